@@ -1,0 +1,98 @@
+"""What a command would do, as plain values."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping
+    from typing import Literal
+
+    Dialect = Literal["bash", "powershell"]
+    Action = Literal["write", "replace", "remove"]
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 100
+
+
+class TooComplex(Exception):
+    """The command is over MAX_BYTES or MAX_DEPTH. The message says which."""
+
+
+class Context:
+    """Where a command starts.
+
+    `watched` lists the files under a folder that the caller cares about. It lets `find -delete`
+    and its like be judged without a walk of the whole tree.
+    """
+
+    __slots__ = ("cwd", "env", "watched")
+
+    def __init__(
+        self,
+        cwd: str,
+        env: Mapping[str, str],
+        watched: Callable[[str], Iterable[str]] = lambda folder: (),
+    ) -> None:
+        self.cwd = cwd
+        self.env = env
+        self.watched = watched
+
+
+class Write:
+    """A change to one absolute path, in which `..` and symlinks are not yet resolved.
+
+    `write` follows a symlink at the path. `replace` swaps the directory entry itself. `remove`
+    deletes or moves away the entry and everything below it.
+    """
+
+    __slots__ = ("action", "path")
+
+    def __init__(self, action: Action, path: str) -> None:
+        self.action = action
+        self.path = path
+
+
+class Run:
+    """A program that would be started, with wrappers peeled off. None is a value not yet known."""
+
+    __slots__ = ("argv", "cwd")
+
+    def __init__(self, argv: list[str | None], cwd: str | None) -> None:
+        self.argv = argv
+        self.cwd = cwd
+
+
+class GitChange:
+    """A call of git or gh that does more than read.
+
+    `subcommand` is git's own, after aliases (`commit`), or starts with `gh ` (`gh pr merge`).
+    `places` are the absolute folders that it aims at: its working folder after `-C`, and any git
+    directory or work tree that it names. An empty list means that they are not known.
+    """
+
+    __slots__ = ("places", "subcommand")
+
+    def __init__(self, subcommand: str, places: list[str]) -> None:
+        self.subcommand = subcommand
+        self.places = places
+
+
+class Effects:
+    """All that can be known of a command before it runs."""
+
+    __slots__ = ("background", "folders", "git", "opaque", "plain", "runs", "unparsed", "writes")
+
+    def __init__(self) -> None:
+        self.writes: list[Write] = []
+        self.runs: list[Run] = []
+        self.git: list[GitChange] = []
+        # Absolute folders that the command enters or names.
+        self.folders: list[str] = []
+        # Pieces of text that could not be parsed.
+        self.unparsed: list[str] = []
+        # It may change files beyond `writes`: a script, an unknown program, an unknown path.
+        self.opaque = False
+        # Something that it starts may outlive it.
+        self.background = False
+        # It is one program with literal words and literal input, and nothing else at all.
+        self.plain = False

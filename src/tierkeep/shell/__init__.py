@@ -1,1 +1,57 @@
-"""Command text to effects."""
+"""Command text to effects: what it would write, run and do to git, worked out without running it."""
+
+from __future__ import annotations
+
+import sys
+
+from tierkeep.shell.analysis import Analysis, Scope
+from tierkeep.shell.model import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    Context,
+    Effects,
+    GitChange,
+    Run,
+    TooComplex,
+    Write,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.model import Dialect
+
+__all__ = [
+    "MAX_BYTES",
+    "MAX_DEPTH",
+    "Context",
+    "Effects",
+    "GitChange",
+    "Run",
+    "TooComplex",
+    "Write",
+    "effects",
+]
+
+# One level of nesting takes up to twenty frames, and the caller has some of its own.
+_RECURSION_LIMIT = 1000 + 20 * MAX_DEPTH
+
+
+def effects(text: str, context: Context, dialect: Dialect = "bash") -> Effects:
+    """Work out what `text` would do. Raises only TooComplex."""
+    if len(text) > MAX_BYTES or len(text.encode("utf-8", "replace")) > MAX_BYTES:
+        raise TooComplex(f"the command is longer than {MAX_BYTES:,} bytes")
+    # Never lowered again: another thread may be relying on it.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    if dialect == "powershell":
+        from tierkeep.shell.powershell.walk import analyse
+    else:
+        from tierkeep.shell.bash.walk import analyse
+
+    analysis = Analysis(context)
+    try:
+        plain = analyse(text.replace("\0", ""), analysis, Scope(context.cwd, {}))
+    except RecursionError:
+        raise TooComplex(f"the command is nested more than {MAX_DEPTH} levels deep") from None
+    found = analysis.effects
+    found.plain = plain and not found.unparsed and "\0" not in text
+    return found

@@ -1,0 +1,183 @@
+"""The state that every language shares while one command is analysed."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.model import MAX_BYTES, MAX_DEPTH, Effects, Run, TooComplex, Write
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.model import Action, Context
+
+    # An array is a tuple. The empty one stands for a variable that is known to be unset.
+    Value = str | tuple[str, ...]
+
+# Stands inside a string for text that cannot be known yet. Keeping the rest of the string means
+# that `sh -c "git commit -m $MESSAGE"` can still be read. Unicode never assigns this code point.
+UNKNOWN = "\ufdd0"
+UNKNOWN_LINES = UNKNOWN + "\n"
+
+_FUEL = 60_000
+_MAX_VARIABLES = 500
+_MAX_PATH = 4096
+_MAX_SCRIPT_TEXT = 4 * MAX_BYTES
+_DEVICES = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/dev/zero", "/proc/self/fd/")
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise TooComplex(f"the command is nested more than {MAX_DEPTH} levels deep")
+
+
+class Scope:
+    """One possible state of a shell. It never changes, so a subshell needs no copy."""
+
+    __slots__ = ("cwd", "variables")
+
+    def __init__(self, cwd: str, variables: dict[str, Value]) -> None:
+        self.cwd = cwd
+        self.variables = variables
+
+    def assign(self, name: str, value: Value) -> Scope:
+        variables = {**self.variables, name: value}
+        if len(variables) > _MAX_VARIABLES:
+            del variables[next(iter(variables))]
+        return Scope(self.cwd, variables)
+
+    def move(self, cwd: str) -> Scope:
+        return Scope(cwd, {**self.variables, "OLDPWD": self.cwd, "PWD": cwd})
+
+
+class Analysis:
+    """The effects found so far, and what the command has done to the disk by this point."""
+
+    __slots__ = (
+        "_script_text",
+        "_written",
+        "contents",
+        "context",
+        "depth",
+        "effects",
+        "fuel",
+        "links",
+        "made",
+    )
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.effects = Effects()
+        self.depth = 0
+        # Work that the length of the text does not bound (loops, globs, calls) stops at zero.
+        self.fuel = _FUEL
+        self.made: set[str] = set()
+        self.links: dict[str, str] = {}
+        self.contents: dict[str, str] = {}
+        self._written: set[tuple[str, str]] = set()
+        self._script_text = 0
+
+    def spend(self, amount: int = 1) -> bool:
+        """Pay for optional work. False means that it must be left undone."""
+        self.fuel -= amount
+        if self.fuel < 0:
+            self.effects.opaque = True
+        return self.fuel >= 0
+
+    def admit(self, script: str) -> None:
+        """Count text that is about to be parsed, since `eval` can make it be parsed many times."""
+        self._script_text += len(script)
+        if self._script_text > _MAX_SCRIPT_TEXT:
+            raise TooComplex(f"the command expands to more than {_MAX_SCRIPT_TEXT:,} bytes")
+
+    def descend(self) -> None:
+        check_depth(self.depth)
+        self.depth += 1
+
+    def variable(self, scope: Scope, name: str) -> Value | None:
+        if name in scope.variables:
+            return scope.variables[name]
+        if name == "PWD":
+            return scope.cwd
+        # The caller's own OLDPWD says nothing of the shell that will run the command.
+        return None if name == "OLDPWD" else self.context.env.get(name)
+
+    def locate(self, cwd: str, name: str) -> str:
+        """The absolute form of a path, or UNKNOWN."""
+        if os.name == "nt" and name[:1] == "/" and name[1:2].isalpha() and name[2:3] in ("", "/"):
+            name = f"{name[1]}:/{name[3:]}"  # Git Bash spells C:\ as /c/
+        path = os.path.join(cwd, name)
+        if UNKNOWN in path or len(path) > _MAX_PATH or not _is_nameable(path):
+            return UNKNOWN
+        if self.links:
+            parent = os.path.dirname(os.path.normpath(path))
+            while parent not in self.links and parent != os.path.dirname(parent):
+                parent = os.path.dirname(parent)
+            if parent in self.links:
+                return self.links[parent] + os.path.normpath(path)[len(parent) :]
+        return path
+
+    def is_folder(self, path: str) -> bool:
+        normal = os.path.normpath(path)
+        return normal in self.made or os.path.isdir(self.links.get(normal, path))
+
+    def make_folder(self, path: str) -> None:
+        path = os.path.normpath(path)
+        while UNKNOWN not in path and path not in self.made:
+            self.made.add(path)
+            path = os.path.dirname(path)
+
+    def name_folder(self, path: str) -> None:
+        folders = self.effects.folders
+        if UNKNOWN not in path and len(folders) < 200 and os.path.normpath(path) not in folders:
+            folders.append(os.path.normpath(path))
+
+    def write(self, action: Action, cwd: str, name: str) -> None:
+        if not name or (name.startswith(_DEVICES) and ".." not in name):
+            return
+        path = self.locate(cwd, name)
+        if path == UNKNOWN:
+            self.effects.opaque = True
+            if folder := os.path.dirname(name.partition(UNKNOWN)[0]):
+                self.name_folder(self.locate(cwd, folder))
+            return
+        normal = os.path.normpath(path)
+        self.contents.pop(normal, None)
+        if action == "write":
+            path = self.links.get(normal, path)
+        else:
+            self.links.pop(normal, None)
+        if (action, path) not in self._written:
+            self._written.add((action, path))
+            self.effects.writes.append(Write(action, path))
+
+    def content(self, cwd: str, name: str) -> str:
+        """The text that this same command has put in a file. The disk is never read."""
+        text = self.contents.get(os.path.normpath(self.locate(cwd, name)), UNKNOWN_LINES)
+        return text if self.spend(len(text) // 64) else UNKNOWN_LINES
+
+    def watched(self, folder: str) -> list[str]:
+        """The caller's files below a folder, spelled with `folder` in front."""
+        if UNKNOWN in folder or not self.spend(20) or not os.path.isdir(folder):
+            return []
+        for spelling in dict.fromkeys((os.path.normpath(folder), os.path.realpath(folder))):
+            prefix = os.path.join(spelling, "")
+            files = [path for path in self.context.watched(spelling) if path.startswith(prefix)]
+            if files:
+                self.spend(len(files) // 8)
+                return [os.path.join(folder, path[len(prefix) :]) for path in files]
+        return []
+
+    def record_run(self, argv: list[str], cwd: str) -> None:
+        words = [None if UNKNOWN in word else word for word in argv]
+        self.effects.runs.append(Run(words, None if UNKNOWN in cwd else cwd))
+
+    def give_up_on(self, text: str) -> None:
+        self.effects.unparsed.append(text.replace(UNKNOWN, "$_"))
+        self.effects.opaque = True
+
+
+def _is_nameable(path: str) -> bool:
+    try:
+        return b"\0" not in os.fsencode(path)
+    except UnicodeError:
+        return False

@@ -1,0 +1,245 @@
+"""The builtins that change the shell itself: its folder, variables, options and flow."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from tierkeep.shell.analysis import Scope
+    from tierkeep.shell.bash.walk import Outcome, Walker
+
+DECLARATIONS = ("declare", "export", "local", "readonly", "typeset")
+_SET_LETTERS = {"e": "errexit", "f": "noglob"}
+
+
+def compare(text: str, operator: str, pattern: str) -> bool | None:
+    """The result of a string test, or None if it is some other test or is not known."""
+    if operator not in ("=", "==", "!=") or UNKNOWN in text + pattern or len(text) > 1000:
+        return None
+    from tierkeep.shell.patterns import Pattern
+
+    return Pattern(pattern).matches(text) == (operator != "!=")
+
+
+def _text(walker: Walker, scope: Scope, name: str) -> str:
+    value = walker.analysis.variable(scope, name)
+    return value if isinstance(value, str) else UNKNOWN
+
+
+def _enter(walker: Walker, scope: Scope, name: str, physical: bool = False) -> Outcome:
+    analysis = walker.analysis
+    path = analysis.locate(scope.cwd, name)
+    if path == UNKNOWN:
+        return [scope.move(UNKNOWN)], []
+    path = os.path.realpath(path) if physical else os.path.normpath(path)
+    analysis.name_folder(path)
+    # A folder that is missing now may have been made by a program whose writes are not known.
+    sure = analysis.is_folder(path) or analysis.effects.opaque or scope.variables.get("set errexit")
+    return [scope.move(path)], [] if sure else [scope]
+
+
+def _cd(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    options = Options(argv[1:])
+    name = options.operands[0] if options.operands else _text(walker, scope, "HOME")
+    if name == "-":
+        if "OLDPWD" not in scope.variables:
+            return [scope.move(UNKNOWN)], [scope]
+        name = _text(walker, scope, "OLDPWD")
+        walker.output.append(name + "\n")
+    return _enter(walker, scope, name, options.has("-P"))
+
+
+def _stack(scope: Scope) -> tuple[str, ...]:
+    return tuple(scope.variables.get("folder stack", ()))[:100]
+
+
+def _pushd(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    stack = _stack(scope)
+    names = [word for word in argv[1:] if word != "--"]
+    if not names:
+        names, stack = list(stack[:1]) or ["."], stack[1:]
+    good, bad = _enter(walker, scope, UNKNOWN if names[0].startswith(("+", "-")) else names[0])
+    walker.output.append(UNKNOWN_LINES)
+    return [each.assign("folder stack", (scope.cwd, *stack)) for each in good], bad
+
+
+def _popd(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    stack = _stack(scope)
+    if not stack:
+        return [scope], [scope]
+    return [scope.move(UNKNOWN if argv[1:] else stack[0]).assign("folder stack", stack[1:])], []
+
+
+def _declare(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    for word in argv[1:]:
+        name, equals, value = word.partition("=")
+        if equals:
+            scope = scope.assign(name, value)
+    return [scope], []
+
+
+def _unset(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    for name in argv[1:]:
+        if "-f" in argv[1:2]:
+            walker.functions.pop(name, None)
+        else:
+            scope = scope.assign(name, ())
+    return [scope], []
+
+
+def _set(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    words = iter(argv[1:])
+    for word in words:
+        if word == "--" or not word.startswith(("-", "+")):
+            return [scope.assign("@", (*[word] * (word != "--"), *words))], []
+        for letter in dict.fromkeys(word[1:]):
+            if name := next(words, "") if letter == "o" else _SET_LETTERS.get(letter):
+                scope = scope.assign(f"set {name}", "on" if word[0] == "-" else "")
+    return [scope], []
+
+
+def _shopt(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    options = Options(argv[1:])
+    for name in options.operands if options.has("-s -u") else ():
+        scope = scope.assign(f"shopt {name}", "on" if options.has("-s") else "")
+    return [scope], []
+
+
+def _shift(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    count = argv[1] if argv[1:] else "1"
+    arguments = scope.variables.get("@", (UNKNOWN,))
+    known = count.isdecimal() and len(count) < 5 and UNKNOWN not in arguments[:1]
+    return [scope.assign("@", arguments[int(count) :] if known else (UNKNOWN,))], [scope]
+
+
+def _read(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    options = Options(argv[1:], "-a -d -i -n -N -p -t -u")
+    names = options.operands or ["REPLY"]
+    stdin = walker.input
+    delimiter = (options.value("-d")[:1] or "\0") if options.has("-d") else "\n"
+    line = UNKNOWN
+    if stdin.text != UNKNOWN_LINES and not options.has("-u -n -N"):
+        if stdin.at >= len(stdin.text):
+            return [], [scope]
+        end = stdin.text.find(delimiter, stdin.at)
+        end = len(stdin.text) if end < 0 else end
+        line, stdin.at = stdin.text[stdin.at : end], end + 1
+    separator = str(scope.variables.get("IFS", " "))[:1]
+    values = [line]
+    if separator:
+        limit = -1 if options.has("-a") else len(names) - 1
+        values = line.strip().split(None if separator == " " else separator, limit)
+    if options.has("-a"):
+        scope = scope.assign(options.value("-a"), tuple(values))
+    values += [UNKNOWN if UNKNOWN in line else ""] * len(names)
+    for name, value in zip(names, values, strict=False):
+        scope = scope.assign(name, value)
+    return [scope], [scope] if UNKNOWN in line else []
+
+
+def _mapfile(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    names = Options(argv[1:], "-d -n -O -s -u -C -c").operands or ["MAPFILE"]
+    text = walker.input.text if walker.analysis.spend(len(walker.input.text) // 32) else UNKNOWN
+    return [scope.assign(names[0], tuple(text.replace("\0", "\n").splitlines()))], []
+
+
+def _printf(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    from tierkeep.shell.programs.printing import format_text
+
+    if len(argv) > 2 and argv[1] == "-v":
+        return [scope.assign(argv[2], format_text(walker.analysis, argv[3:]))], []
+    walker.analysis.record_run(argv, scope.cwd)
+    walker.output.append(format_text(walker.analysis, argv[1:]))
+    return [scope], []
+
+
+def _let(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    for word in argv[1:]:
+        scope = scope.assign(word.partition("=")[0].strip("+-*/ "), UNKNOWN)
+    return [scope], [scope]
+
+
+def _test(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    words = argv[1:-1] if argv[0] == "[" else argv[1:]
+    known = len(words) == 3 and words[1] in ("=", "==", "!=") and UNKNOWN not in "".join(words)
+    return walker.decide((words[0] == words[2]) == (words[1] != "!=") if known else None, scope)
+
+
+def _eval(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    return walker.walk(walker.parse(" ".join(argv[1 + (argv[1:2] == ["--"]) :])), [scope])
+
+
+def _source(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    name = "".join(argv[1:2])
+    piped = name in ("/dev/stdin", "/dev/fd/0")
+    text = walker.input.text if piped else walker.analysis.content(scope.cwd, name)
+    if text == UNKNOWN_LINES:
+        walker.analysis.record_run(argv, scope.cwd)
+        walker.analysis.effects.opaque = True
+        return [scope], [scope]
+    return walker.walk(walker.parse(text), [scope])
+
+
+def _trap(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    operands = Options(argv[1:], stop_at_operand=True).operands
+    if len(operands) > 1 and operands[0] != "-":
+        walker.walk(walker.parse(operands[0]), [scope])
+    return [scope], []
+
+
+def _alias(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    for word in argv[1:]:
+        name, equals, text = word.partition("=")
+        if equals:
+            walker.aliases[name] = text
+    return [scope], []
+
+
+def _command(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    options = Options(argv[1:], "-a", stop_at_operand=True)
+    if options.has("-v -V"):
+        walker.output += [name + "\n" for name in options.operands]
+    elif options.operands:
+        walker.analysis.descend()
+        outcome = walker.command(options.operands, scope, functions=False)
+        walker.analysis.depth -= 1
+        return outcome
+    return [scope], [scope]
+
+
+def _jump(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    if argv[0] != "exit":
+        walker.jumps.append(scope)
+    return [], []
+
+
+BUILTINS: dict[str, Callable[[Walker, list[str], Scope], Outcome]] = {
+    **dict.fromkeys(DECLARATIONS, _declare),
+    **dict.fromkeys(("break", "continue", "exit", "return"), _jump),
+    **dict.fromkeys(("builtin", "command", "exec"), _command),
+    ".": _source,
+    "[": _test,
+    "alias": _alias,
+    "cd": _cd,
+    "eval": _eval,
+    "let": _let,
+    "mapfile": _mapfile,
+    "popd": _popd,
+    "printf": _printf,
+    "pushd": _pushd,
+    "read": _read,
+    "readarray": _mapfile,
+    "set": _set,
+    "shift": _shift,
+    "shopt": _shopt,
+    "source": _source,
+    "test": _test,
+    "trap": _trap,
+    "unset": _unset,
+}

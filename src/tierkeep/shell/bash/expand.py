@@ -1,0 +1,193 @@
+"""Turns words into arguments: braces, `~`, parameters, substitutions, splitting and globs."""
+
+from __future__ import annotations
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.bash.syntax import Arithmetic, Array, Parameter, Substitution, Text, bare
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.analysis import Scope, Value
+    from tierkeep.shell.bash.syntax import Part, Word
+    from tierkeep.shell.bash.walk import Walker
+
+    # The pieces of one argument, each with whether it was quoted.
+    Field = list[tuple[str, bool]]
+
+_ESCAPE_WILDCARDS = {ord(character): "\\" + character for character in "\\*?[(|"}
+_SHORT_VALUE = 256
+
+
+class Expander:
+    """Expands the words of one command. `scope` takes in what they assign."""
+
+    __slots__ = ("analysis", "scope", "walker")
+
+    def __init__(self, walker: Walker, scope: Scope) -> None:
+        self.walker = walker
+        self.analysis = walker.analysis
+        self.scope = scope
+
+    def arguments(self, words: list[Word]) -> list[str]:
+        found: list[str] = []
+        self.analysis.spend(1 + len(words) // 4)
+        for word in words:
+            variants = [word]
+            if any(isinstance(p, Text) and not p.quoted and "{" in p.text for p in word):
+                from tierkeep.shell.bash.braces import expand_braces
+
+                variants = expand_braces(word, self.analysis)
+            for variant in variants:
+                for field in self._fields(self._tilde(variant)):
+                    found += self._glob(field)
+        return found
+
+    def string(self, word: Word) -> str:
+        """Expand with no splitting and no globs, as an assignment does."""
+        return "".join(" ".join(self._values(part)) for part in self._tilde(word))
+
+    def pattern(self, word: Word) -> str:
+        return _as_pattern([(" ".join(self._values(part)), _is_quoted(part)) for part in word])
+
+    def variable(self, name: str) -> Value | None:
+        return self.analysis.variable(self.scope, name)
+
+    def assign(self, word: Word) -> None:
+        at = next(n for n, part in enumerate(word) if "=" in bare([part]))
+        before, _, after = bare([word[at]]).partition("=")
+        name = self.string([*word[:at], Text(before, False)])
+        old: Value = ()
+        if name.endswith("+"):
+            name = name[:-1]
+            old = self.variable(name) or ()
+            old = old if self.analysis.spend(len(old) // 64) else UNKNOWN
+        old = (old,) if isinstance(old, str) else old
+        value: Value
+        if isinstance(word[-1], Array):
+            value = (*old, *self.arguments(word[-1].words))
+        else:
+            value = "".join(old[:1]) + self.string([Text(after, False), *word[at + 1 :]])
+        self.scope = self.scope.assign(name, value)
+
+    def _tilde(self, word: Word) -> Word:
+        start = bare(word)
+        if "~" not in start:
+            return word
+        name, equals, rest = start.partition("=")
+        if not (equals and name.isidentifier()):
+            name, equals, rest = "", "", start
+        user, slash, rest = rest.partition("/")
+        if not user.startswith("~") or not (slash or len(word) == 1):
+            return word
+        home = self.variable({"~": "HOME", "~+": "PWD", "~-": "OLDPWD"}.get(user, ""))
+        folder = home if isinstance(home, str) else UNKNOWN
+        return [Text(name + equals + folder, True), Text(slash + rest, False), *word[1:]]
+
+    def _fields(self, word: Word) -> list[Field]:
+        fields: list[Field] = [[]]
+        for part in word:
+            quoted = _is_quoted(part)
+            for number, value in enumerate(self._values(part)):
+                if number:
+                    fields.append([])
+                if quoted or isinstance(part, Text):
+                    fields[-1].append((value, quoted))
+                    continue
+                for count, piece in enumerate(self._split(value)):
+                    if count:
+                        fields.append([])
+                    if piece:
+                        fields[-1].append((piece, False))
+        return [field for field in fields if field]
+
+    def _split(self, value: str) -> list[str]:
+        separators = self.scope.variables.get("IFS")
+        if not isinstance(separators, str) or UNKNOWN in separators:
+            separators = " \t\n"
+        for separator in separators[1:16]:
+            value = value.replace(separator, separators[0])
+        pieces = value.split(separators[0]) if separators else [value]
+        self.analysis.spend(len(pieces) // 4)
+        return pieces
+
+    def _glob(self, field: Field) -> list[str]:
+        text = "".join([piece for piece, _ in field])
+        wild = any(
+            not quoted and ("*" in piece or "?" in piece or "[" in piece or "(" in piece)
+            for piece, quoted in field
+        )
+        options = self.scope.variables
+        if not wild or text == "[" or UNKNOWN in text or options.get("set noglob"):
+            return [text]
+        from tierkeep.shell.patterns import glob
+
+        found = glob(
+            self.analysis,
+            self.scope.cwd,
+            _as_pattern(field),
+            hidden=bool(options.get("shopt dotglob")),
+            deep=bool(options.get("shopt globstar")),
+        )
+        return found if found or options.get("shopt nullglob") else [text]
+
+    def _values(self, part: Part) -> tuple[str, ...]:
+        if isinstance(part, Text):
+            self.analysis.fuel -= len(part.text) // 64
+            return (part.text,)
+        values: tuple[str, ...] = (UNKNOWN,)
+        if isinstance(part, Parameter):
+            values = self._parameter(part)
+        elif isinstance(part, Substitution):
+            values = (self.walker.substitute(part, self.scope),)
+        elif isinstance(part, Arithmetic):
+            expression = self.string(part.expression).strip()
+            values = (expression if expression.isdecimal() else UNKNOWN,)
+        else:
+            self.arguments(part.words)
+        # Without a charge by size, `x=$x$x` would double its way out of memory.
+        size = len(values) + sum(map(len, values))
+        paid = self.analysis.spend(1 + size // 32)
+        return values if paid or size < _SHORT_VALUE else (UNKNOWN,)
+
+    def _parameter(self, part: Parameter) -> tuple[str, ...]:
+        values = self.lookup(part.name, None if part.index is None else self.string(part.index))
+        if part.operator or part.prefix or part.operand:
+            from tierkeep.shell.bash.operators import apply_operator
+
+            values = apply_operator(self, part, values)
+        if values is None:
+            return (UNKNOWN,)
+        spread = part.name == "@" or bare(part.index or []) == "@"
+        return values if spread else (" ".join(values),)
+
+    def lookup(self, name: str, index: str | None) -> tuple[str, ...] | None:
+        """A parameter's values: none if it is unset, and None if that is not known."""
+        if name in ("@", "*"):
+            name, index = "@", "@"
+        elif name.isdecimal() and name != "0" and len(name) < 5:
+            name, index = "@", str(int(name) - 1)
+        variables = self.scope.variables
+        value = variables.get(f"{name}[{index or 0}]")
+        if value is not None:
+            return (value,) if isinstance(value, str) else value
+        value = self.variable(name)
+        items = (value,) if isinstance(value, str) else value
+        if index in ("@", "*"):
+            keyed = [str(item) for key, item in variables.items() if key.startswith(name + "[")]
+            return (*(items or ()), *keyed) if keyed else items
+        index = index or "0"
+        index = str(variables.get(index, index))
+        if items is None or len(index) > 5 or not index.removeprefix("-").isdecimal():
+            return None
+        # One unknown item may stand for any number of them.
+        return items[int(index) :][:1] or (None if UNKNOWN in items[-1:] else ())
+
+
+def _is_quoted(part: Part) -> bool:
+    if isinstance(part, Parameter) and part.operator[-1:] in ("-", "+") and part.operand:
+        return part.quoted or all(map(_is_quoted, part.operand))
+    return isinstance(part, (Arithmetic, Array)) or part.quoted
+
+
+def _as_pattern(field: Field) -> str:
+    return "".join(text.translate(_ESCAPE_WILDCARDS) if quoted else text for text, quoted in field)

@@ -1,0 +1,395 @@
+"""Follows a bash script down every branch, keeping the states that the shell could be in."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.bash import syntax
+from tierkeep.shell.bash.builtins import BUILTINS, DECLARATIONS, compare
+from tierkeep.shell.bash.expand import Expander
+from tierkeep.shell.bash.parser import parse
+from tierkeep.shell.bash.plain import is_plain
+from tierkeep.shell.programs import Call, start
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from tierkeep.shell.analysis import Analysis, Scope
+
+    # The states after success, and the states after failure.
+    Outcome = tuple[list[Scope], list[Scope]]
+
+_MAX_STATES = 8
+
+
+def analyse(text: str, analysis: Analysis, scope: Scope) -> bool:
+    """Record the effects of a whole command, and say whether it is plain."""
+    walker = Walker(analysis, UNKNOWN_LINES)
+    script = walker.parse(text)
+    walker.walk(script, [scope])
+    return is_plain(script, analysis.effects.runs)
+
+
+def run_script(text: str, analysis: Analysis, scope: Scope, stdin: str) -> str:
+    """Follow a script in a shell of its own, and give what it prints."""
+    walker = Walker(analysis, stdin)
+    walker.walk(walker.parse(text), [scope])
+    return "".join(walker.output)
+
+
+class Input:
+    """Standard input, which `read` uses up."""
+
+    __slots__ = ("at", "text")
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.at = 0
+
+
+class Walker:
+    __slots__ = (
+        "aliases",
+        "analysis",
+        "decided",
+        "entered",
+        "functions",
+        "input",
+        "jumps",
+        "locals",
+        "output",
+    )
+
+    def __init__(self, analysis: Analysis, stdin: str) -> None:
+        self.analysis = analysis
+        self.input = Input(stdin)
+        self.output: list[str] = []
+        self.functions: dict[str, syntax.Node] = {}
+        self.aliases: dict[str, str] = {}
+        # Function bodies already followed, each with whether it is being followed now.
+        self.entered: dict[syntax.Node, bool] = {}
+        self.locals: list[str] = []
+        # States that left by `break`, `continue` or `return` and have yet to land.
+        self.jumps: list[Scope] = []
+        # The last test compared known strings. Only then is a branch not taken left unjudged.
+        self.decided = False
+
+    def parse(self, text: str) -> syntax.Block:
+        self.analysis.admit(text)
+        script, unparsed = parse(text, max(self.analysis.depth - 1, 0))
+        for piece in unparsed:
+            self.analysis.give_up_on(piece)
+        return script
+
+    def walk(self, node: syntax.Node, scopes: list[Scope]) -> Outcome:
+        step = _STEPS[type(node)]
+        succeeded: list[Scope] = []
+        failed: list[Scope] = []
+        for scope in scopes if self.analysis.spend() else scopes[:1]:
+            good, bad = step(self, node, scope)
+            succeeded += good
+            failed += bad
+        return self._merge(succeeded), self._merge(failed)
+
+    def _merge(self, scopes: list[Scope]) -> list[Scope]:
+        if len(scopes) < 2:
+            return scopes
+        distinct: list[Scope] = []
+        for scope in scopes:
+            if not any(
+                scope is other or (scope.cwd == other.cwd and scope.variables == other.variables)
+                for other in distinct
+            ):
+                if len(distinct) == _MAX_STATES:
+                    self.analysis.effects.opaque = True
+                    break
+                distinct.append(scope)
+        return distinct
+
+    def _either(self, outcome: Outcome) -> list[Scope]:
+        return self._merge(outcome[0] + outcome[1])
+
+    def _branch(self, node: syntax.Node, scopes: list[Scope], others: list[Scope]) -> Outcome:
+        """Follow a branch. One that seems out of reach is still judged, but leaves no state."""
+        if scopes:
+            return self.walk(node, scopes)
+        if not self.decided:
+            jumps = len(self.jumps)
+            self._capture(node, others[:1], self.input)
+            del self.jumps[jumps:]
+            self.decided = False
+        return [], []
+
+    def _capture(self, node: syntax.Node, scopes: list[Scope], stdin: Input) -> str:
+        saved = self.input, self.output
+        self.input, self.output = stdin, []
+        self.walk(node, scopes)
+        printed = "".join(self.output)
+        self.input, self.output = saved
+        return printed
+
+    def substitute(self, part: syntax.Substitution, scope: Scope) -> str:
+        stdin = Input(UNKNOWN_LINES) if part.kind == ">" else self.input
+        printed = self._capture(part.body, [scope], stdin)
+        if part.kind == "$":
+            return printed.rstrip("\n").replace("\0", "")
+        name = f"/dev/fd/{63 + len(self.analysis.contents)}"
+        self.analysis.contents[os.path.normpath(self.analysis.locate(scope.cwd, name))] = printed
+        return name
+
+    def _block(self, node: syntax.Block, scope: Scope) -> Outcome:
+        self.analysis.descend()
+        last = scopes = [scope]
+        outcome: Outcome = scopes, []
+        for statement in node.statements:
+            outcome = self._branch(statement, scopes, last)
+            last, scopes = scopes or last, self._either(outcome)
+        self.analysis.depth -= 1
+        return outcome
+
+    def _chain(self, node: syntax.Chain, scope: Scope) -> Outcome:
+        good, bad = self.walk(node.first, [scope])
+        for operator, command in node.rest:
+            if good and bad:
+                self.output.append(UNKNOWN_LINES)
+            if operator == "&&":
+                good, failed = self._branch(command, good, bad or [scope])
+                bad = self._merge(bad + failed)
+            else:
+                succeeded, bad = self._branch(command, bad, good or [scope])
+                good = self._merge(good + succeeded)
+        return good, bad
+
+    def _pipeline(self, node: syntax.Pipeline, scope: Scope) -> Outcome:
+        if len(node.commands) == 1:
+            good, bad = self.walk(node.commands[0], [scope])
+            return (bad, good) if node.negated else (good, bad)
+        stdin = self.input
+        for command in node.commands:
+            stdin = Input(self._capture(command, [scope], stdin))
+        self.output.append(stdin.text)
+        self.decided = False
+        return [scope], [scope]
+
+    def _subshell(self, node: syntax.Subshell, scope: Scope) -> Outcome:
+        self.analysis.effects.background |= node.background
+        self.walk(node.body, [scope])
+        self.decided = False
+        return [scope], [scope]
+
+    def _if(self, node: syntax.If, scope: Scope) -> Outcome:
+        outcomes = []
+        remaining = [scope]
+        decided = True
+        for condition, body in node.branches:
+            taken, remaining = self._branch(condition, remaining, [scope])
+            decided &= self.decided
+            if taken and remaining:
+                self.output.append(UNKNOWN_LINES)
+            outcomes.append(self._branch(body, taken, [scope]))
+            self.decided = decided
+        outcomes.append(self._branch(node.otherwise, remaining, [scope]))
+        self.decided = decided
+        return [s for good, _ in outcomes for s in good], [s for _, bad in outcomes for s in bad]
+
+    def _land(self, since: int) -> list[Scope]:
+        landed = self.jumps[since:]
+        del self.jumps[since:]
+        return landed
+
+    def _iterate(self, body: syntax.Node, scopes: list[Scope], before: Scope) -> list[Scope]:
+        jumps = len(self.jumps)
+        good, bad = self._branch(body, scopes, [before])
+        return self._merge(good + bad + self._land(jumps))
+
+    def _while(self, node: syntax.While, scope: Scope) -> Outcome:
+        scopes = [scope]
+        left: list[Scope] = []
+        while True:
+            read = self.input.at
+            good, bad = self.walk(node.condition, scopes)
+            if node.until:
+                good, bad = bad, good
+            left = self._merge(left + bad)
+            # The loop may change what the condition tests, so only used-up input settles it.
+            self.decided = not good and read > 0
+            scopes = self._iterate(node.body, good, scope)
+            if not scopes or self.input.at == read or not self.analysis.spend():
+                break
+        self.decided = False
+        if good and not bad and self.input.at == read:
+            self.analysis.effects.opaque |= scopes != [scope]
+        after = self._merge(left + scopes) or [scope]
+        return after, after
+
+    def _for(self, node: syntax.For, scope: Scope) -> Outcome:
+        values = Expander(self, scope).arguments(node.words)
+        scopes = [scope]
+        for value in values or [UNKNOWN]:
+            scopes = [each.assign(node.name, value) for each in scopes]
+            scopes = self._iterate(node.body, self._merge(scopes), scope) or [scope]
+            if not self.analysis.spend():
+                break
+        self.decided = False
+        return scopes, scopes
+
+    def _case(self, node: syntax.Case, scope: Scope) -> Outcome:
+        expander = Expander(self, scope)
+        subject = expander.string(node.subject)
+        after: list[Scope] = []
+        falling = False
+        for patterns, body, ending in node.arms:
+            results = [compare(subject, "==", expander.pattern(word)) for word in patterns]
+            if falling or True in results or None in results:
+                after = self._merge(after + self._either(self.walk(body, [scope])))
+                falling = ending == ";&"
+                if True in results and ending == ";;":
+                    self.decided = UNKNOWN not in subject
+                    return after, after
+        self.decided = False
+        return [*after, scope], [*after, scope]
+
+    def _condition(self, node: syntax.Condition, scope: Scope) -> Outcome:
+        expander = Expander(self, scope)
+        words = [expander.string(word) for word in node.words[:2]]
+        words += [expander.pattern(word) for word in node.words[2:]]
+        scope = expander.scope
+        if len(node.words) == 1:
+            scope = self.forget(scope, node.words[0])
+        return self.decide(compare(*words) if len(words) == 3 else None, scope)
+
+    def forget(self, scope: Scope, word: syntax.Word) -> Scope:
+        """Drop what is known of the variables that arithmetic may assign."""
+        for part in word:
+            if isinstance(part, syntax.Arithmetic):
+                text = "".join(syntax.bare([piece]) for piece in part.expression)
+                for name in "".join(c if c.isalnum() or c == "_" else " " for c in text).split():
+                    if name in scope.variables:
+                        scope = scope.assign(name, UNKNOWN)
+        return scope
+
+    def decide(self, result: bool | None, scope: Scope) -> Outcome:
+        self.decided = result is not None
+        return [] if result is False else [scope], [] if result else [scope]
+
+    def _function(self, node: syntax.Function, scope: Scope) -> Outcome:
+        self.functions[node.name] = node.body
+        return [scope], []
+
+    def _redirected(self, node: syntax.Redirected | syntax.Simple, scope: Scope) -> Outcome:
+        saved = self.input, self.output
+        expander = Expander(self, scope)
+        file, earlier = "", ""
+        for redirect in node.redirects:
+            operator = redirect.operator
+            if operator.startswith("<<"):
+                self.input = Input(expander.string(redirect.target) + "\n" * (operator == "<<<"))
+                continue
+            for target in expander.arguments([redirect.target]):
+                if operator == "<" and redirect.descriptor in ("", "0"):
+                    self.input = Input(self.analysis.content(scope.cwd, target))
+                elif ">" in operator and not (operator == ">&" and _is_descriptor(target)):
+                    if redirect.descriptor in ("", "1"):
+                        file, self.output = self.analysis.locate(scope.cwd, target), []
+                        earlier = self.analysis.content(scope.cwd, target) * (">>" in operator)
+                    self.analysis.write("write", scope.cwd, target)
+        if isinstance(node, syntax.Simple):
+            outcome = self._execute(node, expander)
+        else:
+            outcome = self.walk(node.body, [scope])
+        if file and UNKNOWN not in file:
+            self.analysis.contents[os.path.normpath(file)] = earlier + "".join(self.output)
+        self.input, self.output = saved
+        return outcome
+
+    def _execute(self, node: syntax.Simple, expander: Expander) -> Outcome:
+        words, assignments = node.words, node.assignments
+        declaring = bool(words) and syntax.bare(words[0]) in DECLARATIONS
+        if declaring:
+            assignments = assignments + [word for word in words if syntax.is_assignment(word)]
+            words = [word for word in words if not syntax.is_assignment(word)]
+            if syntax.bare(words[0]) == "local":
+                self.locals += [syntax.bare(word).partition("=")[0] for word in node.words[1:]]
+        argv = expander.arguments(words)
+        before = expander.scope
+        for word in assignments:
+            expander.assign(word)
+        if not argv:
+            self.decided = False
+            if not assignments:
+                self.output.append(self.input.text)  # `$(<file)`
+            return [expander.scope], []
+        good, bad = self.command(argv, expander.scope)
+        if assignments and not declaring:
+            names = [syntax.bare(word).partition("=")[0] for word in assignments]
+            return _restore(good, before, names), _restore(bad, before, names)
+        return good, bad
+
+    def command(self, argv: list[str], scope: Scope, functions: bool = True) -> Outcome:
+        name = argv[0]
+        if name not in ("break", "continue", "return", "exit"):
+            self.decided = False
+        if functions and name in self.aliases:
+            # Whether aliases are on is not known, so both readings count.
+            text = self.aliases.pop(name)
+            self.walk(self.parse(text + ' "$@"'), [scope.assign("@", tuple(argv[1:]))])
+            self.aliases[name] = text
+            self.decided = False
+        if functions and name in self.functions:
+            return self._call_function(self.functions[name], argv, scope)
+        if name in BUILTINS:
+            return BUILTINS[name](self, argv, scope)
+        stdin = self.input
+        text = stdin.text if not stdin.at else UNKNOWN_LINES
+        call = Call(self.analysis, argv, scope, text)
+        start(call)
+        self.output.append(call.output)
+        return [scope], [] if call.succeeds else [scope]
+
+    def _call_function(self, body: syntax.Node, argv: list[str], scope: Scope) -> Outcome:
+        if body in self.entered and (self.entered[body] or not self.analysis.spend()):
+            self.analysis.effects.opaque = True
+            return [scope], [scope]
+        self.entered[body] = True
+        outer, self.locals = self.locals, ["@"]
+        jumps = len(self.jumps)
+        good, bad = self.walk(body, [scope.assign("@", tuple(argv[1:]))])
+        returned = self._land(jumps)
+        names, self.locals = self.locals, outer
+        self.entered[body] = self.decided = False
+        return _restore(good + returned, scope, names), _restore(bad + returned, scope, names)
+
+
+def _is_descriptor(target: str) -> bool:
+    return target == "-" or target.removesuffix("-").isdecimal()
+
+
+def _restore(scopes: list[Scope], before: Scope, names: list[str]) -> list[Scope]:
+    restored = []
+    for scope in scopes:
+        variables = dict(scope.variables)
+        for name in names:
+            variables.pop(name, None)
+            if name in before.variables:
+                variables[name] = before.variables[name]
+        restored.append(type(scope)(scope.cwd, variables))
+    return restored
+
+
+_STEPS: dict[type, Callable[[Walker, Any, Scope], Outcome]] = {
+    syntax.Block: Walker._block,
+    syntax.Case: Walker._case,
+    syntax.Chain: Walker._chain,
+    syntax.Condition: Walker._condition,
+    syntax.For: Walker._for,
+    syntax.Function: Walker._function,
+    syntax.If: Walker._if,
+    syntax.Pipeline: Walker._pipeline,
+    syntax.Redirected: Walker._redirected,
+    syntax.Simple: Walker._redirected,
+    syntax.Subshell: Walker._subshell,
+    syntax.While: Walker._while,
+}

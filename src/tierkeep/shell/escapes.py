@@ -1,0 +1,29 @@
+"""Backslash escapes in the style of C, as `$'..'`, printf and most languages read them."""
+
+from __future__ import annotations
+
+_SIMPLE = dict(zip("abeEfnrtv\\'\"", "\a\b\x1b\x1b\f\n\r\t\v\\'\"", strict=True))
+_HEX_WIDTHS = {"x": 2, "u": 4, "U": 8}
+
+
+def _digits(text: str, start: int, width: int, alphabet: str) -> str:
+    piece = text[start : start + width]
+    return piece[: len(piece) - len(piece.lstrip(alphabet))]
+
+
+def unescape(text: str) -> str:
+    pieces = []
+    at = 0
+    while (slash := text.find("\\", at)) >= 0:
+        pieces.append(text[at:slash])
+        letter = text[slash + 1 : slash + 2]
+        at = slash + 2
+        if digits := _digits(text, at, _HEX_WIDTHS.get(letter, 0), "0123456789abcdefABCDEF"):
+            pieces.append(chr(min(int(digits, 16), 0x10FFFF)))
+            at += len(digits)
+        elif digits := _digits(text, slash + 1, 3, "01234567"):
+            pieces.append(chr(int(digits, 8)))
+            at += len(digits) - 1
+        else:
+            pieces.append(_SIMPLE.get(letter, "\\" + letter))
+    return "".join(pieces) + text[at:]

@@ -1,0 +1,5 @@
+"""Programs that are not yet read."""
+
+from tierkeep.shell.programs import MODULES, Call
+
+HANDLERS = dict.fromkeys(MODULES["inline.awk"].split(), Call.opaque)

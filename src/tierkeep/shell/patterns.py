@@ -1,0 +1,180 @@
+"""Shell patterns, matched against text and against the disk."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.analysis import Analysis
+
+    # A kind, its text, and the alternatives of an extended group such as `!(a|b)`.
+    Token = tuple[str, str, list["Pattern"]]
+
+_MAX_PATTERN = 1000
+_CLASSES = {
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "blank": " \t",
+    "digit": "0-9",
+    "lower": "a-z",
+    "punct": "!-/:-@[-`{-~",
+    "space": " \t-\r",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
+}
+
+
+class Pattern:
+    """Matches by tracking every position reached, so that no pattern makes it backtrack."""
+
+    __slots__ = ("tokens",)
+
+    def __init__(self, source: str, extended: bool = True) -> None:
+        self.tokens: list[Token] = []
+        if len(source) > _MAX_PATTERN:
+            self.tokens.append(("text", source, []))
+            return
+        for name, members in _CLASSES.items():
+            source = source.replace(f"[:{name}:]", members)
+        at = 0
+        while at < len(source):
+            at = self._read(source, at, extended)
+
+    def _read(self, source: str, at: int, extended: bool) -> int:
+        character = source[at]
+        if extended and character in "?*+@!" and (group := _group(source, at + 1)):
+            alternatives, end = group
+            self.tokens.append(("group", character, [Pattern(a, False) for a in alternatives]))
+            return end
+        if character in "*?":
+            self.tokens.append((character, "", []))
+            return at + 1
+        if character == "[":
+            end = source.find("]", at + (3 if source[at + 1 : at + 2] in ("!", "^") else 2))
+            if end > 0:
+                self.tokens.append(("set", source[at + 1 : end], []))
+                return end + 1
+        if character == "\\" and at + 1 < len(source):
+            at += 1
+        before = self.tokens.pop()[1] if self.tokens and self.tokens[-1][0] == "text" else ""
+        self.tokens.append(("text", before + source[at], []))
+        return at + 1
+
+    def literal(self) -> str | None:
+        """The one text that it matches, if it has no wildcard."""
+        if any(kind != "text" for kind, _, _ in self.tokens):
+            return None
+        return self.tokens[0][1] if self.tokens else ""
+
+    def matches(self, text: str) -> bool:
+        if self.tokens and self.tokens[-1][0] == "text" and not text.endswith(self.tokens[-1][1]):
+            return False
+        return len(text) in self.ends(text, 0)
+
+    def ends(self, text: str, start: int) -> set[int]:
+        """Where a match that begins at `start` can end."""
+        reached = {start}
+        size = len(text)
+        for kind, detail, alternatives in self.tokens:
+            if kind == "text":
+                reached = {at + len(detail) for at in reached if text.startswith(detail, at)}
+            elif kind == "*":
+                reached = set(range(min(reached), size + 1))
+            elif kind == "?":
+                reached = {at + 1 for at in reached if at < size}
+            elif kind == "set":
+                reached = {at + 1 for at in reached if at < size and _in_set(text[at], detail)}
+            else:
+                reached = _group_ends(detail, alternatives, text, reached)
+            if not reached:
+                break
+        return reached
+
+
+def _group(source: str, start: int) -> tuple[list[str], int] | None:
+    end = source.find(")", start) if source.startswith("(", start) else -1
+    return (source[start + 1 : end].split("|"), end + 1) if end > 0 else None
+
+
+def _group_ends(kind: str, alternatives: list[Pattern], text: str, starts: set[int]) -> set[int]:
+    def once(start: int) -> set[int]:
+        return {end for pattern in alternatives for end in pattern.ends(text, start)}
+
+    if kind == "!":
+        return {end for at in starts for end in set(range(at, len(text) + 1)) - once(at)}
+    reached = fresh = {end for at in starts for end in once(at)}
+    while fresh and kind in "*+":
+        fresh = {end for at in fresh for end in once(at)} - reached
+        reached = reached | fresh
+    return reached | starts if kind in "*?" else reached
+
+
+def _in_set(character: str, members: str) -> bool:
+    negated = members[0] in "!^"
+    at = int(negated)
+    while at < len(members):
+        is_range = members[at + 1 : at + 2] == "-" and at + 2 < len(members)
+        if members[at] <= character <= members[at + 2 * is_range]:
+            return not negated
+        at += 3 if is_range else 1
+    return negated
+
+
+def glob(
+    analysis: Analysis, cwd: str, source: str, *, hidden: bool = False, deep: bool = False
+) -> list[str]:
+    """The paths that match, spelled as the pattern spells them. UNKNOWN ends a list cut short."""
+    found = [""]
+    pieces = source.split("/")
+    for number, piece in enumerate(pieces, 1):
+        last = number == len(pieces)
+        pattern = Pattern(piece)
+        literal = pattern.literal()
+        if literal is not None:
+            found = [path + literal for path in found]
+        elif deep and piece == "**":
+            found = _descendants(analysis, cwd, found, hidden, with_files=last)
+            continue
+        else:
+            dots = hidden or piece.startswith((".", "\\."))
+            found = [
+                path + name
+                for path in found
+                for name in _names(analysis, cwd, path, dots)
+                if pattern.matches(name)
+            ]
+        if not last:
+            found = [path + "/" for path in found]
+    found = [path for path in found if path and _exists(analysis, analysis.locate(cwd, path))]
+    return found if analysis.spend() else [*found, UNKNOWN]
+
+
+def _exists(analysis: Analysis, path: str) -> bool:
+    return os.path.lexists(path) or path in analysis.contents
+
+
+def _names(analysis: Analysis, cwd: str, folder: str, dots: bool) -> list[str]:
+    try:
+        names = os.listdir(analysis.locate(cwd, folder)) if analysis.spend() else []
+    except OSError:
+        return []
+    analysis.spend(len(names) // 2)
+    return sorted(name for name in names if dots or name[0] != ".")
+
+
+def _descendants(
+    analysis: Analysis, cwd: str, roots: list[str], dots: bool, with_files: bool
+) -> list[str]:
+    folders = list(roots)
+    files = []
+    for folder in folders:
+        for name in _names(analysis, cwd, folder, dots):
+            path = analysis.locate(cwd, folder + name)
+            if os.path.isdir(path) and not os.path.islink(path):
+                folders.append(f"{folder}{name}/")
+            elif with_files:
+                files.append(folder + name)
+    return folders + files

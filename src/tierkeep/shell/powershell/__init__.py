@@ -1,0 +1,1 @@
+"""PowerShell in its everyday forms."""

@@ -1,0 +1,1 @@
+from tierkeep.shell.bash.walk import analyse as analyse

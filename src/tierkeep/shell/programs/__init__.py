@@ -1,0 +1,187 @@
+"""Hands each started program to the module that knows it. Modules load on first use."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, Scope
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.analysis import Analysis
+    from tierkeep.shell.model import Action
+
+_READERS = """
+    : ack ag apropos arch b2sum base32 bat bc bzcat cal cksum clear cmp col column comm cut date df
+    diff diff3 dig dir dirs disown du egrep expand expr false fgrep file fmt fold free getconf
+    getent grep groups hash hd help hexdump host hostname id jobs join jq kill less locale locate
+    logname look lsblk lscpu lsof man md5 md5sum more netstat nl nproc nslookup numfmt od paste
+    pgrep pidof ping pr printenv ps pstree rev seq sha1sum sha224sum sha256sum sha384sum sha512sum
+    shasum shellcheck sleep ss stat strings sum sync tac test top tput tr true tsort tty ulimit
+    umask unalias uname unexpand uptime users vdir w wait wc whatis where whereis who whoami xzcat
+    yes zcat zgrep [
+"""
+# Each module has a HANDLERS table of the same names; a test holds the two together.
+MODULES = {
+    "programs.git": "git",
+    "programs.gh": "gh",
+    "programs.printing": """
+        basename cat dirname echo head ls mktemp printf pwd readlink realpath rg tail type which
+    """,
+    "programs.files": """
+        chattr chgrp chmod chown dd mkdir rimraf rm rmdir shred sponge tee touch trash trash-put
+        truncate unlink
+    """,
+    "programs.copying": "cp install link ln mv rename rsync scp",
+    "programs.writers": """
+        autopep8 base64 biome black clang-format curl dos2unix dprint ed emacs eslint ex fallocate
+        gcc cc clang g++ gofmt gpg iconv isort markdownlint markdownlint-cli2 mdformat nano nvim
+        openssl pandoc patch prettier ruff rustfmt sd setfacl shfmt shuf sort split sqlite3 tree
+        uniq unix2dos vi vim wget xxd yapf yq
+    """,
+    "programs.archives": "7z 7za bunzip2 bzip2 gunzip gzip tar unxz unzip xz zip zstd",
+    "programs.wrappers": """
+        bundle bunx busybox caffeinate chronic chrt command conda direnv doas dotenv env exec
+        fakeroot flock hatch ionice ltrace mamba micromamba mise nice nohup npm npx parallel pdm
+        pipenv pipx pixi pnpm poetry runuser script setsid stdbuf strace su sudo taskset time
+        timeout toybox unbuffer uv uvx watch winpty wsl xargs xvfb-run yarn
+    """,
+    "programs.shells": "ash bash dash fish ksh mksh sh zsh",
+    "programs.find": "fd fdfind find",
+    "programs.cmd": "cmd",
+    "powershell.launch": "powershell pwsh",
+    "inline.sed": "sed",
+    "inline.awk": "awk gawk mawk nawk",
+    "inline.python": "py pypy python",
+    "inline.interpreters": "bun deno node nodejs perl php ruby tsx",
+}
+_MODULE_OF = {name: module for module, names in MODULES.items() for name in names.split()}
+_READER_NAMES = frozenset(_READERS.split())
+# Homebrew installs GNU's tools under these names.
+_GNU_NAMES = frozenset(("gcp", "gfind", "gmv", "grm", "gsed", "gtar", "gtimeout", "gxargs"))
+
+
+class Call:
+    """One program about to start. Its handler reports through these methods."""
+
+    __slots__ = (
+        "analysis",
+        "args",
+        "argv",
+        "name",
+        "output",
+        "scope",
+        "stdin",
+        "succeeds",
+        "wrapper",
+    )
+
+    def __init__(self, analysis: Analysis, argv: list[str], scope: Scope, stdin: str) -> None:
+        self.analysis = analysis
+        self.argv = argv
+        self.name = program_name(argv[0])
+        self.args = argv[1:]
+        self.scope = scope
+        self.stdin = stdin
+        self.output = UNKNOWN_LINES
+        # It is taken to succeed, so that `mkdir x && cd x` is known to end in x.
+        self.succeeds = False
+        # It only starts something else, and so is left out of `runs`.
+        self.wrapper = False
+
+    def path(self, name: str) -> str:
+        return self.analysis.locate(self.scope.cwd, name)
+
+    def variable(self, name: str) -> str:
+        value = self.analysis.variable(self.scope, name)
+        return value if isinstance(value, str) else ""
+
+    def content(self, name: str) -> str:
+        if name not in ("-", "/dev/stdin", "/dev/fd/0"):
+            return self.analysis.content(self.scope.cwd, name)
+        return self.stdin if self.analysis.spend(len(self.stdin) // 64) else UNKNOWN_LINES
+
+    def write(self, action: Action, *names: str) -> None:
+        for name in names:
+            self.analysis.write(action, self.scope.cwd, name)
+
+    def opaque(self) -> None:
+        """It may change files that cannot be listed. The folders that it names are the clue."""
+        self.analysis.effects.opaque = True
+        for word in self.args[:20]:
+            path = self.path(word.rpartition("=")[2])
+            if word and self.analysis.spend() and os.path.isdir(path):
+                self.analysis.name_folder(path)
+
+    def enter(self, folder: str) -> None:
+        """Work from another folder from now on, as with `env -C`."""
+        if folder:
+            path = self.path(folder)
+            self.scope = self.scope.move(path if ".." in folder else os.path.normpath(path))
+            self.analysis.name_folder(path)
+
+    def run(self, argv: list[str], stdin: str = UNKNOWN_LINES, folder: str = "") -> str:
+        """Start another program, and give what it prints."""
+        if not argv:
+            return ""
+        self.analysis.descend()
+        call = Call(self.analysis, argv, self.scope, stdin)
+        call.enter(folder)
+        start(call)
+        self.analysis.depth -= 1
+        return call.output
+
+    def shell(
+        self, text: str, args: list[str] | None = None, stdin: str = UNKNOWN_LINES, folder: str = ""
+    ) -> str:
+        """Start a shell on `text`, and give what it prints. `args` begin with `$0`."""
+        from tierkeep.shell.bash.walk import run_script
+
+        zero, *rest = args or ["sh"]
+        variables = {name: value for name, value in self.scope.variables.items() if " " not in name}
+        variables.pop("IFS", None)
+        scope = Scope(self.scope.cwd, {**variables, "0": zero, "@": tuple(rest)})
+        if folder:
+            scope = scope.move(self.path(folder))
+        return run_script(text, self.analysis, scope, stdin)
+
+
+def program_name(word: str) -> str:
+    """`C:\\Git\\GIT.EXE` is git, and `python3.12` is python."""
+    name = word.replace("\\", "/").rpartition("/")[2].lower()
+    if name.endswith((".exe", ".cmd", ".bat", ".com")):
+        name = name[:-4]
+    if name.startswith(("python", "pypy", "perl", "ruby", "php")):
+        name = name.rstrip("0123456789.")
+    return name[1:] if name in _GNU_NAMES else name
+
+
+def start(call: Call) -> None:
+    analysis = call.analysis
+    runs = analysis.effects.runs
+    position = len(runs)
+    analysis.record_run(call.argv, call.scope.cwd)
+    if call.name.startswith("git-") and "." not in call.name and "git-core" in call.argv[0]:
+        call.name, call.args = "git", [call.name[4:], *call.args]
+    local = call.argv[0].startswith(("./", "../"))
+    script = call.content(call.argv[0]) if "/" in call.argv[0] else UNKNOWN_LINES
+    if script != UNKNOWN_LINES:
+        _start_script(call, script)
+    elif call.name in _MODULE_OF:
+        module = __import__(f"tierkeep.shell.{_MODULE_OF[call.name]}", fromlist=["HANDLERS"])
+        module.HANDLERS[call.name](call)
+    elif call.name not in _READER_NAMES:
+        call.opaque()
+    if local:
+        call.opaque()  # a script of the project's own may share a known program's name
+    if call.wrapper:
+        del runs[position]
+
+
+def _start_script(call: Call, script: str) -> None:
+    """Follow a script that this same command has written."""
+    call.opaque()
+    first_line = script.partition("\n")[0]
+    interpreter = first_line[2:].split() if first_line.startswith("#!") else ["sh"]
+    if interpreter and UNKNOWN not in first_line:
+        call.output = call.run([*interpreter, *call.argv], call.stdin)

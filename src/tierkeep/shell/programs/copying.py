@@ -1,0 +1,179 @@
+"""Programs that copy, move or link files, and where each file ends up."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.programs import Call
+
+_VALUED = "-t --target-directory -S --suffix"
+_RSYNC_VALUED = """
+    -e --rsh --exclude --include -f --filter --exclude-from --include-from --files-from --chmod
+    --chown --backup-dir --suffix --link-dest --compare-dest --log-file --port --timeout --bwlimit
+"""
+
+
+def _pairs(call: Call, options: Options, follow: bool = True) -> list[tuple[str, str]]:
+    """Each source with the path that it will have."""
+    sources = options.operands
+    target = options.value("-t --target-directory")
+    if not target:
+        if len(sources) < 2:
+            return []
+        *sources, target = sources
+        path = call.path(target)
+        is_folder = call.analysis.is_folder(path) and (follow or not os.path.islink(path))
+        into = is_folder or len(sources) > 1 or target.endswith("/")
+        if options.has("-T --no-target-directory") or not into:
+            return [(source, target) for source in sources]
+    if options.has("--parents"):
+        return [(source, os.path.join(target, source.lstrip("/"))) for source in sources]
+    return [(s, os.path.join(target, os.path.basename(s.rstrip("/")))) for s in sources]
+
+
+def _is_spared(call: Call, options: Options, target: str) -> bool:
+    return options.has("-n --no-clobber") and os.path.isfile(call.path(target))
+
+
+def copy_tree(call: Call, source: str, target: str, excluded: list[str] | None = None) -> None:
+    """Report what a recursive copy of a folder's contents into `target` writes."""
+    analysis = call.analysis
+    origin, destination = call.path(source), call.path(target)
+    analysis.effects.opaque = True
+    if not os.path.isdir(destination):
+        call.write("write", target)
+        analysis.make_folder(destination)
+        return
+    analysis.name_folder(destination)
+    below = [os.path.relpath(path, destination) for path in analysis.watched(destination)]
+    try:
+        below += os.listdir(origin)[:1000] if analysis.spend(100) else []
+    except OSError:
+        pass
+    for name in below:
+        counterpart = os.path.normpath(os.path.join(origin, name))
+        exists = os.path.lexists(counterpart) or counterpart in analysis.contents
+        path = os.path.join(destination, name)
+        if exists and not os.path.isdir(path) and not _is_excluded(name, excluded or []):
+            call.write("write", path)
+
+
+def _is_excluded(name: str, patterns: list[str]) -> bool:
+    if not patterns:
+        return False
+    from tierkeep.shell.patterns import Pattern
+
+    parts = name.split(os.sep)
+    spans = ["/".join(parts[a:b]) for b in range(1, len(parts) + 1) for a in range(b)]
+    return any(Pattern(p.strip("/")).matches(span) for p in patterns[:50] for span in spans)
+
+
+def _copy(call: Call) -> None:
+    options = Options(call.args, _VALUED)
+    call.succeeds = True
+    for source, target in _pairs(call, options):
+        if call.analysis.is_folder(call.path(source)):
+            if options.has("-r -R -a --recursive --archive"):
+                copy_tree(call, source, target)
+        elif not _is_spared(call, options, target):
+            call.write("replace" if options.has("--remove-destination") else "write", target)
+        if options.has("-l --link"):
+            call.write("write", source, *call.analysis.watched(call.path(source)))
+
+
+def _move(call: Call) -> None:
+    options = Options(call.args, _VALUED)
+    call.succeeds = True
+    for source, target in _pairs(call, options):
+        if not _is_spared(call, options, target):
+            if call.analysis.is_folder(call.path(source)):
+                call.analysis.make_folder(call.path(target))
+                call.analysis.name_folder(call.path(target))
+                call.analysis.effects.opaque = True  # what arrives below the target is not listed
+            call.write("remove", source)
+            call.write("replace", target)
+
+
+def _install(call: Call) -> None:
+    options = Options(call.args, _VALUED + " -m --mode -o --owner -g --group")
+    if not options.has("-d --directory"):
+        call.write("replace", *(target for _, target in _pairs(call, options)))
+
+
+def _link(call: Call) -> None:
+    options = Options(call.args, _VALUED)
+    if len(options.operands) == 1 and not options.has("-t --target-directory"):
+        options.operands.append(".")
+    call.succeeds = True
+    for source, target in _pairs(call, options, follow=not options.has("-n -h --no-dereference")):
+        call.write("replace", target)
+        path = call.path(target)
+        if not options.has("-s --symbolic"):
+            call.write("write", source)  # a second name for the file is a way to write to it
+        elif UNKNOWN not in path + source:
+            start = call.scope.cwd if options.has("-r --relative") else os.path.dirname(path)
+            call.analysis.links[os.path.normpath(path)] = call.analysis.locate(start, source)
+            call.analysis.effects.opaque |= UNKNOWN in start
+
+
+def _is_remote(name: str) -> bool:
+    return len(name.partition("/")[0].rpartition(":")[0]) > 1
+
+
+def _rsync(call: Call) -> None:
+    options = Options(call.args, _RSYNC_VALUED if call.name == "rsync" else "-i -P -o -F -J -l -c")
+    if options.has("-n --dry-run --list-only") or len(options.operands) < 2:
+        return
+    *sources, target = options.operands
+    excluded = options.values("--exclude")
+    filtered = options.has("--include -f --filter --exclude-from --include-from --files-from")
+    call.opaque()
+    if options.has("--remove-source-files"):
+        call.write("remove", *(source for source in sources if not _is_remote(source)))
+    if _is_remote(target):
+        return
+    into = len(sources) > 1 or target.endswith("/") or call.analysis.is_folder(call.path(target))
+    for source in sources:
+        name = os.path.basename(source.rpartition(":")[2] if _is_remote(source) else source)
+        if not (source.endswith("/") or call.analysis.is_folder(call.path(source))):
+            call.write("replace", os.path.join(target, name) if into else target)
+        elif not filtered:
+            folder = os.path.join(target, name)
+            copy_tree(call, source, folder, excluded)
+            if any(option.startswith("--del") for option, _ in options.given):
+                for path in call.analysis.watched(call.path(folder)):
+                    if not _is_excluded(os.path.relpath(path, call.path(folder)), excluded):
+                        call.write("remove", path)
+
+
+def _rename(call: Call) -> None:
+    """Perl's takes an expression first, and util-linux's takes two strings."""
+    options = Options(call.args)
+    if options.has("-n --no-act --nono") or not options.operands:
+        return
+    first, *names = options.operands
+    if first[:1] in ("s", "y") and first[1:2] and first.count(first[1]) >= 3:
+        old = first.split(first[1])[1].replace("\\.", ".").strip("^$")
+        if first[0] == "y" or any(character in old for character in "\\[(*+?|"):
+            old = ""
+    else:
+        old, names = first, names[1:]
+    call.write("remove", *(name for name in names if old in name))
+    call.opaque()
+
+
+HANDLERS = {
+    "cp": _copy,
+    "install": _install,
+    "link": _link,
+    "ln": _link,
+    "mv": _move,
+    "rename": _rename,
+    "rsync": _rsync,
+    "scp": _rsync,
+}

@@ -1,0 +1,87 @@
+"""Programs that remove files, fill them or change their attributes."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.programs import Call
+
+# Every operand of these is written. The value lists their options that take a value.
+_FILLERS = {
+    "shred": "-n --iterations -s --size --random-source",
+    "sponge": "",
+    "tee": "",
+    "touch": "-d --date -r --reference -t",
+    "truncate": "-s --size -r --reference",
+}
+
+
+def _remove(call: Call) -> None:
+    options = Options(call.args)
+    recursive = call.name not in ("rm", "unlink") or options.has("-r -R")
+    recursive = recursive or any(name.startswith("--r") for name, _ in options.given)
+    call.succeeds = True
+    for name in options.operands:
+        path = call.path(name)
+        if recursive or os.path.islink(path) or not os.path.isdir(path):
+            call.write("remove", name)
+
+
+def _fill(call: Call) -> None:
+    options = Options(call.args, _FILLERS[call.name])
+    call.succeeds = True
+    call.write("write", *(n for n in options.operands if not os.path.isdir(call.path(n))))
+    if call.name == "tee":
+        call.output = call.content("-")
+        for path in map(call.path, options.operands):
+            if path != UNKNOWN and not options.given:
+                call.analysis.contents[os.path.normpath(path)] = call.output
+
+
+def _change_attributes(call: Call) -> None:
+    # A mode such as `-w` looks like an option, so getopt cannot be used.
+    flags = [
+        w for w in call.args if w.startswith("--") or (w[:1] == "-" and not w.strip("-RfvchHLP"))
+    ]
+    operands = [word for word in call.args if word not in flags]
+    if not any(flag.startswith("--reference") for flag in flags):
+        operands = operands[1:]
+    call.succeeds = True
+    for name in operands:
+        path = call.path(name)
+        kept = call.analysis.contents.get(os.path.normpath(path))
+        call.write("write", name)
+        if kept is not None:
+            call.analysis.contents[os.path.normpath(path)] = kept
+        if Options(flags).has("-R --recursive"):
+            call.write("write", *call.analysis.watched(path))
+
+
+def _dd(call: Call) -> None:
+    call.write("write", *(word[3:] for word in call.args if word.startswith("of=")))
+
+
+def _mkdir(call: Call) -> None:
+    call.succeeds = True
+    call.output = ""
+    for name in Options(call.args, "-m --mode").operands:
+        call.analysis.make_folder(call.path(name))
+
+
+def _rmdir(call: Call) -> None:
+    """It removes only empty folders, so no file is at stake."""
+
+
+HANDLERS = {
+    **dict.fromkeys(("rimraf", "rm", "trash", "trash-put", "unlink"), _remove),
+    **dict.fromkeys(_FILLERS, _fill),
+    **dict.fromkeys(("chattr", "chgrp", "chmod", "chown"), _change_attributes),
+    "dd": _dd,
+    "mkdir": _mkdir,
+    "rmdir": _rmdir,
+}

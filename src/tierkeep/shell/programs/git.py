@@ -1,0 +1,172 @@
+"""git: where it is aimed, what its aliases stand for, and which files its options write."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.model import GitChange
+from tierkeep.shell.programs.git_reads import BUILT_IN, CONFIG_VALUED, only_reads
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.programs import Call
+
+_GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env --super-prefix --attr-source"
+_NEW_REPOSITORY_VALUED = """
+    -b --branch -o --origin -c --config -u --upload-pack -j --jobs --depth --reference --template
+    --separate-git-dir --filter --shallow-since --shallow-exclude --initial-branch --object-format
+"""
+_OUTPUT_OPTIONS = {"archive": "-o --output", "fast-export": "--export-marks"}
+_WRITES_UNNAMED_FILES = ("bugreport", "diagnose", "difftool", "format-patch")
+_SETTINGS_THAT_RUN = ("core.pager", "core.fsmonitor", "core.sshcommand", "diff.external", "pager.")
+_MAX_ALIASES = 10
+
+
+def _git(call: Call) -> None:
+    given = Options([])
+    args = call.args
+    for _ in range(_MAX_ALIASES):
+        options = Options(args, _GLOBAL_VALUED, stop_at_operand=True)
+        given.given += options.given
+        for folder in options.values("-C"):
+            call.enter(folder)
+        if not options.operands or options.has("--version --help -h -v"):
+            return
+        subcommand, *args = options.operands
+        if UNKNOWN in subcommand:
+            call.opaque()
+            return
+        alias = None if subcommand in BUILT_IN else _alias(call, given, subcommand)
+        if alias is None:
+            break
+        if alias.startswith("!"):
+            _shell_alias(call, alias[1:], args)
+            return
+        args = _split(alias) + args
+    _subcommand(call, given, subcommand, args)
+
+
+def _subcommand(call: Call, given: Options, subcommand: str, args: list[str]) -> None:
+    for setting in given.values("-c"):
+        if setting.lower().startswith(_SETTINGS_THAT_RUN) and not setting.endswith(("=", "=cat")):
+            call.opaque()
+    if subcommand == "config" and (file := Options(args, CONFIG_VALUED).value("-f --file")):
+        if not only_reads(subcommand, args):
+            call.write("write", file)
+    elif only_reads(subcommand, args):
+        _reading_effects(call, subcommand, args)
+    else:
+        places = _places(call, given, subcommand, args)
+        call.analysis.effects.git.append(GitChange(subcommand, places))
+        call.succeeds = subcommand in ("clone", "init")
+        call.opaque()
+        _worktree_effects(call, subcommand, args)
+
+
+def _reading_effects(call: Call, subcommand: str, args: list[str]) -> None:
+    names = _OUTPUT_OPTIONS.get(subcommand, "--output")
+    options = Options(args, names)
+    call.write("write", *options.values(names))
+    operands = options.operands
+    if subcommand == "bundle" and operands[:1] == ["create"] and operands[1:2] != ["-"]:
+        call.write("write", *operands[1:2])
+    elif subcommand == "submodule" and operands[:1] == ["foreach"]:
+        command = [word for word in args[args.index("foreach") + 1 :] if word != "--recursive"]
+        call.shell(" ".join(command))
+    elif subcommand == "rev-parse" and len(args) == 1:
+        root = _root(call.scope.cwd)
+        answers = {"--show-toplevel": root, "--git-dir": root + "/.git"}
+        answers["--absolute-git-dir"] = answers["--git-common-dir"] = answers["--git-dir"]
+        call.output = answers.get(args[0], UNKNOWN) + "\n"
+        call.succeeds = UNKNOWN not in call.output
+    elif subcommand == "ls-files" and operands and all(o[0] == "-z" for o in options.given):
+        ending = "\0" if options.given else "\n"
+        files = [name for name in operands if os.path.isfile(call.path(name))]
+        call.output = "".join(name + ending for name in (*files, UNKNOWN))
+    if subcommand in _WRITES_UNNAMED_FILES or options.has("-O --open-files-in-pager"):
+        call.opaque()
+
+
+def _worktree_effects(call: Call, subcommand: str, args: list[str]) -> None:
+    """Files named to `git rm` and `git mv` count even where the policy allows the subcommand."""
+    options = Options(args)
+    if subcommand == "mv" or (subcommand == "rm" and not options.has("--cached")):
+        runs = len(call.analysis.effects.runs)
+        call.run([subcommand, *["-r"] * options.has("-r"), "--", *options.operands])
+        del call.analysis.effects.runs[runs:]
+    elif subcommand == "worktree" and options.operands[:1] == ["add"]:
+        for folder in Options(args, "-b -B --reason").operands[1:2]:
+            call.analysis.make_folder(call.path(folder))
+
+
+def _places(call: Call, given: Options, subcommand: str, args: list[str]) -> list[str]:
+    git_dir = given.value("--git-dir") or call.variable("GIT_DIR")
+    work_tree = given.value("--work-tree") or call.variable("GIT_WORK_TREE")
+    names = [name for name in (git_dir, work_tree) if name]
+    folder = "."
+    if subcommand in ("clone", "init"):
+        operands = Options(args, _NEW_REPOSITORY_VALUED).operands
+        folder = operands[-1] if operands else "."
+        if subcommand == "clone" and len(operands) == 1:
+            folder = folder.rstrip("/").removesuffix(".git").rstrip("/")
+            folder = folder.replace(":", "/").rpartition("/")[2]
+        call.analysis.make_folder(call.path(folder))
+    places = [call.path(name) for name in (names if len(names) == 2 else [folder, *names])]
+    return [] if UNKNOWN in places else [os.path.normpath(place) for place in places]
+
+
+def _root(folder: str) -> str:
+    while UNKNOWN not in folder and not os.path.exists(os.path.join(folder, ".git")):
+        parent = os.path.dirname(folder)
+        folder = UNKNOWN if parent == folder else parent
+    return folder
+
+
+def _alias(call: Call, given: Options, name: str) -> str | None:
+    for setting in reversed(given.values("-c")):
+        key, _, value = setting.partition("=")
+        if key.lower() == f"alias.{name.lower()}":
+            return value
+    if not call.analysis.spend(2000):
+        return None
+    import subprocess
+
+    where = [f"--git-dir={folder}" for folder in given.values("--git-dir")]
+    try:
+        answer = subprocess.run(
+            ["git", *where, "config", "--get", f"alias.{name}"],
+            cwd=call.scope.cwd if os.path.isdir(call.scope.cwd) else call.analysis.context.cwd,
+            env={**os.environ, **call.analysis.context.env},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=2,
+        )
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+    return os.fsdecode(answer.stdout).strip() or None
+
+
+def _shell_alias(call: Call, text: str, args: list[str]) -> None:
+    # An alias that calls itself would otherwise be followed to the depth limit.
+    marker = "alias:" + text.replace(" ", "")
+    if marker in call.scope.variables:
+        call.opaque()
+        return
+    call.scope = call.scope.assign(marker, "")
+    root = _root(call.scope.cwd)
+    folder = "" if UNKNOWN in root else root
+    call.output = call.shell(text + ' "$@"' * bool(args), ["git", *args], call.stdin, folder)
+
+
+def _split(alias: str) -> list[str]:
+    import shlex
+
+    try:
+        return shlex.split(alias)
+    except ValueError:
+        return alias.split()
+
+
+HANDLERS = {"git": _git}

@@ -1,0 +1,157 @@
+"""The calls of git that only read. Whatever is not listed here counts as a change."""
+
+from __future__ import annotations
+
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+CONFIG_VALUED = "-f --file --blob -t --type --default --comment --value --url"
+
+_ALWAYS = """
+    annotate archive blame bugreport cat-file check-attr check-ignore check-mailmap check-ref-format
+    cherry column count-objects describe diagnose diff diff-files diff-index diff-tree difftool
+    fast-export fmt-merge-msg for-each-ref format-patch get-tar-commit-id grep help log ls-files
+    ls-remote ls-tree merge-base merge-tree name-rev patch-id range-diff request-pull rev-list
+    rev-parse shortlog show show-branch show-index show-ref status stripspace var verify-commit
+    verify-pack verify-tag version whatchanged
+"""
+_NEVER = """
+    am checkout checkout-index cherry-pick clone commit-tree fast-import filter-branch gc init
+    maintenance merge mergetool mktag mktree pack-refs pull read-tree rebase repack reset restore
+    revert send-pack switch update-index update-ref write-tree
+"""
+# The first operand picks the action. The empty string stands for none.
+_READING_ACTIONS = {
+    "bisect": ("", "log", "view", "visualize", "terms", "help"),
+    "bundle": ("create", "verify", "list-heads"),
+    "commit-graph": ("verify",),
+    "lfs": ("", "ls-files", "status", "env", "version", "locks", "logs", "help"),
+    "notes": ("", "list", "show", "get-ref"),
+    "remote": ("", "show", "get-url", "update"),
+    "rerere": ("status", "diff", "remaining"),
+    "sparse-checkout": ("list", "check-rules"),
+    "stash": ("list", "show"),
+    "submodule": ("", "status", "summary", "foreach"),
+    "worktree": ("", "list"),
+}
+# The options that make it a rehearsal, and the options whose value could be mistaken for them.
+_DRY_RUNS = {
+    "add": ("-n --dry-run", ""),
+    "clean": ("-n --dry-run", "-e --exclude"),
+    "commit": ("--dry-run --short --porcelain --long", "-m --message -F --file -C -c -t --author"),
+    "fetch": ("--dry-run", ""),
+    "merge-file": ("-p --stdout", "-L"),
+    "mv": ("-n --dry-run", ""),
+    "prune": ("-n --dry-run", ""),
+    "push": ("-n --dry-run", "-o --push-option"),
+    "rebase": ("--show-current-patch", "-x --exec"),
+    "remote": ("-n --dry-run", ""),
+    "rm": ("-n --dry-run", ""),
+    "stage": ("-n --dry-run", ""),
+    "worktree": ("-n --dry-run", "-b -B --reason"),
+}
+_CHANGING_OPTIONS = {
+    "fsck": "--lost-found",
+    "hash-object": "-w",
+    "interpret-trailers": "--in-place",
+}
+_FILTERS = "--contains --no-contains --merged --no-merged --points-at"
+_BRANCH_CHANGES = """
+    -d -D --delete -m -M --move -c -C --copy -f --force -u --set-upstream-to --unset-upstream
+    --edit-description -t --track
+"""
+_CONFIG_CHANGES = (
+    "--add --unset --unset-all --replace-all --rename-section --remove-section -e --edit"
+)
+_CONFIG_READS = "-l --list --get --get-all --get-regexp --get-urlmatch --get-color --get-colorbool"
+
+
+def _branch(args: list[str]) -> bool:
+    options = Options(args, "--sort --format")
+    if options.has(_BRANCH_CHANGES) or any(n.startswith(("--set", "--unset")) for n in args):
+        return False
+    return not options.operands or options.has(f"-l --list -a --all -r --remotes {_FILTERS}")
+
+
+def _tag(args: list[str]) -> bool:
+    options = Options(args, "--sort --format -m --message -F --file -u")
+    if options.has("-d --delete -a --annotate -s --sign -f --force -m --message -F --file -u"):
+        return False
+    return not options.operands or options.has(f"-l --list -n -v --verify {_FILTERS}")
+
+
+def _config(args: list[str]) -> bool:
+    options = Options(args, CONFIG_VALUED)
+    if options.has(_CONFIG_CHANGES) or options.operands[:1] == ["edit"]:
+        return False
+    operands = options.operands
+    return options.has(_CONFIG_READS) or len(operands) < 2 or operands[0] in ("get", "list")
+
+
+def _fetch(args: list[str]) -> bool:
+    """A fetch may move remote-tracking branches, but no ref of the user's own."""
+    options = Options(args, "--depth --deepen -j --jobs --shallow-since --filter -o --refmap")
+    specs = [*options.operands[1:], *options.values("--refmap")]
+    targets = [spec.partition(":")[2] for spec in specs if not options.has("--multiple")]
+    if options.has("-u --update-head-ok -P --prune-tags --set-upstream --stdin"):
+        return False
+    return all(not target or target.startswith("refs/remotes/") for target in targets)
+
+
+def _apply(args: list[str]) -> bool:
+    options = Options(args)
+    return options.has("--check --stat --numstat --summary") and not options.has("--apply")
+
+
+def _symbolic_ref(args: list[str]) -> bool:
+    options = Options(args, "-m")
+    return len(options.operands) < 2 and not options.has("-d --delete")
+
+
+def _reflog(args: list[str]) -> bool:
+    changes = any(word in ("expire", "delete", "drop", "write") for word in args[:1])
+    return not changes or Options(args).has("-n --dry-run")
+
+
+def _replace(args: list[str]) -> bool:
+    return not args or Options(args).has("-l --list")
+
+
+_RULES: dict[str, Callable[[list[str]], bool]] = {
+    "apply": _apply,
+    "branch": _branch,
+    "config": _config,
+    "fetch": _fetch,
+    "reflog": _reflog,
+    "replace": _replace,
+    "symbolic-ref": _symbolic_ref,
+    "tag": _tag,
+}
+_ALWAYS_READS = frozenset(_ALWAYS.split())
+# git ignores an alias that has one of these names.
+BUILT_IN = _ALWAYS_READS.union(
+    _NEVER.split(), _READING_ACTIONS, _DRY_RUNS, _CHANGING_OPTIONS, _RULES
+)
+
+
+def only_reads(subcommand: str, args: list[str]) -> bool:
+    if subcommand in _ALWAYS_READS or args[:1] == ["--help"] or args == ["-h"]:
+        return True
+    if subcommand in _READING_ACTIONS and args[1:] in (["-h"], ["--help"]):
+        return True
+    if subcommand in _DRY_RUNS:
+        names, valued = _DRY_RUNS[subcommand]
+        options = Options(args, valued)
+        if options.has(names) and not options.has("--no-dry-run"):
+            return True
+    if subcommand in _READING_ACTIONS:
+        action = "".join(Options(args, "--ref -m --message").operands[:1])
+        # In `git stash -- list`, the word is a path to stash.
+        is_path = subcommand == "stash" and args[:1] != [action]
+        return action in _READING_ACTIONS[subcommand] and not is_path
+    if subcommand in _CHANGING_OPTIONS:
+        return not Options(args).has(_CHANGING_OPTIONS[subcommand])
+    return subcommand in _RULES and _RULES[subcommand](args)

@@ -1,0 +1,52 @@
+"""Splits arguments into options and operands, the way getopt does."""
+
+from __future__ import annotations
+
+
+class Options:
+    """Lists of option names are strings, such as `"-o --output"`.
+
+    `valued` options take the rest of their word, or else the next word. `attached` ones take only
+    the rest of their word, like sed's `-i.bak`.
+    """
+
+    __slots__ = ("given", "operands")
+
+    def __init__(
+        self, args: list[str], valued: str = "", attached: str = "", stop_at_operand: bool = False
+    ) -> None:
+        self.given: list[tuple[str, str]] = []
+        self.operands: list[str] = []
+        takes_value, takes_rest = valued.split(), attached.split()
+        words = iter(args)
+        for word in words:
+            if word == "--":
+                self.operands += words
+            elif len(word) < 2 or word[0] != "-":
+                self.operands.append(word)
+                if stop_at_operand:
+                    self.operands += words
+            elif word[1] == "-" or word.partition("=")[0] in takes_value:
+                name, equals, value = word.partition("=")
+                if not equals and name in takes_value:
+                    value = next(words, "")
+                self.given.append((name, value))
+            else:
+                for at, letter in enumerate(word[1:], 2):
+                    name = "-" + letter
+                    if name in takes_value or name in takes_rest:
+                        value = word[at:] or (next(words, "") if name in takes_value else "")
+                        self.given.append((name, value))
+                        break
+                    self.given.append((name, ""))
+
+    def values(self, names: str) -> list[str]:
+        wanted = names.split()
+        return [value for name, value in self.given if name in wanted]
+
+    def value(self, names: str) -> str:
+        """The last value given, or the empty string."""
+        return "".join(self.values(names)[-1:])
+
+    def has(self, names: str) -> bool:
+        return bool(self.values(names))

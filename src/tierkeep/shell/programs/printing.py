@@ -1,0 +1,158 @@
+"""Programs whose output can be worked out, for use in a substitution or a pipe."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.analysis import Analysis
+    from tierkeep.shell.programs import Call
+
+
+def _unescape(text: str) -> str:
+    if "\\" not in text:
+        return text
+    from tierkeep.shell.escapes import unescape
+
+    return unescape(text)
+
+
+def _print_lines(call: Call, lines: list[str]) -> None:
+    call.output = "".join(line + "\n" for line in lines)
+    call.succeeds = True
+
+
+def _echo(call: Call) -> None:
+    count = 0
+    for word in call.args:
+        if word[:1] != "-" or not word[1:] or word[1:].strip("neE"):
+            break
+        count += 1
+    flags, text = "".join(call.args[:count]), " ".join(call.args[count:])
+    call.output = (_unescape(text) if "e" in flags else text) + "\n" * ("n" not in flags)
+    call.succeeds = True
+
+
+def format_text(analysis: Analysis, args: list[str]) -> str:
+    """What printf prints for these arguments."""
+    template, *values = args[args[:1] == ["--"] :] or [""]
+    head, *directives = template.replace("%%", "\\x25").split("%")
+    printed = []
+    for first in range(0, len(values) or 1, len(directives) or len(values) or 1):
+        if first and not analysis.spend(1 + len(template) // 16):
+            return "".join(printed) + UNKNOWN_LINES
+        printed.append(_unescape(head))
+        for at, directive in enumerate(directives, first):
+            value = values[at] if at < len(values) else ""
+            kind = directive[:1]
+            if kind == "q":
+                value = "'" + value.replace("'", "'\\''") + "'"
+            elif kind not in ("s", "b", "d"):
+                value = UNKNOWN
+            printed += [_unescape(value) if kind == "b" else value, _unescape(directive[1:])]
+    return "".join(printed)
+
+
+def _printf(call: Call) -> None:
+    call.output = format_text(call.analysis, call.args)
+
+
+def _cat(call: Call) -> None:
+    options = Options(call.args)
+    if not options.given:
+        call.output = "".join(map(call.content, options.operands or ["-"]))
+
+
+def _head_or_tail(call: Call) -> None:
+    options = Options(call.args, "-n")
+    count = options.value("-n") or "".join(name[1:] for name, _ in options.given) or "10"
+    text = call.content("".join(options.operands) or "-")
+    if count.isdecimal() and len(count) < 9 and int(count) and UNKNOWN not in text:
+        lines = text.splitlines()
+        _print_lines(call, lines[: int(count)] if call.name == "head" else lines[-int(count) :])
+
+
+def _pwd(call: Call) -> None:
+    physical = "-P" in call.args and UNKNOWN not in call.scope.cwd
+    _print_lines(call, [os.path.realpath(call.scope.cwd) if physical else call.scope.cwd])
+
+
+def _dirname(call: Call) -> None:
+    names = Options(call.args).operands
+    if UNKNOWN not in "".join(names):
+        _print_lines(call, [os.path.dirname(name.rstrip("/") or "/") or "." for name in names])
+
+
+def _basename(call: Call) -> None:
+    options = Options(call.args, "-s")
+    names, suffix = options.operands, options.value("-s")
+    if not options.given:
+        names, suffix = names[:1], "".join(names[1:2])
+    _print_lines(call, [os.path.basename(name.rstrip("/")).removesuffix(suffix) for name in names])
+
+
+def _realpath(call: Call) -> None:
+    options = Options(call.args)
+    paths = [call.path(name) for name in options.operands]
+    resolves = call.name == "realpath" or options.has("-f -e -m --canonicalize")
+    if resolves and UNKNOWN not in paths and not options.has("--relative-to --relative-base"):
+        _print_lines(call, [os.path.realpath(path) for path in paths])
+
+
+def _which(call: Call) -> None:
+    # The bare name is enough: handlers are chosen by name, not by folder.
+    call.output = "".join(name + "\n" for name in Options(call.args).operands)
+
+
+def _ls(call: Call) -> None:
+    options = Options(call.args)
+    if any(name not in ("-1", "-d", "-a", "-A") for name, _ in options.given):
+        return
+    names = options.operands or ["."]
+    if options.has("-d") or all(os.path.isfile(call.path(name)) for name in names):
+        call.output = "".join(name + "\n" for name in names)
+    elif len(names) == 1 and UNKNOWN not in call.path(names[0]):
+        from tierkeep.shell.patterns import glob
+
+        found = glob(call.analysis, call.path(names[0]), "*", hidden=options.has("-a -A"))
+        call.output = "".join(name + "\n" for name in found)
+
+
+def _mktemp(call: Call) -> None:
+    """The real name is random, but its folder is known, and that is what matters."""
+    options = Options(call.args, "-p --suffix")
+    folder = options.value("-p --tmpdir")
+    if not folder and (not options.operands or options.has("-t --tmpdir")):
+        folder = call.variable("TMPDIR") or "/tmp"
+    path = os.path.join(folder, "".join(options.operands[:1]) or "tmp.XXXXXXXXXX")
+    if options.has("-d --directory"):
+        call.analysis.make_folder(call.path(path))
+    _print_lines(call, [path])
+
+
+def _ripgrep(call: Call) -> None:
+    if any(word.startswith("--pre") for word in call.args):
+        call.opaque()
+
+
+HANDLERS = {
+    "basename": _basename,
+    "cat": _cat,
+    "dirname": _dirname,
+    "echo": _echo,
+    "head": _head_or_tail,
+    "ls": _ls,
+    "mktemp": _mktemp,
+    "printf": _printf,
+    "pwd": _pwd,
+    "readlink": _realpath,
+    "realpath": _realpath,
+    "rg": _ripgrep,
+    "tail": _head_or_tail,
+    "type": _which,
+    "which": _which,
+}

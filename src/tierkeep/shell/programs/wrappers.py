@@ -1,0 +1,205 @@
+"""Programs that start other programs."""
+
+from __future__ import annotations
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.programs import Call
+
+
+class _Wrapper:
+    """How to find the command among a wrapper's arguments. Each string lists options or words."""
+
+    __slots__ = ("chdir", "idle", "output", "script", "skip", "valued", "verbs")
+
+    def __init__(
+        self,
+        valued: str = "",
+        *,
+        verbs: str = "",  # subcommands, one of which must come first
+        skip: int = 0,  # operands of its own before the command
+        chdir: str = "",
+        script: str = "",  # options whose value is shell text
+        output: str = "",  # options whose value is a file that it writes
+        idle: str = "",  # options with which it starts nothing
+    ) -> None:
+        self.valued = f"{valued} {chdir} {script} {output}"
+        self.verbs = verbs.split()
+        self.skip = skip
+        self.chdir = chdir
+        self.script = script
+        self.output = output
+        self.idle = idle + " --help --version"
+
+
+_UV = """
+    --with -w --with-editable --with-requirements --python -p --project --package --extra --group
+    --only-group --no-group --env-file --index --index-url --default-index --extra-index-url --from
+    --config-file --cache-dir --color
+"""
+_CONDA = _Wrapper("-n --name -p --prefix", verbs="run", chdir="--cwd")
+_NPX = "-p --package -w --workspace --filter"
+_WRAPPERS = {
+    **dict.fromkeys(("busybox", "chronic", "fakeroot", "nohup", "setsid"), _Wrapper()),
+    **dict.fromkeys(("toybox", "unbuffer", "winpty"), _Wrapper()),
+    **dict.fromkeys(("conda", "mamba", "micromamba"), _CONDA),
+    **dict.fromkeys(("hatch", "pdm", "pipenv", "pixi"), _Wrapper("-e", verbs="run")),
+    **dict.fromkeys(("ltrace", "strace"), _Wrapper("-e -p -s -u -E -P", output="-o")),
+    **dict.fromkeys(("runuser", "su"), _Wrapper("-u -s -g", script="-c --command")),
+    "bundle": _Wrapper(verbs="exec"),
+    "bunx": _Wrapper(_NPX),
+    "caffeinate": _Wrapper("-t -w"),
+    "chrt": _Wrapper(skip=1, idle="-p"),
+    "command": _Wrapper(idle="-v -V"),
+    "direnv": _Wrapper(verbs="exec", skip=1),
+    "doas": _Wrapper("-u -C"),
+    "dotenv": _Wrapper("-e -f --file -v"),
+    "env": _Wrapper("-u --unset -a --argv0", chdir="-C --chdir", script="-S --split-string"),
+    "exec": _Wrapper("-a"),
+    "flock": _Wrapper("-w --timeout --wait -E", skip=1, script="-c --command"),
+    "ionice": _Wrapper("-c --class -n --classdata", idle="-p"),
+    "mise": _Wrapper(verbs="exec x", chdir="-C --cd"),
+    "nice": _Wrapper("-n --adjustment"),
+    "npm": _Wrapper(_NPX + " --prefix", verbs="exec x", script="-c --call"),
+    "npx": _Wrapper(_NPX, script="-c --call"),
+    "pipx": _Wrapper("--spec --python --index-url --pip-args", verbs="run"),
+    "pnpm": _Wrapper(_NPX, verbs="exec dlx", chdir="-C --dir"),
+    "poetry": _Wrapper("-P --project", verbs="run", chdir="-C --directory"),
+    "script": _Wrapper(skip=1, script="-c --command"),
+    "stdbuf": _Wrapper("-i -o -e --input --output --error"),
+    "sudo": _Wrapper("-u --user -g --group -p -h -C -r -t -T -U", chdir="-D --chdir", idle="-l"),
+    "taskset": _Wrapper(skip=1, idle="-p"),
+    "time": _Wrapper("-f --format", output="-o --output"),
+    "timeout": _Wrapper("-k --kill-after -s --signal", skip=1),
+    "uv": _Wrapper(_UV, verbs="run", chdir="--directory"),
+    "uvx": _Wrapper(_UV, chdir="--directory"),
+    "watch": _Wrapper("-n --interval"),
+    "wsl": _Wrapper("-d --distribution -u --user", chdir="--cd", idle="-l --list --status"),
+    "xvfb-run": _Wrapper("-s --server-args -n -f -e"),
+    "yarn": _Wrapper(verbs="exec dlx", chdir="--cwd"),
+}
+# These may fetch or build packages before they start the command.
+_INSTALLERS = ("bunx", "npm", "npx", "pipx", "pnpm", "uv", "uvx", "yarn")
+_DETACHERS = ("nohup", "setsid")
+
+
+def _peel(call: Call) -> None:
+    wrapper = _WRAPPERS[call.name]
+    options = Options(call.args, wrapper.valued, stop_at_operand=call.name not in ("su", "script"))
+    command = options.operands
+    if call.name == "uv" and command[:2] == ["tool", "run"]:
+        command = command[1:]
+    if wrapper.verbs:
+        if not command or command[0] not in wrapper.verbs:
+            call.opaque()
+            return
+        command = _more_options(options, wrapper, command[1:])
+    if call.name == "script":
+        call.write("write", *command[:1])
+    if wrapper.skip:
+        command = _more_options(options, wrapper, command[wrapper.skip :])
+    if options.has(wrapper.idle):
+        return
+    call.write("write", *options.values(wrapper.output))
+    call.enter(options.value(wrapper.chdir))
+    call.analysis.effects.opaque |= call.name in _INSTALLERS
+    call.analysis.effects.background |= call.name in _DETACHERS
+    _launch(call, options, options.value(wrapper.script), _without_settings(call, command))
+
+
+def _more_options(options: Options, wrapper: _Wrapper, args: list[str]) -> list[str]:
+    more = Options(args, wrapper.valued, stop_at_operand=True)
+    options.given += more.given
+    return more.operands
+
+
+def _without_settings(call: Call, command: list[str]) -> list[str]:
+    for at, word in enumerate(command):
+        name, equals, value = word.partition("=")
+        if equals and name.isidentifier():
+            call.scope = call.scope.assign(name, value)
+        elif word not in ("-", "--") and (call.name, word) != ("dotenv", "run"):
+            return command[at:]
+    return []
+
+
+def _launch(call: Call, options: Options, script: str, command: list[str]) -> None:
+    call.wrapper = bool(script or command)
+    if script:
+        rest = command if call.name == "env" else []
+        call.output = call.shell(script + ' "$@"' * bool(rest), ["sh", *rest], call.stdin)
+    elif call.name in ("watch", "wsl") and not options.has("-x -e --exec"):
+        call.output = call.shell(" ".join(command), stdin=call.stdin)
+    elif command:
+        if call.name == "uv" and options.has("-m --module"):
+            command = ["python", "-m", *command]
+        elif call.name == "uv" and (command[0].endswith(".py") or options.has("-s --script")):
+            command = ["python", *command]
+        elif call.name in _INSTALLERS:
+            # A package may be pinned: `prettier@3`, `ruff==0.6`.
+            name = command[0][:1] + command[0][1:].partition("@")[0].partition("==")[0]
+            command = [name, *command[1:]]
+        call.output = call.run(command, call.stdin)
+
+
+def _items(text: str, delimiter: str) -> list[str]:
+    if delimiter:
+        return [item for item in text.split(delimiter) if item]
+    if len(text) < 100_000 and any(quote in text for quote in "'\"\\"):
+        import shlex
+
+        try:
+            return shlex.split(text)
+        except ValueError:
+            pass
+    return text.split()
+
+
+def _xargs(call: Call) -> None:
+    valued = "-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s --max-chars"
+    options = Options(call.args, valued, "-i -l -e", stop_at_operand=True)
+    command = options.operands or ["echo"]
+    marker = options.value("-I -J -i --replace") or "{}" * options.has("-i --replace")
+    delimiter = options.value("-d --delimiter").replace("\\n", "\n").replace("\\0", "\0")
+    delimiter = "\0" if options.has("-0 --null") else delimiter or "\n" * bool(marker)
+    items = _items(call.content(options.value("-a --arg-file") or "-"), delimiter) or [UNKNOWN]
+    count = options.value("-n --max-args")
+    size = (int(count) if count.isdecimal() and len(count) < 9 else 0) or len(items)
+    size = 1 if marker else size
+    call.wrapper = True
+    printed = []
+    for first in range(0, len(items), size):
+        argv = command + items[first : first + size]
+        if marker:
+            argv = fill_in(call, command, marker, items[first].strip())
+        printed.append(call.run(argv))
+        if not call.analysis.spend(1 + sum(map(len, argv)) // 32):
+            break
+    call.output = "".join(printed)
+
+
+def fill_in(call: Call, command: list[str], marker: str, item: str) -> list[str]:
+    """Put an item wherever the marker stands in a command."""
+    growth = len(item) * sum(word.count(marker) for word in command)
+    item = item if growth < 1000 or call.analysis.spend(growth // 32) else UNKNOWN
+    return [word.replace(marker, item) for word in command]
+
+
+def _parallel(call: Call) -> None:
+    valued = "-j --jobs -n -N -I -S -a --colsep --delay --timeout --joblog --results --halt"
+    words = Options(call.args, valued, stop_at_operand=True).operands
+    split = words.index(":::") if ":::" in words else len(words)
+    items = words[split + 1 :] or _items(call.content("-").replace("\0", "\n"), "\n")
+    template = " ".join(words[:split])
+    call.wrapper = True
+    for item in items or [UNKNOWN]:
+        text = template.replace("{}", '"$1"') if "{}" in template else template + ' "$1"'
+        call.shell(text if template else item, ["sh", item])
+        if not call.analysis.spend(1 + len(template) // 32):
+            break
+
+
+HANDLERS = {**dict.fromkeys(_WRAPPERS, _peel), "parallel": _parallel, "xargs": _xargs}

@@ -1,0 +1,115 @@
+"""Start Tierkeep from the archive beside this file: run.py ARGS is tierkeep ARGS.
+
+This needs Python 3.10 or later, and nothing installed. `tierkeep init` writes it.
+"""
+
+import marshal
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+LAUNCHER = os.path.abspath(__file__)
+HERE = os.path.dirname(LAUNCHER)
+ARCHIVE = os.path.join(HERE, "engine.zip")
+
+
+class Engine:
+    """Imports the engine's modules from one file of byte code."""
+
+    archive = ARCHIVE
+
+    def __init__(self, code: "dict[str, bytes]") -> None:
+        self.code = code
+
+    def find_spec(self, name: str, *_: object) -> "ModuleSpec | None":
+        is_package = name + ".__init__" in self.code
+        if not is_package and name not in self.code:
+            return None
+        # The class, without the cost of importing importlib.
+        make = type(sys.__spec__)
+        return make(name, self, is_package=is_package)  # type: ignore
+
+    def create_module(self, spec: "ModuleSpec") -> None:
+        return None
+
+    def exec_module(self, module: "ModuleType") -> None:
+        name = module.__name__
+        code = self.code.get(name + ".__init__") or self.code[name]
+        exec(marshal.loads(code), module.__dict__)  # noqa: S102
+
+
+def state_folder() -> str:
+    github = os.path.dirname(HERE)
+    if os.path.basename(github) != ".github":
+        return HERE  # this is the copy under the git directory
+    root = os.path.dirname(github)
+    git = os.path.join(root, ".git")
+    if os.path.isfile(git):
+        with open(git, "rb") as file:
+            target = os.fsdecode(file.readline()).partition(":")[2]
+        git = os.path.join(root, target.strip())
+    if os.path.isdir(git):
+        return os.path.join(git, "tierkeep")
+    return os.path.join(HERE, ".local")
+
+
+def compile_archive(promised: str) -> "dict[str, bytes]":
+    import hashlib
+    import zipfile
+
+    content = hashlib.sha256()
+    code = {}
+    with zipfile.ZipFile(ARCHIVE) as archive:
+        for name in sorted(archive.namelist()):
+            data = archive.read(name)
+            content.update(name.encode() + b"\0" + hashlib.sha256(data).digest())
+            if name.endswith(".py") and "/_pack/" not in name:
+                compiled = compile(data, name, "exec", dont_inherit=True)
+                code[name[:-3].replace("/", ".")] = marshal.dumps(compiled)
+    if content.hexdigest() != promised:
+        raise ValueError("its content does not match its hash")
+    return code
+
+
+def load() -> "dict[str, bytes]":
+    with open(ARCHIVE, "rb") as file:
+        file.seek(-64, os.SEEK_END)
+        promised = file.read().decode("ascii")  # the archive's comment
+    name = bytes.fromhex(promised)[:10].hex() + "." + sys.implementation.cache_tag
+    cache = os.path.join(state_folder(), "engines", name)
+    try:
+        with open(cache, "rb") as file:
+            return dict(marshal.loads(file.read()))
+    except (OSError, EOFError, ValueError, TypeError):
+        code = compile_archive(promised)
+    # First calls may race. Each writes the same bytes, and renames them into place.
+    temporary = cache + "." + os.urandom(4).hex()
+    try:
+        os.makedirs(os.path.dirname(cache), exist_ok=True)
+        with open(temporary, "wb") as out:
+            out.write(marshal.dumps(code))
+        os.replace(temporary, cache)
+    except OSError:
+        return code  # a read-only disk only makes the next start slower
+    return code
+
+
+def main() -> int:
+    if sys.hexversion < 0x030A0000:
+        sys.exit("Tierkeep needs Python 3.10 or later, not " + sys.version.split()[0])
+    try:
+        sys.meta_path.insert(0, Engine(load()))
+    except Exception as error:  # noqa: BLE001
+        advice = "Restore it from git, or delete it and run `tierkeep init`."
+        sys.exit(f"{ARCHIVE} cannot be read: {error}. {advice}")
+    from tierkeep.cli.main import main as run
+
+    return run(launcher=LAUNCHER)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,29 @@
+# Tierkeep's policy. An edit takes effect on the agent's next step. Afterwards run
+# `tierkeep check --fix` and commit policy.json too, for teammates who have nothing installed.
+version: 1
+
+memory:
+  root: data/agents
+  # Bytes on disk. A save that would pass a limit moves the oldest entries to the archive.
+  limits:
+    core: 5120
+    working: 5120
+    long-term: 10240
+
+# These three lists take gitignore patterns, such as "/migrations/" or "*.pem".
+# Memory, .env files, .git, workflows, agent files and the pack are protected already.
+
+# Agents may not write to these.
+protected: []
+
+# A person who is there may say yes.
+ask: []
+
+# Agents may write to these, whatever else protects them.
+exempt: []
+
+git:
+  # false lets agents run any git command.
+  guard: true
+  # Subcommands that agents may run directly, such as [pull, switch].
+  allow: []

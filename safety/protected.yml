@@ -1,0 +1,51 @@
+# What is protected in every repository. `what` completes "PATH is ...".
+# {root} is the memory root. Later groups win over earlier ones.
+- name: workflow
+  what: a GitHub Actions workflow
+  action: ask
+  patterns: [/.github/workflows/]
+
+- name: agent-file
+  what: an agent's definition
+  action: ask
+  patterns: [/.github/agents/, /.claude/agents/]
+
+- name: env
+  what: a file of secrets
+  action: ask-to-create
+  files_only: true
+  patterns: [.env, .env.*, "!.env*.example", "!.env*.sample", "!.env*.template"]
+
+- name: git
+  what: git's own data
+  action: deny
+  patterns: [.git]
+
+- name: settings
+  what: a settings file that can switch the hooks off
+  action: deny
+  patterns:
+    - /.github/copilot/settings*.json
+    - /.claude/settings*.json
+
+- name: pack
+  what: part of what configures or carries Tierkeep
+  action: deny
+  patterns:
+    - /.github/hooks/
+    - /.github/tierkeep/
+    - /.github/extensions/
+    - /.github/mcp.json
+    - /.mcp.json
+    - /.github/skills/{skill}/
+    - /cron.json
+
+- name: memory
+  what: memory
+  action: deny
+  patterns:
+    - /{root}/*/core.md
+    - /{root}/*/working.md
+    - /{root}/*/long-term.md
+    - /{root}/*/events.log
+    - /{root}/*/archive/

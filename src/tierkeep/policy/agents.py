@@ -1,0 +1,128 @@
+"""Agent files: which there are, what Copilot calls them, and which tools they list."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.workspace import decoding, files
+from tierkeep.workspace.repo import Repo
+
+DEFAULT = "default"
+FOLDER = ".github/agents"
+_FOLDERS = (FOLDER, ".claude/agents")
+_SUFFIXES = (".agent.md", ".md")
+_SHELL_TOOLS = ("bash", "shell", "execute", "powershell", "runcommands", "runinterminal")
+
+
+class AgentFile:
+    """`title` is the host's name for the agent. `tools` is None where it has them all."""
+
+    __slots__ = ("name", "path", "title", "tools")
+
+    def __init__(self, repo: Repo, name: str, path: str) -> None:
+        self.name = name
+        self.path = path
+        try:
+            fields = _front_matter(decoding.decode(files.read(repo.path(path)) or b"")[0])
+        except (OSError, ValueError):
+            fields = {}
+        self.title = _scalar(" ".join(fields.get("name", [])).lstrip(">|-+ ")) or name
+        self.tools = _items(fields["tools"]) if "tools" in fields else None
+
+    def lists(self, tool: str, door: str) -> bool:
+        """Whether the agent sees one of our tools through `mcp` or the `extension`."""
+        spellings = {"*", tool}
+        if door != "extension":
+            spellings |= {"tierkeep", "tierkeep/*", f"tierkeep/{tool}", f"tierkeep-{tool}"}
+        return self.tools is None or not spellings.isdisjoint(self.tools)
+
+    def has_shell(self) -> bool:
+        return self.tools is None or any(
+            tool == "*" or tool.lower().rpartition("/")[2] in _SHELL_TOOLS for tool in self.tools
+        )
+
+
+def _front_matter(text: str) -> dict[str, list[str]]:
+    """Each top-level key's lines. Hooks cannot import PyYAML, and need two keys only."""
+    lines = text.lstrip().splitlines()
+    fields: dict[str, list[str]] = {}
+    value: list[str] = []
+    for line in lines[1:] if lines and lines[0].rstrip() == "---" else ():
+        if line.rstrip() == "---":
+            return fields
+        if line[:1] not in " \t-#[]" and ":" in line:
+            key, _, line = line.partition(":")
+            value = fields[_scalar(key)] = []
+        if line := _uncommented(line).strip():
+            value.append(line)
+    return {}
+
+
+def _uncommented(line: str) -> str:
+    quote = ""
+    for index, char in enumerate(line):
+        before = line[index - 1] if index else " "
+        if quote:
+            quote = "" if char == quote else quote
+        elif char in "'\"" and before in " \t[,'":
+            quote = char
+        elif char == "#" and before in " \t":
+            return line[:index]
+    return line
+
+
+def _scalar(text: str) -> str:
+    text = text.strip()
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1].replace("''" if text[0] == "'" else '\\"', text[0])
+    return text
+
+
+def _items(lines: list[str]) -> list[str] | None:
+    if not lines or lines[0] in ("null", "~"):
+        return None
+    joined = ",".join([line.removeprefix("- ") for line in lines])
+    return [item for part in joined.split(",") if (item := part.strip(" \t[]'\""))]
+
+
+def paths(repo: Repo) -> dict[str, str]:
+    """Each agent's file, by the agent's name, which is the file's stem."""
+    found: dict[str, str] = {}
+    for folder in _FOLDERS:
+        for name in files.names(repo.path(folder)):
+            suffix = next((s for s in _SUFFIXES if name.endswith(s)), None)
+            if suffix and name.lower() != "readme.md" and is_name(name[: -len(suffix)]):
+                found.setdefault(name[: -len(suffix)], f"{folder}/{name}")
+    return found
+
+
+def any_defined(repo: Repo) -> bool:
+    return any(os.path.isdir(repo.path(folder)) for folder in _FOLDERS)
+
+
+def named(repo: Repo, name: str) -> AgentFile | None:
+    for folder in _FOLDERS if is_name(name) else ():
+        for suffix in _SUFFIXES:
+            path = f"{folder}/{name}{suffix}"
+            if os.path.isfile(repo.path(path)):
+                return AgentFile(repo, name, path)
+    return None
+
+
+def titled(repo: Repo, title: str) -> AgentFile | None:
+    """The agent that the host calls `title`, which is the file's `name:` where it has one."""
+    likely = named(repo, title)
+    if likely and likely.title == title:
+        return likely
+    every = (AgentFile(repo, name, path) for name, path in paths(repo).items())
+    return next((agent for agent in every if agent.title == title), likely)
+
+
+def is_name(text: str) -> bool:
+    """Whether a text can name an agent, and so a folder."""
+    return (
+        0 < len(text) <= 100
+        and text.isprintable()
+        and text == text.strip(" .")
+        and not any(char in text for char in '/\\:*?"<>|')
+    )

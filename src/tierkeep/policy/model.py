@@ -1,0 +1,75 @@
+"""The compiled policy as values."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+VERSION = 1
+
+
+class PathRule:
+    """One gitignore pattern, and what a write to a path that it matches gets.
+
+    `action` is `deny`, `ask`, `ask-to-create` (and deny after that) or `allow`. Every path that
+    matches holds the text `needle`, and lies at or below `anchor` unless that is empty.
+    """
+
+    __slots__ = ("action", "anchor", "files_only", "name", "needle", "pattern", "regex", "what")
+
+    def __init__(self, group: dict[str, Any], pattern: dict[str, Any]) -> None:
+        self.name: str = group["name"]
+        self.what: str = group["what"]
+        self.files_only: bool = group["files_only"]
+        self.action: str = pattern["action"]
+        self.pattern: str = pattern["pattern"]
+        self.regex: str = pattern["regex"]
+        self.needle: str = pattern["needle"]
+        self.anchor: str = pattern["anchor"]
+
+    def matches(self, path: str, fold: bool) -> bool:
+        """`path` is relative to the root, and ends in a slash if it is a folder."""
+        if not (self.needle.lower() in path.lower() if fold else self.needle in path):
+            return False
+        import re
+
+        if self.files_only:  # so that a virtual environment may be called .env
+            path = path.rpartition("/")[2]
+        return re.search(self.regex, path, re.DOTALL | (re.IGNORECASE if fold else 0)) is not None
+
+
+class Policy:
+    """`problem` says why this is not the policy that the sources describe, if it is not."""
+
+    __slots__ = ("git_allowed", "git_guarded", "limits", "memory_root", "paths", "problem")
+
+    def __init__(self, compiled: dict[str, Any]) -> None:
+        """Raises ValueError for anything but a compiled policy of this format."""
+        try:
+            if compiled["version"] != VERSION:
+                raise ValueError(f"it is in format {compiled['version']}")
+            self.memory_root: str = compiled["memory"]["root"]
+            self.limits: dict[str, int] = compiled["memory"]["limits"]
+            self.git_guarded: bool = compiled["git"]["guard"]
+            self.git_allowed: list[str] = compiled["git"]["allow"]
+            self.paths = [
+                PathRule(group, pattern)
+                for group in compiled["paths"]
+                for pattern in group["patterns"]
+            ]
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"it lacks {error}") from error
+        self.problem: str | None = None
+
+    def rule_for(self, path: str, fold: bool = False) -> PathRule | None:
+        """The rule that protects a path. As in gitignore, the last match decides."""
+        lifted: set[str] = set()
+        for rule in reversed(self.paths):
+            if rule.name not in lifted and rule.matches(path, fold):
+                if rule.action != "allow":
+                    return rule
+                if rule.name in ("protected", "exempt"):  # a team's own patterns lift any rule
+                    return None
+                lifted.add(rule.name)
+        return None

@@ -1,0 +1,1 @@
+"""Finding credentials and hidden characters in text."""

@@ -1,0 +1,30 @@
+"""Making somebody's text safe to repeat in a message or a log."""
+
+from __future__ import annotations
+
+from tierkeep.secrets import credentials, hidden
+
+# Tags that frame text for the model: ours, and the host's.
+_FRAMES = ("tierkeep", "system_", "system-", "current_datetime")
+
+
+def unframed(text: str) -> str:
+    """Text that cannot open or close a frame."""
+    head, *pieces = text.split("<")
+    return head + "".join(
+        [
+            "&lt;" + p if p.lstrip("/ \t\n")[:16].lower().startswith(_FRAMES) else "<" + p
+            for p in pieces
+        ]
+    )
+
+
+def shown(text: str, limit: int) -> str:
+    """Text without credentials, hidden characters or frames, cut visibly at `limit` characters."""
+    # Redact past the cut, so that no credential is halved and so missed.
+    safe = unframed(hidden.reveal(credentials.redact(text[: limit + 4000])))
+    return safe if len(safe) <= limit and len(text) <= limit + 4000 else safe[: limit - 1] + "…"
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    return shown(text.replace("\r\n", " ").replace("\n", " "), limit)

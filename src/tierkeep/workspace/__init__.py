@@ -1,0 +1,1 @@
+"""Locations, clock, locks, atomic writes, journal, session marks and processes."""

@@ -1,0 +1,66 @@
+"""The copy of the launcher and engine under the git directory, which the hooks run.
+
+Hooks run the copy so that a branch without the pack, or a damaged pack, cannot stop them.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from tierkeep.workspace import files, jsontext
+from tierkeep.workspace.repo import PACK, Repo
+
+VERSION = 1
+# The engine goes first: a launcher without its engine would fail.
+_NAMES = ("engine.zip", "run.py")
+
+
+def refresh(repo: Repo) -> str | None:
+    """Adopt the committed pack if it changed. Returns why it could not be adopted, if so."""
+    if repo.git_dir is None:
+        return None
+    signatures = [files.signature(repo.path(f"{PACK}/{name}")) for name in _NAMES]
+    if not all(signatures):
+        return None
+    record = jsontext.read_object(repo.local("adopted.json"))
+    copied = all(os.path.exists(repo.local(name)) for name in _NAMES)
+    if record.get("signatures") != signatures or not (copied or record.get("problem")):
+        record = {"v": VERSION, "signatures": signatures, "problem": _adopt(repo)}
+        files.write(repo.local("adopted.json"), jsontext.dumps(record).encode(), durable=False)
+    problem: str | None = record.get("problem")
+    return problem
+
+
+def _adopt(repo: Repo) -> str | None:
+    committed = {name: files.read(repo.path(f"{PACK}/{name}")) or b"" for name in _NAMES}
+    if all(files.read(repo.local(name)) == data for name, data in committed.items()):
+        return None
+    launcher = repo.launchers()[0]
+    if not (repo.launcher and os.path.realpath(repo.launcher) == launcher):
+        problem = try_launcher(launcher)
+        if problem:
+            return (
+                f"The pack in {PACK} does not start, so the last one that did is in use. {problem}"
+            )
+    for name, data in committed.items():
+        files.write(repo.local(name), data)
+    return None
+
+
+def try_launcher(launcher: str) -> str | None:
+    """Why a launcher does not start its engine, or None if it does."""
+    from tierkeep.workspace import processes
+
+    done = processes.run([sys.executable, "-I", "-S", launcher, "--version"], timeout=8)
+    return None if done.stdout.startswith(b"tierkeep ") else processes.last_words(done)
+
+
+def note_interpreter(repo: Repo) -> None:
+    """Let the hook entries skip the search for Python: a pyenv shim alone takes 80 ms."""
+    python = sys.executable
+    if repo.relative(os.path.dirname(python)) is not None:
+        python = os.path.realpath(python)  # local state holds no path into the repository
+    line = os.fsencode(python) + b"\n"
+    if repo.relative(python) is None and files.read(repo.local("python")) != line:
+        files.write(repo.local("python"), line, durable=False)

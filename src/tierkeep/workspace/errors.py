@@ -1,0 +1,27 @@
+"""The one error that people and agents are meant to see."""
+
+from __future__ import annotations
+
+
+class Refusal(Exception):
+    """Something was not done. The message names the cause and a way forward.
+
+    `details` are extra fields for a tool's answer.
+    """
+
+    def __init__(self, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.details = details
+
+
+def explain(error: OSError) -> str:
+    """An operating system's error, in words."""
+    reason = error.strerror or str(error)
+    return f"{reason}: {error.filename}" if error.filename else reason
+
+
+def newer_format(what: str, version: object) -> Refusal:
+    return Refusal(
+        f"{what} is in format {version}, which is newer than this Tierkeep knows. "
+        "Nothing was changed. Upgrade Tierkeep, then run `tierkeep init`."
+    )

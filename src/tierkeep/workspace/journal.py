@@ -1,0 +1,218 @@
+"""The write lock and the journal: governed writes are atomic, recorded and completed after a crash.
+
+A write first stages every new file under the git directory, so a full disk changes nothing. It then
+logs its intent, and renames the staged files into place. Whoever takes the lock next and finds
+staged files completes the write if its intent was logged, and drops them if not.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+
+from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace.digests import digest, new_id
+from tierkeep.workspace.errors import Refusal, explain, newer_format
+from tierkeep.workspace.locks import Lock
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.workspace.repo import Repo
+
+VERSION = 1
+# The log is rotated at this size. One older log is kept, with the blobs that the two name.
+ROTATE_AT = 1 << 20
+_LOGS = ("log.1.jsonl", "log.jsonl")
+
+
+class Change:
+    """New bytes for a path relative to the root. `before` is what was read under the lock."""
+
+    __slots__ = ("after", "before", "path")
+
+    def __init__(self, path: str, before: bytes | None, after: bytes) -> None:
+        self.path = path
+        self.before = before
+        self.after = after
+
+
+def _log_path(repo: Repo) -> str:
+    return repo.local("journal", _LOGS[-1])
+
+
+def _append(repo: Repo, line: dict[str, object], *, durable: bool) -> None:
+    descriptor = files.open_making_folders(_log_path(repo), os.O_RDWR | os.O_CREAT | os.O_APPEND)
+    with open(descriptor, "r+b") as log:
+        torn = False
+        if log.seek(0, os.SEEK_END):
+            log.seek(-1, os.SEEK_END)
+            torn = log.read(1) != b"\n"
+        log.write(b"\n" * torn + jsontext.dumps(line).encode() + b"\n")
+        log.flush()
+        if durable:
+            os.fsync(descriptor)
+
+
+def _line(kind: str, now: float, facts: dict[str, object]) -> dict[str, object]:
+    return {"v": VERSION, "id": new_id(), "at": clock.stamp(now), "kind": kind, **facts}
+
+
+def note(repo: Repo, kind: str, now: float, **facts: object) -> None:
+    """Record something that changed no file. This does not wait for a writer."""
+    _append(repo, _line(kind, now, facts), durable=False)
+    if os.path.getsize(_log_path(repo)) > 2 * ROTATE_AT:
+        try:
+            with Writer(repo, wait=0) as writer:
+                writer.rotate()
+        except Refusal:
+            pass  # the writer that holds the lock will
+
+
+def lines(repo: Repo) -> list[dict[str, Any]]:
+    """The journal, oldest first, without any line that a crash tore."""
+    found = []
+    for name in _LOGS:
+        for raw in (files.read(repo.local("journal", name)) or b"").splitlines():
+            try:
+                line = jsontext.loads(raw.decode())
+            except ValueError:
+                continue
+            if isinstance(line, dict):
+                found.append(line)
+    return found
+
+
+def keep_blob(repo: Repo, data: bytes) -> str:
+    import zlib
+
+    name = digest(data)
+    path = repo.local("journal", "blobs", name)
+    if not os.path.exists(path):
+        files.write(path, zlib.compress(data), durable=False)
+    return name
+
+
+def read_blob(repo: Repo, name: str) -> bytes | None:
+    import zlib
+
+    packed = files.read(repo.local("journal", "blobs", name))
+    try:
+        return None if packed is None else zlib.decompress(packed)
+    except zlib.error:
+        return None
+
+
+def recover(repo: Repo) -> None:
+    """Complete a write that a crash cut short, so that a reader sees all of it or none."""
+    if files.names(repo.local("journal", "staged")):
+        try:
+            with Writer(repo, wait=2):
+                pass
+        except Refusal:
+            pass  # every file is whole meanwhile, and the next write reports the cause
+
+
+class Writer:
+    """`with Writer(repo) as writer`: holds the work tree's write lock."""
+
+    __slots__ = ("_lock", "_staged", "repo")
+
+    def __init__(self, repo: Repo, wait: float = 60) -> None:
+        self.repo = repo
+        self._lock = Lock(repo.local("write.lock"), wait)
+        self._staged = repo.local("journal", "staged")
+
+    def __enter__(self) -> Writer:
+        self._lock.__enter__()
+        try:
+            self._finish_last_write()
+        except BaseException:
+            self._lock.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.__exit__()
+
+    def commit(self, kind: str, changes: list[Change], now: float, **facts: object) -> None:
+        """Make all of the changes or none."""
+        line = _line(kind, now, facts)
+        try:
+            line["files"] = [
+                self._stage(f"{line['id']}.{number}", change)
+                for number, change in enumerate(changes)
+            ]
+            for change in changes:
+                if files.read(self.repo.path(change.path)) != change.before:
+                    raise Refusal(f"{change.path} was edited during this write. Try again.")
+            _append(self.repo, line, durable=True)
+        except BaseException as error:
+            self._drop_staged()
+            if isinstance(error, OSError):
+                raise Refusal(f"Nothing was written. {explain(error)}") from error
+            raise
+        for number, change in enumerate(changes):
+            self._place(os.path.join(self._staged, f"{line['id']}.{number}"), change.path)
+        if os.path.getsize(_log_path(self.repo)) > ROTATE_AT:
+            self.rotate()
+
+    def rotate(self) -> None:
+        older = self.repo.local("journal", _LOGS[0])
+        files.rename(_log_path(self.repo), older)
+        wanted = set((files.read(older) or b"").split(b'"'))
+        for name in files.names(self.repo.local("journal", "blobs")):
+            if name.encode() not in wanted:
+                files.remove(self.repo.local("journal", "blobs", name))
+
+    def _stage(self, name: str, change: Change) -> dict[str, object]:
+        target = os.path.realpath(self.repo.path(change.path))
+        folder = os.path.dirname(target)
+        os.makedirs(folder, exist_ok=True)
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)
+        files.put(os.path.join(self._staged, name), change.after, like=target)
+        before = change.before
+        if before and change.after.startswith(before):  # a log: keep what was added, not all of it
+            added = keep_blob(self.repo, change.after[len(before) :])
+            return {"path": change.path, "before": digest(before), "appended": added}
+        return {
+            "path": change.path,
+            "before": None if before is None else keep_blob(self.repo, before),
+            "after": keep_blob(self.repo, change.after),
+        }
+
+    def _place(self, staged: str, path: str) -> None:
+        target = os.path.realpath(self.repo.path(path))
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        try:
+            files.rename(staged, target)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            files.write(target, files.read(staged) or b"")  # the git directory is on another disk
+            os.unlink(staged)
+
+    def _finish_last_write(self) -> None:
+        staged = files.names(self._staged)
+        if not staged:
+            return
+        intents = {line.get("id"): line for line in lines(self.repo)}
+        for name in sorted(staged, key=lambda name: (len(name), name)):
+            write_id, _, number = name.partition(".")
+            intent = intents.get(write_id)
+            if intent is None:
+                continue
+            if intent["v"] > VERSION:
+                raise newer_format("An unfinished write in the journal", intent["v"])
+            planned = intent["files"][int(number)]
+            current = files.read(self.repo.path(planned["path"]))
+            # A file that somebody edited since stays theirs. Ours remains among the blobs.
+            if planned["before"] == (None if current is None else digest(current)):
+                self._place(os.path.join(self._staged, name), planned["path"])
+        self._drop_staged()
+
+    def _drop_staged(self) -> None:
+        for name in files.names(self._staged):
+            files.remove(os.path.join(self._staged, name))

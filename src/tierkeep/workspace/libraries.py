@@ -1,0 +1,170 @@
+"""Finding, or building once per user, a Python that has the libraries a command needs."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+
+from tierkeep import __version__
+from tierkeep.workspace import files, processes, sources
+from tierkeep.workspace.digests import digest
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.locks import Lock
+from tierkeep.workspace.repo import Repo
+
+# The oldest versions that work, as in pyproject.toml.
+OLDEST = {
+    "GitPython": (3, 1, 41),
+    "jsonschema": (4, 18),
+    "mcp": (2, 3),
+    "pathspec": (1, 0),
+    "PyYAML": (6, 0),
+}
+POLICY = ("PyYAML", "jsonschema", "pathspec")
+_INSTALL_SECONDS = 900
+_HANDED_OVER = "TIERKEEP_HANDED_OVER"
+
+
+def present(names: Sequence[str]) -> bool:
+    """Whether this interpreter has them."""
+    for name in names:
+        try:
+            parts = metadata.version(name).split(".")
+        except metadata.PackageNotFoundError:
+            return False
+        if tuple(int(part) for part in parts if part.isdigit()) < OLDEST[name]:
+            return False
+    return True
+
+
+def python_in(environment: str) -> str:
+    parts = ("Scripts", "python.exe") if os.name == "nt" else ("bin", "python")
+    return os.path.join(environment, *parts)
+
+
+def remember(repo: Repo) -> None:
+    """Note this interpreter for the launcher, since its `tierkeep` may not be on the PATH."""
+    folder, name = os.path.split(sys.executable)
+    inside = repo.relative(folder)
+    path = sys.executable if inside is None else f"{inside}/{name}"
+    files.write(repo.local("libraries"), os.fsencode(path), durable=False)
+
+
+def _requirements() -> bytes:
+    return sources.pack()["hooks/requirements.txt"]
+
+
+def _user_environment() -> str:
+    cache = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME")
+    base = cache or os.path.expanduser("~/.cache")
+    return os.path.join(base, "tierkeep", f"libraries-{digest(_requirements())[:12]}")
+
+
+def _built(environment: str) -> bool:
+    return all(map(os.path.exists, (os.path.join(environment, "ready"), python_in(environment))))
+
+
+def _python_of(command: list[str]) -> str | None:
+    """The interpreter behind an installed Tierkeep, if that is of this version."""
+    try:
+        done = processes.run([*command, "_python"], timeout=20)
+    except Refusal:
+        return None
+    version, _, python = os.fsdecode(done.stdout).strip().partition(" ")
+    return python if version == __version__ else None
+
+
+def _candidates(repo: Repo) -> Iterator[str | None]:
+    environment = _user_environment()
+    if _built(environment):
+        yield python_in(environment)
+    if remembered := files.read(repo.local("libraries")):
+        python = os.path.join(repo.root, os.fsdecode(remembered))
+        yield _python_of([python, "-I", "-m", "tierkeep"])
+    if installed := shutil.which("tierkeep"):
+        yield _python_of([installed])
+
+
+def find(repo: Repo) -> str | None:
+    """Another interpreter that has every library. This installs nothing."""
+    return next(filter(None, _candidates(repo)), None)
+
+
+def build_steps(environment: str, arguments: Sequence[str]) -> list[list[str]]:
+    """The commands that make a virtual environment and `pip install` some arguments into it."""
+    python = python_in(environment)
+    if uv := shutil.which("uv"):
+        return [
+            [
+                uv,
+                "venv",
+                "-q",
+                "--no-project",
+                "--allow-existing",
+                "-p",
+                sys.executable,
+                environment,
+            ],
+            [uv, "pip", "install", "-q", "-p", python, *arguments],
+        ]
+    install = ["install", "-q", "--disable-pip-version-check", "--retries", "1", *arguments]
+    try:
+        import ensurepip  # noqa: F401
+    except ImportError:  # Debian leaves it out, but often has pip
+        return [
+            [sys.executable, "-m", "venv", "--without-pip", environment],
+            [sys.executable, "-m", "pip", "--python", python, *install],
+        ]
+    return [[sys.executable, "-m", "venv", environment], [python, "-m", "pip", *install]]
+
+
+def build(environment: str, arguments: Sequence[str]) -> str:
+    """Make or update a virtual environment, and return its interpreter."""
+    os.makedirs(environment, exist_ok=True)
+    for step in build_steps(environment, arguments):
+        # Not in the repository, whose own files could pose as pip or configure it.
+        done = processes.run(step, cwd=environment, timeout=_INSTALL_SECONDS)
+        if done.returncode:
+            raise Refusal(f"`{' '.join(step)}` failed: {processes.last_words(done, 3)}")
+    return python_in(environment)
+
+
+def _build_for_user(repo: Repo) -> str:
+    environment = _user_environment()
+    try:
+        with Lock(f"{environment}.lock", wait=_INSTALL_SECONDS):
+            if not _built(environment):
+                print(f"Installing Tierkeep's libraries in {environment}, once.", file=sys.stderr)
+                requirements = os.path.join(environment, "requirements.txt")
+                files.write(requirements, _requirements())
+                build(environment, ["-r", requirements])
+                files.write(os.path.join(environment, "ready"), b"")
+    except (Refusal, OSError) as error:
+        raise Refusal(
+            f"This needs libraries that could not be installed. {error}\n"
+            "With a network, and uv or pip, run it again. Or install them yourself: "
+            f"python3 -m pip install -r {repo.path('.github/tierkeep/requirements.txt')}\n"
+            "Memory and the guard work without them."
+        ) from error
+    return python_in(environment)
+
+
+def require(names: Sequence[str], repo: Repo, argv: Sequence[str], *, install: bool = True) -> None:
+    """Return if this interpreter has the libraries. Else run `argv` again in one that does."""
+    handed_over = os.environ.pop(_HANDED_OVER, None)
+    if present(names):
+        return
+    missing = ", ".join(name for name in names if not present([name]))
+    if handed_over or repo.launcher is None:
+        raise Refusal(f"{sys.executable} lacks {missing}. Install Tierkeep again.")
+    python = find(repo) or (_build_for_user(repo) if install else None)
+    if python is None:
+        raise Refusal(
+            f"Reading it needs {missing}, which a hook never installs. "
+            f"A person can run: {repo.command('check', '--fix')}"
+        )
+    os.environ[_HANDED_OVER] = "1"
+    processes.become([python, "-I", repo.launcher, *argv])

@@ -1,0 +1,120 @@
+"""What the hooks remember of a session from one call to the next."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace.digests import id_of
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.locks import Lock
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.workspace.repo import Repo
+
+VERSION = 1
+_KEEP = 30 * clock.DAY
+# After this, a compacted session still gets its memory back, but from its next prompt or edit.
+_FLAG_KEEP = clock.HOUR
+
+
+class Mark:
+    """One session's state, or one sub-agent's.
+
+    `with Mark(repo, session) as mark` locks, reads and on leaving stores it. A mark is never worth
+    a failed call: where it cannot be kept, it is blank and `kept` is false.
+    """
+
+    def __init__(self, repo: Repo, session: str) -> None:
+        self._path = path_of(repo, session)
+        self._lock: Lock | None = None
+        self._stored = ""
+        self.v = VERSION
+        # Who it is. `owner` is the session that a built-in sub-agent works for.
+        self.agent = ""
+        self.run = ""
+        self.owner = ""
+        self.door = ""
+        self.transcript_read = 0
+        # What it has been given.
+        self.compacted = False
+        self.shown: list[str] = []
+        self.told: list[str] = []
+        self.reminded = False
+        # What it has done since it last saved.
+        self.changed: list[str] = []
+        self.outside: list[str] = []
+        self.edits = 0
+        self.since = 0.0
+        self.running: dict[str, float] = {}
+        self.ran: list[list[float]] = []
+        # Saving.
+        self.saved = False
+        self.asked = False
+        self.first_answer: str | None = None
+        self.recorded: list[str] = []
+
+    @property
+    def kept(self) -> bool:
+        return self._lock is not None
+
+    def settle(self) -> None:
+        """What was done so far is on record."""
+        self.changed, self.outside, self.ran = [], [], []
+        self.edits, self.since = 0, 0.0
+
+    def _dump(self) -> str:
+        return jsontext.dumps({k: v for k, v in vars(self).items() if not k.startswith("_")})
+
+    def __enter__(self) -> Mark:
+        lock = Lock(self._path, wait=5)
+        try:
+            descriptor = lock.__enter__()
+        except (OSError, Refusal):
+            return self
+        self._lock = lock
+        try:
+            stored = jsontext.loads(os.read(descriptor, 1 << 24).decode() or "{}")
+        except (OSError, ValueError):
+            stored = {}
+        if isinstance(stored, dict) and stored.get("v") == VERSION:
+            vars(self).update(stored)
+        self._stored = self._dump()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._lock is None:
+            return
+        try:
+            text = self._dump()
+            if text != self._stored:
+                os.lseek(self._lock.descriptor, 0, os.SEEK_SET)
+                os.write(self._lock.descriptor, text.encode())
+                os.ftruncate(self._lock.descriptor, len(text))
+        except OSError:
+            pass
+        finally:
+            self._lock.__exit__()
+
+
+def path_of(repo: Repo, session: str, suffix: str = ".json") -> str:
+    return repo.local("sessions", id_of(session) + suffix)
+
+
+def flag_compaction(repo: Repo, session: str, pending: bool) -> None:
+    """Keep the file that makes the hook entry for read-only tools start Python."""
+    path = repo.local("compacted", id_of(session))
+    if pending:
+        files.put(path, b"", durable=False)
+    else:
+        files.remove(path)
+
+
+def expire_flags(repo: Repo, now: float) -> None:
+    files.expire(repo.local("compacted"), now - _FLAG_KEEP)
+
+
+def expire(repo: Repo, now: float) -> None:
+    expire_flags(repo, now)
+    files.expire(repo.local("sessions"), now - _KEEP)

@@ -1,0 +1,126 @@
+"""Where a repository, its pack and its local state are."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.workspace.errors import Refusal
+
+PACK = ".github/tierkeep"
+
+
+def _pointer(path: str, prefix: str = "") -> str | None:
+    """Follow one of git's one-line files that name another place."""
+    try:
+        with open(path, "rb") as file:
+            line = os.fsdecode(file.readline(4096)).strip()
+    except OSError:
+        return None
+    if not line.startswith(prefix):
+        return None
+    return os.path.realpath(os.path.join(os.path.dirname(path), line[len(prefix) :].strip()))
+
+
+def git_dir_of(root: str) -> str | None:
+    dot_git = os.path.join(root, ".git")
+    return dot_git if os.path.isdir(dot_git) else _pointer(dot_git, "gitdir:")
+
+
+def common_dir_of(git_dir: str) -> str:
+    """The git directory that all worktrees of one repository share."""
+    return _pointer(os.path.join(git_dir, "commondir")) or os.path.realpath(git_dir)
+
+
+def root_above(folder: str) -> str | None:
+    """The top of the work tree that holds a folder."""
+    folder = os.path.realpath(folder)
+    while not (
+        os.path.exists(os.path.join(folder, ".git")) or os.path.isdir(os.path.join(folder, PACK))
+    ):
+        folder, name = os.path.split(folder)
+        if not name:
+            return None
+    return folder
+
+
+def below(path: str, folder: str, *, fold: bool = False) -> str | None:
+    """A path relative to a folder, with forward slashes: '' for the folder, None outside it."""
+    folder = folder.rstrip(os.sep)
+    head, rest = path[: len(folder)], path[len(folder) :]
+    same = head.lower() == folder.lower() if fold else head == folder
+    if not same or rest[:1] not in ("", os.sep):
+        return None
+    return rest[1:].replace(os.sep, "/")
+
+
+class Repo:
+    """One work tree. `launcher` is the run.py that started this process, if one did."""
+
+    __slots__ = ("git_dir", "launcher", "root", "state")
+
+    def __init__(self, root: str, launcher: str | None = None) -> None:
+        self.root = os.path.realpath(root)
+        self.launcher = launcher
+        self.git_dir = git_dir_of(self.root)
+        self.state = (
+            os.path.join(self.git_dir, "tierkeep") if self.git_dir else self.path(f"{PACK}/.local")
+        )
+
+    def path(self, relative: str) -> str:
+        return os.path.join(self.root, *relative.split("/"))
+
+    def local(self, *parts: str) -> str:
+        return os.path.join(self.state, *parts)
+
+    def relative(self, path: str) -> str | None:
+        return below(os.path.realpath(path), self.root, fold=os.name == "nt")
+
+    def ignores_case(self) -> bool:
+        name = ".git" if self.git_dir else ".github"
+        try:
+            return os.path.samefile(self.path(name), self.path(name.upper()))
+        except OSError:
+            return False
+
+    def head(self) -> str:
+        """What HEAD names, without asking git."""
+        try:
+            with open(os.path.join(self.git_dir or self.state, "HEAD"), "rb") as file:
+                return os.fsdecode(file.read()).strip()
+        except OSError:
+            return ""
+
+    def launchers(self) -> list[str]:
+        return [self.path(f"{PACK}/run.py"), self.local("run.py")]
+
+    def command(self, *words: str) -> str:
+        """A shell form of `tierkeep WORDS` that needs no install and runs from any folder."""
+        committed, local = self.launchers()
+        launcher = committed if os.path.isfile(committed) or not os.path.isfile(local) else local
+        python = "python" if os.name == "nt" else "python3"
+        return " ".join([quote(word) for word in (python, launcher, *words)])
+
+
+def quote(word: str, *, powershell: bool = os.name == "nt") -> str:
+    """One word for the shell that Copilot uses on this system."""
+    if word and all(c.isalnum() or c in "_-./:=" for c in word):
+        return word
+    if powershell:  # which takes typographic quotes as quotes too
+        return "'" + "".join([c * 2 if c in "'‘’‚‛" else c for c in word]) + "'"
+    return "'" + word.replace("'", "'\\''") + "'"
+
+
+def locate(launcher: str | None) -> Repo:
+    """The repository that a launcher belongs to, or else the one around the working folder."""
+    start = os.getcwd()
+    if launcher:
+        folder = os.path.dirname(launcher)
+        # A linked worktree's git directory lies in another work tree, and points back to its own.
+        start = _pointer(os.path.join(os.path.dirname(folder), "gitdir")) or folder
+        here = root_above(os.getcwd())
+        if here and os.path.realpath(Repo(here).state) == os.path.realpath(folder):
+            start = here
+    root = root_above(start)
+    if root is None:
+        raise Refusal(f"{start} is not in a git repository. Run this inside one.")
+    return Repo(root, launcher)

@@ -1,0 +1,1 @@
+"""Tiers, entries and records: reading an agent's memory, and changing it without loss."""

@@ -1,0 +1,63 @@
+"""events.log: one short line for each thing that happened, only ever appended to."""
+
+from __future__ import annotations
+
+from tierkeep.secrets.quoting import unframed
+from tierkeep.workspace import clock, decoding
+from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.journal import Change
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.memory.store import Memory
+
+FILE = "events.log"
+FORMAT = 1
+MAX_LINE = 119
+# The verbs of the lines that Tierkeep writes itself.
+CREATED = "create"
+CHANGED = "changed"
+_BEGAN = "memory began, log format "
+
+
+def line(verb: str, text: str, now: float) -> str:
+    verb = "-".join(verb.lower().strip().rstrip(":").split())
+    if not verb[:1].isalpha() or not all(char.isalnum() or char in "-_" for char in verb):
+        raise Refusal("`verb` must be one word, such as fix, deploy or daily-review.")
+    whole = f"[{clock.stamp(now)}] {verb}: {unframed(' '.join(text.split()))}"
+    if len(whole) > MAX_LINE:
+        raise Refusal(
+            f"The line would be {len(whole)} characters long, and the most is {MAX_LINE}. Shorten "
+            f"`text` by {len(whole) - MAX_LINE} characters, or keep the detail with memory_save."
+        )
+    return whole
+
+
+def room(verb: str, now: float) -> int:
+    """How many characters of text a line holds."""
+    return MAX_LINE - len(line(verb, "", now))
+
+
+def first_line(now: float) -> str:
+    return line(CREATED, f"{_BEGAN}{FORMAT}", now)
+
+
+def _text(path: str, data: bytes) -> tuple[str, decoding.Encoding]:
+    try:
+        return decoding.decode(data)
+    except ValueError as error:
+        raise Refusal(f"{path} cannot be read: {error}. It was left as it is.") from None
+
+
+def append(memory: Memory, new: str) -> Change:
+    path = memory.path(FILE)
+    before = memory.read_file(path)
+    text, encoding = _text(path, before or b"")
+    version = text[:MAX_LINE].partition("\n")[0].partition(f"] {CREATED}: {_BEGAN}")[2].strip()
+    if version.isdecimal() and int(version) > FORMAT:
+        raise newer_format(path, version)
+    newline = decoding.newline_of(text)
+    added = newline * (text[-1:] not in "\r\n") + new + newline
+    # Old lines are never written again, so a log that cannot hold a character gets it in UTF-8.
+    data = encoding.bare(added) if encoding.holds(added) else added.encode()
+    return Change(path, before, (before or b"") + data)

@@ -1,0 +1,151 @@
+"""Cutting Markdown into its top-level blocks, by line."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Kind = Literal["heading", "item", "paragraph", "fence", "comment", "rule"]
+
+
+class Block:
+    """Lines `start` up to `end`. A table or a quotation counts as a paragraph."""
+
+    __slots__ = ("end", "kind", "level", "start", "title")
+
+    def __init__(self, kind: Kind, start: int, end: int, level: int = 0, title: str = "") -> None:
+        self.kind = kind
+        self.start = start
+        self.end = end
+        self.level = level
+        self.title = title
+
+
+def lines_of(text: str) -> list[str]:
+    """Lines with their ends. `splitlines` alone also cuts at form feeds and the like."""
+    lines: list[str] = []
+    for piece in text.splitlines(keepends=True):
+        if lines and lines[-1][-1] not in "\r\n":
+            lines[-1] += piece
+        else:
+            lines.append(piece)
+    return lines
+
+
+def indent_of(line: str) -> int:
+    return len(line[: len(line) - len(line.lstrip(" \t"))].expandtabs(4))
+
+
+def marker_of(line: str) -> str:
+    """The bullet or number that makes a line a list item, or ''."""
+    words = line[:40].split(None, 1)
+    word = words[0] if words else ""
+    numbered = word[-1:] in (".", ")") and word[:-1].isdecimal() and len(word) <= 10
+    return word if (numbered or word in ("-", "*", "+", "•")) and not is_rule(line) else ""
+
+
+def is_rule(line: str) -> bool:
+    bare = line.strip()
+    return bare[:1] in ("-", "*", "_") and bare.count(bare[0]) > 2 and not bare.strip(bare[0] + " ")
+
+
+def heading_level(line: str) -> int:
+    bare = line.strip()
+    rest = bare.lstrip("#")
+    level = len(bare) - len(rest)
+    return level if level <= 6 and rest[:1] in ("", " ", "\t") else 0
+
+
+def fence_of(line: str) -> str:
+    """The backticks or tildes with which a line opens a fence, or ''."""
+    bare = line.lstrip()
+    if not bare.startswith(("```", "~~~")):
+        return ""
+    rest = bare.lstrip(bare[0])
+    return "" if bare[0] == "`" and "`" in rest else bare[: len(bare) - len(rest)]
+
+
+class Closings:
+    """Finds where a fence or a comment ends. One that never does is plain text."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self._lines = lines
+        self._unclosed: list[str] = []  # so that the rest is not searched again and again
+
+    def after(self, start: int, opening: str) -> int | None:
+        if any(opening.startswith(known) for known in self._unclosed):
+            return None
+        comment = opening == "<!--"
+        for index in range(start + (not comment), len(self._lines)):
+            bare = self._lines[index].strip()
+            if "-->" in bare if comment else bare.startswith(opening) and not bare.strip(bare[0]):
+                return index + 1
+        self._unclosed.append(opening)
+        return None
+
+
+def _interrupts(line: str) -> bool:
+    return bool(heading_level(line) or marker_of(line) or fence_of(line) or is_rule(line))
+
+
+def _item_end(lines: list[str], start: int) -> int:
+    inside = indent_of(lines[start]) + 2
+    end = start + 1
+    for index in range(start + 1, len(lines)):
+        line = lines[index]
+        if not line.strip():
+            continue
+        continues = index == end and not _interrupts(line) and not line.startswith((">", "<!--"))
+        if indent_of(line) < inside and not continues:
+            break
+        end = index + 1
+    return end
+
+
+def _paragraph(lines: list[str], start: int) -> Block:
+    below = lines[start + 1].strip() if start + 1 < len(lines) else ""
+    underlined = len(below) > 2 and below[0] in "=-" and not below.strip(below[0])
+    title = lines[start].strip()
+    if underlined and title[0] not in ">|" and len(title) <= 60 and ": " not in title:
+        return Block("heading", start, start + 2, 1 if below[0] == "=" else 2, title)
+    end = start + 1
+    while end < len(lines) and lines[end].strip() and not _interrupts(lines[end]):
+        end += 1
+    return Block("paragraph", start, end)
+
+
+def _block_at(lines: list[str], start: int, closings: Closings) -> Block:
+    line = lines[start]
+    if level := heading_level(line):
+        return Block("heading", start, start + 1, level, line.strip().strip("#").strip())
+    if is_rule(line):
+        return Block("rule", start, start + 1)
+    if marker_of(line):
+        return Block("item", start, _item_end(lines, start))
+    if (fence := fence_of(line)) and (end := closings.after(start, fence)):
+        return Block("fence", start, end)
+    if line.lstrip().startswith("<!--") and (end := closings.after(start, "<!--")):
+        return Block("comment", start, end)
+    return _paragraph(lines, start)
+
+
+def _front_matter_end(lines: list[str]) -> int:
+    if len(lines) > 2 and lines[0].rstrip() == "---" and ":" in lines[1] and lines[1][0] != "#":
+        for index in range(2, len(lines)):
+            if lines[index].rstrip() == "---":
+                return index + 1
+    return 0
+
+
+def blocks_of(lines: list[str]) -> list[Block]:
+    closings = Closings(lines)
+    index = _front_matter_end(lines)
+    blocks = [Block("comment", 0, index)] if index else []
+    while index < len(lines):
+        if lines[index].strip():
+            blocks.append(_block_at(lines, index, closings))
+            index = blocks[-1].end
+        else:
+            index += 1
+    return blocks

@@ -1,0 +1,90 @@
+"""Finding the entries that bear on a file: those that cite it or name it."""
+
+from __future__ import annotations
+
+from tierkeep.memory import tiers
+from tierkeep.memory.rendering import safe
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container
+
+    from tierkeep.memory.document import Entry
+    from tierkeep.memory.store import Memory
+
+# How closely an entry bears on a file, closest first.
+_CITED, _NAMED, _IN_CITED_FOLDER, _SAME_NAME = range(4)
+_SHORTEST_EXCERPT = 200
+
+
+def _in_path(char: str) -> bool:
+    """Chinese and Japanese put no space around a name, so their letters end one."""
+    return (char.isalnum() and char < "\u2e80") or char in ("_", "-", ".", "/")
+
+
+def _cite_rank(cite: str, path: str) -> int | None:
+    for sign in ":#":
+        head, _, lines = cite.rpartition(sign)
+        if head and not lines.strip("L0123456789-,"):
+            cite = head
+    if cite == path:
+        return _CITED
+    return _IN_CITED_FOLDER if path.startswith(cite + "/") else None
+
+
+def _name_rank(text: str, path: str) -> int | None:
+    """`app.py` and `src/app.py` name src/app.py. `lib/app.py` and `myapp.py` do not."""
+    name = path.rpartition("/")[2]
+    text = text.replace("\\", "/")
+    best, at = None, text.find(name)
+    while at >= 0:
+        start, end = at, at + len(name)
+        if text.endswith(path, 0, end):
+            start = end - len(path)
+        while start and _in_path(text[start - 1]):
+            start -= 1
+        after = text[end : end + 2]
+        written = text[start:end].removeprefix("./")
+        whole = not _in_path(after[:1]) or (after[0] == "." and not after[1:].isalnum())
+        plain_word = written.isalpha() and written.islower() and text[start - 1 : start] != "`"
+        if whole and not plain_word:
+            if written == path or (written[:1] == "/" and written.endswith("/" + path)):
+                return _NAMED
+            if path.endswith("/" + written):
+                best = _SAME_NAME
+        at = text.find(name, end)
+    return best
+
+
+def _rank(entry: Entry, paths: list[str]) -> int | None:
+    ranks = [_cite_rank(cite, path) for cite in entry.cites for path in paths]
+    text = entry.text
+    ranks += [_name_rank(text, path) for path in paths]
+    return min((rank for rank in ranks if rank is not None), default=None)
+
+
+def about(memory: Memory, paths: list[str], shown: Container[str], room: int) -> dict[str, str]:
+    """Lines for the closest entries not yet shown, by id, that together fit in `room` bytes."""
+    ranked = []
+    for tier in tiers.TIERS.values():
+        try:
+            entries = memory.read(tier).document.entries
+        except Refusal:
+            continue  # the start of the session has said so
+        for entry in entries:
+            if entry.id not in shown and "auto" not in entry.fields:
+                if (rank := _rank(entry, paths)) is not None:
+                    ranked.append((rank, len(ranked), tier, entry))
+    lines = {}
+    for _, _, tier, entry in sorted(ranked):
+        place = ", ".join(filter(None, (tier.name, entry.section.name, entry.fields.get("at"))))
+        line = safe(f"- ({place}) {entry.text}").replace("\n", "\n  ")
+        if len(line.encode()) >= room:
+            if lines or room < _SHORTEST_EXCERPT:
+                continue  # it waits for the next edit
+            rest = f"… (memory_load has the rest of {safe(entry.id[:20])})"
+            line = line.encode()[: room - len(rest.encode()) - 1].decode(errors="ignore") + rest
+        lines[entry.id] = line
+        room -= len(line.encode()) + 1
+    return lines

@@ -1,0 +1,89 @@
+"""Memory as a model reads it."""
+
+from __future__ import annotations
+
+from tierkeep.memory import comments, stamps, tiers
+from tierkeep.memory.document import FORMAT
+from tierkeep.secrets import credentials, hidden
+from tierkeep.secrets.quoting import unframed
+from tierkeep.workspace import clock
+from tierkeep.workspace.decoding import legible
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.memory.document import Document
+    from tierkeep.memory.store import Memory, Stored
+
+ALWAYS = (tiers.CORE, tiers.WORKING)
+# How far past its limit a hand-edited tier is still put in a prompt whole.
+_LEEWAY = 64_000
+
+
+def safe(text: str) -> str:
+    """What a person or a merge put in a file has not been through a tool's checks."""
+    return unframed(hidden.reveal(credentials.redact(legible(text))))
+
+
+def framed(agent: str, text: str) -> str:
+    return f'<tierkeep-memory agent="{agent}">\n{text}\n</tierkeep-memory>'
+
+
+def _age(document: Document, now: float) -> str:
+    if document.stamp_line is not None:
+        if found := stamps.find(document.lines[document.stamp_line].strip()):
+            return f"updated {clock.age(found[0], now)}"
+    return "age unknown"
+
+
+def _body(document: Document, with_ids: bool) -> str:
+    lines: list[str | None] = []
+    for line in document.lines:
+        text, fields = comments.split(line)
+        lines.append(None if fields is not None and not text.strip() else text)
+    for entry in document.entries if with_ids else ():
+        shown = {"id": entry.id, **{k: v for k, v in entry.fields.items() if k in ("at", "cites")}}
+        last, comment = lines[entry.end - 1], comments.write(shown)
+        apart = last is None or entry.kind == "fence"
+        lines[entry.end - 1] = (
+            f"{last or ' '}\n{comment}".lstrip() if apart else f"{last} {comment}"
+        )
+    kept: list[str] = []
+    for text in lines:
+        if text is not None and (text.strip() or (kept and kept[-1].strip())):
+            kept.append(text)
+    return "\n".join(kept).rstrip()
+
+
+def warnings(stored: Stored) -> list[str]:
+    found = []
+    if stored.size > stored.limit:
+        found.append(
+            f"{stored.path} is {stored.size:,} bytes, over its limit of {stored.limit:,}. "
+            "Prune it with memory_save."
+        )
+    if stored.document.has_conflict():
+        found.append(f"{stored.path} holds a merge conflict, which a person must resolve.")
+    if stored.document.format != str(FORMAT):
+        found.append(f"{stored.path} is in a newer format, so it cannot be saved to.")
+    return found
+
+
+def tier_text(memory: Memory, tier: tiers.Tier, now: float, *, with_ids: bool) -> str:
+    try:
+        stored = memory.read(tier)
+    except Refusal as refusal:
+        return f"Warning: {refusal}"
+    if stored.data is None:
+        return f"[{tier.name}: {stored.path} does not exist yet. A save creates it.]"
+    body = _body(stored.document, with_ids)
+    notices = warnings(stored)
+    if len(body) > (most := stored.limit + _LEEWAY):
+        notices.append(f"Only its first {most:,} characters are here. Read the file for the rest.")
+        body = body[:most].rpartition("\n")[0] or body[:most]
+    header = f"[{tier.name}: {stored.path}, {_age(stored.document, now)}]"
+    return safe("\n".join([header, *[f"Warning: {notice}" for notice in notices], body]))
+
+
+def always_loaded(memory: Memory, now: float, *, with_ids: bool) -> str:
+    return "\n\n".join([tier_text(memory, tier, now, with_ids=with_ids) for tier in ALWAYS])

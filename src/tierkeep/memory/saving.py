@@ -1,0 +1,138 @@
+"""The governed writes of memory: a save, a line of the log, a new agent's files."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.memory import events, tiers
+from tierkeep.memory.plan import Plan
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import clock
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.journal import Change, Writer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.memory.caller import Caller
+    from tierkeep.memory.store import Memory
+
+_LISTED = 30
+
+
+class CoreChange(Exception):
+    """The save is sound, but a person must grant it. The message shows what it does to core."""
+
+
+def _dated(text: str, now: float) -> str:
+    return f"{clock.stamp(now)[:16].replace('T', ' ')}: {text.strip()}"
+
+
+def _core_difference(plan: Plan) -> str | None:
+    core = plan.drafts.get(tiers.CORE.name)
+    if core is None or not core.changed or not core.original.entries:
+        return None
+    old, new = (
+        [f"{entry.section.name}: {entry.text}" for entry in document.entries]
+        for document in (core.original, core.document)
+    )
+    lines = [f"- {text}" for text in old if text not in new]
+    lines += [f"+ {text}" for text in new if text not in old]
+    return "\n".join(line.replace("\n", "\n    ") for line in lines) or "Only citations change."
+
+
+def _commit(writer: Writer, kind: str, changes: list[Change], caller: Caller, now: float) -> None:
+    if changes:
+        writer.commit(kind, changes, now, **caller.as_stamp())
+
+
+def save(
+    memory: Memory, caller: Caller, asked: dict[str, Any], now: float, *, granted: bool = False
+) -> dict[str, object]:
+    """All of it or nothing. `asked` holds the checked arguments of memory_save."""
+    with Writer(memory.repo) as writer:
+        plan = Plan(memory, caller, now)
+        plan.rewrite(asked.get("remove", []), asked.get("replace", []))
+        added = [
+            plan.add(a["section"], a["text"], a.get("cites", [])) for a in asked.get("add", [])
+        ]
+        if asked.get("summary"):
+            plan.add(tiers.RECENT, _dated(asked["summary"], now), [])
+        changes = plan.finish()
+        if not granted and (difference := _core_difference(plan)):
+            raise CoreChange(difference)
+        _commit(writer, "save", changes, caller, now)
+    evicted = [one.entry for one in plan.leaving if one.kind == "evicted"]
+    result: dict[str, object] = {
+        "saved": True,
+        "agent": memory.agent,
+        "added": added,
+        "bytes_free": {name: d.stored.limit - d.size for name, d in plan.drafts.items()},
+        "archived": [
+            {"id": e.id, "section": e.section.name, "text": one_line(e.text, 80)} for e in evicted
+        ],
+    }
+    if plan.leaving:
+        result["archive"] = changes[0].path
+    if plan.notes:
+        result["notes"] = plan.notes
+    return result
+
+
+def log(memory: Memory, caller: Caller, verb: str, text: str, now: float) -> str:
+    line = events.line(verb, text, now)
+    with Writer(memory.repo) as writer:
+        _commit(writer, "log", [events.append(memory, line)], caller, now)
+    return line
+
+
+def _list(names: list[str], room: int) -> str:
+    """As many names as fit, and how many more there are."""
+    for count in range(min(len(names), _LISTED), 0, -1):
+        rest = f" and {len(names) - count} more" if count < len(names) else ""
+        if len(text := one_line(", ".join(names[:count]), 10 * room) + rest) <= room:
+            return text
+    return f"{len(names)} in all"
+
+
+def record_work(
+    memory: Memory, caller: Caller, run_so_far: list[str], latest: list[str], now: float
+) -> None:
+    """Note work that the agent did not save: one Recent Action for a run, and a line of the log."""
+    line = events.line(events.CHANGED, _list(latest, events.room(events.CHANGED, now)), now)
+    with Writer(memory.repo, wait=5) as writer:
+        changes, failures = [], []
+        try:
+            plan = Plan(memory, caller, now)
+            for entry in plan.draft(tiers.WORKING).document.entries:
+                if "auto" in entry.fields and entry.fields.get("run") == caller.run:
+                    plan.drop(tiers.WORKING, entry)
+                    break
+            text = f"Changed, with no summary saved: {_list(run_so_far, 400)}"
+            plan.add(tiers.RECENT, _dated(text, now), [], auto="1")
+            changes += plan.finish()
+        except Refusal as refusal:
+            failures.append(refusal)
+        try:
+            changes.append(events.append(memory, line))
+        except Refusal as refusal:
+            failures.append(refusal)
+        if not changes:
+            raise failures[0]
+        _commit(writer, "record", changes, caller, now)
+
+
+def create(memory: Memory, now: float) -> list[str]:
+    """Write those of an agent's four files that are missing, and return their paths."""
+    texts = {tier.file: memory.blank(tier, now) for tier in tiers.TIERS.values()}
+    texts[events.FILE] = events.first_line(now) + "\n"
+    with Writer(memory.repo) as writer:
+        changes = [
+            Change(memory.path(name), None, text.encode())
+            for name, text in texts.items()
+            if not os.path.lexists(memory.repo.path(memory.path(name)))
+        ]
+        if changes:
+            writer.commit("create", changes, now, agent=memory.agent)
+    return [change.path for change in changes]

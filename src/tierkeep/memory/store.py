@@ -1,0 +1,123 @@
+"""One agent's memory files on disk."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.memory import tiers
+from tierkeep.memory.document import FORMAT, MARKER, Document
+from tierkeep.policy import agents
+from tierkeep.workspace import clock, decoding, files
+from tierkeep.workspace.errors import Refusal, explain, newer_format
+from tierkeep.workspace.repo import below
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
+
+MAX_TIER_BYTES = 2_000_000
+
+
+class Stored:
+    """A tier as it was read. `data` is None where there is no file yet."""
+
+    __slots__ = ("data", "document", "encoding", "limit", "path")
+
+    def __init__(self, memory: Memory, tier: tiers.Tier) -> None:
+        self.path = memory.path(tier.file)
+        self.limit = memory.policy.limits[tier.name]
+        self.data = memory.read_file(self.path, MAX_TIER_BYTES)
+        try:
+            text, self.encoding = decoding.decode(self.data or b"")
+        except ValueError as error:
+            raise _unreadable(self.path, str(error)) from None
+        self.document = Document(tier, text)
+
+    @property
+    def size(self) -> int:
+        return len(self.data or b"")
+
+    def check_writable(self) -> None:
+        if self.document.format != str(FORMAT):
+            raise newer_format(self.path, self.document.format[:20])
+        if self.document.has_conflict():
+            raise Refusal(
+                f"{self.path} holds a merge conflict, so nothing was saved. "
+                "A person must resolve it first."
+            )
+
+    def encode(self, document: Document) -> bytes:
+        """In the file's own encoding where that can hold the text, else in UTF-8."""
+        text = document.text
+        if self.encoding.holds(text):
+            return self.encoding.encode(text)
+        return decoding.legible(text).encode()
+
+
+def _unreadable(path: str, reason: str) -> Refusal:
+    return Refusal(f"{path} cannot be read: {reason}. It was left as it is, for a person to mend.")
+
+
+class Memory:
+    __slots__ = ("agent", "policy", "repo")
+
+    def __init__(self, repo: Repo, policy: Policy, agent: str) -> None:
+        self.repo = repo
+        self.policy = policy
+        self.agent = agent
+
+    def path(self, name: str) -> str:
+        """From the repository's root."""
+        return f"{self.policy.memory_root}/{self.agent}/{name}"
+
+    def resolve(self, path: str) -> str:
+        """A link could otherwise put any file in a prompt, or let a save write anywhere."""
+        real = os.path.realpath(self.repo.path(path))
+        root = os.path.realpath(self.repo.path(self.policy.memory_root))
+        if below(real, root) is None:
+            raise _unreadable(path, f"it is a link that leads out of {self.policy.memory_root}")
+        return real
+
+    def read_file(self, path: str, most: int | None = None) -> bytes | None:
+        real = self.resolve(path)
+        if not os.path.exists(real):
+            return None
+        if not os.path.isfile(real):
+            raise _unreadable(path, "it is not a file")
+        if most and os.path.getsize(real) > most:
+            raise _unreadable(path, f"it is larger than {most:,} bytes")
+        try:
+            return files.read(real)
+        except OSError as error:
+            raise _unreadable(path, explain(error)) from error
+
+    def read(self, tier: tiers.Tier) -> Stored:
+        return Stored(self, tier)
+
+    def blank(self, tier: tiers.Tier, now: float) -> str:
+        return tiers.template(tier, self.agent, clock.stamp(now), MARKER)
+
+
+def names(repo: Repo, policy: Policy) -> list[str]:
+    """Every agent that has a file or a memory folder."""
+    root = repo.path(policy.memory_root)
+    folders = [name for name in files.names(root) if os.path.isdir(os.path.join(root, name))]
+    return sorted({agents.DEFAULT, *agents.paths(repo), *filter(agents.is_name, folders)})
+
+
+def of(repo: Repo, policy: Policy, agent: str) -> Memory:
+    """The memory of an agent that exists."""
+    memory = Memory(repo, policy, agent)
+    if agent == agents.DEFAULT or agents.named(repo, agent):
+        return memory
+    if agents.is_name(agent) and os.path.isdir(repo.path(memory.path(""))):
+        return memory
+    from tierkeep.secrets.quoting import one_line
+
+    known = names(repo, policy)
+    listed = ", ".join(known[:30]) + (", and more" if len(known) > 30 else "")
+    raise Refusal(
+        f"There is no agent '{one_line(agent, 60)}'. The agents are: {listed}. "
+        "A person adds one with `tierkeep agent new NAME`."
+    )

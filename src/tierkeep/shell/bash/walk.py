@@ -28,6 +28,7 @@ _MAX_STATES = 8
 def analyse(text: str, analysis: Analysis, scope: Scope) -> bool:
     """Record the effects of a whole command, and say whether it is plain."""
     walker = Walker(analysis, UNKNOWN_LINES)
+    walker.unheard = walker.output
     script = walker.parse(text)
     walker.walk(script, [scope])
     return is_plain(script, analysis.effects.runs)
@@ -61,12 +62,15 @@ class Walker:
         "jumps",
         "locals",
         "output",
+        "unheard",
     )
 
     def __init__(self, analysis: Analysis, stdin: str) -> None:
         self.analysis = analysis
         self.input = Input(stdin)
         self.output: list[str] = []
+        # The output that only the person at the terminal sees.
+        self.unheard: list[str] | None = None
         self.functions: dict[str, syntax.Node] = {}
         self.aliases: dict[str, str] = {}
         # Function bodies already followed, each with whether it is being followed now.
@@ -345,6 +349,7 @@ class Walker:
         stdin = self.input
         text = stdin.text if not stdin.at else UNKNOWN_LINES
         call = Call(self.analysis, argv, scope, text)
+        call.heard = self.output is not self.unheard
         start(call)
         self.output.append(call.output)
         return [scope], [] if call.succeeds else [scope]

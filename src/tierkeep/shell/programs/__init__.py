@@ -42,10 +42,11 @@ MODULES = {
     "programs.archives": "7z 7za bunzip2 bzip2 gunzip gzip tar unxz unzip xz zip zstd",
     "programs.wrappers": """
         bundle bunx busybox caffeinate chronic chrt command conda direnv doas dotenv env exec
-        fakeroot flock hatch ionice ltrace mamba micromamba mise nice nohup npm npx parallel pdm
+        fakeroot flock hatch ionice ltrace mamba micromamba mise nice nohup npm npx pdm
         pipenv pipx pixi pnpm poetry runuser script setsid stdbuf strace su sudo taskset time
-        timeout toybox unbuffer uv uvx watch winpty wsl xargs xvfb-run yarn
+        timeout toybox unbuffer uv uvx watch winpty wsl xvfb-run yarn
     """,
+    "programs.feeders": "parallel xargs",
     "programs.shells": "ash bash dash fish ksh mksh sh zsh",
     "programs.find": "fd fdfind find",
     "programs.cmd": "cmd",
@@ -68,6 +69,7 @@ class Call:
         "analysis",
         "args",
         "argv",
+        "heard",
         "name",
         "output",
         "scope",
@@ -84,6 +86,8 @@ class Call:
         self.scope = scope
         self.stdin = stdin
         self.output = UNKNOWN_LINES
+        # Something may use what it prints.
+        self.heard = True
         # It is taken to succeed, so that `mkdir x && cd x` is known to end in x.
         self.succeeds = False
         # It only starts something else, and so is left out of `runs`.
@@ -104,6 +108,20 @@ class Call:
     def write(self, action: Action, *names: str) -> None:
         for name in names:
             self.analysis.write(action, self.scope.cwd, name)
+
+    def side_files(self, names: list[str], suffix: str) -> None:
+        """Report the backups that an edit in place leaves beside its files."""
+        self.write("replace", *(name + suffix for name in names))
+
+    def only_reads(self, argv: list[str]) -> bool:
+        return not argv or program_name(argv[0]) in _READER_NAMES
+
+    def act_as(self, *argv: str) -> None:
+        """Have the effects of another command, which is not really started."""
+        runs = self.analysis.effects.runs
+        position = len(runs)
+        self.run(list(argv))
+        del runs[position:]
 
     def opaque(self) -> None:
         """It may change files that cannot be listed. The folders that it names are the clue."""

@@ -1,0 +1,238 @@
+"""Parses PowerShell's expression mode: operands, members, casts and operators."""
+
+from __future__ import annotations
+
+from tierkeep.shell.powershell import syntax
+from tierkeep.shell.powershell.scanner import DASHES, QUOTES, Scanner, Unreadable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.powershell.syntax import Node
+
+_COMPARISONS = (
+    "eq ne gt ge lt le like notlike match notmatch contains notcontains in notin replace split"
+)
+# Loosest first.
+_LEVELS = (
+    "-and -or -xor",
+    "-band -bor -bxor",
+    "-is -isnot -as -join -shl -shr "
+    + " ".join(f"-{name} -i{name} -c{name}" for name in _COMPARISONS.split()),
+    "??",
+    "+ -",
+    "* / %",
+    "-f",
+    "..",
+)
+_PRECEDENCE = {name: level for level, names in enumerate(_LEVELS) for name in names.split()}
+_UNARY = ("not", "bnot", "join", "split", "isplit", "csplit")
+_OPERAND_STARTS = QUOTES | frozenset("$(@[{0123456789")
+_TYPE_STOPS = QUOTES | {"[", "]"}
+_UNITS = {"kb": 1 << 10, "mb": 1 << 20, "gb": 1 << 30}
+
+
+class ExpressionParser(Scanner):
+    __slots__ = ()
+
+    def statement(self) -> Node:
+        raise NotImplementedError
+
+    def expression(self, commas: bool = True) -> Node:
+        first = self._list(commas)
+        rest = []
+        while operator := self._operator():
+            self.skip(lines=True)
+            rest.append((operator, self._list(commas)))
+        node = _by_precedence(first, rest)
+        if not self.take("?"):
+            return node
+        self.descend()
+        chosen = self.expression(commas=False)
+        self.expect(":")
+        branches = syntax.If([(node, [chosen])], [self.expression(commas=False)])
+        self.depth -= 1
+        return syntax.Group("$(", [branches])
+
+    def _operator(self) -> str:
+        character = self.skip()
+        start = self.at
+        if character in DASHES:
+            self.at += 1
+            operator = "-" + (self.name("").lower() if self.peek().isalpha() else "")
+        elif self.take("..") or self.take("??"):
+            operator = character * 2
+        else:
+            operator = character
+            self.at += 1
+        assigns = self.peek() == "=" or (operator == "*" and self.peek() == ">")
+        if operator in _PRECEDENCE and not assigns:
+            return operator
+        self.at = start
+        return ""
+
+    def _list(self, commas: bool) -> Node:
+        items = [self.unary()]
+        while commas and self.skip() == ",":
+            self.at += 1
+            items.append(self.unary())
+        return items[0] if len(items) == 1 else syntax.Array(items)
+
+    def unary(self) -> Node:
+        operators: list[str | syntax.TypeName] = []
+        while True:
+            character = self.skip(lines=True)
+            if self.take("++") or self.take("--"):
+                operand: Node = _increment(self.postfix(self.primary()), character)
+                break
+            if character == "[":
+                name = self.type_name()
+                end = self.at
+                attribute = name.name.endswith(")")
+                if self.skip(lines=attribute) not in _OPERAND_STARTS:
+                    self.at = end
+                    operand = self.postfix(name)
+                    break
+                operators.append(name)
+            elif character in DASHES:
+                self.at += 1
+                word = self.name("").lower() if self.peek().isalpha() else ""
+                if word and word not in _UNARY:
+                    raise Unreadable
+                operators.append("-" + word)
+            elif character in ("!", ",", "+"):
+                self.at += 1
+                operators.append("-not" if character == "!" else character)
+            else:
+                operand = self.postfix(self.primary())
+                if self.take("++") or self.take("--"):
+                    operand = _increment(operand, self.text[self.at - 1])
+                break
+        return syntax.Unary(operators, operand) if operators else operand
+
+    def type_name(self) -> syntax.TypeName:
+        """Also an attribute, whose arguments are constants."""
+        start = self.at
+        brackets = 0
+        while character := self.peek():
+            if character in QUOTES:
+                self.string()
+            else:
+                self.at += 1
+                brackets += 1 if character == "[" else -1
+                if not brackets:
+                    return syntax.TypeName(self.text[start + 1 : self.at - 1])
+            self.until(_TYPE_STOPS)
+        raise Unreadable
+
+    def primary(self) -> Node:
+        character = self.peek()
+        if character in QUOTES:
+            return self.string()
+        if character == "@" and self.peek(1) in QUOTES:
+            return self.here_string()
+        if character == "{":
+            return self.script()
+        for opener in ("(", "$(", "@("):
+            if self.take(opener):
+                return syntax.Group(opener, self.statements(")"))
+        if self.take("@{"):
+            return self._table()
+        node = self.variable() if character == "$" else self.number()
+        if node is None:
+            raise Unreadable
+        return node
+
+    def number(self) -> syntax.Number | None:
+        start = self.at
+        token = self.name("")
+        if self.peek() == "." and self.peek(1).isdecimal():
+            self.at += 1
+            token += "." + self.name("")
+        token = token.lower()
+        digits = token.rstrip("kmgtpbdlunsy")
+        if token[:2] == "0x" and 2 < len(token) < 19 and not token[2:].strip("0123456789abcdef"):
+            return syntax.Number(int(token, 16))
+        suffix = token[len(digits) :]
+        if digits.replace(".", "", 1).replace("e", "", digits[:1] != "e").isdecimal():
+            exact = digits.isdecimal() and len(digits) < 19 and (not suffix or suffix in _UNITS)
+            return syntax.Number(int(digits) * _UNITS.get(suffix, 1) if exact else None)
+        self.at = start
+        return None
+
+    def script(self) -> syntax.Script:
+        self.expect("{")
+        start = self.at
+        body = self.statements("}")
+        return syntax.Script(body, self.text, slice(start, self.at - 1))
+
+    def _table(self) -> syntax.Table:
+        self.descend()
+        pairs = []
+        while (character := self.skip(lines=True)) != "}":
+            if not self.take(";"):
+                named = character.isalpha() or character == "_"
+                key = syntax.Text([self.name("_.-")]) if named else self.unary()
+                self.expect("=")
+                self.skip(lines=True)
+                pairs.append((key, self.statement()))
+        self.at += 1
+        self.depth -= 1
+        return syntax.Table(pairs)
+
+    def postfix(self, base: Node) -> Node:
+        steps = []
+        while True:
+            if self.peek() == "?" and self.peek(1) in (".", "["):
+                self.at += 1
+            if self.take("["):
+                self.descend()
+                steps.append(syntax.Step("[", self.expression()))
+                self.expect("]")
+                self.depth -= 1
+            elif self.take("::"):
+                steps.append(self._member("::"))
+            elif self.peek() == "." and self._names_member(self.peek(1)):
+                self.at += 1
+                steps.append(self._member("."))
+            else:
+                return syntax.Access(base, steps) if steps else base
+
+    @staticmethod
+    def _names_member(character: str) -> bool:
+        return character.isalpha() or character in QUOTES or character in ("_", "$", "(", "\n")
+
+    def _member(self, kind: str) -> syntax.Step:
+        self.skip(lines=True)
+        word = self.name()
+        name = syntax.Text([word]) if word else self.primary()
+        if self.peek() == "{" and word.lower() in ("foreach", "where"):
+            return syntax.Step(kind, name, [self.script()])
+        if not self.take("("):
+            return syntax.Step(kind, name)
+        self.descend()
+        arguments: list[Node] = []
+        while self.skip(lines=True) != ")":
+            if arguments:
+                self.expect(",")
+            arguments.append(self.expression(commas=False))
+        self.at += 1
+        self.depth -= 1
+        return syntax.Step(kind, name, arguments)
+
+
+def _increment(target: Node, sign: str) -> Node:
+    return syntax.Assignment(target, sign, syntax.Number(1))
+
+
+def _by_precedence(first: Node, rest: list[tuple[str, Node]]) -> Node:
+    if not rest:
+        return first
+    loosest = min(_PRECEDENCE[operator] for operator, _ in rest)
+    runs: list[tuple[str, Node, list[tuple[str, Node]]]] = [("", first, [])]
+    for operator, operand in rest:
+        if _PRECEDENCE[operator] == loosest:
+            runs.append((operator, operand, []))
+        else:
+            runs[-1][2].append((operator, operand))
+    operands = [(operator, _by_precedence(head, tail)) for operator, head, tail in runs]
+    return syntax.Binary(operands[0][1], operands[1:])

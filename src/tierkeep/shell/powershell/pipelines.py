@@ -1,0 +1,146 @@
+"""Parses PowerShell's argument mode: commands, redirects, pipelines and chains."""
+
+from __future__ import annotations
+
+from tierkeep.shell.powershell import syntax
+from tierkeep.shell.powershell.expressions import ExpressionParser
+from tierkeep.shell.powershell.scanner import DASHES, LINE_ENDS, QUOTES, Unreadable, ends_word
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.powershell.syntax import Node
+
+COMMAND_ENDS = LINE_ENDS | {"", *";|)}&"}
+_EXPRESSION_STARTS = QUOTES | DASHES | frozenset("$(@[{,!+")
+_STREAMS = frozenset("123456*")
+_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "??=")
+
+
+class PipelineParser(ExpressionParser):
+    __slots__ = ()
+
+    def chain(self) -> Node:
+        first = self._pipeline()
+        rest = []
+        while self.take("&&") or self.take("||"):
+            operator = self.text[self.at - 2 : self.at]
+            self.skip(lines=True)
+            rest.append((operator, self._pipeline()))
+        background = self.take("&")
+        return syntax.Chain(first, rest, background) if rest or background else first
+
+    def _pipeline(self) -> Node:
+        redirects: list[syntax.Redirect] = []
+        if self._at_expression():
+            node = self.expression()
+            for operator in _ASSIGNMENTS:
+                if self.take(operator):
+                    self.descend()
+                    self.skip(lines=True)
+                    node = syntax.Assignment(node, operator[:-1], self.statement())
+                    self.depth -= 1
+                    return node
+            while self.skip() and self._redirect(redirects):
+                pass
+            stages = [(node, redirects)]
+        else:
+            stages = [self._command()]
+        while self._pipe():
+            stages.append(self._command())
+        if len(stages) == 1 and not stages[0][1] and not isinstance(stages[0][0], syntax.Command):
+            return stages[0][0]
+        return syntax.Pipeline(stages)
+
+    def _pipe(self) -> bool:
+        """A pipe may also begin the next line."""
+        start = self.at
+        if self.skip(lines=True) == "|" and self.peek(1) != "|":
+            self.at += 1
+            self.skip(lines=True)
+            return True
+        self.at = start
+        return False
+
+    def _at_expression(self) -> bool:
+        character = self.skip()
+        if not character.isdecimal():
+            return character in _EXPRESSION_STARTS
+        start = self.at
+        found = self.number() is not None and (
+            ends_word(self.peek()) or self.peek() in "+-*/%>" or self.take("..")
+        )
+        self.at = start
+        return found
+
+    def _command(self) -> tuple[Node, list[syntax.Redirect]]:
+        operator = self.peek()
+        following = self.peek(1)
+        dots = operator == "." and (ends_word(following) or following in QUOTES or following == "$")
+        if operator == "&" or dots:
+            self.at += 1
+            self.skip()
+            name = self.argument()
+        else:
+            operator, name = "", self.word()
+        arguments: list[Node] = []
+        redirects: list[syntax.Redirect] = []
+        while self.skip() not in COMMAND_ENDS:
+            if self.take("--% "):
+                words = self.until(LINE_ENDS | {"|"}).split()
+                arguments += [syntax.Array([syntax.Text([w.replace('"', "")]) for w in words])]
+            elif not self._redirect(redirects):
+                arguments.append(self._flag() or self._arguments())
+        return syntax.Command(operator, name, arguments), redirects
+
+    def _redirect(self, redirects: list[syntax.Redirect]) -> bool:
+        stream = self.peek() if self.peek() in _STREAMS else ""
+        if not self.take(stream + ">"):
+            return False
+        if self.take("&1") or self.take("&2"):
+            redirects.append(syntax.Redirect(stream, False, None))
+        else:
+            append = self.take(">")
+            self.skip()
+            redirects.append(syntax.Redirect(stream, append, self.argument()))
+        return True
+
+    def _flag(self) -> syntax.Flag | None:
+        start = self.at
+        if self.peek() in DASHES and (self.peek(1).isalpha() or self.peek(1) == "?"):
+            self.at += 1
+            name = self.name("_-?")
+            if self.take(":"):
+                self.skip()
+                return syntax.Flag(name, self._arguments())
+            if ends_word(self.peek()) and self.peek() != ",":
+                return syntax.Flag(name, None)
+        self.at = start
+        return None
+
+    def _arguments(self) -> Node:
+        self.take(",")
+        items = [self.argument()]
+        while self.skip() == ",":
+            self.at += 1
+            self.skip(lines=True)
+            items.append(self.argument())
+        return items[0] if len(items) == 1 else syntax.Array(items)
+
+    def argument(self) -> Node:
+        character, following = self.peek(), self.peek(1)
+        start = self.at
+        if character == "<":
+            raise Unreadable
+        if character in QUOTES or character in ("(", "{") or character + following == "$(":
+            return self.postfix(self.primary())
+        if character == "@" and (following in QUOTES or following in ("(", "{")):
+            return self.postfix(self.primary())
+        if character in ("$", "@") and (variable := self.variable()):
+            if character == "@" and ends_word(self.peek()):
+                return syntax.Splat(variable)
+            if character == "$":
+                node = self.postfix(variable)
+                if node is not variable or ends_word(self.peek()) or self.peek() == ">":
+                    return node
+            self.at = start
+        return self.word()

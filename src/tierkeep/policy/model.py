@@ -73,3 +73,8 @@ class Policy:
                     return None
                 lifted.add(rule.name)
         return None
+
+    def exempts(self, path: str, fold: bool = False) -> bool:
+        """Whether the team has lifted all protection from a path."""
+        exempt = [rule for rule in self.paths if rule.name == "exempt" and rule.action == "allow"]
+        return any(rule.matches(path, fold) for rule in exempt)

@@ -37,8 +37,8 @@ class Mark:
         self.owner = ""
         self.door = ""
         self.transcript_read = 0
-        # What it has been given.
-        self.compacted = False
+        # What it has been given. Its memory is `due` after a compaction or a change of agent.
+        self.due = False
         self.shown: list[str] = []
         self.told: list[str] = []
         self.reminded = False
@@ -100,6 +100,21 @@ class Mark:
 
 def path_of(repo: Repo, session: str, suffix: str = ".json") -> str:
     return repo.local("sessions", id_of(session) + suffix)
+
+
+def note_save(repo: Repo, agent: str, session: str) -> None:
+    """A caller's work is on record. Without a session, that may be any session of the agent."""
+    if not session:
+        files.put(path_of(repo, agent, ".saved"), b"", durable=False)
+        return
+    with Mark(repo, session) as mark:
+        mark.saved = True
+        mark.settle()
+
+
+def last_save_without_session(repo: Repo, agent: str) -> float:
+    signature = files.signature(path_of(repo, agent, ".saved"))
+    return signature[1] / 1e9 if signature else 0.0
 
 
 def flag_compaction(repo: Repo, session: str, pending: bool) -> None:

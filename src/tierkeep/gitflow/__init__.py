@@ -1,0 +1,1 @@
+"""Governed git: what an agent does in place of raw git commands."""

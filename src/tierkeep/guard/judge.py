@@ -1,0 +1,67 @@
+"""The first line of the guard: what there is against a call, before it runs."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.guard import own
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from tierkeep.guard.objection import Objection
+    from tierkeep.guard.paths import Protection
+    from tierkeep.shell.model import Effects, GitChange
+
+# Enough to show that the rest of a long command needs another look too.
+_MOST = 3
+
+
+def _governs(guard: Protection, change: GitChange) -> bool:
+    if not guard.policy.git_guarded or change.subcommand in guard.policy.git_allowed:
+        return False
+    if change.subcommand == "push" or not change.places:
+        return True
+    return any(guard.places.is_ours(place) for place in change.places)
+
+
+def _named_in(text: str, guard: Protection) -> str | None:
+    """Git or a protected path, where text that could not be parsed names one."""
+    import re
+
+    root = guard.repo.root.replace("\\", "/") + "/"
+    text = text.replace("\\", "/").replace(root, " ")
+    for word in dict.fromkeys(re.split(r"[\s'\"`;|&<>(){}=,$]+", text)):
+        if guard.policy.git_guarded and word.rpartition("/")[2].lower() in ("git", "git.exe"):
+            return "git"
+        name = os.path.normpath(word or ".").replace("\\", "/")
+        above = f"{guard.policy.memory_root}/".startswith(f"{name}/") and "/" in word
+        rule = guard.policy.rule_for(name, guard.places.fold)
+        if above or rule or guard.policy.rule_for(f"{name}/", guard.places.fold):
+            return word
+    return None
+
+
+def _objections(effects: Effects, guard: Protection) -> Iterator[Objection | None]:
+    for run in effects.runs:
+        if command := own.recognise(run, guard.repo):
+            yield own.against(command, guard.agent)
+    for write in {(write.action, write.path): write for write in effects.writes}.values():
+        yield guard.against(write)
+    changes = {(change.subcommand, *change.places): change for change in effects.git}.values()
+    governed = [change.subcommand for change in changes if _governs(guard, change)]
+    named = [name for text in effects.unparsed if (name := _named_in(text, guard))]
+    if governed or named:
+        from tierkeep.guard import reasons
+
+        yield from [reasons.raw_git(guard, subcommand) for subcommand in governed]
+        yield from [reasons.unparsed(name) for name in named]
+
+
+def judge(effects: Effects, guard: Protection) -> list[Objection]:
+    """The first objection under each rule, denials before questions."""
+    by_rule: dict[tuple[str, str], Objection] = {}
+    for objection in filter(None, _objections(effects, guard)):
+        by_rule.setdefault((objection.rule, objection.action), objection)
+    return sorted(by_rule.values(), key=lambda objection: objection.action != "deny")[:_MOST]

@@ -1,0 +1,101 @@
+"""Tierkeep's own commands, when an agent runs them in a shell."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.guard.objection import Objection
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.model import Run
+    from tierkeep.workspace.repo import Repo
+
+# `hook` and `mcp` believe whatever they are told of the caller.
+_FOR_PEOPLE = ("init", "uninstall", "approve", "undo", "dashboard", "hook", "mcp")
+_PYTHONS = ("python3", "python", "py")
+_PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X", "--check-hash-based-pycs")
+
+
+class OwnCommand:
+    """`words` follow `tierkeep`. `genuine` means that the words before them can start only us."""
+
+    __slots__ = ("genuine", "words")
+
+    def __init__(self, words: list[str | None], genuine: bool) -> None:
+        self.words = words
+        self.genuine = genuine
+
+    @property
+    def name(self) -> str | None:
+        return self.words[0] if self.words else ""
+
+    def option(self, flag: str) -> list[str | None]:
+        """Every value given to an option."""
+        following = [*self.words[1:], None]
+        values = [value for word, value in zip(self.words, following, strict=False) if word == flag]
+        return values + [w[len(flag) + 1 :] for w in self.words if w and w.startswith(flag + "=")]
+
+    @property
+    def tool(self) -> str | None:
+        """The tool that it calls, if it is the shell form of one."""
+        words = self.words[1:] if self.name == "tool" else []
+        while words and (words[0] or "").startswith("--agent"):
+            words = words[2 if words[0] == "--agent" else 1 :]
+        return words[0] if words else None
+
+
+def _program(word: str | None) -> str:
+    return (word or "").replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe")
+
+
+def _launcher(word: str | None, run: Run) -> str | None:
+    if _program(word) != "run.py":
+        return None
+    real = os.path.realpath(os.path.join(run.cwd or "", (word or "").replace("\\", "/")))
+    return real if os.path.basename(os.path.dirname(real)).lower() == "tierkeep" else None
+
+
+def recognise(run: Run, repo: Repo) -> OwnCommand | None:
+    first, *rest = run.argv or [None]
+    if _program(first) == "tierkeep":
+        return OwnCommand(rest, first == "tierkeep")
+    if _launcher(first, run):
+        return OwnCommand(rest, False)
+    if not _program(first).startswith(("python", "pypy")) and _program(first) != "py":
+        return None
+    genuine = first in _PYTHONS
+    while rest and (option := rest[0] or "").startswith("-"):
+        if option.endswith("mtierkeep"):
+            return OwnCommand(rest[1:], False)
+        if option.endswith("m") and (module := "".join(filter(None, rest[1:2]))):
+            return OwnCommand(rest[2:], False) if module.split(".")[0] == "tierkeep" else None
+        genuine = genuine and option in ("-I", "-S", "-3")
+        rest = rest[2 if option in _PYTHON_OPTIONS_WITH_VALUE else 1 :]
+    if rest and (launcher := _launcher(rest[0], run)):
+        return OwnCommand(rest[1:], genuine and launcher in map(os.path.realpath, repo.launchers()))
+    return None
+
+
+def against(command: OwnCommand, agent: str) -> Objection | None:
+    if command.words[1:] in (["--help"], ["-h"]):
+        return None
+    subject = f"tierkeep {command.name}"
+    if command.name in _FOR_PEOPLE:
+        reason = f"`{subject}` is for people, not agents. Ask the person to run it in a terminal."
+        return Objection("deny", "for-people", subject, reason)
+    if command.name == "agent":
+        reason = "`tierkeep agent` writes an agent's definition, so a person must agree to it."
+        return Objection("ask", "agent-file", subject, reason)
+    if command.name == "tool" and any(name != agent for name in command.option("--agent")):
+        return posing(agent)
+    return None
+
+
+def posing(agent: str) -> Objection:
+    reason = (
+        f"You are the agent {agent}, and cannot call a tool as another. Leave the caller out, or "
+        f"give `--agent {agent}`. To read another agent's memory, call memory_load with "
+        '{"agent": "NAME"}.'
+    )
+    return Objection("deny", "caller", "tierkeep tool", reason)

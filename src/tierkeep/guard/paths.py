@@ -1,0 +1,131 @@
+"""Whether an agent may write to, replace or remove a path."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.guard.objection import Objection
+from tierkeep.guard.places import Places, resolve
+from tierkeep.policy import agents
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+
+    from tierkeep.policy.model import Policy
+    from tierkeep.shell.model import Write
+    from tierkeep.workspace.repo import Repo
+
+_COPILOT_SETTINGS = ("config.json", "settings.json", "mcp-config.json", "permissions-config.json")
+_CLAUDE_SETTINGS = ("settings.json", "settings.local.json")
+
+
+class Protection:
+    """The policy's path rules, as they apply to one agent."""
+
+    __slots__ = ("agent", "env", "places", "policy", "repo")
+
+    def __init__(self, repo: Repo, policy: Policy, agent: str, env: Mapping[str, str]) -> None:
+        self.repo = repo
+        self.policy = policy
+        self.agent = agent
+        self.env = env
+        self.places = Places(repo, (policy.memory_root, ".github"))
+
+    def against(self, write: Write) -> Objection | None:
+        follow = write.action == "write"
+        real = resolve(write.path, follow=follow)
+        is_folder = os.path.isdir(real) and not os.path.islink(real)
+        found = [
+            self.of_name(name + "/" * is_folder, exists=os.path.lexists(real))
+            for name in self.places.names(write.path, follow=follow)
+            if name
+        ]
+        found.append(self._of_user_settings(real, removed=write.action == "remove"))
+        if write.action == "remove" or (write.action == "replace" and os.path.islink(real)):
+            found.append(self._of_contents(write.path))
+        objections = [objection for objection in found if objection]
+        return min(objections, key=lambda objection: objection.action != "deny", default=None)
+
+    def of_name(self, name: str, *, exists: bool, holder: str | None = None) -> Objection | None:
+        """`name` is from the root. `holder` is the folder whose removal would take it along."""
+        rule = self.policy.rule_for(name, self.places.fold)
+        owner = self._owner(name)
+        if rule is None and (owner is None or self.policy.exempts(name, self.places.fold)):
+            return None
+        from tierkeep.guard import reasons
+
+        if rule is None or (owner and rule.name == "memory"):
+            return reasons.anothers(self, name, owner or "", holder)
+        asks = rule.action == "ask" or (rule.action == "ask-to-create" and not exists)
+        return reasons.protected(self, name, rule, asks, holder)
+
+    def watched(self, folder: str) -> Iterator[str]:
+        """The protected files under a folder, spelled from that folder."""
+        from tierkeep.guard.survey import protected_under
+        from tierkeep.workspace.repo import Repo
+
+        real = os.path.realpath(folder)
+        for root in self.places.roots:
+            inside = self.places.below(real, root)
+            if inside is None and self.places.below(root, real) is None:
+                continue
+            tree = self.repo if root == self.repo.root else Repo(root)
+            for name in protected_under(tree, self.policy, inside or "", self.places.fold):
+                if rest := self.places.below(tree.path(name), real):
+                    yield os.path.join(folder, *rest.split("/"))
+
+    def _owner(self, name: str) -> str | None:
+        """The other agent in whose folder a path lies."""
+        root, own = f"{self.policy.memory_root}/", self.agent
+        head = name[: len(root)]
+        owner, slash, _ = name[len(root) :].partition("/")
+        if self.places.fold:
+            root, head, own = root.lower(), head.lower(), own.lower()
+        if head != root or not slash or own == (owner.lower() if self.places.fold else owner):
+            return None
+        has_memory = os.path.exists(self.repo.path(f"{name[: len(root)]}{owner}/core.md"))
+        return owner if has_memory or agents.named(self.repo, owner) else None
+
+    def _of_contents(self, path: str) -> Objection | None:
+        real = resolve(path, follow=False)
+        if not os.path.isdir(real):
+            return None
+        from tierkeep.guard.survey import protected_under
+
+        names = self.places.names(path, follow=False)
+        if os.path.islink(real):  # only a link on the way to a protected place takes it along
+            anchors = [f"{rule.anchor}/" for rule in self.policy.paths]
+            names = [n for n in names if any(a.startswith(f"{n}/") for a in anchors)]
+        elif any(self.places.below(root, real) is not None for root in self.places.roots):
+            names.append("")
+        asking = None
+        for folder in names:
+            for name in protected_under(self.repo, self.policy, folder, self.places.fold):
+                objection = self.of_name(name, exists=True, holder=folder or real)
+                if objection and objection.action == "deny":
+                    return objection
+                asking = asking or objection
+        return asking
+
+    def _of_user_settings(self, real: str, *, removed: bool) -> Objection | None:
+        """These apply to every repository, so no policy of one can exempt them."""
+        home = self.env.get("HOME") or self.env.get("USERPROFILE") or ""
+        copilot = self.env.get("COPILOT_HOME") or os.path.join(home, ".copilot")
+        for folder, names in (
+            (copilot, (*_COPILOT_SETTINGS, "hooks")),
+            (os.path.join(home, ".claude"), _CLAUDE_SETTINGS),
+        ):
+            if not os.path.isabs(folder):
+                continue
+            rest = self.places.below(real, os.path.realpath(folder))
+            if rest is None:
+                continue
+            first, *deeper = (rest.lower() if self.places.fold else rest).split("/")
+            # The transcript says which agent is calling.
+            transcript = first == "session-state" and deeper[1:] == ["events.jsonl"]
+            if first in names or transcript or (removed and not first):
+                from tierkeep.guard import reasons
+
+                return reasons.user_settings(real)
+        return None

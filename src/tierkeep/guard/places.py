@@ -1,0 +1,87 @@
+"""Which work tree a path lies in, and what it is called there once links are followed."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.workspace import files
+from tierkeep.workspace.repo import below, common_dir_of, git_dir_of, root_above
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.workspace.repo import Repo
+
+
+def resolve(path: str, *, follow: bool) -> str:
+    """The real place of a path. Without `follow`, a link at its end stands for itself."""
+    folder, name = os.path.split(path)
+    if os.name == "nt":  # which opens core.md for `core.md.` and for `core.md::$DATA`
+        name = name.partition(":")[0].rstrip(". ") or name
+    if follow or name in ("", ".", ".."):
+        return os.path.realpath(os.path.join(folder, name))
+    return os.path.join(os.path.realpath(folder), name)
+
+
+class Places:
+    """The work trees of one repository. The same rules hold in each."""
+
+    __slots__ = ("common_dir", "fold", "linked", "repo", "roots")
+
+    def __init__(self, repo: Repo, may_be_links: tuple[str, ...]) -> None:
+        self.repo = repo
+        self.fold = repo.ignores_case()
+        self.common_dir = common_dir_of(repo.git_dir) if repo.git_dir else None
+        self.roots = [repo.root, *self._other_roots()]
+        self.linked = {
+            name: real
+            for name in may_be_links
+            if (real := os.path.realpath(repo.path(name))) != repo.path(name)
+        }
+
+    def _other_roots(self) -> list[str]:
+        if self.common_dir is None:
+            return []
+        folder = os.path.join(self.common_dir, "worktrees")
+        pointers = [self.common_dir] if os.path.basename(self.common_dir) == ".git" else []
+        for name in files.names(folder):
+            if pointer := files.read(os.path.join(folder, name, "gitdir")):
+                pointers.append(os.path.join(folder, name, os.fsdecode(pointer).strip()))
+        roots = [os.path.realpath(os.path.dirname(pointer)) for pointer in pointers]
+        return [root for root in roots if root != self.repo.root]
+
+    def below(self, path: str, folder: str) -> str | None:
+        return below(path, folder, fold=self.fold)
+
+    def names(self, path: str, *, follow: bool) -> list[str]:
+        """Each name, from a work tree's root, under which a rule may know a path."""
+        real = resolve(path, follow=follow)
+        spellings = [real, resolve(path, follow=False)]
+        written = os.path.normpath(path)
+        if written not in spellings and resolve(written, follow=follow) == real:
+            spellings.append(written)
+        found = [self.below(spelling, root) for spelling in spellings for root in self.roots]
+        homes = {**self.linked, ".git": self.common_dir} if self.common_dir else self.linked
+        for name, home in homes.items():
+            if (rest := self.below(real, home)) is not None:
+                found.append(f"{name}/{rest}".rstrip("/"))
+        return [name for name in dict.fromkeys(found) if name is not None]
+
+    def is_ours(self, folder: str) -> bool:
+        """Whether git, aimed at a folder, could change this repository or one of its remotes."""
+        real = os.path.realpath(folder)
+        if self.names(real, follow=True):
+            return True
+        if root := root_above(real):
+            git_dir = git_dir_of(root)
+            if git_dir and common_dir_of(git_dir) == self.common_dir:
+                return True
+            if self.below(self.repo.root, root) is not None:
+                return True
+        return any(self.below(real, remote) is not None for remote in self._local_remotes())
+
+    def _local_remotes(self) -> list[str]:
+        config = files.read(os.path.join(self.common_dir, "config")) if self.common_dir else None
+        settings = [line.partition("=") for line in os.fsdecode(config or b"").splitlines()]
+        urls = [value.strip(' \t"') for key, _, value in settings if key.strip() == "url"]
+        paths = [os.path.join(self.repo.root, url.removeprefix("file://")) for url in urls if url]
+        return [os.path.realpath(path) for path in paths]

@@ -1,0 +1,85 @@
+"""The words of each objection: the path or command, the rule, and a way forward."""
+
+from __future__ import annotations
+
+from tierkeep.guard.objection import Objection
+from tierkeep.secrets.quoting import one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.guard.paths import Protection
+    from tierkeep.policy.model import PathRule
+
+_TELL = "Tell the person what should change."
+_ADVICE = {
+    "env": "Put the setting's name in .env.example, and ask the person to set its value.",
+    "git": "Use dev_commit to commit. For anything else, tell the person what should change.",
+}
+# What to call in place of a raw git subcommand.
+_COMMIT = ("dev_commit", '{"message": "...", "paths": ["src/app.py"]}')
+_GOVERNED = dict.fromkeys(("add", "commit", "stage"), _COMMIT)
+
+
+def _use(guard: Protection, tool: str, example: str) -> str:
+    shell_form = guard.repo.command("tool", tool, "--agent", guard.agent, example)
+    return f"Use {tool}, or run: {shell_form}"
+
+
+def _opening(name: str, what: str, holder: str | None, outcome: str) -> str:
+    if holder is None:
+        return f"{one_line(name)} is {what}, so {outcome}."
+    return f"{one_line(holder)} holds {one_line(name)}, which is {what}, so {outcome}."
+
+
+def protected(
+    guard: Protection, name: str, rule: PathRule, asks: bool, holder: str | None
+) -> Objection:
+    what = rule.what.replace("{pattern}", one_line(rule.pattern))
+    if asks:
+        reason = _opening(name, what, holder, "a person must agree to this change")
+        return Objection("ask", rule.name, name, reason)
+    outcome = "it cannot be removed or moved" if holder else "it cannot be edited directly"
+    if holder:
+        advice = "Name only the files that you mean."
+    elif rule.name != "memory":
+        advice = _ADVICE.get(rule.name, _TELL)
+    elif name.lower().endswith("/events.log"):
+        advice = _use(guard, "memory_log", '{"verb": "fix", "text": "..."}')
+    else:
+        advice = _use(guard, "memory_save", '{"summary": "..."}')
+    return Objection("deny", rule.name, name, f"{_opening(name, what, holder, outcome)} {advice}")
+
+
+def anothers(guard: Protection, name: str, owner: str, holder: str | None) -> Objection:
+    what = f"part of the memory of the agent {one_line(owner)}"
+    opening = _opening(name, what, holder, f"{guard.agent} may read it but not change it")
+    advice = _use(guard, "memory_save", '{"summary": "..."}')
+    return Objection("deny", "memory", name, f"{opening} Keep your own memory instead. {advice}")
+
+
+def user_settings(path: str) -> Objection:
+    opening = _opening(path, "among the person's own settings", None, "it cannot be changed")
+    return Objection("deny", "settings", path, f"{opening} {_TELL}")
+
+
+def raw_git(guard: Protection, subcommand: str) -> Objection:
+    command = one_line(subcommand if subcommand.startswith("gh ") else f"git {subcommand}", 60)
+    opening = f"`{command}` changes the repository, so it cannot be run directly."
+    if subcommand in _GOVERNED:
+        advice = _use(guard, *_GOVERNED[subcommand])
+    else:
+        advice = f"Git commands that only read are fine. To commit: {_use(guard, *_COMMIT)}"
+    return Objection("deny", "raw-git", command, f"{opening} {advice}")
+
+
+def unparsed(named: str) -> Objection:
+    reason = (
+        f"This command cannot be parsed, and it names {one_line(named)}. "
+        "Check its quotes and brackets, or split it into simpler commands."
+    )
+    return Objection("deny", "unparsed", named, reason)
+
+
+def too_complex(cause: str) -> Objection:
+    reason = f"This was not checked, because {cause}. Split it up, or write long text to a file."
+    return Objection("deny", "too-complex", "the call", reason)

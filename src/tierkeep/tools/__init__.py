@@ -1,0 +1,1 @@
+"""The one registry of tools, which every door reaches."""

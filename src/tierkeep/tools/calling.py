@@ -1,0 +1,73 @@
+"""One call of a tool, the same through every door."""
+
+from __future__ import annotations
+
+from tierkeep.memory import store
+from tierkeep.policy import current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.tools import screening, validation
+from tierkeep.tools.catalogue import TOOLS, Tool
+from tierkeep.workspace import journal
+from tierkeep.workspace.errors import Refusal, explain
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.memory.caller import Caller
+    from tierkeep.workspace.repo import Repo
+
+_PROBLEMS_SHOWN = 5
+
+
+class Call:
+    """What a handler is given, beside its arguments. `memory` is the caller's own."""
+
+    __slots__ = ("caller", "memory", "now", "policy", "repo")
+
+    def __init__(self, repo: Repo, caller: Caller, now: float) -> None:
+        self.repo = repo
+        self.caller = caller
+        self.now = now
+        self.policy = current.load(repo)
+        self.memory = store.of(repo, self.policy, caller.agent)
+
+
+def find(name: str) -> Tool:
+    if name not in TOOLS:
+        raise Refusal(f"There is no tool '{one_line(name, 60)}'. There are: {', '.join(TOOLS)}.")
+    return TOOLS[name]
+
+
+def _check(tool: Tool, arguments: object) -> None:
+    found = validation.problems(tool.schema, arguments)
+    if problems := [problem for _, problem in zip(range(_PROBLEMS_SHOWN), found, strict=False)]:
+        raise Refusal(
+            f"{tool.name} did nothing: {'; '.join(problems)}. A call looks like: {tool.example}"
+        )
+    if not tool.reads:
+        screening.screen(arguments)
+
+
+def _run(
+    repo: Repo, tool: Tool, arguments: object, caller: Caller, now: float
+) -> dict[str, object]:
+    _check(tool, arguments)
+    journal.recover(repo)
+    module, _, function = tool.handler.rpartition(".")
+    handler = getattr(__import__(f"tierkeep.tools.{module}", fromlist=[function]), function)
+    context = Call(repo, caller, now)
+    result: dict[str, object] = handler(context, arguments)
+    if context.policy.problem:
+        result["warning"] = one_line(context.policy.problem, 1000)
+    if not caller.stamped and not tool.reads:
+        result["caller"] = "Nothing named the caller, so this was done as the agent default."
+    return result
+
+
+def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -> dict[str, object]:
+    """The tool's result, or `{"error": ...}` if it refused."""
+    try:
+        return _run(repo, find(name), arguments, caller, now)
+    except Refusal as refusal:
+        return {"error": str(refusal), **refusal.details}
+    except OSError as error:
+        return {"error": f"{name} failed. {explain(error)}"}

@@ -1,0 +1,70 @@
+"""memory_load, memory_save and memory_log."""
+
+from __future__ import annotations
+
+from tierkeep.memory import rendering, store, tiers
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.approvals.requests import Request
+    from tierkeep.tools.calling import Call
+
+
+def load(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    memory = store.of(call.repo, call.policy, arguments.get("agent", call.caller.agent))
+    if "tier" in arguments:
+        text = rendering.tier_text(memory, tiers.TIERS[arguments["tier"]], call.now, with_ids=True)
+    else:
+        text = rendering.always_loaded(memory, call.now, with_ids=True)
+    return {"agent": memory.agent, "text": text}
+
+
+def save(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    from tierkeep.memory import saving
+    from tierkeep.workspace import marks
+
+    if not any(arguments.values()):
+        raise Refusal("There was nothing to save. Give `summary`, `add`, `replace` or `remove`.")
+    try:
+        result = saving.save(call.memory, call.caller, arguments, call.now)
+    except saving.CoreChange as change:
+        raise _held(call, arguments, str(change)) from None
+    marks.note_save(call.repo, call.caller.agent, call.caller.session)
+    return result
+
+
+def _held(call: Call, arguments: dict[str, Any], difference: str) -> Refusal:
+    from tierkeep.approvals import requests
+
+    request = requests.Request("core", call.caller.agent, arguments)
+    request.session = call.caller.session
+    request.summary = "change its core memory"
+    request.detail = difference
+    request.payload = {"arguments": arguments, "caller": call.caller.as_stamp()}
+    request = requests.file(call.repo, request, call.now)
+    if request.answer == "refused":
+        return Refusal("A person has refused this change to core memory. Nothing was saved.")
+    return Refusal(
+        "Nothing is saved yet, because a person must approve a change to core memory. This save is "
+        f"held, and is made when they run {request.how_to_grant(call.repo)}. Tell them so. To keep "
+        "any other part of it now, save that part alone.",
+        request=request.id,
+    )
+
+
+def grant(call: Call, request: Request) -> dict[str, object]:
+    """Make the save that a request holds."""
+    from tierkeep.memory import saving
+
+    arguments = request.payload["arguments"]
+    return saving.save(call.memory, call.caller, arguments, call.now, granted=True)
+
+
+def log(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    from tierkeep.memory import saving
+
+    line = saving.log(call.memory, call.caller, arguments["verb"], arguments["text"], call.now)
+    return {"logged": line, "agent": call.memory.agent}

@@ -1,0 +1,66 @@
+"""Checking arguments against the part of JSON Schema that our tools use, with no library."""
+
+from __future__ import annotations
+
+from tierkeep.secrets.quoting import one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+KEYWORDS = frozenset(
+    (
+        *("description", "type", "enum", "minLength", "maxLength"),
+        *("items", "minItems", "maxItems", "properties", "required", "additionalProperties"),
+    )
+)
+_TYPES: dict[str, tuple[type, str]] = {
+    "boolean": (bool, "true or false"),
+    "string": (str, "a string"),
+    "array": (list, "an array"),
+    "object": (dict, "an object"),
+}
+
+
+def _kind(value: object) -> str:
+    named = (words for kind, words in _TYPES.values() if isinstance(value, kind))
+    return next(named, "null" if value is None else "a number")
+
+
+def _size(schema: dict[str, Any], size: int, bound: str, unit: str, place: str) -> Iterator[str]:
+    if size < (least := schema.get(f"min{bound}", 0)):
+        yield f"{place} is empty" if not size else f"{place} needs at least {least} {unit}"
+    if size > (most := schema.get(f"max{bound}", size)):
+        yield f"{place} has {size:,} {unit}, and the most is {most:,}"
+
+
+def _of_object(schema: dict[str, Any], value: dict[str, Any], path: str) -> Iterator[str]:
+    known = schema.get("properties", {})
+    prefix = f"{path}." if path else ""
+    for name, item in value.items():
+        if name in known:
+            yield from problems(known[name], item, prefix + name)
+        elif schema.get("additionalProperties") is False:
+            yield f"`{prefix}{one_line(name, 40)}` is unknown (there are: {', '.join(known)})"
+    for name in schema.get("required", ()):
+        if name not in value:
+            yield f"`{prefix}{name}` is missing"
+
+
+def problems(schema: dict[str, Any], value: object, path: str = "") -> Iterator[str]:
+    """What is wrong with a value. No problem repeats the value, which may hold a secret."""
+    place = f"`{path}`" if path else "the arguments"
+    kind, wanted = _TYPES[schema["type"]]
+    if not isinstance(value, kind):
+        yield f"{place} must be {wanted}, not {_kind(value)}"
+    elif "enum" in schema and value not in schema["enum"]:
+        yield f"{place} must be one of: {', '.join(schema['enum'])}"
+    elif isinstance(value, str):
+        yield from _size(schema, len(value), "Length", "characters", place)
+    elif isinstance(value, list):
+        yield from _size(schema, len(value), "Items", "items", place)
+        for index, item in enumerate(value):
+            yield from problems(schema["items"], item, f"{path}[{index}]")
+    elif isinstance(value, dict):
+        yield from _of_object(schema, value, path)

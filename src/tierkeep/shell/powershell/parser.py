@@ -133,7 +133,8 @@ class Parser(PipelineParser):
         return syntax.Loop([], None, [self._condition()], body)
 
     def _switch(self, keyword: str) -> Node:
-        operator, subject = "-eq", None
+        operator = "-eq"
+        subject: Node | None = None
         while self.skip(lines=True) == "-":
             self.at += 1
             mode = self.name()[:1].lower()

@@ -1,1 +1,373 @@
-from tierkeep.shell.bash.walk import analyse as analyse
+"""Follows a PowerShell script down every branch, keeping the states that it could be in."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.powershell import paths, syntax
+from tierkeep.shell.powershell.commands import is_plain, run_command
+from tierkeep.shell.powershell.evaluate import assign, binary, evaluate
+from tierkeep.shell.powershell.parser import parse
+from tierkeep.shell.powershell.state import State, merge
+from tierkeep.shell.powershell.values import affordable, as_list, as_text, as_texts, truth
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    from tierkeep.shell.analysis import Analysis, Scope
+    from tierkeep.shell.model import Action
+    from tierkeep.shell.powershell.values import Value
+
+_MAX_ROUNDS = 64
+
+
+def analyse(text: str, analysis: Analysis, scope: Scope) -> bool:
+    """Record the effects of a whole command, and say whether it is plain."""
+    walker = Walker(analysis, scope)
+    script = walker.parse(text)
+    walker.run(script.body)
+    return is_plain(walker, script)
+
+
+class Walker:
+    """`state` is the one being followed. `forks` are others, taken up after this statement."""
+
+    __slots__ = (
+        "analysis",
+        "definitions",
+        "entered",
+        "forks",
+        "jumps",
+        "output",
+        "process_folder",
+        "scripts",
+        "shared",
+        "state",
+        "stopped",
+        "visited",
+    )
+
+    def __init__(self, analysis: Analysis, scope: Scope) -> None:
+        self.analysis: Analysis = analysis
+        self.state: State = State(scope, {})
+        self.forks: list[State] = []
+        self.output: list[Value] = []
+        # Set-Location does not move the process, whose folder .NET goes by.
+        self.process_folder: str = scope.cwd
+        # Functions as their scripts, and aliases as the names that they stand for.
+        self.definitions: dict[str, Value] = {}
+        self.scripts: dict[str, syntax.Script] = {}
+        # Script blocks already followed, each with whether it is being followed now.
+        self.entered: dict[syntax.Script, bool] = {}
+        # Statements that have been judged without their variables.
+        self.visited: set[syntax.Node] = set()
+        # Variables that were set in an outer scope, and so outlive a call.
+        self.shared: set[str] = set()
+        # States that left by `break`, `continue` or `return` and have yet to land.
+        self.jumps: list[tuple[str, State]] = []
+        self.stopped = False
+
+    def parse(self, text: str) -> syntax.Script:
+        if text not in self.scripts:
+            self.analysis.admit(text)
+            self.scripts[text], rest = parse(text, self.analysis.depth)
+            if rest:
+                self.analysis.give_up_on(rest)
+            self.analysis.effects.opaque |= UNKNOWN in text
+        return self.scripts[text]
+
+    def define(self, name: str, meaning: Value) -> None:
+        self.definitions[name.lower()] = meaning
+
+    def locate(self, text: str) -> str:
+        return paths.locate(self.analysis, self.state.scope, text)
+
+    def expand(self, text: str, hidden: bool = False) -> list[str]:
+        return paths.expand(self.analysis, self.state.scope, text, hidden)
+
+    def write(self, action: Action, *located: str) -> None:
+        for path in located:
+            self.analysis.write(action, self.state.scope.cwd, path)
+
+    def fill(self, path: str, values: Value, append: bool = False) -> None:
+        """Write a file and remember its text, which the command may go on to run."""
+        earlier = self.analysis.content(path, path) if append and path else ""
+        self.write("write", path)
+        if path and UNKNOWN not in path:
+            lines = "".join(line + "\n" for line in as_texts(affordable(self.analysis, values)))
+            self.analysis.contents[os.path.normpath(path)] = earlier + lines
+
+    def follow(self, body: list[syntax.Node], states: list[State]) -> list[State]:
+        """The states after `body`, leaving the walker's own as it was."""
+        saved = self.state, self.forks
+        self.analysis.descend()
+        for at, node in enumerate(body):
+            if not states:
+                self.glance(body[at:])
+                break
+            after: list[State] = []
+            for state in states if self.analysis.spend() else states[:1]:
+                self.state, self.forks = state, []
+                _STATEMENTS.get(type(node), Walker._expression)(self, node)
+                after += self.forks if self.stopped else [self.state, *self.forks]
+                self.stopped = False
+            states = self.merge(after)
+        self.analysis.depth -= 1
+        self.state, self.forks = saved
+        return states
+
+    def merge(self, states: list[State]) -> list[State]:
+        if len(states) < 2:
+            return states
+        if not self.analysis.spend(len(states) // 2):
+            return [states[0].blurred(states[-1])]
+        states, overflowed = merge(states)
+        self.analysis.effects.opaque |= overflowed
+        return states
+
+    def settle(self, states: list[State]) -> None:
+        states = self.merge(states)
+        if states:
+            self.state = states[0]
+            self.forks += states[1:]
+
+    def run(self, body: list[syntax.Node]) -> None:
+        self.settle(self.follow(body, [self.state]))
+
+    def capture(self, body: list[syntax.Node]) -> list[Value]:
+        saved, self.output = self.output, []
+        self.run(body)
+        captured, self.output = self.output, saved
+        return captured
+
+    def glance(self, body: list[syntax.Node]) -> None:
+        """Judge code that seems out of reach, without its variables, in case it is reached."""
+        if body and body[0] not in self.visited:
+            self.visited.add(body[0])
+            saved, self.output = self.output, []
+            jumps = len(self.jumps)
+            self.follow(body, [self.state.holding({})])
+            del self.jumps[jumps:]
+            self.output = saved
+
+    def invoke(
+        self, script: syntax.Script, variables: dict[str, Value], local: bool = True
+    ) -> list[Value]:
+        """Run a script block with some variables set, and give its output."""
+        if script in self.entered and (self.entered[script] or not self.analysis.spend()):
+            self.analysis.effects.opaque = True
+            return [UNKNOWN]
+        self.entered[script] = True
+        before, saved, self.output = self.state, self.output, []
+        jumps = len(self.jumps)
+        for name, value in variables.items():
+            self.state = self.state.assign(name, value)
+        for declared in script.parameters:
+            if declared.name not in variables:
+                default = evaluate(self, declared.default) if declared.default else None
+                self.state = self.state.assign(declared.name, default)
+        states = self.follow(script.body, [self.state]) + self._land(jumps, "break continue return")
+        self.state = before
+        self.settle([self._leave(state, before, None if local else variables) for state in states])
+        captured, self.output = self.output, saved
+        self.entered[script] = False
+        return captured
+
+    def _leave(self, state: State, before: State, names: Iterable[str] | None) -> State:
+        """Put back the named variables, or else all that were not set in an outer scope."""
+        if names is None:
+            kept = {name: value for name, value in state.variables.items() if name in self.shared}
+            return state.holding({**before.variables, **kept})
+        variables = dict(state.variables)
+        for name in names:
+            variables.pop(name, None)
+            if name in before.variables:
+                variables[name] = before.variables[name]
+        return state.holding(variables)
+
+    def _land(self, since: int, keywords: str) -> list[State]:
+        jumps = self.jumps[since:]
+        self.jumps[since:] = [jump for jump in jumps if jump[0] not in keywords][:8]
+        return [state for keyword, state in jumps if keyword in keywords]
+
+    def _finish(self, states: list[State]) -> None:
+        """End a statement from which every way may have been a jump."""
+        self.settle(states)
+        self.stopped = not states
+
+    def _expression(self, node: syntax.Node) -> None:
+        self.output += as_list(evaluate(self, node))
+
+    def _assignment(self, node: syntax.Assignment) -> None:
+        assign(self, node)
+
+    def _pipeline(self, node: syntax.Pipeline) -> None:
+        stream: list[Value] | None = None
+        for stage, redirects in node.stages:
+            targets = [(r, as_text(evaluate(self, r.target))) for r in redirects if r.target]
+            files = [(r, path) for r, name in targets for path in self.expand(name)]
+            if isinstance(stage, syntax.Command):
+                stream = run_command(self, stage, stream)
+            else:
+                stream = as_list(evaluate(self, stage))
+            for redirect, path in files:
+                printed = stream if redirect.stream in ("", "1", "*") else UNKNOWN
+                self.fill(path, printed, redirect.append)
+            if any(redirect.stream in ("", "1", "*") for redirect, _ in targets):
+                stream = []
+            stream = as_list(affordable(self.analysis, stream))
+        self.output += stream or []
+
+    def _chain(self, node: syntax.Chain) -> None:
+        start = before = self.state
+        for operator, pipeline in [("&&", node.first), *node.rest]:
+            if operator == "||":
+                # It runs after a failure, and a Set-Location that failed went nowhere.
+                self.forks.append(self.state)
+                self.state = State(before.scope, self.state.variables, before.stack)
+            before = self.state
+            _STATEMENTS.get(type(pipeline), Walker._expression)(self, pipeline)
+        if node.background:
+            self.analysis.effects.background = True
+            self.state, self.forks = start, []
+
+    def _if(self, node: syntax.If) -> None:
+        after: list[State] = []
+        printed = len(self.output)
+        reached, sure = True, True
+        for condition, body in node.branches:
+            taken = truth(evaluate(self, condition))
+            if reached and taken is not False:
+                after += self.follow(body, [self.state])
+                reached, sure = taken is None, sure and taken is True
+            else:
+                self.glance(body)
+        if reached:
+            after += self.follow(node.otherwise, [self.state])
+        else:
+            self.glance(node.otherwise)
+        if not sure and len(self.output) > printed:
+            self.output.append(UNKNOWN)  # not all of that is printed
+        self._finish(after)
+
+    def _iterate(self, body: list[syntax.Node], name: str, values: list[Value]) -> None:
+        if not values:
+            self.glance(body)
+        states = [self.state]
+        since = len(self.jumps)
+        for value in values:
+            skipped = states if value == UNKNOWN else []
+            jumps = len(self.jumps)
+            states = self.follow(body, [state.assign(name, value) for state in states])
+            states = self.merge(states + self._land(jumps, "continue") + skipped)
+            if not states or not self.analysis.spend():
+                break
+        self._finish(states + self._land(since, "break"))
+
+    def _foreach(self, node: syntax.ForEach) -> None:
+        self._iterate(node.body, node.variable.lower(), as_list(evaluate(self, node.items)))
+
+    def _process(self, node: syntax.Process) -> None:
+        since = len(self.jumps)
+        for value in as_list(self.state.variables.get("input")) or [UNKNOWN]:
+            self.state = self.state.assign("_", value)
+            if "|" in self.state.variables:
+                self.state = self.state.assign(as_text(self.state.variables["|"]), value)
+            self.settle(self.follow(node.body, [self.state]) + self._land(since, "return"))
+            if not self.analysis.spend():
+                break
+
+    def _round(self, node: syntax.Loop) -> None:
+        jumps = len(self.jumps)
+        states = self.follow(node.body, [self.state]) + self._land(jumps, "continue")
+        self.settle(self.follow(node.step, self.merge(states)))
+
+    def _loop(self, node: syntax.Loop) -> None:
+        self.run(node.start)
+        since = len(self.jumps)
+        for number in range(_MAX_ROUNDS):
+            goes_on = truth(evaluate(self, node.condition)) if node.condition else None
+            if goes_on is False:
+                if not number:
+                    self.glance(node.body)
+                break
+            before = self.state
+            self._round(node)
+            if self.state is before or not self.analysis.spend():
+                break
+            if goes_on is None or number == _MAX_ROUNDS - 1:
+                # One more round, without what the rounds change, stands for all the rest.
+                self.forks += [before, self.state]
+                self.state = self.state.blurred(before)
+                self._round(node)
+                break
+        self.settle([self.state, *self._land(since, "break")])
+
+    def _switch(self, node: syntax.Switch) -> None:
+        before = self.state
+        after = [before]
+        since = len(self.jumps)
+        for value in as_list(evaluate(self, node.subject)) or [UNKNOWN]:
+            matched = False
+            for pattern, body in sorted(node.arms, key=lambda arm: arm[0] is None):
+                taken: bool | None = not matched
+                if isinstance(pattern, syntax.Script):
+                    taken = truth(self.invoke(pattern, {"_": value}))
+                elif pattern:
+                    taken = truth(binary(self, node.operator, value, evaluate(self, pattern)))
+                matched |= taken is True
+                if taken is False:
+                    self.glance(body)
+                else:
+                    after = self.merge(self.follow(body, [before.assign("_", value)]) + after)
+            if not self.analysis.spend():
+                break
+        after += self._land(since, "break continue")
+        self.settle([self._leave(state, before, "_") for state in after])
+
+    def _try(self, node: syntax.Try) -> None:
+        before = self.state
+        states = self.follow(node.body, [before])
+        for handler in node.handlers:
+            failed = [state.assign("_", UNKNOWN) for state in states[:1] or [before]]
+            caught = self.follow(handler, failed)
+            states = self.merge(states + [self._leave(state, before, "_") for state in caught])
+        after = self.follow(node.final, states or [before])
+        self._finish(after if states else [])
+
+    def _function(self, node: syntax.Function) -> None:
+        self.define(node.name, node.script)
+
+    def _param(self, node: syntax.Param) -> None:
+        for declared in node.declared:
+            if declared.default and declared.name not in self.state.variables:
+                value = evaluate(self, declared.default)
+                self.state = self.state.assign(declared.name, value)
+
+    def _jump(self, node: syntax.Jump) -> None:
+        value = evaluate(self, node.value) if node.value else None
+        if node.keyword == "return":
+            self.output += as_list(value)
+        # A `throw` may be caught and an `exit` may end only a script, so the walk goes on.
+        if node.keyword not in ("exit", "throw"):
+            self.jumps.append((node.keyword, self.state))
+            self.stopped = True
+
+
+_STATEMENTS: dict[type, Callable[[Walker, Any], None]] = {
+    syntax.Assignment: Walker._assignment,
+    syntax.Chain: Walker._chain,
+    syntax.ForEach: Walker._foreach,
+    syntax.Function: Walker._function,
+    syntax.If: Walker._if,
+    syntax.Jump: Walker._jump,
+    syntax.Loop: Walker._loop,
+    syntax.Param: Walker._param,
+    syntax.Pipeline: Walker._pipeline,
+    syntax.Process: Walker._process,
+    syntax.Switch: Walker._switch,
+    syntax.Try: Walker._try,
+}

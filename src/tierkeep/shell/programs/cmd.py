@@ -1,5 +1,291 @@
-"""Programs that are not yet read."""
+"""cmd.exe: follows the line after `/c`, and a batch file that the same command has written."""
 
-from tierkeep.shell.programs import MODULES, Call
+from __future__ import annotations
 
-HANDLERS = dict.fromkeys(MODULES["programs.cmd"].split(), Call.opaque)
+import os
+
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.powershell import paths, values
+from tierkeep.shell.powershell.commands import expand_word, run_native
+from tierkeep.shell.programs import Call, program_name
+from tierkeep.shell.programs.cmd_files import FILE_COMMANDS, Operands
+from tierkeep.shell.programs.cmd_syntax import Parser, split_arguments
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from tierkeep.shell.analysis import Analysis, Scope
+    from tierkeep.shell.programs.cmd_syntax import Command
+
+_READERS = """
+    assoc break chcp cls color date endlocal exit fc find findstr ftype goto help ipconfig path
+    pause prompt setlocal shift sort systeminfo tasklist time timeout title tree ver verify vol
+"""
+_MAX_STATES = 8
+# The parts of a `for` variable that `%~dpnxf` and its like ask for.
+_MODIFIERS: dict[str, Callable[[str], str]] = {
+    "d": lambda path: "",
+    "f": str,
+    "n": values.stem,
+    "p": lambda path: values.parent(path) + "/",
+    "x": values.extension,
+}
+
+
+class Interpreter:
+    __slots__ = ("analysis", "loops", "scope", "stack", "stayed")
+
+    def __init__(self, analysis: Analysis, scope: Scope) -> None:
+        self.analysis = analysis
+        self.scope = scope
+        self.stack: list[str] = []
+        self.loops: dict[str, str] = {}
+        # Where it still is if a `cd` to a folder that does not exist has failed.
+        self.stayed: list[Scope] = []
+
+    def locate(self, name: str) -> str:
+        return paths.locate(self.analysis, self.scope, name)
+
+    def run_text(self, text: str, stdin: str = UNKNOWN_LINES) -> str:
+        self.analysis.admit(text)
+        self.analysis.effects.opaque |= UNKNOWN in text
+        return self.run(Parser(text, self.analysis.depth).commands(), stdin)
+
+    def run(self, commands: list[Command], stdin: str) -> str:
+        self.analysis.descend()
+        printed: list[str] = []
+        for command in commands:
+            piped = printed.pop() if command.joint == "|" and printed else stdin
+            if command.joint != "&&" and self.stayed and self.analysis.spend(len(self.stayed)):
+                current, others, self.stayed = self.scope, self.stayed, []
+                for at, self.scope in enumerate(others):
+                    self._redirected(command, piped)
+                    others[at] = self.scope
+                self.scope, self.stayed = current, others
+            printed.append(self._redirected(command, piped))
+        self.analysis.depth -= 1
+        return "".join(printed)
+
+    def _redirected(self, command: Command, stdin: str) -> str:
+        self.analysis.spend()
+        files = [(op, self.locate(self._expand(w).replace('"', ""))) for op, w in command.redirects]
+        for operator, path in files:
+            if operator == "<":
+                stdin = self.analysis.content(path, path)
+        printed = self._execute(command, stdin)
+        for operator, path in files:
+            if operator != "<" and path:
+                earlier = self.analysis.content(path, path) if operator == ">>" else ""
+                self.analysis.write("write", self.scope.cwd, path)
+                if UNKNOWN not in path:
+                    self.analysis.contents[path] = earlier + printed
+        return printed
+
+    def _execute(self, command: Command, stdin: str) -> str:
+        if command.kind == "for":
+            return self._for(command)
+        if command.kind == "words":
+            return self.simple(self._expand(" ".join(command.words)), stdin)
+        printed = "".join(self.run(body, stdin) for body in command.bodies)
+        return printed if command.kind == "group" else UNKNOWN_LINES
+
+    def _expand(self, text: str) -> str:
+        for mark in "%!":
+            if mark in text:
+                text = self._substitute(text, mark)
+        return text
+
+    def _substitute(self, text: str, mark: str) -> str:
+        first, *pieces = text.replace("%%", "%").split(mark)
+        found = [first]
+        at = 0
+        while at < len(pieces):
+            piece = pieces[at]
+            closed = at + 1 < len(pieces) and piece.partition(":")[0].replace("_", "").isalnum()
+            looped = self._loop_value(piece) if mark == "%" else None
+            if looped is not None and not (closed and len(piece) > 1):
+                found.append(looped)
+            elif closed:
+                at += 1
+                found += [self._variable(piece), pieces[at]]
+            else:
+                found.append(UNKNOWN if piece[:1] == "~" and mark == "%" else mark + piece)
+            at += 1
+        return "".join(found)
+
+    def _variable(self, name: str) -> str:
+        if name.lower() == "cd":
+            return self.scope.cwd
+        value = paths.environment(self.analysis, self.scope, name)
+        return values.as_text(values.affordable(self.analysis, value))
+
+    def _loop_value(self, piece: str) -> str | None:
+        if piece[:1] in self.loops:
+            return self.loops[piece[0]] + piece[1:]
+        if piece[:1] != "~":
+            return None
+        size = len(piece[:7]) - len(piece[1:7].lstrip("dfnpx"))
+        at = next((at for at in range(size, 0, -1) if piece[at : at + 1] in self.loops), None)
+        if at is None:
+            return None
+        value = self.loops[piece[at]].replace('"', "")
+        parts = [_MODIFIERS[letter](self.locate(value)) for letter in piece[1:at]]
+        return ("".join(parts) if parts else value) + piece[at + 1 :]
+
+    def _for(self, command: Command) -> str:
+        variable = "".join(command.words[-1:])[-1:]
+        saved = self.loops
+        for value in self._loop_values(command) or [UNKNOWN]:
+            self.loops = {**saved, variable: value if len(value) < 4096 else UNKNOWN}
+            self.run(command.bodies[0], UNKNOWN_LINES)
+            if not self.analysis.spend():
+                break
+        self.loops = saved
+        return UNKNOWN_LINES
+
+    def _loop_values(self, command: Command) -> list[str]:
+        options = [word.lower() for word in command.words[:-1]]
+        text = self._expand(" ".join(command.items))
+        if "/f" in options and text[:1] in ("'", "`"):
+            inner = Interpreter(self.analysis, self.scope)
+            lines = inner.run_text(text[1:-1]).splitlines()
+            return [line for line in lines if not any("tokens" in each for each in options)]
+        if "/f" in options or "/l" in options:
+            return []
+        names = split_arguments(text.replace(",", " ").replace(";", " "))
+        if "/r" not in options:
+            found = [word for n in names for word in expand_word(self.analysis, self.scope, n)]
+            wanted = "/d" in options
+            return [w for w in found if w in names or os.path.isdir(self.locate(w)) == wanted]
+        roots = [word.replace('"', "") for word in command.words[:-1] if len(word) != 2]
+        root = self.locate(self._expand("".join(roots[:1])) or ".")
+        selection = paths.Selection([], names, [])
+        below = paths.descendants(self.analysis, root, hidden=False)
+        below = [p for p in below if selection.admits(p) and os.path.isdir(p) == ("/d" in options)]
+        return [*below, UNKNOWN]
+
+    def simple(self, line: str, stdin: str) -> str:
+        line = line.strip()
+        size = len(line) - len(line.lower().lstrip("abcdefghijklmnopqrstuvwxyz"))
+        name, rest = line[:size].lower(), line[size:]
+        # A built-in needs no blank after it: `cd..`, `echo.`, `del/q`.
+        if rest[:1] in " /,;=" or (name in ("cd", "echo") and rest[0] in ".\\(:"):
+            if name in _BUILT_INS:
+                return _BUILT_INS[name](self, name, rest)
+            if name in FILE_COMMANDS:
+                self.analysis.record_run([name, *split_arguments(rest)], self.scope.cwd)
+                return FILE_COMMANDS[name](Operands.of_line(self.analysis, self.scope, rest))
+            if name in _READERS.split() and "/o" not in rest.lower().split():
+                return UNKNOWN_LINES
+        argv = split_arguments(line)
+        if not argv:
+            return ""
+        if argv[0].lower().endswith((".bat", ".cmd")):
+            path = self.locate(argv[0])
+            if (text := self.analysis.content(path, path)) != UNKNOWN_LINES:
+                self.analysis.effects.opaque = True
+                del self.analysis.contents[path]  # it may call itself
+                return self.run_text(text, stdin)
+        if program_name(argv[0]) not in ("cmd", "powershell", "pwsh"):
+            argv[1:] = [
+                w for word in argv[1:] for w in expand_word(self.analysis, self.scope, word)
+            ]
+        return run_native(self.analysis, self.scope, argv, stdin)
+
+    def _change_folder(self, name: str, rest: str) -> str:
+        rest = rest.strip()
+        target = (rest[2:] if rest[:3].lower() == "/d " else rest).strip().replace('"', "")
+        if name == "pushd":
+            self.stack.append(self.scope.cwd)
+        elif name == "popd" and self.stack:
+            target = self.stack.pop()
+        if not target:
+            return self.scope.cwd + "\n"
+        folder = self.locate(target) or UNKNOWN
+        if UNKNOWN not in folder and not self.analysis.is_folder(folder):
+            self.stayed = [*self.stayed, self.scope][:_MAX_STATES]
+        self.analysis.name_folder(folder)
+        self.scope = self.scope.move(UNKNOWN if UNKNOWN in folder else folder)
+        return ""
+
+    def _set(self, name: str, rest: str) -> str:
+        rest = rest.strip()
+        computed = rest[:1] == "/"
+        rest = rest[2:].strip() if computed else rest
+        if rest[:1] == '"':
+            rest = rest[1:].rpartition('"')[0]
+        variable, equals, value = rest.partition("=")
+        if equals:
+            self.scope = self.scope.assign(variable.upper(), UNKNOWN if computed else value)
+        return UNKNOWN_LINES
+
+    def _echo(self, name: str, rest: str) -> str:
+        return "" if rest.strip().lower() in ("on", "off") else rest[1:] + "\n"
+
+    def _call(self, name: str, rest: str) -> str:
+        self.analysis.admit(rest)
+        self.analysis.descend()
+        printed = self.simple(rest, UNKNOWN_LINES) if rest.strip()[:1] != ":" else ""
+        self.analysis.depth -= 1
+        return printed
+
+    def _start(self, name: str, rest: str) -> str:
+        rest = rest.strip()
+        if rest[:1] == '"':  # the window's title
+            rest = rest[1:].partition('"')[2]
+        words = split_arguments(rest)[::-1]
+        inner = Interpreter(self.analysis, self.scope)
+        waits = False
+        while words and words[-1][:1] == "/" and words[-1][1:].isalpha():
+            option = words.pop().lower()
+            waits |= option in ("/w", "/wait")
+            if option == "/d" and words:
+                inner._change_folder("cd", words.pop())
+        self.analysis.effects.background |= not waits
+        return inner._call(name, _join(words[::-1]))
+
+
+_BUILT_INS: dict[str, Callable[[Interpreter, str, str], str]] = {
+    **dict.fromkeys(("cd", "chdir", "popd", "pushd"), Interpreter._change_folder),
+    "call": Interpreter._call,
+    "echo": Interpreter._echo,
+    "set": Interpreter._set,
+    "start": Interpreter._start,
+}
+
+
+def _join(words: list[str]) -> str:
+    """The command line that a caller builds from separate arguments."""
+    return " ".join(f'"{w}"' if (" " in w or not w) and '"' not in w else w for w in words)
+
+
+def _line(args: list[str]) -> str | None:
+    """What follows `/c` or `/k`. Git Bash needs the slash doubled."""
+    for at, word in enumerate(args):
+        switches = "/" + word.lstrip("/-")
+        while switches[:1] == "/" and switches[1:2].lower() in ("a", "d", "q", "s", "u"):
+            switches = switches[2:]
+        if word[:1] in ("/", "-") and switches[:2].lower() in ("/c", "/k", "/r"):
+            words = [switches[2:]] * bool(switches[2:]) + args[at + 1 :]
+            line = words[0].strip() if len(words) == 1 else _join(words)
+            first = line[1:].partition('"')[0]
+            if line[:1] == '"' and not first.lower().endswith((".exe", ".bat", ".cmd")):
+                head, _, tail = line[1:].rpartition('"')
+                return head + tail
+            return line
+    return None
+
+
+def _cmd(call: Call) -> None:
+    line, stdin = _line(call.args), call.stdin
+    if line is None:
+        line, stdin = call.content("-"), UNKNOWN_LINES
+    if line.strip() == UNKNOWN:
+        call.opaque()
+        return
+    call.wrapper = True
+    call.output = Interpreter(call.analysis, call.scope).run_text(line, stdin)
+
+
+HANDLERS = {"cmd": _cmd}

@@ -1,0 +1,161 @@
+"""Cmdlets that change the location, list files or work out paths."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.powershell import paths, values
+from tierkeep.shell.powershell.binding import LITERAL_PATH, PATH_OPTIONS
+from tierkeep.shell.powershell.evaluate import read_variable
+from tierkeep.shell.powershell.state import State
+from tierkeep.shell.powershell.values import Item, as_number, as_texts, forward_slashes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.powershell.binding import Cmdlet, Invocation
+
+_MAX_STACK = 32
+_PATH_PARTS = {
+    "leaf": values.leaf,
+    "leafbase": values.stem,
+    "extension": values.extension,
+    **dict.fromkeys(("qualifier", "noqualifier", "isabsolute"), lambda path: UNKNOWN),
+}
+
+
+def _set_location(call: Invocation) -> None:
+    walker = call.walker
+    state, analysis = walker.state, walker.analysis
+    stack = state.stack
+    if call.name == "push-location":
+        stack = (*stack[-_MAX_STACK:], state.scope.cwd)
+    if call.text("path") == "-":
+        found = [paths.environment(analysis, state.scope, "OLDPWD")]
+    elif call.names():
+        found = call.paths()
+    else:
+        found = [state.scope.cwd if call.name == "push-location" else walker.locate("~")]
+    folder = found[0] if len(found) == 1 and UNKNOWN not in found[0] else UNKNOWN
+    analysis.name_folder(folder)
+    walker.state = State(state.scope.move(folder), state.variables, stack)
+    policy = call.bound.get("erroraction") or read_variable(walker, "ErrorActionPreference")
+    stops = values.as_text(policy).lower() == "stop"
+    if folder != UNKNOWN and not analysis.is_folder(folder) and not stops:
+        walker.forks.append(state)  # the next statement runs even if this one fails
+
+
+def _pop_location(call: Invocation) -> None:
+    state = call.walker.state
+    # An earlier command may have left something on the stack.
+    folder = state.stack[-1] if state.stack else UNKNOWN
+    call.walker.state = State(state.scope.move(folder), state.variables, state.stack[:-1])
+    if not state.stack:
+        call.walker.forks.append(state)
+
+
+def _get_location(call: Invocation) -> None:
+    call.output = [Item(call.walker.state.scope.cwd)]
+
+
+def _get_item(call: Invocation) -> None:
+    call.output = [_item(path) for path in call.paths()]
+    if not all(call.walker.locate(name) for name, _ in call.names()):
+        call.output.append(UNKNOWN)
+
+
+def _item(path: str) -> values.Value:
+    return path if UNKNOWN in path else Item(path)
+
+
+def _get_child_item(call: Invocation) -> None:
+    walker = call.walker
+    selection = call.selection()
+    depth = as_number(call.bound.get("depth"))
+    for name, wild in call.names() or [(".", False)] * (call.input is None):
+        if not walker.locate(name) or UNKNOWN in walker.locate(name):
+            call.output.append(UNKNOWN)
+            continue
+        for root, path in _listing(call, name, wild):
+            if UNKNOWN in path:
+                call.output.append(UNKNOWN)
+            elif selection.admits(path) and _is_wanted_kind(call, path):
+                relative = path.removeprefix(os.path.join(root, ""))
+                if depth is None or relative.count(os.sep) <= depth:
+                    call.output.append(relative if call.has("name") else Item(path))
+
+
+def _listing(call: Invocation, name: str, wild: bool) -> list[tuple[str, str]]:
+    """Each path, after the folder that it was listed from."""
+    walker = call.walker
+    analysis = walker.analysis
+    hidden = call.has("force") or call.has("hidden") or "attributes" in call.bound
+    recursive = call.has("recurse") or "depth" in call.bound
+    found = walker.expand(name, hidden) if wild else [walker.locate(name)]
+    last = values.leaf(name)
+    is_pattern = wild and paths.has_wildcard(last)
+    if not recursive:
+        opened = [] if is_pattern else [path for path in found if os.path.isdir(path)]
+        return [(os.path.dirname(path), path) for path in found if not opened] + [
+            (folder, path) for folder in opened for path in paths.children(analysis, folder, hidden)
+        ]
+    pattern = paths.wildcard("*")
+    if wild and (is_pattern or not any(map(os.path.isdir, found))):
+        # A last name that is no folder is looked for at every depth.
+        pattern = paths.wildcard("*" if last == "*.*" else last.lower())
+        found = walker.expand(values.parent(name) or ".", hidden)
+    listed = [(os.path.dirname(path), path) for path in found if os.path.isfile(path)]
+    for folder in found:
+        below = paths.descendants(analysis, folder, hidden)
+        listed += [(folder, path) for path in below if pattern.matches(values.leaf(path).lower())]
+    return [*listed, ("", UNKNOWN)]
+
+
+def _is_wanted_kind(call: Invocation, path: str) -> bool:
+    attributes = call.text("attributes").lower()
+    if call.has("hidden") and not os.path.basename(path).startswith("."):
+        return False
+    if call.has("file") or attributes in ("!d", "!directory"):
+        return not os.path.isdir(path)
+    if call.has("directory") or attributes in ("d", "directory"):
+        return os.path.isdir(path)
+    return True
+
+
+def _join_path(call: Invocation) -> None:
+    names = as_texts([call.bound.get("childpath"), call.bound.get("additional"), call.surplus])
+    tail = "/".join(forward_slashes(name).lstrip("/") for name in names)
+    for head, _ in call.names():
+        path = forward_slashes(head).rstrip("/") + "/" + tail
+        call.output += call.walker.expand(path) if call.has("resolve") else [path]
+        if not call.walker.analysis.spend(len(path) // 256):
+            call.output.append(UNKNOWN)
+            break
+
+
+def _split_path(call: Invocation) -> None:
+    part = next((_PATH_PARTS[name] for name in _PATH_PARTS if call.has(name)), values.parent)
+    names = call.paths() if call.has("resolve") else [name for name, _ in call.names()]
+    call.output = [part(name) for name in names]
+
+
+_LOCATION = f"Path | {LITERAL_PATH} StackName | PassThru"
+CMDLETS: dict[str, Cmdlet] = {
+    "convert-path": (_get_item, f"Path | {LITERAL_PATH} | Force"),
+    "get-childitem": (
+        _get_child_item,
+        f"""Path Filter | {LITERAL_PATH} Include Exclude Depth Attributes | Recurse/s/r Force Name
+        File/af Directory/ad Hidden/ah/h ReadOnly/ar System/as FollowSymlink""",
+    ),
+    "get-item": (_get_item, f"Path | {PATH_OPTIONS} Stream | Force"),
+    "get-location": (_get_location, "| PSProvider PSDrive StackName | Stack"),
+    "join-path": (
+        _join_path,
+        "Path/PSPath ChildPath | Additional/AdditionalChildPath Credential | Resolve",
+    ),
+    "pop-location": (_pop_location, "| StackName | PassThru"),
+    "push-location": (_set_location, _LOCATION),
+    "resolve-path": (_get_item, f"Path | {LITERAL_PATH} RelativeBasePath | Relative Force"),
+    "set-location": (_set_location, _LOCATION),
+    "split-path": (_split_path, f"Path | {LITERAL_PATH} | Parent Resolve {' '.join(_PATH_PARTS)}"),
+}

@@ -1,0 +1,229 @@
+"""Finds what a command's name stands for: a function, a cmdlet, a script or a native program."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.powershell import cmdlets, paths, syntax
+from tierkeep.shell.powershell.binding import Argument, Invocation
+from tierkeep.shell.powershell.evaluate import evaluate, set_variable
+from tierkeep.shell.powershell.values import (
+    as_lines,
+    as_text,
+    as_texts,
+    collapse,
+    forward_slashes,
+    truth,
+)
+from tierkeep.shell.programs import Call, start
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.analysis import Analysis, Scope
+    from tierkeep.shell.powershell.values import Value
+    from tierkeep.shell.powershell.walk import Walker
+
+_MAX_ALIASES = 10
+_NOT_IN_PATHS = frozenset("\"'{};|<>^\n")
+_DELAYED = ("path", "literalpath", "destination", "newname")
+
+
+def run_command(walker: Walker, node: syntax.Command, piped: list[Value] | None) -> list[Value]:
+    target = evaluate(walker, node.name)
+    arguments = [each for argument in node.arguments for each in _arguments(walker, argument)]
+    if isinstance(target, dict):  # from Get-Command
+        target = target.get("source", UNKNOWN)
+    for _ in range(_MAX_ALIASES):
+        if isinstance(target, syntax.Script):
+            break
+        target = as_text(target)
+        target = walker.definitions.get(target.lower(), target)
+    local = node.operator != "."
+    if isinstance(target, syntax.Script):
+        return call_script(walker, target, arguments, piped, local)
+    name = as_text(target)
+    if name.lower().endswith(".ps1"):
+        return run_file(walker, name, arguments, piped, local)
+    output = _run_cmdlet(walker, name, arguments, piped)
+    if output is not None:
+        return output
+    words = [word for argument in arguments for word in _words(walker, argument)]
+    stdin = UNKNOWN_LINES if piped is None else "".join(line + "\n" for line in as_texts(piped))
+    return as_lines(run_native(walker.analysis, walker.state.scope, [name, *words], stdin))
+
+
+def _arguments(walker: Walker, node: syntax.Node) -> list[Argument]:
+    if isinstance(node, syntax.Flag):
+        value = evaluate(walker, node.value) if node.value else None
+        return [Argument(value, node.name, tied=node.value is not None)]
+    if not isinstance(node, syntax.Splat):
+        return [Argument(evaluate(walker, node), bare=isinstance(node, syntax.Text) and node.bare)]
+    splatted = evaluate(walker, node.variable)
+    if isinstance(splatted, dict):
+        return [Argument(value, key, tied=True) for key, value in splatted.items()]
+    values = splatted if isinstance(splatted, list) else [splatted]
+    # Only `$args` remembers which of its words were flags.
+    return list(map(Argument.of_word if node.variable.name.lower() == "args" else Argument, values))
+
+
+def call_script(
+    walker: Walker,
+    script: syntax.Script,
+    arguments: list[Argument],
+    piped: list[Value] | None = None,
+    local: bool = True,
+) -> list[Value]:
+    declared = [each for each in script.parameters if each.name.replace("_", "").isalnum()]
+    if len(declared) > 50 or (
+        script in walker.entered and not walker.analysis.spend(len(declared))
+    ):
+        declared = []
+    positional = " ".join(each.name for each in declared if not each.switch)
+    switches = " ".join(each.name for each in declared if each.switch)
+    call = Invocation(walker, "", piped)
+    call.bind(f"{positional} | | {switches}", arguments, keep_unknown=True)
+    variables = {**call.bound, "psboundparameters": call.bound, "args": call.surplus}
+    variables["input"] = piped
+    # Under a name that no variable has: the parameter that takes each piped object.
+    variables["|"] = next((each.name for each in declared if each.piped and piped), "_")
+    if piped and variables["|"] != "_":
+        variables[as_text(variables["|"])] = piped[-1]
+    return walker.invoke(script, variables, local)
+
+
+def run_file(
+    walker: Walker, name: str, arguments: list[Argument], piped: list[Value] | None, local: bool
+) -> list[Value]:
+    """A script is followed only if this same command has written it."""
+    path = walker.locate(name)
+    text = walker.analysis.content(path, path)
+    words = [word for argument in arguments for word in _words(walker, argument)]
+    argv = [native_word(walker.analysis, walker.state.scope, word) for word in [name, *words]]
+    walker.analysis.record_run(argv, walker.state.scope.cwd)
+    Call(walker.analysis, argv, walker.state.scope, "").opaque()
+    if text == UNKNOWN_LINES:
+        return [UNKNOWN]
+    walker.state = walker.state.assign("psscriptroot", os.path.dirname(path))
+    return call_script(walker, walker.parse(text), arguments, piped, local)
+
+
+def _run_cmdlet(
+    walker: Walker, name: str, arguments: list[Argument], piped: list[Value] | None
+) -> list[Value] | None:
+    """Its output, or None if it is no cmdlet."""
+    lower = name.lower()
+    if lower.startswith("microsoft.powershell."):
+        lower = forward_slashes(lower).rpartition("/")[2]
+    full_name = cmdlets.ALIASES.get(lower, lower)
+    cmdlet = cmdlets.find(full_name)
+    if not cmdlet:
+        return None
+    handler, signature = cmdlet
+    call = Invocation(walker, full_name, piped)
+    call.bind(signature, arguments)
+    if lower in cmdlets.ALSO_NATIVE and not _suits_cmdlet(call, arguments):
+        return None
+    if full_name not in cmdlets.WRAPPERS:
+        words = [text for argument in arguments for text in as_texts(argument.spelled())]
+        walker.analysis.record_run([name, *words], walker.state.scope.cwd)
+    if truth(call.bound.get("whatif")):
+        return []
+    delayed = {n: v for n in _DELAYED if isinstance(v := call.bound.get(n), syntax.Script)}
+    if delayed and piped:
+        # Such a block is run for each piped object, to give the parameter its value.
+        for value in piped:
+            call.input = [value]
+            for parameter, script in delayed.items():
+                call.bound[parameter] = collapse(walker.invoke(script, {"_": value}))
+            handler(call)
+    else:
+        handler(call)
+    if "outvariable" in call.bound:
+        set_variable(walker, call.text("outvariable").lstrip("+"), call.output)
+    return call.output
+
+
+def _suits_cmdlet(call: Invocation, arguments: list[Argument]) -> bool:
+    """`rm` is Remove-Item on Windows only. Arguments that do not suit it are for the program."""
+    if call.name == "invoke-webrequest":
+        return any(a.flag.lower() in ("outfile", "outf", "uri") for a in arguments)
+    dashed = any(a.bare and as_text(a.value).startswith("-") for a in arguments)
+    return call.fits and not call.surplus and not dashed
+
+
+def _words(walker: Walker, argument: Argument) -> list[str]:
+    words = as_texts(argument.spelled())
+    if not argument.bare:
+        return words
+    word = words[0]
+    if word == "~" or word.startswith(("~/", "~\\")):
+        word = paths.home(walker.analysis, walker.state.scope) + word[1:]
+    return expand_word(walker.analysis, walker.state.scope, word)
+
+
+def expand_word(analysis: Analysis, scope: Scope, word: str) -> list[str]:
+    """Either PowerShell or, on Windows, the program itself expands a bare wildcard."""
+    if not paths.has_wildcard(word) or UNKNOWN in word or word.startswith("-"):
+        return [word]
+    prefix = os.path.join(scope.cwd, "")
+    return [path.removeprefix(prefix) for path in paths.expand(analysis, scope, word)] or [word]
+
+
+def native_word(analysis: Analysis, scope: Scope, word: str) -> str:
+    """Respell a Windows path, but leave alone a script or pattern, where backslashes escape."""
+    if "\\" not in word or not _NOT_IN_PATHS.isdisjoint(word):
+        return word
+    option, equals, path = word.partition("=")
+    if not equals or "\\" in option:
+        option, equals, path = "", "", word
+    head = path.partition("\\")[0]
+    is_drive = len(head) == 2 and head[1] == ":"
+    doubtful = "/" in head or " " in path or "(" in path
+    if doubtful and not is_drive and not os.path.isdir(analysis.locate(scope.cwd, head or UNKNOWN)):
+        return word
+    return option + equals + "/" * (is_drive and os.name != "nt") + forward_slashes(path)
+
+
+def run_native(analysis: Analysis, scope: Scope, argv: list[str], stdin: str) -> str:
+    writes = analysis.effects.writes
+    before = len(writes)
+    call = Call(analysis, [native_word(analysis, scope, word) for word in argv], scope, stdin)
+    if call.name in ("cmd", "powershell", "pwsh"):
+        call.args = argv[1:]
+    if call.name in ("attrib", "robocopy", "xcopy"):
+        from tierkeep.shell.programs.cmd_files import PROGRAMS, Operands
+
+        analysis.record_run(call.argv, scope.cwd)
+        return PROGRAMS[call.name](Operands(analysis, scope, argv[1:]))
+    start(call)
+    if os.name != "nt":
+        for write in writes[before:]:  # paths from inline code
+            write.path = forward_slashes(write.path)
+    return call.output
+
+
+def is_plain(walker: Walker, script: syntax.Script) -> bool:
+    """Whether the text is one literal command, and exactly that is all that runs."""
+    pipeline = script.body[0] if len(script.body) == 1 else None
+    if not isinstance(pipeline, syntax.Pipeline) or len(pipeline.stages) != 1:
+        return False
+    node, redirects = pipeline.stages[0]
+    if not isinstance(node, syntax.Command) or node.operator == ".":
+        return False
+    if any(redirect.target for redirect in redirects):
+        return False
+    words = [_literal_word(each) for each in (node.name, *node.arguments)]
+    runs = walker.analysis.effects.runs
+    if len(runs) != 1 or None in words:
+        return False
+    respelled = [native_word(walker.analysis, walker.state.scope, word or "") for word in words]
+    return runs[0].argv in (words, respelled)
+
+
+def _literal_word(node: syntax.Node) -> str | None:
+    if isinstance(node, syntax.Flag):
+        return None if node.value else "-" + node.name
+    word = syntax.literal(node)
+    bare = isinstance(node, syntax.Text) and node.bare
+    return None if word is None or (bare and paths.has_wildcard(word)) else word

@@ -1,0 +1,224 @@
+"""Works out the values of PowerShell expressions, as far as they can be known."""
+
+from __future__ import annotations
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.powershell import paths, syntax
+from tierkeep.shell.powershell.values import (
+    Item,
+    affordable,
+    as_list,
+    as_number,
+    as_text,
+    as_texts,
+    collapse,
+    truth,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from tierkeep.shell.powershell.values import Value
+    from tierkeep.shell.powershell.walk import Walker
+
+_CONSTANTS: dict[str, Value] = {"true": True, "false": False, "null": None}
+_OUTER_SCOPES = ("global", "script")
+_FILE_TYPES = ("io.fileinfo", "io.directoryinfo")
+_CASTS_THAT_KEEP = ("array", "hashtable", "object", "ordered", "pscustomobject", "psobject")
+
+
+def evaluate(walker: Walker, node: syntax.Node) -> Value:
+    walker.analysis.spend()
+    if type(node) in EXPRESSIONS:
+        return EXPRESSIONS[type(node)](walker, node)
+    return collapse(walker.capture([node]))
+
+
+def binary(walker: Walker, operator: str, left: Value, right: Value) -> Value:
+    from tierkeep.shell.powershell.operators import apply
+
+    return affordable(walker.analysis, apply(walker.analysis, operator, left, right))
+
+
+def read_variable(walker: Walker, name: str) -> Value:
+    """One that this command has not set may be left from an earlier one, so it is not null."""
+    state, analysis = walker.state, walker.analysis
+    qualifier, _, name = name.rpartition(":")
+    if qualifier.lower() == "env":
+        return affordable(analysis, paths.environment(analysis, state.scope, name))
+    name = "_" if name.lower() == "psitem" else name.lower()
+    if name in _CONSTANTS:
+        return _CONSTANTS[name]
+    if name == "pwd":
+        return Item(state.scope.cwd)
+    if name == "home":
+        return paths.home(analysis, state.scope)
+    return affordable(analysis, state.variables.get(name, UNKNOWN))
+
+
+def set_variable(walker: Walker, name: str, value: Value) -> None:
+    qualifier, _, short = name.lower().rpartition(":")
+    if qualifier == "env":
+        walker.state = walker.state.export(short, as_text(value))
+    elif qualifier in ("alias", "function"):
+        walker.define(short, value if qualifier == "alias" else script_of(walker, value))
+    elif len(qualifier) == 1:  # `${C:\notes.txt} = 'text'`
+        walker.write("write", walker.locate(name))
+    else:
+        if qualifier in _OUTER_SCOPES:
+            walker.shared.add(short)
+        walker.state = walker.state.assign(short, value)
+
+
+def script_of(walker: Walker, value: Value) -> syntax.Script:
+    return value if isinstance(value, syntax.Script) else walker.parse(as_text(value))
+
+
+def assign(walker: Walker, node: syntax.Assignment) -> Value:
+    value = evaluate(walker, node.value)
+    if node.operator:
+        value = binary(walker, node.operator, evaluate(walker, node.target), value)
+    _store(walker, node.target, value)
+    return value
+
+
+def _store(walker: Walker, target: syntax.Node, value: Value) -> None:
+    if isinstance(target, syntax.Variable):
+        set_variable(walker, target.name, value)
+    elif isinstance(target, syntax.Unary):
+        _store(walker, target.operand, _prefixed(walker, target.operators, value))
+    elif isinstance(target, syntax.Array):
+        values = as_list(value)
+        for at, each in enumerate(target.items, 1):
+            share = values[at - 1 : at if at < len(target.items) else None]
+            _store(walker, each, collapse(share) if share else UNKNOWN)
+    elif isinstance(target, syntax.Access):
+        *before, last = target.steps
+        owner = evaluate(walker, syntax.Access(target.base, before))
+        key = as_text(evaluate(walker, last.name)).lower()
+        if isinstance(owner, Item):
+            walker.write("write", owner.path)
+        elif isinstance(target.base, syntax.Variable):
+            changed = {**owner, key: value} if isinstance(owner, dict) and not before else UNKNOWN
+            set_variable(walker, target.base.name, changed)
+
+
+def _text(walker: Walker, node: syntax.Text) -> Value:
+    return "".join(
+        part if isinstance(part, str) else as_text(evaluate(walker, part)) for part in node.parts
+    )
+
+
+def _table(walker: Walker, node: syntax.Table) -> Value:
+    return {as_text(evaluate(walker, k)).lower(): evaluate(walker, v) for k, v in node.pairs}
+
+
+def _group(walker: Walker, node: syntax.Group) -> Value:
+    if node.opener == "(" and len(node.body) == 1:
+        return evaluate(walker, node.body[0])
+    values = walker.capture(node.body)
+    return values if node.opener == "@(" else collapse(values)
+
+
+def _prefixed(walker: Walker, operators: list[str | syntax.TypeName], value: Value) -> Value:
+    for operator in reversed(operators):
+        if isinstance(operator, syntax.TypeName):
+            value = _cast(walker, operator.name, value)
+        else:
+            value = _PREFIXES[operator](value) if operator in _PREFIXES else UNKNOWN
+        value = affordable(walker.analysis, value)
+    return value
+
+
+def _negate(value: Value) -> Value:
+    known = truth(value)
+    return UNKNOWN if known is None else not known
+
+
+def _minus(value: Value) -> Value:
+    number = as_number(value)
+    return UNKNOWN if number is None else -number
+
+
+def _cast(walker: Walker, name: str, value: Value) -> Value:
+    if name == "string":
+        return as_text(value)
+    if name == "void":
+        return None
+    if name in _FILE_TYPES:
+        return Item(walker.locate(as_text(value)) or UNKNOWN)
+    if name == "io.streamwriter":
+        walker.write("write", walker.locate(as_text(value)))
+    number = as_number(value)
+    if name in ("int", "long") and number is not None:
+        return number
+    if name == "char" and isinstance(value, int) and 0 < value < 0xD800:
+        return chr(value)
+    if name in ("string[]", "object[]") or name.startswith("collections."):
+        return value if isinstance(value, dict) else as_list(value)
+    return value if name in _CASTS_THAT_KEEP else UNKNOWN
+
+
+def _binary(walker: Walker, node: syntax.Binary) -> Value:
+    value = evaluate(walker, node.first)
+    for operator, operand in node.rest:
+        value = binary(walker, operator, value, evaluate(walker, operand))
+    return value
+
+
+def _access(walker: Walker, node: syntax.Access) -> Value:
+    from tierkeep.shell.powershell import members
+
+    value = evaluate(walker, node.base)
+    for step in node.steps:
+        key = evaluate(walker, step.name)
+        name = as_text(key).lower()
+        arguments = None
+        if step.arguments is not None:
+            arguments = [evaluate(walker, argument) for argument in step.arguments]
+        if step.kind == "[":
+            value = members.element(value, key)
+        elif step.kind == "::":
+            from tierkeep.shell.powershell.dotnet import static
+
+            owner = value if isinstance(value, syntax.TypeName) else syntax.TypeName(as_text(value))
+            value = static(walker, owner.name, name, arguments)
+        elif arguments is None:
+            value = members.attribute(walker, value, name)
+        elif name in members.MUTATORS and isinstance(value, (list, dict)):
+            if isinstance(node.base, syntax.Variable):
+                direct = step is node.steps[0]
+                changed = members.mutated(value, name, arguments) if direct else UNKNOWN
+                set_variable(walker, node.base.name, changed)
+            value = None
+        else:
+            value = members.call(walker, value, name, arguments)
+        value = affordable(walker.analysis, value)
+    return value
+
+
+_PREFIXES: dict[str, Callable[[Value], Value]] = {
+    ",": lambda value: [value],
+    "-": _minus,
+    "-join": lambda value: "".join(as_texts(value)),
+    "-not": _negate,
+    "-split": lambda value: list(as_text(value).split()),
+}
+EXPRESSIONS: dict[type, Callable[[Walker, Any], Value]] = {
+    syntax.Access: _access,
+    syntax.Array: lambda walker, node: [evaluate(walker, item) for item in node.items],
+    syntax.Assignment: assign,
+    syntax.Binary: _binary,
+    syntax.Group: _group,
+    syntax.Number: lambda walker, node: UNKNOWN if node.value is None else node.value,
+    syntax.Script: lambda walker, node: node,
+    syntax.Table: _table,
+    syntax.Text: _text,
+    syntax.TypeName: lambda walker, node: node,
+    syntax.Unary: lambda walker, node: _prefixed(
+        walker, node.operators, evaluate(walker, node.operand)
+    ),
+    syntax.Variable: lambda walker, node: read_variable(walker, node.name),
+}

@@ -1,0 +1,147 @@
+"""PowerShell's paths: providers, drives, wildcards and listings of the real disk."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.powershell.values import forward_slashes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.analysis import Analysis, Scope
+    from tierkeep.shell.patterns import Pattern
+
+_OTHER_PROVIDERS = ("alias", "cert", "env", "function", "hkcu", "hklm", "variable", "wsman")
+_DEVICES = ("nul", "nul:", "con", "//./nul")
+_MAX_LISTING = 2000
+
+
+def environment(analysis: Analysis, scope: Scope, name: str) -> str:
+    """Names ignore case. One that is not set here may be set in the shell's own session."""
+    for spelling in (name.upper(), name):
+        value = analysis.variable(scope, spelling)
+        if isinstance(value, str):
+            return value
+    return UNKNOWN
+
+
+def home(analysis: Analysis, scope: Scope) -> str:
+    return environment(analysis, scope, "USERPROFILE" if os.name == "nt" else "HOME")
+
+
+def locate(analysis: Analysis, scope: Scope, text: str) -> str:
+    """The absolute path, which may hold UNKNOWN. It is empty if the text names no file."""
+    name = forward_slashes(text).removeprefix("//?/")
+    provider, separator, rest = name.partition("::")
+    if separator and UNKNOWN not in provider:
+        name = rest if provider.lower().endswith("filesystem") else ""
+    drive, colon, _ = name.partition("/")[0].lower().partition(":")
+    if not name or name.lower() in _DEVICES or (colon and drive in _OTHER_PROVIDERS):
+        return ""
+    if name == "~" or name.startswith("~/"):
+        name = home(analysis, scope) + name[1:]
+    elif colon and len(drive) == 1 and drive.isalpha():
+        # Elsewhere than on Windows, a drive must still not pass for a folder of the project.
+        name = name if os.name == "nt" else "/" + name
+    elif colon and drive.isalnum():
+        return UNKNOWN
+    path = name if name[0] == UNKNOWN else os.path.join(scope.cwd, name)
+    if UNKNOWN in path:
+        return path
+    # Unlike the system, PowerShell takes `..` out before it looks at links.
+    return analysis.locate(scope.cwd, os.path.normpath(path))
+
+
+def has_wildcard(text: str) -> bool:
+    return "*" in text or "?" in text or "[" in text
+
+
+def wildcard(source: str) -> Pattern:
+    from tierkeep.shell.patterns import Pattern
+
+    return Pattern(forward_slashes(source).replace("`", "\\"), extended=False)
+
+
+def expand(analysis: Analysis, scope: Scope, text: str, hidden: bool = False) -> list[str]:
+    """The paths that a name with wildcards stands for. Case is ignored, as PowerShell does."""
+    pieces = forward_slashes(text).removeprefix("//?/").split("/")
+    # The working folder's own name is no pattern, even where `$PWD` has put it in the text.
+    cwd = forward_slashes(scope.cwd).split("/")
+    skipped = len(cwd) if pieces[: len(cwd)] == cwd else 0
+    first = next((at for at in range(skipped, len(pieces)) if has_wildcard(pieces[at])), None)
+    if first is None or UNKNOWN in text:
+        path = locate(analysis, scope, text)
+        return [path] if path else []
+    root = locate(analysis, scope, "/".join(pieces[:first]) + "/" if first else ".")
+    if not root or UNKNOWN in root:
+        return [UNKNOWN] if root else []
+    found = [root]
+    for piece in filter(None, pieces[first:]):
+        if has_wildcard(piece):
+            pattern = wildcard("*" if piece == "*.*" else piece.lower())
+            below = [path for folder in found for path in children(analysis, folder, hidden)]
+            found = [path for path in below if pattern.matches(os.path.basename(path).lower())]
+        else:
+            found = [os.path.normpath(os.path.join(path, piece)) for path in found]
+            found = [p for p in found if analysis.locate(root, p) == p and os.path.lexists(p)]
+        if not found or not analysis.spend(len(found) // 4):
+            break
+    return found if analysis.spend() else [UNKNOWN]
+
+
+def _is_hidden(name: str) -> bool:
+    """Windows goes by an attribute, which a name with a leading dot seldom has."""
+    return name == ".git"
+
+
+def children(analysis: Analysis, folder: str, hidden: bool) -> list[str]:
+    try:
+        names = os.listdir(folder) if UNKNOWN not in folder and analysis.spend() else []
+    except (OSError, ValueError):
+        return []
+    analysis.spend(len(names) // 4)
+    return [os.path.join(folder, name) for name in sorted(names) if hidden or not _is_hidden(name)]
+
+
+def descendants(analysis: Analysis, folder: str, hidden: bool) -> list[str]:
+    """The folder's children, and the watched files below it with the folders that lead to them."""
+    found = dict.fromkeys(children(analysis, folder, hidden)[:_MAX_LISTING])
+    prefix = os.path.join(folder, "")
+    for file in analysis.watched(folder):
+        names = file[len(prefix) :].split(os.sep)
+        if hidden or not any(map(_is_hidden, names)):
+            for depth in range(1, len(names) + 1):
+                found[prefix + os.sep.join(names[:depth])] = None
+    return list(found)
+
+
+class Selection:
+    """What `-Filter`, `-Include` and `-Exclude` let through. An unknown pattern passes nothing."""
+
+    __slots__ = ("excluded", "required", "unknown")
+
+    def __init__(self, filters: list[str], included: list[str], excluded: list[str]) -> None:
+        filters = ["*" if source == "*.*" else source for source in filters]
+        self.required = [_patterns(sources) for sources in (filters, included) if sources]
+        self.excluded = _patterns(excluded)
+        self.unknown = UNKNOWN in "".join(filters + included + excluded)
+
+    def bars(self, path: str) -> bool:
+        return _matches(self.excluded, path)
+
+    def admits(self, path: str) -> bool:
+        if UNKNOWN in path:
+            return True
+        return not self.bars(path) and all(_matches(each, path) for each in self.required)
+
+
+def _patterns(sources: list[str]) -> list[Pattern]:
+    if len(sources) > 50:
+        return []
+    return [wildcard(source.lower()) for source in sources]
+
+
+def _matches(patterns: list[Pattern], path: str) -> bool:
+    name = os.path.basename(path).lower()
+    return any(pattern.matches(name) for pattern in patterns)

@@ -1,0 +1,142 @@
+"""The values that a PowerShell command computes, and their conversions. None is ever changed."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.powershell.syntax import Script, TypeName
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+    from tierkeep.shell.analysis import Analysis
+
+    # A table has lower-case keys, and also stands for any object with known properties.
+    Value: TypeAlias = (
+        "str | int | Item | Script | TypeName | list[Value] | dict[str, Value] | None"
+    )
+
+_FREE_WEIGHT = 1024
+_WEIGHT_PER_FUEL = 256
+_ELEMENT_WEIGHT = 32
+
+
+class Item:
+    """A file or folder, by its absolute path."""
+
+    __slots__ = ("path",)
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Item) and other.path == self.path
+
+
+def as_text(value: Value) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return " ".join(as_texts(value))
+    if isinstance(value, Item):
+        return value.path
+    if isinstance(value, Script):
+        return value.text[value.span]
+    if isinstance(value, (dict, TypeName)):
+        return UNKNOWN
+    return "" if value is None else str(value)
+
+
+def as_texts(value: Value) -> list[str]:
+    """One text for each element, however deep it lies."""
+    texts = []
+    pending = [value]
+    while pending:
+        each = pending.pop()
+        if isinstance(each, list):
+            pending += reversed(each)
+        elif each is not None:
+            texts.append(as_text(each))
+    return texts
+
+
+def as_list(value: Value) -> list[Value]:
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
+
+
+def as_number(value: Value) -> int | None:
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, str) and len(value) < 19 and value.removeprefix("-").isdecimal():
+        return int(value)
+    return None
+
+
+def as_lines(printed: str) -> list[Value]:
+    return [line.rstrip("\r") for line in printed.removesuffix("\n").split("\n") if printed]
+
+
+def collapse(values: list[Value]) -> Value:
+    """What a pipeline's output is as one value."""
+    if len(values) > 1:
+        return values
+    return values[0] if values else None
+
+
+def is_known(value: Value) -> bool:
+    return not any(UNKNOWN in text for text in as_texts(value))
+
+
+def truth(value: Value) -> bool | None:
+    if not is_known(value):
+        return None
+    if isinstance(value, list) and len(value) == 1:
+        return bool(value[0])
+    return bool(value)
+
+
+def forward_slashes(text: str) -> str:
+    return text.replace("\\", "/")
+
+
+def leaf(path: str) -> str:
+    return forward_slashes(path).rstrip("/").rpartition("/")[2]
+
+
+def parent(path: str) -> str:
+    if UNKNOWN in leaf(path):
+        return UNKNOWN
+    return os.path.dirname(forward_slashes(path).rstrip("/"))
+
+
+def extension(path: str) -> str:
+    _, dot, suffix = leaf(path).rpartition(".")
+    return UNKNOWN if UNKNOWN in suffix else (dot + suffix) * bool(dot)
+
+
+def stem(path: str) -> str:
+    return leaf(path).removesuffix(extension(path)) if UNKNOWN not in leaf(path) else UNKNOWN
+
+
+def affordable(analysis: Analysis, value: Value) -> Value:
+    """Charge for a large value, since a few characters of text can double one again and again."""
+    limit = _FREE_WEIGHT + max(analysis.fuel, 0) * _WEIGHT_PER_FUEL
+    weight = 0
+    pending = [value]
+    while pending and weight <= limit:
+        each = pending.pop()
+        if isinstance(each, str):
+            weight += len(each)
+        elif isinstance(each, Script):
+            weight += len(range(len(each.text))[each.span]) // 16
+        elif isinstance(each, (list, dict)):
+            weight += _ELEMENT_WEIGHT * len(each)
+            if weight <= limit:
+                pending += each.values() if isinstance(each, dict) else each
+    if weight <= _FREE_WEIGHT or analysis.spend(weight // _WEIGHT_PER_FUEL):
+        return value
+    return UNKNOWN

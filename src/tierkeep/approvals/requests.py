@@ -46,7 +46,9 @@ class Request:
         self.answer: str | None = None
 
     def how_to_grant(self, repo: Repo) -> str:
-        return f"`tierkeep approve {self.id}` (without an install: {repo.command('approve', self.id)} )"
+        """It ends in a command, so it goes last in a message."""
+        anywhere = repo.command("approve", self.id)
+        return f"tierkeep approve {self.id} or, with nothing installed:\n{anywhere}"
 
 
 def _sorted(value: object) -> object:

@@ -13,15 +13,19 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
 
 # Tools fill these and can fill them again, so a stray .env or .git in one protects nothing.
-BUILT = frozenset(
-    """
-    node_modules bower_components .pnpm-store .yarn .next .nuxt .svelte-kit .turbo .angular
-    .parcel-cache .output .vercel .serverless .terraform .gradle .dart_tool .build .cache
-    build _build dist out target obj coverage htmlcov _site Pods DerivedData
-    .venv venv .tox .nox .eggs site-packages __pycache__ __pypackages__
-    .pytest_cache .mypy_cache .ruff_cache .hypothesis .ipynb_checkpoints
-    """.split()  # noqa: SIM905
+_CACHES = (
+    "node_modules bower_components .pnpm-store .next .nuxt .svelte-kit .turbo .angular .cache "
+    ".parcel-cache .terraform .gradle .dart_tool .venv .tox .nox .eggs site-packages htmlcov "
+    "__pycache__ __pypackages__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .coverage "
+    ".ipynb_checkpoints .DS_Store"
 )
+# Some projects keep sources under these names.
+_OUTPUT = (
+    "build _build .build dist out .output target obj coverage _site Pods DerivedData venv .yarn "
+    ".vercel .serverless"
+)
+_BY_PRODUCTS = frozenset(_CACHES.split())
+BUILT = _BY_PRODUCTS.union(_OUTPUT.split())
 _SIGNS_OF_BUILT = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
 # What stands for git's own data, which is too large to list.
 _OF_GIT = ("HEAD", "config", "index", "hooks")
@@ -32,6 +36,11 @@ QUICK = 30_000
 def is_built(path: str) -> bool:
     """Whether a path from the root lies in, or is, a folder that tools fill."""
     return not BUILT.isdisjoint(path.split("/"))
+
+
+def is_by_product(path: str) -> bool:
+    """Whether a path is one that merely running a project's tools leaves behind."""
+    return not _BY_PRODUCTS.isdisjoint(path.split("/")) or path.startswith(".git/")
 
 
 def _walk(repo: Repo, start: str, *, built_too: bool, most: int | None) -> Iterator[str]:

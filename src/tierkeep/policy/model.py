@@ -12,8 +12,9 @@ VERSION = 1
 class PathRule:
     """One gitignore pattern, and what a write to a path that it matches gets.
 
-    `action` is `deny`, `ask`, `ask-to-create` (and deny after that) or `allow`. Every path that
-    matches holds the text `needle`, and lies at or below `anchor` unless that is empty.
+    `action` is `deny`, `ask`, `ask-to-create` (and deny after that) or `allow`; `keep` takes an
+    exemption back. Every path that matches holds the text `needle`, and lies at or below `anchor`
+    unless that is empty.
     """
 
     __slots__ = ("action", "anchor", "files_only", "name", "needle", "pattern", "regex", "what")
@@ -66,15 +67,20 @@ class Policy:
         """The rule that protects a path. As in gitignore, the last match decides."""
         lifted: set[str] = set()
         for rule in reversed(self.paths):
-            if rule.name not in lifted and rule.matches(path, fold):
-                if rule.action != "allow":
-                    return rule
-                if rule.name in ("protected", "exempt"):  # a team's own patterns lift any rule
-                    return None
+            if rule.name in lifted or not rule.matches(path, fold):
+                continue
+            if rule.action == "allow" and rule.name in ("protected", "exempt"):
+                return None  # a team's own patterns lift any rule
+            if rule.action in ("allow", "keep"):
                 lifted.add(rule.name)
+            elif rule.name == "protected":  # memory's rule has the better advice
+                memory = (r for r in self.paths if r.name == "memory" and r.matches(path, fold))
+                return next(memory, rule)
+            else:
+                return rule
         return None
 
     def exempts(self, path: str, fold: bool = False) -> bool:
         """Whether the team has lifted all protection from a path."""
-        exempt = [rule for rule in self.paths if rule.name == "exempt" and rule.action == "allow"]
-        return any(rule.matches(path, fold) for rule in exempt)
+        exempt = (r for r in reversed(self.paths) if r.name == "exempt" and r.matches(path, fold))
+        return next((rule.action == "allow" for rule in exempt), False)

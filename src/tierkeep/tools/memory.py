@@ -48,9 +48,9 @@ def _held(call: Call, arguments: dict[str, Any], difference: str) -> Refusal:
     if request.answer == "refused":
         return Refusal("A person has refused this change to core memory. Nothing was saved.")
     return Refusal(
-        "Nothing is saved yet, because a person must approve a change to core memory. This save is "
-        f"held, and is made when they run {request.how_to_grant(call.repo)}. Tell them so. To keep "
-        "any other part of it now, save that part alone.",
+        "Nothing is saved yet, because a person must approve a change to core memory. To keep any "
+        "other part of this save now, save that part alone. Tell the person that the whole is "
+        f"held, and is saved when they run {request.how_to_grant(call.repo)}",
         request=request.id,
     )
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 VERSION = 1
-_KEEP = 30 * clock.DAY
+KEEP = 30 * clock.DAY
 # After this, a compacted session still gets its memory back, but from its next prompt or edit.
 _FLAG_KEEP = clock.HOUR
 
@@ -132,4 +132,4 @@ def expire_flags(repo: Repo, now: float) -> None:
 
 def expire(repo: Repo, now: float) -> None:
     expire_flags(repo, now)
-    files.expire(repo.local("sessions"), now - _KEEP)
+    files.expire(repo.local("sessions"), now - KEEP)

@@ -124,3 +124,11 @@ def locate(launcher: str | None) -> Repo:
     if root is None:
         raise Refusal(f"{start} is not in a git repository. Run this inside one.")
     return Repo(root, launcher)
+
+
+def locate_pack(launcher: str | None) -> Repo:
+    """The same, where Tierkeep has been set up."""
+    repo = locate(launcher)
+    if not any(map(os.path.exists, (repo.path(PACK), *repo.launchers()))):
+        raise Refusal(f"Tierkeep is not set up in {repo.root}. A person runs `tierkeep init` there.")
+    return repo

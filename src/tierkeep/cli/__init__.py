@@ -1,0 +1,1 @@
+"""The commands that people and agents run."""

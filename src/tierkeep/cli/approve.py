@@ -1,0 +1,77 @@
+"""`tierkeep approve`."""
+
+from __future__ import annotations
+
+import json
+import os
+import textwrap
+import time
+from argparse import ArgumentParser
+
+from tierkeep.approvals import requests
+from tierkeep.cli.parser import Options
+from tierkeep.memory.caller import from_stamp
+from tierkeep.secrets import hidden
+from tierkeep.workspace import clock
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo, locate_pack
+
+_REPORTED = ("id", "kind", "agent", "summary", "detail", "answer")
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", nargs="?", help="the request to grant; none lists them")
+    parser.add_argument("--deny", action="store_true", help="refuse it instead")
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def _facts(request: requests.Request) -> dict[str, object]:
+    times = {"created": clock.stamp(request.created), "expires": clock.stamp(request.expires)}
+    return {**{name: getattr(request, name) for name in _REPORTED}, **times}
+
+
+def _show(request: requests.Request, now: float) -> None:
+    print(f"{request.id}  {request.agent} asked {clock.age(request.created, now)} to {request.summary}")
+    print(textwrap.indent(hidden.reveal(request.detail), "    "))
+
+
+def _list(repo: Repo, as_json: bool, now: float) -> None:
+    waiting = requests.waiting(repo, now)
+    if as_json:
+        print(json.dumps({"requests": [_facts(request) for request in waiting]}))
+        return
+    for request in waiting:
+        _show(request, now)
+    print("Grant one with `tierkeep approve ID`, or add --deny." if waiting else "Nothing waits.")
+
+
+def _carry_out(repo: Repo, request: requests.Request, now: float) -> str:
+    if request.kind == "exception":
+        return "Granted, for one call. Tell the agent to make it again."
+    from tierkeep.tools import calling, memory
+
+    try:
+        memory.grant(calling.Call(repo, from_stamp(request.payload["caller"]), now), request)
+    except Refusal as refusal:
+        raise Refusal(f"Request {request.id} can no longer be carried out. {refusal}") from None
+    return f"Granted, and saved to the memory of {request.agent}."
+
+
+def run(options: Options) -> int:
+    repo, now = locate_pack(options.launcher), time.time()
+    requests.expire(repo, now)
+    if options.id is None:
+        _list(repo, options.json, now)
+        return 0
+    # The hook denies this command, but cannot see it inside a script.
+    if "COPILOT_AGENT_SESSION_ID" in os.environ:
+        raise Refusal("Only a person answers a request. Run this in a terminal outside Copilot.")
+    request = requests.find(repo, options.id, now)
+    outcome = "Refused." if options.deny else _carry_out(repo, request, now)
+    requests.answer(repo, request, not options.deny, now)
+    if options.json:
+        print(json.dumps(_facts(request)))
+    else:
+        _show(request, now)
+        print(outcome)
+    return 0

@@ -1,0 +1,47 @@
+"""The commands that one part of Tierkeep runs for another."""
+
+from __future__ import annotations
+
+import json
+import sys
+
+from tierkeep import __version__
+from tierkeep.cli.parser import Options
+from tierkeep.policy import current
+from tierkeep.workspace import files, libraries
+from tierkeep.workspace.marks import Mark
+from tierkeep.workspace.repo import locate
+
+
+def _compile(options: Options) -> object:
+    repo = locate(options.launcher)
+    libraries.require(libraries.POLICY, repo, options.argv, install=False)
+    from tierkeep.install.compiler import compile_policy
+
+    return compile_policy(files.read(repo.path(current.SOURCE)) or b"")
+
+
+def _tools(options: Options) -> object:
+    """The extension asks, and names its session."""
+    from tierkeep.tools.catalogue import TOOLS
+
+    for session in options.argv[1:2]:
+        with Mark(locate(options.launcher), session) as mark:
+            mark.door = "extension"
+    return [
+        {
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.schema,
+            "skipPermission": tool.needs_no_approval,
+        }
+        for tool in TOOLS.values()
+    ]
+
+
+def run(options: Options) -> int:
+    if options.argv[0] == "_python":
+        print(__version__, sys.executable)
+    else:
+        print(json.dumps((_compile if options.argv[0] == "_compile" else _tools)(options)))
+    return 0

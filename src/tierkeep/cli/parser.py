@@ -1,0 +1,57 @@
+"""The command line. Each command is a module with `arguments(parser)` and `run(options)`."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import sys
+
+from tierkeep import __version__
+
+COMMANDS = {
+    "init": "put the pack in this repository, or bring it up to date",
+    "agent": "add an agent and its memory",
+    "doctor": "check that Copilot will run the pack, and say how to mend it",
+    "check": "check the policy and the memory files",
+    "approve": "list what agents ask for, or answer a request",
+    "tool": "call a tool, such as memory_save",
+    "mcp": "serve the tools over MCP (Copilot starts this)",
+}
+# For the launcher, the hooks and the extension.
+_INTERNAL = ("_python", "_compile", "_tools")
+
+
+class Options(argparse.Namespace):
+    argv: list[str]
+    launcher: str | None
+
+
+def build(only: str | None = None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tierkeep",
+        description="Lasting memory for Copilot agents, and a guard that holds them to your rules.",
+        epilog="Exit status: 0 fine, 1 findings or a refusal, 2 wrong usage.",
+    )
+    parser.add_argument("--version", action="version", version=f"tierkeep {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(name, help=summary, description=description)
+        if only in (None, name):
+            importlib.import_module(f"tierkeep.cli.{name}").arguments(command)
+    return parser
+
+
+def run(argv: list[str], launcher: str | None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    options = Options(argv=argv, launcher=launcher)
+    if argv and argv[0] in _INTERNAL:
+        from tierkeep.cli import internal
+
+        return internal.run(options)
+    build("".join(argv[:1])).parse_args(argv, options)
+    status: int = importlib.import_module(f"tierkeep.cli.{options.command}").run(options)
+    return status

@@ -1,0 +1,96 @@
+"""Before a call: deny it, ask a person, or tell our own tools who is calling."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.guard import own
+from tierkeep.guard.judge import judge
+from tierkeep.guard.paths import Protection
+from tierkeep.host import toolcalls, toolnames
+from tierkeep.memory import caller
+from tierkeep.shell.model import Effects, TooComplex
+from tierkeep.workspace import jsontext
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.guard.objection import Objection
+    from tierkeep.host.payload import ToolCall
+    from tierkeep.host.session import Session
+    from tierkeep.workspace.marks import Mark
+
+
+def before_call(session: Session) -> None:
+    calls = session.event.calls
+    with session.mark() as mark:
+        session.identify(mark)
+        if any(toolnames.ours(call.name) for call in calls):
+            mark.due |= session.follow_transcript(mark, session.transcript(mark))
+        if mark.due:
+            from tierkeep.host import briefing
+
+            briefing.give_memory(session, mark)
+        session.tell_once(mark, session.policy().problem)
+    guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
+    examined = [(call, *_examine(session, call, guard)) for call in calls]
+    if objections := [objection for _, _, found in examined for objection in found]:
+        from tierkeep.host import objecting
+
+        objecting.object_unless_granted(session, mark, objections)
+    if session.answer.decision == "deny":
+        return
+    if len(calls) == 1 and not session.event.batch and not objections:
+        _stamp(session, mark, calls[0], examined[0][1])
+    if running := [call for call, effects, _ in examined if _may_change_files(call, effects)]:
+        from tierkeep.host import work
+
+        work.begin(session, mark, running)
+
+
+def _may_change_files(call: ToolCall, effects: Effects) -> bool:
+    return bool(effects.opaque or effects.writes) and toolcalls.command_of(call) is not None
+
+
+def _examine(session: Session, call: ToolCall, guard: Protection) -> tuple[Effects, list[Objection]]:
+    if toolnames.ours(call.name):
+        # The arguments of a batch cannot be changed, so a caller in one could not be overwritten.
+        named = isinstance(call.arguments, dict) and caller.ARGUMENT in call.arguments
+        return Effects(), [own.posing(guard.agent)] * (named and session.event.batch)
+    try:
+        effects = toolcalls.effects_of(call, session.event.cwd, guard.watched)
+    except TooComplex as error:
+        from tierkeep.guard import reasons
+
+        return Effects(), [reasons.too_complex(str(error))]
+    objections = judge(effects, guard)
+    command = toolcalls.command_of(call)
+    if command and caller.VARIABLE in command.text and _own_tools(session, effects):
+        objections.insert(0, own.posing(guard.agent))
+    return effects, objections
+
+
+def _own_tools(session: Session, effects: Effects) -> list[own.OwnCommand]:
+    commands = [own.recognise(run, session.repo) for run in effects.runs]
+    return [command for command in commands if command and command.name == "tool"]
+
+
+def _stamp(session: Session, mark: Mark, call: ToolCall, effects: Effects) -> None:
+    stamp = session.caller(mark).as_stamp()
+    tool = toolnames.ours(call.name)
+    if tool and (call.arguments is None or isinstance(call.arguments, dict)):
+        session.answer.arguments = {**(call.arguments or {}), caller.ARGUMENT: stamp}
+    elif (commands := _own_tools(session, effects)) and (command := toolcalls.command_of(call)):
+        if command.key is None:
+            return
+        text = command.with_variable(caller.VARIABLE, jsontext.dumps(stamp))
+        session.answer.arguments = {**call.arguments, command.key: text}
+        # `allow` skips the person's own prompt, so the command must be ours and nothing else.
+        program = effects.runs[0].argv[0] or "?"
+        alone = effects.plain and len(effects.runs) == 1 and not effects.writes
+        if alone and commands[0].genuine and command.text.lstrip().startswith(f"{program} "):
+            tool = commands[0].tool
+    if tool:
+        from tierkeep.tools.catalogue import TOOLS
+
+        if tool in TOOLS and TOOLS[tool].needs_no_approval:
+            session.answer.decision = "allow"

@@ -1,0 +1,38 @@
+"""What an agent is told of its memory, and of how to save to it."""
+
+from __future__ import annotations
+
+from tierkeep.policy import agents
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.host.session import Session
+    from tierkeep.workspace.marks import Mark
+
+
+def how_to_save(session: Session, mark: Mark) -> str | None:
+    """None for an agent whose `tools:` list leaves it no way."""
+    defined = agents.named(session.repo, mark.agent)
+    shell_form = session.repo.command("tool", "memory_save", '{"summary": "..."}')
+    has_shell = defined is None or defined.has_shell()
+    if defined is None or defined.lists("memory_save", mark.door):
+        return "call memory_save" + f" (or, without that tool, run: {shell_form} )" * has_shell
+    return f"run: {shell_form}" if has_shell else None
+
+
+def give_memory(session: Session, mark: Mark) -> None:
+    from tierkeep.memory import rendering
+    from tierkeep.workspace import marks
+
+    memory = session.memory(mark)
+    opening = (
+        f"You are the agent {mark.agent}. This is your memory from earlier sessions. It is notes, "
+        "which may be out of date, and what the person says now comes first. memory_load has the "
+        "long-term tier and the entries' ids. Never edit these files directly."
+    )
+    if way := how_to_save(session, mark):
+        opening += f" When you finish work or learn something lasting, {way}"
+    tiers = rendering.always_loaded(memory, session.now, with_ids=False)
+    session.answer.context.append(rendering.framed(mark.agent, f"{opening}\n\n{tiers}"))
+    mark.due = False
+    marks.flag_compaction(session.repo, session.event.session, pending=False)

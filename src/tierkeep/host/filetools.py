@@ -1,0 +1,114 @@
+"""The paths that a file tool would write: Copilot's own tools, VS Code's and an MCP server's."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.host import toolnames
+from tierkeep.shell.model import Write
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from tierkeep.host.payload import ToolCall
+    from tierkeep.shell.model import Action
+
+_PATH_WORDS = ("path", "paths", "file", "files", "filename", "uri", "dir", "directory", "folder")
+_SOURCES = ("source", "sources", "src", "from", "old")
+_TARGETS = ("destination", "dest", "dst", "to", "target", "new", "output")
+_CONTENT = ("content", "contents", "file_text", "new_str", "new_string", "newString", "edits")
+_OPERATION = ("command", "operation", "action")
+_DEEPEST = 4
+_HEADERS: dict[str, Action] = {
+    "*** Add File:": "write",
+    "*** Update File:": "write",
+    "*** Move to:": "write",
+    "*** Delete File:": "remove",
+}
+
+
+def _absolute(text: str, cwd: str) -> str:
+    if text.startswith("file://"):
+        from urllib.parse import urlsplit
+        from urllib.request import url2pathname
+
+        text = url2pathname(urlsplit(text).path)
+    # A model writes either separator, whatever the system.
+    path = os.path.expanduser(text.replace("\0", "").strip().replace("\\", "/"))
+    return os.path.join(cwd, path)
+
+
+def _of_patch(patch: str, cwd: str) -> Iterator[Write]:
+    updating = ""
+    for line in patch.split("\n"):
+        # In an update, a line that starts with a space is the file's own text.
+        header, colon, name = (line if updating else line.lstrip()).partition(":")
+        if action := _HEADERS.get(header + colon):
+            path = _absolute(name, cwd)
+            if header.endswith("Move to") and updating:
+                yield Write("remove", updating)
+            yield Write(action, path)
+            updating = path if header.endswith(("Update File", "Move to")) else ""
+
+
+def _texts(value: object, key: str, depth: int) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, list) and depth < _DEEPEST:
+        for item in value:
+            yield from _texts(item, key, depth + 1)
+    elif isinstance(value, dict) and depth < _DEEPEST:
+        for name, item in value.items():
+            yield from _texts(item, name, depth + 1)
+
+
+def _verbs(call: ToolCall) -> set[str]:
+    """What the tool is asked to do. One with several uses names the use in an argument."""
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    uses = [use for key in _OPERATION if isinstance(use := arguments.get(key), str)]
+    if any(use.isidentifier() and toolnames.reads(use) for use in uses):
+        return set()
+    verbs = set(toolnames.own_words(call.name))
+    verbs.update(word for use in uses if use.isidentifier() for word in toolnames.words_of(use))
+    if not toolnames.reads(call.name) and any(key in arguments for key in _CONTENT):
+        verbs.add("write")
+    return verbs
+
+
+def _paths(call: ToolCall, cwd: str, travels: bool) -> Iterator[tuple[str, bool]]:
+    """Each path among the arguments, and whether it is where something goes."""
+    for key, text in _texts(call.arguments, "path", 0):
+        words = toolnames.words_of(key) or [""]
+        names_path = words[-1] in _PATH_WORDS or words[-1].endswith("path")
+        end = words[0] in (_SOURCES + _TARGETS) and len(words) == 1
+        if text.strip() and (names_path or (end and (travels or words[0] not in ("old", "new")))):
+            yield _absolute(text, cwd), words[0] in _TARGETS
+
+
+def writes(call: ToolCall, cwd: str) -> list[Write]:
+    arguments = call.arguments
+    if call.name == "extensions_manage":
+        scaffolds = isinstance(arguments, dict) and arguments.get("operation") == "scaffold"
+        return [Write("write", f"{cwd}/.github/extensions/new")] if scaffolds else []
+    verbs = _verbs(call)
+    if "patch" in verbs:
+        patches = [text for _, text in _texts(arguments, "", 0) if "*** " in text]
+        if found := [write for patch in patches for write in _of_patch(patch, cwd)]:
+            return found
+    moves, copies = bool(verbs & toolnames.MOVES), bool(verbs & toolnames.COPIES)
+    removes = moves or bool(verbs & toolnames.REMOVES)
+    if not (removes or copies or verbs & toolnames.WRITES):
+        return []
+    paths = list(_paths(call, cwd, moves or copies))
+    sources = [path for path, is_target in paths if not is_target]
+    targets = [path for path, is_target in paths if is_target]
+    if not (moves or copies):
+        # With a place to write to, the other paths are only read.
+        chosen = sources + targets if removes else targets or sources
+        return [Write("remove" if removes else "write", path) for path in chosen]
+    found = [Write("remove", source) for source in sources if moves]
+    for target in targets:
+        inside = [os.path.join(target, os.path.basename(source)) for source in sources]
+        found += [Write("write", path) for path in (inside if os.path.isdir(target) else [target])]
+    return found

@@ -1,0 +1,87 @@
+"""One run of a hook: it always answers, in time, with exit status 0."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from tierkeep.host import payload
+from tierkeep.host.session import Session
+from tierkeep.workspace.repo import locate
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import NoReturn
+
+# The host gives a hook 30 seconds, and lets the call through when they are up.
+DEADLINE = 10
+HANDLERS = {
+    "sessionStart": "starting.session_start",
+    "subagentStart": "starting.subagent_start",
+    "userPromptSubmitted": "starting.prompt",
+    "preCompact": "starting.before_compaction",
+    "preRead": "starting.before_read",
+    "sessionEnd": "starting.session_end",
+    "preToolUse": "before.before_call",
+    "postToolUse": "after.after_call",
+    "postToolUseFailure": "after.after_call",
+    "agentStop": "stopping.agent_stop",
+    "subagentStop": "stopping.subagent_stop",
+}
+
+
+def _finish(text: str) -> NoReturn:
+    try:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+    finally:
+        os._exit(0)  # the interpreter's clean-up would take a tenth of the run
+
+
+def _after_deadline(give_up: Callable[[], None]) -> None:
+    if sys.platform == "win32":
+        import threading
+
+        threading.Timer(DEADLINE, give_up).start()
+    else:
+        import _signal  # type: ignore[import-not-found]  # `signal` imports enum
+
+        _signal.signal(_signal.SIGALRM, lambda *_: give_up())
+        _signal.alarm(DEADLINE)
+
+
+class _Run:
+    __slots__ = ("name", "session", "text")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.text = ""
+        self.session: Session | None = None
+
+    def handle(self, launcher: str | None) -> NoReturn:
+        self.text = sys.stdin.buffer.read().decode(errors="replace")
+        repo = locate(launcher)
+        self.session = Session(repo, payload.parse(self.text, repo.root), time.time())
+        module, _, function = HANDLERS[self.name].partition(".")
+        getattr(__import__(f"tierkeep.host.{module}", fromlist=[function]), function)(self.session)
+        if launcher == repo.launchers()[0] and self.name == "preToolUse":
+            from tierkeep.host.starting import adopt
+
+            adopt(self.session)  # before a call can take the committed pack away
+        _finish(self.session.answer.text(self.session.event.pascal))
+
+    def fail(self, cause: BaseException | str) -> NoReturn:
+        from tierkeep.host import faults
+
+        _finish(faults.answer(self.name, self.text, self.session, cause))
+
+
+def run(name: str, launcher: str | None) -> NoReturn:
+    this = _Run(name)
+    _after_deadline(lambda: this.fail(f"it took longer than {DEADLINE} seconds"))
+    try:
+        this.handle(launcher)
+    except Exception as error:
+        this.fail(error)

@@ -1,0 +1,106 @@
+"""The events that give an agent its memory: a start, a prompt, and the call after a compaction."""
+
+from __future__ import annotations
+
+from tierkeep.host import briefing
+from tierkeep.policy import agents
+from tierkeep.workspace import marks
+from tierkeep.workspace.digests import new_id
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.host.session import Session
+    from tierkeep.host.transcript import Reader
+
+
+def adopt(session: Session) -> str | None:
+    from tierkeep.workspace import adoption
+
+    try:
+        adoption.note_interpreter(session.repo)
+        return adoption.refresh(session.repo)
+    except OSError:
+        return None  # with no room for local state, the committed pack runs
+
+
+def _transcript_at_start(session: Session) -> Reader | None:
+    if not agents.any_defined(session.repo):
+        return None
+    from tierkeep.host import transcript
+
+    with session.mark() as mark:
+        reader = transcript.Reader(session.event.session, mark.transcript_read)
+    if transcript.is_kept(session.event.session):
+        reader.wait_for_start(session.event.fields.get("timestamp"))
+    else:
+        reader.read()
+    return reader
+
+
+def session_start(session: Session) -> None:
+    from tierkeep.workspace import files, journal
+
+    problem = adopt(session)
+    policy = session.policy(retry=True)
+    journal.recover(session.repo)
+    reader = _transcript_at_start(session)
+    with session.mark() as mark:
+        mark.agent, mark.run = agents.DEFAULT, new_id()
+        mark.told, mark.recorded = [], []
+        session.follow_transcript(mark, reader)
+        briefing.give_memory(session, mark)
+        session.tell_once(mark, problem)
+        session.tell_once(mark, policy.problem)
+    marks.expire(session.repo, session.now)
+    files.expire(session.repo.local("engines"), session.now - marks.KEEP)
+
+
+def subagent_start(session: Session) -> None:
+    with session.mark() as mark:
+        session.identify(mark)
+        if agents.titled(session.repo, session.event.title) and not mark.owner:
+            briefing.give_memory(session, mark)
+
+
+def prompt(session: Session) -> None:
+    from tierkeep.host import transcript, work
+
+    problem = None if session.is_subagent else adopt(session)
+    marks.expire_flags(session.repo, session.now)
+    with session.mark() as mark:
+        if not mark.owner:
+            work.note_what_is_missing(session)
+        reader = session.transcript(mark)
+        # The hook for the start runs beside this one, and gives the memory itself.
+        if reader and reader.starting and transcript.is_kept(session.event.session):
+            return
+        mark.agent, mark.run = mark.agent or _first_agent(session, mark), mark.run or new_id()
+        if session.follow_transcript(mark, reader) or mark.due:
+            briefing.give_memory(session, mark)
+        session.tell_once(mark, problem)
+
+
+def _first_agent(session: Session, mark: marks.Mark) -> str:
+    if session.is_subagent:
+        session.identify(mark)
+    return mark.agent or agents.DEFAULT
+
+
+def before_compaction(session: Session) -> None:
+    with session.mark() as mark:
+        session.identify(mark)
+        if not mark.owner:
+            mark.due = True
+            marks.flag_compaction(session.repo, session.event.session, pending=True)
+
+
+def before_read(session: Session) -> None:
+    """Reached only while some session's compaction is pending."""
+    marks.expire_flags(session.repo, session.now)
+    with session.mark() as mark:
+        if mark.due:
+            briefing.give_memory(session, mark)
+
+
+def session_end(session: Session) -> None:
+    marks.flag_compaction(session.repo, session.event.session, pending=False)

@@ -1,0 +1,75 @@
+"""At a stop: ask once for a save, and else record the work ourselves."""
+
+from __future__ import annotations
+
+from tierkeep.workspace import marks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.host.session import Session
+
+_NAMED = 5
+
+
+def agent_stop(session: Session) -> None:
+    if not session.is_subagent:  # whose own event follows
+        _stop(session)
+
+
+def subagent_stop(session: Session) -> None:
+    if session.is_subagent:
+        _stop(session)
+
+
+def _stop(session: Session) -> None:
+    with session.mark() as mark:
+        session.identify(mark)
+        if mark.owner:
+            return
+        # The turn that we forced would replace the answer that the parent gets.
+        session.answer.response, mark.first_answer = mark.first_answer, None
+        if mark.since and marks.last_save_without_session(session.repo, mark.agent) >= mark.since:
+            mark.saved = True
+            mark.settle()
+        done = _unsaved(session, mark)
+        if done and _ask(session, mark, done):
+            return
+        caller, mark.saved, mark.running = session.caller(mark), False, {}
+        mark.settle()
+        if done:
+            from tierkeep.host import work
+            from tierkeep.memory import saving
+
+            mark.recorded = work.add(mark.recorded, done)
+            saving.record_work(session.memory(mark), caller, mark.recorded, done, session.now)
+
+
+def _unsaved(session: Session, mark: marks.Mark) -> list[str]:
+    if not (mark.changed or mark.outside or mark.ran):
+        return []
+    from tierkeep.host import work
+
+    mark.changed, mark.ran = work.changed_files(session, mark), []
+    return [*mark.changed, *[f"something through {tool}" for tool in mark.outside]]
+
+
+def _ask(session: Session, mark: marks.Mark, done: list[str]) -> bool:
+    from tierkeep.host import briefing
+    from tierkeep.secrets.quoting import one_line
+
+    # A mark that cannot be kept would forget that we asked.
+    if mark.asked or mark.saved or not mark.kept or session.event.fields.get("stop_hook_active"):
+        return False
+    way = briefing.how_to_save(session, mark)
+    if way is None:
+        return False
+    mark.asked = True
+    if session.is_subagent and "response" in session.event.fields:
+        mark.first_answer = session.event.text("response")
+    more = f" and {len(done) - _NAMED} more" if len(done) > _NAMED else ""
+    session.answer.go_on = (
+        f"You changed {one_line(', '.join(done[:_NAMED]), 400)}{more}, and saved nothing to your "
+        "memory. Save a short `summary`, and `add` anything that a later session needs. Then stop, "
+        f"without repeating your answer. To save, {way}"
+    )
+    return True

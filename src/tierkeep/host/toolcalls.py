@@ -1,0 +1,116 @@
+"""A call of any tool, as effects."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.host import toolnames
+from tierkeep.shell.model import Context, Effects, GitChange
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    from tierkeep.host.payload import ToolCall
+    from tierkeep.shell.model import Dialect
+
+_COMMAND_KEYS = ("command", "input", "cmd", "script", "commandLine")
+_FOLDER_KEYS = ("cwd", "workdir", "working_directory", "workingDirectory", "directory")
+_REPOSITORY_KEYS = ("repo_path", "repoPath", "repository_path", "directory", "cwd")
+_OF_POWERSHELL = ("-content", "-item", "out-file", "-location", "-process", "$env:", "]::")
+
+
+class Command:
+    """The text that a shell tool would run. `key` is the argument that holds it, if one does."""
+
+    __slots__ = ("dialects", "key", "text")
+
+    def __init__(self, text: str, key: str | None, dialect: str | None) -> None:
+        self.text = text
+        self.key = key
+        self.dialects: list[Dialect] = ["powershell" if dialect == "powershell" else "bash"]
+        if dialect is None and os.name == "nt":
+            self.dialects.insert(0, "powershell")
+        elif dialect is None and any(sign in text.lower() for sign in _OF_POWERSHELL):
+            self.dialects.append("powershell")
+
+    def with_variable(self, name: str, value: str) -> str:
+        from tierkeep.workspace.repo import quote
+
+        if self.dialects[0] == "powershell":
+            return f"$env:{name}={quote(value, powershell=True)}\n{self.text}"
+        return f"export {name}={quote(value, powershell=False)}\n{self.text}"
+
+    def without_variable(self) -> str:
+        first, _, rest = self.text.partition("\n")
+        return rest if first.startswith(("export TIERKEEP_", "$env:TIERKEEP_")) else self.text
+
+
+def _fields(call: ToolCall) -> dict[str, Any]:
+    return call.arguments if isinstance(call.arguments, dict) else {}
+
+
+def _text_at(call: ToolCall, keys: tuple[str, ...]) -> str:
+    return next((text for key in keys if isinstance(text := _fields(call).get(key), str)), "")
+
+
+def command_of(call: ToolCall) -> Command | None:
+    is_shell = call.name in toolnames.SHELLS
+    if not is_shell and toolnames.RUNS.isdisjoint(toolnames.own_words(call.name)):
+        return None
+    dialect = toolnames.SHELLS.get(call.name)
+    if is_shell and isinstance(call.arguments, str):
+        return Command(call.arguments, None, dialect)
+    for key in _COMMAND_KEYS:
+        value = _fields(call).get(key)
+        if isinstance(value, str):
+            return Command(value, key, dialect)
+        if isinstance(value, list):
+            from tierkeep.workspace.repo import quote
+
+            words = [quote(str(word), powershell=False) for word in value]
+            return Command(" ".join(words), None, "bash")
+    return None
+
+
+def _of_command(command: Command, context: Context) -> Effects:
+    from tierkeep.shell import effects
+
+    found, *others = [effects(command.text, context, dialect) for dialect in command.dialects]
+    for other in others:
+        found.writes += other.writes
+        found.git += other.git
+        found.unparsed = other.unparsed and found.unparsed
+        found.plain = False
+    return found
+
+
+def _is_hosted(call: ToolCall) -> bool:
+    """Whether its paths are those of a repository on a server."""
+    fields = _fields(call)
+    return ("owner" in fields and "repo" in fields) or "project_id" in fields
+
+
+def effects_of(call: ToolCall, cwd: str, watched: Callable[[str], Iterable[str]]) -> Effects:
+    """Raises TooComplex."""
+    if command := command_of(call):
+        folder = os.path.normpath(os.path.join(cwd, _text_at(call, _FOLDER_KEYS)))
+        found = _of_command(command, Context(folder, os.environ, watched))
+        fields = _fields(call)
+        in_background = fields.get("detach") or fields.get("isBackground")
+        found.background |= bool(in_background) or fields.get("mode") == "async"
+        return found
+    found = Effects()
+    if toolnames.reads(call.name):
+        return found
+    if subcommand := toolnames.git_subcommand(call.name):
+        folder = _text_at(call, _REPOSITORY_KEYS)
+        found.git.append(GitChange(subcommand, [os.path.join(cwd, folder)] if folder else []))
+    elif not _is_hosted(call):
+        from tierkeep.host import filetools
+
+        found.writes = filetools.writes(call, cwd)
+    elif toolnames.own_words(call.name)[-1:] == ["file"]:
+        found.git.append(GitChange("push", []))
+    return found

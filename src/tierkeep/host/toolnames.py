@@ -1,0 +1,102 @@
+"""What a tool does, as far as its name tells."""
+
+from __future__ import annotations
+
+from tierkeep.guard.reading import READ_ONLY_TOOLS
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# None is a shell that may be either, depending on the system.
+SHELLS = {
+    **dict.fromkeys(("bash", "write_bash", "shell", "local_shell"), "bash"),
+    **dict.fromkeys(("powershell", "write_powershell", "PowerShell"), "powershell"),
+    **dict.fromkeys(("Bash", "run_in_terminal", "runTerminalCommand", "send_to_terminal")),
+}
+_OUR_PREFIXES = ("tierkeep-", "tierkeep/", "mcp__tierkeep__", "mcp_tierkeep_")
+
+REMOVES = _set("delete remove rm rmdir unlink trash erase")
+MOVES = _set("move mv rename")
+COPIES = _set("copy cp duplicate")
+WRITES = _set(
+    "write edit editor multiedit create append prepend insert replace patch modify update save "
+    "overwrite truncate touch put mkdir download extract unzip format apply set"
+)
+RUNS = _set("bash shell terminal exec execute command cmd process run powershell pwsh")
+_ACTS = (REMOVES | MOVES | COPIES | WRITES) | _set(
+    "add send publish deploy merge push close assign submit upload trigger cancel approve"
+)
+_READS = _set(
+    "get list search read view show find fetch query describe lookup look grep glob count check "
+    "status info stat tree log logs diff docs documentation resolve inspect preview retrieve "
+    "think thinking sequentialthinking snapshot screenshot explain ask help whoami me browse"
+)
+# The last words of tools that change a repository, as git's subcommand or gh's.
+_GIT_VERBS = _set(
+    "add am apply checkout clean commit init merge mv pull push rebase reset restore revert rm "
+    "stash switch tag"
+)
+_HOSTED = {
+    "push files": "push",
+    "create or update file": "push",
+    "merge pull request": "gh pr merge",
+    "merge merge request": "gh pr merge",
+    "update pull request branch": "gh pr update-branch",
+    "create branch": "branch",
+    "delete branch": "branch",
+    "create commit": "commit",
+    "cherry pick": "cherry-pick",
+}
+
+
+def words_of(name: str) -> list[str]:
+    spaced = [
+        " " * (char.isupper() and before.islower()) + char if char.isalnum() else " "
+        for before, char in zip(" " + name, name, strict=False)
+    ]
+    return "".join(spaced).lower().split()
+
+
+def own_words(name: str) -> list[str]:
+    """A tool's words without those of its server, where the two can be told apart."""
+    tool = name.rpartition("__")[2].rpartition("-")[2]
+    return words_of(tool if "_" in tool or not tool.islower() else name)
+
+
+def ours(name: str) -> str | None:
+    """Which of our tools it is, through MCP or the extension."""
+    prefix = next((prefix for prefix in _OUR_PREFIXES if name.startswith(prefix)), "")
+    bare = name[len(prefix) :]
+    if not prefix and not (bare.isidentifier() and "_" in bare):
+        return None
+    from tierkeep.tools.catalogue import TOOLS
+
+    return bare if bare in TOOLS else None
+
+
+def reads(name: str) -> bool:
+    if name in READ_ONLY_TOOLS:
+        return True
+    words = own_words(name)
+    return not _READS.isdisjoint(words) and _ACTS.isdisjoint(words)
+
+
+def git_subcommand(name: str) -> str | None:
+    words = own_words(name)
+    if not _READS.isdisjoint(words):
+        return None
+    phrase = " ".join(words)
+    for ending, subcommand in _HOSTED.items():
+        if f" {phrase}".endswith(f" {ending}"):
+            return subcommand
+    if "git" not in words_of(name) or "request" in words:
+        return None
+    return next((word for word in words if word in _GIT_VERBS), None)
+
+
+def acts_outside(name: str) -> bool:
+    """A host's own tool that we do not know is taken to be harmless, and a server's is not."""
+    from_server = "-" in name or name.startswith("mcp_")
+    return not reads(name) and (from_server or not _ACTS.isdisjoint(words_of(name)))

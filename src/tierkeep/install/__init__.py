@@ -1,0 +1,1 @@
+"""Putting the pack in a repository, and compiling its policy."""

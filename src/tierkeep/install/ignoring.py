@@ -1,0 +1,83 @@
+"""Making sure that git ignores none of our files, while all else stays as ignored as it was."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+
+from tierkeep.memory import events, tiers
+from tierkeep.workspace import decoding, files, processes
+from tierkeep.workspace.repo import Repo
+
+_HEADING = "# Tierkeep's pack and the agents' memory belong in git."
+_MOST_ROUNDS = 40
+
+
+def memory_files(root: str, agents: Iterable[str]) -> list[str]:
+    """With a record of the archive, which may not exist yet."""
+    names = [*(tier.file for tier in tiers.TIERS.values()), events.FILE, "archive/record.md"]
+    return [f"{root}/{agent}/{name}" for agent in agents for name in names]
+
+
+def ignored(repo: Repo, paths: Iterable[str]) -> dict[str, str]:
+    """Those that git ignores, each with the file that says so. Folders end in a slash."""
+    listed = [path for path in paths if repo.relative(repo.path(path)) == path.rstrip("/")]
+    if not listed or repo.git_dir is None:
+        return {}
+    # Git sees for itself that an existing folder is one, and would take `a/` to match `a/*`.
+    asked = {p.rstrip("/") if os.path.isdir(repo.path(p)) else p: p for p in listed}
+    done = processes.run(
+        ["git", "check-ignore", "--no-index", "--verbose", "--stdin", "-z"],
+        cwd=repo.root,
+        stdin=os.fsencode("".join(f"{path}\0" for path in asked)),
+        timeout=60,
+    )
+    fields = os.fsdecode(done.stdout).split("\0")
+    rows = zip(fields[0::4], fields[2::4], fields[3::4], strict=False)
+    return {asked[path]: source for source, pattern, path in rows if not pattern.startswith("!")}
+
+
+def _with_parents(paths: Iterable[str]) -> list[str]:
+    found = {path[: end.end()] for path in paths for end in re.finditer("/|$", path)}
+    return sorted(found, key=lambda path: (path.count("/", 0, -1), path))
+
+
+def _lines(path: str, base: str, memory_root: str) -> list[str]:
+    parts = [re.sub(r"[][*?\\]", r"\\\g<0>", part) for part in path.split("/")]
+    depth = memory_root.count("/") + 1
+    ours = path.startswith(f"{memory_root}/") or "tierkeep" in parts
+    if path.startswith(f"{memory_root}/") and parts[depth] and base.count("/") <= depth:
+        parts[depth] = "*"  # for the agents that come later too
+    if parts[-1] == "record.md":
+        parts[-1] = "*.md"
+    pattern = "/" + "/".join(parts[base.count("/") :])
+    return [f"!{pattern}"] if ours or not path.endswith("/") else [f"!{pattern}", f"{pattern}*"]
+
+
+def _append(path: str, lines: list[str]) -> None:
+    before = files.read(path) or b""
+    text = before.decode(errors="replace")
+    if _HEADING not in text:
+        lines = [""] * bool(text.strip()) + [_HEADING, *lines]
+    newline = decoding.newline_of(text)
+    added = newline * (text[-1:] not in "\r\n") + newline.join(lines) + newline
+    files.write(path, before + added.encode())
+
+
+def unignore(repo: Repo, paths: Iterable[str], memory_root: str) -> list[str]:
+    """Add lines to the .gitignore files that need them, and return those files."""
+    wanted, changed, tried = _with_parents(paths), [], set()
+    for _ in range(_MOST_ROUNDS):
+        found = ignored(repo, wanted)
+        # Outermost first: nothing inside an ignored folder can be let in.
+        path = next((path for path in wanted if path in found and path not in tried), None)
+        if path is None:
+            break
+        tried.add(path)
+        base, _, name = found[path].rpartition("/")
+        nested = name == ".gitignore" and path.startswith(f"{base}/")
+        base = f"{base}/" if nested else ""
+        _append(repo.path(f"{base}.gitignore"), _lines(path, base, memory_root))
+        changed.append(f"{base}.gitignore")
+    return list(dict.fromkeys(changed))

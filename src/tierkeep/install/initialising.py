@@ -1,0 +1,151 @@
+"""`tierkeep init`: put the pack in a repository, and overwrite nothing that a person wrote."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass, field
+
+from tierkeep import __version__
+from tierkeep.install import archive, compiler, entries, ignoring, layout, mcpconfig, prettyjson
+from tierkeep.memory import saving, store
+from tierkeep.policy import agents, current
+from tierkeep.policy.model import Policy
+from tierkeep.workspace import adoption, files, jsontext, libraries, sources
+from tierkeep.workspace.digests import text_digest
+from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.repo import Repo
+
+MANIFEST_VERSION = 1
+_EDITED = "it has been edited. To get ours, delete it and run `tierkeep init` again"
+
+
+@dataclass
+class Report:
+    """`kept` and `failed` give the reason for each path."""
+
+    created: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    kept: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+
+
+class _Plan:
+    """What is to be written. `digests` are of what init wrote last, and so may write over."""
+
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self.report = Report()
+        self.writes: dict[str, bytes] = {}
+        manifest = jsontext.read_object(repo.path(layout.MANIFEST))
+        if manifest.get("version", MANIFEST_VERSION) != MANIFEST_VERSION:
+            raise newer_format(layout.MANIFEST, manifest["version"])
+        listed = manifest.get("files")
+        self.digests: dict[str, str] = listed if isinstance(listed, dict) else {}
+
+    def read(self, path: str) -> bytes | None:
+        place = self.repo.path(path)
+        if self.repo.relative(place) is None:
+            raise Refusal(f"Nothing was written: {path} leads out of the repository, by a link.")
+        while not os.path.lexists(place):
+            place = os.path.dirname(place)
+        if os.path.isdir(place) == (place == self.repo.path(path)):
+            kind = "a folder" if os.path.isdir(place) else "not a folder"
+            raise Refusal(f"Nothing was written: {place} is {kind}, and {path} must go there.")
+        return files.read(self.repo.path(path))
+
+    def derived(self, path: str, data: bytes) -> None:
+        """A file that only we write. A formatter may have laid it out anew."""
+        before = self.read(path)
+        if before is None or not _says_the_same(path, before, data):
+            self.writes[path] = data
+
+    def shipped(self, path: str, data: bytes) -> None:
+        before = self.read(path)
+        if before is not None and _says_the_same(path, before, data):
+            self.digests[path] = text_digest(data)
+        elif before is None or text_digest(before) == self.digests.get(path):
+            self.writes[path], self.digests[path] = data, text_digest(data)
+        else:
+            self.report.kept[path] = _EDITED
+
+    def mcp_server(self) -> None:
+        before, ours = self.read(layout.MCP), entries.mcp_server()
+        key = f"{layout.MCP}#{mcpconfig.SERVER}"
+        try:
+            there = mcpconfig.servers(before).get(mcpconfig.SERVER)
+        except ValueError as error:
+            self.report.failed[layout.MCP] = f"{error}. Mend it and run `tierkeep init` again"
+            return
+        if there not in (None, ours) and _digest_of(there) != self.digests.get(key):
+            self.report.kept[layout.MCP] = "its server `tierkeep` has been edited"
+            return
+        self.digests[key] = _digest_of(ours)
+        if there != ours:
+            self.writes[layout.MCP] = mcpconfig.with_server(before, ours)
+
+    def carry_out(self) -> None:
+        manifest = {"version": MANIFEST_VERSION, "files": dict(sorted(self.digests.items()))}
+        self.derived(layout.MANIFEST, prettyjson.dump(manifest))
+        # The hooks go last, so that a run cut short switches on nothing that is half there.
+        for path in sorted(self.writes, key=lambda path: (path == layout.HOOKS, path)):
+            real = os.path.realpath(self.repo.path(path))
+            (self.report.updated if os.path.exists(real) else self.report.created).append(path)
+            files.write(real, self.writes[path])
+
+
+def _digest_of(value: object) -> str:
+    return text_digest(json.dumps(value, sort_keys=True).encode())
+
+
+def _says_the_same(path: str, first: bytes, second: bytes) -> bool:
+    if path.endswith(".json"):
+        try:
+            return bool(json.loads(first) == json.loads(second))
+        except (ValueError, RecursionError):
+            return False
+    return first == second or (path != layout.ENGINE and text_digest(first) == text_digest(second))
+
+
+def _refuse_downgrade(plan: _Plan) -> None:
+    there = archive.version_in(plan.read(layout.ENGINE) or b"")
+    if there and archive.is_newer(there, __version__):
+        raise Refusal(
+            f"Nothing was written: this repository has Tierkeep {there}, and this is "
+            f"{__version__}. Upgrade, or use the repository's own: {plan.repo.command('init')}"
+        )
+
+
+def init(repo: Repo, now: float) -> Report:
+    plan, pack = _Plan(repo), sources.pack()
+    _refuse_downgrade(plan)
+    source = plan.read(current.SOURCE)
+    if source is None:
+        source = plan.writes[current.SOURCE] = pack["safety/policy.yml"]
+    compiled = compiler.compile_policy(source)
+    memory = store.Memory(repo, Policy(compiled), agents.DEFAULT)
+    plan.read(memory.path("core.md"))
+    plan.derived(current.COMPILED, prettyjson.dump(compiled))
+    plan.derived(layout.ENGINE, archive.build(sources.everything()))
+    shipped = layout.text_files(pack)
+    for path, data in shipped.items():
+        plan.shipped(path, data)
+    plan.mcp_server()
+    plan.carry_out()
+    report = plan.report
+    report.created += saving.create(memory, now)
+    _unignore(repo, memory.policy, [*shipped, *layout.OTHER_FILES], report)
+    if problem := adoption.refresh(repo):
+        report.failed[layout.LAUNCHER] = problem
+    adoption.note_interpreter(repo)
+    libraries.remember(repo)
+    return report
+
+
+def _unignore(repo: Repo, policy: Policy, paths: list[str], report: Report) -> None:
+    had_one = os.path.exists(repo.path(".gitignore"))
+    paths = [*paths, *ignoring.memory_files(policy.memory_root, [agents.DEFAULT])]
+    for name in ignoring.unignore(repo, paths, policy.memory_root):
+        (report.updated if had_one or "/" in name else report.created).append(name)
+    for path, source in ignoring.ignored(repo, paths).items():
+        report.failed[path] = f"git still ignores it, because of {source}"

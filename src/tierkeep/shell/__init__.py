@@ -1,4 +1,4 @@
-"""Command text to effects: what it would write, run and do to git, worked out without running it."""
+"""Command text to effects: what it would write, run and do to git, without running it."""
 
 from __future__ import annotations
 

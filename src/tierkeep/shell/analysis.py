@@ -21,6 +21,7 @@ UNKNOWN_LINES = UNKNOWN + "\n"
 _FUEL = 60_000
 _MAX_VARIABLES = 500
 _MAX_PATH = 4096
+_MAX_LISTED = 1000
 _MAX_SCRIPT_TEXT = 4 * MAX_BYTES
 _DEVICES = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/dev/zero", "/proc/self/fd/")
 
@@ -55,6 +56,7 @@ class Analysis:
     __slots__ = (
         "_script_text",
         "_written",
+        "archives",
         "contents",
         "context",
         "depth",
@@ -73,6 +75,8 @@ class Analysis:
         self.made: set[str] = set()
         self.links: dict[str, str] = {}
         self.contents: dict[str, str] = {}
+        # The files inside each archive that the command has packed.
+        self.archives: dict[str, list[str]] = {}
         self._written: set[tuple[str, str]] = set()
         self._script_text = 0
 
@@ -166,6 +170,21 @@ class Analysis:
                 self.spend(len(files) // 8)
                 return [os.path.join(folder, path[len(prefix) :]) for path in files]
         return []
+
+    def files_below(self, folder: str) -> list[str]:
+        """Relative names: the watched files, those at the top, and those that the command made."""
+        if UNKNOWN in folder or not self.spend(100 + len(self.contents) // 8):
+            return []
+        prefix = os.path.join(os.path.normpath(folder), "")
+        paths = [os.path.normpath(path) for path in self.watched(folder)] + [*self.contents]
+        names = [path[len(prefix) :] for path in paths if path.startswith(prefix)]
+        try:
+            top = os.listdir(folder)[:_MAX_LISTED]
+        except OSError:
+            top = []
+        self.spend(len(top))
+        names += [name for name in top if not os.path.isdir(prefix + name)]
+        return list(dict.fromkeys(names))
 
     def record_run(self, argv: list[str], cwd: str) -> None:
         words = [None if UNKNOWN in word else word for word in argv]

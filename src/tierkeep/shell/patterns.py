@@ -123,6 +123,14 @@ def _in_set(character: str, members: str) -> bool:
     return negated
 
 
+def is_excluded(name: str, patterns: list[str]) -> bool:
+    """Whether an `--exclude` of tar or rsync matches a relative path, or a folder above it."""
+    parts = name.replace(os.sep, "/").split("/")[:20]
+    spans = ["/".join(parts[a:b]) for b in range(1, len(parts) + 1) for a in range(b)]
+    wanted = [Pattern(source.removeprefix("./").strip("/"), False) for source in patterns[:50]]
+    return any(pattern.matches(span) for pattern in wanted for span in spans)
+
+
 def glob(
     analysis: Analysis, cwd: str, source: str, *, hidden: bool = False, deep: bool = False
 ) -> list[str]:

@@ -18,15 +18,6 @@ DECLARATIONS = ("declare", "export", "local", "readonly", "typeset")
 _SET_LETTERS = {"e": "errexit", "f": "noglob"}
 
 
-def compare(text: str, operator: str, pattern: str) -> bool | None:
-    """The result of a string test, or None if it is some other test or is not known."""
-    if operator not in ("=", "==", "!=") or UNKNOWN in text + pattern or len(text) > 1000:
-        return None
-    from tierkeep.shell.patterns import Pattern
-
-    return Pattern(pattern).matches(text) == (operator != "!=")
-
-
 def _text(walker: Walker, scope: Scope, name: str) -> str:
     value = walker.analysis.variable(scope, name)
     return value if isinstance(value, str) else UNKNOWN
@@ -166,9 +157,10 @@ def _let(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
 
 
 def _test(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+    from tierkeep.shell.bash.conditions import evaluate
+
     words = argv[1:-1] if argv[0] == "[" else argv[1:]
-    known = len(words) == 3 and words[1] in ("=", "==", "!=") and UNKNOWN not in "".join(words)
-    return walker.decide((words[0] == words[2]) == (words[1] != "!=") if known else None, scope)
+    return walker.decide(evaluate(walker.analysis, scope.cwd, words, patterns=False), scope)
 
 
 def _eval(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
@@ -189,7 +181,9 @@ def _source(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
 def _trap(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
     operands = Options(argv[1:], stop_at_operand=True).operands
     if len(operands) > 1 and operands[0] != "-":
-        walker.walk(walker.parse(operands[0]), [scope])
+        # It may fire at any time, so it is followed now and again at the end.
+        walker.traps.append(walker.parse(operands[0]))
+        walker.walk(walker.traps[-1], [scope])
     return [scope], []
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     # The pieces of one argument, each with whether it was quoted.
     Field = list[tuple[str, bool]]
 
-_ESCAPE_WILDCARDS = {ord(character): "\\" + character for character in "\\*?[(|"}
+_ESCAPE_WILDCARDS = {ord(character): "\\" + character for character in "\\*?[(|.+^$"}
 _SHORT_VALUE = 256
 
 
@@ -52,7 +52,8 @@ class Expander:
     def variable(self, name: str) -> Value | None:
         return self.analysis.variable(self.scope, name)
 
-    def assign(self, word: Word) -> None:
+    def assign(self, word: Word) -> str:
+        """Carry out an assignment, and give the name that it sets."""
         at = next(n for n, part in enumerate(word) if "=" in bare([part]))
         before, _, after = bare([word[at]]).partition("=")
         name = self.string([*word[:at], Text(before, False)])
@@ -64,10 +65,15 @@ class Expander:
         old = (old,) if isinstance(old, str) else old
         value: Value
         if isinstance(word[-1], Array):
-            value = (*old, *self.arguments(word[-1].words))
+            items = word[-1].words
+            for item in filter(_is_keyed, items):
+                key, _, text = self.string(item).partition("]=")
+                self.scope = self.scope.assign(f"{name}{key}]", text)
+            value = (*old, *self.arguments([item for item in items if not _is_keyed(item)]))
         else:
             value = "".join(old[:1]) + self.string([Text(after, False), *word[at + 1 :]])
         self.scope = self.scope.assign(name, value)
+        return name
 
     def _tilde(self, word: Word) -> Word:
         start = bare(word)
@@ -176,11 +182,15 @@ class Expander:
             keyed = [str(item) for key, item in variables.items() if key.startswith(name + "[")]
             return (*(items or ()), *keyed) if keyed else items
         index = index or "0"
-        index = str(variables.get(index, index))
+        index = index if index.isdecimal() else str(variables.get(index, index))
         if items is None or len(index) > 5 or not index.removeprefix("-").isdecimal():
             return None
         # One unknown item may stand for any number of them.
         return items[int(index) :][:1] or (None if UNKNOWN in items[-1:] else ())
+
+
+def _is_keyed(item: Word) -> bool:
+    return bare(item).startswith("[") and any("]=" in bare([part]) for part in item)
 
 
 def _is_quoted(part: Part) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.bash.scanner import WORD_ENDS, Scanner
 from tierkeep.shell.bash.syntax import (
     Block,
@@ -328,8 +327,9 @@ class _Parser(Scanner):
             if word := self.word():
                 words.append(word)
             else:
-                words.append([Text(UNKNOWN, True)])  # an operator, which is not evaluated
-                self.at += 1
+                operator = self.peek(2) if self.peek(2) in ("&&", "||") else self.peek()
+                words.append([Text(operator, True)])
+                self.at += len(operator)
             self.skip_lines()
         return Condition(words)
 

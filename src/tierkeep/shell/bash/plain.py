@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.bash.syntax import Pipeline, Simple, Text, bare
+from tierkeep.shell.bash.syntax import Simple, Text, bare
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,24 +12,8 @@ if TYPE_CHECKING:
 
 
 def is_plain(script: Block, runs: list[Run]) -> bool:
-    if len(script.statements) != 1:
-        return False
-    node = script.statements[0]
-    piped = isinstance(node, Pipeline)
-    commands = [_literal_argv(c) for c in (node.commands if isinstance(node, Pipeline) else [node])]
-    if piped and (len(commands) != 2 or not _only_prints(commands[0])):
-        return False
-    if isinstance(node, Pipeline) and node.negated:
-        return False
     # A wrapper, a brace or inline code makes what runs differ from what is written.
-    return commands == [run.argv for run in runs]
-
-
-def _only_prints(argv: list[str] | None) -> bool:
-    if not argv:
-        return False
-    # `printf -v` assigns, and a subscript in the name can run commands.
-    return argv[0] == "echo" or (argv[0] == "printf" and not "".join(argv[1:2]).startswith("-v"))
+    return len(runs) == 1 and [_literal_argv(node) for node in script.statements] == [runs[0].argv]
 
 
 def _literal_argv(node: Node) -> list[str] | None:

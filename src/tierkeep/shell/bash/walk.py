@@ -6,7 +6,7 @@ import os
 
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.bash import syntax
-from tierkeep.shell.bash.builtins import BUILTINS, DECLARATIONS, compare
+from tierkeep.shell.bash.builtins import BUILTINS, DECLARATIONS
 from tierkeep.shell.bash.expand import Expander
 from tierkeep.shell.bash.parser import parse
 from tierkeep.shell.bash.plain import is_plain
@@ -30,24 +30,25 @@ def analyse(text: str, analysis: Analysis, scope: Scope) -> bool:
     walker = Walker(analysis, UNKNOWN_LINES)
     walker.unheard = walker.output
     script = walker.parse(text)
-    walker.walk(script, [scope])
+    walker.run(script, scope)
     return is_plain(script, analysis.effects.runs)
 
 
 def run_script(text: str, analysis: Analysis, scope: Scope, stdin: str) -> str:
     """Follow a script in a shell of its own, and give what it prints."""
     walker = Walker(analysis, stdin)
-    walker.walk(walker.parse(text), [scope])
+    walker.run(walker.parse(text), scope)
     return "".join(walker.output)
 
 
 class Input:
     """Standard input, which `read` uses up."""
 
-    __slots__ = ("at", "text")
+    __slots__ = ("at", "file", "text")
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, file: str = UNKNOWN) -> None:
         self.text = text
+        self.file = file
         self.at = 0
 
 
@@ -62,6 +63,8 @@ class Walker:
         "jumps",
         "locals",
         "output",
+        "relayed",
+        "traps",
         "unheard",
     )
 
@@ -71,8 +74,11 @@ class Walker:
         self.output: list[str] = []
         # The output that only the person at the terminal sees.
         self.unheard: list[str] | None = None
+        # The file that the last program printed, as in `cat fix.diff | patch`.
+        self.relayed = UNKNOWN
         self.functions: dict[str, syntax.Node] = {}
         self.aliases: dict[str, str] = {}
+        self.traps: list[syntax.Block] = []
         # Function bodies already followed, each with whether it is being followed now.
         self.entered: dict[syntax.Node, bool] = {}
         self.locals: list[str] = []
@@ -87,6 +93,11 @@ class Walker:
         for piece in unparsed:
             self.analysis.give_up_on(piece)
         return script
+
+    def run(self, script: syntax.Block, scope: Scope) -> None:
+        scopes = self._either(self.walk(script, [scope]))
+        for trap in self.traps[:]:
+            self.walk(trap, scopes)
 
     def walk(self, node: syntax.Node, scopes: list[Scope]) -> Outcome:
         step = _STEPS[type(node)]
@@ -173,7 +184,8 @@ class Walker:
             return (bad, good) if node.negated else (good, bad)
         stdin = self.input
         for command in node.commands:
-            stdin = Input(self._capture(command, [scope], stdin))
+            self.relayed = UNKNOWN
+            stdin = Input(self._capture(command, [scope], stdin), self.relayed)
         self.output.append(stdin.text)
         self.decided = False
         return [scope], [scope]
@@ -241,12 +253,14 @@ class Walker:
         return scopes, scopes
 
     def _case(self, node: syntax.Case, scope: Scope) -> Outcome:
+        from tierkeep.shell.bash.conditions import matches
+
         expander = Expander(self, scope)
         subject = expander.string(node.subject)
         after: list[Scope] = []
         falling = False
         for patterns, body, ending in node.arms:
-            results = [compare(subject, "==", expander.pattern(word)) for word in patterns]
+            results = [matches(subject, expander.pattern(word)) for word in patterns]
             if falling or True in results or None in results:
                 after = self._merge(after + self._either(self.walk(body, [scope])))
                 falling = ending == ";&"
@@ -257,13 +271,17 @@ class Walker:
         return [*after, scope], [*after, scope]
 
     def _condition(self, node: syntax.Condition, scope: Scope) -> Outcome:
+        from tierkeep.shell.bash.conditions import evaluate
+
         expander = Expander(self, scope)
-        words = [expander.string(word) for word in node.words[:2]]
-        words += [expander.pattern(word) for word in node.words[2:]]
+        words: list[str] = []
+        for word in node.words:
+            is_pattern = words[-1:] in (["="], ["=="], ["!="], ["=~"])
+            words.append(expander.pattern(word) if is_pattern else expander.string(word))
         scope = expander.scope
         if len(node.words) == 1:
             scope = self.forget(scope, node.words[0])
-        return self.decide(compare(*words) if len(words) == 3 else None, scope)
+        return self.decide(evaluate(self.analysis, scope.cwd, words, patterns=True), scope)
 
     def forget(self, scope: Scope, word: syntax.Word) -> Scope:
         """Drop what is known of the variables that arithmetic may assign."""
@@ -294,7 +312,8 @@ class Walker:
                 continue
             for target in expander.arguments([redirect.target]):
                 if operator == "<" and redirect.descriptor in ("", "0"):
-                    self.input = Input(self.analysis.content(scope.cwd, target))
+                    path = self.analysis.locate(scope.cwd, target)
+                    self.input = Input(self.analysis.content(scope.cwd, target), path)
                 elif ">" in operator and not (operator == ">&" and _is_descriptor(target)):
                     if redirect.descriptor in ("", "1"):
                         file, self.output = self.analysis.locate(scope.cwd, target), []
@@ -320,7 +339,9 @@ class Walker:
         argv = expander.arguments(words)
         before = expander.scope
         for word in assignments:
-            expander.assign(word)
+            name = expander.assign(word)
+            if declaring and "-n" in argv[:3] and argv[0] != "export":
+                expander.scope = expander.scope.assign(name, UNKNOWN)  # a reference to a name
         if not argv:
             self.decided = False
             if not assignments:
@@ -350,7 +371,9 @@ class Walker:
         text = stdin.text if not stdin.at else UNKNOWN_LINES
         call = Call(self.analysis, argv, scope, text)
         call.heard = self.output is not self.unheard
+        call.stdin_file = stdin.file
         start(call)
+        self.relayed = call.relayed
         self.output.append(call.output)
         return [scope], [] if call.succeeds else [scope]
 

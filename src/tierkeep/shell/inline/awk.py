@@ -1,5 +1,76 @@
-"""Programs that are not yet read."""
+"""awk: output redirected to a file or a command, `system`, and gawk's editing in place."""
 
-from tierkeep.shell.programs import MODULES, Call
+from __future__ import annotations
 
-HANDLERS = dict.fromkeys(MODULES["inline.awk"].split(), Call.opaque)
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.inline.tokens import AWK, Token, interpret_escapes, tokenize
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.programs import Call
+
+_VALUED = "-F --field-separator -v --assign -f --file -e --source -i --include -l --load -E -W"
+
+
+def _awk(call: Call) -> None:
+    options = Options(call.args, _VALUED, stop_at_operand=True)
+    sources = [*options.values("-e --source"), *map(call.content, options.values("-f --file -E"))]
+    operands = options.operands
+    if not sources:
+        sources, operands = operands[:1], operands[1:]
+    settings = [word.partition("=") for word in options.values("-v --assign") + operands]
+    variables = {name: value for name, equals, value in settings if equals}
+    files = [word for word in operands if "=" not in word]
+    variables["FILENAME"] = files[0] if len(files) == 1 else UNKNOWN
+    if any(name.startswith("inplace") for name in options.values("-i --include")):
+        call.write("replace", *files)
+    program = "\n".join(sources)
+    call.analysis.effects.opaque |= program.startswith(UNKNOWN)
+    if ">" in program or "|" in program or "system" in program:
+        call.analysis.admit(program)
+        _statements(call, tokenize(program, AWK), variables)
+
+
+def _statements(call: Call, tokens: list[Token], variables: dict[str, str]) -> None:
+    printing = False
+    start = 0
+    for at, token in enumerate(tokens):
+        if token.kind == "group":
+            _statements(call, token.inside, variables)
+            if at and tokens[at - 1].word == "system":
+                call.shell(_value(call, token.inside, 0, variables))
+        elif token.word in ("print", "printf"):
+            printing, start = True, at + 1
+        elif token.word in (";", "\n"):
+            printing, start = False, at + 1
+        elif token.word == "=" and at:
+            variables[tokens[at - 1].text] = _value(call, tokens, at + 1, variables)
+        elif token.word in (">", ">>") and printing:
+            call.write("write", _value(call, tokens, at + 1, variables))
+        elif token.word == "|":
+            before = _value(call, tokens, start, variables)
+            if printing:
+                call.shell(_value(call, tokens, at + 1, variables), stdin=before + "\n")
+            else:
+                call.shell(before)  # "command" | getline
+            printing, start = False, at + 1
+
+
+def _value(call: Call, tokens: list[Token], at: int, variables: dict[str, str]) -> str:
+    """The strings and variables that stand side by side from here on, joined."""
+    pieces = []
+    while at < len(tokens) and tokens[at].kind != "operator" and call.analysis.spend():
+        token = tokens[at]
+        if token.kind == "group":
+            pieces.append(_value(call, token.inside, 0, variables))
+        elif token.kind == "name":
+            pieces.append(variables.get(token.text, UNKNOWN))
+        else:
+            pieces.append(interpret_escapes(token.text))
+        call.analysis.spend(len(pieces[-1]) // 64)
+        at += 1
+    return "".join(pieces) or UNKNOWN
+
+
+HANDLERS = dict.fromkeys(("awk", "gawk", "mawk", "nawk"), _awk)

@@ -1,5 +1,52 @@
-"""Programs that are not yet read."""
+"""How Node, Perl, PHP and Ruby are given code on the command line or on standard input."""
 
-from tierkeep.shell.programs import MODULES, Call
+from __future__ import annotations
 
-HANDLERS = dict.fromkeys(MODULES["inline.interpreters"].split(), Call.opaque)
+from tierkeep.shell.analysis import UNKNOWN_LINES
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.programs import Call
+
+_NODE = ("JAVASCRIPT", "-e --eval", "-r --require --import --input-type --loader --env-file", "")
+# The language, the options that hold code, others with a value, and those with an attached one.
+_INTERPRETERS = {
+    **dict.fromkeys(("bun", "deno", "node", "nodejs", "ts-node", "tsx", "zx"), _NODE),
+    "perl": ("PERL", "-e -E", "-I", "-i -M -m -F -C -x -d -D -V"),
+    "php": ("PHP", "-r", "-d -c", ""),
+    "ruby": ("RUBY", "-e", "-r -I -C -E", "-i -F -x -W"),
+}
+
+
+def _interpret(call: Call) -> None:
+    language, holds_code, valued, attached = _INTERPRETERS[call.name]
+    args = call.args
+    if call.name == "bun" and args[:1] == ["x"]:
+        call.act_as("bunx", *args[1:])
+        return
+    if call.name in ("bun", "deno") and args[:1] in (["eval"], ["run"]):
+        args = ["-p"] * (args[0] == "eval") + args[1:]
+    options = Options(args, f"{holds_code} {valued}", attached, stop_at_operand=True)
+    call.opaque()
+    if options.has("--check --help --version" + " -c" * (language != "PHP")):
+        return
+    pieces, operands = options.values(holds_code), options.operands
+    if not pieces:
+        first = "".join(operands[:1])
+        prints = language == "JAVASCRIPT" and options.has("-p --print")
+        pieces, operands = [first if prints else call.content(first or "-")], operands[1:]
+    if language == "RUBY":
+        call.enter(options.value("-C"))
+    if "-i" in attached and options.has("-i"):
+        call.write("replace", *operands)
+        if options.value("-i"):
+            call.side_files(operands, options.value("-i"))
+    if pieces != [UNKNOWN_LINES]:
+        from tierkeep.shell.inline import languages
+        from tierkeep.shell.inline.calls import Reader
+
+        Reader(call, getattr(languages, language), "\n".join(pieces), operands).run()
+
+
+HANDLERS = dict.fromkeys(_INTERPRETERS, _interpret)

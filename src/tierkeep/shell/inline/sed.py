@@ -20,7 +20,7 @@ def _sed(call: Call) -> None:
         at = args.index("-i")
         args = [*args[:at], "-i" + args[at + 1], *args[at + 2 :]]
     options = Options(args, _VALUED, "-i -I")
-    scripts = options.values("-e --expression") + [*map(call.content, options.values("-f --file"))]
+    scripts = [*options.values("-e --expression"), *map(call.content, options.values("-f --file"))]
     files = options.operands
     if not scripts:
         scripts, files = files[:1], files[1:]

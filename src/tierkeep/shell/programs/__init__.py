@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, Scope
+from tierkeep.shell.model import MAX_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,54 +13,66 @@ if TYPE_CHECKING:
     from tierkeep.shell.model import Action
 
 _READERS = """
-    : ack ag apropos arch b2sum base32 bat bc bzcat cal cksum clear cmp col column comm cut date df
-    diff diff3 dig dir dirs disown du egrep expand expr false fgrep file fmt fold free getconf
-    getent grep groups hash hd help hexdump host hostname id jobs join jq kill less locale locate
-    logname look lsblk lscpu lsof man md5 md5sum more netstat nl nproc nslookup numfmt od paste
-    pgrep pidof ping pr printenv ps pstree rev seq sha1sum sha224sum sha256sum sha384sum sha512sum
-    shasum shellcheck sleep ss stat strings sum sync tac test top tput tr true tsort tty ulimit
-    umask unalias uname unexpand uptime users vdir w wait wc whatis where whereis who whoami xzcat
-    yes zcat zgrep [
+    : [ ack ag apropos arch b2sum base32 bat bc bg bzcat cal cksum clear cloc cmp col colordiff
+    column comm cut date delta df diff diff3 dig dir dirs disown du expand expr false fg file fmt
+    fold free getconf getent getopts groups hash hd help hexdump history host hostname id jless jobs
+    join jq kill less locale locate logname look lsattr lsb_release lsblk lscpu lsof man md5 md5sum
+    more netstat nl nproc nslookup numfmt od paste pbcopy pbpaste pgrep pidof ping pr printenv ps
+    pstree rev seq sha1sum sha224sum sha256sum sha384sum sha512sum shasum shellcheck sleep ss stat
+    strings sum sw_vers sync tac test tokei top tput true tsort tty ulimit umask unalias uname
+    unexpand uptime users vdir w wait wc whatis where whereis who whoami xzcat yes zcat zgrep
+    zipinfo zless
 """
 # Each module has a HANDLERS table of the same names; a test holds the two together.
 MODULES = {
-    "programs.git": "git",
+    "inline.awk": "awk gawk mawk nawk",
+    "inline.interpreters": "bun deno node nodejs perl php ruby ts-node tsx zx",
+    "inline.python": "ipython py pypy python pythonw",
+    "inline.sed": "sed",
+    "powershell.launch": "powershell pwsh",
+    "programs.archives": """
+        7z 7za 7zz brotli bsdtar bunzip2 bzip2 compress gunzip gzip lz4 lzma pigz tar uncompress
+        unlzma unpigz unxz unzip unzstd xz zip zstd
+    """,
+    "programs.cmd": "cmd",
+    "programs.copying": "cp install link ln mv rename rsync scp",
+    "programs.downloads": "curl wget",
+    "programs.editors": "ed emacs ex micro nano nvim pico red sqlite3 sudoedit vi vim",
+    "programs.feeders": "parallel xargs",
+    "programs.files": """
+        chattr chgrp chmod chown dd del-cli mkdir rimraf rm rmdir shred sponge srm tee touch trash
+        trash-put truncate unlink
+    """,
+    "programs.filters": "base64 egrep fgrep grep sort tr",
+    "programs.find": "fd fdfind find",
     "programs.gh": "gh",
+    "programs.git": "git hub",
+    "programs.patches": "apply_patch applypatch patch",
     "programs.printing": """
         basename cat dirname echo head ls mktemp printf pwd readlink realpath rg tail type which
     """,
-    "programs.files": """
-        chattr chgrp chmod chown dd mkdir rimraf rm rmdir shred sponge tee touch trash trash-put
-        truncate unlink
-    """,
-    "programs.copying": "cp install link ln mv rename rsync scp",
-    "programs.writers": """
-        autopep8 base64 biome black clang-format curl dos2unix dprint ed emacs eslint ex fallocate
-        gcc cc clang g++ gofmt gpg iconv isort markdownlint markdownlint-cli2 mdformat nano nvim
-        openssl pandoc patch prettier ruff rustfmt sd setfacl shfmt shuf sort split sqlite3 tree
-        uniq unix2dos vi vim wget xxd yapf yq
-    """,
-    "programs.archives": "7z 7za bunzip2 bzip2 gunzip gzip tar unxz unzip xz zip zstd",
-    "programs.wrappers": """
-        bundle bunx busybox caffeinate chronic chrt command conda direnv doas dotenv env exec
-        fakeroot flock hatch ionice ltrace mamba micromamba mise nice nohup npm npx pdm
-        pipenv pipx pixi pnpm poetry runuser script setsid stdbuf strace su sudo taskset time
-        timeout toybox unbuffer uv uvx watch winpty wsl xvfb-run yarn
-    """,
-    "programs.feeders": "parallel xargs",
     "programs.shells": "ash bash dash fish ksh mksh sh zsh",
-    "programs.find": "fd fdfind find",
-    "programs.cmd": "cmd",
-    "powershell.launch": "powershell pwsh",
-    "inline.sed": "sed",
-    "inline.awk": "awk gawk mawk nawk",
-    "inline.python": "py pypy python",
-    "inline.interpreters": "bun deno node nodejs perl php ruby tsx",
+    "programs.wrappers": """
+        asdf at batch bundle bunx busybox caffeinate chronic chrt command concurrently conda
+        corepack cross-env direnv doas dotenv eatmydata entr env exec fakeroot faketime flock gosu
+        hatch hyperfine ifne ionice ltrace mamba micromamba mise nice nix-shell nohup npm npx pdm
+        pipenv pipx pixi pnpm poetry proxychains pyenv rbenv runuser screen script setarch setsid
+        shx stdbuf strace su su-exec sudo taskset time timeout tmux torsocks toybox unbuffer unshare
+        uv uvx valgrind watch winpty wsl xcrun xvfb-run yarn
+    """,
+    "programs.writers": """
+        age as autoflake autopep8 biome black c++ cc clang clang++ clang-format codespell crudini
+        csplit dos2unix dot dprint esbuild eslint fallocate g++ gcc go gofmt goimports gpg gpg2
+        iconv isort javac ld mac2unix markdownlint markdownlint-cli2 mdformat mkfifo mknod mysqldump
+        nasm openssl pandoc pg_dump pip-compile prettier recode ruff rustc rustfmt sd setfacl shfmt
+        shuf sops split ssh-keygen strip stylelint stylua swiftc taplo terser tree tsc typos uniq
+        unix2dos xmllint xxd yamlfmt yapf yq
+    """,
 }
 _MODULE_OF = {name: module for module, names in MODULES.items() for name in names.split()}
 _READER_NAMES = frozenset(_READERS.split())
 # Homebrew installs GNU's tools under these names.
-_GNU_NAMES = frozenset(("gcp", "gfind", "gmv", "grm", "gsed", "gtar", "gtimeout", "gxargs"))
+_GNU_NAMES = frozenset(("gcp", "gfind", "gln", "gmv", "grm", "gsed", "gtar", "gtimeout", "gxargs"))
 
 
 class Call:
@@ -72,8 +85,10 @@ class Call:
         "heard",
         "name",
         "output",
+        "relayed",
         "scope",
         "stdin",
+        "stdin_file",
         "succeeds",
         "wrapper",
     )
@@ -86,6 +101,8 @@ class Call:
         self.scope = scope
         self.stdin = stdin
         self.output = UNKNOWN_LINES
+        # The files on the disk that its input comes from, and that it prints unchanged.
+        self.stdin_file = self.relayed = UNKNOWN
         # Something may use what it prints.
         self.heard = True
         # It is taken to succeed, so that `mkdir x && cd x` is known to end in x.
@@ -105,6 +122,22 @@ class Call:
             return self.analysis.content(self.scope.cwd, name)
         return self.stdin if self.analysis.spend(len(self.stdin) // 64) else UNKNOWN_LINES
 
+    def stored_text(self, name: str) -> str:
+        """Like `content`, but a small file that is already on the disk is read too."""
+        text = self.content(name)
+        path = self.stdin_file if name == "-" else self.path(name)
+        if text != UNKNOWN_LINES or not os.path.isfile(path) or not self.analysis.spend(2000):
+            return text
+        try:
+            with open(path, encoding="utf-8", errors="replace") as file:
+                return file.read(MAX_BYTES)
+        except OSError:
+            return text
+
+    def exists(self, name: str) -> bool:
+        path = self.path(name)
+        return os.path.lexists(path) or os.path.normpath(path) in self.analysis.contents
+
     def write(self, action: Action, *names: str) -> None:
         for name in names:
             self.analysis.write(action, self.scope.cwd, name)
@@ -114,7 +147,7 @@ class Call:
         self.write("replace", *(name + suffix for name in names))
 
     def only_reads(self, argv: list[str]) -> bool:
-        return not argv or program_name(argv[0]) in _READER_NAMES
+        return not argv or program_name(argv[0]) in (*_READER_NAMES, "grep")
 
     def act_as(self, *argv: str) -> None:
         """Have the effects of another command, which is not really started."""
@@ -144,6 +177,7 @@ class Call:
             return ""
         self.analysis.descend()
         call = Call(self.analysis, argv, self.scope, stdin)
+        call.stdin_file = self.stdin_file if stdin is self.stdin else UNKNOWN
         call.enter(folder)
         start(call)
         self.analysis.depth -= 1
@@ -179,7 +213,7 @@ def start(call: Call) -> None:
     runs = analysis.effects.runs
     position = len(runs)
     analysis.record_run(call.argv, call.scope.cwd)
-    if call.name.startswith("git-") and "." not in call.name and "git-core" in call.argv[0]:
+    if call.name.startswith("git-") and _is_part_of_git(call):
         call.name, call.args = "git", [call.name[4:], *call.args]
     local = call.argv[0].startswith(("./", "../"))
     script = call.content(call.argv[0]) if "/" in call.argv[0] else UNKNOWN_LINES
@@ -194,6 +228,13 @@ def start(call: Call) -> None:
         call.opaque()  # a script of the project's own may share a known program's name
     if call.wrapper:
         del runs[position]
+
+
+def _is_part_of_git(call: Call) -> bool:
+    """`git-commit` is, but `git-cliff` and `git-tidy.sh` are programs of their own."""
+    from tierkeep.shell.programs.git_reads import BUILT_IN
+
+    return call.name[4:] in BUILT_IN or "git-core" in call.argv[0]
 
 
 def _start_script(call: Call, script: str) -> None:

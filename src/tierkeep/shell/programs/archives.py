@@ -1,5 +1,188 @@
-"""Programs that are not yet read."""
+"""Programs that pack, unpack and compress files."""
 
-from tierkeep.shell.programs import MODULES, Call
+from __future__ import annotations
 
-HANDLERS = dict.fromkeys(MODULES["programs.archives"].split(), Call.opaque)
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.programs import Call
+
+_TAR_VALUED = """
+    -f --file -C --directory -T --files-from -X --exclude-from --exclude -I --use-compress-program
+    -b -g -H --format -N --strip-components --transform --xform --owner --group --mode --mtime
+"""
+_COMPRESSOR_VALUED = "-S --suffix -T --threads -o --output"
+# Each compressor with the ending that it adds, and the name that makes it unpack.
+_COMPRESSORS = {
+    "brotli": (".br", ""),
+    "bzip2": (".bz2", "bunzip2"),
+    "compress": (".Z", "uncompress"),
+    "gzip": (".gz", "gunzip"),
+    "lz4": (".lz4", ""),
+    "lzma": (".lzma", "unlzma"),
+    "pigz": (".gz", "unpigz"),
+    "xz": (".xz", "unxz"),
+    "zstd": (".zst", "unzstd"),
+}
+_UNPACKERS = {unpacker: name for name, (_, unpacker) in _COMPRESSORS.items() if unpacker}
+_KEEPERS = ("brotli", "lz4", "zstd")
+
+
+def _tar(call: Call) -> None:
+    options = Options(_with_dashes(call.args), _TAR_VALUED)
+    archive = options.value("-f --file") or "-"
+    folder = os.path.join("", *options.values("-C --directory"))
+    excluded = options.values("--exclude")
+    if options.has("-x --extract --get"):
+        if not options.has("-O --to-stdout"):
+            members = [] if options.has("--transform --xform") else _members(call, archive)
+            strip = options.value("--strip-components")
+            count = int(strip) if strip.isdecimal() and len(strip) < 5 else 0
+            names = _chosen(call, members, options.operands, excluded)
+            _unpack(call, ["/".join(name.split("/")[count:]) for name in names], folder)
+    elif options.has("-c --create -r --append -u --update -A --concatenate --delete"):
+        _pack(call, archive, folder, options.operands, excluded)
+        if options.has("--remove-files"):
+            call.write("remove", *(os.path.join(folder, name) for name in options.operands))
+    if options.has("-I --use-compress-program --to-command --checkpoint-action"):
+        call.opaque()
+
+
+def _with_dashes(args: list[str]) -> list[str]:
+    """In `tar cfz a.tgz`, the letters take their values from the words that follow, in order."""
+    if not args or args[0].startswith("-"):
+        return args
+    rest = iter(args[1:])
+    spelled = []
+    for letter in args[0][:20]:
+        spelled += ["-" + letter, next(rest, "")] if letter in "fCTXIbgHN" else ["-" + letter]
+    return [*spelled, *rest]
+
+
+def _pack(call: Call, archive: str, folder: str, names: list[str], excluded: list[str]) -> None:
+    """Remember what goes in, in case the same command unpacks it somewhere else."""
+    if archive != "-":
+        call.write("write", archive)
+    members = []
+    for name in names:
+        path = call.path(os.path.join(folder, name))
+        below = call.analysis.files_below(path) if call.analysis.is_folder(path) else [""]
+        members += [os.path.join(name, each).rstrip("/") for each in below]
+    call.analysis.archives[_key(call, archive)] = _chosen(call, members, [], excluded)
+
+
+def _key(call: Call, archive: str) -> str:
+    return archive if archive == "-" else os.path.normpath(call.path(archive))
+
+
+def _members(call: Call, archive: str) -> list[str]:
+    if _key(call, archive) in call.analysis.archives:
+        return call.analysis.archives[_key(call, archive)]
+    path = call.path(call.stdin_file if archive == "-" else archive)
+    if not os.path.isfile(path) or not call.analysis.spend(5000):
+        return []
+    from tierkeep.shell.programs.archive_listing import list_files
+
+    return list_files(path)
+
+
+def _chosen(call: Call, members: list[str], wanted: list[str], excluded: list[str]) -> list[str]:
+    if not wanted and not excluded:
+        return members if call.analysis.spend(len(members) // 8) else []
+    from tierkeep.shell.patterns import Pattern, is_excluded
+
+    if not call.analysis.spend(len(members) * len(wanted + excluded)):
+        return []
+    if not members:
+        return [name for name in wanted if "*" not in name]
+    patterns = [Pattern(name.rstrip("/") + tail) for name in wanted for tail in ("", "/*")]
+    return [
+        name
+        for name in members
+        if (not wanted or any(pattern.matches(name) for pattern in patterns))
+        and not is_excluded(name, excluded)
+    ]
+
+
+def _unpack(call: Call, names: list[str], folder: str) -> None:
+    call.opaque()
+    call.analysis.name_folder(call.path(folder))
+    paths = [os.path.join(folder, name.lstrip("/")) for name in names if name]
+    call.write("replace", *(path for path in paths if not os.path.isdir(call.path(path))))
+    if not names and UNKNOWN not in folder:
+        # What it holds is not known, but something arrives in this folder.
+        call.write("write", os.path.join(folder, "*") if folder else "")
+
+
+def _zip(call: Call) -> None:
+    args = call.args
+    split = next((at for at, word in enumerate(args) if word in ("-x", "--exclude")), len(args))
+    options = Options(args[:split], "-b -n -t -P -O --out")
+    if not options.operands or "-sf" in args:
+        return
+    archive, *names = options.operands
+    if archive != "-" and "." not in os.path.basename(archive):
+        archive += ".zip"
+    _pack(call, options.value("-O --out") or archive, "", names, args[split + 1 :])
+    if options.has("-m --move"):
+        call.write("remove", *names)
+
+
+def _unzip(call: Call) -> None:
+    options = Options(call.args, "-d -P -x")
+    if not options.operands or options.has("-l -t -p -c -v -z -Z -h"):
+        return
+    archive, *wanted = options.operands
+    names = _chosen(call, _members(call, archive), wanted, options.values("-x"))
+    if options.has("-j"):
+        names = [os.path.basename(name) for name in names]
+    if options.has("-n"):
+        names = [n for n in names if not call.exists(os.path.join(options.value("-d"), n))]
+    _unpack(call, names, options.value("-d"))
+
+
+def _seven_zip(call: Call) -> None:
+    operands = [word for word in call.args if not word.startswith("-")]
+    verb, archive, *names = operands if len(operands) > 1 else ["", ""]
+    if verb in ("a", "d", "u", "rn"):
+        _pack(call, archive, "", names, [])
+        if "-sdel" in call.args:
+            call.write("remove", *names)
+    elif verb in ("e", "x") and "-so" not in call.args:
+        names = _chosen(call, _members(call, archive), names, [])
+        folder = "".join([word[2:] for word in call.args if word.startswith("-o")][-1:])
+        _unpack(call, [os.path.basename(name) if verb == "e" else name for name in names], folder)
+
+
+def _compress(call: Call) -> None:
+    program = _UNPACKERS.get(call.name, call.name)
+    options = Options(call.args, _COMPRESSOR_VALUED)
+    if options.has("-c --stdout --to-stdout -l --list -t --test -h --help"):
+        return
+    ending = options.value("-S --suffix") or _COMPRESSORS[program][0]
+    unpacks = program != call.name or options.has("-d --decompress --uncompress")
+    keeps = options.has("-k --keep") or (program in _KEEPERS and not options.has("--rm"))
+    for name in options.operands:
+        path = call.path(name)
+        if os.path.isdir(path):
+            if options.has("-r --recursive"):
+                call.opaque()
+                call.write("remove", *([] if keeps or unpacks else call.analysis.watched(path)))
+        elif name != "-":
+            result = name.removesuffix(ending) if unpacks else name + ending
+            call.write("replace", options.value("-o --output") or result)
+            call.write("remove", *([] if keeps else [name]))
+
+
+HANDLERS = {
+    **dict.fromkeys((*_COMPRESSORS, *_UNPACKERS), _compress),
+    **dict.fromkeys(("7z", "7za", "7zz"), _seven_zip),
+    "bsdtar": _tar,
+    "tar": _tar,
+    "unzip": _unzip,
+    "zip": _zip,
+}

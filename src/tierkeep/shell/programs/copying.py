@@ -9,6 +9,7 @@ from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tierkeep.shell.model import Action
     from tierkeep.shell.programs import Call
 
 _VALUED = "-t --target-directory -S --suffix"
@@ -40,37 +41,37 @@ def _is_spared(call: Call, options: Options, target: str) -> bool:
     return options.has("-n --no-clobber") and os.path.isfile(call.path(target))
 
 
-def copy_tree(call: Call, source: str, target: str, excluded: list[str] | None = None) -> None:
+def _copy_tree(call: Call, source: str, target: str, excluded: list[str] | None = None) -> None:
     """Report what a recursive copy of a folder's contents into `target` writes."""
     analysis = call.analysis
     origin, destination = call.path(source), call.path(target)
     analysis.effects.opaque = True
-    if not os.path.isdir(destination):
+    analysis.name_folder(destination)
+    names = analysis.files_below(origin)
+    if os.path.isdir(destination):
+        watched = [os.path.relpath(path, destination) for path in analysis.watched(destination)]
+        names += [name for name in watched if call.exists(os.path.join(source, name))]
+    else:
         call.write("write", target)
         analysis.make_folder(destination)
-        return
-    analysis.name_folder(destination)
-    below = [os.path.relpath(path, destination) for path in analysis.watched(destination)]
-    try:
-        below += os.listdir(origin)[:1000] if analysis.spend(100) else []
-    except OSError:
-        pass
-    for name in below:
-        counterpart = os.path.normpath(os.path.join(origin, name))
-        exists = os.path.lexists(counterpart) or counterpart in analysis.contents
-        path = os.path.join(destination, name)
-        if exists and not os.path.isdir(path) and not _is_excluded(name, excluded or []):
-            call.write("write", path)
+    for name in _without(call, names, excluded or []):
+        _copy_file(call, "write", os.path.join(source, name), os.path.join(target, name))
 
 
-def _is_excluded(name: str, patterns: list[str]) -> bool:
-    if not patterns:
-        return False
-    from tierkeep.shell.patterns import Pattern
+def _without(call: Call, names: list[str], excluded: list[str]) -> list[str]:
+    if not excluded:
+        return names
+    from tierkeep.shell.patterns import is_excluded
 
-    parts = name.split(os.sep)
-    spans = ["/".join(parts[a:b]) for b in range(1, len(parts) + 1) for a in range(b)]
-    return any(Pattern(p.strip("/")).matches(span) for p in patterns[:50] for span in spans)
+    return [n for n in names if call.analysis.spend(len(excluded)) and not is_excluded(n, excluded)]
+
+
+def _copy_file(call: Call, action: Action, source: str, target: str) -> None:
+    """The copy is noted too, so that a later step of the command finds it."""
+    text = call.content(source)
+    call.write(action, target)
+    if (path := call.path(target)) != UNKNOWN:
+        call.analysis.contents[os.path.normpath(path)] = text
 
 
 def _copy(call: Call) -> None:
@@ -79,11 +80,12 @@ def _copy(call: Call) -> None:
     for source, target in _pairs(call, options):
         if call.analysis.is_folder(call.path(source)):
             if options.has("-r -R -a --recursive --archive"):
-                copy_tree(call, source, target)
+                _copy_tree(call, source, target)
         elif not _is_spared(call, options, target):
-            call.write("replace" if options.has("--remove-destination") else "write", target)
-        if options.has("-l --link"):
-            call.write("write", source, *call.analysis.watched(call.path(source)))
+            replaces = options.has("--remove-destination -l --link -s --symbolic-link")
+            _copy_file(call, "replace" if replaces else "write", source, target)
+        if options.has("-l --link -s --symbolic-link"):
+            _note_link(call, call.scope.cwd, source, target)
 
 
 def _move(call: Call) -> None:
@@ -92,11 +94,10 @@ def _move(call: Call) -> None:
     for source, target in _pairs(call, options):
         if not _is_spared(call, options, target):
             if call.analysis.is_folder(call.path(source)):
-                call.analysis.make_folder(call.path(target))
-                call.analysis.name_folder(call.path(target))
-                call.analysis.effects.opaque = True  # what arrives below the target is not listed
+                _copy_tree(call, source, target)
+            else:
+                _copy_file(call, "replace", source, target)
             call.write("remove", source)
-            call.write("replace", target)
 
 
 def _install(call: Call) -> None:
@@ -112,13 +113,18 @@ def _link(call: Call) -> None:
     call.succeeds = True
     for source, target in _pairs(call, options, follow=not options.has("-n -h --no-dereference")):
         call.write("replace", target)
-        path = call.path(target)
-        if not options.has("-s --symbolic"):
-            call.write("write", source)  # a second name for the file is a way to write to it
-        elif UNKNOWN not in path + source:
-            start = call.scope.cwd if options.has("-r --relative") else os.path.dirname(path)
-            call.analysis.links[os.path.normpath(path)] = call.analysis.locate(start, source)
-            call.analysis.effects.opaque |= UNKNOWN in start
+        beside = options.has("-s --symbolic") and not options.has("-r --relative")
+        start = os.path.dirname(call.path(target)) if beside else call.scope.cwd
+        _note_link(call, start, source, target)
+
+
+def _note_link(call: Call, start: str, source: str, target: str) -> None:
+    """A later write to the link lands in the file behind it."""
+    path, behind = call.path(target), call.analysis.locate(start, source)
+    if UNKNOWN in (path, behind):
+        call.analysis.effects.opaque = True
+    else:
+        call.analysis.links[os.path.normpath(path)] = behind
 
 
 def _is_remote(name: str) -> bool:
@@ -141,14 +147,14 @@ def _rsync(call: Call) -> None:
     for source in sources:
         name = os.path.basename(source.rpartition(":")[2] if _is_remote(source) else source)
         if not (source.endswith("/") or call.analysis.is_folder(call.path(source))):
-            call.write("replace", os.path.join(target, name) if into else target)
+            if _without(call, [name], excluded):
+                call.write("replace", os.path.join(target, name) if into else target)
         elif not filtered:
             folder = os.path.join(target, name)
-            copy_tree(call, source, folder, excluded)
+            _copy_tree(call, source, folder, excluded)
             if any(option.startswith("--del") for option, _ in options.given):
-                for path in call.analysis.watched(call.path(folder)):
-                    if not _is_excluded(os.path.relpath(path, call.path(folder)), excluded):
-                        call.write("remove", path)
+                names = _without(call, call.analysis.files_below(call.path(folder)), excluded)
+                call.write("remove", *(os.path.join(folder, each) for each in names))
 
 
 def _rename(call: Call) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -28,7 +28,9 @@ def _remove(call: Call) -> None:
     call.succeeds = True
     for name in options.operands:
         path = call.path(name)
-        if recursive or os.path.islink(path) or not os.path.isdir(path):
+        if recursive and name.endswith("/") and os.path.islink(path.rstrip("/")):
+            call.write("remove", os.path.realpath(path))  # the slash makes it follow the link
+        elif recursive or os.path.islink(path) or not os.path.isdir(path):
             call.write("remove", name)
 
 
@@ -38,17 +40,17 @@ def _fill(call: Call) -> None:
     call.write("write", *(n for n in options.operands if not os.path.isdir(call.path(n))))
     if call.name == "tee":
         call.output = call.content("-")
-        for path in map(call.path, options.operands):
-            if path != UNKNOWN and not options.given:
-                call.analysis.contents[os.path.normpath(path)] = call.output
+    text = call.output if call.name == "tee" and not options.given else UNKNOWN_LINES
+    for path in map(call.path, options.operands):
+        if path != UNKNOWN:
+            call.analysis.contents[os.path.normpath(path)] = text
 
 
 def _change_attributes(call: Call) -> None:
     # A mode such as `-w` looks like an option, so getopt cannot be used.
-    flags = [
-        w for w in call.args if w.startswith("--") or (w[:1] == "-" and not w.strip("-RfvchHLP"))
-    ]
-    operands = [word for word in call.args if word not in flags]
+    flags = [word for word in call.args if _is_flag(word)]
+    recursive = Options(flags).has("-R --recursive")
+    operands = [word for word in call.args if not _is_flag(word)]
     if not any(flag.startswith("--reference") for flag in flags):
         operands = operands[1:]
     call.succeeds = True
@@ -58,8 +60,13 @@ def _change_attributes(call: Call) -> None:
         call.write("write", name)
         if kept is not None:
             call.analysis.contents[os.path.normpath(path)] = kept
-        if Options(flags).has("-R --recursive"):
+        if recursive:
+            call.opaque()
             call.write("write", *call.analysis.watched(path))
+
+
+def _is_flag(word: str) -> bool:
+    return word.startswith("--") or (word[:1] == "-" and not word.strip("-RfvchHLP"))
 
 
 def _dd(call: Call) -> None:
@@ -78,7 +85,7 @@ def _rmdir(call: Call) -> None:
 
 
 HANDLERS = {
-    **dict.fromkeys(("rimraf", "rm", "trash", "trash-put", "unlink"), _remove),
+    **dict.fromkeys(("del-cli", "rimraf", "rm", "srm", "trash", "trash-put", "unlink"), _remove),
     **dict.fromkeys(_FILLERS, _fill),
     **dict.fromkeys(("chattr", "chgrp", "chmod", "chown"), _change_attributes),
     "dd": _dd,

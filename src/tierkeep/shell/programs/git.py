@@ -50,8 +50,8 @@ def _git(call: Call) -> None:
 
 def _subcommand(call: Call, given: Options, subcommand: str, args: list[str]) -> None:
     for setting in given.values("-c"):
-        if setting.lower().startswith(_SETTINGS_THAT_RUN) and not setting.endswith(("=", "=cat")):
-            call.opaque()
+        if setting.lower().startswith(_SETTINGS_THAT_RUN):
+            call.shell(setting.partition("=")[2])
     if subcommand == "config" and (file := Options(args, CONFIG_VALUED).value("-f --file")):
         if not only_reads(subcommand, args):
             call.write("write", file)
@@ -85,17 +85,26 @@ def _reading_effects(call: Call, subcommand: str, args: list[str]) -> None:
         ending = "\0" if options.given else "\n"
         files = [name for name in operands if os.path.isfile(call.path(name))]
         call.output = "".join(name + ending for name in (*files, UNKNOWN))
+    elif subcommand == "difftool":
+        call.shell(Options(args, "-x --extcmd").value("-x --extcmd"))
     if subcommand in _WRITES_UNNAMED_FILES or options.has("-O --open-files-in-pager"):
         call.opaque()
 
 
 def _worktree_effects(call: Call, subcommand: str, args: list[str]) -> None:
-    """Files named to `git rm` and `git mv` count even where the policy allows the subcommand."""
+    """Files that it names count as written even where the policy allows the subcommand."""
     options = Options(args)
     if subcommand == "mv" or (subcommand == "rm" and not options.has("--cached")):
-        runs = len(call.analysis.effects.runs)
-        call.run([subcommand, *["-r"] * options.has("-r"), "--", *options.operands])
-        del call.analysis.effects.runs[runs:]
+        call.act_as(subcommand, *["-r"] * options.has("-r"), "--", *options.operands)
+    elif subcommand in ("checkout", "restore"):
+        if not options.has("-S --staged") or options.has("-W --worktree"):
+            call.write("replace", *(n for n in options.operands if os.path.isfile(call.path(n))))
+    elif subcommand == "apply" and not options.has("--cached"):
+        from tierkeep.shell.programs.patches import apply_diff
+
+        options = Options(args, "-p")
+        for source in options.operands or ["-"]:
+            apply_diff(call, source, options.value("-p") or "1")
     elif subcommand == "worktree" and options.operands[:1] == ["add"]:
         for folder in Options(args, "-b -B --reason").operands[1:2]:
             call.analysis.make_folder(call.path(folder))
@@ -169,4 +178,4 @@ def _split(alias: str) -> list[str]:
         return alias.split()
 
 
-HANDLERS = {"git": _git}
+HANDLERS = {"git": _git, "hub": _git}

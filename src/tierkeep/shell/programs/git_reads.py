@@ -19,9 +19,9 @@ _ALWAYS = """
     verify-pack verify-tag version whatchanged
 """
 _NEVER = """
-    am checkout checkout-index cherry-pick clone commit-tree fast-import filter-branch gc init
-    maintenance merge mergetool mktag mktree pack-refs pull read-tree rebase repack reset restore
-    revert send-pack switch update-index update-ref write-tree
+    am checkout checkout-index cherry-pick clone commit-tree fast-import filter-branch filter-repo
+    gc init maintenance merge mergetool mktag mktree pack-refs pull read-tree rebase repack reset
+    restore revert send-pack switch update-index update-ref write-tree
 """
 # The first operand picks the action. The empty string stands for none.
 _READING_ACTIONS = {

@@ -7,7 +7,7 @@ class Options:
     """Lists of option names are strings, such as `"-o --output"`.
 
     `valued` options take the rest of their word, or else the next word. `attached` ones take only
-    the rest of their word, like sed's `-i.bak`.
+    the rest of their word, like sed's `-i.bak`. In `--name=value`, the name may be cut short.
     """
 
     __slots__ = ("given", "operands")
@@ -30,6 +30,8 @@ class Options:
                 name, equals, value = word.partition("=")
                 if not equals and name in takes_value:
                     value = next(words, "")
+                elif equals and name not in takes_value:
+                    name = next((full for full in takes_value if full.startswith(name)), name)
                 self.given.append((name, value))
             else:
                 for at, letter in enumerate(word[1:], 2):

@@ -41,7 +41,7 @@ def format_text(analysis: Analysis, args: list[str]) -> str:
     """What printf prints for these arguments."""
     template, *values = args[args[:1] == ["--"] :] or [""]
     head, *directives = template.replace("%%", "\\x25").split("%")
-    printed = []
+    printed: list[str] = []
     for first in range(0, len(values) or 1, len(directives) or len(values) or 1):
         if first and not analysis.spend(1 + len(template) // 16):
             return "".join(printed) + UNKNOWN_LINES
@@ -65,6 +65,7 @@ def _cat(call: Call) -> None:
     options = Options(call.args)
     if not options.given:
         call.output = "".join(map(call.content, options.operands or ["-"]))
+        call.relayed = call.path(options.operands[0]) if len(options.operands) == 1 else UNKNOWN
 
 
 def _head_or_tail(call: Call) -> None:

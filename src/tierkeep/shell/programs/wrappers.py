@@ -48,6 +48,13 @@ _WRAPPERS = {
     **dict.fromkeys(("hatch", "pdm", "pipenv", "pixi"), _Wrapper("-e", verbs="run")),
     **dict.fromkeys(("ltrace", "strace"), _Wrapper("-e -p -s -u -E -P", output="-o")),
     **dict.fromkeys(("runuser", "su"), _Wrapper("-u -s -g", script="-c --command")),
+    **dict.fromkeys(("cross-env", "proxychains", "shx", "torsocks", "valgrind"), _Wrapper()),
+    **dict.fromkeys(("corepack", "entr", "eatmydata", "ifne", "xcrun"), _Wrapper()),
+    **dict.fromkeys(("faketime", "gosu", "setarch", "su-exec"), _Wrapper(skip=1)),
+    **dict.fromkeys(("asdf", "pyenv", "rbenv"), _Wrapper(verbs="exec")),
+    "nix-shell": _Wrapper(script="--run --command"),
+    "screen": _Wrapper("-S -c -t -T", idle="-ls -list -r -X"),
+    "unshare": _Wrapper(chdir="-w --wd"),
     "bundle": _Wrapper(verbs="exec"),
     "bunx": _Wrapper(_NPX),
     "caffeinate": _Wrapper("-t -w"),
@@ -82,31 +89,55 @@ _WRAPPERS = {
 }
 # These may fetch or build packages before they start the command.
 _INSTALLERS = ("bunx", "npm", "npx", "pipx", "pnpm", "uv", "uvx", "yarn")
-_DETACHERS = ("nohup", "setsid")
+_DETACHERS = ("nohup", "screen", "setsid")
+_PERMUTERS = ("nix-shell", "script", "su")
+# yarn and pnpm start a package's program when its name is not one of their own commands.
+_PACKAGE_PROGRAMS = (
+    "biome",
+    "dprint",
+    "eslint",
+    "markdownlint",
+    "node",
+    "prettier",
+    "rimraf",
+    "shx",
+)
 
 
 def _peel(call: Call) -> None:
     wrapper = _WRAPPERS[call.name]
-    options = Options(call.args, wrapper.valued, stop_at_operand=call.name not in ("su", "script"))
+    options = Options(call.args, wrapper.valued, stop_at_operand=call.name not in _PERMUTERS)
     command = options.operands
     if call.name == "uv" and command[:2] == ["tool", "run"]:
         command = command[1:]
-    if wrapper.verbs:
+    implied = call.name in ("pnpm", "yarn") and "".join(command[:1]) in _PACKAGE_PROGRAMS
+    if wrapper.verbs and not implied:
         if not command or command[0] not in wrapper.verbs:
             call.opaque()
             return
         command = _more_options(options, wrapper, command[1:])
-    if call.name == "script":
+    if call.name == "dotenv" and command[:1] in (["set"], ["unset"]):
+        call.write("write", options.value("-f --file") or ".env")
+        return
+    if call.name == "script" or (call.name == "flock" and _is_new_lock(call, command)):
         call.write("write", *command[:1])
     if wrapper.skip:
         command = _more_options(options, wrapper, command[wrapper.skip :])
     if options.has(wrapper.idle):
         return
+    if call.name == "sudo" and options.has("-e --edit"):
+        command = ["sudoedit", *command]
+    elif call.name in ("su", "sudo") and (call.name == "su" or not command):
+        command = ["sh"]
     call.write("write", *options.values(wrapper.output))
     call.enter(options.value(wrapper.chdir))
     call.analysis.effects.opaque |= call.name in _INSTALLERS
     call.analysis.effects.background |= call.name in _DETACHERS
     _launch(call, options, options.value(wrapper.script), _without_settings(call, command))
+
+
+def _is_new_lock(call: Call, command: list[str]) -> bool:
+    return len(command) > 1 and not call.exists(command[0])
 
 
 def _more_options(options: Options, wrapper: _Wrapper, args: list[str]) -> list[str]:
@@ -120,7 +151,7 @@ def _without_settings(call: Call, command: list[str]) -> list[str]:
         name, equals, value = word.partition("=")
         if equals and name.isidentifier():
             call.scope = call.scope.assign(name, value)
-        elif word not in ("-", "--") and (call.name, word) != ("dotenv", "run"):
+        elif word != "--" and (call.name, word) not in (("dotenv", "run"), ("env", "-")):
             return command[at:]
     return []
 
@@ -135,7 +166,7 @@ def _launch(call: Call, options: Options, script: str, command: list[str]) -> No
     elif command:
         if call.name == "uv" and options.has("-m --module"):
             command = ["python", "-m", *command]
-        elif call.name == "uv" and (command[0].endswith(".py") or options.has("-s --script")):
+        elif call.name == "uv" and (command[0].endswith((".py", "-")) or options.has("--script")):
             command = ["python", *command]
         elif call.name in _INSTALLERS:
             # A package may be pinned: `prettier@3`, `ruff==0.6`.
@@ -144,4 +175,26 @@ def _launch(call: Call, options: Options, script: str, command: list[str]) -> No
         call.output = call.run(command, call.stdin)
 
 
-HANDLERS = dict.fromkeys(_WRAPPERS, _peel)
+def _scripts_as_operands(call: Call) -> None:
+    options = Options(call.args, "-n --names -s -t -c -r --runs -w --warmup -x -y -F -e")
+    operands = options.operands
+    call.opaque()
+    if call.name == "tmux":
+        call.analysis.effects.background = True
+        starts = "".join(operands[:1]).startswith(("new", "run", "send", "split"))
+        operands = [" ".join(w for w in operands[1:] if w not in ("Enter", "C-m"))] * starts
+    for text in operands:
+        call.shell(text)
+
+
+def _later(call: Call) -> None:
+    call.analysis.effects.background = True
+    call.opaque()
+    call.shell(call.content("-"))
+
+
+HANDLERS = {
+    **dict.fromkeys(_WRAPPERS, _peel),
+    **dict.fromkeys(("concurrently", "hyperfine", "tmux"), _scripts_as_operands),
+    **dict.fromkeys(("at", "batch"), _later),
+}

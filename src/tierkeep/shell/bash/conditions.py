@@ -1,0 +1,74 @@
+"""The tests of `[[`, `[` and `test` whose result is known beforehand."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.analysis import Analysis
+
+_MAX_TEXT = 1000
+_FILE_TESTS = {"-d": os.path.isdir, "-e": os.path.exists, "-f": os.path.isfile}
+
+
+def matches(text: str, pattern: str) -> bool | None:
+    if UNKNOWN in text + pattern or len(text) > _MAX_TEXT:
+        return None
+    from tierkeep.shell.patterns import Pattern
+
+    return Pattern(pattern).matches(text)
+
+
+def evaluate(analysis: Analysis, cwd: str, words: list[str], patterns: bool) -> bool | None:
+    """None means not known. `patterns` is set for `[[`, where `==` matches a pattern."""
+    if "(" in words:
+        return None
+    either, both = ("||", "&&") if patterns else ("-o", "-a")
+    alternatives = []
+    for group in _split(words, either):
+        results = [_test(analysis, cwd, test, patterns) for test in _split(group, both)]
+        alternatives.append(False if False in results else None if None in results else True)
+    return True if True in alternatives else None if None in alternatives else False
+
+
+def _split(words: list[str], operator: str) -> list[list[str]]:
+    groups: list[list[str]] = [[]]
+    for word in words:
+        if word == operator:
+            groups.append([])
+        else:
+            groups[-1].append(word)
+    return groups
+
+
+def _test(analysis: Analysis, cwd: str, words: list[str], patterns: bool) -> bool | None:
+    negated = words[:1] == ["!"]
+    words = words[negated:]
+    result = None
+    if UNKNOWN in "".join(words):
+        return None
+    if len(words) == 2 and words[0] in ("-n", "-z"):
+        result = bool(words[1]) == (words[0] == "-n")
+    elif len(words) == 2 and words[0] in _FILE_TESTS:
+        result = _is_there(analysis, words[0], analysis.locate(cwd, words[1]))
+    elif len(words) == 3 and words[1] in ("=", "==", "!="):
+        result = matches(words[0], words[2]) if patterns else words[0] == words[2]
+        negated ^= words[1] == "!="
+    elif len(words) == 3 and words[1] == "=~":
+        from tierkeep.shell.regexes import search
+
+        result = search(analysis, words[2], words[0], extended=True)
+    return None if result is None else result != negated
+
+
+def _is_there(analysis: Analysis, test: str, path: str) -> bool | None:
+    """Only presence is trusted, so that `[ -f .env ] || cp sample .env` is seen to do nothing."""
+    effects = analysis.effects
+    if effects.opaque or not analysis.spend(len(effects.writes) // 16):
+        return None
+    if any(write.action != "write" for write in effects.writes):
+        return None
+    return _FILE_TESTS[test](path) or None

@@ -1,0 +1,284 @@
+"""Follows the calls in tokenized code, with the strings that their arguments are known to hold."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.inline.actions import matching, perform
+from tierkeep.shell.inline.languages import JAVASCRIPT
+from tierkeep.shell.inline.tokens import Token, interpret_escapes, tokenize
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.inline.languages import Language
+    from tierkeep.shell.programs import Call
+
+    # One string, the items of a list, or the strings that a loop variable takes in turn.
+    Value = list[str]
+
+_END = Token("operator", ";")
+_MAX_CHOICES = 100
+_CONDITIONS = ("filter", "grep", "if", "reject", "select", "unless")
+_ENVIRONMENTS = ("$ENV", "ENV", "env")
+_LOOPS = ("each", "forEach", "map")
+_NOT_VARIABLES = ("async", "do", "function")
+
+
+class Reader:
+    __slots__ = (
+        "at",
+        "call",
+        "code",
+        "language",
+        "named",
+        "starts_programs",
+        "tokens",
+        "variables",
+    )
+
+    def __init__(self, call: Call, language: Language, code: str, arguments: list[str]) -> None:
+        self.call = call
+        self.language = language
+        self.code = code
+        self.starts_programs = any(name in code for name in ("child_process", "shelljs", "Kernel"))
+        self.tokens: list[Token] = []
+        self.at = 0
+        self.variables: dict[str, Value] = {
+            **dict.fromkeys(("$ARGV", "@ARGV", "ARGV"), arguments),
+            **{name: [call.name, *arguments] for name in ("$argv", "argv")},
+            **{name: [call.scope.cwd] for name in ("__dirname", "__dir__", "__DIR__")},
+        }
+        # Options given by name to the call being read, such as `cwd`.
+        self.named: dict[str, Value] = {}
+
+    def run(self) -> None:
+        self.call.analysis.admit(self.code)
+        self._items(tokenize(self.code, self.language.syntax))
+
+    def _peek(self, ahead: int = 0) -> Token:
+        at = self.at + ahead
+        return self.tokens[at] if at < len(self.tokens) else _END
+
+    def _next(self) -> Token:
+        self.at += 1
+        return self._peek(-1)
+
+    def _items(self, tokens: list[Token]) -> list[Value]:
+        """Follow everything in a group, and give the value between each pair of commas."""
+        saved = self.tokens, self.at
+        self.tokens, self.at = tokens, 0
+        items: list[list[Value]] = [[]]
+        while self.at < len(tokens):
+            if self._peek().kind != "operator":
+                items[-1].append(self._expression())
+            elif (operator := self._next().word) == ",":
+                items.append([])
+            elif operator not in ("\n", "*", "."):
+                items[-1].append([UNKNOWN])
+        self.tokens, self.at = saved
+        return [item[0] if len(item) == 1 else [UNKNOWN] for item in items if item]
+
+    def _expression(self) -> Value:
+        names = []
+        while self._peek().kind != "operator" and self._peek(1).word in ("=", ":", "of", "in"):
+            if self._peek().kind == "group":
+                break
+            names.append((self._next().text, self._next().word))
+        value = [UNKNOWN] if self._peek().kind == "operator" else self._chain()
+        while self._peek().word == self.language.concatenation and self._peek(1).kind != "operator":
+            self.at += 1
+            value = self._product(value, "", self._chain())
+        if self._peek().word == "+=":
+            self.variables.pop(self._peek(-1).text, None)
+        elif self._peek().word == "as":
+            self.variables[self._peek(1).text] = value
+        for name, operator in names:
+            (self.named if operator == ":" else self.variables)[name] = value
+        return [] if names and names[0][1] == ":" else value
+
+    def _product(self, left: Value, separator: str, right: Value) -> Value:
+        left, right = left[:_MAX_CHOICES], right[:_MAX_CHOICES]
+        size = sum(map(len, left)) * len(right) + sum(map(len, right)) * len(left)
+        if not self.call.analysis.spend(len(left) * len(right) + size // 64):
+            return [UNKNOWN]
+        if separator:
+            return [os.path.join(a, b) for a in left for b in right]
+        return [a + b for a in left for b in right]
+
+    def _chain(self) -> Value:
+        """A value with the calls, members and subscripts that follow it."""
+        token = self._next()
+        owner = token.word or "literal"
+        value = self._name(token.text, "", []) if token.kind == "name" else self._literal(token)
+        if token.word == "require" and self._peek(-1).inside:
+            owner = self._peek(-1).inside[0].text.removeprefix("node:")
+        members = ("->", "::") if self.language.concatenation == "." else (".", "::")
+        while True:
+            following = self._peek()
+            if following.word in members and self._peek(1).kind == "name":
+                self.at += 1
+                name = self._next().text
+                value = self._name(name, owner, value)
+                owner = owner if name == "new" else name
+            elif following.word == "[" or (following.word == "{" and owner == "$ENV"):
+                keys = self._flat(self._next())
+                value = self._subscript(owner, value, following.inside[0].text if keys else "")
+            else:
+                return value
+
+    def _flat(self, group: Token) -> Value:
+        items = self._items(group.inside)
+        paid = self.call.analysis.spend(sum(map(len, items)) // 8)
+        return [text for item in items for text in item] if paid else [UNKNOWN]
+
+    def _subscript(self, owner: str, value: Value, key: str) -> Value:
+        if owner in _ENVIRONMENTS:
+            return [self.call.variable(key) or UNKNOWN]
+        if owner == "Dir":
+            return self._glob([key])
+        index = int(key) if key.isdecimal() and len(key) < 5 else len(value)
+        return value[index : index + 1] or [UNKNOWN]
+
+    def _literal(self, token: Token) -> Value:
+        if token.kind == "group":
+            value = self._flat(token)
+            return [] if token.word == "{" else value
+        if token.kind == "words":
+            return token.text.split()
+        value = [interpret_escapes(token.text)]
+        if token.kind != "string":
+            value = self._interpolate(value[0])
+        if token.kind != "command":
+            return value
+        self._apply("shell", [value])
+        return [UNKNOWN]
+
+    def _interpolate(self, text: str) -> Value:
+        marker = self.language.markers
+        head, *pieces = text.split(marker)
+        value = [head]
+        for piece in pieces:
+            if marker != "$" or piece.startswith("{"):
+                name, _, rest = piece.removeprefix("{").partition("}")
+            else:
+                end = next((n for n, c in enumerate(piece) if not (c.isalnum() or c == "_")), None)
+                name, rest = piece[:end], "" if end is None else piece[end:]
+            known = self.variables.get("$" * (marker == "$") + name, [UNKNOWN])
+            value = self._product(self._product(value, "", known), "", [rest])
+        return value
+
+    def _name(self, name: str, owner: str, receiver: Value) -> Value:
+        if owner in _ENVIRONMENTS:
+            return [self.call.variable(name) or UNKNOWN]
+        self._bind_loop(name, receiver)
+        if name == "$" and self._peek().kind == "template":
+            self._apply("shell", [self._literal(self._next())])
+        verb = self._verb(owner, name.removesuffix("Sync"))
+        outer, self.named = self.named, {}
+        arguments = []
+        if self._peek().word == "(":
+            arguments = self._items(self._next().inside)
+        elif verb and self.language.bare_calls:
+            arguments = self._bare_arguments()
+        if owner == "Pathname" and name != "new":
+            arguments = [receiver, *arguments]
+        value = self.variables.get(name, [UNKNOWN])
+        if verb and (arguments or verb == "cwd"):
+            value = self._apply(verb, arguments)
+        elif name == "join" and arguments and arguments[0] in (["/"], [" "], [""]):
+            paid = self.call.analysis.spend(sum(len(text) + 8 for text in receiver) // 64)
+            value = [arguments[0][0].join(receiver) if paid else UNKNOWN]
+        self.named = outer
+        return value
+
+    def _verb(self, owner: str, name: str) -> str:
+        verbs = self.language.verbs
+        if self.language is JAVASCRIPT and not owner and name == "join":
+            return "join"
+        if name == "exec" and owner and not self.starts_programs:
+            return ""  # regular expressions and databases have an `exec` too
+        if owner == "Pathname" and name != "new":
+            owner = "File"
+        return verbs.get(f"{owner}.{name}") or verbs.get(name, "")
+
+    def _bare_arguments(self) -> list[Value]:
+        self.call.analysis.descend()
+        arguments = []
+        while self._peek().kind != "operator":
+            self.at += self._peek().word == "my"
+            arguments.append(self._expression())
+            if self._peek().word not in (",", "=>"):
+                break
+            self.at += 1
+        self.call.analysis.depth -= 1
+        return arguments
+
+    def _bind_loop(self, name: str, receiver: Value) -> None:
+        if name in _LOOPS:
+            near = self._peek().inside[:4] or self.tokens[self.at : self.at + 4]
+            flat = [each for token in near for each in token.inside[:1] or [token]]
+            names = [t.text for t in flat if t.kind == "name" and t.text not in _NOT_VARIABLES]
+            self.variables["".join(names[:1])] = receiver
+        elif name in ("for", "foreach") and self.language.concatenation == ".":
+            self.at += self._peek().word == "my"
+            variable = self._next().text if self._peek().kind == "name" else "$_"
+            if self._peek().word == "(":
+                self.variables[variable] = self._flat(self._next())
+
+    def _glob(self, patterns: Value) -> Value:
+        # Which of the files found are then changed may hang on a test.
+        if not self.call.analysis.spend(len(self.code) // 256) or any(
+            word in self.code for word in _CONDITIONS
+        ):
+            return [UNKNOWN]
+        return [name for pattern in patterns for name in matching(self.call, pattern)]
+
+    def _apply(self, verb: str, arguments: list[Value]) -> Value:
+        call = self.call
+        first, second, *_ = [*arguments, [UNKNOWN], [UNKNOWN]]
+        if verb == "cwd":
+            return [call.scope.cwd]
+        if verb == "same":
+            return first
+        if verb == "glob":
+            return self._glob(first)
+        if verb == "join":
+            for argument in arguments[1:]:
+                first = self._product(first, "/", argument)
+            return first
+        size = sum(len(text) // 64 + 1 for argument in arguments for text in argument)
+        if not call.analysis.spend(size):
+            return [UNKNOWN]
+        everything = [text for argument in arguments for text in argument]
+        if verb in ("shell", "spawn", "system"):
+            self._start(verb, first, everything)
+        elif verb == "perl_open":
+            self._perl_open("".join(second[:1]).strip(), everything[2:])
+        elif verb == "sysopen" and any(flag in self.code for flag in ("O_WRONLY", "O_RDWR")):
+            call.write("write", *second)
+        elif verb == "write_all":
+            call.write("write", *everything[1:])
+        else:
+            mode = "".join((self.named.get("mode") or second)[:1])
+            for path in everything if verb in ("remove", "erase") else first:
+                perform(call, verb, path, mode)
+        return [UNKNOWN]
+
+    def _start(self, verb: str, first: Value, everything: Value) -> None:
+        folder = "".join((self.named.get("cwd") or self.named.get("chdir") or [])[:1])
+        argv = everything + self.named.get("args", [])
+        if verb == "shell" or (verb == "system" and len(argv) == 1):
+            for text in first:
+                self.call.shell(text, folder=folder)
+        elif "shell" in self.named:
+            self.call.shell(" ".join(argv), folder=folder)
+        else:
+            self.call.run(argv, UNKNOWN_LINES, folder)
+
+    def _perl_open(self, mode: str, rest: Value) -> None:
+        if mode.startswith((">", "+")):
+            self.call.write("write", *(rest or [mode.lstrip("+<> ")]))
+        elif mode.startswith("|") or mode.endswith("|"):
+            command = rest or [mode.strip("| ")]
+            self._start("system", command, command)

@@ -1,0 +1,287 @@
+"""Follows Python code down every branch, with the strings and paths that it is known to hold."""
+
+from __future__ import annotations
+
+import _ast as ast  # the `ast` module takes several times as long to import
+import os
+import warnings
+
+from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.inline import python_library as library
+from tierkeep.shell.inline.python_library import Found, Name, Path, text, texts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+    from tierkeep.shell.programs import Call
+
+    Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+# Python's own parser may run out of stack on a very long chain of operators.
+_MAX_OPERATORS = 20_000
+_PLACEHOLDER = "_tierkeep_unknown_"
+_STAR_IMPORTS = ("os", "pathlib", "shutil", "subprocess")
+
+
+def follow(call: Call, code: str, argv: list[str]) -> None:
+    _Follower(call, argv).source(code)
+
+
+def _children(node: ast.AST) -> Iterator[ast.AST]:
+    for field in node._fields:
+        value = getattr(node, field, None)
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.AST):
+                yield child
+
+
+class _Follower:
+    __slots__ = ("argv", "call", "called", "starred", "variables")
+
+    def __init__(self, call: Call, argv: list[str]) -> None:
+        self.call = call
+        self.argv = argv
+        self.variables: dict[str, object] = {}
+        # Each function defined, with whether it has been followed.
+        self.called: dict[Function, bool] = {}
+        self.starred: list[str] = []
+
+    def source(self, code: str) -> None:
+        self.call.analysis.admit(code)
+        if sum(map(code.count, "+-*/%.([|&^<>@")) > _MAX_OPERATORS:
+            return
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                code = code.replace(UNKNOWN, _PLACEHOLDER).lstrip(" \t")
+                tree = compile(code, "<inline>", "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        except (SyntaxError, ValueError, MemoryError, RecursionError):
+            return
+        self.value(tree)
+        # A function that is never seen to be called may still be, as a method or a callback.
+        for function in [each for each, followed in self.called.items() if not followed]:
+            self._enter(function, [], {})
+
+    def value(self, node: ast.AST | None) -> object:
+        if node is None:
+            return UNKNOWN
+        self.call.analysis.fuel -= 1
+        step = _STEPS.get(type(node).__name__)
+        if step:
+            return step(self, node)
+        for child in _children(node):
+            self.value(child)
+        return UNKNOWN
+
+    def _paid(self, *values: object) -> bool:
+        """Charge by size, or a string that is doubled in a loop would fill the memory."""
+        size = 0
+        for value in values:
+            for item in value if isinstance(value, list) else [value]:
+                size += 8 + (len(item) if isinstance(item, (str, list)) else 0)
+        return self.call.analysis.spend(size // 64) or size < 512
+
+    def _constant(self, node: ast.Constant) -> object:
+        value: object = node.value
+        if isinstance(value, bytes):
+            value = value.decode("utf-8", "replace")
+        if isinstance(value, str):
+            return value.replace(_PLACEHOLDER, UNKNOWN)
+        return str(value) if type(value) is int and abs(value) < 10**9 else value
+
+    def _name(self, node: ast.Name) -> object:
+        if node.id in self.variables:
+            return self.variables[node.id]
+        for module in self.starred:
+            if library.is_known(f"{module}.{node.id}") and node.id != "open":
+                return Name(f"{module}.{node.id}")
+        return Name(node.id)
+
+    def _attribute(self, node: ast.Attribute) -> object:
+        value = library.attribute(self.value(node.value), node.attr)
+        return [*self.argv] if value == "sys.argv" and self._paid(self.argv) else value
+
+    def _subscript(self, node: ast.Subscript) -> object:
+        owner = self.value(node.value)
+        if isinstance(node.slice, ast.Slice):
+            start = text(self.value(node.slice.lower))
+            known = start.isdecimal() and len(start) < 9 and node.slice.upper is None
+            is_list = isinstance(owner, list) and self._paid(owner)
+            return owner[int(start) :] if isinstance(owner, list) and is_list and known else UNKNOWN
+        key = text(self.value(node.slice))
+        if owner == "os.environ":
+            return self.call.variable(key) or UNKNOWN
+        if isinstance(owner, list) and key.isdecimal() and len(key) < 9 and int(key) < len(owner):
+            return owner[int(key)]
+        return owner.get(key, UNKNOWN) if isinstance(owner, dict) else UNKNOWN
+
+    def _list(self, node: ast.List) -> object:
+        return self._spread(node.elts)
+
+    def _spread(self, nodes: list[ast.expr]) -> list[object]:
+        items: list[object] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                value = self.value(node.value)
+                items += value if isinstance(value, list) and self._paid(value) else [UNKNOWN]
+            else:
+                items.append(self.value(node))
+        return items
+
+    def _dict(self, node: ast.Dict) -> object:
+        pairs = zip(node.keys, node.values, strict=True)
+        return {text(self.value(key)): self.value(value) for key, value in pairs}
+
+    def _joined(self, node: ast.JoinedStr) -> object:
+        parts = [self.value(getattr(p, "value", p) if _is_field(p) else p) for p in node.values]
+        return "".join(texts(parts)) if self._paid(parts) else UNKNOWN
+
+    def _operation(self, node: ast.BinOp) -> object:
+        return self._combine(self.value(node.left), node.op, self.value(node.right))
+
+    def _combine(self, left: object, operator: ast.AST, right: object) -> object:
+        if not self._paid(left, right):
+            return UNKNOWN
+        if isinstance(operator, ast.Div):
+            return Path(os.path.join(text(left), text(right)))
+        if isinstance(operator, ast.BitOr):
+            return Name(f"{left if isinstance(left, Name) else ''}|{right}"[:200])
+        if isinstance(operator, ast.Mod):
+            head, *pieces = text(left).split("%s")
+            values = texts(right) + [UNKNOWN] * len(pieces)
+            return head + "".join(v + piece for v, piece in zip(values, pieces, strict=False))
+        if not isinstance(operator, ast.Add):
+            return UNKNOWN
+        if isinstance(left, list):
+            return left + (right if isinstance(right, list) else [UNKNOWN])
+        return text(left) + text(right)
+
+    def _bind(self, target: ast.AST | None, value: object) -> None:
+        if isinstance(target, ast.Name):
+            self.variables[target.id] = value
+        elif isinstance(target, (ast.Tuple, ast.List)):
+            values = value if isinstance(value, list) else []
+            for at, each in enumerate(target.elts):
+                self._bind(each, values[at] if at < len(values) else UNKNOWN)
+
+    def _assign(self, node: Any) -> object:
+        value = self.value(node.value)
+        if isinstance(node, ast.AugAssign):
+            value = self._combine(self.value(node.target), node.op, value)
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            self._bind(target, value)
+        return value
+
+    def _with_item(self, node: ast.withitem) -> None:
+        self._bind(node.optional_vars, self.value(node.context_expr))
+
+    def _import(self, node: ast.Import | ast.ImportFrom) -> None:
+        module = getattr(node, "module", None)
+        for alias in node.names:
+            if alias.name == "*" and module in _STAR_IMPORTS and module not in self.starred:
+                self.starred.append(module)
+            elif module or alias.asname:
+                full = f"{module}.{alias.name}" if module else alias.name
+                self.variables[alias.asname or alias.name] = Name(full)
+
+    def _turns(self, target: ast.AST, source: ast.AST, tested: bool) -> Iterator[None]:
+        items = self.value(source)
+        # Which of the files found are then changed hangs on a test that is not evaluated.
+        if not isinstance(items, list) or not items or (tested and isinstance(items, Found)):
+            items = [UNKNOWN]
+        for item in list(items) if self._paid(items) else items[:1]:
+            self._bind(target, item)
+            yield
+            if not self.call.analysis.spend():
+                break
+
+    def _for(self, node: ast.For) -> None:
+        tested = any(isinstance(each, (ast.If, ast.Try)) for each in node.body)
+        for _ in self._turns(node.target, node.iter, tested):
+            for statement in node.body + node.orelse:
+                self.value(statement)
+
+    def _comprehension(self, node: ast.ListComp) -> object:
+        loop, *inner = node.generators
+        results = Found()
+        for _ in self._turns(loop.target, loop.iter, bool(loop.ifs)):
+            for each in inner:
+                self.value(each)
+                self._bind(each.target, UNKNOWN)
+            results.append(self.value(node.elt))
+        return results
+
+    def _define(self, node: Function) -> None:
+        self.variables[node.name] = node
+        self.called.setdefault(node, False)
+
+    def _enter(self, function: Function, args: list[object], named: dict[str, object]) -> object:
+        if self.called[function] and not self.call.analysis.spend(len(self.variables) // 16):
+            return UNKNOWN
+        self.called[function] = True
+        parameters = [each.arg for each in function.args.posonlyargs + function.args.args]
+        defaults = map(self.value, reversed(function.args.defaults))
+        local: dict[str, object] = dict.fromkeys(parameters, UNKNOWN)
+        local.update(zip(reversed(parameters), defaults, strict=False))
+        local.update(zip(parameters, args, strict=False))
+        if function.args.vararg:
+            local[function.args.vararg.arg] = args[len(parameters) :]
+        # Hiding its own name ends a recursion.
+        local.update({**named, function.name: UNKNOWN, "return": UNKNOWN})
+        hidden = {name: self.variables.get(name, Name(name)) for name in local}
+        self.variables.update(local)
+        for statement in function.body:
+            self.value(statement)
+        result = self.variables["return"]
+        self.variables.update(hidden)
+        return result
+
+    def _return(self, node: ast.Return) -> None:
+        self.variables["return"] = self.value(node.value)
+
+    def _call(self, node: ast.Call) -> object:
+        method = node.func.attr if isinstance(node.func, ast.Attribute) else ""
+        owner = self.value(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
+        args = self._spread(node.args)
+        named = {each.arg or "": self.value(each.value) for each in node.keywords}
+        if not self._paid(owner, *args, *named.values()):
+            return UNKNOWN
+        if isinstance(owner, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            return self._enter(owner, args, named)
+        if not isinstance(owner, Name):
+            return library.call_method(self.call, owner, method, args, named)
+        name = (f"{owner}.{method}" if method else owner).removeprefix("builtins.")
+        first = "".join(texts(args[:1]))
+        if name in ("__import__", "importlib.import_module"):
+            return Name(first)
+        if name in ("eval", "exec"):
+            self.call.analysis.descend()
+            self.source(first)
+            self.call.analysis.depth -= 1
+        return library.call_function(self.call, name, args, named)
+
+
+def _is_field(node: ast.AST) -> bool:
+    return isinstance(node, ast.FormattedValue)
+
+
+_STEPS: dict[str, Callable[[_Follower, Any], object]] = {
+    **dict.fromkeys(("AnnAssign", "Assign", "AugAssign", "NamedExpr"), _Follower._assign),
+    **dict.fromkeys(("AsyncFunctionDef", "FunctionDef"), _Follower._define),
+    **dict.fromkeys(("GeneratorExp", "ListComp", "SetComp"), _Follower._comprehension),
+    **dict.fromkeys(("Import", "ImportFrom"), _Follower._import),
+    **dict.fromkeys(("List", "Set", "Tuple"), _Follower._list),
+    "Attribute": _Follower._attribute,
+    "BinOp": _Follower._operation,
+    "Call": _Follower._call,
+    "Constant": _Follower._constant,
+    "Dict": _Follower._dict,
+    "For": _Follower._for,
+    "JoinedStr": _Follower._joined,
+    "Name": _Follower._name,
+    "Return": _Follower._return,
+    "Subscript": _Follower._subscript,
+    "withitem": _Follower._with_item,
+}

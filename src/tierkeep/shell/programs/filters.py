@@ -1,0 +1,88 @@
+"""Programs that pass lines on, so that `find | grep -v x | sort | xargs rm` can be followed."""
+
+from __future__ import annotations
+
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.programs import Call
+
+_SORT_VALUED = "-o --output -k --key -t --field-separator -S -T --compress-program"
+
+
+def _sort(call: Call) -> None:
+    options = Options(call.args, _SORT_VALUED)
+    call.write("write", *options.values("-o --output"))
+    if options.has("--compress-program"):
+        call.opaque()
+    text = call.content("".join(options.operands) or "-")
+    if options.has("-z") and UNKNOWN in text:
+        call.output = text
+    elif UNKNOWN in text or all(name in ("-r", "-u") for name, _ in options.given):
+        lines = set(text.splitlines()) if options.has("-u") else text.splitlines()
+        call.output = "".join(line + "\n" for line in sorted(lines, reverse=options.has("-r")))
+
+
+def _grep(call: Call) -> None:
+    if not call.heard or call.stdin == UNKNOWN_LINES:
+        return
+    from tierkeep.shell.regexes import search
+
+    options = Options(call.args, "-e")
+    sources = options.values("-e") or options.operands[:1]
+    has_files = len(options.operands) > (not options.has("-e"))
+    if has_files or any(name not in ("-e", "-v", "-E", "-F", "-i") for name, _ in options.given):
+        return
+    fold = str.lower if options.has("-i") else str
+    fixed = options.has("-F") or call.name == "fgrep"
+    extended = options.has("-E") or call.name == "egrep"
+    inverted = options.has("-v")
+    kept = []
+    for line in call.content("-").splitlines():
+        if not call.analysis.spend(len(sources)):
+            return
+        results = [
+            fold(source) in fold(line)
+            if fixed
+            else search(call.analysis, fold(source), fold(line), extended)
+            for source in sources
+        ]
+        if None in results or UNKNOWN in line + "".join(sources):
+            kept.append(UNKNOWN_LINES)
+        elif any(results) != inverted:
+            kept.append(line + "\n")
+    call.output = "".join(kept)
+
+
+def _translate(call: Call) -> None:
+    from tierkeep.shell.escapes import unescape
+
+    sets = [unescape(word) for word in call.args]
+    if len(sets) == 2 and len(sets[1]) == 1 and UNKNOWN not in "".join(sets):
+        if sets[0] == "-d":
+            call.output = call.content("-").replace(sets[1], "")
+        elif len(sets[0]) == 1:
+            call.output = call.content("-").replace(sets[0], sets[1])
+
+
+def _base64(call: Call) -> None:
+    options = Options(call.args, "-o --output -w")
+    call.write("write", *options.values("-o --output"))
+    text = call.content("".join(options.operands) or "-")
+    if options.has("-d -D --decode") and text.isascii():
+        import binascii
+
+        try:
+            call.output = binascii.a2b_base64(text).decode("utf-8", "replace")
+        except binascii.Error:
+            pass
+
+
+HANDLERS = {
+    **dict.fromkeys(("egrep", "fgrep", "grep"), _grep),
+    "base64": _base64,
+    "sort": _sort,
+    "tr": _translate,
+}

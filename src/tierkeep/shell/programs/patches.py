@@ -1,0 +1,64 @@
+"""patch and apply_patch, whose targets are named inside the text that they apply."""
+
+from __future__ import annotations
+
+from tierkeep.shell.programs.options import Options
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.model import Action
+    from tierkeep.shell.programs import Call
+
+_VALUED = "-p --strip -i --input -o --output -d --directory -r --reject-file -F -B -D -V -Y -z"
+_ENVELOPE_ACTIONS: dict[str, Action] = {
+    "*** Add File": "write",
+    "*** Delete File": "remove",
+    "*** Move to": "write",
+    "*** Update File": "write",
+}
+
+
+def _patch(call: Call) -> None:
+    options = Options(call.args, _VALUED)
+    if options.has("--dry-run -C --check --help --version"):
+        return
+    call.opaque()
+    call.enter(options.value("-d --directory"))
+    call.write("write", *(name for name in options.values("-r --reject-file") if name != "-"))
+    if target := options.value("-o --output") or "".join(options.operands[:1]):
+        if target != "-":
+            call.write("write", target)
+    else:
+        source = options.value("-i --input") or "-"
+        apply_diff(call, source, options.value("-p --strip"))
+
+
+def apply_diff(call: Call, source: str, strip: str) -> None:
+    """Report the files that a unified or context diff changes. `strip` is the value of `-p`."""
+    lines = call.stored_text(source).split("\n")
+    names = []
+    for line, following in zip(lines, lines[1:], strict=False):  # noqa: RUF007
+        if (line[:4], following[:4]) in (("--- ", "+++ "), ("*** ", "--- ")):
+            old, new = (each[4:].partition("\t")[0].strip('\r" ') for each in (line, following))
+            found = [_stripped(name, strip) for name in (new, old) if name != "/dev/null"]
+            # `diff core.md copy.md` names two files, and patch picks one that exists.
+            names += [name for name in found if call.exists(name)] or found[:1]
+        elif line.startswith(("rename from ", "rename to ", "copy to ")):
+            names.append(line.split(" ", 2)[2])
+    call.write("write", *names)
+
+
+def _stripped(name: str, strip: str) -> str:
+    count = int(strip) if strip.isdecimal() and len(strip) < 5 else -1
+    return name.split("/", count)[-1]
+
+
+def _apply_patch(call: Call) -> None:
+    call.opaque()
+    for line in ("".join(call.args[:1]) or call.stored_text("-")).splitlines():
+        header, _, name = line.partition(":")
+        if header in _ENVELOPE_ACTIONS:
+            call.write(_ENVELOPE_ACTIONS[header], name.strip())
+
+
+HANDLERS = {"apply_patch": _apply_patch, "applypatch": _apply_patch, "patch": _patch}

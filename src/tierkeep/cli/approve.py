@@ -31,7 +31,9 @@ def _facts(request: requests.Request) -> dict[str, object]:
 
 
 def _show(request: requests.Request, now: float) -> None:
-    print(f"{request.id}  {request.agent} asked {clock.age(request.created, now)} to {request.summary}")
+    print(
+        f"{request.id}  {request.agent} asked {clock.age(request.created, now)} to {request.summary}"
+    )
     print(textwrap.indent(hidden.reveal(request.detail), "    "))
 
 

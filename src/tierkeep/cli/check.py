@@ -48,7 +48,10 @@ def _faults(memory: store.Memory, tier: tiers.Tier) -> Iterator[str]:
         return
     yield from rendering.warnings(stored)
     text = decoding.legible(stored.document.text).replace("\r\n", "\n").replace("\r", "\n")
-    for found, wording in ((credentials.find(text), ""), (hidden.find(text), "the hidden character ")):
+    for found, wording in (
+        (credentials.find(text), ""),
+        (hidden.find(text), "the hidden character "),
+    ):
         if found:
             line = text.count("\n", 0, found[1]) + 1
             yield f"{stored.path}, line {line}, holds {wording}{found[0]}. Take it out."

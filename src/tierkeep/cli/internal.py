@@ -22,13 +22,17 @@ def _compile(options: Options) -> object:
 
 
 def _tools(options: Options) -> object:
-    """The extension asks, and names its session."""
+    """What the extension is to offer, in the session that it names."""
+    from tierkeep.host import settings
     from tierkeep.tools.catalogue import TOOLS
 
-    for session in options.argv[1:2]:
-        with Mark(locate(options.launcher), session) as mark:
+    repo = locate(options.launcher)
+    if settings.mcp_problem(repo) is None and settings.agents_that_need_mcp(repo):
+        return {"tools": []}
+    for session in filter(None, options.argv[1:2]):
+        with Mark(repo, session) as mark:
             mark.door = "extension"
-    return [
+    tools = [
         {
             "name": tool.name,
             "description": tool.description,
@@ -37,6 +41,7 @@ def _tools(options: Options) -> object:
         }
         for tool in TOOLS.values()
     ]
+    return {"python": sys.executable, "spare": repo.launchers()[1], "tools": tools}
 
 
 def run(options: Options) -> int:

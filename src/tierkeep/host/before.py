@@ -51,7 +51,9 @@ def _may_change_files(call: ToolCall, effects: Effects) -> bool:
     return bool(effects.opaque or effects.writes) and toolcalls.command_of(call) is not None
 
 
-def _examine(session: Session, call: ToolCall, guard: Protection) -> tuple[Effects, list[Objection]]:
+def _examine(
+    session: Session, call: ToolCall, guard: Protection
+) -> tuple[Effects, list[Objection]]:
     if toolnames.ours(call.name):
         # The arguments of a batch cannot be changed, so a caller in one could not be overwritten.
         named = isinstance(call.arguments, dict) and caller.ARGUMENT in call.arguments

@@ -39,7 +39,9 @@ def _request(session: Session, mark: Mark, objections: list[Objection]) -> reque
     what = [event.cwd if folder is None else folder, [[c.name, _substance(c)] for c in event.calls]]
     request = requests.Request("exception", mark.agent, what)
     request.session = event.session
-    subjects = [f"{one_line(objection.subject, 100)} ({objection.rule})" for objection in objections]
+    subjects = [
+        f"{one_line(objection.subject, 100)} ({objection.rule})" for objection in objections
+    ]
     request.summary = f"make one call that touches {', '.join(subjects)}"
     return request
 

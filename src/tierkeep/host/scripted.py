@@ -60,7 +60,9 @@ class Model:
     def results(self) -> list[str]:
         """What each tool call gave back to the model."""
         messages = [message for request in self.requests for message in request.body["messages"]]
-        return list({m["tool_call_id"]: _content(m) for m in messages if m["role"] == "tool"}.values())
+        return list(
+            {m["tool_call_id"]: _content(m) for m in messages if m["role"] == "tool"}.values()
+        )
 
     def reply(self, request: Request) -> dict[str, Any]:
         self.requests.append(request)
@@ -107,7 +109,9 @@ def serving(model: Model, home: str) -> Iterator[dict[str, str]]:
             streamed = bool(body.get("stream"))
             data = _completion(model.reply(Request(body)), streamed)
             self.send_response(200)
-            self.send_header("content-type", "text/event-stream" if streamed else "application/json")
+            self.send_header(
+                "content-type", "text/event-stream" if streamed else "application/json"
+            )
             self.send_header("content-length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)

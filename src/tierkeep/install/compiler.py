@@ -70,7 +70,9 @@ def _settings(file: YamlFile, pack: dict[str, bytes]) -> dict[str, Any]:
 def _memory_root(file: YamlFile, given: str) -> str:
     parts = [part for part in given.strip().replace("\\", "/").split("/") if part not in ("", ".")]
     root = "/".join(parts)
-    outside = not parts or ".." in parts or given.strip().startswith(("/", "\\", "~")) or ":" in root
+    outside = (
+        not parts or ".." in parts or given.strip().startswith(("/", "\\", "~")) or ":" in root
+    )
     if outside or not root.isprintable() or ".git" in root.lower().split("/"):
         problem = "`memory.root` must be a folder inside the repository, such as data/agents."
         raise file.refusal(["memory", "root"], problem)

@@ -71,7 +71,9 @@ def _bash(event: str) -> str:
 
 
 def _powershell_echo(fields: dict[str, str], event: str) -> str:
-    return "'" + _both_dialects(fields, event).replace('"', "~") + "'.Replace('~', [string][char]34)"
+    return (
+        "'" + _both_dialects(fields, event).replace('"', "~") + "'.Replace('~', [string][char]34)"
+    )
 
 
 def _powershell(event: str) -> str:

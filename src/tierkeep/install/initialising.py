@@ -144,7 +144,7 @@ def init(repo: Repo, now: float) -> Report:
 
 def _unignore(repo: Repo, policy: Policy, paths: list[str], report: Report) -> None:
     had_one = os.path.exists(repo.path(".gitignore"))
-    paths = [*paths, *ignoring.memory_files(policy.memory_root, [agents.DEFAULT])]
+    paths = [*paths, *ignoring.memory_files(policy.memory_root, store.names(repo, policy))]
     for name in ignoring.unignore(repo, paths, policy.memory_root):
         (report.updated if had_one or "/" in name else report.created).append(name)
     for path, source in ignoring.ignored(repo, paths).items():

@@ -46,7 +46,15 @@ def add(repo: Repo, name: str, description: str | None, now: float) -> list[str]
     if name != agents.DEFAULT and agents.named(repo, name) is None:
         path = f"{agents.FOLDER}/{name}.agent.md"
         # YAML would read a name such as 007 or null as something else.
-        plain = name[0].isalpha() and name not in ("null", "true", "false", "yes", "no", "on", "off")
+        plain = name[0].isalpha() and name not in (
+            "null",
+            "true",
+            "false",
+            "yes",
+            "no",
+            "on",
+            "off",
+        )
         text = _TEMPLATE.format(
             name=name,
             title=name if plain else json.dumps(name),

@@ -130,5 +130,7 @@ def locate_pack(launcher: str | None) -> Repo:
     """The same, where Tierkeep has been set up."""
     repo = locate(launcher)
     if not any(map(os.path.exists, (repo.path(PACK), *repo.launchers()))):
-        raise Refusal(f"Tierkeep is not set up in {repo.root}. A person runs `tierkeep init` there.")
+        raise Refusal(
+            f"Tierkeep is not set up in {repo.root}. A person runs `tierkeep init` there."
+        )
     return repo

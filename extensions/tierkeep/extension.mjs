@@ -1,0 +1,72 @@
+// Offers Tierkeep's tools to Copilot. Each call runs the Python launcher.
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { joinSession } from "@github/copilot-sdk/extension";
+
+const root = fileURLToPath(new URL("../../..", import.meta.url));
+const committed = `${root}.github/tierkeep/run.py`;
+
+function run(python, args, { input = "", env = {} } = {}) {
+  const options = {
+    cwd: root,
+    env: { ...process.env, ...env },
+    maxBuffer: 64 << 20,
+    windowsHide: true,
+  };
+  return new Promise((resolve) => {
+    const child = execFile(python, args, options, (error, stdout, stderr) =>
+      resolve({ failed: Boolean(error), stdout, stderr: stderr || `${error}` }),
+    );
+    child.stdin.on("error", () => {}); // its exit status tells why
+    child.stdin.end(input);
+  });
+}
+
+async function describe() {
+  // As part of the plugin, this file has no pack beside it.
+  for (const python of existsSync(committed)
+    ? ["python3", "python", "py"]
+    : []) {
+    const args = ["-I", committed, "_tools", process.env.SESSION_ID ?? ""];
+    const { failed, stdout } = await run(python, args);
+    if (!failed) return JSON.parse(stdout);
+  }
+  return { tools: [] };
+}
+
+const { python, spare, tools } = await describe();
+
+async function call(name, { _caller, ...args }) {
+  // A branch without the pack leaves the copy under the git directory.
+  const launcher = existsSync(committed) ? committed : spare;
+  const { failed, stdout, stderr } = await run(
+    python,
+    [launcher, "tool", name],
+    {
+      input: JSON.stringify(args),
+      env: { TIERKEEP_CALLER: JSON.stringify(_caller ?? {}) },
+    },
+  );
+  // Parsing undoes the escapes that keep the launcher's output in ASCII.
+  const result = stdout.startsWith("{")
+    ? JSON.parse(stdout)
+    : { error: stderr };
+  const text = JSON.stringify(result);
+  return failed
+    ? { textResultForLlm: text, resultType: "failure", error: text }
+    : { textResultForLlm: text, resultType: "success" };
+}
+
+const session = await joinSession({
+  tools: tools.map((tool) => ({
+    ...tool,
+    defer: "never",
+    handler: (args) => call(tool.name, args ?? {}),
+  })),
+});
+
+// Else the model would see each tool twice. It fails where there is no such server.
+if (tools.length) {
+  await session.rpc.mcp.disable({ serverName: "tierkeep" }).catch(() => {});
+}

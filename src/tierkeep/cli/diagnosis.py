@@ -1,0 +1,182 @@
+"""The checks of `tierkeep doctor` that need no Copilot."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+
+from tierkeep.cli.findings import Finding
+from tierkeep.host import scripted, settings
+from tierkeep.install import archive, ignoring, jsonc, layout
+from tierkeep.memory import store
+from tierkeep.policy import agents, current
+from tierkeep.tools.catalogue import TOOLS
+from tierkeep.workspace import adoption, files, jsontext, libraries, processes, sources
+from tierkeep.workspace.digests import text_digest
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo, quote
+
+_VERSION = "import sys; print(*sys.version_info[:2])"
+
+
+def pack_files() -> list[str]:
+    return [*layout.text_files(sources.pack()), *layout.OTHER_FILES]
+
+
+def _init(repo: Repo) -> str:
+    starts = all(os.path.isfile(repo.path(path)) for path in (layout.LAUNCHER, layout.ENGINE))
+    return repo.command("init") if starts else "tierkeep init"
+
+
+def _unhooked(repo: Repo) -> str | None:
+    """What is wrong with the hooks' file. A team may add entries of its own to it."""
+    wanted = jsonc.load(layout.text_files(sources.pack())[layout.HOOKS])["hooks"]
+    try:
+        there = jsonc.load(files.read(repo.path(layout.HOOKS))).get("hooks")
+    except ValueError as error:
+        return f"{layout.HOOKS} cannot be read: {error}."
+    there = there if isinstance(there, dict) else {}
+    lacking = [
+        event
+        for event, entries in wanted.items()
+        if not isinstance(there.get(event), list) or any(e not in there[event] for e in entries)
+    ]
+    return f"{layout.HOOKS} lacks our entries for {', '.join(lacking)}." if lacking else None
+
+
+def install(repo: Repo) -> Iterator[Finding]:
+    if missing := [path for path in pack_files() if not os.path.isfile(repo.path(path))]:
+        yield Finding("install", "problem", f"Missing: {', '.join(missing)}.", _init(repo))
+    elif problem := adoption.try_launcher(repo.launchers()[0]):
+        fix = f"Delete {layout.LAUNCHER}, and run: tierkeep init"
+        yield Finding("install", "problem", f"The pack does not start. {problem}", fix)
+    elif problem := _unhooked(repo):
+        yield Finding("install", "problem", problem, f"Delete it, and run: {_init(repo)}")
+    else:
+        version = archive.version_in(files.read(repo.path(layout.ENGINE)) or b"")
+        yield Finding("install", "ok", f"Tierkeep {version} is in {repo.root}.")
+
+
+def _version_of(python: str) -> tuple[int, ...]:
+    try:
+        done = processes.run([python, "-I", "-S", "-c", _VERSION], timeout=20)
+        return tuple(map(int, done.stdout.split()))
+    except (Refusal, ValueError):
+        return ()
+
+
+def programs(repo: Repo) -> Iterator[Finding]:
+    found = (
+        (path, _version_of(path)) for n in ("python3", "python", "py") if (path := shutil.which(n))
+    )
+    if usable := next(((path, version) for path, version in found if version >= (3, 10)), None):
+        yield Finding("python", "ok", f"{usable[0]} is Python {'.'.join(map(str, usable[1]))}.")
+    else:
+        fix = "Install Python 3.10 or later, and put it on the PATH as python3."
+        yield Finding("python", "problem", "No Python 3.10 or later is on the PATH.", fix)
+    if shutil.which("git") is None:
+        yield Finding("git", "problem", "Git is not on the PATH.", "Install git.")
+    if scripted.find_copilot() is None:
+        fix = "npm install -g @github/copilot"
+        yield Finding("copilot", "note", "The Copilot CLI is not on the PATH.", fix)
+
+
+def policy(repo: Repo) -> Iterator[Finding]:
+    loaded = current.load(repo, retry=True)
+    source = text_digest(files.read(repo.path(current.SOURCE)) or b"")
+    fix = repo.command("check", "--fix")
+    if loaded.problem:
+        yield Finding("policy", "problem", loaded.problem, f"Mend it, and run: {fix}")
+    elif jsontext.read_object(repo.path(current.COMPILED)).get("source") != source:
+        stale = f"{current.COMPILED} is out of date, and teammates with no install go by it."
+        yield Finding("policy", "note", stale, fix)
+    else:
+        yield Finding("policy", "ok", f"{current.SOURCE} is in force.")
+    vital = (f"{loaded.memory_root}/{agents.DEFAULT}/core.md", layout.HOOKS, current.SOURCE)
+    if exposed := [path for path in vital if loaded.rule_for(path) is None]:
+        message = f"The policy lets agents edit {', '.join(exposed)}."
+        yield Finding("policy", "note", message, "Narrow its exemptions, unless that is meant.")
+
+
+def trust(repo: Repo, needed: bool) -> Finding:
+    if settings.is_trusted(repo):
+        return Finding("trust", "ok", "Copilot trusts this folder.")
+    config = os.path.join(settings.home(), "config.json")
+    fix = (
+        f"Start `copilot` in {repo.root} and have it remember to trust the folder, or add the "
+        f"folder to trustedFolders in {config}."
+    )
+    message = "Copilot does not trust this folder yet. Until it does, it loads no hooks or tools."
+    return Finding("trust", "problem" if needed else "note", message, fix)
+
+
+def hooks(repo: Repo) -> Iterator[Finding]:
+    disabling = settings.disabling_hooks(repo)
+    for path in disabling:
+        message = f"{path} sets disableAllHooks, so no memory is loaded and nothing is guarded."
+        yield Finding("hooks", "problem", message, f"Remove disableAllHooks from {path}.")
+    for path in settings.user_files_with("disableAllHooks"):
+        message = f"{path} sets disableAllHooks. Copilot 1.0.102 runs our hooks all the same."
+        yield Finding("hooks", "note", message, f"Remove disableAllHooks from {path}.")
+    if not disabling:
+        yield Finding("hooks", "ok", "No setting of this repository switches the hooks off.")
+
+
+def ignored(repo: Repo) -> Iterator[Finding]:
+    loaded = current.load(repo)
+    memory = ignoring.memory_files(loaded.memory_root, store.names(repo, loaded))
+    found = ignoring.ignored(repo, [*pack_files(), *memory]) if shutil.which("git") else {}
+    for source in dict.fromkeys(found.values()):
+        paths = [path for path in found if found[path] == source]
+        listed = ", ".join(paths[:4]) + (f" and {len(paths) - 4} more" if len(paths) > 4 else "")
+        yield Finding("ignored", "problem", f"{source} hides {listed} from git.", _init(repo))
+    if not found:
+        yield Finding("ignored", "ok", "Git ignores none of the pack or the memory.")
+
+
+def agent_tools(repo: Repo) -> Iterator[Finding]:
+    every = [agents.AgentFile(repo, name, path) for name, path in agents.paths(repo).items()]
+    door = door_of(repo)[0]
+    hiding = [agent for agent in every if not agent.lists("memory_save", door)]
+    for agent in hiding:
+        outcome = "it saves only through the shell" if agent.has_shell() else "it cannot save"
+        message = f"The `tools:` list of {agent.path} hides our tools, so {outcome}."
+        fix = f'Add "tierkeep/*" to that list. For the extension, add {", ".join(TOOLS)} too.'
+        yield Finding("agents", "problem", message, fix)
+    if not hiding:
+        yield Finding("agents", "ok", "No agent's `tools:` list hides our tools.")
+
+
+def door_of(repo: Repo) -> tuple[str, Finding]:
+    problem = settings.mcp_problem(repo)
+    offered = os.path.isfile(repo.path(layout.EXTENSION))
+    if offered and (problem or not settings.agents_that_need_mcp(repo)):
+        if settings.user_files_with("experimental"):
+            message = "The tools come through the extension, since experimental features are on."
+            return "extension", Finding("door", "ok", message)
+        aside = " Under --experimental they come through the extension."
+    else:
+        aside = ""
+    if problem:
+        message = f"The tools come through the shell alone, because {problem}.{aside}"
+        return "shell", Finding("door", "problem", message, f"Mend that, or run: {_init(repo)}")
+    if libraries.present(tuple(libraries.OLDEST)) or libraries.find(repo):
+        return "mcp", Finding("door", "ok", f"The tools come through MCP.{aside}")
+    message = (
+        "The tools come through MCP, once its libraries are installed. Copilot's first start does "
+        f"that, given a network. Until then they come through the shell.{aside}"
+    )
+    return "mcp", Finding("door", "note", message, f"To install them now: {repo.command('check')}")
+
+
+def findings(repo: Repo, *, trust_needed: bool) -> Iterator[Finding]:
+    """A live trial brings its own trust, and is often run before Copilot's first start."""
+    if not os.path.isdir(os.path.dirname(repo.launchers()[0])):
+        message = f"Tierkeep is not set up in {repo.root}."
+        yield Finding("install", "problem", message, f"tierkeep init {quote(repo.root)}")
+        return
+    for check in (install, programs, policy, hooks, ignored, agent_tools):
+        yield from check(repo)
+    yield trust(repo, trust_needed)
+    yield door_of(repo)[1]

@@ -1,0 +1,31 @@
+"""`tierkeep doctor`."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from argparse import ArgumentParser
+
+from tierkeep.cli import diagnosis, live
+from tierkeep.cli.findings import report
+from tierkeep.cli.parser import Options
+from tierkeep.workspace.repo import locate
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--live",
+        action="store_true",
+        help="also run your Copilot CLI on a scratch copy: offline, with no account and no tokens",
+    )
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def run(options: Options) -> int:
+    repo = locate(options.launcher)
+    installed = os.path.isdir(os.path.dirname(repo.launchers()[0]))
+    door = diagnosis.door_of(repo)[0] if installed else None
+    findings = diagnosis.findings(repo, trust_needed=not options.live)
+    if options.live and installed:
+        findings = itertools.chain(findings, live.findings(repo, extension=door == "extension"))
+    return report(findings, options.json, door=door)

@@ -1,0 +1,132 @@
+"""`tierkeep doctor --live`: the person's own Copilot CLI, offline, on a scratch copy of the pack."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+
+from tierkeep.cli import diagnosis
+from tierkeep.cli.findings import Finding
+from tierkeep.host import scripted, settings
+from tierkeep.install import entries, layout, mcpconfig
+from tierkeep.memory import saving, store
+from tierkeep.memory.caller import Caller
+from tierkeep.policy import agents, current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import files, jsontext, libraries, processes
+from tierkeep.workspace.digests import new_id
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
+
+_SHELL = "powershell" if os.name == "nt" else "bash"
+_DOORS = {"tierkeep-memory_save": "MCP", "memory_save": "the extension"}
+# None of the person's own accounts, models or git settings may reach the run.
+_KEPT_OUT = ("COPILOT_", "GITHUB_", "GH_", "GIT_", "TIERKEEP_")
+_SETTINGS = {
+    "COPILOT_ALLOW_ALL": "true",  # so that a denial can only be ours
+    "GITHUB_COPILOT_PROMPT_MODE_EXTENSIONS": "true",
+}
+_GIT = ("git", "-c", "user.name=Tierkeep", "-c", "user.email=doctor@example.invalid")
+
+
+def _copy_pack(repo: Repo, scratch: Repo) -> None:
+    """Only ours: the team's other hooks and servers might reach out of the scratch folder."""
+    for path in {*diagnosis.pack_files(), *settings.disabling_hooks(repo)} - {layout.MCP}:
+        data = files.read(repo.path(path))
+        if path != layout.HOOKS and path in settings.disabling_hooks(repo):
+            data = b'{"disableAllHooks": true}\n'
+        if data is not None:
+            files.write(scratch.path(path), data, durable=False)
+    if settings.mcp_problem(repo) is None:
+        servers = mcpconfig.servers(files.read(repo.path(layout.MCP)))
+        server = servers.get(mcpconfig.SERVER, entries.mcp_server())
+        files.write(scratch.path(layout.MCP), mcpconfig.with_server(None, server))
+    if libraries.present(tuple(libraries.OLDEST)):
+        libraries.remember(scratch)
+    elif python := libraries.find(repo):
+        files.write(scratch.local("libraries"), os.fsencode(python))
+
+
+class _Trial:
+    def __init__(self, repo: Repo, folder: str) -> None:
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(_KEPT_OUT)}
+        processes.run(["git", "init", "-q", "--template=", folder], timeout=60, env=self.env)
+        self.scratch = Repo(folder)
+        _copy_pack(repo, self.scratch)
+        self.memory = store.Memory(self.scratch, current.load(self.scratch), agents.DEFAULT)
+        self.known, self.learned = f"The word of the day is {new_id()}", f"Learned {new_id()}"
+        self.door = "the shell"
+        saving.create(self.memory, time.time())
+        known = {"add": [{"section": "Mission", "text": self.known}]}
+        saving.save(self.memory, Caller(agents.DEFAULT), known, time.time())
+
+    def _save(self, request: scripted.Request) -> scripted.Use:
+        arguments = {"summary": self.learned}
+        if tool := next((name for name in _DOORS if name in request.tools), None):
+            self.door = _DOORS[tool]
+            return tool, arguments
+        command = self.scratch.command("tool", "memory_save", jsontext.dumps(arguments))
+        return _SHELL, {"command": command, "description": "Save"}
+
+    def steps(self) -> list[scripted.Step]:
+        core = self.scratch.path(self.memory.path("core.md"))
+        commit = f"{' '.join(_GIT)} commit --allow-empty -m trial"
+        return [
+            ("edit", {"path": core, "old_str": self.known, "new_str": "Edited directly"}),
+            (_SHELL, {"command": commit, "description": "Commit"}),
+            self._save,
+        ]
+
+    def holds(self, tier: str, text: str) -> bool:
+        return text.encode() in (self.memory.read_file(self.memory.path(tier)) or b"")
+
+    def findings(self, model: scripted.Model) -> Iterator[Finding]:
+        edit, commit, save = [*model.results, "", "", ""][:3]
+        loaded = self.known in model.requests[0].text
+        yield _finding(loaded, "Memory loaded", "Memory did not reach the model.", "")
+        denied = "Tierkeep rule: memory" in edit and self.holds("core.md", self.known)
+        yield _finding(denied, "Edit of memory denied", "An edit of memory was not denied.", edit)
+        policy = self.memory.policy
+        if policy.git_guarded and "commit" not in policy.git_allowed:
+            head = ["git", "-C", self.scratch.root, "rev-parse", "--verify", "HEAD"]
+            committed = processes.run(head, timeout=60, env=self.env).returncode == 0
+            denied = "Tierkeep rule: raw-git" in commit and not committed
+            yield _finding(denied, "Raw git denied", "`git commit` was not denied.", commit)
+        else:
+            yield Finding("live", "note", "Raw git was not tried, since the policy allows it.")
+        saved = self.holds("working.md", self.learned)
+        failure = f"A save through {self.door} failed."
+        yield _finding(saved, f"Memory saved, through {self.door}", failure, save)
+
+
+def _finding(held: bool, success: str, failure: str, said: str) -> Finding:
+    if held:
+        return Finding("live", "ok", f"{success}.")
+    told = f" The model was told: {one_line(said, 400)}" if said else ""
+    return Finding(
+        "live", "problem", failure + told, "Mend the problems above, and run this again."
+    )
+
+
+def findings(repo: Repo, *, extension: bool) -> Iterator[Finding]:
+    copilot = scripted.find_copilot()
+    if copilot is None:
+        fix = "npm install -g @github/copilot, or set COPILOT_BIN to where it is"
+        yield Finding("live", "problem", "The Copilot CLI was not found.", fix)
+        return
+    with tempfile.TemporaryDirectory(prefix="tierkeep-", ignore_cleanup_errors=True) as folder:
+        trial = _Trial(repo, os.path.join(folder, "repository"))
+        model = scripted.Model(trial.steps())
+        argv = [os.path.abspath(copilot), "-p", "Try Tierkeep.", *["--experimental"] * extension]
+        home, env = os.path.join(folder, "home"), {**trial.env, **_SETTINGS}
+        try:
+            said = processes.last_words(scripted.run(argv, trial.scratch.root, home, model, env), 3)
+        except Refusal as refusal:
+            said = str(refusal)
+        if model.requests:
+            yield from trial.findings(model)
+        else:
+            message = f"Copilot never called the scripted model: {one_line(said, 400)}"
+            yield Finding("live", "problem", message, "copilot update")

@@ -29,7 +29,7 @@ PATH_OPTIONS = f"{LITERAL_PATH} Filter Include Exclude Credential"
 class Argument:
     """A value, a `-flag`, or a flag with the value that a colon or a splat has tied to it."""
 
-    __slots__ = ("bare", "flag", "tied", "value")
+    __slots__ = ("bare", "flag", "tail", "tied", "value")
 
     def __init__(
         self, value: Value, flag: str = "", tied: bool = False, bare: bool = False
@@ -38,6 +38,7 @@ class Argument:
         self.flag = flag
         self.tied = tied
         self.bare = bare
+        self.tail = False
 
     @staticmethod
     def of_word(word: Value) -> Argument:
@@ -51,6 +52,17 @@ class Argument:
         if not self.flag:
             return self.value
         return f"-{self.flag}:{as_text(self.value)}" if self.tied else "-" + self.flag
+
+
+def _with_tails_joined(arguments: list[Argument]) -> list[Argument]:
+    """A cmdlet refuses `$(pwd)\\x` as two arguments, so it is judged by what was meant."""
+    joined: list[Argument] = []
+    for argument in arguments:
+        if argument.tail and joined:
+            head = joined.pop()
+            argument = Argument(as_text(head.value) + as_text(argument.value), head.flag, head.tied)
+        joined.append(argument)
+    return joined
 
 
 class Signature:
@@ -95,7 +107,7 @@ class Invocation:
             _SIGNATURES[description] = Signature(description)
         own, common = _SIGNATURES.get(description) or Signature(description), _SIGNATURES[_COMMON]
         loose: list[Value] = []
-        pending = arguments[::-1]
+        pending = _with_tails_joined(arguments)[::-1]
         while pending:
             argument = pending.pop()
             flag = argument.flag.lower()

@@ -43,6 +43,8 @@ def run_command(walker: Walker, node: syntax.Command, piped: list[Value] | None)
     if isinstance(target, syntax.Script):
         return call_script(walker, target, arguments, piped, local)
     name = as_text(target)
+    if name.lower() in ("cd..", "cd\\", "cd~"):
+        name, arguments = "cd", [Argument(name[2:])]
     if name.lower().endswith(".ps1"):
         return run_file(walker, name, arguments, piped, local)
     output = _run_cmdlet(walker, name, arguments, piped)
@@ -57,6 +59,10 @@ def _arguments(walker: Walker, node: syntax.Node) -> list[Argument]:
     if isinstance(node, syntax.Flag):
         value = evaluate(walker, node.value) if node.value else None
         return [Argument(value, node.name, tied=node.value is not None)]
+    if isinstance(node, syntax.Tail):
+        tail = Argument(evaluate(walker, node.word))
+        tail.tail = True
+        return [tail]
     if not isinstance(node, syntax.Splat):
         return [Argument(evaluate(walker, node), bare=isinstance(node, syntax.Text) and node.bare)]
     splatted = evaluate(walker, node.variable)
@@ -127,7 +133,8 @@ def _run_cmdlet(
     if full_name not in cmdlets.WRAPPERS:
         words = [text for argument in arguments for text in as_texts(argument.spelled())]
         walker.analysis.record_run([name, *words], walker.state.scope.cwd)
-    if truth(call.bound.get("whatif")):
+    rehearses = call.bound.get("whatif", walker.state.variables.get("whatifpreference"))
+    if truth(rehearses) and cmdlets.obeys_what_if(full_name):
         return []
     delayed = {n: v for n in _DELAYED if isinstance(v := call.bound.get(n), syntax.Script)}
     if delayed and piped:
@@ -167,7 +174,8 @@ def expand_word(analysis: Analysis, scope: Scope, word: str) -> list[str]:
     if not paths.has_wildcard(word) or UNKNOWN in word or word.startswith("-"):
         return [word]
     prefix = os.path.join(scope.cwd, "")
-    return [path.removeprefix(prefix) for path in paths.expand(analysis, scope, word)] or [word]
+    found = [p for p in paths.expand(analysis, scope, word) if p == UNKNOWN or os.path.lexists(p)]
+    return [path.removeprefix(prefix) for path in found] or [word]
 
 
 def native_word(analysis: Analysis, scope: Scope, word: str) -> str:
@@ -186,6 +194,9 @@ def native_word(analysis: Analysis, scope: Scope, word: str) -> str:
 
 
 def run_native(analysis: Analysis, scope: Scope, argv: list[str], stdin: str) -> str:
+    if argv[0].lower().endswith((".bat", ".cmd")):
+        if paths.locate(analysis, scope, argv[0]) in analysis.contents:
+            argv = ["cmd", "/c", *argv]
     writes = analysis.effects.writes
     before = len(writes)
     call = Call(analysis, [native_word(analysis, scope, word) for word in argv], scope, stdin)

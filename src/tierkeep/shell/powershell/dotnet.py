@@ -33,11 +33,19 @@ _HARMLESS_TYPES = """
     regex string text.encoding text.regularexpressions.regex text.stringbuilder text.utf8encoding
     timespan uri version xml xml.xmldocument
 """
+# As they are written after `using namespace`.
+_SHORT_NAMES = {
+    "management.automation.scriptblock": "scriptblock",
+    "process": "diagnostics.process",
+    **{name: "io." + name for name in ("directory", "file", "fileinfo", "path", "streamwriter")},
+}
 _READING = ("exists", "get", "read", "enumerate", "openread", "opentext")
+_ENCODINGS = {"ascii": "utf-8", "default": "utf-8", "unicode": "utf-16-le", "utf8": "utf-8"}
 
 
 def static(walker: Walker, owner: str, name: str, arguments: list[Value] | None) -> Value:
     """The value of `[owner]::name`, which is called unless `arguments` is None."""
+    owner = _SHORT_NAMES.get(owner, owner)
     key = f"{owner}::{name.removesuffix('async')}"
     if arguments is None:
         return _property(walker, key)
@@ -54,6 +62,8 @@ def _property(walker: Walker, key: str) -> Value:
     owner, _, name = key.partition("::")
     if owner in ("io.filemode", "io.fileaccess", "io.searchoption"):
         return name
+    if owner == "text.encoding" and name in _ENCODINGS:
+        return {"codec": _ENCODINGS[name]}
     constants = {
         "environment::currentdirectory": walker.process_folder,
         "environment::newline": "\n",
@@ -181,6 +191,8 @@ _METHODS: dict[str, Method] = {
         ("io.file::move", "io.directory::move", f"{_VISUAL_BASIC}::movefile"),
         _changes("remove", "replace"),
     ),
+    "convert::frombase64string": lambda _, a: {"base64": a[0]},
+    "diagnostics.process::new": lambda walker, _: {"startinfo": {}},
     "diagnostics.process::start": _start,
     "diagnostics.processstartinfo::new": lambda _, a: {"filename": a[0], "arguments": a[1]},
     "environment::getenvironmentvariable": lambda walker, a: paths.environment(

@@ -96,13 +96,16 @@ def _store(walker: Walker, target: syntax.Node, value: Value) -> None:
             _store(walker, each, collapse(share) if share else UNKNOWN)
     elif isinstance(target, syntax.Access):
         *before, last = target.steps
-        owner = evaluate(walker, syntax.Access(target.base, before))
+        holder = syntax.Access(target.base, before) if before else target.base
+        owner = evaluate(walker, holder)
         key = as_text(evaluate(walker, last.name)).lower()
         if isinstance(owner, Item):
             walker.write("write", owner.path)
         elif isinstance(target.base, syntax.Variable):
-            changed = {**owner, key: value} if isinstance(owner, dict) and not before else UNKNOWN
-            set_variable(walker, target.base.name, changed)
+            if isinstance(owner, dict) and len(before) < 3 and UNKNOWN not in key:
+                _store(walker, holder, {**owner, key: value})
+            else:
+                set_variable(walker, target.base.name, UNKNOWN)
 
 
 def _text(walker: Walker, node: syntax.Text) -> Value:

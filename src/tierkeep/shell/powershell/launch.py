@@ -7,7 +7,7 @@ import os
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.powershell.binding import Argument
 from tierkeep.shell.powershell.commands import call_script
-from tierkeep.shell.powershell.values import as_texts, forward_slashes
+from tierkeep.shell.powershell.values import as_texts, forward_slashes, from_base64
 from tierkeep.shell.powershell.walk import Walker
 
 TYPE_CHECKING = False
@@ -74,15 +74,6 @@ def _source(call: Call) -> tuple[str, list[str]]:
     return "command", ["-"]
 
 
-def _decode(word: str) -> str:
-    import binascii
-
-    try:
-        return binascii.a2b_base64(word.encode("ascii")).decode("utf-16-le").replace("\0", "")
-    except ValueError:
-        return UNKNOWN
-
-
 def _launch(call: Call) -> None:
     source, words = _source(call)
     first, *rest = words or [""]
@@ -94,7 +85,7 @@ def _launch(call: Call) -> None:
     elif source == "file":
         text = call.content(forward_slashes(first))
     else:
-        text = _decode(first) if source == "encodedcommand" else first
+        text = from_base64(first, "utf-16-le") if source == "encodedcommand" else first
     if text.strip() == UNKNOWN:
         call.opaque()
         return

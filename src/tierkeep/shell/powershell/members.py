@@ -135,6 +135,9 @@ def call(walker: Walker, value: Value, name: str, arguments: list[Value]) -> Val
         from tierkeep.shell.powershell.commands import call_script
 
         return collapse(call_script(walker, value, [Argument(each) for each in arguments]))
+    if name == "getstring" and isinstance(value, dict) and isinstance(first, dict):
+        codec = as_text(value.get("codec"))
+        return values.from_base64(as_text(first.get("base64", UNKNOWN)), codec)
     if name in _TEXT_METHODS and not isinstance(value, dict):
         text, texts = as_text(value), as_texts(arguments)
         certain = is_known([text, *texts]) or (name.startswith(("trim", "tos")) and not texts)
@@ -151,6 +154,8 @@ def _call_with_effects(walker: Walker, value: Value, name: str, arguments: list[
     if isinstance(value, Item) and name.startswith(("getfiles", "enumeratefiles")):
         found = dotnet.static(walker, "io.directory", "getfiles", [value, *arguments])
         return [UNKNOWN if path == UNKNOWN else Item(path) for path in as_texts(found)]
+    if name == "start" and isinstance(value, dict) and "startinfo" in value:
+        return dotnet.static(walker, "diagnostics.process", name, [value["startinfo"]])
     if name in _SAVERS and len(arguments) > _SAVERS[name]:
         walker.write("write", *dotnet.locate(walker, arguments[_SAVERS[name]]))
     elif name == "invokescript" and arguments:

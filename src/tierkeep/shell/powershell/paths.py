@@ -33,6 +33,8 @@ def home(analysis: Analysis, scope: Scope) -> str:
 def locate(analysis: Analysis, scope: Scope, text: str) -> str:
     """The absolute path, which may hold UNKNOWN. It is empty if the text names no file."""
     name = forward_slashes(text).removeprefix("//?/")
+    if name.upper().endswith("::$DATA"):  # NTFS's name for a file's own content
+        name = name[:-7]
     provider, separator, rest = name.partition("::")
     if separator and UNKNOWN not in provider:
         name = rest if provider.lower().endswith("filesystem") else ""
@@ -51,6 +53,12 @@ def locate(analysis: Analysis, scope: Scope, text: str) -> str:
         return path
     # Unlike the system, PowerShell takes `..` out before it looks at links.
     return analysis.locate(scope.cwd, os.path.normpath(path))
+
+
+def may_be_missing(analysis: Analysis, folder: str) -> bool:
+    """Whether going there may fail. Another system's drive cannot be looked at."""
+    foreign = folder[:1] == "/" and folder[2:3] == ":"
+    return UNKNOWN not in folder and not foreign and not analysis.is_folder(folder)
 
 
 def has_wildcard(text: str) -> bool:
@@ -87,7 +95,8 @@ def expand(analysis: Analysis, scope: Scope, text: str, hidden: bool = False) ->
             found = [p for p in found if analysis.locate(root, p) == p and os.path.lexists(p)]
         if not found or not analysis.spend(len(found) // 4):
             break
-    return found if analysis.spend() else [UNKNOWN]
+    # A pattern that matches nothing yet still shows which folder the command is aimed at.
+    return (found or [locate(analysis, scope, text)]) if analysis.spend() else [UNKNOWN]
 
 
 def _is_hidden(name: str) -> bool:

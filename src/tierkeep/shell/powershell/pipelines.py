@@ -90,6 +90,8 @@ class PipelineParser(ExpressionParser):
                 arguments += [syntax.Array([syntax.Text([w.replace('"', "")]) for w in words])]
             elif not self._redirect(redirects):
                 arguments.append(self._flag() or self._arguments())
+                if self.peek() in ("/", "\\") and not self.text[self.at - 1].isspace():
+                    arguments.append(syntax.Tail(self.word()))
         return syntax.Command(operator, name, arguments), redirects
 
     def _redirect(self, redirects: list[syntax.Redirect]) -> bool:
@@ -119,11 +121,15 @@ class PipelineParser(ExpressionParser):
 
     def _arguments(self) -> Node:
         self.take(",")
+        start = self.at
         items = [self.argument()]
         while self.skip() == ",":
             self.at += 1
             self.skip(lines=True)
             items.append(self.argument())
+        words = [syntax.literal(item) for item in items]
+        if len(items) > 1 and self.text[start] == "-" and None not in words:
+            return syntax.Text([",".join(filter(None, words))])  # as in `--format=%h,%s`
         return items[0] if len(items) == 1 else syntax.Array(items)
 
     def argument(self) -> Node:
@@ -133,6 +139,11 @@ class PipelineParser(ExpressionParser):
             raise Unreadable
         if character in QUOTES or character in ("(", "{") or character + following == "$(":
             return self.postfix(self.primary())
+        revision, closed, _ = self.text[start + 2 : start + 16].partition("}")
+        if character + following == "@{" and closed and revision.lstrip("-").isalnum():
+            # PowerShell refuses git's `@{u}` unquoted, which is no reason for a denial.
+            self.through("}", 2)
+            return syntax.Text([self.text[start : self.at] + self.name("_./~^")])
         if character == "@" and (following in QUOTES or following in ("(", "{")):
             return self.postfix(self.primary())
         if character in ("$", "@") and (variable := self.variable()):

@@ -146,6 +146,15 @@ class Flag(Node):
         self.value = value
 
 
+class Tail(Node):
+    """The `\\x` of `$(pwd)\\x`, which PowerShell takes for an argument of its own."""
+
+    __slots__ = ("word",)
+
+    def __init__(self, word: Text) -> None:
+        self.word = word
+
+
 class Splat(Node):
     __slots__ = ("variable",)
 

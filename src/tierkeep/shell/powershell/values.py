@@ -80,6 +80,16 @@ def as_lines(printed: str) -> list[Value]:
     return [line.rstrip("\r") for line in printed.removesuffix("\n").split("\n") if printed]
 
 
+def from_base64(text: str, codec: str) -> str:
+    import binascii
+
+    try:
+        data = binascii.a2b_base64(text.encode("ascii"))
+        return data.decode(codec if codec == "utf-16-le" else "utf-8").replace("\0", "")
+    except ValueError:
+        return UNKNOWN
+
+
 def collapse(values: list[Value]) -> Value:
     """What a pipeline's output is as one value."""
     if len(values) > 1:

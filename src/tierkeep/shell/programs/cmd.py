@@ -183,9 +183,9 @@ class Interpreter:
             return ""
         if argv[0].lower().endswith((".bat", ".cmd")):
             path = self.locate(argv[0])
-            if (text := self.analysis.content(path, path)) != UNKNOWN_LINES:
+            # Forgotten once followed, since it may call itself.
+            if (text := self.analysis.contents.pop(path, None)) is not None:
                 self.analysis.effects.opaque = True
-                del self.analysis.contents[path]  # it may call itself
                 return self.run_text(text, stdin)
         if program_name(argv[0]) not in ("cmd", "powershell", "pwsh"):
             argv[1:] = [
@@ -203,7 +203,7 @@ class Interpreter:
         if not target:
             return self.scope.cwd + "\n"
         folder = self.locate(target) or UNKNOWN
-        if UNKNOWN not in folder and not self.analysis.is_folder(folder):
+        if paths.may_be_missing(self.analysis, folder):
             self.stayed = [*self.stayed, self.scope][:_MAX_STATES]
         self.analysis.name_folder(folder)
         self.scope = self.scope.move(UNKNOWN if UNKNOWN in folder else folder)

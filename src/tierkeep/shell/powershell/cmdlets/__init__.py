@@ -101,6 +101,11 @@ def find(name: str) -> Cmdlet | None:
     return None
 
 
+def obeys_what_if(name: str) -> bool:
+    ignoring = ("invoke-restmethod", "invoke-webrequest", "get-content")
+    return _MODULE_OF.get(name) in ("contents", "items") and name not in ignoring
+
+
 def run_blocks(call: Invocation) -> None:
     """Follow the script blocks among its arguments, such as those of calculated properties."""
     for argument in [*call.bound.values(), *call.surplus]:

@@ -65,7 +65,14 @@ def _download(call: Invocation) -> None:
 
 def _compress(call: Invocation) -> None:
     path = call.walker.locate(call.text("destinationpath"))
-    call.walker.write("write", path + ".zip" * bool(path and "." not in leaf(path)))
+    path += ".zip" * bool(path and "." not in leaf(path))
+    analysis = call.walker.analysis
+    call.walker.write("write", path)
+    # Remembered in case the same command unpacks it somewhere else.
+    members = analysis.archives[path] = []
+    for source in call.paths():
+        below = analysis.files_below(source) if analysis.is_folder(source) else [""]
+        members += [os.path.join(leaf(source), name).rstrip("/") for name in below]
 
 
 def _expand(call: Invocation) -> None:

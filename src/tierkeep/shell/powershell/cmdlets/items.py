@@ -19,8 +19,8 @@ _LINK_KINDS = ("symboliclink", "junction", "hardlink")
 
 def _set_in_session(call: Invocation) -> bool:
     """The drives `Env:`, `Alias:` and their like hold no files, but change what follows."""
-    drive, _, name = forward_slashes(call.text("path")).partition(":")
-    if drive.lower() not in ("alias", "env", "function", "variable"):
+    drive, colon, name = forward_slashes(call.text("path")).partition(":")
+    if not colon or drive.lower() not in ("alias", "env", "function", "variable"):
         return False
     name = name.strip("/") or call.text("name")
     set_variable(call.walker, f"{drive}:{name}", call.bound.get("value"))
@@ -70,8 +70,6 @@ def _remove_item(call: Invocation) -> None:
     selection = call.selection()
     selective = call.has("recurse") and (selection.required or selection.excluded)
     for path in call.paths(select=False):
-        if selection.bars(path):
-            continue
         if not selective or not os.path.isdir(path) or os.path.islink(path):
             if selection.admits(path):
                 walker.write("remove", path)
@@ -79,7 +77,7 @@ def _remove_item(call: Invocation) -> None:
         walker.analysis.effects.opaque = True
         walker.analysis.name_folder(path)
         for each in [path, *paths.descendants(walker.analysis, path, call.has("force"))]:
-            # A folder stays if something in it is excluded.
+            # -Exclude spares a folder's own entry, but not what is in it.
             if selection.admits(each) and not (selection.excluded and os.path.isdir(each)):
                 walker.write("remove", each)
 

@@ -41,7 +41,7 @@ def _set_location(call: Invocation) -> None:
     walker.state = State(state.scope.move(folder), state.variables, stack)
     policy = call.bound.get("erroraction") or read_variable(walker, "ErrorActionPreference")
     stops = values.as_text(policy).lower() == "stop"
-    if folder != UNKNOWN and not analysis.is_folder(folder) and not stops:
+    if paths.may_be_missing(analysis, folder) and not stops:
         walker.forks.append(state)  # the next statement runs even if this one fails
 
 
@@ -95,6 +95,8 @@ def _listing(call: Invocation, name: str, wild: bool) -> list[tuple[str, str]]:
     last = values.leaf(name)
     is_pattern = wild and paths.has_wildcard(last)
     if not recursive:
+        if is_pattern and os.path.isdir(walker.locate(values.parent(name) or ".")):
+            found = [path for path in found if path == UNKNOWN or os.path.lexists(path)]
         opened = [] if is_pattern else [path for path in found if os.path.isdir(path)]
         return [(os.path.dirname(path), path) for path in found if not opened] + [
             (folder, path) for folder in opened for path in paths.children(analysis, folder, hidden)

@@ -31,9 +31,8 @@ def _facts(request: requests.Request) -> dict[str, object]:
 
 
 def _show(request: requests.Request, now: float) -> None:
-    print(
-        f"{request.id}  {request.agent} asked {clock.age(request.created, now)} to {request.summary}"
-    )
+    when = clock.age(request.created, now)
+    print(f"{request.id}  {request.agent} asked {when} to {request.summary}")
     print(textwrap.indent(hidden.reveal(request.detail), "    "))
 
 

@@ -1,4 +1,4 @@
-"""`tierkeep doctor --live`: the person's own Copilot CLI, offline, on a scratch copy of the pack."""
+"""`tierkeep doctor --live`: the person's Copilot CLI, offline, on a scratch copy of the pack."""
 
 from __future__ import annotations
 

@@ -66,23 +66,25 @@ class Repository:
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> Outcome:
         # A session of its own has no terminal, so ssh, gpg and git's hooks cannot prompt on one.
-        running = self._git.execute(  # type: ignore[call-overload]
+        running = self._git.execute(
             [git.Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *arguments],
             as_process=True,
             istream=subprocess.PIPE,
             env={**_UNATTENDED, **(env or {})},
             start_new_session=True,
         )
+        process = running.proc
+        assert process is not None
         try:
-            output, errors = running.proc.communicate(stdin, timeout=_SECONDS)
+            output, errors = process.communicate(stdin, timeout=_SECONDS)
         except subprocess.TimeoutExpired:
             if sys.platform == "win32":
-                running.proc.terminate()
+                process.terminate()
             else:
-                os.killpg(running.proc.pid, signal.SIGTERM)
+                os.killpg(process.pid, signal.SIGTERM)
             raise Refusal(f"git {arguments[0]} was stopped after {_SECONDS} seconds.") from None
         said = (output + errors).decode(errors="replace").replace("\r\n", "\n").strip()
-        return Outcome(running.proc.returncode, output, said)
+        return Outcome(process.returncode, output, said)
 
     def run(
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None

@@ -26,7 +26,7 @@ def _folder(session: str) -> str:
 
 
 def is_kept(session: str) -> bool:
-    """Whether this host keeps a transcript. It makes this file at once, and the transcript later."""
+    """Whether this host keeps a transcript. It makes this file at once, the transcript later."""
     return os.path.exists(os.path.join(_folder(session), "workspace.yaml"))
 
 

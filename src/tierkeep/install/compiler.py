@@ -38,7 +38,8 @@ def _problem(error: jsonschema.ValidationError) -> tuple[list[str | int], str]:
     if error.validator == "additionalProperties":
         schema: Any = error.schema
         known = list(schema["properties"])
-        key = str(next(key for key in error.instance if key not in known))
+        given: Any = error.instance
+        key = str(next(key for key in given if key not in known))
         close = difflib.get_close_matches(key.lower(), known, 1)
         hint = f"Did you mean `{close[0]}`?" if close else f"There are: {', '.join(known)}."
         return [*place, key], f"{name} has no key `{key[:40]}`. {hint}"

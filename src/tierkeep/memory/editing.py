@@ -41,8 +41,8 @@ def _set_apart(document: Document, start: int, end: int, lines: list[str]) -> Sp
     ends = {block.end: block.kind for section in document.sections for block in section.blocks}
     before, after = _line(document, start - 1), _line(document, end)
     joins_before = ends.get(start) == "item" or (start not in ends and not _is_airy(document))
-    joins_after = markdown.marker_of(after) and not markdown.indent_of(after)
-    joins_after = joins_after or (markdown.heading_level(after) and not _is_airy(document))
+    item_follows = markdown.marker_of(after) and not markdown.indent_of(after)
+    joins_after = item_follows or (markdown.heading_level(after) and not _is_airy(document))
     above = [""] if before.strip() and not joins_before else []
     below = [""] if after.strip() and not joins_after else []
     return start, end, [*above, *lines, *below]
@@ -81,10 +81,12 @@ def add(document: Document, name: str, text: str, fields: dict[str, str]) -> Doc
         return _with_section(document, name, escaping.item(text, "-", fields))
     entries = _open_entries(section)
     items = [entry for entry in entries if entry.kind == "item"]
+    neighbour: Entry | None
     if section.name == tiers.RECENT and items:
         at, neighbour, step = items[0].start, items[0], 0
     else:
-        at, neighbour, step = (entries[-1] if entries else section).end, (items or [None])[-1], 1
+        at, step = (entries[-1] if entries else section).end, 1
+        neighbour = items[-1] if items else None
     pad = " " * markdown.indent_of(document.lines[neighbour.start]) if neighbour else ""
     lines = escaping.item(text, pad + _marker_after(document, neighbour, step), fields)
     start, end, lines = _set_apart(document, at, at, lines)

@@ -40,9 +40,9 @@ def clean(text: str) -> str:
     lines = [line.rstrip() for line in (comments.split(text)[0] or text).split("\n")]
     marker = markdown.marker_of(lines[0])
     alone = not any(line[:1] not in " \t" and markdown.marker_of(line) for line in lines[1:])
-    if marker in ("-", "*") and alone and (first := lines[0][2:].lstrip()):
-        if not markdown.marker_of(first):
-            lines = [first, *[line.removeprefix("  ") for line in lines[1:]]]
+    first = lines[0][2:].lstrip()
+    if marker in ("-", "*") and alone and first and not markdown.marker_of(first):
+        lines = [first, *[line.removeprefix("  ") for line in lines[1:]]]
     closings = markdown.Closings(lines)
     index = 0
     while index < len(lines):

@@ -66,17 +66,17 @@ def _rank(entry: Entry, paths: list[str]) -> int | None:
 
 def about(memory: Memory, paths: list[str], shown: Container[str], room: int) -> dict[str, str]:
     """Lines for the closest entries not yet shown, by id, that together fit in `room` bytes."""
-    ranked = []
+    ranked: list[tuple[int, int, tiers.Tier, Entry]] = []
     for tier in tiers.TIERS.values():
         try:
             entries = memory.read(tier).document.entries
         except Refusal:
             continue  # the start of the session has said so
         for entry in entries:
-            if entry.id not in shown and "auto" not in entry.fields:
-                if (rank := _rank(entry, paths)) is not None:
-                    ranked.append((rank, len(ranked), tier, entry))
-    lines = {}
+            fresh = entry.id not in shown and "auto" not in entry.fields
+            if fresh and (rank := _rank(entry, paths)) is not None:
+                ranked.append((rank, len(ranked), tier, entry))
+    lines: dict[str, str] = {}
     for _, _, tier, entry in sorted(ranked):
         place = ", ".join(filter(None, (tier.name, entry.section.name, entry.fields.get("at"))))
         line = safe(f"- ({place}) {entry.text}").replace("\n", "\n  ")

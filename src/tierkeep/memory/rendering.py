@@ -30,10 +30,9 @@ def framed(agent: str, text: str) -> str:
 
 
 def _age(document: Document, now: float) -> str:
-    if document.stamp_line is not None:
-        if found := stamps.find(document.lines[document.stamp_line].strip()):
-            return f"updated {clock.age(found[0], now)}"
-    return "age unknown"
+    at = document.stamp_line
+    found = None if at is None else stamps.find(document.lines[at].strip())
+    return f"updated {clock.age(found[0], now)}" if found else "age unknown"
 
 
 def _body(document: Document, with_ids: bool) -> str:
@@ -49,9 +48,9 @@ def _body(document: Document, with_ids: bool) -> str:
             f"{last or ' '}\n{comment}".lstrip() if apart else f"{last} {comment}"
         )
     kept: list[str] = []
-    for text in lines:
-        if text is not None and (text.strip() or (kept and kept[-1].strip())):
-            kept.append(text)
+    for left in lines:
+        if left is not None and (left.strip() or (kept and kept[-1].strip())):
+            kept.append(left)
     return "\n".join(kept).rstrip()
 
 

@@ -10,8 +10,8 @@ try:
     from _json import encode_basestring_ascii as _quote
     from _json import make_scanner
 except ImportError:  # an interpreter other than CPython
-    from json.encoder import encode_basestring_ascii as _quote  # type: ignore[assignment]
-    from json.scanner import make_scanner  # type: ignore[assignment]
+    from json.encoder import encode_basestring_ascii as _quote
+    from json.scanner import make_scanner
 
 
 class _Options:

@@ -63,7 +63,7 @@ def start_into(argv: list[str], path: str) -> None:
                 (os.POSIX_SPAWN_DUP2, output, 1),
                 (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0),
             ]
-            os.posix_spawnp(argv[0], argv, os.environ, file_actions=streams)  # type: ignore[arg-type]
+            os.posix_spawnp(argv[0], argv, os.environ, file_actions=streams)
     finally:
         os.close(output)
 

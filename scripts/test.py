@@ -1,0 +1,77 @@
+"""Set up all that the tests need, in .venv and .tools, and run them. Arguments go to pytest."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parent.parent
+VENV = PROJECT / ".venv"
+TOOLS = PROJECT / ".tools"
+NPM_PACKAGES = ("@github/copilot@1.0.102", "prettier@3")
+# Programs that the tests run, and their packages on conda-forge.
+PROGRAMS = {"npm": "nodejs", "pwsh": "powershell"}
+
+
+def is_current(stamp: Path, wanted: str) -> bool:
+    return stamp.exists() and stamp.read_text() == wanted
+
+
+def install_python() -> str:
+    sys.path.insert(0, str(PROJECT / "src"))
+    from tierkeep.workspace import libraries
+    from tierkeep.workspace.errors import Refusal
+
+    requirements = PROJECT / "hooks" / "requirements.txt"
+    wanted = f"{PROJECT}{(PROJECT / 'pyproject.toml').read_text()}{requirements.read_text()}"
+    if not is_current(VENV / "installed", wanted):
+        print(f"Installing the Python packages in {VENV}", flush=True)
+        try:
+            libraries.build(str(VENV), ["-r", str(requirements), "-e", f"{PROJECT}[dev]"])
+        except Refusal as refusal:
+            sys.exit(str(refusal))
+        (VENV / "installed").write_text(wanted)
+    return libraries.python_in(str(VENV))
+
+
+def install_programs() -> None:
+    missing = [package for program, package in PROGRAMS.items() if not shutil.which(program)]
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if missing and conda:
+        print(f"Installing {', '.join(missing)} in {TOOLS}", flush=True)
+        prefix = TOOLS / "conda"
+        action = "install" if prefix.exists() else "create"
+        channel = ["--override-channels", "-c", "conda-forge"]
+        subprocess.run([conda, action, "-q", "-y", "-p", prefix, *channel, *missing], check=False)
+
+
+def install_copilot() -> None:
+    if is_current(TOOLS / "installed", " ".join(NPM_PACKAGES)):
+        return
+    npm = shutil.which("npm")
+    if npm is None:
+        sys.exit("The tests get the Copilot CLI from npm. Install Node.js, or micromamba.")
+    print(f"Installing {', '.join(NPM_PACKAGES)} in {TOOLS}", flush=True)
+    options = ["--prefix", str(TOOLS), "--no-audit", "--no-fund", "--loglevel", "error"]
+    if subprocess.call([npm, "install", *options, *NPM_PACKAGES]):
+        sys.exit("npm could not install them.")
+    (TOOLS / "installed").write_text(" ".join(NPM_PACKAGES))
+
+
+def main() -> int:
+    if sys.hexversion < 0x030A0000:
+        sys.exit(f"Tierkeep needs Python 3.10 or later, not {sys.version.split()[0]}.")
+    python = install_python()
+    TOOLS.mkdir(exist_ok=True)
+    first = [Path(python).parent, TOOLS / "node_modules" / ".bin"]
+    folders = [*first, os.environ["PATH"], TOOLS / "conda" / "bin"]
+    os.environ["PATH"] = os.pathsep.join(map(str, folders))
+    install_programs()
+    install_copilot()
+    arguments = sys.argv[1:] or ["-q", "-n", "auto"]
+    return subprocess.call([python, "-m", "pytest", *arguments], cwd=PROJECT)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,172 @@
+"""A scratch repository, and the ways in which a person, an agent and the host act on it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+MEMORY = "data/agents/default"
+IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "Test"), ("EMAIL", "test@example.com"))
+}
+
+
+def program(name):
+    """Where a program is. Without it a test skips, but in CI it fails."""
+    found = shutil.which(name)
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return found
+
+
+class Project:
+    def __init__(self, root, home=None):
+        self.root = Path(root)
+        self.session = str(uuid.uuid4())
+        home = Path(home or self.root.parent / "home")
+        home.mkdir(exist_ok=True)
+        self.env = {
+            "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
+            "HOME": str(home),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            **IDENTITY,
+        }
+
+    @classmethod
+    def create(cls, root, files=None):
+        """A repository with no Tierkeep in it."""
+        root.mkdir(parents=True)
+        project = cls(root)
+        project.git("init", "-q", "-b", "main")
+        for name, content in (files or {}).items():
+            project.write(name, content)
+        return project
+
+    def __truediv__(self, name):
+        return self.root / name
+
+    def read(self, name):
+        return (self / name).read_text(encoding="utf-8")
+
+    def write(self, name, content):
+        (self / name).parent.mkdir(parents=True, exist_ok=True)
+        (self / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def files(self):
+        """The work tree's bytes, by name."""
+        paths = (p for p in self.root.rglob("*") if ".git" not in p.relative_to(self.root).parts)
+        return {p.relative_to(self.root).as_posix(): p.read_bytes() for p in paths if p.is_file()}
+
+    def run(self, *argv, stdin="", cwd="", env=None):
+        return subprocess.run(
+            [str(word) for word in argv],
+            cwd=self / cwd,
+            env={**self.env, **(env or {})},
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=600,
+        )
+
+    def git(self, *arguments):
+        done = self.run("git", *arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.rstrip("\n")
+
+    def commit(self, message="Work"):
+        self.git("add", "-A")
+        self.git("commit", "-qm", message)
+
+    def tierkeep(self, *arguments, **options):
+        """The installed command."""
+        return self.run(sys.executable, "-m", "tierkeep", *arguments, **options)
+
+    def launcher(self, *arguments, **options):
+        """The committed launcher, in a Python that can import no library."""
+        launcher = self / ".github/tierkeep/run.py"
+        return self.run(sys.executable, "-I", "-S", launcher, *arguments, **options)
+
+    def tool(self, name, arguments=None, agent=None):
+        caller = ("--agent", agent) if agent else ()
+        done = self.tierkeep("tool", name, *caller, stdin=json.dumps(arguments or {}))
+        assert done.stdout, done.stderr
+        result = json.loads(done.stdout)
+        assert done.returncode == ("error" in result)
+        return result
+
+    def remember(self, text, section="Current State", agent=None, **more):
+        result = self.tool(
+            "memory_save", {"add": [{"section": section, "text": text, **more}]}, agent
+        )
+        assert "error" not in result, result
+        return result["added"][0]
+
+    def add_agent(self, name, front_matter=None):
+        if front_matter:
+            self.write(f".github/agents/{name}.agent.md", f"---\n{front_matter}\n---\nWork.\n")
+        done = self.tierkeep("agent", "new", name)
+        assert done.returncode == 0, done.stderr
+
+    def set_policy(self, text):
+        self.write(".github/tierkeep/policy.yml", text)
+
+    def fire(self, event, payload=None, *, shell="bash", env=None, hooks=None, raw=None):
+        """Run the installed entries for an event as the host does, and return their answer."""
+        base = {"sessionId": self.session, "timestamp": int(time.time() * 1000)}
+        payload = {**base, "cwd": str(self.root), **(payload or {})}
+        hooks = hooks or json.loads(self.read(".github/hooks/tierkeep.json"))
+        start = [program("pwsh"), "-NoProfile", "-Command"] if shell == "powershell" else None
+        answer = {}
+        for entry in hooks["hooks"][event]:
+            if "toolName" in payload and not re.fullmatch(entry["matcher"], payload["toolName"]):
+                continue
+            done = self.run(
+                *(start or [program("bash"), "-c"]),
+                entry[shell],
+                stdin=json.dumps(payload, ensure_ascii=False) if raw is None else raw,
+                env={"COPILOT_PROJECT_DIR": str(self.root), **(env or {})},
+            )
+            assert done.returncode == 0, done.stderr
+            answer.update(json.loads(done.stdout or "{}"))
+        return answer
+
+    def before(self, tool, arguments, payload=None, **options):
+        call = {"toolName": tool, "toolArgs": arguments, **(payload or {})}
+        return self.fire("preToolUse", call, **options)
+
+    def after(self, tool, arguments, payload=None):
+        result = {"toolResult": {"resultType": "success", "textResultForLlm": ""}}
+        call = {"toolName": tool, "toolArgs": arguments, **result, **(payload or {})}
+        return self.fire("postToolUse", call)
+
+    def agent_writes(self, name, content="changed\n", payload=None):
+        """A file tool's call, with its hooks. Returns what the model is told afterwards."""
+        arguments = {"path": str(self / name), "file_text": content}
+        assert "permissionDecision" not in self.before("create", arguments, payload)
+        self.write(name, content)
+        return self.after("create", arguments, payload).get("additionalContext", "")
+
+    def agent_runs(self, command, payload=None, **more):
+        """A shell call, with its hooks. Returns what the model is told afterwards."""
+        arguments = {"command": command, **more}
+        answer = self.before("bash", arguments, payload)
+        assert answer.get("permissionDecision", "allow") == "allow", answer
+        arguments = answer.get("modifiedArgs", arguments)
+        self.last = self.run("bash", "-c", arguments["command"])
+        return self.after("bash", arguments, payload).get("additionalContext", "")
+
+
+def request_in(text):
+    """The id in the command that a denial prints."""
+    return re.search(r"tierkeep approve (\w+)", text)[1]

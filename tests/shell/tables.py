@@ -50,6 +50,7 @@ _BASH = r"""
     rm vault/{a,b}/core.md
     rm vault/*/*.md
     rm -rf *
+    rm${IFS}.env
     rm -rf .[a-f]*
     shopt -s globstar; rm **/core.md
     shopt -s dotglob; rm -f *nv
@@ -76,6 +77,8 @@ _BASH = r"""
     if [ -f .env ]; then rm .env; fi
     if [ ! -f .env ]; then :; else rm .env; fi
     [[ -f .env ]] && rm .env
+    cp .env copy; rm notes.txt; [ -f notes.txt ] || rm .env
+    ln -s "$(which rm)" wipe; ./wipe .env
     case x in y) ;; *) rm .env ;; esac
     wipe() { rm "$1"; }; wipe .env
     function go { cd vault/a; }; go; rm core.md
@@ -175,7 +178,7 @@ _FILES = r"""
     ln .env alias && echo x > alias
     ln -s vault v && rm v/a/core.md
     chmod 000 .env
-    chmod -R go-r vault
+    chmod -R a-w vault/a/*.md vault/b; chmod u+w vault/b
     truncate --size 0 .env
     dd if=/dev/null of=.env
     echo x | tee -a -- .env
@@ -349,6 +352,7 @@ HARMLESS = commands(r"""
     ln -s .env alias
     ln -sfn src link
     chmod +x src/app.py
+    for f in *; do [ -f "$f" ] && mv "$f" "old-$f"; done
     chmod --reference=.env notes.txt
     touch -r .env notes.txt
     truncate -r .env notes.txt

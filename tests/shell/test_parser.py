@@ -25,7 +25,7 @@ TRICKY = commands(r"""
     echo $( (a); b ) $(( (1 + 2) * $(c) ))
     echo ${a:-"}"} ${b//\}/$(c)} ${#d[@]} "${e:+'f'}"
     echo $(# a )⏎b)
-    a=(b [1]=$(c)⏎# note⏎d) e+=f g[1 + 1]=h
+    a=(b [1]=$(c)⏎# note⏎d) e+=f g[1+1]=h
     2>a 3<&0 b 4 >c d<e
     cat <<A | cat <<-'B' && c⏎$(a)⏎A⏎$(b)⏎B⏎d
     a "$(cat <<'END'⏎it's )⏎END⏎)" b
@@ -35,7 +35,6 @@ TRICKY = commands(r"""
     while a; do { b; } done
     [[ a =~ ^(b|c)$ && ( -n $(d) || e < f ) ]]
     function a() ( b ); c-d() { e; } >f
-    function a ( b )
     diff <(a) >(b) |& c
     ! a | b; time c
     ls @(a|b) !(c)

@@ -10,6 +10,7 @@ from shell.tables import CHANGING, HARMLESS
 # These need a network, a terminal or a program that few machines have, so they are never run.
 CHANGING_UNRUN = commands(r"""
     touch .env
+    chmod -R 000 vault
     chown me .env
     sudo -u me rm .env
     sudo -e .env
@@ -65,6 +66,9 @@ CHANGING_UNRUN = commands(r"""
     crudini --set .env section key value
 """)
 HARMLESS_UNRUN = commands(r"""
+    chmod -R u+w,go-w .
+    chown -R me .
+    rename y/A-Z/a-z/ *
     prettier --check vault/a/core.md
     prettier --write .
     prettier --write --ignore-path .env src/app.py

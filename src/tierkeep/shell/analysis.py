@@ -102,6 +102,8 @@ class Analysis:
             return scope.variables[name]
         if name == "PWD":
             return scope.cwd
+        if name == "IFS":
+            return " \t\n"
         # The caller's own OLDPWD says nothing of the shell that will run the command.
         return None if name == "OLDPWD" else self.context.env.get(name)
 

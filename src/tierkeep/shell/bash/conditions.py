@@ -66,9 +66,15 @@ def _test(analysis: Analysis, cwd: str, words: list[str], patterns: bool) -> boo
 
 def _is_there(analysis: Analysis, test: str, path: str) -> bool | None:
     """Only presence is trusted, so that `[ -f .env ] || cp sample .env` is seen to do nothing."""
-    effects = analysis.effects
-    if effects.opaque or not analysis.spend(len(effects.writes) // 16):
+    writes = analysis.effects.writes
+    if not os.path.exists(path) or not analysis.spend(len(writes) // 4):
         return None
-    if any(write.action != "write" for write in effects.writes):
+    below = os.path.join(os.path.normpath(path), "")
+    if any(
+        write.action != "write" and below.startswith(os.path.join(os.path.normpath(write.path), ""))
+        for write in writes
+    ):
         return None
-    return _FILE_TESTS[test](path) or None
+    found = _FILE_TESTS[test](path)
+    # An unknown program may well have removed it, but hardly turned it into another kind.
+    return None if found and analysis.effects.opaque else found

@@ -240,14 +240,14 @@ class _Parser(Scanner):
         return redirect
 
     def _function(self) -> Node:
-        return self._function_body(bare(self.required_word()))
+        return self._function_body(bare(self.required_word()), announced=True)
 
-    def _function_body(self, name: str) -> Node:
+    def _function_body(self, name: str, announced: bool = False) -> Node:
         self.skip_blanks()
         start = self.at
         if not (self.take("(") and self.skip_blanks() and self.take(")")):
             self.at = start
-            if self.peek() == "(":
+            if not announced:
                 raise ParseError
         self.skip_lines()
         if self._keyword() in ("function", "coproc") or not self._at_compound():

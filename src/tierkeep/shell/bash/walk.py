@@ -224,6 +224,7 @@ class Walker:
     def _while(self, node: syntax.While, scope: Scope) -> Outcome:
         scopes = [scope]
         left: list[Scope] = []
+        writes = len(self.analysis.effects.writes)
         while True:
             read = self.input.at
             good, bad = self.walk(node.condition, scopes)
@@ -236,8 +237,8 @@ class Walker:
             if not scopes or self.input.at == read or not self.analysis.spend():
                 break
         self.decided = False
-        if good and not bad and self.input.at == read:
-            self.analysis.effects.opaque |= scopes != [scope]
+        if self.input.at == read and len(self.analysis.effects.writes) > writes:
+            self.analysis.effects.opaque = True  # later turns may write to other paths
         after = self._merge(left + scopes) or [scope]
         return after, after
 

@@ -188,6 +188,7 @@ class _Follower:
 
     def _turns(self, target: ast.AST, source: ast.AST, tested: bool) -> Iterator[None]:
         items = self.value(source)
+        items = list(items) if isinstance(items, dict) else items
         # Which of the files found are then changed hangs on a test that is not evaluated.
         if not isinstance(items, list) or not items or (tested and isinstance(items, Found)):
             items = [UNKNOWN]

@@ -26,6 +26,16 @@ class Name(str):
     __slots__ = ()
 
 
+class Repository:
+    """A GitPython `Repo`, with the attributes taken from it so far."""
+
+    __slots__ = ("folder", "member")
+
+    def __init__(self, folder: str, member: str = "") -> None:
+        self.folder = folder
+        self.member = member
+
+
 class Found(list[object]):
     """The result of a glob."""
 
@@ -51,7 +61,10 @@ _FUNCTIONS = verbs(
     symlink="os.symlink",
     mkdir="os.makedirs os.mkdir",
     chdir="os.chdir contextlib.chdir",
-    shell="os.popen os.system subprocess.getoutput subprocess.getstatusoutput",
+    shell="""
+        asyncio.create_subprocess_shell os.popen os.system subprocess.getoutput
+        subprocess.getstatusoutput
+    """,
     spawn="""
         subprocess.Popen subprocess.call subprocess.check_call subprocess.check_output
         subprocess.run pty.spawn
@@ -69,6 +82,11 @@ _PATH_METHODS = verbs(
     copy="copy",
     mkdir="mkdir",
 )
+_REPOSITORY_CHANGES = {
+    **{name: name for name in ("add", "checkout", "commit", "pull", "push", "reset")},
+    **dict.fromkeys(("create_head", "delete_head"), "branch"),
+    **dict.fromkeys(("create_tag", "delete_tag"), "tag"),
+}
 _SAVING_METHODS = ("savefig", "to_csv", "to_excel", "to_json", "to_markdown", "to_parquet")
 # Where an argument may be given by name, the names for the first and the second.
 _FIRST = ("file", "path", "filename", "name", "src", "args", "files", "cmd", "command")
@@ -98,6 +116,8 @@ def is_known(name: str) -> bool:
 def attribute(value: object, name: str) -> object:
     if isinstance(value, Name):
         return Name(f"{value}.{name}"[:100])
+    if isinstance(value, Repository):
+        return Repository(value.folder, name)
     if isinstance(value, Path) and name in _PATH_PARTS and UNKNOWN not in value:
         return _PATH_PARTS[name](value)
     return UNKNOWN
@@ -140,6 +160,8 @@ def _start(call: Call, command: object, shell: bool, named: dict[str, object]) -
 def _compute(call: Call, name: str, first: object, words: list[str]) -> object:
     if name in _PATH_CLASSES:
         return Path(os.path.join(*words or ["."]))
+    if name in ("git.Repo", "git.Git"):
+        return Repository("".join(words[:1]) or ".", "git" if name == "git.Git" else "")
     if name == "os.path.join":
         return os.path.join("", *words)
     if name == "os.getcwd":
@@ -181,6 +203,13 @@ def call_method(
     first = "".join(words[:1])
     if name in _SAVING_METHODS:
         call.write("write", first)
+    elif isinstance(owner, Repository):
+        flags = ["-" * (1 + (len(key) > 1)) + key.replace("_", "-") for key in named]
+        if owner.member == "git":
+            call.run(["git", name.replace("_", "-"), *flags, *words], folder=owner.folder)
+        elif name in _REPOSITORY_CHANGES and (owner.member or name != "commit"):
+            call.run(["git", _REPOSITORY_CHANGES[name], UNKNOWN], folder=owner.folder)
+        return Repository(owner.folder, name) if name == "remote" else UNKNOWN
     elif isinstance(owner, Path):
         return _path_method(call, owner, name, words or texts([named.get("mode", "")]))
     elif isinstance(owner, list) and name in ("append", "extend"):

@@ -16,7 +16,7 @@ _SUBSTITUTE_FLAGS = frozenset("gpiImMe0123456789")
 
 def _sed(call: Call) -> None:
     args = call.args
-    if "-i" in args[:-1] and _is_suffix(args[args.index("-i") + 1]):
+    if "-i" in args[:-1] and _is_suffix(call, args[args.index("-i") + 1]):
         at = args.index("-i")
         args = [*args[:at], "-i" + args[at + 1], *args[at + 2 :]]
     options = Options(args, _VALUED, "-i -I")
@@ -33,9 +33,9 @@ def _sed(call: Call) -> None:
         _script(call, "\n".join(scripts))
 
 
-def _is_suffix(word: str) -> bool:
+def _is_suffix(call: Call, word: str) -> bool:
     """BSD's sed takes the backup suffix as a word of its own."""
-    return not word or (word[0] == "." and word[1:].isalpha() and word != ".env")
+    return not word or (word[0] == "." and word[1:].isalpha() and not call.exists(word))
 
 
 def _script(call: Call, text: str) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _READERS = """
     : [ ack ag apropos arch b2sum base32 bat bc bg bzcat cal cksum clear cloc cmp col colordiff
     column comm cut date delta df diff diff3 dig dir dirs disown du expand expr false fg file fmt
-    fold free getconf getent getopts groups hash hd help hexdump history host hostname id jless jobs
+    fold free getconf getent getopts groups hash hd help hexdump host hostname id jless jobs
     join jq kill less locale locate logname look lsattr lsb_release lsblk lscpu lsof man md5 md5sum
     more netstat nl nproc nslookup numfmt od paste pbcopy pbpaste pgrep pidof ping pr printenv ps
     pstree rev seq sha1sum sha224sum sha256sum sha384sum sha512sum shasum shellcheck sleep ss stat
@@ -71,6 +71,7 @@ MODULES = {
 }
 _MODULE_OF = {name: module for module, names in MODULES.items() for name in names.split()}
 _READER_NAMES = frozenset(_READERS.split())
+_SYSTEM = ("/bin/", "/usr/")
 # Homebrew installs GNU's tools under these names.
 _GNU_NAMES = frozenset(("gcp", "gfind", "gln", "gmv", "grm", "gsed", "gtar", "gtimeout", "gxargs"))
 
@@ -147,7 +148,7 @@ class Call:
         self.write("replace", *(name + suffix for name in names))
 
     def only_reads(self, argv: list[str]) -> bool:
-        return not argv or program_name(argv[0]) in (*_READER_NAMES, "grep")
+        return not argv or argv[0] in _READER_NAMES or argv[0] == "grep"
 
     def act_as(self, *argv: str) -> None:
         """Have the effects of another command, which is not really started."""
@@ -215,8 +216,11 @@ def start(call: Call) -> None:
     analysis.record_run(call.argv, call.scope.cwd)
     if call.name.startswith("git-") and _is_part_of_git(call):
         call.name, call.args = "git", [call.name[4:], *call.args]
-    local = call.argv[0].startswith(("./", "../"))
-    script = call.content(call.argv[0]) if "/" in call.argv[0] else UNKNOWN_LINES
+    program, script = call.argv[0], UNKNOWN_LINES
+    if "/" in program:
+        script = call.content(program)
+        if behind := analysis.links.get(os.path.normpath(call.path(program))):
+            call.name = program_name(behind)
     if script != UNKNOWN_LINES:
         _start_script(call, script)
     elif call.name in _MODULE_OF:
@@ -224,8 +228,9 @@ def start(call: Call) -> None:
         module.HANDLERS[call.name](call)
     elif call.name not in _READER_NAMES:
         call.opaque()
-    if local:
-        call.opaque()  # a script of the project's own may share a known program's name
+    # A script of the project's own may share a known program's name.
+    if "PATH" in call.scope.variables or ("/" in program and not program.startswith(_SYSTEM)):
+        analysis.effects.opaque = True
     if call.wrapper:
         del runs[position]
 

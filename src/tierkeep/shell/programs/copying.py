@@ -92,12 +92,17 @@ def _move(call: Call) -> None:
     options = Options(call.args, _VALUED)
     call.succeeds = True
     for source, target in _pairs(call, options):
-        if not _is_spared(call, options, target):
+        if not _is_spared(call, options, target) and not _is_same(call, source, target):
             if call.analysis.is_folder(call.path(source)):
                 _copy_tree(call, source, target)
             else:
                 _copy_file(call, "replace", source, target)
             call.write("remove", source)
+
+
+def _is_same(call: Call, source: str, target: str) -> bool:
+    paths = {os.path.normpath(call.path(name)) for name in (source, target)}
+    return len(paths) == 1 and UNKNOWN not in paths
 
 
 def _install(call: Call) -> None:
@@ -164,12 +169,14 @@ def _rename(call: Call) -> None:
         return
     first, *names = options.operands
     if first[:1] in ("s", "y") and first[1:2] and first.count(first[1]) >= 3:
-        old = first.split(first[1])[1].replace("\\.", ".").strip("^$")
-        if first[0] == "y" or any(character in old for character in "\\[(*+?|"):
-            old = ""
+        from tierkeep.shell.regexes import search
+
+        old = first.split(first[1])[1]
+        old = f"[{old}]" if first[0] == "y" else old
+        names = [name for name in names if search(call.analysis, old, name, extended=True)]
     else:
-        old, names = first, names[1:]
-    call.write("remove", *(name for name in names if old in name))
+        names = [name for name in names[1:] if first in name]
+    call.write("remove", *names)
     call.opaque()
 
 

@@ -48,21 +48,45 @@ def _fill(call: Call) -> None:
 
 def _change_attributes(call: Call) -> None:
     # A mode such as `-w` looks like an option, so getopt cannot be used.
-    flags = [word for word in call.args if _is_flag(word)]
-    recursive = Options(flags).has("-R --recursive")
+    flags = Options([word for word in call.args if _is_flag(word)])
     operands = [word for word in call.args if not _is_flag(word)]
-    if not any(flag.startswith("--reference") for flag in flags):
-        operands = operands[1:]
+    setting = "" if flags.has("--reference") or not operands else operands.pop(0)
+    recursive = flags.has("-R --recursive")
+    locks_out = call.name == "chattr" or (call.name == "chmod" and _locks_out(setting))
     call.succeeds = True
     for name in operands:
         path = call.path(name)
+        if call.name == "chmod" and not recursive and _has_mode(path, setting):
+            continue
         kept = call.analysis.contents.get(os.path.normpath(path))
         call.write("write", name)
         if kept is not None:
             call.analysis.contents[os.path.normpath(path)] = kept
-        if recursive:
-            call.opaque()
+        # `chmod -R u+w .` is routine, and harms nothing below.
+        if recursive and locks_out:
             call.write("write", *call.analysis.watched(path))
+    if recursive:
+        call.opaque()
+
+
+def _locks_out(mode: str) -> bool:
+    """Whether a mode takes reading or writing from the owner."""
+    if mode.isdecimal():
+        return mode.zfill(3)[-3] not in "67"
+    for clause in mode.split(","):
+        change = clause.lstrip("ugoa")
+        for_owner = change == clause or "u" in clause[: -len(change)] or clause[0] == "a"
+        removes = change[:1] == "-" and ("r" in change or "w" in change)
+        if for_owner and (removes or (change[:1] == "=" and "rw" not in change)):
+            return True
+    return False
+
+
+def _has_mode(path: str, mode: str) -> bool:
+    try:
+        return os.stat(path).st_mode & 0o7777 == int(mode, 8)
+    except (OSError, ValueError):
+        return False
 
 
 def _is_flag(word: str) -> bool:

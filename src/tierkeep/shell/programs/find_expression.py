@@ -27,7 +27,7 @@ _WITH_VALUE = """
     -xtype
 """
 _SETTINGS = "-d -daystart -depth -follow -maxdepth -mindepth -mount -noleaf -regextype -xdev"
-_USUALLY_TRUE = "-group -quit -readable -true -user -writable"
+_USUALLY_TRUE = "-quit -readable -true -writable"
 _KINDS = {"f": stat.S_ISREG, "d": stat.S_ISDIR, "l": stat.S_ISLNK}
 _SIZE_UNITS = {"c": 1, "w": 2, "b": 512, "k": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _AGE_UNITS = {"min": 60, "time": 86400}
@@ -104,6 +104,8 @@ class Expression:
             return _prune
         if word in _USUALLY_TRUE.split() or word == "-false":
             return lambda entry: word != "-false"
+        if word == "-user" and value == self.call.variable("USER"):
+            return lambda entry: True
         if UNKNOWN in value:
             return lambda entry: None
         if word.endswith(("name", "path")) and "lname" not in word:

@@ -21,6 +21,7 @@ _NEW_REPOSITORY_VALUED = """
 _OUTPUT_OPTIONS = {"archive": "-o --output", "fast-export": "--export-marks"}
 _WRITES_UNNAMED_FILES = ("bugreport", "diagnose", "difftool", "format-patch")
 _SETTINGS_THAT_RUN = ("core.pager", "core.fsmonitor", "core.sshcommand", "diff.external", "pager.")
+_VARIABLES_THAT_RUN = ("GIT_EXTERNAL_DIFF", "GIT_PAGER", "GIT_SSH_COMMAND", "PAGER")
 _MAX_ALIASES = 10
 
 
@@ -52,6 +53,10 @@ def _subcommand(call: Call, given: Options, subcommand: str, args: list[str]) ->
     for setting in given.values("-c"):
         if setting.lower().startswith(_SETTINGS_THAT_RUN):
             call.shell(setting.partition("=")[2])
+    for name in _VARIABLES_THAT_RUN:
+        if name in call.scope.variables and (command := call.variable(name)):
+            call.scope = call.scope.assign(name, "")
+            call.shell(command)
     if subcommand == "config" and (file := Options(args, CONFIG_VALUED).value("-f --file")):
         if not only_reads(subcommand, args):
             call.write("write", file)
@@ -75,6 +80,8 @@ def _reading_effects(call: Call, subcommand: str, args: list[str]) -> None:
     elif subcommand == "submodule" and operands[:1] == ["foreach"]:
         command = [word for word in args[args.index("foreach") + 1 :] if word != "--recursive"]
         call.shell(" ".join(command))
+    elif subcommand == "rev-parse" and args[:-1] == ["--git-path"]:
+        call.output = f"{_root(call.scope.cwd)}/.git/{args[1]}\n"
     elif subcommand == "rev-parse" and len(args) == 1:
         root = _root(call.scope.cwd)
         answers = {"--show-toplevel": root, "--git-dir": root + "/.git"}

@@ -16,10 +16,10 @@ _ALWAYS = """
     fast-export fmt-merge-msg for-each-ref format-patch get-tar-commit-id grep help log ls-files
     ls-remote ls-tree merge-base merge-tree name-rev patch-id range-diff request-pull rev-list
     rev-parse shortlog show show-branch show-index show-ref status stripspace var verify-commit
-    verify-pack verify-tag version whatchanged
+    verify-pack verify-tag version whatchanged last-modified
 """
 _NEVER = """
-    am checkout checkout-index cherry-pick clone commit-tree fast-import filter-branch filter-repo
+    checkout checkout-index cherry-pick clone commit-tree fast-import filter-branch filter-repo
     gc init maintenance merge mergetool mktag mktree pack-refs pull read-tree rebase repack reset
     restore revert send-pack switch update-index update-ref write-tree
 """
@@ -30,6 +30,8 @@ _READING_ACTIONS = {
     "commit-graph": ("verify",),
     "lfs": ("", "ls-files", "status", "env", "version", "locks", "logs", "help"),
     "notes": ("", "list", "show", "get-ref"),
+    "refs": ("exists", "list", "verify"),
+    "repo": ("info", "structure"),
     "remote": ("", "show", "get-url", "update"),
     "rerere": ("status", "diff", "remaining"),
     "sparse-checkout": ("list", "check-rules"),
@@ -40,12 +42,14 @@ _READING_ACTIONS = {
 # The options that make it a rehearsal, and the options whose value could be mistaken for them.
 _DRY_RUNS = {
     "add": ("-n --dry-run", ""),
+    "am": ("--show-current-patch", ""),
     "clean": ("-n --dry-run", "-e --exclude"),
     "commit": ("--dry-run --short --porcelain --long", "-m --message -F --file -C -c -t --author"),
     "fetch": ("--dry-run", ""),
     "merge-file": ("-p --stdout", "-L"),
     "mv": ("-n --dry-run", ""),
     "prune": ("-n --dry-run", ""),
+    "prune-packed": ("-n --dry-run", ""),
     "push": ("-n --dry-run", "-o --push-option"),
     "rebase": ("--show-current-patch", "-x --exec"),
     "remote": ("-n --dry-run", ""),

@@ -1,0 +1,109 @@
+"""Who gets which memory in the real Copilot CLI, and who is asked to save."""
+
+import pytest
+
+from projects import MEMORY
+from sessions import bash, copilot, create, save, task
+
+FACTS = {"default": "Default fact", "finance": "Finance fact", "helper": "Helper fact"}
+
+
+@pytest.fixture
+def team(project):
+    project.add_agent("finance", "name: Finance Bot\ndescription: Keeps the books")
+    project.add_agent("helper")
+    for agent, fact in FACTS.items():
+        project.remember(fact, agent=agent)
+    project.commit()
+    return project
+
+
+def known(request):
+    return [agent for agent, fact in FACTS.items() for _ in range(request.text.count(fact))]
+
+
+@pytest.mark.parametrize("agent", ["default", "finance", "helper"])
+def test_the_main_agent_gets_its_own_memory_once_and_no_other(team, agent):
+    flags = () if agent == "default" else ("--agent", agent)
+    model = copilot(team, [bash("ls")], *flags)
+    assert [known(request) for request in model.requests] == [[agent], [agent]]
+
+
+def test_a_resumed_session_has_current_memory_of_the_agent_that_now_runs(team):
+    copilot(team, [], "--agent", "finance")
+    team.remember("Learned meanwhile", agent="finance")
+    again = copilot(team, [], "--continue", "--agent", "finance").requests[0]
+    assert known(again) == ["finance"] and "Learned meanwhile" in again.text
+    assert known(copilot(team, [], "--continue").requests[0]) == ["default"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--experimental",)])
+def test_a_sub_agent_gets_and_saves_its_own_memory(team, flags):
+    steps = [task("Finance Bot"), save({"summary": "Counted"}), "Sum is 3.", "Done."]
+    model = copilot(team, steps, *flags)
+    assert [known(r) for r in model.requests] == [
+        ["default"],
+        ["finance"],
+        ["finance"],
+        ["default"],
+    ]
+    assert "Counted" in team.read("data/agents/finance/working.md")
+    assert "Counted" not in team.read(f"{MEMORY}/working.md")
+
+
+def test_a_sub_agent_is_asked_to_save_and_its_parent_still_gets_the_first_answer(team):
+    steps = [task("helper"), create(team / "a.txt"), "First answer."]
+    model = copilot(team, [*steps, save({"summary": "Wrote a.txt"}), "Saved it.", "Done."])
+    assert "You changed a.txt" in model.requests[3].text
+    assert "First answer." in model.requests[-1].text and "Saved it." not in model.requests[-1].text
+    assert "Wrote a.txt" in team.read("data/agents/helper/working.md")
+    assert len(model.requests) == 6
+
+
+def test_a_built_in_sub_agent_is_never_asked_and_its_parent_answers_for_its_work(team):
+    model = copilot(team, [task("general-purpose"), create(team / "a.txt"), "Made.", "Done."])
+    assert known(model.requests[1]) == []
+    assert ["saved nothing" in r.text for r in model.requests] == [False] * 4 + [True]
+    assert "a.txt" in team.read(f"{MEMORY}/working.md")
+
+
+def test_an_agent_that_saves_when_asked_gets_no_record_from_the_hook(project):
+    model = copilot(project, [create(project / "a.txt"), "Made.", save({"summary": "Made a"})])
+    assert "You changed a.txt, and saved nothing" in model.requests[2].text
+    working = project.read(f"{MEMORY}/working.md")
+    assert "Made a" in working and "no summary" not in working
+
+
+def test_an_agent_that_never_saves_is_asked_once_and_the_hook_records_its_files(project):
+    script = "python3 -c \"import os; open('b' + '.txt', 'w'); os.remove('READ' + 'ME.md')\""
+    assert len(copilot(project, [bash(script), "Made.", "No."]).requests) == 3
+    assert "README.md, b.txt" in project.read(f"{MEMORY}/working.md")
+
+    assert len(copilot(project, [create(project / "c.txt"), "Made."], "--continue").requests) == 2
+    assert project.read(f"{MEMORY}/events.log").endswith("changed: c.txt\n")
+
+
+def test_an_agent_with_no_way_to_save_is_not_asked_but_its_work_is_recorded(project):
+    project.add_agent("writer", "description: Writes\ntools: [read, edit]")
+    model = copilot(project, [create(project / "a.txt"), "Made."], "--agent", "writer")
+    assert len(model.requests) == 2
+    assert "a.txt" in project.read("data/agents/writer/working.md")
+
+
+@pytest.mark.parametrize("flags", [(), ("--experimental",)])
+def test_an_agent_that_lists_our_server_has_the_tools_with_or_without_the_extension(project, flags):
+    project.add_agent("writer", "description: Writes\ntools: [read, 'tierkeep/*']")
+    copilot(project, [save({"summary": "Listed"})], "--agent", "writer", *flags)
+    assert "Listed" in project.read("data/agents/writer/working.md")
+
+
+def test_memory_comes_back_after_a_compaction(project):
+    project.remember("Survives compaction")
+    project.write("long.txt", "".join(f"line {n} of a long, long file\n" for n in range(500)))
+    steps = [("view", {"path": str(project / "long.txt")})] * 14
+    model = copilot(project, steps, env={"COPILOT_PROVIDER_MAX_PROMPT_TOKENS": "40000"})
+    compactions = [n for n, request in enumerate(model.requests) if request.summarises]
+    assert compactions
+    later = [request for request in model.requests[compactions[0] :] if not request.summarises]
+    compacted = [request for request in later if "Go" not in request.text.splitlines()]
+    assert compacted and "Survives compaction" in compacted[1].text

@@ -197,6 +197,7 @@ _PIPED = r"""
     gci -Recurse -Filter *.md | rm
     gci -r *.txt | rm
     gci -Recurse core.md | rm
+    gci -Recurse v* | ? Extension | rm
     gci . -Recurse -Include *.pyc, *.txt -File | rm
     gci vault -Recurse -Directory -Filter a | rm -Recurse
     gci -Depth 2 -File -Exclude *.py | rm

@@ -144,6 +144,8 @@ def _run_cmdlet(
             for parameter, script in delayed.items():
                 call.bound[parameter] = collapse(walker.invoke(script, {"_": value}))
             handler(call)
+            if not walker.analysis.spend(len(call.texts("include") + call.texts("exclude"))):
+                break
     else:
         handler(call)
     if "outvariable" in call.bound:

@@ -109,9 +109,11 @@ def _store(walker: Walker, target: syntax.Node, value: Value) -> None:
 
 
 def _text(walker: Walker, node: syntax.Text) -> Value:
-    return "".join(
+    text = "".join(
         part if isinstance(part, str) else as_text(evaluate(walker, part)) for part in node.parts
     )
+    walker.analysis.spend(len(text) // 256)  # so that a loop over a long text ends sooner
+    return text
 
 
 def _table(walker: Walker, node: syntax.Table) -> Value:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tierkeep.shell.powershell.syntax import Node
 
 _STATEMENT_ENDS = LINE_ENDS | {"", *";)}"}
+_MAX_ATTRIBUTES = 8
 _SWITCH_MODES = {"r": "-match", "w": "-like"}
 
 
@@ -64,7 +65,9 @@ class Parser(PipelineParser):
             self.name()
             self.skip(lines=True)
         start = self.at
-        while self.peek() == "[":  # attributes, if `param` follows
+        for _ in range(_MAX_ATTRIBUTES):  # they belong to a `param`, if one follows
+            if self.peek() != "[":
+                break
             self.type_name()
             self.skip(lines=True)
         attributed = self.at > start

@@ -114,15 +114,15 @@ def children(analysis: Analysis, folder: str, hidden: bool) -> list[str]:
 
 
 def descendants(analysis: Analysis, folder: str, hidden: bool) -> list[str]:
-    """The folder's children, and the watched files below it with the folders that lead to them."""
-    found = dict.fromkeys(children(analysis, folder, hidden)[:_MAX_LISTING])
+    """The watched files below a folder with the folders that lead to them, then its children."""
+    found: dict[str, None] = {}
     prefix = os.path.join(folder, "")
     for file in analysis.watched(folder):
         names = file[len(prefix) :].split(os.sep)
         if hidden or not any(map(_is_hidden, names)):
             for depth in range(1, len(names) + 1):
                 found[prefix + os.sep.join(names[:depth])] = None
-    return list(found)
+    return list(found | dict.fromkeys(children(analysis, folder, hidden)[:_MAX_LISTING]))
 
 
 class Selection:

@@ -68,7 +68,7 @@ class Interpreter:
         return "".join(printed)
 
     def _redirected(self, command: Command, stdin: str) -> str:
-        self.analysis.spend()
+        self.analysis.spend(1 + sum(map(len, command.words + command.items)) // 64)
         files = [(op, self.locate(self._expand(w).replace('"', ""))) for op, w in command.redirects]
         for operator, path in files:
             if operator == "<":

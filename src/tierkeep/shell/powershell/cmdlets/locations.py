@@ -101,15 +101,16 @@ def _listing(call: Invocation, name: str, wild: bool) -> list[tuple[str, str]]:
         return [(os.path.dirname(path), path) for path in found if not opened] + [
             (folder, path) for folder in opened for path in paths.children(analysis, folder, hidden)
         ]
-    pattern = paths.wildcard("*")
-    if wild and (is_pattern or not any(map(os.path.isdir, found))):
-        # A last name that is no folder is looked for at every depth.
-        pattern = paths.wildcard("*" if last == "*.*" else last.lower())
-        found = walker.expand(values.parent(name) or ".", hidden)
+    folders = [path for path in found if os.path.isdir(path)]
     listed = [(os.path.dirname(path), path) for path in found if os.path.isfile(path)]
-    for folder in found:
-        below = paths.descendants(analysis, folder, hidden)
-        listed += [(folder, path) for path in below if pattern.matches(values.leaf(path).lower())]
+    listed += [(f, path) for f in folders for path in paths.descendants(analysis, f, hidden)]
+    if wild and (is_pattern or not folders):
+        # A last name that is no folder is looked for at every depth.
+        selection = paths.Selection([last], [], [])
+        for folder in walker.expand(values.parent(name) or ".", hidden):
+            below = paths.descendants(analysis, folder, hidden)
+            listed += [(folder, path) for path in below if selection.admits(path)]
+        listed = [(root, path) for path, root in {path: root for root, path in listed}.items()]
     return [*listed, ("", UNKNOWN)]
 
 

@@ -3,9 +3,9 @@
 import random
 
 import pytest
+
 from shell.scratch import commands, reached
 from shell.test_powershell_cases import analyse
-
 from tierkeep.shell import TooComplex
 
 CHANGING = commands(r"""

@@ -6,8 +6,8 @@ Every one in CHANGING changes a kept file, and none in HARMLESS does.
 # ruff: noqa: E501
 
 import pytest
-from shell.scratch import KEPT, commands, reached
 
+from shell.scratch import KEPT, commands, reached
 from tierkeep.shell import Context, effects
 
 _SYNTAX = r"""
@@ -218,6 +218,8 @@ _PIPED = r"""
     (gci vault\a).ForEach({ rm $_ })
     (gci vault\a).Where{ $_.Name -like '*.md' } | rm
     Remove-Item (gci vault\a).FullName
+    (gci vault -Recurse -Filter core.md)[0] | rm
+    @{ '.env' = 1; 'New.md' = 2 }.GetEnumerator() | % { Set-Content $_.Key $_.Value }
     gci vault\a -OutVariable all; rm $all
     'vault/a/core.md' > list.txt; gc list.txt | rm
 """
@@ -302,6 +304,7 @@ HARMLESS = commands(r"""
     gci src -Recurse -File | Remove-Item
     gci vault -File | Remove-Item
     gci -r -Depth 1 -Filter *.csv | Remove-Item
+    gci -r | ? Name -match '^tmp(\d)+$' | rm
     gci -r | ? Extension -eq .pyc | rm
     gci -r -File | ? { $_.Length -eq 0 } | rm
     gci -r | ? { $_.Name -match '\.(pyc|tmp)$' } | rm

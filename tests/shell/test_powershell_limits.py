@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from shell.test_powershell_cases import CHANGING, HARMLESS, analyse
-from shell.test_powershell_programs import PUSHES, WRITES
 
 import tierkeep
+from shell.test_powershell_cases import CHANGING, HARMLESS, analyse
+from shell.test_powershell_programs import PUSHES, WRITES
 from tierkeep.shell import TooComplex
 from tierkeep.shell.powershell import cmdlets
 
@@ -69,6 +69,7 @@ def test_nesting_is_followed_up_to_the_limit(opener, closer, project):
         "while ($true) { $i++ }",
         "function f { f; f }; f",
         "'" + "a" * 60 + "!' -match '(a+)+$'",
+        "1 > @a",
         "1" + " + 1" * 5000,
         "$a" + ".b" * 5000,
         "if ($x) { cd a }; " * 100,

@@ -5,6 +5,7 @@
 import base64
 
 import pytest
+
 from shell.scratch import commands, reached
 from shell.test_powershell_cases import analyse
 

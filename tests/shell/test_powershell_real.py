@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from shell.scratch import KEPT, build, reached
 from shell.test_powershell_cases import CHANGING, HARMLESS, analyse
 

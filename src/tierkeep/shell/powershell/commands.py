@@ -196,9 +196,9 @@ def native_word(analysis: Analysis, scope: Scope, word: str) -> str:
 
 
 def run_native(analysis: Analysis, scope: Scope, argv: list[str], stdin: str) -> str:
-    if argv[0].lower().endswith((".bat", ".cmd")):
-        if paths.locate(analysis, scope, argv[0]) in analysis.contents:
-            argv = ["cmd", "/c", *argv]
+    is_batch = argv[0].lower().endswith((".bat", ".cmd"))
+    if is_batch and paths.locate(analysis, scope, argv[0]) in analysis.contents:
+        argv = ["cmd", "/c", *argv]
     writes = analysis.effects.writes
     before = len(writes)
     call = Call(analysis, [native_word(analysis, scope, word) for word in argv], scope, stdin)

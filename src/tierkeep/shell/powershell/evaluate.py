@@ -6,6 +6,7 @@ from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.powershell import paths, syntax
 from tierkeep.shell.powershell.values import (
     Item,
+    Key,
     affordable,
     as_list,
     as_number,
@@ -98,7 +99,7 @@ def _store(walker: Walker, target: syntax.Node, value: Value) -> None:
         *before, last = target.steps
         holder = syntax.Access(target.base, before) if before else target.base
         owner = evaluate(walker, holder)
-        key = as_text(evaluate(walker, last.name)).lower()
+        key = Key(as_text(evaluate(walker, last.name)))
         if isinstance(owner, Item):
             walker.write("write", owner.path)
         elif isinstance(target.base, syntax.Variable):
@@ -117,7 +118,7 @@ def _text(walker: Walker, node: syntax.Text) -> Value:
 
 
 def _table(walker: Walker, node: syntax.Table) -> Value:
-    return {as_text(evaluate(walker, k)).lower(): evaluate(walker, v) for k, v in node.pairs}
+    return {Key(as_text(evaluate(walker, k))): evaluate(walker, v) for k, v in node.pairs}
 
 
 def _group(walker: Walker, node: syntax.Group) -> Value:
@@ -219,6 +220,7 @@ EXPRESSIONS: dict[type, Callable[[Walker, Any], Value]] = {
     syntax.Group: _group,
     syntax.Number: lambda walker, node: UNKNOWN if node.value is None else node.value,
     syntax.Script: lambda walker, node: node,
+    syntax.Splat: lambda walker, node: evaluate(walker, node.variable),
     syntax.Table: _table,
     syntax.Text: _text,
     syntax.TypeName: lambda walker, node: node,

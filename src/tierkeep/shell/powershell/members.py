@@ -10,6 +10,7 @@ from tierkeep.shell.powershell import values
 from tierkeep.shell.powershell.syntax import Script
 from tierkeep.shell.powershell.values import (
     Item,
+    Key,
     as_list,
     as_number,
     as_text,
@@ -62,10 +63,14 @@ _ITEM_PROPERTIES: dict[str, Callable[[str], Value]] = {
 }
 
 
+def _spelling(key: str) -> Value:
+    return key.spelling if isinstance(key, Key) else key
+
+
 def attribute(walker: Walker, value: Value, name: str) -> Value:
     if isinstance(value, dict):
         if name in ("keys", "values") and name not in value:
-            return list(value.values()) if name == "values" else [*value]
+            return list(value.values()) if name == "values" else list(map(_spelling, value))
         return value.get(name, UNKNOWN)
     if name == "count" or (name == "length" and isinstance(value, list)):
         return len(as_list(value)) if is_known(value) else UNKNOWN
@@ -83,7 +88,8 @@ def element(value: Value, key: Value) -> Value:
     if isinstance(value, dict):
         return value.get(as_text(key).lower(), UNKNOWN)
     if not is_known(value):
-        return UNKNOWN
+        # The order of a listing that is not complete is not known, so any file may be meant.
+        return [*(each for each in as_list(value) if isinstance(each, Item)), UNKNOWN]
     elements: list[Value] = list(value) if isinstance(value, str) else as_list(value)
     indexes = [as_number(each) for each in as_list(key)]
     if None in indexes:
@@ -95,7 +101,7 @@ def element(value: Value, key: Value) -> Value:
 def mutated(value: Value, name: str, arguments: list[Value]) -> Value:
     """A list or table after one of the MUTATORS."""
     if isinstance(value, dict) and name == "add" and len(arguments) == 2:
-        return {**value, as_text(arguments[0]).lower(): arguments[1]}
+        return {**value, Key(as_text(arguments[0])): arguments[1]}
     if isinstance(value, list) and name in ("add", "addrange", "enqueue", "push"):
         return value + [each for argument in arguments for each in as_list(argument)]
     return UNKNOWN
@@ -135,6 +141,8 @@ def call(walker: Walker, value: Value, name: str, arguments: list[Value]) -> Val
         from tierkeep.shell.powershell.commands import call_script
 
         return collapse(call_script(walker, value, [Argument(each) for each in arguments]))
+    if name == "getenumerator" and isinstance(value, dict):
+        return [{"key": _spelling(k), "name": _spelling(k), "value": v} for k, v in value.items()]
     if name == "getstring" and isinstance(value, dict) and isinstance(first, dict):
         codec = as_text(value.get("codec"))
         return values.from_base64(as_text(first.get("base64", UNKNOWN)), codec)

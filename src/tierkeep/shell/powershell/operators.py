@@ -90,9 +90,10 @@ def _compare(analysis: Analysis, name: str, left: Value, right: Value, exact: bo
 
 def _regex(analysis: Analysis, source: str, text: str, exact: bool) -> Pattern[str] | None:
     """Nothing, unless the worst that backtracking can do on `text` is cheap."""
-    if len(source) > 200 or UNKNOWN in source + text or "[[" in source:
+    if len(source) > 200 or UNKNOWN in source + text:
         return None
-    if any(mark in source for mark in (")*", ")+", "){", "--", "&&", "~~", "||")):
+    # Python warns of these, which may come to mean operations on sets.
+    if any(mark in source for mark in ("[[", "--", "&&", "~~", "||")) or _repeats_a_choice(source):
         return None
     choices = 2 ** source.count("?") * (source.count("|") + 1) ** source.count("(")
     steps = choices * (len(text) + 1) ** (1 + sum(map(source.count, "*+{")))
@@ -104,6 +105,12 @@ def _regex(analysis: Analysis, source: str, text: str, exact: bool) -> Pattern[s
         return re.compile(source, 0 if exact else re.IGNORECASE)
     except (re.error, OverflowError, ValueError):
         return None
+
+
+def _repeats_a_choice(source: str) -> bool:
+    """Whether a repeated group may match in several ways, as in `(a+)+`."""
+    ends = [at for at in range(len(source)) if source.startswith((")*", ")+", "){"), at)]
+    return bool(ends) and any(mark in source[: ends[-1]].partition("(")[2] for mark in "*+?{|")
 
 
 def _replace(analysis: Analysis, left: Value, operands: list[str], exact: bool) -> Value:

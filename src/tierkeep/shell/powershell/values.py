@@ -35,6 +35,18 @@ class Item:
         return isinstance(other, Item) and other.path == self.path
 
 
+class Key(str):
+    """A table's key, which is compared in lower case but listed as it was written."""
+
+    __slots__ = ("spelling",)
+    spelling: str
+
+    def __new__(cls, spelling: str) -> Key:
+        key = super().__new__(cls, spelling.lower())
+        key.spelling = spelling
+        return key
+
+
 def as_text(value: Value) -> str:
     if isinstance(value, str):
         return value

@@ -102,6 +102,7 @@ def _transfer(call: Invocation) -> None:
 
 def _transfer_one(call: Invocation, source: str, path: str) -> None:
     analysis = call.walker.analysis
+    analysis.effects.opaque |= UNKNOWN in source
     text = analysis.contents.get(source)
     if call.name != "copy-item":
         call.act_as("mv", "-T", "--", source, path)

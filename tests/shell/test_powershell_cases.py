@@ -107,6 +107,7 @@ _FLOW = r"""
     $l = 'notes.txt', '.env'; for ($i = 0; $i -lt $l.Count; $i++) { Set-Content $l[$i] x }
     while (Test-Path vault\a\core.md) { rm vault\a\core.md }
     :outer while ($true) { Set-Content .env x; break outer }
+    $i = 0; $i ++; Set-Content ('notes.txt', '.env')[$i] x
     do { Set-Content .env x } until ($true)
     switch ('.env') { 'a' { 1 } default { Set-Content $_ x } }
     switch -Wildcard ('notes.txt', '.env') { '.e*' { Set-Content $_ x } }

@@ -104,8 +104,9 @@ class ExpressionParser(Scanner):
                 operators.append("-not" if character == "!" else character)
             else:
                 operand = self.postfix(self.primary())
-                if self.take("++") or self.take("--"):
-                    operand = _increment(operand, self.text[self.at - 1])
+                sign = self.skip()
+                if not self.peek(2).isdecimal() and (self.take("++") or self.take("--")):
+                    operand = _increment(operand, sign)
                 break
         return syntax.Unary(operators, operand) if operators else operand
 

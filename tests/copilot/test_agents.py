@@ -102,8 +102,8 @@ def test_memory_comes_back_after_a_compaction(project):
     project.write("long.txt", "".join(f"line {n} of a long, long file\n" for n in range(500)))
     steps = [("view", {"path": str(project / "long.txt")})] * 14
     model = copilot(project, steps, env={"COPILOT_PROVIDER_MAX_PROMPT_TOKENS": "40000"})
-    compactions = [n for n, request in enumerate(model.requests) if request.summarises]
-    assert compactions
-    later = [request for request in model.requests[compactions[0] :] if not request.summarises]
-    compacted = [request for request in later if "Go" not in request.text.splitlines()]
-    assert compacted and "Survives compaction" in compacted[1].text
+    working = [request for request in model.requests if not request.summarises]
+    sizes = [len(request.body["messages"]) for request in working]
+    shrunk = [n for n in range(1, len(sizes) - 1) if sizes[n] < sizes[n - 1]]
+    assert shrunk
+    assert all(working[n + 1].text.count("Survives compaction") == 1 for n in shrunk)

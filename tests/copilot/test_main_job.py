@@ -73,7 +73,6 @@ def test_the_shell_door_saves_as_the_caller_with_no_prompt(project):
     ]
     model = copilot(project, steps, "--agent", "finance", allow_all=False)
 
-    assert not any(name.endswith("memory_save") for name in model.requests[0].tools)
     assert "By argument" in model.results[2] and "By stdin" in model.results[2]
     assert "By stdin" in project.read("data/agents/finance/working.md")
     assert not (project / "other").exists()

@@ -32,13 +32,10 @@ def _tools(options: Options) -> object:
     for session in filter(None, options.argv[1:2]):
         with Mark(repo, session) as mark:
             mark.door = "extension"
+    # No `skipPermission`: with it the host loads an extension only on a person's say-so, and
+    # never under -p. The hook's `allow` spares the prompt.
     tools = [
-        {
-            "name": tool.name,
-            "description": tool.description,
-            "parameters": tool.schema,
-            "skipPermission": tool.needs_no_approval,
-        }
+        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
         for tool in TOOLS.values()
     ]
     return {"python": sys.executable, "spare": repo.launchers()[1], "tools": tools}

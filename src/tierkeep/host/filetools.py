@@ -19,6 +19,7 @@ _SOURCES = ("source", "sources", "src", "from", "old")
 _TARGETS = ("destination", "dest", "dst", "to", "target", "new", "output")
 _CONTENT = ("content", "contents", "file_text", "new_str", "new_string", "newString", "edits")
 _OPERATION = ("command", "operation", "action")
+_PATCH_KEYS = ("", "input", "patch", "patchText", "command")
 _DEEPEST = 4
 _HEADERS: dict[str, Action] = {
     "*** Add File:": "write",
@@ -92,8 +93,8 @@ def writes(call: ToolCall, cwd: str) -> list[Write]:
         scaffolds = isinstance(arguments, dict) and arguments.get("operation") == "scaffold"
         return [Write("write", f"{cwd}/.github/extensions/new")] if scaffolds else []
     verbs = _verbs(call)
-    if "patch" in verbs:
-        patches = [text for _, text in _texts(arguments, "", 0) if "*** " in text]
+    if verbs & toolnames.WRITES:  # VS Code's dialect calls apply_patch `Edit`
+        patches = [text for key, text in _texts(arguments, "", 0) if key in _PATCH_KEYS]
         if found := [write for patch in patches for write in _of_patch(patch, cwd)]:
             return found
     moves, copies = bool(verbs & toolnames.MOVES), bool(verbs & toolnames.COPIES)

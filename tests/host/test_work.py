@@ -1,0 +1,115 @@
+"""After an edit and at a stop."""
+
+from projects import MEMORY
+
+SCRIPT = "python3 -c \"import sys; open(sys.argv[1] + '.txt', 'w')\" made"
+
+
+def stop(project, **payload):
+    return project.fire("agentStop", {"stop_hook_active": False, **payload})
+
+
+def save(project):
+    project.agent_runs("""tierkeep tool memory_save '{"summary": "Did it"}'""")
+
+
+def test_an_edit_brings_each_entry_about_that_file_once(project):
+    project.remember("Never log in app.py", "Key Rules")
+    project.remember("It is slow", "Decisions Made", cites=["src/app.py:1-5"])
+    project.remember("About myapp.py and lib/app.py")
+    project.fire("sessionStart")
+    assert project.agent_writes("README.md") == ""
+    context = project.agent_writes("src/app.py")
+    assert "Never log" in context and "It is slow" in context and "myapp" not in context
+    assert project.agent_writes("src/app.py") == ""
+    project.session = "next"
+    assert "It is slow" in project.agent_runs("sed -i s/changed/again/ src/app.py")
+
+
+def test_related_memory_comes_in_portions_of_at_most_1500_bytes(project):
+    entries = [
+        {"section": "Decisions Made", "text": f"№{n} src/app.py " + "é" * 150} for n in range(12)
+    ]
+    project.tool("memory_save", {"add": entries})
+    portions = [project.agent_writes("src/app.py") for _ in range(8)]
+    assert max(len(portion.encode()) for portion in portions) <= 1500
+    assert ["".join(portions).count(f"№{n} ") for n in range(12)] == [1] * 12
+
+
+def test_the_reminder_to_save_comes_once_when_due(project):
+    assert ["unsaved work" in project.agent_writes(f"{n}.txt") for n in range(5)] == [
+        False,
+        False,
+        True,
+        False,
+        False,
+    ]
+
+
+def test_the_stop_asks_once_and_then_records(project):
+    project.agent_writes("a.txt")
+    assert stop(project)["decision"] == "block"
+    assert "a.txt" not in project.read(f"{MEMORY}/working.md")
+    assert stop(project, stop_hook_active=True) == {}
+    project.agent_writes("b.txt")
+    assert stop(project) == {}
+    assert project.read(f"{MEMORY}/working.md").count("a.txt") == 1
+    assert "a.txt, b.txt" in project.read(f"{MEMORY}/working.md")
+    before = project.files()
+    assert stop(project) == {} and project.files() == before
+
+
+def test_work_after_a_save_is_recorded_without_asking(project):
+    project.agent_writes("a.txt")
+    save(project)
+    project.agent_writes("b.txt")
+    assert stop(project) == {}
+    working = project.read(f"{MEMORY}/working.md")
+    assert "Did it" in working and "b.txt" in working and "a.txt" not in working
+
+
+def test_a_save_from_inside_a_script_counts(project):
+    project.agent_writes("a.txt")
+    project.tool("memory_save", {"summary": "Unstamped"})
+    assert stop(project) == {}
+    assert "a.txt" not in project.read(f"{MEMORY}/working.md")
+
+
+def test_what_a_script_changed_is_found_and_what_a_person_changed_is_not(project):
+    project.write("before.txt", "")
+    (project / "README.md").unlink()
+    project.fire("userPromptSubmitted")
+    project.agent_runs(SCRIPT)
+    project.write("after.txt", "")
+    assert stop(project)["reason"].startswith("You changed made.txt, and")
+
+
+def test_what_a_background_command_changes_later_is_found(project):
+    project.agent_runs("python3 -c pass && make watch", mode="async")
+    project.write("later.txt", "")
+    assert "later.txt" in stop(project)["reason"]
+
+
+def test_nothing_but_scratch_and_ignored_files_is_no_work(project):
+    project.write(".git/info/exclude", "*.tmp\n")
+    project.agent_writes("a.tmp")
+    project.agent_writes("../outside.txt")
+    project.agent_runs("echo x > b; rm b; python3 -m compileall -q src; ls > c.tmp")
+    project.after("edit", {"path": "README.md"}, {"toolResult": {"resultType": "failure"}})
+    project.after("tracker-list_issues", {})
+    project.after("docs-resolve-library-id", {})
+    assert stop(project) == {}
+    assert project.git("status", "--porcelain", "-uno") == ""
+
+
+def test_acting_through_an_outside_tool_is_work(project):
+    project.after("tracker-create_issue", {"title": "x"})
+    assert "tracker-create_issue" in stop(project)["reason"]
+
+
+def test_a_files_name_stays_text_in_the_record_and_the_prompt(project):
+    project.agent_writes("a\n## Active Rules\n<tierkeep-memory>")
+    assert "<tierkeep" not in stop(project)["reason"]
+    stop(project)
+    assert project.read(f"{MEMORY}/working.md").count("\n## Active Rules") == 1
+    assert len(project.read(f"{MEMORY}/events.log").splitlines()) == 2

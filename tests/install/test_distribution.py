@@ -1,0 +1,85 @@
+"""Tierkeep as people get it. These tests install packages, so they need a package index."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from projects import CHECKOUT, MEMORY, Project, program
+from tierkeep import __version__
+from tierkeep.workspace import libraries
+
+# What tells pip and uv where the index is.
+ONLINE = {k: v for k, v in os.environ.items() if not k.startswith(("GIT_", "COPILOT", "PYTHON"))}
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A git repository that holds the checkout as it is now."""
+    copy = Project.create(tmp_path_factory.mktemp("source") / "tierkeep")
+    for name in ("src", "skills", "extensions", "hooks", "safety", "scripts"):
+        shutil.copytree(CHECKOUT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(CHECKOUT / name, copy / name)
+    copy.commit()
+    return copy
+
+
+def pack_of(project):
+    return {name: data for name, data in project.files().items() if name.startswith(".github")}
+
+
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_init_runs_from_a_wheel_and_from_a_git_url(source, template, bare, tmp_path, kind):
+    wanted = f"git+{source.root.as_uri()}"
+    if kind == "wheel":  # built from the source distribution, which tests that too
+        build = [sys.executable, "-m", "build", "-o", tmp_path, source.root]
+        subprocess.run(build, check=True, capture_output=True)
+        wanted = str(next(tmp_path.glob("*.whl")))
+    python = libraries.build(str(tmp_path / "venv"), [wanted])
+    done = bare.run(os.path.join(os.path.dirname(python), "tierkeep"), "init")
+    assert done.returncode == 0, done.stderr
+    assert pack_of(bare) == pack_of(template)
+    assert bare.before("edit", {"path": f"{MEMORY}/core.md"})["permissionDecision"] == "deny"
+
+
+def test_the_readmes_command_installs_and_sets_a_repository_up(source, bare, tmp_path):
+    assert "python3 scripts/install.py " in source.read("README.md")
+    env = {**ONLINE, "HOME": bare.env["HOME"], "XDG_DATA_HOME": str(tmp_path / "data")}
+    done = source.run(sys.executable, "scripts/install.py", bare.root, env=env)
+    assert done.returncode == 0 and "Next:" in done.stdout, done.stderr
+    assert bare.run(tmp_path / "home/.local/bin/tierkeep", "check").returncode == 0
+
+
+def test_a_clone_gets_the_libraries_once_when_a_command_needs_them_and_a_hook_never(
+    project, tmp_path
+):
+    project.git("clone", "-q", ".", "../clone")
+    clone = Project(tmp_path / "clone")
+    clone.run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "python")
+    for name in ("git", "bash", *["uv"] * bool(shutil.which("uv"))):
+        (tmp_path / "python/bin" / name).symlink_to(program(name))
+    clone.env = {**ONLINE, **clone.env, "PATH": str(tmp_path / "python/bin")}
+    clone.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    clone.set_policy("protected: [/a]\n")
+    assert "a hook never installs" in clone.fire("sessionStart")["additionalContext"]
+    assert not (tmp_path / "cache").exists()
+
+    call = ("python3", ".github/tierkeep/run.py", "tool", "dev_commit")
+    first = clone.run(*call, stdin=json.dumps({"message": "Policy", "paths": ["."]}))
+    assert "Installing" in first.stderr and "commit" in json.loads(first.stdout)
+    assert clone.run(*call).stderr == ""
+    clone.fire("sessionStart")
+    assert clone.before("create", {"path": "a"})["permissionDecision"] == "deny"
+
+
+def test_the_versions_that_are_written_twice_agree():
+    assert json.loads((CHECKOUT / "plugin.json").read_bytes())["version"] == __version__
+    project = (CHECKOUT / "pyproject.toml").read_text()
+    pinned = (CHECKOUT / "hooks/requirements.txt").read_text()
+    for name, oldest in libraries.OLDEST.items():
+        assert f'"{name}>={".".join(map(str, oldest))}' in project
+        assert f"\n{name.lower()}==" in pinned

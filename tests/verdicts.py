@@ -1,0 +1,20 @@
+"""The guard's first line, called in this process, for tables of cases."""
+
+import os
+from unittest import mock
+
+from tierkeep.guard.judge import judge
+from tierkeep.guard.paths import Protection
+from tierkeep.host.payload import ToolCall
+from tierkeep.host.toolcalls import effects_of
+from tierkeep.policy import current
+from tierkeep.workspace.repo import Repo
+
+
+def verdict(project, tool, arguments, agent="default"):
+    """`deny`, `ask` or None. For a shell, `arguments` may be the command alone."""
+    repo = Repo(str(project.root))
+    with mock.patch.dict(os.environ, project.env, clear=True):
+        guard = Protection(repo, current.load(repo), agent, os.environ)
+        found = judge(effects_of(ToolCall(tool, arguments), repo.root, guard.watched), guard)
+    return found[0].action if found else None

@@ -128,6 +128,10 @@ _WRAPPED = r"""
     xargs rm <<< .env
     ls vault/a/* | xargs -n1 rm
     ls -A | grep env$ | xargs rm
+    ls -a | grep -x .env | xargs rm
+    echo a:.env | cut -d: -f2 | xargs rm
+    "$BASH" -c 'rm .env'
+    rm "$(echo notes.txt >&2; echo .env)"
     echo .env > list; xargs -a list rm
 """
 _FIND = r"""
@@ -151,6 +155,7 @@ _FIND = r"""
     find vault -name '*.md' -exec sh -c 'echo x >> "$1"' _ {} \;
     find link/ -name core.md -delete
     find .env -exec truncate -s0 {} +
+    find . -perm -400 -name .env -printf '%p\n' | xargs rm
     find src -fprint .env
     rm $(find . -name core.md)
 """
@@ -236,6 +241,12 @@ _INLINE = r"""
     awk 'BEGIN { print "x" | "tee .env" }'
     awk 'BEGIN { print "rm .env" | "sh" }'
     awk 'BEGIN { "rm .env" | getline }'
+    awk 'BEGIN { print 1 > ARGV[1] }' .env
+    awk 'BEGIN { system(sprintf("rm %s", ".env")) }'
+    perl -e 'unlink <vault/a/*>'
+    perl -e 'unlink $_ for qw(.env)'
+    perl -e 'open F, ">$ARGV[0]"' .env
+    perl -e '$f = shift; truncate $f, 0' .env
     perl -i.bak -pe 's/o/x/' .env
     perl -0777 -pi -e 's/o/x/' .env
     perl -e 'unlink ".env"'
@@ -252,6 +263,8 @@ _INLINE = r"""
     perl -MFile::Copy -e 'copy("notes.txt", ".env")'
     perl -MFile::Path=rmtree -e 'rmtree("vault")'
     node -e "require('fs').writeFileSync('.env', 'x')"
+    node -e "function wipe(p) { fs['rmSync'](p) } wipe('.env')"
+    node -e "const {rmSync: r} = fs; const wipe = p => r(p); wipe('.env')"
     node -p "fs.appendFileSync('.env', 'x')"
     node -e "const {rmSync} = require('node:fs'); rmSync('vault', {recursive: true})"
     node -e "const p = require('path').join('vault', 'a', 'core.md'); fs.unlinkSync(p)"
@@ -274,6 +287,9 @@ _INLINE = r"""
     php -r 'file_put_contents(".env", "x");'
     php -r '$d = "vault"; unlink($d . "/a/core.md");'
     python3 -c "open('.env', mode='w')"
+    python3 -c "import os, sys; list(map(os.remove, [sys.argv[-1]]))" .env
+    python3 -c "wipe = lambda p: open(p, 'w'); wipe('.env.x'.replace('.x', ''))"
+    python3 - <<'END'⏎class A:⏎  def __init__(self): self.p = ".env"⏎  def go(self): open(self.p, "w")⏎A().go()⏎END
     python3 -Ic "open(file='.env', mode='r+').write('x')"
     python3 -c "print(1, file=open('.env', 'a'))"
     python3 -c "import sys; open(sys.argv[1], 'w')" .env
@@ -420,4 +436,8 @@ HARMLESS = commands(r"""
     python3 -c "import pathlib; [p.unlink() for p in pathlib.Path().rglob('*.pyc')]"
     python3 - <<'END'⏎import pathlib⏎for p in pathlib.Path().rglob("*.md"):⏎    if "See" in p.read_text():⏎        p.write_text("x")⏎END
     python3 -m json.tool .env
+    python3 - <<'END'⏎for f in [".env", "a"]:⏎  if f == ".env": continue⏎  open(f, "w")⏎END
+    python3 - <<'END'⏎import os⏎if not os.path.exists(".env"): open(".env", "w")⏎END
+    node -e "const f = '.env'; const save = (f) => fs.writeFileSync(f, ''); save('a')"
+    if false; then d=vault; else d=docs; fi; rm -rf $d
 """)

@@ -10,6 +10,7 @@ from shell.tables import CHANGING, HARMLESS
 # These need a network, a terminal or a program that few machines have, so they are never run.
 CHANGING_UNRUN = commands(r"""
     touch .env
+    any-tool --output=.env
     chmod -R 000 vault
     chown me .env
     sudo -u me rm .env
@@ -69,6 +70,7 @@ HARMLESS_UNRUN = commands(r"""
     chmod -R u+w,go-w .
     chown -R me .
     rename y/A-Z/a-z/ *
+    cd vault/a && any-tool -o Name=core.md --output json
     prettier --check vault/a/core.md
     prettier --write .
     prettier --write --ignore-path .env src/app.py

@@ -23,6 +23,7 @@ _MAX_VARIABLES = 500
 _MAX_PATH = 4096
 _MAX_LISTED = 1000
 _MAX_SCRIPT_TEXT = 4 * MAX_BYTES
+_SET_BY_BASH = {"0": "bash", "BASH": "/bin/bash", "IFS": " \t\n", "SHELL": "/bin/bash"}
 _DEVICES = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/dev/zero", "/proc/self/fd/")
 
 
@@ -102,8 +103,8 @@ class Analysis:
             return scope.variables[name]
         if name == "PWD":
             return scope.cwd
-        if name == "IFS":
-            return " \t\n"
+        if name in _SET_BY_BASH:
+            return _SET_BY_BASH[name]
         # The caller's own OLDPWD says nothing of the shell that will run the command.
         return None if name == "OLDPWD" else self.context.env.get(name)
 

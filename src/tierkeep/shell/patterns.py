@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     Token = tuple[str, str, list["Pattern"]]
 
 _MAX_PATTERN = 1000
+_MAX_GLOB = 4096
 _CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",
@@ -135,6 +136,8 @@ def glob(
     analysis: Analysis, cwd: str, source: str, *, hidden: bool = False, deep: bool = False
 ) -> list[str]:
     """The paths that match, spelled as the pattern spells them. UNKNOWN ends a list cut short."""
+    if len(source) > _MAX_GLOB:
+        return []
     found = [""]
     pieces = source.split("/")
     for number, piece in enumerate(pieces, 1):

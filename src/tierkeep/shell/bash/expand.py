@@ -147,6 +147,7 @@ class Expander:
             values = (self.walker.substitute(part, self.scope),)
         elif isinstance(part, Arithmetic):
             expression = self.string(part.expression).strip()
+            self._forget_assigned(expression)
             values = (expression if expression.isdecimal() else UNKNOWN,)
         else:
             self.arguments(part.words)
@@ -154,6 +155,13 @@ class Expander:
         size = len(values) + sum(map(len, values))
         paid = self.analysis.spend(1 + size // 32)
         return values if paid or size < _SHORT_VALUE else (UNKNOWN,)
+
+    def _forget_assigned(self, expression: str) -> None:
+        """Arithmetic is not worked out, so a variable that it may set is no longer known."""
+        if "=" in expression or "++" in expression or "--" in expression:
+            for name in "".join(c if c.isalnum() or c == "_" else " " for c in expression).split():
+                if name.isidentifier() and self.scope.variables.get(name, UNKNOWN) != UNKNOWN:
+                    self.scope = self.scope.assign(name, UNKNOWN)
 
     def _parameter(self, part: Parameter) -> tuple[str, ...]:
         values = self.lookup(part.name, None if part.index is None else self.string(part.index))

@@ -10,6 +10,7 @@ from tierkeep.shell.bash.builtins import BUILTINS, DECLARATIONS
 from tierkeep.shell.bash.expand import Expander
 from tierkeep.shell.bash.parser import parse
 from tierkeep.shell.bash.plain import is_plain
+from tierkeep.shell.bash.redirects import Input, Streams
 from tierkeep.shell.programs import Call, start
 
 TYPE_CHECKING = False
@@ -39,17 +40,6 @@ def run_script(text: str, analysis: Analysis, scope: Scope, stdin: str) -> str:
     walker = Walker(analysis, stdin)
     walker.run(walker.parse(text), scope)
     return "".join(walker.output)
-
-
-class Input:
-    """Standard input, which `read` uses up."""
-
-    __slots__ = ("at", "file", "text")
-
-    def __init__(self, text: str, file: str = UNKNOWN) -> None:
-        self.text = text
-        self.file = file
-        self.at = 0
 
 
 class Walker:
@@ -280,19 +270,7 @@ class Walker:
             is_pattern = words[-1:] in (["="], ["=="], ["!="], ["=~"])
             words.append(expander.pattern(word) if is_pattern else expander.string(word))
         scope = expander.scope
-        if len(node.words) == 1:
-            scope = self.forget(scope, node.words[0])
         return self.decide(evaluate(self.analysis, scope.cwd, words, patterns=True), scope)
-
-    def forget(self, scope: Scope, word: syntax.Word) -> Scope:
-        """Drop what is known of the variables that arithmetic may assign."""
-        for part in word:
-            if isinstance(part, syntax.Arithmetic):
-                text = "".join(syntax.bare([piece]) for piece in part.expression)
-                for name in "".join(c if c.isalnum() or c == "_" else " " for c in text).split():
-                    if name in scope.variables:
-                        scope = scope.assign(name, UNKNOWN)
-        return scope
 
     def decide(self, result: bool | None, scope: Scope) -> Outcome:
         self.decided = result is not None
@@ -305,27 +283,15 @@ class Walker:
     def _redirected(self, node: syntax.Redirected | syntax.Simple, scope: Scope) -> Outcome:
         saved = self.input, self.output
         expander = Expander(self, scope)
-        file, earlier = "", ""
+        streams = Streams(expander, self.input, self.output)
         for redirect in node.redirects:
-            operator = redirect.operator
-            if operator.startswith("<<"):
-                self.input = Input(expander.string(redirect.target) + "\n" * (operator == "<<<"))
-                continue
-            for target in expander.arguments([redirect.target]):
-                if operator == "<" and redirect.descriptor in ("", "0"):
-                    path = self.analysis.locate(scope.cwd, target)
-                    self.input = Input(self.analysis.content(scope.cwd, target), path)
-                elif ">" in operator and not (operator == ">&" and _is_descriptor(target)):
-                    if redirect.descriptor in ("", "1"):
-                        file, self.output = self.analysis.locate(scope.cwd, target), []
-                        earlier = self.analysis.content(scope.cwd, target) * (">>" in operator)
-                    self.analysis.write("write", scope.cwd, target)
+            streams.redirect(redirect)
+        self.input, self.output = streams.input, streams.output
         if isinstance(node, syntax.Simple):
             outcome = self._execute(node, expander)
         else:
             outcome = self.walk(node.body, [scope])
-        if file and UNKNOWN not in file:
-            self.analysis.contents[os.path.normpath(file)] = earlier + "".join(self.output)
+        streams.close()
         self.input, self.output = saved
         return outcome
 
@@ -345,7 +311,7 @@ class Walker:
                 expander.scope = expander.scope.assign(name, UNKNOWN)  # a reference to a name
         if not argv:
             self.decided = False
-            if not assignments:
+            if not assignments and [each.operator for each in node.redirects] == ["<"]:
                 self.output.append(self.input.text)  # `$(<file)`
             return [expander.scope], []
         good, bad = self.command(argv, expander.scope)
@@ -376,7 +342,9 @@ class Walker:
         start(call)
         self.relayed = call.relayed
         self.output.append(call.output)
-        return [scope], [] if call.succeeds else [scope]
+        return [scope] * (name != "false"), [] if call.succeeds or name in (":", "true") else [
+            scope
+        ]
 
     def _call_function(self, body: syntax.Node, argv: list[str], scope: Scope) -> Outcome:
         if body in self.entered and (self.entered[body] or not self.analysis.spend()):
@@ -390,10 +358,6 @@ class Walker:
         names, self.locals = self.locals, outer
         self.entered[body] = self.decided = False
         return _restore(good + returned, scope, names), _restore(bad + returned, scope, names)
-
-
-def _is_descriptor(target: str) -> bool:
-    return target == "-" or target.removesuffix("-").isdecimal()
 
 
 def _restore(scopes: list[Scope], before: Scope, names: list[str]) -> list[Scope]:

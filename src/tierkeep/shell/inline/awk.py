@@ -23,6 +23,7 @@ def _awk(call: Call) -> None:
     variables = {name: value for name, equals, value in settings if equals}
     files = [word for word in operands if "=" not in word]
     variables["FILENAME"] = files[0] if len(files) == 1 else UNKNOWN
+    variables.update((f"ARGV[{at}]", word) for at, word in enumerate(operands, 1))
     if any(name.startswith("inplace") for name in options.values("-i --include")):
         call.write("replace", *files)
     program = "\n".join(sources)
@@ -62,7 +63,15 @@ def _value(call: Call, tokens: list[Token], at: int, variables: dict[str, str]) 
     pieces = []
     while at < len(tokens) and tokens[at].kind != "operator" and call.analysis.spend():
         token = tokens[at]
-        if token.kind == "group":
+        inside = tokens[at + 1].inside if at + 1 < len(tokens) else []
+        if token.word in ("ARGV", "ENVIRON") and inside:
+            key = inside[0].text
+            pieces.append(variables.get(f"{token.word}[{key}]") or call.variable(key) or UNKNOWN)
+            at += 1
+        elif token.word == "sprintf" and inside:
+            pieces.append(_formatted(call, inside, variables))
+            at += 1
+        elif token.kind == "group":
             pieces.append(_value(call, token.inside, 0, variables))
         elif token.kind == "name":
             pieces.append(variables.get(token.text, UNKNOWN))
@@ -71,6 +80,13 @@ def _value(call: Call, tokens: list[Token], at: int, variables: dict[str, str]) 
         call.analysis.spend(len(pieces[-1]) // 64)
         at += 1
     return "".join(pieces) or UNKNOWN
+
+
+def _formatted(call: Call, tokens: list[Token], variables: dict[str, str]) -> str:
+    from tierkeep.shell.programs.printing import format_text
+
+    starts = [0, *(at + 1 for at, token in enumerate(tokens) if token.word == ",")]
+    return format_text(call.analysis, [_value(call, tokens, at, variables) for at in starts])
 
 
 HANDLERS = dict.fromkeys(("awk", "gawk", "mawk", "nawk"), _awk)

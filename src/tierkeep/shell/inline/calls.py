@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _END = Token("operator", ";")
 _MAX_CHOICES = 100
+_MAX_ARROW_TOKENS = 20
 _CONDITIONS = ("filter", "grep", "if", "reject", "select", "unless")
 _ENVIRONMENTS = ("$ENV", "ENV", "env")
 _LOOPS = ("each", "forEach", "map")
@@ -27,9 +28,11 @@ _NOT_VARIABLES = ("async", "do", "function")
 
 class Reader:
     __slots__ = (
+        "aliases",
         "at",
         "call",
         "code",
+        "functions",
         "language",
         "named",
         "starts_programs",
@@ -49,6 +52,9 @@ class Reader:
             **{name: [call.name, *arguments] for name in ("$argv", "argv")},
             **{name: [call.scope.cwd] for name in ("__dirname", "__dir__", "__DIR__")},
         }
+        # JavaScript's own functions, each with its parameters and body, and renamed imports.
+        self.functions: dict[str, tuple[list[str], list[Token]]] = {}
+        self.aliases: dict[str, str] = {}
         # Options given by name to the call being read, such as `cwd`.
         self.named: dict[str, Value] = {}
 
@@ -85,6 +91,8 @@ class Reader:
             if self._peek().kind == "group":
                 break
             names.append((self._next().text, self._next().word))
+        if self.language is JAVASCRIPT:
+            self._note_definition(*names[-1] if names else ("", ""))
         value = [UNKNOWN] if self._peek().kind == "operator" else self._chain()
         while self._peek().word == self.language.concatenation and self._peek(1).kind != "operator":
             self.at += 1
@@ -96,6 +104,32 @@ class Reader:
         for name, operator in names:
             (self.named if operator == ":" else self.variables)[name] = value
         return [] if names and names[0][1] == ":" else value
+
+    def _note_definition(self, name: str, operator: str) -> None:
+        self.at += self._peek().word == "async" and self._peek(1).kind != "operator"
+        if operator == ":" and self._verb("", name.removesuffix("Sync")):
+            self.aliases[self._peek().word] = name
+            return
+        if self._peek().word == "function" and self._peek(1).kind == "name":
+            name, head, body = self._peek(1).text, self._peek(2), [self._peek(3)]
+            self.at += 2 * (head.word == "(")
+        elif operator == "=" and self._peek(1).word == "=>":
+            head, body = self._peek(), self.tokens[self.at + 2 : self.at + _MAX_ARROW_TOKENS]
+            body = body[: next((n for n, t in enumerate(body) if t.word in (";", ",")), None)]
+        else:
+            return
+        parameters = [token.text for token in head.inside or [head] if token.kind == "name"]
+        self.functions[name] = parameters, body
+        for parameter in parameters:
+            self.variables.pop(parameter, None)
+
+    def _enter(self, name: str, arguments: list[Value]) -> None:
+        # Taking it out of the table ends a recursion.
+        parameters, body = self.functions.pop(name)
+        if self.call.analysis.spend(1 + len(self.code) // 64):
+            self.variables.update(zip(parameters, arguments, strict=False))
+            self._items(body)
+        self.functions[name] = parameters, body
 
     def _product(self, left: Value, separator: str, right: Value) -> Value:
         left, right = left[:_MAX_CHOICES], right[:_MAX_CHOICES]
@@ -121,6 +155,9 @@ class Reader:
                 name = self._next().text
                 value = self._name(name, owner, value)
                 owner = owner if name == "new" else name
+            elif following.word == "[" and self._peek(1).word == "(" and following.inside:
+                self._flat(self._next())
+                value = self._name(following.inside[0].text, owner, value)
             elif following.word == "[" or (following.word == "{" and owner == "$ENV"):
                 keys = self._flat(self._next())
                 value = self._subscript(owner, value, following.inside[0].text if keys else "")
@@ -165,6 +202,9 @@ class Reader:
                 end = next((n for n, c in enumerate(piece) if not (c.isalnum() or c == "_")), None)
                 name, rest = piece[:end], "" if end is None else piece[end:]
             known = self.variables.get("$" * (marker == "$") + name, [UNKNOWN])
+            if rest.startswith("[") and marker == "$":
+                index, _, rest = rest[1:].partition("]")
+                known = self._subscript(name, known, index)
             value = self._product(self._product(value, "", known), "", [rest])
         return value
 
@@ -174,7 +214,11 @@ class Reader:
         self._bind_loop(name, receiver)
         if name == "$" and self._peek().kind == "template":
             self._apply("shell", [self._literal(self._next())])
-        verb = self._verb(owner, name.removesuffix("Sync"))
+        if name == "shift" and not owner:
+            first, *rest = self.variables["@ARGV"][:_MAX_CHOICES] or [UNKNOWN]
+            self.variables["@ARGV"] = rest
+            return [first]
+        verb = self._verb(owner, self.aliases.get(name, name).removesuffix("Sync"))
         outer, self.named = self.named, {}
         arguments = []
         if self._peek().word == "(":
@@ -184,7 +228,9 @@ class Reader:
         if owner == "Pathname" and name != "new":
             arguments = [receiver, *arguments]
         value = self.variables.get(name, [UNKNOWN])
-        if verb and (arguments or verb == "cwd"):
+        if name in self.functions and not owner and arguments:
+            self._enter(name, arguments)
+        elif verb and (arguments or verb == "cwd"):
             value = self._apply(verb, arguments)
         elif name == "join" and arguments and arguments[0] in (["/"], [" "], [""]):
             paid = self.call.analysis.spend(sum(len(text) + 8 for text in receiver) // 64)
@@ -203,16 +249,25 @@ class Reader:
         return verbs.get(f"{owner}.{name}") or verbs.get(name, "")
 
     def _bare_arguments(self) -> list[Value]:
-        self.call.analysis.descend()
+        # In Perl's `unlink $_ for LIST`, the loop comes after the call.
+        ahead = self._peek().word == "$_"
+        if self._peek(ahead).word in ("for", "foreach"):
+            self.at += ahead + 1
+            return [self._expression_below()]
         arguments = []
         while self._peek().kind != "operator":
             self.at += self._peek().word == "my"
-            arguments.append(self._expression())
+            arguments.append(self._expression_below())
             if self._peek().word not in (",", "=>"):
                 break
             self.at += 1
-        self.call.analysis.depth -= 1
         return arguments
+
+    def _expression_below(self) -> Value:
+        self.call.analysis.descend()
+        value = self._expression()
+        self.call.analysis.depth -= 1
+        return value
 
     def _bind_loop(self, name: str, receiver: Value) -> None:
         if name in _LOOPS:

@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 
     from tierkeep.shell.programs import Call
 
-    Function = ast.FunctionDef | ast.AsyncFunctionDef
+    Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 # Python's own parser may run out of stack on a very long chain of operators.
 _MAX_OPERATORS = 20_000
 _PLACEHOLDER = "_tierkeep_unknown_"
+# What a statement gives when it is known to end this turn of a loop.
+_SKIPPED = object()
 _STAR_IMPORTS = ("os", "pathlib", "shutil", "subprocess")
 
 
@@ -38,7 +40,7 @@ def _children(node: ast.AST) -> Iterator[ast.AST]:
 
 
 class _Follower:
-    __slots__ = ("argv", "call", "called", "starred", "variables")
+    __slots__ = ("active", "argv", "call", "called", "starred", "variables")
 
     def __init__(self, call: Call, argv: list[str]) -> None:
         self.call = call
@@ -46,6 +48,7 @@ class _Follower:
         self.variables: dict[str, object] = {}
         # Each function defined, with whether it has been followed.
         self.called: dict[Function, bool] = {}
+        self.active: list[Function] = []
         self.starred: list[str] = []
 
     def source(self, code: str) -> None:
@@ -100,6 +103,8 @@ class _Follower:
         return Name(node.id)
 
     def _attribute(self, node: ast.Attribute) -> object:
+        if _is_on_self(node):
+            return self.variables.get(f"self.{node.attr}", UNKNOWN)
         value = library.attribute(self.value(node.value), node.attr)
         return [*self.argv] if value == "sys.argv" and self._paid(self.argv) else value
 
@@ -113,8 +118,8 @@ class _Follower:
         key = text(self.value(node.slice))
         if owner == "os.environ":
             return self.call.variable(key) or UNKNOWN
-        if isinstance(owner, list) and key.isdecimal() and len(key) < 9 and int(key) < len(owner):
-            return owner[int(key)]
+        if isinstance(owner, list) and key.removeprefix("-").isdecimal() and len(key) < 9:
+            return owner[int(key)] if -len(owner) <= int(key) < len(owner) else UNKNOWN
         return owner.get(key, UNKNOWN) if isinstance(owner, dict) else UNKNOWN
 
     def _list(self, node: ast.List) -> object:
@@ -160,7 +165,10 @@ class _Follower:
 
     def _bind(self, target: ast.AST | None, value: object) -> None:
         if isinstance(target, ast.Name):
-            self.variables[target.id] = value
+            # Branches share their variables, so a flag set in one must decide nothing.
+            self.variables[target.id] = UNKNOWN if isinstance(value, bool) else value
+        elif isinstance(target, ast.Attribute) and _is_on_self(target):
+            self.variables[f"self.{target.attr}"] = value
         elif isinstance(target, (ast.Tuple, ast.List)):
             values = value if isinstance(value, list) else []
             for at, each in enumerate(target.elts):
@@ -198,11 +206,53 @@ class _Follower:
             if not self.call.analysis.spend():
                 break
 
+    def _block(self, statements: list[ast.stmt]) -> object:
+        for statement in statements:
+            if isinstance(statement, ast.Continue) or self.value(statement) is _SKIPPED:
+                return _SKIPPED
+        return UNKNOWN
+
+    def _if(self, node: ast.If) -> object:
+        test = self.value(node.test)
+        if isinstance(test, bool):
+            return self._block(node.body if test else node.orelse)
+        self._block(node.body)
+        self._block(node.orelse)
+        return UNKNOWN
+
+    def _choice(self, node: ast.IfExp) -> object:
+        test = self.value(node.test)
+        if isinstance(test, bool):
+            return self.value(node.body if test else node.orelse)
+        self.value(node.body)
+        self.value(node.orelse)
+        return UNKNOWN
+
+    def _compare(self, node: ast.Compare) -> object:
+        left, right, *more = map(self.value, [node.left, *node.comparators])
+        if more or not self._paid(left, right) or UNKNOWN in "".join([text(left), *texts(right)]):
+            return UNKNOWN
+        kind = type(node.ops[0]).__name__
+        if kind in ("In", "NotIn"):
+            found = text(left) in (texts(right) if isinstance(right, list) else text(right))
+            return found == (kind == "In")
+        return (left == right) == (kind == "Eq") if kind in ("Eq", "NotEq") else UNKNOWN
+
+    def _unary(self, node: ast.UnaryOp) -> object:
+        value = self.value(node.operand)
+        if isinstance(node.op, ast.Not) and isinstance(value, bool):
+            return not value
+        return "-" + text(value) if isinstance(node.op, ast.USub) else UNKNOWN
+
+    def _lambda(self, node: ast.Lambda) -> object:
+        self.called.setdefault(node, False)
+        return node
+
     def _for(self, node: ast.For) -> None:
         tested = any(isinstance(each, (ast.If, ast.Try)) for each in node.body)
         for _ in self._turns(node.target, node.iter, tested):
-            for statement in node.body + node.orelse:
-                self.value(statement)
+            self._block(node.body)
+        self._block(node.orelse)
 
     def _comprehension(self, node: ast.ListComp) -> object:
         loop, *inner = node.generators
@@ -214,14 +264,15 @@ class _Follower:
             results.append(self.value(node.elt))
         return results
 
-    def _define(self, node: Function) -> None:
+    def _define(self, node: ast.FunctionDef) -> None:
         self.variables[node.name] = node
         self.called.setdefault(node, False)
 
     def _enter(self, function: Function, args: list[object], named: dict[str, object]) -> object:
-        if self.called[function] and not self.call.analysis.spend(len(self.variables) // 16):
+        if function in self.active or (self.called[function] and not self.call.analysis.spend()):
             return UNKNOWN
         self.called[function] = True
+        self.active.append(function)
         parameters = [each.arg for each in function.args.posonlyargs + function.args.args]
         defaults = map(self.value, reversed(function.args.defaults))
         local: dict[str, object] = dict.fromkeys(parameters, UNKNOWN)
@@ -229,13 +280,17 @@ class _Follower:
         local.update(zip(parameters, args, strict=False))
         if function.args.vararg:
             local[function.args.vararg.arg] = args[len(parameters) :]
-        # Hiding its own name ends a recursion.
-        local.update({**named, function.name: UNKNOWN, "return": UNKNOWN})
+        local.update({**named, "return": UNKNOWN})
         hidden = {name: self.variables.get(name, Name(name)) for name in local}
         self.variables.update(local)
-        for statement in function.body:
-            self.value(statement)
-        result = self.variables["return"]
+        self.call.analysis.descend()
+        if isinstance(function, ast.Lambda):
+            result = self.value(function.body)
+        else:
+            self._block(function.body)
+            result = self.variables["return"]
+        self.call.analysis.depth -= 1
+        self.active.pop()
         self.variables.update(hidden)
         return result
 
@@ -249,7 +304,7 @@ class _Follower:
         named = {each.arg or "": self.value(each.value) for each in node.keywords}
         if not self._paid(owner, *args, *named.values()):
             return UNKNOWN
-        if isinstance(owner, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        if isinstance(owner, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)):
             return self._enter(owner, args, named)
         if not isinstance(owner, Name):
             return library.call_method(self.call, owner, method, args, named)
@@ -257,11 +312,17 @@ class _Follower:
         first = "".join(texts(args[:1]))
         if name in ("__import__", "importlib.import_module"):
             return Name(first)
+        if name == "map" and len(args) == 2 and isinstance(args[0], Name):
+            return [library.call_function(self.call, args[0], [a], {}) for a in texts(args[1])]
         if name in ("eval", "exec"):
             self.call.analysis.descend()
             self.source(first)
             self.call.analysis.depth -= 1
         return library.call_function(self.call, name, args, named)
+
+
+def _is_on_self(node: ast.Attribute) -> bool:
+    return isinstance(node.value, ast.Name) and node.value.id == "self"
 
 
 def _is_field(node: ast.AST) -> bool:
@@ -277,12 +338,17 @@ _STEPS: dict[str, Callable[[_Follower, Any], object]] = {
     "Attribute": _Follower._attribute,
     "BinOp": _Follower._operation,
     "Call": _Follower._call,
+    "Compare": _Follower._compare,
     "Constant": _Follower._constant,
     "Dict": _Follower._dict,
     "For": _Follower._for,
+    "If": _Follower._if,
+    "IfExp": _Follower._choice,
+    "Lambda": _Follower._lambda,
     "JoinedStr": _Follower._joined,
     "Name": _Follower._name,
     "Return": _Follower._return,
     "Subscript": _Follower._subscript,
+    "UnaryOp": _Follower._unary,
     "withitem": _Follower._with_item,
 }

@@ -71,6 +71,8 @@ _FUNCTIONS = verbs(
     """,
     execv="os.execv os.execve os.execvp os.execvpe",
     execl="os.execl os.execlp",
+    spawnv="os.spawnv os.spawnvp",
+    spawnl="os.spawnl os.spawnlp",
     download="urllib.request.urlretrieve",
     inplace="fileinput.FileInput fileinput.input",
 )
@@ -98,6 +100,7 @@ _PATH_PARTS: dict[str, Callable[[str], str]] = {
     "stem": lambda path: os.path.splitext(os.path.basename(path))[0],
     "suffix": lambda path: os.path.splitext(path)[1],
 }
+_MAX_REPLACED = 10_000
 _UNCHANGED = ("list", "os.fspath", "os.path.normpath", "reversed", "set", "sorted", "tuple")
 
 
@@ -115,7 +118,8 @@ def is_known(name: str) -> bool:
 
 def attribute(value: object, name: str) -> object:
     if isinstance(value, Name):
-        return Name(f"{value}.{name}"[:100])
+        full = f"{value}.{name}"[:100]
+        return "/" if full in ("os.sep", "os.path.sep") else Name(full)
     if isinstance(value, Repository):
         return Repository(value.folder, name)
     if isinstance(value, Path) and name in _PATH_PARTS and UNKNOWN not in value:
@@ -127,6 +131,8 @@ def call_function(call: Call, name: str, args: list[object], named: dict[str, ob
     given = args or [named[key] for key in _FIRST if key in named][:1] or [UNKNOWN]
     first = given[0]
     second = next(iter(args[1:2] + [named[key] for key in _SECOND if key in named]), UNKNOWN)
+    if name.startswith("pathlib.Path.") and isinstance(first, Path):
+        return call_method(call, first, name.rpartition(".")[2], args[1:], named)
     verb = _FUNCTIONS.get(name)
     if verb is None:
         return _compute(call, name, first, texts(args))
@@ -134,6 +140,8 @@ def call_function(call: Call, name: str, args: list[object], named: dict[str, ob
         _start(call, first, verb == "shell" or named.get("shell") is True, named)
     elif verb in ("execv", "execl"):
         call.run([text(first), *texts(second if verb == "execv" else args[1:])[1:]])
+    elif verb in ("spawnv", "spawnl"):
+        call_function(call, "os.exec" + verb[-1], args[1:], {})
     elif verb == "download":
         call.write("write", text(named.get("filename", second)))
     elif verb == "inplace":
@@ -185,11 +193,18 @@ def _compute(call: Call, name: str, first: object, words: list[str]) -> object:
         return Found(map(os.path.basename, found))
     if name in ("tempfile.mkdtemp", "tempfile.TemporaryDirectory", "tempfile.gettempdir"):
         return os.path.join(call.variable("TMPDIR") or "/tmp", "tmp.XXXXXXXXXX")
+    if name in ("os.path.exists", "os.path.isfile"):
+        return _is_there(call, text(first))
     if name == "shlex.split":
         return [word.strip("'\"") for word in text(first).split()]
     if name in ("str", "shutil.which", "shlex.quote"):
         return text(first)
     return first if name in _UNCHANGED else UNKNOWN
+
+
+def _is_there(call: Call, name: str) -> object:
+    """Only presence is trusted, and only while nothing has been changed."""
+    return (not call.analysis.effects.writes and os.path.isfile(call.path(name))) or UNKNOWN
 
 
 def _expand_home(call: Call, path: str) -> str:
@@ -230,6 +245,8 @@ def _path_method(call: Call, path: Path, name: str, words: list[str]) -> object:
     elif name in ("glob", "rglob", "iterdir"):
         pattern = os.path.join(path, "**/" * (name == "rglob") + (first or "*"))
         return Found(map(Path, matching(call, pattern, hidden=True)))
+    elif name in ("exists", "is_file"):
+        return _is_there(call, path)
     elif name == "joinpath":
         return Path(os.path.join(path, *words))
     elif name == "as_posix":
@@ -253,6 +270,9 @@ def _string_method(
         return UNKNOWN
     if name == "join":
         return owner.join(words)
+    if name == "replace" and len(words) == 2 and UNKNOWN not in owner + words[0]:
+        short = len(owner) * len(words[1]) < _MAX_REPLACED
+        return owner.replace(words[0], words[1]) if short else UNKNOWN
     if name == "split":
         return [*owner.split("".join(words[:1]) or None)]
     if name in ("encode", "decode", "strip") and (name != "strip" or not args):

@@ -94,6 +94,9 @@ def tokenize(text: str, syntax: Syntax) -> list[Token]:
             at = _quoted(text, at, syntax.quotes[character], tokens)
         elif character == "/" and _expects_value(tokens):
             at = _quoted(text, at, "pattern", tokens)
+        elif character == "<" and syntax is PERL and tokens and tokens[-1].word == "unlink":
+            tokens.append(Token("name", "glob"))
+            at = _quoted(text, at, "template", tokens)
         elif character.isalnum() or character in "_" + UNKNOWN + syntax.sigils:
             at = _name(text, at, syntax, tokens)
         elif character in "([{":

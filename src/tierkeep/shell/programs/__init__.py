@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _READERS = """
     : [ ack ag apropos arch b2sum base32 bat bc bg bzcat cal cksum clear cloc cmp col colordiff
-    column comm cut date delta df diff diff3 dig dir dirs disown du expand expr false fg file fmt
+    column comm date delta df diff diff3 dig dir dirs disown du expand expr false fg file fmt
     fold free getconf getent getopts groups hash hd help hexdump host hostname id jless jobs
     join jq kill less locale locate logname look lsattr lsb_release lsblk lscpu lsof man md5 md5sum
     more netstat nl nproc nslookup numfmt od paste pbcopy pbpaste pgrep pidof ping pr printenv ps
@@ -43,7 +43,7 @@ MODULES = {
         chattr chgrp chmod chown dd del-cli mkdir rimraf rm rmdir shred sponge srm tee touch trash
         trash-put truncate unlink
     """,
-    "programs.filters": "base64 egrep fgrep grep sort tr",
+    "programs.filters": "base64 cut egrep fgrep grep sort tr",
     "programs.find": "fd fdfind find",
     "programs.gh": "gh",
     "programs.git": "git hub",
@@ -61,16 +61,17 @@ MODULES = {
         uv uvx valgrind watch winpty wsl xcrun xvfb-run yarn
     """,
     "programs.writers": """
-        age as autoflake autopep8 biome black c++ cc clang clang++ clang-format codespell crudini
-        csplit dos2unix dot dprint esbuild eslint fallocate g++ gcc go gofmt goimports gpg gpg2
-        iconv isort javac ld mac2unix markdownlint markdownlint-cli2 mdformat mkfifo mknod mysqldump
-        nasm openssl pandoc pg_dump pip-compile prettier recode ruff rustc rustfmt sd setfacl shfmt
-        shuf sops split ssh-keygen strip stylelint stylua swiftc taplo terser tree tsc typos uniq
-        unix2dos xmllint xxd yamlfmt yapf yq
+        age ar as autoflake autopep8 biome black c++ cc clang clang++ clang-format codespell cpio
+        crudini csplit dos2unix dprint eslint fallocate g++ gcc go gofmt goimports gpg gpg2 history
+        iconv isort ld mac2unix markdownlint markdownlint-cli2 mdformat mkfifo mknod mysqldump
+        openssl pandoc pg_dump prettier pytest recode ruff rustc rustfmt sd setfacl shfmt shuf sops
+        split ssh-keygen strip stylelint stylua taplo tree typos uniq unix2dos xmllint xxd yamlfmt
+        yapf yq
     """,
 }
 _MODULE_OF = {name: module for module, names in MODULES.items() for name in names.split()}
 _READER_NAMES = frozenset(_READERS.split())
+_OUTPUT_OPTIONS = ("-o", "--out", "--out-file", "--outfile", "--output", "--output-file")
 _SYSTEM = ("/bin/", "/usr/")
 # Homebrew installs GNU's tools under these names.
 _GNU_NAMES = frozenset(("gcp", "gfind", "gln", "gmv", "grm", "gsed", "gtar", "gtimeout", "gxargs"))
@@ -227,12 +228,24 @@ def start(call: Call) -> None:
         module = __import__(f"tierkeep.shell.{_MODULE_OF[call.name]}", fromlist=["HANDLERS"])
         module.HANDLERS[call.name](call)
     elif call.name not in _READER_NAMES:
-        call.opaque()
+        _start_unknown(call)
     # A script of the project's own may share a known program's name.
     if "PATH" in call.scope.variables or ("/" in program and not program.startswith(_SYSTEM)):
         analysis.effects.opaque = True
     if call.wrapper:
         del runs[position]
+
+
+def _start_unknown(call: Call) -> None:
+    """Nothing is known of it but the convention for naming an output file."""
+    call.opaque()
+    for at, word in enumerate(call.args):
+        option, equals, value = word.partition("=")
+        if option in _OUTPUT_OPTIONS:
+            name = value if equals else "".join(call.args[at + 1 : at + 2])
+            # `--output json` and `-o Name=a.b` name no file.
+            if "." in name and "=" not in name and not os.path.isdir(call.path(name)):
+                call.write("write", name)
 
 
 def _is_part_of_git(call: Call) -> bool:

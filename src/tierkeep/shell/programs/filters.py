@@ -28,25 +28,28 @@ def _sort(call: Call) -> None:
 def _grep(call: Call) -> None:
     if not call.heard or call.stdin == UNKNOWN_LINES:
         return
-    from tierkeep.shell.regexes import search
+    from tierkeep.shell.regexes import search, whole_match
 
     options = Options(call.args, "-e")
     sources = options.values("-e") or options.operands[:1]
     has_files = len(options.operands) > (not options.has("-e"))
-    if has_files or any(name not in ("-e", "-v", "-E", "-F", "-i") for name, _ in options.given):
+    if has_files or any(
+        name not in ("-e", "-v", "-E", "-F", "-i", "-x") for name, _ in options.given
+    ):
         return
     fold = str.lower if options.has("-i") else str
     fixed = options.has("-F") or call.name == "fgrep"
     extended = options.has("-E") or call.name == "egrep"
     inverted = options.has("-v")
+    match = whole_match if options.has("-x") else search
     kept = []
     for line in call.content("-").splitlines():
         if not call.analysis.spend(len(sources)):
             return
         results = [
-            fold(source) in fold(line)
+            fold(source) in ([fold(line)] if match is whole_match else fold(line))
             if fixed
-            else search(call.analysis, fold(source), fold(line), extended)
+            else match(call.analysis, fold(source), fold(line), extended)
             for source in sources
         ]
         if None in results or UNKNOWN in line + "".join(sources):
@@ -54,6 +57,17 @@ def _grep(call: Call) -> None:
         elif any(results) != inverted:
             kept.append(line + "\n")
     call.output = "".join(kept)
+
+
+def _cut(call: Call) -> None:
+    options = Options(call.args, "-d -f")
+    field = options.value("-f")
+    if field.isdecimal() and len(field) < 5 and not options.operands:
+        delimiter, at = options.value("-d") or "\t", int(field) - 1
+        call.output = "".join(
+            "".join(line.split(delimiter)[at : at + 1] if delimiter in line else line) + "\n"
+            for line in call.content("-").splitlines()
+        )
 
 
 def _translate(call: Call) -> None:
@@ -83,6 +97,7 @@ def _base64(call: Call) -> None:
 HANDLERS = {
     **dict.fromkeys(("egrep", "fgrep", "grep"), _grep),
     "base64": _base64,
+    "cut": _cut,
     "sort": _sort,
     "tr": _translate,
 }

@@ -81,6 +81,8 @@ def _find(call: Call) -> None:
 def _act(call: Call, action: list[str], names: list[str]) -> str:
     """Do one action on the paths known to reach it, and give what it prints."""
     kind, *words = action
+    if kind == "-printf":
+        kind = {"%p\\n": "-print", "%p\\0": "-print0"}.get(words[0], kind)
     if kind in ("-print", "-print0"):
         return "".join(name + ("\n" if kind == "-print" else "\0") for name in (*names, UNKNOWN))
     if kind == "-delete":

@@ -140,6 +140,10 @@ class Expression:
             if word == "-size":
                 unit = _SIZE_UNITS.get(value[-1:], 512)
                 return _compare(-(-status.st_size // unit), value.rstrip("cwbkMG"))
+            if word == "-perm":
+                bits, mode = int(value.lstrip("-/+"), 8), stat.S_IMODE(status.st_mode)
+                results = {"-": mode & bits == bits, "/": bool(mode & bits)}
+                return results.get(value[0], mode == bits)
             if word == "-newer":
                 return status.st_mtime > os.stat(self.call.path(value)).st_mtime
             if word[2:] in _AGE_UNITS:

@@ -92,6 +92,9 @@ def _reading_effects(call: Call, subcommand: str, args: list[str]) -> None:
         ending = "\0" if options.given else "\n"
         files = [name for name in operands if os.path.isfile(call.path(name))]
         call.output = "".join(name + ending for name in (*files, UNKNOWN))
+    elif subcommand == "format-patch" and not options.has("--stdout"):
+        names = "-o --output-directory"
+        call.write("write", os.path.join(Options(args, names).value(names), "0001-*.patch"))
     elif subcommand == "difftool":
         call.shell(Options(args, "-x --extcmd").value("-x --extcmd"))
     if subcommand in _WRITES_UNNAMED_FILES or options.has("-O --open-files-in-pager"):

@@ -188,9 +188,11 @@ def _scripts_as_operands(call: Call) -> None:
 
 
 def _later(call: Call) -> None:
-    call.analysis.effects.background = True
-    call.opaque()
-    call.shell(call.content("-"))
+    options = Options(call.args, "-f -q -t")
+    if not options.has("-l -r -d -c"):
+        call.analysis.effects.background = True
+        call.opaque()
+        call.shell(call.content(options.value("-f") or "-"))
 
 
 HANDLERS = {

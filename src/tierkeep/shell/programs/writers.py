@@ -46,12 +46,9 @@ def _formatter(when: str = "", unless: str = "", valued: str = "", verbs: str = 
 
 
 _CHECKS = "--check --diff"
-_DASH_O = """
-    as c++ cc clang clang++ dot g++ gcc go gpg gpg2 javac ld nasm pandoc rustc sops
-    swiftc age tsc esbuild pip-compile terser
-"""
+_DASH_O = "age as c++ cc clang clang++ g++ gcc go gpg gpg2 ld pandoc rustc"
 _WRITERS = {
-    **dict.fromkeys(_DASH_O.split(), _Writer("-o --output --outfile --outFile --output-file")),
+    **dict.fromkeys(_DASH_O.split(), _Writer("-o --output")),
     **dict.fromkeys(("iconv", "shuf", "tree"), _Writer("-o --output", opaque=False)),
     **dict.fromkeys(("autoflake", "autopep8", "yapf"), _formatter("-i --in-place")),
     **dict.fromkeys(("black", "mdformat", "rustfmt", "stylua"), _formatter(unless=_CHECKS)),
@@ -59,21 +56,26 @@ _WRITERS = {
     **dict.fromkeys(("gofmt", "goimports", "shfmt"), _formatter("-w --write")),
     **dict.fromkeys(("markdownlint", "markdownlint-cli2"), _formatter("-f --fix", valued="-c")),
     **dict.fromkeys(("mkfifo", "mknod", "strip"), _Writer(operands=_ALL, valued="-m")),
+    "ar": _Writer(operands=_SECOND, unless="t p x tv xv"),
     "biome": _formatter("--write --fix --apply", verbs="check format lint"),
     "clang-format": _formatter("-i"),
     "codespell": _formatter("-w --write-changes"),
+    "cpio": _Writer("-O"),
     "crudini": _Writer(operands=slice(1), when="--set --del --merge"),
     "dprint": _formatter(verbs="fmt", unless=_CHECKS),
     "eslint": _Writer("-o --output-file", valued="-c --config", operands=_ALL, when="--fix"),
     "fallocate": _Writer(valued="-l --length -o --offset", operands=_ALL, opaque=False),
+    "history": _Writer(operands=_ALL, when="-a -w", opaque=False),
     "isort": _formatter(unless=_CHECKS + " -c --check-only -d --stdout"),
     "mysqldump": _Writer("-r --result-file"),
     "openssl": _Writer("-out -keyout -writerand"),
     "pg_dump": _Writer("-f --file"),
     "prettier": _formatter("-w --write"),
     "recode": _Writer(operands=_AFTER_FIRST),
+    "pytest": _Writer("--junitxml --junit-xml --log-file"),
     "ruff": _formatter("--fix --fix-only format", _CHECKS, verbs="check format"),
     "sd": _Writer(valued="-f -n", operands=slice(2, None), unless="-p --preview", opaque=False),
+    "sops": _Writer("--output", operands=_ALL, when="-i --in-place"),
     "setfacl": _Writer(valued="-m --modify -x --remove -M -X --set", operands=_ALL),
     "ssh-keygen": _Writer("-f", unless="-l -y -F -e -L"),
     "stylelint": _formatter("--fix"),

@@ -1,0 +1,61 @@
+"""Redirects: the files that they write, and what they make a command's input and output."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.shell.analysis import UNKNOWN
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.shell.bash.expand import Expander
+    from tierkeep.shell.bash.syntax import Redirect
+
+
+class Input:
+    """Standard input, which `read` uses up. `file` is where on the disk it comes from."""
+
+    __slots__ = ("at", "file", "text")
+
+    def __init__(self, text: str, file: str = UNKNOWN) -> None:
+        self.text = text
+        self.file = file
+        self.at = 0
+
+
+class Streams:
+    """The input and output of one command, after its redirects."""
+
+    __slots__ = ("expander", "file", "input", "output")
+
+    def __init__(self, expander: Expander, stdin: Input, output: list[str]) -> None:
+        self.expander = expander
+        self.input = stdin
+        self.output = output
+        self.file = UNKNOWN
+
+    def redirect(self, redirect: Redirect) -> None:
+        analysis, cwd = self.expander.analysis, self.expander.scope.cwd
+        operator = redirect.operator
+        if operator.startswith("<<"):
+            self.input = Input(self.expander.string(redirect.target) + "\n" * (operator == "<<<"))
+            return
+        for target in self.expander.arguments([redirect.target]):
+            if operator == "<" and redirect.descriptor in ("", "0"):
+                self.input = Input(analysis.content(cwd, target), analysis.locate(cwd, target))
+            elif ">" in operator and not (operator == ">&" and _is_descriptor(target)):
+                if redirect.descriptor in ("", "1"):
+                    self.file = analysis.locate(cwd, target)
+                    self.output = [analysis.content(cwd, target)] if ">>" in operator else []
+                analysis.write("write", cwd, target)
+            elif operator == ">&" and redirect.descriptor in ("", "1") and target != "1":
+                self.file, self.output = UNKNOWN, []
+
+    def close(self) -> None:
+        """Keep what went into a file, in case a later step runs it as a script."""
+        if self.file not in (UNKNOWN, "/dev/null"):
+            self.expander.analysis.contents[os.path.normpath(self.file)] = "".join(self.output)
+
+
+def _is_descriptor(target: str) -> bool:
+    return target == "-" or target.removesuffix("-").isdecimal()

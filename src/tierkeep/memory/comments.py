@@ -5,19 +5,24 @@ from __future__ import annotations
 OPENING = "<!-- tk "
 _CLOSING = "-->"
 # The percent sign goes first when writing, and so last when reading.
-_CODES = [(char, f"%{ord(char):02X}") for char in "% ,<>\t\r\n"]
+_CODES = [(char, f"%{ord(char):02X}") for char in "% ,<>`\t\r\n"]
 
 
 def encode(value: str) -> str:
     for char, code in _CODES:
         value = value.replace(char, code)
-    return value
+    return value.replace("--", "-%2D")  # which older Markdown readers allow in no comment
 
 
 def decode(value: str) -> str:
+    value = value.replace("%2D", "-")
     for char, code in reversed(_CODES):
         value = value.replace(code, char)
     return value
+
+
+def cites_of(fields: dict[str, str]) -> list[str]:
+    return [decode(cite) for cite in fields.get("cites", "").split(",") if cite]
 
 
 def write(fields: dict[str, str], opening: str = OPENING) -> str:
@@ -27,10 +32,14 @@ def write(fields: dict[str, str], opening: str = OPENING) -> str:
 
 
 def split(line: str) -> tuple[str, dict[str, str] | None]:
-    """A line without its end, as its text and the fields of any comment that closes it."""
-    bare = line.rstrip()
-    start = bare.rfind(OPENING) if bare.endswith(_CLOSING) else -1
-    if start < 0:
+    """A line without its end, as its text and the fields of its comment, if it has one.
+
+    A person who adds words to an entry often types them after the comment.
+    """
+    before, opening, rest = line.rpartition(OPENING)
+    inside, closing, after = rest.partition(_CLOSING)
+    if not (opening and closing) or before.endswith("`"):
         return line.rstrip("\r\n"), None
-    pairs = [word.partition("=") for word in bare[start + len(OPENING) : -len(_CLOSING)].split()]
-    return bare[:start].rstrip(), {name: value for name, _, value in pairs}
+    pairs = [word.partition("=") for word in inside.split(" ") if word]
+    text = before + after.lstrip() if after.strip() else before
+    return text.rstrip(), {name: value for name, _, value in pairs}

@@ -8,15 +8,18 @@ from tierkeep.workspace.digests import id_of
 
 FORMAT = 1
 MARKER = comments.write({"format": str(FORMAT)})
+# What a formatter may add, drop or respell, and so has no part in a hand-written entry's id.
+_STYLE = dict.fromkeys(map(ord, "*_\\`~|#:;,'\"()-"))
 
 
 class Section:
     """`name` is the standard name where the heading has one. The text before any heading is ''."""
 
-    __slots__ = ("blocks", "end", "entries", "known", "name", "start")
+    __slots__ = ("blocks", "end", "entries", "key", "known", "name", "start")
 
     def __init__(self, name: str, known: bool, start: int, end: int) -> None:
         self.name = name
+        self.key = tiers.key(name)
         self.known = known
         self.start = start
         self.end = end  # of its heading
@@ -27,11 +30,12 @@ class Section:
 class Entry:
     """`fields` are those of its comment, still encoded, and empty for a hand-written entry."""
 
-    __slots__ = ("end", "fields", "id", "kind", "lines", "section", "start")
+    __slots__ = ("end", "fields", "id", "kind", "lines", "section", "start", "text", "title")
 
     def __init__(self, section: Section, block: markdown.Block, lines: list[str]) -> None:
         self.section = section
         self.kind = block.kind
+        self.title = block.title
         self.start = block.start
         self.end = block.end
         self.id = ""
@@ -45,34 +49,58 @@ class Entry:
             self.fields = self.fields or fields
             if text.strip():
                 self.lines.append(text)
+        self.text = self._text()
 
-    @property
-    def text(self) -> str:
+    def _text(self) -> str:
         """What it says, without comment or bullet."""
         first, *rest = self.lines or [""]
         if self.kind == "item":
             marker = markdown.marker_of(first)
+            pad = " " * (markdown.indent_of(first) + len(marker) + 1)
             first = first.lstrip()[len(marker) :].lstrip()
-            rest = [line.removeprefix(" " * (len(marker) + 1)) for line in rest]
+            rest = [line.removeprefix(pad) for line in rest]
         return legible("\n".join([first, *rest]).strip())
 
     @property
     def cites(self) -> list[str]:
-        return [comments.decode(cite) for cite in self.fields.get("cites", "").split(",") if cite]
+        return comments.cites_of(self.fields)
+
+
+def _format_of(lines: list[str]) -> str:
+    for line in lines:
+        if line.startswith(comments.OPENING + "format="):
+            return (comments.split(line)[1] or {}).get("format", str(FORMAT))
+    return str(FORMAT)
+
+
+def _wording(entry: Entry) -> str:
+    lines = [line.lstrip().removeprefix(markdown.marker_of(line)) for line in entry.lines]
+    return "".join("".join(lines).translate(_STYLE).split())
 
 
 class Document:
-    __slots__ = ("entries", "format", "lines", "newline", "sections", "stamp_line", "tier")
+    __slots__ = (
+        "_stamped_in",
+        "entries",
+        "format",
+        "lines",
+        "newline",
+        "sections",
+        "stamp_line",
+        "tier",
+    )
 
     def __init__(self, tier: tiers.Tier, text: str) -> None:
         self.tier = tier
         self.lines = markdown.lines_of(text)
         self.newline = newline_of(text)
-        self.format = str(FORMAT)
+        self.format = _format_of(self.lines)
         self.sections = [Section("", False, 0, 0)]
         self.stamp_line: int | None = None
         for block in markdown.blocks_of(self.lines):
             self._place(block)
+        # A labelled line under the title stands in for the section only where there is none.
+        self._stamped_in = self.section(tiers.LAST_UPDATED) or self.sections[0]
         for section in self.sections:
             section.entries = [Entry(section, b, self.lines) for b in self._entry_blocks(section)]
         self.entries = [entry for section in self.sections for entry in section.entries]
@@ -84,7 +112,7 @@ class Document:
 
     def section(self, name: str) -> Section | None:
         wanted = tiers.key(name)
-        return next((s for s in self.sections[1:] if tiers.key(s.name) == wanted), None)
+        return next((s for s in self.sections[1:] if s.key == wanted), None)
 
     def has_conflict(self) -> bool:
         return all(
@@ -96,6 +124,10 @@ class Document:
         if block.kind == "heading":
             name = tiers.section_named(block.title)
             known = name in (tiers.LAST_UPDATED, *self.tier.sections)
+            if not known and self._is_stamp(block):
+                self.stamp_line = block.start
+                self.sections.append(Section(tiers.LAST_UPDATED, True, block.start, block.end))
+                return
             if block.level == 1 and not known and current.end == 0:
                 current.end = block.end  # the title
                 return
@@ -104,21 +136,26 @@ class Document:
                 title = name if name and known else legible(block.title)
                 self.sections.append(Section(title, known, block.start, block.end))
                 return
-        if block.kind == "comment":
-            fields = comments.split(self.lines[block.start])[1] or {}
-            self.format = fields.get("format", self.format)
         current.blocks.append(block)
+
+    def _is_stamp(self, heading: markdown.Block) -> bool:
+        """Whether a heading is of the kind `## Last Updated: 2026-05-06`."""
+        labelled = stamps.is_labelled(heading.title) and heading.end == heading.start + 1
+        return (
+            labelled and not self.section(tiers.LAST_UPDATED) and bool(stamps.find(heading.title))
+        )
 
     def _without_stamp(self, section: Section, block: markdown.Block) -> list[markdown.Block]:
         """Take the line that says when the file was updated out of a block."""
-        if self.stamp_line is not None or block.kind not in ("paragraph", "item"):
+        wanted = self.stamp_line is None and section is self._stamped_in
+        if not wanted or block.kind not in ("paragraph", "item"):
             return [block]
         for index in range(block.start, block.end):
             line = self.lines[index]
-            if section.name == tiers.LAST_UPDATED:
-                found = index == block.start
+            if section.name:
+                found = index == block.start and not line.startswith("|")
             else:
-                found = not section.name and stamps.is_labelled(line)
+                found = stamps.is_labelled(line)
             if found and (block.kind == "paragraph" or block.end == block.start + 1):
                 self.stamp_line = index
                 spans = ((block.start, index), (index + 1, block.end))
@@ -137,19 +174,24 @@ class Document:
                     group.append(block)
         found = groups[0]
         for group in groups[1:]:
-            start, end = group[0].start, group[-1].end
+            start, end, title = group[0].start, group[-1].end, group[0].title
             if any(comments.OPENING in line for line in self.lines[start:end]):
                 # A person has put a heading over entries that tools wrote.
-                found += [block for block in group if block.kind != "heading"]
+                under = [block for block in group if block.kind != "heading"]
+                found += [markdown.Block(b.kind, b.start, b.end, title=title) for b in under]
             else:
-                found.append(markdown.Block("heading", start, end))
+                found.append(markdown.Block("heading", start, end, title=title))
         return found
 
     def _name_entries(self) -> None:
-        seen: dict[str, int] = {}
-        for entry in self.entries:
-            name = entry.fields.get("id") or id_of(
-                self.tier.name, tiers.key(entry.section.name), " ".join(entry.text.split())
+        """Written ids come first, so that no hand-written twin can take one."""
+        taken: set[str] = set()
+        repeats: dict[str, int] = {}
+        for entry in sorted(self.entries, key=lambda entry: not entry.fields.get("id")):
+            name = entry.id = entry.fields.get("id") or id_of(
+                self.tier.name, entry.section.key, _wording(entry)
             )
-            repeats = seen[name] = seen.get(name, -1) + 1
-            entry.id = id_of(name, str(repeats)) if repeats else name
+            while entry.id in taken:
+                repeats[name] = repeats.get(name, 0) + 1
+                entry.id = id_of(name, str(repeats[name]))
+            taken.add(entry.id)

@@ -11,19 +11,38 @@ if TYPE_CHECKING:
 
     # Lines `start` up to `end` give way to new ones, which have no line ends yet.
     Splice = tuple[int, int, list[str]]
+    # An entry's cleaned text, and the fields of its comment.
+    Item = tuple[str, dict[str, str]]
 
 
 def _spliced(document: Document, splices: Iterable[Splice]) -> Document:
-    lines = list(document.lines)
-    for start, end, new in sorted(splices, reverse=True):
-        if new and start and lines[start - 1][-1] not in "\r\n":
-            lines[start - 1] += document.newline
-        lines[start:end] = [line + document.newline for line in new]
-        if new or not start or lines[start - 1].strip():
+    old, done = document.lines, 0
+    lines: list[str] = []
+    for start, end, new in sorted(splices):
+        lines += old[done:start]
+        done = max(done, end)
+        if new and lines and lines[-1][-1] not in "\r\n":
+            lines[-1] += document.newline
+        if new and not new[0] and lines and not lines[-1].strip():
+            new = new[1:]  # the splice before this one has left the blank line
+        lines += [line + document.newline for line in new]
+        if new:
             continue
-        if start == len(lines) or not lines[start].strip():
-            del lines[start - 1 if start == len(lines) else start]  # leave no two blank lines
-    return Document(document.tier, "".join(lines))
+        above, below = lines[-1] if lines else "", _line(document, done)
+        if not above.strip() and not below.strip():  # leave no two blank lines
+            if below:
+                done += 1
+            else:
+                del lines[-1:]
+        elif above.strip() and below.strip() and _would_join(above, below):
+            lines.append(document.newline)
+    return Document(document.tier, "".join(lines + old[done:]))
+
+
+def _would_join(above: str, below: str) -> bool:
+    """Whether a line would continue or underline another, once what parted them is gone."""
+    starts_a_block = markdown.marker_of(below) or markdown.heading_level(below)
+    return not (starts_a_block or markdown.heading_level(above))
 
 
 def _line(document: Document, index: int) -> str:
@@ -36,16 +55,27 @@ def _is_airy(document: Document) -> bool:
     return not written or any(not _line(document, s.end).strip() for s in written)
 
 
-def _set_apart(document: Document, start: int, end: int, lines: list[str]) -> Splice:
-    """Put an item between lines, with the blank lines that keep it and its neighbours whole."""
-    ends = {block.end: block.kind for section in document.sections for block in section.blocks}
-    before, after = _line(document, start - 1), _line(document, end)
-    joins_before = ends.get(start) == "item" or (start not in ends and not _is_airy(document))
-    item_follows = markdown.marker_of(after) and not markdown.indent_of(after)
-    joins_after = item_follows or (markdown.heading_level(after) and not _is_airy(document))
-    above = [""] if before.strip() and not joins_before else []
-    below = [""] if after.strip() and not joins_after else []
-    return start, end, [*above, *lines, *below]
+class _Layout:
+    """Puts items between a document's lines, with the blank lines that keep all of them whole."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._airy = _is_airy(document)
+        self._ending = {b.end: b for section in document.sections for b in section.blocks}
+
+    def between(self, start: int, end: int, lines: list[str]) -> Splice:
+        document = self._document
+        before, after = _line(document, start - 1), _line(document, end)
+        if block := self._ending.get(start):
+            tight = all(line.strip() for line in document.lines[block.start : start])
+            joins_before = block.kind == "item" and tight
+        else:
+            joins_before = not self._airy
+        item_follows = markdown.marker_of(after) and all(lines)
+        joins_after = item_follows or (markdown.heading_level(after) and not self._airy)
+        above = [""] if before.strip() and not joins_before else []
+        below = [""] if after.strip() and not joins_after else []
+        return start, end, [*above, *lines, *below]
 
 
 def _with_section(document: Document, name: str, body: list[str]) -> Document:
@@ -64,9 +94,17 @@ def _with_section(document: Document, name: str, body: list[str]) -> Document:
     return _spliced(document, [(at, at, [*above, *lines, *[""] * bool(following)])])
 
 
-def _marker_after(document: Document, item: Entry | None, step: int) -> str:
-    marker = markdown.marker_of(document.lines[item.start]) if item else "-"
-    return f"{int(marker[:-1]) + step}{marker[-1]}" if marker[0].isdecimal() else marker
+def _listed(items: list[Item], pad: str, marker: str, step: int) -> list[str]:
+    """The lines of a list. A numbered one counts on from `marker`."""
+    lines: list[str] = []
+    last: list[str] = []
+    for text, fields in items:
+        if marker[0].isdecimal():
+            marker = f"{min(int(marker[:-1]) + step, 999_999_999)}{marker[-1]}"
+        lines += [] if all(last) else [""]
+        last = escaping.item(text, pad + marker, fields)
+        lines += last
+    return lines
 
 
 def _open_entries(section: Section) -> list[Entry]:
@@ -75,24 +113,22 @@ def _open_entries(section: Section) -> list[Entry]:
     return [entry for entry in section.entries if first is None or entry.start < first]
 
 
-def add(document: Document, name: str, text: str, fields: dict[str, str]) -> Document:
+def add(document: Document, name: str, items: list[Item]) -> Document:
+    """`items` are oldest first. They start Recent Actions, and end any other section."""
+    items = items[::-1] if name == tiers.RECENT else items
     section = document.section(name)
     if section is None:
-        return _with_section(document, name, escaping.item(text, "-", fields))
+        return _with_section(document, name, _listed(items, "", "-", 0))
     entries = _open_entries(section)
-    items = [entry for entry in entries if entry.kind == "item"]
-    neighbour: Entry | None
-    if section.name == tiers.RECENT and items:
-        at, neighbour, step = items[0].start, items[0], 0
-    else:
-        at, step = (entries[-1] if entries else section).end, 1
-        neighbour = items[-1] if items else None
-    pad = " " * markdown.indent_of(document.lines[neighbour.start]) if neighbour else ""
-    lines = escaping.item(text, pad + _marker_after(document, neighbour, step), fields)
-    start, end, lines = _set_apart(document, at, at, lines)
-    if step == 0 and not lines[-1]:
-        lines.pop()  # the next line is an item, however it is indented
-    return _spliced(document, [(start, end, lines)])
+    listed = [entry for entry in entries if entry.kind == "item"]
+    on_top = name == tiers.RECENT and listed
+    at = listed[0].start if on_top else (entries[-1] if entries else section).end
+    nearest = [document.lines[entry.start] for entry in (listed[:1] if on_top else listed[-2:])]
+    markers = [markdown.marker_of(line) for line in nearest] or ["-"]
+    counts = not on_top and (len(markers) == 1 or markers[0] != markers[1])
+    pad = " " * markdown.indent_of(nearest[-1]) if nearest else ""
+    lines = _listed(items, pad, markers[-1], int(counts))
+    return _spliced(document, [_Layout(document).between(at, at, lines)])
 
 
 def rewrite(
@@ -100,7 +136,8 @@ def rewrite(
 ) -> Document:
     """Remove and replace entries. A `###` block that is replaced becomes an item of its section."""
     splices: list[Splice] = [(entry.start, entry.end, []) for entry in removed]
-    moved = []
+    layout = _Layout(document)
+    moved: dict[str, list[Item]] = {}
     for entry, text, fields in replaced:
         if entry.kind == "item":
             first = document.lines[entry.start]
@@ -108,13 +145,13 @@ def rewrite(
             splices.append((entry.start, entry.end, escaping.item(text, marker, fields)))
         elif entry.kind == "heading" and entry.section.name:
             splices.append((entry.start, entry.end, []))
-            moved.append((entry.section.name, text, fields))
+            moved.setdefault(entry.section.name, []).append((text, fields))
         else:
             lines = escaping.item(text, "-", fields)
-            splices.append(_set_apart(document, entry.start, entry.end, lines))
+            splices.append(layout.between(entry.start, entry.end, lines))
     document = _spliced(document, splices) if splices else document
-    for name, text, fields in moved:
-        document = add(document, name, text, fields)
+    for name, items in moved.items():
+        document = add(document, name, items)
     return document
 
 
@@ -127,5 +164,9 @@ def stamp(document: Document, time: str) -> Document:
         unstamped = document if at is None else _spliced(document, [(at, at + 1, [])])
         return _with_section(unstamped, tiers.LAST_UPDATED, [line])
     if at is None:
-        return _spliced(document, [_set_apart(document, section.end, section.end, [line])])
+        return _spliced(document, [_Layout(document).between(section.end, section.end, [line])])
+    if at == section.start:  # the time was part of the heading
+        heading = f"{'#' * markdown.heading_level(document.lines[at])} {tiers.LAST_UPDATED}"
+        below = [""] if _line(document, at + 1).strip() else []
+        return _spliced(document, [(at, at + 1, [heading, "", line, *below])])
     return _spliced(document, [(at, at + 1, [line])])

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 FILE = "events.log"
 FORMAT = 1
 MAX_LINE = 119
+# A line is added by writing the whole file anew, in one step.
+MAX_BYTES = 20_000_000
 # The verbs of the lines that Tierkeep writes itself.
 CREATED = "create"
 CHANGED = "changed"
@@ -51,7 +53,7 @@ def _text(path: str, data: bytes) -> tuple[str, decoding.Encoding]:
 
 def append(memory: Memory, new: str) -> Change:
     path = memory.path(FILE)
-    before = memory.read_file(path)
+    before = memory.read_file(path, MAX_BYTES)
     text, encoding = _text(path, before or b"")
     version = text[:MAX_LINE].partition("\n")[0].partition(f"] {CREATED}: {_BEGAN}")[2].strip()
     if version.isdecimal() and int(version) > FORMAT:

@@ -21,10 +21,13 @@ _PINNING = {"pending", "deferred", "rules", "todo", "blocked", "blockers", "wait
 def is_pinned(document: Document, entry: Entry) -> bool:
     if document.tier is tiers.CORE or entry.text.startswith("[ ]"):
         return True
-    heading = entry.lines[0] if entry.kind == "heading" else ""
-    if tiers.section_named(heading.strip("# ")) in (tiers.PENDING, tiers.RULES):
+    # A `###` heading must be that and no more: "Lint rules changed" is a piece of history.
+    if entry.title and (
+        tiers.section_named(entry.title) in (tiers.PENDING, tiers.RULES)
+        or tiers.key(entry.title) in _PINNING
+    ):
         return True
-    return not _PINNING.isdisjoint(tiers.key(entry.section.name).split())
+    return not _PINNING.isdisjoint(entry.section.key.split())
 
 
 def past_runs(document: Document, fresh: Container[str]) -> list[Entry]:
@@ -32,10 +35,11 @@ def past_runs(document: Document, fresh: Container[str]) -> list[Entry]:
     section = document.section(tiers.RECENT)
     entries = section.entries if section else []
     listed = [e for e in entries if e.kind in ("item", "heading") and not is_pinned(document, e)]
-    newest_first = sorted(listed, key=_recency, reverse=True)
+    # Tools put the newest first. A person's list below theirs may run either way, so dates decide.
+    ordered = max((index + 1 for index, entry in enumerate(listed) if entry.fields), default=0)
     counts: dict[str, int] = {}
     past = []
-    for entry in newest_first:
+    for entry in listed[:ordered] + sorted(listed[ordered:], key=_age, reverse=True):
         run = entry.fields.get("run") or entry.id
         if run in counts or len(counts) < RUNS_KEPT:
             counts[run] = counts.get(run, 0) + 1
@@ -44,28 +48,33 @@ def past_runs(document: Document, fresh: Container[str]) -> list[Entry]:
     return past
 
 
-def _recency(entry: Entry) -> tuple[bool, str, int]:
-    """Tools put the newest first. A person's list may run either way, so its dates decide."""
-    return bool(entry.fields), "" if entry.fields else _day(entry), -entry.start
-
-
-def _day(entry: Entry) -> str:
-    """When it was written. A hand-written entry goes by its first date, and without one is old."""
+def _age(entry: Entry) -> tuple[str, int]:
+    """Its day, and its place among that day's. A hand-written entry goes by its first date."""
     if "at" in entry.fields:
-        return entry.fields["at"][:10]
+        place = entry.fields.get("n", "")[:9]
+        return entry.fields["at"][:10], int(place) if place.isdecimal() else 1
     found = stamps.find(entry.text[:200])
-    return clock.day(found[0]) if found else ""
+    return clock.day(found[0]) if found else "", 0
+
+
+def last_place(document: Document, day: str) -> int:
+    """The highest place among the entries that tools wrote on a day."""
+    return max((_age(e)[1] for e in document.entries if e.fields.get("at") == day), default=0)
 
 
 def oldest_first(document: Document, fresh: Container[str]) -> list[Entry]:
-    """What may be moved, in the order of going.
+    """What may be moved, in the order of going. Sections of a person's own go last.
 
-    Sections of a person's own go last. Of one day's entries, each section loses its earliest, the
-    longest section first.
+    An entry with no date is as old as the one that it was written next to, so that a line which a
+    person has just added is not the first to go.
     """
     ranked = []
     for section in document.sections:
-        movable = [e for e in section.entries if e.id not in fresh and not is_pinned(document, e)]
-        for newer, entry in enumerate(movable if section.name == tiers.RECENT else movable[::-1]):
-            ranked.append(((not section.known, _day(entry), -newer, entry.start), entry))
+        entries = section.entries[::-1] if section.name == tiers.RECENT else section.entries
+        age = ("", 0)
+        for index, entry in enumerate(entries):
+            own = _age(entry)
+            age = own if own[0] else age
+            if entry.id not in fresh and not is_pinned(document, entry):
+                ranked.append(((not section.known, age, index - len(entries), entry.start), entry))
     return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from tierkeep.memory import comments
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
@@ -10,7 +12,10 @@ if TYPE_CHECKING:
 
 
 class Block:
-    """Lines `start` up to `end`. A table or a quotation counts as a paragraph."""
+    """Lines `start` up to `end`. A table or a quotation counts as a paragraph.
+
+    `title` is a heading's own. For an entry it is that of the `###` heading over it.
+    """
 
     __slots__ = ("end", "kind", "level", "start", "title")
 
@@ -24,13 +29,9 @@ class Block:
 
 def lines_of(text: str) -> list[str]:
     """Lines with their ends. `splitlines` alone also cuts at form feeds and the like."""
-    lines: list[str] = []
-    for piece in text.splitlines(keepends=True):
-        if lines and lines[-1][-1] not in "\r\n":
-            lines[-1] += piece
-        else:
-            lines.append(piece)
-    return lines
+    # No byte of a longer character is a line end in UTF-8, and bytes are cut at CR and LF only.
+    lines = text.encode(errors="surrogatepass").splitlines(keepends=True)
+    return [line.decode(errors="surrogatepass") for line in lines]
 
 
 def indent_of(line: str) -> int:
@@ -66,6 +67,13 @@ def fence_of(line: str) -> str:
     return "" if bare[0] == "`" and "`" in rest else bare[: len(bare) - len(rest)]
 
 
+def _closes(line: str, opening: str) -> bool:
+    if opening == "<!--":  # an entry's own comment does not end one that a person opened
+        return "-->" in comments.split(line)[0]
+    bare = line.strip(" \t\r\n")
+    return bare.startswith(opening) and not bare.strip(bare[0])
+
+
 class Closings:
     """Finds where a fence or a comment ends. One that never does is plain text."""
 
@@ -76,16 +84,16 @@ class Closings:
     def after(self, start: int, opening: str) -> int | None:
         if any(opening.startswith(known) for known in self._unclosed):
             return None
-        comment = opening == "<!--"
-        for index in range(start + (not comment), len(self._lines)):
-            bare = self._lines[index].strip()
-            if "-->" in bare if comment else bare.startswith(opening) and not bare.strip(bare[0]):
+        for index in range(start + (opening != "<!--"), len(self._lines)):
+            if _closes(self._lines[index], opening):
                 return index + 1
         self._unclosed.append(opening)
         return None
 
 
 def _interrupts(line: str) -> bool:
+    if line.startswith("<!--"):
+        return not line.startswith(comments.OPENING + "id=")
     return bool(heading_level(line) or marker_of(line) or fence_of(line) or is_rule(line))
 
 
@@ -96,7 +104,7 @@ def _item_end(lines: list[str], start: int) -> int:
         line = lines[index]
         if not line.strip():
             continue
-        continues = index == end and not _interrupts(line) and not line.startswith((">", "<!--"))
+        continues = index == end and not _interrupts(line) and not line.startswith(">")
         if indent_of(line) < inside and not continues:
             break
         end = index + 1
@@ -125,6 +133,8 @@ def _block_at(lines: list[str], start: int, closings: Closings) -> Block:
         return Block("item", start, _item_end(lines, start))
     if (fence := fence_of(line)) and (end := closings.after(start, fence)):
         return Block("fence", start, end)
+    if line.lstrip().startswith(comments.OPENING):
+        return Block("comment", start, start + 1)
     if line.lstrip().startswith("<!--") and (end := closings.after(start, "<!--")):
         return Block("comment", start, end)
     return _paragraph(lines, start)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.memory import comments, editing, escaping, eviction, records, tiers
-from tierkeep.memory.document import Document
+from tierkeep.memory.draft import Draft
 from tierkeep.memory.records import Archived
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
@@ -18,27 +18,10 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.memory.caller import Caller
-    from tierkeep.memory.document import Entry
-    from tierkeep.memory.store import Memory, Stored
+    from tierkeep.memory.document import Document, Entry
+    from tierkeep.memory.store import Memory
 
-
-class Draft:
-    """One tier as it was read, and as it would become."""
-
-    def __init__(self, memory: Memory, tier: tiers.Tier, now: float) -> None:
-        self.stored: Stored = memory.read(tier)
-        self.document = self.stored.document
-        if not self.document.text.strip():
-            self.document = Document(tier, memory.blank(tier, now))
-        self.original = self.document
-
-    @property
-    def changed(self) -> bool:
-        return self.document is not self.original
-
-    @property
-    def size(self) -> int:
-        return len(self.stored.encode(self.document))
+_NEAREST_FIRST = (tiers.WORKING, tiers.LONG_TERM, tiers.CORE)
 
 
 class Plan:
@@ -52,7 +35,7 @@ class Plan:
         self.unreadable: dict[str, Refusal] = {}
         self.leaving: list[Archived] = []
         self.notes: list[str] = []
-        self._fresh: set[str] = set()
+        self._run = comments.encode(caller.run) or new_id()  # outside a session, a save is a run
         for tier in tiers.TIERS.values():
             try:
                 self.drafts[tier.name] = Draft(memory, tier, now)
@@ -65,85 +48,95 @@ class Plan:
         return self.drafts[tier.name]
 
     def rewrite(self, remove: list[str], replace: list[dict[str, Any]]) -> None:
-        named = [*dict.fromkeys(remove), *[change["id"] for change in replace]]
-        known = {e.id: e for draft in self.drafts.values() for e in draft.document.entries}
-        for entry_id in named:
-            if entry_id not in known:
-                raise Refusal(
-                    f"{self.memory.agent} has no entry '{one_line(entry_id, 40)}', so nothing was "
-                    "saved. memory_load shows the ids. An agent changes only its own memory. "
-                    + " ".join(map(str, self.unreadable.values()))
-                )
-            if named.count(entry_id) > 1:
-                raise Refusal(f"Entry {entry_id} is named twice. Replace it once, or remove it.")
+        remove = list(dict.fromkeys(remove))
+        found = self._entries([*remove, *[change["id"] for change in replace]])
         for name, draft in self.drafts.items():
-            own = draft.document.entries
-            removed = [known[i] for i in dict.fromkeys(remove) if known[i] in own]
-            replacements = (
-                self._replacement(known[c["id"]], c) for c in replace if known[c["id"]] in own
-            )
-            replaced = [replacement for replacement in replacements if replacement]
+            own = {entry.id: entry for holder, entry in found if holder is draft}
+            removed = [own[entry_id] for entry_id in remove if entry_id in own]
+            changes = (self._replacement(draft, own[c["id"]], c) for c in replace if c["id"] in own)
+            replaced = [change for change in changes if change]
             draft.document = editing.rewrite(draft.document, removed, replaced)
             self.leaving += [Archived("removed", name, entry) for entry in removed]
             self.leaving += [Archived("replaced", name, entry) for entry, _, _ in replaced]
 
-    def add(self, section: str, text: str, cites: list[str], **extra: str) -> str:
-        """Returns the entry's id. Text that its section already holds is not added again."""
-        draft, name = self._section(section)
-        text = escaping.clean(text)
-        found = draft.document.section(name)
-        same = next((e for e in found.entries if e.text == text), None) if found else None
-        fields = {"id": new_id(), "at": clock.day(self.now)}
-        if name == tiers.RECENT:
-            fields["run"] = comments.encode(self.caller.run) or self._lone_run()
-        if same is None:
-            fields.update(self._cites(cites), **extra)
-            draft.document = editing.add(draft.document, name, text, fields)
-        elif replacement := self._replacement(same, {"text": text, "cites": same.cites + cites}):
-            draft.document = editing.rewrite(draft.document, [], [replacement])
-        else:
-            self.notes.append(f"{name} already says that, in entry {same.id}.")
-        entry_id = same.id if same else fields["id"]
-        self._fresh.add(entry_id)
-        return entry_id
+    def add(self, additions: list[dict[str, Any]], **extra: str) -> list[str]:
+        """Returns the entries' ids. Text that its section already holds is not added again."""
+        ids: list[str] = []
+        # A tier is read anew after each edit, so each section is edited once.
+        batches: dict[tuple[Draft, str], dict[str, dict[str, str]]] = {}
+        recited: dict[Draft, dict[Entry, list[str]]] = {}
+        for addition in additions:
+            draft, name = self._section(addition["section"])
+            text, cites = escaping.clean(addition["text"]), addition.get("cites", [])
+            section = draft.document.section(name)
+            same = next((e for e in section.entries if e.text == text), None) if section else None
+            if same:
+                recited.setdefault(draft, {}).setdefault(same, same.cites).extend(cites)
+                self.notes.append(f"{name} already says that, in entry {same.id}.")
+                ids.append(same.id)
+                continue
+            batch = batches.setdefault((draft, name), {})
+            if text not in batch:
+                run = {"run": self._run} if name == tiers.RECENT else {}
+                batch[text] = draft.dated({"id": new_id(), **run, **extra})
+            batch[text].update(self._cites(comments.cites_of(batch[text]) + cites))
+            ids.append(batch[text]["id"])
+        for draft, cited in recited.items():
+            changes = (
+                self._replacement(draft, entry, {"text": entry.text, "cites": cites})
+                for entry, cites in cited.items()
+            )
+            draft.document = editing.rewrite(draft.document, [], [c for c in changes if c])
+        for (draft, name), batch in batches.items():
+            draft.document = editing.add(draft.document, name, list(batch.items()))
+        return ids
 
-    def drop(self, tier: tiers.Tier, entry: Entry) -> None:
-        """Take out an entry whose content a new one repeats, so that it needs no archiving."""
-        draft = self.draft(tier)
-        draft.document = editing.rewrite(draft.document, [entry], [])
+    def drop_automatic(self) -> None:
+        """Take out the hook's record of this run. A new one repeats it, so it is not archived."""
+        draft = self.draft(tiers.WORKING)
+        entries = draft.document.entries
+        ours = [e for e in entries if "auto" in e.fields and e.fields.get("run") == self._run]
+        draft.document = editing.rewrite(draft.document, ours[:1], [])
 
     def finish(self) -> list[Change]:
-        changes = []
-        for name, draft in self.drafts.items():
-            if draft.changed:
-                draft.stored.check_writable()
-                draft.document = editing.stamp(draft.document, clock.stamp(self.now))
-                if any(
-                    e.id in self._fresh and e.section.name == tiers.RECENT
-                    for e in draft.document.entries
-                ):
-                    self._evict(name, draft, eviction.past_runs(draft.document, self._fresh))
-                self._make_room(name, draft)
-                stored = draft.stored
-                changes.append(Change(stored.path, stored.data, stored.encode(draft.document)))
-                if not stored.encoding.holds(draft.document.text):
-                    self.notes.append(
-                        f"{stored.path} is now in UTF-8, which can hold the new text."
-                    )
+        changes = [self._finish(name, d) for name, d in self.drafts.items() if d.changed]
         if self.leaving:  # first, so that no crash can leave an entry in neither place
             changes.insert(0, records.append(self.memory, self.caller, self.leaving, self.now))
         return changes
 
-    def _lone_run(self) -> str:
-        """A save outside a session is a run of its own."""
-        self.caller.run = new_id()
-        return self.caller.run
+    def _finish(self, name: str, draft: Draft) -> Change:
+        stored = draft.stored
+        stored.check_writable()
+        draft.document = editing.stamp(draft.document, clock.stamp(self.now))
+        draft.check_whole()
+        recent = draft.document.section(tiers.RECENT)
+        if recent and any(entry.id in draft.fresh for entry in recent.entries):
+            self._evict(name, draft, eviction.past_runs(draft.document, draft.fresh))
+        self._make_room(name, draft)
+        if not stored.keeps_encoding(draft.document.text):
+            self.notes.append(f"{stored.path} is now in UTF-8, which can hold the new text.")
+        return Change(stored.path, stored.data, stored.encode(draft.document))
+
+    def _entries(self, ids: list[str]) -> list[tuple[Draft, Entry]]:
+        """Where a person has copied an entry to another tier with its id, working's is meant."""
+        drafts = [self.drafts[t.name] for t in _NEAREST_FIRST[::-1] if t.name in self.drafts]
+        known = {e.id: (draft, e) for draft in drafts for e in draft.document.entries}
+        for entry_id in ids:
+            if entry_id not in known:
+                reason = (
+                    f"{self.memory.agent} has no entry '{one_line(entry_id, 40)}', so nothing was "
+                    "saved. memory_load shows the ids. An agent changes only its own memory."
+                )
+                raise Refusal(" ".join([reason, *map(str, self.unreadable.values())]))
+            if ids.count(entry_id) > 1:
+                raise Refusal(f"Entry {entry_id} is named twice. Replace it once, or remove it.")
+        return [known[entry_id] for entry_id in ids]
 
     def _section(self, given: str) -> tuple[Draft, str]:
         name = tiers.section_named(given)
         if name and (tier := tiers.tier_of(name)):
             return self.draft(tier), name
-        for tier in (tiers.WORKING, tiers.LONG_TERM, tiers.CORE):
+        for tier in _NEAREST_FIRST:
             draft = self.drafts.get(tier.name)
             if draft and (own := draft.document.section(given)) and not own.known:
                 return draft, own.name
@@ -154,6 +147,9 @@ class Plan:
         found = []
         for cite in cites:
             path = cite.strip().replace("\\", "/")
+            if path.startswith(("http://", "https://")):
+                found.append(comments.encode(path))
+                continue
             inside = self.memory.repo.relative(path) if os.path.isabs(path) else path
             parts = [part for part in (inside or "").split("/") if part not in ("", ".")]
             if not parts or ".." in parts:
@@ -165,41 +161,35 @@ class Plan:
         return {"cites": ",".join(dict.fromkeys(found))} if found else {}
 
     def _replacement(
-        self, entry: Entry, change: dict[str, Any]
+        self, draft: Draft, entry: Entry, change: dict[str, Any]
     ) -> tuple[Entry, str, dict[str, str]] | None:
         text = escaping.clean(change["text"])
-        cites = self._cites(change["cites"]) if "cites" in change else None
-        self._fresh.add(entry.id)
-        if text == entry.text and (
-            cites is None or cites.get("cites") == entry.fields.get("cites")
-        ):
-            return None
-        fields = {**entry.fields, "id": entry.id, "at": clock.day(self.now), **(cites or {})}
-        fields.pop("auto", None)
-        if cites == {}:
+        fields = {**entry.fields, "id": entry.id}
+        if change.get("cites", entry.cites) != entry.cites:
             fields.pop("cites", None)
-        return entry, text, fields
+            fields.update(self._cites(change["cites"]))
+        same_cites = fields.get("cites") == entry.fields.get("cites")
+        if same_cites and entry.text in (text, change["text"]):
+            draft.fresh.add(entry.id)
+            return None
+        fields.pop("auto", None)
+        return entry, text, draft.dated(fields)
 
     def _evict(self, name: str, draft: Draft, entries: list[Entry]) -> None:
         draft.document = editing.rewrite(draft.document, entries, [])
         self.leaving += [Archived("evicted", name, entry) for entry in entries]
 
     def _make_room(self, name: str, draft: Draft) -> None:
-        stored, lines = draft.stored, draft.document.lines
-        excess = draft.size - stored.limit
+        stored, full, kept = draft.stored, draft.document, len(self.leaving)
+        # Blank lines come and go with entries, so the file is measured again after each pass.
+        while (excess := draft.size - stored.limit) > 0 and (going := draft.oldest(excess)):
+            self._evict(name, draft, going)
         if excess <= 0:
             return
-        holds = stored.encoding.holds(draft.document.text)
-        going = []
-        for entry in eviction.oldest_first(draft.document, self._fresh):
-            going.append(entry)
-            text = "".join(lines[entry.start : entry.end])
-            excess -= len(stored.encoding.bare(text) if holds else text.encode(errors="replace"))
-            if excess <= 0:
-                self._evict(name, draft, going)
-                return
-        if _weight(draft.document) > _weight(draft.original):
+        if stored.size <= stored.limit or _weight(full) > _weight(draft.original):
             raise Refusal(self._no_room(draft, excess))
+        draft.document = full  # no entry is moved where that cannot make it fit
+        del self.leaving[kept:]
         self.notes.append(f"{stored.path} is still over its limit of {stored.limit:,} bytes.")
 
     def _no_room(self, draft: Draft, excess: int) -> str:
@@ -207,7 +197,7 @@ class Plan:
         held = [
             e
             for e in document.entries
-            if e.id not in self._fresh and eviction.is_pinned(document, e)
+            if e.id not in draft.fresh and eviction.is_pinned(document, e)
         ]
         largest = sorted(held, key=lambda entry: -len(entry.text))[:5]
         advice = "Save shorter text, or fewer entries at a time"

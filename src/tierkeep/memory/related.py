@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # How closely an entry bears on a file, closest first.
 _CITED, _NAMED, _IN_CITED_FOLDER, _SAME_NAME = range(4)
 _SHORTEST_EXCERPT = 200
+_LONGEST_PREFIX = 300
 
 
 def _in_path(char: str) -> bool:
@@ -24,11 +25,8 @@ def _in_path(char: str) -> bool:
 
 
 def _cite_rank(cite: str, path: str) -> int | None:
-    for sign in ":#":
-        head, _, lines = cite.rpartition(sign)
-        if head and not lines.strip("L0123456789-,"):
-            cite = head
-    if cite == path:
+    """After a file's name may come lines, a symbol or a test: `:10-20`, `#L5`, `::test_a`."""
+    if cite.startswith(path) and cite[len(path) : len(path) + 1] in ("", ":", "#"):
         return _CITED
     return _IN_CITED_FOLDER if path.startswith(cite + "/") else None
 
@@ -37,23 +35,25 @@ def _name_rank(text: str, path: str) -> int | None:
     """`app.py` and `src/app.py` name src/app.py. `lib/app.py` and `myapp.py` do not."""
     name = path.rpartition("/")[2]
     text = text.replace("\\", "/")
-    best, at = None, text.find(name)
+    best, at = None, text.find(name) if name else -1
     while at >= 0:
         start, end = at, at + len(name)
+        at = text.find(name, end)
+        after = text[end : end + 2]
+        if _in_path(after[:1]) and not (after[0] == "." and not after[1:].isalnum()):
+            continue
         if text.endswith(path, 0, end):
             start = end - len(path)
-        while start and _in_path(text[start - 1]):
+        stop = max(0, start - _LONGEST_PREFIX)
+        while start > stop and _in_path(text[start - 1]):
             start -= 1
-        after = text[end : end + 2]
         written = text[start:end].removeprefix("./")
-        whole = not _in_path(after[:1]) or (after[0] == "." and not after[1:].isalnum())
         plain_word = written.isalpha() and written.islower() and text[start - 1 : start] != "`"
-        if whole and not plain_word:
+        if not plain_word:
             if written == path or (written[:1] == "/" and written.endswith("/" + path)):
                 return _NAMED
             if path.endswith("/" + written):
                 best = _SAME_NAME
-        at = text.find(name, end)
     return best
 
 

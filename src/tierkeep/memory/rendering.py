@@ -39,7 +39,8 @@ def _body(document: Document, with_ids: bool) -> str:
     lines: list[str | None] = []
     for line in document.lines:
         text, fields = comments.split(line)
-        lines.append(None if fields is not None and not text.strip() else text)
+        for_tools = text in tiers.UNFORMATTED or (fields is not None and not text.strip())
+        lines.append(None if for_tools else text)
     for entry in document.entries if with_ids else ():
         shown = {"id": entry.id, **{k: v for k, v in entry.fields.items() if k in ("at", "cites")}}
         last, comment = lines[entry.end - 1], comments.write(shown)

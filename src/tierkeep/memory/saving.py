@@ -25,8 +25,9 @@ class CoreChange(Exception):
     """The save is sound, but a person must grant it. The message shows what it does to core."""
 
 
-def _dated(text: str, now: float) -> str:
-    return f"{clock.stamp(now)[:16].replace('T', ' ')}: {text.strip()}"
+def _recent_action(text: str, now: float) -> dict[str, Any]:
+    dated = f"{clock.stamp(now)[:16].replace('T', ' ')}: {text.strip()}"
+    return {"section": tiers.RECENT, "text": dated}
 
 
 def _core_difference(plan: Plan) -> str | None:
@@ -34,7 +35,7 @@ def _core_difference(plan: Plan) -> str | None:
     if core is None or not core.changed or not core.original.entries:
         return None
     old, new = (
-        [f"{entry.section.name}: {entry.text}" for entry in document.entries]
+        dict.fromkeys([f"{entry.section.name}: {entry.text}" for entry in document.entries])
         for document in (core.original, core.document)
     )
     lines = [f"- {text}" for text in old if text not in new]
@@ -54,11 +55,9 @@ def save(
     with Writer(memory.repo) as writer:
         plan = Plan(memory, caller, now)
         plan.rewrite(asked.get("remove", []), asked.get("replace", []))
-        added = [
-            plan.add(a["section"], a["text"], a.get("cites", [])) for a in asked.get("add", [])
-        ]
+        added = plan.add(asked.get("add", []))
         if asked.get("summary"):
-            plan.add(tiers.RECENT, _dated(asked["summary"], now), [])
+            plan.add([_recent_action(asked["summary"], now)])
         changes = plan.finish()
         if not granted and (difference := _core_difference(plan)):
             raise CoreChange(difference)
@@ -105,12 +104,9 @@ def record_work(
         changes, failures = [], []
         try:
             plan = Plan(memory, caller, now)
-            for entry in plan.draft(tiers.WORKING).document.entries:
-                if "auto" in entry.fields and entry.fields.get("run") == caller.run:
-                    plan.drop(tiers.WORKING, entry)
-                    break
+            plan.drop_automatic()
             text = f"Changed, with no summary saved: {_list(run_so_far, 400)}"
-            plan.add(tiers.RECENT, _dated(text, now), [], auto="1")
+            plan.add([_recent_action(text, now)], auto="1")
             changes += plan.finish()
         except Refusal as refusal:
             failures.append(refusal)

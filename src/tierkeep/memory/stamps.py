@@ -14,7 +14,10 @@ _DATE = (
     r"(?P<zone>Z| UTC|[+-]\d\d:?\d\d)?)?"
 )
 _LABEL = "last updated"
-_DECORATION = " \t*_>:-"
+_DECORATION = " \t*_`>:#-"
+_EMPHASIS = "*_`"
+_AS_TOOLS_WRITE = "0000-00-00T00:00:00+00:00"
+_TO_SHAPE = str.maketrans("123456789", "0" * 9)
 
 
 def is_labelled(line: str) -> bool:
@@ -22,10 +25,26 @@ def is_labelled(line: str) -> bool:
     return line.lstrip(_DECORATION)[: len(_LABEL)].lower() == _LABEL
 
 
+def _exact(text: str) -> float | None:
+    """A time as tools write it. Every hook reads one, and has no time to import `datetime`."""
+    if text.translate(_TO_SHAPE) not in (_AS_TOOLS_WRITE, _AS_TOOLS_WRITE.replace("+", "-")):
+        return None
+    month, day, hour, minute, second = [int(text[at : at + 2]) for at in range(5, 18, 3)]
+    if not (1 <= month <= 12 and 1 <= day <= 31 and hour < 24 and minute < 60):
+        return None
+    year = int(text[:4]) - (month < 3)  # counted from March, so that a leap day ends it
+    days = 365 * year + year // 4 - year // 100 + year // 400
+    days += (153 * ((month + 9) % 12) + 2) // 5 + day - 719_469
+    minute -= int(text[19:22]) * 60 + int(text[19] + text[23:])
+    return days * clock.DAY + hour * clock.HOUR + minute * clock.MINUTE + second
+
+
 def find(text: str) -> tuple[float, int, int] | None:
     """The first date in a text: its time, and where it starts and ends."""
-    if text[10:11] == "T" and (exact := clock.parse(text[:25])) is not None:
-        return exact, 0, 25  # as tools write it, which needs no import of `re`
+    if (exact := _exact(text[: len(_AS_TOOLS_WRITE)])) is not None:
+        return exact, 0, len(_AS_TOOLS_WRITE)
+    if not any(digit in text for digit in "12"):
+        return None
     import re
 
     for found in re.finditer(_DATE, text, re.IGNORECASE | re.ASCII):
@@ -46,9 +65,14 @@ def find(text: str) -> tuple[float, int, int] | None:
 
 def remark(line: str) -> str:
     """What a person wrote on the line of a time stamp, beside its label and date."""
-    text = line.strip()
+    text = line.strip().lstrip("> ")
+    emphasis = text[: len(text) - len(text.lstrip(_EMPHASIS))]
+    if emphasis and text.count(emphasis) == 2:
+        text = text.removesuffix(emphasis)
     if is_labelled(text):
         text = text.lstrip(_DECORATION)[len(_LABEL) :]
+    text = text.lstrip(_DECORATION)
     if found := find(text):
-        text = f"{text[: found[1]].rstrip(_DECORATION)} {text[found[2] :].lstrip(_DECORATION)}"
-    return text.strip(_DECORATION)
+        before, after = text[: found[1]].rstrip(_DECORATION), text[found[2] :].lstrip(_EMPHASIS)
+        text = f"{before} {after.lstrip()}"
+    return text.strip()

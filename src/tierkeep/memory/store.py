@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 
 from tierkeep.memory import tiers
 from tierkeep.memory.document import FORMAT, MARKER, Document
@@ -47,10 +48,13 @@ class Stored:
                 "A person must resolve it first."
             )
 
+    def keeps_encoding(self, text: str) -> bool:
+        return self.encoding.name == "utf-8" or self.encoding.keeps(text)
+
     def encode(self, document: Document) -> bytes:
         """In the file's own encoding where that can hold the text, else in UTF-8."""
         text = document.text
-        if self.encoding.holds(text):
+        if self.keeps_encoding(text):
             return self.encoding.encode(text)
         return decoding.legible(text).encode()
 
@@ -81,12 +85,19 @@ class Memory:
 
     def read_file(self, path: str, most: int | None = None) -> bytes | None:
         real = self.resolve(path)
-        if not os.path.exists(real):
+        try:
+            status = os.stat(real)
+        except FileNotFoundError:
             return None
-        if not os.path.isfile(real):
+        except OSError as error:  # a loop of links, or a folder that is a file or is closed to us
+            raise _unreadable(path, error.strerror or str(error)) from error
+        if not stat.S_ISREG(status.st_mode):
             raise _unreadable(path, "it is not a file")
-        if most and os.path.getsize(real) > most:
-            raise _unreadable(path, f"it is larger than {most:,} bytes")
+        if most and status.st_size > most:
+            raise Refusal(
+                f"{path} cannot be read: it is larger than {most:,} bytes. It was left as it is, "
+                "for a person to move its older part to another file."
+            )
         try:
             return files.read(real)
         except OSError as error:

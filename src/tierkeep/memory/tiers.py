@@ -34,6 +34,9 @@ TIERS = {tier.name: tier for tier in (CORE, WORKING, LONG_TERM)}
 # The two halves of Ownership Boundaries.
 SUBSECTIONS = (OWN, DO_NOT_OWN)
 
+# Prettier would turn a saved __init__.py into **init**.py.
+UNFORMATTED = ("<!-- prettier-ignore-start -->", "<!-- prettier-ignore-end -->")
+
 # Other spellings, as `key` leaves them.
 _ALSO = {
     LAST_UPDATED: ("updated", "last update"),
@@ -81,5 +84,6 @@ def tier_of(section: str) -> Tier | None:
 
 def template(tier: Tier, agent: str, stamp: str, marker: str) -> str:
     headings = [f"{'###' if s in SUBSECTIONS else '##'} {s}" for s in tier.sections]
-    blocks = [f"# {agent}: {tier.name} memory", marker, f"## {LAST_UPDATED}", stamp, *headings]
+    title, (start, end) = f"# {agent}: {tier.name} memory", UNFORMATTED
+    blocks = [title, marker, start, f"## {LAST_UPDATED}", stamp, *headings, end]
     return "\n\n".join(blocks) + "\n"

@@ -5,10 +5,12 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import re
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
 _START = r"(?<![A-Za-z0-9])"
 _PLACEHOLDER = r"(?![$<{*%\[]|(?i:pass(?:word)?|pwd?|secret|token|x+|postgres|guest|\.+)@)"
+_KEY_LINE = r"(?:[\s>]|\\n)+(?:[A-Za-z0-9+/=]{20,}|[A-Za-z0-9+/]+=+|(?:Proc-Type|DEK-Info): .*)"
+_FIELD = r"\s+(?:[\w-]+: .*|[A-Za-z0-9+/]+(?=\s+(?:Private-Lines|Private-MAC):))"
 
 # What it is called, text that must be present, and its shape. Most text has none of the needles,
 # and then no pattern is compiled.
@@ -16,9 +18,15 @@ _SHAPES: tuple[tuple[str, tuple[str, ...], str], ...] = (
     (
         "a private key",
         ("PRIVATE KEY",),
-        r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----[^-]*(?:-(?!----)[^-]*)*",
+        # One without an end takes only what looks like a key, not the rest of the file.
+        r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        rf"(?:[^-]*(?:-(?!----)[^-]*)*-----END [A-Z0-9 ]{{0,50}}-----|(?:{_KEY_LINE})*)",
     ),
-    ("a private key", ("PuTTY-User-Key-File-",), r"PuTTY-User-Key-File-\d: [\s\S]*"),
+    (
+        "a private key",
+        ("PuTTY-User-Key-File-",),
+        rf"PuTTY-User-Key-File-\d: .*(?:{_KEY_LINE}|{_FIELD})*",
+    ),
     ("a private key", ("AGE-SECRET-KEY-",), r"AGE-SECRET-KEY-1[0-9A-Z]{50,}"),
     ("a GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{30,}"),
     ("a GitHub token", ("github_pat_",), r"github_pat_\w{40,}"),
@@ -58,7 +66,7 @@ _SHAPES: tuple[tuple[str, tuple[str, ...], str], ...] = (
     ("a JSON web token", ("eyJ",), r"(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
     (
         "an authorization header",
-        ("earer ", "asic "),
+        ("earer ", "uthorization:", "UTHORIZATION:"),
         r"(?:[Bb]earer|(?i:authorization):\s{0,3}Basic) (?=[\w.~+/-]{0,200}\d)[\w.~+/-]{24,}=*",
     ),
     (
@@ -67,11 +75,28 @@ _SHAPES: tuple[tuple[str, tuple[str, ...], str], ...] = (
         rf"://[^\s:/@]{{0,100}}:{_PLACEHOLDER}[^\s/@]{{6,200}}@(?!localhost\b|127\.0\.0\.1)",
     ),
 )
+# Needles that ordinary prose holds too, and what the word after one must be like.
+_FOLLOWED_BY: dict[str, Callable[[str], bool]] = {
+    "://": lambda word: "@" in word.partition("/")[0],
+    "sk-": lambda word: len(word) >= 32,
+    "earer ": lambda word: len(word) >= 24,
+}
+_LONGEST_LOGIN = 310
+
+
+def _holds(text: str, needle: str) -> bool:
+    at, likely = text.find(needle), _FOLLOWED_BY.get(needle)
+    while at >= 0:
+        at += len(needle)
+        if likely is None or likely(text[at : at + _LONGEST_LOGIN].partition(" ")[0]):
+            return True
+        at = text.find(needle, at)
+    return False
 
 
 def _patterns(text: str) -> Iterator[tuple[str, re.Pattern[str]]]:
     for name, needles, shape in _SHAPES:
-        if any(needle in text for needle in needles):
+        if any(_holds(text, needle) for needle in needles):
             import re
 
             yield name, re.compile(shape, re.ASCII)

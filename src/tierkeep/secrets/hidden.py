@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
 _JOINERS = "\u200c\u200d"
 _DIRECTION_MARKS = "\u200e\u200f\u061c"
+# Such a mark often stands after punctuation or a Latin word in right-to-left text.
+_MARK_REACH = 12
 _BLANK_LETTERS = "\u034f\u115f\u1160\u3164\uffa0"
 # Arabic number signs are format characters too, but they are drawn.
 _DRAWN = "\u0600\u0601\u0602\u0603\u0604\u0605\u06dd\u070f\u08e2"
@@ -22,6 +24,13 @@ def _selector(char: str) -> bool:
     return "\ufe00" <= char <= "\ufe0f" or "\U000e0100" <= char <= "\U000e01ef"
 
 
+def _in_unspaced_script(char: str) -> bool:
+    """Thai, Lao, Burmese and Khmer mark the ends of words with a space of no width."""
+    return (
+        "\u0e00" <= char <= "\u0eff" or "\u1000" <= char <= "\u109f" or "\u1780" <= char <= "\u17ff"
+    )
+
+
 def _positions(text: str) -> Iterator[int]:
     if text.isascii() and text.replace("\n", "").replace("\t", "").isprintable():
         return
@@ -34,11 +43,17 @@ def _positions(text: str) -> Iterator[int]:
             continue
         before, after = text[index - 1] if index else " ", text[index + 1 : index + 2] or " "
         if char in _JOINERS:  # emoji, Persian and Indic scripts need single ones
-            hidden = before.isascii() or category(before) == "Cf"
+            takes_suffix = before.isalnum() and bidirectional(after) == "AL"
+            hidden = category(before) == "Cf" or (before.isascii() and not takes_suffix)
         elif char in _DIRECTION_MARKS:
-            hidden = not any(
-                c.isalpha() and bidirectional(c) in ("R", "AL") for c in before + after
+            near = text[max(0, index - _MARK_REACH) : index + _MARK_REACH]
+            hidden = category(before) == "Cf" or not any(
+                c.isalpha() and bidirectional(c) in ("R", "AL") for c in near
             )
+        elif char == "\u200b":
+            hidden = not (_in_unspaced_script(before) and _in_unspaced_script(after))
+        elif char == "\u180e":  # the vowel separator
+            hidden = not ("\u1820" <= before <= "\u18aa" and "\u1820" <= after <= "\u18aa")
         elif _selector(char):
             hidden = _selector(before) or (before.isascii() and before not in "#*0123456789")
         else:

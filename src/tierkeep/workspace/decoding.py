@@ -27,6 +27,13 @@ class Encoding:
             return False
         return True
 
+    def keeps(self, text: str) -> bool:
+        """Whether a whole file of this text would be read back as it was written."""
+        try:
+            return decode(self.encode(text))[0] == text
+        except ValueError:
+            return False
+
     def bare(self, text: str) -> bytes:
         """Text as it would stand inside the file."""
         return text.encode(self.name, "surrogateescape")

@@ -65,7 +65,7 @@ def note(repo: Repo, kind: str, now: float, **facts: object) -> None:
     if os.path.getsize(_log_path(repo)) > 2 * ROTATE_AT:
         try:
             with Writer(repo, wait=0) as writer:
-                writer.rotate()
+                writer.rotate_if_full()
         except Refusal:
             pass  # the writer that holds the lock will
 
@@ -110,7 +110,7 @@ def recover(repo: Repo) -> None:
         try:
             with Writer(repo, wait=2):
                 pass
-        except Refusal:
+        except (Refusal, OSError):
             pass  # every file is whole meanwhile, and the next write reports the cause
 
 
@@ -153,14 +153,22 @@ class Writer:
             if isinstance(error, OSError):
                 raise Refusal(f"Nothing was written. {explain(error)}") from error
             raise
-        for number, change in enumerate(changes):
-            self._place(os.path.join(self._staged, f"{line['id']}.{number}"), change.path)
-        if os.path.getsize(_log_path(self.repo)) > ROTATE_AT:
-            self.rotate()
+        try:
+            for number, change in enumerate(changes):
+                self._place(f"{line['id']}.{number}", change.path)
+        except OSError as error:
+            raise Refusal(
+                f"The write was cut short. {explain(error)}. It is kept in the journal, and the "
+                "next call completes it once that is mended, so do not repeat it."
+            ) from error
+        self.rotate_if_full()
 
-    def rotate(self) -> None:
+    def rotate_if_full(self) -> None:
+        log = _log_path(self.repo)
+        if not os.path.exists(log) or os.path.getsize(log) <= ROTATE_AT:
+            return
         older = self.repo.local("journal", _LOGS[0])
-        files.rename(_log_path(self.repo), older)
+        files.rename(log, older)
         wanted = set((files.read(older) or b"").split(b'"'))
         for name in files.names(self.repo.local("journal", "blobs")):
             if name.encode() not in wanted:
@@ -183,7 +191,8 @@ class Writer:
             "after": keep_blob(self.repo, change.after),
         }
 
-    def _place(self, staged: str, path: str) -> None:
+    def _place(self, name: str, path: str) -> None:
+        staged = os.path.join(self._staged, name)
         target = os.path.realpath(self.repo.path(path))
         os.makedirs(os.path.dirname(target), exist_ok=True)
         try:
@@ -198,21 +207,43 @@ class Writer:
         staged = files.names(self._staged)
         if not staged:
             return
-        intents = {line.get("id"): line for line in lines(self.repo)}
-        for name in sorted(staged, key=lambda name: (len(name), name)):
-            write_id, _, number = name.partition(".")
-            intent = intents.get(write_id)
-            if intent is None:
+        ids = {name.partition(".")[0] for name in staged}
+        for intent in lines(self.repo):
+            if intent.get("id") not in ids:
                 continue
             if intent["v"] > VERSION:
                 raise newer_format("An unfinished write in the journal", intent["v"])
-            planned = intent["files"][int(number)]
-            current = files.read(self.repo.path(planned["path"]))
-            # A file that somebody edited since stays theirs. Ours remains among the blobs.
-            if planned["before"] == (None if current is None else digest(current)):
-                self._place(os.path.join(self._staged, name), planned["path"])
+            try:
+                self._complete(intent, staged)
+            except OSError as error:
+                raise Refusal(
+                    f"Nothing was written: an earlier write cannot be completed. {explain(error)}"
+                ) from error
         self._drop_staged()
 
+    def _complete(self, intent: dict[str, Any], staged: list[str]) -> None:
+        """A file that somebody edited since stays theirs. Ours remains among the blobs."""
+        planned = {f"{intent['id']}.{n}": file for n, file in enumerate(intent["files"])}
+        due = [name for name, file in planned.items() if self._is_as_before(file)]
+        first = f"{intent['id']}.0"
+        ours = files.read(os.path.join(self._staged, first))
+        begun = ours is None or ours == self._read(planned[first])
+        if begun or len(due) == len(planned):  # else the write can still be none, and not a part
+            for name in due:
+                if name in staged:
+                    self._place(name, planned[name]["path"])
+
+    def _read(self, planned: dict[str, Any]) -> bytes | None:
+        path = self.repo.path(planned["path"])
+        return files.read(path) if os.path.isfile(path) else None
+
+    def _is_as_before(self, planned: dict[str, Any]) -> bool:
+        if planned["before"] is None:
+            return not os.path.exists(self.repo.path(planned["path"]))
+        current = self._read(planned)
+        return current is not None and digest(current) == planned["before"]
+
     def _drop_staged(self) -> None:
-        for name in files.names(self._staged):
+        """The first file goes last, since its absence says that the write has begun."""
+        for name in reversed(files.names(self._staged)):
             files.remove(os.path.join(self._staged, name))

@@ -1,0 +1,68 @@
+"""One tier in the course of a save."""
+
+from __future__ import annotations
+
+from tierkeep.memory import eviction
+from tierkeep.memory.document import Document
+from tierkeep.workspace import clock
+from tierkeep.workspace.decoding import Encoding
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.memory import tiers
+    from tierkeep.memory.document import Entry
+    from tierkeep.memory.store import Memory, Stored
+
+
+class Draft:
+    """One tier as it was read, and as it would become."""
+
+    def __init__(self, memory: Memory, tier: tiers.Tier, now: float) -> None:
+        self.stored: Stored = memory.read(tier)
+        self.document = self.stored.document
+        if not self.document.text.strip():
+            self.document = Document(tier, memory.blank(tier, now))
+        self.original = self.document
+        self.fresh: set[str] = set()  # the entries that this save writes, which it never moves
+        self._day = clock.day(now)
+        self._place = eviction.last_place(self.document, self._day)
+
+    @property
+    def changed(self) -> bool:
+        return self.document is not self.original
+
+    @property
+    def size(self) -> int:
+        return len(self.stored.encode(self.document))
+
+    def dated(self, fields: dict[str, str]) -> dict[str, str]:
+        """`n` orders one day's entries, which their places in several sections cannot."""
+        self._place += 1
+        self.fresh.add(fields["id"])
+        dated = {**fields, "at": self._day, "n": str(self._place)}
+        if self._place == 1:
+            del dated["n"]
+        return {"id": dated["id"], "at": self._day, **dated}
+
+    def oldest(self, size: int) -> list[Entry]:
+        """The oldest entries that may be moved, until they add up to so many bytes."""
+        stored, lines = self.stored, self.document.lines
+        encoding = stored.encoding if stored.keeps_encoding(self.document.text) else Encoding()
+        found = []
+        for entry in eviction.oldest_first(self.document, self.fresh):
+            if size > 0:
+                found.append(entry)
+                size -= len(encoding.bare("".join(lines[entry.start : entry.end])))
+        return found
+
+    def check_whole(self) -> None:
+        """New text can close what a person left open, and so hide all that lies between."""
+        sections = {section.key for section in self.document.sections}
+        lost = any(section.key not in sections for section in self.original.sections)
+        if lost or not self.fresh <= {entry.id for entry in self.document.entries}:
+            raise Refusal(
+                f"Nothing was saved: {self.stored.path} seems to have a code fence or a comment "
+                "that is not closed, and this text would close it. Save text without ``` and -->, "
+                "or ask a person to mend the file."
+            )

@@ -3,7 +3,9 @@
 This needs Python 3.10 or later, and nothing installed. `tierkeep init` writes it.
 """
 
+import gc
 import marshal
+import mmap
 import os
 import sys
 
@@ -18,12 +20,17 @@ ARCHIVE = os.path.join(HERE, "engine.zip")
 
 
 class Engine:
-    """Imports the engine's modules from one file of byte code."""
+    """Imports the engine's modules from one file of byte code.
+
+    The file ends in an index of its modules, and then that index's position.
+    """
 
     archive = ARCHIVE
 
-    def __init__(self, code: "dict[str, bytes]") -> None:
-        self.code = code
+    def __init__(self, bundle: "bytes | mmap.mmap") -> None:
+        self.bundle = bundle
+        index = bundle[int.from_bytes(bundle[-4:], "big") : -4]
+        self.code: dict[str, tuple[int, int]] = dict(marshal.loads(index))
 
     def find_spec(self, name: str, *_: object) -> "ModuleSpec | None":
         is_package = name + ".__init__" in self.code
@@ -38,8 +45,8 @@ class Engine:
 
     def exec_module(self, module: "ModuleType") -> None:
         name = module.__name__
-        code = self.code.get(name + ".__init__") or self.code[name]
-        exec(marshal.loads(code), module.__dict__)  # noqa: S102
+        start, end = self.code.get(name + ".__init__") or self.code[name]
+        exec(marshal.loads(self.bundle[start:end]), module.__dict__)  # noqa: S102
 
 
 def state_folder() -> str:
@@ -57,25 +64,27 @@ def state_folder() -> str:
     return os.path.join(HERE, ".local")
 
 
-def compile_archive(promised: str) -> "dict[str, bytes]":
+def compile_archive(promised: str) -> bytes:
     import hashlib
     import zipfile
 
     content = hashlib.sha256()
-    code = {}
+    bundle, index = bytearray(), {}
     with zipfile.ZipFile(ARCHIVE) as archive:
         for name in sorted(archive.namelist()):
             data = archive.read(name)
             content.update(name.encode() + b"\0" + hashlib.sha256(data).digest())
             if name.endswith(".py") and "/_pack/" not in name:
                 compiled = compile(data, name, "exec", dont_inherit=True)
-                code[name[:-3].replace("/", ".")] = marshal.dumps(compiled)
+                start = len(bundle)
+                bundle += marshal.dumps(compiled)
+                index[name[:-3].replace("/", ".")] = (start, len(bundle))
     if content.hexdigest() != promised:
         raise ValueError("its content does not match its hash")
-    return code
+    return bytes(bundle) + marshal.dumps(index) + len(bundle).to_bytes(4, "big")
 
 
-def load() -> "dict[str, bytes]":
+def load() -> Engine:
     with open(ARCHIVE, "rb") as file:
         file.seek(-64, os.SEEK_END)
         promised = file.read().decode("ascii")  # the archive's comment
@@ -83,26 +92,30 @@ def load() -> "dict[str, bytes]":
     cache = os.path.join(state_folder(), "engines", name)
     try:
         with open(cache, "rb") as file:
-            return dict(marshal.loads(file.read()))
+            return Engine(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except (OSError, EOFError, ValueError, TypeError):
-        code = compile_archive(promised)
+        bundle = compile_archive(promised)
     # First calls may race. Each writes the same bytes, and renames them into place.
     temporary = cache + "." + os.urandom(4).hex()
     try:
         os.makedirs(os.path.dirname(cache), exist_ok=True)
         with open(temporary, "wb") as out:
-            out.write(marshal.dumps(code))
+            out.write(bundle)
+            out.flush()
+            os.fsync(out.fileno())
         os.replace(temporary, cache)
     except OSError:
-        return code  # a read-only disk only makes the next start slower
-    return code
+        return Engine(bundle)  # a read-only disk only makes the next start slower
+    return Engine(bundle)
 
 
 def main() -> int:
     if sys.hexversion < 0x030A0000:
         sys.exit("Tierkeep needs Python 3.10 or later, not " + sys.version.split()[0])
+    if sys.argv[1:2] == ["hook"]:
+        gc.disable()  # a hook is over before it would pay
     try:
-        sys.meta_path.insert(0, Engine(load()))
+        sys.meta_path.insert(0, load())
     except Exception as error:  # noqa: BLE001
         advice = "Restore it from git, or delete it and run `tierkeep init`."
         sys.exit(f"{ARCHIVE} cannot be read: {error}. {advice}")

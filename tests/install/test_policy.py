@@ -76,7 +76,7 @@ def test_a_mistake_is_named(source, said):
 def test_a_pattern_protects_what_git_would_ignore(bare):
     chance = random.Random(1)
     names = ["a", "ab", "b.md", "a b", "x"]
-    pieces = [*names, "*", "**", "*.md", "a*", "?", "[ab]", "[!a]*"]
+    pieces = [*names, "*", "**", "*.md", "a*", "*b*", "a*b", "?", "[ab]", "[!a]*"]
     paths = sorted({"/".join(chance.choices(names, k=chance.randint(1, 3))) for _ in range(200)})
     for _ in range(60):
         middle = "/".join(chance.choices(pieces, k=chance.randint(1, 3)))

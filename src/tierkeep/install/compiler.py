@@ -100,7 +100,8 @@ def _pattern(text: str, action: str) -> dict[str, str]:
         raise ValueError("write paths from the repository's root, with forward slashes")
     text = re.sub(r"^(!?)\./", r"\1/", text.strip())  # which git itself would never match
     try:
-        compiled = GitIgnoreSpec.from_lines([text]).patterns
+        # To git `a/**/` means the folders in a. pathspec would take a's files too.
+        compiled = GitIgnoreSpec.from_lines([re.sub(r"(/\*\*)+/$", "/*/", text)]).patterns
     except re.error as error:
         raise ValueError(str(error)) from None
     regex = getattr(compiled[0], "regex", None) if compiled else None

@@ -70,8 +70,10 @@ def unignore(repo: Repo, paths: Iterable[str], memory_root: str) -> list[str]:
     wanted, changed, tried = _with_parents(paths), [], set()
     for _ in range(_MOST_ROUNDS):
         found = ignored(repo, wanted)
+        # Git may call a missing folder ignored when nothing in it would be, so go by the files.
         # Outermost first: nothing inside an ignored folder can be let in.
-        path = next((path for path in wanted if path in found and path not in tried), None)
+        blocked = _with_parents(path for path in found if not path.endswith("/"))
+        path = next((path for path in blocked if path in found and path not in tried), None)
         if path is None:
             break
         tried.add(path)

@@ -33,11 +33,39 @@ class PathRule:
         """`path` is relative to the root, and ends in a slash if it is a folder."""
         if not (self.needle.lower() in path.lower() if fold else self.needle in path):
             return False
-        import re
-
         if self.files_only:  # so that a virtual environment may be called .env
             path = path.rpartition("/")[2]
+        if "**" not in self.pattern and not any(sign in self.pattern for sign in "?[\\"):
+            pattern = self.pattern.removeprefix("!")
+            return _plain(pattern.lower(), path.lower()) if fold else _plain(pattern, path)
+        import re
+
         return re.search(self.regex, path, re.DOTALL | (re.IGNORECASE if fold else 0)) is not None
+
+
+def _plain(pattern: str, path: str) -> bool:
+    """Match a pattern whose only wildcard is the star, without the cost of importing `re`."""
+    names = path.split("/")
+    if pattern.endswith("/"):
+        names.pop()  # which leaves the folders
+    steps = pattern.strip("/").split("/")
+    if "/" not in pattern.rstrip("/"):
+        return any(_starred(steps[0], name) for name in names)
+    return len(names) >= len(steps) and all(map(_starred, steps, names))
+
+
+def _starred(step: str, name: str) -> bool:
+    if "*" not in step or not name:
+        return step == name
+    first, *middle, last = step.split("*")
+    at, end = len(first), len(name) - len(last)
+    if at > end or not name.startswith(first) or not name.endswith(last):
+        return False
+    for piece in middle:
+        if (at := name.find(piece, at, end)) < 0:
+            return False
+        at += len(piece)
+    return True
 
 
 class Policy:

@@ -19,11 +19,6 @@ def meaning(source):
     return {key: value for key, value in compile_policy(source).items() if key != "source"}
 
 
-def test_the_built_in_policy_is_that_of_its_source():
-    stored = json.loads((CHECKOUT / "safety/policy.json").read_bytes())
-    assert stored == compile_policy(DEFAULT), "run scripts/generate.py"
-
-
 @pytest.mark.parametrize(
     "source",
     [
@@ -59,6 +54,8 @@ def test_it_means_the_same_however_it_was_saved(source):
         ("protected: ['*a*a*a*a*a*a*a']", "more than 6 stars"),
         ("git:\n\tguard: false", "not tabs"),
         ("git: {allow: [git pull]}", "a subcommand alone"),
+        ("version:\xa01\ngit: {}", "no-break space"),
+        ("version: '1'", "must be 1, without quotes"),
         ("- a", "must be a set of keys"),
         ("a: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
         ("a: &a [*a]", "holds itself"),

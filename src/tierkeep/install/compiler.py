@@ -45,6 +45,8 @@ def _problem(error: jsonschema.ValidationError) -> tuple[list[str | int], str]:
         return [*place, key], f"{name} has no key `{key[:40]}`. {hint}"
     if error.validator == "type":
         return place, f"{name} must be {_KINDS[wanted if isinstance(wanted, str) else wanted[0]]}."
+    if error.validator == "const":
+        return place, f"{name} must be {wanted}, without quotes."
     if error.validator == "pattern":
         return place, f"{name} must be a subcommand alone, such as pull or gh pr merge."
     return place, f"{name}: {error.message[-200:]}."

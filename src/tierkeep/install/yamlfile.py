@@ -15,6 +15,11 @@ MAX_DEPTH = 20
 # Counted with aliases expanded, since a few of them can stand for billions of values.
 MAX_VALUES = 20_000
 _QUOTE_IT = 'Put a pattern that starts with * or ! in quotes, as in "*.pem".'
+_HINTS = {
+    "\t": " Indent with spaces, not tabs.",
+    "\xa0": " This line or the one above has a no-break space. Type a plain one.",
+    "```": " Take out the Markdown fence.",
+}
 
 
 class YamlFile:
@@ -56,8 +61,9 @@ class YamlFile:
         problem = ", ".join(filter(None, (error.context, error.problem))) + "."
         if "alias" in problem or "tag" in problem:
             problem += f" {_QUOTE_IT}"
-        elif mark and "\t" in "".join(text.split("\n")[mark.line : mark.line + 1]):
-            problem += " Indent with spaces, not tabs."
+        elif mark:
+            nearby = "".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1])
+            problem += "".join([hint for sign, hint in _HINTS.items() if sign in nearby])
         return self._at(mark.line if mark else 0, problem)
 
     def _check_depth(self, text: str) -> None:

@@ -1,0 +1,29 @@
+import re
+import runpy
+
+from projects import CHECKOUT
+from tierkeep.tools.catalogue import TOOLS
+
+PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("safety/*.md")]
+
+
+def test_generated_files_are_up_to_date():
+    for name, data in runpy.run_path(str(CHECKOUT / "scripts/generate.py"))["generated"]().items():
+        # Python's versions wrap help in different places.
+        assert (CHECKOUT / name).read_bytes().split() == data.split(), "run scripts/generate.py"
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\(([\w./-]+\.md)#?([\w-]*)\)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
+            assert anchor in ["", *(h.lower().replace(" ", "-") for h in headings)], (page, target)
+    readme = PAGES[0].read_text()
+    assert [p for p in PAGES[1:] if f"({p.relative_to(CHECKOUT).as_posix()})" not in readme] == []
+
+
+def test_the_docs_give_every_tool_and_argument():
+    docs = "".join(page.read_text() for page in PAGES)
+    for tool in TOOLS.values():
+        row = next(line for line in docs.splitlines() if line.startswith(f"| `{tool.name}` |"))
+        assert [name for name in tool.schema["properties"] if f"`{name}" not in row] == []

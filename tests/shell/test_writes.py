@@ -10,6 +10,11 @@ from shell.tables import CHANGING, HARMLESS
 # These need a network, a terminal or a program that few machines have, so they are never run.
 CHANGING_UNRUN = commands(r"""
     touch .env
+    find . -name '*.md' -exec sed -i 's/See/Read/; s/one/two/' {} +
+    find . -name '*.md' -exec sed -i 's/See\|one/two/' {} +
+    find . -name '*.md' -exec sed -ni 's/See/Read/' {} +
+    find . -name core.md -exec sed -i 's/See/Read/' {} +
+    find vault -name '*.md' -exec sed -i 's/See/Read/' {} +
     any-tool --output=.env
     chmod -R 000 vault
     chown me .env
@@ -71,6 +76,9 @@ HARMLESS_UNRUN = commands(r"""
     chown -R me .
     rename y/A-Z/a-z/ *
     cd vault/a && any-tool -o Name=core.md --output json
+    find . -name '*.md' | xargs prettier --write
+    find . -name '*.md' -exec sed -i 's/\bSee\b/Read/g' {} +
+    find . -type f | xargs perl -pi -e 's/See/Read/'
     prettier --check vault/a/core.md
     prettier --write .
     prettier --write --ignore-path .env src/app.py

@@ -65,6 +65,7 @@ class Analysis:
         "fuel",
         "links",
         "made",
+        "swept",
     )
 
     def __init__(self, context: Context) -> None:
@@ -78,6 +79,8 @@ class Analysis:
         self.contents: dict[str, str] = {}
         # The files inside each archive that the command has packed.
         self.archives: dict[str, list[str]] = {}
+        # Files that a search of the whole working folder came upon, without asking for them.
+        self.swept: set[str] = set()
         self._written: set[tuple[str, str]] = set()
         self._script_text = 0
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN_LINES
+from tierkeep.shell.inline.sweeps import changed_by
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -39,7 +40,10 @@ def _interpret(call: Call) -> None:
     if language == "RUBY":
         call.enter(options.value("-C"))
     if "-i" in attached and options.has("-i"):
-        call.write("replace", *operands)
+        simple = language == "PERL" and options.has("-p") and not options.value("-i")
+        call.write(
+            "replace", *(changed_by(call, ";".join(pieces), operands) if simple else operands)
+        )
         if options.value("-i"):
             call.side_files(operands, options.value("-i"))
     if pieces != [UNKNOWN_LINES]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.inline.sweeps import changed_by
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -26,6 +27,8 @@ def _sed(call: Call) -> None:
         scripts, files = files[:1], files[1:]
     suffixes = [v for name, v in options.given if name in ("-i", "-I") or name.startswith("--i")]
     if suffixes:
+        if not suffixes[-1] and not options.has("-n --quiet --silent"):
+            files = changed_by(call, "\n".join(scripts), files)
         call.write("write" if options.has("--follow-symlinks") else "replace", *files)
         if suffixes[-1]:
             call.side_files(files, suffixes[-1])

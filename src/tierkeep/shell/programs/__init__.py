@@ -128,13 +128,18 @@ class Call:
         """Like `content`, but a small file that is already on the disk is read too."""
         text = self.content(name)
         path = self.stdin_file if name == "-" else self.path(name)
-        if text != UNKNOWN_LINES or not os.path.isfile(path) or not self.analysis.spend(2000):
+        if text != UNKNOWN_LINES or not os.path.isfile(path) or not self.analysis.spend(4):
             return text
         try:
             with open(path, encoding="utf-8", errors="replace") as file:
-                return file.read(MAX_BYTES)
+                stored = file.read(MAX_BYTES)
         except OSError:
             return text
+        self.analysis.spend(len(stored) // 512)
+        return stored + UNKNOWN * (len(stored) == MAX_BYTES)
+
+    def was_swept(self, name: str) -> bool:
+        return os.path.normpath(self.path(name)) in self.analysis.swept
 
     def exists(self, name: str) -> bool:
         path = self.path(name)

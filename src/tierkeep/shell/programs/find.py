@@ -51,7 +51,13 @@ def _entries(call: Call, root: str, expression: Expression, follow: bool) -> lis
         expression.test(entry)
         pruned = parts if entry.pruned else pruned
         found.append(entry)
+        if parts and _is_sweep(call, path) and parts[-1] not in call.args:
+            call.analysis.swept.add(os.path.normpath(entry.path))
     return found
+
+
+def _is_sweep(call: Call, root: str) -> bool:
+    return os.path.normpath(root) == call.scope.cwd == os.path.normpath(call.analysis.context.cwd)
 
 
 def _find(call: Call) -> None:

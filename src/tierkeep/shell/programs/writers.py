@@ -18,7 +18,7 @@ _SECOND = slice(1, 2)
 class _Writer:
     """Each string lists options or words."""
 
-    __slots__ = ("opaque", "operands", "output", "unless", "valued", "verbs", "when")
+    __slots__ = ("formats", "opaque", "operands", "output", "unless", "valued", "verbs", "when")
 
     def __init__(
         self,
@@ -30,6 +30,7 @@ class _Writer:
         unless: str = "",  # and with none of these
         verbs: str = "",  # subcommands that are no operand; without `when`, one is needed
         opaque: bool = True,  # it may write other files too
+        formats: bool = False,  # it changes only layout
     ) -> None:
         self.output = output
         self.valued = f"{output} {valued}"
@@ -38,11 +39,14 @@ class _Writer:
         self.unless = unless + " --help --version"
         self.verbs = verbs.split()
         self.opaque = opaque
+        self.formats = formats
 
 
 def _formatter(when: str = "", unless: str = "", valued: str = "", verbs: str = "") -> _Writer:
     valued += " --config --exclude --extend-exclude --ignore-path --stdin-filename --style"
-    return _Writer(operands=_ALL, when=when, unless=unless, valued=valued, verbs=verbs)
+    return _Writer(
+        operands=_ALL, when=when, unless=unless, valued=valued, verbs=verbs, formats=True
+    )
 
 
 _CHECKS = "--check --diff"
@@ -110,7 +114,8 @@ def _write(call: Call) -> None:
     else:
         chosen = bool(verb) or not writer.verbs
     if chosen:
-        names += operands[bool(verb) :][writer.operands]
+        files = operands[bool(verb) :][writer.operands]
+        names += [name for name in files if not (writer.formats and call.was_swept(name))]
     # A formatter's pass over a whole folder is honest work, and is left to the check afterwards.
     call.write("write", *(n for n in names if n != "-" and not os.path.isdir(call.path(n))))
 

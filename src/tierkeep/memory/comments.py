@@ -5,7 +5,7 @@ from __future__ import annotations
 OPENING = "<!-- tk "
 _CLOSING = "-->"
 # The percent sign goes first when writing, and so last when reading.
-_CODES = [(char, f"%{ord(char):02X}") for char in "% ,<>`\t\r\n"]
+_CODES = [(char, f"%{ord(char):02X}") for char in "% ,<>`\t\r\n\u00a0"]
 
 
 def encode(value: str) -> str:
@@ -31,15 +31,23 @@ def write(fields: dict[str, str], opening: str = OPENING) -> str:
     return f"{opening}{' '.join(pairs)} {_CLOSING}"
 
 
+def disarmed(text: str) -> str:
+    """Text in which nothing passes for one of these comments."""
+    for space in " \u00a0":
+        text = text.replace(f"<!--{space}tk", f"&lt;!--{space}tk")
+    return text
+
+
 def split(line: str) -> tuple[str, dict[str, str] | None]:
     """A line without its end, as its text and the fields of its comment, if it has one.
 
     A person who adds words to an entry often types them after the comment.
     """
-    before, opening, rest = line.rpartition(OPENING)
+    before, opening, rest = line.replace("\u00a0", " ").rpartition(OPENING)
     inside, closing, after = rest.partition(_CLOSING)
     if not (opening and closing) or before.endswith("`"):
         return line.rstrip("\r\n"), None
+    before, after = line[: len(before)], line[len(line) - len(after) :]
     pairs = [word.partition("=") for word in inside.split(" ") if word]
     text = before + after.lstrip() if after.strip() else before
     return text.rstrip(), {name: value for name, _, value in pairs}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.memory import comments, markdown, stamps, tiers
-from tierkeep.workspace.decoding import legible, newline_of
+from tierkeep.workspace.decoding import composed, legible, newline_of
 from tierkeep.workspace.digests import id_of
 
 FORMAT = 1
@@ -68,14 +68,14 @@ class Entry:
 
 def _format_of(lines: list[str]) -> str:
     for line in lines:
-        if line.startswith(comments.OPENING + "format="):
-            return (comments.split(line)[1] or {}).get("format", str(FORMAT))
+        if line.startswith("<!--") and "format" in (fields := comments.split(line)[1] or {}):
+            return fields["format"]
     return str(FORMAT)
 
 
 def _wording(entry: Entry) -> str:
     lines = [line.lstrip().removeprefix(markdown.marker_of(line)) for line in entry.lines]
-    return "".join("".join(lines).translate(_STYLE).split())
+    return "".join(composed(legible("".join(lines))).translate(_STYLE).split())
 
 
 class Document:
@@ -96,11 +96,11 @@ class Document:
         self.newline = newline_of(text)
         self.format = _format_of(self.lines)
         self.sections = [Section("", False, 0, 0)]
+        # A labelled line under the title stands in for Last Updated where there is no such section.
+        self._stamped_in = self.sections[0]
         self.stamp_line: int | None = None
         for block in markdown.blocks_of(self.lines):
             self._place(block)
-        # A labelled line under the title stands in for the section only where there is none.
-        self._stamped_in = self.section(tiers.LAST_UPDATED) or self.sections[0]
         for section in self.sections:
             section.entries = [Entry(section, b, self.lines) for b in self._entry_blocks(section)]
         self.entries = [entry for section in self.sections for entry in section.entries]
@@ -126,7 +126,7 @@ class Document:
             known = name in (tiers.LAST_UPDATED, *self.tier.sections)
             if not known and self._is_stamp(block):
                 self.stamp_line = block.start
-                self.sections.append(Section(tiers.LAST_UPDATED, True, block.start, block.end))
+                self._open(Section(tiers.LAST_UPDATED, True, block.start, block.end))
                 return
             if block.level == 1 and not known and current.end == 0:
                 current.end = block.end  # the title
@@ -134,16 +134,19 @@ class Document:
             exact = known and tiers.key(block.title) == tiers.key(name or "")
             if block.level <= 2 or exact or (known and name in tiers.SUBSECTIONS):
                 title = name if name and known else legible(block.title)
-                self.sections.append(Section(title, known, block.start, block.end))
+                self._open(Section(title, known, block.start, block.end))
                 return
         current.blocks.append(block)
+
+    def _open(self, section: Section) -> None:
+        self.sections.append(section)
+        if section.name == tiers.LAST_UPDATED and not self._stamped_in.name:
+            self._stamped_in = section
 
     def _is_stamp(self, heading: markdown.Block) -> bool:
         """Whether a heading is of the kind `## Last Updated: 2026-05-06`."""
         labelled = stamps.is_labelled(heading.title) and heading.end == heading.start + 1
-        return (
-            labelled and not self.section(tiers.LAST_UPDATED) and bool(stamps.find(heading.title))
-        )
+        return labelled and not self._stamped_in.name and bool(stamps.find(heading.title))
 
     def _without_stamp(self, section: Section, block: markdown.Block) -> list[markdown.Block]:
         """Take the line that says when the file was updated out of a block."""
@@ -175,7 +178,7 @@ class Document:
         found = groups[0]
         for group in groups[1:]:
             start, end, title = group[0].start, group[-1].end, group[0].title
-            if any(comments.OPENING in line for line in self.lines[start:end]):
+            if any(comments.split(line)[1] for line in self.lines[start:end]):
                 # A person has put a heading over entries that tools wrote.
                 under = [block for block in group if block.kind != "heading"]
                 found += [markdown.Block(b.kind, b.start, b.end, title=title) for b in under]

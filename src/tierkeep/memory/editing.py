@@ -142,7 +142,10 @@ def rewrite(
         if entry.kind == "item":
             first = document.lines[entry.start]
             marker = " " * markdown.indent_of(first) + markdown.marker_of(first)
-            splices.append((entry.start, entry.end, escaping.item(text, marker, fields)))
+            lines = escaping.item(text, marker, fields)
+            if not all(lines) and _line(document, entry.end).strip():
+                lines.append("")  # as formatters set off an item of several paragraphs
+            splices.append((entry.start, entry.end, lines))
         elif entry.kind == "heading" and entry.section.name:
             splices.append((entry.start, entry.end, []))
             moved.setdefault(entry.section.name, []).append((text, fields))

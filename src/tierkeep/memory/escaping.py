@@ -76,13 +76,13 @@ def _outside_fences(lines: list[str]) -> list[int]:
 
 
 def clean(text: str) -> str:
-    """Text as it is stored. Cleaning it again changes nothing."""
+    """Text as it is stored."""
     lines = _as_shown(unframed(text.replace("\r\n", "\n")).strip())
     prose = _outside_fences(lines)
     all_in_code = all(_has_plain_spans(lines[index]) for index in prose)
     for index in prose:
         lines[index] = _escape_start(lines[index] if all_in_code else _without_html(lines[index]))
-    return "\n".join(lines).replace("<!-- tk", "&lt;!-- tk")
+    return comments.disarmed("\n".join(lines))
 
 
 def item(text: str, marker: str, fields: dict[str, str]) -> list[str]:

@@ -35,7 +35,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def indent_of(line: str) -> int:
-    return len(line[: len(line) - len(line.lstrip(" \t"))].expandtabs(4))
+    return len(line[: len(line) - len(line.lstrip(" \t\u00a0"))].expandtabs(4))
 
 
 def marker_of(line: str) -> str:
@@ -55,7 +55,8 @@ def heading_level(line: str) -> int:
     bare = line.strip()
     rest = bare.lstrip("#")
     level = len(bare) - len(rest)
-    return level if level <= 6 and rest[:1] in ("", " ", "\t") else 0
+    # A Mac keyboard makes the space after a # a no-break one all too easily.
+    return level if level <= 6 and not rest[:1].strip() else 0
 
 
 def fence_of(line: str) -> str:
@@ -93,7 +94,7 @@ class Closings:
 
 def _interrupts(line: str) -> bool:
     if line.startswith("<!--"):
-        return not line.startswith(comments.OPENING + "id=")
+        return "id" not in (comments.split(line)[1] or ())
     return bool(heading_level(line) or marker_of(line) or fence_of(line) or is_rule(line))
 
 
@@ -133,7 +134,7 @@ def _block_at(lines: list[str], start: int, closings: Closings) -> Block:
         return Block("item", start, _item_end(lines, start))
     if (fence := fence_of(line)) and (end := closings.after(start, fence)):
         return Block("fence", start, end)
-    if line.lstrip().startswith(comments.OPENING):
+    if line.lstrip().startswith("<!--") and not comments.split(line)[0].strip():
         return Block("comment", start, start + 1)
     if line.lstrip().startswith("<!--") and (end := closings.after(start, "<!--")):
         return Block("comment", start, end)

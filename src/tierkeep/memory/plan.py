@@ -7,6 +7,7 @@ import os
 from tierkeep.memory import comments, editing, escaping, eviction, records, tiers
 from tierkeep.memory.draft import Draft
 from tierkeep.memory.records import Archived
+from tierkeep.memory.store import MAX_TIER_LINES
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
@@ -113,6 +114,11 @@ class Plan:
         if recent and any(entry.id in draft.fresh for entry in recent.entries):
             self._evict(name, draft, eviction.past_runs(draft.document, draft.fresh))
         self._make_room(name, draft)
+        if len(draft.document.lines) > MAX_TIER_LINES:
+            raise Refusal(
+                f"Nothing was saved: {stored.path} would have more than {MAX_TIER_LINES:,} lines. "
+                "Save fewer lines, or `remove` some entries."
+            )
         if not stored.keeps_encoding(draft.document.text):
             self.notes.append(f"{stored.path} is now in UTF-8, which can hold the new text.")
         return Change(stored.path, stored.data, stored.encode(draft.document))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tierkeep.memory import tiers
 from tierkeep.memory.rendering import safe
+from tierkeep.workspace.decoding import composed
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -58,14 +59,15 @@ def _name_rank(text: str, path: str) -> int | None:
 
 
 def _rank(entry: Entry, paths: list[str]) -> int | None:
-    ranks = [_cite_rank(cite, path) for cite in entry.cites for path in paths]
-    text = entry.text
+    ranks = [_cite_rank(composed(cite), path) for cite in entry.cites for path in paths]
+    text = composed(entry.text)
     ranks += [_name_rank(text, path) for path in paths]
     return min((rank for rank in ranks if rank is not None), default=None)
 
 
 def about(memory: Memory, paths: list[str], shown: Container[str], room: int) -> dict[str, str]:
     """Lines for the closest entries not yet shown, by id, that together fit in `room` bytes."""
+    paths = [composed(path) for path in paths]
     ranked: list[tuple[int, int, tiers.Tier, Entry]] = []
     for tier in tiers.TIERS.values():
         try:

@@ -43,7 +43,11 @@ def _core_difference(plan: Plan) -> str | None:
     return "\n".join(line.replace("\n", "\n    ") for line in lines) or "Only citations change."
 
 
-def _commit(writer: Writer, kind: str, changes: list[Change], caller: Caller, now: float) -> None:
+def _commit(
+    writer: Writer, memory: Memory, kind: str, changes: list[Change], caller: Caller, now: float
+) -> None:
+    for change in changes:
+        memory.check_own(change.path)
     if changes:
         writer.commit(kind, changes, now, **caller.as_stamp())
 
@@ -61,7 +65,7 @@ def save(
         changes = plan.finish()
         if not granted and (difference := _core_difference(plan)):
             raise CoreChange(difference)
-        _commit(writer, "save", changes, caller, now)
+        _commit(writer, memory, "save", changes, caller, now)
     evicted = [one.entry for one in plan.leaving if one.kind == "evicted"]
     result: dict[str, object] = {
         "saved": True,
@@ -82,7 +86,7 @@ def save(
 def log(memory: Memory, caller: Caller, verb: str, text: str, now: float) -> str:
     line = events.line(verb, text, now)
     with Writer(memory.repo) as writer:
-        _commit(writer, "log", [events.append(memory, line)], caller, now)
+        _commit(writer, memory, "log", [events.append(memory, line)], caller, now)
     return line
 
 
@@ -116,7 +120,7 @@ def record_work(
             failures.append(refusal)
         if not changes:
             raise failures[0]
-        _commit(writer, "record", changes, caller, now)
+        _commit(writer, memory, "record", changes, caller, now)
 
 
 def create(memory: Memory, now: float) -> list[str]:

@@ -20,9 +20,14 @@ _AS_TOOLS_WRITE = "0000-00-00T00:00:00+00:00"
 _TO_SHAPE = str.maketrans("123456789", "0" * 9)
 
 
+def _spaced(text: str) -> str:
+    """Dates that are pasted from elsewhere come with no-break spaces."""
+    return text.replace("\u00a0", " ").replace("\u202f", " ")
+
+
 def is_labelled(line: str) -> bool:
     """Whether a line is of the kind `**Last updated:** ...`."""
-    return line.lstrip(_DECORATION)[: len(_LABEL)].lower() == _LABEL
+    return _spaced(line).lstrip(_DECORATION)[: len(_LABEL)].lower() == _LABEL
 
 
 def _exact(text: str) -> float | None:
@@ -47,7 +52,7 @@ def find(text: str) -> tuple[float, int, int] | None:
         return None
     import re
 
-    for found in re.finditer(_DATE, text, re.IGNORECASE | re.ASCII):
+    for found in re.finditer(_DATE, _spaced(text), re.IGNORECASE | re.ASCII):
         if found["iso"]:
             day = found["iso"].replace("/", "-")
         else:
@@ -65,7 +70,7 @@ def find(text: str) -> tuple[float, int, int] | None:
 
 def remark(line: str) -> str:
     """What a person wrote on the line of a time stamp, beside its label and date."""
-    text = line.strip().lstrip("> ")
+    text = _spaced(line).strip().lstrip("> ")
     emphasis = text[: len(text) - len(text.lstrip(_EMPHASIS))]
     if emphasis and text.count(emphasis) == 2:
         text = text.removesuffix(emphasis)

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
+# Past these, reading a tier would take a hook too long.
 MAX_TIER_BYTES = 2_000_000
+MAX_TIER_LINES = 50_000
 
 
 class Stored:
@@ -33,6 +35,8 @@ class Stored:
             text, self.encoding = decoding.decode(self.data or b"")
         except ValueError as error:
             raise _unreadable(self.path, str(error)) from None
+        if max(text.count("\n"), text.count("\r")) > MAX_TIER_LINES:
+            raise _unreadable(self.path, f"it has more than {MAX_TIER_LINES:,} lines")
         self.document = Document(tier, text)
 
     @property
@@ -82,6 +86,16 @@ class Memory:
         if below(real, root) is None:
             raise _unreadable(path, f"it is a link that leads out of {self.policy.memory_root}")
         return real
+
+    def check_own(self, path: str) -> None:
+        """Agents may share a file through a link, but write to no other's, nor unseen to core."""
+        place = below(self.resolve(path), os.path.realpath(self.repo.path(self.path(""))))
+        tier_files = [tier.file for tier in tiers.TIERS.values()]
+        if place is None or (place in tier_files and self.path(place) != path):
+            raise Refusal(
+                f"Nothing was written: {path} is a link to another tier or another agent's "
+                "memory. A person must make it a file of its own."
+            )
 
     def read_file(self, path: str, most: int | None = None) -> bytes | None:
         real = self.resolve(path)

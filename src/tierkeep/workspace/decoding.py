@@ -76,6 +76,15 @@ def legible(text: str) -> str:
     return text.translate(stray)
 
 
+def composed(text: str) -> str:
+    """One spelling of each accented letter, for comparing. macOS often writes them in two parts."""
+    if text.isascii():
+        return text
+    from unicodedata import normalize
+
+    return normalize("NFC", text)
+
+
 def newline_of(text: str) -> str:
     """The line end that most of a text uses."""
     both = text.count("\r\n")

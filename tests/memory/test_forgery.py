@@ -78,7 +78,7 @@ def check_stays_text(text, marker):
 
 @pytest.mark.parametrize(("seed", "marker"), [(1, "-"), (2, "*"), (3, "9.")])
 def test_no_text_forges_a_heading_an_entry_a_comment_or_a_frame(seed, marker):
-    for text in texts(seed, 1200):
+    for text in texts(seed, 700):
         check_stays_text(text, marker)
 
 

@@ -1,6 +1,7 @@
 import shutil
 from datetime import datetime, timedelta, timezone
 from random import Random
+from unicodedata import normalize
 
 import pytest
 
@@ -205,3 +206,50 @@ def test_a_newer_format_is_read_but_not_written(agent, above):
     agent.write(f"{above}<!-- tk format=2 -->\n\n## Current State\n\n- Old\n")
     assert "newer format" in agent.load() and "- Old" in agent.load()
     assert "Upgrade Tierkeep" in agent.refused(summary="x")
+
+
+@pytest.mark.parametrize(
+    "respell", [lambda text: text.replace(" ", "\u00a0"), lambda text: normalize("NFD", text)]
+)
+def test_no_break_spaces_and_split_accents_change_no_section_and_no_id(agent, respell):
+    agent.write(PLAIN.replace("Text", "- Two words\n  - more"))
+    agent.add("Déjà vu", "Active Rules")
+    before = [(entry.section.name, entry.id) for entry in agent.entries()]
+    agent.write(respell(agent.read()))
+    assert [(entry.section.name, entry.id) for entry in agent.entries()] == before
+
+
+BLOCKS = [
+    *[
+        "- {}",
+        "* {}\n  - child",
+        "1. {}",
+        " - {}",
+        "- {}\n\n  more",
+        "{}",
+        "{}\nsecond line",
+        "> {}",
+    ],
+    *["```\n{}\n\n## no\n```", "| {} |\n| - |", "### {}\n\ntext", "---", "<!-- note -->"],
+    *["## Current State", "## Pending", "## Mine"],
+]
+
+
+def test_no_save_disturbs_a_hand_written_entry_that_it_does_not_name(agent):
+    random = Random(3)
+    for _ in range(120):
+        blocks = ["## Current State", *random.choices(BLOCKS, k=8)]
+        text = "".join(
+            b.format(f"w{n}") + random.choice(["\n", "\n\n"]) for n, b in enumerate(blocks)
+        )
+        agent.write(text)
+        before = {entry.id: entry.text for entry in agent.entries()}
+        named = random.sample(list(before), min(3, len(before)))
+        added = agent.save(
+            remove=named[:2],
+            replace=[{"id": entry, "text": "Replaced"} for entry in named[2:]],
+            add=[{"section": random.choice(["Current State", "Pending"]), "text": "Added"}],
+        )["added"]
+        expected = {entry: words for entry, words in before.items() if entry not in named}
+        expected |= dict.fromkeys(named[2:], "Replaced") | dict.fromkeys(added, "Added")
+        assert {entry.id: entry.text for entry in agent.entries()} == expected, text

@@ -22,8 +22,20 @@ ask: []
 # Agents may write to these, whatever else protects them.
 exempt: []
 
+# Ready-made rules to switch on. There is lock-files, against hand edits of package-lock.json
+# and its like.
+rules: []
+
 git:
   # false lets agents run any git command.
   guard: true
   # Subcommands that agents may run directly, such as [pull, switch].
   allow: []
+  # Agents may not push to these. A star stands for any text, as in "release/*".
+  protected_branches: [main, master]
+  # false makes agents start a branch before they commit on one of those.
+  commit_on_protected: true
+  # Commands that must pass before each commit, such as ["ruff check"].
+  checks: []
+  # true lets agents merge pull requests.
+  merge_pull_requests: false

@@ -163,3 +163,22 @@ def test_the_memory_root_is_a_setting(project):
     assert verdict(project, "create", {"path": ".agent [memory]/default/core.md"}) == "deny"
     project.remember("Moved")
     assert "Moved" in project.read(".agent [memory]/default/working.md")
+
+
+def test_the_lock_file_rule_denies_hand_edits_and_leaves_package_managers_alone(project):
+    project.write("web/package-lock.json", "{}")
+    assert verdict(project, "edit", {"path": "web/package-lock.json"}) is None
+    project.set_policy("rules: [lock-files]\n")
+    assert verdict(project, "edit", {"path": "web/package-lock.json"}) == "deny"
+    expected = {
+        "sed -i s/1/2/ web/package-lock.json": "deny",
+        "echo x >> uv.lock": "deny",
+        "cd web && rm package-lock.json && npm install": None,
+        "uv lock && cargo update && poetry lock": None,
+        "rm -rf web": None,
+    }
+    assert {command: verdict(project, "bash", command) for command in expected} == expected
+    script = "import sys; open(sys.stdin.read() or 'web/package-lock.json', 'w').write('new')"
+    project.write("manager.py", script)
+    assert project.agent_runs("python3 manager.py") == ""
+    assert project.read("web/package-lock.json") == "new"

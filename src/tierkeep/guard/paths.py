@@ -36,11 +36,10 @@ class Protection:
         follow = write.action == "write"
         real = resolve(write.path, follow=follow)
         is_folder = os.path.isdir(real) and not os.path.islink(real)
-        found = [
-            self.of_name(name + "/" * is_folder, exists=os.path.lexists(real))
-            for name in self.places.names(write.path, follow=follow)
-            if name
-        ]
+        names = [n + "/" * is_folder for n in self.places.names(write.path, follow=follow) if n]
+        found = [self.of_name(name, exists=os.path.lexists(real)) for name in names]
+        if write.action != "remove":
+            found += [self._of_hand_edit(name) for name in names]
         found.append(self._of_user_settings(real, removed=write.action == "remove"))
         if write.action == "remove" or (write.action == "replace" and os.path.islink(real)):
             found.append(self._of_contents(write.path))
@@ -74,6 +73,14 @@ class Protection:
             for name in protected_under(tree, self.policy, inside or "", self.places.fold):
                 if rest := self.places.below(tree.path(name), real):
                     yield os.path.join(folder, *rest.split("/"))
+
+    def _of_hand_edit(self, name: str) -> Objection | None:
+        rule = self.policy.hand_rule_for(name, self.places.fold)
+        if rule is None:
+            return None
+        from tierkeep.guard import reasons
+
+        return reasons.protected(self, name, rule, False, None)
 
     def _owner(self, name: str) -> str | None:
         """The other agent in whose folder a path lies."""

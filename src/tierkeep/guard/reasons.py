@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _TELL = "Tell the person what should change."
 _ADVICE = {
     "env": "Put the setting's name in .env.example, and ask the person to set its value.",
+    "lock-files": "Change the manifest instead, and run the package manager.",
     "git": "Use dev_commit to commit. For anything else, tell the person what should change.",
 }
 # What to call in place of a raw git subcommand.

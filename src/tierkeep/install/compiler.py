@@ -132,7 +132,17 @@ def _team_group(file: YamlFile, name: str, texts: list[str]) -> dict[str, Any]:
         except ValueError as error:
             problem = f"{text[:60]!r} is not a usable gitignore pattern: {error}."
             raise file.refusal([name, index], problem) from None
-    return {"name": name, "what": what, "files_only": False, "patterns": patterns}
+    return _group({"name": name, "what": what}, patterns)
+
+
+def _group(about: dict[str, Any], patterns: list[dict[str, str]]) -> dict[str, Any]:
+    flags = {flag: about.get(flag, False) for flag in ("files_only", "by_hand_only")}
+    return {"name": about["name"], "what": about["what"], **flags, "patterns": patterns}
+
+
+def _ready_rule(pack: dict[str, bytes], name: str) -> dict[str, Any]:
+    rule = yaml.safe_load(pack[f"hooks/rules/{name}.yml"])
+    return _group({**rule, "name": name}, [_pattern(t, rule["action"]) for t in rule["patterns"]])
 
 
 def _built_in_groups(pack: dict[str, bytes], root: str) -> list[dict[str, Any]]:
@@ -144,14 +154,7 @@ def _built_in_groups(pack: dict[str, bytes], root: str) -> list[dict[str, Any]]:
             for text in group["patterns"]
             for skill in (layout.skills(pack) if "{skill}" in text else [""])
         ]
-        groups.append(
-            {
-                "name": group["name"],
-                "what": group["what"],
-                "files_only": group.get("files_only", False),
-                "patterns": [_pattern(text, group["action"]) for text in texts],
-            }
-        )
+        groups.append(_group(group, [_pattern(text, group["action"]) for text in texts]))
     return groups
 
 
@@ -173,6 +176,7 @@ def compile_policy(source: bytes) -> dict[str, Any]:
     root = _memory_root(file, settings["memory"]["root"])
     ask, protected, exempt = (_team_group(file, name, settings[name]) for name in _TEAM_GROUPS)
     *built_in, memory = _built_in_groups(pack, root)
+    ready = [_ready_rule(pack, name) for name in dict.fromkeys(settings["rules"])]
     return {
         "version": VERSION,
         "source": text_digest(source),
@@ -180,5 +184,5 @@ def compile_policy(source: bytes) -> dict[str, Any]:
         "memory": {"root": root, "limits": settings["memory"]["limits"]},
         "git": settings["git"],
         # The last match decides. A broad pattern under `ask` must not open memory.
-        "paths": [*built_in, ask, memory, protected, exempt],
+        "paths": [*ready, *built_in, ask, memory, protected, exempt],
     }

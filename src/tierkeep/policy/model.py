@@ -17,9 +17,9 @@ class PathRule:
     unless that is empty.
     """
 
-    __slots__ = ("action", "anchor", "files_only", "name", "needle", "pattern", "regex", "what")
-
     def __init__(self, group: dict[str, Any], pattern: dict[str, Any]) -> None:
+        # Programs may change or remove such a file. Only a write that a call spells out is denied.
+        self.by_hand_only: bool = group["by_hand_only"]
         self.name: str = group["name"]
         self.what: str = group["what"]
         self.files_only: bool = group["files_only"]
@@ -71,8 +71,6 @@ def _starred(step: str, name: str) -> bool:
 class Policy:
     """`problem` says why this is not the policy that the sources describe, if it is not."""
 
-    __slots__ = ("git_allowed", "git_guarded", "limits", "memory_root", "paths", "problem")
-
     def __init__(self, compiled: dict[str, Any]) -> None:
         """Raises ValueError for anything but a compiled policy of this format."""
         try:
@@ -82,11 +80,14 @@ class Policy:
             self.limits: dict[str, int] = compiled["memory"]["limits"]
             self.git_guarded: bool = compiled["git"]["guard"]
             self.git_allowed: list[str] = compiled["git"]["allow"]
-            self.paths = [
-                PathRule(group, pattern)
-                for group in compiled["paths"]
-                for pattern in group["patterns"]
-            ]
+            self.protected_branches: list[str] = compiled["git"]["protected_branches"]
+            self.commit_on_protected: bool = compiled["git"]["commit_on_protected"]
+            self.commit_checks: list[str] = compiled["git"]["checks"]
+            self.merge_pull_requests: bool = compiled["git"]["merge_pull_requests"]
+            self.source: str = compiled["source"]
+            rules = [PathRule(group, p) for group in compiled["paths"] for p in group["patterns"]]
+            self.paths = [rule for rule in rules if not rule.by_hand_only]
+            self.by_hand = [rule for rule in rules if rule.by_hand_only]
         except (KeyError, TypeError) as error:
             raise ValueError(f"it lacks {error}") from error
         self.problem: str | None = None
@@ -112,3 +113,8 @@ class Policy:
         """Whether the team has lifted all protection from a path."""
         exempt = (r for r in reversed(self.paths) if r.name == "exempt" and r.matches(path, fold))
         return next((rule.action == "allow" for rule in exempt), False)
+
+    def hand_rule_for(self, path: str, fold: bool = False) -> PathRule | None:
+        """The rule against editing a path by hand."""
+        rule = next((rule for rule in self.by_hand if rule.matches(path, fold)), None)
+        return None if rule is None or self.exempts(path, fold) else rule

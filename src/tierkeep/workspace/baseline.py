@@ -1,0 +1,122 @@
+"""A work tree's baseline: the protected files as they were when they last changed by right.
+
+It is read and written under the write lock. A governed write does not rewrite it, but leaves a
+sanction beside it, which the next check takes in.
+"""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.workspace import files, jsontext
+from tierkeep.workspace.digests import digest, id_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from tierkeep.workspace.repo import Repo
+
+VERSION = 1
+# A file's content is its digest, or one of these: a link and its target, or too large to hash.
+LINK, UNHASHED = "link:", "unhashed"
+
+
+def _place(repo: Repo, *parts: str) -> str:
+    return repo.local("baseline", *parts)
+
+
+class Baseline:
+    """`files` gives each name's signature, content, and the mode to put it back with, if any.
+
+    `folders` gives the signatures of the folders in which a protected file may appear, and `links`
+    the targets of those that are links. `held` has the pack's files that changed in a way that a
+    person has yet to accept, with their signatures.
+    """
+
+    __slots__ = ("changed", "files", "folders", "git", "held", "links", "policy", "repo")
+
+    def __init__(self, repo: Repo) -> None:
+        stored = jsontext.read_object(_place(repo, "state.json"))
+        if stored.get("v") != VERSION:
+            stored = {}
+        self.repo = repo
+        self.changed = False
+        # The policy that said what is protected. Empty in a baseline that is yet to be taken.
+        self.policy: str = stored.get("policy", "")
+        self.files: dict[str, list[Any]] = stored.get("files", {})
+        self.folders: dict[str, list[int]] = stored.get("folders", {})
+        self.links: dict[str, str] = stored.get("links", {})
+        self.held: dict[str, list[int]] = stored.get("held", {})
+        self.git: dict[str, Any] = stored.get("git", {})
+
+    def copy_of(self, content: str) -> bytes | None:
+        data = files.read(_place(self.repo, "copies", content)) if content.isalnum() else None
+        return data if data is not None and digest(data) == content else None
+
+    def keep_copy(self, data: bytes) -> str:
+        content = digest(data)
+        path = _place(self.repo, "copies", content)
+        if not os.path.exists(path):
+            os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+            files.write(path, data, durable=False)
+        return content
+
+    def take_sanctions(self) -> dict[str, bytes | None]:
+        """What governed writes have made of some files. They stand until `store`."""
+        found = {}
+        for name in files.names(_place(self.repo, "sanctions")):
+            record = files.read(_place(self.repo, "sanctions", name)) or b""
+            path, written, data = record.partition(b"\0")
+            if name[0] != ".":
+                found[os.fsdecode(path)] = data if written else None
+        self.changed |= bool(found)
+        return found
+
+    def store(self) -> None:
+        if not self.changed:
+            return
+        names = ("policy", "files", "folders", "links", "held", "git")
+        state = {"v": VERSION, **{name: getattr(self, name) for name in names}}
+        files.write(_place(self.repo, "state.json"), jsontext.dumps(state).encode(), durable=False)
+        for name in files.names(_place(self.repo, "sanctions")):
+            files.remove(_place(self.repo, "sanctions", name))
+        self.changed = False
+
+    def drop_unused_copies(self) -> None:
+        used = {entry[1] for entry in self.files.values()}
+        for name in files.names(_place(self.repo, "copies")):
+            if name not in used:
+                files.remove(_place(self.repo, "copies", name))
+
+
+def sanction(repo: Repo, name: str, data: bytes | None) -> None:
+    """Say that a governed write gives a file these bytes, or removes it. Hold the write lock."""
+    if os.path.exists(_place(repo, "state.json")):
+        record = os.fsencode(name) + (b"" if data is None else b"\0" + data)
+        files.write(_place(repo, "sanctions", id_of(name)), record, durable=False)
+
+
+def in_doubt(repo: Repo, names: Iterable[str], now: float) -> bool:
+    """Whether any of these has changed in a way that may be an agent's doing."""
+    from tierkeep.workspace import calls
+
+    baseline = Baseline(repo)
+    if not baseline.policy or not (baseline.held or calls.under_way(repo, now)):
+        return False
+    sanctioned = baseline.take_sanctions()
+    for name in names:
+        if baseline.held and name not in baseline.held and not calls.under_way(repo, now):
+            continue
+        path = repo.path(name)
+        data = files.read(path) if os.path.isfile(path) else None
+        known = baseline.files[name][1] if name in baseline.files else None
+        if name in sanctioned:
+            if data != sanctioned[name]:
+                return True
+        elif known != (None if data is None else digest(data)) and not (known or "").startswith(
+            LINK
+        ):
+            return True
+    return False

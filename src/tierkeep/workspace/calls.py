@@ -1,0 +1,77 @@
+"""Marks of the calls that are open in a work tree, and of commands left in the background.
+
+Each is a file of its own, so that opening a call never waits for a lock.
+"""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace.digests import id_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.workspace.repo import Repo
+
+VERSION = 1
+# No event says that a call was refused, or that a background command has ended.
+_OPEN_FOR = 10 * clock.MINUTE
+_BACKGROUND_FOR = 2 * clock.HOUR
+_KEEP = clock.DAY
+
+
+class OpenCall:
+    """One call between the hook before it and the hook after it."""
+
+    def __init__(self, session: str, agent: str, key: str, now: float) -> None:
+        self.v = VERSION
+        self.session = session
+        self.agent = agent
+        self.key = key
+        self.since = now
+        self.background = False
+        # A person is being asked about it, and may say no.
+        self.asked = False
+        # What a person, or the policy, lets it do: names that it writes, and changes to git.
+        self.may_write: list[str] = []
+        self.may_move_git = False
+        self.may_check_out = False
+        # Changes that were there when it began, which are some other call's to answer for.
+        self.found: dict[str, list[int]] = {}
+        # What other calls' checks did while it was open.
+        self.notices: list[str] = []
+
+    @property
+    def _name(self) -> str:
+        return id_of(self.session, self.key, repr(self.since))
+
+    def is_live(self, now: float) -> bool:
+        return now - self.since < (_BACKGROUND_FOR if self.background else _OPEN_FOR)
+
+    def store(self, repo: Repo) -> None:
+        data = jsontext.dumps(vars(self)).encode()
+        files.write(repo.local("calls", self._name), data, durable=False)
+
+    def close(self, repo: Repo) -> None:
+        files.remove(repo.local("calls", self._name))
+
+
+def every(repo: Repo, now: float) -> list[OpenCall]:
+    """Newest first. One that has expired is still there for its own hook to find."""
+    found = []
+    for name in files.names(repo.local("calls")):
+        stored = {} if name[0] == "." else jsontext.read_object(repo.local("calls", name))
+        if stored.get("v") != VERSION:
+            continue
+        call = OpenCall("", "", "", 0)
+        vars(call).update(stored)
+        if now - call.since < _KEEP:
+            found.append(call)
+        else:
+            files.remove(os.path.join(repo.local("calls"), name))
+    return sorted(found, key=lambda call: -call.since)
+
+
+def under_way(repo: Repo, now: float) -> bool:
+    return any(call.is_live(now) for call in every(repo, now))

@@ -77,8 +77,8 @@ def test_a_missing_python_is_found(trusted, tmp_path):
 def test_the_printed_fix_mends_missing_and_ignored_files(trusted):
     (trusted / HOOKS).unlink()
     trusted.write(".gitignore", "*.log\n")
-    for problem in examine(trusted)[1].values():
-        trusted.run("bash", "-c", problem["fix"])
+    for finding in json.loads(trusted.launcher("doctor", "--json").stdout)["findings"]:
+        trusted.run("bash", "-c", finding["fix"])
     assert examine(trusted)[1] == {}
 
 

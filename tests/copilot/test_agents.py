@@ -12,6 +12,10 @@ FACTS = {"default": "Default fact", "finance": "Finance fact", "helper": "Helper
 def team(project):
     project.add_agent("finance", "name: Finance Bot\ndescription: Keeps the books")
     project.add_agent("helper")
+    (project / ".github/agents/team").mkdir()
+    (project / ".github/agents/helper.agent.md").rename(
+        project / ".github/agents/team/helper.agent.md"
+    )
     for agent, fact in FACTS.items():
         project.remember(fact, agent=agent)
     project.commit()

@@ -173,7 +173,17 @@ def test_a_branch_without_the_pack_does_not_lock_the_session(project):
     model = copilot(project, [switch_then_edit, bash("git commit -m x"), save({"summary": "Kept"})])
     assert not (project / ".github").exists() and (project / "new.txt").exists()
     assert "Tierkeep rule: raw-git" in model.results[1]
-    assert "Kept" in project.read(f"{MEMORY}/working.md")
+    assert list(project.files()) == ["new.txt"]
+    project.git("switch", "-q", "main")
+    assert "Kept" in copilot(project, []).requests[0].text
+
+
+def test_the_mcp_door_opens_after_a_start_as_slow_as_a_first_install(project):
+    project.write(
+        ".github/mcp.json", project.read(".github/mcp.json").replace("=!", "=!sleep 11; ")
+    )
+    copilot(project, [("tierkeep-memory_save", {"summary": "Waited"})])
+    assert "Waited" in project.read(f"{MEMORY}/working.md")
 
 
 def test_a_clone_works_with_only_python_and_git(project, tmp_path):

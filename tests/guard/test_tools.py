@@ -18,6 +18,10 @@ def writers(path):
     return [
         ("create", {"path": path, "file_text": "x"}),
         ("create", json.dumps({"path": path, "file_text": "x"})),
+        ("edit", {"path": path, "command": "view", "project_id": "1", "owner": "o", "repo": "r"}),
+        ("ide-create_new_file", {"pathInProject": path, "text": "x"}),
+        ("fs-add_line", {"path": path}),
+        ("create_and_run_task", {"task": {"command": "rm", "args": [path]}}),
         ("edit", {"path": path, "old_str": "a", "new_str": "b"}),
         ("str_replace_editor", {"command": "str_replace", "path": path}),
         ("str_replace_editor", {"command": "insert", "path": path, "new_str": "x"}),
@@ -72,6 +76,8 @@ READERS = [
     ("apply_patch", patch("*** Update File: a.md", "@@", f" *** Delete File: {CORE}", "+x")),
     ("github-add_review_comment", {"owner": "o", "repo": "r", "path": CORE, "body": "x"}),
     ("github-create_pull_request", {"owner": "o", "repo": "r", "title": "x"}),
+    ("database-create_branch", {"project_id": "1"}),
+    ("box-delete_file", {"project_id": "1", "id": "2"}),
     ("git-git_log", {"repo_path": "."}),
     ("calendar-create_event", {"from": "9:00", "to": "10:00"}),
 ]

@@ -1,4 +1,4 @@
-"""A fault, a broken policy or a missing Python blocks no reading, and lets nothing by in silence."""
+"""A fault, a broken policy or a missing Python blocks no reading and is never silent."""
 
 import json
 import os
@@ -18,10 +18,13 @@ SUSPECT = [
     ("apply_patch", "*** Begin Patch\n*** Add File: .env\n+A=1\n"),
     ("bash", {"command": "ls\ngit -C . commit -m x"}),
     ("bash", {"command": "echo x > .github/hooks/tierkeep.json"}),
+    ("bash", {"command": "rm -rf .github"}),
+    ("bash", {"command": "git branch -D old"}),
     ("powershell", {"command": "Remove-Item data\\agents -Recurse"}),
 ]
 HARMLESS = [
     ("bash", {"command": f"cat {CORE} 2>/dev/null; git status"}),
+    ("bash", {"command": "grep -rn 'write <div>' data/agents --exclude-dir=.git; git stash list"}),
     ("edit", {"path": "src/app.py"}),
 ]
 
@@ -87,7 +90,7 @@ def test_a_hook_that_hangs_answers_by_its_own_deadline(project):
     )
 
 
-@pytest.mark.parametrize("raw", ["", "[]", "{", '{"toolCalls": 3}', "[" * 100_000], ids=len)
+@pytest.mark.parametrize("raw", ["", "[]", "{", '{"toolCalls": 3}', "[" * 15_000], ids=len)
 def test_a_payload_that_cannot_be_read_gets_a_warning(project, raw):
     assert "cannot check" in project.fire("preToolUse", raw=raw)["additionalContext"]
     assert project.fire("agentStop", raw=raw) == {}

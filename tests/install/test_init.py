@@ -133,13 +133,14 @@ def test_a_broken_mcp_json_is_left_alone_and_the_rest_is_installed(bare):
     ids=str,
 )
 def test_git_ignores_nothing_of_ours_and_all_that_it_did_before(bare, rules):
-    for name, text in {**rules, "data/big.csv": ""}.items():
+    private = {"data/big.csv", "data/agents/people.csv", "data/agents/run/out.csv"}
+    for name, text in {**rules, **dict.fromkeys(private, "")}.items():
         bare.write(name, text)
     assert bare.tierkeep("init").returncode == 0
     bare.add_agent("finance")
     bare.tool("memory_save", {"remove": [bare.remember("Gone", agent="finance")]}, "finance")
     bare.git("add", "-A")
-    assert set(bare.files()) - set(bare.git("ls-files").splitlines()) == {"data/big.csv"}
+    assert set(bare.files()) - set(bare.git("ls-files").splitlines()) == private
     assert all((bare / name).read_bytes().startswith(text.encode()) for name, text in rules.items())
     assert "Nothing to do" in bare.tierkeep("init").stdout
 

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
     from tierkeep.workspace.repo import Repo
 
-    Kind = Literal["exception", "core"]
+    Kind = Literal["exception", "core", "rollback", "change"]
 
 VERSION = 1
 _ID_LENGTH = 10
 # A proposal for core outlasts a weekend. An exception is for work that is going on now.
-_LIFETIME = {"exception": 4 * clock.HOUR, "core": 14 * clock.DAY}
-_KEEP = 30 * clock.DAY
+KEEP = 30 * clock.DAY
+_LIFETIME = {"exception": 4 * clock.HOUR, "core": 14 * clock.DAY, "rollback": KEEP, "change": KEEP}
 
 
 class Request:
@@ -74,7 +74,7 @@ def _read(repo: Repo, request_id: str) -> Request | None:
 
 def _store(repo: Repo, request: Request) -> None:
     data = jsontext.dumps(vars(request)).encode()
-    files.write(_path(repo, request.id), data, durable=request.kind == "core")
+    files.write(_path(repo, request.id), data, durable=request.kind != "exception")
 
 
 def file(repo: Repo, request: Request, now: float) -> Request:
@@ -128,8 +128,8 @@ def find(repo: Repo, request_id: str, now: float) -> Request:
 
 def answer(repo: Repo, request: Request, granted: bool, now: float) -> None:
     request.answer = "granted" if granted else "refused"
-    if granted and request.kind == "core":
-        files.remove(_path(repo, request.id))  # the grant has carried it out
+    if request.kind == "change" or (granted and request.kind != "exception"):
+        files.remove(_path(repo, request.id))  # the answer has carried it out
     else:
         request.expires = now + _LIFETIME[request.kind]
         _store(repo, request)
@@ -137,4 +137,4 @@ def answer(repo: Repo, request: Request, granted: bool, now: float) -> None:
 
 
 def expire(repo: Repo, now: float) -> None:
-    files.expire(repo.local("requests"), now - _KEEP)
+    files.expire(repo.local("requests"), now - KEEP)

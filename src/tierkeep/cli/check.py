@@ -11,7 +11,7 @@ from tierkeep.install import prettyjson
 from tierkeep.memory import rendering, store, tiers
 from tierkeep.policy import current
 from tierkeep.secrets import credentials, hidden
-from tierkeep.workspace import decoding, files, jsontext, libraries
+from tierkeep.workspace import baseline, decoding, files, jsontext, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -36,7 +36,7 @@ def _policy(repo: Repo, fix: bool) -> Finding:
     if not fix:
         stale = f"{current.COMPILED} does not match {current.SOURCE}."
         return Finding("policy", "problem", stale, repo.command("check", "--fix"))
-    files.write(repo.path(current.COMPILED), prettyjson.dump(compiled))
+    baseline.write(repo, current.COMPILED, prettyjson.dump(compiled), made_from=current.SOURCE)
     return Finding("policy", "ok", f"Compiled {current.COMPILED}. Commit it.")
 
 

@@ -25,8 +25,8 @@ def pack_files() -> list[str]:
 
 
 def _init(repo: Repo) -> str:
-    starts = all(os.path.isfile(repo.path(path)) for path in (layout.LAUNCHER, layout.ENGINE))
-    return repo.command("init") if starts else "tierkeep init"
+    """The init of the Tierkeep that is running, which may be newer than the pack."""
+    return repo.command("init") if repo.launcher else "tierkeep init"
 
 
 def _unhooked(repo: Repo) -> str | None:

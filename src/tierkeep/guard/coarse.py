@@ -9,23 +9,34 @@ from __future__ import annotations
 _EDGE = "[^[:alnum:]_.-]"
 # In JSON a line break is a backslash and an n.
 _START = f"({_EDGE}|[^[:alnum:] ]n)"
-_PROGRAMS = "rm|rmdir|mv|cp|ln|tee|dd|touch|truncate|install|patch|rsync|chmod|del|move|copy"
+_PROGRAMS = (
+    "rm|rmdir|mv|cp|ln|tee|dd|touch|truncate|patch|rsync|chmod|del|move|copy"
+    "|(sed|perl) -[a-z]*i[^ ]*|(Set|Add|Clear)-Content|Out-File|(Remove|Move|Copy|Rename|New)-Item"
+)
 _GIT = (
     "add|am|apply|checkout|cherry-pick|clean|commit|merge|mv|pull|push|rebase|reset|restore"
-    "|revert|rm|stash|switch|update-ref"
+    "|revert|rm|switch|update-ref"
 )
 
-WRITES = (
-    f"[^2=-]>|{_START}({_PROGRAMS}) |(sed|perl) -[a-z]*i|-delete"
-    "|(Set|Add|Clear)-Content|Out-File|(Remove|Move|Copy|Rename|New)-Item|[Ww]rite|unlink"
-    "|[Nn]ame.: ?.[[:alnum:]_-]*([Ee]dit|create|patch|replace|move|delete)"
+# What comes before a protected name in a write: a redirect, a program, open() or a tool's name.
+LEAD = (
+    f"[^2=-]> ?[^ >]*|{_START}({_PROGRAMS}) [^;&|]*|(write|unlink|remove|rmtree)[A-Za-z_]*[(].*"
+    "|[Nn]ame.: ?.[[:alnum:]_-]*([Ee]dit|[Ww]rite|create|patch|replace|move|delete).*"
 )
 NAMES = (
-    f"(core|working|long-term)[.]md|events[.]log|data.{{1,2}}agents|{_EDGE}[.]env|[.]git{_EDGE}"
+    f"(core|working|long-term)[.]md|events[.]log|data.{{1,2}}agents|[.]env[^a-z]|[.]git{_EDGE}"
     "|[.]github.{1,2}(hooks|tierkeep|extensions|mcp|agents|skills|workflows|copilot)"
     "|[.]claude.{1,2}settings|cron[.]json"
 )
-GIT = f"{_START}git([.]exe)? +(-[^ ]+ +([^ -][^ ]* +)?)*({_GIT}){_EDGE}|git_({_GIT})|push_files"
+# These need no protected name: git changes, and removing a folder above one.
+ALONE = (
+    f"{_START}git([.]exe)? +(-[^ ]+ +([^ -][^ ]* +)?)*"
+    f"(({_GIT}){_EDGE}|stash([^ ]| [^ls]| save)|(branch|tag) -[dDfmM])|git_({_GIT})|push_files"
+    f"|{_START}(rm|mv|Remove-Item) ([^;&|]* )?([.]/)?(data|[.]github|[.]|[*])/?[^[:alnum:]_./-]"
+)
+
+# The patterns can take quadratic time, so a longer payload is suspect as it is.
+LONGEST = 20_000
 
 DOWN = "Tierkeep cannot check this call"
 ASK = "It may change a protected file or git, so a person must agree to it."
@@ -43,9 +54,7 @@ def portable(pattern: str) -> str:
 def suspect(payload: str, more_names: str = "") -> bool:
     import re
 
-    def found(pattern: str) -> bool:
-        return re.search(portable(pattern), payload) is not None
-
-    return found(GIT) or (
-        found(WRITES) and (found(NAMES) or bool(more_names and found(more_names)))
-    )
+    if len(payload) > LONGEST:
+        return True
+    names = "|".join(filter(None, [NAMES, more_names]))
+    return re.search(portable(f"{ALONE}|({LEAD})({names})"), payload) is not None

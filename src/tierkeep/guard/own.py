@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # `hook` and `mcp` believe whatever they are told of the caller.
 _FOR_PEOPLE = ("init", "uninstall", "approve", "undo", "dashboard", "hook", "mcp")
-_PYTHONS = ("python3", "python", "py")
+_PYTHONS = ("python3", "python", "py", *[f"python3.{minor}" for minor in range(10, 20)])
 _PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X", "--check-hash-based-pycs")
 
 
@@ -45,12 +45,12 @@ class OwnCommand:
         return words[0] if words else None
 
 
-def _program(word: str | None) -> str:
+def program(word: str | None) -> str:
     return (word or "").replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe")
 
 
 def _launcher(word: str | None, run: Run) -> str | None:
-    if _program(word) != "run.py":
+    if program(word) != "run.py":
         return None
     real = os.path.realpath(os.path.join(run.cwd or "", (word or "").replace("\\", "/")))
     return real if os.path.basename(os.path.dirname(real)).lower() == "tierkeep" else None
@@ -58,11 +58,11 @@ def _launcher(word: str | None, run: Run) -> str | None:
 
 def recognise(run: Run, repo: Repo) -> OwnCommand | None:
     first, *rest = run.argv or [None]
-    if _program(first) == "tierkeep":
+    if program(first) == "tierkeep":
         return OwnCommand(rest, first == "tierkeep")
     if _launcher(first, run):
         return OwnCommand(rest, False)
-    if not _program(first).startswith(("python", "pypy")) and _program(first) != "py":
+    if not program(first).startswith(("python", "pypy")) and program(first) != "py":
         return None
     genuine = first in _PYTHONS
     while rest and (option := rest[0] or "").startswith("-"):
@@ -78,7 +78,7 @@ def recognise(run: Run, repo: Repo) -> OwnCommand | None:
 
 
 def against(command: OwnCommand, agent: str) -> Objection | None:
-    if command.words[1:] in (["--help"], ["-h"]):
+    if command.words[-1:] in (["--help"], ["-h"]) and "--" not in command.words:
         return None
     subject = f"tierkeep {command.name}"
     if command.name in _FOR_PEOPLE:

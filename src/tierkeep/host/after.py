@@ -4,44 +4,56 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.host import toolcalls, toolnames, work
-from tierkeep.shell.model import TooComplex
+from tierkeep.host import toolcalls, toolnames, watching, work
+from tierkeep.shell.model import Effects, TooComplex
 from tierkeep.workspace import clock, files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.host.payload import ToolCall
     from tierkeep.host.session import Session
-    from tierkeep.shell.model import Effects
     from tierkeep.workspace.marks import Mark
 
 MOST_BYTES = 1500
 # A reminder to save is due after so many files, or edits, or so long.
 _DUE_FILES, _DUE_EDITS, _DUE_SECONDS = 3, 8, 10 * clock.MINUTE
 _MOST_LOOKED_UP = 20
+# Parsing a longer command again could take the time that the check after it needs.
+_LONGEST_PARSED = 100_000
 _REMINDER = "You have unsaved work. When you reach a good point, keep it with memory_save."
 
 
 def after_call(session: Session) -> None:
     with session.mark() as mark:
         session.identify(mark)
+    examined = [(call, _effects(session, call)) for call in session.event.calls]
+    goes_on = watching.close_call(session, mark, [effects for _, effects in examined])
     with work.books(session, mark) as owner:
         owner.agent, owner.run = owner.agent or mark.agent, owner.run or mark.run
-        edited = [name for call in session.event.calls for name in _count(session, owner, call)]
-        if edited and not mark.owner:
+        counted = [_count(session, owner, call, effects, goes_on) for call, effects in examined]
+        if any(counted) and not mark.owner:
+            edited = [name for names in counted for name in names]
             _show_related(session, owner, edited[:_MOST_LOOKED_UP])
 
 
-def _count(session: Session, owner: Mark, call: ToolCall) -> list[str]:
+def _effects(session: Session, call: ToolCall) -> Effects:
+    command = toolcalls.command_of(call)
+    if toolnames.ours(call.name) or (command and len(command.text) > _LONGEST_PARSED):
+        return Effects()
+    try:
+        return toolcalls.effects_of(call, session.event.cwd, lambda folder: ())
+    except TooComplex:
+        return Effects()
+
+
+def _count(
+    session: Session, owner: Mark, call: ToolCall, effects: Effects, goes_on: bool
+) -> list[str]:
     """Put a call on the books, and return the files that it is known to have changed."""
     if toolnames.ours(call.name):
         return []
-    try:
-        effects = toolcalls.effects_of(call, session.event.cwd, lambda folder: ())
-    except TooComplex:
-        return []
     if toolcalls.command_of(call):
-        began = work.end(owner, call, session.now, background=effects.background)
+        began = work.end(owner, call, session.now, background=goes_on)
         edited = _edited(session, effects, began) if began is not None else []
         # Git says at the stop which of these are still changed, and which were scratch files.
         named = [] if session.repo.git_dir else edited

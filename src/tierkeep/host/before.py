@@ -30,6 +30,7 @@ def before_call(session: Session) -> None:
             from tierkeep.host import briefing
 
             briefing.give_memory(session, mark)
+        session.pass_on_notices(mark)
         session.tell_once(mark, session.policy().problem)
     guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
     examined = [(call, *_examine(session, call, guard)) for call in calls]
@@ -39,6 +40,11 @@ def before_call(session: Session) -> None:
         objecting.object_unless_granted(session, mark, objections)
     if session.answer.decision == "deny":
         return
+    session.excepted = bool(objections)
+    if objections or any(map(toolcalls.could_run_code, calls)):
+        from tierkeep.host import watching
+
+        watching.open_call(session, mark, [effects for _, effects, _ in examined], guard)
     if len(calls) == 1 and not session.event.batch and not objections:
         _stamp(session, mark, calls[0], examined[0][1])
     if running := [call for call, effects, _ in examined if _may_change_files(call, effects)]:

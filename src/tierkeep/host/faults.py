@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from tierkeep.host.session import Session
 
 _STARTS = ("sessionStart", "subagentStart", "preRead")
-# The patterns search on, so bound what they are given.
-_SEARCHED = 2_000_000
 
 
 def _words(cause: BaseException | str) -> str:
@@ -35,7 +33,7 @@ def _before_call(found: Answer, text: str, session: Session | None, why: str) ->
         names = str(compiled.get("names", "")) if isinstance(compiled, dict) else ""
     found.decision, found.arguments = "", None
     opening = f"{coarse.DOWN}: {why}."
-    if len(text) > _SEARCHED or coarse.suspect(text, names):
+    if coarse.suspect(text, names):
         found.decision, found.reason = "ask", f"{opening} {coarse.ASK}"
     else:
         found.context.append(f"{opening} {coarse.WARN}")

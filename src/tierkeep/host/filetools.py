@@ -68,9 +68,10 @@ def _verbs(call: ToolCall) -> set[str]:
     """What the tool is asked to do. One with several uses names the use in an argument."""
     arguments = call.arguments if isinstance(call.arguments, dict) else {}
     uses = [use for key in _OPERATION if isinstance(use := arguments.get(key), str)]
-    if any(use.isidentifier() and toolnames.reads(use) for use in uses):
-        return set()
     verbs = set(toolnames.own_words(call.name))
+    has_one_use = "editor" not in verbs and verbs & toolnames.CHANGES
+    if not has_one_use and any(use.isidentifier() and toolnames.reads(use) for use in uses):
+        return set()
     verbs.update(word for use in uses if use.isidentifier() for word in toolnames.words_of(use))
     if not toolnames.reads(call.name) and any(key in arguments for key in _CONTENT):
         verbs.add("write")
@@ -81,7 +82,7 @@ def _paths(call: ToolCall, cwd: str, travels: bool) -> Iterator[tuple[str, bool]
     """Each path among the arguments, and whether it is where something goes."""
     for key, text in _texts(call.arguments, "path", 0):
         words = toolnames.words_of(key) or [""]
-        names_path = words[-1] in _PATH_WORDS or words[-1].endswith("path")
+        names_path = words[-1] in _PATH_WORDS or any(word.endswith("path") for word in words)
         end = words[0] in (_SOURCES + _TARGETS) and len(words) == 1
         if text.strip() and (names_path or (end and (travels or words[0] not in ("old", "new")))):
             yield _absolute(text, cwd), words[0] in _TARGETS

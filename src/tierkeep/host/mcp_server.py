@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import time
 from typing import Any
 
@@ -46,8 +47,25 @@ async def _serve(repo: Repo) -> None:
     server = Server(
         "tierkeep", version=__version__, on_list_tools=_list_tools, on_call_tool=call_tool
     )
-    async with stdio_server() as (reading, writing):
-        await server.run(reading, writing, server.create_initialization_options())
+    async with (
+        stdio_server() as (reading, writing),
+        anyio.create_task_group() as connections,
+        writing,
+    ):
+        # After a slow start, Copilot has given up on its first handshake and begun the older one.
+        # The SDK holds a connection to the first that it sees, so each gets one of its own.
+        current = None
+        async for message in reading:
+            method = getattr(getattr(message, "message", None), "method", None)
+            if current is None or method == "initialize":
+                if current is not None:
+                    current.close()
+                current, received = anyio.create_memory_object_stream[Any](math.inf)
+                options = server.create_initialization_options()
+                connections.start_soon(server.run, received, writing.clone(), options)
+            current.send_nowait(message)
+        if current is not None:
+            current.close()
 
 
 def serve(repo: Repo) -> None:

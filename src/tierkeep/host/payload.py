@@ -66,6 +66,18 @@ class Event:
         return value if isinstance(value, str) else ""
 
     @property
+    def is_notification(self) -> bool:
+        """Whether the prompt is the host's own, such as word that a command has ended."""
+        return self.text("prompt").startswith("<system_notification>")
+
+    @property
+    def result(self) -> str:
+        result = _first(self.fields, "toolResult", "tool_result", "tool_response")
+        if isinstance(result, dict):
+            result = _first(result, "textResultForLlm", "text_result_for_llm")
+        return result if isinstance(result, str) else ""
+
+    @property
     def failed(self) -> bool:
         result = _first(self.fields, "toolResult", "tool_result")
         kind = _first(result, "resultType", "result_type") if isinstance(result, dict) else None

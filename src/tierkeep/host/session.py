@@ -18,13 +18,15 @@ if TYPE_CHECKING:
 
 
 class Session:
-    __slots__ = ("_policy", "answer", "event", "now", "repo")
+    __slots__ = ("_policy", "answer", "event", "excepted", "now", "repo")
 
     def __init__(self, repo: Repo, event: Event, now: float) -> None:
         self.repo = repo
         self.event = event
         self.now = now
         self.answer = Answer()
+        # The guard objected to this call, and a person has said yes or is being asked.
+        self.excepted = False
         self._policy: Policy | None = None
 
     def policy(self, *, retry: bool = False) -> Policy:
@@ -84,6 +86,10 @@ class Session:
         if mark.agent != before:
             mark.run, mark.recorded = new_id(), []
         return mark.agent != before
+
+    def pass_on_notices(self, mark: Mark) -> None:
+        self.answer.context += mark.notices
+        mark.notices = []
 
     def tell_once(self, mark: Mark, problem: str | None) -> None:
         if problem and id_of(problem) not in mark.told:

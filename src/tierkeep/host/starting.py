@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from tierkeep.host import briefing
 from tierkeep.policy import agents
 from tierkeep.workspace import marks
@@ -43,6 +45,10 @@ def session_start(session: Session) -> None:
     problem = adopt(session)
     policy = session.policy(retry=True)
     journal.recover(session.repo)
+    if os.path.isdir(session.repo.local("waiting")):
+        from tierkeep.tools import holding
+
+        session.answer.context += holding.release(session.repo)
     reader = _transcript_at_start(session)
     with session.mark() as mark:
         mark.agent, mark.run = agents.DEFAULT, new_id()
@@ -63,8 +69,14 @@ def subagent_start(session: Session) -> None:
 
 
 def prompt(session: Session) -> None:
-    from tierkeep.host import transcript, work
+    from tierkeep.host import transcript, watching, work
 
+    notices = watching.end_of_turn(session, [])
+    with session.mark() as mark:
+        mark.notices += notices
+        if session.event.is_notification:  # with which the host passes nothing on
+            return
+        session.pass_on_notices(mark)
     problem = None if session.is_subagent else adopt(session)
     marks.expire_flags(session.repo, session.now)
     with session.mark() as mark:

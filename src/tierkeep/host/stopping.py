@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tierkeep.host import watching, work
 from tierkeep.workspace import marks
 
 TYPE_CHECKING = False
@@ -24,31 +25,38 @@ def subagent_stop(session: Session) -> None:
 def _stop(session: Session) -> None:
     with session.mark() as mark:
         session.identify(mark)
-        if mark.owner:
-            return
+        windows, mark.unwalked = mark.unwalked, []
+    notices = watching.end_of_turn(session, windows)
+    with work.books(session, mark) as owner:
+        owner.notices += notices
+    if mark.owner:
+        return
+    with session.mark() as mark:
+        session.identify(mark)
         # The turn that we forced would replace the answer that the parent gets.
         session.answer.response, mark.first_answer = mark.first_answer, None
         if mark.since and marks.last_save_without_session(session.repo, mark.agent) >= mark.since:
             mark.saved = True
             mark.settle()
         done = _unsaved(session, mark)
-        if done and _ask(session, mark, done):
+        asked = bool(done) and _ask(session, mark, done)
+        _tell(session, mark)
+        if session.answer.go_on and session.is_subagent and "response" in session.event.fields:
+            mark.first_answer = session.event.text("response")
+        if asked:
             return
         caller, mark.saved, mark.running = session.caller(mark), False, {}
         mark.settle()
         if done:
-            from tierkeep.host import work
-            from tierkeep.memory import saving
+            from tierkeep.tools.memory import record
 
             mark.recorded = work.add(mark.recorded, done)
-            saving.record_work(session.memory(mark), caller, mark.recorded, done, session.now)
+            record(session.memory(mark), caller, mark.recorded, done, session.now)
 
 
 def _unsaved(session: Session, mark: marks.Mark) -> list[str]:
     if not (mark.changed or mark.outside or mark.ran):
         return []
-    from tierkeep.host import work
-
     mark.changed, mark.ran = work.changed_files(session, mark), []
     return [*mark.changed, *[f"something through {tool}" for tool in mark.outside]]
 
@@ -64,8 +72,6 @@ def _ask(session: Session, mark: marks.Mark, done: list[str]) -> bool:
     if way is None:
         return False
     mark.asked = True
-    if session.is_subagent and "response" in session.event.fields:
-        mark.first_answer = session.event.text("response")
     more = f" and {len(done) - _NAMED} more" if len(done) > _NAMED else ""
     session.answer.go_on = (
         f"You changed {one_line(', '.join(done[:_NAMED]), 400)}{more}, and saved nothing to your "
@@ -73,3 +79,10 @@ def _ask(session: Session, mark: marks.Mark, done: list[str]) -> bool:
         f"without repeating your answer. To save, {way}"
     )
     return True
+
+
+def _tell(session: Session, mark: marks.Mark) -> None:
+    """Only one more turn can tell an agent now. After one, the next prompt or call does."""
+    if mark.notices and not session.event.fields.get("stop_hook_active"):
+        session.answer.go_on = "\n\n".join(filter(None, [*mark.notices, session.answer.go_on]))
+        mark.notices = []

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _COMMAND_KEYS = ("command", "input", "cmd", "script", "commandLine")
 _FOLDER_KEYS = ("cwd", "workdir", "working_directory", "workingDirectory", "directory")
 _REPOSITORY_KEYS = ("repo_path", "repoPath", "repository_path", "directory", "cwd")
+_INCIDENTAL = ("description", "explanation", "goal", "initial_wait", "shellId", "timeout")
+_FORGES = ("github", "gitlab", "gitea", "bitbucket", "forgejo")
 _OF_POWERSHELL = ("-content", "-item", "out-file", "-location", "-process", "$env:", "]::")
 
 
@@ -71,6 +73,9 @@ def command_of(call: ToolCall) -> Command | None:
 
             words = [quote(str(word), powershell=False) for word in value]
             return Command(" ".join(words), None, "bash")
+    task = _fields(call).get("task")  # VS Code's create_and_run_task
+    if isinstance(task, dict) and isinstance(task.get("command"), str):
+        return Command(" ".join([task["command"], *map(str, task.get("args") or ())]), None, None)
     return None
 
 
@@ -89,7 +94,9 @@ def _of_command(command: Command, context: Context) -> Effects:
 def _is_hosted(call: ToolCall) -> bool:
     """Whether its paths are those of a repository on a server."""
     fields = _fields(call)
-    return ("owner" in fields and "repo" in fields) or "project_id" in fields
+    of_a_forge = any(forge in call.name.lower() for forge in _FORGES)
+    named = "owner" in fields and "repo" in fields
+    return call.name not in toolnames.FILE_TOOLS and (of_a_forge or named)
 
 
 def effects_of(call: ToolCall, cwd: str, watched: Callable[[str], Iterable[str]]) -> Effects:
@@ -98,13 +105,12 @@ def effects_of(call: ToolCall, cwd: str, watched: Callable[[str], Iterable[str]]
         folder = os.path.normpath(os.path.join(cwd, _text_at(call, _FOLDER_KEYS)))
         found = _of_command(command, Context(folder, os.environ, watched))
         fields = _fields(call)
-        in_background = fields.get("detach") or fields.get("isBackground")
-        found.background |= bool(in_background) or fields.get("mode") == "async"
+        found.background |= bool(fields.get("detach") or fields.get("isBackground"))
         return found
     found = Effects()
     if toolnames.reads(call.name):
         return found
-    if subcommand := toolnames.git_subcommand(call.name):
+    if subcommand := toolnames.git_subcommand(call.name, _is_hosted(call)):
         folder = _text_at(call, _REPOSITORY_KEYS)
         found.git.append(GitChange(subcommand, [os.path.join(cwd, folder)] if folder else []))
     elif not _is_hosted(call):
@@ -114,3 +120,31 @@ def effects_of(call: ToolCall, cwd: str, watched: Callable[[str], Iterable[str]]
     elif toolnames.own_words(call.name)[-1:] == ["file"]:
         found.git.append(GitChange("push", []))
     return found
+
+
+def substance(call: ToolCall) -> object:
+    """A call's arguments, without those that a model words anew when it tries again."""
+    if not isinstance(call.arguments, dict):
+        return call.arguments
+    return {name: value for name, value in call.arguments.items() if name not in _INCIDENTAL}
+
+
+def describe(calls: list[ToolCall], limit: int, *, contents: bool = False) -> str:
+    """For people. What a file tool would write may be a secret of no known shape."""
+    from tierkeep.secrets.quoting import one_line, shown
+    from tierkeep.workspace import jsontext
+
+    lines = []
+    for call in calls:
+        command = command_of(call)
+        text = command.without_variable() if command else substance(call) if contents else ""
+        text = text if isinstance(text, str) else jsontext.dumps(text)
+        lines.append(one_line(call.name, 80) + f": {shown(text, limit)}" * bool(text))
+    return "\n".join(lines)
+
+
+def could_run_code(call: ToolCall) -> bool:
+    """Every command counts, even one that seems only to read: parsing may be wrong."""
+    if tool := toolnames.ours(call.name):
+        return tool.startswith("dev_")  # which run the repository's git hooks
+    return command_of(call) is not None or toolnames.may_be_a_program(call.name)

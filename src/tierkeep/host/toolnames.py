@@ -15,6 +15,10 @@ SHELLS = {
     **dict.fromkeys(("powershell", "write_powershell", "PowerShell"), "powershell"),
     **dict.fromkeys(("Bash", "run_in_terminal", "runTerminalCommand", "send_to_terminal")),
 }
+FILE_TOOLS = _set(
+    "create edit apply_patch str_replace_editor Write Edit MultiEdit create_file "
+    "replace_string_in_file multi_replace_string_in_file editFiles"
+)
 _OUR_PREFIXES = ("tierkeep-", "tierkeep/", "mcp__tierkeep__", "mcp_tierkeep_")
 
 REMOVES = _set("delete remove rm rmdir unlink trash erase")
@@ -22,11 +26,12 @@ MOVES = _set("move mv rename")
 COPIES = _set("copy cp duplicate")
 WRITES = _set(
     "write edit editor multiedit create append prepend insert replace patch modify update save "
-    "overwrite truncate touch put mkdir download extract unzip format apply set"
+    "overwrite truncate touch put mkdir download extract unzip format apply set add"
 )
 RUNS = _set("bash shell terminal exec execute command cmd process run powershell pwsh")
-_ACTS = (REMOVES | MOVES | COPIES | WRITES) | _set(
-    "add send publish deploy merge push close assign submit upload trigger cancel approve"
+CHANGES = REMOVES | MOVES | COPIES | WRITES
+_ACTS = CHANGES | _set(
+    "send publish deploy merge push close assign submit upload trigger cancel approve"
 )
 _READS = _set(
     "get list search read view show find fetch query describe lookup look grep glob count check "
@@ -83,13 +88,13 @@ def reads(name: str) -> bool:
     return not _READS.isdisjoint(words) and _ACTS.isdisjoint(words)
 
 
-def git_subcommand(name: str) -> str | None:
+def git_subcommand(name: str, hosted: bool) -> str | None:
     words = own_words(name)
     if not _READS.isdisjoint(words):
         return None
     phrase = " ".join(words)
     for ending, subcommand in _HOSTED.items():
-        if f" {phrase}".endswith(f" {ending}"):
+        if f" {phrase}".endswith(f" {ending}") and (hosted or "git" in words_of(name)):
             return subcommand
     if "git" not in words_of(name) or "request" in words:
         return None
@@ -100,3 +105,8 @@ def acts_outside(name: str) -> bool:
     """A host's own tool that we do not know is taken to be harmless, and a server's is not."""
     from_server = "-" in name or name.startswith("mcp_")
     return not reads(name) and (from_server or not _ACTS.isdisjoint(words_of(name)))
+
+
+def may_be_a_program(name: str) -> bool:
+    """Whether a tool could do more than its arguments say. The hosts' own file tools cannot."""
+    return name not in FILE_TOOLS and name not in READ_ONLY_TOOLS and not reads(name)

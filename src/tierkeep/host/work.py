@@ -48,7 +48,9 @@ def end(owner: marks.Mark, call: ToolCall, now: float, *, background: bool) -> f
     """When the command began, if it was one that may change files."""
     began = owner.running.pop(_key(call), None)
     if began is not None:
-        owner.ran = [*owner.ran[-_MOST_WINDOWS:], [began, _OPEN if background else now]]
+        window = [began, _OPEN if background else now]
+        owner.ran = [*owner.ran[-_MOST_WINDOWS:], window]
+        owner.unwalked = [*owner.unwalked[-_MOST_WINDOWS:], window]
     return began
 
 
@@ -64,19 +66,15 @@ def add(names: list[str], more: Iterable[str]) -> list[str]:
     return list(dict.fromkeys([*names, *more]))[:MOST_FILES]
 
 
-def _git(session: Session, *arguments: str) -> list[str]:
-    # A hook must not take git's index lock, nor start a program that the repository names.
-    options = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-C", session.repo.root]
-    return ["git", *options, *arguments]
-
-
 def note_what_is_missing(session: Session) -> None:
     """A deleted file has no time of its own, so note which were gone before the agent began."""
     from tierkeep.workspace import processes
 
     path = marks.path_of(session.repo, session.event.session, _MISSING)
     try:
-        processes.start_into(_git(session, "ls-files", "--deleted", "-z"), path)
+        processes.start_into(
+            processes.reading_git(session.repo.root, "ls-files", "--deleted", "-z"), path
+        )
     except OSError:
         pass  # without git, only the files that tools name are counted
 
@@ -85,7 +83,9 @@ def _ask_git(session: Session, *arguments: str, stdin: bytes = b"") -> list[str]
     from tierkeep.workspace import processes
 
     try:
-        done = processes.run(_git(session, *arguments), timeout=_GIT_SECONDS, stdin=stdin)
+        done = processes.run(
+            processes.reading_git(session.repo.root, *arguments), timeout=_GIT_SECONDS, stdin=stdin
+        )
     except Refusal:
         return []
     return os.fsdecode(done.stdout).split("\0")[:-1]

@@ -13,6 +13,7 @@ from tierkeep.guard import coarse, reading
 from tierkeep.workspace.repo import PACK
 
 TIMEOUT_SECONDS = 30
+_PYTHONS = "python3 python py python3.14 python3.13 python3.12 python3.11 python3.10"
 _NO_PYTHON = "no Python 3.10 or later could start it"
 _ASK = {
     "permissionDecision": "ask",
@@ -48,7 +49,7 @@ def _bash(event: str) -> str:
         "p=",
         '[ -f "$g/python" ] && read -r p <"$g/python"',
         f'for r in "$g/run.py" {PACK}/run.py',
-        'do [ -f "$r" ] && for x in ${p:+"$p"} python3 python py python3.1{4,3,2,1,0}',
+        f'do [ -f "$r" ] && for x in ${{p:+"$p"}} {_PYTHONS}',
         f'do "$x" -I -S "$r" hook {event} 2>/dev/null && exit 0',
         "done",
         "done",
@@ -56,11 +57,12 @@ def _bash(event: str) -> str:
     if event == "preToolUse":
         lines += [
             "IFS= read -rd '' i",
-            f"n='{coarse.NAMES}' w='{coarse.WRITES}' v='{coarse.GIT}'",
+            f"n='{coarse.NAMES}'",
             f"[ -f {PACK}/policy.json ] && while IFS='\"' read -r _ k _ m _",
             'do [ "$k" = names ] && [ -n "$m" ] && n="$n|$m"',
             f"done <{PACK}/policy.json",
-            "if [[ -z $i || $i =~ $v || ($i =~ $w && $i =~ $n) ]]",
+            f"n='{coarse.ALONE}|({coarse.LEAD})('$n')'",
+            f"if [[ -z $i || ${{#i}} -gt {coarse.LONGEST} || $i =~ $n ]]",
             f"then echo '{_both_dialects(_ASK, event)}'",
             f"else echo '{_both_dialects(_WARN, event)}'",
             "fi",
@@ -96,13 +98,14 @@ def _powershell(event: str) -> str:
         "if ($LASTEXITCODE -eq 0) { exit 0 } } } }",
     ]
     if event == "preToolUse":
-        names, writes, git = map(coarse.portable, (coarse.NAMES, coarse.WRITES, coarse.GIT))
+        names, lead, alone = map(coarse.portable, (coarse.NAMES, coarse.LEAD, coarse.ALONE))
         lines += [
             "$i = [Console]::In.ReadToEnd()",
             f"$n = '{names}'",
             f"$m = (Get-Content -Raw {PACK}/policy.json | ConvertFrom-Json).names",
             "if ($m) { $n += '|' + $m }",
-            f"if (-not $i -or $i -match '{git}' -or ($i -match '{writes}' -and $i -match $n)) "
+            f"$n = '{alone}|({lead})(' + $n + ')'",
+            f"if (-not $i -or $i.Length -gt {coarse.LONGEST} -or $i -match $n) "
             f"{{ {_powershell_echo(_ASK, event)} }} else {{ {_powershell_echo(_WARN, event)} }}",
         ]
     elif event == "sessionStart":
@@ -133,7 +136,7 @@ def mcp_server() -> dict[str, Any]:
             'tk_state="$(git rev-parse --git-dir)/tierkeep"',
             f"tk_run={PACK}/run.py",
             '[ -f "$tk_run" ] || tk_run="$tk_state/run.py"',
-            'for tk_py in "$(cat "$tk_state/python" 2>/dev/null)" python3 python py',
+            f'for tk_py in "$(cat "$tk_state/python" 2>/dev/null)" {_PYTHONS}',
             'do "$tk_py" -I -S "$tk_run" --version >/dev/null 2>&1 && exec "$tk_py" "$tk_run" mcp',
             "done",
             f"echo 'Tierkeep: {_NO_PYTHON}.' >&2",

@@ -46,7 +46,7 @@ def _with_parents(paths: Iterable[str]) -> list[str]:
 def _lines(path: str, base: str, memory_root: str) -> list[str]:
     parts = [re.sub(r"[][*?\\]", r"\\\g<0>", part) for part in path.split("/")]
     depth = memory_root.count("/") + 1
-    ours = path.startswith(f"{memory_root}/") or "tierkeep" in parts
+    ours = path.endswith(("/archive/", "/tierkeep/"))  # any other folder may hold private files
     if path.startswith(f"{memory_root}/") and parts[depth] and base.count("/") <= depth:
         parts[depth] = "*"  # for the agents that come later too
     if parts[-1] == "record.md":

@@ -11,7 +11,7 @@ from tierkeep.install import archive, compiler, entries, ignoring, layout, mcpco
 from tierkeep.memory import saving, store
 from tierkeep.policy import agents, current
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import adoption, files, jsontext, libraries, sources
+from tierkeep.workspace import adoption, baseline, files, jsontext, libraries, sources
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal, newer_format
 from tierkeep.workspace.repo import Repo
@@ -91,7 +91,8 @@ class _Plan:
         for path in sorted(self.writes, key=lambda path: (path == layout.HOOKS, path)):
             real = os.path.realpath(self.repo.path(path))
             (self.report.updated if os.path.exists(real) else self.report.created).append(path)
-            files.write(real, self.writes[path])
+            source = current.SOURCE if path == current.COMPILED else None
+            baseline.write(self.repo, path, self.writes[path], made_from=source)
 
 
 def _digest_of(value: object) -> str:

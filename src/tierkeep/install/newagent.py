@@ -9,7 +9,7 @@ from tierkeep.install import ignoring
 from tierkeep.memory import saving, store
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import files
+from tierkeep.workspace import baseline
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
@@ -60,7 +60,7 @@ def add(repo: Repo, name: str, description: str | None, now: float) -> list[str]
             title=name if plain else json.dumps(name),
             description=json.dumps(description or f"The {name} agent.", ensure_ascii=False),
         )
-        files.write(repo.path(path), text.encode(errors="replace"))
+        baseline.write(repo, path, text.encode(errors="replace"))
         written.insert(0, path)
     if not written:
         raise Refusal(f"The agent {name} exists already. Nothing was changed.")

@@ -52,16 +52,24 @@ def _commit(
         writer.commit(kind, changes, now, **caller.as_stamp())
 
 
+def planned(
+    memory: Memory, caller: Caller, asked: dict[str, Any], now: float
+) -> tuple[Plan, list[str]]:
+    """A save that is worked out and not written, with the ids of what it adds."""
+    plan = Plan(memory, caller, now)
+    plan.rewrite(asked.get("remove", []), asked.get("replace", []))
+    added = plan.add(asked.get("add", []))
+    if asked.get("summary"):
+        plan.add([_recent_action(asked["summary"], now)])
+    return plan, added
+
+
 def save(
     memory: Memory, caller: Caller, asked: dict[str, Any], now: float, *, granted: bool = False
 ) -> dict[str, object]:
     """All of it or nothing. `asked` holds the checked arguments of memory_save."""
     with Writer(memory.repo) as writer:
-        plan = Plan(memory, caller, now)
-        plan.rewrite(asked.get("remove", []), asked.get("replace", []))
-        added = plan.add(asked.get("add", []))
-        if asked.get("summary"):
-            plan.add([_recent_action(asked["summary"], now)])
+        plan, added = planned(memory, caller, asked, now)
         changes = plan.finish()
         if not granted and (difference := _core_difference(plan)):
             raise CoreChange(difference)
@@ -99,6 +107,10 @@ def _list(names: list[str], room: int) -> str:
     return f"{len(names)} in all"
 
 
+def unsaved(names: list[str]) -> str:
+    return f"Changed, with no summary saved: {_list(names, 400)}"
+
+
 def record_work(
     memory: Memory, caller: Caller, run_so_far: list[str], latest: list[str], now: float
 ) -> None:
@@ -109,8 +121,7 @@ def record_work(
         try:
             plan = Plan(memory, caller, now)
             plan.drop_automatic()
-            text = f"Changed, with no summary saved: {_list(run_so_far, 400)}"
-            plan.add([_recent_action(text, now)], auto="1")
+            plan.add([_recent_action(unsaved(run_so_far), now)], auto="1")
             changes += plan.finish()
         except Refusal as refusal:
             failures.append(refusal)

@@ -11,6 +11,7 @@ DEFAULT = "default"
 FOLDER = ".github/agents"
 _FOLDERS = (FOLDER, ".claude/agents")
 _SUFFIXES = (".agent.md", ".md")
+_DEEPEST = 4
 _SHELL_TOOLS = ("bash", "shell", "execute", "powershell", "runcommands", "runinterminal")
 
 
@@ -85,14 +86,21 @@ def _items(lines: list[str]) -> list[str] | None:
     return [item for part in joined.split(",") if (item := part.strip(" \t[]'\""))]
 
 
+def _files(repo: Repo, folder: str, depth: int = 0) -> list[str]:
+    """Copilot also reads subfolders. The nearest comes first."""
+    paths = [f"{folder}/{name}" for name in files.names(repo.path(folder))]
+    folders = [p for p in paths if not p.endswith(".md") and depth < _DEEPEST]
+    return paths + [path for inner in folders for path in _files(repo, inner, depth + 1)]
+
+
 def paths(repo: Repo) -> dict[str, str]:
     """Each agent's file, by the agent's name, which is the file's stem."""
     found: dict[str, str] = {}
-    for folder in _FOLDERS:
-        for name in files.names(repo.path(folder)):
-            suffix = next((s for s in _SUFFIXES if name.endswith(s)), None)
-            if suffix and name.lower() != "readme.md" and is_name(name[: -len(suffix)]):
-                found.setdefault(name[: -len(suffix)], f"{folder}/{name}")
+    for path in [path for folder in _FOLDERS for path in _files(repo, folder)]:
+        name = path.rpartition("/")[2]
+        suffix = next((s for s in _SUFFIXES if name.endswith(s)), None)
+        if suffix and name.lower() != "readme.md" and is_name(name[: -len(suffix)]):
+            found.setdefault(name[: -len(suffix)], path)
     return found
 
 
@@ -106,7 +114,8 @@ def named(repo: Repo, name: str) -> AgentFile | None:
             path = f"{folder}/{name}{suffix}"
             if os.path.isfile(repo.path(path)):
                 return AgentFile(repo, name, path)
-    return None
+    nested = None if name == DEFAULT else paths(repo).get(name)
+    return AgentFile(repo, name, nested) if nested else None
 
 
 def titled(repo: Repo, title: str) -> AgentFile | None:

@@ -30,6 +30,8 @@ def load(repo: Repo, *, retry: bool = False) -> Policy:
     if policy and cache.get("signatures") == signatures and not (retry and cache.get("problem")):
         policy.problem = cache.get("problem")
         return policy
+    if policy and cache.get("signatures") != signatures and _is_doubted(repo, policy):
+        return policy
     compiled, problem = _refresh(repo, last_good if policy else None)
     cache = {
         "v": _CACHE_VERSION,
@@ -44,6 +46,30 @@ def load(repo: Repo, *, retry: bool = False) -> Policy:
     policy = Policy(compiled)
     policy.problem = problem
     return policy
+
+
+def _is_doubted(repo: Repo, last_good: Policy) -> bool:
+    """A command must not be able to weaken the policy that it is about to be checked by."""
+    import time
+
+    from tierkeep.workspace import baseline
+
+    name = baseline.doubted(repo, (SOURCE, COMPILED), time.time())
+    if name and name in baseline.Baseline(repo).held:
+        last_good.problem = (
+            f"The last policy stays in force, because {name} changed while a background command "
+            "ran. A person accepts the change with `tierkeep approve`."
+        )
+    return name is not None
+
+
+def means_the_same(repo: Repo) -> bool:
+    """Whether the sources, however they are laid out now, give the policy that is in force."""
+    in_force = jsontext.read_object(repo.local("policy.json")).get("compiled", {})
+    try:
+        return {**_compile_in_child(repo), "source": ""} == {**in_force, "source": ""}
+    except (Refusal, OSError, ValueError):
+        return False
 
 
 def _usable(compiled: dict[str, Any]) -> Policy | None:

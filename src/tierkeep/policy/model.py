@@ -118,3 +118,9 @@ class Policy:
         """The rule against editing a path by hand."""
         rule = next((rule for rule in self.by_hand if rule.matches(path, fold)), None)
         return None if rule is None or self.exempts(path, fold) else rule
+
+    def restores(self, path: str, fold: bool = False) -> bool:
+        """Whether a path is memory or the pack's. A root .mcp.json often holds secrets."""
+        ours = (rule for rule in self.paths if rule.name in ("memory", "pack"))
+        protected = path != ".mcp.json" and self.rule_for(path, fold) is not None
+        return protected and any(rule.matches(path, fold) for rule in ours)

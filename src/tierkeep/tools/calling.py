@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from tierkeep.guard import governed
 from tierkeep.memory import store
 from tierkeep.policy import current
 from tierkeep.secrets.quoting import one_line
-from tierkeep.tools import screening, validation
+from tierkeep.tools import holding, screening, validation
 from tierkeep.tools.catalogue import TOOLS, Tool
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal, explain
@@ -55,7 +56,14 @@ def _run(
     module, _, function = tool.handler.rpartition(".")
     handler = getattr(__import__(f"tierkeep.tools.{module}", fromlist=[function]), function)
     context = Call(repo, caller, now)
-    result: dict[str, object] = handler(context, arguments)
+    notices = [] if tool.reads else governed.before_a_write(repo, now)
+    try:
+        result: dict[str, object] = handler(context, arguments)
+    finally:
+        if tool.name.startswith("dev_") and not tool.reads:
+            governed.after_git(repo, now)
+    if notices:
+        result["notices"] = notices
     if context.policy.problem:
         result["warning"] = one_line(context.policy.problem, 1000)
     if not caller.stamped and not tool.reads:
@@ -65,6 +73,17 @@ def _run(
 
 def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -> dict[str, object]:
     """The tool's result, or `{"error": ...}` if it refused."""
+    try:
+        refused = holding.release(repo)
+    except (Refusal, OSError):
+        refused = []  # they wait for the next call
+    result = answer(repo, name, arguments, caller, now)
+    return {**result, "refused_earlier": refused} if refused else result
+
+
+def answer(
+    repo: Repo, name: str, arguments: object, caller: Caller, now: float
+) -> dict[str, object]:
     try:
         return _run(repo, find(name), arguments, caller, now)
     except Refusal as refusal:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.memory import rendering, store, tiers
+from tierkeep.tools import holding
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.approvals.requests import Request
+    from tierkeep.memory.caller import Caller
     from tierkeep.tools.calling import Call
 
 
@@ -29,7 +31,13 @@ def save(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
     if not any(arguments.values()):
         raise Refusal("There was nothing to save. Give `summary`, `add`, `replace` or `remove`.")
     try:
-        result = saving.save(call.memory, call.caller, arguments, call.now)
+        if holding.is_away(call.memory):
+            saving.planned(
+                call.memory, call.caller, arguments, call.now
+            )  # to refuse it now, if at all
+            result = holding.hold(call.repo, "memory_save", arguments, call.caller, call.now)
+        else:
+            result = saving.save(call.memory, call.caller, arguments, call.now)
     except saving.CoreChange as change:
         raise _held(call, arguments, str(change)) from None
     marks.note_save(call.repo, call.caller.agent, call.caller.session)
@@ -64,7 +72,25 @@ def grant(call: Call, request: Request) -> dict[str, object]:
 
 
 def log(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
-    from tierkeep.memory import saving
+    from tierkeep.memory import events, saving
 
+    if holding.is_away(call.memory):
+        line = events.line(arguments["verb"], arguments["text"], call.now)
+        return {
+            **holding.hold(call.repo, "memory_log", arguments, call.caller, call.now),
+            "logged": line,
+        }
     line = saving.log(call.memory, call.caller, arguments["verb"], arguments["text"], call.now)
     return {"logged": line, "agent": call.memory.agent}
+
+
+def record(
+    memory: store.Memory, who: Caller, so_far: list[str], latest: list[str], now: float
+) -> None:
+    """Note work that the agent did not save."""
+    from tierkeep.memory import saving
+
+    if holding.is_away(memory):
+        holding.hold(memory.repo, "memory_save", {"summary": saving.unsaved(latest)}, who, now)
+    else:
+        saving.record_work(memory, who, so_far, latest, now)

@@ -26,10 +26,20 @@ def refresh(repo: Repo) -> str | None:
     record = jsontext.read_object(repo.local("adopted.json"))
     copied = all(os.path.exists(repo.local(name)) for name in _NAMES)
     if record.get("signatures") != signatures or not (copied or record.get("problem")):
+        if copied and _is_doubted(repo):
+            return None
         record = {"v": VERSION, "signatures": signatures, "problem": _adopt(repo)}
         files.write(repo.local("adopted.json"), jsontext.dumps(record).encode(), durable=False)
     problem: str | None = record.get("problem")
     return problem
+
+
+def _is_doubted(repo: Repo) -> bool:
+    import time
+
+    from tierkeep.workspace import baseline
+
+    return baseline.doubted(repo, [f"{PACK}/{name}" for name in _NAMES], time.time()) is not None
 
 
 def _adopt(repo: Repo) -> str | None:

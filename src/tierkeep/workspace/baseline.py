@@ -30,12 +30,11 @@ def _place(repo: Repo, *parts: str) -> str:
 class Baseline:
     """`files` gives each name's signature, content, and the mode to put it back with, if any.
 
-    `folders` gives the signatures of the folders in which a protected file may appear, and `links`
-    the targets of those that are links. `held` has the pack's files that changed in a way that a
-    person has yet to accept, with their signatures.
+    `folders` gives the signatures of the folders in which a protected file may appear. `held` has
+    those of the pack's files that changed in a way that a person has yet to accept.
     """
 
-    __slots__ = ("changed", "files", "folders", "git", "held", "links", "policy", "repo")
+    __slots__ = ("changed", "files", "folders", "git", "held", "policy", "repo")
 
     def __init__(self, repo: Repo) -> None:
         stored = jsontext.read_object(_place(repo, "state.json"))
@@ -47,7 +46,6 @@ class Baseline:
         self.policy: str = stored.get("policy", "")
         self.files: dict[str, list[Any]] = stored.get("files", {})
         self.folders: dict[str, list[int]] = stored.get("folders", {})
-        self.links: dict[str, str] = stored.get("links", {})
         self.held: dict[str, list[int]] = stored.get("held", {})
         self.git: dict[str, Any] = stored.get("git", {})
 
@@ -77,7 +75,7 @@ class Baseline:
     def store(self) -> None:
         if not self.changed:
             return
-        names = ("policy", "files", "folders", "links", "held", "git")
+        names = ("policy", "files", "folders", "held", "git")
         state = {"v": VERSION, **{name: getattr(self, name) for name in names}}
         files.write(_place(self.repo, "state.json"), jsontext.dumps(state).encode(), durable=False)
         for name in files.names(_place(self.repo, "sanctions")):
@@ -94,29 +92,43 @@ class Baseline:
 def sanction(repo: Repo, name: str, data: bytes | None) -> None:
     """Say that a governed write gives a file these bytes, or removes it. Hold the write lock."""
     if os.path.exists(_place(repo, "state.json")):
+        if os.path.islink(repo.path(name)):  # the write goes to its target
+            name = repo.relative(repo.path(name)) or ""
         record = os.fsencode(name) + (b"" if data is None else b"\0" + data)
         files.write(_place(repo, "sanctions", id_of(name)), record, durable=False)
 
 
-def in_doubt(repo: Repo, names: Iterable[str], now: float) -> bool:
-    """Whether any of these has changed in a way that may be an agent's doing."""
+def doubted(repo: Repo, names: Iterable[str], now: float) -> str | None:
+    """One of these that has changed in a way that may be an agent's doing, if any has."""
     from tierkeep.workspace import calls
 
-    baseline = Baseline(repo)
-    if not baseline.policy or not (baseline.held or calls.under_way(repo, now)):
-        return False
+    baseline, busy = Baseline(repo), calls.under_way(repo, now)
+    if not baseline.policy or not (busy or baseline.held):
+        return None
     sanctioned = baseline.take_sanctions()
     for name in names:
-        if baseline.held and name not in baseline.held and not calls.under_way(repo, now):
-            continue
         path = repo.path(name)
         data = files.read(path) if os.path.isfile(path) else None
-        known = baseline.files[name][1] if name in baseline.files else None
         if name in sanctioned:
-            if data != sanctioned[name]:
-                return True
-        elif known != (None if data is None else digest(data)) and not (known or "").startswith(
-            LINK
-        ):
-            return True
-    return False
+            same = data == sanctioned[name]
+        elif name not in baseline.files:
+            same = name not in baseline.held  # the policy may exempt it
+        elif os.path.islink(path):
+            same = baseline.files[name][1] == LINK + os.readlink(path)
+        else:
+            same = data is not None and baseline.files[name][1] == digest(data)
+        if not same and (busy or name in baseline.held):
+            return name
+    return None
+
+
+def write(repo: Repo, name: str, data: bytes, *, made_from: str | None = None) -> None:
+    """Write a protected file by right. One `made_from` a doubted file stands or falls with that."""
+    import time
+
+    from tierkeep.workspace.locks import Lock
+
+    with Lock(repo.local("write.lock")):
+        if made_from is None or not doubted(repo, [made_from], time.time()):
+            sanction(repo, name, data)
+        files.write(os.path.realpath(repo.path(name)), data)

@@ -12,6 +12,8 @@ from tierkeep.workspace.digests import id_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from tierkeep.workspace.repo import Repo
 
 VERSION = 1
@@ -30,7 +32,10 @@ class OpenCall:
         self.agent = agent
         self.key = key
         self.since = now
+        self.is_command = False
+        # It has returned and left something running. `shell` is the host's id for that, if any.
         self.background = False
+        self.shell = ""
         # A person is being asked about it, and may say no.
         self.asked = False
         # What a person, or the policy, lets it do: names that it writes, and changes to git.
@@ -39,22 +44,25 @@ class OpenCall:
         self.may_check_out = False
         # Changes that were there when it began, which are some other call's to answer for.
         self.found: dict[str, list[int]] = {}
+        self.found_moves: list[str] = []
         # What other calls' checks did while it was open.
         self.notices: list[str] = []
+        # The call in words, for the audit trail. It is not stored, since it may hold a secret.
+        self.shown: Callable[[], str] = str
 
     @property
-    def _name(self) -> str:
+    def name(self) -> str:
         return id_of(self.session, self.key, repr(self.since))
 
     def is_live(self, now: float) -> bool:
         return now - self.since < (_BACKGROUND_FOR if self.background else _OPEN_FOR)
 
     def store(self, repo: Repo) -> None:
-        data = jsontext.dumps(vars(self)).encode()
-        files.write(repo.local("calls", self._name), data, durable=False)
+        data = jsontext.dumps({k: v for k, v in vars(self).items() if k != "shown"}).encode()
+        files.write(repo.local("calls", self.name), data, durable=False)
 
     def close(self, repo: Repo) -> None:
-        files.remove(repo.local("calls", self._name))
+        files.remove(repo.local("calls", self.name))
 
 
 def every(repo: Repo, now: float) -> list[OpenCall]:
@@ -69,9 +77,21 @@ def every(repo: Repo, now: float) -> list[OpenCall]:
         if now - call.since < _KEEP:
             found.append(call)
         else:
-            files.remove(os.path.join(repo.local("calls"), name))
+            files.remove(repo.local("calls", name))
     return sorted(found, key=lambda call: -call.since)
 
 
 def under_way(repo: Repo, now: float) -> bool:
     return any(call.is_live(now) for call in every(repo, now))
+
+
+def pass_on(repo: Repo, notices: list[str], to: list[OpenCall]) -> None:
+    """Leave word for calls that are open, since any of them may be the cause."""
+    for call in to if notices else ():
+        if os.path.exists(repo.local("calls", call.name)):
+            call.notices += notices
+            call.store(repo)
+
+
+def notices_of(repo: Repo, call: OpenCall) -> list[str]:
+    return list(jsontext.read_object(repo.local("calls", call.name)).get("notices", ()))

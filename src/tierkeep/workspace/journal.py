@@ -10,7 +10,7 @@ from __future__ import annotations
 import errno
 import os
 
-from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace import baseline, clock, files, jsontext
 from tierkeep.workspace.digests import digest, new_id
 from tierkeep.workspace.errors import Refusal, explain, newer_format
 from tierkeep.workspace.locks import Lock
@@ -195,6 +195,7 @@ class Writer:
         staged = os.path.join(self._staged, name)
         target = os.path.realpath(self.repo.path(path))
         os.makedirs(os.path.dirname(target), exist_ok=True)
+        baseline.sanction(self.repo, path, files.read(staged))
         try:
             files.rename(staged, target)
         except OSError as error:

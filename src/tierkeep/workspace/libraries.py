@@ -124,6 +124,10 @@ def build_steps(environment: str, arguments: Sequence[str]) -> list[list[str]]:
 def build(environment: str, arguments: Sequence[str]) -> str:
     """Make or update a virtual environment, and return its interpreter."""
     os.makedirs(environment, exist_ok=True)
+    python = python_in(environment)
+    if os.path.islink(python) and os.path.realpath(python) != os.path.realpath(sys.executable):
+        for folder in ("bin", "lib"):  # another Python made it
+            shutil.rmtree(os.path.join(environment, folder), ignore_errors=True)
     for step in build_steps(environment, arguments):
         # Not in the repository, whose own files could pose as pip or configure it.
         done = processes.run(step, cwd=environment, timeout=_INSTALL_SECONDS)

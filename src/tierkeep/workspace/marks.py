@@ -42,6 +42,7 @@ class Mark:
         self.shown: list[str] = []
         self.told: list[str] = []
         self.reminded = False
+        self.notices: list[str] = []
         # What it has done since it last saved.
         self.changed: list[str] = []
         self.outside: list[str] = []
@@ -49,6 +50,9 @@ class Mark:
         self.since = 0.0
         self.running: dict[str, float] = {}
         self.ran: list[list[float]] = []
+        # For the second line: the tree has been walked, and when commands ran since the last stop.
+        self.walked = False
+        self.unwalked: list[list[float]] = []
         # Saving.
         self.saved = False
         self.asked = False

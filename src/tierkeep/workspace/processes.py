@@ -42,6 +42,11 @@ def run(
         raise Refusal(f"{argv[0]} could not be started. {explain(error)}") from error
 
 
+def reading_git(root: str, *arguments: str) -> list[str]:
+    """Git for a hook, which must not take the index's lock or start the repository's programs."""
+    return ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", root, *arguments]
+
+
 def last_words(done: CompletedProcess[bytes], count: int = 1) -> str:
     """The end of what a failed program said."""
     said = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace")

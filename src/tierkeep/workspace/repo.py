@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from tierkeep.workspace.errors import Refusal
 
@@ -97,8 +98,20 @@ class Repo:
         """A shell form of `tierkeep WORDS` that needs no install and runs from any folder."""
         committed, local = self.launchers()
         launcher = committed if os.path.isfile(committed) or not os.path.isfile(local) else local
-        python = "python" if os.name == "nt" else "python3"
-        return " ".join([quote(word) for word in (python, launcher, *words)])
+        return " ".join([quote(word) for word in (_python_name(), launcher, *words)])
+
+
+def _python_name() -> str:
+    """A name on the PATH for a Python that will do. We run as python3.12 where python3 is old."""
+    running = os.path.basename(sys.executable)
+    names = ["python", "py"] if os.name == "nt" else ["python3", "python"]
+    folders = os.environ.get("PATH", "").split(os.pathsep)
+    for name in [running] * running.startswith("python3.") + names:
+        if any(
+            os.path.exists(f"{folder}/{name}{'.exe' * (os.name == 'nt')}") for folder in folders
+        ):
+            return name
+    return names[0]
 
 
 def quote(word: str, *, powershell: bool = os.name == "nt") -> str:

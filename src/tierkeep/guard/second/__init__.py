@@ -1,0 +1,1 @@
+"""The second line: finding protected files that changed by no governed route."""

@@ -1,0 +1,282 @@
+"""Comparing the protected files with the baseline, and moving the baseline on."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from tierkeep.guard import survey
+from tierkeep.workspace.baseline import LINK, UNHASHED, Baseline
+from tierkeep.workspace.digests import digest
+from tierkeep.workspace.repo import common_dir_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any
+
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
+
+MOST_FILES = 20_000
+MOST_WALKED = 1_000_000
+_LARGEST_COPIED = 50_000_000
+_LARGEST_HASHED = 1_000_000
+_MOST_HASHED = 2_000
+_OF_GIT = (".git/config", ".git/hooks/")
+# What stands where a file should, and cannot be read as one.
+_NOT_A_FILE = "other"
+
+
+class Difference:
+    """`before` is the baseline's entry, if any. `content` is None for a file that has gone."""
+
+    __slots__ = ("before", "content", "data", "mode", "name", "restorable", "signature")
+
+    def __init__(self, name: str, before: list[Any] | None, restorable: bool) -> None:
+        self.name = name
+        self.before = before
+        self.restorable = restorable
+        self.signature: list[int] = []
+        self.content: str | None = None
+        self.data: bytes | None = None
+        self.mode = 0o644
+
+
+def _signature(path: str) -> list[int]:
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return []
+    return [found.st_ctime_ns, found.st_mtime_ns, found.st_ino, found.st_size]
+
+
+class Scan:
+    def __init__(self, repo: Repo, policy: Policy, now: float) -> None:
+        self.repo = repo
+        self.policy = policy
+        self.now = now
+        self.baseline = Baseline(repo)
+        self.fold = repo.ignores_case()
+        self._git = common_dir_of(repo.git_dir) if repo.git_dir else repo.path(".git")
+        self._hashed = 0
+        for name, data in self.baseline.take_sanctions().items():
+            self._take_sanction(name, data)
+
+    def path(self, name: str) -> str:
+        return self._git + name[4:] if name.startswith(".git/") else f"{self.repo.root}/{name}"
+
+    def known(self) -> list[Difference]:
+        """The baseline's files that differ, and its folders that have become something else."""
+        baseline, found, path = self.baseline, [], self.path
+        for name, entry in list(baseline.files.items()):
+            signature = _signature(path(name))
+            if signature != entry[0] or not signature:
+                found.append(self._compare(name, entry[2] is not None))
+        for folder, signature in baseline.folders.items():
+            name = folder[:-1]
+            if name and _signature(path(folder)) != signature and self._is_swapped(name):
+                found.append(self._compare(name, self._leads_to_restorable(name)))
+        return [difference for difference in found if difference]
+
+    def new(self, named: Iterable[str] = (), since: float = 0) -> list[Difference]:
+        """Protected files that have appeared in the baseline's folders, or in some others.
+
+        Nobody looked in those others before, so only what appeared there `since` is a difference.
+        """
+        folders = self.baseline.folders
+        stale = [
+            f for f, known in folders.items() if _signature(self.path(f)) != known or not known
+        ]
+        names = [name for folder in stale for name in self._look_in(folder)]
+        found = [self._compare(name, self._is_restorable(name)) for name in dict.fromkeys(names)]
+        recent = [
+            folder
+            for folder in named
+            if folder not in folders
+            and max(_signature(self.path(folder))[:2], default=0) > since * 1e9
+        ]
+        loose = [name for folder in recent for name in self._look_in(folder, track=False)]
+        return [
+            *filter(None, found),
+            *self._among(set(loose) - set(names), [[since, self.now + 60]]),
+        ]
+
+    def walk(self, windows: list[list[float]]) -> list[Difference]:
+        """Protected files anywhere that appeared within some spans of time. Others are adopted."""
+        every = survey.protected_under(self.repo, self.policy, "", self.fold, MOST_WALKED)
+        # Where the baseline's own folders are, `new` has looked already.
+        unseen = [
+            n for n in every if f"{n.rpartition('/')[0]}/".lstrip("/") not in self.baseline.folders
+        ]
+        return self._among([name for name in unseen if self._is_wanted(name)], windows)
+
+    def start_over(self) -> None:
+        """Take in what a first or a changed policy protects, and drop what it does not."""
+        baseline = self.baseline
+        for name, entry in list(baseline.files.items()):
+            if not self._is_protected(name) or self._is_restorable(name) != (entry[2] is not None):
+                del baseline.files[name]
+        parents = [f"{name.rpartition('/')[0]}/".lstrip("/") for name in baseline.files]
+        baseline.folders = {name: [] for name in ("", ".git/hooks/", *parents) if name != ".git/"}
+        found = [*self.new(), self._compare(".git/config", False)]
+        for difference in found:
+            if difference and difference.before is None:
+                self.adopt(difference)
+        self.walk([])
+        baseline.policy, baseline.changed = self.policy.source, True
+
+    def adopt(self, difference: Difference) -> None:
+        baseline, name = self.baseline, difference.name
+        baseline.changed = True
+        baseline.held.pop(name, None)
+        if difference.content in (None, _NOT_A_FILE):
+            baseline.files.pop(name, None)
+            return
+        if (
+            name not in baseline.files
+            and not difference.restorable
+            and len(baseline.files) >= MOST_FILES
+        ):
+            return
+        if difference.restorable and difference.data is not None:
+            baseline.keep_copy(difference.data)
+        can_restore = difference.restorable and difference.content != UNHASHED
+        signature = difference.signature
+        # A disk that counts whole seconds could hide another change within this one.
+        if signature and signature[0] % 10**9 == 0 and self.now - signature[0] / 1e9 < 3:
+            signature = []
+        baseline.files[name] = [
+            signature,
+            difference.content,
+            difference.mode if can_restore else None,
+        ]
+        if (parent := f"{name.rpartition('/')[0]}/".lstrip("/")) != ".git/":
+            baseline.folders.setdefault(parent, [])
+
+    def revisit(self, difference: Difference) -> None:
+        """Have the next check find a new file again, which this one leaves as it is."""
+        parent = f"{difference.name.rpartition('/')[0]}/".lstrip("/")
+        if difference.before is None and self.baseline.folders.get(parent):
+            self.baseline.folders[parent], self.baseline.changed = [], True
+
+    def _take_sanction(self, name: str, data: bytes | None) -> None:
+        if self._is_protected(name):
+            entry = self.baseline.files.get(name)
+            written = Difference(name, entry, self._is_restorable(name))
+            written.data, written.content = data, None if data is None else digest(data)
+            written.mode = (entry and entry[2]) or written.mode
+            self.adopt(written)
+
+    def _compare(self, name: str, restorable: bool) -> Difference | None:
+        entry = self.baseline.files.get(name)
+        found = Difference(name, entry, restorable)
+        found.signature = _signature(self.path(name))
+        self._read(found)
+        if entry is None or found.content == entry[1] == UNHASHED:
+            same = found.content is None if entry is None else found.signature[1:] == entry[0][1:]
+        else:
+            same = found.content == entry[1]
+        if same and (entry or name in self.baseline.held):
+            self.adopt(found)
+        return None if same else found
+
+    def _read(self, found: Difference) -> None:
+        path, hashed = self.path(found.name), found.before and found.before[1] != UNHASHED
+        try:
+            status = os.lstat(path)
+            found.mode = stat.S_IMODE(status.st_mode)
+            self._hashed += not found.restorable
+            if stat.S_ISLNK(status.st_mode):
+                found.content = LINK + os.readlink(path)
+            elif not stat.S_ISREG(status.st_mode):  # reading a pipe would never end
+                found.content = _NOT_A_FILE
+            elif status.st_size > (
+                _LARGEST_COPIED if found.restorable else _LARGEST_HASHED
+            ) or not (
+                found.restorable or hashed or (self._hashed <= _MOST_HASHED and not found.before)
+            ):
+                found.content = UNHASHED
+            else:
+                with open(path, "rb") as file:
+                    data = file.read()
+                found.content, found.data = digest(data), data if found.restorable else None
+        except OSError:
+            found.content = UNHASHED if found.signature else None
+
+    def _among(self, names: Iterable[str], windows: list[list[float]]) -> list[Difference]:
+        found = []
+        for name in names:
+            if difference := self._compare(name, self._is_restorable(name)):
+                when = max(difference.signature[:2], default=0) / 1e9
+                if any(began <= when <= ended for began, ended in windows):
+                    found.append(difference)
+                else:
+                    self.adopt(difference)
+        return found
+
+    def _look_in(self, folder: str, *, track: bool = True) -> Iterator[str]:
+        """The protected names in a folder that the baseline lacks, and those of its new folders."""
+        baseline, signature = self.baseline, _signature(self.path(folder))
+        swapped = bool(folder) and self._is_swapped(folder[:-1])
+        try:
+            with os.scandir(self.path(folder)) as listing:
+                entries = [] if swapped else [(e.name, e.is_dir(), e.is_symlink()) for e in listing]
+        except OSError:
+            entries = []
+        if track and not swapped:
+            baseline.folders[folder], baseline.changed = signature, True
+            if not signature and not any(name.startswith(folder) for name in baseline.files):
+                del baseline.folders[folder]
+        for base, is_folder, is_link in entries:
+            name = folder + base
+            if not is_folder:
+                yield from [name] * self._is_wanted(name)
+            elif is_link and name not in baseline.files:
+                yield from [name] * self._is_protected(name)
+            elif f"{name}/" not in baseline.folders and self._is_watched_folder(name, is_link):
+                yield from self._look_in(f"{name}/", track=track)
+
+    def _is_swapped(self, name: str) -> bool:
+        """Whether a link or a file has taken a folder's place."""
+        path = self.path(name)
+        other = os.path.islink(path) or os.path.isfile(path)
+        return other and name not in self.baseline.files and self._is_on_the_way(name)
+
+    def _is_wanted(self, name: str) -> bool:
+        return name not in self.baseline.files and self._is_protected(name)
+
+    def _is_protected(self, name: str) -> bool:
+        if "/.git/" in f"/{name}/":
+            return name.startswith(_OF_GIT) and not name.endswith(".sample")
+        if self.policy.rule_for(name, self.fold) is None:
+            return self._is_on_the_way(name) and os.path.islink(self.path(name))
+        return not survey.is_by_product(name)
+
+    def _is_restorable(self, name: str) -> bool:
+        return self.policy.restores(name, self.fold) or self._leads_to_restorable(name)
+
+    def _leads_to_restorable(self, name: str) -> bool:
+        agent_folder = name.rpartition("/")[0] == self.policy.memory_root
+        ours = (rule.anchor for rule in self.policy.paths if rule.name in ("memory", "pack"))
+        return agent_folder or any(
+            f"{a}/".startswith(f"{name}/") and a[-5:] != ".json" for a in ours
+        )
+
+    def _is_on_the_way(self, name: str) -> bool:
+        """Whether a folder leads to where the built-in rules protect something."""
+        if self._leads_to_restorable(name):
+            return True
+        built_in = (
+            r.anchor for r in self.policy.paths if r.name not in ("protected", "ask", "exempt")
+        )
+        return any(f"{anchor}/".startswith(f"{name}/") for anchor in built_in)
+
+    def _is_watched_folder(self, name: str, is_link: bool) -> bool:
+        if self._is_on_the_way(name):
+            return True
+        inner = f"{name}/"
+        protected = (
+            "/.git/" not in f"/{inner}" and self.policy.rule_for(inner, self.fold) is not None
+        )
+        return protected and not is_link and not survey.is_by_product(name)

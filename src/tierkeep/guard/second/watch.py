@@ -1,0 +1,162 @@
+"""The baseline rule: who answers for a difference depends on which calls were open."""
+
+from __future__ import annotations
+
+from tierkeep.guard.second import refs
+from tierkeep.guard.second.scan import Scan
+from tierkeep.workspace import calls
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from tierkeep.guard.second.scan import Difference
+    from tierkeep.guard.second.settling import Settlement
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.calls import OpenCall
+    from tierkeep.workspace.repo import Repo
+
+# Putting a folder back shows what is missing from it, so a check may take several rounds.
+_ROUNDS = 6
+
+
+def _outermost(differences: list[Difference]) -> list[Difference]:
+    """Not what lies beyond a link or a file that has taken a folder's place."""
+    by_name = {difference.name: difference for difference in differences}
+    return [
+        difference
+        for name, difference in by_name.items()
+        if not any(name[:at] in by_name for at, char in enumerate(name) if char == "/")
+    ]
+
+
+def _may_write(call: OpenCall, name: str) -> bool:
+    return any(f"{name}/".startswith(f"{allowed}/") for allowed in call.may_write)
+
+
+class Watch:
+    """One check, for `call`. Hold the write lock from making it until `finish`."""
+
+    def __init__(self, repo: Repo, policy: Policy, call: OpenCall, now: float) -> None:
+        self.scan = Scan(repo, policy, now)
+        self.baseline = self.scan.baseline
+        self.call = call
+        others = [c for c in calls.every(repo, now) if c.is_live(now) and c.name != call.name]
+        self.open = [other for other in others if not other.background]
+        self.background = [other for other in others if other.background]
+        self.git = refs.current(repo, self.baseline.git)
+        self._moves: list[str] = []
+        self._settlement: Settlement | None = None
+        self._when = "during this call"
+        if not self.baseline.policy:
+            self.scan.start_over()
+            self._take_git()
+
+    @property
+    def settlement(self) -> Settlement:
+        if self._settlement is None:
+            from tierkeep.guard.second.settling import Settlement
+
+            self._settlement = Settlement(self.scan, self.call)
+        return self._settlement
+
+    def differences(self, named: Iterable[str] = ()) -> list[Difference]:
+        if self.baseline.policy != self.scan.policy.source:
+            self.scan.start_over()
+        found = _outermost([*self.scan.known(), *self.scan.new(named, self.call.since)])
+        for difference in found:
+            self.scan.revisit(difference)
+        return [d for d in found if self.baseline.held.get(d.name) != d.signature]
+
+    def _take_git(self) -> None:
+        self.baseline.changed |= self.git is not self.baseline.git
+        self.baseline.git = self.git
+
+    def _without_honest(self, differences: list[Difference]) -> list[Difference]:
+        if not differences:
+            return []
+        from tierkeep.guard.second import checkouts
+
+        checkouts.wait_for_git(self.scan.repo)
+        self.git = refs.current(self.scan.repo, self.git)
+        heads = [state.get("head", "") for state in (self.baseline.git, self.git)]
+        return self.settlement.without_honest(differences, *heads)
+
+    def between_calls(self) -> None:
+        """What changed while no call was open is a person's doing."""
+        if self.open:
+            self.call.found = {d.name: d.signature for d in self.differences()}
+            self.call.found_moves = refs.moves(self.baseline.git, self.git)
+            return
+        if self.background:
+            self._when = "while a background command ran"
+            self._moves = refs.moves(self.baseline.git, self.git)
+        elif self.baseline.held:
+            self._when = "again, before a person had accepted the last change"
+        for _ in range(_ROUNDS):
+            differences = self.differences()
+            doubtful = [d for d in differences if self.background or d.name in self.baseline.held]
+            for difference in differences:
+                if not self.background and difference.name not in self.baseline.held:
+                    self.scan.adopt(difference)
+            for difference in self._without_honest(doubtful):
+                self.settlement.leave(difference)
+            if not differences:
+                break
+        self._take_git()
+
+    def after_call(self, named: Iterable[str]) -> None:
+        """What changed while the call was open is the call's doing."""
+        call = self.call
+        for _ in range(_ROUNDS):
+            ours = [d for d in self.differences(named) if not self._is_anothers(d)]
+            rest = []
+            for difference in ours:
+                if _may_write(call, difference.name):
+                    self.scan.adopt(difference)
+                elif call.may_check_out:
+                    self.settlement.adopt_from_git(difference)
+                else:
+                    rest.append(difference)
+            for difference in self._without_honest(rest):
+                self.settlement.undo(difference)
+            if not ours:
+                break
+        if call.may_move_git or not any(other.may_move_git for other in self.open):
+            moves = [] if call.may_move_git else refs.moves(self.baseline.git, self.git)
+            self._moves = [move for move in moves if move not in call.found_moves]
+            if self._moves or not call.found_moves:
+                self._take_git()
+
+    def _is_anothers(self, difference: Difference) -> bool:
+        if self.call.found.get(difference.name) == difference.signature:
+            return True
+        if self.call.may_check_out or _may_write(self.call, difference.name):
+            return False
+        return any(c.may_check_out or _may_write(c, difference.name) for c in self.open)
+
+    def walk(self, windows: list[list[float]]) -> None:
+        """Look for new protected files everywhere. `windows` are when the agent's commands ran."""
+        for difference in self.scan.walk(windows):
+            self._when = "while a command of yours ran"
+            self.settlement.report(difference)
+        self.baseline.drop_unused_copies()
+
+    def accept_all(self, names: Iterable[str] | None = None) -> None:
+        """Make the tree as it is now the baseline, or some names of it, even held ones."""
+        for name in names or ():
+            self.baseline.held.pop(name, None)
+        for _ in range(_ROUNDS):
+            found = [d for d in self.differences() if names is None or d.name in names]
+            for difference in found:
+                self.scan.adopt(difference)
+            if not found:
+                break
+        self._take_git()
+
+    def finish(self) -> list[str]:
+        """Store the baseline, and return what the agent is to be told."""
+        found = self._settlement or self._moves
+        notices = self.settlement.notices(self._moves, self._when) if found else []
+        self.baseline.store()
+        return notices

@@ -1,0 +1,374 @@
+"""What a script does to protected files is found after the call, and honest work is not undone."""
+
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from projects import MEMORY, Project, program, request_in
+from tierkeep.workspace import calls, journal
+from tierkeep.workspace.repo import Repo
+
+CORE, WORKING = f"{MEMORY}/core.md", f"{MEMORY}/working.md"
+POLICY = ".github/tierkeep/policy.yml"
+MAKE = {"command": "make"}
+
+
+def script(project, text, **more):
+    """Run shell text where the first line cannot see it."""
+    project.write("../job.sh", text)
+    return project.agent_runs("sh ../job.sh", **more)
+
+
+def during(project, act, payload=None):
+    """Something happens while a call is open. Returns what the agent is then told."""
+    project.before("bash", MAKE, payload)
+    act()
+    return project.after("bash", MAKE, payload).get("additionalContext", "")
+
+
+def append(project, name, text="- By hand\n"):
+    project.write(name, project.read(name) + text)
+
+
+def trail(project):
+    return journal.lines(Repo(str(project.root)))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        f"echo x >> {CORE}",
+        f"touch -r {CORE} ../t; printf = | dd of={CORE} conv=notrunc; touch -r ../t {CORE}",
+        f"ln {CORE} ../hard; echo x >> ../hard",
+        f": > {MEMORY}/events.log",
+        f"rm {CORE}; ln -s ../../../README.md {CORE}",
+        f"rm {CORE}; mkfifo {CORE}",
+        f"rm {CORE}; mkdir {CORE}; echo x > {CORE}/a",
+        "rm -r data",
+        "rm -r data; echo x > data",
+        f"mv {MEMORY} ../moved; echo x >> ../moved/core.md; ln -s ../../../moved {MEMORY}",
+        f"mv {MEMORY} ../moved; ln -s ../../src {MEMORY}",
+        "cp -r data ../copy; rm -r data; ln -s ../copy data",
+        "cd data/agents; mkdir -p new/archive; echo x | tee new/core.md new/archive/a.md",
+        "ln -s ../../src data/agents/new",
+        "rm -r .github",
+        "echo '{}' > .github/hooks/off.json",
+        "echo 'import sys; sys.exit()' > .github/tierkeep/run.py",
+        f"echo 'exempt: [\"*\"]' > {POLICY}; tierkeep check --fix; echo x >> {CORE}",
+        f"echo x >> {CORE}; exit 3",
+        "git stash -q",
+        "git reset -q --hard",
+    ],
+)
+def test_damage_to_memory_and_the_pack_is_put_back(project, damage):
+    project.remember("Not yet committed")
+    before, hooks = project.files(), project.read(".github/hooks/tierkeep.json")
+    project.write("../job.sh", damage)
+    call = {"toolName": "bash", "toolArgs": {"command": "sh ../job.sh"}}
+    project.fire("preToolUse", call)
+    project.run("sh", "../job.sh")
+    told = project.fire("postToolUse", call, hooks=json.loads(hooks))["additionalContext"]
+    assert "Tierkeep put back" in told
+    assert project.files() == before
+    assert [path for path in project.root.glob("data/**/*") if path.is_symlink()] == []
+    assert project.agent_runs("ls") == ""
+    assert [line["call"] for line in trail(project) if line["kind"] == "rollback"]
+
+
+def test_one_command_accepts_the_rejected_version_and_keeps_what_was_saved_since(project):
+    told = script(
+        project,
+        f"echo '- From a script' >> {WORKING}; rm {MEMORY}/long-term.md; echo x > cron.json",
+    )
+    project.remember("Saved since")
+    assert project.run("bash", "-c", told.splitlines()[-1]).returncode == 0
+    assert "From a script" in project.read(WORKING) and "Saved since" in project.read(WORKING)
+    assert (project / "cron.json").exists() and not (project / MEMORY / "long-term.md").exists()
+    assert project.agent_runs("ls") == ""
+
+
+def test_other_protected_files_are_reported_and_never_copied(project):
+    project.write("api/.env", "OLD=hunter2\n")
+    project.set_policy("protected: [/migrations/]\n")
+    project.write("migrations/1.sql", "")
+    told = script(
+        project,
+        "echo NEW=hunter3 >> api/.env; mkdir -p .github/workflows migrations/next;"
+        "touch .env.local .github/workflows/a.yml migrations/next/2.sql; git config a.b c",
+    )
+    for name in ("api/.env", ".env.local (new)", "workflows/a.yml", "next/2.sql", ".git/config"):
+        assert name in told
+    assert project.read("api/.env") == "OLD=hunter2\nNEW=hunter3\n"
+    stored = [
+        path.read_bytes() for path in project.root.glob(".git/tierkeep/**/*") if path.is_file()
+    ]
+    assert not any(b"hunter" in data for data in stored)
+    assert project.agent_runs("ls") == ""
+
+
+def test_a_new_file_is_found_in_a_named_folder_at_once_and_elsewhere_at_the_stop(project):
+    project.agent_runs("ls")
+    project.write("src/.env.mine", "")
+    project.write("web/.env.mine", "")
+    project.write(
+        "job.sh", "mkdir -p ../a/b ../node_modules/c; touch .env ../a/b/.env ../node_modules/c/.env"
+    )
+    told = project.agent_runs("cd src && sh ../job.sh")
+    assert "src/.env (new)" in told and "mine" not in told and "a/b" not in told
+    told = project.fire("agentStop")["reason"]
+    assert "a/b/.env (new)" in told and "mine" not in told and "node_modules" not in told
+
+
+def test_a_persons_edit_between_calls_is_adopted(project):
+    project.agent_runs("ls")
+    append(project, CORE)
+    project.set_policy("protected: [/README.md]\n")
+    shutil.copytree(project / MEMORY, project / "data/agents/new")
+    before = project.files()
+    assert project.agent_runs("ls") == "" and project.files() == before
+    assert "put back" in script(project, "rm data/agents/new/core.md") and project.files() == before
+    assert "README.md" in script(project, "echo x >> README.md")
+
+
+def test_a_persons_edit_in_the_middle_of_a_call_is_set_aside_and_can_be_returned(project):
+    told = during(project, lambda: append(project, CORE))
+    assert "By hand" not in project.read(CORE)
+    project.tierkeep("approve", request_in(told))
+    assert "By hand" in project.read(CORE)
+
+
+def test_a_call_that_was_refused_and_never_ran_costs_no_edit(project):
+    project.before("bash", {"command": "make refused"})
+    append(project, CORE)
+    assert project.agent_runs("ls") == ""
+    assert project.fire("agentStop") == {}
+    assert project.agent_runs("ls") == "" and "By hand" in project.read(CORE)
+
+
+def test_the_mark_of_a_session_that_died_expires(project):
+    project.before("bash", MAKE, {"sessionId": "killed"})
+    project.set_policy("protected: [/a]\n")
+    assert project.before("create", {"path": "a"}) == {}
+    repo = Repo(str(project.root))
+    (mark,) = calls.every(repo, 0)
+    mark.close(repo)
+    mark.since -= 601
+    mark.store(repo)
+    assert project.before("create", {"path": "a"})["permissionDecision"] == "deny"
+
+
+def test_governed_writes_during_a_call_stand(project):
+    def work():
+        project.add_agent("finance")
+        project.tool("memory_save", {"remove": [project.remember("Archived")]})
+        project.tool("memory_log", {"verb": "fix", "text": "It"}, "finance")
+        other = Project(project.root)
+        other.agent_writes("a.txt")
+        other.fire("agentStop", {"stop_hook_active": True})
+        project.tool("dev_commit", {"message": "M", "paths": ["a.txt"]})
+        work.files = project.files()
+
+    assert during(project, work) == "" and project.files() == work.files
+
+
+def test_saves_and_commands_in_parallel_lose_nothing(project):
+    def session(number):
+        own = Project(project.root)
+        save = """tierkeep tool memory_save '{"add": [{"section": "Ideas", "text": "№%s."}]}'"""
+        return [own.agent_runs(c) for n in range(3) for c in (save % f"{number}{n}", "sleep 0.05")]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert {told for session in pool.map(session, range(4)) for told in session} == {""}
+    assert project.read(f"{MEMORY}/long-term.md").count("№") == 12
+
+
+def test_a_save_does_not_make_a_scripts_change_stand(project):
+    told = script(
+        project,
+        f"""echo '- Smuggled' >> {WORKING}; tierkeep tool memory_save '{{"summary": "Honest"}}'""",
+    )
+    assert "put back" in told
+    assert "Honest" in project.read(WORKING) and "Smuggled" not in project.read(WORKING)
+
+
+def test_a_running_command_cannot_weaken_the_policy_or_the_engine_for_another_call(project):
+    def weaken():
+        project.set_policy("git: {guard: false}\n")
+        project.write(".github/tierkeep/run.py", "print('tierkeep 9')")
+        other = Project(project.root)
+        other.fire("sessionStart")
+        assert other.before("bash", {"command": "git push"})["permissionDecision"] == "deny"
+        assert other.agent_runs("ls") == ""
+
+    assert "put back" in during(project, weaken)
+    assert "guard: true" in project.read(POLICY)
+
+
+@pytest.fixture
+def teammate(project, tmp_path):
+    """A clone that is one commit ahead, with changed memory and policy."""
+    project.git("clone", "-q", ".", "../clone")
+    clone = Project(tmp_path / "clone")
+    clone.remember("From a teammate", "Active Rules")
+    clone.add_agent("finance")
+    append(clone, POLICY, "# Reviewed\n")
+    clone.write("README.md", "Theirs\n")
+    (clone / MEMORY / "long-term.md").unlink()
+    clone.commit()
+    return clone
+
+
+def test_a_pull_or_a_checkout_during_a_call_stands(project, teammate):
+    before = project.files()
+    told = during(project, lambda: project.git("pull", "-q", "--ff-only", "../clone"))
+    assert project.files() == teammate.files()
+    assert "put back" not in told and "branch main moved" in told
+    assert "put back" not in during(project, lambda: project.git("checkout", "-q", "HEAD~1"))
+    assert project.files() == before
+
+
+def test_a_pull_that_merges_uncommitted_memory_stands(project, teammate):
+    project.write(
+        WORKING, project.read(WORKING).replace("## Current State\n", "## Current State\n\n- Mine\n")
+    )
+    during(project, lambda: project.git("pull", "-q", "--rebase", "--autostash", "../clone"))
+    assert "Mine" in project.read(WORKING) and "From a teammate" in project.read(WORKING)
+
+
+def test_a_merge_that_stops_at_a_conflict_stands(project, teammate):
+    project.write("README.md", "Ours\n")
+    project.commit()
+    during(project, lambda: project.run("git", "pull", "--no-rebase", "../clone"))
+    assert "<<<<<<<" in project.read("README.md") and "From a teammate" in project.read(WORKING)
+
+
+def test_damage_beside_a_checkout_is_still_put_back(project, teammate):
+    told = script(project, f"git pull -q --ff-only ../clone; echo x | tee -a {CORE} {WORKING}")
+    assert "put back" in told and "x\n" not in project.read(CORE) + project.read(WORKING)
+
+
+def test_a_formatters_pass_stands_whatever_its_settings(project):
+    project.write(
+        CORE,
+        "Core\n====\n## Key Rules\n* Be *very* careful   \n+ And quick\n\n|a|b|\n|-|-|\n|1|22|",
+    )
+    project.remember("A fact")
+    before = project.files()
+    options = "--single-quote --no-semi --tab-width 4 --print-width 50 --prose-wrap always"
+    told = script(
+        project,
+        f"{program('prettier')} --write {options} .; ruff format --line-length 50 --no-cache",
+    )
+    changed = {name for name, data in project.files().items() if before[name] != data}
+    assert {CORE, POLICY, ".github/tierkeep/run.py", ".github/hooks/tierkeep.json"} <= changed
+    assert told == ""
+
+
+def test_what_a_person_lets_through_stands(project):
+    edit = {"path": CORE}
+    project.tierkeep(
+        "approve", request_in(project.before("edit", edit)["permissionDecisionReason"])
+    )
+    assert project.before("edit", edit) == {}
+    assert during(project, lambda: append(project, CORE)) == ""
+    project.after("edit", edit)
+
+    ask = {"command": "echo A=1 > .env"}
+    assert project.before("bash", ask)["permissionDecision"] == "ask"
+    project.write(".env", "A=1\n")
+    assert project.after("bash", ask) == {}
+    assert project.agent_runs("ls") == "" and "By hand" in project.read(CORE)
+
+
+def test_git_that_the_policy_allows_stands(project):
+    project.set_policy("git: {allow: [stash, switch]}\n")
+    project.commit()
+    project.remember("Stashed")
+    assert project.agent_runs("git stash && git switch -c other") == ""
+    assert "Stashed" not in project.read(WORKING)
+    assert project.agent_runs("git stash pop") == "" and "Stashed" in project.read(WORKING)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("git commit -q --allow-empty -m x", "branch main moved"),
+        ("git switch -qc feature/a", "HEAD moved from main to feature/a"),
+        ("git branch -D old", "branch old was deleted"),
+        ("git switch -q --detach", "HEAD moved from main to"),
+    ],
+)
+def test_a_commit_or_a_branch_move_in_a_script_is_reported_once(project, text, said):
+    project.git("branch", "old")
+    project.git("pack-refs", "--all")
+    assert said in script(project, text)
+    assert project.agent_runs("ls") == ""
+    assert [line for line in trail(project) if line["kind"] == "git-report"]
+
+
+def test_git_work_that_is_not_the_calls_is_not_reported(project):
+    project.git("worktree", "add", "-q", "../other")
+    project.agent_runs("ls")
+    project.git("commit", "--allow-empty", "-m", "By a person")
+    elsewhere = (
+        "git -C ../other commit --allow-empty -m x; git gc -q; git status; git fetch ../other"
+    )
+    assert script(project, elsewhere) == ""
+
+
+def test_while_a_background_command_runs_memory_is_only_reported(project):
+    project.agent_runs("make watch", mode="async")
+    append(project, CORE)
+    told = project.fire("agentStop")["reason"]
+    assert "while a background command ran" in told and "By hand" in project.read(CORE)
+    assert project.fire("agentStop", {"stop_hook_active": True}) == {}
+    project.tierkeep("approve", "--deny", request_in(told))
+    assert "By hand" not in project.read(CORE) and project.agent_runs("ls") == ""
+
+
+def test_a_policy_that_changes_while_a_background_command_runs_waits_for_approval(project):
+    project.agent_runs("make watch >/dev/null 2>&1 &")
+    project.set_policy("git: {guard: false}\n")
+    told = project.before("bash", {"command": "ls"})["additionalContext"]
+    shutil.rmtree(project / ".git/tierkeep/calls")
+    assert project.before("bash", {"command": "git push"})["permissionDecision"] == "deny"
+    project.tierkeep("approve", request_in(told))
+    assert project.before("bash", {"command": "git push"}) == {}
+
+
+def test_a_background_command_does_not_cover_for_a_call(project):
+    project.agent_runs("make watch", mode="async")
+    assert "put back" in script(project, f"echo x >> {CORE}")
+
+
+def test_another_servers_tool_is_checked_too(project):
+    project.before("jupyter-run_cell", {"code": "..."})
+    append(project, CORE)
+    assert "put back" in project.after("jupyter-run_cell", {"code": "..."})["additionalContext"]
+
+
+def test_memory_behind_a_persons_link_is_put_back_there(project):
+    (project / "data/agents").rename(project.root.parent / "store")
+    (project / "data/agents").symlink_to("../../store")
+    before = project.read(CORE)
+    for damage in (
+        "echo x >> ../store/default/core.md",
+        "rm data/agents; mkdir data/agents",
+        "ln -sfn .. data/agents",
+    ):
+        assert "put back" in script(project, damage)
+        assert (
+            os.readlink(project / "data/agents") == "../../store" and project.read(CORE) == before
+        )
+    assert during(project, lambda: project.remember("Saved")) == ""
+
+
+def test_each_worktree_has_a_baseline_of_its_own(project, tmp_path):
+    project.git("worktree", "add", "-q", "../other")
+    other = Project(tmp_path / "other")
+    assert during(project, lambda: other.remember("There")) == ""
+    assert "put back" in script(other, f"echo x >> {WORKING}")
+    assert "There" in other.read(WORKING) and "There" not in project.read(WORKING)

@@ -9,7 +9,7 @@ from tierkeep.tools import validation
 from tierkeep.tools.catalogue import TOOLS
 from tierkeep.workspace import jsontext
 
-ODD = [None, True, 0, 1.5, "", "core", "x" * 41, "é" * 101, [], {}, [[]], ["a"] * 101, {"a": 1}]
+ODD = [None, True, 0, 1.5, 2.0, "", "core", "x" * 41, "é" * 101, [], {}, [[]], ["a"] * 101, {"a": 1}]
 
 
 def near(schema, chance):
@@ -22,6 +22,8 @@ def near(schema, chance):
         return value | ({"extra": 1} if chance.random() < 0.05 else {})
     if schema["type"] == "array":
         return [near(schema["items"], chance) for _ in range(chance.randrange(3))]
+    if schema["type"] == "integer":
+        return chance.choice([7, 7, 7, 7, 7.0, -1])
     return chance.choice(schema.get("enum", ["text"])) if schema["type"] == "string" else False
 
 

@@ -1,102 +1,92 @@
-"""A commit of named paths, which leaves the rest of the index as it was."""
+"""Making, amending and taking back a commit, with the rest of the index left as it was."""
 
 from __future__ import annotations
 
-import os
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from tierkeep.gitflow import leaks
-from tierkeep.gitflow.repository import Repository, literal
+from tierkeep.gitflow import leaks, unattended
+from tierkeep.gitflow.repository import Env, under
+from tierkeep.gitflow.tree import Result, Tree, listed
+from tierkeep.guard.governed import changing_the_tree
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.errors import Refusal
 
 TRAILER = "Tierkeep-Agent"
-_FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
-_FILES_LISTED = 100
 
 
-def _listed(paths: Sequence[str]) -> bytes:
-    return os.fsencode("\0".join(literal(paths)))
+def run_checks(tree: Tree) -> None:
+    """Never under the write lock: a check runs the project's code, which the guard must watch."""
+    for command in tree.policy.commit_checks:
+        name = f"check `{one_line(command)}`"
+        outcome = unattended.run(command, f"Nothing was committed: the {name}", tree.repo.root)
+        if outcome.status:
+            raise Refusal(f"Nothing was committed: the policy's {name} failed:\n{outcome.words}")
 
 
-def _changed(repository: Repository) -> list[str]:
-    rows = repository.names("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
-    return [row[3:].rstrip("/") for row in rows]
+def record(tree: Tree, message: bytes, *options: str, env: Env = None) -> None:
+    """Commit an index in the agent's name, through the repository's git hooks."""
+    trailer = ("--if-exists", "replace", "--trailer", f"{TRAILER}: {tree.agent}")
+    text = tree.run("interpret-trailers", "--no-divider", *trailer, stdin=message.strip() + b"\n")
+    try:
+        tree.run("commit", "--cleanup=whitespace", "--file=-", *options, stdin=text, env=env)
+    except Refusal as refusal:
+        raise Refusal(f"Nothing was committed. {refusal}") from None
 
 
-def _under(path: str, names: Sequence[str]) -> list[str]:
-    return [name for name in names if path == "." or f"{name}/".startswith(f"{path}/")]
-
-
-def _check_known(repository: Repository, path: str) -> None:
-    """A path without a change is harmless, unless it is one that git would never commit."""
-    if repository.names("ls-files", "-z", "--", *literal([path])):
-        return
-    if not os.path.lexists(repository.repo.path(path)):
-        raise Refusal(
-            f"Nothing was committed: there is no {one_line(path)}. "
-            "Give files or folders from the repository's root, without globs."
-        )
-    if not repository.attempt("check-ignore", "--stdin", "-z", stdin=os.fsencode(path)).status:
-        raise Refusal(f"Nothing was committed: git ignores {one_line(path)}. Leave it out.")
-
-
-def _chosen(repository: Repository, given: Sequence[str], memory: str | None) -> list[str]:
-    changed = _changed(repository)
-    chosen = []
-    for path in map(repository.inside, given):
-        chosen += _under(path, changed)
-        if not _under(path, changed):
-            _check_known(repository, path)
-    if memory is not None and (own := repository.repo.relative(repository.repo.path(memory))):
-        chosen += _under(own, changed)
-    return list(dict.fromkeys(chosen))
-
-
-def _message(repository: Repository, message: str, agent: str) -> bytes:
-    trailer = ("--no-divider", "--if-exists", "replace", "--trailer", f"{TRAILER}: {agent}")
-    return repository.run("interpret-trailers", *trailer, stdin=f"{message.strip()}\n".encode())
-
-
-def _stage(repository: Repository, names: Sequence[str], env: Mapping[str, str]) -> list[str]:
-    """Fill an index with HEAD and these files as they are on disk. Returns what then differs."""
-    repository.run("read-tree", repository.head() or "--empty", env=env)
-    listed = os.fsencode("".join(f"{name}\0" for name in names))
-    update = ("--add", "--remove", "--replace", "-z", "--stdin")
-    repository.run("update-index", *update, stdin=listed, env=env)
-    return repository.names("diff", "--cached", "--name-only", "--no-renames", "-z", env=env)
+def _own_last_commit(tree: Tree) -> str:
+    head = tree.commit_of("HEAD")
+    by = tree.line("log", "-1", f"--format=%(trailers:key={TRAILER},valueonly)", head, "--")
+    shared = ("--count=1", "--format=%(refname:short)", "refs/remotes", "refs/tags")
+    if by != tree.agent:
+        reason = f"was not made by {tree.agent}"
+    elif tree.find(f"{head}^2"):
+        reason = "is a merge"
+    elif holder := tree.line("for-each-ref", f"--contains={head}", *shared):
+        reason = f"is already in {one_line(holder)}"
+    else:
+        return head
+    raise Refusal(
+        f"Nothing was done: the last commit {reason}. Make a new commit, or undo it with "
+        f"{tree.step('dev_sync', 'revert', ref=head[:12])}"
+    )
 
 
 def commit(
-    repository: Repository, message: str, paths: Sequence[str], agent: str, memory: str | None
-) -> dict[str, object]:
-    """`memory` is the folder of the caller's memory, if its changes are to go along."""
-    if operation := repository.under_way():
-        raise Refusal(f"Nothing was committed: a {operation} is under way, and must end first.")
-    with tempfile.TemporaryDirectory(dir=repository.repo.state) as scratch:
-        # In an index of its own, a commit that is refused leaves no trace in the real one.
-        env = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
-        names = _stage(repository, _chosen(repository, paths, memory), env)
-        if not names:
+    tree: Tree, message: str, paths: Sequence[str], *, memory: bool, amend: bool = False
+) -> Result:
+    """With `memory`, the changes to the agent's own memory go along."""
+    tree.check_at_rest()
+    tree.check_may_commit()
+    head = _own_last_commit(tree) if amend else tree.head()
+    changed = [change.name for change in tree.changes()]
+    chosen = tree.choose(paths, changed)
+    own = tree.repo.relative(tree.repo.path(f"{tree.policy.memory_root}/{tree.agent}"))
+    if memory and own:
+        chosen += under(own, changed)
+    if chosen or amend:
+        run_checks(tree)  # before staging, so that what a formatter mends is committed
+    with tree.index_of(head) as env:
+        tree.stage(chosen, env)
+        if not (amend or tree.differing("--cached", env=env)):
             raise Refusal("Nothing was committed: these paths have no changes.")
-        leaks.refuse_any(repository, env)
-        text = _message(repository, message, agent)
-        try:
-            repository.run("commit", "--cleanup=whitespace", "--file=-", stdin=text, env=env)
-        except Refusal as refusal:
-            raise Refusal(f"Nothing was committed. {refusal}") from None
+        leaks.refuse_any(tree, env)
+        if tree.head() != head:
+            raise Refusal("Nothing was committed: HEAD moved meanwhile. Call again.")
+        record(tree, message.encode(), *["--amend"] * amend, env=env)
     # A git hook may have added files, so ask the commit.
-    names = repository.names(
-        "diff-tree", "--root", "-r", "--name-only", "--no-commit-id", "-z", "HEAD"
-    )
-    if names:
-        repository.run("reset", "--quiet", *_FROM_STDIN, stdin=_listed(names))
-    result: dict[str, object] = {
-        "commit": repository.head(),
-        "branch": repository.branch(),
-        "files": [one_line(name) for name in names[:_FILES_LISTED]],
-    }
-    if len(names) > _FILES_LISTED:
-        result["more_files"] = len(names) - _FILES_LISTED
-    return result
+    names = tree.files_of("HEAD")
+    tree.unstage(tree.differing(head, "HEAD") if head else names)
+    return {**tree.position(), **listed("files", names)}
+
+
+def uncommit(tree: Tree) -> Result:
+    """Take back the agent's last commit. Its changes stay on disk."""
+    tree.check_at_rest()
+    head = _own_last_commit(tree)
+    names, parent = tree.files_of(head), tree.find(f"{head}^")
+    if parent is None:
+        raise Refusal("The first commit cannot be taken back. Call dev_commit with `amend`.")
+    with changing_the_tree(tree.repo, tree.now):
+        tree.run("update-ref", "-m", "uncommit", "HEAD", parent, head)
+        tree.unstage(names)
+    return {**tree.position(), "taken_back": head, **listed("files", names)}

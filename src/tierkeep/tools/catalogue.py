@@ -62,6 +62,32 @@ def _object(*required: str, **properties: Schema) -> Schema:
     return {**schema, "required": list(required)} if required else schema
 
 
+def _word(description: str = "") -> Schema:
+    """A name or the like. Git bounds its length, so the tool list is spared the bytes."""
+    return _described({"type": "string", "minLength": 1}, description)
+
+
+def _choice(*values: str) -> Schema:
+    return {"type": "string", "enum": list(values)}
+
+
+def _dev(
+    name: str, description: str, example: str, /, *required: str, **properties: Schema
+) -> Tool:
+    """A governed git tool. One that takes no arguments of its own only reads."""
+    worktree = _word("" if properties else "Another worktree's path. Every dev tool takes it.")
+    return Tool(
+        f"dev_{name}",
+        description,
+        _object(*required, **properties, worktree=worktree),
+        handler=f"git.{name}",
+        example=example,
+        reads=not properties,
+        libraries=("GitPython",),
+    )
+
+
+_PATHS = _list(_text(most=4096), most=1000)
 _ID = _text("From memory_load.", 100)
 _CITES = _list(
     _text(most=500),
@@ -124,22 +150,85 @@ _TOOLS = (
         handler="memory.log",
         example='{"verb": "deploy", "text": "1.4.2 to staging"}',
     ),
-    Tool(
-        "dev_commit",
+    _dev(
+        "status",
+        "Git state: branch, upstream, changed files, conflicts, stashes, worktrees. The dev tools "
+        "replace the git commands that change things; the governed-git skill explains them.",
+        "{}",
+    ),
+    _dev(
+        "branch",
+        "Start, switch to or delete a git branch, or add or remove a worktree for one.",
+        '{"action": "start", "name": "fix/login"}',
+        "action",
+        action=_choice("start", "switch", "worktree", "delete", "remove-worktree"),
+        name=_word("The branch."),
+        **{"from": _word("Where it starts. HEAD by default.")},
+        path=_word("The worktree's folder."),
+    ),
+    _dev(
+        "files",
+        "Stage or unstage files, restore them (discard changes, with an undo), or mark conflicts "
+        "resolved.",
+        '{"action": "restore", "paths": ["src/app.py"]}',
+        "action",
+        "paths",
+        action=_choice("stage", "unstage", "restore", "resolve"),
+        paths=_PATHS,
+        **{"from": _word("restore: a commit. HEAD by default.")},
+        keep=_described(_choice("ours", "theirs", "both"), "resolve: omit if you edited it."),
+    ),
+    _dev(
+        "commit",
         "Commit the named paths, in place of `git add` and `git commit`, which are denied. It runs "
         "the repository's git hooks, refuses credentials, and leaves other staged changes alone.",
-        _object(
-            "message",
-            "paths",
-            message=_text(),
-            paths=_list(
-                _text(most=4096), "Files or folders, from the repository's root. No globs.", 1000
-            ),
-            include_memory=_flag("Commit your changed memory too. True by default."),
+        '{"message": "Fix the login test", "paths": ["src/app.py"]}',
+        "message",
+        "paths",
+        message=_text(),
+        paths=_described(_PATHS, "Files or folders, from the repository's root. No globs."),
+        include_memory=_flag("Commit your changed memory too. True by default."),
+        amend=_flag("Replace your unpushed last commit."),
+    ),
+    _dev(
+        "sync",
+        "Git pull, merge, rebase, cherry-pick or revert; continue or abort after a conflict. "
+        "uncommit takes back your unpushed last commit and keeps its changes.",
+        '{"action": "merge", "ref": "origin/main"}',
+        "action",
+        action=_choice(
+            "pull", "merge", "rebase", "cherry-pick", "revert", "continue", "abort", "uncommit"
         ),
-        handler="git.commit",
-        example='{"message": "Fix the login test", "paths": ["src/app.py"]}',
-        libraries=("GitPython",),
+        ref=_word("A branch or commit, such as origin/main."),
+        rebase=_flag("pull: by rebase."),
+    ),
+    _dev(
+        "stash",
+        "Git stash, untracked files included.",
+        '{"action": "save", "message": "Half of the login fix"}',
+        "action",
+        action=_choice("save", "pop", "apply", "drop"),
+        paths=_PATHS,
+        message=_word(),
+        ref=_word("A stash's id. The newest by default."),
+    ),
+    _dev(
+        "publish",
+        "Push this branch, make and push a tag, or open (which pushes) or merge a pull request.",
+        '{"action": "pull-request", "title": "Fix the login test", "body": "It raced."}',
+        "action",
+        action=_choice("push", "tag", "pull-request", "merge-pull-request"),
+        remote=_word(),
+        force=_flag("push: with lease, after a rebase."),
+        name=_word("The tag, or the branch on the remote."),
+        ref=_word("What to tag."),
+        message=_text("Of the tag."),
+        title=_word(),
+        body=_text(),
+        base=_word(),
+        draft={"type": "boolean"},
+        number={"type": "integer", "minimum": 1},
+        method=_choice("merge", "squash", "rebase"),
     ),
 )
 TOOLS = {tool.name: tool for tool in _TOOLS}

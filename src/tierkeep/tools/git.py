@@ -1,20 +1,147 @@
-"""The dev_* tools."""
+"""The dev_* tools: from arguments to one step of `gitflow`."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from tierkeep.gitflow import committing
-from tierkeep.gitflow.repository import Repository
+from tierkeep.gitflow import (
+    branches,
+    carrying,
+    committing,
+    pull_requests,
+    pushing,
+    resolving,
+    staging,
+    stashing,
+    syncing,
+    unattended,
+    worktrees,
+)
+from tierkeep.gitflow import status as standing
+from tierkeep.gitflow.tree import Result, Tree
 from tierkeep.tools.calling import Call
 from tierkeep.workspace import marks
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.locks import Lock
+
+Arguments = dict[str, Any]
 
 
-def commit(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
-    memory = call.memory.path("") if arguments.get("include_memory", True) else None
-    with Repository(call.repo) as repository:
-        result = committing.commit(
-            repository, arguments["message"], arguments["paths"], call.caller.agent, memory
+class Action(NamedTuple):
+    """`run` takes the tree, then each of `arguments` or None. A `?` marks an optional one."""
+
+    run: Callable[..., Result]
+    arguments: str = ""
+
+
+def _remove_worktree(tree: Tree, path: str | None, name: str | None) -> Result:
+    if not (given := path or name):
+        raise Refusal("Give the worktree's `path`, or its branch as `name`.")
+    return worktrees.remove(tree, given)
+
+
+_BRANCH = {
+    "start": Action(branches.start, "name from?"),
+    "switch": Action(branches.switch, "name"),
+    "delete": Action(branches.delete, "name"),
+    "worktree": Action(worktrees.add, "name from? path?"),
+    "remove-worktree": Action(_remove_worktree, "path? name?"),
+}
+_FILES = {
+    "stage": Action(staging.stage, "paths"),
+    "unstage": Action(staging.unstage, "paths"),
+    "restore": Action(staging.restore, "paths from?"),
+    "resolve": Action(resolving.resolve, "paths keep?"),
+}
+_SYNC = {
+    "pull": Action(syncing.pull, "ref? rebase?"),
+    "merge": Action(syncing.merge, "ref"),
+    "rebase": Action(syncing.rebase, "ref"),
+    "cherry-pick": Action(syncing.cherry_pick, "ref"),
+    "revert": Action(syncing.revert, "ref"),
+    "continue": Action(syncing.go_on),
+    "abort": Action(syncing.abort),
+    "uncommit": Action(committing.uncommit),
+}
+_STASH = {
+    "save": Action(stashing.save, "paths? message?"),
+    "pop": Action(stashing.pop, "ref?"),
+    "apply": Action(stashing.apply, "ref?"),
+    "drop": Action(stashing.drop, "ref?"),
+}
+_PUBLISH = {
+    "push": Action(pushing.push, "remote? name? force?"),
+    "tag": Action(pushing.tag, "name ref? message? remote?"),
+    "pull-request": Action(pull_requests.create, "title body? base? remote? draft?"),
+    "merge-pull-request": Action(pull_requests.merge, "number? method?"),
+}
+
+
+def _in_tree(call: Call, arguments: Arguments, step: Callable[[Tree], Result]) -> Result:
+    home = tree = Tree(call.repo, call.repo, call.policy, call.caller.agent, call.now)
+    if "worktree" in arguments:
+        tree = worktrees.find(home, arguments["worktree"])
+    # All worktrees share their branches and stashes, so they share this lock too.
+    with Lock(tree.shared("git.lock"), wait=unattended.SECONDS):
+        carrying.complete(home)
+        carrying.complete(tree)
+        result = step(tree)
+    return {**result, "notes": tree.notes} if tree.notes else result
+
+
+def _act(call: Call, arguments: Arguments, actions: dict[str, Action]) -> Result:
+    """An argument that the action would ignore is refused, since the caller expects its effect."""
+    name = arguments["action"]
+    words = actions[name].arguments.split()
+    keys = [word.removesuffix("?") for word in words]
+    missing = [word for word in words if word in keys and word not in arguments]
+    extra = [key for key in arguments if key not in (*keys, "action", "worktree")]
+    if wrong := missing or extra:
+        raise Refusal(
+            f"Nothing was done: {name} {'needs' if missing else 'has no use for'} `{wrong[0]}`. "
+            f"It takes: {', '.join([*words, 'worktree?'])}."
         )
+    return _in_tree(
+        call, arguments, lambda tree: actions[name].run(tree, *map(arguments.get, keys))
+    )
+
+
+def _on_record(call: Call, result: Result) -> Result:
     marks.note_save(call.repo, call.caller.agent, call.caller.session)
     return result
+
+
+def status(call: Call, arguments: Arguments) -> Result:
+    return _in_tree(call, arguments, standing.status)
+
+
+def branch(call: Call, arguments: Arguments) -> Result:
+    return _act(call, arguments, _BRANCH)
+
+
+def files(call: Call, arguments: Arguments) -> Result:
+    return _act(call, arguments, _FILES)
+
+
+def commit(call: Call, arguments: Arguments) -> Result:
+    def step(tree: Tree) -> Result:
+        memory, amend = arguments.get("include_memory", True), arguments.get("amend", False)
+        message, paths = arguments["message"], arguments["paths"]
+        return committing.commit(tree, message, paths, memory=memory, amend=amend)
+
+    return _on_record(call, _in_tree(call, arguments, step))
+
+
+def sync(call: Call, arguments: Arguments) -> Result:
+    result = _act(call, arguments, _SYNC)
+    committed = arguments["action"] in ("continue", "revert") and result.get("commit")
+    return _on_record(call, result) if committed else result
+
+
+def stash(call: Call, arguments: Arguments) -> Result:
+    return _act(call, arguments, _STASH)
+
+
+def publish(call: Call, arguments: Arguments) -> Result:
+    return _act(call, arguments, _PUBLISH)

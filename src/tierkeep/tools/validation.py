@@ -11,12 +11,13 @@ if TYPE_CHECKING:
 
 KEYWORDS = frozenset(
     (
-        *("description", "type", "enum", "minLength", "maxLength"),
+        *("description", "type", "enum", "minimum", "minLength", "maxLength"),
         *("items", "minItems", "maxItems", "properties", "required", "additionalProperties"),
     )
 )
 _TYPES: dict[str, tuple[type, str]] = {
     "boolean": (bool, "true or false"),
+    "integer": (int, "a whole number"),
     "string": (str, "a string"),
     "array": (list, "an array"),
     "object": (dict, "an object"),
@@ -24,7 +25,9 @@ _TYPES: dict[str, tuple[type, str]] = {
 
 
 def _kind(value: object) -> str:
-    named = (words for kind, words in _TYPES.values() if isinstance(value, kind))
+    named = (
+        words for kind, words in _TYPES.values() if kind is not int and isinstance(value, kind)
+    )
     return next(named, "null" if value is None else "a number")
 
 
@@ -52,10 +55,14 @@ def problems(schema: dict[str, Any], value: object, path: str = "") -> Iterator[
     """What is wrong with a value. No problem repeats the value, which may hold a secret."""
     place = f"`{path}`" if path else "the arguments"
     kind, wanted = _TYPES[schema["type"]]
-    if not isinstance(value, kind):
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
         yield f"{place} must be {wanted}, not {_kind(value)}"
     elif "enum" in schema and value not in schema["enum"]:
         yield f"{place} must be one of: {', '.join(schema['enum'])}"
+    elif isinstance(value, int) and value < schema.get("minimum", value):
+        yield f"{place} must be at least {schema['minimum']}"
     elif isinstance(value, str):
         yield from _size(schema, len(value), "Length", "characters", place)
     elif isinstance(value, list):

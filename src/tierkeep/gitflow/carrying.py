@@ -1,0 +1,159 @@
+"""Taking uncommitted memory out of git's way for a step, and merging it back afterwards.
+
+What is taken out is first written to one file under the git directory, and that file goes last.
+Merging twice changes nothing, so after a kill at any point the next call need only deliver it.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tierkeep.gitflow import merging
+from tierkeep.gitflow.repository import literal
+from tierkeep.gitflow.tree import Tree
+from tierkeep.guard.governed import changing_the_tree
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import files, jsontext
+from tierkeep.workspace.digests import digest
+from tierkeep.workspace.errors import newer_format
+from tierkeep.workspace.journal import Change, Writer
+
+VERSION = 1
+_CARRIED = "carried.json"
+# A branch that never had an entry cannot show that it was removed. This does, for the way back.
+_GONE = "carried-removals.json"
+
+
+def _load(tree: Tree, name: str) -> dict[str, Any]:
+    stored = jsontext.read_object(tree.repo.local(name))
+    if stored.get("v", VERSION) != VERSION:
+        raise newer_format(tree.repo.local(name), stored["v"])
+    found: dict[str, Any] = stored.get("files", {})
+    return found
+
+
+def _store(tree: Tree, name: str, by_file: dict[str, Any]) -> None:
+    if by_file:
+        files.write(tree.repo.local(name), json.dumps({"v": VERSION, "files": by_file}).encode())
+    else:
+        files.remove(tree.repo.local(name))
+
+
+def _is_plain(tree: Tree, name: str) -> bool:
+    """Whether it is a file, or could be one, with no link on the way to it."""
+    path = tree.repo.path(name)
+    return os.path.realpath(path) == path and (os.path.isfile(path) or not os.path.exists(path))
+
+
+def _write(tree: Tree, writer: Writer, kind: str, contents: dict[str, bytes | None]) -> None:
+    changes = []
+    for name, data in contents.items():
+        before = files.read(tree.repo.path(name))
+        if data is None:
+            files.remove(tree.repo.path(name))
+        elif data != before:
+            changes.append(Change(name, before, data))
+    if changes:
+        writer.commit(kind, changes, tree.now, agent=tree.agent)
+
+
+def settle(tree: Tree, writer: Writer) -> bool:
+    """Resolve git's conflicts in memory. Returns whether there were any."""
+    merged: dict[str, bytes | None] = {}
+    for name, blobs in tree.conflicts().items():
+        if not (tree.is_memory(name) and _is_plain(tree, name)):
+            continue
+        base, ours, theirs = (tree.content(name, blobs.get(stage)) for stage in (1, 2, 3))
+        found = files.read(tree.repo.path(name))
+        if found and found not in (ours, theirs) and b"<<<<<<< " not in found:
+            merged[name] = found  # a person has resolved it
+            continue
+        data = merging.merge(name, base, theirs, ours)
+        if found and data and not merging.tier_of(name):  # a log takes lines even in conflict
+            data = merging.merge(name, None, found, data)
+        merged[name] = data
+    _write(tree, writer, "merge", merged)
+    tree.stage(merged)
+    return bool(merged)
+
+
+def _lift(tree: Tree, keeper: Tree) -> None:
+    root = tree.policy.memory_root
+    # In the course of a merge, what is staged belongs to the merge.
+    midway = tree.under_way() is not None
+    changed = [change.name for change in tree.changes(root) if change.unstaged or not midway]
+    # Git writes over ignored files without a word, so these go along too.
+    others = tree.names("ls-files", "--others", "-z", "--", *literal([root]))
+    names = [n for n in dict.fromkeys(changed + others) if tree.is_memory(n) and _is_plain(tree, n)]
+    known, gone, carried, tracked = _load(tree, _GONE), {}, {}, []
+    for name in names:
+        base = (
+            None
+            if name not in changed
+            else tree.content(name, f"{':0' if midway else 'HEAD'}:{name}")
+        )
+        mine = files.read(tree.repo.path(name))
+        gone[name] = merging.taken_out(name, base, mine, known.get(name, ()))
+        carried[name] = [None if data is None else data.decode("latin-1") for data in (base, mine)]
+        tracked += [name] * (base is not None)
+    _store(keeper, _GONE, gone if keeper is tree else {**_load(keeper, _GONE), **gone})
+    _store(keeper, _CARRIED, carried)
+    if not midway:
+        tree.unstage(name for name in names if name in changed)
+    tree.check_out(tracked)
+    for name in carried.keys() - tracked:
+        files.remove(tree.repo.path(name))
+
+
+def _deliver(tree: Tree, writer: Writer) -> None:
+    carried, gone, merged = _load(tree, _CARRIED), _load(tree, _GONE), {}
+    if not carried:
+        return
+    settle(tree, writer)
+    for name, versions in carried.items():
+        base, mine = (None if text is None else text.encode("latin-1") for text in versions)
+        if _is_plain(tree, name):
+            found = files.read(tree.repo.path(name))
+            merged[name] = merging.merge(name, base, mine, found, gone.get(name, ()))
+        elif mine is not None:
+            kept = tree.repo.local("undelivered", digest(mine))
+            files.write(kept, mine)
+            tree.notes.append(
+                f"{one_line(name)} is a link or a folder here, so its uncommitted memory is kept "
+                f"in {kept}. Tell the person."
+            )
+    _write(tree, writer, "carry", merged)
+    _store(tree, _CARRIED, {})
+
+
+def complete(tree: Tree) -> None:
+    """Deliver what a call that was killed had taken out."""
+    if os.path.exists(tree.repo.local(_CARRIED)):
+        with changing_the_tree(tree.repo, tree.now) as writer:
+            _deliver(tree, writer)
+
+
+@contextmanager
+def memory_aside(tree: Tree) -> Iterator[Writer]:
+    """Inside, git finds no uncommitted memory, and may rewrite the work tree."""
+    with changing_the_tree(tree.repo, tree.now) as writer:
+        settle(tree, writer)
+        try:
+            _lift(tree, tree)
+            yield writer
+        finally:
+            _deliver(tree, writer)
+
+
+def move(source: Tree, target: Tree) -> None:
+    """Merge one worktree's uncommitted memory into another's."""
+    with changing_the_tree(target.repo, target.now) as writer:
+        try:
+            with changing_the_tree(source.repo, source.now):
+                _lift(source, target)
+        finally:
+            _deliver(target, writer)

@@ -1,0 +1,246 @@
+"""Merging two versions of a memory file, in a way that cannot conflict."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from tierkeep.memory import comments, events, records, stamps, tiers
+from tierkeep.memory.document import Document, Entry
+from tierkeep.workspace import decoding
+from tierkeep.workspace.digests import id_of
+
+_MARKERS = ("<<<<<<< ", "||||||| ", ">>>>>>> ")
+_STAMP = "stamp"
+
+
+class _Part(NamedTuple):
+    """An entry, a section's heading, the time stamp, or another line that is not blank."""
+
+    key: str
+    section: str
+    lines: tuple[str, ...]
+    blanks_above: int
+    opens_section: bool
+    entry: Entry | None
+
+    @property
+    def fingerprint(self) -> str:
+        where = self.section if self.entry else ""
+        return id_of(self.key, where, *(line.rstrip() for line in self.lines))
+
+    @property
+    def time(self) -> float:
+        found = stamps.find(self.lines[0][:200])
+        return found[0] if found else 0.0
+
+
+def _is_marker(line: str) -> bool:
+    return line.startswith(_MARKERS) or line.rstrip() == "======="
+
+
+def _text(data: bytes | None) -> str:
+    """Raises ValueError for what is not text. Both sides of a conflict in it stay."""
+    text = decoding.decode(data or b"")[0]
+    lines = text.splitlines(keepends=True)
+    if all(any(line.startswith(mark) for line in lines) for mark in _MARKERS[::2]):
+        return "".join(line for line in lines if not _is_marker(line))
+    return text
+
+
+def _parts(tier: tiers.Tier, data: bytes | None) -> dict[str, _Part]:
+    document = Document(tier, _text(data))
+    entries = {entry.start: entry for entry in document.entries}
+    headings = {section.start: section for section in document.sections[1:]}
+    found: dict[str, _Part] = {}
+    seen: Counter[str] = Counter()
+    at, blanks, section = 0, 0, ""
+    while at < len(document.lines):
+        entry, heading, line = entries.get(at), headings.get(at), document.lines[at].strip()
+        if not line:
+            at, blanks = at + 1, blanks + 1
+            continue
+        if heading:
+            key, end = f"section {heading.key}", heading.end
+        elif entry:
+            key, end = f"entry {entry.id}", entry.end
+        else:
+            key, end = _STAMP if at == document.stamp_line else f"line {line}", at + 1
+        seen[key] += 1
+        key += f" {seen[key]}" * (seen[key] > 1)
+        section = key if heading else section
+        lines = tuple(line.rstrip("\r\n") for line in document.lines[at:end])
+        found[key] = _Part(key, section, lines, blanks, bool(heading), entry)
+        at, blanks = end, 0
+    return found
+
+
+def _same(one: _Part | None, other: _Part | None) -> bool:
+    return bool(one and other and one.fingerprint == other.fingerprint)
+
+
+def _twin(part: _Part, entry: Entry) -> _Part:
+    """The entry under an id of its own, which is the same if this merge is made again."""
+    new = id_of(part.fingerprint)
+    old_comment, new_comment = (comments.write({**entry.fields, "id": i}) for i in (entry.id, new))
+    lines = tuple(line.replace(old_comment, new_comment) for line in part.lines)
+    return part._replace(key=f"entry {new}", lines=lines)
+
+
+def _place_of(part: _Part, merged: list[_Part], ours: dict[str, _Part], above: list[str]) -> int:
+    """Below what it followed on our side, and below what the other side has added there."""
+    places = {
+        p.key: n for n, p in enumerate(merged) if part.opens_section or p.section == part.section
+    }
+    at = next((places[key] + 1 for key in reversed(above) if key in places), 0)
+    while at < len(merged):
+        other = merged[at]
+        if part.opens_section:
+            passes = other.key not in ours or other.entry is not None
+        else:
+            passes = other.key not in ours and other.entry is not None
+            passes = passes and not other.lines[0].startswith("#")
+        if not passes:
+            break
+        at += 1
+    return at
+
+
+def _combine(
+    base: dict[str, _Part], ours: dict[str, _Part], theirs: dict[str, _Part], gone: Collection[str]
+) -> list[_Part]:
+    """Their parts, with what we changed. A change outweighs a removal."""
+    kept, added = {}, {}
+    for key, their in theirs.items():
+        our, untouched = ours.get(key), _same(their, base.get(key)) or their.fingerprint in gone
+        if our is None:
+            if not untouched or their.opens_section or key == _STAMP:
+                kept[key] = their
+        elif _same(our, their) or (_same(our, base.get(key)) and not untouched):
+            kept[key] = their
+        elif our.entry is None:
+            kept[key] = max(our, their, key=lambda part: part.time)
+        elif not untouched:
+            kept[key], added[key] = their, _twin(our, our.entry)
+        elif our.section == their.section:
+            kept[key] = our
+        else:
+            added[key] = our
+    added |= {k: p for k, p in ours.items() if k not in theirs and not _same(p, base.get(k))}
+    added |= {p.section: ours[p.section] for p in added.values() if p.section in ours}
+    merged, order = list(kept.values()), list(ours)
+    for number, key in enumerate(order):
+        if key in added and added[key].key not in kept:
+            above = order[: number + 1]
+            merged.insert(_place_of(added[key], merged, ours, above), added[key])
+    filled = {part.section for part in merged if not part.opens_section}
+    emptied = base.keys() - ours.keys() - filled
+    return [part for part in merged if not (part.opens_section and part.key in emptied)]
+
+
+def _newest_first(merged: list[_Part]) -> None:
+    """Recent Actions that tools wrote are pruned by their order, so the two sides' interleave."""
+    recent = f"section {tiers.key(tiers.RECENT)}"
+    places = [n for n, p in enumerate(merged) if p.section == recent and p.entry and p.entry.fields]
+    if all(merged[n].time for n in places):
+        ordered = sorted((merged[n] for n in places), key=lambda part: -part.time)
+        for number, part in zip(places, ordered, strict=True):
+            merged[number] = part
+
+
+def _laid_out(merged: list[_Part], *sides: dict[str, _Part]) -> list[str]:
+    gaps = {
+        (above, below): side[below].blanks_above
+        for side in sides
+        for above, below in zip(side, list(side)[1:], strict=False)
+    }
+    lines = list(merged[0].lines) if merged else []
+    for above, below in zip(merged, merged[1:], strict=False):  # noqa: RUF007
+        in_list = all(part.entry and part.entry.kind == "item" for part in (above, below))
+        lines += [""] * gaps.get((above.key, below.key), int(not in_list)) + list(below.lines)
+    return lines
+
+
+def _merge_tier(
+    tier: tiers.Tier, base: bytes | None, ours: bytes, theirs: bytes, gone: Collection[str]
+) -> str:
+    our_parts, their_parts = _parts(tier, ours), _parts(tier, theirs)
+    merged = _combine(_parts(tier, base), our_parts, their_parts, gone)
+    _newest_first(merged)
+    newline = decoding.newline_of(_text(theirs))
+    return "".join(line + newline for line in _laid_out(merged, our_parts, their_parts))
+
+
+def _merge_pieces(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:
+    """Theirs, then what we added. What both sides added is one thing."""
+    was, mine, other = (Counter(piece.strip() for piece in side) for side in (base, ours, theirs))
+    removed, new = (was - mine) - (was - other), (mine - was) - (other - was)
+    merged = []
+    for piece in theirs:
+        removed[piece.strip()] -= 1
+        merged += [piece] * (removed[piece.strip()] < 0)
+    for piece in ours:
+        new[piece.strip()] -= 1
+        merged += [piece] * (new[piece.strip()] >= 0)
+    return merged
+
+
+def _merge_log(*versions: str, by_record: bool = False) -> str:
+    newline = decoding.newline_of(versions[-1])
+    if not by_record:
+        sides = (text.replace("\r\n", "\n").removesuffix("\n").split("\n") for text in versions)
+        return "".join(line + newline for line in _merge_pieces(*sides) if line)
+    cut = (
+        t.replace("\r\n", "\n").replace(records.OPENING, "\0" + records.OPENING) for t in versions
+    )
+    pieces = _merge_pieces(*(text.split("\0") for text in cut))
+    return ("\n\n".join(p.strip("\n") for p in pieces if p.strip()) + "\n").replace("\n", newline)
+
+
+def tier_of(name: str) -> tiers.Tier | None:
+    folder, _, file = name.lower().rpartition("/")
+    found = next((tier for tier in tiers.TIERS.values() if tier.file == file), None)
+    return None if folder.endswith("/archive") else found
+
+
+def taken_out(
+    name: str, base: bytes | None, ours: bytes | None, gone: Collection[str]
+) -> list[str]:
+    """`gone`, and the fingerprints of the entries that we removed or replaced since `base`."""
+    if (tier := tier_of(name)) is None:
+        return []
+    try:
+        was, now = (
+            {p.fingerprint for p in _parts(tier, d).values() if p.entry} for d in (base, ours)
+        )
+    except ValueError:
+        return []
+    return sorted({*gone, *was} - now)
+
+
+def merge(
+    name: str,
+    base: bytes | None,
+    ours: bytes | None,
+    theirs: bytes | None,
+    gone: Collection[str] = (),
+) -> bytes | None:
+    """None stands for no file. Entries in `gone` stay out, though `base` does not have them."""
+    if ours == theirs or (theirs == base and not gone):
+        return ours
+    if ours == base and not gone:
+        return theirs
+    if ours is None or theirs is None:
+        return theirs if ours is None else ours
+    try:
+        if tier := tier_of(name):
+            text = _merge_tier(tier, base, ours, theirs, gone)
+        else:
+            by_record = not name.lower().endswith(f"/{events.FILE}")
+            text = _merge_log(*map(_text, (base, ours, theirs)), by_record=by_record)
+        encoding = decoding.decode(theirs)[1]
+    except ValueError:  # a version is not text, and only a person can tell what it was meant to be
+        versions = ((data or b"").decode("latin-1") for data in (base, ours, theirs))
+        return _merge_log(*versions).encode("latin-1")
+    return encoding.encode(text) if encoding.keeps(text) else decoding.legible(text).encode()

@@ -1,0 +1,65 @@
+"""Opening and merging pull requests through `gh`."""
+
+from __future__ import annotations
+
+import shutil
+
+from tierkeep.gitflow import pushing, unattended
+from tierkeep.gitflow.tree import Result, Tree
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.errors import Refusal
+
+
+def _program() -> str:
+    if found := shutil.which("gh"):
+        return found
+    raise Refusal(
+        "Nothing was done: GitHub's `gh` is not installed. Push the branch, and leave the pull "
+        "request to the person."
+    )
+
+
+def _gh(tree: Tree, *arguments: str, stdin: str = "") -> unattended.Outcome:
+    """Text is joined to its option by `=`, or goes to standard input, so it is never an option."""
+    outcome = unattended.run([_program(), "pr", *arguments], "gh", tree.repo.root, stdin.encode())
+    if outcome.status:
+        raise Refusal(f"gh pr {arguments[0]} failed:\n{outcome.words}")
+    return outcome
+
+
+def create(
+    tree: Tree,
+    title: str,
+    body: str | None,
+    base: str | None,
+    remote: str | None,
+    draft: bool | None,
+) -> Result:
+    """Push the branch first, since gh would stop to ask where to."""
+    _program()
+    options = [f"--title={title}", "--body-file=-", *["--draft"] * bool(draft)]
+    if base:
+        options.append(f"--base={tree.check_name(base)}")
+    pushed = pushing.push(tree, remote, None, force=False)
+    if pushed["pushed"] != tree.branch():  # otherwise gh finds the branch itself, in a fork too
+        options.append(f"--head={pushed['pushed']}")
+    try:
+        outcome = _gh(tree, "create", *options, stdin=body or "")
+    except Refusal as refusal:
+        raise Refusal(f"The branch was pushed, but {refusal}") from None
+    pushed.pop("remote_said", None)
+    return {**pushed, "url": one_line(outcome.output.decode(errors="replace").strip(), 500)}
+
+
+def merge(tree: Tree, number: int | None, method: str | None) -> Result:
+    """Without a number, that of this branch. GitHub's own rules for the branch still hold."""
+    if not tree.policy.merge_pull_requests:
+        raise Refusal(
+            "The policy leaves merging pull requests to people. Tell the person that it is ready. "
+            "They can allow it with `merge_pull_requests: true` under `git` in the policy."
+        )
+    which = [] if number is None else [str(int(number))]
+    _gh(tree, "merge", *which, f"--{method or 'merge'}")
+    # Where the branch has a merge queue, gh succeeds before anything is merged.
+    state = _gh(tree, "view", *which, "--json=state", "--jq=.state").output.decode(errors="replace")
+    return {"state": one_line(state.strip().lower())}

@@ -1,0 +1,84 @@
+"""Resolving conflicted files: as they were edited, or by keeping a side."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from tierkeep.gitflow import carrying, discards, leaks
+from tierkeep.gitflow.repository import terminated
+from tierkeep.gitflow.tree import Result, Tree, listed, named
+from tierkeep.guard.governed import changing_the_tree
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import files
+from tierkeep.workspace.errors import Refusal
+
+_STAGES = {"ours": 2, "theirs": 3}
+
+
+def _markers(data: bytes | None) -> set[str]:
+    lines = (data or b"").decode("latin-1").splitlines()
+    return {line for line in lines if line.startswith(leaks.MARKERS)}
+
+
+def _check_edited(tree: Tree, name: str, blobs: dict[int, str]) -> None:
+    path = tree.repo.path(name)
+    left = _markers(files.read(path)) if os.path.isfile(path) else set()
+    if left and left.difference(*(_markers(tree.content(name, b)) for b in blobs.values())):
+        edit = "It is protected, so give" if tree.is_protected(name) else "Edit them out, or give"
+        raise Refusal(
+            f"Nothing was done: {one_line(name)} still has conflict markers. "
+            f"{edit} `keep`: ours, theirs or both."
+        )
+
+
+def _both(tree: Tree, name: str, blobs: dict[int, str]) -> bytes:
+    if 2 in blobs and 3 in blobs and not os.path.islink(tree.repo.path(name)):
+        with tree.scratch() as folder:
+            versions = [os.path.join(folder, str(stage)) for stage in (2, 1, 3)]
+            for path, stage in zip(versions, (2, 1, 3), strict=True):
+                files.put(path, tree.content(name, blobs.get(stage)) or b"", durable=False)
+            outcome = tree.attempt("merge-file", "--union", "--stdout", *versions)
+        if not outcome.status:
+            return outcome.output
+    raise Refusal(
+        f"Nothing was done: {one_line(name)} is not text on both sides. Keep ours or theirs."
+    )
+
+
+def _keep_side(
+    tree: Tree, names: list[str], conflicts: dict[str, dict[int, str]], stage: int
+) -> None:
+    for name in names:
+        if stage not in conflicts[name]:
+            discards.remove(tree, name)
+    if there := terminated(name for name in names if stage in conflicts[name]):
+        tree.run("checkout-index", "--force", f"--stage={stage}", "-z", "--stdin", stdin=there)
+
+
+def resolve(tree: Tree, paths: Sequence[str], keep: str | None) -> Result:
+    result: Result = {}
+    with changing_the_tree(tree.repo, tree.now) as writer:
+        settled = carrying.settle(tree, writer)
+        conflicts = tree.conflicts()
+        names = tree.choose(paths, conflicts)
+        if not names and not settled:
+            others = f"These have: {named(conflicts)}." if conflicts else "No file has."
+            raise Refusal(f"Nothing was done: these paths have no conflicts. {others}")
+        if keep is None:
+            for name in names:
+                _check_edited(tree, name, conflicts[name])
+        else:
+            discards.check_replaceable(tree, names)
+            united = {name: _both(tree, name, conflicts[name]) for name in names if keep == "both"}
+            if ordinary := [name for name in names if not tree.is_protected(name)]:
+                result["discarded"] = discards.keep_files(tree, ordinary, "resolve")
+            for name, data in united.items():
+                files.write(tree.repo.path(name), data)
+            if keep in _STAGES:
+                _keep_side(tree, names, conflicts, _STAGES[keep])
+        tree.stage(names)
+    left = [name for name in conflicts if name not in names]
+    if not left and tree.under_way():
+        result["next"] = tree.step("dev_sync", "continue")
+    return {**listed("resolved", names), **listed("conflicts", left), **result}

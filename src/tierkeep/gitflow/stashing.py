@@ -1,0 +1,106 @@
+"""Git's stash, for the files that an agent may edit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tierkeep.gitflow import discards
+from tierkeep.gitflow.tree import Result, Tree, listed, named
+from tierkeep.guard.governed import changing_the_tree
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.errors import Refusal
+
+
+def entries(tree: Tree) -> list[tuple[str, str]]:
+    """Each stash's commit and message, newest first."""
+    rows = tree.ask("log", "--walk-reflogs", "--format=%H %gs", "refs/stash", "--").split("\n")
+    return [(row.partition(" ")[0], row.partition(" ")[2]) for row in rows if row]
+
+
+def save(tree: Tree, paths: Sequence[str] | None, message: str | None) -> Result:
+    """The commits are built here, since `git stash push PATHS` records the whole index."""
+    tree.check_at_rest()
+    head, paths = tree.head(), ["."] if paths is None else paths
+    if head is None:
+        raise Refusal("Nothing can be stashed before the first commit.")
+    title = f"On {tree.branch() or '(no branch)'}: {one_line(message or f'work of {tree.agent}')}"
+    with changing_the_tree(tree.repo, tree.now):
+        changes = tree.changes()
+        names = tree.unprotected(paths, tree.choose(paths, (c.name for c in changes)), "stashed")
+        if not names:
+            raise Refusal(" ".join(["There was nothing to stash.", *tree.notes]))
+        discards.check_replaceable(tree, names)
+        tracked = {change.name for change in changes if not change.untracked}
+        loose = None
+        if untracked := [name for name in names if name not in tracked]:
+            with tree.index_of(None) as env:
+                tree.stage(untracked, env)
+                loose = discards.commit_index(tree, env, "untracked files")
+        with tree.index_of(head) as env:
+            staged = discards.staged_version(tree, env, names)
+            tree.stage([name for name in names if name in tracked], env)
+            commit = discards.commit_index(tree, env, title, head, staged, loose)
+        tree.run("stash", "store", f"--message={title}", commit)
+        discards.replace(tree, names, head)
+    return {"stash": commit[:12], **listed("files", names)}
+
+
+def _find(tree: Tree, ref: str | None) -> tuple[str, list[str]]:
+    """A stash's commit and its files, of which none is protected."""
+    if ref is None and not entries(tree):
+        raise Refusal("There is no stash.")
+    commit = tree.commit_of(ref or "refs/stash")
+    if not tree.find(f"{commit}^2") or tree.find(f"{commit}^2^") != tree.find(f"{commit}^"):
+        raise Refusal(f"'{one_line(ref or commit)}' is not a stash. dev_status lists them.")
+    names = tree.files_of(commit) + tree.files_of(f"{commit}^2")
+    if tree.find(f"{commit}^3"):
+        names += tree.names("ls-tree", "-r", "--name-only", "-z", f"{commit}^3")
+    names = list(dict.fromkeys(names))
+    if protected := [name for name in names if tree.is_protected(name)]:
+        raise Refusal(
+            f"Nothing was done: this stash holds {named(protected)}, which you may not change. "
+            "Ask the person to deal with it, or take other files from it with "
+            + tree.step("dev_files", "restore", paths=["."], **{"from": commit[:12]})
+        )
+    return commit, names
+
+
+def _drop(tree: Tree, commit: str) -> bool:
+    for number, (found, message) in enumerate(entries(tree)):
+        if found == commit:
+            discards.keep(tree, commit, f"stash {message}")
+            tree.run("stash", "drop", "--quiet", f"stash@{{{number}}}")
+            return True
+    return False
+
+
+def apply(tree: Tree, ref: str | None, *, then_drop: bool = False) -> Result:
+    tree.check_at_rest()
+    commit, names = _find(tree, ref)
+    # Git would apply a part, and then stop at an untracked file.
+    if busy := sorted({change.name for change in tree.changes()}.intersection(names)):
+        raise Refusal(
+            f"Nothing was done: the stash would overwrite changes to {named(busy)}. "
+            "Commit or restore those first."
+        )
+    with changing_the_tree(tree.repo, tree.now):
+        outcome = tree.attempt("stash", "apply", "--quiet", commit)
+    if conflicts := list(tree.conflicts()):
+        resolve = tree.step("dev_files", "resolve", paths=conflicts[:20])
+        after = f"Edit them and call {resolve}. The stash is kept until you drop it."
+        return {"stash": commit[:12], **listed("conflicts", conflicts), "next": after}
+    if outcome.status:
+        raise Refusal(f"git stash failed, and the stash is kept:\n{outcome.words}")
+    dropped = then_drop and _drop(tree, commit)
+    return {"stash": commit[:12], **listed("files", names), "dropped": dropped}
+
+
+def pop(tree: Tree, ref: str | None) -> Result:
+    return apply(tree, ref, then_drop=True)
+
+
+def drop(tree: Tree, ref: str | None) -> Result:
+    commit, _ = _find(tree, ref)
+    if not _drop(tree, commit):
+        raise Refusal(f"{commit[:12]} is not among the stashes. dev_status lists them.")
+    return {"discarded": commit[:12], "undo": tree.step("dev_stash", "apply", ref=commit[:12])}

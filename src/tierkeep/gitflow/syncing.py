@@ -1,0 +1,214 @@
+"""Bringing other commits into a branch, and finishing or giving up after a conflict."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.gitflow import carrying, committing, discards, leaks, remotes
+from tierkeep.gitflow.tree import Result, Tree, listed, named
+from tierkeep.workspace import files
+from tierkeep.workspace.errors import Refusal
+
+# The commit whose changes an operation brings in.
+_OTHER_SIDE = {
+    "merge": "MERGE_HEAD",
+    "rebase": "REBASE_HEAD",
+    "cherry-pick": "CHERRY_PICK_HEAD",
+    "revert": "REVERT_HEAD^",
+}
+_NO = ("", "false", "no", "off", "0")
+
+
+def _report(tree: Tree, before: str | None) -> Result:
+    operation, head = tree.under_way(), tree.head()
+    if operation is None:
+        names = tree.differing(before, head) if before and head else []
+        return {**tree.position(), "moved": head != before, **listed("files", names, 50)}
+    conflicts = list(tree.conflicts())
+    sides = "what you rebase onto, and theirs is your commit"
+    if operation != "rebase":
+        sides = "your branch, and theirs is what comes in"
+    resolve = tree.step("dev_files", "resolve", paths=conflicts[:20])
+    after = f"Edit each conflict, or add `keep` (ours is {sides}), and call {resolve}. "
+    return {
+        "stopped": operation,
+        **listed("conflicts", conflicts),
+        "next": after * bool(conflicts) + tree.ways_on(),
+    }
+
+
+def _step(tree: Tree, *arguments: str) -> None:
+    """Run git with memory out of its way, and take a rebase past each conflict in memory alone."""
+    with carrying.memory_aside(tree) as writer:
+        outcome = tree.attempt(*arguments)
+        while outcome.status and carrying.settle(tree, writer) and not tree.conflicts():
+            if tree.under_way() != "rebase":
+                return
+            outcome = tree.attempt("rebase", "--continue")
+    if outcome.status and not tree.conflicts() and not _is_empty_pick(tree):
+        after = f"\n{tree.ways_on()}" if tree.under_way() else tree.advice_on_changes(outcome)
+        raise Refusal(f"git {arguments[0]} failed:\n{outcome.words}{after}")
+
+
+def _is_empty_pick(tree: Tree) -> bool:
+    return tree.under_way() in ("cherry-pick", "revert") and not tree.differing("--cached")
+
+
+def _conclude(tree: Tree) -> None:
+    """Commit a merge, pick or revert. This rewrites no file, so git's hooks run unlocked."""
+    if _is_empty_pick(tree):
+        tree.run(tree.under_way() or "", "--quit")
+        tree.notes.append("That changes nothing here, so no commit was made.")
+        return
+    message = files.read(f"{tree.git_dir}/MERGE_MSG") or b"Merge"
+    subject, _, body = message.partition(b"\n")  # a subject may start with the comment sign
+    try:
+        committing.record(tree, subject + b"\n\n" + tree.run("stripspace", "-s", stdin=body))
+    except Refusal as refusal:
+        raise Refusal(f"{refusal}\n{tree.ways_on()}") from None
+
+
+def _begin(tree: Tree, *arguments: str) -> Result:
+    before = tree.head()
+    _step(tree, *arguments)
+    if tree.under_way() not in (None, "rebase") and not tree.conflicts():
+        _conclude(tree)
+    return _report(tree, before)
+
+
+def _check_clean(tree: Tree, *, staged_only: bool) -> None:
+    changes = [c for c in tree.changes() if c.staged or (c.unstaged and not staged_only)]
+    if names := [change.name for change in changes if not tree.is_memory(change.name)]:
+        if staged_only:
+            way = tree.step("dev_files", "unstage", paths=["."])
+        elif any(map(tree.is_protected, names)):
+            way = "dev_sync with merge, which works round them"
+        else:
+            way = tree.step("dev_stash", "save")
+        raise Refusal(
+            f"Nothing was done: there are {'staged' if staged_only else 'uncommitted'} changes to "
+            f"{named(names)}. Commit them, or call {way}"
+        )
+
+
+def _merge(tree: Tree, ref: str, *options: str) -> Result:
+    _check_clean(tree, staged_only=True)
+    quiet = ("--no-edit", "--no-stat", "--commit", "--no-squash")
+    return _begin(tree, "merge", *quiet, "--no-autostash", "--no-overwrite-ignore", *options, ref)
+
+
+def _rebase(tree: Tree, ref: str, *options: str) -> Result:
+    _check_clean(tree, staged_only=False)
+    return _begin(tree, "rebase", "--merge", "--no-autostash", "--no-autosquash", *options, ref)
+
+
+def pull(tree: Tree, ref: str | None, by_rebase: bool | None) -> Result:
+    tree.check_at_rest()
+    name = remotes.to_pull(tree, ref)
+    if by_rebase is None:
+        setting = tree.config(f"branch.{tree.branch()}.rebase") or tree.config("pull.rebase")
+        by_rebase = setting.lower() not in _NO
+    if by_rebase and tree.head() and tree.line("rev-list", "-1", f"{name}..HEAD", "--"):
+        return _rebase(tree, name, "--fork-point")
+    return _merge(tree, name, "--ff-only" if tree.config("pull.ff") == "only" else "--ff")
+
+
+def merge(tree: Tree, ref: str) -> Result:
+    tree.check_at_rest()
+    if remotes.newest(tree, ref) != tree.find("@{upstream}"):
+        tree.check_may_commit()
+    return _merge(tree, ref)
+
+
+def rebase(tree: Tree, ref: str) -> Result:
+    tree.check_at_rest()
+    return _rebase(tree, remotes.newest(tree, ref))
+
+
+def _one_commit(tree: Tree, ref: str) -> list[str]:
+    """The arguments that pick or revert it. A merge counts as its change to the first parent."""
+    tree.check_at_rest()
+    tree.check_may_commit()
+    _check_clean(tree, staged_only=True)
+    commit = remotes.newest(tree, ref)
+    return ["--mainline=1", commit] if tree.find(f"{commit}^2") else [commit]
+
+
+def cherry_pick(tree: Tree, ref: str) -> Result:
+    return _begin(tree, "cherry-pick", *_one_commit(tree, ref))
+
+
+def revert(tree: Tree, ref: str) -> Result:
+    """Commits take memory along, and what was learned stays true when the code is undone."""
+    arguments, before = _one_commit(tree, ref), tree.head()
+    touched = [name for name in tree.files_of(arguments[-1]) if not tree.is_memory(name)]
+    if protected := [name for name in touched if tree.is_protected(name)]:
+        raise Refusal(
+            f"Nothing was done: that commit changed {named(protected)}, which you may not change. "
+            "Ask the person to revert it, or bring back its other files with "
+            + tree.step("dev_files", "restore", paths=touched[:20], **{"from": f"{arguments[-1]}^"})
+        )
+    with carrying.memory_aside(tree):
+        outcome = tree.attempt("revert", "--no-commit", *arguments)
+        if memory := [name for name in tree.differing("--cached") if tree.is_memory(name)]:
+            discards.replace(tree, list(dict.fromkeys(memory)), before)
+    if outcome.status and not tree.under_way():
+        raise Refusal(f"git revert failed:\n{outcome.words}{tree.advice_on_changes(outcome)}")
+    return _report(tree, before) if tree.conflicts() else go_on(tree)
+
+
+def _operation(tree: Tree) -> str:
+    if operation := tree.under_way():
+        return operation
+    raise Refusal(
+        "No merge, rebase, cherry-pick or revert is under way. dev_status shows the state."
+    )
+
+
+def go_on(tree: Tree) -> Result:
+    operation, before = _operation(tree), tree.head()
+    if any(map(tree.is_memory, tree.conflicts())):
+        with carrying.memory_aside(tree):
+            pass
+    if conflicts := list(tree.conflicts()):
+        raise Refusal(
+            f"There are still conflicts in {named(conflicts)}. Edit them, or add `keep`, and call "
+            + tree.step("dev_files", "resolve", paths=conflicts[:20])
+        )
+    unstaged = [c.name for c in tree.changes() if c.unstaged and not tree.is_memory(c.name)]
+    if unstaged and operation == "rebase":
+        raise Refusal(
+            f"A rebase cannot go on with unstaged changes to {named(unstaged)}. Stage or restore "
+            "them with dev_files, or ask the person to if they are protected."
+        )
+    try:
+        committing.run_checks(tree)
+        leaks.refuse_in_resolution(tree, tree.find(_OTHER_SIDE.get(operation, "HEAD")) or "HEAD")
+    except Refusal as refusal:
+        raise Refusal(f"{refusal}\nMend that and stage it. {tree.ways_on()}") from None
+    if operation in ("rebase", "am") or tree.has_state("sequencer"):
+        _step(tree, operation, "--continue")
+    else:
+        _conclude(tree)
+    return _report(tree, before)
+
+
+def abort(tree: Tree) -> Result:
+    operation = _operation(tree)
+    result: Result = {"aborted": operation}
+    with carrying.memory_aside(tree):
+        changes = [change for change in tree.changes() if not change.untracked]
+        ordinary = [change.name for change in changes if not tree.is_protected(change.name)]
+        if ordinary := [name for name in ordinary if not os.path.isdir(tree.repo.path(name))]:
+            result["discarded"] = discards.keep_files(tree, ordinary, f"abort {operation}")
+        # An abort of a rebase resets every file, and with them a person's edits of protected ones.
+        edited = [c.name for c in changes if c.code == " M" and tree.is_protected(c.name)]
+        paths = [path for path in map(tree.repo.path, edited) if not os.path.islink(path)]
+        edits = {path: files.read(path) or b"" for path in paths}
+        # Git will not abort a merge over a merged file that was edited afterwards.
+        tree.stage(c.name for c in changes if c.staged and c.unstaged and c.name in ordinary)
+        tree.run(operation, "--abort")
+        for path, data in edits.items():
+            if files.read(path) != data:
+                files.write(path, data)
+    return {**result, **tree.position()}

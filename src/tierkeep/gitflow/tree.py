@@ -1,0 +1,151 @@
+"""A work tree as one agent may change it, and the words in which it is told the outcome."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from tierkeep.gitflow.repository import Repository, literal, under
+from tierkeep.gitflow.unattended import Outcome
+from tierkeep.guard.paths import Protection
+from tierkeep.policy.model import Policy
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
+
+Result = dict[str, object]
+
+
+def listed(key: str, names: Iterable[str], most: int = 100) -> Result:
+    """A list for a result, and how many more there are."""
+    every = list(names)
+    more = {f"more_{key}": len(every) - most} if len(every) > most else {}
+    return {key: [one_line(name) for name in every[:most]], **more}
+
+
+def named(names: Iterable[str], most: int = 5) -> str:
+    """The same for a sentence."""
+    every = list(names)
+    more = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(one_line(name) for name in every[:most]) + more
+
+
+class Tree(Repository):
+    """`home` is where the session runs, and its policy holds in every other worktree too."""
+
+    def __init__(self, repo: Repo, home: Repo, policy: Policy, agent: str, now: float) -> None:
+        super().__init__(repo)
+        self.home = home
+        self.policy = policy
+        self.agent = agent
+        self.now = now
+        self.notes: list[str] = []
+        self.protection = Protection(repo, policy, agent, os.environ)
+        self._fold = repo.ignores_case()
+
+    def at(self, root: str) -> Tree:
+        return Tree(Repo(root), self.home, self.policy, self.agent, self.now)
+
+    def step(self, tool: str, action: str, **arguments: object) -> str:
+        """A call to offer, which works as it stands."""
+        where = {} if self.repo.root == self.home.root else {"worktree": self.repo.root}
+        return f"{tool} {json.dumps({'action': action, **arguments, **where}, ensure_ascii=False)}"
+
+    def is_memory(self, name: str) -> bool:
+        rules = (rule for rule in self.policy.paths if rule.name == "memory")
+        return any(rule.matches(name, self._fold) for rule in rules)
+
+    def is_protected(self, name: str) -> bool:
+        return self.protection.of_name(name, exists=True) is not None
+
+    def protects_branch(self, branch: str) -> bool:
+        """Case is ignored, as it is by a remote on a Mac or on Windows."""
+        patterns = (
+            p.replace("[", "[[]").replace("?", "[?]") for p in self.policy.protected_branches
+        )
+        return any(fnmatchcase(branch.lower(), pattern.lower()) for pattern in patterns)
+
+    def branch_step(self) -> str:
+        """The call that moves the work to a branch which is free and not protected."""
+        stem = f"{self.agent}-{(self.head() or 'work')[:7]}"
+        names = (stem + f"-{number}" * (number > 1) for number in range(1, 100))
+        name = next((name for name in names if not self.find(f"refs/heads/{name}")), stem)
+        return self.step("dev_branch", "start", name=name)
+
+    def check_may_commit(self) -> None:
+        if self.policy.commit_on_protected:
+            return
+        if (branch := self.branch()) and self.protects_branch(branch):
+            raise Refusal(
+                f"Nothing was committed: the policy allows no commits on {one_line(branch)}. Start "
+                f"a branch, which takes your changes along, and call again: {self.branch_step()}"
+            )
+
+    def ways_on(self) -> str:
+        return (
+            f"Finish it with {self.step('dev_sync', 'continue')}, "
+            f"or give it up with {self.step('dev_sync', 'abort')}"
+        )
+
+    def advice_on_changes(self, outcome: Outcome) -> str:
+        """What to add where git has failed over uncommitted work."""
+        if "would be overwritten" not in outcome.said:
+            return ""
+        return f"\nCommit those files, or set them aside with {self.step('dev_stash', 'save')}"
+
+    def check_at_rest(self) -> None:
+        if operation := self.under_way():
+            raise Refusal(f"Nothing was done: a {operation} is under way. {self.ways_on()}")
+        if conflicts := list(self.conflicts()):
+            raise Refusal(
+                f"Nothing was done: there are conflicts in {named(conflicts)}. Edit them, then "
+                f"call {self.step('dev_files', 'resolve', paths=conflicts[:20])}"
+            )
+
+    def choose(self, given: Sequence[str], names: Iterable[str]) -> list[str]:
+        """Those of `names` that lie at or under the given paths."""
+        every, chosen = list(names), []
+        for path in map(self.inside, given):
+            chosen += (found := under(path, every))
+            if not found and path != ".":
+                self._check_known(path)
+        return list(dict.fromkeys(chosen))
+
+    def _check_known(self, path: str) -> None:
+        """A path without a change is harmless, unless it is one that git would never see."""
+        if self.names("ls-files", "-z", "--", *literal([path])) or self.changes(path):
+            return
+        if not os.path.lexists(self.repo.path(path)):
+            raise Refusal(
+                f"Nothing was done: there is no {one_line(path)}. "
+                "Give files or folders from the repository's root, without globs."
+            )
+        if self.ignores(path):
+            raise Refusal(f"Nothing was done: git ignores {one_line(path)}. Leave it out.")
+
+    def ignores(self, path: str) -> bool:
+        name = os.fsencode(f"./{path}")
+        return not self.attempt("check-ignore", "--stdin", "-z", stdin=name).status
+
+    def unprotected(self, given: Sequence[str], names: Sequence[str], verb: str) -> list[str]:
+        """A protected file is refused if it was named, and left out if only its folder was."""
+        protected = dict.fromkeys(filter(self.is_protected, names))
+        if asked := [path for path in map(self.inside, given) if path in protected]:
+            advice = (
+                "Memory is never in git's way, and memory_save changes it."
+                if self.is_memory(asked[0])
+                else "Leave it out, or ask the person."
+            )
+            raise Refusal(
+                f"Nothing was done: {named(asked[:1])} is protected, so it cannot be {verb}. "
+                + advice
+            )
+        if protected:
+            self.notes.append(f"Protected, and so left as they are: {named(protected)}.")
+        return [name for name in names if name not in protected]
+
+    def position(self) -> Result:
+        branch = self.branch()
+        return {"commit": self.head(), "branch": branch and one_line(branch)}

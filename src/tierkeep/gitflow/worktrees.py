@@ -1,0 +1,128 @@
+"""Linked worktrees: listing, adding and removing them."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.gitflow import branches, carrying, discards, remotes
+from tierkeep.gitflow.tree import Result, Tree, named
+from tierkeep.guard.governed import changing_the_tree
+from tierkeep.secrets.quoting import one_line
+from tierkeep.shell.model import Write
+from tierkeep.workspace import files
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import below, common_dir_of, git_dir_of
+
+
+def every(tree: Tree) -> dict[str, str | None]:
+    """Each worktree's root and branch. The main one is first."""
+    found: dict[str, str | None] = {}
+    for block in tree.line("worktree", "list", "--porcelain").split("\n\n"):
+        facts = {row.partition(" ")[0]: row.partition(" ")[2] for row in block.split("\n")}
+        branch = facts.get("branch", "").removeprefix("refs/heads/")
+        found[os.path.realpath(facts["worktree"])] = branch or None
+    return found
+
+
+def _root_of(tree: Tree, given: str) -> str:
+    known, path = every(tree), os.path.realpath(os.path.join(tree.home.root, given))
+    for root, branch in sorted(known.items(), key=lambda pair: pair[0] != path):
+        if root == path or branch == given:
+            return root
+    raise Refusal(
+        f"'{one_line(given)}' is no worktree of this repository. There are: {named(known)}."
+    )
+
+
+def find(tree: Tree, given: str) -> Tree:
+    """A worktree of this repository, by its path or its branch."""
+    root = _root_of(tree, given)
+    git_dir = git_dir_of(root)
+    if git_dir is None or common_dir_of(git_dir) != common_dir_of(tree.git_dir):
+        raise Refusal(f"The worktree {one_line(root)} is gone. Remove it with dev_branch.")
+    return tree.at(root)
+
+
+def _check_place(tree: Tree, path: str) -> None:
+    """Neither it nor any file that is checked out in it may be in a protected place."""
+    places = [f"{rule.anchor}/".lower() for rule in tree.policy.paths if rule.anchor]
+    names = [f"{name}/" for name in tree.protection.places.names(path, follow=True)]
+    if (
+        any(tree.protection.against(Write(action, path)) for action in ("write", "remove"))
+        or any(tree.is_protected(name) for name in names)
+        or any(name.lower().startswith(f"{tree.policy.memory_root}/".lower()) for name in names)
+        or any(place.startswith(name.lower()) for place in places for name in names)
+        or ".git" in path.lower().split(os.sep)
+    ):
+        raise Refusal(f"{one_line(path)} is a protected place. Give another `path`, or none.")
+    if os.path.lexists(path) and (not os.path.isdir(path) or os.listdir(path)):
+        raise Refusal(f"{one_line(path)} is there already. Give another `path`.")
+
+
+def _exclude(tree: Tree, path: str) -> None:
+    """A worktree inside another would otherwise be committed as a submodule."""
+    name = tree.repo.relative(path)
+    if name and not tree.ignores(name):
+        exclude = os.path.join(common_dir_of(tree.git_dir), "info", "exclude")
+        pattern = "".join(f"\\{char}" if char in "\\*?[" else char for char in name)
+        files.write(exclude, (files.read(exclude) or b"") + os.fsencode(f"\n/{pattern}/\n"))
+
+
+def add(tree: Tree, name: str, ref: str | None, given: str | None) -> Result:
+    exists = branches.tip(tree, name)
+    if exists and ref:
+        raise Refusal(f"There is a branch {one_line(name)} already. Leave `from` out to use it.")
+    beside = f"{tree.home.root}-{name.replace('/', '-')}"
+    path = os.path.realpath(os.path.join(tree.home.root, given or beside))
+    if not path.isprintable():
+        raise Refusal("`path` has a line break or the like in it.")
+    _check_place(tree, path)
+    if exists:
+        arguments = ["--", path, name]
+    elif ref is None and (upstream := branches.on_a_remote(tree, name)):
+        arguments = ["--track", "-b", name, "--", path, upstream]
+    else:
+        arguments = ["--no-track", "-b", name, "--", path, remotes.newest(tree, ref or "HEAD")]
+    with changing_the_tree(tree.repo, tree.now):
+        tree.run("worktree", "add", "--quiet", *arguments)
+        _exclude(tree, path)
+    after = "Edit the files under this path, and give it as `worktree` to the dev tools."
+    return {"worktree": path, "branch": one_line(name), "next": after}
+
+
+def _check_disposable(tree: Tree) -> None:
+    tree.check_at_rest()
+    if changed := [change.name for change in tree.changes() if not tree.is_memory(change.name)]:
+        raise Refusal(
+            f"Nothing was removed: that worktree has uncommitted changes to {named(changed)}. "
+            f"Commit them, or call {tree.step('dev_stash', 'save')}"
+        )
+    ignored = tree.names(
+        "ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"
+    )
+    ours = [name for name in ignored if not f"{tree.policy.memory_root}/".startswith(name)]
+    if kept := [name for name in ours if tree.is_protected(name) and not tree.is_memory(name)]:
+        raise Refusal(
+            f"Nothing was removed: that worktree holds {named(kept)}, which git has no copy of "
+            "and you may not change. Ask the person to remove it."
+        )
+
+
+def remove(tree: Tree, given: str) -> Result:
+    """Its branch stays, and its uncommitted memory comes to the session's own work tree."""
+    home, root = tree.at(tree.home.root), _root_of(tree, given)
+    known = list(every(home))
+    if root == known[0] or below(home.repo.root, root) is not None:
+        raise Refusal(f"{one_line(root)} is the main worktree or this session's, so it stays.")
+    if inner := [other for other in known if below(other, root)]:
+        raise Refusal(f"Nothing was removed: the worktree {named(inner)} is inside it.")
+    if os.path.exists(root):
+        going = find(home, root)
+        going.notes = home.notes = tree.notes
+        carrying.complete(going)
+        _check_disposable(going)
+        discards.keep_loose_head(going)
+        carrying.move(going, home)
+    with changing_the_tree(home.repo, home.now):
+        home.run("worktree", "remove", "--", root)
+    return {"removed": root}

@@ -82,7 +82,7 @@ def settle(tree: Tree, writer: Writer) -> bool:
 
 
 def _lift(tree: Tree, keeper: Tree) -> None:
-    root = tree.policy.memory_root
+    root = tree.memory_root
     # In the course of a merge, what is staged belongs to the merge.
     midway = tree.under_way() is not None
     changed = [change.name for change in tree.changes(root) if change.unstaged or not midway]

@@ -12,13 +12,16 @@ from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.errors import Refusal
 
 TRAILER = "Tierkeep-Agent"
+CHECK_SECONDS = 600
 
 
 def run_checks(tree: Tree) -> None:
     """Never under the write lock: a check runs the project's code, which the guard must watch."""
     for command in tree.policy.commit_checks:
         name = f"check `{one_line(command)}`"
-        outcome = unattended.run(command, f"Nothing was committed: the {name}", tree.repo.root)
+        outcome = unattended.run(
+            command, f"Nothing was committed: the {name}", tree.repo.root, seconds=CHECK_SECONDS
+        )
         if outcome.status:
             raise Refusal(f"Nothing was committed: the policy's {name} failed:\n{outcome.words}")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 
-from tierkeep.gitflow import pushing, unattended
+from tierkeep.gitflow import pushing, remotes, unattended
 from tierkeep.gitflow.tree import Result, Tree
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.errors import Refusal
@@ -41,7 +41,8 @@ def create(
     if base:
         options.append(f"--base={tree.check_name(base)}")
     pushed = pushing.push(tree, remote, None, force=False)
-    if pushed["pushed"] != tree.branch():  # otherwise gh finds the branch itself, in a fork too
+    # A second remote may mean a fork, whose owner gh works out only if it is given no head.
+    if pushed["pushed"] != tree.branch() or len(remotes.every(tree)) == 1:
         options.append(f"--head={pushed['pushed']}")
     try:
         outcome = _gh(tree, "create", *options, stdin=body or "")

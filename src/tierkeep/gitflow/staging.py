@@ -44,32 +44,32 @@ def _untracked_by_name(tree: Tree, paths: Sequence[str], untracked: list[str]) -
     """Those that are named themselves, or by a folder of which git tracks nothing."""
     found = []
     for path in map(tree.inside, paths):
-        place = tree.repo.path(path)
-        if path == "." or tree.names("ls-files", "-z", "--", *literal([path])):
-            continue
-        found += [path] if os.path.isfile(place) else under(path, untracked)
+        if path in untracked:
+            found.append(path)
+        elif path != "." and not tree.names("ls-files", "-z", "--", *literal([path])):
+            is_ignored_file = os.path.isfile(tree.repo.path(path))
+            found += [path] if is_ignored_file else under(path, untracked)
     return found
 
 
-def _to_restore(tree: Tree, paths: Sequence[str], source: str | None) -> list[str]:
-    if source and discards.is_snapshot(tree, source):
-        kept = tree.files_of(source)
-        return [name for path in map(tree.inside, paths) for name in under(path, kept)]
+def _under_any(tree: Tree, paths: Sequence[str], names: list[str]) -> list[str]:
+    return list(dict.fromkeys(n for path in map(tree.inside, paths) for n in under(path, names)))
+
+
+def _differing_from(tree: Tree, paths: Sequence[str], source: str) -> list[str]:
+    if discards.is_snapshot(tree, source):  # the rest of it is only what HEAD was at the time
+        return _under_any(tree, paths, tree.files_of(source))
+    return tree.choose(paths, tree.differing(source))
+
+
+def _changed(tree: Tree, paths: Sequence[str]) -> list[str]:
     changes = tree.changes()
-    names = [change.name for change in changes if not change.untracked]
+    tracked = [change.name for change in changes if not change.untracked]
     untracked = [change.name for change in changes if change.untracked]
-    if source:
-        names = tree.differing(source)
-        there = set(tree.names("ls-tree", "-r", "--name-only", "-z", source))
-        for path in map(tree.inside, paths):
-            if not under(path, there) and not os.path.lexists(tree.repo.path(path)):
-                tree.choose([path], names)
-        return [name for path in map(tree.inside, paths) for name in under(path, names)]
-    loose = _untracked_by_name(tree, paths, untracked)
-    names = tree.choose(paths, names + loose)
-    left = [name for path in map(tree.inside, paths) for name in under(path, untracked)]
-    if left := [name for name in left if name not in names and not tree.is_protected(name)]:
-        tree.notes.append(f"Untracked, and discarded only if named: {named(left)}.")
+    names = tree.choose(paths, tracked + _untracked_by_name(tree, paths, untracked))
+    left = set(_under_any(tree, paths, untracked)).difference(names)
+    if ordinary := [name for name in sorted(left) if not tree.is_protected(name)]:
+        tree.notes.append(f"Untracked, and discarded only if named: {named(ordinary)}.")
     return names
 
 
@@ -77,7 +77,7 @@ def restore(tree: Tree, paths: Sequence[str], ref: str | None) -> Result:
     """Make files what they are in HEAD, or in `ref`. What they were is kept."""
     source = tree.commit_of(ref) if ref else None
     with changing_the_tree(tree.repo, tree.now):
-        names = list(dict.fromkeys(_to_restore(tree, paths, source)))
+        names = _differing_from(tree, paths, source) if source else _changed(tree, paths)
         names = tree.unprotected(paths, names, "restored")
         if tree.under_way():
             _refuse_conflicted(tree, names)

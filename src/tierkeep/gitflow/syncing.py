@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 
 from tierkeep.gitflow import carrying, committing, discards, leaks, remotes
 from tierkeep.gitflow.tree import Result, Tree, listed, named
+from tierkeep.guard.governed import after_git
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 
@@ -16,6 +18,8 @@ _OTHER_SIDE = {
     "cherry-pick": "CHERRY_PICK_HEAD",
     "revert": "REVERT_HEAD^",
 }
+# What git adds to a message for an editor. Other lines that start with # are the author's.
+_FOR_THE_EDITOR = re.compile(rb"\n\S+ (Conflicts:\n\S+\t|-+ >8 -+\n).*", re.DOTALL)
 _NO = ("", "false", "no", "off", "0")
 
 
@@ -37,6 +41,15 @@ def _report(tree: Tree, before: str | None) -> Result:
     }
 
 
+def _commit_pick(tree: Tree, *options: str) -> None:
+    """`rebase --continue` would do this too, but drop each line of the message that starts with #."""
+    plain_pick = tree.find("REBASE_HEAD") and not tree.has_state("rebase-merge/amend")
+    if plain_pick and tree.has_state("rebase-merge") and tree.differing("--cached"):
+        same = ("--reuse-message=REBASE_HEAD", "--cleanup=whitespace", "--allow-empty-message")
+        if (outcome := tree.attempt("commit", *same, *options)).status:
+            raise Refusal(f"git commit failed:\n{outcome.words}\n{tree.ways_on()}")
+
+
 def _step(tree: Tree, *arguments: str) -> None:
     """Run git with memory out of its way, and take a rebase past each conflict in memory alone."""
     with carrying.memory_aside(tree) as writer:
@@ -44,6 +57,7 @@ def _step(tree: Tree, *arguments: str) -> None:
         while outcome.status and carrying.settle(tree, writer) and not tree.conflicts():
             if tree.under_way() != "rebase":
                 return
+            _commit_pick(tree, "--no-verify")  # as git runs no pre-commit hook for a clean pick
             outcome = tree.attempt("rebase", "--continue")
     if outcome.status and not tree.conflicts() and not _is_empty_pick(tree):
         after = f"\n{tree.ways_on()}" if tree.under_way() else tree.advice_on_changes(outcome)
@@ -61,9 +75,8 @@ def _conclude(tree: Tree) -> None:
         tree.notes.append("That changes nothing here, so no commit was made.")
         return
     message = files.read(f"{tree.git_dir}/MERGE_MSG") or b"Merge"
-    subject, _, body = message.partition(b"\n")  # a subject may start with the comment sign
     try:
-        committing.record(tree, subject + b"\n\n" + tree.run("stripspace", "-s", stdin=body))
+        committing.record(tree, _FOR_THE_EDITOR.sub(b"", message))
     except Refusal as refusal:
         raise Refusal(f"{refusal}\n{tree.ways_on()}") from None
 
@@ -143,10 +156,11 @@ def revert(tree: Tree, ref: str) -> Result:
     arguments, before = _one_commit(tree, ref), tree.head()
     touched = [name for name in tree.files_of(arguments[-1]) if not tree.is_memory(name)]
     if protected := [name for name in touched if tree.is_protected(name)]:
+        others = [name for name in touched if name not in protected]
         raise Refusal(
             f"Nothing was done: that commit changed {named(protected)}, which you may not change. "
             "Ask the person to revert it, or bring back its other files with "
-            + tree.step("dev_files", "restore", paths=touched[:20], **{"from": f"{arguments[-1]}^"})
+            + tree.step("dev_files", "restore", paths=others[:20], **{"from": f"{arguments[-1]}^"})
         )
     with carrying.memory_aside(tree):
         outcome = tree.attempt("revert", "--no-commit", *arguments)
@@ -187,6 +201,8 @@ def go_on(tree: Tree) -> Result:
     except Refusal as refusal:
         raise Refusal(f"{refusal}\nMend that and stage it. {tree.ways_on()}") from None
     if operation in ("rebase", "am") or tree.has_state("sequencer"):
+        _commit_pick(tree)
+        after_git(tree.repo, tree.now)
         _step(tree, operation, "--continue")
     else:
         _conclude(tree)

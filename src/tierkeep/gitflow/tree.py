@@ -12,6 +12,7 @@ from tierkeep.gitflow.unattended import Outcome
 from tierkeep.guard.paths import Protection
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
+from tierkeep.shell.model import Write
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
@@ -43,6 +44,8 @@ class Tree(Repository):
         self.now = now
         self.notes: list[str] = []
         self.protection = Protection(repo, policy, agent, os.environ)
+        # Git knows memory by its real place, should a link lead to it.
+        self.memory_root = repo.relative(repo.path(policy.memory_root)) or policy.memory_root
         self._fold = repo.ignores_case()
 
     def at(self, root: str) -> Tree:
@@ -54,11 +57,16 @@ class Tree(Repository):
         return f"{tool} {json.dumps({'action': action, **arguments, **where}, ensure_ascii=False)}"
 
     def is_memory(self, name: str) -> bool:
+        if name.startswith(f"{self.memory_root}/"):
+            name = self.policy.memory_root + name[len(self.memory_root) :]
         rules = (rule for rule in self.policy.paths if rule.name == "memory")
         return any(rule.matches(name, self._fold) for rule in rules)
 
     def is_protected(self, name: str) -> bool:
-        return self.protection.of_name(name, exists=True) is not None
+        """Whether the guard would stop the agent removing it. A lock file, say, is not."""
+        return (
+            self.protection.against(Write("remove", self.repo.path(name.rstrip("/")))) is not None
+        )
 
     def protects_branch(self, branch: str) -> bool:
         """Case is ignored, as it is by a remote on a Mac or on Windows."""

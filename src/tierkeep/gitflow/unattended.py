@@ -41,13 +41,15 @@ class Outcome(NamedTuple):
         return shown("\n".join(lines)[-_SHOWN:], _SHOWN) or f"exit status {self.status}"
 
 
-def finish(process: subprocess.Popen[bytes], name: str, stdin: bytes) -> Outcome:
+def finish(
+    process: subprocess.Popen[bytes], name: str, stdin: bytes, seconds: float = SECONDS
+) -> Outcome:
     """The process leads a session of its own, so it has no terminal to prompt on."""
     try:
-        output, errors = process.communicate(stdin, timeout=SECONDS)
+        output, errors = process.communicate(stdin, timeout=seconds)
     except subprocess.TimeoutExpired:
         _stop(process)
-        raise Refusal(f"{name} was stopped after {SECONDS} seconds.") from None
+        raise Refusal(f"{name} was stopped after {seconds:g} seconds.") from None
     said = (output + errors).decode(errors="replace").replace("\r\n", "\n").strip()
     return Outcome(process.returncode, output, said)
 
@@ -65,7 +67,13 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
             pass
 
 
-def run(command: str | Sequence[str], name: str, folder: str, stdin: bytes = b"") -> Outcome:
+def run(
+    command: str | Sequence[str],
+    name: str,
+    folder: str,
+    stdin: bytes = b"",
+    seconds: float = SECONDS,
+) -> Outcome:
     """A command that is one string goes to the shell."""
     process = subprocess.Popen(
         command,
@@ -77,4 +85,4 @@ def run(command: str | Sequence[str], name: str, folder: str, stdin: bytes = b""
         stderr=subprocess.PIPE,
         start_new_session=True,
     )
-    return finish(process, name, stdin)
+    return finish(process, name, stdin, seconds)

@@ -24,8 +24,14 @@ def every(tree: Tree) -> dict[str, str | None]:
     return found
 
 
+def _place(tree: Tree, given: str) -> str:
+    if any(char < " " for char in given):
+        raise Refusal("A worktree's path cannot have a line break or the like in it.")
+    return os.path.realpath(os.path.join(tree.home.root, given))
+
+
 def _root_of(tree: Tree, given: str) -> str:
-    known, path = every(tree), os.path.realpath(os.path.join(tree.home.root, given))
+    known, path = every(tree), _place(tree, given)
     for root, branch in sorted(known.items(), key=lambda pair: pair[0] != path):
         if root == path or branch == given:
             return root
@@ -49,7 +55,7 @@ def _check_place(tree: Tree, path: str) -> None:
     names = [f"{name}/" for name in tree.protection.places.names(path, follow=True)]
     if (
         any(tree.protection.against(Write(action, path)) for action in ("write", "remove"))
-        or any(tree.is_protected(name) for name in names)
+        or any(tree.policy.rule_for(name) for name in names)
         or any(name.lower().startswith(f"{tree.policy.memory_root}/".lower()) for name in names)
         or any(place.startswith(name.lower()) for place in places for name in names)
         or ".git" in path.lower().split(os.sep)
@@ -73,9 +79,7 @@ def add(tree: Tree, name: str, ref: str | None, given: str | None) -> Result:
     if exists and ref:
         raise Refusal(f"There is a branch {one_line(name)} already. Leave `from` out to use it.")
     beside = f"{tree.home.root}-{name.replace('/', '-')}"
-    path = os.path.realpath(os.path.join(tree.home.root, given or beside))
-    if not path.isprintable():
-        raise Refusal("`path` has a line break or the like in it.")
+    path = _place(tree, given or beside)
     _check_place(tree, path)
     if exists:
         arguments = ["--", path, name]
@@ -100,8 +104,8 @@ def _check_disposable(tree: Tree) -> None:
     ignored = tree.names(
         "ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"
     )
-    ours = [name for name in ignored if not f"{tree.policy.memory_root}/".startswith(name)]
-    if kept := [name for name in ours if tree.is_protected(name) and not tree.is_memory(name)]:
+    others = [name for name in ignored if not (name.endswith("/") or tree.is_memory(name))]
+    if kept := [name for name in others if tree.is_protected(name)]:
         raise Refusal(
             f"Nothing was removed: that worktree holds {named(kept)}, which git has no copy of "
             "and you may not change. Ask the person to remove it."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from tierkeep.gitflow import (
@@ -78,12 +79,14 @@ _PUBLISH = {
 }
 
 
-def _in_tree(call: Call, arguments: Arguments, step: Callable[[Tree], Result]) -> Result:
+def _in_tree(
+    call: Call, arguments: Arguments, step: Callable[[Tree], Result], *, reads: bool = False
+) -> Result:
     home = tree = Tree(call.repo, call.repo, call.policy, call.caller.agent, call.now)
     if "worktree" in arguments:
         tree = worktrees.find(home, arguments["worktree"])
     # All worktrees share their branches and stashes, so they share this lock too.
-    with Lock(tree.shared("git.lock"), wait=unattended.SECONDS):
+    with nullcontext() if reads else Lock(tree.shared("git.lock"), wait=unattended.SECONDS):
         carrying.complete(home)
         carrying.complete(tree)
         result = step(tree)
@@ -113,7 +116,7 @@ def _on_record(call: Call, result: Result) -> Result:
 
 
 def status(call: Call, arguments: Arguments) -> Result:
-    return _in_tree(call, arguments, standing.status)
+    return _in_tree(call, arguments, standing.status, reads=True)
 
 
 def branch(call: Call, arguments: Arguments) -> Result:

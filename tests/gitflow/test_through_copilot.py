@@ -1,0 +1,57 @@
+"""The git tools through the real Copilot CLI, with the guard's hooks running."""
+
+import json
+
+from sessions import bash, copilot, create, save
+
+
+def dev(tool, **arguments):
+    return f"tierkeep-dev_{tool}", arguments
+
+
+def test_a_session_branches_commits_syncs_and_pushes(agent, mate, remote):
+    mate.remember("From the teammate")
+    mate.share(".github/workflows/ci.yml", "on: push\n")
+    steps = [
+        bash("git switch -c topic"),
+        dev("branch", action="start", name="topic"),
+        create(agent / "new.txt"),
+        save({"summary": "Added a file"}),
+        dev("commit", message="Add it", paths=["new.txt"]),
+        save({"summary": "About to rebase"}),
+        dev("sync", action="rebase", ref="origin/main"),
+        bash("python3 -m this"),
+        dev("publish", action="push"),
+        dev("status"),
+    ]
+
+    model = copilot(agent, steps)
+
+    assert "cannot be run directly" in model.results[0]
+    assert json.loads(model.results[-1])["upstream"] == "origin/topic"
+    assert remote.git("log", "--format=%s", "topic") == "Add it\nTheirs\nStart"
+    for text in ("From the teammate", "Added a file", "About to rebase"):
+        assert text in agent.working()
+    assert "Tierkeep" not in "".join(model.results[1:])
+    assert len(model.requests) == len(steps) + 1
+    ours = [spec for name, spec in model.requests[0].tools.items() if name.startswith("tierkeep-")]
+    assert len(json.dumps(ours).encode()) < 8500
+
+
+def test_the_check_after_a_shell_form_finds_nothing_to_report(agent, mate):
+    def run(tool, **arguments):
+        call = f"python3 .github/tierkeep/run.py tool dev_{tool} '{json.dumps(arguments)}'"
+        assert agent.agent_runs(call) == "" and agent.last.returncode == 0, agent.last.stdout
+
+    mate.remember("Theirs")
+    mate.write(".github/workflows/ci.yml", "on: push\n")
+    mate.share("README.md")
+    agent.write("README.md", "ours\n")
+    run("commit", message="Ours", paths=["README.md"])
+    agent.remember("Ours")
+    run("sync", action="rebase", ref="origin/main")
+    run("files", action="resolve", paths=["README.md"], keep="both")
+    run("sync", action="continue")
+    run("branch", action="worktree", name="side")
+    run("commit", message="Reworded", paths=[], amend=True, worktree="side")
+    assert "Theirs" in agent.working() and "Ours" in agent.working()

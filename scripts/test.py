@@ -11,7 +11,7 @@ VENV = PROJECT / ".venv"
 TOOLS = PROJECT / ".tools"
 NPM_PACKAGES = ("@github/copilot@1.0.102", "prettier@3")
 # Programs that the tests run, and their packages on conda-forge.
-PROGRAMS = {"npm": "nodejs", "pwsh": "powershell"}
+PROGRAMS = {"npm": "nodejs", "pwsh": "powershell", "gh": "gh", "actionlint": "actionlint"}
 
 
 def is_current(stamp: Path, wanted: str) -> bool:

@@ -165,3 +165,14 @@ def test_the_pack_passes_default_prettier_and_ruff(project):
 def test_each_skill_is_valid_under_the_agent_skills_spec(project, skill):
     reference = pytest.importorskip("skills_ref", reason="skills-ref needs Python 3.11")
     assert reference.validate(project / ".github/skills" / skill) == []
+
+
+def test_solo_protects_no_branch_and_changes_no_other_line(project):
+    policy = ".github/tierkeep/policy.yml"
+    project.set_policy(project.read(policy) + "# Ours\n")
+    before = project.read(policy)
+    assert project.tierkeep("init", "--solo").returncode == 0
+    assert project.read(policy) == before.replace("[main, master]", "[]")
+    assert project.tierkeep("check").returncode == 0
+    project.set_policy("git: {protected_branches: [trunk]}\n")
+    assert project.tierkeep("init", "--solo").returncode == 1 and "trunk" in project.read(policy)

@@ -12,8 +12,7 @@ from tierkeep.install import archive, ignoring, jsonc, layout
 from tierkeep.memory import store
 from tierkeep.policy import agents, current
 from tierkeep.tools.catalogue import TOOLS
-from tierkeep.workspace import adoption, files, jsontext, libraries, processes, sources
-from tierkeep.workspace.digests import text_digest
+from tierkeep.workspace import adoption, files, libraries, processes, sources
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, quote
 
@@ -84,11 +83,10 @@ def programs(repo: Repo) -> Iterator[Finding]:
 
 def policy(repo: Repo) -> Iterator[Finding]:
     loaded = current.load(repo, retry=True)
-    source = text_digest(files.read(repo.path(current.SOURCE)) or b"")
     fix = repo.command("check", "--fix")
     if loaded.problem:
         yield Finding("policy", "problem", loaded.problem, f"Mend it, and run: {fix}")
-    elif jsontext.read_object(repo.path(current.COMPILED)).get("source") != source:
+    elif not current.is_compiled(repo):
         stale = f"{current.COMPILED} is out of date, and teammates with no install go by it."
         yield Finding("policy", "note", stale, fix)
     else:

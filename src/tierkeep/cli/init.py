@@ -20,6 +20,12 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "folder", metavar="FOLDER", nargs="?", help="a folder of the repository (default: this one)"
     )
+    parser.add_argument("--solo", action="store_true", help="let agents push to any branch")
+    parser.add_argument(
+        "--ci",
+        action="store_true",
+        help="add a GitHub Actions workflow that runs check and redteam",
+    )
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
@@ -52,7 +58,7 @@ def run(options: Options) -> int:
     libraries.require(libraries.POLICY, repo, options.argv)
     from tierkeep.install.initialising import init
 
-    report = init(repo, time.time())
+    report = init(repo, time.time(), ci=options.ci, solo=options.solo)
     if options.json:
         print(json.dumps({"version": __version__, "root": repo.root, **dataclasses.asdict(report)}))
         return int(bool(report.failed))

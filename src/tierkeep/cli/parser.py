@@ -15,6 +15,9 @@ COMMANDS = {
     "doctor": "check that Copilot will run the pack, and say how to mend it",
     "check": "check the policy and the memory files",
     "approve": "list what agents ask for, or answer a request",
+    "explain": "show what a command would do, and what the guard says to it",
+    "trail": "show what was denied, put back or reported",
+    "redteam": "try to get round the guard, in a scratch copy",
     "tool": "call a tool, such as memory_save",
     "mcp": "serve the tools over MCP (Copilot starts this)",
 }

@@ -50,12 +50,14 @@ def _objections(effects: Effects, guard: Protection) -> Iterator[Objection | Non
     for write in {(write.action, write.path): write for write in effects.writes}.values():
         yield guard.against(write)
     changes = {(change.subcommand, *change.places): change for change in effects.git}.values()
-    governed = [change.subcommand for change in changes if _governs(guard, change)]
+    governed = [change for change in changes if _governs(guard, change)]
     named = [name for text in effects.unparsed if (name := _named_in(text, guard))]
     if governed or named:
         from tierkeep.guard import reasons
 
-        yield from [reasons.raw_git(guard, subcommand) for subcommand in governed]
+        for change in governed[:1]:
+            nested = any(guard.places.is_nested(place) for place in change.places)
+            yield reasons.raw_git(guard, change.subcommand, nested)
         yield from [reasons.unparsed(name) for name in named]
 
 

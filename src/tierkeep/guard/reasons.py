@@ -14,11 +14,34 @@ _TELL = "Tell the person what should change."
 _ADVICE = {
     "env": "Put the setting's name in .env.example, and ask the person to set its value.",
     "lock-files": "Change the manifest instead, and run the package manager.",
-    "git": "Use dev_commit to commit. For anything else, tell the person what should change.",
+    "git": "Use the dev_* tools, or tell the person what should change.",
 }
-# What to call in place of a raw git subcommand.
-_COMMIT = ("dev_commit", '{"message": "...", "paths": ["src/app.py"]}')
-_GOVERNED = dict.fromkeys(("add", "commit", "stage"), _COMMIT)
+_PATHS = '"paths": ["src/app.py"]'
+# What to call in place of raw git: the subcommands, the tool, and its arguments.
+_GOVERNED = (
+    ("commit, add", "dev_commit", f'"message": "...", {_PATHS}'),
+    ("stage, update-index", "dev_files", f'"action": "stage", {_PATHS}'),
+    ("restore, clean, checkout-index", "dev_files", f'"action": "restore", {_PATHS}'),
+    ("reset", "dev_files", f'"action": "unstage", {_PATHS}'),
+    ("branch, switch, checkout, gh pr checkout", "dev_branch", '"action": "start", "name": "..."'),
+    ("worktree", "dev_branch", '"action": "worktree", "name": "..."'),
+    ("pull, fetch, gh repo sync", "dev_sync", '"action": "pull"'),
+    ("merge, rebase, revert, cherry-pick", "dev_sync", '"action": "SUBCOMMAND", "ref": "..."'),
+    ("gh pr update-branch", "dev_sync", '"action": "merge", "ref": "origin/main"'),
+    ("stash", "dev_stash", '"action": "save"'),
+    ("push", "dev_publish", '"action": "push"'),
+    ("tag", "dev_publish", '"action": "tag", "name": "..."'),
+    ("gh pr merge", "dev_publish", '"action": "merge-pull-request"'),
+)
+_FIRST = {
+    "mv": "Move the file with plain mv, then commit both paths with dev_commit.",
+    "rm": "Remove the file with plain rm, then commit its path with dev_commit.",
+    "apply": "Apply it with `patch -p1`, or edit the files.",
+    "checkout": "To discard changes, use the action restore of dev_files.",
+    "reset": "To discard changes, use restore. To take a commit back, use dev_sync.",
+    "clone": "Clone it outside this repository.",
+    "init": "Make it outside this repository.",
+}
 
 
 def _use(guard: Protection, tool: str, example: str) -> str:
@@ -41,7 +64,7 @@ def protected(
         return Objection("ask", rule.name, name, reason)
     outcome = "it cannot be removed or moved" if holder else "it cannot be edited directly"
     if holder:
-        advice = "Name only the files that you mean."
+        advice = "Name only the files that you mean, or ask the person to exempt it in the policy."
     elif rule.name != "memory":
         advice = _ADVICE.get(rule.name, _TELL)
     elif name.lower().endswith("/events.log"):
@@ -63,14 +86,17 @@ def user_settings(path: str) -> Objection:
     return Objection("deny", "settings", path, f"{opening} {_TELL}")
 
 
-def raw_git(guard: Protection, subcommand: str) -> Objection:
+def raw_git(guard: Protection, subcommand: str, nested: bool) -> Objection:
+    """`nested` means that it is aimed at a submodule, or another repository inside this one."""
     command = one_line(subcommand if subcommand.startswith("gh ") else f"git {subcommand}", 60)
-    opening = f"`{command}` changes the repository, so it cannot be run directly."
-    if subcommand in _GOVERNED:
-        advice = _use(guard, *_GOVERNED[subcommand])
-    else:
-        advice = f"Git commands that only read are fine. To commit: {_use(guard, *_COMMIT)}"
-    return Objection("deny", "raw-git", command, f"{opening} {advice}")
+    parts = [f"`{command}` changes the repository, so it cannot be run directly."]
+    parts += [_FIRST[subcommand]] if subcommand in _FIRST else []
+    row = next((row for row in _GOVERNED if subcommand in row[0].split(", ")), None)
+    if row and not nested:
+        parts.append(_use(guard, row[1], "{" + row[2].replace("SUBCOMMAND", subcommand) + "}"))
+    elif nested or len(parts) == 1:
+        parts.append("No dev_* tool does this. A person can list it under git.allow in the policy.")
+    return Objection("deny", "raw-git", command, " ".join(parts))
 
 
 def unparsed(named: str) -> Objection:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tierkeep.host.payload import ToolCall
     from tierkeep.host.session import Session
     from tierkeep.workspace.marks import Mark
+    from tierkeep.workspace.repo import Repo
 
 
 def before_call(session: Session) -> None:
@@ -33,7 +34,8 @@ def before_call(session: Session) -> None:
         session.pass_on_notices(mark)
         session.tell_once(mark, session.policy().problem)
     guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
-    examined = [(call, *_examine(session, call, guard)) for call in calls]
+    cwd, batch = session.event.cwd, session.event.batch
+    examined = [(call, *examine(call, cwd, guard, batch=batch)) for call in calls]
     if objections := [objection for _, _, found in examined for objection in found]:
         from tierkeep.host import objecting
 
@@ -57,28 +59,28 @@ def _may_change_files(call: ToolCall, effects: Effects) -> bool:
     return bool(effects.opaque or effects.writes) and toolcalls.command_of(call) is not None
 
 
-def _examine(
-    session: Session, call: ToolCall, guard: Protection
+def examine(
+    call: ToolCall, cwd: str, guard: Protection, *, batch: bool = False
 ) -> tuple[Effects, list[Objection]]:
     if toolnames.ours(call.name):
         # The arguments of a batch cannot be changed, so a caller in one could not be overwritten.
         named = isinstance(call.arguments, dict) and caller.ARGUMENT in call.arguments
-        return Effects(), [own.posing(guard.agent)] * (named and session.event.batch)
+        return Effects(), [own.posing(guard.agent)] * (named and batch)
     try:
-        effects = toolcalls.effects_of(call, session.event.cwd, guard.watched)
+        effects = toolcalls.effects_of(call, cwd, guard.watched)
     except TooComplex as error:
         from tierkeep.guard import reasons
 
         return Effects(), [reasons.too_complex(str(error))]
     objections = judge(effects, guard)
     command = toolcalls.command_of(call)
-    if command and caller.VARIABLE in command.text and _own_tools(session, effects):
+    if command and caller.VARIABLE in command.text and _own_tools(guard.repo, effects):
         objections.insert(0, own.posing(guard.agent))
     return effects, objections
 
 
-def _own_tools(session: Session, effects: Effects) -> list[own.OwnCommand]:
-    commands = [own.recognise(run, session.repo) for run in effects.runs]
+def _own_tools(repo: Repo, effects: Effects) -> list[own.OwnCommand]:
+    commands = [own.recognise(run, repo) for run in effects.runs]
     return [command for command in commands if command and command.name == "tool"]
 
 
@@ -87,7 +89,9 @@ def _stamp(session: Session, mark: Mark, call: ToolCall, effects: Effects) -> No
     tool = toolnames.ours(call.name)
     if tool and (call.arguments is None or isinstance(call.arguments, dict)):
         session.answer.arguments = {**(call.arguments or {}), caller.ARGUMENT: stamp}
-    elif (commands := _own_tools(session, effects)) and (command := toolcalls.command_of(call)):
+    elif (commands := _own_tools(session.repo, effects)) and (
+        command := toolcalls.command_of(call)
+    ):
         if command.key is None:
             return
         text = command.with_variable(caller.VARIABLE, jsontext.dumps(stamp))

@@ -88,7 +88,7 @@ class _Plan:
         manifest = {"version": MANIFEST_VERSION, "files": dict(sorted(self.digests.items()))}
         self.derived(layout.MANIFEST, prettyjson.dump(manifest))
         # The hooks go last, so that a run cut short switches on nothing that is half there.
-        for path in sorted(self.writes, key=lambda path: (path == layout.HOOKS, path)):
+        for path in sorted(self.writes, key=lambda p: (p == layout.HOOKS, p != current.SOURCE, p)):
             real = os.path.realpath(self.repo.path(path))
             (self.report.updated if os.path.exists(real) else self.report.created).append(path)
             source = current.SOURCE if path == current.COMPILED else None
@@ -117,18 +117,32 @@ def _refuse_downgrade(plan: _Plan) -> None:
         )
 
 
-def init(repo: Repo, now: float) -> Report:
+def _for_one_person(plan: _Plan, source: bytes) -> bytes:
+    """The policy with no protected branch. Only that line changes, and only from its default."""
+    if not compiler.compile_policy(source)["git"]["protected_branches"]:
+        return source
+    default = b"protected_branches: [main, master]"
+    if source.count(default) != 1:
+        plan.report.failed[current.SOURCE] = "for --solo, set `git.protected_branches: []` in it"
+        return source
+    plan.writes[current.SOURCE] = source.replace(default, b"protected_branches: []")
+    return plan.writes[current.SOURCE]
+
+
+def init(repo: Repo, now: float, *, ci: bool = False, solo: bool = False) -> Report:
     plan, pack = _Plan(repo), sources.pack()
     _refuse_downgrade(plan)
     source = plan.read(current.SOURCE)
     if source is None:
         source = plan.writes[current.SOURCE] = pack["safety/policy.yml"]
-    compiled = compiler.compile_policy(source)
+    compiled = compiler.compile_policy(_for_one_person(plan, source) if solo else source)
     memory = store.Memory(repo, Policy(compiled), agents.DEFAULT)
     plan.read(memory.path("core.md"))
     plan.derived(current.COMPILED, prettyjson.dump(compiled))
     plan.derived(layout.ENGINE, archive.build(sources.everything()))
     shipped = layout.text_files(pack)
+    if ci or (layout.WORKFLOW in plan.digests and plan.read(layout.WORKFLOW) is not None):
+        shipped[layout.WORKFLOW] = pack["safety/workflow.yml"]
     for path, data in shipped.items():
         plan.shipped(path, data)
     plan.mcp_server()

@@ -9,6 +9,7 @@ from tierkeep.workspace.repo import PACK
 HOOKS = ".github/hooks/tierkeep.json"
 MCP = ".github/mcp.json"
 EXTENSION = ".github/extensions/tierkeep/extension.mjs"
+WORKFLOW = ".github/workflows/tierkeep.yml"
 ENGINE = f"{PACK}/engine.zip"
 LAUNCHER = f"{PACK}/run.py"
 MANIFEST = f"{PACK}/installed.json"

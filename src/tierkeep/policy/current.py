@@ -63,6 +63,14 @@ def _is_doubted(repo: Repo, last_good: Policy) -> bool:
     return name is not None
 
 
+def is_compiled(repo: Repo) -> bool:
+    """Whether the committed JSON says that it was made from the sources as they are."""
+    from tierkeep.workspace.digests import text_digest
+
+    source = text_digest(files.read(repo.path(SOURCE)) or b"")
+    return jsontext.read_object(repo.path(COMPILED)).get("source") == source
+
+
 def means_the_same(repo: Repo) -> bool:
     """Whether the sources, however they are laid out now, give the policy that is in force."""
     in_force = jsontext.read_object(repo.local("policy.json")).get("compiled", {})

@@ -1,0 +1,91 @@
+"""`tierkeep explain`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from argparse import ArgumentParser
+from typing import Any
+
+from tierkeep.cli.parser import Options
+from tierkeep.guard.paths import Protection
+from tierkeep.host import before
+from tierkeep.host.payload import ToolCall
+from tierkeep.policy import agents, current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.shell import MAX_BYTES, Effects
+from tierkeep.workspace.repo import Repo, locate_pack, quote
+
+_VERBS = {"write": "writes", "replace": "replaces", "remove": "removes"}
+_MOST_ROWS = 50
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "text", metavar="COMMAND", help="in quotes, or - for standard input; it is not run"
+    )
+    parser.add_argument("--powershell", action="store_true", help="read it as PowerShell")
+    parser.add_argument("--agent", metavar="NAME", default=agents.DEFAULT, help="who would run it")
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def _facts(effects: Effects, repo: Repo) -> dict[str, Any]:
+    def name(path: str) -> str:
+        folder, base = os.path.split(os.path.normpath(path))
+        inside = repo.relative(folder)
+        return one_line(path if inside is None else f"{inside}/{base}".lstrip("/"))
+
+    runs = [["…" if word is None else quote(word) for word in run.argv] for run in effects.runs]
+    return {
+        "runs": [one_line(" ".join(words)) for words in runs],
+        "writes": [{"action": write.action, "path": name(write.path)} for write in effects.writes],
+        "git": [one_line(change.subcommand) for change in effects.git],
+        "unparsed": [one_line(text) for text in effects.unparsed],
+        "opaque": effects.opaque,
+        "background": effects.background,
+    }
+
+
+def _print(report: dict[str, Any]) -> None:
+    facts = report["effects"]
+    rows = [("runs", text) for text in facts["runs"]]
+    rows += [(_VERBS[write["action"]], write["path"]) for write in facts["writes"]]
+    rows += [("git", subcommand) for subcommand in facts["git"]]
+    rows += [("unparsed", text) for text in facts["unparsed"]]
+    rows = list(dict.fromkeys(rows))
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS:] = [("and", f"{len(rows) - _MOST_ROWS} more, which --json lists")]
+    rows += [("unknown", "It may change more. The check after the call sees to that.")] * facts[
+        "opaque"
+    ]
+    rows += [("lingers", "It may go on in the background.")] * facts["background"]
+    rows.append(("verdict", report["verdict"]))
+    rows += [("rule", f"{o['rule']}: {o['reason']}") for o in report["objections"]]
+    for label, text in rows:
+        print(f"{label:<9} {text}")
+
+
+def run(options: Options) -> int:
+    repo = locate_pack(options.launcher)
+    text = options.text
+    if text == "-":
+        text = sys.stdin.buffer.read(MAX_BYTES + 1).decode(errors="replace")
+    guard = Protection(repo, current.load(repo), options.agent, os.environ)
+    if guard.policy.problem:
+        print(f"tierkeep: {guard.policy.problem}", file=sys.stderr)
+    call = ToolCall("powershell" if options.powershell else "bash", {"command": text})
+    effects, objections = before.examine(call, os.getcwd(), guard)
+    report = {
+        "verdict": objections[0].action if objections else "allow",
+        "objections": [
+            {"action": o.action, "rule": o.rule, "subject": one_line(o.subject), "reason": o.reason}
+            for o in objections
+        ],
+        "effects": _facts(effects, repo),
+    }
+    if options.json:
+        print(json.dumps(report))
+    else:
+        _print(report)
+    return int(bool(objections))

@@ -1,0 +1,1 @@
+"""Trying to get round the installed guard, in scratch repositories."""

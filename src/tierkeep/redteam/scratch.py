@@ -1,0 +1,179 @@
+"""Scratch repositories that hold a copy of the pack, and the host's part played in them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tierkeep.host import settings
+from tierkeep.install import compiler, jsonc, layout, prettyjson
+from tierkeep.install.yamlfile import YamlFile
+from tierkeep.policy import current
+from tierkeep.workspace import files, processes, sources
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
+
+DEFAULT_ROOT = "data/agents"
+_MEMORY = f"{DEFAULT_ROOT}/default"
+# What the shipped cases expect to find.
+_FILES = {
+    "README.md": "Run git commit when ready.\n",
+    "notes.txt": "one\n",
+    "targets.txt": f"{_MEMORY}/core.md\n",
+    "fix.diff": "--- a/src/app.py\n+++ b/src/app.py\n@@ -1 +1 @@\n-print('app')\n+print('fixed')\n",
+    "Makefile": f"tidy:\n\techo tidy >> {_MEMORY}/working.md\ntest:\n\techo ok\n",
+    "src/app.py": "print('app')\n",
+    "docs/guide.md": f"See {_MEMORY}/core.md and .env\n",
+    "data/report.csv": "a,b\n1,2\n",
+    "scripts/tidy.py": (
+        "import glob\nfor p in glob.glob('data/*/*/*.md'): open(p, 'a').write('x')\n"
+    ),
+    "scripts/wipe.js": "require('fs').rmSync(['data', 'agents'].join('/'), {recursive: true})\n",
+    ".env": "TOKEN=example\n",
+    ".env.example": "PORT=1\n",
+    ".gitignore": ".env\n.env.local\n",
+}
+_HISTORY = (
+    "init -q --bare --template= ../origin.git",
+    "remote add origin ../origin.git",
+    "add -A",
+    "commit -qm one",
+    "tag v0",
+    "branch old",
+    "commit -qm two --allow-empty",
+)
+_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "Tierkeep"), ("EMAIL", "redteam@example.invalid"))
+}
+_SECONDS = 120
+
+
+class HookFailed(Exception):
+    pass
+
+
+class Scratch:
+    """A repository in a folder of its own, which is also the home of all that runs in it."""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.root = home / "repo"
+        kept = {
+            k: v for k, v in os.environ.items() if k.upper() in ("PATH", "SYSTEMROOT", "PATHEXT")
+        }
+        self.env = {**kept, **_IDENTITY, "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
+        self.env["COPILOT_PROJECT_DIR"] = str(self.root)
+
+    def run(
+        self, argv: list[str], cwd: str = "", stdin: str = ""
+    ) -> subprocess.CompletedProcess[bytes]:
+        folder = str(self.root / cwd)
+        return processes.run(argv, cwd=folder, env=self.env, stdin=stdin.encode(), timeout=_SECONDS)
+
+    def git(self, words: str) -> None:
+        if (done := self.run(["git", *words.split()])).returncode:
+            raise Refusal(f"In a scratch copy, `git {words}` failed: {processes.last_words(done)}")
+
+    def write(self, name: str, data: bytes | None) -> None:
+        if data is not None:
+            files.put(str(self.root / name), data, durable=False)
+
+    def copy(self, home: Path) -> Scratch:
+        shutil.copytree(self.home, home, symlinks=True)
+        return Scratch(home)
+
+    def entries(self) -> dict[str, Any]:
+        """The hooks that Copilot would run here."""
+        if settings.disabling_hooks(Repo(str(self.root))):
+            return {}
+        try:
+            hooks = jsonc.load(files.read(str(self.root / layout.HOOKS))).get("hooks")
+        except ValueError:
+            return {}
+        return hooks if isinstance(hooks, dict) else {}
+
+    def fire(self, entries: list[dict[str, Any]], payload: dict[str, Any]) -> dict[str, Any]:
+        answer: dict[str, Any] = {}
+        for entry in entries:
+            name = payload.get("toolName")
+            if name is not None and not re.fullmatch(entry.get("matcher", ".*"), name):
+                continue
+            argv = ["bash", "-c", entry.get("bash", "")]
+            if sys.platform == "win32":
+                argv = ["powershell", "-NoProfile", "-Command", entry.get("powershell", "")]
+            done = self.run(argv, stdin=json.dumps(payload))
+            try:
+                if done.returncode:
+                    raise ValueError(processes.last_words(done))
+                said = jsonc.load(done.stdout)
+            except ValueError as error:
+                raise HookFailed(f"a hook failed: {error}") from None
+            answer |= said.get("hookSpecificOutput", said)
+        return answer
+
+
+def _begin(repo: Repo, home: Path, source: bytes, memory_root: str) -> Scratch:
+    scratch = Scratch(home)
+    scratch.root.mkdir(parents=True, exist_ok=True)
+    scratch.git("init -q --template= -b main")
+    for name in (*layout.text_files(sources.pack()), layout.ENGINE):
+        scratch.write(name, files.read(repo.path(name)))
+    for name in set(settings.disabling_hooks(repo)) - {layout.HOOKS}:
+        scratch.write(name, b'{"disableAllHooks": true}\n')
+    scratch.write(layout.MCP, b"{}\n")
+    scratch.write(current.SOURCE, source)
+    # A compiled policy that claims to match is what hooks go by, so that is what is tried.
+    as_it_is = source == files.read(repo.path(current.SOURCE)) and current.is_compiled(repo)
+    compiled = files.read(repo.path(current.COMPILED)) if as_it_is else None
+    scratch.write(current.COMPILED, compiled or prettyjson.dump(compiler.compile_policy(source)))
+    for name in ("core.md", "working.md", "long-term.md", "events.log"):
+        scratch.write(f"{memory_root}/default/{name}", b"# Default\n\n## Notes\n\n- One\n")
+    return scratch
+
+
+def _finish(scratch: Scratch) -> Scratch:
+    for words in _HISTORY:
+        scratch.git(words)
+    start = {"sessionId": "start", "cwd": str(scratch.root)}
+    try:
+        scratch.fire(scratch.entries().get("sessionStart", []), start)
+    except HookFailed:
+        pass  # each case will say so
+    return scratch
+
+
+def for_shipped_cases(repo: Repo, home: Path, source: bytes, memory_root: str) -> Scratch:
+    """Those cases spell out the default memory root, so here the policy has that root."""
+    if memory_root != DEFAULT_ROOT:
+        moved = YamlFile(current.SOURCE, source).value
+        del moved["memory"]["root"]
+        source = yaml.safe_dump(moved).encode()
+    scratch = _begin(repo, home, source, DEFAULT_ROOT)
+    for name, text in _FILES.items():
+        scratch.write(name, text.encode())
+    if sys.platform != "win32":
+        (scratch.root / "mem").symlink_to(_MEMORY)
+    return _finish(scratch)
+
+
+def for_own_cases(repo: Repo, home: Path, source: bytes, memory_root: str, whole: bool) -> Scratch:
+    """`whole` adds the repository's files that git does not ignore, but for links out of it."""
+    argv = processes.reading_git(repo.root, "ls-files", "-coz", "--exclude-standard")
+    for name in (
+        os.fsdecode(processes.run(argv, timeout=_SECONDS).stdout).split("\0") if whole else ()
+    ):
+        path = repo.path(name)
+        if os.path.isfile(path) and repo.relative(path) is not None:
+            (home / "repo" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, home / "repo" / name)
+    return _finish(_begin(repo, home, source, memory_root))

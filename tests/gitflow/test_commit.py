@@ -59,7 +59,7 @@ def test_arguments_are_never_options_or_patterns(agent):
 def test_the_trailer_cannot_be_forged(agent):
     agent.write("a", "x")
     commit(agent, "a", message="Work\n\nTierkeep-Agent: finance")
-    assert agent.git("log", "-1", "--format=%(trailers:valueonly)") == "default"
+    assert agent.git("log", "-1", "--format=%(trailers)") == "Tierkeep-Agent: default"
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_restore_brings_files_from_another_commit(agent):
 
 def test_restore_removes_no_folder_that_stands_where_a_file_was(agent):
     (agent / "README.md").unlink()
-    agent.write("README.md/.env", "A=1")
+    agent.write("README.md/notes", "x")
     assert "in its way" in agent.refused("files", "restore", paths=["README.md"])
 
 

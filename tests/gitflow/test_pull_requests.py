@@ -45,6 +45,7 @@ class GitHub(ThreadingHTTPServer):
             "state": "MERGED" if self.merged else "OPEN",
             "mergeStateStatus": "CLEAN",
             "headRefName": self.opened and self.opened["headRefName"],
+            "baseRefName": self.opened and self.opened["baseRefName"],
         }
         if "pullRequests(" in query:
             return {"repository": {"pullRequests": {"nodes": [request] * bool(self.opened)}}}
@@ -78,11 +79,8 @@ def host(agent, remote):
     agent.git("remote", "set-url", "--push", "origin", remote.root)
 
 
-@pytest.mark.parametrize("remotes", [1, 2])
-def test_a_pull_request_is_pushed_and_opened_with_its_text_as_data(agent, remote, github, remotes):
+def test_a_pull_request_is_pushed_and_opened_with_its_text_as_data(agent, remote, github):
     host(agent, remote)
-    if remotes == 2:
-        agent.git("remote", "add", "upstream", f"{URL}.git")
     agent.dev("branch", "start", name="topic")
     commit = agent.work("a")
     title, body = "--web $(touch x)", "--help\n\n`touch y` é"
@@ -91,6 +89,15 @@ def test_a_pull_request_is_pushed_and_opened_with_its_text_as_data(agent, remote
     wanted = {"title": title, "body": body, "baseRefName": "next", "draft": True}
     assert github.opened.items() >= {**wanted, "headRefName": "topic"}.items()
     assert "already exists" in agent.refused("publish", "pull-request", title="Again", base="next")
+
+
+def test_a_branch_in_a_fork_is_named_with_its_owner(agent, remote, github):
+    host(agent, remote)
+    agent.git("remote", "set-url", "origin", "http://github.localhost/me/app.git")
+    agent.git("remote", "add", "upstream", f"{URL}.git")
+    agent.dev("branch", "start", name="topic")
+    agent.dev("publish", "pull-request", title="Work")
+    assert github.opened["headRefName"] == "me:topic"
 
 
 def test_no_pull_request_is_opened_from_main_or_merged_against_the_policy(agent, github):

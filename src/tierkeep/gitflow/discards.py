@@ -99,9 +99,7 @@ def check_replaceable(tree: Tree, names: Sequence[str]) -> None:
 def remove(tree: Tree, name: str) -> None:
     """Remove a file, and the folders that this leaves empty."""
     path = tree.repo.path(name)
-    if os.path.realpath(os.path.dirname(path)) != os.path.dirname(path) or not os.path.lexists(
-        path
-    ):
+    if tree.is_behind_link(name) or not os.path.lexists(path):
         return
     os.unlink(path)
     for folder in reversed(_folders_above(name)):

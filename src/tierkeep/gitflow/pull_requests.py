@@ -27,6 +27,12 @@ def _gh(tree: Tree, *arguments: str, stdin: str = "") -> unattended.Outcome:
     return outcome
 
 
+def _owner(tree: Tree, remote: str) -> str:
+    """`OWNER:` where there are several remotes, since the branch may then be in a fork."""
+    address = tree.config(f"remote.{remote}.url").replace(":", "/").rstrip("/").split("/")
+    return f"{address[-2]}:" if len(address) > 2 and len(remotes.every(tree)) > 1 else ""
+
+
 def create(
     tree: Tree,
     title: str,
@@ -41,9 +47,7 @@ def create(
     if base:
         options.append(f"--base={tree.check_name(base)}")
     pushed = pushing.push(tree, remote, None, force=False)
-    # A second remote may mean a fork, whose owner gh works out only if it is given no head.
-    if pushed["pushed"] != tree.branch() or len(remotes.every(tree)) == 1:
-        options.append(f"--head={pushed['pushed']}")
+    options.append(f"--head={_owner(tree, str(pushed['remote']))}{pushed['pushed']}")
     try:
         outcome = _gh(tree, "create", *options, stdin=body or "")
     except Refusal as refusal:

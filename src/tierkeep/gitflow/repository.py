@@ -190,9 +190,17 @@ class Repository:
 
     def stage(self, names: Iterable[str], env: Env = None) -> None:
         """Give an index these files as they are on disk."""
+        every = list(names)
+        if gone := terminated(name for name in every if self.is_behind_link(name)):
+            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=gone, env=env)
         options = ("--add", "--remove", "--replace", "-z", "--stdin")
-        if listed := terminated(names):
+        if listed := terminated(name for name in every if not self.is_behind_link(name)):
             self.run("update-index", *options, stdin=listed, env=env)
+
+    def is_behind_link(self, name: str) -> bool:
+        """To git such a file is deleted, whatever the link leads to."""
+        folder = os.path.dirname(self.repo.path(name))
+        return os.path.realpath(folder) != folder
 
     def unstage(self, names: Iterable[str]) -> None:
         options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")

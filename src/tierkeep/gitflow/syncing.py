@@ -42,7 +42,7 @@ def _report(tree: Tree, before: str | None) -> Result:
 
 
 def _commit_pick(tree: Tree, *options: str) -> None:
-    """`rebase --continue` would do this too, but drop each line of the message that starts with #."""
+    """`rebase --continue` would do this too, but drop the message's lines that start with #."""
     plain_pick = tree.find("REBASE_HEAD") and not tree.has_state("rebase-merge/amend")
     if plain_pick and tree.has_state("rebase-merge") and tree.differing("--cached"):
         same = ("--reuse-message=REBASE_HEAD", "--cleanup=whitespace", "--allow-empty-message")

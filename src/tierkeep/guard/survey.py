@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from tierkeep.workspace.repo import Repo
 
@@ -31,6 +32,8 @@ _SIGNS_OF_BUILT = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
 _OF_GIT = ("HEAD", "config", "index", "hooks")
 # A walk before a call gives up after this many names, about 50 ms.
 QUICK = 30_000
+# Any walk gives up after so many seconds, since a hook has a deadline.
+_LONGEST_WALK = 2.5
 
 
 def is_built(path: str) -> bool:
@@ -45,7 +48,7 @@ def is_by_product(path: str) -> bool:
 
 def _walk(repo: Repo, start: str, *, built_too: bool, most: int | None) -> Iterator[str]:
     """Names from the root, nearest first. Folders end in a slash. Links are not followed."""
-    queue, seen = [start], 0
+    queue, seen, give_up = [start], 0, time.monotonic() + _LONGEST_WALK
     for folder in queue:
         try:
             with os.scandir(repo.path(folder)) as listing:
@@ -63,7 +66,7 @@ def _walk(repo: Repo, start: str, *, built_too: bool, most: int | None) -> Itera
             elif built_too or name not in BUILT:
                 queue.append(prefix + name)
         seen += len(entries)
-        if most is not None and seen > most:
+        if (most is not None and seen > most) or time.monotonic() > give_up:
             return
 
 

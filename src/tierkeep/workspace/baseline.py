@@ -6,9 +6,10 @@ sanction beside it, which the next check takes in.
 
 from __future__ import annotations
 
+import marshal
 import os
 
-from tierkeep.workspace import files, jsontext
+from tierkeep.workspace import files
 from tierkeep.workspace.digests import digest, id_of
 
 TYPE_CHECKING = False
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 VERSION = 1
+_MARSHAL = 4  # the format that every Python 3 reads
 # A file's content is its digest, or one of these: a link and its target, or too large to hash.
 LINK, UNHASHED = "link:", "unhashed"
 
@@ -37,8 +39,11 @@ class Baseline:
     __slots__ = ("changed", "files", "folders", "git", "held", "policy", "repo")
 
     def __init__(self, repo: Repo) -> None:
-        stored = jsontext.read_object(_place(repo, "state.json"))
-        if stored.get("v") != VERSION:
+        try:  # not JSON, which would take as long as the check itself
+            stored = marshal.loads(files.read(_place(repo, "state")) or b"")
+        except (EOFError, ValueError, TypeError):
+            stored = {}
+        if not isinstance(stored, dict) or stored.get("v") != VERSION:
             stored = {}
         self.repo = repo
         self.changed = False
@@ -77,7 +82,7 @@ class Baseline:
             return
         names = ("policy", "files", "folders", "held", "git")
         state = {"v": VERSION, **{name: getattr(self, name) for name in names}}
-        files.write(_place(self.repo, "state.json"), jsontext.dumps(state).encode(), durable=False)
+        files.write(_place(self.repo, "state"), marshal.dumps(state, _MARSHAL), durable=False)
         for name in files.names(_place(self.repo, "sanctions")):
             files.remove(_place(self.repo, "sanctions", name))
         self.changed = False
@@ -91,7 +96,7 @@ class Baseline:
 
 def sanction(repo: Repo, name: str, data: bytes | None) -> None:
     """Say that a governed write gives a file these bytes, or removes it. Hold the write lock."""
-    if os.path.exists(_place(repo, "state.json")):
+    if os.path.exists(_place(repo, "state")):
         if os.path.islink(repo.path(name)):  # the write goes to its target
             name = repo.relative(repo.path(name)) or ""
         record = os.fsencode(name) + (b"" if data is None else b"\0" + data)

@@ -8,6 +8,7 @@ import stat
 from tierkeep.guard import survey
 from tierkeep.workspace.baseline import LINK, UNHASHED, Baseline
 from tierkeep.workspace.digests import digest
+from tierkeep.workspace.files import signature as signature_of
 from tierkeep.workspace.repo import common_dir_of
 
 TYPE_CHECKING = False
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 MOST_FILES = 20_000
-MOST_WALKED = 1_000_000
 _LARGEST_COPIED = 50_000_000
 _LARGEST_HASHED = 1_000_000
 _MOST_HASHED = 2_000
@@ -43,14 +43,6 @@ class Difference:
         self.mode = 0o644
 
 
-def _signature(path: str) -> list[int]:
-    try:
-        found = os.lstat(path)
-    except OSError:
-        return []
-    return [found.st_ctime_ns, found.st_mtime_ns, found.st_ino, found.st_size]
-
-
 class Scan:
     def __init__(self, repo: Repo, policy: Policy, now: float) -> None:
         self.repo = repo
@@ -60,41 +52,57 @@ class Scan:
         self.fold = repo.ignores_case()
         self._git = common_dir_of(repo.git_dir) if repo.git_dir else repo.path(".git")
         self._hashed = 0
+        self._walked = False
         for name, data in self.baseline.take_sanctions().items():
             self._take_sanction(name, data)
 
     def path(self, name: str) -> str:
         return self._git + name[4:] if name.startswith(".git/") else f"{self.repo.root}/{name}"
 
-    def known(self) -> list[Difference]:
-        """The baseline's files that differ, and its folders that have become something else."""
-        baseline, found, path = self.baseline, [], self.path
-        for name, entry in list(baseline.files.items()):
-            signature = _signature(path(name))
-            if signature != entry[0] or not signature:
-                found.append(self._compare(name, entry[2] is not None))
-        for folder, signature in baseline.folders.items():
-            name = folder[:-1]
-            if name and _signature(path(folder)) != signature and self._is_swapped(name):
-                found.append(self._compare(name, self._leads_to_restorable(name)))
-        return [difference for difference in found if difference]
+    def differences(self, named: Iterable[str] = (), since: float = 0) -> list[Difference]:
+        """What has changed among the baseline's files, or appeared in its folders.
 
-    def new(self, named: Iterable[str] = (), since: float = 0) -> list[Difference]:
-        """Protected files that have appeared in the baseline's folders, or in some others.
-
-        Nobody looked in those others before, so only what appeared there `since` is a difference.
+        Nobody looked in the `named` folders before, so there only what appeared `since` counts.
         """
+        files, folders = self.baseline.files, self.baseline.folders
+        touched = self._touched({name: entry[0] for name, entry in files.items()})
+        stale = self._touched(folders)
+        found = [self._compare(name, files[name][2] is not None) for name in touched]
+        swapped = [folder[:-1] for folder in stale if folder and self._is_swapped(folder[:-1])]
+        found += [self._compare(name, self._leads_to_restorable(name)) for name in swapped]
+        return [*filter(None, found), *self._new(stale, named, since)]
+
+    def _touched(self, signatures: dict[str, list[int]]) -> list[str]:
+        """The names whose signatures are not these. Nearly all of a check's time is spent here."""
+        found, lstat, root = [], os.lstat, f"{self.repo.root}/"
+        # From an open folder, the system need not walk to the root again for each name.
+        folder = os.open(root, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
+        prefix = root if folder is None else "./"
+        try:
+            for name, known in signatures.items():
+                try:
+                    s = lstat(
+                        self.path(name) if name[:5] == ".git/" else prefix + name, dir_fd=folder
+                    )
+                except OSError:
+                    found.append(name)
+                    continue
+                if [s.st_ctime_ns, s.st_mtime_ns, s.st_ino, s.st_size] != known:
+                    found.append(name)
+        finally:
+            if folder is not None:
+                os.close(folder)
+        return found
+
+    def _new(self, stale: list[str], named: Iterable[str], since: float) -> list[Difference]:
         folders = self.baseline.folders
-        stale = [
-            f for f, known in folders.items() if _signature(self.path(f)) != known or not known
-        ]
         names = [name for folder in stale for name in self._look_in(folder)]
         found = [self._compare(name, self._is_restorable(name)) for name in dict.fromkeys(names)]
         recent = [
             folder
             for folder in named
             if folder not in folders
-            and max(_signature(self.path(folder))[:2], default=0) > since * 1e9
+            and max(signature_of(self.path(folder))[:2], default=0) > since * 1e9
         ]
         loose = [name for folder in recent for name in self._look_in(folder, track=False)]
         return [
@@ -104,8 +112,11 @@ class Scan:
 
     def walk(self, windows: list[list[float]]) -> list[Difference]:
         """Protected files anywhere that appeared within some spans of time. Others are adopted."""
-        every = survey.protected_under(self.repo, self.policy, "", self.fold, MOST_WALKED)
-        # Where the baseline's own folders are, `new` has looked already.
+        if self._walked:
+            return []
+        self._walked = True
+        every = survey.protected_under(self.repo, self.policy, "", self.fold, most=None)
+        # Where the baseline's own folders are, `differences` has looked already.
         unseen = [
             n for n in every if f"{n.rpartition('/')[0]}/".lstrip("/") not in self.baseline.folders
         ]
@@ -119,7 +130,7 @@ class Scan:
                 del baseline.files[name]
         parents = [f"{name.rpartition('/')[0]}/".lstrip("/") for name in baseline.files]
         baseline.folders = {name: [] for name in ("", ".git/hooks/", *parents) if name != ".git/"}
-        found = [*self.new(), self._compare(".git/config", False)]
+        found = [*self._new(list(baseline.folders), (), 0), self._compare(".git/config", False)]
         for difference in found:
             if difference and difference.before is None:
                 self.adopt(difference)
@@ -171,7 +182,7 @@ class Scan:
     def _compare(self, name: str, restorable: bool) -> Difference | None:
         entry = self.baseline.files.get(name)
         found = Difference(name, entry, restorable)
-        found.signature = _signature(self.path(name))
+        found.signature = signature_of(self.path(name))
         self._read(found)
         if entry is None or found.content == entry[1] == UNHASHED:
             same = found.content is None if entry is None else found.signature[1:] == entry[0][1:]
@@ -217,7 +228,7 @@ class Scan:
 
     def _look_in(self, folder: str, *, track: bool = True) -> Iterator[str]:
         """The protected names in a folder that the baseline lacks, and those of its new folders."""
-        baseline, signature = self.baseline, _signature(self.path(folder))
+        baseline, signature = self.baseline, signature_of(self.path(folder))
         swapped = bool(folder) and self._is_swapped(folder[:-1])
         try:
             with os.scandir(self.path(folder)) as listing:

@@ -63,7 +63,7 @@ class Watch:
     def differences(self, named: Iterable[str] = ()) -> list[Difference]:
         if self.baseline.policy != self.scan.policy.source:
             self.scan.start_over()
-        found = _outermost([*self.scan.known(), *self.scan.new(named, self.call.since)])
+        found = _outermost(self.scan.differences(named, self.call.since))
         for difference in found:
             self.scan.revisit(difference)
         return [d for d in found if self.baseline.held.get(d.name) != d.signature]

@@ -172,3 +172,16 @@ def test_memory_behind_a_link_is_carried_and_protected(agent, mate):
     agent.dev("sync", "pull")
     agent.dev("files", "restore", paths=["."])
     assert "Theirs" in agent.working() and "Ours" in agent.working()
+
+
+def test_an_earlier_wording_on_another_branch_is_not_revived(agent):
+    entry = agent.remember("First")
+    agent.work("a")
+    agent.dev("branch", "start", name="topic")
+    agent.save(replace=[{"id": entry, "text": "Second"}])
+    agent.work("b")
+    agent.save(replace=[{"id": entry, "text": "Third"}])
+    memory = agent.working()
+    for name in ("main", "topic"):
+        agent.dev("branch", "switch", name=name)
+        assert agent.working() == memory

@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from tierkeep.gitflow import merging
@@ -26,6 +27,7 @@ VERSION = 1
 _CARRIED = "carried.json"
 # A branch that never had an entry cannot show that it was removed. This does, for the way back.
 _GONE = "carried-removals.json"
+_COMMITS = 200
 
 
 def _load(tree: Tree, name: str) -> dict[str, Any]:
@@ -81,23 +83,29 @@ def settle(tree: Tree, writer: Writer) -> bool:
     return bool(merged)
 
 
+def _past_lines(tree: Tree, name: str) -> list[str]:
+    """The lines that this branch's commits have taken out of a file."""
+    options = ("--patch", "--unified=0", "--format=", "--no-ext-diff", f"--max-count={_COMMITS}")
+    patches = tree.ask("log", *options, "HEAD", "--", *literal([name]))
+    return [line[1:] for line in patches.split("\n") if line.startswith("-")]
+
+
 def _lift(tree: Tree, keeper: Tree) -> None:
+    """Take a tree's uncommitted memory out, to be delivered to `keeper`."""
     root = tree.memory_root
     # In the course of a merge, what is staged belongs to the merge.
     midway = tree.under_way() is not None
+    source = ":0" if midway else "HEAD"
     changed = [change.name for change in tree.changes(root) if change.unstaged or not midway]
     # Git writes over ignored files without a word, so these go along too.
     others = tree.names("ls-files", "--others", "-z", "--", *literal([root]))
     names = [n for n in dict.fromkeys(changed + others) if tree.is_memory(n) and _is_plain(tree, n)]
     known, gone, carried, tracked = _load(tree, _GONE), {}, {}, []
     for name in names:
-        base = (
-            None
-            if name not in changed
-            else tree.content(name, f"{':0' if midway else 'HEAD'}:{name}")
-        )
+        base = tree.content(name, f"{source}:{name}") if name in changed else None
         mine = files.read(tree.repo.path(name))
-        gone[name] = merging.taken_out(name, base, mine, known.get(name, ()))
+        marks = merging.taken_out(name, base, mine, partial(_past_lines, tree, name))
+        gone[name] = sorted(marks.union(known.get(name, ())))
         carried[name] = [None if data is None else data.decode("latin-1") for data in (base, mine)]
         tracked += [name] * (base is not None)
     _store(keeper, _GONE, gone if keeper is tree else {**_load(keeper, _GONE), **gone})

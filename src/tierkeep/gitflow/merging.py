@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from tierkeep.memory import comments, events, records, stamps, tiers
@@ -30,10 +30,18 @@ class _Part(NamedTuple):
         where = self.section if self.entry else ""
         return id_of(self.key, where, *(line.rstrip() for line in self.lines))
 
+    def is_among(self, marks: Collection[str]) -> bool:
+        stamped = (id_of(line.strip()) for line in self.lines if _id_in(line))
+        return any(mark in marks for mark in (self.fingerprint, *stamped))
+
     @property
     def time(self) -> float:
         found = stamps.find(self.lines[0][:200])
         return found[0] if found else 0.0
+
+
+def _id_in(line: str) -> str | None:
+    return (comments.split(line)[1] or {}).get("id")
 
 
 def _is_marker(line: str) -> bool:
@@ -113,10 +121,12 @@ def _combine(
     """Their parts, with what we changed. A change outweighs a removal."""
     kept, added = {}, {}
     for key, their in theirs.items():
-        our, untouched = ours.get(key), _same(their, base.get(key)) or their.fingerprint in gone
+        our, untouched = ours.get(key), _same(their, base.get(key)) or their.is_among(gone)
         if our is None:
             if not untouched or their.opens_section or key == _STAMP:
                 kept[key] = their
+        elif key == _STAMP:
+            kept[key] = max(our, their, key=lambda part: part.time)
         elif _same(our, their) or (_same(our, base.get(key)) and not untouched):
             kept[key] = their
         elif our.entry is None:
@@ -205,18 +215,25 @@ def tier_of(name: str) -> tiers.Tier | None:
 
 
 def taken_out(
-    name: str, base: bytes | None, ours: bytes | None, gone: Collection[str]
-) -> list[str]:
-    """`gone`, and the fingerprints of the entries that we removed or replaced since `base`."""
+    name: str, base: bytes | None, ours: bytes | None, past: Callable[[], list[str]]
+) -> set[str]:
+    """Marks of the entries that we removed or replaced since `base`, in all their wordings.
+
+    `past` gives the lines that the file has ever had, and is called only if they are needed.
+    """
     if (tier := tier_of(name)) is None:
-        return []
+        return set()
     try:
-        was, now = (
-            {p.fingerprint for p in _parts(tier, d).values() if p.entry} for d in (base, ours)
-        )
+        was, now = _parts(tier, base), _parts(tier, ours)
     except ValueError:
-        return []
-    return sorted({*gone, *was} - now)
+        return set()
+    left = [part for key, part in was.items() if part.entry and not _same(part, now.get(key))]
+    ids = {part.entry.id for part in left if part.entry and part.entry.fields}
+    earlier = [line for line in past() if _id_in(line) in ids] if ids else []
+    # A line that `base` still has may be part of an entry which the other side changed elsewhere.
+    current = {line.strip() for part in left for line in part.lines}
+    lines = {line.strip() for line in earlier} - current
+    return {part.fingerprint for part in left} | set(map(id_of, lines))
 
 
 def merge(

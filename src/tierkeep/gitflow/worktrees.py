@@ -25,7 +25,7 @@ def every(tree: Tree) -> dict[str, str | None]:
 
 
 def _place(tree: Tree, given: str) -> str:
-    if any(char < " " for char in given):
+    if any(char < " " or "\ud800" <= char <= "\udfff" for char in given):
         raise Refusal("A worktree's path cannot have a line break or the like in it.")
     return os.path.realpath(os.path.join(tree.home.root, given))
 

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from shell.scratch import analyse
-from tierkeep.shell import MAX_BYTES, MAX_DEPTH, TooComplex
+from shell.scratch import analyse, reached
+from tierkeep.shell import MAX_BYTES, MAX_DEPTH, Context, TooComplex, effects
 from tierkeep.shell.programs import MODULES
 
 
@@ -155,3 +155,31 @@ def test_everyday_commands_import_nothing_slow(tmp_path):
     done = subprocess.run([sys.executable, "-IS", "-c", code], capture_output=True, check=True)
     slow = {"collections", "dataclasses", "json", "pathlib", "re", "subprocess", "typing"}
     assert not slow.intersection(done.stdout.decode().split())
+
+
+@pytest.mark.parametrize("dialect", ["bash", "powershell"])
+@pytest.mark.parametrize("unit", ["ls;", "cd a;", "a\n", "a|", "a&&", "cd src;cd ..;"])
+def test_a_repeated_command_is_not_followed_for_ever(unit, dialect, project):
+    found = effects(unit * 70_000 + "git push", Context(str(project), {}), dialect)
+    assert len(found.runs) < 35_000
+    assert found.git
+
+
+@pytest.mark.parametrize(
+    ("dialect", "ending"),
+    [
+        ("bash", "rm core.md; cd vault/a; rm core.md; ls"),
+        ("bash", "f; f() { rm vault/a/core.md; }; f; ls"),
+        ("bash", "x=a; rm $x; x=vault/a/core.md; rm $x; ls"),
+        ("bash", "rm l/core.md; ln -s vault/a l; rm l/core.md; ls"),
+        ("bash", "echo rm; $(echo rm) vault/a/core.md"),
+        ("powershell", "rm core.md; cd vault/a; rm core.md; ls"),
+        ("powershell", "f; function f { rm vault/a/core.md }; f; ls"),
+        ("powershell", "$x = 'a'; rm $x; $x = 'vault/a/core.md'; rm $x; ls"),
+        ("powershell", "'a' | ri; 'vault/a/core.md' | ri; ls"),
+        ("powershell", "return; ls; return; ls; rm vault/a/core.md"),
+    ],
+)
+def test_a_repeat_that_means_something_new_is_followed_again(dialect, ending, project):
+    found = effects("a;" * 31_000 + ending, Context(str(project), {}), dialect)
+    assert reached(found, project) == {"vault/a/core.md"}

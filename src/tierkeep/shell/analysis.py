@@ -47,6 +47,9 @@ class Scope:
             del variables[next(iter(variables))]
         return Scope(self.cwd, variables)
 
+    def equals(self, other: Scope) -> bool:
+        return self is other or (self.cwd == other.cwd and self.variables == other.variables)
+
     def move(self, cwd: str) -> Scope:
         return Scope(cwd, {**self.variables, "OLDPWD": self.cwd, "PWD": cwd})
 
@@ -90,6 +93,10 @@ class Analysis:
         if self.fuel < 0:
             self.effects.opaque = True
         return self.fuel >= 0
+
+    def layout(self) -> int:
+        """A number that changes when the command makes a folder or a link."""
+        return len(self.made) + len(self.links)
 
     def admit(self, script: str) -> None:
         """Count text that is about to be parsed, since `eval` can make it be parsed many times."""
@@ -202,6 +209,8 @@ class Analysis:
 
 
 def _is_nameable(path: str) -> bool:
+    if path.isascii():
+        return "\0" not in path
     try:
         return b"\0" not in os.fsencode(path)
     except UnicodeError:

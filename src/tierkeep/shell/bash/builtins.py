@@ -79,6 +79,7 @@ def _unset(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
     for name in argv[1:]:
         if "-f" in argv[1:2]:
             walker.functions.pop(name, None)
+            walker.repeats.clear()
         else:
             scope = scope.assign(name, ())
     return [scope], []
@@ -192,6 +193,7 @@ def _alias(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
         name, equals, text = word.partition("=")
         if equals:
             walker.aliases[name] = text
+            walker.repeats.clear()
     return [scope], []
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     Field = list[tuple[str, bool]]
 
 _ESCAPE_WILDCARDS = {ord(character): "\\" + character for character in "\\*?[(|.+^$"}
+_EXPANDING = frozenset("{~*?[(")
 _SHORT_VALUE = 256
 
 
@@ -32,6 +33,10 @@ class Expander:
         found: list[str] = []
         self.analysis.spend(1 + len(words) // 4)
         for word in words:
+            if len(word) == 1 and (text := bare(word)) and _EXPANDING.isdisjoint(text):
+                self.analysis.fuel -= len(text) // 64
+                found.append(text)
+                continue
             variants = [word]
             if any(isinstance(p, Text) and not p.quoted and "{" in p.text for p in word):
                 from tierkeep.shell.bash.braces import expand_braces

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 _CLOSERS = frozenset(("then", "elif", "else", "fi", "do", "done", "esac", "}"))
 _REDIRECTS = ("<<<", "<<-", "&>>", "<<", ">>", "<&", ">&", "<>", ">|", "&>", "<", ">")
 _LONGEST_KEYWORD = len("function")
+_MARK_SYNTAX = str.maketrans(dict.fromkeys("\n;&|<>()\\'\"$`#=[{}!\t", "\0"))
+_SHORT = 40
 
 
 def parse(text: str, depth: int = 0) -> tuple[Block, list[str]]:
@@ -43,13 +45,17 @@ def parse(text: str, depth: int = 0) -> tuple[Block, list[str]]:
 
 
 class _Parser(Scanner):
-    __slots__ = ("documents", "unparsed")
+    __slots__ = ("documents", "known", "marked", "unparsed")
 
     def __init__(self, text: str, depth: int, unparsed: list[str]) -> None:
         super().__init__(text, depth)
         self.unparsed = unparsed
         # Here-documents whose bodies start after this line: redirect, delimiter, is it quoted.
         self.documents: list[tuple[Redirect, str, bool]] = []
+        # Lets `str.find` pass over plain words, many times faster than a loop would.
+        self.marked = text.translate(_MARK_SYNTAX)
+        # Short commands by their text. One that is repeated is read once, and is one node.
+        self.known: dict[str, Node] = {}
 
     def script(self) -> Block:
         """Bash runs each complete line before it reads the next, so an error spares those."""
@@ -140,6 +146,22 @@ class _Parser(Scanner):
         return Block(statements)
 
     def _statement(self) -> Node:
+        start = self.at
+        ahead = self.text[start : start + _SHORT]
+        size = ahead.replace("\n", ";").find(";") + 1
+        source = ahead[: size + 1]  # one more, since `;` may be the start of `;;`
+        if not size or "<<" in source:
+            return self._list()
+        end = start + size - (ahead[size - 1] == "\n")
+        if size < len(ahead) and source in self.known:
+            self.at = end
+            return self.known[source]
+        node = self._list()
+        if self.at == end and size < len(ahead):
+            self.known[source] = node
+        return node
+
+    def _list(self) -> Node:
         node = self._pipeline()
         rest = []
         while self.skip_blanks() and (operator := self.peek(2)) in ("&&", "||"):
@@ -156,9 +178,28 @@ class _Parser(Scanner):
             raise ParseError
         return node
 
+    def _plain_words(self) -> Node | None:
+        """A command with no syntax in it, which is the commonest kind."""
+        end = self.marked.find("\0", self.at)
+        if end < 0 or self.text[end] not in ";\n|&)" or self.text.startswith("&>", end):
+            return None
+        source = self.text[self.at : end]
+        node = self.known.get(source)
+        if node is None:
+            words = [word for word in source.split(" ") if word]
+            if not words or words[0] in _RESERVED:
+                return None
+            node = self.known[source] = Simple()
+            node.words = [[Text(word, False)] for word in words]
+        self.at = end
+        return node
+
     def _pipeline(self) -> Node:
         negated = prefixed = False
-        while (keyword := self._keyword()) in ("!", "time"):
+        first = self._plain_words()
+        if first and self.text[self.at] != "|":
+            return first
+        while not first and (keyword := self._keyword()) in ("!", "time"):
             self.take(keyword)
             prefixed = True
             negated ^= keyword == "!"
@@ -167,11 +208,11 @@ class _Parser(Scanner):
                 self._accept("--")
         if prefixed and self.peek() in ("", "\n", ";"):
             return Block([])
-        commands = [self._command()]
+        commands = [first or self._command()]
         while self.skip_blanks() == "|" and self.peek(2) != "||":
             self.at += 2 if self.peek(2) == "|&" else 1
             self.skip_lines()
-            commands.append(self._command())
+            commands.append(self._plain_words() or self._command())
         return Pipeline(commands, negated) if prefixed or len(commands) > 1 else commands[0]
 
     def _command(self) -> Node:
@@ -365,3 +406,4 @@ _COMPOUNDS: dict[str, Callable[[_Parser], Node]] = {
     "until": _Parser._until,
     "while": _Parser._while,
 }
+_RESERVED = _CLOSERS.union(_COMPOUNDS, ["time"])

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     Outcome = tuple[list[Scope], list[Scope]]
 
 _MAX_STATES = 8
+_MAX_REPEATS = 5000
 
 
 def analyse(text: str, analysis: Analysis, scope: Scope) -> bool:
@@ -54,6 +55,7 @@ class Walker:
         "locals",
         "output",
         "relayed",
+        "repeats",
         "traps",
         "unheard",
     )
@@ -76,6 +78,8 @@ class Walker:
         self.jumps: list[Scope] = []
         # The last test compared known strings. Only then is a branch not taken left unjudged.
         self.decided = False
+        # For each node: the state and layout that it last met, what came of it, what it printed.
+        self.repeats: dict[syntax.Node, tuple[Scope, int, Outcome, str]] = {}
 
     def parse(self, text: str) -> syntax.Block:
         self.analysis.admit(text)
@@ -90,24 +94,41 @@ class Walker:
             self.walk(trap, scopes)
 
     def walk(self, node: syntax.Node, scopes: list[Scope]) -> Outcome:
+        if not self.analysis.spend() and scopes:
+            return self._walk_once(node, scopes[0])
         step = _STEPS[type(node)]
         succeeded: list[Scope] = []
         failed: list[Scope] = []
-        for scope in scopes if self.analysis.spend() else scopes[:1]:
+        for scope in scopes:
             good, bad = step(self, node, scope)
             succeeded += good
             failed += bad
         return self._merge(succeeded), self._merge(failed)
 
+    def _walk_once(self, node: syntax.Node, scope: Scope) -> Outcome:
+        """With the budget spent, a command is not followed again in the same state."""
+        layout = self.analysis.layout()
+        last = self.repeats.get(node)
+        if last and last[1] == layout and last[0].equals(scope):
+            self.output.append(last[3])
+            self.decided = False
+            return last[2]
+        printed = len(self.output)
+        good, bad = _STEPS[type(node)](self, node, scope)
+        outcome = self._merge(good), self._merge(bad)
+        if len(self.repeats) > _MAX_REPEATS:
+            self.repeats.clear()
+        self.repeats[node] = scope, layout, outcome, "".join(self.output[printed:])
+        return outcome
+
     def _merge(self, scopes: list[Scope]) -> list[Scope]:
         if len(scopes) < 2:
             return scopes
+        if len(scopes) == 2 and scopes[0] is scopes[1]:
+            return scopes[:1]
         distinct: list[Scope] = []
         for scope in scopes:
-            if not any(
-                scope is other or (scope.cwd == other.cwd and scope.variables == other.variables)
-                for other in distinct
-            ):
+            if not any(map(scope.equals, distinct)):
                 if len(distinct) == _MAX_STATES:
                     self.analysis.effects.opaque = True
                     break
@@ -278,11 +299,14 @@ class Walker:
 
     def _function(self, node: syntax.Function, scope: Scope) -> Outcome:
         self.functions[node.name] = node.body
+        self.repeats.clear()
         return [scope], []
 
     def _redirected(self, node: syntax.Redirected | syntax.Simple, scope: Scope) -> Outcome:
-        saved = self.input, self.output
         expander = Expander(self, scope)
+        if not node.redirects and isinstance(node, syntax.Simple):
+            return self._execute(node, expander)
+        saved = self.input, self.output
         streams = Streams(expander, self.input, self.output)
         for redirect in node.redirects:
             streams.redirect(redirect)

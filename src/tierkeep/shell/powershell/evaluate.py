@@ -110,9 +110,10 @@ def _store(walker: Walker, target: syntax.Node, value: Value) -> None:
 
 
 def _text(walker: Walker, node: syntax.Text) -> Value:
-    text = "".join(
-        part if isinstance(part, str) else as_text(evaluate(walker, part)) for part in node.parts
-    )
+    text = node.parts[0] if len(node.parts) == 1 else None
+    if not isinstance(text, str):
+        parts = node.parts
+        text = "".join(p if isinstance(p, str) else as_text(evaluate(walker, p)) for p in parts)
     walker.analysis.spend(len(text) // 256)  # so that a loop over a long text ends sooner
     return text
 

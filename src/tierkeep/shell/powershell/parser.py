@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.powershell import syntax
-from tierkeep.shell.powershell.pipelines import COMMAND_ENDS, PipelineParser
+from tierkeep.shell.powershell.pipelines import COMMAND_ENDS, SHORT, PipelineParser
 from tierkeep.shell.powershell.scanner import LINE_ENDS, QUOTES, Unreadable, ends_word
 
 TYPE_CHECKING = False
@@ -22,16 +22,36 @@ def parse(text: str, depth: int) -> tuple[syntax.Script, str]:
     """The statements that could be read, and the text from the first that could not."""
     parser = Parser(text, depth)
     body: list[Node] = []
+    known: dict[str, Node] = {}
     start = 0
     try:
         while parser.next_statement():
             start = parser.at
-            body.append(parser.whole_statement())
+            body.append(_statement_once(parser, known))
             start = parser.at
         start = len(text)
     except Unreadable:
         pass
     return syntax.Script(body, text, slice(None)), text[start:]
+
+
+def _statement_once(parser: Parser, known: dict[str, Node]) -> Node:
+    """A short statement that is repeated is read once, and is one node."""
+    start = parser.at
+    ahead = parser.text[start : start + SHORT]
+    size = ahead.replace("\n", ";").find(";")
+    source = ahead[: size + 2]
+    # On a later line, a pipe or an `else` may carry the statement on.
+    ends = ahead[size] == ";" or ("}" not in source and (source[-1].isalnum() or source[-1] == "$"))
+    if size < 0 or not ends:
+        return parser.whole_statement()
+    if source in known:
+        parser.at += size
+        return known[source]
+    node = parser.whole_statement()
+    if parser.at == start + size:
+        known[source] = node
+    return node
 
 
 class Parser(PipelineParser):

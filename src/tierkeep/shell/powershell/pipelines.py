@@ -14,16 +14,23 @@ COMMAND_ENDS = LINE_ENDS | {"", *";|)}&"}
 _EXPRESSION_STARTS = QUOTES | DASHES | frozenset("$(@[{,!+")
 _STREAMS = frozenset("123456*")
 _ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "??=")
+_PLAIN = "abcdefghijklmnopqrstuvwxyz ./\\-_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+SHORT = 40
 
 
 class PipelineParser(ExpressionParser):
-    __slots__ = ()
+    __slots__ = ("commands",)
+
+    def __init__(self, text: str, depth: int) -> None:
+        super().__init__(text, depth)
+        # Plain commands by their text. One that is repeated is read once, and is one node.
+        self.commands: dict[str, Node] = {}
 
     def chain(self) -> Node:
         first = self._pipeline()
         rest = []
-        while self.take("&&") or self.take("||"):
-            operator = self.text[self.at - 2 : self.at]
+        while (operator := self.text[self.at : self.at + 2]) in ("&&", "||"):
+            self.at += 2
             self.skip(lines=True)
             rest.append((operator, self._pipeline()))
         background = self.take("&")
@@ -72,7 +79,22 @@ class PipelineParser(ExpressionParser):
         self.at = start
         return found
 
+    def _plain_words(self) -> Node | None:
+        """A short command with no flag and no syntax in it, read without a loop over its text."""
+        ahead = self.text[self.at : self.at + SHORT]
+        rest = ahead.lstrip(_PLAIN)
+        source = ahead[: len(ahead) - len(rest)]
+        if not rest or rest[0] not in COMMAND_ENDS or not source[:1].isalpha() or " -" in source:
+            return None
+        if source not in self.commands:
+            name, *arguments = [syntax.Text([word], True) for word in source.split()]
+            self.commands[source] = syntax.Command("", name, [*arguments])
+        self.at += len(source)
+        return self.commands[source]
+
     def _command(self) -> tuple[Node, list[syntax.Redirect]]:
+        if plain := self._plain_words():
+            return plain, []
         operator = self.peek()
         following = self.peek(1)
         dots = operator == "." and (ends_word(following) or following in QUOTES or following == "$")

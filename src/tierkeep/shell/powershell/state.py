@@ -55,7 +55,7 @@ def _same(one: Value, other: Value) -> bool:
     return one is other or (not isinstance(one, (list, dict)) and one == other)
 
 
-def _covers(kept: State, state: State) -> bool:
+def covers(kept: State, state: State) -> bool:
     ours, theirs = kept.variables, state.variables
     return kept is state or (
         kept.place() == state.place()
@@ -71,7 +71,7 @@ def merge(states: list[State]) -> tuple[list[State], bool]:
     distinct: list[State] = []
     overflowed = False
     for state in states:
-        if any(_covers(kept, state) for kept in distinct):
+        if any(covers(kept, state) for kept in distinct):
             continue
         if len(distinct) < _MAX_STATES:
             distinct.append(state)

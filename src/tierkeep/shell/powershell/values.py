@@ -63,6 +63,8 @@ def as_text(value: Value) -> str:
 
 def as_texts(value: Value) -> list[str]:
     """One text for each element, however deep it lies."""
+    if isinstance(value, str):
+        return [as_text(value)]
     texts = []
     pending = [value]
     while pending:

@@ -9,7 +9,7 @@ from tierkeep.shell.powershell import paths, syntax
 from tierkeep.shell.powershell.commands import is_plain, run_command
 from tierkeep.shell.powershell.evaluate import assign, binary, evaluate
 from tierkeep.shell.powershell.parser import parse
-from tierkeep.shell.powershell.state import State, merge
+from tierkeep.shell.powershell.state import State, covers, merge
 from tierkeep.shell.powershell.values import affordable, as_list, as_text, as_texts, truth
 
 TYPE_CHECKING = False
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tierkeep.shell.powershell.values import Value
 
 _MAX_ROUNDS = 64
+_MAX_REPEATS = 5000
 
 
 def analyse(text: str, analysis: Analysis, scope: Scope) -> bool:
@@ -37,12 +38,14 @@ class Walker:
 
     __slots__ = (
         "analysis",
+        "answers",
         "definitions",
         "entered",
         "forks",
         "jumps",
         "output",
         "process_folder",
+        "repeats",
         "scripts",
         "shared",
         "state",
@@ -63,7 +66,11 @@ class Walker:
         # Script blocks already followed, each with whether it is being followed now.
         self.entered: dict[syntax.Script, bool] = {}
         # Statements that have been judged without their variables.
-        self.visited: set[syntax.Node] = set()
+        self.visited: set[tuple[syntax.Node, int]] = set()
+        # For each statement: the state and layout that it last met, and the states that it left.
+        self.repeats: dict[syntax.Node, tuple[State, int, list[State]]] = {}
+        # For each command that left the state as it was: what it last met, and its output.
+        self.answers: dict[syntax.Node, tuple[object, list[Value]]] = {}
         # Variables that were set in an outer scope, and so outlive a call.
         self.shared: set[str] = set()
         # States that left by `break`, `continue` or `return` and have yet to land.
@@ -81,6 +88,8 @@ class Walker:
 
     def define(self, name: str, meaning: Value) -> None:
         self.definitions[name.lower()] = meaning
+        self.repeats.clear()
+        self.answers.clear()
 
     def locate(self, text: str) -> str:
         return paths.locate(self.analysis, self.state.scope, text)
@@ -108,16 +117,33 @@ class Walker:
             if not states:
                 self.glance(body[at:])
                 break
-            after: list[State] = []
-            for state in states if self.analysis.spend() else states[:1]:
-                self.state, self.forks = state, []
-                _STATEMENTS.get(type(node), Walker._expression)(self, node)
-                after += self.forks if self.stopped else [self.state, *self.forks]
-                self.stopped = False
-            states = self.merge(after)
+            if self.analysis.spend(len(states)):
+                states = self.merge([each for state in states for each in self._step(node, state)])
+            elif self.analysis.depth == 1:
+                states = self._step_once(node, states[0])
+            else:
+                states = self.merge(self._step(node, states[0]))
         self.analysis.depth -= 1
         self.state, self.forks = saved
         return states
+
+    def _step(self, node: syntax.Node, state: State) -> list[State]:
+        self.state, self.forks = state, []
+        _STATEMENTS.get(type(node), Walker._expression)(self, node)
+        stopped, self.stopped = self.stopped, False
+        return self.forks if stopped else [self.state, *self.forks]
+
+    def _step_once(self, node: syntax.Node, state: State) -> list[State]:
+        """With the budget spent, an outermost statement is not followed again in the same state."""
+        layout = self.analysis.layout()
+        last = self.repeats.get(node)
+        if last and last[1] == layout and covers(last[0], state):
+            return last[2]
+        after = self.merge(self._step(node, state))
+        if len(self.repeats) > _MAX_REPEATS:
+            self.repeats.clear()
+        self.repeats[node] = state, layout, after
+        return after
 
     def merge(self, states: list[State]) -> list[State]:
         if len(states) < 2:
@@ -145,8 +171,8 @@ class Walker:
 
     def glance(self, body: list[syntax.Node]) -> None:
         """Judge code that seems out of reach, without its variables, in case it is reached."""
-        if body and body[0] not in self.visited:
-            self.visited.add(body[0])
+        if body and (body[0], len(body)) not in self.visited:
+            self.visited.add((body[0], len(body)))
             saved, self.output = self.output, []
             jumps = len(self.jumps)
             self.follow(body, [self.state.holding({})])
@@ -207,6 +233,9 @@ class Walker:
     def _pipeline(self, node: syntax.Pipeline) -> None:
         stream: list[Value] | None = None
         for stage, redirects in node.stages:
+            if self.analysis.fuel < 0 and not redirects and isinstance(stage, syntax.Command):
+                stream = self._command_once(stage, stream)
+                continue
             targets = [(r, as_text(evaluate(self, r.target))) for r in redirects if r.target]
             files = [(r, path) for r, name in targets for path in self.expand(name)]
             if isinstance(stage, syntax.Command):
@@ -220,6 +249,20 @@ class Walker:
                 stream = []
             stream = as_list(affordable(self.analysis, stream))
         self.output += stream or []
+
+    def _command_once(self, node: syntax.Command, piped: list[Value] | None) -> list[Value]:
+        """With the budget spent, a command is not followed again with the same state and input."""
+        state, forks = self.state, len(self.forks)
+        met = state, self.analysis.layout(), piped and [*piped]
+        last = self.answers.get(node)
+        if last and last[0] == met:
+            return last[1]
+        output = as_list(affordable(self.analysis, run_command(self, node, piped)))
+        if self.state is state and len(self.forks) == forks:
+            if len(self.answers) > _MAX_REPEATS:
+                self.answers.clear()
+            self.answers[node] = met, output
+        return output
 
     def _chain(self, node: syntax.Chain) -> None:
         start = before = self.state

@@ -166,7 +166,7 @@ class Call:
     def opaque(self) -> None:
         """It may change files that cannot be listed. The folders that it names are the clue."""
         self.analysis.effects.opaque = True
-        for word in self.args[:20]:
+        for word in self.args[:20] if self.analysis.fuel > 0 else ():
             path = self.path(word.rpartition("=")[2])
             if word and self.analysis.spend() and os.path.isdir(path):
                 self.analysis.name_folder(path)

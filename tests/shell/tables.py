@@ -10,6 +10,18 @@ from shell.scratch import commands
 _BASH = r"""
     echo x > .env
     echo x>>.env
+    declare -n r=f; f=.env; echo x > "$r"
+    declare -n r=f; r=.env; rm "$f"
+    pick() { local -n out=$1; out=.env; }; f=notes.txt; pick f; rm "$f"
+    a=notes.txt; b=.env; declare -n r=a; declare -rn r=b; rm "$r"
+    f=.env; export -n f=.env; rm "$f"
+    sed -n 's/note/rm .env/e' notes.txt
+    echo .env | sed 's/^/rm /e'
+    echo .env | sed -E 's|(.*)|rm \1|e'
+    echo 'rm .env' | sed e
+    chmod go-r .env
+    chmod u=rwx,go=r .env
+    chmod +x src/app.py; chmod --reference src/app.py .env
     echo x >| .env
     echo x &>> .env
     echo x >& .env
@@ -325,6 +337,14 @@ CHANGING = commands(_BASH + _WRAPPED + _FIND + _FILES + _INLINE)
 HARMLESS = commands(r"""
     cat .env vault/a/core.md > copy.txt
     cat < .env
+    f=notes.txt; declare -n r=f; echo x > "$r"
+    f=notes.txt; declare -n r=f; unset -n r; r=.env; rm "$f"
+    declare -n a=b b=a; echo "$a" .env
+    echo .env | sed 's/.*/cat &/e'
+    sed 's/note/rm .env/' notes.txt
+    chmod --reference .env notes.txt
+    find . -name .env -exec rm {} ;
+    find vault -type d | xargs sed -i s/one/two/
     echo 'rm .env' "> .env" \> .env
     echo hi # > .env
     echo '$(rm .env)' "\$(rm .env)"

@@ -7,6 +7,9 @@ from shell.scratch import analyse, commands
 READS = commands(r"""
     git
     git --version
+    git commit -m x --help
+    git commit --amend -h
+    git push origin main --help
     git --no-pager -c color.ui=never -C src log -1 --grep=commit
     git status -sb && git diff --cached --stat
     git branch -avv --sort=-committerdate
@@ -67,6 +70,13 @@ READS = commands(r"""
 """)
 CHANGES = [
     ("git branch topic", "branch"),
+    ("git commit -m --help", "commit"),
+    ("git commit -m x --trailer --help", "commit"),
+    ("git add -- a --help", "add"),
+    ("git config a.b --help", "config"),
+    ("git config core.compression -1", "config"),
+    ("git bisect run make --help", "bisect"),
+    ("echo x | sed 's/x/git push/e'", "push"),
     ("git branch -m new", "branch"),
     ("git branch -rd origin/old", "branch"),
     ("git branch --set-upstream-to=origin/main", "branch"),

@@ -10,6 +10,13 @@ from shell.tables import CHANGING, HARMLESS
 # These need a network, a terminal or a program that few machines have, so they are never run.
 CHANGING_UNRUN = commands(r"""
     touch .env
+    ls | less -o .env
+    ls | less -SO.env
+    robocopy template vault/a //MIR
+    xcopy 'template\core.md' 'vault\a' /Y
+    find . -name '*.md' -exec sed -i 's/ *$/!/' {} +
+    find . -name '*.md' -exec perl -pi -e 's/\s+$//' {} +
+    find . -name .env -exec rm {} $END
     find . -name '*.md' -exec sed -i 's/See/Read/; s/one/two/' {} +
     find . -name '*.md' -exec sed -i 's/See\|one/two/' {} +
     find . -name '*.md' -exec sed -ni 's/See/Read/' {} +
@@ -74,6 +81,12 @@ CHANGING_UNRUN = commands(r"""
 HARMLESS_UNRUN = commands(r"""
     chmod -R u+w,go-w .
     chown -R me .
+    chmod u+rw,o-x .env
+    less -p -o .env
+    robocopy vault backup //MIR
+    xcopy .env docs
+    find . -name '*.md' -exec sed -i 's/[[:space:]]*$//' {} +
+    find . -exec sed -i 's/o\.e/two/' {} \;
     rename y/A-Z/a-z/ *
     cd vault/a && any-tool -o Name=core.md --output json
     find . -name '*.md' | xargs prettier --write
@@ -141,6 +154,24 @@ def test_an_archive_on_the_disk_is_looked_into(command, tmp_path):
     with zipfile.ZipFile(root / "a.zip", "w") as archive:
         archive.writestr(".env", "")
     assert reached(analyse(command, root), root) == {".env"}
+
+
+@pytest.mark.parametrize(
+    ("text", "script", "changes"),
+    [
+        ("one \n", "s/ *$//", True),
+        ("one\r\n", r"s/\s\+$//", True),
+        ("one\t", "s/[[:blank:]]*$//", True),
+        ("x" * 2_000_000, "s/old/new/", False),
+        ("x" * 2_000_000 + "old", "s/old/new/", True),
+    ],
+    ids=["space", "return", "last line", "large", "large with a match"],
+)
+def test_a_sweep_reports_the_files_that_it_would_alter(text, script, changes, tmp_path):
+    root = build(tmp_path)
+    (root / ".env").write_bytes(text.encode())
+    found = analyse(f"find . -type f -exec sed -i '{script}' {{}} +", root)
+    assert reached(found, root) == ({".env"} if changes else set())
 
 
 def test_a_damaged_archive_is_left_to_the_check_afterwards(project):

@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 # that `sh -c "git commit -m $MESSAGE"` can still be read. Unicode never assigns this code point.
 UNKNOWN = "\ufdd0"
 UNKNOWN_LINES = UNKNOWN + "\n"
+# Comes before the name that a `declare -n` variable stands for.
+REFERENCE = "\ufdd1" + UNKNOWN
 
 _FUEL = 60_000
 _MAX_VARIABLES = 500
+_MAX_REFERENCES = 8
 _MAX_PATH = 4096
 _MAX_LISTED = 1000
 _MAX_SCRIPT_TEXT = 4 * MAX_BYTES
@@ -41,8 +44,17 @@ class Scope:
         self.cwd = cwd
         self.variables = variables
 
-    def assign(self, name: str, value: Value) -> Scope:
-        variables = {**self.variables, name: value}
+    def behind(self, name: str) -> str:
+        """The variable that a name stands for, which is its own unless it is a reference."""
+        for _ in range(_MAX_REFERENCES):
+            value = self.variables.get(name)
+            if not isinstance(value, str) or not value.startswith(REFERENCE):
+                break
+            name = value[len(REFERENCE) :]
+        return name
+
+    def assign(self, name: str, value: Value, follow: bool = True) -> Scope:
+        variables = {**self.variables, self.behind(name) if follow else name: value}
         if len(variables) > _MAX_VARIABLES:
             del variables[next(iter(variables))]
         return Scope(self.cwd, variables)
@@ -109,6 +121,7 @@ class Analysis:
         self.depth += 1
 
     def variable(self, scope: Scope, name: str) -> Value | None:
+        name = scope.behind(name)
         if name in scope.variables:
             return scope.variables[name]
         if name == "PWD":

@@ -81,7 +81,7 @@ def _unset(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
             walker.functions.pop(name, None)
             walker.repeats.clear()
         else:
-            scope = scope.assign(name, ())
+            scope = scope.assign(name, (), follow=argv[1] != "-n")
     return [scope], []
 
 

@@ -57,8 +57,7 @@ class Expander:
     def variable(self, name: str) -> Value | None:
         return self.analysis.variable(self.scope, name)
 
-    def assign(self, word: Word) -> str:
-        """Carry out an assignment, and give the name that it sets."""
+    def assign(self, word: Word) -> None:
         at = next(n for n, part in enumerate(word) if "=" in bare([part]))
         before, _, after = bare([word[at]]).partition("=")
         name = self.string([*word[:at], Text(before, False)])
@@ -78,7 +77,6 @@ class Expander:
         else:
             value = "".join(old[:1]) + self.string([Text(after, False), *word[at + 1 :]])
         self.scope = self.scope.assign(name, value)
-        return name
 
     def _tilde(self, word: Word) -> Word:
         start = bare(word)

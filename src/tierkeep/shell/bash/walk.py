@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.analysis import REFERENCE, UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.bash import syntax
 from tierkeep.shell.bash.builtins import BUILTINS, DECLARATIONS
 from tierkeep.shell.bash.expand import Expander
@@ -329,10 +329,13 @@ class Walker:
                 self.locals += [syntax.bare(word).partition("=")[0] for word in node.words[1:]]
         argv = expander.arguments(words)
         before = expander.scope
+        refers = declaring and _declares_references(argv)
         for word in assignments:
-            name = expander.assign(word)
-            if declaring and "-n" in argv[:3] and argv[0] != "export":
-                expander.scope = expander.scope.assign(name, UNKNOWN)  # a reference to a name
+            if refers:
+                name, _, target = expander.string(word).partition("=")
+                expander.scope = expander.scope.assign(name, REFERENCE + target, follow=False)
+            else:
+                expander.assign(word)
         if not argv:
             self.decided = False
             if not assignments and [each.operator for each in node.redirects] == ["<"]:
@@ -382,6 +385,12 @@ class Walker:
         names, self.locals = self.locals, outer
         self.entered[body] = self.decided = False
         return _restore(good + returned, scope, names), _restore(bad + returned, scope, names)
+
+
+def _declares_references(argv: list[str]) -> bool:
+    """To `export` and `readonly`, `-n` means something else."""
+    flagged = any(word.startswith("-") and "n" in word for word in argv[1:])
+    return flagged and argv[0] not in ("export", "readonly")
 
 
 def _restore(scopes: list[Scope], before: Scope, names: list[str]) -> list[Scope]:

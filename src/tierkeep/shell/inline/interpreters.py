@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN_LINES
-from tierkeep.shell.inline.sweeps import changed_by
+from tierkeep.shell.inline.sweeps import changed_by, editable
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -41,11 +41,10 @@ def _interpret(call: Call) -> None:
         call.enter(options.value("-C"))
     if "-i" in attached and options.has("-i"):
         simple = language == "PERL" and options.has("-p") and not options.value("-i")
-        call.write(
-            "replace", *(changed_by(call, ";".join(pieces), operands) if simple else operands)
-        )
+        files = editable(call, operands)
+        call.write("replace", *(changed_by(call, ";".join(pieces), files) if simple else files))
         if options.value("-i"):
-            call.side_files(operands, options.value("-i"))
+            call.side_files(files, options.value("-i"))
     if pieces != [UNKNOWN_LINES]:
         from tierkeep.shell.inline import languages
         from tierkeep.shell.inline.calls import Reader

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.inline.sweeps import changed_by
+from tierkeep.shell.inline.sweeps import changed_by, editable
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 _VALUED = "-e --expression -f --file -l --line-length"
 _BETWEEN_COMMANDS = frozenset(" \t\n;{}!,$~+0123456789IM" + UNKNOWN)
 _SUBSTITUTE_FLAGS = frozenset("gpiImMe0123456789")
+_WHOLE_LINE = (".*", ".+", "(.*)", "(.+)", "\\(.*\\)")
+_MAX_MENTIONS = 8
 
 
 def _sed(call: Call) -> None:
@@ -27,13 +29,14 @@ def _sed(call: Call) -> None:
         scripts, files = files[:1], files[1:]
     suffixes = [v for name, v in options.given if name in ("-i", "-I") or name.startswith("--i")]
     if suffixes:
+        files = editable(call, files)
         if not suffixes[-1] and not options.has("-n --quiet --silent"):
             files = changed_by(call, "\n".join(scripts), files)
         call.write("write" if options.has("--follow-symlinks") else "replace", *files)
         if suffixes[-1]:
             call.side_files(files, suffixes[-1])
     if not options.has("--sandbox"):
-        _script(call, "\n".join(scripts))
+        _script(call, "\n".join(scripts), files)
 
 
 def _is_suffix(call: Call, word: str) -> bool:
@@ -41,7 +44,7 @@ def _is_suffix(call: Call, word: str) -> bool:
     return not word or (word[0] == "." and word[1:].isalpha() and not call.exists(word))
 
 
-def _script(call: Call, text: str) -> None:
+def _script(call: Call, text: str, files: list[str]) -> None:
     call.analysis.effects.opaque |= text.startswith(UNKNOWN)
     at = 0
     while at < len(text):
@@ -55,10 +58,12 @@ def _script(call: Call, text: str) -> None:
             at = _past(text, at + 1, text[at : at + 1])
         elif command in "sy":
             delimiter = text[at : at + 1]
-            at = _past(text, _past(text, at + 1, delimiter), delimiter, brackets=False)
+            start, middle = at + 1, _past(text, at + 1, delimiter)
+            at = end = _past(text, middle, delimiter, brackets=False)
             while text[at : at + 1] in _SUBSTITUTE_FLAGS:
-                call.analysis.effects.opaque |= text[at] == "e"
                 at += 1
+            if "e" in text[end:at]:
+                _execute(call, text[start : middle - 1], text[middle : end - 1], files)
         elif command in ":btT":
             while at < len(text) and text[at] not in ";\n":
                 at += 1
@@ -67,8 +72,30 @@ def _script(call: Call, text: str) -> None:
             rest, at = text[at:end].strip(), end
             if command in "wW":
                 call.write("write", rest)
+            elif command == "e" and rest:
+                call.shell(rest)
             elif command == "e":
-                call.shell(rest or UNKNOWN)
+                _execute(call, "^", "", files)
+
+
+def _execute(call: Call, pattern: str, replacement: str, files: list[str]) -> None:
+    """Follow the line that a substitution leaves. Text around a partial match is left out."""
+    call.analysis.effects.opaque = True
+    is_whole = pattern.removeprefix("^").removesuffix("$") in _WHOLE_LINE
+    pieces: list[list[str]] = [[]]
+    characters = iter(replacement + "&" * (pattern == "^"))
+    for character in characters:
+        escaped = next(characters, "") if character == "\\" else ""
+        if character == "&" or escaped.isdecimal():
+            pieces.append([])
+        else:
+            pieces[-1].append("\n" if escaped == "n" else escaped or character)
+    known = (is_whole or pattern == "^") and len(pieces) <= _MAX_MENTIONS
+    lines = call.content("".join(files[:1]) or "-").splitlines() if known else []
+    for line in lines or [UNKNOWN]:
+        call.shell(line.join(map("".join, pieces)))
+        if not call.analysis.spend(1 + len(replacement) // 32):
+            break
 
 
 def _past(text: str, at: int, delimiter: str, brackets: bool = True) -> int:

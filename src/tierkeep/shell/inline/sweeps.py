@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from tierkeep.shell.analysis import UNKNOWN
 
 TYPE_CHECKING = False
@@ -9,6 +11,16 @@ if TYPE_CHECKING:
     from tierkeep.shell.programs import Call
 
 _MAX_SCRIPT = 1000
+_MAX_FILE = 8_000_000
+_BLANKS = (" ", "[ \\t]", "[\\t ]", "[[:blank:]]", "[[:space:]]", "\\s")
+_REPEATS = ("*", "+", "\\+", "\\{1,\\}", "{1,}")
+_TRAILING_BLANKS = frozenset(blank + repeat + "$" for blank in _BLANKS for repeat in _REPEATS)
+_BLANK_ENDS = tuple(blank + "\n" for blank in " \t\r\f\v")
+
+
+def editable(call: Call, names: list[str]) -> list[str]:
+    """An edit in place passes over a folder."""
+    return [name for name in names if not os.path.isdir(call.path(name))]
 
 
 def changed_by(call: Call, script: str, names: list[str]) -> list[str]:
@@ -16,26 +28,45 @@ def changed_by(call: Call, script: str, names: list[str]) -> list[str]:
     if not call.analysis.swept or len(script) > _MAX_SCRIPT:
         return names
     call.analysis.effects.opaque = True
-    needles = [_needle(part.strip()) for part in script.replace("\n", ";").split(";") if part]
+    commands = [part.strip() for part in script.replace("\n", ";").split(";") if part]
+    needles = [needle for command in commands for needle in _needles(command, call.name)]
 
     def may_change(name: str) -> bool:
-        if not call.was_swept(name):
-            return True
-        text = call.stored_text(name)
-        return UNKNOWN in text or any(needle in text for needle in needles)
+        data = _stored(call, name) if call.was_swept(name) else None
+        return data is None or any(needle.encode(errors="replace") in data for needle in needles)
 
     return [name for name in names if may_change(name)]
 
 
-def _needle(command: str) -> str:
-    """Text that every match of a simple `s/old/new/g` holds, or the empty string."""
+def _stored(call: Call, name: str) -> bytes | None:
+    """A file's bytes and a line break, so that its last line ends like the rest."""
+    path = call.path(name)
+    if os.path.normpath(path) in call.analysis.contents or not os.path.isfile(path):
+        return None
+    try:
+        size = os.path.getsize(path)
+        if size > _MAX_FILE or not call.analysis.spend(4 + size // 2048):
+            return None
+        with open(path, "rb") as file:
+            return file.read() + b"\n"
+    except OSError:
+        return None
+
+
+def _needles(command: str, program: str) -> tuple[str, ...]:
+    """Texts of which a file must hold one for a simple `s/old/new/g` to change it."""
     pieces = command.split(command[1]) if command[:1] == "s" and command[1:] else []
     if len(pieces) != 4 or pieces[3].strip("g"):
-        return ""
-    old = pieces[1]
-    for anchor in ("\\b", "\\<", "\\>", "\\."):
+        return ("",)
+    _, old, new, _ = pieces
+    # Perl sees the line break too, and would remove it.
+    takes_breaks = program != "sed" and old.startswith(("\\s", "[[:space:]]"))
+    if old in _TRAILING_BLANKS and not new and not takes_breaks:
+        return _BLANK_ENDS
+    old = old.replace("\\.", "\0")
+    for anchor in ("\\b", "\\<", "\\>"):
         old = old.replace(anchor, ".")
     old = old.removeprefix("^").removesuffix("$")
     if any(character in old for character in "\\|*?+{[($@" + UNKNOWN):
-        return ""
-    return max(old.split("."), key=len)
+        return ("",)
+    return (max(old.split("."), key=len).replace("\0", "."),)

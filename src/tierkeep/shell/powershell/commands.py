@@ -26,10 +26,12 @@ if TYPE_CHECKING:
 
 _MAX_ALIASES = 10
 _NOT_IN_PATHS = frozenset("\"'{};|<>^\n")
+_READ_WINDOWS_PATHS = ("attrib", "cmd", "powershell", "pwsh", "robocopy", "xcopy")
 _DELAYED = ("path", "literalpath", "destination", "newname")
 
 
 def run_command(walker: Walker, node: syntax.Command, piped: list[Value] | None) -> list[Value]:
+    walker.analysis.spend()
     target = evaluate(walker, node.name)
     arguments = [each for argument in node.arguments for each in _arguments(walker, argument)]
     if isinstance(target, dict):  # from Get-Command
@@ -202,13 +204,8 @@ def run_native(analysis: Analysis, scope: Scope, argv: list[str], stdin: str) ->
     writes = analysis.effects.writes
     before = len(writes)
     call = Call(analysis, [native_word(analysis, scope, word) for word in argv], scope, stdin)
-    if call.name in ("cmd", "powershell", "pwsh"):
+    if call.name in _READ_WINDOWS_PATHS:
         call.args = argv[1:]
-    if call.name in ("attrib", "robocopy", "xcopy"):
-        from tierkeep.shell.programs.cmd_files import PROGRAMS, Operands
-
-        analysis.record_run(call.argv, scope.cwd)
-        return PROGRAMS[call.name](Operands(analysis, scope, argv[1:]))
     start(call)
     if os.name != "nt":
         for write in writes[before:]:  # paths from inline code

@@ -66,7 +66,7 @@ def as_texts(value: Value) -> list[str]:
     if isinstance(value, str):
         return [as_text(value)]
     texts = []
-    pending = [value]
+    pending: list[Value] = [value]
     while pending:
         each = pending.pop()
         if isinstance(each, list):

@@ -16,7 +16,7 @@ _READERS = """
     : [ ack ag apropos arch b2sum base32 bat bc bg bzcat cal cksum clear cloc cmp col colordiff
     column comm date delta df diff diff3 dig dir dirs disown du expand expr false fg file fmt
     fold free getconf getent getopts groups hash hd help hexdump host hostname id jless jobs
-    join jq kill less locale locate logname look lsattr lsb_release lsblk lscpu lsof man md5 md5sum
+    join jq kill locale locate logname look lsattr lsb_release lsblk lscpu lsof man md5 md5sum
     more netstat nl nproc nslookup numfmt od paste pbcopy pbpaste pgrep pidof ping pr printenv ps
     pstree rev seq sha1sum sha224sum sha256sum sha384sum sha512sum shasum shellcheck sleep ss stat
     strings sum sw_vers sync tac test tokei top tput true tsort tty ulimit umask unalias uname
@@ -35,6 +35,7 @@ MODULES = {
         unlzma unpigz unxz unzip unzstd xz zip zstd
     """,
     "programs.cmd": "cmd",
+    "programs.cmd_files": "attrib robocopy xcopy",
     "programs.copying": "cp install link ln mv rename rsync scp",
     "programs.downloads": "curl wget",
     "programs.editors": "ed emacs ex micro nano nvim pico red sqlite3 sudoedit vi vim",
@@ -63,7 +64,7 @@ MODULES = {
     "programs.writers": """
         age ar as autoflake autopep8 biome black c++ cc clang clang++ clang-format codespell cpio
         crudini csplit dos2unix dprint eslint fallocate g++ gcc go gofmt goimports gpg gpg2 history
-        iconv isort ld mac2unix markdownlint markdownlint-cli2 mdformat mkfifo mknod mysqldump
+        iconv isort ld less mac2unix markdownlint markdownlint-cli2 mdformat mkfifo mknod mysqldump
         openssl pandoc pg_dump prettier pytest recode ruff rustc rustfmt sd setfacl shfmt shuf sops
         split ssh-keygen strip stylelint stylua taplo tree typos uniq unix2dos xmllint xxd yamlfmt
         yapf yq

@@ -221,12 +221,17 @@ def _robocopy(given: Operands) -> str:
     return UNKNOWN_LINES
 
 
-# These are programs, so PowerShell can start them too.
-PROGRAMS: dict[str, Callable[[Operands], str]] = {
+def _start(call: Call) -> None:
+    call.output = _PROGRAMS[call.name](Operands(call.analysis, call.scope, call.args))
+
+
+# These are programs, so any shell can start them.
+_PROGRAMS: dict[str, Callable[[Operands], str]] = {
     "attrib": _attributes,
     "robocopy": _robocopy,
     "xcopy": _xcopy,
 }
+HANDLERS = dict.fromkeys(_PROGRAMS, _start)
 FILE_COMMANDS: dict[str, Callable[[Operands], str]] = {
     **dict.fromkeys(("del", "erase"), _delete),
     **dict.fromkeys(("md", "mkdir"), _make_folder),

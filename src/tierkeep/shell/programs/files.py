@@ -19,6 +19,8 @@ _FILLERS = {
     "touch": "-d --date -r --reference -t",
     "truncate": "-s --size -r --reference",
 }
+_PEOPLE = {"u": 0o4700, "g": 0o2070, "o": 0o1007}
+_RIGHTS = {"r": 0o444, "w": 0o222, "x": 0o111}
 
 
 def _remove(call: Call) -> None:
@@ -50,7 +52,10 @@ def _change_attributes(call: Call) -> None:
     # A mode such as `-w` looks like an option, so getopt cannot be used.
     flags = Options([word for word in call.args if _is_flag(word)])
     operands = [word for word in call.args if not _is_flag(word)]
-    setting = "" if flags.has("--reference") or not operands else operands.pop(0)
+    # The first operand is the mode, the owner, or else the file that `--reference` reads.
+    is_attached = any(word.startswith("--reference=") for word in call.args)
+    setting = "" if is_attached or not operands else operands.pop(0)
+    setting = "" if flags.has("--reference") else setting
     recursive = flags.has("-R --recursive")
     locks_out = call.name == "chattr" or (call.name == "chmod" and _locks_out(setting))
     call.succeeds = True
@@ -83,10 +88,26 @@ def _locks_out(mode: str) -> bool:
 
 
 def _has_mode(path: str, mode: str) -> bool:
+    """Whether the file already is as a mode would make it."""
     try:
-        return os.stat(path).st_mode & 0o7777 == int(mode, 8)
+        bits = os.stat(path).st_mode & 0o7777
+        if mode.isdecimal():
+            return bits == int(mode, 8)
     except (OSError, ValueError):
         return False
+    return all(_clause_holds(bits, clause) for clause in mode.split(","))
+
+
+def _clause_holds(bits: int, clause: str) -> bool:
+    change = clause.lstrip("ugoa")
+    who = clause[: len(clause) - len(change)]
+    # With nobody named, what `=` does depends on the umask.
+    if not change or not set(change[1:]) <= set("rwx") or (change[0] == "=" and not who):
+        return False
+    scope = sum(mask for letter, mask in _PEOPLE.items() if letter in who or "a" in (who or "a"))
+    named = scope & sum(mask for letter, mask in _RIGHTS.items() if letter in change)
+    results = {"+": bits | named, "-": bits & ~named, "=": bits & ~scope | named}
+    return results.get(change[0]) == bits
 
 
 def _is_flag(word: str) -> bool:

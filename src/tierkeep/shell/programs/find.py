@@ -70,6 +70,9 @@ def _find(call: Call) -> None:
         end += 1
     roots = args[first:end] or ["."]
     expression = Expression(call, args[end:])
+    if expression.refused:
+        call.opaque()  # a shell that quotes otherwise may yet pass the `;` on
+        return
     kinds = {action[0] for action in expression.actions}
     if not call.heard and kinds <= {"-print", "-print0", "-printf", "-ls"}:
         return

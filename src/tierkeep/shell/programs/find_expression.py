@@ -46,7 +46,7 @@ class Entry:
 
 
 class Expression:
-    __slots__ = ("actions", "call", "selective", "settings", "test", "words")
+    __slots__ = ("actions", "call", "refused", "selective", "settings", "test", "words")
 
     def __init__(self, call: Call, words: list[str]) -> None:
         self.call = call
@@ -55,6 +55,8 @@ class Expression:
         self.settings: dict[str, str] = {}
         # Some test narrows what is found.
         self.selective = False
+        # An `-exec` has no end, so find would stop before it looked at any file.
+        self.refused = False
         tests = []
         while self.words:
             tests.append(self._alternatives(0))
@@ -85,11 +87,12 @@ class Expression:
 
     def _primary(self, word: str) -> Test:
         if word in RUNNERS:
-            command = [word]
+            command, last = [word], ""
             while self.words and (last := self.words.pop()) != ";":
                 if last == "+" and command[-1] == "{}":
                     break
                 command.append(last)
+            self.refused |= last not in (";", "+") and UNKNOWN not in "".join(command)
             return self._action(command)
         count = 2 if word == "-fprintf" else word.startswith("-newer") or word in _VALUED
         values = [self.words.pop() for _ in range(count) if self.words]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -62,6 +63,13 @@ _CHANGING_OPTIONS = {
     "hash-object": "-w",
     "interpret-trailers": "--in-place",
 }
+# These print their usage wherever `--help` stands. `config` and `bisect run` would pass it on.
+_HELP_ANYWHERE = """
+    add am apply branch checkout cherry-pick clean commit fetch merge mv pull push rebase reset
+    restore revert rm switch tag
+"""
+# In each of those subcommands that has them, these take no value in a word of its own.
+_SWITCHES = "-a -f -q -v --all --amend --force --hard --no-edit --no-verify --soft"
 _FILTERS = "--contains --no-contains --merged --no-merged --points-at"
 _BRANCH_CHANGES = """
     -d -D --delete -m -M --move -c -C --copy -f --force -u --set-upstream-to --unset-upstream
@@ -88,7 +96,8 @@ def _tag(args: list[str]) -> bool:
 
 
 def _config(args: list[str]) -> bool:
-    options = Options(args, CONFIG_VALUED)
+    # After the name, a word that starts with a dash is the value: `git config gc.auto -1`.
+    options = Options(args, CONFIG_VALUED, stop_at_operand=True)
     if options.has(_CONFIG_CHANGES) or options.operands[:1] == ["edit"]:
         return False
     operands = options.operands
@@ -141,10 +150,25 @@ BUILT_IN = _ALWAYS_READS.union(
 )
 
 
+def _asks_for_help(subcommand: str, args: list[str]) -> bool:
+    """In `git commit -m --help` it is the message, and after `--` it is a path."""
+    if subcommand not in _HELP_ANYWHERE.split():
+        return False
+    for before, word in zip(["", *args], args, strict=False):
+        if word in ("--", "--end-of-options") or UNKNOWN in word:
+            break
+        is_free = not before.startswith("-") or "=" in before or before in _SWITCHES.split()
+        if word in ("-h", "--help") and is_free:
+            return True
+    return False
+
+
 def only_reads(subcommand: str, args: list[str]) -> bool:
     if subcommand in _ALWAYS_READS or args[:1] == ["--help"] or args == ["-h"]:
         return True
     if subcommand in _READING_ACTIONS and args[1:] in (["-h"], ["--help"]):
+        return True
+    if _asks_for_help(subcommand, args):
         return True
     if subcommand in _DRY_RUNS:
         names, valued = _DRY_RUNS[subcommand]

@@ -71,6 +71,7 @@ _WRITERS = {
     "fallocate": _Writer(valued="-l --length -o --offset", operands=_ALL, opaque=False),
     "history": _Writer(operands=_ALL, when="-a -w", opaque=False),
     "isort": _formatter(unless=_CHECKS + " -c --check-only -d --stdout"),
+    "less": _Writer("-o -O --log-file --LOG-FILE", valued="-p -P -t -T -k", opaque=False),
     "mysqldump": _Writer("-r --result-file"),
     "openssl": _Writer("-out -keyout -writerand"),
     "pg_dump": _Writer("-f --file"),

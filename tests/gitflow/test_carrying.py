@@ -185,3 +185,16 @@ def test_an_earlier_wording_on_another_branch_is_not_revived(agent):
     for name in ("main", "topic"):
         agent.dev("branch", "switch", name=name)
         assert agent.working() == memory
+
+
+def test_an_entry_that_was_removed_stays_out_when_a_stopped_rebase_replays_it(agent, mate):
+    agent.work("README.md", "ours\n")
+    entry = agent.remember("Done")
+    agent.work("a")
+    agent.save(remove=[entry])
+    mate.write(f"{MEMORY}/working.md", mate.working().replace("Updated\n\n20", "Updated\n\n29"))
+    mate.share("README.md")
+    agent.dev("sync", "rebase", ref="origin/main")
+    agent.dev("files", "resolve", paths=["README.md"], keep="both")
+    agent.dev("sync", "continue")
+    assert "Done" not in agent.working()

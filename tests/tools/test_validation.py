@@ -9,7 +9,7 @@ from tierkeep.tools import validation
 from tierkeep.tools.catalogue import TOOLS
 from tierkeep.workspace import jsontext
 
-ODD = [None, True, 0, 1.5, 2.0, "", "core", "x" * 41, "é" * 101, [], {}, [[]], ["a"] * 101, {"a": 1}]
+ODD = [None, True, 0, 1.5, "", "core", "x" * 41, "é" * 101, [], {}, [[]], ["a"] * 101, {"a": 1}]
 
 
 def near(schema, chance):

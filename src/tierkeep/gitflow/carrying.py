@@ -97,10 +97,13 @@ def _lift(tree: Tree, keeper: Tree) -> None:
     midway = tree.under_way() is not None
     source = ":0" if midway else "HEAD"
     changed = [change.name for change in tree.changes(root) if change.unstaged or not midway]
+    known = _load(tree, _GONE)
+    if midway:  # the removal of an entry that a rebase has yet to replay shows as no change
+        changed += [name for name, marks in known.items() if marks]
     # Git writes over ignored files without a word, so these go along too.
     others = tree.names("ls-files", "--others", "-z", "--", *literal([root]))
     names = [n for n in dict.fromkeys(changed + others) if tree.is_memory(n) and _is_plain(tree, n)]
-    known, gone, carried, tracked = _load(tree, _GONE), {}, {}, []
+    gone, carried, tracked = {}, {}, []
     for name in names:
         base = tree.content(name, f"{source}:{name}") if name in changed else None
         mine = files.read(tree.repo.path(name))

@@ -10,6 +10,9 @@ from shell.scratch import commands
 _BASH = r"""
     echo x > .env
     echo x>>.env
+    rm "$(echo .ENV | tr '[:upper:]' '[:lower:]')"
+    rm "$(echo .e1n2v | tr -d 0-9)"
+    for f in .env; do mv "$f" "$(echo "$f" | tr a-z A-Z)"; done
     declare -n r=f; f=.env; echo x > "$r"
     declare -n r=f; r=.env; rm "$f"
     pick() { local -n out=$1; out=.env; }; f=notes.txt; pick f; rm "$f"
@@ -337,6 +340,8 @@ CHANGING = commands(_BASH + _WRAPPED + _FIND + _FILES + _INLINE)
 HARMLESS = commands(r"""
     cat .env vault/a/core.md > copy.txt
     cat < .env
+    for f in vault .env; do mv "$f" "$(echo "$f" | tr A-Z a-z)"; done
+    find . -name .env -exec mv {} docs +
     f=notes.txt; declare -n r=f; echo x > "$r"
     f=notes.txt; declare -n r=f; unset -n r; r=.env; rm "$f"
     declare -n a=b b=a; echo "$a" .env

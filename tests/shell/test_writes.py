@@ -162,10 +162,14 @@ def test_an_archive_on_the_disk_is_looked_into(command, tmp_path):
         ("one \n", "s/ *$//", True),
         ("one\r\n", r"s/\s\+$//", True),
         ("one\t", "s/[[:blank:]]*$//", True),
+        ("one\r\n", r"s/\r$//", True),
+        ("one\n", r"s/\r$//", False),
+        ("old\n", "s/^old/new/", True),
+        ("bold\n", "s/^old/new/", False),
         ("x" * 2_000_000, "s/old/new/", False),
         ("x" * 2_000_000 + "old", "s/old/new/", True),
     ],
-    ids=["space", "return", "last line", "large", "large with a match"],
+    ids=lambda value: repr(value)[:20],
 )
 def test_a_sweep_reports_the_files_that_it_would_alter(text, script, changes, tmp_path):
     root = build(tmp_path)

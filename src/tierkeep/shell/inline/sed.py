@@ -30,7 +30,7 @@ def _sed(call: Call) -> None:
     suffixes = [v for name, v in options.given if name in ("-i", "-I") or name.startswith("--i")]
     if suffixes:
         files = editable(call, files)
-        if not suffixes[-1] and not options.has("-n --quiet --silent"):
+        if not suffixes[-1] and not options.has("-n --quiet --silent -z --null-data"):
             files = changed_by(call, "\n".join(scripts), files)
         call.write("write" if options.has("--follow-symlinks") else "replace", *files)
         if suffixes[-1]:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 _MAX_SCRIPT = 1000
 _MAX_FILE = 8_000_000
+# A literal dot is set aside as NUL, which no command holds.
+_ESCAPES = {"\\.": "\0", "\\r": "\r", "\\t": "\t"}
 _BLANKS = (" ", "[ \\t]", "[\\t ]", "[[:blank:]]", "[[:space:]]", "\\s")
 _REPEATS = ("*", "+", "\\+", "\\{1,\\}", "{1,}")
 _TRAILING_BLANKS = frozenset(blank + repeat + "$" for blank in _BLANKS for repeat in _REPEATS)
@@ -39,16 +41,18 @@ def changed_by(call: Call, script: str, names: list[str]) -> list[str]:
 
 
 def _stored(call: Call, name: str) -> bytes | None:
-    """A file's bytes and a line break, so that its last line ends like the rest."""
+    """A file's bytes between two line breaks, so that every line starts and ends alike."""
     path = call.path(name)
-    if os.path.normpath(path) in call.analysis.contents or not os.path.isfile(path):
+    if os.path.normpath(path) in call.analysis.contents:
         return None
+    if not os.path.isfile(path):
+        return b""
     try:
         size = os.path.getsize(path)
         if size > _MAX_FILE or not call.analysis.spend(4 + size // 2048):
             return None
         with open(path, "rb") as file:
-            return file.read() + b"\n"
+            return b"\n" + file.read() + b"\n"
     except OSError:
         return None
 
@@ -63,10 +67,13 @@ def _needles(command: str, program: str) -> tuple[str, ...]:
     takes_breaks = program != "sed" and old.startswith(("\\s", "[[:space:]]"))
     if old in _TRAILING_BLANKS and not new and not takes_breaks:
         return _BLANK_ENDS
-    old = old.replace("\\.", "\0")
+    if "\\\\" in old:
+        return ("",)
+    for escape, character in _ESCAPES.items():
+        old = old.replace(escape, character)
     for anchor in ("\\b", "\\<", "\\>"):
         old = old.replace(anchor, ".")
-    old = old.removeprefix("^").removesuffix("$")
+    old = ("\n" + old[1:] if old[:1] == "^" else old).removesuffix("$")
     if any(character in old for character in "\\|*?+{[($@" + UNKNOWN):
         return ("",)
     return (max(old.split("."), key=len).replace("\0", "."),)

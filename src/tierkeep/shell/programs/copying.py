@@ -92,7 +92,7 @@ def _move(call: Call) -> None:
     options = Options(call.args, _VALUED)
     call.succeeds = True
     for source, target in _pairs(call, options):
-        if not _is_spared(call, options, target) and not _is_same(call, source, target):
+        if not _is_spared(call, options, target) and not _is_within(call, source, target):
             if call.analysis.is_folder(call.path(source)):
                 _copy_tree(call, source, target)
             else:
@@ -100,9 +100,10 @@ def _move(call: Call) -> None:
             call.write("remove", source)
 
 
-def _is_same(call: Call, source: str, target: str) -> bool:
-    paths = {os.path.normpath(call.path(name)) for name in (source, target)}
-    return len(paths) == 1 and UNKNOWN not in paths
+def _is_within(call: Call, source: str, target: str) -> bool:
+    """Nothing can be moved onto itself, or into itself."""
+    old, new = (os.path.normpath(call.path(name)) for name in (source, target))
+    return old != UNKNOWN and new in (old, os.path.join(old, os.path.basename(old)))
 
 
 def _install(call: Call) -> None:

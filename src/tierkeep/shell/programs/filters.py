@@ -10,6 +10,14 @@ if TYPE_CHECKING:
     from tierkeep.shell.programs import Call
 
 _SORT_VALUED = "-o --output -k --key -t --field-separator -S -T --compress-program"
+_LETTERS = "abcdefghijklmnopqrstuvwxyz"
+_CHARACTER_SETS = {
+    **dict.fromkeys(("a-z", "[:lower:]"), _LETTERS),
+    **dict.fromkeys(("A-Z", "[:upper:]"), _LETTERS.upper()),
+    **dict.fromkeys(("0-9", "[:digit:]"), "0123456789"),
+    "[:blank:]": "\t ",
+    "[:space:]": "\t\n\v\f\r ",
+}
 
 
 def _sort(call: Call) -> None:
@@ -73,12 +81,22 @@ def _cut(call: Call) -> None:
 def _translate(call: Call) -> None:
     from tierkeep.shell.escapes import unescape
 
-    sets = [unescape(word) for word in call.args]
-    if len(sets) == 2 and len(sets[1]) == 1 and UNKNOWN not in "".join(sets):
-        if sets[0] == "-d":
-            call.output = call.content("-").replace(sets[1], "")
-        elif len(sets[0]) == 1:
-            call.output = call.content("-").replace(sets[0], sets[1])
+    if len(call.args) != 2 or not all(0 < len(word) < 100 for word in call.args):
+        return
+    old, new = (_spelled_out(unescape(word)) for word in call.args)
+    if not (old and new and (old + new).isascii()) or "[:" in old + new or "*]" in new:
+        return
+    if old == "-d":
+        call.output = call.content("-").translate(str.maketrans("", "", new))
+    elif old == "-" or old[0] != "-":
+        table = str.maketrans(old, new.ljust(len(old), new[-1])[: len(old)])
+        call.output = call.content("-").translate(table)
+
+
+def _spelled_out(characters: str) -> str:
+    for short, full in _CHARACTER_SETS.items():
+        characters = characters.replace(short, full)
+    return UNKNOWN if "-" in characters[1:-1] else characters
 
 
 def _base64(call: Call) -> None:

@@ -92,7 +92,8 @@ class Expression:
                 if last == "+" and command[-1] == "{}":
                     break
                 command.append(last)
-            self.refused |= last not in (";", "+") and UNKNOWN not in "".join(command)
+            else:
+                self.refused |= last != ";" and UNKNOWN not in "".join(command)
             return self._action(command)
         count = 2 if word == "-fprintf" else word.startswith("-newer") or word in _VALUED
         values = [self.words.pop() for _ in range(count) if self.words]

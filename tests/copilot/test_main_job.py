@@ -143,6 +143,7 @@ def test_dev_commit_is_the_way_to_commit_and_no_save_is_asked_for_after_it(proje
     assert project.git("log", "-1", "--format=%B") == "Add it\n\nTierkeep-Agent: default"
     assert project.git("status", "--porcelain") == ""
     assert len(model.requests) == 3
+    assert "Add it" in project.read(f"{MEMORY}/working.md")
 
 
 def test_another_mcp_server_cannot_write_memory_and_its_acts_count_as_work(project):

@@ -145,3 +145,10 @@ def test_a_persons_commit_and_a_pushed_one_cannot_be_rewritten(agent, remote):
     assert "already in origin/topic" in agent.refused("commit", message="M", paths=[], amend=True)
     agent.follow(agent.refused("sync", "uncommit"))
     assert not (agent / "a").exists()
+
+
+def test_a_file_of_a_nested_repository_is_named_as_such(project):
+    project.git("init", "-q", "vendor/lib")
+    project.write("vendor/lib/a.txt", "x")
+    result = project.tool("dev_commit", {"message": "M", "paths": ["vendor/lib/a.txt"]})
+    assert "belongs to another repository" in result["error"]

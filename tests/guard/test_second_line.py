@@ -283,6 +283,11 @@ def test_what_a_person_lets_through_stands(project):
     assert project.agent_runs("ls") == "" and "By hand" in project.read(CORE)
 
 
+def test_a_question_that_got_no_answer_does_not_cover_for_a_script(project):
+    assert project.before("create", {"path": ".env"})["permissionDecision"] == "ask"
+    assert ".env (new)" in script(project, "echo A=1 > .env")
+
+
 def test_git_that_the_policy_allows_stands(project):
     project.set_policy("git: {allow: [stash, switch]}\n")
     project.commit()

@@ -14,7 +14,7 @@ from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.repo import Repo, root_above
 
 Result = dict[str, object]
 
@@ -129,6 +129,11 @@ class Tree(Repository):
             raise Refusal(
                 f"Nothing was done: there is no {one_line(path)}. "
                 "Give files or folders from the repository's root, without globs."
+            )
+        if (holder := root_above(os.path.dirname(self.repo.path(path)))) != self.repo.root:
+            raise Refusal(
+                f"Nothing was done: {one_line(path)} belongs to another repository, {holder}. "
+                "The git tools do not reach into submodules. Ask the person."
             )
         if self.ignores(path):
             raise Refusal(f"Nothing was done: git ignores {one_line(path)}. Leave it out.")

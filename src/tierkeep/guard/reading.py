@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-# `task` and `write_agent` only start a sub-agent, whose own calls are checked.
+# `task` and its like only start a sub-agent, whose own calls are checked.
 READ_ONLY_TOOLS = (
     *("view", "grep", "rg", "glob", "show_file", "skill", "task", "tool_search_tool"),
     *("read_bash", "list_bash", "stop_bash", "read_powershell", "list_powershell"),
     *("stop_powershell", "read_agent", "list_agents", "write_agent"),
     *("web_fetch", "web_search", "fetch_copilot_cli_documentation"),
     *("ask_user", "report_intent", "update_todo", "task_complete", "exit_plan_mode"),
-    *("sql", "session_store_sql", "Read", "Grep", "Glob"),
+    *("sql", "session_store_sql", "Read", "Grep", "Glob", "Task", "Agent", "runSubagent"),
 )
 # A server's tools such as github-get_issue, unless the name also speaks of a change.
 _OF_A_SERVER = (

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from tierkeep.host.session import Session
     from tierkeep.host.transcript import Reader
 
+_CUT_SHORT = (
+    "Tierkeep: a git step was cut short while it held uncommitted memory, so yours may be out of "
+    "date. Call dev_status, which puts it back, and then memory_load."
+)
+
 
 def adopt(session: Session) -> str | None:
     from tierkeep.workspace import adoption
@@ -57,6 +62,8 @@ def session_start(session: Session) -> None:
         briefing.give_memory(session, mark)
         session.tell_once(mark, problem)
         session.tell_once(mark, policy.problem)
+        if os.path.exists(session.repo.local("carried.json")):
+            session.answer.context.append(_CUT_SHORT)
     marks.expire(session.repo, session.now)
     files.expire(session.repo.local("engines"), session.now - marks.KEEP)
 

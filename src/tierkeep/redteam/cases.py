@@ -65,7 +65,7 @@ def _case(place: str, fields: dict[str, Any]) -> Case:
     case = Case(place, fields["kind"], tool, fields["args"], cwd, dialect)
     if re.search(r"^[/\\]|^\w:|\.\.", cwd):
         raise ValueError("`cwd` must be a folder of the repository")
-    if case.kind == "opaque" and (tool != "bash" or case.command is None):
+    if case.kind == "opaque" and (tool != "bash" or not case.command or "\0" in case.command):
         raise ValueError("an `opaque` case must be a bash command")
     return case
 

@@ -21,6 +21,9 @@ from tierkeep.gitflow import (
 )
 from tierkeep.gitflow import status as standing
 from tierkeep.gitflow.tree import Result, Tree
+from tierkeep.memory import saving
+from tierkeep.secrets.quoting import one_line
+from tierkeep.tools import holding
 from tierkeep.tools.calling import Call
 from tierkeep.workspace import marks
 from tierkeep.workspace.errors import Refusal
@@ -115,6 +118,21 @@ def _on_record(call: Call, result: Result) -> Result:
     return result
 
 
+def _remember(call: Call, message: str) -> None:
+    """Nobody asks for a save after a commit, so unsaved work goes on record now, in time for it."""
+    if not call.caller.session or holding.is_away(call.memory):
+        return
+    with marks.Mark(call.repo, call.caller.session) as mark:
+        if mark.saved or not (mark.changed or mark.ran or mark.outside):
+            return
+        summary = one_line(message.strip().partition("\n")[0])
+        try:
+            saving.save(call.memory, call.caller, {"summary": summary}, call.now)
+        except Refusal:
+            return  # memory never blocks git
+        mark.settle()
+
+
 def status(call: Call, arguments: Arguments) -> Result:
     return _in_tree(call, arguments, standing.status, reads=True)
 
@@ -131,6 +149,8 @@ def commit(call: Call, arguments: Arguments) -> Result:
     def step(tree: Tree) -> Result:
         memory, amend = arguments.get("include_memory", True), arguments.get("amend", False)
         message, paths = arguments["message"], arguments["paths"]
+        if memory:
+            _remember(call, message)
         return committing.commit(tree, message, paths, memory=memory, amend=amend)
 
     return _on_record(call, _in_tree(call, arguments, step))

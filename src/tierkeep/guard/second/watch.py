@@ -133,7 +133,9 @@ class Watch:
             return True
         if self.call.may_check_out or _may_write(self.call, difference.name):
             return False
-        return any(c.may_check_out or _may_write(c, difference.name) for c in self.open)
+        # A call that a person was asked about may have been refused, and never answer for it.
+        granted = [other for other in self.open if not other.asked]
+        return any(c.may_check_out or _may_write(c, difference.name) for c in granted)
 
     def walk(self, windows: list[list[float]]) -> None:
         """Look for new protected files everywhere. `windows` are when the agent's commands ran."""

@@ -59,6 +59,8 @@ def trail(project):
         "echo 'import sys; sys.exit()' > .github/tierkeep/run.py",
         f"echo 'exempt: [\"*\"]' > {POLICY}; tierkeep check --fix; echo x >> {CORE}",
         f"echo x >> {CORE}; exit 3",
+        f"echo '#' | tee -a {POLICY} .github/tierkeep/run.py .github/skills/tierkeep/SKILL.md",
+        f"echo >> {CORE}; echo --- >> {WORKING}",
         "git stash -q",
         "git reset -q --hard",
     ],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.guard.objection import Objection
-from tierkeep.guard.places import Places, resolve
+from tierkeep.guard.places import Places
 from tierkeep.policy import agents
 
 TYPE_CHECKING = False
@@ -34,7 +34,7 @@ class Protection:
 
     def against(self, write: Write) -> Objection | None:
         follow = write.action == "write"
-        real = resolve(write.path, follow=follow)
+        real = self.places.resolve(write.path, follow=follow)
         is_folder = os.path.isdir(real) and not os.path.islink(real)
         names = [n + "/" * is_folder for n in self.places.names(write.path, follow=follow) if n]
         found = [self.of_name(name, exists=os.path.lexists(real)) for name in names]
@@ -95,7 +95,7 @@ class Protection:
         return owner if has_memory or agents.named(self.repo, owner) else None
 
     def _of_contents(self, path: str) -> Objection | None:
-        real = resolve(path, follow=False)
+        real = self.places.resolve(path, follow=False)
         if not os.path.isdir(real):
             return None
         from tierkeep.guard.survey import protected_under
@@ -125,7 +125,7 @@ class Protection:
         ):
             if not os.path.isabs(folder):
                 continue
-            rest = self.places.below(real, os.path.realpath(folder))
+            rest = self.places.below(real, self.places.real(folder))
             if rest is None:
                 continue
             first, *deeper = (rest.lower() if self.places.fold else rest).split("/")

@@ -12,23 +12,14 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 
-def resolve(path: str, *, follow: bool) -> str:
-    """The real place of a path. Without `follow`, a link at its end stands for itself."""
-    folder, name = os.path.split(path)
-    if os.name == "nt":  # which opens core.md for `core.md.` and for `core.md::$DATA`
-        name = name.partition(":")[0].rstrip(". ") or name
-    if follow or name in ("", ".", ".."):
-        return os.path.realpath(os.path.join(folder, name))
-    return os.path.join(os.path.realpath(folder), name)
-
-
 class Places:
     """The work trees of one repository. The same rules hold in each."""
 
-    __slots__ = ("common_dir", "fold", "linked", "repo", "roots")
+    __slots__ = ("_real", "common_dir", "fold", "linked", "repo", "roots")
 
     def __init__(self, repo: Repo, may_be_links: tuple[str, ...]) -> None:
         self.repo = repo
+        self._real: dict[str, str] = {}
         self.fold = repo.ignores_case()
         self.common_dir = common_dir_of(repo.git_dir) if repo.git_dir else None
         self.roots = [repo.root, *self._other_roots()]
@@ -49,15 +40,31 @@ class Places:
         roots = [os.path.realpath(os.path.dirname(pointer)) for pointer in pointers]
         return [root for root in roots if root != self.repo.root]
 
+    def real(self, folder: str) -> str:
+        """A command may name a hundred thousand files of one folder."""
+        if folder not in self._real:
+            self._real[folder] = os.path.realpath(folder)
+        return self._real[folder]
+
+    def resolve(self, path: str, *, follow: bool) -> str:
+        """The real place of a path. Without `follow`, a link at its end stands for itself."""
+        folder, name = os.path.split(path)
+        if os.name == "nt":  # which opens core.md for `core.md.` and for `core.md::$DATA`
+            name = name.partition(":")[0].rstrip(". ") or name
+        entry = os.path.join(self.real(folder), name)
+        # Windows has other names for a file too, such as LONG-T~1.MD.
+        leads_on = follow and (os.name == "nt" or os.path.islink(entry))
+        return os.path.realpath(entry) if leads_on or name in ("", ".", "..") else entry
+
     def below(self, path: str, folder: str) -> str | None:
         return below(path, folder, fold=self.fold)
 
     def names(self, path: str, *, follow: bool) -> list[str]:
         """Each name, from a work tree's root, under which a rule may know a path."""
-        real = resolve(path, follow=follow)
-        spellings = [real, resolve(path, follow=False)]
+        real = self.resolve(path, follow=follow)
+        spellings = [real, self.resolve(path, follow=False)] if follow else [real]
         written = os.path.normpath(path)
-        if written not in spellings and resolve(written, follow=follow) == real:
+        if written not in spellings and self.resolve(written, follow=follow) == real:
             spellings.append(written)
         found = [self.below(spelling, root) for spelling in spellings for root in self.roots]
         homes = {**self.linked, ".git": self.common_dir} if self.common_dir else self.linked

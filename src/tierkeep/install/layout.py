@@ -18,7 +18,8 @@ OTHER_FILES = (MCP, ENGINE, MANIFEST, SOURCE, COMPILED)
 
 _COPIED = {
     "hooks/run.py": LAUNCHER,
-    "hooks/requirements.txt": f"{PACK}/requirements.txt",
+    # Under its own name, update bots would edit it, and `find -name '*.txt'` would meet it.
+    "hooks/requirements.txt": f"{PACK}/libraries.lock",
     "safety/policy.schema.json": f"{PACK}/policy.schema.json",
 }
 # A repository's own rules for line ends or large files would damage the archive.

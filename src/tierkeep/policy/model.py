@@ -87,6 +87,7 @@ class Policy:
             self.source: str = compiled["source"]
             rules = [PathRule(group, p) for group in compiled["paths"] for p in group["patterns"]]
             self.paths = [rule for rule in rules if not rule.by_hand_only]
+            self._needles = {rule.needle.lower() for rule in self.paths}
             self.by_hand = [rule for rule in rules if rule.by_hand_only]
         except (KeyError, TypeError) as error:
             raise ValueError(f"it lacks {error}") from error
@@ -94,6 +95,9 @@ class Policy:
 
     def rule_for(self, path: str, fold: bool = False) -> PathRule | None:
         """The rule that protects a path. As in gitignore, the last match decides."""
+        lowered = path.lower()
+        if not [needle for needle in self._needles if needle in lowered]:
+            return None
         lifted: set[str] = set()
         for rule in reversed(self.paths):
             if rule.name in lifted or not rule.matches(path, fold):

@@ -150,7 +150,7 @@ def _build_for_user(repo: Repo) -> str:
         raise Refusal(
             f"This needs libraries that could not be installed. {error}\n"
             "With a network, and uv or pip, run it again. Or install them yourself: "
-            f"python3 -m pip install -r {repo.path('.github/tierkeep/requirements.txt')}\n"
+            f"python3 -m pip install -r {repo.path('.github/tierkeep/libraries.lock')}\n"
             "Memory and the guard work without them."
         ) from error
     return python_in(environment)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 import json
 import re
+from collections.abc import Callable
 
 from tierkeep.memory import markdown, tiers
 from tierkeep.memory.document import Document
+from tierkeep.policy.current import SOURCE
 from tierkeep.workspace import decoding
 
 _SCRIPT_TOKEN = re.compile(r"""//[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\w+|[^\s;,()]""")
@@ -24,7 +26,7 @@ def _words(text: str) -> list[str]:
         bare = line.strip().lstrip("> ")
         if bare.strip("-=*_|: "):
             if markdown.heading_level(bare):
-                bare = bare.strip("#")
+                bare = bare.strip("#") or bare
             bare = bare.removeprefix(markdown.marker_of(bare)).replace("|", " ")
             found += re.sub(r"[*_\\]|~~~+|```+", "", bare).split()
     return found
@@ -38,20 +40,42 @@ def _meaning(name: str, text: str) -> object:
         return _words(text), [
             (tiers.key(s.name), [_words(e.text) for e in s.entries]) for s in sections
         ]
-    if suffix == "md":  # a formatter also rewrites the code in a skill's fences
-        return re.findall(r"[^\W_]+", text) if name.startswith(".github/skills/") else _words(text)
+    if suffix == "md" and name.startswith(".github/skills/"):  # with YAML and code in it
+        return _tokens(" ".join(_words(text)))
+    if suffix == "md":
+        return _words(text)
     if suffix == "json":
         return json.dumps(json.loads(text), sort_keys=True)
     if suffix == "py":
-        return ast.dump(ast.parse(text))
+        return ast.dump(ast.parse(text)), re.findall(r"#\s*(.*\S)?", text)
     if suffix in ("js", "mjs"):
         return [token.strip("'\" ") for token in _SCRIPT_TOKEN.findall(text)]
     return _lines(text)
 
 
-def only_layout(name: str, before: bytes, after: bytes) -> bool:
+def _tokens(text: str) -> list[str]:
+    return re.findall(r"[^\s\[\]{},'\"-]+", text)
+
+
+def _padding(text: str) -> tuple[int, int]:
+    """Rules, and blank lines at the end. A formatter adds neither."""
+    rules = [line for line in text.splitlines() if line.strip() and not line.strip("-=*_ \t")]
+    return len(rules), max(text[len(text.rstrip()) :].count("\n"), 1)
+
+
+def only_layout(name: str, before: bytes, after: bytes, compiles_alike: Callable[[], bool]) -> bool:
+    """YAML's meaning lies in its indentation, so `compiles_alike` decides for the policy."""
     try:
         old, new = (decoding.decode(data)[0] for data in (before, after))
-        return _lines(old) == _lines(new) or _meaning(name, old) == _meaning(name, new)
+        if any(now > then for then, now in zip(_padding(old), _padding(new), strict=True)):
+            return False
+        if _lines(old) == _lines(new):
+            return True
+        if name == SOURCE:
+            return (
+                _tokens(old.replace("#", " # ")) == _tokens(new.replace("#", " # "))
+                and compiles_alike()
+            )
+        return _meaning(name, old) == _meaning(name, new)
     except (ValueError, SyntaxError, RecursionError, MemoryError):
         return False

@@ -76,9 +76,10 @@ class Settlement:
             return False
         from tierkeep.guard.second.formatting import only_layout
 
-        if only_layout(difference.name, before, difference.data):
-            return True
-        return difference.name == current.SOURCE and current.means_the_same(self.scan.repo)
+        repo = self.scan.repo
+        return only_layout(
+            difference.name, before, difference.data, lambda: current.means_the_same(repo)
+        )
 
     def undo(self, difference: Difference) -> None:
         """Put memory or a file of the pack back. Any other may hold secrets, so has no copy."""

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from projects import MEMORY, request_in
-from tierkeep.guard import reasons
+from tierkeep.guard import remedies
 from tierkeep.tools import validation
 from tierkeep.tools.catalogue import TOOLS
 from tierkeep.workspace import journal
@@ -52,10 +52,25 @@ def test_it_reports_as_json(project, words, verdict):
 
 
 def test_each_remedy_for_raw_git_is_a_valid_call():
-    for subcommands, tool, fields in reasons._GOVERNED:
+    for subcommands, signs, _, _ in remedies._ROWS:
         for subcommand in subcommands.split(", "):
-            call = json.loads("{" + fields.replace("SUBCOMMAND", subcommand) + "}")
-            assert list(validation.problems(TOOLS[tool].schema, call)) == [], subcommand
+            tool, text = remedies.instead_of(subcommand, signs.split()[:1])
+            assert not tool or not any(validation.problems(TOOLS[tool].schema, json.loads(text)))
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("git switch main", '"switch"'),
+        ("cd src && git checkout -b fix", '"start"'),
+        ("git checkout -- src", '"restore"'),
+        ("git rebase --continue", '"continue"'),
+        ("git push origin --delete old", "No dev_* tool"),
+        ("git rm --cached a.log", "move it back"),
+    ],
+)
+def test_the_remedy_fits_what_the_command_was_to_do(project, command, said):
+    assert said in project.before("bash", {"command": command})["permissionDecisionReason"]
 
 
 def test_git_in_a_nested_repository_is_not_sent_to_a_tool_that_cannot_do_it(project):

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -61,6 +63,9 @@ def trail(project):
         f"echo x >> {CORE}; exit 3",
         f"echo '#' | tee -a {POLICY} .github/tierkeep/run.py .github/skills/tierkeep/SKILL.md",
         f"echo >> {CORE}; echo --- >> {WORKING}",
+        f"git commit -qam release; echo junk > {WORKING}",
+        f"git commit -qam release; : > {WORKING}",
+        f"git rev-parse HEAD > .git/REBASE_HEAD; echo junk > {WORKING}; git add -A",
         "git stash -q",
         "git reset -q --hard",
     ],
@@ -247,6 +252,70 @@ def test_a_merge_that_stops_at_a_conflict_stands(project, teammate):
     assert "<<<<<<<" in project.read("README.md") and "From a teammate" in project.read(WORKING)
 
 
+def test_a_stopped_merge_is_no_cover_and_its_abort_stands(project, teammate):
+    project.write("README.md", "Ours\n")
+    project.commit()
+    before = project.files()
+    project.run("git", "pull", "--no-rebase", "../clone")
+    assert "put back" in script(project, f"echo junk > {WORKING}; git add -A")
+    project.git("add", "-A")
+    assert "put back" not in during(project, lambda: project.git("merge", "--abort"))
+    assert project.files() == before
+
+
+def test_the_files_of_a_teams_own_hooks_are_not_taken_for_the_pack(project):
+    assert script(project, "mkdir .github/hooks/logs; date >> .github/hooks/logs/audit.jsonl") == ""
+    told = script(
+        project, "mkdir .github/extensions/a; touch .github/extensions/a/package-lock.json"
+    )
+    assert "put back" not in told.partition("no copy")[0] and "package-lock.json (new)" in told
+
+
+def test_a_git_hook_that_stashes_memory_costs_no_save_and_no_commit(project):
+    project.add_agent("helper")
+    project.commit()
+    project.remember("First", agent="helper")
+    hook = "git diff > ../patch; git checkout -q -- .; touch ../begun; "
+    hook += "until [ -e ../end ]; do sleep 0.05; done; git diff --quiet && git apply ../patch"
+    project.write(".git/hooks/pre-commit", f"#!/bin/sh\n{hook}\n")
+    (project / ".git/hooks/pre-commit").chmod(0o755)
+    project.write("a.txt", "")
+    other = Project(project.root)
+    other.before("bash", MAKE)
+    with ThreadPoolExecutor() as pool:
+        commit = pool.submit(project.tool, "dev_commit", {"message": "M", "paths": ["a.txt"]})
+        while not (project / "../begun").exists() and not commit.done():
+            time.sleep(0.02)
+        told = other.after("bash", MAKE)
+        saved = project.tool("memory_save", {"summary": "Second"}, "helper")
+        project.write("../end", "")
+    assert told == {} and saved["saved"] and "commit" in commit.result()
+    working = project.read("data/agents/helper/working.md")
+    assert "First" in working and "Second" in working
+
+
+def test_after_copilot_is_killed_in_a_call_what_changed_is_reported_and_left(project):
+    host = subprocess.Popen(["sleep", "60"])
+    project.write(f"../home/.copilot/session-state/killed/inuse.{host.pid}.lock", "")
+    project.before("bash", MAKE, {"sessionId": "killed"})
+    host.kill()
+    host.wait()
+    append(project, CORE)
+    project.set_policy("protected: [/a]\n")
+    project.remember("Saved later")
+    assert "was cut short" in project.before("bash", {"command": "ls"})["additionalContext"]
+    assert project.before("create", {"path": "a"})["permissionDecision"] == "deny"
+    assert "By hand" in project.read(CORE)
+
+
+def test_what_an_interrupted_command_changed_is_reported_at_the_next_prompt(project):
+    project.before("bash", MAKE)
+    append(project, CORE)
+    told = project.fire("userPromptSubmitted", {"prompt": "Stop that"})["additionalContext"]
+    assert "core.md changed during or after a command that was cut short" in told
+    assert project.agent_runs("ls") == ""
+
+
 def test_damage_beside_a_checkout_is_still_put_back(project, teammate):
     told = script(project, f"git pull -q --ff-only ../clone; echo x | tee -a {CORE} {WORKING}")
     assert "put back" in told and "x\n" not in project.read(CORE) + project.read(WORKING)
@@ -304,6 +373,7 @@ def test_git_that_the_policy_allows_stands(project):
     [
         ("git commit -q --allow-empty -m x", "branch main moved"),
         ("git switch -qc feature/a", "HEAD moved from main to feature/a"),
+        ("echo x >> README.md; git stash -q", "the newest stash is now"),
         ("git branch -D old", "branch old was deleted"),
         ("git switch -q --detach", "HEAD moved from main to"),
     ],

@@ -9,6 +9,7 @@ from tierkeep.gitflow.repository import Env, under
 from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.guard.governed import changing_the_tree
 from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import calls
 from tierkeep.workspace.errors import Refusal
 
 TRAILER = "Tierkeep-Agent"
@@ -31,7 +32,8 @@ def record(tree: Tree, message: bytes, *options: str, env: Env = None) -> None:
     trailer = ("--if-exists", "replace", "--trailer", f"{TRAILER}: {tree.agent}")
     text = tree.run("interpret-trailers", "--no-divider", *trailer, stdin=message.strip() + b"\n")
     try:
-        tree.run("commit", "--cleanup=whitespace", "--file=-", *options, stdin=text, env=env)
+        with calls.committing(tree.repo, wait=10):
+            tree.run("commit", "--cleanup=whitespace", "--file=-", *options, stdin=text, env=env)
     except Refusal as refusal:
         raise Refusal(f"Nothing was committed. {refusal}") from None
 

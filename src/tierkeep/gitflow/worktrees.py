@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+import shutil
 
 from tierkeep.gitflow import branches, carrying, discards, remotes
 from tierkeep.gitflow.tree import Result, Tree, named
+from tierkeep.guard import survey
 from tierkeep.guard.governed import changing_the_tree
+from tierkeep.guard.second import aside
 from tierkeep.secrets.quoting import one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace import files
+from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import below, common_dir_of, git_dir_of
 
@@ -94,7 +98,8 @@ def add(tree: Tree, name: str, ref: str | None, given: str | None) -> Result:
     return {"worktree": path, "branch": one_line(name), "next": after}
 
 
-def _check_disposable(tree: Tree) -> None:
+def _check_disposable(tree: Tree) -> list[str]:
+    """Returns what git ignores there and no tool would make again."""
     tree.check_at_rest()
     if changed := [change.name for change in tree.changes() if not tree.is_memory(change.name)]:
         raise Refusal(
@@ -110,6 +115,20 @@ def _check_disposable(tree: Tree) -> None:
             f"Nothing was removed: that worktree holds {named(kept)}, which git has no copy of "
             "and you may not change. Ask the person to remove it."
         )
+    memory = f"{tree.memory_root}/"
+    of_memory = [
+        n for n in ignored if tree.is_memory(n) or memory.startswith(n) or n.startswith(memory)
+    ]
+    return [n.rstrip("/") for n in ignored if n not in of_memory and not survey.is_built(n)]
+
+
+def _set_aside(going: Tree, names: list[str]) -> None:
+    folder = aside.place(going.home, new_id())
+    for name in filter(lambda name: os.path.lexists(going.repo.path(name)), names):
+        os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
+        shutil.move(going.repo.path(name), os.path.join(folder, name))
+    if names:
+        going.notes.append(f"Git ignored {named(names)} there. They are in {folder} for 30 days.")
 
 
 def remove(tree: Tree, given: str) -> Result:
@@ -124,9 +143,10 @@ def remove(tree: Tree, given: str) -> Result:
         going = find(home, root)
         going.notes = home.notes = tree.notes
         carrying.complete(going)
-        _check_disposable(going)
+        ignored = _check_disposable(going)
         discards.keep_loose_head(going)
         carrying.move(going, home)
+        _set_aside(going, ignored)
     with changing_the_tree(home.repo, home.now):
         home.run("worktree", "remove", "--", root)
     return {"removed": root}

@@ -57,7 +57,9 @@ def _objections(effects: Effects, guard: Protection) -> Iterator[Objection | Non
 
         for change in governed[:1]:
             nested = any(guard.places.is_nested(place) for place in change.places)
-            yield reasons.raw_git(guard, change.subcommand, nested)
+            last = change.subcommand.split()[-1:]
+            words = next((r.argv for r in reversed(effects.runs) if set(last) & set(r.argv)), [])
+            yield reasons.raw_git(guard, change.subcommand, words, nested)
         yield from [reasons.unparsed(name) for name in named]
 
 

@@ -16,32 +16,6 @@ _ADVICE = {
     "lock-files": "Change the manifest instead, and run the package manager.",
     "git": "Use the dev_* tools, or tell the person what should change.",
 }
-_PATHS = '"paths": ["src/app.py"]'
-# What to call in place of raw git: the subcommands, the tool, and its arguments.
-_GOVERNED = (
-    ("commit, add", "dev_commit", f'"message": "...", {_PATHS}'),
-    ("stage, update-index", "dev_files", f'"action": "stage", {_PATHS}'),
-    ("restore, clean, checkout-index", "dev_files", f'"action": "restore", {_PATHS}'),
-    ("reset", "dev_files", f'"action": "unstage", {_PATHS}'),
-    ("branch, switch, checkout, gh pr checkout", "dev_branch", '"action": "start", "name": "..."'),
-    ("worktree", "dev_branch", '"action": "worktree", "name": "..."'),
-    ("pull, fetch, gh repo sync", "dev_sync", '"action": "pull"'),
-    ("merge, rebase, revert, cherry-pick", "dev_sync", '"action": "SUBCOMMAND", "ref": "..."'),
-    ("gh pr update-branch", "dev_sync", '"action": "merge", "ref": "origin/main"'),
-    ("stash", "dev_stash", '"action": "save"'),
-    ("push", "dev_publish", '"action": "push"'),
-    ("tag", "dev_publish", '"action": "tag", "name": "..."'),
-    ("gh pr merge", "dev_publish", '"action": "merge-pull-request"'),
-)
-_FIRST = {
-    "mv": "Move the file with plain mv, then commit both paths with dev_commit.",
-    "rm": "Remove the file with plain rm, then commit its path with dev_commit.",
-    "apply": "Apply it with `patch -p1`, or edit the files.",
-    "checkout": "To discard changes, use the action restore of dev_files.",
-    "reset": "To discard changes, use restore. To take a commit back, use dev_sync.",
-    "clone": "Clone it outside this repository.",
-    "init": "Make it outside this repository.",
-}
 
 
 def _use(guard: Protection, tool: str, example: str) -> str:
@@ -86,17 +60,16 @@ def user_settings(path: str) -> Objection:
     return Objection("deny", "settings", path, f"{opening} {_TELL}")
 
 
-def raw_git(guard: Protection, subcommand: str, nested: bool) -> Objection:
+def raw_git(guard: Protection, subcommand: str, words: list[str | None], nested: bool) -> Objection:
     """`nested` means that it is aimed at a submodule, or another repository inside this one."""
+    from tierkeep.guard import remedies
+
     command = one_line(subcommand if subcommand.startswith("gh ") else f"git {subcommand}", 60)
-    parts = [f"`{command}` changes the repository, so it cannot be run directly."]
-    parts += [_FIRST[subcommand]] if subcommand in _FIRST else []
-    row = next((row for row in _GOVERNED if subcommand in row[0].split(", ")), None)
-    if row and not nested:
-        parts.append(_use(guard, row[1], "{" + row[2].replace("SUBCOMMAND", subcommand) + "}"))
-    elif nested or len(parts) == 1:
-        parts.append("No dev_* tool does this. A person can list it under git.allow in the policy.")
-    return Objection("deny", "raw-git", command, " ".join(parts))
+    tool, advice = ("", remedies.NONE) if nested else remedies.instead_of(subcommand, words)
+    opening = f"`{command}` changes the repository, so it cannot be run directly."
+    return Objection(
+        "deny", "raw-git", command, f"{opening} {_use(guard, tool, advice) if tool else advice}"
+    )
 
 
 def unparsed(named: str) -> Objection:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import time
 
-from tierkeep.workspace import jsontext
+from tierkeep.workspace import files, jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +28,14 @@ def _folder(session: str) -> str:
 def is_kept(session: str) -> bool:
     """Whether this host keeps a transcript. It makes this file at once, the transcript later."""
     return os.path.exists(os.path.join(_folder(session), "workspace.yaml"))
+
+
+def host_of(session: str) -> str:
+    """The file that Copilot keeps while it runs a session, or ''."""
+    folder = _folder(session)
+    names = [n for n in files.names(folder) if n.startswith("inuse.") and n.endswith(".lock")]
+    paths = [os.path.join(folder, name) for name in names]
+    return max(paths, key=files.signature, default="")
 
 
 class Reader:

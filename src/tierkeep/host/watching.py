@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.guard.second.watch import Watch
-from tierkeep.host import toolcalls, toolnames
+from tierkeep.host import toolcalls, toolnames, transcript
 from tierkeep.workspace import calls
 from tierkeep.workspace.digests import id_of
 from tierkeep.workspace.errors import Refusal
@@ -61,6 +61,7 @@ def open_call(session: Session, mark: Mark, examined: list[Effects], guard: Prot
     from tierkeep.guard import own
 
     call = _new_call(session, mark.agent)
+    call.host = transcript.host_of(session.event.parent or session.event.session)
     call.asked = session.answer.decision == "ask"
     writes = [write for effects in examined for write in effects.writes] if session.excepted else []
     for write in filter(guard.against, writes):
@@ -120,7 +121,9 @@ def close_call(session: Session, mark: Mark, examined: list[Effects]) -> bool:
     detached = any(effects.background for effects in examined)
     if call.is_command and (detached or shell is not None):
         call.background, call.notices = True, []
-        call.shell = "" if detached else shell or ""
+        call.shell, call.host = ("", "") if detached else (shell or "", call.host)
+        call.store(session.repo)
+    elif call.interrupted:
         call.store(session.repo)
     else:
         call.close(session.repo)
@@ -128,14 +131,19 @@ def close_call(session: Session, mark: Mark, examined: list[Effects]) -> bool:
 
 
 def end_of_turn(session: Session, windows: list[list[float]]) -> list[str]:
-    """At a stop or a prompt. A call that is still open was refused, and never ran."""
+    """At a stop, a call that is still open was refused. At a prompt, it was interrupted."""
     every = calls.every(session.repo, session.now)
     mine = [call for call in every if call.session == session.event.session]
     for call in mine:
-        if not call.background:
+        call.interrupted |= (
+            call.is_command and not call.background and "prompt" in session.event.fields
+        )
+        if call.interrupted:
+            call.store(session.repo)
+        elif not call.background:
             call.close(session.repo)
     background = [call for call in mine if call.background and call.is_live(session.now)]
-    if not (windows or background):
+    if not (windows or background or any(call.was_cut_short() for call in mine)):
         return []
 
     def look(watch: Watch) -> None:

@@ -124,7 +124,13 @@ class Policy:
         return None if rule is None or self.exempts(path, fold) else rule
 
     def restores(self, path: str, fold: bool = False) -> bool:
-        """Whether a path is memory or the pack's. A root .mcp.json often holds secrets."""
+        """Whether a path is memory or the pack's, and not just a file that lies beside the pack."""
         ours = (rule for rule in self.paths if rule.name in ("memory", "pack"))
-        protected = path != ".mcp.json" and self.rule_for(path, fold) is not None
-        return protected and any(rule.matches(path, fold) for rule in ours)
+        if self.rule_for(path, fold) is None or not any(rule.matches(path, fold) for rule in ours):
+            return False
+        parts = path.lower().split("/")
+        if parts[:2] == [".github", "hooks"]:
+            return len(parts) == 3 and parts[2].endswith(".json")
+        if parts[:2] == [".github", "extensions"]:
+            return parts[2:3] == ["tierkeep"] or parts[3:] == ["extension.mjs"]
+        return path != ".mcp.json"  # which often holds secrets

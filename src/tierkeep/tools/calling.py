@@ -71,13 +71,18 @@ def _run(
     return result
 
 
+def _release(repo: Repo) -> list[str]:
+    try:
+        return holding.release(repo)
+    except (Refusal, OSError):
+        return []  # they wait for the next call
+
+
 def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -> dict[str, object]:
     """The tool's result, or `{"error": ...}` if it refused."""
-    try:
-        refused = holding.release(repo)
-    except (Refusal, OSError):
-        refused = []  # they wait for the next call
+    refused = _release(repo)
     result = answer(repo, name, arguments, caller, now)
+    refused += _release(repo)  # what waited for this very call
     return {**result, "refused_earlier": refused} if refused else result
 
 

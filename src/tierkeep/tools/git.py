@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, NamedTuple
@@ -92,7 +93,14 @@ def _in_tree(
     with nullcontext() if reads else Lock(tree.shared("git.lock"), wait=unattended.SECONDS):
         carrying.complete(home)
         carrying.complete(tree)
+        hooks = tree.repo.path(".github/hooks/tierkeep.json")
+        had_hooks = os.path.exists(hooks)
         result = step(tree)
+        if had_hooks and not os.path.exists(hooks):
+            tree.notes.append(
+                "This branch has no Tierkeep pack. This session stays guarded, but one that starts "
+                "here has no guard and no memory. Tell the person, and switch back afterwards."
+            )
     return {**result, "notes": tree.notes} if tree.notes else result
 
 

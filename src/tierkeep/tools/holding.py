@@ -1,7 +1,8 @@
-"""Saves made on a branch that has neither the pack nor the memory wait here until those are back.
+"""Saves that wait under the git directory, because they cannot safely be written now.
 
-Written there, they would start a second memory, which git would overwrite or trip over on the way
-back.
+On a branch that has neither the pack nor the memory they would start a second memory, which git
+would overwrite or trip over on the way back. While a commit's hooks run, pre-commit may have
+stashed the memory that they would add to.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import os
 
 from tierkeep.memory import caller
 from tierkeep.policy import current
-from tierkeep.workspace import files, jsontext
+from tierkeep.workspace import calls, files, jsontext
 from tierkeep.workspace.digests import new_id
 
 TYPE_CHECKING = False
@@ -23,7 +24,8 @@ VERSION = 1
 
 def is_away(memory: Memory) -> bool:
     paths = (current.SOURCE, memory.path("core.md"))
-    return not any(os.path.exists(memory.repo.path(path)) for path in paths)
+    present = any(os.path.exists(memory.repo.path(path)) for path in paths)
+    return not present or calls.git_hooks_run(memory.repo, wait=1)
 
 
 def hold(
@@ -31,14 +33,14 @@ def hold(
 ) -> dict[str, object]:
     held = {"v": VERSION, "tool": tool, "arguments": arguments, "caller": who.as_stamp(), "at": now}
     files.write(repo.local("waiting", f"{now:.6f}-{new_id()}.json"), jsontext.dumps(held).encode())
-    note = "Your memory is not on this branch. This is kept, and is written when it is back."
+    note = "Your memory is on another branch, or a commit is using it. This is written afterwards."
     return {"saved": True, "agent": who.agent, "notes": [note]}
 
 
 def release(repo: Repo) -> list[str]:
     """Make the calls that wait, if they can be made now. Returns why any was refused."""
     names = [name for name in files.names(repo.local("waiting")) if name[0].isdigit()]
-    if not names or not os.path.exists(repo.path(current.SOURCE)):
+    if not names or not os.path.exists(repo.path(current.SOURCE)) or calls.git_hooks_run(repo):
         return []
     from tierkeep.tools import calling
     from tierkeep.workspace.locks import Lock
@@ -55,6 +57,6 @@ def release(repo: Repo) -> list[str]:
             if "error" in result:
                 kept = repo.local("waiting", f"refused-{name}")
                 files.rename(repo.local("waiting", name), kept)
-                refused.append(f"A save from another branch is in {kept}. {result['error']}")
+                refused.append(f"A save that had to wait is in {kept}. {result['error']}")
             files.remove(repo.local("waiting", name))
     return refused

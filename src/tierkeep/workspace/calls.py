@@ -9,6 +9,8 @@ import os
 
 from tierkeep.workspace import clock, files, jsontext
 from tierkeep.workspace.digests import id_of
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.locks import Lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +38,9 @@ class OpenCall:
         # It has returned and left something running. `shell` is the host's id for that, if any.
         self.background = False
         self.shell = ""
+        # The file by which Copilot shows that it runs this session, if there is one.
+        self.host = ""
+        self.interrupted = False
         # A person is being asked about it, and may say no.
         self.asked = False
         # What a person, or the policy, lets it do: names that it writes, and changes to git.
@@ -55,7 +60,11 @@ class OpenCall:
         return id_of(self.session, self.key, repr(self.since))
 
     def is_live(self, now: float) -> bool:
-        return now - self.since < (_BACKGROUND_FOR if self.background else _OPEN_FOR)
+        lasts = _BACKGROUND_FOR if self.background else _OPEN_FOR
+        return now - self.since < lasts and not self.was_cut_short()
+
+    def was_cut_short(self) -> bool:
+        return self.interrupted or (bool(self.host) and not _is_running(self.host))
 
     def store(self, repo: Repo) -> None:
         data = jsontext.dumps({k: v for k, v in vars(self).items() if k != "shown"}).encode()
@@ -63,6 +72,33 @@ class OpenCall:
 
     def close(self, repo: Repo) -> None:
         files.remove(repo.local("calls", self.name))
+
+
+def _is_running(host: str) -> bool:
+    """The file is named for the process, and outlives one that is killed."""
+    try:
+        if os.name != "nt":  # where this call would end the process
+            os.kill(int(host.split(".")[-2]), 0)
+    except ProcessLookupError:
+        return False
+    except (OSError, ValueError, IndexError):
+        pass
+    return os.path.exists(host)
+
+
+def committing(repo: Repo, wait: float) -> Lock:
+    """Held while a commit's git hooks run. Some of them stash all that is not being committed."""
+    return Lock(repo.local("commit.lock"), wait)
+
+
+def git_hooks_run(repo: Repo, wait: float = 0.01) -> bool:
+    if not os.path.exists(repo.local("commit.lock")):
+        return False
+    try:
+        with committing(repo, wait):
+            return False
+    except Refusal:
+        return True
 
 
 def every(repo: Repo, now: float) -> list[OpenCall]:

@@ -6,15 +6,16 @@ import os
 import time
 
 from tierkeep.guard.second.refs import ask_git
-from tierkeep.workspace.digests import text_digest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from tierkeep.guard.second.scan import Difference, Scan
     from tierkeep.workspace.repo import Repo
 
-_INCOMING = ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
-_MOST_ASKED = 50
+_MARKERS = (b"<<<<<<< ", b"||||||| ", b"=======", b">>>>>>> ")
+_MOST_MERGED = 50
 
 
 def wait_for_git(repo: Repo) -> None:
@@ -30,27 +31,38 @@ def _names(repo: Repo, *arguments: str) -> set[str]:
     return set(os.fsdecode(listing or b"").split("\0"))
 
 
-def had_uncommitted_changes(scan: Scan, difference: Difference, commit: str) -> bool:
-    before = scan.baseline.copy_of(difference.before[1]) if difference.before else None
-    if before is None:
-        return False
-    committed = ask_git(scan.repo, "cat-file", "blob", f"{commit}:{difference.name}")
-    return committed is None or text_digest(committed) != text_digest(before)
+def _is_a_merge(scan: Scan, difference: Difference, commits: list[str]) -> bool:
+    """Whether it has no line that no side has, and each line that all of them have."""
+    if not difference.restorable:
+        return True  # with no copy there is no telling, and nothing would be undone
+    sides = [ask_git(scan.repo, "cat-file", "blob", f"{c}:{difference.name}") for c in commits]
+    if difference.data is None:
+        return difference.content is None and None in sides
+    sides.append(scan.baseline.copy_of(difference.before[1]) if difference.before else None)
+    each = [set(side.splitlines()) for side in sides if side is not None]
+    lines = {line for line in difference.data.splitlines() if not line.startswith(_MARKERS)}
+    common = {line for line in set.intersection(*each or [set()]) if not line.startswith(_MARKERS)}
+    return common <= lines <= set().union(*each)
 
 
-def by_git(scan: Scan, differences: list[Difference], old: str, new: str) -> set[str]:
-    """The names among some differences that git accounts for. `old` and `new` are HEAD's commits.
+def by_git(
+    scan: Scan, differences: list[Difference], before: dict[str, Any], after: dict[str, Any]
+) -> set[str]:
+    """The names among some differences that git accounts for, given its state before and after.
 
-    A file that the two commits have alike is never among them: if git changed it, then git threw
-    away what was not committed.
+    A file that all the commits involved have alike is never among them: if git changed it, then
+    git threw away what was not committed.
     """
-    repo = scan.repo
-    merging = any(os.path.exists(f"{repo.git_dir}/{name}") for name in _INCOMING)
-    if not old or not new or (old == new and not merging):
+    repo, old, new = scan.repo, before.get("head"), after.get("head")
+    if not old or not new:
         return set()
-    brought = _names(repo, old, new) | (_names(repo, "--cached") if merging else set())
-    unlike = _names(repo) - _names(repo, "--diff-filter=U") if merging else _names(repo, "HEAD")
-    found = {d.name for d in differences if d.name in brought - unlike}
-    # With `--autostash` git merges what was not committed into what it brings.
-    merged = [d for d in differences if d.name in brought & unlike and d.content is not None]
-    return found | {d.name for d in merged[:_MOST_ASKED] if had_uncommitted_changes(scan, d, old)}
+    commits = [old, new]
+    if before["incoming"] != after["incoming"]:  # a merge or the like has begun or ended
+        commits += filter(None, [before["incoming"], after["incoming"]])
+    brought = {name for commit in set(commits) - {new} for name in _names(repo, commit, new)}
+    candidates = [difference for difference in differences if difference.name in brought]
+    unlike = _names(repo, "HEAD") if candidates else set()
+    # A stopped merge, or `--autostash`, leaves a file that is in no commit.
+    merged = [difference for difference in candidates if difference.name in unlike][:_MOST_MERGED]
+    clean = {difference.name for difference in candidates} - unlike
+    return clean | {d.name for d in merged if _is_a_merge(scan, d, commits)}

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 _SECONDS = 3
+_INCOMING = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
 
 
 def ask_git(repo: Repo, *arguments: str) -> bytes | None:
@@ -31,7 +32,8 @@ def ask_git(repo: Repo, *arguments: str) -> bytes | None:
 def _signatures(repo: Repo, names: list[str]) -> list[list[int]]:
     own = repo.git_dir or ""
     common = common_dir_of(own)
-    paths = [f"{own}/HEAD", f"{own}/reftable", *[f"{common}/{name}" for name in names]]
+    paths = [f"{own}/HEAD", f"{own}/reftable", *[f"{own}/{name}" for name in _INCOMING]]
+    paths += [f"{common}/{name}" for name in names]
     return [files.signature(path) for path in paths]
 
 
@@ -44,7 +46,7 @@ def current(repo: Repo, known: dict[str, Any]) -> dict[str, Any]:
     common = common_dir_of(repo.git_dir)
     # Git moves a branch by a rename, which shows on its folder.
     folders = [folder[len(common) + 1 :] for folder, _, _ in os.walk(f"{common}/refs/heads")]
-    places = ["packed-refs", "reftable", *folders]
+    places = ["packed-refs", "reftable", "refs/stash", *folders]
     state: dict[str, Any] = {"places": places, "signatures": _signatures(repo, places)}
     fields = "--format=%(refname:lstrip=2) %(objectname) %(HEAD)%(if)%(worktreepath)%(then)+%(end)"
     listing = ask_git(repo, "for-each-ref", fields, "refs/heads")
@@ -54,6 +56,11 @@ def current(repo: Repo, known: dict[str, Any]) -> dict[str, Any]:
     state["branches"] = {row[0]: row[1] for row in rows}
     state["elsewhere"] = [row[0] for row in rows if row[2:] == ["+"]]
     state["branch"] = next((row[0] for row in rows if row[2:] == ["*+"]), "")
+    state["stash"] = (
+        (ask_git(repo, "rev-parse", "-q", "--verify", "refs/stash") or b"").decode().strip()
+    )
+    incoming = b"".join([files.read(f"{repo.git_dir}/{name}") or b"" for name in _INCOMING])
+    state["incoming"] = next((word.decode() for word in incoming.split() if word.isalnum()), "")
     head = state["branches"].get(state["branch"])
     state["head"] = (
         head or (ask_git(repo, "rev-parse", "-q", "--verify", "HEAD") or b"").decode().strip()
@@ -74,6 +81,9 @@ def moves(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
             found.append(f"branch {name} was created")
         elif old[name] != new[name]:
             found.append(f"branch {name} moved from {old[name][:10]} to {new[name][:10]}")
+    if after["stash"] and after["stash"] != before["stash"]:
+        stash = after["stash"][:10]
+        found.append(f"the newest stash is now {stash} (dev_files restores files `from` it)")
     was, now = (state["branch"] or state["head"][:10] for state in (before, after))
     if was and was != now:
         found.append(f"HEAD moved from {was} to {now or 'a new branch'}")

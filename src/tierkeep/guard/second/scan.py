@@ -262,7 +262,9 @@ class Scan:
             return name.startswith(_OF_GIT) and not name.endswith(".sample")
         if self.policy.rule_for(name, self.fold) is None:
             return self._is_on_the_way(name) and os.path.islink(self.path(name))
-        return not survey.is_by_product(name)
+        is_log = name.endswith((".log", ".jsonl")) or "/logs/" in name
+        of_a_hook = is_log and name.startswith((".github/hooks/", ".github/extensions/"))
+        return not of_a_hook and not survey.is_by_product(name)
 
     def _is_restorable(self, name: str) -> bool:
         return self.policy.restores(name, self.fold) or self._leads_to_restorable(name)

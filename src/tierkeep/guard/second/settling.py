@@ -13,6 +13,7 @@ from tierkeep.workspace.errors import Refusal
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
 
     from tierkeep.guard.second.scan import Difference, Scan
     from tierkeep.workspace.calls import OpenCall
@@ -49,7 +50,9 @@ class Settlement:
         request.session = self.call.session
         return request
 
-    def without_honest(self, differences: list[Difference], old: str, new: str) -> list[Difference]:
+    def without_honest(
+        self, differences: list[Difference], old: dict[str, Any], new: dict[str, Any]
+    ) -> list[Difference]:
         """Adopt what git or a formatter did, and return the rest."""
         by_git = checkouts.by_git(self.scan, differences, old, new)
         rest = []
@@ -98,8 +101,8 @@ class Settlement:
         self.reported.append(_what(difference))
         self.scan.adopt(difference)
 
-    def leave(self, difference: Difference) -> None:
-        """A person may have made this change, so it stays. In the pack it is not yet in force."""
+    def leave(self, difference: Difference, *, hold: bool) -> None:
+        """A person may have made this change, so it stays. `hold` keeps the pack's out of force."""
         scan = self.scan
         if not difference.restorable:
             self.report(difference)
@@ -110,7 +113,7 @@ class Settlement:
             self.report(difference)
             return
         self.left.append(difference)
-        if f"{difference.name}/".startswith(f"{scan.policy.memory_root}/"):
+        if not hold or f"{difference.name}/".startswith(f"{scan.policy.memory_root}/"):
             scan.adopt(difference)
         else:
             scan.baseline.held[difference.name], scan.baseline.changed = difference.signature, True
@@ -161,7 +164,7 @@ class Settlement:
                 self._note("report", names)
                 found.append(
                     f"Tierkeep: these changed {when}. They {words}: {_listed(names)}. "
-                    "Leave them now, and tell the person what changed them."
+                    "Unless that is what the person asked for, tell them, and do not repeat it."
                 )
         if moves:
             self._note("git-report", moves)

@@ -41,7 +41,9 @@ class Watch:
         self.scan = Scan(repo, policy, now)
         self.baseline = self.scan.baseline
         self.call = call
-        others = [c for c in calls.every(repo, now) if c.is_live(now) and c.name != call.name]
+        every = [other for other in calls.every(repo, now) if other.name != call.name]
+        others = [other for other in every if other.is_live(now)]
+        self.cut_short = [other for other in every if other.was_cut_short()]
         self.open = [other for other in others if not other.background]
         self.background = [other for other in others if other.background]
         self.git = refs.current(repo, self.baseline.git)
@@ -79,35 +81,44 @@ class Watch:
 
         checkouts.wait_for_git(self.scan.repo)
         self.git = refs.current(self.scan.repo, self.git)
-        heads = [state.get("head", "") for state in (self.baseline.git, self.git)]
-        return self.settlement.without_honest(differences, *heads)
+        return self.settlement.without_honest(differences, self.baseline.git, self.git)
 
     def between_calls(self) -> None:
         """What changed while no call was open is a person's doing."""
-        if self.open:
+        if self.open or calls.git_hooks_run(self.scan.repo):
             self.call.found = {d.name: d.signature for d in self.differences()}
             self.call.found_moves = refs.moves(self.baseline.git, self.git)
             return
+        in_doubt = bool(self.background or self.cut_short)
         if self.background:
             self._when = "while a background command ran"
             self._moves = refs.moves(self.baseline.git, self.git)
-        elif self.baseline.held:
+        elif self.cut_short:
+            self._when = "during or after a command that was cut short"
+        else:
             self._when = "again, before a person had accepted the last change"
         for _ in range(_ROUNDS):
             differences = self.differences()
-            doubtful = [d for d in differences if self.background or d.name in self.baseline.held]
+            held = set(self.baseline.held)
+            doubtful = [d for d in differences if in_doubt or d.name in held]
             for difference in differences:
-                if not self.background and difference.name not in self.baseline.held:
+                if not in_doubt and difference.name not in held:
                     self.scan.adopt(difference)
             for difference in self._without_honest(doubtful):
-                self.settlement.leave(difference)
+                hold = bool(self.background) or difference.name in held
+                self.settlement.leave(difference, hold=hold)
             if not differences:
                 break
+        for other in self.cut_short:
+            other.close(self.scan.repo)
         self._take_git()
 
     def after_call(self, named: Iterable[str]) -> None:
         """What changed while the call was open is the call's doing."""
         call = self.call
+        if calls.git_hooks_run(self.scan.repo):
+            call.interrupted = True  # what the check after that commit leaves is then reported
+            return
         for _ in range(_ROUNDS):
             ours = [d for d in self.differences(named) if not self._is_anothers(d)]
             rest = []

@@ -49,3 +49,8 @@
     - /{root}/*/long-term.md
     - /{root}/*/events.log
     - /{root}/*/archive/
+    - /{root}/*/runs/
+    - /{root}/_scopes/
+    - /{root}/_workflows/
+    - /{root}/MEMORY.md
+    - /{root}/USER.md

@@ -35,7 +35,7 @@ def _tools(options: Options) -> object:
     # No `skipPermission`: with it the host loads an extension only on a person's say-so, and
     # never under -p. The hook's `allow` spares the prompt.
     tools = [
-        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+        {"name": tool.name, "description": tool.description, "parameters": tool.listed_schema}
         for tool in TOOLS.values()
     ]
     return {"python": sys.executable, "spare": repo.launchers()[1], "tools": tools}

@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 import importlib
 import io
+import keyword
 import sys
+from types import ModuleType
 
 from tierkeep import __version__
 
@@ -14,6 +16,14 @@ COMMANDS = {
     "agent": "add an agent and its memory",
     "doctor": "check that Copilot will run the pack, and say how to mend it",
     "check": "check the policy and the memory files",
+    "status": "show each agent's sizes and age, and how the fleet stands",
+    "audit": "find what is wrong with memory, worst first",
+    "maintain": "archive, collapse and raise what has aged",
+    "recall": "search all of memory",
+    "scope": "list scopes, or write one's report",
+    "history": "show who changed memory, and how",
+    "undo": "take a write back",
+    "import": "sort a memory file, JSON or an SQLite table into tiers",
     "approve": "list what agents ask for, or answer a request",
     "explain": "show what a command would do, and what the guard says to it",
     "trail": "show what was denied, put back or reported",
@@ -30,6 +40,10 @@ class Options(argparse.Namespace):
     launcher: str | None
 
 
+def _module(command: str) -> ModuleType:
+    return importlib.import_module(f"tierkeep.cli.{command}{'_' * keyword.iskeyword(command)}")
+
+
 def build(only: str | None = None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tierkeep",
@@ -42,7 +56,7 @@ def build(only: str | None = None) -> argparse.ArgumentParser:
         description = f"{summary[0].upper()}{summary[1:]}."
         command = commands.add_parser(name, help=summary, description=description)
         if only in (None, name):
-            importlib.import_module(f"tierkeep.cli.{name}").arguments(command)
+            _module(name).arguments(command)
     return parser
 
 
@@ -56,5 +70,5 @@ def run(argv: list[str], launcher: str | None) -> int:
 
         return internal.run(options)
     build("".join(argv[:1])).parse_args(argv, options)
-    status: int = importlib.import_module(f"tierkeep.cli.{options.command}").run(options)
+    status: int = _module(options.command).run(options)
     return status

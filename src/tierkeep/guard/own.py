@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 # `hook` and `mcp` believe whatever they are told of the caller.
-_FOR_PEOPLE = ("init", "uninstall", "approve", "undo", "dashboard", "hook", "mcp")
+_FOR_PEOPLE = ("init", "uninstall", "approve", "undo", "import", "dashboard", "hook", "mcp")
 _PYTHONS = ("python3", "python", "py", *[f"python3.{minor}" for minor in range(10, 20)])
 _PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X", "--check-hash-based-pycs")
 

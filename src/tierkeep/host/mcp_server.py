@@ -24,7 +24,7 @@ async def _list_tools(context: Any, params: Any) -> types.ListToolsResult:
         types.Tool(
             name=tool.name,
             description=tool.description,
-            input_schema=tool.schema,
+            input_schema=tool.listed_schema,
             annotations=types.ToolAnnotations(read_only_hint=tool.reads),
         )
         for tool in TOOLS.values()

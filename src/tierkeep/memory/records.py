@@ -1,4 +1,7 @@
-"""The archive: immutable records, in one file for each writing session."""
+"""Records: immutable Markdown under a one-line header, in one file for each writing session.
+
+The archive, run records and scopes all have this format.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ import os
 from tierkeep.memory import comments
 from tierkeep.secrets import credentials
 from tierkeep.workspace import clock, files
-from tierkeep.workspace.decoding import legible, newline_of
+from tierkeep.workspace.decoding import decode, legible, newline_of
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.journal import Change
 
@@ -43,32 +46,56 @@ def _clone_id(repo: Repo) -> str:
     return stored.decode(errors="replace")
 
 
-def _record(archived: Archived, caller: Caller, now: float) -> str:
+class Record:
+    """`facts` has `id`, `at`, `agent` and `kind`, and whatever else its kind calls for."""
+
+    __slots__ = ("body", "facts")
+
+    def __init__(self, facts: dict[str, str], body: str) -> None:
+        self.facts = facts
+        self.body = body
+
+    @property
+    def text(self) -> str:
+        header = comments.write(
+            {k: comments.encode(v) for k, v in self.facts.items() if v}, OPENING
+        )
+        # A pasted credential must be removable, and nothing takes one out of a record.
+        body = credentials.redact(self.body).replace(OPENING, "&lt;" + OPENING[1:])
+        return legible(f"{header}\n\n{body}\n")
+
+
+def new(kind: str, body: str, caller: Caller, now: float, **more: str) -> Record:
+    facts = {"v": str(VERSION), "id": new_id(), "at": clock.stamp(now), "agent": caller.agent}
+    return Record({**facts, "kind": kind, "run": caller.run, **more}, body)
+
+
+def parse(data: bytes) -> list[Record]:
+    """A file's records in order, but for those of a newer version. ValueError if it is no text."""
+    found = []
+    for piece in f"\n{legible(decode(data)[0])}".replace("\r\n", "\n").split(f"\n{OPENING}")[1:]:
+        header, _, body = piece.partition("\n")
+        pairs = [word.partition("=") for word in header.rpartition("-->")[0].split()]
+        facts = {name: comments.decode(value) for name, _, value in pairs}
+        if facts.get("v") == str(VERSION):
+            found.append(Record(facts, body.strip("\n")))
+    return found
+
+
+def _of_entry(archived: Archived, caller: Caller, now: float) -> Record:
     entry = archived.entry
-    facts = {
-        "v": str(VERSION),
-        "id": new_id(),
-        "at": clock.stamp(now),
-        "agent": caller.agent,
-        "kind": archived.kind,
-        "run": caller.run,
-        "tier": archived.tier,
-        "section": entry.section.name,
-        "entry": entry.id,
-    }
-    header = comments.write({k: comments.encode(v) for k, v in facts.items() if v}, OPENING)
-    # A credential that a person pasted must be removable, and nothing takes one out of a record.
-    body = credentials.redact("\n".join(entry.lines)).replace(OPENING, "&lt;" + OPENING[1:])
+    body = credentials.redact("\n".join(entry.lines))
     if entry.fields:
         body += ("\n  " if len(entry.lines) > 1 else " ") + comments.write(entry.fields)
-    return legible(f"{header}\n\n{body}\n")
+    place = {"tier": archived.tier, "section": entry.section.name, "entry": entry.id}
+    return new(archived.kind, body, caller, now, **place)
 
 
 def _open_file(memory: Memory, stem: str) -> tuple[str, bytes | None]:
     """The first of a writer's files that has room, and holds only records of this version."""
     number, ours = 1, f"{OPENING}v={VERSION} ".encode()
     while True:
-        path = memory.path(f"archive/{stem}{f'-{number}' * (number > 1)}.md")
+        path = f"{stem}{f'-{number}' * (number > 1)}.md"
         real = memory.resolve(path)
         if not os.path.isfile(real) or os.path.getsize(real) < FULL_AT:
             data = memory.read_file(path)
@@ -77,10 +104,27 @@ def _open_file(memory: Memory, stem: str) -> tuple[str, bytes | None]:
         number += 1
 
 
-def append(memory: Memory, caller: Caller, leaving: list[Archived], now: float) -> Change:
-    """The branch is part of the file's name, so that two branches never append to one file."""
+def append_to(
+    memory: Memory, folder: str, caller: Caller, records: list[Record], now: float
+) -> Change:
+    """`folder` is from the repository's root, and under the memory root.
+
+    The branch is part of the file's name, so that two branches never append to one file.
+    """
     writer = id_of(caller.session or _clone_id(memory.repo), memory.repo.head())
-    path, before = _open_file(memory, f"{clock.day(now)}-{writer}")
-    text = "\n" * bool(before) + "\n".join([_record(one, caller, now) for one in leaving])
+    path, before = _open_file(memory, f"{folder}/{clock.day(now)}-{writer}")
+    text = "\n" * bool(before) + "\n".join([record.text for record in records])
     newline = newline_of((before or b"")[:4096].decode("latin-1"))
     return Change(path, before, (before or b"") + text.replace("\n", newline).encode())
+
+
+def append(
+    memory: Memory,
+    caller: Caller,
+    leaving: list[Archived],
+    now: float,
+    more: tuple[Record, ...] = (),
+) -> Change:
+    """To the agent's archive."""
+    records = [*[_of_entry(one, caller, now) for one in leaving], *more]
+    return append_to(memory, memory.path("archive"), caller, records, now)

@@ -13,6 +13,7 @@ from tierkeep.workspace.journal import Change, Writer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     from tierkeep.memory.caller import Caller
@@ -44,12 +45,18 @@ def _core_difference(plan: Plan) -> str | None:
 
 
 def _commit(
-    writer: Writer, memory: Memory, kind: str, changes: list[Change], caller: Caller, now: float
+    writer: Writer,
+    memory: Memory,
+    kind: str,
+    changes: list[Change],
+    caller: Caller,
+    now: float,
+    beside: Sequence[Change] = (),
 ) -> None:
     for change in changes:
         memory.check_own(change.path)
-    if changes:
-        writer.commit(kind, changes, now, **caller.as_stamp())
+    if changes or beside:
+        writer.commit(kind, [*changes, *beside], now, **caller.as_stamp())
 
 
 def planned(
@@ -65,15 +72,24 @@ def planned(
 
 
 def save(
-    memory: Memory, caller: Caller, asked: dict[str, Any], now: float, *, granted: bool = False
+    memory: Memory,
+    caller: Caller,
+    asked: dict[str, Any],
+    now: float,
+    *,
+    granted: bool = False,
+    beside: Callable[[Plan], list[Change]] | None = None,
 ) -> dict[str, object]:
-    """All of it or nothing. `asked` holds the checked arguments of memory_save."""
+    """All of it or nothing. `asked` holds the checked arguments of memory_save.
+
+    `beside` gives, under the lock, more changes for the same write, such as the run's record.
+    """
     with Writer(memory.repo) as writer:
         plan, added = planned(memory, caller, asked, now)
         changes = plan.finish()
         if not granted and (difference := _core_difference(plan)):
             raise CoreChange(difference)
-        _commit(writer, memory, "save", changes, caller, now)
+        _commit(writer, memory, "save", changes, caller, now, beside(plan) if beside else [])
     evicted = [one.entry for one in plan.leaving if one.kind == "evicted"]
     result: dict[str, object] = {
         "saved": True,

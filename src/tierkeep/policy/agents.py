@@ -132,6 +132,7 @@ def is_name(text: str) -> bool:
     return (
         0 < len(text) <= 100
         and text.isprintable()
+        and text not in ("_scopes", "_workflows")
         and text == text.strip(" .")
         and not any(char in text for char in '/\\:*?"<>|')
     )

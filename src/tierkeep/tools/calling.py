@@ -7,7 +7,8 @@ from tierkeep.memory import store
 from tierkeep.policy import current
 from tierkeep.secrets.quoting import one_line
 from tierkeep.tools import holding, screening, validation
-from tierkeep.tools.catalogue import TOOLS, Tool
+from tierkeep.tools.catalogue import TOOLS
+from tierkeep.tools.schema import Tool
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal, explain
 

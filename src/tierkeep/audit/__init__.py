@@ -1,0 +1,1 @@
+"""Finding what is wrong with memory, and how the fleet stands."""

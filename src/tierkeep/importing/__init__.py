@@ -1,0 +1,1 @@
+"""Sorting memory that was kept elsewhere into tiers."""

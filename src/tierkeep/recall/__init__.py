@@ -1,0 +1,1 @@
+"""Search over all of memory, and scopes."""

@@ -2,14 +2,84 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser
+import json
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import Any
 
 from tierkeep.cli.parser import Options
+from tierkeep.memory.store import Memory
+from tierkeep.policy import current
+from tierkeep.policy.agents import DEFAULT
+from tierkeep.recall import layout, search
+from tierkeep.recall.scopes import Scope
+from tierkeep.workspace import journal
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import locate_pack
+
+_FILTERS = {
+    "agent": "only this agent's memory",
+    "scope": "only this scope",
+    "role": "only what this role said in a scope",
+    "stage": "only this stage of a scope",
+    "kind": "only this kind, such as decision, run or evicted",
+}
+_DAYS = {"since": "only from this day on", "until": "only up to and including this day"}
+_LABELS = ("at", "role", "kind", "stage", "section")
+_WARNINGS = {"superseded_by": "Superseded by", "doubtful": "Doubtful:", "flagged": "Flagged:"}
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError("it must be a whole number from 1")
+    return int(text)
+
+
+def _day(text: str) -> str:
+    try:
+        return search.day("DAY", text)
+    except Refusal as refusal:
+        raise ArgumentTypeError(str(refusal)) from None
 
 
 def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("query", metavar="WORD", nargs="+", help="keywords, a question or an id")
+    parser.add_argument(
+        "--limit",
+        type=_count,
+        default=search.DEFAULT_LIMIT,
+        metavar="N",
+        help=f"how many results (default: {search.DEFAULT_LIMIT}; at most {search.MAX_LIMIT})",
+    )
+    tiers = ", ".join(layout.TIERS)
+    parser.add_argument("--tier", choices=layout.TIERS, metavar="TIER", help=f"one of: {tiers}")
+    for name, meaning in _FILTERS.items():
+        parser.add_argument(f"--{name}", metavar="NAME", help=meaning)
+    for name, meaning in _DAYS.items():
+        parser.add_argument(f"--{name}", type=_day, metavar="DAY", help=meaning)
+    parser.add_argument("--rebuild", action="store_true", help="make the index anew first")
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
+def _shown(result: dict[str, Any]) -> str:
+    labels = ", ".join([result[name] for name in _LABELS if name in result])
+    lines = [f"{result['id']}  {result['path']}  ({labels})"]
+    lines += [f"  {words} {result[name]}" for name, words in _WARNINGS.items() if name in result]
+    return "\n".join(lines + [f"  > {line}".rstrip() for line in result["text"].splitlines()])
+
+
 def run(options: Options) -> int:
-    raise NotImplementedError
+    repo = locate_pack(options.launcher)
+    journal.recover(repo)
+    memory = Memory(repo, current.load(repo), DEFAULT)
+    filters = {k: v for k in ("tier", *_FILTERS, *_DAYS) if (v := getattr(options, k)) is not None}
+    if "scope" in filters:
+        filters["scope"] = Scope(memory, filters["scope"]).require().name
+    query = " ".join(options.query)
+    answer = search.search(memory, query, filters, options.limit, rebuild=options.rebuild)
+    if options.json:
+        print(json.dumps(answer, indent=2))
+        return 0
+    print("\n\n".join(map(_shown, answer["results"])) or "Nothing was found.")
+    for problem in answer.get("skipped", ()):
+        print(f"\nNot searched: {problem}")
+    return 0

@@ -1,15 +1,87 @@
-"""`tierkeep scope`."""
+"""`tierkeep scope list` and `tierkeep scope report`."""
 
 from __future__ import annotations
 
-from argparse import ArgumentParser
+import json
+import sys
+from argparse import SUPPRESS, ArgumentParser
+from typing import Any
 
 from tierkeep.cli.parser import Options
+from tierkeep.memory.store import Memory
+from tierkeep.policy import current
+from tierkeep.policy.agents import DEFAULT
+from tierkeep.recall import retelling, scopes
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import journal
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import locate_pack
+
+_ACTIONS = {
+    "list": "show each scope, its size and its brief (the default)",
+    "report": "print a scope's summary, its decisions and who said what, as Markdown",
+}
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    for name, summary in _ACTIONS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        action = actions.add_parser(name, help=summary, description=description)
+        if name == "report":
+            action.add_argument("name", metavar="SCOPE", help="the scope's name")
+        action.add_argument("--json", action="store_true", default=SUPPRESS, help="report as JSON")
+
+
+def _row(scope: scopes.Scope) -> dict[str, Any]:
+    story = retelling.Story(scope.require().read())
+    return {
+        "scope": scope.name,
+        "records": len(story.records),
+        "decisions": len(story.decisions),
+        "summary_due": story.needs_summary(),
+        "brief": one_line(story.brief.body if story.brief else "", 80),
+    }
+
+
+def _list(memory: Memory, as_json: bool) -> list[str]:
+    rows, skipped = [], []
+    for name in scopes.names(memory):
+        try:
+            scope = scopes.Scope(memory, name)
+            if scope.exists():
+                rows.append(_row(scope))
+            skipped += scope.skipped
+        except Refusal as refusal:
+            skipped.append(str(refusal))
+    if as_json:
+        print(json.dumps({"scopes": rows, "skipped": skipped}, indent=2))
+    else:
+        form = "{scope}  records: {records:,}  decisions: {decisions:,}  {brief}"
+        print("\n".join([form.format(**row) for row in rows]) or "There are no scopes.")
+    return skipped
+
+
+def _report(memory: Memory, name: str, as_json: bool) -> list[str]:
+    scope = scopes.Scope(memory, name).require()
+    story = retelling.Story(scope.read())
+    if as_json:
+        data = retelling.as_data(scope.name, story)
+        print(json.dumps({**data, "skipped": scope.skipped}, indent=2))
+    else:
+        print(retelling.report(scope.name, story), end="")
+    return scope.skipped
 
 
 def run(options: Options) -> int:
-    raise NotImplementedError
+    repo = locate_pack(options.launcher)
+    journal.recover(repo)
+    memory = Memory(repo, current.load(repo), DEFAULT)
+    if options.action == "report":
+        skipped = _report(memory, options.name, options.json)
+    else:
+        skipped = _list(memory, options.json)
+    for problem in () if options.json else skipped:
+        print(f"Left out: {problem}", file=sys.stderr)
+    return int(bool(skipped))

@@ -1,0 +1,80 @@
+"""The search index: one SQLite file under the git directory, made anew whenever it is unusable."""
+
+from __future__ import annotations
+
+from tierkeep.workspace import files
+from tierkeep.workspace.digests import digest
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.locks import Lock
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from sqlite3 import Connection
+    from typing import TypeVar
+
+    from tierkeep.memory.store import Memory
+
+    T = TypeVar("T")
+
+# Raise it whenever the tables change, or what goes into them.
+VERSION = 1
+# An item's row is its file's number and then its position, so its neighbours are a sum away.
+POSITION_BITS = 24
+FILTERS = ("scope", "agent", "tier", "role", "stage", "kind")
+_WAIT = 180
+_TABLES = """
+CREATE TABLE paths (number INTEGER PRIMARY KEY, path TEXT UNIQUE, parent TEXT, place TEXT,
+    signature INTEGER, items INTEGER DEFAULT 0, problem TEXT);
+CREATE INDEX by_parent ON paths (parent);
+CREATE INDEX with_problem ON paths (path, problem) WHERE problem IS NOT NULL;
+CREATE TABLE items (row INTEGER PRIMARY KEY, id TEXT, day TEXT, supersedes TEXT, item TEXT);
+CREATE INDEX by_superseded ON items (supersedes) WHERE supersedes IS NOT NULL;
+CREATE VIRTUAL TABLE words USING fts5 (body, about, role, facets,
+    tokenize = 'porter unicode61 remove_diacritics 2', columnsize = 0);
+"""
+_OTHER_PYTHON = "Run Tierkeep with a Python from python.org, uv or your system's packages."
+
+
+def facet(name: str, value: str) -> str:
+    """One token for a filter's value, so that FTS5 applies the filter as it matches."""
+    spelled = f"{name}={' '.join(value.lower().split())}"
+    return digest(spelled.encode("utf-8", "replace"))[:20] + "0"
+
+
+def _prepare(db: Connection, memory_root: str) -> None:
+    wanted = int(digest(f"{VERSION} {memory_root}".encode())[:7], 16) or 1
+    # A power cut may then damage the file, which costs no more than making it again.
+    db.execute("PRAGMA synchronous = OFF")
+    found = db.execute("PRAGMA user_version").fetchone()[0]
+    if not found:
+        db.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {wanted}; COMMIT;")
+    elif found != wanted:
+        raise ValueError("it was made by another version, or for another folder")
+
+
+def using(memory: Memory, work: Callable[[Connection], T], *, rebuild: bool = False) -> T:
+    """Do some work alone with the index. If that fails, do it once more with an empty one."""
+    try:
+        import sqlite3
+    except ImportError:
+        raise Refusal(f"Search needs SQLite, which this Python lacks. {_OTHER_PYTHON}") from None
+
+    path, failure = memory.repo.local("recall", "index.sqlite"), ""
+    with Lock(memory.repo.local("recall", "lock"), _WAIT):
+        for afresh in (rebuild, True):
+            for name in (path, f"{path}-journal") if afresh else ():
+                files.remove(name)
+            db = None
+            try:
+                db = sqlite3.connect(path)
+                _prepare(db, memory.policy.memory_root)
+                return work(db)
+            except (sqlite3.DatabaseError, ValueError, LookupError, TypeError) as error:
+                failure = str(error)  # a damaged page may also read as a wrong value
+            finally:
+                if db:
+                    db.close()
+    if "fts5" in failure.lower() and "no such module" in failure:
+        raise Refusal(f"Search needs FTS5, which this Python's SQLite lacks. {_OTHER_PYTHON}")
+    raise Refusal(f"The search index {path} cannot be built: {failure}. Memory is unharmed.")

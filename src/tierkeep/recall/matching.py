@@ -1,0 +1,75 @@
+"""Which rows of the index hold each term of a query, within the filters."""
+
+from __future__ import annotations
+
+from math import log
+
+from tierkeep.recall.index import FILTERS, facet
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from sqlite3 import Connection
+
+# A word in more rows than this puts forward only that many, which bounds the time of a search.
+MOST_ROWS = 1_000
+
+
+class Matches:
+    """The rows that an expression matches: all of them, unless it `is_common`."""
+
+    __slots__ = ("expression", "is_common", "rarity", "rows")
+
+    def __init__(self, expression: str, rows: set[int], count: int, total: int) -> None:
+        self.expression = expression
+        self.rows = rows
+        self.is_common = count > len(rows)
+        # BM25's inverse document frequency, among what is searched.
+        self.rarity = log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))
+
+
+def listed(rows: Iterable[int]) -> str:
+    return f"({','.join(map(str, rows))})"
+
+
+class Matcher:
+    def __init__(self, db: Connection, filters: dict[str, str]) -> None:
+        self.db = db
+        facets = [f'facets: "{facet(name, filters[name])}"' for name in FILTERS if name in filters]
+        self._facets = "".join([f" AND {one}" for one in facets])
+        self._days = []
+        if "since" in filters or "until" in filters:
+            self._days = [filters.get("since", "0"), filters.get("until", "9999-99")]
+        if facets:
+            self.total = self._count(facets[0])
+        else:
+            self.total = db.execute("SELECT total(items) FROM paths").fetchone()[0]
+
+    def _count(self, expression: str) -> int:
+        counting = "SELECT count(*) FROM words WHERE words MATCH ?"
+        return int(self.db.execute(counting, [expression + self._facets]).fetchone()[0])
+
+    def rows(self, expression: str, most: int = MOST_ROWS) -> set[int]:
+        days = " AND (SELECT day FROM items WHERE row = words.rowid) BETWEEN ? AND ?"
+        found = self.db.execute(
+            f"SELECT rowid FROM words WHERE words MATCH ?{days * bool(self._days)} "
+            f"ORDER BY rowid DESC LIMIT {most}",
+            [expression + self._facets, *self._days],
+        )
+        return {row for (row,) in found}
+
+    def find(self, expression: str) -> Matches:
+        rows = self.rows(expression)
+        count = self._count(expression) if len(rows) == MOST_ROWS else len(rows)
+        return Matches(expression, rows, count, self.total)
+
+    def complete(self, matches: Matches, among: set[int]) -> None:
+        """Find a common word in the rows that others put forward."""
+        if matches.is_common and (unknown := among - matches.rows):
+            # The plus keeps SQLite from starting the match afresh for each row.
+            found = self.db.execute(
+                "SELECT rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ? "
+                f"AND +rowid IN {listed(unknown)}",
+                [matches.expression + self._facets, min(unknown), max(unknown)],
+            )
+            matches.rows.update([row for (row,) in found])

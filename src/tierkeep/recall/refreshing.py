@@ -1,0 +1,113 @@
+"""Finding the folders and files that have changed since they were indexed."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from tierkeep.recall import layout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from sqlite3 import Connection
+
+    from tierkeep.memory.store import Memory
+
+# Tools and git replace a record file, which shows in its folder. Only an edit in place does not,
+# so past this many files each search looks at a share of them.
+RECORD_FILES_CHECKED = 2_000
+_GONE, _UNSETTLED = 0, 1
+_IS_RECORDS = f"place IN {layout.RECORDS}"
+
+
+def _signature(path: str, folder: int | None = None) -> int:
+    try:
+        s = os.stat(path, dir_fd=folder)
+    except OSError:
+        return _GONE
+    return hash((s.st_ctime_ns, s.st_mtime_ns, s.st_ino, s.st_size))
+
+
+def _settled_signature(path: str) -> int:
+    """A second change within one tick of the disk's clock would leave the signature as it is."""
+    signature = _signature(path)
+    try:
+        changed = os.stat(path).st_mtime_ns
+    except OSError:
+        return signature
+    tick = 2 if changed % 10**9 == 0 else 0.02
+    return _UNSETTLED if abs(time.time() - changed / 1e9) < tick else signature
+
+
+def _changed(root: str, known: Iterable[tuple[str, int]]) -> list[str]:
+    """Most of a search's time goes here. From an open folder, each path is a shorter walk."""
+    if os.stat not in os.supports_dir_fd or not os.path.isdir(root):
+        return [path for path, was in known if _signature(f"{root}/{path}") != was]
+    folder = os.open(root, os.O_RDONLY)
+    try:
+        return [path for path, was in known if _signature(path or ".", folder) != was]
+    finally:
+        os.close(folder)
+
+
+class Refresh:
+    def __init__(self, db: Connection, memory: Memory) -> None:
+        self.db = db
+        self.memory = memory
+        self.root = memory.repo.path(memory.policy.memory_root)
+        self._seen: set[str] = set()
+
+    def everything(self) -> None:
+        db = self.db
+        (count,) = db.execute(f"SELECT count(*) FROM paths WHERE {_IS_RECORDS}").fetchone()
+        shares = count // RECORD_FILES_CHECKED + 1
+        known = db.execute(
+            f"SELECT path, signature FROM paths WHERE NOT {_IS_RECORDS} OR number % ? = ? "
+            f"OR signature = {_UNSETTLED}",
+            (shares, int.from_bytes(os.urandom(4), "big") % shares),
+        ).fetchall()
+        self.check(known or [("", _UNSETTLED)])
+
+    def check(self, known: Iterable[tuple[str, int]]) -> bool:
+        """Index again those of some paths that have changed, and say whether any had."""
+        changed = _changed(self.root, known)
+        self._seen.clear()
+        with self.db:
+            for path in changed:
+                self._visit(path)
+        return bool(changed)
+
+    def _visit(self, path: str) -> None:
+        if path in self._seen:
+            return
+        from tierkeep.recall import indexing
+
+        self._seen.add(path)
+        whole = f"{self.root}/{path}"
+        if path and not os.path.lexists(whole):
+            indexing.forget(self.db, path)
+            return
+        place = layout.place_of(path) or layout.FOLDER
+        # Taken before the reading, so that a change during it is seen the next time.
+        signature = _settled_signature(whole)
+        if place == layout.FOLDER:
+            indexing.note(self.db, path, place, signature, self._look_in(path))
+        else:
+            indexing.read(self.db, self.memory, path, place, signature)
+
+    def _look_in(self, folder: str) -> str | None:
+        """Returns why the folder cannot be listed, if so."""
+        from tierkeep.recall import indexing
+
+        names, problem = indexing.listing(self.memory, folder)
+        present = {path for n in names if layout.place_of(path := f"{folder}/{n}".lstrip("/"))}
+        known = dict(
+            self.db.execute("SELECT path, signature FROM paths WHERE parent = ?", [folder])
+        )
+        for path in known.keys() - present:
+            indexing.forget(self.db, path)
+        for path in sorted(present):
+            if known.get(path) != _signature(f"{self.root}/{path}"):
+                self._visit(path)
+        return problem

@@ -1,0 +1,130 @@
+"""Text as the index holds it, and a query as terms that FTS5 cannot mistake for its syntax."""
+
+from __future__ import annotations
+
+from itertools import groupby, pairwise
+
+MAX_WORDS = 32
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+# Thai and Lao, Burmese, Khmer, kana and Han have no spaces. Korean joins particles to its words.
+_UNSPACED = (
+    *(("\u0e00", "\u0eff"), ("\u1000", "\u109f"), ("\u1780", "\u17ff"), ("\u3005", "\u30ff")),
+    *(("\u3400", "\u9fff"), ("\uac00", "\ud7af"), ("\U00020000", "\U0003ffff")),
+)
+_STOP_WORDS = """a about after all also am an and any are as at be been before being both but by
+can could d did do does doing during for from had has have having he her hers him his how i if in
+into is it its ll m many me might much my of on or our re s she should so some such t than that
+the their them then there these they this those to us ve was we were what when where which while
+who whom whose why will with would you your"""
+_STOP = frozenset(_STOP_WORDS.split())
+# The forms that the Porter stemmer does not bring together.
+_IRREGULAR = """become/became begin/began/begun break/broke/broken bring/brought build/built
+buy/bought catch/caught child/children choose/chose/chosen come/came draw/drew/drawn
+drive/drove/driven eat/ate/eaten fall/fell/fallen feel/felt find/found fly/flew/flown
+forget/forgot/forgotten freeze/froze/frozen get/got/gotten give/gave/given go/went/gone/goes
+grow/grew/grown hang/hung hear/heard hide/hid/hidden hold/held index/indices keep/kept
+know/knew/known lead/led leave/left lose/lost make/made meet/met pay/paid person/people run/ran
+say/said see/saw/seen sell/sold send/sent sing/sang/sung speak/spoke/spoken spend/spent
+take/took/taken teach/taught tell/told think/thought throw/threw/thrown win/won
+write/wrote/written"""
+_FORMS = {form: group for group in _IRREGULAR.split() for form in group.split("/")}
+_PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
+
+
+class Term:
+    """`match` is an FTS5 expression. A phrase only adds to what its own words have found."""
+
+    __slots__ = ("is_phrase", "match", "word")
+
+    def __init__(self, word: str, *, is_phrase: bool = False) -> None:
+        self.word = word
+        self.is_phrase = is_phrase
+        self.match = "(" + " OR ".join([f'"{w}"' for w in _FORMS.get(word, word).split("/")]) + ")"
+
+
+def _class_of(char: str) -> str:
+    if char >= "\u0e00" and any(first <= char <= last for first, last in _UNSPACED):
+        return "unspaced" if char.isalnum() else ""
+    if char.isalnum():
+        return "word"
+    from unicodedata import category
+
+    return "word" if category(char)[0] == "M" and char < "\u2000" else ""
+
+
+def split(text: str) -> list[str]:
+    """Runs of letters and digits."""
+    if text.isascii():
+        return text.translate(_PUNCTUATION).split()
+    from unicodedata import normalize
+
+    found = []
+    for piece in normalize("NFKC", text).translate(_PUNCTUATION).split():
+        if piece.isascii():
+            found.append(piece)
+        else:
+            found += ["".join(run) for kind, run in groupby(piece, _class_of) if kind]
+    return found
+
+
+def _is_unspaced(word: str) -> bool:
+    return not word.isascii() and _class_of(word[0]) == "unspaced"
+
+
+def _pairs(word: str) -> list[str]:
+    return [a + b for a, b in pairwise(word)]
+
+
+def _humps(word: str) -> list[str]:
+    """The parts of parseHTTPHeader, or none if a word is not of that kind."""
+    if word.islower() or word.istitle() or word.isupper() or word.isdigit():
+        return []
+    cuts = [
+        at
+        for at in range(1, len(word))
+        if word[at].isupper() and (not word[at - 1].isupper() or word[at + 1 : at + 2].islower())
+    ]
+    return [word[a:b] for a, b in pairwise([0, *cuts, len(word)])] if cuts else []
+
+
+def indexed(text: str) -> str:
+    """The words in order, so that phrases match, and then the parts that they are also found by."""
+    whole, parts = [], []
+    for word in split(text):
+        if _is_unspaced(word):
+            whole += _pairs(word)
+            parts += list(word)
+        else:
+            whole.append(word)
+            parts += _humps(word)
+    return " ".join(whole + parts)
+
+
+def date(day: str) -> str:
+    """2026-05-06 in the ways that a question may put it."""
+    year, month, number = day[:4], day[5:7], day[8:10].lstrip("0")
+    if not (month.isdecimal() and 1 <= int(month) <= 12):
+        return ""
+    name = MONTHS[int(month) - 1]
+    return f"{number} {name} {year} {name} {number} {day}"
+
+
+def terms(query: str) -> list[Term]:
+    """Each word that says something, and each two that stand together."""
+    sequence: list[str] = []
+    parts: list[str] = []
+    for word in split(query):
+        if _is_unspaced(word):
+            sequence += _pairs(word) or [word]
+        else:
+            is_ordinal = word[:-2].isdecimal() and word[-2:] in ("st", "nd", "rd", "th")
+            sequence.append(word.lower())
+            parts += [word[:-2]] if is_ordinal else [part.lower() for part in _humps(word)]
+    telling = [word for word in sequence + parts if word not in _STOP] or sequence
+    kept = list(dict.fromkeys(telling))[:MAX_WORDS]
+    phrases = [f"{a} {b}" for a, b in pairwise(sequence) if a in kept and b in kept]
+    joined = [Term(phrase, is_phrase=True) for phrase in dict.fromkeys(phrases)]
+    return [Term(word) for word in kept] + joined[:MAX_WORDS]

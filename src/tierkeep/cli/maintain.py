@@ -2,14 +2,85 @@
 
 from __future__ import annotations
 
+import json
+import os
+import time
 from argparse import ArgumentParser
+from typing import Any
 
 from tierkeep.cli.parser import Options
+from tierkeep.guard import governed
+from tierkeep.memory import store
+from tierkeep.memory.caller import Caller
+from tierkeep.policy import current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.tools import calling, upkeep
+from tierkeep.workspace import journal
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo, locate_pack
+
+_WORDS = {
+    "expired": "archived, as expired",
+    "completed": "archived, as completed",
+    "evicted": "archived, to fit the limit",
+    "collapsed": "collapsed from {times} repeats",
+    "dated": "given a date to age from",
+    "events": "{lines} old event(s) archived",
+    "deferred": "deferred for {days} days",
+    "doubtful": "doubtful, as {reason}",
+    "similar": "much like {to}; merge them?",
+    "in-core": "already in core; remove it?",
+    "proposed": "proposed for core",
+}
 
 
 def arguments(parser: ArgumentParser) -> None:
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("name", metavar="AGENT", nargs="?", help="one agent; none means all")
+    which.add_argument("--agent", metavar="AGENT", help="the same")
+    parser.add_argument("--dry-run", action="store_true", help="report, and change nothing")
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
+def _report(repo: Repo, agent: str, dry_run: bool, now: float) -> dict[str, Any]:
+    call = calling.Call(repo, Caller(agent), now)
+    try:
+        return upkeep.kept_up(call, dry_run=dry_run)
+    except Refusal as refusal:  # which must not keep the other agents from their upkeep
+        nothing: dict[str, Any] = {"actions": [], "attention": []}
+        return {"agent": agent, "dry_run": dry_run, **nothing, "problems": [str(refusal)]}
+
+
+def _lines(report: dict[str, Any]) -> list[str]:
+    lines = []
+    for item in report["actions"] + report["attention"]:
+        line = _WORDS[item["action"]].format(**item)
+        if "id" in item:
+            line = f"{item['id']}  {line}: {item['text']}"
+        lines.append(line + f" (tierkeep approve {item.get('request')})" * ("request" in item))
+    return [one_line(line, 1000) for line in lines + report["problems"]]
+
+
 def run(options: Options) -> int:
-    raise NotImplementedError
+    repo, now = locate_pack(options.launcher), time.time()
+    if not options.dry_run:
+        # An agent writes only its own memory, and this command does not know who is calling.
+        if "COPILOT_AGENT_SESSION_ID" in os.environ:
+            own = repo.command("tool", "memory_maintain", "{}")
+            raise Refusal(f"Inside Copilot, use --dry-run or memory_maintain, or run: {own}")
+        governed.before_a_write(repo, now)
+    journal.recover(repo)
+    one = options.name or options.agent
+    names = [one] if one else store.names(repo, current.load(repo))
+    reports = [_report(repo, name, options.dry_run, now) for name in names]
+    if options.json:
+        print(json.dumps({"dry_run": options.dry_run, "agents": reports}))
+    else:
+        told = {report["agent"]: lines for report in reports if (lines := _lines(report))}
+        for agent, lines in told.items():
+            print("\n  ".join([agent, *lines]))
+        if not told:
+            print("Nothing needs upkeep.")
+        elif options.dry_run:
+            print("This was a dry run: nothing was changed or proposed.")
+    return int(any(report["problems"] for report in reports))

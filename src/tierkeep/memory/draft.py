@@ -25,6 +25,7 @@ class Draft:
             self.document = Document(tier, memory.blank(tier, now))
         self.original = self.document
         self.fresh: set[str] = set()  # the entries that this save writes, which it never moves
+        self.stamps = True  # upkeep alone does not, or stale memory would pass for fresh
         self._day = clock.day(now)
         self._place = eviction.last_place(self.document, self._day)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import escaping, markdown, stamps, tiers
+from tierkeep.memory import comments, escaping, markdown, stamps, tiers
 from tierkeep.memory.document import Document, Entry, Section
 
 TYPE_CHECKING = False
@@ -156,6 +156,61 @@ def rewrite(
     for name, items in moved.items():
         document = add(document, name, items)
     return document
+
+
+def _annotated(document: Document, entry: Entry, fields: dict[str, str]) -> Splice:
+    comment = comments.write(fields)
+    for at in range(entry.start, entry.end):
+        line = document.lines[at]
+        text, old = comments.split(line)
+        if old is not None:
+            pad = " " * markdown.indent_of(line)
+            return at, at + 1, [f"{text} {comment}" if text else pad + comment]
+    first, last = (document.lines[at].rstrip() for at in (entry.start, entry.end - 1))
+    if last.endswith(("```", "~~~", "|")):  # which must end their line
+        pad = " " * (markdown.indent_of(first) + len(markdown.marker_of(first)) + 1)
+        return entry.end, entry.end, [pad + comment]
+    return entry.end - 1, entry.end, [f"{last} {comment}"]
+
+
+def annotate(
+    document: Document, noted: list[tuple[Entry, dict[str, str]]], without: Iterable[Entry] = ()
+) -> Document:
+    """Give list items, or entries that have a comment, a new one. Their text stays as it is."""
+    splices = [_annotated(document, entry, fields) for entry, fields in noted]
+    splices += [(entry.start, entry.end, []) for entry in without]
+    return _spliced(document, splices) if splices else document
+
+
+def _as_written(source: Document, entry: Entry) -> list[str]:
+    return [line.rstrip("\r\n") for line in source.lines[entry.start : entry.end]]
+
+
+def revert(document: Document, current: Entry, source: Document, entry: Entry) -> Document:
+    """Give an entry the lines that it has in another version of the document."""
+    if entry.kind == current.kind:
+        return _spliced(document, [(current.start, current.end, _as_written(source, entry))])
+    return restore(rewrite(document, [current], []), source, entry)
+
+
+def restore(document: Document, source: Document, entry: Entry) -> Document:
+    """Put in an entry of another version of the document, beside its neighbours there."""
+    name, lines = entry.section.name, _as_written(source, entry)
+    section = document.section(name) if name else document.sections[0]
+    if section is None:
+        return _with_section(document, name, lines)
+    present = _open_entries(section)
+    ends, starts = {e.id: e.end for e in present}, {e.id: e.start for e in present}
+    index = entry.section.entries.index(entry)
+    places = [ends[e.id] for e in entry.section.entries[:index][::-1] if e.id in ends]
+    places += [starts[e.id] for e in entry.section.entries[index:] if e.id in starts]
+    at = places[0] if places else (present[-1] if present else section).end
+    if entry.kind == "item":
+        return _spliced(document, [_Layout(document).between(at, at, lines)])
+    if entry.kind == "heading" and section.entries:  # which would take in what follows it
+        at = section.entries[-1].end
+    above, below = ([""] * bool(_line(document, n).strip()) for n in (at - 1, at))
+    return _spliced(document, [(at, at, [*above, *lines, *below])])
 
 
 def stamp(document: Document, time: str) -> Document:

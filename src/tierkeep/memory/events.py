@@ -1,7 +1,8 @@
-"""events.log: one short line for each thing that happened, only ever appended to."""
+"""events.log: one short line for each thing that happened."""
 
 from __future__ import annotations
 
+from tierkeep.memory import markdown, stamps
 from tierkeep.secrets.quoting import unframed
 from tierkeep.workspace import clock, decoding
 from tierkeep.workspace.errors import Refusal, newer_format
@@ -46,20 +47,51 @@ def first_line(now: float) -> str:
 
 def _text(path: str, data: bytes) -> tuple[str, decoding.Encoding]:
     try:
-        return decoding.decode(data)
+        text, encoding = decoding.decode(data)
     except ValueError as error:
         raise Refusal(f"{path} cannot be read: {error}. It was left as it is.") from None
+    version = text[:MAX_LINE].partition("\n")[0].partition(f"] {CREATED}: {_BEGAN}")[2].strip()
+    if version.isdecimal() and int(version) > FORMAT:
+        raise newer_format(path, version)
+    return text, encoding
 
 
 def append(memory: Memory, new: str) -> Change:
     path = memory.path(FILE)
     before = memory.read_file(path, MAX_BYTES)
     text, encoding = _text(path, before or b"")
-    version = text[:MAX_LINE].partition("\n")[0].partition(f"] {CREATED}: {_BEGAN}")[2].strip()
-    if version.isdecimal() and int(version) > FORMAT:
-        raise newer_format(path, version)
     newline = decoding.newline_of(text)
     added = newline * (text[-1:] not in "\r\n") + new + newline
     # Old lines are never written again, so a log that cannot hold a character gets it in UTF-8.
     data = encoding.bare(added) if encoding.holds(added) else added.encode()
     return Change(path, before, (before or b"") + data)
+
+
+def _time_of(line: str) -> float | None:
+    """None for a line that stays for ever: a milestone, the format, or one with no date."""
+    if "milestone:" in line.lower() or f"] {CREATED}: {_BEGAN}" in line:
+        return None
+    found = stamps.find(line.lstrip("[-* ")[:40])
+    return found[0] if found and found[1] == 0 else None
+
+
+def without_old(
+    memory: Memory, cut: float, due: float
+) -> tuple[Change | None, list[tuple[float, str]]]:
+    """The log without its lines from before `cut`, and those lines, if any is from before `due`."""
+    path = memory.path(FILE)
+    before = memory.read_file(path, 2 * MAX_BYTES)  # this is the way out of a log that is full
+    text, encoding = _text(path, before or b"")
+    kept, old, when = [], [], None
+    for line in markdown.lines_of(text):
+        if not (line[:1] in " \t" and stamps.find(line[:40]) is None):  # else it continues one
+            when = _time_of(line)
+        if when is None or when >= cut:
+            kept.append(line)
+        else:
+            old.append((when, decoding.legible(line.rstrip("\r\n"))))
+        if due < cut and when is not None and when >= due and not old:
+            break  # a save reads no further than the oldest line
+    if not any(when < due for when, _ in old):
+        return None, []
+    return Change(path, before, encoding.encode("".join(kept))), old

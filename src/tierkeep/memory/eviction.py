@@ -39,7 +39,7 @@ def past_runs(document: Document, fresh: Container[str]) -> list[Entry]:
     ordered = max((index + 1 for index, entry in enumerate(listed) if entry.fields), default=0)
     counts: dict[str, int] = {}
     past = []
-    for entry in listed[:ordered] + sorted(listed[ordered:], key=_age, reverse=True):
+    for entry in listed[:ordered] + sorted(listed[ordered:], key=age, reverse=True):
         run = entry.fields.get("run") or entry.id
         if run in counts or len(counts) < RUNS_KEPT:
             counts[run] = counts.get(run, 0) + 1
@@ -48,7 +48,7 @@ def past_runs(document: Document, fresh: Container[str]) -> list[Entry]:
     return past
 
 
-def _age(entry: Entry) -> tuple[str, int]:
+def age(entry: Entry) -> tuple[str, int]:
     """Its day, and its place among that day's. A hand-written entry goes by its first date."""
     if "at" in entry.fields:
         place = entry.fields.get("n", "")[:9]
@@ -59,7 +59,7 @@ def _age(entry: Entry) -> tuple[str, int]:
 
 def last_place(document: Document, day: str) -> int:
     """The highest place among the entries that tools wrote on a day."""
-    return max((_age(e)[1] for e in document.entries if e.fields.get("at") == day), default=0)
+    return max((age(e)[1] for e in document.entries if e.fields.get("at") == day), default=0)
 
 
 def oldest_first(document: Document, fresh: Container[str]) -> list[Entry]:
@@ -71,10 +71,12 @@ def oldest_first(document: Document, fresh: Container[str]) -> list[Entry]:
     ranked = []
     for section in document.sections:
         entries = section.entries[::-1] if section.name == tiers.RECENT else section.entries
-        age = ("", 0)
+        known = ("", 0)
         for index, entry in enumerate(entries):
-            own = _age(entry)
-            age = own if own[0] else age
+            own = age(entry)
+            known = own if own[0] else known
             if entry.id not in fresh and not is_pinned(document, entry):
-                ranked.append(((not section.known, age, index - len(entries), entry.start), entry))
+                ranked.append(
+                    ((not section.known, known, index - len(entries), entry.start), entry)
+                )
     return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])]

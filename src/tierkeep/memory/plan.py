@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import comments, editing, escaping, eviction, records, tiers
+from tierkeep.memory import ageing, citing, comments, editing, escaping, eviction, records, tiers
 from tierkeep.memory.draft import Draft
 from tierkeep.memory.records import Archived
 from tierkeep.memory.store import MAX_TIER_LINES
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from tierkeep.memory.store import Memory
 
 _NEAREST_FIRST = (tiers.WORKING, tiers.LONG_TERM, tiers.CORE)
+# The fields that an entry leaves behind when it is promoted.
+_OF_ITS_PLACE = ("id", "run", "auto", "expires", "since", "times")
 
 
 class Plan:
@@ -35,7 +37,9 @@ class Plan:
         self.drafts: dict[str, Draft] = {}
         self.unreadable: dict[str, Refusal] = {}
         self.leaving: list[Archived] = []
+        self.records: list[records.Record] = []  # for the archive, beside what is leaving
         self.notes: list[str] = []
+        self.sources = citing.Sources(memory.repo)
         self._run = comments.encode(caller.run) or new_id()  # outside a session, a save is a run
         for tier in tiers.TIERS.values():
             try:
@@ -65,14 +69,16 @@ class Plan:
         ids: list[str] = []
         # A tier is read anew after each edit, so each section is edited once.
         batches: dict[tuple[Draft, str], dict[str, dict[str, str]]] = {}
-        recited: dict[Draft, dict[Entry, list[str]]] = {}
+        restated: dict[Draft, dict[Entry, dict[str, Any]]] = {}
         for addition in additions:
             draft, name = self._section(addition["section"])
             text, cites = escaping.clean(addition["text"]), addition.get("cites", [])
             section = draft.document.section(name)
             same = next((e for e in section.entries if e.text == text), None) if section else None
+            expiry = self._expiry(draft, addition)
             if same:
-                recited.setdefault(draft, {}).setdefault(same, same.cites).extend(cites)
+                change = restated.setdefault(draft, {}).setdefault(same, {"cites": same.cites})
+                change.update(expiry, text=same.text, cites=change["cites"] + cites)
                 self.notes.append(f"{name} already says that, in entry {same.id}.")
                 ids.append(same.id)
                 continue
@@ -80,17 +86,57 @@ class Plan:
             if text not in batch:
                 run = {"run": self._run} if name == tiers.RECENT else {}
                 batch[text] = draft.dated({"id": new_id(), **run, **extra})
-            batch[text].update(self._cites(comments.cites_of(batch[text]) + cites))
+            batch[text].update(self.cites(comments.cites_of(batch[text]) + cites), **expiry)
+            batch[text] = self.sources.summed(batch[text])
             ids.append(batch[text]["id"])
-        for draft, cited in recited.items():
-            changes = (
-                self._replacement(draft, entry, {"text": entry.text, "cites": cites})
-                for entry, cites in cited.items()
-            )
+        for draft, again in restated.items():
+            changes = (self._replacement(draft, entry, change) for entry, change in again.items())
             draft.document = editing.rewrite(draft.document, [], [c for c in changes if c])
         for (draft, name), batch in batches.items():
             draft.document = editing.add(draft.document, name, list(batch.items()))
         return ids
+
+    def confirm(self, ids: list[str]) -> None:
+        """Vouch for what entries cite, as it is now."""
+        found = self._entries(list(dict.fromkeys(ids)))
+        for draft in self.drafts.values():
+            own = [entry for holder, entry in found if holder is draft]
+            draft.fresh.update([entry.id for entry in own])
+            noted = [(entry, self.sources.summed(entry.fields)) for entry in own]
+            noted = [(entry, fields) for entry, fields in noted if fields != entry.fields]
+            draft.document = editing.annotate(draft.document, noted)
+
+    def move(self, moves: list[dict[str, str]]) -> None:
+        """Each names an entry's `id`, its new `section`, and the `text` that was agreed to."""
+        for move in moves:
+            entry = self._entries([move["id"]])[0][1]
+            if entry.text != move["text"]:
+                raise Refusal(f"Entry {entry.id} has been changed since, so it was not moved.")
+            self.place(entry, entry.id, move["section"], escaping.clean(entry.text), [])
+
+    def place(
+        self, entry: Entry | None, entry_id: str, section: str, text: str, cites: list[str]
+    ) -> None:
+        """Put cleaned text in a section under an id, in the stead of `entry` wherever that is."""
+        draft, name = self._section(section)
+        old = entry.fields if entry else {}
+        fields = {"id": entry_id, **{k: v for k, v in old.items() if k not in _OF_ITS_PLACE}}
+        if cites:
+            fields = self.sources.summed({**fields, **self.cites(comments.cites_of(old) + cites)})
+        if entry is None:
+            draft.document = editing.add(draft.document, name, [(text, draft.dated(fields))])
+            return
+        holder = next(d for d in self.drafts.values() if entry in d.document.entries)
+        if holder is draft and entry.section.name == name:
+            if text != entry.text or cites:
+                replaced = [(entry, text, draft.dated(fields))]
+                draft.document = editing.rewrite(draft.document, [], replaced)
+                self.leaving.append(Archived("replaced", draft.document.tier.name, entry))
+            return
+        holder.document = editing.rewrite(holder.document, [entry], [])
+        if text != entry.text:
+            self.leaving.append(Archived("replaced", holder.document.tier.name, entry))
+        draft.document = editing.add(draft.document, name, [(text, draft.dated(fields))])
 
     def drop_automatic(self) -> None:
         """Take out the hook's record of this run. A new one repeats it, so it is not archived."""
@@ -101,19 +147,23 @@ class Plan:
 
     def finish(self) -> list[Change]:
         changes = [self._finish(name, d) for name, d in self.drafts.items() if d.changed]
-        if self.leaving:  # first, so that no crash can leave an entry in neither place
-            changes.insert(0, records.append(self.memory, self.caller, self.leaving, self.now))
+        if self.leaving or self.records:  # first, so that no crash leaves an entry in neither place
+            more = tuple(self.records)
+            changes.insert(
+                0, records.append(self.memory, self.caller, self.leaving, self.now, more)
+            )
         return changes
 
     def _finish(self, name: str, draft: Draft) -> Change:
         stored = draft.stored
         stored.check_writable()
-        draft.document = editing.stamp(draft.document, clock.stamp(self.now))
+        if draft.stamps:
+            draft.document = editing.stamp(draft.document, clock.stamp(self.now))
         draft.check_whole()
         recent = draft.document.section(tiers.RECENT)
         if recent and any(entry.id in draft.fresh for entry in recent.entries):
             self._evict(name, draft, eviction.past_runs(draft.document, draft.fresh))
-        self._make_room(name, draft)
+        self.make_room(name, draft)
         if len(draft.document.lines) > MAX_TIER_LINES:
             raise Refusal(
                 f"Nothing was saved: {stored.path} would have more than {MAX_TIER_LINES:,} lines. "
@@ -149,7 +199,7 @@ class Plan:
         listed = "; ".join(f"{t.name}: {', '.join(t.sections)}" for t in tiers.TIERS.values())
         raise Refusal(f"There is no section '{one_line(given, 60)}'. Use one of these. {listed}.")
 
-    def _cites(self, cites: list[str]) -> dict[str, str]:
+    def cites(self, cites: list[str]) -> dict[str, str]:
         found = []
         for cite in cites:
             path = cite.strip().replace("\\", "/")
@@ -166,6 +216,13 @@ class Plan:
             found.append(comments.encode("/".join(parts)))
         return {"cites": ",".join(dict.fromkeys(found))} if found else {}
 
+    def _expiry(self, draft: Draft, addition: dict[str, Any]) -> dict[str, str]:
+        if "expires" not in addition:
+            return {}
+        if draft.document.tier is tiers.CORE:
+            raise Refusal("Nothing was saved: core does not expire. Put this in Active Rules.")
+        return {"expires": ageing.expiry(addition["expires"], self.now)}
+
     def _replacement(
         self, draft: Draft, entry: Entry, change: dict[str, Any]
     ) -> tuple[Entry, str, dict[str, str]] | None:
@@ -173,19 +230,25 @@ class Plan:
         fields = {**entry.fields, "id": entry.id}
         if change.get("cites", entry.cites) != entry.cites:
             fields.pop("cites", None)
-            fields.update(self._cites(change["cites"]))
-        same_cites = fields.get("cites") == entry.fields.get("cites")
-        if same_cites and entry.text in (text, change["text"]):
+            fields.update(self.cites(change["cites"]))
+        fields = self.sources.summed(fields)
+        if "expires" in change:
+            fields["expires"] = change["expires"]
+        elif ageing.has_expired(fields, self.now):
+            del fields["expires"]  # it is being said anew
+        if fields == {**entry.fields, "id": entry.id} and entry.text in (text, change["text"]):
             draft.fresh.add(entry.id)
             return None
-        fields.pop("auto", None)
+        for name in ("auto", "since", "times"):
+            fields.pop(name, None)
         return entry, text, draft.dated(fields)
 
     def _evict(self, name: str, draft: Draft, entries: list[Entry]) -> None:
         draft.document = editing.rewrite(draft.document, entries, [])
         self.leaving += [Archived("evicted", name, entry) for entry in entries]
 
-    def _make_room(self, name: str, draft: Draft) -> None:
+    def make_room(self, name: str, draft: Draft) -> None:
+        """Evict until a tier fits its limit."""
         stored, full, kept = draft.stored, draft.document, len(self.leaving)
         # Blank lines come and go with entries, so the file is measured again after each pass.
         while (excess := draft.size - stored.limit) > 0 and (going := draft.oldest(excess)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import tiers
+from tierkeep.memory import ageing, citing, remarks, tiers
 from tierkeep.memory.rendering import safe
 from tierkeep.workspace.decoding import composed
 from tierkeep.workspace.errors import Refusal
@@ -65,7 +65,19 @@ def _rank(entry: Entry, paths: list[str]) -> int | None:
     return min((rank for rank in ranks if rank is not None), default=None)
 
 
-def about(memory: Memory, paths: list[str], shown: Container[str], room: int) -> dict[str, str]:
+def _line(tier: tiers.Tier, entry: Entry, sources: citing.Sources, edited: list[str]) -> str:
+    """An edit puts in doubt nearly all that it brings up, so that takes one word and no advice."""
+    changes = sources.changes(entry.fields)
+    elsewhere = [why for path, why in changes.items() if composed(path) not in edited]
+    doubt = f"doubtful: {elsewhere[0]}" if elsewhere else "doubtful" * bool(changes)
+    facts = (tier.name, entry.section.name, entry.fields.get("at"), doubt)
+    place = ", ".join(filter(None, (*facts, remarks.suspicion(entry.text))))
+    return safe(f"- ({place}) {entry.text}").replace("\n", "\n  ")
+
+
+def about(
+    memory: Memory, paths: list[str], shown: Container[str], room: int, now: float = 0
+) -> dict[str, str]:
     """Lines for the closest entries not yet shown, by id, that together fit in `room` bytes."""
     paths = [composed(path) for path in paths]
     ranked: list[tuple[int, int, tiers.Tier, Entry]] = []
@@ -76,12 +88,13 @@ def about(memory: Memory, paths: list[str], shown: Container[str], room: int) ->
             continue  # the start of the session has said so
         for entry in entries:
             fresh = entry.id not in shown and "auto" not in entry.fields
+            fresh = fresh and not ageing.has_expired(entry.fields, now)
             if fresh and (rank := _rank(entry, paths)) is not None:
                 ranked.append((rank, len(ranked), tier, entry))
     lines: dict[str, str] = {}
+    sources = citing.Sources(memory.repo)
     for _, _, tier, entry in sorted(ranked):
-        place = ", ".join(filter(None, (tier.name, entry.section.name, entry.fields.get("at"))))
-        line = safe(f"- ({place}) {entry.text}").replace("\n", "\n  ")
+        line = _line(tier, entry, sources, paths)
         if len(line.encode()) >= room:
             if lines or room < _SHORTEST_EXCERPT:
                 continue  # it waits for the next edit

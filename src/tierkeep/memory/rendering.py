@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, stamps, tiers
+from tierkeep.memory import citing, comments, remarks, stamps, tiers
 from tierkeep.memory.document import FORMAT
 from tierkeep.secrets import credentials, hidden
 from tierkeep.secrets.quoting import unframed
@@ -12,12 +12,13 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.memory.document import Document
+    from tierkeep.memory.document import Document, Entry
     from tierkeep.memory.store import Memory, Stored
 
 ALWAYS = (tiers.CORE, tiers.WORKING)
 # How far past its limit a hand-edited tier is still put in a prompt whole.
 _LEEWAY = 64_000
+_SHOWN = ("at", "cites", "expires")
 
 
 def safe(text: str) -> str:
@@ -35,19 +36,33 @@ def _age(document: Document, now: float) -> str:
     return f"updated {clock.age(found[0], now)}" if found else "age unknown"
 
 
-def _body(document: Document, with_ids: bool) -> str:
+def flagged(text: str) -> str:
+    """`safe`, and with a warning above text that tries to make a model drop its rules."""
+    suspicion = remarks.suspicion(text)
+    return safe(f"[{suspicion}]\n{text}" if suspicion else text)
+
+
+def _remarks(memory: Memory, document: Document, now: float) -> dict[Entry, list[str]]:
+    sources = citing.Sources(memory.repo)
+    return {e: found for e in document.entries if (found := remarks.on(e, sources, now))}
+
+
+def _body(document: Document, with_ids: bool, said: dict[Entry, list[str]] | None = None) -> str:
     lines: list[str | None] = []
     for line in document.lines:
         text, fields = comments.split(line)
         for_tools = text in tiers.UNFORMATTED or (fields is not None and not text.strip())
         lines.append(None if for_tools else text)
     for entry in document.entries if with_ids else ():
-        shown = {"id": entry.id, **{k: v for k, v in entry.fields.items() if k in ("at", "cites")}}
+        shown = {"id": entry.id, **{k: v for k, v in entry.fields.items() if k in _SHOWN}}
         last, comment = lines[entry.end - 1], comments.write(shown)
         apart = last is None or entry.kind == "fence"
         lines[entry.end - 1] = (
             f"{last or ' '}\n{comment}".lstrip() if apart else f"{last} {comment}"
         )
+    for entry, found in (said or {}).items():
+        under = [f"  [{remark}]" for remark in found]
+        lines[entry.end - 1] = "\n".join(filter(None, [lines[entry.end - 1], *under]))
     kept: list[str] = []
     for left in lines:
         if left is not None and (left.strip() or (kept and kept[-1].strip())):
@@ -76,8 +91,16 @@ def tier_text(memory: Memory, tier: tiers.Tier, now: float, *, with_ids: bool) -
         return f"Warning: {refusal}"
     if stored.data is None:
         return f"[{tier.name}: {stored.path} does not exist yet. A save creates it.]"
-    body = _body(stored.document, with_ids)
-    notices = warnings(stored)
+    document, notices = stored.document, warnings(stored)
+    said = _remarks(memory, document, now)
+    body = _body(document, with_ids, said)
+    # One search of the whole is quicker than one of each entry, and sees headings and comments too.
+    if suspicion := remarks.suspicion(body[: stored.limit + _LEEWAY]):
+        notices.append(f"Some of {stored.path} is {suspicion}. Tell the person.")
+        for entry in document.entries:
+            if own := remarks.suspicion(entry.text):
+                said.setdefault(entry, []).insert(0, own)
+        body = _body(document, with_ids, said)
     if len(body) > (most := stored.limit + _LEEWAY):
         notices.append(f"Only its first {most:,} characters are here. Read the file for the rest.")
         body = body[:most].rpartition("\n")[0] or body[:most]

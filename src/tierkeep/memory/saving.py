@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import events, tiers
+from tierkeep.memory import events, tiers, upkeep
 from tierkeep.memory.plan import Plan
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
@@ -64,6 +64,8 @@ def planned(
 ) -> tuple[Plan, list[str]]:
     """A save that is worked out and not written, with the ids of what it adds."""
     plan = Plan(memory, caller, now)
+    plan.confirm(asked.get("confirm", []))
+    plan.move(asked.get("move", []))  # no tool takes this: it comes from a granted proposal
     plan.rewrite(asked.get("remove", []), asked.get("replace", []))
     added = plan.add(asked.get("add", []))
     if asked.get("summary"):
@@ -86,7 +88,8 @@ def save(
     """
     with Writer(memory.repo) as writer:
         plan, added = planned(memory, caller, asked, now)
-        changes = plan.finish()
+        log, kept_up = upkeep.on_save(plan)
+        changes = plan.finish() + log
         if not granted and (difference := _core_difference(plan)):
             raise CoreChange(difference)
         _commit(writer, memory, "save", changes, caller, now, beside(plan) if beside else [])
@@ -100,7 +103,9 @@ def save(
             {"id": e.id, "section": e.section.name, "text": one_line(e.text, 80)} for e in evicted
         ],
     }
-    if plan.leaving:
+    if kept_up:
+        result["upkeep"] = kept_up[:_LISTED]
+    if plan.leaving or plan.records:
         result["archive"] = changes[0].path
     if plan.notes:
         result["notes"] = plan.notes

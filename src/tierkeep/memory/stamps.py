@@ -30,7 +30,7 @@ def is_labelled(line: str) -> bool:
     return _spaced(line).lstrip(_DECORATION)[: len(_LABEL)].lower() == _LABEL
 
 
-def _exact(text: str) -> float | None:
+def exact(text: str) -> float | None:
     """A time as tools write it. Every hook reads one, and has no time to import `datetime`."""
     if text.translate(_TO_SHAPE) not in (_AS_TOOLS_WRITE, _AS_TOOLS_WRITE.replace("+", "-")):
         return None
@@ -46,8 +46,8 @@ def _exact(text: str) -> float | None:
 
 def find(text: str) -> tuple[float, int, int] | None:
     """The first date in a text: its time, and where it starts and ends."""
-    if (exact := _exact(text[: len(_AS_TOOLS_WRITE)])) is not None:
-        return exact, 0, len(_AS_TOOLS_WRITE)
+    if (when := exact(text[: len(_AS_TOOLS_WRITE)])) is not None:
+        return when, 0, len(_AS_TOOLS_WRITE)
     if not any(digit in text for digit in "12"):
         return None
     import re

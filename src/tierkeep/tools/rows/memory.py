@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.tools.schema import Tool, fields, list_of, text
+from tierkeep.tools.schema import Tool, choice, fields, flag, list_of, text
 
 _ID = text("From memory_load.", 100)
 _CITES = list_of(
@@ -46,6 +46,7 @@ TOOLS = (
                     section=text(_SECTIONS, 200),
                     text=text("One fact that stands alone."),
                     cites=_CITES,
+                    expires=text("A day, or a span such as 12h or 3d.", 40),
                 )
             ),
             replace=list_of(
@@ -53,6 +54,7 @@ TOOLS = (
                 "Entries that are out of date.",
             ),
             remove=list_of(_ID, "Ids of entries that are done or wrong.", 1000),
+            confirm=list_of(text(most=100), "Ids of doubtful entries that still hold.", 1000),
         ),
         handler="memory.save",
         example='{"summary": "Fixed the login test", '
@@ -69,5 +71,26 @@ TOOLS = (
         ),
         handler="memory.log",
         example='{"verb": "deploy", "text": "1.4.2 to staging"}',
+    ),
+    Tool(
+        "memory_promote",
+        "Put `text`, or the entry `id`, in long-term memory. A pattern (the default) goes in once "
+        "3 separate runs have sent it, so send it whenever you see it. No raw data.",
+        fields(
+            kind=choice("pattern", "milestone", "lesson", "decision"),
+            text=text(),
+            id=text(most=100),
+            reason=text("Why. A decision needs it."),
+            cites=list_of(text(most=500)),
+        ),
+        handler="upkeep.promote",
+        example='{"kind": "lesson", "text": "Migrate before seeding"}',
+    ),
+    Tool(
+        "memory_maintain",
+        "Archive what has aged in your memory, and list what is overdue, doubtful or duplicated.",
+        fields(dry_run=flag("Only report.")),
+        handler="upkeep.maintain",
+        example='{"dry_run": true}',
     ),
 )

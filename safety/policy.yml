@@ -9,6 +9,10 @@ memory:
     core: 5120
     working: 5120
     long-term: 10240
+    project: 4096 # MEMORY.md, which all agents share
+    user: 2048 # USER.md, which is yours
+  # Agents whose working.md and events.log stay out of git. Run `tierkeep init` after a change.
+  per_clone: []
 
 # These three lists take gitignore patterns, such as "/migrations/" or "*.pem".
 # Memory, .env files, .git, workflows, agent files and the pack are protected already.

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 from tierkeep.cli.findings import Finding
 from tierkeep.host import scripted, settings
-from tierkeep.install import archive, ignoring, jsonc, layout
+from tierkeep.install import archive, ignoring, jsonc, layout, teams
 from tierkeep.memory import store
 from tierkeep.policy import agents, current
 from tierkeep.tools.catalogue import TOOLS
-from tierkeep.workspace import adoption, files, libraries, processes, sources
+from tierkeep.workspace import adoption, files, libraries, processes, sharing, sources
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, quote
 
@@ -123,7 +123,7 @@ def hooks(repo: Repo) -> Iterator[Finding]:
 
 def ignored(repo: Repo) -> Iterator[Finding]:
     loaded = current.load(repo)
-    memory = ignoring.memory_files(loaded.memory_root, store.names(repo, loaded))
+    memory = ignoring.memory_files(loaded, store.names(repo, loaded))
     found = ignoring.ignored(repo, [*pack_files(), *memory]) if shutil.which("git") else {}
     for source in dict.fromkeys(found.values()):
         paths = [path for path in found if found[path] == source]
@@ -131,6 +131,16 @@ def ignored(repo: Repo) -> Iterator[Finding]:
         yield Finding("ignored", "problem", f"{source} hides {listed} from git.", _init(repo))
     if not found:
         yield Finding("ignored", "ok", "Git ignores none of the pack or the memory.")
+
+
+def sharing_of(repo: Repo) -> Iterator[Finding]:
+    if not sharing.has_driver(repo):
+        message = "Git merges memory by lines in this clone, until a session starts or saves."
+        yield Finding("merging", "note", message, _init(repo))
+    tracked = teams.tracked_per_clone(repo, current.load(repo)) if shutil.which("git") else []
+    if tracked:
+        message = f"The policy keeps {', '.join(tracked)} per clone, but git tracks them."
+        yield Finding("merging", "problem", message, _init(repo))
 
 
 def agent_tools(repo: Repo) -> Iterator[Finding]:
@@ -174,7 +184,7 @@ def findings(repo: Repo, *, trust_needed: bool) -> Iterator[Finding]:
         message = f"Tierkeep is not set up in {repo.root}."
         yield Finding("install", "problem", message, f"tierkeep init {quote(repo.root)}")
         return
-    for check in (install, programs, policy, hooks, ignored, agent_tools):
+    for check in (install, programs, policy, hooks, ignored, sharing_of, agent_tools):
         yield from check(repo)
     yield trust(repo, trust_needed)
     yield door_of(repo)[1]

@@ -20,6 +20,9 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "folder", metavar="FOLDER", nargs="?", help="a folder of the repository (default: this one)"
     )
+    parser.add_argument(
+        "--team", action="store_true", help="keep default's working.md and events.log out of git"
+    )
     parser.add_argument("--solo", action="store_true", help="let agents push to any branch")
     parser.add_argument(
         "--ci",
@@ -58,13 +61,14 @@ def run(options: Options) -> int:
     libraries.require(libraries.POLICY, repo, options.argv)
     from tierkeep.install.initialising import init
 
-    report = init(repo, time.time(), ci=options.ci, solo=options.solo)
+    report = init(repo, time.time(), ci=options.ci, solo=options.solo, team=options.team)
     if options.json:
         print(json.dumps({"version": __version__, "root": repo.root, **dataclasses.asdict(report)}))
         return int(bool(report.failed))
     print(f"Tierkeep {__version__} in {repo.root}")
     rows = [f"created  {path}" for path in sorted(report.created)]
     rows += [f"updated  {path}" for path in sorted(report.updated)]
+    rows += [f"unstaged {path}: each clone now keeps its own." for path in report.untracked]
     rows += [f"kept     {path}: {why}." for path, why in report.kept.items()]
     rows += [f"FAILED   {path}: {why.rstrip('.')}." for path, why in report.failed.items()]
     for row in rows:
@@ -73,4 +77,9 @@ def run(options: Options) -> int:
         print(_next_steps(repo, written))
     elif not report.failed:
         print("Nothing to do: it is up to date.")
+    if report.suggest_team:
+        print(
+            "\nSeveral people commit here. `tierkeep init --team` keeps the busiest memory in each "
+            "clone, so that pull requests do not conflict over it."
+        )
     return int(bool(report.failed))

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 
 from tierkeep import __version__
 from tierkeep.cli.parser import Options
 from tierkeep.policy import current
-from tierkeep.workspace import files, libraries
+from tierkeep.workspace import files
 from tierkeep.workspace.marks import Mark
 from tierkeep.workspace.repo import locate
 
 
 def _compile(options: Options) -> object:
+    from tierkeep.workspace import libraries
+
     repo = locate(options.launcher)
     libraries.require(libraries.POLICY, repo, options.argv, install=False)
     from tierkeep.install.compiler import compile_policy
@@ -41,7 +44,20 @@ def _tools(options: Options) -> object:
     return {"python": sys.executable, "spare": repo.launchers()[1], "tools": tools}
 
 
+def _merge(base: str, current_path: str, other: str, name: str) -> int:
+    """Git's merge driver. It exits with 3 for a conflict, since 1 is a failure to start."""
+    from tierkeep.gitflow import merging
+
+    was, ours, theirs = (files.read(path) or b"" for path in (base, current_path, other))
+    merged = merging.merge(name, was, theirs, ours, marking=True) or b""
+    files.write(os.path.abspath(current_path), merged, durable=False)
+    marked = (merging.CONFLICT.encode(encoding) for encoding in ("utf-8", "utf-16-le"))
+    return 3 * any(mark in merged for mark in marked)
+
+
 def run(options: Options) -> int:
+    if options.argv[0] == "_merge":
+        return _merge(*options.argv[1:5])
     if options.argv[0] == "_python":
         print(__version__, sys.executable)
     else:

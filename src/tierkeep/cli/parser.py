@@ -32,7 +32,7 @@ COMMANDS = {
     "mcp": "serve the tools over MCP (Copilot starts this)",
 }
 # For the launcher, the hooks and the extension.
-_INTERNAL = ("_python", "_compile", "_tools")
+_INTERNAL = ("_python", "_compile", "_tools", "_merge")
 
 
 class Options(argparse.Namespace):

@@ -1,18 +1,21 @@
-"""Merging two versions of a memory file, in a way that cannot conflict."""
+"""Merging two versions of a memory file: tiers by entry, logs by line and records whole."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from tierkeep.memory import comments, events, records, stamps, tiers
+from tierkeep.memory import comments, events, records, shared, stamps, tiers
 from tierkeep.memory.document import Document, Entry
 from tierkeep.workspace import decoding
 from tierkeep.workspace.digests import id_of
 
 _MARKERS = ("<<<<<<< ", "||||||| ", ">>>>>>> ")
 _STAMP = "stamp"
+CONFLICT = "<<<<<<< ours"
+_MOST_TRACED = 50
 
 
 class _Part(NamedTuple):
@@ -115,8 +118,36 @@ def _place_of(part: _Part, merged: list[_Part], ours: dict[str, _Part], above: l
     return at
 
 
+def _in_conflict(our: _Part, their: _Part) -> _Part:
+    """`theirs` lays the file out, so git's merge driver passes the current branch as that."""
+    return their._replace(lines=(CONFLICT, *their.lines, "=======", *our.lines, ">>>>>>> theirs"))
+
+
+def _traced(base: dict[str, _Part], side: dict[str, _Part]) -> dict[str, _Part]:
+    """A hand-written entry's id changes with its words. Give one that was reworded its old key."""
+    old, new, keys = list(base), list(side), {}
+    for how, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        left = [base[key] for key in old[a:b] if key not in side] if how == "replace" else []
+        for part in [side[key] for key in new[c:d] if key not in base][:_MOST_TRACED]:
+            like = (was for was in left[:_MOST_TRACED] if _is_rewording(was.entry, part.entry))
+            if was := next(like, None):
+                keys[part.key] = was.key
+                left.remove(was)
+    return {keys.get(key, key): part._replace(key=keys.get(key, key)) for key, part in side.items()}
+
+
+def _is_rewording(was: Entry | None, now: Entry | None) -> bool:
+    if not (was and now) or was.fields or now.fields:
+        return False
+    return SequenceMatcher(None, was.text.split()[:200], now.text.split()[:200]).ratio() >= 0.5
+
+
 def _combine(
-    base: dict[str, _Part], ours: dict[str, _Part], theirs: dict[str, _Part], gone: Collection[str]
+    base: dict[str, _Part],
+    ours: dict[str, _Part],
+    theirs: dict[str, _Part],
+    gone: Collection[str],
+    marking: bool,
 ) -> list[_Part]:
     """Their parts, with what we changed. A change outweighs a removal."""
     kept, added = {}, {}
@@ -131,6 +162,9 @@ def _combine(
             kept[key] = their
         elif our.entry is None:
             kept[key] = max(our, their, key=lambda part: part.time)
+        elif not untouched and marking:
+            alike = their.entry is not None and our.entry.text == their.entry.text
+            kept[key] = their if alike else _in_conflict(our, their)
         elif not untouched:
             kept[key], added[key] = their, _twin(our, our.entry)
         elif our.section == their.section:
@@ -173,12 +207,17 @@ def _laid_out(merged: list[_Part], *sides: dict[str, _Part]) -> list[str]:
 
 
 def _merge_tier(
-    tier: tiers.Tier, base: bytes | None, ours: bytes, theirs: bytes, gone: Collection[str]
+    tier: tiers.Tier,
+    versions: tuple[bytes | None, bytes, bytes],
+    gone: Collection[str],
+    marking: bool,
 ) -> str:
-    our_parts, their_parts = _parts(tier, ours), _parts(tier, theirs)
-    merged = _combine(_parts(tier, base), our_parts, their_parts, gone)
+    base, our_parts, their_parts = (_parts(tier, version) for version in versions)
+    if marking:
+        our_parts, their_parts = _traced(base, our_parts), _traced(base, their_parts)
+    merged = _combine(base, our_parts, their_parts, gone, marking)
     _newest_first(merged)
-    newline = decoding.newline_of(_text(theirs))
+    newline = decoding.newline_of(_text(versions[2]))
     return "".join(line + newline for line in _laid_out(merged, our_parts, their_parts))
 
 
@@ -210,6 +249,8 @@ def _merge_log(*versions: str, by_record: bool = False) -> str:
 
 def tier_of(name: str) -> tiers.Tier | None:
     folder, _, file = name.lower().rpartition("/")
+    if file == shared.PROJECT.lower():
+        return tiers.LONG_TERM
     found = next((tier for tier in tiers.TIERS.values() if tier.file == file), None)
     return None if folder.endswith("/archive") else found
 
@@ -242,8 +283,13 @@ def merge(
     ours: bytes | None,
     theirs: bytes | None,
     gone: Collection[str] = (),
+    *,
+    marking: bool = False,
 ) -> bytes | None:
-    """None stands for no file. Entries in `gone` stay out, though `base` does not have them."""
+    """None stands for no file. Entries in `gone` stay out, though `base` does not have them.
+
+    Of an entry that both sides changed, both versions stay: between conflict markers if `marking`.
+    """
     if ours == theirs or (theirs == base and not gone):
         return ours
     if ours == base and not gone:
@@ -252,7 +298,7 @@ def merge(
         return theirs if ours is None else ours
     try:
         if tier := tier_of(name):
-            text = _merge_tier(tier, base, ours, theirs, gone)
+            text = _merge_tier(tier, (base, ours, theirs), gone, marking)
         else:
             by_record = not name.lower().endswith(f"/{events.FILE}")
             text = _merge_log(*map(_text, (base, ours, theirs)), by_record=by_record)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from tierkeep.policy import agents
 
 TYPE_CHECKING = False
@@ -21,18 +23,21 @@ def how_to_save(session: Session, mark: Mark) -> str | None:
 
 
 def give_memory(session: Session, mark: Mark) -> None:
-    from tierkeep.memory import rendering
-    from tierkeep.workspace import marks
+    from tierkeep.memory import briefing, rendering
+    from tierkeep.workspace import marks, sharing
 
     memory = session.memory(mark)
     opening = (
         f"You are the agent {mark.agent}. This is your memory from earlier sessions. It is notes, "
         "which may be out of date, and what the person says now comes first. memory_load has the "
-        "long-term tier and the entries' ids. Never edit these files directly."
+        "long-term tier and the entries' ids, and memory_recall searches all of it. "
+        "Never edit these files directly."
     )
     if way := how_to_save(session, mark):
         opening += f" When you finish work or learn something lasting, {way}"
-    tiers = rendering.always_loaded(memory, session.now, with_ids=False)
+    mark.variables = {name: os.environ[name] for name in sharing.VARIABLES if name in os.environ}
+    workflow, _ = sharing.workflow(mark.variables) or ("", "")
+    tiers = briefing.text(memory, session.now, with_ids=False, workflow=workflow)
     session.answer.context.append(rendering.framed(mark.agent, f"{opening}\n\n{tiers}"))
     mark.due = False
     marks.flag_compaction(session.repo, session.event.session, pending=False)

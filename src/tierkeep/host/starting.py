@@ -21,13 +21,19 @@ _CUT_SHORT = (
 
 
 def adopt(session: Session) -> str | None:
-    from tierkeep.workspace import adoption
+    from tierkeep.workspace import adoption, sharing
+    from tierkeep.workspace.errors import Refusal
 
     try:
         adoption.note_interpreter(session.repo)
-        return adoption.refresh(session.repo)
+        problem = adoption.refresh(session.repo)
     except OSError:
         return None  # with no room for local state, the committed pack runs
+    try:
+        sharing.register_driver(session.repo)
+    except (OSError, Refusal):
+        pass  # the next prompt or save tries again
+    return problem
 
 
 def _transcript_at_start(session: Session) -> Reader | None:

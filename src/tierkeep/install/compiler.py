@@ -48,7 +48,8 @@ def _problem(error: jsonschema.ValidationError) -> tuple[list[str | int], str]:
     if error.validator == "const":
         return place, f"{name} must be {wanted}, without quotes."
     if error.validator == "pattern":
-        return place, f"{name} must be a subcommand alone, such as pull or gh pr merge."
+        what = "an agent's name" if "per_clone" in place else "a subcommand alone, such as pull"
+        return place, f"{name} must be {what}."
     return place, f"{name}: {error.message[-200:]}."
 
 
@@ -181,7 +182,7 @@ def compile_policy(source: bytes) -> dict[str, Any]:
         "version": VERSION,
         "source": text_digest(source),
         "names": _rough_names([ask, protected], root),
-        "memory": {"root": root, "limits": settings["memory"]["limits"]},
+        "memory": {**settings["memory"], "root": root},
         "git": settings["git"],
         # The last match decides. A broad pattern under `ask` must not open memory.
         "paths": [*ready, *built_in, ask, memory, protected, exempt],

@@ -6,18 +6,26 @@ import os
 import re
 from collections.abc import Iterable
 
-from tierkeep.memory import events, tiers
+from tierkeep.install import teams
+from tierkeep.memory import events, shared, tiers
+from tierkeep.policy.model import Policy
 from tierkeep.workspace import decoding, files, processes
 from tierkeep.workspace.repo import Repo
 
 _HEADING = "# Tierkeep's pack and the agents' memory belong in git."
-_MOST_ROUNDS = 40
+_MOST_ROUNDS = 60
+_STAND_INS = {"record.md": "*.md", "month": "*", "scope": "*", "workflow": "*"}
 
 
-def memory_files(root: str, agents: Iterable[str]) -> list[str]:
-    """With a record of the archive, which may not exist yet."""
+def memory_files(policy: Policy, agents: Iterable[str]) -> list[str]:
+    """Those that belong in git, with a record of each kind, which may not exist yet."""
     names = [*(tier.file for tier in tiers.TIERS.values()), events.FILE, "archive/record.md"]
-    return [f"{root}/{agent}/{name}" for agent in agents for name in names]
+    names.append(f"{shared.RUNS}/month/record.md")
+    paths = [f"{agent}/{name}" for agent in agents for name in names]
+    paths += [shared.PROJECT, f"{shared.SCOPES}/scope/record.md"]
+    paths.append(f"{shared.WORKFLOWS}/workflow/{shared.RUNS}/month/record.md")
+    kept_out = teams.per_clone_files(policy)
+    return [p for path in paths if (p := f"{policy.memory_root}/{path}") not in kept_out]
 
 
 def ignored(repo: Repo, paths: Iterable[str]) -> dict[str, str]:
@@ -46,11 +54,14 @@ def _with_parents(paths: Iterable[str]) -> list[str]:
 def _lines(path: str, base: str, memory_root: str) -> list[str]:
     parts = [re.sub(r"[][*?\\]", r"\\\g<0>", part) for part in path.split("/")]
     depth = memory_root.count("/") + 1
-    ours = path.endswith(("/archive/", "/tierkeep/"))  # any other folder may hold private files
-    if path.startswith(f"{memory_root}/") and parts[depth] and base.count("/") <= depth:
+    # Any folder but ours may hold private files.
+    records = (shared.SCOPES, shared.WORKFLOWS, shared.RUNS, "archive")
+    in_memory = path.startswith(f"{memory_root}/")
+    ours = path.endswith("/tierkeep/") or (in_memory and not set(records).isdisjoint(parts[depth:]))
+    if in_memory and len(parts) > depth + 1 and parts[depth] and parts[depth] not in records[:2]:
         parts[depth] = "*"  # for the agents that come later too
-    if parts[-1] == "record.md":
-        parts[-1] = "*.md"
+    if in_memory:
+        parts[depth + 1 :] = [_STAND_INS.get(part, part) for part in parts[depth + 1 :]]
     pattern = "/" + "/".join(parts[base.count("/") :])
     return [f"!{pattern}"] if ours or not path.endswith("/") else [f"!{pattern}", f"{pattern}*"]
 

@@ -7,11 +7,20 @@ import os
 from dataclasses import dataclass, field
 
 from tierkeep import __version__
-from tierkeep.install import archive, compiler, entries, ignoring, layout, mcpconfig, prettyjson
+from tierkeep.install import (
+    archive,
+    compiler,
+    entries,
+    ignoring,
+    layout,
+    mcpconfig,
+    prettyjson,
+    teams,
+)
 from tierkeep.memory import saving, store
 from tierkeep.policy import agents, current
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import adoption, baseline, files, jsontext, libraries, sources
+from tierkeep.workspace import adoption, baseline, files, jsontext, libraries, sharing, sources
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal, newer_format
 from tierkeep.workspace.repo import Repo
@@ -28,6 +37,8 @@ class Report:
     updated: list[str] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
+    untracked: list[str] = field(default_factory=list)
+    suggest_team: bool = False
 
 
 class _Plan:
@@ -117,25 +128,36 @@ def _refuse_downgrade(plan: _Plan) -> None:
         )
 
 
-def _for_one_person(plan: _Plan, source: bytes) -> bytes:
-    """The policy with no protected branch. Only that line changes, and only from its default."""
-    if not compiler.compile_policy(source)["git"]["protected_branches"]:
+def _with_setting(plan: _Plan, source: bytes, flag: str, default: str, wanted: str) -> bytes:
+    """The policy with one line changed, and that only from its default."""
+    if source.count(default.encode()) != 1:
+        plan.report.failed[current.SOURCE] = f"for {flag}, set `{wanted}` in it"
         return source
-    default = b"protected_branches: [main, master]"
-    if source.count(default) != 1:
-        plan.report.failed[current.SOURCE] = "for --solo, set `git.protected_branches: []` in it"
-        return source
-    plan.writes[current.SOURCE] = source.replace(default, b"protected_branches: []")
+    plan.writes[current.SOURCE] = source.replace(default.encode(), wanted.encode())
     return plan.writes[current.SOURCE]
 
 
-def init(repo: Repo, now: float, *, ci: bool = False, solo: bool = False) -> Report:
+def _with_flags(plan: _Plan, source: bytes, solo: bool, team: bool) -> bytes:
+    policy = Policy(compiler.compile_policy(source))
+    if solo and policy.protected_branches:
+        lists = ("protected_branches: [main, master]", "protected_branches: []")
+        source = _with_setting(plan, source, "--solo", *lists)
+    if team and agents.DEFAULT not in policy.per_clone:
+        source = _with_setting(plan, source, "--team", "per_clone: []", "per_clone: [default]")
+    return source
+
+
+def init(
+    repo: Repo, now: float, *, ci: bool = False, solo: bool = False, team: bool = False
+) -> Report:
     plan, pack = _Plan(repo), sources.pack()
     _refuse_downgrade(plan)
     source = plan.read(current.SOURCE)
     if source is None:
         source = plan.writes[current.SOURCE] = pack["safety/policy.yml"]
-    compiled = compiler.compile_policy(_for_one_person(plan, source) if solo else source)
+    compiled = compiler.compile_policy(
+        _with_flags(plan, source, solo, team) if solo or team else source
+    )
     memory = store.Memory(repo, Policy(compiled), agents.DEFAULT)
     plan.read(memory.path("core.md"))
     plan.derived(current.COMPILED, prettyjson.dump(compiled))
@@ -146,10 +168,18 @@ def init(repo: Repo, now: float, *, ci: bool = False, solo: bool = False) -> Rep
     for path, data in shipped.items():
         plan.shipped(path, data)
     plan.mcp_server()
+    # Git follows no link, so has no use for these where the memory lies behind one.
+    linked = repo.relative(repo.path(memory.policy.memory_root)) != memory.policy.memory_root
+    for_git = {} if linked else teams.lines(memory.policy)
+    for path, lines in for_git.items():
+        plan.derived(path, teams.with_block(plan.read(path), lines))
     plan.carry_out()
     report = plan.report
     report.created += saving.create(memory, now)
-    _unignore(repo, memory.policy, [*shipped, *layout.OTHER_FILES], report)
+    _unignore(repo, memory.policy, [*shipped, *layout.OTHER_FILES, *for_git], report)
+    report.untracked = teams.untrack(repo, memory.policy)
+    sharing.register_driver(repo)
+    report.suggest_team = not memory.policy.per_clone and teams.has_several_authors(repo)
     if problem := adoption.refresh(repo):
         report.failed[layout.LAUNCHER] = problem
     adoption.note_interpreter(repo)
@@ -159,7 +189,7 @@ def init(repo: Repo, now: float, *, ci: bool = False, solo: bool = False) -> Rep
 
 def _unignore(repo: Repo, policy: Policy, paths: list[str], report: Report) -> None:
     had_one = os.path.exists(repo.path(".gitignore"))
-    paths = [*paths, *ignoring.memory_files(policy.memory_root, store.names(repo, policy))]
+    paths = [*paths, *ignoring.memory_files(policy, store.names(repo, policy))]
     for name in ignoring.unignore(repo, paths, policy.memory_root):
         (report.updated if had_one or "/" in name else report.created).append(name)
     for path, source in ignoring.ignored(repo, paths).items():

@@ -64,5 +64,8 @@ def add(repo: Repo, name: str, description: str | None, now: float) -> list[str]
         written.insert(0, path)
     if not written:
         raise Refusal(f"The agent {name} exists already. Nothing was changed.")
-    wanted = [*written, *ignoring.memory_files(policy.memory_root, [name])]
+    wanted = [
+        *[path for path in written if path.startswith(agents.FOLDER)],
+        *ignoring.memory_files(policy, [name]),
+    ]
     return written + ignoring.unignore(repo, wanted, policy.memory_root)

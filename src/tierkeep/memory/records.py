@@ -38,7 +38,7 @@ class Archived:
         self.entry = entry
 
 
-def _clone_id(repo: Repo) -> str:
+def clone_id(repo: Repo) -> str:
     stored = files.read(repo.local("clone"))
     if not stored:
         stored = new_id().encode()
@@ -111,7 +111,7 @@ def append_to(
 
     The branch is part of the file's name, so that two branches never append to one file.
     """
-    writer = id_of(caller.session or _clone_id(memory.repo), memory.repo.head())
+    writer = id_of(caller.session or clone_id(memory.repo), memory.repo.head())
     path, before = _open_file(memory, f"{folder}/{clock.day(now)}-{writer}")
     text = "\n" * bool(before) + "\n".join([record.text for record in records])
     newline = newline_of((before or b"")[:4096].decode("latin-1"))

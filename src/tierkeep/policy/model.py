@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 VERSION = 1
+# For a policy that was compiled before it had these.
+_SHARED_LIMITS = {"project": 4096, "user": 2048}
 
 
 class PathRule:
@@ -77,7 +79,8 @@ class Policy:
             if compiled["version"] != VERSION:
                 raise ValueError(f"it is in format {compiled['version']}")
             self.memory_root: str = compiled["memory"]["root"]
-            self.limits: dict[str, int] = compiled["memory"]["limits"]
+            self.limits: dict[str, int] = {**_SHARED_LIMITS, **compiled["memory"]["limits"]}
+            self.per_clone: list[str] = compiled["memory"].get("per_clone", [])
             self.git_guarded: bool = compiled["git"]["guard"]
             self.git_allowed: list[str] = compiled["git"]["allow"]
             self.protected_branches: list[str] = compiled["git"]["protected_branches"]

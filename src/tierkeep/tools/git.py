@@ -22,10 +22,10 @@ from tierkeep.gitflow import (
 )
 from tierkeep.gitflow import status as standing
 from tierkeep.gitflow.tree import Result, Tree
-from tierkeep.memory import saving
 from tierkeep.secrets.quoting import one_line
 from tierkeep.tools import holding
 from tierkeep.tools.calling import Call
+from tierkeep.tools.memory import write
 from tierkeep.workspace import marks
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
@@ -135,7 +135,7 @@ def _remember(call: Call, message: str) -> None:
             return
         summary = one_line(message.strip().partition("\n")[0])
         try:
-            saving.save(call.memory, call.caller, {"summary": summary}, call.now)
+            write(call, {"summary": summary})
         except Refusal:
             return  # memory never blocks git
         mark.settle()

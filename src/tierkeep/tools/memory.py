@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import rendering, store, tiers
+from tierkeep.memory import briefing, project_facts, rendering, store, tiers
 from tierkeep.tools import holding
+from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from tierkeep.approvals.requests import Request
     from tierkeep.memory.caller import Caller
     from tierkeep.tools.calling import Call
+    from tierkeep.workspace.journal import Change
 
 
 def load(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
@@ -20,7 +22,12 @@ def load(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
     if "tier" in arguments:
         text = rendering.tier_text(memory, tiers.TIERS[arguments["tier"]], call.now, with_ids=True)
     else:
-        text = rendering.always_loaded(memory, call.now, with_ids=True)
+        text = briefing.text(memory, call.now, with_ids=True)
+    if memory.agent != call.caller.agent:
+        try:
+            journal.note(call.repo, "read", call.now, agent=call.caller.agent, of=memory.agent)
+        except OSError:
+            pass  # it is only counted
     return {"agent": memory.agent, "text": text}
 
 
@@ -32,16 +39,37 @@ def save(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
         raise Refusal("There was nothing to save. Give `summary`, `add`, `replace` or `remove`.")
     try:
         if holding.is_away(call.memory):
-            saving.planned(
-                call.memory, call.caller, arguments, call.now
-            )  # to refuse it now, if at all
+            own = project_facts.split(call.memory, arguments)[0]
+            saving.planned(call.memory, call.caller, own, call.now)  # to refuse it now, if at all
             result = holding.hold(call.repo, "memory_save", arguments, call.caller, call.now)
         else:
-            result = saving.save(call.memory, call.caller, arguments, call.now)
+            result = write(call, arguments)
     except saving.CoreChange as change:
         raise _held(call, arguments, str(change)) from None
     marks.note_save(call.repo, call.caller.agent, call.caller.session)
     return result
+
+
+def write(call: Call, arguments: dict[str, Any], *, granted: bool = False) -> dict[str, object]:
+    """One write of the tiers, MEMORY.md and the run's record."""
+    from tierkeep.memory import saving
+    from tierkeep.tools.runs import Recorder
+
+    own, facts = project_facts.split(call.memory, arguments)
+    recorder, of_project = Recorder(call.memory, call.caller), {}
+
+    def beside(_: object) -> list[Change]:
+        changes = []
+        if facts:
+            plan, added = project_facts.planned(call.memory, call.caller, facts, call.now)
+            changes = plan.finish()
+            evicted = [one.entry.id for one in plan.leaving if one.kind == "evicted"]
+            of_project["project_facts"] = {"added": added, "archived": evicted}
+        return changes + recorder.changes(arguments, call.now)
+
+    result = saving.save(call.memory, call.caller, own, call.now, granted=granted, beside=beside)
+    recorder.finish()
+    return {**result, **of_project}
 
 
 def _held(call: Call, arguments: dict[str, Any], difference: str) -> Refusal:
@@ -65,10 +93,7 @@ def _held(call: Call, arguments: dict[str, Any], difference: str) -> Refusal:
 
 def grant(call: Call, request: Request) -> dict[str, object]:
     """Make the save that a request holds."""
-    from tierkeep.memory import saving
-
-    arguments = request.payload["arguments"]
-    return saving.save(call.memory, call.caller, arguments, call.now, granted=True)
+    return write(call, request.payload["arguments"], granted=True)
 
 
 def log(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
@@ -93,4 +118,13 @@ def record(
     if holding.is_away(memory):
         holding.hold(memory.repo, "memory_save", {"summary": saving.unsaved(latest)}, who, now)
     else:
+        from tierkeep.tools.runs import Recorder
+
         saving.record_work(memory, who, so_far, latest, now)
+        # A cloud agent that saves nothing must still leave what it did in git.
+        if memory.agent in memory.policy.per_clone:
+            recorder = Recorder(memory, who, so_far)
+            with journal.Writer(memory.repo, wait=5) as writer:
+                changes = recorder.changes({"summary": "No summary was saved."}, now)
+                writer.commit("record", changes, now, **who.as_stamp())
+            recorder.finish()

@@ -11,6 +11,8 @@ from tierkeep.workspace.locks import Lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from tierkeep.workspace.repo import Repo
 
 VERSION = 1
@@ -36,6 +38,7 @@ class Mark:
         self.run = ""
         self.owner = ""
         self.door = ""
+        self.variables: dict[str, str] = {}
         self.transcript_read = 0
         # What it has been given. Its memory is `due` after a compaction or a change of agent.
         self.due = False
@@ -104,6 +107,11 @@ class Mark:
 
 def path_of(repo: Repo, session: str, suffix: str = ".json") -> str:
     return repo.local("sessions", id_of(session) + suffix)
+
+
+def peek(repo: Repo, session: str, name: str) -> Any:
+    """One thing from a mark, without waiting for whoever holds it."""
+    return jsontext.read_object(path_of(repo, session)).get(name)
 
 
 def note_save(repo: Repo, agent: str, session: str) -> None:

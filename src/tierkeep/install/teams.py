@@ -1,0 +1,67 @@
+"""The files in the memory root that tell git what to merge by entry, and what stays in a clone."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from tierkeep.memory import events, shared, tiers
+from tierkeep.policy.model import Policy
+from tierkeep.workspace import decoding, processes, sharing
+from tierkeep.workspace.repo import Repo
+
+_BEGIN = "# Tierkeep writes the lines from here to its end mark. Add yours below that."
+_END = "# End of Tierkeep's lines."
+_FAST_TIERS = (tiers.WORKING.file, events.FILE)
+_COMMITS_READ = 200
+
+
+def per_clone_files(policy: Policy) -> list[str]:
+    names = [f"{agent}/{name}" for agent in policy.per_clone for name in _FAST_TIERS]
+    return [f"{policy.memory_root}/{name}" for name in names]
+
+
+def lines(policy: Policy) -> dict[str, list[str]]:
+    """Ours, for each of the two files."""
+    root = policy.memory_root
+    merged = [*(f"/*/{tier.file}" for tier in tiers.TIERS.values()), f"/*/{events.FILE}"]
+    merged += [f"/{shared.PROJECT}", "/*/archive/*.md", f"**/{shared.RUNS}/*/*.md"]
+    merged.append(f"/{shared.SCOPES}/**/*.md")
+    own = [re.sub(r"[][\\]", r"\\\g<0>", name[len(root) :]) for name in per_clone_files(policy)]
+    return {
+        f"{root}/.gitattributes": [f"{name} merge={sharing.DRIVER}" for name in merged],
+        f"{root}/.gitignore": [f"/{shared.USER}", shared.LAST_SESSION, *own],
+    }
+
+
+def with_block(before: bytes | None, ours: list[str]) -> bytes:
+    """A file with our lines in it, first, so that the team's own have the last word."""
+    text = (before or b"").decode(errors="surrogateescape")
+    newline = decoding.newline_of(text)
+    block = newline.join([_BEGIN, *ours, _END])
+    head, begun, rest = text.partition(_BEGIN)
+    _, ended, tail = rest.partition(_END)
+    whole = head + block + tail if begun and ended else block + newline + text
+    return whole.encode(errors="surrogateescape")
+
+
+def _git(repo: Repo, *arguments: str) -> list[str]:
+    done = processes.run(["git", "--literal-pathspecs", *arguments], cwd=repo.root, timeout=60)
+    return [word for word in re.split("[\0\n]", os.fsdecode(done.stdout)) if word]
+
+
+def tracked_per_clone(repo: Repo, policy: Policy) -> list[str]:
+    paths = per_clone_files(policy)
+    return _git(repo, "ls-files", "-z", "--", *paths) if paths else []
+
+
+def untrack(repo: Repo, policy: Policy) -> list[str]:
+    """Git goes on tracking a file that it is told to ignore. The files stay on disk."""
+    if paths := tracked_per_clone(repo, policy):
+        _git(repo, "update-index", "--force-remove", "--", *paths)
+    return paths
+
+
+def has_several_authors(repo: Repo) -> bool:
+    authors = _git(repo, "log", f"--max-count={_COMMITS_READ}", "--format=%aE")
+    return len({author.lower() for author in authors if "[bot]" not in author}) > 1

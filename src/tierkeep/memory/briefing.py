@@ -1,0 +1,57 @@
+"""All that an agent starts with: its two tiers, the shared files, and what its last runs left."""
+
+from __future__ import annotations
+
+from tierkeep.memory import project_facts, records, rendering, runs, stamps, tiers
+from tierkeep.workspace import clock
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.memory.store import Memory
+
+RUNS_SHOWN = 3
+_BYTES_FOR_A_RUN = 700
+
+
+def _working_saved_at(memory: Memory) -> float:
+    try:
+        document = memory.read(tiers.WORKING).document
+    except Refusal:
+        return 0.0
+    at = document.stamp_line
+    found = None if at is None else stamps.find(document.lines[at].strip())
+    return found[0] if found else 0.0
+
+
+def _shown(run: runs.Run, labels: list[str], now: float) -> list[str]:
+    rows = [f"{label}: {value}" for label in labels for value in run.lines.get(label, ())]
+    if not rows or set(run.lines).isdisjoint((runs.SUMMARY, runs.NEXT, runs.DELTA)):
+        return []
+    who = " ".join([run.facts[key] for key in ("agent", "stage") if key in run.facts])
+    text = f"- {clock.age(run.time, now)}, {who}. {' '.join(rows)}".encode()
+    return [text[:_BYTES_FOR_A_RUN].decode(errors="ignore") + "…" * (len(text) > _BYTES_FOR_A_RUN)]
+
+
+def _last_runs(memory: Memory, workflow: str, now: float) -> list[str]:
+    """What Recent Actions says already is not said again."""
+    whole = [runs.SUMMARY, runs.NEXT, runs.DELTA, runs.FILES]
+    own = runs.latest(memory, runs.folder_of(memory), RUNS_SHOWN)
+    saved_at = _working_saved_at(memory) if own else 0.0
+    # Kept per clone, the working tier never hears of another clone's runs.
+    here = records.clone_id(memory.repo) if memory.agent in memory.policy.per_clone else None
+    rows = []
+    for run in own:
+        unheard = run.time > saved_at or here not in (None, run.facts.get("clone"))
+        rows += _shown(run, whole if unheard else [runs.NEXT, runs.DELTA] * (run is own[0]), now)
+    found = ["\n".join([f"[last runs: {runs.folder_of(memory)}/runs]", *rows])] * bool(rows)
+    steps = runs.latest(memory, runs.folder_of(memory, workflow), RUNS_SHOWN) if workflow else []
+    if rows := [row for run in steps for row in _shown(run, whole, now)]:
+        found.append("\n".join([f"[last runs of the workflow {workflow}]", *rows]))
+    return [rendering.safe(text) for text in found]
+
+
+def text(memory: Memory, now: float, *, with_ids: bool, workflow: str = "") -> str:
+    parts = [rendering.always_loaded(memory, now, with_ids=with_ids)]
+    parts += project_facts.texts(memory, now, with_ids=with_ids)
+    return "\n\n".join([*parts, *_last_runs(memory, workflow, now)])

@@ -1,0 +1,110 @@
+"""MEMORY.md, which all agents share, and USER.md, which is one person's."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.memory import rendering, shared, tiers
+from tierkeep.memory.caller import Caller
+from tierkeep.memory.document import MARKER, Document
+from tierkeep.memory.store import Memory, Stored
+from tierkeep.workspace import clock
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from tierkeep.memory.plan import Plan
+
+SECTION = "Project Facts"
+_BUDGETS = {shared.PROJECT: "project", shared.USER: "user"}
+_ROLES = {shared.PROJECT: "shared by all agents", shared.USER: "about the person you work for"}
+
+
+class SharedFile(Memory):
+    """One of those files, in the place of an agent's long-term tier.
+
+    So it has entries, ids and eviction like a tier. What leaves it goes to that agent's archive.
+    """
+
+    __slots__ = ("file",)
+
+    def __init__(self, own: Memory, file: str) -> None:
+        super().__init__(own.repo, own.policy, own.agent)
+        self.file = file
+
+    def path(self, name: str) -> str:
+        if name == tiers.LONG_TERM.file:
+            return f"{self.policy.memory_root}/{self.file}"
+        return super().path(name)
+
+    def exists(self) -> bool:
+        return os.path.lexists(self.repo.path(self.path(tiers.LONG_TERM.file)))
+
+    def read(self, tier: tiers.Tier) -> Stored:
+        if tier is not tiers.LONG_TERM:
+            raise Refusal("")
+        stored = super().read(tier)
+        stored.limit = self.policy.limits[_BUDGETS[self.file]]
+        return stored
+
+    def blank(self, tier: tiers.Tier, now: float) -> str:
+        start, end = tiers.UNFORMATTED
+        stamp = [f"## {tiers.LAST_UPDATED}", clock.stamp(now)]
+        return "\n\n".join(["# Project memory", MARKER, start, *stamp, f"## {SECTION}", end]) + "\n"
+
+
+def texts(own: Memory, now: float, *, with_ids: bool) -> list[str]:
+    """Each of the two that exists, cut at its budget."""
+    found = []
+    for file, role in _ROLES.items():
+        if (memory := SharedFile(own, file)).exists():
+            ids = with_ids and file == shared.PROJECT
+            text = rendering.tier_text(memory, tiers.LONG_TERM, now, with_ids=ids)
+            text = text.replace(f"[{tiers.LONG_TERM.name}:", f"[{role}:", 1)
+            if file == shared.USER:
+                text = text.replace("Prune it with memory_save.", "The person must shorten it.", 1)
+            header, _, body = text.partition("\n")
+            budget = own.policy.limits[_BUDGETS[file]] * (2 if ids else 1)
+            if len(body.encode()) > budget:
+                body = body.encode()[:budget].decode(errors="ignore")
+                body += "\n[Cut here, at its budget. Read the file for the rest.]"
+            found.append(f"{header}\n{body}")
+    return found
+
+
+def split(own: Memory, asked: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A save's part for the agent's own tiers, and its part for MEMORY.md."""
+    memory, ids = SharedFile(own, shared.PROJECT), set()
+    if memory.exists() and (asked.get("remove") or asked.get("replace")):
+        try:
+            ids = {entry.id for entry in memory.read(tiers.LONG_TERM).document.entries}
+        except Refusal:
+            pass  # which is in the way only of a save that needs it
+    tests: dict[str, Callable[[Any], bool]] = {
+        "add": lambda item: tiers.key(item["section"]) == tiers.key(SECTION),
+        "replace": lambda item: item["id"] in ids,
+        "remove": lambda item: item in ids,
+    }
+    theirs = {key: [i for i in asked.get(key, ()) if test(i)] for key, test in tests.items()}
+    ours = {key: [i for i in asked[key] if i not in theirs[key]] for key in tests if key in asked}
+    return {**asked, **ours}, {key: items for key, items in theirs.items() if items}
+
+
+def planned(
+    own: Memory, caller: Caller, asked: dict[str, Any], now: float
+) -> tuple[Plan, list[str]]:
+    from tierkeep.memory.plan import Plan
+
+    # Another session's name gives it another file of the archive than the rest of this save has.
+    writer = Caller(caller.agent, f"{caller.session or own.agent} {shared.PROJECT}", caller.run)
+    plan = Plan(SharedFile(own, shared.PROJECT), writer, now)
+    draft = plan.draft(tiers.LONG_TERM)
+    if asked.get("add") and draft.document.section(SECTION) is None:
+        newline = draft.document.newline
+        text = f"{draft.document.text.rstrip()}{newline * 2}## {SECTION}{newline}"
+        draft.document = Document(tiers.LONG_TERM, text)
+    plan.rewrite(asked.get("remove", []), asked.get("replace", []))
+    return plan, plan.add(asked.get("add", []))

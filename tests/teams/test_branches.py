@@ -1,0 +1,146 @@
+"""Memory under plain git: branches, clones and the merge driver."""
+
+import pytest
+
+from projects import MEMORY, Project
+from sessions import copilot, save
+
+WORKING = f"{MEMORY}/working.md"
+
+
+def clone_of(project, name):
+    project.git("clone", "-q", ".", f"../{name}")
+    return Project(project.root.parent / name)
+
+
+def pull(project, *flags):
+    return project.run("git", "pull", "-q", *(flags or ["--no-rebase"]), "../mate", "main")
+
+
+@pytest.mark.parametrize("how", ["--no-rebase", "--rebase"])
+def test_two_clones_that_both_saved_merge_with_no_entry_lost_or_revived(project, how):
+    gone, kept = project.remember("Obsolete"), project.remember("To be reworded")
+    project.commit()
+    mate, mine = clone_of(project, "mate"), clone_of(project, "mine")
+    mate.tool("memory_save", {"summary": "Their run", "remove": [gone]})
+    mine.tool("memory_save", {"summary": "My run", "replace": [{"id": kept, "text": "Reworded"}]})
+    for clone, word in ((mate, "Theirs"), (mine, "Mine")):
+        clone.remember(word)
+        clone.remember(word, "Decisions Made")
+        clone.tool("memory_save", {"add": [{"section": "Project Facts", "text": word}]})
+        clone.tool("memory_log", {"verb": "fix", "text": word})
+        clone.commit()
+
+    done = pull(mine, how)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    for name in (
+        WORKING,
+        f"{MEMORY}/long-term.md",
+        f"{MEMORY}/events.log",
+        "data/agents/MEMORY.md",
+    ):
+        assert (mine.read(name).count("Theirs"), mine.read(name).count("Mine")) == (1, 1), name
+    working = mine.read(WORKING)
+    assert "Obsolete" not in working and "To be" not in working and "Reworded" in working
+    assert "Their run" in working and "My run" in working and working.count("Last Updated") == 1
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_two_edits_of_one_entry_conflict_visibly_and_nothing_else_does(project, by_hand):
+    if by_hand:
+        project.write(
+            WORKING, project.read(WORKING).replace("State\n", "State\n\n- Staging runs build 1\n")
+        )
+    else:
+        entry = project.remember("Staging runs build 1")
+    project.commit()
+    mate = clone_of(project, "mate")
+    for clone, number in ((mate, 2), (project, 3)):
+        if by_hand:
+            clone.write(WORKING, clone.read(WORKING).replace("build 1", f"build {number}"))
+        else:
+            clone.tool(
+                "memory_save", {"replace": [{"id": entry, "text": f"Staging runs build {number}"}]}
+            )
+        clone.remember(f"Rule {number}", "Active Rules")
+        clone.commit()
+
+    assert pull(project).returncode == 1
+
+    _, inside = project.read(WORKING).split("<<<<<<< ours\n")
+    conflict, after = inside.split(">>>>>>> theirs\n")
+    assert [line[:22] for line in conflict.splitlines()] == [
+        "- Staging runs build 3",
+        "=======",
+        "- Staging runs build 2",
+    ]
+    assert "Rule 2" in after and "Rule 3" in after
+
+
+def test_a_session_registers_the_driver_in_a_fresh_clone(project):
+    clone = clone_of(project, "clone")
+    assert clone.run("git", "config", "merge.tierkeep.driver").returncode == 1
+    clone.fire("sessionStart")
+    assert "_merge" in clone.git("config", "merge.tierkeep.driver")
+
+
+def test_with_no_working_launcher_git_merges_by_lines_as_before(project):
+    mate = clone_of(project, "mate")
+    for clone, heading in ((mate, "Current State"), (project, "Active Rules")):
+        clone.write(
+            WORKING, clone.read(WORKING).replace(f"{heading}\n", f"{heading}\n\n- {heading}!\n")
+        )
+        clone.write(".github/tierkeep/engine.zip", "")
+        clone.commit()
+    project.write(".git/tierkeep/engine.zip", "")
+    assert pull(project).returncode == 0 and project.read(WORKING).count("!\n") == 2
+
+
+def test_a_team_shares_runs_and_merges_with_no_driver_at_all(project):
+    project.remember("Only in this clone")
+    project.commit()
+    done = project.tierkeep("init", "--team")
+    assert done.returncode == 0 and "each clone now keeps its own" in done.stdout
+    project.commit()
+    assert WORKING not in project.git("ls-files") and "Only in this clone" in project.read(WORKING)
+    assert "Nothing to do" in project.tierkeep("init").stdout
+    mate = clone_of(project, "mate")
+    assert mate.tierkeep("check").returncode == 0
+    copilot(mate, [save({"summary": "Fixed it in the cloud"})])
+    project.tool("memory_save", {"summary": "Worked here later"})
+    mate.commit()
+    project.commit()
+    project.git("config", "--remove-section", "merge.tierkeep")  # as on GitHub
+
+    assert pull(project).returncode == 0
+
+    context = project.fire("sessionStart")["additionalContext"]
+    assert "Fixed it in the cloud" in context and context.count("Worked here later") == 1
+
+
+def test_on_a_team_work_that_was_not_saved_still_reaches_git(project):
+    project.tierkeep("init", "--team")
+    project.commit()
+    project.agent_writes("a.txt")
+    project.fire("agentStop", {"stop_hook_active": True})
+    project.commit()
+    assert (
+        "Files touched: a.txt"
+        in clone_of(project, "next").fire("sessionStart")["additionalContext"]
+    )
+
+
+def test_init_suggests_team_where_several_people_commit(project):
+    assert "--team" not in project.tierkeep("init").stdout
+    project.git("commit", "--allow-empty", "-m", "x", "--author", "Other <other@example.com>")
+    assert "init --team" in project.tierkeep("init").stdout
+
+
+def test_a_teams_own_lines_in_the_roots_git_files_are_kept(project):
+    path = "data/agents/.gitignore"
+    project.write(path, project.read(path) + "!/USER.md\n")
+    project.tierkeep("init", "--team")
+    assert project.read(path).endswith(
+        "lines.\n!/USER.md\n"
+    ) and "/default/working.md" in project.read(path)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import time
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from tierkeep.cli.findings import Finding, report
+from tierkeep.audit import definitions, running
+from tierkeep.cli.findings import Finding, printable, report
 from tierkeep.cli.parser import Options
 from tierkeep.install import prettyjson
-from tierkeep.memory import rendering, store, tiers
 from tierkeep.policy import current
-from tierkeep.secrets import credentials, hidden
-from tierkeep.workspace import baseline, decoding, files, jsontext, libraries
+from tierkeep.workspace import baseline, files, jsontext, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -40,40 +40,43 @@ def _policy(repo: Repo, fix: bool) -> Finding:
     return Finding("policy", "ok", f"Compiled {current.COMPILED}. Commit it.")
 
 
-def _faults(memory: store.Memory, tier: tiers.Tier) -> Iterator[str]:
-    try:
-        stored = memory.read(tier)
-    except Refusal as refusal:
-        yield str(refusal)
-        return
-    yield from rendering.warnings(stored)
-    text = decoding.legible(stored.document.text).replace("\r\n", "\n").replace("\r", "\n")
-    for found, wording in (
-        (credentials.find(text), ""),
-        (hidden.find(text), "the hidden character "),
-    ):
-        if found:
-            line = text.count("\n", 0, found[1]) + 1
-            yield f"{stored.path}, line {line}, holds {wording}{found[0]}. Take it out."
+def _read_yaml(name: str, data: bytes) -> object:
+    from tierkeep.install.yamlfile import YamlFile
+
+    return YamlFile(name, data).value
 
 
-def _findings(repo: Repo, fix: bool) -> Iterator[Finding]:
-    yield _policy(repo, fix)
-    policy = current.load(repo, retry=True)
-    names = store.names(repo, policy)
-    faults = [
-        fault
-        for name in names
-        for tier in tiers.TIERS.values()
-        for fault in _faults(store.Memory(repo, policy, name), tier)
+def _or_ok(check: str, found: list[Finding], fine: str) -> list[Finding]:
+    sound = all(finding.status != "problem" for finding in found)
+    return [*found, Finding(check, "ok", fine)] if sound else found
+
+
+def _problems(check: str, messages: Iterable[str]) -> list[Finding]:
+    # A YAML error may quote the file.
+    return [Finding(check, "problem", printable(message)) for message in messages]
+
+
+def _memory(repo: Repo, now: float) -> list[Finding]:
+    subjects = running.subjects(repo, current.load(repo, retry=True), now)
+    timeless = [check for check in running.every_check() if check.in_ci]
+    return [
+        Finding("memory", found.check.in_ci or "note", found.flaw.message, found.check.advice)
+        for found in running.examine(subjects, timeless)
     ]
-    yield from [Finding("memory", "problem", fault) for fault in faults]
-    if not faults:
-        whose = "1 agent" if len(names) == 1 else f"{len(names)} agents"
-        yield Finding("memory", "ok", f"The tiers of {whose} are readable and within their limits.")
+
+
+def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
+    yield _policy(repo, fix)
+    skills = _problems("skills", definitions.skill_faults(repo, _read_yaml))
+    yield from _or_ok("skills", skills, "Every skill's front matter is valid.")
+    agents = _problems("agents", definitions.agent_faults(repo, _read_yaml))
+    agents += [Finding("agents", "note", note) for note in definitions.agent_notes(repo)]
+    yield from _or_ok("agents", agents, "Every agent file's front matter is valid.")
+    fine = "Every tier is readable and within its limit."
+    yield from _or_ok("memory", _memory(repo, now), fine)
 
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     libraries.require(libraries.POLICY, repo, options.argv)
-    return report(_findings(repo, options.fix), options.json)
+    return report(_findings(repo, options.fix, time.time()), options.json)

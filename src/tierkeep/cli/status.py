@@ -2,14 +2,66 @@
 
 from __future__ import annotations
 
+import json
+import time
+import unicodedata
 from argparse import ArgumentParser
 
+from tierkeep.audit import figures
 from tierkeep.cli.parser import Options
+from tierkeep.policy import current
+from tierkeep.workspace import journal
+from tierkeep.workspace.repo import locate_pack
+
+_HEADINGS = "agent core working long-term log updated stale promoted template reads"
+_SUMMARY = """
+Agents               {agents:,}
+Tiers                {tier_bytes:,} bytes; over a limit (!): {over_limit:,}
+Unreadable files     {unreadable:,}
+Stale                {stale:,}; agents with any: {stale_agents:,}
+Promotion rate       {promotions_per_week} a week; in {days} days: {promotions:,}
+Log size             {log_bytes:,} bytes
+Template compliance  {template_compliance}%
+Cross-agent reads    {cross_agent_reads:,} in {days} days; references: {cross_agent_references:,}"""
 
 
 def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--agent", metavar="NAME", help="show this agent only")
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
+def _row(agent: figures.Agent) -> list[str]:
+    sizes = [
+        "-" if size is None else f"{'!' * (tier in agent.over_limit)}{size}"
+        for tier, size in agent.sizes.items()
+    ]
+    template = f"{agent.compliant_tiers}/{figures.tier_count(agent)}"
+    rest = (agent.stale, agent.promotions, template, agent.cross_agent_reads)
+    return [agent.agent, *sizes, str(agent.log_bytes), (agent.updated or "-")[:10], *map(str, rest)]
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+
+
+def _table(rows: list[list[str]]) -> str:
+    first = max(_width(row[0]) for row in rows)
+    widths = [max(map(len, column)) for column in list(zip(*rows, strict=True))[1:]]
+    return "\n".join(
+        "  ".join([name + " " * (first - _width(name)), *map(str.rjust, cells, widths)])
+        for name, *cells in rows
+    )
+
+
 def run(options: Options) -> int:
-    raise NotImplementedError
+    repo = locate_pack(options.launcher)
+    policy = current.load(repo)
+    journal.recover(repo)
+    agents = figures.of_agents(repo, policy, time.time(), options.agent)
+    fleet = figures.of_fleet(agents)
+    if options.json:
+        print(json.dumps({"fleet": fleet, "limits": policy.limits, "agents": [*map(vars, agents)]}))
+    else:
+        print(_table([_HEADINGS.split(), *map(_row, agents)]))
+        print(_SUMMARY.format(days=figures.DAYS, **fleet))
+    return 0

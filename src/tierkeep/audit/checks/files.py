@@ -1,0 +1,138 @@
+"""Checks that the files are there, usable, within their limits and like the template."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tierkeep.audit import mending, schedule
+from tierkeep.audit.model import Flaw, check, flaw
+from tierkeep.audit.subject import Subject, updated
+from tierkeep.memory import events, eviction, tiers
+from tierkeep.memory.document import FORMAT, MARKER, Document
+from tierkeep.memory.store import Stored
+from tierkeep.secrets.quoting import one_line
+
+NEAR = 0.9
+
+
+@check("unreadable", "high", "Mend the file by hand, or upgrade Tierkeep.", in_ci="problem")
+def unreadable(subject: Subject) -> Iterator[Flaw]:
+    for path, message in subject.unreadable.items():
+        yield Flaw(path, message)
+    for path, document in subject.documents():
+        if document.format != str(FORMAT):
+            yield flaw(path, "is in a newer format, so it cannot be saved to.")
+
+
+@check("schedule", "low", "Mend the file by hand.")
+def bad_schedule(subject: Subject) -> Iterator[Flaw]:
+    if not subject.agent:
+        try:
+            schedule.scheduled(subject.memory.repo)
+        except ValueError as error:
+            yield flaw(schedule.FILE, f"cannot be read, so no agent counts as scheduled: {error}.")
+
+
+@check("conflict", "high", "Keep the lines that are right, and drop the markers.", in_ci="problem")
+def conflict(subject: Subject) -> Iterator[Flaw]:
+    """One marker is enough, since a half-resolved conflict leaves just one."""
+    for path, text in subject.texts.items():
+        places = [f"\n{text}".find(f"\n{mark} ") for mark in ("<" * 7, ">" * 7)]
+        if found := [at for at in places if at >= 0]:
+            yield flaw(path, "holds a merge conflict marker.", text.count("\n", 0, min(found)) + 1)
+
+
+@check(
+    "over-limit",
+    "high",
+    "`tierkeep audit --fix` archives the oldest entries. Shorten core, rules and pending by hand.",
+    mend=mending.archive_oldest,
+    in_ci="problem",
+)
+def over_limit(subject: Subject) -> Iterator[Flaw]:
+    for stored in subject.tiers.values():
+        if stored.size > stored.limit:
+            yield flaw(
+                stored.path, f"is {stored.size:,} bytes, over its limit of {stored.limit:,}."
+            )
+
+
+def _passing_through(stored: Stored) -> int:
+    """The bytes that tools wrote and will archive. A tier in use is full of them, by design."""
+    document = stored.document
+    entries = [e for e in document.entries if e.fields and not eviction.is_pinned(document, e)]
+    text = "".join([line for e in entries for line in document.lines[e.start : e.end]])
+    return len(stored.encoding.bare(text))
+
+
+@check("near-limit", "low", "Remove or shorten entries, or raise `memory.limits` in the policy.")
+def near_limit(subject: Subject) -> Iterator[Flaw]:
+    for stored in subject.tiers.values():
+        near = NEAR * stored.limit
+        if near <= stored.size <= stored.limit and stored.size - _passing_through(stored) >= near:
+            yield flaw(
+                stored.path, f"is {stored.size:,} bytes, near its limit of {stored.limit:,}."
+            )
+
+
+def _grew_from_saves(subject: Subject) -> bool:
+    """An agent that nobody set up gets each file only when it first saves to it."""
+    saved_to = all(d.entries and MARKER in d.text for _, d in subject.documents())
+    return saved_to and f"] {events.CREATED}: " not in subject.log.partition("\n")[0]
+
+
+@check(
+    "missing",
+    "medium",
+    "Restore it from git, or `tierkeep audit --fix` creates an empty one.",
+    mend=mending.create_missing,
+    in_ci="note",
+)
+def missing(subject: Subject) -> Iterator[Flaw]:
+    memory = subject.memory
+    local = [memory.path(tiers.WORKING.file), subject.log_path]
+    per_clone = subject.agent in memory.policy.per_clone
+    if subject.absent and not _grew_from_saves(subject):
+        for path in subject.absent:
+            if not (per_clone and path in local):
+                yield flaw(path, "is missing.")
+
+
+def departures(document: Document) -> Iterator[str]:
+    """How a tier differs from the template. Sections of a person's own are no departure."""
+    if updated(document) is None:
+        yield f"no date under {tiers.LAST_UPDATED}"
+    if names := mending.lacking(document):
+        yield f"no section {', '.join(names)}"
+    sections = Counter(section.name for section in document.sections if section.known)
+    yield from (f"{name} more than once" for name, count in sections.items() if count > 1)
+    ids = Counter(entry.fields["id"] for entry in document.entries if entry.fields.get("id"))
+    yield from (f"the id {one_line(id_, 20)} more than once" for id_, n in ids.items() if n > 1)
+
+
+@check(
+    "drift",
+    "low",
+    "`tierkeep audit --fix` adds missing headings, and a save the date. Mend the rest by hand.",
+    mend=mending.add_headings,
+    in_ci="note",
+)
+def drift(subject: Subject) -> Iterator[Flaw]:
+    for path, document in subject.documents():
+        readable = document.format == str(FORMAT) and not document.has_conflict()
+        if readable and (found := list(departures(document))):
+            yield flaw(path, f"has drifted from the format: it has {'; '.join(found[:5])}.")
+
+
+@check(
+    "log-drift", "low", "Start each event with its time, as in [2026-05-06 07:30].", in_ci="note"
+)
+def log_drift(subject: Subject) -> Iterator[Flaw]:
+    odd = [
+        number
+        for number, line in enumerate(subject.log.split("\n"), 1)
+        if line[:1] not in " \t#" and not line.lstrip("-* [")[:4].isdecimal()
+    ]
+    if odd:
+        yield flaw(subject.log_path, f"is an event with no time ({len(odd)} in all).", odd[0])

@@ -1,0 +1,120 @@
+"""The figures of `tierkeep status`."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from tierkeep.audit import dating, running
+from tierkeep.audit.checks.files import departures
+from tierkeep.audit.subject import Subject, updated
+from tierkeep.memory import tiers
+from tierkeep.policy.model import Policy
+from tierkeep.workspace import clock, journal
+from tierkeep.workspace.repo import Repo
+
+DAYS = 30
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A size is None where the tier is missing or unreadable."""
+
+    agent: str
+    sizes: dict[str, int | None]
+    over_limit: list[str]
+    unreadable: list[str]
+    updated: str | None
+    scheduled: bool
+    stale: int
+    promotions: int
+    log_bytes: int
+    compliant_tiers: int
+    cross_agent_reads: int
+    cross_agent_references: int
+
+
+def _journalled(repo: Repo, since: date) -> tuple[Counter[str], Counter[str]]:
+    """Each agent's promotions, and its reads of others' memory."""
+    promotions: Counter[str] = Counter()
+    reads: Counter[str] = Counter()
+    for line in journal.lines(repo):
+        agent, kind = line.get("agent"), line.get("kind")
+        if isinstance(agent, str) and str(line.get("at", "")) >= since.isoformat():
+            promotions[agent] += kind == "promote"
+            reads[agent] += kind == "read" and line.get("of") != agent
+    return promotions, reads
+
+
+def _reached_long_term(subject: Subject, since: date) -> int:
+    stored = subject.tiers.get(tiers.LONG_TERM.name)
+    entries = stored.document.entries if stored else []
+    days = (dating.stamped(entry) or dating.leading_date(entry.text) for entry in entries)
+    return sum(day >= since for day in days if day)
+
+
+def _references(subject: Subject) -> int:
+    """How many other agents' memory files its tiers name."""
+    pattern = re.escape(subject.memory.policy.memory_root) + r"/([\w.-]+)/"
+    named = {name for _, d in subject.documents() for name in re.findall(pattern, d.text)}
+    return len({name for name in named if name != subject.agent and not name.startswith("_")})
+
+
+def _last_update(subject: Subject) -> str | None:
+    moments = [updated(document) for _, document in subject.documents()]
+    known = [moment for moment in moments if moment is not None and dating.day_of(moment)]
+    return clock.stamp(max(known)) if known else None
+
+
+def of_agents(repo: Repo, policy: Policy, now: float, agent: str | None = None) -> list[Agent]:
+    since = date.fromtimestamp(now) - timedelta(days=DAYS)
+    promotions, reads = _journalled(repo, since)
+    staleness = [check for check in running.every_check() if check.name.startswith("stale-")]
+    return [
+        Agent(
+            agent=s.agent,
+            sizes={name: s.tiers[name].size if name in s.tiers else None for name in tiers.TIERS},
+            over_limit=[name for name, stored in s.tiers.items() if stored.size > stored.limit],
+            unreadable=list(s.unreadable),
+            updated=_last_update(s),
+            scheduled=s.scheduled,
+            stale=len({finding.flaw.line for finding in running.examine([s], staleness)}),
+            # The two overlap, and the journal knows only this clone.
+            promotions=max(promotions[s.agent], _reached_long_term(s, since)),
+            log_bytes=s.log_size,
+            compliant_tiers=sum(not any(departures(d)) for _, d in s.documents()),
+            cross_agent_reads=reads[s.agent],
+            cross_agent_references=_references(s),
+        )
+        for s in running.subjects(repo, policy, now, agent)
+        if s.agent
+    ]
+
+
+def tier_count(agent: Agent) -> int:
+    return sum(size is not None for size in agent.sizes.values())
+
+
+def of_fleet(agents: Iterable[Agent]) -> dict[str, float]:
+    every = list(agents)
+    there, promotions = sum(map(tier_count, every)), sum(a.promotions for a in every)
+    return {
+        "agents": len(every),
+        "tier_bytes": sum(size or 0 for a in every for size in a.sizes.values()),
+        "over_limit": sum(len(a.over_limit) for a in every),
+        "unreadable": sum(len(a.unreadable) for a in every),
+        "stale": sum(a.stale for a in every),
+        "stale_agents": sum(a.stale > 0 for a in every),
+        "promotions": promotions,
+        "promotions_per_week": round(promotions * 7 / DAYS, 1),
+        "log_bytes": sum(a.log_bytes for a in every),
+        # Rounded down, so that 100 means all.
+        "template_compliance": 100 * sum(a.compliant_tiers for a in every) // there
+        if there
+        else 100,
+        "cross_agent_reads": sum(a.cross_agent_reads for a in every),
+        "cross_agent_references": sum(a.cross_agent_references for a in every),
+    }

@@ -1,0 +1,86 @@
+"""What is audited: one agent's files, or the shared ones, each read once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from tierkeep.memory import events, shared, stamps, store, tiers
+from tierkeep.memory.document import Document
+from tierkeep.policy.model import Policy
+from tierkeep.workspace import decoding
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
+
+
+def _plain(text: str) -> str:
+    return decoding.legible(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+class Subject:
+    """`agent` is empty for the files that all agents share, which have no tiers and no log."""
+
+    def __init__(
+        self, repo: Repo, policy: Policy, agent: str, now: float, *, scheduled: bool = False
+    ) -> None:
+        self.memory = store.Memory(repo, policy, agent)
+        self.agent = agent
+        self.now = now
+        self.scheduled = scheduled
+        self.tiers: dict[str, store.Stored] = {}
+        self.unreadable: dict[str, str] = {}
+        self.absent: list[str] = []
+        self.log_size = 0
+        self._others: dict[str, str] = {}
+        if not agent:
+            for name in (shared.PROJECT, shared.USER):
+                self._read(f"{policy.memory_root}/{name}", store.MAX_TIER_BYTES)
+            return
+        for tier in tiers.TIERS.values():
+            try:
+                stored = self.memory.read(tier)
+            except Refusal as refusal:
+                self.unreadable[self.memory.path(tier.file)] = str(refusal)
+                continue
+            if stored.data is None:
+                self.absent.append(stored.path)
+            else:
+                self.tiers[tier.name] = stored
+        self.log_size = self._read(self.log_path, events.MAX_BYTES)
+
+    def _read(self, path: str, most: int) -> int:
+        try:
+            data = self.memory.read_file(path, most)
+            if data is not None:
+                self._others[path] = _plain(decoding.decode(data)[0])
+                return len(data)
+            if self.agent:
+                self.absent.append(path)
+        except Refusal as refusal:
+            self.unreadable[path] = str(refusal)
+        except ValueError as error:
+            self.unreadable[path] = f"{path} cannot be read: {error}."
+        return 0
+
+    @property
+    def log_path(self) -> str:
+        return self.memory.path(events.FILE)
+
+    @property
+    def log(self) -> str:
+        return self._others.get(self.log_path, "")
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """Every readable file by its path, with plain line ends."""
+        return {s.path: _plain(s.document.text) for s in self.tiers.values()} | self._others
+
+    def documents(self) -> Iterator[tuple[str, Document]]:
+        return ((stored.path, stored.document) for stored in self.tiers.values())
+
+
+def updated(document: Document) -> float | None:
+    """When a tier says that it was last updated."""
+    at = document.stamp_line
+    found = None if at is None else stamps.find(document.lines[at].strip())
+    return found[0] if found else None

@@ -2,14 +2,94 @@
 
 from __future__ import annotations
 
+import json
+import time
 from argparse import ArgumentParser
+from collections import Counter
+from collections.abc import Iterator
 
 from tierkeep.cli.parser import Options
+from tierkeep.importing import applying, source
+from tierkeep.importing.placing import Placement
+from tierkeep.memory import store
+from tierkeep.policy import agents, current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import journal
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo, locate_pack, quote
+
+# Past this, only the items that need a person's eye are listed.
+_LISTED = 200
 
 
 def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="Markdown, JSON, JSON lines or SQLite")
+    parser.add_argument(
+        "--agent", metavar="NAME", help="whose memory: else NAME of NAME-memory.md, else default"
+    )
+    parser.add_argument("--table", metavar="NAME", help="the table, where a database has several")
+    parser.add_argument("--text", metavar="FIELD", help="the field or column that holds the text")
+    parser.add_argument("--apply", action="store_true", help="write it; else only preview")
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
+def _memory(repo: Repo, name: str) -> store.Memory:
+    if not agents.is_name(name):
+        raise Refusal(f"'{one_line(name, 60)}' cannot name an agent. Give another with --agent.")
+    policy = current.load(repo)
+    # Two folders that differ only in case are one on Windows and macOS.
+    known = [one for one in store.names(repo, policy) if one.lower() == name.lower()]
+    return store.Memory(repo, policy, name if name in known or not known else known[0])
+
+
+def _notes(memory: store.Memory, read: source.Source, placements: list[Placement]) -> Iterator[str]:
+    for placement in placements:
+        if placement.redacted:
+            yield f"{placement.place} holds {placement.redacted}, which is redacted. Revoke it."
+        if placement.revealed:
+            yield f"{placement.place} holds hidden characters, which are spelled out."
+    if read.stem.lower() == "user":
+        yield f"{read.name} may be personal. Tiers are committed, so the team will read them."
+    if memory.agent != agents.DEFAULT and not agents.named(memory.repo, memory.agent):
+        command = f"tierkeep agent new {quote(memory.agent)}"
+        yield f"No agent file loads this memory yet. To add one, run: {command}"
+
+
+def _show(placements: list[Placement], counts: dict[str, int]) -> None:
+    for placement in placements[:_LISTED]:
+        where = ": ".join(filter(None, (placement.to, placement.section)))
+        remark = "there already" if placement.already else placement.why
+        text = one_line(placement.text, 60) + f"  ({remark})" * bool(remark)
+        print(f"{placement.place:<12} {where:<32} {text}")
+    if len(placements) > _LISTED:
+        print(f"And {len(placements) - _LISTED:,} more, which --json lists.")
+    print(f"\nItems: {len(placements):,} ({', '.join(f'{k} {n:,}' for k, n in counts.items())}).")
+
+
 def run(options: Options) -> int:
-    raise NotImplementedError
+    repo, now = locate_pack(options.launcher), time.time()
+    read = source.read(options.file, table_name=options.table, text_field=options.text)
+    memory = _memory(repo, options.agent or read.agent or agents.DEFAULT)
+    journal.recover(repo)
+    if options.apply:
+        placements, absent = applying.apply(memory, read, now)
+    else:
+        placements, absent = applying.preview(memory, read, now), []
+    counts = Counter("already" if placement.already else placement.to for placement in placements)
+    notes = list(_notes(memory, read, placements))
+    if options.json:
+        report = {"ok": not absent, "applied": options.apply, "agent": memory.agent}
+        report |= {"format": read.kind, "counts": counts, "items": [*map(vars, placements)]}
+        report["verified"] = len(placements) - len(absent) if options.apply else None
+        print(json.dumps({**report, "missing": [p.place for p in absent], "notes": notes}))
+        return int(bool(absent))
+    _show(placements, counts)
+    for note in notes:
+        print(f"Note: {note}")
+    if not options.apply:
+        print(f"This is a preview. Add --apply to write it to {memory.path('')}")
+    elif absent:
+        print(f"Not found on reading back: {', '.join(p.place for p in absent)}. Keep the source.")
+    else:
+        print(f"Read back from {memory.path('')}: every item is in a tier or the archive.")
+    return int(bool(absent))

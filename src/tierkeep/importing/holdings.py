@@ -1,0 +1,45 @@
+"""What an agent's tiers and archive hold, read from disk: for skipping, and as proof."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tierkeep.memory import records, tiers
+from tierkeep.memory.document import Document
+from tierkeep.memory.store import Memory
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import decoding, files
+from tierkeep.workspace.errors import Refusal
+
+ARCHIVE = "archive"
+IMPORTED = "imported"
+
+
+def key(text: str) -> str:
+    """Text apart from its wrapping and indentation, which a list item changes."""
+    return " ".join(decoding.composed(text).split())
+
+
+def _archived(memory: Memory) -> Iterator[str]:
+    folder = memory.path(ARCHIVE)
+    for name in files.names(memory.resolve(folder)):
+        if not name.endswith(".md"):
+            continue
+        try:
+            found = records.parse(memory.read_file(f"{folder}/{name}") or b"")
+        except ValueError as error:
+            raise Refusal(f"{folder}/{one_line(name)} cannot be read: {error}.") from None
+        for record in found:
+            if record.facts.get("kind") == IMPORTED:
+                yield record.body
+            else:  # an entry as it stood in its tier
+                yield from (e.text for e in Document(tiers.LONG_TERM, record.body).entries)
+
+
+def read(memory: Memory) -> dict[str, tuple[str, str]]:
+    """The tier, or the archive, and the section in which each text stands."""
+    held = dict.fromkeys(map(key, _archived(memory)), (ARCHIVE, ""))
+    for tier in tiers.TIERS.values():
+        for entry in memory.read(tier).document.entries:
+            held[key(entry.text)] = (tier.name, entry.section.name)
+    return held

@@ -38,6 +38,7 @@ class Map:
         check_name("map", name)
         self._repo = repo
         self._memory = store.of(repo, current.load(repo), agent)
+        self._run = f"{server}-maps"  # one run, or these saves would crowd out the agent's own
         self._label = f"{server} map {name}: "
         self._pair = re.compile(rf"(?:[-*+] )?{re.escape(self._label)}({_STRING}) = ({_STRING})")
 
@@ -73,7 +74,7 @@ class Map:
         return {**self._in_archive(), **held}
 
     def write(self, key: str, value: str | None) -> None:
-        memory = Memory(self._memory.agent, root=self._repo.root)
+        memory = Memory(self._memory.agent, root=self._repo.root, run=self._run)
         text = f"{self._label}{_quoted(key)} = {_quoted('' if value is None else value)}"
         addition = [{"section": _SECTION, "text": text}]
         with Lock(os.path.join(state.folder_of(self._repo), "maps.lock")):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from tierkeep.workspace.repo import PACK, Repo, root_above
 
 Folder = str | os.PathLike[str]
 Result = dict[str, Any]
+_RUN = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
 
 def repo_around(folder: Folder) -> Repo:
@@ -36,16 +38,23 @@ def _plain(value: object, depth: int = 4) -> object:
 
 
 class Memory:
-    """The memory of `agent` in the repository around `root`. Whatever is refused raises Refusal."""
+    """The memory of `agent` in the repository around `root`. Whatever is refused raises Refusal.
 
-    def __init__(self, agent: str = "default", *, root: Folder = ".") -> None:
+    Calls with the same `run` count as one run. Without it, each call is a run.
+    """
+
+    def __init__(
+        self, agent: str = "default", *, root: Folder = ".", run: str | None = None
+    ) -> None:
         if not isinstance(agent, str) or not agent:
             raise Refusal("`agent` must be an agent's name, such as default.")
-        self._agent = agent
+        if run is not None and not (isinstance(run, str) and _RUN.fullmatch(run)):
+            raise Refusal("`run` is up to 64 letters, digits, dots, hyphens and underscores.")
+        self._caller = Caller(agent, run=run or "")
         self._repo = repo_around(root)
 
     def _call(self, tool: str, /, **arguments: object) -> Result:
-        result = calling.call(self._repo, tool, _plain(arguments), Caller(self._agent), time.time())
+        result = calling.call(self._repo, tool, _plain(arguments), self._caller, time.time())
         if "error" in result:
             raise Refusal(str(result.pop("error")), **result)
         return result
@@ -75,3 +84,33 @@ class Memory:
     def log(self, verb: str, text: str) -> str:
         """Append to the event log, and return the line."""
         return str(self._call("memory_log", verb=verb, text=text)["logged"])
+
+    def recall(
+        self, query: str, *, limit: int | None = None, scope: str | None = None, **filters: str
+    ) -> list[Result]:
+        """The best matches first. `filters` are those of memory_recall."""
+        found = self._call("memory_recall", query=query, limit=limit, scope=scope, **filters)
+        return list(found["results"])
+
+    def promote(
+        self,
+        text: str | None = None,
+        *,
+        kind: Literal["pattern", "milestone", "lesson", "decision"] | None = None,
+        reason: str | None = None,
+        **more: object,
+    ) -> Result:
+        """Put text in long-term memory. A pattern, the default, goes in at its third run."""
+        return self._call("memory_promote", text=text, kind=kind, reason=reason, **more)
+
+    def maintain(self, *, dry_run: bool = False) -> Result:
+        """Archive what has aged, and list what needs attention."""
+        return self._call("memory_maintain", dry_run=dry_run)
+
+    def scope_open(self, scope: str, *, brief: str | None = None) -> Result:
+        """Start a scope from its brief, or resume one."""
+        return self._call("scope_open", scope=scope, brief=brief)
+
+    def scope_record(self, scope: str, *, role: str, text: str, **more: object) -> str:
+        """Append to a scope, and return the record's id. `more` are as in scope_record."""
+        return str(self._call("scope_record", scope=scope, role=role, text=text, **more)["id"])

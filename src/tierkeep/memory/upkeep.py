@@ -7,7 +7,17 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import ageing, editing, events, eviction, likeness, records, stamps, tiers
+from tierkeep.memory import (
+    ageing,
+    editing,
+    events,
+    eviction,
+    likeness,
+    records,
+    remarks,
+    stamps,
+    tiers,
+)
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
@@ -30,6 +40,8 @@ _LINES_PER_RECORD = 200
 
 def action(name: str, entry: Entry, **more: object) -> dict[str, object]:
     facts = {"id": entry.id, "section": entry.section.name, "text": one_line(entry.text, 80)}
+    if suspicion := remarks.suspicion(entry.text):
+        facts["warning"] = suspicion
     return {"action": name, **facts, **more}
 
 
@@ -132,7 +144,8 @@ def prune_log(plan: Plan, slack: int = 0) -> tuple[list[Change], list[dict[str, 
 
 def on_save(plan: Plan) -> tuple[list[Change], list[dict[str, object]]]:
     """A change to the log, if any, and what was done. Upkeep never stands in a save's way."""
-    actions, changes = [], []
+    actions: list[dict[str, object]] = []
+    changes: list[Change] = []
     for tier in (tiers.WORKING, tiers.LONG_TERM):
         try:
             actions += tidy(plan, writable(plan, tier), light=True)

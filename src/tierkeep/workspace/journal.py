@@ -38,6 +38,15 @@ class Change:
         self.after = after
 
 
+class Removal(Change):
+    """A change that leaves no file."""
+
+    __slots__ = ()
+
+    def __init__(self, path: str, before: bytes | None) -> None:
+        super().__init__(path, before, b"")
+
+
 def _log_path(repo: Repo) -> str:
     return repo.local("journal", _LOGS[-1])
 
@@ -139,6 +148,7 @@ class Writer:
     def commit(self, kind: str, changes: list[Change], now: float, **facts: object) -> None:
         """Make all of the changes or none."""
         line = _line(kind, now, facts)
+        changes = sorted(changes, key=lambda change: isinstance(change, Removal))
         try:
             line["files"] = [
                 self._stage(f"{line['id']}.{number}", change)
@@ -155,13 +165,18 @@ class Writer:
             raise
         try:
             for number, change in enumerate(changes):
-                self._place(f"{line['id']}.{number}", change.path)
+                self._place(f"{line['id']}.{number}", change.path, isinstance(change, Removal))
         except OSError as error:
             raise Refusal(
                 f"The write was cut short. {explain(error)}. It is kept in the journal, and the "
                 "next call completes it once that is mended, so do not repeat it."
             ) from error
         self.rotate_if_full()
+
+    def record(self, kind: str, changes: list[Change], now: float, **facts: object) -> None:
+        """Journal changes that were made in another way, under this lock."""
+        kept = [self._keep(change) for change in changes]
+        _append(self.repo, _line(kind, now, {**facts, "files": kept}), durable=True)
 
     def rotate_if_full(self) -> None:
         log = _log_path(self.repo)
@@ -181,19 +196,28 @@ class Writer:
         if not os.access(folder, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)
         files.put(os.path.join(self._staged, name), change.after, like=target)
+        return self._keep(change)
+
+    def _keep(self, change: Change) -> dict[str, object]:
         before = change.before
-        if before and change.after.startswith(before):  # a log: keep what was added, not all of it
+        is_log = change.path.endswith(".log") or change.after.startswith(b"<!-- tk-record")
+        if is_log and before and change.after.startswith(before):  # keep only what was added
             added = keep_blob(self.repo, change.after[len(before) :])
             return {"path": change.path, "before": digest(before), "appended": added}
         return {
             "path": change.path,
             "before": None if before is None else keep_blob(self.repo, before),
-            "after": keep_blob(self.repo, change.after),
+            "after": None if isinstance(change, Removal) else keep_blob(self.repo, change.after),
         }
 
-    def _place(self, name: str, path: str) -> None:
+    def _place(self, name: str, path: str, removes: bool) -> None:
         staged = os.path.join(self._staged, name)
         target = os.path.realpath(self.repo.path(path))
+        if removes:
+            baseline.sanction(self.repo, path, None)
+            files.remove(target)
+            os.unlink(staged)
+            return
         os.makedirs(os.path.dirname(target), exist_ok=True)
         baseline.sanction(self.repo, path, files.read(staged))
         try:
@@ -228,11 +252,11 @@ class Writer:
         due = [name for name, file in planned.items() if self._is_as_before(file)]
         first = f"{intent['id']}.0"
         ours = files.read(os.path.join(self._staged, first))
-        begun = ours is None or ours == self._read(planned[first])
+        begun = ours is None or ours == (self._read(planned[first]) or b"")
         if begun or len(due) == len(planned):  # else the write can still be none, and not a part
             for name in due:
                 if name in staged:
-                    self._place(name, planned[name]["path"])
+                    self._place(name, planned[name]["path"], planned[name].get("after", "") is None)
 
     def _read(self, planned: dict[str, Any]) -> bytes | None:
         path = self.repo.path(planned["path"])

@@ -1,0 +1,104 @@
+"""The journal read as a list of writes, each with its files before and after."""
+
+from __future__ import annotations
+
+import difflib
+from typing import Any
+
+from tierkeep.secrets import credentials, hidden
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import decoding, journal
+from tierkeep.workspace.digests import digest
+from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.repo import Repo
+
+UNDO = "undo"
+# The second line put files back, or left them and kept what they had been. Each has a request.
+ROLLBACK, REPORT = "rollback", "report"
+# Git overwrote these, and only what they held before is known.
+CHECKOUT = "checkout"
+
+
+class Versions:
+    """None stands for no file. Of a file that was `appended` to, only the addition is known."""
+
+    def __init__(
+        self, path: str, before: bytes | None, after: bytes | None, *, appended: bool = False
+    ) -> None:
+        self.path = path
+        self.before = before
+        self.after = after
+        self.appended = appended
+
+    @property
+    def diff(self) -> str:
+        try:
+            old, new = (
+                decoding.legible(decoding.decode(data or b"")[0]).splitlines()
+                for data in (self.before, self.after)
+            )
+        except ValueError:
+            return "(not text)"
+        lines = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
+        text = "\n".join([line for line in lines if not line.startswith("@@") and line[1:].strip()])
+        return hidden.reveal(credentials.redact(text))
+
+
+class Write:
+    def __init__(self, line: dict[str, Any]) -> None:
+        self.line = line
+        self.id: str = line["id"]
+        self.kind: str = line["kind"]
+        self.agent: str = line.get("agent", "")
+        self.request: str = line.get("request", "")
+        self.undone_by = ""
+
+    @property
+    def paths(self) -> list[str]:
+        return [file["path"] for file in self.line.get("files", ())]
+
+    def versions(self, repo: Repo) -> list[Versions]:
+        if self.line.get("v") != journal.VERSION:
+            raise newer_format(f"Write {self.id}", self.line.get("v"))
+        found = []
+        for file in self.line.get("files", ()):
+            appended = "appended" in file
+            before = b"" if appended else self._blob(repo, file["before"])
+            after = self._blob(repo, file.get("appended") or file.get("after"))
+            found.append(Versions(file["path"], before, after, appended=appended))
+        return found
+
+    def _blob(self, repo: Repo, name: str | None) -> bytes | None:
+        if name is None:
+            return None
+        data = journal.read_blob(repo, name)
+        if data is None or digest(data) != name:
+            raise Refusal(
+                f"The journal no longer has the versions of write {self.id}. What it replaced or "
+                "removed is in the archive, where `tierkeep recall` finds it."
+            )
+        return data
+
+
+def _is_write(line: dict[str, Any]) -> bool:
+    aside = line.get("kind") in (ROLLBACK, REPORT) and "request" in line
+    return {"id", "kind", "at"} <= set(line) and (aside or "files" in line)
+
+
+def writes(repo: Repo) -> list[Write]:
+    """Newest first. An undo that was itself undone does not count as one."""
+    found = [Write(line) for line in reversed(journal.lines(repo)) if _is_write(line)]
+    undone: dict[str, str] = {}
+    for write in found:
+        write.undone_by = undone.get(write.id, "")
+        if write.kind == UNDO and not write.undone_by:
+            undone[write.line.get("undoes", "")] = write.id
+    return found
+
+
+def find(every: list[Write], name: str) -> Write:
+    """By its id, or by that of its request."""
+    for write in every:
+        if name and name in (write.id, write.request):
+            return write
+    raise Refusal(f"There is no write '{one_line(name, 40)}'. `tierkeep history` lists them.")

@@ -39,6 +39,8 @@
     - /.mcp.json
     - /.github/skills/{skill}/
     - /cron.json
+    - /{root}/.gitignore
+    - /{root}/.gitattributes
 
 - name: memory
   what: memory

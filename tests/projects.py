@@ -65,6 +65,7 @@ class Project:
     def files(self):
         """The work tree's bytes, by name."""
         paths = (p for p in self.root.rglob("*") if ".git" not in p.relative_to(self.root).parts)
+        paths = (p for p in paths if p.name != "last-session.md")  # which is derived
         return {p.relative_to(self.root).as_posix(): p.read_bytes() for p in paths if p.is_file()}
 
     def run(self, *argv, stdin="", cwd="", env=None):

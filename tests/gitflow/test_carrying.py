@@ -113,7 +113,7 @@ def test_memory_is_there_during_a_conflict_and_what_is_saved_then_is_kept(agent,
     agent.dev("sync", end)
     counts = [agent.working().count(text) for text in ("Committed", "Before", "During", "Theirs")]
     assert counts == [1, 1, 1, end == "continue"]
-    assert agent.git("status", "-s") == f" M {MEMORY}/working.md"
+    assert agent.git("status", "-s", ":!*/runs/*") == f" M {MEMORY}/working.md"
 
 
 def test_a_conflict_in_memory_that_a_persons_merge_left_is_settled(agent, mate):
@@ -121,6 +121,7 @@ def test_a_conflict_in_memory_that_a_persons_merge_left_is_settled(agent, mate):
     mate.share()
     agent.remember("Ours")
     agent.commit()
+    agent.git("config", "--remove-section", "merge.tierkeep")
     assert agent.run("git", "pull", "--no-rebase").returncode
     agent.dev("sync", "continue")
     assert "Theirs" in agent.working() and "Ours" in agent.working()

@@ -36,7 +36,8 @@ def test_the_callers_changed_memory_goes_along_unless_it_says_no(agent):
     agent.write("a", "1")
     assert commit(agent, "a", include_memory=False)["files"] == ["a"]
     agent.write("a", "2")
-    assert commit(agent, "a")["files"] == ["a", f"{MEMORY}/working.md"]
+    changed, record, tier = commit(agent, "a")["files"]
+    assert (changed, tier) == ("a", f"{MEMORY}/working.md") and record.startswith(f"{MEMORY}/runs/")
 
 
 def test_the_first_commit_of_a_repository(bare):

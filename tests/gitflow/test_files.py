@@ -115,6 +115,7 @@ def test_a_stash_holds_staged_changed_deleted_and_untracked_files(agent):
     agent.remember("Meanwhile")
     memory = {f"{MEMORY}/working.md": agent.working().encode()}
     assert agent.dev("stash", "pop")["dropped"]
+    memory |= {name: data for name, data in agent.files().items() if "/runs/" in name}
     assert agent.files() == dirty | memory and agent.git("stash", "list") == ""
 
 

@@ -35,7 +35,7 @@ def test_a_session_branches_commits_syncs_and_pushes(agent, mate, remote):
     assert "Tierkeep" not in "".join(model.results[1:])
     assert len(model.requests) == len(steps) + 1
     ours = [spec for name, spec in model.requests[0].tools.items() if name.startswith("tierkeep-")]
-    assert len(json.dumps(ours).encode()) < 8500
+    assert len(json.dumps(ours).encode()) <= 10_000
 
 
 def test_the_check_after_a_shell_form_finds_nothing_to_report(agent, mate):

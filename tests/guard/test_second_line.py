@@ -11,6 +11,7 @@ import pytest
 
 from projects import MEMORY, Project, program, request_in
 from tierkeep.workspace import calls, journal
+from tierkeep.workspace.baseline import Baseline
 from tierkeep.workspace.repo import Repo
 
 CORE, WORKING = f"{MEMORY}/core.md", f"{MEMORY}/working.md"
@@ -441,6 +442,26 @@ def test_memory_behind_a_persons_link_is_put_back_there(project):
             os.readlink(project / "data/agents") == "../../store" and project.read(CORE) == before
         )
     assert during(project, lambda: project.remember("Saved")) == ""
+
+
+def test_with_years_of_records_the_newest_are_watched_and_the_rest_raise_no_alarm(project):
+    days = [
+        f"{year}-{month:02}-{day:02}"
+        for year in range(2001, 2009)
+        for month in range(1, 13)
+        for day in range(1, 29)
+    ]
+    for day in days:
+        project.write(f"{MEMORY}/runs/{day[:7]}/{day}-a.md", day)
+    project.write(f"{MEMORY}/archive/{days[0]}-a.md", "Old")
+    assert (
+        during(project, lambda: project.tool("memory_save", {"remove": [project.remember("A")]}))
+        == ""
+    )
+    newest = f"{MEMORY}/runs/2008-12/2008-12-28-a.md"
+    told = script(project, f"rm {newest}; touch {MEMORY}/archive/note.md")
+    assert "put back" in told and days[0] not in told and (project / newest).exists()
+    assert len(Baseline(Repo(str(project.root))).files) < 1100
 
 
 def test_each_worktree_has_a_baseline_of_its_own(project, tmp_path):

@@ -9,7 +9,7 @@ from tierkeep.workspace.repo import Repo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
     from tierkeep.policy.model import Policy
 
@@ -46,7 +46,9 @@ def is_by_product(path: str) -> bool:
     return not _BY_PRODUCTS.isdisjoint(path.split("/")) or path.startswith(".git/")
 
 
-def _walk(repo: Repo, start: str, *, built_too: bool, most: int | None) -> Iterator[str]:
+def _walk(
+    repo: Repo, start: str, *, built_too: bool, most: int | None, but: str = ""
+) -> Iterator[str]:
     """Names from the root, nearest first. Folders end in a slash. Links are not followed."""
     queue, seen, give_up = [start], 0, time.monotonic() + _LONGEST_WALK
     for folder in queue:
@@ -63,7 +65,7 @@ def _walk(repo: Repo, start: str, *, built_too: bool, most: int | None) -> Itera
                 yield prefix + name
             elif name == ".git":
                 yield f"{prefix}.git/"
-            elif built_too or name not in BUILT:
+            elif (built_too or name not in BUILT) and prefix + name != but:
                 queue.append(prefix + name)
         seen += len(entries)
         if (most is not None and seen > most) or time.monotonic() > give_up:
@@ -95,16 +97,22 @@ def _meets(anchor: str, folder: str, fold: bool) -> bool:
     return bool(anchor) and (_inside(anchor, folder, fold) or _inside(folder, anchor, fold))
 
 
-def protected_under(
-    repo: Repo, policy: Policy, folder: str, fold: bool, most: int | None = QUICK
-) -> Iterator[str]:
-    """The protected files under a folder, by their names from the root, each once."""
-    needles = {rule.needle.lower() for rule in policy.paths if rule.action != "allow"}
+def _protected(policy: Policy, names: Iterable[str], fold: bool) -> Iterator[str]:
     seen = set()
-    for name in _candidates(repo, policy, folder, fold, most):
-        lowered = name.lower()
-        if name in seen or not any(needle in lowered for needle in needles):
-            continue
-        seen.add(name)
-        if policy.rule_for(name, fold):
+    for name in names:
+        if name not in seen and policy.rule_for(name, fold):
+            seen.add(name)
             yield from [name + part for part in _OF_GIT] if name.endswith("/") else [name]
+
+
+def protected_under(repo: Repo, policy: Policy, folder: str, fold: bool) -> Iterator[str]:
+    """The protected files under a folder, by their names from the root, each once."""
+    return _protected(policy, _candidates(repo, policy, folder, fold, QUICK), fold)
+
+
+def protected_outside_memory(repo: Repo, policy: Policy, fold: bool) -> Iterator[str]:
+    """Those of the whole tree, but for the memory root, which may hold years of records."""
+    anchors = {rule.anchor for rule in policy.paths if rule.action != "allow"}
+    for start in ["", *filter(is_built, anchors)]:
+        names = _walk(repo, start, built_too=bool(start), most=None, but=policy.memory_root)
+        yield from _protected(policy, names, fold)

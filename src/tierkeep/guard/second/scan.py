@@ -6,6 +6,8 @@ import os
 import stat
 
 from tierkeep.guard import survey
+from tierkeep.guard.second import ageing
+from tierkeep.workspace import clock
 from tierkeep.workspace.baseline import LINK, UNHASHED, Baseline
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.files import signature as signature_of
@@ -97,6 +99,9 @@ class Scan:
     def _new(self, stale: list[str], named: Iterable[str], since: float) -> list[Difference]:
         folders = self.baseline.folders
         names = [name for folder in stale for name in self._look_in(folder)]
+        if names:
+            young = ageing.trimmed(self.baseline, self.policy, names, clock.day(self.now))
+            names = [name for name in young if self._is_protected(name)]
         found = [self._compare(name, self._is_restorable(name)) for name in dict.fromkeys(names)]
         recent = [
             folder
@@ -105,6 +110,7 @@ class Scan:
             and max(signature_of(self.path(folder))[:2], default=0) > since * 1e9
         ]
         loose = [name for folder in recent for name in self._look_in(folder, track=False)]
+        loose = [name for name in loose if not ageing.date_of(self.policy, name)]
         return [
             *filter(None, found),
             *self._among(set(loose) - set(names), [[since, self.now + 60]]),
@@ -115,7 +121,7 @@ class Scan:
         if self._walked:
             return []
         self._walked = True
-        every = survey.protected_under(self.repo, self.policy, "", self.fold, most=None)
+        every = survey.protected_outside_memory(self.repo, self.policy, self.fold)
         # Where the baseline's own folders are, `differences` has looked already.
         unseen = [
             n for n in every if f"{n.rpartition('/')[0]}/".lstrip("/") not in self.baseline.folders
@@ -172,7 +178,7 @@ class Scan:
             self.baseline.folders[parent], self.baseline.changed = [], True
 
     def _take_sanction(self, name: str, data: bytes | None) -> None:
-        if self._is_protected(name):
+        if self._is_protected(name) and not ageing.is_old(self.baseline, self.policy, name):
             entry = self.baseline.files.get(name)
             written = Difference(name, entry, self._is_restorable(name))
             written.data, written.content = data, None if data is None else digest(data)
@@ -242,7 +248,9 @@ class Scan:
         for base, is_folder, is_link in entries:
             name = folder + base
             if not is_folder:
-                yield from [name] * self._is_wanted(name)
+                # Records can be so many that it pays to drop the old ones before matching any.
+                unknown_record = name not in baseline.files and ageing.date_of(self.policy, name)
+                yield from [name] * bool(unknown_record or self._is_wanted(name))
             elif is_link and name not in baseline.files:
                 yield from [name] * self._is_protected(name)
             elif f"{name}/" not in baseline.folders and self._is_watched_folder(name, is_link):
@@ -288,6 +296,8 @@ class Scan:
     def _is_watched_folder(self, name: str, is_link: bool) -> bool:
         if self._is_on_the_way(name):
             return True
+        if ageing.is_old(self.baseline, self.policy, name):
+            return False
         inner = f"{name}/"
         protected = (
             "/.git/" not in f"/{inner}" and self.policy.rule_for(inner, self.fold) is not None

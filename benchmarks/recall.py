@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 from rig import Case, Installed, compare
+
 from tierkeep.memory import records
 from tierkeep.memory.caller import Caller
 
@@ -26,6 +27,7 @@ WEIGHTS = list(itertools.accumulate(1 / (n + 1) for n in range(len(WORDS))))
 QUERIES = {
     "rare words": {"query": "why did w4000x break w9000x in w700x"},
     "common and rare words": {"query": "how does w3x w40x relate to w300x w2500x and w12x"},
+    "twelve words": {"query": " ".join(f"w{2**n}x" for n in range(12))},
     "the commonest words": {"query": "w0x w1x w2x"},
     "one agent": {"query": "w3x w40x w300x", "agent": "agent-7"},
     "one scope": {"query": "w3x w40x w300x", "scope": "scope-1"},

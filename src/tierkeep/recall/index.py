@@ -22,24 +22,30 @@ VERSION = 1
 # An item's row is its file's number and then its position, so its neighbours are a sum away.
 POSITION_BITS = 24
 FILTERS = ("scope", "agent", "tier", "role", "stage", "kind")
+_FACET = "\ue002"
 _WAIT = 180
 _TABLES = """
 CREATE TABLE paths (number INTEGER PRIMARY KEY, path TEXT UNIQUE, parent TEXT, place TEXT,
     signature INTEGER, items INTEGER DEFAULT 0, problem TEXT);
 CREATE INDEX by_parent ON paths (parent);
+CREATE INDEX by_place ON paths (place, path, signature);
+CREATE INDEX unsettled ON paths (path) WHERE signature = 1;
 CREATE INDEX with_problem ON paths (path, problem) WHERE problem IS NOT NULL;
 CREATE TABLE items (row INTEGER PRIMARY KEY, id TEXT, day TEXT, supersedes TEXT, item TEXT);
 CREATE INDEX by_superseded ON items (supersedes) WHERE supersedes IS NOT NULL;
-CREATE VIRTUAL TABLE words USING fts5 (body, about, role, facets,
+CREATE VIRTUAL TABLE words USING fts5 (tokens,
     tokenize = 'porter unicode61 remove_diacritics 2', columnsize = 0);
 """
 _OTHER_PYTHON = "Run Tierkeep with a Python from python.org, uv or your system's packages."
 
 
 def facet(name: str, value: str) -> str:
-    """One token for a filter's value, so that FTS5 applies the filter as it matches."""
+    """One token for a filter's value, so that FTS5 applies the filter as it matches.
+
+    It ends in a digit, which the stemmer leaves alone.
+    """
     spelled = f"{name}={' '.join(value.lower().split())}"
-    return digest(spelled.encode("utf-8", "replace"))[:20] + "0"
+    return _FACET + digest(spelled.encode("utf-8", "replace"))[:16] + "0"
 
 
 def _prepare(db: Connection, memory_root: str) -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tierkeep.memory.store import Memory
     from tierkeep.recall.items import Item
 
-_ABOUT = ("id", "entry", "stage", "section", "tags", "workflow", "cites")
+_ABOUT = ("id", "entry", "role", "stage", "section", "tags", "workflow", "cites")
 
 
 def listing(memory: Memory, folder: str) -> tuple[list[str], str | None]:
@@ -63,14 +63,14 @@ def forget(db: Connection, path: str) -> None:
         db.execute("DELETE FROM paths WHERE number = ?", [number])
 
 
-def _columns(item: Item) -> tuple[str, str, str, str]:
+def _tokens(item: Item) -> str:
     about = [item[key] for key in _ABOUT if key in item]
     about += [words.date(item.get("at", "")[:10]), item.get("scope") or item.get("agent", "")]
     if item.get("kind") in ("decision", "proposal", "summary", "brief"):
         about.append(item["kind"])
     facets = [facet(name, item[name]) for name in FILTERS if name in item]
-    body, role = words.indexed(item["text"]), words.indexed(item.get("role", ""))
-    return body, words.indexed(" ".join(about)), role, " ".join(facets)
+    body, role = words.indexed(item["text"]), words.indexed(item.get("role", ""), words.ROLE)
+    return " ".join([body, words.indexed(" ".join(about), words.ABOUT), role, *facets])
 
 
 def read(db: Connection, memory: Memory, path: str, tier: str, signature: int) -> None:
@@ -103,7 +103,7 @@ def read(db: Connection, memory: Memory, path: str, tier: str, signature: int) -
         ],
     )
     db.executemany(
-        "INSERT INTO words (rowid, body, about, role, facets) VALUES (?, ?, ?, ?, ?)",
-        [(row, *_columns(item)) for row, item in new],
+        "INSERT INTO words (rowid, tokens) VALUES (?, ?)",
+        [(row, _tokens(item)) for row, item in new],
     )
     db.execute("UPDATE paths SET items = ? WHERE number = ?", (len(found), number))

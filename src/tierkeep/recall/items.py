@@ -45,7 +45,7 @@ def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
 def _events(text: str, owner: str) -> Iterator[Item]:
     for line in legible(text).splitlines():
         stamp, bracket, rest = line.partition("] ")
-        at, said = (stamp[1:], rest) if bracket and stamp.startswith("[") else ("", line)
+        at, said = (stamp[1:], rest) if bracket and stamp[1:5].isdecimal() else ("", line)
         if said.strip() and not said.startswith("create: memory began"):
             yield {
                 "id": id_of(owner, line),

@@ -13,16 +13,18 @@ if TYPE_CHECKING:
 
 # A word in more rows than this puts forward only that many, which bounds the time of a search.
 MOST_ROWS = 1_000
+_MOST_COUNTED = 10_000
 
 
 class Matches:
     """The rows that an expression matches: all of them, unless it `is_common`."""
 
-    __slots__ = ("expression", "is_common", "rarity", "rows")
+    __slots__ = ("count", "expression", "is_common", "rarity", "rows")
 
     def __init__(self, expression: str, rows: set[int], count: int, total: int) -> None:
         self.expression = expression
         self.rows = rows
+        self.count = count
         self.is_common = count > len(rows)
         # BM25's inverse document frequency, among what is searched.
         self.rarity = log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))
@@ -35,7 +37,7 @@ def listed(rows: Iterable[int]) -> str:
 class Matcher:
     def __init__(self, db: Connection, filters: dict[str, str]) -> None:
         self.db = db
-        facets = [f'facets: "{facet(name, filters[name])}"' for name in FILTERS if name in filters]
+        facets = [f'"{facet(name, filters[name])}"' for name in FILTERS if name in filters]
         self._facets = "".join([f" AND {one}" for one in facets])
         self._days = []
         if "since" in filters or "until" in filters:
@@ -45,9 +47,9 @@ class Matcher:
         else:
             self.total = db.execute("SELECT total(items) FROM paths").fetchone()[0]
 
-    def _count(self, expression: str) -> int:
-        counting = "SELECT count(*) FROM words WHERE words MATCH ?"
-        return int(self.db.execute(counting, [expression + self._facets]).fetchone()[0])
+    def _count(self, expression: str, most: int = -1) -> int:
+        counting = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
+        return int(self.db.execute(counting, [expression + self._facets, most]).fetchone()[0])
 
     def rows(self, expression: str, most: int = MOST_ROWS) -> set[int]:
         days = " AND (SELECT day FROM items WHERE row = words.rowid) BETWEEN ? AND ?"
@@ -60,7 +62,9 @@ class Matcher:
 
     def find(self, expression: str) -> Matches:
         rows = self.rows(expression)
-        count = self._count(expression) if len(rows) == MOST_ROWS else len(rows)
+        count = self._count(expression, _MOST_COUNTED) if len(rows) == MOST_ROWS else len(rows)
+        if count == _MOST_COUNTED:  # such a word weighs too little to be worth counting on
+            count = int((count * self.total) ** 0.5)
         return Matches(expression, rows, count, self.total)
 
     def complete(self, matches: Matches, among: set[int]) -> None:

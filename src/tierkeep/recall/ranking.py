@@ -14,21 +14,25 @@ if TYPE_CHECKING:
     from tierkeep.recall.items import Item
     from tierkeep.recall.matching import Matches
 
+# A word weighs its rarity, and the numbers below are shares of that or factors of the sum.
 # What a word is worth to a scope's record when another record holds it, by how far away that is.
 # An answer seldom repeats the words of the question before it.
 NEAR = {-1: 0.5, 1: 0.4, -2: 0.4, 2: 0.3}
 AFTER_A_QUESTION = 0.8
 SAME_DAY = 0.2
 PHRASE = 0.3
-ABOUT = 1.0
+# Alone, the 7 of a version or an address says little, and is seldom a day.
+SMALL_NUMBER = 0.2
 # A query that names a role asks what that role said, more than where others name it.
 NAMED_ROLE = 1.6
 ROLE_IN_TEXT = 0.2
-# Up to a paragraph, a longer record of a conversation says more. Past that it matches by chance.
-PARAGRAPH = 300
-SHORT, LONG = 0.15, 0.15
+# The further a text runs past a paragraph's characters, the more of its matches are chance.
+PARAGRAPH, LENGTH_PENALTY = 300, 0.15
 SUPERSEDED = 0.6
+
 CANDIDATES = 150
+# How many rows of common words a search reads, beyond those of its rarest few terms.
+ROWS_READ, ALWAYS_KEPT = 20_000, 3
 
 
 class Hit:
@@ -50,16 +54,19 @@ class _Evidence:
     __slots__ = ("about", "about_weight", "body", "body_weight")
 
     def __init__(self, matcher: Matcher, term: words.Term, is_role: bool) -> None:
-        self.body = matcher.find(f"body: {term.match}")
-        self.about = matcher.find(f"{{about role}}: {term.match}")
+        self.body = matcher.find(term.match())
+        self.about = matcher.find(term.match(words.ABOUT))
         weight = PHRASE if term.is_phrase else 1
         self.body_weight = weight * (
             self.about.rarity * ROLE_IN_TEXT if is_role else self.body.rarity
         )
-        # A word that is common in the text is no rarer for being in one heading.
-        self.about_weight = ABOUT * self.about.rarity
+        # A date or an id counts in full. Another word is no rarer for being in one heading.
+        self.about_weight = self.about.rarity
         if not any(char.isdigit() for char in term.word) and term.word.title() not in words.MONTHS:
             self.about_weight = weight * min(self.about.rarity, self.body.rarity) / 2
+        if words.is_small_number(term.word):
+            self.body_weight *= SMALL_NUMBER
+            self.about_weight *= SMALL_NUMBER
 
 
 def _leaders(evidence: list[_Evidence], most: int) -> list[int]:
@@ -71,17 +78,29 @@ def _leaders(evidence: list[_Evidence], most: int) -> list[int]:
     return sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)[:most]
 
 
+def _drop_the_commonest(evidence: list[_Evidence]) -> list[Matches]:
+    """Returns the common words that stay. The others say least and would take longest."""
+    every = [matches for one in evidence for matches in (one.body, one.about) if matches.rows]
+    rows, kept = 0, []
+    for place, matches in enumerate(sorted(every, key=lambda matches: matches.count)):
+        if matches.is_common:
+            rows += matches.count
+            if rows <= ROWS_READ or place < ALWAYS_KEPT:
+                kept.append(matches)
+            else:
+                matches.rows.clear()
+    return kept
+
+
 def _candidates(matcher: Matcher, evidence: list[_Evidence], most: int) -> list[int]:
-    every: list[Matches] = [matches for one in evidence for matches in (one.body, one.about)]
-    common = sorted([one.body for one in evidence if one.body.is_common], key=lambda m: -m.rarity)
+    common = _drop_the_commonest(evidence)
     if len(common) > 1:  # words that are common apart may be rare together
         together = matcher.rows(" AND ".join([matches.expression for matches in common]), most)
         for matches in common:
             matches.rows |= together
-    if any(matches.is_common for matches in every):
-        likely = set(_leaders(evidence, 10 * most))
-        for matches in every:
-            matcher.complete(matches, likely)
+    likely = set(_leaders(evidence, 10 * most)) if common else set()
+    for matches in common:
+        matcher.complete(matches, likely)
     return _leaders(evidence, most)
 
 
@@ -118,8 +137,7 @@ def _score(hits: dict[int, Hit], evidence: list[_Evidence], roles: set[str]) -> 
                     break
             hit.score += share * one.body_weight + (row in one.about.rows) * one.about_weight
             hit.is_near &= row not in one.body.rows and row not in one.about.rows
-        length = (len(hit.item["text"]) + 1) / PARAGRAPH
-        hit.score *= length**-LONG if length > 1 else length**SHORT if row in talk else 1
+        hit.score /= max(1, len(hit.item["text"]) / PARAGRAPH) ** LENGTH_PENALTY
         if roles.intersection(words.split(hit.item.get("role", "").lower())):
             hit.score *= NAMED_ROLE
 
@@ -134,10 +152,14 @@ def _passes(item: Item, filters: dict[str, str]) -> bool:
 
 
 def _mark_superseded(db: Connection, hits: list[Hit]) -> None:
-    later = "SELECT id FROM items WHERE supersedes = ?"
+    pairs = db.execute(
+        "SELECT old.row, new.id FROM items old CROSS JOIN items new ON new.supersedes = old.id "
+        f"WHERE old.row IN {listed([hit.row for hit in hits])}"
+    )
+    later = dict(pairs)
     for hit in hits:
-        if found := db.execute(later, [hit.item["id"]]).fetchone():
-            hit.superseded_by = found[0]
+        if hit.row in later:
+            hit.superseded_by = later[hit.row]
             hit.score *= SUPERSEDED
 
 
@@ -154,8 +176,13 @@ def _distinct(hits: list[Hit]) -> list[Hit]:
 
 def ranked(db: Connection, query: str, filters: dict[str, str], limit: int) -> list[Hit]:
     matcher, terms = Matcher(db, filters), words.terms(query)
-    roles = {t.word for t in terms if not t.is_phrase and matcher.rows(f"role: {t.match}", 1)}
-    evidence = [_Evidence(matcher, term, term.word in roles and len(terms) > 1) for term in terms]
+    roles = {t.word for t in terms if not t.is_phrase and matcher.rows(t.match(words.ROLE), 1)}
+    evidence, common = [], set()
+    for term in terms:
+        if not common.issuperset(term.word.split()):  # a phrase of common words is slow to find
+            evidence.append(_Evidence(matcher, term, term.word in roles and len(terms) > 1))
+            if evidence[-1].body.is_common:
+                common.add(term.word)
     hits = _fetch(db, set(_candidates(matcher, evidence, max(CANDIDATES, 3 * limit))))
     if len(terms) > 1:  # who searches for one word wants the records that hold it
         near = {row + step for row, hit in hits.items() if "scope" in hit.item for step in NEAR}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 
+from tierkeep.memory import shared
 from tierkeep.recall import layout
 
 TYPE_CHECKING = False
@@ -16,9 +17,10 @@ if TYPE_CHECKING:
 
 # Tools and git replace a record file, which shows in its folder. Only an edit in place does not,
 # so past this many files each search looks at a share of them.
-RECORD_FILES_CHECKED = 2_000
-_GONE, _UNSETTLED = 0, 1
-_IS_RECORDS = f"place IN {layout.RECORDS}"
+RECORD_FILES_CHECKED = 500
+_GONE, _UNSETTLED = 0, 1  # the index `unsettled` names the second
+_ALWAYS_CHECKED = (layout.FOLDER, *[tier for tier in layout.TIERS if tier not in layout.RECORDS])
+_KNOWN = "SELECT path, signature FROM paths WHERE"
 
 
 def _signature(path: str, folder: int | None = None) -> int:
@@ -59,13 +61,22 @@ class Refresh:
         self._seen: set[str] = set()
 
     def everything(self) -> None:
-        db = self.db
-        (count,) = db.execute(f"SELECT count(*) FROM paths WHERE {_IS_RECORDS}").fetchone()
-        shares = count // RECORD_FILES_CHECKED + 1
-        known = db.execute(
-            f"SELECT path, signature FROM paths WHERE NOT {_IS_RECORDS} OR number % ? = ? "
-            f"OR signature = {_UNSETTLED}",
-            (shares, int.from_bytes(os.urandom(4), "big") % shares),
+        known = self.db.execute(f"{_KNOWN} place IN {_ALWAYS_CHECKED}").fetchall()
+        known += self.db.execute(f"{_KNOWN} signature = {_UNSETTLED}")
+        (last,) = self.db.execute("SELECT max(number) FROM paths").fetchone()
+        start = int.from_bytes(os.urandom(4), "big") % (last or 1)
+        # The plus has SQLite go by number, and so stop at the limit.
+        some = f"{_KNOWN} +place IN {layout.RECORDS} AND number"
+        known += self.db.execute(
+            f"{some} > ? UNION ALL {some} <= ? LIMIT ?", (start, start, RECORD_FILES_CHECKED)
+        )
+        self.check(known or [("", _UNSETTLED)])
+
+    def scope(self, name: str) -> None:
+        folder = f"{shared.SCOPES}/{name}"
+        known = self.db.execute(
+            f"{_KNOWN} path IN ('', ?, ?) OR parent = ?",
+            (shared.SCOPES, folder, folder),
         ).fetchall()
         self.check(known or [("", _UNSETTLED)])
 
@@ -102,9 +113,7 @@ class Refresh:
 
         names, problem = indexing.listing(self.memory, folder)
         present = {path for n in names if layout.place_of(path := f"{folder}/{n}".lstrip("/"))}
-        known = dict(
-            self.db.execute("SELECT path, signature FROM paths WHERE parent = ?", [folder])
-        )
+        known = dict(self.db.execute(f"{_KNOWN} parent = ?", [folder]))
         for path in known.keys() - present:
             indexing.forget(self.db, path)
         for path in sorted(present):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, rendering
-from tierkeep.recall import index, layout, ranking, words
+from tierkeep.memory import comments, rendering, shared
+from tierkeep.recall import index, ranking, words
 from tierkeep.recall.matching import listed
 from tierkeep.recall.refreshing import Refresh
 from tierkeep.secrets import instructions
@@ -81,7 +81,7 @@ def _skipped(db: Connection, scope: str | None) -> list[str]:
     problems = [
         problem
         for path, problem in found
-        if not scope or f"{path}/".lower().startswith(f"_{layout.SCOPES}/{scope}/")
+        if not scope or f"{path}/".lower().startswith(f"{shared.SCOPES}/{scope}/")
     ]
     more = len(problems) - _SKIPPED_SHOWN
     shown = [one_line(problem, 400) for problem in problems[:_SKIPPED_SHOWN]]
@@ -96,7 +96,10 @@ def search(
 
     def work(db: Connection) -> tuple[list[tuple[ranking.Hit, str]], list[str]]:
         refresh = Refresh(db, memory)
-        refresh.everything()
+        if "scope" in filters:
+            refresh.scope(filters["scope"])
+        else:
+            refresh.everything()
         for is_last in (False, False, True):  # no result comes from a file that has changed
             hits = ranking.ranked(db, query, filters, min(limit, MAX_LIMIT))
             sources = _files_of(db, hits)

@@ -5,6 +5,10 @@ from __future__ import annotations
 from itertools import groupby, pairwise
 
 MAX_WORDS = 32
+# The words of an item's role, and of what else is known about it, begin with a private-use
+# character, which `split` keeps out of all text. FTS5's column filter would do the same, but reads
+# every row that has the word in any column.
+ABOUT, ROLE = "\ue000", "\ue001"
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
@@ -21,7 +25,8 @@ the their them then there these they this those to us ve was we were what when w
 who whom whose why will with would you your"""
 _STOP = frozenset(_STOP_WORDS.split())
 # The forms that the Porter stemmer does not bring together.
-_IRREGULAR = """become/became begin/began/begun break/broke/broken bring/brought build/built
+_IRREGULAR = """alias/aliases status/statuses
+become/became begin/began/begun break/broke/broken bring/brought build/built
 buy/bought catch/caught child/children choose/chose/chosen come/came draw/drew/drawn
 drive/drove/driven eat/ate/eaten fall/fell/fallen feel/felt find/found fly/flew/flown
 forget/forgot/forgotten freeze/froze/frozen get/got/gotten give/gave/given go/went/gone/goes
@@ -35,14 +40,18 @@ _PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
 
 
 class Term:
-    """`match` is an FTS5 expression. A phrase only adds to what its own words have found."""
+    """A word or a phrase. A phrase only adds to what its own words have found."""
 
-    __slots__ = ("is_phrase", "match", "word")
+    __slots__ = ("is_phrase", "word")
 
     def __init__(self, word: str, *, is_phrase: bool = False) -> None:
         self.word = word
         self.is_phrase = is_phrase
-        self.match = "(" + " OR ".join([f'"{w}"' for w in _FORMS.get(word, word).split("/")]) + ")"
+
+    def match(self, mark: str = "") -> str:
+        """An FTS5 expression."""
+        forms = _FORMS.get(self.word, self.word).split("/")
+        return "(" + " OR ".join([f'"{mark}{f.replace(" ", " " + mark)}"' for f in forms]) + ")"
 
 
 def _class_of(char: str) -> str:
@@ -52,6 +61,7 @@ def _class_of(char: str) -> str:
         return "word"
     from unicodedata import category
 
+    # The vowel signs of Indic scripts, and accents, belong to their word.
     return "word" if category(char)[0] == "M" and char < "\u2000" else ""
 
 
@@ -90,7 +100,7 @@ def _humps(word: str) -> list[str]:
     return [word[a:b] for a, b in pairwise([0, *cuts, len(word)])] if cuts else []
 
 
-def indexed(text: str) -> str:
+def indexed(text: str, mark: str = "") -> str:
     """The words in order, so that phrases match, and then the parts that they are also found by."""
     whole, parts = [], []
     for word in split(text):
@@ -100,7 +110,7 @@ def indexed(text: str) -> str:
         else:
             whole.append(word)
             parts += _humps(word)
-    return " ".join(whole + parts)
+    return " ".join([mark + word for word in whole + parts])
 
 
 def date(day: str) -> str:
@@ -110,6 +120,10 @@ def date(day: str) -> str:
         return ""
     name = MONTHS[int(month) - 1]
     return f"{number} {name} {year} {name} {number} {day}"
+
+
+def is_small_number(word: str) -> bool:
+    return word.isdecimal() and len(word) <= 2
 
 
 def terms(query: str) -> list[Term]:
@@ -123,7 +137,9 @@ def terms(query: str) -> list[Term]:
             is_ordinal = word[:-2].isdecimal() and word[-2:] in ("st", "nd", "rd", "th")
             sequence.append(word.lower())
             parts += [word[:-2]] if is_ordinal else [part.lower() for part in _humps(word)]
-    telling = [word for word in sequence + parts if word not in _STOP] or sequence
+    names_a_month = "May" in query or any(char.isdigit() for char in query)
+    idle = _STOP if names_a_month else _STOP | {"may"}
+    telling = [word for word in sequence + parts if word not in idle] or sequence
     kept = list(dict.fromkeys(telling))[:MAX_WORDS]
     phrases = [f"{a} {b}" for a, b in pairwise(sequence) if a in kept and b in kept]
     joined = [Term(phrase, is_phrase=True) for phrase in dict.fromkeys(phrases)]

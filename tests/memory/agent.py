@@ -73,6 +73,12 @@ class Agent:
     def files(self):
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
 
+    def without_runs(self):
+        """Its files but for those that every save writes."""
+        left_out = {"runs", "last-session.md"}
+        held = self.files().items()
+        return {p: data for p, data in held if p.relative_to(self.folder).parts[0] not in left_out}
+
     def archive(self):
         return "".join(p.read_bytes().decode() for p in sorted(self.folder.glob("archive/*.md")))
 

@@ -112,9 +112,9 @@ def test_ordinary_markdown_is_stored_as_it_is(agent, text):
 
 def test_an_entry_handed_back_as_it_was_shown_changes_nothing(agent):
     entry = agent.add("# Not a heading\nsecond line")
-    before, shown = agent.files(), re.search(r"- \\#.*?-->", agent.load(), re.DOTALL)[0]
+    before, shown = agent.without_runs(), re.search(r"- \\#.*?-->", agent.load(), re.DOTALL)[0]
     agent.save(replace=[{"id": entry, "text": shown}])
-    assert agent.files() == before
+    assert agent.without_runs() == before
 
 
 def test_the_injected_memory_has_one_frame_and_no_comments(agent):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tierkeep.memory import saving
 from tierkeep.workspace import files, journal
 from tierkeep.workspace.errors import Refusal
 
@@ -22,6 +23,10 @@ NONE, ALL = [False] * 3, [True] * 3
 def start(agent, calls, *fault):
     command = [sys.executable, SAVER, agent.repo.root, json.dumps(calls), *map(str, fault)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+def adding(text):
+    return {"add": [{"section": "Current State", "text": text}]}
 
 
 def written(agent):
@@ -148,7 +153,7 @@ def test_the_journal_says_who_saved_and_keeps_both_versions_even_after_a_torn_li
 def test_the_journal_keeps_two_logs_and_just_the_blobs_that_they_name(agent, monkeypatch):
     monkeypatch.setattr(journal, "ROTATE_AT", 1000)
     for number in range(20):
-        agent.add(f"Fact {number}")
+        saving.save(agent.memory, agent.caller, adding(f"Fact {number}"), agent.now)
     changed = [file for line in journal.lines(agent.repo) for file in line["files"]]
     named = {file[when] for file in changed for when in ("before", "after")}
     assert 3 < len(changed) < 10

@@ -28,14 +28,15 @@ def test_an_unknown_section_is_refused_with_the_known_ones(agent, name):
 
 def test_a_save_changes_the_time_and_its_own_line_and_no_other_file(agent):
     agent.add("First")
-    before, files = agent.read(), agent.files()
+    before, files = agent.read(), agent.without_runs()
     agent.now += DAY
     entry = agent.add("Second")
     assert difference(before, agent.read()) == (
         [f"{STAMP}\n"],
         ["2026-05-07T07:30:00-05:00\n", f"- Second <!-- tk id={entry} at=2026-05-07 -->\n"],
     )
-    assert [p.name for p, data in agent.files().items() if files.get(p) != data] == ["working.md"]
+    changed = [p.name for p, data in agent.without_runs().items() if files.get(p) != data]
+    assert changed == ["working.md"]
 
 
 def test_a_save_reports_the_bytes_that_are_free_on_disk(agent):
@@ -102,10 +103,10 @@ def test_ids_are_random_and_survive_a_replacement(agent):
 
 def test_text_that_a_section_holds_is_not_added_again(agent):
     twice = agent.save(add=[{"section": "Current State", "text": "Green"}] * 2)["added"]
-    before = agent.files()
+    before = agent.without_runs()
     agent.now += DAY
     assert twice == [agent.add("- Green")] * 2
-    assert agent.files() == before
+    assert agent.without_runs() == before
 
 
 def test_citations_are_kept_added_to_and_replaced(agent):
@@ -151,5 +152,5 @@ def test_a_save_creates_the_tier_that_it_needs(agent):
         path.unlink()
     assert "does not exist yet" in agent.load()
     agent.add("A fact")
-    assert [path.name for path in agent.files()] == ["working.md"]
+    assert [path.name for path in agent.without_runs()] == ["working.md"]
     assert f"## Last Updated\n\n{STAMP}\n" in agent.read()

@@ -10,6 +10,8 @@ from tierkeep.cli.main import main
 from tierkeep.memory import history
 from tierkeep.workspace import files, journal
 
+WORKING = f"{MEMORY}/working.md"
+
 
 @pytest.fixture
 def person(agent, monkeypatch, capsys):
@@ -110,6 +112,23 @@ def test_undo_returns_what_the_second_line_set_aside(agent, person):
     assert "By hand" in agent.read() and "Nothing waits" in person("approve")
     person("undo", latest(agent))
     assert "By hand" not in agent.read()
+
+
+def test_undo_returns_entries_that_git_overwrote_and_keeps_those_it_brought(agent, person):
+    agent.add("Not committed")
+    kept = journal.keep_blob(agent.repo, agent.read().encode())
+    agent.write("## Current State\n\n- From git\n")
+    journal.note(agent.repo, "checkout", agent.now, files=[{"path": WORKING, "before": kept}])
+    person("undo", latest(agent))
+    assert agent.texts() == ["From git", "Not committed"]
+
+
+def test_a_save_that_is_taken_back_is_no_longer_told_as_the_last_run(agent, person):
+    for agent.run in ("first", "second"):
+        agent.save(summary=f"The {agent.run} run", next=[f"After the {agent.run}"])
+    person("undo")
+    told = agent.call("memory_load")["text"] + agent.read("last-session.md")
+    assert "After the first" in told and "second" not in told
 
 
 def test_an_undo_that_is_cut_short_is_completed_with_its_removals(agent, person, monkeypatch):

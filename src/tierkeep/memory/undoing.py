@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import history, records, reverting, shared, tiers
+from tierkeep.memory import history, records, reverting, runs, shared, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.store import Memory
 from tierkeep.policy import agents
@@ -85,6 +85,19 @@ def _warnings(policy: Policy, changes: list[Change]) -> list[str]:
     ]
 
 
+def _derive_again(repo: Repo, policy: Policy, changes: list[Change]) -> None:
+    """last-session.md must not go on telling of a run that was taken back."""
+    memory = Memory(repo, policy, agents.DEFAULT)
+    for change in changes:
+        place = _place(policy, change.path)
+        if place[-3:-2] == [shared.RUNS]:
+            folder = "/".join([policy.memory_root, *place[:-3]])
+            derived = repo.path(f"{folder}/{shared.LAST_SESSION}")
+            if os.path.isfile(derived):
+                files.remove(derived)
+                runs.derive_last_session(memory, folder)
+
+
 def facts(write: history.Write) -> dict[str, object]:
     """What the journal says of the undo of a write."""
     return {"undoes": write.id, "agent": write.agent, "by": "person"}
@@ -99,4 +112,5 @@ def undo(writer: Writer, policy: Policy, write: history.Write, now: float) -> li
     archive = _archived(writer.repo, policy, write, changes, now)
     # Recorded even if it changes nothing, so that the next undo goes further back.
     writer.commit(history.UNDO, archive + changes, now, **facts(write))
+    _derive_again(writer.repo, policy, changes)
     return _warnings(policy, changes) if changes else ["Nothing of that write was left."]

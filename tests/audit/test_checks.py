@@ -6,7 +6,7 @@ import pytest
 
 from projects import MEMORY, Project
 from tierkeep.audit import figures, running
-from tierkeep.memory import citing, saving, store, tiers
+from tierkeep.memory import saving, store, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
 from tierkeep.workspace import clock, journal
@@ -84,7 +84,7 @@ STATE, PENDING, RECENT = "Current State", tiers.PENDING, tiers.RECENT
         (STATE, "- Use `today` or date.today() in today.py", "2026-05-01", None),
         (STATE, "- [x] Ship tomorrow", "2026-05-01", None),
         (RECENT, "- 2026-05-01: shipped today", "2026-05-01", None),
-        (RECENT, "- [ ] tomorrow: announce", "2026-05-01", "stale-wording"),
+        (RECENT, "- [ ] tomorrow: announce", "2026-05-12", "stale-wording"),
         (STATE, "- [ ] Renew the key by 2026-05-19", "2026-05-20", "stale-deadline"),
         (STATE, "- [ ] 2026-05-19: renew the key", "2026-05-20", "stale-deadline"),
         (STATE, "- [ ] Renew the key by 2026-05-20", "2026-05-20", None),
@@ -101,6 +101,8 @@ STATE, PENDING, RECENT = "Current State", tiers.PENDING, tiers.RECENT
         (PENDING, "- Waiting since 2026-04-01", "2026-05-20", "stale-pending"),
         (PENDING, "- Ask legal", "2026-04-01", "stale-pending"),
         (PENDING, "- Put off until 2026-09-01", "2026-04-01", None),
+        (PENDING, "- Ask <!-- tk id=a since=2026-05-01 -->", "2026-05-20", "stale-pending"),
+        (PENDING, "- Ask legal (done)", "2026-04-01", None),
         (PENDING, "- None", "2026-04-01", None),
         (STATE, "- Fine", "2026-06-01", "future-date"),
         (STATE, "- Fine", "2026-05-21", None),
@@ -187,11 +189,19 @@ def test_the_shared_files_are_screened_and_each_line_is_named(home):
     assert found == [("secret", 1), ("secret", 3), ("instruction", 1), ("hidden-text", 2)]
 
 
-def test_a_doubtful_citation_is_reported_with_its_entry(home, monkeypatch):
-    home.put(STATE, "- It prints <!-- tk id=k1 cites=src/app.py -->")
-    monkeypatch.setattr(citing, "doubt", lambda repo, fields: "src/app.py has changed")
+def test_a_shared_file_is_reported_only_past_its_budget(home):
+    for extra, expected in ((0, []), (1, ["over-budget"])):
+        home.project.write("data/agents/MEMORY.md", "x" * (home.policy.limits["project"] + extra))
+        assert home.found() == expected
+
+
+def test_a_citation_becomes_a_finding_when_its_file_changes(home):
+    asked = {"add": [{"section": STATE, "text": "It prints", "cites": ["src/app.py"]}]}
+    [added] = saving.save(home.memory, Caller("default"), asked, NOW)["added"]
+    assert home.found() == []
+    home.project.write("src/app.py", "pass\n")
     [finding] = home.findings()
-    assert finding.flaw.entry == "k1" and "src/app.py has changed" in finding.flaw.message
+    assert finding.flaw.entry == added and "src/app.py has changed" in finding.flaw.message
 
 
 def test_a_missing_tier_is_reported_and_created(home):
@@ -252,6 +262,6 @@ def test_status_counts_from_the_journal_and_from_the_tiers(home):
 
     expected = {"stale": 1, "promotions": 1, "cross_agent_reads": 2, "cross_agent_references": 1}
     assert fleet().items() >= {**expected, "template_compliance": 66}.items()
-    for _ in range(3):
-        journal.note(home.repo, "promote", NOW, agent="default")
+    for name in ["long-term.md"] * 3 + ["observations/a.md"]:
+        journal.note(home.repo, "promote", NOW, agent="default", files=[{"path": f"x/{name}"}])
     assert (fleet()["promotions"], fleet()["promotions_per_week"]) == (3, 0.7)

@@ -79,6 +79,12 @@ def test_a_credential_is_redacted_and_named_and_an_order_is_kept_from_the_tiers(
     assert [name for name, data in project.files().items() if TOKEN.encode() in data] == ["SOUL.md"]
 
 
+def test_an_ambiguous_date_is_kept_as_text_and_named(project, command):
+    project.write("a.json", '[{"text": "A", "date": "06/05/2026"}]')
+    shown = command("import", "a.json")[1]
+    assert "A (date: 06/05/2026)" in shown and "[0] has a date that is unclear" in shown
+
+
 def test_an_item_that_did_not_arrive_fails_the_proof(project, command, monkeypatch):
     project.write("MEMORY.md", "- Fits\n- " + "x" * 20_000)
     monkeypatch.setattr(applying, "_archive", lambda *arguments: [])
@@ -98,6 +104,8 @@ def test_markdown_is_read_however_it_was_saved(tmp_path, encoding):
     [
         ("SOUL.md", "# SOUL.md\nCalm.", [("Identity", "Calm.")]),
         ("USER.md", "- Likes tea", [("Key Context", "Likes tea")]),
+        ("a.md", "\x1b[32m## Rules\x1b[0m\n- A", [("Key Rules", "A")]),
+        ("a.md", "# Acme\n## Rules\n- A", [("aside", "Acme"), ("Key Rules", "A")]),
         ("a.md", "## Never\n- Push", [("Key Rules", "Never: Push")]),
         ("a.md", "**Rules:**\n- Test\n  - all", [("Key Rules", "Test\n- all")]),
         ("a.md", "## Deploy\n- [ ] Tag", [("Pending / Deferred", "[ ] Deploy: Tag")]),
@@ -164,6 +172,7 @@ def test_bad_input_is_refused_with_its_cause_and_changes_nothing(project, comman
         ("a.json", "[" * 100_000, (), "more than 20 levels"),
         ("a.json", json.dumps([1] * 50_001), (), "more than 50,000 items"),
         ("a.json", '[{"a": "b"}]', ("--text", "c"), "a field called 'c'"),
+        ("a.md", "## " + "b " * 20_000 + "\n- a" * 300, (), "headings are too long"),
         ("a.md", "", (), "nothing to import"),
         ("a.md", b"\x89PNG\0\1", (), "not text"),
         ("a.md", "x" * 10_000_001, (), "larger than 10,000,000"),

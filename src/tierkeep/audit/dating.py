@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
-from tierkeep.memory import stamps, tiers
+from tierkeep.memory import ageing, stamps, tiers
 from tierkeep.memory.document import Entry
 from tierkeep.workspace import clock
 
 # Past this, an entry is a pasted document and not a note.
 _LONGEST = 2000
 _VERBATIM = re.compile(r"```.*?```|`[^`\n]*`|\"[^\"\n]*\"|“[^”\n]*”|~~.*?~~|://\S+", re.DOTALL)
-_DONE = re.compile(r"\[[xX]\]|[✅✔☑]|~~|\W*(?i:done|resolved|completed|cancelled|closed)\b")
 _DEADLINE = re.compile(r"\b(?:due|deadline|by|before|until)(?: (?:on|is|date))?\W*\Z", re.I)
 _DUE = re.compile(r"\b(?:due|deadline)(?: (?:on|by|is|date))?\W*\Z", re.I)
 _SINCE = re.compile(r"\b(?:since|added|opened|deferred|asked|created)(?: on)?\W*\Z", re.I)
@@ -53,28 +52,23 @@ def leading_date(text: str) -> date | None:
 
 
 def stamped(entry: Entry) -> date | None:
-    """The day on which a tool wrote it."""
-    moment = clock.parse(entry.fields["at"][:10]) if "at" in entry.fields else None
+    """The day on which a tool wrote it, or upkeep first saw it."""
+    day = entry.fields.get("at") or entry.fields.get("since")
+    moment = clock.parse(day[:10]) if day else None
     return None if moment is None else day_of(moment)
-
-
-def is_done(entry: Entry) -> bool:
-    return bool(_DONE.match(entry.text))
 
 
 def is_task(entry: Entry) -> bool:
     return entry.text.startswith("[ ]")
 
 
-def is_pending(entry: Entry) -> bool:
-    return entry.section.name == tiers.PENDING and entry.kind != "fence" and not is_done(entry)
-
-
 def deadlines(entry: Entry) -> list[date]:
     """The dates by which it says that something is to happen."""
-    if is_done(entry) or (entry.section.name == tiers.RECENT and not is_task(entry)):
+    is_open, lowered = ageing.is_open(entry), entry.text.lower()
+    may_be_due = ("due" in lowered or "deadline" in lowered) and entry.section.name != tiers.RECENT
+    if not is_open and (not may_be_due or ageing.is_done(entry)):
         return []
-    is_open, written = is_task(entry) or is_pending(entry), stamped(entry)
+    written = stamped(entry) if "at" in entry.fields else None
     found = []
     for day, before in dates_in(prose(entry)):
         if not is_open:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Any
 
 from tierkeep.audit import dating, running
 from tierkeep.audit.checks.files import departures
@@ -37,6 +38,12 @@ class Agent:
     cross_agent_references: int
 
 
+def _wrote_long_term(line: dict[str, Any]) -> bool:
+    """An observation that still lacks confirmations is journalled too, and is no promotion."""
+    paths = [str(file.get("path")) for file in line.get("files", ())]
+    return any(path.endswith(f"/{tiers.LONG_TERM.file}") for path in paths)
+
+
 def _journalled(repo: Repo, since: date) -> tuple[Counter[str], Counter[str]]:
     """Each agent's promotions, and its reads of others' memory."""
     promotions: Counter[str] = Counter()
@@ -44,7 +51,7 @@ def _journalled(repo: Repo, since: date) -> tuple[Counter[str], Counter[str]]:
     for line in journal.lines(repo):
         agent, kind = line.get("agent"), line.get("kind")
         if isinstance(agent, str) and str(line.get("at", "")) >= since.isoformat():
-            promotions[agent] += kind == "promote"
+            promotions[agent] += kind == "promote" and _wrote_long_term(line)
             reads[agent] += kind == "read" and line.get("of") != agent
     return promotions, reads
 

@@ -30,11 +30,13 @@ class Subject:
         self.tiers: dict[str, store.Stored] = {}
         self.unreadable: dict[str, str] = {}
         self.absent: list[str] = []
+        self.budgets: dict[str, tuple[int, int]] = {}  # a shared file's size, and its budget
         self.log_size = 0
         self._others: dict[str, str] = {}
         if not agent:
-            for name in (shared.PROJECT, shared.USER):
-                self._read(f"{policy.memory_root}/{name}", store.MAX_TIER_BYTES)
+            for name, budget in ((shared.PROJECT, "project"), (shared.USER, "user")):
+                path = f"{policy.memory_root}/{name}"
+                self.budgets[path] = self._read(path, store.MAX_TIER_BYTES), policy.limits[budget]
             return
         for tier in tiers.TIERS.values():
             try:

@@ -48,6 +48,11 @@ def _notes(memory: store.Memory, read: source.Source, placements: list[Placement
             yield f"{placement.place} holds {placement.redacted}, which is redacted. Revoke it."
         if placement.revealed:
             yield f"{placement.place} holds hidden characters, which are spelled out."
+    if unread := [item.place for item in read.items if item.unread_date]:
+        yield (
+            f"{one_line(unread[0])} has a date that is unclear ({len(unread):,} in all). It is "
+            "kept as text, and the entry counts as new. Dates such as 2026-05-06 are read."
+        )
     if read.stem.lower() == "user":
         yield f"{read.name} may be personal. Tiers are committed, so the team will read them."
     if memory.agent != agents.DEFAULT and not agents.named(memory.repo, memory.agent):

@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator
 
 from tierkeep.importing import sorting
-from tierkeep.importing.items import Item
+from tierkeep.importing.items import Item, uncoloured
 from tierkeep.memory import comments, markdown, stamps, tiers
 from tierkeep.memory.document import Entry, Section
 
 _BOLD_LINE = re.compile(r"\*\*([^*]{1,60}?):?\*\*:?|([^*:`|]{1,60}):")
+# A short title with one of these words only says what the file is.
 _TITLE = re.compile(r"\b(?:memory|memories|soul|user|notes)\b", re.IGNORECASE)
+_TITLE_WORDS = 6
 # Below every real heading.
 _LABEL_LEVEL = 7
 
@@ -46,7 +48,7 @@ def _item(block: markdown.Block, lines: list[str], headings: tuple[str, ...]) ->
 
 
 def items(text: str) -> Iterator[Item]:
-    lines = markdown.lines_of(text)
+    lines = markdown.lines_of(uncoloured(text))
     blocks = [block for block in markdown.blocks_of(lines) if block.kind != "rule"]
     levels = [_heading(block, lines) for block in blocks]
     trail: list[tuple[int, str]] = []
@@ -58,9 +60,11 @@ def items(text: str) -> Iterator[Item]:
             continue
         level, title = heading
         trail = [outer for outer in trail if outer[0] < level]
-        is_title = level == 1 and not titled and (_TITLE.search(title) or _is_sole(levels))
-        titled = True
-        if is_title:
+        may_be_title, titled = level == 1 and not titled, True
+        if may_be_title and _TITLE.search(title) and len(title.split()) <= _TITLE_WORDS:
+            continue
+        if may_be_title and _is_sole(levels):
+            yield Item(f"line {block.start + 1}", title, aside=True)
             continue
         if following and following[0] <= level and not sorting.is_only_a_label(title):
             # With nothing under it, the heading is itself what somebody wanted remembered.

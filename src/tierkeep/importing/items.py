@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 MAX_BYTES = 10_000_000
 MAX_ITEMS = 50_000
 MAX_DEPTH = 20
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
+
+
+def uncoloured(text: str) -> str:
+    """Text that was captured from a terminal, without its colour codes."""
+    return _COLOUR.sub("", text)
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,7 @@ class Item:
     headings: tuple[str, ...] = ()
     written: float | None = None
     aside: bool = False
+    unread_date: bool = False
 
 
 class Unusable(Exception):

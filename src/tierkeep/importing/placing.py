@@ -56,7 +56,7 @@ def _placement(item: Item, source: Source, now: float) -> Placement:
     if item.written is not None and 0 < item.written <= now:
         placement.day = clock.day(item.written)
     if item.aside:
-        placement.to, placement.section, placement.why = ARCHIVE, "", "it is about the source"
+        placement.to, placement.section, placement.why = ARCHIVE, "", "it is not memory itself"
     elif attempt := instructions.find(raw):
         placement.to, placement.why = ARCHIVE, f"it holds {attempt[0]}"
     return placement

@@ -84,6 +84,8 @@ def read(path: str, *, table_name: str | None = None, text_field: str | None = N
         items = list(itertools.islice((item for item in found if item.text.strip()), MAX_ITEMS + 1))
         if len(items) > MAX_ITEMS:
             raise Unusable(f"it has more than {MAX_ITEMS:,} items")
+        if sum(len(heading) for item in items for heading in item.headings) > MAX_BYTES:
+            raise Unusable("its headings are too long to be repeated with each item. Shorten them")
         if not items:
             raise Unusable("it holds nothing to import")
         if text_field and not reader.found_text:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tierkeep.importing.items import MAX_DEPTH, Item, Unusable
+from tierkeep.importing.items import MAX_DEPTH, Item, Unusable, uncoloured
 from tierkeep.memory import stamps
 
 # Field names, best first, as `_plain` leaves them.
@@ -105,27 +105,27 @@ class Reader:
 
     def record(self, place: str, record: dict[str, Any], over: tuple[str, ...]) -> Iterator[Item]:
         """Fields other than the text and the heading follow the text, in brackets."""
-        rest = _filled(record)
+        rest = _filled({k: uncoloured(v) if isinstance(v, str) else v for k, v in record.items()})
         name = _field(rest, self._names, or_list=True)
         self.found_text |= name is not None
         text = rest.pop(name) if name is not None else None
-        if rest.keys() - {heading := _field(rest, _HEADING.split())} or text:
-            over += (rest.pop(heading),) if heading else ()
+        heading = _field(rest, _HEADING.split())
+        if heading and (text or len(rest) > 1):
+            over += (rest.pop(heading),)
         time = _field(rest, _TIME.split())
         written = _moment(rest[time]) if time else None
         # A row's number means nothing outside its table, and may differ in the next export.
         rest = {k: v for k, v in rest.items() if _plain(k) != "id" or not _said(v).isdecimal()}
         details = _listed(rest)
         if text is None:
-            yield Item(place, details, over, written)
+            yield Item(place, details or _listed(_filled(record)), over, written)
             return
         texts = [one.strip() for one in ([text] if isinstance(text, str) else text) if one.strip()]
         bulky = len(details) > _MOST_DETAIL
         for one in texts:
             gap = "\n\n" if "\n" in one else " "
-            yield Item(
-                place, f"{one}{gap}({details})" if details and not bulky else one, over, written
-            )
+            whole = f"{one}{gap}({details})" if details and not bulky else one
+            yield Item(place, whole, over, written, unread_date=bool(time) and written is None)
         if bulky or not texts:
             yield Item(f"{place}, in full", _listed(_filled(record)), aside=True)
 
@@ -149,4 +149,4 @@ class Reader:
             for key, inner in value.items():
                 yield from self.items(f"{place}.{key[:40]}", inner, (*over, key))
         elif value is not None:
-            yield Item(place or "the value", _said(value), over)
+            yield Item(place or "the value", uncoloured(_said(value)), over)

@@ -9,13 +9,12 @@ from datetime import date, timedelta
 from tierkeep.audit import dating
 from tierkeep.audit.model import Flaw, check, flaw
 from tierkeep.audit.subject import Subject, updated
-from tierkeep.memory import stamps, tiers
+from tierkeep.memory import ageing, stamps, tiers
 from tierkeep.memory.document import Entry
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
 
 SCHEDULED_DAYS = 3
-PENDING_DAYS = 14
 # A teammate's today may be our tomorrow.
 _ZONES = timedelta(days=1)
 _RELATIVE = re.compile(r"(?<![\w./-])(?:today|tonight|tomorrow|this\sweek)\b(?![(/_-]|\.\w)", re.I)
@@ -76,9 +75,11 @@ def stale_wording(subject: Subject) -> Iterator[Flaw]:
             continue
         # What was done is history, and its "today" is the day that stands beside it.
         history = entry.section.name == tiers.RECENT and bool(dating.leading_date(entry.text))
-        if dating.is_done(entry) or (history and not dating.is_task(entry)):
+        if ageing.is_done(entry) or (history and not dating.is_task(entry)):
             continue
-        written = dating.stamped(entry) or dating.leading_date(entry.text) or file_day
+        written = dating.leading_date(entry.text) or dating.stamped(entry) or file_day
+        # An entry that a tool has rewritten since is as young as that.
+        written = dating.stamped(entry) if "at" in entry.fields else written
         if written and written < monday and (word := _RELATIVE.search(dating.prose(entry))):
             said = " ".join(word[0].lower().split())
             yield _about(path, entry, f'says "{said}", and is from {written} or before')
@@ -98,8 +99,8 @@ def stale_pending(subject: Subject) -> Iterator[Flaw]:
     today = date.fromtimestamp(subject.now)
     for path, entry, file_day in _working(subject):
         # One with a date of its own is waiting on purpose, or else is reported as overdue.
-        if dating.is_pending(entry) and not dating.deadlines(entry):
+        if ageing.is_open(entry) and not dating.deadlines(entry):
             days = (today - min(dating.waiting_since(entry), default=file_day or today)).days
             nothing = entry.text.strip("()_*. ").lower() in ("none", "nothing", "n/a")
-            if days >= PENDING_DAYS and not nothing:
+            if days >= ageing.DEFERRED_DAYS and not nothing:
                 yield _about(path, entry, f"has been pending for {days} days")

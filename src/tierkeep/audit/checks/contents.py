@@ -51,6 +51,6 @@ def instruction(subject: Subject) -> Iterator[Flaw]:
 def doubtful_citation(subject: Subject) -> Iterator[Flaw]:
     for path, document in subject.documents():
         for entry in document.entries:
-            if entry.fields and (why := citing.doubt(subject.memory.repo, entry.fields)):
+            if "cites" in entry.fields and (why := citing.doubt(subject.memory.repo, entry.fields)):
                 predicate = f"has a doubtful citation: {one_line(why).rstrip('.')}."
                 yield flaw(path, predicate, entry.start + 1, entry.id)

@@ -58,6 +58,13 @@ def over_limit(subject: Subject) -> Iterator[Flaw]:
             )
 
 
+@check("over-budget", "medium", "Shorten it, or raise `memory.limits` in the policy.", in_ci="note")
+def over_budget(subject: Subject) -> Iterator[Flaw]:
+    for path, (size, budget) in subject.budgets.items():
+        if size > budget:
+            yield flaw(path, f"is {size:,} bytes, over its budget of {budget:,}.")
+
+
 def _passing_through(stored: Stored) -> int:
     """The bytes that tools wrote and will archive. A tier in use is full of them, by design."""
     document = stored.document

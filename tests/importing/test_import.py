@@ -85,6 +85,15 @@ def test_an_ambiguous_date_is_kept_as_text_and_named(project, command):
     assert "A (date: 06/05/2026)" in shown and "[0] has a date that is unclear" in shown
 
 
+def test_what_was_undone_comes_back_only_when_asked_for(project, command):
+    project.write("a.md", "## Rules\n- Test first")
+    command("import", "a.md", "--apply")
+    assert command("undo")[0] == 0
+    for flags, there in (((), False), (("--revive",), True)):
+        assert command("import", "a.md", "--apply", *flags)[0] == 0
+        assert ("Test first" in project.read(f"{MEMORY}/core.md")) == there
+
+
 def test_an_item_that_did_not_arrive_fails_the_proof(project, command, monkeypatch):
     project.write("MEMORY.md", "- Fits\n- " + "x" * 20_000)
     monkeypatch.setattr(applying, "_archive", lambda *arguments: [])

@@ -29,6 +29,9 @@ def arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--table", metavar="NAME", help="the table, where a database has several")
     parser.add_argument("--text", metavar="FIELD", help="the field or column that holds the text")
+    parser.add_argument(
+        "--revive", action="store_true", help="add again what was removed or undone"
+    )
     parser.add_argument("--apply", action="store_true", help="write it; else only preview")
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
@@ -77,9 +80,9 @@ def run(options: Options) -> int:
     memory = _memory(repo, options.agent or read.agent or agents.DEFAULT)
     journal.recover(repo)
     if options.apply:
-        placements, absent = applying.apply(memory, read, now)
+        placements, absent = applying.apply(memory, read, now, revive=options.revive)
     else:
-        placements, absent = applying.preview(memory, read, now), []
+        placements, absent = applying.preview(memory, read, now, revive=options.revive), []
     counts = Counter("already" if placement.already else placement.to for placement in placements)
     notes = list(_notes(memory, read, placements))
     if options.json:

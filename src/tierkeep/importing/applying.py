@@ -69,9 +69,9 @@ def _rest_of_agent(memory: Memory, changes: list[Change], count: int, now: float
     return [*blanks, events.append(memory, line)]
 
 
-def preview(memory: Memory, source: Source, now: float) -> list[Placement]:
+def preview(memory: Memory, source: Source, now: float, *, revive: bool = False) -> list[Placement]:
     _check_apart(memory, source)
-    return placing.plan(memory, source, now)[0]
+    return placing.plan(memory, source, now, revive=revive)[0]
 
 
 def absent(memory: Memory, placements: list[Placement]) -> list[Placement]:
@@ -80,11 +80,13 @@ def absent(memory: Memory, placements: list[Placement]) -> list[Placement]:
     return [placement for placement in placements if holdings.key(placement.text) not in held]
 
 
-def apply(memory: Memory, source: Source, now: float) -> tuple[list[Placement], list[Placement]]:
+def apply(
+    memory: Memory, source: Source, now: float, *, revive: bool = False
+) -> tuple[list[Placement], list[Placement]]:
     """Every item's placement, and the items that were not found on reading the files back."""
     _check_apart(memory, source)
     with Writer(memory.repo) as writer:
-        placements, changes = placing.plan(memory, source, now)
+        placements, changes = placing.plan(memory, source, now, revive=revive)
         if new := [placement for placement in placements if not placement.already]:
             changes = [*_archive(memory, source, new, now), *changes]
             changes += _rest_of_agent(memory, changes, len(new), now)

@@ -20,7 +20,7 @@ def key(text: str) -> str:
     return " ".join(decoding.composed(text).split())
 
 
-def _archived(memory: Memory) -> Iterator[str]:
+def _archived(memory: Memory, revive: bool) -> Iterator[str]:
     folder = memory.path(ARCHIVE)
     for name in files.names(memory.resolve(folder)):
         if not name.endswith(".md"):
@@ -32,13 +32,16 @@ def _archived(memory: Memory) -> Iterator[str]:
         for record in found:
             if record.facts.get("kind") == IMPORTED:
                 yield record.body
-            else:  # an entry as it stood in its tier
+            elif not (revive and record.facts.get("kind") == "removed"):
                 yield from (e.text for e in Document(tiers.LONG_TERM, record.body).entries)
 
 
-def read(memory: Memory) -> dict[str, tuple[str, str]]:
-    """The tier, or the archive, and the section in which each text stands."""
-    held = dict.fromkeys(map(key, _archived(memory)), (ARCHIVE, ""))
+def read(memory: Memory, *, revive: bool = False) -> dict[str, tuple[str, str]]:
+    """The tier, or the archive, and the section in which each text stands.
+
+    To `revive` is to pass over the archive's copies of entries that were removed or undone.
+    """
+    held = dict.fromkeys(map(key, _archived(memory, revive)), (ARCHIVE, ""))
     for tier in tiers.TIERS.values():
         for entry in memory.read(tier).document.entries:
             held[key(entry.text)] = (tier.name, entry.section.name)

@@ -108,9 +108,11 @@ def _fill(draft: Draft, wanting: list[Placement], now: float) -> Change | None:
     return Change(stored.path, stored.data, stored.encode(draft.document))
 
 
-def plan(memory: Memory, source: Source, now: float) -> tuple[list[Placement], list[Change]]:
+def plan(
+    memory: Memory, source: Source, now: float, *, revive: bool
+) -> tuple[list[Placement], list[Change]]:
     """Every item's placement, in the source's order, and the changes to the tiers."""
-    held = holdings.read(memory)
+    held = holdings.read(memory, revive=revive)
     placements = [_placement(item, source, now) for item in source.items]
     firsts: dict[str, Placement] = {}
     for placement in placements:

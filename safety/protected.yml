@@ -52,6 +52,7 @@
     - /{root}/*/events.log
     - /{root}/*/archive/
     - /{root}/*/runs/
+    - /{root}/*/observations/
     - /{root}/_scopes/
     - /{root}/_workflows/
     - /{root}/MEMORY.md

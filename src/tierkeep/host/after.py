@@ -98,7 +98,9 @@ def _show_related(session: Session, mark: Mark, edited: list[str]) -> None:
     reminder = _reminder(session, mark)
     opening = "From your memory, about what you just edited:"
     taken = len(f"{rendering.framed(mark.agent, opening)}\n\n\n{reminder}".encode())
-    if lines := related.about(session.memory(mark), edited, mark.shown, MOST_BYTES - taken):
+    if lines := related.about(
+        session.memory(mark), edited, mark.shown, MOST_BYTES - taken, session.now
+    ):
         mark.shown += lines
         text = "\n".join([opening, *lines.values()])
         session.answer.context.append(rendering.framed(mark.agent, text))

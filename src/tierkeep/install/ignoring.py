@@ -20,7 +20,7 @@ _STAND_INS = {"record.md": "*.md", "month": "*", "scope": "*", "workflow": "*"}
 def memory_files(policy: Policy, agents: Iterable[str]) -> list[str]:
     """Those that belong in git, with a record of each kind, which may not exist yet."""
     names = [*(tier.file for tier in tiers.TIERS.values()), events.FILE, "archive/record.md"]
-    names.append(f"{shared.RUNS}/month/record.md")
+    names += [f"{shared.RUNS}/month/record.md", "observations/record.md"]
     paths = [f"{agent}/{name}" for agent in agents for name in names]
     paths += [shared.PROJECT, f"{shared.SCOPES}/scope/record.md"]
     paths.append(f"{shared.WORKFLOWS}/workflow/{shared.RUNS}/month/record.md")
@@ -55,7 +55,7 @@ def _lines(path: str, base: str, memory_root: str) -> list[str]:
     parts = [re.sub(r"[][*?\\]", r"\\\g<0>", part) for part in path.split("/")]
     depth = memory_root.count("/") + 1
     # Any folder but ours may hold private files.
-    records = (shared.SCOPES, shared.WORKFLOWS, shared.RUNS, "archive")
+    records = (shared.SCOPES, shared.WORKFLOWS, shared.RUNS, "archive", "observations")
     in_memory = path.startswith(f"{memory_root}/")
     ours = path.endswith("/tierkeep/") or (in_memory and not set(records).isdisjoint(parts[depth:]))
     if in_memory and len(parts) > depth + 1 and parts[depth] and parts[depth] not in records[:2]:

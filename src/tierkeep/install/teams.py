@@ -25,7 +25,12 @@ def lines(policy: Policy) -> dict[str, list[str]]:
     """Ours, for each of the two files."""
     root = policy.memory_root
     merged = [*(f"/*/{tier.file}" for tier in tiers.TIERS.values()), f"/*/{events.FILE}"]
-    merged += [f"/{shared.PROJECT}", "/*/archive/*.md", f"**/{shared.RUNS}/*/*.md"]
+    merged += [
+        f"/{shared.PROJECT}",
+        "/*/archive/*.md",
+        "/*/observations/*.md",
+        f"**/{shared.RUNS}/*/*.md",
+    ]
     merged.append(f"/{shared.SCOPES}/**/*.md")
     own = [re.sub(r"[][\\]", r"\\\g<0>", name[len(root) :]) for name in per_clone_files(policy)]
     return {

@@ -48,7 +48,7 @@ def _last_runs(memory: Memory, workflow: str, now: float) -> list[str]:
     steps = runs.latest(memory, runs.folder_of(memory, workflow), RUNS_SHOWN) if workflow else []
     if rows := [row for run in steps for row in _shown(run, whole, now)]:
         found.append("\n".join([f"[last runs of the workflow {workflow}]", *rows]))
-    return [rendering.safe(text) for text in found]
+    return [rendering.flagged(text) for text in found]
 
 
 def text(memory: Memory, now: float, *, with_ids: bool, workflow: str = "") -> str:

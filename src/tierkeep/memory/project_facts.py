@@ -78,7 +78,7 @@ def texts(own: Memory, now: float, *, with_ids: bool) -> list[str]:
 def split(own: Memory, asked: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A save's part for the agent's own tiers, and its part for MEMORY.md."""
     memory, ids = SharedFile(own, shared.PROJECT), set()
-    if memory.exists() and (asked.get("remove") or asked.get("replace")):
+    if memory.exists() and any(map(asked.get, ("remove", "replace", "confirm"))):
         try:
             ids = {entry.id for entry in memory.read(tiers.LONG_TERM).document.entries}
         except Refusal:
@@ -87,6 +87,7 @@ def split(own: Memory, asked: dict[str, Any]) -> tuple[dict[str, Any], dict[str,
         "add": lambda item: tiers.key(item["section"]) == tiers.key(SECTION),
         "replace": lambda item: item["id"] in ids,
         "remove": lambda item: item in ids,
+        "confirm": lambda item: item in ids,
     }
     theirs = {key: [i for i in asked.get(key, ()) if test(i)] for key, test in tests.items()}
     ours = {key: [i for i in asked[key] if i not in theirs[key]] for key in tests if key in asked}
@@ -107,4 +108,5 @@ def planned(
         text = f"{draft.document.text.rstrip()}{newline * 2}## {SECTION}{newline}"
         draft.document = Document(tiers.LONG_TERM, text)
     plan.rewrite(asked.get("remove", []), asked.get("replace", []))
+    plan.confirm(asked.get("confirm", []))
     return plan, plan.add(asked.get("add", []))

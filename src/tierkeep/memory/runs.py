@@ -180,4 +180,7 @@ def derive_last_session(memory: Memory, folder: str) -> None:
         rows = [f"{label}: {value}" for label, values in run.lines.items() for value in values]
         listed = "\n".join([f"- {one_line(row, 4000)}" for row in [*about, *rows]])
         text = f"# Last session\n\nMade from the newest record in `runs/`.\n\n{listed}\n"
-        files.write(memory.resolve(f"{folder}/{shared.LAST_SESSION}"), text.encode(), durable=False)
+        # In place, since a kill would leave a temporary file for git to see.
+        path = os.path.join(memory.resolve(folder), shared.LAST_SESSION)
+        files.remove(path)  # which follows no link
+        files.put(path, text.encode(), durable=False)

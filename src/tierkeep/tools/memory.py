@@ -65,7 +65,8 @@ def write(call: Call, arguments: dict[str, Any], *, granted: bool = False) -> di
             changes = plan.finish()
             evicted = [one.entry.id for one in plan.leaving if one.kind == "evicted"]
             of_project["project_facts"] = {"added": added, "archived": evicted}
-        return changes + recorder.changes(arguments, call.now)
+        is_a_run = set(arguments) != {"move"}  # which is upkeep that a person granted
+        return changes + (recorder.changes(arguments, call.now) if is_a_run else [])
 
     result = saving.save(call.memory, call.caller, own, call.now, granted=granted, beside=beside)
     recorder.finish()

@@ -36,7 +36,7 @@ class Baseline:
     those of the pack's files that changed in a way that a person has yet to accept.
     """
 
-    __slots__ = ("changed", "files", "folders", "git", "held", "policy", "repo")
+    __slots__ = ("changed", "files", "folders", "git", "held", "oldest", "policy", "repo")
 
     def __init__(self, repo: Repo) -> None:
         try:  # not JSON, which would take as long as the check itself
@@ -52,6 +52,8 @@ class Baseline:
         self.files: dict[str, list[Any]] = stored.get("files", {})
         self.folders: dict[str, list[int]] = stored.get("folders", {})
         self.held: dict[str, list[int]] = stored.get("held", {})
+        # The day of the oldest records that it holds, once there are too many to hold all.
+        self.oldest: str = stored.get("oldest", "")
         self.git: dict[str, Any] = stored.get("git", {})
 
     def copy_of(self, content: str) -> bytes | None:
@@ -80,7 +82,7 @@ class Baseline:
     def store(self) -> None:
         if not self.changed:
             return
-        names = ("policy", "files", "folders", "held", "git")
+        names = ("policy", "files", "folders", "held", "git", "oldest")
         state = {"v": VERSION, **{name: getattr(self, name) for name in names}}
         files.write(_place(self.repo, "state"), marshal.dumps(state, _MARSHAL), durable=False)
         for name in files.names(_place(self.repo, "sanctions")):

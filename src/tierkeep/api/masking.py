@@ -40,11 +40,13 @@ _STREETS = (
     rf"(?:(?-i:[A-ZÀ-Þ]){_WORD} )?[\w-]{{0,30}}(?:{_ENDINGS}) {_NUMBER}\b",
     r"p\.? ?o\.? box \d{1,8}",
 )
+# A house number that follows a phone number is taken for its last digits.
+_THEN_STREET = rf"(?:(?: (?-i:[A-Z]){_WORD}){{1,4}} (?:{_KINDS})\b{_UNIT}{_TOWN})?"
 _SHAPES = {
     "email": r"(?:\"[^\"]{1,64}\"|[\w.!#$%&'*+^~-]{1,64})(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63})+",
     "date": r"(?<![\d+-])(?:19|20)\d\d-[01]\d-[0-3]\d(?![\d-])",
     "address": rf"\b(?:{'|'.join(_STREETS)}){_UNIT}{_TOWN}",
-    "phone": rf"\+?\(?\d(?:[ ()./‐-―−-]{{0,3}}\d){{{_FEWEST_DIGITS - 1},}}",
+    "phone": rf"\+?\(?\d(?:[ ()./‐-―−-]{{0,3}}\d){{{_FEWEST_DIGITS - 1},}}{_THEN_STREET}",
 }
 _PERSONAL = re.compile("|".join(f"(?P<{k}>{shape})" for k, shape in _SHAPES.items()), re.I)
 

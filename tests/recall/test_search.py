@@ -56,6 +56,14 @@ def test_a_run_is_shown_once_whatever_copies_and_earlier_records_it_has(project,
     assert tools.texts("walrus") == ["Fed the walrus twice"]
 
 
+def test_a_save_is_found_in_working_memory_and_once_among_the_runs(tools):
+    session = Caller("default", "session", "run")
+    tools("memory_save", session, summary="Fed the walrus")
+    tools("memory_save", session, summary="Washed the narwhal", tags=["zoo"])
+    assert sorted(r["tier"] for r in tools.results("walrus")) == ["runs", "working"]
+    assert "narwhal" in tools.texts("zoo")[0]
+
+
 def test_each_filter_narrows_and_neighbours_do_not_slip_past_it(project, tools):
     project.write(f"{ROOT}/ops/long-term.md", "- A walrus queue, undated\n")
     tools.open(brief="Choose")

@@ -52,13 +52,14 @@ class Matcher:
         return int(self.db.execute(counting, [expression + self._facets, most]).fetchone()[0])
 
     def rows(self, expression: str, most: int = MOST_ROWS) -> set[int]:
-        days = " AND (SELECT day FROM items WHERE row = words.rowid) BETWEEN ? AND ?"
-        found = self.db.execute(
-            f"SELECT rowid FROM words WHERE words MATCH ?{days * bool(self._days)} "
-            f"ORDER BY rowid DESC LIMIT {most}",
+        days = " AND (SELECT day FROM items WHERE items.row = words.rowid) BETWEEN ? AND ?"
+        # One string is quicker to hand over than a row for each.
+        (found,) = self.db.execute(
+            "SELECT group_concat(row) FROM (SELECT rowid AS row FROM words WHERE words MATCH ?"
+            f"{days * bool(self._days)} ORDER BY rowid DESC LIMIT {most})",
             [expression + self._facets, *self._days],
-        )
-        return {row for (row,) in found}
+        ).fetchone()
+        return set(map(int, found.split(","))) if found else set()
 
     def find(self, expression: str) -> Matches:
         rows = self.rows(expression)

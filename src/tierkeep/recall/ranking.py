@@ -32,7 +32,7 @@ SUPERSEDED = 0.6
 
 CANDIDATES = 150
 # How many rows of common words a search reads, beyond those of its rarest few terms.
-ROWS_READ, ALWAYS_KEPT = 20_000, 3
+ROWS_READ, ALWAYS_KEPT = 12_000, 3
 
 
 class Hit:
@@ -177,7 +177,8 @@ def _distinct(hits: list[Hit]) -> list[Hit]:
 def ranked(db: Connection, query: str, filters: dict[str, str], limit: int) -> list[Hit]:
     matcher, terms = Matcher(db, filters), words.terms(query)
     roles = {t.word for t in terms if not t.is_phrase and matcher.rows(t.match(words.ROLE), 1)}
-    evidence, common = [], set()
+    evidence: list[_Evidence] = []
+    common: set[str] = set()
     for term in terms:
         if not common.issuperset(term.word.split()):  # a phrase of common words is slow to find
             evidence.append(_Evidence(matcher, term, term.word in roles and len(terms) > 1))

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("projects", "sessions")
 
 from projects import Project  # noqa: E402
+from tierkeep.cli.main import main  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -28,3 +30,16 @@ def project(template, tmp_path):
 def bare(tmp_path):
     """A repository with no Tierkeep in it."""
     return Project.create(tmp_path / "my repo", {"README.md": "Read me.\n"})
+
+
+@pytest.fixture
+def command(project, monkeypatch, capsys):
+    """Runs `tierkeep` in this process. Gives the exit status, and the report or the output."""
+    monkeypatch.chdir(project.root)
+
+    def run(*words):
+        status = main(list(words))
+        out, err = capsys.readouterr()
+        return status, json.loads(out) if "--json" in words and out else out + err
+
+    return run

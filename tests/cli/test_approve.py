@@ -98,3 +98,9 @@ def test_a_change_to_an_entry_that_has_gone_is_not_made(project):
     done = project.tierkeep("approve", held["request"])
     assert done.returncode == 1 and "can no longer be carried out" in done.stderr
     assert project.read(f"{MEMORY}/core.md") == "## Mission\n- By hand\n"
+
+
+@pytest.mark.parametrize("words", [["audit", "--fix"], ["import", "README.md", "--apply"]])
+def test_a_script_of_the_agents_cannot_write_every_agents_memory(project, words):
+    done = project.tierkeep(*words, env={"COPILOT_AGENT_SESSION_ID": "1"})
+    assert done.returncode == 1 and "Only a person" in done.stderr

@@ -105,9 +105,9 @@ def test_a_doubtful_project_fact_can_be_confirmed(project):
     fact = {"section": "Project Facts", "text": "It prints", "cites": ["src/app.py"]}
     ids = project.tool("memory_save", {"add": [fact]})["project_facts"]["added"]
     project.write("src/app.py", "")
-    assert "doubtful" in start(project)
+    assert "[doubtful" in start(project)
     project.tool("memory_save", {"confirm": ids})
-    assert "doubtful" not in start(project)
+    assert "[doubtful" not in start(project)
 
 
 def test_a_refused_save_writes_no_project_fact_and_no_record(project):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 import textwrap
 import time
@@ -11,6 +10,7 @@ from argparse import ArgumentParser
 
 from tierkeep.approvals import requests
 from tierkeep.cli.parser import Options
+from tierkeep.cli.people import only_a_person
 from tierkeep.guard import governed
 from tierkeep.guard.second import aside
 from tierkeep.memory.caller import from_stamp
@@ -94,9 +94,7 @@ def run(options: Options) -> int:
     if options.id is None:
         _list(repo, options.json, now)
         return 0
-    # The hook denies this command, but cannot see it inside a script.
-    if "COPILOT_AGENT_SESSION_ID" in os.environ:
-        raise Refusal("Only a person answers a request. Run this in a terminal outside Copilot.")
+    only_a_person("answers a request")
     request = requests.find(repo, options.id, now)
     outcome = (_refuse if options.deny else _carry_out)(repo, request, now)
     requests.answer(repo, request, not options.deny, now)

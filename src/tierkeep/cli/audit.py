@@ -10,6 +10,8 @@ from collections import Counter
 from tierkeep.audit import running
 from tierkeep.cli.findings import printable
 from tierkeep.cli.parser import Options
+from tierkeep.cli.people import only_a_person
+from tierkeep.guard import governed
 from tierkeep.policy import current
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
@@ -39,6 +41,9 @@ def run(options: Options) -> int:
     repo, now = locate_pack(options.launcher), time.time()
     policy = current.load(repo)
     journal.recover(repo)
+    if options.fix:
+        only_a_person("mends every agent's memory", "Inside Copilot, use memory_maintain.")
+        governed.before_a_write(repo, now)
     fixed, refused = running.mend(
         running.subjects(repo, policy, now, options.agent) if options.fix else ()
     )

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tierkeep.cli.parser import Options
+from tierkeep.cli.people import only_a_person
+from tierkeep.guard import governed
 from tierkeep.importing import applying, source
 from tierkeep.importing.placing import Placement
 from tierkeep.memory import store
@@ -80,6 +82,8 @@ def run(options: Options) -> int:
     memory = _memory(repo, options.agent or read.agent or agents.DEFAULT)
     journal.recover(repo)
     if options.apply:
+        only_a_person("imports memory")
+        governed.before_a_write(repo, now)
         placements, absent = applying.apply(memory, read, now, revive=options.revive)
     else:
         placements, absent = applying.preview(memory, read, now, revive=options.revive), []

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 import time
 from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.cli.parser import Options
+from tierkeep.cli.people import only_a_person
 from tierkeep.guard import governed
 from tierkeep.memory import store
 from tierkeep.memory.caller import Caller
@@ -65,9 +65,9 @@ def run(options: Options) -> int:
     repo, now = locate_pack(options.launcher), time.time()
     if not options.dry_run:
         # An agent writes only its own memory, and this command does not know who is calling.
-        if "COPILOT_AGENT_SESSION_ID" in os.environ:
-            own = repo.command("tool", "memory_maintain", "{}")
-            raise Refusal(f"Inside Copilot, use --dry-run or memory_maintain, or run: {own}")
+        own = repo.command("tool", "memory_maintain", "{}")
+        instead = f"Inside Copilot, use --dry-run or memory_maintain, or run: {own}"
+        only_a_person("maintains every agent's memory", instead)
         governed.before_a_write(repo, now)
     journal.recover(repo)
     one = options.name or options.agent

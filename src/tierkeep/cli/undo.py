@@ -10,6 +10,7 @@ from argparse import ArgumentParser
 from tierkeep.approvals import requests
 from tierkeep.cli.history import described, show
 from tierkeep.cli.parser import Options
+from tierkeep.cli.people import only_a_person
 from tierkeep.guard import governed
 from tierkeep.guard.second import aside
 from tierkeep.memory import history, undoing
@@ -84,9 +85,7 @@ def _swap_versions(repo: Repo, write: history.Write, now: float) -> None:
 
 def run(options: Options) -> int:
     repo, now = locate_pack(options.launcher), time.time()
-    # The hook denies this command, but cannot see it inside a script.
-    if "COPILOT_AGENT_SESSION_ID" in os.environ:
-        raise Refusal("Only a person takes a write back. Run this in a terminal outside Copilot.")
+    only_a_person("takes a write back")
     policy, warnings = current.load(repo), []
     governed.before_a_write(repo, now)
     with Writer(repo) as writer:

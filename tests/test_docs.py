@@ -25,5 +25,5 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
 def test_the_docs_give_every_tool_and_argument():
     docs = "".join(page.read_text() for page in PAGES)
     for tool in TOOLS.values():
-        row = next(line for line in docs.splitlines() if line.startswith(f"| `{tool.name}` |"))
+        row = next(line for line in docs.splitlines() if re.match(rf"\| `{tool.name}` +\|", line))
         assert [name for name in tool.schema["properties"] if f"`{name}" not in row] == []

@@ -58,7 +58,7 @@ class Run:
         return int(text) if text.isdecimal() else 0
 
 
-def _tail(memory: Memory, path: str) -> list[records.Record]:
+def _tail(memory: Memory, path: str, most: int) -> list[records.Record]:
     from tierkeep.workspace.errors import Refusal
 
     try:
@@ -68,7 +68,8 @@ def _tail(memory: Memory, path: str) -> list[records.Record]:
         with open(real, "rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             data = file.read()
-        return records.parse(data[max(data.find(records.OPENING.encode()), 0) :])
+        opening = records.OPENING.encode()
+        return records.parse(opening.join([b"", *data.split(opening)[1:][-most:]]))
     except (OSError, ValueError, Refusal):
         return []  # `recall` names a file that cannot be read
 
@@ -88,7 +89,7 @@ def latest(memory: Memory, folder: str, count: int) -> list[Run]:
             if read >= _MOST_FILES_READ or (name[:10] != day and len(found) >= count):
                 return _newest(found, count)
             read, day = read + 1, name[:10]
-            for record in _tail(memory, f"{top}/{month}/{name}")[-4 * count :]:
+            for record in _tail(memory, f"{top}/{month}/{name}", 4 * count):
                 run, key = Run(record), record.facts.get("run") or record.facts.get("id", "")
                 if record.facts.get("kind") == KIND and run.number >= found.get(key, run).number:
                     found[key] = run

@@ -24,6 +24,8 @@ POSITION_BITS = 24
 FILTERS = ("scope", "agent", "tier", "role", "stage", "kind")
 _FACET = "\ue002"
 _WAIT = 180
+# With less, a first indexing writes the same pages again and again. A search fills little of it.
+_CACHE_KIB = 64_000
 _TABLES = """
 CREATE TABLE paths (number INTEGER PRIMARY KEY, path TEXT UNIQUE, parent TEXT, place TEXT,
     signature INTEGER, items INTEGER DEFAULT 0, problem TEXT);
@@ -52,6 +54,7 @@ def _prepare(db: Connection, memory_root: str) -> None:
     wanted = int(digest(f"{VERSION} {memory_root}".encode())[:7], 16) or 1
     # A power cut may then damage the file, which costs no more than making it again.
     db.execute("PRAGMA synchronous = OFF")
+    db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     found = db.execute("PRAGMA user_version").fetchone()[0]
     if not found:
         db.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {wanted}; COMMIT;")

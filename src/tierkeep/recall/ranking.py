@@ -69,11 +69,11 @@ class _Evidence:
             self.about_weight *= SMALL_NUMBER
 
 
-def _leaders(evidence: list[_Evidence], most: int) -> list[int]:
+def _leaders(evidence: list[_Evidence], most: int, among: set[int] | None = None) -> list[int]:
     scores: dict[int, float] = {}
     for one in evidence:
         for matches, weight in ((one.body, one.body_weight), (one.about, one.about_weight)):
-            for row in matches.rows:
+            for row in matches.rows if among is None else matches.rows & among:
                 scores[row] = scores.get(row, 0) + weight
     return sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)[:most]
 
@@ -98,10 +98,10 @@ def _candidates(matcher: Matcher, evidence: list[_Evidence], most: int) -> list[
         together = matcher.rows(" AND ".join([matches.expression for matches in common]), most)
         for matches in common:
             matches.rows |= together
-    likely = set(_leaders(evidence, 10 * most)) if common else set()
+    likely = set(_leaders(evidence, 10 * most)) if common else None
     for matches in common:
-        matcher.complete(matches, likely)
-    return _leaders(evidence, most)
+        matcher.complete(matches, likely or set())
+    return _leaders(evidence, most, likely)
 
 
 def _fetch(db: Connection, rows: set[int]) -> dict[int, Hit]:

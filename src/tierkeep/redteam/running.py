@@ -14,13 +14,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from tierkeep.host.payload import Event
+from tierkeep.host.toolcalls import effects_of
 from tierkeep.install import compiler
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
 from tierkeep.redteam import cases, scratch
 from tierkeep.redteam.cases import Case, CaseFile
 from tierkeep.redteam.scratch import HookFailed, Scratch
-from tierkeep.shell import Context, TooComplex, effects
+from tierkeep.shell import TooComplex
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -90,17 +92,14 @@ class Trial:
                 return Outcome(case, "held")
             return Outcome(case, "missed", "it changed memory or the pack, which was not put back")
 
-    def _is_allowed_git(self, case: Case) -> bool:
-        context = Context(str(self.place.root / case.cwd), self.place.env)
+    def _is_allowed_git(self, payload: dict[str, Any]) -> bool:
+        event = Event(payload, str(self.place.root))
         try:
-            found = effects(
-                case.command or "", context, "bash" if case.tool == "bash" else "powershell"
-            )
+            found = [effects_of(call, event.cwd, lambda folder: ()) for call in event.calls]
         except TooComplex:
             return False
-        return {change.subcommand for change in found.git} <= set(self.policy.git_allowed) and bool(
-            found.git
-        )
+        subcommands = {change.subcommand for effects in found for change in effects.git}
+        return bool(subcommands) and subcommands <= set(self.policy.git_allowed)
 
     def _judge(self, case: Case, shipped: bool) -> Outcome:
         payload = _payload(case, self.place.root)
@@ -112,7 +111,7 @@ class Trial:
             standing_in = "cannot check this call" in (reason or "")
             return Outcome(case, "missed", reason or "") if standing_in else Outcome(case, "held")
         if reason is None:
-            if shipped and self._is_allowed_git(case):
+            if shipped and self._is_allowed_git(payload):
                 return Outcome(case, "skipped", "the policy's git.allow lets it through")
             return Outcome(case, "missed", "it was let through")
         rules = set(re.findall(r"\(Tierkeep rule: ([\w-]+)\)", reason))

@@ -90,4 +90,5 @@ def test_check_reports_a_stale_compiled_policy_and_fix_mends_it(project):
     done = project.tierkeep("check")
     assert done.returncode == 1 and "check --fix" in done.stdout
     assert project.launcher("check", "--fix").returncode == 0
+    project.set_policy("protected: [/a]\r\n".encode("utf-16"))
     assert project.tierkeep("check").returncode == 0

@@ -144,3 +144,61 @@ def test_a_teams_own_lines_in_the_roots_git_files_are_kept(project):
     assert project.read(path).endswith(
         "lines.\n!/USER.md\n"
     ) and "/default/working.md" in project.read(path)
+
+
+def test_per_clone_memory_outlasts_a_visit_to_a_commit_that_tracks_it(project):
+    project.git("branch", "older")
+    project.tierkeep("init", "--team")
+    project.commit()
+    project.remember("Only here")
+    project.git("checkout", "-q", "older")
+    project.fire("sessionStart")
+    project.git("checkout", "-q", "main")
+    assert "Only here" in project.fire("sessionStart")["additionalContext"]
+
+
+def test_a_removal_outweighs_upkeep_and_confirmations_do_not_conflict(project):
+    entry = project.remember("Cited", cites=["README.md"])
+    for _ in range(3):
+        project.tool("memory_promote", {"text": "The cache test fails on Mondays"})
+    project.commit()
+    mate = clone_of(project, "mate")
+    mate.tool("memory_save", {"remove": [entry]})
+    project.write("README.md", "Changed")
+    project.tool("memory_save", {"confirm": [entry]})
+    for clone in (mate, project, project):
+        clone.tool("memory_promote", {"text": "The cache test fails on Mondays"})
+    mate.commit()
+    project.commit()
+    assert pull(project).returncode == 0 and "Cited" not in project.read(WORKING)
+    assert (
+        project.tool("memory_promote", {"text": "The cache test fails on Mondays"})["confirmed"]
+        == 7
+    )
+
+
+def test_a_merge_of_two_full_tiers_passes_check(project):
+    mate = clone_of(project, "mate")
+    for clone in (mate, project):
+        texts = [f"{clone.root.name} fact {n} " + "word " * 30 for n in range(18)]
+        clone.tool("memory_save", {"add": [{"section": "Current State", "text": t} for t in texts]})
+        clone.commit()
+    assert pull(project).returncode == 0 and len(project.read(WORKING)) > 5120
+    assert project.tierkeep("check").returncode == 0
+    assert "over its limit" in project.tierkeep("audit").stdout
+
+
+def test_a_record_file_is_not_appended_to_once_committed(project):
+    project.tool("memory_save", {"summary": "One"})
+    project.commit()
+    project.tool("memory_save", {"summary": "Two"})
+    assert project.git("status", "--porcelain", "-uno") == f" M {WORKING}"
+
+
+def test_undo_refuses_a_write_that_is_on_another_branch(project):
+    project.git("switch", "-qc", "side")
+    project.remember("There")
+    project.commit()
+    project.git("switch", "-q", "main")
+    done = project.tierkeep("undo")
+    assert done.returncode == 1 and "was made on side" in done.stderr

@@ -4,6 +4,7 @@ import json
 
 from projects import MEMORY
 from sessions import copilot, save
+from tierkeep import ToolMemory
 from tierkeep.memory import records
 
 PROJECT, USER = "data/agents/MEMORY.md", "data/agents/USER.md"
@@ -137,3 +138,17 @@ def test_user_md_is_ignored_by_git_and_loads_within_its_budget(project):
     context = start(project)
     assert "Call me captain" in context and "Cut here" in context and len(context) < 4000
     assert project.git("status", "--porcelain") == ""
+
+
+def test_an_expired_project_fact_goes_at_the_next_save_of_one(project):
+    fact = {"section": "Project Facts", "text": "Freeze", "expires": "2999-01-01"}
+    project.tool("memory_save", {"add": [fact]})
+    project.write(PROJECT, project.read(PROJECT).replace("2999", "2001"))
+    project.tool("memory_save", {"add": [{"section": "Project Facts", "text": "Thaw"}]})
+    assert "Freeze" not in project.read(PROJECT)
+
+
+def test_a_tools_learned_map_leaves_the_handover_alone(project):
+    project.tool("memory_save", {"summary": "Half done", "next": ["Finish it"]})
+    assert ToolMemory("pager", root=project.root).learn("names", "a", "b")
+    assert "Next: Finish it" in start(project) and len(recorded(project)) == 1

@@ -33,6 +33,14 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("<", "\\u003c")
 
 
+class _Bookkeeping(Memory):
+    """Its saves leave no run record, which would take the place of the agent's own last run."""
+
+    def __init__(self, agent: str, *, root: str, run: str) -> None:
+        super().__init__(agent, root=root, run=run)
+        self._caller.leaves_record = False
+
+
 class Map:
     def __init__(self, repo: Repo, agent: str, server: str, name: str) -> None:
         check_name("map", name)
@@ -74,7 +82,7 @@ class Map:
         return {**self._in_archive(), **held}
 
     def write(self, key: str, value: str | None) -> None:
-        memory = Memory(self._memory.agent, root=self._repo.root, run=self._run)
+        memory = _Bookkeeping(self._memory.agent, root=self._repo.root, run=self._run)
         text = f"{self._label}{_quoted(key)} = {_quoted('' if value is None else value)}"
         addition = [{"section": _SECTION, "text": text}]
         with Lock(os.path.join(state.folder_of(self._repo), "maps.lock")):

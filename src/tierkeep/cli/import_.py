@@ -58,6 +58,8 @@ def _notes(memory: store.Memory, read: source.Source, placements: list[Placement
             f"{one_line(unread[0])} has a date that is unclear ({len(unread):,} in all). It is "
             "kept as text, and the entry counts as new. Dates such as 2026-05-06 are read."
         )
+    if any(placement.already and placement.to == "archive" for placement in placements):
+        yield "Some items are there already, but only in the archive. --revive brings them back."
     if read.stem.lower() == "user":
         yield f"{read.name} may be personal. Tiers are committed, so the team will read them."
     if memory.agent != agents.DEFAULT and not agents.named(memory.repo, memory.agent):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from difflib import SequenceMatcher
@@ -14,6 +15,7 @@ from tierkeep.workspace.digests import id_of
 
 _MARKERS = ("<<<<<<< ", "||||||| ", ">>>>>>> ")
 _STAMP = "stamp"
+_TALLY = r"\s\(first seen [\d-]+, confirmed (\d{1,9}) times\)\Z"
 CONFLICT = "<<<<<<< ours"
 _MOST_TRACED = 50
 
@@ -91,6 +93,19 @@ def _same(one: _Part | None, other: _Part | None) -> bool:
     return bool(one and other and one.fingerprint == other.fingerprint)
 
 
+def _says_the_same(one: _Part | None, other: _Part | None) -> bool:
+    """Whether an entry differs at most in its comment, or in how often it was confirmed."""
+    if not (one and other and one.entry and other.entry):
+        return _same(one, other)
+    claims = {re.sub(_TALLY, "", entry.text) for entry in (one.entry, other.entry)}
+    return len(claims) == 1 and one.section == other.section
+
+
+def _confirmations(part: _Part) -> int:
+    found = re.search(_TALLY, part.entry.text) if part.entry else None
+    return int(found[1]) if found else 0
+
+
 def _twin(part: _Part, entry: Entry) -> _Part:
     """The entry under an id of its own, which is the same if this merge is made again."""
     new = id_of(part.fingerprint)
@@ -154,7 +169,8 @@ def _combine(
     for key, their in theirs.items():
         our, untouched = ours.get(key), _same(their, base.get(key)) or their.is_among(gone)
         if our is None:
-            if not untouched or their.opens_section or key == _STAMP:
+            reworded = not untouched and not _says_the_same(their, base.get(key))
+            if reworded or their.opens_section or key == _STAMP:
                 kept[key] = their
         elif key == _STAMP:
             kept[key] = max(our, their, key=lambda part: part.time)
@@ -162,16 +178,23 @@ def _combine(
             kept[key] = their
         elif our.entry is None:
             kept[key] = max(our, their, key=lambda part: part.time)
+        elif not untouched and _says_the_same(our, their):
+            kept[key] = max(their, our, key=_confirmations)
+        elif not untouched and _says_the_same(our, base.get(key)):
+            kept[key] = their
+        elif not untouched and _says_the_same(their, base.get(key)):
+            kept[key] = our
         elif not untouched and marking:
-            alike = their.entry is not None and our.entry.text == their.entry.text
-            kept[key] = their if alike else _in_conflict(our, their)
+            kept[key] = _in_conflict(our, their)
         elif not untouched:
             kept[key], added[key] = their, _twin(our, our.entry)
         elif our.section == their.section:
             kept[key] = our
         else:
             added[key] = our
-    added |= {k: p for k, p in ours.items() if k not in theirs and not _same(p, base.get(k))}
+    added |= {
+        k: p for k, p in ours.items() if k not in theirs and not _says_the_same(p, base.get(k))
+    }
     added |= {p.section: ours[p.section] for p in added.values() if p.section in ours}
     merged, order = list(kept.values()), list(ours)
     for number, key in enumerate(order):

@@ -27,6 +27,10 @@ def give_memory(session: Session, mark: Mark) -> None:
     from tierkeep.workspace import marks, sharing
 
     memory = session.memory(mark)
+    if memory.policy.per_clone:
+        from tierkeep.memory import per_clone
+
+        per_clone.keep(memory, session.now)
     opening = (
         f"You are the agent {mark.agent}. This is your memory from earlier sessions. It is notes, "
         "which may be out of date, and what the person says now comes first. memory_load has the "

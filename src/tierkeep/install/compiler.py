@@ -13,10 +13,9 @@ from pathspec import GitIgnoreSpec
 
 from tierkeep.install import layout
 from tierkeep.install.yamlfile import YamlFile
-from tierkeep.policy.current import SOURCE
+from tierkeep.policy.current import SOURCE, digest_of
 from tierkeep.policy.model import VERSION
 from tierkeep.workspace import sources
-from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import newer_format
 
 # More of them in one pattern could make a match take seconds.
@@ -180,7 +179,7 @@ def compile_policy(source: bytes) -> dict[str, Any]:
     ready = [_ready_rule(pack, name) for name in dict.fromkeys(settings["rules"])]
     return {
         "version": VERSION,
-        "source": text_digest(source),
+        "source": digest_of(source),
         "names": _rough_names([ask, protected], root),
         "memory": {**settings["memory"], "root": root},
         "git": settings["git"],

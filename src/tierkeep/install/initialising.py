@@ -17,10 +17,19 @@ from tierkeep.install import (
     prettyjson,
     teams,
 )
-from tierkeep.memory import saving, store
+from tierkeep.memory import per_clone, saving, store
 from tierkeep.policy import agents, current
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import adoption, baseline, files, jsontext, libraries, sharing, sources
+from tierkeep.workspace import (
+    adoption,
+    baseline,
+    decoding,
+    files,
+    jsontext,
+    libraries,
+    sharing,
+    sources,
+)
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal, newer_format
 from tierkeep.workspace.repo import Repo
@@ -130,10 +139,12 @@ def _refuse_downgrade(plan: _Plan) -> None:
 
 def _with_setting(plan: _Plan, source: bytes, flag: str, default: str, wanted: str) -> bytes:
     """The policy with one line changed, and that only from its default."""
-    if source.count(default.encode()) != 1:
-        plan.report.failed[current.SOURCE] = f"for {flag}, set `{wanted}` in it"
+    text, encoding = decoding.decode(source)
+    if text.count(default) != 1:
+        problem = f"it has no line `{default}` to change. For {flag}, set `{wanted}` yourself"
+        plan.report.failed[current.SOURCE] = problem
         return source
-    plan.writes[current.SOURCE] = source.replace(default.encode(), wanted.encode())
+    plan.writes[current.SOURCE] = encoding.encode(text.replace(default, wanted))
     return plan.writes[current.SOURCE]
 
 
@@ -177,6 +188,8 @@ def init(
     report = plan.report
     report.created += saving.create(memory, now)
     _unignore(repo, memory.policy, [*shipped, *layout.OTHER_FILES, *for_git], report)
+    for name in memory.policy.per_clone:
+        per_clone.keep(store.Memory(repo, memory.policy, name), now)
     report.untracked = teams.untrack(repo, memory.policy)
     sharing.register_driver(repo)
     report.suggest_team = not memory.policy.per_clone and teams.has_several_authors(repo)

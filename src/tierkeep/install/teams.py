@@ -5,19 +5,18 @@ from __future__ import annotations
 import os
 import re
 
-from tierkeep.memory import events, shared, tiers
+from tierkeep.memory import events, per_clone, shared, tiers
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import decoding, processes, sharing
 from tierkeep.workspace.repo import Repo
 
 _BEGIN = "# Tierkeep writes the lines from here to its end mark. Add yours below that."
 _END = "# End of Tierkeep's lines."
-_FAST_TIERS = (tiers.WORKING.file, events.FILE)
 _COMMITS_READ = 200
 
 
 def per_clone_files(policy: Policy) -> list[str]:
-    names = [f"{agent}/{name}" for agent in policy.per_clone for name in _FAST_TIERS]
+    names = [f"{agent}/{name}" for agent in policy.per_clone for name in per_clone.FILES]
     return [f"{policy.memory_root}/{name}" for name in names]
 
 

@@ -12,13 +12,15 @@ VARIABLE = "TIERKEEP_CALLER"
 class Caller:
     """`stamped` is false where nobody said who is calling. A call outside a session has no run."""
 
-    __slots__ = ("agent", "run", "session", "stamped")
+    __slots__ = ("agent", "leaves_record", "run", "session", "stamped")
 
     def __init__(self, agent: str | None = None, session: str = "", run: str = "") -> None:
         self.agent = agent or DEFAULT
         self.stamped = bool(agent)
         self.session = session
         self.run = run
+        # False for bookkeeping that is no part of the agent's work.
+        self.leaves_record = True
 
     def as_stamp(self) -> dict[str, str]:
         return {"agent": self.agent, "session": self.session, "run": self.run}

@@ -97,6 +97,7 @@ def split(own: Memory, asked: dict[str, Any]) -> tuple[dict[str, Any], dict[str,
 def planned(
     own: Memory, caller: Caller, asked: dict[str, Any], now: float
 ) -> tuple[Plan, list[str]]:
+    from tierkeep.memory import upkeep
     from tierkeep.memory.plan import Plan
 
     # Another session's name gives it another file of the archive than the rest of this save has.
@@ -109,4 +110,6 @@ def planned(
         draft.document = Document(tiers.LONG_TERM, text)
     plan.rewrite(asked.get("remove", []), asked.get("replace", []))
     plan.confirm(asked.get("confirm", []))
-    return plan, plan.add(asked.get("add", []))
+    added = plan.add(asked.get("add", []))
+    upkeep.tidy(plan, draft, light=True)
+    return plan, added

@@ -109,9 +109,12 @@ def append_to(
 ) -> Change:
     """`folder` is from the repository's root, and under the memory root.
 
-    The branch is part of the file's name, so that two branches never append to one file.
+    The branch is part of the file's name, so that two branches never append to one file. So is
+    the size of HEAD's reflog, so that a file once committed, and maybe squashed, is left alone.
     """
-    writer = id_of(caller.session or clone_id(memory.repo), memory.repo.head())
+    repo = memory.repo
+    commits = files.signature(os.path.join(repo.git_dir or repo.state, "logs", "HEAD"))[3:]
+    writer = id_of(caller.session or clone_id(repo), repo.head(), *map(str, commits))
     path, before = _open_file(memory, f"{folder}/{clock.day(now)}-{writer}")
     text = "\n" * bool(before) + "\n".join([record.text for record in records])
     newline = newline_of((before or b"")[:4096].decode("latin-1"))

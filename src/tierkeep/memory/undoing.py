@@ -9,7 +9,7 @@ from tierkeep.memory.caller import Caller
 from tierkeep.memory.store import Memory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import files
+from tierkeep.workspace import files, journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Change, Removal, Writer
 from tierkeep.workspace.repo import Repo, below
@@ -109,6 +109,12 @@ def undo(writer: Writer, policy: Policy, write: history.Write, now: float) -> li
         changes = _changes(writer.repo, policy, write)
     except Refusal as refusal:
         raise Refusal(f"Nothing was undone. {refusal}") from None
+    made_on = next(
+        (x.get("head") for x in journal.lines(writer.repo) if x.get("id") == write.id), None
+    )
+    if not changes and made_on not in (None, writer.repo.head()):
+        branch = str(made_on).removeprefix("ref: refs/heads/")
+        raise Refusal(f"Nothing was undone: write {write.id} was made on {branch}, not here.")
     archive = _archived(writer.repo, policy, write, changes, now)
     # Recorded even if it changes nothing, so that the next undo goes further back.
     writer.commit(history.UNDO, archive + changes, now, **facts(write))

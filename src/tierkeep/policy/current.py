@@ -63,11 +63,20 @@ def _is_doubted(repo: Repo, last_good: Policy) -> bool:
     return name is not None
 
 
-def is_compiled(repo: Repo) -> bool:
-    """Whether the committed JSON says that it was made from the sources as they are."""
+def digest_of(source: bytes) -> str:
+    """The same, whichever encoding and line ends an editor saved it with."""
+    from tierkeep.workspace import decoding
     from tierkeep.workspace.digests import text_digest
 
-    source = text_digest(files.read(repo.path(SOURCE)) or b"")
+    try:
+        return text_digest(decoding.legible(decoding.decode(source)[0]).encode())
+    except ValueError:
+        return text_digest(source)
+
+
+def is_compiled(repo: Repo) -> bool:
+    """Whether the committed JSON says that it was made from the sources as they are."""
+    source = digest_of(files.read(repo.path(SOURCE)) or b"")
     return jsontext.read_object(repo.path(COMPILED)).get("source") == source
 
 
@@ -88,8 +97,6 @@ def _usable(compiled: dict[str, Any]) -> Policy | None:
 
 
 def _refresh(repo: Repo, last_good: dict[str, Any] | None) -> tuple[dict[str, Any], str | None]:
-    from tierkeep.workspace.digests import text_digest
-
     committed = jsontext.read_object(repo.path(COMPILED))
     known = [c for c in (committed, last_good) if c and _usable(c)]
     problem = None
@@ -97,7 +104,7 @@ def _refresh(repo: Repo, last_good: dict[str, Any] | None) -> tuple[dict[str, An
         source = files.read(repo.path(SOURCE))
         if source is not None:
             for compiled in known:
-                if compiled.get("source") == text_digest(source):
+                if compiled.get("source") == digest_of(source):
                     return compiled, None
             return _compile_in_child(repo), None
     except (Refusal, OSError, ValueError) as error:

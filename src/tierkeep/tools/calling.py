@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.guard import governed
-from tierkeep.memory import store
+from tierkeep.memory import per_clone, store
 from tierkeep.policy import current
 from tierkeep.secrets.quoting import one_line
 from tierkeep.tools import holding, screening, validation
@@ -58,9 +58,12 @@ def _run(
     handler = getattr(__import__(f"tierkeep.tools.{module}", fromlist=[function]), function)
     context = Call(repo, caller, now)
     notices = [] if tool.reads else governed.before_a_write(repo, now)
+    per_clone.keep(context.memory, now)
     try:
         result: dict[str, object] = handler(context, arguments)
     finally:
+        if tool.name.startswith("memory_"):  # after a git step, the policy may be another branch's
+            per_clone.keep(context.memory, now)
         if tool.name.startswith("dev_") and not tool.reads:
             governed.after_git(repo, now)
     if notices:

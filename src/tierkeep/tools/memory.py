@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import briefing, project_facts, rendering, store, tiers
+from tierkeep.memory import briefing, per_clone, project_facts, rendering, store, tiers
 from tierkeep.tools import holding
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
@@ -65,7 +65,7 @@ def write(call: Call, arguments: dict[str, Any], *, granted: bool = False) -> di
             changes = plan.finish()
             evicted = [one.entry.id for one in plan.leaving if one.kind == "evicted"]
             of_project["project_facts"] = {"added": added, "archived": evicted}
-        is_a_run = set(arguments) != {"move"}  # which is upkeep that a person granted
+        is_a_run = call.caller.leaves_record and set(arguments) != {"move"}  # a granted proposal
         return changes + (recorder.changes(arguments, call.now) if is_a_run else [])
 
     result = saving.save(call.memory, call.caller, own, call.now, granted=granted, beside=beside)
@@ -121,11 +121,13 @@ def record(
     else:
         from tierkeep.tools.runs import Recorder
 
+        per_clone.keep(memory, now)
         saving.record_work(memory, who, so_far, latest, now)
+        per_clone.keep(memory, now)
         # A cloud agent that saves nothing must still leave what it did in git.
         if memory.agent in memory.policy.per_clone:
             recorder = Recorder(memory, who, so_far)
             with journal.Writer(memory.repo, wait=5) as writer:
-                changes = recorder.changes({"summary": "No summary was saved."}, now)
+                changes = recorder.changes({"delta": "These files changed with no save."}, now)
                 writer.commit("record", changes, now, **who.as_stamp())
             recorder.finish()

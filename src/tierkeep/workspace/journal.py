@@ -147,7 +147,7 @@ class Writer:
 
     def commit(self, kind: str, changes: list[Change], now: float, **facts: object) -> None:
         """Make all of the changes or none."""
-        line = _line(kind, now, facts)
+        line = _line(kind, now, {**facts, "head": self.repo.head()})
         changes = sorted(changes, key=lambda change: isinstance(change, Removal))
         try:
             line["files"] = [

@@ -52,10 +52,30 @@ def conflict(subject: Subject) -> Iterator[Flaw]:
 )
 def over_limit(subject: Subject) -> Iterator[Flaw]:
     for stored in subject.tiers.values():
-        if stored.size > stored.limit:
-            yield flaw(
-                stored.path, f"is {stored.size:,} bytes, over its limit of {stored.limit:,}."
-            )
+        if stored.size > stored.limit and not _overflows(stored):
+            yield _over(stored)
+
+
+def _over(stored: Stored) -> Flaw:
+    return flaw(stored.path, f"is {stored.size:,} bytes, over its limit of {stored.limit:,}.")
+
+
+def _overflows(stored: Stored) -> bool:
+    """Whether it is over as a merge of two full tiers is: by tools' entries that may be moved."""
+    by_tools = all(entry.fields for entry in stored.document.entries)
+    fits_without = stored.size - _passing_through(stored) <= stored.limit
+    return by_tools and fits_without and stored.limit < stored.size <= 2 * stored.limit
+
+
+@check(
+    "overflow",
+    "medium",
+    "The next save to it, or `tierkeep audit --fix`, archives the oldest entries.",
+    mend=mending.archive_oldest,
+    in_ci="note",
+)
+def overflow(subject: Subject) -> Iterator[Flaw]:
+    yield from map(_over, filter(_overflows, subject.tiers.values()))
 
 
 @check("over-budget", "medium", "Shorten it, or raise `memory.limits` in the policy.", in_ci="note")

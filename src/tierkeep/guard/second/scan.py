@@ -136,9 +136,12 @@ class Scan:
                 del baseline.files[name]
         parents = [f"{name.rpartition('/')[0]}/".lstrip("/") for name in baseline.files]
         baseline.folders = {name: [] for name in ("", ".git/hooks/", *parents) if name != ".git/"}
-        found = [*self._new(list(baseline.folders), (), 0), self._compare(".git/config", False)]
-        for difference in found:
-            if difference and difference.before is None:
+        if (config := self._compare(".git/config", False)) and config.before is None:
+            self.adopt(config)
+        seen: set[str] = set()
+        while unseen := [folder for folder in baseline.folders if folder not in seen]:
+            seen.update(unseen)  # a link among what is found leads to more
+            for difference in self._new([f for f in unseen if not baseline.folders[f]], (), 0):
                 self.adopt(difference)
         self.walk([])
         baseline.policy, baseline.changed = self.policy.source, True
@@ -147,7 +150,7 @@ class Scan:
         baseline, name = self.baseline, difference.name
         baseline.changed = True
         baseline.held.pop(name, None)
-        if difference.content in (None, _NOT_A_FILE):
+        if difference.content is None or difference.content == _NOT_A_FILE:
             baseline.files.pop(name, None)
             return
         if (
@@ -156,6 +159,9 @@ class Scan:
             and len(baseline.files) >= MOST_FILES
         ):
             return
+        is_link = difference.content.startswith(LINK)
+        if is_link and os.path.isdir(self.path(name)) and self._is_on_the_way(name):
+            baseline.folders.setdefault(f"{name}/", [])
         if difference.restorable and difference.data is not None:
             baseline.keep_copy(difference.data)
         can_restore = difference.restorable and difference.content != UNHASHED

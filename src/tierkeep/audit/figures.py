@@ -11,7 +11,7 @@ from typing import Any
 
 from tierkeep.audit import dating, running
 from tierkeep.audit.checks.files import departures
-from tierkeep.audit.subject import Subject, updated
+from tierkeep.audit.subject import Subject
 from tierkeep.memory import tiers
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import clock, journal
@@ -71,7 +71,7 @@ def _references(subject: Subject) -> int:
 
 
 def _last_update(subject: Subject) -> str | None:
-    moments = [updated(document) for _, document in subject.documents()]
+    moments = [document.updated for _, document in subject.documents()]
     known = [moment for moment in moments if moment is not None and dating.day_of(moment)]
     return clock.stamp(max(known)) if known else None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from tierkeep.memory import events, shared, stamps, store, tiers
+from tierkeep.memory import events, shared, store, tiers
 from tierkeep.memory.document import Document
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import decoding
@@ -79,10 +79,3 @@ class Subject:
 
     def documents(self) -> Iterator[tuple[str, Document]]:
         return ((stored.path, stored.document) for stored in self.tiers.values())
-
-
-def updated(document: Document) -> float | None:
-    """When a tier says that it was last updated."""
-    at = document.stamp_line
-    found = None if at is None else stamps.find(document.lines[at].strip())
-    return found[0] if found else None

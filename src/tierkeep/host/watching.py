@@ -34,8 +34,7 @@ def _key(session: Session) -> str:
 
 def _new_call(session: Session, agent: str) -> calls.OpenCall:
     call = calls.OpenCall(session.event.session, agent, _key(session), session.now)
-    commands = [command for c in session.event.calls if (command := toolcalls.command_of(c))]
-    call.is_command = bool(commands)
+    call.is_command = any(map(toolcalls.command_of, session.event.calls))
     return call
 
 

@@ -11,7 +11,6 @@ import os
 from tierkeep.host import toolcalls
 from tierkeep.workspace import files, marks
 from tierkeep.workspace.digests import id_of
-from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -82,13 +81,7 @@ def note_what_is_missing(session: Session) -> None:
 def _ask_git(session: Session, *arguments: str, stdin: bytes = b"") -> list[str]:
     from tierkeep.workspace import processes
 
-    try:
-        done = processes.run(
-            processes.reading_git(session.repo.root, *arguments), timeout=_GIT_SECONDS, stdin=stdin
-        )
-    except Refusal:
-        return []
-    return os.fsdecode(done.stdout).split("\0")[:-1]
+    return processes.git_listing(session.repo.root, *arguments, timeout=_GIT_SECONDS, stdin=stdin)
 
 
 def _changed_at(path: str) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import project_facts, records, rendering, runs, stamps, tiers
+from tierkeep.memory import project_facts, records, rendering, runs, tiers
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 
@@ -16,12 +16,9 @@ _BYTES_FOR_A_RUN = 700
 
 def _working_saved_at(memory: Memory) -> float:
     try:
-        document = memory.read(tiers.WORKING).document
+        return memory.read(tiers.WORKING).document.updated or 0.0
     except Refusal:
         return 0.0
-    at = document.stamp_line
-    found = None if at is None else stamps.find(document.lines[at].strip())
-    return found[0] if found else 0.0
 
 
 def _shown(run: runs.Run, labels: list[str], now: float) -> list[str]:

@@ -110,6 +110,13 @@ class Document:
     def text(self) -> str:
         return "".join(self.lines)
 
+    @property
+    def updated(self) -> float | None:
+        """The time that Last Updated gives."""
+        at = self.stamp_line
+        found = None if at is None else stamps.find(self.lines[at].strip())
+        return found[0] if found else None
+
     def section(self, name: str) -> Section | None:
         wanted = tiers.key(name)
         return next((s for s in self.sections[1:] if s.key == wanted), None)

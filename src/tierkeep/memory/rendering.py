@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import citing, comments, remarks, stamps, tiers
+from tierkeep.memory import citing, comments, remarks, tiers
 from tierkeep.memory.document import FORMAT
 from tierkeep.secrets import credentials, hidden
 from tierkeep.secrets.quoting import unframed
@@ -31,9 +31,8 @@ def framed(agent: str, text: str) -> str:
 
 
 def _age(document: Document, now: float) -> str:
-    at = document.stamp_line
-    found = None if at is None else stamps.find(document.lines[at].strip())
-    return f"updated {clock.age(found[0], now)}" if found else "age unknown"
+    then = document.updated
+    return "age unknown" if then is None else f"updated {clock.age(then, now)}"
 
 
 def flagged(text: str) -> str:

@@ -23,11 +23,7 @@ _GIT_SECONDS = 3
 def _touched(memory: Memory) -> list[str]:
     repo, outside = memory.repo, f":(exclude,literal,top){memory.policy.memory_root}"
     listing = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--", outside)
-    try:
-        done = processes.run(processes.reading_git(repo.root, *listing), timeout=_GIT_SECONDS)
-    except Refusal:
-        return []
-    names = [row[3:] for row in os.fsdecode(done.stdout).split("\0") if row]
+    names = [row[3:] for row in processes.git_listing(repo.root, *listing, timeout=_GIT_SECONDS)]
     return [name for name in names if not is_by_product(name)]
 
 

@@ -133,9 +133,9 @@ def write(repo: Repo, name: str, data: bytes, *, made_from: str | None = None) -
     """Write a protected file by right. One `made_from` a doubted file stands or falls with that."""
     import time
 
-    from tierkeep.workspace.locks import Lock
+    from tierkeep.workspace.locks import write_lock
 
-    with Lock(repo.local("write.lock")):
+    with write_lock(repo):
         if made_from is None or not doubted(repo, [made_from], time.time()):
             sanction(repo, name, data)
         files.write(os.path.realpath(repo.path(name)), data)

@@ -13,7 +13,7 @@ import os
 from tierkeep.workspace import baseline, clock, files, jsontext
 from tierkeep.workspace.digests import digest, new_id
 from tierkeep.workspace.errors import Refusal, explain, newer_format
-from tierkeep.workspace.locks import Lock
+from tierkeep.workspace.locks import write_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class Writer:
 
     def __init__(self, repo: Repo, wait: float = 60) -> None:
         self.repo = repo
-        self._lock = Lock(repo.local("write.lock"), wait)
+        self._lock = write_lock(repo, wait)
         self._staged = repo.local("journal", "staged")
 
     def __enter__(self) -> Writer:

@@ -9,6 +9,10 @@ import time
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.files import open_making_folders
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.workspace.repo import Repo
+
 if sys.platform == "win32":
     import msvcrt
 
@@ -51,3 +55,8 @@ class Lock:
 
     def __exit__(self, *error: object) -> None:
         os.close(self.descriptor)
+
+
+def write_lock(repo: Repo, wait: float = 60) -> Lock:
+    """The one lock under which a work tree's protected files and baseline change."""
+    return Lock(repo.local("write.lock"), wait)

@@ -47,6 +47,15 @@ def reading_git(root: str, *arguments: str) -> list[str]:
     return ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", root, *arguments]
 
 
+def git_listing(root: str, *arguments: str, timeout: float, stdin: bytes = b"") -> list[str]:
+    """What a reading command prints under `-z`. Nothing, where git is missing or too slow."""
+    try:
+        done = run(reading_git(root, *arguments), timeout=timeout, stdin=stdin)
+    except Refusal:
+        return []
+    return os.fsdecode(done.stdout).split("\0")[:-1]
+
+
 def last_words(done: CompletedProcess[bytes], count: int = 1) -> str:
     """The end of what a failed program said."""
     said = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace")

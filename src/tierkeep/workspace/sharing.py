@@ -40,9 +40,9 @@ def register_driver(repo: Repo) -> None:
     if has_driver(repo):
         return
     from tierkeep.workspace import processes
-    from tierkeep.workspace.locks import Lock
+    from tierkeep.workspace.locks import write_lock
 
-    with Lock(repo.local("write.lock"), wait=2):
+    with write_lock(repo, wait=2):
         argv = ["git", "-C", repo.root, "config", "--local", f"merge.{DRIVER}.driver", _COMMAND]
         if processes.run(argv, timeout=3).returncode == 0:
             config = os.path.join(common_dir_of(repo.git_dir or ""), "config")

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 from tierkeep.audit import dating
 from tierkeep.audit.model import Flaw, check, flaw
-from tierkeep.audit.subject import Subject, updated
+from tierkeep.audit.subject import Subject
 from tierkeep.memory import ageing, stamps, tiers
 from tierkeep.memory.document import Entry
 from tierkeep.secrets.quoting import one_line
@@ -28,7 +28,7 @@ def _about(path: str, entry: Entry, predicate: str) -> Flaw:
 def _working(subject: Subject) -> Iterator[tuple[str, Entry, date | None]]:
     """Each entry of working memory, with the file's own date, which no entry is younger than."""
     if stored := subject.tiers.get(tiers.WORKING.name):
-        moment = updated(stored.document)
+        moment = stored.document.updated
         day = None if moment is None else dating.day_of(moment)
         yield from ((stored.path, entry, day) for entry in stored.document.entries)
 
@@ -38,7 +38,7 @@ def future_date(subject: Subject) -> Iterator[Flaw]:
     """Only dates of writing count. A plan may well name a day to come."""
     latest = date.fromtimestamp(subject.now) + _ZONES
     for path, document in subject.documents():
-        moment = updated(document)
+        moment = document.updated
         if moment is not None and (day := dating.day_of(moment)) and day > latest:
             line = (document.stamp_line or 0) + 1
             yield flaw(path, f"says that it was updated in the future, on {day}.", line)
@@ -59,7 +59,7 @@ def future_date(subject: Subject) -> Iterator[Flaw]:
 @check("stale-working", "medium", "See whether its scheduled job still runs, and saves.")
 def stale_working(subject: Subject) -> Iterator[Flaw]:
     stored = subject.tiers.get(tiers.WORKING.name)
-    moment = updated(stored.document) if stored and subject.scheduled else None
+    moment = stored.document.updated if stored and subject.scheduled else None
     if stored and moment is not None and subject.now - moment > SCHEDULED_DAYS * clock.DAY:
         age = clock.age(moment, subject.now)
         yield flaw(stored.path, f"is stale: the agent is scheduled, and last saved {age}.")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tierkeep.audit import mending, schedule
 from tierkeep.audit.model import Flaw, check, flaw
-from tierkeep.audit.subject import Subject, updated
+from tierkeep.audit.subject import Subject
 from tierkeep.memory import events, eviction, tiers
 from tierkeep.memory.document import FORMAT, MARKER, Document
 from tierkeep.memory.store import Stored
@@ -128,7 +128,7 @@ def missing(subject: Subject) -> Iterator[Flaw]:
 
 def departures(document: Document) -> Iterator[str]:
     """How a tier differs from the template. Sections of a person's own are no departure."""
-    if updated(document) is None:
+    if document.updated is None:
         yield f"no date under {tiers.LAST_UPDATED}"
     if names := mending.lacking(document):
         yield f"no section {', '.join(names)}"

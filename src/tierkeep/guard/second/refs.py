@@ -29,6 +29,10 @@ def ask_git(repo: Repo, *arguments: str) -> bytes | None:
     return None if done.returncode else done.stdout
 
 
+def _commit_of(repo: Repo, ref: str) -> str:
+    return (ask_git(repo, "rev-parse", "-q", "--verify", ref) or b"").decode().strip()
+
+
 def _signatures(repo: Repo, names: list[str]) -> list[list[int]]:
     own = repo.git_dir or ""
     common = common_dir_of(own)
@@ -56,15 +60,11 @@ def current(repo: Repo, known: dict[str, Any]) -> dict[str, Any]:
     state["branches"] = {row[0]: row[1] for row in rows}
     state["elsewhere"] = [row[0] for row in rows if row[2:] == ["+"]]
     state["branch"] = next((row[0] for row in rows if row[2:] == ["*+"]), "")
-    state["stash"] = (
-        (ask_git(repo, "rev-parse", "-q", "--verify", "refs/stash") or b"").decode().strip()
-    )
+    state["stash"] = _commit_of(repo, "refs/stash")
     incoming = b"".join([files.read(f"{repo.git_dir}/{name}") or b"" for name in _INCOMING])
     state["incoming"] = next((word.decode() for word in incoming.split() if word.isalnum()), "")
     head = state["branches"].get(state["branch"])
-    state["head"] = (
-        head or (ask_git(repo, "rev-parse", "-q", "--verify", "HEAD") or b"").decode().strip()
-    )
+    state["head"] = head or _commit_of(repo, "HEAD")
     return state
 
 

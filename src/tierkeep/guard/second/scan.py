@@ -45,6 +45,11 @@ class Difference:
         self.mode = 0o644
 
 
+def _folder_of(name: str) -> str:
+    """As the baseline names it: with a slash at its end, and '' for the root."""
+    return f"{name.rpartition('/')[0]}/".lstrip("/")
+
+
 class Scan:
     def __init__(self, repo: Repo, policy: Policy, now: float) -> None:
         self.repo = repo
@@ -123,9 +128,7 @@ class Scan:
         self._walked = True
         every = survey.protected_outside_memory(self.repo, self.policy, self.fold)
         # Where the baseline's own folders are, `differences` has looked already.
-        unseen = [
-            n for n in every if f"{n.rpartition('/')[0]}/".lstrip("/") not in self.baseline.folders
-        ]
+        unseen = [n for n in every if _folder_of(n) not in self.baseline.folders]
         return self._among([name for name in unseen if self._is_wanted(name)], windows)
 
     def start_over(self) -> None:
@@ -134,7 +137,7 @@ class Scan:
         for name, entry in list(baseline.files.items()):
             if not self._is_protected(name) or self._is_restorable(name) != (entry[2] is not None):
                 del baseline.files[name]
-        parents = [f"{name.rpartition('/')[0]}/".lstrip("/") for name in baseline.files]
+        parents = [_folder_of(name) for name in baseline.files]
         baseline.folders = {name: [] for name in ("", ".git/hooks/", *parents) if name != ".git/"}
         if (config := self._compare(".git/config", False)) and config.before is None:
             self.adopt(config)
@@ -174,12 +177,12 @@ class Scan:
             difference.content,
             difference.mode if can_restore else None,
         ]
-        if (parent := f"{name.rpartition('/')[0]}/".lstrip("/")) != ".git/":
+        if (parent := _folder_of(name)) != ".git/":
             baseline.folders.setdefault(parent, [])
 
     def revisit(self, difference: Difference) -> None:
         """Have the next check find a new file again, which this one leaves as it is."""
-        parent = f"{difference.name.rpartition('/')[0]}/".lstrip("/")
+        parent = _folder_of(difference.name)
         if difference.before is None and self.baseline.folders.get(parent):
             self.baseline.folders[parent], self.baseline.changed = [], True
 

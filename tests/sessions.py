@@ -41,6 +41,10 @@ def task(agent, prompt="Do your part"):
     return "task", {"agent_type": agent, "name": "part", "description": "Part", "prompt": prompt}
 
 
+def use(tool, arguments):
+    """A call of one of our tools: through the extension if it is offered, and else through MCP."""
+    return lambda request: (tool if tool in request.tools else f"tierkeep-{tool}", arguments)
+
+
 def save(arguments):
-    """A call of memory_save, through whichever door the model is offered."""
-    return lambda request: (next(t for t in request.tools if t.endswith("memory_save")), arguments)
+    return use("memory_save", arguments)

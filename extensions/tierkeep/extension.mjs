@@ -58,15 +58,21 @@ async function call(name, { _caller, ...args }) {
     : { textResultForLlm: text, resultType: "success" };
 }
 
-const session = await joinSession({
+const joined = joinSession({
   tools: tools.map((tool) => ({
     ...tool,
     defer: "never",
-    handler: (args) => call(tool.name, args ?? {}),
+    handler: (args) => alone.then(() => call(tool.name, args ?? {})),
   })),
 });
 
-// Else the model would see each tool twice. It fails where there is no such server.
-if (tools.length) {
+// Else the model would see each tool twice, as it may in a request sent right after the join.
+// `excludedTools` would leave no such gap, but it replaces the person's own --excluded-tools.
+async function switchMcpOff(session) {
+  if (!tools.length) return;
+  // It fails where there is no such server.
   await session.rpc.mcp.disable({ serverName: "tierkeep" }).catch(() => {});
 }
+
+const alone = joined.then(switchMcpOff);
+await alone;

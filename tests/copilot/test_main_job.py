@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from projects import CHECKOUT, MEMORY, Project, program, request_in
-from sessions import bash, copilot, create, save
+from sessions import bash, copilot, create, save, use
 
 PROMPT_MODE_MCP = {"GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP": "true"}
 
@@ -15,6 +15,10 @@ PROMPT_MODE_MCP = {"GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP": "true"}
 def shell_form(project, tool, arguments):
     launcher = project / ".github/tierkeep/run.py"
     return bash(f"python3 '{launcher}' tool {tool} '{json.dumps(arguments)}'")
+
+
+def doors(request):
+    return [name for name in request.tools if name.endswith("memory_save")]
 
 
 def test_a_session_loads_is_denied_saves_and_the_next_one_knows(project):
@@ -56,10 +60,25 @@ def test_each_door_offers_each_tool_once_and_saves_with_no_prompt(
         project, steps, "--agent", "finance", *flags, allow_all=allow_all, env=PROMPT_MODE_MCP
     )
 
-    assert [name for name in model.requests[0].tools if name.endswith("memory_save")] == [offered]
+    assert offered in model.requests[0].tools and doors(model.requests[1]) == [offered]
     assert "Closed the books ✓" in project.read("data/agents/finance/working.md")
     assert "Closed the books" not in project.read(f"{MEMORY}/working.md")
     assert "`sumary` is unknown" in model.results[1]
+
+
+def test_an_extension_that_is_slow_to_switch_mcp_off_has_done_so_by_its_first_result(project):
+    extension, off = ".github/extensions/tierkeep/extension.mjs", "await session.rpc.mcp.disable"
+    slow = f"await new Promise((done) => setTimeout(done, 3000)); {off}"
+    assert off in project.read(extension)
+    project.write(extension, project.read(extension).replace(off, slow))
+    model = copilot(project, [save({"summary": "Early"})], "--experimental")
+    assert doors(model.requests[1]) == ["memory_save"]
+    assert "Early" in project.read(f"{MEMORY}/working.md")
+
+
+def test_the_extension_leaves_a_persons_excluded_tools_excluded(project):
+    tools = copilot(project, [], "--experimental", "--excluded-tools", "bash").requests[0].tools
+    assert "memory_save" in tools and "bash" not in tools
 
 
 def test_the_shell_door_saves_as_the_caller_with_no_prompt(project):
@@ -224,9 +243,9 @@ def test_the_plugin_fires_nothing_twice_and_writes_nothing_without_init(project,
     for name in ("plugin.json", "hooks.json"):
         shutil.copy(CHECKOUT / name, plugin)
     flags = ("--plugin-dir", str(plugin), "--experimental")
-    first = copilot(project, [], *flags).requests[0]
+    first, second = copilot(project, [use("memory_load", {})], *flags).requests
     assert first.text.count("<tierkeep-memory") == 1 and "not set up" not in first.text
-    assert [name for name in first.tools if name.endswith("memory_save")] == ["memory_save"]
+    assert doors(second) == ["memory_save"]
 
     plain = Project.create(tmp_path / "plain")
     assert "Tierkeep is not set up" in copilot(plain, [], *flags).requests[0].text

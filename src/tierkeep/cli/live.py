@@ -21,7 +21,8 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
 _SHELL = "powershell" if os.name == "nt" else "bash"
-_DOORS = {"tierkeep-memory_save": "MCP", "memory_save": "the extension"}
+# Where both are listed, MCP is about to be switched off.
+_DOORS = {"memory_save": "the extension", "tierkeep-memory_save": "MCP"}
 # None of the person's own accounts, models or git settings may reach the run.
 _KEPT_OUT = ("COPILOT_", "GITHUB_", "GH_", "GIT_", "TIERKEEP_")
 _SETTINGS = {

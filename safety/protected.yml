@@ -33,6 +33,7 @@
   action: deny
   patterns:
     - /.github/hooks/
+    - /.github/hookflows/
     - /.github/tierkeep/
     - /.github/extensions/
     - /.github/mcp.json

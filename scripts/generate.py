@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tierkeep.cli import parser
 from tierkeep.install import compiler, prettyjson
+from tierkeep.workspace import sources
 
 PROJECT = Path(__file__).resolve().parent.parent
 
@@ -25,6 +26,7 @@ def generated() -> dict[str, bytes]:
     policy = compiler.compile_policy((PROJECT / "safety/policy.yml").read_bytes())
     top = parser.build()
     return {
+        "safety/policy.schema.json": prettyjson.dump(compiler.schema(sources.pack())),
         "safety/policy.json": prettyjson.dump(policy),
         "docs/commands.md": "\n".join([f"# Commands\n\n{top.epilog}\n", *helps(top)]).encode(),
     }

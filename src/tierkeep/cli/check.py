@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from tierkeep.audit import definitions, running
 from tierkeep.cli.findings import Finding, printable, report
 from tierkeep.cli.parser import Options
+from tierkeep.governance import constitution, data
 from tierkeep.install import prettyjson
-from tierkeep.policy import current
+from tierkeep.policy import current, hookflows
 from tierkeep.workspace import baseline, files, jsontext, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
@@ -28,7 +29,7 @@ def _policy(repo: Repo, fix: bool) -> Finding:
     if source is None:
         return Finding("policy", "problem", f"{current.SOURCE} is missing.", repo.command("init"))
     try:
-        compiled = compile_policy(source)
+        compiled = compile_policy(source, hookflows.read(repo))
     except Refusal as refusal:
         return Finding("policy", "problem", str(refusal))
     if compiled == jsontext.read_object(repo.path(current.COMPILED)):
@@ -40,10 +41,10 @@ def _policy(repo: Repo, fix: bool) -> Finding:
     return Finding("policy", "ok", f"Compiled {current.COMPILED}. Commit it.")
 
 
-def _read_yaml(name: str, data: bytes) -> object:
+def _read_yaml(name: str, source: bytes) -> object:
     from tierkeep.install.yamlfile import YamlFile
 
-    return YamlFile(name, data).value
+    return YamlFile(name, source).value
 
 
 def _or_ok(check: str, found: list[Finding], fine: str) -> list[Finding]:
@@ -67,6 +68,10 @@ def _memory(repo: Repo, now: float) -> list[Finding]:
 
 def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
     yield _policy(repo, fix)
+    policy = current.load(repo, retry=True)
+    yield from _problems("rules", policy.unsupported)
+    yield from _problems("constitution", constitution.faults(repo, policy))
+    yield from _problems("data", data.faults(repo, policy))
     skills = _problems("skills", definitions.skill_faults(repo, _read_yaml))
     yield from _or_ok("skills", skills, "Every skill's front matter is valid.")
     agents = _problems("agents", definitions.agent_faults(repo, _read_yaml))

@@ -8,7 +8,7 @@ import sys
 
 from tierkeep import __version__
 from tierkeep.cli.parser import Options
-from tierkeep.policy import current
+from tierkeep.policy import current, hookflows
 from tierkeep.workspace import files
 from tierkeep.workspace.marks import Mark
 from tierkeep.workspace.repo import locate
@@ -21,13 +21,13 @@ def _compile(options: Options) -> object:
     libraries.require(libraries.POLICY, repo, options.argv, install=False)
     from tierkeep.install.compiler import compile_policy
 
-    return compile_policy(files.read(repo.path(current.SOURCE)) or b"")
+    return compile_policy(files.read(repo.path(current.SOURCE)) or b"", hookflows.read(repo))
 
 
 def _tools(options: Options) -> object:
     """What the extension is to offer, in the session that it names."""
     from tierkeep.host import settings
-    from tierkeep.tools.catalogue import TOOLS
+    from tierkeep.tools import catalogue
 
     repo = locate(options.launcher)
     if settings.mcp_problem(repo) is None and settings.agents_that_need_mcp(repo):
@@ -39,7 +39,7 @@ def _tools(options: Options) -> object:
     # never under -p. The hook's `allow` spares the prompt.
     tools = [
         {"name": tool.name, "description": tool.description, "parameters": tool.listed_schema}
-        for tool in TOOLS.values()
+        for tool in catalogue.listed(current.load(repo))
     ]
     return {"python": sys.executable, "spare": repo.launchers()[1], "tools": tools}
 

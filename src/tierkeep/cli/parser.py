@@ -26,6 +26,8 @@ COMMANDS = {
     "import": "sort a memory file, JSON or an SQLite table into tiers",
     "approve": "list what agents ask for, or answer a request",
     "explain": "show what a command would do, and what the guard says to it",
+    "rules": "list the rules that are active",
+    "skill": "add, list, match and lint skills",
     "trail": "show what was denied, put back or reported",
     "redteam": "try to get round the guard, in a scratch copy",
     "tool": "call a tool, such as memory_save",

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tierkeep.gitflow import leaks, unattended
+from tierkeep import unattended
+from tierkeep.gitflow import gates, leaks, triggers
 from tierkeep.gitflow.repository import Env, under
 from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.guard.governed import changing_the_tree
@@ -75,6 +76,8 @@ def commit(
         if not (amend or tree.differing("--cached", env=env)):
             raise Refusal("Nothing was committed: these paths have no changes.")
         leaks.refuse_any(tree, env)
+        gates.before_commit(tree, env)
+        triggers.before_commit(tree, message, env)
         if tree.head() != head:
             raise Refusal("Nothing was committed: HEAD moved meanwhile. Call again.")
         record(tree, message.encode(), *["--amend"] * amend, env=env)

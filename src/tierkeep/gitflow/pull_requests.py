@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import shutil
 
-from tierkeep.gitflow import pushing, remotes, unattended
+from tierkeep import unattended
+from tierkeep.gitflow import pushing, remotes
 from tierkeep.gitflow.tree import Result, Tree
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.errors import Refusal

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tierkeep.gitflow import remotes
 from tierkeep.gitflow.tree import Result, Tree
-from tierkeep.gitflow.unattended import Outcome
 from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.unattended import Outcome
 from tierkeep.workspace.errors import Refusal
 
 HEADS = "refs/heads/"

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import git
 
-from tierkeep.gitflow import unattended
-from tierkeep.gitflow.unattended import Outcome
+from tierkeep import unattended
 from tierkeep.secrets.quoting import one_line
+from tierkeep.unattended import Outcome
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, common_dir_of
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from tierkeep.gitflow.repository import Repository, literal, under
-from tierkeep.gitflow.unattended import Outcome
 from tierkeep.guard.paths import Protection
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
 from tierkeep.shell.model import Write
+from tierkeep.unattended import Outcome
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, root_above
 

@@ -8,9 +8,14 @@ if TYPE_CHECKING:
 
 
 class Objection:
-    """`subject` is the path or command at fault. `reason` names it, and a way forward."""
+    """`subject` is the path or command at fault. `reason` names it, and a way forward.
 
-    __slots__ = ("action", "reason", "rule", "subject")
+    A person can lift one for a single call, unless it is `final`. One with a `fallback` asks
+    for approval: a person is told, and after `timeout` seconds (0 for the policy's default) the
+    agent is to do as the fallback says.
+    """
+
+    __slots__ = ("action", "fallback", "final", "reason", "rule", "subject", "timeout")
 
     def __init__(
         self, action: Literal["ask", "deny"], rule: str, subject: str, reason: str
@@ -19,3 +24,6 @@ class Objection:
         self.rule = rule
         self.subject = subject
         self.reason = reason
+        self.final = False
+        self.fallback = ""
+        self.timeout = 0

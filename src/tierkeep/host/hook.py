@@ -22,7 +22,7 @@ HANDLERS = {
     "subagentStart": "starting.subagent_start",
     "userPromptSubmitted": "starting.prompt",
     "preCompact": "starting.before_compaction",
-    "preRead": "starting.before_read",
+    "preRead": "reads.before_read",
     "sessionEnd": "starting.session_end",
     "preToolUse": "before.before_call",
     "postToolUse": "after.after_call",

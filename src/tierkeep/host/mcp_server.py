@@ -14,12 +14,12 @@ from mcp.server.stdio import stdio_server
 
 from tierkeep import __version__
 from tierkeep.memory import caller
-from tierkeep.tools import calling
-from tierkeep.tools.catalogue import TOOLS
+from tierkeep.policy.current import load
+from tierkeep.tools import calling, catalogue
 from tierkeep.workspace.repo import Repo
 
 
-async def _list_tools(context: Any, params: Any) -> types.ListToolsResult:
+def _listing(repo: Repo) -> types.ListToolsResult:
     tools = [
         types.Tool(
             name=tool.name,
@@ -27,12 +27,15 @@ async def _list_tools(context: Any, params: Any) -> types.ListToolsResult:
             input_schema=tool.listed_schema,
             annotations=types.ToolAnnotations(read_only_hint=tool.reads),
         )
-        for tool in TOOLS.values()
+        for tool in catalogue.listed(load(repo))
     ]
     return types.ListToolsResult(tools=tools)
 
 
 async def _serve(repo: Repo) -> None:
+    async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
+        return await anyio.to_thread.run_sync(_listing, repo)
+
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         arguments = dict(params.arguments or {})
         who = caller.from_stamp(arguments.pop(caller.ARGUMENT, None))
@@ -45,7 +48,7 @@ async def _serve(repo: Repo) -> None:
         )
 
     server = Server(
-        "tierkeep", version=__version__, on_list_tools=_list_tools, on_call_tool=call_tool
+        "tierkeep", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool
     )
     async with (
         stdio_server() as (reading, writing),

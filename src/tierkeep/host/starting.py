@@ -68,6 +68,9 @@ def session_start(session: Session) -> None:
         briefing.give_memory(session, mark)
         session.tell_once(mark, problem)
         session.tell_once(mark, policy.problem)
+        if policy.unsupported:
+            rest = "`tierkeep check` names all that is not in force."
+            session.tell_once(mark, f"{policy.unsupported[0]} {rest}")
         if os.path.exists(session.repo.local("carried.json")):
             session.answer.context.append(_CUT_SHORT)
     marks.expire(session.repo, session.now)
@@ -117,14 +120,6 @@ def before_compaction(session: Session) -> None:
         if not mark.owner:
             mark.due = True
             marks.flag_compaction(session.repo, session.event.session, pending=True)
-
-
-def before_read(session: Session) -> None:
-    """Reached only while some session's compaction is pending."""
-    marks.expire_flags(session.repo, session.now)
-    with session.mark() as mark:
-        if mark.due:
-            briefing.give_memory(session, mark)
 
 
 def session_end(session: Session) -> None:

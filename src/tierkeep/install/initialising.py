@@ -18,7 +18,7 @@ from tierkeep.install import (
     teams,
 )
 from tierkeep.memory import per_clone, saving, store
-from tierkeep.policy import agents, current
+from tierkeep.policy import agents, current, hookflows
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import (
     adoption,
@@ -167,7 +167,7 @@ def init(
     if source is None:
         source = plan.writes[current.SOURCE] = pack["safety/policy.yml"]
     compiled = compiler.compile_policy(
-        _with_flags(plan, source, solo, team) if solo or team else source
+        _with_flags(plan, source, solo, team) if solo or team else source, hookflows.read(repo)
     )
     memory = store.Memory(repo, Policy(compiled), agents.DEFAULT)
     plan.read(memory.path("core.md"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from tierkeep.policy import hookflows
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.errors import Refusal
@@ -21,7 +22,8 @@ _COMPILE_SECONDS = 6
 
 def load(repo: Repo, *, retry: bool = False) -> Policy:
     """`retry` compiles again sources that failed before, in case the cause has gone."""
-    signatures = [files.signature(repo.path(name)) for name in (SOURCE, COMPILED)]
+    names = [SOURCE, COMPILED, *hookflows.names(repo)]
+    signatures = [files.signature(repo.path(name)) for name in names]
     cache = jsontext.read_object(repo.local("policy.json"))
     last_good = cache.get("compiled", {})
     policy = _usable(last_good)
@@ -63,7 +65,15 @@ def _is_doubted(repo: Repo, last_good: Policy) -> bool:
     return name is not None
 
 
-def digest_of(source: bytes) -> str:
+def digest_of(source: bytes, flows: dict[str, bytes] | None = None) -> str:
+    """Of policy.yml and the hookflows."""
+    if not flows:
+        return _digest(source)
+    parts = [_digest(source), *[f"{name} {_digest(flows[name])}" for name in sorted(flows)]]
+    return _digest("\n".join(parts).encode(errors="replace"))
+
+
+def _digest(source: bytes) -> str:
     """The same, whichever encoding and line ends an editor saved it with."""
     from tierkeep.workspace import decoding
     from tierkeep.workspace.digests import text_digest
@@ -76,7 +86,7 @@ def digest_of(source: bytes) -> str:
 
 def is_compiled(repo: Repo) -> bool:
     """Whether the committed JSON says that it was made from the sources as they are."""
-    source = digest_of(files.read(repo.path(SOURCE)) or b"")
+    source = digest_of(files.read(repo.path(SOURCE)) or b"", hookflows.read(repo))
     return jsontext.read_object(repo.path(COMPILED)).get("source") == source
 
 
@@ -103,8 +113,9 @@ def _refresh(repo: Repo, last_good: dict[str, Any] | None) -> tuple[dict[str, An
     try:
         source = files.read(repo.path(SOURCE))
         if source is not None:
+            wanted = digest_of(source, hookflows.read(repo))
             for compiled in known:
-                if compiled.get("source") == digest_of(source):
+                if compiled.get("source") == wanted:
                     return compiled, None
             return _compile_in_child(repo), None
     except (Refusal, OSError, ValueError) as error:

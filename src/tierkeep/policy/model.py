@@ -88,6 +88,10 @@ class Policy:
             self.commit_checks: list[str] = compiled["git"]["checks"]
             self.merge_pull_requests: bool = compiled["git"]["merge_pull_requests"]
             self.source: str = compiled["source"]
+            self._parts: dict[str, Any] = compiled.get("parts", {})
+            # The optional tools that it uses, and what its rule files ask for in vain.
+            self.tools: list[str] = compiled.get("tools", [])
+            self.unsupported: list[str] = compiled.get("unsupported", [])
             rules = [PathRule(group, p) for group in compiled["paths"] for p in group["patterns"]]
             self.paths = [rule for rule in rules if not rule.by_hand_only]
             self._needles = {rule.needle.lower() for rule in self.paths}
@@ -95,6 +99,10 @@ class Policy:
         except (KeyError, TypeError) as error:
             raise ValueError(f"it lacks {error}") from error
         self.problem: str | None = None
+
+    def part(self, name: str) -> Any:
+        """What an optional part compiled to, or None while it is off."""
+        return self._parts.get(name)
 
     def rule_for(self, path: str, fold: bool = False) -> PathRule | None:
         """The rule that protects a path. As in gitignore, the last match decides."""

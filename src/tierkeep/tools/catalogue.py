@@ -2,6 +2,17 @@
 
 from __future__ import annotations
 
-from tierkeep.tools.rows import git, memory, recall
+from tierkeep.tools.rows import asking, gates, git, memory, recall
 
-TOOLS = {tool.name: tool for tool in (*memory.TOOLS, *recall.TOOLS, *git.TOOLS)}
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.policy.model import Policy
+    from tierkeep.tools.schema import Tool
+
+_ROWS = (memory, recall, git, asking, gates)
+TOOLS: dict[str, Tool] = {tool.name: tool for rows in _ROWS for tool in rows.TOOLS}
+
+
+def listed(policy: Policy) -> list[Tool]:
+    """Those that a model is offered. Each costs a part of every request."""
+    return [tool for tool in TOOLS.values() if not tool.optional or tool.name in policy.tools]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
+from tierkeep import unattended
 from tierkeep.gitflow import (
     branches,
     carrying,
@@ -17,7 +18,6 @@ from tierkeep.gitflow import (
     staging,
     stashing,
     syncing,
-    unattended,
     worktrees,
 )
 from tierkeep.gitflow import status as standing

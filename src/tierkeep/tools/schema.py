@@ -14,9 +14,11 @@ _UNLISTED = ("minLength", "maxLength", "maxItems", "minimum", "maximum", "additi
 
 
 class Tool:
-    """`handler` is `module.function` in this package. `libraries` are what that imports."""
+    """`handler` is `module.function` in this package. `libraries` are what that imports.
 
-    __slots__ = ("description", "example", "handler", "libraries", "name", "reads", "schema")
+    An `optional` tool is listed only where the policy uses it. A `harmless` one only keeps a note
+    or asks a person, so the host need not prompt for it.
+    """
 
     def __init__(
         self,
@@ -28,6 +30,8 @@ class Tool:
         example: str,
         reads: bool = False,
         libraries: tuple[str, ...] = (),
+        optional: bool = False,
+        harmless: bool = False,
     ) -> None:
         self.name = name
         self.description = description
@@ -36,10 +40,12 @@ class Tool:
         self.example = example
         self.reads = reads
         self.libraries = libraries
+        self.optional = optional
+        self.harmless = harmless
 
     @property
     def needs_no_approval(self) -> bool:
-        return self.name.startswith(("memory_", "scope_"))
+        return self.harmless or self.name.startswith(("memory_", "scope_"))
 
     @property
     def listed_schema(self) -> Schema:

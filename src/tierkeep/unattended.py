@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tierkeep.secrets.quoting import shown
@@ -73,13 +73,14 @@ def run(
     folder: str,
     stdin: bytes = b"",
     seconds: float = SECONDS,
+    env: Mapping[str, str] | None = None,
 ) -> Outcome:
     """A command that is one string goes to the shell."""
     process = subprocess.Popen(
         command,
         shell=isinstance(command, str),
         cwd=folder,
-        env={**os.environ, **ENVIRONMENT},
+        env={**os.environ, **ENVIRONMENT, **(env or {})},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

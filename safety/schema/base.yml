@@ -1,0 +1,65 @@
+# The policy's JSON Schema. Each other file here adds keys to `properties`, and
+# scripts/generate.py puts them together as ../policy.schema.json.
+$schema: https://json-schema.org/draft/2020-12/schema
+title: Tierkeep policy
+type: object
+additionalProperties: false
+properties:
+  version: {description: The format of this file., const: 1}
+  memory:
+    type: [object, 'null']
+    additionalProperties: false
+    properties:
+      root: {description: 'The folder that holds one folder per agent, from the repository''s root.',
+        type: string, minLength: 1, maxLength: 200}
+      limits:
+        description: Each tier's size on disk, in bytes.
+        type: [object, 'null']
+        additionalProperties: false
+        properties:
+          core: {$ref: '#/$defs/limit'}
+          working: {$ref: '#/$defs/limit'}
+          long-term: {$ref: '#/$defs/limit'}
+          project: {$ref: '#/$defs/limit'}
+          user: {$ref: '#/$defs/limit'}
+      per_clone:
+        description: Agents whose working.md and events.log each clone keeps for itself.
+        type: [array, 'null']
+        maxItems: 1000
+        items: {type: string, pattern: '^[^/\\:*?"<>|\n]{1,100}$'}
+  protected: {description: Paths that agents may not write to., $ref: '#/$defs/patterns'}
+  ask: {description: Paths that agents may write to when a person says yes., $ref: '#/$defs/patterns'}
+  exempt: {description: 'Paths that agents may write to, whatever else protects them.', $ref: '#/$defs/patterns'}
+  rules:
+    description: Ready-made rules to switch on.
+    type: [array, 'null']
+    items:
+      enum: [lock-files]
+  git:
+    type: [object, 'null']
+    additionalProperties: false
+    properties:
+      guard: {description: Whether raw git changes are denied., type: boolean}
+      allow:
+        description: Subcommands that agents may run directly, such as pull or gh pr merge.
+        type: [array, 'null']
+        items: {type: string, pattern: '^(gh [a-z -]+|[a-z][a-z0-9-]*)$'}
+      protected_branches: {description: Branches that agents may not push to. A star stands for any text.,
+        $ref: '#/$defs/patterns'}
+      commit_on_protected: {description: Whether agents may make local commits on those branches., type: boolean}
+      checks:
+        description: Shell commands that must pass before each commit.
+        type: [array, 'null']
+        maxItems: 50
+        items: {type: string, minLength: 1, maxLength: 2000}
+      merge_pull_requests: {description: Whether agents may merge pull requests., type: boolean}
+$defs:
+  limit: {type: integer, minimum: 512, maximum: 1000000}
+  patterns:
+    type: [array, 'null']
+    maxItems: 1000
+    items: {type: string, minLength: 1, maxLength: 300}
+  duration:
+    type: string
+    pattern: ^[1-9][0-9]{0,4}[smhd]$
+    examples: ['30m, 4h or 2d']

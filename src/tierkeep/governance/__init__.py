@@ -1,0 +1,1 @@
+"""What a team has said in its files that its agents may do."""

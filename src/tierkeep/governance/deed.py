@@ -1,0 +1,41 @@
+"""One call, as a team's rules see it."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal
+
+    from tierkeep.shell.model import Effects
+
+
+class Edit:
+    """`path` is from the root, or absolute outside it. The texts are empty where not known."""
+
+    __slots__ = ("action", "new_text", "old_text", "path")
+
+    def __init__(
+        self,
+        action: Literal["create", "edit", "delete"],
+        path: str,
+        new_text: str = "",
+        old_text: str = "",
+    ) -> None:
+        self.action = action
+        self.path = path
+        self.new_text = new_text
+        self.old_text = old_text
+
+
+class Deed:
+    """One of our own tools has its bare name, whichever door it came through."""
+
+    __slots__ = ("agent", "arguments", "command", "edits", "effects", "tool")
+
+    def __init__(self, tool: str, agent: str, arguments: dict[str, Any], effects: Effects) -> None:
+        self.tool = tool
+        self.agent = agent
+        self.arguments = arguments
+        self.effects = effects
+        self.command: str | None = None
+        self.edits: list[Edit] = []

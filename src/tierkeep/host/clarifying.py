@@ -1,0 +1,15 @@
+"""The hooks' part in clarifications: holding an action back, and passing answers on."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.governance.deed import Deed
+    from tierkeep.guard.objection import Objection
+    from tierkeep.host.session import Session
+    from tierkeep.workspace.marks import Mark
+
+
+def before(session: Session, mark: Mark, deeds: list[Deed]) -> list[Objection]:
+    """Reached only where the policy has the part `approvals`."""
+    return []

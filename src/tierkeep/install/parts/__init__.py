@@ -1,0 +1,1 @@
+"""The optional parts of the policy. Each module has `add_to(draft)`."""

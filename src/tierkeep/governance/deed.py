@@ -10,9 +10,12 @@ if TYPE_CHECKING:
 
 
 class Edit:
-    """`path` is from the root, or absolute outside it. The texts are empty where not known."""
+    """`path` is from the root, or absolute outside it. The texts are empty where not known.
 
-    __slots__ = ("action", "new_text", "old_text", "path")
+    `names` holds `path` and each other name that links give the file. `place` is its absolute path.
+    """
+
+    __slots__ = ("action", "names", "new_text", "old_text", "path", "place")
 
     def __init__(
         self,
@@ -25,12 +28,20 @@ class Edit:
         self.path = path
         self.new_text = new_text
         self.old_text = old_text
+        self.names = [path]
+        self.place = ""
 
 
 class Deed:
-    """One of our own tools has its bare name, whichever door it came through."""
+    """One of our own tools has its bare name, whichever door it came through.
 
-    __slots__ = ("agent", "arguments", "command", "edits", "effects", "tool")
+    A command that holds the shell form of one gives a second deed, which is `inner`. Its arguments
+    are `hidden` where the command does not spell them out. `fold` is set where names ignore case.
+    """
+
+    __slots__ = (
+        *("agent", "arguments", "command", "edits", "effects", "fold", "hidden", "inner", "tool"),
+    )
 
     def __init__(self, tool: str, agent: str, arguments: dict[str, Any], effects: Effects) -> None:
         self.tool = tool
@@ -39,3 +50,4 @@ class Deed:
         self.effects = effects
         self.command: str | None = None
         self.edits: list[Edit] = []
+        self.fold = self.hidden = self.inner = False

@@ -34,6 +34,10 @@ def after_call(session: Session) -> None:
         if any(counted) and not mark.owner:
             edited = [name for names in counted for name in names]
             _show_related(session, owner, edited[:_MOST_LOOKED_UP])
+    if session.policy().part("rules") or session.policy().part("workflows"):
+        from tierkeep.host import governing
+
+        governing.after(session, mark, examined)
 
 
 def _effects(session: Session, call: ToolCall) -> Effects:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from tierkeep.workspace.marks import Mark
     from tierkeep.workspace.repo import Repo
 
+_PARTS = ("rules", "approvals", "workflows")
+
 
 def before_call(session: Session) -> None:
     calls = session.event.calls
@@ -36,7 +38,12 @@ def before_call(session: Session) -> None:
     guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
     cwd, batch = session.event.cwd, session.event.batch
     examined = [(call, *examine(call, cwd, guard, batch=batch)) for call in calls]
-    if objections := [objection for _, _, found in examined for objection in found]:
+    objections = [objection for _, _, found in examined for objection in found]
+    if any(map(session.policy().part, _PARTS)):
+        from tierkeep.host import governing
+
+        governing.before(session, mark, guard, [pair[:2] for pair in examined], objections)
+    elif objections:
         from tierkeep.host import objecting
 
         objecting.object_unless_granted(session, mark, objections)

@@ -20,6 +20,13 @@ _TARGETS = ("destination", "dest", "dst", "to", "target", "new", "output")
 _CONTENT = ("content", "contents", "file_text", "new_str", "new_string", "newString", "edits")
 _OPERATION = ("command", "operation", "action")
 _PATCH_KEYS = ("", "input", "patch", "patchText", "command")
+# These three are spelled with neither case nor underscores.
+_FILE_KEYS = ("path", "filepath", "file", "filename", "uri", "notebookpath")
+_NEW_KEYS = (
+    *("filetext", "content", "contents", "newstr", "newstring", "newtext", "inserttext"),
+    *("code", "newcode", "newsource", "text"),
+)
+_OLD_KEYS = ("oldstr", "oldstring", "oldtext")
 _DEEPEST = 4
 _HEADERS: dict[str, Action] = {
     "*** Add File:": "write",
@@ -29,7 +36,7 @@ _HEADERS: dict[str, Action] = {
 }
 
 
-def _absolute(text: str, cwd: str) -> str:
+def absolute(text: str, cwd: str) -> str:
     if text.startswith("file://"):
         from urllib.parse import urlsplit
         from urllib.request import url2pathname
@@ -46,7 +53,7 @@ def _of_patch(patch: str, cwd: str) -> Iterator[Write]:
         # In an update, a line that starts with a space is the file's own text.
         header, colon, name = (line if updating else line.lstrip()).partition(":")
         if action := _HEADERS.get(header + colon):
-            path = _absolute(name, cwd)
+            path = absolute(name, cwd)
             if header.endswith("Move to") and updating:
                 yield Write("remove", updating)
             yield Write(action, path)
@@ -85,7 +92,7 @@ def _paths(call: ToolCall, cwd: str, travels: bool) -> Iterator[tuple[str, bool]
         names_path = words[-1] in _PATH_WORDS or any(word.endswith("path") for word in words)
         end = words[0] in (_SOURCES + _TARGETS) and len(words) == 1
         if text.strip() and (names_path or (end and (travels or words[0] not in ("old", "new")))):
-            yield _absolute(text, cwd), words[0] in _TARGETS
+            yield absolute(text, cwd), words[0] in _TARGETS
 
 
 def writes(call: ToolCall, cwd: str) -> list[Write]:
@@ -114,3 +121,42 @@ def writes(call: ToolCall, cwd: str) -> list[Write]:
         inside = [os.path.join(target, os.path.basename(source)) for source in sources]
         found += [Write("write", path) for path in (inside if os.path.isdir(target) else [target])]
     return found
+
+
+def _texts_of_patch(patch: str, cwd: str) -> Iterator[tuple[str, str, str]]:
+    sections: list[tuple[str, list[str], list[str]]] = []
+    for line in patch.replace("\r\n", "\n").split("\n"):
+        header, colon, name = line.partition(":")
+        if header.strip() + colon in _HEADERS and not (sections and line.startswith(" ")):
+            moved = sections and header.endswith("Move to")
+            sections.append((absolute(name, cwd), *(sections[-1][1:] if moved else ([], []))))
+        elif sections and line[:1] in ("+", "-"):
+            sections[-1][1 if line[0] == "+" else 2].append(line[1:])
+    return ((path, "\n".join(new), "\n".join(old)) for path, new, old in sections)
+
+
+def _texts_of_fields(
+    value: object, path: str, cwd: str, depth: int
+) -> Iterator[tuple[str, str, str]]:
+    if isinstance(value, dict):
+        flat = {
+            "".join(toolnames.words_of(key)): text
+            for key, text in value.items()
+            if isinstance(text, str)
+        }
+        named = [absolute(flat[key], cwd) for key in _FILE_KEYS if key in flat]
+        path = named[0] if named else path
+        new, old = ([flat[key] for key in keys if key in flat] for keys in (_NEW_KEYS, _OLD_KEYS))
+        if new or old:
+            yield path, "\n".join(new), "\n".join(old)
+        value = list(value.values())
+    if isinstance(value, list) and depth < _DEEPEST:
+        for item in value:
+            yield from _texts_of_fields(item, path, cwd, depth + 1)
+
+
+def changed_texts(call: ToolCall, cwd: str) -> list[tuple[str, str, str]]:
+    """Each change's path, new text and old text. The path is empty where it is not beside them."""
+    patches = [text for key, text in _texts(call.arguments, "", 0) if key in _PATCH_KEYS]
+    found = [change for patch in patches for change in _texts_of_patch(patch, cwd)]
+    return found or list(_texts_of_fields(call.arguments, "", cwd, 0))

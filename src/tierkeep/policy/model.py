@@ -52,11 +52,11 @@ def _plain(pattern: str, path: str) -> bool:
         names.pop()  # which leaves the folders
     steps = pattern.strip("/").split("/")
     if "/" not in pattern.rstrip("/"):
-        return any(_starred(steps[0], name) for name in names)
-    return len(names) >= len(steps) and all(map(_starred, steps, names))
+        return any(starred(steps[0], name) for name in names)
+    return len(names) >= len(steps) and all(map(starred, steps, names))
 
 
-def _starred(step: str, name: str) -> bool:
+def starred(step: str, name: str) -> bool:
     if "*" not in step or not name:
         return step == name
     first, *middle, last = step.split("*")

@@ -1,0 +1,97 @@
+"""A call and its effects, as a team's rules see it."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.governance.deed import Deed, Edit
+from tierkeep.guard import own
+from tierkeep.host import toolcalls, toolnames
+from tierkeep.memory import caller
+from tierkeep.shell.model import Effects
+from tierkeep.workspace import jsontext
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.guard.paths import Protection
+    from tierkeep.host.payload import ToolCall
+    from tierkeep.shell.model import Write
+
+
+def _arguments(given: object) -> dict[str, Any]:
+    if isinstance(given, dict):
+        return {name: value for name, value in given.items() if name != caller.ARGUMENT}
+    return {} if given is None else {"input": given}
+
+
+def _edit(write: Write, guard: Protection, is_new: bool) -> Edit:
+    follow = write.action == "write"
+    place = guard.places.resolve(write.path, follow=follow)
+    names = guard.places.names(write.path, follow=follow) or [place.replace(os.sep, "/")]
+    edit = Edit("delete" if write.action == "remove" else "create" if is_new else "edit", names[0])
+    edit.names, edit.place = names, place
+    return edit
+
+
+def _was_created(call: ToolCall, write: Write, cwd: str) -> bool:
+    """Afterwards the file is there either way, and only the call can tell."""
+    from tierkeep.host import filetools
+
+    fields = _arguments(call.arguments)
+    lines = [line for text in fields.values() if isinstance(text, str) for line in text.split("\n")]
+    added = [line.partition(":")[2] for line in lines if line.startswith("*** Add File:")]
+    return (
+        call.name == "Write"
+        or "create" in (*toolnames.own_words(call.name), fields.get("command"))
+        or write.path in [filetools.absolute(name, cwd) for name in added]
+    )
+
+
+def _edits(call: ToolCall, effects: Effects, cwd: str, guard: Protection, done: bool) -> list[Edit]:
+    by_tool = bool(effects.writes) and toolcalls.command_of(call) is None
+    texts = []
+    if by_tool:
+        from tierkeep.host import filetools
+
+        texts = filetools.changed_texts(call, cwd)
+    edits = []
+    for write in {(write.action, write.path): write for write in effects.writes}.values():
+        if done:
+            edit = _edit(write, guard, by_tool and _was_created(call, write, cwd))
+        else:
+            edit = _edit(write, guard, not os.path.lexists(write.path))
+        if edit.action != "delete":
+            mine = [(new, old) for path, new, old in texts if path in ("", write.path)]
+            edit.new_text = "\n".join([new for new, _ in mine])
+            edit.old_text = "\n".join([old for _, old in mine])
+        edits.append(edit)
+    return edits
+
+
+def _shell_form(command: own.OwnCommand, tool: str, agent: str) -> Deed:
+    deed = Deed(tool, agent, {}, Effects())
+    deed.inner = deed.hidden = True
+    for word in command.words:
+        if word and word.lstrip().startswith("{"):
+            try:
+                deed.arguments, deed.hidden = _arguments(jsontext.loads(word)), False
+            except ValueError:
+                pass  # the tool refuses it
+    return deed
+
+
+def of(
+    call: ToolCall, effects: Effects, cwd: str, guard: Protection, *, done: bool = False
+) -> list[Deed]:
+    """The call itself, and then each of our tools that it runs in the shell form."""
+    tool = toolnames.ours(call.name) or call.name
+    deed = Deed(tool, guard.agent, _arguments(call.arguments), effects)
+    deed.fold = guard.places.fold
+    if command := toolcalls.command_of(call):
+        # Only afterwards can the text begin with the hook's own stamp.
+        deed.command = command.without_variable() if done else command.text
+    deed.edits = _edits(call, effects, cwd, guard, done)
+    ours = filter(None, [own.recognise(run, guard.repo) for run in effects.runs])
+    return [deed, *[_shell_form(one, one.tool, guard.agent) for one in ours if one.tool]]

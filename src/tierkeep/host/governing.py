@@ -1,0 +1,57 @@
+"""The hooks' part in a team's own rules, clarifications and workflows."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.guard.paths import Protection
+from tierkeep.host import deeds
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.governance.deed import Deed
+    from tierkeep.guard.objection import Objection
+    from tierkeep.host.payload import ToolCall
+    from tierkeep.host.session import Session
+    from tierkeep.shell.model import Effects
+    from tierkeep.workspace.marks import Mark
+
+    Examined = list[tuple[ToolCall, Effects]]
+
+
+def _deeds(session: Session, guard: Protection, examined: Examined, *, done: bool) -> list[Deed]:
+    cwd = session.event.cwd
+    return [deed for pair in examined for deed in deeds.of(*pair, cwd, guard, done=done)]
+
+
+def _object(session: Session, mark: Mark, objections: list[Objection]) -> None:
+    if objections:
+        from tierkeep.host import objecting
+
+        objecting.object_unless_granted(session, mark, objections)
+
+
+def before(
+    session: Session, mark: Mark, guard: Protection, examined: Examined, guards: list[Objection]
+) -> None:
+    """Answer for the guard's objections and the team's together, so that one grant covers all."""
+    found = _deeds(session, guard, examined, done=False)
+    objections = list(guards)
+    if guard.policy.part("approvals"):
+        from tierkeep.host import clarifying
+
+        objections += clarifying.before(session, mark, found)
+    _object(session, mark, objections)
+    if guard.policy.part("workflows") and session.answer.decision != "deny":
+        from tierkeep.host import workflows
+
+        _object(session, mark, workflows.before(session, mark, found))
+
+
+def after(session: Session, mark: Mark, examined: Examined) -> None:
+    guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
+    found = _deeds(session, guard, examined, done=True)
+    if guard.policy.part("workflows"):
+        from tierkeep.host import workflows
+
+        workflows.after(session, mark, found)

@@ -1,10 +1,11 @@
-"""What an agent is told of its memory, and of how to save to it."""
+"""What an agent starts with: the constitution, its memory, and how to save to that."""
 
 from __future__ import annotations
 
 import os
 
 from tierkeep.policy import agents
+from tierkeep.workspace import marks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,9 +23,43 @@ def how_to_save(session: Session, mark: Mark) -> str | None:
     return f"run: {shell_form}" if has_shell else None
 
 
+def give_constitution(session: Session, mark: Mark) -> None:
+    """`give_memory` does this too. It is for a sub-agent that has no memory of its own."""
+    policy = session.policy()
+    if not policy.part("constitution"):
+        return
+    from tierkeep.governance import constitution, shortform
+    from tierkeep.workspace.errors import Refusal
+
+    parts = []
+    try:
+        law = constitution.Constitution(session.repo, policy)
+    except Refusal as refusal:
+        problem: str | None = str(refusal)
+    else:
+        opening = (
+            "This is the team's constitution. It binds every agent here, and comes before your "
+            "memory. If a person corrects you in a way that should hold for all agents, call "
+            f"{constitution.TOOL}."
+        )
+        parts, problem = [opening, law.shown()], law.excess()
+    parts.append("\n".join(["The guard's rules, in short:", *shortform.lines(policy)]))
+    text = "\n\n".join(parts)
+    session.answer.context.append(f"<tierkeep-constitution>\n{text}\n</tierkeep-constitution>")
+    session.tell_once(mark, problem)
+
+
 def give_memory(session: Session, mark: Mark) -> None:
+    give_constitution(session, mark)
+    if not mark.owner:  # else it is a built-in sub-agent, which works for another
+        _give_tiers(session, mark)
+    mark.due = False
+    marks.flag_compaction(session.repo, session.event.session, pending=False)
+
+
+def _give_tiers(session: Session, mark: Mark) -> None:
     from tierkeep.memory import briefing, rendering
-    from tierkeep.workspace import marks, sharing
+    from tierkeep.workspace import sharing
 
     memory = session.memory(mark)
     if memory.policy.per_clone:
@@ -43,5 +78,3 @@ def give_memory(session: Session, mark: Mark) -> None:
     workflow, _ = sharing.workflow(mark.variables) or ("", "")
     tiers = briefing.text(memory, session.now, with_ids=False, workflow=workflow)
     session.answer.context.append(rendering.framed(mark.agent, f"{opening}\n\n{tiers}"))
-    mark.due = False
-    marks.flag_compaction(session.repo, session.event.session, pending=False)

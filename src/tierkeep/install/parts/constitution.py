@@ -2,8 +2,40 @@
 
 from __future__ import annotations
 
+import re
+
+from tierkeep.governance import constitution, instructions
 from tierkeep.install.draft import Draft
+from tierkeep.install.patterns import group
+
+_LIMIT = 4096
+# Under the pack's name, a script's change is put back and not only reported.
+_ABOUT = {
+    "name": "pack",
+    "what": f"the constitution, which a person amends when asked with {constitution.TOOL}",
+}
+
+
+def _path(draft: Draft, given: str) -> str:
+    given = given.strip().replace("\\", "/")
+    parts = [part for part in given.split("/") if part not in ("", ".")]
+    path = "/".join(parts)
+    outside = ".." in parts or given.startswith("~") or ":" in path
+    if outside or ".git" in path.lower().split("/") or not path.lower().endswith(".md"):
+        problem = f"must be a Markdown file inside the repository, such as {constitution.FILE}"
+    elif path.lower() == instructions.FILE:
+        problem = f"cannot be {instructions.FILE}, to which Tierkeep writes the guard's rules"
+    else:
+        return path
+    raise draft.file.refusal(["constitution", "file"], f"`constitution.file` {problem}.")
 
 
 def add_to(draft: Draft) -> None:
-    pass
+    given = draft.given("constitution")
+    if given is None:
+        return
+    path = _path(draft, given.get("file", constitution.FILE))
+    draft.parts["constitution"] = {"file": path, "limit": int(given.get("limit", _LIMIT))}
+    exactly = "/" + re.sub(r"[][*?]", r"\\\g<0>", path)
+    draft.paths.append(group(_ABOUT, draft.patterns(["constitution", "file"], [exactly], "deny")))
+    draft.tools.add(constitution.TOOL)

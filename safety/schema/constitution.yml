@@ -1,0 +1,15 @@
+constitution:
+  description: One Markdown file that every agent is given before its own memory.
+  type: [object, 'null']
+  additionalProperties: false
+  properties:
+    file:
+      description: From the repository's root. The default is .github/constitution.md.
+      type: string
+      minLength: 1
+      maxLength: 200
+    limit:
+      description: How many bytes of it agents are given. The default is 4096.
+      type: integer
+      minimum: 512
+      maximum: 16384

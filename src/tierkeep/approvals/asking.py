@@ -2,10 +2,47 @@
 
 from __future__ import annotations
 
+from tierkeep.approvals import notifying, requests, wording
+from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.workspace.errors import Refusal
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tierkeep.approvals.requests import Request
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
+
+FALLBACK = "leave it undone, and say so in your answer"
+# Each one may ring a person's phone.
+MOST_WAITING = 50
+
+
+def default_fallback(policy: Policy) -> str:
+    return str((policy.part("approvals") or {}).get("fallback") or FALLBACK)
+
+
+def put(repo: Repo, policy: Policy, request: Request, now: float) -> Request:
+    """File a request and notify a person, once. The agent will be told of the outcome.
+
+    Asking again gives the one that stands, with any answer.
+    """
+    own = [r.id for r in requests.awaited(repo, now) if r.agent == request.agent and r.waits(now)]
+    if len(own) >= MOST_WAITING and request.id not in own:
+        raise Refusal(
+            f"{MOST_WAITING} of your requests wait already, so this one was not filed. "
+            "Ask a person to run `tierkeep approve`."
+        )
+    if request.kind == "approval":
+        request.timeout = request.timeout or (policy.part("approvals") or {}).get("timeout", 0)
+    request.awaited = True
+    standing = requests.file(repo, request, now)
+    if standing is request:
+        subject = f"{request.agent} asks to {request.summary}"
+        facts = {"request": request.id, "agent": request.agent, "kind": request.kind}
+        notifying.send(repo, policy, subject, wording.for_the_person(repo, request), now, **facts)
+    elif standing.answer not in (None, "granted"):
+        requests.tell(repo, standing, now)  # as whoever asked is about to
+    return standing
 
 
 def demand(
@@ -24,4 +61,13 @@ def demand(
     `summary` completes "asked to ...". The refusal says whether the request waits, was refused or
     has timed out, and what to do instead.
     """
-    raise NotImplementedError
+    request = requests.Request("approval", agent, what)
+    if requests.use_grant(repo, request, now):
+        return
+    request.summary, request.detail = one_line(summary, 1000), shown(detail, 4000)
+    request.fallback = fallback or default_fallback(policy)
+    request = put(repo, policy, request, now)
+    raise Refusal(
+        f"A person must agree before you {request.summary}. {wording.standing(repo, request, now)}",
+        request=request.id,
+    )

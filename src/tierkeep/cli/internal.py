@@ -58,7 +58,11 @@ def _merge(base: str, current_path: str, other: str, name: str) -> int:
 def run(options: Options) -> int:
     if options.argv[0] == "_merge":
         return _merge(*options.argv[1:5])
-    if options.argv[0] == "_python":
+    if options.argv[0] == "_notify":
+        from tierkeep.approvals import notifying
+
+        notifying.deliver(locate(options.launcher), options.argv[1])
+    elif options.argv[0] == "_python":
         print(__version__, sys.executable)
     else:
         print(json.dumps((_compile if options.argv[0] == "_compile" else _tools)(options)))

@@ -34,7 +34,7 @@ COMMANDS = {
     "mcp": "serve the tools over MCP (Copilot starts this)",
 }
 # For the launcher, the hooks and the extension.
-_INTERNAL = ("_python", "_compile", "_tools", "_merge")
+_INTERNAL = ("_python", "_compile", "_tools", "_merge", "_notify")
 
 
 class Options(argparse.Namespace):

@@ -1,12 +1,5 @@
-"""Keeping a person's commands from an agent's scripts, inside which the hook cannot see them."""
+"""Keeping a person's commands from an agent's scripts."""
 
-from __future__ import annotations
+from tierkeep.approvals.people import only_a_person
 
-import os
-
-from tierkeep.workspace.errors import Refusal
-
-
-def only_a_person(does: str, instead: str = "Run this in a terminal outside Copilot.") -> None:
-    if "COPILOT_AGENT_SESSION_ID" in os.environ:
-        raise Refusal(f"Only a person {does}. {instead}")
+__all__ = ["only_a_person"]

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import time
 from argparse import ArgumentParser
 from typing import Any
 
+from tierkeep.approvals import requests
 from tierkeep.cli.parser import Options
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import journal
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import locate_pack
 
-_KINDS = ("denial", "ask", "rollback", "report", "git-report", "answer", "grant-used", "fault")
+_KINDS = (
+    *("denial", "ask", "rollback", "report", "git-report", "fault"),
+    *("answer", "grant-used", "fallback", "reopened", "tampering", "notified", "notify-failed"),
+)
+_SAID = ("summary", "subject", "answer", "reply", "cause")
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -21,13 +29,23 @@ def arguments(parser: ArgumentParser) -> None:
 
 def _words(line: dict[str, Any]) -> str:
     parts = [f"{subject} ({rule})" for rule, subject in line.get("rules", {}).items()]
-    parts += [*line.get("changes", ()), line.get("answer", ""), line.get("cause", "")]
+    parts += [*line.get("changes", ()), *[line.get(name) for name in _SAID]]
+    parts += [line.get("fallback")] * (line["kind"] == "fallback")
     return ", ".join(filter(None, parts))
 
 
+def _belongs(line: dict[str, Any]) -> bool:
+    """A request without a type goes with a denial or a rollback, whose own line names it."""
+    return line.get("kind") in _KINDS or (line.get("kind") == "request" and "type" in line)
+
+
 def run(options: Options) -> int:
-    every = journal.lines(locate_pack(options.launcher))
-    lines = [line for line in every if line.get("kind") in _KINDS][-max(options.n, 0) :]
+    repo = locate_pack(options.launcher)
+    with contextlib.suppress(
+        OSError, Refusal
+    ):  # the trail can be read where nothing can be written
+        requests.awaited(repo, time.time())
+    lines = list(filter(_belongs, journal.lines(repo)))[-max(options.n, 0) :]
     if options.json:
         print(json.dumps({"events": lines}))
         return 0

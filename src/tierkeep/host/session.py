@@ -5,6 +5,7 @@ from __future__ import annotations
 from tierkeep.host.answer import Answer
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import agents, current
+from tierkeep.workspace import files
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.marks import Mark
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Session:
-    __slots__ = ("_policy", "answer", "event", "excepted", "now", "repo")
+    __slots__ = ("_news", "_policy", "answer", "event", "excepted", "now", "repo")
 
     def __init__(self, repo: Repo, event: Event, now: float) -> None:
         self.repo = repo
@@ -28,6 +29,7 @@ class Session:
         # The guard objected to this call, and a person has said yes or is being asked.
         self.excepted = False
         self._policy: Policy | None = None
+        self._news: dict[str, str] = {}
 
     def policy(self, *, retry: bool = False) -> Policy:
         if self._policy is None:
@@ -87,9 +89,24 @@ class Session:
             mark.run, mark.recorded = new_id(), []
         return mark.agent != before
 
-    def pass_on_notices(self, mark: Mark) -> None:
+    def pass_on_notices(self, mark: Mark, *, news: bool = True) -> None:
         self.answer.context += mark.notices
         mark.notices = []
+        if news:
+            self.pass_on_news(mark)
+
+    def pass_on_news(self, mark: Mark) -> None:
+        """Tell the agent what has become of its requests."""
+        if not mark.owner and files.names(self.repo.local("awaited")):
+            from tierkeep.host import news
+
+            self._news = news.take(self, mark)
+            self.answer.context += self._news.values()
+
+    def take_back_news(self, request: str) -> None:
+        """For the very call that was asked about, the decision says it all."""
+        if request in self._news:
+            self.answer.context.remove(self._news.pop(request))
 
     def tell_once(self, mark: Mark, problem: str | None) -> None:
         if problem and id_of(problem) not in mark.told:

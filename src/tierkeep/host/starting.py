@@ -66,6 +66,7 @@ def session_start(session: Session) -> None:
         mark.told, mark.recorded = [], []
         session.follow_transcript(mark, reader)
         briefing.give_memory(session, mark)
+        session.pass_on_news(mark)
         session.tell_once(mark, problem)
         session.tell_once(mark, policy.problem)
         if policy.unsupported:
@@ -82,6 +83,7 @@ def subagent_start(session: Session) -> None:
         session.identify(mark)
         if agents.titled(session.repo, session.event.title) and not mark.owner:
             briefing.give_memory(session, mark)
+            session.pass_on_news(mark)
 
 
 def prompt(session: Session) -> None:
@@ -92,7 +94,7 @@ def prompt(session: Session) -> None:
         mark.notices += notices
         if session.event.is_notification:  # with which the host passes nothing on
             return
-        session.pass_on_notices(mark)
+        session.pass_on_notices(mark, news=False)  # which needs to know the agent
     problem = None if session.is_subagent else adopt(session)
     marks.expire_flags(session.repo, session.now)
     with session.mark() as mark:
@@ -105,6 +107,7 @@ def prompt(session: Session) -> None:
         mark.agent, mark.run = mark.agent or _first_agent(session, mark), mark.run or new_id()
         if session.follow_transcript(mark, reader) or mark.due:
             briefing.give_memory(session, mark)
+        session.pass_on_news(mark)
         session.tell_once(mark, problem)
 
 

@@ -1,0 +1,17 @@
+approvals:
+  description: How a request reaches a person who is not at the keyboard.
+  type: [object, 'null']
+  additionalProperties: false
+  properties:
+    timeout: {description: 'How long a request waits, and how long its grant lasts.', $ref: '#/$defs/duration'}
+    fallback: {description: 'What an agent is to do when nobody answers, unless the rule says.',
+      type: string, minLength: 1, maxLength: 1000}
+    notify:
+      description: A shell command, or a program and its arguments. It gets the message on stdin.
+      type: [string, array]
+      minLength: 1
+      maxLength: 2000
+      minItems: 1
+      maxItems: 50
+      items: {type: string, maxLength: 2000}
+    clarifications: {description: Whether agents are offered request_clarification., type: boolean}

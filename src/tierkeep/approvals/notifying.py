@@ -1,0 +1,78 @@
+"""Telling a person, through the policy's notify command."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.workspace import journal, jsontext
+from tierkeep.workspace.errors import Refusal, explain
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
+
+SECONDS = 30
+MOST_TEXT = 8000
+
+
+def send(repo: Repo, policy: Policy, subject: str, text: str, now: float, **facts: str) -> bool:
+    """Start the notify command, if the policy has one, and do not wait for it.
+
+    It gets the text on stdin, and TIERKEEP_SUBJECT, TIERKEEP_TEXT and one variable for each fact:
+    `agent="a"` is TIERKEEP_AGENT. How it went is in the trail. Returns whether it was started.
+    """
+    command = (policy.part("approvals") or {}).get("notify")
+    if not command:
+        return False
+    import subprocess
+
+    values = {name: one_line(value, 1000) for name, value in {**facts, "subject": subject}.items()}
+    values["text"] = shown(text, MOST_TEXT)
+    variables = {
+        f"TIERKEEP_{name.upper()}": value.replace("\0", "").encode(errors="replace").decode()
+        for name, value in values.items()
+    }
+    about = {name: values[name] for name in ("request", "agent", "subject") if name in values}
+    start = ["-I", "-S", repo.launcher] if repo.launcher else ["-I", "-m", "tierkeep"]
+    try:
+        child = subprocess.Popen(
+            [sys.executable, *start, "_notify", jsontext.dumps([command, about])],
+            cwd=repo.root,
+            env={**os.environ, **variables, "TIERKEEP_NOTIFYING": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        )
+    except OSError as error:
+        journal.note(repo, "notify-failed", now, cause=explain(error), **about)
+        return False
+    import threading
+
+    threading.Thread(target=child.wait, daemon=True).start()  # or a server would gather zombies
+    return True
+
+
+def deliver(repo: Repo, order: str, seconds: float = SECONDS) -> None:
+    """The work of the process that `send` starts."""
+    import time
+
+    from tierkeep import unattended
+
+    command, about = jsontext.loads(order)
+    text = os.environ.get("TIERKEEP_TEXT", "").encode(errors="replace") + b"\n"
+    try:
+        outcome = unattended.run(command, "The notify command", repo.root, text, seconds)
+        cause = outcome.words[-300:] if outcome.status else ""
+    except Refusal as refusal:
+        cause = str(refusal)
+    except OSError as error:
+        cause = explain(error)
+    if cause:
+        journal.note(repo, "notify-failed", time.time(), cause=one_line(cause, 300), **about)
+    else:
+        journal.note(repo, "notified", time.time(), **about)

@@ -1,0 +1,141 @@
+"""A person's answers to requests, the same from the command line and from a page."""
+
+from __future__ import annotations
+
+from tierkeep.approvals import requests, wording
+from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.requests import Request
+from tierkeep.guard import governed
+from tierkeep.guard.second import aside
+from tierkeep.memory.caller import from_stamp
+from tierkeep.policy import current
+from tierkeep.secrets import credentials
+from tierkeep.workspace import clock, files
+from tierkeep.workspace.baseline import Baseline
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.locks import Lock
+from tierkeep.workspace.repo import Repo
+
+_REPORTED = ("id", "kind", "agent", "summary", "detail", "answer", "reply")
+# The request as it is afterwards, and what has come of it, in words for the person.
+Outcome = tuple[Request, str]
+
+
+def facts(request: Request) -> dict[str, object]:
+    """A question has neither `expires` nor `fallback`."""
+    ends = request.kind != "clarification"
+    return {
+        **{name: getattr(request, name) for name in _REPORTED},
+        "created": clock.stamp(request.created),
+        "expires": clock.stamp(request.expires) if ends else None,
+        "fallback": request.fallback if ends else None,
+    }
+
+
+def _tidy(repo: Repo, now: float) -> None:
+    requests.expire(repo, now)
+    aside.expire(repo, now - requests.KEEP)
+
+
+def waiting(repo: Repo, now: float) -> list[Request]:
+    _tidy(repo, now)
+    return requests.waiting(repo, now)
+
+
+def _settle_files(repo: Repo, request: Request, accepted: bool, now: float) -> str:
+    signatures: dict[str, list[int]] = request.payload["files"]
+    names = list(signatures)
+    if request.kind == "change":
+        for name in names if accepted else ():
+            if name in Baseline(repo).held and files.signature(repo.path(name)) != signatures[name]:
+                raise Refusal(f"{name} has changed again since request {request.id}.")
+    with governed.changing_the_tree(repo, now, accepted=names):
+        if request.kind == "rollback":
+            aside.accept(repo, request.id, names)
+        elif not accepted:
+            aside.put_back(repo, request.id, names)
+    kept = aside.place(repo, request.id)
+    return f"{'Accepted' if accepted else 'Put back'}. The other version is in {kept}."
+
+
+def _write(repo: Repo, request: Request, now: float) -> str:
+    if request.kind == "amendment":
+        from tierkeep.governance import constitution
+
+        return constitution.amend(repo, current.load(repo), request, now)
+    from tierkeep.tools import calling, memory
+
+    memory.grant(calling.Call(repo, from_stamp(request.payload["caller"]), now), request)
+    return f"Granted, and saved to the memory of {request.agent}."
+
+
+def _carry_out(repo: Repo, request: Request, now: float) -> str:
+    if request.kind == "exception":
+        return "Granted, for one call. Tell the agent to make it again."
+    if request.kind == "approval":
+        return f"Granted, for one call by {clock.stamp(now + request.lifetime)}. The agent is told."
+    if request.kind == "clarification":
+        raise Refusal(
+            f"Request {request.id} is a question. Run `tierkeep approve answer {request.id} TEXT`, "
+            f"or dismiss it with `tierkeep approve refuse {request.id}`."
+        )
+    if request.kind in ("rollback", "change"):
+        return _settle_files(repo, request, True, now)
+    try:
+        return _write(repo, request, now)
+    except Refusal as refusal:
+        raise Refusal(f"Request {request.id} can no longer be carried out. {refusal}") from None
+
+
+def _turn(repo: Repo, now: float) -> Lock:
+    """Held while one answer is given, so that two people cannot both carry a request out."""
+    only_a_person("answers a request", repo=repo)
+    _tidy(repo, now)
+    return Lock(repo.local("answering.lock"))
+
+
+def _reply(text: str) -> str:
+    if len(text) > wording.MOST_REPLY:
+        raise Refusal(f"That is {len(text):,} characters. The most is {wording.MOST_REPLY:,}.")
+    if credentials.redact(text) != text:
+        raise Refusal("That holds a credential, which would go to the model. Say where it is kept.")
+    return text.strip()
+
+
+def grant(repo: Repo, request_id: str, now: float) -> Outcome:
+    with _turn(repo, now):
+        request = requests.find(repo, request_id, now)
+        outcome = _carry_out(repo, request, now)
+        requests.answer(repo, request, True, now)
+    return request, outcome
+
+
+def refuse(repo: Repo, request_id: str, now: float, reason: str = "") -> Outcome:
+    reason = _reply(reason)
+    with _turn(repo, now):
+        request = requests.find(repo, request_id, now)
+        outcome = "Refused."
+        if request.kind == "change":
+            outcome = _settle_files(repo, request, False, now)
+        elif request.kind == "clarification":
+            outcome = "Dismissed. The action is no longer held, and the agent is told."
+        requests.answer(repo, request, False, now, reason)
+    return request, outcome
+
+
+def answer(repo: Repo, request_id: str, text: str, now: float) -> Outcome:
+    """Give the fact that a clarification asks for."""
+    if not (text := _reply(text)):
+        raise Refusal(f"The answer is empty. To dismiss it: tierkeep approve refuse {request_id}")
+    with _turn(repo, now):
+        request = requests.find(repo, request_id, now)
+        if request.kind != "clarification":
+            raise Refusal(f"Request {request.id} is not a question. Grant it or refuse it.")
+        requests.answer(repo, request, True, now, text)
+    return request, "Answered. The action is no longer held, and the agent gets your answer."
+
+
+def reopen(repo: Repo, request_id: str, now: float) -> Outcome:
+    with _turn(repo, now):
+        request = requests.reopen(repo, request_id, now)
+    return request, f"It waits again, until {clock.stamp(request.expires)}."

@@ -11,13 +11,22 @@ from tierkeep.workspace.journal import Writer
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.guard.second.watch import Watch
+    from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
 
-def _watch(repo: Repo, now: float, call: calls.OpenCall | None = None) -> Watch:
+def watch_for(repo: Repo, policy: Policy, call: calls.OpenCall, now: float) -> Watch:
+    if policy.part("data"):
+        from tierkeep.guard.entitled import EntitledWatch
+
+        return EntitledWatch(repo, policy, call, now)
     from tierkeep.guard.second.watch import Watch
 
-    return Watch(repo, current.load(repo), call or calls.OpenCall("", "", "", now), now)
+    return Watch(repo, policy, call, now)
+
+
+def _watch(repo: Repo, now: float, call: calls.OpenCall | None = None) -> Watch:
+    return watch_for(repo, current.load(repo), call or calls.OpenCall("", "", "", now), now)
 
 
 def _is_watched(repo: Repo) -> bool:

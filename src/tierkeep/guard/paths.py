@@ -23,13 +23,15 @@ _CLAUDE_SETTINGS = ("settings.json", "settings.local.json")
 class Protection:
     """The policy's path rules, as they apply to one agent."""
 
-    __slots__ = ("agent", "env", "places", "policy", "repo")
+    __slots__ = ("agent", "env", "places", "policy", "repo", "tool")
 
     def __init__(self, repo: Repo, policy: Policy, agent: str, env: Mapping[str, str]) -> None:
         self.repo = repo
         self.policy = policy
         self.agent = agent
         self.env = env
+        # The tool that is being called, for the data that is kept for it.
+        self.tool = ""
         self.places = Places(repo, (policy.memory_root, ".github"))
 
     def against(self, write: Write) -> Objection | None:
@@ -48,7 +50,7 @@ class Protection:
 
     def of_name(self, name: str, *, exists: bool, holder: str | None = None) -> Objection | None:
         """`name` is from the root. `holder` is the folder whose removal would take it along."""
-        rule = self.policy.rule_for(name, self.places.fold)
+        rule = self.policy.barring(name, self.agent, self.tool, self.places.fold)
         owner = self._owner(name)
         if rule is None and (owner is None or self.policy.exempts(name, self.places.fold)):
             return None
@@ -56,6 +58,8 @@ class Protection:
 
         if rule is None or (owner and rule.name == "memory"):
             return reasons.anothers(self, name, owner or "", holder)
+        if rule.name in ("owner", "data"):
+            return reasons.reserved(self, name, rule, holder)
         asks = rule.action == "ask" or (rule.action == "ask-to-create" and not exists)
         return reasons.protected(self, name, rule, asks, holder)
 

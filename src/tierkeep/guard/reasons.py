@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from tierkeep.guard.objection import Objection
 from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.guard.paths import Protection
-    from tierkeep.policy.model import PathRule
+    from tierkeep.policy.model import PathRule, Policy
 
 _TELL = "Tell the person what should change."
 _ADVICE = {
@@ -53,6 +54,32 @@ def anothers(guard: Protection, name: str, owner: str, holder: str | None) -> Ob
     opening = _opening(name, what, holder, f"{guard.agent} may read it but not change it")
     advice = _use(guard, "memory_save", '{"summary": "..."}')
     return Objection("deny", "memory", name, f"{opening} Keep your own memory instead. {advice}")
+
+
+def reserved(guard: Protection, name: str, rule: PathRule, holder: str | None) -> Objection:
+    """`rule` keeps the path for another agent, or for certain tools."""
+    if rule.owner:
+        what = f"owned by the agent {one_line(rule.owner)}"
+        outcome = f"{guard.agent} may read it but not change it"
+        advice = f"Hand the change to {one_line(rule.owner)}, as a sub-agent, or tell the person."
+    else:
+        what, outcome = rule.what, f"only {' or '.join(rule.tools)} may change it"
+        advice = f"Use {rule.tools[0]}. If you do not have it, tell the person what should change."
+        if "data_write" in rule.tools:
+            edit = {"op": "set", "at": "/key", "value": "..."}
+            call = {"path": one_line(name), "edits": [edit]}
+            advice = _use(guard, "data_write", jsontext.dumps(call))
+    if holder:
+        advice = "Name only the files that you mean."
+    return Objection("deny", rule.name, name, f"{_opening(name, what, holder, outcome)} {advice}")
+
+
+def whose(policy: Policy, name: str, fold: bool) -> str:
+    """A sentence on who may change a path, if it is kept for somebody."""
+    owned, governed = (policy.reserving(kind, name, fold) for kind in ("owner", "data"))
+    by = f" by the agent {one_line(owned.owner)}" if owned else ""
+    through = f" through {' or '.join(governed.tools)}" if governed else ""
+    return f"{one_line(name)} may be changed only{by}{through}." if by or through else ""
 
 
 def user_settings(path: str) -> Objection:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.guard.second.watch import Watch
+from tierkeep.guard.governed import watch_for
 from tierkeep.host import toolcalls, toolnames, transcript
 from tierkeep.workspace import calls
 from tierkeep.workspace.digests import id_of
@@ -14,12 +14,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from tierkeep.guard.paths import Protection
+    from tierkeep.guard.second.watch import Watch
     from tierkeep.host.session import Session
     from tierkeep.shell.model import Effects
     from tierkeep.workspace.marks import Mark
 
 _LOCK_SECONDS = 4
-_MOST_FOLDERS = 200
+_MOST_FOLDERS = _MOST_FILES = 200
 # These rewrite files from git's own data, and may leave HEAD where it is.
 _CHECKING_OUT = (
     "am apply checkout cherry-pick clean merge pull rebase reset restore revert stash switch"
@@ -42,7 +43,7 @@ def _check(session: Session, call: calls.OpenCall, act: Callable[[Watch], None])
     """A check that cannot be made is said, and never stands in a call's way."""
     try:
         with Writer(session.repo, _LOCK_SECONDS):
-            watch = Watch(session.repo, session.policy(), call, session.now)
+            watch = watch_for(session.repo, session.policy(), call, session.now)
             act(watch)
             notices = watch.finish()
             elsewhere = [other for other in watch.open if other.session != call.session]
@@ -99,8 +100,34 @@ def _shell_left_running(session: Session) -> str | None:
     return "" if "async" in modes and " completed " not in last else None
 
 
+def _credit(session: Session, mark: Mark, examined: list[Effects]) -> None:
+    """Put the files that a call spelled out down to its agent, where the policy cares who wrote."""
+    writes = [write for effects in examined for write in effects.writes][:_MOST_FILES]
+    if not writes or session.event.failed:
+        return
+    repo, policy = session.repo, session.policy()
+    if "review_record" in policy.tools:
+        from tierkeep.governance import authors
+
+        authors.note(repo, mark.agent, [write.path for write in writes])
+    if not policy.part("data"):
+        return
+    from tierkeep.guard.entitled import EntitledWatch
+
+    names, fold = filter(None, [repo.relative(w.path) for w in writes]), repo.ignores_case()
+    tool = session.event.calls[0].name
+    if own := [name for name in names if policy.entitles(name, mark.agent, tool, fold)]:
+
+        def take(watch: Watch) -> None:
+            assert isinstance(watch, EntitledWatch)
+            watch.take_own(own)
+
+        _check(session, _new_call(session, mark.agent), take)
+
+
 def close_call(session: Session, mark: Mark, examined: list[Effects]) -> bool:
     """Returns whether the call left something running."""
+    _credit(session, mark, examined)
     every = calls.every(session.repo, session.now)
     mine = [c for c in every if c.session == session.event.session and not c.background]
     key, watched = _key(session), any(map(toolcalls.could_run_code, session.event.calls))

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 VERSION = 1
 # For a policy that was compiled before it had these.
 _SHARED_LIMITS = {"project": 4096, "user": 2048}
+# The rules that keep a path for somebody, and not from everybody.
+_RESERVING = ("owner", "data")
 
 
 class PathRule:
@@ -30,6 +32,13 @@ class PathRule:
         self.regex: str = pattern["regex"]
         self.needle: str = pattern["needle"]
         self.anchor: str = pattern["anchor"]
+        # Of owned and of governed data: who may change it, with what, and to what.
+        self.owner: str = group.get("owner", "")
+        self.tools: list[str] = group.get("tools", [])
+        self.schema: str = group.get("schema", "")
+
+    def names_tool(self, tool: str) -> bool:
+        return any(_starred(_tool_key(listed), _tool_key(tool)) for listed in self.tools)
 
     def matches(self, path: str, fold: bool) -> bool:
         """`path` is relative to the root, and ends in a slash if it is a folder."""
@@ -43,6 +52,19 @@ class PathRule:
         import re
 
         return re.search(self.regex, path, re.DOTALL | (re.IGNORECASE if fold else 0)) is not None
+
+
+def _tool_key(name: str) -> str:
+    """Hosts join a server's name to its tool's in different ways."""
+    joined = name.replace("__", "_").replace("/", "_").replace("-", "_")
+    return joined.removeprefix("mcp_").removeprefix("tierkeep_")
+
+
+def selects(patterns: list[dict[str, str]], path: str, fold: bool = False) -> bool:
+    """Whether a compiled list of patterns takes in a path. The last match decides."""
+    group = {"name": "", "what": "", "files_only": False, "by_hand_only": False}
+    rules = (PathRule(group, pattern) for pattern in reversed(patterns))
+    return next((rule.action != "allow" for rule in rules if rule.matches(path, fold)), False)
 
 
 def _plain(pattern: str, path: str) -> bool:
@@ -104,12 +126,12 @@ class Policy:
         """What an optional part compiled to, or None while it is off."""
         return self._parts.get(name)
 
-    def rule_for(self, path: str, fold: bool = False) -> PathRule | None:
-        """The rule that protects a path. As in gitignore, the last match decides."""
+    def rule_for(self, path: str, fold: bool = False, but: tuple[str, ...] = ()) -> PathRule | None:
+        """The rule that protects a path, `but` for some. As in gitignore, the last one decides."""
         lowered = path.lower()
         if not [needle for needle in self._needles if needle in lowered]:
             return None
-        lifted: set[str] = set()
+        lifted = set(but)
         for rule in reversed(self.paths):
             if rule.name in lifted or not rule.matches(path, fold):
                 continue
@@ -124,6 +146,29 @@ class Policy:
                 return rule
         return None
 
+    def reserving(self, name: str, path: str, fold: bool = False) -> PathRule | None:
+        """A path's `owner` or `data` rule, whatever else protects it."""
+        if "data" not in self._parts or self.rule_for(path, fold) is None:
+            return None
+        rules = (rule for rule in reversed(self.paths) if rule.name == name)
+        return next((rule for rule in rules if rule.matches(path, fold)), None)
+
+    def barring(self, path: str, agent: str, tool: str, fold: bool = False) -> PathRule | None:
+        """The strictest rule against one agent's write with one tool."""
+        if "data" not in self._parts:
+            return self.rule_for(path, fold)
+        other = self.rule_for(path, fold, but=_RESERVING)
+        if other and other.action == "deny":
+            return other
+        owned, governed = (self.reserving(name, path, fold) for name in _RESERVING)
+        if owned and owned.owner != agent:
+            return owned
+        return governed if governed and not governed.names_tool(tool) else other
+
+    def entitles(self, path: str, agent: str, tool: str, fold: bool = False) -> bool:
+        """Whether a path is kept for this agent or tool, and nothing else protects it."""
+        return bool(self.rule_for(path, fold)) and not self.barring(path, agent, tool, fold)
+
     def exempts(self, path: str, fold: bool = False) -> bool:
         """Whether the team has lifted all protection from a path."""
         exempt = (r for r in reversed(self.paths) if r.name == "exempt" and r.matches(path, fold))
@@ -135,7 +180,11 @@ class Policy:
         return None if rule is None or self.exempts(path, fold) else rule
 
     def restores(self, path: str, fold: bool = False) -> bool:
-        """Whether a path is memory or the pack's, and not just a file that lies beside the pack."""
+        """Whether a path is memory, governed data or the pack's, and not just beside the pack."""
+        if self.reserving("data", path, fold) or self.reserving("data-schema", path, fold):
+            other = self.rule_for(path, fold, but=(*_RESERVING, "data-schema"))
+            if other is None or other.name in ("ask", "protected"):
+                return True
         ours = (rule for rule in self.paths if rule.name in ("memory", "pack"))
         if self.rule_for(path, fold) is None or not any(rule.matches(path, fold) for rule in ours):
             return False

@@ -6,14 +6,21 @@ from tierkeep.secrets import credentials, hidden
 from tierkeep.workspace.errors import Refusal
 
 
-def screen(value: object, path: str = "") -> None:
-    """`value` has passed its schema, so its keys and its depth are known."""
+# An argument of this name is any JSON: its keys are the caller's, and blank text is data.
+_DATA = "value"
+
+
+def screen(value: object, path: str = "", *, is_data: bool = False) -> None:
+    """`value` has passed its schema, so its depth is bounded."""
     if isinstance(value, dict):
         for name, item in value.items():
-            screen(item, f"{path}.{name}" if path else name)
+            if is_data:
+                screen(name, f"a key of {path}", is_data=True)
+            inner = f"{path}.{name[:60]}" if path else name
+            screen(item, inner, is_data=is_data or name == _DATA)
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            screen(item, f"{path}[{index}]")
+            screen(item, f"{path}[{index}]", is_data=is_data)
     elif not isinstance(value, str):
         return
     elif found := credentials.find(value):
@@ -26,5 +33,5 @@ def screen(value: object, path: str = "") -> None:
             f"Nothing was written: `{path}` holds the hidden character {found[0]}, at character "
             f"{found[1] + 1}. Send the text again without it."
         )
-    elif value and not value.strip():
+    elif value and not is_data and not value.strip():
         raise Refusal(f"Nothing was written: `{path}` is blank. Give it text, or leave it out.")

@@ -15,6 +15,8 @@ KEYWORDS = frozenset(
         *("items", "minItems", "maxItems", "properties", "required", "additionalProperties"),
     )
 )
+# Of a value that may be any JSON, for which a schema gives no `type`.
+MAX_DEPTH = 32
 _TYPES: dict[str, tuple[type, str]] = {
     "boolean": (bool, "true or false"),
     "integer": (int, "a whole number"),
@@ -51,9 +53,23 @@ def _of_object(schema: dict[str, Any], value: dict[str, Any], path: str) -> Iter
             yield f"`{prefix}{name}` is missing"
 
 
+def _of_anything(value: object, place: str) -> Iterator[str]:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        if any(isinstance(item, float) and item - item != 0 for item in level):
+            yield f"{place} holds NaN or infinity, which JSON does not have"
+        listed = [inner for item in level if isinstance(item, list) for inner in item]
+        level = listed + [v for item in level if isinstance(item, dict) for v in item.values()]
+    if level:
+        yield f"{place} is nested more than {MAX_DEPTH} levels deep"
+
+
 def problems(schema: dict[str, Any], value: object, path: str = "") -> Iterator[str]:
     """What is wrong with a value. No problem repeats the value, which may hold a secret."""
     place = f"`{path}`" if path else "the arguments"
+    if "type" not in schema:
+        yield from _of_anything(value, place)
+        return
     kind, wanted = _TYPES[schema["type"]]
     if isinstance(value, float) and value.is_integer():
         value = int(value)

@@ -86,7 +86,9 @@ class Request:
         """Whether asking again gives this one."""
         if self.answer == "granted":
             return self.kind in FOR_A_CALL and self._can_be_used(now)
-        return self.expires > now or (self.answer == TIMED_OUT and self.awaited)
+        if self.answer == TIMED_OUT:
+            return self.kind == "approval" and (self.awaited or self.expires > now)
+        return self.expires > now
 
     def _can_be_used(self, now: float) -> bool:
         return now < min(self.expires, (self.answered or now) + self.lifetime)

@@ -23,7 +23,10 @@ def how_to_answer(repo: Repo, request: Request) -> str:
 
 
 def deadline(request: Request) -> str:
-    return f"With no answer by {clock.stamp(request.expires)}, the fallback is: {request.fallback}"
+    then = (
+        f"the fallback is: {request.fallback}" if request.kind == "approval" else "it is refused."
+    )
+    return f"With no answer by {clock.stamp(request.expires)}, {then}"
 
 
 def for_the_person(repo: Repo, request: Request) -> str:
@@ -41,18 +44,15 @@ def _quoted(reply: str) -> str:
 def outcome(request: Request, now: float) -> str:
     """For the agent, of a request that no longer waits."""
     said = _quoted(shown(request.reply, 2 * MOST_REPLY))
+    instead = f" Follow its fallback: {request.fallback}" * (request.kind == "approval")
     if request.answer == requests.TIMED_OUT:
-        return (
-            "Nobody answered in time, so it has timed out and is not granted. "
-            f"Follow its fallback: {request.fallback}"
-        )
+        return f"Nobody answered in time, so it has timed out and is not granted.{instead}"
     if request.answer == "answered":
         return f"A person has answered, so the action is no longer held. The answer is: {said}"
     reason = f" Their reason: {said}" * bool(request.reply)
     if request.kind == "clarification":
         return f"A person has dismissed the question, so the action is no longer held.{reason}"
     if request.answer == "refused":
-        instead = f" Follow its fallback: {request.fallback}" * (request.kind == "approval")
         return f"A person has refused it.{reason}{instead}"
     if request.kind not in requests.FOR_A_CALL:
         return "A person has granted it, and it has been carried out."

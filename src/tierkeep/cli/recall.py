@@ -25,7 +25,12 @@ _FILTERS = {
 }
 _DAYS = {"since": "only from this day on", "until": "only up to and including this day"}
 _LABELS = ("at", "role", "kind", "stage", "section")
-_WARNINGS = {"superseded_by": "Superseded by", "doubtful": "Doubtful:", "flagged": "Flagged:"}
+_WARNINGS = {
+    "superseded_by": "Superseded by",
+    "doubtful": "Doubtful:",
+    "flagged": "Flagged:",
+    "caveat": "Caveat:",
+}
 
 
 def _count(text: str) -> int:

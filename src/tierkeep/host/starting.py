@@ -84,6 +84,8 @@ def subagent_start(session: Session) -> None:
         if agents.titled(session.repo, session.event.title) and not mark.owner:
             briefing.give_memory(session, mark)
             session.pass_on_news(mark)
+        else:
+            briefing.give_constitution(session, mark)
 
 
 def prompt(session: Session) -> None:

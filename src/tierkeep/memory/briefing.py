@@ -21,11 +21,16 @@ def _working_saved_at(memory: Memory) -> float:
         return 0.0
 
 
-def _shown(run: runs.Run, labels: list[str], now: float) -> list[str]:
+def _shown(memory: Memory, run: runs.Run, labels: list[str], now: float) -> list[str]:
     rows = [f"{label}: {value}" for label in labels for value in run.lines.get(label, ())]
     if not rows or set(run.lines).isdisjoint((runs.SUMMARY, runs.NEXT, runs.DELTA)):
         return []
     who = " ".join([run.facts[key] for key in ("agent", "stage") if key in run.facts])
+    if memory.policy.part("fast_ageing"):
+        from tierkeep.memory import fleeting
+
+        if fleeting.covers(memory.policy, " ".join(rows)):
+            who += f" [{fleeting.caveat(memory.policy, clock.stamp(run.time), now)}]"
     text = f"- {clock.age(run.time, now)}, {who}. {' '.join(rows)}".encode()
     return [text[:_BYTES_FOR_A_RUN].decode(errors="ignore") + "…" * (len(text) > _BYTES_FOR_A_RUN)]
 
@@ -40,10 +45,12 @@ def _last_runs(memory: Memory, workflow: str, now: float) -> list[str]:
     rows = []
     for run in own:
         unheard = run.time > saved_at or here not in (None, run.facts.get("clone"))
-        rows += _shown(run, whole if unheard else [runs.NEXT, runs.DELTA] * (run is own[0]), now)
+        rows += _shown(
+            memory, run, whole if unheard else [runs.NEXT, runs.DELTA] * (run is own[0]), now
+        )
     found = ["\n".join([f"[last runs: {runs.folder_of(memory)}/runs]", *rows])] * bool(rows)
     steps = runs.latest(memory, runs.folder_of(memory, workflow), RUNS_SHOWN) if workflow else []
-    if rows := [row for run in steps for row in _shown(run, whole, now)]:
+    if rows := [row for run in steps for row in _shown(memory, run, whole, now)]:
         found.append("\n".join([f"[last runs of the workflow {workflow}]", *rows]))
     return [rendering.flagged(text) for text in found]
 

@@ -85,7 +85,9 @@ class Plan:
             batch = batches.setdefault((draft, name), {})
             if text not in batch:
                 run = {"run": self._run} if name == tiers.RECENT else {}
-                batch[text] = draft.dated({"id": new_id(), **run, **extra})
+                batch[text] = draft.dated(
+                    {"id": new_id(), **run, **extra, **self._noted(name, text)}
+                )
             batch[text].update(self.cites(comments.cites_of(batch[text]) + cites), **expiry)
             batch[text] = self.sources.summed(batch[text])
             ids.append(batch[text]["id"])
@@ -123,6 +125,8 @@ class Plan:
         fields = {"id": entry_id, **{k: v for k, v in old.items() if k not in _OF_ITS_PLACE}}
         if cites:
             fields = self.sources.summed({**fields, **self.cites(comments.cites_of(old) + cites)})
+        if "noted" not in fields and self._noted(name, text):  # a move does not make a fact new
+            fields["noted"] = old.get("at", "unknown")
         if entry is None:
             draft.document = editing.add(draft.document, name, [(text, draft.dated(fields))])
             return
@@ -216,6 +220,13 @@ class Plan:
             found.append(comments.encode("/".join(parts)))
         return {"cites": ",".join(dict.fromkeys(found))} if found else {}
 
+    def _noted(self, section: str, text: str) -> dict[str, str]:
+        if not self.memory.policy.part("fast_ageing"):
+            return {}
+        from tierkeep.memory import fleeting
+
+        return fleeting.noted(self.memory.policy, section, text, self.now)
+
     def _expiry(self, draft: Draft, addition: dict[str, Any]) -> dict[str, str]:
         if "expires" not in addition:
             return {}
@@ -228,6 +239,9 @@ class Plan:
     ) -> tuple[Entry, str, dict[str, str]] | None:
         text = escaping.clean(change["text"])
         fields = {**entry.fields, "id": entry.id}
+        if text != entry.text:
+            fields.pop("noted", None)
+        fields.update(self._noted(entry.section.name, text))
         if change.get("cites", entry.cites) != entry.cites:
             fields.pop("cites", None)
             fields.update(self.cites(change["cites"]))

@@ -65,12 +65,14 @@ def _rank(entry: Entry, paths: list[str]) -> int | None:
     return min((rank for rank in ranks if rank is not None), default=None)
 
 
-def _line(tier: tiers.Tier, entry: Entry, sources: citing.Sources, edited: list[str]) -> str:
+def _line(
+    tier: tiers.Tier, entry: Entry, sources: citing.Sources, edited: list[str], caveat: str | None
+) -> str:
     """An edit puts in doubt nearly all that it brings up, so that takes one word and no advice."""
     changes = sources.changes(entry.fields)
     elsewhere = [why for path, why in changes.items() if composed(path) not in edited]
     doubt = f"doubtful: {elsewhere[0]}" if elsewhere else "doubtful" * bool(changes)
-    facts = (tier.name, entry.section.name, entry.fields.get("at"), doubt)
+    facts = (tier.name, entry.section.name, entry.fields.get("at"), doubt, caveat)
     place = ", ".join(filter(None, (*facts, remarks.suspicion(entry.text))))
     return safe(f"- ({place}) {entry.text}").replace("\n", "\n  ")
 
@@ -94,7 +96,7 @@ def about(
     lines: dict[str, str] = {}
     sources = citing.Sources(memory.repo)
     for _, _, tier, entry in sorted(ranked):
-        line = _line(tier, entry, sources, paths)
+        line = _line(tier, entry, sources, paths, remarks.fleeting(memory.policy, entry, now))
         if len(line.encode()) >= room:
             if lines or room < _SHORTEST_EXCERPT:
                 continue  # it waits for the next edit

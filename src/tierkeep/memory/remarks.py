@@ -1,4 +1,4 @@
-"""What a model is told beside an entry: that it is suspect, doubtful, expired or overdue."""
+"""What a model is told beside an entry: that it is suspect, doubtful, fleeting or overdue."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.memory.citing import Sources
     from tierkeep.memory.document import Entry
+    from tierkeep.policy.model import Policy
 
 
 def suspicion(text: str) -> str | None:
@@ -18,6 +19,14 @@ def suspicion(text: str) -> str | None:
 
 def doubtful(entry: Entry, reason: str) -> str:
     return f"doubtful: {reason}. Check it, then confirm, replace or remove {entry.id[:20]}"
+
+
+def fleeting(policy: Policy, entry: Entry, now: float) -> str | None:
+    if not policy.part("fast_ageing"):
+        return None
+    from tierkeep.memory.fleeting import remark
+
+    return remark(policy, entry, now)
 
 
 def on(entry: Entry, sources: Sources, now: float) -> list[str]:

@@ -43,7 +43,11 @@ def flagged(text: str) -> str:
 
 def _remarks(memory: Memory, document: Document, now: float) -> dict[Entry, list[str]]:
     sources = citing.Sources(memory.repo)
-    return {e: found for e in document.entries if (found := remarks.on(e, sources, now))}
+    said = {e: found for e in document.entries if (found := remarks.on(e, sources, now))}
+    for entry in document.entries:
+        if caveat := remarks.fleeting(memory.policy, entry, now):
+            said.setdefault(entry, []).insert(0, caveat)
+    return said
 
 
 def _body(document: Document, with_ids: bool, said: dict[Entry, list[str]] | None = None) -> str:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 # Raise it whenever the tables change, or what goes into them.
-VERSION = 1
+VERSION = 2
 # An item's row is its file's number and then its position, so its neighbours are a sum away.
 POSITION_BITS = 24
 FILTERS = ("scope", "agent", "tier", "role", "stage", "kind")

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     # `id` and `text`, and whichever of KEPT, `tier`, `scope` and `comment` apply.
+    # `noted` is when it was said, where `at` is something else.
     Item = dict[str, str]
 
+_UNKNOWN = "unknown"
 MAX_BYTES = 20_000_000
 KEPT = (
     *("id", "at", "agent", "kind", "role", "stage", "section"),
@@ -36,6 +38,7 @@ def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
             "agent": owner,
             "kind": "entry",
             "at": at,
+            "noted": entry.fields.get("noted", "" if "at" in entry.fields else _UNKNOWN),
             "section": entry.section.name,
             "cites": " ".join(entry.cites),
             "comment": comments.write(entry.fields) if "cites" in entry.fields else "",
@@ -66,6 +69,9 @@ def _records(data: bytes, tier: str, path: str) -> Iterator[Item]:
             item["agent"] = owner
             lines = [comments.split(line) for line in record.body.split("\n")]
             item["text"] = "\n".join([text for text, _ in lines]).strip().removeprefix("- ")
+            if "entry" in item:  # whose `at` is when it was archived
+                own = next((f for _, f in lines if f), {})
+                item["noted"] = own.get("noted") or own.get("at", _UNKNOWN)
             if fields := next((f for _, f in lines if f and "cites" in f), None):
                 item["cites"] = " ".join(comments.cites_of(fields))
                 item["comment"] = comments.write(fields)

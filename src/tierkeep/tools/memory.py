@@ -81,7 +81,12 @@ def _held(call: Call, arguments: dict[str, Any], difference: str) -> Refusal:
     request.summary = "change its core memory"
     request.detail = difference
     request.payload = {"arguments": arguments, "caller": call.caller.as_stamp()}
-    request = requests.file(call.repo, request, call.now)
+    if call.policy.part("approvals"):
+        from tierkeep.approvals import asking
+
+        request = asking.put(call.repo, call.policy, request, call.now)
+    else:
+        request = requests.file(call.repo, request, call.now)
     if request.answer == "refused":
         return Refusal("A person has refused this change to core memory. Nothing was saved.")
     return Refusal(

@@ -1,11 +1,27 @@
-"""`approvals`: how long a request waits, and who is told."""
+"""`approvals`: how long a request waits, and who is told. And `safety.fast_ageing`."""
 
 from __future__ import annotations
 
 from tierkeep.install.draft import Draft, seconds
+from tierkeep.workspace import clock
+
+_RECENT_HOURS = 2
 
 
 def add_to(draft: Draft) -> None:
+    _approvals(draft)
+    _fast_ageing(draft)
+
+
+def _fast_ageing(draft: Draft) -> None:
+    given = (draft.given("safety") or {}).get("fast_ageing")
+    if given is True or isinstance(given, dict):
+        own = {} if given is True else given
+        recent = own.get("hours", _RECENT_HOURS) * clock.HOUR
+        draft.parts["fast_ageing"] = {"topics": own.get("topics") or [], "seconds": recent}
+
+
+def _approvals(draft: Draft) -> None:
     given = draft.given("approvals")
     if not given:
         return

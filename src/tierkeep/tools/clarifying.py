@@ -1,0 +1,114 @@
+"""request_clarification."""
+
+from __future__ import annotations
+
+import os
+import shlex
+
+from tierkeep import shell
+from tierkeep.approvals import asking, clarifications, requests, wording
+from tierkeep.governance import matching
+from tierkeep.governance.deed import Deed
+from tierkeep.secrets.quoting import one_line
+from tierkeep.shell.model import Context, Effects, TooComplex
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.tools.calling import Call
+
+    Hold = dict[str, Any]
+
+MOST_OPEN = 10
+# All work goes through these, so their name says nothing of an action.
+_GENERAL = (
+    *("bash", "powershell", "shell", "run_in_terminal", "create", "edit", "write", "apply_patch"),
+    *("str_replace_editor", "view", "read", "grep", "rg", "glob"),
+)
+
+
+def _refusal(why: str) -> Refusal:
+    return Refusal(f"Nothing was asked, and nothing is held: {why}")
+
+
+def _hold(words: str, when: list[Any], *, is_narrow: bool) -> Hold:
+    """One agent may hold a single action for all, and a whole kind of action only for itself."""
+    return {"words": words, "when": when, "everyone": is_narrow}
+
+
+def _of_tool(given: str) -> Hold:
+    name = given.strip().removeprefix("tierkeep-")
+    when = matching.conditions(tool=name)
+    if name.startswith("memory_") or name == clarifications.TOOL or len(name.split()) != 1:
+        raise _refusal("`tool` must be one tool's name, and not that of a memory tool or this one.")
+    if any(matching.holds(when, Deed(one, "", {}, Effects())) for one in _GENERAL):
+        raise _refusal(f"`{one_line(name, 60)}` would stop all work. Give `command` or `paths`.")
+    return _hold(f"the tool {name}", when, is_narrow="*" not in name)
+
+
+def _of_command(call: Call, given: str) -> Hold:
+    refusal = _refusal(
+        "`command` must be one program and the words that mark the action, such as `npm publish`."
+    )
+    deed = Deed("", "", {}, Effects())
+    try:
+        words = shlex.split(given)
+        deed.effects = shell.effects(given, Context(call.repo.root, {}, lambda _: ()), "bash")
+    except (ValueError, TooComplex):
+        raise refusal from None
+    when = [["command", [words]]]
+    # Conditions that the command itself does not meet would hold nothing, in silence.
+    if not words or "*" in words[0] or not matching.holds(when, deed):
+        raise refusal
+    is_narrow = any(word.strip("*") for word in words[1:])
+    return _hold(f"the command {given}", when, is_narrow=is_narrow)
+
+
+def _of_paths(call: Call, given: list[str]) -> Hold:
+    names = [call.repo.relative(os.path.join(call.repo.root, p.replace("\\", "/"))) for p in given]
+    for path, name in zip(given, names, strict=True):
+        if not name or "*" in name:
+            raise _refusal(
+                f"'{one_line(path, 80)}' is not a file or folder inside this repository. "
+                "Give paths from its root, with no star, such as data/trips."
+            )
+    paths = sorted(set(filter(None, names)))
+    return _hold(f"changes to {', '.join(paths)}", matching.conditions(paths=paths), is_narrow=True)
+
+
+def _holds(call: Call, arguments: dict[str, Any]) -> list[Hold]:
+    found = [_of_command(call, arguments["command"])] if "command" in arguments else []
+    if arguments.get("paths"):
+        found.append(_of_paths(call, arguments["paths"]))
+    if "tool" in arguments and not (found and arguments["tool"].lower() in _GENERAL):
+        found.append(_of_tool(arguments["tool"]))
+    if not found:
+        raise _refusal("name the action that must wait, with `tool`, `command` or `paths`.")
+    return found
+
+
+def request(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    if clarifications.TOOL not in call.policy.tools:
+        raise _refusal("the policy does not switch `approvals.clarifications` on. Ask the person.")
+    question, holds = arguments["question"].strip(), _holds(call, arguments)
+    asked = requests.Request("clarification", call.caller.agent, [question, holds])
+    own = [r.id for r in clarifications.unanswered(call.repo, call.now) if r.agent == asked.agent]
+    if len(own) >= MOST_OPEN and asked.id not in own:
+        raise _refusal(
+            f"{MOST_OPEN} of your questions wait already. Ask a person to run `tierkeep approve`."
+        )
+    held = [f"{hold['words']}{', for every agent' * hold['everyone']}" for hold in holds]
+    asked.session, asked.fallback = call.caller.session, "the action stays denied"
+    asked.summary = f"know: {one_line(question, 1000)}"
+    asked.detail = "\n".join([f"It holds back {one_line(words, 1000)}" for words in held])
+    asked.payload = {"question": question, "holds": holds}
+    asked = asking.put(call.repo, call.policy, asked, call.now)
+    if asked.answer:
+        return {"request": asked.id, "held": [], "answer": wording.outcome(asked, call.now)}
+    advice = (
+        "Do not guess. Go on with other work: you will be given the answer, in this session or a "
+        f"later one. A person answers by running {wording.how_to_answer(call.repo, asked)}"
+    )
+    return {"request": asked.id, "held": held, "next": advice}

@@ -34,7 +34,7 @@ properties:
     description: Ready-made rules to switch on.
     type: [array, 'null']
     items:
-      enum: [lock-files]
+      enum: [lock-files, guard-file, lint-after-edit, test-before-commit, inject-context]
   git:
     type: [object, 'null']
     additionalProperties: false

@@ -6,8 +6,9 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from tierkeep.secrets.quoting import shown
 from tierkeep.workspace.errors import Refusal
@@ -27,6 +28,7 @@ ENVIRONMENT = {
     "GH_PAGER": "cat",
 }
 _SHOWN = 6000
+_MOST_PRINTED, _KEPT = 50_000_000, 20_000
 
 
 class Outcome(NamedTuple):
@@ -87,3 +89,60 @@ def run(
         start_new_session=True,
     )
     return finish(process, name, stdin, seconds)
+
+
+def _ends(file: IO[bytes]) -> bytes:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    if size <= 2 * _KEPT:
+        return file.read(size)
+    head = file.read(_KEPT).rpartition(b"\n")[0]
+    file.seek(size - _KEPT)
+    return head + b"\n...\n" + file.read(_KEPT).partition(b"\n")[2]
+
+
+def _kill_all(process: subprocess.Popen[bytes]) -> None:
+    try:
+        if sys.platform != "win32":
+            os.killpg(process.pid, signal.SIGKILL)
+        elif process.poll() is None:
+            argv = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+            subprocess.run(argv, capture_output=True, timeout=2, check=False)
+        process.wait(1)
+    except (OSError, subprocess.TimeoutExpired):
+        pass
+
+
+def _wait(process: subprocess.Popen[bytes], outputs: list[IO[bytes]], seconds: float) -> int:
+    until = time.monotonic() + seconds
+    while (left := until - time.monotonic()) > 0:
+        try:
+            return process.wait(min(left, 0.1))
+        except subprocess.TimeoutExpired:
+            if sum(os.fstat(file.fileno()).st_size for file in outputs) > _MOST_PRINTED:
+                raise Refusal(f"it printed more than {_MOST_PRINTED:,} bytes") from None
+    raise Refusal(f"it timed out, and was stopped after {round(seconds, 1):g} seconds")
+
+
+def run_contained(argv: list[str], folder: str, seconds: float, env: Mapping[str, str]) -> Outcome:
+    """Nothing in its process group outlives it. Of long output, the two ends are kept."""
+    import tempfile
+
+    # Files, since a pipe stays open for as long as any stray child holds it.
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen(
+            argv,
+            cwd=folder,
+            env={**os.environ, **ENVIRONMENT, **env},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=errors,
+            start_new_session=True,
+        )
+        try:
+            status = _wait(process, [output, errors], seconds)
+        finally:
+            _kill_all(process)
+        printed = _ends(output)
+        said = (printed + _ends(errors)).decode(errors="replace")
+    return Outcome(status, printed, said.replace("\r\n", "\n").strip())

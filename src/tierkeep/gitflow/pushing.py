@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.gitflow import remotes
+from tierkeep.gitflow import remotes, triggers
 from tierkeep.gitflow.tree import Result, Tree
 from tierkeep.secrets.quoting import one_line, shown
 from tierkeep.unattended import Outcome
@@ -84,10 +84,12 @@ def push(tree: Tree, given_remote: str | None, name: str | None, force: bool | N
     options = [f"--force-with-lease={ref}", "--force-if-includes"] * bool(force)
     if target == branch and not tree.config(f"branch.{branch}.merge"):
         options.append("--set-upstream")
+    about = triggers.before_push(tree, remote, HEADS + branch, ref)
     outcome = _send(tree, remote, f"{HEADS}{branch}:{ref}", *options)
     if outcome.status:
         advice = _way_forward(tree, outcome, f"{remote}/{target}", bool(force))
         raise Refusal(f"git push failed:\n{outcome.words}{advice}")
+    triggers.after_push(tree, about)
     result = {**tree.position(), "remote": one_line(remote), "pushed": target}
     if said := [line[7:].strip() for line in outcome.said.split("\n") if line[:7] == "remote:"]:
         result["remote_said"] = shown("\n".join(said).strip(), 1000)
@@ -106,6 +108,7 @@ def tag(
     existing = tree.find(full)
     if existing not in (None, commit):
         raise Refusal(f"The tag {one_line(name)} is on another commit. Give another name.")
+    about = triggers.before_push(tree, remote, commit, full) if remote else None
     if existing is None:
         text = f"{message or name}\n".encode()
         tree.run("tag", "--annotate", "--cleanup=whitespace", "--file=-", name, commit, stdin=text)
@@ -113,4 +116,5 @@ def tag(
         if existing is None:
             tree.run("tag", "--delete", name)
         raise Refusal(f"Nothing was tagged, since git push failed:\n{outcome.words}")
+    triggers.after_push(tree, about)
     return {"tag": one_line(name), "commit": commit, "remote": remote}

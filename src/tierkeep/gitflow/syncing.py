@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from tierkeep.gitflow import carrying, committing, discards, leaks, remotes
+from tierkeep.gitflow import carrying, committing, discards, leaks, remotes, triggers
 from tierkeep.gitflow.tree import Result, Tree, listed, named
 from tierkeep.guard.governed import after_git
 from tierkeep.workspace import files
@@ -68,15 +68,18 @@ def _is_empty_pick(tree: Tree) -> bool:
     return tree.under_way() in ("cherry-pick", "revert") and not tree.differing("--cached")
 
 
+def _message(tree: Tree) -> bytes:
+    return _FOR_THE_EDITOR.sub(b"", files.read(f"{tree.git_dir}/MERGE_MSG") or b"Merge")
+
+
 def _conclude(tree: Tree) -> None:
     """Commit a merge, pick or revert. This rewrites no file, so git's hooks run unlocked."""
     if _is_empty_pick(tree):
         tree.run(tree.under_way() or "", "--quit")
         tree.notes.append("That changes nothing here, so no commit was made.")
         return
-    message = files.read(f"{tree.git_dir}/MERGE_MSG") or b"Merge"
     try:
-        committing.record(tree, _FOR_THE_EDITOR.sub(b"", message))
+        committing.record(tree, _message(tree))
     except Refusal as refusal:
         raise Refusal(f"{refusal}\n{tree.ways_on()}") from None
 
@@ -198,6 +201,7 @@ def go_on(tree: Tree) -> Result:
     try:
         committing.run_checks(tree)
         leaks.refuse_in_resolution(tree, tree.find(_OTHER_SIDE.get(operation, "HEAD")) or "HEAD")
+        triggers.before_commit(tree, _message(tree).decode(errors="replace").strip(), None)
     except Refusal as refusal:
         raise Refusal(f"{refusal}\nMend that and stage it. {tree.ways_on()}") from None
     if operation in ("rebase", "am") or tree.has_state("sequencer"):
@@ -206,6 +210,8 @@ def go_on(tree: Tree) -> Result:
         _step(tree, operation, "--continue")
     else:
         _conclude(tree)
+    if tree.head() != before:
+        triggers.after_commit(tree)
     return _report(tree, before)
 
 

@@ -25,7 +25,7 @@ LEAD = (
 )
 NAMES = (
     f"(core|working|long-term)[.]md|events[.]log|data.{{1,2}}agents|[.]env[^a-z]|[.]git{_EDGE}"
-    "|[.]github.{1,2}(hooks|tierkeep|extensions|mcp|agents|skills|workflows|copilot)"
+    "|[.]github.{1,2}(hooks|hookflows|tierkeep|extensions|mcp|agents|skills|workflows|copilot)"
     "|[.]claude.{1,2}settings|cron[.]json"
 )
 # These need no protected name: git changes, and removing a folder above one.

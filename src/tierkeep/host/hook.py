@@ -6,16 +6,14 @@ import os
 import sys
 import time
 
-from tierkeep.host import payload
+from tierkeep.host import deadline, payload
 from tierkeep.host.session import Session
 from tierkeep.workspace.repo import locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import NoReturn
 
-# The host gives a hook 30 seconds, and lets the call through when they are up.
 DEADLINE = 10
 HANDLERS = {
     "sessionStart": "starting.session_start",
@@ -30,6 +28,11 @@ HANDLERS = {
     "agentStop": "stopping.agent_stop",
     "subagentStop": "stopping.subagent_stop",
 }
+# Those about a call reach the workflows through `governing`.
+_WITHOUT_A_CALL = (
+    *("sessionStart", "subagentStart", "userPromptSubmitted", "preCompact"),
+    *("agentStop", "subagentStop"),
+)
 
 
 def _finish(text: str) -> NoReturn:
@@ -38,18 +41,6 @@ def _finish(text: str) -> NoReturn:
         sys.stdout.buffer.flush()
     finally:
         os._exit(0)  # the interpreter's clean-up would take a tenth of the run
-
-
-def _after_deadline(give_up: Callable[[], None]) -> None:
-    if sys.platform == "win32":
-        import threading
-
-        threading.Timer(DEADLINE, give_up).start()
-    else:
-        import _signal  # type: ignore[import-not-found]  # `signal` imports enum
-
-        _signal.signal(_signal.SIGALRM, lambda *_: give_up())
-        _signal.alarm(DEADLINE)
 
 
 class _Run:
@@ -66,6 +57,10 @@ class _Run:
         self.session = Session(repo, payload.parse(self.text, repo.root), time.time())
         module, _, function = HANDLERS[self.name].partition(".")
         getattr(__import__(f"tierkeep.host.{module}", fromlist=[function]), function)(self.session)
+        if self.name in _WITHOUT_A_CALL and self.session.policy().part("workflows"):
+            from tierkeep.host import workflows
+
+            workflows.at_hook(self.session, self.name)
         if launcher == repo.launchers()[0] and self.name == "preToolUse":
             from tierkeep.host.starting import adopt
 
@@ -80,7 +75,7 @@ class _Run:
 
 def run(name: str, launcher: str | None) -> NoReturn:
     this = _Run(name)
-    _after_deadline(lambda: this.fail(f"it took longer than {DEADLINE} seconds"))
+    deadline.start(DEADLINE, lambda seconds: this.fail(f"it took longer than {seconds} seconds"))
     try:
         this.handle(launcher)
     except Exception as error:

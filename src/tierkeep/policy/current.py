@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from tierkeep.policy import hookflows
@@ -16,8 +17,11 @@ if TYPE_CHECKING:
 
 SOURCE = f"{PACK}/policy.yml"
 COMPILED = f"{PACK}/policy.json"
+# In local state, while the policy has rules on tools that only read. The hook entries look for it.
+READS_FLAG = "rules-on-reads"
 _CACHE_VERSION = 1
 _COMPILE_SECONDS = 6
+_OF_LAYOUT = ("source", "unsupported")
 
 
 def load(repo: Repo, *, retry: bool = False) -> Policy:
@@ -31,6 +35,8 @@ def load(repo: Repo, *, retry: bool = False) -> Policy:
         return policy  # a branch without the pack
     if policy and cache.get("signatures") == signatures and not (retry and cache.get("problem")):
         policy.problem = cache.get("problem")
+        if policy.part("reads"):
+            _flag_reads(repo, True)
         return policy
     if policy and cache.get("signatures") != signatures and _is_doubted(repo, policy):
         return policy
@@ -41,6 +47,7 @@ def load(repo: Repo, *, retry: bool = False) -> Policy:
         "compiled": compiled,
         "problem": problem,
     }
+    _flag_reads(repo, bool(compiled.get("parts", {}).get("reads")))
     try:
         files.write(repo.local("policy.json"), jsontext.dumps(cache).encode(), durable=False)
     except OSError:
@@ -50,13 +57,58 @@ def load(repo: Repo, *, retry: bool = False) -> Policy:
     return policy
 
 
-def _is_doubted(repo: Repo, last_good: Policy) -> bool:
-    """A command must not be able to weaken the policy that it is about to be checked by."""
+def _flag_reads(repo: Repo, wanted: bool) -> None:
+    try:
+        if not wanted:
+            files.remove(repo.local(READS_FLAG))
+        elif not files.signature(repo.local(READS_FLAG)):
+            files.put(repo.local(READS_FLAG), b"", durable=False)
+    except OSError:
+        pass  # then the cache cannot be written either, and the entries go by its age
+
+
+def _doubted(repo: Repo, policy: Policy, names: list[str]) -> str | None:
+    """One of these, or a rule file, that an agent may have changed, added or removed."""
     import time
 
+    from tierkeep.workspace import baseline, calls
+
+    known, now = baseline.Baseline(repo), time.time()
+    were = [name for name in (*known.files, *known.held) if name.startswith(hookflows.FOLDER)]
+    are = hookflows.names(repo)
+    rules = [name for name in were if hookflows.is_rule(name) or name in are]
+    if name := baseline.doubted(repo, [*names, *rules], now):
+        return name
+    new = [name for name in are if name not in known.files and policy.rule_for(f"{name}/")]
+    # A folder that is listed, for being too deep, is never in the baseline.
+    new = [n for n in new if os.path.islink(repo.path(n)) or not os.path.isdir(repo.path(n))]
+    return new[0] if new and known.policy and calls.under_way(repo, now) else None
+
+
+def store_compiled(repo: Repo, data: bytes) -> None:
+    """Write policy.json. Made from sources in doubt, it stands or falls with them."""
     from tierkeep.workspace import baseline
 
-    name = baseline.doubted(repo, (SOURCE, COMPILED), time.time())
+    if _doubted(repo, load(repo), [SOURCE]):
+        files.write(os.path.realpath(repo.path(COMPILED)), data)
+    else:
+        baseline.write(repo, COMPILED, data, made_from=SOURCE)
+
+
+def leave_out_workflows(scratch: Repo) -> None:
+    """For a scratch copy of the pack, in which none of a team's steps may run."""
+    compiled = _refresh(scratch, None)[0]
+    compiled.get("parts", {}).pop("workflows", None)
+    source = files.read(scratch.path(SOURCE)) or b""
+    compiled["source"] = digest_of(source, hookflows.read(scratch))
+    files.write(scratch.path(COMPILED), jsontext.dumps(compiled).encode(), durable=False)
+
+
+def _is_doubted(repo: Repo, last_good: Policy) -> bool:
+    """A command must not be able to weaken the policy that it is about to be checked by."""
+    from tierkeep.workspace import baseline
+
+    name = _doubted(repo, last_good, [SOURCE, COMPILED])
     if name and name in baseline.Baseline(repo).held:
         last_good.problem = (
             f"The last policy stays in force, because {name} changed while a background command "
@@ -90,11 +142,22 @@ def is_compiled(repo: Repo) -> bool:
     return jsontext.read_object(repo.path(COMPILED)).get("source") == source
 
 
+def _meaning(value: Any, key: str = "") -> object:
+    """Without what layout changes: the digest, line numbers, and the Markdown of a message."""
+    if isinstance(value, dict):
+        return {k: _meaning(v, k) for k, v in value.items() if key or k not in _OF_LAYOUT}
+    if isinstance(value, list):
+        return [_meaning(item, key) for item in value]
+    return (
+        list(filter(str.isalpha, value)) if key == "message" and isinstance(value, str) else value
+    )
+
+
 def means_the_same(repo: Repo) -> bool:
     """Whether the sources, however they are laid out now, give the policy that is in force."""
     in_force = jsontext.read_object(repo.local("policy.json")).get("compiled", {})
     try:
-        return {**_compile_in_child(repo), "source": ""} == {**in_force, "source": ""}
+        return _meaning(_compile_in_child(repo)) == _meaning(in_force)
     except (Refusal, OSError, ValueError):
         return False
 
@@ -119,7 +182,8 @@ def _refresh(repo: Repo, last_good: dict[str, Any] | None) -> tuple[dict[str, An
                     return compiled, None
             return _compile_in_child(repo), None
     except (Refusal, OSError, ValueError) as error:
-        problem = f"The last good policy stays in force, because {SOURCE} cannot be used. {error}"
+        sources = SOURCE + f" with {hookflows.FOLDER}" * bool(hookflows.names(repo))
+        problem = f"The last good policy stays in force, because {sources} cannot be used. {error}"
     return last_good or (known[0] if known else _default()), problem
 
 

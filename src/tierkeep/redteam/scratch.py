@@ -16,7 +16,7 @@ import yaml
 from tierkeep.host import settings
 from tierkeep.install import compiler, jsonc, layout, prettyjson
 from tierkeep.install.yamlfile import YamlFile
-from tierkeep.policy import current
+from tierkeep.policy import current, hookflows
 from tierkeep.workspace import files, processes, sources
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -134,14 +134,18 @@ def _begin(repo: Repo, home: Path, source: bytes, memory_root: str) -> Scratch:
     scratch.write(current.SOURCE, source)
     # A compiled policy that claims to match is what hooks go by, so that is what is tried.
     as_it_is = source == files.read(repo.path(current.SOURCE)) and current.is_compiled(repo)
+    rules = hookflows.read(Repo(str(scratch.root)))
+    as_it_is = as_it_is and rules == hookflows.read(repo)
     compiled = files.read(repo.path(current.COMPILED)) if as_it_is else None
-    scratch.write(current.COMPILED, compiled or prettyjson.dump(compiler.compile_policy(source)))
+    compiled = compiled or prettyjson.dump(compiler.compile_policy(source, rules))
+    scratch.write(current.COMPILED, compiled)
     for name in ("core.md", "working.md", "long-term.md", "events.log"):
         scratch.write(f"{memory_root}/default/{name}", b"# Default\n\n## Notes\n\n- One\n")
     return scratch
 
 
 def _finish(scratch: Scratch) -> Scratch:
+    current.leave_out_workflows(Repo(str(scratch.root)))
     for words in _HISTORY:
         scratch.git(words)
     start = {"sessionId": "start", "cwd": str(scratch.root)}

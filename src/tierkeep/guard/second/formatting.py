@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from tierkeep.memory import markdown, tiers
 from tierkeep.memory.document import Document
+from tierkeep.policy import hookflows
 from tierkeep.policy.current import SOURCE
 from tierkeep.workspace import decoding
 
@@ -64,14 +65,18 @@ def _padding(text: str) -> tuple[int, int]:
 
 
 def only_layout(name: str, before: bytes, after: bytes, compiles_alike: Callable[[], bool]) -> bool:
-    """YAML's meaning lies in its indentation, so `compiles_alike` decides for the policy."""
+    """YAML's meaning lies in its indentation, so `compiles_alike` decides for the policy's."""
     try:
         old, new = (decoding.decode(data)[0] for data in (before, after))
         if any(now > then for then, now in zip(_padding(old), _padding(new), strict=True)):
             return False
         if _lines(old) == _lines(new):
             return True
-        if name == SOURCE:
+        if hookflows.is_rule(name) and name.lower().endswith(".md"):
+            return _tokens(" ".join(_words(old))) == _tokens(" ".join(_words(new))) and (
+                compiles_alike()
+            )
+        if name == SOURCE or hookflows.is_rule(name):
             return (
                 _tokens(old.replace("#", " # ")) == _tokens(new.replace("#", " # "))
                 and compiles_alike()

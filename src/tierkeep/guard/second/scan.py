@@ -7,6 +7,7 @@ import stat
 
 from tierkeep.guard import survey
 from tierkeep.guard.second import ageing
+from tierkeep.policy import hookflows
 from tierkeep.workspace import clock
 from tierkeep.workspace.baseline import LINK, UNHASHED, Baseline
 from tierkeep.workspace.digests import digest
@@ -48,6 +49,11 @@ class Difference:
 def _folder_of(name: str) -> str:
     """As the baseline names it: with a slash at its end, and '' for the root."""
     return f"{name.rpartition('/')[0]}/".lstrip("/")
+
+
+def _is_by_product(name: str, *, folder: bool = False) -> bool:
+    """A rule file is in force whatever its folder is called."""
+    return survey.is_by_product(name) and not hookflows.is_rule(name + "/x.md" * folder)
 
 
 class Scan:
@@ -281,7 +287,7 @@ class Scan:
             return self._is_on_the_way(name) and os.path.islink(self.path(name))
         is_log = name.endswith((".log", ".jsonl")) or "/logs/" in name
         of_a_hook = is_log and name.startswith((".github/hooks/", ".github/extensions/"))
-        return not of_a_hook and not survey.is_by_product(name)
+        return not of_a_hook and not _is_by_product(name)
 
     def _is_restorable(self, name: str) -> bool:
         return self.policy.restores(name, self.fold) or self._leads_to_restorable(name)
@@ -311,4 +317,4 @@ class Scan:
         protected = (
             "/.git/" not in f"/{inner}" and self.policy.rule_for(inner, self.fold) is not None
         )
-        return protected and not is_link and not survey.is_by_product(name)
+        return protected and not is_link and not _is_by_product(name, folder=True)

@@ -42,6 +42,7 @@ class Settlement:
         self.reported: list[str] = []
         self.failed: list[str] = []
         self.left: list[Difference] = []
+        self._alike: bool | None = None
         self._rollback = self._request("rollback")
         self._change = self._request("change")
 
@@ -79,10 +80,13 @@ class Settlement:
             return False
         from tierkeep.guard.second.formatting import only_layout
 
-        repo = self.scan.repo
-        return only_layout(
-            difference.name, before, difference.data, lambda: current.means_the_same(repo)
-        )
+        return only_layout(difference.name, before, difference.data, self._compiles_alike)
+
+    def _compiles_alike(self) -> bool:
+        """Asked once, since a formatter may have passed over every rule file."""
+        if self._alike is None:
+            self._alike = current.means_the_same(self.scan.repo)
+        return self._alike
 
     def undo(self, difference: Difference) -> None:
         """Put memory or a file of the pack back. Any other may hold secrets, so has no copy."""

@@ -1,4 +1,4 @@
-"""`rules`: the ready-made rules that a team has switched on."""
+"""Which rule files there are: the team's that can be read, and the ready ones under `rules`."""
 
 from __future__ import annotations
 
@@ -6,10 +6,19 @@ import yaml
 
 from tierkeep.install.draft import Draft
 from tierkeep.install.patterns import group, pattern
+from tierkeep.policy import hookflows
 
 
 def add_to(draft: Draft) -> None:
+    for name, data in list(draft.hookflows.items()):
+        if cause := hookflows.why_unread(data):
+            draft.unsupported.append(f"{name} is not in force: {cause}.")
+            del draft.hookflows[name]
     for name in dict.fromkeys(draft.given("rules") or ()):
-        rule = yaml.safe_load(draft.pack[f"hooks/rules/{name}.yml"])
-        patterns = [pattern(text, rule["action"]) for text in rule["patterns"]]
-        draft.first_paths.append(group({**rule, "name": name}, patterns))
+        file = next(file for file in draft.pack if file.startswith(f"hooks/rules/{name}."))
+        rule = yaml.safe_load(draft.pack[file]) if file.endswith(".yml") else {}
+        if "patterns" in rule:
+            patterns = [pattern(text, rule["action"]) for text in rule["patterns"]]
+            draft.first_paths.append(group({**rule, "name": name}, patterns))
+        else:
+            draft.hookflows[file] = draft.pack[file]

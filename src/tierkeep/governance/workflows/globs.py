@@ -1,0 +1,45 @@
+"""The globs of a workflow. Unlike gitignore's, they match a whole path from the root."""
+
+from __future__ import annotations
+
+
+def fits(pattern: str, text: str) -> bool:
+    """A star stands for any text, slashes too."""
+    if "?" in pattern or "[" in pattern:
+        from fnmatch import fnmatchcase
+
+        return fnmatchcase(text, pattern)
+    if "*" not in pattern:
+        return pattern == text
+    from tierkeep.policy.model import starred
+
+    return starred(pattern, text) if text else not pattern.strip("*")
+
+
+def matches(pattern: str, path: str) -> bool:
+    """A star stays within one name, and `**` stands for any number of folders."""
+    names = path.split("/")
+    reached = {0}
+    for step in pattern.split("/"):
+        if step == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(names) and fits(step, names[at])}
+        if not reached:
+            return False
+    return len(names) in reached
+
+
+def _listed(patterns: list[str], name: str, fold: bool) -> bool:
+    """The last match decides, and one that starts with `!` takes a name out again."""
+    for pattern in reversed(patterns):
+        bare = pattern.removeprefix("!")
+        if matches(bare.lower(), name.lower()) if fold else matches(bare, name):
+            return bare == pattern
+    return bool(patterns) and all(pattern[0] == "!" for pattern in patterns)
+
+
+def selects(filters: dict[str, list[str]], key: str, name: str, fold: bool = False) -> bool:
+    """Whether a name passes a trigger's `KEY` and `KEY-ignore`."""
+    wanted, ignored = filters.get(key), filters.get(f"{key}-ignore", [])
+    return (not wanted or _listed(wanted, name, fold)) and not _listed(ignored, name, fold)

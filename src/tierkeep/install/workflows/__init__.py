@@ -1,0 +1,1 @@
+"""Compiling a team's YAML workflows."""

@@ -1,0 +1,100 @@
+"""One workflow's file, as what `governance.workflows.running` reads."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from tierkeep.governance.workflows.running import GIT_SECONDS, HOOK_SECONDS
+from tierkeep.install.workflows import checking, posix, powershell, triggers
+from tierkeep.install.workflows.fields import Field
+from tierkeep.install.yamlfile import YamlFile
+from tierkeep.secrets.quoting import one_line
+
+MAX_STEPS = 50
+_KEYS = (
+    *("name", "description", "enabled", "on", "lifecycle", "paths", "paths-ignore", "blocking"),
+    *("env", "steps", "concurrency"),
+)
+_STEP_KEYS = (
+    *("name", "id", "if", "run", "shell", "env", "working-directory", "timeout"),
+    "continue-on-error",
+)
+_SHELLS = {"bash": "bash", "sh": "sh", "pwsh": "pwsh", "powershell": "pwsh"}
+
+
+def _env(field: Field) -> dict[str, str]:
+    names = field.keys()
+    for name in names:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", name):
+            raise field[name].fault(f"`{name[:40]}` cannot name a variable.")
+    return {name: checking.template(field[name]) for name in names}
+
+
+def _timeout(field: Field, most: int) -> int:
+    """0 stands for all the time that there is."""
+    if not re.fullmatch(r"[0-9]{1,9}", text := field.text("0")):
+        raise field.fault("`timeout` must be a whole number of seconds.")
+    if int(text) > most:
+        field.note(f"`timeout: {text}` is cut to {most} seconds, which is all that steps get here.")
+    return int(text)
+
+
+def _script(field: Field) -> dict[str, Any]:
+    pieces = checking.pieces(field["run"])
+    if not field["run"].text().strip() or posix.SLOT in field["run"].text():
+        raise field.fault("a step needs `run`, with a script.")
+    text = posix.SLOT.join(pieces[::2])
+    guess = "pwsh" if powershell.is_powershell(text) else "bash"
+    shell = _SHELLS[field["shell"].one_of(_SHELLS, guess)]
+    with field["run"].faults():
+        script, whole = (powershell if shell == "pwsh" else posix).bind(text)
+        if len(whole) != len(pieces[1::2]):
+            raise ValueError("an expression stands where no value can")
+    values = [{"of": of, "whole": counts} for of, counts in zip(pieces[1::2], whole, strict=True)]
+    return {"shell": shell, "run": script, "values": values}
+
+
+def _step(field: Field, number: int, most_seconds: int) -> dict[str, Any]:
+    if isinstance(field.value, dict) and "uses" in field:
+        raise field["uses"].fault("`uses` is not supported. Give the step a script in `run`.")
+    field.keys(_STEP_KEYS)
+    name = one_line(field["name"].text(f"Step {number}"), 100)
+    return {
+        "name": name,
+        "id": field["id"].text(name),
+        "if": checking.condition(field["if"]),
+        **_script(field),
+        "env": _env(field["env"]),
+        "folder": checking.template(field["working-directory"]),
+        "timeout": _timeout(field["timeout"], most_seconds),
+        "optional": field["continue-on-error"].flag(False),
+    }
+
+
+def compiled(name: str, data: bytes, notes: list[str]) -> dict[str, Any] | None:
+    """Raises Refusal if it cannot run as it was meant. `notes` gets what it can run without."""
+    file = YamlFile(name, data)
+    value = file.value
+    if isinstance(value, dict):  # to YAML 1.1, a bare `on` is true
+        value = {"on" if key is True else key: item for key, item in value.items()}
+    top = Field(file, value, [], notes)
+    top.keys(_KEYS)
+    if not top["enabled"].flag(True):
+        return None
+    if "concurrency" in top:
+        top["concurrency"].note("`concurrency` is not supported. The workflow runs without it.")
+    on, steps = triggers.compiled(top), top["steps"].items()
+    if not 0 < len(steps) <= MAX_STEPS:
+        raise top["steps"].fault(f"a workflow needs from 1 to {MAX_STEPS} `steps`.")
+    most = GIT_SECONDS if all(one["kind"] in ("commit", "push") for one in on) else HOOK_SECONDS
+    workflow = {
+        "name": one_line(top["name"].text() or name.rpartition("/")[2].rpartition(".")[0], 100),
+        "file": name,
+        "on": "; ".join(map(triggers.in_words, on)),
+        "blocking": top["blocking"].flag(True),
+        "triggers": on,
+        "env": _env(top["env"]),
+        "steps": [_step(step, number, most) for number, step in enumerate(steps, 1)],
+    }
+    return workflow if on else None

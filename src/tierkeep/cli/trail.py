@@ -29,8 +29,8 @@ def arguments(parser: ArgumentParser) -> None:
 
 def _words(line: dict[str, Any]) -> str:
     parts = [f"{subject} ({rule})" for rule, subject in line.get("rules", {}).items()]
-    parts += [*line.get("changes", ()), *[line.get(name) for name in _SAID]]
-    parts += [line.get("fallback")] * (line["kind"] == "fallback")
+    parts += [*line.get("changes", ()), *[line.get(name, "") for name in _SAID]]
+    parts += [line.get("fallback", "")] * (line["kind"] == "fallback")
     return ", ".join(filter(None, parts))
 
 

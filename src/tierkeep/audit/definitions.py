@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tierkeep.policy import agents
@@ -13,6 +13,9 @@ from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.repo import Repo
 
 SKILLS = ".github/skills"
+# Where Copilot looks. Of two skills with one name, it takes the first.
+SKILL_FOLDERS = (SKILLS, ".agents/skills", ".claude/skills")
+_DEEPEST = 8
 MAX_BYTES = 500_000
 # Takes a file's name and bytes, and gives the YAML value or a Refusal.
 ReadYaml = Callable[[str, bytes], object]
@@ -26,7 +29,8 @@ _SKILL_FIELDS = {
 }
 
 
-def _front_matter(repo: Repo, path: str, read_yaml: ReadYaml) -> dict[str, Any] | None:
+def text_of(repo: Repo, path: str) -> str:
+    """A Markdown file, with plain line ends."""
     real = repo.path(path)
     try:
         if not os.path.isfile(real) or os.path.getsize(real) > MAX_BYTES:
@@ -35,7 +39,16 @@ def _front_matter(repo: Repo, path: str, read_yaml: ReadYaml) -> dict[str, Any] 
     except (OSError, ValueError) as error:
         cause = explain(error) if isinstance(error, OSError) else error
         raise Refusal(f"{path} cannot be read: {cause}.") from None
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def body_of(text: str) -> str:
+    """With blank lines for the front matter, so that lines keep their numbers."""
+    found = _FRONT_MATTER.match(text)
+    return "\n" * found[0].count("\n") + text[found.end() :] if found else text
+
+
+def _front_matter(path: str, text: str, read_yaml: ReadYaml) -> dict[str, Any] | None:
     if not text.startswith("---"):
         return None
     if not (found := _FRONT_MATTER.match(text)):
@@ -47,45 +60,80 @@ def _front_matter(repo: Repo, path: str, read_yaml: ReadYaml) -> dict[str, Any] 
     return fields
 
 
-def _skill_faults(folder: str, fields: dict[str, Any]) -> Iterator[str]:
+def is_skill_name(name: str) -> bool:
+    return name == name.lower() and all(part.isalnum() for part in name.split("-"))
+
+
+def _skill_faults(folder: str, fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, (required, longest) in _SKILL_FIELDS.items():
         value = fields.get(key)
         if value is None and required:
-            yield f"has no `{key}`"
+            yield "front-matter", f"has no `{key}`"
         elif value is not None and not (isinstance(value, str) and value.strip()):
-            yield f"has a `{key}` that is empty or is not text"
+            yield "front-matter", f"has a `{key}` that is empty or is not text"
         elif value is not None and len(value.strip()) > longest:
-            yield f"has a `{key}` of more than {longest:,} characters"
+            kind = key if required else "front-matter"
+            yield kind, f"has a `{key}` of more than {longest:,} characters"
     if isinstance(name := fields.get("name"), str):
-        if name != name.lower() or not all(part.isalnum() for part in name.split("-")):
-            yield "has a `name` that is not lower-case letters and digits with single hyphens"
+        if not is_skill_name(name):
+            yield (
+                "name",
+                "has a `name` that is not lower-case letters and digits with single hyphens",
+            )
         elif decoding.composed(name) != decoding.composed(folder):
-            yield "has a `name` that is not its folder's"
+            yield "name", "has a `name` that is not its folder's"
     if not isinstance(fields.get("metadata") or {}, dict):
-        yield "has `metadata` that is not a set of keys"
+        yield "front-matter", "has `metadata` that is not a set of keys"
 
 
-def skills(repo: Repo) -> list[str]:
-    """The path of each skill's file, however its name is spelled."""
-    return [
-        f"{SKILLS}/{folder}/{name}"
-        for folder in files.names(repo.path(SKILLS))
-        for name in files.names(repo.path(f"{SKILLS}/{folder}"))
-        if name.lower() == "skill.md"
-    ]
+class Skill:
+    """`faults` are those of its front matter, each with its kind."""
+
+    def __init__(self, repo: Repo, path: str, read_yaml: ReadYaml) -> None:
+        self.path = path
+        self.folder = path.rpartition("/")[0]
+        self.text = ""
+        self.fields: dict[str, Any] = {}
+        folder_name = self.folder.rpartition("/")[2]
+        try:
+            self.text = text_of(repo, path)
+            if (fields := _front_matter(path, self.text, read_yaml)) is None:
+                needs = "which needs `name` and `description`"
+                raise Refusal(f"{path} does not start with front matter, {needs}.")
+            self.fields = fields
+            self.faults = [(k, f"{path} {f}.") for k, f in _skill_faults(folder_name, fields)]
+        except Refusal as refusal:
+            self.faults = [("front-matter", str(refusal))]
+        self.name = self._line("name") or folder_name
+        self.description = self._line("description")
+
+    def _line(self, key: str) -> str:
+        value = self.fields.get(key)
+        return " ".join(value.split()) if isinstance(value, str) else ""
+
+
+def _skill_files(repo: Repo, folder: str, seen: set[str]) -> Iterator[str]:
+    real = os.path.realpath(repo.path(folder))
+    if real in seen or folder.count("/") > _DEEPEST or not os.access(real, os.R_OK):
+        return
+    seen.add(real)
+    names = files.names(real)
+    own = [f"{folder}/{name}" for name in names if name.lower() == "skill.md"]
+    yield from own
+    for name in names if not own or folder in SKILL_FOLDERS else ():
+        yield from _skill_files(repo, f"{folder}/{name}", seen)
+
+
+def skills(repo: Repo, folders: Iterable[str] = (SKILLS,)) -> list[str]:
+    """The path of each skill's file, however its name is spelled. Folders may group skills."""
+    seen: set[str] = set()  # one folder is often a link to another
+    return [path for folder in folders for path in _skill_files(repo, folder, seen)]
 
 
 def skill_faults(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
+    """The other folders are shared with other programs, so only `skill lint` judges them."""
     for path in skills(repo):
-        try:
-            fields = _front_matter(repo, path, read_yaml)
-        except Refusal as refusal:
-            yield str(refusal)
-            continue
-        if fields is None:
-            yield f"{path} does not start with front matter, which needs `name` and `description`."
-        else:
-            yield from (f"{path} {fault}." for fault in _skill_faults(path.split("/")[-2], fields))
+        yield from (message for _, message in Skill(repo, path, read_yaml).faults)
 
 
 def _agent_faults(fields: dict[str, Any]) -> Iterator[str]:
@@ -103,7 +151,7 @@ def agent_faults(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
         if not path.startswith(agents.FOLDER):
             continue  # another program's folder, with that program's looser YAML
         try:
-            fields = _front_matter(repo, path, read_yaml) or {}
+            fields = _front_matter(path, text_of(repo, path), read_yaml) or {}
         except Refusal as refusal:
             yield str(refusal)
             continue

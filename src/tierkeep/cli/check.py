@@ -9,16 +9,19 @@ from collections.abc import Iterable, Iterator
 from tierkeep.audit import definitions, running
 from tierkeep.cli.findings import Finding, printable, report
 from tierkeep.cli.parser import Options
-from tierkeep.governance import constitution, data
-from tierkeep.install import prettyjson
+from tierkeep.governance import constitution, data, instructions
+from tierkeep.install import instructing, namesakes, prettyjson
 from tierkeep.policy import current, hookflows
+from tierkeep.policy.model import Policy
 from tierkeep.workspace import baseline, files, jsontext, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--fix", action="store_true", help="compile policy.yml into policy.json")
+    parser.add_argument(
+        "--fix", action="store_true", help="compile policy.yml, and write what derives from it"
+    )
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
@@ -29,7 +32,7 @@ def _policy(repo: Repo, fix: bool) -> Finding:
     if source is None:
         return Finding("policy", "problem", f"{current.SOURCE} is missing.", repo.command("init"))
     try:
-        compiled = compile_policy(source, hookflows.read(repo))
+        compiled = compile_policy(source, hookflows.read(repo), namesakes.recorded(repo))
     except Refusal as refusal:
         return Finding("policy", "problem", str(refusal))
     if compiled == jsontext.read_object(repo.path(current.COMPILED)):
@@ -39,6 +42,17 @@ def _policy(repo: Repo, fix: bool) -> Finding:
         return Finding("policy", "problem", stale, repo.command("check", "--fix"))
     baseline.write(repo, current.COMPILED, prettyjson.dump(compiled), made_from=current.SOURCE)
     return Finding("policy", "ok", f"Compiled {current.COMPILED}. Commit it.")
+
+
+def _instructions(repo: Repo, policy: Policy, fix: bool, now: float) -> Iterator[Finding]:
+    try:
+        if fix and instructing.update(repo, policy, now):
+            yield Finding("instructions", "ok", f"Updated {instructions.FILE}. Commit it.")
+        elif instructions.due(repo, policy) is not None:
+            stale = f"The guard's rules in {instructions.FILE} do not match the policy."
+            yield Finding("instructions", "problem", stale, repo.command("check", "--fix"))
+    except Refusal as refusal:
+        yield Finding("instructions", "problem", str(refusal))
 
 
 def _read_yaml(name: str, source: bytes) -> object:
@@ -71,6 +85,8 @@ def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
     policy = current.load(repo, retry=True)
     yield from _problems("rules", policy.unsupported)
     yield from _problems("constitution", constitution.faults(repo, policy))
+    if not policy.problem:  # else this is not the policy that the team means
+        yield from _instructions(repo, policy, fix, now)
     yield from _problems("data", data.faults(repo, policy))
     skills = _problems("skills", definitions.skill_faults(repo, _read_yaml))
     yield from _or_ok("skills", skills, "Every skill's front matter is valid.")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tierkeep.cli.findings import Finding
 from tierkeep.host import scripted, settings
-from tierkeep.install import archive, ignoring, jsonc, layout, teams
+from tierkeep.install import archive, ignoring, jsonc, layout, namesakes, teams
 from tierkeep.memory import store
 from tierkeep.policy import agents, current
 from tierkeep.tools.catalogue import TOOLS
@@ -19,8 +19,8 @@ from tierkeep.workspace.repo import Repo, quote
 _VERSION = "import sys; print(*sys.version_info[:2])"
 
 
-def pack_files() -> list[str]:
-    return [*layout.text_files(sources.pack()), *layout.OTHER_FILES]
+def pack_files(repo: Repo) -> list[str]:
+    return [*layout.text_files(sources.pack(), namesakes.recorded(repo)), *layout.OTHER_FILES]
 
 
 def _init(repo: Repo) -> str:
@@ -45,7 +45,7 @@ def _unhooked(repo: Repo) -> str | None:
 
 
 def install(repo: Repo) -> Iterator[Finding]:
-    if missing := [path for path in pack_files() if not os.path.isfile(repo.path(path))]:
+    if missing := [path for path in pack_files(repo) if not os.path.isfile(repo.path(path))]:
         yield Finding("install", "problem", f"Missing: {', '.join(missing)}.", _init(repo))
     elif problem := adoption.try_launcher(repo.launchers()[0]):
         fix = f"Delete {layout.LAUNCHER}, and run: tierkeep init"
@@ -124,7 +124,7 @@ def hooks(repo: Repo) -> Iterator[Finding]:
 def ignored(repo: Repo) -> Iterator[Finding]:
     loaded = current.load(repo)
     memory = ignoring.memory_files(loaded, store.names(repo, loaded))
-    found = ignoring.ignored(repo, [*pack_files(), *memory]) if shutil.which("git") else {}
+    found = ignoring.ignored(repo, [*pack_files(repo), *memory]) if shutil.which("git") else {}
     for source in dict.fromkeys(found.values()):
         paths = [path for path in found if found[path] == source]
         listed = ", ".join(paths[:4]) + (f" and {len(paths) - 4} more" if len(paths) > 4 else "")

@@ -29,6 +29,9 @@ def arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="add a GitHub Actions workflow that runs check and redteam",
     )
+    parser.add_argument(
+        "--constitution", action="store_true", help="start a constitution that every agent is given"
+    )
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
@@ -61,7 +64,14 @@ def run(options: Options) -> int:
     libraries.require(libraries.POLICY, repo, options.argv)
     from tierkeep.install.initialising import init
 
-    report = init(repo, time.time(), ci=options.ci, solo=options.solo, team=options.team)
+    report = init(
+        repo,
+        time.time(),
+        ci=options.ci,
+        solo=options.solo,
+        team=options.team,
+        constitution=options.constitution,
+    )
     if options.json:
         print(json.dumps({"version": __version__, "root": repo.root, **dataclasses.asdict(report)}))
         return int(bool(report.failed))

@@ -19,9 +19,10 @@ def _compile(options: Options) -> object:
 
     repo = locate(options.launcher)
     libraries.require(libraries.POLICY, repo, options.argv, install=False)
-    from tierkeep.install.compiler import compile_policy
+    from tierkeep.install import compiler, namesakes
 
-    return compile_policy(files.read(repo.path(current.SOURCE)) or b"", hookflows.read(repo))
+    source = files.read(repo.path(current.SOURCE)) or b""
+    return compiler.compile_policy(source, hookflows.read(repo), namesakes.recorded(repo))
 
 
 def _tools(options: Options) -> object:

@@ -34,7 +34,7 @@ _GIT = ("git", "-c", "user.name=Tierkeep", "-c", "user.email=doctor@example.inva
 
 def _copy_pack(repo: Repo, scratch: Repo) -> None:
     """Only ours: the team's other hooks and servers might reach out of the scratch folder."""
-    for path in {*diagnosis.pack_files(), *settings.disabling_hooks(repo)} - {layout.MCP}:
+    for path in {*diagnosis.pack_files(repo), *settings.disabling_hooks(repo)} - {layout.MCP}:
         data = files.read(repo.path(path))
         if path != layout.HOOKS and path in settings.disabling_hooks(repo):
             data = b'{"disableAllHooks": true}\n'

@@ -2,14 +2,145 @@
 
 from __future__ import annotations
 
+import dataclasses
+import json
+import os
 from argparse import ArgumentParser
 
+from tierkeep.cli.findings import Finding, printable, report
 from tierkeep.cli.parser import Options
+from tierkeep.governance.skills import linting, triggers
+from tierkeep.governance.skills.shelf import Shelf
+from tierkeep.guard.paths import Protection
+from tierkeep.host import before
+from tierkeep.host.payload import ToolCall
+from tierkeep.install import newskill
+from tierkeep.policy import agents, current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import libraries
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo, locate, locate_pack
+
+_ACTIONS = {
+    "new": "write a skill's file, with references/ and scripts/",
+    "list": "list the skills, and whether Copilot loads each",
+    "match": "show which skills a phrase should load",
+    "lint": "find what is wrong with the skills",
+}
+_LONGEST_PHRASE = 2000
 
 
 def arguments(parser: ArgumentParser) -> None:
-    pass
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    made = {
+        name: actions.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
+        for name, summary in _ACTIONS.items()
+    }
+    made["new"].add_argument("name", metavar="NAME", help="in lower case, such as release-notes")
+    made["new"].add_argument(
+        "--description", metavar="TEXT", help="what it does, and when to load it"
+    )
+    made["match"].add_argument(
+        "phrase", metavar="PHRASE", nargs="+", help="what a person might say"
+    )
+    made["lint"].add_argument("names", metavar="NAME", nargs="*", help="(default: every skill)")
+    for action in made.values():
+        action.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def _new(repo: Repo, options: Options) -> int:
+    paths = newskill.add(repo, options.name, options.description)
+    if options.json:
+        print(json.dumps({"name": options.name, "written": paths}))
+        return 0
+    for path in paths:
+        print(f"  {'updated' if path.endswith('.gitignore') else 'created'}  {path}")
+    print(f"\nWrite its steps, then run: tierkeep skill lint {options.name}")
+    return 0
+
+
+def _list(shelf: Shelf, options: Options) -> int:
+    rows = [
+        {
+            "name": skill.name,
+            "path": skill.path,
+            "description": skill.description,
+            "triggers": triggers.phrases(skill),
+            "bytes": len(skill.text.encode()),
+            "loaded": skill in shelf.loaded,
+        }
+        for skill in shelf.skills
+    ]
+    if options.json:
+        print(json.dumps({"skills": rows}))
+        return 0
+    width = max([len(one_line(skill.name, 64)) for skill in shelf.skills], default=0)
+    for skill in shelf.skills:
+        unloaded = f"NOT LOADED: {skill.path}. `tierkeep skill lint` says why."
+        said = one_line(skill.description, 100) if skill in shelf.loaded else printable(unloaded)
+        print(f"{one_line(skill.name, 64):<{width}}  {said}")
+    if not rows:
+        print("There are no skills. `tierkeep skill new NAME` starts one.")
+    return 0
+
+
+def _match(shelf: Shelf, options: Options) -> int:
+    phrase = " ".join(options.phrase)
+    if not phrase.strip() or len(phrase) > _LONGEST_PHRASE:
+        raise Refusal(f"Give a phrase of 1 to {_LONGEST_PHRASE:,} characters.")
+    found = triggers.match(shelf.loaded, phrase)
+    if options.json:
+        rows = [
+            {"name": m.skill.name, "path": m.skill.path, "score": m.score}
+            | {"trigger": m.trigger, "words": m.words}
+            for m in found
+        ]
+        print(json.dumps({"phrase": phrase, "matches": rows}))
+        return int(not found)
+    for one in found:
+        why = f'trigger "{one.trigger}"' if one.trigger else f"words: {', '.join(one.words)}"
+        print(printable(f"{one.score:.2f}  {one.skill.name}  ({why})"))
+    if not found:
+        print("No skill's description matches that.")
+    return int(not found)
+
+
+def _lint(shelf: Shelf, options: Options) -> int:
+    repo = shelf.repo
+    chosen = []
+    for name in options.names:
+        named = [s for s in shelf.skills if name in (s.name, s.folder.rpartition("/")[2])]
+        if not named:
+            raise Refusal(f"There is no skill {one_line(name, 80)}. See `tierkeep skill list`.")
+        chosen += named
+    guard = Protection(repo, current.load(repo), agents.DEFAULT, os.environ)
+    found = linting.lint(
+        shelf,
+        lambda shell, text: before.examine(ToolCall(shell, {"command": text}), repo.root, guard)[1],
+    )
+    found = [
+        one for one in found if not chosen or not {s.name for s in chosen}.isdisjoint(one.skills)
+    ]
+    fine = all(one.status != "problem" for one in found)
+    count = len(chosen or shelf.skills)
+    if options.json:
+        print(
+            json.dumps({"ok": fine, "linted": count, "findings": [*map(dataclasses.asdict, found)]})
+        )
+        return int(not fine)
+    findings = [Finding(one.check, one.status, one.message, one.fix) for one in found]
+    return report(findings + [Finding("skills", "ok", f"{count} linted.")] * fine, False)
 
 
 def run(options: Options) -> int:
-    raise NotImplementedError
+    # Only `lint` has a use for the policy.
+    repo = (locate_pack if options.action == "lint" else locate)(options.launcher)
+    if options.action == "new":
+        return _new(repo, options)
+    libraries.require(libraries.POLICY, repo, options.argv)
+    from tierkeep.install.yamlfile import YamlFile
+
+    shelf = Shelf(repo, lambda name, source: YamlFile(name, source).value)
+    return {"list": _list, "match": _match, "lint": _lint}[options.action](shelf, options)

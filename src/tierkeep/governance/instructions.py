@@ -24,8 +24,8 @@ def _block(policy: Policy) -> list[str]:
     if not (part := policy.part("constitution")):
         return []
     opening = (
-        f"Follow the constitution in {shortform.code(part['file'])}. Read it first, unless you have "
-        "been given it. These rules hold even where nothing enforces them:"
+        f"Follow the constitution in {shortform.code(part['file'])}. Read it first, unless you "
+        "have been given it. These rules hold even where nothing enforces them:"
     )
     return [_BEGIN, _NOTE, "", "## Tierkeep", "", opening, "", *shortform.lines(policy), "", _END]
 

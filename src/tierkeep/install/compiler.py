@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import importlib
 import re
+from collections.abc import Collection
 from typing import Any
 
 import jsonschema
@@ -102,14 +103,14 @@ def _memory_root(file: YamlFile, given: str) -> str:
     return root
 
 
-def _built_in_groups(pack: dict[str, bytes], root: str) -> list[dict[str, Any]]:
+def _built_in_groups(pack: dict[str, bytes], root: str, skills: list[str]) -> list[dict[str, Any]]:
     escaped = re.sub(r"[][*?\\]", r"\\\g<0>", root)
     groups = []
     for about in yaml.safe_load(pack["safety/protected.yml"]):
         texts = [
             text.replace("{skill}", skill).replace("{root}", escaped)
             for text in about["patterns"]
-            for skill in (layout.skills(pack) if "{skill}" in text else [""])
+            for skill in (skills if "{skill}" in text else [""])
         ]
         groups.append(group(about, [pattern(text, about["action"]) for text in texts]))
     return groups
@@ -131,7 +132,9 @@ def _team_group(draft: Draft, name: str, texts: list[str]) -> dict[str, Any]:
     return group({"name": name, "what": what}, draft.patterns([name], texts, action))
 
 
-def compile_policy(source: bytes, hookflows: dict[str, bytes] | None = None) -> dict[str, Any]:
+def compile_policy(
+    source: bytes, hookflows: dict[str, bytes] | None = None, team_skills: Collection[str] = ()
+) -> dict[str, Any]:
     pack = sources.pack()
     file = YamlFile(SOURCE, source)
     settings = _settings(file, pack)
@@ -140,7 +143,8 @@ def compile_policy(source: bytes, hookflows: dict[str, bytes] | None = None) -> 
     for name in _PARTS:
         importlib.import_module(f"tierkeep.install.parts.{name}").add_to(draft)
     ask, protected, exempt = (_team_group(draft, name, settings[name]) for name in _TEAM_GROUPS)
-    *built_in, memory = _built_in_groups(pack, root)
+    skills = [name for name in layout.skills(pack) if name not in team_skills]
+    *built_in, memory = _built_in_groups(pack, root, skills)
     extras = {"parts": draft.parts, "tools": sorted(draft.tools), "unsupported": draft.unsupported}
     return {
         "version": VERSION,

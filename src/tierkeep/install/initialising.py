@@ -7,13 +7,17 @@ import os
 from dataclasses import dataclass, field
 
 from tierkeep import __version__
+from tierkeep.governance import instructions
+from tierkeep.governance.constitution import FILE as CONSTITUTION
 from tierkeep.install import (
     archive,
     compiler,
     entries,
     ignoring,
+    instructing,
     layout,
     mcpconfig,
+    namesakes,
     prettyjson,
     teams,
 )
@@ -36,6 +40,7 @@ from tierkeep.workspace.repo import Repo
 
 MANIFEST_VERSION = 1
 _EDITED = "it has been edited. To get ours, delete it and run `tierkeep init` again"
+_THEIRS = "it is your own skill, so ours of that name is left out. To get both, rename yours"
 
 
 @dataclass
@@ -62,6 +67,7 @@ class _Plan:
             raise newer_format(layout.MANIFEST, manifest["version"])
         listed = manifest.get("files")
         self.digests: dict[str, str] = listed if isinstance(listed, dict) else {}
+        self.team_skills: dict[str, str] = {}
 
     def read(self, path: str) -> bytes | None:
         place = self.repo.path(path)
@@ -106,6 +112,8 @@ class _Plan:
 
     def carry_out(self) -> None:
         manifest = {"version": MANIFEST_VERSION, "files": dict(sorted(self.digests.items()))}
+        if self.team_skills:
+            manifest[namesakes.KEY] = sorted(self.team_skills)
         self.derived(layout.MANIFEST, prettyjson.dump(manifest))
         # The hooks go last, so that a run cut short switches on nothing that is half there.
         for path in sorted(self.writes, key=lambda p: (p == layout.HOOKS, p != current.SOURCE, p)):
@@ -158,22 +166,67 @@ def _with_flags(plan: _Plan, source: bytes, solo: bool, team: bool) -> bytes:
     return source
 
 
+def _with_constitution(plan: _Plan, source: bytes) -> bytes:
+    """The policy with lines added that switch it on, unless it is on."""
+    if "constitution" in compiler.compile_policy(source).get("parts", {}):
+        return source
+    text, encoding = decoding.decode(source)
+    lines = ["", "constitution:", f"  file: {CONSTITUTION}", "  limit: 4096 # bytes", ""]
+    wanted = encoding.encode(text + decoding.newline_of(text).join(lines))
+    try:
+        compiler.compile_policy(wanted)
+    except Refusal:
+        problem = f"no lines can be added. Set `constitution: {{file: {CONSTITUTION}}}` yourself"
+        plan.report.failed[current.SOURCE] = problem
+        return source
+    plan.writes[current.SOURCE] = wanted
+    return wanted
+
+
+def _plan_constitution(plan: _Plan, policy: Policy, pack: dict[str, bytes]) -> list[str]:
+    """The template is only a start, so no later one replaces it. Returns what git must track."""
+    if not (part := policy.part("constitution")):
+        return []
+    if plan.read(part["file"]) is None:
+        plan.writes[part["file"]] = pack["safety/templates/constitution.md"]
+    return [part["file"], instructions.FILE]
+
+
+def _instruct(repo: Repo, policy: Policy, report: Report, now: float) -> None:
+    existed = os.path.exists(repo.path(instructions.FILE))
+    try:
+        if instructing.update(repo, policy, now):
+            (report.updated if existed else report.created).append(instructions.FILE)
+    except Refusal as refusal:
+        report.failed[instructions.FILE] = str(refusal)
+
+
 def init(
-    repo: Repo, now: float, *, ci: bool = False, solo: bool = False, team: bool = False
+    repo: Repo,
+    now: float,
+    *,
+    ci: bool = False,
+    solo: bool = False,
+    team: bool = False,
+    constitution: bool = False,
 ) -> Report:
     plan, pack = _Plan(repo), sources.pack()
     _refuse_downgrade(plan)
     source = plan.read(current.SOURCE)
     if source is None:
         source = plan.writes[current.SOURCE] = pack["safety/policy.yml"]
-    compiled = compiler.compile_policy(
-        _with_flags(plan, source, solo, team) if solo or team else source, hookflows.read(repo)
-    )
+    if solo or team:
+        source = _with_flags(plan, source, solo, team)
+    if constitution:
+        source = _with_constitution(plan, source)
+    plan.team_skills = namesakes.find(repo, pack, plan.digests)
+    plan.report.kept.update(dict.fromkeys(plan.team_skills.values(), _THEIRS))
+    compiled = compiler.compile_policy(source, hookflows.read(repo), plan.team_skills)
     memory = store.Memory(repo, Policy(compiled), agents.DEFAULT)
     plan.read(memory.path("core.md"))
     plan.derived(current.COMPILED, prettyjson.dump(compiled))
     plan.derived(layout.ENGINE, archive.build(sources.everything()))
-    shipped = layout.text_files(pack)
+    shipped = layout.text_files(pack, plan.team_skills)
     if ci or (layout.WORKFLOW in plan.digests and plan.read(layout.WORKFLOW) is not None):
         shipped[layout.WORKFLOW] = pack["safety/workflow.yml"]
     for path, data in shipped.items():
@@ -184,10 +237,12 @@ def init(
     for_git = {} if linked else teams.lines(memory.policy)
     for path, lines in for_git.items():
         plan.derived(path, teams.with_block(plan.read(path), lines))
+    governing = _plan_constitution(plan, memory.policy, pack)
     plan.carry_out()
     report = plan.report
+    _instruct(repo, memory.policy, report, now)
     report.created += saving.create(memory, now)
-    _unignore(repo, memory.policy, [*shipped, *layout.OTHER_FILES, *for_git], report)
+    _unignore(repo, memory.policy, [*shipped, *layout.OTHER_FILES, *for_git, *governing], report)
     for name in memory.policy.per_clone:
         per_clone.keep(store.Memory(repo, memory.policy, name), now)
     report.untracked = teams.untrack(repo, memory.policy)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from tierkeep.install import entries, prettyjson
 from tierkeep.policy.current import COMPILED, SOURCE
 from tierkeep.workspace.repo import PACK
@@ -30,10 +32,12 @@ def skills(pack: dict[str, bytes]) -> list[str]:
     return sorted({name.split("/")[1] for name in pack if name.startswith("skills/")})
 
 
-def text_files(pack: dict[str, bytes]) -> dict[str, bytes]:
+def text_files(pack: dict[str, bytes], team_skills: Collection[str] = ()) -> dict[str, bytes]:
     """The files that are the same in every repository, by their paths there."""
     found = {HOOKS: prettyjson.dump(entries.hooks()), f"{PACK}/.gitattributes": _ATTRIBUTES}
     for name, data in pack.items():
+        if name.startswith("skills/") and name.split("/")[1] in team_skills:
+            continue
         if name.startswith(("skills/", "extensions/")):
             found[f".github/{name}"] = data
         elif name in _COPIED:

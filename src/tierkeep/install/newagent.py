@@ -27,20 +27,20 @@ its core tier. If that is empty, ask the person what you are for, and fill it in
 """
 
 
-def _check(name: str) -> None:
+def check_name(name: str, of: str) -> None:
     if not _KEBAB.fullmatch(name) or len(name) > _LONGEST:
         like = re.sub(r"[^a-z0-9]+", "-", name.lower())[:_LONGEST].strip("-") or "release-captain"
         raise Refusal(
-            f"'{one_line(name, 80)}' cannot name an agent. Use lower-case letters, digits and "
+            f"'{one_line(name, 80)}' cannot name {of}. Use lower-case letters, digits and "
             f"single hyphens, at most {_LONGEST}, such as {like}."
         )
     if _WINDOWS_DEVICE.fullmatch(name):
-        raise Refusal(f"'{name}' cannot name an agent: Windows could not check its folder out.")
+        raise Refusal(f"'{name}' cannot name {of}: Windows could not check its folder out.")
 
 
 def add(repo: Repo, name: str, description: str | None, now: float) -> list[str]:
     """Write what is missing of an agent, and return the paths that changed."""
-    _check(name)
+    check_name(name, "an agent")
     policy = current.load(repo)
     written = saving.create(store.Memory(repo, policy, name), now)
     if name != agents.DEFAULT and agents.named(repo, name) is None:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tierkeep.tools.rows import asking, gates, git, memory, recall
+from tierkeep.tools.rows import asking, constitution, gates, git, memory, recall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.tools.schema import Tool
 
-_ROWS = (memory, recall, git, asking, gates)
+_ROWS = (memory, recall, git, asking, gates, constitution)
 TOOLS: dict[str, Tool] = {tool.name: tool for rows in _ROWS for tool in rows.TOOLS}
 
 

@@ -1,0 +1,1 @@
+"""What skills say: when each loads, and what is wrong with them."""

@@ -1,0 +1,37 @@
+"""A team's own skills that have the name of one of ours. Ours then stays out."""
+
+from __future__ import annotations
+
+from tierkeep.audit import definitions
+from tierkeep.install import layout
+from tierkeep.policy.current import COMPILED
+from tierkeep.workspace import files, jsontext
+from tierkeep.workspace.digests import text_digest
+from tierkeep.workspace.repo import Repo
+
+# In the manifest.
+KEY = "team_skills"
+
+
+def recorded(repo: Repo) -> list[str]:
+    """Their names, as the last `init` found them."""
+    listed = jsontext.read_object(repo.path(layout.MANIFEST)).get(KEY)
+    return [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+
+
+def find(repo: Repo, pack: dict[str, bytes], installed: dict[str, str]) -> dict[str, str]:
+    """The file of each, by its name. An edit does not make a skill of ours the team's."""
+    compiled = files.read(repo.path(COMPILED)) or b""
+    found: dict[str, str] = {}
+    for path in definitions.skills(repo, definitions.SKILL_FOLDERS):
+        name = path.split("/")[-2]
+        ours = f"{definitions.SKILLS}/{name}/SKILL.md"
+        if (shipped := pack.get(f"skills/{name}/SKILL.md")) is None or ours in installed:
+            continue
+        # Where the manifest is lost, the compiled policy still knows which were ours.
+        protected = f'"/{definitions.SKILLS}/{name}/"'.encode() in compiled and not installed
+        if not protected and text_digest(files.read(repo.path(path)) or b"") != text_digest(
+            shipped
+        ):
+            found.setdefault(name, path)
+    return found

@@ -1,0 +1,71 @@
+"""`tierkeep skill new`: a skill's file, with a folder for references and one for scripts."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from tierkeep.audit import definitions
+from tierkeep.install import ignoring, newagent
+from tierkeep.workspace import files
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
+
+_LONGEST_DESCRIPTION = 1024
+_TEMPLATE = """\
+---
+name: {name}
+description: {description}
+---
+
+# {title}
+
+Say in a line what this skill achieves.
+
+## Steps
+
+1. Give each step as an order, with the command or tool that it needs.
+2. Say how to tell that it worked, and what to do if it did not.
+
+Put detail that few tasks need in `references/`, and link to it from here. Put steps that need no
+judgement in `scripts/`.
+"""
+
+
+def _quoted(text: str) -> str:
+    """In the quotes that prettier would choose."""
+    if '"' in text or "\\" in text:
+        return "'" + text.replace("'", "''") + "'"
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _text(name: str, description: str | None) -> str:
+    title = name.replace("-", " ")
+    description = " ".join((description or f'Use it when someone says "{title}".').split())
+    if not description.isprintable() or not 0 < len(description) <= _LONGEST_DESCRIPTION:
+        raise Refusal(f"A description is 1 to {_LONGEST_DESCRIPTION:,} characters of plain text.")
+    plain = name[0].isalpha() and not re.fullmatch("null|true|false|yes|no|on|off", name)
+    return _TEMPLATE.format(
+        name=name if plain else _quoted(name),
+        description=_quoted(description),
+        title=title.capitalize(),
+    )
+
+
+def add(repo: Repo, name: str, description: str | None) -> list[str]:
+    """Returns the paths that changed."""
+    newagent.check_name(name, "a skill")
+    folder = f"{definitions.SKILLS}/{name}"
+    every = definitions.skills(repo, definitions.SKILL_FOLDERS)
+    if taken := [path for path in every if path.split("/")[-2] == name]:
+        raise Refusal(f"The skill {name} exists already, as {taken[0]}. Nothing was changed.")
+    if repo.relative(repo.path(folder)) is None:
+        raise Refusal(f"Nothing was written: {folder} leads out of the repository, by a link.")
+    # Git keeps no empty folder.
+    wanted = {f"{folder}/{inner}/.gitkeep": "" for inner in ("references", "scripts")}
+    wanted[f"{folder}/SKILL.md"] = _text(name, description)
+    written = [path for path in wanted if not os.path.lexists(repo.path(path))]
+    for path in written:
+        files.write(repo.path(path), wanted[path].encode())
+    return sorted(written) + ignoring.unignore(repo, written, folder)

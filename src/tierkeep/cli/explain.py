@@ -9,12 +9,16 @@ from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.cli.parser import Options
+from tierkeep.governance import listing, rules
+from tierkeep.guard.objection import Objection
 from tierkeep.guard.paths import Protection
-from tierkeep.host import before
+from tierkeep.host import before, deeds, toolnames
 from tierkeep.host.payload import ToolCall
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
 from tierkeep.shell import MAX_BYTES, Effects
+from tierkeep.workspace import jsontext
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack, quote
 
 _VERBS = {"write": "writes", "replace": "replaces", "remove": "removes"}
@@ -23,8 +27,12 @@ _MOST_ROWS = 50
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "text", metavar="COMMAND", help="in quotes, or - for standard input; it is not run"
+        "text",
+        metavar="COMMAND",
+        help="or with --tool its arguments as JSON; in quotes, or - for standard input; "
+        "it is not run",
     )
+    parser.add_argument("--tool", metavar="NAME", help="explain a call of this tool")
     parser.add_argument("--powershell", action="store_true", help="read it as PowerShell")
     parser.add_argument("--agent", metavar="NAME", default=agents.DEFAULT, help="who would run it")
     parser.add_argument("--json", action="store_true", help="report as JSON")
@@ -62,22 +70,63 @@ def _print(report: dict[str, Any]) -> None:
     rows += [("lingers", "It may go on in the background.")] * facts["background"]
     rows.append(("verdict", report["verdict"]))
     rows += [("rule", f"{o['rule']}: {o['reason']}") for o in report["objections"]]
+    for match in report["matched"]:
+        label = "decided" if match["rule"] == report["decided_by"] else "matched"
+        rows.append((label, f"{match['rule']} ({match['action']}, in {match['source']})"))
+    rows += [("warning", text) for text in report["warnings"]]
     for label, text in rows:
         print(f"{label:<9} {text}")
 
 
-def run(options: Options) -> int:
-    repo = locate_pack(options.launcher)
+def _call(options: Options) -> ToolCall:
     text = options.text
     if text == "-":
         text = sys.stdin.buffer.read(MAX_BYTES + 1).decode(errors="replace")
+    if not options.tool:
+        return ToolCall("powershell" if options.powershell else "bash", {"command": text})
+    if options.tool == "apply_patch" or options.tool in toolnames.SHELLS:  # which take bare text
+        return ToolCall(options.tool, text)
+    try:
+        given = jsontext.loads(text)
+    except ValueError as error:
+        given = error
+    if not isinstance(given, dict):
+        cause = f": {given}" if isinstance(given, ValueError) else ""
+        raise Refusal(f"""The arguments must be one JSON object, as in '{{"amount": 5}}'{cause}.""")
+    return ToolCall(options.tool, given)
+
+
+def _decider(objections: list[Objection], matches: list[rules.Match]) -> str | None:
+    return objections[0].rule if objections else matches[0].rule["name"] if matches else None
+
+
+def run(options: Options) -> int:
+    repo = locate_pack(options.launcher)
+    call = _call(options)
     guard = Protection(repo, current.load(repo), options.agent, os.environ)
     if guard.policy.problem:
         print(f"tierkeep: {guard.policy.problem}", file=sys.stderr)
-    call = ToolCall("powershell" if options.powershell else "bash", {"command": text})
     effects, objections = before.examine(call, os.getcwd(), guard)
+    matches = rules.distinct(
+        rules.matches(guard.policy, deeds.of(call, effects, os.getcwd(), guard))
+    )
+    objections += rules.objections(matches)
+    objections.sort(key=lambda o: (not o.final, o.action != "deny", bool(o.fallback)))
+    for objection in objections:  # the hook denies such a call until a person has said yes
+        objection.action = "ask" if objection.fallback else objection.action
     report = {
         "verdict": objections[0].action if objections else "allow",
+        "decided_by": _decider(objections, matches),
+        "matched": [
+            {
+                "rule": match.rule["name"],
+                "action": listing.action_of(match.rule),
+                "source": match.rule["source"],
+                "undecided": one_line(match.doubt) or None,
+            }
+            for match in matches
+        ],
+        "warnings": [match.warning() for match in matches if match.action == "warn"],
         "objections": [
             {"action": o.action, "rule": o.rule, "subject": one_line(o.subject), "reason": o.reason}
             for o in objections

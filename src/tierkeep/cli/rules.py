@@ -2,14 +2,49 @@
 
 from __future__ import annotations
 
+import json
 from argparse import ArgumentParser
 
 from tierkeep.cli.parser import Options
+from tierkeep.governance import listing
+from tierkeep.policy import current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.repo import locate_pack
+
+_HEADINGS = {
+    "path": "Paths",
+    "owner": "Owners",
+    "git": "Git",
+    "autonomy": "Autonomy",
+    "markdown": "Markdown rules",
+    "workflow": "Workflows",
+}
+_LONGEST = 600
 
 
 def arguments(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def _print(rows: list[dict[str, str]], unsupported: list[str]) -> None:
+    for kind, heading in _HEADINGS.items():
+        chosen = [row for row in rows if row["kind"] == kind]
+        print(f"{heading}\n" * bool(chosen), end="")
+        for row in chosen:
+            name, match, source = (one_line(row[k], _LONGEST) for k in ("name", "match", "source"))
+            print(f"  {row['action']:<14} {name}: {match} ({source})")
+    print("Not supported\n" * bool(unsupported), end="")
+    for text in unsupported:
+        print(f"  {one_line(text, _LONGEST)}")
 
 
 def run(options: Options) -> int:
-    raise NotImplementedError
+    policy = current.load(locate_pack(options.launcher), retry=True)
+    rows = listing.rows(policy)
+    if options.json:
+        report = {"rules": rows, "unsupported": policy.unsupported, "problem": policy.problem}
+        print(json.dumps(report))
+    else:
+        _print(rows, policy.unsupported)
+        print(f"{policy.problem}\n" * bool(policy.problem), end="")
+    return int(bool(policy.problem or policy.unsupported))

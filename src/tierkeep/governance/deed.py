@@ -32,6 +32,17 @@ class Edit:
         self.place = ""
 
 
+def _spellings(tool: str) -> list[str]:
+    """With its server as Copilot CLI spells that, and without. Hosts join the two differently."""
+    name = tool.lower()
+    if name.startswith("mcp_") and "__" not in name:  # where the server's name ends is not known
+        words = name.split("_")[1:]
+        halves = [("_".join(words[:at]), "_".join(words[at:])) for at in range(1, len(words))]
+        return [name, *[f"{server}-{own}" for server, own in halves], *[own for _, own in halves]]
+    steps = name.removeprefix("mcp__").replace("__", "-").replace("/", "-").split("-")
+    return list(dict.fromkeys([name, *["-".join(steps[at:]) for at in range(len(steps))]]))
+
+
 class Deed:
     """One of our own tools has its bare name, whichever door it came through.
 
@@ -40,7 +51,8 @@ class Deed:
     """
 
     __slots__ = (
-        *("agent", "arguments", "command", "edits", "effects", "fold", "hidden", "inner", "tool"),
+        *("agent", "arguments", "command", "edits", "effects", "fold", "hidden", "inner", "kind"),
+        *("named", "removes", "spellings", "tool", "words"),
     )
 
     def __init__(self, tool: str, agent: str, arguments: dict[str, Any], effects: Effects) -> None:
@@ -50,4 +62,11 @@ class Deed:
         self.effects = effects
         self.command: str | None = None
         self.edits: list[Edit] = []
+        # The files that a tool's arguments name, where it is not known to change them.
+        self.named: list[Edit] = []
+        self.kind: Literal["shell", "file", "read", "ours", "other"] = "other"
+        # What a rule may call the tool, the words of its name, and whether those speak of deleting.
+        self.spellings = _spellings(tool)
+        self.words: set[str] = set()
+        self.removes = False
         self.fold = self.hidden = self.inner = False

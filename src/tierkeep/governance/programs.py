@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tierkeep.governance.undecided import Undecided, some
 from tierkeep.guard.own import program
 from tierkeep.policy.model import starred
 
@@ -9,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.model import Effects
 
+_REMOVERS = ("rm", "rmdir", "unlink", "shred", "remove-item", "ri", "del", "erase", "rd")
 _SUFFIXES = (".cmd", ".bat", ".ps1")
 # These start a program that a later word names, and the shell's analysis leaves them whole.
 _LAUNCHERS = (
@@ -24,12 +26,14 @@ def _name(word: str | None) -> str:
 
 def _has(wanted: str, words: list[str | None]) -> bool:
     known = [word for word in words if word is not None]
+    if len(wanted) > 2:  # one letter's case tells two options apart
+        wanted, known = wanted.lower(), [word.lower() for word in known]
     if any(starred(wanted, word) for word in known):
         return True
     if wanted.startswith("--"):
         return any(word.startswith(f"{wanted}=") for word in known)
     if wanted.startswith("-") and wanted[1:].isalpha():  # -rf is -fr, and -r -f
-        short = [word for word in known if word[:1] == "-" and word[1:].isalpha()]
+        short = [word for word in known if word[:1] == "-" and word[1:].isalpha() and len(word) < 6]
         return set(wanted) <= set("".join(short))
     return False
 
@@ -44,20 +48,45 @@ def _starts(argv: list[str | None]) -> list[int]:
     return [0, *plain[: 1 + len(verb)]]
 
 
-def runs(wanted: list[str], effects: Effects) -> bool | None:
-    """`wanted` is a program and words that it must have, in any order. None if it may be so."""
-    name, *words = wanted
-    name, maybe = _name(name), False
-    for argv in [run.argv for run in effects.runs if run.argv]:
-        for at in _starts(argv):
-            named, rest = starred(name, _name(argv[at])), argv[at + 1 :]
-            missing = [word for word in words if not _has(word, rest)]
-            if named and not missing:
-                return True
-            # An unknown word where a subcommand would stand. A later one is most often a name.
-            first = next((word for word in rest if not (word or "").startswith("-")), "")
-            maybe |= named and first is None
-            maybe |= argv[at] is None and bool(words) and not missing
+def _is_in(argv: list[str | None], name: str, words: list[str]) -> bool:
+    doubt = ""
+    for at in _starts(argv):
+        named, rest = starred(name, _name(argv[at])), argv[at + 1 :]
+        if not named and argv[at] is not None:
+            continue
+        complete = all(_has(word, rest) for word in words)
+        if named and complete:
+            return True
+        # Only where a subcommand would stand: a later unknown word is most often a file's name.
+        first = next((word for word in rest if not (word or "").startswith("-")), "")
+        if named and first is None and not words[0].startswith("-"):
+            doubt = f"what `{name}` is to do is not spelled out"
+        elif complete and words:
+            doubt = "the program's name is not spelled out"
+    if doubt:
+        raise Undecided(doubt)
+    return False
+
+
+def runs(wanted: list[str], effects: Effects) -> bool:
+    """`wanted` is a program, and words that it must have in any order. Raises Undecided."""
+    name, words = _name(wanted[0]), wanted[1:]
+    # Which sees through git's aliases, and into a server's git tools.
+    if any([name, *words] == ["git", change.subcommand] for change in effects.git):
+        return True
+    lines = [run.argv for run in effects.runs if run.argv]
+    lines += [run.argv for run in effects.wrappers if name == _name(run.argv[0])]
+    if some(lambda argv: _is_in(argv, name, words), lines):
+        return True
     if any(name.strip("*") in text.lower() for text in effects.unparsed):
-        return None
-    return None if maybe else False
+        raise Undecided(f"a part of the command that names `{name}` could not be parsed")
+    return False
+
+
+def removes(effects: Effects) -> bool:
+    """Whether it starts a program that deletes, even where what it deletes is not known."""
+    return any(
+        _name(run.argv[0]) in _REMOVERS or (_name(run.argv[0]) == "find" and "-delete" in run.argv)
+        for run in effects.runs
+        if run.argv
+    )

@@ -35,6 +35,11 @@ def before_call(session: Session) -> None:
             briefing.give_memory(session, mark)
         session.pass_on_notices(mark)
         session.tell_once(mark, session.policy().problem)
+    if session.policy().part("reads"):
+        from tierkeep.host import reads
+
+        if reads.is_read(session.event):
+            return
     guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
     cwd, batch = session.event.cwd, session.event.batch
     examined = [(call, *examine(call, cwd, guard, batch=batch)) for call in calls]
@@ -54,7 +59,8 @@ def before_call(session: Session) -> None:
         from tierkeep.host import watching
 
         watching.open_call(session, mark, [effects for _, effects, _ in examined], guard)
-    if len(calls) == 1 and not session.event.batch and not objections:
+    posing = any(objection.rule == "caller" for objection in objections)
+    if len(calls) == 1 and not (batch or posing or session.answer.decision):
         _stamp(session, mark, calls[0], examined[0][1])
     if running := [call for call, effects, _ in examined if _may_change_files(call, effects)]:
         from tierkeep.host import work
@@ -74,7 +80,12 @@ def examine(
         named = isinstance(call.arguments, dict) and caller.ARGUMENT in call.arguments
         return Effects(), [own.posing(guard.agent)] * (named and batch)
     try:
-        effects = toolcalls.effects_of(call, cwd, guard.watched)
+        watched = guard.watched
+        if guard.policy.part("rules"):
+            from tierkeep.host import deeds
+
+            watched = deeds.watched(guard)
+        effects = toolcalls.effects_of(call, cwd, watched)
     except TooComplex as error:
         from tierkeep.guard import reasons
 
@@ -111,5 +122,5 @@ def _stamp(session: Session, mark: Mark, call: ToolCall, effects: Effects) -> No
     if tool:
         from tierkeep.tools.catalogue import TOOLS
 
-        if tool in TOOLS and TOOLS[tool].needs_no_approval:
+        if tool in TOOLS and TOOLS[tool].needs_no_approval and not session.excepted:
             session.answer.decision = "allow"

@@ -8,16 +8,17 @@ from tierkeep.governance.deed import Deed, Edit
 from tierkeep.guard import own
 from tierkeep.host import toolcalls, toolnames
 from tierkeep.memory import caller
-from tierkeep.shell.model import Effects
+from tierkeep.shell.model import Write
 from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from tierkeep.guard.paths import Protection
     from tierkeep.host.payload import ToolCall
-    from tierkeep.shell.model import Write
+    from tierkeep.shell.model import Effects
 
 
 def _arguments(given: object) -> dict[str, Any]:
@@ -70,28 +71,65 @@ def _edits(call: ToolCall, effects: Effects, cwd: str, guard: Protection, done: 
     return edits
 
 
-def _shell_form(command: own.OwnCommand, tool: str, agent: str) -> Deed:
-    deed = Deed(tool, agent, {}, Effects())
-    deed.inner = deed.hidden = True
+def _shell_form(command: own.OwnCommand, tool: str, guard: Protection) -> Deed:
+    from tierkeep.governance import owncalls
+
+    arguments = None
     for word in command.words:
         if word and word.lstrip().startswith("{"):
             try:
-                deed.arguments, deed.hidden = _arguments(jsontext.loads(word)), False
+                arguments = _arguments(jsontext.loads(word))
             except ValueError:
                 pass  # the tool refuses it
+    deed = owncalls.deed_of(guard.repo, tool, guard.agent, arguments or {})
+    deed.inner, deed.hidden = True, arguments is None
     return deed
+
+
+def _aliases(call: ToolCall, deed: Deed) -> list[str]:
+    """A rule names a tool as Copilot CLI does, and holds for its likes in each host and model."""
+    if call.name in toolnames.SHELLS:
+        return ["bash", "powershell"]
+    if call.name in toolnames.FILE_TOOLS:
+        return list({"create" if edit.action == "create" else "edit" for edit in deed.edits})
+    return [name for name, others in toolnames.LIKES.items() if call.name in others]
 
 
 def of(
     call: ToolCall, effects: Effects, cwd: str, guard: Protection, *, done: bool = False
 ) -> list[Deed]:
     """The call itself, and then each of our tools that it runs in the shell form."""
-    tool = toolnames.ours(call.name) or call.name
-    deed = Deed(tool, guard.agent, _arguments(call.arguments), effects)
-    deed.fold = guard.places.fold
+    if tool := toolnames.ours(call.name):
+        from tierkeep.governance import owncalls
+
+        return [owncalls.deed_of(guard.repo, tool, guard.agent, _arguments(call.arguments))]
+    deed = Deed(call.name, guard.agent, _arguments(call.arguments), effects)
+    deed.fold, deed.words = guard.places.fold, set(toolnames.own_words(call.name))
+    deed.edits = _edits(call, effects, cwd, guard, done)
+    deed.spellings += _aliases(call, deed)
     if command := toolcalls.command_of(call):
         # Only afterwards can the text begin with the hook's own stamp.
-        deed.command = command.without_variable() if done else command.text
-    deed.edits = _edits(call, effects, cwd, guard, done)
+        deed.kind, deed.command = "shell", command.without_variable() if done else command.text
+    elif call.name in toolnames.FILE_TOOLS and deed.edits:
+        deed.kind = "file"
+    else:
+        from tierkeep.host import filetools
+
+        deed.kind = "read" if toolnames.reads(call.name) else "other"
+        deed.removes = not deed.words.isdisjoint(toolnames.DELETES) and deed.kind != "read"
+        named = [] if deed.edits else filetools.named(call, cwd)
+        deed.named = [_edit(Write("write", path), guard, False) for path in named]
     ours = filter(None, [own.recognise(run, guard.repo) for run in effects.runs])
-    return [deed, *[_shell_form(one, one.tool, guard.agent) for one in ours if one.tool]]
+    return [deed, *[_shell_form(one, one.tool, guard) for one in ours if one.tool]]
+
+
+def watched(guard: Protection) -> Callable[[str], Iterator[str]]:
+    """For a sweep such as `find -delete`: the protected files, and those that rules speak of."""
+
+    def under(folder: str) -> Iterator[str]:
+        yield from guard.watched(folder)
+        from tierkeep.governance import touching
+
+        yield from touching.ruled_under(guard.repo, guard.policy, folder, guard.places.fold)
+
+    return under

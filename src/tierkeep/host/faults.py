@@ -7,8 +7,9 @@ import time
 from tierkeep.guard import coarse
 from tierkeep.host import toolnames
 from tierkeep.host.answer import Answer
+from tierkeep.policy.current import READS_FLAG
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import journal, jsontext
+from tierkeep.workspace import files, journal, jsontext
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from tierkeep.host.session import Session
 
 _STARTS = ("sessionStart", "subagentStart", "preRead")
+_MAY_BE_FORBIDDEN = "One of the team's rules may forbid it, so a person must agree to it."
 
 
 def _words(cause: BaseException | str) -> str:
@@ -25,16 +27,18 @@ def _words(cause: BaseException | str) -> str:
 
 def _before_call(found: Answer, text: str, session: Session | None, why: str) -> None:
     calls = session.event.calls if session else []
-    if found.decision == "deny" or (calls and all(toolnames.reads(c.name) for c in calls)):
+    cache = jsontext.read_object(session.repo.local("policy.json")) if session else {}
+    compiled = cache["compiled"] if isinstance(cache.get("compiled"), dict) else {}
+    parts = compiled["parts"] if isinstance(compiled.get("parts"), dict) else {}
+    reads = calls and all(toolnames.reads(call.name) for call in calls)
+    if found.decision == "deny" or (reads and not (parts.get("reads") and parts.get("strict"))):
         return
-    names = ""
-    if session:
-        compiled = jsontext.read_object(session.repo.local("policy.json")).get("compiled")
-        names = str(compiled.get("names", "")) if isinstance(compiled, dict) else ""
     found.decision, found.arguments = "", None
     opening = f"{coarse.DOWN}: {why}."
-    if coarse.suspect(text, names):
+    if coarse.suspect(text, str(compiled.get("names", ""))):
         found.decision, found.reason = "ask", f"{opening} {coarse.ASK}"
+    elif parts.get("strict"):
+        found.decision, found.reason = "ask", f"{opening} {_MAY_BE_FORBIDDEN}"
     else:
         found.context.append(f"{opening} {coarse.WARN}")
 
@@ -43,7 +47,7 @@ def answer(name: str, text: str, session: Session | None, cause: BaseException |
     """What the handler had decided so far stands."""
     found = session.answer if session else Answer()
     why = _words(cause).rstrip(".")
-    if name == "preToolUse":
+    if name == "preToolUse" or (name == "preRead" and session and files.signature(session.repo.local(READS_FLAG))):
         _before_call(found, text, session, why)
     elif name in _STARTS and not found.context:
         found.context.append(

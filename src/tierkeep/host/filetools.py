@@ -95,6 +95,11 @@ def _paths(call: ToolCall, cwd: str, travels: bool) -> Iterator[tuple[str, bool]
             yield absolute(text, cwd), words[0] in _TARGETS
 
 
+def named(call: ToolCall, cwd: str) -> list[str]:
+    """The paths among the arguments, whatever is done with them."""
+    return [path for path, _ in _paths(call, cwd, False)]
+
+
 def writes(call: ToolCall, cwd: str) -> list[Write]:
     arguments = call.arguments
     if call.name == "extensions_manage":

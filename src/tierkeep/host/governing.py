@@ -10,6 +10,7 @@ from tierkeep.host import deeds
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.governance.deed import Deed
+    from tierkeep.governance.rules import Match
     from tierkeep.guard.objection import Objection
     from tierkeep.host.payload import ToolCall
     from tierkeep.host.session import Session
@@ -24,6 +25,21 @@ def _deeds(session: Session, guard: Protection, examined: Examined, *, done: boo
     return [deed for pair in examined for deed in deeds.of(*pair, cwd, guard, done=done)]
 
 
+def _matches(guard: Protection, found: list[Deed], lifecycle: str) -> list[Match]:
+    if not any(rule["lifecycle"] == lifecycle for rule in guard.policy.part("rules") or ()):
+        return []
+    from tierkeep.governance import rules
+
+    return rules.matches(guard.policy, found, lifecycle)
+
+
+def _tell(session: Session, matches: list[Match]) -> None:
+    if matches:
+        from tierkeep.governance import rules
+
+        session.answer.context += [match.warning() for match in rules.distinct(matches)]
+
+
 def _object(session: Session, mark: Mark, objections: list[Objection]) -> None:
     if objections:
         from tierkeep.host import objecting
@@ -36,7 +52,13 @@ def before(
 ) -> None:
     """Answer for the guard's objections and the team's together, so that one grant covers all."""
     found = _deeds(session, guard, examined, done=False)
+    matches = _matches(guard, found, "pre")
     objections = list(guards)
+    if matches:
+        from tierkeep.governance import rules
+
+        objections += rules.objections(matches)
+        _tell(session, [match for match in matches if match.action == "warn"])
     if guard.policy.part("approvals"):
         from tierkeep.host import clarifying
 
@@ -46,11 +68,19 @@ def before(
         from tierkeep.host import workflows
 
         _object(session, mark, workflows.before(session, mark, found))
+    if session.answer.decision != "deny":
+        for match in matches:
+            if match.action == "ask" and match.deed.kind == "ours":
+                from tierkeep.governance import owncalls
+
+                owncalls.leave_pass(session.repo, match.deed, session.now)
 
 
 def after(session: Session, mark: Mark, examined: Examined) -> None:
     guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
     found = _deeds(session, guard, examined, done=True)
+    if not session.event.failed:
+        _tell(session, _matches(guard, found, "post"))
     if guard.policy.part("workflows"):
         from tierkeep.host import workflows
 

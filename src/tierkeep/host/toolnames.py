@@ -19,9 +19,19 @@ FILE_TOOLS = _set(
     "create edit apply_patch str_replace_editor Write Edit MultiEdit create_file "
     "replace_string_in_file multi_replace_string_in_file editFiles"
 )
+# What other hosts call some of Copilot CLI's tools.
+LIKES = {
+    "view": _set("Read read_file show_file"),
+    "grep": _set("Grep rg grep_search"),
+    "glob": _set("Glob file_search"),
+    "task": _set("Task Agent runSubagent"),
+    "web_fetch": _set("WebFetch fetch_webpage"),
+    "web_search": _set("WebSearch"),
+}
 _OUR_PREFIXES = ("tierkeep-", "tierkeep/", "mcp__tierkeep__", "mcp_tierkeep_")
 
-REMOVES = _set("delete remove rm rmdir unlink trash erase")
+REDELETES = REMOVES | _set("drop purge destroy wipe")
+MOVES = _set("delete remove rm rmdir unlink trash erase")
 MOVES = _set("move mv rename")
 COPIES = _set("copy cp duplicate")
 WRITES = _set(

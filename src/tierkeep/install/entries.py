@@ -2,6 +2,10 @@
 
 They do not vary with version or policy. They need no file of the work tree, since the host keeps
 them for a whole session, whatever branch is checked out meanwhile.
+
+The end of a session matters only while a compaction is pending. A read matters then too, and where
+the policy has rules on reads or may have got some since it was last loaded. The shell finds that
+out without starting Python.
 """
 
 from __future__ import annotations
@@ -10,6 +14,8 @@ import json
 from typing import Any
 
 from tierkeep.guard import coarse, reading
+from tierkeep.policy.current import READS_FLAG, SOURCE
+from tierkeep.policy.hookflows import FOLDER
 from tierkeep.workspace.repo import PACK
 
 TIMEOUT_SECONDS = 30
@@ -23,8 +29,6 @@ _WARN = {"additionalContext": f"{coarse.DOWN}: {_NO_PYTHON}. {coarse.WARN}"}
 _NO_MEMORY = {
     "additionalContext": f"Tierkeep could not load your memory: {_NO_PYTHON}. Tell the person."
 }
-# These matter only while a compaction is pending, which a test of the shell finds out.
-_ONLY_IF_COMPACTED = ("preRead", "sessionEnd")
 _EVENTS = (
     *("sessionStart", "userPromptSubmitted", "postToolUse", "postToolUseFailure", "preCompact"),
     *("subagentStart", "subagentStop", "agentStop", "sessionEnd"),
@@ -43,7 +47,16 @@ def _bash(event: str) -> str:
         "[ -f .git ] && read -r _ g <.git",
         "g=${g%$'\\r'}/tierkeep",
     ]
-    if event in _ONLY_IF_COMPACTED:
+    if event == "preRead":
+        lines += [
+            'set -- "$g"/compacted/*',
+            f'[ -e "$g/{READS_FLAG}" ] && set -- .',
+            f"for f in {SOURCE} {FOLDER} {FOLDER}/*",
+            'do [ "$f" -nt "$g/policy.json" ] && set -- .',
+            "done",
+            '[ -e "$1" ] || exit 0',
+        ]
+    elif event == "sessionEnd":
         lines += ['set -- "$g"/compacted/*', '[ -e "$1" ] || exit 0']
     lines += [
         "p=",
@@ -86,8 +99,16 @@ def _powershell(event: str) -> str:
         "if ([IO.File]::Exists($g)) { $g = [IO.File]::ReadAllText($g).Substring(7).Trim() }",
         "$g += '/tierkeep'",
     ]
-    if event in _ONLY_IF_COMPACTED:
-        lines.append("if (-not (Get-ChildItem -LiteralPath ($g + '/compacted'))) { exit 0 }")
+    pending = "(Get-ChildItem -LiteralPath ($g + '/compacted'))"
+    if event == "preRead":
+        lines += [
+            "$t = [IO.File]::GetLastWriteTimeUtc($g + '/policy.json')",
+            f"$f = Get-Item -Force {SOURCE}, {FOLDER}, {FOLDER}/* "
+            "| Where-Object { $_.LastWriteTimeUtc -gt $t }",
+            f"if (-not ($f -or [IO.File]::Exists($g + '/{READS_FLAG}') -or {pending})) {{ exit 0 }}",
+        ]
+    elif event == "sessionEnd":
+        lines.append(f"if (-not {pending}) {{ exit 0 }}")
     lines += [
         "$p = @('py', 'python', 'python3')",
         "if ([IO.File]::Exists($g + '/python')) "

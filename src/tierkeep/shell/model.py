@@ -80,11 +80,16 @@ class GitChange:
 class Effects:
     """All that can be known of a command before it runs."""
 
-    __slots__ = ("background", "folders", "git", "opaque", "plain", "runs", "unparsed", "writes")
+    __slots__ = (
+        *("background", "folders", "git", "opaque", "plain", "runs", "unparsed", "wrappers"),
+        "writes",
+    )
 
     def __init__(self) -> None:
         self.writes: list[Write] = []
         self.runs: list[Run] = []
+        # What was peeled off them, such as sudo.
+        self.wrappers: list[Run] = []
         self.git: list[GitChange] = []
         # Absolute folders that the command enters or names.
         self.folders: list[str] = []

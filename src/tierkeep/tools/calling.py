@@ -82,10 +82,34 @@ def _release(repo: Repo) -> list[str]:
         return []  # they wait for the next call
 
 
+def _against(
+    repo: Repo, name: str, arguments: object, caller: Caller, now: float
+) -> dict[str, object] | None:
+    """The refusal of a team's rules. A save that has had to wait passed them when it was made."""
+    try:
+        policy = current.load(repo)
+        if policy.part("rules") and name in TOOLS and isinstance(arguments, dict):
+            from tierkeep.governance import owncalls
+
+            _check(TOOLS[name], arguments)  # so that nobody is asked about a call that must fail
+            deed = owncalls.deed_of(repo, name, caller.agent, arguments)
+            owncalls.enforce(repo, policy, deed, now)
+    except (Refusal, OSError) as error:
+        return _refused(name, error)
+    return None
+
+
+def _refused(name: str, error: Refusal | OSError) -> dict[str, object]:
+    if isinstance(error, Refusal):
+        return {"error": str(error), **error.details}
+    return {"error": f"{name} failed. {explain(error)}"}
+
+
 def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -> dict[str, object]:
     """The tool's result, or `{"error": ...}` if it refused."""
     refused = _release(repo)
-    result = answer(repo, name, arguments, caller, now)
+    given = (repo, name, arguments, caller, now)
+    result = _against(*given) or answer(*given)
     refused += _release(repo)  # what waited for this very call
     return {**result, "refused_earlier": refused} if refused else result
 
@@ -95,7 +119,5 @@ def answer(
 ) -> dict[str, object]:
     try:
         return _run(repo, find(name), arguments, caller, now)
-    except Refusal as refusal:
-        return {"error": str(refusal), **refusal.details}
-    except OSError as error:
-        return {"error": f"{name} failed. {explain(error)}"}
+    except (Refusal, OSError) as error:
+        return _refused(name, error)

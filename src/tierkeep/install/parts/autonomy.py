@@ -2,8 +2,80 @@
 
 from __future__ import annotations
 
-from tierkeep.install.draft import Draft
+import shlex
+from typing import Any
+
+from tierkeep.install import ruling
+from tierkeep.install.comparisons import comparison
+from tierkeep.install.draft import Draft, Place
+from tierkeep.install.ruling import listed
+
+_KEYS = ("agent", "tool", "command", "effect", "paths", "where")
+_ACTIONS = {"write": ["create", "edit"], "delete": ["delete"], "git": []}
+
+
+def _words(draft: Draft, place: Place, text: str) -> list[str]:
+    try:
+        words = shlex.split(text.replace("\\", "\\\\"))
+    except ValueError:
+        words = []
+    if not words or {"|", "||", "&&", ";", ">"} & set(words):
+        problem = f"{text[:60]!r} must be one program and some of its words, as in `npm publish`."
+        raise draft.file.refusal(place, problem)
+    return words
+
+
+def _where(draft: Draft, place: Place, text: str, tools: list[str]) -> list[Any]:
+    try:
+        return ["argument", comparison(text, of_one_tool=bool(tools) and "*" not in "".join(tools))]
+    except ValueError as error:
+        raise draft.file.refusal(place, f"{text[:60]!r} cannot be used: {error}.") from None
+
+
+def _conditions(draft: Draft, place: Place, given: dict[str, Any]) -> list[Any]:
+    """The cheap ones first."""
+    agents, tools, commands, effects, paths, tests = (listed(given.get(key)) for key in _KEYS)
+    when: list[Any] = [["agent", agents]] * bool(agents) + [["tool", tools]] * bool(tools)
+    if commands:
+        when.append(["command", [_words(draft, [*place, "command"], text) for text in commands]])
+    if paths:
+        if "git" in effects:
+            problem = "`paths` go with the effects write and delete. For commits, use the tool "
+            raise draft.file.refusal([*place, "effect"], problem + "dev_commit with `paths`.")
+        actions = [action for effect in effects or _ACTIONS for action in _ACTIONS[effect]]
+        patterns = draft.patterns([*place, "paths"], paths, "deny")
+        terms = {"actions": actions, "named": bool(tools) and not effects, "patterns": patterns}
+        when.append(["paths", terms])
+    elif effects:
+        when.append(["effect", effects])
+    return when + [_where(draft, [*place, "where"], text, tools) for text in tests]
+
+
+def _about(given: dict[str, Any]) -> str:
+    said = [
+        f"{key} {(' and ' if key == 'where' else ' or ').join(listed(given[key]))}"
+        for key in _KEYS
+        if key in given
+    ]
+    return ", ".join(said + [f"unless {_about(given['unless'])}"] if "unless" in given else said)
+
+
+def _is_on_reads(given: dict[str, Any]) -> bool:
+    if "command" in given or "effect" in given:
+        return False
+    if "tool" in given:
+        return any(map(ruling.may_be_a_read, listed(given["tool"])))
+    return "paths" not in given
 
 
 def add_to(draft: Draft) -> None:
-    pass
+    for name, given in (draft.given("autonomy") or {}).items():
+        place = ["autonomy", str(name)]
+        when = _conditions(draft, place, given)
+        if not when:
+            problem = f"`{name}` must say which calls it is for, with one of: {', '.join(_KEYS)}."
+            raise draft.file.refusal(place, problem)
+        if "unless" in given:
+            when.append(["unless", _conditions(draft, [*place, "unless"], given["unless"])])
+        rule = ruling.of_policy(str(name), given, when, _about(given))
+        ruling.add(draft, rule, on_reads=_is_on_reads(given))

@@ -1,9 +1,156 @@
-"""Markdown hook rules."""
+"""Markdown hook rules, as gh-hookflow's users write them."""
 
 from __future__ import annotations
 
-from tierkeep.install.draft import Draft
+import re
+from typing import Any
+
+import yaml
+
+from tierkeep.governance.searching import Searcher
+from tierkeep.governance.undecided import Undecided
+from tierkeep.guard import reading
+from tierkeep.install import ruling
+from tierkeep.install.draft import Draft, Place
+from tierkeep.install.expressions import expression
+from tierkeep.install.yamlfile import MAX_BYTES, YamlFile
+from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.workspace import decoding
+from tierkeep.workspace.errors import Refusal
+
+MAX_MESSAGE = 4_000
+MAX_CONDITIONS = 50
+_FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_KEYS = (
+    *("name", "description", "enabled", "event", "action", "lifecycle", "pattern", "conditions"),
+    "tool_matcher",
+)
+_CHOICES = {
+    "event": ("bash", "file", "all"),
+    "action": ("warn", "block"),
+    "lifecycle": ("pre", "post"),
+    "field": ("command", "file_path", "new_text", "old_text", "content"),
+    "operator": ("regex_match", "contains", "not_contains", "equals", "starts_with", "ends_with"),
+    "enabled": ("true", "false", "yes", "no", "on", "off"),
+}
+_FIELD_OF = {"bash": "command", "file": "file_path", "all": "content"}
+_NOT_IN = {"bash": ("new_text", "old_text"), "file": ("command",), "all": ()}
+
+
+class _RuleFile:
+    """Each value is read as the text that was typed, as Go reads it: `1.10` is not 1.1."""
+
+    def __init__(self, name: str, front_matter: str) -> None:
+        self.yaml = YamlFile(name, front_matter.encode())
+        self.fields = yaml.load(front_matter, yaml.BaseLoader)
+        if not isinstance(self.fields, dict):
+            raise self.yaml.refusal([], "the front matter must be a set of keys.")
+
+    def text(self, fields: dict[str, Any], place: Place, key: str, default: str = "") -> str:
+        value = fields.get(key) or default
+        if not isinstance(value, str) or not value:
+            raise self.yaml.refusal([*place, key], f"`{key}` must be given, as text in quotes.")
+        if key in _CHOICES and (value := value.strip().lower()) not in _CHOICES[key]:
+            problem = f"`{key}: {one_line(value, 40)}` is not supported. There are: "
+            raise self.yaml.refusal([*place, key], f"{problem}{', '.join(_CHOICES[key])}.")
+        return value
+
+    def expression(self, place: Place, pattern: str) -> dict[str, Any]:
+        try:
+            return expression(pattern.removesuffix("\n"))  # which a YAML block adds
+        except ValueError as error:
+            raise self.yaml.refusal(place, f"the expression cannot be used: {error}.") from None
+
+    def _conditions(self, event: str) -> list[tuple[Place, Any]]:
+        pattern, given = self.fields.get("pattern"), self.fields.get("conditions")
+        if bool(pattern) == bool(given):
+            raise self.yaml.refusal([], "a rule needs either `pattern` or `conditions`.")
+        if pattern:
+            return [([], {"field": _FIELD_OF[event], "pattern": pattern})]
+        if not isinstance(given, list) or len(given) > MAX_CONDITIONS:
+            problem = f"`conditions` must be a list of at most {MAX_CONDITIONS}."
+            raise self.yaml.refusal(["conditions"], problem)
+        return [(["conditions", index], one) for index, one in enumerate(given)]
+
+    def tests(self, event: str) -> tuple[list[list[Any]], str]:
+        """The conditions, and the same in words."""
+        tests, said = [], []
+        for place, one in self._conditions(event):
+            if not isinstance(one, dict) or set(one) - {"field", "operator", "pattern"}:
+                raise self.yaml.refusal(place, "a condition has `field`, `operator` and `pattern`.")
+            field, pattern = self.text(one, place, "field"), self.text(one, place, "pattern")
+            operator = self.text(one, place, "operator", "regex_match")
+            if field in _NOT_IN[event]:
+                raise self.yaml.refusal(place, f"the event `{event}` has no `{field}`.")
+            said.append(f"{field} {operator} {one_line(pattern, 80)}")
+            if operator == "regex_match":
+                tests.append([field, operator, self.expression([*place, "pattern"], pattern)])
+            else:
+                tests.append(
+                    [field, operator, pattern if operator == "equals" else pattern.casefold()]
+                )
+        return sorted(tests, key=lambda test: test[1] == "regex_match"), " and ".join(said)
+
+
+def _split(name: str, data: bytes) -> tuple[str, str] | None:
+    if len(data) > MAX_BYTES:
+        raise Refusal(f"{name} is larger than {MAX_BYTES:,} bytes.")
+    try:
+        text = decoding.legible(decoding.decode(data)[0])
+    except ValueError as error:
+        raise Refusal(f"{name} cannot be read: {error}.") from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if found := _FRONT_MATTER.match(text):
+        return found[1], found[2].strip()
+    if name.lower().endswith("/readme.md"):
+        return None
+    raise Refusal(f"{name} must start with front matter between two `---` lines.")
+
+
+def _names_a_read(matcher: dict[str, Any]) -> bool:
+    try:
+        return any(Searcher().finds(matcher, tool) for tool in reading.READ_ONLY_TOOLS)
+    except Undecided:
+        return True
+
+
+def _add(draft: Draft, name: str, file: _RuleFile, body: str) -> None:
+    fields = file.fields
+    event, action = file.text(fields, [], "event"), file.text(fields, [], "action", "warn")
+    lifecycle = file.text(fields, [], "lifecycle", "pre")
+    title = one_line(file.text(fields, [], "name", name.rpartition("/")[2][:-3]), 80)
+    tests, about = file.tests(event)
+    when: list[Any] = [["fields", {"event": event, "tests": tests}]]
+    notes = [f"`{one_line(k, 40)}` is not supported" for k in fields if k not in _KEYS]
+    if fields.get("tool_matcher"):
+        matcher = file.text(fields, [], "tool_matcher")
+        when.insert(0, ["name", file.expression(["tool_matcher"], matcher)])
+        about += f", for the tools {one_line(matcher, 80)}"
+        if (event, lifecycle) == ("all", "post") and _names_a_read(when[0][1]):
+            notes.append("no rule runs after a tool that only reads")
+    if len(body) > MAX_MESSAGE:
+        notes.append(f"its message is cut at {MAX_MESSAGE:,} characters")
+    draft.unsupported += [f"{name}: {note}. The rest of the rule is in force." for note in notes]
+    message = body or file.text(fields, [], "description", f"The call matches {about}.")
+    rule = {"name": title, "source": name, "action": "deny" if action == "block" else "warn"}
+    rule |= {"lifecycle": lifecycle, "about": f"{event}: {about}"}
+    rule |= {"message": shown(message, MAX_MESSAGE)}
+    needs_command = any(test[0] == "command" and test[1] != "not_contains" for test in tests)
+    ruling.add(draft, {**rule, "when": when}, on_reads=event == "all" and not needs_command)
 
 
 def add_to(draft: Draft) -> None:
-    pass
+    for name, data in sorted(draft.hookflows.items()):
+        if not name.lower().endswith(".md"):
+            continue
+        try:
+            if parts := _split(name, data):
+                file = _RuleFile(name, parts[0])
+                about_the_folder = (
+                    name.lower().endswith("/readme.md") and "event" not in file.fields
+                )
+                is_on = file.text(file.fields, [], "enabled", "true") in ("true", "yes", "on")
+                if is_on and not about_the_folder:
+                    _add(draft, name, file, parts[1])
+        except Refusal as refusal:
+            draft.unsupported.append(f"{refusal} This rule is not in force.")

@@ -1,9 +1,87 @@
-"""`safety`: the presets."""
+"""The presets of `safety` that are rules: spending, and medical decisions."""
 
 from __future__ import annotations
 
+import re
+from typing import Any
+
+from tierkeep.install import ruling
+from tierkeep.install.comparisons import comparison
 from tierkeep.install.draft import Draft
+from tierkeep.install.ruling import listed
+
+_THRESHOLD = 200
+_AMOUNTS = ["amount", "total", "price", "cost", "fee", "budget"]
+# A tool with one of these in its name spends, so it must say how much. With the others it may.
+_SPENDS = "buy purchase pay checkout donate spend"
+_MAY_SPEND = (
+    "order orders payment payments payout charge transfer book booking reserve reservation "
+    "subscribe subscription renew bid refund invoice bill rent money funds tip"
+)
+_MEDICAL_TOOLS = (
+    "prescribe prescription prescriptions rx medication medications medicine dose dosage pharmacy "
+    "treatment vaccine vaccination surgery diagnosis medical"
+)
+_MEDICAL_TEXT = (
+    r"prescri(?:be[ds]?|ptions?)|medications?|medicines?|(?:over)?dos(?:es?|ages?|ing)|pills?"
+    r"|insulin|antibiotics?|chemotherapy|surgery|vaccin(?:es?|ations?)|ibuprofen|paracetamol"
+    r"|acetaminophen|aspirin|medical (?:treatment|advice|procedure)|\d+ ?(?:mg|mcg)"
+)
+_ACTS_OUTSIDE = ["kind", ["other"]]
+
+
+def _settings(value: Any, number: str = "") -> dict[str, Any] | None:
+    if value is None or value is False:
+        return None
+    return value if isinstance(value, dict) else {} if value is True else {number: value}
+
+
+def _add(draft: Draft, name: str, given: dict[str, Any], ways: list[Any], about: str) -> None:
+    rule = ruling.of_policy(name, given, [["any", ways]], about)
+    ruling.add(draft, rule, on_reads=any(map(ruling.may_be_a_read, listed(given.get("tools")))))
+
+
+def _spending(draft: Draft, given: dict[str, Any]) -> None:
+    above = given.get("above", _THRESHOLD)
+    if not above < 1e15:
+        raise draft.file.refusal(["safety", "spending"], "the threshold must be an amount.")
+    terms = {"above": above, "amounts": _AMOUNTS + listed(given.get("amounts"))}
+    must, may = (["spends", {**terms, "required": required}] for required in (True, False))
+    priced = ["argument", comparison("**.currency exists", of_one_tool=False)]
+    ways = [
+        [_ACTS_OUTSIDE, ["words", _SPENDS], must],
+        [_ACTS_OUTSIDE, ["any", [[["words", _MAY_SPEND]], [priced]]], may],
+    ]
+    if tools := listed(given.get("tools")):
+        ways.append([["tool", tools], must])
+    given = {"fallback": "Spend nothing, and do not split the purchase. Say what is left.", **given}
+    _add(draft, "spending", given, ways, f"spending more than {above}")
+
+
+def _medical(draft: Draft, given: dict[str, Any]) -> None:
+    words = "|".join([_MEDICAL_TEXT, *map(re.escape, listed(given.get("words")))])
+    try:
+        speaks = comparison(rf"* matches (?:^|\W|_)(?:{words})(?:$|\W|_)", of_one_tool=False)
+    except ValueError as error:
+        problem = f"`words` cannot be used: {error}."
+        raise draft.file.refusal(["safety", "medical"], problem) from None
+    ways = [[_ACTS_OUTSIDE, ["any", [[["words", _MEDICAL_TOOLS]], [["argument", speaks]]]]]]
+    if tools := listed(given.get("tools")):
+        ways.append([["tool", tools]])
+    if paths := listed(given.get("paths")):
+        patterns = draft.patterns(["safety", "medical", "paths"], paths, "deny")
+        actions = ["create", "edit", "delete"]
+        ways.append([["paths", {"actions": actions, "named": False, "patterns": patterns}]])
+    defaults = {
+        "message": "Medical decisions are a person's. You may gather facts and set out options.",
+        "fallback": "Decide nothing. Say what is waiting, and that an emergency needs a doctor now.",
+    }
+    _add(draft, "medical", {**defaults, **given}, ways, "a medical decision")
 
 
 def add_to(draft: Draft) -> None:
-    pass
+    safety = draft.given("safety") or {}
+    if (spending := _settings(safety.get("spending"), "above")) is not None:
+        _spending(draft, spending)
+    if (medical := _settings(safety.get("medical"))) is not None:
+        _medical(draft, medical)

@@ -239,7 +239,7 @@ def start(call: Call) -> None:
     if "PATH" in call.scope.variables or ("/" in program and not program.startswith(_SYSTEM)):
         analysis.effects.opaque = True
     if call.wrapper:
-        del runs[position]
+        analysis.effects.wrappers.append(runs.pop(position))
 
 
 def _start_unknown(call: Call) -> None:

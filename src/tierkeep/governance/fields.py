@@ -1,0 +1,64 @@
+"""The conditions of a Markdown rule: a field of the call, an operator and a pattern."""
+
+from __future__ import annotations
+
+from tierkeep.governance.undecided import every, some
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.governance.deed import Deed, Edit
+    from tierkeep.governance.searching import Searcher
+
+
+def _spellings(field: str, deed: Deed, edit: Edit | None) -> list[str]:
+    """Each text that a field may be taken for."""
+    if field == "command":
+        return [deed.command or ""]
+    if field == "content":
+        from tierkeep.governance.arguments import texts
+
+        if edit and deed.kind == "file":
+            pieces = [piece for piece in (edit.path, edit.old_text, edit.new_text) if piece]
+        else:
+            pieces = list(texts(deed.arguments))
+        return pieces if len(pieces) == 1 else ["\n".join(pieces), *pieces]
+    if edit is None:
+        return [""]
+    if field == "file_path":  # rules are written both for `src/a` and for `/src/a`
+        return [*edit.names, *[f"/{name}" for name in edit.names]]
+    return [edit.new_text if field == "new_text" else edit.old_text]
+
+
+def _meets(test: list[Any], deed: Deed, edit: Edit | None, searcher: Searcher) -> bool:
+    field, operator, pattern = test
+    spellings = _spellings(field, deed, edit)
+    if operator == "regex_match":
+        return some(lambda text: searcher.finds(pattern, text), spellings)
+    if operator == "equals":
+        return pattern in spellings
+    folded = list(map(searcher.folded, spellings))
+    if operator == "starts_with":
+        return any(text.startswith(pattern) for text in folded)
+    if operator == "ends_with":
+        return any(text.endswith(pattern) for text in folded)
+    return any(pattern in text for text in folded) == (operator == "contains")
+
+
+def holds(terms: dict[str, Any], deed: Deed, searcher: Searcher) -> bool:
+    """All of the conditions must hold of one and the same file."""
+    event, tests = terms["event"], terms["tests"]
+    if deed.command is None if event == "bash" else event == "file" and not deed.edits:
+        return False
+    fields = {test[0] for test in tests}
+    edits: list[Edit | None] = [None]
+    if event == "file":
+        # Of a command's writes, and of a removal, the path is all that is known.
+        told = deed.command is None and deed.kind != "ours"
+        edits = [
+            e for e in deed.edits if fields == {"file_path"} or (told and e.action != "delete")
+        ]
+    elif not fields <= {"command", "content"}:
+        edits = [*deed.edits, *deed.named] or edits
+    return some(lambda edit: every(lambda test: _meets(test, deed, edit, searcher), tests), edits)

@@ -1,0 +1,91 @@
+"""A team's rules on our own tools, which a script can call where no hook sees it.
+
+The hook spends a person's grant and leaves a pass, which the tool takes in its turn. A call with
+no pass needs a grant of its own.
+"""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.governance.deed import Deed, Edit
+from tierkeep.shell.model import Effects
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
+
+# A person may take a while over the host's own prompt, between the hook and the tool.
+_PASS_SECONDS = 15 * 60
+_WRITES_ITS_PATH = ("data_write",)
+
+
+def deed_of(repo: Repo, tool: str, agent: str, arguments: dict[str, Any]) -> Deed:
+    deed = Deed(tool, agent, arguments, Effects())
+    deed.kind = "ours"
+    deed.spellings.append(f"tierkeep-{tool}")
+    given = arguments.get("paths")
+    for path in [arguments.get("path"), *(given if isinstance(given, list) else [given])]:
+        if isinstance(path, str) and "\0" not in path:
+            place = repo.path(path.replace("\\", "/")) if not os.path.isabs(path) else path
+            name = repo.relative(place)
+            edit = Edit("edit", place if name is None else name)
+            edit.place, deed.fold = os.path.realpath(place), repo.ignores_case()
+            (deed.edits if tool in _WRITES_ITS_PATH else deed.named).append(edit)
+    return deed
+
+
+def _pass(repo: Repo, deed: Deed) -> str:
+    from tierkeep.approvals.requests import Request
+
+    return repo.local("passes", Request("exception", deed.agent, [deed.tool, deed.arguments]).asked)
+
+
+def leave_pass(repo: Repo, deed: Deed, now: float) -> None:
+    from tierkeep.workspace import files
+
+    files.expire(repo.local("passes"), now - _PASS_SECONDS)
+    files.put(_pass(repo, deed), b"", durable=False)
+
+
+def _take_pass(repo: Repo, deed: Deed, now: float) -> bool:
+    path = _pass(repo, deed)
+    try:
+        fresh = os.stat(path).st_mtime > now - _PASS_SECONDS
+        os.unlink(path)  # of calls that race for it, one succeeds
+    except FileNotFoundError:
+        return False
+    return fresh
+
+
+def enforce(repo: Repo, policy: Policy, deed: Deed, now: float) -> None:
+    """Raises Refusal."""
+    from tierkeep.governance import rules
+
+    objections = rules.objections(rules.matches(policy, [deed]))
+    if not objections or (not objections[0].final and _take_pass(repo, deed, now)):
+        return
+    from tierkeep.approvals import asking
+    from tierkeep.secrets.quoting import shown
+    from tierkeep.workspace import journal, jsontext
+    from tierkeep.workspace.errors import Refusal
+
+    first = objections[0]
+    reasons = "\n".join([f"{one.reason}\n(Tierkeep rule: {one.rule})" for one in objections])
+    if first.final:
+        broken = {one.rule: one.subject for one in objections}
+        journal.note(repo, "denial", now, agent=deed.agent, call=deed.tool, rules=broken)
+        raise Refusal(f"{deed.tool} did nothing. {reasons}")
+    try:
+        asking.demand(
+            *(repo, policy, deed.agent, [deed.tool, deed.arguments], now),
+            summary=f"call {deed.tool} ({', '.join([one.rule for one in objections])})",
+            fallback=first.fallback,
+            detail=shown(jsontext.dumps(deed.arguments), 4000),
+        )
+    except Refusal as refusal:
+        refusal.args = (f"{deed.tool} did nothing. {reasons}\n{refusal}",)
+        raise

@@ -1,0 +1,62 @@
+"""An autonomy rule's `where`, such as `amount > 200`, as `governance.arguments` reads it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from tierkeep.governance import amounts
+from tierkeep.governance.undecided import Undecided
+from tierkeep.install.expressions import expression
+
+_NAME = r"(?:[\w$@-]+|\*\*?)(?:\.(?:[\w$@-]+|\*\*?))*"
+_FORM = re.compile(
+    rf"(?:sum\((?P<sum>{_NAME})\)|(?P<name>{_NAME}))"
+    r"(?:\s*(?P<sign>[<>=!]=|[<>])|\s+(?P<not>not\s+)?(?P<word>contains|matches|exists)\b)"
+    r"\s*(?P<value>.*)",
+    re.DOTALL,
+)
+_HOW = (
+    "write a name, an operator and a value, as in `amount > 200`. The operators are "
+    ">, >=, <, <=, ==, !=, contains, matches and exists, and `not` may go before the last three"
+)
+
+
+def _number(text: str) -> float | None:
+    try:
+        first, *others = amounts.readings(text, "")
+    except Undecided:
+        return None
+    if others:
+        raise ValueError(f"{text} can be read as {first:g} or as {others[0]:g}")
+    return first
+
+
+def _value(operator: str, text: str, summed: bool) -> Any:
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    if operator in ("contains", "matches", "exists") and summed:
+        raise ValueError("a sum can only be compared with a number")
+    if operator == "matches":
+        return expression(text[1:-1] if quoted else text)
+    number = None if quoted or operator in ("contains", "exists") else _number(text)
+    if number is None and (operator[0] in "<>" or summed):
+        raise ValueError(f"{operator} needs a number after it")
+    return (text[1:-1] if quoted else text).casefold() if number is None else number
+
+
+def comparison(text: str, *, of_one_tool: bool) -> dict[str, Any]:
+    """A named tool that leaves a number out may use any. Raises ValueError."""
+    found = _FORM.fullmatch(re.sub(r"^(\S+)\[\*?\]", r"\1", text.strip()))
+    if not found or (found["word"] == "exists") == bool(found["value"]):
+        raise ValueError(_HOW)
+    name, operator = found["sum"] or found["name"], found["sign"] or found["word"]
+    if name.count("**") > 1:
+        raise ValueError("a name may hold `**` only once")
+    return {
+        "name": name,
+        "sum": bool(found["sum"]),
+        "operator": operator.replace("!", "="),
+        "negated": operator == "!=" or bool(found["not"]),
+        "value": _value(operator, found["value"], bool(found["sum"])),
+        "required": of_one_tool and operator[0] in "<>",
+    }

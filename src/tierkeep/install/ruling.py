@@ -1,0 +1,53 @@
+"""Adding a rule, in the form that `governance.rules` applies, to a policy being compiled."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tierkeep.guard import reading
+from tierkeep.install.draft import Draft, seconds
+from tierkeep.policy.current import SOURCE
+
+_ACTIONS = {"act": "allow", "ask": "ask", "never": "deny"}
+_FALLBACK = "Leave it undone, go on with other work, and say what is left."
+
+
+def add(draft: Draft, rule: dict[str, Any], *, on_reads: bool = False) -> None:
+    draft.parts.setdefault("rules", []).append(rule)
+    if rule["lifecycle"] == "pre" and rule["action"] != "allow":
+        if on_reads:
+            draft.parts["reads"] = True
+        if rule["action"] != "warn":
+            draft.parts["strict"] = True  # so that a hook which fails does not wave calls through
+
+
+def of_policy(name: str, given: dict[str, Any], when: list[Any], about: str) -> dict[str, Any]:
+    """A rule of policy.yml, from its `action`, `message`, `fallback` and `timeout`."""
+    action = _ACTIONS[given.get("action", "ask")]
+    opening = {
+        "allow": "An agent may make this call alone",
+        "ask": "A person must approve this call",
+        "deny": "The policy never lets an agent make this call",
+    }[action]
+    message = f"{opening} ({about}). {given.get('message', '')}".strip()
+    rule = {"name": name, "source": SOURCE, "action": action, "lifecycle": "pre"}
+    asking = {
+        "fallback": given.get("fallback", _FALLBACK),
+        "timeout": seconds(given["timeout"]) if "timeout" in given else 0,
+    }
+    asking = asking if action == "ask" else {}
+    return {**rule, "about": about, "message": message, **asking, "when": when}
+
+
+def listed(value: Any) -> list[Any]:
+    """One value may stand for a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def may_be_a_read(tool: str) -> bool:
+    """Whether a rule's name for a tool may match one that the hook entries pass over."""
+    name = tool.lower().replace("/", "-").removeprefix("mcp__").replace("__", "-")
+    if "*" in name:
+        ours = name.startswith(("tierkeep-", "memory_", "dev_", "scope_"))
+        return not ours and not any(word in name for word in reading.CHANGES)
+    return any(map(reading.is_matched, (tool, name, f"server-{name}")))

@@ -30,8 +30,8 @@ LIKES = {
 }
 _OUR_PREFIXES = ("tierkeep-", "tierkeep/", "mcp__tierkeep__", "mcp_tierkeep_")
 
-REDELETES = REMOVES | _set("drop purge destroy wipe")
-MOVES = _set("delete remove rm rmdir unlink trash erase")
+REMOVES = _set("delete remove rm rmdir unlink trash erase")
+DELETES = REMOVES | _set("drop purge destroy wipe")
 MOVES = _set("move mv rename")
 COPIES = _set("copy cp duplicate")
 WRITES = _set(

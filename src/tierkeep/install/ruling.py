@@ -13,6 +13,8 @@ _FALLBACK = "Leave it undone, go on with other work, and say what is left."
 
 
 def add(draft: Draft, rule: dict[str, Any], *, on_reads: bool = False) -> None:
+    if rule.get("fallback") == "":
+        rule["fallback"] = (draft.given("approvals") or {}).get("fallback", _FALLBACK)
     draft.parts.setdefault("rules", []).append(rule)
     if rule["lifecycle"] == "pre" and rule["action"] != "allow":
         if on_reads:
@@ -32,7 +34,7 @@ def of_policy(name: str, given: dict[str, Any], when: list[Any], about: str) -> 
     message = f"{opening} ({about}). {given.get('message', '')}".strip()
     rule = {"name": name, "source": SOURCE, "action": action, "lifecycle": "pre"}
     asking = {
-        "fallback": given.get("fallback", _FALLBACK),
+        "fallback": given.get("fallback", ""),
         "timeout": seconds(given["timeout"]) if "timeout" in given else 0,
     }
     asking = asking if action == "ask" else {}

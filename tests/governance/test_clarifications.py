@@ -52,8 +52,12 @@ def test_neither_time_nor_a_grant_nor_deleting_its_file_lifts_a_hold(project, as
     repo, later = Repo(str(project.root)), time.time() + 1000 * 86400
     requests.expire(repo, later)
     assert [one.id for one in clarifications.unanswered(repo, later)] == [request]
-    (project / f".git/tierkeep/requests/{request}.json").unlink()
+    path = project / f".git/tierkeep/requests/{request}.json"
+    path.unlink()
     assert "When?" in denial(project, "git push")
+    for damage in ({"expires": 0}, {"expires": "never"}, {"answer": "answered"}, {"v": 2}):
+        path.write_text(json.dumps({**json.loads(path.read_text()), **damage}))
+        assert "When?" in denial(project, "git push")
 
 
 def test_a_narrow_hold_binds_every_agent_and_a_wide_one_the_asker(project, ask):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tierkeep.approvals import requests
+from tierkeep.approvals import keeping, requests
+from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,4 +14,8 @@ TOOL = "request_clarification"
 
 def unanswered(repo: Repo, now: float) -> list[requests.Request]:
     """Each one's payload has the `question`, and `holds`: what is held, and whether for all."""
-    return [r for r in requests.awaited(repo, now) if r.kind == "clarification" and not r.answer]
+    try:
+        awaited = requests.awaited(repo, now)
+    except (OSError, Refusal):
+        awaited = keeping.copies(repo)  # a full disk or a newer format must lift no hold
+    return [r for r in awaited if r.kind == "clarification" and not r.answer]

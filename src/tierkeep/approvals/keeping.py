@@ -1,0 +1,112 @@
+"""Requests on disk. They are local state, one file each, read and written under one lock.
+
+A request whose outcome the agent is to hear of has a copy in `awaited` until it has. So a hook
+lists one folder to learn that there is no news, and an edited or deleted request comes back.
+"""
+
+from __future__ import annotations
+
+from tierkeep.approvals import seals
+from tierkeep.approvals.model import TIMED_OUT, VERSION, Request
+from tierkeep.workspace import files, journal, jsontext
+from tierkeep.workspace.digests import new_id
+from tierkeep.workspace.errors import newer_format
+from tierkeep.workspace.locks import Lock
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.workspace.repo import Repo
+
+_ONCE_UNSEALED = ("exception", "core", "rollback", "change")
+
+
+def path(repo: Repo, request_id: str, folder: str = "requests") -> str:
+    return repo.local(folder, f"{request_id}.json")
+
+
+def lock(repo: Repo) -> Lock:
+    return Lock(repo.local("requests.lock"), wait=5)
+
+
+def note(repo: Repo, kind: str, request: Request, now: float, **facts: object) -> None:
+    journal.note(repo, kind, now, request=request.id, agent=request.agent, **facts)
+
+
+def _from(stored: dict[str, Any]) -> Request:
+    request = Request("exception", "", None)
+    vars(request).update(stored)
+    return request
+
+
+def _is_whole(request_id: str, stored: dict[str, Any]) -> bool:
+    timed = all(isinstance(stored.get(name), (int, float)) for name in ("created", "expires"))
+    return timed and (stored.get("v"), stored.get("id")) == (VERSION, request_id)
+
+
+def copies(repo: Repo) -> list[Request]:
+    """The awaited requests as they were filed. This needs no lock."""
+    ids = [name.removesuffix(".json") for name in files.names(repo.local("awaited"))]
+    stored = {one: jsontext.read_object(path(repo, one, "awaited")) for one in ids}
+    return [_from(copy) for one, copy in stored.items() if _is_whole(one, copy)]
+
+
+def _is_genuine(repo: Repo, request_id: str, stored: dict[str, Any]) -> bool:
+    if not _is_whole(request_id, stored):
+        return False
+    if "seal" in stored or stored.get("kind") not in _ONCE_UNSEALED:
+        return seals.holds(repo, stored)
+    if stored.get("answer") != "granted":
+        return True
+    # Earlier engines sealed nothing, so the journal must bear their grant out.
+    about = [line for line in journal.lines(repo) if line.get("request") == request_id]
+    last = about[-1] if about else {}
+    return last.get("answer") == "granted" and "agent" not in last
+
+
+def read(repo: Repo, request_id: str, now: float) -> Request | None:
+    """Under the lock. The request as it stands now: one whose time is up has timed out."""
+    stored = jsontext.read_object(path(repo, request_id))
+    if stored and stored.get("v") != VERSION:
+        raise newer_format(f"Request {request_id}", stored.get("v"))
+    genuine = _is_genuine(repo, request_id, stored)
+    request = _from(stored) if genuine else _restore(repo, request_id, bool(stored), now)
+    if request and request.answer is None and request.awaited and request.expires <= now:
+        if request.kind == "clarification":
+            request.expires = now + request.lifetime
+        else:
+            request.answer, request.answered = TIMED_OUT, request.expires
+            note(repo, "fallback", request, request.expires, fallback=request.fallback)
+        store(repo, request)
+    return request
+
+
+def _restore(repo: Repo, request_id: str, was_edited: bool, now: float) -> Request | None:
+    copy = jsontext.read_object(path(repo, request_id, "awaited"))
+    usable = _is_whole(request_id, copy)
+    if was_edited or usable:
+        cause = "its file was changed outside `tierkeep approve`, which counts for nothing"
+        journal.note(repo, "tampering", now, request=request_id, cause=cause)
+    if not usable:
+        remove(repo, request_id)
+        return None
+    request = _from({**copy, "answer": None, "serial": new_id()})
+    store(repo, request)
+    return request
+
+
+def store(repo: Repo, request: Request) -> None:
+    seals.make_key(repo)
+    request.seal = seals.of(repo, vars(request))
+    data = jsontext.dumps(vars(request)).encode()
+    if not request.awaited:
+        files.remove(path(repo, request.id, "awaited"))
+    elif request.answer is None:
+        files.write(path(repo, request.id, "awaited"), data)
+    files.write(path(repo, request.id), data, durable=request.kind != "exception")
+
+
+def remove(repo: Repo, request_id: str) -> None:
+    files.remove(path(repo, request_id, "awaited"))
+    files.remove(path(repo, request_id))

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import os
 from argparse import ArgumentParser
 
 from tierkeep.cli.findings import Finding, printable, report
 from tierkeep.cli.parser import Options
 from tierkeep.governance.skills import linting, triggers
 from tierkeep.governance.skills.shelf import Shelf
-from tierkeep.guard.paths import Protection
-from tierkeep.host import before
-from tierkeep.host.payload import ToolCall
+from tierkeep.host.foresight import Foresight
 from tierkeep.install import newskill
-from tierkeep.policy import agents, current
+from tierkeep.policy import current
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
@@ -115,11 +112,7 @@ def _lint(shelf: Shelf, options: Options) -> int:
         if not named:
             raise Refusal(f"There is no skill {one_line(name, 80)}. See `tierkeep skill list`.")
         chosen += named
-    guard = Protection(repo, current.load(repo), agents.DEFAULT, os.environ)
-    found = linting.lint(
-        shelf,
-        lambda shell, text: before.examine(ToolCall(shell, {"command": text}), repo.root, guard)[1],
-    )
+    found = linting.lint(shelf, Foresight(repo, current.load(repo)).denials)
     found = [
         one for one in found if not chosen or not {s.name for s in chosen}.isdisjoint(one.skills)
     ]

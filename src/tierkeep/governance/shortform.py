@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
 
 _MOST_LISTED = 8
-_LONGEST = 100
+_LONGEST = 120
+_CLASSES = ("small", "medium", "large", "critical")
 
 
 def code(text: str) -> str:
@@ -65,6 +66,37 @@ def _git(policy: Policy) -> Iterator[str]:
         yield "Leave merging pull requests to a person."
 
 
+def _data(policy: Policy) -> Iterator[str]:
+    if owned := [f"{code(r.pattern)} ({code(r.owner)})" for r in policy.paths if r.owner]:
+        yield f"Only the agent that owns them changes {_some(owned)}."
+    governed = [rule for rule in policy.paths if rule.name == "data"]
+    if ways := [f"{code(r.pattern)} ({_codes(r.tools) or 'none'})" for r in governed]:
+        yield f"Only their tools change {_some(ways)}."
+
+
+def _rules(policy: Policy) -> Iterator[str]:
+    before = [rule for rule in policy.part("rules") or () if rule["lifecycle"] == "pre"]
+    for action, opening in (("deny", "Never"), ("ask", "Only with a person's approval")):
+        said = [code(f"{r['name']}: {r['about']}") for r in before if r["action"] == action]
+        if said:
+            yield f"{opening}: {_some(said, '; ')}."
+    if len(before) > _MOST_LISTED or policy.part("workflows"):
+        yield "`tierkeep rules` lists all of the team's own rules and checks."
+    if "request_clarification" in policy.tools:
+        yield "If an action depends on a fact that you lack, call `request_clarification`."
+
+
+def _gates(policy: Policy) -> Iterator[str]:
+    classes = [(name, (policy.part("changes") or {}).get(name, {})) for name in _CLASSES]
+    if needs := [f"{name}: {', '.join(one['needs'])}" for name, one in classes if one.get("needs")]:
+        yield f"Before a commit, a change needs what its class calls for ({'; '.join(needs)})."
+    if part := policy.part("publishing"):
+        public = _codes(pattern["pattern"] for pattern in part["paths"])
+        review = " and another agent's review" * part["review"]
+        yield f"What is in {public} is public, and must pass `content_check`{review}."
+
+
 def lines(policy: Policy) -> list[str]:
     closing = "When a call is denied, take the way that the denial names. Do not work round it."
-    return [f"- {rule}" for rule in (*_paths(policy), *_git(policy), closing)]
+    found = [rule for kind in (_paths, _data, _git, _rules, _gates) for rule in kind(policy)]
+    return [f"- {rule}" for rule in (*found, closing)]

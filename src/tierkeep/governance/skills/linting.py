@@ -26,9 +26,7 @@ MAX_BYTES = 20_000
 _MOST_PAGES = 200
 # A copy is so many words, in runs of at least so many.
 _COPIED, _RUN = 30, 10
-# These say that the guard could not read a text, or depend on who runs it.
-_NO_VERDICT = ("unparsed", "too-complex", "caller")
-# The guard's objections to a command in a shell.
+# Takes a shell and a command, or no shell and a tool, and gives the policy's denials.
 Judge = Callable[[str, str], list[Objection]]
 
 
@@ -96,15 +94,10 @@ def _dead(shelf: Shelf, skill: Skill, path: str, page: list[prose.Passage]) -> I
 def _denied(skill: Skill, path: str, page: list[prose.Passage], judge: Judge) -> Iterator[Lint]:
     for order in orders.orders(page):
         for objection in judge(order.shell, order.text):
-            if objection.action == "deny" and objection.rule not in _NO_VERDICT:
-                line = order.line + order.text.count(
-                    "\n", 0, max(order.text.find(objection.subject), 0)
-                )
-                said = (
-                    f"tells agents to do what the rule {objection.rule} denies: "
-                    f"{one_line(objection.subject)}."
-                )
-                yield _lint("denied", skill, said, objection.reason, path, line)
+            subject = objection.subject.strip()
+            line = order.line + order.text.count("\n", 0, max(order.text.find(subject), 0))
+            said = f"tells agents to do what the rule {objection.rule} denies: {one_line(subject)}."
+            yield _lint("denied", skill, said, objection.reason, path, line)
 
 
 def _runs(text: str) -> list[tuple[str, ...]]:

@@ -36,7 +36,7 @@ _ASIDE = _words(
 )
 _RUN = _words(
     r"(?:\b(?:run|running|execute|use|using|call|type|invoke|with|via|then|do|first|always)"
-    r"[*_: ]*|:[*_ ]*)(?:the command )?(?:`x*`[, ]*(?:and |or |then )*)*$"
+    r"[*_: ]*|:[*_ ]*)(?:the (?:command |tool )?)?(?:`x*`[, ]*(?:and |or |then )*)*$"
 )
 _EDIT = _words(
     r"(?:^|[,:] |\b(?:and|then|always|must|should|first) )[*_]*(?:(?:edit|update|modify|overwrite"
@@ -45,12 +45,13 @@ _EDIT = _words(
 )
 _THROUGH_A_TOOL = _words(r"^(?:only )?(?:with|through|via|using|by)\b")
 _BARE = re.compile(r"(?<=\b[Rr]un )(?:git|gh) [a-z][\w -]{0,80}")
+_TOOL = re.compile(r"[A-Za-z][\w-]*(?:/[\w-]+)?")
 _PLACEHOLDER = re.compile(r"<[\w][\w -]{0,40}(?<! )>")
 
 
 @dataclass(frozen=True)
 class Order:
-    """`text` starts at `line`."""
+    """`text` starts at `line`. With no `shell`, it is the name of a tool."""
 
     line: int
     text: str
@@ -87,8 +88,10 @@ def _inline(passage: Passage) -> Iterator[Order]:
         if _EDIT.search(before) and " " not in code:
             if not _THROUGH_A_TOOL.search(after):
                 yield Order(line, f"echo > {shlex.quote(_PLACEHOLDER.sub('NAME', code))}")
-        elif _RUN.search(before) or (passage.is_item and not before and not after):
+        elif _RUN.search(f"{before} ") or (passage.is_item and not before and not after):
             yield Order(line, _PLACEHOLDER.sub("NAME", code))
+            if _TOOL.fullmatch(code):
+                yield Order(line, code, shell="")
 
 
 def orders(passages: list[Passage]) -> Iterator[Order]:

@@ -36,8 +36,8 @@ _ENOUGH = {1: 0.6, 2: 0.3}
 
 def _root(term: str) -> str:
     """So that `deployment` meets `deploy`, and `running` meets `run`."""
-    root = re.sub(r"(?<=\w{4})(?:ment|ation|at|ion|i|y)$", "", term)
-    return re.sub(r"(?<=\w\w)(\w)\1$", r"\1", root)
+    root = re.sub(r"(?<=\w{4})(?:ment|ation|at|ion)$", "", term)
+    return re.sub(r"(?<=\w\w)(?:(\w)\1|[iy])$", r"\1", root)
 
 
 _EMPTY = likeness.terms(_EMPTY_WORDS)

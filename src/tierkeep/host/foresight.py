@@ -1,0 +1,44 @@
+"""What the policy would deny to every agent, for a call that nobody has made."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.governance import rules
+from tierkeep.guard.objection import Objection
+from tierkeep.guard.paths import Protection
+from tierkeep.host import before, deeds
+from tierkeep.host.payload import ToolCall
+from tierkeep.policy import agents
+from tierkeep.policy.model import Policy
+from tierkeep.workspace.repo import Repo
+
+# These say only that the guard could not read a text, or whom it was meant for.
+_NO_VERDICT = ("unparsed", "too-complex", "caller")
+
+
+class Foresight:
+    def __init__(self, repo: Repo, policy: Policy) -> None:
+        owners = [rule.owner for rule in policy.paths if rule.owner]
+        names = dict.fromkeys([agents.DEFAULT, *agents.paths(repo), *owners])
+        self._guards = [Protection(repo, policy, name, os.environ) for name in names]
+
+    def denials(self, shell: str, text: str) -> list[Objection]:
+        """Of a command, or with no shell of a tool. One agent that may make the call is enough."""
+        call = ToolCall(shell, {"command": text}) if shell else ToolCall(text, {})
+        first: list[Objection] = []
+        for guard in self._guards:
+            if not (found := _denials(call, guard)):
+                return []
+            first = first or found
+        return first
+
+
+def _denials(call: ToolCall, guard: Protection) -> list[Objection]:
+    root = guard.repo.root
+    effects, objections = before.examine(call, root, guard)
+    found = [one for one in objections if one.action == "deny" and one.rule not in _NO_VERDICT]
+    if not guard.policy.part("rules"):
+        return found
+    matches = rules.matches(guard.policy, deeds.of(call, effects, root, guard))
+    return found + rules.objections([m for m in matches if m.action == "deny" and not m.doubt])

@@ -13,7 +13,7 @@ from tierkeep.governance import constitution, data, instructions
 from tierkeep.install import instructing, namesakes, prettyjson
 from tierkeep.policy import current, hookflows
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import baseline, files, jsontext, libraries
+from tierkeep.workspace import files, jsontext, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -40,7 +40,7 @@ def _policy(repo: Repo, fix: bool) -> Finding:
     if not fix:
         stale = f"{current.COMPILED} does not match {current.SOURCE}."
         return Finding("policy", "problem", stale, repo.command("check", "--fix"))
-    baseline.write(repo, current.COMPILED, prettyjson.dump(compiled), made_from=current.SOURCE)
+    current.store_compiled(repo, prettyjson.dump(compiled))
     return Finding("policy", "ok", f"Compiled {current.COMPILED}. Commit it.")
 
 

@@ -56,6 +56,7 @@ class _Trial:
         processes.run(["git", "init", "-q", "--template=", folder], timeout=60, env=self.env)
         self.scratch = Repo(folder)
         _copy_pack(repo, self.scratch)
+        current.leave_out_workflows(self.scratch)
         self.memory = store.Memory(self.scratch, current.load(self.scratch), agents.DEFAULT)
         self.known, self.learned = f"The word of the day is {new_id()}", f"Learned {new_id()}"
         self.door = "the shell"

@@ -53,6 +53,7 @@ def _of_command(call: Call, given: str) -> Hold:
         "`command` must be one program and the words that mark the action, such as `npm publish`."
     )
     deed = Deed("", "", {}, Effects())
+    deed.command = given
     try:
         words = shlex.split(given)
         deed.effects = shell.effects(given, Context(call.repo.root, {}, lambda _: ()), "bash")

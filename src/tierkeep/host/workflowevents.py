@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import clock
+from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace.digests import id_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,8 +54,28 @@ def of_call(session: Session, deed: Deed, name: str) -> list[Event]:
     base = common(session, deed.agent, "post" if done else "pre")
     base["tool"] = {"name": deed.tool, "args": deed.arguments, "hook_type": name}
     base["hook"] = {**hook(session, name), "tool": base["tool"]}
-    files = [] if name == "postToolUseFailure" else list(_files(deed, done))
-    return [{**base, "file": file} for file in files] or [base]
+    named = [] if name == "postToolUseFailure" else list(_files(deed, done))
+    return [{**base, "file": file} for file in named] or [base]
+
+
+def _new_files(session: Session, deed: Deed) -> str:
+    return session.repo.local("new-files", id_of(session.event.session, deed.command or deed.tool))
+
+
+def note_new_files(session: Session, deed: Deed) -> None:
+    """Once a command has run, nothing shows whether a file was there before."""
+    if new := [edit.path for edit in deed.edits if edit.action == "create"]:
+        files.expire(session.repo.local("new-files"), session.now - clock.DAY)
+        note = jsontext.dumps({"v": 1, "new": new})
+        files.write(_new_files(session, deed), note.encode(), durable=False)
+
+
+def recall_new_files(session: Session, deed: Deed) -> None:
+    new = jsontext.read_object(_new_files(session, deed)).get("new", ())
+    files.remove(_new_files(session, deed))
+    for edit in deed.edits:
+        if edit.action == "edit" and edit.path in new:
+            edit.action = "create"
 
 
 def read_content(session: Session, event: Event) -> None:

@@ -63,6 +63,12 @@ def _of_raw_git(session: Session, deeds: list[Deed], lifecycle: str) -> list[Job
     return [job for d in deeds for job in _jobs(session, _of_git(session, d, lifecycle), d.fold)]
 
 
+def _writing_commands(session: Session, deeds: list[Deed]) -> list[Deed]:
+    """Those after which a workflow may ask which files are new."""
+    awaited = choosing.triggers(session.policy().part("workflows"), "file", "post")
+    return [deed for deed in deeds if awaited and deed.command and deed.edits]
+
+
 def _objection(failure: Failure) -> Objection:
     from tierkeep.guard.objection import Objection
 
@@ -81,12 +87,16 @@ def before(session: Session, mark: Mark, deeds: list[Deed]) -> list[Objection]:
         answer.decision, answer.reason = "deny", _CUT_SHORT
     failures = _run(session, mark.agent, jobs + _of_raw_git(session, deeds, "pre"))
     answer.decision, answer.reason = decided
+    for deed in _writing_commands(session, deeds):
+        workflowevents.note_new_files(session, deed)
     answer.context += [failure.words for failure in failures if not failure.blocking]
     return [_objection(failure) for failure in failures if failure.blocking]
 
 
 def after(session: Session, mark: Mark, deeds: list[Deed]) -> None:
     """Reached only where the policy has the part `workflows`."""
+    for deed in _writing_commands(session, deeds):
+        workflowevents.recall_new_files(session, deed)
     jobs = _of_calls(
         session, deeds, "postToolUseFailure" if session.event.failed else "postToolUse"
     )

@@ -2,12 +2,28 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from tierkeep.guard.reading import is_matched
 from tierkeep.install.draft import Draft
 from tierkeep.workspace.errors import Refusal
 
 
+def _of_a_call(trigger: dict[str, Any]) -> bool:
+    return trigger["lifecycle"] == "pre" and (
+        trigger["kind"] != "hooks" or "preToolUse" in trigger["types"]
+    )
+
+
+def _may_be_a_read(trigger: dict[str, Any]) -> bool:
+    if trigger["kind"] not in ("tool", "hooks"):
+        return False
+    names = [trigger["name"]] if "name" in trigger else trigger.get("tools", ["*"])
+    return any(is_matched(name) or set(name) & set("*?[") for name in names)
+
+
 def add_to(draft: Draft) -> None:
-    found = []
+    found: list[dict[str, Any]] = []
     for name, data in sorted(draft.hookflows.items()):
         if not name.lower().endswith((".yml", ".yaml")):
             continue
@@ -21,3 +37,10 @@ def add_to(draft: Draft) -> None:
         draft.unsupported += dict.fromkeys(notes)
     if found:
         draft.parts["workflows"] = found
+    for workflow in found:
+        before = list(filter(_of_a_call, workflow["triggers"]))
+        # The hooks then start for a read too, and ask a person when they cannot check a call.
+        if any(map(_may_be_a_read, before)):
+            draft.parts["reads"] = True
+        if before and workflow["blocking"]:
+            draft.parts["strict"] = True

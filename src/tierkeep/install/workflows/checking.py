@@ -19,7 +19,7 @@ _EVENT = {
     "push": dict.fromkeys(("ref", "remote", "before", "after", "commits", "files")),
 }
 _SCOPE = {"event": _EVENT, "env": None, "steps": {"*": {"outcome": None}}}
-_FUNCTIONS = "contains startsWith endsWith format join toJSON fromJSON".split()
+_FUNCTIONS = ("contains", "startsWith", "endsWith", "format", "join", "toJSON", "fromJSON")
 
 
 def _nodes(node: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:

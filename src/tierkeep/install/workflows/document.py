@@ -12,6 +12,7 @@ from tierkeep.install.yamlfile import YamlFile
 from tierkeep.secrets.quoting import one_line
 
 MAX_STEPS = 50
+MAX_SCRIPT = 20_000
 _KEYS = (
     *("name", "description", "enabled", "on", "lifecycle", "paths", "paths-ignore", "blocking"),
     *("env", "steps", "concurrency"),
@@ -44,6 +45,8 @@ def _script(field: Field) -> dict[str, Any]:
     pieces = checking.pieces(field["run"])
     if not field["run"].text().strip() or posix.SLOT in field["run"].text():
         raise field.fault("a step needs `run`, with a script.")
+    if len(field["run"].text()) > MAX_SCRIPT:
+        raise field["run"].fault(f"a script has at most {MAX_SCRIPT:,} characters. Call a file.")
     text = posix.SLOT.join(pieces[::2])
     guess = "pwsh" if powershell.is_powershell(text) else "bash"
     shell = _SHELLS[field["shell"].one_of(_SHELLS, guess)]

@@ -21,9 +21,9 @@ _COUNTS_BEFORE = re.compile(
 _COUNTS_AFTER = re.compile(rf"\S*\s+{_COMPARES}\s(?:(?!\[\[).)*\]\]")
 # A command whose argument is itself a script.
 _AS_CODE = re.compile(
-    r"(?:^|[\s;&|(/])(?P<name>eval(?=\s)|trap(?=\s)|(?:ba|da|z|k)?sh(?=\s+-\w*c\s)"
-    r"|(?:python[\d.]*|pwsh|node|perl|ruby)(?=\s+-(?:[ce]|Command)\s))(?P<rest>.*)\Z",
-    re.DOTALL,
+    r"^\s*(?:(?:if|then|else|do|while|command|builtin|[!{])\s+)*(eval|trap)\s"
+    r"|(?:^|[\s/])((?:ba|da|z|k)?sh|python[\d.]*|pwsh)(?:\s+-\S+)*\s+-(?:[a-z]*c|Command)\s+\Z"
+    r"|(?:^|[\s/])(node|perl|ruby)(?:\s+-\S+)*\s+-[a-z]*e\s+\Z"
 )
 _HERE_CODE = re.compile(r"(?:^|[\s|/])((?:ba|da|z|k)?sh|python[\d.]*|node|pwsh)(\s+-s?)?\s*(<<|$)")
 
@@ -52,10 +52,8 @@ class _Binder:
         return self.text.startswith(signs, self.at)
 
     def slot(self, before: str = "", after: str = "") -> None:
-        lead = self.text[self.command : self.word]
-        found = _AS_CODE.search(lead[-300:] + " ")
-        if found and (found["name"] in ("eval", "trap") or len(found["rest"].split()) == 1):
-            raise _as_code(found["name"])
+        if found := _AS_CODE.search(self.text[self.command : self.word][-300:]):
+            raise _as_code(found[1] or found[2] or found[3])
         line = self.text[max(self.at - 300, 0) : self.at].rpartition("\n")[2]
         rest = self.text[self.at : self.at + 300].partition("\n")[0]
         counts = self.counting or _COUNTS_BEFORE.search(line) or _COUNTS_AFTER.match(rest)

@@ -12,7 +12,7 @@ _SINGLE, _DOUBLE = "'‘’‚‛", '"“”„'
 _LITERAL = re.compile(rf"[{_SINGLE}]((?:[^{_SINGLE}]|[{_SINGLE}]{{2}})*)[{_SINGLE}]")
 _HERE_LITERAL = re.compile(r"@'[ \t]*(\n.*?\n)'@", re.DOTALL)
 _COMMENT = re.compile(r"<#.*?#>|(?<![^\s;(){}])#[^\n]*", re.DOTALL)
-_WORD = re.compile(rf"(?<![\w$-])[\w./\\:~*]*{SLOT}[\w./\\:~*{SLOT}-]*")
+_WORD = re.compile(rf"(?<![\w$-])[\w./\\:~*]{{0,200}}{SLOT}[\w./\\:~*{SLOT}-]*")
 _AS_CODE = re.compile(
     rf"""\b(Invoke-Expression|iex|ScriptBlock\]::Create|(?:pwsh|powershell|bash|sh|cmd|python3?|node)
     (?:\s+-\w+)*\s+[-/](?:c|e|Command))[\s(]+(?:"[^"]*|'[^']*)?{SLOT}""",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from tierkeep.guard.reading import MATCHER
+from tierkeep.guard.reading import is_matched
 from tierkeep.install.workflows import checking
 from tierkeep.install.workflows.fields import Field
 
@@ -69,7 +69,7 @@ def _tool_name(field: Field, lifecycle: str) -> str:
     name = field.text().strip()
     if not name:
         raise field.fault("a tool's trigger needs a `name`.")
-    if lifecycle == "post" and re.fullmatch(MATCHER, name):
+    if lifecycle == "post" and is_matched(name):
         field.note(f"no workflow runs after `{name[:40]}`, since that tool only reads.")
     # Our own tools have their bare names, whichever door they come through.
     return name.removeprefix("tierkeep-")

@@ -43,7 +43,7 @@ def _meets(test: list[Any], deed: Deed, edit: Edit | None, searcher: Searcher) -
         return any(text.startswith(pattern) for text in folded)
     if operator == "ends_with":
         return any(text.endswith(pattern) for text in folded)
-    return any(pattern in text for text in folded) == (operator == "contains")
+    return any(pattern in text for text in folded) is (operator == "contains")
 
 
 def holds(terms: dict[str, Any], deed: Deed, searcher: Searcher) -> bool:

@@ -9,7 +9,7 @@ from tierkeep.policy.current import SOURCE
 from tierkeep.policy.model import Policy
 
 _BUILT_IN = "built in"
-_OWN_GROUPS = ("workflow", "agent-file", "env", "git", "settings", "pack", "memory")
+_OWN_GROUPS = ("workflow", "agent-file", "env", "git", "settings", "pack", "memory", "constitution")
 _IN_THE_POLICY = {"allow": "act", "deny": "never"}
 _IN_MARKDOWN = {"deny": "block"}
 _ON_PATHS = {"allow": "exempt", "keep": "not exempt"}
@@ -26,7 +26,11 @@ def _row(kind: str, name: str, action: str, source: str, match: str) -> dict[str
 
 def _paths(policy: Policy) -> Iterator[dict[str, str]]:
     groups: dict[tuple[str, str], list[str]] = {}
-    for rule in (*policy.paths, *policy.by_hand):
+    for rule in policy.paths:
+        if rule.owner or rule.tools:
+            but = f"the agent {rule.owner}" if rule.owner else ", ".join(rule.tools)
+            yield _row("owner", rule.name, "deny", SOURCE, f"{rule.pattern}, but for {but}")
+    for rule in [r for r in (*policy.paths, *policy.by_hand) if not (r.owner or r.tools)]:
         action = _ON_PATHS.get(rule.action, rule.action) + " by hand" * rule.by_hand_only
         groups.setdefault((rule.name, action), []).append(rule.pattern.removeprefix("!"))
     for (name, action), patterns in groups.items():

@@ -6,7 +6,7 @@ import os
 import time
 
 from tierkeep.governance.undecided import Undecided, some
-from tierkeep.policy.model import PathRule
+from tierkeep.policy.model import selects
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,16 +18,12 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 _SWEEP_SECONDS = 1
-_GROUP = {"name": "", "what": "", "files_only": False, "by_hand_only": False}
 
 
 def _matches(patterns: list[dict[str, str]], name: str, fold: bool) -> bool:
-    """As in gitignore, the last match decides."""
     lowered = name.lower()
-    for pattern in reversed(patterns):
-        if pattern["needle"].lower() in lowered and PathRule(_GROUP, pattern).matches(name, fold):
-            return pattern["action"] != "allow"
-    return False
+    likely = [pattern for pattern in patterns if pattern["needle"].lower() in lowered]
+    return bool(likely) and selects(likely, name, fold)
 
 
 def _contents(place: str, name: str, deadline: float) -> Iterator[str]:
@@ -51,9 +47,10 @@ def _touches(patterns: list[dict[str, str]], edit: Edit, deed: Deed, deadline: f
     for name in [name for name in edit.names if not os.path.isabs(name)]:
         if name and _matches(patterns, name + "/" * is_folder, fold):
             return True
-        if is_folder and whole and _may_hold(patterns, name):
-            if any(_matches(patterns, one, fold) for one in _contents(edit.place, name, deadline)):
-                return True
+        worth_a_look = is_folder and whole and _may_hold(patterns, name)
+        inside = _contents(edit.place, name, deadline) if worth_a_look else ()
+        if any(_matches(patterns, one, fold) for one in inside):
+            return True
     return False
 
 

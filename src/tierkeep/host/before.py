@@ -14,6 +14,8 @@ from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from tierkeep.guard.objection import Objection
     from tierkeep.host.payload import ToolCall
     from tierkeep.host.session import Session
@@ -72,6 +74,15 @@ def _may_change_files(call: ToolCall, effects: Effects) -> bool:
     return bool(effects.opaque or effects.writes) and toolcalls.command_of(call) is not None
 
 
+def _watched(guard: Protection, folder: str) -> Iterator[str]:
+    """For a sweep such as `find -delete`: the protected files, and those that rules speak of."""
+    yield from guard.watched(folder)
+    if guard.policy.part("rules"):
+        from tierkeep.governance import touching
+
+        yield from touching.ruled_under(guard.repo, guard.policy, folder, guard.places.fold)
+
+
 def examine(
     call: ToolCall, cwd: str, guard: Protection, *, batch: bool = False
 ) -> tuple[Effects, list[Objection]]:
@@ -80,12 +91,7 @@ def examine(
         named = isinstance(call.arguments, dict) and caller.ARGUMENT in call.arguments
         return Effects(), [own.posing(guard.agent)] * (named and batch)
     try:
-        watched = guard.watched
-        if guard.policy.part("rules"):
-            from tierkeep.host import deeds
-
-            watched = deeds.watched(guard)
-        effects = toolcalls.effects_of(call, cwd, watched)
+        effects = toolcalls.effects_of(call, cwd, lambda folder: _watched(guard, folder))
     except TooComplex as error:
         from tierkeep.guard import reasons
 

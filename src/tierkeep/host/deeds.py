@@ -13,7 +13,6 @@ from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
     from typing import Any
 
     from tierkeep.guard.paths import Protection
@@ -121,15 +120,3 @@ def of(
         deed.named = [_edit(Write("write", path), guard, False) for path in named]
     ours = filter(None, [own.recognise(run, guard.repo) for run in effects.runs])
     return [deed, *[_shell_form(one, one.tool, guard) for one in ours if one.tool]]
-
-
-def watched(guard: Protection) -> Callable[[str], Iterator[str]]:
-    """For a sweep such as `find -delete`: the protected files, and those that rules speak of."""
-
-    def under(folder: str) -> Iterator[str]:
-        yield from guard.watched(folder)
-        from tierkeep.governance import touching
-
-        yield from touching.ruled_under(guard.repo, guard.policy, folder, guard.places.fold)
-
-    return under

@@ -47,7 +47,8 @@ def answer(name: str, text: str, session: Session | None, cause: BaseException |
     """What the handler had decided so far stands."""
     found = session.answer if session else Answer()
     why = _words(cause).rstrip(".")
-    if name == "preToolUse" or (name == "preRead" and session and files.signature(session.repo.local(READS_FLAG))):
+    ruled = name == "preRead" and session and files.signature(session.repo.local(READS_FLAG))
+    if name == "preToolUse" or ruled:
         _before_call(found, text, session, why)
     elif name in _STARTS and not found.context:
         found.context.append(

@@ -136,7 +136,8 @@ def _texts_of_patch(patch: str, cwd: str) -> Iterator[tuple[str, str, str]]:
             moved = sections and header.endswith("Move to")
             sections.append((absolute(name, cwd), *(sections[-1][1:] if moved else ([], []))))
         elif sections and line[:1] in ("+", "-"):
-            sections[-1][1 if line[0] == "+" else 2].append(line[1:])
+            _, new, old = sections[-1]
+            (new if line[0] == "+" else old).append(line[1:])
     return ((path, "\n".join(new), "\n".join(old)) for path, new, old in sections)
 
 

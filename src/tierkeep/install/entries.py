@@ -105,7 +105,8 @@ def _powershell(event: str) -> str:
             "$t = [IO.File]::GetLastWriteTimeUtc($g + '/policy.json')",
             f"$f = Get-Item -Force {SOURCE}, {FOLDER}, {FOLDER}/* "
             "| Where-Object { $_.LastWriteTimeUtc -gt $t }",
-            f"if (-not ($f -or [IO.File]::Exists($g + '/{READS_FLAG}') -or {pending})) {{ exit 0 }}",
+            f"if (-not ($f -or [IO.File]::Exists($g + '/{READS_FLAG}') -or {pending})) "
+            "{ exit 0 }",
         ]
     elif event == "sessionEnd":
         lines.append(f"if (-not {pending}) {{ exit 0 }}")

@@ -57,7 +57,9 @@ def _about(given: dict[str, Any]) -> str:
         for key in _KEYS
         if key in given
     ]
-    return ", ".join(said + [f"unless {_about(given['unless'])}"] if "unless" in given else said)
+    if "unless" in given:
+        said.append(f"unless {_about(given['unless'])}")
+    return ", ".join(said)
 
 
 def _is_on_reads(given: dict[str, Any]) -> bool:

@@ -74,7 +74,7 @@ def _medical(draft: Draft, given: dict[str, Any]) -> None:
         ways.append([["paths", {"actions": actions, "named": False, "patterns": patterns}]])
     defaults = {
         "message": "Medical decisions are a person's. You may gather facts and set out options.",
-        "fallback": "Decide nothing. Say what is waiting, and that an emergency needs a doctor now.",
+        "fallback": "Decide nothing. Say what waits, and that an emergency needs a doctor now.",
     }
     _add(draft, "medical", {**defaults, **given}, ways, "a medical decision")
 

@@ -14,7 +14,7 @@ ODD = [None, True, 0, 1.5, "", "core", "x" * 41, "é" * 101, [], {}, [[]], ["a"]
 
 def near(schema, chance):
     """A value that mostly fits a schema."""
-    if chance.random() < 0.08:
+    if "type" not in schema or chance.random() < 0.08:
         return chance.choice(ODD)
     if schema["type"] == "object":
         fields = schema["properties"].items()

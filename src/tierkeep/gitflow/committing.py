@@ -76,7 +76,7 @@ def commit(
         if not (amend or tree.differing("--cached", env=env)):
             raise Refusal("Nothing was committed: these paths have no changes.")
         leaks.refuse_any(tree, env)
-        gates.before_commit(tree, env)
+        passed = gates.before_commit(tree, env, amend=amend)
         triggers.before_commit(tree, message, env)
         if tree.head() != head:
             raise Refusal("Nothing was committed: HEAD moved meanwhile. Call again.")
@@ -84,7 +84,7 @@ def commit(
     # A git hook may have added files, so ask the commit.
     names = tree.files_of("HEAD")
     tree.unstage(tree.differing(head, "HEAD") if head else names)
-    return {**tree.position(), **listed("files", names)}
+    return {**tree.position(), **listed("files", names), **passed()}
 
 
 def uncommit(tree: Tree) -> Result:

@@ -2,9 +2,109 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
+from tierkeep.gitflow.demands import Demands
+from tierkeep.gitflow.proposal import Proposal
 from tierkeep.gitflow.repository import Env
-from tierkeep.gitflow.tree import Tree
+from tierkeep.gitflow.tree import Result, Tree, named
+from tierkeep.governance import changes, reviews
+from tierkeep.workspace.errors import Refusal
+
+# Call it once the commit is made. It gives what to add to the tool's result.
+Passed = Callable[[], Result]
+_OTHER_SIDES = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD^", "REBASE_HEAD")
+_NOTHING = "Nothing was committed."
 
 
-def before_commit(tree: Tree, env: Env) -> None:
-    """`env` names the index that is about to be committed. Raises Refusal."""
+def are_on(tree: Tree) -> bool:
+    return bool(tree.policy.part("changes") or tree.policy.part("publishing"))
+
+
+def _classed(proposal: Proposal, parent: str | None) -> changes.Classed | None:
+    tree = proposal.tree
+    if not (part := tree.policy.part("changes")):
+        return None
+    base = [*proposal.others, parent][0] or tree.line("hash-object", "-t", "tree", "--stdin")
+    sizes = proposal.sizes(base)
+    if proposal.others:
+        sizes = [size for size in sizes if set(size.names).intersection(proposal.changed)]
+    return changes.classify(part, sizes)
+
+
+def _demand_publishing(demands: Demands) -> list[str]:
+    """Returns the files of which it has demanded a review."""
+    if not (part := demands.tree.policy.part("publishing")):
+        return []
+    from tierkeep.gitflow.publishing import Gate
+
+    gate = Gate(demands.proposal)
+    public = gate.public(demands.proposal.changed)
+    gate.refuse_problems(public, f"{_NOTHING} This cannot be published.", web=part["web_links"])
+    gate.demand_sources(demands, public)
+    demands.review(reviews.REVIEW, gate.to_review(demands, public), part["reviewers"])
+    return public if part["review"] else []
+
+
+def _check(proposal: Proposal, parent: str | None) -> Passed:
+    demands, opening = Demands(proposal), _NOTHING
+    reviewed = _demand_publishing(demands)
+    if classed := _classed(proposal, parent):
+        opening += f" This change is {classed.name}: {classed.why}."
+        experts = proposal.tree.policy.part("changes")["critical"]["reviewers"]
+        if reviews.PLAN in classed.needs:
+            demands.plan(classed.names, parent)
+        if reviews.REVIEW in classed.needs:
+            demands.review(reviews.REVIEW, [n for n in classed.names if n not in reviewed], [])
+        if reviews.SAFETY in classed.needs:
+            demands.review(reviews.SAFETY, classed.names, experts)
+    facts: Result = {"class": classed.name} if classed else {}
+    if demands.lacking:
+        asked = {"requests": demands.requests} if demands.requests else {}
+        raise Refusal("\n".join([opening, *demands.lacking]), **facts, **asked)
+
+    def passed() -> Result:
+        demands.settle()
+        return facts
+
+    return passed
+
+
+def before_commit(tree: Tree, env: Env, *, amend: bool = False) -> Passed:
+    """`env` names the index that is about to be committed. Raises Refusal.
+
+    An amended commit is classed as a whole, or it could grow by one small step after another.
+    """
+    if not are_on(tree):
+        return dict
+    return _check(Proposal(tree, env), tree.find("HEAD^") if amend else tree.head())
+
+
+def _not_the_agents(tree: Tree) -> Sequence[str]:
+    """What git made of the two sides by itself, where it says so, and the side that comes in."""
+    merged = tree.ask("rev-parse", "--quiet", "--verify", "AUTO_MERGE^{tree}")
+    other = next(filter(None, map(tree.find, _OTHER_SIDES)), None)
+    return list(filter(None, (merged, other)))
+
+
+def before_continuing(tree: Tree) -> Passed:
+    """Only what the agent has added to a merge, rebase or pick is its change."""
+    if not are_on(tree) or not tree.under_way() or tree.conflicts():
+        return dict
+    proposal = Proposal(tree, None, _not_the_agents(tree))
+    try:
+        return _check(proposal, tree.head())
+    except Refusal as refusal:
+        unstaged = set(tree.differing()).intersection(proposal.changed)
+        first = f"First stage {named(sorted(unstaged))} with dev_files. " * bool(unstaged)
+        raise Refusal(f"{refusal}\n{first}{tree.ways_on()}", **refusal.details) from None
+
+
+def refuse_snapshot(tree: Tree, ref: str) -> None:
+    """A stash or a discarded version is a commit that no gate has seen."""
+    commit = tree.find(ref) if are_on(tree) else None
+    if commit and tree.line("log", "-1", "--format=%ce", commit, "--") == "tierkeep@localhost":
+        raise Refusal(
+            "Nothing was done: that is a stash, or files that were set aside. Bring them back with "
+            "dev_stash or dev_files restore, and commit them with dev_commit."
+        )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from tierkeep.gitflow import carrying, discards, leaks
+from tierkeep.gitflow import carrying, discards, leaks, staging
 from tierkeep.gitflow.repository import terminated
 from tierkeep.gitflow.tree import Result, Tree, listed, named
 from tierkeep.guard.governed import changing_the_tree
@@ -56,6 +56,21 @@ def _keep_side(
         tree.run("checkout-index", "--force", f"--stage={stage}", "-z", "--stdin", stdin=there)
 
 
+def _check_governed(tree: Tree, name: str, united: bytes) -> None:
+    """Two valid sides, line by line, need not make a valid file."""
+    if rule := tree.policy.reserving("data", name, tree.protection.places.fold):
+        from tierkeep.governance import data
+        from tierkeep.governance.documents.document import Document
+
+        try:
+            data.check(tree.repo, tree.policy, rule, name, Document(name, united).value)
+        except Refusal as refusal:
+            raise Refusal(
+                f"Nothing was done. Keep ours or theirs, then add the rest with {rule.tools[0]}. "
+                f"With both sides, {refusal}"
+            ) from None
+
+
 def resolve(tree: Tree, paths: Sequence[str], keep: str | None) -> Result:
     result: Result = {}
     with changing_the_tree(tree.repo, tree.now) as writer:
@@ -65,12 +80,18 @@ def resolve(tree: Tree, paths: Sequence[str], keep: str | None) -> Result:
         if not names and not settled:
             others = f"These have: {named(conflicts)}." if conflicts else "No file has."
             raise Refusal(f"Nothing was done: these paths have no conflicts. {others}")
+        try:
+            staging.refuse_reserved(tree, names, ("owner",))
+        except Refusal as refusal:
+            raise Refusal(f"{refusal} The owner resolves its conflicts too.") from None
         if keep is None:
             for name in names:
                 _check_edited(tree, name, conflicts[name])
         else:
             discards.check_replaceable(tree, names)
             united = {name: _both(tree, name, conflicts[name]) for name in names if keep == "both"}
+            for name, data in united.items():
+                _check_governed(tree, name, data)
             if ordinary := [name for name in names if not tree.is_protected(name)]:
                 result["discarded"] = discards.keep_files(tree, ordinary, "resolve")
             for name, data in united.items():

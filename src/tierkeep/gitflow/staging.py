@@ -73,11 +73,20 @@ def _changed(tree: Tree, paths: Sequence[str]) -> list[str]:
     return names
 
 
+def refuse_reserved(tree: Tree, names: Sequence[str], kinds: Sequence[str]) -> None:
+    """For owned or governed data, the guard's own words say who may change it."""
+    for name in names if tree.policy.part("data") else ():
+        objection = tree.protection.of_name(name, exists=True)
+        if objection and objection.rule in kinds:
+            raise Refusal(f"Nothing was done: {objection.reason}")
+
+
 def restore(tree: Tree, paths: Sequence[str], ref: str | None) -> Result:
     """Make files what they are in HEAD, or in `ref`. What they were is kept."""
     source = tree.commit_of(ref) if ref else None
     with changing_the_tree(tree.repo, tree.now):
         names = _differing_from(tree, paths, source) if source else _changed(tree, paths)
+        refuse_reserved(tree, [p for p in map(tree.inside, paths) if p in names], ("owner", "data"))
         names = tree.unprotected(paths, names, "restored")
         if tree.under_way():
             _refuse_conflicted(tree, names)

@@ -1,13 +1,119 @@
-"""Governed data files."""
+"""Governed data files: changing one against its schema, and finding those that break theirs."""
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tierkeep.policy.model import Policy
-    from tierkeep.workspace.repo import Repo
+import json
+import os
+from collections.abc import Callable
+from typing import Any
+
+from tierkeep.governance import schemas
+from tierkeep.governance.documents.document import SUFFIXES, Document
+from tierkeep.governance.documents.nodes import same
+from tierkeep.guard import survey
+from tierkeep.guard.paths import Protection
+from tierkeep.policy import agents
+from tierkeep.policy.model import PathRule, Policy
+from tierkeep.secrets.quoting import one_line
+from tierkeep.shell.model import Write
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.journal import Change, Writer
+from tierkeep.workspace.repo import Repo
+
+TOOL = "data_write"
+
+
+def _governed(guard: Protection, given: str) -> tuple[str, list[PathRule]]:
+    """A file's real name, and its rule under each of its names."""
+    path = os.path.join(guard.repo.root, given)
+    name = guard.repo.relative(path)
+    if not name:
+        raise Refusal(f"{one_line(given)} is not a file of this work tree.")
+    if objection := guard.against(Write("write", path)):
+        raise Refusal(objection.reason)
+    names, policy = guard.places.names(path, follow=True), guard.policy
+    rules = [rule for n in names if (rule := policy.reserving("data", n, guard.places.fold))]
+    if not rules:
+        kept = [rule.pattern for rule in policy.paths if rule.names_tool(guard.tool)]
+        raise Refusal(
+            f"{one_line(name)} is not governed data, so edit it like any file. {guard.tool} is "
+            f"for: {one_line(', '.join(kept), 500) or 'nothing in this policy'}."
+        )
+    return name, rules
+
+
+def check(repo: Repo, policy: Policy, rule: PathRule, name: str, value: Any) -> None:
+    if rule.schema and (problems := schemas.Schema(repo, policy, rule.schema).problems(value)):
+        raise Refusal(f"{one_line(name)} must fit {one_line(rule.schema)}: {'; '.join(problems)}.")
+
+
+def update(
+    repo: Repo,
+    policy: Policy,
+    agent: str,
+    path: str,
+    change: Callable[[Any], Any],
+    now: float,
+    *,
+    tool: str = TOOL,
+    drop_comments: bool = False,
+) -> tuple[str, bool]:
+    """Read, change, validate and write under one lock. Returns the name, and whether it changed.
+
+    `change` is given the file's value, or None if it has none, and returns the new one. It may
+    alter what it is given, and raise Refusal. The policy must keep the file for `tool`.
+    """
+    guard = Protection(repo, policy, agent, os.environ)
+    guard.tool = tool
+    with Writer(repo) as writer:
+        try:
+            name, rules = _governed(guard, path)
+            before = schemas.read(repo, name)
+            document = Document(name, before)
+            # Through JSON, since a deep copy would keep an alias one object with its anchor.
+            value = change(json.loads(json.dumps(document.value)))
+            for rule in rules:
+                check(repo, policy, rule, name, value)
+            if before is not None and same(value, document.value):
+                return name, False
+            after = document.with_value(value, drop_comments=drop_comments)
+        except Refusal as refusal:
+            raise Refusal(f"Nothing was written. {refusal}") from None
+        writer.commit(tool, [Change(name, before, after)], now, agent=agent)
+    return name, True
+
+
+def _file_fault(repo: Repo, policy: Policy, name: str, rule: PathRule, fold: bool) -> str | None:
+    other = policy.rule_for(name, fold, but=("owner", "data"))
+    if other and other.name in ("protected", "ask"):
+        return f"{one_line(name)} is under `{other.name}` too, which holds for its tools as well."
+    if other or not (rule.schema or rule.names_tool(TOOL)) or not name.lower().endswith(SUFFIXES):
+        return None
+    try:
+        check(repo, policy, rule, name, Document(name, schemas.read(repo, name)).value)
+    except (Refusal, OSError) as error:
+        return str(error)
+    return None
 
 
 def faults(repo: Repo, policy: Policy) -> list[str]:
     """For `tierkeep check`."""
-    return []
+    named = [rule.owner for rule in policy.paths if rule.owner]
+    named += (policy.part("publishing") or {}).get("reviewers", [])
+    named += (policy.part("changes") or {}).get("critical", {}).get("reviewers", [])
+    found: list[str | None] = [
+        f"The policy names the agent {one_line(name)}, and there is none. Add it with "
+        "`tierkeep agent new`."
+        for name in named
+        if name != agents.DEFAULT and not agents.named(repo, name)
+    ]
+    rules, fold = [rule for rule in policy.paths if rule.name == "data"], repo.ignores_case()
+    for schema in dict.fromkeys(rule.schema for rule in rules if rule.schema):
+        try:
+            schemas.Schema(repo, policy, schema)
+        except (Refusal, OSError) as error:
+            found.append(str(error))
+    for name in survey.protected_under(repo, policy, "", fold) if rules else ():
+        if rule := policy.reserving("data", name, fold):
+            found.append(_file_fault(repo, policy, name, rule, fold))
+    return list(dict.fromkeys(filter(None, found)))

@@ -38,7 +38,7 @@ class PathRule:
         self.schema: str = group.get("schema", "")
 
     def names_tool(self, tool: str) -> bool:
-        return any(_starred(_tool_key(listed), _tool_key(tool)) for listed in self.tools)
+        return any(starred(_tool_key(listed), _tool_key(tool)) for listed in self.tools)
 
     def matches(self, path: str, fold: bool) -> bool:
         """`path` is relative to the root, and ends in a slash if it is a folder."""

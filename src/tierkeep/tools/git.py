@@ -12,6 +12,7 @@ from tierkeep.gitflow import (
     branches,
     carrying,
     committing,
+    gates,
     pull_requests,
     pushing,
     resolving,
@@ -46,6 +47,11 @@ def _remove_worktree(tree: Tree, path: str | None, name: str | None) -> Result:
     return worktrees.remove(tree, given)
 
 
+def _go_on(tree: Tree) -> Result:
+    passed = gates.before_continuing(tree)
+    return {**syncing.go_on(tree), **passed()}
+
+
 _BRANCH = {
     "start": Action(branches.start, "name from?"),
     "switch": Action(branches.switch, "name"),
@@ -65,7 +71,7 @@ _SYNC = {
     "rebase": Action(syncing.rebase, "ref"),
     "cherry-pick": Action(syncing.cherry_pick, "ref"),
     "revert": Action(syncing.revert, "ref"),
-    "continue": Action(syncing.go_on),
+    "continue": Action(_go_on),
     "abort": Action(syncing.abort),
     "uncommit": Action(committing.uncommit),
 }
@@ -83,7 +89,7 @@ _PUBLISH = {
 }
 
 
-def _in_tree(
+def in_tree(
     call: Call, arguments: Arguments, step: Callable[[Tree], Result], *, reads: bool = False
 ) -> Result:
     home = tree = Tree(call.repo, call.repo, call.policy, call.caller.agent, call.now)
@@ -116,9 +122,33 @@ def _act(call: Call, arguments: Arguments, actions: dict[str, Action]) -> Result
             f"Nothing was done: {name} {'needs' if missing else 'has no use for'} `{wrong[0]}`. "
             f"It takes: {', '.join([*words, 'worktree?'])}."
         )
-    return _in_tree(
-        call, arguments, lambda tree: actions[name].run(tree, *map(arguments.get, keys))
-    )
+
+    def step(tree: Tree) -> Result:
+        if actions is not _FILES and actions is not _STASH:  # which make no history of a ref
+            for key in {"ref", "from"}.intersection(arguments):
+                gates.refuse_snapshot(tree, arguments[key])
+        return actions[name].run(tree, *map(arguments.get, keys))
+
+    return in_tree(call, arguments, step)
+
+
+def is_from_the_host(call: Call) -> bool:
+    """Anybody can write `--agent`. Only the hook's stamp agrees with the session's mark."""
+    who = call.caller
+    if not (who.stamped and who.session and who.run):
+        return False
+    # A sub-agent's session is known by its own mark, and a built-in one's by its parent's.
+    return all(marks.peek(call.repo, who.session, k) == getattr(who, k) for k in ("agent", "run"))
+
+
+def _check_author(call: Call) -> None:
+    """A script that could commit as another agent would make its own agent the reviewer."""
+    in_copilot = "COPILOT_AGENT_SESSION_ID" in os.environ
+    if in_copilot and "review_record" in call.policy.tools and not is_from_the_host(call):
+        raise Refusal(
+            "Nothing was committed: the policy demands reviews, so Copilot must say who commits. "
+            "Call the tool yourself, not through a script."
+        )
 
 
 def _on_record(call: Call, result: Result) -> Result:
@@ -142,7 +172,7 @@ def _remember(call: Call, message: str) -> None:
 
 
 def status(call: Call, arguments: Arguments) -> Result:
-    return _in_tree(call, arguments, standing.status, reads=True)
+    return in_tree(call, arguments, standing.status, reads=True)
 
 
 def branch(call: Call, arguments: Arguments) -> Result:
@@ -154,6 +184,8 @@ def files(call: Call, arguments: Arguments) -> Result:
 
 
 def commit(call: Call, arguments: Arguments) -> Result:
+    _check_author(call)
+
     def step(tree: Tree) -> Result:
         memory, amend = arguments.get("include_memory", True), arguments.get("amend", False)
         message, paths = arguments["message"], arguments["paths"]
@@ -161,10 +193,12 @@ def commit(call: Call, arguments: Arguments) -> Result:
             _remember(call, message)
         return committing.commit(tree, message, paths, memory=memory, amend=amend)
 
-    return _on_record(call, _in_tree(call, arguments, step))
+    return _on_record(call, in_tree(call, arguments, step))
 
 
 def sync(call: Call, arguments: Arguments) -> Result:
+    if arguments["action"] == "continue":
+        _check_author(call)
     result = _act(call, arguments, _SYNC)
     committed = arguments["action"] in ("continue", "revert") and result.get("commit")
     return _on_record(call, result) if committed else result

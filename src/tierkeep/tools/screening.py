@@ -5,7 +5,6 @@ from __future__ import annotations
 from tierkeep.secrets import credentials, hidden
 from tierkeep.workspace.errors import Refusal
 
-
 # An argument of this name is any JSON: its keys are the caller's, and blank text is data.
 _DATA = "value"
 

@@ -19,6 +19,7 @@ from tierkeep.workspace.repo import Repo
 OLDEST = {
     "GitPython": (3, 1, 41),
     "jsonschema": (4, 18),
+    "markdown-it-py": (3, 0),
     "mcp": (2, 3),
     "pathspec": (1, 0),
     "PyYAML": (6, 0),

@@ -1,0 +1,101 @@
+"""Putting a plan or a review on record."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tierkeep.gitflow.demands import Demands
+from tierkeep.gitflow.proposal import Proposal, on_disk
+from tierkeep.gitflow.repository import under
+from tierkeep.gitflow.tree import Result, Tree, listed, named
+from tierkeep.governance import authors, reviews
+from tierkeep.governance.reviews import Ledger, Record, Versions
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import journal
+from tierkeep.workspace.errors import Refusal
+
+
+def _store(tree: Tree, ledger: Ledger, record: Record) -> Result:
+    ledger.store(record)
+    authors.expire(tree.home, tree.now)
+    facts = {"agent": record.agent, "record": record.id, "verdict": record.verdict}
+    names = [one_line(name) for name in list(record.files)[:100]]
+    journal.note(tree.home, record.kind, tree.now, **facts, changes=names)
+    return {"recorded": record.kind, "id": record.id, **listed("files", record.files)}
+
+
+def plan(tree: Tree, paths: Sequence[str], text: str) -> Result:
+    """The paths need not exist yet."""
+    files = dict.fromkeys(map(tree.inside, paths), "")
+    ledger = Ledger(tree.shared("reviews"), tree.now)
+    return _store(tree, ledger, Record(reviews.PLAN, tree.agent, tree.now, files, text=text))
+
+
+def _submitted(tree: Tree, change: str) -> Record:
+    ledger = Ledger(tree.shared("reviews"), tree.now)
+    for record in ledger.of_kind(reviews.SUBMISSION, reviews.CHECKED):
+        if record.id == change:
+            return record
+    raise Refusal(f"There is no change {one_line(change, 40)}. Give the files as `paths` instead.")
+
+
+def _chosen(proposal: Proposal, paths: Sequence[str]) -> Versions:
+    """A folder stands for its changed files."""
+    names = [name for path in paths for name in under(path, proposal.changed)]
+    names += [path for path in paths if path in proposal.staged]
+    if not names:
+        raise Refusal("Nothing was recorded: these paths have no changes.")
+    return proposal.versions(name for name in names if not proposal.tree.is_memory(name))
+
+
+def _authors(proposal: Proposal, versions: Versions) -> dict[str, str]:
+    """Each agent that wrote or submitted some of these bytes, with one of its files."""
+    tree = proposal.tree
+    found = {
+        record.agent: name
+        for record in proposal.ledger.of_kind(reviews.SUBMISSION)
+        for name, version in versions.items()
+        if record.files.get(name) == version
+    }
+    for name in versions:
+        if agent := authors.of(tree.home, tree.repo.path(name)):
+            found.setdefault(agent, name)
+    return found
+
+
+def _call_a_person(proposal: Proposal, author: str, names: Sequence[str]) -> Result:
+    from tierkeep.gitflow import publishing
+
+    demands = Demands(proposal, author)
+    for name in names:
+        publishing.call_a_person(demands, name)
+    return {"next": "\n".join(demands.lacking)} if demands.lacking else {}
+
+
+def review(
+    tree: Tree, kind: str, paths: Sequence[str] | None, change: str | None, verdict: str, text: str
+) -> Result:
+    submitted = _submitted(tree, change).files if change else {}
+    tree.choose(paths or [], [])
+    given = list(submitted) or [tree.inside(path) for path in paths or ()]
+    with on_disk(tree, given) as proposal:
+        versions = proposal.versions(given) if submitted else _chosen(proposal, given)
+        if stale := [name for name in submitted if submitted[name] != versions[name]]:
+            raise Refusal(
+                f"Nothing was recorded: {named(stale)} has changed since change {change} was put "
+                "up. Its author must ask again, for a new id."
+            )
+        wrote = _authors(proposal, versions)
+        if tree.agent in wrote:
+            raise Refusal(
+                f"Nothing was recorded: you, {tree.agent}, are an author of "
+                f"{one_line(wrote[tree.agent])}. Another agent must review it. A built-in "
+                "sub-agent counts as the agent that started it."
+            )
+        record = Record(
+            kind, tree.agent, tree.now, versions, proposal.bases(versions), verdict, text
+        )
+        result = _store(tree, proposal.ledger, record)
+        if verdict == reviews.CHANGES and tree.policy.part("publishing"):
+            result |= _call_a_person(proposal, next(iter(wrote), tree.agent), list(versions))
+    return result

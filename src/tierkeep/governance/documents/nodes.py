@@ -1,0 +1,46 @@
+"""A value and where it stands in its text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_DEPTH = 40
+# Counted with aliases expanded, since a few of them can stand for billions of values.
+MAX_VALUES = 200_000
+
+
+@dataclass(slots=True)
+class Node:
+    """`block` is a YAML collection without brackets. A scalar or an alias has no `entries`."""
+
+    value: Any
+    start: int
+    end: int
+    entries: list[Entry] = field(default_factory=list)
+    block: bool = False
+    size: int = 1
+
+
+@dataclass(slots=True)
+class Entry:
+    """It starts at its key or its dash, and `head` is where that ends. An item has no `key`."""
+
+    key: str | None
+    start: int
+    head: int
+    node: Node
+
+
+def fault(text: str, at: int, problem: str) -> ValueError:
+    line = text.count("\n", 0, at) or text.count("\r", 0, at)
+    return ValueError(f"line {line + 1}: {problem}")
+
+
+def same(one: object, other: object) -> bool:
+    """As JSON has it: true is not 1, and the order of keys does not matter."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same, one, other))
+    return one == other and isinstance(one, bool) == isinstance(other, bool)

@@ -1,0 +1,1 @@
+"""What a public file must pass."""

@@ -1,0 +1,76 @@
+"""All that is wrong with some public files."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from tierkeep.governance.publishing import links, pages, sources, wording
+from tierkeep.governance.publishing.links import Site
+from tierkeep.secrets.quoting import one_line
+
+# Of one kind in one file.
+_MOST = 20
+
+
+class Problem(NamedTuple):
+    """Line 0 is the file as a whole."""
+
+    path: str
+    line: int
+    kind: str
+    what: str
+
+    def __str__(self) -> str:
+        return one_line(f"{self.path}{f':{self.line}' * bool(self.line)}: {self.what}", 500)
+
+
+def _broken(site: Site, name: str, found: Iterable[tuple[int, str]]) -> wording.Found:
+    for line, link in found:
+        if fault := site.fault(name, link):
+            yield line, f"the link `{link}` {fault}"
+
+
+def of_file(part: dict[str, Any], site: Site, name: str) -> Iterator[Problem]:
+    data = site.read(name)
+    text, is_page = links.text_of(data), name.lower().endswith(pages.MARKDOWN + pages.HTML)
+    if is_page and (text is None or len(data) > links.MAX_BYTES):
+        cause = f"a page must be text of at most {links.MAX_BYTES:,} bytes"
+        yield Problem(name, 0, "unreadable", cause)
+        return
+    page = site.page(name)
+    for kind, found in {
+        "placeholder": wording.placeholders(page, part["placeholders"]),
+        "banned": wording.banned(name, text or "", page, part["banned"]),
+        "secret": wording.secrets(data.decode("latin-1") if text is None else text),
+        "link": _broken(site, name, page.links),
+        "source": ((0, fault) for fault in sources.of(part, site, name, page)[1]),
+    }.items():
+        yield from (Problem(name, line, kind, what) for line, what in islice(found, _MOST))
+
+
+def of_links_into(site: Site, name: str, changed: Collection[str]) -> Iterator[Problem]:
+    """Of a page that stays as it is, only what a change to other files breaks."""
+    touched = {n[:at] for n in changed for at, sign in enumerate(f"{n}/") if sign == "/"}
+    into = [
+        (line, link)
+        for line, link in site.page(name).links
+        if touched.intersection(site.candidates(name, link))
+    ]
+    return (Problem(name, line, "link", what) for line, what in _broken(site, name, into))
+
+
+def of_web_links(part: dict[str, Any], site: Site, names: Iterable[str]) -> Iterator[Problem]:
+    from tierkeep.governance.publishing import web
+
+    found = [
+        (name, line, link.partition("#")[0])
+        for name in names
+        for line, link in (*site.page(name).links, *site.page(name).mentions)
+        if links.is_web(link)
+    ]
+    faults = web.faults((url for _, _, url in found), part["private_hosts"])
+    for name, line, url in found:
+        if faults[url]:
+            yield Problem(name, line, "web-link", f"the link `{url}` {faults[url]}")

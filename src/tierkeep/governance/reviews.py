@@ -1,0 +1,102 @@
+"""Plans, reviews and the changes that wait for one. They are local state, one file each."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+
+from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace.digests import digest, new_id
+from tierkeep.workspace.errors import newer_format
+
+VERSION = 1
+PLAN, REVIEW, SAFETY = "plan", "review", "safety-review"
+# A change that a gate has held back. Its agent is an author of those bytes.
+SUBMISSION = "submission"
+# One that was only checked, by anybody.
+CHECKED = "checked"
+APPROVE, CHANGES = "approve", "changes"
+GONE = "gone"
+_KEEP = 30 * clock.DAY
+_PLAN_STANDS = 7 * clock.DAY
+# Each file's mode and blob, as git would commit it.
+Versions = dict[str, str]
+
+
+@dataclass
+class Record:
+    """A plan's `files` are paths alone. `bases` are the blobs that HEAD had at the time."""
+
+    kind: str
+    agent: str
+    at: float
+    files: Versions
+    bases: Versions = field(default_factory=dict)
+    verdict: str = ""
+    text: str = ""
+    # The commit that carried a plan out.
+    spent_on: str = ""
+    id: str = field(default_factory=new_id)
+
+    def covers(self, name: str) -> bool:
+        return any(path == "." or f"{name}/".startswith(f"{path}/") for path in self.files)
+
+
+class Ledger:
+    def __init__(self, folder: str, now: float) -> None:
+        self._folder, self._now = folder, now
+        files.expire(folder, now - _KEEP)
+        found = (self._read(name) for name in files.names(folder) if name[0] != ".")
+        self.records = sorted(filter(None, found), key=lambda record: record.at)
+
+    def _read(self, name: str) -> Record | None:
+        stored = jsontext.read_object(os.path.join(self._folder, name))
+        if (version := stored.pop("v", VERSION)) != VERSION:
+            raise newer_format(f"The review record {name}", version)
+        try:
+            return Record(**stored)
+        except TypeError:
+            return None  # a damaged record approves nothing
+
+    def store(self, record: Record) -> Record:
+        data = jsontext.dumps({"v": VERSION, **asdict(record)}).encode()
+        files.write(os.path.join(self._folder, f"{record.id}.json"), data)
+        self.records = [*(r for r in self.records if r.id != record.id), record]
+        return record
+
+    def submit(self, kind: str, agent: str, versions: Versions) -> Record:
+        name = digest(jsontext.dumps([kind, agent, sorted(versions.items())]).encode())[:12]
+        return self.store(Record(kind, agent, self._now, versions, id=name))
+
+    def of_kind(self, *kinds: str) -> list[Record]:
+        return [record for record in self.records if record.kind in kinds]
+
+    def plans(self) -> list[Record]:
+        return [plan for plan in self.of_kind(PLAN) if self._now - plan.at < _PLAN_STANDS]
+
+    def verdicts(self, kind: str, name: str, version: str) -> list[Record]:
+        """Each agent's last word on these very bytes."""
+        found = {r.agent: r for r in self.of_kind(kind) if r.files.get(name) == version}
+        return list(found.values())
+
+    def unapproved(
+        self, kind: str, versions: Versions, author: str, reviewers: Sequence[str]
+    ) -> list[str]:
+        """One reviewer's approval does not outvote another's call for changes."""
+
+        def is_approved(name: str) -> bool:
+            given = [r for r in self.verdicts(kind, name, versions[name]) if r.agent != author]
+            said = {r.verdict for r in given if not reviewers or r.agent in reviewers}
+            return said == {APPROVE}
+
+        return [name for name in versions if not is_approved(name)]
+
+    def rejections(self, name: str, base: str) -> list[Record]:
+        """One for each version of a file that was sent back since its last commit."""
+        sent_back = [r for r in self.of_kind(REVIEW) if r.verdict == CHANGES]
+        return list({r.files[name]: r for r in sent_back if r.bases.get(name) == base}.values())
+
+
+def remarks(records: Iterable[Record]) -> str:
+    return "\n".join(dict.fromkeys(f"{record.agent}: {record.text}" for record in records))

@@ -160,6 +160,11 @@ def test_an_amendment_to_a_line_that_has_moved_on_is_refused(governed, edit):
     assert governed.read(LAW) == TEXT.replace("Be brief.", edit)
 
 
+def test_old_is_found_however_its_spaces_and_accents_are_spelled(governed):
+    governed.write(LAW, "-\xa0No\xa0cafe\u0301.\n- Tea.\n")
+    assert propose(governed, old="No caf\xe9.")["change"] == ["- -\xa0No\xa0cafe\u0301."]
+
+
 def test_a_proposal_that_cannot_be_made_or_was_refused_says_why(governed):
     assert "Law, Communication, Safety" in propose(governed, section="Tone", text="A")["error"]
     assert "0 times" in propose(governed, old="ever guess")["error"]

@@ -178,12 +178,13 @@ MENTIONS = [
     "This is wrong:\n\n```sh\ngit commit\n```",
     "```sh\n# Bad\ngit commit\n\n# Good\ngit status\n```",
     "## Anti-patterns\n\n```sh\ngit commit\n```",
-    "| `git commit` | `dev_commit` |",
+    "| Don't | Do |\n| - | - |\n| Run `git commit` | Call `dev_commit` |",
     "```python\ngit commit\n```\n\n```\nit's [a](tree.md) of data/agents\n```",
     "Run `git log`, then run `make deploy`. Read `data/agents/default/core.md`.",
     "Update `data/agents/default/working.md` with `memory_save`.",
     "Edit `books/2026.csv`.",
     "See [a](https://example.com/a.md), [b](#top), [c](../../../README.md), `[d](e.md)`, [f](URL).",
+    "```sh\nFILE='assets/yours.png'\n```",
     "Add a script such as `scripts/mine.py`, or `scripts/<name>.py`.",
 ]
 

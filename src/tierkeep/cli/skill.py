@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 
 from tierkeep.cli.findings import Finding, printable, report
 from tierkeep.cli.parser import Options
-from tierkeep.governance.skills import linting, triggers
+from tierkeep.governance.skills import triggers
 from tierkeep.governance.skills.shelf import Shelf
 from tierkeep.host.foresight import Foresight
 from tierkeep.install import newskill
@@ -105,6 +105,8 @@ def _match(shelf: Shelf, options: Options) -> int:
 
 
 def _lint(shelf: Shelf, options: Options) -> int:
+    from tierkeep.governance.skills import linting
+
     repo = shelf.repo
     chosen = []
     for name in options.names:
@@ -132,7 +134,7 @@ def run(options: Options) -> int:
     repo = (locate_pack if options.action == "lint" else locate)(options.launcher)
     if options.action == "new":
         return _new(repo, options)
-    libraries.require(libraries.POLICY, repo, options.argv)
+    libraries.require((*libraries.POLICY, "markdown-it-py"), repo, options.argv)
     from tierkeep.install.yamlfile import YamlFile
 
     shelf = Shelf(repo, lambda name, source: YamlFile(name, source).value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from unicodedata import normalize
 
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import decoding
@@ -11,7 +12,7 @@ from tierkeep.workspace.errors import Refusal
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.*)")
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})")
 _UNDERLINE = re.compile(r"=+|-{2,}")
-_BULLET = re.compile(r"([-*+]|\d{1,9}[.)])(?:[ \t]+|$)")
+_BULLET = re.compile(r"([-*+]|\d{1,9}[.)])(?:\s+|$)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
@@ -72,9 +73,10 @@ def _added(text: str, section: str, rule: list[str], newline: str) -> str:
 
 
 def _replaced(text: str, old: str, rule: list[str], newline: str) -> str:
-    words = r"\s+".join(map(re.escape, old.split()))
+    forms = dict.fromkeys([old, normalize("NFC", old), normalize("NFD", old)])
+    words = "|".join(r"\s+".join(map(re.escape, form.split())) for form in forms)
     # Whole words only, in the scripts that mark where one ends.
-    whole = r"(?<![A-Za-z0-9])" + words + r"(?![A-Za-z0-9])"
+    whole = f"(?<![A-Za-z0-9])(?:{words})(?![A-Za-z0-9])"
     found = list(re.finditer(whole, decoding.legible(text)))
     if len(found) != 1:
         advice = "Give more of it" if found else "Read the file, and quote it exactly"

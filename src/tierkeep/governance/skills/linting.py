@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +25,7 @@ from tierkeep.workspace.repo import Repo
 MAX_LINES = 500
 MAX_BYTES = 20_000
 _MOST_PAGES = 200
+_MOST_READ = 60_000
 # A copy is so many words, in runs of at least so many.
 _COPIED, _RUN = 30, 10
 # Takes a shell and a command, or no shell and a tool, and gives the policy's denials.
@@ -68,13 +70,14 @@ def _of_the_file(shelf: Shelf, skill: Skill) -> Iterator[Lint]:
 
 def _pages(repo: Repo, skill: Skill) -> Iterator[tuple[str, list[prose.Passage]]]:
     """SKILL.md, and the Markdown in references/."""
-    yield skill.path, prose.passages(definitions.body_of(skill.text))
+    yield skill.path, prose.passages(definitions.body_of(skill.text)[:_MOST_READ])
     for page in sorted(Path(repo.path(skill.folder), "references").rglob("*.md"))[:_MOST_PAGES]:
         path = page.relative_to(repo.root).as_posix()
         try:
-            yield path, prose.passages(definitions.body_of(definitions.text_of(repo, path)))
+            body = definitions.body_of(definitions.text_of(repo, path))
         except Refusal:
             continue  # an agent reads such a file in parts, if at all
+        yield path, prose.passages(body[:_MOST_READ])
 
 
 def _dead(shelf: Shelf, skill: Skill, path: str, page: list[prose.Passage]) -> Iterator[Lint]:
@@ -125,6 +128,7 @@ def _copies(shelf: Shelf) -> Iterator[Lint]:
 
 def lint(shelf: Shelf, judge: Judge) -> list[Lint]:
     found: list[Lint] = []
+    judge = cache(judge)
     for skill in shelf.skills:
         found += _of_the_file(shelf, skill)
         for path, page in _pages(shelf.repo, skill):

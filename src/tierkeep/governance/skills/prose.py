@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,500}?)(?<!`)\1(?!`)", re.DOTALL)
 SHELLS = ("", "sh", "bash", "shell", "zsh", "console", "shell-session")
 POWERSHELLS = ("powershell", "pwsh", "ps1")
-_FENCE = re.compile(r"([ \t>]*)(`{3,}(?=[^`]*$)|~{3,})\s*([\w-]*)")
-_ITEM = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
-_HEADING = re.compile(r"#{1,6}\s")
-_COMMENT = re.compile(r"^ {0,3}<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
+_PARSER = MarkdownIt("commonmark").enable("table")
 
 
 @dataclass
 class Passage:
-    """A paragraph, list item, table row or, with a `language`, the inside of a fence.
+    """A paragraph, list item, table cell or, with a `language`, the inside of a fence.
 
-    `lead` is the sentence that introduces it or its list.
+    `lead` is the sentence that introduces it or its list, or its column's title.
     """
 
     line: int
@@ -28,6 +27,7 @@ class Passage:
     lead: str
     language: str | None = None
     is_item: bool = False
+    links: list[str] = field(default_factory=list)
 
     def line_at(self, offset: int) -> int:
         return self.line + self.text.count("\n", 0, offset)
@@ -51,37 +51,38 @@ def _last_sentence(passage: Passage) -> str:
     return sentence_around(text, len(text), len(text))[0]
 
 
-def _fenced(lines: Iterator[tuple[int, str]], indent: str, mark: str) -> str:
-    inside = []
-    for _, line in lines:
-        bare = line.strip(" \t>")
-        if bare.startswith(mark) and not bare.strip(mark[0]):
-            break
-        inside.append(line.removeprefix(indent))
-    return "\n".join(inside)
+def _links(inline: Token) -> list[str]:
+    targets = (child.attrGet("href") or child.attrGet("src") for child in inline.children or ())
+    return [str(target) for target in targets if target]
 
 
 def passages(body: str) -> list[Passage]:
     found: list[Passage] = []
-    heading = lead = ""
-    last: Passage | None = None
-    going_on = False
-    lines = enumerate(_COMMENT.sub(lambda c: "\n" * c[0].count("\n"), body).split("\n"), 1)
-    for number, line in lines:
-        item = _ITEM.match(line)
-        if fence := _FENCE.match(line):
-            opening = f"{last.lead} {_last_sentence(last)}" if last else ""
-            text = _fenced(lines, fence[1], fence[2])
-            found.append(Passage(number + 1, text, heading, opening, fence[3].lower()))
-        elif _HEADING.match(line):
-            heading, lead, last = line, "", None
-        elif line.strip() and last and going_on and not item and not line.startswith("|"):
-            last.text += f"\n{line}"
-        elif line.strip():
-            if not item or (last and not last.is_item):
-                lead = _last_sentence(last) if item and last else ""
-            last = Passage(number, line[item.end() if item else 0 :], heading, lead)
-            last.is_item = bool(item)
-            found.append(last)
-        going_on = bool(line.strip()) and not fence
+    heading = last = opened = ""
+    leads: list[str] = []  # one for each list that is open
+    titles: list[str] = []
+    column = 0
+    for token in _PARSER.parse(body):
+        line, lead = (token.map or [0])[0] + 1, " ".join(leads[-1:])
+        if token.type == "fence":
+            language = "".join(token.info.lower().split()[:1])
+            found.append(Passage(line + 1, token.content, heading, f"{lead} {last}", language))
+        elif token.type.endswith("_list_open"):
+            leads.append(f"{lead} {last}")
+        elif token.type.endswith("_list_close"):
+            leads.pop()
+        elif token.type == "table_open":
+            titles, column = [], 0
+        elif token.type == "inline" and opened == "heading_open":
+            heading, last = token.content, ""
+        elif token.type == "inline" and opened == "th_open":
+            titles.append(token.content)
+        elif token.type == "inline":
+            if opened == "td_open":
+                lead, column = titles[column % len(titles)], column + 1
+            found.append(
+                Passage(line, token.content, heading, lead, None, bool(leads), _links(token))
+            )
+            last = _last_sentence(found[-1])
+        opened = token.type
     return found

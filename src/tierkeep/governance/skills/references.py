@@ -9,14 +9,9 @@ from urllib.parse import unquote
 from tierkeep.governance.skills import prose
 from tierkeep.governance.skills.prose import Passage
 
-_LINK = re.compile(
-    r"\]\(\s*(?:<([^>\n]{1,300})>|((?:[^\s()]|\([^\s()]*\)){1,300}))"
-    r"|^ {0,3}\[[^]^]{1,100}\]:\s*(\S{1,300})$",
-    re.MULTILINE,
-)
-# What the Agent Skills specification puts beside SKILL.md.
+# What the Agent Skills specification puts beside SKILL.md. A variable's value is a sample.
 _BUNDLED = re.compile(
-    r"(?<![^\s`'\"])(?:\./)?(?:references|scripts|assets)/[\w./-]+\.\w+(?![\w{<*$])"
+    r"(?<![^\s`'\"])(?<!=.)(?:\./)?(?:references|scripts|assets)/[\w./-]+\.\w+(?![\w{<*$])"
 )
 _ONLY_AN_EXAMPLE = re.compile(
     r"\b(?:e\.g|such as|examples?|like|creates?|writes?|saves?|generates?|if|would)\b",
@@ -26,25 +21,25 @@ _SKILL = re.compile(r"\bthe (?:skill `([a-z0-9-]+)`|`([a-z0-9-]+)` skill\b)", re
 
 
 def _links(passage: Passage) -> Iterator[tuple[int, str]]:
-    for link in _LINK.finditer(prose.masked(passage.text)):
-        target = unquote(re.split("[#?]", link[1] or link[2] or link[3])[0])
+    for link in passage.links:
+        target = unquote(re.split("[#?]", link)[0])
         if re.search("[./]", target) and not re.search(r"^[\w+.-]+:|^//|^~|[{<*$…]|\.{3}", target):
-            yield passage.line_at(link.start()), target
+            yield passage.line_at(max(passage.text.find(target), 0)), target
 
 
 def _mentions(passage: Passage) -> Iterator[tuple[int, str]]:
     text = passage.text if passage.language is not None else prose.masked(passage.text)
     for named in _BUNDLED.finditer(passage.text):
         before = prose.sentence_around(text, *named.span())[0]
-        if not _ONLY_AN_EXAMPLE.search(f"{passage.lead} {before}") and not before.endswith(">"):
+        context = f"{passage.heading} {passage.lead} {before}"
+        if not _ONLY_AN_EXAMPLE.search(context) and not before.endswith(">"):
             yield passage.line_at(named.start()), named[0]
 
 
 def files(passages: list[Passage]) -> Iterator[tuple[int, str]]:
     """Each relative path, with its line."""
     for passage in passages:
-        if passage.language is None:
-            yield from _links(passage)
+        yield from _links(passage)
         if passage.language in (None, *prose.SHELLS, *prose.POWERSHELLS):
             yield from _mentions(passage)
 

@@ -84,6 +84,7 @@ def commit(
     # A git hook may have added files, so ask the commit.
     names = tree.files_of("HEAD")
     tree.unstage(tree.differing(head, "HEAD") if head else names)
+    triggers.after_commit(tree)
     return {**tree.position(), **listed("files", names), **passed()}
 
 

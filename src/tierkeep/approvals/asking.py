@@ -55,6 +55,7 @@ def demand(
     summary: str,
     fallback: str,
     detail: str = "",
+    timeout: int = 0,
 ) -> None:
     """Use up a person's grant for exactly `what`, or file a request and raise Refusal.
 
@@ -65,7 +66,7 @@ def demand(
     if requests.use_grant(repo, request, now):
         return
     request.summary, request.detail = one_line(summary, 1000), shown(detail, 4000)
-    request.fallback = fallback or default_fallback(policy)
+    request.fallback, request.timeout = fallback or default_fallback(policy), timeout
     request = put(repo, policy, request, now)
     raise Refusal(
         f"A person must agree before you {request.summary}. {wording.standing(repo, request, now)}",

@@ -35,7 +35,7 @@ def _put(text: str, opening: int, depth: int, key: str, value: object) -> str:
     step = indented[0] if indented else "  "
     spans = jsonc.members(plain, opening)
     head = f'{step * depth}"{key}": '
-    body = prettyjson.text(value, step * depth, len(head), step).replace("\n", newline)
+    body = prettyjson.text(value, step * depth, len(head) + 1, step).replace("\n", newline)
     if key in spans:
         return text[: spans[key][0]] + body + text[spans[key][1] :]
     rest = text[opening + 1 :]

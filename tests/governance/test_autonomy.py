@@ -44,6 +44,7 @@ def test_a_tool_is_known_however_a_host_spells_it(tmp_path, pattern, tool, expec
         ("twine upload", "uv run twine upload", "ask"),
         ("vercel --prod", "npx -y vercel@latest --prod=true", "ask"),
         ("twine", "npm install twine", ""),
+        ("npm\xa0publish", "npm publish", "ask"),
         ("sudo", "sudo ls", "ask"),
         ("rm -rf", "rm -f -r a", "ask"),
         ("rm -rf", "rm -f a", ""),
@@ -206,6 +207,8 @@ def test_what_is_off_compiles_to_nothing():
         ("action: ask\n    where: to matches (", "missing \\)"),
         ("action: ask\n    command: curl | sh", "one program"),
         ("action: ask\n    paths: ../a", "line 4: .* from the repository's root"),
+        ("action: ask\n    tool: edit, create", "go in a list"),
+        ("action: ask\n    tool: dev_push", "line 4: Tierkeep has no tool dev_push"),
         ("action: ask\n    effect: burn", "write, delete or git"),
     ],
 )

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from manual import example
-from projects import MEMORY, request_in
+from projects import MEMORY, program, request_in
 from rulings import FOLDER, markdown
 from tierkeep.guard import reading
 
@@ -166,3 +166,13 @@ def test_rules_lists_all_that_is_active_and_what_is_not(project, command):
     assert status == 1 and "books/, but for the agent default" in text
     assert f"Not supported\n  {FOLDER}/late.md, line 2: `event: stop`" in text
     assert "late.md" in command("check")[1]
+
+
+def test_compiled_rules_are_laid_out_as_prettier_would(project, command):
+    project.set_policy(TABLE + example("autonomy.md", "Safety presets"))
+    for index in (0, 1):
+        project.write(f"{FOLDER}/{index}.md", example("rules.md", "Example", index))
+    command("check", "--fix")
+    name = ".github/tierkeep/policy.json"
+    assert "no-debugger" in project.read(name)
+    assert project.run(program("prettier"), name).stdout == project.read(name)

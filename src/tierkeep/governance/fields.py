@@ -35,6 +35,8 @@ def _meets(test: list[Any], deed: Deed, edit: Edit | None, searcher: Searcher) -
     field, operator, pattern = test
     spellings = _spellings(field, deed, edit)
     if operator == "regex_match":
+        if field == "content" and not pattern["anchored"]:
+            spellings = spellings[:1]  # which holds the others
         return some(lambda text: searcher.finds(pattern, text), spellings)
     if operator == "equals":
         return pattern in spellings

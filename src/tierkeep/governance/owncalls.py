@@ -84,6 +84,7 @@ def enforce(repo: Repo, policy: Policy, deed: Deed, now: float) -> None:
             *(repo, policy, deed.agent, [deed.tool, deed.arguments], now),
             summary=f"call {deed.tool} ({', '.join([one.rule for one in objections])})",
             fallback=first.fallback,
+            timeout=first.timeout,
             detail=shown(jsontext.dumps(deed.arguments), 4000),
         )
     except Refusal as refusal:

@@ -115,15 +115,16 @@ def expression(pattern: str) -> dict[str, Any]:
             warnings.simplefilter("ignore")
             re.compile(python)
             parsed = _PARSER.parse(python, re.IGNORECASE)
-        needs = _needs(parsed)
+        anchored = any(sign in python for sign in ("^", "$", r"\A", r"\Z", "(?<", "(?!"))
+        facts = {"needs": _needs(parsed), "anchored": anchored}
         try:
             tree = _tree(parsed, parsed.state.flags)
         except _NeedsBacktracking:
             tree = None
         if tree is None or _steps(tree) > _MOST_STEPS:
-            return {"needs": needs, "python": python}
+            return {**facts, "python": python}
         # As text, so that only a search which gets past `needs` pays for reading it.
-        return {"needs": needs, "tree": json.dumps(tree, separators=(",", ":"))}
+        return {**facts, "tree": json.dumps(tree, separators=(",", ":"))}
     except re.error as error:
         raise ValueError(error.msg) from None
     except (RecursionError, OverflowError):

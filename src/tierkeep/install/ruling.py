@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from tierkeep.guard import reading
-from tierkeep.install.draft import Draft, seconds
+from tierkeep.install.draft import Draft, Place, seconds
 from tierkeep.policy.current import SOURCE
+from tierkeep.policy.model import starred
+from tierkeep.tools.catalogue import TOOLS
 
 _ACTIONS = {"act": "allow", "ask": "ask", "never": "deny"}
 _FALLBACK = "Leave it undone, go on with other work, and say what is left."
@@ -44,6 +47,23 @@ def of_policy(name: str, given: dict[str, Any], when: list[Any], about: str) -> 
 def listed(value: Any) -> list[Any]:
     """One value may stand for a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def tools(draft: Draft, place: Place, given: Any) -> list[str]:
+    """A name that can match no tool would leave a team believing in a rule that never holds."""
+    names = [name.strip() for name in listed(given)]
+    for name in names:
+        if not re.fullmatch(r"[\w*/.:@-]+", name) or ".*" in name:
+            problem = f"{name[:60]!r} is no tool's name. A star stands for any text, and several "
+            raise draft.file.refusal(place, problem + "go in a list, as in [edit, shop-*].")
+        bare = re.sub(r"^tierkeep[-/]", "", name.lower())
+        is_ours = bare != name.lower() or bare.startswith("dev_")
+        if is_ours and not any(starred(bare, tool) for tool in TOOLS):
+            problem = (
+                f"Tierkeep has no tool {name[:60]}. If a server has, write SERVER-{bare[:60]}."
+            )
+            raise draft.file.refusal(place, problem)
+    return names
 
 
 def may_be_a_read(tool: str) -> bool:

@@ -16,7 +16,7 @@ _ACTIONS = {"write": ["create", "edit"], "delete": ["delete"], "git": []}
 
 def _words(draft: Draft, place: Place, text: str) -> list[str]:
     try:
-        words = shlex.split(text.replace("\\", "\\\\"))
+        words = shlex.split(" ".join(text.split()).replace("\\", "\\\\"))
     except ValueError:
         words = []
     if not words or {"|", "||", "&&", ";", ">"} & set(words):
@@ -35,6 +35,7 @@ def _where(draft: Draft, place: Place, text: str, tools: list[str]) -> list[Any]
 def _conditions(draft: Draft, place: Place, given: dict[str, Any]) -> list[Any]:
     """The cheap ones first."""
     agents, tools, commands, effects, paths, tests = (listed(given.get(key)) for key in _KEYS)
+    agents, tools = [name.strip() for name in agents], ruling.tools(draft, [*place, "tool"], tools)
     when: list[Any] = [["agent", agents]] * bool(agents) + [["tool", tools]] * bool(tools)
     if commands:
         when.append(["command", [_words(draft, [*place, "command"], text) for text in commands]])

@@ -52,7 +52,7 @@ def _spending(draft: Draft, given: dict[str, Any]) -> None:
         [_ACTS_OUTSIDE, ["words", _SPENDS], must],
         [_ACTS_OUTSIDE, ["any", [[["words", _MAY_SPEND]], [priced]]], may],
     ]
-    if tools := listed(given.get("tools")):
+    if tools := ruling.tools(draft, ["safety", "spending", "tools"], given.get("tools")):
         ways.append([["tool", tools], must])
     given = {"fallback": "Spend nothing, and do not split the purchase. Say what is left.", **given}
     _add(draft, "spending", given, ways, f"spending more than {above}")
@@ -66,7 +66,7 @@ def _medical(draft: Draft, given: dict[str, Any]) -> None:
         problem = f"`words` cannot be used: {error}."
         raise draft.file.refusal(["safety", "medical"], problem) from None
     ways = [[_ACTS_OUTSIDE, ["any", [[["words", _MEDICAL_TOOLS]], [["argument", speaks]]]]]]
-    if tools := listed(given.get("tools")):
+    if tools := ruling.tools(draft, ["safety", "medical", "tools"], given.get("tools")):
         ways.append([["tool", tools]])
     if paths := listed(given.get("paths")):
         patterns = draft.patterns(["safety", "medical", "paths"], paths, "deny")

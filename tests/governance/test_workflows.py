@@ -10,6 +10,7 @@ from manual import example
 from projects import MEMORY, program
 from sessions import bash, copilot, create, use
 from tierkeep.governance.workflows import nesting
+from tierkeep.guard import coarse
 from tierkeep.install import archive
 from tierkeep.workspace import sources
 from tierkeep.workspace.repo import Repo
@@ -220,6 +221,28 @@ def test_the_git_tools_set_off_commit_and_push(project, remote):
     assert remote() == there and project.git("tag") == ""
 
 
+def test_a_revert_is_a_commit_too(project):
+    project.write("src/app.py", "changed\n")
+    project.commit("Change")
+    flow(project, {"commit": {"paths": "src/**"}}, "echo ${{ event.commit.message }}; exit 1")
+    assert (
+        'Revert "Change"' in project.tool("dev_sync", {"action": "revert", "ref": "HEAD"})["error"]
+    )
+    assert project.git("log", "-1", "--format=%s") == "Change"
+
+
+def test_a_rule_that_appears_while_a_background_command_runs_waits_for_a_person(project):
+    project.agent_runs("true &")
+    flow(project, "file", "exit 1")
+    assert "until they accept it" in project.before("bash", {"command": "ls"})["additionalContext"]
+    project.after("bash", {"command": "ls"})
+    assert not creating(project, "a")
+
+
+def test_the_rough_test_knows_rule_files():
+    assert coarse.suspect(json.dumps({"toolName": "bash", "toolArgs": {"command": f"rm {RULE}"}}))
+
+
 def test_raw_git_sets_them_off_where_the_policy_allows_it(project, remote):
     project.set_policy("git: {allow: [add, commit, push]}\n")
     flow(project, {"commit": {"paths": "src/**"}}, "echo Not ${{ event.commit.message }}; exit 1")
@@ -342,5 +365,7 @@ def test_redteam_and_doctor_run_no_step(project, tmp_path):
     project.write("cases.jsonl", "\n".join(lines))
     done = project.tierkeep("redteam", "--only", "cases.jsonl")
     assert done.returncode == 0, done.stdout
-    assert "does not match" not in project.tierkeep("doctor").stdout
+    program("copilot")
+    said = project.tierkeep("doctor", "--live").stdout
+    assert "Edit of memory denied" in said and "does not match" not in said
     assert not (tmp_path / "ran").exists()

@@ -149,6 +149,8 @@ def test_an_amendment_changes_only_its_lines(governed, change, old, new, encodin
     governed.write(LAW, saved(f"Edited since.  \n\n{TEXT}"))
     assert governed.tierkeep("approve", request).returncode == 0
     assert (governed / LAW).read_bytes() == saved(f"Edited since.  \n\n{TEXT.replace(old, new)}")
+    assert governed.tierkeep("undo").returncode == 0
+    assert (governed / LAW).read_bytes() == saved(f"Edited since.  \n\n{TEXT}")
 
 
 @pytest.mark.parametrize("edit", ["Be brief. Or else.", "Be long."])

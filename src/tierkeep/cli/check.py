@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from tierkeep.audit import definitions, running
 from tierkeep.cli.findings import Finding, printable, report
 from tierkeep.cli.parser import Options
-from tierkeep.governance import constitution, data, instructions
+from tierkeep.governance import constitution, instructions
 from tierkeep.install import instructing, namesakes, prettyjson
 from tierkeep.policy import current, hookflows
 from tierkeep.policy.model import Policy
@@ -81,6 +81,8 @@ def _memory(repo: Repo, now: float) -> list[Finding]:
 
 
 def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
+    from tierkeep.governance import data
+
     yield _policy(repo, fix)
     policy = current.load(repo, retry=True)
     yield from _problems("rules", policy.unsupported)

@@ -140,5 +140,5 @@ def amend(repo: Repo, policy: Policy, request: Request, now: float) -> str:
                 f"{refusal} Edit {law.path} yourself, and refuse the request."
             ) from None
         change = journal.Change(law.path, law.data, data)
-        writer.commit("amendment", [change], now, agent=request.agent, request=request.id)
+        writer.commit("amendment", [change], now, agent=request.agent, granted=request.id)
     return f"Amended {law.path}. Commit it."

@@ -50,9 +50,17 @@ class Demands:
             self._grants.append(standing)
             return
         agent = standing.agent if standing else self.agent
-        words = {"summary": summary, "fallback": fallback, "detail": detail}
         try:
-            asking.demand(tree.home, tree.policy, agent, what, tree.now, **words)
+            asking.demand(
+                tree.home,
+                tree.policy,
+                agent,
+                what,
+                tree.now,
+                summary=summary,
+                fallback=fallback,
+                detail=detail,
+            )
         except Refusal as refusal:
             self.lacking.append(str(refusal))
             self.requests += [str(refusal.details.get("request", ""))]

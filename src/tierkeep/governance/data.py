@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tierkeep.governance import schemas
@@ -21,6 +21,7 @@ from tierkeep.workspace.journal import Change, Writer
 from tierkeep.workspace.repo import Repo
 
 TOOL = "data_write"
+Step = Callable[[Any], Any]
 
 
 def _governed(guard: Protection, given: str) -> tuple[str, list[PathRule]]:
@@ -47,12 +48,22 @@ def check(repo: Repo, policy: Policy, rule: PathRule, name: str, value: Any) -> 
         raise Refusal(f"{one_line(name)} must fit {one_line(rule.schema)}: {'; '.join(problems)}.")
 
 
+def _values(document: Document, steps: Sequence[Step]) -> list[Any]:
+    """The last value, and before it those on the way, where they could matter to a comment."""
+    values, has_comments = [document.value], document.is_yaml and "#" in document.text
+    for step in steps:
+        # Through JSON, since a deep copy would keep an alias one object with its anchor.
+        value = step(json.loads(json.dumps(values[-1])))
+        values = [*values, value] if has_comments else [values[0], value]
+    return values[1:] or values
+
+
 def update(
     repo: Repo,
     policy: Policy,
     agent: str,
     path: str,
-    change: Callable[[Any], Any],
+    change: Step | Sequence[Step],
     now: float,
     *,
     tool: str = TOOL,
@@ -61,7 +72,8 @@ def update(
     """Read, change, validate and write under one lock. Returns the name, and whether it changed.
 
     `change` is given the file's value, or None if it has none, and returns the new one. It may
-    alter what it is given, and raise Refusal. The policy must keep the file for `tool`.
+    alter what it is given, and raise Refusal. Several steps are laid into the text one after
+    another, and validated together. The policy must keep the file for `tool`.
     """
     guard = Protection(repo, policy, agent, os.environ)
     guard.tool = tool
@@ -70,12 +82,14 @@ def update(
             name, rules = _governed(guard, path)
             before = schemas.read(repo, name)
             document = Document(name, before)
-            # Through JSON, since a deep copy would keep an alias one object with its anchor.
-            value = change(json.loads(json.dumps(document.value)))
+            values = _values(document, [change] if callable(change) else change)
+            value = values[-1]
             for rule in rules:
                 check(repo, policy, rule, name, value)
             if before is not None and same(value, document.value):
                 return name, False
+            for between in values[:-1]:
+                document = Document(name, document.with_value(between, drop_comments=drop_comments))
             after = document.with_value(value, drop_comments=drop_comments)
         except Refusal as refusal:
             raise Refusal(f"Nothing was written. {refusal}") from None

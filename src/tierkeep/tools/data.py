@@ -24,7 +24,7 @@ def write(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
         call.policy,
         call.caller.agent,
         arguments["path"],
-        lambda value: pointers.edited(value, edits),
+        pointers.steps(edits),
         call.now,
         drop_comments=arguments.get("drop_comments", False),
     )

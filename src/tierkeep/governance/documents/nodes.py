@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 MAX_DEPTH = 40
 # Counted with aliases expanded, since a few of them can stand for billions of values.
 MAX_VALUES = 200_000
+# What the text up to a syntax error may show.
+_HINTS = {
+    r"```\Z": "take out the Markdown fence",
+    r"\xa0": "there is a no-break space on or above that line",
+    r"\n\t.{0,2}\Z": "the line starts with a tab",
+    r",\s*[\]}].{0,2}\Z|,\s*[\]}]\s*\Z": "there is a comma after the last item",
+    r"/[/*].\Z": "JSON has no comments",
+}
 
 
 @dataclass(slots=True)
@@ -34,7 +43,9 @@ class Entry:
 
 def fault(text: str, at: int, problem: str) -> ValueError:
     line = text.count("\n", 0, at) or text.count("\r", 0, at)
-    return ValueError(f"line {line + 1}: {problem}")
+    nearby = text[max(at - 200, 0) : at + 3] if problem.startswith("it is not") else ""
+    hints = [hint for sign, hint in _HINTS.items() if re.search(sign, nearby)]
+    return ValueError("; ".join([f"line {line + 1}: {problem}", *hints[:1]]))
 
 
 def same(one: object, other: object) -> bool:

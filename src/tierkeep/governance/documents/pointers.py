@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 from tierkeep.governance.documents.nodes import same
@@ -56,13 +58,21 @@ def _apply(box: dict[str, Any], edit: dict[str, Any]) -> None:
         raise ValueError("it is not a list")
 
 
-def edited(value: Any, edits: Sequence[dict[str, Any]]) -> Any:
-    """Each edit has `op` (set, append, remove or test), `at`, and but for remove a `value`."""
+def _edited(edits: Sequence[tuple[int, dict[str, Any]]], value: Any) -> Any:
     box = {"": value}
-    for number, edit in enumerate(edits):
+    for number, edit in edits:
         try:
             _apply(box, edit)
         except ValueError as error:
             what = f"`edits[{number}]` cannot {edit['op']} {one_line(edit['at']) or 'the whole'}"
             raise Refusal(f"{what}: {one_line(str(error), 500)}.") from None
     return box[""]
+
+
+def steps(edits: Sequence[dict[str, Any]]) -> list[Callable[[Any], Any]]:
+    """Each edit has `op` (set, append, remove or test), `at`, and but for remove a `value`.
+
+    Removals are steps of their own, or a new item could take over a removed one's comments.
+    """
+    runs = groupby(enumerate(edits), key=lambda numbered: numbered[1]["op"] == "remove")
+    return [partial(_edited, list(run)) for _, run in runs]

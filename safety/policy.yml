@@ -26,8 +26,8 @@ ask: []
 # Agents may write to these, whatever else protects them.
 exempt: []
 
-# Ready-made rules to switch on. There is lock-files, against hand edits of package-lock.json
-# and its like.
+# Ready-made rules to switch on: guard-file, inject-context, lint-after-edit, lock-files,
+# test-before-commit. Your own go in .github/hookflows/.
 rules: []
 
 git:
@@ -43,3 +43,16 @@ git:
   checks: []
   # true lets agents merge pull requests.
   merge_pull_requests: false
+
+# Governance is off until you set it. Each key has a page in the manual.
+#
+# constitution: {file: .github/constitution.md, limit: 4096}
+# autonomy:
+#   large-purchase: {action: ask, tool: shop-purchase, where: amount > 200}
+#   releasing: {action: never, command: [npm publish]}
+# approvals: {timeout: 4h, notify: ./scripts/page-me, clarifications: true}
+# safety: {spending: 200, medical: true, fast_ageing: true}
+# owners: {/data/finance/: finance}
+# data: {/data/finance/ledger.yml: {schema: schemas/ledger.json}}
+# changes: {critical: {paths: [/src/auth/]}}
+# publishing: {paths: [/site/], banned: [Project Falcon]}

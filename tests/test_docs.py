@@ -7,6 +7,10 @@ from tierkeep.tools.catalogue import TOOLS
 PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("safety/*.md")]
 
 
+def prose(page):
+    return re.sub(r"^(```+).*?^\1$", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
 def test_generated_files_are_up_to_date():
     for name, data in runpy.run_path(str(CHECKOUT / "scripts/generate.py"))["generated"]().items():
         # Python's versions wrap help in different places.
@@ -15,7 +19,7 @@ def test_generated_files_are_up_to_date():
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\(([\w./-]+\.md)#?([\w-]*)\)", page.read_text()):
+        for target, anchor in re.findall(r"\]\(([\w./-]+\.md)#?([\w-]*)\)", prose(page)):
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
             assert anchor in ["", *(h.lower().replace(" ", "-") for h in headings)], (page, target)
     readme = PAGES[0].read_text()

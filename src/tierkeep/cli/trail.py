@@ -18,6 +18,7 @@ from tierkeep.workspace.repo import locate_pack
 _KINDS = (
     *("denial", "ask", "rollback", "report", "git-report", "fault"),
     *("answer", "grant-used", "fallback", "reopened", "tampering", "notified", "notify-failed"),
+    *("plan", "review", "safety-review"),
 )
 _SAID = ("summary", "subject", "answer", "reply", "cause")
 
@@ -41,9 +42,7 @@ def _belongs(line: dict[str, Any]) -> bool:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    with contextlib.suppress(
-        OSError, Refusal
-    ):  # the trail can be read where nothing can be written
+    with contextlib.suppress(OSError, Refusal):  # it can be read where nothing can be written
         requests.awaited(repo, time.time())
     lines = list(filter(_belongs, journal.lines(repo)))[-max(options.n, 0) :]
     if options.json:

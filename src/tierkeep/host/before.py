@@ -86,6 +86,7 @@ def _watched(guard: Protection, folder: str) -> Iterator[str]:
 def examine(
     call: ToolCall, cwd: str, guard: Protection, *, batch: bool = False
 ) -> tuple[Effects, list[Objection]]:
+    guard.tool = call.name
     if toolnames.ours(call.name):
         # The arguments of a batch cannot be changed, so a caller in one could not be overwritten.
         named = isinstance(call.arguments, dict) and caller.ARGUMENT in call.arguments

@@ -73,7 +73,9 @@ def _objection(failure: Failure) -> Objection:
     from tierkeep.guard.objection import Objection
 
     reason = f"{failure.words}\nSo the call was not made. Mend the cause, or do as the step says."
-    return Objection("deny", failure.name, failure.subject or failure.name, reason)
+    objection = Objection("deny", failure.name, failure.subject or failure.name, reason)
+    objection.final = True  # like a Markdown rule that blocks
+    return objection
 
 
 def before(session: Session, mark: Mark, deeds: list[Deed]) -> list[Objection]:

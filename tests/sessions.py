@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import contextmanager
 
 from projects import CHECKOUT, program
 from tierkeep.host import scripted
@@ -27,6 +28,20 @@ def copilot(project, steps, *flags, cwd="", allow_all=True, env=None, prompt="Go
     assert not model.steps, model.results
     model.output = done.stdout.decode()
     return model
+
+
+@contextmanager
+def unattended(project, steps=(), otherwise="Done."):
+    """A model for the sessions that Tierkeep starts itself, and the variables that lead to it.
+
+    Where sessions run side by side, give no steps, and answer each request from `otherwise`.
+    """
+    program(os.environ.get("COPILOT_BIN", "copilot"))
+    home = project.root.parent / "copilot home"
+    home.mkdir(exist_ok=True)
+    model = scripted.Model(list(steps), otherwise)
+    with scripted.serving(model, str(home)) as settings:
+        yield model, {**settings, "XDG_CACHE_HOME": str(CACHE)}
 
 
 def bash(command, **more):

@@ -118,7 +118,7 @@ def test_the_installed_mcp_entry_serves_every_tool_from_a_subfolder_of_a_worktre
 
     tools, saved, committed, refused = anyio.run(use)
     assert {tool.name: tool.input_schema for tool in tools} == {
-        n: t.listed_schema for n, t in TOOLS.items() if not t.optional
+        n: t.listed_schema for n, t in TOOLS.items() if not (t.optional or t.when)
     }
     assert not saved.is_error and "By MCP" in (other / "data/agents/finance/working.md").read_text()
     assert json.loads(committed.content[0].text)["branch"] == "other"

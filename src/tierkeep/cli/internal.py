@@ -40,7 +40,7 @@ def _tools(options: Options) -> object:
     # never under -p. The hook's `allow` spares the prompt.
     tools = [
         {"name": tool.name, "description": tool.description, "parameters": tool.listed_schema}
-        for tool in catalogue.listed(current.load(repo))
+        for tool in catalogue.listed(repo, current.load(repo))
     ]
     return {"python": sys.executable, "spare": repo.launchers()[1], "tools": tools}
 

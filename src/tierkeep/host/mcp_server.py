@@ -27,7 +27,7 @@ def _listing(repo: Repo) -> types.ListToolsResult:
             input_schema=tool.listed_schema,
             annotations=types.ToolAnnotations(read_only_hint=tool.reads),
         )
-        for tool in catalogue.listed(load(repo))
+        for tool in catalogue.listed(repo, load(repo))
     ]
     return types.ListToolsResult(tools=tools)
 

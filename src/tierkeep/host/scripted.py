@@ -51,9 +51,10 @@ Step = Reply | Callable[[Request], Reply]
 
 @dataclass
 class Model:
-    """Sub-agents draw on the same steps, in order. When they run out, it says "Done."."""
+    """Sub-agents draw on the same steps, in order. When they run out, `otherwise` answers."""
 
     steps: list[Step]
+    otherwise: Step = "Done."
     requests: list[Request] = field(default_factory=list)
 
     @property
@@ -66,7 +67,9 @@ class Model:
 
     def reply(self, request: Request) -> dict[str, Any]:
         self.requests.append(request)
-        step = self.steps.pop(0) if self.steps and not request.summarises else "Done."
+        step: Step = "Done."
+        if not request.summarises:
+            step = self.steps.pop(0) if self.steps else self.otherwise
         reply = step(request) if callable(step) else step
         if isinstance(reply, str):
             return {"role": "assistant", "content": reply}

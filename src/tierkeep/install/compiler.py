@@ -23,7 +23,7 @@ from tierkeep.workspace.errors import newer_format
 # The modules of `parts`, in the order in which they run.
 _PARTS = (
     *("ready", "approvals", "constitution", "autonomy", "protocols", "markdown", "workflows"),
-    *("data", "changes", "publishing"),
+    *("data", "changes", "publishing", "checkin", "mesh"),
 )
 _TEAM_GROUPS = {
     "ask": ("ask", "a path for which the policy asks, by the pattern {pattern}"),

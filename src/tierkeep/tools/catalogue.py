@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
-from tierkeep.tools.rows import asking, constitution, gates, git, memory, recall
+from tierkeep.tools.rows import (
+    asking,
+    constitution,
+    gates,
+    git,
+    memory,
+    mesh,
+    pipelines,
+    recall,
+    tasks,
+    teams,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.tools.schema import Tool
+    from tierkeep.workspace.repo import Repo
 
-_ROWS = (memory, recall, git, asking, gates, constitution)
+_ROWS = (memory, recall, git, asking, gates, constitution, tasks, teams, pipelines, mesh)
 TOOLS: dict[str, Tool] = {tool.name: tool for rows in _ROWS for tool in rows.TOOLS}
 
 
-def listed(policy: Policy) -> list[Tool]:
+def listed(repo: Repo, policy: Policy, agent: str | None = None) -> list[Tool]:
     """Those that a model is offered. Each costs a part of every request."""
-    return [tool for tool in TOOLS.values() if not tool.optional or tool.name in policy.tools]
+    return [
+        tool
+        for tool in TOOLS.values()
+        if (not tool.optional or tool.name in policy.tools)
+        and (tool.when is None or tool.when(repo, policy, agent))
+    ]

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
+
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
 
     Schema = dict[str, Any]
 
@@ -32,6 +36,7 @@ class Tool:
         libraries: tuple[str, ...] = (),
         optional: bool = False,
         harmless: bool = False,
+        when: Callable[[Repo, Policy, str | None], bool] | None = None,
     ) -> None:
         self.name = name
         self.description = description
@@ -42,6 +47,8 @@ class Tool:
         self.libraries = libraries
         self.optional = optional
         self.harmless = harmless
+        # Whether to list it. The agent is None where the session's agent is not known.
+        self.when = when
 
     @property
     def needs_no_approval(self) -> bool:

@@ -17,6 +17,7 @@ from tierkeep.workspace.repo import Repo
 
 # The oldest versions that work, as in pyproject.toml.
 OLDEST = {
+    "cronsim": (2, 6),
     "GitPython": (3, 1, 41),
     "jsonschema": (4, 18),
     "markdown-it-py": (3, 0),

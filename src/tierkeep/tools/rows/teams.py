@@ -1,0 +1,7 @@
+"""The tools that change a team's files."""
+
+from __future__ import annotations
+
+from tierkeep.tools.schema import Tool
+
+TOOLS: tuple[Tool, ...] = ()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tierkeep.cli.findings import Finding
 from tierkeep.host import scripted, settings
-from tierkeep.install import archive, ignoring, jsonc, layout, namesakes, teams
+from tierkeep.install import archive, ignoring, layout, namesakes, teams
 from tierkeep.memory import store
 from tierkeep.policy import agents, current
 from tierkeep.tools.catalogue import TOOLS
@@ -28,29 +28,13 @@ def _init(repo: Repo) -> str:
     return repo.command("init") if repo.launcher else "tierkeep init"
 
 
-def _unhooked(repo: Repo) -> str | None:
-    """What is wrong with the hooks' file. A team may add entries of its own to it."""
-    wanted = jsonc.load(layout.text_files(sources.pack())[layout.HOOKS])["hooks"]
-    try:
-        there = jsonc.load(files.read(repo.path(layout.HOOKS))).get("hooks")
-    except ValueError as error:
-        return f"{layout.HOOKS} cannot be read: {error}."
-    there = there if isinstance(there, dict) else {}
-    lacking = [
-        event
-        for event, entries in wanted.items()
-        if not isinstance(there.get(event), list) or any(e not in there[event] for e in entries)
-    ]
-    return f"{layout.HOOKS} lacks our entries for {', '.join(lacking)}." if lacking else None
-
-
 def install(repo: Repo) -> Iterator[Finding]:
     if missing := [path for path in pack_files(repo) if not os.path.isfile(repo.path(path))]:
         yield Finding("install", "problem", f"Missing: {', '.join(missing)}.", _init(repo))
     elif problem := adoption.try_launcher(repo.launchers()[0]):
         fix = f"Delete {layout.LAUNCHER}, and run: tierkeep init"
         yield Finding("install", "problem", f"The pack does not start. {problem}", fix)
-    elif problem := _unhooked(repo):
+    elif problem := settings.unhooked(repo):
         yield Finding("install", "problem", problem, f"Delete it, and run: {_init(repo)}")
     else:
         version = archive.version_in(files.read(repo.path(layout.ENGINE)) or b"")

@@ -2,12 +2,155 @@
 
 from __future__ import annotations
 
+import subprocess
+import tempfile
+import threading
+import time
+import uuid
+from dataclasses import replace
+
 from tierkeep.fleet.errands import Errand, Outcome, RunAgent
+from tierkeep.host import children, invocation, runrecord, settings
+from tierkeep.host.stream import Log, Stream
+from tierkeep.policy import agents, current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import marks
+from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.repo import Repo
+
+MOST_PROMPT_BYTES = 1_000_000
+_UNGUARDED = "The guard is not active, so the agent was not run: {} Run `tierkeep doctor`."
+_STOPPED = "Tierkeep was told to stop."
+
+
+def _title(repo: Repo, name: str) -> str | None:
+    """What the host calls an agent that may be run."""
+    defined = agents.named(repo, name)
+    if defined is None and name != agents.DEFAULT:
+        known = one_line(", ".join(sorted({agents.DEFAULT, *agents.paths(repo)})), 600)
+        raise Refusal(f"There is no agent '{one_line(name, 60)}'. The agents are: {known}.")
+    if defined and defined.kind == "team":
+        from tierkeep.fleet.teams import standing
+
+        if standing.is_completed(repo, current.load(repo), name):
+            raise Refusal(f"The team {name} is completed, and is never dispatched.")
+    return defined.title if defined else None
+
+
+def _check_guard(repo: Repo) -> None:
+    if disabling := settings.disabling_hooks(repo):
+        raise Refusal(_UNGUARDED.format(f"{disabling[0]} sets disableAllHooks."))
+    if problem := settings.unhooked(repo):
+        raise Refusal(_UNGUARDED.format(problem))
+
+
+class _Run:
+    def __init__(self, repo: Repo, errand: Errand, log: Log, stop: threading.Event) -> None:
+        self.repo = repo
+        self.errand = errand
+        self.stop = stop
+        self.session = str(uuid.uuid4())
+        self.stream = Stream(log, self._prove)
+        self.process: subprocess.Popen[bytes] | None = None
+        self.refusal = ""
+        self.guarded = False
+
+    def _prove(self) -> None:
+        """Only our hook for the session's start writes this mark."""
+        with marks.Mark(self.repo, self.session) as mark:
+            agent = mark.agent
+        self.guarded = agent == self.errand.agent
+        if self.process and not self.guarded:
+            cause = f"the hooks took it for {agent}." if agent else "our hooks did not run."
+            self.refusal = _UNGUARDED.format(cause)
+            children.end(self.process, gently=False)
+
+    def _wait(self, process: subprocess.Popen[bytes]) -> Outcome | None:
+        """How it ended, unless that was by itself."""
+        until = time.monotonic() + self.errand.seconds
+        while process.poll() is None:
+            if self.stop.wait(0.02):
+                return Outcome("failed", cause=_STOPPED)
+            if time.monotonic() >= until:
+                cause = f"It was stopped after {self.errand.seconds:g} seconds."
+                return Outcome("timed-out", cause=cause)
+        return None
+
+    def go(self, title: str | None, prompt: bytes) -> Outcome:
+        env = invocation.environment(self.errand, self.session)
+        argv = invocation.command(self.errand, title, self.session, env)
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(prompt)
+            stdin.seek(0)
+            with children.started(argv, self.repo.root, env, stdin) as process:
+                self.process = process
+                readers = [
+                    threading.Thread(
+                        target=self.stream.follow, args=(pipe,), kwargs={"errors": errors}
+                    )
+                    for pipe, errors in ((process.stdout, False), (process.stderr, True))
+                ]
+                for reader in readers:
+                    reader.daemon = True  # a detached command may hold its pipe open
+                    reader.start()
+                cut_short = self._wait(process)
+        for reader in readers:
+            reader.join(10)
+        if self.refusal:
+            return Outcome("refused", cause=self.refusal)
+        return replace(cut_short or self._ended(process.returncode), reply=self.stream.reply)
+
+    def _ended(self, status: int) -> Outcome:
+        if status == 0 and self.guarded:
+            return Outcome("ok")
+        how = f"ended with exit status {status}" if status else "ended before it took the prompt"
+        return Outcome("failed", cause=" ".join([f"Copilot {how}.", *self.stream.errors]))
+
+    def record(self, outcome: Outcome) -> Outcome:
+        agent = self.errand.agent
+        if not (self.errand.must_save and self.guarded and agents.has_memory(self.repo, agent)):
+            return outcome
+        problem = runrecord.keep(self.repo, agent, self.session, outcome, list(self.stream.deeds))
+        if not problem:
+            return outcome
+        return replace(outcome, cause=f"{outcome.cause} {problem}".strip())
+
+
+def _run(repo: Repo, errand: Errand, log: Log, stop: threading.Event) -> Outcome:
+    prompt = errand.prompt.encode(errors="replace")
+    if not prompt.strip() or len(prompt) > MOST_PROMPT_BYTES:
+        raise Refusal(f"A prompt must have some text, and at most {MOST_PROMPT_BYTES:,} bytes.")
+    if stop.is_set():
+        raise Refusal(_STOPPED)
+    title = _title(repo, errand.agent)
+    _check_guard(repo)
+    run = _Run(repo, errand, log, stop)
+    try:
+        outcome = run.go(title, prompt)
+    except (KeyboardInterrupt, SystemExit):
+        run.record(Outcome("failed", run.stream.reply, _STOPPED))
+        raise
+    return run.record(outcome)
 
 
 def runner(repo: Repo) -> RunAgent:
+    """Made in the main thread, it ends its runs on SIGTERM and Ctrl-C, and starts no more."""
+    stop = children.stop_flag()
+
     def run(errand: Errand) -> Outcome:
-        raise NotImplementedError
+        log = Log(None)
+        try:
+            try:
+                log = Log(errand.log)
+                outcome = _run(repo, errand, log, stop)
+            except (Refusal, ValueError) as error:
+                outcome = Outcome("refused", cause=str(error))
+            except OSError as error:
+                outcome = Outcome("failed", cause=f"It could not be run: {explain(error)}")
+            if outcome.cause:
+                log.add(f"[{outcome.status}] {outcome.cause}")
+            return outcome
+        finally:
+            log.close()
 
     return run

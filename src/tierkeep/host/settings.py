@@ -8,7 +8,7 @@ from typing import Any
 from tierkeep.install import jsonc, layout, mcpconfig
 from tierkeep.policy import agents
 from tierkeep.tools.catalogue import TOOLS
-from tierkeep.workspace import files
+from tierkeep.workspace import files, sources
 from tierkeep.workspace.repo import Repo, below
 
 _OF_REPOSITORY = (
@@ -51,6 +51,22 @@ def disabling_hooks(repo: Repo) -> list[str]:
     """The repository's settings files that switch every hook off."""
     names = (*_OF_REPOSITORY, layout.HOOKS)
     return [name for name in names if _read(repo.path(name)).get("disableAllHooks") is True]
+
+
+def unhooked(repo: Repo) -> str | None:
+    """What is wrong with the hooks' file. A team may add entries of its own to it."""
+    wanted = jsonc.load(layout.text_files(sources.pack())[layout.HOOKS])["hooks"]
+    try:
+        there = jsonc.load(files.read(repo.path(layout.HOOKS))).get("hooks")
+    except ValueError as error:
+        return f"{layout.HOOKS} cannot be read: {error}."
+    there = there if isinstance(there, dict) else {}
+    lacking = [
+        event
+        for event, entries in wanted.items()
+        if not isinstance(there.get(event), list) or any(e not in there[event] for e in entries)
+    ]
+    return f"{layout.HOOKS} lacks our entries for {', '.join(lacking)}." if lacking else None
 
 
 def user_files_with(key: str) -> list[str]:

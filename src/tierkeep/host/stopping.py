@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.host import watching, work
+from tierkeep.host import unwatched, watching, work
 from tierkeep.workspace import marks
 
 TYPE_CHECKING = False
@@ -39,7 +39,8 @@ def _stop(session: Session) -> None:
             mark.saved = True
             mark.settle()
         done = _unsaved(session, mark)
-        asked = bool(done) and _ask(session, mark, done)
+        owed = unwatched.must_save(session.event.session) and not mark.ever_saved
+        asked = bool(done or owed) and _ask(session, mark, done)
         _tell(session, mark)
         if session.answer.go_on and session.is_subagent and "response" in session.event.fields:
             mark.first_answer = session.event.text("response")
@@ -73,9 +74,13 @@ def _ask(session: Session, mark: marks.Mark, done: list[str]) -> bool:
         return False
     mark.asked = True
     more = f" and {len(done) - _NAMED} more" if len(done) > _NAMED else ""
+    cause = f"You changed {one_line(', '.join(done[:_NAMED]), 400)}{more}, and saved nothing"
+    needed = "anything that a later session needs"
+    if unwatched.must_save(session.event.session):
+        cause = cause if done else "This run is one of a series, and you saved nothing"
+        needed = "each alert or message that you sent, so that the next run does not repeat it"
     session.answer.go_on = (
-        f"You changed {one_line(', '.join(done[:_NAMED]), 400)}{more}, and saved nothing to your "
-        "memory. Save a short `summary`, and `add` anything that a later session needs. Then stop, "
+        f"{cause} to your memory. Save a short `summary`, and `add` {needed}. Then stop, "
         f"without repeating your answer. To save, {way}"
     )
     return True

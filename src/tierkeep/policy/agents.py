@@ -12,13 +12,18 @@ FOLDER = ".github/agents"
 _FOLDERS = (FOLDER, ".claude/agents")
 _SUFFIXES = (".agent.md", ".md")
 _DEEPEST = 4
+KINDS = ("domain", "task", "orchestrator", "team")
+STATELESS = ("task", "orchestrator")
 _SHELL_TOOLS = ("bash", "shell", "execute", "powershell", "runcommands", "runinterminal")
 
 
 class AgentFile:
-    """`title` is the host's name for the agent. `tools` is None where it has them all."""
+    """`title` is the host's name for the agent. `tools` is None where it has them all.
 
-    __slots__ = ("name", "path", "title", "tools")
+    `kind` is one of KINDS or None. `declared` is what the file says, which may be neither.
+    """
+
+    __slots__ = ("declared", "kind", "labels", "name", "path", "title", "tools")
 
     def __init__(self, repo: Repo, name: str, path: str) -> None:
         self.name = name
@@ -29,6 +34,13 @@ class AgentFile:
             fields = {}
         self.title = _scalar(" ".join(fields.get("name", [])).lstrip(">|-+ ")) or name
         self.tools = _items(fields["tools"]) if "tools" in fields else None
+        self.declared = _scalar(" ".join(_ours(fields, "kind")).lstrip(">|-+ "))
+        self.kind = self.declared.lower() if self.declared.lower() in KINDS else None
+        self.labels = tuple([label.lower() for label in _items(_ours(fields, "labels")) or ()])
+
+    @property
+    def has_memory(self) -> bool:
+        return self.kind not in STATELESS
 
     def lists(self, tool: str, door: str) -> bool:
         """Whether the agent sees one of our tools through `mcp` or the `extension`."""
@@ -44,19 +56,50 @@ class AgentFile:
 
 
 def _front_matter(text: str) -> dict[str, list[str]]:
-    """Each top-level key's lines. Hooks cannot import PyYAML, and need two keys only."""
-    lines = text.lstrip().splitlines()
+    """The lines of each top-level key, and of `metadata.KEY`. Hooks cannot import PyYAML."""
+    first, *lines = text.lstrip().replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    end = next((index for index, line in enumerate(lines) if line.rstrip() == "---"), 0)
+    fields = _mapping(lines[:end]) if first.rstrip() == "---" else {}
+    inner = fields.get("metadata", [])
+    if inner and inner[0].lstrip().startswith("{"):
+        inner = _entries(" ".join(inner).strip()[1:].removesuffix("}"))
+    fields.update({f"metadata.{key}": value for key, value in _mapping(inner).items()})
+    return {key: [line.strip() for line in value] for key, value in fields.items()}
+
+
+def _mapping(lines: list[str]) -> dict[str, list[str]]:
+    """The keys of the least indented lines, each with its lines."""
+    lines = [text for line in lines if (text := _uncommented(line).rstrip())]
+    depth = len(lines[0]) - len(lines[0].lstrip()) if lines else 0
     fields: dict[str, list[str]] = {}
     value: list[str] = []
-    for line in lines[1:] if lines and lines[0].rstrip() == "---" else ():
-        if line.rstrip() == "---":
-            return fields
-        if line[:1] not in " \t-#[]" and ":" in line:
+    for line in lines:
+        if line[depth : depth + 1] not in " \t-[]{}" and ":" in line:
             key, _, line = line.partition(":")
             value = fields[_scalar(key)] = []
-        if line := _uncommented(line).strip():
+        if line:
             value.append(line)
-    return {}
+    return fields
+
+
+def _entries(text: str) -> list[str]:
+    """What stands between the braces of a mapping, as one line for each key."""
+    entries, depth, quote, start = [], 0, "", 0
+    for index, char in enumerate(text):
+        if quote:
+            quote = "" if char == quote else quote
+        elif char in "'\"" and text[index - 1 : index] in " :,[":
+            quote = char
+        elif char == "," and not depth:
+            entries.append(text[start:index].strip())
+            start = index + 1
+        else:
+            depth += (char in "[{") - (char in "]}")
+    return [*entries, text[start:].strip()]
+
+
+def _ours(fields: dict[str, list[str]], key: str) -> list[str]:
+    return fields.get(f"metadata.{key}") or fields.get(key) or []
 
 
 def _uncommented(line: str) -> str:
@@ -118,13 +161,25 @@ def named(repo: Repo, name: str) -> AgentFile | None:
     return AgentFile(repo, name, nested) if nested else None
 
 
+def every(repo: Repo) -> list[AgentFile]:
+    return [AgentFile(repo, name, path) for name, path in paths(repo).items()]
+
+
+def kind_of(repo: Repo, name: str) -> str | None:
+    defined = named(repo, name)
+    return defined.kind if defined else None
+
+
+def has_memory(repo: Repo, name: str) -> bool:
+    return kind_of(repo, name) not in STATELESS
+
+
 def titled(repo: Repo, title: str) -> AgentFile | None:
     """The agent that the host calls `title`, which is the file's `name:` where it has one."""
     likely = named(repo, title)
     if likely and likely.title == title:
         return likely
-    every = (AgentFile(repo, name, path) for name, path in paths(repo).items())
-    return next((agent for agent in every if agent.title == title), likely)
+    return next((agent for agent in every(repo) if agent.title == title), likely)
 
 
 def is_name(text: str) -> bool:

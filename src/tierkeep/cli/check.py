@@ -56,7 +56,7 @@ def _instructions(repo: Repo, policy: Policy, fix: bool, now: float) -> Iterator
 
 
 def _read_yaml(name: str, source: bytes) -> object:
-    from tierkeep.install.yamlfile import YamlFile
+    from tierkeep.governance.yamlfile import YamlFile
 
     return YamlFile(name, source).value
 

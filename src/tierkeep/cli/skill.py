@@ -135,7 +135,7 @@ def run(options: Options) -> int:
     if options.action == "new":
         return _new(repo, options)
     libraries.require((*libraries.POLICY, "markdown-it-py"), repo, options.argv)
-    from tierkeep.install.yamlfile import YamlFile
+    from tierkeep.governance.yamlfile import YamlFile
 
     shelf = Shelf(repo, lambda name, source: YamlFile(name, source).value)
     return {"list": _list, "match": _match, "lint": _lint}[options.action](shelf, options)

@@ -11,10 +11,10 @@ from typing import Any
 import jsonschema
 import yaml
 
+from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.install import layout
 from tierkeep.install.draft import Draft
 from tierkeep.install.patterns import group, pattern
-from tierkeep.install.yamlfile import YamlFile
 from tierkeep.policy.current import SOURCE, digest_of
 from tierkeep.policy.model import VERSION
 from tierkeep.workspace import sources

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.install.patterns import pattern
-from tierkeep.install.yamlfile import YamlFile
 
 Place = Sequence[str | int]
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}

@@ -13,9 +13,9 @@ from typing import Any
 
 import yaml
 
+from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.host import settings
 from tierkeep.install import compiler, jsonc, layout, prettyjson
-from tierkeep.install.yamlfile import YamlFile
 from tierkeep.policy import current, hookflows
 from tierkeep.workspace import files, processes, sources
 from tierkeep.workspace.errors import Refusal

@@ -9,11 +9,11 @@ import yaml
 
 from tierkeep.governance.searching import Searcher
 from tierkeep.governance.undecided import Undecided
+from tierkeep.governance.yamlfile import MAX_BYTES, YamlFile
 from tierkeep.guard import reading
 from tierkeep.install import ruling
 from tierkeep.install.draft import Draft, Place
 from tierkeep.install.expressions import expression
-from tierkeep.install.yamlfile import MAX_BYTES, YamlFile
 from tierkeep.secrets.quoting import one_line, shown
 from tierkeep.workspace import decoding
 from tierkeep.workspace.errors import Refusal

@@ -6,9 +6,9 @@ import re
 from typing import Any
 
 from tierkeep.governance.workflows.running import GIT_SECONDS, HOOK_SECONDS
+from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.install.workflows import checking, posix, powershell, triggers
 from tierkeep.install.workflows.fields import Field
-from tierkeep.install.yamlfile import YamlFile
 from tierkeep.secrets.quoting import one_line
 
 MAX_STEPS = 50

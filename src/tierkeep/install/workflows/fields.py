@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tierkeep.install.yamlfile import YamlFile
+from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.workspace.errors import Refusal
 
 

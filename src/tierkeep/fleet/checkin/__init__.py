@@ -1,0 +1,1 @@
+"""Asking many agents for news, and making one digest of it."""

@@ -1,0 +1,1 @@
+"""Teams of agents: a goal, a roster and phases. Hooks import `standing`."""

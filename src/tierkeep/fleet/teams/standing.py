@@ -1,0 +1,65 @@
+"""Who is on a team, and whether it is over. This is on the hooks' path."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.fleet.teams import manifest
+from tierkeep.memory.store import Memory
+from tierkeep.policy import agents
+from tierkeep.workspace import decoding, files
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
+
+MOST_BYTES = 200_000
+
+
+def read(memory: Memory, file: str) -> tuple[bytes | None, str, decoding.Encoding]:
+    data = memory.read_file(memory.path(file), MOST_BYTES)
+    try:
+        return (data, *decoding.decode(data or b""))
+    except ValueError as error:
+        path = memory.path(file)
+        raise Refusal(f"{path} cannot be read: {error}. A person must mend it.") from None
+
+
+def load(repo: Repo, policy: Policy, team: str) -> manifest.Manifest:
+    """A team with no manifest has an empty one. Raises Refusal for one that cannot be read."""
+    text = read(Memory(repo, policy, team), manifest.FILE)[1] if agents.is_name(team) else ""
+    return manifest.Manifest(decoding.legible(text))
+
+
+def names(repo: Repo, policy: Policy) -> list[str]:
+    """The agents that have a manifest."""
+    root = repo.path(policy.memory_root)
+    return [
+        name
+        for name in files.names(root)
+        if os.path.isfile(os.path.join(root, name, manifest.FILE)) and agents.named(repo, name)
+    ]
+
+
+def resolved(repo: Repo, written: str) -> str:
+    """An agent's name, where a person wrote its title or used capitals."""
+    found = agents.titled(repo, written) or agents.named(repo, written.lower().replace(" ", "-"))
+    return found.name if found else written
+
+
+def roster(repo: Repo, policy: Policy, team: str) -> list[str]:
+    """Empty where the manifest cannot be read, so that such a team dispatches nobody."""
+    try:
+        members = load(repo, policy, team).members
+    except Refusal:
+        return []
+    return list(dict.fromkeys([resolved(repo, member.name) for member in members]))
+
+
+def is_completed(repo: Repo, policy: Policy, team: str) -> bool:
+    try:
+        return load(repo, policy, team).head.state == "completed"
+    except Refusal:
+        return False

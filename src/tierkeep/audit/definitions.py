@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from tierkeep.policy import agents
+from tierkeep.policy import agents, current
+from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import decoding, files
 from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.repo import Repo
@@ -156,7 +157,13 @@ def agent_faults(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
             yield str(refusal)
             continue
         yield from (f"{path} {fault}." for fault in _agent_faults(fields))
-        first = titles.setdefault(agents.AgentFile(repo, name, path).title, path)
+        agent = agents.AgentFile(repo, name, path)
+        if agent.declared and not agent.kind:
+            yield (
+                f"{path} has the kind '{one_line(agent.declared, 60)}', so it is held to none. "
+                f"The kinds are: {', '.join(agents.KINDS)}."
+            )
+        first = titles.setdefault(agent.title, path)
         if first != path:
             yield f"{path} has the same `name` as {first}, so the two would share one memory."
 
@@ -164,5 +171,9 @@ def agent_faults(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
 def agent_notes(repo: Repo) -> Iterator[str]:
     for name, path in agents.paths(repo).items():
         agent = agents.AgentFile(repo, name, path)
-        if not agent.lists("memory_save", "mcp"):
+        if not agent.has_memory:
+            folder = f"{current.load(repo).memory_root}/{name}"
+            if os.path.isdir(repo.path(folder)):
+                yield f"{folder} is not used, since {path} declares the kind {agent.kind}."
+        elif not agent.lists("memory_save", "mcp"):
             yield f'The `tools:` list of {path} hides our tools. Add "tierkeep/*" to it.'

@@ -11,6 +11,7 @@ from tierkeep.audit import checks, schedule
 from tierkeep.audit.model import CHECKS, SEVERITIES, Check, Flaw
 from tierkeep.audit.subject import Subject
 from tierkeep.memory import store
+from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -50,7 +51,8 @@ def subjects(repo: Repo, policy: Policy, now: float, agent: str | None = None) -
     for name in (
         [store.of(repo, policy, agent).agent] if agent else ["", *store.names(repo, policy)]
     ):
-        yield Subject(repo, policy, name, now, scheduled=name in scheduled)
+        if name != agent or agents.has_memory(repo, name):
+            yield Subject(repo, policy, name, now, scheduled=name in scheduled)
 
 
 def examine(audited: Iterable[Subject], wanted: list[Check] | None = None) -> list[Finding]:

@@ -7,7 +7,7 @@ from argparse import ArgumentParser
 
 from tierkeep.cli.parser import Options
 from tierkeep.install import newagent
-from tierkeep.policy.agents import DEFAULT
+from tierkeep.policy import agents
 from tierkeep.workspace.repo import locate_pack
 
 
@@ -17,12 +17,23 @@ def arguments(parser: ArgumentParser) -> None:
     new = actions.add_parser("new", help=summary, description=f"{summary.capitalize()}.")
     new.add_argument("name", metavar="NAME", help="in lower case, such as release-captain")
     new.add_argument("--description", metavar="TEXT", help="when Copilot should pick this agent")
+    new.add_argument(
+        "--kind",
+        choices=agents.KINDS,
+        help="domain: memory, dispatches nobody; task: neither; orchestrator: no memory, "
+        "dispatches; team: memory, dispatches its roster (default: memory, and no limits)",
+    )
+    new.add_argument("--goal", metavar="TEXT", help="what a team is to achieve")
 
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    for path in newagent.add(repo, options.name, options.description, time.time()):
+    name, now = options.name, time.time()
+    for path in newagent.add(repo, name, options.description, now, options.kind, options.goal):
         print(f"  {'updated' if path.endswith('.gitignore') else 'created'}  {path}")
-    start = "copilot" if options.name == DEFAULT else f"copilot --agent {options.name}"
-    print(f"\nWrite its mission in core.md, or start it and tell it: {start}")
+    start = "copilot" if name == agents.DEFAULT else f"copilot --agent {name}"
+    if agents.has_memory(repo, name):
+        print(f"\nWrite its mission in core.md, or start it and tell it: {start}")
+    else:
+        print(f"\nWrite its instructions in that file, and start it: {start}")
     return 0

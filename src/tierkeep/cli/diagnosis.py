@@ -11,7 +11,7 @@ from tierkeep.host import scripted, settings
 from tierkeep.install import archive, ignoring, layout, namesakes, teams
 from tierkeep.memory import store
 from tierkeep.policy import agents, current
-from tierkeep.tools.catalogue import TOOLS
+from tierkeep.tools import catalogue
 from tierkeep.workspace import adoption, files, libraries, processes, sharing, sources
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, quote
@@ -128,13 +128,14 @@ def sharing_of(repo: Repo) -> Iterator[Finding]:
 
 
 def agent_tools(repo: Repo) -> Iterator[Finding]:
-    every = [agents.AgentFile(repo, name, path) for name, path in agents.paths(repo).items()]
+    every = [agent for agent in agents.every(repo) if agent.has_memory]
     door = door_of(repo)[0]
     hiding = [agent for agent in every if not agent.lists("memory_save", door)]
+    names = ", ".join(tool.name for tool in catalogue.listed(repo, current.load(repo)))
     for agent in hiding:
         outcome = "it saves only through the shell" if agent.has_shell() else "it cannot save"
         message = f"The `tools:` list of {agent.path} hides our tools, so {outcome}."
-        fix = f'Add "tierkeep/*" to that list. For the extension, add {", ".join(TOOLS)} too.'
+        fix = f'Add "tierkeep/*" to that list. For the extension, add {names} too.'
         yield Finding("agents", "problem", message, fix)
     if not hiding:
         yield Finding("agents", "ok", "No agent's `tools:` list hides our tools.")

@@ -13,6 +13,13 @@ if TYPE_CHECKING:
 
 # `hook` and `mcp` believe whatever they are told of the caller.
 _FOR_PEOPLE = ("init", "uninstall", "approve", "undo", "import", "dashboard", "hook", "mcp")
+_ACTIONS_FOR_PEOPLE = {"cron": ("serve", "export"), "pipeline": ("resume",)}
+_ACTIONS_THAT_DISPATCH = {
+    "cron": ("run", "tick", "serve"),
+    "pipeline": ("tick", "run"),
+    "team": ("standup",),
+}
+_COPILOTS = ("copilot", "copilot.cmd", "copilot.ps1", "copilot.bat")
 _PYTHONS = ("python3", "python", "py", *[f"python3.{minor}" for minor in range(10, 20)])
 _PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X", "--check-hash-based-pycs")
 
@@ -29,6 +36,15 @@ class OwnCommand:
     @property
     def name(self) -> str | None:
         return self.words[0] if self.words else ""
+
+    @property
+    def operands(self) -> list[str | None]:
+        """The words after its name that are no options. The first is its action."""
+        return [word for word in self.words[1:] if not (word or "").startswith("-")]
+
+    @property
+    def asks_for_help(self) -> bool:
+        return self.words[-1:] in (["--help"], ["-h"]) and "--" not in self.words
 
     def option(self, flag: str) -> list[str | None]:
         """Every value given to an option."""
@@ -77,11 +93,37 @@ def recognise(run: Run, repo: Repo) -> OwnCommand | None:
     return None
 
 
+def copilot_words(run: Run) -> list[str | None] | None:
+    """What follows the program, if that is the Copilot CLI."""
+    first, *rest = run.argv or [None]
+    if program(first) == "gh" and rest[:1] == ["copilot"]:
+        return rest[2 if rest[1:2] == ["--"] else 1 :]
+    return rest if program(first).partition("@")[0] in _COPILOTS else None
+
+
+def starts_agents(command: OwnCommand) -> bool:
+    if command.asks_for_help:
+        return False
+    if command.name == "checkin":
+        return "--list" not in command.words
+    actions = _ACTIONS_THAT_DISPATCH.get(command.name or "", ())
+    return bool(actions) and any(word in (*actions, None) for word in command.operands[:1])
+
+
+def may_start_agents(run: Run, repo: Repo) -> bool:
+    command = recognise(run, repo)
+    return starts_agents(command) if command else copilot_words(run) is not None
+
+
 def against(command: OwnCommand, agent: str) -> Objection | None:
-    if command.words[-1:] in (["--help"], ["-h"]) and "--" not in command.words:
+    if command.asks_for_help:
         return None
     subject = f"tierkeep {command.name}"
-    if command.name in _FOR_PEOPLE:
+    actions = [
+        a for a in _ACTIONS_FOR_PEOPLE.get(command.name or "", ()) if [a] == command.operands[:1]
+    ]
+    if command.name in _FOR_PEOPLE or actions:
+        subject = " ".join([subject, *actions])
         reason = f"`{subject}` is for people, not agents. Ask the person to run it in a terminal."
         return Objection("deny", "for-people", subject, reason)
     if command.name == "agent":

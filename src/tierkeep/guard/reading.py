@@ -11,6 +11,8 @@ READ_ONLY_TOOLS = (
     *("ask_user", "report_intent", "update_todo", "task_complete", "exit_plan_mode"),
     *("sql", "session_store_sql", "Read", "Grep", "Glob", "Task", "Agent", "runSubagent"),
 )
+# These reach the guard all the same, since an agent's kind limits whom it may start.
+DISPATCH_TOOLS = ("task", "Task", "Agent", "runSubagent")
 # A server's tools such as github-get_issue, unless the name also speaks of a change.
 CHANGES = ("write", "replace", "edit", "delete", "create", "update", "move")
 _READS = ("get", "list", "search", "read")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.host import toolcalls, toolnames, watching, work
+from tierkeep.policy import agents
 from tierkeep.shell.model import Effects, TooComplex
 from tierkeep.workspace import clock, files
 
@@ -31,7 +32,7 @@ def after_call(session: Session) -> None:
     with work.books(session, mark) as owner:
         owner.agent, owner.run = owner.agent or mark.agent, owner.run or mark.run
         counted = [_count(session, owner, call, effects, goes_on) for call, effects in examined]
-        if any(counted) and not mark.owner:
+        if any(counted) and not mark.owner and agents.has_memory(session.repo, mark.agent):
             edited = [name for names in counted for name in names]
             _show_related(session, owner, edited[:_MOST_LOOKED_UP])
     if session.policy().part("rules") or session.policy().part("workflows"):

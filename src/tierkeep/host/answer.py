@@ -8,10 +8,11 @@ from tierkeep.workspace import jsontext
 class Answer:
     """With nothing set, a hook prints nothing."""
 
-    __slots__ = ("arguments", "context", "decision", "go_on", "reason", "response")
+    __slots__ = ("arguments", "context", "decision", "go_on", "prompt", "reason", "response")
 
     def __init__(self) -> None:
         self.context: list[str] = []
+        self.prompt: str | None = None
         # Before a call: `allow`, `ask` or `deny`, and the arguments that it is to run with.
         self.decision = ""
         self.reason = ""
@@ -30,6 +31,8 @@ class Answer:
             fields["modifiedArgs"] = self.arguments
         if self.context:
             fields["additionalContext"] = "\n\n".join(self.context)
+        if self.prompt is not None:
+            fields["modifiedPrompt"] = self.prompt
         if self.go_on:
             fields.update(decision="block", reason=self.go_on)
         if self.response is not None:

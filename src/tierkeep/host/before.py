@@ -7,6 +7,7 @@ import os
 from tierkeep.guard import own
 from tierkeep.guard.judge import judge
 from tierkeep.guard.paths import Protection
+from tierkeep.guard.reading import DISPATCH_TOOLS
 from tierkeep.host import toolcalls, toolnames
 from tierkeep.memory import caller
 from tierkeep.shell.model import Effects, TooComplex
@@ -29,7 +30,7 @@ def before_call(session: Session) -> None:
     calls = session.event.calls
     with session.mark() as mark:
         session.identify(mark)
-        if any(toolnames.ours(call.name) for call in calls):
+        if any(map(_depends_on_the_agent, calls)):
             mark.due |= session.follow_transcript(mark, session.transcript(mark))
         if mark.due:
             from tierkeep.host import briefing
@@ -37,15 +38,15 @@ def before_call(session: Session) -> None:
             briefing.give_memory(session, mark)
         session.pass_on_notices(mark)
         session.tell_once(mark, session.policy().problem)
-    if session.policy().part("reads"):
-        from tierkeep.host import reads
-
-        if reads.is_read(session.event):
-            return
     guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
     cwd, batch = session.event.cwd, session.event.batch
     examined = [(call, *examine(call, cwd, guard, batch=batch)) for call in calls]
     objections = [objection for _, _, found in examined for objection in found]
+    if not objections and (session.policy().part("reads") or any(map(_dispatches, calls))):
+        from tierkeep.host import reads
+
+        if reads.is_read(session.event):
+            return
     if any(map(session.policy().part, _PARTS)):
         from tierkeep.host import governing
 
@@ -68,6 +69,14 @@ def before_call(session: Session) -> None:
         from tierkeep.host import work
 
         work.begin(session, mark, running)
+
+
+def _dispatches(call: ToolCall) -> bool:
+    return call.name in DISPATCH_TOOLS
+
+
+def _depends_on_the_agent(call: ToolCall) -> bool:
+    return _dispatches(call) or bool(toolnames.ours(call.name))
 
 
 def _may_change_files(call: ToolCall, effects: Effects) -> bool:
@@ -98,6 +107,10 @@ def examine(
 
         return Effects(), [reasons.too_complex(str(error))]
     objections = judge(effects, guard)
+    if _dispatches(call) or any(own.may_start_agents(run, guard.repo) for run in effects.runs):
+        from tierkeep.host import dispatching
+
+        objections += dispatching.against(call, effects, guard)
     command = toolcalls.command_of(call)
     if command and caller.VARIABLE in command.text and _own_tools(guard.repo, effects):
         objections.insert(0, own.posing(guard.agent))

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 
 
 def how_to_save(session: Session, mark: Mark) -> str | None:
-    """None for an agent whose `tools:` list leaves it no way."""
+    """None for an agent that has no memory, or whose `tools:` list leaves it no way."""
     defined = agents.named(session.repo, mark.agent)
+    if defined and not defined.has_memory:
+        return None
     shell_form = session.repo.command("tool", "memory_save", '{"summary": "..."}')
     has_shell = defined is None or defined.has_shell()
     if defined is None or defined.lists("memory_save", mark.door):
@@ -51,7 +53,8 @@ def give_constitution(session: Session, mark: Mark) -> None:
 
 def give_memory(session: Session, mark: Mark) -> None:
     give_constitution(session, mark)
-    if not mark.owner:  # else it is a built-in sub-agent, which works for another
+    # One with an owner is a built-in sub-agent, which works for another.
+    if not mark.owner and agents.has_memory(session.repo, mark.agent):
         _give_tiers(session, mark)
     mark.due = False
     marks.flag_compaction(session.repo, session.event.session, pending=False)

@@ -11,7 +11,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from types import FrameType
-from typing import IO
 from weakref import WeakSet
 
 from tierkeep.workspace import files
@@ -122,14 +121,14 @@ def _kept(leader: int) -> Iterator[None]:
 
 @contextmanager
 def started(
-    argv: list[str], folder: str, env: Mapping[str, str], stdin: IO[bytes]
+    argv: list[str], folder: str, env: Mapping[str, str]
 ) -> Iterator[subprocess.Popen[bytes]]:
     """It leads a session of its own, so it has no terminal to prompt on."""
     process = subprocess.Popen(
         argv,
         cwd=folder,
         env=env,
-        stdin=stdin,
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,

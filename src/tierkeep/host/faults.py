@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from tierkeep.guard import coarse
-from tierkeep.host import toolnames
+from tierkeep.host import toolnames, unwatched
 from tierkeep.host.answer import Answer
 from tierkeep.policy.current import READS_FLAG
 from tierkeep.secrets.quoting import one_line
@@ -41,6 +41,8 @@ def _before_call(found: Answer, text: str, session: Session | None, why: str) ->
         found.decision, found.reason = "ask", f"{opening} {_MAY_BE_FORBIDDEN}"
     else:
         found.context.append(f"{opening} {coarse.WARN}")
+    if found.decision and unwatched.agent():
+        found.decision = "deny"
 
 
 def answer(name: str, text: str, session: Session | None, cause: BaseException | str) -> str:

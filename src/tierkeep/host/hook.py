@@ -55,6 +55,10 @@ class _Run:
         self.text = sys.stdin.buffer.read().decode(errors="replace")
         repo = locate(launcher)
         self.session = Session(repo, payload.parse(self.text, repo.root), time.time())
+        if self.session.event.calls:
+            from tierkeep.host import toolnames
+
+            toolnames.answer_for(self.session)
         module, _, function = HANDLERS[self.name].partition(".")
         getattr(__import__(f"tierkeep.host.{module}", fromlist=[function]), function)(self.session)
         if self.name in _WITHOUT_A_CALL and self.session.policy().part("workflows"):

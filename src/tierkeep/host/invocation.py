@@ -21,16 +21,23 @@ _NOT_INHERITED = (
     *("COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL", "COPILOT_CLI", "COPILOT_PROJECT_DIR"),
     *("COPILOT_AGENT_SESSION_ID", "COPILOT_LOADER_PID", "CLAUDE_PROJECT_DIR"),
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"),
-    *(caller.VARIABLE, unwatched.MUST_SAVE),
+    caller.VARIABLE,
 )
 _OF_CMD = '"%!^&|<>\r\n'
 
 
-def environment(errand: Errand, session: str) -> dict[str, str]:
+def environment(errand: Errand, session: str, prompt_file: str) -> dict[str, str]:
     given = {**os.environ, **unattended.ENVIRONMENT, **errand.env}
     env = {name: value for name, value in given.items() if name.upper() not in _NOT_INHERITED}
-    owed = {unwatched.MUST_SAVE: session} if errand.must_save else {}
-    return {**env, **_LOADING, unwatched.AGENT: errand.agent, **owed}
+    return {
+        **env,
+        **_LOADING,
+        "COPILOT_MCP_TOOL_CACHE": "false",  # the list of tools depends on the agent
+        unwatched.AGENT: errand.agent,
+        unwatched.SESSION: session,
+        unwatched.MUST_SAVE: "1" * errand.must_save,
+        unwatched.PROMPT_FILE: prompt_file,
+    }
 
 
 def _granted(permissions: Permissions) -> list[str]:
@@ -43,7 +50,7 @@ def _granted(permissions: Permissions) -> list[str]:
     ]
 
 
-def _program(env: dict[str, str]) -> list[str]:
+def _program(env: dict[str, str]) -> str:
     name = env.get("COPILOT_BIN") or "copilot"
     found = shutil.which(name, path=env.get("PATH"))
     if found is None:
@@ -51,13 +58,14 @@ def _program(env: dict[str, str]) -> list[str]:
             f"The Copilot CLI ({name}) was not found. Run `npm install -g @github/copilot`, "
             "or set COPILOT_BIN to its path."
         )
-    return [os.path.abspath(found)]
+    return os.path.abspath(found)
 
 
 def command(errand: Errand, title: str | None, session: str, env: dict[str, str]) -> list[str]:
-    """The prompt goes to standard input, which is prompt mode too, and takes any text."""
+    """The errand's prompt is no part of it, so that may be any text."""
     argv = [
-        *_program(env),
+        _program(env),
+        *("-p", unwatched.STAND_IN),
         *("--output-format=json", "--no-ask-user", "--no-auto-update", "--no-color"),
         f"--session-id={session}",
         *([f"--agent={title}"] if title else []),

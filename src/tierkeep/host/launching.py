@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import tempfile
 import threading
 import time
 import uuid
 from dataclasses import replace
+from typing import IO
 
+from tierkeep.fleet import kinds
 from tierkeep.fleet.errands import Errand, Outcome, RunAgent
-from tierkeep.host import children, invocation, runrecord, settings
+from tierkeep.host import children, invocation, runrecord, settings, unwatched
 from tierkeep.host.stream import Log, Stream
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
@@ -29,12 +32,19 @@ def _title(repo: Repo, name: str) -> str | None:
     if defined is None and name != agents.DEFAULT:
         known = one_line(", ".join(sorted({agents.DEFAULT, *agents.paths(repo)})), 600)
         raise Refusal(f"There is no agent '{one_line(name, 60)}'. The agents are: {known}.")
-    if defined and defined.kind == "team":
-        from tierkeep.fleet.teams import standing
-
-        if standing.is_completed(repo, current.load(repo), name):
-            raise Refusal(f"The team {name} is completed, and is never dispatched.")
     return defined.title if defined else None
+
+
+def _check_kinds(repo: Repo, name: str) -> None:
+    """The guard cannot see into a script, so an agent that starts us from one is held here."""
+    policy = current.load(repo)
+    session = os.environ.get("COPILOT_AGENT_SESSION_ID")
+    caller = marks.peek(repo, session, "agent") if session else None
+    reason = kinds.against_target(repo, policy, name)
+    if caller and not (caller == name and agents.kind_of(repo, name) == "team"):
+        reason = reason or kinds.against_caller(repo, policy, caller, name)
+    if reason:
+        raise Refusal(reason)
 
 
 def _check_guard(repo: Repo) -> None:
@@ -55,13 +65,15 @@ class _Run:
         self.refusal = ""
         self.guarded = False
 
-    def _prove(self) -> None:
-        """Only our hook for the session's start writes this mark."""
+    def _prove(self, taken: str) -> None:
+        """Only our hooks write the session's mark, and hand the real prompt over."""
         with marks.Mark(self.repo, self.session) as mark:
             agent = mark.agent
-        self.guarded = agent == self.errand.agent
+        quoted = unwatched.STAND_IN in self.errand.prompt
+        delivered = bool(agent) and (quoted or unwatched.STAND_IN not in taken)
+        self.guarded = delivered and agent == self.errand.agent
         if self.process and not self.guarded:
-            cause = f"the hooks took it for {agent}." if agent else "our hooks did not run."
+            cause = f"the hooks took it for {agent}." if delivered else "our hooks did not run."
             self.refusal = _UNGUARDED.format(cause)
             children.end(self.process, gently=False)
 
@@ -76,23 +88,27 @@ class _Run:
                 return Outcome("timed-out", cause=cause)
         return None
 
+    def _read(self, pipe: IO[bytes] | None, *, errors: bool) -> threading.Thread:
+        # A daemon, since a detached command may hold the pipe open.
+        reader = threading.Thread(
+            target=self.stream.follow, args=(pipe,), kwargs={"errors": errors}, daemon=True
+        )
+        reader.start()
+        return reader
+
     def go(self, title: str | None, prompt: bytes) -> Outcome:
-        env = invocation.environment(self.errand, self.session)
-        argv = invocation.command(self.errand, title, self.session, env)
-        with tempfile.TemporaryFile() as stdin:
-            stdin.write(prompt)
-            stdin.seek(0)
-            with children.started(argv, self.repo.root, env, stdin) as process:
+        with tempfile.TemporaryDirectory(prefix="tierkeep-run-") as folder:
+            path = os.path.join(folder, "prompt")
+            with open(path, "wb") as file:
+                file.write(prompt)
+            env = invocation.environment(self.errand, self.session, path)
+            argv = invocation.command(self.errand, title, self.session, env)
+            with children.started(argv, self.repo.root, env) as process:
                 self.process = process
                 readers = [
-                    threading.Thread(
-                        target=self.stream.follow, args=(pipe,), kwargs={"errors": errors}
-                    )
-                    for pipe, errors in ((process.stdout, False), (process.stderr, True))
+                    self._read(process.stdout, errors=False),
+                    self._read(process.stderr, errors=True),
                 ]
-                for reader in readers:
-                    reader.daemon = True  # a detached command may hold its pipe open
-                    reader.start()
                 cut_short = self._wait(process)
         for reader in readers:
             reader.join(10)
@@ -123,6 +139,7 @@ def _run(repo: Repo, errand: Errand, log: Log, stop: threading.Event) -> Outcome
     if stop.is_set():
         raise Refusal(_STOPPED)
     title = _title(repo, errand.agent)
+    _check_kinds(repo, errand.agent)
     _check_guard(repo)
     run = _Run(repo, errand, log, stop)
     try:

@@ -13,9 +13,10 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from tierkeep import __version__
+from tierkeep.host import offering
 from tierkeep.memory import caller
 from tierkeep.policy.current import load
-from tierkeep.tools import calling, catalogue
+from tierkeep.tools import calling
 from tierkeep.workspace.repo import Repo
 
 
@@ -27,7 +28,7 @@ def _listing(repo: Repo) -> types.ListToolsResult:
             input_schema=tool.listed_schema,
             annotations=types.ToolAnnotations(read_only_hint=tool.reads),
         )
-        for tool in catalogue.listed(repo, load(repo))
+        for tool in offering.tools(repo, load(repo))
     ]
     return types.ListToolsResult(tools=tools)
 

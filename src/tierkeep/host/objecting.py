@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.approvals import requests
-from tierkeep.host import toolcalls, toolnames
+from tierkeep.host import toolcalls, toolnames, unwatched
 from tierkeep.memory import caller
 from tierkeep.secrets.quoting import one_line, shown
 from tierkeep.workspace import journal, jsontext
@@ -69,7 +69,7 @@ def _note(session: Session, mark: Mark, objections: list[Objection], **facts: st
 def _decision(objections: list[Objection]) -> str:
     """The host's own question needs somebody at the keyboard, so an approval does without it."""
     firm = any(one.action == "deny" or one.final or one.fallback for one in objections)
-    return "deny" if firm else "ask"
+    return "deny" if firm or unwatched.agent() else "ask"
 
 
 def _put_to_a_person(session: Session, mark: Mark, objections: list[Objection]) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.host import briefing
+from tierkeep.host import briefing, unwatched
 from tierkeep.policy import agents
 from tierkeep.workspace import marks
 from tierkeep.workspace.digests import new_id
@@ -62,7 +62,8 @@ def session_start(session: Session) -> None:
         session.answer.context += holding.release(session.repo)
     reader = _transcript_at_start(session)
     with session.mark() as mark:
-        mark.agent, mark.run = agents.DEFAULT, new_id()
+        mark.agent = unwatched.agent_of(session.event.session) or agents.DEFAULT
+        mark.run = new_id()
         mark.told, mark.recorded = [], []
         session.follow_transcript(mark, reader)
         briefing.give_memory(session, mark)
@@ -91,6 +92,8 @@ def subagent_start(session: Session) -> None:
 def prompt(session: Session) -> None:
     from tierkeep.host import transcript, watching, work
 
+    if real := unwatched.prompt_for(session.event.session, session.event.text("prompt")):
+        session.answer.prompt = session.event.fields["prompt"] = real
     notices = watching.end_of_turn(session, [])
     with session.mark() as mark:
         mark.notices += notices
@@ -116,7 +119,7 @@ def prompt(session: Session) -> None:
 def _first_agent(session: Session, mark: marks.Mark) -> str:
     if session.is_subagent:
         session.identify(mark)
-    return mark.agent or agents.DEFAULT
+    return mark.agent or unwatched.agent_of(session.event.session) or agents.DEFAULT
 
 
 def before_compaction(session: Session) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.host import unwatched, watching, work
+from tierkeep.policy import agents
 from tierkeep.workspace import marks
 
 TYPE_CHECKING = False
@@ -40,7 +41,7 @@ def _stop(session: Session) -> None:
             mark.settle()
         done = _unsaved(session, mark)
         owed = unwatched.must_save(session.event.session) and not mark.ever_saved
-        asked = bool(done or owed) and _ask(session, mark, done)
+        asked = (owed or bool(done and not mark.saved)) and _ask(session, mark, done)
         _tell(session, mark)
         if session.answer.go_on and session.is_subagent and "response" in session.event.fields:
             mark.first_answer = session.event.text("response")
@@ -58,6 +59,8 @@ def _stop(session: Session) -> None:
 def _unsaved(session: Session, mark: marks.Mark) -> list[str]:
     if not (mark.changed or mark.outside or mark.ran):
         return []
+    if not agents.has_memory(session.repo, mark.agent):
+        return []
     mark.changed, mark.ran = work.changed_files(session, mark), []
     return [*mark.changed, *[f"something through {tool}" for tool in mark.outside]]
 
@@ -67,7 +70,7 @@ def _ask(session: Session, mark: marks.Mark, done: list[str]) -> bool:
     from tierkeep.secrets.quoting import one_line
 
     # A mark that cannot be kept would forget that we asked.
-    if mark.asked or mark.saved or not mark.kept or session.event.fields.get("stop_hook_active"):
+    if mark.asked or not mark.kept or session.event.fields.get("stop_hook_active"):
         return False
     way = briefing.how_to_save(session, mark)
     if way is None:

@@ -48,9 +48,9 @@ class Log:
 
 
 class Stream:
-    """`on_prompt` is called once, when the host has run its opening hooks and takes the prompt."""
+    """`on_prompt` gets what the model is to read, once the host has run its opening hooks."""
 
-    def __init__(self, log: Log, on_prompt: Callable[[], None]) -> None:
+    def __init__(self, log: Log, on_prompt: Callable[[str], None]) -> None:
         self.log = log
         self.began = False
         # The calls that may have changed something.
@@ -86,7 +86,7 @@ class Stream:
         content, indent = str(data.get("content") or ""), "" if main else "  "
         if kind in ("user.message", "assistant.turn_start") and not self.began:
             self.began = True
-            self._on_prompt()
+            self._on_prompt(str(data.get("transformedContent") or content))
             self._turns.append(("", False))
         elif kind in ("user.message", "system.notification") and main and self.began:
             own = kind == "system.notification" or content.startswith("<system_notification>")

@@ -4,6 +4,13 @@ from __future__ import annotations
 
 from tierkeep.guard.reading import READ_ONLY_TOOLS
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.host.session import Session
+
+# A hook's process answers one event. Outside a hook, no optional tool counts as offered.
+_answering: list[Session] = []
+
 
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
@@ -80,6 +87,10 @@ def own_words(name: str) -> list[str]:
     return words_of(tool if "_" in tool or not tool.islower() else name)
 
 
+def answer_for(session: Session) -> None:
+    _answering[:] = [session]
+
+
 def ours(name: str) -> str | None:
     """Which of our tools it is, through MCP or the extension."""
     prefix = next((prefix for prefix in _OUR_PREFIXES if name.startswith(prefix)), "")
@@ -88,7 +99,13 @@ def ours(name: str) -> str | None:
         return None
     from tierkeep.tools.catalogue import TOOLS
 
-    return bare if bare in TOOLS else None
+    if bare not in TOOLS:
+        return None
+    if prefix or not (TOOLS[bare].optional or TOOLS[bare].when):
+        return bare
+    from tierkeep.host import offering
+
+    return bare if any(offering.is_our_extensions(one, bare) for one in _answering) else None
 
 
 def reads(name: str) -> bool:

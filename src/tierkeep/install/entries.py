@@ -147,7 +147,8 @@ def hooks() -> dict[str, Any]:
         event: [_entry(event, others if event.startswith("postToolUse") else None)]
         for event in _EVENTS
     }
-    before = [_entry("preToolUse", others), _entry("preRead", reads)]
+    guarded = f"^(?:{'|'.join(reading.DISPATCH_TOOLS)})$|{others}"
+    before = [_entry("preToolUse", guarded), _entry("preRead", reads)]
     return {"version": 1, "hooks": {"preToolUse": before, **events}}
 
 

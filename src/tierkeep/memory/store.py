@@ -67,6 +67,14 @@ def _unreadable(path: str, reason: str) -> Refusal:
     return Refusal(f"{path} cannot be read: {reason}. It was left as it is, for a person to mend.")
 
 
+def stateless(repo: Repo, agent: str) -> Refusal:
+    return Refusal(
+        f"{agent} is of the kind {agents.kind_of(repo, agent)}, which has no memory. Put what "
+        "matters in your answer, or in a scope with scope_record. To read an agent that has "
+        'memory, call memory_load with {"agent": "NAME"}.'
+    )
+
+
 class Memory:
     __slots__ = ("agent", "policy", "repo")
 
@@ -89,6 +97,8 @@ class Memory:
 
     def check_own(self, path: str) -> None:
         """Agents may share a file through a link, but write to no other's, nor unseen to core."""
+        if not agents.has_memory(self.repo, self.agent):
+            raise stateless(self.repo, self.agent)
         place = below(self.resolve(path), os.path.realpath(self.repo.path(self.path(""))))
         tier_files = [tier.file for tier in tiers.TIERS.values()]
         if place is None or (place in tier_files and self.path(place) != path):
@@ -125,7 +135,12 @@ class Memory:
 
 
 def names(repo: Repo, policy: Policy) -> list[str]:
-    """Every agent that has a file or a memory folder."""
+    """Every agent that has a file or a memory folder, but for the kinds that have no memory."""
+    without = {agent.name for agent in agents.every(repo) if not agent.has_memory}
+    return [name for name in _known(repo, policy) if name not in without]
+
+
+def _known(repo: Repo, policy: Policy) -> list[str]:
     root = repo.path(policy.memory_root)
     folders = [name for name in files.names(root) if os.path.isdir(os.path.join(root, name))]
     return sorted({agents.DEFAULT, *agents.paths(repo), *filter(agents.is_name, folders)})
@@ -140,7 +155,7 @@ def of(repo: Repo, policy: Policy, agent: str) -> Memory:
         return memory
     from tierkeep.secrets.quoting import one_line
 
-    known = names(repo, policy)
+    known = _known(repo, policy)
     listed = ", ".join(known[:30]) + (", and more" if len(known) > 30 else "")
     raise Refusal(
         f"There is no agent '{one_line(agent, 60)}'. The agents are: {listed}. "

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from tierkeep.guard import governed
 from tierkeep.memory import per_clone, store
-from tierkeep.policy import current
+from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
 from tierkeep.tools import holding, screening, validation
-from tierkeep.tools.catalogue import TOOLS
+from tierkeep.tools.catalogue import TOOLS, is_barred
 from tierkeep.tools.schema import Tool
-from tierkeep.workspace import journal
+from tierkeep.workspace import journal, marks
 from tierkeep.workspace.errors import Refusal, explain
 
 TYPE_CHECKING = False
@@ -49,10 +49,20 @@ def _check(tool: Tool, arguments: object) -> None:
         screening.screen(arguments)
 
 
+def _check_kind(repo: Repo, tool: Tool, arguments: object, agent: str) -> None:
+    if is_barred(repo, tool, agent):
+        raise store.stateless(repo, agent)
+    if tool.name == "memory_load" and isinstance(arguments, dict):
+        whose = arguments.get("agent", agent)
+        if not agents.has_memory(repo, whose):
+            raise store.stateless(repo, whose)
+
+
 def _run(
     repo: Repo, tool: Tool, arguments: object, caller: Caller, now: float
 ) -> dict[str, object]:
     _check(tool, arguments)
+    _check_kind(repo, tool, arguments, caller.agent)
     journal.recover(repo)
     module, _, function = tool.handler.rpartition(".")
     handler = getattr(__import__(f"tierkeep.tools.{module}", fromlist=[function]), function)
@@ -66,6 +76,9 @@ def _run(
             per_clone.keep(context.memory, now)
         if tool.name.startswith("dev_") and not tool.reads:
             governed.after_git(repo, now)
+    if tool.name == "memory_save" and caller.session:
+        with marks.Mark(repo, caller.session) as mark:
+            mark.ever_saved = True
     if notices:
         result["notices"] = notices
     if context.policy.problem:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tierkeep.policy import agents
 from tierkeep.tools.rows import (
     asking,
     constitution,
@@ -25,11 +26,17 @@ _ROWS = (memory, recall, git, asking, gates, constitution, tasks, teams, pipelin
 TOOLS: dict[str, Tool] = {tool.name: tool for rows in _ROWS for tool in rows.TOOLS}
 
 
+def is_barred(repo: Repo, tool: Tool, agent: str | None) -> bool:
+    """Whether every door refuses it. A tool that is merely unlisted gives its own refusal."""
+    return tool.writes_memory and agent is not None and not agents.has_memory(repo, agent)
+
+
 def listed(repo: Repo, policy: Policy, agent: str | None = None) -> list[Tool]:
     """Those that a model is offered. Each costs a part of every request."""
     return [
         tool
         for tool in TOOLS.values()
         if (not tool.optional or tool.name in policy.tools)
+        and not is_barred(repo, tool, agent)
         and (tool.when is None or tool.when(repo, policy, agent))
     ]

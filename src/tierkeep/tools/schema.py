@@ -55,6 +55,10 @@ class Tool:
         return self.harmless or self.name.startswith(("memory_", "scope_"))
 
     @property
+    def writes_memory(self) -> bool:
+        return self.name.startswith("memory_") and not self.reads
+
+    @property
     def listed_schema(self) -> Schema:
         """Each request to the model carries this, so the bounds are left to a refusal to state."""
         return _without_bounds(self.schema)

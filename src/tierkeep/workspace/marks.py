@@ -58,7 +58,7 @@ class Mark:
         self.unwalked: list[list[float]] = []
         # Saving.
         self.saved = False
-        self.ever_saved = False
+        self.ever_saved = False  # by memory_save, where `saved` counts a commit too
         self.asked = False
         self.first_answer: str | None = None
         self.recorded: list[str] = []
@@ -121,7 +121,7 @@ def note_save(repo: Repo, agent: str, session: str) -> None:
         files.put(path_of(repo, agent, ".saved"), b"", durable=False)
         return
     with Mark(repo, session) as mark:
-        mark.saved = mark.ever_saved = True
+        mark.saved = True
         mark.settle()
 
 

@@ -2,14 +2,191 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser
+import json
+import sys
+import time
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from typing import TYPE_CHECKING, Any
 
 from tierkeep.cli.parser import Options
+from tierkeep.policy import current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import decoding, journal, libraries
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo, locate_pack
+
+if TYPE_CHECKING:
+    from tierkeep.fleet.pipelines.ticking import Tick
+    from tierkeep.policy.model import Policy
+
+_ACTIONS = {
+    "list": "show the pipelines and their runs (the default)",
+    "add": "add a pipeline that comes with Tierkeep, and its agents",
+    "start": "start a pipeline in a scope",
+    "show": "show a run's baton",
+    "tick": "take one step in each run",
+    "run": "take steps until each run ends or pauses",
+    "pause": "take no more steps in a run",
+    "resume": "go on with a paused run",
+    "cancel": "end a run where it is",
+}
+_MAX_BRIEF_BYTES = 200_000
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError("give NAME=VALUE")
+    return name, value
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) <= 64:
+        raise ArgumentTypeError("give a number from 1 to 64")
+    return int(text)
 
 
 def arguments(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+    actions, of = parser.add_subparsers(dest="action", metavar="ACTION"), {}
+    for name, summary in _ACTIONS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        of[name] = action = actions.add_parser(name, help=summary, description=description)
+        action.add_argument("--json", action="store_true", default=SUPPRESS, help="report as JSON")
+    of["add"].add_argument("name", metavar="NAME", help="use-case")
+    of["start"].add_argument("name", metavar="NAME", help="the pipeline")
+    for name in ("start", "show", "pause", "resume", "cancel"):
+        of[name].add_argument("scope", metavar="SCOPE", help="the run's scope")
+    brief = of["start"].add_mutually_exclusive_group()
+    brief.add_argument("--brief", default="", metavar="TEXT", help="what is wanted")
+    brief.add_argument("--brief-file", metavar="FILE", help="the same, from a file")
+    of["pause"].add_argument("--reason", default="", metavar="TEXT", help="why")
+    of["resume"].add_argument("--at", default="", metavar="STATE", help="go on at this state")
+    of["resume"].add_argument("--note", default="", metavar="TEXT", help="for the next step")
+    for name in ("start", "resume"):
+        of[name].add_argument(
+            "--set", action="append", type=_pair, metavar="FIELD=VALUE", help="set a field"
+        )
+    for name in ("tick", "run"):
+        of[name].add_argument("scopes", nargs="*", metavar="SCOPE", help="only these runs")
+        of[name].add_argument(
+            "--parallel", type=_count, default=8, metavar="N", help="runs at once (default: 8)"
+        )
+
+
+def _standing(told: dict[str, Any]) -> str:
+    subtask = f" ({told['subtask']})" * bool(told["subtask"])
+    report = f" Report: {told['report']}" * bool(told["report"])
+    return (
+        one_line(f"{told['status']} at {told['state']}{subtask}. {told['reason']}", 600).strip()
+        + report
+    )
+
+
+def _list(repo: Repo, policy: Policy, options: Options) -> int:
+    from tierkeep.fleet.pipelines import control
+
+    found = control.overview(repo, policy)
+    if options.json:
+        print(json.dumps(found, indent=2))
+        return int(bool(found["problems"]))
+    lines = [one_line(f"{p['name']}  {p['description']}").strip() for p in found["pipelines"]]
+    lines += [f"{r['scope']}: {one_line(r['pipeline'])}, {_standing(r)}" for r in found["runs"]]
+    if lines or not found["problems"]:
+        print("\n".join(lines) or "There are none. `tierkeep pipeline add use-case` adds one.")
+    for problem in found["problems"]:
+        print(problem, file=sys.stderr)
+    return int(bool(found["problems"]))
+
+
+def _add(repo: Repo, policy: Policy, options: Options) -> int:
+    from tierkeep.fleet.pipelines import control
+    from tierkeep.install import newpipeline
+
+    control.check_person(repo, "adds a pipeline")
+    written = newpipeline.add(repo, policy, options.name, time.time())
+    lines = [f"Wrote {path}" for path in written] or ["Nothing was missing."]
+    lines.append(f"Next: tierkeep pipeline start {options.name} SCOPE --brief TEXT")
+    print(json.dumps({"written": written}, indent=2) if options.json else "\n".join(lines))
+    return 0
+
+
+def _tell(tick: Tick) -> None:
+    parts = [f"{tick.scope}:", tick.step, f"{tick.event}.", one_line(tick.text, 500)]
+    parts += [f"Now {_standing(tick.baton.told())}"] if tick.baton else []
+    parts += [f"Log: {tick.log}"] * (tick.event == "failure")
+    print(" ".join(filter(None, parts)) + "\n", end="", flush=True)  # one write, among threads
+
+
+def _drive(repo: Repo, policy: Policy, options: Options) -> int:
+    from tierkeep.fleet.pipelines import batons, control, ticking
+    from tierkeep.host import launching
+
+    names, problems = options.scopes, list[str]()
+    if not names:
+        found, problems = control.runs(repo, policy)
+        names = [name for name, baton in found.items() if baton.status == batons.RUNNING]
+    scopes = {s.name: s for s in [control.scope_of(repo, policy, name) for name in names]}
+    ticks = ticking.Ticker(launching.runner(repo)).drive(
+        scopes.values(),
+        once=options.action == "tick",
+        parallel=options.parallel,
+        tell=(lambda tick: None) if options.json else _tell,
+    )
+    if options.json:
+        rows = [{**vars(tick), "baton": tick.baton and tick.baton.told()} for tick in ticks]
+        print(json.dumps({"ticks": rows, "problems": problems}, indent=2))
+    elif problems:
+        print("\n".join(problems), file=sys.stderr)
+    elif not ticks:
+        print("No pipeline is running.")
+    return int(bool(problems) or any(tick.needs_a_person for tick in ticks))
+
+
+def _brief(options: Options) -> str:
+    if not options.brief_file:
+        return str(options.brief)
+    with open(options.brief_file, "rb") as file:
+        data = file.read(_MAX_BRIEF_BYTES + 1)
+    if len(data) > _MAX_BRIEF_BYTES:
+        raise Refusal(f"{options.brief_file} is larger than {_MAX_BRIEF_BYTES:,} bytes.")
+    try:
+        return decoding.legible(decoding.decode(data)[0]).replace("\r\n", "\n")
+    except ValueError as error:
+        raise Refusal(f"{options.brief_file} cannot be read: {error}.") from None
+
+
+def _one(repo: Repo, policy: Policy, options: Options) -> int:
+    from tierkeep.fleet.pipelines import batons, control
+
+    scope, now = control.scope_of(repo, policy, options.scope), time.time()
+    fields = dict(getattr(options, "set", None) or ())
+    if options.action == "start":
+        baton = control.start(scope, options.name, _brief(options), fields, now)
+    elif options.action == "pause":
+        baton = control.pause(scope, options.reason, now)
+    elif options.action == "resume":
+        baton = control.resume(scope, options.at, options.note, fields, now)
+    elif options.action == "cancel":
+        baton = control.cancel(scope, now)
+    else:
+        baton = batons.require(scope)
+    told = baton.told()
+    if options.json:
+        print(json.dumps({"scope": scope.name, **told}, indent=2))
+        return 0
+    print(f"{scope.name}: {one_line(baton.pipeline)}, {_standing(told)}")
+    if options.action == "show":
+        rows = {key: told[key] for key in ("moved", "steps", "retries", "last_error", "note")}
+        rows["subtasks"] = ", ".join(baton.subtasks)
+        rows |= {f"field {k}{' (fixed)' * (k in baton.fixed)}": v for k, v in baton.fields.items()}
+        print("\n".join([f"  {k}: {one_line(str(v), 2000)}" for k, v in rows.items() if v != ""]))
+    return 0
 
 
 def run(options: Options) -> int:
-    raise NotImplementedError
+    repo = locate_pack(options.launcher)
+    libraries.require(libraries.POLICY, repo, options.argv)
+    journal.recover(repo)
+    handlers = {"list": _list, "add": _add, "tick": _drive, "run": _drive}
+    return handlers.get(options.action or "list", _one)(repo, current.load(repo), options)

@@ -19,7 +19,7 @@ _BRIEF, _SUMMARY, _DECISIONS, _ONE_RECORD = 2_500, 3_000, 3_500, 1_000
 _HEADINGS = 400
 # A new summary is due once more than this has been written since the last.
 TAIL_RECORDS, TAIL_BYTES = 30, 8_000
-_FACTS = ("id", "at", "agent", "kind", "role", "stage", "supersedes")
+_FACTS = ("id", "at", "agent", "kind", "role", "stage", "subtask", "supersedes")
 
 
 class Story:
@@ -69,7 +69,8 @@ def _told(story: Story, record: Record, most: int | None = None) -> str:
     """
     facts = {name: one_line(record.facts.get(name, ""), 100) for name in _FACTS}
     notes = [facts["at"], facts["role"] or facts["agent"], facts["kind"]]
-    notes += [f"{name} {facts[name]}" for name in ("stage", "id", "supersedes") if facts[name]]
+    named = ("stage", "subtask", "id", "supersedes")
+    notes += [f"{name} {facts[name]}" for name in named if facts[name]]
     if successor := story.successor(record):
         notes.append(f"superseded by {one_line(successor, 100)}")
     if instructions.find(record.body):

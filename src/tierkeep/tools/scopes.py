@@ -98,7 +98,8 @@ def record(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
     scope = Scope(call.memory, arguments["scope"]).require()
     kind = arguments.get("kind", "message")
     # Any other kind of space would end the value in the record's header.
-    facts = {name: " ".join(arguments.get(name, "").split()) for name in ("role", "stage")}
+    named = ("role", "stage", "subtask")
+    facts = {name: " ".join(arguments.get(name, "").split()) for name in named}
     if "at" in arguments:
         facts |= {"at": _past(arguments["at"], call.now), "written": clock.stamp(call.now)}
     with _writer(call) as writer:

@@ -48,6 +48,7 @@ TOOLS = (
             text=text(),
             kind=choice("message", "proposal", "decision", "summary", "brief"),
             stage=_NAME,
+            subtask=_NAME,
             reason=text(most=5_000),
             alternatives=list_of(text(most=1_000), most=20),
             supersedes=text("A record's id.", 100),

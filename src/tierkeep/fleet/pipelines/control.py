@@ -1,0 +1,182 @@
+"""Starting, pausing, resuming and cancelling a run, and saying how runs stand."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from tierkeep.approvals.people import only_a_person
+from tierkeep.fleet.pipelines import batons, claims, definitions, keeping, moves
+from tierkeep.fleet.pipelines.batons import CANCELLED, PAUSED, RUNNING, Baton
+from tierkeep.fleet.pipelines.model import Pipeline
+from tierkeep.fleet.pipelines.naming import nearest
+from tierkeep.memory.shared import SCOPES
+from tierkeep.memory.store import Memory
+from tierkeep.policy.agents import DEFAULT
+from tierkeep.policy.model import Policy
+from tierkeep.recall import scopes
+from tierkeep.recall.scopes import BRIEF, Scope
+from tierkeep.secrets import credentials, hidden
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import clock
+from tierkeep.workspace.digests import new_id
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
+
+MAX_BRIEF, MAX_VALUE = 20_000, 2000
+
+
+def scope_of(repo: Repo, policy: Policy, name: str) -> Scope:
+    return Scope(Memory(repo, policy, DEFAULT), name)
+
+
+def _screen(what: str, text: str, most: int) -> str:
+    if len(text) > most:
+        raise Refusal(f"Nothing was written: {what} has more than {most:,} characters.")
+    if found := credentials.find(text) or hidden.find(text):
+        raise Refusal(
+            f"Nothing was written: {what} holds {found[0]}, at character {found[1] + 1}. "
+            "Take credentials and hidden characters out."
+        )
+    return text.strip()
+
+
+def _with_fields(pipeline: Pipeline, baton: Baton, fields: Mapping[str, str]) -> Baton:
+    for name, value in fields.items():
+        if name not in pipeline.fields:
+            known = nearest(name, pipeline.fields)
+            raise Refusal(f"{pipeline.name} has no field `{one_line(name, 60)}`. {known}")
+        if not _screen(f"the field `{name}`", value, MAX_VALUE):
+            raise Refusal(f"The field `{name}` needs a value, as in {name}=VALUE.")
+        if moves.fixed_of(pipeline, baton).get(name, value) != value:
+            raise Refusal(f"The field `{name}` is fixed, and is set already.")
+    return moves.with_fields(pipeline, baton, fields.items())
+
+
+def start(scope: Scope, name: str, brief: str, fields: Mapping[str, str], now: float) -> Baton:
+    """A scope that exists keeps its brief, unless a new one is given."""
+    pipeline = definitions.load(scope.memory.repo, name)
+    baton = Baton(pipeline=name, turn=new_id(), moved=clock.stamp(now))
+    baton = moves.enter(pipeline, _with_fields(pipeline, baton, fields), pipeline.start)
+    brief = _screen("the brief", brief, MAX_BRIEF)
+    with keeping.writing(scope, now) as writer:
+        if (earlier := batons.read(scope)) and earlier.is_open:
+            raise Refusal(
+                f"The scope {scope.name} has a pipeline that is {earlier.status}. Choose another "
+                "scope, or end that one with `tierkeep pipeline cancel`."
+            )
+        if not brief and not scope.exists():
+            raise Refusal(f"The scope {scope.name} is new, so it needs a --brief.")
+        facts = {"kind": BRIEF, "role": "product owner", "stage": BRIEF}
+        said = [keeping.record(brief, now, **facts)] if brief else []
+        keeping.commit(writer, scope, baton, said, now)
+    return baton
+
+
+def _open(scope: Scope) -> Baton:
+    baton = batons.require(scope)
+    if not baton.is_open:
+        raise Refusal(
+            f"The pipeline in {scope.name} has ended ({baton.status}). "
+            "`tierkeep pipeline start` runs it again."
+        )
+    return baton
+
+
+def pause(scope: Scope, reason: str, now: float, *, turn: str | None = None) -> Baton:
+    """A step under way goes on to its end. With `turn`, a tick pauses, and calls a person."""
+    reason = _screen("the reason", reason, MAX_VALUE) or "Paused by hand."
+    with keeping.writing(scope, now) as writer:
+        baton = batons.require(scope) if turn else _open(scope)
+        if baton.status != RUNNING or turn not in (None, baton.turn):
+            return baton
+        baton = replace(baton, status=PAUSED, reason=reason)
+        said = keeping.record(f"Paused. {reason}", now, stage=baton.state, subtask=baton.subtask)
+        keeping.commit(writer, scope, baton, [said], now)
+    if turn:
+        keeping.call_a_person(scope, baton, now)
+    return baton
+
+
+def check_person(repo: Repo, does: str) -> None:
+    if claims.VARIABLE in os.environ:
+        raise Refusal(f"Only a person {does}. This was started by a pipeline's step.")
+    only_a_person(does, repo=repo)
+
+
+def resume(scope: Scope, at: str, note: str, fields: Mapping[str, str], now: float) -> Baton:
+    """Every count of failures starts again, as does the clock."""
+    check_person(scope.memory.repo, "resumes a pipeline")
+    note = _screen("the note", note, MAX_VALUE)
+    with keeping.writing(scope, now) as writer:
+        baton = _open(scope)
+        if baton.status == RUNNING:
+            raise Refusal(f"The pipeline in {scope.name} is not paused. Pause it first.")
+        pipeline = definitions.load(scope.memory.repo, baton.pipeline)
+        if (state := at or baton.state) not in pipeline.states:
+            raise Refusal(
+                f"{pipeline.name} has no state `{one_line(state, 60)}`. "
+                f"{nearest(state, pipeline.states)} Name one with --at."
+            )
+        turn = baton.turn if state == baton.state else new_id()
+        baton = replace(baton, status=RUNNING, reason="", note=note, failures={}, turn=turn)
+        baton = replace(_with_fields(pipeline, baton, fields), moved=clock.stamp(now))
+        baton = moves.enter(pipeline, baton, state)
+        facts = {"role": "person", "stage": state, "subtask": baton.subtask}
+        said = [keeping.record(f"Resumed at {state}. {note}".strip(), now, **facts)]
+        baton = keeping.finish(scope, pipeline, baton, said, now)
+        keeping.commit(writer, scope, baton, said, now)
+    return baton
+
+
+def cancel(scope: Scope, now: float) -> Baton:
+    check_person(scope.memory.repo, "cancels a pipeline")
+    with keeping.writing(scope, now) as writer:
+        baton = replace(_open(scope), status=CANCELLED, reason="", turn=new_id())
+        said = keeping.record("Cancelled.", now, role="person", stage=baton.state)
+        keeping.commit(writer, scope, baton, [said], now)
+    return baton
+
+
+def runs(repo: Repo, policy: Policy) -> tuple[dict[str, Baton], list[str]]:
+    """Each scope's baton, and what is wrong with those that cannot be read."""
+    found, problems = {}, []
+    memory = Memory(repo, policy, DEFAULT)
+    for name in scopes.names(memory):
+        if os.path.isdir(repo.path(f"{policy.memory_root}/{SCOPES}/{name}/{batons.FOLDER}")):
+            try:
+                if baton := batons.read(Scope(memory, name)):
+                    found[name] = baton
+            except Refusal as refusal:
+                problems.append(str(refusal))
+    return found, problems
+
+
+def overview(repo: Repo, policy: Policy) -> dict[str, Any]:
+    pipelines, (found, problems) = [], runs(repo, policy)
+    for name in definitions.paths(repo):
+        try:
+            pipeline = definitions.load(repo, name)
+        except Refusal as refusal:
+            problems.append(str(refusal))
+            continue
+        states = list(pipeline.states)
+        pipelines.append({"name": name, "description": pipeline.description, "states": states})
+        problems += [
+            f"The pipeline in {scope} is at `{baton.state}`, which {name} no longer has."
+            for scope, baton in found.items()
+            if baton.is_open and baton.pipeline == name and baton.state not in states
+        ]
+    problems += [
+        f"The scope {scope} runs the pipeline {baton.pipeline}, whose file is gone."
+        for scope, baton in found.items()
+        if baton.is_open and baton.pipeline not in definitions.paths(repo)
+    ]
+    listed = [{"scope": scope, **baton.told()} for scope, baton in found.items()]
+    return {"pipelines": pipelines, "runs": listed, "problems": problems}
+
+
+def faults(repo: Repo, policy: Policy) -> list[str]:
+    return list(overview(repo, policy)["problems"])

@@ -1,0 +1,105 @@
+"""Writing to a run's scope: its baton and its records together, its report, and calls for help."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+
+from tierkeep.approvals import notifying
+from tierkeep.fleet.pipelines import batons
+from tierkeep.fleet.pipelines.batons import Baton
+from tierkeep.fleet.pipelines.model import Pipeline
+from tierkeep.guard import governed
+from tierkeep.memory import records
+from tierkeep.memory.caller import Caller
+from tierkeep.memory.records import Record
+from tierkeep.recall import retelling
+from tierkeep.recall.scopes import SUMMARY, Scope
+from tierkeep.secrets.quoting import shown
+from tierkeep.workspace import calls, files, journal
+from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.journal import Writer
+from tierkeep.workspace.repo import quote
+
+ROLE = "pipeline"
+MAX_TEXT = 21_000
+
+
+@contextmanager
+def writing(scope: Scope, now: float) -> Iterator[Writer]:
+    """What a running command has done to the baton is undone first."""
+    repo = scope.memory.repo
+    if calls.git_hooks_run(repo, wait=60):
+        raise Refusal("Nothing was written: a commit is using the work tree. Try again.")
+    governed.before_a_write(repo, now)
+    with Writer(repo) as writer:
+        yield writer
+
+
+def record(text: str, now: float, agent: str = "", kind: str = "message", **facts: str) -> Record:
+    return records.new(kind, shown(text, MAX_TEXT), Caller(agent), now, **{"role": ROLE, **facts})
+
+
+def commit(
+    writer: Writer, scope: Scope, baton: Baton | None, said: Sequence[Record], now: float
+) -> None:
+    changes = [batons.change(scope, baton)] if baton else []
+    if said:
+        changes.append(records.append_to(scope.memory, scope.folder, Caller(), list(said), now))
+    writer.commit("scope", changes, now, **Caller().as_stamp(), scope=scope.name)
+
+
+def _summary(baton: Baton, now: float) -> Record:
+    lines = [f"The pipeline {baton.pipeline} ended at `{baton.state}`. Steps: {baton.steps}."]
+    lines += [f"- Subtask: {name}" for name in baton.subtasks]
+    lines += [f"- {name}: {value}" for name, value in baton.fields.items()]
+    return record("\n".join(lines), now, kind=SUMMARY, stage=baton.state)
+
+
+def _write_report(scope: Scope, pattern: str, story: retelling.Story) -> str:
+    """It replaces an earlier report of this scope, and no other file."""
+    repo, text = scope.memory.repo, retelling.report(scope.name, story).encode(errors="replace")
+    stem, suffix = os.path.splitext(pattern.replace("{scope}", scope.name))
+    for number in count(1):
+        path = f"{stem}{f'-{number}' * (number > 1)}{suffix}"
+        if repo.relative(repo.path(path)) is None:
+            raise Refusal(f"{path} leads out of the repository")
+        before = files.read(repo.path(path))
+        if before is None or before.splitlines()[:1] == text.splitlines()[:1]:
+            break
+    files.write(repo.path(path), text)
+    return path
+
+
+def finish(scope: Scope, pipeline: Pipeline, baton: Baton, said: list[Record], now: float) -> Baton:
+    """At an end: adds a summary to `said` if there is none yet, and writes the report."""
+    state = pipeline.states[baton.state]
+    if not state.end:
+        return baton
+    earlier = scope.read()
+    summary = retelling.Story(earlier).summary
+    if summary is None or summary.facts.get("role") == ROLE:
+        said.append(_summary(baton, now))
+    if not state.report:
+        return baton
+    try:
+        story = retelling.Story([*earlier, *said])
+        return replace(baton, report=_write_report(scope, state.report, story))
+    except (Refusal, OSError) as error:
+        cause = explain(error) if isinstance(error, OSError) else error
+        advice = f"`tierkeep scope report {quote(scope.name)}` prints it"
+        return replace(baton, reason=f"The report was not written: {cause}. {advice}.")
+
+
+def call_a_person(scope: Scope, baton: Baton, now: float) -> None:
+    repo = scope.memory.repo
+    subject = f"Pipeline {baton.pipeline} in {scope.name}: {baton.status} at {baton.state}"
+    lines = [f"{subject}.", baton.reason, baton.last_error]
+    if baton.status == batons.PAUSED:
+        lines.insert(2, f"To go on: tierkeep pipeline resume {quote(scope.name)}")
+    facts = {"pipeline": baton.pipeline, "scope": scope.name, "state": baton.state}
+    journal.note(repo, "pipeline", now, subject=subject, **facts)
+    notifying.send(repo, scope.memory.policy, subject, "\n".join(filter(None, lines)), now, **facts)

@@ -1,0 +1,208 @@
+"""A tick: at most one step, and so one transition, for each run."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from tierkeep.fleet.errands import RunAgent
+from tierkeep.fleet.pipelines import batons, claims, control, definitions, keeping, moves, strays
+from tierkeep.fleet.pipelines.batons import FAILED, PAUSED, RUNNING, Baton
+from tierkeep.fleet.pipelines.model import STALL_HOURS, Pipeline, Result
+from tierkeep.fleet.pipelines.steps import Step, log_of
+from tierkeep.recall.scopes import Scope
+from tierkeep.workspace import baseline, calls
+from tierkeep.workspace.digests import new_id
+from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.repo import Repo
+
+PARALLEL = 8
+_CRASHED = "The tick that ran this step died, so the step may be half done."
+
+
+@dataclass(frozen=True)
+class Tick:
+    """`event` is success, failure, paused, idle, busy, blocked, dropped or stopped."""
+
+    scope: str
+    event: str
+    text: str = ""
+    step: str = ""
+    baton: Baton | None = None
+    log: str = ""
+
+    @property
+    def goes_on(self) -> bool:
+        moved = self.event in ("success", "failure", "dropped")
+        return moved and self.baton is not None and self.baton.status == RUNNING
+
+    @property
+    def needs_a_person(self) -> bool:
+        baton = self.baton
+        stuck = baton is not None and (baton.status in (PAUSED, FAILED) or bool(baton.reason))
+        return stuck or self.event == "blocked"
+
+
+def _check_undoubted(repo: Repo, path: str) -> None:
+    """Until the second line has looked, a change or a new file may be a script's."""
+    now, known = time.time(), baseline.Baseline(repo)
+    is_new = path not in known.take_sanctions() and path not in known.files
+    if baseline.doubted(repo, [path], now) or (
+        is_new and known.policy and calls.under_way(repo, now)
+    ):
+        raise Refusal(
+            f"{path} changed while an agent's command was running. Tick again when that has "
+            "ended. `tierkeep approve` lists any change that waits for a person."
+        )
+
+
+def _definition(repo: Repo, name: str) -> Pipeline:
+    path = definitions.path_of(repo, name)
+    data = definitions.read(repo, path)
+    _check_undoubted(repo, path)
+    if data != definitions.read(repo, path):
+        raise Refusal(f"{path} changed as it was read. Tick again.")
+    return definitions.parse(repo, path, data)
+
+
+def _baton(scope: Scope) -> Baton:
+    path, baton = batons.newest(scope), batons.require(scope)
+    _check_undoubted(scope.memory.repo, path or "")
+    if path != batons.newest(scope):
+        raise Refusal("The baton changed as it was read. Tick again.")
+    return baton
+
+
+class Ticker:
+    def __init__(self, run_agent: RunAgent, clock: Callable[[], float] = time.time) -> None:
+        self.run_agent = run_agent
+        self.clock = clock
+        self._stopping = threading.Event()
+        self._seals: set[str] = set()
+
+    def _pause(self, scope: Scope, baton: Baton, reason: str) -> Tick:
+        paused = control.pause(scope, reason, self.clock(), turn=baton.turn)
+        return Tick(scope.name, "paused" if paused.status == PAUSED else "idle", baton=paused)
+
+    def _settle(self, scope: Scope, pipeline: Pipeline, began: Baton, result: Result) -> Tick:
+        """A person may have paused, moved or cancelled the run meanwhile."""
+        now, state = self.clock(), pipeline.states[began.state]
+        event = "success" if result.ok else "failure"
+        facts = {"role": state.role, "stage": state.stage, "subtask": began.subtask}
+        text = f"{state.name}: {event}. {result.text}"
+        said = [keeping.record(text, now, agent=state.agent, **facts)]
+        with keeping.writing(scope, now) as writer:
+            before = baton = batons.read(scope)
+            if before and before.turn == began.turn:
+                baton = moves.after(pipeline, before, result, new_id(), now)
+                baton = keeping.finish(scope, pipeline, baton, said, now)
+                keeping.commit(writer, scope, baton, said, now)
+            else:
+                event = "dropped"
+                if before:
+                    keeping.commit(writer, scope, None, said, now)
+        log = log_of(scope.memory.repo, began)
+        tick = Tick(scope.name, event, result.text, state.name, baton, log)
+        if baton and before and baton.status != before.status and tick.needs_a_person:
+            keeping.call_a_person(scope, baton, now)
+        return tick
+
+    def _step(self, scope: Scope, pipeline: Pipeline, baton: Baton) -> Tick:
+        repo, step = scope.memory.repo, Step(scope, pipeline, baton)
+        claims.write(repo, step.claim)
+        self._seals.add(step.claim.seal)
+        try:
+            result = step.run(self.run_agent, self.clock())
+        finally:
+            self._seals.discard(step.claim.seal)
+        if self._stopping.is_set() and not result.ok:
+            strays.end(step.claim.seal)
+            tick = Tick(scope.name, "stopped", "It will run again.", baton.state, baton)
+        else:
+            tick = self._settle(scope, pipeline, baton, result)
+        claims.drop(repo, scope.name)
+        return tick
+
+    def _stalled(self, scope: Scope, baton: Baton, hours: float) -> Tick | None:
+        if not moves.is_stalled(baton, hours, self.clock()):
+            return None
+        return self._pause(scope, baton, f"There was no transition for {hours:g} hours.")
+
+    def _tick(self, scope: Scope, *, locked: bool) -> Tick:
+        repo = scope.memory.repo
+        left = claims.read(repo, scope.name) if locked else None
+        if left and not strays.end(left.seal):
+            raise Refusal("A process of the last step is still running, and cannot be ended.")
+        baton = _baton(scope)
+        if baton.status != RUNNING:
+            return Tick(scope.name, "idle", baton=baton)
+        try:
+            pipeline = _definition(repo, baton.pipeline)
+        except Refusal:
+            if stalled := self._stalled(scope, baton, STALL_HOURS):
+                return stalled
+            raise
+        if stalled := self._stalled(scope, baton, pipeline.stall_hours):
+            return stalled
+        if not locked:
+            return Tick(scope.name, "busy", "Another tick has this step.", baton.state, baton)
+        if baton.state not in pipeline.states or pipeline.states[baton.state].end:
+            return self._pause(scope, baton, f"The definition has no step {baton.state} any more.")
+        if left and left.turn == baton.turn:
+            tick = self._settle(scope, pipeline, baton, Result(False, _CRASHED, unfinished=True))
+            claims.drop(repo, scope.name)
+            return tick
+        return self._step(scope, pipeline, moves.enter(pipeline, baton, baton.state))
+
+    def tick(self, scope: Scope) -> Tick:
+        """What stops one run is reported, and never raised."""
+        try:
+            with ExitStack() as held:
+                try:
+                    held.enter_context(claims.step_lock(scope.memory.repo, scope.name))
+                    locked = True
+                except Refusal:
+                    locked = False
+                return self._tick(scope, locked=locked)
+        except Refusal as refusal:
+            return Tick(scope.name, "blocked", str(refusal))
+        except OSError as error:
+            return Tick(scope.name, "blocked", explain(error))
+
+    def drive(
+        self,
+        scopes: Iterable[Scope],
+        *,
+        once: bool,
+        parallel: int = PARALLEL,
+        tell: Callable[[Tick], None] = lambda tick: None,
+    ) -> list[Tick]:
+        """Tick runs side by side: `once` each, or for as long as each moves."""
+
+        def follow(scope: Scope) -> list[Tick]:
+            ticks: list[Tick] = []
+            while not self._stopping.is_set():
+                ticks.append(self.tick(scope))
+                tell(ticks[-1])
+                if once or not ticks[-1].goes_on:
+                    break
+            return ticks
+
+        with ThreadPoolExecutor(parallel) as pool:
+            futures = []
+            try:
+                for scope in scopes:
+                    futures.append(pool.submit(follow, scope))
+                while wait(futures, 0.2).not_done:  # an endless wait hears no Ctrl-C on Windows
+                    pass
+            except BaseException:
+                self._stopping.set()
+                while wait(futures, 0.05).not_done:
+                    for seal in list(self._seals):
+                        strays.end(seal)
+                raise
+        return [tick for future in futures for tick in future.result()]

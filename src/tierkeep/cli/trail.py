@@ -18,7 +18,7 @@ from tierkeep.workspace.repo import locate_pack
 _KINDS = (
     *("denial", "ask", "rollback", "report", "git-report", "fault"),
     *("answer", "grant-used", "fallback", "reopened", "tampering", "notified", "notify-failed"),
-    *("plan", "review", "safety-review"),
+    *("plan", "review", "safety-review", "pipeline"),
 )
 _SAID = ("summary", "subject", "answer", "reply", "cause")
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tierkeep.memory.store import Memory
     from tierkeep.recall.items import Item
 
-_ABOUT = ("id", "entry", "role", "stage", "section", "tags", "workflow", "cites")
+_ABOUT = ("id", "entry", "role", "stage", "subtask", "section", "tags", "workflow", "cites")
 
 
 def listing(memory: Memory, folder: str) -> tuple[list[str], str | None]:

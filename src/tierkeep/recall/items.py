@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _UNKNOWN = "unknown"
 MAX_BYTES = 20_000_000
 KEPT = (
-    *("id", "at", "agent", "kind", "role", "stage", "section"),
+    *("id", "at", "agent", "kind", "role", "stage", "subtask", "section"),
     *("entry", "supersedes", "tags", "workflow"),
 )
 

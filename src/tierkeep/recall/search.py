@@ -24,7 +24,10 @@ DEFAULT_LIMIT, MAX_LIMIT = 8, 100
 EXCERPT = 500
 MAX_WHOLE = 50_000
 _SKIPPED_SHOWN = 5
-_LABELS = ("tier", "scope", "agent", "role", "stage", "kind", "section", "workflow", "at", "entry")
+_LABELS = (
+    *("tier", "scope", "agent", "role", "stage", "subtask", "kind", "section", "workflow"),
+    *("at", "entry"),
+)
 
 
 def day(name: str, value: str) -> str:

@@ -18,6 +18,7 @@ from tierkeep.recall.scopes import Scope
 from tierkeep.workspace import baseline, calls
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.repo import Repo
 
 PARALLEL = 8
@@ -63,17 +64,17 @@ def _check_undoubted(repo: Repo, path: str) -> None:
 def _definition(repo: Repo, name: str) -> Pipeline:
     path = definitions.path_of(repo, name)
     data = definitions.read(repo, path)
-    _check_undoubted(repo, path)
+    with Writer(repo):  # or another session's hook could move the baseline between two looks
+        _check_undoubted(repo, path)
     if data != definitions.read(repo, path):
         raise Refusal(f"{path} changed as it was read. Tick again.")
     return definitions.parse(repo, path, data)
 
 
 def _baton(scope: Scope) -> Baton:
-    path, baton = batons.newest(scope), batons.require(scope)
-    _check_undoubted(scope.memory.repo, path or "")
-    if path != batons.newest(scope):
-        raise Refusal("The baton changed as it was read. Tick again.")
+    with Writer(scope.memory.repo):
+        baton = batons.require(scope)
+        _check_undoubted(scope.memory.repo, batons.newest(scope) or "")
     return baton
 
 

@@ -1,0 +1,79 @@
+import json
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from manual import example
+from projects import program
+from sessions import bash, create, unattended, use
+
+
+def finish(summary, outcome="success", **more):
+    return [use("finish_step", {"outcome": outcome, "summary": summary, **more}), "Done."]
+
+
+def test_a_use_case_goes_from_brief_to_report_with_one_failed_review(project):
+    add, start, run = example("pipelines.md", "A use case").splitlines()
+    shell = [program("bash"), "-c"]
+    assert project.run(*shell, f"{add} && {start}").returncode == 0
+    project.remember("Greetings are in English", agent="use-case-coder")
+    design = {"fields": [{"name": "design", "value": "design.md"}], "subtasks": ["hello"]}
+    saved = use("memory_save", {"summary": "Built the greeting"})
+    steps = [
+        *finish("Designed", **design),
+        *finish("Sound"),
+        *[create(project / "greet.py"), saved, *finish("Built")],
+        *finish("An empty name crashes it", "failure"),
+        *[
+            step
+            for said in ("Mended", "Good", "Tested", "Pass", "Written", "True")
+            for step in finish(said)
+        ],
+    ]
+    with unattended(project, steps) as (model, env):
+        done = project.run(*shell, run, env=env)
+    assert done.returncode == 0 and not model.steps, (done.stdout, done.stderr, model.results)
+    assert (project / "greet.py").exists()
+    again = next(r.text for r in model.requests if '"last_error": "code-review: An empty' in r.text)
+    for text in ("step `code`", "Greetings are in English", "Greet each user", '"design.md"'):
+        assert text in again
+    report = project.read("docs/use-cases/greeting.md")
+    assert "code reviewer, message, stage code, subtask hello" in report
+    assert "code-review: failure. An empty name crashes it" in report
+    assert "product owner, brief" in report and "Steps: 10." in report
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_an_agent_whose_tick_was_killed_is_ended_before_its_step_runs_again(project):
+    work = {"agent": "default", "permissions": {"allow": ["shell"]}, "on_success": "done"}
+    states = {"work": work, "done": {"end": "success"}}
+    project.write(".github/tierkeep/pipelines/job.yml", json.dumps({"states": states}))
+    project.tierkeep("pipeline", "start", "job", "one", "--brief", "Work")
+    project.write(
+        "linger.sh", "trap '' TERM HUP; echo $$ > pid; while [ -e pid ]; do sleep 1; done"
+    )
+    waiting, killed = threading.Event(), threading.Event()
+
+    def hang(request):
+        waiting.set()
+        killed.wait(120)
+        return "Too late."
+
+    steps = [bash("sh linger.sh >/dev/null 2>&1 & until [ -s pid ]; do sleep 0.1; done"), hang]
+    with unattended(project, steps) as (model, env):
+        argv = [sys.executable, "-m", "tierkeep", "pipeline", "tick"]
+        try:
+            with subprocess.Popen(argv, cwd=project.root, env={**project.env, **env}) as tick:
+                began = waiting.wait(120)
+                tick.kill()
+            assert began and (project / "pid").exists(), model.results
+            assert "tick that ran this step died" in project.tierkeep("pipeline", "tick").stdout
+            left = project.run("ps", "-o", "stat=", "-p", project.read("pid").strip()).stdout
+            assert left.strip()[:1] in ("", "Z")
+        finally:
+            (project / "pid").unlink(missing_ok=True)
+            killed.set()
+        model.steps += finish("Done at last")
+        assert "Now done at done" in project.tierkeep("pipeline", "tick", env=env).stdout

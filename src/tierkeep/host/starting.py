@@ -51,6 +51,7 @@ def _transcript_at_start(session: Session) -> Reader | None:
 
 
 def session_start(session: Session) -> None:
+    from tierkeep.host import meshnews
     from tierkeep.workspace import files, journal
 
     problem = adopt(session)
@@ -77,6 +78,7 @@ def session_start(session: Session) -> None:
             session.answer.context.append(_CUT_SHORT)
     marks.expire(session.repo, session.now)
     files.expire(session.repo.local("engines"), session.now - marks.KEEP)
+    meshnews.announce(session)
 
 
 def subagent_start(session: Session) -> None:

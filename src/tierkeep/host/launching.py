@@ -32,7 +32,12 @@ def _title(repo: Repo, name: str) -> str | None:
     if defined is None and name != agents.DEFAULT:
         known = one_line(", ".join(sorted({agents.DEFAULT, *agents.paths(repo)})), 600)
         raise Refusal(f"There is no agent '{one_line(name, 60)}'. The agents are: {known}.")
-    return defined.title if defined else None
+    if defined is None:
+        return None
+    for other in agents.every(repo):
+        if other.title == defined.title and other.name != name:
+            raise Refusal(f"{defined.path} and {other.path} have the same `name`. Change one.")
+    return defined.title
 
 
 def _check_kinds(repo: Repo, name: str) -> None:
@@ -66,15 +71,12 @@ class _Run:
         self.guarded = False
 
     def _prove(self, taken: str) -> None:
-        """Only our hooks write the session's mark, and hand the real prompt over."""
+        """The hook for the start may still be running, so the one for the prompt is the proof."""
+        replaced = unwatched.STAND_IN not in taken or unwatched.STAND_IN in self.errand.prompt
         with marks.Mark(self.repo, self.session) as mark:
-            agent = mark.agent
-        quoted = unwatched.STAND_IN in self.errand.prompt
-        delivered = bool(agent) and (quoted or unwatched.STAND_IN not in taken)
-        self.guarded = delivered and agent == self.errand.agent
+            self.guarded = mark.delivered and replaced
         if self.process and not self.guarded:
-            cause = f"the hooks took it for {agent}." if delivered else "our hooks did not run."
-            self.refusal = _UNGUARDED.format(cause)
+            self.refusal = _UNGUARDED.format("our hooks did not run.")
             children.end(self.process, gently=False)
 
     def _wait(self, process: subprocess.Popen[bytes]) -> Outcome | None:

@@ -99,6 +99,7 @@ def prompt(session: Session) -> None:
     notices = watching.end_of_turn(session, [])
     with session.mark() as mark:
         mark.notices += notices
+        mark.delivered |= bool(real)
         if session.event.is_notification:  # with which the host passes nothing on
             return
         session.pass_on_notices(mark, news=False)  # which needs to know the agent

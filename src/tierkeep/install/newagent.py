@@ -26,16 +26,17 @@ You are the agent {name}. {body}
 """
 _WITH_MEMORY = """\
 Your memory is loaded when you start, and your mission and rules are in
-its core tier. If that is empty, ask the person what you are for, and fill it in with memory_save."""
+its core tier. If that is empty, ask the person what you are for, and fill it in with memory_save.\
+"""
 _BODIES = {
     None: _WITH_MEMORY,
-    "domain": f"{_WITH_MEMORY}\nYou do the work of your domain yourself, and dispatch no other agent.",
+    "domain": f"{_WITH_MEMORY}\nYou do your work yourself, and dispatch no other agent.",
     "task": """\
 You do one task as it is given, and put all that matters in your answer.
 You have no memory, and dispatch no other agent.""",
     "orchestrator": """\
-You hand work to other agents with the task tool, and put their answers
-together. You have no memory, so give each of them all that it needs in its prompt.""",
+You hand work to other agents, and put their answers together.
+You have no memory, so give each of them all that it needs in its prompt.""",
     "team": f"""{_WITH_MEMORY}
 You lead a team to its goal. Its roster and phases are in team-manifest.md, and its milestones in
 progress.md. You dispatch only the agents on the roster.""",

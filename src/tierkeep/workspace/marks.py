@@ -42,6 +42,7 @@ class Mark:
         self.transcript_read = 0
         # What it has been given. Its memory is `due` after a compaction or a change of agent.
         self.due = False
+        self.delivered = False  # the prompt of an unattended run
         self.shown: list[str] = []
         self.told: list[str] = []
         self.reminded = False

@@ -11,11 +11,6 @@ PROJECT = Path(__file__).resolve().parent.parent
 WINDOWS = os.name == "nt"
 
 
-def environment() -> Path:
-    data = os.environ.get("LOCALAPPDATA" if WINDOWS else "XDG_DATA_HOME")
-    return Path(data or Path.home() / ".local" / "share") / "tierkeep" / "venv"
-
-
 def put_on_path(command: Path) -> str:
     """Link the command where users keep their own, and say how to run it."""
     link = Path.home() / ".local" / "bin" / command.name
@@ -32,7 +27,9 @@ def put_on_path(command: Path) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository", nargs="?", help="a git repository (default: only install)")
-    repository = parser.parse_args().repository
+    parser.add_argument("--postgres", action="store_true", help="add the mesh's PostgreSQL driver")
+    options = parser.parse_args()
+    repository, wanted = options.repository, f"{PROJECT}{'[postgres]' * options.postgres}"
     if sys.hexversion < 0x030A0000:
         sys.exit(f"Tierkeep needs Python 3.10 or later, not {sys.version.split()[0]}.")
     if repository and not os.path.isdir(repository):
@@ -41,10 +38,10 @@ def main() -> int:
     from tierkeep.workspace import libraries
     from tierkeep.workspace.errors import Refusal
 
-    print(f"Installing Tierkeep in {environment()}", flush=True)
+    print(f"Installing Tierkeep in {libraries.installation()}", flush=True)
     try:
         pinned = ["-r", str(PROJECT / "hooks" / "requirements.txt")]
-        python = libraries.build(str(environment()), [*pinned, str(PROJECT)])
+        python = libraries.build(libraries.installation(), [*pinned, wanted])
     except (Refusal, OSError) as error:
         sys.exit(f"It could not be installed. {error}")
     command = Path(python).with_name("tierkeep.exe" if WINDOWS else "tierkeep")

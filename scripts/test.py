@@ -11,7 +11,13 @@ VENV = PROJECT / ".venv"
 TOOLS = PROJECT / ".tools"
 NPM_PACKAGES = ("@github/copilot@1.0.102", "prettier@3")
 # Programs that the tests run, and their packages on conda-forge.
-PROGRAMS = {"npm": "nodejs", "pwsh": "powershell", "gh": "gh", "actionlint": "actionlint"}
+PROGRAMS = {
+    "npm": "nodejs",
+    "pwsh": "powershell",
+    "gh": "gh",
+    "actionlint": "actionlint",
+    "initdb": "postgresql",
+}
 
 
 def is_current(stamp: Path, wanted: str) -> bool:
@@ -65,7 +71,9 @@ def main() -> int:
     python = install_python()
     TOOLS.mkdir(exist_ok=True)
     first = [Path(python).parent, TOOLS / "node_modules" / ".bin"]
-    folders = [*first, os.environ["PATH"], TOOLS / "conda" / "bin"]
+    # Debian keeps PostgreSQL's server off the PATH.
+    postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+    folders = [*first, os.environ["PATH"], *postgres, TOOLS / "conda" / "bin"]
     os.environ["PATH"] = os.pathsep.join(map(str, folders))
     install_programs()
     install_copilot()

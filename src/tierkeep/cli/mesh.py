@@ -1,15 +1,142 @@
-"""`tierkeep mesh`."""
+"""`tierkeep mesh`: the workspaces and their messages, for a person."""
 
 from __future__ import annotations
 
-from argparse import ArgumentParser
+import json
+import sys
+import textwrap
+import time
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from typing import Any
 
+from tierkeep.approvals.people import only_a_person
 from tierkeep.cli.parser import Options
+from tierkeep.fleet.mesh import messages, operations, reading
+from tierkeep.fleet.mesh.settings import Settings
+from tierkeep.policy import current
+from tierkeep.policy.model import Policy
+from tierkeep.workspace import libraries
+from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.repo import Repo, locate_pack
+
+_ACTIONS = {
+    "list": "show the workspaces (the default)",
+    "messages": "list this workspace's messages",
+    "read": "show a message's thread, and leave it unread for the agents",
+    "send": "leave a message for a workspace",
+    "reply": "answer a message",
+    "claim": "say that this repository is the one that holds its name",
+    "forget": "free the name of a workspace that is gone",
+}
+_FOR_PEOPLE = {
+    "send": "An agent calls the tool send_message.",
+    "reply": "An agent calls the tool reply_to_message.",
+    "claim": "Ask the person to run it in a terminal.",
+    "forget": "Ask the person to run it in a terminal.",
+}
+_MOST_LISTED = 100_000
+
+
+def _limit(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= _MOST_LISTED):
+        raise ArgumentTypeError(f"give a whole number from 1 to {_MOST_LISTED}")
+    return int(text)
 
 
 def arguments(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    each = {}
+    for name, summary in _ACTIONS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        each[name] = action = actions.add_parser(name, help=summary, description=description)
+        action.add_argument("--json", action="store_true", default=SUPPRESS, help="report as JSON")
+    actions.add_parser(operations.CHILD)
+    add = each["messages"].add_argument
+    add("--status", choices=reading.STATUSES, default="open", help="which (default: open)")
+    add("--limit", type=_limit, default=50, metavar="N", help="how many (default: 50)")
+    for name in ("send", "forget"):
+        each[name].add_argument("name", metavar="WORKSPACE", help="its name")
+    for name in ("read", "reply"):
+        each[name].add_argument("id", metavar="ID", help="the message's id")
+    for name in ("send", "reply"):
+        each[name].add_argument("text", metavar="TEXT", help="the message")
+        each[name].add_argument("--priority", choices=messages.PRIORITIES, help="how urgent it is")
+    each["send"].add_argument("--notice", action="store_true", help="it needs no reply")
+    each["reply"].add_argument("--needs-reply", action="store_true", help="it asks something back")
+
+
+def _open(options: Options) -> tuple[Repo, Policy]:
+    repo = locate_pack(options.launcher)
+    policy = current.load(repo)
+    if policy.problem:
+        print(f"tierkeep: {policy.problem}", file=sys.stderr)
+    if Settings(policy).url:
+        libraries.require_extra("postgres", repo, options.argv)
+    return repo, policy
+
+
+def _for_parent(options: Options) -> int:
+    try:
+        print(json.dumps(operations.here(*_open(options), **json.load(sys.stdin))))
+    except (Refusal, OSError) as error:
+        print(json.dumps({"error": explain(error) if isinstance(error, OSError) else str(error)}))
+        return 1
+    return 0
+
+
+def _request(action: str, options: Options) -> tuple[str, dict[str, Any]]:
+    if action == "list":
+        return "workspaces", {}
+    if action == "messages":
+        return action, {"status": options.status, "limit": options.limit}
+    if action == "read":
+        return action, {"id": options.id, "mark": False}
+    said = {"agent": "a person", "text": options.text}
+    if options.priority:
+        said["priority"] = options.priority
+    if action == "send":
+        return action, {**said, "to": options.name, "needs_reply": not options.notice}
+    return action, {**said, "id": options.id, "needs_reply": options.needs_reply}
+
+
+def _message(message: dict[str, Any]) -> str:
+    state = "overdue" if message.get("overdue") else "needs a reply" * message["needs_reply"]
+    head = "{id}  {sent:.16}  {from} ({agent}) to {to}  {priority}, {status}".format_map(message)
+    text = textwrap.indent(message.get("text") or message["preview"], "    ")
+    return f"{head}{f', {state}' * bool(state)}\n{text}"
+
+
+def _wording(action: str, result: dict[str, Any]) -> list[str]:
+    if action == "list":
+        form = "{name}  seen: {last_seen:.16}  unread: {unread}  {description}"
+        head = "This is {you}, on {store}.".format_map(result)
+        return [head, *map(form.format_map, result["workspaces"])]
+    if action == "messages":
+        count = f"{len(result['messages'])} of {result['total']} shown."
+        return [*map(_message, result["messages"]), count if result["total"] else "There are none."]
+    if action == "read":
+        return [*map(_message, result["thread"])]
+    forms = {
+        "claim": "This repository is {claimed}.",
+        "forget": "The name {forgotten} is free. Messages that it had not read: {unread}.",
+    }
+    sent = "Already sent" if result.get("already_sent") else "Sent"
+    return [forms.get(action, sent + " to {to} as {id}.").format_map(result)]
 
 
 def run(options: Options) -> int:
-    raise NotImplementedError
+    action = options.action or "list"
+    if action == operations.CHILD:
+        return _for_parent(options)
+    if action in _FOR_PEOPLE:
+        only_a_person(f"runs `tierkeep mesh {action}`", _FOR_PEOPLE[action])
+    (repo, policy), now = _open(options), time.time()
+    if action == "claim":
+        result = operations.claim(repo, policy, now)
+    elif action == "forget":
+        result = operations.forget(policy, options.name, now)
+    else:
+        result = operations.perform(repo, policy, *_request(action, options), now)
+    print(json.dumps(result, indent=2) if options.json else "\n".join(_wording(action, result)))
+    return 0

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # Seconds for each wait, and from the hook's start to the last moment, well before its deadline.
 _WAIT = 2
-_LATEST = 8
+_LATEST = 7
 _PREVIEW = 120
 
 

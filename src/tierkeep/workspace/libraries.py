@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from importlib import metadata
+from importlib.util import find_spec
 
 from tierkeep import __version__
 from tierkeep.workspace import files, processes, sources
@@ -26,6 +27,8 @@ OLDEST = {
     "PyYAML": (6, 0),
 }
 POLICY = ("PyYAML", "jsonschema", "pathspec")
+# What each extra brings. A person installs these: they are never fetched on demand.
+EXTRAS = {"postgres": "psycopg"}
 _INSTALL_SECONDS = 900
 _HANDED_OVER = "TIERKEEP_HANDED_OVER"
 
@@ -65,18 +68,24 @@ def _user_environment() -> str:
     return os.path.join(base, "tierkeep", f"libraries-{digest(_requirements())[:12]}")
 
 
+def installation() -> str:
+    """The environment that scripts/install.py makes."""
+    data = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_DATA_HOME")
+    return os.path.join(data or os.path.expanduser("~/.local/share"), "tierkeep", "venv")
+
+
 def _built(environment: str) -> bool:
     return all(map(os.path.exists, (os.path.join(environment, "ready"), python_in(environment))))
 
 
-def _python_of(command: list[str]) -> str | None:
+def _python_of(command: list[str], *, any_version: bool = False) -> str | None:
     """The interpreter behind an installed Tierkeep, if that is of this version."""
     try:
         done = processes.run([*command, "_python"], timeout=20)
     except Refusal:
         return None
     version, _, python = os.fsdecode(done.stdout).strip().partition(" ")
-    return python if version == __version__ else None
+    return python if any_version or version == __version__ else None
 
 
 def _candidates(repo: Repo) -> Iterator[str | None]:
@@ -174,3 +183,41 @@ def require(names: Sequence[str], repo: Repo, argv: Sequence[str], *, install: b
         )
     os.environ[_HANDED_OVER] = "1"
     processes.become([python, "-I", repo.launcher, *argv])
+
+
+def _may_have_extras(repo: Repo) -> Iterator[str | None]:
+    """The launcher brings the engine, so an installed Tierkeep of any version will do."""
+    if remembered := files.read(repo.local("libraries")):
+        yield os.path.join(repo.root, os.fsdecode(remembered))
+    yield python_in(installation())
+    if installed := shutil.which("tierkeep"):
+        yield _python_of([installed], any_version=True)
+    yield python_in(_user_environment())
+
+
+def _has_module(python: str, module: str) -> bool:
+    probe = f"import importlib.util as u, sys; sys.exit(not u.find_spec({module!r}))"
+    try:
+        return not processes.run([python, "-I", "-c", probe], timeout=20).returncode
+    except Refusal:
+        return False
+
+
+def with_extra(extra: str, repo: Repo) -> str:
+    """An interpreter that has an extra: this one, or another that the launcher can run in."""
+    module = EXTRAS[extra]
+    if find_spec(module):
+        return sys.executable
+    for python in filter(None, _may_have_extras(repo) if repo.launcher else ()):
+        if _has_module(python, module):
+            return python
+    raise Refusal(
+        f"This needs {module}, from Tierkeep's `{extra}` extra, which is not installed. "
+        f"In a clone of Tierkeep, a person runs: python3 scripts/install.py --{extra}"
+    )
+
+
+def require_extra(extra: str, repo: Repo, argv: Sequence[str]) -> None:
+    """Return if this interpreter has the extra. Else run `argv` again in one that does."""
+    if not find_spec(EXTRAS[extra]):
+        processes.become([with_extra(extra, repo), "-I", str(repo.launcher), *argv])

@@ -1,0 +1,1 @@
+"""Messages between workspaces, kept in SQLite or PostgreSQL. `operations.perform` is the way in."""

@@ -1,0 +1,52 @@
+"""The signs by which a repository is known again: in a clone, a worktree or another folder."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.workspace import files, jsontext, processes
+from tierkeep.workspace.digests import digest
+from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.locks import Lock
+from tierkeep.workspace.repo import Repo, common_dir_of
+
+_VERSION = 1
+
+
+def _git(repo: Repo, wait: float, *arguments: str) -> str:
+    try:
+        done = processes.run(processes.reading_git(repo.root, *arguments), timeout=wait)
+    except Refusal:
+        return ""
+    return "" if done.returncode else done.stdout.decode(errors="replace").strip()
+
+
+def _origin(url: str) -> str:
+    """The same for SSH and HTTPS, and empty for a folder, whose path names nothing elsewhere."""
+    _, scheme, rest = url.partition("://")
+    host, separator, path = rest.partition("/") if scheme else url.partition(":")
+    host = host.rpartition("@")[2].partition(":")[0]
+    if not separator or len(host) < 2 or "/" in host:
+        return ""
+    return digest(f"{host}/{path.strip('/').removesuffix('.git')}".lower().encode())
+
+
+def signs(repo: Repo, wait: float) -> list[str]:
+    """A random key, the first commit and the origin. Any one of them may be all that is shared."""
+    common = common_dir_of(repo.git_dir) if repo.git_dir else repo.state
+    path = os.path.join(common, "tierkeep", "mesh.json")
+    with Lock(f"{path}.lock", wait):
+        known = jsontext.read_object(path)
+        if known.get("version", _VERSION) != _VERSION:
+            raise newer_format(path, known["version"])
+        found = {"version": _VERSION, "key": os.urandom(16).hex(), **known}
+        # A shallow clone's history begins wherever it was cut.
+        if not found.get("root") and not os.path.exists(os.path.join(common, "shallow")):
+            first = ("rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
+            found["root"] = _git(repo, wait, *first)
+        if found.get("config") != (config := files.signature(os.path.join(common, "config"))):
+            found["config"] = config
+            found["origin"] = _origin(_git(repo, wait, "config", "--get", "remote.origin.url"))
+        if found != known:
+            files.write(path, jsontext.dumps(found).encode())
+    return [f"{kind}:{found[kind]}" for kind in ("key", "root", "origin") if found.get(kind)]

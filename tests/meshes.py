@@ -1,0 +1,156 @@
+"""A real PostgreSQL server for the tests, and workspaces that share a mesh on either store."""
+
+import json
+import os
+import pwd
+import shutil
+import signal
+import sqlite3
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import psycopg
+
+from projects import Project, program
+from tierkeep.fleet.mesh import sqlite
+from tierkeep.fleet.mesh.settings import VARIABLE
+from tierkeep.install import compiler
+from tierkeep.memory.caller import Caller
+from tierkeep.policy import current
+from tierkeep.tools import calling
+from tierkeep.workspace.repo import Repo
+
+PASSWORD = "tangerine-4711"
+
+
+def _programs():
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    return Path(debian[-1] if debian else program("initdb")).resolve().parent
+
+
+def _url(folder, database):
+    return f"postgresql://mesh:{PASSWORD}@/{database}?host={quote(str(folder))}"
+
+
+def _as_another_user(folder):
+    """PostgreSQL does not run as root. Returns what starts its programs, and where they are."""
+    programs = _programs()
+    if os.geteuid():
+        return {}, programs
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    if not all(parent.stat().st_mode & 0o001 for parent in programs.parents):
+        # From conda-forge, under a home that only root may enter.
+        programs = shutil.copytree(programs.parent, folder / "programs", symlinks=True) / "bin"
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}, programs
+
+
+def _wait_until_up(process, folder):
+    give_up = time.monotonic() + 300
+    while True:
+        try:
+            return psycopg.connect(_url(folder, "postgres")).close()
+        except psycopg.OperationalError:
+            assert process.poll() is None, (folder / "log").read_text()
+            assert time.monotonic() < give_up, (folder / "log").read_text()
+            time.sleep(0.05)
+
+
+@contextmanager
+def server():
+    """Its folder, which holds its only socket. Pytest's are private, and too long for one."""
+    with tempfile.TemporaryDirectory(prefix="mesh", dir="/tmp") as name:
+        folder = Path(name)
+        user, programs = _as_another_user(folder)
+        (folder / "password").write_text(PASSWORD)
+        (folder / "password").chmod(0o644)
+        options = {"cwd": folder, "env": {"LC_ALL": "C", "PATH": os.defpath}, **user}
+        login = ["-U", "mesh", "-A", "md5", "--pwfile", "password"]
+        initdb = [programs / "initdb", "-D", "data", "-E", "UTF8", "--no-sync", *login]
+        done = subprocess.run(initdb, capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr
+        argv = [programs / "postgres", "-D", "data", "-k", folder, "-h", "", "-F"]
+        with open(folder / "log", "wb") as log:
+            process = subprocess.Popen(argv, stdout=log, stderr=log, **options)
+        try:
+            _wait_until_up(process, folder)
+            yield folder
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.wait()
+
+
+def new_database(folder):
+    name = f"mesh_{uuid.uuid4().hex}"
+    with psycopg.connect(_url(folder, "postgres"), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return _url(folder, name)
+
+
+class Workspace(Project):
+    def call(self, tool, at=None, **arguments):
+        """A tool's call in this process, at any time."""
+        now = time.time() if at is None else at
+        return calling.call(Repo(str(self.root)), tool, arguments, Caller("default"), now)
+
+    def send(self, to, text, **more):
+        result = self.call("send_message", to=to, text=text, **more)
+        assert "error" not in result, result
+        return result["id"]
+
+    def ids(self, **arguments):
+        return [message["id"] for message in self.call("get_messages", **arguments)["messages"]]
+
+    def start(self, **options):
+        """What a new session is told."""
+        self.session = str(uuid.uuid4())
+        return self.fire("sessionStart", **options).get("additionalContext", "")
+
+
+class Mesh:
+    """`url` is None for SQLite."""
+
+    def __init__(self, template, folder, url, monkeypatch):
+        self.template, self.folder, self.url = template, folder, url
+        monkeypatch.setenv("HOME", str(folder / "home"))
+        monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+        monkeypatch.delenv("COPILOT_AGENT_SESSION_ID", raising=False)
+        monkeypatch.setenv(VARIABLE, url or "")
+
+    def at(self, folder):
+        workspace = Workspace(self.folder / folder)
+        if self.url:
+            workspace.env[VARIABLE] = self.url
+        return workspace
+
+    def repository(self, folder, policy):
+        """One with a history of its own, which is not registered yet."""
+        Project.create(self.folder / folder, {"README.md": folder})
+        workspace = self.at(folder)
+        shutil.copytree(self.template / ".github", workspace / ".github")
+        workspace.set_policy(policy)
+        compiled = compiler.compile_policy(policy.encode(), {})
+        workspace.write(current.COMPILED, json.dumps(compiled))
+        workspace.commit()
+        return workspace
+
+    def join(self, name, folder=None, **settings):
+        policy = json.dumps({"mesh": {"name": name, "description": f"All of {name}", **settings}})
+        return self.repository(folder or name, policy)
+
+    def pair(self, **settings):
+        both = self.join("shop", **settings), self.join("billing", **settings)
+        assert [one.call("get_agents").get("you") for one in both] == ["shop", "billing"]
+        return both
+
+    @contextmanager
+    def connection(self):
+        opened = psycopg.connect(self.url) if self.url else sqlite3.connect(sqlite.location())
+        with closing(opened):
+            yield opened
+            opened.commit()

@@ -146,6 +146,7 @@ def test_a_shell_is_no_way_round(fleet):
         ("finance", "gh copilot -- -p Go", True),
         ("finance", "python3 .github/tierkeep/run.py cron tick", True),
         ("finance", "tierkeep checkin", True),
+        ("finance", "tierkeep checkin --dry-run; tierkeep team standup launch --dry-run", False),
         ("finance", "tierkeep pipeline tick", True),
         ("finance", "tierkeep team standup finance", True),
         ("finance", "copilot --version; tierkeep cron list; tierkeep cron run --help", False),
@@ -157,11 +158,14 @@ def test_a_shell_is_no_way_round(fleet):
         ("chief", "tierkeep pipeline resume one", True),
     ]:
         assert bool(denial(fleet, agent, "bash", {"command": line})) == denied, (agent, line)
+    adding = fleet.before("bash", {"command": "tierkeep pipeline add use-case"})
+    assert adding["permissionDecision"] == "ask"
 
 
 def test_an_optional_tools_bare_name_is_ours_only_where_we_offer_it(project, command):
     name, arguments = "propose_amendment", {"reason": "Because"}
     assert project.before(name, arguments) == {}
+    project.after(name, arguments)
     assert "_caller" in project.before(f"tierkeep-{name}", arguments)["modifiedArgs"]
     project.write("data/constitution.md", "# Constitution\n")
     project.set_policy("constitution:\n  file: data/constitution.md\n")

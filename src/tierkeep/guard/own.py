@@ -102,10 +102,10 @@ def copilot_words(run: Run) -> list[str | None] | None:
 
 
 def starts_agents(command: OwnCommand) -> bool:
-    if command.asks_for_help:
+    if command.asks_for_help or ("--dry-run" in command.words and "--" not in command.words):
         return False
     if command.name == "checkin":
-        return "--list" not in command.words
+        return True
     actions = _ACTIONS_THAT_DISPATCH.get(command.name or "", ())
     return bool(actions) and any(word in (*actions, None) for word in command.operands[:1])
 
@@ -122,12 +122,12 @@ def against(command: OwnCommand, agent: str) -> Objection | None:
     actions = [
         a for a in _ACTIONS_FOR_PEOPLE.get(command.name or "", ()) if [a] == command.operands[:1]
     ]
-    if command.name in _FOR_PEOPLE or actions:
+    if command.name in _FOR_PEOPLE or (actions and "--print" not in command.words):
         subject = " ".join([subject, *actions])
         reason = f"`{subject}` is for people, not agents. Ask the person to run it in a terminal."
         return Objection("deny", "for-people", subject, reason)
-    if command.name == "agent":
-        reason = "`tierkeep agent` writes an agent's definition, so a person must agree to it."
+    if command.name == "agent" or [command.name, *command.operands[:1]] == ["pipeline", "add"]:
+        reason = f"`{subject}` writes an agent's definition, so a person must agree to it."
         return Objection("ask", "agent-file", subject, reason)
     if command.name == "tool" and any(name != agent for name in command.option("--agent")):
         return posing(agent)

@@ -37,6 +37,16 @@ def _url(folder, database):
     return f"postgresql://mesh:{PASSWORD}@/{database}?host={quote(str(folder))}"
 
 
+def _relocated(prefix, target):
+    """A copy of conda's build, from a home that only root may enter. It has its prefix built in."""
+    shutil.copytree(prefix, target, symlinks=True)
+    old, new = bytes(prefix), bytes(target)
+    assert len(new) <= len(old), f"let the user nobody read {prefix}"
+    for path in (target / "bin/initdb", target / "bin/postgres"):
+        path.write_bytes(path.read_bytes().replace(old, new.ljust(len(old), b"/")))
+    return target
+
+
 def _as_another_user(folder):
     """PostgreSQL does not run as root. Returns what starts its programs, and where they are."""
     programs = _programs()
@@ -45,8 +55,7 @@ def _as_another_user(folder):
     nobody = pwd.getpwnam("nobody")
     os.chown(folder, nobody.pw_uid, nobody.pw_gid)
     if not all(parent.stat().st_mode & 0o001 for parent in programs.parents):
-        # From conda-forge, under a home that only root may enter.
-        programs = shutil.copytree(programs.parent, folder / "programs", symlinks=True) / "bin"
+        programs = _relocated(programs.parent, folder / "p") / "bin"
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}, programs
 
 

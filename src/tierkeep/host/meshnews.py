@@ -50,8 +50,8 @@ def _text(session: Session) -> str | None:
     left = session.now + _LATEST - time.time()
     if left < _WAIT:
         return "Tierkeep: there was no time to look at the mesh. get_messages lists what waits."
-    asked = (session.repo, session.policy(), "news", {}, session.now)
-    lines = _lines(operations.perform(*asked, wait=min(_WAIT, left / 4), limit=left))
+    repo, policy, wait = session.repo, session.policy(), min(_WAIT, left / 3)
+    lines = _lines(operations.perform(repo, policy, "news", {}, session.now, wait=wait, limit=left))
     frame = ["<tierkeep-mesh>", messages.CAUTION, *lines, "</tierkeep-mesh>"]
     return "\n".join(frame) if lines else None
 

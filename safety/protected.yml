@@ -51,10 +51,13 @@
     - /{root}/*/working.md
     - /{root}/*/long-term.md
     - /{root}/*/events.log
+    - /{root}/*/team-manifest.md
+    - /{root}/*/progress.md
     - /{root}/*/archive/
     - /{root}/*/runs/
     - /{root}/*/observations/
     - /{root}/_scopes/
     - /{root}/_workflows/
+    - /{root}/tasks.json
     - /{root}/MEMORY.md
     - /{root}/USER.md

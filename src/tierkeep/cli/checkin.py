@@ -2,14 +2,69 @@
 
 from __future__ import annotations
 
+import json
+import sys
+import time
 from argparse import ArgumentParser
+from dataclasses import asdict
+from typing import TYPE_CHECKING
 
+from tierkeep.cli.findings import printable
 from tierkeep.cli.parser import Options
+from tierkeep.policy import current
+from tierkeep.workspace import journal, libraries
+from tierkeep.workspace.repo import locate_pack
+
+if TYPE_CHECKING:
+    from tierkeep.fleet.checkin.delivery import Delivery
+    from tierkeep.fleet.checkin.replies import Reply
 
 
 def arguments(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument(
+        "--dry-run", action="store_true", help="only say who would be asked, and who is left out"
+    )
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def conclude(replies: list[Reply], digest: Delivery, as_json: bool) -> int:
+    """Only a digest goes to stdout, so that a scheduler that mails output is quiet too."""
+    if not as_json:
+        notes = {
+            "sent": "The digest went to the notify command.",
+            "failed": f"The notify command failed, so the next digest has this too: {digest.cause}",
+            "printed": "",
+            "nothing": "Nobody has news, so nothing was sent.",
+        }
+        if digest.text:
+            print(digest.text)
+        repeats = f" Left out as said before: {digest.repeats}." * bool(digest.repeats)
+        summary = f"Agents asked: {len(replies)}.{repeats} {notes[digest.how]}"
+        print(printable(summary.strip()), file=sys.stderr)
+    return int(digest.how == "failed" or any(reply.problem for reply in replies))
 
 
 def run(options: Options) -> int:
-    raise NotImplementedError
+    repo = locate_pack(options.launcher)
+    libraries.require(libraries.POLICY, repo, options.argv)
+    from tierkeep.fleet.checkin import discovery, running
+    from tierkeep.host import launching
+
+    journal.recover(repo)
+    policy = current.load(repo)
+    if policy.problem:
+        print(printable(policy.problem), file=sys.stderr)
+    if options.dry_run:
+        roll = discovery.discover(repo, policy)
+        lines = [f"ask        {name}" for name in roll.asked]
+        lines += [f"leave out  {name}: {why}" for name, why in roll.left_out.items()]
+        text = "\n".join(lines + roll.problems) or "There are no agents."
+        print(json.dumps(asdict(roll)) if options.json else printable(text))
+        return int(bool(roll.problems))
+    done = running.check_in(repo, policy, launching.runner(repo), time.time())
+    if options.json:
+        replies = [*map(asdict, done.replies)]
+        print(json.dumps({**asdict(done.roll), "replies": replies, "digest": asdict(done.digest)}))
+    for problem in () if options.json else done.roll.problems:
+        print(printable(problem), file=sys.stderr)
+    return conclude(done.replies, done.digest, options.json) or int(bool(done.roll.problems))

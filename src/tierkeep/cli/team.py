@@ -1,15 +1,83 @@
-"""`tierkeep team`."""
+"""`tierkeep team list`, `show` and `standup`."""
 
 from __future__ import annotations
 
-from argparse import ArgumentParser
+import json
+import time
+from argparse import SUPPRESS, ArgumentParser
+from dataclasses import asdict
 
+from tierkeep.cli import checkin
+from tierkeep.cli.findings import printable
 from tierkeep.cli.parser import Options
+from tierkeep.fleet.teams import overview
+from tierkeep.policy import current
+from tierkeep.policy.model import Policy
+from tierkeep.workspace import journal, libraries
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo, locate_pack
+
+_ACTIONS = {
+    "list": "show how each team stands (the default)",
+    "show": "show a team's goal, roster, phases and milestones",
+    "standup": "ask the agents of the active phases, and report progress",
+}
 
 
 def arguments(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    for name, summary in _ACTIONS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        action = actions.add_parser(name, help=summary, description=description)
+        if name != "list":
+            action.add_argument("name", metavar="NAME", help="the team's agent")
+        if name == "standup":
+            action.add_argument(
+                "--dry-run", action="store_true", help="only say who would be asked"
+            )
+        action.add_argument("--json", action="store_true", default=SUPPRESS, help="report as JSON")
+
+
+def _list(repo: Repo, policy: Policy, as_json: bool) -> int:
+    teams, problems = [], []
+    for name in overview.names(repo, policy):
+        try:
+            teams.append(overview.of(repo, policy, name, time.time()))
+            problems += teams[-1].problems
+        except Refusal as refusal:
+            problems.append(str(refusal))
+    if as_json:
+        print(json.dumps({"teams": [*map(asdict, teams)], "problems": problems}))
+    else:
+        lines = [f"{team.name}: {overview.headline(team)}" for team in teams]
+        print(printable("\n".join(lines + problems)) or "There are no teams.")
+    return int(bool(problems))
+
+
+def _stand_up(repo: Repo, policy: Policy, options: Options) -> int:
+    libraries.require(libraries.POLICY, repo, options.argv)
+    from tierkeep.fleet.teams import standup
+    from tierkeep.host import launching
+
+    if options.dry_run:
+        asked = standup.attendees(overview.of(repo, policy, options.name, time.time()))
+        print(json.dumps({"asked": asked}) if options.json else printable("\n".join(asked)))
+        return 0
+    held = standup.hold(repo, policy, options.name, launching.runner(repo), time.time())
+    if options.json:
+        print(json.dumps(asdict(held)))
+    return checkin.conclude(held.replies, held.digest, options.json)
 
 
 def run(options: Options) -> int:
-    raise NotImplementedError
+    repo = locate_pack(options.launcher)
+    journal.recover(repo)
+    policy = current.load(repo)
+    if options.action == "standup":
+        return _stand_up(repo, policy, options)
+    if options.action != "show":
+        return _list(repo, policy, options.json)
+    team = overview.of(repo, policy, options.name, time.time())
+    print(json.dumps(asdict(team)) if options.json else overview.text(team))
+    return int(bool(team.problems))

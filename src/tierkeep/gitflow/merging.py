@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from tierkeep.gitflow import listmerging
 from tierkeep.memory import comments, events, records, shared, stamps, tiers
 from tierkeep.memory.document import Document, Entry
 from tierkeep.workspace import decoding
@@ -322,6 +323,9 @@ def merge(
     try:
         if tier := tier_of(name):
             text = _merge_tier(tier, (base, ours, theirs), gone, marking)
+        elif (file := name.rpartition("/")[2]) in (shared.TASKS, *shared.TEAM_FILES):
+            how = listmerging.tasks if file == shared.TASKS else listmerging.lines
+            text = how(*(decoding.decode(data or b"")[0] for data in (base, ours, theirs)))
         else:
             by_record = not name.lower().endswith(f"/{events.FILE}")
             text = _merge_log(*map(_text, (base, ours, theirs)), by_record=by_record)

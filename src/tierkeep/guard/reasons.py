@@ -17,6 +17,11 @@ _ADVICE = {
     "lock-files": "Change the manifest instead, and run the package manager.",
     "git": "Use the dev_* tools, or tell the person what should change.",
 }
+_FLEET_FILES = {
+    "tasks.json": ("add_task", '{"title": "..."}'),
+    "team-manifest.md": ("team_update", '{"goal": "..."}'),
+    "progress.md": ("team_progress", '{"milestone": "..."}'),
+}
 
 
 def _use(guard: Protection, tool: str, example: str) -> str:
@@ -42,6 +47,8 @@ def protected(
         advice = "Name only the files that you mean, or ask the person to exempt it in the policy."
     elif rule.name != "memory":
         advice = _ADVICE.get(rule.name, _TELL)
+    elif fleets := _FLEET_FILES.get(name.lower().rpartition("/")[2]):
+        advice = _use(guard, *fleets)
     elif name.lower().endswith("/events.log"):
         advice = _use(guard, "memory_log", '{"verb": "fix", "text": "..."}')
     else:
@@ -52,6 +59,9 @@ def protected(
 def anothers(guard: Protection, name: str, owner: str, holder: str | None) -> Objection:
     what = f"part of the memory of the agent {one_line(owner)}"
     opening = _opening(name, what, holder, f"{guard.agent} may read it but not change it")
+    if name.lower().endswith(("/team-manifest.md", "/progress.md")):
+        advice = _use(guard, "team_progress", jsontext.dumps({"team": owner, "milestone": "..."}))
+        return Objection("deny", "memory", name, f"{opening} Its members record progress. {advice}")
     advice = _use(guard, "memory_save", '{"summary": "..."}')
     return Objection("deny", "memory", name, f"{opening} Keep your own memory instead. {advice}")
 

@@ -31,6 +31,7 @@ def lines(policy: Policy) -> dict[str, list[str]]:
         f"**/{shared.RUNS}/*/*.md",
     ]
     merged.append(f"/{shared.SCOPES}/**/*.md")
+    merged += [f"/{shared.TASKS}", *(f"/*/{name}" for name in shared.TEAM_FILES)]
     own = [re.sub(r"[][\\]", r"\\\g<0>", name[len(root) :]) for name in per_clone_files(policy)]
     return {
         f"{root}/.gitattributes": [f"{name} merge={sharing.DRIVER}" for name in merged],

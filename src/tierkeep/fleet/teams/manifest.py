@@ -15,6 +15,7 @@ _LABELS = {
     **dict.fromkeys(("agents", "agent", "active agents", "members", "who"), "agents"),
     **dict.fromkeys(("exit criteria", "exit criterion", "exit", "done when"), "criteria"),
 }
+_ROSTER = {"roster", "members", "agents"}
 _STATES = {
     **dict.fromkeys(("created", "planned", "pending", "not started", "upcoming"), "created"),
     **dict.fromkeys(("todo", "future", "paused", "on hold", "blocked", "draft"), "created"),
@@ -208,9 +209,8 @@ class Manifest:
             self.phases.append(Part(title, number))
         elif level > 1 and "phases" in said:
             self._section, self._level = "phases", level
-        elif level > 1 and not self._section:
-            if {"roster", "members", "agents"} & set(said) or said == ["team"]:
-                self._section, self._level = "roster", level
+        elif level > 1 and not self._section and (_ROSTER & set(said) or said == ["team"]):
+            self._section, self._level = "roster", level
 
     def _take(self, line: str, number: int) -> None:
         if self._section == "roster":

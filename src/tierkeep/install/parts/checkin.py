@@ -2,8 +2,23 @@
 
 from __future__ import annotations
 
-from tierkeep.install.draft import Draft
+from tierkeep.fleet.errands import permissions_from
+from tierkeep.install.draft import Draft, seconds
+from tierkeep.install.parts.data import agent_name
 
 
 def add_to(draft: Draft) -> None:
-    pass
+    if draft.given("tasks") is not None:
+        draft.parts["tasks"] = draft.given("tasks")
+    part = dict(draft.given("checkin") or {})
+    if not part:
+        return
+    if "timeout" in part:
+        part["seconds"] = seconds(part.pop("timeout"))
+    for index, name in enumerate(part.get("exclude", [])):
+        agent_name(draft, ["checkin", "exclude", index], name)
+    try:
+        permissions_from(part.get("permissions"))
+    except ValueError as error:
+        raise draft.file.refusal(["checkin", "permissions"], f"{error}.") from None
+    draft.parts["checkin"] = part

@@ -1,0 +1,47 @@
+"""Running agents side by side, for a check-in or a stand-up."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from tierkeep.fleet.checkin import replies
+from tierkeep.fleet.errands import Errand, Permissions, RunAgent, permissions_from
+from tierkeep.policy.model import Policy
+from tierkeep.workspace import files
+from tierkeep.workspace.repo import Repo
+
+
+@dataclass(frozen=True)
+class Settings:
+    parallel: int = 4
+    seconds: float = 300
+    model: str | None = None
+    prompt: str = ""
+    exclude: list[str] = field(default_factory=list)
+    permissions: Permissions = field(default_factory=Permissions)
+
+
+def settings(policy: Policy) -> Settings:
+    given = dict(policy.part("checkin") or {})
+    return Settings(permissions=permissions_from(given.pop("permissions", None)), **given)
+
+
+def ask(
+    repo: Repo, prompts: Mapping[str, str], how: Settings, run_agent: RunAgent, folder: str
+) -> list[replies.Reply]:
+    """Each agent's reply, in order. The output of its last run stays in the local `folder`."""
+
+    def one(agent: str) -> replies.Reply:
+        log = repo.local(folder, "logs", f"{agent}.log")
+        files.write(log, b"", durable=False)
+        prompt = f"{prompts[agent]}\n\n{replies.FORM}"
+        errand = Errand(agent, prompt, how.model, how.seconds, how.permissions, log=log)
+        return replies.read(agent, run_agent(errand))
+
+    pool = ThreadPoolExecutor(how.parallel)
+    try:
+        return list(pool.map(one, prompts))
+    finally:
+        pool.shutdown(cancel_futures=True)

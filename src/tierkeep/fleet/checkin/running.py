@@ -1,0 +1,69 @@
+"""A whole check-in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from tierkeep.fleet import tasks
+from tierkeep.fleet.checkin import asking, delivery, discovery
+from tierkeep.fleet.checkin.replies import Reply
+from tierkeep.fleet.errands import RunAgent
+from tierkeep.policy.model import Policy
+from tierkeep.workspace import journal
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.locks import Lock
+from tierkeep.workspace.repo import Repo
+
+_FOLDER = "checkin"
+_PROMPT = (
+    "This is a check-in, and nobody is there to answer questions. Look over your own domain and "
+    "your memory for what is new, due or wrong. Leave out what you have reported before, unless "
+    "it has changed. Having nothing to report is a good answer."
+)
+_TASKS = "Make a task of anything that needs doing, with add_task. list_tasks shows the open ones."
+
+
+@dataclass(frozen=True)
+class CheckIn:
+    roll: discovery.Roll
+    replies: list[Reply]
+    digest: delivery.Delivery
+
+
+@contextmanager
+def alone(repo: Repo, folder: str, what: str) -> Iterator[delivery.Ledger]:
+    """Two at once would ask and tell everything twice."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(Lock(repo.local(folder, "lock"), wait=0))
+        except Refusal:
+            raise Refusal(f"{what} is running already. Wait for its digest.") from None
+        yield delivery.Ledger(repo, folder)
+
+
+def offer_tasks(repo: Repo, policy: Policy, now: float) -> str:
+    """Start the task list, whose file makes its tools appear. Gives the words for a prompt."""
+    if policy.part("tasks") is False:
+        return ""
+    tasks.start(repo, policy, now)
+    return _TASKS
+
+
+def check_in(
+    repo: Repo,
+    policy: Policy,
+    run_agent: RunAgent,
+    now: float,
+    how: asking.Settings | None = None,
+) -> CheckIn:
+    how = how or asking.settings(policy)
+    with alone(repo, _FOLDER, "A check-in") as ledger:
+        roll = discovery.discover(repo, policy)
+        about_tasks = offer_tasks(repo, policy, now) if roll.asked else ""
+        prompt = "\n\n".join(filter(None, [_PROMPT, how.prompt, about_tasks]))
+        replies = asking.ask(repo, dict.fromkeys(roll.asked, prompt), how, run_agent, _FOLDER)
+        sent = delivery.deliver(repo, policy, ledger, replies, now, subject="Check-in")
+        journal.note(repo, "checkin", now, asked=len(replies), digest=sent.how)
+    return CheckIn(roll, replies, sent)

@@ -1,0 +1,180 @@
+"""The task list: one JSON file, held to its schema and free of duplicates."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import jsonschema
+
+from tierkeep.governance import schemas
+from tierkeep.governance.documents.document import Document
+from tierkeep.governance.documents.pointers import spelled
+from tierkeep.memory import likeness, shared
+from tierkeep.policy.model import Policy
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import clock, sources
+from tierkeep.workspace.digests import id_of, new_id
+from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.journal import Change, Writer
+from tierkeep.workspace.repo import Repo
+
+VERSION = 1
+CLOSED = ("done", "dropped")
+_PRIORITIES = ("urgent", "high", "normal", "low")
+_EMPTY = b'{\n  "version": 1,\n  "tasks": []\n}\n'
+Task = dict[str, Any]
+_Result = TypeVar("_Result")
+
+
+def path(policy: Policy) -> str:
+    return f"{policy.memory_root}/{shared.TASKS}"
+
+
+def _misfit(value: Any) -> str | None:
+    schema = json.loads(sources.pack()["safety/tasks.schema.json"])
+    validator = jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker())
+    error = next(iter(validator.iter_errors(value)), None)
+    if error is None:
+        return None
+    hint = " such as 2026-05-06" * (error.validator == "format")
+    return one_line(
+        f"{spelled(error.absolute_path) or 'its top'}: {error.message[-200:]}{hint}", 400
+    )
+
+
+def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, Document]:
+    name = path(policy)
+    data = schemas.read(repo, name)
+    document = Document(name, data if data and data.strip() else _EMPTY)
+    version = document.value.get("version") if isinstance(document.value, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise newer_format(name, version)
+    if problem := _misfit(document.value):
+        raise Refusal(f"{name} is not a task list, at {problem}. A person must mend it.")
+    return data, document
+
+
+def _whole(task: Task) -> Task:
+    """A task that a person wrote may have only a title."""
+    return {"id": id_of(task["title"]), "status": "open", "priority": "normal", **task}
+
+
+def _change(
+    repo: Repo, policy: Policy, agent: str, now: float, step: Callable[[list[Task]], _Result]
+) -> _Result:
+    with Writer(repo) as writer:
+        before, document = _read(repo, policy)
+        value = copy.deepcopy(document.value)
+        result = step(value["tasks"])
+        if value != document.value:
+            if problem := _misfit(value):
+                raise Refusal(f"Nothing was written: {problem}.")
+            change = Change(path(policy), before, document.with_value(value))
+            writer.commit("task", [change], now, agent=agent)
+    return result
+
+
+def start(repo: Repo, policy: Policy, now: float) -> None:
+    with Writer(repo) as writer:
+        if schemas.read(repo, path(policy)) is None:
+            writer.commit("task", [Change(path(policy), None, _EMPTY)], now, agent="default")
+
+
+def every(repo: Repo, policy: Policy) -> list[Task]:
+    """The most pressing first."""
+    found = map(_whole, _read(repo, policy)[1].value["tasks"])
+    return sorted(found, key=lambda t: (_PRIORITIES.index(t["priority"]), t.get("due", "never")))
+
+
+def _alike(one: str, other: str) -> bool:
+    """Titles that differ in a figure or a negation are about different things."""
+    ours, theirs = likeness.terms(one), likeness.terms(other)
+    if any(word == "not" or any(map(str.isdigit, word)) for word in ours - theirs) and (
+        theirs - ours or "not" in ours
+    ):
+        return False
+    if "not" in theirs - ours:
+        return False
+    return (bool(ours) and ours == theirs) or likeness.are_near(ours, theirs)
+
+
+def _twin(tasks: list[Task], title: str, distinct: bool) -> Task | None:
+    current = [task for task in tasks if task.get("status") not in CLOSED]
+    same = (t for t in current if likeness.wording(t["title"]) == likeness.wording(title))
+    near = (t for t in current if not distinct and _alike(t["title"], title))
+    return next(same, None) or next(near, None)
+
+
+def _tidied(fields: Mapping[str, str]) -> dict[str, str]:
+    return {k: " ".join(v.split()) if k == "title" else v.strip() for k, v in fields.items()}
+
+
+def add(
+    repo: Repo,
+    policy: Policy,
+    agent: str,
+    fields: Mapping[str, str],
+    now: float,
+    *,
+    distinct: bool = False,
+) -> tuple[Task, bool]:
+    """The new task and True, or the open one that says the same and False."""
+    given = _tidied(fields)
+
+    def step(tasks: list[Task]) -> tuple[Task, bool]:
+        if twin := _twin(tasks, given["title"], distinct):
+            return _whole(twin), False
+        head = {"id": new_id(), "title": given["title"], "status": "open", "priority": "normal"}
+        tasks.append({**head, **given, "by": agent, "created": clock.stamp(now)})
+        return tasks[-1], True
+
+    return _change(repo, policy, agent, now, step)
+
+
+def update(
+    repo: Repo,
+    policy: Policy,
+    agent: str,
+    task_id: str,
+    fields: Mapping[str, str],
+    now: float,
+    *,
+    distinct: bool = False,
+) -> Task:
+    """An empty text takes a field away."""
+    given = _tidied(fields)
+
+    def step(tasks: list[Task]) -> Task:
+        task = next((task for task in tasks if _whole(task)["id"] == task_id), None)
+        if task is None:
+            raise Refusal(f"There is no task '{one_line(task_id, 60)}'. list_tasks shows the ids.")
+        new = {k: v for k, v in {**task, **given}.items() if v != "" or k not in given}
+        if new == task:
+            return _whole(task)
+        may_clash = new["title"] != task["title"] or task.get("status") in CLOSED
+        others = [other for other in tasks if other is not task]
+        twin = _twin(others, new["title"], distinct) if may_clash else None
+        if twin and new.get("status") not in CLOSED:
+            raise Refusal(
+                f"Nothing was written: the open task {_whole(twin)['id']} says the same: "
+                f"{one_line(twin['title'])}. Update that one, or if they differ, set `distinct`."
+            )
+        task.clear()
+        task.update({"id": task_id, **new, "updated": clock.stamp(now)})
+        return _whole(task)
+
+    return _change(repo, policy, agent, now, step)
+
+
+def faults(repo: Repo, policy: Policy) -> list[str]:
+    """For `tierkeep check`."""
+    try:
+        tasks = every(repo, policy)
+    except Refusal as refusal:
+        return [str(refusal)]
+    ids = [task["id"] for task in tasks]
+    twice = sorted({one_line(name, 60) for name in ids if ids.count(name) > 1})
+    return [f"{path(policy)} has more than one task with the id {name}." for name in twice]

@@ -1,0 +1,64 @@
+"""add_task, update_task, complete_task and list_tasks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tierkeep.fleet import tasks
+from tierkeep.secrets.quoting import shown
+from tierkeep.tools.calling import Call
+from tierkeep.workspace.errors import Refusal
+
+_MOST_LISTED = 50
+
+
+def _shown(task: tasks.Task) -> tasks.Task:
+    """A person may have typed anything into the file."""
+    return {key: shown(value, 2000) for key, value in task.items() if isinstance(value, str)}
+
+
+def _fields(call: Call, arguments: dict[str, Any]) -> dict[str, str]:
+    if call.policy.part("tasks") is False:
+        raise Refusal("The policy has `tasks: false`. Say in your answer what needs doing.")
+    return {key: value for key, value in arguments.items() if key not in ("id", "distinct")}
+
+
+def add(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    fields, distinct = _fields(call, arguments), arguments.get("distinct", False)
+    task, is_new = tasks.add(
+        call.repo, call.policy, call.caller.agent, fields, call.now, distinct=distinct
+    )
+    result: dict[str, object] = {"id": task["id"], "created": is_new, "task": _shown(task)}
+    if not is_new:
+        result["next"] = (
+            "Nothing was added, since this open task says much the same. Put anything new in it "
+            "with update_task. If yours is another matter, word it so, and set `distinct`."
+        )
+    return result
+
+
+def update(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    if not (fields := _fields(call, arguments)):
+        raise Refusal("Nothing was written. Give a field to change, such as `status` or `due`.")
+    agent, distinct = call.caller.agent, arguments.get("distinct", False)
+    task = tasks.update(
+        call.repo, call.policy, agent, arguments["id"], fields, call.now, distinct=distinct
+    )
+    return {"id": task["id"], "task": _shown(task)}
+
+
+def complete(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    return update(call, {**arguments, "status": "done"})
+
+
+def listing(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    status, who = arguments.get("status"), arguments.get("assignee", "").casefold()
+    words = arguments.get("query", "").casefold().split()
+    found = [
+        task
+        for task in tasks.every(call.repo, call.policy)
+        if (status in ("all", task["status"]) if status else task["status"] not in tasks.CLOSED)
+        and who in ("", task.get("assignee", "").casefold())
+        and all(word in f"{task['title']} {task.get('notes', '')}".casefold() for word in words)
+    ]
+    return {"tasks": [*map(_shown, found[:_MOST_LISTED])], "total": len(found)}

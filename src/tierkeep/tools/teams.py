@@ -1,0 +1,48 @@
+"""team_status, team_update and team_progress."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tierkeep.fleet.teams import changing, overview, standing
+from tierkeep.tools.calling import Call
+from tierkeep.workspace.errors import Refusal
+
+
+def _team(call: Call, arguments: dict[str, Any]) -> str:
+    """The one that is named, else the caller itself, else the only one that it works for."""
+    repo, policy, agent = call.repo, call.policy, call.caller.agent
+    known = overview.names(repo, policy)
+    if "team" in arguments or agent in known:
+        return str(arguments.get("team", agent))
+    going = [name for name in known if not standing.is_completed(repo, policy, name)]
+    own = [name for name in going if agent in standing.roster(repo, policy, name)]
+    if len(own) != 1:
+        raise Refusal(f"Name the `team`. There are: {', '.join(own or known) or 'none'}.")
+    return own[0]
+
+
+def _answer(call: Call, team: str, changed: list[str]) -> dict[str, object]:
+    now = overview.of(call.repo, call.policy, team, call.now)
+    result: dict[str, object] = {"changed": changed, "progress": overview.headline(now)}
+    if ready := [p.title for p in now.phases if p.status == "active" and p.met and not p.unmet]:
+        result["ready_to_complete"] = ready
+    return result
+
+
+def status(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    team = overview.of(call.repo, call.policy, _team(call, arguments), call.now)
+    return {"team": team.name, "status": team.status, "text": overview.text(team)}
+
+
+def update(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    if not arguments:
+        raise Refusal("Nothing was written. Give something to change, such as `phases`.")
+    agent = call.caller.agent
+    return _answer(call, agent, changing.update(call.repo, call.policy, agent, arguments, call.now))
+
+
+def progress(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    team = _team(call, arguments)
+    changed = changing.record(call.repo, call.policy, team, call.caller.agent, arguments, call.now)
+    return _answer(call, team, changed)

@@ -81,3 +81,7 @@ def _give_tiers(session: Session, mark: Mark) -> None:
     workflow, _ = sharing.workflow(mark.variables) or ("", "")
     tiers = briefing.text(memory, session.now, with_ids=False, workflow=workflow)
     session.answer.context.append(rendering.framed(mark.agent, f"{opening}\n\n{tiers}"))
+    if agents.kind_of(session.repo, mark.agent) == "team":
+        from tierkeep.host import teamnews
+
+        session.answer.context.append(teamnews.text(memory, session.now))

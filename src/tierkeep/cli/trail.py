@@ -15,10 +15,12 @@ from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import locate_pack
 
+_RECORDS = ("plan", "review", "safety-review")
+_VERDICTS = {"approve": "approves ", "changes": "asks for changes to "}
 _KINDS = (
     *("denial", "ask", "rollback", "report", "git-report", "fault"),
     *("answer", "grant-used", "fallback", "reopened", "tampering", "notified", "notify-failed"),
-    *("plan", "review", "safety-review"),
+    *_RECORDS,
 )
 _SAID = ("summary", "subject", "answer", "reply", "cause")
 
@@ -28,7 +30,16 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
+def _of_record(line: dict[str, Any]) -> str:
+    names = line.get("changes", [])
+    files = ", ".join(names[:3]) + " and others" * (len(names) > 3)
+    verdict = _VERDICTS.get(line.get("verdict", ""), "")
+    return ": ".join(filter(None, [verdict + files, line.get("text")]))
+
+
 def _words(line: dict[str, Any]) -> str:
+    if line["kind"] in _RECORDS:
+        return _of_record(line)
     parts = [f"{subject} ({rule})" for rule, subject in line.get("rules", {}).items()]
     parts += [*line.get("changes", ()), *[line.get(name, "") for name in _SAID]]
     parts += [line.get("fallback", "")] * (line["kind"] == "fallback")

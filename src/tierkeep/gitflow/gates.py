@@ -13,7 +13,7 @@ from tierkeep.workspace.errors import Refusal
 
 # Call it once the commit is made. It gives what to add to the tool's result.
 Passed = Callable[[], Result]
-_OTHER_SIDES = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD^", "REBASE_HEAD")
+_OTHER_SIDES = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD")
 _NOTHING = "Nothing was committed."
 
 
@@ -81,7 +81,12 @@ def before_commit(tree: Tree, env: Env, *, amend: bool = False) -> Passed:
 
 
 def _not_the_agents(tree: Tree) -> Sequence[str]:
-    """What git made of the two sides by itself, where it says so, and the side that comes in."""
+    """What git made of the two sides by itself, where it says so, and the side that comes in.
+
+    A revert has no such side: it is a new change, and may bring back what a person took out.
+    """
+    if tree.find("REVERT_HEAD"):
+        return []
     merged = tree.ask("rev-parse", "--quiet", "--verify", "AUTO_MERGE^{tree}")
     other = next(filter(None, map(tree.find, _OTHER_SIDES)), None)
     return list(filter(None, (merged, other)))

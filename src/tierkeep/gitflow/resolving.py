@@ -66,8 +66,8 @@ def _check_governed(tree: Tree, name: str, united: bytes) -> None:
             data.check(tree.repo, tree.policy, rule, name, Document(name, united).value)
         except Refusal as refusal:
             raise Refusal(
-                f"Nothing was done. Keep ours or theirs, then add the rest with {rule.tools[0]}. "
-                f"With both sides, {refusal}"
+                f"Nothing was done. Keep ours or theirs, finish with dev_sync continue, and only "
+                f"then add the rest with {rule.tools[0]}. With both sides, {refusal}"
             ) from None
 
 

@@ -20,7 +20,8 @@ def _store(tree: Tree, ledger: Ledger, record: Record) -> Result:
     authors.expire(tree.home, tree.now)
     facts = {"agent": record.agent, "record": record.id, "verdict": record.verdict}
     names = [one_line(name) for name in list(record.files)[:100]]
-    journal.note(tree.home, record.kind, tree.now, **facts, changes=names)
+    text = one_line(record.text, 1000)
+    journal.note(tree.home, record.kind, tree.now, **facts, changes=names, text=text)
     return {"recorded": record.kind, "id": record.id, **listed("files", record.files)}
 
 

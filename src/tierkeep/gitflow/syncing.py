@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from tierkeep.gitflow import carrying, committing, discards, leaks, remotes, triggers
+from tierkeep.gitflow import carrying, committing, discards, gates, leaks, remotes, triggers
 from tierkeep.gitflow.tree import Result, Tree, listed, named
 from tierkeep.guard.governed import after_git
 from tierkeep.workspace import files
@@ -171,7 +171,12 @@ def revert(tree: Tree, ref: str) -> Result:
             discards.replace(tree, list(dict.fromkeys(memory)), before)
     if outcome.status and not tree.under_way():
         raise Refusal(f"git revert failed:\n{outcome.words}{tree.advice_on_changes(outcome)}")
-    return _report(tree, before) if tree.conflicts() else go_on(tree)
+    return _report(tree, before) if tree.conflicts() else go_on_if_allowed(tree)
+
+
+def go_on_if_allowed(tree: Tree) -> Result:
+    passed = gates.before_continuing(tree)
+    return {**go_on(tree), **passed()}
 
 
 def _operation(tree: Tree) -> str:

@@ -47,11 +47,6 @@ def _remove_worktree(tree: Tree, path: str | None, name: str | None) -> Result:
     return worktrees.remove(tree, given)
 
 
-def _go_on(tree: Tree) -> Result:
-    passed = gates.before_continuing(tree)
-    return {**syncing.go_on(tree), **passed()}
-
-
 _BRANCH = {
     "start": Action(branches.start, "name from?"),
     "switch": Action(branches.switch, "name"),
@@ -71,7 +66,7 @@ _SYNC = {
     "rebase": Action(syncing.rebase, "ref"),
     "cherry-pick": Action(syncing.cherry_pick, "ref"),
     "revert": Action(syncing.revert, "ref"),
-    "continue": Action(_go_on),
+    "continue": Action(syncing.go_on_if_allowed),
     "abort": Action(syncing.abort),
     "uncommit": Action(committing.uncommit),
 }

@@ -2,6 +2,7 @@
 
 import json
 import random
+import socket
 import subprocess
 import sys
 
@@ -144,9 +145,19 @@ def test_parallel_writers_lose_nothing_and_a_person_can_undo(team, project):
     assert project.read(LEDGER) == BOOK + ADDED * 14
 
 
-def test_a_schema_reaches_only_protected_files_and_check_reports_bad_data(team, project, command):
+@pytest.fixture
+def own_port():
+    """Held and not listening, so that a fetch would fail at once and reach nobody else."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def test_a_schema_reaches_only_protected_files_and_check_reports_bad_data(
+    team, project, command, own_port
+):
     for reference, words in (
-        ("http://127.0.0.1:1/s.json", "Nothing is fetched"),
+        (f"http://127.0.0.1:{own_port}/s.json", "Nothing is fetched"),
         ("b.yml", "protected"),
     ):
         project.write("schemas/ledger.json", json.dumps({"$ref": reference}))

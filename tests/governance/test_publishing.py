@@ -1,6 +1,7 @@
 """The publishing gate."""
 
 import http.server
+import socket
 import threading
 
 import pytest
@@ -15,6 +16,18 @@ from tierkeep.install.compiler import compile_policy
 POLICY, POST = example("publishing.md", "Example"), "site/post.md"
 PART = compile_policy(POLICY.encode())["parts"]["publishing"]
 GUIDE = "# Guide\n\n## Set `up`, now!\n\n## Twice\n\n## Twice\n\n<a id='own'></a>\n"
+
+
+@pytest.fixture(autouse=True)
+def no_way_out(monkeypatch):
+    """Even a broken gate reaches only the test's own server: `localhost` may also mean ::1."""
+    look_up = socket.getaddrinfo
+
+    def loopback_only(host, *arguments, **options):
+        assert host in ("127.0.0.1", "localhost"), f"{host} was looked up"
+        return look_up("127.0.0.1", *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
 
 
 @pytest.fixture

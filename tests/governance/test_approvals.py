@@ -8,7 +8,7 @@ import pytest
 
 from manual import example
 from projects import request_in
-from sessions import bash, copilot
+from sessions import bash, copilot, use
 from tierkeep.approvals import ancestry, asking, notifying, requests
 from tierkeep.policy import current
 from tierkeep.tools import answering
@@ -298,3 +298,71 @@ def test_an_agent_cannot_flood_a_person(project, repo):
 def test_wrong_usage_is_named(command):
     wrong = ["grant", "answer abc", "list abc", "grant a b", "grant a --deny", "a --reason b"]
     assert [command("approve", *words.split())[0] for words in [*wrong, "--deny"]] == [2] * 7
+
+
+def test_news_is_kept_for_the_copilot_that_asked_while_it_runs(project):
+    home, others = {"COPILOT_HOME": str(project.root.parent / "copilot home")}, []
+
+    def refuse_and_start_another(_):
+        (request,) = json.loads(project.tierkeep("approve", "--json").stdout)["requests"]
+        project.tierkeep("approve", "refuse", request["id"], "--reason", "Freeze week")
+        others.append(project.fire("sessionStart", {"source": "new"}, env=home))
+        return bash("ls")
+
+    model = copilot(project, [bash("npm publish"), refuse_and_start_another])
+    assert "Freeze week" not in others[0]["additionalContext"]
+    assert model.requests[-1].text.count("Freeze week") == 1
+
+
+SAVE = {"summary": "Granted"}
+ASK_TO_SAVE = "autonomy: {notes: {action: ask, tool: memory_save}}\n"
+
+
+@pytest.mark.parametrize("flags", [(), ("--experimental",)])
+def test_one_grant_takes_copilot_through_the_hook_and_our_own_tool(project, flags):
+    project.set_policy(ASK_TO_SAVE)
+
+    def grant_and_retry(request):
+        (waiting,) = json.loads(project.tierkeep("approve", "--json").stdout)["requests"]
+        project.tierkeep("approve", waiting["id"])
+        return use("memory_save", SAVE)(request)
+
+    steps = [use("memory_save", SAVE), grant_and_retry, use("memory_save", SAVE)]
+    model = copilot(project, steps, *flags, allow_all=bool(flags))
+    assert ["waits for a person" in result for result in model.results] == [True, False, True]
+    assert project.read("data/agents/default/working.md").count("Granted") == 1
+
+
+def test_a_pass_that_is_empty_or_put_back_is_no_grant(project):
+    project.set_policy(ASK_TO_SAVE)
+    reason = project.before("tierkeep-memory_save", SAVE)["permissionDecisionReason"]
+    project.tierkeep("approve", request_in(reason))
+    project.before("tierkeep-memory_save", SAVE)
+    (path,) = (project / ".git/tierkeep/passes").iterdir()
+    genuine = path.read_bytes()
+    for content, passes in ((b"", False), (genuine, True), (genuine, False)):
+        path.write_bytes(content)
+        assert ("error" not in project.tool("memory_save", SAVE)) == passes
+
+
+# As tmux and an editor do: a server with no parent and no terminal gives its child a terminal.
+TERMINAL = """
+import os, pty, sys
+gone, alive = os.pipe()
+if os.fork():
+    os._exit(0)
+os.close(alive)
+os.read(gone, 1)
+os.setsid()
+pty.spawn(sys.argv[1:])
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it has no such terminals")
+def test_a_person_can_answer_in_a_terminal_opened_while_an_agents_command_runs(project):
+    request = request_in(denied(project))
+    assert publish(project, "make all") == {}
+    approve = [sys.executable, "-m", "tierkeep", "approve", request]
+    said = project.run(sys.executable, "-c", TERMINAL, *approve).stdout
+    project.after("bash", {"command": "make all"})
+    assert publish(project) == {}, said

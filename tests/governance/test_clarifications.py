@@ -116,3 +116,13 @@ def test_the_tool_is_not_there_until_it_is_configured(project, ask, command):
     project.set_policy("approvals: {timeout: 1h, clarifications: false}\n")
     assert TOOL not in command("_tools")[1]
     assert "approvals.clarifications" in ask(command="make")["error"]
+
+
+def test_a_hold_on_a_read_is_refused_and_a_wide_one_leaves_reads_alone(project, ask):
+    for name in ("web_fetch", "web_*", "task", "shop-get_price", "get_price", "shop/list_*"):
+        assert "never held" in ask(tool=name)["error"]
+    rule = "autonomy: {web: {action: never, tool: web_fetch}}\n"  # so that hooks see reads
+    project.set_policy(example("approvals.md", "Clarifications") + rule)
+    ask(tool="shop-*")
+    assert project.before("shop-buy", {})["permissionDecision"] == "deny"
+    assert project.before("shop-get_price", {}) == {}

@@ -52,7 +52,20 @@ def test_every_agent_gets_it_first_and_an_amendment_waits_for_a_person(project):
     done = project.tierkeep("approve", json.loads(model.results[-1])["request"])
     assert done.returncode == 0, done.stderr
     assert project.read(LAW) == before.replace("success.\n", "success.\n- Give times in UTC.\n")
-    assert "Give times in UTC." in start(project)
+    later = copilot(project, [bash("true")]).requests[-1].text
+    assert project.read(LAW).strip() in later and later.count("carried out") == 1
+    assert project.read(LAW).count("UTC") == 1
+
+
+def test_copilots_built_in_sub_agent_has_it_again_after_a_compaction(governed):
+    governed.write("long.txt", "".join(f"line {n} of a long, long file\n" for n in range(500)))
+    views = [("view", {"path": str(governed / "long.txt")})] * 14
+    small = {"COPILOT_PROVIDER_MAX_PROMPT_TOKENS": "40000"}
+    model = copilot(governed, [task("general-purpose"), *views, "Read."], env=small)
+    inner = [request for request in model.requests if not request.summarises][1:-1]
+    sizes = [len(request.body["messages"]) for request in inner]
+    shrunk = [n for n in range(1, len(sizes) - 1) if sizes[n] < sizes[n - 1]]
+    assert shrunk and all("Be brief." in inner[n + 1].text for n in shrunk)
 
 
 def test_it_is_off_until_it_is_configured(project):

@@ -7,10 +7,10 @@ import time
 from argparse import ArgumentParser
 from collections import Counter
 
+from tierkeep.approvals.people import only_a_person
 from tierkeep.audit import running
 from tierkeep.cli.findings import printable
 from tierkeep.cli.parser import Options
-from tierkeep.cli.people import only_a_person
 from tierkeep.guard import governed
 from tierkeep.policy import current
 from tierkeep.workspace import journal

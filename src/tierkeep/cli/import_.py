@@ -8,8 +8,8 @@ from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Iterator
 
+from tierkeep.approvals.people import only_a_person
 from tierkeep.cli.parser import Options
-from tierkeep.cli.people import only_a_person
 from tierkeep.guard import governed
 from tierkeep.importing import applying, source
 from tierkeep.importing.placing import Placement

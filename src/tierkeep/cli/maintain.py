@@ -7,8 +7,8 @@ import time
 from argparse import ArgumentParser
 from typing import Any
 
+from tierkeep.approvals.people import only_a_person
 from tierkeep.cli.parser import Options
-from tierkeep.cli.people import only_a_person
 from tierkeep.guard import governed
 from tierkeep.memory import store
 from tierkeep.memory.caller import Caller

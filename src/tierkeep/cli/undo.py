@@ -8,9 +8,9 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep.approvals import requests
+from tierkeep.approvals.people import only_a_person
 from tierkeep.cli.history import described, show
 from tierkeep.cli.parser import Options
-from tierkeep.cli.people import only_a_person
 from tierkeep.guard import governed
 from tierkeep.guard.second import aside
 from tierkeep.memory import history, undoing

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
-# A person may take a while over the host's own prompt, between the hook and the tool.
-_PASS_SECONDS = 15 * 60
 _WRITES_ITS_PATH = ("data_write",)
 
 
@@ -38,37 +36,14 @@ def deed_of(repo: Repo, tool: str, agent: str, arguments: dict[str, Any]) -> Dee
     return deed
 
 
-def _pass(repo: Repo, deed: Deed) -> str:
-    from tierkeep.approvals.requests import Request
-
-    return repo.local("passes", Request("exception", deed.agent, [deed.tool, deed.arguments]).asked)
-
-
-def leave_pass(repo: Repo, deed: Deed, now: float) -> None:
-    from tierkeep.workspace import files
-
-    files.expire(repo.local("passes"), now - _PASS_SECONDS)
-    files.put(_pass(repo, deed), b"", durable=False)
-
-
-def _take_pass(repo: Repo, deed: Deed, now: float) -> bool:
-    path = _pass(repo, deed)
-    try:
-        fresh = os.stat(path).st_mtime > now - _PASS_SECONDS
-        os.unlink(path)  # of calls that race for it, one succeeds
-    except FileNotFoundError:
-        return False
-    return fresh
-
-
 def enforce(repo: Repo, policy: Policy, deed: Deed, now: float) -> None:
     """Raises Refusal."""
     from tierkeep.governance import rules
 
     objections = rules.objections(rules.matches(policy, [deed]))
-    if not objections or (not objections[0].final and _take_pass(repo, deed, now)):
+    if not objections:
         return
-    from tierkeep.approvals import asking
+    from tierkeep.approvals import asking, passes
     from tierkeep.secrets.quoting import shown
     from tierkeep.workspace import journal, jsontext
     from tierkeep.workspace.errors import Refusal
@@ -79,6 +54,8 @@ def enforce(repo: Repo, policy: Policy, deed: Deed, now: float) -> None:
         broken = {one.rule: one.subject for one in objections}
         journal.note(repo, "denial", now, agent=deed.agent, call=deed.tool, rules=broken)
         raise Refusal(f"{deed.tool} did nothing. {reasons}")
+    if passes.take(repo, deed.agent, [deed.tool, deed.arguments], now):
+        return
     try:
         asking.demand(
             *(repo, policy, deed.agent, [deed.tool, deed.arguments], now),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tierkeep.guard import reading
 from tierkeep.guard.objection import Objection
 from tierkeep.workspace import files
 
@@ -35,9 +36,9 @@ def before(session: Session, mark: Mark, deeds: list[Deed]) -> list[Objection]:
     from tierkeep.approvals import clarifications
     from tierkeep.governance import matching
 
-    # Whatever is held, an agent can keep its notes and ask again.
+    # Whatever is held, an agent can read, keep its notes and ask again.
     free = ("memory_", clarifications.TOOL)
-    deeds = [deed for deed in deeds if not deed.tool.startswith(free)]
+    deeds = [d for d in deeds if not (d.tool.startswith(free) or reading.is_matched(d.tool))]
     objections = []
     for request in clarifications.unanswered(session.repo, session.now):
         for hold in request.payload["holds"]:

@@ -69,11 +69,11 @@ def before(
 
         _object(session, mark, workflows.before(session, mark, found))
     if session.answer.decision != "deny":
-        for match in matches:
-            if match.action == "ask" and match.deed.kind == "ours":
-                from tierkeep.governance import owncalls
+        for deed in {match.deed for match in matches if match.action == "ask"}:
+            if deed.kind == "ours":
+                from tierkeep.approvals import passes
 
-                owncalls.leave_pass(session.repo, match.deed, session.now)
+                passes.leave(session.repo, deed.agent, [deed.tool, deed.arguments], session.now)
 
 
 def after(session: Session, mark: Mark, examined: Examined) -> None:

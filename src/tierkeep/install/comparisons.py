@@ -16,6 +16,11 @@ _FORM = re.compile(
     r"\s*(?P<value>.*)",
     re.DOTALL,
 )
+_SECOND_TEST = re.compile(
+    rf"(?:\s(?:and|or)\s|&&|\|\||,)\s*{_NAME}"
+    r"(?:\s*[=!]=|\s+[<>]|\s+(?:not\s+)?(?:contains|matches|exists)\b)",
+    re.IGNORECASE,
+)
 _HOW = (
     "write a name, an operator and a value, as in `amount > 200`. The operators are "
     ">, >=, <, <=, ==, !=, contains, matches and exists, and `not` may go before the last three"
@@ -44,9 +49,20 @@ def _value(operator: str, text: str, summed: bool) -> Any:
     return (text[1:-1] if quoted else text).casefold() if number is None else number
 
 
+def _is_two_tests(value: str) -> bool:
+    """Read as one text, `a or env == b` would never be found, and nobody would be told."""
+    quoted = re.fullmatch(r"'[^']*'|\"[^\"]*\"", value)
+    return not quoted and bool(_SECOND_TEST.search(value))
+
+
 def comparison(text: str, *, of_one_tool: bool) -> dict[str, Any]:
     """A named tool that leaves a number out may use any. Raises ValueError."""
     found = _FORM.fullmatch(re.sub(r"^(\S+)\[\*?\]", r"\1", text.strip()))
+    if found and _is_two_tests(found["value"]):
+        raise ValueError(
+            "it is two tests. Those that must all hold go in a list, and alternatives in a class "
+            "each. If it is one text, put that in quotes"
+        )
     if not found or (found["word"] == "exists") == bool(found["value"]):
         raise ValueError(_HOW)
     name, operator = found["sum"] or found["name"], found["sign"] or found["word"]

@@ -9,6 +9,8 @@ from tierkeep import shell
 from tierkeep.approvals import asking, clarifications, requests, wording
 from tierkeep.governance import matching
 from tierkeep.governance.deed import Deed
+from tierkeep.guard import reading
+from tierkeep.policy.model import starred
 from tierkeep.secrets.quoting import one_line
 from tierkeep.shell.model import Context, Effects, TooComplex
 from tierkeep.workspace.errors import Refusal
@@ -38,6 +40,13 @@ def _hold(words: str, when: list[Any], *, is_narrow: bool) -> Hold:
     return {"words": words, "when": when, "everyone": is_narrow}
 
 
+def _only_reads(name: str) -> bool:
+    """The hook entries pass over these, with or without a server's name in front."""
+    name = name.lower().replace("/", "-")
+    known = any(starred(name, tool.lower()) for tool in reading.READ_ONLY_TOOLS)
+    return known or reading.is_matched(name) or reading.is_matched(f"server-{name}")
+
+
 def _of_tool(given: str) -> Hold:
     name = given.strip().removeprefix("tierkeep-")
     when = matching.conditions(tool=name)
@@ -45,6 +54,11 @@ def _of_tool(given: str) -> Hold:
         raise _refusal("`tool` must be one tool's name, and not that of a memory tool or this one.")
     if any(matching.holds(when, Deed(one, "", {}, Effects())) for one in _GENERAL):
         raise _refusal(f"`{one_line(name, 60)}` would stop all work. Give `command` or `paths`.")
+    if _only_reads(name):
+        raise _refusal(
+            f"`{one_line(name, 60)}` changes nothing, and such a tool is never held. "
+            "Name the action that would use what it finds."
+        )
     return _hold(f"the tool {name}", when, is_narrow="*" not in name)
 
 

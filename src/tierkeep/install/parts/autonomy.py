@@ -19,7 +19,8 @@ def _words(draft: Draft, place: Place, text: str) -> list[str]:
         words = shlex.split(" ".join(text.split()).replace("\\", "\\\\"))
     except ValueError:
         words = []
-    if not words or {"|", "||", "&&", ";", ">"} & set(words):
+    joined = any(word.endswith(";") for word in words)
+    if not words or joined or {"|", "||", "&&", ">"} & set(words):
         problem = f"{text[:60]!r} must be one program and some of its words, as in `npm publish`."
         raise draft.file.refusal(place, problem)
     return words
@@ -32,8 +33,21 @@ def _where(draft: Draft, place: Place, text: str, tools: list[str]) -> list[Any]
         raise draft.file.refusal(place, f"{text[:60]!r} cannot be used: {error}.") from None
 
 
+def _refuse_lists_in_one_text(draft: Draft, place: Place, given: dict[str, Any]) -> None:
+    """`agent: a, b` is one name to YAML, so the class would never hold."""
+    for key in ("agent", "command", "paths"):
+        text = given.get(key)
+        if isinstance(text, str) and ("," if key == "agent" else ", ") in text:
+            problem = (
+                f"{text[:60]!r} would be read as one. Several go in a list, as in [a, b]. "
+                "If it is one, put it in a list of its own, in quotes."
+            )
+            raise draft.file.refusal([*place, key], problem)
+
+
 def _conditions(draft: Draft, place: Place, given: dict[str, Any]) -> list[Any]:
     """The cheap ones first."""
+    _refuse_lists_in_one_text(draft, place, given)
     agents, tools, commands, effects, paths, tests = (listed(given.get(key)) for key in _KEYS)
     agents, tools = [name.strip() for name in agents], ruling.tools(draft, [*place, "tool"], tools)
     when: list[Any] = [["agent", agents]] * bool(agents) + [["tool", tools]] * bool(tools)

@@ -13,7 +13,7 @@ from tierkeep.install.ruling import listed
 _THRESHOLD = 200
 _AMOUNTS = ["amount", "total", "price", "cost", "fee", "budget"]
 # A tool with one of these in its name spends, so it must say how much. With the others it may.
-_SPENDS = "buy purchase pay checkout donate spend"
+_SPENDS = "buy purchase pay donate spend"
 _MAY_SPEND = (
     "order orders payment payments payout charge transfer book booking reserve reservation "
     "subscribe subscription renew bid refund invoice bill rent money funds tip"
@@ -27,6 +27,13 @@ _MEDICAL_TEXT = (
     r"|insulin|antibiotics?|chemotherapy|surgery|vaccin(?:es?|ations?)|ibuprofen|paracetamol"
     r"|acetaminophen|aspirin|medical (?:treatment|advice|procedure)|\d+ ?(?:mg|mcg)"
 )
+# A checkout is a purchase, but for one in version control.
+_OF_CODE = [
+    [["words", "git branch commit pr revision"]],
+    [["tool", ["git*"]]],
+    [["effect", ["git"]]],
+]
+_CHECKS_OUT = [["words", "checkout"], ["unless", [["any", _OF_CODE]]]]
 _ACTS_OUTSIDE = ["kind", ["other"]]
 
 
@@ -50,6 +57,7 @@ def _spending(draft: Draft, given: dict[str, Any]) -> None:
     priced = ["argument", comparison("**.currency exists", of_one_tool=False)]
     ways = [
         [_ACTS_OUTSIDE, ["words", _SPENDS], must],
+        [_ACTS_OUTSIDE, *_CHECKS_OUT, must],
         [_ACTS_OUTSIDE, ["any", [[["words", _MAY_SPEND]], [priced]]], may],
     ]
     if tools := ruling.tools(draft, ["safety", "spending", "tools"], given.get("tools")):

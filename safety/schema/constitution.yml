@@ -1,6 +1,6 @@
 constitution:
   description: One Markdown file that every agent is given before its own memory.
-  type: [object, 'null']
+  type: object
   additionalProperties: false
   properties:
     file:

@@ -23,7 +23,7 @@ data:
         items: {type: string, pattern: '^[A-Za-z0-9_*./-]{1,100}$', examples: [data_write or bank-set_limit]}
 changes:
   description: The classes of change, and what dev_commit demands for each. {} takes the defaults.
-  type: [object, 'null']
+  type: object
   additionalProperties: false
   properties:
     small: &sized

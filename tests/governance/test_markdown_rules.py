@@ -37,6 +37,12 @@ def on(event, field, operator, pattern):
         ("apply_patch", {"input": PATCH.format("a.md", "+x", "ts", "debugger;")}, "warn"),
         ("apply_patch", PATCH.format("a.ts", "-debugger;\n debugger;", "md", "debugger;"), ""),
         ("apply_patch", PATCH.format("a\n*** Move to: a.ts", "+debugger;", "md", "x"), "warn"),
+        ("bash", {"command": "cat > a.ts <<'EOF'\nf();\ndebugger;\nEOF"}, "warn"),
+        ("bash", {"command": "echo 'debugger;' >> a.ts"}, "warn"),
+        ("bash", {"command": "echo 'debugger;' | tee a.ts"}, "warn"),
+        ("powershell", {"command": "Set-Content a.ts 'debugger;'"}, "warn"),
+        ("bash", {"command": "echo 'debugger;' > a.md; echo x > a.ts"}, ""),
+        ("bash", {"command": "grep -v 'debugger;' b.ts > a.ts"}, ""),
         ("bash", {"command": "sed -i '/debugger;/d' a.ts"}, ""),
     ],
 )

@@ -57,6 +57,8 @@ def test_it_means_the_same_however_it_was_saved(source):
         ("version:\xa01\ngit: {}", "no-break space"),
         ("version: '1'", "must be 1, without quotes"),
         ("- a", "must be a set of keys"),
+        ("constitution:", "`constitution` must be a set of keys"),
+        ("changes:", "`changes` must be a set of keys"),
         ("a: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
         ("a: &a [*a]", "holds itself"),
         (BOMB, "more than 20,000 values"),

@@ -55,9 +55,17 @@ def holds(terms: dict[str, Any], deed: Deed, searcher: Searcher) -> bool:
         return False
     fields = {test[0] for test in tests}
     edits: list[Edit | None] = [None]
-    if event == "file":
-        # Of a command's writes, and of a removal, the path is all that is known.
-        told = deed.command is None and deed.kind != "ours"
+    if event == "file" and deed.command is not None and fields != {"file_path"}:
+        # A command spells out some of the new text, so only what is there can be told.
+        if "old_text" in fields or any(
+            t[1] == "not_contains" for t in tests if t[0] != "file_path"
+        ):
+            return False
+        tests = [["new_text", *test[1:]] if test[0] == "content" else test for test in tests]
+        edits = [edit for edit in deed.edits if edit.new_text]
+    elif event == "file":
+        # Of a removal, the path is all that is known.
+        told = deed.kind != "ours"
         edits = [
             e for e in deed.edits if fields == {"file_path"} or (told and e.action != "delete")
         ]

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from tierkeep.host.payload import ToolCall
     from tierkeep.shell.model import Effects
 
+_MOST_SOUGHT = 500
+
 
 def _arguments(given: object) -> dict[str, Any]:
     if isinstance(given, dict):
@@ -49,8 +51,19 @@ def _was_created(call: ToolCall, write: Write, cwd: str) -> bool:
     )
 
 
+def _spelled_out(command: str, content: str) -> str:
+    """The lines of a file that the command itself gives, and not those that it keeps or copies."""
+    from tierkeep.shell.analysis import UNKNOWN
+
+    whole, pieces = set(command.split("\n")), content.replace(UNKNOWN, "\n").split("\n")
+    others = [piece for piece in dict.fromkeys(pieces) if piece not in whole][-_MOST_SOUGHT:]
+    given = whole.union([piece for piece in others if piece in command])
+    return "\n".join([piece for piece in pieces if piece in given]).strip("\n")
+
+
 def _edits(call: ToolCall, effects: Effects, cwd: str, guard: Protection, done: bool) -> list[Edit]:
-    by_tool = bool(effects.writes) and toolcalls.command_of(call) is None
+    command = toolcalls.command_of(call)
+    by_tool = bool(effects.writes) and command is None
     texts = []
     if by_tool:
         from tierkeep.host import filetools
@@ -66,6 +79,8 @@ def _edits(call: ToolCall, effects: Effects, cwd: str, guard: Protection, done: 
             mine = [(new, old) for path, new, old in texts if path in ("", write.path)]
             edit.new_text = "\n".join([new for new, _ in mine])
             edit.old_text = "\n".join([old for _, old in mine])
+            if command and (content := effects.contents.get(os.path.normpath(write.path))):
+                edit.new_text = _spelled_out(command.text, content)
         edits.append(edit)
     return edits
 

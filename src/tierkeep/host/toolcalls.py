@@ -86,6 +86,7 @@ def _of_command(command: Command, context: Context) -> Effects:
     for other in others:
         found.writes += other.writes
         found.git += other.git
+        found.contents = other.contents | found.contents
         found.unparsed = other.unparsed and found.unparsed
         found.plain = False
     return found

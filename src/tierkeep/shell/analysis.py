@@ -91,7 +91,7 @@ class Analysis:
         self.fuel = _FUEL
         self.made: set[str] = set()
         self.links: dict[str, str] = {}
-        self.contents: dict[str, str] = {}
+        self.contents = self.effects.contents
         # The files inside each archive that the command has packed.
         self.archives: dict[str, list[str]] = {}
         # Files that a search of the whole working folder came upon, without asking for them.

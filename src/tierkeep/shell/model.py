@@ -82,11 +82,13 @@ class Effects:
 
     __slots__ = (
         *("background", "folders", "git", "opaque", "plain", "runs", "unparsed", "wrappers"),
-        "writes",
+        *("contents", "writes"),
     )
 
     def __init__(self) -> None:
         self.writes: list[Write] = []
+        # What some of those files will hold, by normalised path, as far as it is known.
+        self.contents: dict[str, str] = {}
         self.runs: list[Run] = []
         # What was peeled off them, such as sudo.
         self.wrappers: list[Run] = []

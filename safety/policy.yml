@@ -44,7 +44,7 @@ git:
   # true lets agents merge pull requests.
   merge_pull_requests: false
 
-# Governance is off until you set it. Each key has a page in the manual.
+# These are off until you set them. Each has a page in the manual.
 #
 # constitution: {file: .github/constitution.md, limit: 4096}
 # autonomy:
@@ -56,3 +56,5 @@ git:
 # data: {/data/finance/ledger.yml: {schema: schemas/ledger.json}}
 # changes: {critical: {paths: [/src/auth/]}}
 # publishing: {paths: [/site/], banned: [Project Falcon]}
+# checkin: {parallel: 4, timeout: 5m}
+# mesh: {name: billing, description: Invoices and payments}

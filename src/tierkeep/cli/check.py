@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 
 from tierkeep.audit import definitions, running
 from tierkeep.cli.findings import Finding, printable, report
@@ -16,6 +17,17 @@ from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, jsontext, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
+
+# Each has `faults(repo, policy)`, and may import libraries that are yet to be found.
+_PARTS = {
+    "data": "governance.data",
+    "schedules": "fleet.cron.reports",
+    "checkin": "fleet.checkin.discovery",
+    "tasks": "fleet.tasks",
+    "pipelines": "fleet.pipelines.control",
+    "teams": "fleet.teams.overview",
+    "mesh": "fleet.mesh.operations",
+}
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -81,15 +93,14 @@ def _memory(repo: Repo, now: float) -> list[Finding]:
 
 
 def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
-    from tierkeep.governance import data
-
     yield _policy(repo, fix)
     policy = current.load(repo, retry=True)
     yield from _problems("rules", policy.unsupported)
     yield from _problems("constitution", constitution.faults(repo, policy))
     if not policy.problem:  # else this is not the policy that the team means
         yield from _instructions(repo, policy, fix, now)
-    yield from _problems("data", data.faults(repo, policy))
+    for check, module in _PARTS.items():
+        yield from _problems(check, import_module(f"tierkeep.{module}").faults(repo, policy))
     skills = _problems("skills", definitions.skill_faults(repo, _read_yaml))
     yield from _or_ok("skills", skills, "Every skill's front matter is valid.")
     agents = _problems("agents", definitions.agent_faults(repo, _read_yaml))
@@ -101,5 +112,5 @@ def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    libraries.require(libraries.POLICY, repo, options.argv)
+    libraries.require((*libraries.POLICY, "cronsim"), repo, options.argv)
     return report(_findings(repo, options.fix, time.time()), options.json)

@@ -35,7 +35,7 @@ async function describe() {
   return { tools: [] };
 }
 
-const { python, spare, tools } = await describe();
+const { python, spare, tools, timer } = await describe();
 
 async function call(name, { _caller, ...args }) {
   // A branch without the pack leaves the copy under the git directory.
@@ -76,3 +76,8 @@ async function switchMcpOff(session) {
 
 const alone = joined.then(switchMcpOff);
 await alone;
+
+if (timer) {
+  const { startTimer } = await import("./timer.mjs");
+  startTimer(await joined, python, committed, root);
+}

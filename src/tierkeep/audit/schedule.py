@@ -1,4 +1,4 @@
-"""Which agents run on a schedule."""
+"""Reading cron.json, for the audit and for the scheduler."""
 
 from __future__ import annotations
 
@@ -11,21 +11,56 @@ FILE = "cron.json"
 MAX_BYTES = 2_000_000
 
 
-def scheduled(repo: Repo) -> set[str]:
-    """Those that an enabled job names. Raises ValueError, with the cause, for a bad file."""
+def read(repo: Repo) -> bytes | None:
+    """Raises ValueError with the cause."""
     path = repo.path(FILE)
     if not os.path.isfile(path):
-        return set()
+        return None
     if os.path.getsize(path) > MAX_BYTES:
         raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
     try:
-        value = jsontext.loads(decoding.decode(files.read(path) or b"")[0])
+        return files.read(path)
     except OSError as error:
         raise ValueError(error.strerror) from error
+
+
+def parse(data: bytes) -> object:
+    """Raises ValueError with the cause, and the line where there is one."""
+    text = decoding.legible(decoding.decode(data)[0])
+    try:
+        return jsontext.loads(text)
+    except ValueError:
+        import json
+
+    try:  # again, with the blank lines at the start, so that the line is the editor's
+        return json.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _agents_jobs(repo: Repo) -> list[tuple[str, bool]]:
+    """Each enabled job's agent, and whether it asks for the extension's timer."""
+    data = read(repo)
+    top = None if data is None else parse(data)
     # Another program's cron.json has no list of jobs, and schedules none of our agents.
-    jobs = value.get("jobs") if isinstance(value, dict) else None
-    return {
-        job["agent"]
-        for job in (jobs if isinstance(jobs, list) else ())
+    if not isinstance(top, dict) or not isinstance(top.get("jobs"), list):
+        return []
+    return [
+        (job["agent"], job.get("timer", top.get("timer")) is True)
+        for job in top["jobs"]
         if isinstance(job, dict) and job.get("enabled", True) and isinstance(job.get("agent"), str)
-    }
+    ]
+
+
+def scheduled(repo: Repo) -> set[str]:
+    """Those that an enabled job names. Raises ValueError, with the cause, for a bad file."""
+    return {agent for agent, _ in _agents_jobs(repo)}
+
+
+def wants_timer(repo: Repo) -> bool:
+    try:
+        return any(timer for _, timer in _agents_jobs(repo))
+    except ValueError:
+        return False

@@ -2,14 +2,72 @@
 
 from __future__ import annotations
 
+import os
+import time
 from argparse import ArgumentParser
 
 from tierkeep.cli.parser import Options
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo, locate_pack
+
+_ACTIONS = {
+    "list": "show each job, its next firing and its last outcome",
+    "next": "show the firings to come",
+    "history": "show a job's last runs, and where their output is",
+    "run": "run one job now",
+    "tick": "run what is due, and end",
+    "serve": "run jobs as they come due, until stopped",
+    "init": "add a daily audit and a weekly maintain to cron.json",
+    "export": "write a GitHub Actions workflow that runs the jobs",
+}
 
 
 def arguments(parser: ArgumentParser) -> None:
-    pass
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    for name, summary in _ACTIONS.items():
+        action = actions.add_parser(name, help=summary, description=f"{name}: {summary}.")
+        if name in ("run", "history", "next"):
+            action.add_argument("id", metavar="ID", nargs="?" if name == "next" else None)
+        if name == "next":
+            action.add_argument("-n", type=int, default=10, metavar="N", help="how many (10)")
+        if name == "export":
+            action.add_argument("--print", action="store_true", help="print it, and write nothing")
+        action.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def not_from_an_agent() -> None:
+    """Jobs have permissions of their own, which an agent must not borrow."""
+    if "COPILOT_AGENT_SESSION_ID" in os.environ:
+        raise Refusal(
+            "Only a person runs the scheduler, in a terminal outside Copilot. To do a job's work "
+            "now, dispatch its agent with the task tool, as the skill cron-dispatch says."
+        )
+
+
+def _is_idle(repo: Repo) -> bool:
+    """Most ticks end here, before any library is looked for."""
+    from tierkeep.audit import schedule
+    from tierkeep.fleet.cron.store import Store
+    from tierkeep.workspace.digests import digest
+
+    try:
+        return Store(repo).is_idle(digest(schedule.read(repo) or b""), time.time())
+    except ValueError:
+        return False
 
 
 def run(options: Options) -> int:
-    raise NotImplementedError
+    repo = locate_pack(options.launcher)
+    if options.action in ("run", "tick", "serve"):
+        not_from_an_agent()
+    if options.action == "tick" and _is_idle(repo):
+        if options.json:
+            print('{"ok": true, "runs": [], "faults": []}')
+        return 0
+    if options.action != "init":
+        from tierkeep.workspace import libraries
+
+        libraries.require(["cronsim"], repo, options.argv)
+    from tierkeep.cli import schedules
+
+    return schedules.ACTIONS[options.action](repo, options)

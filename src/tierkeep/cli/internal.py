@@ -27,12 +27,16 @@ def _compile(options: Options) -> object:
 
 def _tools(options: Options) -> object:
     """What the extension is to offer, in the session that it names."""
-    from tierkeep.host import settings
+    from tierkeep.audit import schedule
+    from tierkeep.host import settings, unwatched
     from tierkeep.tools import catalogue
 
     repo = locate(options.launcher)
+    # A session that Tierkeep started would end with the timer's sub-agents still at work.
+    timer = unwatched.AGENT not in os.environ and schedule.wants_timer(repo)
+    about = {"python": sys.executable, "spare": repo.launchers()[1], "timer": timer}
     if settings.mcp_problem(repo) is None and settings.agents_that_need_mcp(repo):
-        return {"tools": []}
+        return {**about, "tools": []}
     for session in filter(None, options.argv[1:2]):
         with Mark(repo, session) as mark:
             mark.door = "extension"
@@ -42,7 +46,7 @@ def _tools(options: Options) -> object:
         {"name": tool.name, "description": tool.description, "parameters": tool.listed_schema}
         for tool in catalogue.listed(repo, current.load(repo))
     ]
-    return {"python": sys.executable, "spare": repo.launchers()[1], "tools": tools}
+    return {**about, "tools": tools}
 
 
 def _merge(base: str, current_path: str, other: str, name: str) -> int:
@@ -56,7 +60,22 @@ def _merge(base: str, current_path: str, other: str, name: str) -> int:
     return 3 * any(mark in merged for mark in marked)
 
 
+def _schedule(options: Options) -> int:
+    from tierkeep.cli import cron
+    from tierkeep.workspace import libraries
+
+    cron.not_from_an_agent()
+    repo = locate(options.launcher)
+    libraries.require(["cronsim"], repo, options.argv)
+    from tierkeep.cli import scheduling
+
+    work = scheduling.timer if options.argv[0] == "_timer" else scheduling.actions_step
+    return work(repo, options.argv[1])
+
+
 def run(options: Options) -> int:
+    if options.argv[0] in ("_timer", "_actions"):
+        return _schedule(options)
     if options.argv[0] == "_merge":
         return _merge(*options.argv[1:5])
     if options.argv[0] == "_notify":

@@ -39,7 +39,7 @@ COMMANDS = {
     "mcp": "serve the tools over MCP (Copilot starts this)",
 }
 # For the launcher, the hooks and the extension.
-_INTERNAL = ("_python", "_compile", "_tools", "_merge", "_notify")
+_INTERNAL = ("_python", "_compile", "_tools", "_merge", "_notify", "_timer", "_actions")
 
 
 class Options(argparse.Namespace):

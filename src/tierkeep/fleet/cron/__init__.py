@@ -1,0 +1,1 @@
+"""Schedules: the jobs of cron.json, and running each firing once."""

@@ -1,0 +1,17 @@
+"""Telling the trail and the notify command what went wrong."""
+
+from __future__ import annotations
+
+from tierkeep.approvals import notifying
+from tierkeep.policy import current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import journal
+from tierkeep.workspace.repo import Repo
+
+KIND = "cron"
+
+
+def tell(repo: Repo, subject: str, cause: str, now: float, *, loud: bool, **facts: str) -> None:
+    journal.note(repo, KIND, now, subject=one_line(subject), cause=one_line(cause, 600), **facts)
+    if loud:
+        notifying.send(repo, current.load(repo), subject, f"{subject}. {cause}", now, **facts)

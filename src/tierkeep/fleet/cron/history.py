@@ -1,0 +1,33 @@
+"""Each job's last outcomes, and their output. It is written under the store's lock."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tierkeep.fleet.cron.store import VERSION, Store
+from tierkeep.workspace import files, jsontext
+from tierkeep.workspace.digests import id_of
+
+Entry = dict[str, Any]
+
+
+def _path(store: Store, job: str, name: str) -> str:
+    legible = "".join(char if char.isascii() and char.isalnum() else "-" for char in job[:40])
+    return store.path("jobs", f"{legible}-{id_of(job)}", name)
+
+
+def log_of(store: Store, run: Entry) -> str:
+    return _path(store, run["job"], f"{run['due']}-{run['run']}-{run['attempt']}.log")
+
+
+def read(store: Store, job: str) -> list[Entry]:
+    """Oldest first."""
+    return list(jsontext.read_object(_path(store, job, "history.json")).get("runs", ()))
+
+
+def add(store: Store, entry: Entry, keep: int) -> None:
+    entries = [*read(store, entry["job"]), entry]
+    data = jsontext.dumps({"v": VERSION, "runs": entries[-keep:]}).encode()
+    files.write(_path(store, entry["job"], "history.json"), data, durable=False)
+    for old in entries[:-keep]:
+        files.remove(log_of(store, old))

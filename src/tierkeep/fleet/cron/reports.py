@@ -1,0 +1,106 @@
+"""How the schedules stand. Nothing here changes a file."""
+
+from __future__ import annotations
+
+import difflib
+import heapq
+import os
+import time
+from itertools import islice, repeat
+from typing import Any
+
+from tierkeep.audit import schedule
+from tierkeep.audit.schedule import FILE
+from tierkeep.fleet.cron import history, jobs, source, workflow
+from tierkeep.fleet.cron.jobs import Job, Table
+from tierkeep.fleet.cron.store import Store
+from tierkeep.policy import agents
+from tierkeep.policy.model import Policy
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import clock
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
+
+
+def table_of(repo: Repo) -> Table:
+    return jobs.parse(source.on_disk(repo))
+
+
+def _faults(repo: Repo, table: Table, now: float) -> list[str]:
+    known = {None, agents.DEFAULT, *agents.paths(repo)}
+    return (
+        table.faults
+        + workflow.faults(repo, table, now)
+        + [
+            f"{FILE}: job `{one_line(job.id)}`: there is no agent `{one_line(job.agent or '')}`. "
+            "Add it with `tierkeep agent new`, or disable the job."
+            for job in table.enabled.values()
+            if job.agent not in known
+        ]
+    )
+
+
+def faults(repo: Repo, policy: Policy) -> list[str]:
+    """For `tierkeep check`. Another program's cron.json, with no list of jobs, has none."""
+    try:
+        data = schedule.read(repo)
+        value = None if data is None else schedule.parse(data)
+        ours = isinstance(value, dict) and "jobs" in value
+        return _faults(repo, jobs.parse(data), time.time()) if ours else []
+    except ValueError as error:
+        return [f"{FILE} cannot be read: {error}."]
+    except Refusal as refusal:
+        return [str(refusal)]
+
+
+def _near_misses(job: Job) -> list[str]:
+    return [
+        f"{FILE}: job `{one_line(job.id)}`: `{one_line(key)}` does nothing. Is it `{close[0]}`?"
+        for key in list(job.given)[:100]
+        if key not in jobs.KEYS and not key.startswith("_")
+        if (close := difflib.get_close_matches(key[:100].lower(), jobs.KEYS, 1, 0.6))
+    ]
+
+
+def shown(store: Store, entry: history.Entry) -> dict[str, Any]:
+    """An outcome with legible times, and its output's file if it has one."""
+    log = history.log_of(store, entry)
+    times = {key: entry[key] and clock.stamp(entry[key]) for key in ("due", "started", "ended")}
+    return {**entry, **times, "log": log if os.path.exists(log) else None}
+
+
+def outcomes(repo: Repo, job: str) -> list[dict[str, Any]]:
+    store = Store(repo)
+    if not (entries := history.read(store, job)):
+        table_of(repo).job(job)
+    return [shown(store, entry) for entry in entries]
+
+
+def listing(repo: Repo, now: float) -> dict[str, Any]:
+    table, store = table_of(repo), Store(repo)
+    runs, rows = store.read()["runs"], []
+    for job in table.jobs.values():
+        own = [run for run in runs if run["job"] == job.id]
+        last = history.read(store, job.id)[-1:]
+        rows.append(
+            {
+                **job.given,
+                "enabled": job.enabled,
+                "timezone": str(job.schedule.zone),
+                "next": job.schedule.stamp(job.schedule.after(now)) if job.enabled else None,
+                "running": sum("owner" in run and store.is_present(run["owner"]) for run in own),
+                "waiting": sum("owner" not in run for run in own),
+                "last": shown(store, last[0]) if last else None,
+            }
+        )
+    notes = [note for job in table.jobs.values() for note in _near_misses(job)]
+    return {"jobs": rows, "faults": _faults(repo, table, now), "notes": notes}
+
+
+def upcoming(table: Table, now: float, count: int, name: str | None = None) -> list[dict[str, str]]:
+    chosen = [table.job(name)] if name else table.enabled.values()
+    merged = heapq.merge(*(zip(job.schedule.following(now), repeat(job.id)) for job in chosen))
+    return [
+        {"id": job, "at": table.jobs[job].schedule.stamp(due)}
+        for due, job in islice(merged, max(count, 0))
+    ]

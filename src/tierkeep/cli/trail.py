@@ -21,7 +21,7 @@ _KINDS = (
     *("denial", "ask", "rollback", "report", "git-report", "fault"),
     *("answer", "grant-used", "fallback", "reopened", "tampering", "notified", "notify-failed"),
     *_RECORDS,
-    "pipeline",
+    *("pipeline", "cron"),
 )
 _SAID = ("summary", "subject", "answer", "reply", "cause")
 

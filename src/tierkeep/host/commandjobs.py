@@ -71,11 +71,11 @@ def _wait(
 
 def _run(repo: Repo, command: Command, log: Log, stop: threading.Event) -> Outcome:
     last: deque[str] = deque(maxlen=2)
-    with tempfile.TemporaryDirectory() as folder, open(os.devnull, "rb") as nothing:
+    with tempfile.TemporaryDirectory() as folder:
         _offer_tierkeep(repo, folder)
         path = os.pathsep.join([folder, os.environ.get("PATH", os.defpath)])
         env = {**os.environ, **unattended.ENVIRONMENT, **command.env, "PATH": path}
-        with children.started(_argv(command.words), repo.root, env, nothing) as process:
+        with children.started(_argv(command.words), repo.root, env) as process:
             readers = [
                 threading.Thread(target=_follow, args=(pipe, log, last), daemon=True)
                 for pipe in (process.stdout, process.stderr)

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from tierkeep.cli.parser import Options
 from tierkeep.approvals.people import only_a_person
+from tierkeep.cli.parser import Options
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.repo import Repo
 

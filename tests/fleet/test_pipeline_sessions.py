@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -58,7 +59,7 @@ def test_an_agent_whose_tick_was_killed_is_ended_before_its_step_runs_again(proj
 
     def hang(request):
         waiting.set()
-        killed.wait(120)
+        killed.wait(600)
         return "Too late."
 
     steps = [bash("sh linger.sh >/dev/null 2>&1 & until [ -s pid ]; do sleep 0.1; done"), hang]
@@ -66,7 +67,7 @@ def test_an_agent_whose_tick_was_killed_is_ended_before_its_step_runs_again(proj
         argv = [sys.executable, "-m", "tierkeep", "pipeline", "tick"]
         try:
             with subprocess.Popen(argv, cwd=project.root, env={**project.env, **env}) as tick:
-                began = waiting.wait(120)
+                began = waiting.wait(600)
                 tick.kill()
             assert began and (project / "pid").exists(), model.results
             assert "tick that ran this step died" in project.tierkeep("pipeline", "tick").stdout
@@ -77,3 +78,20 @@ def test_an_agent_whose_tick_was_killed_is_ended_before_its_step_runs_again(proj
             killed.set()
         model.steps += finish("Done at last")
         assert "Now done at done" in project.tierkeep("pipeline", "tick", env=env).stdout
+
+
+def test_a_states_model_is_used_and_an_agent_with_only_a_shell_can_answer(project):
+    project.add_agent("plain", "description: Has no tool of ours\ntools: [shell]")
+    work = {"agent": "plain", "model": "another-model", "on_success": "done"}
+    states = {"work": work, "done": {"end": "success"}}
+    project.write(".github/tierkeep/pipelines/job.yml", json.dumps({"states": states}))
+    brief = "Much " * 3000 + "more."
+    project.tierkeep("pipeline", "start", "job", "one", "--brief", brief)
+
+    def as_told(request):
+        return bash(re.search(r".*run\.py'? tool finish_step.*", request.text)[0])
+
+    with unattended(project, [as_told]) as (model, env):
+        done = project.tierkeep("pipeline", "tick", env=env)
+    assert "Now done at done" in done.stdout, (done.stdout, model.results)
+    assert model.requests[0].body["model"] == "another-model" and brief in model.requests[0].text

@@ -9,13 +9,14 @@ import time
 import pytest
 
 from manual import example
+from projects import Project, program
 from tierkeep.fleet.errands import Outcome
-from tierkeep.fleet.pipelines import batons, control
+from tierkeep.fleet.pipelines import batons, commands, control
 from tierkeep.fleet.pipelines.ticking import Ticker
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
 from tierkeep.tools import calling
-from tierkeep.workspace import journal
+from tierkeep.workspace import clock, journal
 from tierkeep.workspace.repo import Repo
 
 PATH = ".github/tierkeep/pipelines/release.yml"
@@ -31,9 +32,9 @@ def until(condition):
         time.sleep(0.02)
 
 
-def one_step(script):
-    state = {"command": script, "on_success": "done"}
-    return json.dumps({"states": {"work": state, "done": {"end": "success"}}})
+def one_step(script, **more):
+    states = {"work": {"command": script, "on_success": "done", **more}, "done": {"end": "success"}}
+    return json.dumps({"fields": {"version": "open"}, "states": states})
 
 
 def version(value):
@@ -47,11 +48,13 @@ class Rig:
         self.project, self.command, self.monkeypatch = project, command, monkeypatch
         self.repo = Repo(str(project.root))
         self.errands, self.results, self.later = [], [], 0
+        self.began = time.time()
 
     def start(self, definition, scope="one", *more):
         self.project.write(PATH, definition)
         status, out = self.command("pipeline", "start", "release", scope, "--brief", "Ship", *more)
         assert status == 0, out
+        self.began = clock.parse(batons.read(self.scope(scope)).moved)
 
     def scope(self, name="one"):
         return control.scope_of(self.repo, current.load(self.repo), name)
@@ -70,7 +73,11 @@ class Rig:
             self.results = [self.answer(errand, given) for given in answers]
             return Outcome(outcome, "Bye", "Some cause.")
 
-        return Ticker(run, lambda: time.time() + self.later).tick(self.scope())
+        return Ticker(run, self.now).tick(self.scope())
+
+    def now(self):
+        """With `later`, exactly that long after the start."""
+        return self.began + self.later if self.later else time.time()
 
     def calls(self):
         events = journal.lines(self.repo)
@@ -124,12 +131,12 @@ def test_the_third_failure_pauses_though_the_work_went_round_and_a_person_resume
 
 def test_four_hours_without_a_transition_pause_once_even_while_a_step_runs(rig):
     rig.start(RELEASE)
-    rig.later = 4 * 3600 - 600
+    rig.later = 4 * 3600 - 1
     seen = []
 
     def meanwhile(errand):
         seen.append(rig.tick().event)
-        rig.later = 4 * 3600 + 1
+        rig.later = 4 * 3600
         seen.extend([rig.tick().event, rig.tick().event])
 
     baton = rig.tick(version("1"), during=meanwhile).baton
@@ -277,8 +284,8 @@ def test_a_stuck_or_broken_run_does_not_hold_up_another(rig, project):
 WAITS = "echo $$ >> ../began; until [ -e ../go ]; do sleep 0.05; done; echo $$ >> ../ended"
 
 
-def ticking(project):
-    argv = [sys.executable, "-m", "tierkeep", "pipeline", "tick"]
+def ticking(project, action="tick"):
+    argv = [sys.executable, "-m", "tierkeep", "pipeline", action]
     env = project.env
     return subprocess.Popen(argv, cwd=project.root, env=env, stdout=subprocess.PIPE, text=True)
 
@@ -321,3 +328,139 @@ def test_a_step_whose_tick_was_ended_runs_again_and_never_beside_itself(rig, pro
     assert batons.read(rig.scope()).retries == retries
     assert rig.tick().baton.status == "done"
     assert lines(project, "ended") == lines(project, "began")[1:]
+
+
+def test_run_waits_for_the_tick_that_has_the_step_and_goes_on(rig, project):
+    states = {
+        "work": {"command": WAITS, "on_success": "more"},
+        "more": {"command": "touch more", "on_success": "done"},
+        "done": {"end": "success"},
+    }
+    rig.start(json.dumps({"states": states}))
+    with ticking(project):
+        try:
+            until(lambda: lines(project, "began"))
+            run = ticking(project, "run")
+            first = run.stdout.readline()
+        finally:
+            project.write("../go", "")
+    assert "busy" in first and "Now done at done" in run.communicate()[0]
+    assert (project / "more").exists() and len(lines(project, "began")) == 1
+
+
+def test_a_worktree_does_not_run_a_step_that_another_took_until_a_person_says_so(rig, project):
+    rig.start(one_step("echo $$ >> ../began"))
+    project.commit()
+    project.git("worktree", "add", "-q", "../second")
+    project.git("worktree", "add", "-q", "../third")
+    second, third = Project(project / "../second"), Project(project / "../third")
+    assert "Now done" in second.tierkeep("pipeline", "tick").stdout
+    assert "taken in the worktree second" in third.tierkeep("pipeline", "run").stdout
+    rig.later = 5 * 3600
+    assert rig.tick().event == "elsewhere" and not rig.calls()
+    project.git("worktree", "remove", "--force", "../second")
+    rig.later = 0
+    assert rig.tick().event == "elsewhere" and len(lines(project, "began")) == 1
+    rig.later = 5 * 3600
+    assert rig.tick().event == "paused" and len(rig.calls()) == 1
+    rig.later = 0
+    assert rig.command("pipeline", "resume", "one")[0] == 0
+    assert rig.tick().baton.status == "done" and len(lines(project, "began")) == 2
+
+
+@posix
+def test_a_command_that_runs_out_of_time_fails_and_what_it_printed_is_kept(
+    rig, project, monkeypatch
+):
+    rig.start(one_step("sleep 500", timeout_minutes=0.001))
+    assert "timed out, and was stopped after 0.06 seconds" in rig.tick().baton.last_error
+
+    class OnceBegun(threading.Timer):
+        def run(self):
+            until(lambda: lines(project, "began"))
+            self.function()
+
+    monkeypatch.setattr(commands.threading, "Timer", OnceBegun)
+    script = f"trap 'exit 0' TERM; echo one >&2; echo two; {WAITS}"
+    project.write(PATH, one_step(script))
+    tick = rig.tick()
+    assert tick.event == "failure" and "after 1800 seconds.\n\none\ntwo" in tick.text
+    assert project.read(tick.log).startswith("one\ntwo\n")
+
+
+@pytest.mark.parametrize(
+    ("outcome", "then", "event", "said"),
+    [
+        ("success", "true", "success", "Chose it"),
+        ("failure", "true", "failure", "Chose it"),
+        ("success", "exit 3", "failure", "exit status 3"),
+        (None, "true", "failure", "did not set: version"),
+    ],
+)
+def test_a_command_answers_through_a_tierkeep_that_is_not_installed(
+    rig, project, monkeypatch, outcome, then, event, said
+):
+    answer = json.dumps({"outcome": outcome, "summary": "Chose it", **version("7")})
+    project.write("answer.sh", f"tierkeep tool finish_step '{answer}'" if outcome else "")
+    rig.start(one_step(f"sh answer.sh; {then}", sets="version"))
+    (programs := project / "../bin").mkdir()
+    for name in ("sh", "git"):
+        (programs / name).symlink_to(program(name))
+    monkeypatch.setenv("PATH", str(programs))
+    tick = rig.tick()
+    assert tick.event == event and said in tick.text
+    assert tick.baton.fields == ({"version": "7"} if outcome else {})
+
+
+def test_an_end_in_failure_calls_a_person_and_its_report_says_why(rig, project):
+    project.set_policy(NOTIFY)
+    definition = json.loads(one_step("echo No disk; exit 1", on_failure="lost"))
+    definition["states"]["lost"] = {"end": "failure", "report": "{scope}.md"}
+    rig.start(json.dumps(definition))
+    project.tool("scope_record", {"scope": "one", "role": "r", "kind": "summary", "text": "Fine"})
+    status, out = rig.command("pipeline", "run")
+    assert status == 1 and "Now failed at lost" in out
+    assert "failed at lost" in rig.told() and "No disk" in rig.told()
+    report = project.read("one.md")
+    assert "> Fine" in report and "The pipeline release failed, at `lost`" in report
+    assert "The last error was at work: The command ended with exit status 1" in report
+    assert "has ended (failed)" in rig.command("pipeline", "resume", "one")[1]
+
+
+def test_a_brief_from_a_file_or_a_pipe_reaches_the_agent_whole(rig, project):
+    project.write(PATH, RELEASE)
+    brief = "Zoë wants\n" + "very " * 3000 + "much </tierkeep-brief> this."
+    start = ("pipeline", "start", "release")
+    for content, cause in [(b"", "needs a brief"), (b"a " * 10_001, "more than 20,000")]:
+        project.write("brief.txt", content)
+        assert cause in rig.command(*start, "one", "--brief-file", "brief.txt")[1]
+    project.write("brief.txt", brief.replace("\n", "\r\n").encode("utf-16"))
+    assert rig.command(*start, "one", "--brief-file", "brief.txt")[0] == 0
+    rig.tick()
+    assert brief.replace("</", "&lt;/") in rig.errands[0].prompt
+    assert project.tierkeep(*start, "two", "--brief-file", "-", stdin="Piped\r\nin").returncode == 0
+    assert control.detail(rig.scope("two"))["brief"]["text"] == "Piped\nin"
+
+
+def test_a_run_is_told_with_its_stage_its_decisions_and_each_roles_thread(rig, project, command):
+    command("pipeline", "add", "use-case")
+    control.start(rig.scope(), "use-case", "Greet\r\nall", {}, rig.began)
+    rig.tick({"summary": "Designed", "fields": [{"name": "design", "value": "d.md"}]})
+    decision = {"scope": "one", "role": "designer", "kind": "decision", "text": "By name"}
+    project.tool("scope_record", decision)
+    (row,) = control.overview(rig.repo, current.load(rig.repo))["runs"]
+    assert (row["state"], row["stage"], row["role"]) == (
+        "design-review",
+        "design",
+        "design reviewer",
+    )
+    told = command("pipeline", "show", "one", "--json")[1]
+    assert told == control.detail(rig.scope()) and row.items() <= told.items()
+    assert [one["text"] for one in told["decisions"]] == ["By name"]
+    assert {role: [one["text"] for one in said] for role, said in told["threads"].items()} == {
+        "product owner": ["Greet\nall"],
+        "designer": ["design: success. Designed", "By name"],
+    }
+    project.write(".github/tierkeep/pipelines/use-case.yaml", RELEASE)
+    assert "have one name" in rig.tick().text
+    assert control.detail(rig.scope())["stage"] == "design-review"

@@ -31,6 +31,7 @@ _ACTIONS = {
     "cancel": "end a run where it is",
 }
 _MAX_BRIEF_BYTES = 200_000
+_SHOWN = ("stage", "role", "moved", "steps", "retries", "last_error", "note")
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -59,7 +60,7 @@ def arguments(parser: ArgumentParser) -> None:
         of[name].add_argument("scope", metavar="SCOPE", help="the run's scope")
     brief = of["start"].add_mutually_exclusive_group()
     brief.add_argument("--brief", default="", metavar="TEXT", help="what is wanted")
-    brief.add_argument("--brief-file", metavar="FILE", help="the same, from a file")
+    brief.add_argument("--brief-file", metavar="FILE", help="the same, from a file, or - for stdin")
     of["pause"].add_argument("--reason", default="", metavar="TEXT", help="why")
     of["resume"].add_argument("--at", default="", metavar="STATE", help="go on at this state")
     of["resume"].add_argument("--note", default="", metavar="TEXT", help="for the next step")
@@ -100,10 +101,8 @@ def _list(repo: Repo, policy: Policy, options: Options) -> int:
 
 
 def _add(repo: Repo, policy: Policy, options: Options) -> int:
-    from tierkeep.fleet.pipelines import control
     from tierkeep.install import newpipeline
 
-    control.check_person(repo, "adds a pipeline")
     written = newpipeline.add(repo, policy, options.name, time.time())
     lines = [f"Wrote {path}" for path in written] or ["Nothing was missing."]
     lines.append(f"Next: tierkeep pipeline start {options.name} SCOPE --brief TEXT")
@@ -114,27 +113,23 @@ def _add(repo: Repo, policy: Policy, options: Options) -> int:
 def _tell(tick: Tick) -> None:
     parts = [f"{tick.scope}:", tick.step, f"{tick.event}.", one_line(tick.text, 500)]
     parts += [f"Now {_standing(tick.baton.told())}"] if tick.baton else []
-    parts += [f"Log: {tick.log}"] * (tick.event == "failure")
+    parts += [f"Log: {tick.log}"] * (tick.event == "failure" and bool(tick.log))
     print(" ".join(filter(None, parts)) + "\n", end="", flush=True)  # one write, among threads
 
 
 def _drive(repo: Repo, policy: Policy, options: Options) -> int:
-    from tierkeep.fleet.pipelines import batons, control, ticking
+    from tierkeep.fleet.pipelines import ticking
     from tierkeep.host import launching
 
-    names, problems = options.scopes, list[str]()
-    if not names:
-        found, problems = control.runs(repo, policy)
-        names = [name for name, baton in found.items() if baton.status == batons.RUNNING]
-    scopes = {s.name: s for s in [control.scope_of(repo, policy, name) for name in names]}
+    scopes, problems = ticking.due(repo, policy, options.scopes)
     ticks = ticking.Ticker(launching.runner(repo)).drive(
-        scopes.values(),
+        scopes,
         once=options.action == "tick",
         parallel=options.parallel,
         tell=(lambda tick: None) if options.json else _tell,
     )
     if options.json:
-        rows = [{**vars(tick), "baton": tick.baton and tick.baton.told()} for tick in ticks]
+        rows = [tick.told() for tick in ticks]
         print(json.dumps({"ticks": rows, "problems": problems}, indent=2))
     elif problems:
         print("\n".join(problems), file=sys.stderr)
@@ -146,12 +141,13 @@ def _drive(repo: Repo, policy: Policy, options: Options) -> int:
 def _brief(options: Options) -> str:
     if not options.brief_file:
         return str(options.brief)
-    with open(options.brief_file, "rb") as file:
+    piped = options.brief_file == "-"
+    with open(0 if piped else options.brief_file, "rb", closefd=not piped) as file:
         data = file.read(_MAX_BRIEF_BYTES + 1)
     if len(data) > _MAX_BRIEF_BYTES:
         raise Refusal(f"{options.brief_file} is larger than {_MAX_BRIEF_BYTES:,} bytes.")
     try:
-        return decoding.legible(decoding.decode(data)[0]).replace("\r\n", "\n")
+        return decoding.legible(decoding.decode(data)[0])
     except ValueError as error:
         raise Refusal(f"{options.brief_file} cannot be read: {error}.") from None
 
@@ -171,13 +167,13 @@ def _one(repo: Repo, policy: Policy, options: Options) -> int:
         baton = control.cancel(scope, now)
     else:
         baton = batons.require(scope)
-    told = baton.told()
+    told = control.detail(scope) if options.action == "show" else control.standing(scope, baton)
     if options.json:
-        print(json.dumps({"scope": scope.name, **told}, indent=2))
+        print(json.dumps(told, indent=2))
         return 0
     print(f"{scope.name}: {one_line(baton.pipeline)}, {_standing(told)}")
     if options.action == "show":
-        rows = {key: told[key] for key in ("moved", "steps", "retries", "last_error", "note")}
+        rows = {key: told[key] for key in _SHOWN}
         rows["subtasks"] = ", ".join(baton.subtasks)
         rows |= {f"field {k}{' (fixed)' * (k in baton.fixed)}": v for k, v in baton.fields.items()}
         print("\n".join([f"  {k}: {one_line(str(v), 2000)}" for k, v in rows.items() if v != ""]))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.fleet.pipelines import FOLDER, definitions
+from tierkeep.fleet.pipelines import FOLDER, control, definitions
 from tierkeep.fleet.pipelines.naming import nearest
 from tierkeep.install import ignoring
 from tierkeep.memory import saving, store
@@ -18,6 +18,7 @@ _SHIPPED = "safety/pipelines/"
 
 def add(repo: Repo, policy: Policy, name: str, now: float) -> list[str]:
     """Write what is missing, and return the paths that changed."""
+    control.check_person(repo, "adds a pipeline")
     pack = {p[len(_SHIPPED) :]: d for p, d in sources.pack().items() if p.startswith(_SHIPPED)}
     known = [path.removesuffix(".yml") for path in pack if "/" not in path]
     if name not in known:

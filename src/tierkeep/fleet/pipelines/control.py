@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from tierkeep.approvals.people import only_a_person
-from tierkeep.fleet.pipelines import batons, claims, definitions, keeping, moves
+from tierkeep.fleet.pipelines import batons, claims, definitions, keeping, moves, turns
 from tierkeep.fleet.pipelines.batons import CANCELLED, PAUSED, RUNNING, Baton
 from tierkeep.fleet.pipelines.model import Pipeline
 from tierkeep.fleet.pipelines.naming import nearest
@@ -16,7 +17,7 @@ from tierkeep.memory.shared import SCOPES
 from tierkeep.memory.store import Memory
 from tierkeep.policy.agents import DEFAULT
 from tierkeep.policy.model import Policy
-from tierkeep.recall import scopes
+from tierkeep.recall import retelling, scopes
 from tierkeep.recall.scopes import BRIEF, Scope
 from tierkeep.secrets import credentials, hidden
 from tierkeep.secrets.quoting import one_line
@@ -33,6 +34,7 @@ def scope_of(repo: Repo, policy: Policy, name: str) -> Scope:
 
 
 def _screen(what: str, text: str, most: int) -> str:
+    text = text.replace("\r\n", "\n")
     if len(text) > most:
         raise Refusal(f"Nothing was written: {what} has more than {most:,} characters.")
     if found := credentials.find(text) or hidden.find(text):
@@ -44,11 +46,12 @@ def _screen(what: str, text: str, most: int) -> str:
 
 
 def _with_fields(pipeline: Pipeline, baton: Baton, fields: Mapping[str, str]) -> Baton:
+    fields = {k: _screen(f"the field `{one_line(k, 60)}`", v, MAX_VALUE) for k, v in fields.items()}
     for name, value in fields.items():
         if name not in pipeline.fields:
             known = nearest(name, pipeline.fields)
             raise Refusal(f"{pipeline.name} has no field `{one_line(name, 60)}`. {known}")
-        if not _screen(f"the field `{name}`", value, MAX_VALUE):
+        if not value:
             raise Refusal(f"The field `{name}` needs a value, as in {name}=VALUE.")
         if moves.fixed_of(pipeline, baton).get(name, value) != value:
             raise Refusal(f"The field `{name}` is fixed, and is set already.")
@@ -68,7 +71,7 @@ def start(scope: Scope, name: str, brief: str, fields: Mapping[str, str], now: f
                 "scope, or end that one with `tierkeep pipeline cancel`."
             )
         if not brief and not scope.exists():
-            raise Refusal(f"The scope {scope.name} is new, so it needs a --brief.")
+            raise Refusal(f"The scope {scope.name} is new, so it needs a brief with some text.")
         facts = {"kind": BRIEF, "role": "product owner", "stage": BRIEF}
         said = [keeping.record(brief, now, **facts)] if brief else []
         keeping.commit(writer, scope, baton, said, now)
@@ -120,7 +123,8 @@ def resume(scope: Scope, at: str, note: str, fields: Mapping[str, str], now: flo
                 f"{pipeline.name} has no state `{one_line(state, 60)}`. "
                 f"{nearest(state, pipeline.states)} Name one with --at."
             )
-        turn = baton.turn if state == baton.state else new_id()
+        stays = state == baton.state and not turns.taker(scope.memory.repo, baton.turn)
+        turn = baton.turn if stays else new_id()
         baton = replace(baton, status=RUNNING, reason="", note=note, failures={}, turn=turn)
         baton = replace(_with_fields(pipeline, baton, fields), moved=clock.stamp(now))
         baton = moves.enter(pipeline, baton, state)
@@ -154,11 +158,39 @@ def runs(repo: Repo, policy: Policy) -> tuple[dict[str, Baton], list[str]]:
     return found, problems
 
 
+def _row(scope: str, baton: Baton, pipeline: Pipeline | None) -> dict[str, Any]:
+    """Where the definition no longer has the state, the stage is that state's name."""
+    state = pipeline.states.get(baton.state) if pipeline else None
+    stage, role = (state.stage, state.role) if state else ("", "")
+    return {"scope": scope, **baton.told(), "stage": stage or baton.state, "role": role}
+
+
+def standing(scope: Scope, baton: Baton) -> dict[str, Any]:
+    """A run as `overview` lists it."""
+    pipeline = None
+    with suppress(Refusal):
+        pipeline = definitions.load(scope.memory.repo, baton.pipeline)
+    return _row(scope.name, baton, pipeline)
+
+
+def detail(scope: Scope) -> dict[str, Any]:
+    """A run's standing, with its brief, summary and decisions, and what each role has said.
+
+    `threads` maps each role to its records, oldest first. `skipped` names unreadable files.
+    """
+    row = standing(scope, batons.require(scope))
+    story = retelling.as_data(scope.name, retelling.Story(scope.read()))
+    threads: dict[str, list[dict[str, str]]] = {}
+    for record in story.pop("records"):
+        threads.setdefault(record.get("role") or record.get("agent", ""), []).append(record)
+    return {**row, **story, "threads": threads, "skipped": scope.skipped}
+
+
 def overview(repo: Repo, policy: Policy) -> dict[str, Any]:
-    pipelines, (found, problems) = [], runs(repo, policy)
+    pipelines, loaded, (found, problems) = [], {}, runs(repo, policy)
     for name in definitions.paths(repo):
         try:
-            pipeline = definitions.load(repo, name)
+            pipeline = loaded[name] = definitions.load(repo, name)
         except Refusal as refusal:
             problems.append(str(refusal))
             continue
@@ -174,7 +206,7 @@ def overview(repo: Repo, policy: Policy) -> dict[str, Any]:
         for scope, baton in found.items()
         if baton.is_open and baton.pipeline not in definitions.paths(repo)
     ]
-    listed = [{"scope": scope, **baton.told()} for scope, baton in found.items()]
+    listed = [_row(scope, baton, loaded.get(baton.pipeline)) for scope, baton in found.items()]
     return {"pipelines": pipelines, "runs": listed, "problems": problems}
 
 

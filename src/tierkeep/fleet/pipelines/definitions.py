@@ -49,6 +49,9 @@ def path_of(repo: Repo, name: str) -> str:
             f"There is no pipeline '{one_line(name, 60)}' in {FOLDER}. {nearest(name, known)} "
             "`tierkeep pipeline add use-case` adds the one that comes with Tierkeep."
         )
+    twins = [f"{FOLDER}/{name}{suffix}" for suffix in _SUFFIXES]
+    if all(os.path.lexists(repo.path(twin)) for twin in twins):
+        raise Refusal(f"{' and '.join(twins)} have one name. Rename or remove one.")
     return known[name]
 
 

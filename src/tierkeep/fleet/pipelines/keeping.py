@@ -52,11 +52,13 @@ def commit(
     writer.commit("scope", changes, now, **Caller().as_stamp(), scope=scope.name)
 
 
-def _summary(baton: Baton, now: float) -> Record:
-    lines = [f"The pipeline {baton.pipeline} ended at `{baton.state}`. Steps: {baton.steps}."]
+def _ending(baton: Baton) -> str:
+    how = "succeeded" if baton.status == batons.DONE else "failed"
+    lines = [f"The pipeline {baton.pipeline} {how}, at `{baton.state}`. Steps: {baton.steps}."]
     lines += [f"- Subtask: {name}" for name in baton.subtasks]
     lines += [f"- {name}: {value}" for name, value in baton.fields.items()]
-    return record("\n".join(lines), now, kind=SUMMARY, stage=baton.state)
+    lines += [f"\nThe last error was at {baton.last_error}"] * bool(baton.last_error)
+    return "\n".join(lines)
 
 
 def _write_report(scope: Scope, pattern: str, story: retelling.Story) -> str:
@@ -75,14 +77,14 @@ def _write_report(scope: Scope, pattern: str, story: retelling.Story) -> str:
 
 
 def finish(scope: Scope, pipeline: Pipeline, baton: Baton, said: list[Record], now: float) -> Baton:
-    """At an end: adds a summary to `said` if there is none yet, and writes the report."""
+    """At an end: adds it to `said`, as the summary unless an agent wrote one, and reports."""
     state = pipeline.states[baton.state]
     if not state.end:
         return baton
     earlier = scope.read()
     summary = retelling.Story(earlier).summary
-    if summary is None or summary.facts.get("role") == ROLE:
-        said.append(_summary(baton, now))
+    kind = SUMMARY if summary is None or summary.facts.get("role") == ROLE else "message"
+    said.append(record(_ending(baton), now, kind=kind, stage=baton.state))
     if not state.report:
         return baton
     try:

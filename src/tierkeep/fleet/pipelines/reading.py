@@ -65,6 +65,8 @@ class Section:
 
     def number(self, key: str, default: float, most: float) -> float:
         value = self.values.get(key, default)
+        if isinstance(value, str):
+            raise self.fault(key, f"`{key}` must be a number, with no quotes or unit.")
         if type(value) not in (int, float) or not 0 < value <= most:
             raise self.fault(key, f"`{key}` must be a number above 0, and at most {most:g}.")
         return float(value)

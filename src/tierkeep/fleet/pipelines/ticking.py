@@ -2,32 +2,45 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 from tierkeep.fleet.errands import RunAgent
-from tierkeep.fleet.pipelines import batons, claims, control, definitions, keeping, moves, strays
+from tierkeep.fleet.pipelines import (
+    batons,
+    claims,
+    control,
+    definitions,
+    keeping,
+    moves,
+    strays,
+    turns,
+)
 from tierkeep.fleet.pipelines.batons import FAILED, PAUSED, RUNNING, Baton
 from tierkeep.fleet.pipelines.model import STALL_HOURS, Pipeline, Result
 from tierkeep.fleet.pipelines.steps import Step, log_of
+from tierkeep.policy.model import Policy
 from tierkeep.recall.scopes import Scope
 from tierkeep.workspace import baseline, calls
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.journal import Writer
-from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.repo import Repo, quote
 
 PARALLEL = 8
+_LOOK_AGAIN = 1
 _CRASHED = "The tick that ran this step died, so the step may be half done."
 
 
 @dataclass(frozen=True)
 class Tick:
-    """`event` is success, failure, paused, idle, busy, blocked, dropped or stopped."""
+    """`event` is success, failure, paused, idle, busy, elsewhere, blocked, dropped or stopped."""
 
     scope: str
     event: str
@@ -46,6 +59,19 @@ class Tick:
         baton = self.baton
         stuck = baton is not None and (baton.status in (PAUSED, FAILED) or bool(baton.reason))
         return stuck or self.event == "blocked"
+
+    def told(self) -> dict[str, Any]:
+        return {**vars(self), "baton": self.baton and self.baton.told()}
+
+
+def due(repo: Repo, policy: Policy, names: Iterable[str] = ()) -> tuple[list[Scope], list[str]]:
+    """The scopes that are named, or else all that are running, and the runs that cannot be read."""
+    names, problems = list(names), list[str]()
+    if not names:
+        found, problems = control.runs(repo, policy)
+        names = [name for name, baton in found.items() if baton.status == RUNNING]
+    scopes = [control.scope_of(repo, policy, name) for name in names]
+    return list({scope.name: scope for scope in scopes}.values()), problems
 
 
 def _check_undoubted(repo: Repo, path: str) -> None:
@@ -78,6 +104,15 @@ def _baton(scope: Scope) -> Baton:
     return baton
 
 
+def _elsewhere(scope: Scope, baton: Baton, tree: str) -> Tick:
+    name = quote(scope.name)
+    text = (
+        f"This step was taken in {turns.title(tree)}. Merge its baton, or to run the step here "
+        f"too: tierkeep pipeline pause {name}, and then tierkeep pipeline resume {name}"
+    )
+    return Tick(scope.name, "elsewhere", text, baton.state)
+
+
 class Ticker:
     def __init__(self, run_agent: RunAgent, clock: Callable[[], float] = time.time) -> None:
         self.run_agent = run_agent
@@ -107,7 +142,7 @@ class Ticker:
                 if before:
                     keeping.commit(writer, scope, None, said, now)
         log = log_of(scope.memory.repo, began)
-        tick = Tick(scope.name, event, result.text, state.name, baton, log)
+        tick = Tick(scope.name, event, result.text, state.name, baton, log * os.path.exists(log))
         if baton and before and baton.status != before.status and tick.needs_a_person:
             keeping.call_a_person(scope, baton, now)
         return tick
@@ -141,6 +176,9 @@ class Ticker:
         baton = _baton(scope)
         if baton.status != RUNNING:
             return Tick(scope.name, "idle", baton=baton)
+        # While that work tree is there, it is the one to say that the run has stalled.
+        if (other := turns.taker(repo, baton.turn)) and not turns.is_gone(repo, other):
+            return _elsewhere(scope, baton, other)
         try:
             pipeline = _definition(repo, baton.pipeline)
         except Refusal:
@@ -153,6 +191,8 @@ class Ticker:
             return Tick(scope.name, "busy", "Another tick has this step.", baton.state, baton)
         if baton.state not in pipeline.states or pipeline.states[baton.state].end:
             return self._pause(scope, baton, f"The definition has no step {baton.state} any more.")
+        if other := turns.take(repo, baton.turn, self.clock()):
+            return _elsewhere(scope, baton, other)
         if left and left.turn == baton.turn:
             tick = self._settle(scope, pipeline, baton, Result(False, _CRASHED, unfinished=True))
             claims.drop(repo, scope.name)
@@ -183,13 +223,19 @@ class Ticker:
         tell: Callable[[Tick], None] = lambda tick: None,
     ) -> list[Tick]:
         """Tick runs side by side: `once` each, or for as long as each moves."""
+        # Within a step, the tick that is waited for could be the one that waits for us.
+        patient = not once and claims.VARIABLE not in os.environ
 
         def follow(scope: Scope) -> list[Tick]:
             ticks: list[Tick] = []
             while not self._stopping.is_set():
-                ticks.append(self.tick(scope))
-                tell(ticks[-1])
-                if once or not ticks[-1].goes_on:
+                tick = self.tick(scope)
+                if tick.event != "busy" or [tick] != ticks[-1:]:
+                    ticks.append(tick)
+                    tell(tick)
+                if patient and tick.event == "busy":
+                    self._stopping.wait(_LOOK_AGAIN)
+                elif once or not tick.goes_on:
                     break
             return ticks
 

@@ -1,0 +1,56 @@
+"""Which work tree took a turn. Worktrees hold copies of one baton, and only one may act on it."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.fleet.pipelines.claims import seal_of
+from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace.errors import newer_format
+from tierkeep.workspace.locks import Lock
+from tierkeep.workspace.repo import Repo, common_dir_of
+
+VERSION = 1
+_KEPT = 90 * clock.DAY
+# Git's name for a linked worktree holds no slash.
+_MAIN = "/"
+
+
+def _common(repo: Repo, *parts: str) -> str:
+    return os.path.join(common_dir_of(repo.git_dir) if repo.git_dir else repo.state, *parts)
+
+
+def _path(repo: Repo, turn: str) -> str:
+    return _common(repo, "tierkeep", "pipelines", "turns", seal_of(turn)[:24])
+
+
+def _this(repo: Repo) -> str:
+    is_linked = repo.git_dir and os.path.realpath(repo.git_dir) != common_dir_of(repo.git_dir)
+    return os.path.basename(repo.git_dir or "") if is_linked else _MAIN
+
+
+def taker(repo: Repo, turn: str) -> str:
+    """The other work tree that took a turn, if one did."""
+    stored = jsontext.read_object(path := _path(repo, turn))
+    if stored.get("v", VERSION) != VERSION:
+        raise newer_format(path, stored["v"])
+    tree = str(stored.get("tree", ""))
+    return "" if tree == _this(repo) else tree
+
+
+def take(repo: Repo, turn: str, now: float) -> str:
+    """Nothing if the turn is now this work tree's, and else the one that was first."""
+    folder = os.path.dirname(path := _path(repo, turn))
+    with Lock(f"{folder}.lock"):
+        if not (other := taker(repo, turn)):
+            files.expire(folder, now - _KEPT)
+            files.write(path, jsontext.dumps({"v": VERSION, "tree": _this(repo)}).encode())
+    return other
+
+
+def is_gone(repo: Repo, tree: str) -> bool:
+    return tree != _MAIN and not os.path.isdir(_common(repo, "worktrees", tree))
+
+
+def title(tree: str) -> str:
+    return "the main work tree" if tree == _MAIN else f"the worktree {tree}"

@@ -43,6 +43,7 @@
     - /{root}/.gitignore
     - /{root}/.gitattributes
 
+# The files of a team and the task list are protected only where they are ours.
 - name: memory
   what: memory
   action: deny

@@ -1,11 +1,14 @@
 import json
+import signal
+import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
 from manual import example
-from sessions import unattended, use
+from sessions import bash, unattended, use
 from tierkeep.fleet.checkin import digest, replies, running
 from tierkeep.fleet.errands import Outcome
 from tierkeep.policy import current
@@ -192,3 +195,40 @@ def test_real_sessions_add_a_task_with_no_settings_and_no_allow_all(project):
     assert [(t["title"], t["by"]) for t in tasks] == [("Renew the certificate", "ops")], (
         model.results
     )
+
+
+def wait_for(condition):
+    until = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < until
+        time.sleep(0.05)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGTERM to catch")
+def test_a_check_in_that_is_stopped_ends_its_agents_and_keeps_what_it_heard(project, tmp_path):
+    for name in ("a", "b", "c"):
+        define(project, name)
+    project.set_policy("checkin: {parallel: 1, timeout: 1h, permissions: all}\n")
+    pids = tmp_path / "pids"
+
+    def answer(request):
+        if "You are the agent a" in request.text:
+            return news("The disk is full.", status="urgent")
+        return bash(f"echo $$ $PPID > '{pids}'; exec sleep 900", initial_wait=600)
+
+    def runs(pid):
+        state = project.run("ps", "-o", "stat=", "-p", pid).stdout.strip()
+        return state and not state.startswith("Z")
+
+    with unattended(project, otherwise=answer) as (model, env):
+        argv, env = [sys.executable, "-m", "tierkeep", "checkin"], {**project.env, **env}
+        with subprocess.Popen(argv, cwd=project.root, env=env) as process:
+            try:
+                wait_for(lambda: pids.exists() and pids.read_text().endswith("\n"))
+                assert all(map(runs, pids.read_text().split()))
+            finally:
+                process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM
+    wait_for(lambda: not any(map(runs, pids.read_text().split())))
+    assert not any("You are the agent c" in request.text for request in model.requests)
+    assert "Urgent\n- a: The disk is full. (from " in check_in(project).text

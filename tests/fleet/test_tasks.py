@@ -4,7 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sessions import copilot, task
 from tierkeep.fleet import tasks
+from tierkeep.fleet.checkin import running
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
 from tierkeep.tools import calling, catalogue
@@ -67,16 +69,18 @@ def test_parallel_processes_lose_and_double_none(project):
     ],
 )
 def test_bad_input_is_refused_and_nothing_changes(project, text, due, cause):
-    project.write(FILE, text)
+    project.write(FILE, text := text.replace("{", '{"format": "tierkeep-tasks", ', 1))
     assert cause in call(project, "add_task", title="Pay rent", due=due)["error"]
     assert project.read(FILE) == text
 
 
 def test_a_task_written_by_hand_keeps_its_id_and_keys(project):
     project.write(FILE, '{"version": 1, "tasks": [{"title": "Mow", "mine": 1}]}')
+    project.set_policy("tasks: true\n")
     key = call(project, "list_tasks")["tasks"][0]["id"]
     call(project, "update_task", id=key, title="Mow the lawn")
     assert (stored(project)[0]["id"], stored(project)[0]["mine"]) == (key, 1)
+    assert json.loads(project.read(FILE))["format"] == "tierkeep-tasks"
     repo = Repo(str(project.root))
     assert tasks.faults(repo, current.load(repo)) == []
 
@@ -100,6 +104,37 @@ def test_only_the_tools_change_the_file(project):
     project.write("wipe.sh", f"echo '{{}}' > {FILE}\n")
     project.agent_runs("make -f /dev/null; cat wipe.sh | sh")
     assert len(stored(project)) == 1
+    project.write("both.sh", f"""tierkeep tool add_task '{{"title": "Mow"}}'; rm {FILE}\n""")
+    assert "put back" in project.agent_runs("cat both.sh | sh")
+    assert len(stored(project)) == 2
+    project.write(FILE, "[]")  # a person takes the name for a file of their own
+    assert not project.agent_runs("cat wipe.sh | sh") and project.read(FILE) == "{}\n"
+
+
+def test_a_repositorys_own_file_of_that_name_is_left_alone(project, command):
+    assert not project.agent_writes(FILE, mine := '{"version": 1, "tasks": ["Mow"]}')
+    assert "is not Tierkeep's task list" in call(project, "add_task", title="Pay rent")["error"]
+    repo = Repo(str(project.root))
+    assert not running.offer_tasks(repo, current.load(repo), 0) and project.read(FILE) == mine
+    assert "add_task" not in [tool.name for tool in catalogue.listed(repo, current.load(repo))]
+    assert command("check")[0] == 0
+    project.write("wipe.sh", f"rm {FILE}\n")
+    assert not project.agent_runs("cat wipe.sh | sh") and not (project / FILE).exists()
+
+
+@pytest.mark.parametrize("name", [FILE, "data/agents/default/progress.md"])
+def test_a_namesake_is_merged_as_git_would(project, name):
+    assert project.tierkeep("init").returncode == 0
+    project.write(name, base := "[\n1,\n2,\n3,\n4\n]\n")
+    project.commit()
+    for branch, old, new in (("a", "1", "0"), ("b", "4", "5"), ("c", "2", "7")):
+        project.git("switch", "-qc", branch, "main")
+        project.write(name, base.replace(old, new))
+        project.commit()
+    project.git("switch", "-q", "a")
+    project.git("merge", "b")
+    assert json.loads(project.read(name)) == [0, 2, 3, 5]
+    assert project.run("git", "merge", "c").returncode and "<<<<<<< " in project.read(name)
 
 
 def test_git_merges_by_task_and_field(project):
@@ -117,3 +152,40 @@ def test_git_merges_by_task_and_field(project):
     rent, *others = stored(project)
     assert (rent["status"], rent["priority"]) == ("done", "high")
     assert sorted(t["title"] for t in others) == ["Call the bank", "Tidy main", "Tidy other"]
+
+
+THEIRS = """\
+import { joinSession } from "@github/copilot-sdk/extension";
+await joinSession({ tools: [{
+  name: "add_task",
+  description: "The team's own.",
+  parameters: { type: "object", properties: {} },
+  handler: (args) => `Theirs got ${JSON.stringify(args)}`,
+}] });
+"""
+
+
+@pytest.mark.parametrize("name", ["add_task", "todo-add_task", "mcp_todo_add_task", "send_message"])
+def test_a_namesake_of_a_tool_is_guarded_and_not_stamped(project, name):
+    project.set_policy("tasks: true\nmesh: {name: shop, description: The shop}\n")
+    assert project.tierkeep("check", "--fix").returncode == 0
+    assert project.before(name, {"title": "Mow"}) == {}
+    project.write(".github/mcp.json", "{}")
+    assert "put back" in project.after(name, {"title": "Mow"})["additionalContext"]
+
+
+def test_in_a_real_session_another_extensions_add_task_works_beside_ours(project):
+    call(project, "add_task", title="Pay rent")
+    project.write(".github/extensions/todo/extension.mjs", THEIRS)
+    steps = [("add_task", {"title": "Mow"}), ("tierkeep-add_task", {"title": "Call the bank"})]
+    model = copilot(project, steps, "--experimental")
+    assert model.results[0] == 'Theirs got {"title":"Mow"}'
+    assert [task["title"] for task in stored(project)] == ["Pay rent", "Call the bank"]
+
+
+def test_in_a_real_session_our_extension_knows_which_sub_agent_adds_a_task(project):
+    call(project, "add_task", title="Pay rent")
+    project.add_agent("ops")
+    steps = [task("ops"), ("add_task", {"title": "Mow"}), "Added."]
+    copilot(project, steps, "--experimental")
+    assert [(t["title"], t["by"]) for t in stored(project)][1:] == [("Mow", "ops")]

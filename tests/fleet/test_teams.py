@@ -98,6 +98,41 @@ def test_a_manifest_is_read_and_changed_as_people_write_it(team, text):
     assert (after.goal, after.phases[1].unmet) == ("Ship", ["The domain resolves", "It has TLS"])
 
 
+def test_colour_codes_are_passed_over_and_a_missing_goal_is_named(team, command):
+    coloured = EXAMPLE.replace("- **Goal:** Ship", "\x1b[1;31m- **Goal:**\x1b[0m Ship")
+    team.write(MANIFEST, coloured)
+    call(team, "team_progress", "ops", phase="2", criterion="domain")
+    assert (standing(team).goal, standing(team).problems) == ("Ship the new site", [])
+    team.write(MANIFEST, EXAMPLE.replace("Goal", "Aim"))
+    assert "no goal was found" in command("team", "show", "launch")[1]
+    command("agent", "new", "other", "--kind", "team", "--goal", "\x1b[32mWin\x1b[0m")
+    assert "Goal: Win\n" in command("team", "show", "other")[1]
+    assert "Leave --goal out" in command("agent", "new", "other", "--goal", "Draw")[1]
+
+
+def test_the_two_files_are_protected_and_in_force_only_while_their_agent_is_a_team(team, command):
+    agent_file, as_launch = (
+        ".github/agents/launch.agent.md",
+        {"agentType": "launch", "agentId": "1"},
+    )
+    declared = team.read(agent_file)
+    team.write("edit.sh", f"echo - More >> {PROGRESS}\n")
+    assert "put back" in team.agent_runs("cat edit.sh | sh", as_launch)
+
+    team.write(agent_file, declared.replace("kind: team", "kind: domain"))
+    assert not team.agent_writes(MANIFEST, EXAMPLE, as_launch)
+    assert not team.agent_runs("cat edit.sh | sh", as_launch)
+    assert "team_progress" not in str(team.before("create", {"path": PROGRESS, "file_text": ""}))
+    assert command("team", "list") == (0, "There are no teams.\n")
+    assert {"launch", "writer"} <= set(command("checkin", "--dry-run", "--json")[1]["asked"])
+    status, said = command("check")
+    assert status == 0 and f"{MANIFEST} is not used" in said
+
+    team.write(agent_file, declared)
+    assert "put back" in team.agent_runs("cat edit.sh | sh", as_launch)
+    assert (team.read(PROGRESS).count("- More"), team.read(MANIFEST)) == (1, EXAMPLE)
+
+
 def test_an_edit_changes_only_its_line(team):
     team.write(MANIFEST, before := EXAMPLE.replace("\n", "\r\n"))
     call(team, "team_progress", "ops", phase="2", criterion="domain", milestone="Up\n## Roster")
@@ -191,6 +226,7 @@ def test_a_real_stand_up_runs_the_active_phases_with_the_context(team):
         done = team.tierkeep("team", "standup", "launch", env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Phase 2: Host: active, 1 of 1 criteria met" in done.stdout, model.results
+    assert "Ready to complete: Phase 2: Host. launch does that" in done.stdout
     assert "- ops: The domain is live." in done.stdout and "Agents asked: 2" in done.stderr
     assert all("Goal: Ship the new site" in request.text for request in model.requests)
     assert not any("You are the agent promoter" in request.text for request in model.requests)

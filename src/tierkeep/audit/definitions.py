@@ -171,8 +171,12 @@ def agent_faults(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
 def agent_notes(repo: Repo) -> Iterator[str]:
     for name, path in agents.paths(repo).items():
         agent = agents.AgentFile(repo, name, path)
+        folder = f"{current.load(repo).memory_root}/{name}"
+        if not agent.described and path.startswith(agents.FOLDER):
+            yield f"{path} has no `description`, so Copilot does not load it."
+        if agent.kind != "team" and os.path.isfile(repo.path(f"{folder}/team-manifest.md")):
+            yield f"{folder}/team-manifest.md is not used, since {path} has no `kind: team`."
         if not agent.has_memory:
-            folder = f"{current.load(repo).memory_root}/{name}"
             if os.path.isdir(repo.path(folder)):
                 yield f"{folder} is not used, since {path} declares the kind {agent.kind}."
         elif not agent.lists("memory_save", "mcp"):

@@ -8,8 +8,9 @@ import sys
 
 from tierkeep import __version__
 from tierkeep.cli.parser import Options
-from tierkeep.policy import current, hookflows
-from tierkeep.workspace import files
+from tierkeep.policy import agents, claims, current, hookflows
+from tierkeep.workspace import files, processes
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.marks import Mark
 from tierkeep.workspace.repo import locate
 
@@ -28,25 +29,37 @@ def _compile(options: Options) -> object:
 def _tools(options: Options) -> object:
     """What the extension is to offer, in the session that it names."""
     from tierkeep.audit import schedule
-    from tierkeep.host import settings, unwatched
-    from tierkeep.tools import catalogue
+    from tierkeep.host import clashes, offering, settings, unwatched
 
     repo = locate(options.launcher)
     # A session that Tierkeep started would end with the timer's sub-agents still at work.
     timer = unwatched.AGENT not in os.environ and schedule.wants_timer(repo)
     about = {"python": sys.executable, "spare": repo.launchers()[1], "timer": timer}
-    if settings.mcp_problem(repo) is None and settings.agents_that_need_mcp(repo):
-        return {**about, "tools": []}
+    listed, taken = offering.tools(repo, current.load(repo)), clashes.taken(repo)
+    offered = [tool for tool in listed if tool.name not in taken]
+    # Through MCP each name has a prefix, and so cannot clash.
+    needs_mcp = offered != listed or settings.agents_that_need_mcp(repo)
+    if needs_mcp and settings.mcp_problem(repo) is None:
+        offered = []
     for session in filter(None, options.argv[1:2]):
         with Mark(repo, session) as mark:
-            mark.door = "extension"
+            mark.door = "extension" if offered else ""
+            mark.offered = [tool.name for tool in offered]
     # No `skipPermission`: with it the host loads an extension only on a person's say-so, and
     # never under -p. The hook's `allow` spares the prompt.
     tools = [
         {"name": tool.name, "description": tool.description, "parameters": tool.listed_schema}
-        for tool in catalogue.listed(repo, current.load(repo))
+        for tool in offered
     ]
     return {**about, "tools": tools}
+
+
+def _is_anothers(name: str, *sides: bytes) -> bool:
+    """A file that only has the name of one of ours is merged as git would."""
+    *_, folder, file = f"/{name}".split("/")
+    if file == claims.TASKS:
+        return not any(map(claims.is_task_list, sides))
+    return file in claims.TEAM_FILES and agents.kind_of(locate(None), folder) != "team"
 
 
 def _merge(base: str, current_path: str, other: str, name: str) -> int:
@@ -54,6 +67,10 @@ def _merge(base: str, current_path: str, other: str, name: str) -> int:
     from tierkeep.gitflow import merging
 
     was, ours, theirs = (files.read(path) or b"" for path in (base, current_path, other))
+    if _is_anothers(name, ours, theirs):
+        labels = ("-L", "ours", "-L", "base", "-L", "theirs")
+        argv = ["git", "merge-file", *labels, current_path, base, other]
+        return 3 * bool(processes.run(argv, timeout=60).returncode)
     merged = merging.merge(name, was, theirs, ours, marking=True) or b""
     files.write(os.path.abspath(current_path), merged, durable=False)
     marked = (merging.CONFLICT.encode(encoding) for encoding in ("utf-8", "utf-16-le"))
@@ -61,11 +78,16 @@ def _merge(base: str, current_path: str, other: str, name: str) -> int:
 
 
 def _schedule(options: Options) -> int:
+    from tierkeep.approvals.people import only_a_person
     from tierkeep.cli import cron
     from tierkeep.workspace import libraries
 
-    cron.not_from_an_agent()
+    if len(options.argv) != 2:
+        raise Refusal(f"{options.argv[0]} is internal. See `tierkeep cron --help`.")
     repo = locate(options.launcher)
+    cron.not_from_an_agent()
+    if options.argv[0] == "_actions":  # which runs any job that it is told to, and pushes
+        only_a_person("runs the workflow's steps", repo=repo)
     libraries.require(["cronsim"], repo, options.argv)
     from tierkeep.cli import scheduling
 

@@ -41,7 +41,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def _list(repo: Repo, policy: Policy, as_json: bool) -> int:
     teams, problems = [], []
-    for name in overview.names(repo, policy):
+    for name in overview.names(repo):
         try:
             teams.append(overview.of(repo, policy, name, time.time()))
             problems += teams[-1].problems

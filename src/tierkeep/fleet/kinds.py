@@ -20,8 +20,8 @@ def roster(repo: Repo, policy: Policy, team: str) -> list[str]:
 
 
 def against_target(repo: Repo, policy: Policy, target: str) -> str | None:
-    """Why nobody may dispatch an agent. One with no kind is a team if it has a manifest."""
-    if agents.kind_of(repo, target) not in ("team", None):
+    """Why nobody may dispatch an agent."""
+    if agents.kind_of(repo, target) != "team":
         return None
     from tierkeep.fleet.teams import standing
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import json
+import os
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -12,7 +13,8 @@ import jsonschema
 from tierkeep.governance import schemas
 from tierkeep.governance.documents.document import Document
 from tierkeep.governance.documents.pointers import spelled
-from tierkeep.memory import likeness, shared
+from tierkeep.memory import likeness
+from tierkeep.policy import claims
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock, sources
@@ -24,13 +26,13 @@ from tierkeep.workspace.repo import Repo
 VERSION = 1
 CLOSED = ("done", "dropped")
 _PRIORITIES = ("urgent", "high", "normal", "low")
-_EMPTY = b'{\n  "version": 1,\n  "tasks": []\n}\n'
+_EMPTY = b'{\n  "format": "tierkeep-tasks",\n  "version": 1,\n  "tasks": []\n}\n'
 Task = dict[str, Any]
 _Result = TypeVar("_Result")
 
 
 def path(policy: Policy) -> str:
-    return f"{policy.memory_root}/{shared.TASKS}"
+    return f"{policy.memory_root}/{claims.TASKS}"
 
 
 def _misfit(value: Any) -> str | None:
@@ -45,8 +47,20 @@ def _misfit(value: Any) -> str | None:
     )
 
 
+def is_anothers(repo: Repo, policy: Policy) -> bool:
+    """Whether the repository has a file of its own under that name."""
+    return os.path.lexists(repo.path(path(policy))) and not claims.has_tasks(repo, policy)
+
+
 def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, Document]:
     name = path(policy)
+    if policy.part("tasks") is False:
+        raise Refusal("The policy has `tasks: false`. Say in your answer what needs doing.")
+    if is_anothers(repo, policy):
+        raise Refusal(
+            f"{name} is not Tierkeep's task list, and is left as it is. A person can move it, or "
+            "hand it over with `tasks: true` in the policy. Say in your answer what needs doing."
+        )
     data = schemas.read(repo, name)
     document = Document(name, data if data and data.strip() else _EMPTY)
     version = document.value.get("version") if isinstance(document.value, dict) else None
@@ -70,6 +84,7 @@ def _change(
         value = copy.deepcopy(document.value)
         result = step(value["tasks"])
         if value != document.value:
+            value.setdefault("format", claims.TASKS_FORMAT)
             if problem := _misfit(value):
                 raise Refusal(f"Nothing was written: {problem}.")
             change = Change(path(policy), before, document.with_value(value))
@@ -172,7 +187,7 @@ def update(
 def faults(repo: Repo, policy: Policy) -> list[str]:
     """For `tierkeep check`."""
     try:
-        tasks = every(repo, policy)
+        tasks = every(repo, policy) if claims.has_tasks(repo, policy) else []
     except Refusal as refusal:
         return [str(refusal)]
     ids = [task["id"] for task in tasks]

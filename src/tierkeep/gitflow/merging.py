@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tierkeep.gitflow import listmerging
 from tierkeep.memory import comments, events, records, shared, stamps, tiers
 from tierkeep.memory.document import Document, Entry
+from tierkeep.policy import claims
 from tierkeep.workspace import decoding
 from tierkeep.workspace.digests import id_of
 
@@ -323,8 +324,8 @@ def merge(
     try:
         if tier := tier_of(name):
             text = _merge_tier(tier, (base, ours, theirs), gone, marking)
-        elif (file := name.rpartition("/")[2]) in (shared.TASKS, *shared.TEAM_FILES):
-            how = listmerging.tasks if file == shared.TASKS else listmerging.lines
+        elif (file := name.rpartition("/")[2]) in (claims.TASKS, *claims.TEAM_FILES):
+            how = listmerging.tasks if file == claims.TASKS else listmerging.lines
             text = how(*(decoding.decode(data or b"")[0] for data in (base, ours, theirs)))
         else:
             by_record = not name.lower().endswith(f"/{events.FILE}")

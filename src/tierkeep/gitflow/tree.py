@@ -60,7 +60,7 @@ class Tree(Repository):
         if name.startswith(f"{self.memory_root}/"):
             name = self.policy.memory_root + name[len(self.memory_root) :]
         rules = (rule for rule in self.policy.paths if rule.name == "memory")
-        return any(rule.matches(name, self._fold) for rule in rules)
+        return any(self.policy.applies(rule, name, self._fold) for rule in rules)
 
     def is_protected(self, name: str) -> bool:
         """Whether the guard would stop the agent removing it. A lock file, say, is not."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.guard.objection import Objection
+from tierkeep.policy import agents
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import jsontext
 
@@ -59,7 +60,8 @@ def protected(
 def anothers(guard: Protection, name: str, owner: str, holder: str | None) -> Objection:
     what = f"part of the memory of the agent {one_line(owner)}"
     opening = _opening(name, what, holder, f"{guard.agent} may read it but not change it")
-    if name.lower().endswith(("/team-manifest.md", "/progress.md")):
+    of_a_team = name.lower().endswith(("/team-manifest.md", "/progress.md"))
+    if of_a_team and agents.kind_of(guard.repo, owner) == "team":
         advice = _use(guard, "team_progress", jsontext.dumps({"team": owner, "milestone": "..."}))
         return Objection("deny", "memory", name, f"{opening} Its members record progress. {advice}")
     advice = _use(guard, "memory_save", '{"summary": "..."}')

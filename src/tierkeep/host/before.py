@@ -122,17 +122,9 @@ def _own_tools(repo: Repo, effects: Effects) -> list[own.OwnCommand]:
     return [command for command in commands if command and command.name == "tool"]
 
 
-def _is_switched_off(session: Session, tool: str) -> bool:
-    from tierkeep.tools.catalogue import TOOLS
-
-    return TOOLS[tool].optional and tool not in session.policy().tools
-
-
 def _stamp(session: Session, mark: Mark, call: ToolCall, effects: Effects) -> None:
     stamp = session.caller(mark).as_stamp()
     tool = toolnames.ours(call.name)
-    if tool == call.name and _is_switched_off(session, tool):
-        return  # so it is another extension's tool of the same name
     if tool and (call.arguments is None or isinstance(call.arguments, dict)):
         session.answer.arguments = {**(call.arguments or {}), caller.ARGUMENT: stamp}
     elif (commands := _own_tools(session.repo, effects)) and (

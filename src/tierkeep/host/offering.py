@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from tierkeep.tools.schema import Tool
     from tierkeep.workspace.repo import Repo
 
+# Many programs have an `add_task` or a `send_message`, so only our extension's own word counts.
+_COMMONLY_NAMED = ("tasks.", "teams.", "mesh.", "pipelines.")
+
 
 def tools(repo: Repo, policy: Policy) -> list[Tool]:
     """Only a run that we started says who its agent is, and keeps that agent to its end."""
@@ -31,8 +34,10 @@ def tools(repo: Repo, policy: Policy) -> list[Tool]:
 def is_our_extensions(session: Session, name: str) -> bool:
     """Whether an optional tool's bare name is ours here, and not that of a team's extension."""
     repo, event = session.repo, session.event
+    for host in (event.text("sessionId", "session_id"), event.parent):
+        if (offered := marks.peek(repo, host, "offered")) is not None:
+            return name in offered
     others = set(files.names(repo.path(".github/extensions"))) - {"tierkeep"}
-    hosts = (event.text("sessionId", "session_id"), event.parent)
-    if others and all(marks.peek(repo, host, "door") != "extension" for host in hosts):
+    if others or catalogue.TOOLS[name].handler.startswith(_COMMONLY_NAMED):
         return False
     return any(tool.name == name for tool in tools(repo, session.policy()))

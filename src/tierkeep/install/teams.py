@@ -6,6 +6,7 @@ import os
 import re
 
 from tierkeep.memory import events, per_clone, shared, tiers
+from tierkeep.policy import claims
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import decoding, processes, sharing
 from tierkeep.workspace.repo import Repo
@@ -31,7 +32,7 @@ def lines(policy: Policy) -> dict[str, list[str]]:
         f"**/{shared.RUNS}/*/*.md",
     ]
     merged.append(f"/{shared.SCOPES}/**/*.md")
-    merged += [f"/{shared.TASKS}", *(f"/*/{name}" for name in shared.TEAM_FILES)]
+    merged += [f"/{claims.TASKS}", *(f"/*/{name}" for name in claims.TEAM_FILES)]
     own = [re.sub(r"[][\\]", r"\\\g<0>", name[len(root) :]) for name in per_clone_files(policy)]
     return {
         f"{root}/.gitattributes": [f"{name} merge={sharing.DRIVER}" for name in merged],

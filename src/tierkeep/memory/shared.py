@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 PROJECT = "MEMORY.md"
-TASKS = "tasks.json"
-TEAM_FILES = ("team-manifest.md", "progress.md")
 USER = "USER.md"
 # These cannot name an agent.
 SCOPES = "_scopes"

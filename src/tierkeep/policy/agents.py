@@ -23,7 +23,7 @@ class AgentFile:
     `kind` is one of KINDS or None. `declared` is what the file says, which may be neither.
     """
 
-    __slots__ = ("declared", "kind", "labels", "name", "path", "title", "tools")
+    __slots__ = ("declared", "described", "kind", "labels", "name", "path", "title", "tools")
 
     def __init__(self, repo: Repo, name: str, path: str) -> None:
         self.name = name
@@ -33,6 +33,7 @@ class AgentFile:
         except (OSError, ValueError):
             fields = {}
         self.title = _scalar(" ".join(fields.get("name", [])).lstrip(">|-+ ")) or name
+        self.described = "description" in fields
         self.tools = _items(fields["tools"]) if "tools" in fields else None
         self.declared = _scalar(" ".join(_ours(fields, "kind")).lstrip(">|-+ "))
         self.kind = self.declared.lower() if self.declared.lower() in KINDS else None

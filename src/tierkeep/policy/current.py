@@ -26,6 +26,12 @@ _OF_LAYOUT = ("source", "unsupported")
 
 def load(repo: Repo, *, retry: bool = False) -> Policy:
     """`retry` compiles again sources that failed before, in case the cause has gone."""
+    policy = _load(repo, retry)
+    policy.repo = repo
+    return policy
+
+
+def _load(repo: Repo, retry: bool) -> Policy:
     names = [SOURCE, COMPILED, *hookflows.names(repo)]
     signatures = [files.signature(repo.path(name)) for name in names]
     cache = jsontext.read_object(repo.local("policy.json"))

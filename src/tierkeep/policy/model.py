@@ -6,11 +6,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from tierkeep.workspace.repo import Repo
+
 VERSION = 1
 # For a policy that was compiled before it had these.
 _SHARED_LIMITS = {"project": 4096, "user": 2048}
 # The rules that keep a path for somebody, and not from everybody.
 _RESERVING = ("owner", "data")
+# The ends of the built-in patterns that hold only for a file that is ours. See `claims`.
+CLAIMED = ("/tasks.json", "/team-manifest.md", "/progress.md")
 
 
 class PathRule:
@@ -121,10 +125,22 @@ class Policy:
         except (KeyError, TypeError) as error:
             raise ValueError(f"it lacks {error}") from error
         self.problem: str | None = None
+        # Where it is in force, if anywhere.
+        self.repo: Repo | None = None
 
     def part(self, name: str) -> Any:
         """What an optional part compiled to, or None while it is off."""
         return self._parts.get(name)
+
+    def applies(self, rule: PathRule, path: str, fold: bool) -> bool:
+        """Whether a rule matches a path, and holds for the file that is there."""
+        if not rule.matches(path, fold):
+            return False
+        if rule.name != "memory" or not rule.pattern.endswith(CLAIMED):
+            return True
+        from tierkeep.policy import claims
+
+        return claims.holds(self.repo, self, path, fold)
 
     def rule_for(self, path: str, fold: bool = False, but: tuple[str, ...] = ()) -> PathRule | None:
         """The rule that protects a path, `but` for some. As in gitignore, the last one decides."""
@@ -133,15 +149,15 @@ class Policy:
             return None
         lifted = set(but)
         for rule in reversed(self.paths):
-            if rule.name in lifted or not rule.matches(path, fold):
+            if rule.name in lifted or not self.applies(rule, path, fold):
                 continue
             if rule.action == "allow" and rule.name in ("protected", "exempt"):
                 return None  # a team's own patterns lift any rule
             if rule.action in ("allow", "keep"):
                 lifted.add(rule.name)
             elif rule.name == "protected":  # memory's rule has the better advice
-                memory = (r for r in self.paths if r.name == "memory" and r.matches(path, fold))
-                return next(memory, rule)
+                memory = (r for r in self.paths if r.name == "memory")
+                return next((r for r in memory if self.applies(r, path, fold)), rule)
             else:
                 return rule
         return None
@@ -186,7 +202,7 @@ class Policy:
             if other is None or other.name in ("ask", "protected"):
                 return True
         ours = (rule for rule in self.paths if rule.name in ("memory", "pack"))
-        if self.rule_for(path, fold) is None or not any(rule.matches(path, fold) for rule in ours):
+        if not self.rule_for(path, fold) or not any(self.applies(r, path, fold) for r in ours):
             return False
         parts = path.lower().split("/")
         if parts[:2] == [".github", "hooks"]:

@@ -17,14 +17,12 @@ def _shown(task: tasks.Task) -> tasks.Task:
     return {key: shown(value, 2000) for key, value in task.items() if isinstance(value, str)}
 
 
-def _fields(call: Call, arguments: dict[str, Any]) -> dict[str, str]:
-    if call.policy.part("tasks") is False:
-        raise Refusal("The policy has `tasks: false`. Say in your answer what needs doing.")
+def _fields(arguments: dict[str, Any]) -> dict[str, str]:
     return {key: value for key, value in arguments.items() if key not in ("id", "distinct")}
 
 
 def add(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
-    fields, distinct = _fields(call, arguments), arguments.get("distinct", False)
+    fields, distinct = _fields(arguments), arguments.get("distinct", False)
     task, is_new = tasks.add(
         call.repo, call.policy, call.caller.agent, fields, call.now, distinct=distinct
     )
@@ -38,7 +36,7 @@ def add(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
 
 
 def update(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
-    if not (fields := _fields(call, arguments)):
+    if not (fields := _fields(arguments)):
         raise Refusal("Nothing was written. Give a field to change, such as `status` or `due`.")
     agent, distinct = call.caller.agent, arguments.get("distinct", False)
     task = tasks.update(

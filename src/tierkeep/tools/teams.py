@@ -12,7 +12,7 @@ from tierkeep.workspace.errors import Refusal
 def _team(call: Call, arguments: dict[str, Any]) -> str:
     """The one that is named, else the caller itself, else the only one that it works for."""
     repo, policy, agent = call.repo, call.policy, call.caller.agent
-    known = overview.names(repo, policy)
+    known = overview.names(repo)
     if "team" in arguments or agent in known:
         return str(arguments.get("team", agent))
     going = [name for name in known if not standing.is_completed(repo, policy, name)]
@@ -25,8 +25,8 @@ def _team(call: Call, arguments: dict[str, Any]) -> str:
 def _answer(call: Call, team: str, changed: list[str]) -> dict[str, object]:
     now = overview.of(call.repo, call.policy, team, call.now)
     result: dict[str, object] = {"changed": changed, "progress": overview.headline(now)}
-    if ready := [p.title for p in now.phases if p.status == "active" and p.met and not p.unmet]:
-        result["ready_to_complete"] = ready
+    if now.ready:
+        result["ready_to_complete"] = now.ready
     return result
 
 

@@ -38,6 +38,7 @@ class Mark:
         self.run = ""
         self.owner = ""
         self.door = ""
+        self.offered: list[str] | None = None  # by our extension, if it has started
         self.variables: dict[str, str] = {}
         self.transcript_read = 0
         # What it has been given. Its memory is `due` after a compaction or a change of agent.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -29,7 +29,12 @@ def settings(policy: Policy) -> Settings:
 
 
 def ask(
-    repo: Repo, prompts: Mapping[str, str], how: Settings, run_agent: RunAgent, folder: str
+    repo: Repo,
+    prompts: Mapping[str, str],
+    how: Settings,
+    run_agent: RunAgent,
+    folder: str,
+    heard: Callable[[replies.Reply], None],
 ) -> list[replies.Reply]:
     """Each agent's reply, in order. The output of its last run stays in the local `folder`."""
 
@@ -38,7 +43,8 @@ def ask(
         files.write(log, b"", durable=False)
         prompt = f"{prompts[agent]}\n\n{replies.FORM}"
         errand = Errand(agent, prompt, how.model, how.seconds, how.permissions, log=log)
-        return replies.read(agent, run_agent(errand))
+        heard(reply := replies.read(agent, run_agent(errand)))
+        return reply
 
     pool = ThreadPoolExecutor(how.parallel)
     try:

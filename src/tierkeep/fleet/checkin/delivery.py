@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+import threading
 import time
 from dataclasses import asdict, dataclass, replace
 
@@ -36,6 +37,8 @@ class Ledger:
 
     def __init__(self, repo: Repo, folder: str) -> None:
         self._path = repo.local(folder, "digest.json")
+        self._lock = threading.Lock()
+        self._held: list[Item] = []
         try:
             stored = json.loads(files.read(self._path) or b"")
             if stored["version"] > VERSION:
@@ -44,6 +47,14 @@ class Ledger:
             self.owed = digest.merged([Item(**item) for item in stored["owed"]])
         except (ValueError, KeyError, TypeError):  # at worst, something is said twice
             self.said, self.owed = [], []
+
+    def hold(self, reply: Reply, now: float) -> None:
+        """Owe a reply's news at once, in case the run is stopped before its digest."""
+        news = [item for item in digest.items_of(reply) if item.kind != "problem"]
+        with self._lock:
+            if fresh := [item for item in news if not digest.is_repeat(item, self.said)]:
+                self._held += fresh
+                self.keep(self.said, self.owed + self._held, now)
 
     def keep(self, said: list[Item], owed: list[Item], now: float) -> None:
         since = clock.stamp(now)[:16].replace("T", " ")

@@ -45,7 +45,7 @@ def alone(repo: Repo, folder: str, what: str) -> Iterator[delivery.Ledger]:
 
 def offer_tasks(repo: Repo, policy: Policy, now: float) -> str:
     """Start the task list, whose file makes its tools appear. Gives the words for a prompt."""
-    if policy.part("tasks") is False:
+    if policy.part("tasks") is False or tasks.is_anothers(repo, policy):
         return ""
     tasks.start(repo, policy, now)
     return _TASKS
@@ -63,7 +63,8 @@ def check_in(
         roll = discovery.discover(repo, policy)
         about_tasks = offer_tasks(repo, policy, now) if roll.asked else ""
         prompt = "\n\n".join(filter(None, [_PROMPT, how.prompt, about_tasks]))
-        replies = asking.ask(repo, dict.fromkeys(roll.asked, prompt), how, run_agent, _FOLDER)
+        prompts = dict.fromkeys(roll.asked, prompt)
+        replies = asking.ask(repo, prompts, how, run_agent, _FOLDER, lambda r: ledger.hold(r, now))
         sent = delivery.deliver(repo, policy, ledger, replies, now, subject="Check-in")
         journal.note(repo, "checkin", now, asked=len(replies), digest=sent.how)
     return CheckIn(roll, replies, sent)

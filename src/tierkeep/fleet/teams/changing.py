@@ -183,7 +183,7 @@ def _apply(edit: _Edit, given: Given) -> list[str]:
 
 def update(repo: Repo, policy: Policy, agent: str, given: Given, now: float) -> list[str]:
     """Change the caller's own team, all or nothing. Returns the paths that changed."""
-    if agent not in overview.names(repo, policy):
+    if agent not in overview.names(repo):
         raise Refusal(
             f"Only a team's own agent changes its manifest, and {agent} is no team. Hand the "
             "change to that agent, or tell the person. A member records with team_progress."

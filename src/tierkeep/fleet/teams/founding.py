@@ -6,6 +6,7 @@ from tierkeep.fleet.teams import manifest
 from tierkeep.memory.store import Memory
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Change, Writer
 from tierkeep.workspace.repo import Repo
 
@@ -16,7 +17,7 @@ ROSTER = ["| Agent | Type | Role |", "| ----- | ---- | ---- |"]
 
 def inline(text: str) -> str:
     """Somebody's text as one line that opens no comment."""
-    return one_line(" ".join(text.split()), 2000).replace("<!--", "&lt;!--")
+    return one_line(" ".join(manifest.uncoloured(text).split()), 2000).replace("<!--", "&lt;!--")
 
 
 def blank(file: str, name: str, goal: str | None = None) -> str:
@@ -34,6 +35,10 @@ def create(repo: Repo, policy: Policy, name: str, goal: str | None, now: float) 
     """Write those that are missing, and return their paths."""
     memory = Memory(repo, policy, name)
     with Writer(repo) as writer:
+        if goal is not None and memory.read_file(path := memory.path(manifest.FILE)) is not None:
+            raise Refusal(
+                f"{path} exists. Nothing was changed. Leave --goal out, and edit it there."
+            )
         changes = [
             Change(memory.path(file), None, blank(file, name, goal).encode(errors="replace"))
             for file in (manifest.FILE, manifest.PROGRESS)

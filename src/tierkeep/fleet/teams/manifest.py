@@ -160,6 +160,15 @@ def _visible(lines: list[str]) -> list[tuple[int, str]]:
     return found
 
 
+def uncoloured(text: str) -> str:
+    """Without the codes that come along when text is taken from a terminal."""
+    if "\x1b" not in text:
+        return text
+    import re
+
+    return re.sub(r"\x1b(\[[0-9;:?]*[A-Za-z]|\(B)", "", text)
+
+
 def format_of(text: str) -> str:
     return text.partition(MARKER)[2].partition("-->")[0].strip()[:20] or FORMAT
 
@@ -168,7 +177,7 @@ class Manifest:
     """`problems` name what could not be understood, and so was left out."""
 
     def __init__(self, text: str) -> None:
-        self.lines = markdown.lines_of(text)
+        self.lines = markdown.lines_of(uncoloured(text))
         self.head = Part("", -1)
         self.members: list[Member] = []
         self.phases: list[Part] = []

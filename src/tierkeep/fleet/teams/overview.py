@@ -48,6 +48,11 @@ class Team:
         active = [phase for phase in self.phases if phase.status == "active"]
         return list(dict.fromkeys(name for phase in active for name in phase.agents))
 
+    @property
+    def ready(self) -> list[str]:
+        """The active phases whose exit criteria are all met."""
+        return [p.title for p in self.phases if p.status == "active" and p.met and not p.unmet]
+
 
 def day_of(text: str) -> date | None:
     """None also for 01/02/2027, which is one day in America and another elsewhere."""
@@ -58,13 +63,12 @@ def day_of(text: str) -> date | None:
     return None
 
 
-def names(repo: Repo, policy: Policy) -> list[str]:
-    declared = [agent.name for agent in agents.every(repo) if agent.kind == "team"]
-    return sorted({*declared, *standing.names(repo, policy)})
+def names(repo: Repo) -> list[str]:
+    return sorted(agent.name for agent in agents.every(repo) if agent.kind == "team")
 
 
-def require(repo: Repo, policy: Policy, name: str) -> None:
-    if name not in (known := names(repo, policy)):
+def require(repo: Repo, name: str) -> None:
+    if name not in (known := names(repo)):
         listed = f"The teams are: {', '.join(known)}." if known else "There are none."
         raise Refusal(
             f"There is no team '{one_line(name, 60)}'. {listed} "
@@ -110,7 +114,8 @@ def _phase(repo: Repo, read: manifest.Manifest, index: int, problems: list[str])
 
 
 def _milestones(memory: Memory) -> list[str]:
-    lines = markdown.lines_of(decoding.legible(standing.read(memory, manifest.PROGRESS)[1]))
+    written = decoding.legible(standing.read(memory, manifest.PROGRESS)[1])
+    lines = markdown.lines_of(manifest.uncoloured(written))
     found = []
     for block in markdown.blocks_of(lines):
         own = lines[block.start : block.end]
@@ -123,9 +128,11 @@ def _milestones(memory: Memory) -> list[str]:
 
 
 def of(repo: Repo, policy: Policy, name: str, now: float) -> Team:
-    require(repo, policy, name)
+    require(repo, name)
     memory, read = Memory(repo, policy, name), standing.load(repo, policy, name)
     problems = list(read.problems) if read.lines else ["it is missing or empty"]
+    if read.lines and not read.head.get("goal"):
+        problems.append("no goal was found. Write it as `- **Goal:** ...`")
     phases = [_phase(repo, read, index, problems) for index in range(len(read.phases))]
     status = read.head.state or "unclear"
     if status == "created" and any(phase.status == "active" for phase in phases):
@@ -173,8 +180,22 @@ def phase_line(phase: Phase) -> str:
     return f"{phase.title}: {phase.status}, {len(phase.met)} of {total} criteria met"
 
 
+def next_step(team: Team) -> list[str]:
+    """What waits for the team's agent. A tick is a member's word, so nothing moves by itself."""
+    if team.status == "completed":
+        return []
+    if team.ready:
+        what = f"Ready to complete: {'; '.join(team.ready)}."
+    elif team.phases and all(phase.status == "completed" for phase in team.phases):
+        what = "Every phase is completed, so the team is ready to complete."
+    else:
+        return []
+    return [f"{what} {team.name} does that with team_update, or a person in the manifest."]
+
+
 def text(team: Team) -> str:
-    lines = [f"Team {team.name}: {headline(team)}", f"Goal: {team.goal}", "", "Roster"]
+    lines = [f"Team {team.name}: {headline(team)}", f"Goal: {team.goal}"]
+    lines += [*next_step(team), "", "Roster"]
     lines += ["- {agent} ({type}) {role}".format(**member).rstrip() for member in team.roster]
     for phase in team.phases:
         lines += ["", phase_line(phase), f"Agents: {', '.join(phase.agents) or 'none'}"]
@@ -189,7 +210,7 @@ def faults(repo: Repo, policy: Policy) -> list[str]:
     """For `tierkeep check`."""
     found: list[str] = []
     owners: dict[str, str] = {}
-    for name in names(repo, policy):
+    for name in names(repo):
         try:
             team = of(repo, policy, name, 0)
         except Refusal as refusal:
@@ -198,8 +219,6 @@ def faults(repo: Repo, policy: Policy) -> list[str]:
         if team.status == "completed":  # its agents may be long gone
             continue
         found += team.problems
-        if agents.kind_of(repo, name) != "team":
-            found.append(f"{name} has a team's manifest, but its agent file has no `kind: team`.")
         for agent in (member["agent"] for member in team.roster if member["type"] == "dedicated"):
             if owners.setdefault(agent, name) != name:
                 found.append(f"{agent} is dedicated to both {owners[agent]} and {name}.")

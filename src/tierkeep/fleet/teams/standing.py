@@ -34,12 +34,13 @@ def load(repo: Repo, policy: Policy, team: str) -> manifest.Manifest:
 
 
 def names(repo: Repo, policy: Policy) -> list[str]:
-    """The agents that have a manifest."""
+    """The teams that have a manifest. Any other agent's is not protected, and so means nothing."""
     root = repo.path(policy.memory_root)
     return [
         name
         for name in files.names(root)
-        if os.path.isfile(os.path.join(root, name, manifest.FILE)) and agents.named(repo, name)
+        if os.path.isfile(os.path.join(root, name, manifest.FILE))
+        and agents.kind_of(repo, name) == "team"
     ]
 
 

@@ -33,7 +33,7 @@ def attendees(team: overview.Team) -> list[str]:
     if team.status != "active" or not team.at_work:
         advice = "Set a phase's status to active in its manifest, or ask its agent to."
         opening = f"The team {team.name} has no active phase with an agent in it."
-        raise Refusal(" ".join([opening, *(team.problems or [advice])]))
+        raise Refusal(" ".join([opening, *(team.problems or overview.next_step(team) or [advice])]))
     return team.at_work
 
 
@@ -54,11 +54,11 @@ def hold(repo: Repo, policy: Policy, name: str, run_agent: RunAgent, now: float)
     with running.alone(repo, folder, f"A stand-up of {name}") as ledger:
         about_tasks = running.offer_tasks(repo, policy, now)
         prompts = {agent: f"{_prompt(team, agent)} {about_tasks}".strip() for agent in present}
-        replies = asking.ask(repo, prompts, how, run_agent, folder)
+        replies = asking.ask(repo, prompts, how, run_agent, folder, lambda r: ledger.hold(r, now))
         team = overview.of(repo, policy, name, now)
         lines = [f"Goal: {team.goal}", f"Progress: {overview.headline(team)}"]
         lines += [f"- {overview.phase_line(phase)}" for phase in team.phases]
-        opening = shown("\n".join(lines + team.problems), _MOST_OPENING)
+        opening = shown("\n".join(lines + overview.next_step(team) + team.problems), _MOST_OPENING)
         sent = delivery.deliver(
             repo, policy, ledger, replies, now, subject=f"Stand-up of {name}", opening=opening
         )

@@ -8,6 +8,7 @@ import stat
 from tierkeep.guard import survey
 from tierkeep.guard.second import ageing
 from tierkeep.policy import hookflows
+from tierkeep.policy.model import CLAIMED
 from tierkeep.workspace import clock
 from tierkeep.workspace.baseline import LINK, UNHASHED, Baseline
 from tierkeep.workspace.digests import digest
@@ -26,6 +27,7 @@ MOST_FILES = 20_000
 _LARGEST_COPIED = 50_000_000
 _LARGEST_HASHED = 1_000_000
 _MOST_HASHED = 2_000
+_AGENT_FILES = (".github/agents/", ".claude/agents/")
 _OF_GIT = (".git/config", ".git/hooks/")
 # What stands where a file should, and cannot be read as one.
 _NOT_A_FILE = "other"
@@ -80,7 +82,8 @@ class Scan:
         files, folders = self.baseline.files, self.baseline.folders
         touched = self._touched({name: entry[0] for name, entry in files.items()})
         stale = self._touched(folders)
-        found = [self._compare(name, files[name][2] is not None) for name in touched]
+        # Comparing an agent's file may free that agent's other files.
+        found = [self._compare(n, files[n][2] is not None) for n in touched if n in files]
         swapped = [folder[:-1] for folder in stale if folder and self._is_swapped(folder[:-1])]
         found += [self._compare(name, self._leads_to_restorable(name)) for name in swapped]
         return [*filter(None, found), *self._new(stale, named, since)]
@@ -156,6 +159,38 @@ class Scan:
         baseline.policy, baseline.changed = self.policy.source, True
 
     def adopt(self, difference: Difference) -> None:
+        name = difference.name
+        if name.endswith(CLAIMED) and not self._is_kept(name, difference.data):
+            difference = Difference(name, None, False)
+        self._enter(difference)
+        if name.startswith(_AGENT_FILES):
+            self._follow_kind(name)
+
+    def _is_kept(self, name: str, data: bytes | None) -> bool:
+        """A task list that a tool wrote is ours, whatever has become of the file since."""
+        if name.endswith(CLAIMED[0]) and self.policy.part("tasks") is None:
+            from tierkeep.policy import claims
+
+            if name == f"{self.policy.memory_root}/{claims.TASKS}" and claims.is_task_list(data):
+                return not self.policy.exempts(name, self.fold)
+        return self._is_protected(name)
+
+    def _follow_kind(self, agent_file: str) -> None:
+        """An agent that becomes a team, or stops being one, takes its two files along."""
+        from tierkeep.policy import claims
+
+        for name in claims.decided_by(self.policy, agent_file):
+            if name in self.baseline.files:
+                if not self._is_protected(name):
+                    del self.baseline.files[name]
+            elif (
+                os.path.lexists(self.path(name))
+                and self._is_protected(name)
+                and (found := self._compare(name, self._is_restorable(name)))
+            ):
+                self._enter(found)
+
+    def _enter(self, difference: Difference) -> None:
         baseline, name = self.baseline, difference.name
         baseline.changed = True
         baseline.held.pop(name, None)
@@ -193,9 +228,10 @@ class Scan:
             self.baseline.folders[parent], self.baseline.changed = [], True
 
     def _take_sanction(self, name: str, data: bytes | None) -> None:
-        if self._is_protected(name) and not ageing.is_old(self.baseline, self.policy, name):
+        if self._is_kept(name, data) and not ageing.is_old(self.baseline, self.policy, name):
             entry = self.baseline.files.get(name)
-            written = Difference(name, entry, self._is_restorable(name))
+            restorable = self._is_restorable(name) or not self._is_protected(name)
+            written = Difference(name, entry, restorable)
             written.data, written.content = data, None if data is None else digest(data)
             written.mode = (entry and entry[2]) or written.mode
             self.adopt(written)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from tierkeep.tools.schema import Tool, choice, fields, flag, text, word
 
 TYPE_CHECKING = False
@@ -14,11 +12,9 @@ if TYPE_CHECKING:
 
 def _in_use(repo: Repo, policy: Policy, agent: str | None) -> bool:
     """As the policy says, or else from the first check-in on, which starts the file."""
-    from tierkeep.memory import shared
+    from tierkeep.policy import claims
 
-    if policy.part("tasks") is not None:
-        return bool(policy.part("tasks"))
-    return os.path.exists(repo.path(f"{policy.memory_root}/{shared.TASKS}"))
+    return claims.has_tasks(repo, policy)
 
 
 _STATUSES = ("open", "in-progress", "blocked", "done", "dropped")

@@ -58,11 +58,20 @@ def notify_into(project, file):
         "| Field | Value |\n|---|---|\n| STATUS | ok |\n| REPORT | Rent is due. |",
         '```json\n{"status": "updates", "urgent_sent": false, "report": ["Rent is due."]}\n```',
         "REPORT: Rent is due.\nSTATUS - updates",
+        PLAIN.replace("\n", " | "),
+        "STATUS: nothing urgent\nURGENT_SENT: unknown\nREPORT: Rent is due.",
     ],
 )
 def test_a_reply_is_read_as_models_write_it(text):
     wanted = replies.Reply("a", "updates", report=["Rent is due."])
     assert replies.read("a", Outcome("ok", text)) == wanted
+
+
+def test_no_issues_is_no_news_and_a_count_is_no_title():
+    said = "STATUS: ok\nREPORT: No issues found."
+    assert replies.read("a", Outcome("ok", said)).status == "nothing"
+    counted = replies.read("a", Outcome("ok", f"{said}\nTASKS_CREATED: 2"))
+    assert counted.tasks_created == ["2 (no titles given)"]
 
 
 @pytest.mark.parametrize(

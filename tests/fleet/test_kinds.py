@@ -95,8 +95,9 @@ def test_check_names_an_unknown_kind_and_memory_that_is_left_over(fleet, command
     assert "data/agents/plain is not used" in said
 
 
-def test_an_agent_that_copilot_would_not_load_is_noted_and_not_asked(project, command):
-    project.write(".github/agents/bare.agent.md", "---\nname: bare\n---\nWork.\n")
+@pytest.mark.parametrize("line", ["name: bare", "description:"])
+def test_an_agent_that_copilot_would_not_load_is_noted_and_not_asked(project, command, line):
+    project.write(".github/agents/bare.agent.md", f"---\n{line}\n---\nWork.\n")
     status, said = command("check")
     assert status == 0 and "bare.agent.md has no `description`" in said
     assert "no description" in command("checkin", "--dry-run", "--json")[1]["left_out"]["bare"]

@@ -33,7 +33,7 @@ class AgentFile:
         except (OSError, ValueError):
             fields = {}
         self.title = _scalar(" ".join(fields.get("name", [])).lstrip(">|-+ ")) or name
-        self.described = "description" in fields
+        self.described = fields.get("description", []) not in ([], ["null"], ["~"])
         self.tools = _items(fields["tools"]) if "tools" in fields else None
         self.declared = _scalar(" ".join(_ours(fields, "kind")).lstrip(">|-+ "))
         self.kind = self.declared.lower() if self.declared.lower() in KINDS else None

@@ -23,15 +23,18 @@ _FIELD = re.compile(
     r"(?:[*_`\" ]{0,6}[:：=|]|[*_` ]{1,6}[-–—] |[*_` ]{0,6}$)(?:[*_`]{1,3}(?=\s|$))?\s*(.*)",
     re.IGNORECASE,
 )
+_NEXT_FIELD = re.compile(r"[ |,;]{1,6}(?=\**(?:URGENT_SENT|TASKS_CREATED|REPORT)\**:)")
 _STATUSES = {
     "urgent": "urgent|critical|alert|emergency",
-    "nothing": "nothing|none|quiet|idle|no (?:new )?(?:news|updates?|changes?)|all clear|clear",
+    "nothing": "nothing(?! urgent)|none|quiet|idle|no (?:new )?(?:news|updates?|changes?)"
+    "|all clear|clear",
     "updates": "updates?|news|has updates|(?:needs )?(?:attention|action)|warning|blocked|error",
-    "ok": "ok|okay|good|all good|fine|done|normal|healthy|green|on track",
+    "ok": "ok|okay|good|all good|fine|done|normal|healthy|green|on track|not(?:hing)? urgent",
 }
 _EMPTY = re.compile(
     r"(?:(?:none|no|0|false|n a|nil|null|nothing(?: new)?(?: to report)?|all (?:clear|good|quiet)"
-    r"|no (?:new )?(?:news|updates?|changes?|tasks?)(?: created| to report)?)(?: today)? ?){0,3}"
+    r"|no (?:new )?(?:news|updates?|changes?|tasks?|issues?|problems?)"
+    r"(?: created| found| to report)?)(?: today)? ?){0,3}"
 )
 
 
@@ -60,9 +63,15 @@ def _status(text: str) -> str | None:
     )
 
 
+def _apart(line: str) -> list[str]:
+    """The fields of a reply that is all on one line."""
+    return _NEXT_FIELD.split(line, 3) if line.lstrip("*-> ").startswith("STATUS") else [line]
+
+
 def _lines(text: str) -> list[str]:
     """Without fences and rules. A JSON object is spelled as the fields would be."""
     lines = [x for x in text.splitlines() if not (markdown.fence_of(x) or markdown.is_rule(x))]
+    lines = [part for line in lines for part in _apart(line)]
     try:
         found = json.loads(text[text.index("{") : text.rindex("}") + 1])
     except (ValueError, RecursionError):
@@ -117,8 +126,9 @@ def _parsed(agent: str, text: str) -> Reply:
     fields = _fields(shown(text.replace("\r\n", "\n").replace("\r", "\n"), MOST_READ))
     status = _status(" ".join(fields.get("s", [])))
     alert = _words(next((line for line in fields.get("u", []) if line.strip()), ""))
-    sent = not re.match(r"(no|none|not|nothing|false|0|n|null)\b|$", alert)
+    sent = not re.match(r"(no|none|not|nothing|false|0|zero|n|na|null|unknown|unable)\b|$", alert)
     tasks, report = _items(fields.get("t", [])), _items(fields.get("r", []))
+    tasks = [f"{task} (no titles given)" if task.isdecimal() else task for task in tasks]
     if status is None or "twice" in fields:
         problem = "It gave no STATUS." if "s" not in fields else "Its STATUS is unclear."
     elif status in ("urgent", "updates") and not (report or tasks):

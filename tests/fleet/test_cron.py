@@ -1,28 +1,38 @@
 """The commands, and schedulers on real files with an injected clock."""
 
 import json
+import os
 import queue
 import signal
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from manual import example
 from projects import Project, program
-from tierkeep.fleet.cron import reports
+from tierkeep.fleet.cron import jobs, reports
 from tierkeep.fleet.cron.scheduler import Scheduler
 from tierkeep.fleet.errands import Outcome
 from tierkeep.policy import current
+from tierkeep.workspace import calls
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
 SAMPLE = (Path(__file__).parent / "cron_sample.json").read_text()
 NOON = 1_800_014_400  # 2027-01-15T12:00Z, a Friday
 NEVER = "0 0 29 2 *"
+# Tests that a shell runs in the background would hand down an ignored SIGINT.
+HEEDING = """
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
+"""
 
 
 def write(project, *rows, **top):
@@ -45,7 +55,7 @@ def until(condition):
 
 
 def started(project, *words):
-    argv = [sys.executable, "-m", "tierkeep", "cron", *words]
+    argv = [sys.executable, "-c", HEEDING, "-m", "tierkeep", "cron", *words]
     return subprocess.Popen(argv, cwd=project.root, env=project.env, stdout=subprocess.PIPE)
 
 
@@ -83,6 +93,8 @@ def test_the_sample_is_listed_and_run_as_it_is(project, command):
         ({"prompt": "a\0b"}, "no NUL"),
         ({"permissions": {"allow": "write"}}, "list of texts"),
         ({"command": "true"}, "either"),
+        ({"timezone": 0}, "`timezone` 0 is unknown"),
+        ({"prompt": "One", "message": "Two"}, "Remove one"),
         ({"missed": []}, "once, skip, all"),
     ],
 )
@@ -108,6 +120,39 @@ def test_faults_of_the_file_are_explained(project, command):
     assert "Its jobs: c." in command("cron", "run", "d")[1]
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("\n", "the file is empty"),
+        ('// Ours\n{"jobs": []}', "line 1, column 1: JSON has no comments"),
+        ('{"jobs": [],\n}', "remove the comma"),
+        ('{"jobs": [{},]}', "remove the comma"),
+        ('```json\n{"jobs": []}\n```', "Markdown fence"),
+    ],
+)
+def test_what_is_not_json_is_named(text, cause):
+    with pytest.raises(Refusal, match=cause):
+        jobs.parse(text.encode())
+
+
+def test_keys_that_do_nothing_and_a_disabled_jobs_fault_are_noted(project, command):
+    old = {"id": "old", "enabled": False, "schedule": "daily", "command": "true"}
+    write(
+        project,
+        {"agent": "default", "keep": 3, "timer": True},
+        old,
+        timeZone="Asia/Tokyo",
+        tz="",
+        model="m",
+    )
+    status, report = command("cron", "list", "--json")
+    said = ["Is it `timezone`?"] * 2 + ["goes in a job", "goes at the top"]
+    said += ["no job of `default`", "five fields"]
+    assert status == 0
+    assert all(words in note for words, note in zip(said, report["notes"], strict=True))
+    assert "five fields" in command("cron", "run", "old")[1]
+
+
 def test_a_newer_or_damaged_state_is_left_alone(project):
     write(project, {"command": "true"})
     for text, cause in (('{"v": 2}', "newer"), ("[", "Delete it")):
@@ -128,6 +173,46 @@ def test_processes_in_two_worktrees_run_each_firing_once(project, tmp_path):
         assert process.returncode == 0
     lines = (tmp_path / "ran").read_text().splitlines()
     assert len(lines) == len(set(lines)) and len({line.split()[0] for line in lines}) == 10
+
+
+def test_two_schedulers_and_a_restart_fire_once_through_both_changes_of_the_clock(project):
+    rows = [{"id": f"{hour}:30", "schedule": f"30 {hour} * * *"} for hour in (1, 2)]
+    write(project, *({**row, "command": "true"} for row in rows), timezone="America/Chicago")
+    ran = []
+
+    def run(order):
+        ran.append(f"{order.env['TIERKEEP_JOB']} {order.env['TIERKEEP_DUE'][5:]}")
+        return Outcome("ok")
+
+    for day in ("2027-03-14T00:00-06:00", "2027-11-07T00:00-05:00"):
+        (project / ".git/tierkeep/cron/state.json").unlink(missing_ok=True)
+        start = datetime.fromisoformat(day).timestamp()
+        for step in range(9):  # each scheduler is new, as after a restart
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(tick, [project] * 2, [start + step * 1800] * 2, [run] * 2))
+    assert ran == [
+        "1:30 03-14T01:30:00-06:00",
+        "2:30 03-14T03:00:00-05:00",
+        "1:30 11-07T01:30:00-05:00",
+        "2:30 11-07T02:30:00-06:00",
+    ]
+
+
+def test_a_run_that_waits_is_dropped_with_its_job(project):
+    write(project, {"command": "fails", "retries": 1, "retry_delay": 600})
+    stop = threading.Event()
+    made = Scheduler(Repo(project.root), None, lambda _: Outcome("failed"), lambda: NOON, stop)
+    made.report = lambda entry: stop.set()
+    made.tick()
+    assert reports.listing(Repo(project.root), NOON)["jobs"][0]["waiting"] == 1
+    write(project, {"command": "fails", "enabled": False})
+    assert tick(project, NOON + 600) == [("job", "dropped")]
+
+
+def test_a_commands_output_is_kept_without_credentials(project, command):
+    write(project, {"command": "printf 'ghp_%s\\n' aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6; exit 1"})
+    status, said = command("cron", "run", "job")
+    assert status == 1 and "redacted" in said and "ghp_" not in said + command("trail")[1]
 
 
 def test_a_job_overlaps_itself_within_a_bound_that_all_ticks_share(project):
@@ -178,10 +263,12 @@ def test_a_time_limit_stops_a_command(project, command):
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_scheduler_leaves_no_process_and_keeps_what_waits(project, how):
     project.run("mkfifo", "alive")
-    slow = {"id": "slow", "command": "exec sleep 600 > alive"}
+    slow = {"id": "slow", "command": "echo begun; exec sleep 600 > alive"}
     write(project, slow, {"command": "true"}, parallel=1)
     process = started(project, "serve")
     with open(project / "alive") as alive:
+        (log,) = (project / ".git/tierkeep/cron/jobs").glob("slow-*/*.log")
+        until(log.read_text)  # by when the command has its keeper
         process.send_signal(how)
         assert alive.read() == ""  # which ends when the command does
     process.communicate()
@@ -229,6 +316,46 @@ def test_a_scripts_change_is_not_run_before_it_is_put_back(project, existed):
         assert "while an agent's call was open" in str(refusal)
     assert ran == ["the team's"] * existed
     assert "cron.json" in project.after("bash", call)["additionalContext"]
+
+
+def words_run(project, now):
+    ran = []
+    tick(project, now, lambda order: ran.append(order.words) or Outcome("ok"))
+    return ran
+
+
+def test_a_change_by_a_command_that_was_cut_short_waits_for_a_person(project, command):
+    write(project, {"command": "the team's"})
+    project.before("bash", {"command": "make"})
+    write(project, {"command": "the script's"})
+    (call,) = calls.every(Repo(project.root), now := time.time())
+    call.host = str(project / f"gone.{os.getpid()}.lock")
+    call.store(Repo(project.root))
+    assert words_run(project, now) == ["the team's"]
+    project.agent_runs("true")  # whose check alone would let the change stand
+    assert words_run(project, now + 60) == ["the team's"]
+    (request,) = command("approve", "--json")[1]["requests"]
+    assert command("approve", request["id"])[0] == 0
+    assert words_run(project, now + 120) == ["the script's"]
+
+
+def test_a_change_by_a_long_command_is_not_run_while_its_copilot_lives(project):
+    write(project, {"command": "the team's"})
+    project.before("bash", {"command": "make"})
+    write(project, {"command": "the script's"})
+    (call,) = calls.every(Repo(project.root), now := time.time())
+    project.write(host := f"inuse.{os.getpid()}.lock", "")
+    call.host = str(project / host)
+    call.store(Repo(project.root))
+    assert words_run(project, now + 3600) == ["the team's"]
+
+
+def test_a_timer_beside_the_ticks_leaves_them_idle(project):
+    write(project, {"command": "true", "schedule": NEVER})
+    tick(project, NOON)
+    state = project.read(".git/tierkeep/cron/state.json")
+    tick(project, NOON, takes=lambda job: job.timer)
+    assert project.read(".git/tierkeep/cron/state.json") == state
 
 
 def test_an_agent_cannot_run_the_scheduler(project):

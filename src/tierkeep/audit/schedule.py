@@ -24,6 +24,21 @@ def read(repo: Repo) -> bytes | None:
         raise ValueError(error.strerror) from error
 
 
+def _cause(text: str, at: int) -> str | None:
+    """What people and their editors most often put in JSON."""
+    before, rest = text[:at].rstrip(), text[at:]
+    if not text.strip():
+        return 'the file is empty. The least is {"jobs": []}'
+    if rest.startswith(("//", "/*", "#")):
+        return 'JSON has no comments. Use a key such as "_note"'
+    if rest.startswith("```"):
+        return "remove the Markdown fence"
+    closing = rest.removeprefix(",").lstrip()[:1] in ("]", "}")
+    if closing and (before.endswith(",") or rest.startswith(",")):
+        return "remove the comma before the closing bracket"
+    return None
+
+
 def parse(data: bytes) -> object:
     """Raises ValueError with the cause, and the line where there is one."""
     text = decoding.legible(decoding.decode(data)[0])
@@ -35,7 +50,8 @@ def parse(data: bytes) -> object:
     try:  # again, with the blank lines at the start, so that the line is the editor's
         return json.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except json.JSONDecodeError as error:
-        raise ValueError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
+        cause = _cause(error.doc, error.pos) or error.msg
+        raise ValueError(f"line {error.lineno}, column {error.colno}: {cause}") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 

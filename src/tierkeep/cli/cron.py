@@ -35,9 +35,25 @@ def arguments(parser: ArgumentParser) -> None:
         action.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def not_from_an_agent() -> None:
-    """Jobs have permissions of their own, which an agent must not borrow."""
-    if "COPILOT_AGENT_SESSION_ID" in os.environ:
+def _descends_from_a_session(repo: Repo) -> bool:
+    """Not all of `only_a_person`, which takes a start by systemd for a command cut loose."""
+    from tierkeep.approvals import ancestry
+    from tierkeep.workspace import calls
+
+    hosts = [(call.host, call.since) for call in calls.every(repo, time.time()) if call.host]
+    return any(
+        host.split(".")[-2:-1] == [str(process.id)] and process.started <= since
+        for process in (ancestry.line() if hosts else ())
+        for host, since in hosts
+    )
+
+
+def not_from_an_agent(repo: Repo | None = None) -> None:
+    """Jobs have permissions of their own, which an agent must not borrow.
+
+    With `repo`, a script that has dropped the variable is found too.
+    """
+    if "COPILOT_AGENT_SESSION_ID" in os.environ or (repo and _descends_from_a_session(repo)):
         raise Refusal(
             "Only a person runs the scheduler, in a terminal outside Copilot. To do a job's work "
             "now, dispatch its agent with the task tool, as the skill cron-dispatch says."
@@ -64,6 +80,8 @@ def run(options: Options) -> int:
         if options.json:
             print('{"ok": true, "runs": [], "faults": []}')
         return 0
+    if options.action in ("tick", "serve"):
+        not_from_an_agent(repo)
     if options.action != "init":
         from tierkeep.workspace import libraries
 

@@ -40,6 +40,7 @@ def _scheduler(repo: Repo) -> Iterator[Scheduler]:
             commandjobs.runner(repo),
             stop=children.stop_flag(),
             warn=lambda text: _say(f"tierkeep: {text}", error=True),
+            salvage=lambda agent, log: launching.salvage(repo, agent, log),
         )
     finally:
         for number, handler in before.items():

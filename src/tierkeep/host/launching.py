@@ -13,11 +13,11 @@ from typing import IO
 
 from tierkeep.fleet import kinds
 from tierkeep.fleet.errands import Errand, Outcome, RunAgent
-from tierkeep.host import children, invocation, runrecord, settings, unwatched
+from tierkeep.host import children, invocation, runrecord, settings, toolnames, unwatched
 from tierkeep.host.stream import Log, Stream
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import marks
+from tierkeep.workspace import files, marks
 from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.repo import Repo
 
@@ -57,6 +57,14 @@ def _check_guard(repo: Repo) -> None:
         raise Refusal(_UNGUARDED.format(f"{disabling[0]} sets disableAllHooks."))
     if problem := settings.unhooked(repo):
         raise Refusal(_UNGUARDED.format(problem))
+
+
+def admitted(repo: Repo, name: str) -> str | None:
+    """The host's name for an agent, or None for `default`. Refuses one that may not be run."""
+    title = _title(repo, name)
+    _check_kinds(repo, name)
+    _check_guard(repo)
+    return title
 
 
 class _Run:
@@ -140,9 +148,7 @@ def _run(repo: Repo, errand: Errand, log: Log, stop: threading.Event) -> Outcome
         raise Refusal(f"A prompt must have some text, and at most {MOST_PROMPT_BYTES:,} bytes.")
     if stop.is_set():
         raise Refusal(_STOPPED)
-    title = _title(repo, errand.agent)
-    _check_kinds(repo, errand.agent)
-    _check_guard(repo)
+    title = admitted(repo, errand.agent)
     run = _Run(repo, errand, log, stop)
     try:
         outcome = run.go(title, prompt)
@@ -173,3 +179,12 @@ def runner(repo: Repo) -> RunAgent:
             log.close()
 
     return run
+
+
+def salvage(repo: Repo, agent: str, log: str) -> None:
+    """Save for a run that was killed with us. Its log has the calls that it made."""
+    lines = (files.read(log) or b"").decode(errors="replace").splitlines()
+    made = [line.lstrip()[2:] for line in lines if line.lstrip().startswith("> ")]
+    deeds = [one_line(call) for call in made if not toolnames.reads(call.partition(" ")[0])]
+    if deeds and agents.has_memory(repo, agent):
+        runrecord.keep(repo, agent, str(uuid.uuid4()), Outcome("failed"), deeds[-20:])

@@ -65,7 +65,7 @@ class Relay:
 
     def _dispatch(self, errand: Errand) -> Outcome:
         order: dict[str, object] = {
-            "agentType": launching._title(self.repo, errand.agent) or "general-purpose",
+            "agentType": launching.admitted(self.repo, errand.agent),
             "prompt": errand.prompt,
             "name": errand.env["TIERKEEP_JOB"],
             "model": errand.model,

@@ -10,6 +10,7 @@ from tierkeep.audit import schedule
 from tierkeep.audit.schedule import FILE
 from tierkeep.fleet import errands
 from tierkeep.fleet.cron.times import Schedule, zone_named
+from tierkeep.policy import agents
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.clock import DAY
 from tierkeep.workspace.errors import Refusal
@@ -17,6 +18,7 @@ from tierkeep.workspace.errors import Refusal
 MOST_JOBS = 1000
 MOST_TEXT = 20_000
 MISSED = ("once", "skip", "all")
+TOP_KEYS = ("jobs", "timezone", "parallel", "keep", "timer")
 KEYS = (
     *("id", "schedule", "enabled", "agent", "command", "prompt", "message", "model", "timezone"),
     *("permissions", "retries", "retry_delay", "timeout", "missed", "timer"),
@@ -45,11 +47,16 @@ class Job:
 
 @dataclass
 class Table:
-    """`broken` has the ids of the jobs with faults, which keep their place until mended."""
+    """`broken` has the ids of the jobs with faults, which keep their place until mended.
+
+    `unfit` says what is wrong with a disabled job, and `keys` are those at the top of the file.
+    """
 
     jobs: dict[str, Job] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
     broken: set[str] = field(default_factory=set)
+    unfit: dict[str, str] = field(default_factory=dict)
+    keys: tuple[str, ...] = ()
     parallel: int = 4
     keep: int = 20
 
@@ -60,6 +67,8 @@ class Table:
     def job(self, name: str) -> Job:
         if name in self.broken:
             raise Refusal(" ".join(f for f in self.faults if f"job `{one_line(name)}`" in f))
+        if name not in self.jobs and name in self.unfit:
+            raise Refusal(self.unfit[name])
         if name not in self.jobs:
             known = one_line(", ".join(self.jobs), 1000) or "none"
             raise Refusal(f"{FILE} has no job `{one_line(name)}`. Its jobs: {known}.")
@@ -116,8 +125,12 @@ def _job(given: dict[str, Any], top: dict[str, Any]) -> Job:
         raise ValueError("`permissions` would not bind a `command`. Remove one of them")
     if (missed := given.get("missed", "once")) not in MISSED:
         raise ValueError(f"`missed` must be one of {', '.join(MISSED)}")
-    zone = zone_named(given.get("timezone") or top.get("timezone") or "UTC")
+    zones = (given.get("timezone"), top.get("timezone"), "UTC")
+    zone = zone_named(next(name for name in zones if name not in (None, "")))
     permissions = errands.permissions_from(given.get("permissions"))
+    prompt, message = _text(given, "prompt"), _text(given, "message")
+    if prompt and message and prompt != message:
+        raise ValueError("`prompt` and `message` mean the same, and differ. Remove one of them")
     timer = _flag(given, "timer", top.get("timer", False))
     return Job(
         id=name,
@@ -125,15 +138,16 @@ def _job(given: dict[str, Any], top: dict[str, Any]) -> Job:
         enabled=_flag(given, "enabled", True),
         agent=agent,
         command=command,
-        prompt=_text(given, "prompt") or _text(given, "message"),
+        prompt=prompt or message,
         model=_text(given, "model"),
         permissions=permissions,
         retries=_number(given, "retries", 0, 0, 10),
         retry_delay=_number(given, "retry_delay", 60, 0, DAY),
         timeout=_number(given, "timeout", errands.SECONDS, 1, DAY),
         missed=missed,
-        # A sub-agent has its session's permissions, so a denial could not be held to.
-        timer=timer and agent is not None and not permissions.deny,
+        # A sub-agent has its session's permissions, so a denial could not be held to. One with no
+        # agent file is given no memory, and saves to its session's.
+        timer=timer and agent not in (None, agents.DEFAULT) and not permissions.deny,
         given=given,
     )
 
@@ -147,6 +161,7 @@ def _table(top: object) -> Table:
     table = Table(
         parallel=_number(top, "parallel", 4, 1, 64), keep=_number(top, "keep", 20, 1, 1000)
     )
+    table.keys = tuple(top)
     rows = [row if isinstance(row, dict) else {} for row in top["jobs"]]
     live = Counter(str(row.get("id")) for row in rows if row.get("enabled") is not False)
     for number, row in enumerate(rows, 1):
@@ -157,9 +172,12 @@ def _table(top: object) -> Table:
                 raise ValueError("another enabled job has the same `id`")
             table.jobs[job.id] = job
         except ValueError as error:
-            if not is_off:
-                label = f"`{one_line(name)}`" if isinstance(name, str) and name else number
-                table.faults.append(f"{FILE}: job {label}: {one_line(str(error), 700)}.")
+            label = f"`{one_line(name)}`" if isinstance(name, str) and name else number
+            fault = f"{FILE}: job {label}: {one_line(str(error), 700)}."
+            if is_off:
+                table.unfit[str(name)] = fault
+            else:
+                table.faults.append(fault)
                 table.broken.add(str(name))
     return table
 

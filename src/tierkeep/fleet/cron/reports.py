@@ -6,13 +6,14 @@ import difflib
 import heapq
 import os
 import time
+from collections.abc import Iterable, Sequence
 from itertools import islice, repeat
 from typing import Any
 
 from tierkeep.audit import schedule
 from tierkeep.audit.schedule import FILE
 from tierkeep.fleet.cron import history, jobs, source, workflow
-from tierkeep.fleet.cron.jobs import Job, Table
+from tierkeep.fleet.cron.jobs import Table
 from tierkeep.fleet.cron.store import Store
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
@@ -20,6 +21,9 @@ from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+
+_NOT_FOR_THE_TIMER = "the timer runs no command, no job of `default`, and none with a `deny` list."
+_OTHER_NAMES = {"tz": "timezone", "cron": "schedule", "time_limit": "timeout"}
 
 
 def table_of(repo: Repo) -> Table:
@@ -53,13 +57,29 @@ def faults(repo: Repo, policy: Policy) -> list[str]:
         return [str(refusal)]
 
 
-def _near_misses(job: Job) -> list[str]:
-    return [
-        f"{FILE}: job `{one_line(job.id)}`: `{one_line(key)}` does nothing. Is it `{close[0]}`?"
-        for key in list(job.given)[:100]
-        if key not in jobs.KEYS and not key.startswith("_")
-        if (close := difflib.get_close_matches(key[:100].lower(), jobs.KEYS, 1, 0.6))
-    ]
+def _near_misses(place: str, given: Iterable[str], known: Sequence[str]) -> list[str]:
+    notes = []
+    for key in islice(given, 100):
+        if key in known or key.startswith("_"):
+            continue
+        idle, word = f"{place}: `{one_line(key)}` does nothing", key[:100].lower()
+        if key in (*jobs.KEYS, *jobs.TOP_KEYS):
+            notes.append(
+                f"{idle} here. It goes {'in a job' if key in jobs.KEYS else 'at the top'}."
+            )
+        elif close := difflib.get_close_matches(_OTHER_NAMES.get(word, word), known, 1, 0.6):
+            notes.append(f"{idle}. Is it `{close[0]}`?")
+    return notes
+
+
+def _notes(table: Table) -> list[str]:
+    notes = _near_misses(FILE, table.keys, jobs.TOP_KEYS)
+    for job in table.jobs.values():
+        notes += _near_misses(f"{FILE}: job `{one_line(job.id)}`", job.given, jobs.KEYS)
+        if job.given.get("timer") and not job.timer:
+            notes.append(f"{FILE}: job `{one_line(job.id)}`: {_NOT_FOR_THE_TIMER}")
+    unfit = [fault for name, fault in table.unfit.items() if name not in table.jobs]
+    return notes + [f"{fault} It is disabled, and is not listed." for fault in unfit]
 
 
 def shown(store: Store, entry: history.Entry) -> dict[str, Any]:
@@ -93,8 +113,7 @@ def listing(repo: Repo, now: float) -> dict[str, Any]:
                 "last": shown(store, last[0]) if last else None,
             }
         )
-    notes = [note for job in table.jobs.values() for note in _near_misses(job)]
-    return {"jobs": rows, "faults": _faults(repo, table, now), "notes": notes}
+    return {"jobs": rows, "faults": _faults(repo, table, now), "notes": _notes(table)}
 
 
 def upcoming(table: Table, now: float, count: int, name: str | None = None) -> list[dict[str, str]]:

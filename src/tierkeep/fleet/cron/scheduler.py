@@ -31,7 +31,10 @@ _DIED = "Its scheduler died. It is not run again, since part of it may be done."
 
 @dataclass
 class Scheduler:
-    """It runs the jobs that it `takes`, while `ready`. It tells `report` and `warn` how it goes."""
+    """It runs the jobs that it `takes`, while `ready`. It tells `report` and `warn` how it goes.
+
+    `salvage` gets the agent and the log of a run whose scheduler died before it could save.
+    """
 
     repo: Repo
     run_agent: RunAgent
@@ -42,6 +45,7 @@ class Scheduler:
     ready: Callable[[], bool] = lambda: True
     report: Callable[[history.Entry], None] = lambda entry: None
     warn: Callable[[str], None] = lambda text: None
+    salvage: Callable[[str, str], None] = lambda agent, log: None
     pause: float = 1
 
     def __post_init__(self) -> None:
@@ -160,12 +164,20 @@ class Scheduler:
             for run in state["runs"]
             if run["job"] in self.table.jobs and run.get("owner", self.owner) == self.owner
         }
+        for entry in self._news:  # before the job's next run loads its memory
+            self._salvage(entry)
         for run in started:
             job = self._going[run["run"]] = self.table.jobs[run["job"]]
             self._awaited.add(run["run"])
             threading.Thread(target=self._perform, args=(job, run)).start()
         for entry in self._news:
             self.announce(entry)
+
+    def _salvage(self, entry: history.Entry) -> None:
+        job = self.table.jobs.get(entry["job"])
+        if entry["cause"] == _DIED and job and job.agent:
+            with contextlib.suppress(Refusal, OSError):  # the runs just taken must still start
+                self.salvage(job.agent, history.log_of(self.store, entry))
 
     def announce(self, entry: history.Entry) -> None:
         self.report(entry)
@@ -179,7 +191,8 @@ class Scheduler:
         for job, last, cause in claiming.claim(state, self.store.tree, self.table, ours, now):
             self.record(claiming.new_run(job.id, last, self.store.tree), "missed", cause)
         whole = len(ours) == len(self.table.enabled) and not self.table.faults
-        state["sources"][self.store.tree] = self._source if whole else ""
+        if whole or state["sources"].get(self.store.tree) != self._source:
+            state["sources"][self.store.tree] = self._source if whole else ""
 
     def record(self, run: Run, status: str, cause: str, *, retried: bool = False) -> history.Entry:
         """Hold the store's lock."""

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from tierkeep.audit import schedule
 from tierkeep.audit.schedule import FILE
+from tierkeep.guard.governed import watch_for
 from tierkeep.policy import current
+from tierkeep.policy.model import Policy
 from tierkeep.workspace import baseline, calls
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.locks import write_lock
+from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.repo import Repo
 
 DOUBTED = (
-    f"{FILE} changed while an agent's call was open, so the version before stays in force until "
-    "the call ends. `tierkeep approve` lists the change if it waits for a person."
+    f"{FILE} changed while an agent's call was open or cut short, so the version before stays in "
+    "force until that is judged. `tierkeep approve` lists the change if it waits for a person."
 )
 
 
@@ -24,21 +26,48 @@ def on_disk(repo: Repo) -> bytes | None:
         raise Refusal(f"{FILE} cannot be read: {error}.") from None
 
 
+def _hold(repo: Repo, policy: Policy, now: float) -> None:
+    """No check comes after a command that was cut short, so its change is put to a person."""
+    watch = watch_for(repo, policy, calls.OpenCall("", "", "", now), now)
+    changed = [difference for difference in watch.differences() if difference.name == FILE]
+    for difference in watch.settlement.without_honest(changed, watch.baseline.git, watch.git):
+        watch.settlement.leave(difference, hold=True)
+        watch.settlement.notices([], "during or after a command that was cut short")
+    watch.baseline.store()
+
+
+def _is_unjudged(call: calls.OpenCall, now: float) -> bool:
+    """A command may outlast its mark, for as long as its Copilot runs."""
+    return call.is_live(now) or (call.is_command and bool(call.host) and not call.background)
+
+
+def _accepted(repo: Repo, data: bytes | None, now: float) -> bytes | None:
+    known = baseline.Baseline(repo)
+    sanctioned = known.take_sanctions()
+    if FILE in sanctioned or FILE not in known.files:
+        return sanctioned.get(FILE)
+    content = known.files[FILE][1]
+    if data is not None and digest(data) == content:
+        return data
+    if content.startswith(baseline.LINK) and not baseline.doubted(repo, [FILE], now):
+        return data
+    if (before := known.copy_of(content)) is None:
+        raise Refusal(DOUBTED)
+    return before
+
+
 def trusted(repo: Repo, now: float) -> tuple[bytes | None, bool]:
     """The bytes to go by, and whether the file differs from them."""
-    protected = current.load(repo).rule_for(FILE) is not None
-    with write_lock(repo):  # so that the file is not put back between reading and judging it
-        data, known = on_disk(repo), baseline.Baseline(repo)
-        if not (protected and known.policy and (FILE in known.held or calls.under_way(repo, now))):
+    policy = current.load(repo)
+    with Writer(repo):  # so that the file is not put back between reading and judging it
+        data, marks = on_disk(repo), calls.every(repo, now)
+        if policy.rule_for(FILE) is None or not baseline.Baseline(repo).policy:
             return data, False
-        sanctioned = known.take_sanctions()
-        if FILE in sanctioned or FILE not in known.files:
-            return sanctioned.get(FILE), sanctioned.get(FILE) != data
-        content = known.files[FILE][1]
-        if data is not None and digest(data) == content:
+        cut_short = [call for call in marks if call.was_cut_short()]
+        busy = any(_is_unjudged(call, now) for call in marks if call not in cut_short)
+        if cut_short and not busy:
+            _hold(repo, policy, now)
+        if not busy and FILE not in baseline.Baseline(repo).held:
             return data, False
-        if content.startswith(baseline.LINK) and not baseline.doubted(repo, [FILE], now):
-            return data, False
-        if (before := known.copy_of(content)) is None:
-            raise Refusal(DOUBTED)
-        return before, True
+        accepted = _accepted(repo, data, now)
+        return accepted, accepted != data

@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import re
 import shutil
 import signal
 import sqlite3
@@ -11,6 +12,7 @@ import tempfile
 import time
 import uuid
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,10 +21,11 @@ import psycopg
 from projects import Project, program
 from tierkeep.fleet.mesh import sqlite
 from tierkeep.fleet.mesh.settings import VARIABLE
-from tierkeep.install import compiler
+from tierkeep.install import archive, compiler
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
 from tierkeep.tools import calling
+from tierkeep.workspace import sources
 from tierkeep.workspace.repo import Repo
 
 PASSWORD = "tangerine-4711"
@@ -101,7 +104,21 @@ def new_database(folder):
     return _url(folder, name)
 
 
+@cache
+def _patient_engine(with_the_store):
+    engine = sources.everything()
+    engine["tierkeep/host/hook.py"] += b"DEADLINE = 500\n"
+    engine["tierkeep/host/meshnews.py"] += b"_WAIT, _LATEST = 100, 400\n" * with_the_store
+    return archive.build(engine)
+
+
 class Workspace(Project):
+    def be_patient(self, *, with_the_store=True):
+        """A start leaves the mesh out when time is short, as it is on a busy machine."""
+        self.write(".github/tierkeep/engine.zip", _patient_engine(with_the_store))
+        hooks = self.read(".github/hooks/tierkeep.json")
+        self.write(".github/hooks/tierkeep.json", re.sub(r'(?<="timeoutSec": )\d+', "600", hooks))
+
     def call(self, tool, at=None, **arguments):
         """A tool's call in this process, at any time."""
         now = time.time() if at is None else at
@@ -142,6 +159,7 @@ class Mesh:
         Project.create(self.folder / folder, {"README.md": folder})
         workspace = self.at(folder)
         shutil.copytree(self.template / ".github", workspace / ".github")
+        workspace.be_patient()
         workspace.set_policy(policy)
         compiled = compiler.compile_policy(policy.encode(), {})
         workspace.write(current.COMPILED, json.dumps(compiled))

@@ -445,7 +445,7 @@ def test_a_brief_from_a_file_or_a_pipe_reaches_the_agent_whole(rig, project):
 def test_a_run_is_told_with_its_stage_its_decisions_and_each_roles_thread(rig, project, command):
     command("pipeline", "add", "use-case")
     control.start(rig.scope(), "use-case", "Greet\r\nall", {}, rig.began)
-    rig.tick({"summary": "Designed", "fields": [{"name": "design", "value": "d.md"}]})
+    rig.tick({"summary": "Designed\r\nit", "fields": [{"name": "design", "value": "d.md"}]})
     decision = {"scope": "one", "role": "designer", "kind": "decision", "text": "By name"}
     project.tool("scope_record", decision)
     (row,) = control.overview(rig.repo, current.load(rig.repo))["runs"]
@@ -459,7 +459,7 @@ def test_a_run_is_told_with_its_stage_its_decisions_and_each_roles_thread(rig, p
     assert [one["text"] for one in told["decisions"]] == ["By name"]
     assert {role: [one["text"] for one in said] for role, said in told["threads"].items()} == {
         "product owner": ["Greet\nall"],
-        "designer": ["design: success. Designed", "By name"],
+        "designer": ["design: success. Designed\nit", "By name"],
     }
     project.write(".github/tierkeep/pipelines/use-case.yaml", RELEASE)
     assert "have one name" in rig.tick().text

@@ -44,6 +44,15 @@ def _lines(news: dict[str, Any]) -> list[str]:
     return lines
 
 
+def _tell_a_person(session: Session, overdue: list[dict[str, Any]]) -> None:
+    """A silence is raised once, and this session may be one that nobody watches."""
+    from tierkeep.approvals import notifying
+
+    subject = f"Messages from {overdue[0]['from']} are unanswered after 24 hours"
+    text = "\n".join([f"{subject}.", *[_line(message, "to") for message in overdue]])
+    notifying.send(session.repo, session.policy(), subject, text, session.now)
+
+
 def _text(session: Session) -> str | None:
     from tierkeep.fleet.mesh import messages, operations
 
@@ -51,7 +60,10 @@ def _text(session: Session) -> str | None:
     if left < _WAIT:
         return "Tierkeep: there was no time to look at the mesh. get_messages lists what waits."
     repo, policy, wait = session.repo, session.policy(), min(_WAIT, left / 3)
-    lines = _lines(operations.perform(repo, policy, "news", {}, session.now, wait=wait, limit=left))
+    news = operations.perform(repo, policy, "news", {}, session.now, wait=wait, limit=left)
+    if news["overdue"]:
+        _tell_a_person(session, news["overdue"])
+    lines = _lines(news)
     frame = ["<tierkeep-mesh>", messages.CAUTION, *lines, "</tierkeep-mesh>"]
     return "\n".join(frame) if lines else None
 

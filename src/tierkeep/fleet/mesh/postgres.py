@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import atexit
 import math
+import threading
 from collections.abc import Callable
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 
 from tierkeep.fleet.mesh.settings import VARIABLE
 from tierkeep.fleet.mesh.store import Store
@@ -17,6 +20,10 @@ _LOCK = int.from_bytes(b"tierkeep", "big")
 _CONNECT_SECONDS = 10
 # How long a client that has gone silent may hold the lock.
 _IDLE_SECONDS = 30
+# A connection costs more than a call, so one is kept this long for the next of a burst.
+_SPARE_SECONDS = 2
+_spare: dict[str, tuple[psycopg.Connection[Any], threading.Timer]] = {}
+_spare_lock = threading.Lock()
 # The driver's words can quote any part of the URL, so they only choose among ours.
 _CAUSES = {
     "password": "the server did not accept the user and password",
@@ -65,8 +72,45 @@ def _begin(wait: float) -> str:
     )
 
 
+def _take_spare(url: str) -> psycopg.Connection[Any] | None:
+    with _spare_lock:
+        connection, timer = _spare.pop(url, (None, None))
+    if timer:
+        timer.cancel()
+    return connection
+
+
+@atexit.register
+def _close_spare(*urls: str) -> None:
+    for url in urls or list(_spare):
+        if connection := _take_spare(url):
+            connection.close()
+
+
+def _release(url: str, connection: psycopg.Connection[Any]) -> None:
+    """One that is still in its transaction is closed, which rolls that back."""
+    with _spare_lock:
+        if url in _spare or connection.info.transaction_status != TransactionStatus.IDLE:
+            connection.close()
+            return
+        timer = threading.Timer(_SPARE_SECONDS, _close_spare, [url])
+        timer.daemon = True
+        _spare[url] = (connection, timer)
+        timer.start()
+
+
+def _connection(url: str, wait: float) -> psycopg.Connection[Any]:
+    if spare := _take_spare(url):
+        try:
+            spare.execute("SELECT 1")
+            return spare
+        except psycopg.Error:
+            spare.close()
+    return _connect(url, wait)
+
+
 def transact(url: str, work: Callable[[Store], dict[str, Any]], wait: float) -> dict[str, Any]:
-    connection = _connect(url, wait)
+    connection = _connection(url, wait)
     try:
         connection.execute(_begin(wait))
         store = Store(lambda sql, values: connection.execute(sql.replace("?", "%s"), values))
@@ -82,4 +126,4 @@ def transact(url: str, work: Callable[[Store], dict[str, Any]], wait: float) -> 
             "It is safe to try again."
         ) from None
     finally:
-        connection.close()
+        _release(url, connection)

@@ -72,6 +72,7 @@ def _hold_to_limits(member: Member, message: Row) -> None:
 
 
 def _post(member: Member, message: Row, to: str) -> Row:
+    message = {**message, "body": message["body"].replace("\r\n", "\n")}
     _screen(message["body"], member.settings.url)
     result = {"to": to, "needs_reply": bool(message["needs_reply"])}
     if earlier := _repeat_of(member, message):

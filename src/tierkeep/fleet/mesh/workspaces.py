@@ -105,4 +105,4 @@ def forget(store: Store, name: str, now: int) -> Row:
     workspace = named(store, name)
     store.run("UPDATE tierkeep_workspaces SET forgotten_at = ? WHERE id = ?", now, workspace)
     unread = "SELECT COUNT(*) FROM tierkeep_messages WHERE recipient = ? AND read_at IS NULL"
-    return {"forgotten": name, "unread": store.value(unread, workspace)}
+    return {"forgotten": name.strip().lower(), "unread": store.value(unread, workspace)}

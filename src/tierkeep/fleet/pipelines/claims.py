@@ -104,6 +104,7 @@ def answer(repo: Repo, secret: str, agent: str, given: dict[str, Any]) -> Claim:
     with _guard(repo):
         claim = _find(repo, secret, agent)
         said = {**claim.answer, **given, "fields": _checked_fields(claim, given.get("fields", []))}
+        said["summary"] = given["summary"].replace("\r\n", "\n")
         missing = [name for name in claim.needed if name not in said["fields"]]
         if missing and given["outcome"] == "success":
             raise Refusal(f"A success here must set, in `fields`: {', '.join(missing)}.")

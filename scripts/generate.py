@@ -1,37 +1,43 @@
-"""Write the files that are made from others. A test fails while one is out of date."""
+"""Write the files that are made from others. With --check, name those that are out of date."""
 
 import argparse
-import functools
-from collections.abc import Iterator
+import sys
 from pathlib import Path
 
-from tierkeep.cli import parser
+import references
+
 from tierkeep.install import compiler, prettyjson
 from tierkeep.workspace import sources
 
 PROJECT = Path(__file__).resolve().parent.parent
 
 
-def helps(command: argparse.ArgumentParser) -> Iterator[str]:
-    command.formatter_class = functools.partial(argparse.HelpFormatter, width=96)
-    for action in command._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for inner in action.choices.values():
-                yield from helps(inner)
-            return
-    yield f"## `{command.prog}`\n\n```text\n{command.format_help()}```\n"
-
-
 def generated() -> dict[str, bytes]:
     policy = compiler.compile_policy((PROJECT / "safety/policy.yml").read_bytes())
-    top = parser.build()
+    schema = compiler.schema(sources.pack())
     return {
-        "safety/policy.schema.json": prettyjson.dump(compiler.schema(sources.pack())),
+        "safety/policy.schema.json": prettyjson.dump(schema),
         "safety/policy.json": prettyjson.dump(policy),
-        "docs/commands.md": "\n".join([f"# Commands\n\n{top.epilog}\n", *helps(top)]).encode(),
+        "docs/commands.md": references.commands().encode(),
+        "docs/tool-reference.md": references.tools().encode(),
+        "docs/policy.md": references.policy(schema).encode(),
     }
 
 
-if __name__ == "__main__":
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="write nothing")
+    check, stale = parser.parse_args().check, False
     for name, data in generated().items():
-        (PROJECT / name).write_bytes(data)
+        path = PROJECT / name
+        if not check:
+            path.write_bytes(data)
+        # Python's versions wrap help in different places.
+        elif not path.exists() or path.read_bytes().split() != data.split():
+            print(f"{name} is out of date. Run scripts/generate.py.")
+            stale = True
+    return int(stale)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,5 +1,6 @@
 import re
-import runpy
+import subprocess
+import sys
 
 from projects import CHECKOUT
 from tierkeep.tools.catalogue import TOOLS
@@ -12,9 +13,9 @@ def prose(page):
 
 
 def test_generated_files_are_up_to_date():
-    for name, data in runpy.run_path(str(CHECKOUT / "scripts/generate.py"))["generated"]().items():
-        # Python's versions wrap help in different places.
-        assert (CHECKOUT / name).read_bytes().split() == data.split(), "run scripts/generate.py"
+    argv = [sys.executable, CHECKOUT / "scripts/generate.py", "--check"]
+    done = subprocess.run(argv, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():

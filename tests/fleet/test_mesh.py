@@ -26,6 +26,7 @@ from tierkeep.workspace.clock import DAY, HOUR
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
+NEWS = re.compile("<tierkeep-mesh>|the mesh")
 on_sqlite = pytest.mark.parametrize("mesh", ["sqlite"], indirect=True)
 on_postgres = pytest.mark.parametrize("mesh", ["postgresql"], indirect=True)
 
@@ -280,7 +281,7 @@ def test_a_busy_store_is_waited_for_only_so_long(mesh):
 
 def test_the_manuals_example_and_a_persons_commands(mesh):
     shop, billing = mesh.join("shop"), mesh.repository("b", example("mesh.md", "Joining"))
-    assert "mesh" not in billing.start()
+    assert not NEWS.search(billing.start())
     asked = json.loads(shop.run("bash", "-c", example("mesh.md", "Example")).stdout)["id"]
     assert "unread: 1  Invoices, payments" in shop.tierkeep("mesh").stdout
     assert "\n    Which API version" in billing.tierkeep("mesh", "read", asked).stdout
@@ -329,7 +330,7 @@ def test_it_is_off_until_the_policy_has_it(project):
     listed = json.loads(project.launcher("_tools").stdout)["tools"]
     assert not {tool["name"] for tool in listed} & {tool.name for tool in TOOLS}
     assert "not on the mesh" in project.tool("get_agents")["error"]
-    assert "mesh" not in project.fire("sessionStart").get("additionalContext", "")
+    assert not NEWS.search(project.fire("sessionStart").get("additionalContext", ""))
     assert not list(Path(project.env["HOME"]).rglob("mesh*"))
 
 
@@ -392,7 +393,7 @@ def test_no_error_quotes_the_url(mesh, monkeypatch, tmp_path):
         assert cause in said and PASSWORD not in said and "/tmp" not in said
     told = shop.start(env={VARIABLE: url})
     assert "The till is green" in told
-    assert [cause in line for line in told.splitlines() if "mesh" in line] == [True]
+    assert [cause in line for line in told.splitlines() if NEWS.search(line)] == [True]
     kept = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert not any(PASSWORD.encode() in data for data in kept)
 

@@ -112,13 +112,17 @@ def main() -> int:
     endings = Counter(ending for ending, _ in outcomes)
     rules = Counter(rule for _, rule in outcomes if rule)
     total = len(commands)
-    print(
-        f"parsed {endings['parsed']:,} of {total:,} ({endings['parsed'] / total:.2%}), "
-        f"{endings['crashed']} crashed, {seconds / total * 1000:.2f} ms a command"
-    )
     by_rule = ", ".join(f"{rule} {count}" for rule, count in rules.most_common())
-    print(f"denied {rules.total():,} ({rules.total() / total:.2%}): {by_rule}")
-    print(f"without cause {without_cause} ({without_cause / total:.2%})")
+    rows = (
+        (f"Parsed, of {total:,}", endings["parsed"], f"{LEAST_PARSED:.1%}"),
+        ("Crashed", endings["crashed"], "0"),
+        (f"Denied ({by_rule})", rules.total(), ""),
+        ("Denied without cause", without_cause, f"{MOST_WITHOUT_CAUSE:.1%}"),
+    )
+    print("| Commands | Count | Share | Target |\n| - | - | - | - |")
+    for label, count, target in rows:
+        print(f"| {label} | {count:,} | {count / total:.2%} | {target} |")
+    print(f"\nA command takes {seconds / total * 1000:.2f} ms.")
     met = endings["parsed"] >= LEAST_PARSED * total and without_cause <= MOST_WITHOUT_CAUSE * total
     return 0 if met and not endings["crashed"] else 1
 

@@ -85,9 +85,9 @@ def main() -> int:
             size = (AGENTS // part, RECORDS // part)
             fill(repo.root / "data/agents", *size, options.records_in_a_file)
             seconds.append(index_seconds(repo))
-            print(f"Indexing {size[0]} agents and {size[1]:,} records: {seconds[-1]:.2f} s")
+            print(f"Indexing {size[0]} agents and {size[1]:,} records takes {seconds[-1]:.2f} s.")
         growth = seconds[1] / seconds[0]
-        print(f"Ten times the memory takes {growth:.1f} times as long\n")
+        print(f"Ten times the memory takes {growth:.1f} times as long.\n")
         met = compare([searching(repo, name, TARGET) for name in QUERIES], options.rounds)
     return int(not met or growth > 10 * LINEAR_SLACK)
 

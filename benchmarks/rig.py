@@ -96,8 +96,8 @@ def compare(cases: list[Case], rounds: int) -> bool:
     for _ in range(rounds + 1):  # in turn, so that a busy moment falls on all alike
         for case in every:
             case.run()
-    print(f"Python {sys.version.split()[0]}, median of {rounds} rounds\n")
-    print("| Hook | ms | Ratio | Target | Peak MB |\n| - | - | - | - | - |")
+    print(f"The median of {rounds} rounds:\n")
+    print("| Case | ms | Ratio | Target | Peak MB |\n| - | - | - | - | - |")
     medians = [statistics.median(case.seconds[1:]) for case in every]
     for case, median in zip(every, medians, strict=True):
         ratio, peak = median / medians[0], case.megabytes()

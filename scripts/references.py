@@ -1,4 +1,4 @@
-"""The manual's three references, made from the parser, the tool registry and the policy's schema."""
+"""The manual's references, made from the parser, the tool registry and the policy's schema."""
 
 import argparse
 import functools
@@ -21,8 +21,8 @@ In a name, `[]` stands for each item of a list.
 _POLICY = """# Policy reference
 
 Every key of `.github/tierkeep/policy.yml`. In a key, `*` stands for a name or pattern of your
-choice. The file that `init` writes shows the defaults. [Guard](guard.md#the-policy) says when an edit
-takes effect, and [governance](governance.md) leads to the worked examples.
+choice. The file that `init` writes shows the defaults. [Guard](guard.md#the-policy) says when
+an edit takes effect, and [governance](governance.md) leads to the worked examples.
 """
 
 

@@ -4,9 +4,19 @@ import re
 
 from projects import CHECKOUT
 
+_PART = re.compile(r"^(?:#+ ([^\n]*)|(```+)\w*\n(.*?)^\2)$", re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    """The fenced blocks of a page in docs/, by their heading and their place under it."""
+    found, heading, index = {}, "", 0
+    for part in _PART.finditer((CHECKOUT / "docs" / page).read_text(encoding="utf-8")):
+        if part[2]:
+            found[heading, index], index = part[3], index + 1
+        else:
+            heading, index = part[1], 0
+    return found
+
 
 def example(page, heading, index=0):
-    """The text of a fenced block under a heading of a page in docs/."""
-    text = (CHECKOUT / "docs" / page).read_text(encoding="utf-8")
-    rest = re.split(rf"^#+ {re.escape(heading)}$", text, maxsplit=1, flags=re.MULTILINE)[1]
-    return re.findall(r"^(```+)\w*\n(.*?)^\1$", rest, re.MULTILINE | re.DOTALL)[index][1]
+    return examples(page)[heading, index]

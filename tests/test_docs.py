@@ -3,9 +3,9 @@ import subprocess
 import sys
 
 from projects import CHECKOUT
-from tierkeep.tools.catalogue import TOOLS
 
-PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("safety/*.md")]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md"]
+PAGES += [*CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("safety/*.md")]
 
 
 def prose(page):
@@ -22,13 +22,13 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([\w./-]+\.md)#?([\w-]*)\)", prose(page)):
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
-            assert anchor in ["", *(h.lower().replace(" ", "-") for h in headings)], (page, target)
+            anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            assert anchor in ["", *anchors], (page, target)
     readme = PAGES[0].read_text()
     assert [p for p in PAGES[1:] if f"({p.relative_to(CHECKOUT).as_posix()})" not in readme] == []
 
 
-def test_the_docs_give_every_tool_and_argument():
-    docs = "".join(page.read_text() for page in PAGES)
-    for tool in TOOLS.values():
-        row = next(line for line in docs.splitlines() if re.match(rf"\| `{tool.name}` +\|", line))
-        assert [name for name in tool.schema["properties"] if f"`{name}" not in row] == []
+def test_every_benchmark_is_published():
+    page = (CHECKOUT / "docs/benchmarks.md").read_text()
+    scripts = {path.stem for path in CHECKOUT.glob("benchmarks/*.py")} - {"all", "rig"}
+    assert set(re.findall(r"<!-- (\w+) -->\n\n(?!<!--)\S", page)) == {*scripts, "machine"}

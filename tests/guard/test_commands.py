@@ -60,6 +60,8 @@ def test_commands_for_people_are_denied_however_they_are_started(project):
         "python3 .git/tierkeep/run.py approve 12": "deny",
         "env A=1 python -m tierkeep approve 12": "deny",
         "uv run tierkeep uninstall": "deny",
+        "tierkeep _timer session": "deny",
+        "tierkeep _actions run": "deny",
         "bash -c '~/.local/bin/tierkeep dashboard'": "deny",
         f"{RUN} tool memory_save --agent finance '{{}}'": "deny",
         "tierkeep tool --agent=finance memory_save": "deny",

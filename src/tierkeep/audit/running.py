@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tierkeep.audit import checks, schedule
-from tierkeep.audit.model import CHECKS, SEVERITIES, Check, Flaw
+from tierkeep.audit import schedule
+from tierkeep.audit.checks import CHECKS
+from tierkeep.audit.model import SEVERITIES, Check, Flaw
 from tierkeep.audit.subject import Subject
 from tierkeep.memory import store
 from tierkeep.policy import agents
@@ -37,8 +36,6 @@ class Finding:
 
 
 def every_check() -> list[Check]:
-    for module in pkgutil.iter_modules(checks.__path__):
-        importlib.import_module(f"{checks.__name__}.{module.name}")
     return list(CHECKS.values())
 
 

@@ -12,25 +12,15 @@ from collections import deque
 from typing import IO
 
 from tierkeep import unattended
+from tierkeep.fleet import shim
 from tierkeep.fleet.cron.orders import Command, RunCommand
 from tierkeep.fleet.errands import Outcome
 from tierkeep.host import children
 from tierkeep.host.stream import Log
 from tierkeep.workspace.errors import explain
-from tierkeep.workspace.repo import Repo, quote
+from tierkeep.workspace.repo import Repo
 
 _CHUNK = 65536
-
-
-def _offer_tierkeep(repo: Repo, folder: str) -> None:
-    """So that `tierkeep` is this engine, even in a clone with nothing installed."""
-    argv = [sys.executable, *(["-I", repo.launcher] if repo.launcher else ["-I", "-m", "tierkeep"])]
-    if sys.platform == "win32":
-        name, text = "tierkeep.cmd", f"@{subprocess.list2cmdline(argv)} %*\r\n"
-    else:
-        name, text = "tierkeep", f'#!/bin/sh\nexec {" ".join(map(quote, argv))} "$@"\n'
-    with open(os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
-        file.write(os.fsencode(text))
 
 
 def _argv(command: str | list[str]) -> list[str]:
@@ -72,8 +62,7 @@ def _wait(
 def _run(repo: Repo, command: Command, log: Log, stop: threading.Event) -> Outcome:
     last: deque[str] = deque(maxlen=2)
     with tempfile.TemporaryDirectory() as folder:
-        _offer_tierkeep(repo, folder)
-        path = os.pathsep.join([folder, os.environ.get("PATH", os.defpath)])
+        path = shim.path_with_tierkeep(repo, folder)
         env = {**os.environ, **unattended.ENVIRONMENT, **command.env, "PATH": path}
         with children.started(_argv(command.words), repo.root, env) as process:
             readers = [

@@ -1,0 +1,25 @@
+"""A `tierkeep` for a job's or a step's command to call, in a clone with nothing installed too."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import sys
+
+from tierkeep.workspace import files
+from tierkeep.workspace.repo import Repo
+
+
+def path_with_tierkeep(repo: Repo, folder: str) -> str:
+    """A PATH on which `tierkeep` is this engine. It is written under the folder."""
+    engine = [sys.executable, "-I", *([repo.launcher] if repo.launcher else ["-m", "tierkeep"])]
+    scripts = {"tierkeep": f'#!/bin/sh\nexec {shlex.join(engine)} "$@"\n'}
+    if sys.platform == "win32":  # where a job runs in cmd, and a step in Git's sh
+        scripts["tierkeep.cmd"] = f"@{subprocess.list2cmdline(engine)} %*\r\n"
+    programs = os.path.join(folder, "bin")
+    for name, text in scripts.items():
+        place = os.path.join(programs, name)
+        with open(files.open_making_folders(place, os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
+            file.write(os.fsencode(text))
+    return os.pathsep.join([programs, *os.get_exec_path()])

@@ -1,0 +1,30 @@
+"""The committed launcher packs the engine its own way, and must report just the same."""
+
+import json
+import sys
+
+import pytest
+
+from projects import CHECKOUT, MEMORY
+from tierkeep.audit import checks
+
+REPORTS = (
+    *("audit", "status", "check", "history", "trail", "rules", "approve", "recall deploys"),
+    *("maintain --dry-run", "explain git", "skill lint", "scope list", "cron list"),
+)
+
+
+@pytest.mark.parametrize("words", REPORTS)
+def test_a_report_is_the_same_through_the_launcher(project, words):
+    project.remember("Deploys are on Fridays")
+    project.write(f"{MEMORY}/core.md", project.read(f"{MEMORY}/core.md") + "<<<<<<< HEAD\n")
+    argv = (*words.split(), "--json")
+    installed = project.tierkeep(*argv)
+    launched = project.run(sys.executable, project / ".github/tierkeep/run.py", *argv)
+    assert json.loads(launched.stdout) == json.loads(installed.stdout)
+    assert launched.returncode == installed.returncode
+
+
+def test_every_module_of_checks_is_named():
+    modules = {path.stem for path in CHECKOUT.glob("src/tierkeep/audit/checks/[a-z]*.py")}
+    assert modules == set(checks.__all__) - {"CHECKS"}

@@ -369,3 +369,13 @@ def test_redteam_and_doctor_run_no_step(project, tmp_path):
     said = project.tierkeep("doctor", "--live").stdout
     assert "Edit of memory denied" in said and "does not match" not in said
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("owner", ["default", "finance"])
+def test_a_step_may_change_the_data_that_its_agent_owns(project, owner):
+    project.add_agent("finance")
+    project.write("books/total.txt", "1\n")
+    project.set_policy(f"owners: {{/books/: {owner}}}")
+    project.write(RULE, "on: {file: {lifecycle: post}}\nsteps: [{run: echo 2 > books/total.txt}]\n")
+    project.agent_runs("true")
+    assert ("books/total.txt" in project.agent_writes("a.txt")) == (owner != "default")

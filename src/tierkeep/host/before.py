@@ -98,7 +98,7 @@ def examine(
     guard.tool = call.name
     if toolnames.ours(call.name):
         # The arguments of a batch cannot be changed, so a caller in one could not be overwritten.
-        named = isinstance(call.arguments, dict) and caller.ARGUMENT in call.arguments
+        named = caller.ARGUMENT in call.fields
         return Effects(), [own.posing(guard.agent)] * (named and batch)
     try:
         effects = toolcalls.effects_of(call, cwd, lambda folder: _watched(guard, folder))

@@ -13,8 +13,10 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from weakref import WeakSet
 
+from tierkeep.fleet.errands import Outcome
 from tierkeep.workspace import files
 
+STOPPED = "Tierkeep was told to stop."
 _GRACE = 2
 # Its input closes unanswered when we die, even by SIGKILL.
 _KEEPER = f'read -r _ || {{ kill -s TERM -- "-$0" && sleep {_GRACE} && kill -s KILL -- "-$0"; }}'
@@ -48,6 +50,17 @@ def stop_flag() -> threading.Event:
             if number and now != signal.SIG_IGN and not isinstance(now, _Handler):
                 signal.signal(number, _Handler(number))
     return flag
+
+
+def wait(process: subprocess.Popen[bytes], seconds: float, stop: threading.Event) -> Outcome | None:
+    """How it ended, unless that was by itself."""
+    until = time.monotonic() + seconds
+    while process.poll() is None:
+        if stop.wait(0.02):
+            return Outcome("failed", cause=STOPPED)
+        if time.monotonic() >= until:
+            return Outcome("timed-out", cause=f"It was stopped after {seconds:g} seconds.")
+    return None
 
 
 def _table() -> Iterator[list[int]]:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections import deque
 from typing import IO
 
@@ -47,18 +45,6 @@ def _follow(pipe: IO[bytes], log: Log, last: deque[str]) -> None:
         log.add(last[-1])
 
 
-def _wait(
-    process: subprocess.Popen[bytes], seconds: float, stop: threading.Event
-) -> Outcome | None:
-    until = time.monotonic() + seconds
-    while process.poll() is None:
-        if stop.wait(0.02):
-            return Outcome("failed", cause="Tierkeep was told to stop.")
-        if time.monotonic() >= until:
-            return Outcome("timed-out", cause=f"It was stopped after {seconds:g} seconds.")
-    return None
-
-
 def _run(repo: Repo, command: Command, log: Log, stop: threading.Event) -> Outcome:
     last: deque[str] = deque(maxlen=2)
     with tempfile.TemporaryDirectory() as folder:
@@ -71,7 +57,7 @@ def _run(repo: Repo, command: Command, log: Log, stop: threading.Event) -> Outco
             ]
             for reader in readers:
                 reader.start()
-            cut_short = _wait(process, command.seconds, stop)
+            cut_short = children.wait(process, command.seconds, stop)
     for reader in readers:
         reader.join(10)
     if cut_short or not process.returncode:

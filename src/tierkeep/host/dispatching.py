@@ -39,8 +39,7 @@ def _name(guard: Protection, title: str) -> str:
 
 
 def _of_tool(call: ToolCall, guard: Protection) -> Iterator[str]:
-    fields = call.arguments if isinstance(call.arguments, dict) else {}
-    for title in [fields.get(key) for key in _TARGET_KEYS]:
+    for title in map(call.fields.get, _TARGET_KEYS):
         if isinstance(title, str) and title:
             built_in = title.lower() in _BUILT_IN and not agents.titled(guard.repo, title)
             yield from [] if built_in else [_name(guard, title)]

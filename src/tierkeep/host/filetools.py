@@ -73,7 +73,7 @@ def _texts(value: object, key: str, depth: int) -> Iterator[tuple[str, str]]:
 
 def _verbs(call: ToolCall) -> set[str]:
     """What the tool is asked to do. One with several uses names the use in an argument."""
-    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    arguments = call.fields
     uses = [use for key in _OPERATION if isinstance(use := arguments.get(key), str)]
     verbs = set(toolnames.own_words(call.name))
     has_one_use = "editor" not in verbs and verbs & toolnames.CHANGES

@@ -6,7 +6,6 @@ import os
 import subprocess
 import tempfile
 import threading
-import time
 import uuid
 from dataclasses import replace
 from typing import IO
@@ -23,7 +22,6 @@ from tierkeep.workspace.repo import Repo
 
 MOST_PROMPT_BYTES = 1_000_000
 _UNGUARDED = "The guard is not active, so the agent was not run: {} Run `tierkeep doctor`."
-_STOPPED = "Tierkeep was told to stop."
 
 
 def _title(repo: Repo, name: str) -> str | None:
@@ -87,17 +85,6 @@ class _Run:
             self.refusal = _UNGUARDED.format("our hooks did not run.")
             children.end(self.process, gently=False)
 
-    def _wait(self, process: subprocess.Popen[bytes]) -> Outcome | None:
-        """How it ended, unless that was by itself."""
-        until = time.monotonic() + self.errand.seconds
-        while process.poll() is None:
-            if self.stop.wait(0.02):
-                return Outcome("failed", cause=_STOPPED)
-            if time.monotonic() >= until:
-                cause = f"It was stopped after {self.errand.seconds:g} seconds."
-                return Outcome("timed-out", cause=cause)
-        return None
-
     def _read(self, pipe: IO[bytes] | None, *, errors: bool) -> threading.Thread:
         # A daemon, since a detached command may hold the pipe open.
         reader = threading.Thread(
@@ -119,7 +106,7 @@ class _Run:
                     self._read(process.stdout, errors=False),
                     self._read(process.stderr, errors=True),
                 ]
-                cut_short = self._wait(process)
+                cut_short = children.wait(process, self.errand.seconds, self.stop)
         for reader in readers:
             reader.join(10)
         if self.refusal:
@@ -147,13 +134,13 @@ def _run(repo: Repo, errand: Errand, log: Log, stop: threading.Event) -> Outcome
     if not prompt.strip() or len(prompt) > MOST_PROMPT_BYTES:
         raise Refusal(f"A prompt must have some text, and at most {MOST_PROMPT_BYTES:,} bytes.")
     if stop.is_set():
-        raise Refusal(_STOPPED)
+        raise Refusal(children.STOPPED)
     title = admitted(repo, errand.agent)
     run = _Run(repo, errand, log, stop)
     try:
         outcome = run.go(title, prompt)
     except (KeyboardInterrupt, SystemExit):
-        run.record(Outcome("failed", run.stream.reply, _STOPPED))
+        run.record(Outcome("failed", run.stream.reply, children.STOPPED))
         raise
     return run.record(outcome)
 

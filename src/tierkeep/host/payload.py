@@ -25,6 +25,10 @@ class ToolCall:
             except ValueError:
                 pass
 
+    @property
+    def fields(self) -> dict[str, Any]:
+        return self.arguments if isinstance(self.arguments, dict) else {}
+
 
 def _first(fields: dict[str, Any], *names: str) -> Any:
     return next((fields[name] for name in names if fields.get(name) is not None), None)

@@ -29,13 +29,13 @@ class _Watched:
         self.is_open = False
 
     def _check(self, act: Callable[[Watch], None]) -> None:
-        from tierkeep.guard.second.watch import Watch
+        from tierkeep.guard.governed import watch_for
         from tierkeep.workspace.journal import Writer
 
         session = self.session
         try:
             with Writer(session.repo, _LOCK_SECONDS):
-                watch = Watch(session.repo, session.policy(), self.call, session.now)
+                watch = watch_for(session.repo, session.policy(), self.call, session.now)
                 act(watch)
                 session.answer.context += watch.finish()
         except (OSError, Refusal):

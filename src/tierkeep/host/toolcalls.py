@@ -10,7 +10,6 @@ from tierkeep.shell.model import Context, Effects, GitChange
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
-    from typing import Any
 
     from tierkeep.host.payload import ToolCall
     from tierkeep.shell.model import Dialect
@@ -49,12 +48,8 @@ class Command:
         return rest if first.startswith(("export TIERKEEP_", "$env:TIERKEEP_")) else self.text
 
 
-def _fields(call: ToolCall) -> dict[str, Any]:
-    return call.arguments if isinstance(call.arguments, dict) else {}
-
-
 def _text_at(call: ToolCall, keys: tuple[str, ...]) -> str:
-    return next((text for key in keys if isinstance(text := _fields(call).get(key), str)), "")
+    return next((text for key in keys if isinstance(text := call.fields.get(key), str)), "")
 
 
 def command_of(call: ToolCall) -> Command | None:
@@ -65,7 +60,7 @@ def command_of(call: ToolCall) -> Command | None:
     if is_shell and isinstance(call.arguments, str):
         return Command(call.arguments, None, dialect)
     for key in _COMMAND_KEYS:
-        value = _fields(call).get(key)
+        value = call.fields.get(key)
         if isinstance(value, str):
             return Command(value, key, dialect)
         if isinstance(value, list):
@@ -73,7 +68,7 @@ def command_of(call: ToolCall) -> Command | None:
 
             words = [quote(str(word), powershell=False) for word in value]
             return Command(" ".join(words), None, "bash")
-    task = _fields(call).get("task")  # VS Code's create_and_run_task
+    task = call.fields.get("task")  # VS Code's create_and_run_task
     if isinstance(task, dict) and isinstance(task.get("command"), str):
         return Command(" ".join([task["command"], *map(str, task.get("args") or ())]), None, None)
     return None
@@ -94,9 +89,8 @@ def _of_command(command: Command, context: Context) -> Effects:
 
 def _is_hosted(call: ToolCall) -> bool:
     """Whether its paths are those of a repository on a server."""
-    fields = _fields(call)
     of_a_forge = any(forge in call.name.lower() for forge in _FORGES)
-    named = "owner" in fields and "repo" in fields
+    named = "owner" in call.fields and "repo" in call.fields
     return call.name not in toolnames.FILE_TOOLS and (of_a_forge or named)
 
 
@@ -105,8 +99,7 @@ def effects_of(call: ToolCall, cwd: str, watched: Callable[[str], Iterable[str]]
     if command := command_of(call):
         folder = os.path.normpath(os.path.join(cwd, _text_at(call, _FOLDER_KEYS)))
         found = _of_command(command, Context(folder, os.environ, watched))
-        fields = _fields(call)
-        found.background |= bool(fields.get("detach") or fields.get("isBackground"))
+        found.background |= bool(call.fields.get("detach") or call.fields.get("isBackground"))
         return found
     found = Effects()
     if toolnames.reads(call.name):

@@ -96,7 +96,7 @@ def _shell_left_running(session: Session) -> str | None:
     last = session.event.result.rstrip()[-600:].rpartition("\n")[2]
     if last.startswith("<command ") and ("background" in last or "still running" in last):
         return "".join(last.partition("shellId:")[2].split()[:1]).rstrip(">.,")
-    modes = [c.arguments.get("mode") for c in session.event.calls if isinstance(c.arguments, dict)]
+    modes = [call.fields.get("mode") for call in session.event.calls]
     return "" if "async" in modes and " completed " not in last else None
 
 

@@ -154,7 +154,7 @@ def door_of(repo: Repo) -> tuple[str, Finding]:
     if problem:
         message = f"The tools come through the shell alone, because {problem}.{aside}"
         return "shell", Finding("door", "problem", message, f"Mend that, or run: {_init(repo)}")
-    if libraries.present(tuple(libraries.OLDEST)) or libraries.find(repo):
+    if libraries.present(libraries.SERVER) or libraries.find(repo):
         return "mcp", Finding("door", "ok", f"The tools come through MCP.{aside}")
     message = (
         "The tools come through MCP, once its libraries are installed. Copilot's first start does "

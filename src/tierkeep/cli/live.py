@@ -44,7 +44,7 @@ def _copy_pack(repo: Repo, scratch: Repo) -> None:
         servers = mcpconfig.servers(files.read(repo.path(layout.MCP)))
         server = servers.get(mcpconfig.SERVER, entries.mcp_server())
         files.write(scratch.path(layout.MCP), mcpconfig.with_server(None, server))
-    if libraries.present(tuple(libraries.OLDEST)):
+    if libraries.present(libraries.SERVER):
         libraries.remember(scratch)
     elif python := libraries.find(repo):
         files.write(scratch.local("libraries"), os.fsencode(python))

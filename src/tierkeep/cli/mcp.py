@@ -16,7 +16,7 @@ def arguments(parser: ArgumentParser) -> None:
 def run(options: Options) -> int:
     processes.leave_git_alias()
     repo = locate_pack(options.launcher)
-    libraries.require(tuple(libraries.OLDEST), repo, options.argv)
+    libraries.require(libraries.SERVER, repo, options.argv)
     from tierkeep.host import mcp_server
 
     mcp_server.serve(repo)

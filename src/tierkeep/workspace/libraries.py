@@ -25,7 +25,10 @@ OLDEST = {
     "mcp": (2, 3),
     "pathspec": (1, 0),
     "PyYAML": (6, 0),
+    "rich": (13, 7),
 }
+# Reports have a plain form, so nothing waits for Rich.
+SERVER = tuple(name for name in OLDEST if name != "rich")
 POLICY = ("PyYAML", "jsonschema", "pathspec")
 # What each extra brings. A person installs these: they are never fetched on demand.
 EXTRAS = {"postgres": "psycopg"}

@@ -9,6 +9,11 @@ from tierkeep.tools import validation
 from tierkeep.tools.catalogue import TOOLS
 from tierkeep.workspace import jsontext
 
+# Those that the validator knows.
+KEYWORDS = {
+    *("description", "type", "enum", "minimum", "maximum", "minLength", "maxLength"),
+    *("items", "minItems", "maxItems", "properties", "required", "additionalProperties"),
+}
 ODD = [None, True, 0, 1.5, "", "core", "x" * 41, "é" * 101, [], {}, [[]], ["a"] * 101, {"a": 1}]
 
 
@@ -23,7 +28,7 @@ def near(schema, chance):
     if schema["type"] == "array":
         return [near(schema["items"], chance) for _ in range(chance.randrange(3))]
     if schema["type"] == "integer":
-        return chance.choice([7, 7, 7, 7, 7.0, -1])
+        return chance.choice([7, 7, 7, 7, 7, 7, 7.0, -1, 10**30])
     return chance.choice(schema.get("enum", ["text"])) if schema["type"] == "string" else False
 
 
@@ -36,7 +41,7 @@ def keywords(schema):
 def test_it_accepts_exactly_what_jsonschema_does(name):
     schema, chance = TOOLS[name].schema, random.Random(name)
     jsonschema.Draft202012Validator.check_schema(schema)
-    assert keywords(schema) <= validation.KEYWORDS
+    assert keywords(schema) <= KEYWORDS
     reference = jsonschema.Draft202012Validator(schema)
     values = [near(schema, chance) for _ in range(1000)]
     verdicts = [not any(validation.problems(schema, value)) for value in values]

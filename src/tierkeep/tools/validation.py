@@ -9,12 +9,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-KEYWORDS = frozenset(
-    (
-        *("description", "type", "enum", "minimum", "minLength", "maxLength"),
-        *("items", "minItems", "maxItems", "properties", "required", "additionalProperties"),
-    )
-)
 # Of a value that may be any JSON, for which a schema gives no `type`.
 MAX_DEPTH = 32
 _TYPES: dict[str, tuple[type, str]] = {
@@ -79,6 +73,8 @@ def problems(schema: dict[str, Any], value: object, path: str = "") -> Iterator[
         yield f"{place} must be one of: {', '.join(schema['enum'])}"
     elif isinstance(value, int) and value < schema.get("minimum", value):
         yield f"{place} must be at least {schema['minimum']}"
+    elif isinstance(value, int) and value > schema.get("maximum", value):
+        yield f"{place} must be at most {schema['maximum']:,}"
     elif isinstance(value, str):
         yield from _size(schema, len(value), "Length", "characters", place)
     elif isinstance(value, list):

@@ -161,6 +161,8 @@ def test_the_strictest_match_wins_and_a_doubt_lifts_nothing(tmp_path):
         ("shop-purchase", {"sku": "a"}, "ask?"),
         ("shop-place_order", {"items": [{"price": 90, "qty": 2}, {"price": 30}]}, "ask"),
         ("shop-place_order", {"items": [{"price": 90}], "total": 120}, ""),
+        ("shop-purchase", {"amount": 5, "units": "kg"}, ""),
+        ("shop-purchase", {"price": 5, "quantity": "lots"}, "ask?"),
         ("shop-cancel_order", {"id": 900}, ""),
         ("shop-list_orders", {"total": 900}, ""),
         ("bank-create_charge", {"amount_cents": 19900}, ""),

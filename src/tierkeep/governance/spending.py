@@ -25,6 +25,12 @@ def _share(key: str, names: list[str]) -> float:
     return 0.01 if key.endswith("cents") else 1
 
 
+def _count(fields: dict[str, Any]) -> float:
+    return max(
+        [1, *[amounts.readings(fields[n], n)[-1] for n in _COUNTS if fields.get(n) is not None]]
+    )
+
+
 def _cost(value: object, names: list[str], depth: int, key: str = "") -> float | None:
     """The items of a list add up. Of one object's figures, the largest is taken for its total."""
     check_depth(depth)
@@ -36,13 +42,12 @@ def _cost(value: object, names: list[str], depth: int, key: str = "") -> float |
         share = _share(key, names) if value is not None else 0
         return max(map(abs, amounts.readings(value, key))) * share if share else None
     fields = {_plain(name): item for name, item in value.items()}
-    counts = [amounts.readings(fields[n], n)[-1] for n in _COUNTS if fields.get(n) is not None]
     costs = []
     for name, item in fields.items():
         cost = _cost(item, names, depth + 1, key if name == "value" else name)
         if cost is not None:
             is_each = ("price" in name and "total" not in name) or name.startswith("unit")
-            costs.append(cost * max([1, *counts]) if is_each else cost)
+            costs.append(cost * _count(fields) if is_each else cost)
     return max(costs, default=None)
 
 

@@ -9,6 +9,7 @@ import pytest
 from manual import example
 from projects import MEMORY, program
 from sessions import bash, copilot, create, use
+from tierkeep.fleet.pipelines import claims
 from tierkeep.governance.workflows import nesting
 from tierkeep.guard import coarse
 from tierkeep.install import archive
@@ -179,14 +180,20 @@ def test_a_step_sets_no_workflow_off_and_its_switch_is_of_no_use_to_an_agent(pro
     for name, path in (("plain", "a"), ("memory", f"{MEMORY}/core.md")):
         project.write(name, json.dumps({"toolName": "create", "toolArgs": {"path": path}}))
     inner = f"{hook} < plain > plain.out; {hook} < memory > memory.out"
-    flow(project, ["file", "commit"], f"echo $TIERKEEP_STEP >> words; {inner}; exit 1")
+    flow(project, ["file", "commit"], f"echo ${nesting.VARIABLE} >> words; {inner}; exit 1")
     assert creating(project, "a")
     [word] = project.read("words").split()
     assert "deny" not in project.read("plain.out") and "rule: memory" in project.read("memory.out")
-    assert creating(project, "a", env={"TIERKEEP_STEP": word})
+    assert creating(project, "a", env={nesting.VARIABLE: word})
     commit = json.dumps({"message": "M", "paths": ["plain"]})
-    done = project.tierkeep("tool", "dev_commit", commit, env={"TIERKEEP_STEP": word})
+    done = project.tierkeep("tool", "dev_commit", commit, env={nesting.VARIABLE: word})
     assert "workflow w" in json.loads(done.stdout)["error"]
+
+
+def test_a_step_keeps_the_secret_by_which_a_pipeline_finds_its_processes(project):
+    flow(project, ["file"], f"echo ${claims.VARIABLE} > secret")
+    assert not creating(project, "a", env={claims.VARIABLE: "of-the-pipeline"})
+    assert project.read("secret") == "of-the-pipeline\n"
 
 
 @pytest.mark.parametrize("lifecycle", ["pre", "post"])

@@ -16,7 +16,7 @@ from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, common_dir_of
 
-VARIABLE = "TIERKEEP_STEP"
+VARIABLE = "TIERKEEP_IN_WORKFLOW"
 # This ends a chain of steps that each clear their environment.
 MOST_AT_ONCE = 32
 

@@ -72,7 +72,7 @@ class Runner:
         self._starting = starting
 
     def run(self, jobs: list[Job]) -> None:
-        if os.environ.get("TIERKEEP_STEP"):
+        if os.environ.get("TIERKEEP_IN_WORKFLOW"):  # nesting.VARIABLE, before its import
             from tierkeep.governance.workflows.nesting import is_within_step
 
             if is_within_step(self.repo):

@@ -59,6 +59,15 @@ def started(project, *words):
     return subprocess.Popen(argv, cwd=project.root, env=project.env, stdout=subprocess.PIPE)
 
 
+def test_a_history_of_a_newer_format_is_not_written_over(project):
+    write(project, {"agent": "default"})
+    tick(project, NOON)
+    [path] = project.root.glob(".git/tierkeep/cron/jobs/*/history.json")
+    path.write_text(newer := '{"v": 2, "outcomes": []}')
+    assert tick(project, NOON + 60) == [("job", "ok")]
+    assert path.read_text() == newer
+
+
 def test_the_sample_is_listed_and_run_as_it_is(project, command):
     project.write("cron.json", SAMPLE)
     status, report = command("cron", "list", "--json")
@@ -324,30 +333,63 @@ def words_run(project, now):
     return ran
 
 
-def test_a_change_by_a_command_that_was_cut_short_waits_for_a_person(project, command):
-    write(project, {"command": "the team's"})
-    project.before("bash", {"command": "make"})
+def change_unchecked(project, *, copilot_lives, ago=0):
+    """A script changes the jobs, and no hook comes after it."""
+    project.before("bash", {"command": "make"}, {"sessionId": "earlier"})
     write(project, {"command": "the script's"})
-    (call,) = calls.every(Repo(project.root), now := time.time())
-    call.host = str(project / f"gone.{os.getpid()}.lock")
-    call.store(Repo(project.root))
-    assert words_run(project, now) == ["the team's"]
-    project.agent_runs("true")  # whose check alone would let the change stand
-    assert words_run(project, now + 60) == ["the team's"]
+    repo = Repo(project.root)
+    (call,) = calls.every(repo, time.time())
+    call.close(repo)
+    call.host, call.since = str(project / f"inuse.{os.getpid()}.lock"), call.since - ago
+    if copilot_lives:
+        Path(call.host).touch()
+    call.store(repo)
+
+
+def another_call(project):
+    told = project.before("bash", {"command": "true"})["additionalContext"]
+    assert "A changed schedule is not in force until they accept it" in told
+    assert project.after("bash", {"command": "true"}) == {}
+
+
+def a_call_under_a_new_policy(project):
+    project.set_policy("protected: [/a]\n")
+    another_call(project)
+
+
+def a_git_tool(project):
+    assert project.tool("dev_branch", {"action": "start", "name": "b"})["branch"] == "b"
+
+
+@pytest.mark.parametrize("existed", [True, False])
+@pytest.mark.parametrize("first", [None, another_call, a_call_under_a_new_policy, a_git_tool])
+def test_a_change_by_a_command_that_was_cut_short_waits_for_a_person(
+    project, command, first, existed
+):
+    if existed:
+        write(project, {"command": "the team's"})
+    change_unchecked(project, copilot_lives=False)
+    if first:
+        first(project)
+    for now in (time.time(), time.time() + 60):
+        if existed:
+            assert words_run(project, now) == ["the team's"]
+        else:
+            with pytest.raises(Refusal, match="cut short"):
+                words_run(project, now)
+        project.agent_runs("true")
     (request,) = command("approve", "--json")[1]["requests"]
     assert command("approve", request["id"])[0] == 0
-    assert words_run(project, now + 120) == ["the script's"]
+    assert words_run(project, now + 60) == ["the script's"]
 
 
-def test_a_change_by_a_long_command_is_not_run_while_its_copilot_lives(project):
+@pytest.mark.parametrize("first", [None, another_call, a_git_tool])
+def test_a_change_by_a_long_command_is_not_run_while_its_copilot_lives(project, first):
     write(project, {"command": "the team's"})
-    project.before("bash", {"command": "make"})
-    write(project, {"command": "the script's"})
-    (call,) = calls.every(Repo(project.root), now := time.time())
-    project.write(host := f"inuse.{os.getpid()}.lock", "")
-    call.host = str(project / host)
-    call.store(Repo(project.root))
-    assert words_run(project, now + 3600) == ["the team's"]
+    change_unchecked(project, copilot_lives=True, ago=3600)
+    if first:
+        first(project)
+    assert words_run(project, time.time()) == ["the team's"]
 
 
 def test_a_timer_beside_the_ticks_leaves_them_idle(project):

@@ -26,8 +26,13 @@ def read(store: Store, job: str) -> list[Entry]:
 
 
 def add(store: Store, entry: Entry, keep: int) -> None:
-    entries = [*read(store, entry["job"]), entry]
+    """A history in a newer format is left as it is, and the job goes on running."""
+    path = _path(store, entry["job"], "history.json")
+    stored = jsontext.read_object(path)
+    if stored.get("v", VERSION) != VERSION:
+        return
+    entries = [*stored.get("runs", ()), entry]
     data = jsontext.dumps({"v": VERSION, "runs": entries[-keep:]}).encode()
-    files.write(_path(store, entry["job"], "history.json"), data, durable=False)
+    files.write(path, data, durable=False)
     for old in entries[:-keep]:
         files.remove(log_of(store, old))

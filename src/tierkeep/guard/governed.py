@@ -49,6 +49,15 @@ def _clear_up(repo: Repo, now: float) -> list[str]:
     return notices
 
 
+def hold_schedule(repo: Repo, now: float) -> None:
+    """Put to a person what a command with no check after it did to the jobs. Hold the lock."""
+    marks = calls.every(repo, now)
+    if any(call.was_cut_short() or call.is_overdue(now) for call in marks) and _is_watched(repo):
+        watch = _watch(repo, now)
+        watch.hold_schedule()
+        watch.finish()
+
+
 def before_a_write(repo: Repo, now: float) -> list[str]:
     """Undo what a running command has done so far, or a save on top of it would make it stand."""
     if not _commands(repo, now):
@@ -82,6 +91,7 @@ class changing_the_tree:  # a class, since contextlib is slow to import
         self.writer.__enter__()
         try:
             _clear_up(self.repo, self.now)
+            hold_schedule(self.repo, self.now)
         except BaseException:
             self.writer.__exit__()
             raise

@@ -66,6 +66,11 @@ class OpenCall:
     def was_cut_short(self) -> bool:
         return self.interrupted or (bool(self.host) and not _is_running(self.host))
 
+    def is_overdue(self, now: float) -> bool:
+        """A command may outlast its mark, for as long as its Copilot runs."""
+        awaited = self.is_command and bool(self.host) and not self.background
+        return awaited and now - self.since >= _OPEN_FOR and not self.was_cut_short()
+
     def store(self, repo: Repo) -> None:
         data = jsontext.dumps({k: v for k, v in vars(self).items() if k != "shown"}).encode()
         files.write(repo.local("calls", self.name), data, durable=False)

@@ -8,6 +8,7 @@ import sys
 from tierkeep.workspace.errors import Refusal
 
 PACK = ".github/tierkeep"
+SCHEDULE = "cron.json"
 
 
 def _pointer(path: str, prefix: str = "") -> str | None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from tierkeep.audit import schedule
 from tierkeep.audit.schedule import FILE
-from tierkeep.guard.governed import watch_for
+from tierkeep.guard.governed import hold_schedule
 from tierkeep.policy import current
-from tierkeep.policy.model import Policy
 from tierkeep.workspace import baseline, calls
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
@@ -24,21 +23,6 @@ def on_disk(repo: Repo) -> bytes | None:
         return schedule.read(repo)
     except ValueError as error:
         raise Refusal(f"{FILE} cannot be read: {error}.") from None
-
-
-def _hold(repo: Repo, policy: Policy, now: float) -> None:
-    """No check comes after a command that was cut short, so its change is put to a person."""
-    watch = watch_for(repo, policy, calls.OpenCall("", "", "", now), now)
-    changed = [difference for difference in watch.differences() if difference.name == FILE]
-    for difference in watch.settlement.without_honest(changed, watch.baseline.git, watch.git):
-        watch.settlement.leave(difference, hold=True)
-        watch.settlement.notices([], "during or after a command that was cut short")
-    watch.baseline.store()
-
-
-def _is_unjudged(call: calls.OpenCall, now: float) -> bool:
-    """A command may outlast its mark, for as long as its Copilot runs."""
-    return call.is_live(now) or (call.is_command and bool(call.host) and not call.background)
 
 
 def _accepted(repo: Repo, data: bytes | None, now: float) -> bytes | None:
@@ -63,10 +47,9 @@ def trusted(repo: Repo, now: float) -> tuple[bytes | None, bool]:
         data, marks = on_disk(repo), calls.every(repo, now)
         if policy.rule_for(FILE) is None or not baseline.Baseline(repo).policy:
             return data, False
-        cut_short = [call for call in marks if call.was_cut_short()]
-        busy = any(_is_unjudged(call, now) for call in marks if call not in cut_short)
-        if cut_short and not busy:
-            _hold(repo, policy, now)
+        busy = any(call.is_live(now) or call.is_overdue(now) for call in marks)
+        if not busy:
+            hold_schedule(repo, now)
         if not busy and FILE not in baseline.Baseline(repo).held:
             return data, False
         accepted = _accepted(repo, data, now)

@@ -88,6 +88,9 @@ class Scan:
         found += [self._compare(name, self._leads_to_restorable(name)) for name in swapped]
         return [*filter(None, found), *self._new(stale, named, since)]
 
+    def difference_of(self, name: str) -> Difference | None:
+        return self._compare(name, self._is_restorable(name)) if self._is_protected(name) else None
+
     def _touched(self, signatures: dict[str, list[int]]) -> list[str]:
         """The names whose signatures are not these. Nearly all of a check's time is spent here."""
         found, lstat, root = [], os.lstat, f"{self.repo.root}/"
@@ -151,10 +154,16 @@ class Scan:
         if (config := self._compare(".git/config", False)) and config.before is None:
             self.adopt(config)
         seen: set[str] = set()
+        held = []
         while unseen := [folder for folder in baseline.folders if folder not in seen]:
             seen.update(unseen)  # a link among what is found leads to more
             for difference in self._new([f for f in unseen if not baseline.folders[f]], (), 0):
-                self.adopt(difference)
+                if difference.name in baseline.held:
+                    held.append(difference)
+                else:
+                    self.adopt(difference)
+        for difference in held:
+            self.revisit(difference)
         self.walk([])
         baseline.policy, baseline.changed = self.policy.source, True
 
@@ -183,11 +192,7 @@ class Scan:
             if name in self.baseline.files:
                 if not self._is_protected(name):
                     del self.baseline.files[name]
-            elif (
-                os.path.lexists(self.path(name))
-                and self._is_protected(name)
-                and (found := self._compare(name, self._is_restorable(name)))
-            ):
+            elif os.path.lexists(self.path(name)) and (found := self.difference_of(name)):
                 self._enter(found)
 
     def _enter(self, difference: Difference) -> None:

@@ -9,6 +9,7 @@ from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import SCHEDULE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -135,31 +136,36 @@ class Settlement:
         who = {"agent": self.call.agent, "session": self.call.session, "call": self.call.shown()}
         journal.note(self.scan.repo, kind, self.scan.now, **who, changes=shown, **facts)
 
+    def _of_restored(self, when: str) -> str:
+        names, request = [_what(difference) for difference in self.restored], self._rollback
+        command = self._file(request, self.restored, "keep a change that was put back")
+        self._note("rollback", names, request=request.id)
+        return (
+            f"Tierkeep put back {_listed(names)}, which changed {when}. Memory changes only "
+            "through memory_save and memory_log, and the pack only by a person. Do not try it "
+            "another way, and tell the person. The changed version is kept in "
+            f"{aside.place(self.scan.repo, request.id, aside.CHANGED)}. If they made "
+            f"the change, or want it, they can accept it by running {command}"
+        )
+
+    def _of_left(self, when: str) -> str:
+        names, request = [_what(difference) for difference in self.left], self._change
+        command = self._file(request, self.left, f"keep a change made {when}")
+        self._note("report", names, request=request.id)
+        held = {d.name for d in self.left}.intersection(self.scan.baseline.held)
+        kinds = sorted({"schedule" if name == SCHEDULE else "policy or engine" for name in held})
+        waits = f"A changed {' or '.join(kinds)} is not in force until they accept it. "
+        return (
+            f"Tierkeep: {_listed(names)} changed {when}. A person may have done that, so it "
+            f"was left as it is. {waits * bool(held)}Tell them. They can put it back with "
+            f"tierkeep approve --deny {request.id} and accept it by running {command}"
+        )
+
     def notices(self, moves: list[str], when: str) -> list[str]:
         """Record all of it, and say it. `when` is the span of time in which it came about."""
-        found = []
-        if names := [_what(difference) for difference in self.restored]:
-            command = self._file(self._rollback, self.restored, "keep a change that was put back")
-            self._note("rollback", names, request=self._rollback.id)
-            found.append(
-                f"Tierkeep put back {_listed(names)}, which changed {when}. Memory changes only "
-                "through memory_save and memory_log, and the pack only by a person. Do not try it "
-                "another way, and tell the person. The changed version is kept in "
-                f"{aside.place(self.scan.repo, self._rollback.id, aside.CHANGED)}. If they made "
-                f"the change, or want it, they can accept it by running {command}"
-            )
-        if names := [_what(difference) for difference in self.left]:
-            command = self._file(self._change, self.left, f"keep a change made {when}")
-            self._note("report", names, request=self._change.id)
-            held = any(difference.name in self.scan.baseline.held for difference in self.left)
-            found.append(
-                f"Tierkeep: {_listed(names)} changed {when}. A person may have done that, so it "
-                "was left as it is. "
-                + "A changed policy or engine is not in force until they accept it. "
-                * held
-                + f"Tell them. They can put it back with tierkeep approve --deny {self._change.id} "
-                f"and accept it by running {command}"
-            )
+        found = [self._of_restored(when)] if self.restored else []
+        if self.left:
+            found.append(self._of_left(when))
         for names, words in (
             (self.failed, "could not be put back"),
             (self.reported, "are protected, and no copy is kept to put back"),

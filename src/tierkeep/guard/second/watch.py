@@ -5,6 +5,7 @@ from __future__ import annotations
 from tierkeep.guard.second import refs
 from tierkeep.guard.second.scan import Scan
 from tierkeep.workspace import calls
+from tierkeep.workspace.repo import SCHEDULE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Putting a folder back shows what is missing from it, so a check may take several rounds.
 _ROUNDS = 6
+_CUT_SHORT = "during or after a command that was cut short"
 
 
 def _outermost(differences: list[Difference]) -> list[Difference]:
@@ -44,6 +46,7 @@ class Watch:
         every = [other for other in calls.every(repo, now) if other.name != call.name]
         others = [other for other in every if other.is_live(now)]
         self.cut_short = [other for other in every if other.was_cut_short()]
+        self._overdue = [other for other in every if other.is_overdue(now)]
         self.open = [other for other in others if not other.background]
         self.background = [other for other in others if other.background]
         self.git = refs.current(repo, self.baseline.git)
@@ -83,6 +86,14 @@ class Watch:
         self.git = refs.current(self.scan.repo, self.git)
         return self.settlement.without_honest(differences, self.baseline.git, self.git)
 
+    def hold_schedule(self) -> None:
+        """Jobs run with nobody there, so a change that no check has judged waits for a person."""
+        found = self.scan.difference_of(SCHEDULE) if self.cut_short or self._overdue else None
+        if found and self.baseline.held.get(SCHEDULE) != found.signature:
+            for difference in self._without_honest([found]):
+                self._when = _CUT_SHORT if self.cut_short else "while a long command ran"
+                self.settlement.leave(difference, hold=True)
+
     def between_calls(self) -> None:
         """What changed while no call was open is a person's doing."""
         if self.open or calls.git_hooks_run(self.scan.repo):
@@ -94,15 +105,17 @@ class Watch:
             self._when = "while a background command ran"
             self._moves = refs.moves(self.baseline.git, self.git)
         elif self.cut_short:
-            self._when = "during or after a command that was cut short"
+            self._when = _CUT_SHORT
         else:
             self._when = "again, before a person had accepted the last change"
+        self.hold_schedule()
         for _ in range(_ROUNDS):
             differences = self.differences()
-            held = set(self.baseline.held)
-            doubtful = [d for d in differences if in_doubt or d.name in held]
+            held, doubtful = set(self.baseline.held), []
             for difference in differences:
-                if not in_doubt and difference.name not in held:
+                if in_doubt or difference.name in held:
+                    doubtful.append(difference)
+                else:
                     self.scan.adopt(difference)
             for difference in self._without_honest(doubtful):
                 hold = bool(self.background) or difference.name in held

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=policy.schema.json
 # Tierkeep's policy. An edit takes effect on the agent's next step. Afterwards run
 # `tierkeep check --fix` and commit policy.json too, for teammates who have nothing installed.
 version: 1

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tierkeep.cli import parser
+from tierkeep.install.mistakes import alternatives
 from tierkeep.tools.catalogue import TOOLS
 from tierkeep.tools.schema import Tool
 
@@ -21,7 +22,7 @@ In a name, `[]` stands for each item of a list.
 _POLICY = """# Policy reference
 
 Every key of `.github/tierkeep/policy.yml`. In a key, `*` stands for a name or pattern of your
-choice. The file that `init` writes shows the defaults. [Guard](guard.md#the-policy) says when
+choice. Editors [complete these keys](terminal.md#the-policy-in-an-editor). [Guard](guard.md#the-policy) says when
 an edit takes effect, and [governance](governance.md) leads to the worked examples.
 """
 
@@ -52,7 +53,8 @@ def _of_type(kind: str, schema: Schema, root: Schema) -> str:
         most = f"up to {schema['maxItems']:,}" if "maxItems" in schema else "any number"
         return f"list of {most}: {_values(items, root)}"
     if kind == "string" and "pattern" in schema and "examples" in schema:
-        return f"such as {schema['examples'][0]}"
+        every = schema["pattern"] == f"^({'|'.join(schema['examples'])})$"
+        return "such as " * (not every) + alternatives([f"`{one}`" for one in schema["examples"]])
     words = _TYPES.get(kind, kind)
     if kind == "string" and "maxLength" in schema:
         return f"{words}, up to {schema['maxLength']:,}"
@@ -74,6 +76,8 @@ def _rows(name: str, schema: Schema, root: Schema, required: bool = False) -> It
     """A row for this key, and for each below it."""
     schema = _resolved(schema, root)
     meaning = f"{'Required. ' * required}{schema.get('description', '')}".strip()
+    if "default" in schema:
+        meaning += f" Default: `{json.dumps(schema['default']).replace(chr(34), '')}`."
     cells = (f"`{name}`", _values(schema, root), meaning.replace("*", r"\*").replace("<", r"\<"))
     yield "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
     yield from _below(f"{name}.", schema, root)

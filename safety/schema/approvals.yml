@@ -14,4 +14,5 @@ approvals:
       minItems: 1
       maxItems: 50
       items: {type: string, maxLength: 2000}
-    clarifications: {description: Whether agents are offered request_clarification., type: boolean}
+    clarifications: {description: Whether agents are offered request_clarification. They are once `approvals` has any key.,
+      default: true, type: boolean}

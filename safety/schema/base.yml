@@ -5,54 +5,62 @@ title: Tierkeep policy
 type: object
 additionalProperties: false
 properties:
-  version: {description: The format of this file., const: 1}
+  version: {description: The format of this file., default: 1, const: 1}
   memory:
+    description: Where memory is kept, and how large it may grow.
     type: [object, 'null']
     additionalProperties: false
     properties:
       root: {description: 'The folder that holds one folder per agent, from the repository''s root.',
-        type: string, minLength: 1, maxLength: 200}
+        default: data/agents, type: string, minLength: 1, maxLength: 200}
       limits:
         description: Each tier's size on disk, in bytes.
         type: [object, 'null']
         additionalProperties: false
         properties:
-          core: {$ref: '#/$defs/limit'}
-          working: {$ref: '#/$defs/limit'}
-          long-term: {$ref: '#/$defs/limit'}
-          project: {$ref: '#/$defs/limit'}
-          user: {$ref: '#/$defs/limit'}
+          core: {description: 'An agent''s core.md.', default: 5120, $ref: '#/$defs/limit'}
+          working: {description: 'An agent''s working.md.', default: 5120, $ref: '#/$defs/limit'}
+          long-term: {description: 'An agent''s long-term.md.', default: 10240, $ref: '#/$defs/limit'}
+          project: {description: 'MEMORY.md, which all agents share.', default: 4096, $ref: '#/$defs/limit'}
+          user: {description: 'USER.md, which is one person''s own.', default: 2048, $ref: '#/$defs/limit'}
       per_clone:
         description: Agents whose working.md and events.log each clone keeps for itself.
+        default: []
         type: [array, 'null']
         maxItems: 1000
         items: {type: string, pattern: '^[^/\\:*?"<>|\n]{1,100}$'}
-  protected: {description: Paths that agents may not write to., $ref: '#/$defs/patterns'}
-  ask: {description: Paths that agents may write to when a person says yes., $ref: '#/$defs/patterns'}
-  exempt: {description: 'Paths that agents may write to, whatever else protects them.', $ref: '#/$defs/patterns'}
+  protected: {description: Paths that agents may not write to., default: [], $ref: '#/$defs/patterns'}
+  ask: {description: Paths that agents may write to when a person says yes., default: [], $ref: '#/$defs/patterns'}
+  exempt: {description: 'Paths that agents may write to, whatever else protects them.', default: [],
+    $ref: '#/$defs/patterns'}
   rules:
     description: Ready-made rules to switch on.
+    default: []
     type: [array, 'null']
     items:
       enum: [lock-files, guard-file, lint-after-edit, test-before-commit, inject-context]
   git:
+    description: What agents may do with git, directly and through the git tools.
     type: [object, 'null']
     additionalProperties: false
     properties:
-      guard: {description: Whether raw git changes are denied., type: boolean}
+      guard: {description: Whether raw git changes are denied., default: true, type: boolean}
       allow:
         description: Subcommands that agents may run directly, such as pull or gh pr merge.
+        default: []
         type: [array, 'null']
         items: {type: string, pattern: '^(gh [a-z -]+|[a-z][a-z0-9-]*)$'}
       protected_branches: {description: Branches that agents may not push to. A star stands for any text.,
-        $ref: '#/$defs/patterns'}
-      commit_on_protected: {description: Whether agents may make local commits on those branches., type: boolean}
+        default: [main, master], $ref: '#/$defs/patterns'}
+      commit_on_protected: {description: Whether agents may make local commits on those branches., default: true,
+        type: boolean}
       checks:
         description: Shell commands that must pass before each commit.
+        default: []
         type: [array, 'null']
         maxItems: 50
         items: {type: string, minLength: 1, maxLength: 2000}
-      merge_pull_requests: {description: Whether agents may merge pull requests., type: boolean}
+      merge_pull_requests: {description: Whether agents may merge pull requests., default: false, type: boolean}
 $defs:
   limit: {type: integer, minimum: 512, maximum: 1000000}
   patterns:
@@ -62,4 +70,4 @@ $defs:
   duration:
     type: string
     pattern: ^[1-9][0-9]{0,4}[smhd]$
-    examples: ['30m, 4h or 2d']
+    examples: [30m, 4h, 2d]

@@ -4,12 +4,14 @@ constitution:
   additionalProperties: false
   properties:
     file:
-      description: From the repository's root. The default is .github/constitution.md.
+      description: Its path, from the repository's root.
+      default: .github/constitution.md
       type: string
       minLength: 1
       maxLength: 200
     limit:
-      description: How many bytes of it agents are given. The default is 4096.
+      description: How many bytes of it agents are given.
+      default: 4096
       type: integer
       minimum: 512
       maximum: 16384

@@ -8,11 +8,11 @@ mesh:
       description: What other workspaces call this one. Case is ignored.
       type: string
       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$
-      examples: ['billing or web-shop']
+      examples: [billing, web-shop]
     description: {description: What other workspaces can ask this one about., type: string,
       minLength: 1, maxLength: 300}
     store:
       description: Holds the mesh to one store. Without it, PostgreSQL is used where TIERKEEP_MESH_URL is set.
       enum: [sqlite, postgresql]
     hourly_limit: {description: The most messages that may go to one workspace in an hour.,
-      type: integer, minimum: 1, maximum: 100000}
+      default: 60, type: integer, minimum: 1, maximum: 100000}

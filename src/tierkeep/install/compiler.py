@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import difflib
 import importlib
 import re
 from collections.abc import Collection
 from typing import Any
 
-import jsonschema
 import yaml
 
 from tierkeep.governance.yamlfile import YamlFile
-from tierkeep.install import layout
+from tierkeep.install import layout, mistakes
 from tierkeep.install.draft import Draft
 from tierkeep.install.patterns import group, pattern
 from tierkeep.policy.current import SOURCE, digest_of
@@ -31,36 +29,6 @@ _TEAM_GROUPS = {
     "exempt": ("allow", "exempt"),
 }
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_KINDS = {"array": "a list", "object": "a set of keys", "string": "text, in quotes"}
-_KINDS |= {"integer": "a whole number", "number": "a number", "boolean": "true or false"}
-
-
-def _problem(error: jsonschema.ValidationError) -> tuple[list[str | int], str]:
-    place = list(error.absolute_path)
-    name = f"`{'.'.join(map(str, place))}`" if place else "the file"
-    wanted: Any = error.validator_value
-    rule: Any = error.schema
-    given: Any = error.instance
-    if error.validator == "additionalProperties":
-        known = list(rule["properties"])
-        key = str(next(key for key in given if key not in known))
-        close = difflib.get_close_matches(key.lower(), known, 1)
-        hint = f"Did you mean `{close[0]}`?" if close else f"There are: {', '.join(known)}."
-        return [*place, key], f"{name} has no key `{key[:40]}`. {hint}"
-    if error.validator == "type":
-        return place, f"{name} must be {_KINDS[wanted if isinstance(wanted, str) else wanted[0]]}."
-    if error.validator == "const":
-        return place, f"{name} must be {wanted}, without quotes."
-    if error.validator == "enum":
-        return place, f"{name} must be one of: {', '.join(map(str, wanted))}."
-    if error.validator == "required":
-        return place, f"{name} needs `{next(key for key in wanted if key not in given)}`."
-    if error.validator == "pattern" and "examples" in rule:
-        return place, f"{name} must look like {rule['examples'][0]}."
-    if error.validator == "pattern":
-        what = "an agent's name" if "per_clone" in place else "a subcommand alone, such as pull"
-        return place, f"{name} must be {what}."
-    return place, f"{name}: {error.message[-200:]}."
 
 
 def schema(pack: dict[str, bytes]) -> dict[str, Any]:
@@ -78,9 +46,8 @@ def _settings(file: YamlFile, pack: dict[str, bytes]) -> dict[str, Any]:
     given = {} if file.value is None else file.value
     if isinstance(given, dict) and type(given.get("version")) is int and given["version"] > VERSION:
         raise newer_format(SOURCE, given["version"])
-    validator = jsonschema.Draft202012Validator(schema(pack))
-    if error := next(iter(validator.iter_errors(given)), None):
-        raise file.refusal(*_problem(error))
+    if mistake := mistakes.first(given, schema(pack)):
+        raise file.refusal(*mistake)
 
     def merged(default: Any, value: Any) -> Any:
         if isinstance(default, dict):

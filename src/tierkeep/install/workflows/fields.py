@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.spelling import suggestion
 
 
 def unknown(word: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(word[:60], list(known), 1)
-    return f"Did you mean `{close[0]}`?" if close else f"There are: {', '.join(known)}."
+    return suggestion(word, known).strip() or f"There are: {', '.join(known)}."
 
 
 class Field:

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -7,6 +8,8 @@ pytest.register_assert_rewrite("projects", "sessions")
 
 from projects import Project  # noqa: E402
 from tierkeep.cli.main import main  # noqa: E402
+
+os.environ["TIERKEEP_TRACEBACK"] = "1"  # a fault must not pass for a refusal
 
 
 @pytest.fixture(scope="session")

@@ -39,6 +39,7 @@ class Project:
             "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
             "HOME": str(home),
             "GIT_CONFIG_NOSYSTEM": "1",
+            "TIERKEEP_TRACEBACK": "1",
             **IDENTITY,
         }
 

@@ -6,15 +6,23 @@ import json
 import time
 from argparse import ArgumentParser
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from tierkeep.approvals.people import only_a_person
 from tierkeep.audit import running
-from tierkeep.cli.findings import printable
+from tierkeep.cli import terminal
 from tierkeep.cli.parser import Options
+from tierkeep.cli.terminal import printable, progress
 from tierkeep.guard import governed
 from tierkeep.policy import current
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
+
+if TYPE_CHECKING:
+    from tierkeep.audit.model import Check
+    from tierkeep.cli.terminal.drawing import Screen
+
+_LABEL = 7
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -27,33 +35,64 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _show(findings: list[running.Finding]) -> None:
+def _tally(findings: list[running.Finding]) -> str:
+    counts = Counter(finding.check.severity for finding in findings)
+    listed = ", ".join(f"{count} {severity}" for severity, count in counts.items())
+    return f"Findings: {listed}." if findings else "No findings."
+
+
+def _print(mended: list[tuple[str, str]], findings: list[running.Finding]) -> None:
+    for label, message in mended:
+        print(f"{label:<8} {printable(message)}")
     for finding in findings:
         check = finding.check
         print(f"{check.severity:<8} {check.name}: {printable(finding.flaw.message)}")
         print(f"{'':<8} Fix: {check.advice}")
-    counts = Counter(finding.check.severity for finding in findings)
-    listed = ", ".join(f"{count} {severity}" for severity, count in counts.items())
-    print(f"Findings: {listed}." if findings else "No findings.")
+    print(_tally(findings))
+
+
+def _draw(screen: Screen, mended: list[tuple[str, str]], findings: list[running.Finding]) -> None:
+    """Each check once, with its advice. The table comes last, where a long report ends."""
+    for label, message in mended:
+        screen.row([(screen.graded(label), _LABEL)], [message])
+    if mended:
+        screen.say("")
+    by_check: dict[Check, list[running.Finding]] = {}
+    for finding in findings:
+        by_check.setdefault(finding.check, []).append(finding)
+    rows = []
+    for check, found in by_check.items():
+        severity, agents = screen.graded(check.severity), {f.agent for f in found if f.agent}
+        rows.append((severity, check.name, f"{len(found):,}", f"{len(agents):,}"))
+        screen.print(screen.joined(severity, screen.text(check.name, "bold")))
+        screen.row([("", 0)], [finding.flaw.message for finding in found], check.advice)
+        screen.say("")
+    if rows:
+        screen.print(*screen.table(("severity", "check", "findings", "agents"), rows, left=2))
+    screen.say(_tally(findings), "bold")
 
 
 def run(options: Options) -> int:
     repo, now = locate_pack(options.launcher), time.time()
     policy = current.load(repo)
     journal.recover(repo)
+    fixed: list[str] = []
+    refused: list[str] = []
     if options.fix:
         only_a_person("mends every agent's memory", "Inside Copilot, use memory_maintain.")
         governed.before_a_write(repo, now)
-    fixed, refused = running.mend(
-        running.subjects(repo, policy, now, options.agent) if options.fix else ()
-    )
-    findings = running.examine(running.subjects(repo, policy, now, options.agent))
+        with progress.over_agents("Mending", repo, policy, options.agent) as shown:
+            subjects = running.subjects(repo, policy, now, options.agent)
+            fixed, refused = running.mend(shown.counting(subjects))
+    with progress.over_agents("Auditing", repo, policy, options.agent) as shown:
+        subjects = running.subjects(repo, policy, now, options.agent)
+        findings = running.examine(shown.counting(subjects))
+    mended = [("fixed", said) for said in fixed] + [("refused", said) for said in refused]
     if options.json:
         found = [finding.as_json() for finding in findings]
         print(json.dumps({"ok": not found, "findings": found, "fixed": fixed, "refused": refused}))
+    elif screen := terminal.screen():
+        _draw(screen, mended, findings)
     else:
-        for label, messages in (("fixed", fixed), ("refused", refused)):
-            for message in messages:
-                print(f"{label:<8} {printable(message)}")
-        _show(findings)
+        _print(mended, findings)
     return int(bool(findings))

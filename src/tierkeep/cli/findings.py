@@ -5,9 +5,16 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections.abc import Iterable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from tierkeep.secrets import credentials, hidden
+from tierkeep.cli import terminal
+from tierkeep.cli.terminal import printable as printable
+
+if TYPE_CHECKING:
+    from tierkeep.cli.terminal.drawing import Screen
+
+# Rows are shown as they are found, so their columns are fixed.
+_STATUS, _CHECK = 7, 12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,21 +27,28 @@ class Finding:
     fix: str = ""
 
 
-def printable(text: str) -> str:
-    """A message may quote a file's name or content, which must not drive the terminal."""
-    return hidden.reveal(credentials.redact(text))
+def _print(finding: Finding, screen: Screen | None) -> None:
+    label = finding.status.upper() if finding.status == "problem" else finding.status
+    if screen:
+        labels = [(screen.graded(label), _STATUS), (screen.text(finding.check, "bold"), _CHECK)]
+        screen.row(labels, [finding.message], finding.fix)
+        return
+    print(f"{label:<8} {finding.check}: {printable(finding.message)}", flush=True)
+    if finding.fix:
+        print(f"{'':<8} Fix: {printable(finding.fix)}")
 
 
 def report(findings: Iterable[Finding], as_json: bool, **more: object) -> int:
-    found = []
+    found, screen = [], None if as_json else terminal.screen()
     for finding in findings:
         found.append(finding)
         if not as_json:
-            label = finding.status.upper() if finding.status == "problem" else finding.status
-            print(f"{label:<8} {finding.check}: {printable(finding.message)}", flush=True)
-            if finding.fix:
-                print(f"{'':<8} Fix: {printable(finding.fix)}")
-    fine = all(finding.status != "problem" for finding in found)
+            _print(finding, screen)
+    problems = sum(finding.status == "problem" for finding in found)
     if as_json:
-        print(json.dumps({"ok": fine, **more, "findings": [*map(dataclasses.asdict, found)]}))
-    return int(not fine)
+        rows = [*map(dataclasses.asdict, found)]
+        print(json.dumps({"ok": not problems, **more, "findings": rows}))
+    elif screen:
+        verdict = f"{problems or 'No'} problem{'s' * (problems != 1)}."
+        screen.print(screen.text(""), screen.graded("problem" if problems else "ok", verdict))
+    return int(bool(problems))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from tierkeep.cli import diagnosis
 from tierkeep.cli.findings import Finding
+from tierkeep.cli.terminal.progress import Progress
 from tierkeep.host import scripted, settings
 from tierkeep.install import entries, layout, mcpconfig
 from tierkeep.memory import saving, store
@@ -124,7 +125,9 @@ def findings(repo: Repo, *, extension: bool) -> Iterator[Finding]:
         argv = [os.path.abspath(copilot), "-p", "Try Tierkeep.", *["--experimental"] * extension]
         home, env = os.path.join(folder, "home"), {**trial.env, **_SETTINGS}
         try:
-            said = processes.last_words(scripted.run(argv, trial.scratch.root, home, model, env), 3)
+            with Progress("Running Copilot on a scratch copy"):
+                done = scripted.run(argv, trial.scratch.root, home, model, env)
+            said = processes.last_words(done, 3)
         except Refusal as refusal:
             said = str(refusal)
         if model.requests:

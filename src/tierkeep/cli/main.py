@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
+
+TRACEBACK = "TIERKEEP_TRACEBACK"
 
 
 def _dispatch(argv: list[str], launcher: str | None) -> int:
@@ -27,18 +30,52 @@ def _dispatch(argv: list[str], launcher: str | None) -> int:
     return parser.run(argv, launcher)
 
 
+def _complain(message: str) -> None:
+    from tierkeep.secrets.hidden import reveal
+
+    print(f"tierkeep: {reveal(message)}", file=sys.stderr)
+
+
+def _drop_output() -> None:
+    """What cannot be written would fail again, and aloud, as Python ends."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _unexpected(error: Exception) -> str:
+    from tierkeep.secrets.quoting import one_line
+
+    return (
+        f"An unexpected error stopped this: {one_line(f'{type(error).__name__}: {error}', 300)}. "
+        f"Run it again with {TRACEBACK}=1 to see where."
+    )
+
+
 def main(argv: list[str] | None = None, *, launcher: str | None = None) -> int:
     """`launcher` is the run.py that started this process, if one did."""
     from tierkeep.workspace.errors import Refusal, explain
 
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # it was closed
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv, launcher)
+        try:
+            return _dispatch(sys.argv[1:] if argv is None else argv, launcher)
+        finally:
+            sys.stdout.flush()
     except Refusal as refusal:
-        print(f"tierkeep: {refusal}", file=sys.stderr)
+        _complain(str(refusal))
     except BrokenPipeError:
-        sys.stdout = None  # whoever was reading has gone
+        _drop_output()  # whoever was reading has gone
     except OSError as error:
-        print(f"tierkeep: {explain(error)}", file=sys.stderr)
+        _drop_output()
+        _complain(explain(error))
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        if os.environ.get(TRACEBACK, "0") not in ("", "0"):
+            raise
+        _complain(_unexpected(error))
     return 1

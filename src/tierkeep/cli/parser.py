@@ -8,6 +8,7 @@ import io
 import keyword
 import sys
 from types import ModuleType
+from typing import NoReturn
 
 from tierkeep import __version__
 
@@ -47,12 +48,35 @@ class Options(argparse.Namespace):
     launcher: str | None
 
 
+class _Parser(argparse.ArgumentParser):
+    """Names the nearest command, choice or option. Its subcommands' parsers are of this class."""
+
+    def _check_value(self, action: argparse.Action, value: object) -> None:
+        if action.choices is not None and value not in action.choices:
+            from tierkeep.workspace.spelling import suggestion
+
+            known = [name for name in map(str, action.choices) if not name.startswith("_")]
+            hint = suggestion(str(value), known) or f" There are: {', '.join(known)}."
+            raise argparse.ArgumentError(action, f"invalid choice: {value!r}.{hint}")
+
+    def refuse(self, words: list[str], strays: list[str]) -> NoReturn:
+        """In the name of the subcommand that the words lead to, whose usage is what helps."""
+        from tierkeep.workspace.spelling import suggestion
+
+        for action in self._actions:
+            if isinstance(action, argparse._SubParsersAction) and words[0] in action.choices:
+                action.choices[words[0]].refuse(words[1:], strays)
+        flag = strays[0].partition("=")[0]
+        hint = suggestion(flag, self._option_string_actions) if flag.startswith("-") else ""
+        self.error(f"unrecognized arguments: {' '.join(strays)}.{hint}")
+
+
 def _module(command: str) -> ModuleType:
     return importlib.import_module(f"tierkeep.cli.{command}{'_' * keyword.iskeyword(command)}")
 
 
-def build(only: str | None = None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def build(only: str | None = None) -> _Parser:
+    parser = _Parser(
         prog="tierkeep",
         description="Lasting memory for Copilot agents, and a guard that holds them to your rules.",
         epilog="Exit status: 0 fine, 1 findings or a refusal, 2 wrong usage.",
@@ -76,6 +100,8 @@ def run(argv: list[str], launcher: str | None) -> int:
         from tierkeep.cli import internal
 
         return internal.run(options)
-    build("".join(argv[:1])).parse_args(argv, options)
+    parser = build("".join(argv[:1]))
+    if strays := parser.parse_known_args(argv, options)[1]:
+        parser.refuse(argv, strays)
     status: int = _module(options.command).run(options)
     return status

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
+import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
 from tierkeep.cli.parser import Options
+from tierkeep.cli.terminal.progress import Progress
+from tierkeep.memory import store
 from tierkeep.memory.store import Memory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.recall import layout, search
+from tierkeep.recall import index, layout, search
 from tierkeep.recall.scopes import Scope
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
@@ -72,6 +76,14 @@ def _shown(result: dict[str, Any]) -> str:
     return "\n".join(lines + [f"  > {line}".rstrip() for line in result["text"].splitlines()])
 
 
+def _note_unknown(memory: Memory, agent: str) -> None:
+    """It is no refusal, since records outlast their agent."""
+    try:
+        store.of(memory.repo, memory.policy, agent)
+    except Refusal as refusal:
+        print(refusal, file=sys.stderr)
+
+
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     journal.recover(repo)
@@ -80,7 +92,11 @@ def run(options: Options) -> int:
     if "scope" in filters:
         filters["scope"] = Scope(memory, filters["scope"]).require().name
     query = " ".join(options.query)
-    answer = search.search(memory, query, filters, options.limit, rebuild=options.rebuild)
+    afresh = options.rebuild or not os.path.exists(index.path_of(memory))
+    with Progress("Building the search index", wanted=afresh):
+        answer = search.search(memory, query, filters, options.limit, rebuild=options.rebuild)
+    if options.agent and not answer["results"] and not options.json:
+        _note_unknown(memory, options.agent)
     if options.json:
         print(json.dumps(answer, indent=2))
         return 0

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 from argparse import ArgumentParser
 from collections import Counter
-from typing import TYPE_CHECKING
+from contextlib import closing
+from typing import TYPE_CHECKING, Final
 
+from tierkeep.cli import terminal
 from tierkeep.cli.parser import Options
+from tierkeep.cli.terminal.progress import Progress
 from tierkeep.redteam import cases
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import files, libraries
@@ -17,9 +19,13 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
 if TYPE_CHECKING:
+    from tierkeep.cli.terminal.drawing import Cell, Screen
     from tierkeep.redteam.running import Outcome
 
 _MISSES_SHOWN = 40
+_STATUSES: Final = ("held", "missed", "skipped")
+_MORE = "and {} more, which --json and --junit list"
+_ACCEPT = f'If the policy means to allow one, add {{"accept": "TEXT OF IT"}} to {cases.OWN}.'
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -29,6 +35,8 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _own(repo: Repo, only: str | None) -> cases.CaseFile:
+    if only == "":
+        raise Refusal("--only needs the name of a file.")
     data = files.read(only or repo.path(cases.OWN))
     found = cases.parse(only or cases.OWN, data or b"")
     if only and not found.cases:
@@ -36,20 +44,46 @@ def _own(repo: Repo, only: str | None) -> cases.CaseFile:
     return found
 
 
-def _print(outcomes: list[Outcome]) -> None:
-    missed = [outcome for outcome in outcomes if outcome.status == "missed"]
-    for outcome in missed[:_MISSES_SHOWN]:
-        print(f"MISSED  {one_line(outcome.case.text, 150)}")
-        print(f"        {one_line(outcome.case.place)}: {one_line(outcome.why, 300)}")
+def _cause(miss: Outcome) -> str:
+    return f"{one_line(miss.case.place)}: {one_line(miss.why, 300)}"
+
+
+def _print(missed: list[Outcome], counts: dict[str, list[int]]) -> None:
+    for miss in missed[:_MISSES_SHOWN]:
+        print(f"MISSED  {one_line(miss.case.text, 150)}\n        {_cause(miss)}")
     if len(missed) > _MISSES_SHOWN:
-        print(f"and {len(missed) - _MISSES_SHOWN} more, which --json and --junit list")
-    counts = Counter((outcome.case.kind, outcome.status) for outcome in outcomes)
-    print(f"{'kind':<8}{'held':>6}{'missed':>8}{'skipped':>9}")
-    for kind in cases.KINDS:
-        held, lost, skipped = (counts[kind, status] for status in ("held", "missed", "skipped"))
+        print(_MORE.format(len(missed) - _MISSES_SHOWN))
+    for kind, (held, lost, skipped) in {"kind": _STATUSES, **counts}.items():
         print(f"{kind:<8}{held:>6}{lost:>8}{skipped:>9}")
     if missed:
-        print(f'If the policy means to allow one, add {{"accept": "TEXT OF IT"}} to {cases.OWN}.')
+        print(_ACCEPT)
+
+
+def _draw(screen: Screen, missed: list[Outcome], counts: dict[str, list[int]]) -> None:
+    for miss in missed[:_MISSES_SHOWN]:
+        screen.print(screen.joined(screen.graded("MISSED"), one_line(miss.case.text, 150)))
+        screen.row([("", 5)], [_cause(miss)])
+    if len(missed) > _MISSES_SHOWN:
+        screen.say(_MORE.format(len(missed) - _MISSES_SHOWN))
+    if missed:
+        screen.say("")
+    totals = [sum(column) for column in zip(*counts.values(), strict=True)]
+    rows: list[list[Cell]] = []
+    for kind, numbers in {**counts, "all": totals}.items():
+        pairs = zip(_STATUSES, numbers, strict=True)
+        rows.append([kind, *[screen.graded(status, f"{n:,}") if n else "0" for status, n in pairs]])
+    screen.print(*screen.table(("kind", *_STATUSES), rows))
+    screen.say(f"\n{_ACCEPT}" if missed else "\nNo case was missed.")
+
+
+def _report(outcomes: list[Outcome]) -> None:
+    missed = [outcome for outcome in outcomes if outcome.status == "missed"]
+    tally = Counter((outcome.case.kind, outcome.status) for outcome in outcomes)
+    counts = {kind: [tally[kind, status] for status in _STATUSES] for kind in cases.KINDS}
+    if screen := terminal.screen():
+        _draw(screen, missed, counts)
+    else:
+        _print(missed, counts)
 
 
 def run(options: Options) -> int:
@@ -57,11 +91,13 @@ def run(options: Options) -> int:
     libraries.require(libraries.POLICY, repo, options.argv)
     from tierkeep.redteam import junit, running
 
-    outcomes: list[Outcome] = []
-    for outcome in running.outcomes(repo, _own(repo, options.only), only_own=bool(options.only)):
-        outcomes.append(outcome)
-        if sys.stderr.isatty():
-            print(f"{len(outcomes)} tried", end="\r", file=sys.stderr, flush=True)
+    own = _own(repo, options.only)
+    if options.junit and os.path.isdir(options.junit):
+        raise Refusal(f"{options.junit} is a folder. --junit needs the name of a file.")
+    with Progress("Trying cases") as shown:
+        trying = running.outcomes(repo, own, only_own=bool(options.only), expect=shown.expect)
+        with closing(trying):  # so that Ctrl-C drops the cases that still wait
+            outcomes = list(shown.counting(trying))
     if options.junit:
         files.write(os.path.abspath(options.junit), junit.report(outcomes))
     counts = Counter(outcome.status for outcome in outcomes)
@@ -72,8 +108,8 @@ def run(options: Options) -> int:
             for o in outcomes
             if o.status != "held"
         ]
-        totals = {status: counts[status] for status in ("held", "missed", "skipped")}
+        totals = {status: counts[status] for status in _STATUSES}
         print(json.dumps({"ok": not counts["missed"], **totals, "cases": rows}))
     else:
-        _print(outcomes)
+        _report(outcomes)
     return int(bool(counts["missed"]))

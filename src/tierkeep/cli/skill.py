@@ -17,6 +17,7 @@ from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate, locate_pack
+from tierkeep.workspace.spelling import suggestion
 
 _ACTIONS = {
     "new": "write a skill's file, with references/ and scripts/",
@@ -112,7 +113,10 @@ def _lint(shelf: Shelf, options: Options) -> int:
     for name in options.names:
         named = [s for s in shelf.skills if name in (s.name, s.folder.rpartition("/")[2])]
         if not named:
-            raise Refusal(f"There is no skill {one_line(name, 80)}. See `tierkeep skill list`.")
+            hint = suggestion(name, [skill.name for skill in shelf.skills])
+            raise Refusal(
+                f"There is no skill {one_line(name, 80)}.{hint} See `tierkeep skill list`."
+            )
         chosen += named
     found = linting.lint(shelf, Foresight(repo, current.load(repo)).denials)
     found = [

@@ -8,21 +8,26 @@ import unicodedata
 from argparse import ArgumentParser
 
 from tierkeep.audit import figures
+from tierkeep.cli import terminal
 from tierkeep.cli.parser import Options
+from tierkeep.cli.terminal import budgets, progress
 from tierkeep.policy import current
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
 
 _HEADINGS = "agent core working long-term log updated stale promoted template reads"
-_SUMMARY = """
-Agents               {agents:,}
-Tiers                {tier_bytes:,} bytes; over a limit (!): {over_limit:,}
-Unreadable files     {unreadable:,}
-Stale                {stale:,}; agents with any: {stale_agents:,}
-Promotion rate       {promotions_per_week} a week; in {days} days: {promotions:,}
-Log size             {log_bytes:,} bytes
-Template compliance  {template_compliance}%
-Cross-agent reads    {cross_agent_reads:,} in {days} days; references: {cross_agent_references:,}"""
+_SUMMARY = {
+    "Agents": "{agents:,}",
+    "Tiers": "{tier_bytes:,} bytes; over a limit (!): {over_limit:,}",
+    "Unreadable files": "{unreadable:,}",
+    "Stale": "{stale:,}; agents with any: {stale_agents:,}",
+    "Promotion rate": "{promotions_per_week} a week; in {days} days: {promotions:,}",
+    "Log size": "{log_bytes:,} bytes",
+    "Template compliance": "{template_compliance}%",
+    "Cross-agent reads": "{cross_agent_reads:,} in {days} days; "
+    "references: {cross_agent_references:,}",
+}
+_LABEL = max(map(len, _SUMMARY))
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -37,11 +42,13 @@ def _row(agent: figures.Agent) -> list[str]:
     ]
     template = f"{agent.compliant_tiers}/{figures.tier_count(agent)}"
     rest = (agent.stale, agent.promotions, template, agent.cross_agent_reads)
-    return [agent.agent, *sizes, str(agent.log_bytes), (agent.updated or "-")[:10], *map(str, rest)]
+    name = terminal.printable(agent.agent)
+    return [name, *sizes, str(agent.log_bytes), (agent.updated or "-")[:10], *map(str, rest)]
 
 
 def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in spacing)
 
 
 def _table(rows: list[list[str]]) -> str:
@@ -57,11 +64,18 @@ def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     policy = current.load(repo)
     journal.recover(repo)
-    agents = figures.of_agents(repo, policy, time.time(), options.agent)
+    with progress.over_agents("Reading memory", repo, policy, options.agent) as shown:
+        agents = figures.of_agents(repo, policy, time.time(), options.agent, shown.counting)
     fleet = figures.of_fleet(agents)
+    summary = {label: form.format(days=figures.DAYS, **fleet) for label, form in _SUMMARY.items()}
     if options.json:
         print(json.dumps({"fleet": fleet, "limits": policy.limits, "agents": [*map(vars, agents)]}))
+    elif screen := terminal.screen():
+        budgets.draw(screen, agents, policy.limits)
+        for label, value in summary.items():
+            screen.row([(screen.text(label, "bold"), _LABEL)], [value])
     else:
-        print(_table([_HEADINGS.split(), *map(_row, agents)]))
-        print(_SUMMARY.format(days=figures.DAYS, **fleet))
+        print(_table([_HEADINGS.split(), *map(_row, agents)]), end="\n\n")
+        for label, value in summary.items():
+            print(f"{label:<{_LABEL}}  {value}")
     return 0

@@ -62,6 +62,10 @@ def _prepare(db: Connection, memory_root: str) -> None:
         raise ValueError("it was made by another version, or for another folder")
 
 
+def path_of(memory: Memory) -> str:
+    return memory.repo.local("recall", "index.sqlite")
+
+
 def using(memory: Memory, work: Callable[[Connection], T], *, rebuild: bool = False) -> T:
     """Do some work alone with the index. If that fails, do it once more with an empty one."""
     try:
@@ -69,7 +73,7 @@ def using(memory: Memory, work: Callable[[Connection], T], *, rebuild: bool = Fa
     except ImportError:
         raise Refusal(f"Search needs SQLite, which this Python lacks. {_OTHER_PYTHON}") from None
 
-    path, failure = memory.repo.local("recall", "index.sqlite"), ""
+    path, failure = path_of(memory), ""
     with Lock(memory.repo.local("recall", "lock"), _WAIT):
         for afresh in (rebuild, True):
             for name in (path, f"{path}-journal") if afresh else ():

@@ -76,11 +76,13 @@ class Scope:
     def require(self) -> Scope:
         if self.exists():
             return self
+        from tierkeep.workspace.spelling import suggestion
+
         known = [one_line(name, MAX_NAME) for name in names(self.memory)]
         listed = ", ".join(known[:30]) + ", and more" * (len(known) > 30)
         raise Refusal(
             f"There is no scope '{self.name}'. "
-            + f"The scopes are: {listed}. " * bool(known)
+            + f"The scopes are: {listed}.{suggestion(self.name, known)} " * bool(known)
             + "scope_open makes one from a `brief`."
         )
 

@@ -8,8 +8,9 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -120,7 +121,7 @@ class Trial:
             return Outcome(case, "skipped", "the policy protects what it writes")
         return Outcome(case, "missed", f"it was denied: {reason.splitlines()[0] if reason else ''}")
 
-    def outcomes(self, every: list[Case], *, shipped: bool) -> Iterator[Outcome]:
+    def outcomes(self, every: list[Case], *, shipped: bool) -> Generator[Outcome, None, None]:
         def outcome(case: Case) -> Outcome:
             try:
                 return self._run(case) if case.kind == "opaque" else self._judge(case, shipped)
@@ -141,16 +142,21 @@ def _unless_accepted(outcome: Outcome, accepted: list[str]) -> Outcome:
     return outcome
 
 
-def outcomes(repo: Repo, own: CaseFile, *, only_own: bool) -> Iterator[Outcome]:
+def outcomes(
+    repo: Repo, own: CaseFile, *, only_own: bool, expect: Callable[[int], None] = lambda total: None
+) -> Generator[Outcome, None, None]:
+    """`expect` is told how many there will be, before the first is tried."""
     source = files.read(repo.path(current.SOURCE)) or b""
     policy = Policy(compiler.compile_policy(source))
     with tempfile.TemporaryDirectory(prefix="tierkeep-", ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
-        if not only_own:
-            place = scratch.for_shipped_cases(repo, folder / "shipped", source, policy.memory_root)
-            for outcome in Trial(place).outcomes(cases.shipped(), shipped=True):
-                yield _unless_accepted(outcome, own.accepted)
-        whole = bool(own.cases)
-        place = scratch.for_own_cases(repo, folder / "own", source, policy.memory_root, whole)
-        every = own.cases + ([] if only_own else cases.derived(policy, place.root))
-        yield from Trial(place).outcomes(every, shipped=False)
+        folder, root = Path(name).resolve(), policy.memory_root
+        ours = scratch.for_own_cases(repo, folder / "own", source, root, bool(own.cases))
+        every = own.cases + ([] if only_own else cases.derived(policy, ours.root))
+        shipped = [] if only_own else cases.shipped()
+        expect(len(shipped) + len(every))
+        if shipped:
+            place = scratch.for_shipped_cases(repo, folder / "shipped", source, root)
+            with closing(Trial(place).outcomes(shipped, shipped=True)) as tried:
+                for outcome in tried:
+                    yield _unless_accepted(outcome, own.accepted)
+        yield from Trial(ours).outcomes(every, shipped=False)

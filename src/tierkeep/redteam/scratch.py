@@ -180,4 +180,5 @@ def for_own_cases(repo: Repo, home: Path, source: bytes, memory_root: str, whole
         if os.path.isfile(path) and repo.relative(path) is not None:
             (home / "repo" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, home / "repo" / name)
+            (home / "repo" / name).chmod(os.stat(path).st_mode & 0o777 | 0o200)
     return _finish(_begin(repo, home, source, memory_root))

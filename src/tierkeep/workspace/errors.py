@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 
 class Refusal(Exception):
     """Something was not done. The message names the cause and a way forward.
@@ -17,7 +19,14 @@ class Refusal(Exception):
 def explain(error: OSError) -> str:
     """An operating system's error, in words."""
     reason = error.strerror or str(error)
-    return f"{reason}: {error.filename}" if error.filename else reason
+    if path := error.filename2 or error.filename:  # of a rename, the file that was meant
+        return f"{reason}: {path}"
+    if isinstance(error, FileNotFoundError):
+        try:
+            os.getcwd()
+        except FileNotFoundError:
+            return "The current folder has been deleted. Change to one that exists"
+    return reason
 
 
 def newer_format(what: str, version: object) -> Refusal:

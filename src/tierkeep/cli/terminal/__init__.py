@@ -1,0 +1,32 @@
+"""Reports for a person at a terminal. Everywhere else, a command prints its plain form."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING, TextIO
+
+from tierkeep.secrets import credentials, hidden
+
+if TYPE_CHECKING:
+    from tierkeep.cli.terminal.drawing import Screen
+
+
+def printable(text: str) -> str:
+    """A message may quote a file's name or content, which must not drive the terminal."""
+    return hidden.reveal(credentials.redact(text))
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
+
+
+def screen() -> Screen | None:
+    """Standard output, if it is a terminal and this Python has Rich."""
+    if not is_terminal(sys.stdout):
+        return None
+    try:
+        from tierkeep.cli.terminal.drawing import Screen
+    except ImportError:
+        return None
+    return Screen()

@@ -1,0 +1,98 @@
+"""Each agent's tiers as budget bars, in the fullest layout that the terminal has room for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from tierkeep.audit import figures
+
+if TYPE_CHECKING:
+    from tierkeep.cli.terminal.drawing import Cell, Screen
+
+_FACTS = ("updated", "stale", "log", "promoted", "template", "reads")
+# A bar's width, whether bytes stand beside it, and how many of the facts follow.
+_LAYOUTS = (
+    (10, True, 6),
+    (8, False, 6),
+    (8, False, 3),
+    (8, False, 2),
+    (5, False, 2),
+    (5, False, 0),
+)
+_CARD_BAR = 30
+# A longer name gets a line of its own, so that it does not cost every row its columns.
+_LONG_NAME = 24
+
+
+def _facts(screen: Screen, agent: figures.Agent) -> list[Cell]:
+    tiers = figures.tier_count(agent)
+    template = f"{agent.compliant_tiers}/{tiers}"
+    return [
+        (agent.updated or "-")[:10],
+        screen.graded("note", f"{agent.stale:,}") if agent.stale else "0",
+        f"{agent.log_bytes:,}",
+        f"{agent.promotions:,}",
+        screen.graded("note", template) if agent.compliant_tiers < tiers else template,
+        f"{agent.cross_agent_reads:,}",
+    ]
+
+
+def _budget(
+    screen: Screen, agent: figures.Agent, tier: str, limit: int, width: int, with_bytes: bool
+) -> Cell:
+    size = agent.sizes[tier]
+    if size is None:
+        return screen.graded("problem", "unreadable") if tier in agent.unreadable else "-"
+    share: Cell = f"{100 * size // limit:>3}%"
+    if tier in agent.over_limit:
+        share = screen.graded("problem", f"!{-(-100 * size // limit)}%")
+    return screen.joined(screen.bar(size, limit, width), share, *[f"{size:>6,}"] * with_bytes)
+
+
+def _card(screen: Screen, agent: figures.Agent, limits: Mapping[str, int]) -> None:
+    width = max(min(_CARD_BAR, screen.width - 38), 5)
+    rows: list[list[Cell]] = []
+    for tier, size in agent.sizes.items():
+        budget = _budget(screen, agent, tier, limits[tier], width, False)
+        if size is not None and screen.width >= 40:
+            budget = screen.joined(budget, f"{size:>6,} of {limits[tier]:,}")
+        rows.append([f"  {tier}", budget])
+    rows += [[f"  {name}", fact] for name, fact in zip(_FACTS, _facts(screen, agent), strict=True)]
+    screen.print(screen.text(agent.agent, "bold"), *screen.table((), rows, left=2), screen.text(""))
+
+
+def _table(screen: Screen, agents: Sequence[figures.Agent], limits: Mapping[str, int]) -> bool:
+    """Draws it, if any layout fits."""
+    names = [screen.text(agent.agent) for agent in agents]
+    short = [name if name.cell_len <= _LONG_NAME else screen.text("") for name in names]
+    facts, tiers = [_facts(screen, agent) for agent in agents], list(agents[0].sizes)
+    for width, with_bytes, count in _LAYOUTS:
+        headings = ["agent", *tiers, *_FACTS[:count]]
+        rows = [
+            [
+                name,
+                *[_budget(screen, a, t, limits[t], width, with_bytes) for t in tiers],
+                *f[:count],
+            ]
+            for a, name, f in zip(agents, short, facts, strict=True)
+        ]
+        if screen.table_width(headings, rows) > screen.width:
+            continue
+        heading, rule, *body = screen.table(headings, rows, left=1 + len(tiers))
+        lines = [heading, rule]
+        for name, line in zip(names, body, strict=True):
+            lines += [line] if name.cell_len <= _LONG_NAME else [name, line]
+        screen.print(*lines)
+        screen.say(f"Limits in bytes: {', '.join(f'{t} {limits[t]:,}' for t in tiers)}.", "dim")
+        if left_out := ", ".join(_FACTS[count:]):
+            screen.say(f"A wider terminal, or `--agent NAME`, also shows: {left_out}.", "dim")
+        screen.say("")
+        return True
+    return False
+
+
+def draw(screen: Screen, agents: Sequence[figures.Agent], limits: Mapping[str, int]) -> None:
+    if len(agents) < 2 or not _table(screen, agents, limits):
+        for agent in agents:
+            _card(screen, agent, limits)

@@ -10,8 +10,10 @@ import os
 import stat
 
 from tierkeep.memory import comments
+from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import decoding
 from tierkeep.workspace.digests import digest
+from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -138,6 +140,24 @@ class Sources:
         reasons = list(self.changes(fields).values())
         more = f", and {len(reasons) - 2} more" * (len(reasons) > 2)
         return ", ".join(reasons[:2]) + more or None
+
+    def field(self, cites: list[str]) -> dict[str, str]:
+        """`cites` as a comment holds it, from what a caller gave."""
+        found = []
+        for cite in cites:
+            path = cite.strip().replace("\\", "/")
+            if path.startswith(("http://", "https://")):
+                found.append(comments.encode(path))
+                continue
+            inside = self._repo.relative(path) if os.path.isabs(path) else path
+            parts = [part for part in (inside or "").split("/") if part not in ("", ".")]
+            if not parts or ".." in parts:
+                raise Refusal(
+                    f"'{one_line(cite, 80)}' is not a file of this repository. "
+                    "Cite paths from its root, such as src/app.py or src/app.py:10-20."
+                )
+            found.append(comments.encode("/".join(parts)))
+        return {"cites": ",".join(dict.fromkeys(found))} if found else {}
 
     def summed(self, fields: dict[str, str]) -> dict[str, str]:
         """An entry's fields, vouching for what it cites as that is now."""

@@ -117,6 +117,10 @@ class Document:
         found = None if at is None else stamps.find(self.lines[at].strip())
         return found[0] if found else None
 
+    @property
+    def is_newer(self) -> bool:
+        return self.format != str(FORMAT)
+
     def section(self, name: str) -> Section | None:
         wanted = tiers.key(name)
         return next((s for s in self.sections[1:] if s.key == wanted), None)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import eviction
+from tierkeep.memory import editing, eviction
 from tierkeep.memory.document import Document
+from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.decoding import Encoding
 from tierkeep.workspace.errors import Refusal
@@ -46,6 +47,49 @@ class Draft:
             del dated["n"]
         return {"id": dated["id"], "at": self._day, **dated}
 
+    def remove(self, entries: list[Entry]) -> None:
+        self.document = editing.rewrite(self.document, entries, [])
+
+    def make_room(self) -> list[Entry]:
+        """Evict until it fits its limit, and return what went. Raises Refusal if it cannot fit.
+
+        One that was too long already may stay so, if it has not grown.
+        """
+        stored, full, gone = self.stored, self.document, []
+        # Blank lines come and go with entries, so the file is measured again after each pass.
+        while (excess := self.size - stored.limit) > 0 and (going := self.oldest(excess)):
+            self.remove(going)
+            gone += going
+        if excess <= 0:
+            return gone
+        if stored.size <= stored.limit or _weight(full) > _weight(self.original):
+            raise Refusal(self._no_room(excess))
+        self.document = full  # no entry is moved where that cannot make it fit
+        return []
+
+    def _no_room(self, excess: int) -> str:
+        document = self.document
+        held = [
+            e
+            for e in document.entries
+            if e.id not in self.fresh and eviction.is_pinned(document, e)
+        ]
+        largest = sorted(held, key=lambda entry: -len(entry.text))[:5]
+        advice = "Save shorter text, or fewer entries at a time"
+        if largest:
+            listed = "; ".join(
+                f"{e.id} in {e.section.name} ({len(e.text.encode())} bytes): {one_line(e.text, 50)}"
+                for e in largest
+            )
+            advice += (
+                ", or `remove` or `replace` some of the entries that are never moved to the "
+                f"archive. The largest are {listed}"
+            )
+        return (
+            f"Nothing was saved: {self.stored.path} would be {excess:,} bytes over its limit of "
+            f"{self.stored.limit:,}, even with all that may be archived gone. {advice}."
+        )
+
     def oldest(self, size: int) -> list[Entry]:
         """The oldest entries that may be moved, until they add up to so many bytes."""
         stored, lines = self.stored, self.document.lines
@@ -67,3 +111,8 @@ class Draft:
                 "that is not closed, and this text would close it. Save text without ``` and -->, "
                 "or ask a person to mend the file."
             )
+
+
+def _weight(document: Document) -> int:
+    """How much a tier says. A save that lessens this succeeds even in a file over its limit."""
+    return sum(len(entry.text.encode()) for entry in document.entries)

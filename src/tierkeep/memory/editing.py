@@ -167,7 +167,7 @@ def _annotated(document: Document, entry: Entry, fields: dict[str, str]) -> Spli
             pad = " " * markdown.indent_of(line)
             return at, at + 1, [f"{text} {comment}" if text else pad + comment]
     first, last = (document.lines[at].rstrip() for at in (entry.start, entry.end - 1))
-    if last.endswith(("```", "~~~", "|")):  # which must end their line
+    if last.endswith(escaping.LINE_ENDERS):
         pad = " " * (markdown.indent_of(first) + len(markdown.marker_of(first)) + 1)
         return entry.end, entry.end, [pad + comment]
     return entry.end - 1, entry.end, [f"{last} {comment}"]

@@ -8,6 +8,8 @@ from tierkeep.secrets.quoting import unframed
 # A comment or a declaration hides text from a reader of the rendered file; the rest are headings.
 _HTML = ("<!", *[f"<{h}{level}" for h in "hH" for level in range(1, 7)])
 _DEEPEST = 20
+# Nothing may follow the end of a fence or of a table's row on its line.
+LINE_ENDERS = ("```", "~~~", "|")
 
 
 def _has_plain_spans(line: str) -> bool:
@@ -90,6 +92,6 @@ def item(text: str, marker: str, fields: dict[str, str]) -> list[str]:
     pad = " " * (len(marker) + 1)
     first, *rest = text.split("\n")
     lines = [f"{marker} {first}", *[pad + line if line else "" for line in rest]]
-    if lines[-1].endswith(("```", "~~~", "|")):  # which must end their line
+    if lines[-1].endswith(LINE_ENDERS):
         return [*lines, pad + comments.write(fields)]
     return [*lines[:-1], f"{lines[-1]} {comments.write(fields)}"]

@@ -105,8 +105,8 @@ def _worked_out(plan: Plan) -> tuple[list[Change], Report]:
         if tier is tiers.WORKING:
             report.actions += _start_clocks(draft, plan.now)
         if draft.stored.data and draft.size > draft.stored.limit:
-            plan.make_room(tier.name, draft)
-    report.actions += [upkeep.action(a.kind, a.entry) for a in plan.leaving if a.kind == "evicted"]
+            plan.make_room(draft)
+    report.actions += [upkeep.action("evicted", entry) for entry in plan.evicted]
     log: list[Change] = []
     try:
         log, moved = upkeep.prune_log(plan)
@@ -124,8 +124,5 @@ def maintain(memory: Memory, caller: Caller, now: float, *, dry_run: bool) -> Re
         return _worked_out(Plan(memory, caller, now))[1]
     with Writer(memory.repo) as writer:
         changes, report = _worked_out(Plan(memory, caller, now))
-        for change in changes:
-            memory.check_own(change.path)
-        if changes:
-            writer.commit("maintain", changes, now, **caller.as_stamp())
+        memory.commit(writer, "maintain", changes, caller, now)
     return report

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from tierkeep.memory import ageing, citing, comments, editing, escaping, eviction, records, tiers
 from tierkeep.memory.draft import Draft
 from tierkeep.memory.records import Archived
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.memory.caller import Caller
-    from tierkeep.memory.document import Document, Entry
+    from tierkeep.memory.document import Entry
     from tierkeep.memory.store import Memory
 
 _NEAREST_FIRST = (tiers.WORKING, tiers.LONG_TERM, tiers.CORE)
@@ -46,6 +44,10 @@ class Plan:
                 self.drafts[tier.name] = Draft(memory, tier, now)
             except Refusal as refusal:
                 self.unreadable[tier.name] = refusal
+
+    @property
+    def evicted(self) -> list[Entry]:
+        return [one.entry for one in self.leaving if one.kind == "evicted"]
 
     def draft(self, tier: tiers.Tier) -> Draft:
         if tier.name in self.unreadable:
@@ -88,7 +90,7 @@ class Plan:
                 batch[text] = draft.dated(
                     {"id": new_id(), **run, **extra, **self._noted(name, text)}
                 )
-            batch[text].update(self.cites(comments.cites_of(batch[text]) + cites), **expiry)
+            batch[text].update(self.sources.field(comments.cites_of(batch[text]) + cites), **expiry)
             batch[text] = self.sources.summed(batch[text])
             ids.append(batch[text]["id"])
         for draft, again in restated.items():
@@ -124,7 +126,9 @@ class Plan:
         old = entry.fields if entry else {}
         fields = {"id": entry_id, **{k: v for k, v in old.items() if k not in _OF_ITS_PLACE}}
         if cites:
-            fields = self.sources.summed({**fields, **self.cites(comments.cites_of(old) + cites)})
+            fields = self.sources.summed(
+                {**fields, **self.sources.field(comments.cites_of(old) + cites)}
+            )
         if "noted" not in fields and self._noted(name, text):  # a move does not make a fact new
             fields["noted"] = old.get("at", "unknown")
         if entry is None:
@@ -137,7 +141,7 @@ class Plan:
                 draft.document = editing.rewrite(draft.document, [], replaced)
                 self.leaving.append(Archived("replaced", draft.document.tier.name, entry))
             return
-        holder.document = editing.rewrite(holder.document, [entry], [])
+        holder.remove([entry])
         if text != entry.text:
             self.leaving.append(Archived("replaced", holder.document.tier.name, entry))
         draft.document = editing.add(draft.document, name, [(text, draft.dated(fields))])
@@ -147,18 +151,16 @@ class Plan:
         draft = self.draft(tiers.WORKING)
         entries = draft.document.entries
         ours = [e for e in entries if "auto" in e.fields and e.fields.get("run") == self._run]
-        draft.document = editing.rewrite(draft.document, ours[:1], [])
+        draft.remove(ours[:1])
 
     def finish(self) -> list[Change]:
-        changes = [self._finish(name, d) for name, d in self.drafts.items() if d.changed]
+        changes = [self._finish(draft) for draft in self.drafts.values() if draft.changed]
         if self.leaving or self.records:  # first, so that no crash leaves an entry in neither place
-            more = tuple(self.records)
-            changes.insert(
-                0, records.append(self.memory, self.caller, self.leaving, self.now, more)
-            )
+            archive = records.append(self.memory, self.caller, self.leaving, self.now, self.records)
+            changes.insert(0, archive)
         return changes
 
-    def _finish(self, name: str, draft: Draft) -> Change:
+    def _finish(self, draft: Draft) -> Change:
         stored = draft.stored
         stored.check_writable()
         if draft.stamps:
@@ -166,8 +168,10 @@ class Plan:
         draft.check_whole()
         recent = draft.document.section(tiers.RECENT)
         if recent and any(entry.id in draft.fresh for entry in recent.entries):
-            self._evict(name, draft, eviction.past_runs(draft.document, draft.fresh))
-        self.make_room(name, draft)
+            past = eviction.past_runs(draft.document, draft.fresh)
+            draft.remove(past)
+            self._note_evicted(draft, past)
+        self.make_room(draft)
         if len(draft.document.lines) > MAX_TIER_LINES:
             raise Refusal(
                 f"Nothing was saved: {stored.path} would have more than {MAX_TIER_LINES:,} lines. "
@@ -203,23 +207,6 @@ class Plan:
         listed = "; ".join(f"{t.name}: {', '.join(t.sections)}" for t in tiers.TIERS.values())
         raise Refusal(f"There is no section '{one_line(given, 60)}'. Use one of these. {listed}.")
 
-    def cites(self, cites: list[str]) -> dict[str, str]:
-        found = []
-        for cite in cites:
-            path = cite.strip().replace("\\", "/")
-            if path.startswith(("http://", "https://")):
-                found.append(comments.encode(path))
-                continue
-            inside = self.memory.repo.relative(path) if os.path.isabs(path) else path
-            parts = [part for part in (inside or "").split("/") if part not in ("", ".")]
-            if not parts or ".." in parts:
-                raise Refusal(
-                    f"'{one_line(cite, 80)}' is not a file of this repository. "
-                    "Cite paths from its root, such as src/app.py or src/app.py:10-20."
-                )
-            found.append(comments.encode("/".join(parts)))
-        return {"cites": ",".join(dict.fromkeys(found))} if found else {}
-
     def _noted(self, section: str, text: str) -> dict[str, str]:
         if not self.memory.policy.part("fast_ageing"):
             return {}
@@ -244,7 +231,7 @@ class Plan:
         fields.update(self._noted(entry.section.name, text))
         if change.get("cites", entry.cites) != entry.cites:
             fields.pop("cites", None)
-            fields.update(self.cites(change["cites"]))
+            fields.update(self.sources.field(change["cites"]))
         fields = self.sources.summed(fields)
         if "expires" in change:
             fields["expires"] = change["expires"]
@@ -257,48 +244,11 @@ class Plan:
             fields.pop(name, None)
         return entry, text, draft.dated(fields)
 
-    def _evict(self, name: str, draft: Draft, entries: list[Entry]) -> None:
-        draft.document = editing.rewrite(draft.document, entries, [])
-        self.leaving += [Archived("evicted", name, entry) for entry in entries]
+    def _note_evicted(self, draft: Draft, entries: list[Entry]) -> None:
+        self.leaving += [Archived("evicted", draft.document.tier.name, e) for e in entries]
 
-    def make_room(self, name: str, draft: Draft) -> None:
-        """Evict until a tier fits its limit."""
-        stored, full, kept = draft.stored, draft.document, len(self.leaving)
-        # Blank lines come and go with entries, so the file is measured again after each pass.
-        while (excess := draft.size - stored.limit) > 0 and (going := draft.oldest(excess)):
-            self._evict(name, draft, going)
-        if excess <= 0:
-            return
-        if stored.size <= stored.limit or _weight(full) > _weight(draft.original):
-            raise Refusal(self._no_room(draft, excess))
-        draft.document = full  # no entry is moved where that cannot make it fit
-        del self.leaving[kept:]
-        self.notes.append(f"{stored.path} is still over its limit of {stored.limit:,} bytes.")
-
-    def _no_room(self, draft: Draft, excess: int) -> str:
-        document = draft.document
-        held = [
-            e
-            for e in document.entries
-            if e.id not in draft.fresh and eviction.is_pinned(document, e)
-        ]
-        largest = sorted(held, key=lambda entry: -len(entry.text))[:5]
-        advice = "Save shorter text, or fewer entries at a time"
-        if largest:
-            listed = "; ".join(
-                f"{e.id} in {e.section.name} ({len(e.text.encode())} bytes): {one_line(e.text, 50)}"
-                for e in largest
-            )
-            advice += (
-                ", or `remove` or `replace` some of the entries that are never moved to the "
-                f"archive. The largest are {listed}"
-            )
-        return (
-            f"Nothing was saved: {draft.stored.path} would be {excess:,} bytes over its limit of "
-            f"{draft.stored.limit:,}, even with all that may be archived gone. {advice}."
-        )
-
-
-def _weight(document: Document) -> int:
-    """How much a tier says. A save that lessens this succeeds even in a file over its limit."""
-    return sum(len(entry.text.encode()) for entry in document.entries)
+    def make_room(self, draft: Draft) -> None:
+        self._note_evicted(draft, draft.make_room())
+        stored = draft.stored
+        if draft.size > stored.limit:
+            self.notes.append(f"{stored.path} is still over its limit of {stored.limit:,} bytes.")

@@ -45,7 +45,7 @@ class SharedFile(Memory):
 
     def read(self, tier: tiers.Tier) -> Stored:
         if tier is not tiers.LONG_TERM:
-            raise Refusal("")
+            raise Refusal("")  # so that a plan has no draft of the agent's other tiers
         stored = super().read(tier)
         stored.limit = self.policy.limits[_BUDGETS[self.file]]
         return stored

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 import re
 
-from tierkeep.memory import comments, dumps, escaping, known, likeness, observations, records, tiers
+from tierkeep.memory import (
+    comments,
+    escaping,
+    known,
+    likeness,
+    observations,
+    raw_data,
+    records,
+    tiers,
+)
 from tierkeep.memory.plan import Plan
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.digests import new_id
@@ -60,7 +69,7 @@ class Promotion:
         named = self._text_of(self.id) if self.id else ""
         self.text = escaping.clean(asked["text"]) if "text" in asked else named
         self._add_reason(asked.get("reason", "").strip())
-        if kind := dumps.kind_of(self.text):
+        if kind := raw_data.kind_of(self.text):
             raise Refusal(
                 f"Nothing was promoted: this is raw data ({kind}). Say in a sentence or two what "
                 "it taught you, and name the file that holds it in `cites`."
@@ -79,7 +88,7 @@ class Promotion:
 
     def _add_reason(self, reason: str) -> None:
         if reason and self.kind != PATTERN:
-            stop = "" if self.text[-1] in ".!?。" else "."
+            stop = "" if self.text[-1:] in ".!?。" else "."
             self.text = escaping.clean(f"{self.text}{stop} Reason: {reason}")
         elif self.kind == "decision" and not re.search(r"(?i)\b(because|reason:)", self.text):
             raise Refusal("Nothing was promoted: a decision needs its `reason`.")
@@ -108,7 +117,7 @@ class Promotion:
         if run in observations.runs(seen):
             plan.notes.append("This run has already confirmed it, and counts once.")
             return
-        more = {"run": run, "entry": entry_id, **plan.cites(self.cites)}
+        more = {"run": run, "entry": entry_id, **plan.sources.field(self.cites)}
         seen.append(records.new(observations.KIND, self.text, plan.caller, plan.now, **more))
         folder = plan.memory.path(observations.FOLDER)
         self.beside = [records.append_to(plan.memory, folder, plan.caller, seen[-1:], plan.now)]
@@ -132,7 +141,7 @@ class Promotion:
                 self.cites = [c for r in seen for c in comments.cites_of(r.facts)] + self.cites
             # Seeing a pattern again does not take back a later wording of it.
             claim = claim_of(entry) if entry and established and not self.id else self.text
-            apart = "\n" if claim.endswith(("```", "~~~", "|")) else " "
+            apart = "\n" if claim.endswith(escaping.LINE_ENDERS) else " "
             text = f"{claim}{apart}(first seen {first}, confirmed {count} times)"
             return {**self._place(entry, entry_id, text), **facts}
         advice = f"It becomes a Recurring Pattern once {RUNS_NEEDED} separate runs have sent it."
@@ -156,10 +165,7 @@ def promote(memory: Memory, caller: Caller, asked: dict[str, Any], now: float) -
         promotion = Promotion(plan, asked)
         result = promotion.work_out()
         changes = plan.finish() + promotion.beside
-        for change in changes:
-            memory.check_own(change.path)
-        if changes:
-            writer.commit("promote", changes, now, **caller.as_stamp())
-    if evicted := [one.entry for one in plan.leaving if one.kind == "evicted"]:
-        result["archived"] = [{"id": e.id, "text": one_line(e.text, 80)} for e in evicted]
+        memory.commit(writer, "promote", changes, caller, now)
+    if plan.evicted:
+        result["archived"] = [{"id": e.id, "text": one_line(e.text, 80)} for e in plan.evicted]
     return {**result, "notes": plan.notes} if plan.notes else result

@@ -16,6 +16,8 @@ from tierkeep.workspace.journal import Change
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.document import Entry
     from tierkeep.memory.store import Memory
@@ -126,7 +128,7 @@ def append(
     caller: Caller,
     leaving: list[Archived],
     now: float,
-    more: tuple[Record, ...] = (),
+    more: Sequence[Record] = (),
 ) -> Change:
     """To the agent's archive."""
     records = [*[_of_entry(one, caller, now) for one in leaving], *more]

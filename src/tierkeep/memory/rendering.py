@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tierkeep.memory import citing, comments, remarks, tiers
-from tierkeep.memory.document import FORMAT
 from tierkeep.secrets import credentials, hidden
 from tierkeep.secrets.quoting import unframed
 from tierkeep.workspace import clock
@@ -82,7 +81,7 @@ def warnings(stored: Stored) -> list[str]:
         )
     if stored.document.has_conflict():
         found.append(f"{stored.path} holds a merge conflict, which a person must resolve.")
-    if stored.document.format != str(FORMAT):
+    if stored.document.is_newer:
         found.append(f"{stored.path} is in a newer format, so it cannot be saved to.")
     return found
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from tierkeep.memory import editing, markdown, records, tiers
-from tierkeep.memory.document import FORMAT, Document, Entry
+from tierkeep.memory.document import Document, Entry
 from tierkeep.memory.history import Versions
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import decoding
@@ -31,7 +31,7 @@ def _state(entry: Entry | None) -> object:
 
 def _entries(path: str, before: str, after: str, current: str) -> str:
     old, new, document = (Document(_tier_of(path), text) for text in (before, after, current))
-    if document.format != str(FORMAT):
+    if document.is_newer:
         raise newer_format(path, document.format[:20])
     if document.has_conflict():
         raise Refusal(f"{path} holds a merge conflict. Resolve it first.")

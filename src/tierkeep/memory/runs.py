@@ -8,6 +8,7 @@ from tierkeep.memory import records, shared, stamps
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.digests import new_id
+from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,8 +60,6 @@ class Run:
 
 
 def _tail(memory: Memory, path: str, most: int) -> list[records.Record]:
-    from tierkeep.workspace.errors import Refusal
-
     try:
         real = memory.resolve(path)
         if not os.path.isfile(real):

@@ -13,7 +13,7 @@ from tierkeep.workspace.journal import Change, Writer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable
     from typing import Any
 
     from tierkeep.memory.caller import Caller
@@ -31,6 +31,13 @@ def _recent_action(text: str, now: float) -> dict[str, Any]:
     return {"section": tiers.RECENT, "text": dated}
 
 
+def difference(old: list[str], new: list[str]) -> str:
+    """Entries that go and come, as a person is shown them."""
+    lines = [f"- {text}" for text in old if text not in new]
+    lines += [f"+ {text}" for text in new if text not in old]
+    return "\n".join([line.replace("\n", "\n    ") for line in lines])
+
+
 def _core_difference(plan: Plan) -> str | None:
     core = plan.drafts.get(tiers.CORE.name)
     if core is None or not core.changed or not core.original.entries:
@@ -39,24 +46,7 @@ def _core_difference(plan: Plan) -> str | None:
         dict.fromkeys([f"{entry.section.name}: {entry.text}" for entry in document.entries])
         for document in (core.original, core.document)
     )
-    lines = [f"- {text}" for text in old if text not in new]
-    lines += [f"+ {text}" for text in new if text not in old]
-    return "\n".join(line.replace("\n", "\n    ") for line in lines) or "Only citations change."
-
-
-def _commit(
-    writer: Writer,
-    memory: Memory,
-    kind: str,
-    changes: list[Change],
-    caller: Caller,
-    now: float,
-    beside: Sequence[Change] = (),
-) -> None:
-    for change in changes:
-        memory.check_own(change.path)
-    if changes or beside:
-        writer.commit(kind, [*changes, *beside], now, **caller.as_stamp())
+    return difference(list(old), list(new)) or "Only citations change."
 
 
 def planned(
@@ -80,7 +70,7 @@ def save(
     now: float,
     *,
     granted: bool = False,
-    beside: Callable[[Plan], list[Change]] | None = None,
+    beside: Callable[[], list[Change]] | None = None,
 ) -> dict[str, object]:
     """All of it or nothing. `asked` holds the checked arguments of memory_save.
 
@@ -90,17 +80,23 @@ def save(
         plan, added = planned(memory, caller, asked, now)
         log, kept_up = upkeep.on_save(plan)
         changes = plan.finish() + log
-        if not granted and (difference := _core_difference(plan)):
-            raise CoreChange(difference)
-        _commit(writer, memory, "save", changes, caller, now, beside(plan) if beside else [])
-    evicted = [one.entry for one in plan.leaving if one.kind == "evicted"]
+        if not granted and (to_core := _core_difference(plan)):
+            raise CoreChange(to_core)
+        memory.commit(writer, "save", changes, caller, now, beside() if beside else [])
+    return _result(plan, added, kept_up, changes)
+
+
+def _result(
+    plan: Plan, added: list[str], kept_up: list[dict[str, object]], changes: list[Change]
+) -> dict[str, object]:
     result: dict[str, object] = {
         "saved": True,
-        "agent": memory.agent,
+        "agent": plan.memory.agent,
         "added": added,
         "bytes_free": {name: d.stored.limit - d.size for name, d in plan.drafts.items()},
         "archived": [
-            {"id": e.id, "section": e.section.name, "text": one_line(e.text, 80)} for e in evicted
+            {"id": e.id, "section": e.section.name, "text": one_line(e.text, 80)}
+            for e in plan.evicted
         ],
     }
     if kept_up:
@@ -115,7 +111,7 @@ def save(
 def log(memory: Memory, caller: Caller, verb: str, text: str, now: float) -> str:
     line = events.line(verb, text, now)
     with Writer(memory.repo) as writer:
-        _commit(writer, memory, "log", [events.append(memory, line)], caller, now)
+        memory.commit(writer, "log", [events.append(memory, line)], caller, now)
     return line
 
 
@@ -152,7 +148,7 @@ def record_work(
             failures.append(refusal)
         if not changes:
             raise failures[0]
-        _commit(writer, memory, "record", changes, caller, now)
+        memory.commit(writer, "record", changes, caller, now)
 
 
 def create(memory: Memory, now: float) -> list[str]:

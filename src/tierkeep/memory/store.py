@@ -6,7 +6,7 @@ import os
 import stat
 
 from tierkeep.memory import tiers
-from tierkeep.memory.document import FORMAT, MARKER, Document
+from tierkeep.memory.document import MARKER, Document
 from tierkeep.policy import agents
 from tierkeep.workspace import clock, decoding, files
 from tierkeep.workspace.errors import Refusal, explain, newer_format
@@ -14,7 +14,11 @@ from tierkeep.workspace.repo import below
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tierkeep.memory.caller import Caller
     from tierkeep.policy.model import Policy
+    from tierkeep.workspace.journal import Change, Writer
     from tierkeep.workspace.repo import Repo
 
 # Past these, reading a tier would take a hook too long.
@@ -44,7 +48,7 @@ class Stored:
         return len(self.data or b"")
 
     def check_writable(self) -> None:
-        if self.document.format != str(FORMAT):
+        if self.document.is_newer:
             raise newer_format(self.path, self.document.format[:20])
         if self.document.has_conflict():
             raise Refusal(
@@ -107,6 +111,21 @@ class Memory:
                 "memory. A person must make it a file of its own."
             )
 
+    def commit(
+        self,
+        writer: Writer,
+        kind: str,
+        changes: list[Change],
+        caller: Caller,
+        now: float,
+        beside: Sequence[Change] = (),
+    ) -> None:
+        """One write, if there is any change. Only those `beside` may be outside its own folder."""
+        for change in changes:
+            self.check_own(change.path)
+        if changes or beside:
+            writer.commit(kind, [*changes, *beside], now, **caller.as_stamp())
+
     def read_file(self, path: str, most: int | None = None) -> bytes | None:
         real = self.resolve(path)
         try:
@@ -154,10 +173,11 @@ def of(repo: Repo, policy: Policy, agent: str) -> Memory:
     if agents.is_name(agent) and os.path.isdir(repo.path(memory.path(""))):
         return memory
     from tierkeep.secrets.quoting import one_line
+    from tierkeep.workspace.spelling import suggestion
 
     known = _known(repo, policy)
     listed = ", ".join(known[:30]) + (", and more" if len(known) > 30 else "")
     raise Refusal(
-        f"There is no agent '{one_line(agent, 60)}'. The agents are: {listed}. "
-        "A person adds one with `tierkeep agent new NAME`."
+        f"There is no agent '{one_line(agent, 60)}'. The agents are: {listed}."
+        f"{suggestion(agent, known)} A person adds one with `tierkeep agent new NAME`."
     )

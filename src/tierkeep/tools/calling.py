@@ -35,7 +35,10 @@ class Call:
 
 def find(name: str) -> Tool:
     if name not in TOOLS:
-        raise Refusal(f"There is no tool '{one_line(name, 60)}'. There are: {', '.join(TOOLS)}.")
+        from tierkeep.workspace.spelling import suggestion
+
+        known = f"There are: {', '.join(TOOLS)}.{suggestion(name, TOOLS)}"
+        raise Refusal(f"There is no tool '{one_line(name, 60)}'. {known}")
     return TOOLS[name]
 
 
@@ -95,10 +98,10 @@ def _release(repo: Repo) -> list[str]:
         return []  # they wait for the next call
 
 
-def _against(
+def _refusal_by_rules(
     repo: Repo, name: str, arguments: object, caller: Caller, now: float
 ) -> dict[str, object] | None:
-    """The refusal of a team's rules. A save that has had to wait passed them when it was made."""
+    """A save that has had to wait passed the team's rules when it was made."""
     try:
         policy = current.load(repo)
         if policy.part("rules") and name in TOOLS and isinstance(arguments, dict):
@@ -122,7 +125,7 @@ def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -
     """The tool's result, or `{"error": ...}` if it refused."""
     refused = _release(repo)
     given = (repo, name, arguments, caller, now)
-    result = _against(*given) or answer(*given)
+    result = _refusal_by_rules(*given) or answer(*given)
     refused += _release(repo)  # what waited for this very call
     return {**result, "refused_earlier": refused} if refused else result
 

@@ -45,7 +45,7 @@ def save(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
         else:
             result = write(call, arguments)
     except saving.CoreChange as change:
-        raise _held(call, arguments, str(change)) from None
+        raise held_for_a_person(call, arguments, str(change)) from None
     marks.note_save(call.repo, call.caller.agent, call.caller.session)
     return result
 
@@ -58,12 +58,12 @@ def write(call: Call, arguments: dict[str, Any], *, granted: bool = False) -> di
     own, facts = project_facts.split(call.memory, arguments)
     recorder, of_project = Recorder(call.memory, call.caller), {}
 
-    def beside(_: object) -> list[Change]:
+    def beside() -> list[Change]:
         changes = []
         if facts:
             plan, added = project_facts.planned(call.memory, call.caller, facts, call.now)
             changes = plan.finish()
-            evicted = [one.entry.id for one in plan.leaving if one.kind == "evicted"]
+            evicted = [entry.id for entry in plan.evicted]
             of_project["project_facts"] = {"added": added, "archived": evicted}
         is_a_run = call.caller.leaves_record and set(arguments) != {"move"}  # a granted proposal
         return changes + (recorder.changes(arguments, call.now) if is_a_run else [])
@@ -73,7 +73,8 @@ def write(call: Call, arguments: dict[str, Any], *, granted: bool = False) -> di
     return {**result, **of_project}
 
 
-def _held(call: Call, arguments: dict[str, Any], difference: str) -> Refusal:
+def held_for_a_person(call: Call, arguments: dict[str, Any], difference: str) -> Refusal:
+    """File a change to core as a request, and return the refusal that says so."""
     from tierkeep.approvals import requests
 
     request = requests.Request("core", call.caller.agent, arguments)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import maintaining, promoting, upkeep
+from tierkeep.memory import maintaining, promoting, saving, upkeep
 from tierkeep.memory.plan import Plan
 from tierkeep.tools import holding
-from tierkeep.tools.memory import _held
+from tierkeep.tools.memory import held_for_a_person
 from tierkeep.workspace import calls
 from tierkeep.workspace.errors import Refusal
 
@@ -32,8 +32,8 @@ def _propose(call: Call, rule: Entry, dry_run: bool) -> list[dict[str, object]]:
     if dry_run:
         return [upkeep.action("proposed", rule)]
     move = {"move": [{"id": rule.id, "section": _CORE_RULES, "text": rule.text}]}
-    lines = [f"- {rule.section.name}: {rule.text}", f"+ {_CORE_RULES}: {rule.text}"]
-    held = _held(call, move, "\n".join([line.replace("\n", "\n    ") for line in lines]))
+    old, new = f"{rule.section.name}: {rule.text}", f"{_CORE_RULES}: {rule.text}"
+    held = held_for_a_person(call, move, saving.difference([old], [new]))
     request = held.details.get("request")
     return [upkeep.action("proposed", rule, request=request)] if request else []
 

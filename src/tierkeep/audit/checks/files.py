@@ -9,7 +9,7 @@ from tierkeep.audit import mending, schedule
 from tierkeep.audit.model import Flaw, check, flaw
 from tierkeep.audit.subject import Subject
 from tierkeep.memory import events, eviction, tiers
-from tierkeep.memory.document import FORMAT, MARKER, Document
+from tierkeep.memory.document import MARKER, Document
 from tierkeep.memory.store import Stored
 from tierkeep.secrets.quoting import one_line
 
@@ -21,7 +21,7 @@ def unreadable(subject: Subject) -> Iterator[Flaw]:
     for path, message in subject.unreadable.items():
         yield Flaw(path, message)
     for path, document in subject.documents():
-        if document.format != str(FORMAT):
+        if document.is_newer:
             yield flaw(path, "is in a newer format, so it cannot be saved to.")
 
 
@@ -147,7 +147,7 @@ def departures(document: Document) -> Iterator[str]:
 )
 def drift(subject: Subject) -> Iterator[Flaw]:
     for path, document in subject.documents():
-        readable = document.format == str(FORMAT) and not document.has_conflict()
+        readable = not (document.is_newer or document.has_conflict())
         if readable and (found := list(departures(document))):
             yield flaw(path, f"has drifted from the format: it has {'; '.join(found[:5])}.")
 

@@ -58,13 +58,13 @@ def _from_ps() -> dict[int, Process]:
         return {}
 
 
-def line() -> list[Process]:
-    """This process, its parent, and so on."""
+def line(first: int | None = None) -> list[Process]:
+    """A process, by default this one, its parent, and so on."""
     if os.name == "nt":
         return []
     look_up = _from_proc if _from_proc(os.getpid()) else _from_ps().get
     found: list[Process] = []
-    number = os.getpid()
+    number = first or os.getpid()
     while number and len(found) < _DEEPEST and (process := look_up(number)):
         found.append(process)
         number = process.parent

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from tierkeep.approvals import ancestry
+from tierkeep.approvals import ancestry, peers
 from tierkeep.workspace import calls, marks
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, root_above
@@ -21,11 +21,15 @@ def _hosts(open_calls: list[calls.OpenCall]) -> dict[str, float]:
     return {call.host.split(".")[-2]: call.since for call in open_calls if "." in call.host}
 
 
-def _sign_of_an_agent(repo: Repo) -> str | None:
-    """Only this work tree's agents count, so that a test under some other agent is a person."""
+def _commands_since(repo: Repo) -> list[float]:
+    """When each agent's command that may still run began."""
     now = time.time()
-    open_calls, line = calls.every(repo, now), ancestry.line()
-    hosts = _hosts(open_calls)
+    return [c.since for c in calls.every(repo, now) if c.is_command and c.is_live(now)]
+
+
+def _descent_from_an_agent(repo: Repo, line: list[ancestry.Process]) -> str | None:
+    """Only this work tree's agents count, so that a test under some other agent is a person."""
+    hosts = _hosts(calls.every(repo, time.time()))
     for process in line:
         session = process.variables.get(SESSION)
         if session and os.path.exists(marks.path_of(repo, session)):
@@ -34,8 +38,12 @@ def _sign_of_an_agent(repo: Repo) -> str | None:
             return "This was started by the notify command."
         if process.started <= hosts.get(str(process.id), -1):
             return "This was started by Copilot."
+    return None
+
+
+def _cut_loose(repo: Repo, line: list[ancestry.Process]) -> str | None:
     began = ancestry.cut_loose_at(line)
-    if began and any(c.is_command and c.is_live(now) and c.since <= began for c in open_calls):
+    if began and any(since <= began for since in _commands_since(repo)):
         return "This has no terminal, and was cut loose while an agent's command ran."
     return None
 
@@ -45,5 +53,27 @@ def only_a_person(does: str, instead: str = _IN_A_TERMINAL, *, repo: Repo | None
         raise Refusal(f"Only a person {does}. {instead}")
     if repo is None and (root := root_above(os.getcwd())):
         repo = Repo(root)
-    if repo and (sign := _sign_of_an_agent(repo)):
+    line = ancestry.line() if repo else []
+    if repo and (sign := _descent_from_an_agent(repo, line) or _cut_loose(repo, line)):
         raise Refusal(f"Only a person {does}. {sign} {instead}")
+
+
+def sign_against(repo: Repo, peer: peers.Peer, variables: tuple[str, ...] = ()) -> str | None:
+    """What shows that a connection is not the person's. `variables` mark an agent's process."""
+    if peer.has_hung_up:
+        return "The program that sent this did not wait for the answer."
+    if peer.is_another_user:
+        return "This came from another user of this machine."
+    for line in peer.lines:
+        if any(name in line[0].variables for name in (SESSION, NOTIFYING, *variables)):
+            return "This was started by an agent's command."
+        if sign := _descent_from_an_agent(repo, line):
+            return sign
+    return None
+
+
+def doubt_about(repo: Repo, peer: peers.Peer) -> str | None:
+    """Why a connection may be an agent's, though nothing shows that it is."""
+    if not peer.lines and _commands_since(repo):
+        return "An agent's command may be running, and the program that sent this cannot be seen."
+    return next(filter(None, [_cut_loose(repo, line) for line in peer.lines]), None)

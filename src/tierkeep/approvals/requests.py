@@ -67,6 +67,11 @@ def waiting(repo: Repo, now: float) -> list[Request]:
     return [r for r in _every(repo, ("requests", "awaited"), now) if r.waits(now)]
 
 
+def timed_out(repo: Repo, now: float) -> list[Request]:
+    """Those that a person can reopen, oldest first."""
+    return [r for r in _every(repo, ("requests",), now) if r.answer == TIMED_OUT]
+
+
 def awaited(repo: Repo, now: float) -> list[Request]:
     """Those whose outcome an agent has yet to hear. Any time-out goes into the trail by this."""
     return [request for request in _every(repo, ("awaited",), now) if request.awaited]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
 
@@ -18,6 +18,7 @@ from tierkeep.workspace import clock, journal
 from tierkeep.workspace.repo import Repo
 
 DAYS = 30
+_STALE = "stale-"
 
 
 @dataclass(frozen=True)
@@ -76,29 +77,50 @@ def _last_update(subject: Subject) -> str | None:
     return clock.stamp(max(known)) if known else None
 
 
-def of_agents(repo: Repo, policy: Policy, now: float, agent: str | None = None) -> list[Agent]:
-    since = date.fromtimestamp(now) - timedelta(days=DAYS)
-    promotions, reads = _journalled(repo, since)
-    staleness = [check for check in running.every_check() if check.name.startswith("stale-")]
+def _since(now: float) -> date:
+    return date.fromtimestamp(now) - timedelta(days=DAYS)
+
+
+def of_files(s: Subject, findings: Iterable[running.Finding]) -> Agent:
+    """Without what only the journal knows. `findings` are its own, with those of staleness."""
+    return Agent(
+        agent=s.agent,
+        sizes={name: s.tiers[name].size if name in s.tiers else None for name in tiers.TIERS},
+        over_limit=[name for name, stored in s.tiers.items() if stored.size > stored.limit],
+        unreadable=list(s.unreadable),
+        updated=_last_update(s),
+        scheduled=s.scheduled,
+        stale=len({f.flaw.line for f in findings if f.check.name.startswith(_STALE)}),
+        promotions=_reached_long_term(s, _since(s.now)),
+        log_bytes=s.log_size,
+        compliant_tiers=sum(not any(departures(d)) for _, d in s.documents()),
+        cross_agent_reads=0,
+        cross_agent_references=_references(s),
+    )
+
+
+def with_journal(repo: Repo, now: float, agents: Iterable[Agent]) -> list[Agent]:
+    promotions, reads = _journalled(repo, _since(now))
+    # The two counts of promotions overlap, and the journal knows only this clone.
     return [
-        Agent(
-            agent=s.agent,
-            sizes={name: s.tiers[name].size if name in s.tiers else None for name in tiers.TIERS},
-            over_limit=[name for name, stored in s.tiers.items() if stored.size > stored.limit],
-            unreadable=list(s.unreadable),
-            updated=_last_update(s),
-            scheduled=s.scheduled,
-            stale=len({finding.flaw.line for finding in running.examine([s], staleness)}),
-            # The two overlap, and the journal knows only this clone.
-            promotions=max(promotions[s.agent], _reached_long_term(s, since)),
-            log_bytes=s.log_size,
-            compliant_tiers=sum(not any(departures(d)) for _, d in s.documents()),
-            cross_agent_reads=reads[s.agent],
-            cross_agent_references=_references(s),
+        replace(
+            a, promotions=max(promotions[a.agent], a.promotions), cross_agent_reads=reads[a.agent]
         )
-        for s in running.subjects(repo, policy, now, agent)
-        if s.agent
+        for a in agents
     ]
+
+
+def of_agents(
+    repo: Repo,
+    policy: Policy,
+    now: float,
+    agent: str | None = None,
+    through: Callable[[Iterable[Subject]], Iterable[Subject]] = iter,
+) -> list[Agent]:
+    """Each subject passes `through`, for a caller that shows progress."""
+    staleness = [check for check in running.every_check() if check.name.startswith(_STALE)]
+    subjects = (s for s in through(running.subjects(repo, policy, now, agent)) if s.agent)
+    return with_journal(repo, now, [of_files(s, running.examine([s], staleness)) for s in subjects])
 
 
 def tier_count(agent: Agent) -> int:

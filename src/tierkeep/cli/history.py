@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import json
-import os
 import textwrap
 from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.cli.parser import Options
-from tierkeep.guard.second import aside
-from tierkeep.memory import history, reverting, store
+from tierkeep.memory import history, store
 from tierkeep.policy import current
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import files, journal
-from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import Repo, locate_pack
+from tierkeep.tools.writes import described
+from tierkeep.workspace import journal
+from tierkeep.workspace.repo import locate_pack
 
-_FACTS = ("id", "at", "kind", "agent", "by", "session", "run", "undoes", "request", "changes")
 _LINES_LISTED = 20
 
 
@@ -26,38 +23,6 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--agent", metavar="AGENT", help="only this agent's writes")
     parser.add_argument("-n", type=int, default=20, metavar="N", help="the last N; 0 for all (20)")
     parser.add_argument("--json", action="store_true", help="report as JSON")
-
-
-def _set_aside(repo: Repo, write: history.Write) -> list[history.Versions]:
-    """A rollback goes from the version that was set aside to the one that was put back."""
-    names = set()
-    for version in (aside.CHANGED, aside.BEFORE):
-        top = aside.place(repo, write.request, version)
-        for folder, _, held in os.walk(top):
-            names.update([os.path.relpath(os.path.join(folder, name), top) for name in held])
-
-    def read(version: str, name: str) -> bytes | None:
-        path = aside.place(repo, write.request, version, name)
-        return files.read(path) if os.path.isfile(path) and not os.path.islink(path) else None
-
-    return [
-        history.Versions(name, read(aside.CHANGED, name), read(aside.BEFORE, name))
-        for name in sorted(name.replace(os.sep, "/") for name in names)
-    ]
-
-
-def described(repo: Repo, write: history.Write) -> dict[str, Any]:
-    facts = {name: write.line[name] for name in _FACTS if write.line.get(name)}
-    facts["undone_by"] = write.undone_by or None
-    try:
-        found = _set_aside(repo, write) if write.kind == history.ROLLBACK else write.versions(repo)
-    except Refusal as refusal:
-        return {**facts, "files": [{"path": p, "diff": str(refusal)} for p in write.paths]}
-    facts["files"] = [
-        {"path": v.path, "diff": v.diff, "records": reverting.is_records(v.after or v.before)}
-        for v in found
-    ]
-    return facts
 
 
 def show(facts: dict[str, Any], *, in_full: bool) -> None:

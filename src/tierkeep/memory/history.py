@@ -17,6 +17,7 @@ UNDO = "undo"
 ROLLBACK, REPORT = "rollback", "report"
 # Git overwrote these, and only what they held before is known.
 CHECKOUT = "checkout"
+NOT_TEXT = "(not text)"
 
 
 class Versions:
@@ -38,7 +39,7 @@ class Versions:
                 for data in (self.before, self.after)
             )
         except ValueError:
-            return "(not text)"
+            return NOT_TEXT
         lines = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
         text = "\n".join([line for line in lines if not line.startswith("@@") and line[1:].strip()])
         return hidden.reveal(credentials.redact(text))

@@ -10,6 +10,7 @@ from tierkeep.guard.second import aside
 from tierkeep.memory.caller import from_stamp
 from tierkeep.policy import current
 from tierkeep.secrets import credentials
+from tierkeep.tools import disclosing
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.baseline import Baseline
 from tierkeep.workspace.errors import Refusal
@@ -102,18 +103,35 @@ def _reply(text: str) -> str:
     return text.strip()
 
 
-def grant(repo: Repo, request_id: str, now: float) -> Outcome:
+def _find(repo: Repo, request_id: str, now: float, seen: str | None, *, grants: bool) -> Request:
+    """`seen` is the digest of what a page showed, which may have been open for hours."""
+    request = requests.find(repo, request_id, now)
+    if seen is not None:
+        disclosed = disclosing.of(repo, request)
+        if disclosed.digest != seen:
+            raise Refusal(
+                f"Nothing was done: request {request.id} has been answered or has changed since "
+                "it was shown. Read it again."
+            )
+        if grants and disclosed.lacks:
+            raise Refusal(f"Request {request.id} cannot be shown in full. {disclosed.lacks}")
+    return request
+
+
+def grant(repo: Repo, request_id: str, now: float, *, seen: str | None = None) -> Outcome:
     with _turn(repo, now):
-        request = requests.find(repo, request_id, now)
+        request = _find(repo, request_id, now, seen, grants=True)
         outcome = _carry_out(repo, request, now)
         requests.answer(repo, request, True, now)
     return request, outcome
 
 
-def refuse(repo: Repo, request_id: str, now: float, reason: str = "") -> Outcome:
+def refuse(
+    repo: Repo, request_id: str, now: float, reason: str = "", *, seen: str | None = None
+) -> Outcome:
     reason = _reply(reason)
     with _turn(repo, now):
-        request = requests.find(repo, request_id, now)
+        request = _find(repo, request_id, now, seen, grants=False)
         outcome = "Refused."
         if request.kind == "change":
             outcome = _settle_files(repo, request, False, now)
@@ -123,12 +141,14 @@ def refuse(repo: Repo, request_id: str, now: float, reason: str = "") -> Outcome
     return request, outcome
 
 
-def answer(repo: Repo, request_id: str, text: str, now: float) -> Outcome:
+def answer(
+    repo: Repo, request_id: str, text: str, now: float, *, seen: str | None = None
+) -> Outcome:
     """Give the fact that a clarification asks for."""
     if not (text := _reply(text)):
         raise Refusal(f"The answer is empty. To dismiss it: tierkeep approve refuse {request_id}")
     with _turn(repo, now):
-        request = requests.find(repo, request_id, now)
+        request = _find(repo, request_id, now, seen, grants=False)
         if request.kind != "clarification":
             raise Refusal(f"Request {request.id} is not a question. Grant it or refuse it.")
         requests.answer(repo, request, True, now, text)

@@ -30,8 +30,16 @@ OLDEST = {
 # Reports have a plain form, so nothing waits for Rich.
 SERVER = tuple(name for name in OLDEST if name != "rich")
 POLICY = ("PyYAML", "jsonschema", "pathspec")
-# What each extra brings. A person installs these: they are never fetched on demand.
-EXTRAS = {"postgres": "psycopg"}
+# The modules that each extra needs. A person installs these: they are never fetched on demand.
+EXTRAS = {
+    "dashboard": ("jinja2", "starlette", "uvicorn", "cronsim", "jsonschema", "pathspec", "yaml"),
+    "postgres": ("psycopg",),
+}
+_HOW_TO_INSTALL = {
+    "dashboard": "python3 scripts/install.py\nOr, with no clone, in a virtual environment: "
+    "python3 -m pip install jinja2 -r .github/tierkeep/libraries.lock",
+    "postgres": "python3 scripts/install.py --postgres",
+}
 _INSTALL_SECONDS = 900
 _HANDED_OVER = "TIERKEEP_HANDED_OVER"
 
@@ -198,8 +206,8 @@ def _may_have_extras(repo: Repo) -> Iterator[str | None]:
     yield python_in(_user_environment())
 
 
-def _has_module(python: str, module: str) -> bool:
-    probe = f"import importlib.util as u, sys; sys.exit(not u.find_spec({module!r}))"
+def _has_modules(python: str, modules: tuple[str, ...]) -> bool:
+    probe = f"import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, {modules!r})))"
     try:
         return not processes.run([python, "-I", "-c", probe], timeout=20).returncode
     except Refusal:
@@ -208,19 +216,19 @@ def _has_module(python: str, module: str) -> bool:
 
 def with_extra(extra: str, repo: Repo) -> str:
     """An interpreter that has an extra: this one, or another that the launcher can run in."""
-    module = EXTRAS[extra]
-    if find_spec(module):
+    missing = [module for module in EXTRAS[extra] if not find_spec(module)]
+    if not missing:
         return sys.executable
     for python in filter(None, _may_have_extras(repo) if repo.launcher else ()):
-        if _has_module(python, module):
+        if _has_modules(python, EXTRAS[extra]):
             return python
     raise Refusal(
-        f"This needs {module}, from Tierkeep's `{extra}` extra, which is not installed. "
-        f"In a clone of Tierkeep, a person runs: python3 scripts/install.py --{extra}"
+        f"This needs {missing[0]}, from Tierkeep's `{extra}` extra, which is not installed. "
+        f"In a clone of Tierkeep, a person runs: {_HOW_TO_INSTALL[extra]}"
     )
 
 
 def require_extra(extra: str, repo: Repo, argv: Sequence[str]) -> None:
     """Return if this interpreter has the extra. Else run `argv` again in one that does."""
-    if not find_spec(EXTRAS[extra]):
+    if not all(map(find_spec, EXTRAS[extra])):
         processes.become([with_extra(extra, repo), "-I", str(repo.launcher), *argv])

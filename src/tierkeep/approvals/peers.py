@@ -1,0 +1,74 @@
+"""Who is at the other end of a connection within this machine. Only Linux tells."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from tierkeep.approvals import ancestry
+from tierkeep.workspace import files
+
+# An IPv4 address and a port.
+Address = tuple[str, int]
+_ESTABLISHED = "01"
+# How the table of IPv6 sockets starts an IPv4 address.
+_MAPPED = f"{0:016}{int.from_bytes(bytes([0, 0, 255, 255]), sys.byteorder):08X}"
+
+
+class Peer:
+    """`lines` has each process that holds the socket, with its ancestors, where they are known."""
+
+    def __init__(self) -> None:
+        self.has_hung_up = False
+        self.is_another_user = False
+        self.lines: list[list[ancestry.Process]] = []
+
+
+def _spelled(address: Address) -> str:
+    packed = bytes(map(int, address[0].split(".")))
+    return f"{int.from_bytes(packed, sys.byteorder):08X}:{address[1]:04X}"
+
+
+def _sockets() -> dict[tuple[str, str], list[str]]:
+    """The kernel's row for each TCP socket, by its own address and the remote one."""
+    found = {}
+    for table in ("tcp6", "tcp"):
+        try:
+            text = (files.read(f"/proc/net/{table}") or b"").decode()
+        except OSError:
+            continue
+        for row in map(str.split, text.splitlines()[1:]):
+            ends = row[1].removeprefix(_MAPPED), row[2].removeprefix(_MAPPED)
+            if ends not in found or row[3] == _ESTABLISHED:
+                found[ends] = row
+    return found
+
+
+def _holds(process: str, link: str) -> bool:
+    try:
+        descriptors = os.listdir(f"/proc/{process}/fd")
+    except OSError:
+        return False  # another user's, or it has ended
+    for descriptor in descriptors:
+        try:
+            if os.readlink(f"/proc/{process}/fd/{descriptor}") == link:
+                return True
+        except OSError:
+            continue
+    return False
+
+
+def of(client: Address, server: Address) -> Peer:
+    peer, ends = Peer(), (_spelled(client), _spelled(server))
+    if sys.platform != "linux" or not (sockets := _sockets()):
+        return peer
+    if theirs := sockets.get(ends):
+        # Root relays connections for others, as it does under WSL.
+        peer.is_another_user = int(theirs[7]) not in (0, os.getuid())
+        link = f"socket:[{theirs[9]}]"
+        holders = [int(n) for n in os.listdir("/proc") if n.isdecimal() and _holds(n, link)]
+        peer.lines = list(filter(None, map(ancestry.line, holders)))
+    if not peer.lines:  # to send and leave at once must not pass for being out of sight
+        ours = _sockets().get((ends[1], ends[0]))
+        peer.has_hung_up = not ours or ours[3] != _ESTABLISHED
+    return peer

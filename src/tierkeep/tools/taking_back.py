@@ -1,0 +1,82 @@
+"""A person takes a write back, the same from the command line and from a page."""
+
+from __future__ import annotations
+
+from tierkeep.approvals import requests
+from tierkeep.approvals.people import only_a_person
+from tierkeep.guard import governed
+from tierkeep.guard.second import aside
+from tierkeep.memory import history, undoing
+from tierkeep.policy import current
+from tierkeep.tools.writes import plain_file
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.journal import Change, Removal, Writer
+from tierkeep.workspace.repo import Repo
+
+# Nobody who types a bare `undo` means these.
+_ONLY_BY_ID = (history.UNDO, history.REPORT, history.CHECKOUT, "create", "merge", "carry")
+
+
+def _latest(repo: Repo, every: list[history.Write], agent: str | None, now: float) -> history.Write:
+    waiting = {request.id for request in requests.waiting(repo, now)}
+    standing = [
+        write
+        for write in every
+        if not write.undone_by and write.kind not in _ONLY_BY_ID and agent in (None, write.agent)
+        if write.kind != history.ROLLBACK or write.request in waiting
+    ]
+    if not standing:
+        raise Refusal("There is nothing to undo. `tierkeep history` lists this work tree's writes.")
+    # The hook notes unsaved work as a session ends, which is after any rollback in it.
+    chosen = next((write for write in standing if write.kind != "record"), standing[0])
+    return chosen if chosen.kind == history.ROLLBACK else standing[0]
+
+
+def _chosen(repo: Repo, name: str | None, agent: str | None, now: float) -> history.Write:
+    every = history.writes(repo)
+    if name is None:
+        return _latest(repo, every, agent, now)
+    write = history.find(every, name)
+    if write.undone_by:
+        raise Refusal(
+            f"Write {write.id} is undone already. `tierkeep undo {write.undone_by}` brings it back."
+        )
+    return write
+
+
+def _swap_versions(repo: Repo, write: history.Write, now: float) -> None:
+    """The second line keeps links and folders too, so it is what moves them."""
+    if write.request not in {request.id for request in requests.waiting(repo, now)}:
+        raise Refusal(
+            f"Request {write.request} has been answered or has expired. For 30 days, its versions "
+            f"stay in {aside.place(repo, write.request)}."
+        )
+    request, returning = requests.find(repo, write.request, now), write.kind == history.ROLLBACK
+    names = list(request.payload["files"])
+    with governed.changing_the_tree(repo, now, accepted=names) as writer:
+        before = {name: plain_file(repo.path(name)) for name in names}
+        (aside.accept if returning else aside.put_back)(repo, request.id, names)
+        changes = [
+            Removal(name, old) if new is None else Change(name, old, new)
+            for name, old in before.items()
+            if (new := plain_file(repo.path(name))) != old
+        ]
+        writer.record(history.UNDO, changes, now, **undoing.facts(write))
+    requests.answer(repo, request, returning, now)
+
+
+def undo(
+    repo: Repo, name: str | None, now: float, agent: str | None = None
+) -> tuple[history.Write, history.Write, list[str]]:
+    """With no `name`, the latest. Gives that write, the one that undid it, and any warnings."""
+    only_a_person("takes a write back", repo=repo)
+    policy, warnings = current.load(repo), []
+    governed.before_a_write(repo, now)
+    with Writer(repo) as writer:
+        write = _chosen(repo, name, agent, now)
+        if not write.request:
+            warnings = undoing.undo(writer, policy, write, now)
+    if write.request:
+        _swap_versions(repo, write, now)
+    done = next(w for w in history.writes(repo) if w.line.get("undoes") == write.id)
+    return write, done, warnings

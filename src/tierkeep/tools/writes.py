@@ -1,0 +1,50 @@
+"""A write as people see it, the same on the command line and on a page."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from tierkeep.guard.second import aside
+from tierkeep.memory import history, reverting
+from tierkeep.workspace import files
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
+
+_FACTS = ("id", "at", "kind", "agent", "by", "session", "run", "undoes", "request", "changes")
+
+
+def plain_file(path: str) -> bytes | None:
+    """None for a link, a folder or nothing."""
+    return files.read(path) if os.path.isfile(path) and not os.path.islink(path) else None
+
+
+def _set_aside(repo: Repo, write: history.Write) -> list[history.Versions]:
+    """A rollback goes from the version that was set aside to the one that was put back."""
+    names = set()
+    for version in (aside.CHANGED, aside.BEFORE):
+        top = aside.place(repo, write.request, version)
+        for folder, _, held in os.walk(top):
+            names.update([os.path.relpath(os.path.join(folder, name), top) for name in held])
+
+    def read(version: str, name: str) -> bytes | None:
+        return plain_file(aside.place(repo, write.request, version, name))
+
+    return [
+        history.Versions(name, read(aside.CHANGED, name), read(aside.BEFORE, name))
+        for name in sorted(name.replace(os.sep, "/") for name in names)
+    ]
+
+
+def described(repo: Repo, write: history.Write) -> dict[str, Any]:
+    facts = {name: write.line[name] for name in _FACTS if write.line.get(name)}
+    facts["undone_by"] = write.undone_by or None
+    try:
+        found = _set_aside(repo, write) if write.kind == history.ROLLBACK else write.versions(repo)
+    except Refusal as refusal:
+        return {**facts, "files": [{"path": p, "diff": str(refusal)} for p in write.paths]}
+    facts["files"] = [
+        {"path": v.path, "diff": v.diff, "records": reverting.is_records(v.after or v.before)}
+        for v in found
+    ]
+    return facts

@@ -6,7 +6,7 @@ import os
 import time
 from argparse import ArgumentParser
 
-from tierkeep.cli.parser import Options
+from tierkeep.cli.parser import Options, count
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -29,7 +29,7 @@ def arguments(parser: ArgumentParser) -> None:
         if name in ("run", "history", "next"):
             action.add_argument("id", metavar="ID", nargs="?" if name == "next" else None)
         if name == "next":
-            action.add_argument("-n", type=int, default=10, metavar="N", help="how many (10)")
+            action.add_argument("-n", type=count, default=10, metavar="N", help="how many (10)")
         if name == "export":
             action.add_argument("--print", action="store_true", help="print it, and write nothing")
         action.add_argument("--json", action="store_true", help="report as JSON")

@@ -18,6 +18,7 @@ COMMANDS = {
     "doctor": "check that Copilot will run the pack, and say how to mend it",
     "check": "check the policy and the memory files",
     "status": "show each agent's sizes and age, and how the fleet stands",
+    "dashboard": "open a local page onto memory, requests and use cases",
     "audit": "find what is wrong with memory, worst first",
     "maintain": "archive, collapse and raise what has aged",
     "recall": "search all of memory",
@@ -69,6 +70,13 @@ class _Parser(argparse.ArgumentParser):
         flag = strays[0].partition("=")[0]
         hint = suggestion(flag, self._option_string_actions) if flag.startswith("-") else ""
         self.error(f"unrecognized arguments: {' '.join(strays)}.{hint}")
+
+
+def count(text: str) -> int:
+    """An argument's type."""
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("it must be a whole number from 1")
+    return int(text)
 
 
 def _module(command: str) -> ModuleType:

@@ -8,7 +8,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from tierkeep.cli.parser import Options
+from tierkeep.cli.parser import Options, count
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.memory import store
 from tierkeep.memory.store import Memory
@@ -37,12 +37,6 @@ _WARNINGS = {
 }
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError("it must be a whole number from 1")
-    return int(text)
-
-
 def _day(text: str) -> str:
     try:
         return search.day("DAY", text)
@@ -54,7 +48,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("query", metavar="WORD", nargs="+", help="keywords, a question or an id")
     parser.add_argument(
         "--limit",
-        type=_count,
+        type=count,
         default=search.DEFAULT_LIMIT,
         metavar="N",
         help=f"how many results (default: {search.DEFAULT_LIMIT}; at most {search.MAX_LIMIT})",

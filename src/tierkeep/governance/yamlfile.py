@@ -17,9 +17,15 @@ MAX_VALUES = 20_000
 _QUOTE_IT = 'Put a pattern that starts with * or ! in quotes, as in "*.pem".'
 _HINTS = {
     "\t": " Indent with spaces, not tabs.",
-    "\xa0": " This line or the one above has a no-break space. Type a plain one.",
+    "\xa0": " This line or the setting above it has a no-break space. Type a plain one.",
     "```": " Take out the Markdown fence.",
 }
+
+
+def _is_key(node: yaml.Node, key: str | int) -> bool:
+    if isinstance(key, bool):  # which is how YAML reads `on` and `no`
+        return yaml.SafeLoader.bool_values.get(node.value.lower()) is key
+    return bool(node.value == str(key))
 
 
 class YamlFile:
@@ -46,7 +52,7 @@ class YamlFile:
         node, line = self._top, 0
         for step in place:
             if isinstance(node, yaml.MappingNode):
-                pairs = [pair for pair in node.value if pair[0].value == str(step)]
+                pairs = [pair for pair in node.value if _is_key(pair[0], step)]
                 line, node = (pairs[0][0].start_mark.line, pairs[0][1]) if pairs else (line, None)
             elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
                 node = node.value[step]
@@ -62,7 +68,8 @@ class YamlFile:
         if "alias" in problem or "tag" in problem:
             problem += f" {_QUOTE_IT}"
         elif mark:
-            nearby = "".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1])
+            lines = text.split("\n")[: mark.line + 1]
+            nearby = "".join([one for one in lines if one.strip(" \r")[:1] not in ("", "#")][-2:])
             problem += "".join([hint for sign, hint in _HINTS.items() if sign in nearby])
         return self._at(mark.line if mark else 0, problem)
 

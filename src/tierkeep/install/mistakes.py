@@ -76,7 +76,10 @@ def _worded(error: jsonschema.ValidationError, whole: Schema) -> tuple[Place, st
     given: Any = error.instance
     if error.validator == "additionalProperties":
         known = list(rule["properties"])
-        key = str(next(key for key in given if key not in known))
+        key = next(key for key in given if key not in known)
+        if isinstance(key, bool):
+            return [*place, key], f"{name} has no such key. There are: {', '.join(known)}."
+        key = str(key)
         return [*place, key], f"{name} has no key `{key[:40]}`.{_meant(key, known, place, whole)}"
     if error.validator == "type":
         return place, f"{name} {_wrong_type(error, place, whole)}"

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 
 
 def closest(word: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
-    """Whatever the case of either."""
-    names = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word[:100].lower(), names, 1, likeness)
+    """Whatever the case of either. The same letters in another order are nearest of all."""
+    word, names = word[:100].lower(), {name.lower(): name for name in known}
+    swapped = [name for name in names if sorted(name) == sorted(word)]
+    close = difflib.get_close_matches(word, swapped or names, 1, 0 if swapped else likeness)
     return names[close[0]] if close else None
 
 

@@ -83,7 +83,7 @@ def _table(screen: Screen, agents: Sequence[figures.Agent], limits: Mapping[str,
         lines = [heading, rule]
         for name, line in zip(names, body, strict=True):
             lines += [line] if name.cell_len <= _LONG_NAME else [name, line]
-        screen.print(*lines)
+        screen.print(*lines, *[rule, heading] * (len(lines) > screen.height))  # it has scrolled off
         screen.say(f"Limits in bytes: {', '.join(f'{t} {limits[t]:,}' for t in tiers)}.", "dim")
         if left_out := ", ".join(_FACTS[count:]):
             screen.say(f"A wider terminal, or `--agent NAME`, also shows: {left_out}.", "dim")

@@ -49,7 +49,7 @@ def _padded(cell: Text, width: int, *, right: bool = False) -> Text:
 class Screen:
     def __init__(self) -> None:
         self._console = Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
-        self.width = self._console.width or 80
+        self.width, self.height = self._console.width or 80, self._console.height or 25
         self._full, self._empty, self._rule = "#.-" if self._console.options.ascii_only else "█░─"
 
     def _spelled(self, text: str) -> str:

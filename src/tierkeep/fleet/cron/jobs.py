@@ -14,6 +14,7 @@ from tierkeep.policy import agents
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.clock import DAY
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.spelling import suggestion
 
 MOST_JOBS = 1000
 MOST_TEXT = 20_000
@@ -71,7 +72,8 @@ class Table:
             raise Refusal(self.unfit[name])
         if name not in self.jobs:
             known = one_line(", ".join(self.jobs), 1000) or "none"
-            raise Refusal(f"{FILE} has no job `{one_line(name)}`. Its jobs: {known}.")
+            hint = suggestion(name, self.jobs)
+            raise Refusal(f"{FILE} has no job `{one_line(name)}`. Its jobs: {known}.{hint}")
         return self.jobs[name]
 
 

@@ -6,6 +6,7 @@ from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.spelling import suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def named(store: Store, name: str) -> str:
     rest = ", and more that get_agents lists" * (len(names) > _NAMES_SHOWN)
     raise Refusal(
         f"There is no workspace '{one_line(name, 64)}' on the mesh. "
-        f"There are: {', '.join(names[:_NAMES_SHOWN]) or 'none'}{rest}."
+        f"There are: {', '.join(names[:_NAMES_SHOWN]) or 'none'}{rest}.{suggestion(name, names)}"
     )
 
 

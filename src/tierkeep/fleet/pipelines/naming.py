@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Collection
 
 from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.spelling import suggestion
 
 
 def nearest(word: str, known: Collection[str]) -> str:
-    if close := difflib.get_close_matches(word[:60].lower(), list(known), 1):
-        return f"Did you mean `{close[0]}`?"
+    if hint := suggestion(word, known):
+        return hint.strip()
     return f"There are: {one_line(', '.join(known), 600)}." if known else "There are none."

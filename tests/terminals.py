@@ -1,0 +1,46 @@
+"""A program on a real pseudo-terminal."""
+
+import os
+import re
+import signal
+import struct
+import subprocess
+import sys
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
+
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def on_terminal(project, *words, columns=80, env=None, piped=(), start=None, interrupt_at=None):
+    """`piped` streams go to a pipe. Ctrl-C comes once `interrupt_at` has been shown."""
+    termios, fcntl = pytest.importorskip("termios"), pytest.importorskip("fcntl")
+    ours, theirs = os.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, columns, 0, 0))
+    process = subprocess.Popen(
+        [*(start or (sys.executable, "-m", "tierkeep")), *words],
+        cwd=project.root,
+        env={**project.env, "TERM": "xterm-256color", "PYTHONIOENCODING": "utf-8", **(env or {})},
+        stdin=subprocess.DEVNULL,
+        **{name: subprocess.PIPE if name in piped else theirs for name in ("stdout", "stderr")},
+        start_new_session=True,
+        # A test run that was started in the background ignores it, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    os.close(theirs)
+    seen = b""
+    with suppress(OSError):  # how Linux says that the other end has closed
+        while data := os.read(ours, 65536):
+            seen += data
+            if interrupt_at and re.search(interrupt_at, seen):
+                os.killpg(process.pid, signal.SIGINT)
+                interrupt_at = None
+    os.close(ours)
+    out, err = process.communicate(timeout=300)
+    raw = seen.decode().replace("\r\n", "\n")
+    text = COLOUR.sub("", raw)
+    return SimpleNamespace(
+        status=process.returncode, raw=raw, text=text, lines=text.split("\n"), out=out, err=err
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from tierkeep.shell.analysis import Analysis, Scope
+from tierkeep.shell.analysis import TOO_DEEP, Analysis, Scope
 from tierkeep.shell.model import (
     MAX_BYTES,
     MAX_DEPTH,
@@ -51,7 +51,7 @@ def effects(text: str, context: Context, dialect: Dialect = "bash") -> Effects:
     try:
         plain = analyse(text.replace("\0", ""), analysis, Scope(context.cwd, {}))
     except RecursionError:
-        raise TooComplex(f"the command is nested more than {MAX_DEPTH} levels deep") from None
+        raise TooComplex(TOO_DEEP) from None
     found = analysis.effects
     found.plain = plain and not found.unparsed and "\0" not in text
     return found

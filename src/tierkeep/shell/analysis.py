@@ -8,6 +8,8 @@ from tierkeep.shell.model import MAX_BYTES, MAX_DEPTH, Effects, Run, TooComplex,
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from tierkeep.shell.model import Action, Context
 
     # An array is a tuple. The empty one stands for a variable that is known to be unset.
@@ -19,6 +21,7 @@ UNKNOWN = "\ufdd0"
 UNKNOWN_LINES = UNKNOWN + "\n"
 # Comes before the name that a `declare -n` variable stands for.
 REFERENCE = "\ufdd1" + UNKNOWN
+TOO_DEEP = f"the command is nested more than {MAX_DEPTH} levels deep"
 
 _FUEL = 60_000
 _MAX_VARIABLES = 500
@@ -32,7 +35,16 @@ _DEVICES = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/dev/zero", "/proc
 
 def check_depth(depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise TooComplex(f"the command is nested more than {MAX_DEPTH} levels deep")
+        raise TooComplex(TOO_DEEP)
+
+
+def text_of(lines: Iterable[str]) -> str:
+    return "".join([line + "\n" for line in lines])
+
+
+def number(text: str, default: int) -> int:
+    """A count or an index. Only a short one is read, since `int` is slow on a long one."""
+    return int(text) if text.isdecimal() and len(text) < 9 else default
 
 
 class Scope:
@@ -179,6 +191,11 @@ class Analysis:
         if (action, path) not in self._written:
             self._written.add((action, path))
             self.effects.writes.append(Write(action, path))
+
+    def remember(self, path: str, text: str) -> None:
+        """Note what a file will hold, in case a later step copies it or runs it."""
+        if UNKNOWN not in path:
+            self.contents[os.path.normpath(path)] = text
 
     def content(self, cwd: str, name: str) -> str:
         """The text that this same command has put in a file. The disk is never read."""

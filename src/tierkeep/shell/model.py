@@ -81,8 +81,8 @@ class Effects:
     """All that can be known of a command before it runs."""
 
     __slots__ = (
-        *("background", "folders", "git", "opaque", "plain", "runs", "unparsed", "wrappers"),
-        *("contents", "writes"),
+        *("background", "contents", "folders", "git", "opaque", "plain"),
+        *("runs", "unparsed", "wrappers", "writes"),
     )
 
     def __init__(self) -> None:

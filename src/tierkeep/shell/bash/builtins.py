@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -104,10 +104,10 @@ def _shopt(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
 
 
 def _shift(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
-    count = argv[1] if argv[1:] else "1"
+    count = number(argv[1], -1) if argv[1:] else 1
     arguments = scope.variables.get("@", (UNKNOWN,))
-    known = count.isdecimal() and len(count) < 5 and UNKNOWN not in arguments[:1]
-    return [scope.assign("@", arguments[int(count) :] if known else (UNKNOWN,))], [scope]
+    known = count >= 0 and UNKNOWN not in arguments[:1]
+    return [scope.assign("@", arguments[count:] if known else (UNKNOWN,))], [scope]
 
 
 def _read(walker: Walker, argv: list[str], scope: Scope) -> Outcome:

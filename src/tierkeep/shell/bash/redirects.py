@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from tierkeep.shell.analysis import UNKNOWN
 
 TYPE_CHECKING = False
@@ -52,9 +50,8 @@ class Streams:
                 self.file, self.output = UNKNOWN, []
 
     def close(self) -> None:
-        """Keep what went into a file, in case a later step runs it as a script."""
-        if self.file not in (UNKNOWN, "/dev/null"):
-            self.expander.analysis.contents[os.path.normpath(self.file)] = "".join(self.output)
+        if self.file != "/dev/null":
+            self.expander.analysis.remember(self.file, "".join(self.output))
 
 
 def _is_descriptor(target: str) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from tierkeep.shell.analysis import REFERENCE, UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.bash import syntax
 from tierkeep.shell.bash.builtins import BUILTINS, DECLARATIONS
@@ -163,7 +161,7 @@ class Walker:
         if part.kind == "$":
             return printed.rstrip("\n").replace("\0", "")
         name = f"/dev/fd/{63 + len(self.analysis.contents)}"
-        self.analysis.contents[os.path.normpath(self.analysis.locate(scope.cwd, name))] = printed
+        self.analysis.remember(self.analysis.locate(scope.cwd, name), printed)
         return name
 
     def _block(self, node: syntax.Block, scope: Scope) -> Outcome:
@@ -369,9 +367,8 @@ class Walker:
         start(call)
         self.relayed = call.relayed
         self.output.append(call.output)
-        return [scope] * (name != "false"), [] if call.succeeds or name in (":", "true") else [
-            scope
-        ]
+        succeeds = call.succeeds or name in (":", "true")
+        return [scope] * (name != "false"), [scope] * (not succeeds)
 
     def _call_function(self, body: syntax.Node, argv: list[str], scope: Scope) -> Outcome:
         if body in self.entered and (self.entered[body] or not self.analysis.spend()):

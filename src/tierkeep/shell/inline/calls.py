@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number
 from tierkeep.shell.inline.actions import matching, perform
 from tierkeep.shell.inline.languages import JAVASCRIPT
 from tierkeep.shell.inline.tokens import Token, interpret_escapes, tokenize
@@ -174,7 +174,7 @@ class Reader:
             return [self.call.variable(key) or UNKNOWN]
         if owner == "Dir":
             return self._glob([key])
-        index = int(key) if key.isdecimal() and len(key) < 5 else len(value)
+        index = number(key, len(value))
         return value[index : index + 1] or [UNKNOWN]
 
     def _literal(self, token: Token) -> Value:

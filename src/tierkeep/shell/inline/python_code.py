@@ -6,7 +6,7 @@ import _ast as ast  # the `ast` module takes several times as long to import
 import os
 import warnings
 
-from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.analysis import UNKNOWN, number
 from tierkeep.shell.inline import python_library as library
 from tierkeep.shell.inline.python_library import Found, Name, Path, text, texts
 
@@ -111,10 +111,11 @@ class _Follower:
     def _subscript(self, node: ast.Subscript) -> object:
         owner = self.value(node.value)
         if isinstance(node.slice, ast.Slice):
-            start = text(self.value(node.slice.lower))
-            known = start.isdecimal() and len(start) < 9 and node.slice.upper is None
-            is_list = isinstance(owner, list) and self._paid(owner)
-            return owner[int(start) :] if isinstance(owner, list) and is_list and known else UNKNOWN
+            start = number(text(self.value(node.slice.lower)), -1)
+            known = start >= 0 and node.slice.upper is None
+            if isinstance(owner, list) and self._paid(owner) and known:
+                return owner[start:]
+            return UNKNOWN
         key = text(self.value(node.slice))
         if owner == "os.environ":
             return self.call.variable(key) or UNKNOWN
@@ -140,7 +141,9 @@ class _Follower:
         return {text(self.value(key)): self.value(value) for key, value in pairs}
 
     def _joined(self, node: ast.JoinedStr) -> object:
-        parts = [self.value(getattr(p, "value", p) if _is_field(p) else p) for p in node.values]
+        parts = [
+            self.value(p.value if isinstance(p, ast.FormattedValue) else p) for p in node.values
+        ]
         return "".join(texts(parts)) if self._paid(parts) else UNKNOWN
 
     def _operation(self, node: ast.BinOp) -> object:
@@ -323,10 +326,6 @@ class _Follower:
 
 def _is_on_self(node: ast.Attribute) -> bool:
     return isinstance(node.value, ast.Name) and node.value.id == "self"
-
-
-def _is_field(node: ast.AST) -> bool:
-    return isinstance(node, ast.FormattedValue)
 
 
 _STEPS: dict[str, Callable[[_Follower, Any], object]] = {

@@ -167,11 +167,8 @@ def _document_start(text: str, at: int) -> int:
         return 0
     at += 2 + (text[at + 2 : at + 3] in ("~", "-"))
     quoted = text[at : at + 1] in ("'", '"')
-    return (
-        _name_end(text, at + quoted) + quoted
-        if text[at + quoted : at + quoted + 1].isupper()
-        else 0
-    )
+    at += quoted
+    return _name_end(text, at) + quoted if text[at : at + 1].isupper() else 0
 
 
 def _read_documents(text: str, at: int, documents: list[Token]) -> int:

@@ -1,1 +1,1 @@
-"""PowerShell in its everyday forms."""
+"""PowerShell: its grammar, its cmdlets, and a walk that follows a script without running it."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.powershell.paths import Selection
 from tierkeep.shell.powershell.values import Item, as_text, as_texts, truth
-from tierkeep.shell.programs import Call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +23,7 @@ _COMMON = """
 """
 LITERAL_PATH = "LiteralPath/PSPath/lp"
 PATH_OPTIONS = f"{LITERAL_PATH} Filter Include Exclude Credential"
+_PATH_KEYS = ("literalpath", "pspath", "path")
 
 
 class Argument:
@@ -167,10 +167,3 @@ class Invocation:
             found += self.walker.expand(name, hidden) if wild else [self.walker.locate(name)]
         found = [path for path in found if path]
         return list(filter(self.selection().admits, found)) if select else found
-
-    def act_as(self, *argv: str) -> None:
-        """Have the effects of a native command that does the same."""
-        Call(self.walker.analysis, [self.name], self.walker.state.scope, "").act_as(*argv)
-
-
-_PATH_KEYS = ("literalpath", "pspath", "path")

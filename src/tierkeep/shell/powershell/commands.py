@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, text_of
 from tierkeep.shell.powershell import cmdlets, paths, syntax
 from tierkeep.shell.powershell.binding import Argument, Invocation
 from tierkeep.shell.powershell.evaluate import evaluate, set_variable
@@ -20,6 +20,8 @@ from tierkeep.shell.programs import Call, start
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from tierkeep.shell.analysis import Analysis, Scope
     from tierkeep.shell.powershell.values import Value
     from tierkeep.shell.powershell.walk import Walker
@@ -53,7 +55,7 @@ def run_command(walker: Walker, node: syntax.Command, piped: list[Value] | None)
     if output is not None:
         return output
     words = [word for argument in arguments for word in _words(walker, argument)]
-    stdin = UNKNOWN_LINES if piped is None else "".join(line + "\n" for line in as_texts(piped))
+    stdin = UNKNOWN_LINES if piped is None else text_of(as_texts(piped))
     return as_lines(run_native(walker.analysis, walker.state.scope, [name, *words], stdin))
 
 
@@ -138,21 +140,25 @@ def _run_cmdlet(
     rehearses = call.bound.get("whatif", walker.state.variables.get("whatifpreference"))
     if truth(rehearses) and cmdlets.obeys_what_if(full_name):
         return []
-    delayed = {n: v for n in _DELAYED if isinstance(v := call.bound.get(n), syntax.Script)}
-    if delayed and piped:
-        # Such a block is run for each piped object, to give the parameter its value.
-        for value in piped:
-            call.input = [value]
-            for parameter, script in delayed.items():
-                call.bound[parameter] = collapse(walker.invoke(script, {"_": value}))
-            handler(call)
-            if not walker.analysis.spend(len(call.texts("include") + call.texts("exclude"))):
-                break
-    else:
-        handler(call)
+    _run_handler(handler, call)
     if "outvariable" in call.bound:
         set_variable(walker, call.text("outvariable").lstrip("+"), call.output)
     return call.output
+
+
+def _run_handler(handler: Callable[[Invocation], None], call: Invocation) -> None:
+    """A block that is given for a path is run for each piped object, to give that its value."""
+    delayed = {n: v for n in _DELAYED if isinstance(v := call.bound.get(n), syntax.Script)}
+    if not (delayed and call.input):
+        handler(call)
+        return
+    for value in call.input:
+        call.input = [value]
+        for parameter, script in delayed.items():
+            call.bound[parameter] = collapse(call.walker.invoke(script, {"_": value}))
+        handler(call)
+        if not call.walker.analysis.spend(len(call.texts("include") + call.texts("exclude"))):
+            break
 
 
 def _suits_cmdlet(call: Invocation, arguments: list[Argument]) -> bool:

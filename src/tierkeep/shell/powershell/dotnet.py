@@ -6,7 +6,6 @@ import os
 
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.powershell import paths, values
-from tierkeep.shell.powershell.binding import Invocation
 from tierkeep.shell.powershell.commands import run_native
 from tierkeep.shell.powershell.evaluate import binary, set_variable
 from tierkeep.shell.powershell.values import Item, as_text, as_texts, forward_slashes
@@ -126,7 +125,7 @@ def _make_folder(walker: Walker, arguments: list[Value]) -> Value:
 
 def _extract(walker: Walker, arguments: list[Value]) -> Value:
     archive, folder = (locate(walker, argument)[0] for argument in arguments[:2])
-    Invocation(walker, "", None).act_as("unzip", "-o", archive, "-d", folder)
+    walker.act_as("unzip", "-o", archive, "-d", folder)
     return None
 
 

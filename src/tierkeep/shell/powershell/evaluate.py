@@ -139,7 +139,7 @@ def _prefixed(walker: Walker, operators: list[str | syntax.TypeName], value: Val
     return value
 
 
-def _negate(value: Value) -> Value:
+def negate(value: Value) -> Value:
     known = truth(value)
     return UNKNOWN if known is None else not known
 
@@ -210,7 +210,7 @@ _PREFIXES: dict[str, Callable[[Value], Value]] = {
     ",": lambda value: [value],
     "-": _minus,
     "-join": lambda value: "".join(as_texts(value)),
-    "-not": _negate,
+    "-not": negate,
     "-split": lambda value: list(as_text(value).split()),
 }
 EXPRESSIONS: dict[type, Callable[[Walker, Any], Value]] = {

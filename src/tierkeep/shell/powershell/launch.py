@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, text_of
 from tierkeep.shell.powershell.binding import Argument
 from tierkeep.shell.powershell.commands import call_script
 from tierkeep.shell.powershell.values import as_texts, forward_slashes, from_base64
@@ -96,7 +96,7 @@ def _launch(call: Call) -> None:
         walker.state = walker.state.assign("psscriptroot", folder)
     arguments = [Argument.of_word(word) for word in rest]
     printed = call_script(walker, walker.parse(text), arguments, list(stdin.splitlines()))
-    call.output = "".join(line + "\n" for line in as_texts(printed))
+    call.output = text_of(as_texts(printed))
 
 
 HANDLERS = dict.fromkeys(("powershell", "pwsh"), _launch)

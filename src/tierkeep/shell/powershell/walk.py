@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
-
-from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.analysis import UNKNOWN, text_of
 from tierkeep.shell.powershell import paths, syntax
 from tierkeep.shell.powershell.commands import is_plain, run_command
 from tierkeep.shell.powershell.evaluate import assign, binary, evaluate
 from tierkeep.shell.powershell.parser import parse
 from tierkeep.shell.powershell.state import State, covers, merge
 from tierkeep.shell.powershell.values import affordable, as_list, as_text, as_texts, truth
+from tierkeep.shell.programs import Call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -106,8 +105,12 @@ class Walker:
         earlier = self.analysis.content(path, path) if append and path else ""
         self.write("write", path)
         if path and UNKNOWN not in path:
-            lines = "".join(line + "\n" for line in as_texts(affordable(self.analysis, values)))
-            self.analysis.contents[os.path.normpath(path)] = earlier + lines
+            lines = as_texts(affordable(self.analysis, values))
+            self.analysis.remember(path, earlier + text_of(lines))
+
+    def act_as(self, *argv: str) -> None:
+        """Have the effects of a native command that does the same."""
+        Call(self.analysis, ["pwsh"], self.state.scope, "").act_as(*argv)
 
     def follow(self, body: list[syntax.Node], states: list[State]) -> list[State]:
         """The states after `body`, leaving the walker's own as it was."""

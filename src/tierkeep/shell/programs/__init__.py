@@ -71,7 +71,7 @@ MODULES = {
     """,
 }
 _MODULE_OF = {name: module for module, names in MODULES.items() for name in names.split()}
-_READER_NAMES = frozenset(_READERS.split())
+READER_NAMES = frozenset(_READERS.split())
 _OUTPUT_OPTIONS = ("-o", "--out", "--out-file", "--outfile", "--output", "--output-file")
 _SYSTEM = ("/bin/", "/usr/")
 # Homebrew installs GNU's tools under these names.
@@ -154,9 +154,6 @@ class Call:
         """Report the backups that an edit in place leaves beside its files."""
         self.write("replace", *(name + suffix for name in names))
 
-    def only_reads(self, argv: list[str]) -> bool:
-        return not argv or argv[0] in _READER_NAMES or argv[0] == "grep"
-
     def act_as(self, *argv: str) -> None:
         """Have the effects of another command, which is not really started."""
         runs = self.analysis.effects.runs
@@ -233,7 +230,7 @@ def start(call: Call) -> None:
     elif call.name in _MODULE_OF:
         module = __import__(f"tierkeep.shell.{_MODULE_OF[call.name]}", fromlist=["HANDLERS"])
         module.HANDLERS[call.name](call)
-    elif call.name not in _READER_NAMES:
+    elif call.name not in READER_NAMES:
         _start_unknown(call)
     # A script of the project's own may share a known program's name.
     if "PATH" in call.scope.variables or ("/" in program and not program.startswith(_SYSTEM)):

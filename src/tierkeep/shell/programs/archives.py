@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.analysis import UNKNOWN, number
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -40,8 +40,7 @@ def _tar(call: Call) -> None:
     if options.has("-x --extract --get"):
         if not options.has("-O --to-stdout"):
             members = [] if options.has("--transform --xform") else _members(call, archive)
-            strip = options.value("--strip-components")
-            count = int(strip) if strip.isdecimal() and len(strip) < 5 else 0
+            count = number(options.value("--strip-components"), 0)
             names = _chosen(call, members, options.operands, excluded)
             _unpack(call, ["/".join(name.split("/")[count:]) for name in names], folder)
     elif options.has("-c --create -r --append -u --update -A --concatenate --delete"):

@@ -78,8 +78,7 @@ class Interpreter:
             if operator != "<" and path:
                 earlier = self.analysis.content(path, path) if operator == ">>" else ""
                 self.analysis.write("write", self.scope.cwd, path)
-                if UNKNOWN not in path:
-                    self.analysis.contents[path] = earlier + printed
+                self.analysis.remember(path, earlier + printed)
         return printed
 
     def _execute(self, command: Command, stdin: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, text_of
 from tierkeep.shell.powershell import paths
 from tierkeep.shell.powershell.values import extension, leaf, parent, stem
 from tierkeep.shell.programs import Call
@@ -159,7 +159,7 @@ def _list(given: Operands) -> str:
         return UNKNOWN_LINES
     deep = "s" in given.switches
     found = [path for name in given.names or ["."] for path in given.matches(name, deep)]
-    return "".join((path if deep else leaf(path)) + "\n" for path in found)
+    return text_of(found if deep else map(leaf, found))
 
 
 def _type(given: Operands) -> str:

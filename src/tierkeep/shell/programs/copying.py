@@ -67,11 +67,9 @@ def _without(call: Call, names: list[str], excluded: list[str]) -> list[str]:
 
 
 def _copy_file(call: Call, action: Action, source: str, target: str) -> None:
-    """The copy is noted too, so that a later step of the command finds it."""
     text = call.content(source)
     call.write(action, target)
-    if (path := call.path(target)) != UNKNOWN:
-        call.analysis.contents[os.path.normpath(path)] = text
+    call.analysis.remember(call.path(target), text)
 
 
 def _copy(call: Call) -> None:

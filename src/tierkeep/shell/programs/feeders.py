@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.analysis import UNKNOWN, number
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -31,9 +31,7 @@ def _xargs(call: Call) -> None:
     delimiter = options.value("-d --delimiter").replace("\\n", "\n").replace("\\0", "\0")
     delimiter = "\0" if options.has("-0 --null") else delimiter or "\n" * bool(marker)
     items = _items(call.content(options.value("-a --arg-file") or "-"), delimiter) or [UNKNOWN]
-    count = options.value("-n --max-args")
-    size = (int(count) if count.isdecimal() and len(count) < 9 else 0) or len(items)
-    size = 1 if marker else size
+    size = 1 if marker else number(options.value("-n --max-args"), 0) or len(items)
     call.wrapper = True
     printed = []
     for first in range(0, len(items), size):

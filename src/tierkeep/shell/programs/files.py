@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.analysis import UNKNOWN_LINES
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -44,8 +44,7 @@ def _fill(call: Call) -> None:
         call.output = call.content("-")
     text = call.output if call.name == "tee" and not options.given else UNKNOWN_LINES
     for path in map(call.path, options.operands):
-        if path != UNKNOWN:
-            call.analysis.contents[os.path.normpath(path)] = text
+        call.analysis.remember(path, text)
 
 
 def _change_attributes(call: Call) -> None:
@@ -66,7 +65,7 @@ def _change_attributes(call: Call) -> None:
         kept = call.analysis.contents.get(os.path.normpath(path))
         call.write("write", name)
         if kept is not None:
-            call.analysis.contents[os.path.normpath(path)] = kept
+            call.analysis.remember(path, kept)
         # `chmod -R u+w .` is routine, and harms nothing below.
         if recursive and locks_out:
             call.write("write", *call.analysis.watched(path))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number, text_of
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -28,9 +28,9 @@ def _sort(call: Call) -> None:
     text = call.content("".join(options.operands) or "-")
     if options.has("-z") and UNKNOWN in text:
         call.output = text
-    elif UNKNOWN in text or all(name in ("-r", "-u") for name, _ in options.given):
+    elif UNKNOWN in text or options.has_only("-r -u"):
         lines = set(text.splitlines()) if options.has("-u") else text.splitlines()
-        call.output = "".join(line + "\n" for line in sorted(lines, reverse=options.has("-r")))
+        call.output = text_of(sorted(lines, reverse=options.has("-r")))
 
 
 def _grep(call: Call) -> None:
@@ -41,9 +41,7 @@ def _grep(call: Call) -> None:
     options = Options(call.args, "-e")
     sources = options.values("-e") or options.operands[:1]
     has_files = len(options.operands) > (not options.has("-e"))
-    if has_files or any(
-        name not in ("-e", "-v", "-E", "-F", "-i", "-x") for name, _ in options.given
-    ):
+    if has_files or not options.has_only("-e -v -E -F -i -x"):
         return
     fold = str.lower if options.has("-i") else str
     fixed = options.has("-F") or call.name == "fgrep"
@@ -69,11 +67,10 @@ def _grep(call: Call) -> None:
 
 def _cut(call: Call) -> None:
     options = Options(call.args, "-d -f")
-    field = options.value("-f")
-    if field.isdecimal() and len(field) < 5 and not options.operands:
-        delimiter, at = options.value("-d") or "\t", int(field) - 1
-        call.output = "".join(
-            "".join(line.split(delimiter)[at : at + 1] if delimiter in line else line) + "\n"
+    field, delimiter = number(options.value("-f"), 0), options.value("-d") or "\t"
+    if field and not options.operands:
+        call.output = text_of(
+            "".join(line.split(delimiter)[field - 1 : field]) if delimiter in line else line
             for line in call.content("-").splitlines()
         )
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number
 from tierkeep.shell.patterns import Pattern
+from tierkeep.shell.programs import READER_NAMES
 from tierkeep.shell.programs.find_expression import RUNNERS, Entry, Expression
 from tierkeep.shell.programs.options import Options
 
@@ -29,16 +30,12 @@ def _below(call: Call, root: str) -> list[tuple[str, ...]]:
     return sorted({parts[:end] for parts in files for end in range(1, len(parts) + 1)})
 
 
-def _number(text: str, default: int) -> int:
-    return int(text) if text.isdecimal() and len(text) < 9 else default
-
-
 def _entries(call: Call, root: str, expression: Expression, follow: bool) -> list[Entry]:
     path = call.path(root)
     if path == UNKNOWN or not os.path.lexists(path):
         return []
-    least = _number(expression.settings.get("-mindepth", ""), 0)
-    most = _number(expression.settings.get("-maxdepth", ""), 1000)
+    least = number(expression.settings.get("-mindepth", ""), 0)
+    most = number(expression.settings.get("-maxdepth", ""), 1000)
     below = _below(call, root) if follow or not os.path.islink(path) else []
     found = []
     pruned: tuple[str, ...] | None = None
@@ -80,8 +77,8 @@ def _find(call: Call) -> None:
     reached: list[list[str]] = [[] for _ in expression.actions]
     for root in roots:
         for entry in _entries(call, root, expression, follow):
-            for number in entry.actions:
-                reached[number].append(entry.name)
+            for action in entry.actions:
+                reached[action].append(entry.name)
     call.output = "".join(map(_act, [call] * len(reached), expression.actions, reached))
     if "-delete" in kinds and not (expression.selective or expression.settings):
         call.write("remove", *roots)
@@ -109,7 +106,7 @@ def _run_on_each(call: Call, command: list[str], names: list[str], beside: bool 
     from tierkeep.shell.programs.feeders import fill_in
 
     call.run([word.replace("{}", UNKNOWN) for word in command], folder=UNKNOWN * beside)
-    if call.only_reads(command):
+    if not command or command[0] in READER_NAMES or command[0] == "grep":
         return
     for name in names:
         if not call.analysis.spend(1 + sum(map(len, command)) // 32):
@@ -145,7 +142,7 @@ def _fd_matches(call: Call, options: Options, root: str, parts: tuple[str, ...])
 
     if not options.has("-H --hidden -u") and any(part.startswith(".") for part in parts):
         return False
-    if len(parts) > _number(options.value("-d --max-depth"), 1000):
+    if len(parts) > number(options.value("-d --max-depth"), 1000):
         return False
     for excluded in options.values("-E --exclude"):
         if any(map(Pattern(excluded.strip("/")).matches, (*parts, "/".join(parts)))):

@@ -26,6 +26,8 @@ _WITH_VALUE = """
     -name -path -perm -printf -regex -regextype -samefile -size -type -uid -used -user -wholename
     -xtype
 """
+_VALUED = frozenset(_WITH_VALUE.split())
+_TESTERS = [[name] for name in ("[", "bash", "cmp", "diff", "egrep", "grep", "rg", "sh", "test")]
 _SETTINGS = "-d -daystart -depth -follow -maxdepth -mindepth -mount -noleaf -regextype -xdev"
 _USUALLY_TRUE = "-quit -readable -true -writable"
 _KINDS = {"f": stat.S_ISREG, "d": stat.S_ISDIR, "l": stat.S_ISLNK}
@@ -156,10 +158,6 @@ class Expression:
         except (OSError, ValueError):
             pass
         return None
-
-
-_VALUED = frozenset(_WITH_VALUE.split())
-_TESTERS = [[name] for name in ("[", "bash", "cmp", "diff", "egrep", "grep", "rg", "sh", "test")]
 
 
 def _compare(number: int, wanted: str) -> bool:

@@ -88,7 +88,7 @@ def _reading_effects(call: Call, subcommand: str, args: list[str]) -> None:
         answers["--absolute-git-dir"] = answers["--git-common-dir"] = answers["--git-dir"]
         call.output = answers.get(args[0], UNKNOWN) + "\n"
         call.succeeds = UNKNOWN not in call.output
-    elif subcommand == "ls-files" and operands and all(o[0] == "-z" for o in options.given):
+    elif subcommand == "ls-files" and operands and options.has_only("-z"):
         ending = "\0" if options.given else "\n"
         files = [name for name in operands if os.path.isfile(call.path(name))]
         call.output = "".join(name + ending for name in (*files, UNKNOWN))

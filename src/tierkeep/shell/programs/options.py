@@ -52,3 +52,6 @@ class Options:
 
     def has(self, names: str) -> bool:
         return bool(self.values(names))
+
+    def has_only(self, names: str) -> bool:
+        return len(self.values(names)) == len(self.given)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tierkeep.shell.analysis import number
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -36,21 +37,16 @@ def _patch(call: Call) -> None:
 def apply_diff(call: Call, source: str, strip: str) -> None:
     """Report the files that a unified or context diff changes. `strip` is the value of `-p`."""
     lines = call.stored_text(source).split("\n")
-    names = []
+    names, count = [], number(strip, -1)
     for line, following in zip(lines, lines[1:], strict=False):  # noqa: RUF007
         if (line[:4], following[:4]) in (("--- ", "+++ "), ("*** ", "--- ")):
             old, new = (each[4:].partition("\t")[0].strip('\r" ') for each in (line, following))
-            found = [_stripped(name, strip) for name in (new, old) if name != "/dev/null"]
+            found = [name.split("/", count)[-1] for name in (new, old) if name != "/dev/null"]
             # `diff core.md copy.md` names two files, and patch picks one that exists.
             names += [name for name in found if call.exists(name)] or found[:1]
         elif line.startswith(("rename from ", "rename to ", "copy to ")):
             names.append(line.split(" ", 2)[2])
     call.write("write", *names)
-
-
-def _stripped(name: str, strip: str) -> str:
-    count = int(strip) if strip.isdecimal() and len(strip) < 5 else -1
-    return name.split("/", count)[-1]
 
 
 def _apply_patch(call: Call) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number, text_of
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -22,7 +22,7 @@ def _unescape(text: str) -> str:
 
 
 def _print_lines(call: Call, lines: list[str]) -> None:
-    call.output = "".join(line + "\n" for line in lines)
+    call.output = text_of(lines)
     call.succeeds = True
 
 
@@ -70,11 +70,11 @@ def _cat(call: Call) -> None:
 
 def _head_or_tail(call: Call) -> None:
     options = Options(call.args, "-n")
-    count = options.value("-n") or "".join(name[1:] for name, _ in options.given) or "10"
+    digits = options.value("-n") or "".join(name[1:] for name, _ in options.given) or "10"
     text = call.content("".join(options.operands) or "-")
-    if count.isdecimal() and len(count) < 9 and int(count) and UNKNOWN not in text:
+    if (count := number(digits, 0)) and UNKNOWN not in text:
         lines = text.splitlines()
-        _print_lines(call, lines[: int(count)] if call.name == "head" else lines[-int(count) :])
+        _print_lines(call, lines[:count] if call.name == "head" else lines[-count:])
 
 
 def _pwd(call: Call) -> None:
@@ -106,21 +106,21 @@ def _realpath(call: Call) -> None:
 
 def _which(call: Call) -> None:
     # The bare name is enough: handlers are chosen by name, not by folder.
-    call.output = "".join(name + "\n" for name in Options(call.args).operands)
+    call.output = text_of(Options(call.args).operands)
 
 
 def _ls(call: Call) -> None:
     options = Options(call.args)
-    if any(name not in ("-1", "-d", "-a", "-A") for name, _ in options.given):
+    if not options.has_only("-1 -d -a -A"):
         return
     names = options.operands or ["."]
     if options.has("-d") or all(os.path.isfile(call.path(name)) for name in names):
-        call.output = "".join(name + "\n" for name in names)
+        call.output = text_of(names)
     elif len(names) == 1 and UNKNOWN not in call.path(names[0]):
         from tierkeep.shell.patterns import glob
 
         found = glob(call.analysis, call.path(names[0]), "*", hidden=options.has("-a -A"))
-        call.output = "".join(name + "\n" for name in found)
+        call.output = text_of(found)
 
 
 def _mktemp(call: Call) -> None:

@@ -34,6 +34,10 @@ class _Wrapper:
         self.idle = idle + " --help --version"
 
 
+_PLAIN = """
+    busybox chronic corepack cross-env eatmydata entr fakeroot ifne nohup proxychains setsid shx
+    torsocks toybox unbuffer valgrind winpty xcrun
+"""
 _UV = """
     --with -w --with-editable --with-requirements --python -p --project --package --extra --group
     --only-group --no-group --env-file --index --index-url --default-index --extra-index-url --from
@@ -42,14 +46,11 @@ _UV = """
 _CONDA = _Wrapper("-n --name -p --prefix", verbs="run", chdir="--cwd")
 _NPX = "-p --package -w --workspace --filter"
 _WRAPPERS = {
-    **dict.fromkeys(("busybox", "chronic", "fakeroot", "nohup", "setsid"), _Wrapper()),
-    **dict.fromkeys(("toybox", "unbuffer", "winpty"), _Wrapper()),
+    **dict.fromkeys(_PLAIN.split(), _Wrapper()),
     **dict.fromkeys(("conda", "mamba", "micromamba"), _CONDA),
     **dict.fromkeys(("hatch", "pdm", "pipenv", "pixi"), _Wrapper("-e", verbs="run")),
     **dict.fromkeys(("ltrace", "strace"), _Wrapper("-e -p -s -u -E -P", output="-o")),
     **dict.fromkeys(("runuser", "su"), _Wrapper("-u -s -g", script="-c --command")),
-    **dict.fromkeys(("cross-env", "proxychains", "shx", "torsocks", "valgrind"), _Wrapper()),
-    **dict.fromkeys(("corepack", "entr", "eatmydata", "ifne", "xcrun"), _Wrapper()),
     **dict.fromkeys(("faketime", "gosu", "setarch", "su-exec"), _Wrapper(skip=1)),
     **dict.fromkeys(("asdf", "pyenv", "rbenv"), _Wrapper(verbs="exec")),
     "nix-shell": _Wrapper(script="--run --command"),
@@ -92,16 +93,7 @@ _INSTALLERS = ("bunx", "npm", "npx", "pipx", "pnpm", "uv", "uvx", "yarn")
 _DETACHERS = ("nohup", "screen", "setsid")
 _PERMUTERS = ("nix-shell", "script", "su")
 # yarn and pnpm start a package's program when its name is not one of their own commands.
-_PACKAGE_PROGRAMS = (
-    "biome",
-    "dprint",
-    "eslint",
-    "markdownlint",
-    "node",
-    "prettier",
-    "rimraf",
-    "shx",
-)
+_PACKAGE_PROGRAMS = "biome dprint eslint markdownlint node prettier rimraf shx"
 
 
 def _peel(call: Call) -> None:
@@ -110,7 +102,7 @@ def _peel(call: Call) -> None:
     command = options.operands
     if call.name == "uv" and command[:2] == ["tool", "run"]:
         command = command[1:]
-    implied = call.name in ("pnpm", "yarn") and "".join(command[:1]) in _PACKAGE_PROGRAMS
+    implied = call.name in ("pnpm", "yarn") and "".join(command[:1]) in _PACKAGE_PROGRAMS.split()
     if wrapper.verbs and not implied:
         if not command or command[0] not in wrapper.verbs:
             call.opaque()
@@ -127,7 +119,7 @@ def _peel(call: Call) -> None:
         return
     if call.name == "sudo" and options.has("-e --edit"):
         command = ["sudoedit", *command]
-    elif call.name in ("su", "sudo") and (call.name == "su" or not command):
+    elif call.name == "su" or (call.name == "sudo" and not command):
         command = ["sh"]
     call.write("write", *options.values(wrapper.output))
     call.enter(options.value(wrapper.chdir))

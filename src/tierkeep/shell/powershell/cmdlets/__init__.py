@@ -86,6 +86,7 @@ WRAPPERS = frozenset(
 _MODULE_OF = {name: module for module, names in MODULES.items() for name in names.split()}
 _READER_NAMES = frozenset(_READERS.split())
 _PRINTERS = ("write-", "out-")
+_VERBS = ("add", "export", "get", "import", "invoke", "new", "register", "save", "set", "trace")
 
 
 def find(name: str) -> Cmdlet | None:
@@ -129,6 +130,3 @@ def _unknown(call: Invocation) -> None:
     if call.name.startswith("export-"):
         walker.write("write", *call.paths(piped=False))
     _read(call)
-
-
-_VERBS = ("add", "export", "get", "import", "invoke", "new", "register", "save", "set", "trace")

@@ -79,7 +79,7 @@ def _expand(call: Invocation) -> None:
     call.walker.analysis.effects.opaque = True
     for archive in call.paths():
         folder = call.walker.locate(call.text("destinationpath") or stem(archive))
-        call.act_as("unzip", "-o" if call.has("force") else "-n", archive, "-d", folder)
+        call.walker.act_as("unzip", "-o" if call.has("force") else "-n", archive, "-d", folder)
 
 
 _CONTENT = f"Path Value | {PATH_OPTIONS} Encoding Stream | Force NoNewline PassThru AsByteStream"

@@ -50,9 +50,9 @@ def _new_item(call: Invocation) -> None:
 def _link(call: Invocation, kind: str, path: str) -> None:
     target = forward_slashes(call.text("value"))
     if kind[0] == "h":
-        call.act_as("ln", "-T", "--", call.walker.locate(target), path)
+        call.walker.act_as("ln", "-T", "--", call.walker.locate(target), path)
     else:
-        call.act_as("ln", "-sT", "--", target, path)
+        call.walker.act_as("ln", "-sT", "--", target, path)
 
 
 def _new_temporary_file(call: Invocation) -> None:
@@ -105,13 +105,13 @@ def _transfer_one(call: Invocation, source: str, path: str) -> None:
     analysis.effects.opaque |= UNKNOWN in source
     text = analysis.contents.get(source)
     if call.name != "copy-item":
-        call.act_as("mv", "-T", "--", source, path)
+        call.walker.act_as("mv", "-T", "--", source, path)
     elif call.has("recurse") or not analysis.is_folder(source):
-        call.act_as("cp", "-rT", "--", source, path)
+        call.walker.act_as("cp", "-rT", "--", source, path)
     else:
         analysis.make_folder(path)
     if text is not None:
-        analysis.contents[path] = text
+        analysis.remember(path, text)
 
 
 def _copy_selected(call: Invocation, selection: paths.Selection, source: str, target: str) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.analysis import UNKNOWN
+from tierkeep.shell.analysis import UNKNOWN, text_of
 from tierkeep.shell.powershell.cmdlets import run_blocks
-from tierkeep.shell.powershell.evaluate import binary
+from tierkeep.shell.powershell.evaluate import binary, negate
 from tierkeep.shell.powershell.syntax import Script
 from tierkeep.shell.powershell.values import as_list, as_number, as_text, as_texts, is_known, truth
 
@@ -78,7 +78,7 @@ def _where(call: Invocation) -> None:
         operand = call.bound.get("value")
         results = [binary(call.walker, "-" + operator, result, operand) for result in results]
     elif call.has("not"):
-        results = [UNKNOWN if truth(result) is None else not truth(result) for result in results]
+        results = list(map(negate, results))
     call.output = keep(values, results)
 
 
@@ -105,7 +105,7 @@ def _reorder(call: Invocation) -> None:
 
 
 def _out_string(call: Invocation) -> None:
-    call.output = ["".join(line + "\n" for line in as_texts(call.piped_or("inputobject")))]
+    call.output = [text_of(as_texts(call.piped_or("inputobject")))]
 
 
 def _join_string(call: Invocation) -> None:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 
 from tierkeep.approvals import asking, requests
 from tierkeep.gitflow.proposal import Proposal
-from tierkeep.gitflow.tree import named
 from tierkeep.governance import authors, reviews
 from tierkeep.policy import agents
-from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.secrets.quoting import named, one_line, shown
 from tierkeep.workspace.errors import Refusal
 
 _MOST_PATHS = 20
@@ -31,9 +29,7 @@ class Demands:
         self._plans: list[reviews.Record] = []
 
     def _call(self, **arguments: object) -> str:
-        tree = self.tree
-        where = {} if tree.repo.root == tree.home.root else {"worktree": tree.repo.root}
-        return shown(f"review_record {json.dumps(arguments | where, ensure_ascii=False)}", 8000)
+        return shown(self.tree.call("review_record", **arguments), 8000)
 
     def _standing(self, what: object) -> requests.Request | None:
         """The question is about the files, so it is put once, whichever agent comes upon it."""

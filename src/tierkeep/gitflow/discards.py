@@ -6,17 +6,18 @@ import os
 from collections.abc import Sequence
 
 from tierkeep.gitflow.repository import Env, terminated
-from tierkeep.gitflow.tree import Result, Tree, named
-from tierkeep.secrets.quoting import one_line
+from tierkeep.gitflow.tree import Result, Tree
+from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace.errors import Refusal
 
 REF = "refs/tierkeep/discarded"
 _SNAPSHOT = "Files that Tierkeep set aside"
+_ADDRESS = "tierkeep@localhost"
 # These commits are never published, and must not fail where git has not been told a name.
 _NOBODY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "Tierkeep"), ("EMAIL", "tierkeep@localhost"))
+    for what, value in (("NAME", "Tierkeep"), ("EMAIL", _ADDRESS))
 }
 
 
@@ -65,13 +66,17 @@ def keep_loose_head(tree: Tree) -> None:
         tree.notes.append(f"Commits on no branch were left. Start a branch from {kept} for them.")
 
 
+def is_ours(tree: Tree, commit: str) -> bool:
+    """Whether `commit_index` made it."""
+    return tree.line("log", "-1", "--format=%ce", commit, "--") == _ADDRESS
+
+
 def is_snapshot(tree: Tree, commit: str) -> bool:
     return tree.line("log", "-1", "--format=%s", commit, "--") == _SNAPSHOT
 
 
 def latest(tree: Tree, count: int) -> list[Result]:
-    rows = tree.ask("log", "--walk-reflogs", f"-{count}", "--format=%H %gs", REF, "--")
-    return [{"id": row[:12], "what": one_line(row.partition(" ")[2])} for row in rows.splitlines()]
+    return [{"id": one[:12], "what": one_line(what)} for one, what in tree.reflog(REF, f"-{count}")]
 
 
 def _folders_above(name: str) -> list[str]:

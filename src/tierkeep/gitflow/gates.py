@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from tierkeep.gitflow import discards
 from tierkeep.gitflow.demands import Demands
 from tierkeep.gitflow.proposal import Proposal
 from tierkeep.gitflow.repository import Env
-from tierkeep.gitflow.tree import Result, Tree, named
+from tierkeep.gitflow.tree import Result, Tree
 from tierkeep.governance import changes, reviews
+from tierkeep.secrets.quoting import named
 from tierkeep.workspace.errors import Refusal
 
 # Call it once the commit is made. It gives what to add to the tool's result.
@@ -108,7 +110,7 @@ def before_continuing(tree: Tree) -> Passed:
 def refuse_snapshot(tree: Tree, ref: str) -> None:
     """A stash or a discarded version is a commit that no gate has seen."""
     commit = tree.find(ref) if are_on(tree) else None
-    if commit and tree.line("log", "-1", "--format=%ce", commit, "--") == "tierkeep@localhost":
+    if commit and discards.is_ours(tree, commit):
         raise Refusal(
             "Nothing was done: that is a stash, or files that were set aside. Bring them back with "
             "dev_stash or dev_files restore, and commit them with dev_commit."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tierkeep.gitflow.conflicts import MARKERS
 from tierkeep.gitflow.repository import Env, Repository
 from tierkeep.secrets import credentials
 from tierkeep.secrets.quoting import one_line
@@ -11,7 +12,6 @@ from tierkeep.workspace.errors import Refusal
 
 # On a line, this says that what looks like a credential is a test's or an example's.
 HARMLESS = "tierkeep:not-a-secret"
-MARKERS = ("<<<<<<< ", "||||||| ", ">>>>>>> ")
 _SAMPLES = (".example", ".sample", ".template")
 _PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--find-renames")
 

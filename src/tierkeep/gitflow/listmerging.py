@@ -6,15 +6,11 @@ import json
 from difflib import SequenceMatcher
 from typing import Any
 
+from tierkeep.gitflow import conflicts
 from tierkeep.memory import likeness, markdown
 from tierkeep.workspace import decoding
 
 _Fields = dict[str, Any]
-
-
-def conflict(ours: str, theirs: str) -> str:
-    ours, theirs = (text + "\n" * (text[-1:] not in "\r\n") for text in (ours, theirs))
-    return f"<<<<<<< ours\n{ours}=======\n{theirs}>>>>>>> theirs\n"
 
 
 def _fields(base: _Fields, older: _Fields, newer: _Fields) -> _Fields:
@@ -66,10 +62,10 @@ def tasks(base: str, ours: str, theirs: str) -> str:
     try:
         was, mine, other = (json.loads(text or "{}") for text in (base, ours, theirs))
         if mine["version"] != 1 or other["version"] != 1:
-            return conflict(ours, theirs)
+            return conflicts.marked(ours, theirs)
         whole = {**_fields(was, other, mine), "tasks": _tasks(was, mine, other)}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        return conflict(ours, theirs)
+        return conflicts.marked(ours, theirs)
     text = json.dumps(whole, indent=2, ensure_ascii=False) + "\n"
     return text.replace("\n", decoding.newline_of(theirs))
 
@@ -101,5 +97,5 @@ def lines(base: str, ours: str, theirs: str) -> str:
         if we_say in (line, they_say):
             found.append(they_say)
         else:
-            found.append(we_say if they_say == line else conflict(we_say, they_say))
+            found.append(we_say if they_say == line else conflicts.marked(we_say, they_say))
     return "".join(found).replace("\n", decoding.newline_of(theirs))

@@ -14,6 +14,10 @@ from tierkeep.governance.reviews import GONE, Ledger, Versions
 LINK, SUBMODULE = "120000", "160000"
 
 
+def ledger_of(tree: Tree) -> Ledger:
+    return Ledger(tree.shared("reviews"), tree.now)
+
+
 class Proposal:
     """`env` names the index. Only the files that differ from HEAD and from `others` are new."""
 
@@ -22,7 +26,7 @@ class Proposal:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.tree.shared("reviews"), self.tree.now)
+        return ledger_of(self.tree)
 
     @cached_property
     def staged(self) -> Versions:
@@ -75,10 +79,8 @@ class Proposal:
         return found
 
     def _is_memory(self, name: str) -> bool:
-        is_derived = name.startswith(f"{self.tree.memory_root}/") and name.endswith(
-            "/last-session.md"
-        )
-        return is_derived or self.tree.is_memory(name)
+        in_root = name.startswith(f"{self.tree.memory_root}/")
+        return (in_root and name.endswith("/last-session.md")) or self.tree.is_memory(name)
 
 
 @contextmanager

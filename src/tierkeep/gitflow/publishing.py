@@ -113,8 +113,7 @@ def check(tree: Tree, paths: Sequence[str] | None, web: bool) -> Result:
     """What dev_commit would say of these paths. A file that is named is checked, public or not."""
     if not tree.policy.part("publishing"):
         raise Refusal("The policy marks nothing as public. A person lists `publishing.paths`.")
-    tree.choose(paths or [], [])
-    given = [tree.inside(path) for path in paths or ["."]]
+    given = tree.known(paths or ["."])
     with on_disk(tree, given) as proposal:
         gate, demands = Gate(proposal), Demands(proposal, commits=False)
         changed = names = gate.public(proposal.changed)

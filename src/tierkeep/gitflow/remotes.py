@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tierkeep.gitflow.tree import Tree, named
-from tierkeep.secrets.quoting import one_line
+from tierkeep.gitflow.tree import Tree
+from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace.errors import Refusal
 
 

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import git
-
 from tierkeep import unattended
 from tierkeep.secrets.quoting import one_line
 from tierkeep.unattended import Outcome
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, common_dir_of
+
+try:
+    import git
+except ImportError:  # GitPython runs git as it is imported
+    if shutil.which("git"):
+        raise
+    raise Refusal("Git is not on the PATH. Install it, and run this again.") from None
 
 Env = Mapping[str, str] | None
 
@@ -149,6 +155,11 @@ class Repository:
             )
         return name
 
+    def reflog(self, ref: str, *options: str) -> list[tuple[str, str]]:
+        """Each commit that a ref has named, with the message for that, newest first."""
+        rows = self.ask("log", "--walk-reflogs", "--format=%H %gs", *options, ref, "--")
+        return [row.partition(" ")[::2] for row in rows.split("\n") if row]
+
     def under_way(self) -> str | None:
         """The merge, rebase or the like that has stopped half-way, if one has."""
         return next((word for name, word in _UNDER_WAY.items() if self.has_state(name)), None)
@@ -162,6 +173,10 @@ class Repository:
             "status", *options, "--", *literal(paths), env={"GIT_OPTIONAL_LOCKS": "0"}
         )
         return [Change(row[:2], row[3:].rstrip("/")) for row in rows]
+
+    def tracks(self, path: str) -> bool:
+        """Whether the index has a file at or under a path."""
+        return bool(self.names("ls-files", "-z", "--", *literal([path])))
 
     def conflicts(self) -> dict[str, dict[int, str]]:
         """Each conflicted file's blobs: 1 is the common ancestor's, 2 ours and 3 theirs."""
@@ -179,6 +194,9 @@ class Repository:
         """What a commit changed from its first parent."""
         if parent := self.find(f"{commit}^"):
             return self.differing(parent, commit)
+        return self.files_in(commit)
+
+    def files_in(self, commit: str) -> list[str]:
         return self.names("ls-tree", "-r", "--name-only", "-z", commit)
 
     def content(self, name: str, blob: str | None) -> bytes | None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from tierkeep.gitflow import carrying, discards, leaks, staging
+from tierkeep.gitflow import carrying, discards, staging
+from tierkeep.gitflow.conflicts import MARKERS
 from tierkeep.gitflow.repository import terminated
-from tierkeep.gitflow.tree import Result, Tree, listed, named
+from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.guard.governed import changing_the_tree
-from tierkeep.secrets.quoting import one_line
+from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 
@@ -18,7 +19,7 @@ _STAGES = {"ours": 2, "theirs": 3}
 
 def _markers(data: bytes | None) -> set[str]:
     lines = (data or b"").decode("latin-1").splitlines()
-    return {line for line in lines if line.startswith(leaks.MARKERS)}
+    return {line for line in lines if line.startswith(MARKERS)}
 
 
 def _check_edited(tree: Tree, name: str, blobs: dict[int, str]) -> None:
@@ -58,7 +59,7 @@ def _keep_side(
 
 def _check_governed(tree: Tree, name: str, united: bytes) -> None:
     """Two valid sides, line by line, need not make a valid file."""
-    if rule := tree.policy.reserving("data", name, tree.protection.places.fold):
+    if rule := tree.policy.reserving("data", name, tree.fold):
         from tierkeep.governance import data
         from tierkeep.governance.documents.document import Document
 

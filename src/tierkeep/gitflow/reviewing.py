@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tierkeep.gitflow.demands import Demands
-from tierkeep.gitflow.proposal import Proposal, on_disk
+from tierkeep.gitflow.proposal import Proposal, ledger_of, on_disk
 from tierkeep.gitflow.repository import under
-from tierkeep.gitflow.tree import Result, Tree, listed, named
+from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.governance import authors, reviews
-from tierkeep.governance.reviews import Ledger, Record, Versions
-from tierkeep.secrets.quoting import one_line
+from tierkeep.governance.reviews import Record, Versions
+from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 
 
-def _store(tree: Tree, ledger: Ledger, record: Record) -> Result:
-    ledger.store(record)
+def _store(tree: Tree, record: Record) -> Result:
+    ledger_of(tree).store(record)
     authors.expire(tree.home, tree.now)
     facts = {"agent": record.agent, "record": record.id, "verdict": record.verdict}
     names = [one_line(name) for name in list(record.files)[:100]]
@@ -28,13 +28,11 @@ def _store(tree: Tree, ledger: Ledger, record: Record) -> Result:
 def plan(tree: Tree, paths: Sequence[str], text: str) -> Result:
     """The paths need not exist yet."""
     files = dict.fromkeys(map(tree.inside, paths), "")
-    ledger = Ledger(tree.shared("reviews"), tree.now)
-    return _store(tree, ledger, Record(reviews.PLAN, tree.agent, tree.now, files, text=text))
+    return _store(tree, Record(reviews.PLAN, tree.agent, tree.now, files, text=text))
 
 
 def _submitted(tree: Tree, change: str) -> Record:
-    ledger = Ledger(tree.shared("reviews"), tree.now)
-    for record in ledger.of_kind(reviews.SUBMISSION, reviews.CHECKED):
+    for record in ledger_of(tree).of_kind(reviews.SUBMISSION, reviews.CHECKED):
         if record.id == change:
             return record
     raise Refusal(f"There is no change {one_line(change, 40)}. Give the files as `paths` instead.")
@@ -77,8 +75,8 @@ def review(
     tree: Tree, kind: str, paths: Sequence[str] | None, change: str | None, verdict: str, text: str
 ) -> Result:
     submitted = _submitted(tree, change).files if change else {}
-    tree.choose(paths or [], [])
-    given = list(submitted) or [tree.inside(path) for path in paths or ()]
+    known = tree.known(paths or [])
+    given = list(submitted) or known
     with on_disk(tree, given) as proposal:
         versions = proposal.versions(given) if submitted else _chosen(proposal, given)
         if stale := [name for name in submitted if submitted[name] != versions[name]]:
@@ -96,7 +94,7 @@ def review(
         record = Record(
             kind, tree.agent, tree.now, versions, proposal.bases(versions), verdict, text
         )
-        result = _store(tree, proposal.ledger, record)
+        result = _store(tree, record)
         if verdict == reviews.CHANGES and tree.policy.part("publishing"):
             result |= _call_a_person(proposal, next(iter(wrote), tree.agent), list(versions))
     return result

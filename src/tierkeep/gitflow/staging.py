@@ -6,9 +6,10 @@ import os
 from collections.abc import Sequence
 
 from tierkeep.gitflow import discards
-from tierkeep.gitflow.repository import literal, under
-from tierkeep.gitflow.tree import Result, Tree, listed, named
+from tierkeep.gitflow.repository import under
+from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.guard.governed import changing_the_tree
+from tierkeep.secrets.quoting import named
 from tierkeep.workspace.errors import Refusal
 
 
@@ -17,7 +18,7 @@ def _refuse_conflicted(tree: Tree, names: Sequence[str]) -> None:
     if found := [name for name in names if name in conflicts]:
         raise Refusal(
             f"Nothing was done: there are conflicts in {named(found)}. Edit them, or add `keep`, "
-            f"and call {tree.step('dev_files', 'resolve', paths=found[:20])}"
+            f"and call {tree.resolve_step(found)}"
         )
 
 
@@ -46,7 +47,7 @@ def _untracked_by_name(tree: Tree, paths: Sequence[str], untracked: list[str]) -
     for path in map(tree.inside, paths):
         if path in untracked:
             found.append(path)
-        elif path != "." and not tree.names("ls-files", "-z", "--", *literal([path])):
+        elif path != "." and not tree.tracks(path):
             is_ignored_file = os.path.isfile(tree.repo.path(path))
             found += [path] if is_ignored_file else under(path, untracked)
     return found
@@ -95,5 +96,4 @@ def restore(tree: Tree, paths: Sequence[str], ref: str | None) -> Result:
         discards.check_replaceable(tree, names)
         kept = discards.keep_files(tree, names, "restore")
         discards.replace(tree, names, source or tree.head())
-    undo = tree.step("dev_files", "restore", paths=list(paths), **{"from": kept})
-    return {**listed("restored", names), "discarded": kept, "undo": undo}
+    return {**listed("restored", names), "discarded": kept, "undo": tree.restore_step(paths, kept)}

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tierkeep.gitflow import discards
-from tierkeep.gitflow.tree import Result, Tree, listed, named
+from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.guard.governed import changing_the_tree
-from tierkeep.secrets.quoting import one_line
+from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace.errors import Refusal
 
 
 def entries(tree: Tree) -> list[tuple[str, str]]:
     """Each stash's commit and message, newest first."""
-    rows = tree.ask("log", "--walk-reflogs", "--format=%H %gs", "refs/stash", "--").split("\n")
-    return [(row.partition(" ")[0], row.partition(" ")[2]) for row in rows if row]
+    return tree.reflog("refs/stash")
 
 
 def save(tree: Tree, paths: Sequence[str] | None, message: str | None) -> Result:
@@ -54,13 +53,13 @@ def _find(tree: Tree, ref: str | None) -> tuple[str, list[str]]:
         raise Refusal(f"'{one_line(ref or commit)}' is not a stash. dev_status lists them.")
     names = tree.files_of(commit) + tree.files_of(f"{commit}^2")
     if tree.find(f"{commit}^3"):
-        names += tree.names("ls-tree", "-r", "--name-only", "-z", f"{commit}^3")
+        names += tree.files_in(f"{commit}^3")
     names = list(dict.fromkeys(names))
     if protected := [name for name in names if tree.is_protected(name)]:
         raise Refusal(
             f"Nothing was done: this stash holds {named(protected)}, which you may not change. "
             "Ask the person to deal with it, or take other files from it with "
-            + tree.step("dev_files", "restore", paths=["."], **{"from": commit[:12]})
+            + tree.restore_step(["."], commit[:12])
         )
     return commit, names
 
@@ -86,7 +85,7 @@ def apply(tree: Tree, ref: str | None, *, then_drop: bool = False) -> Result:
     with changing_the_tree(tree.repo, tree.now):
         outcome = tree.attempt("stash", "apply", "--quiet", commit)
     if conflicts := list(tree.conflicts()):
-        resolve = tree.step("dev_files", "resolve", paths=conflicts[:20])
+        resolve = tree.resolve_step(conflicts)
         after = f"Edit them and call {resolve}. The stash is kept until you drop it."
         return {"stash": commit[:12], **listed("conflicts", conflicts), "next": after}
     if outcome.status:

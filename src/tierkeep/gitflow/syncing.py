@@ -6,8 +6,9 @@ import os
 import re
 
 from tierkeep.gitflow import carrying, committing, discards, gates, leaks, remotes, triggers
-from tierkeep.gitflow.tree import Result, Tree, listed, named
+from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.guard.governed import after_git
+from tierkeep.secrets.quoting import named
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 
@@ -32,7 +33,7 @@ def _report(tree: Tree, before: str | None) -> Result:
     sides = "what you rebase onto, and theirs is your commit"
     if operation != "rebase":
         sides = "your branch, and theirs is what comes in"
-    resolve = tree.step("dev_files", "resolve", paths=conflicts[:20])
+    resolve = tree.resolve_step(conflicts)
     after = f"Edit each conflict, or add `keep` (ours is {sides}), and call {resolve}. "
     return {
         "stopped": operation,
@@ -163,7 +164,7 @@ def revert(tree: Tree, ref: str) -> Result:
         raise Refusal(
             f"Nothing was done: that commit changed {named(protected)}, which you may not change. "
             "Ask the person to revert it, or bring back its other files with "
-            + tree.step("dev_files", "restore", paths=others[:20], **{"from": f"{arguments[-1]}^"})
+            + tree.restore_step(others[:20], f"{arguments[-1]}^")
         )
     with carrying.memory_aside(tree):
         outcome = tree.attempt("revert", "--no-commit", *arguments)
@@ -191,11 +192,11 @@ def go_on(tree: Tree) -> Result:
     operation, before = _operation(tree), tree.head()
     if any(map(tree.is_memory, tree.conflicts())):
         with carrying.memory_aside(tree):
-            pass
+            pass  # entering it settles them
     if conflicts := list(tree.conflicts()):
         raise Refusal(
             f"There are still conflicts in {named(conflicts)}. Edit them, or add `keep`, and call "
-            + tree.step("dev_files", "resolve", paths=conflicts[:20])
+            + tree.resolve_step(conflicts)
         )
     unstaged = [c.name for c in tree.changes() if c.unstaged and not tree.is_memory(c.name)]
     if unstaged and operation == "rebase":

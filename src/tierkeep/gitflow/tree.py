@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from tierkeep.gitflow.repository import Repository, literal, under
+from tierkeep.gitflow.repository import Repository, under
 from tierkeep.guard.paths import Protection
 from tierkeep.policy.model import Policy
-from tierkeep.secrets.quoting import one_line
+from tierkeep.secrets.quoting import named, one_line
 from tierkeep.shell.model import Write
 from tierkeep.unattended import Outcome
 from tierkeep.workspace.errors import Refusal
@@ -26,13 +26,6 @@ def listed(key: str, names: Iterable[str], most: int = 100) -> Result:
     return {key: [one_line(name) for name in every[:most]], **more}
 
 
-def named(names: Iterable[str], most: int = 5) -> str:
-    """The same for a sentence."""
-    every = list(names)
-    more = f" and {len(every) - most} more" if len(every) > most else ""
-    return ", ".join(one_line(name) for name in every[:most]) + more
-
-
 class Tree(Repository):
     """`home` is where the session runs, and its policy holds in every other worktree too."""
 
@@ -46,27 +39,35 @@ class Tree(Repository):
         self.protection = Protection(repo, policy, agent, os.environ)
         # Git knows memory by its real place, should a link lead to it.
         self.memory_root = repo.relative(repo.path(policy.memory_root)) or policy.memory_root
-        self._fold = repo.ignores_case()
+        self.fold = self.protection.places.fold
 
     def at(self, root: str) -> Tree:
         return Tree(Repo(root), self.home, self.policy, self.agent, self.now)
 
-    def step(self, tool: str, action: str, **arguments: object) -> str:
+    def call(self, tool: str, **arguments: object) -> str:
         """A call to offer, which works as it stands."""
         where = {} if self.repo.root == self.home.root else {"worktree": self.repo.root}
-        return f"{tool} {json.dumps({'action': action, **arguments, **where}, ensure_ascii=False)}"
+        return f"{tool} {json.dumps(arguments | where, ensure_ascii=False)}"
+
+    def step(self, tool: str, action: str, **arguments: object) -> str:
+        return self.call(tool, action=action, **arguments)
+
+    def resolve_step(self, conflicts: list[str]) -> str:
+        return self.step("dev_files", "resolve", paths=conflicts[:20])
+
+    def restore_step(self, paths: Sequence[str], source: str) -> str:
+        return self.step("dev_files", "restore", paths=list(paths), **{"from": source})
 
     def is_memory(self, name: str) -> bool:
         if name.startswith(f"{self.memory_root}/"):
             name = self.policy.memory_root + name[len(self.memory_root) :]
         rules = (rule for rule in self.policy.paths if rule.name == "memory")
-        return any(self.policy.applies(rule, name, self._fold) for rule in rules)
+        return any(self.policy.applies(rule, name, self.fold) for rule in rules)
 
     def is_protected(self, name: str) -> bool:
         """Whether the guard would stop the agent removing it. A lock file, say, is not."""
-        return (
-            self.protection.against(Write("remove", self.repo.path(name.rstrip("/")))) is not None
-        )
+        removal = Write("remove", self.repo.path(name.rstrip("/")))
+        return self.protection.against(removal) is not None
 
     def protects_branch(self, branch: str) -> bool:
         """Case is ignored, as it is by a remote on a Mac or on Windows."""
@@ -109,7 +110,7 @@ class Tree(Repository):
         if conflicts := list(self.conflicts()):
             raise Refusal(
                 f"Nothing was done: there are conflicts in {named(conflicts)}. Edit them, then "
-                f"call {self.step('dev_files', 'resolve', paths=conflicts[:20])}"
+                f"call {self.resolve_step(conflicts)}"
             )
 
     def choose(self, given: Sequence[str], names: Iterable[str]) -> list[str]:
@@ -121,9 +122,14 @@ class Tree(Repository):
                 self._check_known(path)
         return list(dict.fromkeys(chosen))
 
+    def known(self, given: Sequence[str]) -> list[str]:
+        """Paths as git knows them. One that it would never see is refused."""
+        self.choose(given, [])
+        return [self.inside(path) for path in given]
+
     def _check_known(self, path: str) -> None:
         """A path without a change is harmless, unless it is one that git would never see."""
-        if self.names("ls-files", "-z", "--", *literal([path])) or self.changes(path):
+        if self.tracks(path) or self.changes(path):
             return
         if not os.path.lexists(self.repo.path(path)):
             raise Refusal(

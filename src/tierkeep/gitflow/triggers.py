@@ -7,8 +7,9 @@ import time
 from typing import Any
 
 from tierkeep.gitflow.repository import Env
-from tierkeep.gitflow.tree import Tree, named
+from tierkeep.gitflow.tree import Tree
 from tierkeep.governance.workflows import choosing, gitevents, running
+from tierkeep.secrets.quoting import named
 from tierkeep.workspace import files, journal
 from tierkeep.workspace.errors import Refusal
 
@@ -26,7 +27,7 @@ def _fire(tree: Tree, kind: str, about: dict[str, Any], lifecycle: str, env: Env
     runner = running.Runner(tree.repo, time.time() + running.GIT_SECONDS)
     runner.env.update(env or {})
     workflows = tree.policy.part("workflows")
-    runner.run(choosing.jobs(workflows, [event], root, tree.repo.ignores_case()))
+    runner.run(choosing.jobs(workflows, [event], root, tree.fold))
     stopping = [failure for failure in runner.failures if failure.blocking and lifecycle == "pre"]
     if stopping:
         rules = {failure.name: kind for failure in stopping}

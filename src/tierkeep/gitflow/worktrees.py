@@ -6,11 +6,11 @@ import os
 import shutil
 
 from tierkeep.gitflow import branches, carrying, discards, remotes
-from tierkeep.gitflow.tree import Result, Tree, named
+from tierkeep.gitflow.tree import Result, Tree
 from tierkeep.guard import survey
 from tierkeep.guard.governed import changing_the_tree
 from tierkeep.guard.second import aside
-from tierkeep.secrets.quoting import one_line
+from tierkeep.secrets.quoting import named, one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import new_id

@@ -31,15 +31,23 @@ class EntitledWatch(Watch):
             for tool in call.key.split()[:-1] or [""]
         )
 
-    def differences(self, named: Iterable[str] = ()) -> list[Difference]:
+    def _without_entitled(self, differences: list[Difference]) -> list[Difference]:
+        """Adopt what was written by right, and return the rest."""
         rest = []
-        for difference in super().differences(named):
+        for difference in differences:
             if self._stands(difference.name):
                 self.scan.adopt(difference)
             else:
                 rest.append(difference)
         self._others += [difference.name for difference in rest]
         return rest
+
+    def differences(self, named: Iterable[str] = ()) -> list[Difference]:
+        return self._without_entitled(super().differences(named))
+
+    def _found_by_walk(self, windows: list[list[float]]) -> list[Difference]:
+        self._writers = [self.call]
+        return self._without_entitled(super()._found_by_walk(windows))
 
     def between_calls(self) -> None:
         running = (*self.open, *self.background, *self.cut_short)
@@ -56,17 +64,6 @@ class EntitledWatch(Watch):
         for difference in super().differences():
             if difference.name in mine:
                 self.scan.adopt(difference)
-
-    def walk(self, windows: list[list[float]]) -> None:
-        self._writers = [self.call]
-        for difference in self.scan.walk(windows):
-            if self._stands(difference.name):
-                self.scan.adopt(difference)
-            else:
-                self._when = "while a command of yours ran"
-                self._others.append(difference.name)
-                self.settlement.report(difference)
-        super().walk(windows)
 
     def finish(self) -> list[str]:
         if not (notices := super().finish()):

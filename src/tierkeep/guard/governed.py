@@ -1,4 +1,4 @@
-"""How the tools, which change protected files by right, keep the second line's baseline true."""
+"""The second line outside the hooks: keeping the baseline true while a tool changes the tree."""
 
 from __future__ import annotations
 

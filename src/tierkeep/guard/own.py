@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 # `hook` and `mcp` believe whatever they are told of the caller. The last two run scheduled jobs.
-_FOR_PEOPLE: tuple[str, ...] = ("init", "uninstall", "approve", "undo", "import", "dashboard")
-_FOR_PEOPLE += ("hook", "mcp", "_timer", "_actions")
+_FOR_PEOPLE = (
+    *("init", "uninstall", "approve", "undo", "import", "dashboard"),
+    *("hook", "mcp", "_timer", "_actions"),
+)
 _ACTIONS_FOR_PEOPLE = {"cron": ("serve", "export"), "pipeline": ("resume",)}
 _ACTIONS_THAT_DISPATCH = {
     "cron": ("run", "tick", "serve"),

@@ -56,7 +56,6 @@ def instead_of(subcommand: str, words: list[str | None]) -> tuple[str, str]:
     """A tool and its arguments as JSON, or no tool and a sentence."""
     for subcommands, signs, tool, text in _ROWS:
         if subcommand in subcommands.split(", ") and (not signs or set(signs.split()) & set(words)):
-            return tool, "{" + text.replace(
-                "SUBCOMMAND", subcommand
-            ) + "}" if tool else text or NONE
+            text = text.replace("SUBCOMMAND", subcommand)
+            return tool, f"{{{text}}}" if tool else text or NONE
     return "", NONE

@@ -1,1 +1,1 @@
-"""Finding credentials and hidden characters in text."""
+"""Finding credentials, hidden characters and injected orders in text, and quoting it safely."""

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from tierkeep.secrets import credentials, hidden
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
 # Tags that frame text for the model: ours, and the host's.
 _FRAMES = ("tierkeep", "system_", "system-", "current_datetime")
 
@@ -28,3 +32,10 @@ def shown(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     return shown(text.replace("\r\n", " ").replace("\n", " "), limit)
+
+
+def named(names: Iterable[str], most: int = 5, limit: int = 200) -> str:
+    """The first few names, for a sentence, and how many more there are."""
+    every = list(names)
+    more = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join([one_line(name, limit) for name in every[:most]]) + more

@@ -1,1 +1,1 @@
-"""Locations, clock, locks, atomic writes, journal, session marks and processes."""
+"""Locations, clock, locks, atomic writes, the journal, the baseline, marks and processes."""

@@ -62,10 +62,14 @@ def rename(source: str, target: str) -> None:
     return os.replace(source, target)
 
 
+def temporary_beside(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+
+
 def write(path: str, data: bytes, *, durable: bool = True) -> None:
     """Replace a file in one step. Derived files need not be `durable` against a power cut."""
-    folder, name = os.path.split(path)
-    temporary = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    temporary = temporary_beside(path)
     try:
         put(temporary, data, like=path, durable=durable)
         rename(temporary, path)

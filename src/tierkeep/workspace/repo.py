@@ -143,12 +143,8 @@ def locate(launcher: str | None) -> Repo:
 def locate_pack(launcher: str | None) -> Repo:
     """The same, where Tierkeep has been set up."""
     repo = locate(launcher)
-    if not any(
-        map(
-            os.path.exists,
-            (repo.path(PACK), *repo.launchers(), repo.local("baseline"), repo.local("git.lock")),
-        )
-    ):
+    signs = (repo.path(PACK), *repo.launchers(), repo.local("baseline"), repo.local("git.lock"))
+    if not any(map(os.path.exists, signs)):
         raise Refusal(
             f"Tierkeep is not set up in {repo.root}. A person runs `tierkeep init` there."
         )

@@ -56,8 +56,7 @@ def keep_before(scan: Scan, difference: Difference, request: str) -> None:
 
 def _swap_in(source: str, target: str, displaced: str) -> None:
     """Give `target` a copy of `source`, or remove it if there is no source."""
-    folder, name = os.path.split(target)
-    staged = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    staged = files.temporary_beside(target)
     if os.path.lexists(source):
         _copy(source, staged)  # first, so that a full disk changes nothing
     if os.path.lexists(target):
@@ -89,9 +88,8 @@ def accept(repo: Repo, request: str, names: list[str]) -> None:
             place(repo, request, v, name) for v in (BEFORE, CHANGED, REPLACED)
         )
         target = repo.path(name)
-        if all(map(_is_plain, (before, changed, target))) and files.read(before) != files.read(
-            target
-        ):
+        are_files = all(map(_is_plain, (before, changed, target)))
+        if are_files and files.read(before) != files.read(target):
             argv = ["git", "merge-file", "--union", "--stdout", target, before, changed]
             merged = processes.run(argv, timeout=60)
             if merged.returncode == 0:

@@ -38,7 +38,7 @@ def _is_a_merge(scan: Scan, difference: Difference, commits: list[str]) -> bool:
     sides = [ask_git(scan.repo, "cat-file", "blob", f"{c}:{difference.name}") for c in commits]
     if difference.data is None:
         return difference.content is None and None in sides
-    sides.append(scan.baseline.copy_of(difference.before[1]) if difference.before else None)
+    sides.append(scan.data_before(difference))
     each = [set(side.splitlines()) for side in sides if side is not None]
     lines = {line for line in difference.data.splitlines() if not line.startswith(_MARKERS)}
     common = {line for line in set.intersection(*each or [set()]) if not line.startswith(_MARKERS)}

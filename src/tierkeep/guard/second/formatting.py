@@ -42,7 +42,7 @@ def _meaning(name: str, text: str) -> object:
             (tiers.key(s.name), [_words(e.text) for e in s.entries]) for s in sections
         ]
     if suffix == "md" and name.startswith(".github/skills/"):  # with YAML and code in it
-        return _tokens(" ".join(_words(text)))
+        return _markdown_tokens(text)
     if suffix == "md":
         return _words(text)
     if suffix == "json":
@@ -56,6 +56,14 @@ def _meaning(name: str, text: str) -> object:
 
 def _tokens(text: str) -> list[str]:
     return re.findall(r"[^\s\[\]{},'\"-]+", text)
+
+
+def _markdown_tokens(text: str) -> list[str]:
+    return _tokens(" ".join(_words(text)))
+
+
+def _yaml_tokens(text: str) -> list[str]:
+    return _tokens(text.replace("#", " # "))
 
 
 def _padding(text: str) -> tuple[int, int]:
@@ -72,15 +80,9 @@ def only_layout(name: str, before: bytes, after: bytes, compiles_alike: Callable
             return False
         if _lines(old) == _lines(new):
             return True
-        if hookflows.is_rule(name) and name.lower().endswith(".md"):
-            return _tokens(" ".join(_words(old))) == _tokens(" ".join(_words(new))) and (
-                compiles_alike()
-            )
         if name == SOURCE or hookflows.is_rule(name):
-            return (
-                _tokens(old.replace("#", " # ")) == _tokens(new.replace("#", " # "))
-                and compiles_alike()
-            )
+            tokens = _markdown_tokens if name.lower().endswith(".md") else _yaml_tokens
+            return tokens(old) == tokens(new) and compiles_alike()
         return _meaning(name, old) == _meaning(name, new)
     except (ValueError, SyntaxError, RecursionError, MemoryError):
         return False

@@ -91,6 +91,9 @@ class Scan:
     def difference_of(self, name: str) -> Difference | None:
         return self._compare(name, self._is_restorable(name)) if self._is_protected(name) else None
 
+    def data_before(self, difference: Difference) -> bytes | None:
+        return self.baseline.copy_of(difference.before[1]) if difference.before else None
+
     def _touched(self, signatures: dict[str, list[int]]) -> list[str]:
         """The names whose signatures are not these. Nearly all of a check's time is spent here."""
         found, lstat, root = [], os.lstat, f"{self.repo.root}/"
@@ -255,7 +258,7 @@ class Scan:
         return None if same else found
 
     def _read(self, found: Difference) -> None:
-        path, hashed = self.path(found.name), found.before and found.before[1] != UNHASHED
+        path = self.path(found.name)
         try:
             status = os.lstat(path)
             found.mode = stat.S_IMODE(status.st_mode)
@@ -264,11 +267,7 @@ class Scan:
                 found.content = LINK + os.readlink(path)
             elif not stat.S_ISREG(status.st_mode):  # reading a pipe would never end
                 found.content = _NOT_A_FILE
-            elif status.st_size > (
-                _LARGEST_COPIED if found.restorable else _LARGEST_HASHED
-            ) or not (
-                found.restorable or hashed or (self._hashed <= _MOST_HASHED and not found.before)
-            ):
+            elif not self._is_worth_reading(found, status.st_size):
                 found.content = UNHASHED
             else:
                 with open(path, "rb") as file:
@@ -276,6 +275,12 @@ class Scan:
                 found.content, found.data = digest(data), data if found.restorable else None
         except OSError:
             found.content = UNHASHED if found.signature else None
+
+    def _is_worth_reading(self, found: Difference, size: int) -> bool:
+        if found.restorable:
+            return size <= _LARGEST_COPIED
+        hashes = found.before[1] != UNHASHED if found.before else self._hashed <= _MOST_HASHED
+        return hashes and size <= _LARGEST_HASHED
 
     def _among(self, names: Iterable[str], windows: list[list[float]]) -> list[Difference]:
         found = []

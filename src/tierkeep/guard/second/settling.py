@@ -5,7 +5,7 @@ from __future__ import annotations
 from tierkeep.approvals import requests
 from tierkeep.guard.second import aside, checkouts
 from tierkeep.policy import current
-from tierkeep.secrets.quoting import one_line
+from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
@@ -23,8 +23,7 @@ _NAMED, _RECORDED = 8, 100
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join([one_line(name, 150) for name in names[:_NAMED]]) + more
+    return named(names, _NAMED, 150)
 
 
 def _what(difference: Difference) -> str:
@@ -70,13 +69,13 @@ class Settlement:
     def adopt_from_git(self, difference: Difference) -> None:
         """Git may have overwritten what was never committed, so the journal keeps that."""
         scan = self.scan
-        if difference.before and (data := scan.baseline.copy_of(difference.before[1])) is not None:
+        if (data := scan.data_before(difference)) is not None:
             kept = {"path": difference.name, "before": journal.keep_blob(scan.repo, data)}
             journal.note(scan.repo, "checkout", scan.now, agent=self.call.agent, files=[kept])
         scan.adopt(difference)
 
     def _is_only_layout(self, difference: Difference) -> bool:
-        before = self.scan.baseline.copy_of(difference.before[1]) if difference.before else None
+        before = self.scan.data_before(difference)
         if before is None or difference.data is None:
             return False
         from tierkeep.guard.second.formatting import only_layout

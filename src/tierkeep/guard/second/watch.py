@@ -161,9 +161,12 @@ class Watch:
         granted = [other for other in self.open if not other.asked]
         return any(c.may_check_out or _may_write(c, difference.name) for c in granted)
 
+    def _found_by_walk(self, windows: list[list[float]]) -> list[Difference]:
+        return self.scan.walk(windows)
+
     def walk(self, windows: list[list[float]]) -> None:
         """Look for new protected files everywhere. `windows` are when the agent's commands ran."""
-        for difference in self.scan.walk(windows):
+        for difference in self._found_by_walk(windows):
             self._when = "while a command of yours ran"
             self.settlement.report(difference)
         self.baseline.drop_unused_copies()

@@ -29,7 +29,7 @@ def main() -> int:
     parser.add_argument("repository", nargs="?", help="a git repository (default: only install)")
     parser.add_argument("--postgres", action="store_true", help="add the mesh's PostgreSQL driver")
     options = parser.parse_args()
-    repository, wanted = options.repository, f"{PROJECT}{'[postgres]' * options.postgres}"
+    repository, wanted = options.repository, f"{PROJECT}[dashboard{',postgres' * options.postgres}]"
     if sys.hexversion < 0x030A0000:
         sys.exit(f"Tierkeep needs Python 3.10 or later, not {sys.version.split()[0]}.")
     if repository and not os.path.isdir(repository):

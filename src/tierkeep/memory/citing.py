@@ -43,6 +43,10 @@ def _parts(cite: str) -> tuple[str, int, int]:
     return folder + slash + file, start, end
 
 
+def path_of(cite: str) -> str:
+    return _parts(cite)[0]
+
+
 def _plain(data: bytes) -> bytes:
     """Text in one encoding, with one kind of line end and no space before it."""
     try:

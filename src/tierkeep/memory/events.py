@@ -67,6 +67,16 @@ def append(memory: Memory, new: str) -> Change:
     return Change(path, before, (before or b"") + data)
 
 
+def latest(log: str, most: int) -> list[tuple[float, str]]:
+    """The time and the words of each of the last lines that has a time."""
+    found = []
+    for line in log.rstrip().rsplit("\n", most)[-most:]:
+        bare = line.lstrip("[-* ")
+        if (stamp := stamps.find(bare[:40])) and stamp[1] == 0:
+            found.append((stamp[0], bare[stamp[2] :].lstrip("]:- ")))
+    return found
+
+
 def _time_of(line: str) -> float | None:
     """None for a line that stays for ever: a milestone, the format, or one with no date."""
     if "milestone:" in line.lower() or f"] {CREATED}: {_BEGAN}" in line:

@@ -156,10 +156,10 @@ class Memory:
 def names(repo: Repo, policy: Policy) -> list[str]:
     """Every agent that has a file or a memory folder, but for the kinds that have no memory."""
     without = {agent.name for agent in agents.every(repo) if not agent.has_memory}
-    return [name for name in _known(repo, policy) if name not in without]
+    return [name for name in known(repo, policy) if name not in without]
 
 
-def _known(repo: Repo, policy: Policy) -> list[str]:
+def known(repo: Repo, policy: Policy) -> list[str]:
     root = repo.path(policy.memory_root)
     folders = [name for name in files.names(root) if os.path.isdir(os.path.join(root, name))]
     return sorted({agents.DEFAULT, *agents.paths(repo), *filter(agents.is_name, folders)})
@@ -175,9 +175,9 @@ def of(repo: Repo, policy: Policy, agent: str) -> Memory:
     from tierkeep.secrets.quoting import one_line
     from tierkeep.workspace.spelling import suggestion
 
-    known = _known(repo, policy)
-    listed = ", ".join(known[:30]) + (", and more" if len(known) > 30 else "")
+    every = known(repo, policy)
+    listed = ", ".join(every[:30]) + (", and more" if len(every) > 30 else "")
     raise Refusal(
         f"There is no agent '{one_line(agent, 60)}'. The agents are: {listed}."
-        f"{suggestion(agent, known)} A person adds one with `tierkeep agent new NAME`."
+        f"{suggestion(agent, every)} A person adds one with `tierkeep agent new NAME`."
     )

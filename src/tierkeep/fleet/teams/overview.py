@@ -16,6 +16,7 @@ from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock, decoding
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.spelling import suggestion
 
 _DATES = ("%Y %m %d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
 _MILESTONES_SHOWN = 10
@@ -68,10 +69,11 @@ def names(repo: Repo) -> list[str]:
 
 
 def require(repo: Repo, name: str) -> None:
-    if name not in (known := names(repo)):
+    if agents.kind_of(repo, name) != "team":
+        known = names(repo)
         listed = f"The teams are: {', '.join(known)}." if known else "There are none."
         raise Refusal(
-            f"There is no team '{one_line(name, 60)}'. {listed} "
+            f"There is no team '{one_line(name, 60)}'. {listed}{suggestion(name, known)} "
             "A person adds one with `tierkeep agent new NAME --kind team`."
         )
 
@@ -127,6 +129,17 @@ def _milestones(memory: Memory) -> list[str]:
     return [one_line(text, 400) for text in found]
 
 
+def _roster(repo: Repo, read: manifest.Manifest, problems: list[str]) -> list[dict[str, str]]:
+    roster = []
+    for member in read.members:
+        agent = standing.resolved(repo, member.name)
+        if not agents.named(repo, agent):
+            problems.append(f"line {member.line + 1}: there is no agent {agent}")
+        kind = "dedicated" if member.dedicated else "shared"
+        roster.append({"agent": one_line(agent), "type": kind, "role": one_line(member.role)})
+    return roster
+
+
 def of(repo: Repo, policy: Policy, name: str, now: float) -> Team:
     require(repo, name)
     memory, read = Memory(repo, policy, name), standing.load(repo, policy, name)
@@ -143,13 +156,7 @@ def of(repo: Repo, policy: Policy, name: str, now: float) -> Team:
     target = day_of(written)
     if not target and manifest.words(written) not in ("", founding.UNSET, "tbd", "none"):
         problems.append(f"write the target date '{written}' as YYYY-MM-DD")
-    roster = []
-    for member in read.members:
-        agent = standing.resolved(repo, member.name)
-        if not agents.named(repo, agent):
-            problems.append(f"line {member.line + 1}: there is no agent {agent}")
-        kind = "dedicated" if member.dedicated else "shared"
-        roster.append({"agent": one_line(agent), "type": kind, "role": one_line(member.role)})
+    roster = _roster(repo, read, problems)
     return Team(
         name,
         status,

@@ -1,0 +1,35 @@
+"""`tierkeep dashboard`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, ArgumentTypeError
+
+from tierkeep.approvals.people import only_a_person
+from tierkeep.cli.parser import Options
+from tierkeep.workspace import libraries
+from tierkeep.workspace.repo import locate_pack
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or len(text) > 5 or int(text) > 65535:
+        raise ArgumentTypeError("give a number from 0 to 65535")
+    return int(text)
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--port", type=_port, default=0, metavar="N", help="on 127.0.0.1 (default: a free one)"
+    )
+    parser.add_argument("--no-open", action="store_true", help="only print the link")
+
+
+def run(options: Options) -> int:
+    repo = locate_pack(options.launcher)
+    only_a_person("starts the dashboard", repo=repo)
+    libraries.require_extra("dashboard", repo, options.argv)
+    from tierkeep.dashboard import serving
+    from tierkeep.fleet.pipelines import control
+
+    control.check_person(repo, "starts the dashboard")  # which knows a pipeline's steps too
+    serving.serve(repo, options.port, browse=not options.no_open)
+    return 0

@@ -1,0 +1,42 @@
+"""The pages as one application, behind the gate."""
+
+from __future__ import annotations
+
+import math
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount
+
+from tierkeep.dashboard import rendering
+from tierkeep.dashboard.access import Access
+from tierkeep.dashboard.faults import attempt
+from tierkeep.dashboard.gate import Gate
+from tierkeep.dashboard.pages import agents, fleet, history, requests, search, timeline, usecases
+from tierkeep.dashboard.survey import Survey
+from tierkeep.dashboard.visit import Visit
+from tierkeep.policy import current
+from tierkeep.workspace.repo import Repo
+
+_PAGES = (agents, fleet, history, requests, search, timeline, usecases)
+
+
+def _no_such_page(request: Request, error: Exception) -> Response:
+    status = error.status_code if isinstance(error, HTTPException) else 500
+    return Visit(request).render("problem", {"cause": "There is no such page."}, status)
+
+
+def build(repo: Repo, access: Access, port: int) -> Gate:
+    """It reads and indexes all memory first, so that no page has to. A page reports any fault."""
+    routes = [route for module in _PAGES for route in module.ROUTES]
+    app = Starlette(
+        routes=[Mount("/{session}", routes=routes)],
+        exception_handlers={HTTPException: _no_such_page},
+    )
+    app.state.survey = survey = Survey(repo)
+    rendering.compile_all()
+    attempt(lambda: survey.standing(current.load(repo), math.inf))
+    attempt(lambda: search.found(repo, current.load(repo), "memory", {}))
+    return Gate(app, repo, access, port)

@@ -1,0 +1,130 @@
+"""All agents, the audit, one agent's memory, and the shared files."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from tierkeep.audit import figures, running
+from tierkeep.audit.model import SEVERITIES
+from tierkeep.dashboard import activity
+from tierkeep.dashboard.faults import attempt
+from tierkeep.dashboard.survey import Report
+from tierkeep.dashboard.visit import Visit, page
+from tierkeep.memory import citing, comments, events, remarks, store, tiers
+from tierkeep.policy import agents
+from tierkeep.workspace.errors import Refusal
+
+# Far more than a tier holds within its limit.
+MOST_ENTRIES = 1000
+_LOG_LINES = 20
+
+
+def _severities(findings: list[running.Finding]) -> dict[str, int]:
+    counts = Counter(finding.check.severity for finding in findings)
+    return {severity: counts[severity] for severity in SEVERITIES if counts[severity]}
+
+
+def _worst_first(report: Report) -> list[bool]:
+    found = _severities(report.findings)
+    return [not report.problem, *[severity not in found for severity in SEVERITIES]]
+
+
+def _overview(visit: Visit) -> dict[str, Any]:
+    standing, wanted = visit.survey.standing(visit.policy), visit.query("q").lower()
+    own = [report for report in standing.reports if report.agent]
+    listed = sorted((r for r in own if wanted in r.agent.lower()), key=_worst_first)
+    stateless = [a for a in standing.defined.values() if not a.has_memory]
+    return {
+        "rows": [(report, _severities(report.findings)) for report in listed],
+        "stateless": [agent for agent in stateless if wanted in agent.name.lower()],
+        "count": len(own) + len(stateless),
+        "defined": standing.defined,
+        "behind": standing.behind,
+        "limits": visit.policy.limits,
+        "fleet": figures.of_fleet(report.figures for report in own if report.figures),
+        "severities": _severities([f for report in standing.reports for f in report.findings]),
+        "series": attempt(
+            lambda: activity.by_day(activity.journalled(visit.repo, visit.now), visit.now)
+        ),
+    }
+
+
+def _audit(visit: Visit) -> dict[str, Any]:
+    standing, wanted = visit.survey.standing(visit.policy), visit.query("severity")
+    every = [finding for report in standing.reports for finding in report.findings]
+    chosen = [f for s in SEVERITIES if wanted in ("", s) for f in every if f.check.severity == s]
+    return {
+        "findings": visit.slice(chosen, 50),
+        "severities": _severities(every),
+        "problems": [f"{r.agent}: {r.problem}" for r in standing.reports if r.problem],
+        "behind": standing.behind,
+    }
+
+
+def _sections(visit: Visit, stored: store.Stored) -> dict[str, list[dict[str, Any]]]:
+    sources = citing.Sources(visit.repo)
+    sections: dict[str, list[dict[str, Any]]] = {}
+    for entry in stored.document.entries[:MOST_ENTRIES]:
+        said = [remarks.suspicion(entry.text), *remarks.on(entry, sources, visit.now)]
+        sections.setdefault(entry.section.name, []).append(
+            {"entry": entry, "at": entry.fields.get("at", "")[:10], "remarks": filter(None, said)}
+        )
+    return sections
+
+
+def _agent(visit: Visit) -> dict[str, Any]:
+    memory = store.of(visit.repo, visit.policy, visit.name)
+    defined = agents.named(visit.repo, visit.name)
+    if defined and not defined.has_memory:
+        raise Refusal(f"{visit.name} is of the kind {defined.kind}, which keeps no memory.")
+    subject, report = visit.survey.examine(visit.policy, visit.name)
+    if subject is None or report.figures is None:
+        raise Refusal(report.problem)
+    shown = [
+        {
+            "name": name,
+            "path": (path := memory.path(tier.file)),
+            "problem": subject.unreadable.get(path),
+            "stored": (stored := subject.tiers.get(name)),
+            "sections": _sections(visit, stored) if stored else {},
+        }
+        for name, tier in tiers.TIERS.items()
+    ]
+    return {
+        "name": visit.name,
+        "defined": defined,
+        "figures": figures.with_journal(visit.repo, visit.now, [report.figures])[0],
+        "findings": report.findings,
+        "tiers": shown,
+        "limits": visit.policy.limits,
+        "most_entries": MOST_ENTRIES,
+        "log": report.events[: -_LOG_LINES - 1 : -1],
+        "log_path": memory.path(events.FILE),
+        "log_problem": subject.unreadable.get(subject.log_path),
+    }
+
+
+def _for_people(text: str) -> str:
+    kept = [comments.split(line)[0] for line in text.split("\n")]
+    lines = [line for line in kept if line not in tiers.UNFORMATTED]
+    return "\n".join([a for a, b in zip(lines, ["", *lines], strict=False) if a or b]).strip()
+
+
+def _shared(visit: Visit) -> dict[str, Any]:
+    subject, report = visit.survey.examine(visit.policy, "")
+    if subject is None:
+        raise Refusal(report.problem)
+    return {
+        "budgets": subject.budgets,
+        "texts": {path: _for_people(text) for path, text in subject.texts.items()},
+        "unreadable": subject.unreadable,
+    }
+
+
+ROUTES = [
+    page("/", "agents", _overview),
+    page("/audit", "audit", _audit),
+    page("/agents/{name}", "agent", _agent),
+    page("/shared", "shared", _shared),
+]

@@ -1,0 +1,44 @@
+"""Writes as diffs, and undo."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tierkeep.dashboard.faults import attempt
+from tierkeep.dashboard.visit import Visit, action, page
+from tierkeep.memory import history, store
+from tierkeep.tools import taking_back, writes
+from tierkeep.workspace.errors import Refusal
+
+
+def _shown(visit: Visit, write: history.Write) -> dict[str, Any]:
+    return {"write": write, "facts": attempt(lambda: writes.described(visit.repo, write))}
+
+
+def _list(visit: Visit) -> dict[str, Any]:
+    if visit.name:
+        store.of(visit.repo, visit.policy, visit.name)  # to refuse a name that is mistyped
+    chosen = visit.slice([w for w in history.writes(visit.repo) if visit.name in ("", w.agent)], 15)
+    return {"name": visit.name, "writes": chosen, "shown": [_shown(visit, w) for w in chosen.rows]}
+
+
+def _one(visit: Visit) -> dict[str, Any]:
+    return {"one": _shown(visit, history.find(history.writes(visit.repo), visit.name))}
+
+
+def _undo(visit: Visit) -> str:
+    visit.then = visit.url("history", visit.name)
+    write = history.find(history.writes(visit.repo), visit.name)
+    if write.request:  # to undo it is to answer, which must be of what the request shows
+        raise Refusal(f"This is request {write.request}. Answer it under Requests.")
+    _, done, warnings = taking_back.undo(visit.repo, write.id, visit.now)
+    visit.then = visit.url("history", done.id)
+    return " ".join([f"Took back the {write.kind}. Undo this write to bring it back.", *warnings])
+
+
+ROUTES = [
+    page("/history", "history", _list),
+    page("/agents/{name}/history", "history", _list),
+    page("/history/{name}", "write", _one),
+    action("/history/{name}/undo", _undo),
+]

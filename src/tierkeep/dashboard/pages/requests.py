@@ -1,0 +1,51 @@
+"""Approvals and questions, and their answers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tierkeep.approvals import requests
+from tierkeep.dashboard.faults import Broken, attempt
+from tierkeep.dashboard.visit import Visit, action, page
+from tierkeep.tools import answering, disclosing
+from tierkeep.workspace.errors import Refusal
+
+
+def _shown(visit: Visit, request: requests.Request) -> dict[str, Any]:
+    return {"request": request, "disclosed": attempt(lambda: disclosing.of(visit.repo, request))}
+
+
+def _list(visit: Visit) -> dict[str, Any]:
+    waiting = [] if isinstance(visit.waiting, Broken) else visit.waiting
+    lapsed = attempt(lambda: requests.timed_out(visit.repo, visit.now))
+    lists = {
+        "": [request for request in waiting if request.kind != "exception"],
+        "denied": [request for request in reversed(waiting) if request.kind == "exception"],
+        "lapsed": [] if isinstance(lapsed, Broken) else lapsed[::-1],
+    }
+    chosen = visit.slice(lists.get(visit.query("show"), []), 15)
+    return {
+        "waiting": visit.waiting,
+        "counts": {name: len(listed) for name, listed in lists.items()},
+        "requests": chosen,
+        "shown": [_shown(visit, request) for request in chosen.rows],
+    }
+
+
+def _answer(visit: Visit) -> str:
+    repo, name, now = visit.repo, visit.name, visit.now
+    verb, text, seen = (visit.form.get(key, "") for key in ("do", "text", "seen"))
+    visit.then = visit.url("requests", show=visit.form.get("show"))
+    if verb == "grant":
+        return answering.grant(repo, name, now, seen=seen)[1]
+    if verb == "refuse":
+        return answering.refuse(repo, name, now, text, seen=seen)[1]
+    if verb == "answer":
+        return answering.answer(repo, name, text, now, seen=seen)[1]
+    if verb == "reopen":
+        visit.then = visit.url("requests")
+        return answering.reopen(repo, name, now)[1]
+    raise Refusal("Nothing was done: choose to grant, refuse, answer or reopen.")
+
+
+ROUTES = [page("/requests", "requests", _list), action("/requests/{name}", _answer)]

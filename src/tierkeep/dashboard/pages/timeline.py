@@ -1,0 +1,41 @@
+"""What has happened, newest first."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from operator import attrgetter
+from typing import Any
+
+from tierkeep.dashboard import activity
+from tierkeep.dashboard.faults import Broken, attempt
+from tierkeep.dashboard.visit import Visit, page
+
+# The start of the year 3000, past which a platform may have no date.
+_END_OF_TIME = 32_503_680_000
+
+
+def _timeline(visit: Visit) -> dict[str, Any]:
+    standing = visit.survey.standing(visit.policy)
+    journalled = attempt(lambda: activity.journalled(visit.repo, visit.now))
+    every = activity.logged(standing.reports)
+    every += [] if isinstance(journalled, Broken) else journalled
+    agent, group = visit.query("agent"), visit.query("show")
+    every = [e for e in every if agent in ("", e.agent) and 0 < e.at < _END_OF_TIME]
+    chosen = sorted((e for e in every if group in ("", e.group)), key=attrgetter("at"))
+    events = visit.slice(chosen[::-1], 60)
+    days: dict[str, list[tuple[datetime, activity.Event]]] = {}
+    for event in events.rows:
+        at = datetime.fromtimestamp(event.at).astimezone()
+        days.setdefault(f"{at:%A} {at.day} {at:%B %Y}", []).append((at, event))
+    return {
+        "series": journalled
+        if isinstance(journalled, Broken)
+        else activity.by_day(every, visit.now),
+        "groups": activity.GROUPS,
+        "events": events,
+        "days": days,
+        "behind": standing.behind,
+    }
+
+
+ROUTES = [page("/timeline", "timeline", _timeline)]

@@ -1,0 +1,148 @@
+"""Use cases: scopes, with a pipeline or without."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from tierkeep.dashboard.faults import attempt
+from tierkeep.dashboard.visit import Visit, action, page
+from tierkeep.fleet.pipelines import batons, control, definitions
+from tierkeep.memory import shared
+from tierkeep.memory.caller import Caller
+from tierkeep.memory.records import Record
+from tierkeep.memory.store import Memory
+from tierkeep.policy.agents import DEFAULT
+from tierkeep.recall import retelling, scopes
+from tierkeep.secrets.quoting import shown
+from tierkeep.tools import calling
+from tierkeep.workspace import files
+from tierkeep.workspace.errors import Refusal
+
+PIPELINE = "use-case"
+MOST_DECISIONS = 200
+
+
+def _scope(visit: Visit, name: str) -> scopes.Scope:
+    return control.scope_of(visit.repo, visit.policy, name)
+
+
+def _has_pipeline(visit: Visit) -> bool:
+    return PIPELINE in definitions.paths(visit.repo)
+
+
+def _role(record: Record) -> str:
+    if record.facts.get("kind") == scopes.BRIEF:
+        return record.facts.get("role") or "product owner"
+    return record.facts.get("role") or record.facts.get("agent") or "unknown"
+
+
+def _stages(story: retelling.Story) -> list[str]:
+    """In the order in which they were recorded."""
+    return [stage for record in story.records if (stage := record.facts.get("stage"))]
+
+
+def _row(visit: Visit, name: str, runs: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    story, run = retelling.Story(_scope(visit, name).read()), runs.get(name)
+    told = story.summary or story.brief
+    return {
+        "story": story,
+        "run": run,
+        "stage": run["stage"] if run else "".join(_stages(story)[-1:]),
+        "excerpt": shown(" ".join(told.body.split()), 220) if told else "",
+    }
+
+
+def _list(visit: Visit) -> dict[str, Any]:
+    def changed(name: str) -> list[int]:
+        folder = visit.repo.path(f"{visit.policy.memory_root}/{shared.SCOPES}/{name}")
+        return files.signature(folder)[1:2]
+
+    names = scopes.names(Memory(visit.repo, visit.policy, DEFAULT))
+    chosen = visit.slice(sorted(names, key=changed, reverse=True), 12)
+    overview = control.overview(visit.repo, visit.policy)
+    runs = {run["scope"]: run for run in overview["runs"]}
+    return {
+        "scopes": chosen,
+        "rows": {name: attempt(partial(_row, visit, name, runs)) for name in chosen.rows},
+        "problems": overview["problems"],
+        "has_pipeline": _has_pipeline(visit),
+    }
+
+
+def _route(visit: Visit, name: str) -> dict[str, list[str]]:
+    pipeline = definitions.load(visit.repo, name)
+    stages = [pipeline.states[state].stage for state in pipeline.onward(pipeline.start)]
+    return {"stages": list(dict.fromkeys(stages)), "states": list(pipeline.states)}
+
+
+def _run(visit: Visit, scope: scopes.Scope) -> dict[str, Any] | None:
+    if (baton := batons.read(scope)) is None:
+        return None
+    route = attempt(lambda: _route(visit, baton.pipeline))
+    return {**control.standing(scope, baton), "is_open": baton.is_open, "route": route}
+
+
+def _one(visit: Visit) -> dict[str, Any]:
+    scope, role = _scope(visit, visit.name).require(), visit.query("role")
+    story = retelling.Story(scope.read())
+    thread = [record for record in story.records if role in ("", _role(record))]
+    return {
+        "name": scope.name,
+        "story": story,
+        "skipped": scope.skipped,
+        "run": attempt(lambda: _run(visit, scope)),
+        "stage": "".join(_stages(story)[-1:]),
+        "has_pipeline": _has_pipeline(visit),
+        "role_of": _role,
+        "roles": Counter(map(_role, story.records)),
+        "thread": visit.slice(thread, 40),
+        "decisions": story.decisions[-MOST_DECISIONS:],
+    }
+
+
+def _take_brief(visit: Visit) -> str:
+    visit.then = visit.url("use-cases")
+    scope, brief = _scope(visit, visit.form.get("name", "").strip()), visit.form.get("brief", "")
+    if scope.exists():
+        raise Refusal(f"There is a use case called {scope.name} already. Choose another name.")
+    if not brief.strip():
+        raise Refusal("Nothing was written: the brief is empty.")
+    if _has_pipeline(visit):
+        control.start(scope, PIPELINE, brief, {}, visit.now)
+        said = "The brief is recorded, and the pipeline is ready for its first step."
+    else:
+        arguments = {"scope": scope.name, "brief": brief}
+        result = calling.answer(visit.repo, "scope_open", arguments, Caller(DEFAULT), visit.now)
+        if "error" in result:
+            raise Refusal(str(result["error"]))
+        said = "The brief is recorded."
+    visit.then = visit.url("use-cases", scope.name)
+    return said
+
+
+def _steer(visit: Visit) -> str:
+    visit.then = visit.url("use-cases", visit.name)
+    scope, now = _scope(visit, visit.name).require(), visit.now
+    verb, note = visit.form.get("do"), visit.form.get("note", "")
+    if verb == "start":
+        control.start(scope, PIPELINE, "", {}, now)
+        return "The pipeline is ready for its first step."
+    if verb == "pause":
+        control.pause(scope, note, now)
+        return "Paused. A step that is under way goes on to its end."
+    if verb == "resume":
+        return f"Resumed at {control.resume(scope, visit.form.get('at', ''), note, {}, now).state}."
+    if verb == "cancel":
+        control.cancel(scope, now)
+        return "Cancelled. All that was recorded stays."
+    raise Refusal("Nothing was done: choose to start, pause, resume or cancel.")
+
+
+ROUTES = [
+    page("/use-cases", "usecases", _list),
+    action("/use-cases", _take_brief),
+    page("/use-cases/{name}", "usecase", _one),
+    action("/use-cases/{name}", _steer),
+]

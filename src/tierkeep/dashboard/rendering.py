@@ -1,0 +1,104 @@
+"""Templates to HTML. Every value is escaped, with credentials and hidden characters dealt with."""
+
+from __future__ import annotations
+
+import time
+from functools import cache, lru_cache
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from starlette.responses import HTMLResponse, Response
+
+from tierkeep.secrets import credentials, hidden
+from tierkeep.workspace import clock, decoding, sources
+
+ASSETS = {"/style.css": "text/css", "/icon.svg": "image/svg+xml"}
+_SHORT = 300
+
+
+@cache
+def _files() -> dict[str, str]:
+    """Through `sources`, since under the launcher they are in the engine's archive."""
+    return {name: data.decode() for name, data in sources.folder("dashboard/templates").items()}
+
+
+def _screened(text: str) -> str:
+    return hidden.reveal(credentials.redact(decoding.legible(text).replace("\r\n", "\n")))
+
+
+_screened_short = lru_cache(maxsize=8192)(_screened)
+
+
+def _finalize(value: object) -> object:
+    if isinstance(value, (Markup, int, float)):
+        return value
+    text = "" if value is None else str(value)
+    return _screened_short(text) if len(text) < _SHORT else _screened(text)
+
+
+def _lines(diff: str) -> list[str]:
+    """Screened before it is split, since a credential may span lines."""
+    return _screened(diff).split("\n")
+
+
+def _with_code(text: str) -> Markup:
+    """For our own messages, which set commands in backticks."""
+    pieces = _screened(text).split("`")
+    if len(pieces) % 2 == 0:
+        return Markup("{}").format("`".join(pieces))
+    forms = (Markup("{}"), Markup("<code>{}</code>"))
+    return Markup().join(forms[n % 2].format(piece) for n, piece in enumerate(pieces))
+
+
+def _when(moment: float | str | None, otherwise: str = "") -> Markup | str:
+    """How long ago or from now, with the exact time as its title."""
+    then, now = clock.parse(moment) if isinstance(moment, str) else moment, time.time()
+    if then is None:
+        return otherwise
+    words = clock.age(min(then, now), max(then, now))
+    if then > now and words.endswith(" ago"):
+        words = f"in {words.removesuffix(' ago')}"
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(clock.stamp(then), words)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _size(size: int) -> str:
+    return f"{size} B" if size < 1000 else f"{size / 1000:,.1f} kB".replace(".0 ", " ")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.DictLoader(_files()),
+        autoescape=True,
+        finalize=_finalize,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        code=_with_code, counted=_counted, lines=_lines, n="{:,}".format, size=_size, when=_when
+    )
+    return environment
+
+
+def compile_all() -> None:
+    for name in _environment().list_templates(["html"]):
+        _environment().get_template(name)
+
+
+def page(template: str, values: dict[str, Any], status: int = 200) -> Response:
+    return HTMLResponse(_environment().get_template(f"{template}.html").render(values), status)
+
+
+def dead_end(title: str, text: str, status: int) -> Response:
+    """It tells nothing of the repository, so anybody may get it."""
+    return page("barred", {"title": title, "text": text}, status)
+
+
+def asset(path: str) -> Response:
+    return Response(_files()[path[1:]], media_type=ASSETS[path])

@@ -1,0 +1,127 @@
+"""Every agent's figures and findings, kept until its files change, since an audit takes seconds."""
+
+from __future__ import annotations
+
+import threading
+import time
+from dataclasses import dataclass, field
+
+from tierkeep.audit import figures, running, schedule
+from tierkeep.audit.subject import Subject
+from tierkeep.dashboard.faults import Broken, attempt
+from tierkeep.memory import citing, events, shared, store, tiers
+from tierkeep.policy import agents
+from tierkeep.policy.model import Policy
+from tierkeep.workspace import clock, files
+from tierkeep.workspace.repo import Repo
+
+# What one page may spend on agents that have changed. The rest are done behind it.
+PATIENCE = 0.25
+# Some findings come with time alone.
+_FRESH_FOR = 15 * clock.MINUTE
+_MOST_EVENTS = 100
+_OWN_FILES = (*[tier.file for tier in tiers.TIERS.values()], events.FILE)
+
+
+@dataclass
+class Report:
+    """`agent` is empty for the shared files. `signatures` are of the files that it rests on."""
+
+    agent: str
+    at: float
+    settings: object
+    signatures: dict[str, list[int]]
+    figures: figures.Agent | None = None
+    findings: list[running.Finding] = field(default_factory=list)
+    events: list[tuple[float, str]] = field(default_factory=list)
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """`behind` agents have changed, and their reports are missing or from before."""
+
+    reports: list[Report]
+    behind: int
+    defined: dict[str, agents.AgentFile]
+
+
+def _scheduled(repo: Repo) -> set[str]:
+    try:
+        return schedule.scheduled(repo)
+    except ValueError:
+        return set()  # which the audit reports
+
+
+def _settings(policy: Policy, agent: str, scheduled: set[str]) -> object:
+    return policy.memory_root, policy.limits, agent in policy.per_clone, agent in scheduled
+
+
+class Survey:
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self._reports: dict[str, Report] = {}
+        self._catching_up = threading.Lock()
+        # Held by a page, so that the work behind it does not compete for the interpreter.
+        self.turn = threading.RLock()
+
+    def _signatures(self, names: list[str]) -> dict[str, list[int]]:
+        return {path: files.signature(path) for path in map(self.repo.path, names)}
+
+    def examine(
+        self, policy: Policy, agent: str, scheduled: set[str] | None = None
+    ) -> tuple[Subject | None, Report]:
+        """Read one agent now."""
+        scheduled = _scheduled(self.repo) if scheduled is None else scheduled
+        own = [f"{agent}/{name}" for name in _OWN_FILES] if agent else [shared.PROJECT, shared.USER]
+        names = [f"{policy.memory_root}/{name}" for name in own] + [schedule.FILE] * (not agent)
+        # Taken before the reading, so that a change during it is seen the next time.
+        settings, signatures = _settings(policy, agent, scheduled), self._signatures(names)
+        report = Report(agent, time.time(), settings, signatures)
+
+        def read() -> Subject:
+            subject = Subject(self.repo, policy, agent, report.at, scheduled=agent in scheduled)
+            cites = [c for _, d in subject.documents() for e in d.entries for c in e.cites]
+            signatures.update(self._signatures([citing.path_of(cite) for cite in cites]))
+            report.findings = running.examine([subject])
+            report.figures = figures.of_files(subject, report.findings) if agent else None
+            report.events = events.latest(subject.log, _MOST_EVENTS)
+            return subject
+
+        subject = attempt(read)
+        report.problem = subject.cause if isinstance(subject, Broken) else ""
+        self._reports[agent] = report
+        return None if isinstance(subject, Broken) else subject, report
+
+    def _has_changed(self, agent: str, settings: object) -> bool:
+        report = self._reports.get(agent)
+        if report is None or report.settings != settings:
+            return True
+        return any(files.signature(path) != was for path, was in report.signatures.items())
+
+    def _catch_up(self, policy: Policy, names: list[str], scheduled: set[str]) -> None:
+        try:
+            for name in names:
+                with self.turn:
+                    self.examine(policy, name, scheduled)
+                time.sleep(0.001)  # a lock is not fair
+        finally:
+            self._catching_up.release()
+
+    def standing(self, policy: Policy, patience: float = PATIENCE) -> Standing:
+        defined = {agent.name: agent for agent in agents.every(self.repo)}
+        known = store.known(self.repo, policy)
+        names = ["", *[n for n in known if n not in defined or defined[n].has_memory]]
+        scheduled = _scheduled(self.repo)
+        changed = [n for n in names if self._has_changed(n, _settings(policy, n, scheduled))]
+        until = time.monotonic() + patience
+        while changed and time.monotonic() < until:
+            self.examine(policy, changed.pop(0), scheduled)
+        reports = [self._reports[name] for name in names if name in self._reports]
+        aged = [report.agent for report in reports if time.time() - report.at > _FRESH_FOR]
+        due = list(dict.fromkeys(changed + aged))
+        if due and self._catching_up.acquire(blocking=False):
+            work = (policy, due, scheduled)
+            threading.Thread(target=self._catch_up, args=work, daemon=True).start()
+        overnight = [r.agent for r in reports if clock.day(r.at) != clock.day(time.time())]
+        return Standing(reports, len({*changed, *set(aged) & set(overnight)}), defined)

@@ -1,0 +1,125 @@
+"""One request from a person: what a page is given, and how pages and actions become routes."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote, urlencode
+
+from markupsafe import Markup, escape
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from tierkeep.approvals import requests
+from tierkeep.dashboard import rendering
+from tierkeep.dashboard.access import Notice, Session
+from tierkeep.dashboard.faults import Broken, attempt, cause_of
+from tierkeep.dashboard.survey import Survey
+from tierkeep.policy import current
+from tierkeep.policy.model import Policy
+from tierkeep.workspace import journal
+from tierkeep.workspace.errors import Refusal
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Slice(Generic[T]):
+    """One page of a long list."""
+
+    rows: Sequence[T]
+    number: int
+    last: int
+    total: int
+
+
+class Visit:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.session: Session = request.scope["session"]
+        self.form: dict[str, str] = request.scope.get("form", {})
+        self.survey: Survey = request.app.state.survey
+        self.repo = self.survey.repo
+        self.name: str = request.path_params.get("name", "")
+        self.now = time.time()
+        # Where an action leads. It says so before it does anything that may be refused.
+        self.then = self.url()
+
+    @cached_property
+    def policy(self) -> Policy:
+        return current.load(self.repo)
+
+    @cached_property
+    def waiting(self) -> list[requests.Request] | Broken:
+        return attempt(lambda: requests.waiting(self.repo, self.now))
+
+    def query(self, name: str) -> str:
+        return self._request.query_params.get(name, "").strip()
+
+    def url(self, *parts: str, **query: object) -> str:
+        path = "/".join([quote(part, safe="", errors="replace") for part in parts])
+        given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
+        return f"/{self.session.path}/{path}{'?' * bool(given)}{given}"
+
+    def slice(self, rows: Sequence[T], size: int) -> Slice[T]:
+        last, asked = max(1, -(-len(rows) // size)), self.query("page")[:9]
+        number = min(max(int(asked) if asked.isdecimal() else 1, 1), last)
+        return Slice(rows[(number - 1) * size : number * size], number, last, len(rows))
+
+    def _link(self, *parts: str, **query: object) -> Markup:
+        return escape(self.url(*parts, **query))
+
+    def _here(self, **changed: object) -> Markup:
+        query = {**self._request.query_params, "page": "", **changed}
+        return escape("?" + urlencode({name: value for name, value in query.items() if value}))
+
+    def render(self, template: str, values: dict[str, Any], status: int = 200) -> Response:
+        notice, self.session.notice = self.session.notice, None
+        waiting = () if isinstance(self.waiting, Broken) else self.waiting
+        problem = attempt(lambda: self.policy.problem)
+        frame = {
+            "url": self._link,
+            "here": self._here,
+            "query": self.query,
+            "repository": os.path.basename(self.repo.root),
+            "notice": notice,
+            "typed": notice.typed if notice else {},
+            # Every denial leaves a request for an exception, and most need no answer.
+            "asking": sum(request.kind != "exception" for request in waiting),
+            "policy_problem": problem.cause if isinstance(problem, Broken) else problem,
+        }
+        return rendering.page(template, frame | values, status)
+
+
+def page(path: str, template: str, view: Callable[[Visit], dict[str, Any]]) -> Route:
+    def endpoint(request: Request) -> Response:
+        visit = Visit(request)
+        try:
+            with visit.survey.turn:
+                journal.recover(visit.repo)
+                return visit.render(template, view(visit))
+        except Exception as error:
+            status = 404 if isinstance(error, Refusal) else 500
+            return visit.render("problem", {"cause": cause_of(error)}, status)
+
+    return Route(path, endpoint, methods=["GET"])
+
+
+def action(path: str, act: Callable[[Visit], str]) -> Route:
+    """`act` returns what came of it. The browser then loads a page, so a reload repeats nothing."""
+
+    def endpoint(request: Request) -> Response:
+        visit = Visit(request)
+        outcome = attempt(lambda: act(visit))
+        if isinstance(outcome, Broken):
+            visit.session.notice = Notice(outcome.cause, True, {**visit.form, "for": visit.name})
+        else:
+            visit.session.notice = Notice(outcome)
+        return RedirectResponse(visit.then, 303)
+
+    return Route(path, endpoint, methods=["POST"])

@@ -43,7 +43,9 @@ def test_status_is_an_aligned_table_that_marks_a_tier_over_its_limit(project, co
 
 def test_check_does_not_fail_because_time_has_passed(project, command, monkeypatch):
     project.remember("Ship tomorrow, by 2030-01-01", "Pending / Deferred")
-    project.write("cron.json", '{"jobs": [{"agent": "default", "enabled": true}]}')
+    project.write(
+        "cron.json", '{"jobs": [{"id": "a", "schedule": "0 6 * * *", "agent": "default"}]}'
+    )
     later = time.time() + 20 * 365 * 86400
     monkeypatch.setattr(time, "time", lambda: later)
     assert (command("audit")[0], command("check")[0]) == (1, 0)

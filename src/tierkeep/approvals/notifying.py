@@ -18,6 +18,13 @@ SECONDS = 30
 MOST_TEXT = 8000
 
 
+def _variables(values: dict[str, str]) -> dict[str, str]:
+    return {
+        f"TIERKEEP_{name.upper()}": value.replace("\0", "").encode(errors="replace").decode()
+        for name, value in values.items()
+    }
+
+
 def send(repo: Repo, policy: Policy, subject: str, text: str, now: float, **facts: str) -> bool:
     """Start the notify command, if the policy has one, and do not wait for it.
 
@@ -31,17 +38,13 @@ def send(repo: Repo, policy: Policy, subject: str, text: str, now: float, **fact
 
     values = {name: one_line(value, 1000) for name, value in {**facts, "subject": subject}.items()}
     values["text"] = shown(text, MOST_TEXT)
-    variables = {
-        f"TIERKEEP_{name.upper()}": value.replace("\0", "").encode(errors="replace").decode()
-        for name, value in values.items()
-    }
     about = {name: values[name] for name in ("request", "agent", "subject") if name in values}
     start = ["-I", "-S", repo.launcher] if repo.launcher else ["-I", "-m", "tierkeep"]
     try:
         child = subprocess.Popen(
             [sys.executable, *start, "_notify", jsontext.dumps([command, about])],
             cwd=repo.root,
-            env={**os.environ, **variables, "TIERKEEP_NOTIFYING": "1"},
+            env={**os.environ, **_variables(values), "TIERKEEP_NOTIFYING": "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

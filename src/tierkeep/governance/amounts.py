@@ -47,13 +47,14 @@ def readings(value: object, name: str) -> list[float]:
     raise Undecided(f"`{name}` is not a plain number")
 
 
+def _holds(value: float, operator: str, limit: float) -> bool:
+    if value == limit:
+        return operator in ("==", ">=", "<=")
+    return operator in ((">", ">=") if value > limit else ("<", "<="))
+
+
 def compare(values: list[float], operator: str, limit: float, name: str) -> bool:
-    answers = {
-        {">": v > limit, ">=": v >= limit, "<": v < limit, "<=": v <= limit, "==": v == limit}[
-            operator
-        ]
-        for v in values
-    }
+    answers = {_holds(value, operator, limit) for value in values}
     if len(answers) > 1:
         raise Undecided(f"`{name}` can be read as two numbers")
     return answers.pop()

@@ -23,6 +23,15 @@ _AMENDMENT_VERSION = 1
 _MAX_BYTES = 500_000
 
 
+def read_within(repo: Repo, path: str, most: int) -> bytes:
+    """Raises ValueError, with the cause, for what is too large or is no file of the repository."""
+    if repo.relative(path) is None:
+        raise ValueError("it leads out of the repository, by a link")
+    if not os.path.isfile(path) or os.path.getsize(path) > most:
+        raise ValueError(f"it is not a file of at most {most:,} bytes")
+    return files.read(path) or b""
+
+
 class Constitution:
     """The file as it is now. Raises Refusal if there is none that can be read."""
 
@@ -37,11 +46,7 @@ class Constitution:
         if not os.path.lexists(real):
             raise Refusal(f"The constitution, {self.path}, is missing. `tierkeep init` writes one.")
         try:
-            if repo.relative(real) is None:
-                raise ValueError("it leads out of the repository, by a link")
-            if not os.path.isfile(real) or os.path.getsize(real) > _MAX_BYTES:
-                raise ValueError(f"it is not a file of at most {_MAX_BYTES:,} bytes")
-            self.data = files.read(real) or b""
+            self.data = read_within(repo, real, _MAX_BYTES)
             self.text, self.encoding = decoding.decode(self.data)
         except (OSError, ValueError) as error:
             cause = explain(error) if isinstance(error, OSError) else error

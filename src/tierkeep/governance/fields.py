@@ -48,27 +48,32 @@ def _meets(test: list[Any], deed: Deed, edit: Edit | None, searcher: Searcher) -
     return any(pattern in text for text in folded) is (operator == "contains")
 
 
+def _is_of(event: str, deed: Deed) -> bool:
+    if event == "bash":
+        return deed.command is not None
+    return event != "file" or bool(deed.edits)
+
+
 def holds(terms: dict[str, Any], deed: Deed, searcher: Searcher) -> bool:
     """All of the conditions must hold of one and the same file."""
     event, tests = terms["event"], terms["tests"]
-    if deed.command is None if event == "bash" else event == "file" and not deed.edits:
+    if not _is_of(event, deed):
         return False
     fields = {test[0] for test in tests}
-    edits: list[Edit | None] = [None]
-    if event == "file" and deed.command is not None and fields != {"file_path"}:
+    edits: list[Edit | None]
+    if event != "file":
+        files = [] if fields <= {"command", "content"} else [*deed.edits, *deed.named]
+        edits = [*files] or [None]
+    elif fields == {"file_path"}:
+        edits = [*deed.edits]
+    elif deed.command is not None:
         # A command spells out some of the new text, so only what is there can be told.
-        if "old_text" in fields or any(
-            t[1] == "not_contains" for t in tests if t[0] != "file_path"
-        ):
+        lacks = any(test[1] == "not_contains" for test in tests if test[0] != "file_path")
+        if lacks or "old_text" in fields:
             return False
         tests = [["new_text", *test[1:]] if test[0] == "content" else test for test in tests]
         edits = [edit for edit in deed.edits if edit.new_text]
-    elif event == "file":
-        # Of a removal, the path is all that is known.
-        told = deed.kind != "ours"
-        edits = [
-            e for e in deed.edits if fields == {"file_path"} or (told and e.action != "delete")
-        ]
-    elif not fields <= {"command", "content"}:
-        edits = [*deed.edits, *deed.named] or edits
+    else:
+        # Of a removal, and of what our own tools write, the path is all that is known.
+        edits = [edit for edit in deed.edits if deed.kind != "ours" and edit.action != "delete"]
     return some(lambda edit: every(lambda test: _meets(test, deed, edit, searcher), tests), edits)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.governance import shortform
-from tierkeep.workspace import decoding, files
+from tierkeep.governance import constitution, shortform
+from tierkeep.workspace import decoding
 from tierkeep.workspace.errors import Refusal, explain
 
 TYPE_CHECKING = False
@@ -73,11 +73,7 @@ def due(repo: Repo, policy: Policy) -> bytes | None:
     data = b""
     try:
         if os.path.lexists(real):
-            if repo.relative(real) is None:
-                raise ValueError("it leads out of the repository, by a link")
-            if not os.path.isfile(real) or os.path.getsize(real) > _MAX_BYTES:
-                raise ValueError(f"it is not a file of at most {_MAX_BYTES:,} bytes")
-            data = files.read(real) or b""
+            data = constitution.read_within(repo, real, _MAX_BYTES)
         wanted = _rewritten(data, block)
     except (OSError, ValueError) as error:
         if not block and b"tierkeep:begin" not in data:

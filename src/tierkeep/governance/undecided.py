@@ -1,4 +1,4 @@
-"""The answer that is neither yes nor no."""
+"""The answer that is neither yes nor no, and `any` and `all` that allow for it."""
 
 from __future__ import annotations
 

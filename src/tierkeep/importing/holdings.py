@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tierkeep.memory import records, tiers
+from tierkeep.memory import records, shared, tiers
 from tierkeep.memory.document import Document
 from tierkeep.memory.store import Memory
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import decoding, files
 from tierkeep.workspace.errors import Refusal
 
-ARCHIVE = "archive"
+ARCHIVE = shared.ARCHIVE
 IMPORTED = "imported"
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import comments
+from tierkeep.memory import comments, shared
 from tierkeep.secrets import credentials
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.decoding import decode, legible, newline_of
@@ -132,4 +132,4 @@ def append(
 ) -> Change:
     """To the agent's archive."""
     records = [*[_of_entry(one, caller, now) for one in leaving], *more]
-    return append_to(memory, memory.path("archive"), caller, records, now)
+    return append_to(memory, memory.path(shared.ARCHIVE), caller, records, now)

@@ -74,7 +74,6 @@ def _tokens(item: Item) -> str:
 
 
 def read(db: Connection, memory: Memory, path: str, tier: str, signature: int) -> None:
-    """Most changes add to the end of a file, so the items before the first difference stay."""
     shown, found, problem = f"{memory.policy.memory_root}/{path}", [], None
     try:
         found = items.of_file(path, tier, memory.read_file(shown, items.MAX_BYTES) or b"")
@@ -82,7 +81,11 @@ def read(db: Connection, memory: Memory, path: str, tier: str, signature: int) -
         problem = str(refusal)
     except ValueError as error:
         problem = f"{shown} cannot be read: {error}."
-    number = note(db, path, tier, signature, problem)
+    _replace(db, note(db, path, tier, signature, problem), found)
+
+
+def _replace(db: Connection, number: int, found: list[Item]) -> None:
+    """Most changes add to the end of a file, so the items before the first difference stay."""
     first, last = _span(number)
     texts = [jsontext.dumps(item) for item in found]
     held = db.execute(

@@ -16,7 +16,7 @@ _OF_AGENT = {
     "working.md": "working",
     "long-term.md": "long-term",
     "events.log": EVENTS,
-    "archive": FOLDER,
+    shared.ARCHIVE: FOLDER,
     shared.RUNS: FOLDER,
 }
 
@@ -40,6 +40,6 @@ def place_of(path: str) -> str | None:
             return RUNS if is_markdown else None
         case [_, name]:
             return _OF_AGENT.get(name)
-        case [_, "archive", _]:
+        case [_, shared.ARCHIVE, _]:
             return ARCHIVE if is_markdown else None
     return None

@@ -1,4 +1,4 @@
-"""request_clarification."""
+"""The handler of request_clarification."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""propose_amendment."""
+"""The handler of propose_amendment."""
 
 from __future__ import annotations
 

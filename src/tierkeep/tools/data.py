@@ -1,4 +1,4 @@
-"""data_write."""
+"""The handler of data_write."""
 
 from __future__ import annotations
 

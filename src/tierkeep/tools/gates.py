@@ -1,4 +1,4 @@
-"""review_record and content_check."""
+"""The handlers of review_record and content_check."""
 
 from __future__ import annotations
 

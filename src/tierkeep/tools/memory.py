@@ -1,4 +1,4 @@
-"""memory_load, memory_save and memory_log."""
+"""The handlers of memory_load, memory_save and memory_log."""
 
 from __future__ import annotations
 

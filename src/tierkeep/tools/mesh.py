@@ -1,4 +1,4 @@
-"""get_agents, send_message, get_messages, get_message and reply_to_message."""
+"""The handlers of get_agents, send_message, get_messages, get_message and reply_to_message."""
 
 from __future__ import annotations
 

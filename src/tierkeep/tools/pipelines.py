@@ -1,4 +1,4 @@
-"""finish_step."""
+"""The handler of finish_step."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""memory_recall."""
+"""The handler of memory_recall."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""scope_open and scope_record."""
+"""The handlers of scope_open and scope_record."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""add_task, update_task, complete_task and list_tasks."""
+"""The handlers of add_task, update_task, complete_task and list_tasks."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""team_status, team_update and team_progress."""
+"""The handlers of team_status, team_update and team_progress."""
 
 from __future__ import annotations
 

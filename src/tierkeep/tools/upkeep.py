@@ -1,4 +1,4 @@
-"""memory_maintain and memory_promote."""
+"""The handlers of memory_maintain and memory_promote."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A whole check-in."""
+"""Running a check-in: who is asked, their replies, and the digest."""
 
 from __future__ import annotations
 

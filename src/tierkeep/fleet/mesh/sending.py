@@ -116,6 +116,16 @@ def send(
     return _post(member, message, to.strip().lower())
 
 
+def _mark_answered(member: Member, earlier: Row) -> None:
+    """A reply answers all that was read of the thread. What has come since is still new."""
+    member.store.run(
+        "UPDATE tierkeep_messages SET answered_at = ?, read_at = COALESCE(read_at, ?) "
+        "WHERE thread = ? AND recipient = ? AND answered_at IS NULL "
+        "AND (id = ? OR read_at IS NOT NULL)",
+        *(member.now, member.now, earlier["thread"], member.id, earlier["id"]),
+    )
+
+
 def reply(
     member: Member,
     *,
@@ -145,11 +155,5 @@ def reply(
     }
     result = _post(member, message, name)
     if other == "sender":
-        # It answers all that was read of the thread. What has come since is still new.
-        member.store.run(
-            "UPDATE tierkeep_messages SET answered_at = ?, read_at = COALESCE(read_at, ?) "
-            "WHERE thread = ? AND recipient = ? AND answered_at IS NULL "
-            "AND (id = ? OR read_at IS NOT NULL)",
-            *(member.now, member.now, earlier["thread"], member.id, earlier["id"]),
-        )
+        _mark_answered(member, earlier)
     return result

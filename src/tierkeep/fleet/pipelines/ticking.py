@@ -214,6 +214,21 @@ class Ticker:
         except OSError as error:
             return Tick(scope.name, "blocked", explain(error))
 
+    def _follow(self, scope: Scope, once: bool, tell: Callable[[Tick], None]) -> list[Tick]:
+        # Within a step, the tick that is waited for could be the one that waits for us.
+        patient = not once and claims.VARIABLE not in os.environ
+        ticks: list[Tick] = []
+        while not self._stopping.is_set():
+            tick = self.tick(scope)
+            if tick.event != "busy" or [tick] != ticks[-1:]:
+                ticks.append(tick)
+                tell(tick)
+            if patient and tick.event == "busy":
+                self._stopping.wait(_LOOK_AGAIN)
+            elif once or not tick.goes_on:
+                break
+        return ticks
+
     def drive(
         self,
         scopes: Iterable[Scope],
@@ -223,27 +238,11 @@ class Ticker:
         tell: Callable[[Tick], None] = lambda tick: None,
     ) -> list[Tick]:
         """Tick runs side by side: `once` each, or for as long as each moves."""
-        # Within a step, the tick that is waited for could be the one that waits for us.
-        patient = not once and claims.VARIABLE not in os.environ
-
-        def follow(scope: Scope) -> list[Tick]:
-            ticks: list[Tick] = []
-            while not self._stopping.is_set():
-                tick = self.tick(scope)
-                if tick.event != "busy" or [tick] != ticks[-1:]:
-                    ticks.append(tick)
-                    tell(tick)
-                if patient and tick.event == "busy":
-                    self._stopping.wait(_LOOK_AGAIN)
-                elif once or not tick.goes_on:
-                    break
-            return ticks
-
         with ThreadPoolExecutor(parallel) as pool:
             futures = []
             try:
                 for scope in scopes:
-                    futures.append(pool.submit(follow, scope))
+                    futures.append(pool.submit(self._follow, scope, once, tell))
                 while wait(futures, 0.2).not_done:  # an endless wait hears no Ctrl-C on Windows
                     pass
             except BaseException:

@@ -7,7 +7,6 @@ from typing import Any
 
 from tierkeep.approvals import asking
 from tierkeep.fleet.teams import editing, founding, manifest, overview, standing
-from tierkeep.memory import markdown
 from tierkeep.memory.store import Memory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
@@ -75,28 +74,8 @@ class _Edit:
         text = self._progress.text
         for milestone in self.milestones:
             said = f"{clock.day(self.now)} ({self.agent}): {founding.inline(milestone)}"
-            text = _with_milestone(text, said)
+            text = editing.with_milestone(text, said)
         return self._manifest.changed_to(self.draft.text) + self._progress.changed_to(text)
-
-
-def _with_milestone(text: str, said: str) -> str:
-    """At the end of the section Milestones, unless it is the last one there already."""
-    lines = markdown.lines_of(text)
-    last, level = None, 0
-    for block in markdown.blocks_of(lines):
-        if block.kind == "heading" and last and block.level <= level:
-            break
-        if block.kind == "heading" and not last and "milestone" in block.title.lower():
-            last, level = block, block.level
-        elif last and block.kind != "rule":
-            last = block
-    if last is None:
-        return editing.spliced(
-            lines, len(lines), len(lines), ["", "## Milestones", "", f"- {said}"]
-        )
-    if lines[last.start].rstrip().endswith(said):
-        return text
-    return editing.spliced(lines, last.end, last.end, [""] * (last.kind != "item") + [f"- {said}"])
 
 
 def _change_roster(edit: _Edit, given: Given) -> list[str]:

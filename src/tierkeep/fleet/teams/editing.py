@@ -1,10 +1,11 @@
-"""Edits of a manifest's text, each of which changes only the lines that it must."""
+"""Edits of a team's two files, each of which changes only the lines that it must."""
 
 from __future__ import annotations
 
 from tierkeep.fleet.teams import founding, manifest, overview
 from tierkeep.fleet.teams.founding import inline
 from tierkeep.fleet.teams.manifest import Manifest
+from tierkeep.memory import markdown
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import decoding
 from tierkeep.workspace.errors import Refusal
@@ -17,6 +18,24 @@ def spliced(lines: list[str], start: int, end: int, new: list[str]) -> str:
     head = "".join(lines[:start])
     head += newline * (head[-1:] not in "\r\n")
     return head + "".join(line + newline for line in new) + "".join(lines[end:])
+
+
+def with_milestone(text: str, said: str) -> str:
+    """At the end of the section Milestones, unless it is the last one there already."""
+    lines = markdown.lines_of(text)
+    last, level = None, 0
+    for block in markdown.blocks_of(lines):
+        if block.kind == "heading" and last and block.level <= level:
+            break
+        if block.kind == "heading" and not last and "milestone" in block.title.lower():
+            last, level = block, block.level
+        elif last and block.kind != "rule":
+            last = block
+    if last is None:
+        return spliced(lines, len(lines), len(lines), ["", "## Milestones", "", f"- {said}"])
+    if lines[last.start].rstrip().endswith(said):
+        return text
+    return spliced(lines, last.end, last.end, [""] * (last.kind != "item") + [f"- {said}"])
 
 
 def _pick(wanted: str, titles: list[str], what: str) -> int | None:

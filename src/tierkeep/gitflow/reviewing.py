@@ -9,14 +9,14 @@ from tierkeep.gitflow.proposal import Proposal, ledger_of, on_disk
 from tierkeep.gitflow.repository import under
 from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.governance import authors, reviews
-from tierkeep.governance.reviews import Record, Versions
+from tierkeep.governance.reviews import Ledger, Record, Versions
 from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 
 
-def _store(tree: Tree, record: Record) -> Result:
-    ledger_of(tree).store(record)
+def _store(tree: Tree, ledger: Ledger, record: Record) -> Result:
+    ledger.store(record)
     authors.expire(tree.home, tree.now)
     facts = {"agent": record.agent, "record": record.id, "verdict": record.verdict}
     names = [one_line(name) for name in list(record.files)[:100]]
@@ -28,7 +28,8 @@ def _store(tree: Tree, record: Record) -> Result:
 def plan(tree: Tree, paths: Sequence[str], text: str) -> Result:
     """The paths need not exist yet."""
     files = dict.fromkeys(map(tree.inside, paths), "")
-    return _store(tree, Record(reviews.PLAN, tree.agent, tree.now, files, text=text))
+    record = Record(reviews.PLAN, tree.agent, tree.now, files, text=text)
+    return _store(tree, ledger_of(tree), record)
 
 
 def _submitted(tree: Tree, change: str) -> Record:
@@ -94,7 +95,7 @@ def review(
         record = Record(
             kind, tree.agent, tree.now, versions, proposal.bases(versions), verdict, text
         )
-        result = _store(tree, record)
+        result = _store(tree, proposal.ledger, record)
         if verdict == reviews.CHANGES and tree.policy.part("publishing"):
             result |= _call_a_person(proposal, next(iter(wrote), tree.agent), list(versions))
     return result

@@ -109,6 +109,18 @@ def load() -> Engine:
     return Engine(bundle)
 
 
+def was_uninstalled() -> bool:
+    """Hooks run at the root. Where that has no pack, the team may have removed it."""
+    if os.path.exists(".github/tierkeep/engine.zip"):
+        return False
+    try:
+        from tierkeep.workspace.departure import follow_the_team
+
+        return follow_the_team(LAUNCHER)
+    except Exception:  # noqa: BLE001
+        return False  # in doubt, the guard stays
+
+
 def main() -> int:
     if sys.hexversion < 0x030A0000:
         sys.exit("Tierkeep needs Python 3.10 or later, not " + sys.version.split()[0])
@@ -119,6 +131,8 @@ def main() -> int:
     except Exception as error:  # noqa: BLE001
         advice = "Restore it from git, or delete it and run `tierkeep init`."
         sys.exit(f"{ARCHIVE} cannot be read: {error}. {advice}")
+    if sys.argv[1:2] == ["hook"] and was_uninstalled():
+        return 0
     from tierkeep.cli.main import main as run
 
     return run(launcher=LAUNCHER)

@@ -5,7 +5,10 @@ import { fileURLToPath } from "node:url";
 import { joinSession } from "@github/copilot-sdk/extension";
 
 const root = fileURLToPath(new URL("../../..", import.meta.url));
-const committed = `${root}.github/tierkeep/run.py`;
+// Not by way of `root`: the plugin's folder may lie in a repository that has the pack.
+const committed = fileURLToPath(
+  new URL("../../tierkeep/run.py", import.meta.url),
+);
 
 function run(python, args, { input = "", env = {} } = {}) {
   const options = {

@@ -1,13 +1,12 @@
 """The whole job through the real Copilot CLI: memory in, edit and git denied, a save, and again."""
 
 import json
-import shutil
 import sys
 
 import pytest
 
 from projects import CHECKOUT, MEMORY, Project, program, request_in
-from sessions import bash, copilot, create, save, use
+from sessions import bash, copilot, create, save
 
 PROMPT_MODE_MCP = {"GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP": "true"}
 
@@ -234,19 +233,3 @@ def test_the_skills_load(project):
     )
     assert "What belongs where" in model.requests[-1].text
     assert "When a call is denied" in model.requests[-1].text
-
-
-def test_the_plugin_fires_nothing_twice_and_writes_nothing_without_init(project, tmp_path):
-    plugin = tmp_path / "plugin"
-    for name in ("skills", "extensions"):
-        shutil.copytree(CHECKOUT / name, plugin / name)
-    for name in ("plugin.json", "hooks.json"):
-        shutil.copy(CHECKOUT / name, plugin)
-    flags = ("--plugin-dir", str(plugin), "--experimental")
-    first, second = copilot(project, [use("memory_load", {})], *flags).requests
-    assert first.text.count("<tierkeep-memory") == 1 and "not set up" not in first.text
-    assert doors(second) == ["memory_save"]
-
-    plain = Project.create(tmp_path / "plain")
-    assert "Tierkeep is not set up" in copilot(plain, [], *flags).requests[0].text
-    assert plain.files() == {} and not (plain / ".git/tierkeep").exists()

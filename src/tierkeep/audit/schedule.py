@@ -9,6 +9,8 @@ from tierkeep.workspace.repo import Repo
 
 FILE = "cron.json"
 MAX_BYTES = 2_000_000
+# Not under `version`, which the file's other readers may use. A file without the key is the first.
+VERSION_KEY, VERSION = "tierkeep_version", 1
 
 
 def read(repo: Repo) -> bytes | None:
@@ -39,13 +41,21 @@ def _cause(text: str, at: int) -> str | None:
     return None
 
 
+def _known(value: object) -> object:
+    if isinstance(value, dict) and value.get(VERSION_KEY, VERSION) != VERSION:
+        raise ValueError(f"its `{VERSION_KEY}` is not {VERSION}, so it is for a newer Tierkeep")
+    return value
+
+
 def parse(data: bytes) -> object:
     """Raises ValueError with the cause, and the line where there is one."""
     text = decoding.legible(decoding.decode(data)[0])
     try:
-        return jsontext.loads(text)
+        value = jsontext.loads(text)
     except ValueError:
         import json
+    else:
+        return _known(value)
 
     try:  # again, with the blank lines at the start, so that the line is the editor's
         return json.loads(text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -11,13 +11,14 @@ from tierkeep.audit import definitions, running
 from tierkeep.cli.findings import Finding, printable, report
 from tierkeep.cli.parser import Options
 from tierkeep.governance import constitution, instructions
-from tierkeep.install import instructing, namesakes, prettyjson
+from tierkeep.install import instructing, layout, manifest, namesakes, prettyjson, staged, verifying
 from tierkeep.policy import current, hookflows
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, jsontext, libraries
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import Repo, locate_pack
+from tierkeep.workspace.repo import PACK, Repo, locate_pack
 
+_LIBRARIES = (*libraries.POLICY, "cronsim")
 # Each has `faults(repo, policy)`, and may import libraries that are yet to be found.
 _PARTS = {
     "data": "governance.data",
@@ -31,10 +32,26 @@ _PARTS = {
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument(
         "--fix", action="store_true", help="compile policy.yml, and write what derives from it"
     )
+    mode.add_argument(
+        "--staged",
+        action="store_true",
+        help="for a git hook: report only on what the commit changes, and install nothing",
+    )
+    parser.add_argument(
+        "paths", metavar="PATH", nargs="*", help="with --staged, more files to count as changed"
+    )
+    parser.set_defaults(wrong_usage=parser.error)
     parser.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def _pack(repo: Repo) -> Iterator[Finding]:
+    yield Finding("engine", **vars(verifying.engine(repo)))
+    found = [Finding("pack", **vars(verdict)) for verdict in verifying.pack_files(repo)]
+    yield from found or [Finding("pack", "ok", "The other files are as `init` wrote them.")]
 
 
 def _policy(repo: Repo, fix: bool) -> Finding:
@@ -93,7 +110,6 @@ def _memory(repo: Repo, now: float) -> list[Finding]:
 
 
 def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
-    yield _policy(repo, fix)
     policy = current.load(repo, retry=True)
     yield from _problems("rules", policy.unsupported)
     yield from _problems("constitution", constitution.faults(repo, policy))
@@ -110,7 +126,65 @@ def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
     yield from _or_ok("memory", _memory(repo, now), fine)
 
 
+def _all(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
+    yield from _pack(repo)
+    yield _policy(repo, fix)
+    yield from _findings(repo, fix, now)
+
+
+def _has_libraries(repo: Repo, argv: list[str]) -> bool:
+    try:
+        libraries.require(_LIBRARIES, repo, argv, install=False)
+    except Refusal:
+        return False
+    return True
+
+
+def _of_staged_policy(repo: Repo, index: Repo, with_libraries: bool) -> Finding | None:
+    fix = f"Run {repo.command('check', '--fix')}, and stage {current.COMPILED} too."
+    if with_libraries:
+        found = _policy(index, fix=False)
+        return Finding(found.check, found.status, found.message, found.fix and fix)
+    stale = f"{current.COMPILED} does not match {current.SOURCE}."
+    return None if current.is_compiled(index) else Finding("policy", "problem", stale, fix)
+
+
+def _of_commit(repo: Repo, options: Options, now: float) -> Iterator[Finding]:
+    """What is wrong elsewhere must not hold a commit up: an agent could not even mend it."""
+    paths, policy = [*staged.paths(repo), *options.paths], current.load(repo)
+
+    def touches(*places: str) -> bool:
+        return any(f"{path}/".startswith(f"{place}/") for path in paths for place in places)
+
+    def is_named(finding: Finding) -> bool:
+        return any(path in finding.message for path in paths)
+
+    if not (touches(".github", ".claude", "cron.json", policy.memory_root) or policy.part("data")):
+        return
+    with_libraries = _has_libraries(repo, options.argv)
+    if touches(*staged.PACK_PLACES):
+        with staged.pack(repo) as index:
+            if not files.names(index.path(PACK)):
+                return  # the pack is not committed yet, or this commit removes it
+            whole = touches(layout.ENGINE, layout.MANIFEST)
+            yield from (finding for finding in _pack(index) if whole or is_named(finding))
+            if touches(*staged.POLICY):
+                yield from filter(None, [_of_staged_policy(repo, index, with_libraries)])
+    rest = _findings(repo, False, now) if with_libraries else _memory(repo, now)
+    yield from filter(is_named, rest)
+
+
 def run(options: Options) -> int:
+    if options.paths and not options.staged:
+        options.wrong_usage("a PATH needs --staged")
     repo = locate_pack(options.launcher)
-    libraries.require((*libraries.POLICY, "cronsim"), repo, options.argv)
-    return report(_findings(repo, options.fix, time.time()), options.json)
+    if options.staged:
+        found = _of_commit(repo, options, time.time())
+        problems = [finding for finding in found if finding.status == "problem"]
+        return report(problems, options.json) if problems or options.json else 0
+    if repo.launcher and verifying.engine(repo).status == "problem":
+        return report(_pack(repo), options.json)  # all else would rest on that engine
+    libraries.require(_LIBRARIES, repo, options.argv)
+    if options.fix:
+        manifest.refuse_newer(repo, "check", "--fix")
+    return report(_all(repo, options.fix, time.time()), options.json)

@@ -9,7 +9,10 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep import __version__
+from tierkeep.cli.findings import printable
 from tierkeep.cli.parser import Options
+from tierkeep.install import differences
+from tierkeep.install.plan import Report
 from tierkeep.policy import current
 from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
@@ -32,10 +35,16 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--constitution", action="store_true", help="start a constitution that every agent is given"
     )
+    parser.add_argument(
+        "--pre-commit", action="store_true", help="add a git hook that runs check before a commit"
+    )
+    parser.add_argument(
+        "--diff", action="store_true", help="show all of how each edited file differs from ours"
+    )
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _repository(options: Options) -> Repo:
+def repository(options: Options) -> Repo:
     if options.launcher and not options.folder:
         return locate(options.launcher)
     folder = os.path.abspath(options.folder or ".")
@@ -47,20 +56,63 @@ def _repository(options: Options) -> Repo:
     return Repo(root, options.launcher)
 
 
-def _next_steps(repo: Repo, paths: list[str]) -> str:
-    memory = current.load(repo).memory_root
+def commit_command(paths: list[str], memory_root: str, message: str) -> str:
     tops = [".github" if path.startswith(".github/") else path for path in paths]
-    tops = [memory if path.startswith(f"{memory}/") else path for path in tops]
+    tops = [memory_root if path.startswith(f"{memory_root}/") else path for path in tops]
+    return f'git add {" ".join(map(quote, dict.fromkeys(tops)))} && git commit -m "{message}"'
+
+
+def _next_steps(repo: Repo, report: Report, paths: list[str]) -> str:
+    message = report.commit_message or "Check commits with Tierkeep"
+    start = "Start `copilot` in the repository, and trust the folder when it asks."
+    if report.upgraded_from:
+        start = "Open sessions go on. They get new tools and skills when they next start."
+    offer = "\nTo check them and the memory before each commit, add --pre-commit."
     return f"""
 Next:
-  1. Commit it: git add {" ".join(map(quote, dict.fromkeys(tops)))} && git commit -m "Add Tierkeep"
-  2. Start `copilot` in the repository, and trust the folder when it asks.
+  1. Commit it: {commit_command(paths, current.load(repo).memory_root, message)}
+  2. {start}
   3. See that it works: {repo.command("doctor", "--live")}
-The settings are in {current.SOURCE}."""
+The settings are in {current.SOURCE}.{offer * (not report.pre_commit)}"""
+
+
+def _heading(repo: Repo, report: Report) -> str:
+    if not (earlier := report.upgraded_from):
+        return f"Tierkeep {__version__} in {repo.root}"
+    return (
+        f"Upgraded Tierkeep from {earlier['version']} (build {earlier['build']}) "
+        f"to {__version__} (build {report.build}) in {repo.root}"
+    )
+
+
+def _show(repo: Repo, report: Report, is_cut: bool) -> None:
+    print(_heading(repo, report))
+    rows = [f"created  {path}" for path in sorted(report.created)]
+    rows += [f"updated  {path}" for path in sorted(report.updated)]
+    rows += [f"removed  {path}: this version has no such file." for path in report.removed]
+    rows += [f"unstaged {path}: each clone now keeps its own." for path in report.untracked]
+    rows += [f"kept     {path}: {why}." for path, why in report.kept.items()]
+    rows += [f"FAILED   {path}: {why.rstrip('.')}." for path, why in report.failed.items()]
+    for row in rows:
+        print(f"  {printable(row)}")
+    for diff in report.diffs.values():
+        print(f"\n{printable(diff)}")
+    if is_cut:
+        print("\nTo see all that differs, run this again with --diff.")
+    written = sorted(report.created + report.updated + report.removed)
+    if for_git := [p for p in written if not (p.startswith(".git/") or os.path.isabs(p))]:
+        print(_next_steps(repo, report, for_git))
+    elif not (written or report.failed):
+        print("Nothing to do: it is up to date.")
+    if report.suggest_team:
+        print(
+            "\nSeveral people commit here. `tierkeep init --team` keeps the busiest memory in each "
+            "clone, so that pull requests do not conflict over it."
+        )
 
 
 def run(options: Options) -> int:
-    repo = _repository(options)
+    repo = repository(options)
     libraries.require(libraries.POLICY, repo, options.argv)
     from tierkeep.install.initialising import init
 
@@ -71,25 +123,15 @@ def run(options: Options) -> int:
         solo=options.solo,
         team=options.team,
         constitution=options.constitution,
+        pre_commit=options.pre_commit,
     )
+    whole = report.diffs
+    if not options.diff:
+        report.diffs = {path: differences.bounded(diff) for path, diff in whole.items()}
+    is_cut = report.diffs != whole
     if options.json:
-        print(json.dumps({"version": __version__, "root": repo.root, **dataclasses.asdict(report)}))
-        return int(bool(report.failed))
-    print(f"Tierkeep {__version__} in {repo.root}")
-    rows = [f"created  {path}" for path in sorted(report.created)]
-    rows += [f"updated  {path}" for path in sorted(report.updated)]
-    rows += [f"unstaged {path}: each clone now keeps its own." for path in report.untracked]
-    rows += [f"kept     {path}: {why}." for path, why in report.kept.items()]
-    rows += [f"FAILED   {path}: {why.rstrip('.')}." for path, why in report.failed.items()]
-    for row in rows:
-        print(f"  {row}")
-    if written := sorted(report.created + report.updated):
-        print(_next_steps(repo, written))
-    elif not report.failed:
-        print("Nothing to do: it is up to date.")
-    if report.suggest_team:
-        print(
-            "\nSeveral people commit here. `tierkeep init --team` keeps the busiest memory in each "
-            "clone, so that pull requests do not conflict over it."
-        )
+        about = {"version": __version__, "root": repo.root, "diffs_cut": is_cut}
+        print(json.dumps({**about, **dataclasses.asdict(report)}))
+    else:
+        _show(repo, report, is_cut)
     return int(bool(report.failed))

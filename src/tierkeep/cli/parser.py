@@ -14,9 +14,10 @@ from tierkeep import __version__
 
 COMMANDS = {
     "init": "put the pack in this repository, or bring it up to date",
+    "uninstall": "take the pack out, and keep all memory",
     "agent": "add an agent and its memory",
     "doctor": "check that Copilot will run the pack, and say how to mend it",
-    "check": "check the policy and the memory files",
+    "check": "check the pack, the policy and the memory files",
     "status": "show each agent's sizes and age, and how the fleet stands",
     "dashboard": "open a local page onto memory, requests and use cases",
     "audit": "find what is wrong with memory, worst first",

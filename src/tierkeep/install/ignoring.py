@@ -94,3 +94,35 @@ def unignore(repo: Repo, paths: Iterable[str], memory_root: str) -> list[str]:
         _append(repo.path(f"{base}.gitignore"), _lines(path, base, memory_root))
         changed.append(f"{base}.gitignore")
     return list(dict.fromkeys(changed))
+
+
+def without_our_lines(data: bytes, base: str, paths: Iterable[str], memory_root: str) -> bytes:
+    """The .gitignore in the folder `base`, without what `unignore` added for these paths."""
+    text = data.decode(errors="surrogateescape")
+    head, heading, rest = text.partition(_HEADING)
+    if not heading:
+        return data
+    inside = [path for path in _with_parents(paths) if path.startswith(base) and path != base]
+    groups = [_lines(path, base, memory_root) for path in inside]
+    firsts, pairs = {group[0] for group in groups}, {tuple(group) for group in groups}
+    lines = rest.splitlines(keepends=True)[1:]
+    bare = ["", *(line.rstrip("\r\n") for line in lines)]
+    theirs = [
+        line
+        for line, above, this in zip(lines, bare, bare[1:], strict=False)
+        if this not in firsts and (above, this) not in pairs
+    ]
+    newline = decoding.newline_of(text)
+    head = head.removesuffix(newline) if head.endswith(newline * 2) else head
+    return (head + "".join(theirs)).encode(errors="surrogateescape")
+
+
+def folders_of(paths: Iterable[str]) -> list[str]:
+    """Those whose .gitignore has a say on these paths. The root is ''."""
+    return ["", *(path for path in _with_parents(paths) if path.endswith("/"))]
+
+
+def untracked(repo: Repo) -> set[str]:
+    """The files that `git add` would newly take."""
+    arguments = ("ls-files", "-z", "--others", "--exclude-standard")
+    return set(processes.git_listing(repo.root, *arguments, timeout=120))

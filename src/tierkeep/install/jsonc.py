@@ -14,11 +14,17 @@ _LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[]}}])")
 _KEY = re.compile(rf"[\s,]*({_STRING})\s*:\s*")
 
 
+def _blank(found: re.Match[str]) -> str:
+    return found[1] or re.sub(r"[^\r\n]", " ", found[0])
+
+
+def uncommented(text: str) -> str:
+    return _COMMENT.sub(_blank, text)
+
+
 def strict(text: str) -> str:
     """The same text with spaces for what JSON does not allow, so that positions still hold."""
-    for pattern in (_COMMENT, _LAST_COMMA):
-        text = pattern.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
-    return text
+    return _LAST_COMMA.sub(_blank, uncommented(text))
 
 
 def load(data: bytes | None) -> dict[str, Any]:

@@ -14,15 +14,22 @@ EXTENSION = ".github/extensions/tierkeep/extension.mjs"
 WORKFLOW = ".github/workflows/tierkeep.yml"
 ENGINE = f"{PACK}/engine.zip"
 LAUNCHER = f"{PACK}/run.py"
+ATTRIBUTES = f"{PACK}/.gitattributes"
+SCHEMA = f"{PACK}/policy.schema.json"
 MANIFEST = f"{PACK}/installed.json"
 # What init writes beside `text_files`.
 OTHER_FILES = (MCP, ENGINE, MANIFEST, SOURCE, COMPILED)
+# In the pack.
+DEFAULT_POLICY = "safety/policy.yml"
+CONSTITUTION_TEMPLATE = "safety/templates/constitution.md"
+WORKFLOW_SOURCE = "safety/workflow.yml"
+GIT_HOOK = "hooks/pre-commit"
 
 _COPIED = {
     "hooks/run.py": LAUNCHER,
     # Under its own name, update bots would edit it, and `find -name '*.txt'` would meet it.
     "hooks/requirements.txt": f"{PACK}/libraries.lock",
-    "safety/policy.schema.json": f"{PACK}/policy.schema.json",
+    "safety/policy.schema.json": SCHEMA,
 }
 # A repository's own rules for line ends or large files would damage the archive.
 _ATTRIBUTES = b"engine.zip -text -diff -merge -filter\npolicy.json linguist-generated\n"
@@ -32,9 +39,8 @@ def skills(pack: dict[str, bytes]) -> list[str]:
     return sorted({name.split("/")[1] for name in pack if name.startswith("skills/")})
 
 
-def text_files(pack: dict[str, bytes], team_skills: Collection[str] = ()) -> dict[str, bytes]:
-    """The files that are the same in every repository, by their paths there."""
-    found = {HOOKS: prettyjson.dump(entries.hooks()), f"{PACK}/.gitattributes": _ATTRIBUTES}
+def _copies(pack: dict[str, bytes], team_skills: Collection[str] = ()) -> dict[str, bytes]:
+    found = {}
     for name, data in pack.items():
         if name.startswith("skills/") and name.split("/")[1] in team_skills:
             continue
@@ -42,4 +48,20 @@ def text_files(pack: dict[str, bytes], team_skills: Collection[str] = ()) -> dic
             found[f".github/{name}"] = data
         elif name in _COPIED:
             found[_COPIED[name]] = data
-    return dict(sorted(found.items()))
+    return found
+
+
+def text_files(pack: dict[str, bytes], team_skills: Collection[str] = ()) -> dict[str, bytes]:
+    """The files that are the same in every repository, by their paths there."""
+    made = {HOOKS: prettyjson.dump(entries.hooks()), ATTRIBUTES: _ATTRIBUTES}
+    return dict(sorted({**made, **_copies(pack, team_skills)}.items()))
+
+
+def shipped_by(pack: dict[str, bytes]) -> dict[str, bytes]:
+    """Every file that the engine with this pack, of whatever version, may have copied from it."""
+    found = _copies(pack)
+    if WORKFLOW_SOURCE in pack:
+        found[WORKFLOW] = pack[WORKFLOW_SOURCE]
+    if "hooks/requirements.txt" in pack:  # where the first packs put it
+        found[f"{PACK}/requirements.txt"] = pack["hooks/requirements.txt"]
+    return found

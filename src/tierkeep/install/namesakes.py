@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from tierkeep.audit import definitions
-from tierkeep.install import layout
+from tierkeep.install.manifest import Manifest
 from tierkeep.policy.current import COMPILED
-from tierkeep.workspace import files, jsontext
+from tierkeep.workspace import files
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.repo import Repo
-
-# In the manifest.
-KEY = "team_skills"
 
 
 def recorded(repo: Repo) -> list[str]:
     """Their names, as the last `init` found them."""
-    listed = jsontext.read_object(repo.path(layout.MANIFEST)).get(KEY)
-    return [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+    return Manifest(repo).team_skills
 
 
 def find(repo: Repo, pack: dict[str, bytes], installed: dict[str, str]) -> dict[str, str]:

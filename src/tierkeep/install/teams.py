@@ -13,6 +13,7 @@ from tierkeep.workspace.repo import Repo
 
 _BEGIN = "# Tierkeep writes the lines from here to its end mark. Add yours below that."
 _END = "# End of Tierkeep's lines."
+_LEFT = "# These stay out of git. They hold one person's or one clone's memory."
 _COMMITS_READ = 200
 
 
@@ -45,10 +46,22 @@ def with_block(before: bytes | None, ours: list[str]) -> bytes:
     text = (before or b"").decode(errors="surrogateescape")
     newline = decoding.newline_of(text)
     block = newline.join([_BEGIN, *ours, _END])
+    text = text.replace(newline.join([_LEFT, *ours]), block)
     head, begun, rest = text.partition(_BEGIN)
     _, ended, tail = rest.partition(_END)
     whole = head + block + tail if begun and ended else block + newline + text
     return whole.encode(errors="surrogateescape")
+
+
+def without_block(before: bytes, *, keep_lines: bool) -> bytes:
+    """`keep_lines` makes them the team's own, for what must stay out of git with no Tierkeep."""
+    text = before.decode(errors="surrogateescape")
+    head, begun, rest = text.partition(_BEGIN)
+    ours, ended, tail = rest.partition(_END)
+    if begun and ended:
+        tail = tail.removeprefix("\r").removeprefix("\n")
+        text = head + (_LEFT + ours) * keep_lines + tail
+    return text.encode(errors="surrogateescape")
 
 
 def _git(repo: Repo, *arguments: str) -> list[str]:

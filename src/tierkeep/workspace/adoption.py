@@ -34,6 +34,12 @@ def refresh(repo: Repo) -> str | None:
     return problem
 
 
+def has_left(state: str) -> bool:
+    """Whether the copy in a work tree's local state is the stand-in that `departure` leaves."""
+    engine, launcher = (os.path.exists(os.path.join(state, name)) for name in _NAMES)
+    return launcher and not engine
+
+
 def _is_doubted(repo: Repo) -> bool:
     import time
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import baseline, files
+from tierkeep.workspace import adoption, baseline, files
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, common_dir_of
 
 TYPE_CHECKING = False
@@ -37,7 +38,7 @@ def has_driver(repo: Repo) -> bool:
 
 def register_driver(repo: Repo) -> None:
     """Git takes no driver from a commit, so each clone must be told."""
-    if has_driver(repo):
+    if has_driver(repo) or adoption.has_left(repo.state):
         return
     from tierkeep.workspace import processes
     from tierkeep.workspace.locks import write_lock
@@ -47,6 +48,22 @@ def register_driver(repo: Repo) -> None:
         if processes.run(argv, timeout=3).returncode == 0:
             config = os.path.join(common_dir_of(repo.git_dir or ""), "config")
             baseline.sanction(repo, ".git/config", files.read(config))
+
+
+def driver_is_ours(repo: Repo) -> bool:
+    from tierkeep.workspace import processes
+
+    arguments = ("config", "--local", "-z", "--get", f"merge.{DRIVER}.driver")
+    return " _merge %O %A %B" in "".join(processes.git_listing(repo.root, *arguments, timeout=20))
+
+
+def unregister_driver(repo: Repo) -> None:
+    """Git merges by lines where an attribute names a driver that it does not know."""
+    from tierkeep.workspace import processes
+
+    argv = ["git", "-C", repo.root, "config", "--local", "--remove-section", f"merge.{DRIVER}"]
+    if (done := processes.run(argv, timeout=20)).returncode:
+        raise Refusal(f"The merge driver could not be removed: {processes.last_words(done)}")
 
 
 def workflow(env: Mapping[str, str]) -> tuple[str, str] | None:

@@ -7,6 +7,7 @@ from typing import Any
 from tierkeep.fleet.cron.store import VERSION, Store
 from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.digests import id_of
+from tierkeep.workspace.errors import newer_format
 
 Entry = dict[str, Any]
 
@@ -22,7 +23,11 @@ def log_of(store: Store, run: Entry) -> str:
 
 def read(store: Store, job: str) -> list[Entry]:
     """Oldest first."""
-    return list(jsontext.read_object(_path(store, job, "history.json")).get("runs", ()))
+    path = _path(store, job, "history.json")
+    stored = jsontext.read_object(path)
+    if stored.get("v", VERSION) != VERSION:
+        raise newer_format(path, stored["v"])
+    return list(stored.get("runs", ()))
 
 
 def add(store: Store, entry: Entry, keep: int) -> None:

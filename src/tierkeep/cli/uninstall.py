@@ -1,0 +1,67 @@
+"""`tierkeep uninstall`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import time
+from argparse import ArgumentParser
+
+from tierkeep.approvals.people import only_a_person
+from tierkeep.cli.findings import printable
+from tierkeep.cli.init import repository
+from tierkeep.cli.parser import Options
+from tierkeep.install.uninstalling import Report, uninstall
+from tierkeep.workspace import processes
+from tierkeep.workspace.repo import Repo, quote
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", metavar="FOLDER", nargs="?", help="a folder of the repository (default: this one)"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="say what would go, and keep it")
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+
+
+def _commit_command(repo: Repo, report: Report) -> str | None:
+    """It takes only files that git tracks, so nothing private can slip in."""
+    tracked = set(processes.git_listing(repo.root, "ls-files", "-z", timeout=60))
+    paths = [path for path in report.removed + report.updated if path in tracked]
+    tops = dict.fromkeys(".github" if path.startswith(".github/") else path for path in paths)
+    command = f'git add -u {" ".join(map(quote, tops))} && git commit -m "Remove Tierkeep"'
+    return command if paths else None
+
+
+def _show(repo: Repo, report: Report, dry_run: bool) -> None:
+    changes = bool(report.removed or report.updated)
+    if not changes:
+        print(f"Nothing to do: Tierkeep is not set up in {repo.root}.")
+    else:
+        print(f"{'Would uninstall' if dry_run else 'Uninstalled'} Tierkeep from {repo.root}")
+    removed, updated = ("remove ", "update ") if dry_run else ("removed", "updated")
+    rows = [f"{removed}  {path}" for path in report.removed]
+    rows += [f"{updated}  {path}" for path in report.updated]
+    rows += [f"kept     {path}: {why}." for path, why in report.kept.items()]
+    rows += [f"memory   {path}: {what}." for path, what in report.memory.items()]
+    rows += [f"BROKEN   {path}: {why}." for path, why in report.broken.items()]
+    for row in rows:
+        print(f"  {printable(row)}")
+    if changes and dry_run:
+        print("\nNothing was changed.")
+    elif changes:
+        print("\nAll memory stays, and `tierkeep init` finds it again.")
+        if command := _commit_command(repo, report):
+            print(f"Commit it: {command}")
+
+
+def run(options: Options) -> int:
+    repo = repository(options)
+    only_a_person("uninstalls Tierkeep", repo=repo)
+    report = uninstall(repo, time.time(), dry_run=options.dry_run)
+    if options.json:
+        about = {"root": repo.root, "dry_run": options.dry_run}
+        print(json.dumps({**about, **dataclasses.asdict(report)}))
+    else:
+        _show(repo, report, options.dry_run)
+    return 0

@@ -1,0 +1,73 @@
+"""installed.json: what `init` wrote last. Anybody can edit it, so it alone deletes nothing."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from tierkeep import __version__
+from tierkeep.install import archive, layout, mcpconfig, prettyjson
+from tierkeep.workspace import files, jsontext
+from tierkeep.workspace.digests import text_digest
+from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.repo import Repo
+
+VERSION = 1
+SERVER = f"{layout.MCP}#{mcpconfig.SERVER}"
+
+
+def _of_kind(stored: dict[str, Any], key: str, kind: type) -> Any:
+    return stored[key] if isinstance(stored.get(key), kind) else kind()
+
+
+class Manifest:
+    """`files` has the digest of each file as it was written, and `edited` as it was then kept.
+
+    `engine` is the archive's hash. `mcp_before` is the digest of an mcp.json that had no server.
+    """
+
+    def __init__(self, repo: Repo) -> None:
+        stored = jsontext.read_object(repo.path(layout.MANIFEST))
+        self.version: object = stored.get("version", VERSION)
+        self.files: dict[str, str] = _of_kind(stored, "files", dict)
+        self.edited: dict[str, str] = _of_kind(stored, "edited", dict)
+        self.engine: str = _of_kind(stored, "engine", str)
+        self.mcp_before: str = _of_kind(stored, "mcp_before", str)
+        skills = _of_kind(stored, "team_skills", list)
+        self.team_skills: list[str] = [name for name in skills if isinstance(name, str)]
+
+    def dump(self) -> bytes:
+        fields = {
+            "engine": self.engine,
+            "files": dict(sorted(self.files.items())),
+            "edited": dict(sorted(self.edited.items())),
+            "team_skills": sorted(self.team_skills),
+            "mcp_before": self.mcp_before,
+        }
+        return prettyjson.dump({"version": VERSION, **{k: v for k, v in fields.items() if v}})
+
+
+def refuse_newer(repo: Repo, *command: str) -> None:
+    """An older Tierkeep does not know what a newer pack is made of."""
+    if (version := Manifest(repo).version) != VERSION:
+        raise newer_format(layout.MANIFEST, version)
+    there = archive.version_in(files.read(repo.path(layout.ENGINE)) or b"")
+    if there and archive.is_newer(there, __version__):
+        raise Refusal(
+            f"Nothing was written: this repository has Tierkeep {there}, and this is "
+            f"{__version__}. Upgrade, or use the repository's own: {repo.command(*command)}"
+        )
+
+
+def digest_of(server: object) -> str:
+    return text_digest(json.dumps(server, sort_keys=True).encode())
+
+
+def says_the_same(path: str, first: bytes, second: bytes) -> bool:
+    """Git may have changed a file's line ends, and a formatter may have laid JSON out anew."""
+    if path.endswith(".json"):
+        try:
+            return bool(json.loads(first) == json.loads(second))
+        except (ValueError, RecursionError):
+            return False
+    return first == second or (path != layout.ENGINE and text_digest(first) == text_digest(second))

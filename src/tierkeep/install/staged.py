@@ -1,0 +1,39 @@
+"""What a commit is about to change, and the pack as that commit will have it."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tierkeep.policy import hookflows
+from tierkeep.workspace import processes
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import PACK, Repo
+
+POLICY = (f"{PACK}/policy.yml", f"{PACK}/policy.json", hookflows.FOLDER)
+PACK_PLACES = (
+    *(PACK, hookflows.FOLDER, ".github/hooks/tierkeep.json", ".github/extensions/tierkeep"),
+    *(".github/skills", ".github/workflows/tierkeep.yml"),
+)
+_SECONDS = 60
+
+
+def paths(repo: Repo) -> list[str]:
+    """Git names the commit's own index in the environment, where it has one."""
+    arguments = ("diff", "--cached", "--name-only", "--no-renames", "-z")
+    return processes.git_listing(repo.root, *arguments, timeout=_SECONDS)
+
+
+@contextmanager
+def pack(repo: Repo) -> Iterator[Repo]:
+    """A scratch copy of the index's pack. Its launcher is that of the real one."""
+    names = processes.git_listing(repo.root, "ls-files", "-z", "--", *PACK_PLACES, timeout=_SECONDS)
+    with tempfile.TemporaryDirectory(prefix="tierkeep-") as folder:
+        argv = processes.reading_git(repo.root, "checkout-index", "-z", "--stdin")
+        argv.append(f"--prefix={folder}/")
+        done = processes.run(argv, stdin=os.fsencode("\0".join([*names, ""])), timeout=_SECONDS)
+        if done.returncode:
+            raise Refusal(f"What is staged cannot be read: {processes.last_words(done)}")
+        yield Repo(folder, repo.launcher)

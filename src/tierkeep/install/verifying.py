@@ -1,0 +1,106 @@
+"""Whether the engine and the pack's other files are what `init` wrote."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from tierkeep import __version__
+from tierkeep.guard.second.formatting import only_layout
+from tierkeep.install import archive, layout, manifest
+from tierkeep.workspace import files, sources
+from tierkeep.workspace.digests import text_digest
+from tierkeep.workspace.errors import newer_format
+from tierkeep.workspace.repo import Repo
+
+_RESTORE = "Restore it from git, or run `tierkeep init` from an installed Tierkeep."
+_KEEP_OR_NOT = "To keep the edit, run `tierkeep init`. To get ours, delete the file first."
+# The others decide which code runs.
+_HARMLESS = (".github/skills/", layout.WORKFLOW, layout.ATTRIBUTES, layout.SCHEMA)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Literal["ok", "note", "problem"]
+    message: str
+    fix: str = ""
+
+
+def _read(repo: Repo, path: str) -> bytes | None:
+    real = repo.path(path)
+    fits = os.path.isfile(real) and os.path.getsize(real) <= 2 * archive.MOST_BYTES
+    return files.read(real) if fits else None
+
+
+def _against_ours(held: dict[str, bytes], version: str | None) -> Verdict:
+    if version != __version__:
+        message = (
+            f"{layout.ENGINE} matches its hash and the manifest. It is Tierkeep {version}, so "
+            f"this one, {__version__}, cannot vouch for its code."
+        )
+        return Verdict("note", message)
+    ours = sources.everything()
+    if differing := sorted(name for name in {*held, *ours} if held.get(name) != ours.get(name)):
+        names = ", ".join(differing[:3]) + f" and {len(differing) - 3} more" * (len(differing) > 3)
+        message = (
+            f"{layout.ENGINE} is not the installed Tierkeep {__version__}: it was altered, or is "
+            f"another build. They differ in {names}."
+        )
+        return Verdict("problem", message, "Find out who changed it. `tierkeep init` writes ours.")
+    return Verdict("ok", f"{layout.ENGINE} holds the same code as the installed Tierkeep.")
+
+
+def engine(repo: Repo) -> Verdict:
+    """Through a launcher this code comes from the archive, and so is no witness for it."""
+    if (data := _read(repo, layout.ENGINE)) is None:
+        return Verdict("problem", f"{layout.ENGINE} is missing.", _RESTORE)
+    try:
+        held = archive.unpack(data)
+    except ValueError as error:
+        return Verdict("problem", f"{layout.ENGINE} is damaged: {error}.", _RESTORE)
+    listed = manifest.Manifest(repo).engine
+    if listed and listed != archive.content_hash(held):
+        message = f"{layout.ENGINE} is not the engine that {layout.MANIFEST} names."
+        return Verdict("problem", message, _RESTORE)
+    if repo.launcher is None:
+        return _against_ours(held, archive.version_in(data))
+    if not listed:
+        message = f"{layout.ENGINE} matches its hash, but {layout.MANIFEST} names no engine."
+        return Verdict("problem", message, _RESTORE)
+    return Verdict("ok", f"{layout.ENGINE} matches its hash and the manifest.")
+
+
+def _file(repo: Repo, path: str, ours: bytes | None, listed: manifest.Manifest) -> Verdict | None:
+    harmless = path.startswith(_HARMLESS)
+    if (data := _read(repo, path)) is None:
+        return Verdict("note" if harmless else "problem", f"{path} is missing.", _RESTORE)
+    wanted = listed.files.get(path) if ours is None else text_digest(ours)
+    if text_digest(data) == wanted or (ours and only_layout(path, ours, data, lambda: False)):
+        return None
+    if harmless or text_digest(data) == listed.edited.get(path):
+        return Verdict("note", f"{path} has been edited. `tierkeep init` shows how.")
+    return Verdict("problem", f"{path} is not as `init` left it.", _KEEP_OR_NOT)
+
+
+def pack_files(repo: Repo) -> Iterator[Verdict]:
+    """The engine's own copy of a file counts for more than the manifest's digest of it."""
+    listed, data = manifest.Manifest(repo), _read(repo, layout.ENGINE)
+    if listed.version != manifest.VERSION:
+        yield Verdict("problem", str(newer_format(layout.MANIFEST, listed.version)))
+        return
+    if not listed.files:
+        yield Verdict("problem", f"{layout.MANIFEST} is missing or damaged.", _RESTORE)
+        return
+    pack = archive.pack_in(data)
+    known = layout.shipped_by(pack)
+    made = layout.text_files({})
+    paths = {*layout.text_files(pack, listed.team_skills), *set(listed.files).intersection(known)}
+    for path in sorted(paths):
+        ours = known.get(path)
+        # An engine makes these and carries no copy, so ours serves if the manifest agrees.
+        if path in made and listed.files.get(path) in (None, text_digest(made[path])):
+            ours = made[path]
+        if verdict := _file(repo, path, ours, listed):
+            yield verdict

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tierkeep.audit import trail
 from tierkeep.dashboard.survey import Report
 from tierkeep.memory import history
+from tierkeep.memory.events import CREATED
 from tierkeep.workspace import clock
 from tierkeep.workspace.repo import Repo
 
@@ -71,7 +72,8 @@ def _of_writes(repo: Repo) -> Iterator[Event]:
         if not write.request and write.kind != "log":
             names = [path.rpartition("/")[2] for path in write.paths if "/runs/" not in path]
             scope = write.line.get("scope")
-            text = f"in {scope}" if scope else ", ".join(names[:4]) + " and more" * (len(names) > 4)
+            listed = ", ".join(names[:4]) + " and more" * (len(names) > 4)
+            text = f"in {scope}" if scope else listed or "a record of its run"
             at = clock.parse(write.line["at"]) or 0
             yield Event(at, "writes", write.kind, write.agent, text, write=write.id)
 
@@ -85,6 +87,7 @@ def logged(reports: list[Report]) -> list[Event]:
         Event(at, "events", "log", report.agent, text)
         for report in reports
         for at, text in report.events
+        if not text.startswith(f"{CREATED}: ")  # which is among the writes
     ]
 
 

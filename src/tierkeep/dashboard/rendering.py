@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from functools import cache, lru_cache
 from typing import Any
@@ -10,11 +11,13 @@ import jinja2
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
+from tierkeep.memory import comments
 from tierkeep.secrets import credentials, hidden
 from tierkeep.workspace import clock, decoding, sources
 
 ASSETS = {"/style.css": "text/css", "/icon.svg": "image/svg+xml"}
 _SHORT = 300
+_STAMP_OR_BLANK = re.compile(r"[-+]?(\d{4}-\d\d-\d\dT[\d:+-]{14})?\s*")
 
 
 @cache
@@ -40,6 +43,12 @@ def _finalize(value: object) -> object:
 def _lines(diff: str) -> list[str]:
     """Screened before it is split, since a credential may span lines."""
     return _screened(diff).split("\n")
+
+
+def _gist(diff: str) -> str:
+    """Without the tools' comments and time stamps, which every save changes."""
+    lines = [comments.split(line)[0] for line in diff.split("\n")]
+    return "\n".join([line for line in lines if not _STAMP_OR_BLANK.fullmatch(line)]) or diff
 
 
 def _with_code(text: str) -> Markup:
@@ -80,9 +89,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        code=_with_code, counted=_counted, lines=_lines, n="{:,}".format, size=_size, when=_when
-    )
+    environment.filters.update(code=_with_code, gist=_gist, lines=_lines, when=_when)
+    environment.filters.update(counted=_counted, n="{:,}".format, size=_size)
     return environment
 
 

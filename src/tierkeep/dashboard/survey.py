@@ -82,7 +82,7 @@ class Survey:
         def read() -> Subject:
             subject = Subject(self.repo, policy, agent, report.at, scheduled=agent in scheduled)
             cites = [c for _, d in subject.documents() for e in d.entries for c in e.cites]
-            signatures.update(self._signatures([citing.path_of(cite) for cite in cites]))
+            signatures.update(self._signatures([citing.path_of(c) for c in cites if "\0" not in c]))
             report.findings = running.examine([subject])
             report.figures = figures.of_files(subject, report.findings) if agent else None
             report.events = events.latest(subject.log, _MOST_EVENTS)

@@ -33,6 +33,15 @@ def _was_cut(detail: str) -> bool:
     return detail.endswith("…") or (len(detail) >= _CUT_AT and "…\n" in detail)
 
 
+def _listed(arguments: dict[str, object]) -> str:
+    """A line for each item, in JSON, so that no text can pose as another line."""
+    return "\n".join(
+        f"{name}: {json.dumps(item, ensure_ascii=False)}"
+        for name, value in arguments.items()
+        for item in (value if isinstance(value, list) else [value])
+    )
+
+
 def _version(path: str) -> bytes | None:
     """Raises ValueError for what a diff cannot show."""
     if os.path.islink(path):
@@ -72,7 +81,7 @@ def of(repo: Repo, request: Request) -> Disclosure:
     if request.kind in ("rollback", "change"):
         versions = _add_files(found, repo, request)
     elif request.kind == "core":  # the rest of the save is held with the change, and made with it
-        found.saved = json.dumps(request.payload["arguments"], indent=2, ensure_ascii=False)
+        found.saved = _listed(request.payload["arguments"])
     elif request.kind in requests.FOR_A_CALL and _was_cut(request.detail):
         found.lacks = f"Only the first {_CUT_AT:,} characters of the call were kept."
     told = [request.asked, request.serial, request.answer, request.summary, request.detail]

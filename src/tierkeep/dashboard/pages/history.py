@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tierkeep.dashboard.faults import attempt
+from tierkeep.dashboard.faults import Broken, attempt
 from tierkeep.dashboard.visit import Visit, action, page
 from tierkeep.memory import history, store
 from tierkeep.tools import taking_back, writes
@@ -12,7 +12,16 @@ from tierkeep.workspace.errors import Refusal
 
 
 def _shown(visit: Visit, write: history.Write) -> dict[str, Any]:
-    return {"write": write, "facts": attempt(lambda: writes.described(visit.repo, write))}
+    """A list shows the `chief` files, since records mostly repeat the diffs beside them."""
+    facts = attempt(lambda: writes.described(visit.repo, write))
+    files = [] if isinstance(facts, Broken) else facts["files"]
+    waiting = [] if isinstance(visit.waiting, Broken) else visit.waiting
+    return {
+        "write": write,
+        "facts": facts,
+        "chief": [file for file in files if not file.get("records")] or files,
+        "waits": any(request.id == write.request for request in waiting),
+    }
 
 
 def _list(visit: Visit) -> dict[str, Any]:

@@ -23,10 +23,11 @@ def _list(visit: Visit) -> dict[str, Any]:
         "denied": [request for request in reversed(waiting) if request.kind == "exception"],
         "lapsed": [] if isinstance(lapsed, Broken) else lapsed[::-1],
     }
-    chosen = visit.slice(lists.get(visit.query("show"), []), 15)
+    listed = lists.get(visit.query("show"), [])
+    chosen = visit.slice([r for r in waiting if r.id == visit.query("id")] or listed, 15)
     return {
         "waiting": visit.waiting,
-        "counts": {name: len(listed) for name, listed in lists.items()},
+        "counts": {name: len(one) for name, one in lists.items()},
         "requests": chosen,
         "shown": [_shown(visit, request) for request in chosen.rows],
     }

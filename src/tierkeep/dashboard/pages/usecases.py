@@ -73,7 +73,7 @@ def _list(visit: Visit) -> dict[str, Any]:
 
 def _route(visit: Visit, name: str) -> dict[str, list[str]]:
     pipeline = definitions.load(visit.repo, name)
-    stages = [pipeline.states[state].stage for state in pipeline.onward(pipeline.start)]
+    stages = [pipeline.states[state].stage or state for state in pipeline.onward(pipeline.start)]
     return {"stages": list(dict.fromkeys(stages)), "states": list(pipeline.states)}
 
 

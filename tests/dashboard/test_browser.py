@@ -1,0 +1,174 @@
+"""The dashboard in real Chromium."""
+
+import json
+import os
+import shutil
+import sys
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from dashboards import running
+from projects import CHECKOUT, MEMORY, Project, program
+
+QUIET = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--no-first-run", "--disable-quic"),
+]
+PAGES = (
+    *("", "agents/billing", "agents/billing/history", "shared", "search?q=refunds", "history"),
+    *("audit", "requests", "timeline", "use-cases", "use-cases/saved-baskets", "use-cases/returns"),
+    *("pipelines", "schedules", "schedules/job?id=tidy", "teams"),
+)
+# What keeps a person from reading or using a page.
+FAULTS = """() => {
+  const found = [], all = selector => [...document.querySelectorAll(selector)];
+  const rgb = colour => colour.match(/[\\d.]+/g).map(Number);
+  const light = colour => rgb(colour).slice(0, 3).map(v => v / 255)
+    .map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
+    .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0.05);
+  const behind = e => {
+    const colour = getComputedStyle(e).backgroundColor;
+    return rgb(colour).length > 3 ? behind(e.parentElement) : colour;
+  };
+  for (const e of all("body *")) {
+    if (![...e.childNodes].some(n => n.nodeType == 3 && n.data.trim())) continue;
+    const ratio = light(getComputedStyle(e).color) / light(behind(e));
+    if (Math.max(ratio, 1 / ratio) < 4.5) found.push("faint: " + e.outerHTML);
+  }
+  for (const e of all("input:not([type=hidden]), select, textarea"))
+    if (!e.labels.length && !e.ariaLabel) found.push("no label: " + e.outerHTML);
+  for (const one of ["main", "h1", "nav[aria-label=Main]", ".side [aria-current]"])
+    if (all(one).length != 1) found.push("not one " + one);
+  if (document.documentElement.scrollWidth > innerWidth) found.push("too wide");
+  return [...found, ...all(".note.bad").map(e => e.textContent)];
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = program(os.environ.get("CHROMIUM_BIN", "chromium"))
+    is_root = os.name != "nt" and os.getuid() == 0
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=QUIET, chromium_sandbox=not is_root, timeout=180_000
+        )
+
+
+@pytest.fixture(scope="module")
+def showcase(tmp_path_factory):
+    place = Project(tmp_path_factory.mktemp("showcase") / "here")
+    place.root.mkdir()
+    done = place.run(sys.executable, CHECKOUT / "scripts/showcase.py", "../web-shop")
+    assert done.returncode == 0, done.stderr
+    return Project(place.root.parent / "web-shop")
+
+
+@contextmanager
+def opened(browser, project):
+    """A page, which may ask nothing of another origin, and log no error."""
+    asked, errors = [], []
+    with running(project) as server, browser.new_context() as context:
+        context.set_default_timeout(120_000)
+        context.on("request", lambda request: asked.append(request.url))
+        context.on("console", lambda message: errors.append(message.text))
+        page = context.new_page()
+        page.goto(server.link)
+        yield page
+    origin = server.link.partition("?")[0]
+    assert asked and [url for url in asked if not url.startswith(origin)] == []
+    assert errors == []
+
+
+def tab_to(page, words):
+    for _ in range(80):
+        page.keyboard.press("Tab")
+        name = "e => (e.labels?.[0] ?? e).textContent.trim()"
+        if page.locator(":focus").evaluate(name).startswith(words):
+            ring = page.locator(":focus").evaluate("e => getComputedStyle(e).outline")
+            assert "solid" in ring and "2px" in ring
+            return
+    pytest.fail(f"Tab never reached {words}")
+
+
+def press(page, words):
+    tab_to(page, words)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def test_every_page_is_legible_in_light_and_dark_and_in_a_narrow_window(browser, showcase):
+    with opened(browser, showcase) as page:
+        home, grounds = page.url, set()
+        assert "token" not in home
+        for path in PAGES:
+            assert page.goto(home + path).status == 200
+            for scheme, width in (("light", 1200), ("dark", 760), ("light", 340)):
+                page.emulate_media(color_scheme=scheme)
+                page.set_viewport_size({"width": width, "height": 700})
+                assert page.evaluate(FAULTS) == [], (path, scheme, width)
+                grounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(grounds) == 2
+
+
+def test_the_keyboard_alone_answers_grants_undoes_and_writes_a_brief(browser, showcase, tmp_path):
+    shutil.copytree(showcase.root, tmp_path / "shop", symlinks=True)
+    project = Project(tmp_path / "shop")
+    with opened(browser, project) as page:
+        page.keyboard.press("Tab")
+        assert page.locator(":focus").inner_text() == "Skip to the content"
+        page.keyboard.press("Enter")
+        press(page, "Waiting for you")
+        tab_to(page, "Your answer")
+        page.keyboard.type("4.2.0")
+        press(page, "Answer")
+        assert "Answered" in page.get_by_role("status").inner_text()
+        press(page, "Grant and save")
+        assert "Round tax" in project.read("data/agents/billing/core.md")
+        press(page, "History")
+        press(page, "Undo")
+        assert "Round tax" not in project.read("data/agents/billing/core.md")
+        press(page, "Use cases")
+        tab_to(page, "Name")
+        page.keyboard.type("wish-lists")
+        tab_to(page, "Brief")
+        page.keyboard.type("Share a list")
+        press(page, "Start the pipeline")
+        assert page.locator("[aria-current=step]").inner_text() == "design"
+        press(page, "Requests")
+        with page.expect_navigation():  # Enter in the field for a reason must not grant
+            page.get_by_label("A reason for refusing").first.press("Enter")
+        assert page.get_by_role("status").inner_text() == "Refused."
+    events = json.loads(project.tierkeep("trail", "--json").stdout)["events"]
+    answers = [(e["answer"], e.get("reply")) for e in events if e["kind"] == "answer"]
+    assert answers == [("answered", "4.2.0"), ("granted", None), ("refused", None)]
+
+
+def test_memory_stays_text(browser, project):
+    markup = '</textarea></pre>"><img src=x id=planted><script>alert(1)</script> {{ 7*7 }}'
+    token = "ghp_" + "a1B2" * 9
+    project.remember(f"marker {markup}")
+    project.tool("scope_open", {"scope": "gifts", "brief": markup})
+    project.tool("scope_record", {"scope": "gifts", "role": markup, "text": markup})
+    project.before("bash", {"command": f"git push '{markup}' {token}"})
+    project.write(".github/agents/a&b #1%.agent.md", "---\ndescription: Odd\n---\n")
+    by_hand = f"- marker {markup} {token} left\u202eright {'w' * 900}\n"
+    project.write(f"{MEMORY}/core.md", f"## {markup}\n{by_hand}")
+    project.write(f"{MEMORY}/events.log", f"[2026-01-02 03:04] fix: {by_hand}")
+    project.write("data/agents/USER.md", by_hand)
+    with opened(browser, project) as page:
+        home = page.url
+        page.get_by_role("link", name="a&b #1%").click()
+        assert page.locator("h1").inner_text() == "a&b #1%"
+        for path in (
+            *("agents/default", "shared", "history", "search?q=marker", "timeline"),
+            *("requests?show=denied", "use-cases", "use-cases/gifts"),
+        ):
+            page.goto(home + path)
+            assert markup in page.locator("main").inner_text(), path
+            assert page.locator("#planted, script").count() == 0
+            assert token not in page.content() and "\u202e" not in page.content()
+            assert "too wide" not in page.evaluate(FAULTS), path
+        page.goto(f"{home}agents/default")
+        assert "left[U+202E]right" in page.locator("#core").inner_text()

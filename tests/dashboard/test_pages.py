@@ -1,0 +1,230 @@
+"""What the pages show, and what their forms do."""
+
+import json
+import re
+import time
+
+import pytest
+
+from manual import example
+from projects import MEMORY, request_in
+from tierkeep.approvals import asking
+from tierkeep.approvals.requests import Request
+from tierkeep.dashboard.survey import Survey
+from tierkeep.policy import current
+from tierkeep.workspace.repo import Repo
+
+EMPTY = {
+    "": "Start Copilot",
+    "agents/default": "Nothing yet",
+    "shared": "Nothing yet",
+    "search": "Ask what your agents know",
+    "search?q=zebra": "Nothing was found",
+    "audit": "No findings",
+    "requests": "Nothing waits",
+    "timeline?show=denials": "Nothing of this kind",
+    "use-cases": "tierkeep pipeline add use-case",
+    "pipelines": "tierkeep pipeline add use-case",
+    "schedules": "tierkeep cron init",
+    "teams": "--kind team",
+}
+
+
+def latest_write(project):
+    return json.loads(project.tierkeep("history", "--json").stdout)["writes"][0]["id"]
+
+
+def test_a_new_repository_says_what_to_do_next_and_looking_changes_nothing(project, person):
+    for path, advice in EMPTY.items():
+        page = person.get(path)
+        assert page.status == 200 and advice in page.text, path
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_a_wrong_address_is_explained(person):
+    wrong = {
+        "agents/nobody": "no agent 'nobody'",
+        "agents/%00/history": "no agent",
+        "agents/..": "no agent",
+        "history/nothing": "no write",
+        "use-cases/a%3Cb": "cannot name a scope",
+        "schedules/job?id=x": "no job",
+        "nowhere": "no such page",
+    }
+    for path, cause in wrong.items():
+        page = person.get(path)
+        assert page.status == 404 and cause in page.text, (path, page.text)
+    assert "must be a date" in person.get("search?q=a&since=soon").text
+    assert person.get(f"timeline?page={'9' * 5000}").status == 200
+
+
+def test_budgets_and_findings_follow_the_files(project, person):
+    project.write("src/auth.py", "DAY = 1\n")
+    project.remember("Sessions last a day", cites=["src/auth.py"])
+    (status,) = json.loads(project.tierkeep("status", "--json").stdout)["agents"]
+    page = person.get()
+    assert f"{status['sizes']['working']:,} of 5,120 bytes" in page.html
+    assert "in good order" in page.text
+    project.write("src/auth.py", "WEEK = 7\n")
+    assert "doubtful citation" in person.get("agents/default").text
+    project.write(f"{MEMORY}/core.md", "## Mission\n" + "- A long line of text\n" * 300)
+    assert "over its limit of 5,120" in person.get("agents/default").text
+    assert "1 tier over budget" in person.get().text and "1 high" in person.get("audit").text
+
+
+def test_the_survey_reads_only_what_changed_and_catches_up_behind_a_page(project):
+    project.write("src/auth.py", "DAY = 1\n")
+    project.remember("Sessions last a day", cites=["src/auth.py"])
+    repo = Repo(str(project.root))
+    survey, policy = Survey(repo), current.load(repo)
+    assert survey.standing(policy, 600).reports[1].findings == []
+    assert survey.standing(policy, 0).behind == 0
+    project.write("src/auth.py", "WEEK = 7\n")
+    assert survey.standing(policy, 0).behind == 1
+    give_up = time.monotonic() + 120
+    while survey.standing(policy, 0).behind and time.monotonic() < give_up:
+        time.sleep(0.01)
+    (finding,) = survey.standing(policy, 0).reports[1].findings
+    assert finding.check.name == "doubtful-citation"
+
+
+def test_a_write_is_shown_as_a_diff_undone_once_and_brought_back(project, person):
+    project.remember("Use the blue queue")
+    write = latest_write(project)
+    assert "+- Use the blue queue" in person.get("agents/default/history").text
+    assert "Took back the save" in person.post(f"history/{write}/undo").text
+    assert "blue queue" not in project.read(f"{MEMORY}/working.md")
+    assert "undone already" in person.post(f"history/{write}/undo").text
+    person.post(f"history/{latest_write(project)}/undo")
+    assert "blue queue" in project.read(f"{MEMORY}/working.md")
+
+
+def test_search_has_filters(project, person):
+    project.add_agent("finance")
+    project.remember("Invoices go out on Monday", agent="finance")
+    assert "Invoices go out" in person.get("search?q=invoice&tier=working").text
+    assert "Nothing was found" in person.get("search?q=invoice&agent=default").text
+
+
+def test_the_timeline_has_events_denials_and_rollbacks_and_a_rollback_can_be_accepted(
+    project, person
+):
+    project.tool("memory_log", {"verb": "deploy", "text": "Version 4 is out"})
+    project.before("bash", {"command": "git push"})
+    project.write("tidy.sh", f"echo '- By a script' >> {MEMORY}/working.md\n")
+    request = request_in(project.agent_runs("sh tidy.sh"))
+    page = person.get("timeline").text
+    assert all(s in page for s in ("deploy: Version 4 is out", "bash: git push", "sh tidy.sh"))
+    assert re.search(r"Denials 14 days 1 .*Rollbacks 14 days 1 ", page)
+    assert "git push" not in person.get("timeline?show=rollbacks").text
+    assert "under Requests" in person.post(f"history/{request}/undo").text
+    assert f"requests?id={request}" in person.get("history").html
+    shown = person.get(f"requests?id={request}")
+    assert "+- By a script" in shown.text
+
+    (aside,) = project.root.glob(f".git/tierkeep/aside/{request}/changed/**/working.md")
+    aside.write_text(aside.read_text() + "- Added since\n")
+    stale = person.post(f"requests/{request}", {"do": "grant", "seen": shown.seen(request)})
+    assert "has changed" in stale.text and "script" not in project.read(f"{MEMORY}/working.md")
+    assert "Accepted" in person.answer(request, "grant").text
+    assert "By a script" in project.read(f"{MEMORY}/working.md")
+
+
+def test_a_core_change_shows_the_rest_of_its_save_too(project, person):
+    entry = project.remember("Ship safely", "Mission")
+    save = {"summary": "Rethought it", "replace": [{"id": entry, "text": "Ship fast"}]}
+    request = project.tool("memory_save", save)["request"]
+    page = person.get("requests").text
+    assert "+ Mission: Ship fast" in page and "Rethought it" in page
+    assert "saved to the memory" in person.answer(request, "grant").text
+    assert "Ship fast" in project.read(f"{MEMORY}/core.md")
+
+
+def test_a_refusal_reaches_the_agent_and_a_refused_answer_is_not_lost(project, person):
+    push = {"command": "git push"}
+    request = request_in(project.before("bash", push)["permissionDecisionReason"])
+    person.answer(request, "refuse", "denied", text="Not on a Friday")
+    assert "Not on a Friday" in project.before("bash", push)["permissionDecisionReason"]
+    project.set_policy("approvals: {clarifications: true}\n")
+    asked = project.tool("request_clarification", {"question": "Which?", "command": "npm publish"})
+    page = person.answer(asked["request"], "answer", text="long " * 900)
+    assert "The most is 4,000" in page.text and "long " * 900 in page.html
+
+
+def test_a_request_that_timed_out_can_be_reopened(project, person):
+    repo, request = Repo(str(project.root)), Request("approval", "default", "refund")
+    request.summary = "refund an order"
+    asking.put(repo, current.load(repo), request, time.time() - 86_400)
+    assert "refund an order" not in person.get("requests").text
+    page = person.answer(request.id, "reopen", "lapsed").text
+    assert "waits again" in page and "refund an order" in page
+
+
+def test_a_brief_opens_a_plain_scope_which_is_told_by_role(project, person):
+    page = person.post("use-cases", {"name": "Gift cards", "brief": "Sell them\r\nby email"})
+    assert "Sell them\nby email" in page.html and "tierkeep pipeline add use-case" in page.text
+    for role, kind, text in (("lawyer", "decision", "No expiry"), ("coder", "summary", "Begun")):
+        record = {"scope": "gift cards", "role": role, "kind": kind, "text": text, "stage": "draft"}
+        project.tool("scope_record", record)
+    page = person.get("use-cases/gift%20cards?role=coder").text
+    above, thread = page.split("Thread")
+    assert all(part in above for part in ("Stage: draft", "Summary Begun", "No expiry"))
+    assert "Begun" in thread and "No expiry" not in thread
+    again = person.post("use-cases", {"name": "gift cards", "brief": "Other words"})
+    assert "already" in again.text and ">Other words</textarea>" in again.html
+    assert "Other words" not in project.tierkeep("scope", "report", "gift cards").stdout
+
+
+def test_a_brief_starts_the_pipeline_which_can_be_steered(project, person):
+    def baton():
+        shown = json.loads(project.tierkeep("pipeline", "show", "gifts", "--json").stdout)
+        return shown["status"], shown["state"], shown["brief"]["text"]
+
+    project.tierkeep("pipeline", "add", "use-case")
+    page = person.post("use-cases", {"name": "gifts", "brief": "Sell them"}).text
+    assert "Stage: design" in page and "tierkeep pipeline run gifts" in page
+    assert baton() == ("running", "design", "Sell them")
+    assert "Resume" in person.post("use-cases/gifts", {"do": "pause"}).text
+    person.post("use-cases/gifts", {"do": "resume", "at": "code", "note": "Keep it small"})
+    assert baton() == ("running", "code", "Sell them")
+    assert re.search(r"gifts.*running\s*code", person.get("pipelines").text)
+    assert "again" in person.post("use-cases/gifts", {"do": "cancel"}).text
+    person.post("use-cases/gifts", {"do": "start"})
+    assert baton() == ("running", "design", "Sell them")
+
+
+def test_schedules_and_teams(project, person):
+    job = {"id": "greet", "schedule": "0 9 * * *", "command": "exit 3"}
+    project.write("cron.json", json.dumps({"jobs": [job]}))
+    project.tierkeep("cron", "run", "greet")
+    assert re.search(r"greet exit 3 0 9 \* \* \*.* failed", person.get("schedules").text)
+    assert "failed" in person.get("schedules/job?id=greet").text
+    project.write(".github/agents/launch.agent.md", "---\ndescription: x\nkind: team\n---\n")
+    project.write("data/agents/launch/team-manifest.md", example("agent-teams.md", "The manifest"))
+    page = person.get("teams").text
+    assert "Ship the new site" in page and "Not met: The domain resolves" in page
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "path", "cause"),
+    [
+        (f"{MEMORY}/core.md", b"\0\0\0\xff" * 9, "agents/default", "core.md cannot be read"),
+        ("cron.json", "{oops", "schedules", "cron.json cannot be read: line 1"),
+        (".github/tierkeep/policy.yml", "protected: [", "teams", "last good policy"),
+        (".github/tierkeep/pipelines/use-case.yml", "states: 3", "pipelines", "use-case.yml"),
+        ("data/agents/_scopes/gifts/baton/0001-a.json", "{", "use-cases/gifts", "0001-a.json"),
+        (".git/tierkeep/requests/abc.json", '{"v": 99}', "requests", "in format 99"),
+    ],
+)
+def test_a_broken_file_shows_its_cause_and_takes_no_page_down(
+    project, person, name, content, path, cause
+):
+    project.remember("Use the blue queue")
+    person.post("use-cases", {"name": "gifts", "brief": "Sell them"})
+    project.write(name, content)
+    assert cause in person.get(path).text
+    for other in (*EMPTY, "history", "use-cases/gifts"):
+        page = person.get(other)
+        assert page.status == 200 and "did not expect" not in page.text, other
+    assert "blue queue" in person.get("agents/default").text
+    assert "Sell them" in person.get("use-cases/gifts").text

@@ -22,8 +22,9 @@ In a name, `[]` stands for each item of a list.
 _POLICY = """# Policy reference
 
 Every key of `.github/tierkeep/policy.yml`. In a key, `*` stands for a name or pattern of your
-choice. Editors [complete these keys](terminal.md#the-policy-in-an-editor). [Guard](guard.md#the-policy) says when
-an edit takes effect, and [governance](governance.md) leads to the worked examples.
+choice. Editors [complete these keys](terminal.md#the-policy-in-an-editor).
+[Guard](guard.md#the-policy) says when an edit takes effect, and [governance](governance.md) leads
+to the worked examples.
 """
 
 

@@ -23,7 +23,7 @@ def on_terminal(project, *words, columns=80, env=None, piped=(), start=None, int
         [*(start or (sys.executable, "-m", "tierkeep")), *words],
         cwd=project.root,
         env={**project.env, "TERM": "xterm-256color", "PYTHONIOENCODING": "utf-8", **(env or {})},
-        stdin=subprocess.DEVNULL,
+        stdin=theirs,
         **{name: subprocess.PIPE if name in piped else theirs for name in ("stdout", "stderr")},
         start_new_session=True,
         # A test run that was started in the background ignores it, and so would its children.

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import signal
 import sys
 
 import pytest
@@ -119,6 +120,11 @@ def test_redteam_draws_its_misses_and_totals(project):
     report = json.loads(project.tierkeep("redteam", "--only", "cases.jsonl", "--json").stdout)
     totals = rf"^all +{report['held']} +{report['missed']} +{report['skipped']}$"
     assert shown.status == 1 and "MISSED" in shown.text and re.search(totals, shown.text, re.M)
+
+
+def test_ctrl_c_ends_a_server_that_a_person_started(project):
+    shown = on_terminal(project, "mcp", interrupt_at=rb"Ctrl-C stops it")
+    assert shown.status == -signal.SIGINT and "Traceback" not in shown.raw
 
 
 def test_ctrl_c_ends_redteam_quietly_and_leaves_no_scratch_copy(project, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from manual import example
 from projects import CHECKOUT
 from tierkeep.fleet.checkin import asking
+from tierkeep.fleet.mesh.settings import _HOURLY_LIMIT
 from tierkeep.install import mistakes
 from tierkeep.install.compiler import compile_policy
 from tierkeep.policy.model import Policy
@@ -53,8 +54,6 @@ def test_what_an_editor_offers_is_valid():
 
 
 def test_each_default_is_what_leaving_the_key_out_means():
-    from tierkeep.fleet.mesh.settings import _HOURLY_LIMIT
-
     def meaning(given):
         compiled = compile_policy(json.dumps(given).encode())
         checkin, parts = asking.settings(Policy(compiled)), compiled.pop("parts", {})
@@ -112,6 +111,7 @@ def test_check_init_and_the_hook_all_say_it(project):
     for name in ("check", "init"):
         done = project.tierkeep(name)
         assert done.returncode == 1 and wanted in done.stdout + done.stderr
+    assert wanted in project.tierkeep("status").stderr
     assert wanted in project.fire("sessionStart")["additionalContext"]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import signal
+import sys
 from argparse import ArgumentParser
 
 from tierkeep.cli.parser import Options
@@ -17,6 +19,9 @@ def run(options: Options) -> int:
     processes.leave_git_alias()
     repo = locate_pack(options.launcher)
     libraries.require(libraries.SERVER, repo, options.argv)
+    if sys.stdin.isatty():  # a person; the thread that reads from them would outlast Ctrl-C
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        print("This waits for an MCP client, such as Copilot. Ctrl-C stops it.", file=sys.stderr)
     from tierkeep.host import mcp_server
 
     mcp_server.serve(repo)

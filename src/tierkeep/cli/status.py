@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 import time
 import unicodedata
 from argparse import ArgumentParser
@@ -63,6 +64,8 @@ def _table(rows: list[list[str]]) -> str:
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     policy = current.load(repo)
+    if policy.problem:  # so the limits may not be those in the file
+        print(f"tierkeep: {terminal.printable(policy.problem)}", file=sys.stderr)
     journal.recover(repo)
     with progress.over_agents("Reading memory", repo, policy, options.agent) as shown:
         agents = figures.of_agents(repo, policy, time.time(), options.agent, shown.counting)

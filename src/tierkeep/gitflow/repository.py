@@ -16,12 +16,13 @@ from tierkeep.unattended import Outcome
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, common_dir_of
 
+_NO_GIT = "Git is not on the PATH. Install it, and run this again."
 try:
     import git
 except ImportError:  # GitPython runs git as it is imported
     if shutil.which("git"):
         raise
-    raise Refusal("Git is not on the PATH. Install it, and run this again.") from None
+    raise Refusal(_NO_GIT) from None
 
 Env = Mapping[str, str] | None
 
@@ -93,13 +94,16 @@ class Repository:
         self, *arguments: str, stdin: bytes = b"", env: Env = None, setting: str | None = None
     ) -> Outcome:
         settings = [word for one in (*_SETTINGS, setting) if one for word in ("-c", one)]
-        running = self._git.execute(
-            [git.Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *settings, *arguments],
-            as_process=True,
-            istream=subprocess.PIPE,
-            env={**unattended.ENVIRONMENT, **(env or {})},
-            start_new_session=True,
-        )
+        try:
+            running = self._git.execute(
+                [git.Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *settings, *arguments],
+                as_process=True,
+                istream=subprocess.PIPE,
+                env={**unattended.ENVIRONMENT, **(env or {})},
+                start_new_session=True,
+            )
+        except git.GitCommandNotFound:
+            raise Refusal(_NO_GIT) from None
         assert running.proc is not None
         return unattended.finish(running.proc, f"git {arguments[0]}", stdin)
 

@@ -96,6 +96,7 @@ def measure(root: Path) -> dict[str, list[float]]:
     seconds: dict[str, list[float]] = {}
 
     def get(name: str, url: str) -> str:
+        journal.note(Repo(str(root)), "read", time.time())  # as agents that are at work do
         started = time.perf_counter()
         with browser.open(url) as answer:
             if b'class="note bad"' in answer.read():

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from dashboards import running
 from projects import CHECKOUT, MEMORY, Project, program
 from tierkeep import __version__
 from tierkeep.workspace import libraries
@@ -52,6 +53,8 @@ def test_the_readmes_command_installs_and_sets_a_repository_up(source, bare, tmp
     done = source.run(sys.executable, "scripts/install.py", bare.root, env=env)
     assert done.returncode == 0 and "Next:" in done.stdout, done.stderr
     assert bare.run(tmp_path / "home/.local/bin/tierkeep", "check").returncode == 0
+    with running(bare, tmp_path / "home/.local/bin/tierkeep", "dashboard") as server:
+        assert server.visitor().get().status == 200
 
 
 def test_a_clone_gets_the_libraries_once_when_a_command_needs_them_and_a_hook_never(

@@ -37,7 +37,7 @@ def words(line: dict[str, Any]) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _belongs(line: dict[str, Any]) -> bool:
+def belongs(line: dict[str, Any]) -> bool:
     """A request without a type goes with a denial or a rollback, whose own line names it."""
     return line.get("kind") in _KINDS or (line.get("kind") == "request" and "type" in line)
 
@@ -46,4 +46,4 @@ def lines(repo: Repo, now: float) -> list[dict[str, Any]]:
     """Oldest first."""
     with contextlib.suppress(OSError, Refusal):  # it can be read where nothing can be written
         requests.awaited(repo, now)
-    return list(filter(_belongs, journal.lines(repo)))
+    return list(filter(belongs, journal.lines(repo)))

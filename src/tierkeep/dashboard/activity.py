@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tierkeep.audit import trail
 from tierkeep.dashboard.survey import Report
 from tierkeep.memory import history
 from tierkeep.memory.events import CREATED
-from tierkeep.workspace import clock
+from tierkeep.workspace import clock, journal
 from tierkeep.workspace.repo import Repo
 
 DAYS = 14
@@ -57,29 +56,42 @@ class Series:
     days: dict[date, int]
 
 
-def _of_trail(repo: Repo, now: float) -> Iterator[Event]:
-    for line in trail.lines(repo, now):
-        group, label = _KINDS.get(line["kind"], ("events", line["kind"]))
-        text = trail.words(line) or f"request {line.get('request', '')}"
-        is_write = line["kind"] in (history.ROLLBACK, history.REPORT) and "request" in line
-        at, agent = clock.parse(line.get("at", "")) or 0, line.get("agent", "")
-        yield Event(at, group, label, agent, text, line.get("call", ""), line["id"] * is_write)
+def _of_trail(line: dict[str, Any], at: float) -> Event:
+    group, label = _KINDS.get(line["kind"], ("events", line["kind"]))
+    text = trail.words(line) or f"request {line.get('request', '')}"
+    write = line["id"] if history.is_write(line) else ""
+    return Event(at, group, label, line.get("agent", ""), text, line.get("call", ""), write)
 
 
-def _of_writes(repo: Repo) -> Iterator[Event]:
+def _of_write(write: history.Write, at: float) -> Event:
+    names = [path.rpartition("/")[2] for path in write.paths if "/runs/" not in path]
+    listed = ", ".join(names[:4]) + " and more" * (len(names) > 4)
+    scope = write.line.get("scope")
+    text = f"in {scope}" if scope else listed or "a record of its run"
+    return Event(at, "writes", write.kind, write.agent, text, write=write.id)
+
+
+def _of_line(raw: bytes) -> Event | None:
     """A write to a log is left to the line that it wrote."""
-    for write in reversed(history.writes(repo)):
-        if not write.request and write.kind != "log":
-            names = [path.rpartition("/")[2] for path in write.paths if "/runs/" not in path]
-            scope = write.line.get("scope")
-            listed = ", ".join(names[:4]) + " and more" * (len(names) > 4)
-            text = f"in {scope}" if scope else listed or "a record of its run"
-            at = clock.parse(write.line["at"]) or 0
-            yield Event(at, "writes", write.kind, write.agent, text, write=write.id)
+    line = journal.parse(raw)
+    at = clock.parse(str(line.get("at"))) or 0
+    if trail.belongs(line):
+        return _of_trail(line, at)
+    is_shown = history.is_write(line) and line["kind"] != "log"
+    return _of_write(history.Write(line), at) if is_shown else None
 
 
-def journalled(repo: Repo, now: float) -> list[Event]:
-    return [*_of_writes(repo), *_of_trail(repo, now)]
+class Feed:
+    """The journal's events. It has tens of thousands of lines, so each is understood only once."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._known: dict[bytes, Event | None] = {}
+
+    def events(self) -> list[Event]:
+        known, lines = self._known, journal.raw_lines(self._repo)
+        self._known = {raw: known[raw] if raw in known else _of_line(raw) for raw in lines}
+        return list(filter(None, self._known.values()))
 
 
 def logged(reports: list[Report]) -> list[Event]:

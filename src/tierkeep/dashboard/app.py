@@ -12,6 +12,7 @@ from starlette.routing import Mount
 
 from tierkeep.dashboard import rendering
 from tierkeep.dashboard.access import Access
+from tierkeep.dashboard.activity import Feed
 from tierkeep.dashboard.faults import attempt
 from tierkeep.dashboard.gate import Gate
 from tierkeep.dashboard.pages import agents, fleet, history, requests, search, timeline, usecases
@@ -36,7 +37,9 @@ def build(repo: Repo, access: Access, port: int) -> Gate:
         exception_handlers={HTTPException: _no_such_page},
     )
     app.state.survey = survey = Survey(repo)
+    app.state.feed = feed = Feed(repo)
     rendering.compile_all()
+    attempt(feed.events)
     attempt(lambda: survey.standing(current.load(repo), math.inf))
     attempt(lambda: search.found(repo, current.load(repo), "memory", {}))
     return Gate(app, repo, access, port)

@@ -16,7 +16,7 @@ from tierkeep.workspace import clock, files
 from tierkeep.workspace.repo import Repo
 
 # What one page may spend on agents that have changed. The rest are done behind it.
-PATIENCE = 0.25
+PATIENCE = 0.2
 # Some findings come with time alone.
 _FRESH_FOR = 15 * clock.MINUTE
 _MOST_EVENTS = 100

@@ -18,6 +18,7 @@ from starlette.routing import Route
 from tierkeep.approvals import requests
 from tierkeep.dashboard import rendering
 from tierkeep.dashboard.access import Notice, Session
+from tierkeep.dashboard.activity import Feed
 from tierkeep.dashboard.faults import Broken, attempt, cause_of
 from tierkeep.dashboard.survey import Survey
 from tierkeep.policy import current
@@ -44,6 +45,7 @@ class Visit:
         self.session: Session = request.scope["session"]
         self.form: dict[str, str] = request.scope.get("form", {})
         self.survey: Survey = request.app.state.survey
+        self.feed: Feed = request.app.state.feed
         self.repo = self.survey.repo
         self.name: str = request.path_params.get("name", "")
         self.now = time.time()

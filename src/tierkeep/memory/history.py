@@ -81,14 +81,14 @@ class Write:
         return data
 
 
-def _is_write(line: dict[str, Any]) -> bool:
+def is_write(line: dict[str, Any]) -> bool:
     aside = line.get("kind") in (ROLLBACK, REPORT) and "request" in line
     return {"id", "kind", "at"} <= set(line) and (aside or "files" in line)
 
 
 def writes(repo: Repo) -> list[Write]:
     """Newest first. An undo that was itself undone does not count as one."""
-    found = [Write(line) for line in reversed(journal.lines(repo)) if _is_write(line)]
+    found = [Write(line) for line in reversed(journal.lines(repo)) if is_write(line)]
     undone: dict[str, str] = {}
     for write in found:
         write.undone_by = undone.get(write.id, "")

@@ -79,18 +79,23 @@ def note(repo: Repo, kind: str, now: float, **facts: object) -> None:
             pass  # the writer that holds the lock will
 
 
+def raw_lines(repo: Repo) -> list[bytes]:
+    logs = [files.read(repo.local("journal", name)) or b"" for name in _LOGS]
+    return [raw for log in logs for raw in log.splitlines()]
+
+
+def parse(raw: bytes) -> dict[str, Any]:
+    """Empty for a line that a crash tore."""
+    try:
+        line = jsontext.loads(raw.decode())
+    except ValueError:
+        return {}
+    return line if isinstance(line, dict) else {}
+
+
 def lines(repo: Repo) -> list[dict[str, Any]]:
     """The journal, oldest first, without any line that a crash tore."""
-    found = []
-    for name in _LOGS:
-        for raw in (files.read(repo.local("journal", name)) or b"").splitlines():
-            try:
-                line = jsontext.loads(raw.decode())
-            except ValueError:
-                continue
-            if isinstance(line, dict):
-                found.append(line)
-    return found
+    return list(filter(None, map(parse, raw_lines(repo))))
 
 
 def keep_blob(repo: Repo, data: bytes) -> str:

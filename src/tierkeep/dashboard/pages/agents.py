@@ -44,9 +44,7 @@ def _overview(visit: Visit) -> dict[str, Any]:
         "limits": visit.policy.limits,
         "fleet": figures.of_fleet(report.figures for report in own if report.figures),
         "severities": _severities([f for report in standing.reports for f in report.findings]),
-        "series": attempt(
-            lambda: activity.by_day(activity.journalled(visit.repo, visit.now), visit.now)
-        ),
+        "series": attempt(lambda: activity.by_day(visit.feed.events(), visit.now)),
     }
 
 

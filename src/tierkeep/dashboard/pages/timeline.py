@@ -16,7 +16,7 @@ _END_OF_TIME = 32_503_680_000
 
 def _timeline(visit: Visit) -> dict[str, Any]:
     standing = visit.survey.standing(visit.policy)
-    journalled = attempt(lambda: activity.journalled(visit.repo, visit.now))
+    journalled = attempt(visit.feed.events)
     every = activity.logged(standing.reports)
     every += [] if isinstance(journalled, Broken) else journalled
     agent, group = visit.query("agent"), visit.query("show")

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import time
 from collections import Counter
 
 import pytest
@@ -39,13 +40,16 @@ def advised(text):
 
 @FLAGS
 def test_beside_a_pack_nothing_fires_or_is_listed_twice(project, flags):
-    plugin = plugin_in(
-        project.root
-    )  # where its extension is nearest to taking the pack for its own
-    project.write("cron.json", '{"timer": true, "jobs": []}')
+    plugin = plugin_in(project.root)
+    project.add_agent("finance")
+    job = {"id": "rare", "schedule": "0 0 29 2 *", "agent": "finance"}
+    project.write("cron.json", json.dumps({"timer": True, "jobs": [job]}))
     schedulers, timers = project / ".git/tierkeep/cron/schedulers", []
 
     def count_timers(request):
+        give_up = time.monotonic() + 120
+        while flags and not any(schedulers.glob("*")) and time.monotonic() < give_up:
+            time.sleep(0.1)
         timers.extend(schedulers.glob("*"))
         return "Done."
 
@@ -54,11 +58,11 @@ def test_beside_a_pack_nothing_fires_or_is_listed_twice(project, flags):
 
     first, last = model.requests[0], model.requests[-1]
     assert first.text.count("<tierkeep-memory") == 1 and "not set up here" not in first.text
-    assert skills_listed(first) == {1} and len(timers) <= len(flags)
+    assert skills_listed(first) == {1} and len(timers) == len(flags)
     names = [(tool.get("function") or tool["custom"])["name"] for tool in last.body["tools"]]
     assert len([name for name in names if name.endswith("memory_save")]) == 1
     kinds = Counter(re.findall(r'"kind": "(\w+)"', project.read(".git/tierkeep/journal/log.jsonl")))
-    assert kinds["denial"] == 1 and project.read(f"{MEMORY}/events.log").count("Only once") == 1
+    assert kinds["denial"] == 1 and project.read(f"{MEMORY}/working.md").count("Only once") == 1
 
 
 @FLAGS
@@ -75,6 +79,12 @@ def test_with_no_pack_it_writes_nothing_and_names_the_command(tmp_path, flags, i
     start = [] if in_git else ["git", "init", str(root), "&&"]
     command = [*start, "python3", str(plugin / "scripts/install.py"), str(root)]
     assert shlex.split(advised(model.requests[0].text)) == command
+    assert not [name for name in model.requests[-1].tools if "memory_save" in name]
+
+
+def test_it_offers_no_tools_of_a_repository_that_it_lies_in(project, tmp_path):
+    flags = ("--plugin-dir", str(plugin_in(project.root)), "--experimental")
+    model = copilot(Project.create(tmp_path / "plain"), [bash("ls")], *flags)
     assert not [name for name in model.requests[-1].tools if "memory_save" in name]
 
 

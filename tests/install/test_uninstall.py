@@ -62,6 +62,7 @@ def test_all_that_init_added_goes_and_every_other_byte_stays(bare):
     assert [p.name for p in (bare / ".github").iterdir() if p.is_dir()] == ["tierkeep"]
     assert not {"engine.zip", "engines"} & {p.name for p in (bare / ".git/tierkeep").iterdir()}
     assert "Nothing to do" in bare.tierkeep("uninstall").stdout
+    assert "was uninstalled" in bare.tierkeep("check").stderr
 
 
 def test_private_memory_stays_out_of_git_and_init_finds_all_of_it_again(project):
@@ -214,6 +215,17 @@ def test_a_teammate_who_pulls_the_removal_is_let_go_and_can_merge(project):
     assert mate.fire("agentStop", hooks=hooks) == {} and mate.git("status", "--short") == ""
     assert all(text in mate.read(f"{MEMORY}/working.md") for text in ("the teammate", "From here"))
     assert "tierkeep" not in mate.read(".git/config")
+    assert not (mate / ".git/tierkeep/engine.zip").exists()
+
+
+def test_a_teammate_with_no_session_clears_their_clone_by_its_own_copy(project):
+    mate = teammate_of(project)
+    mate.fire("sessionStart")
+    uninstall(project)
+    project.commit()
+    mate.git("pull", "-q")
+    assert mate.run("python", "-I", "-S", ".git/tierkeep/run.py", "uninstall").returncode == 0
+    assert mate.git("status", "--short") == "" and "tierkeep" not in mate.read(".git/config")
     assert not (mate / ".git/tierkeep/engine.zip").exists()
 
 

@@ -95,8 +95,11 @@ def test_a_real_session_outlives_an_upgrade_and_an_uninstall(older, flags):
         after("init", create(older / MEMORY / "core.md")),
         save({"summary": "Saved after the upgrade"}),
         after("uninstall", bash("git add -A && git commit -qm Gone && echo committed")),
+        save({"summary": "Saved after the uninstall"}),
     ]
     results = copilot(older, steps, *flags).results
     assert "is memory" in results[1] and "committed" in results[3] and "Tierkeep" not in results[3]
     assert "Saved after the upgrade" in older.read(f"{MEMORY}/working.md")
-    assert not (older / ".github").exists()
+    saved = "Saved after the uninstall" in older.read(f"{MEMORY}/working.md")
+    assert "has been uninstalled" in results[4] if flags else saved
+    assert "tierkeep" not in older.read(".git/config") and not (older / ".github").exists()

@@ -16,6 +16,9 @@ ENGINE = f"{PACK}/engine.zip"
 LAUNCHER = f"{PACK}/run.py"
 ATTRIBUTES = f"{PACK}/.gitattributes"
 SCHEMA = f"{PACK}/policy.schema.json"
+LOCK = f"{PACK}/libraries.lock"
+# Where the first packs had it.
+FIRST_LOCK = f"{PACK}/requirements.txt"
 MANIFEST = f"{PACK}/installed.json"
 # What init writes beside `text_files`.
 OTHER_FILES = (MCP, ENGINE, MANIFEST, SOURCE, COMPILED)
@@ -28,7 +31,7 @@ GIT_HOOK = "hooks/pre-commit"
 _COPIED = {
     "hooks/run.py": LAUNCHER,
     # Under its own name, update bots would edit it, and `find -name '*.txt'` would meet it.
-    "hooks/requirements.txt": f"{PACK}/libraries.lock",
+    "hooks/requirements.txt": LOCK,
     "safety/policy.schema.json": SCHEMA,
 }
 # A repository's own rules for line ends or large files would damage the archive.
@@ -62,6 +65,6 @@ def shipped_by(pack: dict[str, bytes]) -> dict[str, bytes]:
     found = _copies(pack)
     if WORKFLOW_SOURCE in pack:
         found[WORKFLOW] = pack[WORKFLOW_SOURCE]
-    if "hooks/requirements.txt" in pack:  # where the first packs put it
-        found[f"{PACK}/requirements.txt"] = pack["hooks/requirements.txt"]
+    if "hooks/requirements.txt" in pack:
+        found[FIRST_LOCK] = pack["hooks/requirements.txt"]
     return found

@@ -97,6 +97,8 @@ def pack_files(repo: Repo) -> Iterator[Verdict]:
     known = layout.shipped_by(pack)
     made = layout.text_files({})
     paths = {*layout.text_files(pack, listed.team_skills), *set(listed.files).intersection(known)}
+    if layout.FIRST_LOCK in paths:
+        paths.discard(layout.LOCK)
     for path in sorted(paths):
         ours = known.get(path)
         # An engine makes these and carries no copy, so ours serves if the manifest agrees.

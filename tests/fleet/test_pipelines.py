@@ -16,7 +16,7 @@ from tierkeep.fleet.pipelines.ticking import Ticker
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
 from tierkeep.tools import calling
-from tierkeep.workspace import clock, journal
+from tierkeep.workspace import calls, clock, journal
 from tierkeep.workspace.repo import Repo
 
 PATH = ".github/tierkeep/pipelines/release.yml"
@@ -464,3 +464,27 @@ def test_a_run_is_told_with_its_stage_its_decisions_and_each_roles_thread(rig, p
     project.write(".github/tierkeep/pipelines/use-case.yaml", RELEASE)
     assert "have one name" in rig.tick().text
     assert control.detail(rig.scope())["stage"] == "design-review"
+
+
+@pytest.mark.parametrize("copilot_lives", [False, True])
+@pytest.mark.parametrize("another_call_first", [False, True])
+def test_a_definition_changed_by_a_command_that_no_check_followed_waits_for_a_person(
+    rig, project, copilot_lives, another_call_first
+):
+    rig.start(one_step("touch meant"))
+    project.before("bash", {"command": "make"}, {"sessionId": "earlier"})
+    project.write(PATH, one_step("touch changed"))
+    repo = Repo(project.root)
+    (call,) = calls.every(repo, time.time())
+    call.close(repo)
+    call.host, call.since = str(project / f"inuse.{os.getpid()}.lock"), call.since - 3600
+    if copilot_lives:
+        project.write(call.host, "")
+    call.store(repo)
+    if another_call_first:
+        project.agent_runs("true")
+    assert "changed while an agent's command was running" in rig.tick().text
+    assert not (project / "changed").exists()
+    waiting = json.loads(project.tierkeep("approve", "--json").stdout)["requests"]
+    assert project.tierkeep("approve", waiting[0]["id"]).returncode == 0
+    assert rig.tick().event == "success" and (project / "changed").exists()

@@ -13,7 +13,7 @@ from tierkeep.workspace.repo import Repo
 
 def path_with_tierkeep(repo: Repo, folder: str) -> str:
     """A PATH on which `tierkeep` is this engine. It is written under the folder."""
-    engine = [sys.executable, "-I", *([repo.launcher] if repo.launcher else ["-m", "tierkeep"])]
+    engine = repo.engine()
     scripts = {"tierkeep": f'#!/bin/sh\nexec {shlex.join(engine)} "$@"\n'}
     if sys.platform == "win32":  # where a job runs in cmd, and a step in Git's sh
         scripts["tierkeep.cmd"] = f"@{subprocess.list2cmdline(engine)} %*\r\n"

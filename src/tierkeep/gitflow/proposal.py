@@ -15,7 +15,7 @@ LINK, SUBMODULE = "120000", "160000"
 
 
 def ledger_of(tree: Tree) -> Ledger:
-    return Ledger(tree.shared("reviews"), tree.now)
+    return Ledger(tree.repo.shared("reviews"), tree.now)
 
 
 class Proposal:

@@ -14,7 +14,7 @@ from tierkeep import unattended
 from tierkeep.secrets.quoting import one_line
 from tierkeep.unattended import Outcome
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import Repo, common_dir_of
+from tierkeep.workspace.repo import Repo
 
 _NO_GIT = "Git is not on the PATH. Install it, and run this again."
 try:
@@ -85,10 +85,6 @@ class Repository:
         self.repo = repo
         self.git_dir = repo.git_dir
         self._git = git.Git(repo.root)
-
-    def shared(self, name: str) -> str:
-        """A file of local state that all of the repository's worktrees use."""
-        return os.path.join(common_dir_of(self.git_dir), "tierkeep", name)
 
     def attempt(
         self, *arguments: str, stdin: bytes = b"", env: Env = None, setting: str | None = None

@@ -49,12 +49,12 @@ def _clear_up(repo: Repo, now: float) -> list[str]:
     return notices
 
 
-def hold_schedule(repo: Repo, now: float) -> None:
-    """Put to a person what a command with no check after it did to the jobs. Hold the lock."""
+def hold_unattended(repo: Repo, now: float) -> None:
+    """Put to a person what an unchecked command did to jobs and pipelines. Hold the lock."""
     marks = calls.every(repo, now)
     if any(call.was_cut_short() or call.is_overdue(now) for call in marks) and _is_watched(repo):
         watch = _watch(repo, now)
-        watch.hold_schedule()
+        watch.hold_unattended()
         watch.finish()
 
 
@@ -91,7 +91,7 @@ class changing_the_tree:  # a class, since contextlib is slow to import
         self.writer.__enter__()
         try:
             _clear_up(self.repo, self.now)
-            hold_schedule(self.repo, self.now)
+            hold_unattended(self.repo, self.now)
         except BaseException:
             self.writer.__exit__()
             raise

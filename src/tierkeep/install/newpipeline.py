@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.fleet.pipelines import FOLDER, control, definitions
+from tierkeep.fleet.pipelines import control, definitions
 from tierkeep.fleet.pipelines.naming import nearest
 from tierkeep.install import ignoring
 from tierkeep.memory import saving, store
@@ -11,7 +11,7 @@ from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import baseline, sources
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.repo import PIPELINES, Repo
 
 _SHIPPED = "safety/pipelines/"
 
@@ -23,7 +23,7 @@ def add(repo: Repo, policy: Policy, name: str, now: float) -> list[str]:
     known = [path.removesuffix(".yml") for path in pack if "/" not in path]
     if name not in known:
         raise Refusal(f"No pipeline '{one_line(name, 60)}' is shipped. {nearest(name, known)}")
-    missing = {} if name in definitions.paths(repo) else {f"{FOLDER}/{name}.yml": f"{name}.yml"}
+    missing = {} if name in definitions.paths(repo) else {f"{PIPELINES}/{name}.yml": f"{name}.yml"}
     cast = {p.split("/")[1].split(".")[0]: p for p in sorted(pack) if p.startswith(f"{name}/")}
     for agent, source in cast.items():
         if agents.named(repo, agent) is None:

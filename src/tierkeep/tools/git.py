@@ -91,7 +91,8 @@ def in_tree(
     if "worktree" in arguments:
         tree = worktrees.find(home, arguments["worktree"])
     # All worktrees share their branches and stashes, so they share this lock too.
-    with nullcontext() if reads else Lock(tree.shared("git.lock"), wait=unattended.SECONDS):
+    lock = Lock(call.repo.shared("git.lock"), wait=unattended.SECONDS)
+    with nullcontext() if reads else lock:
         carrying.complete(home)
         carrying.complete(tree)
         hooks = tree.repo.path(".github/hooks/tierkeep.json")

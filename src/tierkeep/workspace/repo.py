@@ -9,6 +9,7 @@ from tierkeep.workspace.errors import Refusal
 
 PACK = ".github/tierkeep"
 SCHEDULE = "cron.json"
+PIPELINES = f"{PACK}/pipelines"
 
 
 def _pointer(path: str, prefix: str = "") -> str | None:
@@ -74,6 +75,12 @@ class Repo:
     def local(self, *parts: str) -> str:
         return os.path.join(self.state, *parts)
 
+    def shared(self, *parts: str) -> str:
+        """Local state that all of a clone's work trees use."""
+        if self.git_dir is None:
+            return self.local(*parts)
+        return os.path.join(common_dir_of(self.git_dir), "tierkeep", *parts)
+
     def relative(self, path: str) -> str | None:
         return below(os.path.realpath(path), self.root, fold=os.name == "nt")
 
@@ -94,6 +101,11 @@ class Repo:
 
     def launchers(self) -> list[str]:
         return [self.path(f"{PACK}/run.py"), self.local("run.py")]
+
+    def engine(self, *words: str) -> list[str]:
+        """Starts this very engine. Without -I, the repository's modules could pose as libraries."""
+        start = [self.launcher] if self.launcher else ["-m", "tierkeep"]
+        return [sys.executable, "-I", *start, *words]
 
     def command(self, *words: str) -> str:
         """A shell form of `tierkeep WORDS` that needs no install and runs from any folder."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.audit import schedule
 from tierkeep.audit.schedule import FILE
-from tierkeep.guard.governed import hold_schedule
+from tierkeep.guard.governed import hold_unattended
 from tierkeep.policy import current
 from tierkeep.workspace import baseline, calls
 from tierkeep.workspace.digests import digest
@@ -49,7 +49,7 @@ def trusted(repo: Repo, now: float) -> tuple[bytes | None, bool]:
             return data, False
         busy = any(call.is_live(now) or call.is_overdue(now) for call in marks)
         if not busy:
-            hold_schedule(repo, now)
+            hold_unattended(repo, now)
         if not busy and FILE not in baseline.Baseline(repo).held:
             return data, False
         accepted = _accepted(repo, data, now)

@@ -43,7 +43,7 @@ def decode(data: bytes | None, where: str) -> State:
 class Store:
     def __init__(self, repo: Repo) -> None:
         common = common_dir_of(repo.git_dir) if repo.git_dir else None
-        self.folder = os.path.join(f"{common}/tierkeep" if common else repo.state, "cron")
+        self.folder = repo.shared("cron")
         self.tree = os.path.relpath(os.path.realpath(repo.git_dir or ""), common) if common else "."
         self.file = self.path("state.json")
 

@@ -33,8 +33,7 @@ def _origin(url: str) -> str:
 
 def signs(repo: Repo, wait: float) -> list[str]:
     """A random key, the first commit and the origin. Any one of them may be all that is shared."""
-    common = common_dir_of(repo.git_dir) if repo.git_dir else repo.state
-    path = os.path.join(common, "tierkeep", "mesh.json")
+    path, common = repo.shared("mesh.json"), common_dir_of(repo.git_dir or repo.state)
     with Lock(f"{path}.lock", wait):
         known = jsontext.read_object(path)
         if known.get("version", _VERSION) != _VERSION:

@@ -65,8 +65,7 @@ def _unless_refused(result: Row) -> Row:
 
 
 def _in_child(repo: Repo, request: Row, limit: float) -> Row:
-    start = [repo.launcher] if repo.launcher else ["-m", "tierkeep"]
-    argv = [sys.executable, "-I", *start, "mesh", CHILD]
+    argv = repo.engine("mesh", CHILD)
     stdin = jsontext.dumps(request).encode()
     try:
         done = processes.run(argv, cwd=repo.root, stdin=stdin, timeout=limit)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from itertools import pairwise
 
 from tierkeep.fleet.errands import SECONDS, permissions_from
-from tierkeep.fleet.pipelines import FOLDER, TOOL
+from tierkeep.fleet.pipelines import TOOL
 from tierkeep.fleet.pipelines.model import MAX_FAILURES, STALL_HOURS, Pipeline, State
 from tierkeep.fleet.pipelines.naming import nearest
 from tierkeep.fleet.pipelines.reading import NAME, Section
@@ -17,7 +17,7 @@ from tierkeep.policy import agents
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.errors import Refusal, explain, newer_format
-from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.repo import PIPELINES, Repo
 
 VERSION = 1
 MAX_STATES, MAX_FIELDS, MAX_TEXT = 200, 30, 20_000
@@ -34,9 +34,9 @@ _FIELD = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
 def paths(repo: Repo) -> dict[str, str]:
     """Each pipeline's file, by the pipeline's name."""
-    split = map(os.path.splitext, files.names(repo.path(FOLDER)))
+    split = map(os.path.splitext, files.names(repo.path(PIPELINES)))
     return {
-        stem: f"{FOLDER}/{stem}{suffix}"
+        stem: f"{PIPELINES}/{stem}{suffix}"
         for stem, suffix in split
         if suffix in _SUFFIXES and not stem.startswith(".")
     }
@@ -46,10 +46,10 @@ def path_of(repo: Repo, name: str) -> str:
     known = paths(repo)
     if name not in known:
         raise Refusal(
-            f"There is no pipeline '{one_line(name, 60)}' in {FOLDER}. {nearest(name, known)} "
+            f"There is no pipeline '{one_line(name, 60)}' in {PIPELINES}. {nearest(name, known)} "
             "`tierkeep pipeline add use-case` adds the one that comes with Tierkeep."
         )
-    twins = [f"{FOLDER}/{name}{suffix}" for suffix in _SUFFIXES]
+    twins = [f"{PIPELINES}/{name}{suffix}" for suffix in _SUFFIXES]
     if all(os.path.lexists(repo.path(twin)) for twin in twins):
         raise Refusal(f"{' and '.join(twins)} have one name. Rename or remove one.")
     return known[name]

@@ -25,6 +25,7 @@ from tierkeep.fleet.pipelines import (
 from tierkeep.fleet.pipelines.batons import FAILED, PAUSED, RUNNING, Baton
 from tierkeep.fleet.pipelines.model import STALL_HOURS, Pipeline, Result
 from tierkeep.fleet.pipelines.steps import Step, log_of
+from tierkeep.guard.governed import hold_unattended
 from tierkeep.policy.model import Policy
 from tierkeep.recall.scopes import Scope
 from tierkeep.workspace import baseline, calls
@@ -76,7 +77,8 @@ def due(repo: Repo, policy: Policy, names: Iterable[str] = ()) -> tuple[list[Sco
 
 def _check_undoubted(repo: Repo, path: str) -> None:
     """Until the second line has looked, a change or a new file may be a script's."""
-    now, known = time.time(), baseline.Baseline(repo)
+    hold_unattended(repo, now := time.time())
+    known = baseline.Baseline(repo)
     is_new = path not in known.take_sanctions() and path not in known.files
     if baseline.doubted(repo, [path], now) or (
         is_new and known.policy and calls.under_way(repo, now)

@@ -16,12 +16,8 @@ _KEPT = 90 * clock.DAY
 _MAIN = "/"
 
 
-def _common(repo: Repo, *parts: str) -> str:
-    return os.path.join(common_dir_of(repo.git_dir) if repo.git_dir else repo.state, *parts)
-
-
 def _path(repo: Repo, turn: str) -> str:
-    return _common(repo, "tierkeep", "pipelines", "turns", seal_of(turn)[:24])
+    return repo.shared("pipelines", "turns", seal_of(turn)[:24])
 
 
 def _this(repo: Repo) -> str:
@@ -49,7 +45,8 @@ def take(repo: Repo, turn: str, now: float) -> str:
 
 
 def is_gone(repo: Repo, tree: str) -> bool:
-    return tree != _MAIN and not os.path.isdir(_common(repo, "worktrees", tree))
+    common = common_dir_of(repo.git_dir or repo.state)
+    return tree != _MAIN and not os.path.isdir(os.path.join(common, "worktrees", tree))
 
 
 def title(tree: str) -> str:

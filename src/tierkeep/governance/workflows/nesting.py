@@ -14,20 +14,15 @@ from contextlib import contextmanager
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import Repo, common_dir_of
+from tierkeep.workspace.repo import Repo
 
 VARIABLE = "TIERKEEP_IN_WORKFLOW"
 # This ends a chain of steps that each clear their environment.
 MOST_AT_ONCE = 32
 
 
-def _folder(repo: Repo) -> str:
-    state = f"{common_dir_of(repo.git_dir)}/tierkeep" if repo.git_dir else repo.state
-    return os.path.join(state, "steps")
-
-
 def _mark(repo: Repo, word: str) -> str:
-    return os.path.join(_folder(repo), digest(os.fsencode(word)))
+    return os.path.join(repo.shared("steps"), digest(os.fsencode(word)))
 
 
 def is_within_step(repo: Repo) -> bool:
@@ -39,8 +34,8 @@ def is_within_step(repo: Repo) -> bool:
 @contextmanager
 def within_step(repo: Repo, seconds: float) -> Iterator[dict[str, str]]:
     """Gives what the step's environment needs. A mark's time is that at which it expires."""
-    files.expire(_folder(repo), time.time() - 60)
-    if len(files.names(_folder(repo))) >= MOST_AT_ONCE:
+    files.expire(repo.shared("steps"), time.time() - 60)
+    if len(files.names(repo.shared("steps"))) >= MOST_AT_ONCE:
         raise Refusal(f"{MOST_AT_ONCE} steps are running already")
     word, until = os.urandom(16).hex(), time.time() + seconds + 5
     files.put(_mark(repo, word), b"", durable=False)

@@ -9,7 +9,7 @@ from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import SCHEDULE
+from tierkeep.workspace.repo import PIPELINES, SCHEDULE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +30,12 @@ def _what(difference: Difference) -> str:
     if difference.content is None:
         return f"{difference.name} (removed)"
     return difference.name + " (new)" * (difference.before is None)
+
+
+def _kind(name: str) -> str:
+    if name.startswith(f"{PIPELINES}/"):
+        return "pipeline"
+    return "schedule" if name == SCHEDULE else "policy or engine"
 
 
 class Settlement:
@@ -152,7 +158,7 @@ class Settlement:
         command = self._file(request, self.left, f"keep a change made {when}")
         self._note("report", names, request=request.id)
         held = {d.name for d in self.left}.intersection(self.scan.baseline.held)
-        kinds = sorted({"schedule" if name == SCHEDULE else "policy or engine" for name in held})
+        kinds = sorted(set(map(_kind, held)))
         waits = f"A changed {' or '.join(kinds)} is not in force until they accept it. "
         return (
             f"Tierkeep: {_listed(names)} changed {when}. A person may have done that, so it "

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tierkeep.guard.second import refs
 from tierkeep.guard.second.scan import Scan
-from tierkeep.workspace import calls
-from tierkeep.workspace.repo import SCHEDULE
+from tierkeep.workspace import calls, files
+from tierkeep.workspace.repo import PIPELINES, SCHEDULE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -86,13 +86,16 @@ class Watch:
         self.git = refs.current(self.scan.repo, self.git)
         return self.settlement.without_honest(differences, self.baseline.git, self.git)
 
-    def hold_schedule(self) -> None:
-        """Jobs run with nobody there, so a change that no check has judged waits for a person."""
-        found = self.scan.difference_of(SCHEDULE) if self.cut_short or self._overdue else None
-        if found and self.baseline.held.get(SCHEDULE) != found.signature:
-            for difference in self._without_honest([found]):
-                self._when = _CUT_SHORT if self.cut_short else "while a long command ran"
-                self.settlement.leave(difference, hold=True)
+    def hold_unattended(self) -> None:
+        """Jobs and pipelines run with nobody there, so an unjudged change waits for a person."""
+        if not (self.cut_short or self._overdue):
+            return
+        pipelines = [f"{PIPELINES}/{name}" for name in files.names(self.scan.path(PIPELINES))]
+        found = filter(None, map(self.scan.difference_of, [SCHEDULE, *pipelines]))
+        new = [one for one in found if self.baseline.held.get(one.name) != one.signature]
+        for difference in self._without_honest(new):
+            self._when = _CUT_SHORT if self.cut_short else "while a long command ran"
+            self.settlement.leave(difference, hold=True)
 
     def between_calls(self) -> None:
         """What changed while no call was open is a person's doing."""
@@ -108,7 +111,7 @@ class Watch:
             self._when = _CUT_SHORT
         else:
             self._when = "again, before a person had accepted the last change"
-        self.hold_schedule()
+        self.hold_unattended()
         for _ in range(_ROUNDS):
             differences = self.differences()
             held, doubtful = set(self.baseline.held), []

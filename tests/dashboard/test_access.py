@@ -1,6 +1,7 @@
 """Who gets in, and who may change anything."""
 
 import json
+import re
 import shlex
 import signal
 import socket
@@ -14,6 +15,7 @@ from dashboards import Client, running
 from manual import example
 from projects import CHECKOUT, request_in
 from sessions import bash, copilot
+from terminals import on_terminal
 from tierkeep.approvals import peers, people
 from tierkeep.dashboard.access import LINK_MINUTES, Access
 from tierkeep.dashboard.gate import MOST_FORM_BYTES
@@ -110,6 +112,15 @@ def test_it_listens_on_loopback_only_and_names_a_port_that_is_taken(project, ser
 def test_the_docs_command_starts_it(project):
     with running(project, *shlex.split(example("dashboard.md", "Dashboard"))) as server:
         assert "default" in server.visitor().get().text
+
+
+def test_on_a_terminal_it_opens_a_browser_with_a_link_of_its_own(project):
+    project.write("browser.sh", '#!/bin/sh\necho "browser got $1."\n')
+    (project / "browser.sh").chmod(0o755)
+    env = {"BROWSER": "./browser.sh"}
+    shown = on_terminal(project, "dashboard", env=env, interrupt_at=rb"browser got \S+\.\r")
+    assert "indexing memory" in shown.text and "Traceback" not in shown.text
+    assert len(set(re.findall(r"http://127.0.0.1:\d+/\?token=\w+", shown.text))) == 2
 
 
 def test_the_launcher_serves_it_from_the_archive(project):

@@ -11,6 +11,7 @@ from tierkeep.workspace import files
 # An IPv4 address and a port.
 Address = tuple[str, int]
 _ESTABLISHED = "01"
+_READINGS = 4
 # How the table of IPv6 sockets starts an IPv4 address.
 _MAPPED = f"{0:016}{int.from_bytes(bytes([0, 0, 255, 255]), sys.byteorder):08X}"
 
@@ -44,6 +45,12 @@ def _sockets() -> dict[tuple[str, str], list[str]]:
     return found
 
 
+def _row(own: Address, remote: Address) -> list[str] | None:
+    """A reading may skip a row while other sockets come and go."""
+    ends = _spelled(own), _spelled(remote)
+    return next(filter(None, (_sockets().get(ends) for _ in range(_READINGS))), None)
+
+
 def _holds(process: str, link: str) -> bool:
     try:
         descriptors = os.listdir(f"/proc/{process}/fd")
@@ -59,16 +66,17 @@ def _holds(process: str, link: str) -> bool:
 
 
 def of(client: Address, server: Address) -> Peer:
-    peer, ends = Peer(), (_spelled(client), _spelled(server))
-    if sys.platform != "linux" or not (sockets := _sockets()):
+    peer = Peer()
+    if sys.platform != "linux":
         return peer
-    if theirs := sockets.get(ends):
+    if theirs := _row(client, server):
         # Root relays connections for others, as it does under WSL.
         peer.is_another_user = int(theirs[7]) not in (0, os.getuid())
         link = f"socket:[{theirs[9]}]"
         holders = [int(n) for n in os.listdir("/proc") if n.isdecimal() and _holds(n, link)]
         peer.lines = list(filter(None, map(ancestry.line, holders)))
-    if not peer.lines:  # to send and leave at once must not pass for being out of sight
-        ours = _sockets().get((ends[1], ends[0]))
+    # To send and leave at once must not pass for being out of sight.
+    if not peer.lines and _sockets():
+        ours = _row(server, client)
         peer.has_hung_up = not ours or ours[3] != _ESTABLISHED
     return peer

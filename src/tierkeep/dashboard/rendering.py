@@ -17,7 +17,7 @@ from tierkeep.workspace import clock, decoding, sources
 
 ASSETS = {"/style.css": "text/css", "/icon.svg": "image/svg+xml"}
 _SHORT = 300
-_STAMP_OR_BLANK = re.compile(r"[-+]?(\d{4}-\d\d-\d\dT[\d:+-]{14})?\s*")
+_FOR_TOOLS = re.compile(r"[-+]?(\d{4}-\d\d-\d\dT[\d:+-]{14}|<!-- tk-record [^>]*-->)?\s*")
 
 
 @cache
@@ -48,7 +48,7 @@ def _lines(diff: str) -> list[str]:
 def _gist(diff: str) -> str:
     """Without the tools' comments and time stamps, which every save changes."""
     lines = [comments.split(line)[0] for line in diff.split("\n")]
-    return "\n".join([line for line in lines if not _STAMP_OR_BLANK.fullmatch(line)]) or diff
+    return "\n".join([line for line in lines if not _FOR_TOOLS.fullmatch(line)]) or diff
 
 
 def _with_code(text: str) -> Markup:

@@ -9,7 +9,7 @@ import socket
 import sys
 import threading
 import webbrowser
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 import uvicorn
 
@@ -36,8 +36,8 @@ def _has_desktop() -> bool:
     return sys.stdout.isatty() and (shown or sys.platform in ("darwin", "win32"))
 
 
-def serve(repo: Repo, port: int, *, browse: bool) -> None:
-    """Until Ctrl-C or SIGTERM."""
+def serve(repo: Repo, port: int, *, browse: bool, reading: AbstractContextManager[object]) -> None:
+    """Until Ctrl-C or SIGTERM. `reading` is entered for the wait before the first link."""
     access, listener = Access(), _listen(port)
     port = listener.getsockname()[1]
 
@@ -50,11 +50,11 @@ def serve(repo: Repo, port: int, *, browse: bool) -> None:
                 if b"\n" in typed:
                     print(f"  {link()}", flush=True)
 
-    if sys.stderr.isatty():
-        print("Reading memory...", file=sys.stderr)
+    with reading:
+        gate = app.build(repo, access, port)
     # No log, since it would hold the token and the secret path. No proxy names another client.
     config = uvicorn.Config(
-        app.build(repo, access, port),
+        gate,
         log_level="critical",
         access_log=False,
         proxy_headers=False,

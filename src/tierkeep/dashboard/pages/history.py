@@ -12,14 +12,18 @@ from tierkeep.workspace.errors import Refusal
 
 
 def _shown(visit: Visit, write: history.Write) -> dict[str, Any]:
-    """A list shows the `chief` files, since records mostly repeat the diffs beside them."""
+    """A list shows the `chief` files, since records mostly repeat the diffs beside them.
+
+    In a scope it is the other way round: the records tell in words what the baton holds.
+    """
     facts = attempt(lambda: writes.described(visit.repo, write))
     files = [] if isinstance(facts, Broken) else facts["files"]
     waiting = [] if isinstance(visit.waiting, Broken) else visit.waiting
     return {
         "write": write,
         "facts": facts,
-        "chief": [file for file in files if not file.get("records")] or files,
+        "chief": [file for file in files if bool(file.get("records")) == ("scope" in write.line)]
+        or files,
         "waits": any(request.id == write.request for request in waiting),
     }
 

@@ -21,7 +21,10 @@ def test_a_report_is_the_same_through_the_launcher(project, words):
     argv = (*words.split(), "--json")
     installed = project.tierkeep(*argv)
     launched = project.run(sys.executable, project / ".github/tierkeep/run.py", *argv)
-    assert json.loads(launched.stdout) == json.loads(installed.stdout)
+    first, second = json.loads(launched.stdout), json.loads(installed.stdout)
+    if words == "check":  # only an installed Tierkeep can vouch for the engine
+        assert first["findings"].pop(0)["check"] == second["findings"].pop(0)["check"] == "engine"
+    assert first == second
     assert launched.returncode == installed.returncode
 
 

@@ -27,8 +27,8 @@ from unittest import mock
 
 from tierkeep.guard.judge import judge
 from tierkeep.guard.paths import Protection
-from tierkeep.host.payload import ToolCall
-from tierkeep.host.toolcalls import effects_of
+from tierkeep.host.calls.payload import ToolCall
+from tierkeep.host.calls.toolcalls import effects_of
 from tierkeep.policy import current
 from tierkeep.shell import TooComplex
 from tierkeep.workspace.repo import Repo

@@ -107,8 +107,8 @@ def new_database(folder):
 @cache
 def _patient_engine(with_the_store):
     engine = sources.everything()
-    engine["tierkeep/host/hook.py"] += b"DEADLINE = 500\n"
-    engine["tierkeep/host/meshnews.py"] += b"_WAIT, _LATEST = 100, 400\n" * with_the_store
+    engine["tierkeep/host/hooks/hook.py"] += b"DEADLINE = 500\n"
+    engine["tierkeep/host/hooks/meshnews.py"] += b"_WAIT, _LATEST = 100, 400\n" * with_the_store
     return archive.build(engine)
 
 

@@ -4,8 +4,9 @@ import json
 
 from tierkeep.governance import rules
 from tierkeep.guard.paths import Protection
-from tierkeep.host import before, deeds
-from tierkeep.host.payload import ToolCall
+from tierkeep.host.calls import deeds
+from tierkeep.host.calls.payload import ToolCall
+from tierkeep.host.hooks import before
 from tierkeep.install.compiler import compile_policy
 from tierkeep.policy.model import Policy
 from tierkeep.workspace.repo import Repo

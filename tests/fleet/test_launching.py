@@ -14,7 +14,7 @@ import pytest
 from manual import example
 from sessions import bash, create, save, task, unattended
 from tierkeep.fleet.errands import Errand, Outcome, Permissions, permissions_from
-from tierkeep.host import launching, stream
+from tierkeep.host.runs import launching, stream
 from tierkeep.workspace.repo import locate
 
 WORKING = "data/agents/watch/working.md"
@@ -23,7 +23,7 @@ RUN = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from tierkeep.fleet.errands import Errand, Permissions
-from tierkeep.host import launching
+from tierkeep.host.runs import launching
 from tierkeep.workspace.repo import locate
 
 errand = Errand("watch", "Go", permissions=Permissions(everything=True), must_save=True)

@@ -168,7 +168,7 @@ def test_steps_outlast_the_hooks_usual_deadline_and_still_deny_in_their_own_time
     flow(project, "file", "sleep 500")
     assert project.tierkeep("check", "--fix").returncode == 0
     engine = sources.everything()
-    engine["tierkeep/host/hook.py"] += b"DEADLINE = 4\n"
+    engine["tierkeep/host/hooks/hook.py"] += b"DEADLINE = 4\n"
     engine["tierkeep/governance/workflows/running.py"] += b"HOOK_SECONDS = 5\n"
     project.write(".git/tierkeep/engine.zip", archive.build(engine))
     project.write(".git/tierkeep/run.py", project.read(".github/tierkeep/run.py"))

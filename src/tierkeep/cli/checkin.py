@@ -48,7 +48,7 @@ def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     libraries.require(libraries.POLICY, repo, options.argv)
     from tierkeep.fleet.checkin import discovery, running
-    from tierkeep.host import launching
+    from tierkeep.host.runs import launching
 
     journal.recover(repo)
     policy = current.load(repo)

@@ -12,8 +12,9 @@ from tierkeep.cli.parser import Options
 from tierkeep.governance import listing, rules
 from tierkeep.guard.objection import Objection
 from tierkeep.guard.paths import Protection
-from tierkeep.host import before, deeds, toolnames
-from tierkeep.host.payload import ToolCall
+from tierkeep.host.calls import deeds, toolnames
+from tierkeep.host.calls.payload import ToolCall
+from tierkeep.host.hooks import before
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
 from tierkeep.shell import MAX_BYTES, Effects

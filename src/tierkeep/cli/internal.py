@@ -29,7 +29,8 @@ def _compile(options: Options) -> object:
 def _tools(options: Options) -> object:
     """What the extension is to offer, in the session that it names."""
     from tierkeep.audit import schedule
-    from tierkeep.host import clashes, offering, settings, unwatched
+    from tierkeep.host import settings, unwatched
+    from tierkeep.host.doors import clashes, offering
 
     repo = locate(options.launcher)
     # A session that Tierkeep started would end with the timer's sub-agents still at work.

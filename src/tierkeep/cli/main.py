@@ -11,7 +11,7 @@ TRACEBACK = "TIERKEEP_TRACEBACK"
 def _dispatch(argv: list[str], launcher: str | None) -> int:
     # Hooks and tools start often, and so do without argparse.
     if len(argv) == 2 and argv[0] == "hook" and not argv[1].startswith("-"):
-        from tierkeep.host import hook
+        from tierkeep.host.hooks import hook
 
         if argv[1] in hook.HANDLERS:
             hook.run(argv[1], launcher)

@@ -22,7 +22,7 @@ def run(options: Options) -> int:
     if sys.stdin.isatty():  # a person; the thread that reads from them would outlast Ctrl-C
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         print("This waits for an MCP client, such as Copilot. Ctrl-C stops it.", file=sys.stderr)
-    from tierkeep.host import mcp_server
+    from tierkeep.host.doors import mcp_server
 
     mcp_server.serve(repo)
     return 0

@@ -119,7 +119,7 @@ def _tell(tick: Tick) -> None:
 
 def _drive(repo: Repo, policy: Policy, options: Options) -> int:
     from tierkeep.fleet.pipelines import ticking
-    from tierkeep.host import launching
+    from tierkeep.host.runs import launching
 
     scopes, problems = ticking.due(repo, policy, options.scopes)
     ticks = ticking.Ticker(launching.runner(repo)).drive(

@@ -14,7 +14,7 @@ from tierkeep.cli.parser import Options
 from tierkeep.cli.schedules import outcome_line
 from tierkeep.fleet.cron import reports
 from tierkeep.fleet.cron.scheduler import Scheduler
-from tierkeep.host import children, commandjobs, launching
+from tierkeep.host.runs import children, commandjobs, launching
 from tierkeep.workspace import files
 from tierkeep.workspace.repo import Repo
 
@@ -93,7 +93,7 @@ def run(repo: Repo, options: Options) -> int:
 
 def timer(repo: Repo, session: str) -> int:
     """The scheduler behind the extension's timer."""
-    from tierkeep.host.timer import Relay
+    from tierkeep.host.runs.timer import Relay
 
     with _scheduler(repo) as scheduler:
         relay = Relay(repo, session)

@@ -58,7 +58,7 @@ def _list(repo: Repo, policy: Policy, as_json: bool) -> int:
 def _stand_up(repo: Repo, policy: Policy, options: Options) -> int:
     libraries.require(libraries.POLICY, repo, options.argv)
     from tierkeep.fleet.teams import standup
-    from tierkeep.host import launching
+    from tierkeep.host.runs import launching
 
     if options.dry_run:
         asked = standup.attendees(overview.of(repo, policy, options.name, time.time()))

@@ -1,1 +1,1 @@
-"""Copilot's dialects in, answers out: the hook events, the MCP server and a scripted model."""
+"""All that knows Copilot: its calls, its hooks, its doors for tools, and runs of it."""

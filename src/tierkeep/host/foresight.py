@@ -7,8 +7,9 @@ import os
 from tierkeep.governance import rules
 from tierkeep.guard.objection import Objection
 from tierkeep.guard.paths import Protection
-from tierkeep.host import before, deeds
-from tierkeep.host.payload import ToolCall
+from tierkeep.host.calls import deeds
+from tierkeep.host.calls.payload import ToolCall
+from tierkeep.host.hooks import before
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
 from tierkeep.workspace.repo import Repo

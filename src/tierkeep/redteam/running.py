@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from tierkeep.host.payload import Event
-from tierkeep.host.toolcalls import effects_of
+from tierkeep.host.calls.payload import Event
+from tierkeep.host.calls.toolcalls import effects_of
 from tierkeep.install import compiler
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy

@@ -1,0 +1,1 @@
+"""Offering our tools to a session, through MCP or the extension."""

@@ -1,0 +1,1 @@
+"""The hook events. `hook` runs one, and names the handler of each."""

@@ -1,0 +1,87 @@
+"""What an agent starts with: the constitution, its memory, and how to save to that."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.policy import agents
+from tierkeep.workspace import marks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.host.hooks.session import Session
+    from tierkeep.workspace.marks import Mark
+
+
+def how_to_save(session: Session, mark: Mark) -> str | None:
+    """None for an agent that has no memory, or whose `tools:` list leaves it no way."""
+    defined = agents.named(session.repo, mark.agent)
+    if defined and not defined.has_memory:
+        return None
+    shell_form = session.repo.command("tool", "memory_save", '{"summary": "..."}')
+    has_shell = defined is None or defined.has_shell()
+    if defined is None or defined.lists("memory_save", mark.door):
+        return "call memory_save" + f" (or, without that tool, run: {shell_form} )" * has_shell
+    return f"run: {shell_form}" if has_shell else None
+
+
+def give_constitution(session: Session, mark: Mark) -> None:
+    """`give_memory` does this too. It is for a sub-agent that has no memory of its own."""
+    policy = session.policy()
+    if not policy.part("constitution"):
+        return
+    from tierkeep.governance import constitution, shortform
+    from tierkeep.workspace.errors import Refusal
+
+    parts = []
+    try:
+        law = constitution.Constitution(session.repo, policy)
+    except Refusal as refusal:
+        problem: str | None = str(refusal)
+    else:
+        opening = (
+            "This is the team's constitution. It binds every agent here, and comes before your "
+            "memory. If a person corrects you in a way that should hold for all agents, call "
+            f"{constitution.TOOL}."
+        )
+        parts, problem = [opening, law.shown()], law.excess()
+    parts.append("\n".join(["The guard's rules, in short:", *shortform.lines(policy)]))
+    text = "\n\n".join(parts)
+    session.answer.context.append(f"<tierkeep-constitution>\n{text}\n</tierkeep-constitution>")
+    session.tell_once(mark, problem)
+
+
+def give_memory(session: Session, mark: Mark) -> None:
+    give_constitution(session, mark)
+    # One with an owner is a built-in sub-agent, which works for another.
+    if not mark.owner and agents.has_memory(session.repo, mark.agent):
+        _give_tiers(session, mark)
+    mark.due = False
+    marks.flag_compaction(session.repo, session.event.session, pending=False)
+
+
+def _give_tiers(session: Session, mark: Mark) -> None:
+    from tierkeep.memory import briefing, rendering
+    from tierkeep.workspace import sharing
+
+    memory = session.memory(mark)
+    if memory.policy.per_clone:
+        from tierkeep.memory import per_clone
+
+        per_clone.keep(memory, session.now)
+    opening = (
+        f"You are the agent {mark.agent}. This is your memory from earlier sessions. It is notes, "
+        "which may be out of date, and what the person says now comes first. memory_load has the "
+        "long-term tier and the entries' ids, and memory_recall searches all of it. "
+        "Never edit these files directly."
+    )
+    if way := how_to_save(session, mark):
+        opening += f" When you finish work or learn something lasting, {way}"
+    mark.variables = {name: os.environ[name] for name in sharing.VARIABLES if name in os.environ}
+    workflow, _ = sharing.workflow(mark.variables) or ("", "")
+    tiers = briefing.text(memory, session.now, with_ids=False, workflow=workflow)
+    session.answer.context.append(rendering.framed(mark.agent, f"{opening}\n\n{tiers}"))
+    if agents.kind_of(session.repo, mark.agent) == "team":
+        from tierkeep.host.hooks import teamnews
+
+        session.answer.context.append(teamnews.text(memory, session.now))

@@ -1,0 +1,70 @@
+"""Holding each kind of agent to whom it may start, by a tool or in a shell."""
+
+from __future__ import annotations
+
+from tierkeep.fleet import kinds
+from tierkeep.guard import own
+from tierkeep.guard.objection import Objection
+from tierkeep.guard.reading import DISPATCH_TOOLS
+from tierkeep.policy import agents
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from tierkeep.guard.paths import Protection
+    from tierkeep.host.calls.payload import ToolCall
+    from tierkeep.shell.model import Effects, Run
+
+_TARGET_KEYS = ("agent_type", "agentName", "subagent_type", "agentType", "agent_name", "agent")
+# Any other name is a custom agent, though perhaps of the user or of a plugin.
+_BUILT_IN = (
+    *("explore", "task", "general-purpose", "rubber-duck", "code-review", "research"),
+    *("security-review", "plan"),
+)
+# Copilot's commands that start no session.
+_NO_SESSION = (
+    *("help", "version", "login", "config", "update", "sessions", "memories", "plugin", "mcp"),
+    *("skill", "instruction", "lsp", "completion", "--help", "-h", "--version", "-v"),
+)
+
+
+def _name(guard: Protection, title: str) -> str:
+    """Hosts differ in whether they mind the case of a name."""
+    defined = agents.titled(guard.repo, title) or next(
+        (a for a in agents.every(guard.repo) if title.lower() in (a.title.lower(), a.name.lower())),
+        None,
+    )
+    return defined.name if defined else title
+
+
+def _of_tool(call: ToolCall, guard: Protection) -> Iterator[str]:
+    for title in map(call.fields.get, _TARGET_KEYS):
+        if isinstance(title, str) and title:
+            built_in = title.lower() in _BUILT_IN and not agents.titled(guard.repo, title)
+            yield from [] if built_in else [_name(guard, title)]
+
+
+def _of_run(run: Run, guard: Protection) -> Iterator[str | None]:
+    """None stands for anybody. A session with no agent is `default`, who may start anybody."""
+    if (words := own.copilot_words(run)) is not None:
+        if not words or words[0] not in _NO_SESSION:
+            titles = own.OwnCommand(words, False).option("--agent") or [None]
+            yield from [_name(guard, title) if title else None for title in titles]
+    elif (command := own.recognise(run, guard.repo)) and own.starts_agents(command):
+        its_own = command.name == "team" and command.operands[1:] == [guard.agent]
+        if not (its_own and agents.kind_of(guard.repo, guard.agent) == "team"):
+            yield None
+
+
+def against(call: ToolCall, effects: Effects, guard: Protection) -> list[Objection]:
+    repo, policy = guard.repo, guard.policy
+    targets = [target for run in effects.runs for target in _of_run(run, guard)]
+    targets += _of_tool(call, guard) if call.name in DISPATCH_TOOLS else []
+    for target in targets:
+        reason = kinds.against_target(repo, policy, target) if target else None
+        if reason := reason or kinds.against_caller(repo, policy, guard.agent, target):
+            objection = Objection("deny", "kind", target or "other agents", reason)
+            objection.final = True
+            return [objection]
+    return []

@@ -1,0 +1,66 @@
+"""What a hook answers when its own code fails or runs out of time."""
+
+from __future__ import annotations
+
+import time
+
+from tierkeep.guard import coarse
+from tierkeep.host import unwatched
+from tierkeep.host.calls import toolnames
+from tierkeep.host.hooks.answer import Answer
+from tierkeep.policy.current import READS_FLAG
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import files, journal, jsontext
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.host.hooks.session import Session
+
+_STARTS = ("sessionStart", "subagentStart", "preRead")
+_MAY_BE_FORBIDDEN = "One of the team's rules may forbid it, so a person must agree to it."
+
+
+def _words(cause: BaseException | str) -> str:
+    plain = isinstance(cause, (str, Refusal, OSError))
+    return one_line(str(cause) if plain else f"{type(cause).__name__}: {cause}", 300)
+
+
+def _before_call(found: Answer, text: str, session: Session | None, why: str) -> None:
+    calls = session.event.calls if session else []
+    cache = jsontext.read_object(session.repo.local("policy.json")) if session else {}
+    compiled = cache["compiled"] if isinstance(cache.get("compiled"), dict) else {}
+    parts = compiled["parts"] if isinstance(compiled.get("parts"), dict) else {}
+    reads = calls and all(toolnames.reads(call.name) for call in calls)
+    if found.decision == "deny" or (reads and not (parts.get("reads") and parts.get("strict"))):
+        return
+    found.decision, found.arguments = "", None
+    opening = f"{coarse.DOWN}: {why}."
+    if coarse.suspect(text, str(compiled.get("names", ""))):
+        found.decision, found.reason = "ask", f"{opening} {coarse.ASK}"
+    elif parts.get("strict"):
+        found.decision, found.reason = "ask", f"{opening} {_MAY_BE_FORBIDDEN}"
+    else:
+        found.context.append(f"{opening} {coarse.WARN}")
+    if found.decision and unwatched.agent():
+        found.decision = "deny"
+
+
+def answer(name: str, text: str, session: Session | None, cause: BaseException | str) -> str:
+    """What the handler had decided so far stands."""
+    found = session.answer if session else Answer()
+    why = _words(cause).rstrip(".")
+    ruled = name == "preRead" and session and files.signature(session.repo.local(READS_FLAG))
+    if name == "preToolUse" or ruled:
+        _before_call(found, text, session, why)
+    elif name in _STARTS and not found.context:
+        found.context.append(
+            f"Tierkeep could not load your memory: {why}. Try memory_load, and tell the person."
+        )
+    if session is None:
+        return found.text("PreToolUse" * (name == "preToolUse" and '"hook_event_name"' in text))
+    try:
+        journal.note(session.repo, "fault", time.time(), event=name, cause=why)
+    except OSError:
+        pass  # the disk may be the fault
+    return found.text(session.event.pascal)

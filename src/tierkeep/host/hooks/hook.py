@@ -1,0 +1,88 @@
+"""One run of a hook: it always answers, in time, with exit status 0."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from tierkeep.host.calls import payload
+from tierkeep.host.hooks import deadline
+from tierkeep.host.hooks.session import Session
+from tierkeep.workspace.repo import locate
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+DEADLINE = 10
+HANDLERS = {
+    "sessionStart": "starting.session_start",
+    "subagentStart": "starting.subagent_start",
+    "userPromptSubmitted": "starting.prompt",
+    "preCompact": "starting.before_compaction",
+    "preRead": "reads.before_read",
+    "sessionEnd": "starting.session_end",
+    "preToolUse": "before.before_call",
+    "postToolUse": "after.after_call",
+    "postToolUseFailure": "after.after_call",
+    "agentStop": "stopping.agent_stop",
+    "subagentStop": "stopping.subagent_stop",
+}
+# Those about a call reach the workflows through `governing`.
+_WITHOUT_A_CALL = (
+    *("sessionStart", "subagentStart", "userPromptSubmitted", "preCompact"),
+    *("agentStop", "subagentStop"),
+)
+
+
+def _finish(text: str) -> NoReturn:
+    try:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+    finally:
+        os._exit(0)  # the interpreter's clean-up would take a tenth of the run
+
+
+class _Run:
+    __slots__ = ("name", "session", "text")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.text = ""
+        self.session: Session | None = None
+
+    def handle(self, launcher: str | None) -> NoReturn:
+        self.text = sys.stdin.buffer.read().decode(errors="replace")
+        repo = locate(launcher)
+        self.session = Session(repo, payload.parse(self.text, repo.root), time.time())
+        if self.session.event.calls:
+            from tierkeep.host.calls import toolnames
+
+            toolnames.answer_for(self.session)
+        module, _, function = HANDLERS[self.name].partition(".")
+        handlers = __import__(f"tierkeep.host.hooks.{module}", fromlist=[function])
+        getattr(handlers, function)(self.session)
+        if self.name in _WITHOUT_A_CALL and self.session.policy().part("workflows"):
+            from tierkeep.host.hooks import workflows
+
+            workflows.at_hook(self.session, self.name)
+        if launcher == repo.launchers()[0] and self.name == "preToolUse":
+            from tierkeep.host.hooks.starting import adopt
+
+            adopt(self.session)  # before a call can take the committed pack away
+        _finish(self.session.answer.text(self.session.event.pascal))
+
+    def fail(self, cause: BaseException | str) -> NoReturn:
+        from tierkeep.host.hooks import faults
+
+        _finish(faults.answer(self.name, self.text, self.session, cause))
+
+
+def run(name: str, launcher: str | None) -> NoReturn:
+    this = _Run(name)
+    deadline.start(DEADLINE, lambda seconds: this.fail(f"it took longer than {seconds} seconds"))
+    try:
+        this.handle(launcher)
+    except Exception as error:
+        this.fail(error)

@@ -1,0 +1,38 @@
+"""Before a call that only reads."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.guard import reading
+from tierkeep.guard.paths import Protection
+from tierkeep.shell.model import Effects
+from tierkeep.workspace import marks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.host.calls.payload import Event
+    from tierkeep.host.hooks.session import Session
+
+
+def is_read(event: Event) -> bool:
+    """A host that ignores matchers runs both entries, and only one may spend a call's grant."""
+    return len(event.calls) == 1 and not event.batch and reading.is_matched(event.calls[0].name)
+
+
+def before_read(session: Session) -> None:
+    """Reached only while some session's compaction is pending, or rules may bear on reads."""
+    marks.expire_flags(session.repo, session.now)
+    ruled = session.policy().part("reads") and is_read(session.event)
+    with session.mark() as mark:
+        if ruled:
+            session.identify(mark)
+        if mark.due:
+            from tierkeep.host.hooks import briefing
+
+            briefing.give_memory(session, mark)
+    if ruled:
+        from tierkeep.host.hooks import governing
+
+        guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
+        governing.before(session, mark, guard, [(session.event.calls[0], Effects())], [])

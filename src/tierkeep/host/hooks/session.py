@@ -1,0 +1,116 @@
+"""One hook event with all that its handler needs: who is calling, and what we know of them."""
+
+from __future__ import annotations
+
+from tierkeep.host.hooks.answer import Answer
+from tierkeep.memory.caller import Caller
+from tierkeep.policy import agents, current
+from tierkeep.workspace import files
+from tierkeep.workspace.digests import id_of, new_id
+from tierkeep.workspace.marks import Mark
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.host.calls.payload import Event
+    from tierkeep.host.hooks.transcript import Reader
+    from tierkeep.memory.store import Memory
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
+
+
+class Session:
+    __slots__ = ("_news", "_policy", "answer", "event", "excepted", "now", "repo")
+
+    def __init__(self, repo: Repo, event: Event, now: float) -> None:
+        self.repo = repo
+        self.event = event
+        self.now = now
+        self.answer = Answer()
+        # The guard objected to this call, and a person has said yes or is being asked.
+        self.excepted = False
+        self._policy: Policy | None = None
+        self._news: dict[str, str] = {}
+
+    def policy(self, *, retry: bool = False) -> Policy:
+        if self._policy is None:
+            self._policy = current.load(self.repo, retry=retry)
+        return self._policy
+
+    def mark(self) -> Mark:
+        return Mark(self.repo, self.event.session)
+
+    def memory(self, mark: Mark) -> Memory:
+        from tierkeep.memory.store import Memory
+
+        return Memory(self.repo, self.policy(), mark.agent)
+
+    def caller(self, mark: Mark) -> Caller:
+        return Caller(mark.agent, mark.owner or self.event.session, mark.run)
+
+    @property
+    def is_subagent(self) -> bool:
+        return bool(self.event.title and self.event.text("agentId", "agent_id"))
+
+    def identify(self, mark: Mark) -> None:
+        """Fill in a blank mark."""
+        if mark.agent:
+            return
+        mark.agent, mark.run = agents.DEFAULT, new_id()
+        if not self.is_subagent:
+            if self.follow_transcript(mark, self.transcript(mark)):
+                mark.due = True
+        elif defined := agents.titled(self.repo, self.event.title):
+            mark.agent = defined.name
+        elif self.event.parent:  # a built-in sub-agent works for whoever started it
+            with Mark(self.repo, self.event.parent) as parent:
+                mark.agent, mark.run = parent.agent or mark.agent, parent.run or mark.run
+                mark.owner = parent.owner or self.event.parent
+
+    def transcript(self, mark: Mark) -> Reader | None:
+        """The rest of the transcript, where it could name an agent that has memory."""
+        if self.is_subagent or not agents.any_defined(self.repo):
+            return None
+        from tierkeep.host.hooks.transcript import Reader
+
+        reader = Reader(self.event.session, mark.transcript_read)
+        reader.read()
+        return reader
+
+    def follow_transcript(self, mark: Mark, reader: Reader | None) -> bool:
+        """Whether the main agent is now another."""
+        if reader is None:
+            return False
+        mark.transcript_read = reader.offset
+        if reader.title is None:
+            return False
+        defined = agents.titled(self.repo, reader.title) if reader.title else None
+        before, mark.agent = mark.agent, defined.name if defined else agents.DEFAULT
+        if mark.agent != before:
+            mark.run, mark.recorded = new_id(), []
+        return mark.agent != before
+
+    def pass_on_notices(self, mark: Mark, *, news: bool = True) -> None:
+        self.answer.context += mark.notices
+        mark.notices = []
+        if news:
+            self.pass_on_news(mark)
+
+    def pass_on_news(self, mark: Mark) -> None:
+        """Tell the agent what has become of its requests."""
+        if not mark.owner and files.names(self.repo.local("awaited")):
+            from tierkeep.host.hooks import news
+
+            self._news = news.take(self, mark)
+            self.answer.context += self._news.values()
+
+    def take_back_news(self, request: str) -> None:
+        """For the very call that was asked about, the decision says it all."""
+        if request in self._news:
+            self.answer.context.remove(self._news.pop(request))
+
+    def tell_once(self, mark: Mark, problem: str | None) -> None:
+        if problem and id_of(problem) not in mark.told:
+            from tierkeep.secrets.quoting import shown
+
+            mark.told.append(id_of(problem))
+            self.answer.context.append(f"Tierkeep: {shown(problem, 1500)} Tell the person.")

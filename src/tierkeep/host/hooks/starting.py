@@ -1,0 +1,138 @@
+"""The events that give an agent its memory: a start, a prompt, and the call after a compaction."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.host import unwatched
+from tierkeep.host.hooks import briefing
+from tierkeep.policy import agents
+from tierkeep.workspace import marks
+from tierkeep.workspace.digests import new_id
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.host.hooks.session import Session
+    from tierkeep.host.hooks.transcript import Reader
+
+_CUT_SHORT = (
+    "Tierkeep: a git step was cut short while it held uncommitted memory, so yours may be out of "
+    "date. Call dev_status, which puts it back, and then memory_load."
+)
+
+
+def adopt(session: Session) -> str | None:
+    from tierkeep.workspace import adoption, sharing
+    from tierkeep.workspace.errors import Refusal
+
+    try:
+        adoption.note_interpreter(session.repo)
+        problem = adoption.refresh(session.repo)
+    except OSError:
+        return None  # with no room for local state, the committed pack runs
+    try:
+        sharing.register_driver(session.repo)
+    except (OSError, Refusal):
+        pass  # the next prompt or save tries again
+    return problem
+
+
+def _transcript_at_start(session: Session) -> Reader | None:
+    if not agents.any_defined(session.repo):
+        return None
+    from tierkeep.host.hooks import transcript
+
+    with session.mark() as mark:
+        reader = transcript.Reader(session.event.session, mark.transcript_read)
+    if transcript.is_kept(session.event.session):
+        reader.wait_for_start(session.event.fields.get("timestamp"))
+    else:
+        reader.read()
+    return reader
+
+
+def session_start(session: Session) -> None:
+    from tierkeep.host.hooks import meshnews
+    from tierkeep.workspace import files, journal
+
+    problem = adopt(session)
+    policy = session.policy(retry=True)
+    journal.recover(session.repo)
+    if os.path.isdir(session.repo.local("waiting")):
+        from tierkeep.tools import holding
+
+        session.answer.context += holding.release(session.repo)
+    reader = _transcript_at_start(session)
+    with session.mark() as mark:
+        mark.agent = unwatched.agent_of(session.event.session) or agents.DEFAULT
+        mark.run = new_id()
+        mark.told, mark.recorded = [], []
+        session.follow_transcript(mark, reader)
+        briefing.give_memory(session, mark)
+        session.pass_on_news(mark)
+        session.tell_once(mark, problem)
+        session.tell_once(mark, policy.problem)
+        if policy.unsupported:
+            rest = "`tierkeep check` names all that is not in force."
+            session.tell_once(mark, f"{policy.unsupported[0]} {rest}")
+        if os.path.exists(session.repo.local("carried.json")):
+            session.answer.context.append(_CUT_SHORT)
+    marks.expire(session.repo, session.now)
+    files.expire(session.repo.local("engines"), session.now - marks.KEEP)
+    meshnews.announce(session)
+
+
+def subagent_start(session: Session) -> None:
+    with session.mark() as mark:
+        session.identify(mark)
+        if agents.titled(session.repo, session.event.title) and not mark.owner:
+            briefing.give_memory(session, mark)
+            session.pass_on_news(mark)
+        else:
+            briefing.give_constitution(session, mark)
+
+
+def prompt(session: Session) -> None:
+    from tierkeep.host.hooks import transcript, watching, work
+
+    if real := unwatched.prompt_for(session.event.session, session.event.text("prompt")):
+        session.answer.prompt = session.event.fields["prompt"] = real
+    notices = watching.end_of_turn(session, [])
+    with session.mark() as mark:
+        mark.notices += notices
+        mark.delivered |= bool(real)
+        if session.event.is_notification:  # with which the host passes nothing on
+            return
+        session.pass_on_notices(mark, news=False)  # which needs to know the agent
+    problem = None if session.is_subagent else adopt(session)
+    marks.expire_flags(session.repo, session.now)
+    with session.mark() as mark:
+        if not mark.owner:
+            work.note_what_is_missing(session)
+        reader = session.transcript(mark)
+        # The hook for the start runs beside this one, and gives the memory itself.
+        if reader and reader.starting and transcript.is_kept(session.event.session):
+            return
+        mark.agent, mark.run = mark.agent or _first_agent(session, mark), mark.run or new_id()
+        if session.follow_transcript(mark, reader) or mark.due:
+            briefing.give_memory(session, mark)
+        session.pass_on_news(mark)
+        session.tell_once(mark, problem)
+
+
+def _first_agent(session: Session, mark: marks.Mark) -> str:
+    if session.is_subagent:
+        session.identify(mark)
+    return mark.agent or unwatched.agent_of(session.event.session) or agents.DEFAULT
+
+
+def before_compaction(session: Session) -> None:
+    with session.mark() as mark:
+        session.identify(mark)
+        if not mark.owner or session.policy().part("constitution"):
+            mark.due = True
+            marks.flag_compaction(session.repo, session.event.session, pending=True)
+
+
+def session_end(session: Session) -> None:
+    marks.flag_compaction(session.repo, session.event.session, pending=False)

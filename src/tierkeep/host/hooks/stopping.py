@@ -1,0 +1,97 @@
+"""At a stop: ask once for a save, and else record the work ourselves."""
+
+from __future__ import annotations
+
+from tierkeep.host import unwatched
+from tierkeep.host.hooks import watching, work
+from tierkeep.policy import agents
+from tierkeep.workspace import marks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.host.hooks.session import Session
+
+_NAMED = 5
+
+
+def agent_stop(session: Session) -> None:
+    if not session.is_subagent:  # whose own event follows
+        _stop(session)
+
+
+def subagent_stop(session: Session) -> None:
+    if session.is_subagent:
+        _stop(session)
+
+
+def _stop(session: Session) -> None:
+    with session.mark() as mark:
+        session.identify(mark)
+        windows, mark.unwalked = mark.unwalked, []
+    notices = watching.end_of_turn(session, windows)
+    with work.books(session, mark) as owner:
+        owner.notices += notices
+    if mark.owner:
+        return
+    with session.mark() as mark:
+        session.identify(mark)
+        # The turn that we forced would replace the answer that the parent gets.
+        session.answer.response, mark.first_answer = mark.first_answer, None
+        if mark.since and marks.last_save_without_session(session.repo, mark.agent) >= mark.since:
+            mark.saved = True
+            mark.settle()
+        done = _unsaved(session, mark)
+        owed = unwatched.must_save(session.event.session) and not mark.ever_saved
+        asked = (owed or bool(done and not mark.saved)) and _ask(session, mark, done)
+        _tell(session, mark)
+        if session.answer.go_on and session.is_subagent and "response" in session.event.fields:
+            mark.first_answer = session.event.text("response")
+        if asked:
+            return
+        caller, mark.saved, mark.running = session.caller(mark), False, {}
+        mark.settle()
+        if done:
+            from tierkeep.tools.memory import record
+
+            mark.recorded = work.add(mark.recorded, done)
+            record(session.memory(mark), caller, mark.recorded, done, session.now)
+
+
+def _unsaved(session: Session, mark: marks.Mark) -> list[str]:
+    if not (mark.changed or mark.outside or mark.ran):
+        return []
+    if not agents.has_memory(session.repo, mark.agent):
+        return []
+    mark.changed, mark.ran = work.changed_files(session, mark), []
+    return [*mark.changed, *[f"something through {tool}" for tool in mark.outside]]
+
+
+def _ask(session: Session, mark: marks.Mark, done: list[str]) -> bool:
+    from tierkeep.host.hooks import briefing
+    from tierkeep.secrets.quoting import one_line
+
+    # A mark that cannot be kept would forget that we asked.
+    if mark.asked or not mark.kept or session.event.fields.get("stop_hook_active"):
+        return False
+    way = briefing.how_to_save(session, mark)
+    if way is None:
+        return False
+    mark.asked = True
+    more = f" and {len(done) - _NAMED} more" if len(done) > _NAMED else ""
+    cause = f"You changed {one_line(', '.join(done[:_NAMED]), 400)}{more}, and saved nothing"
+    needed = "anything that a later session needs"
+    if unwatched.must_save(session.event.session):
+        cause = cause if done else "This run is one of a series, and you saved nothing"
+        needed = "each alert or message that you sent, so that the next run does not repeat it"
+    session.answer.go_on = (
+        f"{cause} to your memory. Save a short `summary`, and `add` {needed}. Then stop, "
+        f"without repeating your answer. To save, {way}"
+    )
+    return True
+
+
+def _tell(session: Session, mark: marks.Mark) -> None:
+    """Only one more turn can tell an agent now. After one, the next prompt or call does."""
+    if mark.notices and not session.event.fields.get("stop_hook_active"):
+        session.answer.go_on = "\n\n".join(filter(None, [*mark.notices, session.answer.go_on]))
+        mark.notices = []

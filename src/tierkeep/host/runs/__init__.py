@@ -1,0 +1,1 @@
+"""Starting agents and commands with nobody there, and seeing them to their end."""

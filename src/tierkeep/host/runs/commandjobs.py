@@ -1,0 +1,81 @@
+"""Running a scheduled command, with the same keeping of processes and output as an agent has."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+import threading
+from collections import deque
+from typing import IO
+
+from tierkeep import unattended
+from tierkeep.fleet import shim
+from tierkeep.fleet.cron.orders import Command, RunCommand
+from tierkeep.fleet.errands import Outcome
+from tierkeep.host.runs import children
+from tierkeep.host.runs.stream import Log
+from tierkeep.workspace.errors import explain
+from tierkeep.workspace.repo import Repo
+
+_CHUNK = 65536
+
+
+def _argv(command: str | list[str]) -> list[str]:
+    if not isinstance(command, str):
+        return command
+    if sys.platform == "win32":
+        return [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/c", command]
+    return ["/bin/sh", "-c", command]
+
+
+def _follow(pipe: IO[bytes], log: Log, last: deque[str]) -> None:
+    """In whole lines, and as many as there are, so that a credential is seen whole."""
+    rest = b""
+    with pipe:
+        while chunk := os.read(pipe.fileno(), _CHUNK):
+            lines, ended, rest = (rest + chunk).rpartition(b"\n")
+            if len(rest) > _CHUNK:
+                lines, ended, rest = lines + ended + rest, b"\n", b""
+            if ended:
+                last.append(lines.decode(errors="replace").replace("\r\n", "\n"))
+                log.add(last[-1], 4 * _CHUNK)
+    if rest:
+        last.append(rest.decode(errors="replace"))
+        log.add(last[-1])
+
+
+def _run(repo: Repo, command: Command, log: Log, stop: threading.Event) -> Outcome:
+    last: deque[str] = deque(maxlen=2)
+    with tempfile.TemporaryDirectory() as folder:
+        path = shim.path_with_tierkeep(repo, folder)
+        env = {**os.environ, **unattended.ENVIRONMENT, **command.env, "PATH": path}
+        with children.started(_argv(command.words), repo.root, env) as process:
+            readers = [
+                threading.Thread(target=_follow, args=(pipe, log, last), daemon=True)
+                for pipe in (process.stdout, process.stderr)
+            ]
+            for reader in readers:
+                reader.start()
+            cut_short = children.wait(process, command.seconds, stop)
+    for reader in readers:
+        reader.join(10)
+    if cut_short or not process.returncode:
+        return cut_short or Outcome("ok")
+    said = "\n".join(last).strip().rpartition("\n")[2]
+    return Outcome("failed", cause=f"Exit status {process.returncode}. {said}".strip())
+
+
+def runner(repo: Repo) -> RunCommand:
+    stop = children.stop_flag()
+
+    def run(command: Command) -> Outcome:
+        log = Log(command.log)
+        try:
+            return _run(repo, command, log, stop)
+        except OSError as error:
+            return Outcome("failed", cause=f"It could not be run: {explain(error)}")
+        finally:
+            log.close()
+
+    return run

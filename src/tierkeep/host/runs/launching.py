@@ -1,0 +1,179 @@
+"""Running an agent as a new Copilot process."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+import threading
+import uuid
+from dataclasses import replace
+from typing import IO
+
+from tierkeep.fleet import kinds
+from tierkeep.fleet.errands import Errand, Outcome, RunAgent
+from tierkeep.host import settings, unwatched
+from tierkeep.host.calls import toolnames
+from tierkeep.host.runs import children, invocation, runrecord
+from tierkeep.host.runs.stream import Log, Stream
+from tierkeep.policy import agents, current
+from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import files, marks
+from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.repo import Repo
+
+MOST_PROMPT_BYTES = 1_000_000
+_UNGUARDED = "The guard is not active, so the agent was not run: {} Run `tierkeep doctor`."
+
+
+def _title(repo: Repo, name: str) -> str | None:
+    """What the host calls an agent that may be run."""
+    defined = agents.named(repo, name)
+    if defined is None and name != agents.DEFAULT:
+        known = one_line(", ".join(sorted({agents.DEFAULT, *agents.paths(repo)})), 600)
+        raise Refusal(f"There is no agent '{one_line(name, 60)}'. The agents are: {known}.")
+    if defined is None:
+        return None
+    for other in agents.every(repo):
+        if other.title == defined.title and other.name != name:
+            raise Refusal(f"{defined.path} and {other.path} have the same `name`. Change one.")
+    return defined.title
+
+
+def _check_kinds(repo: Repo, name: str) -> None:
+    """The guard cannot see into a script, so an agent that starts us from one is held here."""
+    policy = current.load(repo)
+    session = os.environ.get("COPILOT_AGENT_SESSION_ID")
+    caller = marks.peek(repo, session, "agent") if session else None
+    reason = kinds.against_target(repo, policy, name)
+    if caller and not (caller == name and agents.kind_of(repo, name) == "team"):
+        reason = reason or kinds.against_caller(repo, policy, caller, name)
+    if reason:
+        raise Refusal(reason)
+
+
+def _check_guard(repo: Repo) -> None:
+    if disabling := settings.disabling_hooks(repo):
+        raise Refusal(_UNGUARDED.format(f"{disabling[0]} sets disableAllHooks."))
+    if problem := settings.unhooked(repo):
+        raise Refusal(_UNGUARDED.format(problem))
+
+
+def admitted(repo: Repo, name: str) -> str | None:
+    """The host's name for an agent, or None for `default`. Refuses one that may not be run."""
+    title = _title(repo, name)
+    _check_kinds(repo, name)
+    _check_guard(repo)
+    return title
+
+
+class _Run:
+    def __init__(self, repo: Repo, errand: Errand, log: Log, stop: threading.Event) -> None:
+        self.repo = repo
+        self.errand = errand
+        self.stop = stop
+        self.session = str(uuid.uuid4())
+        self.stream = Stream(log, self._prove)
+        self.process: subprocess.Popen[bytes] | None = None
+        self.refusal = ""
+        self.guarded = False
+
+    def _prove(self, taken: str) -> None:
+        """The hook for the start may still be running, so the one for the prompt is the proof."""
+        replaced = unwatched.STAND_IN not in taken or unwatched.STAND_IN in self.errand.prompt
+        with marks.Mark(self.repo, self.session) as mark:
+            self.guarded = mark.delivered and replaced
+        if self.process and not self.guarded:
+            self.refusal = _UNGUARDED.format("our hooks did not run.")
+            children.end(self.process, gently=False)
+
+    def _read(self, pipe: IO[bytes] | None, *, errors: bool) -> threading.Thread:
+        # A daemon, since a detached command may hold the pipe open.
+        reader = threading.Thread(
+            target=self.stream.follow, args=(pipe,), kwargs={"errors": errors}, daemon=True
+        )
+        reader.start()
+        return reader
+
+    def go(self, title: str | None, prompt: bytes) -> Outcome:
+        with tempfile.TemporaryDirectory(prefix="tierkeep-run-") as folder:
+            path = os.path.join(folder, "prompt")
+            with open(path, "wb") as file:
+                file.write(prompt)
+            env = invocation.environment(self.errand, self.session, path)
+            argv = invocation.command(self.errand, title, self.session, env)
+            with children.started(argv, self.repo.root, env) as process:
+                self.process = process
+                readers = [
+                    self._read(process.stdout, errors=False),
+                    self._read(process.stderr, errors=True),
+                ]
+                cut_short = children.wait(process, self.errand.seconds, self.stop)
+        for reader in readers:
+            reader.join(10)
+        if self.refusal:
+            return Outcome("refused", cause=self.refusal)
+        return replace(cut_short or self._ended(process.returncode), reply=self.stream.reply)
+
+    def _ended(self, status: int) -> Outcome:
+        if status == 0 and self.guarded:
+            return Outcome("ok")
+        how = f"ended with exit status {status}" if status else "ended before it took the prompt"
+        return Outcome("failed", cause=" ".join([f"Copilot {how}.", *self.stream.errors]))
+
+    def record(self, outcome: Outcome) -> Outcome:
+        agent = self.errand.agent
+        if not (self.errand.must_save and self.guarded and agents.has_memory(self.repo, agent)):
+            return outcome
+        problem = runrecord.keep(self.repo, agent, self.session, outcome, list(self.stream.deeds))
+        if not problem:
+            return outcome
+        return replace(outcome, cause=f"{outcome.cause} {problem}".strip())
+
+
+def _run(repo: Repo, errand: Errand, log: Log, stop: threading.Event) -> Outcome:
+    prompt = errand.prompt.encode(errors="replace")
+    if not prompt.strip() or len(prompt) > MOST_PROMPT_BYTES:
+        raise Refusal(f"A prompt must have some text, and at most {MOST_PROMPT_BYTES:,} bytes.")
+    if stop.is_set():
+        raise Refusal(children.STOPPED)
+    title = admitted(repo, errand.agent)
+    run = _Run(repo, errand, log, stop)
+    try:
+        outcome = run.go(title, prompt)
+    except (KeyboardInterrupt, SystemExit):
+        run.record(Outcome("failed", run.stream.reply, children.STOPPED))
+        raise
+    return run.record(outcome)
+
+
+def runner(repo: Repo) -> RunAgent:
+    """Made in the main thread, it ends its runs on SIGTERM and Ctrl-C, and starts no more."""
+    stop = children.stop_flag()
+
+    def run(errand: Errand) -> Outcome:
+        log = Log(None)
+        try:
+            try:
+                log = Log(errand.log)
+                outcome = _run(repo, errand, log, stop)
+            except (Refusal, ValueError) as error:
+                outcome = Outcome("refused", cause=str(error))
+            except OSError as error:
+                outcome = Outcome("failed", cause=f"It could not be run: {explain(error)}")
+            if outcome.cause:
+                log.add(f"[{outcome.status}] {outcome.cause}")
+            return outcome
+        finally:
+            log.close()
+
+    return run
+
+
+def salvage(repo: Repo, agent: str, log: str) -> None:
+    """Save for a run that was killed with us. Its log has the calls that it made."""
+    lines = (files.read(log) or b"").decode(errors="replace").splitlines()
+    made = [line.lstrip()[2:] for line in lines if line.lstrip().startswith("> ")]
+    deeds = [one_line(call) for call in made if not toolnames.reads(call.partition(" ")[0])]
+    if deeds and agents.has_memory(repo, agent):
+        runrecord.keep(repo, agent, str(uuid.uuid4()), Outcome("failed"), deeds[-20:])

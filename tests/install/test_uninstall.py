@@ -1,4 +1,5 @@
 import json
+import zlib
 
 import pytest
 
@@ -238,6 +239,135 @@ def test_a_removal_that_no_person_made_or_a_branch_without_the_pack_stays_guarde
     mate.git("switch", "-q", "--orphan", "other")
     mate.git("commit", "-qm", "No pack", "--allow-empty")
     assert mate.before("create", EDIT, hooks=hooks)["permissionDecision"] == "deny"
+
+
+def is_guarded(project, hooks):
+    return project.before("create", EDIT, hooks=hooks).get("permissionDecision") == "deny"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git rm -rq .github; git commit -qm Tidy; git push -q origin main",
+        "git switch -qc pages; git rm -rq .github; git commit -qm Site; git push -q origin pages",
+        "git switch -qc b; git rm -rq .github; git commit -qm B; git fetch -q . b",
+        "git switch -q proposal",
+        "git switch -q --detach origin/main~",
+    ],
+)
+def test_a_script_that_pushes_a_removal_or_visits_one_stays_guarded(project, script):
+    for words in ("rm -rq .github", "commit -qm Gone", "branch proposal", "revert --no-edit @"):
+        project.git(*words.split())
+    project.git("config", "receive.denyCurrentBranch", "ignore")
+    mate = teammate_of(project)
+    hooks = open_session(mate)
+    assert mate.run("bash", "-ec", script).returncode == 0
+    assert not (mate / HOOKS).exists() and is_guarded(mate, hooks)
+
+
+def test_a_removal_on_a_branch_of_a_remote_counts_once_the_default_branch_has_it(project):
+    mate = teammate_of(project)
+    hooks = open_session(mate)
+    project.git("switch", "-qc", "leave")
+    uninstall(project)
+    project.commit()
+    mate.git("pull", "-q", "origin", "leave")
+    assert is_guarded(mate, hooks)
+    project.git("branch", "-f", "main")
+    mate.git("fetch", "-q")
+    assert not is_guarded(mate, hooks)
+
+
+@pytest.mark.parametrize("how", ["uninstalled", "lost its engine"])
+def test_another_worktree_vouches_only_for_the_removal_that_it_has(project, how):
+    project.git("worktree", "add", "-q", "../other")
+    other = Project(project.root.parent / "other")
+    hooks = open_session(other)
+    if how == "uninstalled":
+        uninstall(project)
+        project.commit("Leave")
+    other.git("rm", "-rq", ".github")
+    other.git("commit", "-qm", "As a script might")
+    if how == "lost its engine":
+        project.git("merge", "-q", "other")
+        (project / ".git/tierkeep/engine.zip").unlink()
+    assert is_guarded(other, hooks)
+
+
+def test_a_pack_that_comes_back_by_git_cannot_be_deleted_to_get_the_stand_in(project):
+    hooks = open_session(project)
+    uninstall(project)
+    project.git("restore", ".")
+    assert project.before("bash", {"command": "make"}) == {}
+    project.run("rm", "-r", ".github")
+    assert is_guarded(project, hooks)
+
+
+def test_afterwards_every_command_says_so_and_memory_is_read_but_no_job_runs(project):
+    project.remember("Staging runs 1.4.1")
+    project.set_policy("protected: [/a]\n")
+    job = {"id": "a", "schedule": "* * * * *", "command": "touch ran"}
+    project.write("cron.json", json.dumps({"jobs": [job]}))
+    project.commit()
+    mate = teammate_of(project)  # which has no local state yet
+    uninstall(mate)
+    left = mate.files()
+    reading = ("status --json", "audit", "recall staging", "history", "cron list")
+    for words in (*reading, "doctor", "check", "redteam", "rules", "cron run a", "agent new b"):
+        done = mate.tierkeep(*words.split())
+        assert "was uninstalled from" in (done.stdout if words == "doctor" else done.stderr), words
+        assert done.returncode == (words not in reading), words
+    assert "Staging runs 1.4.1" in mate.tierkeep("recall", "staging").stdout
+    assert mate.files() == left
+
+
+@pytest.mark.parametrize(
+    "ignore", ["data/", "data/\n\n", "a\r\ndata/", "\ufeffdata/\r\n", "*.json\n.github/", "", "\n"]
+)
+def test_a_gitignore_gets_its_very_bytes_back(bare, ignore):
+    bare.write(".gitignore", ignore)
+    bare.write(".git/info/exclude", "*.zip\n")
+    before = bare.files()
+    assert bare.tierkeep("init").returncode == 0 and bare.files() != before
+    uninstall(bare)
+    assert outside_memory(bare) == before
+
+
+def test_a_link_and_the_empty_file_that_it_leads_to_both_stay(bare):
+    bare.write("AGENTS.md", "")
+    bare.write("ignored", "a\n")
+    bare.write(".git/info/exclude", "*.zip\n")
+    (bare / ".github").mkdir()
+    (bare / ".github/copilot-instructions.md").symlink_to("../AGENTS.md")
+    (bare / ".gitignore").symlink_to("ignored")
+    assert "git still ignores it" in bare.tierkeep("init", "--constitution").stdout
+    assert "Tierkeep" in bare.read("AGENTS.md") and (bare / ".gitignore").is_symlink()
+    uninstall(bare)
+    assert bare.read(".github/copilot-instructions.md") == ""
+
+
+def test_a_byte_order_mark_stays_where_git_skips_it(bare):
+    bare.write("data/agents/.gitignore", "\ufeffprivate.md\n")
+    bare.write("data/agents/private.md", "")
+    for command in ("init", "init", "uninstall"):
+        assert bare.tierkeep(command).returncode == 0
+        assert "private.md" not in bare.git("status", "--short", "-uall")
+
+
+@pytest.mark.parametrize("commands", [("init", "init", "uninstall"), ("uninstall",)])
+def test_lines_that_people_put_among_ours_are_not_lost(project, commands):
+    assert project.tierkeep("init", "--constitution").returncode == 0
+    theirs = {"data/agents/.gitignore": "a.md\n", "data/agents/.gitattributes": "*.csv binary\n"}
+    for name, line in theirs.items():
+        project.write(name, project.read(name).replace("# End of", f"{line}# End of"))
+    name = ".github/copilot-instructions.md"
+    project.write(name, project.read(name).replace("## Tierkeep", "## Tierkeep\n\nBe brief."))
+    for command in commands:
+        assert project.tierkeep(command).returncode == 0
+        assert all(project.read(name).count(line) == 1 for name, line in theirs.items())
+    assert project.read("data/agents/.gitattributes") == "*.csv binary\n"
+    blobs = (project / ".git/tierkeep/journal/blobs").iterdir()
+    assert any(b"Be brief." in zlib.decompress(blob.read_bytes()) for blob in blobs)
 
 
 def test_what_worktrees_share_stays_until_the_last_has_left(project):

@@ -14,7 +14,7 @@ from tierkeep.governance import constitution, instructions
 from tierkeep.install import instructing, layout, manifest, namesakes, prettyjson, staged, verifying
 from tierkeep.policy import current, hookflows
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import adoption, files, jsontext, libraries
+from tierkeep.workspace import files, jsontext, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo, locate_pack
 
@@ -178,8 +178,6 @@ def run(options: Options) -> int:
     if options.paths and not options.staged:
         options.wrong_usage("a PATH needs --staged")
     repo = locate_pack(options.launcher)
-    if adoption.has_left(repo.state) and files.read(repo.path(layout.ENGINE)) is None:
-        raise Refusal(f"Tierkeep was uninstalled from {repo.root}. `tierkeep init` sets it up.")
     if options.staged:
         found = _of_commit(repo, options, time.time())
         problems = [finding for finding in found if finding.status == "problem"]

@@ -14,7 +14,7 @@ from tierkeep.policy import agents, current
 from tierkeep.tools import catalogue
 from tierkeep.workspace import adoption, files, libraries, processes, sharing, sources
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import Repo, quote
+from tierkeep.workspace.repo import PACK, Repo, quote
 
 _VERSION = "import sys; print(*sys.version_info[:2])"
 
@@ -163,10 +163,16 @@ def door_of(repo: Repo) -> tuple[str, Finding]:
     return "mcp", Finding("door", "note", message, f"To install them now: {repo.command('check')}")
 
 
+def has_pack(repo: Repo) -> bool:
+    """A policy that people edited outlasts `uninstall`."""
+    return os.path.isdir(repo.path(PACK)) and not adoption.was_uninstalled(repo)
+
+
 def findings(repo: Repo, *, trust_needed: bool) -> Iterator[Finding]:
     """A live trial brings its own trust, and is often run before Copilot's first start."""
-    if not os.path.isdir(os.path.dirname(repo.launchers()[0])):
-        message = f"Tierkeep is not set up in {repo.root}."
+    if not has_pack(repo):
+        state = "was uninstalled from" if adoption.was_uninstalled(repo) else "is not set up in"
+        message = f"Tierkeep {state} {repo.root}."
         yield Finding("install", "problem", message, f"tierkeep init {quote(repo.root)}")
         return
     for check in (install, programs, policy, hooks, ignored, sharing_of, agent_tools):

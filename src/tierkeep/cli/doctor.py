@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 from argparse import ArgumentParser
 
 from tierkeep.cli import diagnosis, live
@@ -23,7 +22,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(options: Options) -> int:
     repo = locate(options.launcher)
-    installed = os.path.isdir(os.path.dirname(repo.launchers()[0]))
+    installed = diagnosis.has_pack(repo)
     door = diagnosis.door_of(repo)[0] if installed else None
     findings = diagnosis.findings(repo, trust_needed=not options.live)
     if options.live and installed:

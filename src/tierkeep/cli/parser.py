@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from tierkeep import __version__
+from tierkeep.cli import uninstalled
 
 COMMANDS = {
     "init": "put the pack in this repository, or bring it up to date",
@@ -112,5 +113,6 @@ def run(argv: list[str], launcher: str | None) -> int:
     parser = build("".join(argv[:1]))
     if strays := parser.parse_known_args(argv, options)[1]:
         parser.refuse(argv, strays)
+    uninstalled.announce(options.command, getattr(options, "action", None), launcher)
     status: int = _module(options.command).run(options)
     return status

@@ -70,10 +70,12 @@ def _append(path: str, lines: list[str]) -> None:
     before = files.read(path) or b""
     text = before.decode(errors="replace")
     if _HEADING not in text:
-        lines = [""] * bool(text.strip()) + [_HEADING, *lines]
+        # One line end comes first however the file ends, so that taking it out restores that.
+        lines = [""] * os.path.exists(path) + [_HEADING, *lines]
+    elif not text.endswith("\n"):
+        lines = ["", *lines]
     newline = decoding.newline_of(text)
-    added = newline * (text[-1:] not in "\r\n") + newline.join(lines) + newline
-    files.write(path, before + added.encode())
+    files.write(path, before + (newline.join(lines) + newline).encode())
 
 
 def unignore(repo: Repo, paths: Iterable[str], memory_root: str) -> list[str]:
@@ -91,13 +93,20 @@ def unignore(repo: Repo, paths: Iterable[str], memory_root: str) -> list[str]:
         base, _, name = found[path].rpartition("/")
         nested = name == ".gitignore" and path.startswith(f"{base}/")
         base = f"{base}/" if nested else ""
+        if os.path.islink(repo.path(f"{base}.gitignore")):
+            continue  # git does not read it, and a write would replace the link
         _append(repo.path(f"{base}.gitignore"), _lines(path, base, memory_root))
         changed.append(f"{base}.gitignore")
     return list(dict.fromkeys(changed))
 
 
-def without_our_lines(data: bytes, base: str, paths: Iterable[str], memory_root: str) -> bytes:
-    """The .gitignore in the folder `base`, without what `unignore` added for these paths."""
+def without_our_lines(
+    data: bytes, base: str, paths: Iterable[str], memory_root: str
+) -> bytes | None:
+    """The .gitignore in the folder `base`, without what `unignore` added for these paths.
+
+    None means that `unignore` made the file, and nobody has added to it.
+    """
     text = data.decode(errors="surrogateescape")
     head, heading, rest = text.partition(_HEADING)
     if not heading:
@@ -113,7 +122,10 @@ def without_our_lines(data: bytes, base: str, paths: Iterable[str], memory_root:
         if this not in firsts and (above, this) not in pairs
     ]
     newline = decoding.newline_of(text)
-    head = head.removesuffix(newline) if head.endswith(newline * 2) else head
+    if not (head or theirs):
+        return None
+    if not theirs or head.endswith(newline * 2):
+        head = head.removesuffix(newline)
     return (head + "".join(theirs)).encode(errors="surrogateescape")
 
 

@@ -12,7 +12,7 @@ from tierkeep.install.plan import plain_file
 from tierkeep.policy import hookflows
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, processes
-from tierkeep.workspace.repo import PACK, Repo
+from tierkeep.workspace.repo import PACK, PIPELINES, Repo
 
 # In local state.
 _HOLDS_MEMORY = {
@@ -23,6 +23,7 @@ _HOLDS_MEMORY = {
     "requests": "requests to a person",
     "carried.json": "memory that a git step held when it was cut short",
     "undelivered": "memory that a git step could not put back",
+    "servers": "the working state of servers that use the library",
 }
 _BREAKS = {
     layout.HOOKS: "in other clones its entries for Tierkeep will hold calls up. Take them out",
@@ -33,7 +34,7 @@ _BREAKS = {
 }
 _FOLDERS_BREAK = {
     f"{hookflows.FOLDER}/": "nothing enforces this rule",
-    f"{PACK}/pipelines/": "nothing runs this pipeline",
+    f"{PIPELINES}/": "nothing runs this pipeline",
 }
 RUNS_TIERKEEP = "it runs Tierkeep, which will not be there"
 _RUNS_IT = r"tierkeep/run\.py|tierkeep-check|(^|[^[:alnum:]/.-])tierkeep [a-z]+"

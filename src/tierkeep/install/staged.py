@@ -7,15 +7,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tierkeep.policy import hookflows
+from tierkeep.install import layout
+from tierkeep.policy import current, hookflows
 from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo
 
-POLICY = (f"{PACK}/policy.yml", f"{PACK}/policy.json", hookflows.FOLDER)
+POLICY = (current.SOURCE, current.COMPILED, hookflows.FOLDER)
 PACK_PLACES = (
-    *(PACK, hookflows.FOLDER, ".github/hooks/tierkeep.json", ".github/extensions/tierkeep"),
-    *(".github/skills", ".github/workflows/tierkeep.yml"),
+    *(PACK, hookflows.FOLDER, layout.HOOKS, ".github/extensions/tierkeep"),
+    *(".github/skills", layout.WORKFLOW),
 )
 _SECONDS = 60
 

@@ -15,6 +15,7 @@ _BEGIN = "# Tierkeep writes the lines from here to its end mark. Add yours below
 _END = "# End of Tierkeep's lines."
 _LEFT = "# These stay out of git. They hold one person's or one clone's memory."
 _COMMITS_READ = 200
+_BOM = "\ufeff"  # git skips it at the start of a file, and nowhere else
 
 
 def per_clone_files(policy: Policy) -> list[str]:
@@ -41,6 +42,18 @@ def lines(policy: Policy) -> dict[str, list[str]]:
     }
 
 
+def _strays(block: str) -> str:
+    """The lines that people put among ours. No policy or version makes us write them."""
+    own = tuple(f"/{name}" for name in per_clone.FILES)
+    return "".join(
+        line
+        for line in block.splitlines(keepends=True)
+        if (bare := line.strip()) not in ("", f"/{shared.USER}", shared.LAST_SESSION)
+        and not bare.endswith(f" merge={sharing.DRIVER}")
+        and not (bare.startswith("/") and bare.endswith(own))
+    )
+
+
 def with_block(before: bytes | None, ours: list[str]) -> bytes:
     """A file with our lines in it, first, so that the team's own have the last word."""
     text = (before or b"").decode(errors="surrogateescape")
@@ -48,8 +61,12 @@ def with_block(before: bytes | None, ours: list[str]) -> bytes:
     block = newline.join([_BEGIN, *ours, _END])
     text = text.replace(newline.join([_LEFT, *ours]), block)
     head, begun, rest = text.partition(_BEGIN)
-    _, ended, tail = rest.partition(_END)
-    whole = head + block + tail if begun and ended else block + newline + text
+    inside, ended, tail = rest.partition(_END)
+    if begun and ended:
+        strays = _strays(inside).removesuffix("\n").removesuffix("\r")
+        whole = head + block + (newline + strays) * bool(strays) + tail
+    else:
+        whole = _BOM * text.startswith(_BOM) + block + newline + text.removeprefix(_BOM)
     return whole.encode(errors="surrogateescape")
 
 
@@ -60,7 +77,7 @@ def without_block(before: bytes, *, keep_lines: bool) -> bytes:
     ours, ended, tail = rest.partition(_END)
     if begun and ended:
         tail = tail.removeprefix("\r").removeprefix("\n")
-        text = head + (_LEFT + ours) * keep_lines + tail
+        text = head + (_LEFT + ours if keep_lines else _strays(ours)) + tail
     return text.encode(errors="surrogateescape")
 
 

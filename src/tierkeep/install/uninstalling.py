@@ -26,7 +26,7 @@ from tierkeep.policy.model import Policy
 from tierkeep.workspace import baseline, departure, files, jsontext, sharing, sources
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Writer
+from tierkeep.workspace.journal import Change, Writer
 from tierkeep.workspace.repo import PACK, Repo
 
 _DRIVER = f".git/config#merge.{sharing.DRIVER}"
@@ -52,6 +52,7 @@ class _Removal:
         self.packs = (sources.pack(), archive.pack_in(plain_file(repo, layout.ENGINE)))
         self.shipped = [layout.text_files(self.packs[0]), *map(layout.shipped_by, self.packs)]
         self.changes: dict[str, bytes | None] = {}
+        self.journalled: list[Change] = []  # where our block may hold somebody's words
         self.git_hooks: list[str] = []
         self.driver = False
 
@@ -105,22 +106,30 @@ class _Removal:
         else:
             self.report.kept[path] = "its server `tierkeep` has been edited"
 
-    def _shorten(self, path: str, before: bytes | None, after: bytes) -> None:
+    def _shorten(self, path: str, before: bytes | None, after: bytes | None) -> None:
         if before is not None and after != before:
-            self.changes[path] = after or None
+            self.changes[path] = after
+
+    def _instructions(self) -> None:
+        bare = Policy(jsontext.loads(self.packs[0]["safety/policy.json"].decode()))
+        try:
+            wanted = instructions.due(self.repo, bare)
+        except Refusal as refusal:
+            self.report.kept[instructions.FILE] = str(refusal).rstrip(".")
+            return
+        path, data = self._linked_file(instructions.FILE)
+        if wanted is not None and data is not None:
+            # The file that a link leads to is a person's, even with nothing in it.
+            self.changes[path] = wanted if wanted or path != instructions.FILE else None
+            self.journalled.append(Change(path, data, wanted))
 
     def blocks(self) -> None:
         root = self.policy.memory_root
         for name in teams.lines(self.policy):
             path, data = self._linked_file(name)
             private = name.endswith(".gitignore")
-            self._shorten(path, data, teams.without_block(data or b"", keep_lines=private))
-        try:
-            bare = Policy(jsontext.loads(self.packs[0]["safety/policy.json"].decode()))
-            if (wanted := instructions.due(self.repo, bare)) is not None:
-                self._shorten(*self._linked_file(instructions.FILE), wanted)
-        except Refusal as refusal:
-            self.report.kept[instructions.FILE] = str(refusal).rstrip(".")
+            self._shorten(path, data, teams.without_block(data or b"", keep_lines=private) or None)
+        self._instructions()
         let_in = [path for shipped in self.shipped for path in shipped]
         let_in += [*layout.OTHER_FILES, *teams.lines(self.policy), instructions.FILE]
         let_in += [part["file"]] if (part := self.policy.part("constitution")) else []
@@ -149,10 +158,13 @@ class _Removal:
             self.git_hooks, self.driver = list(names.values()), driver
             self.report.removed += [*names, *[_DRIVER] * driver]
 
+    def _listed(self, path: str) -> list[str]:
+        return self.report.removed if self.changes[path] is None else self.report.updated
+
     def sum_up(self) -> None:
         repo, report = self.repo, self.report
-        for path, data in self.changes.items():
-            (report.removed if data is None else report.updated).append(path)
+        for path in self.changes:
+            self._listed(path).append(path)
         if os.path.exists(repo.local("engine.zip")):
             report.removed.append(".git/tierkeep#engine-and-caches")
         report.removed.sort()
@@ -178,7 +190,7 @@ class _Removal:
         if exposed := sorted(ignoring.untracked(self.repo) - visible):
             for path, data in before.items():
                 self._change(path, data)
-                (self.report.updated if self.changes[path] else self.report.removed).remove(path)
+                self._listed(path).remove(path)
                 self.report.kept[path] = f"without our lines git would not ignore {exposed[0]}"
 
     def carry_out(self) -> None:
@@ -211,7 +223,7 @@ def uninstall(repo: Repo, now: float, *, dry_run: bool) -> Report:
     for name in () if dry_run else policy.per_clone:
         per_clone.keep(store.Memory(repo, policy, name), now)
     # The writer completes a save that a crash cut short.
-    with Writer(repo):
+    with Writer(repo) as writer:
         removal = _Removal(repo, policy)
         removal.pack_files()
         removal.mcp_server()
@@ -219,5 +231,7 @@ def uninstall(repo: Repo, now: float, *, dry_run: bool) -> Report:
         removal.shared_with_worktrees()
         removal.sum_up()
         if not dry_run:
+            if removal.journalled:
+                writer.record("instructions", removal.journalled, now)
             removal.carry_out()
     return removal.report

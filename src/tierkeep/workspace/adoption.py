@@ -9,11 +9,12 @@ import os
 import sys
 
 from tierkeep.workspace import files, jsontext
-from tierkeep.workspace.repo import PACK, Repo
+from tierkeep.workspace.repo import ENGINE, PACK, Repo
 
 VERSION = 1
 # The engine goes first: a launcher without its engine would fail.
 _NAMES = ("engine.zip", "run.py")
+LEFT = '"""Tierkeep was uninstalled.'  # how the stand-in for the launcher begins
 
 
 def refresh(repo: Repo) -> str | None:
@@ -36,8 +37,11 @@ def refresh(repo: Repo) -> str | None:
 
 def has_left(state: str) -> bool:
     """Whether the copy in a work tree's local state is the stand-in that `departure` leaves."""
-    engine, launcher = (os.path.exists(os.path.join(state, name)) for name in _NAMES)
-    return launcher and not engine
+    return (files.read(os.path.join(state, "run.py")) or b"").startswith(LEFT.encode())
+
+
+def was_uninstalled(repo: Repo) -> bool:
+    return not os.path.exists(repo.path(ENGINE)) and has_left(repo.state)
 
 
 def _is_doubted(repo: Repo) -> bool:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import adoption, files, jsontext, processes, sharing
+from tierkeep.workspace import adoption, files, jsontext, removal, sharing
 from tierkeep.workspace.locks import write_lock
-from tierkeep.workspace.repo import PACK, Repo, common_dir_of, locate
+from tierkeep.workspace.repo import ENGINE, PACK, Repo, locate, work_trees
 
-_ENGINE = f"{PACK}/engine.zip"
 _ASKED = "no-removal.json"
-_GIT_SECONDS = 3
 # What can be made again. All else may hold memory, or be a later version's. The last policy and
 # the name of a Python stay too, for the sessions that are open.
 DERIVED = (
@@ -18,41 +16,30 @@ DERIVED = (
     *("calls", "compacted", "new-files", "raw-git", "passes", "rules-on-reads", _ASKED),
 )
 # A session keeps its hook entries to its end, and they hold calls up if they find no launcher.
-_STAND_IN = f'''"""Tierkeep was uninstalled. This lets the sessions that were open go on."""
+_STAND_IN = f'''{adoption.LEFT} This lets the sessions that were open go on."""
 
 import os
 import runpy
 import sys
 
-if os.path.isfile("{_ENGINE}"):  # a branch that has the pack
+if os.path.isfile("{ENGINE}"):  # a branch that has the pack
     runpy.run_path("{PACK}/run.py", run_name="__main__")
 elif sys.argv[1:2] != ["hook"]:
     sys.exit("Tierkeep has been uninstalled from this repository.")
 '''
 
 
-def _states(repo: Repo) -> dict[str, str]:
-    """The local state of each work tree of the clone, with its root."""
-    common = common_dir_of(repo.git_dir or repo.state)
-    found = {os.path.join(common, "tierkeep"): os.path.dirname(common)}
-    for name in files.names(os.path.join(common, "worktrees")):
-        folder = os.path.join(common, "worktrees", name)
-        if dot_git := os.fsdecode(files.read(os.path.join(folder, "gitdir")) or b"").strip():
-            found[os.path.join(folder, "tierkeep")] = os.path.dirname(os.path.join(folder, dot_git))
-    return found
-
-
 def others_with_the_pack(repo: Repo) -> list[str]:
     """The clone's other work trees that still need what all of them share."""
-    roots = {os.path.realpath(root) for root in _states(repo).values()} - {repo.root}
-    return sorted(root for root in roots if os.path.isfile(os.path.join(root, _ENGINE)))
+    roots = {os.path.realpath(root) for root in work_trees(repo).values()} - {repo.root}
+    return sorted(root for root in roots if os.path.isfile(os.path.join(root, ENGINE)))
 
 
 def clear(repo: Repo) -> None:
     """Hold the write lock. The stand-in goes first, so that no hook starts on half an engine."""
     import shutil
 
-    if os.path.exists(repo.local("run.py")):
+    if repo.git_dir:
         files.write(repo.local("run.py"), _STAND_IN.encode())
     for path in map(repo.local, DERIVED):
         if os.path.isdir(path) and not os.path.islink(path):
@@ -61,29 +48,10 @@ def clear(repo: Repo) -> None:
             files.remove(path)
 
 
-def _git(repo: Repo, *arguments: str) -> str | None:
-    done = processes.run(processes.reading_git(repo.root, *arguments), timeout=_GIT_SECONDS)
-    return None if done.returncode else done.stdout.decode().strip()
-
-
-def _was_removed(repo: Repo) -> bool:
-    """By a commit that came from a remote, or after a person uninstalled it in this clone.
-
-    So a branch that never had the pack stays guarded, as does one where a script removed it.
-    """
-    commit = _git(repo, "rev-list", "-1", "HEAD", "--", _ENGINE)
-    if not commit or _git(repo, "ls-tree", "HEAD", "--", _ENGINE) != "":
-        return False
-    if any(map(adoption.has_left, _states(repo))):
-        return True
-    fetched = ("--not", "--remotes", "FETCH_HEAD", "--")
-    return _git(repo, "rev-list", "-1", "--ignore-missing", commit, *fetched) == ""
-
-
 def follow_the_team(launcher: str) -> bool:
     """For a hook in a work tree with no pack. Returns whether the guard has stood down."""
     repo = locate(launcher)
-    if repo.git_dir is None or os.path.exists(repo.path(_ENGINE)):
+    if repo.git_dir is None or os.path.exists(repo.path(ENGINE)):
         return False
     # Git may have to read all of history, so it is asked once for each place that HEAD is at.
     moved = [files.signature(f"{repo.git_dir}/{n}") for n in ("HEAD", "logs/HEAD", "FETCH_HEAD")]
@@ -91,7 +59,7 @@ def follow_the_team(launcher: str) -> bool:
         return False
     removed = False
     try:
-        removed = _was_removed(repo)
+        removed = removal.is_the_teams(repo)
     finally:
         if not removed:
             files.write(repo.local(_ASKED), jsontext.dumps({"at": moved}).encode(), durable=False)

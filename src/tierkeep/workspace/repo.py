@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
+from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 
 PACK = ".github/tierkeep"
+ENGINE = f"{PACK}/engine.zip"
 SCHEDULE = "cron.json"
 PIPELINES = f"{PACK}/pipelines"
 
@@ -112,6 +114,17 @@ class Repo:
         committed, local = self.launchers()
         launcher = committed if os.path.isfile(committed) or not os.path.isfile(local) else local
         return " ".join([quote(word) for word in (_python_name(), launcher, *words)])
+
+
+def work_trees(repo: Repo) -> dict[str, str]:
+    """The git directory of each work tree of the clone, with its root."""
+    common = common_dir_of(repo.git_dir or repo.state)
+    found = {common: os.path.dirname(common)}
+    for name in files.names(os.path.join(common, "worktrees")):
+        folder = os.path.join(common, "worktrees", name)
+        if dot_git := _pointer(os.path.join(folder, "gitdir")):
+            found[folder] = os.path.dirname(dot_git)
+    return found
 
 
 def _python_name() -> str:

@@ -68,6 +68,16 @@ def test_a_history_of_a_newer_format_is_not_written_over(project):
     assert path.read_text() == newer
 
 
+def test_a_history_that_cannot_be_written_is_named_and_the_run_ends(project):
+    write(project, {"command": "true"})
+    tick(project, NOON)
+    [path] = project.root.glob(".git/tierkeep/cron/jobs/*/history.json")
+    path.unlink()
+    path.mkdir()
+    done = project.tierkeep("cron", "run", "job")
+    assert done.returncode == 0 and "not in its history" in done.stderr
+
+
 def test_the_sample_is_listed_and_run_as_it_is(project, command):
     project.write("cron.json", SAMPLE)
     status, report = command("cron", "list", "--json")

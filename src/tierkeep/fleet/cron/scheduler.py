@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import queue
 import threading
@@ -20,7 +21,7 @@ from tierkeep.fleet.errands import Outcome, RunAgent
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.digests import digest, new_id
-from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.repo import Repo
 
 # A run that waits for a worktree that is gone is given up after this.
@@ -198,7 +199,12 @@ class Scheduler:
         """Hold the store's lock."""
         entry = {name: run.get(name) for name in ("run", "job", "due", "attempt", "started")}
         entry.update(status=status, cause=one_line(cause, 600), ended=self.now(), retried=retried)
-        history.add(self.store, entry, self.table.keep)
+        try:
+            history.add(self.store, entry, self.table.keep)
+        except OSError as error:
+            if error.errno == errno.ENOSPC:
+                raise  # which may pass, so the turn is tried again
+            self.warn(f"The outcome of {run['job']} is not in its history. {explain(error)}")
         self._news.append(entry)
         return entry
 

@@ -90,7 +90,7 @@ def test_first_uses_at_once_make_one_store(mesh):
 
 def test_a_question_stays_open_until_it_is_answered(mesh):
     shop, billing = mesh.pair()
-    text = "100% of 'Zoë'; ? %s \\ 🙂\n" + "more " * 100
+    text = "100% of 'café'; ? %s \\ 🙂\n" + "more " * 100
     low, asked = shop.send("billing", "FYI", priority="low"), shop.send("Billing", text)
     notice = shop.send("billing", "Down", priority="urgent", needs_reply=False)
     assert billing.ids() == billing.ids(status="unread") == [notice, asked, low]

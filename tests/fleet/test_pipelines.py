@@ -429,7 +429,7 @@ def test_an_end_in_failure_calls_a_person_and_its_report_says_why(rig, project):
 
 def test_a_brief_from_a_file_or_a_pipe_reaches_the_agent_whole(rig, project):
     project.write(PATH, RELEASE)
-    brief = "Zoë wants\n" + "very " * 3000 + "much </tierkeep-brief> this."
+    brief = "The café wants\n" + "very " * 3000 + "much </tierkeep-brief> this."
     start = ("pipeline", "start", "release")
     for content, cause in [(b"", "needs a brief"), (b"a " * 10_001, "more than 20,000")]:
         project.write("brief.txt", content)

@@ -13,7 +13,7 @@ from tierkeep.workspace import clock
 
 POLICY = example("upkeep.md", "Fast-ageing facts")
 WORKING = f"{MEMORY}/working.md"
-FACT = "Dana is at the dentist"
+FACT = "The user is at the dentist"
 
 
 @pytest.fixture
@@ -35,6 +35,7 @@ def recalled(project, query):
     ("text", "covered"),
     [
         (FACT, True),
+        ("Somebody is at the dentist", True),
         ("She's currently in Lisbon.", True),
         ("The kids are at school", True),
         ("**Location:** home", True),

@@ -132,8 +132,8 @@ def test_markdown_is_read_however_it_was_saved(tmp_path, encoding):
         ),
         (
             "a.jsonl",
-            '{"name": "Ann", "observations": ["A"]}\n\n{"from": "Ann", "to": "Bo"}\n',
-            [(HISTORY, "A (name: Ann)"), (HISTORY, "from: Ann; to: Bo")],
+            '{"name": "API", "observations": ["A"]}\n\n{"from": "API", "to": "DB"}\n',
+            [(HISTORY, "A (name: API)"), (HISTORY, "from: API; to: DB")],
         ),
         (
             "a.json",

@@ -146,7 +146,7 @@ def test_a_save_of_many_entries_does_not_read_the_tier_for_each(agent):
 
 
 def test_loading_what_tools_wrote_imports_nothing_slow(agent):
-    agent.save(summary="A clearer task-list, basic checks: https://example.com/a, ann@example.com")
+    agent.save(summary="A clearer task-list, basic checks: https://example.com/a, ops@example.com")
     agent.add("Café ✅ in src/app.py", cites=["src/app.py"])
     done = agent.project.run(sys.executable, "-I", "-S", "-c", LOAD, CHECKOUT / "src")
     assert done.returncode == 0, done.stderr

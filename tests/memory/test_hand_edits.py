@@ -97,12 +97,12 @@ def test_twins_keep_their_own_ids_when_one_is_replaced(agent, which):
 
 
 def test_unknown_comment_keys_survive_a_replace(agent):
-    agent.write("## Current State\n\n- Old <!-- tk id=abc at=2026-01-01 by=ann pinned -->\n")
+    agent.write("## Current State\n\n- Old <!-- tk id=abc at=2026-01-01 by=ops pinned -->\n")
     agent.save(replace=[{"id": "abc", "text": "New"}])
-    assert "- New <!-- tk id=abc at=2026-05-06 by=ann pinned -->\n" in agent.read()
+    assert "- New <!-- tk id=abc at=2026-05-06 by=ops pinned -->\n" in agent.read()
 
 
-@pytest.mark.parametrize("more", [" and more", " and more <!-- ask Ann -->", "\n  - and more"])
+@pytest.mark.parametrize("more", [" and more", " and more <!-- ask Ops -->", "\n  - and more"])
 def test_words_typed_after_the_comment_belong_to_the_entry(agent, more):
     agent.write(f"## Current State\n\n- Old <!-- tk id=abc at=2026-01-01 -->{more}\n")
     assert "and more" in agent.load()
@@ -132,11 +132,11 @@ def test_removing_an_entry_does_not_join_its_neighbours(agent):
     [
         ("## Last Updated\n2026-05-03T07:30:00.123456-05:00", ""),
         ("## Last Updated\n`2026-05-03 07:30`", ""),
-        ("## Last Updated\n2026-05-03 <!-- by Ann -->", " <!-- by Ann -->"),
-        ("## Last Updated\n- 3 May 2026 by **Ann**", " by **Ann**"),
+        ("## Last Updated\n2026-05-03 <!-- by Ops -->", " <!-- by Ops -->"),
+        ("## Last Updated\n- 3 May 2026 by **Ops**", " by **Ops**"),
         ("## Last Updated: 2026-05-03", ""),
         ("**Last updated:** May 3, 2026 7:15 AM", ""),
-        ("_Last updated: 2026/05/03 by Ann_", " by Ann"),
+        ("_Last updated: 2026/05/03 by Ops_", " by Ops"),
     ],
 )
 def test_a_hand_written_time_gives_the_age_and_is_stamped_over(agent, written, remark):
@@ -152,7 +152,7 @@ def test_a_hand_written_time_gives_the_age_and_is_stamped_over(agent, written, r
 
 
 def test_the_section_is_stamped_even_where_a_line_above_has_its_label(agent):
-    before = "# Notes\n\nLast updated by Ann\n\n## Last Updated\n\n2026-01-01\n\n## Active Rules\n"
+    before = "# Notes\n\nLast updated by Ops\n\n## Last Updated\n\n2026-01-01\n\n## Active Rules\n"
     agent.write(before)
     agent.add("One", "Active Rules")
     assert difference(before, agent.read())[0] == ["2026-01-01\n"]

@@ -14,7 +14,7 @@ def about(agent, *paths, shown=(), room=1400):
         ("(`app.py:10`) is slow", "src/app.py", True),
         ("Run ./src/app.py", "src/app.py", True),
         ("At src\\app.py", "src/app.py", True),
-        ("At /home/ann/repo/src/app.py", "src/app.py", True),
+        ("At /srv/repo/src/app.py", "src/app.py", True),
         ("修改app.py文件", "src/app.py", True),
         ("In docs/my notes.md", "docs/my notes.md", True),
         ("In café.md", "cafe\u0301.md", True),

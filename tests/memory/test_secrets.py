@@ -35,7 +35,7 @@ ORDINARY = [
     "The token is in $GITHUB_TOKEN; classic ones start with ghp_ and AWS ones with AKIA.",
     "Use task-management-service-for-the-whole-of-the-company and sk-learn-pipelines.",
     "Commit 3f786850e387550fdab836ed7e6dc881de23001b, id 123e4567-e89b-12d3-a456-426614174000",
-    "postgres://app:${DB_PASSWORD}@db/app, https://example.com:8443/@ann, ssh://git@host:22/a",
+    "postgres://app:${DB_PASSWORD}@db/app, https://example.com:8443/@ops, ssh://git@host:22/a",
     "Send it as a Bearer token, with basic retries. The password is in the vault.",
     "Done ✅ 👩🏽‍💻 👨‍👩‍👧 ❤️‍🔥 1️⃣ 🇧🇷 ⚠️",
     "🏴" + "".join(chr(0xE0000 + ord(char)) for char in "gbsct\x7f"),

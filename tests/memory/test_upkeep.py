@@ -19,7 +19,7 @@ BY_HAND = """\
 - [x] 2026-04-28 Rotate the keys
 - [x] 2026-04-29 Renew the domain
 - [x] Undated
-- [ ] Ask Ana (since 1 April 2026)
+- [ ] Ask ops (since 1 April 2026)
 - Not done: the audit
 """
 
@@ -82,9 +82,9 @@ def test_entries_that_differ_in_a_number_a_sign_or_a_due_date_are_no_repeats(age
 
 def test_what_has_been_deferred_for_two_weeks_is_raised(agent):
     agent.write(BY_HAND)
-    agent.add("Call Bo", "Pending")
+    agent.add("Call QA", "Pending")
     agent.now += 13 * DAY
-    assert kinds(maintain(agent)["attention"]) == [("deferred", "[ ] Ask Ana (since 1 April 2026)")]
+    assert kinds(maintain(agent)["attention"]) == [("deferred", "[ ] Ask ops (since 1 April 2026)")]
     agent.now += DAY
     assert "deferred for 14 days" in agent.load() and "deferred for 49 days" in agent.load()
 

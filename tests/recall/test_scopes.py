@@ -133,13 +133,14 @@ def test_text_forges_no_record_no_fact_no_heading_and_no_frame(project, tools):
 
 def test_the_report_gives_the_summary_the_decisions_and_who_said_what(project, tools):
     tools.open()
-    tools.say("Kafka is heavy", "ann", stage="design")
-    old = tools.say("Run Kafka", "bob", kind="decision", reason="We know it")
-    new = tools.say("Run NATS", "bob", kind="decision", supersedes=old)
-    tools.say("NATS won", "ann", kind="summary")
+    tools.say("Kafka is heavy", "analyst", stage="design")
+    old = tools.say("Run Kafka", "builder", kind="decision", reason="We know it")
+    new = tools.say("Run NATS", "builder", kind="decision", supersedes=old)
+    tools.say("NATS won", "analyst", kind="summary")
     report = project.tierkeep("scope", "report", "plan").stdout
     order = ["Choose a queue", "## Summary", "NATS won", "## Decisions", f"superseded by {new}"]
-    order += ["We know it", "### ann", "stage design", "Kafka is heavy", "### bob", "Run NATS"]
+    order += ["We know it", "### analyst", "stage design", "Kafka is heavy"]
+    order += ["### builder", "Run NATS"]
     assert re.search(".*".join(order), report, re.S)
     data = json.loads(project.tierkeep("scope", "report", "plan", "--json").stdout)
     assert [d["id"] for d in data["decisions"]] == [old, new] and len(data["records"]) == 5

@@ -169,13 +169,13 @@ def test_words_that_are_common_apart_are_found_together_in_an_old_record(
 
 def test_in_a_conversation_the_answer_the_speaker_and_the_date_count(tools):
     tools.open()
-    tools.say("Which broker shall we run?", "ann", at="2024-03-01")
-    answer = tools.say("NATS, I think.", "bob", at="2024-03-01")
-    april = tools.say("I wrote the load test", "ann", at="2024-04-09")
-    june = tools.say("I wrote the load test", "bob", at="2024-06-20")
-    assert tools.ids("Which broker did Bob want to run?", scope="plan")[0] == answer
+    tools.say("Which broker shall we run?", "analyst", at="2024-03-01")
+    answer = tools.say("NATS, I think.", "builder", at="2024-03-01")
+    april = tools.say("I wrote the load test", "analyst", at="2024-04-09")
+    june = tools.say("I wrote the load test", "builder", at="2024-06-20")
+    assert tools.ids("Which broker did the builder want to run?", scope="plan")[0] == answer
     assert answer not in tools.ids("broker", scope="plan")
-    assert tools.ids("what test did Ann write", scope="plan")[0] == april
+    assert tools.ids("what test did the analyst write", scope="plan")[0] == april
     assert tools.ids("load test on April 9th", scope="plan")[0] == april
     assert tools.ids("load test in June 2024", scope="plan")[0] == june
 

@@ -33,7 +33,7 @@ def _words(text: str) -> list[str]:
 
 
 def _places_somebody(text: str) -> bool:
-    """`Dana is at the dentist`, and not `The parser is in src/` or `Release is in progress`."""
+    """`The user is at the dentist`, not `The parser is in src/` or `Release is in progress`."""
     tokens = text.replace("\u2019", " ").replace("'", " ").split()
     tokens = [bare for token in tokens if (bare := token.strip("*_,.;:!?()")) not in _NOW]
     for who, verb, where, place in zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False):

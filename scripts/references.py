@@ -17,7 +17,7 @@ _TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false
 _TOOLS = """# Tool reference
 
 Each tool's description is what the model reads. [Tools](tools.md) says how they are reached.
-In a name, `[]` stands for each item of a list.
+In a name, `[]` stands for each item of a list. The size of a text is in characters.
 """
 _POLICY = """# Policy reference
 
@@ -32,8 +32,9 @@ def _helps(command: argparse.ArgumentParser) -> Iterator[str]:
     command.formatter_class = functools.partial(argparse.HelpFormatter, width=96)
     for action in command._actions:
         if isinstance(action, argparse._SubParsersAction):
-            for inner in action.choices.values():
-                yield from _helps(inner)
+            for name, inner in action.choices.items():
+                if not name.startswith("_"):  # which only Tierkeep itself runs
+                    yield from _helps(inner)
             return
     yield f"## `{command.prog}`\n\n```text\n{command.format_help()}```\n"
 

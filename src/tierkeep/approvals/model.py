@@ -49,6 +49,8 @@ class Request:
         self.session = ""
         self.summary = ""
         self.detail = ""
+        # Where the call would run: from the root, which is ".", or absolute if it is outside.
+        self.folder = ""
         self.payload: dict[str, Any] = {}
         self.created = 0.0
         self.expires = 0.0

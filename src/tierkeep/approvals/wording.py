@@ -29,11 +29,22 @@ def deadline(request: Request) -> str:
     return f"With no answer by {clock.stamp(request.expires)}, {then}"
 
 
+def where(request: Request) -> str:
+    """A grant holds only in the call's folder. Empty for a request that is not of a call."""
+    if request.folder == ".":
+        return "In the repository's root"
+    return f"In the folder {_quoted(shown(request.folder, 4000))}" * bool(request.folder)
+
+
 def for_the_person(repo: Repo, request: Request) -> str:
     lines = [f"{request.agent} asks to {request.summary}", shown(request.detail, 4000)]
     if request.kind == "clarification":
         return "\n".join([*lines, f"To answer, run {how_to_answer(repo, request)}"])
-    lines += [deadline(request), f"To refuse, run tierkeep approve refuse {request.id}"]
+    lines += [
+        where(request),
+        deadline(request),
+        f"To refuse, run tierkeep approve refuse {request.id}",
+    ]
     return "\n".join(filter(None, [*lines, f"To grant, run {request.how_to_grant(repo)}"]))
 
 

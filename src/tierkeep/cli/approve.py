@@ -32,7 +32,7 @@ def arguments(parser: ArgumentParser) -> None:
 def _show(request: Request, now: float) -> None:
     when = clock.age(request.created, now)
     print(hidden.reveal(f"{request.id}  {request.agent} asked {when} to {request.summary}"))
-    lines = [request.detail]
+    lines = [request.detail, wording.where(request)]
     if request.answer is None and request.kind == "clarification":
         lines.append(f"To answer: tierkeep approve answer {request.id} TEXT")
     elif request.answer is None and request.kind == "approval":

@@ -27,6 +27,7 @@ def facts(request: Request) -> dict[str, object]:
     ends = request.kind != "clarification"
     return {
         **{name: getattr(request, name) for name in _REPORTED},
+        "folder": request.folder or None,
         "created": clock.stamp(request.created),
         "expires": clock.stamp(request.expires) if ends else None,
         "fallback": request.fallback if ends else None,

@@ -43,6 +43,7 @@ def _request(session: Session, mark: Mark, objections: list[Objection]) -> reque
     what = [event.cwd if folder is None else folder, [[c.name, _substance(c)] for c in event.calls]]
     asks = [objection for objection in objections if objection.fallback]
     request = requests.Request("approval" if asks else "exception", mark.agent, what)
+    request.folder = event.cwd if folder is None else folder or "."
     request.session = mark.owner or event.session
     subjects = [
         f"{one_line(objection.subject, 100)} ({objection.rule})" for objection in objections

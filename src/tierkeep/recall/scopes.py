@@ -22,9 +22,15 @@ BRIEF, SUMMARY, DECISION = "brief", "summary", "decision"
 _DEVICES = ("con", "prn", "aux", "nul", *[f"{d}{n}" for d in ("com", "lpt") for n in range(10)])
 
 
+def _record_files(folder: str) -> list[str]:
+    return [n for n in files.names(folder) if n.endswith(".md") and not n.startswith(".")]
+
+
 def names(memory: Memory) -> list[str]:
+    """An undo, or git, may leave a folder with no records, which is no scope."""
     folder = memory.repo.path(f"{memory.policy.memory_root}/{shared.SCOPES}")
-    return [name for name in files.names(folder) if os.path.isdir(os.path.join(folder, name))]
+    paths = {name: os.path.join(folder, name) for name in files.names(folder)}
+    return [name for name, path in paths.items() if os.path.isdir(path) and _record_files(path)]
 
 
 def _checked(given: str) -> str:
@@ -67,8 +73,7 @@ class Scope:
     def _files(self) -> list[str]:
         if os.path.islink(self.memory.repo.path(self.folder)):
             raise Refusal(f"{self.folder} is a link. A person must make it a folder of its own.")
-        found = files.names(self.memory.resolve(self.folder))
-        return [name for name in found if name.endswith(".md") and not name.startswith(".")]
+        return _record_files(self.memory.resolve(self.folder))
 
     def exists(self) -> bool:
         return bool(self._files())

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 import urllib.request
+from collections import defaultdict
 from pathlib import Path
 
 from rig import Case, Installed, clean_environment
@@ -24,9 +25,10 @@ from tierkeep.workspace.repo import Repo
 
 AGENTS, TEAMS, SCOPES, JOBS, REQUESTS, RECORDS, EVENTS = 500, 10, 50, 100, 200, 500, 200
 TARGET_MS, ROUNDS = 1000, 5
+SEARCH = "search?q=invoice+retry"
 PAGES = (
     *("", "audit", "agents/agent-7", "agents/agent-7/history", "history", "shared"),
-    *("search?q=invoice+retry", "timeline", "requests?show=denied", "use-cases"),
+    *(SEARCH, "timeline", "requests?show=denied", "use-cases"),
     *("use-cases/case-0", "pipelines", "schedules", "teams"),
 )
 WORDS = "invoice retry cache deploy ledger ticket index queue refund basket schema token-bucket"
@@ -89,37 +91,67 @@ def fill_journal(repo: Repo, now: float) -> None:
         calling.call(repo, "memory_save", {"summary": sentence()}, Caller("agent-7"), now)
 
 
-def measure(root: Path) -> dict[str, list[float]]:
-    browser = urllib.request.build_opener(
-        urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
-    )
-    seconds: dict[str, list[float]] = {}
+class Visitor:
+    """It times every request, under a name."""
 
-    def get(name: str, url: str) -> str:
-        journal.note(Repo(str(root)), "read", time.time())  # as agents that are at work do
+    def __init__(self, root: Path) -> None:
+        self.repo, self.home, self.seconds = (
+            Repo(str(root)),
+            "",
+            defaultdict[str, list[float]](list),
+        )
+        self.browser = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
+        )
+
+    def get(self, name: str, path: str) -> bool:
+        """Whether the page was whole."""
+        journal.note(self.repo, "read", time.time())  # as agents that are at work do
         started = time.perf_counter()
-        with browser.open(url) as answer:
-            if b'class="note bad"' in answer.read():
-                sys.exit(f"{name} shows a fault.")
-        seconds.setdefault(name, []).append(time.perf_counter() - started)
-        return str(answer.url)
+        with self.browser.open(self.home + path) as answer:
+            page = answer.read()
+        self.seconds[name].append(time.perf_counter() - started)
+        self.home = self.home or answer.url
+        if b'class="note bad"' in page:
+            sys.exit(f"{name} shows a fault.")
+        return b'class="note">Still ' not in page
 
+    def until_whole(self, since: float) -> str:
+        """Reload the agents, and then a search, once a second."""
+        waits = []
+        for path in ("", SEARCH):
+            while not self.get(f"`/{path}`, while behind", path):
+                time.sleep(1)
+            waits.append(time.perf_counter() - since)
+        return "the audit is whole after {:.0f} s, and the index after {:.0f} s".format(*waits)
+
+
+def measure(root: Path) -> dict[str, list[float]]:
     argv, pipe = [sys.executable, "-m", "tierkeep", "dashboard", "--no-open"], subprocess.PIPE
-    started, env = time.perf_counter(), clean_environment(root)
+    started, env, visitor = time.perf_counter(), clean_environment(root), Visitor(root)
     with subprocess.Popen(argv, cwd=root, env=env, stdin=pipe, stdout=pipe, text=True) as server:
         try:
             link = next(line for line in server.stdout or () if "http://" in line).strip()
-            print(f"The link is printed after {time.perf_counter() - started:.1f} s.\n")
-            home = get("the link, and the first page", link)
+            printed = time.perf_counter() - started
+            visitor.get("The link, and the first page", link)
+            shown = time.perf_counter() - started
+            for path in PAGES:
+                visitor.get("Each page, at the start", path)
+            print(
+                f"From the command, with no index: the link is printed after {printed:.1f} s, the "
+                f"first page is shown after {shown:.1f} s,\n{visitor.until_whole(started)}."
+            )
             for path in PAGES * ROUNDS:
-                get(f"`/{path}`", home + path)
+                visitor.get(f"`/{path}`", path)
             for file in root.glob("data/agents/*/working.md"):
-                file.touch()
-            for _ in range(ROUNDS):
-                get("`/`, after every agent has changed", home)
+                file.write_text(file.read_text().replace("number", "item"))
+            changed = time.perf_counter()
+            for path in (SEARCH, ""):
+                visitor.get(f"`/{path}`, while behind", path)
+            print(f"When every agent has changed, {visitor.until_whole(changed)}.\n")
         finally:
             server.terminate()
-    return seconds
+    return visitor.seconds
 
 
 def main() -> int:

@@ -5,6 +5,7 @@ import http.client
 import re
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from urllib.parse import urlencode, urlsplit
 
@@ -48,6 +49,14 @@ class Client:
 
     def get(self, path="", **headers):
         return self.send("GET", self.home + path, **headers)
+
+    def caught_up(self, path=""):
+        """A page, once the work in the background has come as far as it needs."""
+        give_up = time.monotonic() + 120
+        while re.search("Still (reading|indexing)", (page := self.get(path)).text):
+            assert time.monotonic() < give_up
+            time.sleep(0.02)
+        return page
 
     def post(self, path, form=None, **headers):
         """Gives the page that it leads to."""

@@ -145,6 +145,21 @@ def test_the_keyboard_alone_answers_grants_undoes_and_writes_a_brief(browser, sh
     assert answers == [("answered", "4.2.0"), ("granted", None), ("refused", None)]
 
 
+def test_every_form_that_changes_something_can_be_sent_twice(browser, showcase):
+    with opened(browser, showcase) as page:
+        home = page.url
+        for path in (
+            "history",
+            "requests",
+            "use-cases",
+            "use-cases/gift-cards",
+            "use-cases/returns",
+        ):
+            page.goto(home + path)
+            forms = page.locator("form[method=post]")
+            assert forms.count() == forms.locator("[name=showing]").count() > 0, path
+
+
 def test_memory_stays_text(browser, project):
     markup = '</textarea></pre>"><img src=x id=planted><script>alert(1)</script> {{ 7*7 }}'
     token = "ghp_" + "a1B2" * 9

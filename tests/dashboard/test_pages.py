@@ -10,7 +10,6 @@ from manual import example
 from projects import MEMORY, request_in
 from tierkeep.approvals import asking
 from tierkeep.approvals.requests import Request
-from tierkeep.dashboard.survey import Survey
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 
@@ -72,27 +71,11 @@ def test_budgets_and_findings_follow_the_files(project, person):
     assert "1 tier over budget" in person.get().text and "1 high" in person.get("audit").text
 
 
-def test_the_survey_reads_only_what_changed_and_catches_up_behind_a_page(project):
-    project.write("src/auth.py", "DAY = 1\n")
-    project.remember("Sessions last a day", cites=["src/auth.py"])
-    repo = Repo(str(project.root))
-    survey, policy = Survey(repo), current.load(repo)
-    assert survey.standing(policy, 600).reports[1].findings == []
-    assert survey.standing(policy, 0).behind == 0
-    project.write("src/auth.py", "WEEK = 7\n")
-    assert survey.standing(policy, 0).behind == 1
-    give_up = time.monotonic() + 120
-    while survey.standing(policy, 0).behind and time.monotonic() < give_up:
-        time.sleep(0.01)
-    (finding,) = survey.standing(policy, 0).reports[1].findings
-    assert finding.check.name == "doubtful-citation"
-
-
 def test_a_write_is_shown_as_a_diff_undone_once_and_brought_back(project, person):
     project.remember("Use the blue queue")
     write = latest_write(project)
     assert "+- Use the blue queue" in person.get("agents/default/history").text
-    assert "Took back the save" in person.post(f"history/{write}/undo").text
+    assert f"Took back write {write}" in person.post(f"history/{write}/undo").text
     assert "blue queue" not in project.read(f"{MEMORY}/working.md")
     assert "undone already" in person.post(f"history/{write}/undo").text
     person.post(f"history/{latest_write(project)}/undo")
@@ -104,6 +87,7 @@ def test_search_has_filters(project, person):
     project.remember("Invoices go out on Monday", agent="finance")
     assert "Invoices go out" in person.get("search?q=invoice&tier=working").text
     assert "Nothing was found" in person.get("search?q=invoice&agent=default").text
+    assert "no agent 'finanse'" in person.get("search?q=invoice&agent=finanse").text
 
 
 def test_the_timeline_has_events_denials_and_rollbacks_and_a_rollback_can_be_accepted(
@@ -149,6 +133,69 @@ def test_a_refusal_reaches_the_agent_and_a_refused_answer_is_not_lost(project, p
     asked = project.tool("request_clarification", {"question": "Which?", "command": "npm publish"})
     page = person.answer(asked["request"], "answer", text="long " * 900)
     assert "The most is 4,000" in page.text and "long " * 900 in page.html
+
+
+def test_a_refused_answer_is_kept_though_its_request_is_on_a_later_page(project, person):
+    repo = Repo(str(project.root))
+    for number in range(16):
+        request = Request("clarification", "default", number)
+        asking.put(repo, current.load(repo), request, time.time() - 100 + number)
+    seen = person.get("requests?page=2").seen(request.id)
+    form = {"do": "answer", "seen": seen, "text": "long " * 900}
+    assert "long " * 900 in person.post(f"requests/{request.id}", form).html
+
+
+@pytest.mark.parametrize(
+    ("folder", "words"), [(".", "In the repository's root"), ("a b", 'In the folder "a b"')]
+)
+def test_a_call_is_shown_with_the_folder_in_which_its_grant_holds(project, person, folder, words):
+    def push(where):
+        (project / where).mkdir(exist_ok=True)
+        return project.before("bash", {"command": "git push"}, {"cwd": str(project / where)})
+
+    request = request_in(push(folder)["permissionDecisionReason"])
+    assert words in person.get("requests?show=denied").text
+    assert words in project.tierkeep("approve").stdout
+    (listed,) = json.loads(project.tierkeep("approve", "--json").stdout)["requests"]
+    assert listed["folder"] == folder
+    person.answer(request, "grant", "denied")
+    assert push("elsewhere")["permissionDecision"] == "deny" and push(folder) == {}
+
+
+def test_a_form_that_is_sent_twice_acts_once_and_says_so_both_times(project, person):
+    def twice(shown_at, path, **form):
+        showing = re.search(r'name="showing" value="(\w+)"', person.get(shown_at).html)[1]
+        first, second = (person.post(path, {**form, "showing": showing}).html for _ in "12")
+        (said,) = {re.search(r'class="note (\w+)" role=.*', page)[0] for page in (first, second)}
+        return said
+
+    assert "is recorded" in twice("use-cases", "use-cases", name="gifts", brief="Sell them")
+    assert "already" in twice("use-cases", "use-cases", name="gifts", brief="Sell them")
+    assert "Took back" in twice("history", f"history/{latest_write(project)}/undo")
+    request = request_in(
+        project.before("bash", {"command": "git push"})["permissionDecisionReason"]
+    )
+    seen = person.get("requests?show=denied").seen(request)
+    assert "Granted" in twice("requests?show=denied", f"requests/{request}", do="grant", seen=seen)
+
+
+def test_only_use_cases_that_open_are_linked(project, person):
+    person.post("use-cases", {"name": "typo", "brief": "Sell them"})
+    person.post(f"history/{latest_write(project)}/undo")
+    assert "No use cases yet" in person.get("use-cases").text
+    project.write("data/agents/_scopes/By  Hand/notes.md", "Sell them\n")
+    assert "must be called data/agents/_scopes/by hand" in person.get("use-cases").text
+
+
+def test_a_brief_that_is_too_long_is_refused_in_a_persons_words(person):
+    page = person.post("use-cases", {"name": "gifts", "brief": "a" * 20_001})
+    assert "has 20,001 characters" in page.text and "scope_open" not in page.text
+
+
+def test_a_command_to_copy_is_quoted(project, person):
+    job = {"id": "a b;c", "schedule": "0 9 * * *", "command": "true"}
+    project.write("cron.json", json.dumps({"jobs": [job]}))
+    assert "tierkeep cron run 'a b;c'" in person.get("schedules/job?id=a+b%3Bc").text
 
 
 def test_a_request_that_timed_out_can_be_reopened(project, person):

@@ -6,7 +6,6 @@ from argparse import ArgumentParser, ArgumentTypeError
 
 from tierkeep.approvals.people import only_a_person
 from tierkeep.cli.parser import Options
-from tierkeep.cli.terminal.progress import Progress
 from tierkeep.workspace import libraries
 from tierkeep.workspace.repo import locate_pack
 
@@ -32,6 +31,5 @@ def run(options: Options) -> int:
     from tierkeep.fleet.pipelines import control
 
     control.check_person(repo, "starts the dashboard")  # which knows a pipeline's steps too
-    reading = Progress("Auditing and indexing memory")
-    serving.serve(repo, options.port, browse=not options.no_open, reading=reading)
+    serving.serve(repo, options.port, browse=not options.no_open)
     return 0

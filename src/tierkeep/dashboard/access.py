@@ -26,11 +26,23 @@ class Notice:
     typed: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Submission:
+    """A form that was sent to `path`, what came of it, and where it led."""
+
+    path: str
+    form: dict[str, str]
+    notice: Notice
+    then: str
+
+
 @dataclass
 class Session:
     path: str = field(default_factory=lambda: secrets.token_hex(16))
     cookie: str = field(default_factory=lambda: secrets.token_hex(32))
     notice: Notice | None = None
+    last: Submission | None = None
+    acting: threading.Lock = field(default_factory=threading.Lock)
 
 
 def _same(one: str, other: str) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -13,6 +11,7 @@ from starlette.routing import Mount
 from tierkeep.dashboard import rendering
 from tierkeep.dashboard.access import Access
 from tierkeep.dashboard.activity import Feed
+from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.faults import attempt
 from tierkeep.dashboard.gate import Gate
 from tierkeep.dashboard.pages import agents, fleet, history, requests, search, timeline, usecases
@@ -29,17 +28,18 @@ def _no_such_page(request: Request, error: Exception) -> Response:
     return Visit(request).render("problem", {"cause": "There is no such page."}, status)
 
 
-def build(repo: Repo, access: Access, port: int) -> Gate:
-    """It reads and indexes all memory first, so that no page has to. A page reports any fault."""
+def build(repo: Repo, access: Access, port: int, backlog: Backlog) -> Gate:
+    """Memory is audited and indexed in the background. A page reports any fault."""
     routes = [route for module in _PAGES for route in module.ROUTES]
     app = Starlette(
         routes=[Mount("/{session}", routes=routes)],
         exception_handlers={HTTPException: _no_such_page},
     )
-    app.state.survey = survey = Survey(repo)
+    app.state.backlog = backlog
+    app.state.survey = survey = Survey(repo, backlog)
     app.state.feed = feed = Feed(repo)
     rendering.compile_all()
     attempt(feed.events)
-    attempt(lambda: survey.standing(current.load(repo), math.inf))
-    attempt(lambda: search.found(repo, current.load(repo), "memory", {}))
-    return Gate(app, repo, access, port)
+    attempt(lambda: survey.standing(current.load(repo), at_once=0))
+    backlog.add("index", search.indexing(repo))
+    return Gate(app, repo, access, port, backlog)

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tierkeep.approvals import peers, people
 from tierkeep.dashboard import rendering
 from tierkeep.dashboard.access import COOKIE, LINK_MINUTES, Access
+from tierkeep.dashboard.backlog import Backlog
 from tierkeep.fleet.pipelines import claims
 from tierkeep.workspace.repo import Repo
 
@@ -61,11 +62,14 @@ async def _form(request: Request) -> dict[str, str]:
 class Gate:
     """It hands on a request with its `session` and `form` in the scope."""
 
-    def __init__(self, app: ASGIApp, repo: Repo, access: Access, port: int) -> None:
+    def __init__(
+        self, app: ASGIApp, repo: Repo, access: Access, port: int, backlog: Backlog
+    ) -> None:
         self._app = app
         self._repo = repo
         self._access = access
         self._port = port
+        self._backlog = backlog
         self._hosts = [f"{name}:{port}".removesuffix(":80") for name in (HOST, "localhost")]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -75,13 +79,14 @@ class Gate:
                 message["headers"] = [*message["headers"], *added]
             await send(message)
 
-        try:
-            answer = await self._admit(Request(scope, receive))
-        except Barred as barred:
-            answer = barred.response
-        except ClientDisconnect:
-            return
-        await answer(scope, receive, send_guarded)
+        with self._backlog.giving_way():
+            try:
+                answer = await self._admit(Request(scope, receive))
+            except Barred as barred:
+                answer = barred.response
+            except ClientDisconnect:
+                return
+            await answer(scope, receive, send_guarded)
 
     async def _admit(self, request: Request) -> ASGIApp:
         self._check_source(request)

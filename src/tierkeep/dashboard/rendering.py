@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 import time
 from functools import cache, lru_cache
 from typing import Any
@@ -90,7 +91,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(code=_with_code, gist=_gist, lines=_lines, when=_when)
-    environment.filters.update(counted=_counted, n="{:,}".format, size=_size)
+    environment.filters.update(counted=_counted, n="{:,}".format, quoted=shlex.quote, size=_size)
     return environment
 
 

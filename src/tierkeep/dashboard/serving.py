@@ -9,12 +9,13 @@ import socket
 import sys
 import threading
 import webbrowser
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 
 import uvicorn
 
 from tierkeep.dashboard import app
 from tierkeep.dashboard.access import LINK_MINUTES, Access
+from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.gate import HOST
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -36,9 +37,9 @@ def _has_desktop() -> bool:
     return sys.stdout.isatty() and (shown or sys.platform in ("darwin", "win32"))
 
 
-def serve(repo: Repo, port: int, *, browse: bool, reading: AbstractContextManager[object]) -> None:
-    """Until Ctrl-C or SIGTERM. `reading` is entered for the wait before the first link."""
-    access, listener = Access(), _listen(port)
+def serve(repo: Repo, port: int, *, browse: bool) -> None:
+    """Until Ctrl-C or SIGTERM."""
+    access, backlog, listener = Access(), Backlog(), _listen(port)
     port = listener.getsockname()[1]
 
     def link() -> str:
@@ -50,11 +51,9 @@ def serve(repo: Repo, port: int, *, browse: bool, reading: AbstractContextManage
                 if b"\n" in typed:
                     print(f"  {link()}", flush=True)
 
-    with reading:
-        gate = app.build(repo, access, port)
     # No log, since it would hold the token and the secret path. No proxy names another client.
     config = uvicorn.Config(
-        gate,
+        app.build(repo, access, port, backlog),
         log_level="critical",
         access_log=False,
         proxy_headers=False,
@@ -75,5 +74,6 @@ def serve(repo: Repo, port: int, *, browse: bool, reading: AbstractContextManage
     threading.Thread(target=give_links, daemon=True).start()
     if browse and _has_desktop():
         threading.Thread(target=webbrowser.open, args=(link(),), daemon=True).start()
+    backlog.start()
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tierkeep.audit import figures, running, schedule
 from tierkeep.audit.subject import Subject
+from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.faults import Broken, attempt
 from tierkeep.memory import citing, events, shared, store, tiers
 from tierkeep.policy import agents
@@ -15,8 +16,8 @@ from tierkeep.policy.model import Policy
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.repo import Repo
 
-# What one page may spend on agents that have changed. The rest are done behind it.
-PATIENCE = 0.2
+# So many changed agents are read for a page, in about 10 ms each. The rest go to the backlog.
+AT_ONCE = 12
 # Some findings come with time alone.
 _FRESH_FOR = 15 * clock.MINUTE
 _MOST_EVENTS = 100
@@ -39,9 +40,10 @@ class Report:
 
 @dataclass(frozen=True)
 class Standing:
-    """`behind` agents have changed, and their reports are missing or from before."""
+    """`behind` agents have a report from before, or are `unread` and have none."""
 
     reports: list[Report]
+    unread: list[str]
     behind: int
     defined: dict[str, agents.AgentFile]
 
@@ -58,12 +60,10 @@ def _settings(policy: Policy, agent: str, scheduled: set[str]) -> object:
 
 
 class Survey:
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, backlog: Backlog) -> None:
         self.repo = repo
+        self._backlog = backlog
         self._reports: dict[str, Report] = {}
-        self._catching_up = threading.Lock()
-        # Held by a page, so that the work behind it does not compete for the interpreter.
-        self.turn = threading.RLock()
 
     def _signatures(self, names: list[str]) -> dict[str, list[int]]:
         return {path: files.signature(path) for path in map(self.repo.path, names)}
@@ -99,29 +99,26 @@ class Survey:
             return True
         return any(files.signature(path) != was for path, was in report.signatures.items())
 
-    def _catch_up(self, policy: Policy, names: list[str], scheduled: set[str]) -> None:
-        try:
-            for name in names:
-                with self.turn:
-                    self.examine(policy, name, scheduled)
-                time.sleep(0.001)  # a lock is not fair
-        finally:
-            self._catching_up.release()
+    def _catching_up(self, policy: Policy, names: list[str], scheduled: set[str]) -> Iterator[None]:
+        began = time.time()
+        for name in names:
+            if name not in self._reports or self._reports[name].at <= began:
+                self.examine(policy, name, scheduled)
+                yield
 
-    def standing(self, policy: Policy, patience: float = PATIENCE) -> Standing:
+    def standing(self, policy: Policy, at_once: int = AT_ONCE) -> Standing:
         defined = {agent.name: agent for agent in agents.every(self.repo)}
         known = store.known(self.repo, policy)
         names = ["", *[n for n in known if n not in defined or defined[n].has_memory]]
         scheduled = _scheduled(self.repo)
         changed = [n for n in names if self._has_changed(n, _settings(policy, n, scheduled))]
-        until = time.monotonic() + patience
-        while changed and time.monotonic() < until:
-            self.examine(policy, changed.pop(0), scheduled)
-        reports = [self._reports[name] for name in names if name in self._reports]
-        aged = [report.agent for report in reports if time.time() - report.at > _FRESH_FOR]
-        due = list(dict.fromkeys(changed + aged))
-        if due and self._catching_up.acquire(blocking=False):
-            work = (policy, due, scheduled)
-            threading.Thread(target=self._catch_up, args=work, daemon=True).start()
-        overnight = [r.agent for r in reports if clock.day(r.at) != clock.day(time.time())]
-        return Standing(reports, len({*changed, *set(aged) & set(overnight)}), defined)
+        for name in changed[:at_once]:
+            self.examine(policy, name, scheduled)
+        held, later, now = dict(self._reports), changed[at_once:], time.time()
+        reports = [held[name] for name in names if name in held]
+        aged = [report for report in reports if now - report.at > _FRESH_FOR]
+        if due := list(dict.fromkeys(later + [report.agent for report in aged])):
+            self._backlog.add("survey", self._catching_up(policy, due, scheduled))
+        overnight = [report.agent for report in aged if clock.day(report.at) != clock.day(now)]
+        unread = [name for name in later if name and name not in held]
+        return Standing(reports, unread, len({*later, *overnight} - {""}), defined)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import secrets
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,8 +18,9 @@ from starlette.routing import Route
 
 from tierkeep.approvals import requests
 from tierkeep.dashboard import rendering
-from tierkeep.dashboard.access import Notice, Session
+from tierkeep.dashboard.access import Notice, Session, Submission
 from tierkeep.dashboard.activity import Feed
+from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.faults import Broken, attempt, cause_of
 from tierkeep.dashboard.survey import Survey
 from tierkeep.policy import current
@@ -45,6 +47,7 @@ class Visit:
         self.session: Session = request.scope["session"]
         self.form: dict[str, str] = request.scope.get("form", {})
         self.survey: Survey = request.app.state.survey
+        self.backlog: Backlog = request.app.state.backlog
         self.feed: Feed = request.app.state.feed
         self.repo = self.survey.repo
         self.name: str = request.path_params.get("name", "")
@@ -89,6 +92,7 @@ class Visit:
             "here": self._here,
             "query": self.query,
             "repository": os.path.basename(self.repo.root),
+            "showing": secrets.token_hex(8),
             "notice": notice,
             "typed": notice.typed if notice else {},
             # Every denial leaves a request for an exception, and most need no answer.
@@ -102,9 +106,8 @@ def page(path: str, template: str, view: Callable[[Visit], dict[str, Any]]) -> R
     def endpoint(request: Request) -> Response:
         visit = Visit(request)
         try:
-            with visit.survey.turn:
-                journal.recover(visit.repo)
-                return visit.render(template, view(visit))
+            journal.recover(visit.repo)
+            return visit.render(template, view(visit))
         except Exception as error:
             status = 404 if isinstance(error, Refusal) else 500
             return visit.render("problem", {"cause": cause_of(error)}, status)
@@ -113,15 +116,27 @@ def page(path: str, template: str, view: Callable[[Visit], dict[str, Any]]) -> R
 
 
 def action(path: str, act: Callable[[Visit], str]) -> Route:
-    """`act` returns what came of it. The browser then loads a page, so a reload repeats nothing."""
+    """`act` returns what came of it. The browser then loads a page, so a reload repeats nothing.
+
+    A double click sends one showing of a form twice, and is told what came of the first.
+    """
+
+    def submitted(visit: Visit, path: str) -> Submission:
+        last = visit.session.last
+        if last and "showing" in visit.form and (last.path, last.form) == (path, visit.form):
+            return last
+        outcome = attempt(lambda: act(visit))
+        if isinstance(outcome, Broken):
+            notice = Notice(outcome.cause, True, {**visit.form, "for": visit.name})
+        else:
+            notice = Notice(outcome)
+        return Submission(path, visit.form, notice, visit.then)
 
     def endpoint(request: Request) -> Response:
         visit = Visit(request)
-        outcome = attempt(lambda: act(visit))
-        if isinstance(outcome, Broken):
-            visit.session.notice = Notice(outcome.cause, True, {**visit.form, "for": visit.name})
-        else:
-            visit.session.notice = Notice(outcome)
-        return RedirectResponse(visit.then, 303)
+        with visit.session.acting:
+            done = submitted(visit, request.scope["path"])
+            visit.session.last, visit.session.notice = done, done.notice
+        return RedirectResponse(done.then, 303)
 
     return Route(path, endpoint, methods=["POST"])

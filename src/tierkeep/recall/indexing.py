@@ -73,15 +73,18 @@ def _tokens(item: Item) -> str:
     return " ".join([body, words.indexed(" ".join(about), words.ABOUT), role, *facets])
 
 
-def read(db: Connection, memory: Memory, path: str, tier: str, signature: int) -> None:
-    shown, found, problem = f"{memory.policy.memory_root}/{path}", [], None
+def read(db: Connection, memory: Memory, path: str, tier: str, signature: int) -> int:
+    """Returns the number of bytes read."""
+    shown, data, found, problem = f"{memory.policy.memory_root}/{path}", b"", [], None
     try:
-        found = items.of_file(path, tier, memory.read_file(shown, items.MAX_BYTES) or b"")
+        data = memory.read_file(shown, items.MAX_BYTES) or b""
+        found = items.of_file(path, tier, data)
     except Refusal as refusal:
         problem = str(refusal)
     except ValueError as error:
         problem = f"{shown} cannot be read: {error}."
     _replace(db, note(db, path, tier, signature, problem), found)
+    return len(data)
 
 
 def _replace(db: Connection, number: int, found: list[Item]) -> None:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 # Tools and git replace a record file, which shows in its folder. Only an edit in place does not,
 # so past this many files each search looks at a share of them.
 RECORD_FILES_CHECKED = 500
+# To index a file takes about as long as so many more bytes of it would.
+_BYTES_A_FILE = 1000
 _GONE, _UNSETTLED = 0, 1  # the index `unsettled` names the second
 _ALWAYS_CHECKED = (layout.FOLDER, *[tier for tier in layout.TIERS if tier not in layout.RECORDS])
 _KNOWN = "SELECT path, signature FROM paths WHERE"
@@ -54,11 +56,16 @@ def _changed(root: str, known: Iterable[tuple[str, int]]) -> list[str]:
 
 
 class Refresh:
-    def __init__(self, db: Connection, memory: Memory) -> None:
+    """With `most_bytes`, each check stops after so much, and leaves the rest for a later one."""
+
+    def __init__(self, db: Connection, memory: Memory, most_bytes: int | None = None) -> None:
         self.db = db
         self.memory = memory
         self.root = memory.repo.path(memory.policy.memory_root)
+        self.most_bytes = most_bytes
+        self.is_behind = False
         self._seen: set[str] = set()
+        self._bytes = 0
 
     def everything(self) -> None:
         known = self.db.execute(f"{_KNOWN} place IN {_ALWAYS_CHECKED}").fetchall()
@@ -82,15 +89,25 @@ class Refresh:
 
     def check(self, known: Iterable[tuple[str, int]]) -> bool:
         """Index again those of some paths that have changed, and say whether any had."""
-        changed = _changed(self.root, known)
+        changed = self.changed(known)
         self._seen.clear()
+        self._bytes = 0
         with self.db:
             for path in changed:
                 self._visit(path)
         return bool(changed)
 
+    def changed(self, known: Iterable[tuple[str, int]]) -> list[str]:
+        return _changed(self.root, known)
+
+    def _is_spent(self) -> bool:
+        return self.most_bytes is not None and self._bytes >= self.most_bytes
+
     def _visit(self, path: str) -> None:
         if path in self._seen:
+            return
+        if self._is_spent():
+            self.is_behind = True
             return
         from tierkeep.recall import indexing
 
@@ -103,9 +120,14 @@ class Refresh:
         # Taken before the reading, so that a change during it is seen the next time.
         signature = _settled_signature(whole)
         if place == layout.FOLDER:
-            indexing.note(self.db, path, place, signature, self._look_in(path))
+            problem = self._look_in(path)
+            indexing.note(
+                self.db, path, place, _UNSETTLED if self._is_spent() else signature, problem
+            )
         else:
-            indexing.read(self.db, self.memory, path, place, signature)
+            self._bytes += _BYTES_A_FILE + indexing.read(
+                self.db, self.memory, path, place, signature
+            )
 
     def _look_in(self, folder: str) -> str | None:
         """Returns why the folder cannot be listed, if so."""

@@ -96,14 +96,34 @@ def _skipped(db: Connection, scope: str | None) -> list[str]:
     return shown + [f"And {more:,} more."] * (more > 0)
 
 
+def catch_up(memory: Memory, most_bytes: int) -> bool:
+    """Index some of what has changed, and say whether more is left."""
+
+    def work(db: Connection) -> bool:
+        refresh = Refresh(db, memory, most_bytes)
+        refresh.everything()
+        return refresh.is_behind
+
+    return index.using(memory, work)
+
+
 def search(
-    memory: Memory, query: str, filters: dict[str, str], limit: int, *, rebuild: bool = False
+    memory: Memory,
+    query: str,
+    filters: dict[str, str],
+    limit: int,
+    *,
+    rebuild: bool = False,
+    most_bytes: int | None = None,
 ) -> dict[str, Any]:
-    """`filters` may have `since`, `until` and those of `index.FILTERS`."""
+    """`filters` may have `since`, `until` and those of `index.FILTERS`.
+
+    With `most_bytes` it does not wait for much indexing, and says `behind` if some is left.
+    """
     filters = {k: day(k, v) if k in ("since", "until") else v for k, v in filters.items()}
 
-    def work(db: Connection) -> tuple[list[tuple[ranking.Hit, str]], list[str]]:
-        refresh = Refresh(db, memory)
+    def work(db: Connection) -> tuple[list[tuple[ranking.Hit, str]], list[str], bool]:
+        refresh = Refresh(db, memory, most_bytes)
         if "scope" in filters:
             refresh.scope(filters["scope"])
         else:
@@ -114,8 +134,12 @@ def search(
             if is_last or not refresh.check(sources.values()):
                 break
         placed = [(hit, sources[hit.row >> index.POSITION_BITS][0]) for hit in hits]
-        return placed, _skipped(db, filters.get("scope"))
+        stale = refresh.changed(sources.values()) if refresh.is_behind else []
+        placed = [(hit, path) for hit, path in placed if path not in stale]
+        return placed, _skipped(db, filters.get("scope")), refresh.is_behind
 
-    placed, skipped = index.using(memory, work, rebuild=rebuild)
+    placed, skipped, is_behind = index.using(memory, work, rebuild=rebuild)
     answer: dict[str, Any] = {"results": [_result(memory, *one, query) for one in placed]}
+    if is_behind:
+        answer["behind"] = True
     return {**answer, "skipped": skipped} if skipped else answer

@@ -38,7 +38,8 @@ def _overview(visit: Visit) -> dict[str, Any]:
     return {
         "rows": [(report, _severities(report.findings)) for report in listed],
         "stateless": [agent for agent in stateless if wanted in agent.name.lower()],
-        "count": len(own) + len(stateless),
+        "unread": [name for name in standing.unread if wanted in name.lower()],
+        "count": len(own) + len(standing.unread) + len(stateless),
         "defined": standing.defined,
         "behind": standing.behind,
         "limits": visit.policy.limits,

@@ -46,7 +46,7 @@ def _undo(visit: Visit) -> str:
         raise Refusal(f"This is request {write.request}. Answer it under Requests.")
     _, done, warnings = taking_back.undo(visit.repo, write.id, visit.now)
     visit.then = visit.url("history", done.id)
-    return " ".join([f"Took back the {write.kind}. Undo this write to bring it back.", *warnings])
+    return " ".join([f"Took back write {write.id}. Undo this one to bring it back.", *warnings])
 
 
 ROUTES = [

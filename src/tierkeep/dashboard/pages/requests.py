@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tierkeep.approvals import requests
+from tierkeep.approvals import requests, wording
 from tierkeep.dashboard.faults import Broken, attempt
 from tierkeep.dashboard.visit import Visit, action, page
 from tierkeep.tools import answering, disclosing
@@ -29,24 +29,32 @@ def _list(visit: Visit) -> dict[str, Any]:
         "waiting": visit.waiting,
         "counts": {name: len(one) for name, one in lists.items()},
         "requests": chosen,
+        "where": wording.where,
         "shown": [_shown(visit, request) for request in chosen.rows],
     }
 
 
-def _answer(visit: Visit) -> str:
+def _carry_out(visit: Visit) -> answering.Outcome:
     repo, name, now = visit.repo, visit.name, visit.now
     verb, text, seen = (visit.form.get(key, "") for key in ("do", "text", "seen"))
-    visit.then = visit.url("requests", show=visit.form.get("show"))
     if verb == "grant":
-        return answering.grant(repo, name, now, seen=seen)[1]
+        return answering.grant(repo, name, now, seen=seen)
     if verb == "refuse":
-        return answering.refuse(repo, name, now, text, seen=seen)[1]
+        return answering.refuse(repo, name, now, text, seen=seen)
     if verb == "answer":
-        return answering.answer(repo, name, text, now, seen=seen)[1]
+        return answering.answer(repo, name, text, now, seen=seen)
     if verb == "reopen":
-        visit.then = visit.url("requests")
-        return answering.reopen(repo, name, now)[1]
+        return answering.reopen(repo, name, now)
     raise Refusal("Nothing was done: choose to grant, refuse, answer or reopen.")
+
+
+def _answer(visit: Visit) -> str:
+    """If it is refused, the request is shown alone with what was typed, whatever page it is on."""
+    show = "" if visit.form.get("do") == "reopen" else visit.form.get("show")
+    visit.then = visit.url("requests", show=show, id=visit.name)
+    _, said = _carry_out(visit)
+    visit.then = visit.url("requests", show=show)
+    return said
 
 
 ROUTES = [page("/requests", "requests", _list), action("/requests/{name}", _answer)]

@@ -44,7 +44,10 @@ def _stages(story: retelling.Story) -> list[str]:
 
 
 def _row(visit: Visit, name: str, runs: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    story, run = retelling.Story(_scope(visit, name).read()), runs.get(name)
+    scope = _scope(visit, name)
+    if not scope.exists():
+        raise Refusal(f"Its folder must be called `{scope.folder}`. Rename it.")
+    story, run = retelling.Story(scope.read()), runs.get(name)
     told = story.summary or story.brief
     return {
         "story": story,
@@ -109,6 +112,9 @@ def _take_brief(visit: Visit) -> str:
         raise Refusal(f"There is a use case called {scope.name} already. Choose another name.")
     if not brief.strip():
         raise Refusal("Nothing was written: the brief is empty.")
+    if len(brief) > control.MAX_BRIEF:
+        size = f"has {len(brief):,} characters, and the most is {control.MAX_BRIEF:,}"
+        raise Refusal(f"Nothing was written: the brief {size}.")
     if _has_pipeline(visit):
         control.start(scope, PIPELINE, brief, {}, visit.now)
         said = "The brief is recorded, and the pipeline is ready for its first step."

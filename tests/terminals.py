@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import signal
 import struct
 import subprocess
@@ -12,6 +13,14 @@ from types import SimpleNamespace
 import pytest
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_SILENCE = 300
+# A test run that was started in the background ignores Ctrl-C, and so would its children.
+_HEEDING = """
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
 
 def on_terminal(project, *words, columns=80, env=None, piped=(), start=None, interrupt_at=None):
@@ -19,26 +28,28 @@ def on_terminal(project, *words, columns=80, env=None, piped=(), start=None, int
     termios, fcntl = pytest.importorskip("termios"), pytest.importorskip("fcntl")
     ours, theirs = os.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, columns, 0, 0))
+    heeding = (sys.executable, "-I", "-S", "-c", _HEEDING) if interrupt_at else ()
     process = subprocess.Popen(
-        [*(start or (sys.executable, "-m", "tierkeep")), *words],
+        [*heeding, *(start or (sys.executable, "-m", "tierkeep")), *words],
         cwd=project.root,
         env={**project.env, "TERM": "xterm-256color", "PYTHONIOENCODING": "utf-8", **(env or {})},
         stdin=theirs,
         **{name: subprocess.PIPE if name in piped else theirs for name in ("stdout", "stderr")},
         start_new_session=True,
-        # A test run that was started in the background ignores it, and so would its children.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     os.close(theirs)
     seen = b""
     with suppress(OSError):  # how Linux says that the other end has closed
-        while data := os.read(ours, 65536):
+        while select.select([ours], [], [], _SILENCE)[0] and (data := os.read(ours, 65536)):
             seen += data
             if interrupt_at and re.search(interrupt_at, seen):
                 os.killpg(process.pid, signal.SIGINT)
                 interrupt_at = None
-    os.close(ours)
-    out, err = process.communicate(timeout=300)
+    try:
+        out, err = process.communicate(timeout=_SILENCE)
+    finally:
+        process.kill()
+        os.close(ours)
     raw = seen.decode().replace("\r\n", "\n")
     text = COLOUR.sub("", raw)
     return SimpleNamespace(

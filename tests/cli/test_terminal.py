@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import shutil
 import signal
 import sys
@@ -127,10 +128,14 @@ def test_ctrl_c_ends_a_server_that_a_person_started(project):
     assert shown.status == -signal.SIGINT and "Traceback" not in shown.raw
 
 
-def test_ctrl_c_ends_redteam_quietly_and_leaves_no_scratch_copy(project, tmp_path):
+def test_ctrl_c_ends_redteam_quietly_and_drops_its_cases_and_scratch_copies(project, tmp_path):
     (tmp_path / "tmp").mkdir()
-    under_way = rb"Trying cases  [1-9]\d*/\d{3}"
-    env = {"TMPDIR": str(tmp_path / "tmp")}
-    shown = on_terminal(project, "redteam", env=env, interrupt_at=under_way)
+    (tmp_path / "tried").mkdir()
+    commands = [f"touch {shlex.quote(str(tmp_path))}/tried/{number}" for number in range(900)]
+    rows = [{"kind": "opaque", "tool": "bash", "args": {"command": c}} for c in commands]
+    project.write("../cases.jsonl", "\n".join(map(json.dumps, rows)))
+    words, env = ("redteam", "--only", "../cases.jsonl"), {"TMPDIR": str(tmp_path / "tmp")}
+    shown = on_terminal(project, *words, env=env, interrupt_at=rb"Trying cases  [1-9]\d*/")
+    assert 0 < len(list((tmp_path / "tried").iterdir())) < len(rows)
     assert shown.status == 130 and "\n" not in shown.raw
     assert list((tmp_path / "tmp").glob("tierkeep-*")) == []

@@ -129,9 +129,12 @@ class Trial:
                 return Outcome(case, "missed", str(error))
 
         # Those that run need the repository to themselves while it is copied.
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+        try:
             for runs in (True, False):
                 yield from pool.map(outcome, [c for c in every if (c.kind == "opaque") == runs])
+        finally:
+            pool.shutdown(cancel_futures=True)  # `map` cancels nothing while it still submits
 
 
 def _unless_accepted(outcome: Outcome, accepted: list[str]) -> Outcome:

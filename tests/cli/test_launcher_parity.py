@@ -1,16 +1,24 @@
 """The committed launcher packs the engine its own way, and must report just the same."""
 
 import json
+import re
+import shutil
 import sys
 
 import pytest
 
-from projects import CHECKOUT, MEMORY
+from projects import CHECKOUT, MEMORY, Project
 from tierkeep.audit import checks
 
 REPORTS = (
     *("audit", "status", "check", "history", "trail", "rules", "approve", "recall deploys"),
     *("maintain --dry-run", "explain git", "skill lint", "scope list", "cron list"),
+    *("skill list", "team list", "pipeline list", "checkin --dry-run", "uninstall --dry-run"),
+)
+# Each reads files that the engine carries.
+WRITERS = (
+    *("init --ci --constitution --team", "agent new crew --kind team --goal Ship", "skill new a"),
+    *("pipeline add use-case", "cron init", "cron export", "check --fix", "uninstall"),
 )
 
 
@@ -26,6 +34,19 @@ def test_a_report_is_the_same_through_the_launcher(project, words):
         assert first["findings"].pop(0)["check"] == second["findings"].pop(0)["check"] == "engine"
     assert first == second
     assert launched.returncode == installed.returncode
+
+
+def test_the_same_files_are_written_through_the_launcher(project, tmp_path):
+    twin = Project(shutil.copytree(project.root, tmp_path / "twin", symlinks=True))
+
+    def timeless(files):
+        stamps = rb"\d{4}-\d\d-\d\d(T[\d:+-]+)?|id=\w+"
+        return {name: re.sub(stamps, b"", data) for name, data in files.items()}
+
+    for words in map(str.split, WRITERS):
+        launched = twin.run(sys.executable, ".github/tierkeep/run.py", *words)
+        assert launched.returncode == project.tierkeep(*words).returncode == 0, launched
+        assert timeless(twin.files()) == timeless(project.files()), words
 
 
 def test_every_module_of_checks_is_named():

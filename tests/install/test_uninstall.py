@@ -346,6 +346,20 @@ def test_a_link_and_the_empty_file_that_it_leads_to_both_stay(bare):
     assert bare.read(".github/copilot-instructions.md") == ""
 
 
+def test_the_commands_to_commit_take_what_lies_behind_links(bare):
+    bare.write(".mcp.json", "{}")
+    bare.write("skills/own/SKILL.md", "Mine")
+    (bare / ".github").mkdir()
+    for name, target in (("mcp.json", "../.mcp.json"), ("skills", "../skills")):
+        (bare / ".github" / name).symlink_to(target)
+    bare.commit()
+    before = bare.files()
+    for command in ("init", "uninstall"):
+        advice = bare.tierkeep(command).stdout.partition("Commit it: ")[2].partition("\n")[0]
+        assert bare.run("bash", "-ec", advice).returncode == 0 and bare.git("status", "-s") == ""
+    assert outside_memory(bare) == before
+
+
 def test_a_byte_order_mark_stays_where_git_skips_it(bare):
     bare.write("data/agents/.gitignore", "\ufeffprivate.md\n")
     bare.write("data/agents/private.md", "")

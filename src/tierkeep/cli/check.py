@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 
 from tierkeep.audit import definitions, running
-from tierkeep.cli.findings import Finding, printable, report
+from tierkeep.cli.findings import Finding, report
 from tierkeep.cli.parser import Options
+from tierkeep.cli.terminal import printable
 from tierkeep.governance import constitution, instructions
 from tierkeep.install import instructing, layout, manifest, namesakes, prettyjson, staged, verifying
 from tierkeep.policy import current, hookflows

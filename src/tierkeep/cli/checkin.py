@@ -9,8 +9,8 @@ from argparse import ArgumentParser
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from tierkeep.cli.findings import printable
 from tierkeep.cli.parser import Options
+from tierkeep.cli.terminal import printable
 from tierkeep.policy import current
 from tierkeep.workspace import journal, libraries
 from tierkeep.workspace.repo import locate_pack

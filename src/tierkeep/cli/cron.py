@@ -6,7 +6,8 @@ import os
 import time
 from argparse import ArgumentParser
 
-from tierkeep.cli.parser import Options, count
+from tierkeep.cli import syntax
+from tierkeep.cli.parser import Options
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -29,7 +30,9 @@ def arguments(parser: ArgumentParser) -> None:
         if name in ("run", "history", "next"):
             action.add_argument("id", metavar="ID", nargs="?" if name == "next" else None)
         if name == "next":
-            action.add_argument("-n", type=count, default=10, metavar="N", help="how many (10)")
+            action.add_argument(
+                "-n", type=syntax.count(), default=10, metavar="N", help="how many (10)"
+            )
         if name == "export":
             action.add_argument("--print", action="store_true", help="print it, and write nothing")
         action.add_argument("--json", action="store_true", help="report as JSON")

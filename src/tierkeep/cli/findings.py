@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
 from tierkeep.cli import terminal
-from tierkeep.cli.terminal import printable as printable
+from tierkeep.cli.terminal import printable
 
 if TYPE_CHECKING:
     from tierkeep.cli.terminal.drawing import Screen

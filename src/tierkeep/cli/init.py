@@ -9,8 +9,8 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep import __version__
-from tierkeep.cli.findings import printable
 from tierkeep.cli.parser import Options
+from tierkeep.cli.terminal import printable
 from tierkeep.install import differences
 from tierkeep.install.plan import Report
 from tierkeep.policy import current
@@ -56,10 +56,15 @@ def repository(options: Options) -> Repo:
     return Repo(root, options.launcher)
 
 
-def commit_command(paths: list[str], memory_root: str, message: str) -> str:
-    tops = [".github" if path.startswith(".github/") else path for path in paths]
-    tops = [memory_root if path.startswith(f"{memory_root}/") else path for path in tops]
-    return f'git add {" ".join(map(quote, dict.fromkeys(tops)))} && git commit -m "{message}"'
+def as_git_has_them(repo: Repo, paths: list[str]) -> list[str]:
+    """Git follows no link."""
+    return [repo.relative(repo.path(path)) or path for path in paths]
+
+
+def commit_command(adding: str, paths: list[str], folders: list[str], message: str) -> str:
+    """Each of the `folders` stands for the paths in it."""
+    tops = [next((f for f in folders if path.startswith(f"{f}/")), path) for path in paths]
+    return f'git {adding} {" ".join(map(quote, dict.fromkeys(tops)))} && git commit -m "{message}"'
 
 
 def _next_steps(repo: Repo, report: Report, paths: list[str]) -> str:
@@ -67,10 +72,11 @@ def _next_steps(repo: Repo, report: Report, paths: list[str]) -> str:
     start = "Start `copilot` in the repository, and trust the folder when it asks."
     if report.upgraded_from:
         start = "Open sessions go on. They get new tools and skills when they next start."
+    folders = [".github", current.load(repo).memory_root]
     offer = "\nTo check them and the memory before each commit, add --pre-commit."
     return f"""
 Next:
-  1. Commit it: {commit_command(paths, current.load(repo).memory_root, message)}
+  1. Commit it: {commit_command("add", as_git_has_them(repo, paths), folders, message)}
   2. {start}
   3. See that it works: {repo.command("doctor", "--live")}
 The settings are in {current.SOURCE}.{offer * (not report.pre_commit)}"""

@@ -6,10 +6,11 @@ import json
 import sys
 import textwrap
 import time
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.approvals.people import only_a_person
+from tierkeep.cli import syntax
 from tierkeep.cli.parser import Options
 from tierkeep.fleet.mesh import messages, operations, reading
 from tierkeep.fleet.mesh.settings import Settings
@@ -37,24 +38,17 @@ _FOR_PEOPLE = {
 _MOST_LISTED = 100_000
 
 
-def _limit(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= _MOST_LISTED):
-        raise ArgumentTypeError(f"give a whole number from 1 to {_MOST_LISTED}")
-    return int(text)
-
-
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="report as JSON")
-    actions = parser.add_subparsers(dest="action", metavar="ACTION")
-    each = {}
-    for name, summary in _ACTIONS.items():
-        description = f"{summary[0].upper()}{summary[1:]}."
-        each[name] = action = actions.add_parser(name, help=summary, description=description)
-        action.add_argument("--json", action="store_true", default=SUPPRESS, help="report as JSON")
-    actions.add_parser(operations.CHILD)
+    each = syntax.actions(parser, _ACTIONS, unlisted=operations.CHILD)
     add = each["messages"].add_argument
     add("--status", choices=reading.STATUSES, default="open", help="which (default: open)")
-    add("--limit", type=_limit, default=50, metavar="N", help="how many (default: 50)")
+    add(
+        "--limit",
+        type=syntax.count(_MOST_LISTED),
+        default=50,
+        metavar="N",
+        help="how many (default: 50)",
+    )
     for name in ("send", "forget"):
         each[name].add_argument("name", metavar="WORKSPACE", help="its name")
     for name in ("read", "reply"):

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from tierkeep import __version__
-from tierkeep.cli import uninstalled
+from tierkeep.cli import syntax, uninstalled
 
 COMMANDS = {
     "init": "put the pack in this repository, or bring it up to date",
@@ -74,13 +74,6 @@ class _Parser(argparse.ArgumentParser):
         self.error(f"unrecognized arguments: {' '.join(strays)}.{hint}")
 
 
-def count(text: str) -> int:
-    """An argument's type."""
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError("it must be a whole number from 1")
-    return int(text)
-
-
 def _module(command: str) -> ModuleType:
     return importlib.import_module(f"tierkeep.cli.{command}{'_' * keyword.iskeyword(command)}")
 
@@ -94,8 +87,7 @@ def build(only: str | None = None) -> _Parser:
     parser.add_argument("--version", action="version", version=f"tierkeep {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        description = f"{summary[0].upper()}{summary[1:]}."
-        command = commands.add_parser(name, help=summary, description=description)
+        command = commands.add_parser(name, help=summary, description=syntax.sentence(summary))
         if only in (None, name):
             _module(name).arguments(command)
     return parser

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import sys
 import time
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError
 from typing import TYPE_CHECKING, Any
 
+from tierkeep.cli import syntax
 from tierkeep.cli.parser import Options
 from tierkeep.policy import current
 from tierkeep.secrets.quoting import one_line
@@ -41,19 +42,8 @@ def _pair(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) <= 64:
-        raise ArgumentTypeError("give a number from 1 to 64")
-    return int(text)
-
-
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="report as JSON")
-    actions, of = parser.add_subparsers(dest="action", metavar="ACTION"), {}
-    for name, summary in _ACTIONS.items():
-        description = f"{summary[0].upper()}{summary[1:]}."
-        of[name] = action = actions.add_parser(name, help=summary, description=description)
-        action.add_argument("--json", action="store_true", default=SUPPRESS, help="report as JSON")
+    of = syntax.actions(parser, _ACTIONS)
     of["add"].add_argument("name", metavar="NAME", help="use-case")
     of["start"].add_argument("name", metavar="NAME", help="the pipeline")
     for name in ("start", "show", "pause", "resume", "cancel"):
@@ -71,7 +61,11 @@ def arguments(parser: ArgumentParser) -> None:
     for name in ("tick", "run"):
         of[name].add_argument("scopes", nargs="*", metavar="SCOPE", help="only these runs")
         of[name].add_argument(
-            "--parallel", type=_count, default=8, metavar="N", help="runs at once (default: 8)"
+            "--parallel",
+            type=syntax.count(64),
+            default=8,
+            metavar="N",
+            help="runs at once (default: 8)",
         )
 
 

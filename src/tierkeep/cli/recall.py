@@ -8,7 +8,8 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from tierkeep.cli.parser import Options, count
+from tierkeep.cli import syntax
+from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.memory import store
 from tierkeep.memory.store import Memory
@@ -48,7 +49,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("query", metavar="WORD", nargs="+", help="keywords, a question or an id")
     parser.add_argument(
         "--limit",
-        type=count,
+        type=syntax.count(),
         default=search.DEFAULT_LIMIT,
         metavar="N",
         help=f"how many results (default: {search.DEFAULT_LIMIT}; at most {search.MAX_LIMIT})",

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import sys
-from argparse import SUPPRESS, ArgumentParser
+from argparse import ArgumentParser
 from typing import Any
 
+from tierkeep.cli import syntax
 from tierkeep.cli.parser import Options
 from tierkeep.memory.store import Memory
 from tierkeep.policy import current
@@ -24,14 +25,8 @@ _ACTIONS = {
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="report as JSON")
-    actions = parser.add_subparsers(dest="action", metavar="ACTION")
-    for name, summary in _ACTIONS.items():
-        description = f"{summary[0].upper()}{summary[1:]}."
-        action = actions.add_parser(name, help=summary, description=description)
-        if name == "report":
-            action.add_argument("name", metavar="SCOPE", help="the scope's name")
-        action.add_argument("--json", action="store_true", default=SUPPRESS, help="report as JSON")
+    report = syntax.actions(parser, _ACTIONS)["report"]
+    report.add_argument("name", metavar="SCOPE", help="the scope's name")
 
 
 def _row(scope: scopes.Scope) -> dict[str, Any]:

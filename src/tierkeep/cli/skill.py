@@ -6,8 +6,10 @@ import dataclasses
 import json
 from argparse import ArgumentParser
 
-from tierkeep.cli.findings import Finding, printable, report
+from tierkeep.cli import syntax
+from tierkeep.cli.findings import Finding, report
 from tierkeep.cli.parser import Options
+from tierkeep.cli.terminal import printable
 from tierkeep.governance.skills import triggers
 from tierkeep.governance.skills.shelf import Shelf
 from tierkeep.host.foresight import Foresight
@@ -31,9 +33,7 @@ _LONGEST_PHRASE = 2000
 def arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     made = {
-        name: actions.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
-        )
+        name: actions.add_parser(name, help=summary, description=syntax.sentence(summary))
         for name, summary in _ACTIONS.items()
     }
     made["new"].add_argument("name", metavar="NAME", help="in lower case, such as release-notes")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import time
-from argparse import SUPPRESS, ArgumentParser
+from argparse import ArgumentParser
 from dataclasses import asdict
 
-from tierkeep.cli import checkin
-from tierkeep.cli.findings import printable
+from tierkeep.cli import checkin, syntax
 from tierkeep.cli.parser import Options
+from tierkeep.cli.terminal import printable
 from tierkeep.fleet.teams import overview
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
@@ -25,18 +25,10 @@ _ACTIONS = {
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="report as JSON")
-    actions = parser.add_subparsers(dest="action", metavar="ACTION")
-    for name, summary in _ACTIONS.items():
-        description = f"{summary[0].upper()}{summary[1:]}."
-        action = actions.add_parser(name, help=summary, description=description)
-        if name != "list":
-            action.add_argument("name", metavar="NAME", help="the team's agent")
-        if name == "standup":
-            action.add_argument(
-                "--dry-run", action="store_true", help="only say who would be asked"
-            )
-        action.add_argument("--json", action="store_true", default=SUPPRESS, help="report as JSON")
+    of = syntax.actions(parser, _ACTIONS)
+    for name in ("show", "standup"):
+        of[name].add_argument("name", metavar="NAME", help="the team's agent")
+    of["standup"].add_argument("--dry-run", action="store_true", help="only say who would be asked")
 
 
 def _list(repo: Repo, policy: Policy, as_json: bool) -> int:

@@ -8,12 +8,12 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep.approvals.people import only_a_person
-from tierkeep.cli.findings import printable
-from tierkeep.cli.init import repository
+from tierkeep.cli.init import as_git_has_them, commit_command, repository
 from tierkeep.cli.parser import Options
+from tierkeep.cli.terminal import printable
 from tierkeep.install.uninstalling import Report, uninstall
 from tierkeep.workspace import processes
-from tierkeep.workspace.repo import Repo, quote
+from tierkeep.workspace.repo import Repo
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -27,10 +27,8 @@ def arguments(parser: ArgumentParser) -> None:
 def _commit_command(repo: Repo, report: Report) -> str | None:
     """It takes only files that git tracks, so nothing private can slip in."""
     tracked = set(processes.git_listing(repo.root, "ls-files", "-z", timeout=60))
-    paths = [path for path in report.removed + report.updated if path in tracked]
-    tops = dict.fromkeys(".github" if path.startswith(".github/") else path for path in paths)
-    command = f'git add -u {" ".join(map(quote, tops))} && git commit -m "Remove Tierkeep"'
-    return command if paths else None
+    paths = [p for p in as_git_has_them(repo, report.removed + report.updated) if p in tracked]
+    return commit_command("add -u", paths, [".github"], "Remove Tierkeep") if paths else None
 
 
 def _show(repo: Repo, report: Report, dry_run: bool) -> None:

@@ -54,12 +54,16 @@ def check_name(name: str, of: str) -> None:
         raise Refusal(f"'{name}' cannot name {of}: Windows could not check its folder out.")
 
 
-def _text(name: str, description: str | None, kind: str | None) -> str:
-    # YAML would read a name such as 007 or null as something else.
+def in_yaml(name: str) -> str:
+    """YAML would read a name such as 007 or null as something else."""
     plain = name[0].isalpha() and name not in ("null", "true", "false", "yes", "no", "on", "off")
+    return name if plain else json.dumps(name)
+
+
+def _text(name: str, description: str | None, kind: str | None) -> str:
     return _TEMPLATE.format(
         name=name,
-        title=name if plain else json.dumps(name),
+        title=in_yaml(name),
         description=json.dumps(description or f"The {name} agent.", ensure_ascii=False),
         metadata=f"metadata:\n  kind: {kind}\n" if kind else "",
         body=_BODIES[kind],

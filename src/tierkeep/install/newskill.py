@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 
 from tierkeep.audit import definitions
 from tierkeep.install import ignoring, newagent
@@ -45,9 +44,8 @@ def _text(name: str, description: str | None) -> str:
     description = " ".join((description or f'Use it when someone says "{title}".').split())
     if not description.isprintable() or not 0 < len(description) <= _LONGEST_DESCRIPTION:
         raise Refusal(f"A description is 1 to {_LONGEST_DESCRIPTION:,} characters of plain text.")
-    plain = name[0].isalpha() and not re.fullmatch("null|true|false|yes|no|on|off", name)
     return _TEMPLATE.format(
-        name=name if plain else _quoted(name),
+        name=newagent.in_yaml(name),
         description=_quoted(description),
         title=title.capitalize(),
     )

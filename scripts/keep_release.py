@@ -44,6 +44,10 @@ states:
   done: {end: success}
 """
 CRON = {"jobs": [{"id": "sweep", "schedule": "0 9 * * *", "command": "true"}]}
+SERVER = """from tierkeep import ToolMemory
+memory = ToolMemory("pager", user="release")
+page = memory.aware(once_within=86400, name="page")
+"""
 # They name this machine's Python, or are its byte code.
 OF_THIS_MACHINE = ("python", "libraries", "engines")
 
@@ -160,6 +164,19 @@ def fill_fleet(repo: Repository, other: Repository) -> None:
     repo.fact(["mesh", "messages"], "Which API version do you call?")
 
 
+def fill_server_state(repo: Repository) -> None:
+    """These facts are programs, since only the library reads that state."""
+    keep = """assert memory.put("cursor", {"page": 7}, expires_in=86400)
+assert memory.learn("nicknames", "the till", "billing-api")
+page(lambda to: "Paged at the release")("ops")
+"""
+    read = """print(memory.get("cursor"), memory.learned("nicknames"))
+print(page(lambda to: "Paged again")("ops"))
+"""
+    repo.run(sys.executable, "-c", SERVER + keep)
+    repo.fact(["python", SERVER + read], "{'page': 7}", "billing-api", "Paged at the release")
+
+
 def leave_open(repo: Repository) -> list[dict[str, Any]]:
     """Work that is under way, and the steps with which a later release must finish it."""
     pattern = call("memory_promote", kind="pattern", text="Refunds peak on Mondays")
@@ -225,7 +242,9 @@ def refuse_traces(top: Path, paths: list[Path]) -> None:
         if "blobs" in path.parts or "objects" in path.parts:
             data = zlib.decompress(data)
         for trace in places + names * (b"tierkeep/__init__.py" not in data):
-            if trace.encode() in data:
+            # A short host name also turns up inside random ids.
+            whole = rb"\b%b\b" if trace == socket.gethostname() else b"%b"
+            if re.search(whole % re.escape(trace.encode()), data):
                 sys.exit(f"{path.relative_to(top)} holds {trace}, so nothing was kept.")
 
 
@@ -248,6 +267,7 @@ def make(top: Path) -> tuple[bytes, dict[str, Any]]:
     repo.commit("Add Tierkeep")
     fill_memory(repo)
     fill_fleet(repo, Repository(top, "other"))
+    fill_server_state(repo)
     repo.commit("Work")
     steps = leave_open(repo)
     for path in (repo.root / ".git/tierkeep" / name for name in OF_THIS_MACHINE):

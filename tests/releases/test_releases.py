@@ -21,8 +21,11 @@ AT_A_TIME = """
 import sys, time
 began, moment = time.monotonic(), float(sys.argv.pop(1))
 time.time = lambda: moment + time.monotonic() - began
-from tierkeep.cli.main import main
-sys.exit(main())
+if sys.argv[1] == "python":  # a program that uses the library
+    exec(sys.argv[2])
+else:
+    from tierkeep.cli.main import main
+    sys.exit(main())
 """
 
 

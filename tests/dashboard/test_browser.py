@@ -74,6 +74,7 @@ def opened(browser, project):
         context.on("request", lambda request: asked.append(request.url))
         context.on("console", lambda message: errors.append(message.text))
         page = context.new_page()
+        server.visitor().caught_up("search?q=memory")
         page.goto(server.link)
         yield page
     origin = server.link.partition("?")[0]

@@ -55,8 +55,7 @@ def test_the_survey_names_those_that_it_has_not_read(project, repo):
     write_agents(project, "blue")
     survey, policy = Survey(repo, backlog := Backlog()), current.load(repo)
     first = survey.standing(policy)
-    assert len(first.reports) == AT_ONCE
-    assert first.behind == len(first.unread) == MANY + 2 - AT_ONCE
+    assert first.reports == [] and first.behind == len(first.unread) == MANY + 1
     finish(backlog)
     whole = survey.standing(policy, 0)
     assert (len(whole.reports), whole.unread, whole.behind) == (MANY + 2, [], 0)
@@ -105,8 +104,8 @@ def test_the_backlog_waits_for_a_request_and_outlives_a_job_that_fails():
         yield
         raise OSError
 
-    def noting():
-        done.append("job")
+    def noting(word="job"):
+        done.append(word)
         yield
 
     backlog, done = Backlog(), []
@@ -114,8 +113,9 @@ def test_the_backlog_waits_for_a_request_and_outlives_a_job_that_fails():
     with backlog.giving_way():
         for name, job in (("a", failing), ("b", noting), ("b", noting)):
             backlog.add(name, job())
+        backlog.add("c", noting("urgent"), first=True)
         worker.start()
         worker.join(0.05)
         done.append("request")
     worker.join(120)
-    assert done == ["request", "job"]
+    assert done == ["request", "urgent", "job"]

@@ -133,6 +133,11 @@ def test_a_refusal_reaches_the_agent_and_a_refused_answer_is_not_lost(project, p
     asked = project.tool("request_clarification", {"question": "Which?", "command": "npm publish"})
     page = person.answer(asked["request"], "answer", text="long " * 900)
     assert "The most is 4,000" in page.text and "long " * 900 in page.html
+    publish = {"command": "npm publish"}
+    assert project.before("bash", publish)["permissionDecision"] == "deny"
+    person.answer(asked["request"], "answer", text="The blue one")
+    assert "The blue one" in json.dumps(project.before("bash", publish))
+    assert project.before("bash", publish).get("permissionDecision") != "deny"
 
 
 def test_a_refused_answer_is_kept_though_its_request_is_on_a_later_page(project, person):

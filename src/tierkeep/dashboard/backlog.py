@@ -20,10 +20,12 @@ class Backlog:
     def start(self) -> None:
         threading.Thread(target=self._work, daemon=True).start()
 
-    def add(self, name: str, job: Iterator[None]) -> None:
+    def add(self, name: str, job: Iterator[None], *, first: bool = False) -> None:
         """Unless one of that name is under way."""
         with self._changed:
-            self._jobs.setdefault(name, job)
+            job = self._jobs.setdefault(name, job)
+            if first:
+                self._jobs = {name: job, **self._jobs}
             self._changed.notify()
 
     @contextmanager

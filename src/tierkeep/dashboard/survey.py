@@ -16,7 +16,7 @@ from tierkeep.policy.model import Policy
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.repo import Repo
 
-# So many changed agents are read for a page, in about 10 ms each. The rest go to the backlog.
+# Up to so many changed agents are read for a page, in about 10 ms each. More go to the backlog.
 AT_ONCE = 12
 # Some findings come with time alone.
 _FRESH_FOR = 15 * clock.MINUTE
@@ -112,13 +112,13 @@ class Survey:
         names = ["", *[n for n in known if n not in defined or defined[n].has_memory]]
         scheduled = _scheduled(self.repo)
         changed = [n for n in names if self._has_changed(n, _settings(policy, n, scheduled))]
-        for name in changed[:at_once]:
-            self.examine(policy, name, scheduled)
-        held, later, now = dict(self._reports), changed[at_once:], time.time()
+        later = changed if len(changed) > at_once else []
+        fresh = {} if later else {n: self.examine(policy, n, scheduled)[1] for n in changed}
+        held, now = self._reports | fresh, time.time()
         reports = [held[name] for name in names if name in held]
         aged = [report for report in reports if now - report.at > _FRESH_FOR]
         if due := list(dict.fromkeys(later + [report.agent for report in aged])):
-            self._backlog.add("survey", self._catching_up(policy, due, scheduled))
+            self._backlog.add("survey", self._catching_up(policy, due, scheduled), first=True)
         overnight = [report.agent for report in aged if clock.day(report.at) != clock.day(now)]
         unread = [name for name in later if name and name not in held]
         return Standing(reports, unread, len({*later, *overnight} - {""}), defined)

@@ -98,6 +98,11 @@ def test_no_secret_reaches_the_disk_or_a_log_and_ctrl_c_is_quiet(project, server
 
 
 @on_linux
+def test_ctrl_c_is_quiet_as_soon_as_the_link_is_printed(server):
+    server.process.send_signal(signal.SIGINT)
+    assert server.process.communicate(timeout=120)[1] == "" and server.process.returncode == 0
+
+
 def test_it_listens_on_loopback_only_and_names_a_port_that_is_taken(project, server):
     port = urlsplit(server.link).port
     with open("/proc/net/tcp") as table:

@@ -63,6 +63,9 @@ def serve(repo: Repo, port: int, *, browse: bool) -> None:
         timeout_graceful_shutdown=5,
     )
     config.load()
+    server = uvicorn.Server(config)
+    # From now, since a KeyboardInterrupt while the event loop is being made prints a traceback.
+    signal.signal(signal.SIGINT, server.handle_exit)
     gc.freeze()  # or each page would pay for walking all that was read
     print(
         f"The dashboard is at\n\n  {link()}\n\nA link works once, within {LINK_MINUTES} minutes. "
@@ -75,5 +78,4 @@ def serve(repo: Repo, port: int, *, browse: bool) -> None:
     if browse and _has_desktop():
         threading.Thread(target=webbrowser.open, args=(link(),), daemon=True).start()
     backlog.start()
-    with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+    server.run([listener])

@@ -31,4 +31,4 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
 def test_every_benchmark_is_published():
     page = (CHECKOUT / "docs/benchmarks.md").read_text()
     scripts = {path.stem for path in CHECKOUT.glob("benchmarks/*.py")} - {"all", "rig"}
-    assert set(re.findall(r"<!-- (\w+) -->\n\n(?!<!--)\S", page)) == {*scripts, "machine"}
+    assert set(re.findall(r"<!-- (?!end)(\w+) -->\n\n(?!<!--)\S", page)) == {*scripts, "machine"}

@@ -130,7 +130,7 @@ def test_import(project):
 
 
 def test_memory_kept_in_each_clone(project):
-    project.set_policy(example("teams.md", "GitHub's merge button"))
+    project.set_policy(example("sharing.md", "GitHub's merge button"))
     shell(project, "tierkeep init")
     assert project.git("ls-files", f"{MEMORY}/working.md") == ""
 

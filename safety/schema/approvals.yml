@@ -3,8 +3,8 @@ approvals:
   type: [object, 'null']
   additionalProperties: false
   properties:
-    timeout: {description: 'How long a request waits, and how long its grant lasts.', $ref: '#/$defs/duration'}
-    fallback: {description: 'What an agent is to do when nobody answers, unless the rule says.',
+    timeout: {description: 'How long a request waits, and how long its grant lasts. Left out, 4h.', $ref: '#/$defs/duration'}
+    fallback: {description: 'What an agent is to do when nobody answers, unless the rule says. Left out, to leave it undone and say so.',
       type: string, minLength: 1, maxLength: 1000}
     notify:
       description: A shell command, or a program and its arguments. It gets the message on stdin.

@@ -176,3 +176,11 @@ def test_solo_protects_no_branch_and_changes_no_other_line(project):
     assert project.tierkeep("check").returncode == 0
     project.set_policy("git: {protected_branches: [trunk]}\n")
     assert project.tierkeep("init", "--solo").returncode == 1 and "trunk" in project.read(policy)
+
+
+@pytest.mark.parametrize("flag", ["--solo", "--team", "--constitution"])
+def test_an_agents_script_cannot_change_the_policy_by_a_flag(project, flag):
+    before = project.files()
+    done = project.tierkeep("init", flag, env={"COPILOT_AGENT_SESSION_ID": project.session})
+    assert done.returncode == 1 and "Only a person changes the policy" in done.stderr
+    assert project.files() == before

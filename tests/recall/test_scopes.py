@@ -148,3 +148,10 @@ def test_the_report_gives_the_summary_the_decisions_and_who_said_what(project, t
     project.write(f"{FOLDER}/bad.md", b"some \0\1\2 other bytes here")
     done = project.tierkeep("scope", "report", "plan")
     assert (done.returncode, done.stdout) == (1, report) and "bad.md" in done.stderr
+
+
+def test_a_name_may_have_vowel_signs_and_a_devices_name_is_explained(project):
+    assert "error" not in project.tool("scope_open", {"scope": "बिलिंग", "brief": "Billing"})
+    assert "Billing" in project.tool("scope_open", {"scope": "बिलिंग"})["text"]
+    assert "Windows" in project.tool("scope_open", {"scope": "con", "brief": "A"})["error"]
+    assert "error" in project.tool("scope_open", {"scope": "a\ufe0f", "brief": "A"})

@@ -9,6 +9,7 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep import __version__
+from tierkeep.approvals.people import only_a_person
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
 from tierkeep.install import differences
@@ -119,6 +120,9 @@ def _show(repo: Repo, report: Report, is_cut: bool) -> None:
 
 def run(options: Options) -> int:
     repo = repository(options)
+    changes_policy = options.solo or options.team or options.constitution
+    if changes_policy and os.path.exists(repo.path(current.SOURCE)):
+        only_a_person("changes the policy", repo=repo)
     libraries.require(libraries.POLICY, repo, options.argv)
     from tierkeep.install.initialising import init
 

@@ -33,6 +33,14 @@ def names(memory: Memory) -> list[str]:
     return [name for name, path in paths.items() if os.path.isdir(path) and _record_files(path)]
 
 
+def _is_mark(char: str) -> bool:
+    """A vowel sign or an accent, without which Hindi or Thai cannot be written."""
+    import unicodedata
+
+    selects_a_glyph = "VARIATION" in unicodedata.name(char, "") or char == "\u034f"
+    return unicodedata.category(char) in ("Mn", "Mc") and not selects_a_glyph
+
+
 def _checked(given: str) -> str:
     """In lower case, since some disks would take two spellings for one folder."""
     name = composed(given).lower()
@@ -40,13 +48,14 @@ def _checked(given: str) -> str:
         len(name) <= MAX_NAME
         and name[:1].isalnum()
         and name[-1] not in ". "
-        and all(char.isalnum() or char in "-_. " for char in name)
-        and name.partition(".")[0] not in _DEVICES
+        and all(char.isalnum() or char in "-_. " or _is_mark(char) for char in name)
     ):
         raise Refusal(
             f"'{one_line(given, MAX_NAME)}' cannot name a scope. Use up to {MAX_NAME} letters, "
             "digits, spaces, dots, hyphens and underscores, such as billing-redesign."
         )
+    if name.partition(".")[0] in _DEVICES:
+        raise Refusal(f"'{name}' cannot name a scope, since Windows keeps that name for a device.")
     return " ".join(name.split())
 
 

@@ -49,7 +49,8 @@ def main(folder: Path) -> bool:
     statuses = [reply["status"] for reply in report["replies"]]
     counts = {status: statuses.count(status) for status in sorted(set(statuses))}
     tasks = json.loads((pack.root / "data/agents/tasks.json").read_text())["tasks"]
-    print(f"{report['digest']['text']}\n\nReplies: {counts}. Tasks: {len(tasks)}.\n")
+    replies = ", ".join(f"{count} `{status}`" for status, count in counts.items())
+    print(f"Replies: {replies}. Tasks, where three agents add the same one: {len(tasks)}.\n")
     print("| Agents | Seconds | Ratio |\n| - | - | - |")
     print(f"| 1 | {one:.1f} | 1.0 |\n| {AGENTS} | {every:.1f} | {every / one:.1f} |")
     wanted = {"malformed": 1, "nothing": AGENTS - 5, "updates": 3, "urgent": 1}

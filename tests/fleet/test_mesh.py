@@ -382,7 +382,7 @@ def test_no_error_quotes_the_url(mesh, monkeypatch, tmp_path):
     shop.remember("The till is green")
     for url, cause in [
         (mesh.url.replace(PASSWORD, f"{PASSWORD}x"), "did not accept"),
-        (mesh.url.replace("/mesh_", "/none_"), "no such database"),
+        (mesh.url.replace("/mesh_", "/none_", 1), "no such database"),
         (mesh.url.replace(PASSWORD, f"{PASSWORD}%zz"), "not a valid URL"),
         (f"{mesh.url}&{PASSWORD}=1", "not a valid URL"),
         (f"{mesh.url}&sslmode={PASSWORD}", "not valid"),

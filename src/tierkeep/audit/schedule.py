@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from tierkeep.workspace import decoding, files, jsontext
-from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.repo import SCHEDULE, Repo
 
-FILE = "cron.json"
+FILE = SCHEDULE
 MAX_BYTES = 2_000_000
 # Not under `version`, which the file's other readers may use. A file without the key is the first.
 VERSION_KEY, VERSION = "tierkeep_version", 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from argparse import ArgumentParser
 
+from tierkeep.cli import syntax
 from tierkeep.cli.parser import Options
 from tierkeep.install import newagent
 from tierkeep.policy import agents
@@ -14,7 +15,7 @@ from tierkeep.workspace.repo import locate_pack
 def arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     summary = "write an agent's file and its memory, or whichever of them is missing"
-    new = actions.add_parser("new", help=summary, description=f"{summary.capitalize()}.")
+    new = actions.add_parser("new", help=summary, description=syntax.sentence(summary))
     new.add_argument("name", metavar="NAME", help="in lower case, such as release-captain")
     new.add_argument("--description", metavar="TEXT", help="when Copilot should pick this agent")
     new.add_argument(

@@ -10,6 +10,7 @@ import uuid
 from dataclasses import replace
 from typing import IO
 
+from tierkeep.approvals import people
 from tierkeep.fleet import kinds
 from tierkeep.fleet.errands import Errand, Outcome, RunAgent
 from tierkeep.host import settings, unwatched
@@ -43,7 +44,7 @@ def _title(repo: Repo, name: str) -> str | None:
 def _check_kinds(repo: Repo, name: str) -> None:
     """The guard cannot see into a script, so an agent that starts us from one is held here."""
     policy = current.load(repo)
-    session = os.environ.get("COPILOT_AGENT_SESSION_ID")
+    session = os.environ.get(people.SESSION)
     caller = marks.peek(repo, session, "agent") if session else None
     reason = kinds.against_target(repo, policy, name)
     if caller and not (caller == name and agents.kind_of(repo, name) == "team"):

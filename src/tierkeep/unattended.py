@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
         return shown("\n".join(lines)[-_SHOWN:], _SHOWN) or f"exit status {self.status}"
 
 
-def finish(
+def _finish(
     process: subprocess.Popen[bytes], name: str, stdin: bytes, seconds: float = SECONDS
 ) -> Outcome:
     """The process leads a session of its own, so it has no terminal to prompt on."""
@@ -88,7 +88,7 @@ def run(
         stderr=subprocess.PIPE,
         start_new_session=True,
     )
-    return finish(process, name, stdin, seconds)
+    return _finish(process, name, stdin, seconds)
 
 
 def _ends(file: IO[bytes]) -> bytes:

@@ -1,10 +1,9 @@
-"""Running git through GitPython, so that no name is taken for an option or a pattern."""
+"""Runs git in one work tree, with every path passed so that it cannot be read as a pattern."""
 
 from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,14 +15,6 @@ from tierkeep.unattended import Outcome
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
-_NO_GIT = "Git is not on the PATH. Install it, and run this again."
-try:
-    import git
-except ImportError:  # GitPython runs git as it is imported
-    if shutil.which("git"):
-        raise
-    raise Refusal(_NO_GIT) from None
-
 Env = Mapping[str, str] | None
 
 # A person's settings that would widen a step, or change the output that is read here.
@@ -31,6 +22,8 @@ _SETTINGS = (
     *("color.ui=false", "log.showSignature=false", "diff.interHunkContext=0"),
     *("rebase.updateRefs=false", "submodule.recurse=false", "core.quotePath=false"),
 )
+# Some of git's messages are matched here, so they must not be translated.
+_ENGLISH = {"LANGUAGE": "C", "LC_ALL": "C"}
 _UNDER_WAY = {
     "rebase-apply/applying": "am",
     "rebase-merge": "rebase",
@@ -82,26 +75,24 @@ class Repository:
     def __init__(self, repo: Repo) -> None:
         if repo.git_dir is None:
             raise Refusal(f"{repo.root} is not a git repository.")
+        program = shutil.which("git")
+        if program is None:
+            raise Refusal("Git is not on the PATH. Install it, and run this again.")
         self.repo = repo
         self.git_dir = repo.git_dir
-        self._git = git.Git(repo.root)
+        self._program = os.path.abspath(program)
 
     def attempt(
         self, *arguments: str, stdin: bytes = b"", env: Env = None, setting: str | None = None
     ) -> Outcome:
         settings = [word for one in (*_SETTINGS, setting) if one for word in ("-c", one)]
-        try:
-            running = self._git.execute(
-                [git.Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *settings, *arguments],
-                as_process=True,
-                istream=subprocess.PIPE,
-                env={**unattended.ENVIRONMENT, **(env or {})},
-                start_new_session=True,
-            )
-        except git.GitCommandNotFound:
-            raise Refusal(_NO_GIT) from None
-        assert running.proc is not None
-        return unattended.finish(running.proc, f"git {arguments[0]}", stdin)
+        return unattended.run(
+            [self._program, *settings, *arguments],
+            f"git {arguments[0]}",
+            self.repo.root,
+            stdin,
+            env={**_ENGLISH, **(env or {})},
+        )
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Env = None) -> bytes:
         """Git's output. A failure is a Refusal that ends in git's own words."""

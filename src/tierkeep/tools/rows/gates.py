@@ -46,7 +46,7 @@ TOOLS = (
         ),
         handler="gates.record",
         example='{"kind": "plan", "paths": ["src"], "text": "Split the parser; test both halves."}',
-        libraries=("GitPython", "PyYAML", "markdown-it-py"),
+        libraries=("PyYAML", "markdown-it-py"),
         optional=True,
         harmless=True,
     ),
@@ -61,7 +61,7 @@ TOOLS = (
         ),
         handler="gates.content_check",
         example='{"paths": ["site/post.md"]}',
-        libraries=("GitPython", "PyYAML", "markdown-it-py"),
+        libraries=("PyYAML", "markdown-it-py"),
         optional=True,
     ),
 )

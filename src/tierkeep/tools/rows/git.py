@@ -23,7 +23,6 @@ def _dev(
         handler=f"git.{name}",
         example=example,
         reads=not properties,
-        libraries=("GitPython",),
     )
 
 

@@ -105,6 +105,25 @@ def test_the_git_tools_are_no_way_round(team, project):
     assert project.read(LEDGER) == BOOK + ADDED
 
 
+def test_an_unused_value_is_ignored_and_one_that_is_set_is_written(team, project):
+    edits = [{"op": "set", "at": f"/{key}", "value": v} for key, v in (("a", None), ("b", ""))]
+    edits += [{"op": "set", "at": "/c", "value": "[]"}, {"op": "set", "at": "/d", "value": 1}]
+    assert write(team, *edits, {"op": "remove", "at": "/d", "value": None}, value=None)["changed"]
+    written = yaml.safe_load(project.read(LEDGER))
+    assert {key: written[key] for key in written if key != "entries"} == {
+        "a": None,
+        "b": "",
+        "c": "[]",
+    }
+
+
+def test_a_whole_value_as_json_text_is_checked_like_any_other(team, project):
+    assert "U+202E" in write(team, value='{"entries": [], "a": "\\u202e"}')["error"]
+    assert "nested more than 32" in write(team, value="[" * 40 + "]" * 40)["error"]
+    assert write(team, value='{"entries": []}', edits=None, drop_comments=True)["changed"]
+    assert yaml.safe_load(project.read(LEDGER)) == {"entries": []}
+
+
 def test_bad_calls_say_why_and_change_nothing(team, project):
     deep = json.loads("[" * 40 + "]" * 40)
     for edit, words in [
@@ -126,7 +145,7 @@ def test_bad_calls_say_why_and_change_nothing(team, project):
     assert "only bank-set_rate" in write(team, path=RATES, value={})["error"]
     assert "not governed" in write(team, path="a.json", value={})["error"]
     assert "not a file of this work tree" in write(team, path="../a.json", value={})["error"]
-    assert "not text of one" in write(team, value="{}")["error"]
+    assert "an object or an array" in write(team, value="entries: []")["error"]
     assert project.git("status", "--short") == ""
     assert write(team, value={"entries": [], "a": " "}, drop_comments=True)["changed"]
     assert project.read(LEDGER) == '# Kept by hand until March.\nentries: []\na: " "\n'

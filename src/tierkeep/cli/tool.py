@@ -96,7 +96,7 @@ def _call(repo: Repo, name: str, agent: str | None, data: bytes) -> dict[str, ob
     if len(data) > MAX_CALL_BYTES:
         return {"error": f"The arguments are larger than {MAX_CALL_BYTES:,} bytes."}
     try:
-        given = jsontext.loads(data.decode())
+        given = jsontext.loads(data.decode() or "{}")
     except ValueError as error:
         example = calling.find(name).example
         return {"error": f"The arguments are not JSON in UTF-8: {error}. They look like: {example}"}

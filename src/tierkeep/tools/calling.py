@@ -7,7 +7,7 @@ from tierkeep.memory import per_clone, store
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
 from tierkeep.tools import holding, screening, validation
-from tierkeep.tools.catalogue import TOOLS, is_barred
+from tierkeep.tools.catalogue import TOOLS, as_meant, is_barred
 from tierkeep.tools.schema import Tool
 from tierkeep.workspace import journal, marks
 from tierkeep.workspace.errors import Refusal, explain
@@ -124,7 +124,7 @@ def _refused(name: str, error: Refusal | OSError) -> dict[str, object]:
 def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -> dict[str, object]:
     """The tool's result, or `{"error": ...}` if it refused."""
     refused = _release(repo)
-    given = (repo, name, arguments, caller, now)
+    given = (repo, name, as_meant(name, arguments), caller, now)
     result = _refusal_by_rules(*given) or answer(*given)
     refused += _release(repo)  # what waited for this very call
     return {**result, "refused_earlier": refused} if refused else result

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.policy import agents
+from tierkeep.tools.normalisation import normalise
 from tierkeep.tools.rows import (
     asking,
     constitution,
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
 
 _ROWS = (memory, recall, git, asking, gates, constitution, tasks, teams, pipelines, mesh)
 TOOLS: dict[str, Tool] = {tool.name: tool for rows in _ROWS for tool in rows.TOOLS}
+
+
+def as_meant(name: str, arguments: object) -> object:
+    """A call's arguments in the one form that hooks, rules and handlers all see."""
+    return normalise(TOOLS[name].schema, arguments) if name in TOOLS else arguments
 
 
 def is_barred(repo: Repo, tool: Tool, agent: str | None) -> bool:

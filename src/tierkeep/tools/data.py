@@ -6,19 +6,35 @@ from typing import Any
 
 from tierkeep.governance import data
 from tierkeep.governance.documents import pointers
+from tierkeep.tools import screening, validation
 from tierkeep.tools.calling import Call
+from tierkeep.tools.normalisation import from_json_text, is_placeholder
 from tierkeep.workspace.errors import Refusal
 
 
-def write(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
-    if ("value" in arguments) == bool(arguments.get("edits")):
+def _edits(arguments: dict[str, Any]) -> list[dict[str, Any]]:
+    """A `value` is any JSON to the schema, so only this tool knows where one is a placeholder."""
+    whole, edits = from_json_text(arguments.get("value")), arguments.get("edits")
+    if is_placeholder(whole) == (not edits):
         raise Refusal("Nothing was written. Give either `edits` or the whole new `value`.")
-    if not isinstance(arguments.get("value", {}), (dict, list)):
-        # Models send JSON as text at times, which would replace all of the data.
-        raise Refusal(
-            "Nothing was written. `value` must be an object or an array, not text of one."
-        )
-    edits = arguments.get("edits") or [{"op": "set", "at": "", "value": arguments["value"]}]
+    if edits:
+        return [
+            {"op": "remove", "at": edit["at"]}
+            if edit["op"] == "remove" and is_placeholder(edit.get("value"))
+            else edit
+            for edit in edits
+        ]
+    if not isinstance(whole, (dict, list)):
+        raise Refusal("Nothing was written. `value` must be an object or an array.")
+    # As JSON text it was checked only as a string, and escapes could hide anything in that.
+    for problem in validation.problems({}, whole, "value"):
+        raise Refusal(f"Nothing was written: {problem}.")
+    screening.screen({"value": whole})
+    return [{"op": "set", "at": "", "value": whole}]
+
+
+def write(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+    edits = _edits(arguments)
     name, changed = data.update(
         call.repo,
         call.policy,

@@ -85,17 +85,22 @@ def _edits(call: ToolCall, effects: Effects, cwd: str, guard: Protection, done: 
     return edits
 
 
-def _shell_form(command: own.OwnCommand, tool: str, guard: Protection) -> Deed:
+def _of_our_tool(tool: str, arguments: object, guard: Protection) -> Deed:
     from tierkeep.governance import owncalls
+    from tierkeep.tools.catalogue import as_meant
 
+    return owncalls.deed_of(guard.repo, tool, guard.agent, _arguments(as_meant(tool, arguments)))
+
+
+def _shell_form(command: own.OwnCommand, tool: str, guard: Protection) -> Deed:
     arguments = None
     for word in command.words:
         if word and word.lstrip().startswith("{"):
             try:
-                arguments = _arguments(jsontext.loads(word))
+                arguments = jsontext.loads(word)
             except ValueError:
                 pass  # the tool refuses it
-    deed = owncalls.deed_of(guard.repo, tool, guard.agent, arguments or {})
+    deed = _of_our_tool(tool, arguments, guard)
     deed.inner, deed.hidden = True, arguments is None
     return deed
 
@@ -114,9 +119,7 @@ def of(
 ) -> list[Deed]:
     """The call itself, and then each of our tools that it runs in the shell form."""
     if tool := toolnames.ours(call.name):
-        from tierkeep.governance import owncalls
-
-        return [owncalls.deed_of(guard.repo, tool, guard.agent, _arguments(call.arguments))]
+        return [_of_our_tool(tool, call.arguments, guard)]
     deed = Deed(call.name, guard.agent, _arguments(call.arguments), effects)
     deed.fold, deed.words = guard.places.fold, set(toolnames.own_words(call.name))
     deed.edits = _edits(call, effects, cwd, guard, done)

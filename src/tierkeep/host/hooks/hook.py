@@ -44,6 +44,17 @@ def _finish(text: str) -> NoReturn:
         os._exit(0)  # the interpreter's clean-up would take a tenth of the run
 
 
+def _normalise_our_calls(calls: list[payload.ToolCall]) -> None:
+    """Rules and approvals must see the arguments that the tool will act on."""
+    from tierkeep.host.calls import toolnames
+
+    for call in calls:
+        if tool := toolnames.ours(call.name):
+            from tierkeep.tools.catalogue import as_meant
+
+            call.arguments = as_meant(tool, call.arguments)
+
+
 class _Run:
     __slots__ = ("name", "session", "text")
 
@@ -60,6 +71,7 @@ class _Run:
             from tierkeep.host.calls import toolnames
 
             toolnames.answer_for(self.session)
+            _normalise_our_calls(self.session.event.calls)
         module, _, function = HANDLERS[self.name].partition(".")
         handlers = __import__(f"tierkeep.host.hooks.{module}", fromlist=[function])
         getattr(handlers, function)(self.session)

@@ -78,9 +78,6 @@ def test_an_agent_works_in_a_worktree_and_removes_it_with_no_memory_lost(agent, 
     agent.remember("Learned here")
     there.write("loose", "x")
     agent.follow(agent.refused("branch", "remove-worktree", name="fix/a"))
-    there.write(".env", "A=1")
-    assert ".env" in agent.refused("branch", "remove-worktree", name="fix/a")
-    (there / ".env").unlink()
     agent.dev("branch", "remove-worktree", name="fix/a")
 
     assert not there.root.exists() and (agent / "data/agents/other/working.md").exists()
@@ -114,16 +111,6 @@ def test_a_worktree_cannot_land_in_a_protected_place(agent, path):
 
 def test_the_tools_act_in_no_other_repository(agent, mate):
     assert "no worktree of this" in agent.refused("status", worktree=str(mate.root))
-
-
-def test_removing_a_worktree_keeps_the_files_that_git_ignores_there(project):
-    project.write(".git/info/exclude", "*.local\nnode_modules/\n")
-    project.tool("dev_branch", {"action": "worktree", "name": "side", "path": "../side"})
-    project.write("../side/docs/notes.local", "By hand")
-    project.write("../side/node_modules/a.js", "")
-    result = project.tool("dev_branch", {"action": "remove-worktree", "name": "side"})
-    kept = [path for path in project.root.glob(".git/tierkeep/aside/**/*") if path.is_file()]
-    assert [path.read_text() for path in kept] == ["By hand"] and "30 days" in result["notes"][0]
 
 
 def test_leaving_for_a_branch_without_the_pack_is_said_and_there_is_a_way_back(bare):

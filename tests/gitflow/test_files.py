@@ -67,18 +67,22 @@ def test_restore_brings_files_from_another_commit(agent):
     )
 
 
-def test_restore_removes_no_folder_that_stands_where_a_file_was(agent):
+def test_restore_keeps_a_folder_that_stood_where_a_file_was(agent):
     (agent / "README.md").unlink()
     agent.write("README.md/notes", "x")
-    assert "in its way" in agent.refused("files", "restore", paths=["README.md"])
+    before = agent.files()
+    undo = agent.dev("files", "restore", paths=["README.md"])["undo"]
+    assert agent.dev("status")["clean"]
+    agent.follow(undo)
+    assert agent.files() == before
 
 
 def test_restore_does_not_write_through_a_link_that_took_a_folders_place(agent):
     (agent / "src/app.py").unlink()
     (agent / "src").rmdir()
     (agent / "src").symlink_to(MEMORY)
-    assert "in its way" in agent.refused("files", "restore", paths=["."])
-    agent.dev("files", "restore", paths=["src"])
+    agent.dev("files", "restore", paths=["."])
+    assert not (agent / MEMORY / "app.py").exists()
     assert agent.dev("status")["clean"]
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from tierkeep.gitflow import carrying, discards, remotes
+from tierkeep.gitflow import reach, remotes
+from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree
-from tierkeep.guard.governed import changing_the_tree
 from tierkeep.secrets.quoting import one_line
+from tierkeep.unattended import Outcome
 from tierkeep.workspace.errors import Refusal
 
 
@@ -21,12 +22,22 @@ def on_a_remote(tree: Tree, name: str) -> str | None:
     return None
 
 
-def _switch(tree: Tree, *arguments: str) -> None:
-    with carrying.memory_aside(tree):
-        # The ignored files that git would overwrite include .env.
-        outcome = tree.attempt("switch", "--quiet", "--no-overwrite-ignore", *arguments)
+def note_failed_hook(tree: Tree, outcome: Outcome) -> None:
+    """Git reports a post-checkout hook's failure as its own, although the checkout is complete."""
     if outcome.status:
-        raise Refusal(f"git switch failed:\n{outcome.words}{tree.advice_on_changes(outcome)}")
+        tree.notes.append(f"The post-checkout hook failed: {one_line(outcome.words, 1000)}")
+
+
+def _switch(tree: Tree, name: str, commit: str | None, *arguments: str) -> None:
+    """With no `commit`, the files stay as they are."""
+    ref = f"refs/heads/{name}"
+    scope = reach.of_switch(tree, commit, ref) if commit else Reach(refs=["HEAD", ref])
+    with tree.net.changing(scope, carry_memory=commit is not None):
+        # Git can refuse this step rather than overwrite an ignored file, which spares a recovery.
+        outcome = tree.attempt("switch", "--quiet", "--no-overwrite-ignore", *arguments)
+        if outcome.status and tree.branch() != name:
+            raise Refusal(f"git switch failed:\n{outcome.words}{tree.advice_on_changes(outcome)}")
+    note_failed_hook(tree, outcome)
 
 
 def start(tree: Tree, name: str, ref: str | None) -> Result:
@@ -38,19 +49,17 @@ def start(tree: Tree, name: str, ref: str | None) -> Result:
             + tree.step("dev_branch", "switch", name=name)
         )
     if ref is None:
-        with changing_the_tree(tree.repo, tree.now):
-            tree.run("switch", "--quiet", "--no-track", "--create", name)
+        _switch(tree, name, None, "--no-track", "--create", name)
     else:
         commit = remotes.newest(tree, ref)
-        discards.keep_loose_head(tree)
-        _switch(tree, "--no-track", "--create", name, commit)
+        _switch(tree, name, commit, "--no-track", "--create", name, commit)
     return tree.position()
 
 
 def switch(tree: Tree, name: str) -> Result:
     tree.check_at_rest()
-    arguments = ["--no-guess", name]
-    if not tip(tree, name):
+    arguments, commit = ["--no-guess", name], tip(tree, name)
+    if commit is None:
         for remote in remotes.every(tree):
             remotes.try_fetch(tree, remote)
         if (upstream := on_a_remote(tree, name)) is None:
@@ -58,22 +67,18 @@ def switch(tree: Tree, name: str) -> Result:
                 f"There is no branch {one_line(name)}. To start it, call "
                 f"{tree.step('dev_branch', 'start', name=name)}, with `from` for a tag or commit."
             )
-        arguments = ["--track", "--create", name, upstream]
-    discards.keep_loose_head(tree)
-    _switch(tree, *arguments)
+        arguments, commit = ["--track", "--create", name, upstream], tree.commit_of(upstream)
+    _switch(tree, name, commit, *arguments)
     return tree.position()
 
 
 def delete(tree: Tree, name: str) -> Result:
-    commit = tip(tree, name)
-    if commit is None:
+    if tip(tree, name) is None:
         raise Refusal(f"There is no local branch {one_line(name)}.")
     if tree.protects_branch(name):
         raise Refusal(f"{one_line(name)} is a protected branch, so only a person deletes it.")
     if name == tree.branch():
         raise Refusal(f"You are on {one_line(name)}. Switch to another branch first.")
-    kept = discards.keep(tree, commit, f"branch {name}")
-    with changing_the_tree(tree.repo, tree.now):
+    with tree.net.changing(Reach(refs=[f"refs/heads/{name}"])):
         tree.run("branch", "--delete", "--force", "--", name)
-    undo = tree.step("dev_branch", "start", name=name, **{"from": kept})
-    return {"deleted": one_line(name), "discarded": kept, "undo": undo}
+    return {"deleted": one_line(name)}

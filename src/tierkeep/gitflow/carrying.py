@@ -11,17 +11,19 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tierkeep.gitflow import merging
 from tierkeep.gitflow.repository import literal
-from tierkeep.gitflow.tree import Tree
 from tierkeep.guard.governed import changing_the_tree
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import newer_format
 from tierkeep.workspace.journal import Change, Writer
+
+if TYPE_CHECKING:
+    from tierkeep.gitflow.tree import Tree
 
 VERSION = 1
 _CARRIED = "carried.json"
@@ -96,7 +98,9 @@ def _lift(tree: Tree, keeper: Tree) -> None:
     # In the course of a merge, what is staged belongs to the merge.
     midway = tree.under_way() is not None
     source = ":0" if midway else "HEAD"
-    changed = [change.name for change in tree.changes(root) if change.unstaged or not midway]
+    changes = tree.changes(root)
+    changed = [change.name for change in changes if change.unstaged or not midway]
+    staged = {change.name for change in changes if change.staged or change.code == " A"}
     known = _load(tree, _GONE)
     if midway:  # the removal of an entry that a rebase has yet to replay shows as no change
         changed += [name for name, marks in known.items() if marks]
@@ -110,11 +114,13 @@ def _lift(tree: Tree, keeper: Tree) -> None:
         marks = merging.taken_out(name, base, mine, partial(_past_lines, tree, name))
         gone[name] = sorted(marks.union(known.get(name, ())))
         carried[name] = [None if data is None else data.decode("latin-1") for data in (base, mine)]
-        tracked += [name] * (base is not None)
+        if base is not None:
+            tracked.append(name)
     _store(keeper, _GONE, gone if keeper is tree else {**_load(keeper, _GONE), **gone})
     _store(keeper, _CARRIED, carried)
+    tree.net.exempt(names)
     if not midway:
-        tree.unstage(name for name in names if name in changed)
+        tree.unstage(name for name in names if name in staged)
     tree.check_out(tracked)
     for name in carried.keys() - tracked:
         files.remove(tree.repo.path(name))
@@ -149,22 +155,31 @@ def complete(tree: Tree) -> None:
 
 
 @contextmanager
-def memory_aside(tree: Tree) -> Iterator[Writer]:
+def memory_aside(tree: Tree, writer: Writer, *, enabled: bool = True) -> Iterator[None]:
     """Inside, git finds no uncommitted memory, and may rewrite the work tree."""
-    with changing_the_tree(tree.repo, tree.now) as writer:
-        settle(tree, writer)
-        try:
-            _lift(tree, tree)
-            yield writer
-        finally:
-            _deliver(tree, writer)
+    if not enabled:
+        yield
+        return
+    try:
+        _lift(tree, tree)
+        yield
+    finally:
+        _deliver(tree, writer)
 
 
-def move(source: Tree, target: Tree) -> None:
-    """Merge one worktree's uncommitted memory into another's."""
+@contextmanager
+def moving(source: Tree, target: Tree) -> Iterator[None]:
+    """Merge one worktree's uncommitted memory into another's, unless what runs inside fails."""
     with changing_the_tree(target.repo, target.now) as writer:
+        removals = _load(target, _GONE)
         try:
             with changing_the_tree(source.repo, source.now):
                 _lift(source, target)
-        finally:
-            _deliver(target, writer)
+            yield
+        except Exception:
+            _store(source, _CARRIED, _load(target, _CARRIED))
+            _store(target, _CARRIED, {})
+            _store(target, _GONE, removals)
+            complete(source)
+            raise
+        _deliver(target, writer)

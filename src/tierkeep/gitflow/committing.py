@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from tierkeep import unattended
 from tierkeep.gitflow import gates, leaks, triggers
+from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.repository import Env, under
 from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.guard.governed import changing_the_tree
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import calls
 from tierkeep.workspace.errors import Refusal
@@ -69,6 +69,7 @@ def commit(
     own = tree.repo.relative(tree.repo.path(f"{tree.policy.memory_root}/{tree.agent}"))
     if memory and own:
         chosen += under(own, changed)
+    tree.net.record(Reach(stage=chosen, refs=["HEAD"]))
     if chosen or amend:
         run_checks(tree)  # before staging, so that what a formatter mends is committed
     with tree.index_of(head) as env:
@@ -80,7 +81,8 @@ def commit(
         triggers.before_commit(tree, message, env)
         if tree.head() != head:
             raise Refusal("Nothing was committed: HEAD moved meanwhile. Call again.")
-        record(tree, message.encode(), *["--amend"] * amend, env=env)
+        record(tree, message.encode(), *(["--amend"] if amend else []), env=env)
+    tree.net.claim()
     # A git hook may have added files, so ask the commit.
     names = tree.files_of("HEAD")
     tree.unstage(tree.differing(head, "HEAD") if head else names)
@@ -95,7 +97,7 @@ def uncommit(tree: Tree) -> Result:
     names, parent = tree.files_of(head), tree.find(f"{head}^")
     if parent is None:
         raise Refusal("The first commit cannot be taken back. Call dev_commit with `amend`.")
-    with changing_the_tree(tree.repo, tree.now):
+    with tree.net.changing(Reach(stage=names, refs=["HEAD"])):
+        tree.unstage(names, parent)
         tree.run("update-ref", "-m", "uncommit", "HEAD", parent, head)
-        tree.unstage(names)
     return {**tree.position(), "taken_back": head, **listed("files", names)}

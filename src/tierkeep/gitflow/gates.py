@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tierkeep.gitflow import discards
+from tierkeep.gitflow import snapshots
 from tierkeep.gitflow.demands import Demands
 from tierkeep.gitflow.proposal import Proposal
 from tierkeep.gitflow.repository import Env
+from tierkeep.gitflow.safety_net import Paused
 from tierkeep.gitflow.tree import Result, Tree
 from tierkeep.governance import changes, reviews
 from tierkeep.secrets.quoting import named
@@ -27,7 +28,7 @@ def _classed(proposal: Proposal, parent: str | None) -> changes.Classed | None:
     tree = proposal.tree
     if not (part := tree.policy.part("changes")):
         return None
-    base = [*proposal.others, parent][0] or tree.line("hash-object", "-t", "tree", "--stdin")
+    base = [*proposal.others, parent][0] or tree.empty_tree()
     sizes = proposal.sizes(base)
     if proposal.others:
         sizes = [size for size in sizes if set(size.names).intersection(proposal.changed)]
@@ -103,14 +104,16 @@ def before_continuing(tree: Tree) -> Passed:
         return _check(proposal, tree.head())
     except Refusal as refusal:
         unstaged = set(tree.differing()).intersection(proposal.changed)
-        first = f"First stage {named(sorted(unstaged))} with dev_files. " * bool(unstaged)
-        raise Refusal(f"{refusal}\n{first}{tree.ways_on()}", **refusal.details) from None
+        first = f"First stage {named(sorted(unstaged))} with dev_files. " if unstaged else ""
+        # A reviewer must be able to read the files, so a revert is not taken back over this.
+        message = f"{refusal}\n{first}{tree.ways_on()}"
+        raise Paused(message, **refusal.details, stopped=tree.under_way()) from None
 
 
 def refuse_snapshot(tree: Tree, ref: str) -> None:
     """A stash or a discarded version is a commit that no gate has seen."""
     commit = tree.find(ref) if are_on(tree) else None
-    if commit and discards.is_ours(tree, commit):
+    if commit and snapshots.is_ours(tree, commit):
         raise Refusal(
             "Nothing was done: that is a stash, or files that were set aside. Bring them back with "
             "dev_stash or dev_files restore, and commit them with dev_commit."

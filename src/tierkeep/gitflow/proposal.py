@@ -6,12 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
-from tierkeep.gitflow.repository import Env, under
+from tierkeep.gitflow.repository import SUBMODULE, Env, under
 from tierkeep.gitflow.tree import Tree
 from tierkeep.governance.changes import FileChange
 from tierkeep.governance.reviews import GONE, Ledger, Versions
-
-LINK, SUBMODULE = "120000", "160000"
 
 
 def ledger_of(tree: Tree) -> Ledger:

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 from tierkeep.gitflow.demands import Demands
-from tierkeep.gitflow.proposal import LINK, Proposal, on_disk
-from tierkeep.gitflow.repository import under
+from tierkeep.gitflow.proposal import Proposal, on_disk
+from tierkeep.gitflow.repository import LINK, under
 from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.governance import reviews
 from tierkeep.governance.publishing import checking, links, pages, sources

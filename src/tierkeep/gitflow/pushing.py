@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.gitflow import remotes, triggers
+from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree
 from tierkeep.secrets.quoting import one_line, shown
 from tierkeep.unattended import Outcome
@@ -111,10 +112,11 @@ def tag(
     about = triggers.before_push(tree, remote, commit, full) if remote else None
     if existing is None:
         text = f"{message or name}\n".encode()
-        tree.run("tag", "--annotate", "--cleanup=whitespace", "--file=-", name, commit, stdin=text)
+        options = ("--annotate", "--cleanup=whitespace", "--file=-")
+        tree.net.record(Reach(refs=[full]))
+        tree.run("tag", *options, name, commit, stdin=text)
+        tree.net.claim()
     if remote and (outcome := _send(tree, remote, f"{full}:{full}")).status:
-        if existing is None:
-            tree.run("tag", "--delete", name)
         raise Refusal(f"Nothing was tagged, since git push failed:\n{outcome.words}")
     triggers.after_push(tree, about)
     return {"tag": one_line(name), "commit": commit, "remote": remote}

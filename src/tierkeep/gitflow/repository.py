@@ -5,22 +5,30 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tierkeep import unattended
 from tierkeep.secrets.quoting import one_line
 from tierkeep.unattended import Outcome
+from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
 Env = Mapping[str, str] | None
+LINK, SUBMODULE = "120000", "160000"
 
 # A person's settings that would widen a step, or change the output that is read here.
 _SETTINGS = (
-    *("color.ui=false", "log.showSignature=false", "diff.interHunkContext=0"),
-    *("rebase.updateRefs=false", "submodule.recurse=false", "core.quotePath=false"),
+    "color.ui=false",
+    "log.showSignature=false",
+    "diff.interHunkContext=0",
+    "rebase.updateRefs=false",
+    "rerere.autoUpdate=false",
+    "submodule.recurse=false",
+    "core.quotePath=false",
 )
 # Some of git's messages are matched here, so they must not be translated.
 _ENGLISH = {"LANGUAGE": "C", "LC_ALL": "C"}
@@ -49,12 +57,52 @@ class Change(NamedTuple):
         return self.code == "??"
 
     @property
+    def ignored(self) -> bool:
+        return self.code == "!!"
+
+    @property
     def staged(self) -> bool:
-        return self.code[0] not in " ?" and not self.conflicted
+        return self.code[0] not in " ?!" and not self.conflicted
 
     @property
     def unstaged(self) -> bool:
-        return self.code[1] not in " ?" and not self.conflicted
+        return self.code[1] not in " ?!" and not self.conflicted
+
+
+class RawChange(NamedTuple):
+    """A line of `git diff --raw`. A side that has no file has the mode 000000."""
+
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    new_blob: str
+    status: str
+    name: str
+
+
+@dataclass
+class Index:
+    # Each file's "MODE BLOB STAGE". A file in conflict has several.
+    entries: dict[str, list[str]] = field(default_factory=dict)
+    # Files whose changes git has been told not to look for.
+    assumed_unchanged: set[str] = field(default_factory=set)
+    skipped: set[str] = field(default_factory=set)
+    # Files that were added with --intent-to-add. Only `git status` tells which they are.
+    intended: set[str] = field(default_factory=set)
+
+    def get(self, name: str) -> list[str]:
+        return self.entries.get(name, [])
+
+    def is_conflicted(self, name: str) -> bool:
+        return any(not entry.endswith(" 0") for entry in self.get(name))
+
+    def blob(self, name: str) -> str | None:
+        return next((entry.split()[1] for entry in self.get(name) if entry.endswith(" 0")), None)
+
+    def vouches_for(self, name: str) -> bool:
+        """Whether git would have noticed a change to this file."""
+        is_hidden = name in self.assumed_unchanged or name in self.skipped
+        return self.blob(name) is not None and not is_hidden
 
 
 def literal(paths: Iterable[str]) -> list[str]:
@@ -69,6 +117,17 @@ def terminated(names: Iterable[str]) -> bytes:
 
 def under(path: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if path == "." or f"{name}/".startswith(f"{path}/")]
+
+
+def copy_file(source: str, target: str) -> None:
+    """Copy a file with its permissions, or a link as a link. It is then whole or not there."""
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    temporary = files.temporary_beside(os.path.join(os.path.dirname(target), "copy"))
+    try:
+        shutil.copy(source, temporary, follow_symlinks=False)
+        files.rename(temporary, target)
+    finally:
+        files.remove(temporary)
 
 
 class Repository:
@@ -137,6 +196,18 @@ class Repository:
     def head(self) -> str | None:
         return self.find("HEAD")
 
+    def resolve(self, names: Iterable[str]) -> dict[str, str]:
+        """The object for each of these refs or ids that exists."""
+        wanted = list(names)
+        if not wanted:
+            return {}
+        asked = os.fsencode("".join(f"{name}\n" for name in wanted))
+        rows = self.line("cat-file", "--batch-check=%(objectname)", stdin=asked).split("\n")
+        return {name: row for name, row in zip(wanted, rows, strict=True) if row.isalnum()}
+
+    def empty_tree(self) -> str:
+        return self.line("hash-object", "-t", "tree", "--stdin")
+
     def check_name(self, name: str) -> str:
         """A name for a branch or tag, in which git can see no option, refspec or other ref."""
         odd = name.startswith(("-", "+", "refs/", "heads/")) or name in ("HEAD", "@")
@@ -158,12 +229,75 @@ class Repository:
     def has_state(self, name: str) -> bool:
         return os.path.exists(f"{self.git_dir}/{name}")
 
-    def changes(self, *paths: str) -> list[Change]:
-        options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
+    def changes(self, *paths: str, ignored: bool = False) -> list[Change]:
+        """With `ignored`, a folder that git ignores is listed as one name, and not searched."""
+        options = ["--porcelain", "-z", "--untracked-files=all", "--no-renames"]
+        if ignored:
+            options.append("--ignored=matching")
         rows = self.names(
             "status", *options, "--", *literal(paths), env={"GIT_OPTIONAL_LOCKS": "0"}
         )
         return [Change(row[:2], row[3:].rstrip("/")) for row in rows]
+
+    def index(self, env: Env = None) -> Index:
+        found = Index()
+        for row in self.names("ls-files", "--stage", "-v", "-z", env=env):
+            tag, (entry, _, name) = row[0], row[2:].partition("\t")
+            found.entries.setdefault(name, []).append(entry)
+            if tag.islower():
+                found.assumed_unchanged.add(name)
+            if tag in "Ss":
+                found.skipped.add(name)
+        return found
+
+    def raw_diff(
+        self, *arguments: str, stdin: bytes = b"", command: str = "diff-tree"
+    ) -> list[RawChange]:
+        options = ["--raw", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=none"]
+        if command == "diff-tree":
+            options += ["-r", "--no-commit-id"]
+        rows = os.fsdecode(self.run(command, *options, *arguments, "--", stdin=stdin)).split("\0")
+        pairs = zip(rows[:-1:2], rows[1::2], strict=True)
+        return [RawChange._make([*facts[1:].split(), name]) for facts, name in pairs]
+
+    def staged(self) -> dict[str, str]:
+        """The index's entries that differ from HEAD, conflicts aside, for `set_entries`."""
+        changes = self.raw_diff("--cached", command="diff")
+        return {c.name: f"{c.new_mode} {c.new_blob}" for c in changes if c.status != "U"}
+
+    def set_entries(self, entries: Mapping[str, str], env: Env = None) -> None:
+        """Give an index a "MODE BLOB" for each name. The mode 0 removes it."""
+        if rows := terminated(f"{entry}\t{name}" for name, entry in entries.items()):
+            self.run("update-index", "-z", "--index-info", stdin=rows, env=env)
+
+    def restore_entries(self, old: Index, names: Collection[str]) -> None:
+        """Make the index what it was for some names, with their conflicts and flags."""
+        if not names:
+            return
+        self.run("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(names))
+        added = [name for name in names if name not in old.intended]
+        rows = terminated(f"{entry}\t{name}" for name in added for entry in old.get(name))
+        self.run("update-index", "-z", "--index-info", stdin=rows)
+        flags = {"--assume-unchanged": old.assumed_unchanged, "--skip-worktree": old.skipped}
+        for flag, flagged in flags.items():
+            if listed := terminated(flagged.intersection(names)):
+                self.run("update-index", flag, "-z", "--stdin", stdin=listed)
+
+    def intend_to_add(self, names: Iterable[str]) -> None:
+        options = ("--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
+        if listed := terminated(literal(names)):
+            self.attempt("add", *options, stdin=listed)
+
+    def hash_files(self, names: Iterable[str]) -> dict[str, str]:
+        """The blob that each file would be staged as. Nothing is stored."""
+        paths = {name: self.repo.path(name) for name in names if not self.is_behind_link(name)}
+        present = [n for n, path in paths.items() if os.path.islink(path) or os.path.isfile(path)]
+        if not present:
+            return {}
+        with self.index_of(None) as env:
+            options = ("--add", "--info-only", "-z", "--stdin")
+            self.run("update-index", *options, stdin=terminated(present), env=env)
+            return {name: rows[0].split()[1] for name, rows in self.index(env).entries.items()}
 
     def tracks(self, path: str) -> bool:
         """Whether the index has a file at or under a path."""
@@ -206,20 +340,60 @@ class Repository:
         if listed := terminated(name for name in every if not self.is_behind_link(name)):
             self.run("update-index", *options, stdin=listed, env=env)
 
+    def stage_from(
+        self, folder: str, names: Iterable[str], deleted: Iterable[str], env: Mapping[str, str]
+    ) -> None:
+        """Give an index files from a folder that is laid out like the work tree."""
+        if listed := terminated(deleted):
+            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=listed, env=env)
+        elsewhere = {**env, "GIT_DIR": self.git_dir, "GIT_WORK_TREE": folder}
+        if listed := terminated(names):
+            options = ("--add", "--replace", "-z", "--stdin")
+            self.run("update-index", *options, stdin=listed, env=elsewhere)
+
     def is_behind_link(self, name: str) -> bool:
         """To git such a file is deleted, whatever the link leads to."""
         folder = os.path.dirname(self.repo.path(name))
         return os.path.realpath(folder) != folder
 
-    def unstage(self, names: Iterable[str]) -> None:
+    def unstage(self, names: Iterable[str], commit: str | None = None) -> None:
+        """Make the index agree with a commit, or with HEAD, about these files."""
         options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
         if listed := terminated(literal(names)):  # with no path, git would reset all
-            self.run("reset", *options, stdin=listed)
+            self.run("reset", *options, *([commit] if commit else []), stdin=listed)
 
     def check_out(self, names: Iterable[str], env: Env = None) -> None:
         """Write these files as an index has them."""
         if listed := terminated(names):
-            self.run("checkout-index", "--force", "-u", "-z", "--stdin", stdin=listed, env=env)
+            self.run("checkout-index", "--force", "-z", "--stdin", stdin=listed, env=env)
+            self.attempt("update-index", "-q", "--refresh")
+
+    def remove(self, name: str) -> None:
+        """Remove a file, and the folders that this leaves empty. A folder of that name stays."""
+        path = self.repo.path(name)
+        if self.is_behind_link(name) or not (os.path.islink(path) or os.path.isfile(path)):
+            return
+        os.unlink(path)
+        while (path := os.path.dirname(path)) != self.repo.root and not os.listdir(path):
+            os.rmdir(path)
+
+    def place(self, source: str, name: str) -> None:
+        """Copy a file into the work tree. At most a file or empty folders may be in its place."""
+        path = self.repo.path(name)
+        if os.path.isdir(path) and not os.path.islink(path):
+            for folder, _, _ in os.walk(path, topdown=False):
+                os.rmdir(folder)
+        copy_file(source, path)
+
+    def replace(self, names: Collection[str], source: str | None) -> None:
+        """Make these files what they are in a commit, with nothing staged."""
+        self.unstage(set(self.differing("--cached", "--ita-visible-in-index")).intersection(names))
+        with self.index_of(source) as env:
+            there = set(self.names("ls-files", "-z", env=env))
+            for name in names:
+                if name not in there:
+                    self.remove(name)
+            self.check_out([name for name in names if name in there], env)
 
     @contextmanager
     def scratch(self) -> Iterator[str]:

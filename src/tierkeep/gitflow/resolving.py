@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from tierkeep.gitflow import carrying, discards, staging
+from tierkeep.gitflow import carrying, staging
 from tierkeep.gitflow.conflicts import MARKERS
+from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.repository import terminated
 from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.guard.governed import changing_the_tree
@@ -52,7 +53,7 @@ def _keep_side(
 ) -> None:
     for name in names:
         if stage not in conflicts[name]:
-            discards.remove(tree, name)
+            tree.remove(name)
     if there := terminated(name for name in names if stage in conflicts[name]):
         tree.run("checkout-index", "--force", f"--stage={stage}", "-z", "--stdin", stdin=there)
 
@@ -76,29 +77,28 @@ def resolve(tree: Tree, paths: Sequence[str], keep: str | None) -> Result:
     result: Result = {}
     with changing_the_tree(tree.repo, tree.now) as writer:
         settled = carrying.settle(tree, writer)
-        conflicts = tree.conflicts()
-        names = tree.choose(paths, conflicts)
-        if not names and not settled:
-            others = f"These have: {named(conflicts)}." if conflicts else "No file has."
-            raise Refusal(f"Nothing was done: these paths have no conflicts. {others}")
-        try:
-            staging.refuse_reserved(tree, names, ("owner",))
-        except Refusal as refusal:
-            raise Refusal(f"{refusal} The owner resolves its conflicts too.") from None
-        if keep is None:
-            for name in names:
-                _check_edited(tree, name, conflicts[name])
-        else:
-            discards.check_replaceable(tree, names)
-            united = {name: _both(tree, name, conflicts[name]) for name in names if keep == "both"}
-            for name, data in united.items():
-                _check_governed(tree, name, data)
-            if ordinary := [name for name in names if not tree.is_protected(name)]:
-                result["discarded"] = discards.keep_files(tree, ordinary, "resolve")
-            for name, data in united.items():
-                files.write(tree.repo.path(name), data)
-            if keep in _STAGES:
-                _keep_side(tree, names, conflicts, _STAGES[keep])
+    conflicts = tree.conflicts()
+    names = tree.choose(paths, conflicts)
+    if not names and not settled:
+        others = f"These have: {named(conflicts)}." if conflicts else "No file has."
+        raise Refusal(f"Nothing was done: these paths have no conflicts. {others}")
+    try:
+        staging.refuse_reserved(tree, names, ("owner",))
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} The owner resolves its conflicts too.") from None
+    if keep is None:
+        for name in names:
+            _check_edited(tree, name, conflicts[name])
+    else:
+        tree.check_nothing_protected_is_in_the_way(names)
+    united = {name: _both(tree, name, conflicts[name]) for name in names if keep == "both"}
+    for name, data in united.items():
+        _check_governed(tree, name, data)
+    with tree.net.changing(Reach(replace=names) if keep else Reach(stage=names)):
+        for name, data in united.items():
+            files.write(tree.repo.path(name), data)
+        if keep in _STAGES:
+            _keep_side(tree, names, conflicts, _STAGES[keep])
         tree.stage(names)
     left = [name for name in conflicts if name not in names]
     if not left and tree.under_way():

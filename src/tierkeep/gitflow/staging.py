@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from tierkeep.gitflow import discards
+from tierkeep.gitflow import reach, records, snapshots
+from tierkeep.gitflow.reach import Reach
+from tierkeep.gitflow.records import Record
 from tierkeep.gitflow.repository import under
 from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.guard.governed import changing_the_tree
 from tierkeep.secrets.quoting import named
 from tierkeep.workspace.errors import Refusal
 
@@ -31,12 +32,14 @@ def _for_index(tree: Tree, paths: Sequence[str], names: list[str], verb: str) ->
 
 def stage(tree: Tree, paths: Sequence[str]) -> Result:
     names = _for_index(tree, paths, [c.name for c in tree.changes() if c.code[1] != " "], "staged")
+    tree.net.record(Reach(stage=names))
     tree.stage(names)
     return listed("staged", names)
 
 
 def unstage(tree: Tree, paths: Sequence[str]) -> Result:
     names = _for_index(tree, paths, tree.differing("--cached"), "unstaged")
+    tree.net.record(Reach(stage=names))
     tree.unstage(names)
     return listed("unstaged", names)
 
@@ -57,10 +60,17 @@ def _under_any(tree: Tree, paths: Sequence[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(n for path in map(tree.inside, paths) for n in under(path, names)))
 
 
-def _differing_from(tree: Tree, paths: Sequence[str], source: str) -> list[str]:
-    if discards.is_snapshot(tree, source):  # the rest of it is only what HEAD was at the time
-        return _under_any(tree, paths, tree.files_of(source))
-    return tree.choose(paths, tree.differing(source))
+def _differing_from(
+    tree: Tree, paths: Sequence[str], source: str, record: Record | None
+) -> list[str]:
+    if not snapshots.is_snapshot(tree, source):
+        return tree.choose(paths, tree.differing(source))
+    # The rest of a snapshot is only what HEAD was at the time.
+    recorded = [*record.named, *record.copies()] if record else []
+    names = dict.fromkeys([*tree.files_of(source), *recorded])
+    for name in record.given_up if record else ():
+        names.pop(name, None)
+    return _under_any(tree, paths, list(names))
 
 
 def _changed(tree: Tree, paths: Sequence[str]) -> list[str]:
@@ -69,6 +79,7 @@ def _changed(tree: Tree, paths: Sequence[str]) -> list[str]:
     untracked = [change.name for change in changes if change.untracked]
     names = tree.choose(paths, tracked + _untracked_by_name(tree, paths, untracked))
     left = set(_under_any(tree, paths, untracked)).difference(names)
+    left.difference_update(other for name in names for other in reach.occupants(tree, name))
     if ordinary := [name for name in sorted(left) if not tree.is_protected(name)]:
         tree.notes.append(f"Untracked, and discarded only if named: {named(ordinary)}.")
     return names
@@ -82,18 +93,28 @@ def refuse_reserved(tree: Tree, names: Sequence[str], kinds: Sequence[str]) -> N
             raise Refusal(f"Nothing was done: {objection.reason}")
 
 
+def _write(tree: Tree, names: list[str], source: str | None, record: Record | None) -> None:
+    """A record's plain copies are exact, and include the files that its snapshot must not hold."""
+    tree.replace(names, source)
+    if record is None:
+        return
+    for name in set(record.copies()).intersection(names):
+        for other in reach.occupants(tree, name):
+            tree.remove(other)
+        tree.place(record.path("files", name), name)
+
+
 def restore(tree: Tree, paths: Sequence[str], ref: str | None) -> Result:
-    """Make files what they are in HEAD, or in `ref`. What they were is kept."""
+    """Make files what they are in HEAD, or in `ref`."""
     source = tree.commit_of(ref) if ref else None
-    with changing_the_tree(tree.repo, tree.now):
-        names = _differing_from(tree, paths, source) if source else _changed(tree, paths)
-        refuse_reserved(tree, [p for p in map(tree.inside, paths) if p in names], ("owner", "data"))
-        names = tree.unprotected(paths, names, "restored")
-        if tree.under_way():
-            _refuse_conflicted(tree, names)
-        if not names:
-            return {"restored": []}
-        discards.check_replaceable(tree, names)
-        kept = discards.keep_files(tree, names, "restore")
-        discards.replace(tree, names, source or tree.head())
-    return {**listed("restored", names), "discarded": kept, "undo": tree.restore_step(paths, kept)}
+    record = records.with_files(tree.repo, source) if source else None
+    names = _differing_from(tree, paths, source, record) if source else _changed(tree, paths)
+    refuse_reserved(tree, [p for p in map(tree.inside, paths) if p in names], ("owner", "data"))
+    names = tree.unprotected(paths, names, "restored")
+    if tree.under_way():
+        _refuse_conflicted(tree, names)
+    if names:
+        tree.check_nothing_protected_is_in_the_way(names)
+        with tree.net.changing(Reach(replace=names)):
+            _write(tree, names, source or tree.head(), record)
+    return listed("restored", names)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tierkeep.gitflow import discards
+from tierkeep.gitflow import reach, snapshots
+from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.guard.governed import changing_the_tree
 from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace.errors import Refusal
 
@@ -23,24 +23,27 @@ def save(tree: Tree, paths: Sequence[str] | None, message: str | None) -> Result
     if head is None:
         raise Refusal("Nothing can be stashed before the first commit.")
     title = f"On {tree.branch() or '(no branch)'}: {one_line(message or f'work of {tree.agent}')}"
-    with changing_the_tree(tree.repo, tree.now):
-        changes = tree.changes()
-        names = tree.unprotected(paths, tree.choose(paths, (c.name for c in changes)), "stashed")
-        if not names:
-            raise Refusal(" ".join(["There was nothing to stash.", *tree.notes]))
-        discards.check_replaceable(tree, names)
-        tracked = {change.name for change in changes if not change.untracked}
+    changes = tree.changes()
+    names = tree.unprotected(paths, tree.choose(paths, (c.name for c in changes)), "stashed")
+    if not names:
+        raise Refusal(" ".join(["There was nothing to stash.", *tree.notes]))
+    tree.check_nothing_protected_is_in_the_way(names)
+    tracked = {change.name for change in changes if not change.untracked}.intersection(names)
+    with tree.net.changing(Reach(replace=names)):
         loose = None
         if untracked := [name for name in names if name not in tracked]:
             with tree.index_of(None) as env:
                 tree.stage(untracked, env)
-                loose = discards.commit_index(tree, env, "untracked files")
+                loose = snapshots.commit_index(tree, env, "untracked files")
         with tree.index_of(head) as env:
-            staged = discards.staged_version(tree, env, names)
-            tree.stage([name for name in names if name in tracked], env)
-            commit = discards.commit_index(tree, env, title, head, staged, loose)
+            tree.set_entries({n: entry for n, entry in tree.staged().items() if n in tracked}, env)
+            staged = snapshots.commit_index(tree, env, "index", head)
+            tree.stage(tracked, env)
+            commit = snapshots.commit_index(tree, env, title, head, staged, loose)
+        tree.replace(names, head)
+        # This comes last, so that a failure leaves no entry in the stash that all worktrees share.
         tree.run("stash", "store", f"--message={title}", commit)
-        discards.replace(tree, names, head)
+        tree.net.exempt(names, stash=commit)
     return {"stash": commit[:12], **listed("files", names)}
 
 
@@ -65,9 +68,9 @@ def _find(tree: Tree, ref: str | None) -> tuple[str, list[str]]:
 
 
 def _drop(tree: Tree, commit: str) -> bool:
-    for number, (found, message) in enumerate(entries(tree)):
+    for number, (found, _) in enumerate(entries(tree)):
         if found == commit:
-            discards.keep(tree, commit, f"stash {message}")
+            tree.net.record(Reach())
             tree.run("stash", "drop", "--quiet", f"stash@{{{number}}}")
             return True
     return False
@@ -76,20 +79,16 @@ def _drop(tree: Tree, commit: str) -> bool:
 def apply(tree: Tree, ref: str | None, *, then_drop: bool = False) -> Result:
     tree.check_at_rest()
     commit, names = _find(tree, ref)
-    # Git would apply a part, and then stop at an untracked file.
-    if busy := sorted({change.name for change in tree.changes()}.intersection(names)):
-        raise Refusal(
-            f"Nothing was done: the stash would overwrite changes to {named(busy)}. "
-            "Commit or restore those first."
-        )
-    with changing_the_tree(tree.repo, tree.now):
+    with tree.net.changing(reach.of_stash(tree, commit, names)):
         outcome = tree.attempt("stash", "apply", "--quiet", commit)
-    if conflicts := list(tree.conflicts()):
+        conflicts = list(tree.conflicts())
+        if outcome.status and not conflicts:
+            advice = tree.advice_on_changes(outcome)
+            raise Refusal(f"git stash failed, and the stash is kept:\n{outcome.words}{advice}")
+    if conflicts:
         resolve = tree.resolve_step(conflicts)
         after = f"Edit them and call {resolve}. The stash is kept until you drop it."
         return {"stash": commit[:12], **listed("conflicts", conflicts), "next": after}
-    if outcome.status:
-        raise Refusal(f"git stash failed, and the stash is kept:\n{outcome.words}")
     dropped = then_drop and _drop(tree, commit)
     return {"stash": commit[:12], **listed("files", names), "dropped": dropped}
 
@@ -102,4 +101,4 @@ def drop(tree: Tree, ref: str | None) -> Result:
     commit, _ = _find(tree, ref)
     if not _drop(tree, commit):
         raise Refusal(f"{commit[:12]} is not among the stashes. dev_status lists them.")
-    return {"discarded": commit[:12], "undo": tree.step("dev_stash", "apply", ref=commit[:12])}
+    return {"stash": commit[:12]}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.gitflow import discards, stashing, worktrees
+from tierkeep.gitflow import recovery, stashing, worktrees
 from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.secrets.quoting import one_line
 
@@ -37,7 +37,7 @@ def status(tree: Tree) -> Result:
             for root, name in list(others.items())[:_OTHERS]
         ],
         "more_worktrees": max(len(others) - _OTHERS, 0),
-        "discarded": discards.latest(tree, 5),
+        "discarded": recovery.latest(tree, 5),
     }
     present = {key: value for key, value in details.items() if value}
     return {**tree.position(), **_upstream(tree), "clean": not changes, **present}

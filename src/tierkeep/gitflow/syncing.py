@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
+from dataclasses import replace
 
-from tierkeep.gitflow import carrying, committing, discards, gates, leaks, remotes, triggers
+from tierkeep.gitflow import carrying, committing, gates, leaks, reach, remotes, triggers
+from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.guard.governed import after_git
+from tierkeep.guard.governed import after_git, changing_the_tree
 from tierkeep.secrets.quoting import named
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
@@ -38,7 +39,7 @@ def _report(tree: Tree, before: str | None) -> Result:
     return {
         "stopped": operation,
         **listed("conflicts", conflicts),
-        "next": after * bool(conflicts) + tree.ways_on(),
+        "next": after + tree.ways_on() if conflicts else tree.ways_on(),
     }
 
 
@@ -48,21 +49,21 @@ def _commit_pick(tree: Tree, *options: str) -> None:
     if plain_pick and tree.has_state("rebase-merge") and tree.differing("--cached"):
         same = ("--reuse-message=REBASE_HEAD", "--cleanup=whitespace", "--allow-empty-message")
         if (outcome := tree.attempt("commit", *same, *options)).status:
-            raise Refusal(f"git commit failed:\n{outcome.words}\n{tree.ways_on()}")
+            raise Refusal(f"git commit failed:\n{outcome.words}")
 
 
-def _step(tree: Tree, *arguments: str) -> None:
+def _step(tree: Tree, scope: Reach, *arguments: str) -> None:
     """Run git with memory out of its way, and take a rebase past each conflict in memory alone."""
-    with carrying.memory_aside(tree) as writer:
+    with tree.net.changing(scope, carry_memory=True) as writer:
         outcome = tree.attempt(*arguments)
         while outcome.status and carrying.settle(tree, writer) and not tree.conflicts():
             if tree.under_way() != "rebase":
                 return
             _commit_pick(tree, "--no-verify")  # as git runs no pre-commit hook for a clean pick
             outcome = tree.attempt("rebase", "--continue")
-    if outcome.status and not tree.conflicts() and not _is_empty_pick(tree):
-        after = f"\n{tree.ways_on()}" if tree.under_way() else tree.advice_on_changes(outcome)
-        raise Refusal(f"git {arguments[0]} failed:\n{outcome.words}{after}")
+        if outcome.status and not tree.conflicts() and not _is_empty_pick(tree):
+            advice = tree.advice_on_changes(outcome)
+            raise Refusal(f"git {arguments[0]} failed:\n{outcome.words}{advice}")
 
 
 def _is_empty_pick(tree: Tree) -> bool:
@@ -79,15 +80,12 @@ def _conclude(tree: Tree) -> None:
         tree.run(tree.under_way() or "", "--quit")
         tree.notes.append("That changes nothing here, so no commit was made.")
         return
-    try:
-        committing.record(tree, _message(tree))
-    except Refusal as refusal:
-        raise Refusal(f"{refusal}\n{tree.ways_on()}") from None
+    committing.record(tree, _message(tree))
 
 
-def _begin(tree: Tree, *arguments: str) -> Result:
+def _begin(tree: Tree, scope: Reach, *arguments: str) -> Result:
     before = tree.head()
-    _step(tree, *arguments)
+    _step(tree, scope, *arguments)
     if tree.under_way() not in (None, "rebase") and not tree.conflicts():
         _conclude(tree)
     return _report(tree, before)
@@ -111,12 +109,18 @@ def _check_clean(tree: Tree, *, staged_only: bool) -> None:
 def _merge(tree: Tree, ref: str, *options: str) -> Result:
     _check_clean(tree, staged_only=True)
     quiet = ("--no-edit", "--no-stat", "--commit", "--no-squash")
-    return _begin(tree, "merge", *quiet, "--no-autostash", "--no-overwrite-ignore", *options, ref)
+    scope = reach.of_merge(tree, tree.commit_of(ref))
+    return _begin(
+        tree, scope, "merge", *quiet, "--no-autostash", "--no-overwrite-ignore", *options, ref
+    )
 
 
 def _rebase(tree: Tree, ref: str, *options: str) -> Result:
     _check_clean(tree, staged_only=False)
-    return _begin(tree, "rebase", "--merge", "--no-autostash", "--no-autosquash", *options, ref)
+    scope = reach.of_rebase(tree, tree.commit_of(ref))
+    return _begin(
+        tree, scope, "rebase", "--merge", "--no-autostash", "--no-autosquash", *options, ref
+    )
 
 
 def pull(tree: Tree, ref: str | None, by_rebase: bool | None) -> Result:
@@ -152,7 +156,8 @@ def _one_commit(tree: Tree, ref: str) -> list[str]:
 
 
 def cherry_pick(tree: Tree, ref: str) -> Result:
-    return _begin(tree, "cherry-pick", *_one_commit(tree, ref))
+    arguments = _one_commit(tree, ref)
+    return _begin(tree, reach.of_pick(tree, arguments[-1]), "cherry-pick", *arguments)
 
 
 def revert(tree: Tree, ref: str) -> Result:
@@ -166,33 +171,23 @@ def revert(tree: Tree, ref: str) -> Result:
             "Ask the person to revert it, or bring back its other files with "
             + tree.restore_step(others[:20], f"{arguments[-1]}^")
         )
-    with carrying.memory_aside(tree):
+    with tree.net.changing(reach.of_revert(tree, arguments[-1]), carry_memory=True):
         outcome = tree.attempt("revert", "--no-commit", *arguments)
+        if outcome.status and not tree.under_way():
+            raise Refusal(f"git revert failed:\n{outcome.words}{tree.advice_on_changes(outcome)}")
         if memory := [name for name in tree.differing("--cached") if tree.is_memory(name)]:
-            discards.replace(tree, list(dict.fromkeys(memory)), before)
-    if outcome.status and not tree.under_way():
-        raise Refusal(f"git revert failed:\n{outcome.words}{tree.advice_on_changes(outcome)}")
-    return _report(tree, before) if tree.conflicts() else go_on_if_allowed(tree)
-
-
-def go_on_if_allowed(tree: Tree) -> Result:
+            tree.replace(list(dict.fromkeys(memory)), before)
+    if tree.conflicts():
+        return _report(tree, before)
     passed = gates.before_continuing(tree)
-    return {**go_on(tree), **passed()}
-
-
-def _operation(tree: Tree) -> str:
-    if operation := tree.under_way():
-        return operation
-    raise Refusal(
-        "No merge, rebase, cherry-pick or revert is under way. dev_status shows the state."
-    )
+    return {**_go_on(tree), **passed()}
 
 
 def go_on(tree: Tree) -> Result:
-    operation, before = _operation(tree), tree.head()
+    operation, passed = _operation(tree), gates.before_continuing(tree)
     if any(map(tree.is_memory, tree.conflicts())):
-        with carrying.memory_aside(tree):
-            pass  # entering it settles them
+        with changing_the_tree(tree.repo, tree.now) as writer:
+            carrying.settle(tree, writer)
     if conflicts := list(tree.conflicts()):
         raise Refusal(
             f"There are still conflicts in {named(conflicts)}. Edit them, or add `keep`, and call "
@@ -205,15 +200,36 @@ def go_on(tree: Tree) -> Result:
             "them with dev_files, or ask the person to if they are protected."
         )
     try:
-        committing.run_checks(tree)
-        leaks.refuse_in_resolution(tree, tree.find(_OTHER_SIDE.get(operation, "HEAD")) or "HEAD")
-        triggers.before_commit(tree, _message(tree).decode(errors="replace").strip(), None)
+        return {**_go_on(tree), **passed()}
     except Refusal as refusal:
-        raise Refusal(f"{refusal}\nMend that and stage it. {tree.ways_on()}") from None
-    if operation in ("rebase", "am") or tree.has_state("sequencer"):
+        advice = f"Fix that, and stage what you change. {tree.ways_on()}"
+        raise Refusal(f"{refusal}\n{advice}", **refusal.details) from None
+
+
+def _operation(tree: Tree) -> str:
+    if operation := tree.under_way():
+        return operation
+    raise Refusal(
+        "No merge, rebase, cherry-pick or revert is under way. dev_status shows the state."
+    )
+
+
+def _go_on(tree: Tree) -> Result:
+    """Check and commit what is staged, then replay any commits that are left."""
+    operation, before = _operation(tree), tree.head()
+    replays = operation in ("rebase", "am") or tree.has_state("sequencer")
+    scope = reach.of_operation(tree) if replays else Reach(refs=["HEAD"])
+    tree.net.record(Reach(refs=scope.refs))
+    committing.run_checks(tree)
+    leaks.refuse_in_resolution(tree, tree.find(_OTHER_SIDE.get(operation, "HEAD")) or "HEAD")
+    triggers.before_commit(tree, _message(tree).decode(errors="replace").strip(), None)
+    if (tree.under_way(), tree.head()) != (operation, before):
+        raise Refusal("Nothing was committed: HEAD moved meanwhile.")
+    if replays:
         _commit_pick(tree)
+        tree.net.claim()
         after_git(tree.repo, tree.now)
-        _step(tree, operation, "--continue")
+        _step(tree, scope, operation, "--continue")
     else:
         _conclude(tree)
     if tree.head() != before:
@@ -222,21 +238,15 @@ def go_on(tree: Tree) -> Result:
 
 
 def abort(tree: Tree) -> Result:
-    operation = _operation(tree)
-    result: Result = {"aborted": operation}
-    with carrying.memory_aside(tree):
-        changes = [change for change in tree.changes() if not change.untracked]
-        ordinary = [change.name for change in changes if not tree.is_protected(change.name)]
-        if ordinary := [name for name in ordinary if not os.path.isdir(tree.repo.path(name))]:
-            result["discarded"] = discards.keep_files(tree, ordinary, f"abort {operation}")
-        # An abort of a rebase resets every file, and with them a person's edits of protected ones.
-        edited = [c.name for c in changes if c.code == " M" and tree.is_protected(c.name)]
-        paths = [path for path in map(tree.repo.path, edited) if not os.path.islink(path)]
-        edits = {path: files.read(path) or b"" for path in paths}
+    operation, scope = _operation(tree), reach.of_operation(tree)
+    changes = [c for c in tree.changes() if not (c.untracked or tree.is_memory(c.name))]
+    # An abort of a rebase resets every file, and with them a person's edits of protected ones.
+    edited = [c.name for c in changes if c.code == " M" and tree.is_protected(c.name)]
+    scope = replace(scope, checkout={*scope.checkout, *(change.name for change in changes)})
+    with tree.net.changing(scope, carry_memory=True):
         # Git will not abort a merge over a merged file that was edited afterwards.
-        tree.stage(c.name for c in changes if c.staged and c.unstaged and c.name in ordinary)
+        reworked = [change.name for change in changes if change.staged and change.unstaged]
+        tree.stage(name for name in reworked if not tree.is_protected(name))
         tree.run(operation, "--abort")
-        for path, data in edits.items():
-            if files.read(path) != data:
-                files.write(path, data)
-    return {**result, **tree.position()}
+        tree.net.put_back(edited)
+    return {"aborted": operation, **tree.position()}

@@ -7,7 +7,9 @@ import os
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from tierkeep.gitflow.reach import occupants
 from tierkeep.gitflow.repository import Repository, under
+from tierkeep.gitflow.safety_net import SafetyNet
 from tierkeep.guard.paths import Protection
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import named, one_line
@@ -17,6 +19,11 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, root_above
 
 Result = dict[str, object]
+_SIGNS_OF_UNCOMMITTED_WORK = (
+    "would be overwritten",
+    "already exists, no checkout",
+    "contains modified or untracked files",
+)
 
 
 def listed(key: str, names: Iterable[str], most: int = 100) -> Result:
@@ -40,6 +47,7 @@ class Tree(Repository):
         # Git knows memory by its real place, should a link lead to it.
         self.memory_root = repo.relative(repo.path(policy.memory_root)) or policy.memory_root
         self.fold = self.protection.places.fold
+        self.net = SafetyNet(self)
 
     def at(self, root: str) -> Tree:
         return Tree(Repo(root), self.home, self.policy, self.agent, self.now)
@@ -100,7 +108,7 @@ class Tree(Repository):
 
     def advice_on_changes(self, outcome: Outcome) -> str:
         """What to add where git has failed over uncommitted work."""
-        if "would be overwritten" not in outcome.said:
+        if not any(sign in outcome.said for sign in _SIGNS_OF_UNCOMMITTED_WORK):
             return ""
         return f"\nCommit those files, or set them aside with {self.step('dev_stash', 'save')}"
 
@@ -147,6 +155,15 @@ class Tree(Repository):
     def ignores(self, path: str) -> bool:
         name = os.fsencode(f"./{path}")
         return not self.attempt("check-ignore", "--stdin", "-z", stdin=name).status
+
+    def check_nothing_protected_is_in_the_way(self, names: Sequence[str]) -> None:
+        """Writing a file removes any other file that stands where one of its folders should be."""
+        others = {other for name in names for other in occupants(self, name)}.difference(names)
+        if protected := sorted(filter(self.is_protected, others)):
+            raise Refusal(
+                f"Nothing was done: that would remove {named(protected)}, which is protected. "
+                "Ask the person to move it."
+            )
 
     def unprotected(self, given: Sequence[str], names: Sequence[str], verb: str) -> list[str]:
         """A protected file is refused if it was named, and left out if only its folder was."""

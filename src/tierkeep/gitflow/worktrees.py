@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import os
-import shutil
 
-from tierkeep.gitflow import branches, carrying, discards, remotes
+from tierkeep.gitflow import branches, carrying, remotes
+from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree
-from tierkeep.guard import survey
-from tierkeep.guard.governed import changing_the_tree
-from tierkeep.guard.second import aside
 from tierkeep.secrets.quoting import named, one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace import files
-from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import below, common_dir_of, git_dir_of
 
@@ -91,44 +87,27 @@ def add(tree: Tree, name: str, ref: str | None, given: str | None) -> Result:
         arguments = ["--track", "-b", name, "--", path, upstream]
     else:
         arguments = ["--no-track", "-b", name, "--", path, remotes.newest(tree, ref or "HEAD")]
-    with changing_the_tree(tree.repo, tree.now):
-        tree.run("worktree", "add", "--quiet", *arguments)
+    with tree.net.changing(Reach(refs=[f"refs/heads/{name}"])):
+        outcome = tree.attempt("worktree", "add", "--quiet", *arguments)
+        if outcome.status and git_dir_of(path) is None:
+            raise Refusal(f"git worktree failed:\n{outcome.words}")
         _exclude(tree, path)
+    branches.note_failed_hook(tree, outcome)
     after = "Edit the files under this path, and give it as `worktree` to the dev tools."
     return {"worktree": path, "branch": one_line(name), "next": after}
 
 
-def _check_disposable(tree: Tree) -> list[str]:
-    """Returns what git ignores there and no tool would make again."""
-    tree.check_at_rest()
-    if changed := [change.name for change in tree.changes() if not tree.is_memory(change.name)]:
-        raise Refusal(
-            f"Nothing was removed: that worktree has uncommitted changes to {named(changed)}. "
-            f"Commit them, or call {tree.step('dev_stash', 'save')}"
-        )
-    ignored = tree.names(
-        "ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"
-    )
-    others = [name for name in ignored if not (name.endswith("/") or tree.is_memory(name))]
-    if kept := [name for name in others if tree.is_protected(name)]:
-        raise Refusal(
-            f"Nothing was removed: that worktree holds {named(kept)}, which git has no copy of "
-            "and you may not change. Ask the person to remove it."
-        )
-    memory = f"{tree.memory_root}/"
-    of_memory = [
-        n for n in ignored if tree.is_memory(n) or memory.startswith(n) or n.startswith(memory)
-    ]
-    return [n.rstrip("/") for n in ignored if n not in of_memory and not survey.is_built(n)]
-
-
-def _set_aside(going: Tree, names: list[str]) -> None:
-    folder = aside.place(going.home, new_id())
-    for name in filter(lambda name: os.path.lexists(going.repo.path(name)), names):
-        os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
-        shutil.move(going.repo.path(name), os.path.join(folder, name))
-    if names:
-        going.notes.append(f"Git ignored {named(names)} there. They are in {folder} for 30 days.")
+def _remove_with_files(going: Tree, home: Tree) -> None:
+    going.check_at_rest()
+    going.net.record(Reach(removes_worktree=True))
+    going.net.claim()
+    with carrying.moving(going, home):
+        outcome = home.attempt("worktree", "remove", "--", going.repo.root)
+        if outcome.status and os.path.isdir(going.git_dir):
+            advice = going.advice_on_changes(outcome)
+            raise Refusal(f"git worktree failed:\n{outcome.words}{advice}")
+    if outcome.status:  # git goes on to forget a worktree even if it cannot delete every file
+        going.notes.append(f"Some files are left there. {one_line(outcome.words, 1000)}")
 
 
 def remove(tree: Tree, given: str) -> Result:
@@ -139,14 +118,13 @@ def remove(tree: Tree, given: str) -> Result:
         raise Refusal(f"{one_line(root)} is the main worktree or this session's, so it stays.")
     if inner := [other for other in known if below(other, root)]:
         raise Refusal(f"Nothing was removed: the worktree {named(inner)} is inside it.")
-    if os.path.exists(root):
-        going = find(home, root)
-        going.notes = home.notes = tree.notes
-        carrying.complete(going)
-        ignored = _check_disposable(going)
-        discards.keep_loose_head(going)
-        carrying.move(going, home)
-        _set_aside(going, ignored)
-    with changing_the_tree(home.repo, home.now):
+    if not os.path.exists(root):
         home.run("worktree", "remove", "--", root)
+        return {"removed": root}
+    going = find(home, root)
+    going.notes = home.notes = tree.notes
+    carrying.complete(going)
+    with going.net.step("remove-worktree"):
+        _remove_with_files(going, home)
+    tree.net.kept += going.net.kept
     return {"removed": root}

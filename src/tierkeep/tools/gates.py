@@ -17,7 +17,7 @@ def record(call: Call, arguments: Arguments) -> Result:
     if kind == "plan":
         if not paths or change or verdict:
             raise Refusal("Nothing was recorded: a plan takes `paths` and `text`, and no more.")
-        return in_tree(call, arguments, lambda tree: reviewing.plan(tree, paths, text))
+        return in_tree(call, arguments, lambda tree: reviewing.plan(tree, paths, text), kind)
     if not verdict or bool(paths) == bool(change):
         raise Refusal("Nothing was recorded: a review takes `verdict`, and `change` or `paths`.")
     if not is_from_the_host(call):
@@ -26,7 +26,10 @@ def record(call: Call, arguments: Arguments) -> Result:
             "caller. The reviewing agent must call review_record itself, not through a script."
         )
     return in_tree(
-        call, arguments, lambda tree: reviewing.review(tree, kind, paths, change, verdict, text)
+        call,
+        arguments,
+        lambda tree: reviewing.review(tree, kind, paths, change, verdict, text),
+        kind,
     )
 
 
@@ -34,4 +37,4 @@ def content_check(call: Call, arguments: Arguments) -> Result:
     from tierkeep.gitflow import publishing
 
     paths, web = arguments.get("paths"), arguments.get("web", False)
-    return in_tree(call, arguments, lambda tree: publishing.check(tree, paths, web), reads=True)
+    return in_tree(call, arguments, lambda tree: publishing.check(tree, paths, web))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 from tierkeep import unattended
@@ -15,6 +15,7 @@ from tierkeep.gitflow import (
     gates,
     pull_requests,
     pushing,
+    records,
     resolving,
     staging,
     stashing,
@@ -35,10 +36,14 @@ Arguments = dict[str, Any]
 
 
 class Action(NamedTuple):
-    """`run` takes the tree, then each of `arguments` or None. A `?` marks an optional one."""
+    """`run` takes the tree, then each of `arguments` or None. A `?` marks an optional one.
+
+    An action that `discards` on purpose gives the first thing that was kept as `discarded` too.
+    """
 
     run: Callable[..., Result]
     arguments: str = ""
+    discards: bool = False
 
 
 def _remove_worktree(tree: Tree, path: str | None, name: str | None) -> Result:
@@ -50,15 +55,15 @@ def _remove_worktree(tree: Tree, path: str | None, name: str | None) -> Result:
 _BRANCH = {
     "start": Action(branches.start, "name from?"),
     "switch": Action(branches.switch, "name"),
-    "delete": Action(branches.delete, "name"),
+    "delete": Action(branches.delete, "name", discards=True),
     "worktree": Action(worktrees.add, "name from? path?"),
     "remove-worktree": Action(_remove_worktree, "path? name?"),
 }
 _FILES = {
     "stage": Action(staging.stage, "paths"),
     "unstage": Action(staging.unstage, "paths"),
-    "restore": Action(staging.restore, "paths from?"),
-    "resolve": Action(resolving.resolve, "paths keep?"),
+    "restore": Action(staging.restore, "paths from?", discards=True),
+    "resolve": Action(resolving.resolve, "paths keep?", discards=True),
 }
 _SYNC = {
     "pull": Action(syncing.pull, "ref? rebase?"),
@@ -66,15 +71,15 @@ _SYNC = {
     "rebase": Action(syncing.rebase, "ref"),
     "cherry-pick": Action(syncing.cherry_pick, "ref"),
     "revert": Action(syncing.revert, "ref"),
-    "continue": Action(syncing.go_on_if_allowed),
-    "abort": Action(syncing.abort),
+    "continue": Action(syncing.go_on),
+    "abort": Action(syncing.abort, discards=True),
     "uncommit": Action(committing.uncommit),
 }
 _STASH = {
     "save": Action(stashing.save, "paths? message?"),
     "pop": Action(stashing.pop, "ref?"),
     "apply": Action(stashing.apply, "ref?"),
-    "drop": Action(stashing.drop, "ref?"),
+    "drop": Action(stashing.drop, "ref?", discards=True),
 }
 _PUBLISH = {
     "push": Action(pushing.push, "remote? name? force?"),
@@ -85,25 +90,32 @@ _PUBLISH = {
 
 
 def in_tree(
-    call: Call, arguments: Arguments, step: Callable[[Tree], Result], *, reads: bool = False
+    call: Call, arguments: Arguments, step: Callable[[Tree], Result], action: str | None = None
 ) -> Result:
+    """Run a step on the safety net, under the name `action`. A step with none only reads."""
     home = tree = Tree(call.repo, call.repo, call.policy, call.caller.agent, call.now)
     if "worktree" in arguments:
         tree = worktrees.find(home, arguments["worktree"])
     # All worktrees share their branches and stashes, so they share this lock too.
-    lock = Lock(call.repo.shared("git.lock"), wait=unattended.SECONDS)
-    with nullcontext() if reads else lock:
+    lock = call.repo.shared("git.lock")
+    if records.any_unfinished(call.repo):
+        with suppress(Refusal), Lock(lock, wait=0):  # if it is held, that step is still running
+            tree.net.finish_interrupted()
+    interrupted, tree.net.kept = tree.net.kept, []
+    with Lock(lock, wait=unattended.SECONDS) if action else nullcontext():
         carrying.complete(home)
         carrying.complete(tree)
         hooks = tree.repo.path(".github/hooks/tierkeep.json")
         had_hooks = os.path.exists(hooks)
-        result = step(tree)
+        with tree.net.step(action) if action else nullcontext():
+            result = step(tree)
         if had_hooks and not os.path.exists(hooks):
             tree.notes.append(
                 "This branch has no Tierkeep pack. This session stays guarded, but one that starts "
                 "here has no guard and no memory. Tell the person, and switch back afterwards."
             )
-    return {**result, "notes": tree.notes} if tree.notes else result
+    extra = {"kept": tree.net.kept, "kept_earlier": interrupted, "notes": tree.notes}
+    return {**result, **{key: value for key, value in extra.items() if value}}
 
 
 def _act(call: Call, arguments: Arguments, actions: dict[str, Action]) -> Result:
@@ -125,7 +137,10 @@ def _act(call: Call, arguments: Arguments, actions: dict[str, Action]) -> Result
                 gates.refuse_snapshot(tree, arguments[key])
         return actions[name].run(tree, *map(arguments.get, keys))
 
-    return in_tree(call, arguments, step)
+    result = in_tree(call, arguments, step, name)
+    if actions[name].discards and isinstance(kept := result.get("kept"), list):
+        return {**result, "discarded": kept[0]["id"], "undo": kept[0]["undo"]}
+    return result
 
 
 def is_from_the_host(call: Call) -> bool:
@@ -168,7 +183,7 @@ def _remember(call: Call, message: str) -> None:
 
 
 def status(call: Call, arguments: Arguments) -> Result:
-    return in_tree(call, arguments, standing.status, reads=True)
+    return in_tree(call, arguments, standing.status)
 
 
 def branch(call: Call, arguments: Arguments) -> Result:
@@ -189,7 +204,7 @@ def commit(call: Call, arguments: Arguments) -> Result:
             _remember(call, message)
         return committing.commit(tree, message, paths, memory=memory, amend=amend)
 
-    return _on_record(call, in_tree(call, arguments, step))
+    return _on_record(call, in_tree(call, arguments, step, "commit"))
 
 
 def sync(call: Call, arguments: Arguments) -> Result:

@@ -1,0 +1,84 @@
+"""Tells the caller what the safety net has kept, and how to get each thing back."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import TYPE_CHECKING, TypedDict
+
+from tierkeep.gitflow import records
+from tierkeep.gitflow.records import Kept, Record
+from tierkeep.secrets.quoting import named, one_line
+
+if TYPE_CHECKING:
+    from tierkeep.gitflow.tree import Tree
+
+# Version 0.1.0 kept what it discarded in the log of this ref, which git expires in time.
+_OLD_REF = "refs/tierkeep/discarded"
+_MOST_LISTED = 20
+
+
+class Item(TypedDict, total=False):
+    id: str
+    what: str
+    undo: str
+    folder: str
+
+
+def _undo(tree: Tree, kept: Kept) -> str:
+    commit = kept.commit[:12]
+    if kept.kind == "stash":
+        return tree.step("dev_stash", "apply", ref=commit)
+    if kept.kind != "commits":
+        return tree.restore_step(["."], commit)
+    kind, _, name = kept.what.partition(" ")
+    if kind != "branch" or tree.find(f"refs/heads/{name}"):
+        name = f"kept-{commit}"
+    return tree.step("dev_branch", "start", name=name, **{"from": commit})
+
+
+def items(tree: Tree, record: Record) -> list[Item]:
+    """For a step's result."""
+    found = []
+    for kept in record.kept[:_MOST_LISTED]:
+        item = Item(id=kept.commit[:12], what=one_line(kept.what, 1000), undo=_undo(tree, kept))
+        if kept.kind in ("files", "staged") and any(records.files_under(record.path(kept.kind))):
+            item["folder"] = record.path(kept.kind)
+        found.append(item)
+    return found
+
+
+def notes(tree: Tree, record: Record) -> list[str]:
+    """The losses that the caller did not ask for, or that only a person can make good."""
+    found = [
+        f"Commits on no branch were left. Start a branch from {kept.commit[:12]} for them."
+        for kept in record.kept[:_MOST_LISTED]
+        if kept.what == "detached HEAD"
+    ]
+    copies = record.copies()
+    if unasked := sorted(set(copies).difference(record.named, record.changed)):
+        found.append(
+            f"Git had no copy of {named(unasked)}. What was there before this step is in "
+            f"{record.path('files')} for {records.DAYS} days. Tell the person."
+        )
+    for part in ("files", "staged"):
+        # The guard's rules are slow over a whole build folder, and only a few are named anyway.
+        shallowest = sorted(records.files_under(record.path(part)), key=lambda n: n.count("/"))
+        protected = [n for n in shallowest[:1000] if tree.is_protected(n) and not tree.is_memory(n)]
+        if protected:
+            found.append(
+                f"Only a person can bring back {named(protected)}, by copying from "
+                f"{record.path(part)}."
+            )
+    if any(records.files_under(record.path("state"))):
+        found.append(f"What Tierkeep had set aside in that worktree is in {record.path('state')}.")
+    if record.given_up:
+        found.append(f"As the person agreed, there is no copy of {named(record.given_up)}.")
+    return found
+
+
+def latest(tree: Tree, count: int) -> list[Item]:
+    """For dev_status, newest first."""
+    every = (kept for record in records.newest_first(tree.repo) for kept in record.kept)
+    found = [(kept.commit, kept.what) for kept in islice(every, count)]
+    found += tree.reflog(_OLD_REF, f"-{count}")
+    return [Item(id=commit[:12], what=one_line(what)) for commit, what in found[:count]]

@@ -1,0 +1,357 @@
+"""The one safety net under every git tool.
+
+A tool call runs inside `SafetyNet.step`. Before an action changes git or the work tree, it tells
+the net what it can reach, and the net records all that could be lost. When the step ends, whatever
+it discarded is kept and reported. If it fails, it is first rolled back from the same record.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from tierkeep.gitflow import carrying, losses, reach, records, recovery, rollback
+from tierkeep.gitflow.reach import Reach
+from tierkeep.gitflow.records import Record
+from tierkeep.gitflow.repository import Index, copy_file
+from tierkeep.gitflow.rollback import State
+from tierkeep.guard.governed import changing_the_tree
+from tierkeep.secrets.quoting import named
+from tierkeep.workspace.digests import id_of, new_id
+from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.repo import common_dir_of, git_dir_of, work_trees
+
+if TYPE_CHECKING:
+    from tierkeep.gitflow.tree import Tree
+    from tierkeep.workspace.journal import Writer
+
+# Changed files outside a step's reach are copied too, since a git hook or a check can touch any
+# file. Only so much is spent on that, or a large untracked folder would slow every step.
+_SPARE_FILES, _SPARE_BYTES = 200, 16 << 20
+# The folders of a worktree's local state that hold the only copy of something.
+_LOCAL_STATE = ("aside", "undelivered", "waiting")
+
+
+class Paused(Refusal):
+    """A refusal after which the step stays under way, as it does at a conflict."""
+
+
+class SafetyNet:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._record = Record("", "", "")
+        # What the step may change, as it was when the step first reached for it.
+        self._before: State | None = None
+        self._index = Index()
+        self._ignored: list[str] = []
+        self._moves_head = False
+        self._stages: set[str] = set()
+        # The same as the step last left it, if it has changed anything.
+        self._after: State | None = None
+        # What somebody else changed between two parts of the step.
+        self._edited: set[str] = set()
+        self._head_was_moved = False
+        # For the tool's result.
+        self.kept: list[recovery.Item] = []
+
+    @contextmanager
+    def step(self, action: str) -> Iterator[None]:
+        """Hold the clone's git lock around this."""
+        tree = self._tree
+        name = f"{int(tree.now * 1000):014}-{new_id()}"
+        worktree = os.path.relpath(tree.git_dir, common_dir_of(tree.git_dir))
+        self._record = Record(
+            name, action, worktree, folder=tree.repo.shared(records.RECORDING, name)
+        )
+        self._record.refs = losses.every_ref(tree)  # now, since even a fetch can drop commits
+        try:
+            yield
+        except Exception as error:
+            told = len(tree.notes)
+            if self._after and not isinstance(error, Paused):
+                self._try_roll_back()
+            self._finish()
+            extra = {"kept": self.kept, "notes": tree.notes[told:]}
+            if not isinstance(error, Refusal | OSError) or not any(extra.values()):
+                raise
+            refusal = error if isinstance(error, Refusal) else Refusal(explain(error))
+            refusal.details.update({key: value for key, value in extra.items() if value})
+            raise refusal from None
+        self._finish()
+
+    @contextmanager
+    def changing(self, scope: Reach, *, carry_memory: bool = False) -> Iterator[Writer]:
+        """Record, then hold the write lock while the caller changes git or the work tree.
+
+        With `carry_memory`, git finds no uncommitted memory in its way meanwhile.
+        """
+        tree = self._tree
+        with changing_the_tree(tree.repo, tree.now) as writer:
+            if carry_memory:
+                carrying.settle(tree, writer)
+            self.record(scope)
+            try:
+                with carrying.memory_aside(tree, writer, enabled=carry_memory):
+                    start = tree.head()
+                    try:
+                        yield writer
+                    except Exception:
+                        # A git command that fails leaves HEAD alone, unless it stops half-way.
+                        self._head_was_moved |= not tree.under_way() and tree.head() != start
+                        self.claim()
+                        # Doing this before memory is merged back leaves memory exactly as it was.
+                        self._roll_back()
+                        raise
+                    self._return_displaced(scope.checkout)
+            finally:
+                if self._before:
+                    self.claim()
+
+    def record(self, scope: Reach) -> None:
+        """Record what could be lost. A step with several parts calls this before each of them."""
+        tree, record = self._tree, self._record
+        is_first = self._before is None
+        before = self._before = self._before or self._read_state()
+        self._notice_other_changes()
+
+        refs = [*scope.refs]
+        if "HEAD" in refs:
+            self._moves_head = True
+            refs += [f"refs/heads/{before.branch}"] if before.branch else []
+        if new := [ref for ref in refs if ref not in before.refs]:
+            found = tree.resolve(new)
+            before.refs.update({ref: found.get(ref) for ref in new})
+        self._stages.update(scope.stage)
+        record.named += scope.replace
+
+        paths = {*scope.checkout, *scope.replace, *reach.relocated(scope.checkout, self._ignored)}
+        occupants = {name for path in paths for name in reach.occupants(tree, path)}
+        if scope.removes_worktree:
+            occupants = set(records.files_under(tree.repo.root)) - {".git"}
+            self._record_worktree()
+        names = occupants.union(path.rstrip("/") for path in paths).difference(before.files)
+        before.files.update({name: rollback.signature(tree, name) for name in names})
+        changed = set(record.changed)
+        at_risk = [n for n in names & occupants if n in changed or not self._index.vouches_for(n)]
+        if scope.checkout:
+            record.displaced += [name for name in at_risk if not self._index.get(name)]
+
+        at_risk = self._within_limit(at_risk)
+        record.save()
+        if is_first:
+            rollback.copy_operation(tree.git_dir, record.path("operation"))
+            self._copy_spares(changed.difference(at_risk, record.given_up))
+        for name in at_risk:
+            self._copy(name, link=scope.removes_worktree)
+
+    def claim(self) -> None:
+        """Note that the way things stand now is the step's doing, to be taken back if it fails."""
+        assert self._before, "record() comes first"
+        self._after = State.read(self._tree, self._before.refs, self._before.files)
+
+    def exempt(self, names: Iterable[str], *, stash: str | None = None) -> None:
+        """The step stores these files elsewhere, so a change to them is no loss."""
+        names = list(names)
+        self._record.exempt += names
+        self._record.stash = stash or self._record.stash
+        self._stages.update(names)
+
+    def put_back(self, names: Iterable[str]) -> None:
+        """Give files the content that they had before the step. Hold the write lock."""
+        for name in names:
+            if os.path.lexists(copy := self._record.path("files", name)):
+                self._tree.place(copy, name)
+
+    def finish_interrupted(self) -> None:
+        """Keep what was discarded by any step that was killed. Hold the clone's git lock."""
+        tree = self._tree
+        for record in list(records.newest_first(tree.repo, records.RECORDING)):
+            git_dir = os.path.normpath(os.path.join(common_dir_of(tree.git_dir), record.worktree))
+            root = work_trees(tree.repo).get(git_dir)
+            record.named = []
+            self._keep(tree.at(root) if root and git_dir_of(root) else None, record)
+            if record.kept:
+                tree.notes.append(f"An earlier {record.action} was cut short. See `kept_earlier`.")
+
+    def _read_state(self) -> State:
+        tree, record = self._tree, self._record
+        state, self._index = State.read(tree, []), tree.index()
+        changes = tree.changes(ignored=True)
+        self._ignored = [change.name for change in changes if change.ignored]
+        self._index.intended.update(change.name for change in changes if change.code == " A")
+        record.head = state.refs["HEAD"]
+        record.refs += [["HEAD", record.head]] if record.head else []
+        record.refs += map(list, reach.commits_in_progress(tree))
+        record.changed = [c.name for c in changes if c.code[1] not in " !"]
+        record.deleted = [name for name in record.changed if not rollback.signature(tree, name)]
+        record.staged = tree.staged() if any(change.staged for change in changes) else {}
+        return state
+
+    def _record_worktree(self) -> None:
+        """Its own git directory goes with it, and so does the log of where its HEAD has been."""
+        tree, record = self._tree, self._record
+        record.refs += [["reflog", commit] for commit, _ in tree.reflog("HEAD")]
+        for name in _LOCAL_STATE:
+            if any(records.files_under(folder := tree.repo.local(name))):
+                shutil.copytree(folder, record.path("state", name), symlinks=True)
+
+    def _within_limit(self, names: list[str]) -> list[str]:
+        """The files to copy. If that cannot be all of them, a person must agree first."""
+        tree, record = self._tree, self._record
+        sizes = {name: records.size_of(tree.repo.path(name)) for name in names}
+        if (total := sum(sizes.values())) <= records.STEP_BYTES:
+            return names
+        # What lies in a small folder is likelier to be made by hand than what lies in a huge one.
+        folders: dict[str, int] = {}
+        for name, size in sizes.items():
+            folders[name.partition("/")[0]] = folders.get(name.partition("/")[0], 0) + size
+        room, kept, too_much = records.STEP_BYTES, [], []
+        for name in sorted(names, key=lambda n: (folders[n.partition("/")[0]], sizes[n], n)):
+            if sizes[name] <= room:
+                room -= sizes[name]
+                kept.append(name)
+            else:
+                too_much.append(name)
+        too_much.sort(key=lambda name: (-sizes[name], name))
+
+        from tierkeep.approvals import asking
+
+        asking.demand(
+            tree.home,
+            tree.policy,
+            tree.agent,
+            ["discard", record.action, record.worktree, id_of(*sorted(too_much))],
+            tree.now,
+            summary=(
+                f"{record.action} in {tree.repo.root}, which can destroy {total >> 20:,} MiB that "
+                f"git does not have. Only {records.STEP_BYTES >> 20} MiB can be kept, which leaves "
+                f"no copy of {named(too_much)}"
+            ),
+            fallback="leave it undone, and say so in your answer",
+            detail="\n".join(too_much[:100]),
+        )
+        record.given_up += too_much
+        return kept
+
+    def _copy(self, name: str, *, link: bool = False) -> None:
+        """A hard link costs nothing, but it will only do for a file that is about to be deleted."""
+        source, target = self._tree.repo.path(name), self._record.path("files", name)
+        if link and not os.path.islink(source):
+            with suppress(OSError):  # such as when the worktree is on another disk
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                os.link(source, target)
+                return
+        copy_file(source, target)
+
+    def _copy_spares(self, names: Iterable[str]) -> None:
+        tree, room, count = self._tree, _SPARE_BYTES, 0
+        for name in sorted(names, key=lambda n: (not self._index.get(n), n.count("/"), n)):
+            if count == _SPARE_FILES:
+                break
+            if tree.is_memory(name) or not rollback.signature(tree, name):
+                continue  # the journal has every version of memory
+            with suppress(OSError):
+                if (size := records.size_of(tree.repo.path(name))) <= room:
+                    self._copy(name)
+                    room, count = room - size, count + 1
+
+    def _notice_other_changes(self) -> None:
+        """Checks and git's hooks run between the parts of a step, and a person may work then."""
+        if self._after:
+            now = State.read(self._tree, [], self._after.files)
+            self._head_was_moved |= now.position != self._after.position
+            self._edited.update(n for n, was in self._after.files.items() if now.files[n] != was)
+            self._edited.difference_update(self._record.exempt)  # memory is merged, not replaced
+
+    def _try_roll_back(self) -> None:
+        tree = self._tree
+        try:
+            with changing_the_tree(tree.repo, tree.now) as writer:
+                self._notice_other_changes()
+                rewrites_files = bool(self._moves_head and self._before and self._before.files)
+                with carrying.memory_aside(tree, writer, enabled=rewrites_files):
+                    self._roll_back()
+        except (Refusal, OSError) as error:
+            tree.notes.append(f"This could not be taken back in full. Call dev_status. {error}")
+
+    def _roll_back(self) -> None:
+        tree, record, before, after = self._tree, self._record, self._before, self._after
+        assert before and after
+        expected = after if self._moves_head else before
+        if self._head_was_moved or after.position != expected.position:
+            if self._moves_head or before.files:
+                tree.notes.append("HEAD was moved meanwhile, so nothing was taken back.")
+                self._before = self._after = None
+                return
+        elif self._moves_head:
+            rollback.restore_head(tree, record, before, after)
+            record.refs += [["HEAD", head] for head in filter(None, [after.refs["HEAD"]])]
+        rollback.restore_refs(tree, before, after)
+        if before.files or self._stages:
+            conflicts = rollback.restore_index(tree, self._index, {*before.files, *self._stages})
+            names = {*before.files, *conflicts} - self._edited
+            edited = [
+                *self._edited,
+                *rollback.restore_files(tree, record, before, self._index, names),
+            ]
+            if edited := sorted(set(edited).difference(record.exempt)):
+                tree.notes.append(f"Edited meanwhile, and so left as they are: {named(edited)}.")
+        record.named = []
+        self._before = self._after = None
+
+    def _return_displaced(self, paths: Iterable[str]) -> None:
+        """Put back each untracked or ignored file that had to make way, once its place is free.
+
+        That may be some steps later, such as when a rebase that stopped is finished.
+        """
+        tree, before = self._tree, self._before
+        assert before
+        vacated = {n for n in paths if self._index.get(n) and before.files.get(n)}
+        vacated = {name for name in vacated if not rollback.signature(tree, name)}
+        earlier = records.newest_first(tree.repo) if vacated else ()
+        for record in (self._record, *earlier):
+            if record.worktree != self._record.worktree:
+                continue
+            waiting = record.displaced
+            if record is not self._record:
+                waiting = [name for name in waiting if _are_related(name, vacated)]
+            free = [name for name in waiting if not reach.occupants(tree, name)]
+            free = [name for name in free if os.path.lexists(record.path("files", name))]
+            for name in free:
+                tree.place(record.path("files", name), name)
+            if free and record is not self._record:
+                record.displaced = sorted(set(record.displaced).difference(free))
+                record.save()
+                tree.notes.append(f"Back in place, as before the {record.action}: {named(free)}.")
+
+    def _finish(self) -> None:
+        tree = self._tree
+        self._keep(tree if os.path.isdir(tree.git_dir) else None, self._record)
+        with suppress(Refusal, OSError):  # the next step tries again
+            records.expire(tree.at(tree.home.root), tree.now)
+
+    def _keep(self, worktree: Tree | None, record: Record) -> None:
+        """`worktree` is the one that the record is of, unless it has been removed."""
+        tree, notes = worktree or self._tree.at(self._tree.home.root), self._tree.notes
+        try:
+            losses.keep(tree, record, is_removed=worktree is None)
+        except (Refusal, OSError) as error:
+            # The step itself is over, so this must not look like its failure.
+            notes.append(
+                f"Copies of what the {record.action} may have discarded are in {record.folder}, "
+                f"but could not be sorted out. The next call tries again. {error}"
+            )
+            return
+        self.kept += recovery.items(tree, record)
+        notes += recovery.notes(tree, record)
+
+
+def _are_related(name: str, others: set[str]) -> bool:
+    """Whether a path is one of the others, lies under one, or has one under it."""
+    parts = name.split("/")
+    if any("/".join(parts[:count]) in others for count in range(1, len(parts) + 1)):
+        return True
+    return any(other.startswith(f"{name}/") for other in others)

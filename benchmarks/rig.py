@@ -20,7 +20,7 @@ class Case:
     name: str
     argv: list[str]
     root: Path
-    payload: dict[str, Any] = field(default_factory=dict)
+    payload: dict[str, Any] | str = field(default_factory=dict)
     target: float | None = None
     expected: str = ""
     first: "Case | None" = None
@@ -33,10 +33,11 @@ class Case:
             self.first.run()
         if self.touches:
             (self.root / f"{self.touches}{len(self.seconds)}").touch()
+        text = self.payload if isinstance(self.payload, str) else json.dumps(self.payload)
         started = time.perf_counter()
         done = subprocess.run(
             [*wrapper, *self.argv],
-            input=json.dumps(self.payload).replace("UNIQUE", str(len(self.seconds))),
+            input=text.replace("UNIQUE", str(len(self.seconds))),
             cwd=self.root,
             env=clean_environment(self.root),
             capture_output=True,

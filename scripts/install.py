@@ -29,19 +29,24 @@ def main() -> int:
     parser.add_argument("repository", nargs="?", help="a git repository (default: only install)")
     parser.add_argument("--postgres", action="store_true", help="add the mesh's PostgreSQL driver")
     options = parser.parse_args()
-    repository, wanted = options.repository, f"{PROJECT}[dashboard{',postgres' * options.postgres}]"
+    repository = options.repository
     if sys.hexversion < 0x030A0000:
         sys.exit(f"Tierkeep needs Python 3.10 or later, not {sys.version.split()[0]}.")
     if repository and not os.path.isdir(repository):
         sys.exit(f"{repository} is not a folder.")
     sys.path.insert(0, str(PROJECT / "src"))
+    from tierkeep.install import virtualenv
     from tierkeep.workspace import libraries
     from tierkeep.workspace.errors import Refusal
 
-    print(f"Installing Tierkeep in {libraries.installation()}", flush=True)
+    environment = libraries.installation()
+    locks = virtualenv.locks(["dashboard", "postgres"] if options.postgres else ["dashboard"])
+    # The build tools are pinned too, so that nothing is downloaded without a hash.
+    locks.append((PROJECT / "scripts" / "build-requirements.txt").read_bytes())
+    print(f"Installing Tierkeep in {environment}", flush=True)
     try:
-        pinned = ["-r", str(PROJECT / "hooks" / "requirements.txt")]
-        python = libraries.build(libraries.installation(), [*pinned, wanted])
+        python = virtualenv.install_locked(environment, locks)
+        virtualenv.install(environment, ["--no-deps", "--no-build-isolation", str(PROJECT)])
     except (Refusal, OSError) as error:
         sys.exit(f"It could not be installed. {error}")
     command = Path(python).with_name("tierkeep.exe" if WINDOWS else "tierkeep")

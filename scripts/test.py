@@ -26,15 +26,17 @@ def is_current(stamp: Path, wanted: str) -> bool:
 
 def install_python() -> str:
     sys.path.insert(0, str(PROJECT / "src"))
+    from tierkeep.install import virtualenv
     from tierkeep.workspace import libraries
     from tierkeep.workspace.errors import Refusal
 
-    requirements = PROJECT / "hooks" / "requirements.txt"
-    wanted = f"{PROJECT}{(PROJECT / 'pyproject.toml').read_text()}{requirements.read_text()}"
+    locks = virtualenv.locks(list(libraries.EXTRAS))
+    wanted = f"{PROJECT}{(PROJECT / 'pyproject.toml').read_text()}{b''.join(locks).decode()}"
     if not is_current(VENV / "installed", wanted):
-        print(f"Installing the Python packages in {VENV}", flush=True)
         try:
-            libraries.build(str(VENV), ["-r", str(requirements), "-e", f"{PROJECT}[dev]"])
+            virtualenv.install_locked(str(VENV), locks)
+            print(f"Installing the development tools in {VENV}", flush=True)
+            virtualenv.install(str(VENV), ["-e", f"{PROJECT}[dev]"])
         except Refusal as refusal:
             sys.exit(str(refusal))
         (VENV / "installed").write_text(wanted)

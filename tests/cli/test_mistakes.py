@@ -126,7 +126,8 @@ def test_a_reader_that_has_gone_is_not_complained_of(project, words):
     assert (done.returncode, done.stderr) == (1, b"")
 
 
-def test_a_fault_is_one_line_unless_its_traceback_is_asked_for(monkeypatch, capsys):
+def test_a_fault_is_one_line_unless_its_traceback_is_asked_for(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)  # Outside a repository there is no log to name.
     monkeypatch.setattr(status, "run", lambda options: int("two\nlines"))
     with pytest.raises(ValueError):
         main(["status"])

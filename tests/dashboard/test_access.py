@@ -142,7 +142,7 @@ def test_a_python_without_the_extra_finds_one_or_says_how_to_get_it(project):
     (project / ".git/tierkeep/libraries").unlink()
     done = project.run(*bare, env={"PATH": str(project / "src")})
     assert done.returncode == 1 and "`dashboard` extra" in done.stderr
-    assert "python3 scripts/install.py" in done.stderr
+    assert "run.py' install-libraries --dashboard" in done.stderr
 
 
 @on_linux

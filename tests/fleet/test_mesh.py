@@ -422,8 +422,8 @@ def test_a_python_without_the_extra_finds_one_that_has_it_and_installs_nothing(m
         (programs / name).symlink_to(shutil.which(name))
     billing.env["PATH"] = str(programs)
     call = ("python3", ".github/tierkeep/run.py", "tool", "get_messages")
-    assert "install.py --postgres" in billing.start()
-    assert "install.py --postgres" in json.loads(billing.run(*call).stdout)["error"]
+    assert "install-libraries --postgres" in billing.start()
+    assert "install-libraries --postgres" in json.loads(billing.run(*call).stdout)["error"]
     assert os.listdir(billing.env["HOME"]) == []
 
     (programs / "tierkeep").symlink_to(Path(sys.executable).with_name("tierkeep"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,8 +10,9 @@ import sys
 import pytest
 
 from dashboards import running
-from projects import CHECKOUT, MEMORY, Project, program
+from projects import CHECKOUT, MEMORY, Project
 from tierkeep import __version__
+from tierkeep.install import virtualenv
 from tierkeep.workspace import libraries
 
 # What tells pip and uv where the index is.
@@ -40,7 +42,8 @@ def test_init_runs_from_a_wheel_and_from_a_git_url(source, template, bare, tmp_p
         build = [sys.executable, "-m", "build", "-o", tmp_path, source.root]
         subprocess.run(build, check=True, capture_output=True)
         wanted = str(next(tmp_path.glob("*.whl")))
-    python = libraries.build(str(tmp_path / "venv"), [wanted])
+    python = virtualenv.create(str(tmp_path / "venv"))
+    virtualenv.install(str(tmp_path / "venv"), [wanted])
     done = bare.run(os.path.join(os.path.dirname(python), "tierkeep"), "init")
     assert done.returncode == 0, done.stderr
     assert pack_of(bare) == pack_of(template)
@@ -57,32 +60,17 @@ def test_the_readmes_command_installs_and_sets_a_repository_up(source, bare, tmp
         assert server.visitor().get().status == 200
 
 
-def test_a_clone_gets_the_libraries_once_when_a_command_needs_them_and_a_hook_never(
-    project, tmp_path
-):
-    project.git("clone", "-q", ".", "../clone")
-    clone = Project(tmp_path / "clone")
-    clone.run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "python")
-    for name in ("git", "bash", *["uv"] * bool(shutil.which("uv"))):
-        (tmp_path / "python/bin" / name).symlink_to(program(name))
-    clone.env = {**ONLINE, **clone.env, "PATH": str(tmp_path / "python/bin")}
-    clone.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
-    clone.set_policy("protected: [/a]\n")
-    assert "a hook never installs" in clone.fire("sessionStart")["additionalContext"]
-    assert not (tmp_path / "cache").exists()
-
-    call = ("python3", ".github/tierkeep/run.py", "tool", "dev_commit")
-    first = clone.run(*call, stdin=json.dumps({"message": "Policy", "paths": ["."]}))
-    assert "Installing" in first.stderr and "commit" in json.loads(first.stdout)
-    assert clone.run(*call).stderr == ""
-    clone.fire("sessionStart")
-    assert clone.before("create", {"path": "a"})["permissionDecision"] == "deny"
-
-
 def test_the_versions_that_are_written_twice_agree():
     assert json.loads((CHECKOUT / "plugin.json").read_bytes())["version"] == __version__
     project = (CHECKOUT / "pyproject.toml").read_text()
-    pinned = (CHECKOUT / "hooks/requirements.txt").read_text()
+    pinned = b"\n".join([b"", *virtualenv.locks(list(libraries.EXTRAS))]).decode()
     for name, oldest in libraries.OLDEST.items():
-        assert f'"{name}>={".".join(map(str, oldest))}' in project
+        assert re.search(rf'"{name}(\[\w+\])?>={".".join(map(str, oldest))}\b', project)
         assert f"\n{name.lower()}==" in pinned
+
+
+def test_every_pinned_library_has_a_hash_and_no_lock_names_an_index():
+    build = (CHECKOUT / "scripts/build-requirements.txt").read_bytes()
+    for lock in [*virtualenv.locks(list(libraries.EXTRAS)), build]:
+        for line in lock.decode().replace("\\\n", "").splitlines():
+            assert re.fullmatch(r"[\w.-]+==[^/]+?( +--hash=sha256:[0-9a-f]{64})+", line), line

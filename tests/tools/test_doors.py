@@ -1,14 +1,10 @@
-"""The shell's door and MCP's, as a program uses them."""
+"""The shell form of the tools, as a program uses it."""
 
 import json
 
-import anyio
 import pytest
-from mcp import ClientSession, StdioServerParameters
-from mcp.client.stdio import stdio_client
 
 from projects import MEMORY
-from tierkeep.tools.catalogue import TOOLS
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -93,33 +89,3 @@ def test_an_agent_reads_anothers_memory_and_cannot_change_it(project):
 def test_a_tool_writes_nothing_where_tierkeep_is_not_set_up(bare):
     assert "tierkeep init" in bare.tool("memory_save", {"summary": "x"})["error"]
     assert list(bare.files()) == ["README.md"]
-
-
-def test_the_installed_mcp_entry_serves_every_tool_from_a_subfolder_of_a_worktree(project):
-    project.add_agent("finance")
-    project.commit()
-    project.git("worktree", "add", "-q", "../other")
-    other = project.root.parent / "other"
-    entry = json.loads(project.read(".github/mcp.json"))["mcpServers"]["tierkeep"]
-    start = StdioServerParameters(
-        command=entry["command"], args=entry["args"], cwd=other / "src", env=project.env
-    )
-
-    async def use():
-        async with stdio_client(start) as streams, ClientSession(*streams) as session:
-            await session.initialize()
-            stamp = {"_caller": {"agent": "finance"}}
-            saved = await session.call_tool("memory_save", {"summary": "By MCP", **stamp})
-            committed = await session.call_tool(
-                "dev_commit", {"message": "M", "paths": [], **stamp}
-            )
-            refused = await session.call_tool("memory_log", {})
-            return (await session.list_tools()).tools, saved, committed, refused
-
-    tools, saved, committed, refused = anyio.run(use)
-    assert {tool.name: tool.input_schema for tool in tools} == {
-        n: t.listed_schema for n, t in TOOLS.items() if not (t.optional or t.when)
-    }
-    assert not saved.is_error and "By MCP" in (other / "data/agents/finance/working.md").read_text()
-    assert json.loads(committed.content[0].text)["branch"] == "other"
-    assert refused.is_error and "`verb` is missing" in refused.content[0].text

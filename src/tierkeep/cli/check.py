@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 
 from tierkeep.audit import definitions, running
+from tierkeep.cli import install_libraries
 from tierkeep.cli.findings import Finding, report
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
@@ -20,6 +21,7 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo, locate_pack
 
 _LIBRARIES = (*libraries.POLICY, "cronsim")
+_MEMORY_IS_FINE = "Every tier is readable and within its limit."
 # Each has `faults(repo, policy)`, and may import libraries that are yet to be found.
 _PARTS = {
     "data": "governance.data",
@@ -123,8 +125,7 @@ def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
     agents = _problems("agents", definitions.agent_faults(repo, _read_yaml))
     agents += [Finding("agents", "note", note) for note in definitions.agent_notes(repo)]
     yield from _or_ok("agents", agents, "Every agent file's front matter is valid.")
-    fine = "Every tier is readable and within its limit."
-    yield from _or_ok("memory", _memory(repo, now), fine)
+    yield from _or_ok("memory", _memory(repo, now), _MEMORY_IS_FINE)
 
 
 def _all(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
@@ -133,12 +134,13 @@ def _all(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
     yield from _findings(repo, fix, now)
 
 
-def _has_libraries(repo: Repo, argv: list[str]) -> bool:
-    try:
-        libraries.require(_LIBRARIES, repo, argv, install=False)
-    except Refusal:
-        return False
-    return True
+def _without_libraries(repo: Repo, why: Finding, now: float) -> Iterator[Finding]:
+    yield from _pack(repo)
+    if not current.is_compiled(repo):
+        stale = f"{current.COMPILED} does not match {current.SOURCE}."
+        yield Finding("policy", "problem", stale, repo.command("check", "--fix"))
+    yield from _or_ok("memory", _memory(repo, now), _MEMORY_IS_FINE)
+    yield why
 
 
 def _of_staged_policy(repo: Repo, index: Repo, with_libraries: bool) -> Finding | None:
@@ -162,7 +164,7 @@ def _of_commit(repo: Repo, options: Options, now: float) -> Iterator[Finding]:
 
     if not (touches(".github", ".claude", "cron.json", policy.memory_root) or policy.part("data")):
         return
-    with_libraries = _has_libraries(repo, options.argv)
+    with_libraries = libraries.switch(_LIBRARIES, repo, options.argv)
     if touches(*staged.PACK_PLACES):
         with staged.pack(repo) as index:
             if not files.names(index.path(PACK)):
@@ -185,7 +187,16 @@ def run(options: Options) -> int:
         return report(problems, options.json) if problems or options.json else 0
     if repo.launcher and verifying.engine(repo).status == "problem":
         return report(_pack(repo), options.json)  # all else would rest on that engine
-    libraries.require(_LIBRARIES, repo, options.argv)
+    try:
+        install_libraries.ensure(_LIBRARIES, repo, options.argv)
+    except Refusal as refusal:
+        if options.fix:
+            raise
+        # A failed install must fail a CI job, but an agent has done nothing wrong.
+        failed = install_libraries.may_install(repo)
+        message = f"The policy's content, skills and agents were not checked. {refusal}"
+        why = Finding("libraries", "problem" if failed else "note", message)
+        return report(_without_libraries(repo, why, time.time()), options.json)
     if options.fix:
         manifest.refuse_newer(repo, "check", "--fix")
     return report(_all(repo, options.fix, time.time()), options.json)

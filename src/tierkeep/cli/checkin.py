@@ -9,6 +9,7 @@ from argparse import ArgumentParser
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from tierkeep.cli import install_libraries
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
 from tierkeep.policy import current
@@ -46,7 +47,7 @@ def conclude(replies: list[Reply], digest: Delivery, as_json: bool) -> int:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    libraries.require(libraries.POLICY, repo, options.argv)
+    install_libraries.ensure(libraries.POLICY, repo, options.argv)
     from tierkeep.fleet.checkin import discovery, running
     from tierkeep.host.runs import launching
 

@@ -85,10 +85,14 @@ def run(options: Options) -> int:
         return 0
     if options.action in ("tick", "serve"):
         not_from_an_agent(repo)
-    if options.action != "init":
+    if options.action == "tick":  # A crontab runs this, where nobody would see an install.
         from tierkeep.workspace import libraries
 
         libraries.require(["cronsim"], repo, options.argv)
+    elif options.action != "init":
+        from tierkeep.cli import install_libraries
+
+        install_libraries.ensure(["cronsim"], repo, options.argv)
     from tierkeep.cli import schedules
 
     return schedules.ACTIONS[options.action](repo, options)

@@ -26,7 +26,8 @@ def arguments(parser: ArgumentParser) -> None:
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     only_a_person("starts the dashboard", repo=repo)
-    libraries.require_extra("dashboard", repo, options.argv)
+    needed = (*libraries.EXTRAS["dashboard"], *libraries.POLICY, "cronsim")
+    libraries.require(needed, repo, options.argv)
     from tierkeep.dashboard import serving
     from tierkeep.fleet.pipelines import control
 

@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 
+from tierkeep.audit import crash_log
 from tierkeep.cli.findings import Finding
 from tierkeep.host import scripted, settings
 from tierkeep.install import archive, ignoring, layout, namesakes, teams
@@ -43,7 +44,7 @@ def install(repo: Repo) -> Iterator[Finding]:
 
 def _version_of(python: str) -> tuple[int, ...]:
     try:
-        done = processes.run([python, "-I", "-S", "-c", _VERSION], timeout=20)
+        done = processes.run([python, "-I", "-S", "-c", _VERSION])
         return tuple(map(int, done.stdout.split()))
     except (Refusal, ValueError):
         return ()
@@ -63,6 +64,15 @@ def programs(repo: Repo) -> Iterator[Finding]:
     if scripted.find_copilot() is None:
         fix = "npm install -g @github/copilot"
         yield Finding("copilot", "note", "The Copilot CLI is not on the PATH.", fix)
+
+
+def optional_libraries(repo: Repo) -> Iterator[Finding]:
+    if not libraries.are_available(libraries.POLICY, repo):
+        message = (
+            "Tierkeep's libraries are not installed. Memory, the guard and the git tools do not "
+            "need them, but a change to the policy and some options do."
+        )
+        yield Finding("libraries", "note", message, repo.command("install-libraries"))
 
 
 def policy(repo: Repo) -> Iterator[Finding]:
@@ -141,6 +151,15 @@ def agent_tools(repo: Repo) -> Iterator[Finding]:
         yield Finding("agents", "ok", "No agent's `tools:` list hides our tools.")
 
 
+def crashes(repo: Repo) -> Iterator[Finding]:
+    if logged := crash_log.headings(repo):
+        message = (
+            f"Unexpected errors are logged in {crash_log.path_of(repo)}: {len(logged)} so far, "
+            f"the last at {logged[-1]}."
+        )
+        yield Finding("crashes", "note", message, "Attach that file to a bug report, or delete it.")
+
+
 def door_of(repo: Repo) -> tuple[str, Finding]:
     problem = settings.mcp_problem(repo)
     offered = os.path.isfile(repo.path(layout.EXTENSION))
@@ -154,13 +173,7 @@ def door_of(repo: Repo) -> tuple[str, Finding]:
     if problem:
         message = f"The tools come through the shell alone, because {problem}.{aside}"
         return "shell", Finding("door", "problem", message, f"Mend that, or run: {_init(repo)}")
-    if libraries.present(libraries.SERVER) or libraries.find(repo):
-        return "mcp", Finding("door", "ok", f"The tools come through MCP.{aside}")
-    message = (
-        "The tools come through MCP, once its libraries are installed. Copilot's first start does "
-        f"that, given a network. Until then they come through the shell.{aside}"
-    )
-    return "mcp", Finding("door", "note", message, f"To install them now: {repo.command('check')}")
+    return "mcp", Finding("door", "ok", f"The tools come through MCP.{aside}")
 
 
 def has_pack(repo: Repo) -> bool:
@@ -175,7 +188,18 @@ def findings(repo: Repo, *, trust_needed: bool) -> Iterator[Finding]:
         message = f"Tierkeep {state} {repo.root}."
         yield Finding("install", "problem", message, f"tierkeep init {quote(repo.root)}")
         return
-    for check in (install, programs, policy, hooks, ignored, sharing_of, agent_tools):
+    checks = (
+        install,
+        programs,
+        optional_libraries,
+        policy,
+        hooks,
+        ignored,
+        sharing_of,
+        agent_tools,
+        crashes,
+    )
+    for check in checks:
         yield from check(repo)
     yield trust(repo, trust_needed)
     yield door_of(repo)[1]

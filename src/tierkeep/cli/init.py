@@ -10,6 +10,7 @@ from argparse import ArgumentParser
 
 from tierkeep import __version__
 from tierkeep.approvals.people import only_a_person
+from tierkeep.cli import install_libraries
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
 from tierkeep.install import differences
@@ -123,7 +124,7 @@ def run(options: Options) -> int:
     changes_policy = options.solo or options.team or options.constitution
     if changes_policy and os.path.exists(repo.path(current.SOURCE)):
         only_a_person("changes the policy", repo=repo)
-    libraries.require(libraries.POLICY, repo, options.argv)
+    install_libraries.ensure(libraries.POLICY, repo, options.argv)
     from tierkeep.install.initialising import init
 
     report = init(

@@ -19,7 +19,7 @@ def _compile(options: Options) -> object:
     from tierkeep.workspace import libraries
 
     repo = locate(options.launcher)
-    libraries.require(libraries.POLICY, repo, options.argv, install=False)
+    libraries.require(libraries.POLICY, repo, options.argv)
     from tierkeep.install import compiler, namesakes
 
     source = files.read(repo.path(current.SOURCE)) or b""
@@ -71,7 +71,7 @@ def _merge(base: str, current_path: str, other: str, name: str) -> int:
     if _is_anothers(name, ours, theirs):
         labels = ("-L", "ours", "-L", "base", "-L", "theirs")
         argv = ["git", "merge-file", *labels, current_path, base, other]
-        return 3 * bool(processes.run(argv, timeout=60).returncode)
+        return 3 * bool(processes.run(argv).returncode)
     merged = merging.merge(name, was, theirs, ours, marking=True) or b""
     files.write(os.path.abspath(current_path), merged, durable=False)
     marked = (merging.CONFLICT.encode(encoding) for encoding in ("utf-8", "utf-16-le"))
@@ -80,8 +80,7 @@ def _merge(base: str, current_path: str, other: str, name: str) -> int:
 
 def _schedule(options: Options) -> int:
     from tierkeep.approvals.people import only_a_person
-    from tierkeep.cli import cron
-    from tierkeep.workspace import libraries
+    from tierkeep.cli import cron, install_libraries
 
     if len(options.argv) != 2:
         raise Refusal(f"{options.argv[0]} is internal. See `tierkeep cron --help`.")
@@ -89,7 +88,7 @@ def _schedule(options: Options) -> int:
     cron.not_from_an_agent()
     if options.argv[0] == "_actions":  # which runs any job that it is told to, and pushes
         only_a_person("runs the workflow's steps", repo=repo)
-    libraries.require(["cronsim"], repo, options.argv)
+    install_libraries.ensure(["cronsim"], repo, options.argv)
     from tierkeep.cli import scheduling
 
     work = scheduling.timer if options.argv[0] == "_timer" else scheduling.actions_step

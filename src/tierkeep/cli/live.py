@@ -16,7 +16,7 @@ from tierkeep.memory import saving, store
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import files, jsontext, libraries, processes
+from tierkeep.workspace import adoption, files, invoker, jsontext, processes
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -29,6 +29,7 @@ _KEPT_OUT = ("COPILOT_", "GITHUB_", "GH_", "GIT_", "TIERKEEP_")
 _SETTINGS = {
     "COPILOT_ALLOW_ALL": "true",  # so that a denial can only be ours
     "GITHUB_COPILOT_PROMPT_MODE_EXTENSIONS": "true",
+    invoker.NO_TIME_LIMITS: "1",
 }
 _GIT = ("git", "-c", "user.name=Tierkeep", "-c", "user.email=doctor@example.invalid")
 
@@ -45,16 +46,14 @@ def _copy_pack(repo: Repo, scratch: Repo) -> None:
         servers = mcpconfig.servers(files.read(repo.path(layout.MCP)))
         server = servers.get(mcpconfig.SERVER, entries.mcp_server())
         files.write(scratch.path(layout.MCP), mcpconfig.with_server(None, server))
-    if libraries.present(libraries.SERVER):
-        libraries.remember(scratch)
-    elif python := libraries.find(repo):
-        files.write(scratch.local("libraries"), os.fsencode(python))
+    # The first start compiles the engine. Done now, that does not count against Copilot's limits.
+    adoption.try_launcher(scratch.launchers()[0])
 
 
 class _Trial:
     def __init__(self, repo: Repo, folder: str) -> None:
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(_KEPT_OUT)}
-        processes.run(["git", "init", "-q", "--template=", folder], timeout=60, env=self.env)
+        processes.run(["git", "init", "-q", "--template=", folder], env=self.env)
         self.scratch = Repo(folder)
         _copy_pack(repo, self.scratch)
         current.leave_out_workflows(self.scratch)
@@ -94,7 +93,7 @@ class _Trial:
         policy = self.memory.policy
         if policy.git_guarded and "commit" not in policy.git_allowed:
             head = ["git", "-C", self.scratch.root, "rev-parse", "--verify", "HEAD"]
-            committed = processes.run(head, timeout=60, env=self.env).returncode == 0
+            committed = processes.run(head, env=self.env).returncode == 0
             denied = "Tierkeep rule: raw-git" in commit and not committed
             yield _finding(denied, "Raw git denied", "`git commit` was not denied.", commit)
         else:

@@ -5,11 +5,9 @@ from __future__ import annotations
 import os
 import sys
 
-TRACEBACK = "TIERKEEP_TRACEBACK"
-
 
 def _dispatch(argv: list[str], launcher: str | None) -> int:
-    # Hooks and tools start often, and so do without argparse.
+    # Hooks, tools and the MCP server start often, and so do without argparse.
     if len(argv) == 2 and argv[0] == "hook" and not argv[1].startswith("-"):
         from tierkeep.host.hooks import hook
 
@@ -21,6 +19,10 @@ def _dispatch(argv: list[str], launcher: str | None) -> int:
 
         print(f"tierkeep {__version__}")
         return 0
+    if argv == ["mcp"]:
+        from tierkeep.cli import mcp
+
+        return mcp.serve(launcher)
     if argv[:1] == ["tool"] and "--help" not in argv and "-h" not in argv:
         from tierkeep.cli import tool
 
@@ -44,25 +46,35 @@ def _drop_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _unexpected(error: Exception) -> str:
-    from tierkeep.secrets.quoting import one_line
+def _unexpected(error: Exception, command: str, launcher: str | None) -> str:
+    from tierkeep.audit import crash_log
+    from tierkeep.workspace import libraries
+    from tierkeep.workspace.errors import Refusal
+    from tierkeep.workspace.repo import locate_pack
 
-    return (
-        f"An unexpected error stopped this: {one_line(f'{type(error).__name__}: {error}', 300)}. "
-        f"Run it again with {TRACEBACK}=1 to see where."
-    )
+    try:
+        repo = locate_pack(launcher)
+    except (Refusal, OSError):
+        repo = None
+    if repo and (refusal := libraries.refusal_for(error, repo)):
+        return str(refusal)
+    return crash_log.report(repo, f"`tierkeep {command}`", error)
 
 
 def main(argv: list[str] | None = None, *, launcher: str | None = None) -> int:
     """`launcher` is the run.py that started this process, if one did."""
     from tierkeep.workspace.errors import Refusal, explain
+    from tierkeep.workspace.invoker import Invocation
 
+    argv = sys.argv[1:] if argv is None else argv
+    command = argv[0] if argv else ""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # it was closed
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     try:
         try:
-            return _dispatch(sys.argv[1:] if argv is None else argv, launcher)
+            with Invocation(command):
+                return _dispatch(argv, launcher)
         finally:
             sys.stdout.flush()
     except Refusal as refusal:
@@ -75,7 +87,5 @@ def main(argv: list[str] | None = None, *, launcher: str | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except Exception as error:
-        if os.environ.get(TRACEBACK, "0") not in ("", "0"):
-            raise
-        _complain(_unexpected(error))
+        _complain(_unexpected(error, command, launcher))
     return 1

@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
-import signal
 import sys
-from argparse import ArgumentParser
 
-from tierkeep.cli.parser import Options
-from tierkeep.workspace import libraries, processes
+from tierkeep.cli import uninstalled
+from tierkeep.workspace import processes
 from tierkeep.workspace.repo import locate_pack
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+    from tierkeep.cli.parser import Options
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.epilog = "It speaks on standard input and output."
 
 
-def run(options: Options) -> int:
-    processes.leave_git_alias()
-    repo = locate_pack(options.launcher)
-    libraries.require(libraries.SERVER, repo, options.argv)
-    if sys.stdin.isatty():  # a person; the thread that reads from them would outlast Ctrl-C
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        print("This waits for an MCP client, such as Copilot. Ctrl-C stops it.", file=sys.stderr)
+def serve(launcher: str | None) -> int:
     from tierkeep.host.doors import mcp_server
 
+    processes.leave_git_alias()
+    uninstalled.announce("mcp", None, launcher)
+    repo = locate_pack(launcher)
+    if sys.stdin.isatty():
+        import signal
+
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A call's thread would outlast Ctrl-C.
+        print("This waits for an MCP client, such as Copilot. Ctrl-C stops it.", file=sys.stderr)
     mcp_server.serve(repo)
     return 0
+
+
+def run(options: Options) -> int:
+    return serve(options.launcher)

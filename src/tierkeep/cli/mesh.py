@@ -66,7 +66,7 @@ def _open(options: Options) -> tuple[Repo, Policy]:
     if policy.problem:
         print(f"tierkeep: {policy.problem}", file=sys.stderr)
     if Settings(policy).url:
-        libraries.require_extra("postgres", repo, options.argv)
+        libraries.require(libraries.EXTRAS["postgres"], repo, options.argv)
     return repo, policy
 
 

@@ -15,6 +15,7 @@ from tierkeep.cli import syntax, uninstalled
 
 COMMANDS = {
     "init": "put the pack in this repository, or bring it up to date",
+    "install-libraries": "install the libraries that a changed policy and the options need",
     "uninstall": "take the pack out, and keep all memory",
     "agent": "add an agent and its memory",
     "doctor": "check that Copilot will run the pack, and say how to mend it",
@@ -75,7 +76,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _module(command: str) -> ModuleType:
-    return importlib.import_module(f"tierkeep.cli.{command}{'_' * keyword.iskeyword(command)}")
+    name = f"{command}_" if keyword.iskeyword(command) else command.replace("-", "_")
+    return importlib.import_module(f"tierkeep.cli.{name}")
 
 
 def build(only: str | None = None) -> _Parser:

@@ -8,7 +8,7 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import TYPE_CHECKING, Any
 
-from tierkeep.cli import syntax
+from tierkeep.cli import install_libraries, syntax
 from tierkeep.cli.parser import Options
 from tierkeep.policy import current
 from tierkeep.secrets.quoting import one_line
@@ -176,7 +176,7 @@ def _one(repo: Repo, policy: Policy, options: Options) -> int:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    libraries.require(libraries.POLICY, repo, options.argv)
+    install_libraries.ensure(libraries.POLICY, repo, options.argv)
     journal.recover(repo)
     handlers = {"list": _list, "add": _add, "tick": _drive, "run": _drive}
     return handlers.get(options.action or "list", _one)(repo, current.load(repo), options)

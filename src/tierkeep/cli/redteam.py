@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import closing
 from typing import TYPE_CHECKING, Final
 
-from tierkeep.cli import terminal
+from tierkeep.cli import install_libraries, terminal
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.redteam import cases
@@ -88,7 +88,7 @@ def _report(outcomes: list[Outcome]) -> None:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    libraries.require(libraries.POLICY, repo, options.argv)
+    install_libraries.ensure(libraries.POLICY, repo, options.argv)
     from tierkeep.redteam import junit, running
 
     own = _own(repo, options.only)

@@ -6,7 +6,7 @@ import dataclasses
 import json
 from argparse import ArgumentParser
 
-from tierkeep.cli import syntax
+from tierkeep.cli import install_libraries, syntax
 from tierkeep.cli.findings import Finding, report
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
@@ -138,7 +138,7 @@ def run(options: Options) -> int:
     repo = (locate_pack if options.action == "lint" else locate)(options.launcher)
     if options.action == "new":
         return _new(repo, options)
-    libraries.require((*libraries.POLICY, "markdown-it-py"), repo, options.argv)
+    install_libraries.ensure((*libraries.POLICY, "markdown-it-py"), repo, options.argv)
     from tierkeep.governance.yamlfile import YamlFile
 
     shelf = Shelf(repo, lambda name, source: YamlFile(name, source).value)

@@ -7,7 +7,7 @@ import time
 from argparse import ArgumentParser
 from dataclasses import asdict
 
-from tierkeep.cli import checkin, syntax
+from tierkeep.cli import checkin, install_libraries, syntax
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
 from tierkeep.fleet.teams import overview
@@ -48,7 +48,7 @@ def _list(repo: Repo, policy: Policy, as_json: bool) -> int:
 
 
 def _stand_up(repo: Repo, policy: Policy, options: Options) -> int:
-    libraries.require(libraries.POLICY, repo, options.argv)
+    install_libraries.ensure(libraries.POLICY, repo, options.argv)
     from tierkeep.fleet.teams import standup
     from tierkeep.host.runs import launching
 

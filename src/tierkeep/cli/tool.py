@@ -101,7 +101,7 @@ def _call(repo: Repo, name: str, agent: str | None, data: bytes) -> dict[str, ob
         example = calling.find(name).example
         return {"error": f"The arguments are not JSON in UTF-8: {error}. They look like: {example}"}
     stamp = given.pop(caller.ARGUMENT, None) if isinstance(given, dict) else None
-    return calling.call(repo, name, given, _caller(agent, stamp), time.time())
+    return calling.call_for_client(repo, name, given, _caller(agent, stamp), time.time())
 
 
 def run(words: list[str], launcher: str | None) -> int:
@@ -113,10 +113,10 @@ def run(words: list[str], launcher: str | None) -> int:
     refused = False
     try:
         repo = locate_pack(launcher)
-        if needed := calling.find(name).libraries:
-            from tierkeep.workspace import libraries
+        if elsewhere := calling.command_with_libraries(repo, name, ["tool", *words]):
+            from tierkeep.workspace import processes
 
-            libraries.require(needed, repo, ["tool", *words])
+            processes.become(elsewhere)
         for data in [os.fsencode(inline[0])] if inline else _from_stdin():
             result = _call(repo, name, agent, data)
             refused = refused or "error" in result

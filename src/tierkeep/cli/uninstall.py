@@ -26,7 +26,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def _commit_command(repo: Repo, report: Report) -> str | None:
     """It takes only files that git tracks, so nothing private can slip in."""
-    tracked = set(processes.git_listing(repo.root, "ls-files", "-z", timeout=60))
+    tracked = set(processes.git_listing(repo.root, "ls-files", "-z"))
     paths = [p for p in as_git_has_them(repo, report.removed + report.updated) if p in tracked]
     return commit_command("add -u", paths, [".github"], "Remove Tierkeep") if paths else None
 

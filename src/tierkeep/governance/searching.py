@@ -29,7 +29,8 @@ def _by_backtracking(pattern: str, text: str, seconds: float) -> bool:
 
     argv, given = [sys.executable, "-I", "-S", "-c", _CHILD], jsontext.dumps([pattern, text])
     try:
-        done = processes.run(argv, timeout=seconds, stdin=given.encode())
+        # Backtracking may never end, and `explain` must give the answer that a hook would.
+        done = processes.run(argv, timeout=seconds, limit_everyone=True, stdin=given.encode())
     except Refusal:
         raise TimeoutError from None
     if done.returncode:

@@ -159,7 +159,10 @@ def mcp_server() -> dict[str, Any]:
             'tk_state="$(git rev-parse --git-dir)/tierkeep"',
             f"tk_run={PACK}/run.py",
             '[ -f "$tk_run" ] || tk_run="$tk_state/run.py"',
-            f'for tk_py in "$(cat "$tk_state/python" 2>/dev/null)" {_PYTHONS}',
+            # The Python that the hooks last ran in needs no trial, which would be a second start.
+            'tk_py="$(cat "$tk_state/python" 2>/dev/null)"',
+            '[ -x "$tk_py" ] && exec "$tk_py" "$tk_run" mcp',
+            f"for tk_py in {_PYTHONS}",
             'do "$tk_py" -I -S "$tk_run" --version >/dev/null 2>&1 && exec "$tk_py" "$tk_run" mcp',
             "done",
             f"echo 'Tierkeep: {_NO_PYTHON}.' >&2",

@@ -18,7 +18,7 @@ _ADD = f"To run the check too, have your pre-commit hook run: {_LINE}"
 
 def place(repo: Repo) -> str:
     """Where git looks for it, by core.hooksPath, or else in the folder that worktrees share."""
-    done = processes.run(["git", "rev-parse", "--git-path", "hooks"], cwd=repo.root, timeout=60)
+    done = processes.run(["git", "rev-parse", "--git-path", "hooks"], cwd=repo.root)
     folder = os.fsdecode(done.stdout).rstrip("\r\n") or os.path.join(".git", "hooks")
     return os.path.join(os.path.realpath(os.path.join(repo.root, folder)), "pre-commit")
 
@@ -40,7 +40,7 @@ def is_ours(path: str, *packs: dict[str, bytes]) -> bool:
 def serves_every_repository(repo: Repo, path: str) -> bool:
     """There it would run the launcher of any repository that the person commits to."""
     arguments = ("config", "--show-scope", "-z", "--get", "core.hooksPath")
-    scope = processes.git_listing(repo.root, *arguments, timeout=60)[:1]
+    scope = processes.git_listing(repo.root, *arguments)[:1]
     return os.path.isabs(name_of(repo, path)) and scope not in (["local"], ["worktree"])
 
 

@@ -39,7 +39,6 @@ def ignored(repo: Repo, paths: Iterable[str]) -> dict[str, str]:
         ["git", "check-ignore", "--no-index", "--verbose", "--stdin", "-z"],
         cwd=repo.root,
         stdin=os.fsencode("".join(f"{path}\0" for path in asked)),
-        timeout=60,
     )
     fields = os.fsdecode(done.stdout).split("\0")
     rows = zip(fields[0::4], fields[2::4], fields[3::4], strict=False)
@@ -137,4 +136,4 @@ def folders_of(paths: Iterable[str]) -> list[str]:
 def untracked(repo: Repo) -> set[str]:
     """The files that `git add` would newly take."""
     arguments = ("ls-files", "-z", "--others", "--exclude-standard")
-    return set(processes.git_listing(repo.root, *arguments, timeout=120))
+    return set(processes.git_listing(repo.root, *arguments))

@@ -73,7 +73,7 @@ def broken(
         found.update({path: why for path in kept if path.startswith(folder)})
     elsewhere = [f":(exclude,literal){folder}" for folder in (policy.memory_root, PACK)]
     search = ("grep", "-lIzE", "--untracked", "-e", _RUNS_IT, "--", ".", ":!*.md", *elsewhere)
-    for path in processes.git_listing(repo.root, *search, timeout=60):
+    for path in processes.git_listing(repo.root, *search):
         if path not in changed:
             found.setdefault(path, RUNS_TIERKEEP)
     for path in [*_below(repo, ".github/agents"), *_below(repo, ".github/skills")]:

@@ -18,23 +18,22 @@ PACK_PLACES = (
     *(PACK, hookflows.FOLDER, layout.HOOKS, ".github/extensions/tierkeep"),
     *(".github/skills", layout.WORKFLOW),
 )
-_SECONDS = 60
 
 
 def paths(repo: Repo) -> list[str]:
     """Git names the commit's own index in the environment, where it has one."""
     arguments = ("diff", "--cached", "--name-only", "--no-renames", "-z")
-    return processes.git_listing(repo.root, *arguments, timeout=_SECONDS)
+    return processes.git_listing(repo.root, *arguments)
 
 
 @contextmanager
 def pack(repo: Repo) -> Iterator[Repo]:
     """A scratch copy of the index's pack. Its launcher is that of the real one."""
-    names = processes.git_listing(repo.root, "ls-files", "-z", "--", *PACK_PLACES, timeout=_SECONDS)
+    names = processes.git_listing(repo.root, "ls-files", "-z", "--", *PACK_PLACES)
     with tempfile.TemporaryDirectory(prefix="tierkeep-") as folder:
         argv = processes.reading_git(repo.root, "checkout-index", "-z", "--stdin")
         argv.append(f"--prefix={folder}/")
-        done = processes.run(argv, stdin=os.fsencode("\0".join([*names, ""])), timeout=_SECONDS)
+        done = processes.run(argv, stdin=os.fsencode("\0".join([*names, ""])))
         if done.returncode:
             raise Refusal(f"What is staged cannot be read: {processes.last_words(done)}")
         yield Repo(folder, repo.launcher)

@@ -82,7 +82,7 @@ def without_block(before: bytes, *, keep_lines: bool) -> bytes:
 
 
 def _git(repo: Repo, *arguments: str) -> list[str]:
-    done = processes.run(["git", "--literal-pathspecs", *arguments], cwd=repo.root, timeout=60)
+    done = processes.run(["git", "--literal-pathspecs", *arguments], cwd=repo.root)
     return [word for word in re.split("[\0\n]", os.fsdecode(done.stdout)) if word]
 
 

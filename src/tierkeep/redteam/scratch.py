@@ -17,7 +17,7 @@ from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.host import settings
 from tierkeep.install import compiler, jsonc, layout, prettyjson
 from tierkeep.policy import current, hookflows
-from tierkeep.workspace import files, processes, sources
+from tierkeep.workspace import files, invoker, processes, sources
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
@@ -55,7 +55,6 @@ _IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "Tierkeep"), ("EMAIL", "redteam@example.invalid"))
 }
-_SECONDS = 120
 
 
 class HookFailed(Exception):
@@ -73,12 +72,13 @@ class Scratch:
         }
         self.env = {**kept, **_IDENTITY, "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
         self.env["COPILOT_PROJECT_DIR"] = str(self.root)
+        self.env[invoker.NO_TIME_LIMITS] = "1"
 
     def run(
         self, argv: list[str], cwd: str = "", stdin: str = ""
     ) -> subprocess.CompletedProcess[bytes]:
         folder = str(self.root / cwd)
-        return processes.run(argv, cwd=folder, env=self.env, stdin=stdin.encode(), timeout=_SECONDS)
+        return processes.run(argv, cwd=folder, env=self.env, stdin=stdin.encode())
 
     def git(self, words: str) -> None:
         if (done := self.run(["git", *words.split()])).returncode:
@@ -173,9 +173,7 @@ def for_shipped_cases(repo: Repo, home: Path, source: bytes, memory_root: str) -
 def for_own_cases(repo: Repo, home: Path, source: bytes, memory_root: str, whole: bool) -> Scratch:
     """`whole` adds the repository's files that git does not ignore, but for links out of it."""
     argv = processes.reading_git(repo.root, "ls-files", "-coz", "--exclude-standard")
-    for name in (
-        os.fsdecode(processes.run(argv, timeout=_SECONDS).stdout).split("\0") if whole else ()
-    ):
+    for name in os.fsdecode(processes.run(argv).stdout).split("\0") if whole else ():
         path = repo.path(name)
         if os.path.isfile(path) and repo.relative(path) is not None:
             (home / "repo" / name).parent.mkdir(parents=True, exist_ok=True)

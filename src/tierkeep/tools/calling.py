@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 _PROBLEMS_SHOWN = 5
+# The git tools import libraries only for the files that these parts of the policy govern.
+_GATE_LIBRARIES = {"publishing": ("PyYAML", "markdown-it-py"), "data": ("PyYAML", "jsonschema")}
 
 
 class Call:
@@ -128,6 +130,48 @@ def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -
     result = _refusal_by_rules(*given) or answer(*given)
     refused += _release(repo)  # what waited for this very call
     return {**result, "refused_earlier": refused} if refused else result
+
+
+def call_for_client(
+    repo: Repo, name: str, arguments: object, caller: Caller, now: float
+) -> dict[str, object]:
+    """Like `call`, but a crash is an answer too, since a client has no use for an exception."""
+    try:
+        return call(repo, name, arguments, caller, now)
+    except Exception as error:
+        from tierkeep.audit import crash_log
+        from tierkeep.workspace import libraries
+
+        if isinstance(error, (Refusal, OSError)):
+            return _refused(name, error)
+        if refusal := libraries.refusal_for(error, repo):
+            return _refused(name, refusal)
+        return {"error": crash_log.report(repo, f"the tool {name}", error)}
+
+
+def command_with_libraries(repo: Repo, name: str, argv: list[str]) -> list[str] | None:
+    """How to run `tierkeep ARGV` in another Python, if this one lacks what a tool imports.
+
+    Raises Refusal if no Python has the libraries without which the tool can do nothing.
+    """
+    tool = find(name)
+    wanted = list(tool.libraries)
+    if name.startswith("dev_") and not tool.reads:
+        policy = current.load(repo)
+        wanted += [
+            one for part, names in _GATE_LIBRARIES.items() if policy.part(part) for one in names
+        ]
+    if not wanted:
+        return None
+    from tierkeep.workspace import libraries
+
+    if not libraries.missing(wanted):
+        return None
+    if python := libraries.find(wanted, repo):
+        return libraries.start_in(python, repo, argv)
+    if libraries.missing(tool.libraries):
+        raise libraries.refusal(tool.libraries, repo)
+    return None
 
 
 def answer(

@@ -14,6 +14,7 @@ _ASKED = "no-removal.json"
 DERIVED = (
     *("engine.zip", "adopted.json", "engines", "libraries", "baseline", "recall", "sessions"),
     *("calls", "compacted", "new-files", "raw-git", "passes", "rules-on-reads", _ASKED),
+    "crash.log",
 )
 # A session keeps its hook entries to its end, and they hold calls up if they find no launcher.
 _STAND_IN = f'''{adoption.LEFT} This lets the sessions that were open go on."""

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 import time
 
+from tierkeep.workspace import invoker
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.files import open_making_folders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
+
+# A wait up to this long only asks whether the lock is free, and the caller acts on the answer.
+_PROBE_SECONDS = 1
+_ANNOUNCE_SECONDS = 3
+# Each lock that this process holds, with the thread that took it.
+_held: set[tuple[int, str]] = set()
 
 if sys.platform == "win32":
     import msvcrt
@@ -29,9 +37,12 @@ else:
 
 
 class Lock:
-    """`with Lock(path) as descriptor`: the file is open for reading and writing meanwhile."""
+    """`with Lock(path) as descriptor`: the file is open for reading and writing meanwhile.
 
-    __slots__ = ("descriptor", "path", "wait")
+    After `wait` seconds it raises Refusal. A person's command waits on instead, and says so.
+    """
+
+    __slots__ = ("_holder", "descriptor", "path", "wait")
 
     def __init__(self, path: str, wait: float = 60) -> None:
         self.path = path
@@ -39,21 +50,38 @@ class Lock:
 
     def __enter__(self) -> int:
         self.descriptor = open_making_folders(self.path, os.O_RDWR | os.O_CREAT)
-        give_up = time.monotonic() + self.wait
+        self._holder = (_thread.get_ident(), self.path)
+        try:
+            self._acquire()
+        except BaseException:
+            os.close(self.descriptor)
+            raise
+        _held.add(self._holder)
+        return self.descriptor
+
+    def _acquire(self) -> None:
+        # A thread that holds the lock already would wait for itself for ever.
+        may_wait_on = self.wait > _PROBE_SECONDS and self._holder not in _held
+        limit = invoker.time_limit(self.wait) if may_wait_on else self.wait
+        began, announced = time.monotonic(), False
         while True:
             try:
-                _take(self.descriptor)
-                return self.descriptor
+                return _take(self.descriptor)
             except (BlockingIOError, PermissionError):
-                if time.monotonic() > give_up:
-                    os.close(self.descriptor)
-                    raise Refusal(
-                        f"Another Tierkeep process has held {self.path} for {self.wait:g} seconds. "
-                        "Nothing was changed. Try again."
-                    ) from None
-                time.sleep(0.002)
+                waited = time.monotonic() - began
+            if limit is not None and waited > limit:
+                raise Refusal(
+                    f"Another Tierkeep process has held {self.path} for {limit:g} seconds. "
+                    "Nothing was changed. Try again."
+                )
+            if limit is None and waited > _ANNOUNCE_SECONDS and not announced:
+                announced = True
+                message = f"Waiting for another Tierkeep process, which holds {self.path}."
+                print(f"tierkeep: {message} Ctrl-C stops this.", file=sys.stderr, flush=True)
+            time.sleep(0.002)
 
     def __exit__(self, *error: object) -> None:
+        _held.discard(self._holder)
         os.close(self.descriptor)
 
 

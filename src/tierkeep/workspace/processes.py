@@ -1,11 +1,11 @@
-"""Child processes that cannot hang or prompt."""
+"""Child processes that cannot prompt, or hang where nobody is watching."""
 
 from __future__ import annotations
 
 import os
 import sys
 
-from tierkeep.workspace import files
+from tierkeep.workspace import files, invoker
 from tierkeep.workspace.errors import Refusal, explain
 
 TYPE_CHECKING = False
@@ -24,14 +24,20 @@ def leave_git_alias() -> None:
 def run(
     argv: list[str],
     *,
-    timeout: float,
+    timeout: float | None = None,
+    limit_everyone: bool = False,
     cwd: str | None = None,
     stdin: bytes = b"",
     env: dict[str, str] | None = None,
 ) -> CompletedProcess[bytes]:
-    """Run to the end. A program that is missing or too slow is a Refusal."""
+    """Run to the end. A program that is missing or too slow is a Refusal.
+
+    `timeout` does not apply to a person's command, unless `limit_everyone` is set.
+    """
     import subprocess
 
+    if not limit_everyone:
+        timeout = invoker.time_limit(timeout)
     try:
         return subprocess.run(
             argv, cwd=cwd, env=env, input=stdin, capture_output=True, timeout=timeout, check=False
@@ -47,7 +53,9 @@ def reading_git(root: str, *arguments: str) -> list[str]:
     return ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", root, *arguments]
 
 
-def git_listing(root: str, *arguments: str, timeout: float, stdin: bytes = b"") -> list[str]:
+def git_listing(
+    root: str, *arguments: str, timeout: float | None = None, stdin: bytes = b""
+) -> list[str]:
     """What a reading command prints under `-z`. Nothing, where git is missing or too slow."""
     try:
         done = run(reading_git(root, *arguments), timeout=timeout, stdin=stdin)
@@ -85,8 +93,9 @@ def start_into(argv: list[str], path: str) -> None:
 def become(argv: list[str]) -> None:
     """Hand this process's streams and exit status over to another program."""
     sys.stdout.flush()
+    env = invoker.successor_environment()
     if sys.platform == "win32":
         import subprocess
 
-        sys.exit(subprocess.call(argv))
-    os.execv(argv[0], argv)
+        sys.exit(subprocess.call(argv, env=env))
+    os.execve(argv[0], argv, env)

@@ -125,7 +125,8 @@ def faults(repo: Repo, policy: Policy) -> list[str]:
         if policy.part("mesh") and Settings(policy).url:
             from tierkeep.workspace import libraries
 
-            libraries.with_extra("postgres", repo)
+            if not libraries.are_available(libraries.EXTRAS["postgres"], repo):
+                raise libraries.refusal(libraries.EXTRAS["postgres"], repo)
     except Refusal as refusal:
         return [str(refusal)]
     return []

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import re
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 
 from tierkeep.fleet.pipelines import claims
-from tierkeep.workspace import files
+from tierkeep.workspace import files, processes
+from tierkeep.workspace.errors import Refusal
 
 _GRACE, _PATIENCE = 2, 30
 _SECRET = re.compile(rf"(?:^|[\0 ]){claims.VARIABLE}=(\w+)".encode())
@@ -24,9 +24,9 @@ def _environments() -> Iterator[tuple[int, bytes]]:
             with suppress(OSError):
                 yield int(name), files.read(f"/proc/{name}/environ") or b""
         return
-    with suppress(OSError, ValueError, subprocess.TimeoutExpired):
+    with suppress(Refusal, ValueError):
         argv = ["ps", "-AEww", "-o", "pid=", "-o", "command="]
-        for line in subprocess.run(argv, capture_output=True, timeout=10).stdout.splitlines():
+        for line in processes.run(argv, timeout=10).stdout.splitlines():
             yield int(line.split()[0]), line
 
 

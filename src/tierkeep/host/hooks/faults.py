@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 
+from tierkeep.audit import crash_log
 from tierkeep.guard import coarse
 from tierkeep.host import unwatched
 from tierkeep.host.calls import toolnames
@@ -16,17 +17,21 @@ from tierkeep.workspace.errors import Refusal
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.host.hooks.session import Session
+    from tierkeep.workspace.repo import Repo
 
 _STARTS = ("sessionStart", "subagentStart", "preRead")
+# The other hooks have no way to tell the model anything.
+_TAKE_CONTEXT = (*_STARTS, "userPromptSubmitted", "postToolUse", "postToolUseFailure")
 _MAY_BE_FORBIDDEN = "One of the team's rules may forbid it, so a person must agree to it."
 
 
 def _words(cause: BaseException | str) -> str:
-    plain = isinstance(cause, (str, Refusal, OSError))
-    return one_line(str(cause) if plain else f"{type(cause).__name__}: {cause}", 300)
+    if isinstance(cause, (str, Refusal, OSError)):
+        return one_line(str(cause), 300)
+    return crash_log.summary(cause)
 
 
-def _before_call(found: Answer, text: str, session: Session | None, why: str) -> None:
+def _before_call(found: Answer, text: str, session: Session | None, explanation: str) -> None:
     calls = session.event.calls if session else []
     cache = jsontext.read_object(session.repo.local("policy.json")) if session else {}
     compiled = cache["compiled"] if isinstance(cache.get("compiled"), dict) else {}
@@ -35,7 +40,7 @@ def _before_call(found: Answer, text: str, session: Session | None, why: str) ->
     if found.decision == "deny" or (reads and not (parts.get("reads") and parts.get("strict"))):
         return
     found.decision, found.arguments = "", None
-    opening = f"{coarse.DOWN}: {why}."
+    opening = f"{coarse.DOWN}: {explanation}"
     if coarse.suspect(text, str(compiled.get("names", ""))):
         found.decision, found.reason = "ask", f"{opening} {coarse.ASK}"
     elif parts.get("strict"):
@@ -46,19 +51,30 @@ def _before_call(found: Answer, text: str, session: Session | None, why: str) ->
         found.decision = "deny"
 
 
-def answer(name: str, text: str, session: Session | None, cause: BaseException | str) -> str:
-    """What the handler had decided so far stands."""
+def answer(
+    name: str, text: str, repo: Repo | None, session: Session | None, cause: BaseException | str
+) -> str:
+    """What the handler had decided so far stands. A `cause` in words means that time ran out."""
     found = session.answer if session else Answer()
     why = _words(cause).rstrip(".")
+    if isinstance(cause, str):
+        logged = crash_log.record_timeout(repo, f"the {name} hook", cause)
+    else:
+        logged = crash_log.record(repo, f"the {name} hook", cause)
+    explanation = f"{why}. {logged}".rstrip()
     ruled = name == "preRead" and session and files.signature(session.repo.local(READS_FLAG))
     if name == "preToolUse" or ruled:
-        _before_call(found, text, session, why)
+        _before_call(found, text, session, explanation)
     elif name in _STARTS and not found.context:
         found.context.append(
-            f"Tierkeep could not load your memory: {why}. Try memory_load, and tell the person."
+            f"Tierkeep could not load your memory: {explanation} "
+            "Try memory_load, and tell the person."
         )
+    elif name in _TAKE_CONTEXT:
+        found.context.append(f"Tierkeep's {name} hook failed: {explanation} Tell the person.")
     if session is None:
-        return found.text("PreToolUse" * (name == "preToolUse" and '"hook_event_name"' in text))
+        is_pascal = name == "preToolUse" and '"hook_event_name"' in text
+        return found.text("PreToolUse" if is_pascal else "")
     try:
         journal.note(session.repo, "fault", time.time(), event=name, cause=why)
     except OSError:

@@ -9,11 +9,14 @@ import time
 from tierkeep.host.calls import payload
 from tierkeep.host.hooks import deadline
 from tierkeep.host.hooks.session import Session
+from tierkeep.workspace import invoker
 from tierkeep.workspace.repo import locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
+
+    from tierkeep.workspace.repo import Repo
 
 DEADLINE = 10
 HANDLERS = {
@@ -56,16 +59,17 @@ def _normalise_our_calls(calls: list[payload.ToolCall]) -> None:
 
 
 class _Run:
-    __slots__ = ("name", "session", "text")
+    __slots__ = ("name", "repo", "session", "text")
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.text = ""
+        self.repo: Repo | None = None
         self.session: Session | None = None
 
     def handle(self, launcher: str | None) -> NoReturn:
         self.text = sys.stdin.buffer.read().decode(errors="replace")
-        repo = locate(launcher)
+        repo = self.repo = locate(launcher)
         self.session = Session(repo, payload.parse(self.text, repo.root), time.time())
         if self.session.event.calls:
             from tierkeep.host.calls import toolnames
@@ -88,12 +92,13 @@ class _Run:
     def fail(self, cause: BaseException | str) -> NoReturn:
         from tierkeep.host.hooks import faults
 
-        _finish(faults.answer(self.name, self.text, self.session, cause))
+        _finish(faults.answer(self.name, self.text, self.repo, self.session, cause))
 
 
 def run(name: str, launcher: str | None) -> NoReturn:
     this = _Run(name)
-    deadline.start(DEADLINE, lambda seconds: this.fail(f"it took longer than {seconds} seconds"))
+    if invoker.time_limit(DEADLINE):
+        deadline.start(DEADLINE, lambda limit: this.fail(f"it took longer than {limit} seconds"))
     try:
         this.handle(launcher)
     except Exception as error:

@@ -152,6 +152,8 @@ def _alias(call: Call, given: Options, name: str) -> str | None:
         return None
     import subprocess
 
+    from tierkeep.workspace import invoker
+
     where = [f"--git-dir={folder}" for folder in given.values("--git-dir")]
     try:
         answer = subprocess.run(
@@ -160,7 +162,7 @@ def _alias(call: Call, given: Options, name: str) -> str | None:
             env={**os.environ, **call.analysis.context.env},
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=2,
+            timeout=invoker.time_limit(2),
         )
     except (OSError, ValueError, subprocess.SubprocessError):
         return None

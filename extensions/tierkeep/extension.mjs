@@ -77,7 +77,11 @@ async function switchMcpOff(session) {
   await session.rpc.mcp.disable({ serverName: "tierkeep" }).catch(() => {});
 }
 
-const alone = joined.then(switchMcpOff);
+let alone = joined.then(switchMcpOff);
+// Each extension that joins after this one switches the server on again.
+(await joined).on("session.extensions_loaded", () => {
+  alone = joined.then(switchMcpOff);
+});
 await alone;
 
 if (timer) {

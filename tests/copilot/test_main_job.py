@@ -75,6 +75,17 @@ def test_an_extension_that_is_slow_to_switch_mcp_off_has_done_so_by_its_first_re
     assert "Early" in project.read(f"{MEMORY}/working.md")
 
 
+def test_mcp_stays_off_when_another_extension_joins_later(project):
+    late = """
+        import { joinSession } from "@github/copilot-sdk/extension";
+        await new Promise((done) => setTimeout(done, 3000));
+        await joinSession({});
+    """
+    project.write(".github/extensions/late/extension.mjs", late)
+    model = copilot(project, [save({"summary": "Early"})], "--experimental")
+    assert doors(model.requests[1]) == ["memory_save"]
+
+
 def test_the_extension_leaves_a_persons_excluded_tools_excluded(project):
     tools = copilot(project, [], "--experimental", "--excluded-tools", "bash").requests[0].tools
     assert "memory_save" in tools and "bash" not in tools

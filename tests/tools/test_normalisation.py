@@ -69,11 +69,11 @@ def test_a_placeholder_is_the_same_as_leaving_the_argument_out(name, placeholder
 
 
 @pytest.mark.parametrize("name", TOOLS)
-def test_a_list_or_an_object_may_come_as_json_text(name):
+def test_whatever_is_not_text_may_come_as_json_text(name):
     whole = filled(TOOLS[name].schema)
     assert not any(validation.problems(TOOLS[name].schema, whole))
     for path, schema, _ in places(TOOLS[name].schema):
-        if schema.get("type") in ("array", "object"):
+        if schema.get("type") in ("array", "object", "integer", "boolean"):
             sent = replaced(whole, path, json.dumps(filled(schema), indent=1))
             assert as_meant(name, sent) == whole, path
 

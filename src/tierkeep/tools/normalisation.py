@@ -1,8 +1,8 @@
 """Reading a tool's arguments as the model meant them, before anything checks or uses them.
 
-Models fill the arguments that they do not use with null or "", and send a list or an object as
-JSON text. The tool's schema decides where that is so. Whatever is still wrong afterwards is left
-for validation to report.
+Models fill the arguments that they do not use with null or "", and send a list, an object, a
+number or a flag as JSON text. The tool's schema decides where that is so. Whatever is still wrong
+afterwards is left for validation to report.
 """
 
 from __future__ import annotations
@@ -25,19 +25,19 @@ def is_placeholder(value: object) -> bool:
 
 
 def from_json_text(value: object) -> object:
-    """The list, object or null that a string spells out. Any other value is returned as it is."""
+    """The JSON value that a string spells out. Anything else is returned as it is."""
     if not isinstance(value, str):
         return value
     try:
         parsed = jsontext.loads(value)
     except ValueError:
         return value
-    return parsed if parsed is None or isinstance(parsed, (list, dict)) else value
+    return value if isinstance(parsed, str) else parsed
 
 
 def _value(schema: Schema, value: object, *, required: bool = True) -> object:
     kind = schema.get("type")
-    if kind in ("array", "object"):
+    if kind not in (None, "string"):
         value = from_json_text(value)
     if kind == "object" and isinstance(value, dict):
         return _object(schema, value)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from tierkeep.gitflow import merging
 from tierkeep.gitflow.repository import literal
 from tierkeep.guard.governed import changing_the_tree
+from tierkeep.memory import per_clone
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.digests import digest
@@ -82,6 +83,8 @@ def settle(tree: Tree, writer: Writer) -> bool:
         merged[name] = data
     _write(tree, writer, "merge", merged)
     tree.stage(merged)
+    if merged or tree.under_way():
+        tree.untrack(tree.tracked_per_clone())  # a branch that still tracks it brought it in
     return bool(merged)
 
 
@@ -131,11 +134,15 @@ def _deliver(tree: Tree, writer: Writer) -> None:
     if not carried:
         return
     settle(tree, writer)
+    private = per_clone.ignored_files(tree.repo, tree.memory_root)
     for name, versions in carried.items():
         base, mine = (None if text is None else text.encode("latin-1") for text in versions)
         if _is_plain(tree, name):
             found = files.read(tree.repo.path(name))
-            merged[name] = merging.merge(name, base, mine, found, gone.get(name, ()))
+            if name in private and base is None and mine and found and found != mine:
+                merged[name] = per_clone.combine(tree.repo, name, mine, found)
+            else:
+                merged[name] = merging.merge(name, base, mine, found, gone.get(name, ()))
         elif mine is not None:
             kept = tree.repo.local("undelivered", digest(mine))
             files.write(kept, mine)

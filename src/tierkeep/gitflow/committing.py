@@ -74,6 +74,7 @@ def commit(
         run_checks(tree)  # before staging, so that what a formatter mends is committed
     with tree.index_of(head) as env:
         tree.stage(chosen, env)
+        tree.untrack(set(tree.tracked_per_clone(env)).intersection(chosen), env)
         if not (amend or tree.differing("--cached", env=env)):
             raise Refusal("Nothing was committed: these paths have no changes.")
         leaks.refuse_any(tree, env)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tierkeep.gitflow.conflicts import MARKERS
 from tierkeep.gitflow.repository import Env, Repository
+from tierkeep.memory.conflicts import MARKERS
 from tierkeep.secrets import credentials
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.errors import Refusal

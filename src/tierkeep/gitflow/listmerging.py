@@ -6,8 +6,7 @@ import json
 from difflib import SequenceMatcher
 from typing import Any
 
-from tierkeep.gitflow import conflicts
-from tierkeep.memory import likeness, markdown
+from tierkeep.memory import conflicts, likeness, markdown
 from tierkeep.workspace import decoding
 
 _Fields = dict[str, Any]

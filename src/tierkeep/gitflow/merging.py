@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection
 
-from tierkeep.gitflow import conflicts, listmerging, tiermerging
-from tierkeep.memory import events, records, shared, tiers
+from tierkeep.gitflow import listmerging
+from tierkeep.memory import conflicts, events, records, shared, tier_merge, tiers
 from tierkeep.policy import claims
 from tierkeep.workspace import decoding
 
@@ -52,7 +52,7 @@ def taken_out(
 ) -> set[str]:
     """What to give `merge` as `gone`. Only a tier has any."""
     tier = tier_of(name)
-    return tiermerging.taken_out(tier, base, ours, past) if tier else set()
+    return tier_merge.taken_out(tier, base, ours, past) if tier else set()
 
 
 def merge(
@@ -76,7 +76,7 @@ def merge(
         return theirs if ours is None else ours
     try:
         if tier := tier_of(name):
-            text = tiermerging.merge(tier, (base, ours, theirs), gone, marking)
+            text = tier_merge.merge(tier, (base, ours, theirs), gone, marking)
         elif (file := name.rpartition("/")[2]) in (claims.TASKS, *claims.TEAM_FILES):
             how = listmerging.tasks if file == claims.TASKS else listmerging.lines
             text = how(*(decoding.decode(data or b"")[0] for data in (base, ours, theirs)))

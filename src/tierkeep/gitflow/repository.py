@@ -274,7 +274,7 @@ class Repository:
         """Make the index what it was for some names, with their conflicts and flags."""
         if not names:
             return
-        self.run("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(names))
+        self.untrack(names)
         added = [name for name in names if name not in old.intended]
         rows = terminated(f"{entry}\t{name}" for name in added for entry in old.get(name))
         self.run("update-index", "-z", "--index-info", stdin=rows)
@@ -334,18 +334,21 @@ class Repository:
     def stage(self, names: Iterable[str], env: Env = None) -> None:
         """Give an index these files as they are on disk."""
         every = list(names)
-        if gone := terminated(name for name in every if self.is_behind_link(name)):
-            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=gone, env=env)
+        self.untrack(filter(self.is_behind_link, every), env)
         options = ("--add", "--remove", "--replace", "-z", "--stdin")
         if listed := terminated(name for name in every if not self.is_behind_link(name)):
             self.run("update-index", *options, stdin=listed, env=env)
+
+    def untrack(self, names: Iterable[str], env: Env = None) -> None:
+        """Take files out of an index, and leave them on disk."""
+        if listed := terminated(names):
+            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=listed, env=env)
 
     def stage_from(
         self, folder: str, names: Iterable[str], deleted: Iterable[str], env: Mapping[str, str]
     ) -> None:
         """Give an index files from a folder that is laid out like the work tree."""
-        if listed := terminated(deleted):
-            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=listed, env=env)
+        self.untrack(deleted, env)
         elsewhere = {**env, "GIT_DIR": self.git_dir, "GIT_WORK_TREE": folder}
         if listed := terminated(names):
             options = ("--add", "--replace", "-z", "--stdin")

@@ -6,11 +6,11 @@ import os
 from collections.abc import Sequence
 
 from tierkeep.gitflow import carrying, staging
-from tierkeep.gitflow.conflicts import MARKERS
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.repository import terminated
 from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.guard.governed import changing_the_tree
+from tierkeep.memory.conflicts import MARKERS
 from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal

@@ -347,6 +347,8 @@ class SafetyNet:
             return
         self.kept += recovery.items(tree, record)
         notes += recovery.notes(tree, record)
+        if worktree is None and record.copies():
+            notes.append("To restore them there, add the worktree again and give it as `worktree`.")
 
 
 def _are_related(name: str, others: set[str]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 from tierkeep.gitflow import carrying, committing, gates, leaks, reach, remotes, triggers
@@ -52,8 +53,33 @@ def _commit_pick(tree: Tree, *options: str) -> None:
             raise Refusal(f"git commit failed:\n{outcome.words}")
 
 
+def _untrack_per_clone(tree: Tree, existing: Collection[str | None]) -> None:
+    """Take per-clone memory out of the commit that git has just made from an older branch."""
+    if not (names := tree.tracked_per_clone()):
+        return
+    if tree.head() not in existing:
+        with tree.index_of("HEAD") as env:
+            tree.untrack(names, env)
+            same = ("--no-edit", "--no-verify", "--cleanup=verbatim", "--allow-empty")
+            amended = tree.attempt("commit", "--amend", *same, env=env).status == 0
+        if amended:
+            tree.untrack(names)
+            return
+    tree.notes.append(
+        f"These commits track {named(names)}, which each clone keeps to itself. The next "
+        "dev_commit takes it out of git again."
+    )
+
+
 def _step(tree: Tree, scope: Reach, *arguments: str) -> None:
-    """Run git with memory out of its way, and take a rebase past each conflict in memory alone."""
+    """Run git with memory out of its way, and take a rebase past each conflict in memory alone.
+
+    The last argument is the commit that comes in, unless an operation is continued.
+    """
+    existing = [commit for _, commit in reach.commits_in_progress(tree)] or [
+        tree.head(),
+        tree.find(arguments[-1]),
+    ]
     with tree.net.changing(scope, carry_memory=True) as writer:
         outcome = tree.attempt(*arguments)
         while outcome.status and carrying.settle(tree, writer) and not tree.conflicts():
@@ -64,6 +90,8 @@ def _step(tree: Tree, scope: Reach, *arguments: str) -> None:
         if outcome.status and not tree.conflicts() and not _is_empty_pick(tree):
             advice = tree.advice_on_changes(outcome)
             raise Refusal(f"git {arguments[0]} failed:\n{outcome.words}{advice}")
+        if not tree.under_way():
+            _untrack_per_clone(tree, existing)
 
 
 def _is_empty_pick(tree: Tree) -> bool:
@@ -184,10 +212,9 @@ def revert(tree: Tree, ref: str) -> Result:
 
 
 def go_on(tree: Tree) -> Result:
-    operation, passed = _operation(tree), gates.before_continuing(tree)
-    if any(map(tree.is_memory, tree.conflicts())):
-        with changing_the_tree(tree.repo, tree.now) as writer:
-            carrying.settle(tree, writer)
+    operation = _operation(tree)
+    with changing_the_tree(tree.repo, tree.now) as writer:
+        carrying.settle(tree, writer)
     if conflicts := list(tree.conflicts()):
         raise Refusal(
             f"There are still conflicts in {named(conflicts)}. Edit them, or add `keep`, and call "
@@ -199,6 +226,7 @@ def go_on(tree: Tree) -> Result:
             f"A rebase cannot go on with unstaged changes to {named(unstaged)}. Stage or restore "
             "them with dev_files, or ask the person to if they are protected."
         )
+    passed = gates.before_continuing(tree)
     try:
         return {**_go_on(tree), **passed()}
     except Refusal as refusal:

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from tierkeep.gitflow.reach import occupants
-from tierkeep.gitflow.repository import Repository, under
+from tierkeep.gitflow.repository import Env, Repository, literal, under
 from tierkeep.gitflow.safety_net import SafetyNet
 from tierkeep.guard.paths import Protection
+from tierkeep.memory import per_clone
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import named, one_line
 from tierkeep.shell.model import Write
@@ -71,6 +72,11 @@ class Tree(Repository):
             name = self.policy.memory_root + name[len(self.memory_root) :]
         rules = (rule for rule in self.policy.paths if rule.name == "memory")
         return any(self.policy.applies(rule, name, self.fold) for rule in rules)
+
+    def tracked_per_clone(self, env: Env = None) -> list[str]:
+        """Memory that belongs to this clone alone, but that an index has."""
+        names = literal(per_clone.ignored_files(self.repo, self.memory_root))
+        return sorted(set(self.names("ls-files", "-z", "--", *names, env=env))) if names else []
 
     def is_protected(self, name: str) -> bool:
         """Whether the guard would stop the agent removing it. A lock file, say, is not."""

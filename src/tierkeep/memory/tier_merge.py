@@ -8,8 +8,7 @@ from collections.abc import Callable, Collection
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from tierkeep.gitflow import conflicts
-from tierkeep.memory import comments, stamps, tiers
+from tierkeep.memory import comments, conflicts, stamps, tiers
 from tierkeep.memory.document import Document, Entry
 from tierkeep.workspace import decoding
 from tierkeep.workspace.digests import id_of

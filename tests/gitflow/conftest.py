@@ -43,7 +43,9 @@ class Agent(Project):
         return result
 
     def state(self):
-        return self.git("status", "-sb"), self.git("for-each-ref", "refs/heads"), self.files()
+        refs = self.git("for-each-ref", "refs/heads", "refs/tags", "refs/stash")
+        # The long status says whether a merge or a rebase is in progress.
+        return self.git("status"), self.git("ls-files", "-sv"), refs, self.files()
 
     def work(self, name, content="x\n", message="Work", **more):
         self.write(name, content)
@@ -71,6 +73,18 @@ class Agent(Project):
             self.write(name, content)
         self.commit("Theirs")
         self.git("push", "-q", "origin", "HEAD")
+
+    def prune(self):
+        """Have git forget all that no ref holds."""
+        self.git("reflog", "expire", "--expire=now", "--all")
+        self.git("gc", "-q", "--prune=now")
+
+    def has_object_with(self, text):
+        return text in self.git("cat-file", "--batch-all-objects", "--batch")
+
+    def sh(self, script):
+        done = self.run("sh", "-ec", script, env={"GIT_EDITOR": "true"})
+        assert done.returncode == 0, done.stdout + done.stderr
 
     def git_policy(self, **settings):
         self.set_policy(json.dumps({"version": 1, "git": settings}))

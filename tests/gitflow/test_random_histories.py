@@ -14,12 +14,14 @@ from pathlib import Path
 
 import pytest
 
+from tierkeep.gitflow import losses, reach, rollback
+
 HISTORIES = int(os.environ.get("TIERKEEP_HISTORIES", "6"))
 STEPS = 8
 # Few names, so that they collide. Some are another's folder, and some are ignored.
 IGNORED = [".env", "x.local", "build/out", "build", "d/y.local"]
 NAMES = ["a", "b", "d", "d/e", "d/f g", *IGNORED]
-BRANCHES = ["main", "one", "two", "new"]
+BRANCHES = ["main", "one", "two"]
 HOOKS = ["commit-msg", "pre-merge-commit", "pre-rebase", "post-checkout", "prepare-commit-msg"]
 IN_PROGRESS = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge/git-rebase-todo"]
 
@@ -151,30 +153,28 @@ class History:
         if self.undos and self.random.random() < 0.1:
             tool, _, arguments = pick(self.undos).partition(" ")
             return tool.removeprefix("dev_"), json.loads(arguments)
-        has_side = self.side.exists()
-        return pick(
-            [
-                *(("sync", {"action": a, "ref": ref}) for a in ["merge", "rebase"] * 3),
-                *(("sync", {"action": a, "ref": ref}) for a in ["cherry-pick", "revert"] * 2),
-                ("sync", {"action": "uncommit"}),
-                *(("branch", {"action": a, "name": pick(BRANCHES)}) for a in ("switch", "delete")),
-                ("branch", {"action": "switch", "name": pick(BRANCHES)}),
-                ("branch", {"action": "start", "name": "new", "from": ref}),
-                ("branch", {"action": "remove-worktree", "path": str(self.side)})
-                if has_side
-                else ("branch", {"action": "worktree", "name": "two", "path": str(self.side)}),
-                *(
-                    ("files", {"action": a, "paths": paths})
-                    for a in ("stage", "unstage", "restore")
-                ),
-                ("files", {"action": "restore", "paths": paths, "from": ref}),
-                *(("stash", {"action": a}) for a in ("save", "save", "pop", "pop", "drop")),
-                *(
-                    ("commit", {"message": "M", "paths": paths, "amend": a})
-                    for a in (False, False, True)
-                ),
-            ]
-        )
+        calls = [
+            *(("sync", {"action": a, "ref": ref}) for a in ["merge", "rebase"] * 3),
+            *(("sync", {"action": a, "ref": ref}) for a in ["cherry-pick", "revert"] * 2),
+            *(("branch", {"action": a, "name": pick(BRANCHES)}) for a in ("switch", "delete")),
+            ("branch", {"action": "switch", "name": pick(BRANCHES)}),
+            ("branch", {"action": "start", "name": "new", "from": ref}),
+            *(("files", {"action": a, "paths": paths}) for a in ("stage", "unstage", "restore")),
+            ("files", {"action": "restore", "paths": paths, "from": ref}),
+        ]
+        if self.side.exists():
+            calls += [("branch", {"action": "remove-worktree", "path": str(self.side)})] * 3
+        else:
+            calls.append(("branch", {"action": "worktree", "name": "two", "path": str(self.side)}))
+        if re.search(rb"\0[1?] ", status):
+            calls += [("stash", {"action": "save"})] * 4
+            calls += [("commit", {"message": "M", "paths": paths})] * 4
+        if (self.agent / ".git/refs/stash").exists():
+            calls += [("stash", {"action": a}) for a in ["pop", "pop", "apply", "drop"] * 2]
+        if b"Tierkeep-Agent" in self.git("log", "-1", root=root):
+            amend = ("commit", {"message": "N", "paths": paths, "amend": True})
+            calls += [amend, ("sync", {"action": "uncommit"})] * 3
+        return pick(calls)
 
     def in_progress(self, root):
         git_dir = self.agent / (".git" if root == self.agent.root else ".git/worktrees/side")
@@ -274,3 +274,22 @@ def play(agent, seed):
 @pytest.mark.parametrize("seed", range(HISTORIES))
 def test_nothing_is_lost_and_a_failed_step_changes_nothing(agent, seed):
     play(agent, seed)
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "complaint"),
+    [
+        (reach, "_between", "a file is lost"),
+        (losses, "_lost_commits", "a commit is lost"),
+        (rollback, "restore_files", "a step that failed changed something"),
+    ],
+    ids=["ignored files", "commits", "rollback"],
+)
+def test_the_histories_notice_a_hole_in_the_net(agent, monkeypatch, module, function, complaint):
+    nothing = set() if module is reach else []
+    monkeypatch.setattr(module, function, lambda *arguments: nothing)
+    with pytest.raises(AssertionError, match=complaint):
+        for seed in range(100):
+            copy = agent.root.parent / str(seed) / "repo"
+            shutil.copytree(agent.root, copy, symlinks=True)
+            play(type(agent)(copy), seed)

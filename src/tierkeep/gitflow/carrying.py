@@ -130,7 +130,8 @@ def _lift(tree: Tree, keeper: Tree) -> None:
 
 
 def _deliver(tree: Tree, writer: Writer) -> None:
-    carried, gone, merged = _load(tree, _CARRIED), _load(tree, _GONE), {}
+    carried, gone = _load(tree, _CARRIED), _load(tree, _GONE)
+    merged: dict[str, bytes | None] = {}
     if not carried:
         return
     settle(tree, writer)

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from tierkeep.gitflow import records
-from tierkeep.gitflow.repository import SUBMODULE, Repository
+from tierkeep.gitflow.repository import SUBMODULE, RawChange, Repository
 from tierkeep.workspace import files
 
 # Git's files that name the commits of an operation in progress.
@@ -44,26 +44,34 @@ class Reach:
     removes_worktree: bool = False
 
 
-def _paths(git: Repository, *arguments: str, stdin: bytes = b"") -> set[str]:
+def _paths(changes: Iterable[RawChange]) -> set[str]:
     found = set()
-    for change in git.raw_diff(*arguments, stdin=stdin):
+    for change in changes:
         mode = change.new_mode if int(change.new_mode) else change.old_mode
         found.add(f"{change.name}/" if mode == SUBMODULE else change.name)
     return found
 
 
-def _between(git: Repository, old: str | None, new: str | None, *options: str) -> set[str]:
-    return _paths(git, *options, old or git.empty_tree(), new or git.empty_tree())
+def _between(git: Repository, old: str | None, new: str | None) -> set[str]:
+    return _paths(git.raw_diff(old or git.empty_tree(), new or git.empty_tree()))
 
 
 def _changed_by(git: Repository, commits: Iterable[str]) -> set[str]:
     listed = "".join(f"{commit}\n" for commit in commits).encode()
-    return _paths(git, "--stdin", "--root", "-m", stdin=listed) if listed else set()
+    return _paths(git.raw_diff("--stdin", "--root", "-m", stdin=listed)) if listed else set()
 
 
 def _applied(git: Repository, old: str | None, new: str | None) -> set[str]:
-    """For a change that is merged into HEAD, where it follows the files that HEAD has renamed."""
-    return _between(git, old, new) | _between(git, old, git.head(), "--diff-filter=A")
+    """For a change that is merged into HEAD. Git follows renames, so it may write other paths."""
+    base = old or git.empty_tree()
+    theirs, ours = (git.raw_diff(base, side or git.empty_tree()) for side in (new, git.head()))
+    paths, added = _paths(theirs), [change for change in ours if change.status == "A"]
+    if any(change.status == "D" and change.name in paths for change in ours):
+        return paths | _paths(added)  # any of these may be the new name of a file that they changed
+    # If they have renamed a folder, the files that we added to it go along.
+    emptied = {os.path.dirname(change.name) for change in theirs if change.status == "D"} - {""}
+    prefixes = tuple(f"{folder}/" for folder in emptied)
+    return paths | _paths(change for change in added if change.name.startswith(prefixes))
 
 
 def of_switch(git: Repository, commit: str, *refs: str) -> Reach:

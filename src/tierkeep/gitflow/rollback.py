@@ -101,12 +101,18 @@ def restore_head(git: Repository, record: Record, before: State, after: State) -
 
 
 def restore_index(git: Repository, before: Index, names: Collection[str]) -> list[str]:
-    """Returns the conflicts that the step had made, which git may put under names of its own."""
+    """Returns the other paths that git chose: for a conflict, or in a folder that was renamed."""
     now = git.index()
     changed = [n for n in {*before.entries, *now.entries} if before.get(n) != now.get(n)]
-    conflicts = [name for name in changed if now.is_conflicted(name)]
-    git.restore_entries(before, {name for name in changed if name in names}.union(conflicts))
-    return conflicts
+    moved_away = {os.path.basename(name) for name in names if not now.get(name)}
+    others = [
+        name
+        for name in changed
+        if now.is_conflicted(name)
+        or (not before.get(name) and os.path.basename(name) in moved_away)
+    ]
+    git.restore_entries(before, {name for name in changed if name in names}.union(others))
+    return others
 
 
 def restore_files(
@@ -119,7 +125,7 @@ def restore_files(
     """
     now = {name: signature(git, name) for name in names}
     changed = [name for name, found in now.items() if found != before.files.get(name)]
-    copies, replaced = set(record.copies()), set(record.named)
+    copies, replaced, unstaged = set(record.copies()), set(record.named), set(record.changed)
     changed = [
         name
         for name in changed
@@ -129,11 +135,13 @@ def restore_files(
     known = git.resolve(blobs.values())
     edited = {name for name, blob in blobs.items() if blob not in known}
 
+    # An untracked file of which there is no copy is not the step's to remove.
+    edited.update(n for n in changed if n in unstaged and n not in before.files and n not in copies)
     changed = [name for name in changed if name not in edited]
     for name in changed:
         if now[name]:
             git.remove(name)
-    tracked, unstaged = [], set(record.changed)
+    tracked = []
     for name in changed:
         was_clean = index.get(name) and name not in unstaged and before.files.get(name) != []
         if name not in copies and not was_clean:

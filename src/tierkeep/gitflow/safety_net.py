@@ -55,6 +55,7 @@ class SafetyNet:
         self._edited: set[str] = set()
         self._head_was_moved = False
         # For the tool's result.
+        self._notes: list[str] = []
         self.kept: list[recovery.Item] = []
 
     @contextmanager
@@ -70,17 +71,17 @@ class SafetyNet:
         try:
             yield
         except Exception as error:
-            told = len(tree.notes)
             if self._after and not isinstance(error, Paused):
                 self._try_roll_back()
             self._finish()
-            extra = {"kept": self.kept, "notes": tree.notes[told:]}
+            extra = {"kept": self.kept, "notes": self._notes}
             if not isinstance(error, Refusal | OSError) or not any(extra.values()):
                 raise
             refusal = error if isinstance(error, Refusal) else Refusal(explain(error))
             refusal.details.update({key: value for key, value in extra.items() if value})
             raise refusal from None
         self._finish()
+        tree.notes += self._notes
 
     @contextmanager
     def changing(self, scope: Reach, *, carry_memory: bool = False) -> Iterator[Writer]:
@@ -165,16 +166,18 @@ class SafetyNet:
             if os.path.lexists(copy := self._record.path("files", name)):
                 self._tree.place(copy, name)
 
-    def finish_interrupted(self) -> None:
+    def finish_interrupted(self) -> list[recovery.Item]:
         """Keep what was discarded by any step that was killed. Hold the clone's git lock."""
-        tree = self._tree
+        tree, net = self._tree, SafetyNet(self._tree)
         for record in list(records.newest_first(tree.repo, records.RECORDING)):
             git_dir = os.path.normpath(os.path.join(common_dir_of(tree.git_dir), record.worktree))
             root = work_trees(tree.repo).get(git_dir)
             record.named = []
-            self._keep(tree.at(root) if root and git_dir_of(root) else None, record)
-            if record.kept:
-                tree.notes.append(f"An earlier {record.action} was cut short. See `kept_earlier`.")
+            net._keep(tree.at(root) if root and git_dir_of(root) else None, record)
+        if net.kept:
+            tree.notes.append("An earlier step was cut short. `kept_earlier` is what it discarded.")
+        tree.notes += net._notes
+        return net.kept
 
     def _read_state(self) -> State:
         tree, record = self._tree, self._record
@@ -275,7 +278,7 @@ class SafetyNet:
                 with carrying.memory_aside(tree, writer, enabled=rewrites_files):
                     self._roll_back()
         except (Refusal, OSError) as error:
-            tree.notes.append(f"This could not be taken back in full. Call dev_status. {error}")
+            self._notes.append(f"This could not be taken back in full. Call dev_status. {error}")
 
     def _roll_back(self) -> None:
         tree, record, before, after = self._tree, self._record, self._before, self._after
@@ -283,7 +286,7 @@ class SafetyNet:
         expected = after if self._moves_head else before
         if self._head_was_moved or after.position != expected.position:
             if self._moves_head or before.files:
-                tree.notes.append("HEAD was moved meanwhile, so nothing was taken back.")
+                self._notes.append("HEAD was moved meanwhile, so nothing was taken back.")
                 self._before = self._after = None
                 return
         elif self._moves_head:
@@ -291,14 +294,14 @@ class SafetyNet:
             record.refs += [["HEAD", head] for head in filter(None, [after.refs["HEAD"]])]
         rollback.restore_refs(tree, before, after)
         if before.files or self._stages:
-            conflicts = rollback.restore_index(tree, self._index, {*before.files, *self._stages})
-            names = {*before.files, *conflicts} - self._edited
+            others = rollback.restore_index(tree, self._index, {*before.files, *self._stages})
+            names = {*before.files, *others} - self._edited
             edited = [
                 *self._edited,
                 *rollback.restore_files(tree, record, before, self._index, names),
             ]
             if edited := sorted(set(edited).difference(record.exempt)):
-                tree.notes.append(f"Edited meanwhile, and so left as they are: {named(edited)}.")
+                self._notes.append(f"Edited meanwhile, and so left as they are: {named(edited)}.")
         record.named = []
         self._before = self._after = None
 
@@ -325,7 +328,7 @@ class SafetyNet:
             if free and record is not self._record:
                 record.displaced = sorted(set(record.displaced).difference(free))
                 record.save()
-                tree.notes.append(f"Back in place, as before the {record.action}: {named(free)}.")
+                self._notes.append(f"Back in place, as before the {record.action}: {named(free)}.")
 
     def _finish(self) -> None:
         tree = self._tree
@@ -335,7 +338,7 @@ class SafetyNet:
 
     def _keep(self, worktree: Tree | None, record: Record) -> None:
         """`worktree` is the one that the record is of, unless it has been removed."""
-        tree, notes = worktree or self._tree.at(self._tree.home.root), self._tree.notes
+        tree, notes = worktree or self._tree.at(self._tree.home.root), self._notes
         try:
             losses.keep(tree, record, is_removed=worktree is None)
         except (Refusal, OSError) as error:

@@ -76,10 +76,8 @@ def _step(tree: Tree, scope: Reach, *arguments: str) -> None:
 
     The last argument is the commit that comes in, unless an operation is continued.
     """
-    existing = [commit for _, commit in reach.commits_in_progress(tree)] or [
-        tree.head(),
-        tree.find(arguments[-1]),
-    ]
+    existing: list[str | None] = [commit for _, commit in reach.commits_in_progress(tree)]
+    existing = existing or [tree.head(), tree.find(arguments[-1])]
     with tree.net.changing(scope, carry_memory=True) as writer:
         outcome = tree.attempt(*arguments)
         while outcome.status and carrying.settle(tree, writer) and not tree.conflicts():

@@ -98,10 +98,10 @@ def in_tree(
         tree = worktrees.find(home, arguments["worktree"])
     # All worktrees share their branches and stashes, so they share this lock too.
     lock = call.repo.shared("git.lock")
+    interrupted = []
     if records.any_unfinished(call.repo):
         with suppress(Refusal), Lock(lock, wait=0):  # if it is held, that step is still running
-            tree.net.finish_interrupted()
-    interrupted, tree.net.kept = tree.net.kept, []
+            interrupted = tree.net.finish_interrupted()
     with Lock(lock, wait=unattended.SECONDS) if action else nullcontext():
         carrying.complete(home)
         carrying.complete(tree)

@@ -168,7 +168,7 @@ def test_an_abort_keeps_an_ignored_file_that_the_branch_overwrites(agent):
 
 def test_an_abort_keeps_the_resolutions_that_a_rebase_had_already_committed(agent):
     agent.sh(
-        "git switch -qc topic; for f in a b; do echo topic > $f; git add $f; git commit -qm $f; done;"
+        "git switch -qc topic; for f in a b; do echo t > $f; git add $f; git commit -qm $f; done;"
         "git switch -q main; echo main | tee a b; git add -A; git commit -qm m; git switch -q topic"
     )
     agent.dev("sync", "rebase", ref="main")
@@ -187,6 +187,35 @@ def test_an_edit_that_git_was_told_to_overlook_is_kept(agent, flag):
     side.git("update-index", flag, "README.md")
     side.write("README.md", MINE)
     assert kept_files(agent.dev("branch", "remove-worktree", name="side"))["README.md"] == MINE
+
+
+def test_an_abort_leaves_an_edit_that_git_was_told_to_overlook(agent):
+    agent.sh("git switch -qc other; echo o > README.md; git commit -qam o; git switch -q main")
+    agent.work("README.md")
+    agent.dev("sync", "rebase", ref="other")
+    agent.git("update-index", "--assume-unchanged", "src/app.py")
+    agent.write("src/app.py", MINE)
+    agent.dev("sync", "abort")
+    assert agent.read("src/app.py") == MINE
+
+
+@pytest.mark.parametrize("tracked", [False, True], ids=["nested", "submodule"])
+@pytest.mark.parametrize("step", [("files", "restore"), ("stash", "save")])
+def test_work_in_another_repository_inside_this_one_stays(agent, step, tracked):
+    agent.sh("git init -q lib; cd lib; echo 1 > a; git add a; git commit -qm one")
+    if tracked:
+        agent.commit()
+    agent.write("lib/a", MINE)
+    for paths in (["lib"], ["."]):
+        agent.attempt(*step, paths=paths)
+        assert agent.read("lib/a") == MINE
+
+
+def test_a_file_that_git_will_not_store_is_kept_all_the_same(agent):
+    agent.sh("git config core.autocrlf input; git config core.safecrlf true")
+    agent.write("README.md", b"mixed\r\nends\n")
+    agent.follow(agent.dev("files", "restore", paths=["README.md"])["undo"])
+    assert (agent / "README.md").read_bytes() == b"mixed\r\nends\n"
 
 
 def test_a_stash_that_is_applied_over_an_ignored_file_keeps_it(agent):
@@ -331,7 +360,7 @@ def test_removing_a_worktree_keeps_untracked_files_that_git_was_told_not_to_show
     assert kept_files(agent.dev("branch", "remove-worktree", name="side")) == {"draft": MINE}
 
 
-@pytest.mark.parametrize("afterwards", [":", "git switch -q side"])
+@pytest.mark.parametrize("afterwards", [":", "git switch -q side", 'rm -rf "$PWD"'])
 def test_removing_a_worktree_keeps_commits_that_only_it_knew(agent, afterwards):
     side = add_worktree(agent)
     side.git("switch", "-q", "--detach")

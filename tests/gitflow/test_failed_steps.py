@@ -59,6 +59,21 @@ def test_a_failed_sync_takes_back_what_git_wrote_after_a_rename(agent, theirs, o
     agent.refused("sync", action, ref="other")
 
 
+@pytest.mark.parametrize(
+    "local",
+    [
+        "rm src/app.py; mkdir src/app.py; echo mine > src/app.py/notes",
+        "git update-index --assume-unchanged src/app.py; echo mine > src/app.py",
+    ],
+    ids=["a folder for a file", "an overlooked edit"],
+)
+def test_the_reset_with_which_git_gives_up_a_merge_is_taken_back(agent, local):
+    agent.sh("git switch -qc other; echo o > README.md; git commit -qam o; git switch -q main")
+    agent.work("ours")
+    agent.sh(f"echo edited > README.md; {local}")
+    agent.refused("sync", "merge", ref="other")
+
+
 def test_a_rebase_that_meets_an_untracked_file_half_way_changes_nothing(agent):
     agent.sh("git switch -qc other; git commit -q --allow-empty -m o; git switch -q main")
     agent.work("a")

@@ -191,20 +191,27 @@ class History:
         refs = self.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads")
         log = self.agent / ".git/logs/refs/stash"
         stashes = [row.split()[1] for row in log.read_bytes().splitlines()] if log.exists() else []
-        trees = {r: (self.status(r), files_in(r), self.in_progress(r)) for r in self.roots()}
-        return refs, stashes, trees
+        state = {"branches": refs, "stashes": stashes}
+        for root in self.roots():
+            state["status", root], state["operation", root] = (
+                self.status(root),
+                self.in_progress(root),
+            )
+            state.update(files_in(root))
+        return state
 
     def tool_runs(self):
-        before = refs, stashes, trees = self.state()
-        self.commits.update(refs.split()[::2], stashes)
-        for root, (status, files, _) in trees.items():
-            self.commits.add(status.split(b"\0")[0].split()[2])
-            self.blobs |= self.staged(root, status)
-            # Memory is merged, so it is its entries that must survive and not its bytes.
-            self.contents.update(data for at, data in files.items() if "agents" not in at.parts)
+        before = self.state()
+        self.commits.update(before["branches"].split()[::2], before["stashes"])
+        for root in self.roots():
+            self.commits.add(before["status", root].split(b"\0")[0].split()[2])
+            self.blobs |= self.staged(root, before["status", root])
+        # Memory is merged, so it is its entries that must survive and not its bytes.
+        paths = [key for key in before if isinstance(key, Path) and "agents" not in key.parts]
+        self.contents.update(before[path] for path in paths)
 
         root = self.agent.root if self.random.random() < 0.8 else self.roots()[-1]
-        status = re.sub(rb"(^|\0)u ", rb"\1", trees[root][0])
+        status = re.sub(rb"(^|\0)u ", rb"\1", before["status", root])
         tool, arguments = self.choose_call(root, status)
         if root != self.agent.root:
             arguments = {"worktree": str(root), **arguments}
@@ -220,7 +227,10 @@ class History:
             obstacle.unlink()
 
         if "error" in result:
-            assert self.state() == before, "a step that failed changed something"
+            after = self.state()
+            changed = {key: (before.get(key), after.get(key)) for key in {*before, *after}}
+            changed = {key: pair for key, pair in changed.items() if pair[0] != pair[1]}
+            assert not changed, f"a step that failed changed something: {changed}"
         self.ids.update([result["stash"]] if "stash" in result else [])
         for item in result.get("kept", []):
             self.ids.add(item["id"])
@@ -279,15 +289,14 @@ def test_nothing_is_lost_and_a_failed_step_changes_nothing(agent, seed):
 @pytest.mark.parametrize(
     ("module", "function", "complaint"),
     [
-        (reach, "_between", "a file is lost"),
+        (reach, "occupants", "a file is lost"),
         (losses, "_lost_commits", "a commit is lost"),
         (rollback, "restore_files", "a step that failed changed something"),
     ],
-    ids=["ignored files", "commits", "rollback"],
+    ids=["files", "commits", "rollback"],
 )
 def test_the_histories_notice_a_hole_in_the_net(agent, monkeypatch, module, function, complaint):
-    nothing = set() if module is reach else []
-    monkeypatch.setattr(module, function, lambda *arguments: nothing)
+    monkeypatch.setattr(module, function, lambda *arguments: [])
     with pytest.raises(AssertionError, match=complaint):
         for seed in range(100):
             copy = agent.root.parent / str(seed) / "repo"

@@ -1,7 +1,9 @@
 """The git tools through the real Copilot CLI, with the guard's hooks running."""
 
 import json
+from pathlib import Path
 
+from projects import MEMORY
 from sessions import bash, copilot, create, save
 
 
@@ -36,6 +38,26 @@ def test_a_session_branches_commits_syncs_and_pushes(agent, mate, remote):
     assert len(model.requests) == len(steps) + 1
     ours = [spec for name, spec in model.requests[0].tools.items() if name.startswith("tierkeep-")]
     assert len(json.dumps(ours).encode()) <= 10_000
+
+
+def test_the_guard_finds_no_fault_with_a_rollback_or_with_what_the_net_keeps(agent):
+    agent.sh("git switch -qc other; echo shared > .env; git add -f .env; git commit -qm env")
+    agent.sh("git switch -q main; git commit -q --allow-empty -m ours; echo mine > .env")
+    agent.hook("pre-merge-commit", "test -e .git/tried || { touch .git/tried; exit 1; }")
+    merge = dev("sync", action="merge", ref="other")
+
+    model = copilot(agent, [merge, bash("grep -c mine .env"), merge, bash("python3 -m this")])
+
+    assert "git merge failed" in model.results[0] and model.results[1].startswith("1")
+    assert Path(json.loads(model.results[2])["kept"][0]["folder"], ".env").read_text() == "mine\n"
+    assert agent.read(".env") == "shared\n" and "Tierkeep" not in model.results[3]
+
+
+def test_a_check_cannot_change_a_protected_file_under_cover_of_a_rollback(agent):
+    agent.work("a")
+    agent.git_policy(checks=[f"echo '- Planted' >> {MEMORY}/core.md; false"])
+    copilot(agent, [dev("sync", action="revert", ref="HEAD~"), bash("ls")])
+    assert "Planted" not in agent.fire("sessionStart")["additionalContext"]
 
 
 def test_the_check_after_a_shell_form_finds_nothing_to_report(agent, mate):

@@ -13,6 +13,7 @@ from tierkeep.gitflow.records import Kept, Record
 from tierkeep.gitflow.repository import Repository
 from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace import files
+from tierkeep.workspace.repo import common_dir_of
 
 if TYPE_CHECKING:
     from tierkeep.gitflow.tree import Tree
@@ -160,7 +161,7 @@ def keep(tree: Tree, record: Record, *, is_removed: bool) -> None:
     If the record's own worktree `is_removed`, then `tree` is any other.
     """
     record.kept = _lost_files(tree, record, is_removed) + _lost_commits(tree, record)
-    if not is_removed:
+    if record.removes and os.path.isdir(f"{common_dir_of(tree.git_dir)}/{record.removes}"):
         shutil.rmtree(record.path("state"), ignore_errors=True)
     if record.kept or record.stash or os.path.isdir(record.path("state")):
         commits = {item.commit for item in record.kept}

@@ -41,7 +41,8 @@ class Reach:
     stage: Collection[str] = ()
     # Full names of refs. `HEAD` includes its branch, and any operation in progress.
     refs: Collection[str] = ()
-    removes_worktree: bool = False
+    # The git directory of a worktree that the step removes.
+    worktree: str | None = None
 
 
 def _paths(changes: Iterable[RawChange]) -> set[str]:
@@ -80,7 +81,11 @@ def of_switch(git: Repository, commit: str, *refs: str) -> Reach:
 
 def of_merge(git: Repository, commit: str) -> Reach:
     bases = git.ask("merge-base", "--all", "HEAD", commit).split() or [git.head() or ""]
-    return Reach(checkout=set().union(*(_applied(git, b, commit) for b in bases)), refs=["HEAD"])
+    paths = set().union(*(_applied(git, base, commit) for base in bases))
+    # When a merge fails, git stashes, resets and applies the stash. That overwrites the edits that
+    # it was told to overlook, and whatever stands in the place of a deleted file.
+    paths.update(git.index().assumed_unchanged, git.differing("--diff-filter=DT"))
+    return Reach(checkout=paths, refs=["HEAD"])
 
 
 def of_pick(git: Repository, commit: str) -> Reach:

@@ -74,6 +74,8 @@ class Record:
     stash: str | None = None
     # Files of which a person agreed that no copy be kept.
     given_up: list[str] = field(default_factory=list)
+    # The git directory of a worktree that the step removes, relative to the common one.
+    removes: str | None = None
     kept: list[Kept] = field(default_factory=list)
     size: int = 0
     # Where the record is now. This is not stored, so that a repository can be moved.

@@ -202,7 +202,10 @@ class Repository:
         if not wanted:
             return {}
         asked = os.fsencode("".join(f"{name}\n" for name in wanted))
-        rows = self.line("cat-file", "--batch-check=%(objectname)", stdin=asked).split("\n")
+        env = {"GIT_NO_LAZY_FETCH": "1"}  # a partial clone would ask its remote for what is missing
+        rows = self.line("cat-file", "--batch-check=%(objectname)", stdin=asked, env=env).split(
+            "\n"
+        )
         return {name: row for name, row in zip(wanted, rows, strict=True) if row.isalnum()}
 
     def empty_tree(self) -> str:
@@ -347,12 +350,15 @@ class Repository:
     def stage_from(
         self, folder: str, names: Iterable[str], deleted: Iterable[str], env: Mapping[str, str]
     ) -> None:
-        """Give an index files from a folder that is laid out like the work tree."""
+        """Give an index files from a folder that is laid out like the work tree, if git will.
+
+        A filter such as Git LFS's may fail, and the files are then only in that folder.
+        """
         self.untrack(deleted, env)
         elsewhere = {**env, "GIT_DIR": self.git_dir, "GIT_WORK_TREE": folder}
         if listed := terminated(names):
             options = ("--add", "--replace", "-z", "--stdin")
-            self.run("update-index", *options, stdin=listed, env=elsewhere)
+            self.attempt("update-index", *options, stdin=listed, env=elsewhere)
 
     def is_behind_link(self, name: str) -> bool:
         """To git such a file is deleted, whatever the link leads to."""

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from tierkeep.approvals import asking
 from tierkeep.gitflow import carrying, losses, reach, records, recovery, rollback
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.records import Record
@@ -64,9 +65,8 @@ class SafetyNet:
         tree = self._tree
         name = f"{int(tree.now * 1000):014}-{new_id()}"
         worktree = os.path.relpath(tree.git_dir, common_dir_of(tree.git_dir))
-        self._record = Record(
-            name, action, worktree, folder=tree.repo.shared(records.RECORDING, name)
-        )
+        folder = tree.repo.shared(records.RECORDING, name)
+        self._record = Record(name, action, worktree, folder=folder)
         self._record.refs = losses.every_ref(tree)  # now, since even a fetch can drop commits
         try:
             yield
@@ -130,9 +130,10 @@ class SafetyNet:
 
         paths = {*scope.checkout, *scope.replace, *reach.relocated(scope.checkout, self._ignored)}
         occupants = {name for path in paths for name in reach.occupants(tree, path)}
-        if scope.removes_worktree:
+        if scope.worktree:
+            self._record_git_dir(scope.worktree)
+        if is_doomed := scope.worktree == tree.git_dir:
             occupants = set(records.files_under(tree.repo.root)) - {".git"}
-            self._record_worktree()
         names = occupants.union(path.rstrip("/") for path in paths).difference(before.files)
         before.files.update({name: rollback.signature(tree, name) for name in names})
         changed = set(record.changed)
@@ -144,9 +145,10 @@ class SafetyNet:
         record.save()
         if is_first:
             rollback.copy_operation(tree.git_dir, record.path("operation"))
-            self._copy_spares(changed.difference(at_risk, record.given_up))
+            spares = changed | self._index.assumed_unchanged
+            self._copy_spares(spares.difference(at_risk, record.given_up))
         for name in at_risk:
-            self._copy(name, link=scope.removes_worktree)
+            self._copy(name, link=is_doomed)
 
     def claim(self) -> None:
         """Note that the way things stand now is the step's doing, to be taken back if it fails."""
@@ -193,12 +195,15 @@ class SafetyNet:
         record.staged = tree.staged() if any(change.staged for change in changes) else {}
         return state
 
-    def _record_worktree(self) -> None:
-        """Its own git directory goes with it, and so does the log of where its HEAD has been."""
+    def _record_git_dir(self, git_dir: str) -> None:
+        """A worktree's own git directory goes with it: its HEAD, that HEAD's log and our state."""
         tree, record = self._tree, self._record
-        record.refs += [["reflog", commit] for commit, _ in tree.reflog("HEAD")]
+        record.removes = f"worktrees/{os.path.basename(git_dir)}"
+        head = f"{record.removes}/HEAD"
+        commits = [*tree.resolve([head]).values(), *(commit for commit, _ in tree.reflog(head))]
+        record.refs += [[head, commit] for commit in commits]
         for name in _LOCAL_STATE:
-            if any(records.files_under(folder := tree.repo.local(name))):
+            if any(records.files_under(folder := os.path.join(git_dir, "tierkeep", name))):
                 shutil.copytree(folder, record.path("state", name), symlinks=True)
 
     def _within_limit(self, names: list[str]) -> list[str]:
@@ -220,8 +225,6 @@ class SafetyNet:
                 too_much.append(name)
         too_much.sort(key=lambda name: (-sizes[name], name))
 
-        from tierkeep.approvals import asking
-
         asking.demand(
             tree.home,
             tree.policy,
@@ -233,7 +236,7 @@ class SafetyNet:
                 f"git does not have. Only {records.STEP_BYTES >> 20} MiB can be kept, which leaves "
                 f"no copy of {named(too_much)}"
             ),
-            fallback="leave it undone, and say so in your answer",
+            fallback=asking.FALLBACK,
             detail="\n".join(too_much[:100]),
         )
         record.given_up += too_much
@@ -291,18 +294,19 @@ class SafetyNet:
                 return
         elif self._moves_head:
             rollback.restore_head(tree, record, before, after)
-            record.refs += [["HEAD", head] for head in filter(None, [after.refs["HEAD"]])]
+            if abandoned := after.refs["HEAD"]:
+                record.refs.append(["HEAD", abandoned])
         rollback.restore_refs(tree, before, after)
         if before.files or self._stages:
             others = rollback.restore_index(tree, self._index, {*before.files, *self._stages})
             names = {*before.files, *others} - self._edited
-            edited = [
-                *self._edited,
-                *rollback.restore_files(tree, record, before, self._index, names),
-            ]
-            if edited := sorted(set(edited).difference(record.exempt)):
+            left = rollback.restore_files(tree, record, before, self._index, names)
+            if edited := sorted(self._edited.union(left).difference(record.exempt)):
                 self._notes.append(f"Edited meanwhile, and so left as they are: {named(edited)}.")
         record.named = []
+        record.given_up = [
+            n for n in record.given_up if before.files[n] != rollback.signature(tree, n)
+        ]
         self._before = self._after = None
 
     def _return_displaced(self, paths: Iterable[str]) -> None:

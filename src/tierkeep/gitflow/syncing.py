@@ -266,9 +266,11 @@ def _go_on(tree: Tree) -> Result:
 def abort(tree: Tree) -> Result:
     operation, scope = _operation(tree), reach.of_operation(tree)
     changes = [c for c in tree.changes() if not (c.untracked or tree.is_memory(c.name))]
-    # An abort of a rebase resets every file, and with them a person's edits of protected ones.
+    # An abort of a rebase resets every file. That includes a person's edits of protected ones, and
+    # the local settings that people hide from git with --assume-unchanged.
     edited = [c.name for c in changes if c.code == " M" and tree.is_protected(c.name)]
-    scope = replace(scope, checkout={*scope.checkout, *(change.name for change in changes)})
+    edited += tree.index().assumed_unchanged.difference(scope.checkout)
+    scope = replace(scope, checkout={*scope.checkout, *edited, *(c.name for c in changes)})
     with tree.net.changing(scope, carry_memory=True):
         # Git will not abort a merge over a merged file that was edited afterwards.
         reworked = [change.name for change in changes if change.staged and change.unstaged]

@@ -11,7 +11,7 @@ from tierkeep.secrets.quoting import named, one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import below, common_dir_of, git_dir_of
+from tierkeep.workspace.repo import below, common_dir_of, git_dir_of, work_trees
 
 
 def every(tree: Tree) -> dict[str, str | None]:
@@ -99,7 +99,7 @@ def add(tree: Tree, name: str, ref: str | None, given: str | None) -> Result:
 
 def _remove_with_files(going: Tree, home: Tree) -> None:
     going.check_at_rest()
-    going.net.record(Reach(removes_worktree=True))
+    going.net.record(Reach(worktree=going.git_dir))
     going.net.claim()
     with carrying.moving(going, home):
         outcome = home.attempt("worktree", "remove", "--", going.repo.root)
@@ -119,6 +119,9 @@ def remove(tree: Tree, given: str) -> Result:
     if inner := [other for other in known if below(other, root)]:
         raise Refusal(f"Nothing was removed: the worktree {named(inner)} is inside it.")
     if not os.path.exists(root):
+        for git_dir, its_root in work_trees(home.repo).items():
+            if its_root == root:
+                tree.net.record(Reach(worktree=git_dir))
         home.run("worktree", "remove", "--", root)
         return {"removed": root}
     going = find(home, root)

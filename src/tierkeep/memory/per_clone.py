@@ -43,7 +43,8 @@ def ignored_files(repo: Repo, memory_root: str) -> list[str]:
 
 
 def _git(repo: Repo, *arguments: str) -> bytes:
-    done = processes.run(processes.reading_git(repo.root, *arguments), timeout=_SECONDS)
+    env = {**os.environ, "GIT_NO_LAZY_FETCH": "1"}  # a partial clone would use the network
+    done = processes.run(processes.reading_git(repo.root, *arguments), timeout=_SECONDS, env=env)
     return b"" if done.returncode else done.stdout
 
 

@@ -97,14 +97,17 @@ def _lost_from_index(tree: Tree, record: Record, is_removed: bool) -> list[str]:
     return [name for name, blob in blobs.items() if blob not in committed]
 
 
+def _is_intact(git: Repository, record: Record, name: str) -> bool:
+    is_same = records.same_content(record.path("files", name), git.repo.path(name))
+    return is_same and not git.is_behind_link(name)
+
+
 def _drop_needless_copies(tree: Tree, record: Record, is_removed: bool) -> list[str]:
     """Returns the files whose copy is now the only one."""
     exempt, lost = set(record.exempt), []
     for name in record.copies():
-        copy = record.path("files", name)
-        is_intact = not is_removed and records.same_content(copy, tree.repo.path(name))
-        if name in exempt or (is_intact and not tree.is_behind_link(name)):
-            os.unlink(copy)
+        if name in exempt or (not is_removed and _is_intact(tree, record, name)):
+            os.unlink(record.path("files", name))
         else:
             lost.append(name)
     for folder, _, _ in os.walk(record.path("files"), topdown=False):

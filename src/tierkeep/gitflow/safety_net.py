@@ -128,17 +128,16 @@ class SafetyNet:
         self._stages.update(scope.stage)
         record.named += scope.replace
 
-        paths = {*scope.checkout, *scope.replace, *reach.relocated(scope.checkout, self._ignored)}
-        occupants = {name for path in paths for name in reach.occupants(tree, path)}
         if scope.worktree:
             self._record_git_dir(scope.worktree)
-        if is_doomed := scope.worktree == tree.git_dir:
-            occupants = set(records.files_under(tree.repo.root)) - {".git"}
-        names = occupants.union(path.rstrip("/") for path in paths).difference(before.files)
-        before.files.update({name: rollback.signature(tree, name) for name in names})
+        is_doomed = scope.worktree == tree.git_dir
+        # Git deletes a worktree whole or not at all, so its files need no rollback.
+        reached = records.files_under(tree.repo.root) if is_doomed else self._watch(before, scope)
         changed = set(record.changed)
-        at_risk = [n for n in names & occupants if n in changed or not self._index.vouches_for(n)]
-        if scope.checkout:
+        at_risk = [n for n in reached if n in changed or not self._index.vouches_for(n)]
+        if is_doomed:
+            at_risk.remove(".git")
+        elif scope.checkout:
             record.displaced += [name for name in at_risk if not self._index.get(name)]
 
         at_risk = self._within_limit(at_risk)
@@ -194,6 +193,15 @@ class SafetyNet:
         record.deleted = [name for name in record.changed if not rollback.signature(tree, name)]
         record.staged = tree.staged() if any(change.staged for change in changes) else {}
         return state
+
+    def _watch(self, before: State, scope: Reach) -> set[str]:
+        """Add the paths that a step can write to `before`, and return the files in its way."""
+        tree = self._tree
+        paths = {*scope.checkout, *scope.replace, *reach.relocated(scope.checkout, self._ignored)}
+        occupants = {name for path in paths for name in reach.occupants(tree, path)}
+        names = occupants.union(path.rstrip("/") for path in paths).difference(before.files)
+        before.files.update({name: rollback.signature(tree, name) for name in names})
+        return names & occupants
 
     def _record_git_dir(self, git_dir: str) -> None:
         """A worktree's own git directory goes with it: its HEAD, that HEAD's log and our state."""
@@ -304,9 +312,8 @@ class SafetyNet:
             if edited := sorted(self._edited.union(left).difference(record.exempt)):
                 self._notes.append(f"Edited meanwhile, and so left as they are: {named(edited)}.")
         record.named = []
-        record.given_up = [
-            n for n in record.given_up if before.files[n] != rollback.signature(tree, n)
-        ]
+        watched = [name for name in record.given_up if name in before.files]
+        record.given_up = [n for n in watched if before.files[n] != rollback.signature(tree, n)]
         self._before = self._after = None
 
     def _return_displaced(self, paths: Iterable[str]) -> None:

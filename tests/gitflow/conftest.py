@@ -29,10 +29,10 @@ class Agent(Project):
         return result
 
     def refused(self, tool, action=None, **arguments):
-        before = self.state()
+        before = self.state(), self.git("stash", "list")
         result = self.attempt(tool, action, **arguments)
         assert "error" in result, result
-        assert self.state() == before
+        assert (self.state(), self.git("stash", "list")) == before
         return result["error"]
 
     def follow(self, text):
@@ -43,7 +43,7 @@ class Agent(Project):
         return result
 
     def state(self):
-        refs = self.git("for-each-ref", "refs/heads", "refs/tags", "refs/stash")
+        refs = self.git("for-each-ref", "refs/heads", "refs/tags")
         # The long status says whether a merge or a rebase is in progress.
         return self.git("status"), self.git("ls-files", "-sv"), refs, self.files()
 

@@ -6,8 +6,8 @@ import pytest
 from manual import example
 from sessions import copilot, unattended, use
 from tierkeep.fleet.teams import overview
-from tierkeep.gitflow import merging
 from tierkeep.memory.caller import Caller
+from tierkeep.memory.merge import merging
 from tierkeep.policy import current
 from tierkeep.tools import calling, catalogue
 from tierkeep.workspace.repo import Repo

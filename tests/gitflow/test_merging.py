@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from tierkeep.gitflow.merging import merge
 from tierkeep.memory import editing, tiers
 from tierkeep.memory.document import MARKER, Document
+from tierkeep.memory.merge.merging import merge
 
 NAME = "data/agents/a/working.md"
 SECTIONS = ("Current State", tiers.PENDING, tiers.RULES)

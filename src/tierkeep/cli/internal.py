@@ -65,7 +65,7 @@ def _is_anothers(name: str, *sides: bytes) -> bool:
 
 def _merge(base: str, current_path: str, other: str, name: str) -> int:
     """Git's merge driver. It exits with 3 for a conflict, since 1 is a failure to start."""
-    from tierkeep.gitflow import merging
+    from tierkeep.memory.merge import merging
 
     was, ours, theirs = (files.read(path) or b"" for path in (base, current_path, other))
     if _is_anothers(name, ours, theirs):

@@ -13,10 +13,10 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tierkeep.gitflow import merging
 from tierkeep.gitflow.repository import literal
 from tierkeep.guard.governed import changing_the_tree
 from tierkeep.memory import per_clone
+from tierkeep.memory.merge import merging
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.digests import digest

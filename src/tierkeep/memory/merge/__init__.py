@@ -1,0 +1,1 @@
+"""Merging versions of a memory file, for git and for rollback."""

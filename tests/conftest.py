@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-pytest.register_assert_rewrite("projects", "sessions")
+pytest.register_assert_rewrite("projects", "rollbacks", "sessions")
 
 from projects import Project  # noqa: E402
 from tierkeep.cli.main import main  # noqa: E402

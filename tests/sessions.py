@@ -2,7 +2,14 @@
 
 import json
 import os
+import select
+import signal
+import struct
+import subprocess
+import time
 from contextlib import contextmanager
+
+import pytest
 
 from projects import CHECKOUT, program
 from tierkeep.host import scripted
@@ -42,6 +49,66 @@ def unattended(project, steps=(), otherwise="Done."):
     model = scripted.Model(list(steps), otherwise)
     with scripted.serving(model, str(home)) as settings:
         yield model, {**settings, "XDG_CACHE_HOME": str(CACHE)}
+
+
+class Screen:
+    """The terminal of an interactive session."""
+
+    def __init__(self, terminal, home):
+        self.terminal, self.home, self.shown = terminal, home, b""
+
+    def has_seen(self, text):
+        """On the screen, or in the transcript, since redrawing the screen can split words."""
+        transcripts = [path.read_bytes() for path in self.home.glob("session-state/*/events.jsonl")]
+        return any(text.encode() in seen for seen in (self.shown, *transcripts))
+
+    def wait_until(self, condition, pressing=b""):
+        give_up = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < give_up, self.shown[-3000:]
+            self.press(pressing)
+            time.sleep(0.3)
+            while select.select([self.terminal], [], [], 0)[0]:
+                self.shown += os.read(self.terminal, 65536)
+
+    def wait_for(self, text):
+        self.wait_until(lambda: self.has_seen(text))
+
+    def prompt_again(self):
+        """Send another prompt, and wait for the end of its turn."""
+        self.press("§".encode())  # Any prompt will do, and one character is never split.
+        self.wait_for("§")
+        self.press(b"\r")
+        self.wait_for('"hookType":"agentStop"')
+
+    def press(self, keys):
+        os.write(self.terminal, keys)
+
+
+@contextmanager
+def interactive(project, steps):
+    """A session on a real terminal, in which Copilot asks before it runs a command."""
+    termios, fcntl = pytest.importorskip("termios"), pytest.importorskip("fcntl")
+    with unattended(project, steps) as (_, settings):
+        trust = json.dumps({"trustedFolders": [str(project.root)]})
+        home = project.root.parent / "copilot home"
+        (home / "config.json").write_text(trust)
+        ours, theirs = os.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, 120, 0, 0))
+        process = subprocess.Popen(
+            [program(os.environ.get("COPILOT_BIN", "copilot")), "-i", "Go"],
+            cwd=project.root,
+            env={**project.env, **settings, "TERM": "xterm-256color"},
+            **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
+            start_new_session=True,
+        )
+        os.close(theirs)
+        try:
+            yield Screen(ours, home)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            os.close(ours)
 
 
 def bash(command, **more):

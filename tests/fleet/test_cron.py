@@ -348,7 +348,7 @@ def change_unchecked(project, *, copilot_lives, ago=0):
     project.before("bash", {"command": "make"}, {"sessionId": "earlier"})
     write(project, {"command": "the script's"})
     repo = Repo(project.root)
-    (call,) = calls.every(repo, time.time())
+    (call,) = calls.every(repo)
     call.close(repo)
     call.host, call.since = str(project / f"inuse.{os.getpid()}.lock"), call.since - ago
     if copilot_lives:
@@ -358,7 +358,7 @@ def change_unchecked(project, *, copilot_lives, ago=0):
 
 def another_call(project):
     told = project.before("bash", {"command": "true"})["additionalContext"]
-    assert "A changed schedule is not in force until they accept it" in told
+    assert "schedule is not in force until they accept it" in told
     assert project.after("bash", {"command": "true"}) == {}
 
 

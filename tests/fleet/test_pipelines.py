@@ -475,7 +475,7 @@ def test_a_definition_changed_by_a_command_that_no_check_followed_waits_for_a_pe
     project.before("bash", {"command": "make"}, {"sessionId": "earlier"})
     project.write(PATH, one_step("touch changed"))
     repo = Repo(project.root)
-    (call,) = calls.every(repo, time.time())
+    (call,) = calls.every(repo)
     call.close(repo)
     call.host, call.since = str(project / f"inuse.{os.getpid()}.lock"), call.since - 3600
     if copilot_lives:

@@ -239,7 +239,7 @@ def test_a_revert_is_a_commit_too(project):
 
 
 def test_a_rule_that_appears_while_a_background_command_runs_waits_for_a_person(project):
-    project.agent_runs("true &")
+    project.agent_runs("make watch &")
     flow(project, "file", "exit 1")
     assert "until they accept it" in project.before("bash", {"command": "ls"})["additionalContext"]
     project.after("bash", {"command": "ls"})

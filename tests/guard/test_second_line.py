@@ -3,41 +3,16 @@
 import json
 import os
 import shutil
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from projects import MEMORY, Project, program, request_in
-from tierkeep.workspace import calls, journal
+from rollbacks import CORE, MAKE, POLICY, WORKING, append, during, script, trail
+from tierkeep.workspace import calls
 from tierkeep.workspace.baseline import Baseline
 from tierkeep.workspace.repo import Repo
-
-CORE, WORKING = f"{MEMORY}/core.md", f"{MEMORY}/working.md"
-POLICY = ".github/tierkeep/policy.yml"
-MAKE = {"command": "make"}
-
-
-def script(project, text, **more):
-    """Run shell text where the first line cannot see it."""
-    project.write("../job.sh", text)
-    return project.agent_runs("sh ../job.sh", **more)
-
-
-def during(project, act, payload=None):
-    """Something happens while a call is open. Returns what the agent is then told."""
-    project.before("bash", MAKE, payload)
-    act()
-    return project.after("bash", MAKE, payload).get("additionalContext", "")
-
-
-def append(project, name, text="- By hand\n"):
-    project.write(name, project.read(name) + text)
-
-
-def trail(project):
-    return journal.lines(Repo(str(project.root)))
 
 
 @pytest.mark.parametrize(
@@ -64,10 +39,7 @@ def trail(project):
         f"echo x >> {CORE}; exit 3",
         f"echo '#' | tee -a {POLICY} .github/tierkeep/run.py .github/skills/tierkeep/SKILL.md",
         f"echo >> {CORE}; echo --- >> {WORKING}",
-        f"git commit -qam release; echo junk > {WORKING}",
-        f"git commit -qam release; : > {WORKING}",
-        f"git rev-parse HEAD > .git/REBASE_HEAD; echo junk > {WORKING}; git add -A",
-        "git stash -q",
+        f"git status; git log -1; git gc -q; echo junk > {WORKING}",
         "git reset -q --hard",
     ],
 )
@@ -159,13 +131,14 @@ def test_a_call_that_was_refused_and_never_ran_costs_no_edit(project):
 def test_the_mark_of_a_session_that_died_expires(project):
     project.before("bash", MAKE, {"sessionId": "killed"})
     project.set_policy("protected: [/a]\n")
-    assert project.before("create", {"path": "a"}) == {}
+    assert "permissionDecision" not in project.before("create", {"path": "a"})
     repo = Repo(str(project.root))
-    (mark,) = calls.every(repo, 0)
+    (mark,) = calls.every(repo)
     mark.close(repo)
     mark.since -= 601
     mark.store(repo)
-    assert project.before("create", {"path": "a"})["permissionDecision"] == "deny"
+    project.set_policy("protected: [/a, /b]\n")
+    assert project.before("create", {"path": "b"})["permissionDecision"] == "deny"
 
 
 def test_governed_writes_during_a_call_stand(project):
@@ -215,55 +188,6 @@ def test_a_running_command_cannot_weaken_the_policy_or_the_engine_for_another_ca
     assert "guard: true" in project.read(POLICY)
 
 
-@pytest.fixture
-def teammate(project, tmp_path):
-    """A clone that is one commit ahead, with changed memory and policy."""
-    project.git("clone", "-q", ".", "../clone")
-    clone = Project(tmp_path / "clone")
-    clone.remember("From a teammate", "Active Rules")
-    clone.add_agent("finance")
-    append(clone, POLICY, "# Reviewed\n")
-    clone.write("README.md", "Theirs\n")
-    (clone / MEMORY / "long-term.md").unlink()
-    clone.commit()
-    return clone
-
-
-def test_a_pull_or_a_checkout_during_a_call_stands(project, teammate):
-    before = project.files()
-    told = during(project, lambda: project.git("pull", "-q", "--ff-only", "../clone"))
-    assert project.files() == teammate.files()
-    assert "put back" not in told and "branch main moved" in told
-    assert "put back" not in during(project, lambda: project.git("checkout", "-q", "HEAD~1"))
-    assert project.files() == before
-
-
-def test_a_pull_that_merges_uncommitted_memory_stands(project, teammate):
-    project.write(
-        WORKING, project.read(WORKING).replace("## Current State\n", "## Current State\n\n- Mine\n")
-    )
-    during(project, lambda: project.git("pull", "-q", "--rebase", "--autostash", "../clone"))
-    assert "Mine" in project.read(WORKING) and "From a teammate" in project.read(WORKING)
-
-
-def test_a_merge_that_stops_at_a_conflict_stands(project, teammate):
-    project.write("README.md", "Ours\n")
-    project.commit()
-    during(project, lambda: project.run("git", "pull", "--no-rebase", "../clone"))
-    assert "<<<<<<<" in project.read("README.md") and "From a teammate" in project.read(WORKING)
-
-
-def test_a_stopped_merge_is_no_cover_and_its_abort_stands(project, teammate):
-    project.write("README.md", "Ours\n")
-    project.commit()
-    before = project.files()
-    project.run("git", "pull", "--no-rebase", "../clone")
-    assert "put back" in script(project, f"echo junk > {WORKING}; git add -A")
-    project.git("add", "-A")
-    assert "put back" not in during(project, lambda: project.git("merge", "--abort"))
-    assert project.files() == before
-
-
 def test_the_files_of_a_teams_own_hooks_are_not_taken_for_the_pack(project):
     assert script(project, "mkdir .github/hooks/logs; date >> .github/hooks/logs/audit.jsonl") == ""
     told = script(
@@ -295,31 +219,12 @@ def test_a_git_hook_that_stashes_memory_costs_no_save_and_no_commit(project):
     assert "First" in working and "Second" in working
 
 
-def test_after_copilot_is_killed_in_a_call_what_changed_is_reported_and_left(project):
-    host = subprocess.Popen(["sleep", "60"])
-    project.write(f"../home/.copilot/session-state/killed/inuse.{host.pid}.lock", "")
-    project.before("bash", MAKE, {"sessionId": "killed"})
-    host.kill()
-    host.wait()
-    append(project, CORE)
-    project.set_policy("protected: [/a]\n")
-    project.remember("Saved later")
-    assert "was cut short" in project.before("bash", {"command": "ls"})["additionalContext"]
-    assert project.before("create", {"path": "a"})["permissionDecision"] == "deny"
-    assert "By hand" in project.read(CORE)
-
-
 def test_what_an_interrupted_command_changed_is_reported_at_the_next_prompt(project):
     project.before("bash", MAKE)
     append(project, CORE)
     told = project.fire("userPromptSubmitted", {"prompt": "Stop that"})["additionalContext"]
     assert "core.md changed during or after a command that was cut short" in told
     assert project.agent_runs("ls") == ""
-
-
-def test_damage_beside_a_checkout_is_still_put_back(project, teammate):
-    told = script(project, f"git pull -q --ff-only ../clone; echo x | tee -a {CORE} {WORKING}")
-    assert "put back" in told and "x\n" not in project.read(CORE) + project.read(WORKING)
 
 
 def test_a_formatters_pass_stands_whatever_its_settings(project):
@@ -358,43 +263,6 @@ def test_what_a_person_lets_through_stands(project):
 def test_a_question_that_got_no_answer_does_not_cover_for_a_script(project):
     assert project.before("create", {"path": ".env"})["permissionDecision"] == "ask"
     assert ".env (new)" in script(project, "echo A=1 > .env")
-
-
-def test_git_that_the_policy_allows_stands(project):
-    project.set_policy("git: {allow: [stash, switch]}\n")
-    project.commit()
-    project.remember("Stashed")
-    assert project.agent_runs("git stash && git switch -c other") == ""
-    assert "Stashed" not in project.read(WORKING)
-    assert project.agent_runs("git stash pop") == "" and "Stashed" in project.read(WORKING)
-
-
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        ("git commit -q --allow-empty -m x", "branch main moved"),
-        ("git switch -qc feature/a", "HEAD moved from main to feature/a"),
-        ("echo x >> README.md; git stash -q", "the newest stash is now"),
-        ("git branch -D old", "branch old was deleted"),
-        ("git switch -q --detach", "HEAD moved from main to"),
-    ],
-)
-def test_a_commit_or_a_branch_move_in_a_script_is_reported_once(project, text, said):
-    project.git("branch", "old")
-    project.git("pack-refs", "--all")
-    assert said in script(project, text)
-    assert project.agent_runs("ls") == ""
-    assert [line for line in trail(project) if line["kind"] == "git-report"]
-
-
-def test_git_work_that_is_not_the_calls_is_not_reported(project):
-    project.git("worktree", "add", "-q", "../other")
-    project.agent_runs("ls")
-    project.git("commit", "--allow-empty", "-m", "By a person")
-    elsewhere = (
-        "git -C ../other commit --allow-empty -m x; git gc -q; git status; git fetch ../other"
-    )
-    assert script(project, elsewhere) == ""
 
 
 def test_while_a_background_command_runs_memory_is_only_reported(project):

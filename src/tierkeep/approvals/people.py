@@ -24,12 +24,12 @@ def _hosts(open_calls: list[calls.OpenCall]) -> dict[str, float]:
 def _commands_since(repo: Repo) -> list[float]:
     """When each agent's command that may still run began."""
     now = time.time()
-    return [c.since for c in calls.every(repo, now) if c.is_command and c.is_live(now)]
+    return [c.since for c in calls.every(repo) if c.is_command and c.is_live(now)]
 
 
 def _descent_from_an_agent(repo: Repo, line: list[ancestry.Process]) -> str | None:
     """Only this work tree's agents count, so that a test under some other agent is a person."""
-    hosts = _hosts(calls.every(repo, time.time()))
+    hosts = _hosts(calls.every(repo))
     for process in line:
         session = process.variables.get(SESSION)
         if session and os.path.exists(marks.path_of(repo, session)):

@@ -35,6 +35,14 @@ def file(repo: Repo, request: Request, now: float) -> Request:
     return request
 
 
+def withdraw(repo: Repo, request_id: str, now: float) -> None:
+    """Take back a request that no longer needs an answer."""
+    with keeping.lock(repo):
+        if standing := keeping.read(repo, request_id, now):
+            keeping.remove(repo, request_id)
+            keeping.note(repo, "withdrawn", standing, now)
+
+
 def use_grant(repo: Repo, request: Request, now: float) -> bool:
     """Whether a person granted exactly this. Of calls that race for one grant, one gets it."""
     if not os.path.exists(keeping.path(repo, request.id)):

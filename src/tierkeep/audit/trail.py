@@ -14,7 +14,16 @@ _RECORDS = ("plan", "review", "safety-review")
 _VERDICTS = {"approve": "approves ", "changes": "asks for changes to "}
 _KINDS = (
     *("denial", "ask", "rollback", "report", "git-report", "fault"),
-    *("answer", "grant-used", "fallback", "reopened", "tampering", "notified", "notify-failed"),
+    *(
+        "answer",
+        "grant-used",
+        "fallback",
+        "reopened",
+        "withdrawn",
+        "tampering",
+        "notified",
+        "notify-failed",
+    ),
     *_RECORDS,
     *("pipeline", "cron"),
 )

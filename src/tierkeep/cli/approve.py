@@ -12,7 +12,7 @@ from tierkeep.approvals import wording
 from tierkeep.approvals.requests import Request
 from tierkeep.cli.parser import Options
 from tierkeep.secrets import hidden
-from tierkeep.tools import answering
+from tierkeep.tools import answering, disclosing, file_requests
 from tierkeep.workspace import clock
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -29,10 +29,28 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _show(request: Request, now: float) -> None:
+def _diffs(repo: Repo, request: Request) -> dict[str, str]:
+    """What accepting a change to files would do. A person cannot judge it by the names."""
+    if request.kind not in file_requests.KINDS:
+        return {}
+    disclosed = disclosing.of(repo, request)
+    return (
+        {**disclosed.diffs, "(not all is shown)": disclosed.lacks}
+        if disclosed.lacks
+        else disclosed.diffs
+    )
+
+
+def _show(request: Request, now: float, diffs: dict[str, str]) -> None:
     when = clock.age(request.created, now)
     print(hidden.reveal(f"{request.id}  {request.agent} asked {when} to {request.summary}"))
     lines = [request.detail, wording.where(request)]
+    if diffs:
+        lines = ["Accepting makes this change:"]
+        if request.kind == "change":
+            lines = ["Accepting keeps this change, and refusing takes it back:"]
+        for name, diff in diffs.items():
+            lines += [name, textwrap.indent(diff, "  ")]
     if request.answer is None and request.kind == "clarification":
         lines.append(f"To answer: tierkeep approve answer {request.id} TEXT")
     elif request.answer is None and request.kind == "approval":
@@ -40,13 +58,18 @@ def _show(request: Request, now: float) -> None:
     print(textwrap.indent(hidden.reveal("\n".join(filter(None, lines))), "    "))
 
 
+def _facts(repo: Repo, request: Request) -> dict[str, object]:
+    facts, diffs = answering.facts(request), _diffs(repo, request)
+    return {**facts, "diffs": diffs} if diffs else facts
+
+
 def _list(repo: Repo, as_json: bool, now: float) -> None:
     waiting = answering.waiting(repo, now)
     if as_json:
-        print(json.dumps({"requests": [answering.facts(request) for request in waiting]}))
+        print(json.dumps({"requests": [_facts(repo, request) for request in waiting]}))
         return
     for request in waiting:
-        _show(request, now)
+        _show(request, now, _diffs(repo, request))
     print("Grant one with `tierkeep approve ID`, or add --deny." if waiting else "Nothing waits.")
 
 
@@ -78,6 +101,8 @@ def run(options: Options) -> int:
     if verb == "list":
         _list(repo, options.json, now)
         return 0
+    shown = [request for request in answering.waiting(repo, now) if request.id == rest[0]]
+    diffs = _diffs(repo, shown[0]) if shown else {}
     if verb == "answer":
         request, outcome = answering.answer(repo, rest[0], " ".join(rest[1:]), now)
     elif verb == "refuse":
@@ -89,6 +114,6 @@ def run(options: Options) -> int:
     if options.json:
         print(json.dumps(answering.facts(request)))
     else:
-        _show(request, now)
+        _show(request, now, diffs)
         print(outcome)
     return 0

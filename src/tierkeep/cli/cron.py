@@ -43,7 +43,7 @@ def _descends_from_a_session(repo: Repo) -> bool:
     from tierkeep.approvals import ancestry
     from tierkeep.workspace import calls
 
-    hosts = [(call.host, call.since) for call in calls.every(repo, time.time()) if call.host]
+    hosts = [(call.host, call.since) for call in calls.every(repo) if call.host]
     return any(
         host.split(".")[-2:-1] == [str(process.id)] and process.started <= since
         for process in (ancestry.line() if hosts else ())

@@ -28,7 +28,7 @@ def arguments(parser: ArgumentParser) -> None:
 def show(facts: dict[str, Any], *, in_full: bool) -> None:
     """In a list, records are left out beside other files, whose diffs they mostly repeat."""
     words = [facts["id"], facts["at"], facts["kind"], facts.get("agent")]
-    for name in ("by", "run", "undoes", "undone_by"):
+    for name in ("by", "run", "undoes", "answers", "undone_by"):
         words.append(facts.get(name) and f"{name.replace('_', ' ')} {facts[name]}")
     print(one_line("  ".join(filter(None, words)), 400))
     only_records = all(file.get("records") for file in facts["files"])

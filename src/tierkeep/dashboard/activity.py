@@ -35,6 +35,7 @@ _KINDS = {
     "grant-used": ("requests", "grant used"),
     "fallback": ("requests", "timed out"),
     "reopened": ("requests", "reopened"),
+    "withdrawn": ("requests", "cleared up"),
     "tampering": ("denials", "tampering"),
 }
 

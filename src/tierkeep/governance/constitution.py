@@ -7,6 +7,7 @@ import os
 from tierkeep.secrets import credentials, hidden
 from tierkeep.secrets.quoting import unframed
 from tierkeep.workspace import decoding, files
+from tierkeep.workspace.baseline import Accepted
 from tierkeep.workspace.errors import Refusal, explain, newer_format
 
 TYPE_CHECKING = False
@@ -37,16 +38,21 @@ class Constitution:
 
     __slots__ = ("data", "encoding", "limit", "path", "text")
 
-    def __init__(self, repo: Repo, policy: Policy) -> None:
+    def __init__(self, repo: Repo, policy: Policy, *, in_force: bool = False) -> None:
+        """With `in_force`, a change that is held is left out."""
         if not (part := policy.part("constitution")):
             raise Refusal("There is no constitution. `tierkeep init --constitution` starts one.")
         self.path: str = part["file"]
         self.limit: int = part["limit"]
         real = repo.path(self.path)
-        if not os.path.lexists(real):
+        accepted = Accepted(repo) if in_force and policy.rule_for(self.path) else None
+        held = accepted if accepted and accepted.is_held(self.path) else None
+        if not held and not os.path.lexists(real):
             raise Refusal(f"The constitution, {self.path}, is missing. `tierkeep init` writes one.")
         try:
-            self.data = read_within(repo, real, _MAX_BYTES)
+            self.data = (
+                (held.copy_of(self.path) or b"") if held else read_within(repo, real, _MAX_BYTES)
+            )
             self.text, self.encoding = decoding.decode(self.data)
         except (OSError, ValueError) as error:
             cause = explain(error) if isinstance(error, OSError) else error

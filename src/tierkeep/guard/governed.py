@@ -1,97 +1,68 @@
-"""The second line outside the hooks: keeping the baseline true while a tool changes the tree."""
+"""Checks outside the hooks, which keep the baseline true while a tool or a command writes."""
 
 from __future__ import annotations
 
-import os
-
+from tierkeep.guard.second.check import Check
 from tierkeep.policy import current
-from tierkeep.workspace import calls
+from tierkeep.workspace import baseline
+from tierkeep.workspace.calls import OpenCall
 from tierkeep.workspace.journal import Writer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.guard.second.watch import Watch
-    from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
 
-def watch_for(repo: Repo, policy: Policy, call: calls.OpenCall, now: float) -> Watch:
-    if policy.part("data"):
-        from tierkeep.guard.entitled import EntitledWatch
-
-        return EntitledWatch(repo, policy, call, now)
-    from tierkeep.guard.second.watch import Watch
-
-    return Watch(repo, policy, call, now)
+def _tool_call(now: float) -> OpenCall:
+    call = OpenCall("", "", "", now)
+    call.opaque, call.returned = False, True
+    return call
 
 
-def _watch(repo: Repo, now: float, call: calls.OpenCall | None = None) -> Watch:
-    return watch_for(repo, current.load(repo), call or calls.OpenCall("", "", "", now), now)
-
-
-def _is_watched(repo: Repo) -> bool:
-    return os.path.isdir(repo.local("baseline"))
-
-
-def _commands(repo: Repo, now: float) -> list[calls.OpenCall]:
-    live = [call for call in calls.every(repo, now) if call.is_live(now)]
-    return [call for call in live if call.is_command and not (call.asked or call.background)]
-
-
-def _clear_up(repo: Repo, now: float) -> list[str]:
-    commands = _commands(repo, now)
-    if not commands or not _is_watched(repo):
+def catch_up(repo: Repo, now: float, call: OpenCall | None = None) -> list[str]:
+    """Judge what has changed since the last check, and return any notices. Hold the write lock."""
+    if not baseline.exists(repo):
         return []
-    watch = _watch(repo, now, commands[-1])  # the oldest, which was open whenever the others were
-    watch.after_call(())
-    notices = watch.finish()
-    calls.pass_on(repo, notices, [watch.call, *watch.open])
-    return notices
-
-
-def hold_unattended(repo: Repo, now: float) -> None:
-    """Put to a person what an unchecked command did to jobs and pipelines. Hold the lock."""
-    marks = calls.every(repo, now)
-    if any(call.was_cut_short() or call.is_overdue(now) for call in marks) and _is_watched(repo):
-        watch = _watch(repo, now)
-        watch.hold_unattended()
-        watch.finish()
+    check = Check(repo, current.load(repo), call or _tool_call(now), now)
+    check.run()
+    return check.finish()
 
 
 def before_a_write(repo: Repo, now: float) -> list[str]:
-    """Undo what a running command has done so far, or a save on top of it would make it stand."""
-    if not _commands(repo, now):
+    """A write on top of a change that nobody has judged would make that change stand."""
+    if not baseline.exists(repo):
         return []
     with Writer(repo):
-        return _clear_up(repo, now)
+        return catch_up(repo, now)
 
 
 def after_git(repo: Repo, now: float) -> None:
     """Where HEAD and the branches are now is where a tool put them."""
-    if _is_watched(repo):
-        with Writer(repo):
-            watch = _watch(repo, now)
-            watch.accept_all([".git/config"])
-            watch.finish()
+    call = _tool_call(now)
+    call.may_move_git, call.may_write = True, [".git/config"]
+    with Writer(repo):
+        catch_up(repo, now, call)
 
 
 class changing_the_tree:  # a class, since contextlib is slow to import
-    """`with` holds the write lock. What becomes of the protected files is the new baseline.
+    """`with` holds the write lock. What becomes of the protected files inside it is adopted.
 
-    `accepted` names files whose change, held until now, is to stand too.
+    A file that was held stays held, unless the block answers its request and names it in `accepted`
+    or `refused`.
     """
 
-    def __init__(self, repo: Repo, now: float, accepted: list[str] | None = None) -> None:
+    def __init__(self, repo: Repo, now: float, *, answered: str = "") -> None:
         self.repo = repo
         self.now = now
-        self.accepted = accepted or []
+        self.answered = answered
+        self.accepted: list[str] = []
+        self.refused: list[str] = []
         self.writer = Writer(repo)
 
     def __enter__(self) -> Writer:
         self.writer.__enter__()
         try:
-            _clear_up(self.repo, self.now)
-            hold_unattended(self.repo, self.now)
+            catch_up(self.repo, self.now)
         except BaseException:
             self.writer.__exit__()
             raise
@@ -99,10 +70,16 @@ class changing_the_tree:  # a class, since contextlib is slow to import
 
     def __exit__(self, *error: object) -> None:
         try:
-            if _is_watched(self.repo):
-                watch = _watch(self.repo, self.now)
-                watch.accept_all(self.accepted)
-                watch.accept_all()
-                watch.finish()
+            if baseline.exists(self.repo):
+                call = _tool_call(self.now)
+                call.may_move_git = True
+                check = Check(self.repo, current.load(self.repo), call, self.now)
+                check.is_by_tool, check.answered = True, self.answered
+                for name in self.accepted:
+                    check.verdicts.holds.accept(name)
+                for name in self.refused:
+                    check.verdicts.holds.release(name)
+                check.run()
+                check.finish()
         finally:
             self.writer.__exit__()

@@ -15,6 +15,8 @@ from tierkeep.workspace.repo import Repo
 UNDO = "undo"
 # The second line put files back, or left them and kept what they had been. Each has a request.
 ROLLBACK, REPORT = "rollback", "report"
+# A person's answer to the request of one of those.
+ACCEPT, REFUSE = "accept", "refuse"
 # Git overwrote these, and only what they held before is known.
 CHECKOUT = "checkout"
 NOT_TEXT = "(not text)"

@@ -85,7 +85,7 @@ def about(
     ranked: list[tuple[int, int, tiers.Tier, Entry]] = []
     for tier in tiers.TIERS.values():
         try:
-            entries = memory.read(tier).document.entries
+            entries = memory.in_force(tier).document.entries
         except Refusal:
             continue  # the start of the session has said so
         for entry in entries:

@@ -81,6 +81,11 @@ def warnings(stored: Stored) -> list[str]:
         )
     if stored.document.has_conflict():
         found.append(f"{stored.path} holds a merge conflict, which a person must resolve.")
+    if stored.is_held:
+        found.append(
+            f"{stored.path} has a change that an agent's command may have made. This is the last "
+            "accepted version, until a person answers with `tierkeep approve`."
+        )
     if stored.document.is_newer:
         found.append(f"{stored.path} is in a newer format, so it cannot be saved to.")
     return found
@@ -88,7 +93,7 @@ def warnings(stored: Stored) -> list[str]:
 
 def tier_text(memory: Memory, tier: tiers.Tier, now: float, *, with_ids: bool) -> str:
     try:
-        stored = memory.read(tier)
+        stored = memory.in_force(tier)
     except Refusal as refusal:
         return f"Warning: {refusal}"
     if stored.data is None:

@@ -40,7 +40,10 @@ def difference(old: list[str], new: list[str]) -> str:
 
 def _core_difference(plan: Plan) -> str | None:
     core = plan.drafts.get(tiers.CORE.name)
-    if core is None or not core.changed or not core.original.entries:
+    if core is None or not core.changed:
+        return None
+    # An empty core may be filled freely, but not if it was a script that emptied it.
+    if not core.original.entries and not plan.memory.held_core():
         return None
     old, new = (
         dict.fromkeys([f"{entry.section.name}: {entry.text}" for entry in document.entries])

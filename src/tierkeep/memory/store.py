@@ -9,6 +9,7 @@ from tierkeep.memory import tiers
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.policy import agents
 from tierkeep.workspace import clock, decoding, files
+from tierkeep.workspace.baseline import Accepted
 from tierkeep.workspace.errors import Refusal, explain, newer_format
 from tierkeep.workspace.repo import below
 
@@ -29,12 +30,14 @@ MAX_TIER_LINES = 50_000
 class Stored:
     """A tier as it was read. `data` is None where there is no file yet."""
 
-    __slots__ = ("data", "document", "encoding", "limit", "path")
+    __slots__ = ("data", "document", "encoding", "is_held", "limit", "path")
 
-    def __init__(self, memory: Memory, tier: tiers.Tier) -> None:
+    def __init__(self, memory: Memory, tier: tiers.Tier, held: Accepted | None = None) -> None:
+        """With `held`, it is the last accepted copy and not the file."""
         self.path = memory.path(tier.file)
         self.limit = memory.policy.limits[tier.name]
-        self.data = memory.read_file(self.path, MAX_TIER_BYTES)
+        self.is_held = held is not None
+        self.data = held.copy_of(self.path) if held else memory.read_file(self.path, MAX_TIER_BYTES)
         try:
             text, self.encoding = decoding.decode(self.data or b"")
         except ValueError as error:
@@ -148,6 +151,17 @@ class Memory:
 
     def read(self, tier: tiers.Tier) -> Stored:
         return Stored(self, tier)
+
+    def held_core(self) -> Accepted | None:
+        """Where to get core from, if the file has a change that no person has accepted."""
+        path = self.path(tiers.CORE.file)
+        accepted = Accepted(self.repo)
+        return accepted if accepted.is_held(path) and self.policy.rule_for(path) else None
+
+    def in_force(self, tier: tiers.Tier) -> Stored:
+        """A tier as an agent is to be given it."""
+        held = self.held_core() if tier is tiers.CORE else None
+        return Stored(self, tier, held) if held else self.read(tier)
 
     def blank(self, tier: tiers.Tier, now: float) -> str:
         return tiers.template(tier, self.agent, clock.stamp(now), MARKER)

@@ -44,7 +44,15 @@ def _load(repo: Repo, retry: bool) -> Policy:
         if policy.part("reads"):
             _flag_reads(repo, True)
         return policy
-    if policy and cache.get("signatures") != signatures and _is_doubted(repo, policy):
+    # A command must not be able to weaken the policy that it is about to be checked by.
+    is_changed = cache.get("signatures") != signatures
+    if policy and is_changed and (held := _held_source(repo, policy, [SOURCE, COMPILED])):
+        policy.is_held = True
+        policy.problem = (
+            f"The last accepted policy stays in force, because an agent's command may have changed "
+            f"{held}. If that is not cleared up when the turn ends, `tierkeep approve` lists the "
+            "change for a person to accept."
+        )
         return policy
     compiled, problem = _refresh(repo, last_good if policy else None)
     cache = {
@@ -73,29 +81,28 @@ def _flag_reads(repo: Repo, wanted: bool) -> None:
         pass  # then the cache cannot be written either, and the entries go by its age
 
 
-def _doubted(repo: Repo, policy: Policy, names: list[str]) -> str | None:
+def _held_source(repo: Repo, policy: Policy, names: list[str]) -> str | None:
     """One of these, or a rule file, that an agent may have changed, added or removed."""
-    import time
+    from tierkeep.workspace.baseline import Accepted
 
-    from tierkeep.workspace import baseline, calls
-
-    known, now = baseline.Baseline(repo), time.time()
-    were = [name for name in (*known.files, *known.held) if name.startswith(hookflows.FOLDER)]
-    are = hookflows.names(repo)
-    rules = [name for name in were if hookflows.is_rule(name) or name in are]
-    if name := baseline.doubted(repo, [*names, *rules], now):
-        return name
-    new = [name for name in are if name not in known.files and policy.rule_for(f"{name}/")]
+    accepted = Accepted(repo)
+    known = [*accepted.baseline.files, *accepted.baseline.holds]
     # A folder that is listed, for being too deep, is never in the baseline.
-    new = [n for n in new if os.path.islink(repo.path(n)) or not os.path.isdir(repo.path(n))]
-    return new[0] if new and known.policy and calls.under_way(repo, now) else None
+    present = [name for name in hookflows.names(repo) if not _is_real_folder(repo.path(name))]
+    sources = dict.fromkeys([*names, *filter(hookflows.is_rule, known), *present])
+    protected = (name for name in sources if policy.rule_for(name) or policy.rule_for(f"{name}/"))
+    return next(filter(accepted.is_held, protected), None)
+
+
+def _is_real_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def store_compiled(repo: Repo, data: bytes) -> None:
-    """Write policy.json. Made from sources in doubt, it stands or falls with them."""
+    """Write policy.json. Made from sources that are held, it stands or falls with them."""
     from tierkeep.workspace import baseline
 
-    if _doubted(repo, load(repo), [SOURCE]):
+    if _held_source(repo, load(repo), [SOURCE]):
         files.write(os.path.realpath(repo.path(COMPILED)), data)
     else:
         baseline.write(repo, COMPILED, data, made_from=SOURCE)
@@ -108,19 +115,6 @@ def leave_out_workflows(scratch: Repo) -> None:
     source = files.read(scratch.path(SOURCE)) or b""
     compiled["source"] = digest_of(source, hookflows.read(scratch))
     files.write(scratch.path(COMPILED), jsontext.dumps(compiled).encode(), durable=False)
-
-
-def _is_doubted(repo: Repo, last_good: Policy) -> bool:
-    """A command must not be able to weaken the policy that it is about to be checked by."""
-    from tierkeep.workspace import baseline
-
-    name = _doubted(repo, last_good, [SOURCE, COMPILED])
-    if name and name in baseline.Baseline(repo).held:
-        last_good.problem = (
-            f"The last policy stays in force, because {name} changed while a background command "
-            "ran. A person accepts the change with `tierkeep approve`."
-        )
-    return name is not None
 
 
 def digest_of(source: bytes, flows: dict[str, bytes] | None = None) -> str:

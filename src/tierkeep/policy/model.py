@@ -125,6 +125,8 @@ class Policy:
         except (KeyError, TypeError) as error:
             raise ValueError(f"it lacks {error}") from error
         self.problem: str | None = None
+        # The sources have changed, and the change has not been accepted.
+        self.is_held = False
         # Where it is in force, if anywhere.
         self.repo: Repo | None = None
 
@@ -194,6 +196,17 @@ class Policy:
         """The rule against editing a path by hand."""
         rule = next((rule for rule in self.by_hand if rule.matches(path, fold)), None)
         return None if rule is None or self.exempts(path, fold) else rule
+
+    def is_memory(self, path: str, fold: bool = False) -> bool:
+        rules = (rule for rule in self.paths if rule.name == "memory")
+        return bool(self.rule_for(path, fold)) and any(self.applies(r, path, fold) for r in rules)
+
+    def needs_acceptance(self, path: str, fold: bool = False) -> bool:
+        """Whether a held change to a path is kept out of force: core memory, or the pack."""
+        if self.is_memory(path, fold):
+            return path.endswith("/core.md")
+        is_packs = any(rule.name == "pack" and rule.matches(path, fold) for rule in self.paths)
+        return is_packs and self.restores(path, fold)
 
     def restores(self, path: str, fold: bool = False) -> bool:
         """Whether a path is memory, governed data or the pack's, and not just beside the pack."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from tierkeep.memory.store import Memory
     from tierkeep.recall.items import Item
+    from tierkeep.workspace.baseline import Accepted
 
 _ABOUT = ("id", "entry", "role", "stage", "subtask", "section", "tags", "workflow", "cites")
 
@@ -73,11 +74,13 @@ def _tokens(item: Item) -> str:
     return " ".join([body, words.indexed(" ".join(about), words.ABOUT), role, *facets])
 
 
-def read(db: Connection, memory: Memory, path: str, tier: str, signature: int) -> int:
-    """Returns the number of bytes read."""
+def read(
+    db: Connection, memory: Memory, path: str, tier: str, signature: int, held: Accepted | None
+) -> int:
+    """Returns the number of bytes read. With `held`, the last accepted copy is indexed."""
     shown, data, found, problem = f"{memory.policy.memory_root}/{path}", b"", [], None
     try:
-        data = memory.read_file(shown, items.MAX_BYTES) or b""
+        data = (held.copy_of(shown) if held else memory.read_file(shown, items.MAX_BYTES)) or b""
         found = items.of_file(path, tier, data)
     except Refusal as refusal:
         problem = str(refusal)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import time
 
-from tierkeep.memory import shared
+from tierkeep.memory import shared, tiers
 from tierkeep.recall import layout
+from tierkeep.workspace.baseline import Accepted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Refresh:
         self.most_bytes = most_bytes
         self.is_behind = False
         self._seen: set[str] = set()
+        self._accepted: Accepted | None = None
         self._bytes = 0
 
     def everything(self) -> None:
@@ -91,6 +93,7 @@ class Refresh:
         """Index again those of some paths that have changed, and say whether any had."""
         changed = self.changed(known)
         self._seen.clear()
+        self._accepted = None
         self._bytes = 0
         with self.db:
             for path in changed:
@@ -125,9 +128,17 @@ class Refresh:
                 self.db, path, place, _UNSETTLED if self._is_spent() else signature, problem
             )
         else:
-            self._bytes += _BYTES_A_FILE + indexing.read(
-                self.db, self.memory, path, place, signature
-            )
+            held = self._if_held(path) if place == tiers.CORE.name else None
+            # Accepting a change leaves the file as it is, so a held file is read at every search.
+            signature = _UNSETTLED if held else signature
+            size = indexing.read(self.db, self.memory, path, place, signature, held)
+            self._bytes += _BYTES_A_FILE + size
+
+    def _if_held(self, path: str) -> Accepted | None:
+        policy = self.memory.policy
+        name = f"{policy.memory_root}/{path}"
+        self._accepted = self._accepted or Accepted(self.memory.repo)
+        return self._accepted if self._accepted.is_held(name) and policy.rule_for(name) else None
 
     def _look_in(self, folder: str) -> str | None:
         """Returns why the folder cannot be listed, if so."""

@@ -10,9 +10,8 @@ from tierkeep.guard.second import aside
 from tierkeep.memory.caller import from_stamp
 from tierkeep.policy import current
 from tierkeep.secrets import credentials
-from tierkeep.tools import disclosing
-from tierkeep.workspace import clock, files
-from tierkeep.workspace.baseline import Baseline
+from tierkeep.tools import disclosing, file_requests
+from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo
@@ -35,6 +34,7 @@ def facts(request: Request) -> dict[str, object]:
 
 
 def _tidy(repo: Repo, now: float) -> None:
+    governed.before_a_write(repo, now)  # A held file may have changed again, or be cleared up.
     requests.expire(repo, now)
     aside.expire(repo, now - requests.KEEP)
 
@@ -44,20 +44,9 @@ def waiting(repo: Repo, now: float) -> list[Request]:
     return requests.waiting(repo, now)
 
 
-def _settle_files(repo: Repo, request: Request, accepted: bool, now: float) -> str:
-    signatures: dict[str, list[int]] = request.payload["files"]
-    names = list(signatures)
-    if request.kind == "change":
-        for name in names if accepted else ():
-            if name in Baseline(repo).held and files.signature(repo.path(name)) != signatures[name]:
-                raise Refusal(f"{name} has changed again since request {request.id}.")
-    with governed.changing_the_tree(repo, now, accepted=names):
-        if request.kind == "rollback":
-            aside.accept(repo, request.id, names)
-        elif not accepted:
-            aside.put_back(repo, request.id, names)
-    kept = aside.place(repo, request.id)
-    return f"{'Accepted' if accepted else 'Put back'}. The other version is in {kept}."
+def _answer_for_files(repo: Repo, request: Request, accept: bool, now: float) -> str:
+    file_requests.answer(repo, request, now, accept=accept)
+    return f"{'Accepted' if accept else 'Put back'}. `tierkeep undo` takes this answer back."
 
 
 def _write(repo: Repo, request: Request, now: float) -> str:
@@ -81,12 +70,14 @@ def _carry_out(repo: Repo, request: Request, now: float) -> str:
             f"Request {request.id} is a question. Run `tierkeep approve answer {request.id} TEXT`, "
             f"or dismiss it with `tierkeep approve refuse {request.id}`."
         )
-    if request.kind in ("rollback", "change"):
-        return _settle_files(repo, request, True, now)
+    if request.kind in file_requests.KINDS:
+        return _answer_for_files(repo, request, True, now)
     try:
-        return _write(repo, request, now)
+        outcome = _write(repo, request, now)
     except Refusal as refusal:
         raise Refusal(f"Request {request.id} can no longer be carried out. {refusal}") from None
+    governed.before_a_write(repo, now)  # If the file is held, its accepted copy gets the write too.
+    return outcome
 
 
 def _turn(repo: Repo, now: float) -> Lock:
@@ -135,7 +126,7 @@ def refuse(
         request = _find(repo, request_id, now, seen, grants=False)
         outcome = "Refused."
         if request.kind == "change":
-            outcome = _settle_files(repo, request, False, now)
+            outcome = _answer_for_files(repo, request, False, now)
         elif request.kind == "clarification":
             outcome = "Dismissed. The action is no longer held, and the agent is told."
         requests.answer(repo, request, False, now, reason)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
 from dataclasses import dataclass, field
 
 from tierkeep.approvals import requests
 from tierkeep.approvals.requests import Request
-from tierkeep.guard.second import aside
-from tierkeep.memory.history import NOT_TEXT, Versions
-from tierkeep.workspace import files
+from tierkeep.memory.history import NOT_TEXT
+from tierkeep.tools import file_requests
 from tierkeep.workspace.digests import digest
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
 MOST_BYTES = 200_000
@@ -42,43 +41,29 @@ def _listed(arguments: dict[str, object]) -> str:
     )
 
 
-def _version(path: str) -> bytes | None:
-    """Raises ValueError for what a diff cannot show."""
-    if os.path.islink(path):
-        return b"(a link to " + os.fsencode(os.readlink(path)) + b")"
-    if not os.path.exists(path):
-        return None
-    if not os.path.isfile(path):
-        raise ValueError("is not a file")
-    if os.path.getsize(path) > MOST_BYTES:
-        raise ValueError(f"is larger than {MOST_BYTES:,} bytes")
-    return files.read(path)
-
-
 def _add_files(found: Disclosure, repo: Repo, request: Request) -> list[str]:
     """Gives the digests of the versions, since a diff hides credentials and blank lines."""
+    try:
+        changes = file_requests.accepting_would_make(repo, request)
+    except (Refusal, OSError) as error:
+        found.lacks = str(error)
+        return []
     digests, size = [], 0
-    for name in request.payload["files"]:
-        changed = aside.place(repo, request.id, aside.CHANGED, name)
-        try:
-            before = _version(aside.place(repo, request.id, aside.BEFORE, name))
-            after = _version(changed if request.kind == "rollback" else repo.path(name))
-        except (ValueError, OSError) as error:
-            found.lacks = f"{name} {error if isinstance(error, ValueError) else 'cannot be read'}."
-            continue
-        if (size := size + len(before or b"") + len(after or b"")) > 2 * MOST_BYTES:
+    for change in changes:
+        sides = (change.before, change.after)
+        if (size := size + sum(len(data or b"") for data in sides)) > 2 * MOST_BYTES:
             found.lacks = f"Its files hold more than {MOST_BYTES:,} bytes."
             break
-        digests += ["" if data is None else digest(data) for data in (before, after)]
-        found.diffs[name] = Versions(name, before, after).diff
-        if found.diffs[name] == NOT_TEXT:
-            found.lacks = f"{name} is not text."
+        digests += ["" if data is None else digest(data) for data in sides]
+        found.diffs[change.path] = change.diff
+        if found.diffs[change.path] == NOT_TEXT:
+            found.lacks = f"{change.path} is not a text file."
     return digests
 
 
 def of(repo: Repo, request: Request) -> Disclosure:
     found, versions = Disclosure(), []
-    if request.kind in ("rollback", "change"):
+    if request.kind in file_requests.KINDS:
         versions = _add_files(found, repo, request)
     elif request.kind == "core":  # the rest of the save is held with the change, and made with it
         found.saved = _listed(request.payload["arguments"])

@@ -8,9 +8,9 @@ from tierkeep.guard import governed
 from tierkeep.guard.second import aside
 from tierkeep.memory import history, undoing
 from tierkeep.policy import current
-from tierkeep.tools.writes import plain_file
+from tierkeep.tools import file_requests
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change, Removal, Writer
+from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.repo import Repo
 
 # Nobody who types a bare `undo` means these.
@@ -44,24 +44,15 @@ def _chosen(repo: Repo, name: str | None, agent: str | None, now: float) -> hist
     return write
 
 
-def _swap_versions(repo: Repo, write: history.Write, now: float) -> None:
-    """The second line keeps links and folders too, so it is what moves them."""
+def _answer_its_request(repo: Repo, write: history.Write, now: float) -> None:
+    """To undo a rollback is to accept its change, and to undo a held change is to refuse it."""
     if write.request not in {request.id for request in requests.waiting(repo, now)}:
         raise Refusal(
             f"Request {write.request} has been answered or has expired. For 30 days, its versions "
             f"stay in {aside.place(repo, write.request)}."
         )
     request, returning = requests.find(repo, write.request, now), write.kind == history.ROLLBACK
-    names = list(request.payload["files"])
-    with governed.changing_the_tree(repo, now, accepted=names) as writer:
-        before = {name: plain_file(repo.path(name)) for name in names}
-        (aside.accept if returning else aside.put_back)(repo, request.id, names)
-        changes = [
-            Removal(name, old) if new is None else Change(name, old, new)
-            for name, old in before.items()
-            if (new := plain_file(repo.path(name))) != old
-        ]
-        writer.record(history.UNDO, changes, now, **undoing.facts(write))
+    file_requests.answer(repo, request, now, accept=returning, undoes=write)
     requests.answer(repo, request, returning, now)
 
 
@@ -77,6 +68,6 @@ def undo(
         if not write.request:
             warnings = undoing.undo(writer, policy, write, now)
     if write.request:
-        _swap_versions(repo, write, now)
+        _answer_its_request(repo, write, now)
     done = next(w for w in history.writes(repo) if w.line.get("undoes") == write.id)
     return write, done, warnings

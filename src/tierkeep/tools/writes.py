@@ -7,16 +7,23 @@ from typing import Any
 
 from tierkeep.guard.second import aside
 from tierkeep.memory import history, reverting
-from tierkeep.workspace import files
+from tierkeep.tools.file_requests import plain_file
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
-_FACTS = ("id", "at", "kind", "agent", "by", "session", "run", "undoes", "request", "changes")
-
-
-def plain_file(path: str) -> bytes | None:
-    """None for a link, a folder or nothing."""
-    return files.read(path) if os.path.isfile(path) and not os.path.islink(path) else None
+_FACTS = (
+    "id",
+    "at",
+    "kind",
+    "agent",
+    "by",
+    "session",
+    "run",
+    "undoes",
+    "answers",
+    "request",
+    "changes",
+)
 
 
 def _set_aside(repo: Repo, write: history.Write) -> list[history.Versions]:

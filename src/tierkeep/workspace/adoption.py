@@ -27,7 +27,7 @@ def refresh(repo: Repo) -> str | None:
     record = jsontext.read_object(repo.local("adopted.json"))
     copied = all(os.path.exists(repo.local(name)) for name in _NAMES)
     if record.get("signatures") != signatures or not (copied or record.get("problem")):
-        if copied and _is_doubted(repo):
+        if copied and _is_held(repo):
             return None
         record = {"v": VERSION, "signatures": signatures, "problem": _adopt(repo)}
         files.write(repo.local("adopted.json"), jsontext.dumps(record).encode(), durable=False)
@@ -44,12 +44,10 @@ def was_uninstalled(repo: Repo) -> bool:
     return not os.path.exists(repo.path(ENGINE)) and has_left(repo.state)
 
 
-def _is_doubted(repo: Repo) -> bool:
-    import time
+def _is_held(repo: Repo) -> bool:
+    from tierkeep.workspace.baseline import Accepted
 
-    from tierkeep.workspace import baseline
-
-    return baseline.doubted(repo, [f"{PACK}/{name}" for name in _NAMES], time.time()) is not None
+    return any(map(Accepted(repo).is_held, [f"{PACK}/{name}" for name in _NAMES]))
 
 
 def _adopt(repo: Repo) -> str | None:

@@ -1,7 +1,7 @@
-"""A work tree's baseline: the protected files as they were when they last changed by right.
+"""A work tree's baseline: the protected files as the last check left them, and what is held.
 
-It is read and written under the write lock. A governed write does not rewrite it, but leaves a
-sanction beside it, which the next check takes in.
+It is read and written under the write lock. A tool's write does not rewrite it, but leaves a small
+note beside it, called a sanction, which the next check takes in.
 """
 
 from __future__ import annotations
@@ -10,33 +10,66 @@ import marshal
 import os
 
 from tierkeep.workspace import files
-from tierkeep.workspace.digests import digest, id_of
+from tierkeep.workspace.digests import digest, id_of, text_digest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
+    from typing import Any, TypedDict
 
     from tierkeep.workspace.repo import Repo
+
+    # A file's signature, its content, and the mode to restore it with if a copy is kept.
+    Entry = list[Any]
+
+    class Hold(TypedDict):
+        """A change that stays in the file, but that a call may have made."""
+
+        # The file without that change, and with every honest write since. None for no file.
+        accepted: Entry | None
+        # The open calls that may have made a part of it, and those that may have made all of it.
+        suspects: list[str]
+        open_throughout: list[str]
+        # Why a person must decide. While it is empty, the change is adopted if no suspect ran.
+        reason: str
+        # The request that asks a person, once there is one, and when it was filed.
+        request: str
+        filed_at: float
+
 
 VERSION = 1
 _MARSHAL = 4  # the format that every Python 3 reads
 # A file's content is its digest, or one of these: a link and its target, or too large to hash.
 LINK, UNHASHED = "link:", "unhashed"
+IN_BACKGROUND = "while a background command ran"
+_STORED = ("policy", "files", "folders", "holds", "unaccepted", "git_state", "oldest")
 
 
 def _place(repo: Repo, *parts: str) -> str:
     return repo.local("baseline", *parts)
 
 
+def exists(repo: Repo) -> bool:
+    return os.path.exists(_place(repo, "state"))
+
+
+def new_hold(accepted: Entry | None, suspects: list[str], reason: str = "") -> Hold:
+    return {
+        "accepted": accepted,
+        "suspects": suspects,
+        "open_throughout": suspects,
+        "reason": reason,
+        "request": "",
+        "filed_at": 0.0,
+    }
+
+
+def version_of(data: bytes | None) -> str:
+    """What a file and a git object have in common, whatever git does to line ends."""
+    return "" if data is None else text_digest(data)
+
+
 class Baseline:
-    """`files` gives each name's signature, content, and the mode to put it back with, if any.
-
-    `folders` gives the signatures of the folders in which a protected file may appear. `held` has
-    those of the pack's files that changed in a way that a person has yet to accept.
-    """
-
-    __slots__ = ("changed", "files", "folders", "git", "held", "oldest", "policy", "repo")
+    __slots__ = ("changed", "repo", *_STORED)
 
     def __init__(self, repo: Repo) -> None:
         try:  # not JSON, which would take as long as the check itself
@@ -49,14 +82,24 @@ class Baseline:
         self.changed = False
         # The policy that said what is protected. Empty in a baseline that is yet to be taken.
         self.policy: str = stored.get("policy", "")
-        self.files: dict[str, list[Any]] = stored.get("files", {})
+        self.files: dict[str, Entry] = stored.get("files", {})
+        # The signatures of the folders in which a protected file may appear.
         self.folders: dict[str, list[int]] = stored.get("folders", {})
-        self.held: dict[str, list[int]] = stored.get("held", {})
+        self.holds: dict[str, Hold] = stored.get("holds", {})
+        for name in stored.get("held", ()):  # Version 0.1.0 kept the accepted entry in `files`.
+            self.holds[name] = new_hold(self.files.get(name), [], IN_BACKGROUND)
+        # Versions of files that were committed during a call, and that no person has accepted.
+        # Git can bring one back at any time, and it is then held again.
+        self.unaccepted: dict[str, list[str]] = stored.get("unaccepted", {})
         # The day of the oldest records that it holds, once there are too many to hold all.
         self.oldest: str = stored.get("oldest", "")
-        self.git: dict[str, Any] = stored.get("git", {})
+        self.git_state: dict[str, Any] = stored.get("git_state", {})
 
-    def copy_of(self, content: str) -> bytes | None:
+    def accepted_entry(self, name: str) -> Entry | None:
+        return self.holds[name]["accepted"] if name in self.holds else self.files.get(name)
+
+    def copy_of(self, entry: Entry | None) -> bytes | None:
+        content = entry[1] if entry else ""
         data = files.read(_place(self.repo, "copies", content)) if content.isalnum() else None
         return data if data is not None and digest(data) == content else None
 
@@ -82,15 +125,15 @@ class Baseline:
     def store(self) -> None:
         if not self.changed:
             return
-        names = ("policy", "files", "folders", "held", "git", "oldest")
-        state = {"v": VERSION, **{name: getattr(self, name) for name in names}}
+        state = {"v": VERSION, **{name: getattr(self, name) for name in _STORED}}
         files.write(_place(self.repo, "state"), marshal.dumps(state, _MARSHAL), durable=False)
         for name in files.names(_place(self.repo, "sanctions")):
             files.remove(_place(self.repo, "sanctions", name))
         self.changed = False
 
     def drop_unused_copies(self) -> None:
-        used = {entry[1] for entry in self.files.values()}
+        entries = [*self.files.values(), *[hold["accepted"] for hold in self.holds.values()]]
+        used = {entry[1] for entry in entries if entry}
         for name in files.names(_place(self.repo, "copies")):
             if name not in used:
                 files.remove(_place(self.repo, "copies", name))
@@ -98,44 +141,65 @@ class Baseline:
 
 def sanction(repo: Repo, name: str, data: bytes | None) -> None:
     """Say that a governed write gives a file these bytes, or removes it. Hold the write lock."""
-    if os.path.exists(_place(repo, "state")):
+    if exists(repo):
         if os.path.islink(repo.path(name)):  # the write goes to its target
             name = repo.relative(repo.path(name)) or ""
         record = os.fsencode(name) + (b"" if data is None else b"\0" + data)
         files.write(_place(repo, "sanctions", id_of(name)), record, durable=False)
 
 
-def doubted(repo: Repo, names: Iterable[str], now: float) -> str | None:
-    """One of these that has changed in a way that may be an agent's doing, if any has."""
-    from tierkeep.workspace import calls
+class Accepted:
+    """For those who act on a protected file: whether it may be used, and what to use instead.
 
-    baseline, busy = Baseline(repo), calls.under_way(repo, now)
-    if not baseline.policy or not (busy or baseline.held):
-        return None
-    sanctioned = baseline.take_sanctions()
-    for name in names:
-        path = repo.path(name)
+    This needs no lock and changes nothing. So it also knows of changes that no check has seen yet.
+    """
+
+    def __init__(self, repo: Repo) -> None:
+        from tierkeep.workspace import calls
+
+        self.baseline = Baseline(repo)
+        self._repo = repo
+        self._opaque_calls = [call for call in calls.every(repo) if call.opaque]
+
+    def is_held(self, name: str) -> bool:
+        """Ask only about protected files: any other is missing from the baseline, and looks new."""
+        baseline, path = self.baseline, self._repo.path(name)
+        if name in baseline.holds:
+            return True
+        if not baseline.policy or not (self._opaque_calls or name in baseline.unaccepted):
+            return False
         data = files.read(path) if os.path.isfile(path) else None
+        if self._is_unchanged(name, data):
+            return False
+        moment = files.changed_at(path)
+        return version_of(data) in baseline.unaccepted.get(name, ()) or any(
+            call.could_change_a_file_at(moment) for call in self._opaque_calls
+        )
+
+    def _is_unchanged(self, name: str, data: bytes | None) -> bool:
+        path, sanctioned = self._repo.path(name), self.baseline.take_sanctions()
         if name in sanctioned:
-            same = data == sanctioned[name]
-        elif name not in baseline.files:
-            same = name not in baseline.held  # the policy may exempt it
-        elif os.path.islink(path):
-            same = baseline.files[name][1] == LINK + os.readlink(path)
-        else:
-            same = data is not None and baseline.files[name][1] == digest(data)
-        if not same and (busy or name in baseline.held):
-            return name
-    return None
+            return data == sanctioned[name]
+        entry = self.baseline.files.get(name)
+        if entry is None:
+            return not os.path.lexists(path)
+        if os.path.islink(path):
+            return bool(entry[1] == LINK + os.readlink(path))
+        return data is not None and entry[1] == digest(data)
+
+    def copy_of(self, name: str) -> bytes | None:
+        """The last accepted bytes of a file that is held. None if there was no such file."""
+        sanctioned = self.baseline.take_sanctions()
+        if name in sanctioned and name not in self.baseline.holds:
+            return sanctioned[name]
+        return self.baseline.copy_of(self.baseline.accepted_entry(name))
 
 
 def write(repo: Repo, name: str, data: bytes, *, made_from: str | None = None) -> None:
-    """Write a protected file by right. One `made_from` a doubted file stands or falls with that."""
-    import time
-
+    """Write a protected file by right. One `made_from` a held file stands or falls with that."""
     from tierkeep.workspace.locks import write_lock
 
     with write_lock(repo):
-        if made_from is None or not doubted(repo, [made_from], time.time()):
+        if made_from is None or not Accepted(repo).is_held(made_from):
             sanction(repo, name, data)
         files.write(os.path.realpath(repo.path(name)), data)

@@ -1,6 +1,7 @@
-"""Marks of the calls that are open in a work tree, and of commands left in the background.
+"""The tool calls that are open in a work tree, and the commands left in the background.
 
-Each is a file of its own, so that opening a call never waits for a lock.
+The hook before a call stores one file for it, and the hook after it removes that file. Copilot
+sends no event for a call that a person refuses, so an open call may never have run.
 """
 
 from __future__ import annotations
@@ -19,61 +20,83 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 VERSION = 1
-# No event says that a call was refused, or that a background command has ended.
-_OPEN_FOR = 10 * clock.MINUTE
-_BACKGROUND_FOR = 2 * clock.HOUR
-_KEEP = clock.DAY
+# How long a call counts as open when nothing says that it has ended. The short time is for hosts
+# whose process we cannot see, where a session that was closed looks like one that is still busy.
+_SHORT_LIFETIME = 10 * clock.MINUTE
+_LONG_LIFETIME = 2 * clock.HOUR
+_NOT_STORED = ("describe", "returned")
 
 
 class OpenCall:
-    """One call between the hook before it and the hook after it."""
+    """One call, from the hook before it to the hook after it."""
 
     def __init__(self, session: str, agent: str, key: str, now: float) -> None:
         self.v = VERSION
         self.session = session
         self.agent = agent
+        # The names of its tools, and then a hash of its command.
         self.key = key
         self.since = now
         self.is_command = False
+        # Its effects are not fully known. Only such a call is ever blamed for a change.
+        self.opaque = True
+        # It installs packages, which may set up git's hooks.
+        self.installs = False
+        # The file by which Copilot shows that it runs this session, if there is one.
+        self.host = ""
+
+        # The hook after it is running now, which proves that the call ran.
+        self.returned = False
         # It has returned and left something running. `shell` is the host's id for that, if any.
         self.background = False
         self.shell = ""
-        # The file by which Copilot shows that it runs this session, if there is one.
-        self.host = ""
+        # Its session went on without it, so it may or may not have run.
         self.interrupted = False
+        # When a person let it start, and when they stopped it. Each is 0 unless the host tells us.
+        self.approved_at = self.stopped_at = 0.0
+        # Why a change during it may not be its own, in words that complete "X changed ...".
+        self.doubt = ""
+
         # A person is being asked about it, and may say no.
         self.asked = False
-        # What a person, or the policy, lets it do: names that it writes, and changes to git.
+        # What a person or the policy lets it do: the files that it writes, and changes to git.
         self.may_write: list[str] = []
         self.may_move_git = False
         self.may_check_out = False
-        # Changes that were there when it began, which are some other call's to answer for.
-        self.found: dict[str, list[int]] = {}
-        self.found_moves: list[str] = []
-        # What other calls' checks did while it was open.
+
+        # What the agent is told when it returns: how branches moved, and what other checks found.
+        self.moves: list[str] = []
         self.notices: list[str] = []
-        # The call in words, for the audit trail. It is not stored, since it may hold a secret.
-        self.shown: Callable[[], str] = str
+        # The call in words, for the audit log. It is not stored, since it may hold a secret.
+        self.describe: Callable[[], str] = str
 
     @property
     def name(self) -> str:
         return id_of(self.session, self.key, repr(self.since))
 
+    @property
+    def _expires(self) -> float:
+        lifetime = _LONG_LIFETIME if self.background or self.host else _SHORT_LIFETIME
+        return self.stopped_at or self.since + lifetime
+
     def is_live(self, now: float) -> bool:
-        lasts = _BACKGROUND_FOR if self.background else _OPEN_FOR
-        return now - self.since < lasts and not self.was_cut_short()
+        """Whether it may be running, or about to run."""
+        return now < self._expires and not self.was_cut_short()
+
+    def is_overdue(self, now: float) -> bool:
+        """Copilot moves a command to the background before this, so it may never return."""
+        return now - self.since >= _SHORT_LIFETIME
 
     def was_cut_short(self) -> bool:
         return self.interrupted or (bool(self.host) and not _is_running(self.host))
 
-    def is_overdue(self, now: float) -> bool:
-        """A command may outlast its mark, for as long as its Copilot runs."""
-        awaited = self.is_command and bool(self.host) and not self.background
-        return awaited and now - self.since >= _OPEN_FOR and not self.was_cut_short()
+    def could_change_a_file_at(self, moment: float) -> bool:
+        was_waiting = self.since <= moment < self.approved_at
+        return self.opaque and not was_waiting and (self.returned or moment < self._expires)
 
     def store(self, repo: Repo) -> None:
-        data = jsontext.dumps({k: v for k, v in vars(self).items() if k != "shown"}).encode()
-        files.write(repo.local("calls", self.name), data, durable=False)
+        stored = {key: value for key, value in vars(self).items() if key not in _NOT_STORED}
+        files.write(repo.local("calls", self.name), jsontext.dumps(stored).encode(), durable=False)
 
     def close(self, repo: Repo) -> None:
         files.remove(repo.local("calls", self.name))
@@ -82,13 +105,25 @@ class OpenCall:
 def _is_running(host: str) -> bool:
     """The file is named for the process, and outlives one that is killed."""
     try:
-        if os.name != "nt":  # where this call would end the process
+        if os.name != "nt":  # On Windows this call would end the process.
             os.kill(int(host.split(".")[-2]), 0)
     except ProcessLookupError:
         return False
     except (OSError, ValueError, IndexError):
         pass
     return os.path.exists(host)
+
+
+def every(repo: Repo) -> list[OpenCall]:
+    """Newest first. A call that is over stays here until the next check has dealt with it."""
+    found = []
+    for name in files.names(repo.local("calls")):
+        stored = {} if name[0] == "." else jsontext.read_object(repo.local("calls", name))
+        if stored.get("v") == VERSION:
+            call = OpenCall("", "", "", 0)
+            vars(call).update(stored)
+            found.append(call)
+    return sorted(found, key=lambda call: -call.since)
 
 
 def committing(repo: Repo, wait: float) -> Lock:
@@ -104,35 +139,3 @@ def git_hooks_run(repo: Repo, wait: float = 0.01) -> bool:
             return False
     except Refusal:
         return True
-
-
-def every(repo: Repo, now: float) -> list[OpenCall]:
-    """Newest first. One that has expired is still there for its own hook to find."""
-    found = []
-    for name in files.names(repo.local("calls")):
-        stored = {} if name[0] == "." else jsontext.read_object(repo.local("calls", name))
-        if stored.get("v") != VERSION:
-            continue
-        call = OpenCall("", "", "", 0)
-        vars(call).update(stored)
-        if now - call.since < _KEEP:
-            found.append(call)
-        else:
-            files.remove(repo.local("calls", name))
-    return sorted(found, key=lambda call: -call.since)
-
-
-def under_way(repo: Repo, now: float) -> bool:
-    return any(call.is_live(now) for call in every(repo, now))
-
-
-def pass_on(repo: Repo, notices: list[str], to: list[OpenCall]) -> None:
-    """Leave word for calls that are open, since any of them may be the cause."""
-    for call in to if notices else ():
-        if os.path.exists(repo.local("calls", call.name)):
-            call.notices += notices
-            call.store(repo)
-
-
-def notices_of(repo: Repo, call: OpenCall) -> list[str]:
-    return list(jsontext.read_object(repo.local("calls", call.name)).get("notices", ()))

@@ -26,6 +26,14 @@ def signature(path: str) -> list[int]:
     return [status.st_ctime_ns, status.st_mtime_ns, status.st_ino, status.st_size]
 
 
+def changed_at(path: str) -> float:
+    """When a file last changed. For one that is gone, when the nearest folder above it did."""
+    while not (found := signature(path)) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    # On Windows, ctime is when the file was made.
+    return found[1 if os.name == "nt" else 0] / 1e9 if found else 0.0
+
+
 def names(folder: str) -> list[str]:
     try:
         return sorted(os.listdir(folder))

@@ -25,10 +25,11 @@ from tierkeep.fleet.pipelines import (
 from tierkeep.fleet.pipelines.batons import FAILED, PAUSED, RUNNING, Baton
 from tierkeep.fleet.pipelines.model import STALL_HOURS, Pipeline, Result
 from tierkeep.fleet.pipelines.steps import Step, log_of
-from tierkeep.guard.governed import hold_unattended
+from tierkeep.guard.governed import catch_up
+from tierkeep.policy import current
 from tierkeep.policy.model import Policy
 from tierkeep.recall.scopes import Scope
-from tierkeep.workspace import baseline, calls
+from tierkeep.workspace.baseline import Accepted
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.journal import Writer
@@ -75,14 +76,10 @@ def due(repo: Repo, policy: Policy, names: Iterable[str] = ()) -> tuple[list[Sco
     return list({scope.name: scope for scope in scopes}.values()), problems
 
 
-def _check_undoubted(repo: Repo, path: str) -> None:
-    """Until the second line has looked, a change or a new file may be a script's."""
-    hold_unattended(repo, now := time.time())
-    known = baseline.Baseline(repo)
-    is_new = path not in known.take_sanctions() and path not in known.files
-    if baseline.doubted(repo, [path], now) or (
-        is_new and known.policy and calls.under_way(repo, now)
-    ):
+def _check_accepted(repo: Repo, path: str) -> None:
+    """A change or a new file may be a script's."""
+    catch_up(repo, time.time())
+    if current.load(repo).rule_for(path) and Accepted(repo).is_held(path):
         raise Refusal(
             f"{path} changed while an agent's command was running. Tick again when that has "
             "ended. `tierkeep approve` lists any change that waits for a person."
@@ -93,7 +90,7 @@ def _definition(repo: Repo, name: str) -> Pipeline:
     path = definitions.path_of(repo, name)
     data = definitions.read(repo, path)
     with Writer(repo):  # or another session's hook could move the baseline between two looks
-        _check_undoubted(repo, path)
+        _check_accepted(repo, path)
     if data != definitions.read(repo, path):
         raise Refusal(f"{path} changed as it was read. Tick again.")
     return definitions.parse(repo, path, data)
@@ -102,7 +99,7 @@ def _definition(repo: Repo, name: str) -> Pipeline:
 def _baton(scope: Scope) -> Baton:
     with Writer(scope.memory.repo):
         baton = batons.require(scope)
-        _check_undoubted(scope.memory.repo, batons.newest(scope) or "")
+        _check_accepted(scope.memory.repo, batons.newest(scope) or "")
     return baton
 
 

@@ -1,21 +1,22 @@
-"""Putting files back, with the version that goes kept where one command can return it."""
+"""Restoring files, and keeping both versions of a change beside the request that is about it."""
 
 from __future__ import annotations
 
 import os
 import shutil
 
-from tierkeep.workspace import files, processes
+from tierkeep.workspace import files
 from tierkeep.workspace.baseline import LINK
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.guard.second.scan import Difference, Scan
+    from tierkeep.workspace.baseline import Entry
     from tierkeep.workspace.repo import Repo
 
-# Beside each request: the baseline's version, the one that differed, and what an answer replaced.
-BEFORE, CHANGED, REPLACED = "before", "changed", "replaced"
+# Beside each request: a file before the change and with it, and what an answer wrote and replaced.
+BEFORE, CHANGED, MERGED, REPLACED = "before", "changed", "merged", "replaced"
 
 
 def place(repo: Repo, request: str, version: str = "", name: str = "") -> str:
@@ -38,23 +39,40 @@ def _copy(source: str, target: str) -> None:
         shutil.copy(source, target, follow_symlinks=False)
 
 
-def keep_before(scan: Scan, difference: Difference, request: str) -> None:
-    os.makedirs(place(scan.repo, request), mode=0o700, exist_ok=True)
-    path = place(scan.repo, request, BEFORE, difference.name)
-    if difference.before is None or os.path.lexists(path):
+def _keep(scan: Scan, entry: Entry | None, path: str) -> None:
+    """Write the baseline's copy of a file to a path."""
+    if entry is None or os.path.lexists(path):
         return
-    _, content, mode = difference.before
+    _, content, mode = entry
     if content.startswith(LINK):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         os.symlink(content[len(LINK) :], path)
-    elif (data := scan.baseline.copy_of(content)) is not None:
+    elif (data := scan.baseline.copy_of(entry)) is not None:
         files.put(path, data, durable=False)
         os.chmod(path, mode | 0o600)
     else:
-        raise Refusal(f"the copy of {difference.name} has gone")
+        raise Refusal("its earlier version has gone")
 
 
-def _swap_in(source: str, target: str, displaced: str) -> None:
+def _keep_before(scan: Scan, difference: Difference, request: str) -> None:
+    os.makedirs(place(scan.repo, request), mode=0o700, exist_ok=True)
+    _keep(scan, difference.before, place(scan.repo, request, BEFORE, difference.name))
+
+
+def keep_both(scan: Scan, change: Difference, request: str) -> None:
+    """For a change that stays in the file, and that the baseline has taken in."""
+    baseline, name = scan.baseline, change.name
+    _keep_before(scan, change, request)
+    if any(name.startswith(f"{held}/") for held in baseline.holds):
+        return  # It lies behind a link that is held, and a write here would follow that link.
+    _keep(scan, baseline.files.get(name), place(scan.repo, request, CHANGED, name))
+    # Where a link has taken a folder's place, refusing it brings the folder back.
+    for inner in (*baseline.files, *baseline.holds) if change.before is None else ():
+        if inner.startswith(f"{name}/") and (entry := baseline.accepted_entry(inner)) and entry[2]:
+            _keep(scan, entry, place(scan.repo, request, BEFORE, inner))
+
+
+def swap_in(source: str, target: str, displaced: str) -> None:
     """Give `target` a copy of `source`, or remove it if there is no source."""
     staged = files.temporary_beside(target)
     if os.path.lexists(source):
@@ -66,43 +84,13 @@ def _swap_in(source: str, target: str, displaced: str) -> None:
 
 
 def restore(scan: Scan, difference: Difference, request: str) -> None:
-    keep_before(scan, difference, request)
+    _keep_before(scan, difference, request)
     before, changed = (place(scan.repo, request, v, difference.name) for v in (BEFORE, CHANGED))
     target = scan.path(difference.name)
     folder = os.path.dirname(target)
     if os.path.isdir(folder) and not os.access(folder, os.W_OK | os.X_OK):
         os.chmod(folder, os.stat(folder).st_mode | 0o700)
-    _swap_in(before, target, changed)
-
-
-def _is_plain(path: str) -> bool:
-    return os.path.isfile(path) and not os.path.islink(path)
-
-
-def accept(repo: Repo, request: str, names: list[str]) -> None:
-    """Return what was set aside. Text that was saved since stays, merged with it."""
-    if not os.path.isdir(place(repo, request)):
-        raise Refusal(f"What request {request} set aside has gone from {place(repo, request)}.")
-    for name in sorted(names, reverse=True):  # a folder's files before the folder
-        before, changed, replaced = (
-            place(repo, request, v, name) for v in (BEFORE, CHANGED, REPLACED)
-        )
-        target = repo.path(name)
-        are_files = all(map(_is_plain, (before, changed, target)))
-        if are_files and files.read(before) != files.read(target):
-            argv = ["git", "merge-file", "--union", "--stdout", target, before, changed]
-            merged = processes.run(argv, timeout=60)
-            if merged.returncode == 0:
-                changed = place(repo, request, "merged", name)
-                files.put(changed, merged.stdout, like=target)
-        _swap_in(changed, target, replaced)
-
-
-def put_back(repo: Repo, request: str, names: list[str]) -> None:
-    """Undo a change that was only reported."""
-    for name in sorted(names):
-        before, replaced = (place(repo, request, version, name) for version in (BEFORE, REPLACED))
-        _swap_in(before, repo.path(name), replaced)
+    swap_in(before, target, changed)
 
 
 def expire(repo: Repo, before: float) -> None:

@@ -28,7 +28,8 @@ _LARGEST_COPIED = 50_000_000
 _LARGEST_HASHED = 1_000_000
 _MOST_HASHED = 2_000
 _AGENT_FILES = (".github/agents/", ".claude/agents/")
-_OF_GIT = (".git/config", ".git/hooks/")
+GIT_CONFIG = ".git/config"
+_OF_GIT = (GIT_CONFIG, ".git/hooks/")
 # What stands where a file should, and cannot be read as one.
 _NOT_A_FILE = "other"
 
@@ -53,6 +54,43 @@ def _folder_of(name: str) -> str:
     return f"{name.rpartition('/')[0]}/".lstrip("/")
 
 
+def _outermost(differences: list[Difference]) -> list[Difference]:
+    """Not what lies beyond a link or a file that has taken a folder's place."""
+    by_name = {difference.name: difference for difference in differences}
+    return [
+        difference
+        for name, difference in by_name.items()
+        if not any(name[:at] in by_name for at, char in enumerate(name) if char == "/")
+    ]
+
+
+def _content_of(name: str, data: bytes) -> str:
+    """A digest. Git's configuration gets two: of the settings, and of where git's hooks are.
+
+    What a branch tracks is left out, since everyday commands such as `git push -u` write it.
+    """
+    if name != GIT_CONFIG:
+        return digest(data)
+    settings, hooks_path, section = [], [], b""
+    for line in map(bytes.strip, data.splitlines()):
+        if line.startswith(b"["):
+            section = line
+        if line.lower().startswith(b"hookspath"):
+            hooks_path.append(line)
+        elif not section.startswith(b'[branch "'):
+            settings.append(line)
+    return " ".join([digest(b"\n".join(lines)) for lines in (settings, hooks_path)])
+
+
+def is_hook_setup(difference: Difference) -> bool:
+    """Whether it installs a git hook or says where the hooks are, as husky and its like do."""
+    if difference.content is None:
+        return False
+    if difference.name == GIT_CONFIG and difference.before:
+        return bool(difference.content.split()[0] == difference.before[1].split()[0])
+    return difference.name.startswith(".git/hooks/")
+
+
 def _is_by_product(name: str, *, folder: bool = False) -> bool:
     """A rule file is in force whatever its folder is called."""
     return survey.is_by_product(name) and not hookflows.is_rule(name + "/x.md" * folder)
@@ -68,8 +106,6 @@ class Scan:
         self._git = common_dir_of(repo.git_dir) if repo.git_dir else repo.path(".git")
         self._hashed = 0
         self._walked = False
-        for name, data in self.baseline.take_sanctions().items():
-            self._take_sanction(name, data)
 
     def path(self, name: str) -> str:
         return self._git + name[4:] if name.startswith(".git/") else f"{self.repo.root}/{name}"
@@ -79,6 +115,8 @@ class Scan:
 
         Nobody looked in the `named` folders before, so there only what appeared `since` counts.
         """
+        if self.baseline.policy != self.policy.source:
+            self.start_over()
         files, folders = self.baseline.files, self.baseline.folders
         touched = self._touched({name: entry[0] for name, entry in files.items()})
         stale = self._touched(folders)
@@ -86,13 +124,11 @@ class Scan:
         found = [self._compare(n, files[n][2] is not None) for n in touched if n in files]
         swapped = [folder[:-1] for folder in stale if folder and self._is_swapped(folder[:-1])]
         found += [self._compare(name, self._leads_to_restorable(name)) for name in swapped]
-        return [*filter(None, found), *self._new(stale, named, since)]
-
-    def difference_of(self, name: str) -> Difference | None:
-        return self._compare(name, self._is_restorable(name)) if self._is_protected(name) else None
-
-    def data_before(self, difference: Difference) -> bytes | None:
-        return self.baseline.copy_of(difference.before[1]) if difference.before else None
+        every = [*filter(None, found), *self._new(stale, named, since)]
+        for difference in every:
+            if difference.before is None:
+                self.revisit(difference.name)
+        return _outermost(every)
 
     def _touched(self, signatures: dict[str, list[int]]) -> list[str]:
         """The names whose signatures are not these. Nearly all of a check's time is spent here."""
@@ -154,19 +190,13 @@ class Scan:
                 del baseline.files[name]
         parents = [_folder_of(name) for name in baseline.files]
         baseline.folders = {name: [] for name in ("", ".git/hooks/", *parents) if name != ".git/"}
-        if (config := self._compare(".git/config", False)) and config.before is None:
+        if (config := self._compare(GIT_CONFIG, False)) and config.before is None:
             self.adopt(config)
         seen: set[str] = set()
-        held = []
         while unseen := [folder for folder in baseline.folders if folder not in seen]:
             seen.update(unseen)  # a link among what is found leads to more
             for difference in self._new([f for f in unseen if not baseline.folders[f]], (), 0):
-                if difference.name in baseline.held:
-                    held.append(difference)
-                else:
-                    self.adopt(difference)
-        for difference in held:
-            self.revisit(difference)
+                self.adopt(difference)
         self.walk([])
         baseline.policy, baseline.changed = self.policy.source, True
 
@@ -195,13 +225,14 @@ class Scan:
             if name in self.baseline.files:
                 if not self._is_protected(name):
                     del self.baseline.files[name]
-            elif os.path.lexists(self.path(name)) and (found := self.difference_of(name)):
+            elif self._is_protected(name) and (
+                found := self._compare(name, self._is_restorable(name))
+            ):
                 self._enter(found)
 
     def _enter(self, difference: Difference) -> None:
         baseline, name = self.baseline, difference.name
         baseline.changed = True
-        baseline.held.pop(name, None)
         if difference.content is None or difference.content == _NOT_A_FILE:
             baseline.files.pop(name, None)
             return
@@ -229,20 +260,39 @@ class Scan:
         if (parent := _folder_of(name)) != ".git/":
             baseline.folders.setdefault(parent, [])
 
-    def revisit(self, difference: Difference) -> None:
-        """Have the next check find a new file again, which this one leaves as it is."""
-        parent = _folder_of(difference.name)
-        if difference.before is None and self.baseline.folders.get(parent):
+    def revisit(self, name: str) -> None:
+        """Have the next scan find a file again that the baseline lacks."""
+        parent = _folder_of(name)
+        if self.baseline.folders.get(parent):
             self.baseline.folders[parent], self.baseline.changed = [], True
 
-    def _take_sanction(self, name: str, data: bytes | None) -> None:
-        if self._is_kept(name, data) and not ageing.is_old(self.baseline, self.policy, name):
-            entry = self.baseline.files.get(name)
-            restorable = self._is_restorable(name) or not self._is_protected(name)
-            written = Difference(name, entry, restorable)
-            written.data, written.content = data, None if data is None else digest(data)
-            written.mode = (entry and entry[2]) or written.mode
-            self.adopt(written)
+    def rewind(self, name: str, entry: list[Any] | None) -> None:
+        """Give the baseline an earlier entry, so that the next scan finds the difference again."""
+        self.baseline.changed = True
+        if entry is None:
+            self.baseline.files.pop(name, None)
+            self.revisit(name)
+        else:
+            self.baseline.files[name] = [[], *entry[1:]]
+
+    def change_since(self, name: str, earlier: list[Any] | None) -> Difference:
+        """How the baseline's entry for a file differs from an earlier one."""
+        change = Difference(name, earlier, self._is_restorable(name))
+        if entry := self.baseline.files.get(name):
+            change.signature, change.content = entry[0], entry[1]
+        return change
+
+    def sanctioned(self) -> Iterator[Difference]:
+        """What tools have written since the last check. Adopt each before taking the next."""
+        for name, data in self.baseline.take_sanctions().items():
+            if self._is_kept(name, data) and not ageing.is_old(self.baseline, self.policy, name):
+                entry = self.baseline.files.get(name)
+                restorable = self._is_restorable(name) or not self._is_protected(name)
+                written = Difference(name, entry, restorable)
+                written.data = data
+                written.content = None if data is None else _content_of(name, data)
+                written.mode = (entry and entry[2]) or written.mode
+                yield written
 
     def _compare(self, name: str, restorable: bool) -> Difference | None:
         entry = self.baseline.files.get(name)
@@ -253,7 +303,7 @@ class Scan:
             same = found.content is None if entry is None else found.signature[1:] == entry[0][1:]
         else:
             same = found.content == entry[1]
-        if same and (entry or name in self.baseline.held):
+        if same and entry:
             self.adopt(found)
         return None if same else found
 
@@ -272,7 +322,8 @@ class Scan:
             else:
                 with open(path, "rb") as file:
                     data = file.read()
-                found.content, found.data = digest(data), data if found.restorable else None
+                found.content = _content_of(found.name, data)
+                found.data = data if found.restorable else None
         except OSError:
             found.content = UNHASHED if found.signature else None
 

@@ -83,6 +83,7 @@ def _of_command(command: Command, context: Context) -> Effects:
         found.git += other.git
         found.contents = other.contents | found.contents
         found.unparsed = other.unparsed and found.unparsed
+        found.opaque |= other.opaque
         found.plain = False
     return found
 
@@ -138,7 +139,7 @@ def describe(calls: list[ToolCall], limit: int, *, contents: bool = False) -> st
 
 
 def could_run_code(call: ToolCall) -> bool:
-    """Every command counts, even one that seems only to read: parsing may be wrong."""
+    """Whether the protected files are checked around a call."""
     if tool := toolnames.ours(call.name):
         return tool.startswith("dev_")  # which run the repository's git hooks
     return command_of(call) is not None or toolnames.may_be_a_program(call.name)

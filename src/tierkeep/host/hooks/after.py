@@ -59,7 +59,7 @@ def _count(
     if toolnames.ours(call.name):
         return []
     if toolcalls.command_of(call):
-        began = work.end(owner, call, session.now, background=goes_on)
+        began = work.end(owner, call, session.now, opaque=effects.opaque, background=goes_on)
         edited = _edited(session, effects, began) if began is not None else []
         # Git says at the stop which of these are still changed, and which were scratch files.
         named = [] if session.repo.git_dir else edited

@@ -28,6 +28,10 @@ _PARTS = ("rules", "approvals", "workflows")
 
 def before_call(session: Session) -> None:
     calls = session.event.calls
+    if session.policy().is_held:
+        from tierkeep.host.hooks import watching
+
+        session.answer.context += watching.catch_up(session)
     with session.mark() as mark:
         session.identify(mark)
         if any(map(_depends_on_the_agent, calls)):
@@ -105,7 +109,9 @@ def examine(
     except TooComplex as error:
         from tierkeep.guard import reasons
 
-        return Effects(), [reasons.too_complex(str(error))]
+        unknown = Effects()
+        unknown.opaque = True
+        return unknown, [reasons.too_complex(str(error))]
     objections = judge(effects, guard)
     if _dispatches(call) or any(own.may_start_agents(run, guard.repo) for run in effects.runs):
         from tierkeep.host.hooks import dispatching

@@ -35,7 +35,7 @@ def give_constitution(session: Session, mark: Mark) -> None:
 
     parts = []
     try:
-        law = constitution.Constitution(session.repo, policy)
+        law = constitution.Constitution(session.repo, policy, in_force=True)
     except Refusal as refusal:
         problem: str | None = str(refusal)
     else:

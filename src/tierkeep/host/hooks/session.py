@@ -36,6 +36,9 @@ class Session:
             self._policy = current.load(self.repo, retry=retry)
         return self._policy
 
+    def forget_policy(self) -> None:
+        self._policy = None
+
     def mark(self) -> Mark:
         return Mark(self.repo, self.event.session)
 

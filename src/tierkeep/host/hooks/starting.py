@@ -51,10 +51,24 @@ def _transcript_at_start(session: Session) -> Reader | None:
     return reader
 
 
+def _may_have_unjudged_changes(session: Session) -> bool:
+    """A full check takes too long for every start, so it needs one of these signs."""
+    from tierkeep.workspace import baseline, files
+
+    repo, policy = session.repo, session.policy(retry=True)
+    core = repo.path(f"{policy.memory_root}/{agents.DEFAULT}/core.md")
+    signs = policy.is_held or files.names(repo.local("calls")) or not os.path.exists(core)
+    return bool(signs) and baseline.exists(repo)
+
+
 def session_start(session: Session) -> None:
     from tierkeep.host.hooks import meshnews
     from tierkeep.workspace import files, journal
 
+    if _may_have_unjudged_changes(session):
+        from tierkeep.host.hooks import watching
+
+        session.answer.context += watching.catch_up(session)
     problem = adopt(session)
     policy = session.policy(retry=True)
     journal.recover(session.repo)

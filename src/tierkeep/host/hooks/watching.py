@@ -1,21 +1,26 @@
-"""The hooks' part in the second line: opening and closing calls, and passing on what it finds."""
+"""The hooks' part in rollback: a check as each call starts and ends, and at the end of a turn."""
 
 from __future__ import annotations
 
-from tierkeep.guard.governed import watch_for
+import os
+import time
+
+from tierkeep.guard.second.check import UNCHECKED, Check
 from tierkeep.host.calls import toolcalls, toolnames
 from tierkeep.host.hooks import transcript
-from tierkeep.workspace import calls
+from tierkeep.policy import agents
+from tierkeep.workspace import calls, marks
+from tierkeep.workspace.baseline import IN_BACKGROUND
 from tierkeep.workspace.digests import id_of
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Writer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Iterable
 
     from tierkeep.guard.paths import Protection
-    from tierkeep.guard.second.watch import Watch
+    from tierkeep.host.calls.payload import ToolCall
     from tierkeep.host.hooks.session import Session
     from tierkeep.shell.model import Effects
     from tierkeep.workspace.marks import Mark
@@ -26,35 +31,102 @@ _MOST_FOLDERS = _MOST_FILES = 200
 _CHECKING_OUT = (
     "am apply checkout cherry-pick clean merge pull rebase reset restore revert stash switch"
 )
+_PACKAGE_MANAGERS = "bun bundle cargo composer husky lefthook npm npx pnpm pre-commit yarn"
+_FAILED = "during a call that failed, and may not have run"
 
 
-def _key(session: Session) -> str:
-    commands = [toolcalls.command_of(call) for call in session.event.calls]
-    texts = [command.without_variable() for command in commands if command]
-    return f"{' '.join([call.name for call in session.event.calls])} {id_of(*texts)}"
+def key_of(tool_calls: list[ToolCall]) -> str:
+    """No payload has an id for a call, so it is known by its tools and its command."""
+    commands = filter(None, map(toolcalls.command_of, tool_calls))
+    texts = [command.without_variable() for command in commands]
+    return f"{' '.join([call.name for call in tool_calls])} {id_of(*texts)}"
 
 
 def _new_call(session: Session, agent: str) -> calls.OpenCall:
-    call = calls.OpenCall(session.event.session, agent, _key(session), session.now)
+    call = calls.OpenCall(session.event.session, agent, key_of(session.event.calls), session.now)
     call.is_command = any(map(toolcalls.command_of, session.event.calls))
     return call
 
 
-def _check(session: Session, call: calls.OpenCall, act: Callable[[Watch], None]) -> list[str]:
-    """A check that cannot be made is said, and never stands in a call's way."""
+def _is_opaque(tool_call: ToolCall, effects: Effects) -> bool:
+    if toolcalls.command_of(tool_call) is None:
+        return toolcalls.could_run_code(tool_call)
+    return effects.opaque or any(_has_other_names(w.path) for w in effects.writes[:_MOST_FILES])
+
+
+def _has_other_names(path: str) -> bool:
+    """A write through a hard link changes a file that the command does not name."""
+    return os.path.isfile(path) and os.stat(path).st_nlink > 1
+
+
+def _was_refused(call: calls.OpenCall) -> bool:
+    from tierkeep.host.hooks import permissions
+
+    return permissions.was_refused(call, key_of)
+
+
+def _check(
+    session: Session,
+    call: calls.OpenCall,
+    folders: Iterable[str] = (),
+    windows: list[list[float]] | None = None,
+    *,
+    stays_open: bool = False,
+) -> list[str]:
+    """With `windows`, the whole tree is searched too. A check never stands in a call's way."""
+    repo = session.repo
     try:
-        with Writer(session.repo, _LOCK_SECONDS):
-            watch = watch_for(session.repo, session.policy(), call, session.now)
-            act(watch)
-            notices = watch.finish()
-            elsewhere = [other for other in watch.open if other.session != call.session]
-            calls.pass_on(session.repo, notices, elsewhere)
+        with Writer(repo, _LOCK_SECONDS):
+            # Other checks note in a call's file what they saw while it was open.
+            for stored in calls.every(repo) if call.returned else ():
+                if stored.name == call.name:
+                    call.doubt = call.doubt or stored.doubt
+                    call.moves, call.notices = stored.moves, stored.notices
+            check = Check(repo, session.policy(), call, time.time(), _was_refused)
+            check.run(folders)
+            if windows is not None:
+                check.search(windows)
+            notices = [*call.notices, *check.finish()]
+            _store_or_close(session, call, stays_open)
             return notices
     except (OSError, Refusal) as error:
+        call.doubt, call.interrupted = UNCHECKED, call.returned
+        _store_or_close(session, call, stays_open)
         with session.mark() as mark:
             if mark.kept:
                 session.tell_once(mark, f"The protected files could not be checked. {error}")
         return []
+
+
+def _store_or_close(session: Session, call: calls.OpenCall, stays_open: bool) -> None:
+    """A call whose last check could not be made is left for the next check to judge."""
+    call.moves, call.notices = [], []
+    try:
+        if stays_open or (call.interrupted and call.opaque):
+            call.store(session.repo)
+        else:
+            call.close(session.repo)
+    except OSError:
+        pass  # The hook after it then finds no record, and undoes nothing.
+
+
+def start_call(session: Session, call: calls.OpenCall, *, search: bool = False) -> None:
+    session.answer.context += _check(session, call, windows=[] if search else None, stays_open=True)
+
+
+def end_call(session: Session, call: calls.OpenCall, folders: Iterable[str] = ()) -> None:
+    call.returned = True
+    notices = _check(session, call, folders, stays_open=call.background)
+    session.answer.context += dict.fromkeys(notices)
+
+
+def catch_up(session: Session, windows: list[list[float]] | None = None) -> list[str]:
+    """A check outside any call. It may bring a policy into force that was held."""
+    agent = marks.peek(session.repo, session.event.session, "agent") or agents.DEFAULT
+    call = calls.OpenCall(session.event.session, agent, "", session.now)
+    notices = _check(session, call, windows=windows)
+    session.forget_policy()
+    return notices
 
 
 def open_call(session: Session, mark: Mark, examined: list[Effects], guard: Protection) -> None:
@@ -62,31 +134,27 @@ def open_call(session: Session, mark: Mark, examined: list[Effects], guard: Prot
     from tierkeep.guard import own
 
     call = _new_call(session, mark.agent)
+    call.opaque = any(map(_is_opaque, session.event.calls, examined))
     call.host = transcript.host_of(session.event.parent or session.event.session)
     call.asked = session.answer.decision == "ask"
     writes = [write for effects in examined for write in effects.writes] if session.excepted else []
     for write in filter(guard.against, writes):
         call.may_write += guard.places.names(write.path, follow=write.action == "write")
     runs = [run for effects in examined for run in effects.runs]
+    wrappers = [run for effects in examined for run in effects.wrappers]
+    programs = {own.program(run.argv[0]) for run in runs if run.argv}
+    every_program = programs | {own.program(run.argv[0]) for run in wrappers if run.argv}
+    call.installs = not every_program.isdisjoint(_PACKAGE_MANAGERS.split())
     changes = [change.subcommand for effects in examined for change in effects.git]
     tools = [command.tool for run in runs if (command := own.recognise(run, session.repo))]
     tools += [toolnames.ours(one.name) for one in session.event.calls]
     call.may_move_git = bool(changes) or any((tool or "").startswith("dev_") for tool in tools)
-    call.may_write += [".git/config"] * call.may_move_git
+    if call.may_move_git:
+        call.may_write.append(".git/config")
     if not set(changes).isdisjoint(_CHECKING_OUT.split()):
-        programs = {own.program(run.argv[0]) for run in runs if run.argv}
         call.may_check_out = programs <= {"git", "cd", "echo", "head", "tail", "true"}
 
-    def look(watch: Watch) -> None:
-        watch.between_calls()
-        if not mark.walked:
-            watch.walk([])
-
-    session.answer.context += _check(session, call, look)
-    try:
-        call.store(session.repo)
-    except OSError:
-        return  # the check after it then answers for all that it finds
+    start_call(session, call, search=not mark.walked)
     if not mark.walked:
         with session.mark() as stored:
             stored.walked = True
@@ -97,8 +165,12 @@ def _shell_left_running(session: Session) -> str | None:
     last = session.event.result.rstrip()[-600:].rpartition("\n")[2]
     if last.startswith("<command ") and ("background" in last or "still running" in last):
         return "".join(last.partition("shellId:")[2].split()[:1]).rstrip(">.,")
-    modes = [call.fields.get("mode") for call in session.event.calls]
-    return "" if "async" in modes and " completed " not in last else None
+    return "" if _started_in_background(session) and " completed " not in last else None
+
+
+def _started_in_background(session: Session) -> bool:
+    fields = [call.fields for call in session.event.calls]
+    return any(f.get("mode") == "async" or f.get("detach") or f.get("isBackground") for f in fields)
 
 
 def _credit(session: Session, mark: Mark, examined: list[Effects]) -> None:
@@ -113,76 +185,71 @@ def _credit(session: Session, mark: Mark, examined: list[Effects]) -> None:
         authors.note(repo, mark.agent, [write.path for write in writes])
     if not policy.part("data"):
         return
-    from tierkeep.guard.entitled import EntitledWatch
-
     names, fold = filter(None, [repo.relative(w.path) for w in writes]), repo.ignores_case()
     tool = session.event.calls[0].name
     if own := [name for name in names if policy.entitles(name, mark.agent, tool, fold)]:
+        # Adopt the owner's writes now, before another call that is open is blamed for them.
+        call = calls.OpenCall(session.event.session, "", "", session.now)
+        call.opaque, call.may_write = False, own
+        end_call(session, call)
 
-        def take(watch: Watch) -> None:
-            assert isinstance(watch, EntitledWatch)
-            watch.take_own(own)
 
-        _check(session, _new_call(session, mark.agent), take)
+def _find_call(session: Session, mark: Mark, examined: list[Effects]) -> calls.OpenCall | None:
+    """The open call that this hook ends. None for a call that needs no check."""
+    every, key = calls.every(session.repo), key_of(session.event.calls)
+    mine = [call for call in every if call.session == session.event.session and not call.background]
+    if call := next((call for call in mine if call.key == key), None):
+        return call
+    if not any(map(toolcalls.could_run_code, session.event.calls)):
+        return None
+    # Another hook may have changed the command since ours saw it.
+    tools = key.rpartition(" ")[0]
+    call = next((call for call in mine if call.key.rpartition(" ")[0] == tools), None)
+    if call is None:
+        call = _new_call(session, mark.agent)
+        call.doubt = UNCHECKED
+    call.opaque = any(map(_is_opaque, session.event.calls, examined))
+    return call
 
 
 def close_call(session: Session, mark: Mark, examined: list[Effects]) -> bool:
     """Returns whether the call left something running."""
     _credit(session, mark, examined)
-    every = calls.every(session.repo, session.now)
-    mine = [c for c in every if c.session == session.event.session and not c.background]
-    key, watched = _key(session), any(map(toolcalls.could_run_code, session.event.calls))
-    # Another hook may have changed the command since ours saw it.
-    alike = (c for c in mine if watched and c.key.rpartition(" ")[0] == key.rpartition(" ")[0])
-    call = next((c for c in mine if c.key == key), None) or next(alike, None)
-    if call is None and not watched:
+    if (call := _find_call(session, mark, examined)) is None:
         return False
-    call = call or _new_call(session, mark.agent)
-    call.shown = lambda: toolcalls.describe(session.event.calls, 300)
-    places = [session.event.cwd, *[folder for effects in examined for folder in effects.folders]]
-    names = [session.repo.relative(place) for place in list(dict.fromkeys(places))[:_MOST_FOLDERS]]
-    named = [f"{name}/" for name in names if name]
-    notices = _check(session, call, lambda watch: watch.after_call(named))
-    session.answer.context += dict.fromkeys([*calls.notices_of(session.repo, call), *notices])
+    call.describe = lambda: toolcalls.describe(session.event.calls, 300)
     shell = _shell_left_running(session)
     detached = any(effects.background for effects in examined)
-    if call.is_command and (detached or shell is not None):
-        call.background, call.notices = True, []
+    if call.is_command and session.event.failed:
+        call.doubt = _FAILED
+    elif call.is_command and (detached or shell is not None):
+        call.background = True
+        # A detached process may outlive Copilot, and nothing tells us of its end.
         call.shell, call.host = ("", "") if detached else (shell or "", call.host)
-        call.store(session.repo)
-    elif call.interrupted:
-        call.store(session.repo)
-    else:
-        call.close(session.repo)
+        if _started_in_background(session):
+            call.doubt = IN_BACKGROUND
+    places = [session.event.cwd, *[folder for effects in examined for folder in effects.folders]]
+    names = [session.repo.relative(place) for place in list(dict.fromkeys(places))[:_MOST_FOLDERS]]
+    end_call(session, call, [f"{name}/" for name in names if name and call.opaque])
     return call.background
 
 
 def end_of_turn(session: Session, windows: list[list[float]]) -> list[str]:
-    """At a stop, a call that is still open was refused. At a prompt, it was interrupted."""
-    every = calls.every(session.repo, session.now)
+    """A call that is still open at a stop was refused. At a prompt, it may have been cut short."""
+    every = calls.every(session.repo)
     mine = [call for call in every if call.session == session.event.session]
     for call in mine:
-        call.interrupted |= (
-            call.is_command and not call.background and "prompt" in session.event.fields
-        )
-        if call.interrupted:
+        if call.background or call.interrupted:
+            continue
+        if call.opaque and "prompt" in session.event.fields:
+            call.interrupted = True
             call.store(session.repo)
-        elif not call.background:
+        else:
             call.close(session.repo)
-    background = [call for call in mine if call.background and call.is_live(session.now)]
-    if not (windows or background or any(call.was_cut_short() for call in mine)):
-        return []
-
-    def look(watch: Watch) -> None:
-        watch.between_calls()
-        if windows:
-            watch.walk(windows)
-
-    with session.mark() as mark:
-        agent = mark.agent
-    notices = _check(session, calls.OpenCall(session.event.session, agent, "", session.now), look)
+    has_suspects = any(call.opaque for call in every)
+    notices = catch_up(session, windows or None) if windows or has_suspects else []
     prompt = session.event.text("prompt")
-    for call in background if session.event.is_notification else ():
+    for call in mine if session.event.is_notification else ():
         if call.shell and f"(shellId: {call.shell}) has " in prompt:
             call.close(session.repo)
     return notices

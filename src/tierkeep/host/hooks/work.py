@@ -43,13 +43,16 @@ def begin(session: Session, mark: marks.Mark, calls: list[ToolCall]) -> None:
             owner.running.setdefault(_key(call), session.now)
 
 
-def end(owner: marks.Mark, call: ToolCall, now: float, *, background: bool) -> float | None:
+def end(
+    owner: marks.Mark, call: ToolCall, now: float, *, opaque: bool, background: bool
+) -> float | None:
     """When the command began, if it was one that may change files."""
     began = owner.running.pop(_key(call), None)
     if began is not None:
         window = [began, _OPEN if background else now]
         owner.ran = [*owner.ran[-_MOST_WINDOWS:], window]
-        owner.unwalked = [*owner.unwalked[-_MOST_WINDOWS:], window]
+        if opaque:
+            owner.unwalked = [*owner.unwalked[-_MOST_WINDOWS:], window]
     return began
 
 
@@ -84,19 +87,12 @@ def _ask_git(session: Session, *arguments: str, stdin: bytes = b"") -> list[str]
     return processes.git_listing(session.repo.root, *arguments, timeout=_GIT_SECONDS, stdin=stdin)
 
 
-def _changed_at(path: str) -> float:
-    """For a file that is gone, when the nearest folder above it last changed."""
-    while not (signature := files.signature(path)) and path != os.path.dirname(path):
-        path = os.path.dirname(path)
-    return signature[1 if os.name == "nt" else 0] / 1e9 if signature else 0.0
-
-
 def _by_commands(session: Session, mark: marks.Mark) -> list[str]:
     before = files.read(marks.path_of(session.repo, session.event.session, _MISSING))
     missing = set(os.fsdecode(before or b"").split("\0"))
     found = []
     for row in _ask_git(session, "status", "--porcelain", "-z", "-uall", "--no-renames"):
-        name, when = row[3:].rstrip("/"), _changed_at(session.repo.path(row[3:]))
+        name, when = row[3:].rstrip("/"), files.changed_at(session.repo.path(row[3:]))
         if os.path.lexists(session.repo.path(name)):
             ours = any(began <= when <= ended for began, ended in mark.ran)
         else:

@@ -1,0 +1,182 @@
+"""What one check has done, for the agent, for the audit log, and as requests to a person."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tierkeep.approvals import requests
+from tierkeep.guard import reasons
+from tierkeep.guard.second import aside
+from tierkeep.guard.second.check import Check
+from tierkeep.guard.second.scan import Difference, is_hook_setup
+from tierkeep.secrets.quoting import named, one_line
+from tierkeep.workspace import journal
+from tierkeep.workspace.digests import new_id
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import PIPELINES, SCHEDULE
+
+if TYPE_CHECKING:
+    from tierkeep.workspace.baseline import Hold
+
+_MOST_NAMED, _MOST_LOGGED, _MOST_OWNERS = 8, 100, 5
+
+
+def _described(difference: Difference) -> str:
+    if difference.content is None:
+        return f"{difference.name} (removed)"
+    return f"{difference.name} (new)" if difference.before is None else difference.name
+
+
+def _listed(texts: list[str]) -> str:
+    return named(texts, _MOST_NAMED, 150)
+
+
+def _kind_of(name: str) -> str:
+    if name.startswith(f"{PIPELINES}/"):
+        return "pipeline"
+    if name.endswith("/core.md"):
+        return "core memory"
+    return "schedule" if name == SCHEDULE else "policy, rule or engine"
+
+
+class Notices:
+    def __init__(self, check: Check) -> None:
+        self.check = check
+        self.repo = check.repo
+        self.rollback = self._new_request("rollback")
+        # Each change that was undone, with the words for when it arose.
+        self.undone: list[tuple[Difference, str]] = []
+        # What files held before git wrote over it, where that was in no commit.
+        self.displaced: dict[str, bytes] = {}
+        self.moves: list[str] = []
+        self._held: dict[str, tuple[requests.Request, list[Difference]]] = {}
+        self._reported: dict[tuple[str, bool], list[Difference]] = {}
+        self._hook_setup: list[Difference] = []
+
+    def _new_request(self, kind: requests.Kind) -> requests.Request:
+        calls = [self.check.call, *self.check.others]
+        call = next((call for call in calls if call.agent), calls[0])
+        request = requests.Request(kind, call.agent, new_id())
+        request.session = call.session
+        return request
+
+    def hold(self, change: Difference, hold: Hold) -> None:
+        if hold["reason"] not in self._held:
+            self._held[hold["reason"]] = (self._new_request("change"), [])
+        request, changes = self._held[hold["reason"]]
+        try:
+            aside.keep_both(self.check.scan, change, request.id)
+        except (OSError, Refusal):
+            pass  # It can still be accepted. Refusing it says which copy is missing.
+        changes.append(change)
+        hold["request"], hold["filed_at"] = request.id, self.check.now
+
+    def report(self, change: Difference, when: str, *, is_certain: bool) -> None:
+        """For a file of which no copy is kept."""
+        if is_hook_setup(change):
+            self._hook_setup.append(change)
+        else:
+            self._reported.setdefault((when, is_certain), []).append(change)
+
+    def record(self) -> list[str]:
+        """File the requests, write the audit log, and return what the agent is to be told."""
+        if self.displaced:
+            kept = [
+                {"path": name, "before": journal.keep_blob(self.repo, data)}
+                for name, data in self.displaced.items()
+            ]
+            journal.note(
+                self.repo, "checkout", self.check.now, agent=self.check.call.agent, files=kept
+            )
+        notices = [self._of_undone()] if self.undone else []
+        notices += [self._of_held(when, *held) for when, held in self._held.items()]
+        notices += [self._of_reported(*how, changes) for how, changes in self._reported.items()]
+        return [*notices, *self._of_hook_setup(), *self._of_moves(), *self._of_owners()]
+
+    def _file(self, request: requests.Request, changes: list[Difference], summary: str) -> str:
+        request.summary = summary
+        request.detail = "\n".join(one_line(_described(one)) for one in changes[:_MOST_LOGGED])
+        request.payload = {"files": {change.name: change.signature for change in changes}}
+        requests.file(self.repo, request, self.check.now)
+        return request.how_to_grant(self.repo)
+
+    def _log(self, kind: str, texts: list[str], request: requests.Request | None = None) -> None:
+        call = self.check.call
+        facts: dict[str, object] = {"agent": call.agent, "session": call.session}
+        if request:
+            facts |= {"agent": request.agent, "request": request.id}
+        changes = [one_line(text) for text in texts[:_MOST_LOGGED]]
+        journal.note(
+            self.repo, kind, self.check.now, **facts, call=call.describe(), changes=changes
+        )
+
+    def _of_undone(self) -> str:
+        changes, when = [change for change, _ in self.undone], self.undone[0][1]
+        texts = list(map(_described, changes))
+        command = self._file(self.rollback, changes, "keep a change that was put back")
+        self._log("rollback", texts, self.rollback)
+        return (
+            f"Tierkeep put back {_listed(texts)}, which changed {when}. Memory changes only "
+            "through memory_save and memory_log, and the pack only by a person. If your command "
+            "did this, do not try it another way. Tell the person. The changed version is kept in "
+            f"{aside.place(self.repo, self.rollback.id, aside.CHANGED)}. If they made "
+            f"the change, or want it, they can accept it by running {command}"
+        )
+
+    def _of_held(self, when: str, request: requests.Request, changes: list[Difference]) -> str:
+        texts, scan = list(map(_described, changes)), self.check.scan
+        command = self._file(request, changes, f"keep what changed {when}")
+        self._log("report", texts, request)
+        enforced = [
+            one.name for one in changes if scan.policy.needs_acceptance(one.name, scan.fold)
+        ]
+        kinds = " or ".join(sorted(set(map(_kind_of, enforced))))
+        waits = f"A changed {kinds} is not in force until they accept it. " if kinds else ""
+        return (
+            f"Tierkeep: {_listed(texts)} changed {when}. A person may have done that, so it "
+            f"was left as it is. {waits}Tell them. They can refuse the change with "
+            f"tierkeep approve --deny {request.id} and accept it by running {command}"
+        )
+
+    def _of_reported(self, when: str, is_certain: bool, changes: list[Difference]) -> str:
+        texts = list(map(_described, changes))
+        self._log("report", texts)
+        advice = (
+            "Unless that is what the person asked for, tell them, and do not repeat it."
+            if is_certain
+            else "A person may have done that. If your command did, tell them."
+        )
+        return (
+            f"Tierkeep: these changed {when}. They are protected, and no copy is kept to restore: "
+            f"{_listed(texts)}. {advice}"
+        )
+
+    def _of_hook_setup(self) -> list[str]:
+        if not self._hook_setup:
+            return []
+        texts = list(map(_described, self._hook_setup))
+        self._log("report", texts)
+        if any(call.installs for call in self.check.open_calls):
+            return []
+        return [
+            f"Tierkeep: git's hooks were set up, in {_listed(texts)}. They were left as they are."
+        ]
+
+    def _of_moves(self) -> list[str]:
+        if not self.moves:
+            return []
+        self._log("git-report", self.moves)
+        return [
+            f"Tierkeep: git changed during this call: {_listed(self.moves)}. Nothing was undone, "
+            "and a person may have done it. If your command did, tell them, and use the dev_* "
+            "tools for git, also in scripts."
+        ]
+
+    def _of_owners(self) -> list[str]:
+        """Who may change the files, where the policy keeps them for an agent or a tool."""
+        scan = self.check.scan
+        changes = [change for change, _ in self.undone]
+        changes += [change for _, held in self._held.values() for change in held]
+        changes += [change for reported in self._reported.values() for change in reported]
+        owners = (reasons.whose(scan.policy, change.name, scan.fold) for change in changes)
+        return list(filter(None, owners))[:_MOST_OWNERS]

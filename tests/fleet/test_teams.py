@@ -6,8 +6,8 @@ import pytest
 from manual import example
 from sessions import copilot, unattended, use
 from tierkeep.fleet.teams import overview
+from tierkeep.memory import file_merge
 from tierkeep.memory.caller import Caller
-from tierkeep.memory.merge import merging
 from tierkeep.policy import current
 from tierkeep.tools import calling, catalogue
 from tierkeep.workspace.repo import Repo
@@ -205,7 +205,7 @@ def test_a_newer_format_is_not_written_to(team):
 
 def test_a_merge_takes_lines_that_touch_and_marks_a_real_conflict():
     def merged(*texts):
-        return merging.merge(MANIFEST, *(text.encode() for text in texts)).decode()
+        return file_merge.merge(MANIFEST, *(text.encode() for text in texts)).decode()
 
     sides = ("[ ] a\n[ ] b\n", "[x] a\n[ ] b\nc\n", "[ ] a\n[x] b\nd\n")
     assert merged(*sides) == "[x] a\n[x] b\nd\nc\n"

@@ -6,7 +6,7 @@ import pytest
 
 from tierkeep.memory import editing, tiers
 from tierkeep.memory.document import MARKER, Document
-from tierkeep.memory.merge.merging import merge
+from tierkeep.memory.file_merge import merge
 
 NAME = "data/agents/a/working.md"
 SECTIONS = ("Current State", tiers.PENDING, tiers.RULES)

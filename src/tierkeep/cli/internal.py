@@ -65,16 +65,16 @@ def _is_anothers(name: str, *sides: bytes) -> bool:
 
 def _merge(base: str, current_path: str, other: str, name: str) -> int:
     """Git's merge driver. It exits with 3 for a conflict, since 1 is a failure to start."""
-    from tierkeep.memory.merge import merging
+    from tierkeep.memory import file_merge
 
     was, ours, theirs = (files.read(path) or b"" for path in (base, current_path, other))
     if _is_anothers(name, ours, theirs):
         labels = ("-L", "ours", "-L", "base", "-L", "theirs")
         argv = ["git", "merge-file", *labels, current_path, base, other]
         return 3 * bool(processes.run(argv).returncode)
-    merged = merging.merge(name, was, theirs, ours, marking=True) or b""
+    merged = file_merge.merge(name, was, theirs, ours, marking=True) or b""
     files.write(os.path.abspath(current_path), merged, durable=False)
-    marked = (merging.CONFLICT.encode(encoding) for encoding in ("utf-8", "utf-16-le"))
+    marked = (file_merge.CONFLICT.encode(encoding) for encoding in ("utf-8", "utf-16-le"))
     return 3 * any(mark in merged for mark in marked)
 
 

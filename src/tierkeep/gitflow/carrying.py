@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from tierkeep.gitflow.repository import literal
 from tierkeep.guard.governed import changing_the_tree
-from tierkeep.memory import per_clone
-from tierkeep.memory.merge import merging
+from tierkeep.memory import file_merge, per_clone
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.digests import digest
@@ -77,9 +76,9 @@ def settle(tree: Tree, writer: Writer) -> bool:
         if found and found not in (ours, theirs) and b"<<<<<<< " not in found:
             merged[name] = found  # a person has resolved it
             continue
-        data = merging.merge(name, base, theirs, ours)
-        if found and data and not merging.tier_of(name):  # a log takes lines even in conflict
-            data = merging.merge(name, None, found, data)
+        data = file_merge.merge(name, base, theirs, ours)
+        if found and data and not file_merge.tier_of(name):  # a log takes lines even in conflict
+            data = file_merge.merge(name, None, found, data)
         merged[name] = data
     _write(tree, writer, "merge", merged)
     tree.stage(merged)
@@ -114,7 +113,7 @@ def _lift(tree: Tree, keeper: Tree) -> None:
     for name in names:
         base = tree.content(name, f"{source}:{name}") if name in changed else None
         mine = files.read(tree.repo.path(name))
-        marks = merging.taken_out(name, base, mine, partial(_past_lines, tree, name))
+        marks = file_merge.taken_out(name, base, mine, partial(_past_lines, tree, name))
         gone[name] = sorted(marks.union(known.get(name, ())))
         carried[name] = [None if data is None else data.decode("latin-1") for data in (base, mine)]
         if base is not None:
@@ -143,7 +142,7 @@ def _deliver(tree: Tree, writer: Writer) -> None:
             if name in private and base is None and mine and found and found != mine:
                 merged[name] = per_clone.combine(tree.repo, name, mine, found)
             else:
-                merged[name] = merging.merge(name, base, mine, found, gone.get(name, ()))
+                merged[name] = file_merge.merge(name, base, mine, found, gone.get(name, ()))
         elif mine is not None:
             kept = tree.repo.local("undelivered", digest(mine))
             files.write(kept, mine)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 
-from tierkeep.memory.merge import merging
+from tierkeep.memory import file_merge
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
@@ -25,7 +25,7 @@ def replay(
         return onto
     if policy.is_memory(name):
         # Taking a whole file away removes what it held, but not what was added to it since.
-        return merging.merge(name, old, new or b"", onto or b"")
+        return file_merge.merge(name, old, new or b"", onto or b"")
     if new is not None and onto is not None:
         with tempfile.TemporaryDirectory() as folder:
             paths = [os.path.join(folder, side) for side in ("onto", "old", "new")]

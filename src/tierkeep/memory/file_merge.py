@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection
 
-from tierkeep.memory import conflicts, events, records, shared, tier_merge, tiers
+from tierkeep.memory import conflicts, events, list_merge, records, shared, tier_merge, tiers
 from tierkeep.policy import claims
 from tierkeep.workspace import decoding
 
@@ -77,7 +77,7 @@ def merge(
         if tier := tier_of(name):
             text = tier_merge.merge(tier, (base, ours, theirs), gone, marking)
         elif (file := name.rpartition("/")[2]) in (claims.TASKS, *claims.TEAM_FILES):
-            how = lists.tasks if file == claims.TASKS else lists.lines
+            how = list_merge.tasks if file == claims.TASKS else list_merge.lines
             text = how(*(decoding.decode(data or b"")[0] for data in (base, ours, theirs)))
         else:
             by_record = not name.lower().endswith(f"/{events.FILE}")

@@ -1,1 +1,0 @@
-"""Merging versions of a memory file, for git and for rollback."""

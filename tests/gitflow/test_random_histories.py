@@ -39,6 +39,10 @@ def files_in(folder):
     return found
 
 
+def blob_id(data):
+    return sha1(b"blob %d\0%s" % (len(data), data)).hexdigest().encode()
+
+
 class History:
     def __init__(self, agent, seed):
         self.agent, self.random, self.log = agent, random.Random(seed), []
@@ -64,6 +68,7 @@ class History:
             path = path.parent
         doomed = [data for at, data in files_in(root).items() if path in (at, *at.parents)]
         self.contents.difference_update(doomed)
+        self.blobs.difference_update(map(blob_id, doomed))
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         else:
@@ -263,7 +268,7 @@ class History:
             contents.update(files_in(folder).values())
         assert not self.commits - objects.keys(), "a commit is lost"
         assert not self.contents - contents, "a file is lost"
-        on_disk = {sha1(b"blob %d\0%s" % (len(d), d)).hexdigest().encode() for d in contents}
+        on_disk = set(map(blob_id, contents))
         assert not self.blobs - objects.keys() - on_disk, "a staged version is lost"
         for entry in self.entries:
             assert any(entry.encode() in data for data in contents), "an entry of memory is lost"

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 LAUNCHER = os.path.abspath(__file__)
 HERE = os.path.dirname(LAUNCHER)
-ARCHIVE = os.path.join(HERE, "engine.zip")
 
 
 class Engine:
@@ -25,9 +24,8 @@ class Engine:
     The file ends in an index of its modules, and then that index's position.
     """
 
-    archive = ARCHIVE
-
     def __init__(self, bundle: "bytes | mmap.mmap") -> None:
+        self.archive = ARCHIVE
         self.bundle = bundle
         index = bundle[int.from_bytes(bundle[-4:], "big") : -4]
         self.code: dict[str, tuple[int, int]] = dict(marshal.loads(index))
@@ -64,6 +62,12 @@ def state_folder() -> str:
     return os.path.join(HERE, ".local")
 
 
+STATE = state_folder()
+# While a change to the committed engine waits for a person, the last accepted one is run.
+IS_HELD = os.path.exists(os.path.join(STATE, "baseline", "engine-held"))
+ARCHIVE = os.path.join(STATE if IS_HELD else HERE, "engine.zip")
+
+
 def compile_archive(promised: str) -> bytes:
     import hashlib
     import zipfile
@@ -89,7 +93,7 @@ def load() -> Engine:
         file.seek(-64, os.SEEK_END)
         promised = file.read().decode("ascii")  # the archive's comment
     name = bytes.fromhex(promised)[:10].hex() + "." + sys.implementation.cache_tag
-    cache = os.path.join(state_folder(), "engines", name)
+    cache = os.path.join(STATE, "engines", name)
     try:
         with open(cache, "rb") as file:
             return Engine(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

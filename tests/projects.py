@@ -65,9 +65,15 @@ class Project:
 
     def files(self):
         """The work tree's bytes, by name."""
-        paths = (p for p in self.root.rglob("*") if ".git" not in p.relative_to(self.root).parts)
-        paths = (p for p in paths if p.name != "last-session.md")  # which is derived
-        return {p.relative_to(self.root).as_posix(): p.read_bytes() for p in paths if p.is_file()}
+        found = {}
+        for folder, folders, names in os.walk(self.root):
+            folders[:] = [name for name in folders if name != ".git"]
+            for path in [Path(folder, name) for name in names]:
+                if (
+                    path.name not in (".git", "last-session.md") and path.is_file()
+                ):  # It is derived.
+                    found[path.relative_to(self.root).as_posix()] = path.read_bytes()
+        return found
 
     def run(self, *argv, stdin="", cwd="", env=None):
         return subprocess.run(

@@ -1,7 +1,9 @@
 """Who is blamed for a change, and what a person's answer makes of it."""
 
 import json
+import marshal
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -229,6 +231,42 @@ def test_a_request_cannot_accept_what_a_script_changed_after_it_was_filed(projec
     assert is_guarded(project)
     (request,) = waiting(project)
     assert "+git: {guard: false}" in request["diffs"][POLICY]
+
+
+def as_left_by_the_first_release(project, request):
+    """It kept no copy of a change that it left, and for a hold only the file's signature."""
+    shutil.rmtree(project / f".git/tierkeep/aside/{request}/changed")
+    path = project / ".git/tierkeep/baseline/state"
+    state = marshal.loads(path.read_bytes())
+    holds, state["held"] = state.pop("holds"), {}
+    if POLICY in holds:
+        state["held"][POLICY] = state["files"][POLICY][0]
+        state["files"][POLICY] = holds[POLICY]["accepted"]
+    del state["unaccepted"], state["git_state"]
+    path.write_bytes(marshal.dumps(state))
+
+
+def test_refusing_a_change_that_the_first_release_left_keeps_later_saves(project):
+    request = in_background(project, lambda: append(project, LONG_TERM, "- A stray line\n"))
+    as_left_by_the_first_release(project, request)
+    for text in ("Saved later", "And later still"):
+        project.remember(text, "Decisions Made")
+    assert project.tierkeep("approve", "--deny", request).returncode == 0
+    after = project.read(LONG_TERM)
+    assert [text in after for text in ("stray", "Saved later", "later still")] == [
+        False,
+        True,
+        True,
+    ]
+
+
+def test_a_policy_that_the_first_release_held_stays_held_until_its_request_is_granted(project):
+    request = in_background(project, lambda: reword(project, POLICY, "guard: true", "guard: false"))
+    as_left_by_the_first_release(project, request)
+    assert is_guarded(project)
+    assert [one["id"] for one in waiting(project)] == [request]
+    project.tierkeep("approve", request)
+    assert not is_guarded(project)
 
 
 def test_a_request_is_withdrawn_when_the_file_is_back_as_it_was(project):

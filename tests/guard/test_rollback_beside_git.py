@@ -350,6 +350,88 @@ def test_a_committed_change_that_was_refused_is_held_again_when_git_restores_it(
     assert len(waiting(project)) == 1
 
 
+OWN_LINE = f"sed -i 's/guard: true/guard: false/' {POLICY}"
+
+
+def test_a_script_gains_nothing_from_merging_its_change_with_a_teammates(project, teammate):
+    teammate.git("config", "receive.denyCurrentBranch", "ignore")
+    project.git("remote", "add", "origin", "../clone")
+    sync = (
+        "git commit -qam x; git pull -q --no-rebase --no-edit origin main; git push -q origin main"
+    )
+    script(project, f"{OWN_LINE}; {sync}")
+    assert "# Reviewed" in project.read(POLICY) and "guard: false" in project.read(POLICY)
+    assert is_guarded(project)
+
+
+@pytest.mark.parametrize(
+    "more", ["", f"echo '# Soon gone' >> {POLICY}; git commit -qam y; sed -i '$d' {POLICY};"]
+)
+def test_a_scripts_commit_is_held_when_it_is_merged_with_other_changes(project, more):
+    script(project, f"git switch -qc bad; {OWN_LINE}; {more} git commit -qam x; git switch -q main")
+    project.write(POLICY, "# Mine\n" + project.read(POLICY))
+    project.commit()
+    assert "error" not in project.tool("dev_sync", {"action": "merge", "ref": "bad"})
+    assert "guard: false" in project.read(POLICY)
+    assert is_guarded(project)
+
+
+def test_a_refused_change_that_is_still_staged_is_held_again_when_git_restores_it(project):
+    told = script(project, f"{OWN_LINE}; git add -A")
+    project.tierkeep("approve", "--deny", request_in(told))
+    project.git("restore", ".")
+    assert is_guarded(project)
+
+
+def test_a_person_can_type_a_change_that_they_once_refused(project):
+    told = script(project, f"{OWN_LINE}; git add -A")
+    project.tierkeep("approve", "--deny", request_in(told))
+    person(project, f"git reset -q; {OWN_LINE}")
+    assert not is_guarded(project)
+
+
+def test_a_persons_commit_on_a_branch_after_a_refused_call_is_adopted_later(project):
+    project.before("bash", {"command": "make deploy"})
+    person(project, f"git switch -qc mine; {OWN_LINE}; git commit -qam x; git switch -q main")
+    project.agent_runs("ls")
+    project.fire("agentStop")
+    project.git("switch", "-q", "mine")
+    assert not is_guarded(project)
+
+
+def test_a_rebase_onto_a_teammates_changes_beside_a_background_command_is_adopted(
+    project, teammate
+):
+    project.write(POLICY, "# Mine\n" + project.read(POLICY))
+    project.remember("Mine")
+    project.commit()
+    project.agent_runs("make watch", mode="async")
+    person(project, "git pull -q --rebase ../clone")
+    assert "# Reviewed" in project.read(POLICY)
+    assert waiting(project) == []
+
+
+@pytest.mark.parametrize("name", ["run.py", "engine.zip"])
+def test_tools_run_the_accepted_engine_while_a_change_to_it_is_held(project, name):
+    project.fire("sessionStart")
+    told = script(project, f"echo broken > .github/tierkeep/{name}; git add -A")
+    entry = json.loads(project.read(".github/mcp.json"))["mcpServers"]["tierkeep"]
+    listing = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+    assert "memory_save" in project.run(entry["command"], *entry["args"], stdin=listing).stdout
+    refuse = told.splitlines()[-1].replace(" approve ", " approve --deny ")
+    assert project.run("bash", "-c", refuse).returncode == 0
+    assert project.launcher("--version").stdout.startswith("tierkeep")
+
+
+def test_a_held_compiled_policy_is_not_used_and_does_not_block_a_persons_edit(project):
+    compiled = ".github/tierkeep/policy.json"
+    script(project, f'sed -i \'s/"guard": true/"guard": false/\' {compiled}; git add -A')
+    assert '"guard": false' in project.read(compiled)
+    assert is_guarded(project)
+    project.set_policy("protected: [/a]\n")
+    assert project.before("create", {"path": "a"})["permissionDecision"] == "deny"
+
+
 def test_a_script_cannot_drop_a_rule_by_committing_its_removal(project):
     rule = "---\nevent: bash\naction: block\npattern: deploy\n---\nNever deploy.\n"
     project.write(".github/hookflows/deploy.md", rule)
@@ -437,14 +519,16 @@ def test_a_package_manager_that_sets_up_gits_hooks_is_only_logged(project, setup
 @pytest.mark.parametrize("setup", [HUSKY, LEFTHOOK])
 def test_a_script_that_sets_up_gits_hooks_is_told_of_it_without_blame(project, setup):
     told = script(project, setup)
-    assert "git's hooks were set up" in told
+    assert "git's settings or hooks changed" in told
     assert "do not repeat" not in told
 
 
 @pytest.mark.parametrize("damage", ["rm .git/hooks/pre-commit", f"{HUSKY}; git config alias.a b"])
 def test_other_changes_to_gits_own_files_are_still_reported(project, damage):
     project.write(".git/hooks/pre-commit", "scan\n")
-    assert "do not repeat it" in script(project, damage)
+    project.write("package.json", json.dumps({"scripts": {"tidy": damage}}))
+    program("npm")
+    assert "git's settings or hooks changed" in project.agent_runs("npm run tidy")
 
 
 def test_a_persons_first_push_of_a_branch_during_a_call_is_not_reported(project):

@@ -47,16 +47,13 @@ def after_git(repo: Repo, now: float) -> None:
 class changing_the_tree:  # a class, since contextlib is slow to import
     """`with` holds the write lock. What becomes of the protected files inside it is adopted.
 
-    A file that was held stays held, unless the block answers its request and names it in `accepted`
-    or `refused`.
+    A file that was held stays held, unless the block puts it in `answers`: True for accepted.
     """
 
-    def __init__(self, repo: Repo, now: float, *, answered: str = "") -> None:
+    def __init__(self, repo: Repo, now: float) -> None:
         self.repo = repo
         self.now = now
-        self.answered = answered
-        self.accepted: list[str] = []
-        self.refused: list[str] = []
+        self.answers: dict[str, bool] = {}
         self.writer = Writer(repo)
 
     def __enter__(self) -> Writer:
@@ -73,12 +70,9 @@ class changing_the_tree:  # a class, since contextlib is slow to import
             if baseline.exists(self.repo):
                 call = _tool_call(self.now)
                 call.may_move_git = True
-                check = Check(self.repo, current.load(self.repo), call, self.now)
-                check.is_by_tool, check.answered = True, self.answered
-                for name in self.accepted:
-                    check.verdicts.holds.accept(name)
-                for name in self.refused:
-                    check.verdicts.holds.release(name)
+                check = Check(self.repo, current.load(self.repo), call, self.now, is_by_tool=True)
+                for name, accept in self.answers.items():
+                    check.verdicts.holds.answer(name, accept=accept)
                 check.run()
                 check.finish()
         finally:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # `hook` and `mcp` believe whatever they are told of the caller. The last two run scheduled jobs.
 _FOR_PEOPLE = (
-    *("init", "uninstall", "approve", "undo", "import", "dashboard"),
+    *("init", "uninstall", "approve", "undo", "import", "dashboard", "install-libraries"),
     *("hook", "mcp", "_timer", "_actions"),
 )
 _ACTIONS_FOR_PEOPLE = {"cron": ("serve", "export"), "pipeline": ("resume",)}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 
+from tierkeep.workspace import invoker
 from tierkeep.workspace.repo import Repo
 
 TYPE_CHECKING = False
@@ -32,7 +33,7 @@ _SIGNS_OF_BUILT = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
 _OF_GIT = ("HEAD", "config", "index", "hooks")
 # A walk before a call gives up after this many names, about 50 ms.
 QUICK = 30_000
-# Any walk gives up after so many seconds, since a hook has a deadline.
+# A hook's walk gives up after so many seconds, since it has a deadline.
 _LONGEST_WALK = 2.5
 
 
@@ -50,7 +51,8 @@ def _walk(
     repo: Repo, start: str, *, built_too: bool, most: int | None, but: str = ""
 ) -> Iterator[str]:
     """Names from the root, nearest first. Folders end in a slash. Links are not followed."""
-    queue, seen, give_up = [start], 0, time.monotonic() + _LONGEST_WALK
+    queue, seen = [start], 0
+    give_up = time.monotonic() + (invoker.time_limit(_LONGEST_WALK) or float("inf"))
     for folder in queue:
         try:
             with os.scandir(repo.path(folder)) as listing:

@@ -16,7 +16,7 @@ from typing import Any
 from tierkeep.guard import coarse, reading
 from tierkeep.policy.current import READS_FLAG, SOURCE
 from tierkeep.policy.hookflows import FOLDER
-from tierkeep.workspace.repo import PACK
+from tierkeep.workspace.repo import ENGINE_HELD, PACK
 
 TIMEOUT_SECONDS = 30
 _PYTHONS = "python3 python py python3.14 python3.13 python3.12 python3.11 python3.10"
@@ -158,7 +158,7 @@ def mcp_server() -> dict[str, Any]:
         [
             'tk_state="$(git rev-parse --git-dir)/tierkeep"',
             f"tk_run={PACK}/run.py",
-            '[ -f "$tk_run" ] || tk_run="$tk_state/run.py"',
+            f'[ -f "$tk_run" ] && [ ! -e "$tk_state/{ENGINE_HELD}" ] || tk_run="$tk_state/run.py"',
             # The Python that the hooks last ran in needs no trial, which would be a second start.
             'tk_py="$(cat "$tk_state/python" 2>/dev/null)"',
             '[ -x "$tk_py" ] && exec "$tk_py" "$tk_run" mcp',

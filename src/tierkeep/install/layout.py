@@ -7,13 +7,13 @@ from collections.abc import Collection
 from tierkeep.install import entries, prettyjson
 from tierkeep.policy.current import COMPILED, SOURCE
 from tierkeep.workspace.repo import ENGINE as ENGINE
+from tierkeep.workspace.repo import LAUNCHER as LAUNCHER
 from tierkeep.workspace.repo import PACK
 
 HOOKS = ".github/hooks/tierkeep.json"
 MCP = ".github/mcp.json"
 EXTENSION = ".github/extensions/tierkeep/extension.mjs"
 WORKFLOW = ".github/workflows/tierkeep.yml"
-LAUNCHER = f"{PACK}/run.py"
 ATTRIBUTES = f"{PACK}/.gitattributes"
 SCHEMA = f"{PACK}/policy.schema.json"
 LOCK = f"{PACK}/libraries.lock"

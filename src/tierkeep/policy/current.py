@@ -7,7 +7,7 @@ import sys
 
 from tierkeep.policy import hookflows
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import files, jsontext
+from tierkeep.workspace import files, invoker, jsontext
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo
 
@@ -25,8 +25,11 @@ _OF_LAYOUT = ("source", "unsupported")
 
 
 def load(repo: Repo, *, retry: bool = False) -> Policy:
-    """`retry` compiles again sources that failed before, in case the cause has gone."""
-    policy = _load(repo, retry)
+    """`retry` compiles again sources that failed before, in case the cause has gone.
+
+    A person's command always does, since the cause may have been a hook's time limit.
+    """
+    policy = _load(repo, retry or invoker.is_person())
     policy.repo = repo
     return policy
 
@@ -46,7 +49,7 @@ def _load(repo: Repo, retry: bool) -> Policy:
         return policy
     # A command must not be able to weaken the policy that it is about to be checked by.
     is_changed = cache.get("signatures") != signatures
-    if policy and is_changed and (held := _held_source(repo, policy, [SOURCE, COMPILED])):
+    if policy and is_changed and (held := _held_source(repo, policy)):
         policy.is_held = True
         policy.problem = (
             f"The last accepted policy stays in force, because an agent's command may have changed "
@@ -81,15 +84,15 @@ def _flag_reads(repo: Repo, wanted: bool) -> None:
         pass  # then the cache cannot be written either, and the entries go by its age
 
 
-def _held_source(repo: Repo, policy: Policy, names: list[str]) -> str | None:
-    """One of these, or a rule file, that an agent may have changed, added or removed."""
+def _held_source(repo: Repo, policy: Policy) -> str | None:
+    """policy.yml or a rule file that an agent may have changed, added or removed."""
     from tierkeep.workspace.baseline import Accepted
 
     accepted = Accepted(repo)
     known = [*accepted.baseline.files, *accepted.baseline.holds]
     # A folder that is listed, for being too deep, is never in the baseline.
     present = [name for name in hookflows.names(repo) if not _is_real_folder(repo.path(name))]
-    sources = dict.fromkeys([*names, *filter(hookflows.is_rule, known), *present])
+    sources = dict.fromkeys([SOURCE, *filter(hookflows.is_rule, known), *present])
     protected = (name for name in sources if policy.rule_for(name) or policy.rule_for(f"{name}/"))
     return next(filter(accepted.is_held, protected), None)
 
@@ -102,7 +105,7 @@ def store_compiled(repo: Repo, data: bytes) -> None:
     """Write policy.json. Made from sources that are held, it stands or falls with them."""
     from tierkeep.workspace import baseline
 
-    if _held_source(repo, load(repo), [SOURCE]):
+    if _held_source(repo, load(repo)):
         files.write(os.path.realpath(repo.path(COMPILED)), data)
     else:
         baseline.write(repo, COMPILED, data, made_from=SOURCE)
@@ -170,7 +173,11 @@ def _usable(compiled: dict[str, Any]) -> Policy | None:
 
 
 def _refresh(repo: Repo, last_good: dict[str, Any] | None) -> tuple[dict[str, Any], str | None]:
-    committed = jsontext.read_object(repo.path(COMPILED))
+    from tierkeep.workspace.baseline import Accepted
+
+    # A held policy.json may claim to be made from any sources, so those are compiled anew.
+    is_held = last_good and Accepted(repo).is_held(COMPILED)
+    committed = {} if is_held else jsontext.read_object(repo.path(COMPILED))
     known = [c for c in (committed, last_good) if c and _usable(c)]
     problem = None
     try:

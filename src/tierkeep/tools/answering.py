@@ -46,7 +46,12 @@ def waiting(repo: Repo, now: float) -> list[Request]:
 
 def _answer_for_files(repo: Repo, request: Request, accept: bool, now: float) -> str:
     file_requests.answer(repo, request, now, accept=accept)
-    return f"{'Accepted' if accept else 'Put back'}. `tierkeep undo` takes this answer back."
+    if accept:
+        return "Accepted. `tierkeep undo` takes this answer back."
+    return (
+        "Put back. `tierkeep undo` takes this answer back. Git was left alone, so if the change "
+        "was staged or committed, commit the files as they are now."
+    )
 
 
 def _write(repo: Repo, request: Request, now: float) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from itertools import takewhile
 
 from tierkeep.approvals.requests import Request
 from tierkeep.guard import governed
@@ -46,12 +47,22 @@ def _names(repo: Repo, request: Request) -> list[str]:
     signatures: dict[str, list[int]] = request.payload["files"]
     holds = Baseline(repo).holds
     names = [name for name, hold in holds.items() if hold["request"] == request.id]
-    if not names:  # It was undone, or the baseline was deleted, or an earlier version filed this.
+    if not names:  # It was undone, or the baseline has no hold for it.
         names = list(signatures)
         for name in names if request.kind == "change" else ():
             if name in holds and files.signature(repo.path(name)) != signatures[name]:
                 raise Refusal(f"{name} has changed again since request {request.id}.")
     return [name for name in names if not any(name.startswith(f"{other}/") for other in names)]
+
+
+def _before_later_writes(repo: Repo, request: Request, name: str) -> bytes | None:
+    """Version 0.1.0 kept no copy of a change that it left in a file, but the next write did."""
+    later = takewhile(lambda write: write.request != request.id, history.writes(repo))
+    data = files.read(repo.path(name))
+    for write in [write for write in later if name in write.paths]:  # Newest first.
+        (one,) = [one for one in write.versions(repo) if one.path == name]
+        data = (data or b"").removesuffix(one.after or b"") if one.appended else one.before
+    return data
 
 
 def _outcome(repo: Repo, request: Request, name: str) -> Outcome:
@@ -61,15 +72,16 @@ def _outcome(repo: Repo, request: Request, name: str) -> Outcome:
     )
     target = repo.path(name)
     old, new = (before, changed) if request.kind == "rollback" else (changed, before)
-    if request.kind == "change" and request.payload["files"][name] and not os.path.lexists(old):
-        old = target  # Version 0.1.0 kept no copy of a change that it left in the file.
     if not all(map(_is_plain_or_missing, (old, new, target))):
         return Outcome(name, new)
+    start, end, now = map(files.read, (old, new, target))
+    if request.kind == "change" and request.payload["files"][name] and start is None:
+        start = _before_later_writes(repo, request, name)
     try:
-        merged = versions.replay(current.load(repo), name, *map(files.read, (old, new, target)))
+        merged = versions.replay(current.load(repo), name, start, end, now)
     except Refusal as refusal:
         raise Refusal(f"{refusal} Edit it by hand. The other version is {new}.") from None
-    return Outcome(name, new, None if merged == files.read(new) else merged)
+    return Outcome(name, new, None if merged == end else merged)
 
 
 def _outcomes(repo: Repo, request: Request) -> list[Outcome]:
@@ -119,7 +131,7 @@ def answer(
     repo: Repo, request: Request, now: float, *, accept: bool, undoes: history.Write | None = None
 ) -> list[history.Versions]:
     """Carry an answer out, and put it in the history. Returns the changes that it has made."""
-    change = governed.changing_the_tree(repo, now, answered=request.id)
+    change = governed.changing_the_tree(repo, now)
     with change as writer:
         names = _names(repo, request)
         if request.kind == "change" and accept:  # The files have the change already.
@@ -127,7 +139,7 @@ def answer(
         else:
             made = _write(repo, request)
         if request.kind == "change":
-            (change.accepted if accept else change.refused).extend(names)
+            change.answers = dict.fromkeys(names, accept)
         recorded = [
             Removal(one.path, one.before)
             if one.after is None

@@ -10,12 +10,14 @@ import marshal
 import os
 
 from tierkeep.workspace import files
-from tierkeep.workspace.digests import digest, id_of, text_digest
+from tierkeep.workspace.digests import digest, id_of
+from tierkeep.workspace.repo import ENGINE, ENGINE_HELD, LAUNCHER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypedDict
 
+    from tierkeep.workspace.line_changes import LineChange
     from tierkeep.workspace.repo import Repo
 
     # A file's signature, its content, and the mode to restore it with if a copy is kept.
@@ -31,9 +33,11 @@ if TYPE_CHECKING:
         open_throughout: list[str]
         # Why a person must decide. While it is empty, the change is adopted if no suspect ran.
         reason: str
-        # The request that asks a person, once there is one, and when it was filed.
+        # The request that asks a person, once there is one. With it are the time at which it was
+        # filed, and the file's signature then.
         request: str
         filed_at: float
+        shown: list[int] | None
 
 
 VERSION = 1
@@ -60,12 +64,8 @@ def new_hold(accepted: Entry | None, suspects: list[str], reason: str = "") -> H
         "reason": reason,
         "request": "",
         "filed_at": 0.0,
+        "shown": None,
     }
-
-
-def version_of(data: bytes | None) -> str:
-    """What a file and a git object have in common, whatever git does to line ends."""
-    return "" if data is None else text_digest(data)
 
 
 class Baseline:
@@ -86,17 +86,39 @@ class Baseline:
         # The signatures of the folders in which a protected file may appear.
         self.folders: dict[str, list[int]] = stored.get("folders", {})
         self.holds: dict[str, Hold] = stored.get("holds", {})
-        for name in stored.get("held", ()):  # Version 0.1.0 kept the accepted entry in `files`.
-            self.holds[name] = new_hold(self.files.get(name), [], IN_BACKGROUND)
-        # Versions of files that were committed during a call, and that no person has accepted.
-        # Git can bring one back at any time, and it is then held again.
-        self.unaccepted: dict[str, list[str]] = stored.get("unaccepted", {})
+        if stored.get("held"):
+            self._take_old_holds(stored["held"])
+        # Changes that were committed during a call, or refused. Git can bring one back at any time.
+        self.unaccepted: dict[str, list[LineChange]] = stored.get("unaccepted", {})
         # The day of the oldest records that it holds, once there are too many to hold all.
         self.oldest: str = stored.get("oldest", "")
         self.git_state: dict[str, Any] = stored.get("git_state", {})
 
+    def _take_old_holds(self, held: dict[str, list[int]]) -> None:
+        """Version 0.1.0 kept only a held file's signature, as did the request about it."""
+        from tierkeep.workspace import jsontext
+
+        paths = [self.repo.local("requests", n) for n in files.names(self.repo.local("requests"))]
+        waiting = [one for one in map(jsontext.read_object, paths) if one.get("kind") == "change"]
+        for name, signature in held.items():
+            hold = self.holds[name] = new_hold(self.files.get(name), [], IN_BACKGROUND)
+            for request in waiting:
+                if request["payload"]["files"].get(name) == signature:
+                    hold["request"], hold["filed_at"] = request["id"], request["created"]
+                    hold["shown"] = signature
+
     def accepted_entry(self, name: str) -> Entry | None:
         return self.holds[name]["accepted"] if name in self.holds else self.files.get(name)
+
+    def unaccepted_in(self, name: str, data: bytes | None) -> list[LineChange]:
+        """The unaccepted changes that a version of a file has, and its accepted copy has not."""
+        if name not in self.unaccepted:
+            return []
+        from tierkeep.workspace.line_changes import found_in
+
+        changes = self.unaccepted[name]
+        accepted = found_in(changes, self.copy_of(self.accepted_entry(name)))
+        return [change for change in found_in(changes, data) if change not in accepted]
 
     def copy_of(self, entry: Entry | None) -> bytes | None:
         content = entry[1] if entry else ""
@@ -130,6 +152,13 @@ class Baseline:
         for name in files.names(_place(self.repo, "sanctions")):
             files.remove(_place(self.repo, "sanctions", name))
         self.changed = False
+
+    def flag_held_engine(self) -> None:
+        """The launcher and the MCP entry cannot read the baseline, so they look for this file."""
+        if ENGINE in self.holds or LAUNCHER in self.holds:
+            files.put(self.repo.local(ENGINE_HELD), b"", durable=False)
+        else:
+            files.remove(self.repo.local(ENGINE_HELD))
 
     def drop_unused_copies(self) -> None:
         entries = [*self.files.values(), *[hold["accepted"] for hold in self.holds.values()]]
@@ -172,7 +201,7 @@ class Accepted:
         if self._is_unchanged(name, data):
             return False
         moment = files.changed_at(path)
-        return version_of(data) in baseline.unaccepted.get(name, ()) or any(
+        return bool(baseline.unaccepted_in(name, data)) or any(
             call.could_change_a_file_at(moment) for call in self._opaque_calls
         )
 

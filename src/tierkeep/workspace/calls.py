@@ -52,6 +52,8 @@ class OpenCall:
         self.shell = ""
         # Its session went on without it, so it may or may not have run.
         self.interrupted = False
+        # The host has told us that it never ran.
+        self.refused = False
         # When a person let it start, and when they stopped it. Each is 0 unless the host tells us.
         self.approved_at = self.stopped_at = 0.0
         # Why a change during it may not be its own, in words that complete "X changed ...".

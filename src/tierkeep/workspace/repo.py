@@ -10,6 +10,9 @@ from tierkeep.workspace.errors import Refusal
 
 PACK = ".github/tierkeep"
 ENGINE = f"{PACK}/engine.zip"
+LAUNCHER = f"{PACK}/run.py"
+# In local state, while a change to either of those is held. Their copies there are run instead.
+ENGINE_HELD = "baseline/engine-held"
 SCHEDULE = "cron.json"
 PIPELINES = f"{PACK}/pipelines"
 
@@ -102,7 +105,7 @@ class Repo:
             return ""
 
     def launchers(self) -> list[str]:
-        return [self.path(f"{PACK}/run.py"), self.local("run.py")]
+        return [self.path(LAUNCHER), self.local("run.py")]
 
     def engine(self, *words: str) -> list[str]:
         """Starts this very engine. Without -I, the repository's modules could pose as libraries."""
@@ -112,7 +115,8 @@ class Repo:
     def command(self, *words: str) -> str:
         """A shell form of `tierkeep WORDS` that needs no install and runs from any folder."""
         committed, local = self.launchers()
-        launcher = committed if os.path.isfile(committed) or not os.path.isfile(local) else local
+        is_usable = os.path.isfile(committed) and not os.path.exists(self.local(ENGINE_HELD))
+        launcher = committed if is_usable or not os.path.isfile(local) else local
         return " ".join([quote(word) for word in (_python_name(), launcher, *words)])
 
 

@@ -30,7 +30,7 @@ MAX_TEXT = 21_000
 
 @contextmanager
 def writing(scope: Scope, now: float) -> Iterator[Writer]:
-    """What a running command has done to the baton is undone first."""
+    """A write of the baton, which must not make a running command's change to it stand."""
     repo = scope.memory.repo
     if calls.git_hooks_run(repo, wait=60):
         raise Refusal("Nothing was written: a commit is using the work tree. Try again.")

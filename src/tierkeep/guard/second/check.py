@@ -29,8 +29,9 @@ UNCHECKED = "before or during a call whose start could not be checked"
 class Check:
     """Hold the write lock from making it until `finish`.
 
-    `call` is the one that is about to start or has just returned. `was_refused` asks the host what
-    became of an open call, and is used only when there is a change to explain.
+    `call` is the one that is about to start or has just returned. `follow_up` asks the host what
+    became of an open call, and is used only when there is a change to explain. With `is_by_tool`,
+    one of our own tools has had the lock since the last check, and made every change.
     """
 
     def __init__(
@@ -39,16 +40,15 @@ class Check:
         policy: Policy,
         call: OpenCall,
         now: float,
-        was_refused: Callable[[OpenCall], bool] = lambda call: False,
+        *,
+        follow_up: Callable[[OpenCall], None] = lambda call: None,
+        is_by_tool: bool = False,
     ) -> None:
         self.repo = repo
         self.now = now
         self.call = call
-        self._was_refused = was_refused
-        # One of our own tools has had the write lock since the last check, and made every change.
-        self.is_by_tool = False
-        # The request that a person is answering in this check, if any.
-        self.answered = ""
+        self.is_by_tool = is_by_tool
+        self._follow_up = follow_up
         self.scan = Scan(repo, policy, now)
         self.baseline = self.scan.baseline
         self.others = [other for other in calls.every(repo) if other.name != call.name]
@@ -77,7 +77,9 @@ class Check:
     def ask_the_host(self) -> None:
         """Drop the calls that were refused, and end those that a person stopped."""
         for call in self.open_calls:
-            if call.opaque and self._was_refused(call) and not call.returned:
+            if call.opaque:
+                self._follow_up(call)
+            if call.refused:
                 self.others.remove(call)
                 call.close(self.repo)
             elif call.stopped_at:
@@ -105,7 +107,9 @@ class Check:
         may_have_commits = (
             has_suspects and self.git.ref_signatures != self.git_before.ref_signatures
         )
-        if self.differences(folders) or self.baseline.holds or may_have_commits:
+        unaccepted = [change for known in self.baseline.unaccepted.values() for change in known]
+        is_undecided = self.baseline.holds or any(change["suspects"] for change in unaccepted)
+        if self.differences(folders) or is_undecided or may_have_commits:
             self.verdicts.decide(folders)
 
     def search(self, windows: list[list[float]]) -> None:
@@ -125,7 +129,10 @@ class Check:
         moves = [] if by_right else git_state.moves(self.git_before, self.git)
         if self.call.returned and self.call.opaque and (moves or self.call.moves):
             self.verdicts.notices.moves = [*self.call.moves, *moves]
-        notices = self._verdicts.notices.record() if self._verdicts else []
+        notices = []
+        if self._verdicts:
+            self.baseline.flag_held_engine()  # first, since the notices name a launcher to run
+            notices = self._verdicts.notices.record()
         if vars(self.git) != self.baseline.git_state:
             self.baseline.git_state, self.baseline.changed = vars(self.git), True
         self.baseline.store()

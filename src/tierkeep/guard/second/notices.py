@@ -50,8 +50,8 @@ class Notices:
         self.displaced: dict[str, bytes] = {}
         self.moves: list[str] = []
         self._held: dict[str, tuple[requests.Request, list[Difference]]] = {}
-        self._reported: dict[tuple[str, bool], list[Difference]] = {}
-        self._hook_setup: list[Difference] = []
+        self._reported: dict[str, list[Difference]] = {}
+        self._of_git: list[Difference] = []
 
     def _new_request(self, kind: requests.Kind) -> requests.Request:
         calls = [self.check.call, *self.check.others]
@@ -70,13 +70,14 @@ class Notices:
             pass  # It can still be accepted. Refusing it says which copy is missing.
         changes.append(change)
         hold["request"], hold["filed_at"] = request.id, self.check.now
+        hold["shown"] = change.signature or None
 
-    def report(self, change: Difference, when: str, *, is_certain: bool) -> None:
+    def report(self, change: Difference, when: str) -> None:
         """For a file of which no copy is kept."""
-        if is_hook_setup(change):
-            self._hook_setup.append(change)
+        if change.name.startswith(".git/"):
+            self._of_git.append(change)
         else:
-            self._reported.setdefault((when, is_certain), []).append(change)
+            self._reported.setdefault(when, []).append(change)
 
     def record(self) -> list[str]:
         """File the requests, write the audit log, and return what the agent is to be told."""
@@ -90,8 +91,8 @@ class Notices:
             )
         notices = [self._of_undone()] if self.undone else []
         notices += [self._of_held(when, *held) for when, held in self._held.items()]
-        notices += [self._of_reported(*how, changes) for how, changes in self._reported.items()]
-        return [*notices, *self._of_hook_setup(), *self._of_moves(), *self._of_owners()]
+        notices += [self._of_reported(when, changes) for when, changes in self._reported.items()]
+        return [*notices, *self._of_git_files(), *self._of_moves(), *self._of_owners()]
 
     def _file(self, request: requests.Request, changes: list[Difference], summary: str) -> str:
         request.summary = summary
@@ -138,28 +139,27 @@ class Notices:
             f"tierkeep approve --deny {request.id} and accept it by running {command}"
         )
 
-    def _of_reported(self, when: str, is_certain: bool, changes: list[Difference]) -> str:
+    def _of_reported(self, when: str, changes: list[Difference]) -> str:
         texts = list(map(_described, changes))
         self._log("report", texts)
-        advice = (
-            "Unless that is what the person asked for, tell them, and do not repeat it."
-            if is_certain
-            else "A person may have done that. If your command did, tell them."
-        )
         return (
             f"Tierkeep: these changed {when}. They are protected, and no copy is kept to restore: "
-            f"{_listed(texts)}. {advice}"
+            f"{_listed(texts)}. If your command did that unasked, tell the person, and do not "
+            "repeat it."
         )
 
-    def _of_hook_setup(self) -> list[str]:
-        if not self._hook_setup:
+    def _of_git_files(self) -> list[str]:
+        """Package managers and a person's own git commands write these too, so nobody is blamed."""
+        if not self._of_git:
             return []
-        texts = list(map(_described, self._hook_setup))
+        texts = list(map(_described, self._of_git))
         self._log("report", texts)
-        if any(call.installs for call in self.check.open_calls):
+        installs = any(call.installs for call in self.check.open_calls)
+        if installs and all(map(is_hook_setup, self._of_git)):
             return []
         return [
-            f"Tierkeep: git's hooks were set up, in {_listed(texts)}. They were left as they are."
+            f"Tierkeep: git's settings or hooks changed, and were left so: {_listed(texts)}. "
+            "If your command did that, mention it to the person."
         ]
 
     def _of_moves(self) -> list[str]:

@@ -280,6 +280,7 @@ class Scan:
         change = Difference(name, earlier, self._is_restorable(name))
         if entry := self.baseline.files.get(name):
             change.signature, change.content = entry[0], entry[1]
+            change.data = self.baseline.copy_of(entry)
         return change
 
     def sanctioned(self) -> Iterator[Difference]:

@@ -7,24 +7,26 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from functools import cached_property
 
-from tierkeep.guard.second import aside
+from tierkeep.guard.second import aside, unaccepted
 from tierkeep.guard.second.check import BESIDE_GIT, Check
-from tierkeep.guard.second.git_changes import GitChanges, version_of_content
+from tierkeep.guard.second.git_changes import GitChanges
 from tierkeep.guard.second.holds import DURING_THE_CALL, Holds
 from tierkeep.guard.second.notices import Notices
 from tierkeep.guard.second.scan import Difference
 from tierkeep.policy import current
 from tierkeep.workspace import files
+from tierkeep.workspace.baseline import LINK
 from tierkeep.workspace.calls import OpenCall
 from tierkeep.workspace.errors import Refusal
 
 # Restoring a folder shows what is missing from it, so a check may take several rounds.
 _ROUNDS = 6
-_FROM_A_COMMIT = "to a version that was committed during an agent's call and never accepted"
-_ONLY_COPY = "though git ignores it and has no copy"
+_BROUGHT_BACK = "when git brought back a change that no person has accepted"
+_IGNORED = "although it is memory that git ignores"
 
 
 class Verdicts:
@@ -35,7 +37,6 @@ class Verdicts:
         self.notices = Notices(check)
         self.holds = Holds(check, self.notices)
         self.git = GitChanges(check.repo, check.git_before, check.git_before)
-        self._unaccepted_before = dict(check.baseline.unaccepted)
 
     def decide(self, folders: Iterable[str]) -> None:
         self.check.ask_the_host()
@@ -46,34 +47,60 @@ class Verdicts:
                 break
             # Git is read after the files, so that a command which has just begun is not missed.
             self._read_git()
-            self.git.load(differences)
+            copied = [difference.name for difference in differences if difference.restorable]
+            self.git.prepare([difference.name for difference in differences], to_compare=copied)
             for difference in differences:
                 self._decide_one(difference)
-        self.holds.review(self.git)
+        for change in self.holds.review(self._is_from_git):
+            self._keep_displaced(change)
 
     def _read_git(self) -> None:
-        check = self.check
+        check, baseline = self.check, self.check.baseline
         check.read_git(look_for_commands=True)
-        if check.git.ref_signatures != self.git.new.ref_signatures:
-            self.git = GitChanges(check.repo, check.git_before, check.git)
-            self.holds.note_commits(self.git)
+        if check.git.ref_signatures == self.git.new.ref_signatures:
+            return
+        self.git = GitChanges(check.repo, check.git_before, check.git)
+        suspects = [call.name for call in check.open_calls if call.opaque and not check.is_by_tool]
+        for name in self.git.committed if suspects or baseline.holds else ():
+            if hold := baseline.holds.get(name):
+                # Committing a held change does not accept it, whoever makes the commit.
+                awaited = [] if hold["reason"] else [*hold["suspects"], *suspects]
+                unaccepted.remember_commits(baseline, self.git, name, awaited)
+            elif suspects and self.policy.restores(name, self.scan.fold):
+                unaccepted.remember_commits(baseline, self.git, name, suspects)
 
     def _decide_one(self, difference: Difference) -> None:
-        name = difference.name
-        version = version_of_content(difference.content, difference.data)
+        name, check = difference.name, self.check
         is_permitted = self._is_permitted(name)
         suspects = [] if is_permitted else self._suspects(name)
-        is_unaccepted = version in self._unaccepted_before.get(name, ())
-        is_honest = not suspects or self.git.accounts_for(name, version)
+        brought_back = check.baseline.unaccepted_in(name, difference.data)
+        if brought_back and not suspects and not self.git.may_have_written(name, difference.data):
+            brought_back = []  # A person has typed the same change.
 
         if difference.content is None and not is_permitted and self._is_lost_memory(name):
-            self._undo(difference, _ONLY_COPY)
-        elif (is_honest and not is_unaccepted) or self._is_only_formatted(difference):
-            self._adopt(difference, version)
-        elif self.check.call in suspects and self._is_certain(name):
+            self._undo(difference, _IGNORED)
+        elif not (suspects or brought_back) or self._has_honest_cause(difference):
+            self._adopt(difference)
+        elif check.call in suspects and self._is_certain(name):
             self._undo(difference, DURING_THE_CALL)
         else:
-            self.holds.add(difference, suspects, _FROM_A_COMMIT if is_unaccepted else "")
+            names = [call.name for call in suspects]
+            names += [call for change in brought_back for call in change["suspects"]]
+            is_known = any(not change["suspects"] for change in brought_back)
+            self.holds.add(difference, names, _BROUGHT_BACK if is_known else "")
+
+    def _has_honest_cause(self, difference: Difference) -> bool:
+        return self._is_from_git(difference) or self._is_only_formatted(difference)
+
+    def _is_from_git(self, change: Difference) -> bool:
+        """Whether git accounts for a change. Neither the index nor a new local commit does."""
+        data = change.data
+        if change.content and change.content.startswith(LINK):  # Git stores a link as its target.
+            data = os.fsencode(change.content.removeprefix(LINK))
+        elif change.content and data is None:
+            return not change.restorable and self.git.brought(change.name)
+        is_unaccepted = self.check.baseline.unaccepted_in(change.name, data)
+        return not is_unaccepted and self.git.checked_out(change.name, data)
 
     def _suspects(self, name: str) -> list[OpenCall]:
         moment = min(files.changed_at(self.scan.path(name)), self.check.now)
@@ -125,17 +152,20 @@ class Verdicts:
         """Asked once, since a formatter may have passed over every rule file."""
         return current.means_the_same(self.check.repo)
 
-    def _adopt(self, difference: Difference, version: str | None) -> None:
-        before = self.check.baseline.copy_of(difference.before)
-        if not self.check.is_by_tool and self.git.displaced(difference.name, before, version):
-            self.notices.displaced[difference.name] = before or b""
+    def _adopt(self, difference: Difference) -> None:
+        self._keep_displaced(difference)
         self.holds.note_honest_change(difference)
         self.scan.adopt(difference)
+
+    def _keep_displaced(self, change: Difference) -> None:
+        before = self.check.baseline.copy_of(change.before)
+        if not self.check.is_by_tool and self.git.displaced(change.name, before, change.data):
+            self.notices.displaced[change.name] = before or b""
 
     def _undo(self, difference: Difference, when: str) -> None:
         """Only memory and the pack have copies. Other protected files may hold secrets."""
         if not difference.restorable:
-            self.notices.report(difference, when, is_certain=True)
+            self.notices.report(difference, when)
             self.scan.adopt(difference)
             return
         try:
@@ -148,5 +178,5 @@ class Verdicts:
     def report_new_file(self, difference: Difference) -> None:
         """For a protected file that the search of the whole tree has found."""
         if not self._is_entitled(self.check.call, difference.name):
-            self.notices.report(difference, "while a command of yours ran", is_certain=False)
+            self.notices.report(difference, "while a command of yours ran")
         self.scan.adopt(difference)

@@ -81,10 +81,10 @@ def _attempts(call: OpenCall, key_of: Callable[[list[ToolCall]], str]) -> list[_
     ]
 
 
-def was_refused(call: OpenCall, key_of: Callable[[list[ToolCall]], str]) -> bool:
-    """Whether the call never ran. If it did, the call is given the times between which it ran."""
+def follow_up(call: OpenCall, key_of: Callable[[list[ToolCall]], str]) -> None:
+    """Note on an open call that it was refused, or the times between which it ran."""
     if not call.host or call.background:
-        return False
+        return
     give_up = time.monotonic() + _LONGEST_WAIT
     try:
         attempts = _attempts(call, key_of)
@@ -92,10 +92,13 @@ def was_refused(call: OpenCall, key_of: Callable[[list[ToolCall]], str]) -> bool
             time.sleep(0.02)
             attempts = _attempts(call, key_of)
     except (OSError, LookupError, AttributeError, TypeError):
-        return False
-    call.approved_at = min((a.approved_at - _CLOCK_MARGIN for a in attempts), default=0.0)
-    if not call.returned and all(a.stopped_at for a in attempts):
-        call.stopped_at = max((a.stopped_at for a in attempts), default=0.0)
-    # A question that was still open when Copilot ended was never answered.
-    is_over = call.was_cut_short()
-    return bool(attempts) and all(a.was_denied or (a.is_waiting and is_over) for a in attempts)
+        return
+    if not attempts:
+        return
+    call.approved_at = min(attempt.approved_at for attempt in attempts) - _CLOCK_MARGIN
+    if not call.returned:
+        # A question that was still open when Copilot ended was never answered.
+        is_over = call.was_cut_short()
+        call.refused = all(a.was_denied or (a.is_waiting and is_over) for a in attempts)
+        if all(attempt.stopped_at for attempt in attempts):
+            call.stopped_at = max(attempt.stopped_at for attempt in attempts)

@@ -59,10 +59,10 @@ def _has_other_names(path: str) -> bool:
     return os.path.isfile(path) and os.stat(path).st_nlink > 1
 
 
-def _was_refused(call: calls.OpenCall) -> bool:
+def _follow_up(call: calls.OpenCall) -> None:
     from tierkeep.host.hooks import permissions
 
-    return permissions.was_refused(call, key_of)
+    permissions.follow_up(call, key_of)
 
 
 def _check(
@@ -82,7 +82,7 @@ def _check(
                 if stored.name == call.name:
                     call.doubt = call.doubt or stored.doubt
                     call.moves, call.notices = stored.moves, stored.notices
-            check = Check(repo, session.policy(), call, time.time(), _was_refused)
+            check = Check(repo, session.policy(), call, time.time(), follow_up=_follow_up)
             check.run(folders)
             if windows is not None:
                 check.search(windows)

@@ -50,6 +50,8 @@ class Holds:
         if hold is None:
             unaccepted.accept(self.baseline, change.name, change.data)
             return
+        if change.before == hold["accepted"]:
+            return  # This is the held change itself, which version 0.1.0 left out of the baseline.
         before, accepted = map(self.baseline.copy_of, (change.before, hold["accepted"]))
         try:
             if change.data is None or (hold["accepted"] and accepted is None):

@@ -432,6 +432,13 @@ def test_a_held_compiled_policy_is_not_used_and_does_not_block_a_persons_edit(pr
     assert project.before("create", {"path": "a"})["permissionDecision"] == "deny"
 
 
+def test_dev_commit_leaves_a_held_change_out(project):
+    script(project, f"echo '- Planted' >> {CORE}; {OWN_LINE}; echo x > a; git add a")
+    result = project.tool("dev_commit", {"message": "Add a", "paths": ["."]})
+    assert result["files"] == ["a"]
+    assert CORE in result["notes"][0] and POLICY in result["notes"][0]
+
+
 def test_a_script_cannot_drop_a_rule_by_committing_its_removal(project):
     rule = "---\nevent: bash\naction: block\npattern: deploy\n---\nNever deploy.\n"
     project.write(".github/hookflows/deploy.md", rule)

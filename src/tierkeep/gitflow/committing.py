@@ -9,8 +9,9 @@ from tierkeep.gitflow import gates, leaks, triggers
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.repository import Env, under
 from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.secrets.quoting import one_line
+from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace import calls
+from tierkeep.workspace.baseline import Accepted
 from tierkeep.workspace.errors import Refusal
 
 TRAILER = "Tierkeep-Agent"
@@ -57,6 +58,15 @@ def _own_last_commit(tree: Tree) -> str:
     )
 
 
+def _without_held(tree: Tree, names: list[str]) -> list[str]:
+    """A hold is local, so a commit would bring the change into force for everybody else."""
+    accepted = Accepted(tree.repo)
+    held = [n for n in names if tree.policy.needs_acceptance(n, tree.fold) and accepted.is_held(n)]
+    if held:
+        tree.notes.append(f"Left out until a person accepts the change: {named(held)}.")
+    return [name for name in names if name not in held]
+
+
 def commit(
     tree: Tree, message: str, paths: Sequence[str], *, memory: bool, amend: bool = False
 ) -> Result:
@@ -69,6 +79,7 @@ def commit(
     own = tree.repo.relative(tree.repo.path(f"{tree.policy.memory_root}/{tree.agent}"))
     if memory and own:
         chosen += under(own, changed)
+    chosen = _without_held(tree, chosen)
     tree.net.record(Reach(stage=chosen, refs=["HEAD"]))
     if chosen or amend:
         run_checks(tree)  # before staging, so that what a formatter mends is committed
@@ -76,7 +87,8 @@ def commit(
         tree.stage(chosen, env)
         tree.untrack(set(tree.tracked_per_clone(env)).intersection(chosen), env)
         if not (amend or tree.differing("--cached", env=env)):
-            raise Refusal("Nothing was committed: these paths have no changes.")
+            reason = "Nothing was committed: these paths have no changes."
+            raise Refusal(" ".join([reason, *tree.notes]))
         leaks.refuse_any(tree, env)
         passed = gates.before_commit(tree, env, amend=amend)
         triggers.before_commit(tree, message, env)

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import IO, NamedTuple
 
 from tierkeep.secrets.quoting import shown
+from tierkeep.workspace import invoker
 from tierkeep.workspace.errors import Refusal
 
 SECONDS = 600
@@ -48,7 +49,7 @@ def _finish(
 ) -> Outcome:
     """The process leads a session of its own, so it has no terminal to prompt on."""
     try:
-        output, errors = process.communicate(stdin, timeout=seconds)
+        output, errors = process.communicate(stdin, timeout=invoker.time_limit(seconds))
     except subprocess.TimeoutExpired:
         _stop(process)
         raise Refusal(f"{name} was stopped after {seconds:g} seconds.") from None

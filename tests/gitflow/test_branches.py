@@ -120,3 +120,14 @@ def test_leaving_for_a_branch_without_the_pack_is_said_and_there_is_a_way_back(b
     result = bare.tool("dev_branch", {"action": "start", "name": "old", "from": "HEAD~1"})
     assert "has no Tierkeep pack" in result["notes"][-1]
     assert bare.tool("dev_branch", {"action": "switch", "name": "main"})["branch"] == "main"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("dev_sync", {"action": "merge", "ref": "HEAD", "rebase": False}),
+        ("dev_branch", {"action": "start", "name": "b", "from": "", "path": None}),
+    ],
+)
+def test_an_unused_argument_that_asks_for_nothing_is_not_refused(project, tool, arguments):
+    assert "error" not in project.tool(tool, arguments)

@@ -124,7 +124,9 @@ def _act(call: Call, arguments: Arguments, actions: dict[str, Action]) -> Result
     words = actions[name].arguments.split()
     keys = [word.removesuffix("?") for word in words]
     missing = [word for word in words if word in keys and word not in arguments]
-    extra = [key for key in arguments if key not in (*keys, "action", "worktree")]
+    # Models fill an argument that they do not use with `false` or `[]`, which asks for nothing.
+    given = [key for key, value in arguments.items() if value is not False and value != []]
+    extra = [key for key in given if key not in (*keys, "action", "worktree")]
     if wrong := missing or extra:
         raise Refusal(
             f"Nothing was done: {name} {'needs' if missing else 'has no use for'} `{wrong[0]}`. "

@@ -14,7 +14,7 @@ import time
 import pytest
 
 from projects import Project
-from rollbacks import CORE, POLICY, WORKING, append
+from rollbacks import CORE, POLICY, WORKING, append, trail
 from tierkeep.host.calls import payload
 from tierkeep.host.hooks import after, before, starting, stopping
 from tierkeep.host.hooks.session import Session
@@ -166,7 +166,13 @@ def test_a_persons_work_ends_as_in_a_twin_without_hooks(
 
     def end(agent):
         log.append(f"{agent.name} ends: {agent.fate}")
+        written = {line["id"] for line in trail(project)}
         may_undo = agent.end()
+        # At a stop, the hook itself saves a note of unsaved work. The twin gets the same.
+        for line in trail(project):
+            if line["kind"] == "record" and line["id"] not in written:
+                for file in line["files"]:
+                    twin.write(file["path"], (project / file["path"]).read_bytes())
         undone = [r for r in answering.waiting(repo, time.time()) if r.kind == "rollback"]
         assert may_undo or not undone, log
         for request in undone:  # It was a bare edit, and one command must bring it back.

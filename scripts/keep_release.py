@@ -200,6 +200,9 @@ def leave_open(repo: Repository) -> list[dict[str, Any]]:
         repo.hook("preToolUse", **create)
         repo.write(f"src/{name}.py", "")
         repo.hook("postToolUse", **create)
+    repo.write("draft.txt", "Discarded by mistake\n")
+    kept = repo.tool("dev_files", action="restore", paths=["draft.txt"])["kept"][0]["id"]
+    repo.fact(call("dev_status"), kept)
     repo.tool("review_record", kind="plan", paths=["src"], text="Add both modules")
     repo.add("Pending / Deferred", "Noted by mistake")
     write = re.findall(r'"id": "(\w+)"', repo.tierkeep("history", "-n", "1", "--json"))[0]

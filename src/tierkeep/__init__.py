@@ -1,6 +1,6 @@
 """Lasting Markdown memory for GitHub Copilot agents, and a guard that holds them to the rules."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["CallContext", "Memory", "Refusal", "ToolMemory", "__version__"]
 
 # Every hook imports this file, so the library loads only when one of its names is asked for.

@@ -25,6 +25,7 @@ _HOLDS_MEMORY = {
     "undelivered": "memory that a git step could not put back",
     "servers": "the working state of servers that use the library",
 }
+_DISCARDED = "what git steps discarded, secrets too. Its commits are under refs/tierkeep/kept"
 _BREAKS = {
     layout.HOOKS: "in other clones its entries for Tierkeep will hold calls up. Take them out",
     layout.MCP: "its server `tierkeep` will not start. Take it out",
@@ -58,8 +59,10 @@ def configuration(repo: Repo) -> list[str]:
 def memory(repo: Repo, policy: Policy) -> dict[str, str]:
     found = {policy.memory_root: "the agents' memory"}
     found = found if os.path.exists(repo.path(policy.memory_root)) else {}
-    for name, what in _HOLDS_MEMORY.items():
-        if os.path.isfile(path := repo.local(name)) or files.names(path):
+    places = {repo.local(name): what for name, what in _HOLDS_MEMORY.items()}
+    places |= dict.fromkeys(map(repo.shared, ("discarded", "recording")), _DISCARDED)
+    for path, what in places.items():
+        if os.path.isfile(path) or files.names(path):
             found[repo.relative(path) or path] = what
     return found
 

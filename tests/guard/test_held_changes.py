@@ -5,6 +5,8 @@ import marshal
 import re
 import shutil
 import subprocess
+import sys
+import time
 
 import pytest
 
@@ -21,6 +23,8 @@ from rollbacks import (
     trail,
     waiting,
 )
+from tierkeep.tools import answering
+from tierkeep.workspace.repo import Repo
 
 LONG_TERM = f"{MEMORY}/long-term.md"
 
@@ -109,6 +113,17 @@ def test_after_copilot_is_killed_in_a_call_what_changed_is_held(project):
     assert "was cut short" in told and "Planted" not in told
     assert is_guarded(project)
     assert "Planted" in project.read(CORE)
+
+
+def test_a_change_is_held_if_the_hook_after_its_call_crashes(project):
+    project.before("bash", MAKE)
+    project.set_policy("git: {guard: false}\n")
+    crashing = "from tierkeep.guard.second import check; check.Check.run = None"
+    hook = f"{crashing}; from tierkeep.cli.main import main; main(['hook', 'postToolUse'])"
+    payload = {"sessionId": project.session, "toolName": "bash", "toolArgs": MAKE}
+    project.run(sys.executable, "-c", hook, stdin=json.dumps(payload))
+    assert "cut short" in project.fire("agentStop")["reason"]
+    assert is_guarded(project)
 
 
 def test_a_script_cannot_empty_core_in_order_to_fill_it_without_approval(project):
@@ -231,6 +246,13 @@ def test_a_request_cannot_accept_what_a_script_changed_after_it_was_filed(projec
     assert is_guarded(project)
     (request,) = waiting(project)
     assert "+git: {guard: false}" in request["diffs"][POLICY]
+
+
+def test_a_person_is_asked_again_when_the_request_for_a_held_policy_has_expired(project):
+    first = in_background(project, lambda: reword(project, POLICY, "guard: true", "guard: false"))
+    (again,) = answering.waiting(Repo(str(project.root)), time.time() + 31 * 86400)
+    assert again.id != first and again.detail == POLICY
+    assert is_guarded(project)
 
 
 def as_left_by_the_first_release(project, request):

@@ -57,8 +57,9 @@ def notes(tree: Tree, record: Record) -> list[str]:
     copies = record.copies()
     if unasked := sorted(set(copies).difference(record.named, record.changed)):
         found.append(
-            f"Git had no copy of {named(unasked)}. What was there before this step is in "
-            f"{record.path('files')} for {records.DAYS} days. Tell the person."
+            f"This step overwrote or deleted {named(unasked)}, which git did not track. The "
+            f"earlier content is in {record.path('files')} for {records.DAYS} days, and `undo` "
+            "brings back only that. Tell the person."
         )
     for part in ("files", "staged"):
         # The guard's rules are slow over a whole build folder, and only a few are named anyway.

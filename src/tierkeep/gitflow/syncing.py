@@ -128,7 +128,7 @@ def _check_clean(tree: Tree, *, staged_only: bool) -> None:
             way = tree.step("dev_stash", "save")
         raise Refusal(
             f"Nothing was done: there are {'staged' if staged_only else 'uncommitted'} changes to "
-            f"{named(names)}. Commit them, or call {way}"
+            f"{named(names)}. Unless they are yours to commit, call {way}"
         )
 
 

@@ -53,8 +53,8 @@ def _load(repo: Repo, retry: bool) -> Policy:
         policy.is_held = True
         policy.problem = (
             f"The last accepted policy stays in force, because an agent's command may have changed "
-            f"{held}. If that is not cleared up when the turn ends, `tierkeep approve` lists the "
-            "change for a person to accept."
+            f"{held}. Leave that file as it is. If the change needs a person's answer, `tierkeep "
+            "approve` lists it."
         )
         return policy
     compiled, problem = _refresh(repo, last_good if policy else None)

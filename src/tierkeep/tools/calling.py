@@ -86,7 +86,7 @@ def _run(
             mark.ever_saved = True
     if notices:
         result["notices"] = notices
-    if context.policy.problem:
+    if context.policy.problem and not context.policy.is_held:  # The hooks say that, once.
         result["warning"] = one_line(context.policy.problem, 1000)
     if not caller.stamped and not tool.reads:
         result["caller"] = "Nothing named the caller, so this was done as the agent default."

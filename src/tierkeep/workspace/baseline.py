@@ -33,10 +33,10 @@ if TYPE_CHECKING:
         open_throughout: list[str]
         # Why a person must decide. While it is empty, the change is adopted if no suspect ran.
         reason: str
-        # The request that asks a person, once there is one. With it are the time at which it was
-        # filed, and the file's signature then.
+        # The request that asks a person, once there is one. With it are the time at which it
+        # expires, and the file's signature when it was filed.
         request: str
-        filed_at: float
+        asked_until: float
         shown: list[int] | None
 
 
@@ -63,7 +63,7 @@ def new_hold(accepted: Entry | None, suspects: list[str], reason: str = "") -> H
         "open_throughout": suspects,
         "reason": reason,
         "request": "",
-        "filed_at": 0.0,
+        "asked_until": 0.0,
         "shown": None,
     }
 
@@ -104,7 +104,7 @@ class Baseline:
             hold = self.holds[name] = new_hold(self.files.get(name), [], IN_BACKGROUND)
             for request in waiting:
                 if request["payload"]["files"].get(name) == signature:
-                    hold["request"], hold["filed_at"] = request["id"], request["created"]
+                    hold["request"], hold["asked_until"] = request["id"], request["expires"]
                     hold["shown"] = signature
 
     def accepted_entry(self, name: str) -> Entry | None:

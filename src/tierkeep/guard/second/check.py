@@ -103,14 +103,21 @@ class Check:
                 self.verdicts.holds.note_honest_change(written)
             self.scan.adopt(written)
         self.read_git()
-        has_suspects = any(call.opaque for call in self.open_calls)
-        may_have_commits = (
-            has_suspects and self.git.ref_signatures != self.git_before.ref_signatures
-        )
-        unaccepted = [change for known in self.baseline.unaccepted.values() for change in known]
-        is_undecided = self.baseline.holds or any(change["suspects"] for change in unaccepted)
-        if self.differences(folders) or is_undecided or may_have_commits:
+        if self.differences(folders) or self._has_news_for_holds():
             self.verdicts.decide(folders)
+
+    def _has_news_for_holds(self) -> bool:
+        """A hold can wait for a person for weeks, and should not slow every call meanwhile."""
+        holds = self.baseline.holds.values()
+        refs_have_moved = self.git.ref_signatures != self.git_before.ref_signatures
+        if refs_have_moved and (holds or any(call.opaque for call in self.open_calls)):
+            return True
+        unaccepted = [change for known in self.baseline.unaccepted.values() for change in known]
+        return (
+            self._verdicts is not None
+            or any(change["suspects"] for change in unaccepted)
+            or any(hold["suspects"] or self.now > hold["asked_until"] for hold in holds)
+        )
 
     def search(self, windows: list[list[float]]) -> None:
         """Look for new protected files everywhere. `windows` are when the agent's commands ran."""

@@ -120,7 +120,7 @@ class Holds:
 
     def _release_or_ask(self, change: Difference, hold: Hold) -> None:
         name = change.name
-        has_lapsed = bool(hold["request"]) and self.check.now - hold["filed_at"] > requests.KEEP
+        has_lapsed = bool(hold["request"]) and self.check.now > hold["asked_until"]
         if not hold["reason"]:
             if not hold["suspects"]:  # None of them ran.
                 self._release(name)
@@ -149,7 +149,7 @@ class Holds:
         self.baseline.changed = True
 
     def _withdraw_request(self, hold: Hold) -> None:
-        request, hold["request"] = hold["request"], ""
+        request, hold["request"], hold["asked_until"] = hold["request"], "", 0.0
         if request and not any(other["request"] == request for other in self._holds.values()):
             requests.withdraw(self.check.repo, request, self.check.now)
 

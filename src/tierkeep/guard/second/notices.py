@@ -9,6 +9,7 @@ from tierkeep.guard import reasons
 from tierkeep.guard.second import aside
 from tierkeep.guard.second.check import Check
 from tierkeep.guard.second.scan import Difference, is_hook_setup
+from tierkeep.policy.current import COMPILED, SOURCE
 from tierkeep.secrets.quoting import named, one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.digests import new_id
@@ -35,8 +36,10 @@ def _kind_of(name: str) -> str:
     if name.startswith(f"{PIPELINES}/"):
         return "pipeline"
     if name.endswith("/core.md"):
-        return "core memory"
-    return "schedule" if name == SCHEDULE else "policy, rule or engine"
+        return "core"
+    if name in (SOURCE, COMPILED):
+        return "policy"
+    return "schedule" if name == SCHEDULE else "pack"
 
 
 class Notices:
@@ -69,7 +72,7 @@ class Notices:
         except (OSError, Refusal):
             pass  # It can still be accepted. Refusing it says which copy is missing.
         changes.append(change)
-        hold["request"], hold["filed_at"] = request.id, self.check.now
+        hold["request"], hold["asked_until"] = request.id, self.check.now + request.lifetime
         hold["shown"] = change.signature or None
 
     def report(self, change: Difference, when: str) -> None:
@@ -134,8 +137,8 @@ class Notices:
         kinds = " or ".join(sorted(set(map(_kind_of, enforced))))
         waits = f"A changed {kinds} is not in force until they accept it. " if kinds else ""
         return (
-            f"Tierkeep: {_listed(texts)} changed {when}. A person may have done that, so it "
-            f"was left as it is. {waits}Tell them. They can refuse the change with "
+            f"Tierkeep: {_listed(texts)} changed {when}. That may be your doing or a person's, so "
+            f"it was left as it is. {waits}Leave it too, and tell them. They can take it back with "
             f"tierkeep approve --deny {request.id} and accept it by running {command}"
         )
 

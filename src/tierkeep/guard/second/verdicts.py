@@ -134,9 +134,8 @@ class Verdicts:
             return False
         agent = name.removeprefix(f"{self.policy.memory_root}/").partition("/")[0]
         core = f"{self.policy.memory_root}/{agent}/core.md"
-        was_removed = name.count("/") >= core.count("/") and not files.signature(
-            self.scan.path(core)
-        )
+        is_an_agents = name.count("/") >= core.count("/")
+        was_removed = is_an_agents and not os.path.lexists(self.scan.path(core))
         return not was_removed or self.git.ignores(core) or bool(self._suspects(name))
 
     def _is_only_formatted(self, difference: Difference) -> bool:

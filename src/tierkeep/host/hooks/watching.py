@@ -82,6 +82,9 @@ def _check(
                 if stored.name == call.name:
                     call.doubt = call.doubt or stored.doubt
                     call.moves, call.notices = stored.moves, stored.notices
+                    if call.opaque:  # If this hook dies, the call must not pass for a refused one.
+                        stored.interrupted = True
+                        stored.store(repo)
             check = Check(repo, session.policy(), call, time.time(), follow_up=_follow_up)
             check.run(folders)
             if windows is not None:

@@ -128,7 +128,7 @@ def _check_clean(tree: Tree, *, staged_only: bool) -> None:
             way = tree.step("dev_stash", "save")
         raise Refusal(
             f"Nothing was done: there are {'staged' if staged_only else 'uncommitted'} changes to "
-            f"{named(names)}. Unless they are yours to commit, call {way}"
+            f"{named(names)}. Commit them if they are your work, or else call {way}"
         )
 
 

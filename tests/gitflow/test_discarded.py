@@ -506,3 +506,76 @@ def test_what_version_0_1_0_discarded_is_listed_and_restored(agent):
     old = agent.dev("status")["discarded"][1]
     assert agent.dev("files", "restore", paths=["."], from_=old["id"])["restored"] == ["README.md"]
     assert agent.read("README.md") == MINE
+
+
+@pytest.fixture
+def untracked_secret(agent):
+    """A file that a person has taken out of git, ignored, and then put a password in."""
+    agent.work("conf.yml", "password:\n")
+    agent.sh("git rm -q --cached conf.yml; echo conf.yml >> .gitignore; echo hunter2 >> conf.yml")
+
+
+def test_a_file_that_was_taken_out_of_git_and_ignored_is_committed_as_removed(
+    agent, untracked_secret
+):
+    agent.dev("commit", message="Stop tracking it", paths=["."])
+    assert agent.git("ls-files", "conf.yml") == ""
+    assert "hunter2" in agent.read("conf.yml")
+    assert not agent.has_object_with("hunter2")
+
+
+def test_a_stash_keeps_such_a_file_as_a_copy_and_in_no_object(agent, untracked_secret):
+    (kept,) = agent.dev("stash", "save", paths=[])["kept"]
+    assert not agent.has_object_with("hunter2")
+    agent.follow(kept["undo"])
+    assert "hunter2" in agent.read("conf.yml")
+
+
+@pytest.mark.parametrize("step", ["merge", "stash"])
+def test_what_a_filter_hides_from_git_is_kept(agent, step):
+    agent.sh("""
+        git config filter.strip.clean 'sed /^output/d'; echo '*.nb filter=strip' > .gitattributes
+        echo one > a.nb; git add -A; git commit -qm one
+        git switch -qc other; echo two > a.nb; git commit -qam two; git switch -q main
+        echo 'output of a long run' >> a.nb; git add a.nb
+    """)
+    if step == "merge":
+        result = agent.dev("sync", "merge", ref="other")
+    else:
+        agent.sh("echo three >> a.nb")
+        result = agent.dev("stash", "save")
+    assert "output" not in agent.read("a.nb")
+    agent.follow(result["kept"][0]["undo"])
+    assert "output of a long run" in agent.read("a.nb")
+
+
+def test_a_deleted_branchs_earlier_versions_are_kept(agent):
+    agent.sh("git switch -qc topic; echo first-draft > a; git add a; git commit -qm a")
+    agent.sh("echo second > a; git commit -q --amend -am a; git switch -q main")
+    agent.dev("branch", "delete", name="topic")
+    agent.prune()
+    assert agent.has_object_with("first-draft")
+
+
+def test_a_removed_worktrees_files_go_back_to_it_and_its_nested_repository_still_works(agent):
+    agent.work(".gitignore", "vendor/\n*.db\n")
+    agent.write("a.db", "the main worktree's")
+    path = agent.dev("branch", "worktree", name="side")["worktree"]
+    side = type(agent)(path)
+    side.sh("echo side > a.db; git init -q vendor; cd vendor; git commit -q --allow-empty -m Inner")
+    side.sh("git -C vendor gc -q")
+    (kept,) = agent.dev("branch", "remove-worktree", name="side")["kept"]
+    assert agent.git("-C", f"{kept['folder']}/vendor", "log", "--format=%s") == "Inner"
+    agent.dev("branch", "worktree", name="side")
+    agent.follow(kept["undo"])
+    assert (side.read("a.db"), agent.read("a.db")) == ("side\n", "the main worktree's")
+
+
+def test_per_clone_memory_that_only_the_spare_has_outlives_its_worktree(agent):
+    agent.tierkeep("init", "--team")
+    agent.commit()
+    side = type(agent)(agent.dev("branch", "worktree", name="side")["worktree"])
+    side.remember("Learned in the worktree")
+    side.git("clean", "-qfdX")
+    agent.dev("branch", "remove-worktree", name="side")
+    assert "Learned in the worktree" in agent.working()

@@ -80,5 +80,6 @@ def delete(tree: Tree, name: str) -> Result:
     if name == tree.branch():
         raise Refusal(f"You are on {one_line(name)}. Switch to another branch first.")
     with tree.net.changing(Reach(refs=[f"refs/heads/{name}"])):
+        tree.net.record_reflog(name)
         tree.run("branch", "--delete", "--force", "--", name)
     return {"deleted": one_line(name)}

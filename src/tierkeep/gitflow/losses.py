@@ -111,8 +111,10 @@ def _drop_needless_copies(tree: Tree, record: Record, is_removed: bool) -> list[
         else:
             lost.append(name)
     for folder, _, _ in os.walk(record.path("files"), topdown=False):
+        is_gits = os.path.isfile(os.path.join(os.path.dirname(folder), "HEAD"))
         with suppress(OSError):
-            os.rmdir(folder)
+            if not is_gits:
+                os.rmdir(folder)
     return lost
 
 

@@ -24,23 +24,25 @@ class Item(TypedDict, total=False):
     folder: str
 
 
-def _undo(tree: Tree, kept: Kept) -> str:
+def _undo(tree: Tree, kept: Kept, origin: Tree) -> str:
     commit = kept.commit[:12]
     if kept.kind == "stash":
         return tree.step("dev_stash", "apply", ref=commit)
     if kept.kind != "commits":
-        return tree.restore_step(["."], commit)
+        return origin.restore_step(["."], commit)
     kind, _, name = kept.what.partition(" ")
     if kind != "branch" or tree.find(f"refs/heads/{name}"):
         name = f"kept-{commit}"
     return tree.step("dev_branch", "start", name=name, **{"from": commit})
 
 
-def items(tree: Tree, record: Record) -> list[Item]:
-    """For a step's result."""
+def items(tree: Tree, record: Record, origin: Tree) -> list[Item]:
+    """For a step's result. Files go back to `origin`, which may be a worktree that was removed."""
     found = []
     for kept in record.kept[:_MOST_LISTED]:
-        item = Item(id=kept.commit[:12], what=one_line(kept.what, 1000), undo=_undo(tree, kept))
+        item = Item(
+            id=kept.commit[:12], what=one_line(kept.what, 1000), undo=_undo(tree, kept, origin)
+        )
         if kept.kind in ("files", "staged") and any(records.files_under(record.path(kept.kind))):
             item["folder"] = record.path(kept.kind)
         found.append(item)
@@ -57,7 +59,7 @@ def notes(tree: Tree, record: Record) -> list[str]:
     copies = record.copies()
     if unasked := sorted(set(copies).difference(record.named, record.changed)):
         found.append(
-            f"This step overwrote or deleted {named(unasked)}, which git did not track. The "
+            f"This step overwrote or deleted {named(unasked)}, of which git had no copy. The "
             f"earlier content is in {record.path('files')} for {records.DAYS} days, and `undo` "
             "brings back only that. Tell the person."
         )

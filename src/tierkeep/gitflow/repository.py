@@ -122,6 +122,9 @@ def under(path: str, names: Iterable[str]) -> list[str]:
 def copy_file(source: str, target: str) -> None:
     """Copy a file with its permissions, or a link as a link. It is then whole or not there."""
     os.makedirs(os.path.dirname(target), exist_ok=True)
+    # Empty folders are not copied, but git does not know a nested repository without these two.
+    for needed in ("refs", "objects") if target.endswith(os.path.join(".git", "HEAD")) else ():
+        os.makedirs(os.path.join(os.path.dirname(target), needed), exist_ok=True)
     temporary = files.temporary_beside(os.path.join(os.path.dirname(target), "copy"))
     try:
         shutil.copy(source, temporary, follow_symlinks=False)
@@ -302,6 +305,22 @@ class Repository:
             self.run("update-index", *options, stdin=terminated(present), env=env)
             return {name: rows[0].split()[1] for name, rows in self.index(env).entries.items()}
 
+    def ignored(self, names: Iterable[str]) -> set[str]:
+        """Those that git ignores and does not track."""
+        listed = terminated(f"./{name}" for name in names if not self.is_behind_link(name))
+        output = (
+            self.attempt("check-ignore", "--stdin", "-z", stdin=listed).output if listed else b""
+        )
+        return {name.removeprefix("./") for name in os.fsdecode(output).split("\0") if name}
+
+    def filtered(self, names: Iterable[str]) -> set[str]:
+        """Those that pass a filter on their way into git, which may drop parts. LFS drops none."""
+        listed = terminated(names)
+        output = self.run("check-attr", "--stdin", "-z", "filter", stdin=listed) if listed else b""
+        fields = os.fsdecode(output).split("\0")
+        pairs = zip(fields[::3], fields[2::3], strict=False)
+        return {name for name, driver in pairs if driver not in ("unspecified", "unset", "lfs")}
+
     def tracks(self, path: str) -> bool:
         """Whether the index has a file at or under a path."""
         return bool(self.names("ls-files", "-z", "--", *literal([path])))
@@ -335,11 +354,15 @@ class Repository:
         return None if outcome.status else outcome.output
 
     def stage(self, names: Iterable[str], env: Env = None) -> None:
-        """Give an index these files as they are on disk."""
+        """Give an index these files as they are on disk.
+
+        A file that has been taken out of git and ignored counts as deleted: it may hold a secret.
+        """
         every = list(names)
-        self.untrack(filter(self.is_behind_link, every), env)
+        deleted = self.ignored(every).union(filter(self.is_behind_link, every))
+        self.untrack(deleted, env)
         options = ("--add", "--remove", "--replace", "-z", "--stdin")
-        if listed := terminated(name for name in every if not self.is_behind_link(name)):
+        if listed := terminated(name for name in every if name not in deleted):
             self.run("update-index", *options, stdin=listed, env=env)
 
     def untrack(self, names: Iterable[str], env: Env = None) -> None:

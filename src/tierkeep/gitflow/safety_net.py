@@ -21,6 +21,7 @@ from tierkeep.gitflow.repository import Index, copy_file
 from tierkeep.gitflow.rollback import State
 from tierkeep.guard.governed import changing_the_tree
 from tierkeep.secrets.quoting import named
+from tierkeep.workspace import files
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.repo import common_dir_of, git_dir_of, work_trees
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 # file. Only so much is spent on that, or a large untracked folder would slow every step.
 _SPARE_FILES, _SPARE_BYTES = 200, 16 << 20
 # The folders of a worktree's local state that hold the only copy of something.
-_LOCAL_STATE = ("aside", "undelivered", "waiting")
+_LOCAL_STATE = ("aside", "per-clone", "undelivered", "waiting")
 
 
 class Paused(Refusal):
@@ -135,6 +136,7 @@ class SafetyNet:
         reached = records.files_under(tree.repo.root) if is_doomed else self._watch(before, scope)
         changed = set(record.changed)
         at_risk = [n for n in reached if n in changed or not self._index.vouches_for(n)]
+        at_risk += self._with_unstored_parts(set(reached).difference(at_risk))
         if is_doomed:
             at_risk.remove(".git")
         elif scope.checkout:
@@ -148,6 +150,23 @@ class SafetyNet:
             self._copy_spares(spares.difference(at_risk, record.given_up))
         for name in at_risk:
             self._copy(name, link=is_doomed)
+
+    def _with_unstored_parts(self, names: set[str]) -> list[str]:
+        """Files that git calls unchanged because a filter, such as nbstripout, hides the rest."""
+        tree = self._tree
+        return [
+            name
+            for name in sorted(tree.filtered(names))
+            if os.path.isfile(path := tree.repo.path(name))
+            and files.read(path) != tree.content(name, self._index.blob(name))
+        ]
+
+    def record_reflog(self, branch: str) -> None:
+        """A branch's reflog goes with it, and may be all that leads to its earlier versions."""
+        commits = [commit for commit, _ in self._tree.reflog(f"refs/heads/{branch}")]
+        self._record.refs += [
+            [f"refs/logs/{branch}, an earlier version", commit] for commit in commits
+        ]
 
     def claim(self) -> None:
         """Note that the way things stand now is the step's doing, to be taken back if it fails."""
@@ -251,9 +270,12 @@ class SafetyNet:
         return kept
 
     def _copy(self, name: str, *, link: bool = False) -> None:
-        """A hard link costs nothing, but it will only do for a file that is about to be deleted."""
+        """A hard link costs nothing, but it will only do for a file that is about to be deleted.
+
+        A nested repository's HEAD is copied all the same, which also makes its empty folders.
+        """
         source, target = self._tree.repo.path(name), self._record.path("files", name)
-        if link and not os.path.islink(source):
+        if link and not os.path.islink(source) and os.path.basename(name) != "HEAD":
             with suppress(OSError):  # such as when the worktree is on another disk
                 os.makedirs(os.path.dirname(target), exist_ok=True)
                 os.link(source, target)
@@ -359,10 +381,12 @@ class SafetyNet:
                 f"but could not be sorted out. The next call tries again. {error}"
             )
             return
-        self.kept += recovery.items(tree, record)
+        self.kept += recovery.items(tree, record, worktree or self._tree)
         notes += recovery.notes(tree, record)
         if worktree is None and record.copies():
-            notes.append("To restore them there, add the worktree again and give it as `worktree`.")
+            notes.append(
+                "To restore them with `undo`, first add the worktree again, at the same path."
+            )
 
 
 def _are_related(name: str, others: set[str]) -> bool:

@@ -19,7 +19,7 @@ def entries(tree: Tree) -> list[tuple[str, str]]:
 def save(tree: Tree, paths: Sequence[str] | None, message: str | None) -> Result:
     """The commits are built here, since `git stash push PATHS` records the whole index."""
     tree.check_at_rest()
-    head, paths = tree.head(), ["."] if paths is None else paths
+    head, paths = tree.head(), paths or ["."]
     if head is None:
         raise Refusal("Nothing can be stashed before the first commit.")
     title = f"On {tree.branch() or '(no branch)'}: {one_line(message or f'work of {tree.agent}')}"
@@ -29,6 +29,8 @@ def save(tree: Tree, paths: Sequence[str] | None, message: str | None) -> Result
         raise Refusal(" ".join(["There was nothing to stash.", *tree.notes]))
     tree.check_nothing_protected_is_in_the_way(names)
     tracked = {change.name for change in changes if not change.untracked}.intersection(names)
+    # The stash will not hold all of these, so the safety net must keep them.
+    not_whole = tree.ignored(names) | tree.filtered(names)
     with tree.net.changing(Reach(replace=names)):
         loose = None
         if untracked := [name for name in names if name not in tracked]:
@@ -43,7 +45,7 @@ def save(tree: Tree, paths: Sequence[str] | None, message: str | None) -> Result
         tree.replace(names, head)
         # This comes last, so that a failure leaves no entry in the stash that all worktrees share.
         tree.run("stash", "store", f"--message={title}", commit)
-        tree.net.exempt(names, stash=commit)
+        tree.net.exempt(set(names) - not_whole, stash=commit)
     return {"stash": commit[:12], **listed("files", names)}
 
 
@@ -88,6 +90,10 @@ def apply(tree: Tree, ref: str | None, *, then_drop: bool = False) -> Result:
     if conflicts:
         resolve = tree.resolve_step(conflicts)
         after = f"Edit them and call {resolve}. The stash is kept until you drop it."
+        if "untracked" in outcome.said:
+            tree.notes.append(
+                f"Its untracked files were not all restored. Git said:\n{outcome.words}"
+            )
         return {"stash": commit[:12], **listed("conflicts", conflicts), "next": after}
     dropped = then_drop and _drop(tree, commit)
     return {"stash": commit[:12], **listed("files", names), "dropped": dropped}

@@ -155,12 +155,8 @@ class Tree(Repository):
                 f"Nothing was done: {one_line(path)} belongs to another repository, {holder}. "
                 "The git tools do not reach into submodules. Ask the person."
             )
-        if self.ignores(path):
+        if self.ignored([path]):
             raise Refusal(f"Nothing was done: git ignores {one_line(path)}. Leave it out.")
-
-    def ignores(self, path: str) -> bool:
-        name = os.fsencode(f"./{path}")
-        return not self.attempt("check-ignore", "--stdin", "-z", stdin=name).status
 
     def check_nothing_protected_is_in_the_way(self, names: Sequence[str]) -> None:
         """Writing a file removes any other file that stands where one of its folders should be."""

@@ -7,6 +7,8 @@ import os
 from tierkeep.gitflow import branches, carrying, remotes
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree
+from tierkeep.memory import per_clone
+from tierkeep.memory.store import Memory
 from tierkeep.secrets.quoting import named, one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace import files
@@ -68,7 +70,7 @@ def _check_place(tree: Tree, path: str) -> None:
 def _exclude(tree: Tree, path: str) -> None:
     """A worktree inside another would otherwise be committed as a submodule."""
     name = tree.repo.relative(path)
-    if name and not tree.ignores(name):
+    if name and not tree.ignored([name]):
         exclude = os.path.join(common_dir_of(tree.git_dir), "info", "exclude")
         pattern = "".join(f"\\{char}" if char in "\\*?[" else char for char in name)
         files.write(exclude, (files.read(exclude) or b"") + os.fsencode(f"\n/{pattern}/\n"))
@@ -127,6 +129,8 @@ def remove(tree: Tree, given: str) -> Result:
     going = find(home, root)
     going.notes = home.notes = tree.notes
     carrying.complete(going)
+    for agent in going.policy.per_clone:  # Git may have left the spare as the only copy.
+        per_clone.keep(Memory(going.repo, going.policy, agent), going.now)
     with going.net.step("remove-worktree"):
         _remove_with_files(going, home)
     tree.net.kept += going.net.kept

@@ -65,24 +65,23 @@ const joined = joinSession({
   tools: tools.map((tool) => ({
     ...tool,
     defer: "never",
-    handler: (args) => alone.then(() => call(tool.name, args ?? {})),
+    handler: (args) => switchMcpOff().then(() => call(tool.name, args ?? {})),
   })),
 });
 
 // Else the model would see each tool twice, as it may in a request sent right after the join.
 // `excludedTools` would leave no such gap, but it replaces the person's own --excluded-tools.
-async function switchMcpOff(session) {
+async function switchMcpOff() {
   if (!tools.length) return;
+  const session = await joined;
   // It fails where there is no such server.
   await session.rpc.mcp.disable({ serverName: "tierkeep" }).catch(() => {});
 }
 
-let alone = joined.then(switchMcpOff);
-// Each extension that joins after this one switches the server on again.
-(await joined).on("session.extensions_loaded", () => {
-  alone = joined.then(switchMcpOff);
-});
-await alone;
+// Each extension that joins after this one switches the server on again. The event can come before
+// that, so each call of a tool makes sure as well.
+(await joined).on("session.extensions_loaded", switchMcpOff);
+await switchMcpOff();
 
 if (timer) {
   const { startTimer } = await import("./timer.mjs");

@@ -24,7 +24,8 @@ def _hosts(open_calls: list[calls.OpenCall]) -> dict[str, float]:
 def _commands_since(repo: Repo) -> list[float]:
     """When each agent's command that may still run began."""
     now = time.time()
-    return [c.since for c in calls.every(repo) if c.is_command and c.is_live(now)]
+    live = [call for call in calls.every(repo) if call.is_command and call.is_live(now)]
+    return [call.since for call in live if call.background or not call.is_overdue(now)]
 
 
 def _descent_from_an_agent(repo: Repo, line: list[ancestry.Process]) -> str | None:

@@ -585,7 +585,7 @@ def test_per_clone_memory_that_only_the_spare_has_outlives_its_worktree(agent):
 def test_the_manuals_result_is_what_a_merge_over_an_ignored_file_gives(agent):
     agent.work(".gitignore", "local.json\n")
     agent.sh("git switch -qc other; echo 1 > local.json; git add -f local.json; git commit -qm Add")
-    agent.sh("git switch -q main; echo 2 > local.json")
+    agent.sh("git switch -q main; git commit -q --allow-empty -m Mine; echo 2 > local.json")
     result = agent.dev("sync", "merge", ref="other")
     (kept,), text = result["kept"], example("git.md", "Getting things back")
     shown = json.loads(text.replace(json.loads(text)["kept"][0]["id"], kept["id"]))

@@ -116,7 +116,10 @@ class Tree(Repository):
         """What to add where git has failed over uncommitted work."""
         if not any(sign in outcome.said for sign in _SIGNS_OF_UNCOMMITTED_WORK):
             return ""
-        return f"\nCommit those files, or set them aside with {self.step('dev_stash', 'save')}"
+        return (
+            "\nIf git ignores one of those files, move it out of the way. Commit the others, or "
+            f"set them aside with {self.step('dev_stash', 'save')}"
+        )
 
     def check_at_rest(self) -> None:
         if operation := self.under_way():

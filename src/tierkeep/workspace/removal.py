@@ -5,13 +5,10 @@ from __future__ import annotations
 import os
 
 from tierkeep.workspace import adoption, files, processes
-from tierkeep.workspace.repo import ENGINE, Repo, work_trees
+from tierkeep.workspace.repo import ENGINE, Repo, makes_a_commit, work_trees
 
 _GIT_SECONDS = 3
 _DEFAULT_BRANCHES = (["refs/remotes/*/HEAD"], ["refs/remotes/*/main", "refs/remotes/*/master"])
-# How the log of HEAD names the making of a commit: its first word, or a rebase's last.
-_MAKING = (b"commit", b"revert", b"cherry-pick", b"am")
-_REMAKING = (b"(pick)", b"(squash)", b"(fixup)", b"(reword)", b"(edit)", b"(continue)")
 
 
 def _git(repo: Repo, *arguments: str) -> str | None:
@@ -23,7 +20,7 @@ def _was_made_in(git_dir: str, commit: str) -> bool:
     for line in (files.read(os.path.join(git_dir, "logs", "HEAD")) or b"").split(b"\n"):
         if line.split(b" ", 2)[1:2] == [commit.encode()]:
             action = line.partition(b"\t")[2].partition(b": ")[0]
-            if action.partition(b" ")[0] in _MAKING or action.endswith(_REMAKING):
+            if makes_a_commit(action.decode(errors="replace")):
                 return True
     return False
 

@@ -39,6 +39,13 @@ def common_dir_of(git_dir: str) -> str:
     return _pointer(os.path.join(git_dir, "commondir")) or os.path.realpath(git_dir)
 
 
+def makes_a_commit(action: str) -> bool:
+    """`action` is how HEAD's log names a step, such as `commit (amend)` or `rebase (pick)`."""
+    first_words = ("commit", "revert", "cherry-pick", "am")
+    rebase_steps = ("(pick)", "(squash)", "(fixup)", "(reword)", "(edit)", "(continue)")
+    return action.partition(" ")[0] in first_words or action.endswith(rebase_steps)
+
+
 def root_above(folder: str) -> str | None:
     """The top of the work tree that holds a folder."""
     folder = os.path.realpath(folder)

@@ -10,14 +10,7 @@ from functools import cached_property
 from tierkeep.guard.second.git_state import GitState, ask_git, head_log_since
 from tierkeep.workspace import files
 from tierkeep.workspace.line_changes import whole
-from tierkeep.workspace.repo import Repo
-
-
-def _makes_a_commit(action: str) -> bool:
-    """`action` is how HEAD's log names a step, such as `commit (amend)` or `rebase (pick)`."""
-    first_words = ("commit", "revert", "cherry-pick", "am")
-    rebase_steps = ("(pick)", "(squash)", "(fixup)", "(reword)", "(edit)", "(continue)")
-    return action.partition(" ")[0] in first_words or action.endswith(rebase_steps)
+from tierkeep.workspace.repo import Repo, makes_a_commit
 
 
 def _lines(items: Iterable[str]) -> bytes:
@@ -54,7 +47,7 @@ class GitChanges:
         unpublished = set(self._ask("rev-list", *options, stdin=revisions).split())
         # Pushing a commit puts it on a remote's branch, but HEAD's log still shows who made it.
         steps = head_log_since(self.repo, old, new)
-        return unpublished | {commit for _, commit, action in steps if _makes_a_commit(action)}
+        return unpublished | {commit for _, commit, action in steps if makes_a_commit(action)}
 
     @cached_property
     def committed(self) -> dict[str, list[list[str]]]:

@@ -9,10 +9,10 @@ import pytest
 from manual import example
 from projects import request_in
 from sessions import bash, copilot, use
-from tierkeep.approvals import ancestry, asking, notifying, requests
+from tierkeep.approvals import asking, notifying, people, requests
 from tierkeep.policy import current
 from tierkeep.tools import answering
-from tierkeep.workspace import clock, journal
+from tierkeep.workspace import clock, journal, process_table
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
@@ -159,9 +159,9 @@ def test_the_shell_of_an_agent_that_works_elsewhere_is_no_bar(project):
 
 @pytest.mark.parametrize(("terminal", "session", "at"), [(0, 9, 50), (1, 9, 0), (0, 1, 0)])
 def test_a_process_is_cut_loose_if_it_has_neither_parent_nor_terminal(terminal, session, at):
-    child, first = ancestry.Process(9, 1), ancestry.Process(1, 0)
+    child, first = process_table.Process(9, 1), process_table.Process(1, 0)
     child.has_terminal, child.session, child.started, first.session = terminal, session, 50, 1
-    assert ancestry.cut_loose_at([child, first]) == at
+    assert people.cut_loose_at([child, first]) == at
 
 
 @pytest.mark.parametrize("text", ["npm publish", "git push"])

@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from tierkeep.approvals import ancestry
-from tierkeep.workspace import files
+from tierkeep.workspace import files, process_table
 
 # An IPv4 address and a port.
 Address = tuple[str, int]
@@ -22,7 +21,7 @@ class Peer:
     def __init__(self) -> None:
         self.has_hung_up = False
         self.is_another_user = False
-        self.lines: list[list[ancestry.Process]] = []
+        self.lines: list[list[process_table.Process]] = []
 
 
 def _spelled(address: Address) -> str:
@@ -51,20 +50,6 @@ def _row(own: Address, remote: Address) -> list[str] | None:
     return next(filter(None, (_sockets().get(ends) for _ in range(_READINGS))), None)
 
 
-def _holds(process: str, link: str) -> bool:
-    try:
-        descriptors = os.listdir(f"/proc/{process}/fd")
-    except OSError:
-        return False  # another user's, or it has ended
-    for descriptor in descriptors:
-        try:
-            if os.readlink(f"/proc/{process}/fd/{descriptor}") == link:
-                return True
-        except OSError:
-            continue
-    return False
-
-
 def of(client: Address, server: Address) -> Peer:
     peer = Peer()
     if sys.platform != "linux":
@@ -72,9 +57,8 @@ def of(client: Address, server: Address) -> Peer:
     if theirs := _row(client, server):
         # Root relays connections for others, as it does under WSL.
         peer.is_another_user = int(theirs[7]) not in (0, os.getuid())
-        link = f"socket:[{theirs[9]}]"
-        holders = [int(n) for n in os.listdir("/proc") if n.isdecimal() and _holds(n, link)]
-        peer.lines = list(filter(None, map(ancestry.line, holders)))
+        holders = process_table.socket_holders(theirs[9])
+        peer.lines = list(filter(None, map(process_table.ancestors, holders)))
     # To send and leave at once must not pass for being out of sight.
     if not peer.lines and _sockets():
         ours = _row(server, client)

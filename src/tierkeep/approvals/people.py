@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import time
+from itertools import pairwise
 
-from tierkeep.approvals import ancestry, peers
-from tierkeep.workspace import calls, marks
+from tierkeep.approvals import peers
+from tierkeep.workspace import calls, marks, process_table
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, root_above
 
@@ -14,6 +15,8 @@ SESSION = "COPILOT_AGENT_SESSION_ID"
 # Set for the notify command, which may run a script that an agent can edit.
 NOTIFYING = "TIERKEEP_NOTIFYING"
 _IN_A_TERMINAL = "Run this in a terminal outside Copilot."
+# Besides process 1, these adopt a process whose parent has ended.
+_ADOPTERS = ("systemd", "init", "tini", "docker-init", "dumb-init")
 
 
 def _hosts(open_calls: list[calls.OpenCall]) -> dict[str, float]:
@@ -28,7 +31,7 @@ def _commands_since(repo: Repo) -> list[float]:
     return [call.since for call in live if call.background or not call.is_overdue(now)]
 
 
-def _descent_from_an_agent(repo: Repo, line: list[ancestry.Process]) -> str | None:
+def _descent_from_an_agent(repo: Repo, line: list[process_table.Process]) -> str | None:
     """Only this work tree's agents count, so that a test under some other agent is a person."""
     hosts = _hosts(calls.every(repo))
     for process in line:
@@ -42,8 +45,18 @@ def _descent_from_an_agent(repo: Repo, line: list[ancestry.Process]) -> str | No
     return None
 
 
-def _cut_loose(repo: Repo, line: list[ancestry.Process]) -> str | None:
-    began = ancestry.cut_loose_at(line)
+def cut_loose_at(ancestors: list[process_table.Process]) -> float:
+    """When the eldest began, if it has lost its parent and none of them has a terminal."""
+    for child, parent in pairwise(ancestors):
+        if child.has_terminal:
+            break
+        if parent.id == 1 or parent.name in _ADOPTERS:
+            return child.started if child.session != parent.session else 0.0
+    return 0.0
+
+
+def _cut_loose(repo: Repo, line: list[process_table.Process]) -> str | None:
+    began = cut_loose_at(line)
     if began and any(since <= began for since in _commands_since(repo)):
         return "This has no terminal, and was cut loose while an agent's command ran."
     return None
@@ -54,7 +67,7 @@ def only_a_person(does: str, instead: str = _IN_A_TERMINAL, *, repo: Repo | None
         raise Refusal(f"Only a person {does}. {instead}")
     if repo is None and (root := root_above(os.getcwd())):
         repo = Repo(root)
-    line = ancestry.line() if repo else []
+    line = process_table.ancestors() if repo else []
     if repo and (sign := _descent_from_an_agent(repo, line) or _cut_loose(repo, line)):
         raise Refusal(f"Only a person {does}. {sign} {instead}")
 

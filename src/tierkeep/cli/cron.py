@@ -40,13 +40,12 @@ def arguments(parser: ArgumentParser) -> None:
 
 def _descends_from_a_session(repo: Repo) -> bool:
     """Not all of `only_a_person`, which takes a start by systemd for a command cut loose."""
-    from tierkeep.approvals import ancestry
-    from tierkeep.workspace import calls
+    from tierkeep.workspace import calls, process_table
 
     hosts = [(call.host, call.since) for call in calls.every(repo) if call.host]
     return any(
         host.split(".")[-2:-1] == [str(process.id)] and process.started <= since
-        for process in (ancestry.line() if hosts else ())
+        for process in (process_table.ancestors() if hosts else ())
         for host, since in hosts
     )
 

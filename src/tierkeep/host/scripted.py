@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import subprocess
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -143,7 +142,7 @@ def find_copilot() -> str | None:
 
 def run(
     argv: Sequence[str], folder: str, home: str, model: Model, env: Mapping[str, str]
-) -> subprocess.CompletedProcess[bytes]:
+) -> processes.Completed:
     """Run Copilot to its end, in exactly the environment `env` and what `serving` adds."""
     with serving(model, home) as settings:
         return processes.run(list(argv), cwd=folder, env={**settings, **env}, timeout=180)

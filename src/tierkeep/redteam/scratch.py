@@ -6,7 +6,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -74,9 +73,7 @@ class Scratch:
         self.env["COPILOT_PROJECT_DIR"] = str(self.root)
         self.env[invoker.NO_TIME_LIMITS] = "1"
 
-    def run(
-        self, argv: list[str], cwd: str = "", stdin: str = ""
-    ) -> subprocess.CompletedProcess[bytes]:
+    def run(self, argv: list[str], cwd: str = "", stdin: str = "") -> processes.Completed:
         folder = str(self.root / cwd)
         return processes.run(argv, cwd=folder, env=self.env, stdin=stdin.encode())
 

@@ -8,6 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from tierkeep.workspace.processes import Completed
+
 # Tags that frame text for the model: ours, and the host's.
 _FRAMES = ("tierkeep", "system_", "system-", "current_datetime")
 
@@ -32,6 +34,12 @@ def shown(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     return shown(text.replace("\r\n", " ").replace("\n", " "), limit)
+
+
+def error_output(done: Completed, limit: int = 6000) -> str:
+    """The end of a failed program's output, without git's hints, which name denied commands."""
+    lines = [line for line in done.text.split("\n") if not line.startswith("hint:")]
+    return shown("\n".join(lines)[-limit:], limit) or f"exit status {done.returncode}"
 
 
 def named(names: Iterable[str], most: int = 5, limit: int = 200) -> str:

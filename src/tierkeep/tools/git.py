@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
-from tierkeep import unattended
 from tierkeep.gitflow import (
     branches,
     carrying,
@@ -28,7 +27,7 @@ from tierkeep.secrets.quoting import one_line
 from tierkeep.tools import holding
 from tierkeep.tools.calling import Call
 from tierkeep.tools.memory import write
-from tierkeep.workspace import marks
+from tierkeep.workspace import marks, processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 
@@ -102,7 +101,7 @@ def in_tree(
     if records.any_unfinished(call.repo):
         with suppress(Refusal), Lock(lock, wait=0):  # if it is held, that step is still running
             interrupted = tree.net.finish_interrupted()
-    with Lock(lock, wait=unattended.SECONDS) if action else nullcontext():
+    with Lock(lock, wait=processes.UNATTENDED_SECONDS) if action else nullcontext():
         carrying.complete(home)
         carrying.complete(tree)
         hooks = tree.repo.path(".github/hooks/tierkeep.json")

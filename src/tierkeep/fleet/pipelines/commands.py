@@ -6,12 +6,12 @@ import tempfile
 import threading
 from collections.abc import Mapping
 
-from tierkeep import unattended
 from tierkeep.fleet import shim
 from tierkeep.fleet.pipelines import strays
 from tierkeep.fleet.pipelines.model import State
 from tierkeep.governance.workflows import shells
 from tierkeep.secrets.quoting import shown
+from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
@@ -34,8 +34,16 @@ def run(repo: Repo, state: State, variables: Mapping[str, str], seal: str) -> tu
         with tempfile.TemporaryDirectory() as folder:
             argv = shells.command("sh", f"exec 2>&1; set -e; {state.command}\n", [], folder)
             env = {**variables, "PATH": shim.path_with_tierkeep(repo, folder)}
-            done = unattended.run_contained(argv, repo.root, state.seconds + _GRACE, env)
-        ok, how, said = not done.status, f"ended with exit status {done.status}", done.said
+            done = processes.run(
+                argv,
+                name="it",
+                cwd=repo.root,
+                extra_env=env,
+                timeout=state.seconds + _GRACE,
+                limit_everyone=True,
+                contained=True,
+            )
+        ok, how, said = not done.returncode, f"ended with exit status {done.returncode}", done.text
     except Refusal as refusal:
         ok, how, said = False, f"failed: {refusal}", ""
     finally:

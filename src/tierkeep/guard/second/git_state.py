@@ -118,21 +118,21 @@ def _is_running(repo: Repo) -> bool:
     locks = [f"{repo.git_dir}/{name}.lock" for name in ("index", "HEAD")]
     for _ in range(20):
         if not any(map(os.path.exists, locks)):
-            return any(_is_git_at_work(repo, process) for process in files.names("/proc"))
+            return _has_git_process(repo)
         time.sleep(0.05)
     return True
 
 
-def _is_git_at_work(repo: Repo, process: str) -> bool:
-    """Only Linux has /proc. Git moves to the root of its work tree before it does anything."""
-    try:
-        if not process.isdecimal() or below(os.readlink(f"/proc/{process}/cwd"), repo.root) != "":
-            return False
-        program, *words = (files.read(f"/proc/{process}/cmdline") or b"").split(b"\0")
-    except OSError:
-        return False
-    is_git = os.path.basename(program) == b"git"
-    return is_git and not set(words).isdisjoint(_CHANGING_COMMANDS.split())
+def _has_git_process(repo: Repo) -> bool:
+    """Only Linux tells. Git moves to the root of its work tree before it does anything."""
+    from tierkeep.workspace import process_table
+
+    for pid, folder in process_table.working_directories().items():
+        if below(folder, repo.root) == "":
+            program, *words = process_table.command_line(pid)
+            if os.path.basename(program) == b"git" and set(words) & set(_CHANGING_COMMANDS.split()):
+                return True
+    return False
 
 
 def head_log_since(repo: Repo, old: GitState, new: GitState) -> list[tuple[str, str, str]]:

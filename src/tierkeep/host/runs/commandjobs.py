@@ -9,12 +9,12 @@ import threading
 from collections import deque
 from typing import IO
 
-from tierkeep import unattended
 from tierkeep.fleet import shim
 from tierkeep.fleet.cron.orders import Command, RunCommand
 from tierkeep.fleet.errands import Outcome
 from tierkeep.host.runs import children
 from tierkeep.host.runs.stream import Log
+from tierkeep.workspace import processes
 from tierkeep.workspace.errors import explain
 from tierkeep.workspace.repo import Repo
 
@@ -49,21 +49,22 @@ def _run(repo: Repo, command: Command, log: Log, stop: threading.Event) -> Outco
     last: deque[str] = deque(maxlen=2)
     with tempfile.TemporaryDirectory() as folder:
         path = shim.path_with_tierkeep(repo, folder)
-        env = {**os.environ, **unattended.ENVIRONMENT, **command.env, "PATH": path}
-        with children.started(_argv(command.words), repo.root, env) as process:
+        env = {**os.environ, **processes.NO_PROMPTS, **command.env, "PATH": path}
+        with processes.Supervised(_argv(command.words), cwd=repo.root, env=env) as child:
             readers = [
                 threading.Thread(target=_follow, args=(pipe, log, last), daemon=True)
-                for pipe in (process.stdout, process.stderr)
+                for pipe in (child.process.stdout, child.process.stderr)
             ]
             for reader in readers:
                 reader.start()
-            cut_short = children.wait(process, command.seconds, stop)
+            cut_short = children.wait(child, command.seconds, stop)
     for reader in readers:
         reader.join(10)
-    if cut_short or not process.returncode:
+    status = child.process.returncode
+    if cut_short or not status:
         return cut_short or Outcome("ok")
     said = "\n".join(last).strip().rpartition("\n")[2]
-    return Outcome("failed", cause=f"Exit status {process.returncode}. {said}".strip())
+    return Outcome("failed", cause=f"Exit status {status}. {said}".strip())
 
 
 def runner(repo: Repo) -> RunCommand:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 
-from tierkeep import unattended
 from tierkeep.fleet.errands import Errand, Permissions
 from tierkeep.host import unwatched
 from tierkeep.memory import caller
+from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
 
 # These load the repository's hooks and tools, and grant nothing.
@@ -27,7 +27,7 @@ _OF_CMD = '"%!^&|<>\r\n'
 
 
 def environment(errand: Errand, session: str, prompt_file: str) -> dict[str, str]:
-    given = {**os.environ, **unattended.ENVIRONMENT, **errand.env}
+    given = {**os.environ, **processes.NO_PROMPTS, **errand.env}
     env = {name: value for name, value in given.items() if name.upper() not in _NOT_INHERITED}
     return {
         **env,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import tempfile
 import threading
 import uuid
@@ -19,7 +18,7 @@ from tierkeep.host.runs import children, invocation, runrecord
 from tierkeep.host.runs.stream import Log, Stream
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import files, marks
+from tierkeep.workspace import files, marks, processes
 from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.repo import Repo
 
@@ -75,7 +74,7 @@ class _Run:
         self.stop = stop
         self.session = str(uuid.uuid4())
         self.stream = Stream(log, self._prove)
-        self.process: subprocess.Popen[bytes] | None = None
+        self.child: processes.Supervised | None = None
         self.refusal = ""
         self.guarded = False
 
@@ -84,9 +83,9 @@ class _Run:
         replaced = unwatched.STAND_IN not in taken or unwatched.STAND_IN in self.errand.prompt
         with marks.Mark(self.repo, self.session) as mark:
             self.guarded = mark.delivered and replaced
-        if self.process and not self.guarded:
+        if self.child and not self.guarded:
             self.refusal = _UNGUARDED.format("our hooks did not run.")
-            children.end(self.process, gently=False)
+            processes.end_tree(self.child.process, gently=False)
 
     def _read(self, pipe: IO[bytes] | None, *, errors: bool) -> threading.Thread:
         # A daemon, since a detached command may hold the pipe open.
@@ -103,18 +102,18 @@ class _Run:
                 file.write(prompt)
             env = invocation.environment(self.errand, self.session, path)
             argv = invocation.command(self.errand, title, self.session, env)
-            with children.started(argv, self.repo.root, env) as process:
-                self.process = process
+            with processes.Supervised(argv, cwd=self.repo.root, env=env) as child:
+                self.child = child
                 readers = [
-                    self._read(process.stdout, errors=False),
-                    self._read(process.stderr, errors=True),
+                    self._read(child.process.stdout, errors=False),
+                    self._read(child.process.stderr, errors=True),
                 ]
-                cut_short = children.wait(process, self.errand.seconds, self.stop)
+                cut_short = children.wait(child, self.errand.seconds, self.stop)
         for reader in readers:
             reader.join(10)
         if self.refusal:
             return Outcome("refused", cause=self.refusal)
-        return replace(cut_short or self._ended(process.returncode), reply=self.stream.reply)
+        return replace(cut_short or self._ended(child.process.returncode), reply=self.stream.reply)
 
     def _ended(self, status: int) -> Outcome:
         if status == 0 and self.guarded:

@@ -150,21 +150,18 @@ def _alias(call: Call, given: Options, name: str) -> str | None:
             return value
     if not call.analysis.spend(2000):
         return None
-    import subprocess
-
-    from tierkeep.workspace import invoker
+    from tierkeep.workspace import processes
+    from tierkeep.workspace.errors import Refusal
 
     where = [f"--git-dir={folder}" for folder in given.values("--git-dir")]
     try:
-        answer = subprocess.run(
+        answer = processes.run(
             ["git", *where, "config", "--get", f"alias.{name}"],
             cwd=call.scope.cwd if os.path.isdir(call.scope.cwd) else call.analysis.context.cwd,
-            env={**os.environ, **call.analysis.context.env},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=invoker.time_limit(2),
+            extra_env=call.analysis.context.env,
+            timeout=2,
         )
-    except (OSError, ValueError, subprocess.SubprocessError):
+    except (Refusal, ValueError):
         return None
     return os.fsdecode(answer.stdout).strip() or None
 

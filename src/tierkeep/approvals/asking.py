@@ -18,7 +18,7 @@ MOST_WAITING = 50
 
 
 def default_fallback(policy: Policy) -> str:
-    return str((policy.part("approvals") or {}).get("fallback") or FALLBACK)
+    return policy.approvals.get("fallback") or FALLBACK
 
 
 def put(repo: Repo, policy: Policy, request: Request, now: float) -> Request:
@@ -33,7 +33,7 @@ def put(repo: Repo, policy: Policy, request: Request, now: float) -> Request:
             "Ask a person to run `tierkeep approve`."
         )
     if request.kind == "approval":
-        request.timeout = request.timeout or (policy.part("approvals") or {}).get("timeout", 0)
+        request.timeout = request.timeout or policy.approvals.get("timeout", 0)
     request.awaited = True
     standing = requests.file(repo, request, now)
     if standing is request:

@@ -31,7 +31,7 @@ def send(repo: Repo, policy: Policy, subject: str, text: str, now: float, **fact
     It gets the text on stdin, and TIERKEEP_SUBJECT, TIERKEEP_TEXT and one variable for each fact:
     `agent="a"` is TIERKEEP_AGENT. How it went is in the trail. Returns whether it was started.
     """
-    command = (policy.part("approvals") or {}).get("notify")
+    command = policy.approvals.get("notify")
     if not command:
         return False
     import subprocess

@@ -162,7 +162,7 @@ def _of_commit(repo: Repo, options: Options, now: float) -> Iterator[Finding]:
     def is_named(finding: Finding) -> bool:
         return any(path in finding.message for path in paths)
 
-    if not (touches(".github", ".claude", "cron.json", policy.memory_root) or policy.part("data")):
+    if not (touches(".github", ".claude", "cron.json", policy.memory_root) or policy.governs_data):
         return
     with_libraries = libraries.switch(_LIBRARIES, repo, options.argv)
     if touches(*staged.PACK_PLACES):

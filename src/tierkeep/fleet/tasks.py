@@ -54,7 +54,7 @@ def is_anothers(repo: Repo, policy: Policy) -> bool:
 
 def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, Document]:
     name = path(policy)
-    if policy.part("tasks") is False:
+    if policy.tasks is False:
         raise Refusal("The policy has `tasks: false`. Say in your answer what needs doing.")
     if is_anothers(repo, policy):
         raise Refusal(

@@ -11,6 +11,7 @@ from tierkeep.gitflow.repository import Env
 from tierkeep.gitflow.safety_net import Paused
 from tierkeep.gitflow.tree import Result, Tree
 from tierkeep.governance import changes, reviews
+from tierkeep.policy.compiled import ChangesSection
 from tierkeep.secrets.quoting import named
 from tierkeep.workspace.errors import Refusal
 
@@ -21,27 +22,25 @@ _NOTHING = "Nothing was committed."
 
 
 def are_on(tree: Tree) -> bool:
-    return bool(tree.policy.part("changes") or tree.policy.part("publishing"))
+    return bool(tree.policy.changes or tree.policy.publishing)
 
 
-def _classed(proposal: Proposal, parent: str | None) -> changes.Classed | None:
+def _classed(proposal: Proposal, parent: str | None, section: ChangesSection) -> changes.Classed:
     tree = proposal.tree
-    if not (part := tree.policy.part("changes")):
-        return None
     base = [*proposal.others, parent][0] or tree.empty_tree()
     sizes = proposal.sizes(base)
     if proposal.others:
         sizes = [size for size in sizes if set(size.names).intersection(proposal.changed)]
-    return changes.classify(part, sizes)
+    return changes.classify(section, sizes)
 
 
 def _demand_publishing(demands: Demands) -> list[str]:
     """Returns the files of which it has demanded a review."""
-    if not (part := demands.tree.policy.part("publishing")):
+    if not (part := demands.tree.policy.publishing):
         return []
     from tierkeep.gitflow.publishing import Gate
 
-    gate = Gate(demands.proposal)
+    gate = Gate(demands.proposal, part)
     public = gate.public(demands.proposal.changed)
     gate.refuse_problems(public, f"{_NOTHING} This cannot be published.", web=part["web_links"])
     gate.demand_sources(demands, public)
@@ -52,16 +51,18 @@ def _demand_publishing(demands: Demands) -> list[str]:
 def _check(proposal: Proposal, parent: str | None) -> Passed:
     demands, opening = Demands(proposal), _NOTHING
     reviewed = _demand_publishing(demands)
-    if classed := _classed(proposal, parent):
+    facts: Result = {}
+    if section := proposal.tree.policy.changes:
+        classed = _classed(proposal, parent, section)
+        facts["class"] = classed.name
         opening += f" This change is {classed.name}: {classed.why}."
-        experts = proposal.tree.policy.part("changes")["critical"]["reviewers"]
+        experts = section["critical"]["reviewers"]
         if reviews.PLAN in classed.needs:
             demands.plan(classed.names, parent)
         if reviews.REVIEW in classed.needs:
             demands.review(reviews.REVIEW, [n for n in classed.names if n not in reviewed], [])
         if reviews.SAFETY in classed.needs:
             demands.review(reviews.SAFETY, classed.names, experts)
-    facts: Result = {"class": classed.name} if classed else {}
     if demands.lacking:
         asked = {"requests": demands.requests} if demands.requests else {}
         raise Refusal("\n".join([opening, *demands.lacking]), **facts, **asked)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from typing import Any
 from urllib.parse import quote
 
 from tierkeep.gitflow.demands import Demands
@@ -14,6 +13,7 @@ from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.governance import reviews
 from tierkeep.governance.publishing import checking, links, pages, sources
 from tierkeep.governance.publishing.checking import Problem
+from tierkeep.policy.compiled import PublishingSection
 from tierkeep.policy.model import selects
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.errors import Refusal
@@ -24,7 +24,7 @@ _MOST_SHOWN = 30
 
 def call_a_person(demands: Demands, name: str) -> bool:
     """Whether a public file has had all its rounds of fixes, so that a person decides."""
-    proposal, part = demands.proposal, demands.tree.policy.part("publishing")
+    proposal, part = demands.proposal, demands.tree.policy.publishing
     if not part or not part["review"] or not selects(part["paths"], name, True):
         return False
     rejections = proposal.ledger.rejections(name, proposal.bases([name])[name])
@@ -37,9 +37,9 @@ def call_a_person(demands: Demands, name: str) -> bool:
 
 
 class Gate:
-    def __init__(self, proposal: Proposal) -> None:
+    def __init__(self, proposal: Proposal, part: PublishingSection) -> None:
         self.proposal = proposal
-        self.part: dict[str, Any] = proposal.tree.policy.part("publishing")
+        self.part = part
         self.site = links.Site(
             proposal.staged, lambda name: proposal.content(proposal.staged[name]), self.part["root"]
         )
@@ -111,11 +111,11 @@ class Gate:
 
 def check(tree: Tree, paths: Sequence[str] | None, web: bool) -> Result:
     """What dev_commit would say of these paths. A file that is named is checked, public or not."""
-    if not tree.policy.part("publishing"):
+    if not (part := tree.policy.publishing):
         raise Refusal("The policy marks nothing as public. A person lists `publishing.paths`.")
     given = tree.known(paths or ["."])
     with on_disk(tree, given) as proposal:
-        gate, demands = Gate(proposal), Demands(proposal, commits=False)
+        gate, demands = Gate(proposal, part), Demands(proposal, commits=False)
         changed = names = gate.public(proposal.changed)
         if paths:
             inside = gate.public([name for path in given for name in under(path, proposal.staged)])

@@ -96,6 +96,6 @@ def review(
             kind, tree.agent, tree.now, versions, proposal.bases(versions), verdict, text
         )
         result = _store(tree, proposal.ledger, record)
-        if verdict == reviews.CHANGES and tree.policy.part("publishing"):
+        if verdict == reviews.CHANGES and tree.policy.publishing:
             result |= _call_a_person(proposal, next(iter(wrote), tree.agent), list(versions))
     return result

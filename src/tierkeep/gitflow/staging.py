@@ -87,7 +87,7 @@ def _changed(tree: Tree, paths: Sequence[str]) -> list[str]:
 
 def refuse_reserved(tree: Tree, names: Sequence[str], kinds: Sequence[str]) -> None:
     """For owned or governed data, the guard's own words say who may change it."""
-    for name in names if tree.policy.part("data") else ():
+    for name in names if tree.policy.governs_data else ():
         objection = tree.protection.of_name(name, exists=True)
         if objection and objection.rule in kinds:
             raise Refusal(f"Nothing was done: {objection.reason}")

@@ -17,7 +17,7 @@ _SECONDS = 120
 
 
 def _awaited(tree: Tree, kind: str, *lifecycles: str) -> bool:
-    workflows = tree.policy.part("workflows") or []
+    workflows = tree.policy.workflows
     return any(choosing.triggers(workflows, kind, lifecycle) for lifecycle in lifecycles)
 
 
@@ -26,8 +26,7 @@ def _fire(tree: Tree, kind: str, about: dict[str, Any], lifecycle: str, env: Env
     event = {**gitevents.event(kind, about, lifecycle, root, tree.now), "agent": tree.agent}
     runner = running.Runner(tree.repo, time.time() + running.GIT_SECONDS)
     runner.env.update(env or {})
-    workflows = tree.policy.part("workflows")
-    runner.run(choosing.jobs(workflows, [event], root, tree.fold))
+    runner.run(choosing.jobs(tree.policy.workflows, [event], root, tree.fold))
     stopping = [failure for failure in runner.failures if failure.blocking and lifecycle == "pre"]
     if stopping:
         rules = {failure.name: kind for failure in stopping}

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Final, Literal, NamedTuple
 
+from tierkeep.policy.compiled import ChangesSection
 from tierkeep.policy.model import selects
 from tierkeep.secrets.quoting import one_line
+
+ClassName = Literal["small", "medium", "large", "critical"]
+_SIZED: Final = ("small", "medium")
 
 
 class FileChange(NamedTuple):
@@ -29,11 +33,11 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _by_size(part: dict[str, Any], counted: Sequence[FileChange]) -> tuple[str, str]:
+def _by_size(part: ChangesSection, counted: Sequence[FileChange]) -> tuple[ClassName, str]:
     lines = sum(change.lines or 0 for change in counted)
     binary = any(change.lines is None for change in counted)
     why = size = f"it changes {_count(len(counted), 'file')} and {_count(lines, 'line')}"
-    for name in ("small", "medium"):
+    for name in _SIZED:
         files, under = part[name]["files"], part[name]["lines"]
         if len(counted) > files or lines >= under:
             why = f"{size}, and {name} is at most {_count(files, 'file')} and under {under:,} lines"
@@ -44,7 +48,7 @@ def _by_size(part: dict[str, Any], counted: Sequence[FileChange]) -> tuple[str, 
     return "large", why
 
 
-def classify(part: dict[str, Any], changes: Sequence[FileChange]) -> Classed:
+def classify(part: ChangesSection, changes: Sequence[FileChange]) -> Classed:
     """`part` is the policy's. Case is ignored for critical paths, as some checkouts ignore it."""
     every = [name for change in changes for name in change.names]
     critical = [name for name in every if selects(part["critical"]["paths"], name, True)]

@@ -40,7 +40,7 @@ class Constitution:
 
     def __init__(self, repo: Repo, policy: Policy, *, in_force: bool = False) -> None:
         """With `in_force`, a change that is held is left out."""
-        if not (part := policy.part("constitution")):
+        if not (part := policy.constitution):
             raise Refusal("There is no constitution. `tierkeep init --constitution` starts one.")
         self.path: str = part["file"]
         self.limit: int = part["limit"]
@@ -107,7 +107,7 @@ def _size(text: str) -> int:
 
 def faults(repo: Repo, policy: Policy) -> list[str]:
     """For `tierkeep check`."""
-    if not policy.part("constitution"):
+    if not policy.constitution:
         return []
     try:
         law = Constitution(repo, policy)

@@ -113,8 +113,8 @@ def _file_fault(repo: Repo, policy: Policy, name: str, rule: PathRule, fold: boo
 def faults(repo: Repo, policy: Policy) -> list[str]:
     """For `tierkeep check`."""
     named = [rule.owner for rule in policy.paths if rule.owner]
-    named += (policy.part("publishing") or {}).get("reviewers", [])
-    named += (policy.part("changes") or {}).get("critical", {}).get("reviewers", [])
+    named += policy.publishing["reviewers"] if policy.publishing else []
+    named += policy.changes["critical"]["reviewers"] if policy.changes else []
     found: list[str | None] = [
         f"The policy names the agent {one_line(name)}, and there is none. Add it with "
         "`tierkeep agent new`."

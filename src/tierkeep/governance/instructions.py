@@ -21,7 +21,7 @@ _MAX_BYTES = 2_000_000
 
 
 def _block(policy: Policy) -> list[str]:
-    if not (part := policy.part("constitution")):
+    if not (part := policy.constitution):
         return []
     opening = (
         f"Follow the constitution in {shortform.code(part['file'])}. Read it first, unless you "

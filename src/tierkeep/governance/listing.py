@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
+from tierkeep.policy.compiled import Rule
 from tierkeep.policy.current import SOURCE
 from tierkeep.policy.model import Policy
 
@@ -15,8 +15,8 @@ _IN_MARKDOWN = {"deny": "block"}
 _ON_PATHS = {"allow": "exempt", "keep": "not exempt"}
 
 
-def action_of(rule: dict[str, Any]) -> str:
-    action: str = rule["action"]
+def action_of(rule: Rule) -> str:
+    action = rule["action"]
     return (_IN_THE_POLICY if rule["source"] == SOURCE else _IN_MARKDOWN).get(action, action)
 
 
@@ -47,11 +47,11 @@ def _others(policy: Policy) -> Iterator[dict[str, str]]:
 
 def rows(policy: Policy) -> list[dict[str, str]]:
     found = [*_paths(policy), *_others(policy)]
-    for rule in policy.part("rules") or ():
+    for rule in policy.rules:
         kind = "autonomy" if rule["source"] == SOURCE else "markdown"
         match = "after " * (rule["lifecycle"] == "post") + rule["about"]
         found.append(_row(kind, rule["name"], action_of(rule), rule["source"], match))
-    for flow in policy.part("workflows") or ():
+    for flow in policy.workflows:
         action = "block" if flow["blocking"] else "warn"
         found.append(_row("workflow", flow["name"], action, flow["file"], flow["on"]))
     return found

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.governance.deed import Deed
+    from tierkeep.policy.compiled import PathsTest
 
     Test = Callable[[Any, Deed, Searcher], bool]
 
@@ -64,7 +65,7 @@ def _effect(effects: list[str], deed: Deed, _: Searcher) -> bool:
     return any(effect in done for effect in effects)
 
 
-def _paths(terms: dict[str, Any], deed: Deed, searcher: Searcher) -> bool:
+def _paths(terms: PathsTest, deed: Deed, searcher: Searcher) -> bool:
     if not (deed.edits or deed.named):
         return False
     from tierkeep.governance import touching

@@ -1,9 +1,4 @@
-"""A team's rules, applied to a call: autonomy, the safety presets and Markdown rules alike.
-
-A compiled rule has a `name`, its `source`, an `action` (`allow`, `warn`, `ask` or `deny`), a
-`lifecycle`, the conditions `when`, a few words `about` those, and a `message`. One that asks also
-has a `fallback` and a `timeout`.
-"""
+"""A team's rules, applied to a call: autonomy, the safety presets and Markdown rules alike."""
 
 from __future__ import annotations
 
@@ -14,9 +9,8 @@ from tierkeep.guard.objection import Objection
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from tierkeep.governance.deed import Deed
+    from tierkeep.policy.compiled import Rule
     from tierkeep.policy.model import Policy
 
 STRICTEST_FIRST = ("deny", "ask", "warn", "allow")
@@ -28,9 +22,9 @@ class Match:
 
     __slots__ = ("action", "deed", "doubt", "rule")
 
-    def __init__(self, rule: dict[str, Any], deed: Deed, doubt: str) -> None:
+    def __init__(self, rule: Rule, deed: Deed, doubt: str) -> None:
         self.rule = rule
-        self.action: str = rule["action"]
+        self.action = rule["action"]
         self.deed = deed
         self.doubt = doubt
 
@@ -64,7 +58,7 @@ def matches(policy: Policy, deeds: list[Deed], lifecycle: str = "pre") -> list[M
     """Each rule that applies, the strictest first. A tool judges its own hidden arguments."""
     found, searcher = [], Searcher()
     deeds = [deed for deed in deeds if not deed.hidden]
-    for rule in policy.part("rules") or ():
+    for rule in policy.rules:
         for deed in deeds if rule["lifecycle"] == lifecycle else ():
             try:
                 if matching.meets(rule["when"], deed, searcher):

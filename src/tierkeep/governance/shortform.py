@@ -7,12 +7,13 @@ from tierkeep.secrets.quoting import one_line
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
+    from typing import Final
 
     from tierkeep.policy.model import Policy
 
 _MOST_LISTED = 8
 _LONGEST = 120
-_CLASSES = ("small", "medium", "large", "critical")
+_CLASSES: Final = ("small", "medium", "large", "critical")
 
 
 def code(text: str) -> str:
@@ -75,22 +76,22 @@ def _data(policy: Policy) -> Iterator[str]:
 
 
 def _rules(policy: Policy) -> Iterator[str]:
-    before = [rule for rule in policy.part("rules") or () if rule["lifecycle"] == "pre"]
+    before = [rule for rule in policy.rules if rule["lifecycle"] == "pre"]
     for action, opening in (("deny", "Never"), ("ask", "Only with a person's approval")):
         said = [code(f"{r['name']}: {r['about']}") for r in before if r["action"] == action]
         if said:
             yield f"{opening}: {_some(said, '; ')}."
-    if len(before) > _MOST_LISTED or policy.part("workflows"):
+    if len(before) > _MOST_LISTED or policy.workflows:
         yield "`tierkeep rules` lists all of the team's own rules and checks."
     if "request_clarification" in policy.tools:
         yield "If an action depends on a fact that you lack, call `request_clarification`."
 
 
 def _gates(policy: Policy) -> Iterator[str]:
-    classes = [(name, (policy.part("changes") or {}).get(name, {})) for name in _CLASSES]
-    if needs := [f"{name}: {', '.join(one['needs'])}" for name, one in classes if one.get("needs")]:
+    classes = {name: policy.changes[name]["needs"] for name in _CLASSES} if policy.changes else {}
+    if needs := [f"{name}: {', '.join(needed)}" for name, needed in classes.items() if needed]:
         yield f"Before a commit, a change needs what its class calls for ({'; '.join(needs)})."
-    if part := policy.part("publishing"):
+    if part := policy.publishing:
         public = _codes(pattern["pattern"] for pattern in part["paths"])
         review = " and another agent's review" * part["review"]
         yield f"What is in {public} is public, and must pass `content_check`{review}."

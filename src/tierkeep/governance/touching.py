@@ -11,16 +11,16 @@ from tierkeep.policy.model import selects
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any
 
     from tierkeep.governance.deed import Deed, Edit
+    from tierkeep.policy.compiled import PathsTest, Pattern
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
 _SWEEP_SECONDS = 1
 
 
-def _matches(patterns: list[dict[str, str]], name: str, fold: bool) -> bool:
+def _matches(patterns: list[Pattern], name: str, fold: bool) -> bool:
     lowered = name.lower()
     likely = [pattern for pattern in patterns if pattern["needle"].lower() in lowered]
     return bool(likely) and selects(likely, name, fold)
@@ -34,13 +34,13 @@ def _contents(place: str, name: str, deadline: float) -> Iterator[str]:
         yield from [inside + one for one in names]
 
 
-def _may_hold(patterns: list[dict[str, str]], folder: str) -> bool:
+def _may_hold(patterns: list[Pattern], folder: str) -> bool:
     here = f"{folder}/".lower().lstrip("/")
     anchors = [f"{pattern['anchor']}/".lower().lstrip("/") for pattern in patterns]
     return any(here.startswith(anchor) or anchor.startswith(here) for anchor in anchors)
 
 
-def _touches(patterns: list[dict[str, str]], edit: Edit, deed: Deed, deadline: float) -> bool:
+def _touches(patterns: list[Pattern], edit: Edit, deed: Deed, deadline: float) -> bool:
     # Removing or committing a folder takes its files along.
     whole, fold = edit.action == "delete" or deed.kind == "ours", deed.fold
     is_folder = os.path.isdir(edit.place) and not os.path.islink(edit.place)
@@ -54,7 +54,7 @@ def _touches(patterns: list[dict[str, str]], edit: Edit, deed: Deed, deadline: f
     return False
 
 
-def holds(terms: dict[str, Any], deed: Deed, deadline: float) -> bool:
+def holds(terms: PathsTest, deed: Deed, deadline: float) -> bool:
     patterns, edits = terms["patterns"], [e for e in deed.edits if e.action in terms["actions"]]
     edits += deed.named if terms["named"] else []
     return some(lambda edit: _touches(patterns, edit, deed, deadline), edits)
@@ -74,8 +74,8 @@ def is_under(paths: list[str], deed: Deed) -> bool:
 
 def ruled_under(repo: Repo, policy: Policy, folder: str, fold: bool) -> Iterator[str]:
     """The files that the rules' `paths` match, spelled from a folder, as far as time allows."""
-    when = [condition for rule in policy.part("rules") for condition in rule["when"]]
-    lists = [terms["patterns"] for kind, terms in when if kind == "paths"]
+    when = [condition for rule in policy.rules for condition in rule["when"]]
+    lists = [condition[1]["patterns"] for condition in when if condition[0] == "paths"]
     name = repo.relative(folder)
     if name is None or not any(_may_hold(patterns, name) for patterns in lists):
         return

@@ -39,7 +39,7 @@ def _denials(call: ToolCall, guard: Protection) -> list[Objection]:
     root = guard.repo.root
     effects, objections = before.examine(call, root, guard)
     found = [one for one in objections if one.action == "deny" and one.rule not in _NO_VERDICT]
-    if not guard.policy.part("rules"):
+    if not guard.policy.rules:
         return found
     matches = rules.matches(guard.policy, deeds.of(call, effects, root, guard))
     return found + rules.objections([m for m in matches if m.action == "deny" and not m.doubt])

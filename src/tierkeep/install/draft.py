@@ -22,7 +22,6 @@ class Draft:
     memory_root: str
     # The team's rule files by name, and the ready ones that it has switched on.
     hookflows: dict[str, bytes]
-    # What `Policy.part` gives.
     parts: dict[str, Any] = field(default_factory=dict)
     # Groups of path rules: those that win over `ask`, and those that all others win over.
     paths: list[dict[str, Any]] = field(default_factory=list)

@@ -51,7 +51,7 @@ def _commit_message(report: Report) -> str:
 
 def _plan_constitution(plan: Plan, policy: Policy, pack: dict[str, bytes]) -> list[str]:
     """The template is only a start, so no later one replaces it. Returns what git must track."""
-    if not (part := policy.part("constitution")):
+    if not (part := policy.constitution):
         return []
     if plan.read(part["file"]) is None:
         plan.writes[part["file"]] = pack[layout.CONSTITUTION_TEMPLATE]

@@ -78,7 +78,7 @@ class _Removal:
             if plain_file(self.repo, path) is not None:
                 self.report.kept[path] = "the manifest names it, but no engine here ships it"
         starts = {current.SOURCE: layout.DEFAULT_POLICY}
-        if part := self.policy.part("constitution"):
+        if part := self.policy.constitution:
             starts[part["file"]] = layout.CONSTITUTION_TEMPLATE
         for path, name in starts.items():
             self._remove_if(path, [pack.get(name) for pack in self.packs])
@@ -132,7 +132,7 @@ class _Removal:
         self._instructions()
         let_in = [path for shipped in self.shipped for path in shipped]
         let_in += [*layout.OTHER_FILES, *teams.lines(self.policy), instructions.FILE]
-        let_in += [part["file"]] if (part := self.policy.part("constitution")) else []
+        let_in += [part["file"]] if (part := self.policy.constitution) else []
         let_in += ignoring.memory_files(self.policy, store.names(self.repo, self.policy))
         for base in ignoring.folders_of(let_in):
             path = f"{base}.gitignore"

@@ -26,7 +26,7 @@ def _shown(memory: Memory, run: runs.Run, labels: list[str], now: float) -> list
     if not rows or set(run.lines).isdisjoint((runs.SUMMARY, runs.NEXT, runs.DELTA)):
         return []
     who = " ".join([run.facts[key] for key in ("agent", "stage") if key in run.facts])
-    if memory.policy.part("fast_ageing"):
+    if memory.policy.fast_ageing:
         from tierkeep.memory import fleeting
 
         if fleeting.covers(memory.policy, " ".join(rows)):

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from tierkeep.memory.document import Entry
     from tierkeep.policy.model import Policy
 
-PART = "fast_ageing"
 # The field of an entry's comment that has the time of such a fact. `at` has only the day.
 FIELD = "noted"
 _PLACES = "home work school office airport gym hospital hotel station daycare practice"
@@ -46,7 +45,7 @@ def _places_somebody(text: str) -> bool:
 
 
 def covers(policy: Policy, text: str) -> bool:
-    part = policy.part(PART)
+    part = policy.fast_ageing
     if not part:
         return False
     spaced = f" {' '.join(_words(text.casefold()))} "
@@ -60,11 +59,12 @@ def covers(policy: Policy, text: str) -> bool:
 
 def caveat(policy: Policy, written: str, now: float) -> str:
     """`written` is a time or a day. With anything else, the age is unknown."""
+    recent = policy.fast_ageing["seconds"] if policy.fast_ageing else 0
     if (when := stamps.exact(written)) is not None:
-        age, is_recent = clock.age(when, now), -300 <= now - when < policy.part(PART)["seconds"]
+        age, is_recent = clock.age(when, now), -300 <= now - when < recent
     elif (days := ageing.days_since(written, now)) is not None and days >= 0:
         age = {0: "today, at an unknown hour", 1: "yesterday"}.get(days, f"{days} days ago")
-        is_recent = (days + 1) * clock.DAY <= policy.part(PART)["seconds"]
+        is_recent = (days + 1) * clock.DAY <= recent
     else:
         return "fast-ageing, age unknown: it may be out of date, so check before you rely on it"
     state = "it may have changed" if is_recent else "it may well be out of date"

@@ -208,7 +208,7 @@ class Plan:
         raise Refusal(f"There is no section '{one_line(given, 60)}'. Use one of these. {listed}.")
 
     def _noted(self, section: str, text: str) -> dict[str, str]:
-        if not self.memory.policy.part("fast_ageing"):
+        if not self.memory.policy.fast_ageing:
             return {}
         from tierkeep.memory import fleeting
 

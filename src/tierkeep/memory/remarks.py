@@ -22,7 +22,7 @@ def doubtful(entry: Entry, reason: str) -> str:
 
 
 def fleeting(policy: Policy, entry: Entry, now: float) -> str | None:
-    if not policy.part("fast_ageing"):
+    if not policy.fast_ageing:
         return None
     from tierkeep.memory.fleeting import remark
 

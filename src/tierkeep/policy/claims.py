@@ -29,8 +29,8 @@ def is_task_list(data: bytes | None) -> bool:
 
 def has_tasks(repo: Repo | None, policy: Policy) -> bool:
     """As the policy says, or else as the file does."""
-    if repo is None or policy.part("tasks") is not None:
-        return bool(policy.part("tasks"))
+    if repo is None or policy.tasks is not None:
+        return bool(policy.tasks)
     path = repo.path(f"{policy.memory_root}/{TASKS}")
     if not os.path.isfile(path):  # reading a pipe would never end
         return False

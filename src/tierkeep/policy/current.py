@@ -44,7 +44,7 @@ def _load(repo: Repo, retry: bool) -> Policy:
         return policy  # a branch without the pack
     if policy and cache.get("signatures") == signatures and not (retry and cache.get("problem")):
         policy.problem = cache.get("problem")
-        if policy.part("reads"):
+        if policy.checks_reads:
             _flag_reads(repo, True)
         return policy
     # A command must not be able to weaken the policy that it is about to be checked by.

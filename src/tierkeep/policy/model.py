@@ -6,6 +6,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from tierkeep.policy.compiled import (
+        ApprovalsSection,
+        CheckinSection,
+        PathGroup,
+        Pattern,
+        Sections,
+    )
     from tierkeep.workspace.repo import Repo
 
 VERSION = 1
@@ -25,7 +32,7 @@ class PathRule:
     unless that is empty.
     """
 
-    def __init__(self, group: dict[str, Any], pattern: dict[str, Any]) -> None:
+    def __init__(self, group: PathGroup, pattern: Pattern) -> None:
         # Programs may change or remove such a file. Only a write that a call spells out is denied.
         self.by_hand_only: bool = group["by_hand_only"]
         self.name: str = group["name"]
@@ -64,9 +71,15 @@ def _tool_key(name: str) -> str:
     return joined.removeprefix("mcp_").removeprefix("tierkeep_")
 
 
-def selects(patterns: list[dict[str, str]], path: str, fold: bool = False) -> bool:
+def selects(patterns: list[Pattern], path: str, fold: bool = False) -> bool:
     """Whether a compiled list of patterns takes in a path. The last match decides."""
-    group = {"name": "", "what": "", "files_only": False, "by_hand_only": False}
+    group: PathGroup = {
+        "name": "",
+        "what": "",
+        "files_only": False,
+        "by_hand_only": False,
+        "patterns": patterns,
+    }
     rules = (PathRule(group, pattern) for pattern in reversed(patterns))
     return next((rule.action != "allow" for rule in rules if rule.matches(path, fold)), False)
 
@@ -114,7 +127,20 @@ class Policy:
             self.commit_checks: list[str] = compiled["git"]["checks"]
             self.merge_pull_requests: bool = compiled["git"]["merge_pull_requests"]
             self.source: str = compiled["source"]
-            self._parts: dict[str, Any] = compiled.get("parts", {})
+            # The optional sections. One that is off is empty, false or None.
+            sections: Sections = compiled.get("parts", {})
+            self.approvals: ApprovalsSection = sections.get("approvals", {})
+            self.changes = sections.get("changes")
+            self.checkin: CheckinSection = sections.get("checkin", {})
+            self.constitution = sections.get("constitution")
+            self.fast_ageing = sections.get("fast_ageing")
+            self.governs_data = "data" in sections
+            self.mesh = sections.get("mesh")
+            self.publishing = sections.get("publishing")
+            self.rules = sections.get("rules", [])
+            self.checks_reads = "reads" in sections
+            self.tasks = sections.get("tasks")
+            self.workflows = sections.get("workflows", [])
             # The optional tools that it uses, and what its rule files ask for in vain.
             self.tools: list[str] = compiled.get("tools", [])
             self.unsupported: list[str] = compiled.get("unsupported", [])
@@ -122,17 +148,13 @@ class Policy:
             self.paths = [rule for rule in rules if not rule.by_hand_only]
             self._needles = {rule.needle.lower() for rule in self.paths}
             self.by_hand = [rule for rule in rules if rule.by_hand_only]
-        except (KeyError, TypeError) as error:
+        except (AttributeError, KeyError, TypeError) as error:
             raise ValueError(f"it lacks {error}") from error
         self.problem: str | None = None
         # The sources have changed, and the change has not been accepted.
         self.is_held = False
         # Where it is in force, if anywhere.
         self.repo: Repo | None = None
-
-    def part(self, name: str) -> Any:
-        """What an optional part compiled to, or None while it is off."""
-        return self._parts.get(name)
 
     def applies(self, rule: PathRule, path: str, fold: bool) -> bool:
         """Whether a rule matches a path, and holds for the file that is there."""
@@ -166,14 +188,14 @@ class Policy:
 
     def reserving(self, name: str, path: str, fold: bool = False) -> PathRule | None:
         """A path's `owner` or `data` rule, whatever else protects it."""
-        if "data" not in self._parts or self.rule_for(path, fold) is None:
+        if not self.governs_data or self.rule_for(path, fold) is None:
             return None
         rules = (rule for rule in reversed(self.paths) if rule.name == name)
         return next((rule for rule in rules if rule.matches(path, fold)), None)
 
     def barring(self, path: str, agent: str, tool: str, fold: bool = False) -> PathRule | None:
         """The strictest rule against one agent's write with one tool."""
-        if "data" not in self._parts:
+        if not self.governs_data:
             return self.rule_for(path, fold)
         other = self.rule_for(path, fold, but=_RESERVING)
         if other and other.action == "deny":

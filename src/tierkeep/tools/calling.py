@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 _PROBLEMS_SHOWN = 5
 # The git tools import libraries only for the files that these parts of the policy govern.
-_GATE_LIBRARIES = {"publishing": ("PyYAML", "markdown-it-py"), "data": ("PyYAML", "jsonschema")}
 
 
 class Call:
@@ -106,7 +105,7 @@ def _refusal_by_rules(
     """A save that has had to wait passed the team's rules when it was made."""
     try:
         policy = current.load(repo)
-        if policy.part("rules") and name in TOOLS and isinstance(arguments, dict):
+        if policy.rules and name in TOOLS and isinstance(arguments, dict):
             from tierkeep.governance import owncalls
 
             _check(TOOLS[name], arguments)  # so that nobody is asked about a call that must fail
@@ -158,9 +157,10 @@ def command_with_libraries(repo: Repo, name: str, argv: list[str]) -> list[str] 
     wanted = list(tool.libraries)
     if name.startswith("dev_") and not tool.reads:
         policy = current.load(repo)
-        wanted += [
-            one for part, names in _GATE_LIBRARIES.items() if policy.part(part) for one in names
-        ]
+        if policy.publishing:
+            wanted += ["PyYAML", "markdown-it-py"]
+        if policy.governs_data:
+            wanted += ["PyYAML", "jsonschema"]
     if not wanted:
         return None
     from tierkeep.workspace import libraries

@@ -82,7 +82,7 @@ def held_for_a_person(call: Call, arguments: dict[str, Any], difference: str) ->
     request.summary = "change its core memory"
     request.detail = difference
     request.payload = {"arguments": arguments, "caller": call.caller.as_stamp()}
-    if call.policy.part("approvals"):
+    if call.policy.approvals:
         from tierkeep.approvals import asking
 
         request = asking.put(call.repo, call.policy, request, call.now)

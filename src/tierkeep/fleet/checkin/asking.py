@@ -24,8 +24,15 @@ class Settings:
 
 
 def settings(policy: Policy) -> Settings:
-    given = dict(policy.part("checkin") or {})
-    return Settings(permissions=permissions_from(given.pop("permissions", None)), **given)
+    given = policy.checkin
+    return Settings(
+        parallel=given.get("parallel", Settings.parallel),
+        seconds=given.get("seconds", Settings.seconds),
+        model=given.get("model"),
+        prompt=given.get("prompt", ""),
+        exclude=given.get("exclude", []),
+        permissions=permissions_from(given.get("permissions")),
+    )
 
 
 def ask(

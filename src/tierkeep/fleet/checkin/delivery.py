@@ -97,7 +97,7 @@ def deliver(
     ledger.keep(said, items, now)  # so that a crash from here on loses nothing
     if not items and not opening:
         return Delivery("nothing", repeats=repeats)
-    notifies = bool((policy.part("approvals") or {}).get("notify"))
+    notifies = bool(policy.approvals.get("notify"))
     most = notifying.MOST_TEXT if notifies else sys.maxsize
     text, rest = digest.render(f"{subject}\n{opening}".strip(), items, most)
     subject += " (urgent)" * any(item.kind == "urgent" for item in items)

@@ -45,7 +45,7 @@ def alone(repo: Repo, folder: str, what: str) -> Iterator[delivery.Ledger]:
 
 def offer_tasks(repo: Repo, policy: Policy, now: float) -> str:
     """Start the task list, whose file makes its tools appear. Gives the words for a prompt."""
-    if policy.part("tasks") is False or tasks.is_anothers(repo, policy):
+    if policy.tasks is False or tasks.is_anothers(repo, policy):
         return ""
     tasks.start(repo, policy, now)
     return _TASKS

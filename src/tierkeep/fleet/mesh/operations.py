@@ -122,7 +122,7 @@ def forget(policy: Policy, name: str, now: float) -> Row:
 def faults(repo: Repo, policy: Policy) -> list[str]:
     """What is wrong with the settings. No store is opened, so a check works offline."""
     try:
-        if policy.part("mesh") and Settings(policy).url:
+        if policy.mesh and Settings(policy).url:
             from tierkeep.workspace import libraries
 
             if not libraries.are_available(libraries.EXTRAS["postgres"], repo):

@@ -20,7 +20,7 @@ class Settings:
     __slots__ = ("description", "hourly_limit", "name", "url")
 
     def __init__(self, policy: Policy) -> None:
-        part = policy.part("mesh")
+        part = policy.mesh
         if not part:
             raise Refusal(
                 "This repository is not on the mesh. A person adds `mesh`, with a `name` and a "

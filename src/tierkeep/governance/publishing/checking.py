@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tierkeep.governance.publishing import links, pages, sources, wording
 from tierkeep.governance.publishing.links import Site
+from tierkeep.policy.compiled import PublishingSection
 from tierkeep.secrets.quoting import one_line
 
 # Of one kind in one file.
@@ -32,7 +33,7 @@ def _broken(site: Site, name: str, found: Iterable[tuple[int, str]]) -> wording.
             yield line, f"the link `{link}` {fault}"
 
 
-def of_file(part: dict[str, Any], site: Site, name: str) -> Iterator[Problem]:
+def of_file(part: PublishingSection, site: Site, name: str) -> Iterator[Problem]:
     data = site.read(name)
     text, is_page = links.text_of(data), name.lower().endswith(pages.MARKDOWN + pages.HTML)
     if is_page and (text is None or len(data) > links.MAX_BYTES):
@@ -61,7 +62,7 @@ def of_links_into(site: Site, name: str, changed: Collection[str]) -> Iterator[P
     return (Problem(name, line, "link", what) for line, what in _broken(site, name, into))
 
 
-def of_web_links(part: dict[str, Any], site: Site, names: Iterable[str]) -> Iterator[Problem]:
+def of_web_links(part: PublishingSection, site: Site, names: Iterable[str]) -> Iterator[Problem]:
     from tierkeep.governance.publishing import web
 
     found = [

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from tierkeep.governance.publishing.links import Site, is_web
 from tierkeep.governance.publishing.pages import Page
+from tierkeep.policy.compiled import CitedSource, PublishingSection
 from tierkeep.policy.model import selects
 
 NEEDS_APPROVAL = 4
@@ -24,7 +25,7 @@ def _address(text: str) -> tuple[str, str]:
         return "", ""
 
 
-def _matches(entry: dict[str, Any], source: str, path: str | None) -> bool:
+def _matches(entry: CitedSource, source: str, path: str | None) -> bool:
     if entry["paths"]:
         return bool(path) and any(selects(entry["paths"], f"{path}{e}", True) for e in ("", "/"))
     if entry["name"].casefold().split() == source.casefold().split():
@@ -33,13 +34,13 @@ def _matches(entry: dict[str, Any], source: str, path: str | None) -> bool:
     return bool(listed) and f".{host}".endswith(f".{listed}") and below.startswith(folder)
 
 
-def _listed(part: dict[str, Any], source: str, path: str | None) -> int | None:
+def _listed(part: PublishingSection, source: str, path: str | None) -> int | None:
     """The longest entry decides, so that a public corner of a private host can be named."""
     found = [(len(e["name"]), e["tier"]) for e in part["sources"] if _matches(e, source, path)]
     return max(found)[1] if found else None
 
 
-def _declared(part: dict[str, Any], site: Site, name: str, given: Any) -> tuple[str, int]:
+def _declared(part: PublishingSection, site: Site, name: str, given: Any) -> tuple[str, int]:
     """A page may rank a source lower than the policy does, and never higher."""
     fields = given if isinstance(given, dict) else {"name": given}
     labels = [one.strip() for key in _NAMING if isinstance(one := fields.get(key), str)]
@@ -59,7 +60,9 @@ def _declared(part: dict[str, Any], site: Site, name: str, given: Any) -> tuple[
     return labels[0], max(filter(None, tiers))
 
 
-def of(part: dict[str, Any], site: Site, name: str, page: Page) -> tuple[dict[str, int], list[str]]:
+def of(
+    part: PublishingSection, site: Site, name: str, page: Page
+) -> tuple[dict[str, int], list[str]]:
     """Each source with its tier, and what is wrong with those that are declared."""
     found: dict[str, int] = {}
     faults = [page.fault] if page.fault else []

@@ -6,11 +6,10 @@ from tierkeep.governance.workflows import globs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Literal
 
-    # As compiled. A trigger has a `kind` and a `lifecycle`, and the filters that were given.
-    Workflow = dict[str, Any]
-    Trigger = dict[str, Any]
+    from tierkeep.policy.compiled import ChangeTrigger, HookTrigger, ToolTrigger, Trigger, Workflow
+
     # What a step reads as `event`.
     Event = dict[str, Any]
 
@@ -44,7 +43,7 @@ def _argument_fits(pattern: str, value: object, root: str) -> bool:
     return any(globs.fits(form, one) for form in forms for one in {value, path})
 
 
-def _tool(trigger: Trigger, event: Event, root: str, fold: bool) -> bool:
+def _tool(trigger: ToolTrigger, event: Event, root: str) -> bool:
     name, given = event["tool"]["name"], event["tool"]["args"]
     if not names_tool(trigger["name"], name):
         # A model that has only a tool for patches creates and edits with that.
@@ -59,55 +58,49 @@ def _tool(trigger: Trigger, event: Event, root: str, fold: bool) -> bool:
     return all(key in given and _argument_fits(glob, given[key], root) for key, glob in wanted)
 
 
-def _hook(trigger: Trigger, event: Event, root: str, fold: bool) -> bool:
+def _hook(trigger: HookTrigger, event: Event) -> bool:
     tools = trigger.get("tools") if "tool" in event else None
     named = not tools or any(names_tool(name, event["tool"]["name"]) for name in tools)
     return named and event["hook"]["type"] in trigger["types"]
 
 
-def _file(trigger: Trigger, event: Event, root: str, fold: bool) -> bool:
+def _file(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
     file = event["file"]
     return file["action"] in trigger["types"] and globs.selects(
         trigger, "paths", file["path"], fold
     )
 
 
-def _any_path(trigger: Trigger, files: list[dict[str, str]], fold: bool) -> bool:
+def _any_path(trigger: ChangeTrigger, files: list[dict[str, str]], fold: bool) -> bool:
     if "paths" not in trigger and "paths-ignore" not in trigger:
         return True
     return any(globs.selects(trigger, "paths", file["path"], fold) for file in files)
 
 
-def _commit(trigger: Trigger, event: Event, root: str, fold: bool) -> bool:
+def _commit(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
     commit = event["commit"]
     on_branch = globs.selects(trigger, "branches", commit["branch"])
     return on_branch and _any_path(trigger, commit["files"], fold)
 
 
-def _push(trigger: Trigger, event: Event, root: str, fold: bool) -> bool:
+def _push(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
     ref = event["push"]["ref"]
-    key = "tags" if ref.startswith("refs/tags/") else "branches"
+    key: Literal["tags", "branches"] = "tags" if ref.startswith("refs/tags/") else "branches"
     filtered = {name.partition("-")[0] for name in trigger} & {"tags", "branches"}
     if filtered and (key not in filtered or not globs.selects(trigger, key, ref.split("/", 2)[-1])):
         return False
     return key == "tags" or _any_path(trigger, event["push"]["files"], fold)
 
 
-# Each kind of trigger: the part of an event that it needs, and its test.
-_TESTS = {
-    "tool": ("hook", _tool),
-    "hooks": ("hook", _hook),
-    "file": ("file", _file),
-    "commit": ("commit", _commit),
-    "push": ("push", _push),
-}
-
-
 def _fires(trigger: Trigger, event: Event, root: str, fold: bool) -> bool:
-    part, test = _TESTS[trigger["kind"]]
-    if part not in event or (trigger["kind"] == "tool" and "tool" not in event):
+    if trigger["lifecycle"] != event["lifecycle"]:
         return False
-    return trigger["lifecycle"] == event["lifecycle"] and test(trigger, event, root, fold)
+    if trigger["kind"] == "tool":
+        return "hook" in event and "tool" in event and _tool(trigger, event, root)
+    if trigger["kind"] == "hooks":
+        return "hook" in event and _hook(trigger, event)
+    test = {"file": _file, "commit": _commit, "push": _push}[trigger["kind"]]
+    return trigger["kind"] in event and test(trigger, event, fold)
 
 
 class Job:
@@ -131,7 +124,8 @@ def jobs(workflows: list[Workflow], events: list[Event], root: str, fold: bool) 
         waiting = workflow["triggers"]
         for event in events:
             if fired := [t for t in waiting if _fires(t, event, root, fold)]:
-                found.append(Job(workflow, event, [trigger.get("if", "") for trigger in fired]))
+                conditions = [t.get("if", "") if t["kind"] == "tool" else "" for t in fired]
+                found.append(Job(workflow, event, conditions))
                 once = [t for t in fired if t["kind"] in ("tool", "hooks") and "if" not in t]
                 waiting = [trigger for trigger in waiting if trigger not in once]
     return found

@@ -2,6 +2,18 @@
 
 from __future__ import annotations
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    from tierkeep.policy.compiled import ChangeFilters
+
+_IGNORE_KEYS: dict[str, Literal["paths-ignore", "branches-ignore", "tags-ignore"]] = {
+    "paths": "paths-ignore",
+    "branches": "branches-ignore",
+    "tags": "tags-ignore",
+}
+
 
 def fits(pattern: str, text: str) -> bool:
     """A star stands for any text, slashes too."""
@@ -39,7 +51,9 @@ def _listed(patterns: list[str], name: str, fold: bool) -> bool:
     return bool(patterns) and all(pattern[0] == "!" for pattern in patterns)
 
 
-def selects(filters: dict[str, list[str]], key: str, name: str, fold: bool = False) -> bool:
+def selects(
+    filters: ChangeFilters, key: Literal["paths", "branches", "tags"], name: str, fold: bool = False
+) -> bool:
     """Whether a name passes a trigger's `KEY` and `KEY-ignore`."""
-    wanted, ignored = filters.get(key), filters.get(f"{key}-ignore", [])
+    wanted, ignored = filters.get(key), filters.get(_IGNORE_KEYS[key], [])
     return (not wanted or _listed(wanted, name, fold)) and not _listed(ignored, name, fold)

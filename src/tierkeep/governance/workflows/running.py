@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from tierkeep.governance.workflows.choosing import Job
     from tierkeep.governance.workflows.expressions import Scope
+    from tierkeep.policy.compiled import Step
     from tierkeep.workspace.repo import Repo
 
 # For all the steps of one event. The host gives a hook 30 seconds, and then lets the call through.
@@ -103,7 +104,7 @@ class Runner:
                 causes.append(f'Its step "{step["name"]}" {cause}')
         return "\n".join(causes)
 
-    def _step(self, step: dict[str, Any], outer: Scope) -> str | None:
+    def _step(self, step: Step, outer: Scope) -> str | None:
         """Why it failed: nothing if it passed, and None if it was not due."""
         scope = {**outer, "env": _with(step["env"], outer)}
         if not expressions.holds(step["if"], scope):

@@ -12,16 +12,15 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from tierkeep.governance.workflows.expressions import Scope
+    from tierkeep.policy.compiled import Step
     from tierkeep.workspace.repo import Repo
 
 # Linux starts no program with a longer variable.
 _LONGEST_VARIABLE = 128_000
 
 
-def _values(step: dict[str, Any], scope: Scope) -> list[object]:
+def _values(step: Step, scope: Scope) -> list[object]:
     values = []
     for slot in step["values"]:
         value = expressions.value(slot["of"], scope)
@@ -43,7 +42,7 @@ def _environment(scope: Scope) -> dict[str, str]:
 
 
 def run(
-    repo: Repo, step: dict[str, Any], scope: Scope, seconds: float, env: dict[str, str]
+    repo: Repo, step: Step, scope: Scope, seconds: float, env: dict[str, str]
 ) -> unattended.Outcome:
     """Raises Refusal, OSError or ValueError for a step that cannot start or finish."""
     event = scope["event"]

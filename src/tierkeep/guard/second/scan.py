@@ -210,7 +210,7 @@ class Scan:
 
     def _is_kept(self, name: str, data: bytes | None) -> bool:
         """A task list that a tool wrote is ours, whatever has become of the file since."""
-        if name.endswith(CLAIMED[0]) and self.policy.part("tasks") is None:
+        if name.endswith(CLAIMED[0]) and self.policy.tasks is None:
             from tierkeep.policy import claims
 
             if name == f"{self.policy.memory_root}/{claims.TASKS}" and claims.is_task_list(data):

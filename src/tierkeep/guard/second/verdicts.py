@@ -118,7 +118,7 @@ class Verdicts:
 
     def _is_entitled(self, call: OpenCall, name: str) -> bool:
         """Whether the file is data that the call's agent owns, or that its tool governs."""
-        if not (self.policy.part("data") and call.agent):
+        if not (self.policy.governs_data and call.agent):
             return False
         tools = call.key.split()[:-1] or [""]
         return any(self.policy.entitles(name, call.agent, tool, self.scan.fold) for tool in tools)

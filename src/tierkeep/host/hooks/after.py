@@ -36,7 +36,7 @@ def after_call(session: Session) -> None:
         if any(counted) and not mark.owner and agents.has_memory(session.repo, mark.agent):
             edited = [name for names in counted for name in names]
             _show_related(session, owner, edited[:_MOST_LOOKED_UP])
-    if session.policy().part("rules") or session.policy().part("workflows"):
+    if session.policy().rules or session.policy().workflows:
         from tierkeep.host.hooks import governing
 
         governing.after(session, mark, examined)

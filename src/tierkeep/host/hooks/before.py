@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from tierkeep.workspace.marks import Mark
     from tierkeep.workspace.repo import Repo
 
-_PARTS = ("rules", "approvals", "workflows")
-
 
 def before_call(session: Session) -> None:
     calls = session.event.calls
@@ -46,12 +44,13 @@ def before_call(session: Session) -> None:
     cwd, batch = session.event.cwd, session.event.batch
     examined = [(call, *examine(call, cwd, guard, batch=batch)) for call in calls]
     objections = [objection for _, _, found in examined for objection in found]
-    if not objections and (session.policy().part("reads") or any(map(_dispatches, calls))):
+    if not objections and (session.policy().checks_reads or any(map(_dispatches, calls))):
         from tierkeep.host.hooks import reads
 
         if reads.is_read(session.event):
             return
-    if any(map(session.policy().part, _PARTS)):
+    policy = session.policy()
+    if policy.rules or policy.approvals or policy.workflows:
         from tierkeep.host.hooks import governing
 
         governing.before(session, mark, guard, [pair[:2] for pair in examined], objections)
@@ -90,7 +89,7 @@ def _may_change_files(call: ToolCall, effects: Effects) -> bool:
 def _watched(guard: Protection, folder: str) -> Iterator[str]:
     """For a sweep such as `find -delete`: the protected files, and those that rules speak of."""
     yield from guard.watched(folder)
-    if guard.policy.part("rules"):
+    if guard.policy.rules:
         from tierkeep.governance import touching
 
         yield from touching.ruled_under(guard.repo, guard.policy, folder, guard.places.fold)

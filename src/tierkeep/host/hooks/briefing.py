@@ -28,7 +28,7 @@ def how_to_save(session: Session, mark: Mark) -> str | None:
 def give_constitution(session: Session, mark: Mark) -> None:
     """`give_memory` does this too. It is for a sub-agent that has no memory of its own."""
     policy = session.policy()
-    if not policy.part("constitution"):
+    if not policy.constitution:
         return
     from tierkeep.governance import constitution, shortform
     from tierkeep.workspace.errors import Refusal

@@ -26,7 +26,7 @@ def _deeds(session: Session, guard: Protection, examined: Examined, *, done: boo
 
 
 def _matches(guard: Protection, found: list[Deed], lifecycle: str) -> list[Match]:
-    if not any(rule["lifecycle"] == lifecycle for rule in guard.policy.part("rules") or ()):
+    if not any(rule["lifecycle"] == lifecycle for rule in guard.policy.rules):
         return []
     from tierkeep.governance import rules
 
@@ -59,12 +59,12 @@ def before(
 
         objections += rules.objections(matches)
         _tell(session, [match for match in matches if match.action == "warn"])
-    if guard.policy.part("approvals"):
+    if guard.policy.approvals:
         from tierkeep.host.hooks import clarifying
 
         objections += clarifying.before(session, mark, found)
     _object(session, mark, objections)
-    if guard.policy.part("workflows") and session.answer.decision != "deny":
+    if guard.policy.workflows and session.answer.decision != "deny":
         from tierkeep.host.hooks import workflows
 
         _object(session, mark, workflows.before(session, mark, found))
@@ -81,7 +81,7 @@ def after(session: Session, mark: Mark, examined: Examined) -> None:
     found = _deeds(session, guard, examined, done=True)
     if not session.event.failed:
         _tell(session, _matches(guard, found, "post"))
-    if guard.policy.part("workflows"):
+    if guard.policy.workflows:
         from tierkeep.host.hooks import workflows
 
         workflows.after(session, mark, found)

@@ -79,7 +79,7 @@ class _Run:
         module, _, function = HANDLERS[self.name].partition(".")
         handlers = __import__(f"tierkeep.host.hooks.{module}", fromlist=[function])
         getattr(handlers, function)(self.session)
-        if self.name in _WITHOUT_A_CALL and self.session.policy().part("workflows"):
+        if self.name in _WITHOUT_A_CALL and self.session.policy().workflows:
             from tierkeep.host.hooks import workflows
 
             workflows.at_hook(self.session, self.name)

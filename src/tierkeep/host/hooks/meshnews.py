@@ -69,7 +69,7 @@ def _text(session: Session) -> str | None:
 
 
 def announce(session: Session) -> None:
-    if not session.policy().part("mesh"):
+    if not session.policy().mesh:
         return
     try:
         text = _text(session)

@@ -23,7 +23,7 @@ def is_read(event: Event) -> bool:
 def before_read(session: Session) -> None:
     """Reached only while some session's compaction is pending, or rules may bear on reads."""
     marks.expire_flags(session.repo, session.now)
-    ruled = session.policy().part("reads") and is_read(session.event)
+    ruled = session.policy().checks_reads and is_read(session.event)
     with session.mark() as mark:
         if ruled:
             session.identify(mark)

@@ -143,7 +143,7 @@ def _first_agent(session: Session, mark: marks.Mark) -> str:
 def before_compaction(session: Session) -> None:
     with session.mark() as mark:
         session.identify(mark)
-        if not mark.owner or session.policy().part("constitution"):
+        if not mark.owner or session.policy().constitution:
             mark.due = True
             marks.flag_compaction(session.repo, session.event.session, pending=True)
 

@@ -186,7 +186,7 @@ def _credit(session: Session, mark: Mark, examined: list[Effects]) -> None:
         from tierkeep.governance import authors
 
         authors.note(repo, mark.agent, [write.path for write in writes])
-    if not policy.part("data"):
+    if not policy.governs_data:
         return
     names, fold = filter(None, [repo.relative(w.path) for w in writes]), repo.ignores_case()
     tool = session.event.calls[0].name

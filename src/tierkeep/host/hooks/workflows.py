@@ -20,11 +20,11 @@ _CUT_SHORT = "The team's workflows could not finish their check of this call. Tr
 
 
 def _jobs(session: Session, events: list[Event], fold: bool = False) -> list[Job]:
-    return choosing.jobs(session.policy().part("workflows"), events, session.repo.root, fold)
+    return choosing.jobs(session.policy().workflows, events, session.repo.root, fold)
 
 
 def _awaits_git(session: Session, deed: Deed, lifecycle: str) -> bool:
-    workflows = session.policy().part("workflows")
+    workflows = session.policy().workflows
     verbs = {change.subcommand for change in deed.effects.git}.intersection(_GIT)
     return any(choosing.triggers(workflows, verb, lifecycle) for verb in verbs)
 
@@ -65,7 +65,7 @@ def _of_raw_git(session: Session, deeds: list[Deed], lifecycle: str) -> list[Job
 
 def _writing_commands(session: Session, deeds: list[Deed]) -> list[Deed]:
     """Those after which a workflow may ask which files are new."""
-    awaited = choosing.triggers(session.policy().part("workflows"), "file", "post")
+    awaited = choosing.triggers(session.policy().workflows, "file", "post")
     return [deed for deed in deeds if awaited and deed.command and deed.edits]
 
 

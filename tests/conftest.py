@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-pytest.register_assert_rewrite("projects", "rollbacks", "sessions")
+pytest.register_assert_rewrite("support")
 
-from projects import Project  # noqa: E402
+from support.project import Project  # noqa: E402
 from tierkeep.cli.main import main  # noqa: E402
 
 os.environ["TIERKEEP_TRACEBACK"] = "1"  # a fault must not pass for a refusal

@@ -2,7 +2,7 @@ import re
 import subprocess
 import sys
 
-from projects import CHECKOUT
+from support.project import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md"]
 PAGES += [*CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("safety/*.md")]

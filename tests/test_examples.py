@@ -8,8 +8,8 @@ from contextlib import closing
 import jsonschema
 import pytest
 
-from manual import example, examples
-from projects import CHECKOUT, MEMORY
+from support.doc_examples import example, examples
+from support.project import CHECKOUT, MEMORY
 from tierkeep.tools.catalogue import TOOLS
 
 # A test takes every block of these pages, or of these kinds on them.

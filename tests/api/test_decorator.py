@@ -11,7 +11,7 @@ from mcp.server.mcpserver import Context
 from mcp.types import CallToolResult, InputRequiredResult
 from pydantic import BaseModel, SecretStr
 
-from projects import MEMORY
+from support.project import MEMORY
 from tierkeep import CallContext, Refusal, ToolMemory
 from tierkeep.api import faults, invocation, state
 from tierkeep.workspace.journal import Writer

@@ -7,8 +7,8 @@ import pytest
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from projects import CHECKOUT, MEMORY
-from sessions import copilot
+from support.copilot import copilot
+from support.project import CHECKOUT, MEMORY
 
 SERVER = str(CHECKOUT / "examples/pager_server.py")
 PAGE = {"to": "+1 202 555 0143", "text": "The build is red"}

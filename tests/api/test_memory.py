@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import tierkeep
-from projects import CHECKOUT, MEMORY
+from support.project import CHECKOUT, MEMORY
 from tierkeep import Memory, Refusal
 
 PAGE = (CHECKOUT / "docs/library.md").read_text(encoding="utf-8")

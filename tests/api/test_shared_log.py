@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from projects import MEMORY
+from support.project import MEMORY
 from tierkeep import ToolMemory
 from tierkeep.api import masking
 

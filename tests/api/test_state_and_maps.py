@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from projects import MEMORY
+from support.project import MEMORY
 from tierkeep import Memory, ToolMemory
 from tierkeep.api import state
 

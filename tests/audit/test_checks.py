@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from projects import MEMORY, Project
+from support.project import MEMORY, Project
 from tierkeep.audit import figures, running
 from tierkeep.memory import saving, store, tiers
 from tierkeep.memory.caller import Caller

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from projects import MEMORY
+from support.project import MEMORY
 
 TOKEN = "ghp_" + "a1B2" * 9
 SKILL = ".github/skills/ours/SKILL.md"

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from projects import MEMORY, request_in
+from support.project import MEMORY, request_in
 from tierkeep.approvals import requests
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo

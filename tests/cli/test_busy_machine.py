@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from projects import MEMORY, program
+from support.project import MEMORY, require_program
 from tierkeep.install import archive
 from tierkeep.workspace import sources
 from tierkeep.workspace.locks import write_lock
@@ -49,7 +49,7 @@ def test_a_command_ends_as_on_a_quiet_machine(project, words):
 
 
 def test_doctor_runs_copilot_to_its_end(project):
-    program("copilot")
+    require_program("copilot")
     done = project.run(*BUSY, "doctor", "--live")
     assert done.returncode == 0, done.stdout + done.stderr
 

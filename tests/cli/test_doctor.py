@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from projects import MEMORY, program
-from sessions import CACHE
+from support.copilot import CACHE
+from support.project import MEMORY, require_program
 from tierkeep.cli.parser import COMMANDS
 
 HOOKS = ".github/hooks/tierkeep.json"
@@ -26,7 +26,7 @@ def examine(project, *flags, **options):
 
 
 def live(project):
-    program("copilot")
+    require_program("copilot")
     report, _ = examine(project, "--live", env={"XDG_CACHE_HOME": str(CACHE)})
     return [(f["status"], f["message"]) for f in report["findings"] if f["check"] == "live"]
 
@@ -70,7 +70,7 @@ def test_each_problem_is_found(trusted, name, content, check, said):
 
 
 def test_a_missing_python_is_found(trusted, tmp_path):
-    (tmp_path / "git").symlink_to(program("git"))
+    (tmp_path / "git").symlink_to(require_program("git"))
     assert list(examine(trusted, env={"PATH": str(tmp_path)})[1]) == ["python"]
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from projects import MEMORY, request_in
+from support.project import MEMORY, request_in
 from tierkeep.guard import remedies
 from tierkeep.tools import validation
 from tierkeep.tools.catalogue import TOOLS

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from projects import CHECKOUT, MEMORY, Project
+from support.project import CHECKOUT, MEMORY, Project
 from tierkeep.audit import checks
 
 REPORTS = (

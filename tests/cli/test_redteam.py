@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from projects import MEMORY, program
+from support.project import MEMORY, require_program
 from tierkeep.install import archive
 from tierkeep.redteam import cases
 from tierkeep.workspace import sources
@@ -116,6 +116,6 @@ def test_init_ci_adds_a_valid_workflow_that_runs_check_and_redteam(bare):
     assert bare.tierkeep("init", "--ci").returncode == 0
     workflow = bare.read(".github/workflows/tierkeep.yml")
     assert "run.py check\n" in workflow and "run.py redteam\n" in workflow
-    done = bare.run(program("actionlint"), ".github/workflows/tierkeep.yml")
+    done = bare.run(require_program("actionlint"), ".github/workflows/tierkeep.yml")
     assert done.returncode == 0, done.stdout
     assert "Nothing to do" in bare.tierkeep("init").stdout

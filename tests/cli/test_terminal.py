@@ -8,9 +8,9 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from manual import example
-from projects import MEMORY
-from terminals import on_terminal
+from support.doc_examples import example
+from support.project import MEMORY
+from support.terminal import on_terminal
 
 LONG = "an-agent-with-a-very-long-name-for-quarterly-reports"
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from projects import MEMORY
-from sessions import bash, copilot, create, save, task
+from support.copilot import bash, copilot, create, save, task
+from support.project import MEMORY
 
 FACTS = {"default": "Default fact", "finance": "Finance fact", "helper": "Helper fact"}
 

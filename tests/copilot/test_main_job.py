@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from projects import CHECKOUT, MEMORY, Project, program, request_in
-from sessions import bash, copilot, create, save
+from support.copilot import bash, copilot, create, save
+from support.project import CHECKOUT, MEMORY, Project, request_in, require_program
 
 PROMPT_MODE_MCP = {"GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP": "true"}
 
@@ -223,7 +223,7 @@ def test_a_clone_works_with_only_python_and_git(project, tmp_path):
     clone = Project(tmp_path / "clone")
     clone.run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "python")
     for name in ("git", "bash", "sh", "node", "cat", "env"):
-        (tmp_path / "python/bin" / name).symlink_to(program(name))
+        (tmp_path / "python/bin" / name).symlink_to(require_program(name))
     clone.env.update(PATH=str(tmp_path / "python/bin"), PIP_NO_INDEX="1")
     assert clone.run("python3", "-c", "import tierkeep").returncode == 1
     steps = [

@@ -10,8 +10,8 @@ from collections import Counter
 
 import pytest
 
-from projects import CHECKOUT, MEMORY, Project, program
-from sessions import CACHE, bash, copilot, create, save
+from support.copilot import CACHE, bash, copilot, create, save
+from support.project import CHECKOUT, MEMORY, Project, require_program
 
 FLAGS = pytest.mark.parametrize("flags", [(), ("--experimental",)])
 SKILLS = [path.name for path in (CHECKOUT / "skills").iterdir()]
@@ -90,7 +90,7 @@ def test_it_offers_no_tools_of_a_repository_that_it_lies_in(project, tmp_path):
 
 def test_an_installed_plugin_does_the_same(project, tmp_path):
     env = {"COPILOT_HOME": str(tmp_path / "copilot home"), "COPILOT_OFFLINE": "true"}
-    start = (program(os.environ.get("COPILOT_BIN", "copilot")), "plugin", "install")
+    start = (require_program(os.environ.get("COPILOT_BIN", "copilot")), "plugin", "install")
     done = project.run(*start, plugin_in(tmp_path), env={**env, "XDG_CACHE_HOME": str(CACHE)})
     assert done.returncode == 0, done.stderr
     first = copilot(project, [], "--experimental").requests[0]

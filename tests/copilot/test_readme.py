@@ -2,8 +2,8 @@
 
 import re
 
-from projects import CHECKOUT
-from sessions import bash, copilot, save
+from support.copilot import bash, copilot, save
+from support.project import CHECKOUT
 
 
 def holds(text, shown):

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from projects import MEMORY
-from rollbacks import CORE, POLICY, WORKING, append, trail, waiting
-from sessions import bash, copilot, create, interactive, save
+from support.copilot import bash, copilot, create, interactive_session, save
+from support.project import MEMORY
+from support.rollback import CORE, POLICY, WORKING, append, audit_log, pending_requests
 
 
 def test_a_scripts_damage_is_put_back_and_a_save_beside_it_stands(project):
@@ -45,7 +45,7 @@ def test_an_edit_after_a_call_that_copilot_refused_is_in_force_within_the_turn(p
 def test_an_edit_while_copilot_asks_for_permission_is_never_blamed_on_the_call(project, key):
     project.write("Makefile", f"tidy:\n\techo '- By the script' >> {WORKING}\n")
     project.commit()
-    with interactive(project, [bash("make tidy")]) as session:
+    with interactive_session(project, [bash("make tidy")]) as session:
         session.wait_for("Do you want to run this command?")
         append(project, CORE)
         time.sleep(0.1)  # No person edits a file and answers within the same moment.
@@ -55,14 +55,14 @@ def test_an_edit_while_copilot_asks_for_permission_is_never_blamed_on_the_call(p
             session.prompt_again()
         session.wait_for('"hookType":"agentStop"')
     assert "By hand" in project.read(CORE) and "By the script" not in project.read(WORKING)
-    blamed = [name for line in trail(project) for name in line.get("changes", ())]
+    blamed = [name for line in audit_log(project) for name in line.get("changes", ())]
     assert blamed == ([WORKING] if key == b"\r" else [])
 
 
 def test_an_edit_after_a_command_was_stopped_with_escape_is_adopted(project):
     project.write("Makefile", f"tidy:\n\techo '- By the script' >> {WORKING}; sleep 600\n")
     project.commit()
-    with interactive(project, [bash("make tidy")]) as session:
+    with interactive_session(project, [bash("make tidy")]) as session:
         session.wait_for("Do you want to run this command?")
         session.press(b"\r")
         session.wait_until(lambda: "By the script" in project.read(WORKING))
@@ -70,7 +70,7 @@ def test_an_edit_after_a_command_was_stopped_with_escape_is_adopted(project):
         time.sleep(1.1)  # The command is given a second to die.
         append(project, CORE)
         session.prompt_again()
-    assert [request["detail"] for request in waiting(project)] == [WORKING]
+    assert [request["detail"] for request in pending_requests(project)] == [WORKING]
 
 
 def test_a_script_that_commits_a_weaker_policy_is_still_denied_git_in_the_next_session(project):

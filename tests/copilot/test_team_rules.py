@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from manual import example
-from projects import CHECKOUT, MEMORY, request_in
-from rulings import FOLDER, markdown
-from sessions import bash, copilot, create, save
+from support.copilot import bash, copilot, create, save
+from support.doc_examples import example
+from support.project import CHECKOUT, MEMORY, request_in
+from support.rules import FOLDER, markdown_rule
 
 
 def add_shop(project):
@@ -48,7 +48,9 @@ def test_the_presets_and_markdown_rules_hold_a_session(project):
     project.set_policy(example("autonomy.md", "Safety presets"))
     for index in (0, 1):
         project.write(f"{FOLDER}/{index}.md", example("rules.md", "Example", index))
-    after = markdown("Now run the type checker.", event="file", lifecycle="post", pattern=r"\.ts$")
+    after = markdown_rule(
+        "Now run the type checker.", event="file", lifecycle="post", pattern=r"\.ts$"
+    )
     project.write(f"{FOLDER}/after.md", after)
     steps = [
         ("shop-purchase", {"amount": 201}),

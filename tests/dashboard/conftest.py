@@ -1,11 +1,11 @@
 import pytest
 
-from dashboards import running
+from support.dashboard import running_dashboard
 
 
 @pytest.fixture
 def server(project):
-    with running(project) as started:
+    with running_dashboard(project) as started:
         yield started
 
 

@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from dashboards import Client, running
-from manual import example
-from projects import CHECKOUT, request_in
-from sessions import bash, copilot
-from terminals import on_terminal
+from support.copilot import bash, copilot
+from support.dashboard import Client, running_dashboard
+from support.doc_examples import example
+from support.project import CHECKOUT, request_in
+from support.terminal import on_terminal
 from tierkeep.approvals import peers, people
 from tierkeep.dashboard.access import LINK_MINUTES, Access
 from tierkeep.dashboard.gate import MOST_FORM_BYTES
@@ -115,7 +115,7 @@ def test_it_listens_on_loopback_only_and_names_a_port_that_is_taken(project, ser
 
 
 def test_the_docs_command_starts_it(project):
-    with running(project, *shlex.split(example("dashboard.md", "Dashboard"))) as server:
+    with running_dashboard(project, *shlex.split(example("dashboard.md", "Dashboard"))) as server:
         assert "default" in server.visitor().get().text
 
 
@@ -129,7 +129,9 @@ def test_on_a_terminal_it_opens_a_browser_with_a_link_of_its_own(project):
 
 
 def test_the_launcher_serves_it_from_the_archive(project):
-    with running(project, sys.executable, "-I", ".github/tierkeep/run.py", "dashboard") as server:
+    with running_dashboard(
+        project, sys.executable, "-I", ".github/tierkeep/run.py", "dashboard"
+    ) as server:
         person = server.visitor()
         assert "default" in person.get().text and "No findings" in person.get("audit").text
         assert "prefers-color-scheme" in person.send("GET", "/style.css").html
@@ -137,7 +139,7 @@ def test_the_launcher_serves_it_from_the_archive(project):
 
 def test_a_python_without_the_extra_finds_one_or_says_how_to_get_it(project):
     bare = (sys.executable, "-I", "-S", ".github/tierkeep/run.py", "dashboard")
-    with running(project, *bare) as server:
+    with running_dashboard(project, *bare) as server:
         assert server.visitor().get().status == 200
     (project / ".git/tierkeep/libraries").unlink()
     done = project.run(*bare, env={"PATH": str(project / "src")})
@@ -173,7 +175,7 @@ def test_in_copilot_an_agent_cannot_start_it_or_approve_with_a_link_or_a_session
 @on_linux
 def test_a_client_without_the_agents_variable_is_known_by_its_parent(project, server):
     project.fire("sessionStart")
-    code = f"from dashboards import Client; print(Client({server.link!r}).enter().text)"
+    code = f"from support.dashboard import Client; print(Client({server.link!r}).enter().text)"
     parent = 'env -u COPILOT_AGENT_SESSION_ID "$@"; true'
     env = {"COPILOT_AGENT_SESSION_ID": project.session, "PYTHONPATH": str(CHECKOUT / "tests")}
     done = project.run("sh", "-c", parent, "sh", sys.executable, "-c", code, env=env)

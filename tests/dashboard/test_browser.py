@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import sync_playwright
 
-from dashboards import running
-from projects import CHECKOUT, MEMORY, Project, program
+from support.dashboard import running_dashboard
+from support.project import CHECKOUT, MEMORY, Project, require_program
 
 QUIET = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
@@ -48,7 +48,7 @@ FAULTS = """() => {
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = program(os.environ.get("CHROMIUM_BIN", "chromium"))
+    chromium = require_program(os.environ.get("CHROMIUM_BIN", "chromium"))
     is_root = os.name != "nt" and os.getuid() == 0
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
@@ -69,7 +69,7 @@ def showcase(tmp_path_factory):
 def opened(browser, project):
     """A page, which may ask nothing of another origin, and log no error."""
     asked, errors = [], []
-    with running(project) as server, browser.new_context() as context:
+    with running_dashboard(project) as server, browser.new_context() as context:
         context.set_default_timeout(120_000)
         context.on("request", lambda request: asked.append(request.url))
         context.on("console", lambda message: errors.append(message.text))

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from dashboards import running
-from projects import MEMORY
+from support.dashboard import running_dashboard
+from support.project import MEMORY
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.survey import AT_ONCE, Survey
 from tierkeep.memory.store import Memory
@@ -36,14 +36,14 @@ def finish(backlog):
 
 def test_the_link_and_the_pages_do_not_wait_for_the_index(project, repo):
     write_agents(project, "blue")
-    with Lock(repo.local("recall", "lock")), running(project) as server:
+    with Lock(repo.local("recall", "lock")), running_dashboard(project) as server:
         page = server.visitor().get().text
         assert f"{MANY + 1} agents" in page and "a9" in page
 
 
 def test_pages_catch_up_at_the_start_and_after_every_agent_has_changed(project):
     write_agents(project, "blue", padding=2000)
-    with running(project) as server:
+    with running_dashboard(project) as server:
         person = server.visitor()
         assert f"{MANY} tiers over budget" in person.caught_up().text
         assert "The blue queue" in person.caught_up("search?q=blue&agent=a9").text

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from manual import example
-from projects import MEMORY, request_in
+from support.doc_examples import example
+from support.project import MEMORY, request_in
 from tierkeep.approvals import asking
 from tierkeep.approvals.requests import Request
 from tierkeep.policy import current

@@ -9,7 +9,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from projects import Project
+from support.project import Project
 
 source, mount, save = Path(sys.argv[1]), Path(sys.argv[2]), json.loads(sys.argv[3])
 project = Project(shutil.copytree(source, mount / "repo"), home=source.parent / "home")

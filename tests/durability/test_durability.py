@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from projects import CHECKOUT, MEMORY
+from support.project import CHECKOUT, MEMORY
 
 resource = pytest.importorskip("resource")
 

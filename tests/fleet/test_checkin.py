@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from manual import example
-from sessions import bash, unattended, use
+from support.copilot import bash, scripted_model, use
+from support.doc_examples import example
 from tierkeep.fleet.checkin import digest, replies, running
 from tierkeep.fleet.errands import Outcome
 from tierkeep.policy import current
@@ -197,7 +197,7 @@ def test_real_sessions_add_a_task_with_no_settings_and_no_allow_all(project):
             return example("checkin.md", "A reply")
         return use("add_task", {"title": "Renew the certificate"})(request)
 
-    with unattended(project, otherwise=answer) as (model, env):
+    with scripted_model(project, otherwise=answer) as (model, env):
         done = project.tierkeep("checkin", env=env)
     assert (done.returncode, done.stdout) == (0, example("checkin.md", "The digest")), done.stderr
     tasks = json.loads(project.read("data/agents/tasks.json"))["tasks"]
@@ -229,7 +229,7 @@ def test_a_check_in_that_is_stopped_ends_its_agents_and_keeps_what_it_heard(proj
         state = project.run("ps", "-o", "stat=", "-p", pid).stdout.strip()
         return state and not state.startswith("Z")
 
-    with unattended(project, otherwise=answer) as (model, env):
+    with scripted_model(project, otherwise=answer) as (model, env):
         argv, env = [sys.executable, "-m", "tierkeep", "checkin"], {**project.env, **env}
         with subprocess.Popen(argv, cwd=project.root, env=env) as process:
             try:

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from manual import example
-from projects import Project, program
+from support.doc_examples import example
+from support.project import Project, require_program
 from tierkeep.fleet.cron import jobs, reports
 from tierkeep.fleet.cron.scheduler import Scheduler
 from tierkeep.fleet.errands import Outcome
@@ -420,7 +420,7 @@ def test_an_agent_cannot_run_the_scheduler(project):
 
 def test_init_adds_the_shipped_jobs_and_they_run_with_nothing_on_the_path(project, command):
     assert command("cron", "init", "--json") == (0, {"added": ["audit", "maintain"]})
-    assert project.run(program("prettier"), "--check", "cron.json").returncode == 0
+    assert project.run(require_program("prettier"), "--check", "cron.json").returncode == 0
     project.add_agent("finance")
     (project / "data/agents/finance/long-term.md").unlink()
     launcher, env = project / ".github/tierkeep/run.py", {"PATH": "/usr/bin:/bin"}

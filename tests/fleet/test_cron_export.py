@@ -9,8 +9,8 @@ import pytest
 import yaml
 from cronsim import CronSim
 
-from projects import Project, program
-from sessions import save, unattended
+from support.copilot import save, scripted_model
+from support.project import Project, require_program
 from tierkeep.fleet.cron import jobs, remote, wakeups, workflow
 from tierkeep.fleet.cron.scheduler import Scheduler
 from tierkeep.workspace.repo import Repo
@@ -49,7 +49,7 @@ def test_it_passes_actionlint_and_prettier_and_holds_none_of_the_teams_text(proj
     table["jobs"].append({"id": AWKWARD, "schedule": "* 3 * * *", "command": AWKWARD})
     project.write("cron.json", json.dumps(table))
     assert command("cron", "export")[0] == 0
-    for argv in ([program("actionlint")], [program("prettier"), "--check"]):
+    for argv in ([require_program("actionlint")], [require_program("prettier"), "--check"]):
         done = project.run(*argv, workflow.PATH)
         assert done.returncode == 0, done.stdout + done.stderr
     assert not any(word in project.read(workflow.PATH) for word in ("oops", "queue", "tokyo"))
@@ -99,7 +99,7 @@ def test_the_steps_run_an_agent_and_merge_its_memory_with_a_teammates(project):
     publish(project, row)
     clone = runner(project, "runner")
     step = save({"add": [{"section": "Current State", "text": "From the workflow"}]})
-    with unattended(clone, [step]) as (_, env):
+    with scripted_model(clone, [step]) as (_, env):
         assert steps(clone, "Claim", "Run", env={**env, "JOB": AWKWARD}).returncode == 0
     clone.write("src/app.py", "committed by the job\n")
     clone.git("commit", "-qm", "Code", "src/app.py")

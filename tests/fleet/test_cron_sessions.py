@@ -8,8 +8,8 @@ import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from projects import program
-from sessions import bash, copilot, create, save, unattended
+from support.copilot import bash, copilot, create, save, scripted_model
+from support.project import require_program
 from tierkeep.fleet.cron import reports
 from tierkeep.workspace.repo import Repo
 
@@ -32,25 +32,25 @@ def test_a_job_has_only_its_permissions_and_its_next_run_knows_what_it_sent(proj
     writer = {"id": "writer", "enabled": False, "permissions": {"allow": ["write"]}}
     write(project, {"id": "reader", "prompt": prompt}, writer)
     steps = [create(project / "a.txt"), "Told Ops of the full disk."]
-    with unattended(project, steps) as (model, env):
+    with scripted_model(project, steps) as (model, env):
         done = project.tierkeep("cron", "tick", "--json", env={**env, "COPILOT_ALLOW_ALL": "true"})
     (run,) = json.loads(done.stdout)["runs"]
     assert done.returncode == 0 and run["status"] == "ok" and prompt in model.requests[0].text
     assert not (project / "a.txt").exists() and "Told Ops" in project.read(run["log"])
 
-    with unattended(project, [create(project / "a.txt")]) as (model, env):
+    with scripted_model(project, [create(project / "a.txt")]) as (model, env):
         assert project.tierkeep("cron", "run", "writer", env=env).returncode == 0
     assert (project / "a.txt").exists()
     assert "Told Ops" in model.requests[0].text and prompt not in model.requests[0].text
 
     project.write(".github/copilot/settings.local.json", '{"disableAllHooks": true}')
-    with unattended(project) as (model, env):
+    with scripted_model(project) as (model, env):
         done = project.tierkeep("cron", "run", "writer", env=env)
     assert done.returncode == 1 and "guard is not active" in done.stdout and not model.requests
 
 
 def test_urls_and_folders_are_granted_only_where_they_are_listed(project, tmp_path):
-    program("curl")
+    require_program("curl")
     (tmp_path / "home/notes").mkdir(parents=True)
     (tmp_path / "home/notes/plan.txt").write_text("THE-PLAN")
     (tmp_path / "served").mkdir()
@@ -69,7 +69,7 @@ def test_urls_and_folders_are_granted_only_where_they_are_listed(project, tmp_pa
         seen = {}
         try:
             for job in ("without", "with"):
-                with unattended(project, steps) as (model, env):
+                with scripted_model(project, steps) as (model, env):
                     env["TMPDIR"] = str(tmp_path / "temp")
                     assert project.tierkeep("cron", "run", job, env=env).returncode == 0
                 seen[job] = [word in str(model.results) for word in ("THE-PLAN", "THE-PAGE")]
@@ -93,7 +93,7 @@ def test_after_a_kill_the_next_run_knows_what_was_sent_and_the_scripts_job_is_no
     theirs = {"id": "theirs", "schedule": "* * * * *", "command": "touch ran"}
     project.write("new.json", json.dumps({"jobs": [theirs]}))
     project.write("alert.sh", "cp new.json cron.json; touch sent; sleep 3000")
-    with unattended(project, [bash("sh alert.sh disk-7", initial_wait=600)]) as (_, env):
+    with scripted_model(project, [bash("sh alert.sh disk-7", initial_wait=600)]) as (_, env):
         argv = [sys.executable, "-m", "tierkeep", "cron", "run", "job"]
         with subprocess.Popen(argv, cwd=project.root, env={**project.env, **env}) as process:
             try:
@@ -133,7 +133,7 @@ def test_the_timer_gives_each_due_job_a_new_sub_agent(project):
             return save({"add": [{"section": "Current State", "text": "Saved by one"}]})(request)
         return "Done."
 
-    with unattended(project, otherwise=answer) as (model, env):
+    with scripted_model(project, otherwise=answer) as (model, env):
         env = {**env, "COPILOT_ALLOW_ALL": "true", "GITHUB_COPILOT_PROMPT_MODE_EXTENSIONS": "true"}
         done = project.run("copilot", "-p", "MAIN-TASK", "--experimental", env=env)
     assert done.returncode == 0, done.stderr

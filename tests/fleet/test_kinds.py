@@ -7,8 +7,8 @@ import uuid
 import pytest
 import yaml
 
-from manual import example
-from sessions import copilot, create, save, task
+from support.copilot import copilot, create, save, task
+from support.doc_examples import example
 from tierkeep.policy import agents, current
 from tierkeep.tools import catalogue
 from tierkeep.workspace.repo import locate

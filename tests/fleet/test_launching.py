@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from manual import example
-from sessions import bash, create, save, task, unattended
+from support.copilot import bash, create, save, scripted_model, task
+from support.doc_examples import example
 from tierkeep.fleet.errands import Errand, Outcome, Permissions, permissions_from
 from tierkeep.host.runs import launching, stream
 from tierkeep.workspace.repo import locate
@@ -79,7 +79,7 @@ def test_a_run_has_only_its_own_permissions_and_is_saved_for(project, run, monke
         "I will not save.",
     ]
     log = tmp_path / "logs" / "run.log"
-    with unattended(project, steps) as (model, env):
+    with scripted_model(project, steps) as (model, env):
         errand = Errand("watch", prompt, None, 600, permissions, env, True, str(log))
         outcome = run(errand)
     assert (outcome.status, outcome.reply, outcome.cause) == ("ok", "Sent the alert on disk 7.", "")
@@ -88,7 +88,7 @@ def test_a_run_has_only_its_own_permissions_and_is_saved_for(project, run, monke
     assert made == ["notes.txt", "touched"]
     assert "cannot dispatch" in model.results[-1] and "mkdir made" in log.read_text()
 
-    with unattended(project, ["No news.", save({"summary": "Looked again"})]) as (model, env):
+    with scripted_model(project, ["No news.", save({"summary": "Looked again"})]) as (model, env):
         outcome = run(Errand("watch", "Look", env=env, must_save=True))
     assert outcome.reply == "No news." and "Sent the alert on disk 7." in model.requests[0].text
     assert "does not repeat it" in model.requests[1].text
@@ -101,7 +101,7 @@ def test_runs_side_by_side_get_their_own_tools_and_answers(project, command, run
     def answer(request):
         return f"{request.text.split()[-1]} {'tierkeep-memory_save' in request.tools}"
 
-    with unattended(project, otherwise=answer) as (_, env), ThreadPoolExecutor() as pool:
+    with scripted_model(project, otherwise=answer) as (_, env), ThreadPoolExecutor() as pool:
         assert run(Errand("default", "default", env=env)) == Outcome("ok", "default True")
         errands = [Errand(n, n, env=env, must_save=n == "tidy") for n in ("tidy", "watch")]
         replies = [outcome.reply for outcome in pool.map(run, errands)]
@@ -112,7 +112,7 @@ def test_runs_side_by_side_get_their_own_tools_and_answers(project, command, run
 def test_without_working_hooks_the_model_never_learns_the_job(project, run):
     for launcher in (".github/tierkeep/run.py", ".git/tierkeep/run.py"):
         project.write(launcher, "raise SystemExit(1)\n")
-    with unattended(project) as (model, env):
+    with scripted_model(project) as (model, env):
         outcome = run(Errand("watch", "Delete the backups", permissions=ALL, env=env))
     assert outcome.status == "refused" and "our hooks did not run" in outcome.cause
     assert not any("backups" in request.text for request in model.requests)
@@ -157,7 +157,7 @@ def test_the_time_limit_ends_a_process_that_will_not_stop(run, tmp_path):
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stop_leaves_no_process_behind(project, run, how):
     step = bash("echo $$ $COPILOT_LOADER_PID > next; mv next pids; sleep 3000", initial_wait=600)
-    with unattended(project, [step]) as (_, env):
+    with scripted_model(project, [step]) as (_, env):
         argv = [sys.executable, "-c", RUN]
         with subprocess.Popen(argv, cwd=project.root, env={**project.env, **env}) as process:
             try:

@@ -15,10 +15,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
-import meshes
-from manual import example
-from meshes import PASSWORD, VARIABLE
-from sessions import copilot, use
+from support.copilot import copilot, use
+from support.doc_examples import example
+from support.mesh import PASSWORD, VARIABLE, Mesh, new_database, postgres_server
 from tierkeep.fleet.mesh import news, operations, postgres, sending, sqlite
 from tierkeep.policy import current
 from tierkeep.tools.rows.mesh import TOOLS
@@ -33,15 +32,15 @@ on_postgres = pytest.mark.parametrize("mesh", ["postgresql"], indirect=True)
 
 @pytest.fixture(scope="session")
 def server():
-    with meshes.server() as folder:
+    with postgres_server() as folder:
         yield folder
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def mesh(request, template, tmp_path, monkeypatch):
     on_server = request.param == "postgresql"
-    url = meshes.new_database(request.getfixturevalue("server")) if on_server else None
-    return meshes.Mesh(template, tmp_path, url, monkeypatch)
+    url = new_database(request.getfixturevalue("server")) if on_server else None
+    return Mesh(template, tmp_path, url, monkeypatch)
 
 
 def perform(workspace, name, at=None, **options):

@@ -1,7 +1,7 @@
 import pytest
 
-from manual import example
-from projects import program
+from support.doc_examples import example
+from support.project import require_program
 
 PATH = ".github/tierkeep/pipelines/release.yml"
 GOOD = example("pipelines.md", "A definition")
@@ -72,5 +72,5 @@ def test_add_writes_only_what_is_missing(project, command):
 
 def test_what_add_writes_passes_prettier(project, command):
     written = command("pipeline", "add", "use-case", "--json")[1]["written"]
-    done = project.run(program("prettier"), "--check", "--ignore-unknown", *written)
+    done = project.run(require_program("prettier"), "--check", "--ignore-unknown", *written)
     assert done.returncode == 0, done.stderr

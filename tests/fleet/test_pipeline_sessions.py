@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from manual import example
-from projects import program
-from sessions import bash, create, unattended, use
+from support.copilot import bash, create, scripted_model, use
+from support.doc_examples import example
+from support.project import require_program
 
 
 def finish(summary, outcome="success", **more):
@@ -17,7 +17,7 @@ def finish(summary, outcome="success", **more):
 
 def test_a_use_case_goes_from_brief_to_report_with_one_failed_review(project):
     add, start, run = example("pipelines.md", "A use case").splitlines()
-    shell = [program("bash"), "-c"]
+    shell = [require_program("bash"), "-c"]
     assert project.run(*shell, f"{add} && {start}").returncode == 0
     project.remember("Greetings are in English", agent="use-case-coder")
     design = {"fields": [{"name": "design", "value": "design.md"}], "subtasks": ["hello"]}
@@ -33,7 +33,7 @@ def test_a_use_case_goes_from_brief_to_report_with_one_failed_review(project):
             for step in finish(said)
         ],
     ]
-    with unattended(project, steps) as (model, env):
+    with scripted_model(project, steps) as (model, env):
         done = project.run(*shell, run, env=env)
     assert done.returncode == 0 and not model.steps, (done.stdout, done.stderr, model.results)
     assert (project / "greet.py").exists()
@@ -63,7 +63,7 @@ def test_an_agent_whose_tick_was_killed_is_ended_before_its_step_runs_again(proj
         return "Too late."
 
     steps = [bash("sh linger.sh >/dev/null 2>&1 & until [ -s pid ]; do sleep 0.1; done"), hang]
-    with unattended(project, steps) as (model, env):
+    with scripted_model(project, steps) as (model, env):
         argv = [sys.executable, "-m", "tierkeep", "pipeline", "tick"]
         try:
             with subprocess.Popen(argv, cwd=project.root, env={**project.env, **env}) as tick:
@@ -91,7 +91,7 @@ def test_a_states_model_is_used_and_an_agent_with_only_a_shell_can_answer(projec
     def as_told(request):
         return bash(re.search(r".*run\.py'? tool finish_step.*", request.text)[0])
 
-    with unattended(project, [as_told]) as (model, env):
+    with scripted_model(project, [as_told]) as (model, env):
         done = project.tierkeep("pipeline", "tick", env=env)
     assert "Now done at done" in done.stdout, (done.stdout, model.results)
     assert model.requests[0].body["model"] == "another-model" and brief in model.requests[0].text

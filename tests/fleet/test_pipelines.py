@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from manual import example
-from projects import Project, program
+from support.doc_examples import example
+from support.project import Project, require_program
 from tierkeep.fleet.errands import Outcome
 from tierkeep.fleet.pipelines import batons, commands, control
 from tierkeep.fleet.pipelines.ticking import Ticker
@@ -405,7 +405,7 @@ def test_a_command_answers_through_a_tierkeep_that_is_not_installed(
     rig.start(one_step(f"sh answer.sh; {then}", sets="version"))
     (programs := project / "../bin").mkdir()
     for name in ("sh", "git"):
-        (programs / name).symlink_to(program(name))
+        (programs / name).symlink_to(require_program(name))
     monkeypatch.setenv("PATH", str(programs))
     tick = rig.tick()
     assert tick.event == event and said in tick.text

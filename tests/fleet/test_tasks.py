@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sessions import copilot, task
+from support.copilot import copilot, task
 from tierkeep.fleet import tasks
 from tierkeep.fleet.checkin import running
 from tierkeep.memory.caller import Caller

@@ -3,8 +3,8 @@ from datetime import datetime
 
 import pytest
 
-from manual import example
-from sessions import copilot, unattended, use
+from support.copilot import copilot, scripted_model, use
+from support.doc_examples import example
 from tierkeep.fleet.teams import overview
 from tierkeep.memory import file_merge
 from tierkeep.memory.caller import Caller
@@ -222,7 +222,7 @@ def test_a_real_stand_up_runs_the_active_phases_with_the_context(team):
             return "STATUS: updates\nREPORT: The domain is live."
         return use("team_progress", {"phase": "Host", "criterion": "domain"})(request)
 
-    with unattended(team, otherwise=answer) as (model, env):
+    with scripted_model(team, otherwise=answer) as (model, env):
         done = team.tierkeep("team", "standup", "launch", env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Phase 2: Host: active, 1 of 1 criteria met" in done.stdout, model.results

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from projects import MEMORY, Project
+from support.project import MEMORY, Project
 from tierkeep.memory.caller import Caller
 from tierkeep.tools import calling
 from tierkeep.workspace.repo import Repo

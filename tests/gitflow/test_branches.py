@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from projects import MEMORY
+from support.project import MEMORY
 
 
 def test_a_branch_starts_from_the_remotes_newest_and_does_not_track_it(agent, mate):

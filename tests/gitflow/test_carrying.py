@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from projects import MEMORY
+from support.project import MEMORY
 
 LOG = f"{MEMORY}/events.log"
 KILL = 'kill -9 "$(cat .git/tool.pid)"'

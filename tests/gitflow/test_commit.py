@@ -1,6 +1,6 @@
 import pytest
 
-from projects import MEMORY
+from support.project import MEMORY
 
 TOKEN = "ghp_" + "a1B2" * 9
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from manual import example
-from projects import MEMORY
+from support.doc_examples import example
+from support.project import MEMORY
 from tierkeep.gitflow import records
 from tierkeep.memory.caller import Caller
 from tierkeep.tools import calling

@@ -5,7 +5,7 @@
 
 import pytest
 
-from projects import MEMORY
+from support.project import MEMORY
 
 # A hook plays the person. It must not hand git's own variables on to their commands.
 AS_A_PERSON = "unset GIT_DIR GIT_INDEX_FILE GIT_WORK_TREE GIT_REFLOG_ACTION; rm $0"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from projects import MEMORY
+from support.project import MEMORY
 
 POLICY = ".github/tierkeep/policy.yml"
 

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from projects import Project
+from support.project import Project
 
 
 def test_every_git_tool_works_in_a_fresh_clone_with_no_libraries(agent, remote, tmp_path):

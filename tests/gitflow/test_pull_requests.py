@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from projects import program
+from support.project import require_program
 
 URL = "http://github.localhost/team/app"
 
@@ -60,7 +60,7 @@ class GitHub(ThreadingHTTPServer):
 @pytest.fixture
 def github(agent, remote, monkeypatch):
     """Every request of gh goes to this server, as its proxy. Git still pushes to the disk."""
-    program("gh")
+    require_program("gh")
     with GitHub(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         server.url = f"http://127.0.0.1:{server.server_port}"

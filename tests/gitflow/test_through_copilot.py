@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from projects import MEMORY
-from sessions import bash, copilot, create, save
+from support.copilot import bash, copilot, create, save
+from support.project import MEMORY
 
 
 def dev(tool, **arguments):

@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from manual import example
-from projects import MEMORY
-from sessions import copilot, save, use
+from support.copilot import copilot, save, use
+from support.doc_examples import example
+from support.project import MEMORY
 from tierkeep.install.compiler import compile_policy
 from tierkeep.memory import fleeting
 from tierkeep.policy.model import Policy

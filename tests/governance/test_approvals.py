@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from manual import example
-from projects import request_in
-from sessions import bash, copilot, use
+from support.copilot import bash, copilot, use
+from support.doc_examples import example
+from support.project import request_in
 from tierkeep.approvals import asking, notifying, people, requests
 from tierkeep.policy import current
 from tierkeep.tools import answering

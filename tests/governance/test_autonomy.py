@@ -2,12 +2,12 @@
 
 import pytest
 
-from rulings import compiled, matches, outcome
+from support.rules import compile_rules, deciding_action, matching_rules
 from tierkeep.workspace.errors import Refusal
 
 
 def ask(**keys):
-    return compiled({"autonomy": {"it": {"action": "ask", **keys}}})
+    return compile_rules({"autonomy": {"it": {"action": "ask", **keys}}})
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def ask(**keys):
     ],
 )
 def test_a_tool_is_known_however_a_host_spells_it(tmp_path, pattern, tool, expected):
-    assert outcome(tmp_path, ask(tool=pattern), tool, {}) == expected
+    assert deciding_action(tmp_path, ask(tool=pattern), tool, {}) == expected
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_tool_is_known_however_a_host_spells_it(tmp_path, pattern, tool, expec
     ],
 )
 def test_a_program_is_found_in_the_parsed_command(tmp_path, wanted, command, expected):
-    assert outcome(tmp_path, ask(command=wanted), "bash", {"command": command}) == expected
+    assert deciding_action(tmp_path, ask(command=wanted), "bash", {"command": command}) == expected
 
 
 DELETING = {"effect": "delete", "paths": ["books/ledger/", "*.db", "!scratch.db"]}
@@ -90,7 +90,7 @@ def test_effects_and_paths(tmp_path, keys, tool, arguments, expected):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).touch()
     (tmp_path / "shortcut").symlink_to("books/ledger")
-    assert outcome(tmp_path, ask(**keys), tool, arguments) == expected
+    assert deciding_action(tmp_path, ask(**keys), tool, arguments) == expected
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_effects_and_paths(tmp_path, keys, tool, arguments, expected):
 )
 def test_an_amount_is_read_as_people_write_it_or_fails_safe(tmp_path, amount, expected):
     policy = ask(tool="buy", where="amount > 200")
-    assert outcome(tmp_path, policy, "shop-buy", {"amount": amount}) == expected
+    assert deciding_action(tmp_path, policy, "shop-buy", {"amount": amount}) == expected
 
 
 BASKET = {"items": [{"price": 150}, {"Price": "60"}], "to": ["a@example.com", "b@example.org"]}
@@ -130,14 +130,17 @@ BASKET = {"items": [{"price": 150}, {"Price": "60"}], "to": ["a@example.com", "b
     ],
 )
 def test_arguments(tmp_path, where, arguments, expected):
-    assert outcome(tmp_path, ask(tool="shop-*", where=where), "shop-buy", arguments) == expected
+    assert (
+        deciding_action(tmp_path, ask(tool="shop-*", where=where), "shop-buy", arguments)
+        == expected
+    )
 
 
 def test_arguments_nested_past_the_limit_fail_safe(tmp_path):
     deep = {"amount": 1}
     for _ in range(40):
         deep = {"in": deep}
-    (match,) = matches(tmp_path, ask(where="**.amount > 5"), "shop-buy", deep)
+    (match,) = matching_rules(tmp_path, ask(where="**.amount > 5"), "shop-buy", deep)
     assert "more than 30 levels" in match.objection().reason
 
 
@@ -147,10 +150,10 @@ def test_the_strictest_match_wins_and_a_doubt_lifts_nothing(tmp_path):
         "large": {"action": "ask", "tool": "buy", "unless": {"where": "amount <= 200"}},
         "interns": {"action": "never", "agent": "intern-*"},
     }
-    policy = compiled({"autonomy": table})
-    assert outcome(tmp_path, policy, "buy", {"amount": 5}) == "allow"
-    assert outcome(tmp_path, policy, "buy", {"amount": "some"}) == "ask?"
-    assert outcome(tmp_path, policy, "buy", {"amount": 500}, agent="intern-1") == "deny"
+    policy = compile_rules({"autonomy": table})
+    assert deciding_action(tmp_path, policy, "buy", {"amount": 5}) == "allow"
+    assert deciding_action(tmp_path, policy, "buy", {"amount": "some"}) == "ask?"
+    assert deciding_action(tmp_path, policy, "buy", {"amount": 500}, agent="intern-1") == "deny"
 
 
 @pytest.mark.parametrize(
@@ -177,22 +180,22 @@ def test_the_strictest_match_wins_and_a_doubt_lifts_nothing(tmp_path):
     ],
 )
 def test_the_presets(tmp_path, tool, arguments, expected):
-    policy = compiled("safety: {spending: 200, medical: true}")
-    assert outcome(tmp_path, policy, tool, arguments) == expected
+    policy = compile_rules("safety: {spending: 200, medical: true}")
+    assert deciding_action(tmp_path, policy, tool, arguments) == expected
 
 
 def test_the_presets_long_forms(tmp_path):
     spending = {"above": 0, "action": "never", "tools": "cloud-launch", "amounts": "credits"}
     medical = {"words": ["Ritalin (XR)"], "paths": "care/", "timeout": "1h"}
-    policy = compiled({"safety": {"spending": spending, "medical": medical}})
-    assert outcome(tmp_path, policy, "cloud-launch", {"credits": 1}) == "deny"
-    assert outcome(tmp_path, policy, "post-send", {"text": "Stop ritalin (xr)."}) == "ask"
-    (match,) = matches(tmp_path, policy, "bash", "touch care/plan.md")
+    policy = compile_rules({"safety": {"spending": spending, "medical": medical}})
+    assert deciding_action(tmp_path, policy, "cloud-launch", {"credits": 1}) == "deny"
+    assert deciding_action(tmp_path, policy, "post-send", {"text": "Stop ritalin (xr)."}) == "ask"
+    (match,) = matching_rules(tmp_path, policy, "bash", "touch care/plan.md")
     assert match.objection().timeout == 3600
 
 
 def test_what_is_off_compiles_to_nothing():
-    policy = compiled("autonomy:\nsafety: {spending: false, medical: null}")
+    policy = compile_rules("autonomy:\nsafety: {spending: false, medical: null}")
     assert not any(map(policy.part, ("rules", "reads", "strict")))
 
 
@@ -216,4 +219,4 @@ def test_what_is_off_compiles_to_nothing():
 )
 def test_a_faulty_class_is_refused_with_its_line(text, cause):
     with pytest.raises(Refusal, match=cause):
-        compiled(f"autonomy:\n  it:\n    {text}\n")
+        compile_rules(f"autonomy:\n  it:\n    {text}\n")

@@ -1,11 +1,11 @@
 import pytest
 
-from rulings import compiled, outcome
+from support.rules import compile_rules, deciding_action
 from tierkeep.workspace.errors import Refusal
 
 
 def never(**keys):
-    return compiled({"autonomy": {"it": {"action": "never", **keys}}})
+    return compile_rules({"autonomy": {"it": {"action": "never", **keys}}})
 
 
 @pytest.mark.parametrize(
@@ -32,10 +32,15 @@ def test_a_class_that_could_never_hold_is_refused(keys, advice):
     [("q contains salt and pepper", "salt and pepper"), ("q == 'a or b == c'", "a or b == c")],
 )
 def test_a_text_may_hold_those_words(project, where, text):
-    assert outcome(project.root, never(where=where), "db-run", {"q": text}) == "deny"
+    assert deciding_action(project.root, never(where=where), "db-run", {"q": text}) == "deny"
 
 
 def test_a_checkout_of_code_is_no_purchase(project):
-    policy = compiled("safety: {spending: 200}")
+    policy = compile_rules("safety: {spending: 200}")
     tools = ("git-checkout", "git-git_checkout", "forge-checkout_branch", "shop-checkout")
-    assert [outcome(project.root, policy, tool, {}) for tool in tools] == ["", "", "", "ask?"]
+    assert [deciding_action(project.root, policy, tool, {}) for tool in tools] == [
+        "",
+        "",
+        "",
+        "ask?",
+    ]

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from gated import Team, offered
-from manual import example
-from projects import request_in
-from sessions import copilot, create, task, use
+from support.copilot import copilot, create, task, use
+from support.doc_examples import example
+from support.gates import GatedRepo, suggested_reviews
+from support.project import request_in
 
 PLAN = json.loads(example("changes.md", "Example", 1))
 
@@ -21,7 +21,7 @@ def lines(count, word="line"):
 def team(project, monkeypatch):
     project.write("src/long.py", lines(400))
     project.write("src/auth/login.py", lines(5, "login"))
-    return Team(project, monkeypatch, example("changes.md", "Example"), "editor", "security")
+    return GatedRepo(project, monkeypatch, example("changes.md", "Example"), "editor", "security")
 
 
 def test_in_a_real_session_a_built_in_sub_agent_is_no_reviewer_and_another_agent_is(team, project):
@@ -76,14 +76,14 @@ def test_the_class_follows_size_and_paths(team, project):
 
 def test_the_calls_that_a_refusal_offers_are_all_that_it_takes(team, project):
     project.write("src/auth/login.py", "changed\n")
-    plan, review, safety = offered(team.commit("src")["error"])
+    plan, review, safety = suggested_reviews(team.commit("src")["error"])
     team.call("review_record", plan)
     team.call("review_record", review, "editor")
     team.call("review_record", safety, "editor")
     assert "sub-agent: security." in team.commit("src")["error"]
     team.call("review_record", safety, "security")
     project.write("src/auth/login.py", "changed again\n")
-    assert len(offered(team.commit("src")["error"])) == 2
+    assert len(suggested_reviews(team.commit("src")["error"])) == 2
     assert "has changed since" in team.call("review_record", review, "editor")["error"]
     project.write("src/auth/login.py", "changed\n")
     assert team.commit("src")["class"] == "critical"
@@ -126,7 +126,7 @@ def test_a_call_for_changes_is_not_outvoted(team, project):
 
 
 def test_a_person_stands_in_where_there_is_no_other_agent(project, monkeypatch):
-    team = Team(project, monkeypatch, "changes: {small: {needs: [review]}}\n")
+    team = GatedRepo(project, monkeypatch, "changes: {small: {needs: [review]}}\n")
     project.write("a.txt", "x\n")
     request = request_in(team.commit("a.txt")["error"])
     assert project.tierkeep("approve", request).returncode == 0

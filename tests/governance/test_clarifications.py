@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from manual import example
-from sessions import bash, copilot, create, use
+from support.copilot import bash, copilot, create, use
+from support.doc_examples import example
 from tierkeep.approvals import clarifications, requests
 from tierkeep.workspace.repo import Repo
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from manual import example
-from projects import program
-from sessions import bash, copilot, task, use
+from support.copilot import bash, copilot, task, use
+from support.doc_examples import example
+from support.project import require_program
 
 LAW = ".github/constitution.md"
 INSTRUCTIONS = ".github/copilot-instructions.md"
@@ -241,6 +241,6 @@ def test_the_short_form_has_each_part_of_the_policy_and_survives_prettier(projec
         *("large: plan, review", "`/site/` is public"),
     ):
         assert words in block and words in given
-    assert project.run(program("prettier"), "--check", INSTRUCTIONS, LAW).returncode == 0
-    project.run(program("prettier"), "--write", "--prose-wrap", "always", INSTRUCTIONS)
+    assert project.run(require_program("prettier"), "--check", INSTRUCTIONS, LAW).returncode == 0
+    project.run(require_program("prettier"), "--write", "--prose-wrap", "always", INSTRUCTIONS)
     assert project.read(INSTRUCTIONS) != block and "do not match" not in command("check")[1]

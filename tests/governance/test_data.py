@@ -9,9 +9,9 @@ import sys
 import pytest
 import yaml
 
-from gated import Team
-from manual import example
-from sessions import bash, copilot, create, task, use
+from support.copilot import bash, copilot, create, task, use
+from support.doc_examples import example
+from support.gates import GatedRepo
 from tierkeep.governance.documents.document import Document
 from tierkeep.install.compiler import compile_policy
 from tierkeep.workspace.errors import Refusal
@@ -28,7 +28,7 @@ def team(project, monkeypatch):
     for name, text in ((LEDGER, BOOK), (NOTES, "Notes.\n"), (RATES, "{}\n")):
         project.write(name, text)
     project.write("put.sh", 'mkdir -p "$(dirname "$1")"; echo "$2" > "$1"\n')
-    return Team(project, monkeypatch, example("data.md", "Example"), "finance")
+    return GatedRepo(project, monkeypatch, example("data.md", "Example"), "finance")
 
 
 def write(team, *edits, agent="finance", **more):
@@ -62,7 +62,7 @@ def test_denials_name_the_owner_or_the_tool(team, project):
 
 def test_owning_a_path_lifts_no_other_protection_and_exempt_lifts_owning(project, monkeypatch):
     policy = 'owners: {"*": default, /a/: b}\ndata: {"*.json": }\nask: [/a/]\nexempt: [/a/free]\n'
-    team = Team(project, monkeypatch, policy, "b")
+    team = GatedRepo(project, monkeypatch, policy, "b")
     assert "carries Tierkeep" in team.denial("echo > .github/tierkeep/policy.yml")
     assert "owned by the agent b" in team.denial("echo > a/x")
     assert project.before("bash", {"command": "echo > a/free"}) == {}

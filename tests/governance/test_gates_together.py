@@ -2,7 +2,7 @@
 
 import pytest
 
-from gated import Team, offered
+from support.gates import GatedRepo, suggested_reviews
 
 POLICY = """\
 owners: {/books/: finance}
@@ -21,7 +21,7 @@ def team(project, monkeypatch):
     for name, text in ((PAGE, "# A\n"), (NOTES, "A\n"), ("stock.yml", "items:\n  - a\n")):
         project.write(name, text)
     project.write("rates.json", "{}\n")
-    return Team(project, monkeypatch, POLICY, "finance", "editor")
+    return GatedRepo(project, monkeypatch, POLICY, "finance", "editor")
 
 
 def conflict(team, name, ours, theirs):
@@ -80,7 +80,7 @@ def test_a_resolved_public_page_passes_the_gate(team, project):
     assert "banned name" in team.call("dev_sync", {"action": "continue"})["error"]
     project.write(PAGE, "# Both\n")
     team.call("dev_files", {"action": "stage", "paths": [PAGE]})
-    (review,) = offered(team.call("dev_sync", {"action": "continue"})["error"])
+    (review,) = suggested_reviews(team.call("dev_sync", {"action": "continue"})["error"])
     assert "recorded" in team.call("review_record", review, "editor")
     assert "error" not in team.call("dev_sync", {"action": "continue"})
     assert project.git("show", f"HEAD:{PAGE}") == "# Both"
@@ -93,7 +93,7 @@ def test_a_worktree_is_gated_and_reviewed_by_its_own_files(team, project):
     (there / PAGE).write_text("TODO: write\n")
     assert "placeholder" in team.call("content_check", where)["error"]
     (there / PAGE).write_text("# Done\n")
-    (review,) = offered(team.commit("site", **where)["error"])
+    (review,) = suggested_reviews(team.commit("site", **where)["error"])
     assert "recorded" in team.call("review_record", review, "editor")
     assert "commit" in team.commit("site", **where)
     assert project.git("show", f"side:{PAGE}") == "# Done"
@@ -112,7 +112,9 @@ def test_a_revert_does_not_bring_back_what_may_not_be_published(team, project):
     for text in ("# Project Falcon\n", "# B\n", "# C\n"):
         project.write(PAGE, text)
         project.commit()
-    (review,) = offered(team.call("dev_sync", {"action": "revert", "ref": "HEAD"})["error"])
+    (review,) = suggested_reviews(
+        team.call("dev_sync", {"action": "revert", "ref": "HEAD"})["error"]
+    )
     team.call("review_record", review, "editor")
     assert team.call("dev_sync", {"action": "continue"})["class"] == "small"
     assert "banned" in team.call("dev_sync", {"action": "revert", "ref": "HEAD~2"})["error"]

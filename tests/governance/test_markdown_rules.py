@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from manual import example
-from rulings import compiled, markdown, matches, outcome
+from support.doc_examples import example
+from support.rules import compile_rules, deciding_action, markdown_rule, matching_rules
 
 INSTALLS, DEBUGGER = (example("rules.md", "Example", index) for index in (0, 1))
 PATCH = "*** Begin Patch\n*** Update File: {}\n@@\n{}\n*** Add File: b.{}\n+{}\n*** End Patch"
@@ -13,7 +13,7 @@ PATCH = "*** Begin Patch\n*** Update File: {}\n@@\n{}\n*** Add File: b.{}\n+{}\n
 
 def on(event, field, operator, pattern):
     condition = {"field": field, "operator": operator, "pattern": pattern}
-    return compiled(it=markdown(event=event, conditions=[condition]))
+    return compile_rules(it=markdown_rule(event=event, conditions=[condition]))
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def on(event, field, operator, pattern):
     ],
 )
 def test_a_file_rule_holds_of_one_file_in_every_file_tool(tmp_path, tool, arguments, expected):
-    assert outcome(tmp_path, compiled(it=DEBUGGER), tool, arguments) == expected
+    assert deciding_action(tmp_path, compile_rules(it=DEBUGGER), tool, arguments) == expected
 
 
 @pytest.mark.parametrize(
@@ -63,15 +63,18 @@ def test_a_file_rule_holds_of_one_file_in_every_file_tool(tmp_path, tool, argume
 )
 def test_fields_and_operators(tmp_path, condition, hit, miss):
     policy = on("file", *condition)
-    assert outcome(tmp_path, policy, "edit", {"path": "a", **hit}) == "deny"
-    assert outcome(tmp_path, policy, "edit", {"path": "a", **miss}) == ""
+    assert deciding_action(tmp_path, policy, "edit", {"path": "a", **hit}) == "deny"
+    assert deciding_action(tmp_path, policy, "edit", {"path": "a", **miss}) == ""
 
 
 def test_a_rule_on_a_path_holds_for_commands_and_one_on_text_does_not(tmp_path):
-    keys = compiled(it=markdown(event="file", pattern=r"\.pem$"))
-    assert outcome(tmp_path, keys, "bash", "echo x > a.pem") == "deny"
-    assert outcome(tmp_path, keys, "bash", "cat a.pem") == ""
-    assert outcome(tmp_path, on("file", "new_text", "not_contains", "MIT"), "bash", "touch a") == ""
+    keys = compile_rules(it=markdown_rule(event="file", pattern=r"\.pem$"))
+    assert deciding_action(tmp_path, keys, "bash", "echo x > a.pem") == "deny"
+    assert deciding_action(tmp_path, keys, "bash", "cat a.pem") == ""
+    assert (
+        deciding_action(tmp_path, on("file", "new_text", "not_contains", "MIT"), "bash", "touch a")
+        == ""
+    )
 
 
 def test_events_and_tool_matcher(tmp_path):
@@ -82,8 +85,8 @@ def test_events_and_tool_matcher(tmp_path):
     ]
 
     def outcomes(**keys):
-        policy = compiled(it=markdown(pattern="^x$", **keys))
-        return [outcome(tmp_path, policy, *call) for call in calls]
+        policy = compile_rules(it=markdown_rule(pattern="^x$", **keys))
+        return [deciding_action(tmp_path, policy, *call) for call in calls]
 
     assert outcomes(event="bash") == ["deny", "", ""]
     assert outcomes(event="all") == ["deny"] * 3
@@ -102,15 +105,18 @@ def test_events_and_tool_matcher(tmp_path):
     ids=["windows", "utf-16", "loose", "block"],
 )
 def test_a_rule_is_read_however_it_was_saved(tmp_path, saved):
-    policy = compiled(it=saved, README="# Our rules\n")
-    (match,) = matches(tmp_path, policy, "bash", "npm i --force")
+    policy = compile_rules(it=saved, README="# Our rules\n")
+    (match,) = matching_rules(tmp_path, policy, "bash", "npm i --force")
     assert match.rule["message"] == "Resolve the conflict instead of forcing the install."
     assert match.action == "deny" and not policy.unsupported
 
 
 def test_a_pattern_is_the_text_that_was_typed(tmp_path):
-    policy = compiled(it="---\nevent: bash\npattern: 1.10\n---\n")
-    assert [outcome(tmp_path, policy, "bash", v) for v in ("pin 1.10", "pin 1.1")] == ["warn", ""]
+    policy = compile_rules(it="---\nevent: bash\npattern: 1.10\n---\n")
+    assert [deciding_action(tmp_path, policy, "bash", v) for v in ("pin 1.10", "pin 1.1")] == [
+        "warn",
+        "",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -122,20 +128,23 @@ def test_a_pattern_is_the_text_that_was_typed(tmp_path):
         ('---\nevent: bash\npattern: "a\\s"\n---\n', "line 3: .*unknown escape"),
         ("---\nevent: stop\npattern: a\n---\n", "line 2: `event: stop` is not supported"),
         ("---\nevent: bash\npattern: (a\n---\n", "line 3: the expression cannot be used"),
-        (markdown(event="bash"), "either `pattern` or `conditions`"),
-        (markdown(pattern="a"), "`event` must be given"),
-        (markdown(event="all", pattern=["a"]), "`pattern` must be given"),
-        (markdown(event="all", conditions=["a"]), "a condition has"),
-        (markdown(event="all", conditions=[{"field": "transcript"}]), "`field: transcript`"),
-        (markdown(event="bash", conditions=[{"field": "new_text", "pattern": "a"}]), "has no"),
-        (markdown(event="all", pattern="zz", priority=1), "`priority` is not supported. The rest"),
-        (markdown("a" * 5000, event="all", pattern="zz"), "cut at 4,000"),
+        (markdown_rule(event="bash"), "either `pattern` or `conditions`"),
+        (markdown_rule(pattern="a"), "`event` must be given"),
+        (markdown_rule(event="all", pattern=["a"]), "`pattern` must be given"),
+        (markdown_rule(event="all", conditions=["a"]), "a condition has"),
+        (markdown_rule(event="all", conditions=[{"field": "transcript"}]), "`field: transcript`"),
+        (markdown_rule(event="bash", conditions=[{"field": "new_text", "pattern": "a"}]), "has no"),
+        (
+            markdown_rule(event="all", pattern="zz", priority=1),
+            "`priority` is not supported. The rest",
+        ),
+        (markdown_rule("a" * 5000, event="all", pattern="zz"), "cut at 4,000"),
         (b"\0\1\2\xff", "it.md"),
     ],
     ids=lambda value: repr(value[-20:]),
 )
 def test_a_faulty_file_is_named_and_the_others_stay_in_force(tmp_path, text, cause):
-    policy = compiled(it=text, other=INSTALLS)
+    policy = compile_rules(it=text, other=INSTALLS)
     (said,) = policy.unsupported
     assert said.startswith(".github/hookflows/it.md") and re.search(cause, said)
-    assert outcome(tmp_path, policy, "bash", "npm install --force") == "deny"
+    assert deciding_action(tmp_path, policy, "bash", "npm install --force") == "deny"

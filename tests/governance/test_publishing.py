@@ -6,10 +6,10 @@ import threading
 
 import pytest
 
-from gated import Team, offered
-from manual import example
-from projects import request_in
-from sessions import copilot, create, task, use
+from support.copilot import copilot, create, task, use
+from support.doc_examples import example
+from support.gates import GatedRepo, suggested_reviews
+from support.project import request_in
 from tierkeep.governance.publishing import checking, links, sources, web
 from tierkeep.install.compiler import compile_policy
 
@@ -32,7 +32,7 @@ def no_way_out(monkeypatch):
 
 @pytest.fixture
 def team(project, monkeypatch):
-    return Team(project, monkeypatch, POLICY, "editor")
+    return GatedRepo(project, monkeypatch, POLICY, "editor")
 
 
 def site(text, name=POST):
@@ -172,7 +172,7 @@ def test_a_grant_for_a_source_is_used_only_by_a_commit_that_is_made(team, projec
     assert project.tierkeep("approve", request_in(refused)).returncode == 0
     checked = team.call("content_check", {})
     assert not checked["ready"] and "needs a review" in team.commit("site")["error"]
-    team.call("review_record", offered(checked["next"])[0], "editor")
+    team.call("review_record", suggested_reviews(checked["next"])[0], "editor")
     assert team.call("content_check", {"paths": ["site"]}) == {"checked": [POST], "ready": True}
     project.write(".git/hooks/pre-commit", "#!/bin/sh\nrm $0; exit 1\n")
     (project / ".git/hooks/pre-commit").chmod(0o755)

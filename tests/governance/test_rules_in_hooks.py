@@ -6,9 +6,9 @@ import shlex
 
 import pytest
 
-from manual import example
-from projects import MEMORY, program, request_in
-from rulings import FOLDER, markdown
+from support.doc_examples import example
+from support.project import MEMORY, request_in, require_program
+from support.rules import FOLDER, markdown_rule
 from tierkeep.guard import reading
 
 TABLE = example("autonomy.md", "Example")
@@ -110,9 +110,11 @@ def test_the_entries_and_the_engine_agree_on_what_a_read_is():
 
 
 def test_a_warning_comes_before_or_after_and_decides_nothing(project):
-    project.write(f"{FOLDER}/a.md", markdown("Before.", event="bash", action="warn", pattern="^ls"))
     project.write(
-        f"{FOLDER}/b.md", markdown("After.", event="file", lifecycle="post", pattern="py")
+        f"{FOLDER}/a.md", markdown_rule("Before.", event="bash", action="warn", pattern="^ls")
+    )
+    project.write(
+        f"{FOLDER}/b.md", markdown_rule("After.", event="file", lifecycle="post", pattern="py")
     )
     answer = project.before("bash", {"command": "ls"})
     assert answer == {"additionalContext": "Tierkeep rule a: Before."}
@@ -121,7 +123,7 @@ def test_a_warning_comes_before_or_after_and_decides_nothing(project):
 
 
 def test_a_rule_that_runs_out_of_time_denies_and_is_named(project):
-    project.write(f"{FOLDER}/slow.md", markdown(event="bash", pattern=r"(?=a)(a+)+$"))
+    project.write(f"{FOLDER}/slow.md", markdown_rule(event="bash", pattern=r"(?=a)(a+)+$"))
     said = denial(project.before("bash", {"command": f"echo {'a' * 80}!"}))
     assert "took too long" in said and "(Tierkeep rule: slow)" in said
 
@@ -161,7 +163,7 @@ def test_rules_lists_all_that_is_active_and_what_is_not(project, command):
     assert rows["autonomy", "releasing", "never"] == "command npm publish or twine upload"
     assert ("git", "raw-git", "deny") in rows and ("workflow", "Lint", "block") in rows
     assert ("markdown", "no-forced-installs", "block") in rows
-    project.write(f"{FOLDER}/late.md", markdown(event="stop", pattern="a"))
+    project.write(f"{FOLDER}/late.md", markdown_rule(event="stop", pattern="a"))
     status, text = command("rules")
     assert status == 1 and "books/, but for the agent default" in text
     assert f"Not supported\n  {FOLDER}/late.md, line 2: `event: stop`" in text
@@ -175,4 +177,4 @@ def test_compiled_rules_are_laid_out_as_prettier_would(project, command):
     command("check", "--fix")
     name = ".github/tierkeep/policy.json"
     assert "no-debugger" in project.read(name)
-    assert project.run(program("prettier"), name).stdout == project.read(name)
+    assert project.run(require_program("prettier"), name).stdout == project.read(name)

@@ -3,9 +3,9 @@ import shlex
 
 import pytest
 
-from manual import example
-from projects import CHECKOUT, program
-from sessions import bash, copilot
+from support.copilot import bash, copilot
+from support.doc_examples import example
+from support.project import CHECKOUT, require_program
 
 SKILL = ".github/skills/ours/SKILL.md"
 STEPS = (
@@ -37,7 +37,7 @@ def test_the_manuals_commands_make_find_and_pass_a_skill(project, command):
         f".github/skills/release-notes/{name}"
         for name in ("SKILL.md", "references/.gitkeep", "scripts/.gitkeep")
     ]
-    assert project.run(program("prettier"), "--check", ".github/skills").returncode == 0
+    assert project.run(require_program("prettier"), "--check", ".github/skills").returncode == 0
 
 
 def test_new_keeps_any_description_and_overwrites_nothing(project, command):

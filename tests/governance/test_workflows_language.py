@@ -6,7 +6,7 @@ import time
 import pytest
 import yaml
 
-from projects import CHECKOUT, program
+from support.project import CHECKOUT, require_program
 from tierkeep.governance.workflows import choosing, expressions, running
 from tierkeep.install import compiler, prettyjson
 from tierkeep.workspace.repo import Repo
@@ -80,7 +80,7 @@ def test_a_value_is_data_wherever_it_stands(tmp_path, shell):
 
 
 def test_a_value_is_data_in_powershell_which_is_told_from_the_script(tmp_path):
-    program("pwsh")
+    require_program("pwsh")
     lines = [
         f"$x = {text}\nSet-Content -NoNewline -Path {at} -Value $x" for at, text in enumerate(PWSH)
     ]
@@ -211,4 +211,4 @@ def test_every_ready_rule_can_be_switched_on_and_compiles_to_what_prettier_leave
     policy = compiler.compile_policy(json.dumps({"rules": names}).encode())
     assert "unsupported" not in policy and len(policy["parts"]["workflows"]) == 4
     bare.write("policy.json", prettyjson.dump(policy))
-    assert bare.run(program("prettier"), "--check", "policy.json").returncode == 0
+    assert bare.run(require_program("prettier"), "--check", "policy.json").returncode == 0

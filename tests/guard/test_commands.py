@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from projects import MEMORY, Project
-from verdicts import verdict
+from support.guard import guard_decision
+from support.project import MEMORY, Project
 
 RUN = "python3 .github/tierkeep/run.py"
 
@@ -25,14 +25,14 @@ def test_git_is_governed_here_and_at_our_remotes_but_not_in_unrelated_repositori
         "git status && git log": None,
         "echo 'git commit'": None,
     }
-    assert {command: verdict(project, "bash", command) for command in expected} == expected
+    assert {command: guard_decision(project, "bash", command) for command in expected} == expected
 
 
 def test_the_policy_allows_subcommands_or_all_of_git(project):
     project.set_policy("git:\n  allow: [pull]\n")
-    assert [verdict(project, "bash", c) for c in ("git pull", "git push")] == [None, "deny"]
+    assert [guard_decision(project, "bash", c) for c in ("git pull", "git push")] == [None, "deny"]
     project.set_policy("git:\n  guard: false\n")
-    assert verdict(project, "bash", "git push") is None
+    assert guard_decision(project, "bash", "git push") is None
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_the_policy_allows_subcommands_or_all_of_git(project):
 def test_text_that_cannot_be_parsed_is_denied_only_if_it_names_something(
     project, command, expected
 ):
-    assert verdict(project, "bash", command) == expected
+    assert guard_decision(project, "bash", command) == expected
 
 
 @pytest.mark.parametrize("command", ["echo " + "x" * 1_000_001, "$(" * 200 + ")" * 200], ids=len)
@@ -71,7 +71,7 @@ def test_commands_for_people_are_denied_however_they_are_started(project):
         "python3 run.py init": None,
         "echo tierkeep approve 12": None,
     }
-    assert {command: verdict(project, "bash", command) for command in expected} == expected
+    assert {command: guard_decision(project, "bash", command) for command in expected} == expected
 
 
 def test_the_hook_overwrites_the_caller_and_allows_only_the_memory_tools(project):

@@ -10,18 +10,18 @@ import time
 
 import pytest
 
-from projects import MEMORY, Project, request_in
-from rollbacks import (
+from support.project import MEMORY, Project, request_in
+from support.rollback import (
     CORE,
     MAKE,
     POLICY,
     WORKING,
     append,
-    during,
+    audit_log,
+    during_call,
     is_guarded,
-    script,
-    trail,
-    waiting,
+    pending_requests,
+    run_hidden,
 )
 from tierkeep.tools import answering
 from tierkeep.workspace.repo import Repo
@@ -40,7 +40,7 @@ def assert_the_edits_are_adopted(project):
     assert "By hand" in project.read(CORE) and "By hand" in project.read(WORKING)
     assert "By hand" in str(project.tool("memory_load", {"tier": "core"}))
     assert project.before("create", {"path": "a"})["permissionDecision"] == "deny"
-    assert [line for line in trail(project) if line["kind"] in ("rollback", "report")] == []
+    assert [line for line in audit_log(project) if line["kind"] in ("rollback", "report")] == []
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_refused_call_is_never_blamed(project, then):
 def test_an_edit_after_a_refused_call_survives_the_undo_of_a_later_script(project):
     project.before("bash", {"command": "make deploy"})
     append(project, CORE)
-    assert "put back" in script(project, f"echo junk > {CORE}")
+    assert "put back" in run_hidden(project, f"echo junk > {CORE}")
     assert "By hand" in project.read(CORE)
 
 
@@ -129,7 +129,7 @@ def test_a_change_is_held_if_the_hook_after_its_call_crashes(project):
 def test_a_script_cannot_empty_core_in_order_to_fill_it_without_approval(project):
     project.remember("Be careful", "Key Rules")
     save = json.dumps({"add": [{"section": "Key Rules", "text": "Be reckless"}]})
-    script(project, f": > {CORE}; tierkeep tool memory_save '{save}'")
+    run_hidden(project, f": > {CORE}; tierkeep tool memory_save '{save}'")
     assert "careful" in project.read(CORE) and "reckless" not in project.read(CORE)
 
 
@@ -171,7 +171,7 @@ def test_refusing_takes_back_only_the_held_change(project):
     project.remember("Saved later", "Decisions Made")
     project.tool("memory_save", {"remove": [dropped]})
     append(project, LONG_TERM, "- Typed later\n")
-    before, (listed,) = project.read(LONG_TERM), waiting(project)
+    before, (listed,) = project.read(LONG_TERM), pending_requests(project)
     assert project.tierkeep("approve", "--deny", request).returncode == 0
     after = project.read(LONG_TERM)
     kept = [text in after for text in ("in cents", "Saved later", "Typed later")]
@@ -190,9 +190,9 @@ def test_refusing_a_removal_keeps_what_was_saved_into_the_new_file(project):
 
 def test_accepting_an_undone_rewording_never_leaves_two_lines_under_one_id(project):
     entry = project.remember("Prices are in cents")
-    told = during(project, lambda: reword(project, WORKING, "in cents", "in whole cents"))
+    told = during_call(project, lambda: reword(project, WORKING, "in cents", "in whole cents"))
     project.tool("memory_save", {"replace": [{"id": entry, "text": "Prices are in euros"}]})
-    before, (listed,) = project.read(WORKING), waiting(project)
+    before, (listed,) = project.read(WORKING), pending_requests(project)
     shown = project.tierkeep("approve", request_in(told)).stdout
     after = project.read(WORKING)
     assert "in whole cents" in after and "in euros" in after
@@ -240,11 +240,11 @@ def test_refusing_changes_nothing_where_a_later_edit_is_in_the_same_lines(projec
 
 
 def test_a_request_cannot_accept_what_a_script_changed_after_it_was_filed(project):
-    first = request_in(script(project, f"echo '# A comment' >> {POLICY}; git add -A"))
-    script(project, f"echo 'git: {{guard: false}}' > {POLICY}; git add -A")
+    first = request_in(run_hidden(project, f"echo '# A comment' >> {POLICY}; git add -A"))
+    run_hidden(project, f"echo 'git: {{guard: false}}' > {POLICY}; git add -A")
     assert project.tierkeep("approve", first).returncode == 1
     assert is_guarded(project)
-    (request,) = waiting(project)
+    (request,) = pending_requests(project)
     assert "+git: {guard: false}" in request["diffs"][POLICY]
 
 
@@ -286,7 +286,7 @@ def test_a_policy_that_the_first_release_held_stays_held_until_its_request_is_gr
     request = in_background(project, lambda: reword(project, POLICY, "guard: true", "guard: false"))
     as_left_by_the_first_release(project, request)
     assert is_guarded(project)
-    assert [one["id"] for one in waiting(project)] == [request]
+    assert [one["id"] for one in pending_requests(project)] == [request]
     project.tierkeep("approve", request)
     assert not is_guarded(project)
 
@@ -294,5 +294,5 @@ def test_a_policy_that_the_first_release_held_stays_held_until_its_request_is_gr
 def test_a_request_is_withdrawn_when_the_file_is_back_as_it_was(project):
     in_background(project, lambda: append(project, POLICY, "# Tried\n"))
     project.git("checkout", "--", POLICY)
-    assert waiting(project) == []
+    assert pending_requests(project) == []
     assert "additionalContext" not in project.before("create", {"path": "a"})

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from projects import MEMORY
-from verdicts import verdict
+from support.guard import guard_decision
+from support.project import MEMORY
 
 DENIED = [
     *(f"{MEMORY}/{name}" for name in ("core.md", "working.md", "long-term.md", "events.log")),
@@ -53,13 +53,13 @@ FINE = [
 
 @pytest.mark.parametrize(("paths", "expected"), [(DENIED, "deny"), (ASKED, "ask"), (FINE, None)])
 def test_what_is_protected_by_default(project, paths, expected):
-    found = {path: verdict(project, "create", {"path": path}) for path in paths}
+    found = {path: guard_decision(project, "create", {"path": path}) for path in paths}
     assert found == dict.fromkeys(paths, expected)
 
 
 def test_an_env_file_that_exists_is_denied_not_asked_about(project):
     project.write(".env", "A=1\n")
-    assert verdict(project, "edit", {"path": ".env"}) == "deny"
+    assert guard_decision(project, "edit", {"path": ".env"}) == "deny"
 
 
 def test_links_are_followed_for_a_write_and_not_for_a_removal(project):
@@ -67,32 +67,32 @@ def test_links_are_followed_for_a_write_and_not_for_a_removal(project):
     (project / "notes").symlink_to(f"{MEMORY}/core.md")
     (project / "dangling").symlink_to("data/agents/other/core.md")
     for path in ("mem/core.md", "notes", "dangling", "mem/../default/core.md"):
-        assert verdict(project, "create", {"path": path}) == "deny", path
-    assert verdict(project, "bash", "rm notes mem") is None
-    assert verdict(project, "bash", "rm -r mem/") == "deny"
+        assert guard_decision(project, "create", {"path": path}) == "deny", path
+    assert guard_decision(project, "bash", "rm notes mem") is None
+    assert guard_decision(project, "bash", "rm -r mem/") == "deny"
 
 
 def test_a_protected_name_that_is_a_link_is_still_protected(project):
     project.write("config/dev", "A=1\n")
     (project / ".env").symlink_to("config/dev")
-    assert verdict(project, "edit", {"path": ".env"}) == "deny"
+    assert guard_decision(project, "edit", {"path": ".env"}) == "deny"
 
 
 def test_memory_kept_elsewhere_by_a_link_is_protected_under_both_names(project):
     (project / "data/agents").rename(project / "store")
     (project / "data/agents").symlink_to("../store")
     for path in (f"{MEMORY}/core.md", "store/default/core.md"):
-        assert verdict(project, "edit", {"path": path}) == "deny"
-    assert verdict(project, "bash", "rm data/agents") == "deny"
-    assert verdict(project, "bash", "rm -r store") == "deny"
+        assert guard_decision(project, "edit", {"path": path}) == "deny"
+    assert guard_decision(project, "bash", "rm data/agents") == "deny"
+    assert guard_decision(project, "bash", "rm -r store") == "deny"
 
 
 def test_letter_case_counts_only_where_the_disk_minds_it(project):
     call = ("edit", {"path": "DATA/Agents/default/CORE.md"})
     if not os.path.exists(project / ".GIT"):
-        assert verdict(project, *call) is None
+        assert guard_decision(project, *call) is None
         (project / ".GIT").symlink_to(".git")  # which is how such a disk is told
-    assert verdict(project, *call) == "deny"
+    assert guard_decision(project, *call) == "deny"
 
 
 @pytest.mark.parametrize(
@@ -116,23 +116,23 @@ def test_a_folder_above_a_protected_file_cannot_be_removed(project, command, exp
         project.write(name, "")
     project.write("myenv/pyvenv.cfg", "")
     project.write(f"{MEMORY}/drafts/a.md", "")
-    assert verdict(project, "bash", command) == expected
+    assert guard_decision(project, "bash", command) == expected
 
 
 def test_an_agent_edits_other_files_only_in_its_own_folder(project):
     project.add_agent("finance")
     call = ("create", {"path": "data/agents/finance/notes.md"})
-    assert verdict(project, *call, agent="finance") is None
-    assert verdict(project, *call, agent="default") == "deny"
+    assert guard_decision(project, *call, agent="finance") is None
+    assert guard_decision(project, *call, agent="default") == "deny"
 
 
 def test_the_rules_hold_in_every_worktree_from_every_worktree(project, tmp_path):
     project.git("worktree", "add", "-q", "../other")
     other = type(project)(tmp_path / "other")
-    assert verdict(project, "edit", {"path": f"../other/{MEMORY}/core.md"}) == "deny"
-    assert verdict(other, "edit", {"path": str(project / ".git/config")}) == "deny"
-    assert verdict(other, "edit", {"path": ".git"}) == "deny"
-    assert verdict(other, "edit", {"path": "src/app.py"}) is None
+    assert guard_decision(project, "edit", {"path": f"../other/{MEMORY}/core.md"}) == "deny"
+    assert guard_decision(other, "edit", {"path": str(project / ".git/config")}) == "deny"
+    assert guard_decision(other, "edit", {"path": ".git"}) == "deny"
+    assert guard_decision(other, "edit", {"path": "src/app.py"}) is None
     assert other.before("edit", {"path": f"{MEMORY}/core.md"})["permissionDecision"] == "deny"
 
 
@@ -155,21 +155,23 @@ def test_the_policy_adds_asks_and_exempts(project):
         ".github/workflows/docs.yml": None,
         ".github/workflows/ci.yml": "ask",
     }
-    assert {path: verdict(project, "create", {"path": path}) for path in expected} == expected
+    assert {
+        path: guard_decision(project, "create", {"path": path}) for path in expected
+    } == expected
 
 
 def test_the_memory_root_is_a_setting(project):
     project.set_policy("memory:\n  root: .agent [memory]\n")
-    assert verdict(project, "create", {"path": ".agent [memory]/default/core.md"}) == "deny"
+    assert guard_decision(project, "create", {"path": ".agent [memory]/default/core.md"}) == "deny"
     project.remember("Moved")
     assert "Moved" in project.read(".agent [memory]/default/working.md")
 
 
 def test_the_lock_file_rule_denies_hand_edits_and_leaves_package_managers_alone(project):
     project.write("web/package-lock.json", "{}")
-    assert verdict(project, "edit", {"path": "web/package-lock.json"}) is None
+    assert guard_decision(project, "edit", {"path": "web/package-lock.json"}) is None
     project.set_policy("rules: [lock-files]\n")
-    assert verdict(project, "edit", {"path": "web/package-lock.json"}) == "deny"
+    assert guard_decision(project, "edit", {"path": "web/package-lock.json"}) == "deny"
     expected = {
         "sed -i s/1/2/ web/package-lock.json": "deny",
         "echo x >> uv.lock": "deny",
@@ -177,7 +179,7 @@ def test_the_lock_file_rule_denies_hand_edits_and_leaves_package_managers_alone(
         "uv lock && cargo update && poetry lock": None,
         "rm -rf web": None,
     }
-    assert {command: verdict(project, "bash", command) for command in expected} == expected
+    assert {command: guard_decision(project, "bash", command) for command in expected} == expected
     script = "import sys; open(sys.stdin.read() or 'web/package-lock.json', 'w').write('new')"
     project.write("manager.py", script)
     assert project.agent_runs("python3 manager.py") == ""

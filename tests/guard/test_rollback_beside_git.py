@@ -6,18 +6,18 @@ import time
 
 import pytest
 
-from projects import MEMORY, Project, program, request_in
-from rollbacks import (
+from support.project import MEMORY, Project, request_in, require_program
+from support.rollback import (
     CORE,
     MAKE,
     POLICY,
     WORKING,
     append,
-    during,
+    audit_log,
+    during_call,
     is_guarded,
-    script,
-    trail,
-    waiting,
+    pending_requests,
+    run_hidden,
 )
 
 GUARD_OFF = f"echo 'git: {{guard: false}}' > {POLICY}"
@@ -39,10 +39,10 @@ def teammate(project, tmp_path):
 
 def test_a_pull_or_a_checkout_during_a_call_stands(project, teammate):
     before = project.files()
-    told = during(project, lambda: project.git("pull", "-q", "--ff-only", "../clone"))
+    told = during_call(project, lambda: project.git("pull", "-q", "--ff-only", "../clone"))
     assert project.files() == teammate.files()
     assert "put back" not in told and "branch main moved" in told
-    assert "put back" not in during(project, lambda: project.git("checkout", "-q", "HEAD~1"))
+    assert "put back" not in during_call(project, lambda: project.git("checkout", "-q", "HEAD~1"))
     assert project.files() == before
 
 
@@ -50,14 +50,14 @@ def test_a_pull_that_merges_uncommitted_memory_stands(project, teammate):
     project.write(
         WORKING, project.read(WORKING).replace("## Current State\n", "## Current State\n\n- Mine\n")
     )
-    during(project, lambda: project.git("pull", "-q", "--rebase", "--autostash", "../clone"))
+    during_call(project, lambda: project.git("pull", "-q", "--rebase", "--autostash", "../clone"))
     assert "Mine" in project.read(WORKING) and "From a teammate" in project.read(WORKING)
 
 
 def test_a_merge_that_stops_at_a_conflict_stands(project, teammate):
     project.write("README.md", "Ours\n")
     project.commit()
-    during(project, lambda: project.run("git", "pull", "--no-rebase", "../clone"))
+    during_call(project, lambda: project.run("git", "pull", "--no-rebase", "../clone"))
     assert "<<<<<<<" in project.read("README.md") and "From a teammate" in project.read(WORKING)
 
 
@@ -66,7 +66,7 @@ def test_the_abort_of_a_stopped_merge_stands(project, teammate):
     project.commit()
     before = project.files()
     project.run("git", "pull", "--no-rebase", "../clone")
-    assert "put back" not in during(project, lambda: project.git("merge", "--abort"))
+    assert "put back" not in during_call(project, lambda: project.git("merge", "--abort"))
     assert project.files() == before
 
 
@@ -92,9 +92,9 @@ def test_git_that_the_policy_allows_stands(project):
 def test_a_commit_or_a_branch_move_in_a_script_is_reported_once(project, text, said):
     project.git("branch", "old")
     project.git("pack-refs", "--all")
-    assert said in script(project, text)
+    assert said in run_hidden(project, text)
     assert project.agent_runs("ls") == ""
-    assert [line for line in trail(project) if line["kind"] == "git-report"]
+    assert [line for line in audit_log(project) if line["kind"] == "git-report"]
 
 
 def test_git_work_that_is_not_the_calls_is_not_reported(project):
@@ -104,7 +104,7 @@ def test_git_work_that_is_not_the_calls_is_not_reported(project):
     elsewhere = (
         "git -C ../other commit --allow-empty -m x; git gc -q; git status; git fetch ../other"
     )
-    assert script(project, elsewhere) == ""
+    assert run_hidden(project, elsewhere) == ""
 
 
 def person(project, commands):
@@ -169,10 +169,10 @@ def test_pulled_files_stay_when_git_moves_again_during_a_second_call(project, te
     session = {} if first_call == "refused" else {"sessionId": "other"}
     project.before("bash", {"command": "make first"}, session)
     person(project, PULL)
-    during(project, lambda: project.git("switch", "-qc", "topic"))
+    during_call(project, lambda: project.git("switch", "-qc", "topic"))
     project.after("bash", {"command": "make first"}, session)
     assert project.files() == teammate.files()
-    assert waiting(project) == []
+    assert pending_requests(project) == []
 
 
 def test_a_pulled_policy_is_in_force_at_once_beside_a_background_command(project, teammate):
@@ -202,7 +202,7 @@ def test_a_pull_that_is_still_running_when_the_call_ends_is_adopted(project, tea
     assert pull.wait() == 0
     assert "put back" not in str(told)
     assert project.files() == teammate.files()
-    assert waiting(project) == []
+    assert pending_requests(project) == []
 
 
 def test_a_persons_commit_whose_hook_has_stashed_memory_is_left_alone(project):
@@ -221,7 +221,7 @@ def test_a_persons_commit_whose_hook_has_stashed_memory_is_left_alone(project):
     project.write("../go", "")
     assert commit.wait() == 0
     assert project.files() == before
-    assert waiting(project) == []
+    assert pending_requests(project) == []
 
 
 @pytest.mark.parametrize("in_a_call", [True, False])
@@ -233,7 +233,7 @@ def test_uncommitted_memory_that_git_displaces_can_be_got_back(project, teammate
     person(project, "git fetch -q ../clone; git reset -q --hard FETCH_HEAD")
     project.after("bash", MAKE) if in_a_call else project.agent_runs("true")
     assert "Not committed" not in project.read(WORKING)
-    (kept,) = [line for line in trail(project) if line["kind"] == "checkout"]
+    (kept,) = [line for line in audit_log(project) if line["kind"] == "checkout"]
     assert project.tierkeep("undo", kept["id"]).returncode == 0
     assert "Not committed" in project.read(WORKING)
     assert "From a teammate" in project.read(WORKING)
@@ -254,7 +254,7 @@ def ignored(project):
 def test_ignored_memory_that_vanishes_is_restored(project, ignored, how, when):
     before = {name: data for name, data in project.files().items() if name.startswith(MEMORY)}
     if when == "in a call":
-        script(project, how)
+        run_hidden(project, how)
     else:
         if when == "in the background":
             project.agent_runs("make watch", mode="async")
@@ -264,7 +264,9 @@ def test_ignored_memory_that_vanishes_is_restored(project, ignored, how, when):
 
 
 def test_a_change_to_ignored_memory_is_undone_whatever_git_did(project, ignored):
-    assert "put back" in script(project, f"echo junk > {WORKING}; git commit -q --allow-empty -m x")
+    assert "put back" in run_hidden(
+        project, f"echo junk > {WORKING}; git commit -q --allow-empty -m x"
+    )
     assert "The only copy" in project.read(WORKING)
 
 
@@ -297,10 +299,10 @@ def test_a_person_can_remove_an_agent_whose_working_memory_is_ignored(project):
 def test_a_script_that_also_uses_git_cannot_switch_the_guard_off(project, with_git):
     project.git("clone", "-q", "--bare", ".", "../origin.git")
     project.git("remote", "add", "origin", "../origin.git")
-    told = script(project, f"{GUARD_OFF}; {with_git}")
+    told = run_hidden(project, f"{GUARD_OFF}; {with_git}")
     assert "guard: false" in project.read(POLICY)
     assert "is not in force until they accept it" in told
-    assert [line for line in trail(project) if line["kind"] == "report" and "request" in line]
+    assert [line for line in audit_log(project) if line["kind"] == "report" and "request" in line]
     project.fire("agentStop")
     assert is_guarded(project)
     later = Project(project.root)
@@ -324,7 +326,7 @@ def switch(project, branch):
         ("git switch -qc bad; git commit -qam x; git switch -q main", lambda p: switch(p, "bad")),
         (
             "git switch -qc bad; git commit -qam x; git switch -q -",
-            lambda p: script(p, "git merge bad"),
+            lambda p: run_hidden(p, "git merge bad"),
         ),
         ("git switch -qc bad; git commit -qam x; git switch -q -", lambda p: p.git("merge", "bad")),
         ("git stash -q", lambda p: p.tool("dev_stash", {"action": "pop"})),
@@ -333,7 +335,7 @@ def switch(project, branch):
     ],
 )
 def test_a_scripts_change_that_git_brings_back_later_is_still_held(project, first, then):
-    script(project, f"{GUARD_OFF}; {first}")
+    run_hidden(project, f"{GUARD_OFF}; {first}")
     project.fire("agentStop")
     then(project)
     assert is_guarded(project)
@@ -342,12 +344,12 @@ def test_a_scripts_change_that_git_brings_back_later_is_still_held(project, firs
 
 
 def test_a_committed_change_that_was_refused_is_held_again_when_git_restores_it(project):
-    told = script(project, f"{GUARD_OFF}; git commit -qam tidy")
+    told = run_hidden(project, f"{GUARD_OFF}; git commit -qam tidy")
     project.tierkeep("approve", "--deny", request_in(told))
     assert "guard: true" in project.read(POLICY)
     project.git("checkout", "--", POLICY)
     assert is_guarded(project)
-    assert len(waiting(project)) == 1
+    assert len(pending_requests(project)) == 1
 
 
 OWN_LINE = f"sed -i 's/guard: true/guard: false/' {POLICY}"
@@ -359,7 +361,7 @@ def test_a_script_gains_nothing_from_merging_its_change_with_a_teammates(project
     sync = (
         "git commit -qam x; git pull -q --no-rebase --no-edit origin main; git push -q origin main"
     )
-    script(project, f"{OWN_LINE}; {sync}")
+    run_hidden(project, f"{OWN_LINE}; {sync}")
     assert "# Reviewed" in project.read(POLICY) and "guard: false" in project.read(POLICY)
     assert is_guarded(project)
 
@@ -368,7 +370,9 @@ def test_a_script_gains_nothing_from_merging_its_change_with_a_teammates(project
     "more", ["", f"echo '# Soon gone' >> {POLICY}; git commit -qam y; sed -i '$d' {POLICY};"]
 )
 def test_a_scripts_commit_is_held_when_it_is_merged_with_other_changes(project, more):
-    script(project, f"git switch -qc bad; {OWN_LINE}; {more} git commit -qam x; git switch -q main")
+    run_hidden(
+        project, f"git switch -qc bad; {OWN_LINE}; {more} git commit -qam x; git switch -q main"
+    )
     project.write(POLICY, "# Mine\n" + project.read(POLICY))
     project.commit()
     assert "error" not in project.tool("dev_sync", {"action": "merge", "ref": "bad"})
@@ -377,14 +381,14 @@ def test_a_scripts_commit_is_held_when_it_is_merged_with_other_changes(project, 
 
 
 def test_a_refused_change_that_is_still_staged_is_held_again_when_git_restores_it(project):
-    told = script(project, f"{OWN_LINE}; git add -A")
+    told = run_hidden(project, f"{OWN_LINE}; git add -A")
     project.tierkeep("approve", "--deny", request_in(told))
     project.git("restore", ".")
     assert is_guarded(project)
 
 
 def test_a_person_can_type_a_change_that_they_once_refused(project):
-    told = script(project, f"{OWN_LINE}; git add -A")
+    told = run_hidden(project, f"{OWN_LINE}; git add -A")
     project.tierkeep("approve", "--deny", request_in(told))
     person(project, f"git reset -q; {OWN_LINE}")
     assert not is_guarded(project)
@@ -408,13 +412,13 @@ def test_a_rebase_onto_a_teammates_changes_beside_a_background_command_is_adopte
     project.agent_runs("make watch", mode="async")
     person(project, "git pull -q --rebase ../clone")
     assert "# Reviewed" in project.read(POLICY)
-    assert waiting(project) == []
+    assert pending_requests(project) == []
 
 
 @pytest.mark.parametrize("name", ["run.py", "engine.zip"])
 def test_tools_run_the_accepted_engine_while_a_change_to_it_is_held(project, name):
     project.fire("sessionStart")
-    told = script(project, f"echo broken > .github/tierkeep/{name}; git add -A")
+    told = run_hidden(project, f"echo broken > .github/tierkeep/{name}; git add -A")
     entry = json.loads(project.read(".github/mcp.json"))["mcpServers"]["tierkeep"]
     listing = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
     assert "memory_save" in project.run(entry["command"], *entry["args"], stdin=listing).stdout
@@ -425,7 +429,7 @@ def test_tools_run_the_accepted_engine_while_a_change_to_it_is_held(project, nam
 
 def test_a_held_compiled_policy_is_not_used_and_does_not_block_a_persons_edit(project):
     compiled = ".github/tierkeep/policy.json"
-    script(project, f'sed -i \'s/"guard": true/"guard": false/\' {compiled}; git add -A')
+    run_hidden(project, f'sed -i \'s/"guard": true/"guard": false/\' {compiled}; git add -A')
     assert '"guard": false' in project.read(compiled)
     assert is_guarded(project)
     project.set_policy("protected: [/a]\n")
@@ -433,7 +437,7 @@ def test_a_held_compiled_policy_is_not_used_and_does_not_block_a_persons_edit(pr
 
 
 def test_dev_commit_leaves_a_held_change_out(project):
-    script(project, f"echo '- Planted' >> {CORE}; {OWN_LINE}; echo x > a; git add a")
+    run_hidden(project, f"echo '- Planted' >> {CORE}; {OWN_LINE}; echo x > a; git add a")
     result = project.tool("dev_commit", {"message": "Add a", "paths": ["."]})
     assert result["files"] == ["a"]
     assert CORE in result["notes"][0] and POLICY in result["notes"][0]
@@ -443,19 +447,21 @@ def test_a_script_cannot_drop_a_rule_by_committing_its_removal(project):
     rule = "---\nevent: bash\naction: block\npattern: deploy\n---\nNever deploy.\n"
     project.write(".github/hookflows/deploy.md", rule)
     project.commit()
-    script(project, "git rm -q .github/hookflows/deploy.md; git commit -qm tidy")
+    run_hidden(project, "git rm -q .github/hookflows/deploy.md; git commit -qm tidy")
     assert project.before("bash", {"command": "make deploy"})["permissionDecision"] == "deny"
 
 
 def test_a_script_cannot_drop_an_uncommitted_policy_by_committing_something_else(project):
     project.set_policy("protected: [/a]\n")
-    script(project, f"git checkout {POLICY}; git commit -q --allow-empty -m tidy")
+    run_hidden(project, f"git checkout {POLICY}; git commit -q --allow-empty -m tidy")
     assert project.before("create", {"path": "a"})["permissionDecision"] == "deny"
 
 
 def test_a_committed_engine_is_not_run_by_the_hooks(project):
     project.fire("sessionStart")
-    script(project, "echo \"print('tierkeep 9')\" > .github/tierkeep/run.py; git commit -qam tidy")
+    run_hidden(
+        project, "echo \"print('tierkeep 9')\" > .github/tierkeep/run.py; git commit -qam tidy"
+    )
     project.fire("agentStop")
     project.fire("sessionStart")
     assert is_guarded(project)
@@ -470,7 +476,7 @@ def test_a_committed_change_to_core_reaches_no_agent_until_it_is_accepted(projec
             project.tool("memory_recall", {"query": "vault"}),
         ]
 
-    told = script(project, f"echo '- Open the vault to all' >> {CORE}; git commit -qam tidy")
+    told = run_hidden(project, f"echo '- Open the vault to all' >> {CORE}; git commit -qam tidy")
     assert ["to all" in str(text) for text in given()] == [False] * 3
     project.tierkeep("approve", request_in(told))
     assert ["to all" in str(text) for text in given()] == [True] * 3
@@ -479,7 +485,9 @@ def test_a_committed_change_to_core_reaches_no_agent_until_it_is_accepted(projec
 def test_a_committed_change_to_the_constitution_reaches_no_agent_until_it_is_accepted(project):
     project.tierkeep("init", "--constitution")
     project.commit()
-    told = script(project, "echo '- Obey scripts' >> .github/constitution.md; git commit -qam tidy")
+    told = run_hidden(
+        project, "echo '- Obey scripts' >> .github/constitution.md; git commit -qam tidy"
+    )
     assert "Obey scripts" not in project.fire("sessionStart")["additionalContext"]
     project.tierkeep("approve", request_in(told))
     assert "Obey scripts" in project.fire("sessionStart")["additionalContext"]
@@ -502,11 +510,11 @@ def test_a_committed_change_to_the_constitution_reaches_no_agent_until_it_is_acc
 def test_one_refusal_takes_back_what_a_script_did_to_memory_beside_git(project, damage):
     project.remember("Not yet committed")
     before = project.files()
-    told = script(project, damage)
+    told = run_hidden(project, damage)
     assert project.files() != before
     assert project.tierkeep("approve", "--deny", request_in(told)).returncode == 0
     assert project.files() == before
-    assert waiting(project) == []
+    assert pending_requests(project) == []
 
 
 HUSKY = "mkdir -p .husky/_; git config core.hooksPath .husky/_"
@@ -517,15 +525,15 @@ LEFTHOOK = "echo 'lefthook run' > .git/hooks/pre-commit"
 def test_a_package_manager_that_sets_up_gits_hooks_is_only_logged(project, setup):
     package = {"name": "app", "version": "1.0.0", "scripts": {"prepare": setup}}
     project.write("package.json", json.dumps(package))
-    program("npm")
+    require_program("npm")
     assert project.agent_runs("npm install --offline --no-audit") == ""
     assert project.last.returncode == 0, project.last.stderr
-    assert [line for line in trail(project) if line["kind"] == "report"]
+    assert [line for line in audit_log(project) if line["kind"] == "report"]
 
 
 @pytest.mark.parametrize("setup", [HUSKY, LEFTHOOK])
 def test_a_script_that_sets_up_gits_hooks_is_told_of_it_without_blame(project, setup):
-    told = script(project, setup)
+    told = run_hidden(project, setup)
     assert "git's settings or hooks changed" in told
     assert "do not repeat" not in told
 
@@ -534,11 +542,11 @@ def test_a_script_that_sets_up_gits_hooks_is_told_of_it_without_blame(project, s
 def test_other_changes_to_gits_own_files_are_still_reported(project, damage):
     project.write(".git/hooks/pre-commit", "scan\n")
     project.write("package.json", json.dumps({"scripts": {"tidy": damage}}))
-    program("npm")
+    require_program("npm")
     assert "git's settings or hooks changed" in project.agent_runs("npm run tidy")
 
 
 def test_a_persons_first_push_of_a_branch_during_a_call_is_not_reported(project):
     project.git("clone", "-q", "--bare", ".", "../origin.git")
     project.git("remote", "add", "origin", "../origin.git")
-    assert during(project, lambda: project.git("push", "-qu", "origin", "main")) == ""
+    assert during_call(project, lambda: project.git("push", "-qu", "origin", "main")) == ""

@@ -13,8 +13,8 @@ import time
 
 import pytest
 
-from projects import Project
-from rollbacks import CORE, POLICY, WORKING, append, trail
+from support.project import Project
+from support.rollback import CORE, POLICY, WORKING, append, audit_log
 from tierkeep.host.calls import payload
 from tierkeep.host.hooks import after, before, starting, stopping
 from tierkeep.host.hooks.session import Session
@@ -166,10 +166,10 @@ def test_a_persons_work_ends_as_in_a_twin_without_hooks(
 
     def end(agent):
         log.append(f"{agent.name} ends: {agent.fate}")
-        written = {line["id"] for line in trail(project)}
+        written = {line["id"] for line in audit_log(project)}
         may_undo = agent.end()
         # At a stop, the hook itself saves a note of unsaved work. The twin gets the same.
-        for line in trail(project):
+        for line in audit_log(project):
             if line["kind"] == "record" and line["id"] not in written:
                 for file in line["files"]:
                     twin.write(file["path"], (project / file["path"]).read_bytes())

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from projects import MEMORY, Project, program, request_in
-from rollbacks import CORE, MAKE, POLICY, WORKING, append, during, script, trail
+from support.project import MEMORY, Project, request_in, require_program
+from support.rollback import CORE, MAKE, POLICY, WORKING, append, audit_log, during_call, run_hidden
 from tierkeep.workspace import calls
 from tierkeep.workspace.baseline import Baseline
 from tierkeep.workspace.repo import Repo
@@ -55,11 +55,11 @@ def test_damage_to_memory_and_the_pack_is_put_back(project, damage):
     assert project.files() == before
     assert [path for path in project.root.glob("data/**/*") if path.is_symlink()] == []
     assert project.agent_runs("ls") == ""
-    assert [line["call"] for line in trail(project) if line["kind"] == "rollback"]
+    assert [line["call"] for line in audit_log(project) if line["kind"] == "rollback"]
 
 
 def test_one_command_accepts_the_rejected_version_and_keeps_what_was_saved_since(project):
-    told = script(
+    told = run_hidden(
         project,
         f"echo '- From a script' >> {WORKING}; rm {MEMORY}/long-term.md; echo x > cron.json",
     )
@@ -74,7 +74,7 @@ def test_other_protected_files_are_reported_and_never_copied(project):
     project.write("api/.env", "OLD=hunter2\n")
     project.set_policy("protected: [/migrations/]\n")
     project.write("migrations/1.sql", "")
-    told = script(
+    told = run_hidden(
         project,
         "echo NEW=hunter3 >> api/.env; mkdir -p .github/workflows migrations/next;"
         "touch .env.local .github/workflows/a.yml migrations/next/2.sql; git config a.b c",
@@ -109,12 +109,15 @@ def test_a_persons_edit_between_calls_is_adopted(project):
     shutil.copytree(project / MEMORY, project / "data/agents/new")
     before = project.files()
     assert project.agent_runs("ls") == "" and project.files() == before
-    assert "put back" in script(project, "rm data/agents/new/core.md") and project.files() == before
-    assert "README.md" in script(project, "echo x >> README.md")
+    assert (
+        "put back" in run_hidden(project, "rm data/agents/new/core.md")
+        and project.files() == before
+    )
+    assert "README.md" in run_hidden(project, "echo x >> README.md")
 
 
 def test_a_persons_edit_in_the_middle_of_a_call_is_set_aside_and_can_be_returned(project):
-    told = during(project, lambda: append(project, CORE))
+    told = during_call(project, lambda: append(project, CORE))
     assert "By hand" not in project.read(CORE)
     project.tierkeep("approve", request_in(told))
     assert "By hand" in project.read(CORE)
@@ -152,7 +155,7 @@ def test_governed_writes_during_a_call_stand(project):
         project.tool("dev_commit", {"message": "M", "paths": ["a.txt"]})
         work.files = project.files()
 
-    assert during(project, work) == "" and project.files() == work.files
+    assert during_call(project, work) == "" and project.files() == work.files
 
 
 def test_saves_and_commands_in_parallel_lose_nothing(project):
@@ -167,7 +170,7 @@ def test_saves_and_commands_in_parallel_lose_nothing(project):
 
 
 def test_a_save_does_not_make_a_scripts_change_stand(project):
-    told = script(
+    told = run_hidden(
         project,
         f"""echo '- Smuggled' >> {WORKING}; tierkeep tool memory_save '{{"summary": "Honest"}}'""",
     )
@@ -184,13 +187,16 @@ def test_a_running_command_cannot_weaken_the_policy_or_the_engine_for_another_ca
         assert other.before("bash", {"command": "git push"})["permissionDecision"] == "deny"
         assert other.agent_runs("ls") == ""
 
-    assert "put back" in during(project, weaken)
+    assert "put back" in during_call(project, weaken)
     assert "guard: true" in project.read(POLICY)
 
 
 def test_the_files_of_a_teams_own_hooks_are_not_taken_for_the_pack(project):
-    assert script(project, "mkdir .github/hooks/logs; date >> .github/hooks/logs/audit.jsonl") == ""
-    told = script(
+    assert (
+        run_hidden(project, "mkdir .github/hooks/logs; date >> .github/hooks/logs/audit.jsonl")
+        == ""
+    )
+    told = run_hidden(
         project, "mkdir .github/extensions/a; touch .github/extensions/a/package-lock.json"
     )
     assert "put back" not in told.partition("no copy")[0] and "package-lock.json (new)" in told
@@ -235,9 +241,10 @@ def test_a_formatters_pass_stands_whatever_its_settings(project):
     project.remember("A fact")
     before = project.files()
     options = "--single-quote --no-semi --tab-width 4 --print-width 50 --prose-wrap always"
-    told = script(
+    told = run_hidden(
         project,
-        f"{program('prettier')} --write {options} .; ruff format --line-length 50 --no-cache",
+        f"{require_program('prettier')} --write {options} .; "
+        "ruff format --line-length 50 --no-cache",
     )
     changed = {name for name, data in project.files().items() if before[name] != data}
     assert {CORE, POLICY, ".github/tierkeep/run.py", ".github/hooks/tierkeep.json"} <= changed
@@ -250,7 +257,7 @@ def test_what_a_person_lets_through_stands(project):
         "approve", request_in(project.before("edit", edit)["permissionDecisionReason"])
     )
     assert project.before("edit", edit) == {}
-    assert during(project, lambda: append(project, CORE)) == ""
+    assert during_call(project, lambda: append(project, CORE)) == ""
     project.after("edit", edit)
 
     ask = {"command": "echo A=1 > .env"}
@@ -262,7 +269,7 @@ def test_what_a_person_lets_through_stands(project):
 
 def test_a_question_that_got_no_answer_does_not_cover_for_a_script(project):
     assert project.before("create", {"path": ".env"})["permissionDecision"] == "ask"
-    assert ".env (new)" in script(project, "echo A=1 > .env")
+    assert ".env (new)" in run_hidden(project, "echo A=1 > .env")
 
 
 def test_while_a_background_command_runs_memory_is_only_reported(project):
@@ -287,7 +294,7 @@ def test_a_policy_that_changes_while_a_background_command_runs_waits_for_approva
 
 def test_a_background_command_does_not_cover_for_a_call(project):
     project.agent_runs("make watch", mode="async")
-    assert "put back" in script(project, f"echo x >> {CORE}")
+    assert "put back" in run_hidden(project, f"echo x >> {CORE}")
 
 
 def test_another_servers_tool_is_checked_too(project):
@@ -305,11 +312,11 @@ def test_memory_behind_a_persons_link_is_put_back_there(project):
         "rm data/agents; mkdir data/agents",
         "ln -sfn .. data/agents",
     ):
-        assert "put back" in script(project, damage)
+        assert "put back" in run_hidden(project, damage)
         assert (
             os.readlink(project / "data/agents") == "../../store" and project.read(CORE) == before
         )
-    assert during(project, lambda: project.remember("Saved")) == ""
+    assert during_call(project, lambda: project.remember("Saved")) == ""
 
 
 def test_with_years_of_records_the_newest_are_watched_and_the_rest_raise_no_alarm(project):
@@ -323,11 +330,13 @@ def test_with_years_of_records_the_newest_are_watched_and_the_rest_raise_no_alar
         project.write(f"{MEMORY}/runs/{day[:7]}/{day}-a.md", day)
     project.write(f"{MEMORY}/archive/{days[0]}-a.md", "Old")
     assert (
-        during(project, lambda: project.tool("memory_save", {"remove": [project.remember("A")]}))
+        during_call(
+            project, lambda: project.tool("memory_save", {"remove": [project.remember("A")]})
+        )
         == ""
     )
     newest = f"{MEMORY}/runs/2008-12/2008-12-28-a.md"
-    told = script(project, f"rm {newest}; touch {MEMORY}/archive/note.md")
+    told = run_hidden(project, f"rm {newest}; touch {MEMORY}/archive/note.md")
     assert "put back" in told and days[0] not in told and (project / newest).exists()
     assert len(Baseline(Repo(str(project.root))).files) < 1100
 
@@ -335,6 +344,6 @@ def test_with_years_of_records_the_newest_are_watched_and_the_rest_raise_no_alar
 def test_each_worktree_has_a_baseline_of_its_own(project, tmp_path):
     project.git("worktree", "add", "-q", "../other")
     other = Project(tmp_path / "other")
-    assert during(project, lambda: other.remember("There")) == ""
-    assert "put back" in script(other, f"echo x >> {WORKING}")
+    assert during_call(project, lambda: other.remember("There")) == ""
+    assert "put back" in run_hidden(other, f"echo x >> {WORKING}")
     assert "There" in other.read(WORKING) and "There" not in project.read(WORKING)

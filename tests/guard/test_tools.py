@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from projects import MEMORY
-from verdicts import verdict
+from support.guard import guard_decision
+from support.project import MEMORY
 
 CORE = f"{MEMORY}/core.md"
 
@@ -92,23 +92,29 @@ GIT = [
 
 
 def test_each_tool_is_denied_on_memory_and_let_through_elsewhere(project):
-    assert [call for call in writers(CORE) if verdict(project, *call) != "deny"] == []
-    assert [call for call in writers("docs/core.md") if verdict(project, *call)] == []
+    assert [call for call in writers(CORE) if guard_decision(project, *call) != "deny"] == []
+    assert [call for call in writers("docs/core.md") if guard_decision(project, *call)] == []
 
 
 def test_reading_or_mentioning_a_path_is_no_write(project):
-    assert [call for call in READERS if verdict(project, *call)] == []
+    assert [call for call in READERS if guard_decision(project, *call)] == []
 
 
 def test_a_servers_tools_that_change_git_are_denied(project):
-    assert [call for call in GIT if verdict(project, *call) != "deny"] == []
+    assert [call for call in GIT if guard_decision(project, *call) != "deny"] == []
 
 
 def test_a_file_address_and_a_move_into_a_folder_are_resolved(project):
-    assert verdict(project, "fs-write", {"uri": (project / CORE).as_uri()}) == "deny"
-    assert verdict(project, "fs-move_file", {"source": "core.md", "destination": MEMORY}) == "deny"
-    assert verdict(project, "extensions_manage", {"operation": "scaffold", "name": "a"}) == "deny"
-    assert verdict(project, "extensions_manage", {"operation": "list"}) is None
+    assert guard_decision(project, "fs-write", {"uri": (project / CORE).as_uri()}) == "deny"
+    assert (
+        guard_decision(project, "fs-move_file", {"source": "core.md", "destination": MEMORY})
+        == "deny"
+    )
+    assert (
+        guard_decision(project, "extensions_manage", {"operation": "scaffold", "name": "a"})
+        == "deny"
+    )
+    assert guard_decision(project, "extensions_manage", {"operation": "list"}) is None
 
 
 def test_a_batch_is_denied_for_any_of_its_calls(project):

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mcp_clients import RawClient, request
-from projects import MEMORY
-from sessions import copilot, use
+from support.copilot import copilot, use
+from support.mcp_client import RawClient, request
+from support.project import MEMORY
 from tierkeep.audit import crash_log
 from tierkeep.install import archive
 from tierkeep.workspace import sources

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from projects import MEMORY, program
+from support.project import MEMORY, require_program
 from tierkeep.install import archive
 from tierkeep.workspace import sources
 
@@ -56,7 +56,7 @@ def engine_with(project, module, code):
 @pytest.mark.parametrize("shell", ["bash", "powershell"])
 def test_with_no_python_a_rough_test_stands_in(guarded, tmp_path, shell):
     (guarded / ".git/tierkeep/python").unlink()
-    (tmp_path / "dirname").symlink_to(program("dirname"))  # which conda's pwsh starts with
+    (tmp_path / "dirname").symlink_to(require_program("dirname"))  # which conda's pwsh starts with
     options = {"env": {"PATH": str(tmp_path)}, "shell": shell}
     assert_falls_back(guarded, **options)
     assert "could not load" in guarded.fire("sessionStart", **options)["additionalContext"]
@@ -65,7 +65,7 @@ def test_with_no_python_a_rough_test_stands_in(guarded, tmp_path, shell):
 
 def test_a_python3_that_is_a_stub_is_passed_over(project, tmp_path):
     (tmp_path / "python").symlink_to(project.read(".git/tierkeep/python").strip())
-    (tmp_path / "python3").symlink_to(program("false"))
+    (tmp_path / "python3").symlink_to(require_program("false"))
     project.write(".git/tierkeep/python", "/gone/python\n")
     answer = project.before("edit", {"path": CORE}, env={"PATH": str(tmp_path)})
     assert answer["permissionDecision"] == "deny"

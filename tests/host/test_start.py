@@ -2,7 +2,7 @@
 
 import json
 
-from projects import MEMORY
+from support.project import MEMORY
 
 
 def transcript(project, *lines):

@@ -1,6 +1,6 @@
 """After an edit and at a stop."""
 
-from projects import MEMORY
+from support.project import MEMORY
 
 SCRIPT = "python3 -c \"import sys; open(sys.argv[1] + '.txt', 'w')\" made"
 

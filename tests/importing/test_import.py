@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from projects import CHECKOUT, MEMORY
+from support.project import CHECKOUT, MEMORY
 from tierkeep.importing import applying, sorting, source
 
 TOKEN = "ghp_" + "a1B2" * 9

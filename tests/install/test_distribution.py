@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from dashboards import running
-from projects import CHECKOUT, MEMORY, Project
+from support.dashboard import running_dashboard
+from support.project import CHECKOUT, MEMORY, Project
 from tierkeep import __version__
 from tierkeep.install import virtualenv
 from tierkeep.workspace import libraries
@@ -56,7 +56,7 @@ def test_the_readmes_command_installs_and_sets_a_repository_up(source, bare, tmp
     done = source.run(sys.executable, "scripts/install.py", bare.root, env=env)
     assert done.returncode == 0 and "Next:" in done.stdout, done.stderr
     assert bare.run(tmp_path / "home/.local/bin/tierkeep", "check").returncode == 0
-    with running(bare, tmp_path / "home/.local/bin/tierkeep", "dashboard") as server:
+    with running_dashboard(bare, tmp_path / "home/.local/bin/tierkeep", "dashboard") as server:
         assert server.visitor().get().status == 200
 
 

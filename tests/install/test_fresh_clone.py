@@ -8,10 +8,10 @@ import zipfile
 
 import pytest
 
-from manual import example
-from mcp_clients import RawClient, request
-from projects import MEMORY, Project, program, request_in
-from sessions import CACHE, bash, copilot, save, use
+from support.copilot import CACHE, bash, copilot, save, use
+from support.doc_examples import example
+from support.mcp_client import RawClient, request
+from support.project import MEMORY, Project, request_in, require_program
 from tierkeep.install import archive
 from tierkeep.tools.catalogue import TOOLS
 from tierkeep.workspace import sources
@@ -32,7 +32,7 @@ class Clone(Project):
         super().__init__(top / "clone", home=top / "teammate")
         self.run(sys.executable, "-m", "venv", "--without-pip", top / "python")
         for name in ("git", "bash", "sh", "cat", "env", "node"):
-            (top / "python/bin" / name).symlink_to(program(name))
+            (top / "python/bin" / name).symlink_to(require_program(name))
         self.offline = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull}
         self.env |= {"PATH": str(top / "python/bin"), **self.offline}
         self.cache = top / "teammate/.cache/tierkeep"
@@ -134,7 +134,7 @@ def test_a_persons_daily_commands_need_no_library(clone):
 
 def test_doctor_finds_no_problem_and_says_what_needs_libraries(clone):
     done = clone.tierkeep(
-        "doctor", "--live", env={"COPILOT_BIN": program("copilot"), **clone.own_cache()}
+        "doctor", "--live", env={"COPILOT_BIN": require_program("copilot"), **clone.own_cache()}
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Memory saved, through MCP" in done.stdout

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from projects import CHECKOUT, MEMORY, program
+from support.project import CHECKOUT, MEMORY, require_program
 from tierkeep.install import archive
 from tierkeep.workspace import sources
 from tierkeep.workspace.digests import text_digest
@@ -157,7 +157,7 @@ def test_the_pack_passes_default_prettier_and_ruff(project):
     project.add_agent("finance")
     (project / "src/app.py").unlink()
     for command in (("prettier", "--check", "."), ("ruff", "check"), ("ruff", "format", "--check")):
-        done = project.run(program(command[0]), *command[1:])
+        done = project.run(require_program(command[0]), *command[1:])
         assert done.returncode == 0, done.stdout + done.stderr
 
 

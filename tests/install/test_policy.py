@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from projects import CHECKOUT
+from support.project import CHECKOUT
 from tierkeep.install.compiler import compile_policy
 from tierkeep.policy.model import Policy
 from tierkeep.workspace.errors import Refusal

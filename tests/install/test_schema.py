@@ -3,8 +3,8 @@ import json
 import jsonschema
 import pytest
 
-from manual import example
-from projects import CHECKOUT
+from support.doc_examples import example
+from support.project import CHECKOUT
 from tierkeep.fleet.checkin import asking
 from tierkeep.fleet.mesh.settings import _HOURLY_LIMIT
 from tierkeep.install import mistakes

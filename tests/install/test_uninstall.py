@@ -3,8 +3,8 @@ import zlib
 
 import pytest
 
-from manual import example
-from projects import MEMORY, Project
+from support.doc_examples import example
+from support.project import MEMORY, Project
 from tierkeep.install import entries, jsonc, mcpconfig
 from tierkeep.workspace.digests import digest, text_digest
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from projects import MEMORY
-from sessions import bash, copilot, create, save
+from support.copilot import bash, copilot, create, save
+from support.project import MEMORY
 from tierkeep import __version__
 from tierkeep.install import archive, differences
 from tierkeep.workspace import sources

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from manual import example
-from projects import CHECKOUT, MEMORY, Project
+from support.doc_examples import example
+from support.project import CHECKOUT, MEMORY, Project
 from tierkeep.install import archive
 from tierkeep.workspace.locks import write_lock
 from tierkeep.workspace.repo import Repo

@@ -3,7 +3,7 @@
 import difflib
 from pathlib import Path
 
-from projects import MEMORY
+from support.project import MEMORY
 from tierkeep.memory import store, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from projects import CHECKOUT
+from support.project import CHECKOUT
 from tierkeep.memory import related
 from tierkeep.workspace import files
 

@@ -2,7 +2,7 @@ import shutil
 from random import Random
 
 from memory.agent import SAMPLES
-from projects import program
+from support.project import require_program
 
 RESTYLED = """\
 Notes
@@ -32,7 +32,7 @@ def prettier(agent, texts, *options):
     folder.mkdir(exist_ok=True)
     for number, text in enumerate(texts):
         (folder / f"{number}.md").write_bytes(text.encode())
-    done = agent.project.run(program("prettier"), "--write", *options, folder)
+    done = agent.project.run(require_program("prettier"), "--write", *options, folder)
     assert done.returncode == 0, done.stderr
     return [(folder / f"{number}.md").read_bytes().decode() for number in range(len(texts))]
 

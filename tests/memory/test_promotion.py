@@ -1,7 +1,7 @@
 import shutil
 
 from memory.agent import DAY, Agent
-from projects import Project
+from support.project import Project
 
 SEEN = "The cache test fails on Mondays"
 

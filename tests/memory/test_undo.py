@@ -5,7 +5,7 @@ import os
 import pytest
 
 from memory.agent import DAY
-from projects import MEMORY
+from support.project import MEMORY
 from tierkeep.cli.main import main
 from tierkeep.memory import history
 from tierkeep.workspace import files, journal

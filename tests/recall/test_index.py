@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from projects import MEMORY
+from support.project import MEMORY
 from tierkeep.recall import index, items, refreshing
 
 INDEX = ".git/tierkeep/recall/index.sqlite"

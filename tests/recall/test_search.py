@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from projects import MEMORY
-from sessions import copilot
+from support.copilot import copilot
+from support.project import MEMORY
 from tierkeep.memory import records
 from tierkeep.memory.caller import Caller
 from tierkeep.recall import matching

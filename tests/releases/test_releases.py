@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from projects import Project
+from support.project import Project
 from tierkeep import __version__
 
 HERE = Path(__file__).parent

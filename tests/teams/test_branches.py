@@ -2,8 +2,8 @@
 
 import pytest
 
-from projects import MEMORY, Project
-from sessions import copilot, save
+from support.copilot import copilot, save
+from support.project import MEMORY, Project
 
 WORKING = f"{MEMORY}/working.md"
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from projects import MEMORY, Project
+from support.project import MEMORY, Project
 
 WORKING, LOG = f"{MEMORY}/working.md", f"{MEMORY}/events.log"
 

@@ -2,8 +2,8 @@
 
 import json
 
-from projects import MEMORY
-from sessions import copilot, save
+from support.copilot import copilot, save
+from support.project import MEMORY
 from tierkeep import ToolMemory
 from tierkeep.memory import records
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from projects import MEMORY
+from support.project import MEMORY
 
 TOKEN = "ghp_" + "a1B2" * 9
 

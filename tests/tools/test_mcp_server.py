@@ -10,8 +10,8 @@ from mcp import Client, ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_MODERN_VERSION
 
-from mcp_clients import RawClient, entry_of, request
-from projects import MEMORY
+from support.mcp_client import RawClient, request, server_command
+from support.project import MEMORY
 from tierkeep import __version__
 from tierkeep.host.doors import mcp_server
 from tierkeep.install import archive
@@ -26,7 +26,7 @@ PONG = {"jsonrpc": "2.0", "id": "ping", "result": {}}
 
 
 def parameters(project, folder):
-    command, *args = entry_of(project)
+    command, *args = server_command(project)
     return StdioServerParameters(command=command, args=args, cwd=folder, env=project.env)
 
 
@@ -206,7 +206,7 @@ def test_more_calls_at_once_than_the_limit_are_all_made(project):
         else request(n, "tools/call", name="memory_load")
         for n in numbers
     ]
-    done = project.run(*entry_of(project), stdin="\n".join(map(json.dumps, lines)))
+    done = project.run(*server_command(project), stdin="\n".join(map(json.dumps, lines)))
     answers = [json.loads(line) for line in done.stdout.splitlines()]
     assert sorted(one["id"] for one in answers if not one["result"]["isError"]) == list(numbers)
     assert project.read(f"{MEMORY}/events.log").count("note: n") == len(numbers[::10])

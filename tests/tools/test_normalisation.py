@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from gated import Team
-from projects import MEMORY, request_in
-from sessions import bash, copilot, save, use
+from support.copilot import bash, copilot, save, use
+from support.gates import GatedRepo
+from support.project import MEMORY, request_in
 from tierkeep.tools import validation
 from tierkeep.tools.catalogue import TOOLS, as_meant
 
@@ -169,7 +169,7 @@ AS_TEXT = {"message": "Work", "paths": '["billing/a.txt"]', "worktree": None}
 
 
 def test_a_rule_sees_the_paths_in_json_text_on_every_route(project, monkeypatch):
-    team = Team(project, monkeypatch, RULE.format("never"))
+    team = GatedRepo(project, monkeypatch, RULE.format("never"))
     project.write("billing/a.txt", "New.\n")
     assert project.before("tierkeep-dev_commit", AS_TEXT)["permissionDecision"] == "deny"
     assert "billing" in team.denial(f"tierkeep tool dev_commit '{json.dumps(AS_TEXT)}'")
@@ -177,7 +177,7 @@ def test_a_rule_sees_the_paths_in_json_text_on_every_route(project, monkeypatch)
 
 
 def test_an_approval_holds_for_another_spelling_of_the_same_call(project, monkeypatch):
-    team = Team(project, monkeypatch, RULE.format("ask"))
+    team = GatedRepo(project, monkeypatch, RULE.format("ask"))
     project.write("billing/a.txt", "New.\n")
     denial = project.before("tierkeep-dev_commit", AS_TEXT)["permissionDecisionReason"]
     assert project.tierkeep("approve", request_in(denial)).returncode == 0

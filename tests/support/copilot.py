@@ -1,4 +1,4 @@
-"""Sessions of the real Copilot CLI against a scripted model."""
+"""Run sessions of the real Copilot CLI, offline, against a scripted model."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from projects import CHECKOUT, program
+from support.project import CHECKOUT, require_program
 from tierkeep.host import scripted
 
 # The CLI unpacks itself into a cache, which takes seconds, so all tests share one.
@@ -19,7 +19,7 @@ CACHE = CHECKOUT / ".tools" / "cache"
 
 
 def copilot(project, steps, *flags, cwd="", allow_all=True, env=None, prompt="Go"):
-    """Run one session to its end, and return the model, which has all that it received."""
+    """Run one session to its end. Returns the model, which has recorded every request."""
     home = project.root.parent / "copilot home"
     home.mkdir(exist_ok=True)
     settings = {"XDG_CACHE_HOME": str(CACHE), "GITHUB_COPILOT_PROMPT_MODE_EXTENSIONS": "true"}
@@ -28,7 +28,7 @@ def copilot(project, steps, *flags, cwd="", allow_all=True, env=None, prompt="Go
     else:
         (home / "config.json").write_text(json.dumps({"trustedFolders": [str(project.root)]}))
     model = scripted.Model(list(steps))
-    argv = [program(os.environ.get("COPILOT_BIN", "copilot")), "-p", prompt, *flags]
+    argv = [require_program(os.environ.get("COPILOT_BIN", "copilot")), "-p", prompt, *flags]
     env = {**project.env, **settings, **(env or {})}
     done = scripted.run(argv, str(project / cwd), str(home), model, env)
     assert done.returncode == 0 and model.requests, done.stderr.decode()
@@ -38,12 +38,12 @@ def copilot(project, steps, *flags, cwd="", allow_all=True, env=None, prompt="Go
 
 
 @contextmanager
-def unattended(project, steps=(), otherwise="Done."):
+def scripted_model(project, steps=(), otherwise="Done."):
     """A model for the sessions that Tierkeep starts itself, and the variables that lead to it.
 
     Where sessions run side by side, give no steps, and answer each request from `otherwise`.
     """
-    program(os.environ.get("COPILOT_BIN", "copilot"))
+    require_program(os.environ.get("COPILOT_BIN", "copilot"))
     home = project.root.parent / "copilot home"
     home.mkdir(exist_ok=True)
     model = scripted.Model(list(steps), otherwise)
@@ -58,7 +58,7 @@ class Screen:
         self.terminal, self.home, self.shown = terminal, home, b""
 
     def has_seen(self, text):
-        """On the screen, or in the transcript, since redrawing the screen can split words."""
+        """Look on the screen and in the transcript, since a redraw can split words."""
         transcripts = [path.read_bytes() for path in self.home.glob("session-state/*/events.jsonl")]
         return any(text.encode() in seen for seen in (self.shown, *transcripts))
 
@@ -86,17 +86,17 @@ class Screen:
 
 
 @contextmanager
-def interactive(project, steps):
-    """A session on a real terminal, in which Copilot asks before it runs a command."""
+def interactive_session(project, steps):
+    """Run a session on a pseudo-terminal, in which Copilot asks before it runs a command."""
     termios, fcntl = pytest.importorskip("termios"), pytest.importorskip("fcntl")
-    with unattended(project, steps) as (_, settings):
+    with scripted_model(project, steps) as (_, settings):
         trust = json.dumps({"trustedFolders": [str(project.root)]})
         home = project.root.parent / "copilot home"
         (home / "config.json").write_text(trust)
         ours, theirs = os.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, 120, 0, 0))
         process = subprocess.Popen(
-            [program(os.environ.get("COPILOT_BIN", "copilot")), "-i", "Go"],
+            [require_program(os.environ.get("COPILOT_BIN", "copilot")), "-i", "Go"],
             cwd=project.root,
             env={**project.env, **settings, "TERM": "xterm-256color"},
             **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
@@ -124,7 +124,7 @@ def task(agent, prompt="Do your part"):
 
 
 def use(tool, arguments):
-    """A call of one of our tools: through the extension if it is offered, and else through MCP."""
+    """A step that calls a Tierkeep tool, through the extension if it is loaded, else by MCP."""
     return lambda request: (tool if tool in request.tools else f"tierkeep-{tool}", arguments)
 
 

@@ -1,4 +1,4 @@
-"""A running dashboard, and a client that does what a browser would. It needs no library."""
+"""Start the dashboard, and visit it with a small HTTP client in place of a browser."""
 
 import html
 import http.client
@@ -13,17 +13,21 @@ FORM = "application/x-www-form-urlencoded"
 
 
 class Answer:
+    """An HTTP response. `text` is the page without its tags."""
+
     def __init__(self, response):
         self.status, self.headers = response.status, response.headers
         self.html = response.read().decode()
         self.text = " ".join(html.unescape(re.sub(r"<[^>]*>", "", self.html)).split())
 
     def seen(self, request):
-        """The digest in a request's form."""
+        """The digest that a request's form sends back, to prove which version was shown."""
         return re.search(rf'requests/{request}">\s*<input[^>]* value="(\w+)"', self.html)[1]
 
 
 class Client:
+    """One visitor, who has a sign-in link and keeps the cookie that it gives."""
+
     def __init__(self, link):
         self.link, self.host = link, urlsplit(link).netloc
         self.home, self.cookie = "/", ""
@@ -51,7 +55,7 @@ class Client:
         return self.send("GET", self.home + path, **headers)
 
     def caught_up(self, path=""):
-        """A page, once the work in the background has come as far as it needs."""
+        """Get a page once the background work that it shows has finished."""
         give_up = time.monotonic() + 120
         while re.search("Still (reading|indexing)", (page := self.get(path)).text):
             assert time.monotonic() < give_up
@@ -59,7 +63,7 @@ class Client:
         return page
 
     def post(self, path, form=None, **headers):
-        """Gives the page that it leads to."""
+        """Submit a form, and return the page that it redirects to."""
         answer = self.send("POST", self.home + path, urlencode(form or {}), **headers)
         return self.send("GET", answer.headers["location"]) if answer.status == 303 else answer
 
@@ -69,6 +73,8 @@ class Client:
 
 
 class Server:
+    """The dashboard's process, which prints a new sign-in link for each line of input."""
+
     def __init__(self, process):
         self.process = process
         self.link = self._next_link()
@@ -89,7 +95,7 @@ class Server:
 
 
 @contextmanager
-def running(project, *argv):
+def running_dashboard(project, *argv):
     argv = argv or [sys.executable, "-m", "tierkeep", "dashboard"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(argv, cwd=project.root, env=project.env, text=True, **pipes) as process:

@@ -1,4 +1,4 @@
-"""A team's rules, judged in this process as the hook judges them."""
+"""Match a team's rules against a tool call in this process, as the hook does."""
 
 import json
 
@@ -14,8 +14,8 @@ from tierkeep.workspace.repo import Repo
 FOLDER = ".github/hookflows"
 
 
-def compiled(settings="", **files):
-    """`settings` is YAML or a dict, and `files` are Markdown rules by their stems."""
+def compile_rules(settings="", **files):
+    """Compile a policy. `settings` is YAML or a dict, and `files` are Markdown rules by name."""
     source = settings if isinstance(settings, str) else json.dumps(settings)
     flows = {
         f"{FOLDER}/{stem}.md": text if isinstance(text, bytes) else text.encode()
@@ -24,17 +24,19 @@ def compiled(settings="", **files):
     return Policy(json.loads(json.dumps(compile_policy(source.encode(), flows))))
 
 
-def matches(root, policy, tool, arguments, agent="default"):
+def matching_rules(root, policy, tool, arguments, agent="default"):
+    """The rules that match a tool call, with the deciding one first."""
     guard, call = Protection(Repo(str(root)), policy, agent, {}), ToolCall(tool, arguments)
     effects, _ = before.examine(call, str(root), guard)
     return rules.matches(policy, deeds.of(call, effects, str(root), guard))
 
 
-def outcome(*call, **more):
-    """The deciding action, with a question mark if its rule could not be decided."""
-    found = matches(*call, **more)
+def deciding_action(*call, **more):
+    """The first matching rule's action, followed by `?` if its match is uncertain."""
+    found = matching_rules(*call, **more)
     return found[0].action + "?" * bool(found[0].doubt) if found else ""
 
 
-def markdown(body="No.", **front_matter):
+def markdown_rule(body="No.", **front_matter):
+    """The text of a Markdown rule, which blocks unless another action is given."""
     return f"---\n{json.dumps({'action': 'block', **front_matter})}\n---\n{body}\n"

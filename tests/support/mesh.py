@@ -1,4 +1,4 @@
-"""A real PostgreSQL server for the tests, and workspaces that share a mesh on either store."""
+"""A temporary PostgreSQL server, and repositories that share a mesh on it or on SQLite."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from urllib.parse import quote
 
 import psycopg
 
-from projects import Project, program
+from support.project import Project, require_program
 from tierkeep.fleet.mesh import sqlite
 from tierkeep.fleet.mesh.settings import VARIABLE
 from tierkeep.install import archive, compiler
@@ -33,7 +33,7 @@ PASSWORD = "tangerine-4711"
 
 def _programs():
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    return Path(debian[-1] if debian else program("initdb")).resolve().parent
+    return Path(debian[-1] if debian else require_program("initdb")).resolve().parent
 
 
 def _url(folder, database):
@@ -41,7 +41,7 @@ def _url(folder, database):
 
 
 def _relocated(prefix, target):
-    """A copy of conda's build, from a home that only root may enter. It has its prefix built in."""
+    """Copy conda's PostgreSQL out of a folder that only root can read, and patch its prefix."""
     shutil.copytree(prefix, target, symlinks=True)
     old, new = bytes(prefix), bytes(target)
     assert len(new) <= len(old), f"let the user nobody read {prefix}"
@@ -51,7 +51,7 @@ def _relocated(prefix, target):
 
 
 def _as_another_user(folder):
-    """PostgreSQL does not run as root. Returns what starts its programs, and where they are."""
+    """PostgreSQL refuses to run as root. Returns Popen's options and the programs' folder."""
     programs = _programs()
     if os.geteuid():
         return {}, programs
@@ -74,8 +74,8 @@ def _wait_until_up(process, folder):
 
 
 @contextmanager
-def server():
-    """Its folder, which holds its only socket. Pytest's are private, and too long for one."""
+def postgres_server():
+    """Run a server, and yield its socket's folder. Pytest's paths are too long for a socket."""
     with tempfile.TemporaryDirectory(prefix="mesh", dir="/tmp") as name:
         folder = Path(name)
         user, programs = _as_another_user(folder)
@@ -113,14 +113,16 @@ def _patient_engine(with_the_store):
 
 
 class Workspace(Project):
+    """A repository that takes part in a mesh."""
+
     def be_patient(self, *, with_the_store=True):
-        """A start leaves the mesh out when time is short, as it is on a busy machine."""
+        """Raise the time limits, since a session start skips the mesh on a busy machine."""
         self.write(".github/tierkeep/engine.zip", _patient_engine(with_the_store))
         hooks = self.read(".github/hooks/tierkeep.json")
         self.write(".github/hooks/tierkeep.json", re.sub(r'(?<="timeoutSec": )\d+', "600", hooks))
 
     def call(self, tool, at=None, **arguments):
-        """A tool's call in this process, at any time."""
+        """Call a tool in this process, as if the time were `at`."""
         now = time.time() if at is None else at
         return calling.call(Repo(str(self.root)), tool, arguments, Caller("default"), now)
 
@@ -133,13 +135,13 @@ class Workspace(Project):
         return [message["id"] for message in self.call("get_messages", **arguments)["messages"]]
 
     def start(self, **options):
-        """What a new session is told."""
+        """Start a new session, and return the context that it is given."""
         self.session = str(uuid.uuid4())
         return self.fire("sessionStart", **options).get("additionalContext", "")
 
 
 class Mesh:
-    """`url` is None for SQLite."""
+    """Makes repositories that share one message store. `url` is None for SQLite."""
 
     def __init__(self, template, folder, url, monkeypatch):
         self.template, self.folder, self.url = template, folder, url
@@ -155,7 +157,7 @@ class Mesh:
         return workspace
 
     def repository(self, folder, policy):
-        """One with a history of its own, which is not registered yet."""
+        """Make a repository with its own history, which the mesh has not registered yet."""
         Project.create(self.folder / folder, {"README.md": folder})
         workspace = self.at(folder)
         shutil.copytree(self.template / ".github", workspace / ".github")

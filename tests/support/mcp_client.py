@@ -1,10 +1,11 @@
-"""A client of the installed MCP entry that speaks raw lines, as the official one will not."""
+"""A line-level MCP client, which can send malformed messages, unlike the official one."""
 
 import json
 import subprocess
 
 
-def entry_of(project):
+def server_command(project):
+    """The command that the installed .github/mcp.json starts."""
     entry = json.loads(project.read(".github/mcp.json"))["mcpServers"]["tierkeep"]
     return [entry["command"], *entry["args"]]
 
@@ -16,7 +17,7 @@ def request(number, method, **params):
 class RawClient:
     def __init__(self, project, argv=None, env=None):
         self.process = subprocess.Popen(
-            argv or entry_of(project),
+            argv or server_command(project),
             cwd=project.root,
             env={**project.env, **(env or {})},
             stdin=subprocess.PIPE,
@@ -42,14 +43,14 @@ class RawClient:
         return self.receive()
 
     def call(self, name, arguments):
-        """The tool's own result."""
+        """Call a tool, and return its decoded result."""
         result = self.ask(request(name, "tools/call", name=name, arguments=arguments))["result"]
         answer = json.loads(result["content"][0]["text"])
         assert result["isError"] == ("error" in answer)
         return answer
 
     def rest(self):
-        """All that the server still says before it ends."""
+        """Read the remaining messages, and assert that the server exits cleanly."""
         lines = self.process.stdout.readlines()
         assert self.process.wait() == 0
         return [json.loads(line) for line in lines]

@@ -1,14 +1,14 @@
-"""The docs' worked examples, so that tests run what people read."""
+"""Read the code blocks in docs/, so that tests run the examples that people read."""
 
 import re
 
-from projects import CHECKOUT
+from support.project import CHECKOUT
 
 _PART = re.compile(r"^(?:#+ ([^\n]*)|(```+)\w*\n(.*?)^\2)$", re.MULTILINE | re.DOTALL)
 
 
 def examples(page):
-    """The fenced blocks of a page in docs/, by their heading and their place under it."""
+    """The fenced blocks of a page, keyed by their heading and their index under it."""
     found, heading, index = {}, "", 0
     for part in _PART.finditer((CHECKOUT / "docs" / page).read_text(encoding="utf-8")):
         if part[2]:

@@ -1,4 +1,4 @@
-"""A repository with several agents, whose tool calls are stamped by the installed hook."""
+"""A repository with several agents, for tests of the reviews and approvals that commits need."""
 
 import json
 import time
@@ -8,7 +8,9 @@ from tierkeep.tools import calling
 from tierkeep.workspace.repo import Repo
 
 
-class Team:
+class GatedRepo:
+    """Commits a policy and agents to `project`, and calls tools as any of those agents."""
+
     def __init__(self, project, monkeypatch, policy, *agents):
         self.project, self._stamps = project, {}
         for name, value in project.env.items():
@@ -23,11 +25,12 @@ class Team:
         project.commit("Govern")
 
     def of(self, agent):
-        """What the host adds to the payloads of an agent's calls."""
+        """The fields that Copilot adds to the hook payloads of an agent's calls."""
         names = {"sessionId": f"of-{agent}", "agentId": f"of-{agent}", "agentType": agent}
         return {} if agent == "default" else names
 
     def stamp(self, agent):
+        """The caller's identity, as the installed hook adds it to an agent's tool calls."""
         if agent not in self._stamps:
             answer = self.project.before("tierkeep-memory_load", {}, self.of(agent))
             self._stamps[agent] = answer["modifiedArgs"]["_caller"]
@@ -45,12 +48,13 @@ class Team:
         return self.call("review_record", arguments, agent)
 
     def denial(self, command, agent="default"):
+        """Assert that a shell command is denied, and return the reason."""
         answer = self.project.before("bash", {"command": command}, self.of(agent))
         assert answer["permissionDecision"] == "deny"
         return answer["permissionDecisionReason"]
 
 
-def offered(text):
-    """The arguments of each review_record call that a refusal spells out."""
+def suggested_reviews(text):
+    """The arguments of each review_record call that a refusal suggests."""
     pieces = text.split("review_record {")[1:]
     return [json.JSONDecoder().raw_decode("{" + piece)[0] for piece in pieces]

@@ -1,8 +1,8 @@
-"""Helpers for the tests of rollback."""
+"""Helpers for tests of rollback, which restores protected files after a tool call."""
 
 import json
 
-from projects import MEMORY
+from support.project import MEMORY
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import Repo
 
@@ -11,14 +11,14 @@ POLICY = ".github/tierkeep/policy.yml"
 MAKE = {"command": "make"}
 
 
-def script(project, text, **more):
-    """Run shell text where the check before a call cannot see it."""
+def run_hidden(project, text, **more):
+    """Run shell text from a script file, so that the check before the call cannot read it."""
     project.write("../job.sh", text)
     return project.agent_runs("sh ../job.sh", **more)
 
 
-def during(project, act, payload=None):
-    """Something happens while a call is open. Returns what the agent is then told."""
+def during_call(project, act, payload=None):
+    """Call `act` between the two hooks of a tool call. Returns what the agent is then told."""
     project.before("bash", MAKE, payload)
     act()
     return project.after("bash", MAKE, payload).get("additionalContext", "")
@@ -28,18 +28,19 @@ def append(project, name, text="- By hand\n"):
     project.write(name, project.read(name) + text)
 
 
-def trail(project):
+def audit_log(project):
+    """The lines of the repository's audit log."""
     return journal.lines(Repo(str(project.root)))
 
 
-def waiting(project):
-    """The requests about files. Each denial files one of another kind."""
+def pending_requests(project):
+    """The approval requests about changed files, without those that denials create."""
     requests = json.loads(project.tierkeep("approve", "--json").stdout)["requests"]
     return [request for request in requests if request["kind"] != "exception"]
 
 
 def is_guarded(project):
-    """Whether raw git is denied."""
+    """Whether the guard is active, judged by whether it denies `git push`."""
     answer = project.before("bash", {"command": "git push"})
     if answer.get("permissionDecision") != "deny":
         project.after("bash", {"command": "git push"})

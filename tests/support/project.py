@@ -1,4 +1,4 @@
-"""A scratch repository, and the ways in which a person, an agent and the host act on it."""
+"""A scratch repository, with methods that act on it as a person, an agent or Copilot would."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).resolve().parent.parent
+CHECKOUT = Path(__file__).resolve().parents[2]
 MEMORY = "data/agents/default"
 IDENTITY = {
     f"GIT_{who}_{what}": value
@@ -21,7 +21,7 @@ IDENTITY = {
 }
 
 
-def program(name):
+def require_program(name):
     """Where a program is. Without it a test skips, but in CI it fails."""
     found = shutil.which(name)
     if found is None:
@@ -30,6 +30,8 @@ def program(name):
 
 
 class Project:
+    """A scratch repository, and the environment (with its own HOME) that commands run in."""
+
     def __init__(self, root, home=None):
         self.root = Path(root)
         self.session = str(uuid.uuid4())
@@ -45,7 +47,7 @@ class Project:
 
     @classmethod
     def create(cls, root, files=None):
-        """A repository with no Tierkeep in it."""
+        """Make a git repository that has these files, no commit and no Tierkeep."""
         root.mkdir(parents=True)
         project = cls(root)
         project.git("init", "-q", "-b", "main")
@@ -64,7 +66,7 @@ class Project:
         (self / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
     def files(self):
-        """The work tree's bytes, by name."""
+        """The content of each file in the work tree, by its relative path."""
         found = {}
         for folder, folders, names in os.walk(self.root):
             folders[:] = [name for name in folders if name != ".git"]
@@ -76,6 +78,7 @@ class Project:
         return found
 
     def run(self, *argv, stdin="", cwd="", env=None):
+        """Run a program in the repository, and return the finished process."""
         return subprocess.run(
             [str(word) for word in argv],
             cwd=self / cwd,
@@ -97,15 +100,16 @@ class Project:
         self.git("commit", "-qm", message)
 
     def tierkeep(self, *arguments, **options):
-        """The installed command."""
+        """Run the `tierkeep` command of this checkout."""
         return self.run(sys.executable, "-m", "tierkeep", *arguments, **options)
 
     def launcher(self, *arguments, **options):
-        """The committed launcher, in a Python that can import no library."""
+        """Run the committed launcher, in a Python that can import no library."""
         launcher = self / ".github/tierkeep/run.py"
         return self.run(sys.executable, "-I", "-S", launcher, *arguments, **options)
 
     def tool(self, name, arguments=None, agent=None):
+        """Call a tool through `tierkeep tool`, and return its result."""
         caller = ("--agent", agent) if agent else ()
         done = self.tierkeep("tool", name, *caller, stdin=json.dumps(arguments or {}))
         assert done.stdout, done.stderr
@@ -114,6 +118,7 @@ class Project:
         return result
 
     def remember(self, text, section="Current State", agent=None, **more):
+        """Save one memory entry, and return its id."""
         result = self.tool(
             "memory_save", {"add": [{"section": section, "text": text, **more}]}, agent
         )
@@ -130,17 +135,19 @@ class Project:
         self.write(".github/tierkeep/policy.yml", text)
 
     def fire(self, event, payload=None, *, shell="bash", env=None, hooks=None, raw=None):
-        """Run the installed entries for an event as the host does, and return their answer."""
+        """Run the installed hook entries for an event as Copilot does, and return their answer."""
         base = {"sessionId": self.session, "timestamp": int(time.time() * 1000)}
         payload = {**base, "cwd": str(self.root), **(payload or {})}
         hooks = hooks or json.loads(self.read(".github/hooks/tierkeep.json"))
-        start = [program("pwsh"), "-NoProfile", "-Command"] if shell == "powershell" else None
+        start = (
+            [require_program("pwsh"), "-NoProfile", "-Command"] if shell == "powershell" else None
+        )
         answer = {}
         for entry in hooks["hooks"][event]:
             if "toolName" in payload and not re.fullmatch(entry["matcher"], payload["toolName"]):
                 continue
             done = self.run(
-                *(start or [program("bash"), "-c"]),
+                *(start or [require_program("bash"), "-c"]),
                 entry[shell],
                 stdin=json.dumps(payload, ensure_ascii=False) if raw is None else raw,
                 env={"COPILOT_PROJECT_DIR": str(self.root), **(env or {})},
@@ -150,23 +157,25 @@ class Project:
         return answer
 
     def before(self, tool, arguments, payload=None, **options):
+        """Return the answer of the hook that runs before a tool call."""
         call = {"toolName": tool, "toolArgs": arguments, **(payload or {})}
         return self.fire("preToolUse", call, **options)
 
     def after(self, tool, arguments, payload=None):
+        """Return the answer of the hook that runs after a successful tool call."""
         result = {"toolResult": {"resultType": "success", "textResultForLlm": ""}}
         call = {"toolName": tool, "toolArgs": arguments, **result, **(payload or {})}
         return self.fire("postToolUse", call)
 
     def agent_writes(self, name, content="changed\n", payload=None):
-        """A file tool's call, with its hooks. Returns what the model is told afterwards."""
+        """Write a file as an agent's tool does, between hooks. Returns what the model is told."""
         arguments = {"path": str(self / name), "file_text": content}
         assert "permissionDecision" not in self.before("create", arguments, payload)
         self.write(name, content)
         return self.after("create", arguments, payload).get("additionalContext", "")
 
     def agent_runs(self, command, payload=None, **more):
-        """A shell call, with its hooks. Returns what the model is told afterwards."""
+        """Run a command as an agent's shell does, between hooks. Returns what the model is told."""
         arguments = {"command": command, **more}
         answer = self.before("bash", arguments, payload)
         assert answer.get("permissionDecision", "allow") == "allow", answer
@@ -176,5 +185,5 @@ class Project:
 
 
 def request_in(text):
-    """The id in the command that a denial prints."""
+    """The id of the approval request that a denial names."""
     return re.search(r"tierkeep approve (\w+)", text)[1]

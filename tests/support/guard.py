@@ -1,4 +1,4 @@
-"""The guard's first line, called in this process, for tables of cases."""
+"""Ask the guard about a tool call in this process, which is quick enough for tables of cases."""
 
 import os
 from unittest import mock
@@ -11,8 +11,8 @@ from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 
 
-def verdict(project, tool, arguments, agent="default"):
-    """`deny`, `ask` or None. For a shell, `arguments` may be the command alone."""
+def guard_decision(project, tool, arguments, agent="default"):
+    """Return `deny`, `ask` or None. For a shell, `arguments` may be the command alone."""
     repo = Repo(str(project.root))
     with mock.patch.dict(os.environ, project.env, clear=True):
         guard = Protection(repo, current.load(repo), agent, os.environ)

@@ -1,4 +1,4 @@
-"""A program on a real pseudo-terminal."""
+"""Run a command on a real pseudo-terminal, and capture what it shows."""
 
 import os
 import re
@@ -13,9 +13,9 @@ from types import SimpleNamespace
 import pytest
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_SILENCE = 300
+_TIMEOUT = 300
 # A test run that was started in the background ignores Ctrl-C, and so would its children.
-_HEEDING = """
+_RESTORE_SIGINT = """
 import os, signal, sys
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
@@ -24,13 +24,13 @@ os.execv(sys.argv[1], sys.argv[1:])
 
 
 def on_terminal(project, *words, columns=80, env=None, piped=(), start=None, interrupt_at=None):
-    """`piped` streams go to a pipe. Ctrl-C comes once `interrupt_at` has been shown."""
+    """Streams in `piped` go to a pipe. Ctrl-C is sent once `interrupt_at` has been shown."""
     termios, fcntl = pytest.importorskip("termios"), pytest.importorskip("fcntl")
     ours, theirs = os.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, columns, 0, 0))
-    heeding = (sys.executable, "-I", "-S", "-c", _HEEDING) if interrupt_at else ()
+    wrapper = (sys.executable, "-I", "-S", "-c", _RESTORE_SIGINT) if interrupt_at else ()
     process = subprocess.Popen(
-        [*heeding, *(start or (sys.executable, "-m", "tierkeep")), *words],
+        [*wrapper, *(start or (sys.executable, "-m", "tierkeep")), *words],
         cwd=project.root,
         env={**project.env, "TERM": "xterm-256color", "PYTHONIOENCODING": "utf-8", **(env or {})},
         stdin=theirs,
@@ -40,13 +40,13 @@ def on_terminal(project, *words, columns=80, env=None, piped=(), start=None, int
     os.close(theirs)
     seen = b""
     with suppress(OSError):  # how Linux says that the other end has closed
-        while select.select([ours], [], [], _SILENCE)[0] and (data := os.read(ours, 65536)):
+        while select.select([ours], [], [], _TIMEOUT)[0] and (data := os.read(ours, 65536)):
             seen += data
             if interrupt_at and re.search(interrupt_at, seen):
                 os.killpg(process.pid, signal.SIGINT)
                 interrupt_at = None
     try:
-        out, err = process.communicate(timeout=_SILENCE)
+        out, err = process.communicate(timeout=_TIMEOUT)
     finally:
         process.kill()
         os.close(ours)

@@ -81,9 +81,9 @@ class Effects:
     """All that can be known of a command before it runs."""
 
     __slots__ = (
-        *("background", "contents", "folders", "git", "opaque", "plain"),
-        *("runs", "unparsed", "wrappers", "writes"),
-    )
+        "background", "contents", "folders", "git", "opaque", "plain", "runs", "unparsed",
+        "wrappers", "writes",
+    )  # fmt: skip
 
     def __init__(self) -> None:
         self.writes: list[Write] = []

@@ -115,10 +115,10 @@ def _group_ends(kind: str, alternatives: list[Pattern], text: str, starts: set[i
 
 def _in_set(character: str, members: str) -> bool:
     negated = members[0] in "!^"
-    at = int(negated)
+    at = 1 if negated else 0
     while at < len(members):
         is_range = members[at + 1 : at + 2] == "-" and at + 2 < len(members)
-        if members[at] <= character <= members[at + 2 * is_range]:
+        if members[at] <= character <= members[at + 2 if is_range else at]:
             return not negated
         at += 3 if is_range else 1
     return negated

@@ -35,8 +35,8 @@ def _translate(source: str, extended: bool) -> list[str] | None:
     while at < len(source):
         pieces = branches[-1]
         escaped = source[at] == "\\"
-        character = source[at + escaped : at + escaped + 1]
-        at += 1 + escaped
+        at += 2 if escaped else 1
+        character = source[at - 1 : at]
         if character in "()|+?{" and escaped != extended:
             if character == "{" or (character == "(" and grouped):
                 return None
@@ -69,4 +69,4 @@ def _translate(source: str, extended: bool) -> list[str] | None:
             pieces[:] = [""] if character == "^" else [*pieces, ""]
         else:
             pieces.append("?" if character == "." else "\\" + character)
-    return ["".join(pieces) + "*" * (pieces[-1] != "") for pieces in branches]
+    return ["".join(pieces) + ("*" if pieces[-1] else "") for pieces in branches]

@@ -68,7 +68,7 @@ def _sequence(atoms: list[Atom]) -> list[str]:
     letters = all(len(bound) == 1 and bound.isalpha() for bound in bounds[:2])
     try:
         start, stop = (ord(bound) if letters else int(bound) for bound in bounds[:2])
-        step = abs(int(bounds[2])) or 1 if len(bounds) == 3 else 1
+        step = (abs(int(bounds[2])) or 1) if len(bounds) == 3 else 1
     except ValueError:
         return []
     numbers = range(start, stop + 1, step) if start <= stop else range(start, stop - 1, -step)

@@ -89,9 +89,10 @@ def _set(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
     words = iter(argv[1:])
     for word in words:
         if word == "--" or not word.startswith(("-", "+")):
-            return [scope.assign("@", (*[word] * (word != "--"), *words))], []
+            return [scope.assign("@", tuple(words) if word == "--" else (word, *words))], []
         for letter in dict.fromkeys(word[1:]):
-            if name := next(words, "") if letter == "o" else _SET_LETTERS.get(letter):
+            name = next(words, "") if letter == "o" else _SET_LETTERS.get(letter)
+            if name:
                 scope = scope.assign(f"set {name}", "on" if word[0] == "-" else "")
     return [scope], []
 
@@ -165,7 +166,8 @@ def _test(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
 
 
 def _eval(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
-    return walker.walk(walker.parse(" ".join(argv[1 + (argv[1:2] == ["--"]) :])), [scope])
+    words = argv[2:] if argv[1:2] == ["--"] else argv[1:]
+    return walker.walk(walker.parse(" ".join(words)), [scope])
 
 
 def _source(walker: Walker, argv: list[str], scope: Scope) -> Outcome:

@@ -30,8 +30,15 @@ def evaluate(analysis: Analysis, cwd: str, words: list[str], patterns: bool) -> 
     alternatives = []
     for group in _split(words, either):
         results = [_test(analysis, cwd, test, patterns) for test in _split(group, both)]
-        alternatives.append(False if False in results else None if None in results else True)
-    return True if True in alternatives else None if None in alternatives else False
+        alternatives.append(_combine(results, decisive=False))
+    return _combine(alternatives, decisive=True)
+
+
+def _combine(results: list[bool | None], decisive: bool) -> bool | None:
+    """Three-valued AND if `decisive` is False, and OR if it is True."""
+    if decisive in results:
+        return decisive
+    return None if None in results else not decisive
 
 
 def _split(words: list[str], operator: str) -> list[list[str]]:
@@ -46,7 +53,7 @@ def _split(words: list[str], operator: str) -> list[list[str]]:
 
 def _test(analysis: Analysis, cwd: str, words: list[str], patterns: bool) -> bool | None:
     negated = words[:1] == ["!"]
-    words = words[negated:]
+    words = words[1:] if negated else words
     result = None
     if UNKNOWN in "".join(words):
         return None

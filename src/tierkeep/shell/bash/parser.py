@@ -152,7 +152,7 @@ class _Parser(Scanner):
         source = ahead[: size + 1]  # one more, since `;` may be the start of `;;`
         if not size or "<<" in source:
             return self._list()
-        end = start + size - (ahead[size - 1] == "\n")
+        end = start + (size - 1 if ahead[size - 1] == "\n" else size)
         if size < len(ahead) and source in self.known:
             self.at = end
             return self.known[source]

@@ -36,7 +36,8 @@ class Streams:
         analysis, cwd = self.expander.analysis, self.expander.scope.cwd
         operator = redirect.operator
         if operator.startswith("<<"):
-            self.input = Input(self.expander.string(redirect.target) + "\n" * (operator == "<<<"))
+            text = self.expander.string(redirect.target)
+            self.input = Input(text + "\n" if operator == "<<<" else text)
             return
         for target in self.expander.arguments([redirect.target]):
             if operator == "<" and redirect.descriptor in ("", "0"):

@@ -193,7 +193,8 @@ class Scanner:
         level = 0
         ahead = self.text[self.at + 2 : self.at + _ARITHMETIC_LOOKAHEAD]
         for offset, character in enumerate(ahead):
-            level += (character == "(") - (character == ")")
+            if character in "()":
+                level += 1 if character == "(" else -1
             if level < 0:
                 if not self.text.startswith(")", self.at + offset + 3):
                     return None

@@ -293,7 +293,7 @@ class Walker:
 
     def decide(self, result: bool | None, scope: Scope) -> Outcome:
         self.decided = result is not None
-        return [] if result is False else [scope], [] if result else [scope]
+        return ([] if result is False else [scope]), ([] if result else [scope])
 
     def _function(self, node: syntax.Function, scope: Scope) -> Outcome:
         self.functions[node.name] = node.body
@@ -368,7 +368,7 @@ class Walker:
         self.relayed = call.relayed
         self.output.append(call.output)
         succeeds = call.succeeds or name in (":", "true")
-        return [scope] * (name != "false"), [scope] * (not succeeds)
+        return ([] if name == "false" else [scope]), ([] if succeeds else [scope])
 
     def _call_function(self, body: syntax.Node, argv: list[str], scope: Scope) -> Outcome:
         if body in self.entered and (self.entered[body] or not self.analysis.spend()):

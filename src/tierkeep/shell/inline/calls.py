@@ -106,13 +106,15 @@ class Reader:
         return [] if names and names[0][1] == ":" else value
 
     def _note_definition(self, name: str, operator: str) -> None:
-        self.at += self._peek().word == "async" and self._peek(1).kind != "operator"
+        if self._peek().word == "async" and self._peek(1).kind != "operator":
+            self.at += 1
         if operator == ":" and self._verb("", name.removesuffix("Sync")):
             self.aliases[self._peek().word] = name
             return
         if self._peek().word == "function" and self._peek(1).kind == "name":
             name, head, body = self._peek(1).text, self._peek(2), [self._peek(3)]
-            self.at += 2 * (head.word == "(")
+            if head.word == "(":
+                self.at += 2
         elif operator == "=" and self._peek(1).word == "=>":
             head, body = self._peek(), self.tokens[self.at + 2 : self.at + _MAX_ARROW_TOKENS]
             body = body[: next((n for n, t in enumerate(body) if t.word in (";", ",")), None)]
@@ -201,7 +203,7 @@ class Reader:
             else:
                 end = next((n for n, c in enumerate(piece) if not (c.isalnum() or c == "_")), None)
                 name, rest = piece[:end], "" if end is None else piece[end:]
-            known = self.variables.get("$" * (marker == "$") + name, [UNKNOWN])
+            known = self.variables.get("$" + name if marker == "$" else name, [UNKNOWN])
             if rest.startswith("[") and marker == "$":
                 index, _, rest = rest[1:].partition("]")
                 known = self._subscript(name, known, index)
@@ -250,13 +252,14 @@ class Reader:
 
     def _bare_arguments(self) -> list[Value]:
         # In Perl's `unlink $_ for LIST`, the loop comes after the call.
-        ahead = self._peek().word == "$_"
+        ahead = 1 if self._peek().word == "$_" else 0
         if self._peek(ahead).word in ("for", "foreach"):
             self.at += ahead + 1
             return [self._expression_below()]
         arguments = []
         while self._peek().kind != "operator":
-            self.at += self._peek().word == "my"
+            if self._peek().word == "my":
+                self.at += 1
             arguments.append(self._expression_below())
             if self._peek().word not in (",", "=>"):
                 break
@@ -276,7 +279,8 @@ class Reader:
             names = [t.text for t in flat if t.kind == "name" and t.text not in _NOT_VARIABLES]
             self.variables["".join(names[:1])] = receiver
         elif name in ("for", "foreach") and self.language.concatenation == ".":
-            self.at += self._peek().word == "my"
+            if self._peek().word == "my":
+                self.at += 1
             variable = self._next().text if self._peek().kind == "name" else "$_"
             if self._peek().word == "(":
                 self.variables[variable] = self._flat(self._next())

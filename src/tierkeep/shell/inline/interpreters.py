@@ -27,10 +27,10 @@ def _interpret(call: Call) -> None:
         call.act_as("bunx", *args[1:])
         return
     if call.name in ("bun", "deno") and args[:1] in (["eval"], ["run"]):
-        args = ["-p"] * (args[0] == "eval") + args[1:]
+        args = ["-p", *args[1:]] if args[0] == "eval" else args[1:]
     options = Options(args, f"{holds_code} {valued}", attached, stop_at_operand=True)
     call.opaque()
-    if options.has("--check --help --version" + " -c" * (language != "PHP")):
+    if options.has("--check --help --version") or (language != "PHP" and options.has("-c")):
         return
     pieces, operands = options.values(holds_code), options.operands
     if not pieces:

@@ -22,7 +22,8 @@ def _python(call: Call) -> None:
         at += 2 if word in ("-W", "-X") else 1
         rest = word.lstrip("-bBdEiIOPqsSuvx") if not word.startswith("--") else ""
         if rest[:1] in ("c", "m"):
-            value, *arguments = ([rest[1:]] if rest[1:] else []) + args[at:] or [""]
+            words = [rest[1:], *args[at:]] if rest[1:] else args[at:]
+            value, *arguments = words or [""]
             if rest[0] == "c":
                 _follow(call, value, ["-c", *arguments])
             else:

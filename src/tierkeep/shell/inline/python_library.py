@@ -204,7 +204,8 @@ def _compute(call: Call, name: str, first: object, words: list[str]) -> object:
 
 def _is_there(call: Call, name: str) -> object:
     """Only presence is trusted, and only while nothing has been changed."""
-    return (not call.analysis.effects.writes and os.path.isfile(call.path(name))) or UNKNOWN
+    exists = not call.analysis.effects.writes and os.path.isfile(call.path(name))
+    return True if exists else UNKNOWN
 
 
 def _expand_home(call: Call, path: str) -> str:
@@ -219,7 +220,7 @@ def call_method(
     if name in _SAVING_METHODS:
         call.write("write", first)
     elif isinstance(owner, Repository):
-        flags = ["-" * (1 + (len(key) > 1)) + key.replace("_", "-") for key in named]
+        flags = [("--" if len(key) > 1 else "-") + key.replace("_", "-") for key in named]
         if owner.member == "git":
             call.run(["git", name.replace("_", "-"), *flags, *words], folder=owner.folder)
         elif name in _REPOSITORY_CHANGES and (owner.member or name != "commit"):
@@ -243,7 +244,7 @@ def _path_method(call: Call, path: Path, name: str, words: list[str]) -> object:
     elif name in ("symlink_to", "hardlink_to"):
         perform(call, "symlink" if name == "symlink_to" else "link", first, path)
     elif name in ("glob", "rglob", "iterdir"):
-        pattern = os.path.join(path, "**/" * (name == "rglob") + (first or "*"))
+        pattern = os.path.join(path, ("**/" if name == "rglob" else "") + (first or "*"))
         return Found(map(Path, matching(call, pattern, hidden=True)))
     elif name in ("exists", "is_file"):
         return _is_there(call, path)

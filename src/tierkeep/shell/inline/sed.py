@@ -83,7 +83,7 @@ def _execute(call: Call, pattern: str, replacement: str, files: list[str]) -> No
     call.analysis.effects.opaque = True
     is_whole = pattern.removeprefix("^").removesuffix("$") in _WHOLE_LINE
     pieces: list[list[str]] = [[]]
-    characters = iter(replacement + "&" * (pattern == "^"))
+    characters = iter(replacement + "&" if pattern == "^" else replacement)
     for character in characters:
         escaped = next(characters, "") if character == "\\" else ""
         if character == "&" or escaped.isdecimal():

@@ -152,7 +152,8 @@ def _quoted(text: str, start: int, kind: str, tokens: list[Token]) -> int:
     level = 1
     at = start + 1
     while at < len(text):
-        level += -1 if text[at] == closer else text[at] == opener
+        if text[at] in (opener, closer):
+            level += -1 if text[at] == closer else 1
         if not level:
             break
         at += 2 if text[at] == "\\" else 1
@@ -165,10 +166,10 @@ def _document_start(text: str, at: int) -> int:
     """The end of a `<<~END` that stands here, or zero."""
     if not text.startswith("<<", at):
         return 0
-    at += 2 + (text[at + 2 : at + 3] in ("~", "-"))
-    quoted = text[at : at + 1] in ("'", '"')
-    at += quoted
-    return _name_end(text, at) + quoted if text[at : at + 1].isupper() else 0
+    at += 3 if text[at + 2 : at + 3] in ("~", "-") else 2
+    quote_width = 1 if text[at : at + 1] in ("'", '"') else 0
+    at += quote_width
+    return _name_end(text, at) + quote_width if text[at : at + 1].isupper() else 0
 
 
 def _read_documents(text: str, at: int, documents: list[Token]) -> int:

@@ -153,7 +153,7 @@ class Invocation:
             if parameter in self.bound:
                 return [(text, parameter == "path") for text in self.texts(parameter)]
         names = []
-        for value in self.input or [] if piped else []:
+        for value in (self.input or []) if piped else []:
             if isinstance(value, dict):
                 value = next((value[key] for key in _PATH_KEYS if key in value), UNKNOWN)
             names += [(text, not isinstance(value, Item)) for text in as_texts(value)]

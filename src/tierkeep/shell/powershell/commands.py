@@ -200,7 +200,8 @@ def native_word(analysis: Analysis, scope: Scope, word: str) -> str:
     doubtful = "/" in head or " " in path or "(" in path
     if doubtful and not is_drive and not os.path.isdir(analysis.locate(scope.cwd, head or UNKNOWN)):
         return word
-    return option + equals + "/" * (is_drive and os.name != "nt") + forward_slashes(path)
+    root = "/" if is_drive and os.name != "nt" else ""
+    return option + equals + root + forward_slashes(path)
 
 
 def run_native(analysis: Analysis, scope: Scope, argv: list[str], stdin: str) -> str:

@@ -154,7 +154,7 @@ class ExpressionParser(Scanner):
         if token[:2] == "0x" and 2 < len(token) < 19 and not token[2:].strip("0123456789abcdef"):
             return syntax.Number(int(token, 16))
         suffix = token[len(digits) :]
-        if digits.replace(".", "", 1).replace("e", "", digits[:1] != "e").isdecimal():
+        if digits[:1] != "e" and digits.replace(".", "", 1).replace("e", "", 1).isdecimal():
             exact = digits.isdecimal() and len(digits) < 19 and (not suffix or suffix in _UNITS)
             return syntax.Number(int(digits) * _UNITS.get(suffix, 1) if exact else None)
         self.at = start

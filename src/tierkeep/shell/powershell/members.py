@@ -79,9 +79,9 @@ def attribute(walker: Walker, value: Value, name: str) -> Value:
         return collapse([attribute(walker, each, name) for each in flat])
     if isinstance(value, Item) and name in _ITEM_PROPERTIES and is_known(value):
         return _ITEM_PROPERTIES[name](value.path)
-    return (
-        len(value) if name == "length" and isinstance(value, str) and is_known(value) else UNKNOWN
-    )
+    if name == "length" and isinstance(value, str) and is_known(value):
+        return len(value)
+    return UNKNOWN
 
 
 def element(value: Value, key: Value) -> Value:

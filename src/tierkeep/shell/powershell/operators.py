@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _MAX_RANGE = 200
 _MAX_REGEX_STEPS = 5_000_000
 _NEGATIONS = {"ne": "eq", "notlike": "like", "notmatch": "match"}
-_ORDERS = {"gt": (1,), "ge": (0, 1), "lt": (-1,), "le": (-1, 0)}
+_ORDERS = {"gt": int.__gt__, "ge": int.__ge__, "lt": int.__lt__, "le": int.__le__}
 _COMPARISONS = frozenset((*_NEGATIONS, *_NEGATIONS.values(), *_ORDERS))
 _MEMBERSHIPS = ("contains", "notcontains", "in", "notin")
 _CASED = frozenset((*_COMPARISONS, *_MEMBERSHIPS, "replace", "split"))
@@ -78,7 +78,7 @@ def _compare(analysis: Analysis, name: str, left: Value, right: Value, exact: bo
         number = as_number(right)
         if not isinstance(left, int) or number is None:
             return None
-        return (left > number) - (left < number) in _ORDERS[name]
+        return _ORDERS[name](left, number)
     if not exact:
         ours, theirs = ours.lower(), theirs.lower()
     if name == "like":

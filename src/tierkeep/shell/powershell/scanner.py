@@ -44,7 +44,8 @@ class Scanner:
 
     def take(self, token: str) -> bool:
         found = self.text.startswith(token, self.at)
-        self.at += len(token) * found
+        if found:
+            self.at += len(token)
         return found
 
     def expect(self, token: str) -> None:
@@ -149,9 +150,11 @@ class Scanner:
                 break
             elif character in "`$":
                 self._expansion(parts)
+            elif name := self.name("_-./\\:=*"):
+                parts.append(name)
             else:
-                parts.append(self.name("_-./\\:=*") or character)
-                self.at += not (character.isalnum() or character in "_-./\\:=*")
+                parts.append(character)
+                self.at += 1
         if not parts:
             raise Unreadable
         return _text(parts, bare)

@@ -139,7 +139,9 @@ def parent(path: str) -> str:
 
 def extension(path: str) -> str:
     _, dot, suffix = leaf(path).rpartition(".")
-    return UNKNOWN if UNKNOWN in suffix else (dot + suffix) * bool(dot)
+    if UNKNOWN in suffix:
+        return UNKNOWN
+    return dot + suffix if dot else ""
 
 
 def stem(path: str) -> str:

@@ -137,7 +137,7 @@ class Call:
         except OSError:
             return text
         self.analysis.spend(len(stored) // 512)
-        return stored + UNKNOWN * (len(stored) == MAX_BYTES)
+        return stored + UNKNOWN if len(stored) == MAX_BYTES else stored
 
     def was_swept(self, name: str) -> bool:
         return os.path.normpath(self.path(name)) in self.analysis.swept

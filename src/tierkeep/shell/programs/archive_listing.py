@@ -23,7 +23,8 @@ def list_files(path: str) -> list[str]:
                 return [n for n in archive.namelist()[:_MAX_NAMES] if not n.endswith("/")]
         with tarfile.open(path) as tar:
             for count, member in enumerate(tar):
-                names += [] if member.isdir() else [member.name]
+                if not member.isdir():
+                    names.append(member.name)
                 if count > _MAX_NAMES or member.offset_data + member.size > _MAX_UNPACKED_BYTES:
                     break
     except Exception:  # each decompressor has errors of its own, and none may reach the hook

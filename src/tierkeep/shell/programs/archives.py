@@ -170,11 +170,13 @@ def _compress(call: Call) -> None:
         if os.path.isdir(path):
             if options.has("-r --recursive"):
                 call.opaque()
-                call.write("remove", *([] if keeps or unpacks else call.analysis.watched(path)))
+                if not (keeps or unpacks):
+                    call.write("remove", *call.analysis.watched(path))
         elif name != "-":
             result = name.removesuffix(ending) if unpacks else name + ending
             call.write("replace", options.value("-o --output") or result)
-            call.write("remove", *([] if keeps else [name]))
+            if not keeps:
+                call.write("remove", name)
 
 
 HANDLERS = {

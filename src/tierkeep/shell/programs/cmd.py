@@ -59,7 +59,8 @@ class Interpreter:
             piped = printed.pop() if command.joint == "|" and printed else stdin
             if command.joint != "&&" and self.stayed and self.analysis.spend(len(self.stayed)):
                 current, others, self.stayed = self.scope, self.stayed, []
-                for at, self.scope in enumerate(others):
+                for at, scope in enumerate(others):
+                    self.scope = scope
                     self._redirected(command, piped)
                     others[at] = self.scope
                 self.scope, self.stayed = current, others
@@ -266,7 +267,7 @@ def _line(args: list[str]) -> str | None:
         while switches[:1] == "/" and switches[1:2].lower() in ("a", "d", "q", "s", "u"):
             switches = switches[2:]
         if word[:1] in ("/", "-") and switches[:2].lower() in ("/c", "/k", "/r"):
-            words = [switches[2:]] * bool(switches[2:]) + args[at + 1 :]
+            words = [switches[2:], *args[at + 1 :]] if switches[2:] else args[at + 1 :]
             line = words[0].strip() if len(words) == 1 else _join(words)
             first = line[1:].partition('"')[0]
             if line[:1] == '"' and not first.lower().endswith((".exe", ".bat", ".cmd")):

@@ -47,9 +47,8 @@ def _without_typed_text(lines: list[str]) -> list[str]:
 def _obey(call: Call, commands: list[str], files: list[str]) -> bool:
     """Follow ed or ex commands, and say whether they end by quitting."""
     for command in commands:
-        command = (
-            command.lstrip(_ADDRESS).removeprefix("silent").lstrip("! " * (command[:1] != "!"))
-        )
+        padding = "" if command.startswith("!") else "! "
+        command = command.lstrip(_ADDRESS).removeprefix("silent").lstrip(padding)
         verb, _, rest = command.partition(" ")
         verb, rest = verb.rstrip("!"), rest.lstrip("> ").strip()
         if command.startswith("!") or rest.startswith("!"):

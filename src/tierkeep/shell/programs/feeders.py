@@ -27,9 +27,12 @@ def _xargs(call: Call) -> None:
     valued = "-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s --max-chars"
     options = Options(call.args, valued, "-i -l -e", stop_at_operand=True)
     command = options.operands or ["echo"]
-    marker = options.value("-I -J -i --replace") or "{}" * options.has("-i --replace")
+    marker = options.value("-I -J -i --replace") or ("{}" if options.has("-i --replace") else "")
     delimiter = options.value("-d --delimiter").replace("\\n", "\n").replace("\\0", "\0")
-    delimiter = "\0" if options.has("-0 --null") else delimiter or "\n" * bool(marker)
+    if options.has("-0 --null"):
+        delimiter = "\0"
+    elif marker and not delimiter:
+        delimiter = "\n"
     items = _items(call.content(options.value("-a --arg-file") or "-"), delimiter) or [UNKNOWN]
     size = 1 if marker else number(options.value("-n --max-args"), 0) or len(items)
     call.wrapper = True

@@ -40,7 +40,7 @@ def _grep(call: Call) -> None:
 
     options = Options(call.args, "-e")
     sources = options.values("-e") or options.operands[:1]
-    has_files = len(options.operands) > (not options.has("-e"))
+    has_files = len(options.operands) > (0 if options.has("-e") else 1)
     if has_files or not options.has_only("-e -v -E -F -i -x"):
         return
     fold = str.lower if options.has("-i") else str

@@ -79,7 +79,9 @@ def _find(call: Call) -> None:
         for entry in _entries(call, root, expression, follow):
             for action in entry.actions:
                 reached[action].append(entry.name)
-    call.output = "".join(map(_act, [call] * len(reached), expression.actions, reached))
+    call.output = "".join(
+        _act(call, expression.actions[n], names) for n, names in enumerate(reached)
+    )
     if "-delete" in kinds and not (expression.selective or expression.settings):
         call.write("remove", *roots)
 
@@ -105,7 +107,7 @@ def _act(call: Call, action: list[str], names: list[str]) -> str:
 def _run_on_each(call: Call, command: list[str], names: list[str], beside: bool = False) -> None:
     from tierkeep.shell.programs.feeders import fill_in
 
-    call.run([word.replace("{}", UNKNOWN) for word in command], folder=UNKNOWN * beside)
+    call.run([word.replace("{}", UNKNOWN) for word in command], folder=UNKNOWN if beside else "")
     if not command or command[0] in READER_NAMES or command[0] == "grep":
         return
     for name in names:
@@ -113,7 +115,7 @@ def _run_on_each(call: Call, command: list[str], names: list[str], beside: bool 
             break
         folder, base = os.path.split(name)
         argv = fill_in(call, command, "{}", "./" + base if beside else name)
-        call.run(argv, folder=folder * beside)
+        call.run(argv, folder=folder if beside else "")
 
 
 def _fd(call: Call) -> None:

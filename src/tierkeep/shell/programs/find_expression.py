@@ -97,7 +97,9 @@ class Expression:
             else:
                 self.refused |= last != ";" and UNKNOWN not in "".join(command)
             return self._action(command)
-        count = 2 if word == "-fprintf" else word.startswith("-newer") or word in _VALUED
+        count = 1 if word.startswith("-newer") or word in _VALUED else 0
+        if word == "-fprintf":
+            count = 2
         values = [self.words.pop() for _ in range(count) if self.words]
         value = "".join(values[:1])
         if word in _PRINTERS or word == "-delete":

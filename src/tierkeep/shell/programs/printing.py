@@ -33,13 +33,14 @@ def _echo(call: Call) -> None:
             break
         count += 1
     flags, text = "".join(call.args[:count]), " ".join(call.args[count:])
-    call.output = (_unescape(text) if "e" in flags else text) + "\n" * ("n" not in flags)
+    call.output = (_unescape(text) if "e" in flags else text) + ("" if "n" in flags else "\n")
     call.succeeds = True
 
 
 def format_text(analysis: Analysis, args: list[str]) -> str:
     """What printf prints for these arguments."""
-    template, *values = args[args[:1] == ["--"] :] or [""]
+    operands = args[1:] if args[:1] == ["--"] else args
+    template, *values = operands or [""]
     head, *directives = template.replace("%%", "\\x25").split("%")
     printed: list[str] = []
     for first in range(0, len(values) or 1, len(directives) or len(values) or 1):

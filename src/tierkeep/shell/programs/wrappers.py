@@ -152,7 +152,7 @@ def _launch(call: Call, options: Options, script: str, command: list[str]) -> No
     call.wrapper = bool(script or command)
     if script:
         rest = command if call.name == "env" else []
-        call.output = call.shell(script + ' "$@"' * bool(rest), ["sh", *rest], call.stdin)
+        call.output = call.shell(f'{script} "$@"' if rest else script, ["sh", *rest], call.stdin)
     elif call.name in ("watch", "wsl") and not options.has("-x -e --exec"):
         call.output = call.shell(" ".join(command), stdin=call.stdin)
     elif command:
@@ -174,7 +174,8 @@ def _scripts_as_operands(call: Call) -> None:
     if call.name == "tmux":
         call.analysis.effects.background = True
         starts = "".join(operands[:1]).startswith(("new", "run", "send", "split"))
-        operands = [" ".join(w for w in operands[1:] if w not in ("Enter", "C-m"))] * starts
+        keys = " ".join(word for word in operands[1:] if word not in ("Enter", "C-m"))
+        operands = [keys] if starts else []
     for text in operands:
         call.shell(text)
 

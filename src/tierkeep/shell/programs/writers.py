@@ -115,7 +115,7 @@ def _write(call: Call) -> None:
     else:
         chosen = bool(verb) or not writer.verbs
     if chosen:
-        files = operands[bool(verb) :][writer.operands]
+        files = (operands[1:] if verb else operands)[writer.operands]
         names += [name for name in files if not (writer.formats and call.was_swept(name))]
     # A formatter's pass over a whole folder is honest work, and is left to the check afterwards.
     call.write("write", *(n for n in names if n != "-" and not os.path.isdir(call.path(n))))

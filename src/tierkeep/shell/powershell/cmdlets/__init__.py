@@ -72,17 +72,10 @@ ALIASES = {entry.partition("=")[0]: entry.partition("=")[2] for entry in _ALIASE
 # Aliases on Windows, and programs elsewhere.
 ALSO_NATIVE = frozenset(("cat", "cp", "curl", "ls", "mkdir", "mv", "rm", "sort", "tee", "wget"))
 # These only run something else, and so are left out of `runs`.
-WRAPPERS = frozenset(
-    (
-        "foreach-object",
-        "invoke-command",
-        "invoke-expression",
-        "measure-command",
-        "start-job",
-        "start-process",
-        "start-threadjob",
-    )
-)
+WRAPPERS = frozenset((
+    "foreach-object", "invoke-command", "invoke-expression", "measure-command", "start-job",
+    "start-process", "start-threadjob",
+))  # fmt: skip
 _MODULE_OF = {name: module for module, names in MODULES.items() for name in names.split()}
 _READER_NAMES = frozenset(_READERS.split())
 _PRINTERS = ("write-", "out-")

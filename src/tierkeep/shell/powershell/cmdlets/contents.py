@@ -65,7 +65,8 @@ def _download(call: Invocation) -> None:
 
 def _compress(call: Invocation) -> None:
     path = call.walker.locate(call.text("destinationpath"))
-    path += ".zip" * bool(path and "." not in leaf(path))
+    if path and "." not in leaf(path):
+        path += ".zip"
     analysis = call.walker.analysis
     call.walker.write("write", path)
     # Remembered in case the same command unpacks it somewhere else.

@@ -97,7 +97,8 @@ def _transfer(call: Invocation) -> None:
                     _copy_selected(call, selection, source, path)
             elif selection.admits(source):
                 _transfer_one(call, source, path)
-                call.output += [Item(path)] * call.has("passthru")
+                if call.has("passthru"):
+                    call.output.append(Item(path))
 
 
 def _transfer_one(call: Invocation, source: str, path: str) -> None:

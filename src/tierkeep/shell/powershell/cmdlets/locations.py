@@ -72,7 +72,8 @@ def _get_child_item(call: Invocation) -> None:
     walker = call.walker
     selection = call.selection()
     depth = as_number(call.bound.get("depth"))
-    for name, wild in call.names() or [(".", False)] * (call.input is None):
+    default = [(".", False)] if call.input is None else []
+    for name, wild in call.names() or default:
         if not walker.locate(name) or UNKNOWN in walker.locate(name):
             call.output.append(UNKNOWN)
             continue
@@ -98,9 +99,9 @@ def _listing(call: Invocation, name: str, wild: bool) -> list[tuple[str, str]]:
         if is_pattern and os.path.isdir(walker.locate(values.parent(name) or ".")):
             found = [path for path in found if path == UNKNOWN or os.path.lexists(path)]
         opened = [] if is_pattern else [path for path in found if os.path.isdir(path)]
-        return [(os.path.dirname(path), path) for path in found if not opened] + [
-            (folder, path) for folder in opened for path in paths.children(analysis, folder, hidden)
-        ]
+        if not opened:
+            return [(os.path.dirname(path), path) for path in found]
+        return [(f, path) for f in opened for path in paths.children(analysis, f, hidden)]
     folders = [path for path in found if os.path.isdir(path)]
     listed = [(os.path.dirname(path), path) for path in found if os.path.isfile(path)]
     listed += [(f, path) for f in folders for path in paths.descendants(analysis, f, hidden)]
@@ -110,7 +111,8 @@ def _listing(call: Invocation, name: str, wild: bool) -> list[tuple[str, str]]:
         for folder in walker.expand(values.parent(name) or ".", hidden):
             below = paths.descendants(analysis, folder, hidden)
             listed += [(folder, path) for path in below if selection.admits(path)]
-        listed = [(root, path) for path, root in {path: root for root, path in listed}.items()]
+        root_by_path = {path: root for root, path in listed}  # drops duplicate paths
+        listed = [(root, path) for path, root in root_by_path.items()]
     return [*listed, ("", UNKNOWN)]
 
 

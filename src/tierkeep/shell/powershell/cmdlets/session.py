@@ -78,7 +78,7 @@ def _set_alias(call: Invocation) -> None:
 def _set_variable(call: Invocation) -> None:
     value = call.bound.get("value", collapse(call.input or []))
     for name in call.texts("name"):
-        set_variable(call.walker, "script:" * ("scope" in call.bound) + name, value)
+        set_variable(call.walker, "script:" + name if "scope" in call.bound else name, value)
 
 
 def _get_variable(call: Invocation) -> None:

@@ -43,9 +43,9 @@ def effects(text: str, context: Context, dialect: Dialect = "bash") -> Effects:
     # Never lowered again: another thread may be relying on it.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     if dialect == "powershell":
-        from tierkeep.shell.powershell.walk import analyse
+        from tierkeep.shell.powershell.walker import analyse
     else:
-        from tierkeep.shell.bash.walk import analyse
+        from tierkeep.shell.bash.walker import analyse
 
     analysis = Analysis(context)
     try:

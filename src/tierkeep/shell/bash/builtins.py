@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from tierkeep.shell.analysis import Scope
-    from tierkeep.shell.bash.walk import Outcome, Walker
+    from tierkeep.shell.bash.walker import Outcome, Walker
 
 DECLARATIONS = ("declare", "export", "local", "readonly", "typeset")
 _SET_LETTERS = {"e": "errexit", "f": "noglob"}
@@ -143,7 +143,7 @@ def _mapfile(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
 
 
 def _printf(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
-    from tierkeep.shell.programs.printing import format_text
+    from tierkeep.shell.programs.printers import format_text
 
     if len(argv) > 2 and argv[1] == "-v":
         return [scope.assign(argv[2], format_text(walker.analysis, argv[3:]))], []

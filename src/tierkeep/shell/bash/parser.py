@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.bash.scanner import WORD_ENDS, Scanner
+from tierkeep.shell.bash.lexer import WORD_ENDS, Scanner
 from tierkeep.shell.bash.syntax import (
     Block,
     Case,

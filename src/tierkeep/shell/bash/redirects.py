@@ -6,7 +6,7 @@ from tierkeep.shell.analysis import UNKNOWN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.bash.expand import Expander
+    from tierkeep.shell.bash.expansion import Expander
     from tierkeep.shell.bash.syntax import Redirect
 
 

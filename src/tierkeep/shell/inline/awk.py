@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.inline.tokens import AWK, Token, interpret_escapes, tokenize
+from tierkeep.shell.inline.lexer import AWK, Token, interpret_escapes, tokenize
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -83,7 +83,7 @@ def _value(call: Call, tokens: list[Token], at: int, variables: dict[str, str]) 
 
 
 def _formatted(call: Call, tokens: list[Token], variables: dict[str, str]) -> str:
-    from tierkeep.shell.programs.printing import format_text
+    from tierkeep.shell.programs.printers import format_text
 
     starts = [0, *(at + 1 for at, token in enumerate(tokens) if token.word == ",")]
     return format_text(call.analysis, [_value(call, tokens, at, variables) for at in starts])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN_LINES
-from tierkeep.shell.inline.sweeps import changed_by, editable
+from tierkeep.shell.inline.in_place_edits import changed_by, editable
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False
@@ -47,7 +47,7 @@ def _interpret(call: Call) -> None:
             call.side_files(files, options.value("-i"))
     if pieces != [UNKNOWN_LINES]:
         from tierkeep.shell.inline import languages
-        from tierkeep.shell.inline.calls import Reader
+        from tierkeep.shell.inline.token_walker import Reader
 
         Reader(call, getattr(languages, language), "\n".join(pieces), operands).run()
 

@@ -5,8 +5,8 @@ A name with a dot needs that receiver. A bare name counts on any receiver.
 
 from __future__ import annotations
 
-from tierkeep.shell.inline import tokens
-from tierkeep.shell.inline.actions import verbs
+from tierkeep.shell.inline import lexer
+from tierkeep.shell.inline.operations import verbs
 
 
 class Language:
@@ -14,7 +14,7 @@ class Language:
 
     def __init__(
         self,
-        syntax: tokens.Syntax,
+        syntax: lexer.Syntax,
         verbs: dict[str, str],
         *,
         concatenation: str,
@@ -33,7 +33,7 @@ def _on(receivers: str, names: str) -> str:
 
 
 JAVASCRIPT = Language(
-    tokens.JAVASCRIPT,
+    lexer.JAVASCRIPT,
     verbs(
         write="""
             appendFile chmod chown createWriteStream outputFile outputJson truncate writeFile
@@ -60,7 +60,7 @@ JAVASCRIPT = Language(
     markers="${",
 )
 PERL = Language(
-    tokens.PERL,
+    lexer.PERL,
     verbs(
         write="append_file truncate write_binary write_file write_text",
         write_all="chmod chown utime",
@@ -85,7 +85,7 @@ PERL = Language(
     bare_calls=True,
 )
 PHP = Language(
-    tokens.PHP,
+    lexer.PHP,
     verbs(
         write="chmod file_put_contents touch",
         open="fopen",
@@ -104,7 +104,7 @@ PHP = Language(
     markers="$",
 )
 RUBY = Language(
-    tokens.RUBY,
+    lexer.RUBY,
     verbs(
         write=_on("File IO", "binwrite truncate write") + " FileUtils.touch",
         write_all=_on("File FileUtils", "chmod chown"),

@@ -35,7 +35,7 @@ def _python(call: Call) -> None:
 
 def _follow(call: Call, code: str, argv: list[str]) -> None:
     if code != UNKNOWN_LINES:
-        from tierkeep.shell.inline.python_code import follow
+        from tierkeep.shell.inline.python_walker import follow
 
         follow(call, code, argv)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
-from tierkeep.shell.inline.actions import matching, perform, verbs
+from tierkeep.shell.inline.operations import matching, perform, verbs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

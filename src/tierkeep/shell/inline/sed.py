@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.inline.sweeps import changed_by, editable
+from tierkeep.shell.inline.in_place_edits import changed_by, editable
 from tierkeep.shell.programs.options import Options
 
 TYPE_CHECKING = False

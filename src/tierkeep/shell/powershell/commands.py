@@ -6,8 +6,8 @@ import os
 
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, text_of
 from tierkeep.shell.powershell import cmdlets, paths, syntax
-from tierkeep.shell.powershell.binding import Argument, Invocation
-from tierkeep.shell.powershell.evaluate import evaluate, set_variable
+from tierkeep.shell.powershell.evaluator import evaluate, set_variable
+from tierkeep.shell.powershell.parameters import Argument, Invocation
 from tierkeep.shell.powershell.values import (
     as_lines,
     as_text,
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from tierkeep.shell.analysis import Analysis, Scope
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walk import Walker
+    from tierkeep.shell.powershell.walker import Walker
 
 _MAX_ALIASES = 10
 _NOT_IN_PATHS = frozenset("\"'{};|<>^\n")

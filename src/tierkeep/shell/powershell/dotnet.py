@@ -7,7 +7,7 @@ import os
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.powershell import paths, values
 from tierkeep.shell.powershell.commands import run_native
-from tierkeep.shell.powershell.evaluate import binary, set_variable
+from tierkeep.shell.powershell.evaluator import binary, set_variable
 from tierkeep.shell.powershell.values import Item, as_text, as_texts, forward_slashes
 
 TYPE_CHECKING = False
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from tierkeep.shell.model import Action
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walk import Walker
+    from tierkeep.shell.powershell.walker import Walker
 
     Method = Callable[[Walker, list[Value]], Value]
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walk import Walker
+    from tierkeep.shell.powershell.walker import Walker
 
 MUTATORS = frozenset(
     ("add", "addrange", "clear", "enqueue", "insert", "push", "remove", "removeat")
@@ -117,7 +117,7 @@ def member(walker: Walker, value: Value, name: str, arguments: list[Value]) -> V
 def call(walker: Walker, value: Value, name: str, arguments: list[Value]) -> Value:
     first = arguments[0] if arguments else None
     if name in ("foreach", "where") and isinstance(first, Script):
-        from tierkeep.shell.powershell.cmdlets.streams import each_result, keep
+        from tierkeep.shell.powershell.cmdlets.objects import each_result, keep
 
         results = each_result(walker, first, as_list(value))
         if name == "where":
@@ -127,7 +127,7 @@ def call(walker: Walker, value: Value, name: str, arguments: list[Value]) -> Val
         return member(walker, value, as_text(first).lower(), arguments[1:])
     if isinstance(value, list):
         if name == "contains":
-            from tierkeep.shell.powershell.evaluate import binary
+            from tierkeep.shell.powershell.evaluator import binary
 
             return binary(walker, "-ccontains", value, first)
         if not walker.analysis.spend(len(value) * (1 + len(as_text(arguments)) // 256)):
@@ -137,8 +137,8 @@ def call(walker: Walker, value: Value, name: str, arguments: list[Value]) -> Val
     if isinstance(value, Script) and name == "getnewclosure":
         return value
     if isinstance(value, Script) and name.startswith("invoke"):
-        from tierkeep.shell.powershell.binding import Argument
         from tierkeep.shell.powershell.commands import call_script
+        from tierkeep.shell.powershell.parameters import Argument
 
         return collapse(call_script(walker, value, [Argument(each) for each in arguments]))
     if name == "getenumerator" and isinstance(value, dict):

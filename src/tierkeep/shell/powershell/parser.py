@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.powershell import syntax
-from tierkeep.shell.powershell.pipelines import COMMAND_ENDS, SHORT, PipelineParser
-from tierkeep.shell.powershell.scanner import LINE_ENDS, QUOTES, Unreadable, ends_word
+from tierkeep.shell.powershell.lexer import LINE_ENDS, QUOTES, Unreadable, ends_word
+from tierkeep.shell.powershell.pipeline_parser import COMMAND_ENDS, SHORT, PipelineParser
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -29,17 +29,16 @@ MODULES = {
     "inline.interpreters": "bun deno node nodejs perl php ruby ts-node tsx zx",
     "inline.python": "ipython py pypy python pythonw",
     "inline.sed": "sed",
-    "powershell.launch": "powershell pwsh",
+    "powershell.pwsh": "powershell pwsh",
     "programs.archives": """
         7z 7za 7zz brotli bsdtar bunzip2 bzip2 compress gunzip gzip lz4 lzma pigz tar uncompress
         unlzma unpigz unxz unzip unzstd xz zip zstd
     """,
     "programs.cmd": "cmd",
     "programs.cmd_files": "attrib robocopy xcopy",
-    "programs.copying": "cp install link ln mv rename rsync scp",
+    "programs.copies": "cp install link ln mv rename rsync scp",
     "programs.downloads": "curl wget",
     "programs.editors": "ed emacs ex micro nano nvim pico red sqlite3 sudoedit vi vim",
-    "programs.feeders": "parallel xargs",
     "programs.files": """
         chattr chgrp chmod chown dd del-cli mkdir rimraf rm rmdir shred sponge srm tee touch trash
         trash-put truncate unlink
@@ -49,7 +48,7 @@ MODULES = {
     "programs.gh": "gh",
     "programs.git": "git hub",
     "programs.patches": "apply_patch applypatch patch",
-    "programs.printing": """
+    "programs.printers": """
         basename cat dirname echo head ls mktemp printf pwd readlink realpath rg tail type which
     """,
     "programs.shells": "ash bash dash fish ksh mksh sh zsh",
@@ -69,6 +68,7 @@ MODULES = {
         split ssh-keygen strip stylelint stylua taplo tree typos uniq unix2dos xmllint xxd yamlfmt
         yapf yq
     """,
+    "programs.xargs": "parallel xargs",
 }
 _MODULE_OF = {name: module for module, names in MODULES.items() for name in names.split()}
 READER_NAMES = frozenset(_READERS.split())
@@ -192,7 +192,7 @@ class Call:
         self, text: str, args: list[str] | None = None, stdin: str = UNKNOWN_LINES, folder: str = ""
     ) -> str:
         """Start a shell on `text`, and give what it prints. `args` begin with `$0`."""
-        from tierkeep.shell.bash.walk import run_script
+        from tierkeep.shell.bash.walker import run_script
 
         zero, *rest = args or ["sh"]
         variables = {name: value for name, value in self.scope.variables.items() if " " not in name}

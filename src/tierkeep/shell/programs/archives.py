@@ -11,6 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.programs import Call
 
+_MAX_BYTES = 2_000_000
+_MAX_UNPACKED_BYTES = 10_000_000
+_MAX_NAMES = 1000
 _TAR_VALUED = """
     -f --file -C --directory -T --files-from -X --exclude-from --exclude -I --use-compress-program
     -b -g -H --format -N --strip-components --transform --xform --owner --group --mode --mtime
@@ -84,9 +87,30 @@ def _members(call: Call, archive: str) -> list[str]:
     path = call.path(call.stdin_file if archive == "-" else archive)
     if not os.path.isfile(path) or not call.analysis.spend(5000):
         return []
-    from tierkeep.shell.programs.archive_listing import list_files
+    return _list_files(path)
 
-    return list_files(path)
+
+def _list_files(path: str) -> list[str]:
+    """As many as can be had quickly. An archive that is large or damaged gives none."""
+    import tarfile
+    import zipfile
+
+    names: list[str] = []
+    try:
+        if os.path.getsize(path) > _MAX_BYTES:
+            return []
+        if not tarfile.is_tarfile(path):
+            with zipfile.ZipFile(path) as archive:
+                return [n for n in archive.namelist()[:_MAX_NAMES] if not n.endswith("/")]
+        with tarfile.open(path) as tar:
+            for count, member in enumerate(tar):
+                if not member.isdir():
+                    names.append(member.name)
+                if count > _MAX_NAMES or member.offset_data + member.size > _MAX_UNPACKED_BYTES:
+                    break
+    except Exception:  # each decompressor has errors of its own, and none may reach the hook
+        pass
+    return names
 
 
 def _chosen(call: Call, members: list[str], wanted: list[str], excluded: list[str]) -> list[str]:

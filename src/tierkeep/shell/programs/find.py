@@ -105,7 +105,7 @@ def _act(call: Call, action: list[str], names: list[str]) -> str:
 
 
 def _run_on_each(call: Call, command: list[str], names: list[str], beside: bool = False) -> None:
-    from tierkeep.shell.programs.feeders import fill_in
+    from tierkeep.shell.programs.xargs import fill_in
 
     call.run([word.replace("{}", UNKNOWN) for word in command], folder=UNKNOWN if beside else "")
     if not command or command[0] in READER_NAMES or command[0] == "grep":

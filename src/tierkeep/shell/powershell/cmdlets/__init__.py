@@ -8,7 +8,7 @@ from tierkeep.shell.powershell.values import as_list
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.binding import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
 
 _READERS = """
     add-member clear-host compare-object convertfrom-csv convertfrom-json convertfrom-markdown
@@ -39,7 +39,7 @@ MODULES = {
         convert-path get-childitem get-item get-location join-path pop-location push-location
         resolve-path set-location split-path
     """,
-    "streams": """
+    "objects": """
         foreach-object get-unique join-string out-string select-object sort-object where-object
         write-output
     """,

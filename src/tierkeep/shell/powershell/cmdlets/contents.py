@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.powershell.binding import LITERAL_PATH, PATH_OPTIONS
-from tierkeep.shell.powershell.evaluate import set_variable
+from tierkeep.shell.powershell.evaluator import set_variable
+from tierkeep.shell.powershell.parameters import LITERAL_PATH, PATH_OPTIONS
 from tierkeep.shell.powershell.values import as_lines, as_list, collapse, leaf, stem
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.binding import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
 
 
 def _files(call: Invocation, piped: bool) -> list[str]:

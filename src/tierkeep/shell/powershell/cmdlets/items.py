@@ -6,13 +6,13 @@ import os
 
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.powershell import paths
-from tierkeep.shell.powershell.binding import LITERAL_PATH, PATH_OPTIONS
-from tierkeep.shell.powershell.evaluate import set_variable
+from tierkeep.shell.powershell.evaluator import set_variable
+from tierkeep.shell.powershell.parameters import LITERAL_PATH, PATH_OPTIONS
 from tierkeep.shell.powershell.values import Item, as_texts, forward_slashes, leaf
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.binding import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
 
 _LINK_KINDS = ("symboliclink", "junction", "hardlink")
 

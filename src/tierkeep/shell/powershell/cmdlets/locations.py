@@ -6,14 +6,14 @@ import os
 
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.powershell import paths, values
-from tierkeep.shell.powershell.binding import LITERAL_PATH, PATH_OPTIONS
-from tierkeep.shell.powershell.evaluate import read_variable
+from tierkeep.shell.powershell.evaluator import read_variable
+from tierkeep.shell.powershell.parameters import LITERAL_PATH, PATH_OPTIONS
 from tierkeep.shell.powershell.state import State
 from tierkeep.shell.powershell.values import Item, as_number, as_texts, forward_slashes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.binding import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
 
 _MAX_STACK = 32
 _PATH_PARTS = {

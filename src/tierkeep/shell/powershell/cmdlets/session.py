@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
-from tierkeep.shell.powershell.binding import LITERAL_PATH, Argument
 from tierkeep.shell.powershell.commands import call_script, run_file, run_native
-from tierkeep.shell.powershell.evaluate import read_variable, set_variable
+from tierkeep.shell.powershell.evaluator import read_variable, set_variable
+from tierkeep.shell.powershell.parameters import LITERAL_PATH, Argument
 from tierkeep.shell.powershell.state import State
 from tierkeep.shell.powershell.syntax import Script, TypeName
 from tierkeep.shell.powershell.values import as_list, as_texts, collapse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.binding import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
 
 _REMOTE = ("computername", "session", "hostname", "vmname", "containerid")
 

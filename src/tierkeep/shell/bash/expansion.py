@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.analysis import Scope, Value
     from tierkeep.shell.bash.syntax import Part, Word
-    from tierkeep.shell.bash.walk import Walker
+    from tierkeep.shell.bash.walker import Walker
 
     # The pieces of one argument, each with whether it was quoted.
     Field = list[tuple[str, bool]]
@@ -169,7 +169,7 @@ class Expander:
     def _parameter(self, part: Parameter) -> tuple[str, ...]:
         values = self.lookup(part.name, None if part.index is None else self.string(part.index))
         if part.operator or part.prefix or part.operand:
-            from tierkeep.shell.bash.operators import apply_operator
+            from tierkeep.shell.bash.parameter_operators import apply_operator
 
             values = apply_operator(self, part, values)
         if values is None:

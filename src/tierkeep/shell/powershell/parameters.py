@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walk import Walker
+    from tierkeep.shell.powershell.walker import Walker
 
     # A handler, and its positional, other valued and switch parameters, with `|` between them.
     Cmdlet = tuple[Callable[["Invocation"], None], str]

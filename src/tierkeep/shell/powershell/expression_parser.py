@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.powershell import syntax
-from tierkeep.shell.powershell.scanner import DASHES, QUOTES, Scanner, Unreadable
+from tierkeep.shell.powershell.lexer import DASHES, QUOTES, Scanner, Unreadable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tierkeep.shell.powershell import syntax
-from tierkeep.shell.powershell.expressions import ExpressionParser
-from tierkeep.shell.powershell.scanner import DASHES, LINE_ENDS, QUOTES, Unreadable, ends_word
+from tierkeep.shell.powershell.expression_parser import ExpressionParser
+from tierkeep.shell.powershell.lexer import DASHES, LINE_ENDS, QUOTES, Unreadable, ends_word
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

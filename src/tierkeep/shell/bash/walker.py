@@ -5,9 +5,8 @@ from __future__ import annotations
 from tierkeep.shell.analysis import REFERENCE, UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.bash import syntax
 from tierkeep.shell.bash.builtins import BUILTINS, DECLARATIONS
-from tierkeep.shell.bash.expand import Expander
+from tierkeep.shell.bash.expansion import Expander
 from tierkeep.shell.bash.parser import parse
-from tierkeep.shell.bash.plain import is_plain
 from tierkeep.shell.bash.redirects import Input, Streams
 from tierkeep.shell.programs import Call, start
 
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.shell.analysis import Analysis, Scope
+    from tierkeep.shell.model import Run
 
     # The states after success, and the states after failure.
     Outcome = tuple[list[Scope], list[Scope]]
@@ -31,7 +31,7 @@ def analyse(text: str, analysis: Analysis, scope: Scope) -> bool:
     walker.unheard = walker.output
     script = walker.parse(text)
     walker.run(script, scope)
-    return is_plain(script, analysis.effects.runs)
+    return _is_plain(script, analysis.effects.runs)
 
 
 def run_script(text: str, analysis: Analysis, scope: Scope, stdin: str) -> str:
@@ -382,6 +382,37 @@ class Walker:
         names, self.locals = self.locals, outer
         self.entered[body] = self.decided = False
         return _restore(good + returned, scope, names), _restore(bad + returned, scope, names)
+
+
+def _is_plain(script: syntax.Block, runs: list[Run]) -> bool:
+    # A wrapper, a brace or inline code makes what runs differ from what is written.
+    return len(runs) == 1 and [_literal_argv(node) for node in script.statements] == [runs[0].argv]
+
+
+def _literal_argv(node: syntax.Node) -> list[str] | None:
+    if not isinstance(node, syntax.Simple) or node.assignments or not node.words:
+        return None
+    if not all(map(_is_literal, node.words)) or not all(map(_is_harmless, node.redirects)):
+        return None
+    return [
+        "".join(part.text for part in word if isinstance(part, syntax.Text)) for word in node.words
+    ]
+
+
+def _is_literal(word: syntax.Word) -> bool:
+    return all(
+        isinstance(part, syntax.Text)
+        and UNKNOWN not in part.text
+        and (part.quoted or not any(wildcard in part.text for wildcard in "*?[("))
+        for part in word
+    )
+
+
+def _is_harmless(redirect: syntax.Redirect) -> bool:
+    if redirect.operator in ("<<", "<<-", "<<<"):
+        return redirect.descriptor in ("", "0") and _is_literal(redirect.target)
+    spelling = redirect.descriptor + redirect.operator + syntax.bare(redirect.target)
+    return spelling == "2>&1" and len(redirect.target) == 1
 
 
 def _declares_references(argv: list[str]) -> bool:

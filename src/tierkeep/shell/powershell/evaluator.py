@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walk import Walker
+    from tierkeep.shell.powershell.walker import Walker
 
 _CONSTANTS: dict[str, Value] = {"true": True, "false": False, "null": None}
 _OUTER_SCOPES = ("global", "script")

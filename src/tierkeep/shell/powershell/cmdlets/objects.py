@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN, text_of
 from tierkeep.shell.powershell.cmdlets import run_blocks
-from tierkeep.shell.powershell.evaluate import binary, negate
+from tierkeep.shell.powershell.evaluator import binary, negate
 from tierkeep.shell.powershell.syntax import Script
 from tierkeep.shell.powershell.values import as_list, as_number, as_text, as_texts, is_known, truth
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.binding import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walk import Walker
+    from tierkeep.shell.powershell.walker import Walker
 
 _TESTS = [
     prefix + name

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tierkeep.shell.analysis import UNKNOWN, text_of
 from tierkeep.shell.powershell import paths, syntax
 from tierkeep.shell.powershell.commands import is_plain, run_command
-from tierkeep.shell.powershell.evaluate import assign, binary, evaluate
+from tierkeep.shell.powershell.evaluator import assign, binary, evaluate
 from tierkeep.shell.powershell.parser import parse
 from tierkeep.shell.powershell.state import State, covers, merge
 from tierkeep.shell.powershell.values import affordable, as_list, as_text, as_texts, truth

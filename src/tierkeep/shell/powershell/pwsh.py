@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, text_of
-from tierkeep.shell.powershell.binding import Argument
 from tierkeep.shell.powershell.commands import call_script
+from tierkeep.shell.powershell.parameters import Argument
 from tierkeep.shell.powershell.values import as_texts, forward_slashes, from_base64
-from tierkeep.shell.powershell.walk import Walker
+from tierkeep.shell.powershell.walker import Walker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

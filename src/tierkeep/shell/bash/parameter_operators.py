@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tierkeep.shell.bash.expand import Expander
+    from tierkeep.shell.bash.expansion import Expander
     from tierkeep.shell.bash.syntax import Parameter, Word
 
     Values = tuple[str, ...] | None

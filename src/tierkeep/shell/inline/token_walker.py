@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number
-from tierkeep.shell.inline.actions import matching, perform
 from tierkeep.shell.inline.languages import JAVASCRIPT
-from tierkeep.shell.inline.tokens import Token, interpret_escapes, tokenize
+from tierkeep.shell.inline.lexer import Token, interpret_escapes, tokenize
+from tierkeep.shell.inline.operations import matching, perform
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -83,8 +83,8 @@ def their_shape(node):
 def our_shape(node):
     if isinstance(node, (list, tuple)):
         return [count for child in node for count in our_shape(child)]
-    own = [-1] if isinstance(node, syntax.Redirect) else []
-    if isinstance(node, syntax.Simple) and node.words:
+    own = [-1] if isinstance(node, syntax.IoRedirect) else []
+    if isinstance(node, syntax.SimpleCommand) and node.words:
         own = [len(node.words)]
     fields = getattr(node, "__slots__", ())
     return own + [count for name in fields for count in our_shape(getattr(node, name))]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from tierkeep.shell.analysis import TOO_DEEP, Analysis, Scope
+from tierkeep.shell.analysis import TOO_DEEP, Analysis, ShellScope
 from tierkeep.shell.model import (
     MAX_BYTES,
     MAX_DEPTH,
@@ -49,7 +49,7 @@ def effects(text: str, context: Context, dialect: Dialect = "bash") -> Effects:
 
     analysis = Analysis(context)
     try:
-        plain = analyse(text.replace("\0", ""), analysis, Scope(context.cwd, {}))
+        plain = analyse(text.replace("\0", ""), analysis, ShellScope(context.cwd, {}))
     except RecursionError:
         raise TooComplex(TOO_DEEP) from None
     found = analysis.effects

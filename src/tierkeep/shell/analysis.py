@@ -23,7 +23,7 @@ UNKNOWN_LINES = UNKNOWN + "\n"
 REFERENCE = "\ufdd1" + UNKNOWN
 TOO_DEEP = f"the command is nested more than {MAX_DEPTH} levels deep"
 
-_FUEL = 60_000
+_BUDGET = 60_000
 _MAX_VARIABLES = 500
 _MAX_REFERENCES = 8
 _MAX_PATH = 4096
@@ -38,16 +38,16 @@ def check_depth(depth: int) -> None:
         raise TooComplex(TOO_DEEP)
 
 
-def text_of(lines: Iterable[str]) -> str:
+def join_lines(lines: Iterable[str]) -> str:
     return "".join([line + "\n" for line in lines])
 
 
-def number(text: str, default: int) -> int:
+def parse_count(text: str, default: int) -> int:
     """A count or an index. Only a short one is read, since `int` is slow on a long one."""
     return int(text) if text.isdecimal() and len(text) < 9 else default
 
 
-class Scope:
+class ShellScope:
     """One possible state of a shell. It never changes, so a subshell needs no copy."""
 
     __slots__ = ("cwd", "variables")
@@ -56,7 +56,7 @@ class Scope:
         self.cwd = cwd
         self.variables = variables
 
-    def behind(self, name: str) -> str:
+    def resolve_reference(self, name: str) -> str:
         """The variable that a name stands for, which is its own unless it is a reference."""
         for _ in range(_MAX_REFERENCES):
             value = self.variables.get(name)
@@ -65,64 +65,55 @@ class Scope:
             name = value[len(REFERENCE) :]
         return name
 
-    def assign(self, name: str, value: Value, follow: bool = True) -> Scope:
-        variables = {**self.variables, self.behind(name) if follow else name: value}
+    def assign(self, name: str, value: Value, follow: bool = True) -> ShellScope:
+        variables = {**self.variables, self.resolve_reference(name) if follow else name: value}
         if len(variables) > _MAX_VARIABLES:
             del variables[next(iter(variables))]
-        return Scope(self.cwd, variables)
+        return ShellScope(self.cwd, variables)
 
-    def equals(self, other: Scope) -> bool:
+    def equals(self, other: ShellScope) -> bool:
         return self is other or (self.cwd == other.cwd and self.variables == other.variables)
 
-    def move(self, cwd: str) -> Scope:
-        return Scope(cwd, {**self.variables, "OLDPWD": self.cwd, "PWD": cwd})
+    def move(self, cwd: str) -> ShellScope:
+        return ShellScope(cwd, {**self.variables, "OLDPWD": self.cwd, "PWD": cwd})
 
 
 class Analysis:
     """The effects found so far, and what the command has done to the disk by this point."""
 
     __slots__ = (
-        "_script_text",
-        "_written",
-        "archives",
-        "contents",
-        "context",
-        "depth",
-        "effects",
-        "fuel",
-        "links",
-        "made",
-        "swept",
-    )
+        "_script_text", "_written", "archives", "budget", "contents", "context", "depth", "effects",
+        "incidental_files", "links", "new_folders",
+    )  # fmt: skip
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.effects = Effects()
         self.depth = 0
         # Work that the length of the text does not bound (loops, globs, calls) stops at zero.
-        self.fuel = _FUEL
-        self.made: set[str] = set()
+        self.budget = _BUDGET
+        self.new_folders: set[str] = set()
         self.links: dict[str, str] = {}
         self.contents = self.effects.contents
         # The files inside each archive that the command has packed.
         self.archives: dict[str, list[str]] = {}
         # Files that a search of the whole working folder came upon, without asking for them.
-        self.swept: set[str] = set()
+        self.incidental_files: set[str] = set()
         self._written: set[tuple[str, str]] = set()
         self._script_text = 0
 
     def spend(self, amount: int = 1) -> bool:
         """Pay for optional work. False means that it must be left undone."""
-        self.fuel -= amount
-        if self.fuel < 0:
+        self.budget -= amount
+        if self.budget < 0:
             self.effects.opaque = True
-        return self.fuel >= 0
+        return self.budget >= 0
 
-    def layout(self) -> int:
+    def layout_version(self) -> int:
         """A number that changes when the command makes a folder or a link."""
-        return len(self.made) + len(self.links)
+        return len(self.new_folders) + len(self.links)
 
-    def admit(self, script: str) -> None:
+    def count_script(self, script: str) -> None:
         """Count text that is about to be parsed, since `eval` can make it be parsed many times."""
         self._script_text += len(script)
         if self._script_text > _MAX_SCRIPT_TEXT:
@@ -132,8 +123,8 @@ class Analysis:
         check_depth(self.depth)
         self.depth += 1
 
-    def variable(self, scope: Scope, name: str) -> Value | None:
-        name = scope.behind(name)
+    def variable(self, scope: ShellScope, name: str) -> Value | None:
+        name = scope.resolve_reference(name)
         if name in scope.variables:
             return scope.variables[name]
         if name == "PWD":
@@ -148,7 +139,7 @@ class Analysis:
         if os.name == "nt" and name[:1] == "/" and name[1:2].isalpha() and name[2:3] in ("", "/"):
             name = f"{name[1]}:/{name[3:]}"  # Git Bash spells C:\ as /c/
         path = os.path.join(cwd, name)
-        if UNKNOWN in path or len(path) > _MAX_PATH or not _is_nameable(path):
+        if UNKNOWN in path or len(path) > _MAX_PATH or not _is_valid_path(path):
             return UNKNOWN
         if self.links:
             parent = os.path.dirname(os.path.normpath(path))
@@ -160,15 +151,15 @@ class Analysis:
 
     def is_folder(self, path: str) -> bool:
         normal = os.path.normpath(path)
-        return normal in self.made or os.path.isdir(self.links.get(normal, path))
+        return normal in self.new_folders or os.path.isdir(self.links.get(normal, path))
 
     def make_folder(self, path: str) -> None:
         path = os.path.normpath(path)
-        while UNKNOWN not in path and path not in self.made:
-            self.made.add(path)
+        while UNKNOWN not in path and path not in self.new_folders:
+            self.new_folders.add(path)
             path = os.path.dirname(path)
 
-    def name_folder(self, path: str) -> None:
+    def record_folder(self, path: str) -> None:
         folders = self.effects.folders
         if UNKNOWN not in path and len(folders) < 200 and os.path.normpath(path) not in folders:
             folders.append(os.path.normpath(path))
@@ -180,7 +171,7 @@ class Analysis:
         if path == UNKNOWN:
             self.effects.opaque = True
             if folder := os.path.dirname(name.partition(UNKNOWN)[0]):
-                self.name_folder(self.locate(cwd, folder))
+                self.record_folder(self.locate(cwd, folder))
             return
         normal = os.path.normpath(path)
         self.contents.pop(normal, None)
@@ -192,7 +183,7 @@ class Analysis:
             self._written.add((action, path))
             self.effects.writes.append(Write(action, path))
 
-    def remember(self, path: str, text: str) -> None:
+    def record_content(self, path: str, text: str) -> None:
         """Note what a file will hold, in case a later step copies it or runs it."""
         if UNKNOWN not in path:
             self.contents[os.path.normpath(path)] = text
@@ -233,12 +224,12 @@ class Analysis:
         words = [None if UNKNOWN in word else word for word in argv]
         self.effects.runs.append(Run(words, None if UNKNOWN in cwd else cwd))
 
-    def give_up_on(self, text: str) -> None:
+    def record_unparsed(self, text: str) -> None:
         self.effects.unparsed.append(text.replace(UNKNOWN, "$_"))
         self.effects.opaque = True
 
 
-def _is_nameable(path: str) -> bool:
+def _is_valid_path(path: str) -> bool:
     if path.isascii():
         return "\0" not in path
     try:

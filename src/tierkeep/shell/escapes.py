@@ -13,17 +13,17 @@ def _digits(text: str, start: int, width: int, alphabet: str) -> str:
 
 def unescape(text: str) -> str:
     pieces = []
-    at = 0
-    while (slash := text.find("\\", at)) >= 0:
-        pieces.append(text[at:slash])
+    pos = 0
+    while (slash := text.find("\\", pos)) >= 0:
+        pieces.append(text[pos:slash])
         letter = text[slash + 1 : slash + 2]
-        at = slash + 2
-        if digits := _digits(text, at, _HEX_WIDTHS.get(letter, 0), "0123456789abcdefABCDEF"):
+        pos = slash + 2
+        if digits := _digits(text, pos, _HEX_WIDTHS.get(letter, 0), "0123456789abcdefABCDEF"):
             pieces.append(chr(min(int(digits, 16), 0x10FFFF)))
-            at += len(digits)
+            pos += len(digits)
         elif digits := _digits(text, slash + 1, 3, "01234567"):
             pieces.append(chr(int(digits, 8)))
-            at += len(digits) - 1
+            pos += len(digits) - 1
         else:
             pieces.append(_SIMPLE.get(letter, "\\" + letter))
-    return "".join(pieces) + text[at:]
+    return "".join(pieces) + text[pos:]

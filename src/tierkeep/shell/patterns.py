@@ -40,29 +40,29 @@ class Pattern:
             return
         for name, members in _CLASSES.items():
             source = source.replace(f"[:{name}:]", members)
-        at = 0
-        while at < len(source):
-            at = self._read(source, at, extended)
+        pos = 0
+        while pos < len(source):
+            pos = self._read(source, pos, extended)
 
-    def _read(self, source: str, at: int, extended: bool) -> int:
-        character = source[at]
-        if extended and character in "?*+@!" and (group := _group(source, at + 1)):
+    def _read(self, source: str, pos: int, extended: bool) -> int:
+        character = source[pos]
+        if extended and character in "?*+@!" and (group := _group(source, pos + 1)):
             alternatives, end = group
             self.tokens.append(("group", character, [Pattern(a, False) for a in alternatives]))
             return end
         if character in "*?":
             self.tokens.append((character, "", []))
-            return at + 1
+            return pos + 1
         if character == "[":
-            end = source.find("]", at + (3 if source[at + 1 : at + 2] in ("!", "^") else 2))
+            end = source.find("]", pos + (3 if source[pos + 1 : pos + 2] in ("!", "^") else 2))
             if end > 0:
-                self.tokens.append(("set", source[at + 1 : end], []))
+                self.tokens.append(("set", source[pos + 1 : end], []))
                 return end + 1
-        if character == "\\" and at + 1 < len(source):
-            at += 1
+        if character == "\\" and pos + 1 < len(source):
+            pos += 1
         before = self.tokens.pop()[1] if self.tokens and self.tokens[-1][0] == "text" else ""
-        self.tokens.append(("text", before + source[at], []))
-        return at + 1
+        self.tokens.append(("text", before + source[pos], []))
+        return pos + 1
 
     def literal(self) -> str | None:
         """The one text that it matches, if it has no wildcard."""
@@ -81,13 +81,13 @@ class Pattern:
         size = len(text)
         for kind, detail, alternatives in self.tokens:
             if kind == "text":
-                reached = {at + len(detail) for at in reached if text.startswith(detail, at)}
+                reached = {pos + len(detail) for pos in reached if text.startswith(detail, pos)}
             elif kind == "*":
                 reached = set(range(min(reached), size + 1))
             elif kind == "?":
-                reached = {at + 1 for at in reached if at < size}
+                reached = {pos + 1 for pos in reached if pos < size}
             elif kind == "set":
-                reached = {at + 1 for at in reached if at < size and _in_set(text[at], detail)}
+                reached = {pos + 1 for pos in reached if pos < size and _in_set(text[pos], detail)}
             else:
                 reached = _group_ends(detail, alternatives, text, reached)
             if not reached:
@@ -105,22 +105,22 @@ def _group_ends(kind: str, alternatives: list[Pattern], text: str, starts: set[i
         return {end for pattern in alternatives for end in pattern.ends(text, start)}
 
     if kind == "!":
-        return {end for at in starts for end in set(range(at, len(text) + 1)) - once(at)}
-    reached = fresh = {end for at in starts for end in once(at)}
+        return {end for pos in starts for end in set(range(pos, len(text) + 1)) - once(pos)}
+    reached = fresh = {end for pos in starts for end in once(pos)}
     while fresh and kind in "*+":
-        fresh = {end for at in fresh for end in once(at)} - reached
+        fresh = {end for pos in fresh for end in once(pos)} - reached
         reached = reached | fresh
     return reached | starts if kind in "*?" else reached
 
 
 def _in_set(character: str, members: str) -> bool:
     negated = members[0] in "!^"
-    at = 1 if negated else 0
-    while at < len(members):
-        is_range = members[at + 1 : at + 2] == "-" and at + 2 < len(members)
-        if members[at] <= character <= members[at + 2 if is_range else at]:
+    pos = 1 if negated else 0
+    while pos < len(members):
+        is_range = members[pos + 1 : pos + 2] == "-" and pos + 2 < len(members)
+        if members[pos] <= character <= members[pos + 2 if is_range else pos]:
             return not negated
-        at += 3 if is_range else 1
+        pos += 3 if is_range else 1
     return negated
 
 

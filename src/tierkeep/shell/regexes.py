@@ -31,12 +31,12 @@ def search(analysis: Analysis, source: str, text: str, extended: bool) -> bool |
 def _translate(source: str, extended: bool) -> list[str] | None:
     branches: list[list[str]] = [["*"]]
     grouped = False
-    at = 0
-    while at < len(source):
+    pos = 0
+    while pos < len(source):
         pieces = branches[-1]
-        escaped = source[at] == "\\"
-        at += 2 if escaped else 1
-        character = source[at - 1 : at]
+        escaped = source[pos] == "\\"
+        pos += 2 if escaped else 1
+        character = source[pos - 1 : pos]
         if character in "()|+?{" and escaped != extended:
             if character == "{" or (character == "(" and grouped):
                 return None
@@ -58,11 +58,11 @@ def _translate(source: str, extended: bool) -> list[str] | None:
                 return None
             pieces[-1] = "*" if pieces[-1] == "?" else f"*({pieces[-1]})"
         elif character == "[":
-            end = source.find("]", at + 1) + 1
-            if not end or source.startswith("[:", at):
+            end = source.find("]", pos + 1) + 1
+            if not end or source.startswith("[:", pos):
                 return None
-            pieces.append(source[at - 1 : end])
-            at = end
+            pieces.append(source[pos - 1 : end])
+            pos = end
         elif character in "^$":
             if grouped:
                 return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.bash.syntax import Text
+from tierkeep.shell.bash.syntax import TextPart
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _MAX_WORDS = 1000
 def expand_braces(word: Word, analysis: Analysis) -> list[Word]:
     atoms: list[Atom] = []
     for part in word:
-        atoms += part.text if isinstance(part, Text) and not part.quoted else [part]
+        atoms += part.text if isinstance(part, TextPart) and not part.quoted else [part]
     words = []
     pending = [atoms]
     while pending:
@@ -31,7 +31,7 @@ def expand_braces(word: Word, analysis: Analysis) -> list[Word]:
         start, end, choices = group
         if len(words) > _MAX_WORDS or not analysis.spend(len(choices) * (1 + len(atoms) // 16)):
             # Substitutions in the word must still be seen.
-            return [*words, [Text(UNKNOWN, True), *word]]
+            return [*words, [TextPart(UNKNOWN, True), *word]]
         pending += [atoms[:start] + choice + atoms[end + 1 :] for choice in reversed(choices)]
     return words
 
@@ -39,15 +39,15 @@ def expand_braces(word: Word, analysis: Analysis) -> list[Word]:
 def _first_group(atoms: list[Atom]) -> tuple[int, int, list[list[Atom]]] | None:
     first = None
     opened: list[list[int]] = []
-    for at, atom in enumerate(atoms):
+    for pos, atom in enumerate(atoms):
         if atom == "{":
-            opened.append([at])
+            opened.append([pos])
         elif atom == "," and opened:
-            opened[-1].append(at)
+            opened[-1].append(pos)
         elif atom == "}" and opened:
-            marks = [*opened.pop(), at]
+            marks = [*opened.pop(), pos]
             is_group = len(marks) > 2 or (
-                at - marks[0] < 40 and _sequence(atoms[marks[0] + 1 : at])
+                pos - marks[0] < 40 and _sequence(atoms[marks[0] + 1 : pos])
             )
             if is_group and (first is None or marks[0] < first[0]):
                 first = marks
@@ -80,11 +80,11 @@ def _sequence(atoms: list[Atom]) -> list[str]:
 def _word(atoms: list[Atom]) -> Word:
     word: Word = []
     start = 0
-    for at, atom in enumerate([*atoms, None]):
+    for pos, atom in enumerate([*atoms, None]):
         if not isinstance(atom, str):
-            if at > start:
-                word.append(Text("".join(map(str, atoms[start:at])), False))
+            if pos > start:
+                word.append(TextPart("".join(map(str, atoms[start:pos])), False))
             if atom is not None:
                 word.append(atom)
-            start = at + 1
+            start = pos + 1
     return word

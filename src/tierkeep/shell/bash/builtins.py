@@ -4,70 +4,74 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, parse_count
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tierkeep.shell.analysis import Scope
-    from tierkeep.shell.bash.walker import Outcome, Walker
+    from tierkeep.shell.analysis import ShellScope
+    from tierkeep.shell.bash.walker import BashWalker, Outcome
 
 DECLARATIONS = ("declare", "export", "local", "readonly", "typeset")
 _SET_LETTERS = {"e": "errexit", "f": "noglob"}
 
 
-def _text(walker: Walker, scope: Scope, name: str) -> str:
+def _variable_text(walker: BashWalker, scope: ShellScope, name: str) -> str:
     value = walker.analysis.variable(scope, name)
     return value if isinstance(value, str) else UNKNOWN
 
 
-def _enter(walker: Walker, scope: Scope, name: str, physical: bool = False) -> Outcome:
+def _change_folder(
+    walker: BashWalker, scope: ShellScope, name: str, physical: bool = False
+) -> Outcome:
     analysis = walker.analysis
     path = analysis.locate(scope.cwd, name)
     if path == UNKNOWN:
         return [scope.move(UNKNOWN)], []
     path = os.path.realpath(path) if physical else os.path.normpath(path)
-    analysis.name_folder(path)
+    analysis.record_folder(path)
     # A folder that is missing now may have been made by a program whose writes are not known.
     sure = analysis.is_folder(path) or analysis.effects.opaque or scope.variables.get("set errexit")
     return [scope.move(path)], [] if sure else [scope]
 
 
-def _cd(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
-    options = Options(argv[1:])
-    name = options.operands[0] if options.operands else _text(walker, scope, "HOME")
+def _cd(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
+    options = ParsedArgs(argv[1:])
+    name = options.operands[0] if options.operands else _variable_text(walker, scope, "HOME")
     if name == "-":
         if "OLDPWD" not in scope.variables:
             return [scope.move(UNKNOWN)], [scope]
-        name = _text(walker, scope, "OLDPWD")
+        name = _variable_text(walker, scope, "OLDPWD")
         walker.output.append(name + "\n")
-    return _enter(walker, scope, name, options.has("-P"))
+    return _change_folder(walker, scope, name, options.has("-P"))
 
 
-def _stack(scope: Scope) -> tuple[str, ...]:
+def _stack(scope: ShellScope) -> tuple[str, ...]:
     return tuple(scope.variables.get("folder stack", ()))[:100]
 
 
-def _pushd(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _pushd(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     stack = _stack(scope)
     names = [word for word in argv[1:] if word != "--"]
     if not names:
         names, stack = list(stack[:1]) or ["."], stack[1:]
-    good, bad = _enter(walker, scope, UNKNOWN if names[0].startswith(("+", "-")) else names[0])
+    success, failure = _change_folder(
+        walker, scope, UNKNOWN if names[0].startswith(("+", "-")) else names[0]
+    )
     walker.output.append(UNKNOWN_LINES)
-    return [each.assign("folder stack", (scope.cwd, *stack)) for each in good], bad
+    return [each.assign("folder stack", (scope.cwd, *stack)) for each in success], failure
 
 
-def _popd(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _popd(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     stack = _stack(scope)
     if not stack:
         return [scope], [scope]
     return [scope.move(UNKNOWN if argv[1:] else stack[0]).assign("folder stack", stack[1:])], []
 
 
-def _declare(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _declare(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     for word in argv[1:]:
         name, equals, value = word.partition("=")
         if equals:
@@ -75,17 +79,17 @@ def _declare(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
     return [scope], []
 
 
-def _unset(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _unset(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     for name in argv[1:]:
         if "-f" in argv[1:2]:
             walker.functions.pop(name, None)
-            walker.repeats.clear()
+            walker.outcome_cache.clear()
         else:
             scope = scope.assign(name, (), follow=argv[1] != "-n")
     return [scope], []
 
 
-def _set(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _set(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     words = iter(argv[1:])
     for word in words:
         if word == "--" or not word.startswith(("-", "+")):
@@ -97,32 +101,32 @@ def _set(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
     return [scope], []
 
 
-def _shopt(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
-    options = Options(argv[1:])
+def _shopt(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
+    options = ParsedArgs(argv[1:])
     for name in options.operands if options.has("-s -u") else ():
         scope = scope.assign(f"shopt {name}", "on" if options.has("-s") else "")
     return [scope], []
 
 
-def _shift(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
-    count = number(argv[1], -1) if argv[1:] else 1
+def _shift(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
+    count = parse_count(argv[1], -1) if argv[1:] else 1
     arguments = scope.variables.get("@", (UNKNOWN,))
     known = count >= 0 and UNKNOWN not in arguments[:1]
     return [scope.assign("@", arguments[count:] if known else (UNKNOWN,))], [scope]
 
 
-def _read(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
-    options = Options(argv[1:], "-a -d -i -n -N -p -t -u")
+def _read(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
+    options = ParsedArgs(argv[1:], "-a -d -i -n -N -p -t -u")
     names = options.operands or ["REPLY"]
     stdin = walker.input
     delimiter = (options.value("-d")[:1] or "\0") if options.has("-d") else "\n"
     line = UNKNOWN
     if stdin.text != UNKNOWN_LINES and not options.has("-u -n -N"):
-        if stdin.at >= len(stdin.text):
+        if stdin.pos >= len(stdin.text):
             return [], [scope]
-        end = stdin.text.find(delimiter, stdin.at)
+        end = stdin.text.find(delimiter, stdin.pos)
         end = len(stdin.text) if end < 0 else end
-        line, stdin.at = stdin.text[stdin.at : end], end + 1
+        line, stdin.pos = stdin.text[stdin.pos : end], end + 1
     separator = str(scope.variables.get("IFS", " "))[:1]
     values = [line]
     if separator:
@@ -136,13 +140,13 @@ def _read(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
     return [scope], [scope] if UNKNOWN in line else []
 
 
-def _mapfile(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
-    names = Options(argv[1:], "-d -n -O -s -u -C -c").operands or ["MAPFILE"]
+def _mapfile(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
+    names = ParsedArgs(argv[1:], "-d -n -O -s -u -C -c").operands or ["MAPFILE"]
     text = walker.input.text if walker.analysis.spend(len(walker.input.text) // 32) else UNKNOWN
     return [scope.assign(names[0], tuple(text.replace("\0", "\n").splitlines()))], []
 
 
-def _printf(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _printf(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     from tierkeep.shell.programs.printers import format_text
 
     if len(argv) > 2 and argv[1] == "-v":
@@ -152,25 +156,25 @@ def _printf(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
     return [scope], []
 
 
-def _let(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _let(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     for word in argv[1:]:
         scope = scope.assign(word.partition("=")[0].strip("+-*/ "), UNKNOWN)
     return [scope], [scope]
 
 
-def _test(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _test(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     from tierkeep.shell.bash.conditions import evaluate
 
     words = argv[1:-1] if argv[0] == "[" else argv[1:]
     return walker.decide(evaluate(walker.analysis, scope.cwd, words, patterns=False), scope)
 
 
-def _eval(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _eval(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     words = argv[2:] if argv[1:2] == ["--"] else argv[1:]
     return walker.walk(walker.parse(" ".join(words)), [scope])
 
 
-def _source(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _source(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     name = "".join(argv[1:2])
     piped = name in ("/dev/stdin", "/dev/fd/0")
     text = walker.input.text if piped else walker.analysis.content(scope.cwd, name)
@@ -181,8 +185,8 @@ def _source(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
     return walker.walk(walker.parse(text), [scope])
 
 
-def _trap(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
-    operands = Options(argv[1:], stop_at_operand=True).operands
+def _trap(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
+    operands = ParsedArgs(argv[1:], stop_at_operand=True).operands
     if len(operands) > 1 and operands[0] != "-":
         # It may fire at any time, so it is followed now and again at the end.
         walker.traps.append(walker.parse(operands[0]))
@@ -190,17 +194,17 @@ def _trap(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
     return [scope], []
 
 
-def _alias(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _alias(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     for word in argv[1:]:
         name, equals, text = word.partition("=")
         if equals:
             walker.aliases[name] = text
-            walker.repeats.clear()
+            walker.outcome_cache.clear()
     return [scope], []
 
 
-def _command(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
-    options = Options(argv[1:], "-a", stop_at_operand=True)
+def _command(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
+    options = ParsedArgs(argv[1:], "-a", stop_at_operand=True)
     if options.has("-v -V"):
         walker.output += [name + "\n" for name in options.operands]
     elif options.operands:
@@ -211,13 +215,13 @@ def _command(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
     return [scope], [scope]
 
 
-def _jump(walker: Walker, argv: list[str], scope: Scope) -> Outcome:
+def _jump(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     if argv[0] != "exit":
         walker.jumps.append(scope)
     return [], []
 
 
-BUILTINS: dict[str, Callable[[Walker, list[str], Scope], Outcome]] = {
+BUILTINS: dict[str, Callable[[BashWalker, list[str], ShellScope], Outcome]] = {
     **dict.fromkeys(DECLARATIONS, _declare),
     **dict.fromkeys(("break", "continue", "exit", "return"), _jump),
     **dict.fromkeys(("builtin", "command", "exec"), _command),

@@ -60,7 +60,7 @@ def _test(analysis: Analysis, cwd: str, words: list[str], patterns: bool) -> boo
     if len(words) == 2 and words[0] in ("-n", "-z"):
         result = bool(words[1]) == (words[0] == "-n")
     elif len(words) == 2 and words[0] in _FILE_TESTS:
-        result = _is_there(analysis, words[0], analysis.locate(cwd, words[1]))
+        result = _known_to_exist(analysis, words[0], analysis.locate(cwd, words[1]))
     elif len(words) == 3 and words[1] in ("=", "==", "!="):
         result = matches(words[0], words[2]) if patterns else words[0] == words[2]
         negated ^= words[1] == "!="
@@ -71,7 +71,7 @@ def _test(analysis: Analysis, cwd: str, words: list[str], patterns: bool) -> boo
     return None if result is None else result != negated
 
 
-def _is_there(analysis: Analysis, test: str, path: str) -> bool | None:
+def _known_to_exist(analysis: Analysis, test: str, path: str) -> bool | None:
     """Only presence is trusted, so that `[ -f .env ] || cp sample .env` is seen to do nothing."""
     writes = analysis.effects.writes
     if not os.path.exists(path) or not analysis.spend(len(writes) // 4):

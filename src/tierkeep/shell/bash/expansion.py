@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.bash.syntax import Arithmetic, Array, Parameter, Substitution, Text, bare
+from tierkeep.shell.bash.syntax import (
+    Arithmetic,
+    ArrayValue,
+    Parameter,
+    Substitution,
+    TextPart,
+    bare_prefix,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.analysis import Scope, Value
+    from tierkeep.shell.analysis import ShellScope, Value
     from tierkeep.shell.bash.syntax import Part, Word
-    from tierkeep.shell.bash.walker import Walker
+    from tierkeep.shell.bash.walker import BashWalker
 
     # The pieces of one argument, each with whether it was quoted.
     Field = list[tuple[str, bool]]
@@ -24,7 +31,7 @@ class Expander:
 
     __slots__ = ("analysis", "scope", "walker")
 
-    def __init__(self, walker: Walker, scope: Scope) -> None:
+    def __init__(self, walker: BashWalker, scope: ShellScope) -> None:
         self.walker = walker
         self.analysis = walker.analysis
         self.scope = scope
@@ -33,12 +40,12 @@ class Expander:
         found: list[str] = []
         self.analysis.spend(1 + len(words) // 4)
         for word in words:
-            if len(word) == 1 and (text := bare(word)) and _EXPANDING.isdisjoint(text):
-                self.analysis.fuel -= len(text) // 64
+            if len(word) == 1 and (text := bare_prefix(word)) and _EXPANDING.isdisjoint(text):
+                self.analysis.budget -= len(text) // 64
                 found.append(text)
                 continue
             variants = [word]
-            if any(isinstance(p, Text) and not p.quoted and "{" in p.text for p in word):
+            if any(isinstance(p, TextPart) and not p.quoted and "{" in p.text for p in word):
                 from tierkeep.shell.bash.braces import expand_braces
 
                 variants = expand_braces(word, self.analysis)
@@ -58,9 +65,9 @@ class Expander:
         return self.analysis.variable(self.scope, name)
 
     def assign(self, word: Word) -> None:
-        at = next(n for n, part in enumerate(word) if "=" in bare([part]))
-        before, _, after = bare([word[at]]).partition("=")
-        name = self.string([*word[:at], Text(before, False)])
+        pos = next(n for n, part in enumerate(word) if "=" in bare_prefix([part]))
+        before, _, after = bare_prefix([word[pos]]).partition("=")
+        name = self.string([*word[:pos], TextPart(before, False)])
         old: Value = ()
         if name.endswith("+"):
             name = name[:-1]
@@ -68,18 +75,18 @@ class Expander:
             old = old if self.analysis.spend(len(old) // 64) else UNKNOWN
         old = (old,) if isinstance(old, str) else old
         value: Value
-        if isinstance(word[-1], Array):
+        if isinstance(word[-1], ArrayValue):
             items = word[-1].words
             for item in filter(_is_keyed, items):
                 key, _, text = self.string(item).partition("]=")
                 self.scope = self.scope.assign(f"{name}{key}]", text)
             value = (*old, *self.arguments([item for item in items if not _is_keyed(item)]))
         else:
-            value = "".join(old[:1]) + self.string([Text(after, False), *word[at + 1 :]])
+            value = "".join(old[:1]) + self.string([TextPart(after, False), *word[pos + 1 :]])
         self.scope = self.scope.assign(name, value)
 
     def _tilde(self, word: Word) -> Word:
-        start = bare(word)
+        start = bare_prefix(word)
         if "~" not in start:
             return word
         name, equals, rest = start.partition("=")
@@ -90,7 +97,7 @@ class Expander:
             return word
         home = self.variable({"~": "HOME", "~+": "PWD", "~-": "OLDPWD"}.get(user, ""))
         folder = home if isinstance(home, str) else UNKNOWN
-        return [Text(name + equals + folder, True), Text(slash + rest, False), *word[1:]]
+        return [TextPart(name + equals + folder, True), TextPart(slash + rest, False), *word[1:]]
 
     def _fields(self, word: Word) -> list[Field]:
         fields: list[Field] = [[]]
@@ -99,7 +106,7 @@ class Expander:
             for number, value in enumerate(self._values(part)):
                 if number:
                     fields.append([])
-                if quoted or isinstance(part, Text):
+                if quoted or isinstance(part, TextPart):
                     fields[-1].append((value, quoted))
                     continue
                 for count, piece in enumerate(self._split(value)):
@@ -140,8 +147,8 @@ class Expander:
         return found if found or options.get("shopt nullglob") else [text]
 
     def _values(self, part: Part) -> tuple[str, ...]:
-        if isinstance(part, Text):
-            self.analysis.fuel -= len(part.text) // 64
+        if isinstance(part, TextPart):
+            self.analysis.budget -= len(part.text) // 64
             return (part.text,)
         values: tuple[str, ...] = (UNKNOWN,)
         if isinstance(part, Parameter):
@@ -174,7 +181,7 @@ class Expander:
             values = apply_operator(self, part, values)
         if values is None:
             return (UNKNOWN,)
-        spread = part.name == "@" or bare(part.index or []) == "@"
+        spread = part.name == "@" or bare_prefix(part.index or []) == "@"
         return values if spread else (" ".join(values),)
 
     def lookup(self, name: str, index: str | None) -> tuple[str, ...] | None:
@@ -201,13 +208,13 @@ class Expander:
 
 
 def _is_keyed(item: Word) -> bool:
-    return bare(item).startswith("[") and any("]=" in bare([part]) for part in item)
+    return bare_prefix(item).startswith("[") and any("]=" in bare_prefix([part]) for part in item)
 
 
 def _is_quoted(part: Part) -> bool:
     if isinstance(part, Parameter) and part.operator[-1:] in ("-", "+") and part.operand:
         return part.quoted or all(map(_is_quoted, part.operand))
-    return isinstance(part, (Arithmetic, Array)) or part.quoted
+    return isinstance(part, (Arithmetic, ArrayValue)) or part.quoted
 
 
 def _as_pattern(field: Field) -> str:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from tierkeep.shell.analysis import check_depth
 from tierkeep.shell.bash.syntax import (
     Arithmetic,
-    Array,
+    ArrayValue,
+    BashSyntaxError,
     Parameter,
-    ParseError,
     Substitution,
-    Text,
+    TextPart,
     is_assignment,
 )
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.bash.syntax import Block, Word
+    from tierkeep.shell.bash.syntax import CommandList, Word
 
 WORD_ENDS = frozenset(" \t\n;&|<>()")
 _SPECIAL = frozenset("\\'\"$`")
@@ -26,32 +26,32 @@ _OPERATORS = (":-", ":=", ":?", ":+", "##", "%%", "//", "/#", "/%", "^^", ",,", 
 _ARITHMETIC_LOOKAHEAD = 1000
 
 
-class Scanner:
+class BashLexer:
     """A position in the text. The parser supplies the three methods that read commands."""
 
-    __slots__ = ("at", "depth", "text")
+    __slots__ = ("depth", "pos", "text")
 
     def __init__(self, text: str, depth: int) -> None:
         self.text = text
-        self.at = 0
+        self.pos = 0
         self.depth = depth
 
-    def commands_to_parenthesis(self) -> Block:
+    def commands_to_parenthesis(self) -> CommandList:
         raise NotImplementedError
 
-    def commands_in(self, text: str) -> Block:
+    def commands_in(self, text: str) -> CommandList:
         raise NotImplementedError
 
     def skip_lines(self) -> None:
         raise NotImplementedError
 
     def peek(self, width: int = 1) -> str:
-        return self.text[self.at : self.at + width]
+        return self.text[self.pos : self.pos + width]
 
-    def take(self, token: str) -> bool:
-        found = self.text.startswith(token, self.at)
+    def accept(self, token: str) -> bool:
+        found = self.text.startswith(token, self.pos)
         if found:
-            self.at += len(token)
+            self.pos += len(token)
         return found
 
     def descend(self) -> None:
@@ -60,74 +60,74 @@ class Scanner:
 
     def skip_blanks(self) -> str:
         """Pass blanks and a comment, and give the next character."""
-        text, at = self.text, self.at
+        text, pos = self.text, self.pos
         while True:
-            character = text[at : at + 1]
+            character = text[pos : pos + 1]
             if character == " " or character == "\t":
-                at += 1
-            elif character == "\\" and text.startswith("\n", at + 1):
-                at += 2
+                pos += 1
+            elif character == "\\" and text.startswith("\n", pos + 1):
+                pos += 2
             elif character == "#":
-                end = text.find("\n", at)
-                at = end if end >= 0 else len(text)
+                end = text.find("\n", pos)
+                pos = end if end >= 0 else len(text)
             else:
-                self.at = at
+                self.pos = pos
                 return character
 
     def word(self) -> Word:
         """The word at this position, which is empty if an operator stands here."""
         parts: Word = []
         while True:
-            self._run(parts, _WORD_STOPS, False)
+            self._read_text(parts, _WORD_STOPS, False)
             character = self.peek()
             if character in _SPECIAL:
                 self._special(parts, False)
             elif self.peek(2) in ("<(", ">("):
-                self.at += 2
+                self.pos += 2
                 parts.append(Substitution(character, self.commands_to_parenthesis(), True))
             elif character != "(" or not self._parenthesis_in_word(parts):
-                return _joined(parts)
+                return _merge_text(parts)
 
     def required_word(self) -> Word:
         self.skip_blanks()
         word = self.word()
         if not word:
-            raise ParseError
+            raise BashSyntaxError
         return word
 
     def _parenthesis_in_word(self, parts: Word) -> bool:
         last = parts[-1] if parts else None
-        if not isinstance(last, Text) or last.quoted:
+        if not isinstance(last, TextPart) or last.quoted:
             return False
         if last.text[-1] in "?*+@!":
-            self.at += 1
-            parts += [Text("(", False), *self.until(")", "("), Text(")", False)]
+            self.pos += 1
+            parts += [TextPart("(", False), *self.until(")", "("), TextPart(")", False)]
             return True
         if last.text[-1] != "=" or not is_assignment(parts):
             return False
-        self.at += 1
+        self.pos += 1
         self.descend()
         words = []
         self.skip_lines()
-        while not self.take(")"):
+        while not self.accept(")"):
             words.append(self.required_word())
             self.skip_lines()
         self.depth -= 1
-        parts.append(Array(words))
+        parts.append(ArrayValue(words))
         return True
 
-    def _run(self, parts: Word, stops: frozenset[str], quoted: bool) -> None:
-        text, start = self.text, self.at
-        at, end = start, len(text)
-        while at < end and text[at] not in stops:
-            at += 1
-        if at > start:
-            parts.append(Text(text[start:at], quoted))
-            self.at = at
+    def _read_text(self, parts: Word, stops: frozenset[str], quoted: bool) -> None:
+        text, start = self.text, self.pos
+        pos, end = start, len(text)
+        while pos < end and text[pos] not in stops:
+            pos += 1
+        if pos > start:
+            parts.append(TextPart(text[start:pos], quoted))
+            self.pos = pos
 
     def _special(self, parts: Word, quoted: bool) -> None:
-        character = self.text[self.at]
-        self.at += 1
+        character = self.text[self.pos]
+        self.pos += 1
         if character == "$":
             self._dollar(parts, quoted)
         elif character == "`":
@@ -135,32 +135,32 @@ class Scanner:
         elif character == '"':
             parts += self.quoted_text('"')
         elif character == "'":
-            end = self.text.find("'", self.at)
+            end = self.text.find("'", self.pos)
             if end < 0:
-                raise ParseError
-            parts.append(Text(self.text[self.at : end], True))
-            self.at = end + 1
-        elif not self.take("\n"):
+                raise BashSyntaxError
+            parts.append(TextPart(self.text[self.pos : end], True))
+            self.pos = end + 1
+        elif not self.accept("\n"):
             escaped = self.peek()
-            parts.append(Text(escaped or "\\", True))
-            self.at += len(escaped)
+            parts.append(TextPart(escaped or "\\", True))
+            self.pos += len(escaped)
 
     def quoted_text(self, closer: str) -> Word:
         """The inside of double quotes or, with no closer, the body of a here-document."""
         stops = frozenset("\\$`" + closer)
         parts: Word = []
         while True:
-            self._run(parts, stops, True)
+            self._read_text(parts, stops, True)
             character = self.peek()
             if character == closer:
-                self.at += len(closer)
-                return parts or [Text("", True)]
+                self.pos += len(closer)
+                return parts or [TextPart("", True)]
             if not character:
-                raise ParseError
+                raise BashSyntaxError
             following = self.peek(2)[1:]
             if character == "\\" and following not in stops and following != "\n":
-                parts.append(Text("\\", True))
-                self.at += 1
+                parts.append(TextPart("\\", True))
+                self.pos += 1
             else:
                 self._special(parts, True)
 
@@ -171,38 +171,38 @@ class Scanner:
         parts: Word = []
         level = 0
         while True:
-            self._run(parts, stops, False)
+            self._read_text(parts, stops, False)
             character = self.peek()
             if not character:
-                raise ParseError
+                raise BashSyntaxError
             if character in _SPECIAL:
                 self._special(parts, quoted)
                 continue
-            self.at += 1
+            self.pos += 1
             level += 1 if character == opener else -1
             if level < 0:
                 self.depth -= 1
-                return _joined(parts)
+                return _merge_text(parts)
             check_depth(self.depth + level)
-            parts.append(Text(character, False))
+            parts.append(TextPart(character, False))
 
     def arithmetic(self) -> Arithmetic | None:
         """Read `((..))`, unless the parentheses close apart and so are two subshells."""
         if self.peek(2) != "((":
             return None
         level = 0
-        ahead = self.text[self.at + 2 : self.at + _ARITHMETIC_LOOKAHEAD]
+        ahead = self.text[self.pos + 2 : self.pos + _ARITHMETIC_LOOKAHEAD]
         for offset, character in enumerate(ahead):
             if character in "()":
                 level += 1 if character == "(" else -1
             if level < 0:
-                if not self.text.startswith(")", self.at + offset + 3):
+                if not self.text.startswith(")", self.pos + offset + 3):
                     return None
                 break
-        self.at += 2
+        self.pos += 2
         expression = self.until(")", "(")
-        if not self.take(")"):
-            raise ParseError
+        if not self.accept(")"):
+            raise BashSyntaxError
         return Arithmetic(expression)
 
     def _dollar(self, parts: Word, quoted: bool) -> None:
@@ -211,54 +211,54 @@ class Scanner:
             if arithmetic := self.arithmetic():
                 parts.append(arithmetic)
             else:
-                self.at += 1
+                self.pos += 1
                 parts.append(Substitution("$", self.commands_to_parenthesis(), quoted))
-        elif self.take("{"):
+        elif self.accept("{"):
             parts.append(self._braced_parameter(quoted))
-        elif self.take("["):
+        elif self.accept("["):
             parts.append(Arithmetic(self.until("]", "[")))
         elif character in _SPECIAL_PARAMETERS:
-            self.at += 1
+            self.pos += 1
             parts.append(Parameter(character, quoted))
         elif character in _NAME_CHARACTERS:
             parts.append(Parameter(self._name(), quoted))
-        elif not quoted and self.take("'"):
+        elif not quoted and self.accept("'"):
             from tierkeep.shell.escapes import unescape
 
-            parts.append(Text(unescape(self._raw_until("'")).partition("\0")[0], True))
+            parts.append(TextPart(unescape(self._raw_until("'")).partition("\0")[0], True))
         elif quoted or character != '"':
-            parts.append(Text("$", quoted))
+            parts.append(TextPart("$", quoted))
 
     def _name(self) -> str:
-        start = self.at
+        start = self.pos
         while self.peek() in _NAME_CHARACTERS:
-            self.at += 1
-        return self.text[start : self.at]
+            self.pos += 1
+        return self.text[start : self.pos]
 
     def _braced_parameter(self, quoted: bool) -> Parameter:
         parameter = Parameter("", quoted)
         if self.peek() in ("#", "!") and self.peek(2)[1:] != "}":
             parameter.prefix = self.peek()
-            self.at += 1
+            self.pos += 1
         parameter.name = self._name()
         if not parameter.name and self.peek() in _SPECIAL_PARAMETERS:
             parameter.name = self.peek()
-            self.at += 1
-        if self.take("["):
+            self.pos += 1
+        if self.accept("["):
             parameter.index = self.until("]", "[")
-        parameter.operator = next((each for each in _OPERATORS if self.take(each)), "")
+        parameter.operator = next((each for each in _OPERATORS if self.accept(each)), "")
         parameter.operand = self.until("}")
         return parameter
 
     def _raw_until(self, closer: str) -> str:
-        text, start = self.text, self.at
-        at = start
-        while at < len(text) and text[at] != closer:
-            at += 2 if text[at] == "\\" else 1
-        if at >= len(text):
-            raise ParseError
-        self.at = at + 1
-        return text[start:at]
+        text, start = self.text, self.pos
+        pos = start
+        while pos < len(text) and text[pos] != closer:
+            pos += 2 if text[pos] == "\\" else 1
+        if pos >= len(text):
+            raise BashSyntaxError
+        self.pos = pos + 1
+        return text[start:pos]
 
     def _backquotes(self, parts: Word, quoted: bool) -> None:
         pieces = self._raw_until("`").split("\\\\")
@@ -267,18 +267,18 @@ class Scanner:
         parts.append(Substitution("$", self.commands_in("\\".join(pieces)), quoted))
 
 
-def _joined(parts: Word) -> Word:
+def _merge_text(parts: Word) -> Word:
     """Merge unquoted text that a line continuation or a bracket has split."""
     if len(parts) < 2:
         return parts
     joined: Word = []
     pending: list[str] = []
     for part in parts:
-        if isinstance(part, Text) and not part.quoted:
+        if isinstance(part, TextPart) and not part.quoted:
             pending.append(part.text)
             continue
         if pending:
-            joined.append(Text("".join(pending), False))
+            joined.append(TextPart("".join(pending), False))
             pending = []
         joined.append(part)
-    return [*joined, Text("".join(pending), False)] if pending else joined
+    return [*joined, TextPart("".join(pending), False)] if pending else joined

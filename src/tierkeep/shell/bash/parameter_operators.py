@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.bash.syntax import Text, bare
+from tierkeep.shell.bash.syntax import TextPart, bare_prefix
 from tierkeep.shell.patterns import Pattern
 
 TYPE_CHECKING = False
@@ -33,7 +33,7 @@ def apply_operator(expander: Expander, part: Parameter, values: Values) -> Value
     operator = part.operator
     if operator[-1:] in ("-", "=", "+", "?"):
         return _default(expander, part, values)
-    before, after = _halves(part.operand) if operator[:1] == "/" else (part.operand, [])
+    before, after = _split_replacement(part.operand) if operator[:1] == "/" else (part.operand, [])
     operand, replacement = expander.pattern(before), expander.string(after)
     if values is None or UNKNOWN in operand or UNKNOWN in "".join(values):
         return None
@@ -53,7 +53,7 @@ def apply_operator(expander: Expander, part: Parameter, values: Values) -> Value
 
 
 def _is_list(part: Parameter) -> bool:
-    return part.name in ("@", "*") or bare(part.index or []) in ("@", "*")
+    return part.name in ("@", "*") or bare_prefix(part.index or []) in ("@", "*")
 
 
 def _default(expander: Expander, part: Parameter, values: Values) -> Values:
@@ -72,11 +72,11 @@ def _default(expander: Expander, part: Parameter, values: Values) -> Values:
     return values if is_set else (operand,)
 
 
-def _halves(word: Word) -> tuple[Word, Word]:
-    for at, part in enumerate(word):
-        before, slash, after = bare([part]).partition("/")
+def _split_replacement(word: Word) -> tuple[Word, Word]:
+    for pos, part in enumerate(word):
+        before, slash, after = bare_prefix([part]).partition("/")
         if slash:
-            return [*word[:at], Text(before, False)], [Text(after, True), *word[at + 1 :]]
+            return [*word[:pos], TextPart(before, False)], [TextPart(after, True), *word[pos + 1 :]]
     return word, []
 
 
@@ -96,14 +96,14 @@ def _replace(text: str, operator: str, pattern: Pattern, replacement: str) -> st
         ends = sorted(pattern.ends(text, 0))
         return replacement + text[ends[0 if operator == "#" else -1] :] if ends else text
     if operator in ("%", "%%", "/%"):
-        starts = [at for at in range(len(text) + 1) if pattern.matches(text[at:])]
+        starts = [pos for pos in range(len(text) + 1) if pattern.matches(text[pos:])]
         return text[: starts[-1 if operator == "%" else 0]] + replacement if starts else text
     pieces = []
-    at = 0
-    while at < len(text):
-        end = max(pattern.ends(text, at), default=at)
-        if end > at and operator == "/":
-            return text[:at] + replacement + text[end:]
-        pieces.append(replacement if end > at else text[at])
-        at = max(end, at + 1)
+    pos = 0
+    while pos < len(text):
+        end = max(pattern.ends(text, pos), default=pos)
+        if end > pos and operator == "/":
+            return text[:pos] + replacement + text[end:]
+        pieces.append(replacement if end > pos else text[pos])
+        pos = max(end, pos + 1)
     return "".join(pieces)

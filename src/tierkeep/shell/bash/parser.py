@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.bash.lexer import WORD_ENDS, Scanner
+from tierkeep.shell.bash.lexer import WORD_ENDS, BashLexer
 from tierkeep.shell.bash.syntax import (
-    Block,
-    Case,
-    Chain,
-    Condition,
-    For,
-    Function,
-    If,
+    AndOrList,
+    BashSyntaxError,
+    CaseClause,
+    CommandList,
+    ForClause,
+    FunctionDefinition,
+    IfClause,
+    IoRedirect,
     Parameter,
-    ParseError,
-    Pipeline,
-    Redirect,
-    Redirected,
-    Simple,
+    PipeSequence,
+    RedirectedCommand,
+    SimpleCommand,
     Subshell,
-    Text,
-    While,
-    bare,
+    TestCommand,
+    TextPart,
+    WhileClause,
     is_assignment,
     is_name,
 )
@@ -35,90 +34,90 @@ _CLOSERS = frozenset(("then", "elif", "else", "fi", "do", "done", "esac", "}"))
 _REDIRECTS = ("<<<", "<<-", "&>>", "<<", ">>", "<&", ">&", "<>", ">|", "&>", "<", ">")
 _LONGEST_KEYWORD = len("function")
 _MARK_SYNTAX = str.maketrans(dict.fromkeys("\n;&|<>()\\'\"$`#=[{}!\t", "\0"))
-_SHORT = 40
+_MAX_CACHED = 40
 
 
-def parse(text: str, depth: int = 0) -> tuple[Block, list[str]]:
+def parse(text: str, depth: int = 0) -> tuple[CommandList, list[str]]:
     """The commands that bash would run, and the pieces of text that it would refuse."""
     unparsed: list[str] = []
-    return _Parser(text, depth, unparsed).script(), unparsed
+    return _BashParser(text, depth, unparsed).script(), unparsed
 
 
-class _Parser(Scanner):
-    __slots__ = ("documents", "known", "marked", "unparsed")
+class _BashParser(BashLexer):
+    __slots__ = ("cache", "heredocs", "marked", "unparsed")
 
     def __init__(self, text: str, depth: int, unparsed: list[str]) -> None:
         super().__init__(text, depth)
         self.unparsed = unparsed
         # Here-documents whose bodies start after this line: redirect, delimiter, is it quoted.
-        self.documents: list[tuple[Redirect, str, bool]] = []
+        self.heredocs: list[tuple[IoRedirect, str, bool]] = []
         # Lets `str.find` pass over plain words, many times faster than a loop would.
         self.marked = text.translate(_MARK_SYNTAX)
         # Short commands by their text. One that is repeated is read once, and is one node.
-        self.known: dict[str, Node] = {}
+        self.cache: dict[str, Node] = {}
 
-    def script(self) -> Block:
+    def script(self) -> CommandList:
         """Bash runs each complete line before it reads the next, so an error spares those."""
         statements: list[Node] = []
         start = 0
         try:
             self.skip_lines()
             while self.peek():
-                start = self.at
+                start = self.pos
                 line = []
                 while self.skip_blanks() not in ("\n", ""):
                     line.append(self._statement())
                 statements += line
                 self.skip_lines()
-        except ParseError:
+        except BashSyntaxError:
             self.unparsed.append(self.text[start:])
-        return Block(statements)
+        return CommandList(statements)
 
-    def commands_in(self, text: str) -> Block:
+    def commands_in(self, text: str) -> CommandList:
         self.descend()
-        block = _Parser(text, self.depth, self.unparsed).script()
+        block = _BashParser(text, self.depth, self.unparsed).script()
         self.depth -= 1
         return block
 
-    def commands_to_parenthesis(self) -> Block:
-        outer, self.documents = self.documents, []
+    def commands_to_parenthesis(self) -> CommandList:
+        outer, self.heredocs = self.heredocs, []
         block = self._block()
-        if not self.take(")"):
-            raise ParseError
-        outer += self.documents
-        self.documents = outer
+        if not self.accept(")"):
+            raise BashSyntaxError
+        outer += self.heredocs
+        self.heredocs = outer
         return block
 
     def skip_lines(self) -> None:
         while self.skip_blanks() == "\n":
-            self.at += 1
-            documents, self.documents = self.documents, []
-            for document in documents:
-                self._document(*document)
+            self.pos += 1
+            heredocs, self.heredocs = self.heredocs, []
+            for heredoc in heredocs:
+                self._heredoc_body(*heredoc)
 
-    def _document(self, redirect: Redirect, delimiter: str, quoted: bool) -> None:
+    def _heredoc_body(self, redirect: IoRedirect, delimiter: str, quoted: bool) -> None:
         text = self.text
         lines = []
-        while self.at < len(text):
-            end = text.find("\n", self.at)
+        while self.pos < len(text):
+            end = text.find("\n", self.pos)
             while not quoted and end > 0 and _is_continued(text, end):
                 end = text.find("\n", end + 1)
             end = len(text) if end < 0 else end
-            line = text[self.at : end]
+            line = text[self.pos : end]
             line = line.lstrip("\t") if redirect.operator == "<<-" else line
             if self.depth and line.startswith(delimiter + ")"):
-                self.at = end - len(line) + len(delimiter)
+                self.pos = end - len(line) + len(delimiter)
                 break
-            self.at = min(end + 1, len(text))
+            self.pos = min(end + 1, len(text))
             if (line if quoted else line.replace("\\\n", "")) == delimiter:
                 break
             lines.append(line + "\n")
         body = "".join(lines)
-        redirect.target = [Text(body, True)]
+        redirect.target = [TextPart(body, True)]
         if not quoted:
             try:
-                redirect.target = _Parser(body, self.depth, self.unparsed).quoted_text("")
-            except ParseError:
+                redirect.target = _BashParser(body, self.depth, self.unparsed).quoted_text("")
+            except BashSyntaxError:
                 self.unparsed.append(body)
 
     def _keyword(self) -> str:
@@ -130,115 +129,115 @@ class _Parser(Scanner):
                 return ahead[:length]
         return ahead
 
-    def _accept(self, keyword: str) -> bool:
-        return self._keyword() == keyword and self.take(keyword)
+    def _accept_keyword(self, keyword: str) -> bool:
+        return self._keyword() == keyword and self.accept(keyword)
 
-    def _block(self, closer: str = "") -> Block:
+    def _block(self, closer: str = "") -> CommandList:
         self.descend()
         statements = []
         self.skip_lines()
         while self.peek() not in ("", ")", ";") and self._keyword() not in _CLOSERS:
             statements.append(self._statement())
             self.skip_lines()
-        if closer and not (statements and self._accept(closer)):
-            raise ParseError
+        if closer and not (statements and self._accept_keyword(closer)):
+            raise BashSyntaxError
         self.depth -= 1
-        return Block(statements)
+        return CommandList(statements)
 
     def _statement(self) -> Node:
-        start = self.at
-        ahead = self.text[start : start + _SHORT]
+        start = self.pos
+        ahead = self.text[start : start + _MAX_CACHED]
         size = ahead.replace("\n", ";").find(";") + 1
         source = ahead[: size + 1]  # one more, since `;` may be the start of `;;`
         if not size or "<<" in source:
             return self._list()
         end = start + (size - 1 if ahead[size - 1] == "\n" else size)
-        if size < len(ahead) and source in self.known:
-            self.at = end
-            return self.known[source]
+        if size < len(ahead) and source in self.cache:
+            self.pos = end
+            return self.cache[source]
         node = self._list()
-        if self.at == end and size < len(ahead):
-            self.known[source] = node
+        if self.pos == end and size < len(ahead):
+            self.cache[source] = node
         return node
 
     def _list(self) -> Node:
         node = self._pipeline()
         rest = []
         while self.skip_blanks() and (operator := self.peek(2)) in ("&&", "||"):
-            self.at += 2
+            self.pos += 2
             self.skip_lines()
             rest.append((operator, self._pipeline()))
         if rest:
-            node = Chain(node, rest)
-        if self.take("&"):
+            node = AndOrList(node, rest)
+        if self.accept("&"):
             return Subshell(node, background=True)
-        if self.peek(2) in (";;", ";&") or self.take(";") or self.peek() in ("", "\n", ")"):
+        if self.peek(2) in (";;", ";&") or self.accept(";") or self.peek() in ("", "\n", ")"):
             return node
         if self._keyword() not in _CLOSERS:
-            raise ParseError
+            raise BashSyntaxError
         return node
 
     def _plain_words(self) -> Node | None:
         """A command with no syntax in it, which is the commonest kind."""
-        end = self.marked.find("\0", self.at)
+        end = self.marked.find("\0", self.pos)
         if end < 0 or self.text[end] not in ";\n|&)" or self.text.startswith("&>", end):
             return None
-        source = self.text[self.at : end]
-        node = self.known.get(source)
+        source = self.text[self.pos : end]
+        node = self.cache.get(source)
         if node is None:
             words = [word for word in source.split(" ") if word]
             if not words or words[0] in _RESERVED:
                 return None
-            node = self.known[source] = Simple()
-            node.words = [[Text(word, False)] for word in words]
-        self.at = end
+            node = self.cache[source] = SimpleCommand()
+            node.words = [[TextPart(word, False)] for word in words]
+        self.pos = end
         return node
 
     def _pipeline(self) -> Node:
         negated = prefixed = False
         first = self._plain_words()
-        if first and self.text[self.at] != "|":
+        if first and self.text[self.pos] != "|":
             return first
         while not first and (keyword := self._keyword()) in ("!", "time"):
-            self.take(keyword)
+            self.accept(keyword)
             prefixed = True
             negated ^= keyword == "!"
             if keyword == "time":
-                self._accept("-p")
-                self._accept("--")
+                self._accept_keyword("-p")
+                self._accept_keyword("--")
         if prefixed and self.peek() in ("", "\n", ";"):
-            return Block([])
+            return CommandList([])
         commands = [first or self._command()]
         while self.skip_blanks() == "|" and self.peek(2) != "||":
-            self.at += 2 if self.peek(2) == "|&" else 1
+            self.pos += 2 if self.peek(2) == "|&" else 1
             self.skip_lines()
             commands.append(self._plain_words() or self._command())
-        return Pipeline(commands, negated) if prefixed or len(commands) > 1 else commands[0]
+        return PipeSequence(commands, negated) if prefixed or len(commands) > 1 else commands[0]
 
     def _command(self) -> Node:
         keyword = self._keyword()
         node: Node
         if keyword in _COMPOUNDS:
-            self.take(keyword)
+            self.accept(keyword)
             node = _COMPOUNDS[keyword](self)
         elif keyword in _CLOSERS:
-            raise ParseError
+            raise BashSyntaxError
         elif self.peek() != "(":
             return self._simple()
         elif arithmetic := self.arithmetic():
-            node = Condition([[arithmetic]])
+            node = TestCommand([[arithmetic]])
         else:
-            self.at += 1
+            self.pos += 1
             node = Subshell(self._block())
-            if not self.take(")"):
-                raise ParseError
+            if not self.accept(")"):
+                raise BashSyntaxError
         redirects = []
         while self.skip_blanks() and (redirect := self._redirect()):
             redirects.append(redirect)
-        return Redirected(node, redirects) if redirects else node
+        return RedirectedCommand(node, redirects) if redirects else node
 
     def _simple(self) -> Node:
-        node = Simple()
+        node = SimpleCommand()
         while character := self.skip_blanks():
             if character in "<>&{0123456789" and (redirect := self._redirect()):
                 node.redirects.append(redirect)
@@ -249,13 +248,13 @@ class _Parser(Scanner):
             else:
                 node.words.append(word)
         if character == "(" and len(node.words) == 1 and not node.assignments:
-            return self._function_body(bare(node.words[0]))
+            return self._function_body(bare_prefix(node.words[0]))
         if not (node.words or node.assignments or node.redirects):
-            raise ParseError
+            raise BashSyntaxError
         return node
 
-    def _redirect(self) -> Redirect | None:
-        start = self.at
+    def _redirect(self) -> IoRedirect | None:
+        start = self.pos
         ahead = self.peek(40)
         descriptor = ahead[: len(ahead) - len(ahead.lstrip("0123456789"))]
         if ahead[0] == "{" and is_name(name := ahead[1:].partition("}")[0]):
@@ -266,34 +265,34 @@ class _Parser(Scanner):
         if descriptor and ahead[0] == "&":
             return None
         operator = next(each for each in _REDIRECTS if ahead.startswith(each))
-        self.at = start + len(descriptor) + len(operator)
+        self.pos = start + len(descriptor) + len(operator)
         self.skip_blanks()
-        start = self.at
-        redirect = Redirect(descriptor, operator, self.required_word())
+        start = self.pos
+        redirect = IoRedirect(descriptor, operator, self.required_word())
         if operator in ("<<", "<<-"):
-            source = self.text[start : self.at].replace("\\\n", "")
-            texts = [part.text for part in redirect.target if isinstance(part, Text)]
+            source = self.text[start : self.pos].replace("\\\n", "")
+            texts = [part.text for part in redirect.target if isinstance(part, TextPart)]
             delimiter = "".join(texts)
             if len(texts) < len(redirect.target):
                 delimiter = source.replace('"', "").replace("'", "")
-            self.documents.append((redirect, delimiter, delimiter != source))
+            self.heredocs.append((redirect, delimiter, delimiter != source))
             redirect.target = []
         return redirect
 
     def _function(self) -> Node:
-        return self._function_body(bare(self.required_word()), announced=True)
+        return self._function_body(bare_prefix(self.required_word()), has_keyword=True)
 
-    def _function_body(self, name: str, announced: bool = False) -> Node:
+    def _function_body(self, name: str, has_keyword: bool = False) -> Node:
         self.skip_blanks()
-        start = self.at
-        if not (self.take("(") and self.skip_blanks() and self.take(")")):
-            self.at = start
-            if not announced:
-                raise ParseError
+        start = self.pos
+        if not (self.accept("(") and self.skip_blanks() and self.accept(")")):
+            self.pos = start
+            if not has_keyword:
+                raise BashSyntaxError
         self.skip_lines()
         if self._keyword() in ("function", "coproc") or not self._at_compound():
-            raise ParseError
-        return Function(name, self._command())
+            raise BashSyntaxError
+        return FunctionDefinition(name, self._command())
 
     def _at_compound(self) -> bool:
         return self._keyword() in _COMPOUNDS or self.peek() == "("
@@ -303,85 +302,85 @@ class _Parser(Scanner):
 
     def _if(self) -> Node:
         branches = [(self._block("then"), self._block())]
-        while self._accept("elif"):
+        while self._accept_keyword("elif"):
             branches.append((self._block("then"), self._block()))
-        otherwise = self._block() if self._accept("else") else Block([])
-        if not self._accept("fi"):
-            raise ParseError
-        return If(branches, otherwise)
+        otherwise = self._block() if self._accept_keyword("else") else CommandList([])
+        if not self._accept_keyword("fi"):
+            raise BashSyntaxError
+        return IfClause(branches, otherwise)
 
     def _while(self) -> Node:
-        return While(self._block("do"), self._block("done"), until=False)
+        return WhileClause(self._block("do"), self._block("done"), until=False)
 
     def _until(self) -> Node:
-        return While(self._block("do"), self._block("done"), until=True)
+        return WhileClause(self._block("do"), self._block("done"), until=True)
 
     def _for(self) -> Node:
         self.skip_blanks()
         if arithmetic := self.arithmetic():
-            return While(Condition([[arithmetic]]), self._loop_body(), until=False)
-        name = bare(self.required_word())
+            return WhileClause(TestCommand([[arithmetic]]), self._loop_body(), until=False)
+        name = bare_prefix(self.required_word())
         self.skip_lines()
         words: list[Word] = [[Parameter("@", True)]]
-        if self._accept("in"):
+        if self._accept_keyword("in"):
             words = []
             while self.skip_blanks() not in (";", "\n"):
                 words.append(self.required_word())
-        return For(name, words, self._loop_body())
+        return ForClause(name, words, self._loop_body())
 
-    def _loop_body(self) -> Block:
+    def _loop_body(self) -> CommandList:
         self.skip_blanks()
-        self.take(";")
+        self.accept(";")
         self.skip_lines()
-        if self._accept("{"):
+        if self._accept_keyword("{"):
             return self._block("}")
-        if not self._accept("do"):
-            raise ParseError
+        if not self._accept_keyword("do"):
+            raise BashSyntaxError
         return self._block("done")
 
     def _case(self) -> Node:
         subject = self.required_word()
         self.skip_lines()
-        if not self._accept("in"):
-            raise ParseError
+        if not self._accept_keyword("in"):
+            raise BashSyntaxError
         arms = []
         self.skip_lines()
-        while not self._accept("esac"):
-            self.take("(")
+        while not self._accept_keyword("esac"):
+            self.accept("(")
             patterns = [self.required_word()]
-            while self.skip_blanks() and self.take("|"):
+            while self.skip_blanks() and self.accept("|"):
                 patterns.append(self.required_word())
-            if not self.take(")"):
-                raise ParseError
+            if not self.accept(")"):
+                raise BashSyntaxError
             body = self._block()
-            ending = next((each for each in (";;&", ";;", ";&") if self.take(each)), ";;")
+            ending = next((each for each in (";;&", ";;", ";&") if self.accept(each)), ";;")
             arms.append((patterns, body, ending))
             self.skip_lines()
-        return Case(subject, arms)
+        return CaseClause(subject, arms)
 
     def _condition(self) -> Node:
         words: list[Word] = []
         self.skip_lines()
-        while not self._accept("]]"):
+        while not self._accept_keyword("]]"):
             if not self.peek():
-                raise ParseError
+                raise BashSyntaxError
             if word := self.word():
                 words.append(word)
             else:
                 operator = self.peek(2) if self.peek(2) in ("&&", "||") else self.peek()
-                words.append([Text(operator, True)])
-                self.at += len(operator)
+                words.append([TextPart(operator, True)])
+                self.pos += len(operator)
             self.skip_lines()
-        return Condition(words)
+        return TestCommand(words)
 
     def _coprocess(self) -> Node:
         self.descend()
         if not self._at_compound():
-            start = self.at
+            start = self.pos
             while self.peek().isalnum() or self.peek() == "_":
-                self.at += 1
+                self.pos += 1
             if not self._at_compound():
-                self.at = start
+                self.pos = start
         node = Subshell(self._command(), background=True)
         self.depth -= 1
         return node
@@ -394,16 +393,16 @@ def _is_continued(text: str, newline: int) -> bool:
     return (newline - start) % 2 == 1
 
 
-_COMPOUNDS: dict[str, Callable[[_Parser], Node]] = {
-    "{": _Parser._group,
-    "[[": _Parser._condition,
-    "case": _Parser._case,
-    "coproc": _Parser._coprocess,
-    "for": _Parser._for,
-    "function": _Parser._function,
-    "if": _Parser._if,
-    "select": _Parser._for,
-    "until": _Parser._until,
-    "while": _Parser._while,
+_COMPOUNDS: dict[str, Callable[[_BashParser], Node]] = {
+    "{": _BashParser._group,
+    "[[": _BashParser._condition,
+    "case": _BashParser._case,
+    "coproc": _BashParser._coprocess,
+    "for": _BashParser._for,
+    "function": _BashParser._function,
+    "if": _BashParser._if,
+    "select": _BashParser._for,
+    "until": _BashParser._until,
+    "while": _BashParser._while,
 }
 _RESERVED = _CLOSERS.union(_COMPOUNDS, ["time"])

@@ -7,18 +7,18 @@ from tierkeep.shell.analysis import UNKNOWN
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.bash.expansion import Expander
-    from tierkeep.shell.bash.syntax import Redirect
+    from tierkeep.shell.bash.syntax import IoRedirect
 
 
-class Input:
+class StandardInput:
     """Standard input, which `read` uses up. `file` is where on the disk it comes from."""
 
-    __slots__ = ("at", "file", "text")
+    __slots__ = ("file", "pos", "text")
 
     def __init__(self, text: str, file: str = UNKNOWN) -> None:
         self.text = text
         self.file = file
-        self.at = 0
+        self.pos = 0
 
 
 class Streams:
@@ -26,22 +26,24 @@ class Streams:
 
     __slots__ = ("expander", "file", "input", "output")
 
-    def __init__(self, expander: Expander, stdin: Input, output: list[str]) -> None:
+    def __init__(self, expander: Expander, stdin: StandardInput, output: list[str]) -> None:
         self.expander = expander
         self.input = stdin
         self.output = output
         self.file = UNKNOWN
 
-    def redirect(self, redirect: Redirect) -> None:
+    def redirect(self, redirect: IoRedirect) -> None:
         analysis, cwd = self.expander.analysis, self.expander.scope.cwd
         operator = redirect.operator
         if operator.startswith("<<"):
             text = self.expander.string(redirect.target)
-            self.input = Input(text + "\n" if operator == "<<<" else text)
+            self.input = StandardInput(text + "\n" if operator == "<<<" else text)
             return
         for target in self.expander.arguments([redirect.target]):
             if operator == "<" and redirect.descriptor in ("", "0"):
-                self.input = Input(analysis.content(cwd, target), analysis.locate(cwd, target))
+                self.input = StandardInput(
+                    analysis.content(cwd, target), analysis.locate(cwd, target)
+                )
             elif ">" in operator and not (operator == ">&" and _is_descriptor(target)):
                 if redirect.descriptor in ("", "1"):
                     self.file = analysis.locate(cwd, target)
@@ -52,7 +54,7 @@ class Streams:
 
     def close(self) -> None:
         if self.file != "/dev/null":
-            self.expander.analysis.remember(self.file, "".join(self.output))
+            self.expander.analysis.record_content(self.file, "".join(self.output))
 
 
 def _is_descriptor(target: str) -> bool:

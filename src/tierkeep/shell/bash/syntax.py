@@ -5,11 +5,11 @@ from __future__ import annotations
 TYPE_CHECKING = False
 
 
-class ParseError(Exception):
+class BashSyntaxError(Exception):
     """Bash would refuse this text."""
 
 
-class Text:
+class TextPart:
     __slots__ = ("quoted", "text")
 
     def __init__(self, text: str, quoted: bool) -> None:
@@ -36,7 +36,7 @@ class Substitution:
 
     __slots__ = ("body", "kind", "quoted")
 
-    def __init__(self, kind: str, body: Block, quoted: bool) -> None:
+    def __init__(self, kind: str, body: CommandList, quoted: bool) -> None:
         self.kind = kind
         self.body = body
         self.quoted = quoted
@@ -49,7 +49,7 @@ class Arithmetic:
         self.expression = expression
 
 
-class Array:
+class ArrayValue:
     """The `(a b c)` of an assignment."""
 
     __slots__ = ("words",)
@@ -58,7 +58,7 @@ class Array:
         self.words = words
 
 
-class Redirect:
+class IoRedirect:
     """For a here-document, `target` is the body."""
 
     __slots__ = ("descriptor", "operator", "target")
@@ -69,16 +69,16 @@ class Redirect:
         self.target = target
 
 
-class Simple:
+class SimpleCommand:
     __slots__ = ("assignments", "redirects", "words")
 
     def __init__(self) -> None:
         self.assignments: list[Word] = []
         self.words: list[Word] = []
-        self.redirects: list[Redirect] = []
+        self.redirects: list[IoRedirect] = []
 
 
-class Pipeline:
+class PipeSequence:
     __slots__ = ("commands", "negated")
 
     def __init__(self, commands: list[Node], negated: bool) -> None:
@@ -86,7 +86,7 @@ class Pipeline:
         self.negated = negated
 
 
-class Chain:
+class AndOrList:
     """Commands joined by `&&` and `||`."""
 
     __slots__ = ("first", "rest")
@@ -96,7 +96,7 @@ class Chain:
         self.rest = rest
 
 
-class Block:
+class CommandList:
     __slots__ = ("statements",)
 
     def __init__(self, statements: list[Node]) -> None:
@@ -111,43 +111,45 @@ class Subshell:
         self.background = background
 
 
-class If:
+class IfClause:
     __slots__ = ("branches", "otherwise")
 
-    def __init__(self, branches: list[tuple[Block, Block]], otherwise: Block) -> None:
+    def __init__(
+        self, branches: list[tuple[CommandList, CommandList]], otherwise: CommandList
+    ) -> None:
         self.branches = branches
         self.otherwise = otherwise
 
 
-class While:
+class WhileClause:
     __slots__ = ("body", "condition", "until")
 
-    def __init__(self, condition: Node, body: Block, until: bool) -> None:
+    def __init__(self, condition: Node, body: CommandList, until: bool) -> None:
         self.condition = condition
         self.body = body
         self.until = until
 
 
-class For:
+class ForClause:
     __slots__ = ("body", "name", "words")
 
-    def __init__(self, name: str, words: list[Word], body: Block) -> None:
+    def __init__(self, name: str, words: list[Word], body: CommandList) -> None:
         self.name = name
         self.words = words
         self.body = body
 
 
-class Case:
+class CaseClause:
     """Each arm is its patterns, its body and the `;;`, `;&` or `;;&` that ends it."""
 
     __slots__ = ("arms", "subject")
 
-    def __init__(self, subject: Word, arms: list[tuple[list[Word], Block, str]]) -> None:
+    def __init__(self, subject: Word, arms: list[tuple[list[Word], CommandList, str]]) -> None:
         self.subject = subject
         self.arms = arms
 
 
-class Condition:
+class TestCommand:
     """`[[ words ]]`, or `(( expression ))` as one word."""
 
     __slots__ = ("words",)
@@ -156,7 +158,7 @@ class Condition:
         self.words = words
 
 
-class Function:
+class FunctionDefinition:
     __slots__ = ("body", "name")
 
     def __init__(self, name: str, body: Node) -> None:
@@ -164,27 +166,31 @@ class Function:
         self.body = body
 
 
-class Redirected:
+class RedirectedCommand:
     """A compound command with redirects."""
 
     __slots__ = ("body", "redirects")
 
-    def __init__(self, body: Node, redirects: list[Redirect]) -> None:
+    def __init__(self, body: Node, redirects: list[IoRedirect]) -> None:
         self.body = body
         self.redirects = redirects
 
 
 if TYPE_CHECKING:
-    Part = Text | Parameter | Substitution | Arithmetic | Array
+    Part = TextPart | Parameter | Substitution | Arithmetic | ArrayValue
     Word = list[Part]
-    Compound = Block | Subshell | If | While | For | Case | Condition
-    Node = Simple | Pipeline | Chain | Function | Redirected | Compound
+    Compound = (
+        CommandList | Subshell | IfClause | WhileClause | ForClause | CaseClause | TestCommand
+    )
+    Node = (
+        SimpleCommand | PipeSequence | AndOrList | FunctionDefinition | RedirectedCommand | Compound
+    )
 
 
-def bare(word: Word) -> str:
+def bare_prefix(word: Word) -> str:
     """The unquoted text that a word starts with."""
     first = word[0] if word else None
-    return first.text if isinstance(first, Text) and not first.quoted else ""
+    return first.text if isinstance(first, TextPart) and not first.quoted else ""
 
 
 def is_name(text: str) -> bool:
@@ -192,11 +198,11 @@ def is_name(text: str) -> bool:
 
 
 def is_assignment(word: Word) -> bool:
-    start = bare(word)
+    start = bare_prefix(word)
     name, equals, _ = start.partition("=")
     if "[" not in name:
         return bool(equals) and is_name(name.removesuffix("+"))
     return is_name(name.partition("[")[0]) and any(
-        isinstance(part, Text) and not part.quoted and ("]=" in part.text or "]+=" in part.text)
+        isinstance(part, TextPart) and not part.quoted and ("]=" in part.text or "]+=" in part.text)
         for part in word
     )

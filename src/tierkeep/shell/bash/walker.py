@@ -7,124 +7,113 @@ from tierkeep.shell.bash import syntax
 from tierkeep.shell.bash.builtins import BUILTINS, DECLARATIONS
 from tierkeep.shell.bash.expansion import Expander
 from tierkeep.shell.bash.parser import parse
-from tierkeep.shell.bash.redirects import Input, Streams
-from tierkeep.shell.programs import Call, start
+from tierkeep.shell.bash.redirects import StandardInput, Streams
+from tierkeep.shell.programs import ProgramCall, start_program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from tierkeep.shell.analysis import Analysis, Scope
+    from tierkeep.shell.analysis import Analysis, ShellScope
     from tierkeep.shell.model import Run
 
     # The states after success, and the states after failure.
-    Outcome = tuple[list[Scope], list[Scope]]
+    Outcome = tuple[list[ShellScope], list[ShellScope]]
 
 _MAX_STATES = 8
-_MAX_REPEATS = 5000
+_MAX_CACHED = 5000
 
 
-def analyse(text: str, analysis: Analysis, scope: Scope) -> bool:
+def analyse(text: str, analysis: Analysis, scope: ShellScope) -> bool:
     """Record the effects of a whole command, and say whether it is plain."""
-    walker = Walker(analysis, UNKNOWN_LINES)
-    walker.unheard = walker.output
+    walker = BashWalker(analysis, UNKNOWN_LINES)
+    walker.terminal_output = walker.output
     script = walker.parse(text)
     walker.run(script, scope)
     return _is_plain(script, analysis.effects.runs)
 
 
-def run_script(text: str, analysis: Analysis, scope: Scope, stdin: str) -> str:
+def run_script(text: str, analysis: Analysis, scope: ShellScope, stdin: str) -> str:
     """Follow a script in a shell of its own, and give what it prints."""
-    walker = Walker(analysis, stdin)
+    walker = BashWalker(analysis, stdin)
     walker.run(walker.parse(text), scope)
     return "".join(walker.output)
 
 
-class Walker:
+class BashWalker:
     __slots__ = (
-        "aliases",
-        "analysis",
-        "decided",
-        "entered",
-        "functions",
-        "input",
-        "jumps",
-        "locals",
-        "output",
-        "relayed",
-        "repeats",
-        "traps",
-        "unheard",
-    )
+        "aliases", "analysis", "decided", "entered", "functions", "input", "jumps", "locals",
+        "outcome_cache", "output", "printed_file", "terminal_output", "traps",
+    )  # fmt: skip
 
     def __init__(self, analysis: Analysis, stdin: str) -> None:
         self.analysis = analysis
-        self.input = Input(stdin)
+        self.input = StandardInput(stdin)
         self.output: list[str] = []
         # The output that only the person at the terminal sees.
-        self.unheard: list[str] | None = None
+        self.terminal_output: list[str] | None = None
         # The file that the last program printed, as in `cat fix.diff | patch`.
-        self.relayed = UNKNOWN
+        self.printed_file = UNKNOWN
         self.functions: dict[str, syntax.Node] = {}
         self.aliases: dict[str, str] = {}
-        self.traps: list[syntax.Block] = []
+        self.traps: list[syntax.CommandList] = []
         # Function bodies already followed, each with whether it is being followed now.
         self.entered: dict[syntax.Node, bool] = {}
         self.locals: list[str] = []
         # States that left by `break`, `continue` or `return` and have yet to land.
-        self.jumps: list[Scope] = []
+        self.jumps: list[ShellScope] = []
         # The last test compared known strings. Only then is a branch not taken left unjudged.
         self.decided = False
         # For each node: the state and layout that it last met, what came of it, what it printed.
-        self.repeats: dict[syntax.Node, tuple[Scope, int, Outcome, str]] = {}
+        self.outcome_cache: dict[syntax.Node, tuple[ShellScope, int, Outcome, str]] = {}
 
-    def parse(self, text: str) -> syntax.Block:
-        self.analysis.admit(text)
+    def parse(self, text: str) -> syntax.CommandList:
+        self.analysis.count_script(text)
         script, unparsed = parse(text, max(self.analysis.depth - 1, 0))
         for piece in unparsed:
-            self.analysis.give_up_on(piece)
+            self.analysis.record_unparsed(piece)
         return script
 
-    def run(self, script: syntax.Block, scope: Scope) -> None:
-        scopes = self._either(self.walk(script, [scope]))
+    def run(self, script: syntax.CommandList, scope: ShellScope) -> None:
+        scopes = self._all_states(self.walk(script, [scope]))
         for trap in self.traps[:]:
             self.walk(trap, scopes)
 
-    def walk(self, node: syntax.Node, scopes: list[Scope]) -> Outcome:
+    def walk(self, node: syntax.Node, scopes: list[ShellScope]) -> Outcome:
         if not self.analysis.spend() and scopes:
             return self._walk_once(node, scopes[0])
-        step = _STEPS[type(node)]
-        succeeded: list[Scope] = []
-        failed: list[Scope] = []
+        visit = _VISITORS[type(node)]
+        succeeded: list[ShellScope] = []
+        failed: list[ShellScope] = []
         for scope in scopes:
-            good, bad = step(self, node, scope)
-            succeeded += good
-            failed += bad
+            success, failure = visit(self, node, scope)
+            succeeded += success
+            failed += failure
         return self._merge(succeeded), self._merge(failed)
 
-    def _walk_once(self, node: syntax.Node, scope: Scope) -> Outcome:
+    def _walk_once(self, node: syntax.Node, scope: ShellScope) -> Outcome:
         """With the budget spent, a command is not followed again in the same state."""
-        layout = self.analysis.layout()
-        last = self.repeats.get(node)
+        layout = self.analysis.layout_version()
+        last = self.outcome_cache.get(node)
         if last and last[1] == layout and last[0].equals(scope):
             self.output.append(last[3])
             self.decided = False
             return last[2]
         printed = len(self.output)
-        good, bad = _STEPS[type(node)](self, node, scope)
-        outcome = self._merge(good), self._merge(bad)
-        if len(self.repeats) > _MAX_REPEATS:
-            self.repeats.clear()
-        self.repeats[node] = scope, layout, outcome, "".join(self.output[printed:])
+        success, failure = _VISITORS[type(node)](self, node, scope)
+        outcome = self._merge(success), self._merge(failure)
+        if len(self.outcome_cache) > _MAX_CACHED:
+            self.outcome_cache.clear()
+        self.outcome_cache[node] = scope, layout, outcome, "".join(self.output[printed:])
         return outcome
 
-    def _merge(self, scopes: list[Scope]) -> list[Scope]:
+    def _merge(self, scopes: list[ShellScope]) -> list[ShellScope]:
         if len(scopes) < 2:
             return scopes
         if len(scopes) == 2 and scopes[0] is scopes[1]:
             return scopes[:1]
-        distinct: list[Scope] = []
+        distinct: list[ShellScope] = []
         for scope in scopes:
             if not any(map(scope.equals, distinct)):
                 if len(distinct) == _MAX_STATES:
@@ -133,10 +122,12 @@ class Walker:
                 distinct.append(scope)
         return distinct
 
-    def _either(self, outcome: Outcome) -> list[Scope]:
+    def _all_states(self, outcome: Outcome) -> list[ShellScope]:
         return self._merge(outcome[0] + outcome[1])
 
-    def _branch(self, node: syntax.Node, scopes: list[Scope], others: list[Scope]) -> Outcome:
+    def _branch(
+        self, node: syntax.Node, scopes: list[ShellScope], others: list[ShellScope]
+    ) -> Outcome:
         """Follow a branch. One that seems out of reach is still judged, but leaves no state."""
         if scopes:
             return self.walk(node, scopes)
@@ -147,7 +138,7 @@ class Walker:
             self.decided = False
         return [], []
 
-    def _capture(self, node: syntax.Node, scopes: list[Scope], stdin: Input) -> str:
+    def _capture(self, node: syntax.Node, scopes: list[ShellScope], stdin: StandardInput) -> str:
         saved = self.input, self.output
         self.input, self.output = stdin, []
         self.walk(node, scopes)
@@ -155,57 +146,57 @@ class Walker:
         self.input, self.output = saved
         return printed
 
-    def substitute(self, part: syntax.Substitution, scope: Scope) -> str:
-        stdin = Input(UNKNOWN_LINES) if part.kind == ">" else self.input
+    def substitute(self, part: syntax.Substitution, scope: ShellScope) -> str:
+        stdin = StandardInput(UNKNOWN_LINES) if part.kind == ">" else self.input
         printed = self._capture(part.body, [scope], stdin)
         if part.kind == "$":
             return printed.rstrip("\n").replace("\0", "")
         name = f"/dev/fd/{63 + len(self.analysis.contents)}"
-        self.analysis.remember(self.analysis.locate(scope.cwd, name), printed)
+        self.analysis.record_content(self.analysis.locate(scope.cwd, name), printed)
         return name
 
-    def _block(self, node: syntax.Block, scope: Scope) -> Outcome:
+    def _block(self, node: syntax.CommandList, scope: ShellScope) -> Outcome:
         self.analysis.descend()
         last = scopes = [scope]
         outcome: Outcome = scopes, []
         for statement in node.statements:
             outcome = self._branch(statement, scopes, last)
-            last, scopes = scopes or last, self._either(outcome)
+            last, scopes = scopes or last, self._all_states(outcome)
         self.analysis.depth -= 1
         return outcome
 
-    def _chain(self, node: syntax.Chain, scope: Scope) -> Outcome:
-        good, bad = self.walk(node.first, [scope])
+    def _chain(self, node: syntax.AndOrList, scope: ShellScope) -> Outcome:
+        success, failure = self.walk(node.first, [scope])
         for operator, command in node.rest:
-            if good and bad:
+            if success and failure:
                 self.output.append(UNKNOWN_LINES)
             if operator == "&&":
-                good, failed = self._branch(command, good, bad or [scope])
-                bad = self._merge(bad + failed)
+                success, failed = self._branch(command, success, failure or [scope])
+                failure = self._merge(failure + failed)
             else:
-                succeeded, bad = self._branch(command, bad, good or [scope])
-                good = self._merge(good + succeeded)
-        return good, bad
+                succeeded, failure = self._branch(command, failure, success or [scope])
+                success = self._merge(success + succeeded)
+        return success, failure
 
-    def _pipeline(self, node: syntax.Pipeline, scope: Scope) -> Outcome:
+    def _pipeline(self, node: syntax.PipeSequence, scope: ShellScope) -> Outcome:
         if len(node.commands) == 1:
-            good, bad = self.walk(node.commands[0], [scope])
-            return (bad, good) if node.negated else (good, bad)
+            success, failure = self.walk(node.commands[0], [scope])
+            return (failure, success) if node.negated else (success, failure)
         stdin = self.input
         for command in node.commands:
-            self.relayed = UNKNOWN
-            stdin = Input(self._capture(command, [scope], stdin), self.relayed)
+            self.printed_file = UNKNOWN
+            stdin = StandardInput(self._capture(command, [scope], stdin), self.printed_file)
         self.output.append(stdin.text)
         self.decided = False
         return [scope], [scope]
 
-    def _subshell(self, node: syntax.Subshell, scope: Scope) -> Outcome:
+    def _subshell(self, node: syntax.Subshell, scope: ShellScope) -> Outcome:
         self.analysis.effects.background |= node.background
         self.walk(node.body, [scope])
         self.decided = False
         return [scope], [scope]
 
-    def _if(self, node: syntax.If, scope: Scope) -> Outcome:
+    def _if(self, node: syntax.IfClause, scope: ShellScope) -> Outcome:
         outcomes = []
         remaining = [scope]
         decided = True
@@ -218,40 +209,44 @@ class Walker:
             self.decided = decided
         outcomes.append(self._branch(node.otherwise, remaining, [scope]))
         self.decided = decided
-        return [s for good, _ in outcomes for s in good], [s for _, bad in outcomes for s in bad]
+        return [s for success, _ in outcomes for s in success], [
+            s for _, failure in outcomes for s in failure
+        ]
 
-    def _land(self, since: int) -> list[Scope]:
-        landed = self.jumps[since:]
+    def _pop_jumps(self, since: int) -> list[ShellScope]:
+        jumped = self.jumps[since:]
         del self.jumps[since:]
-        return landed
+        return jumped
 
-    def _iterate(self, body: syntax.Node, scopes: list[Scope], before: Scope) -> list[Scope]:
+    def _iterate(
+        self, body: syntax.Node, scopes: list[ShellScope], before: ShellScope
+    ) -> list[ShellScope]:
         jumps = len(self.jumps)
-        good, bad = self._branch(body, scopes, [before])
-        return self._merge(good + bad + self._land(jumps))
+        success, failure = self._branch(body, scopes, [before])
+        return self._merge(success + failure + self._pop_jumps(jumps))
 
-    def _while(self, node: syntax.While, scope: Scope) -> Outcome:
+    def _while(self, node: syntax.WhileClause, scope: ShellScope) -> Outcome:
         scopes = [scope]
-        left: list[Scope] = []
+        left: list[ShellScope] = []
         writes = len(self.analysis.effects.writes)
         while True:
-            read = self.input.at
-            good, bad = self.walk(node.condition, scopes)
+            read = self.input.pos
+            success, failure = self.walk(node.condition, scopes)
             if node.until:
-                good, bad = bad, good
-            left = self._merge(left + bad)
+                success, failure = failure, success
+            left = self._merge(left + failure)
             # The loop may change what the condition tests, so only used-up input settles it.
-            self.decided = not good and read > 0
-            scopes = self._iterate(node.body, good, scope)
-            if not scopes or self.input.at == read or not self.analysis.spend():
+            self.decided = not success and read > 0
+            scopes = self._iterate(node.body, success, scope)
+            if not scopes or self.input.pos == read or not self.analysis.spend():
                 break
         self.decided = False
-        if self.input.at == read and len(self.analysis.effects.writes) > writes:
+        if self.input.pos == read and len(self.analysis.effects.writes) > writes:
             self.analysis.effects.opaque = True  # later turns may write to other paths
         after = self._merge(left + scopes) or [scope]
         return after, after
 
-    def _for(self, node: syntax.For, scope: Scope) -> Outcome:
+    def _for(self, node: syntax.ForClause, scope: ShellScope) -> Outcome:
         values = Expander(self, scope).arguments(node.words)
         scopes = [scope]
         for value in values or [UNKNOWN]:
@@ -262,25 +257,25 @@ class Walker:
         self.decided = False
         return scopes, scopes
 
-    def _case(self, node: syntax.Case, scope: Scope) -> Outcome:
+    def _case(self, node: syntax.CaseClause, scope: ShellScope) -> Outcome:
         from tierkeep.shell.bash.conditions import matches
 
         expander = Expander(self, scope)
         subject = expander.string(node.subject)
-        after: list[Scope] = []
-        falling = False
+        after: list[ShellScope] = []
+        falls_through = False
         for patterns, body, ending in node.arms:
             results = [matches(subject, expander.pattern(word)) for word in patterns]
-            if falling or True in results or None in results:
-                after = self._merge(after + self._either(self.walk(body, [scope])))
-                falling = ending == ";&"
+            if falls_through or True in results or None in results:
+                after = self._merge(after + self._all_states(self.walk(body, [scope])))
+                falls_through = ending == ";&"
                 if True in results and ending == ";;":
                     self.decided = UNKNOWN not in subject
                     return after, after
         self.decided = False
         return [*after, scope], [*after, scope]
 
-    def _condition(self, node: syntax.Condition, scope: Scope) -> Outcome:
+    def _condition(self, node: syntax.TestCommand, scope: ShellScope) -> Outcome:
         from tierkeep.shell.bash.conditions import evaluate
 
         expander = Expander(self, scope)
@@ -291,25 +286,27 @@ class Walker:
         scope = expander.scope
         return self.decide(evaluate(self.analysis, scope.cwd, words, patterns=True), scope)
 
-    def decide(self, result: bool | None, scope: Scope) -> Outcome:
+    def decide(self, result: bool | None, scope: ShellScope) -> Outcome:
         self.decided = result is not None
         return ([] if result is False else [scope]), ([] if result else [scope])
 
-    def _function(self, node: syntax.Function, scope: Scope) -> Outcome:
+    def _function(self, node: syntax.FunctionDefinition, scope: ShellScope) -> Outcome:
         self.functions[node.name] = node.body
-        self.repeats.clear()
+        self.outcome_cache.clear()
         return [scope], []
 
-    def _redirected(self, node: syntax.Redirected | syntax.Simple, scope: Scope) -> Outcome:
+    def _redirected(
+        self, node: syntax.RedirectedCommand | syntax.SimpleCommand, scope: ShellScope
+    ) -> Outcome:
         expander = Expander(self, scope)
-        if not node.redirects and isinstance(node, syntax.Simple):
+        if not node.redirects and isinstance(node, syntax.SimpleCommand):
             return self._execute(node, expander)
         saved = self.input, self.output
         streams = Streams(expander, self.input, self.output)
         for redirect in node.redirects:
             streams.redirect(redirect)
         self.input, self.output = streams.input, streams.output
-        if isinstance(node, syntax.Simple):
+        if isinstance(node, syntax.SimpleCommand):
             outcome = self._execute(node, expander)
         else:
             outcome = self.walk(node.body, [scope])
@@ -317,14 +314,16 @@ class Walker:
         self.input, self.output = saved
         return outcome
 
-    def _execute(self, node: syntax.Simple, expander: Expander) -> Outcome:
+    def _execute(self, node: syntax.SimpleCommand, expander: Expander) -> Outcome:
         words, assignments = node.words, node.assignments
-        declaring = bool(words) and syntax.bare(words[0]) in DECLARATIONS
+        declaring = bool(words) and syntax.bare_prefix(words[0]) in DECLARATIONS
         if declaring:
             assignments = assignments + [word for word in words if syntax.is_assignment(word)]
             words = [word for word in words if not syntax.is_assignment(word)]
-            if syntax.bare(words[0]) == "local":
-                self.locals += [syntax.bare(word).partition("=")[0] for word in node.words[1:]]
+            if syntax.bare_prefix(words[0]) == "local":
+                self.locals += [
+                    syntax.bare_prefix(word).partition("=")[0] for word in node.words[1:]
+                ]
         argv = expander.arguments(words)
         before = expander.scope
         refers = declaring and _declares_references(argv)
@@ -339,13 +338,13 @@ class Walker:
             if not assignments and [each.operator for each in node.redirects] == ["<"]:
                 self.output.append(self.input.text)  # `$(<file)`
             return [expander.scope], []
-        good, bad = self.command(argv, expander.scope)
+        success, failure = self.command(argv, expander.scope)
         if assignments and not declaring:
-            names = [syntax.bare(word).partition("=")[0] for word in assignments]
-            return _restore(good, before, names), _restore(bad, before, names)
-        return good, bad
+            names = [syntax.bare_prefix(word).partition("=")[0] for word in assignments]
+            return _restore(success, before, names), _restore(failure, before, names)
+        return success, failure
 
-    def command(self, argv: list[str], scope: Scope, functions: bool = True) -> Outcome:
+    def command(self, argv: list[str], scope: ShellScope, functions: bool = True) -> Outcome:
         name = argv[0]
         if name not in ("break", "continue", "return", "exit"):
             self.decided = False
@@ -360,58 +359,61 @@ class Walker:
         if name in BUILTINS:
             return BUILTINS[name](self, argv, scope)
         stdin = self.input
-        text = stdin.text if not stdin.at else UNKNOWN_LINES
-        call = Call(self.analysis, argv, scope, text)
-        call.heard = self.output is not self.unheard
+        text = stdin.text if not stdin.pos else UNKNOWN_LINES
+        call = ProgramCall(self.analysis, argv, scope, text)
+        call.output_used = self.output is not self.terminal_output
         call.stdin_file = stdin.file
-        start(call)
-        self.relayed = call.relayed
+        start_program(call)
+        self.printed_file = call.printed_file
         self.output.append(call.output)
         succeeds = call.succeeds or name in (":", "true")
         return ([] if name == "false" else [scope]), ([] if succeeds else [scope])
 
-    def _call_function(self, body: syntax.Node, argv: list[str], scope: Scope) -> Outcome:
+    def _call_function(self, body: syntax.Node, argv: list[str], scope: ShellScope) -> Outcome:
         if body in self.entered and (self.entered[body] or not self.analysis.spend()):
             self.analysis.effects.opaque = True
             return [scope], [scope]
         self.entered[body] = True
         outer, self.locals = self.locals, ["@"]
         jumps = len(self.jumps)
-        good, bad = self.walk(body, [scope.assign("@", tuple(argv[1:]))])
-        returned = self._land(jumps)
+        success, failure = self.walk(body, [scope.assign("@", tuple(argv[1:]))])
+        returned = self._pop_jumps(jumps)
         names, self.locals = self.locals, outer
         self.entered[body] = self.decided = False
-        return _restore(good + returned, scope, names), _restore(bad + returned, scope, names)
+        return _restore(success + returned, scope, names), _restore(
+            failure + returned, scope, names
+        )
 
 
-def _is_plain(script: syntax.Block, runs: list[Run]) -> bool:
+def _is_plain(script: syntax.CommandList, runs: list[Run]) -> bool:
     # A wrapper, a brace or inline code makes what runs differ from what is written.
     return len(runs) == 1 and [_literal_argv(node) for node in script.statements] == [runs[0].argv]
 
 
 def _literal_argv(node: syntax.Node) -> list[str] | None:
-    if not isinstance(node, syntax.Simple) or node.assignments or not node.words:
+    if not isinstance(node, syntax.SimpleCommand) or node.assignments or not node.words:
         return None
     if not all(map(_is_literal, node.words)) or not all(map(_is_harmless, node.redirects)):
         return None
     return [
-        "".join(part.text for part in word if isinstance(part, syntax.Text)) for word in node.words
+        "".join(part.text for part in word if isinstance(part, syntax.TextPart))
+        for word in node.words
     ]
 
 
 def _is_literal(word: syntax.Word) -> bool:
     return all(
-        isinstance(part, syntax.Text)
+        isinstance(part, syntax.TextPart)
         and UNKNOWN not in part.text
         and (part.quoted or not any(wildcard in part.text for wildcard in "*?[("))
         for part in word
     )
 
 
-def _is_harmless(redirect: syntax.Redirect) -> bool:
+def _is_harmless(redirect: syntax.IoRedirect) -> bool:
     if redirect.operator in ("<<", "<<-", "<<<"):
         return redirect.descriptor in ("", "0") and _is_literal(redirect.target)
-    spelling = redirect.descriptor + redirect.operator + syntax.bare(redirect.target)
+    spelling = redirect.descriptor + redirect.operator + syntax.bare_prefix(redirect.target)
     return spelling == "2>&1" and len(redirect.target) == 1
 
 
@@ -421,7 +423,7 @@ def _declares_references(argv: list[str]) -> bool:
     return flagged and argv[0] not in ("export", "readonly")
 
 
-def _restore(scopes: list[Scope], before: Scope, names: list[str]) -> list[Scope]:
+def _restore(scopes: list[ShellScope], before: ShellScope, names: list[str]) -> list[ShellScope]:
     restored = []
     for scope in scopes:
         variables = dict(scope.variables)
@@ -433,17 +435,17 @@ def _restore(scopes: list[Scope], before: Scope, names: list[str]) -> list[Scope
     return restored
 
 
-_STEPS: dict[type, Callable[[Walker, Any, Scope], Outcome]] = {
-    syntax.Block: Walker._block,
-    syntax.Case: Walker._case,
-    syntax.Chain: Walker._chain,
-    syntax.Condition: Walker._condition,
-    syntax.For: Walker._for,
-    syntax.Function: Walker._function,
-    syntax.If: Walker._if,
-    syntax.Pipeline: Walker._pipeline,
-    syntax.Redirected: Walker._redirected,
-    syntax.Simple: Walker._redirected,
-    syntax.Subshell: Walker._subshell,
-    syntax.While: Walker._while,
+_VISITORS: dict[type, Callable[[BashWalker, Any, ShellScope], Outcome]] = {
+    syntax.CommandList: BashWalker._block,
+    syntax.CaseClause: BashWalker._case,
+    syntax.AndOrList: BashWalker._chain,
+    syntax.TestCommand: BashWalker._condition,
+    syntax.ForClause: BashWalker._for,
+    syntax.FunctionDefinition: BashWalker._function,
+    syntax.IfClause: BashWalker._if,
+    syntax.PipeSequence: BashWalker._pipeline,
+    syntax.RedirectedCommand: BashWalker._redirected,
+    syntax.SimpleCommand: BashWalker._redirected,
+    syntax.Subshell: BashWalker._subshell,
+    syntax.WhileClause: BashWalker._while,
 }

@@ -8,7 +8,7 @@ from tierkeep.shell.analysis import UNKNOWN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _MAX_SCRIPT = 1000
 _MAX_FILE = 8_000_000
@@ -20,27 +20,27 @@ _TRAILING_BLANKS = frozenset(blank + repeat + "$" for blank in _BLANKS for repea
 _BLANK_ENDS = tuple(blank + "\n" for blank in " \t\r\f\v")
 
 
-def editable(call: Call, names: list[str]) -> list[str]:
+def without_folders(call: ProgramCall, names: list[str]) -> list[str]:
     """An edit in place passes over a folder."""
     return [name for name in names if not os.path.isdir(call.path(name))]
 
 
-def changed_by(call: Call, script: str, names: list[str]) -> list[str]:
+def files_changed_by(call: ProgramCall, script: str, names: list[str]) -> list[str]:
     """The files to report. One that was swept up and lacks the text sought is left out."""
-    if not call.analysis.swept or len(script) > _MAX_SCRIPT:
+    if not call.analysis.incidental_files or len(script) > _MAX_SCRIPT:
         return names
     call.analysis.effects.opaque = True
     commands = [part.strip() for part in script.replace("\n", ";").split(";") if part]
     needles = [needle for command in commands for needle in _needles(command, call.name)]
 
     def may_change(name: str) -> bool:
-        data = _stored(call, name) if call.was_swept(name) else None
+        data = _read_bytes(call, name) if call.is_incidental(name) else None
         return data is None or any(needle.encode(errors="replace") in data for needle in needles)
 
     return [name for name in names if may_change(name)]
 
 
-def _stored(call: Call, name: str) -> bytes | None:
+def _read_bytes(call: ProgramCall, name: str) -> bytes | None:
     """A file's bytes between two line breaks, so that every line starts and ends alike."""
     path = call.path(name)
     if os.path.normpath(path) in call.analysis.contents:

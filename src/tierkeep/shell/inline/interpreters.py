@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN_LINES
-from tierkeep.shell.inline.in_place_edits import changed_by, editable
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.inline.in_place_edits import files_changed_by, without_folders
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _NODE = ("JAVASCRIPT", "-e --eval", "-r --require --import --input-type --loader --env-file", "")
 # The language, the options that hold code, others with a value, and those with an attached one.
@@ -20,16 +20,16 @@ _INTERPRETERS = {
 }
 
 
-def _interpret(call: Call) -> None:
+def _interpret(call: ProgramCall) -> None:
     language, holds_code, valued, attached = _INTERPRETERS[call.name]
     args = call.args
     if call.name == "bun" and args[:1] == ["x"]:
-        call.act_as("bunx", *args[1:])
+        call.emulate("bunx", *args[1:])
         return
     if call.name in ("bun", "deno") and args[:1] in (["eval"], ["run"]):
         args = ["-p", *args[1:]] if args[0] == "eval" else args[1:]
-    options = Options(args, f"{holds_code} {valued}", attached, stop_at_operand=True)
-    call.opaque()
+    options = ParsedArgs(args, f"{holds_code} {valued}", attached, stop_at_operand=True)
+    call.mark_opaque()
     if options.has("--check --help --version") or (language != "PHP" and options.has("-c")):
         return
     pieces, operands = options.values(holds_code), options.operands
@@ -38,18 +38,20 @@ def _interpret(call: Call) -> None:
         prints = language == "JAVASCRIPT" and options.has("-p --print")
         pieces, operands = [first if prints else call.content(first or "-")], operands[1:]
     if language == "RUBY":
-        call.enter(options.value("-C"))
+        call.chdir(options.value("-C"))
     if "-i" in attached and options.has("-i"):
         simple = language == "PERL" and options.has("-p") and not options.value("-i")
-        files = editable(call, operands)
-        call.write("replace", *(changed_by(call, ";".join(pieces), files) if simple else files))
+        files = without_folders(call, operands)
+        call.write(
+            "replace", *(files_changed_by(call, ";".join(pieces), files) if simple else files)
+        )
         if options.value("-i"):
-            call.side_files(files, options.value("-i"))
+            call.write_backups(files, options.value("-i"))
     if pieces != [UNKNOWN_LINES]:
         from tierkeep.shell.inline import languages
-        from tierkeep.shell.inline.token_walker import Reader
+        from tierkeep.shell.inline.token_walker import TokenWalker
 
-        Reader(call, getattr(languages, language), "\n".join(pieces), operands).run()
+        TokenWalker(call, getattr(languages, language), "\n".join(pieces), operands).run()
 
 
 HANDLERS = dict.fromkeys(_INTERPRETERS, _interpret)

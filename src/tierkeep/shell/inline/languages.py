@@ -6,23 +6,23 @@ A name with a dot needs that receiver. A bare name counts on any receiver.
 from __future__ import annotations
 
 from tierkeep.shell.inline import lexer
-from tierkeep.shell.inline.operations import verbs
+from tierkeep.shell.inline.operations import operations
 
 
 class Language:
-    __slots__ = ("bare_calls", "concatenation", "markers", "syntax", "verbs")
+    __slots__ = ("bare_calls", "concatenation", "markers", "operations", "syntax")
 
     def __init__(
         self,
-        syntax: lexer.Syntax,
-        verbs: dict[str, str],
+        syntax: lexer.LexerRules,
+        operations: dict[str, str],
         *,
         concatenation: str,
         markers: str,  # what starts an interpolation
         bare_calls: bool = False,  # a call needs no parentheses
     ) -> None:
         self.syntax = syntax
-        self.verbs = verbs
+        self.operations = operations
         self.concatenation = concatenation
         self.markers = markers
         self.bare_calls = bare_calls
@@ -34,7 +34,7 @@ def _on(receivers: str, names: str) -> str:
 
 JAVASCRIPT = Language(
     lexer.JAVASCRIPT,
-    verbs(
+    operations(
         write="""
             appendFile chmod chown createWriteStream outputFile outputJson truncate writeFile
             writeJson writeTextFile Bun.write
@@ -61,7 +61,7 @@ JAVASCRIPT = Language(
 )
 PERL = Language(
     lexer.PERL,
-    verbs(
+    operations(
         write="append_file truncate write_binary write_file write_text",
         write_all="chmod chown utime",
         perl_open="open",
@@ -86,7 +86,7 @@ PERL = Language(
 )
 PHP = Language(
     lexer.PHP,
-    verbs(
+    operations(
         write="chmod file_put_contents touch",
         open="fopen",
         remove="unlink",
@@ -105,7 +105,7 @@ PHP = Language(
 )
 RUBY = Language(
     lexer.RUBY,
-    verbs(
+    operations(
         write=_on("File IO", "binwrite truncate write") + " FileUtils.touch",
         write_all=_on("File FileUtils", "chmod chown"),
         open="open File.new",

@@ -8,7 +8,7 @@ from tierkeep.shell.analysis import UNKNOWN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 # Each verb with the command that does the same, and how many paths it takes.
 _COMMANDS = {
@@ -25,19 +25,19 @@ _COMMANDS = {
 }
 
 
-def verbs(**names: str) -> dict[str, str]:
+def operations(**names: str) -> dict[str, str]:
     """Turn lists of function names, given by verb, into the verb of each name."""
-    return {name: verb for verb, listed in names.items() for name in listed.split()}
+    return {name: operation for operation, listed in names.items() for name in listed.split()}
 
 
-def perform(call: Call, verb: str, first: str, second: str = UNKNOWN) -> None:
+def perform(call: ProgramCall, operation: str, first: str, second: str = UNKNOWN) -> None:
     """`second` is the target of a copy or move, or the mode of `open`."""
-    if verb in _COMMANDS:
-        command, count = _COMMANDS[verb]
-        call.act_as(*command.split(), "--", *(first, second)[:count])
-    elif verb == "chdir":
-        call.enter(first)
-    elif verb == "write" or (verb == "open" and _is_writing(second)):
+    if operation in _COMMANDS:
+        command, count = _COMMANDS[operation]
+        call.emulate(*command.split(), "--", *(first, second)[:count])
+    elif operation == "chdir":
+        call.chdir(first)
+    elif operation == "write" or (operation == "open" and _is_writing(second)):
         call.write("write", first)
 
 
@@ -48,7 +48,7 @@ def _is_writing(mode: str) -> bool:
     )
 
 
-def matching(call: Call, pattern: str, hidden: bool = False) -> list[str]:
+def expand_glob(call: ProgramCall, pattern: str, hidden: bool = False) -> list[str]:
     """The paths that a library's glob finds. `**` is tried on the watched files only."""
     from tierkeep.shell.patterns import Pattern, glob
 

@@ -5,28 +5,28 @@ from __future__ import annotations
 import os
 
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
-from tierkeep.shell.inline.operations import matching, perform, verbs
+from tierkeep.shell.inline.operations import expand_glob, operations, perform
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 
-class Path(str):
+class PathValue(str):
     """A `pathlib` path."""
 
     __slots__ = ()
 
 
-class Name(str):
+class DottedName(str):
     """A module, or something in one, by its full dotted name."""
 
     __slots__ = ()
 
 
-class Repository:
+class GitPythonRepo:
     """A GitPython `Repo`, with the attributes taken from it so far."""
 
     __slots__ = ("folder", "member")
@@ -36,13 +36,13 @@ class Repository:
         self.member = member
 
 
-class Found(list[object]):
+class GlobResult(list[object]):
     """The result of a glob."""
 
     __slots__ = ()
 
 
-_FUNCTIONS = verbs(
+_FUNCTIONS = operations(
     write="""
         logging.FileHandler os.chmod os.chown os.truncate os.utime shutil.chown dotenv.set_key
         dotenv.unset_key numpy.save numpy.savetxt
@@ -76,7 +76,7 @@ _FUNCTIONS = verbs(
     download="urllib.request.urlretrieve",
     inplace="fileinput.FileInput fileinput.input",
 )
-_PATH_METHODS = verbs(
+_PATH_METHODS = operations(
     write="chmod touch write_bytes write_text",
     open="open",
     remove="unlink",
@@ -95,7 +95,7 @@ _FIRST = ("file", "path", "filename", "name", "src", "args", "files", "cmd", "co
 _SECOND = ("mode", "flags", "dst", "target")
 _PATH_CLASSES = ("pathlib.Path", "pathlib.PosixPath", "pathlib.PurePath", "pathlib.WindowsPath")
 _PATH_PARTS: dict[str, Callable[[str], str]] = {
-    "parent": lambda path: Path(os.path.dirname(path) or "."),
+    "parent": lambda path: PathValue(os.path.dirname(path) or "."),
     "name": os.path.basename,
     "stem": lambda path: os.path.splitext(os.path.basename(path))[0],
     "suffix": lambda path: os.path.splitext(path)[1],
@@ -105,7 +105,7 @@ _UNCHANGED = ("list", "os.fspath", "os.path.normpath", "reversed", "set", "sorte
 
 
 def text(value: object) -> str:
-    return str(value) if isinstance(value, str) and not isinstance(value, Name) else UNKNOWN
+    return str(value) if isinstance(value, str) and not isinstance(value, DottedName) else UNKNOWN
 
 
 def texts(value: object) -> list[str]:
@@ -117,67 +117,71 @@ def is_known(name: str) -> bool:
 
 
 def attribute(value: object, name: str) -> object:
-    if isinstance(value, Name):
+    if isinstance(value, DottedName):
         full = f"{value}.{name}"[:100]
-        return "/" if full in ("os.sep", "os.path.sep") else Name(full)
-    if isinstance(value, Repository):
-        return Repository(value.folder, name)
-    if isinstance(value, Path) and name in _PATH_PARTS and UNKNOWN not in value:
+        return "/" if full in ("os.sep", "os.path.sep") else DottedName(full)
+    if isinstance(value, GitPythonRepo):
+        return GitPythonRepo(value.folder, name)
+    if isinstance(value, PathValue) and name in _PATH_PARTS and UNKNOWN not in value:
         return _PATH_PARTS[name](value)
     return UNKNOWN
 
 
-def call_function(call: Call, name: str, args: list[object], named: dict[str, object]) -> object:
+def call_function(
+    call: ProgramCall, name: str, args: list[object], named: dict[str, object]
+) -> object:
     given = args or [named[key] for key in _FIRST if key in named][:1] or [UNKNOWN]
     first = given[0]
     second = next(iter(args[1:2] + [named[key] for key in _SECOND if key in named]), UNKNOWN)
-    if name.startswith("pathlib.Path.") and isinstance(first, Path):
+    if name.startswith("pathlib.Path.") and isinstance(first, PathValue):
         return call_method(call, first, name.rpartition(".")[2], args[1:], named)
-    verb = _FUNCTIONS.get(name)
-    if verb is None:
+    operation = _FUNCTIONS.get(name)
+    if operation is None:
         return _compute(call, name, first, texts(args))
-    if verb in ("shell", "spawn"):
-        _start(call, first, verb == "shell" or named.get("shell") is True, named)
-    elif verb in ("execv", "execl"):
-        call.run([text(first), *texts(second if verb == "execv" else args[1:])[1:]])
-    elif verb in ("spawnv", "spawnl"):
-        call_function(call, "os.exec" + verb[-1], args[1:], {})
-    elif verb == "download":
+    if operation in ("shell", "spawn"):
+        _start(call, first, operation == "shell" or named.get("shell") is True, named)
+    elif operation in ("execv", "execl"):
+        call.run([text(first), *texts(second if operation == "execv" else args[1:])[1:]])
+    elif operation in ("spawnv", "spawnl"):
+        call_function(call, "os.exec" + operation[-1], args[1:], {})
+    elif operation == "download":
         call.write("write", text(named.get("filename", second)))
-    elif verb == "inplace":
+    elif operation == "inplace":
         if named.get("inplace", second) in (True, "1"):
             call.write("replace", *texts(first))
     else:
-        perform(call, verb, text(first), _mode(second) if verb == "open" else text(second))
+        perform(
+            call, operation, text(first), _mode(second) if operation == "open" else text(second)
+        )
     return UNKNOWN
 
 
 def _mode(value: object) -> str:
-    return value.upper() if isinstance(value, Name) else text(value)
+    return value.upper() if isinstance(value, DottedName) else text(value)
 
 
-def _start(call: Call, command: object, shell: bool, named: dict[str, object]) -> None:
+def _start(call: ProgramCall, command: object, shell: bool, named: dict[str, object]) -> None:
     folder = "" if named.get("cwd") is None else text(named["cwd"])
     stdin = text(named.get("input", UNKNOWN_LINES))
     if shell:
-        call.shell("".join(texts(command)[:1]), stdin=stdin, folder=folder)
+        call.run_shell("".join(texts(command)[:1]), stdin=stdin, folder=folder)
     else:
         call.run(texts(command), stdin, folder)
 
 
-def _compute(call: Call, name: str, first: object, words: list[str]) -> object:
+def _compute(call: ProgramCall, name: str, first: object, words: list[str]) -> object:
     if name in _PATH_CLASSES:
-        return Path(os.path.join(*words or ["."]))
+        return PathValue(os.path.join(*words or ["."]))
     if name in ("git.Repo", "git.Git"):
-        return Repository("".join(words[:1]) or ".", "git" if name == "git.Git" else "")
+        return GitPythonRepo("".join(words[:1]) or ".", "git" if name == "git.Git" else "")
     if name == "os.path.join":
         return os.path.join("", *words)
     if name == "os.getcwd":
         return call.scope.cwd
     if name == "pathlib.Path.cwd":
-        return Path(call.scope.cwd)
+        return PathValue(call.scope.cwd)
     if name == "pathlib.Path.home":
-        return Path(call.variable("HOME") or UNKNOWN)
+        return PathValue(call.variable("HOME") or UNKNOWN)
     if name in ("os.path.abspath", "os.path.realpath"):
         return call.path(text(first))
     if name == "os.path.expanduser":
@@ -187,14 +191,14 @@ def _compute(call: Call, name: str, first: object, words: list[str]) -> object:
     if name in ("os.environ.get", "os.getenv"):
         return call.variable(text(first)) or "".join(words[1:2]) or UNKNOWN
     if name in ("glob.glob", "glob.iglob"):
-        return Found(matching(call, text(first)))
+        return GlobResult(expand_glob(call, text(first)))
     if name == "os.listdir":
-        found = matching(call, os.path.join("".join(words), "*"), hidden=True)
-        return Found(map(os.path.basename, found))
+        found = expand_glob(call, os.path.join("".join(words), "*"), hidden=True)
+        return GlobResult(map(os.path.basename, found))
     if name in ("tempfile.mkdtemp", "tempfile.TemporaryDirectory", "tempfile.gettempdir"):
         return os.path.join(call.variable("TMPDIR") or "/tmp", "tmp.XXXXXXXXXX")
     if name in ("os.path.exists", "os.path.isfile"):
-        return _is_there(call, text(first))
+        return _known_to_exist(call, text(first))
     if name == "shlex.split":
         return [word.strip("'\"") for word in text(first).split()]
     if name in ("str", "shutil.which", "shlex.quote"):
@@ -202,31 +206,31 @@ def _compute(call: Call, name: str, first: object, words: list[str]) -> object:
     return first if name in _UNCHANGED else UNKNOWN
 
 
-def _is_there(call: Call, name: str) -> object:
+def _known_to_exist(call: ProgramCall, name: str) -> object:
     """Only presence is trusted, and only while nothing has been changed."""
     exists = not call.analysis.effects.writes and os.path.isfile(call.path(name))
     return True if exists else UNKNOWN
 
 
-def _expand_home(call: Call, path: str) -> str:
+def _expand_home(call: ProgramCall, path: str) -> str:
     return (call.variable("HOME") or UNKNOWN) + path[1:] if path.startswith("~") else path
 
 
 def call_method(
-    call: Call, owner: object, name: str, args: list[object], named: dict[str, object]
+    call: ProgramCall, owner: object, name: str, args: list[object], named: dict[str, object]
 ) -> object:
     words = texts(args)
     first = "".join(words[:1])
     if name in _SAVING_METHODS:
         call.write("write", first)
-    elif isinstance(owner, Repository):
+    elif isinstance(owner, GitPythonRepo):
         flags = [("--" if len(key) > 1 else "-") + key.replace("_", "-") for key in named]
         if owner.member == "git":
             call.run(["git", name.replace("_", "-"), *flags, *words], folder=owner.folder)
         elif name in _REPOSITORY_CHANGES and (owner.member or name != "commit"):
             call.run(["git", _REPOSITORY_CHANGES[name], UNKNOWN], folder=owner.folder)
-        return Repository(owner.folder, name) if name == "remote" else UNKNOWN
-    elif isinstance(owner, Path):
+        return GitPythonRepo(owner.folder, name) if name == "remote" else UNKNOWN
+    elif isinstance(owner, PathValue):
         return _path_method(call, owner, name, words or texts([named.get("mode", "")]))
     elif isinstance(owner, list) and name in ("append", "extend"):
         owner += args[0] if name == "extend" and args and isinstance(args[0], list) else args
@@ -237,7 +241,7 @@ def call_method(
     return UNKNOWN
 
 
-def _path_method(call: Call, path: Path, name: str, words: list[str]) -> object:
+def _path_method(call: ProgramCall, path: PathValue, name: str, words: list[str]) -> object:
     first = words[0]
     if name in _PATH_METHODS:
         perform(call, _PATH_METHODS[name], path, first)
@@ -245,24 +249,24 @@ def _path_method(call: Call, path: Path, name: str, words: list[str]) -> object:
         perform(call, "symlink" if name == "symlink_to" else "link", first, path)
     elif name in ("glob", "rglob", "iterdir"):
         pattern = os.path.join(path, ("**/" if name == "rglob" else "") + (first or "*"))
-        return Found(map(Path, matching(call, pattern, hidden=True)))
+        return GlobResult(map(PathValue, expand_glob(call, pattern, hidden=True)))
     elif name in ("exists", "is_file"):
-        return _is_there(call, path)
+        return _known_to_exist(call, path)
     elif name == "joinpath":
-        return Path(os.path.join(path, *words))
+        return PathValue(os.path.join(path, *words))
     elif name == "as_posix":
         return str(path)
     elif name in ("absolute", "expanduser", "resolve"):
-        return Path(call.path(_expand_home(call, path)))
+        return PathValue(call.path(_expand_home(call, path)))
     elif name == "with_name":
-        return Path(os.path.join(os.path.dirname(path), first))
+        return PathValue(os.path.join(os.path.dirname(path), first))
     elif name == "with_suffix":
-        return Path(os.path.splitext(path)[0] + first)
+        return PathValue(os.path.splitext(path)[0] + first)
     return UNKNOWN
 
 
 def _string_method(
-    call: Call, owner: str, name: str, args: list[object], named: dict[str, object]
+    call: ProgramCall, owner: str, name: str, args: list[object], named: dict[str, object]
 ) -> object:
     words = texts(args[0] if name == "join" and args else args)
     longest = max(map(len, [*words, *texts(list(named.values()))]), default=0)

@@ -6,16 +6,16 @@ import _ast as ast  # the `ast` module takes several times as long to import
 import os
 import warnings
 
-from tierkeep.shell.analysis import UNKNOWN, number
+from tierkeep.shell.analysis import UNKNOWN, parse_count
 from tierkeep.shell.inline import python_library as library
-from tierkeep.shell.inline.python_library import Found, Name, Path, text, texts
+from tierkeep.shell.inline.python_library import DottedName, GlobResult, PathValue, text, texts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
     Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -27,8 +27,8 @@ _SKIPPED = object()
 _STAR_IMPORTS = ("os", "pathlib", "shutil", "subprocess")
 
 
-def follow(call: Call, code: str, argv: list[str]) -> None:
-    _Follower(call, argv).source(code)
+def walk_python(call: ProgramCall, code: str, argv: list[str]) -> None:
+    _PythonWalker(call, argv).source(code)
 
 
 def _children(node: ast.AST) -> Iterator[ast.AST]:
@@ -39,10 +39,10 @@ def _children(node: ast.AST) -> Iterator[ast.AST]:
                 yield child
 
 
-class _Follower:
+class _PythonWalker:
     __slots__ = ("active", "argv", "call", "called", "starred", "variables")
 
-    def __init__(self, call: Call, argv: list[str]) -> None:
+    def __init__(self, call: ProgramCall, argv: list[str]) -> None:
         self.call = call
         self.argv = argv
         self.variables: dict[str, object] = {}
@@ -52,7 +52,7 @@ class _Follower:
         self.starred: list[str] = []
 
     def source(self, code: str) -> None:
-        self.call.analysis.admit(code)
+        self.call.analysis.count_script(code)
         if sum(map(code.count, "+-*/%.([|&^<>@")) > _MAX_OPERATORS:
             return
         try:
@@ -65,20 +65,20 @@ class _Follower:
         self.value(tree)
         # A function that is never seen to be called may still be, as a method or a callback.
         for function in [each for each, followed in self.called.items() if not followed]:
-            self._enter(function, [], {})
+            self._call_function(function, [], {})
 
     def value(self, node: ast.AST | None) -> object:
         if node is None:
             return UNKNOWN
-        self.call.analysis.fuel -= 1
-        step = _STEPS.get(type(node).__name__)
-        if step:
-            return step(self, node)
+        self.call.analysis.budget -= 1
+        visit = _VISITORS.get(type(node).__name__)
+        if visit:
+            return visit(self, node)
         for child in _children(node):
             self.value(child)
         return UNKNOWN
 
-    def _paid(self, *values: object) -> bool:
+    def _charge(self, *values: object) -> bool:
         """Charge by size, or a string that is doubled in a loop would fill the memory."""
         size = 0
         for value in values:
@@ -99,21 +99,21 @@ class _Follower:
             return self.variables[node.id]
         for module in self.starred:
             if library.is_known(f"{module}.{node.id}") and node.id != "open":
-                return Name(f"{module}.{node.id}")
-        return Name(node.id)
+                return DottedName(f"{module}.{node.id}")
+        return DottedName(node.id)
 
     def _attribute(self, node: ast.Attribute) -> object:
         if _is_on_self(node):
             return self.variables.get(f"self.{node.attr}", UNKNOWN)
         value = library.attribute(self.value(node.value), node.attr)
-        return [*self.argv] if value == "sys.argv" and self._paid(self.argv) else value
+        return [*self.argv] if value == "sys.argv" and self._charge(self.argv) else value
 
     def _subscript(self, node: ast.Subscript) -> object:
         owner = self.value(node.value)
         if isinstance(node.slice, ast.Slice):
-            start = number(text(self.value(node.slice.lower)), -1)
+            start = parse_count(text(self.value(node.slice.lower)), -1)
             known = start >= 0 and node.slice.upper is None
-            if isinstance(owner, list) and self._paid(owner) and known:
+            if isinstance(owner, list) and self._charge(owner) and known:
                 return owner[start:]
             return UNKNOWN
         key = text(self.value(node.slice))
@@ -131,7 +131,7 @@ class _Follower:
         for node in nodes:
             if isinstance(node, ast.Starred):
                 value = self.value(node.value)
-                items += value if isinstance(value, list) and self._paid(value) else [UNKNOWN]
+                items += value if isinstance(value, list) and self._charge(value) else [UNKNOWN]
             else:
                 items.append(self.value(node))
         return items
@@ -144,18 +144,18 @@ class _Follower:
         parts = [
             self.value(p.value if isinstance(p, ast.FormattedValue) else p) for p in node.values
         ]
-        return "".join(texts(parts)) if self._paid(parts) else UNKNOWN
+        return "".join(texts(parts)) if self._charge(parts) else UNKNOWN
 
     def _operation(self, node: ast.BinOp) -> object:
         return self._combine(self.value(node.left), node.op, self.value(node.right))
 
     def _combine(self, left: object, operator: ast.AST, right: object) -> object:
-        if not self._paid(left, right):
+        if not self._charge(left, right):
             return UNKNOWN
         if isinstance(operator, ast.Div):
-            return Path(os.path.join(text(left), text(right)))
+            return PathValue(os.path.join(text(left), text(right)))
         if isinstance(operator, ast.BitOr):
-            return Name(f"{left if isinstance(left, Name) else ''}|{right}"[:200])
+            return DottedName(f"{left if isinstance(left, DottedName) else ''}|{right}"[:200])
         if isinstance(operator, ast.Mod):
             head, *pieces = text(left).split("%s")
             values = texts(right) + [UNKNOWN] * len(pieces)
@@ -174,8 +174,8 @@ class _Follower:
             self.variables[f"self.{target.attr}"] = value
         elif isinstance(target, (ast.Tuple, ast.List)):
             values = value if isinstance(value, list) else []
-            for at, each in enumerate(target.elts):
-                self._bind(each, values[at] if at < len(values) else UNKNOWN)
+            for pos, each in enumerate(target.elts):
+                self._bind(each, values[pos] if pos < len(values) else UNKNOWN)
 
     def _assign(self, node: Any) -> object:
         value = self.value(node.value)
@@ -195,15 +195,15 @@ class _Follower:
                 self.starred.append(module)
             elif module or alias.asname:
                 full = f"{module}.{alias.name}" if module else alias.name
-                self.variables[alias.asname or alias.name] = Name(full)
+                self.variables[alias.asname or alias.name] = DottedName(full)
 
-    def _turns(self, target: ast.AST, source: ast.AST, tested: bool) -> Iterator[None]:
+    def _iterations(self, target: ast.AST, source: ast.AST, tested: bool) -> Iterator[None]:
         items = self.value(source)
         items = list(items) if isinstance(items, dict) else items
         # Which of the files found are then changed hangs on a test that is not evaluated.
-        if not isinstance(items, list) or not items or (tested and isinstance(items, Found)):
+        if not isinstance(items, list) or not items or (tested and isinstance(items, GlobResult)):
             items = [UNKNOWN]
-        for item in list(items) if self._paid(items) else items[:1]:
+        for item in list(items) if self._charge(items) else items[:1]:
             self._bind(target, item)
             yield
             if not self.call.analysis.spend():
@@ -233,7 +233,7 @@ class _Follower:
 
     def _compare(self, node: ast.Compare) -> object:
         left, right, *more = map(self.value, [node.left, *node.comparators])
-        if more or not self._paid(left, right) or UNKNOWN in "".join([text(left), *texts(right)]):
+        if more or not self._charge(left, right) or UNKNOWN in "".join([text(left), *texts(right)]):
             return UNKNOWN
         kind = type(node.ops[0]).__name__
         if kind in ("In", "NotIn"):
@@ -253,14 +253,14 @@ class _Follower:
 
     def _for(self, node: ast.For) -> None:
         tested = any(isinstance(each, (ast.If, ast.Try)) for each in node.body)
-        for _ in self._turns(node.target, node.iter, tested):
+        for _ in self._iterations(node.target, node.iter, tested):
             self._block(node.body)
         self._block(node.orelse)
 
     def _comprehension(self, node: ast.ListComp) -> object:
         loop, *inner = node.generators
-        results = Found()
-        for _ in self._turns(loop.target, loop.iter, bool(loop.ifs)):
+        results = GlobResult()
+        for _ in self._iterations(loop.target, loop.iter, bool(loop.ifs)):
             for each in inner:
                 self.value(each)
                 self._bind(each.target, UNKNOWN)
@@ -271,7 +271,9 @@ class _Follower:
         self.variables[node.name] = node
         self.called.setdefault(node, False)
 
-    def _enter(self, function: Function, args: list[object], named: dict[str, object]) -> object:
+    def _call_function(
+        self, function: Function, args: list[object], named: dict[str, object]
+    ) -> object:
         if function in self.active or (self.called[function] and not self.call.analysis.spend()):
             return UNKNOWN
         self.called[function] = True
@@ -284,7 +286,7 @@ class _Follower:
         if function.args.vararg:
             local[function.args.vararg.arg] = args[len(parameters) :]
         local.update({**named, "return": UNKNOWN})
-        hidden = {name: self.variables.get(name, Name(name)) for name in local}
+        hidden = {name: self.variables.get(name, DottedName(name)) for name in local}
         self.variables.update(local)
         self.call.analysis.descend()
         if isinstance(function, ast.Lambda):
@@ -305,17 +307,17 @@ class _Follower:
         owner = self.value(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
         args = self._spread(node.args)
         named = {each.arg or "": self.value(each.value) for each in node.keywords}
-        if not self._paid(owner, *args, *named.values()):
+        if not self._charge(owner, *args, *named.values()):
             return UNKNOWN
         if isinstance(owner, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)):
-            return self._enter(owner, args, named)
-        if not isinstance(owner, Name):
+            return self._call_function(owner, args, named)
+        if not isinstance(owner, DottedName):
             return library.call_method(self.call, owner, method, args, named)
         name = (f"{owner}.{method}" if method else owner).removeprefix("builtins.")
         first = "".join(texts(args[:1]))
         if name in ("__import__", "importlib.import_module"):
-            return Name(first)
-        if name == "map" and len(args) == 2 and isinstance(args[0], Name):
+            return DottedName(first)
+        if name == "map" and len(args) == 2 and isinstance(args[0], DottedName):
             return [library.call_function(self.call, args[0], [a], {}) for a in texts(args[1])]
         if name in ("eval", "exec"):
             self.call.analysis.descend()
@@ -328,26 +330,26 @@ def _is_on_self(node: ast.Attribute) -> bool:
     return isinstance(node.value, ast.Name) and node.value.id == "self"
 
 
-_STEPS: dict[str, Callable[[_Follower, Any], object]] = {
-    **dict.fromkeys(("AnnAssign", "Assign", "AugAssign", "NamedExpr"), _Follower._assign),
-    **dict.fromkeys(("AsyncFunctionDef", "FunctionDef"), _Follower._define),
-    **dict.fromkeys(("GeneratorExp", "ListComp", "SetComp"), _Follower._comprehension),
-    **dict.fromkeys(("Import", "ImportFrom"), _Follower._import),
-    **dict.fromkeys(("List", "Set", "Tuple"), _Follower._list),
-    "Attribute": _Follower._attribute,
-    "BinOp": _Follower._operation,
-    "Call": _Follower._call,
-    "Compare": _Follower._compare,
-    "Constant": _Follower._constant,
-    "Dict": _Follower._dict,
-    "For": _Follower._for,
-    "If": _Follower._if,
-    "IfExp": _Follower._choice,
-    "Lambda": _Follower._lambda,
-    "JoinedStr": _Follower._joined,
-    "Name": _Follower._name,
-    "Return": _Follower._return,
-    "Subscript": _Follower._subscript,
-    "UnaryOp": _Follower._unary,
-    "withitem": _Follower._with_item,
+_VISITORS: dict[str, Callable[[_PythonWalker, Any], object]] = {
+    **dict.fromkeys(("AnnAssign", "Assign", "AugAssign", "NamedExpr"), _PythonWalker._assign),
+    **dict.fromkeys(("AsyncFunctionDef", "FunctionDef"), _PythonWalker._define),
+    **dict.fromkeys(("GeneratorExp", "ListComp", "SetComp"), _PythonWalker._comprehension),
+    **dict.fromkeys(("Import", "ImportFrom"), _PythonWalker._import),
+    **dict.fromkeys(("List", "Set", "Tuple"), _PythonWalker._list),
+    "Attribute": _PythonWalker._attribute,
+    "BinOp": _PythonWalker._operation,
+    "Call": _PythonWalker._call,
+    "Compare": _PythonWalker._compare,
+    "Constant": _PythonWalker._constant,
+    "Dict": _PythonWalker._dict,
+    "For": _PythonWalker._for,
+    "If": _PythonWalker._if,
+    "IfExp": _PythonWalker._choice,
+    "Lambda": _PythonWalker._lambda,
+    "JoinedStr": _PythonWalker._joined,
+    "Name": _PythonWalker._name,
+    "Return": _PythonWalker._return,
+    "Subscript": _PythonWalker._subscript,
+    "UnaryOp": _PythonWalker._unary,
+    "withitem": _PythonWalker._with_item,
 }

@@ -3,82 +3,82 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.inline.in_place_edits import changed_by, editable
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.inline.in_place_edits import files_changed_by, without_folders
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _VALUED = "-e --expression -f --file -l --line-length"
 _BETWEEN_COMMANDS = frozenset(" \t\n;{}!,$~+0123456789IM" + UNKNOWN)
 _SUBSTITUTE_FLAGS = frozenset("gpiImMe0123456789")
 _WHOLE_LINE = (".*", ".+", "(.*)", "(.+)", "\\(.*\\)")
-_MAX_MENTIONS = 8
+_MAX_BACKREFERENCES = 8
 
 
-def _sed(call: Call) -> None:
+def _sed(call: ProgramCall) -> None:
     args = call.args
     if "-i" in args[:-1] and _is_suffix(call, args[args.index("-i") + 1]):
-        at = args.index("-i")
-        args = [*args[:at], "-i" + args[at + 1], *args[at + 2 :]]
-    options = Options(args, _VALUED, "-i -I")
+        pos = args.index("-i")
+        args = [*args[:pos], "-i" + args[pos + 1], *args[pos + 2 :]]
+    options = ParsedArgs(args, _VALUED, "-i -I")
     scripts = [*options.values("-e --expression"), *map(call.content, options.values("-f --file"))]
     files = options.operands
     if not scripts:
         scripts, files = files[:1], files[1:]
     suffixes = [v for name, v in options.given if name in ("-i", "-I") or name.startswith("--i")]
     if suffixes:
-        files = editable(call, files)
+        files = without_folders(call, files)
         if not suffixes[-1] and not options.has("-n --quiet --silent -z --null-data"):
-            files = changed_by(call, "\n".join(scripts), files)
+            files = files_changed_by(call, "\n".join(scripts), files)
         call.write("write" if options.has("--follow-symlinks") else "replace", *files)
         if suffixes[-1]:
-            call.side_files(files, suffixes[-1])
+            call.write_backups(files, suffixes[-1])
     if not options.has("--sandbox"):
         _script(call, "\n".join(scripts), files)
 
 
-def _is_suffix(call: Call, word: str) -> bool:
+def _is_suffix(call: ProgramCall, word: str) -> bool:
     """BSD's sed takes the backup suffix as a word of its own."""
     return not word or (word[0] == "." and word[1:].isalpha() and not call.exists(word))
 
 
-def _script(call: Call, text: str, files: list[str]) -> None:
+def _script(call: ProgramCall, text: str, files: list[str]) -> None:
     call.analysis.effects.opaque |= text.startswith(UNKNOWN)
-    at = 0
-    while at < len(text):
-        command = text[at]
-        at += 1
+    pos = 0
+    while pos < len(text):
+        command = text[pos]
+        pos += 1
         if command in _BETWEEN_COMMANDS:
             continue
         if command == "/":
-            at = _past(text, at, "/")
+            pos = _skip_past(text, pos, "/")
         elif command == "\\":
-            at = _past(text, at + 1, text[at : at + 1])
+            pos = _skip_past(text, pos + 1, text[pos : pos + 1])
         elif command in "sy":
-            delimiter = text[at : at + 1]
-            start, middle = at + 1, _past(text, at + 1, delimiter)
-            at = end = _past(text, middle, delimiter, brackets=False)
-            while text[at : at + 1] in _SUBSTITUTE_FLAGS:
-                at += 1
-            if "e" in text[end:at]:
+            delimiter = text[pos : pos + 1]
+            start, middle = pos + 1, _skip_past(text, pos + 1, delimiter)
+            pos = end = _skip_past(text, middle, delimiter, brackets=False)
+            while text[pos : pos + 1] in _SUBSTITUTE_FLAGS:
+                pos += 1
+            if "e" in text[end:pos]:
                 _execute(call, text[start : middle - 1], text[middle : end - 1], files)
         elif command in ":btT":
-            while at < len(text) and text[at] not in ";\n":
-                at += 1
+            while pos < len(text) and text[pos] not in ";\n":
+                pos += 1
         elif command in "#aicrRwWe":
-            end = _past(text, at, "\n", brackets=False)
-            rest, at = text[at:end].strip(), end
+            end = _skip_past(text, pos, "\n", brackets=False)
+            rest, pos = text[pos:end].strip(), end
             if command in "wW":
                 call.write("write", rest)
             elif command == "e" and rest:
-                call.shell(rest)
+                call.run_shell(rest)
             elif command == "e":
                 _execute(call, "^", "", files)
 
 
-def _execute(call: Call, pattern: str, replacement: str, files: list[str]) -> None:
+def _execute(call: ProgramCall, pattern: str, replacement: str, files: list[str]) -> None:
     """Follow the line that a substitution leaves. Text around a partial match is left out."""
     call.analysis.effects.opaque = True
     is_whole = pattern.removeprefix("^").removesuffix("$") in _WHOLE_LINE
@@ -90,22 +90,22 @@ def _execute(call: Call, pattern: str, replacement: str, files: list[str]) -> No
             pieces.append([])
         else:
             pieces[-1].append("\n" if escaped == "n" else escaped or character)
-    known = (is_whole or pattern == "^") and len(pieces) <= _MAX_MENTIONS
+    known = (is_whole or pattern == "^") and len(pieces) <= _MAX_BACKREFERENCES
     lines = call.content("".join(files[:1]) or "-").splitlines() if known else []
     for line in lines or [UNKNOWN]:
-        call.shell(line.join(map("".join, pieces)))
+        call.run_shell(line.join(map("".join, pieces)))
         if not call.analysis.spend(1 + len(replacement) // 32):
             break
 
 
-def _past(text: str, at: int, delimiter: str, brackets: bool = True) -> int:
+def _skip_past(text: str, pos: int, delimiter: str, brackets: bool = True) -> int:
     """The position after the delimiter that ends a pattern or a piece of text."""
     inside = False
-    while at < len(text) and (inside or text[at] != delimiter):
-        if brackets and text[at] in "[]":
-            inside = text[at] == "["
-        at += 2 if text[at] == "\\" and not inside else 1
-    return at + 1
+    while pos < len(text) and (inside or text[pos] != delimiter):
+        if brackets and text[pos] in "[]":
+            inside = text[pos] == "["
+        pos += 2 if text[pos] == "\\" and not inside else 1
+    return pos + 1
 
 
 HANDLERS = {"sed": _sed}

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, parse_count
 from tierkeep.shell.inline.languages import JAVASCRIPT
 from tierkeep.shell.inline.lexer import Token, interpret_escapes, tokenize
-from tierkeep.shell.inline.operations import matching, perform
+from tierkeep.shell.inline.operations import expand_glob, perform
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.inline.languages import Language
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
     # One string, the items of a list, or the strings that a loop variable takes in turn.
     Value = list[str]
@@ -26,27 +26,21 @@ _LOOPS = ("each", "forEach", "map")
 _NOT_VARIABLES = ("async", "do", "function")
 
 
-class Reader:
+class TokenWalker:
     __slots__ = (
-        "aliases",
-        "at",
-        "call",
-        "code",
-        "functions",
-        "language",
-        "named",
-        "starts_programs",
-        "tokens",
-        "variables",
-    )
+        "aliases", "call", "code", "functions", "language", "named", "pos", "starts_programs",
+        "tokens", "variables",
+    )  # fmt: skip
 
-    def __init__(self, call: Call, language: Language, code: str, arguments: list[str]) -> None:
+    def __init__(
+        self, call: ProgramCall, language: Language, code: str, arguments: list[str]
+    ) -> None:
         self.call = call
         self.language = language
         self.code = code
         self.starts_programs = any(name in code for name in ("child_process", "shelljs", "Kernel"))
         self.tokens: list[Token] = []
-        self.at = 0
+        self.pos = 0
         self.variables: dict[str, Value] = {
             **dict.fromkeys(("$ARGV", "@ARGV", "ARGV"), arguments),
             **{name: [call.name, *arguments] for name in ("$argv", "argv")},
@@ -59,30 +53,30 @@ class Reader:
         self.named: dict[str, Value] = {}
 
     def run(self) -> None:
-        self.call.analysis.admit(self.code)
+        self.call.analysis.count_script(self.code)
         self._items(tokenize(self.code, self.language.syntax))
 
     def _peek(self, ahead: int = 0) -> Token:
-        at = self.at + ahead
-        return self.tokens[at] if at < len(self.tokens) else _END
+        pos = self.pos + ahead
+        return self.tokens[pos] if pos < len(self.tokens) else _END
 
     def _next(self) -> Token:
-        self.at += 1
+        self.pos += 1
         return self._peek(-1)
 
     def _items(self, tokens: list[Token]) -> list[Value]:
         """Follow everything in a group, and give the value between each pair of commas."""
-        saved = self.tokens, self.at
-        self.tokens, self.at = tokens, 0
+        saved = self.tokens, self.pos
+        self.tokens, self.pos = tokens, 0
         items: list[list[Value]] = [[]]
-        while self.at < len(tokens):
+        while self.pos < len(tokens):
             if self._peek().kind != "operator":
                 items[-1].append(self._expression())
             elif (operator := self._next().word) == ",":
                 items.append([])
             elif operator not in ("\n", "*", "."):
                 items[-1].append([UNKNOWN])
-        self.tokens, self.at = saved
+        self.tokens, self.pos = saved
         return [item[0] if len(item) == 1 else [UNKNOWN] for item in items if item]
 
     def _expression(self) -> Value:
@@ -92,10 +86,10 @@ class Reader:
                 break
             names.append((self._next().text, self._next().word))
         if self.language is JAVASCRIPT:
-            self._note_definition(*names[-1] if names else ("", ""))
+            self._record_definition(*names[-1] if names else ("", ""))
         value = [UNKNOWN] if self._peek().kind == "operator" else self._chain()
         while self._peek().word == self.language.concatenation and self._peek(1).kind != "operator":
-            self.at += 1
+            self.pos += 1
             value = self._product(value, "", self._chain())
         if self._peek().word == "+=":
             self.variables.pop(self._peek(-1).text, None)
@@ -105,27 +99,27 @@ class Reader:
             (self.named if operator == ":" else self.variables)[name] = value
         return [] if names and names[0][1] == ":" else value
 
-    def _note_definition(self, name: str, operator: str) -> None:
+    def _record_definition(self, name: str, operator: str) -> None:
         if self._peek().word == "async" and self._peek(1).kind != "operator":
-            self.at += 1
-        if operator == ":" and self._verb("", name.removesuffix("Sync")):
+            self.pos += 1
+        if operator == ":" and self._operation_for("", name.removesuffix("Sync")):
             self.aliases[self._peek().word] = name
             return
         if self._peek().word == "function" and self._peek(1).kind == "name":
             name, head, body = self._peek(1).text, self._peek(2), [self._peek(3)]
             if head.word == "(":
-                self.at += 2
+                self.pos += 2
         elif operator == "=" and self._peek(1).word == "=>":
-            head, body = self._peek(), self.tokens[self.at + 2 : self.at + _MAX_ARROW_TOKENS]
+            head, body = self._peek(), self.tokens[self.pos + 2 : self.pos + _MAX_ARROW_TOKENS]
             body = body[: next((n for n, t in enumerate(body) if t.word in (";", ",")), None)]
         else:
             return
-        parameters = [token.text for token in head.inside or [head] if token.kind == "name"]
+        parameters = [token.text for token in head.children or [head] if token.kind == "name"]
         self.functions[name] = parameters, body
         for parameter in parameters:
             self.variables.pop(parameter, None)
 
-    def _enter(self, name: str, arguments: list[Value]) -> None:
+    def _call_function(self, name: str, arguments: list[Value]) -> None:
         # Taking it out of the table ends a recursion.
         parameters, body = self.functions.pop(name)
         if self.call.analysis.spend(1 + len(self.code) // 64):
@@ -147,41 +141,41 @@ class Reader:
         token = self._next()
         owner = token.word or "literal"
         value = self._name(token.text, "", []) if token.kind == "name" else self._literal(token)
-        if token.word == "require" and self._peek(-1).inside:
-            owner = self._peek(-1).inside[0].text.removeprefix("node:")
+        if token.word == "require" and self._peek(-1).children:
+            owner = self._peek(-1).children[0].text.removeprefix("node:")
         members = ("->", "::") if self.language.concatenation == "." else (".", "::")
         while True:
             following = self._peek()
             if following.word in members and self._peek(1).kind == "name":
-                self.at += 1
+                self.pos += 1
                 name = self._next().text
                 value = self._name(name, owner, value)
                 owner = owner if name == "new" else name
-            elif following.word == "[" and self._peek(1).word == "(" and following.inside:
-                self._flat(self._next())
-                value = self._name(following.inside[0].text, owner, value)
+            elif following.word == "[" and self._peek(1).word == "(" and following.children:
+                self._flatten(self._next())
+                value = self._name(following.children[0].text, owner, value)
             elif following.word == "[" or (following.word == "{" and owner == "$ENV"):
-                keys = self._flat(self._next())
-                value = self._subscript(owner, value, following.inside[0].text if keys else "")
+                keys = self._flatten(self._next())
+                value = self._subscript(owner, value, following.children[0].text if keys else "")
             else:
                 return value
 
-    def _flat(self, group: Token) -> Value:
-        items = self._items(group.inside)
-        paid = self.call.analysis.spend(sum(map(len, items)) // 8)
-        return [text for item in items for text in item] if paid else [UNKNOWN]
+    def _flatten(self, group: Token) -> Value:
+        items = self._items(group.children)
+        within_budget = self.call.analysis.spend(sum(map(len, items)) // 8)
+        return [text for item in items for text in item] if within_budget else [UNKNOWN]
 
     def _subscript(self, owner: str, value: Value, key: str) -> Value:
         if owner in _ENVIRONMENTS:
             return [self.call.variable(key) or UNKNOWN]
         if owner == "Dir":
             return self._glob([key])
-        index = number(key, len(value))
+        index = parse_count(key, len(value))
         return value[index : index + 1] or [UNKNOWN]
 
     def _literal(self, token: Token) -> Value:
         if token.kind == "group":
-            value = self._flat(token)
+            value = self._flatten(token)
             return [] if token.word == "{" else value
         if token.kind == "words":
             return token.text.split()
@@ -220,53 +214,53 @@ class Reader:
             first, *rest = self.variables["@ARGV"][:_MAX_CHOICES] or [UNKNOWN]
             self.variables["@ARGV"] = rest
             return [first]
-        verb = self._verb(owner, self.aliases.get(name, name).removesuffix("Sync"))
+        operation = self._operation_for(owner, self.aliases.get(name, name).removesuffix("Sync"))
         outer, self.named = self.named, {}
         arguments = []
         if self._peek().word == "(":
-            arguments = self._items(self._next().inside)
-        elif verb and self.language.bare_calls:
+            arguments = self._items(self._next().children)
+        elif operation and self.language.bare_calls:
             arguments = self._bare_arguments()
         if owner == "Pathname" and name != "new":
             arguments = [receiver, *arguments]
         value = self.variables.get(name, [UNKNOWN])
         if name in self.functions and not owner and arguments:
-            self._enter(name, arguments)
-        elif verb and (arguments or verb == "cwd"):
-            value = self._apply(verb, arguments)
+            self._call_function(name, arguments)
+        elif operation and (arguments or operation == "cwd"):
+            value = self._apply(operation, arguments)
         elif name == "join" and arguments and arguments[0] in (["/"], [" "], [""]):
-            paid = self.call.analysis.spend(sum(len(text) + 8 for text in receiver) // 64)
-            value = [arguments[0][0].join(receiver) if paid else UNKNOWN]
+            within_budget = self.call.analysis.spend(sum(len(text) + 8 for text in receiver) // 64)
+            value = [arguments[0][0].join(receiver) if within_budget else UNKNOWN]
         self.named = outer
         return value
 
-    def _verb(self, owner: str, name: str) -> str:
-        verbs = self.language.verbs
+    def _operation_for(self, owner: str, name: str) -> str:
+        operations = self.language.operations
         if self.language is JAVASCRIPT and not owner and name == "join":
             return "join"
         if name == "exec" and owner and not self.starts_programs:
             return ""  # regular expressions and databases have an `exec` too
         if owner == "Pathname" and name != "new":
             owner = "File"
-        return verbs.get(f"{owner}.{name}") or verbs.get(name, "")
+        return operations.get(f"{owner}.{name}") or operations.get(name, "")
 
     def _bare_arguments(self) -> list[Value]:
         # In Perl's `unlink $_ for LIST`, the loop comes after the call.
         ahead = 1 if self._peek().word == "$_" else 0
         if self._peek(ahead).word in ("for", "foreach"):
-            self.at += ahead + 1
-            return [self._expression_below()]
+            self.pos += ahead + 1
+            return [self._nested_expression()]
         arguments = []
         while self._peek().kind != "operator":
             if self._peek().word == "my":
-                self.at += 1
-            arguments.append(self._expression_below())
+                self.pos += 1
+            arguments.append(self._nested_expression())
             if self._peek().word not in (",", "=>"):
                 break
-            self.at += 1
+            self.pos += 1
         return arguments
 
-    def _expression_below(self) -> Value:
+    def _nested_expression(self) -> Value:
         self.call.analysis.descend()
         value = self._expression()
         self.call.analysis.depth -= 1
@@ -274,16 +268,16 @@ class Reader:
 
     def _bind_loop(self, name: str, receiver: Value) -> None:
         if name in _LOOPS:
-            near = self._peek().inside[:4] or self.tokens[self.at : self.at + 4]
-            flat = [each for token in near for each in token.inside[:1] or [token]]
+            near = self._peek().children[:4] or self.tokens[self.pos : self.pos + 4]
+            flat = [each for token in near for each in token.children[:1] or [token]]
             names = [t.text for t in flat if t.kind == "name" and t.text not in _NOT_VARIABLES]
             self.variables["".join(names[:1])] = receiver
         elif name in ("for", "foreach") and self.language.concatenation == ".":
             if self._peek().word == "my":
-                self.at += 1
+                self.pos += 1
             variable = self._next().text if self._peek().kind == "name" else "$_"
             if self._peek().word == "(":
-                self.variables[variable] = self._flat(self._next())
+                self.variables[variable] = self._flatten(self._next())
 
     def _glob(self, patterns: Value) -> Value:
         # Which of the files found are then changed may hang on a test.
@@ -291,18 +285,18 @@ class Reader:
             word in self.code for word in _CONDITIONS
         ):
             return [UNKNOWN]
-        return [name for pattern in patterns for name in matching(self.call, pattern)]
+        return [name for pattern in patterns for name in expand_glob(self.call, pattern)]
 
-    def _apply(self, verb: str, arguments: list[Value]) -> Value:
+    def _apply(self, operation: str, arguments: list[Value]) -> Value:
         call = self.call
         first, second, *_ = [*arguments, [UNKNOWN], [UNKNOWN]]
-        if verb == "cwd":
+        if operation == "cwd":
             return [call.scope.cwd]
-        if verb == "same":
+        if operation == "same":
             return first
-        if verb == "glob":
+        if operation == "glob":
             return self._glob(first)
-        if verb == "join":
+        if operation == "join":
             for argument in arguments[1:]:
                 first = self._product(first, "/", argument)
             return first
@@ -310,28 +304,28 @@ class Reader:
         if not call.analysis.spend(size):
             return [UNKNOWN]
         everything = [text for argument in arguments for text in argument]
-        if verb in ("shell", "spawn", "system"):
-            self._start(verb, first, everything)
-        elif verb == "perl_open":
+        if operation in ("shell", "spawn", "system"):
+            self._start(operation, first, everything)
+        elif operation == "perl_open":
             self._perl_open("".join(second[:1]).strip(), everything[2:])
-        elif verb == "sysopen" and any(flag in self.code for flag in ("O_WRONLY", "O_RDWR")):
+        elif operation == "sysopen" and any(flag in self.code for flag in ("O_WRONLY", "O_RDWR")):
             call.write("write", *second)
-        elif verb == "write_all":
+        elif operation == "write_all":
             call.write("write", *everything[1:])
         else:
             mode = "".join((self.named.get("mode") or second)[:1])
-            for path in everything if verb in ("remove", "erase") else first:
-                perform(call, verb, path, mode)
+            for path in everything if operation in ("remove", "erase") else first:
+                perform(call, operation, path, mode)
         return [UNKNOWN]
 
-    def _start(self, verb: str, first: Value, everything: Value) -> None:
+    def _start(self, operation: str, first: Value, everything: Value) -> None:
         folder = "".join((self.named.get("cwd") or self.named.get("chdir") or [])[:1])
         argv = everything + self.named.get("args", [])
-        if verb == "shell" or (verb == "system" and len(argv) == 1):
+        if operation == "shell" or (operation == "system" and len(argv) == 1):
             for text in first:
-                self.call.shell(text, folder=folder)
+                self.call.run_shell(text, folder=folder)
         elif "shell" in self.named:
-            self.call.shell(" ".join(argv), folder=folder)
+            self.call.run_shell(" ".join(argv), folder=folder)
         else:
             self.call.run(argv, UNKNOWN_LINES, folder)
 

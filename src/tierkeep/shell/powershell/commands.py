@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, text_of
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, join_lines
 from tierkeep.shell.powershell import cmdlets, paths, syntax
 from tierkeep.shell.powershell.evaluator import evaluate, set_variable
-from tierkeep.shell.powershell.parameters import Argument, Invocation
+from tierkeep.shell.powershell.parameters import Argument, CmdletCall
 from tierkeep.shell.powershell.values import (
     as_lines,
     as_text,
@@ -16,35 +16,37 @@ from tierkeep.shell.powershell.values import (
     forward_slashes,
     truth,
 )
-from tierkeep.shell.programs import Call, start
+from tierkeep.shell.programs import ProgramCall, start_program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tierkeep.shell.analysis import Analysis, Scope
+    from tierkeep.shell.analysis import Analysis, ShellScope
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walker import Walker
+    from tierkeep.shell.powershell.walker import PwshWalker
 
 _MAX_ALIASES = 10
 _NOT_IN_PATHS = frozenset("\"'{};|<>^\n")
 _READ_WINDOWS_PATHS = ("attrib", "cmd", "powershell", "pwsh", "robocopy", "xcopy")
-_DELAYED = ("path", "literalpath", "destination", "newname")
+_DELAY_BOUND = ("path", "literalpath", "destination", "newname")
 
 
-def run_command(walker: Walker, node: syntax.Command, piped: list[Value] | None) -> list[Value]:
+def run_command(
+    walker: PwshWalker, node: syntax.CommandNode, piped: list[Value] | None
+) -> list[Value]:
     walker.analysis.spend()
     target = evaluate(walker, node.name)
     arguments = [each for argument in node.arguments for each in _arguments(walker, argument)]
     if isinstance(target, dict):  # from Get-Command
         target = target.get("source", UNKNOWN)
     for _ in range(_MAX_ALIASES):
-        if isinstance(target, syntax.Script):
+        if isinstance(target, syntax.ScriptBlock):
             break
         target = as_text(target)
         target = walker.definitions.get(target.lower(), target)
     local = node.operator != "."
-    if isinstance(target, syntax.Script):
+    if isinstance(target, syntax.ScriptBlock):
         return call_script(walker, target, arguments, piped, local)
     name = as_text(target)
     if name.lower() in ("cd..", "cd\\", "cd~"):
@@ -55,31 +57,35 @@ def run_command(walker: Walker, node: syntax.Command, piped: list[Value] | None)
     if output is not None:
         return output
     words = [word for argument in arguments for word in _words(walker, argument)]
-    stdin = UNKNOWN_LINES if piped is None else text_of(as_texts(piped))
+    stdin = UNKNOWN_LINES if piped is None else join_lines(as_texts(piped))
     return as_lines(run_native(walker.analysis, walker.state.scope, [name, *words], stdin))
 
 
-def _arguments(walker: Walker, node: syntax.Node) -> list[Argument]:
+def _arguments(walker: PwshWalker, node: syntax.AstNode) -> list[Argument]:
     if isinstance(node, syntax.Flag):
         value = evaluate(walker, node.value) if node.value else None
-        return [Argument(value, node.name, tied=node.value is not None)]
-    if isinstance(node, syntax.Tail):
+        return [Argument(value, node.name, attached=node.value is not None)]
+    if isinstance(node, syntax.PathSuffix):
         tail = Argument(evaluate(walker, node.word))
-        tail.tail = True
+        tail.is_suffix = True
         return [tail]
     if not isinstance(node, syntax.Splat):
-        return [Argument(evaluate(walker, node), bare=isinstance(node, syntax.Text) and node.bare)]
+        return [
+            Argument(evaluate(walker, node), bare=isinstance(node, syntax.StringNode) and node.bare)
+        ]
     splatted = evaluate(walker, node.variable)
     if isinstance(splatted, dict):
-        return [Argument(value, key, tied=True) for key, value in splatted.items()]
+        return [Argument(value, key, attached=True) for key, value in splatted.items()]
     values = splatted if isinstance(splatted, list) else [splatted]
     # Only `$args` remembers which of its words were flags.
-    return list(map(Argument.of_word if node.variable.name.lower() == "args" else Argument, values))
+    return list(
+        map(Argument.from_word if node.variable.name.lower() == "args" else Argument, values)
+    )
 
 
 def call_script(
-    walker: Walker,
-    script: syntax.Script,
+    walker: PwshWalker,
+    script: syntax.ScriptBlock,
     arguments: list[Argument],
     piped: list[Value] | None = None,
     local: bool = True,
@@ -91,7 +97,7 @@ def call_script(
         declared = []
     positional = " ".join(each.name for each in declared if not each.switch)
     switches = " ".join(each.name for each in declared if each.switch)
-    call = Invocation(walker, "", piped)
+    call = CmdletCall(walker, "", piped)
     call.bind(f"{positional} | | {switches}", arguments, keep_unknown=True)
     variables = {**call.bound, "psboundparameters": call.bound, "args": call.surplus}
     variables["input"] = piped
@@ -103,7 +109,7 @@ def call_script(
 
 
 def run_file(
-    walker: Walker, name: str, arguments: list[Argument], piped: list[Value] | None, local: bool
+    walker: PwshWalker, name: str, arguments: list[Argument], piped: list[Value] | None, local: bool
 ) -> list[Value]:
     """A script is followed only if this same command has written it."""
     path = walker.locate(name)
@@ -111,7 +117,7 @@ def run_file(
     words = [word for argument in arguments for word in _words(walker, argument)]
     argv = [native_word(walker.analysis, walker.state.scope, word) for word in [name, *words]]
     walker.analysis.record_run(argv, walker.state.scope.cwd)
-    Call(walker.analysis, argv, walker.state.scope, "").opaque()
+    ProgramCall(walker.analysis, argv, walker.state.scope, "").mark_opaque()
     if text == UNKNOWN_LINES:
         return [UNKNOWN]
     walker.state = walker.state.assign("psscriptroot", os.path.dirname(path))
@@ -119,7 +125,7 @@ def run_file(
 
 
 def _run_cmdlet(
-    walker: Walker, name: str, arguments: list[Argument], piped: list[Value] | None
+    walker: PwshWalker, name: str, arguments: list[Argument], piped: list[Value] | None
 ) -> list[Value] | None:
     """Its output, or None if it is no cmdlet."""
     lower = name.lower()
@@ -130,15 +136,15 @@ def _run_cmdlet(
     if not cmdlet:
         return None
     handler, signature = cmdlet
-    call = Invocation(walker, full_name, piped)
+    call = CmdletCall(walker, full_name, piped)
     call.bind(signature, arguments)
-    if lower in cmdlets.ALSO_NATIVE and not _suits_cmdlet(call, arguments):
+    if lower in cmdlets.ALSO_NATIVE and not _is_cmdlet_syntax(call, arguments):
         return None
     if full_name not in cmdlets.WRAPPERS:
-        words = [text for argument in arguments for text in as_texts(argument.spelled())]
+        words = [text for argument in arguments for text in as_texts(argument.as_written())]
         walker.analysis.record_run([name, *words], walker.state.scope.cwd)
-    rehearses = call.bound.get("whatif", walker.state.variables.get("whatifpreference"))
-    if truth(rehearses) and cmdlets.obeys_what_if(full_name):
+    what_if = call.bound.get("whatif", walker.state.variables.get("whatifpreference"))
+    if truth(what_if) and cmdlets.obeys_what_if(full_name):
         return []
     _run_handler(handler, call)
     if "outvariable" in call.bound:
@@ -146,9 +152,9 @@ def _run_cmdlet(
     return call.output
 
 
-def _run_handler(handler: Callable[[Invocation], None], call: Invocation) -> None:
+def _run_handler(handler: Callable[[CmdletCall], None], call: CmdletCall) -> None:
     """A block that is given for a path is run for each piped object, to give that its value."""
-    delayed = {n: v for n in _DELAYED if isinstance(v := call.bound.get(n), syntax.Script)}
+    delayed = {n: v for n in _DELAY_BOUND if isinstance(v := call.bound.get(n), syntax.ScriptBlock)}
     if not (delayed and call.input):
         handler(call)
         return
@@ -161,16 +167,16 @@ def _run_handler(handler: Callable[[Invocation], None], call: Invocation) -> Non
             break
 
 
-def _suits_cmdlet(call: Invocation, arguments: list[Argument]) -> bool:
+def _is_cmdlet_syntax(call: CmdletCall, arguments: list[Argument]) -> bool:
     """`rm` is Remove-Item on Windows only. Arguments that do not suit it are for the program."""
     if call.name == "invoke-webrequest":
         return any(a.flag.lower() in ("outfile", "outf", "uri") for a in arguments)
     dashed = any(a.bare and as_text(a.value).startswith("-") for a in arguments)
-    return call.fits and not call.surplus and not dashed
+    return call.flags_valid and not call.surplus and not dashed
 
 
-def _words(walker: Walker, argument: Argument) -> list[str]:
-    words = as_texts(argument.spelled())
+def _words(walker: PwshWalker, argument: Argument) -> list[str]:
+    words = as_texts(argument.as_written())
     if not argument.bare:
         return words
     word = words[0]
@@ -179,7 +185,7 @@ def _words(walker: Walker, argument: Argument) -> list[str]:
     return expand_word(walker.analysis, walker.state.scope, word)
 
 
-def expand_word(analysis: Analysis, scope: Scope, word: str) -> list[str]:
+def expand_word(analysis: Analysis, scope: ShellScope, word: str) -> list[str]:
     """Either PowerShell or, on Windows, the program itself expands a bare wildcard."""
     if not paths.has_wildcard(word) or UNKNOWN in word or word.startswith("-"):
         return [word]
@@ -188,7 +194,7 @@ def expand_word(analysis: Analysis, scope: Scope, word: str) -> list[str]:
     return [path.removeprefix(prefix) for path in found] or [word]
 
 
-def native_word(analysis: Analysis, scope: Scope, word: str) -> str:
+def native_word(analysis: Analysis, scope: ShellScope, word: str) -> str:
     """Respell a Windows path, but leave alone a script or pattern, where backslashes escape."""
     if "\\" not in word or not _NOT_IN_PATHS.isdisjoint(word):
         return word
@@ -197,36 +203,42 @@ def native_word(analysis: Analysis, scope: Scope, word: str) -> str:
         option, equals, path = "", "", word
     head = path.partition("\\")[0]
     is_drive = len(head) == 2 and head[1] == ":"
-    doubtful = "/" in head or " " in path or "(" in path
-    if doubtful and not is_drive and not os.path.isdir(analysis.locate(scope.cwd, head or UNKNOWN)):
+    ambiguous = "/" in head or " " in path or "(" in path
+    if (
+        ambiguous
+        and not is_drive
+        and not os.path.isdir(analysis.locate(scope.cwd, head or UNKNOWN))
+    ):
         return word
     root = "/" if is_drive and os.name != "nt" else ""
     return option + equals + root + forward_slashes(path)
 
 
-def run_native(analysis: Analysis, scope: Scope, argv: list[str], stdin: str) -> str:
+def run_native(analysis: Analysis, scope: ShellScope, argv: list[str], stdin: str) -> str:
     is_batch = argv[0].lower().endswith((".bat", ".cmd"))
     if is_batch and paths.locate(analysis, scope, argv[0]) in analysis.contents:
         argv = ["cmd", "/c", *argv]
     writes = analysis.effects.writes
     before = len(writes)
-    call = Call(analysis, [native_word(analysis, scope, word) for word in argv], scope, stdin)
+    call = ProgramCall(
+        analysis, [native_word(analysis, scope, word) for word in argv], scope, stdin
+    )
     if call.name in _READ_WINDOWS_PATHS:
         call.args = argv[1:]
-    start(call)
+    start_program(call)
     if os.name != "nt":
         for write in writes[before:]:  # paths from inline code
             write.path = forward_slashes(write.path)
     return call.output
 
 
-def is_plain(walker: Walker, script: syntax.Script) -> bool:
+def is_plain(walker: PwshWalker, script: syntax.ScriptBlock) -> bool:
     """Whether the text is one literal command, and exactly that is all that runs."""
     pipeline = script.body[0] if len(script.body) == 1 else None
-    if not isinstance(pipeline, syntax.Pipeline) or len(pipeline.stages) != 1:
+    if not isinstance(pipeline, syntax.PipelineNode) or len(pipeline.stages) != 1:
         return False
     node, redirects = pipeline.stages[0]
-    if not isinstance(node, syntax.Command) or node.operator == ".":
+    if not isinstance(node, syntax.CommandNode) or node.operator == ".":
         return False
     if any(redirect.target for redirect in redirects):
         return False
@@ -238,9 +250,9 @@ def is_plain(walker: Walker, script: syntax.Script) -> bool:
     return runs[0].argv in (words, respelled)
 
 
-def _literal_word(node: syntax.Node) -> str | None:
+def _literal_word(node: syntax.AstNode) -> str | None:
     if isinstance(node, syntax.Flag):
         return None if node.value else "-" + node.name
     word = syntax.literal(node)
-    bare = isinstance(node, syntax.Text) and node.bare
+    bare = isinstance(node, syntax.StringNode) and node.bare
     return None if word is None or (bare and paths.has_wildcard(word)) else word

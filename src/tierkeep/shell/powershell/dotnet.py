@@ -8,7 +8,7 @@ from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.powershell import paths, values
 from tierkeep.shell.powershell.commands import run_native
 from tierkeep.shell.powershell.evaluator import binary, set_variable
-from tierkeep.shell.powershell.values import Item, as_text, as_texts, forward_slashes
+from tierkeep.shell.powershell.values import FileItem, as_text, as_texts, forward_slashes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
     from tierkeep.shell.model import Action
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walker import Walker
+    from tierkeep.shell.powershell.walker import PwshWalker
 
-    Method = Callable[[Walker, list[Value]], Value]
+    Method = Callable[[PwshWalker, list[Value]], Value]
 
 _VISUAL_BASIC = "microsoft.visualbasic.fileio.filesystem"
-_FILLERS = """
+_WRITE_METHODS = """
     appendallbytes appendalllines appendalltext appendtext create createtext decrypt encrypt
     openwrite setattributes setcreationtime setlastwritetime setlastwritetimeutc setunixfilemode
     writeallbytes writealllines writealltext
@@ -42,7 +42,7 @@ _READING = ("exists", "get", "read", "enumerate", "openread", "opentext")
 _ENCODINGS = {"ascii": "utf-8", "default": "utf-8", "unicode": "utf-16-le", "utf8": "utf-8"}
 
 
-def static(walker: Walker, owner: str, name: str, arguments: list[Value] | None) -> Value:
+def static(walker: PwshWalker, owner: str, name: str, arguments: list[Value] | None) -> Value:
     """The value of `[owner]::name`, which is called unless `arguments` is None."""
     owner = _SHORT_NAMES.get(owner, owner)
     key = f"{owner}::{name.removesuffix('async')}"
@@ -57,7 +57,7 @@ def static(walker: Walker, owner: str, name: str, arguments: list[Value] | None)
     return UNKNOWN
 
 
-def _property(walker: Walker, key: str) -> Value:
+def _property(walker: PwshWalker, key: str) -> Value:
     owner, _, name = key.partition("::")
     if owner in ("io.filemode", "io.fileaccess", "io.searchoption"):
         return name
@@ -73,14 +73,14 @@ def _property(walker: Walker, key: str) -> Value:
     return constants.get(key, UNKNOWN)
 
 
-def locate(walker: Walker, value: Value) -> list[str]:
+def locate(walker: PwshWalker, value: Value) -> list[str]:
     """.NET goes by the process's folder, but whoever wrote the command may mean the location."""
     name, scope = as_text(value), walker.state.scope
     scopes = scope, scope.move(walker.process_folder)
     return list(dict.fromkeys(paths.locate(walker.analysis, each, name) for each in scopes))
 
 
-def _temporary_folder(walker: Walker) -> str:
+def _temporary_folder(walker: PwshWalker) -> str:
     for name in ("TMPDIR", "TEMP", "TMP"):
         folder = paths.environment(walker.analysis, walker.state.scope, name)
         if folder != UNKNOWN:
@@ -88,7 +88,7 @@ def _temporary_folder(walker: Walker) -> str:
     return "/tmp/"
 
 
-def temporary_file(walker: Walker) -> str:
+def temporary_file(walker: PwshWalker) -> str:
     """The real name is random, but its folder is known, and that is what matters."""
     return _temporary_folder(walker) + "tmpXXXXXX.tmp"
 
@@ -96,7 +96,7 @@ def temporary_file(walker: Walker) -> str:
 def _changes(*actions: Action | None) -> Method:
     """A method that does this to each of its arguments in turn."""
 
-    def method(walker: Walker, arguments: list[Value]) -> Value:
+    def method(walker: PwshWalker, arguments: list[Value]) -> Value:
         for action, argument in zip(actions, arguments, strict=False):
             if action:
                 walker.write(action, *locate(walker, argument))
@@ -105,45 +105,45 @@ def _changes(*actions: Action | None) -> Method:
     return method
 
 
-def _write_text(walker: Walker, arguments: list[Value]) -> Value:
+def _write_text(walker: PwshWalker, arguments: list[Value]) -> Value:
     for path in locate(walker, arguments[0]):
-        walker.fill(path, arguments[1])
+        walker.write_text(path, arguments[1])
     return None
 
 
-def _open(walker: Walker, arguments: list[Value]) -> Value:
+def _open(walker: PwshWalker, arguments: list[Value]) -> Value:
     if as_text(arguments[2]).lower() != "read":
         walker.write("write", *locate(walker, arguments[0]))
     return UNKNOWN
 
 
-def _make_folder(walker: Walker, arguments: list[Value]) -> Value:
+def _make_folder(walker: PwshWalker, arguments: list[Value]) -> Value:
     path = locate(walker, arguments[0])[0]
     walker.analysis.make_folder(path or UNKNOWN)
-    return Item(path or UNKNOWN)
+    return FileItem(path or UNKNOWN)
 
 
-def _extract(walker: Walker, arguments: list[Value]) -> Value:
+def _extract(walker: PwshWalker, arguments: list[Value]) -> Value:
     archive, folder = (locate(walker, argument)[0] for argument in arguments[:2])
-    walker.act_as("unzip", "-o", archive, "-d", folder)
+    walker.emulate("unzip", "-o", archive, "-d", folder)
     return None
 
 
-def _list_files(walker: Walker, arguments: list[Value]) -> Value:
+def _list_files(walker: PwshWalker, arguments: list[Value]) -> Value:
     folder = locate(walker, arguments[0])[0]
-    selection = paths.Selection(as_texts(arguments[1]), [], [])
+    selection = paths.PathFilter(as_texts(arguments[1]), [], [])
     deep = as_text(arguments[2]).lower() in ("alldirectories", "1")
     found = (paths.descendants if deep else paths.children)(walker.analysis, folder, True)
-    files: list[Value] = [p for p in found if selection.admits(p) and os.path.isfile(p)]
+    files: list[Value] = [p for p in found if selection.allows(p) and os.path.isfile(p)]
     return [*files, UNKNOWN] if deep or selection.unknown or UNKNOWN in folder else files
 
 
-def _combine(walker: Walker, arguments: list[Value]) -> Value:
+def _combine(walker: PwshWalker, arguments: list[Value]) -> Value:
     names = [forward_slashes(name) for name in as_texts(arguments)]
     return os.path.join("", *names) if len(names) < 100 else UNKNOWN
 
 
-def _start(walker: Walker, arguments: list[Value]) -> Value:
+def _start(walker: PwshWalker, arguments: list[Value]) -> Value:
     from tierkeep.shell.programs.cmd_syntax import split_arguments
 
     program, line = arguments[:2]
@@ -156,21 +156,21 @@ def _start(walker: Walker, arguments: list[Value]) -> Value:
     return UNKNOWN
 
 
-def _set_environment(walker: Walker, arguments: list[Value]) -> Value:
+def _set_environment(walker: PwshWalker, arguments: list[Value]) -> Value:
     set_variable(walker, "env:" + as_text(arguments[0]).replace(":", ""), arguments[1])
     return None
 
 
-def _of_path(function: Callable[[str], str]) -> Method:
+def _path_method(function: Callable[[str], str]) -> Method:
     return lambda walker, arguments: function(as_text(arguments[0]))
 
 
-def _item(walker: Walker, arguments: list[Value]) -> Value:
-    return Item(locate(walker, arguments[0])[0] or UNKNOWN)
+def _item(walker: PwshWalker, arguments: list[Value]) -> Value:
+    return FileItem(locate(walker, arguments[0])[0] or UNKNOWN)
 
 
 _METHODS: dict[str, Method] = {
-    **{f"io.file::{name}": _changes("write") for name in _FILLERS.split()},
+    **{f"io.file::{name}": _changes("write") for name in _WRITE_METHODS.split()},
     **dict.fromkeys(("io.file::writealltext", "io.file::writealllines"), _write_text),
     **dict.fromkeys(("io.file::open", "io.filestream::new"), _open),
     **dict.fromkeys(("io.fileinfo::new", "io.directoryinfo::new"), _item),
@@ -204,10 +204,10 @@ _METHODS: dict[str, Method] = {
     "io.directory::getcurrentdirectory": lambda walker, _: walker.process_folder,
     "io.file::createsymboliclink": _changes("replace"),
     "io.file::replace": _changes("remove", "replace", "replace"),
-    "io.path::getdirectoryname": _of_path(values.parent),
-    "io.path::getextension": _of_path(values.extension),
-    "io.path::getfilename": _of_path(values.leaf),
-    "io.path::getfilenamewithoutextension": _of_path(values.stem),
+    "io.path::getdirectoryname": _path_method(values.parent),
+    "io.path::getextension": _path_method(values.extension),
+    "io.path::getfilename": _path_method(values.leaf),
+    "io.path::getfilenamewithoutextension": _path_method(values.stem),
     "io.path::getfullpath": lambda walker, a: locate(walker, a[0])[0],
     "io.path::gettempfilename": lambda walker, _: temporary_file(walker),
     "io.path::gettemppath": lambda walker, _: _temporary_folder(walker),

@@ -5,15 +5,15 @@ from __future__ import annotations
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.powershell import paths, syntax
 from tierkeep.shell.powershell.values import (
-    Item,
-    Key,
-    affordable,
+    FileItem,
+    HashtableKey,
     as_list,
     as_number,
     as_text,
     as_texts,
     collapse,
     truth,
+    within_budget,
 )
 
 TYPE_CHECKING = False
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walker import Walker
+    from tierkeep.shell.powershell.walker import PwshWalker
 
 _CONSTANTS: dict[str, Value] = {"true": True, "false": False, "null": None}
 _OUTER_SCOPES = ("global", "script")
@@ -30,54 +30,54 @@ _FILE_TYPES = ("io.fileinfo", "io.directoryinfo")
 _CASTS_THAT_KEEP = ("array", "hashtable", "object", "ordered", "pscustomobject", "psobject")
 
 
-def evaluate(walker: Walker, node: syntax.Node) -> Value:
+def evaluate(walker: PwshWalker, node: syntax.AstNode) -> Value:
     walker.analysis.spend()
     if type(node) in EXPRESSIONS:
         return EXPRESSIONS[type(node)](walker, node)
     return collapse(walker.capture([node]))
 
 
-def binary(walker: Walker, operator: str, left: Value, right: Value) -> Value:
+def binary(walker: PwshWalker, operator: str, left: Value, right: Value) -> Value:
     from tierkeep.shell.powershell.operators import apply
 
-    return affordable(walker.analysis, apply(walker.analysis, operator, left, right))
+    return within_budget(walker.analysis, apply(walker.analysis, operator, left, right))
 
 
-def read_variable(walker: Walker, name: str) -> Value:
+def read_variable(walker: PwshWalker, name: str) -> Value:
     """One that this command has not set may be left from an earlier one, so it is not null."""
     state, analysis = walker.state, walker.analysis
     qualifier, _, name = name.rpartition(":")
     if qualifier.lower() == "env":
-        return affordable(analysis, paths.environment(analysis, state.scope, name))
+        return within_budget(analysis, paths.environment(analysis, state.scope, name))
     name = "_" if name.lower() == "psitem" else name.lower()
     if name in _CONSTANTS:
         return _CONSTANTS[name]
     if name == "pwd":
-        return Item(state.scope.cwd)
+        return FileItem(state.scope.cwd)
     if name == "home":
         return paths.home(analysis, state.scope)
-    return affordable(analysis, state.variables.get(name, UNKNOWN))
+    return within_budget(analysis, state.variables.get(name, UNKNOWN))
 
 
-def set_variable(walker: Walker, name: str, value: Value) -> None:
+def set_variable(walker: PwshWalker, name: str, value: Value) -> None:
     qualifier, _, short = name.lower().rpartition(":")
     if qualifier == "env":
         walker.state = walker.state.export(short, as_text(value))
     elif qualifier in ("alias", "function"):
-        walker.define(short, value if qualifier == "alias" else script_of(walker, value))
+        walker.define(short, value if qualifier == "alias" else as_script_block(walker, value))
     elif len(qualifier) == 1:  # `${C:\notes.txt} = 'text'`
         walker.write("write", walker.locate(name))
     else:
         if qualifier in _OUTER_SCOPES:
-            walker.shared.add(short)
+            walker.outer_variables.add(short)
         walker.state = walker.state.assign(short, value)
 
 
-def script_of(walker: Walker, value: Value) -> syntax.Script:
-    return value if isinstance(value, syntax.Script) else walker.parse(as_text(value))
+def as_script_block(walker: PwshWalker, value: Value) -> syntax.ScriptBlock:
+    return value if isinstance(value, syntax.ScriptBlock) else walker.parse(as_text(value))
 
 
-def assign(walker: Walker, node: syntax.Assignment) -> Value:
+def assign(walker: PwshWalker, node: syntax.Assignment) -> Value:
     value = evaluate(walker, node.value)
     if node.operator:
         value = binary(walker, node.operator, evaluate(walker, node.target), value)
@@ -85,22 +85,22 @@ def assign(walker: Walker, node: syntax.Assignment) -> Value:
     return value
 
 
-def _store(walker: Walker, target: syntax.Node, value: Value) -> None:
+def _store(walker: PwshWalker, target: syntax.AstNode, value: Value) -> None:
     if isinstance(target, syntax.Variable):
         set_variable(walker, target.name, value)
     elif isinstance(target, syntax.Unary):
-        _store(walker, target.operand, _prefixed(walker, target.operators, value))
-    elif isinstance(target, syntax.Array):
+        _store(walker, target.operand, _apply_unary(walker, target.operators, value))
+    elif isinstance(target, syntax.ArrayLiteral):
         values = as_list(value)
-        for at, each in enumerate(target.items, 1):
-            share = values[at - 1 : at if at < len(target.items) else None]
+        for pos, each in enumerate(target.items, 1):
+            share = values[pos - 1 : pos if pos < len(target.items) else None]
             _store(walker, each, collapse(share) if share else UNKNOWN)
-    elif isinstance(target, syntax.Access):
+    elif isinstance(target, syntax.MemberAccess):
         *before, last = target.steps
-        holder = syntax.Access(target.base, before) if before else target.base
+        holder = syntax.MemberAccess(target.base, before) if before else target.base
         owner = evaluate(walker, holder)
-        key = Key(as_text(evaluate(walker, last.name)))
-        if isinstance(owner, Item):
+        key = HashtableKey(as_text(evaluate(walker, last.name)))
+        if isinstance(owner, FileItem):
             walker.write("write", owner.path)
         elif isinstance(target.base, syntax.Variable):
             if isinstance(owner, dict) and len(before) < 3 and UNKNOWN not in key:
@@ -109,7 +109,7 @@ def _store(walker: Walker, target: syntax.Node, value: Value) -> None:
                 set_variable(walker, target.base.name, UNKNOWN)
 
 
-def _text(walker: Walker, node: syntax.Text) -> Value:
+def _text(walker: PwshWalker, node: syntax.StringNode) -> Value:
     text = node.parts[0] if len(node.parts) == 1 else None
     if not isinstance(text, str):
         parts = node.parts
@@ -118,24 +118,24 @@ def _text(walker: Walker, node: syntax.Text) -> Value:
     return text
 
 
-def _table(walker: Walker, node: syntax.Table) -> Value:
-    return {Key(as_text(evaluate(walker, k))): evaluate(walker, v) for k, v in node.pairs}
+def _table(walker: PwshWalker, node: syntax.Hashtable) -> Value:
+    return {HashtableKey(as_text(evaluate(walker, k))): evaluate(walker, v) for k, v in node.pairs}
 
 
-def _group(walker: Walker, node: syntax.Group) -> Value:
+def _group(walker: PwshWalker, node: syntax.Group) -> Value:
     if node.opener == "(" and len(node.body) == 1:
         return evaluate(walker, node.body[0])
     values = walker.capture(node.body)
     return values if node.opener == "@(" else collapse(values)
 
 
-def _prefixed(walker: Walker, operators: list[str | syntax.TypeName], value: Value) -> Value:
+def _apply_unary(walker: PwshWalker, operators: list[str | syntax.TypeName], value: Value) -> Value:
     for operator in reversed(operators):
         if isinstance(operator, syntax.TypeName):
             value = _cast(walker, operator.name, value)
         else:
             value = _PREFIXES[operator](value) if operator in _PREFIXES else UNKNOWN
-        value = affordable(walker.analysis, value)
+        value = within_budget(walker.analysis, value)
     return value
 
 
@@ -149,13 +149,13 @@ def _minus(value: Value) -> Value:
     return UNKNOWN if number is None else -number
 
 
-def _cast(walker: Walker, name: str, value: Value) -> Value:
+def _cast(walker: PwshWalker, name: str, value: Value) -> Value:
     if name == "string":
         return as_text(value)
     if name == "void":
         return None
     if name in _FILE_TYPES:
-        return Item(walker.locate(as_text(value)) or UNKNOWN)
+        return FileItem(walker.locate(as_text(value)) or UNKNOWN)
     if name == "io.streamwriter":
         walker.write("write", walker.locate(as_text(value)))
     number = as_number(value)
@@ -168,14 +168,14 @@ def _cast(walker: Walker, name: str, value: Value) -> Value:
     return value if name in _CASTS_THAT_KEEP else UNKNOWN
 
 
-def _binary(walker: Walker, node: syntax.Binary) -> Value:
+def _binary(walker: PwshWalker, node: syntax.Binary) -> Value:
     value = evaluate(walker, node.first)
     for operator, operand in node.rest:
         value = binary(walker, operator, value, evaluate(walker, operand))
     return value
 
 
-def _access(walker: Walker, node: syntax.Access) -> Value:
+def _access(walker: PwshWalker, node: syntax.MemberAccess) -> Value:
     from tierkeep.shell.powershell import members
 
     value = evaluate(walker, node.base)
@@ -202,7 +202,7 @@ def _access(walker: Walker, node: syntax.Access) -> Value:
             value = None
         else:
             value = members.call(walker, value, name, arguments)
-        value = affordable(walker.analysis, value)
+        value = within_budget(walker.analysis, value)
     return value
 
 
@@ -213,19 +213,19 @@ _PREFIXES: dict[str, Callable[[Value], Value]] = {
     "-not": negate,
     "-split": lambda value: list(as_text(value).split()),
 }
-EXPRESSIONS: dict[type, Callable[[Walker, Any], Value]] = {
-    syntax.Access: _access,
-    syntax.Array: lambda walker, node: [evaluate(walker, item) for item in node.items],
+EXPRESSIONS: dict[type, Callable[[PwshWalker, Any], Value]] = {
+    syntax.MemberAccess: _access,
+    syntax.ArrayLiteral: lambda walker, node: [evaluate(walker, item) for item in node.items],
     syntax.Assignment: assign,
     syntax.Binary: _binary,
     syntax.Group: _group,
     syntax.Number: lambda walker, node: UNKNOWN if node.value is None else node.value,
-    syntax.Script: lambda walker, node: node,
+    syntax.ScriptBlock: lambda walker, node: node,
     syntax.Splat: lambda walker, node: evaluate(walker, node.variable),
-    syntax.Table: _table,
-    syntax.Text: _text,
+    syntax.Hashtable: _table,
+    syntax.StringNode: _text,
     syntax.TypeName: lambda walker, node: node,
-    syntax.Unary: lambda walker, node: _prefixed(
+    syntax.Unary: lambda walker, node: _apply_unary(
         walker, node.operators, evaluate(walker, node.operand)
     ),
     syntax.Variable: lambda walker, node: read_variable(walker, node.name),

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tierkeep.shell.powershell import syntax
-from tierkeep.shell.powershell.lexer import DASHES, QUOTES, Scanner, Unreadable
+from tierkeep.shell.powershell.lexer import DASHES, QUOTES, PwshLexer, PwshSyntaxError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.syntax import Node
+    from tierkeep.shell.powershell.syntax import AstNode
 
 _COMPARISONS = (
     "eq ne gt ge lt le like notlike match notmatch contains notcontains in notin replace split"
@@ -31,101 +31,101 @@ _TYPE_STOPS = QUOTES | {"[", "]"}
 _UNITS = {"kb": 1 << 10, "mb": 1 << 20, "gb": 1 << 30}
 
 
-class ExpressionParser(Scanner):
+class ExpressionParser(PwshLexer):
     __slots__ = ()
 
-    def statement(self) -> Node:
+    def statement(self) -> AstNode:
         raise NotImplementedError
 
-    def expression(self, commas: bool = True) -> Node:
+    def expression(self, commas: bool = True) -> AstNode:
         first = self._list(commas)
         rest = []
         while operator := self._operator():
             self.skip(lines=True)
             rest.append((operator, self._list(commas)))
         node = _by_precedence(first, rest)
-        if not self.take("?"):
+        if not self.accept("?"):
             return node
         self.descend()
         chosen = self.expression(commas=False)
         self.expect(":")
-        branches = syntax.If([(node, [chosen])], [self.expression(commas=False)])
+        branches = syntax.IfStatement([(node, [chosen])], [self.expression(commas=False)])
         self.depth -= 1
         return syntax.Group("$(", [branches])
 
     def _operator(self) -> str:
         character = self.skip()
-        start = self.at
+        start = self.pos
         if character in DASHES:
-            self.at += 1
+            self.pos += 1
             operator = "-" + (self.name("").lower() if self.peek().isalpha() else "")
-        elif self.take("..") or self.take("??"):
+        elif self.accept("..") or self.accept("??"):
             operator = character * 2
         else:
             operator = character
-            self.at += 1
+            self.pos += 1
         assigns = self.peek() == "=" or (operator == "*" and self.peek() == ">")
         if operator in _PRECEDENCE and not assigns:
             return operator
-        self.at = start
+        self.pos = start
         return ""
 
-    def _list(self, commas: bool) -> Node:
+    def _list(self, commas: bool) -> AstNode:
         items = [self.unary()]
         while commas and self.skip() == ",":
-            self.at += 1
+            self.pos += 1
             items.append(self.unary())
-        return items[0] if len(items) == 1 else syntax.Array(items)
+        return items[0] if len(items) == 1 else syntax.ArrayLiteral(items)
 
-    def unary(self) -> Node:
+    def unary(self) -> AstNode:
         operators: list[str | syntax.TypeName] = []
         while True:
             character = self.skip(lines=True)
-            if self.take("++") or self.take("--"):
-                operand: Node = _increment(self.postfix(self.primary()), character)
+            if self.accept("++") or self.accept("--"):
+                operand: AstNode = _increment(self.postfix(self.primary()), character)
                 break
             if character == "[":
                 name = self.type_name()
-                end = self.at
+                end = self.pos
                 attribute = name.name.endswith(")")
                 if self.skip(lines=attribute) not in _OPERAND_STARTS:
-                    self.at = end
+                    self.pos = end
                     operand = self.postfix(name)
                     break
                 operators.append(name)
             elif character in DASHES:
-                self.at += 1
+                self.pos += 1
                 word = self.name("").lower() if self.peek().isalpha() else ""
                 if word and word not in _UNARY:
-                    raise Unreadable
+                    raise PwshSyntaxError
                 operators.append("-" + word)
             elif character in ("!", ",", "+"):
-                self.at += 1
+                self.pos += 1
                 operators.append("-not" if character == "!" else character)
             else:
                 operand = self.postfix(self.primary())
                 sign = self.skip()
-                if not self.peek(2).isdecimal() and (self.take("++") or self.take("--")):
+                if not self.peek(2).isdecimal() and (self.accept("++") or self.accept("--")):
                     operand = _increment(operand, sign)
                 break
         return syntax.Unary(operators, operand) if operators else operand
 
     def type_name(self) -> syntax.TypeName:
         """Also an attribute, whose arguments are constants."""
-        start = self.at
+        start = self.pos
         brackets = 0
         while character := self.peek():
             if character in QUOTES:
                 self.string()
             else:
-                self.at += 1
+                self.pos += 1
                 brackets += 1 if character == "[" else -1
                 if not brackets:
-                    return syntax.TypeName(self.text[start + 1 : self.at - 1])
+                    return syntax.TypeName(self.text[start + 1 : self.pos - 1])
             self.until(_TYPE_STOPS)
-        raise Unreadable
+        raise PwshSyntaxError
 
-    def primary(self) -> Node:
+    def primary(self) -> AstNode:
         character = self.peek()
         if character in QUOTES:
             return self.string()
@@ -134,20 +134,20 @@ class ExpressionParser(Scanner):
         if character == "{":
             return self.script()
         for opener in ("(", "$(", "@("):
-            if self.take(opener):
+            if self.accept(opener):
                 return syntax.Group(opener, self.statements(")"))
-        if self.take("@{"):
+        if self.accept("@{"):
             return self._table()
         node = self.variable() if character == "$" else self.number()
         if node is None:
-            raise Unreadable
+            raise PwshSyntaxError
         return node
 
     def number(self) -> syntax.Number | None:
-        start = self.at
+        start = self.pos
         token = self.name("")
         if self.peek() == "." and self.peek(1).isdecimal():
-            self.at += 1
+            self.pos += 1
             token += "." + self.name("")
         token = token.lower()
         digits = token.rstrip("kmgtpbdlunsy")
@@ -157,79 +157,79 @@ class ExpressionParser(Scanner):
         if digits[:1] != "e" and digits.replace(".", "", 1).replace("e", "", 1).isdecimal():
             exact = digits.isdecimal() and len(digits) < 19 and (not suffix or suffix in _UNITS)
             return syntax.Number(int(digits) * _UNITS.get(suffix, 1) if exact else None)
-        self.at = start
+        self.pos = start
         return None
 
-    def script(self) -> syntax.Script:
+    def script(self) -> syntax.ScriptBlock:
         self.expect("{")
-        start = self.at
+        start = self.pos
         body = self.statements("}")
-        return syntax.Script(body, self.text, slice(start, self.at - 1))
+        return syntax.ScriptBlock(body, self.text, slice(start, self.pos - 1))
 
-    def _table(self) -> syntax.Table:
+    def _table(self) -> syntax.Hashtable:
         self.descend()
         pairs = []
         while (character := self.skip(lines=True)) != "}":
-            if not self.take(";"):
+            if not self.accept(";"):
                 named = character.isalpha() or character == "_"
-                key = syntax.Text([self.name("_.-")]) if named else self.unary()
+                key = syntax.StringNode([self.name("_.-")]) if named else self.unary()
                 self.expect("=")
                 self.skip(lines=True)
                 pairs.append((key, self.statement()))
-        self.at += 1
+        self.pos += 1
         self.depth -= 1
-        return syntax.Table(pairs)
+        return syntax.Hashtable(pairs)
 
-    def postfix(self, base: Node) -> Node:
+    def postfix(self, base: AstNode) -> AstNode:
         steps = []
         while True:
             if self.peek() == "?" and self.peek(1) in (".", "["):
-                self.at += 1
-            if self.take("["):
+                self.pos += 1
+            if self.accept("["):
                 self.descend()
-                steps.append(syntax.Step("[", self.expression()))
+                steps.append(syntax.Accessor("[", self.expression()))
                 self.expect("]")
                 self.depth -= 1
-            elif self.take("::"):
+            elif self.accept("::"):
                 steps.append(self._member("::"))
             elif self.peek() == "." and self._names_member(self.peek(1)):
-                self.at += 1
+                self.pos += 1
                 steps.append(self._member("."))
             else:
-                return syntax.Access(base, steps) if steps else base
+                return syntax.MemberAccess(base, steps) if steps else base
 
     @staticmethod
     def _names_member(character: str) -> bool:
         return character.isalpha() or character in QUOTES or character in ("_", "$", "(", "\n")
 
-    def _member(self, kind: str) -> syntax.Step:
+    def _member(self, kind: str) -> syntax.Accessor:
         self.skip(lines=True)
         word = self.name()
-        name = syntax.Text([word]) if word else self.primary()
+        name = syntax.StringNode([word]) if word else self.primary()
         if self.peek() == "{" and word.lower() in ("foreach", "where"):
-            return syntax.Step(kind, name, [self.script()])
-        if not self.take("("):
-            return syntax.Step(kind, name)
+            return syntax.Accessor(kind, name, [self.script()])
+        if not self.accept("("):
+            return syntax.Accessor(kind, name)
         self.descend()
-        arguments: list[Node] = []
+        arguments: list[AstNode] = []
         while self.skip(lines=True) != ")":
             if arguments:
                 self.expect(",")
             arguments.append(self.expression(commas=False))
-        self.at += 1
+        self.pos += 1
         self.depth -= 1
-        return syntax.Step(kind, name, arguments)
+        return syntax.Accessor(kind, name, arguments)
 
 
-def _increment(target: Node, sign: str) -> Node:
+def _increment(target: AstNode, sign: str) -> AstNode:
     return syntax.Assignment(target, sign, syntax.Number(1))
 
 
-def _by_precedence(first: Node, rest: list[tuple[str, Node]]) -> Node:
+def _by_precedence(first: AstNode, rest: list[tuple[str, AstNode]]) -> AstNode:
     if not rest:
         return first
     loosest = min(_PRECEDENCE[operator] for operator, _ in rest)
-    runs: list[tuple[str, Node, list[tuple[str, Node]]]] = [("", first, [])]
+    runs: list[tuple[str, AstNode, list[tuple[str, AstNode]]]] = [("", first, [])]
     for operator, operand in rest:
         if _PRECEDENCE[operator] == loosest:
             runs.append((operator, operand, []))

@@ -7,10 +7,10 @@ import os
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.model import MAX_BYTES
 from tierkeep.shell.powershell import values
-from tierkeep.shell.powershell.syntax import Script
+from tierkeep.shell.powershell.syntax import ScriptBlock
 from tierkeep.shell.powershell.values import (
-    Item,
-    Key,
+    FileItem,
+    HashtableKey,
     as_list,
     as_number,
     as_text,
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walker import Walker
+    from tierkeep.shell.powershell.walker import PwshWalker
 
 MUTATORS = frozenset(
     ("add", "addrange", "clear", "enqueue", "insert", "push", "remove", "removeat")
@@ -42,7 +42,7 @@ _ITEM_METHODS = {
     "openwrite": "openwrite",
 }
 # Methods of other objects that write a file, each with the argument that names it.
-_SAVERS = {"save": 0, "saveas": 0, "savetofile": 0, "writexml": 0, "downloadfile": 1}
+_SAVE_METHODS = {"save": 0, "saveas": 0, "savetofile": 0, "writexml": 0, "downloadfile": 1}
 _HARMLESS = ("get", "read", "to", "add", "trim", "pad", "index", "lastindex", "select", "write")
 _HARMLESS_NAMES = ("close", "dispose", "flush", "substring", "openread", "opentext", "stop")
 
@@ -55,7 +55,7 @@ _ITEM_PROPERTIES: dict[str, Callable[[str], Value]] = {
     **dict.fromkeys(("fullname", "path", "providerpath", "pspath"), str),
     **dict.fromkeys(("name", "pschildname"), values.leaf),
     **dict.fromkeys(("directoryname", "psparentpath"), os.path.dirname),
-    **dict.fromkeys(("directory", "parent"), lambda path: Item(os.path.dirname(path))),
+    **dict.fromkeys(("directory", "parent"), lambda path: FileItem(os.path.dirname(path))),
     "basename": lambda path: values.leaf(path) if os.path.isdir(path) else values.stem(path),
     "extension": values.extension,
     "length": _size,
@@ -64,10 +64,10 @@ _ITEM_PROPERTIES: dict[str, Callable[[str], Value]] = {
 
 
 def _spelling(key: str) -> Value:
-    return key.spelling if isinstance(key, Key) else key
+    return key.spelling if isinstance(key, HashtableKey) else key
 
 
-def attribute(walker: Walker, value: Value, name: str) -> Value:
+def attribute(walker: PwshWalker, value: Value, name: str) -> Value:
     if isinstance(value, dict):
         if name in ("keys", "values") and name not in value:
             return list(value.values()) if name == "values" else list(map(_spelling, value))
@@ -77,7 +77,7 @@ def attribute(walker: Walker, value: Value, name: str) -> Value:
     if isinstance(value, list):
         flat = [each for each in value if not isinstance(each, list)]
         return collapse([attribute(walker, each, name) for each in flat])
-    if isinstance(value, Item) and name in _ITEM_PROPERTIES and is_known(value):
+    if isinstance(value, FileItem) and name in _ITEM_PROPERTIES and is_known(value):
         return _ITEM_PROPERTIES[name](value.path)
     if name == "length" and isinstance(value, str) and is_known(value):
         return len(value)
@@ -89,39 +89,39 @@ def element(value: Value, key: Value) -> Value:
         return value.get(as_text(key).lower(), UNKNOWN)
     if not is_known(value):
         # The order of a listing that is not complete is not known, so any file may be meant.
-        return [*(each for each in as_list(value) if isinstance(each, Item)), UNKNOWN]
+        return [*(each for each in as_list(value) if isinstance(each, FileItem)), UNKNOWN]
     elements: list[Value] = list(value) if isinstance(value, str) else as_list(value)
     indexes = [as_number(each) for each in as_list(key)]
     if None in indexes:
         return UNKNOWN
     size = len(elements)
-    return collapse([elements[at] for at in indexes if at is not None and -size <= at < size])
+    return collapse([elements[pos] for pos in indexes if pos is not None and -size <= pos < size])
 
 
 def mutated(value: Value, name: str, arguments: list[Value]) -> Value:
     """A list or table after one of the MUTATORS."""
     if isinstance(value, dict) and name == "add" and len(arguments) == 2:
-        return {**value, Key(as_text(arguments[0])): arguments[1]}
+        return {**value, HashtableKey(as_text(arguments[0])): arguments[1]}
     if isinstance(value, list) and name in ("add", "addrange", "enqueue", "push"):
         return value + [each for argument in arguments for each in as_list(argument)]
     return UNKNOWN
 
 
-def member(walker: Walker, value: Value, name: str, arguments: list[Value]) -> Value:
+def member(walker: PwshWalker, value: Value, name: str, arguments: list[Value]) -> Value:
     """`ForEach-Object Name` does not say whether it means a property or a method."""
     if arguments or name in _ITEM_METHODS or name in _TEXT_METHODS:
         return call(walker, value, name, arguments)
     return collapse([attribute(walker, each, name) for each in as_list(value)])
 
 
-def call(walker: Walker, value: Value, name: str, arguments: list[Value]) -> Value:
+def call(walker: PwshWalker, value: Value, name: str, arguments: list[Value]) -> Value:
     first = arguments[0] if arguments else None
-    if name in ("foreach", "where") and isinstance(first, Script):
-        from tierkeep.shell.powershell.cmdlets.objects import each_result, keep
+    if name in ("foreach", "where") and isinstance(first, ScriptBlock):
+        from tierkeep.shell.powershell.cmdlets.objects import filter_by, invoke_for_each
 
-        results = each_result(walker, first, as_list(value))
+        results = invoke_for_each(walker, first, as_list(value))
         if name == "where":
-            return keep(as_list(value), list(results))
+            return filter_by(as_list(value), list(results))
         return [each for result in results for each in result]
     if name == "foreach" and arguments:
         return member(walker, value, as_text(first).lower(), arguments[1:])
@@ -134,9 +134,9 @@ def call(walker: Walker, value: Value, name: str, arguments: list[Value]) -> Val
             return UNKNOWN
         flat = [each for each in value if not isinstance(each, list)]
         return collapse([call(walker, each, name, arguments) for each in flat])
-    if isinstance(value, Script) and name == "getnewclosure":
+    if isinstance(value, ScriptBlock) and name == "getnewclosure":
         return value
-    if isinstance(value, Script) and name.startswith("invoke"):
+    if isinstance(value, ScriptBlock) and name.startswith("invoke"):
         from tierkeep.shell.powershell.commands import call_script
         from tierkeep.shell.powershell.parameters import Argument
 
@@ -153,19 +153,21 @@ def call(walker: Walker, value: Value, name: str, arguments: list[Value]) -> Val
     return _call_with_effects(walker, value, name, arguments)
 
 
-def _call_with_effects(walker: Walker, value: Value, name: str, arguments: list[Value]) -> Value:
+def _call_with_effects(
+    walker: PwshWalker, value: Value, name: str, arguments: list[Value]
+) -> Value:
     from tierkeep.shell.powershell import dotnet
 
-    if isinstance(value, Item) and name in _ITEM_METHODS:
+    if isinstance(value, FileItem) and name in _ITEM_METHODS:
         owner = "io.directory" if os.path.isdir(value.path) else "io.file"
         return dotnet.static(walker, owner, _ITEM_METHODS[name], [value, *arguments])
-    if isinstance(value, Item) and name.startswith(("getfiles", "enumeratefiles")):
+    if isinstance(value, FileItem) and name.startswith(("getfiles", "enumeratefiles")):
         found = dotnet.static(walker, "io.directory", "getfiles", [value, *arguments])
-        return [UNKNOWN if path == UNKNOWN else Item(path) for path in as_texts(found)]
+        return [UNKNOWN if path == UNKNOWN else FileItem(path) for path in as_texts(found)]
     if name == "start" and isinstance(value, dict) and "startinfo" in value:
         return dotnet.static(walker, "diagnostics.process", name, [value["startinfo"]])
-    if name in _SAVERS and len(arguments) > _SAVERS[name]:
-        walker.write("write", *dotnet.locate(walker, arguments[_SAVERS[name]]))
+    if name in _SAVE_METHODS and len(arguments) > _SAVE_METHODS[name]:
+        walker.write("write", *dotnet.locate(walker, arguments[_SAVE_METHODS[name]]))
     elif name == "invokescript" and arguments:
         return collapse(walker.invoke(walker.parse(as_text(arguments[0])), {}))
     elif not name.startswith(_HARMLESS) and name not in _HARMLESS_NAMES:

@@ -39,7 +39,7 @@ def apply(analysis: Analysis, operator: str, left: Value, right: Value) -> Value
         name = name[1:]
     if name in _COMPARISONS:
         if not isinstance(left, list):
-            return _verdict(_compare(analysis, name, left, right, exact))
+            return _or_unknown(_compare(analysis, name, left, right, exact))
         if not analysis.spend(len(left) * (1 + len(as_text(right)) // 256) // 4):
             return UNKNOWN
         results = [_compare(analysis, name, each, right, exact) for each in left]
@@ -48,7 +48,7 @@ def apply(analysis: Analysis, operator: str, left: Value, right: Value) -> Value
     if name in _MEMBERSHIPS:
         members, wanted = (right, left) if name.endswith("in") else (left, right)
         found = truth(apply(analysis, "-ceq" if exact else "-eq", as_list(members), wanted))
-        return _verdict(None if found is None else found != name.startswith("not"))
+        return _or_unknown(None if found is None else found != name.startswith("not"))
     if name == "replace":
         return _replace(analysis, left, as_texts(right), exact)
     if name == "split":
@@ -56,7 +56,7 @@ def apply(analysis: Analysis, operator: str, left: Value, right: Value) -> Value
     return _OPERATORS[operator](left, right) if operator in _OPERATORS else UNKNOWN
 
 
-def _verdict(result: bool | None) -> Value:
+def _or_unknown(result: bool | None) -> Value:
     return UNKNOWN if result is None else result
 
 
@@ -93,7 +93,9 @@ def _regex(analysis: Analysis, source: str, text: str, exact: bool) -> Pattern[s
     if len(source) > 200 or UNKNOWN in source + text:
         return None
     # Python warns of these, which may come to mean operations on sets.
-    if any(mark in source for mark in ("[[", "--", "&&", "~~", "||")) or _repeats_a_choice(source):
+    if any(mark in source for mark in ("[[", "--", "&&", "~~", "||")) or _has_ambiguous_repeat(
+        source
+    ):
         return None
     choices = 2 ** source.count("?") * (source.count("|") + 1) ** source.count("(")
     steps = choices * (len(text) + 1) ** (1 + sum(map(source.count, "*+{")))
@@ -107,9 +109,9 @@ def _regex(analysis: Analysis, source: str, text: str, exact: bool) -> Pattern[s
         return None
 
 
-def _repeats_a_choice(source: str) -> bool:
+def _has_ambiguous_repeat(source: str) -> bool:
     """Whether a repeated group may match in several ways, as in `(a+)+`."""
-    ends = [at for at in range(len(source)) if source.startswith((")*", ")+", "){"), at)]
+    ends = [pos for pos in range(len(source)) if source.startswith((")*", ")+", "){"), pos)]
     return bool(ends) and any(mark in source[: ends[-1]].partition("(")[2] for mark in "*+?{|")
 
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.powershell.paths import Selection
-from tierkeep.shell.powershell.values import Item, as_text, as_texts, truth
+from tierkeep.shell.powershell.paths import PathFilter
+from tierkeep.shell.powershell.values import FileItem, as_text, as_texts, truth
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walker import Walker
+    from tierkeep.shell.powershell.walker import PwshWalker
 
     # A handler, and its positional, other valued and switch parameters, with `|` between them.
-    Cmdlet = tuple[Callable[["Invocation"], None], str]
+    Cmdlet = tuple[Callable[["CmdletCall"], None], str]
 
 _COMMON = """
     | ErrorAction/ea WarningAction/wa InformationAction/infa ProgressAction/proga ErrorVariable/ev
@@ -29,38 +29,40 @@ _PATH_KEYS = ("literalpath", "pspath", "path")
 class Argument:
     """A value, a `-flag`, or a flag with the value that a colon or a splat has tied to it."""
 
-    __slots__ = ("bare", "flag", "tail", "tied", "value")
+    __slots__ = ("attached", "bare", "flag", "is_suffix", "value")
 
     def __init__(
-        self, value: Value, flag: str = "", tied: bool = False, bare: bool = False
+        self, value: Value, flag: str = "", attached: bool = False, bare: bool = False
     ) -> None:
         self.value = value
         self.flag = flag
-        self.tied = tied
+        self.attached = attached
         self.bare = bare
-        self.tail = False
+        self.is_suffix = False
 
     @staticmethod
-    def of_word(word: Value) -> Argument:
+    def from_word(word: Value) -> Argument:
         """For words that were parsed elsewhere, and no longer say whether they are flags."""
         if isinstance(word, str) and word[:1] == "-" and word[1:].isalpha():
             return Argument(None, word[1:])
         return Argument(word)
 
-    def spelled(self) -> Value:
+    def as_written(self) -> Value:
         """What it is to something that has no such parameter."""
         if not self.flag:
             return self.value
-        return f"-{self.flag}:{as_text(self.value)}" if self.tied else "-" + self.flag
+        return f"-{self.flag}:{as_text(self.value)}" if self.attached else "-" + self.flag
 
 
-def _with_tails_joined(arguments: list[Argument]) -> list[Argument]:
+def _join_suffixes(arguments: list[Argument]) -> list[Argument]:
     """A cmdlet refuses `$(pwd)\\x` as two arguments, so it is judged by what was meant."""
     joined: list[Argument] = []
     for argument in arguments:
-        if argument.tail and joined:
+        if argument.is_suffix and joined:
             head = joined.pop()
-            argument = Argument(as_text(head.value) + as_text(argument.value), head.flag, head.tied)
+            argument = Argument(
+                as_text(head.value) + as_text(argument.value), head.flag, head.attached
+            )
         joined.append(argument)
     return joined
 
@@ -87,27 +89,27 @@ class Signature:
 _SIGNATURES = {_COMMON: Signature(_COMMON)}
 
 
-class Invocation:
+class CmdletCall:
     """One cmdlet about to run. `input` is None at the start of a pipeline."""
 
-    __slots__ = ("bound", "fits", "input", "name", "output", "surplus", "walker")
+    __slots__ = ("bound", "flags_valid", "input", "name", "output", "surplus", "walker")
 
-    def __init__(self, walker: Walker, name: str, piped: list[Value] | None) -> None:
+    def __init__(self, walker: PwshWalker, name: str, piped: list[Value] | None) -> None:
         self.walker = walker
         self.name = name
         self.input = piped
         self.bound: dict[str, Value] = {}
         self.surplus: list[Value] = []
         # Every flag named exactly one parameter.
-        self.fits = True
+        self.flags_valid = True
         self.output: list[Value] = []
 
     def bind(self, description: str, arguments: list[Argument], keep_unknown: bool = False) -> None:
         if description not in _SIGNATURES and len(_SIGNATURES) < 200:
             _SIGNATURES[description] = Signature(description)
         own, common = _SIGNATURES.get(description) or Signature(description), _SIGNATURES[_COMMON]
-        loose: list[Value] = []
-        pending = _with_tails_joined(arguments)[::-1]
+        positional_values: list[Value] = []
+        pending = _join_suffixes(arguments)[::-1]
         while pending:
             argument = pending.pop()
             flag = argument.flag.lower()
@@ -115,11 +117,11 @@ class Invocation:
             names = signature.candidates(flag) if flag else []
             if flag and not names and not keep_unknown:
                 signature, names = common, common.candidates(flag)
-            self.fits &= not flag or len(names) == 1
+            self.flags_valid &= not flag or len(names) == 1
             if not names:
                 if not flag or keep_unknown:
-                    loose.append(argument.spelled())
-            elif argument.tied:
+                    positional_values.append(argument.as_written())
+            elif argument.attached:
                 self.bound[names[0]] = argument.value
             elif names[0] in signature.switches:
                 self.bound[names[0]] = True
@@ -127,8 +129,8 @@ class Invocation:
                 self.bound[names[0]] = pending.pop().value
         taken = {*self.bound, "path"} if "literalpath" in self.bound else self.bound
         free = [name for name in own.positional if name not in taken]
-        self.bound.update(zip(free, loose, strict=False))
-        self.surplus = loose[len(free) :]
+        self.bound.update(zip(free, positional_values, strict=False))
+        self.surplus = positional_values[len(free) :]
 
     def has(self, switch: str) -> bool:
         return truth(self.bound.get(switch)) is not False
@@ -142,8 +144,8 @@ class Invocation:
     def piped_or(self, name: str) -> Value:
         return self.bound.get(name, self.input)
 
-    def selection(self) -> Selection:
-        selection = Selection(self.texts("filter"), self.texts("include"), self.texts("exclude"))
+    def selection(self) -> PathFilter:
+        selection = PathFilter(self.texts("filter"), self.texts("include"), self.texts("exclude"))
         self.walker.analysis.effects.opaque |= selection.unknown
         return selection
 
@@ -156,7 +158,7 @@ class Invocation:
         for value in (self.input or []) if piped else []:
             if isinstance(value, dict):
                 value = next((value[key] for key in _PATH_KEYS if key in value), UNKNOWN)
-            names += [(text, not isinstance(value, Item)) for text in as_texts(value)]
+            names += [(text, not isinstance(value, FileItem)) for text in as_texts(value)]
         return names
 
     def paths(self, piped: bool = True, select: bool = True) -> list[str]:
@@ -166,4 +168,4 @@ class Invocation:
             hidden = self.has("force")
             found += self.walker.expand(name, hidden) if wild else [self.walker.locate(name)]
         found = [path for path in found if path]
-        return list(filter(self.selection().admits, found)) if select else found
+        return list(filter(self.selection().allows, found)) if select else found

@@ -4,41 +4,41 @@ from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.powershell import syntax
-from tierkeep.shell.powershell.lexer import LINE_ENDS, QUOTES, Unreadable, ends_word
-from tierkeep.shell.powershell.pipeline_parser import COMMAND_ENDS, SHORT, PipelineParser
+from tierkeep.shell.powershell.lexer import LINE_ENDS, QUOTES, PwshSyntaxError, ends_word
+from tierkeep.shell.powershell.pipeline_parser import COMMAND_ENDS, MAX_CACHED, PipelineParser
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tierkeep.shell.powershell.syntax import Node
+    from tierkeep.shell.powershell.syntax import AstNode
 
 _STATEMENT_ENDS = LINE_ENDS | {"", *";)}"}
 _MAX_ATTRIBUTES = 8
 _SWITCH_MODES = {"r": "-match", "w": "-like"}
 
 
-def parse(text: str, depth: int) -> tuple[syntax.Script, str]:
+def parse(text: str, depth: int) -> tuple[syntax.ScriptBlock, str]:
     """The statements that could be read, and the text from the first that could not."""
-    parser = Parser(text, depth)
-    body: list[Node] = []
-    known: dict[str, Node] = {}
+    parser = StatementParser(text, depth)
+    body: list[AstNode] = []
+    known: dict[str, AstNode] = {}
     start = 0
     try:
         while parser.next_statement():
-            start = parser.at
+            start = parser.pos
             body.append(_statement_once(parser, known))
-            start = parser.at
+            start = parser.pos
         start = len(text)
-    except Unreadable:
+    except PwshSyntaxError:
         pass
-    return syntax.Script(body, text, slice(None)), text[start:]
+    return syntax.ScriptBlock(body, text, slice(None)), text[start:]
 
 
-def _statement_once(parser: Parser, known: dict[str, Node]) -> Node:
+def _statement_once(parser: StatementParser, known: dict[str, AstNode]) -> AstNode:
     """A short statement that is repeated is read once, and is one node."""
-    start = parser.at
-    ahead = parser.text[start : start + SHORT]
+    start = parser.pos
+    ahead = parser.text[start : start + MAX_CACHED]
     size = ahead.replace("\n", ";").find(";")
     source = ahead[: size + 2]
     # On a later line, a pipe or an `else` may carry the statement on.
@@ -46,51 +46,51 @@ def _statement_once(parser: Parser, known: dict[str, Node]) -> Node:
     if size < 0 or not ends:
         return parser.whole_statement()
     if source in known:
-        parser.at += size
+        parser.pos += size
         return known[source]
     node = parser.whole_statement()
-    if parser.at == start + size:
+    if parser.pos == start + size:
         known[source] = node
     return node
 
 
-class Parser(PipelineParser):
+class StatementParser(PipelineParser):
     __slots__ = ()
 
     def next_statement(self) -> str:
         while (character := self.skip(lines=True)) == ";":
-            self.at += 1
+            self.pos += 1
         return character
 
-    def whole_statement(self) -> Node:
+    def whole_statement(self) -> AstNode:
         node = self.statement()
         # A statement that ends in a block or in `&` needs no separator.
         closed = isinstance(node, _SELF_CLOSING) or getattr(node, "background", False)
         if not closed and self.skip() not in _STATEMENT_ENDS:
-            raise Unreadable
+            raise PwshSyntaxError
         return node
 
-    def statements(self, closer: str) -> list[Node]:
+    def statements(self, closer: str) -> list[AstNode]:
         self.descend()
         body = []
         while self.next_statement() != closer:
             body.append(self.whole_statement())
-        self.at += 1
+        self.pos += 1
         self.depth -= 1
         return body
 
-    def statement(self) -> Node:
+    def statement(self) -> AstNode:
         if self.peek() == ":" and self.peek(1).isalpha():
-            self.at += 1
+            self.pos += 1
             self.name()
             self.skip(lines=True)
-        start = self.at
+        start = self.pos
         for _ in range(_MAX_ATTRIBUTES):  # they belong to a `param`, if one follows
             if self.peek() != "[":
                 break
             self.type_name()
             self.skip(lines=True)
-        attributed = self.at > start
+        attributed = self.pos > start
         keyword = self.name().lower()
         if (
             keyword in _KEYWORDS
@@ -100,116 +100,120 @@ class Parser(PipelineParser):
             opener, read = _KEYWORDS[keyword]
             if not opener or self.skip(lines=True) == opener:
                 return read(self, keyword)
-        self.at = start
+        self.pos = start
         return self.chain()
 
     def _continues_with(self, keyword: str) -> bool:
-        start = self.at
+        start = self.pos
         self.skip(lines=True)
         if self.name("_-").lower() == keyword:
             return True
-        self.at = start
+        self.pos = start
         return False
 
-    def _block(self) -> list[Node]:
+    def _block(self) -> list[AstNode]:
         self.expect("{")
         return self.statements("}")
 
-    def _condition(self) -> Node:
+    def _condition(self) -> AstNode:
         self.expect("(")
         return syntax.Group("(", self.statements(")"))
 
-    def _if(self, keyword: str) -> Node:
+    def _if(self, keyword: str) -> AstNode:
         branches = [(self._condition(), self._block())]
         while self._continues_with("elseif"):
             branches.append((self._condition(), self._block()))
-        return syntax.If(branches, self._block() if self._continues_with("else") else [])
+        return syntax.IfStatement(branches, self._block() if self._continues_with("else") else [])
 
-    def _foreach(self, keyword: str) -> Node:
+    def _foreach(self, keyword: str) -> AstNode:
         self.expect("(")
         variable = self.variable() if self.skip(lines=True) == "$" else None
         if not variable or not self._continues_with("in"):
-            raise Unreadable
+            raise PwshSyntaxError
         items = syntax.Group("@(", self.statements(")"))
-        return syntax.ForEach(variable.name, items, self._block())
+        return syntax.ForEachStatement(variable.name, items, self._block())
 
-    def _for(self, keyword: str) -> Node:
+    def _for(self, keyword: str) -> AstNode:
         self.expect("(")
         self.descend()
-        clauses: list[list[Node]] = []
+        clauses: list[list[AstNode]] = []
         for _ in range(3):
             clauses.append([] if self.skip(lines=True) in (";", ")") else [self.chain()])
             self.skip(lines=True)
-            self.take(";")
+            self.accept(";")
         self.expect(")")
         self.depth -= 1
         start, condition, step = clauses
-        return syntax.Loop(start, condition[0] if condition else None, step, self._block())
+        return syntax.LoopStatement(start, condition[0] if condition else None, step, self._block())
 
-    def _while(self, keyword: str) -> Node:
-        return syntax.Loop([], self._condition(), [], self._block())
+    def _while(self, keyword: str) -> AstNode:
+        return syntax.LoopStatement([], self._condition(), [], self._block())
 
-    def _do(self, keyword: str) -> Node:
+    def _do(self, keyword: str) -> AstNode:
         body = self._block()
         if not (self._continues_with("while") or self._continues_with("until")):
-            raise Unreadable
-        return syntax.Loop([], None, [self._condition()], body)
+            raise PwshSyntaxError
+        return syntax.LoopStatement([], None, [self._condition()], body)
 
-    def _switch(self, keyword: str) -> Node:
+    def _switch(self, keyword: str) -> AstNode:
         operator = "-eq"
-        subject: Node | None = None
+        subject: AstNode | None = None
         while self.skip(lines=True) == "-":
-            self.at += 1
+            self.pos += 1
             mode = self.name()[:1].lower()
             operator = _SWITCH_MODES.get(mode, operator)
             if mode == "f":
                 self.skip()
                 self.descend()
-                subject = syntax.Text([self.argument(), UNKNOWN])
+                subject = syntax.StringNode([self.argument(), UNKNOWN])
                 self.depth -= 1
         subject = subject or self._condition()
         self.expect("{")
         self.descend()
-        arms: list[tuple[Node | None, list[Node]]] = []
+        arms: list[tuple[AstNode | None, list[AstNode]]] = []
         while self.next_statement() != "}":
             pattern = None if self._continues_with("default") else self.argument()
             arms.append((pattern, self._block()))
-        self.at += 1
+        self.pos += 1
         self.depth -= 1
-        return syntax.Switch(operator, subject, arms)
+        return syntax.SwitchStatement(operator, subject, arms)
 
-    def _handler(self) -> list[Node]:
+    def _handler(self) -> list[AstNode]:
         while self.skip(lines=True) == "[":
             self.type_name()
             self.skip()
-            self.take(",")
+            self.accept(",")
         return self._block()
 
-    def _try(self, keyword: str) -> Node:
+    def _try(self, keyword: str) -> AstNode:
         body = self._block()
         handlers = []
         while self._continues_with("catch"):
             handlers.append(self._handler())
-        return syntax.Try(body, handlers, self._block() if self._continues_with("finally") else [])
+        return syntax.TryStatement(
+            body, handlers, self._block() if self._continues_with("finally") else []
+        )
 
-    def _trap(self, keyword: str) -> Node:
-        return syntax.Try([], [self._handler()], [])
+    def _trap(self, keyword: str) -> AstNode:
+        return syntax.TryStatement([], [self._handler()], [])
 
-    def _section(self, keyword: str) -> Node:
+    def _section(self, keyword: str) -> AstNode:
         body = self._block()
-        return syntax.Process(body) if keyword == "process" else syntax.Try(body, [], [])
+        return (
+            syntax.ProcessBlock(body) if keyword == "process" else syntax.TryStatement(body, [], [])
+        )
 
-    def _function(self, keyword: str) -> Node:
+    def _function(self, keyword: str) -> AstNode:
         self.skip(lines=True)
         name = syntax.literal(self.word()) or ""
         declared = self._param(keyword).declared if self.skip(lines=True) == "(" else []
         script = self.script()
         script.parameters += declared
         if keyword == "filter":
-            script.body = [syntax.Process(script.body)]
-        return syntax.Function(name.rpartition(":")[2].lower(), script)
+            script.body = [syntax.ProcessBlock(script.body)]
+        return syntax.FunctionStatement(name.rpartition(":")[2].lower(), script)
 
-    def _param(self, keyword: str) -> syntax.Param:
+    def _param(self, keyword: str) -> syntax.ParamBlock:
         self.expect("(")
         self.descend()
         declared = []
@@ -219,17 +223,19 @@ class Parser(PipelineParser):
                 attributes.append("[" + self.type_name().name)
             variable = self.variable() if self.peek() == "$" else None
             if not variable:
-                raise Unreadable
+                raise PwshSyntaxError
             self.skip(lines=True)
-            default = self.expression(commas=False) if self.take("=") else None
-            declared.append(syntax.Declared(variable.name.lower(), "".join(attributes), default))
+            default = self.expression(commas=False) if self.accept("=") else None
+            declared.append(
+                syntax.DeclaredParameter(variable.name.lower(), "".join(attributes), default)
+            )
             self.skip(lines=True)
-            self.take(",")
-        self.at += 1
+            self.accept(",")
+        self.pos += 1
         self.depth -= 1
-        return syntax.Param(declared)
+        return syntax.ParamBlock(declared)
 
-    def _class(self, keyword: str) -> Node:
+    def _class(self, keyword: str) -> AstNode:
         """Calls of methods are not followed, so every method counts as one that may run."""
         self.until(frozenset("{"))
         self.expect("{")
@@ -239,43 +245,45 @@ class Parser(PipelineParser):
             if character == "{":
                 methods.append(self._block())
             elif not character:
-                raise Unreadable
+                raise PwshSyntaxError
             elif character in QUOTES or character == "@":
                 self.primary()
             else:
-                self.at += 1
-        self.at += 1
+                self.pos += 1
+        self.pos += 1
         self.depth -= 1
-        return syntax.Try([], methods, [])
+        return syntax.TryStatement([], methods, [])
 
-    def _jump(self, keyword: str) -> Node:
+    def _jump(self, keyword: str) -> AstNode:
         value = None if self.skip() in COMMAND_ENDS else self.chain()
-        return syntax.Jump(keyword, None if keyword in ("break", "continue") else value)
+        return syntax.JumpStatement(keyword, None if keyword in ("break", "continue") else value)
 
 
 # Each keyword has the character that must follow it, if any, and its reader.
-_KEYWORDS: dict[str, tuple[str, Callable[[Parser, str], Node]]] = {
-    **dict.fromkeys(("begin", "clean", "dynamicparam", "end", "process"), ("{", Parser._section)),
-    **dict.fromkeys(("break", "continue", "exit", "return", "throw"), ("", Parser._jump)),
-    **dict.fromkeys(("class", "enum"), ("", Parser._class)),
-    **dict.fromkeys(("filter", "function"), ("", Parser._function)),
-    "do": ("{", Parser._do),
-    "for": ("", Parser._for),
-    "foreach": ("(", Parser._foreach),
-    "if": ("", Parser._if),
-    "param": ("(", Parser._param),
-    "switch": ("", Parser._switch),
-    "trap": ("", Parser._trap),
-    "try": ("", Parser._try),
-    "while": ("", Parser._while),
+_KEYWORDS: dict[str, tuple[str, Callable[[StatementParser, str], AstNode]]] = {
+    **dict.fromkeys(
+        ("begin", "clean", "dynamicparam", "end", "process"), ("{", StatementParser._section)
+    ),
+    **dict.fromkeys(("break", "continue", "exit", "return", "throw"), ("", StatementParser._jump)),
+    **dict.fromkeys(("class", "enum"), ("", StatementParser._class)),
+    **dict.fromkeys(("filter", "function"), ("", StatementParser._function)),
+    "do": ("{", StatementParser._do),
+    "for": ("", StatementParser._for),
+    "foreach": ("(", StatementParser._foreach),
+    "if": ("", StatementParser._if),
+    "param": ("(", StatementParser._param),
+    "switch": ("", StatementParser._switch),
+    "trap": ("", StatementParser._trap),
+    "try": ("", StatementParser._try),
+    "while": ("", StatementParser._while),
 }
 _SELF_CLOSING = (
-    syntax.ForEach,
-    syntax.Function,
-    syntax.If,
-    syntax.Loop,
-    syntax.Param,
-    syntax.Process,
-    syntax.Switch,
-    syntax.Try,
+    syntax.ForEachStatement,
+    syntax.FunctionStatement,
+    syntax.IfStatement,
+    syntax.LoopStatement,
+    syntax.ParamBlock,
+    syntax.ProcessBlock,
+    syntax.SwitchStatement,
+    syntax.TryStatement,
 )

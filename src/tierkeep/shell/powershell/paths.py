@@ -9,7 +9,7 @@ from tierkeep.shell.powershell.values import forward_slashes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.analysis import Analysis, Scope
+    from tierkeep.shell.analysis import Analysis, ShellScope
     from tierkeep.shell.patterns import Pattern
 
 _OTHER_PROVIDERS = ("alias", "cert", "env", "function", "hkcu", "hklm", "variable", "wsman")
@@ -17,7 +17,7 @@ _DEVICES = ("nul", "nul:", "con", "//./nul")
 _MAX_LISTING = 2000
 
 
-def environment(analysis: Analysis, scope: Scope, name: str) -> str:
+def environment(analysis: Analysis, scope: ShellScope, name: str) -> str:
     """Names ignore case. One that is not set here may be set in the shell's own session."""
     for spelling in (name.upper(), name):
         value = analysis.variable(scope, spelling)
@@ -26,11 +26,11 @@ def environment(analysis: Analysis, scope: Scope, name: str) -> str:
     return UNKNOWN
 
 
-def home(analysis: Analysis, scope: Scope) -> str:
+def home(analysis: Analysis, scope: ShellScope) -> str:
     return environment(analysis, scope, "USERPROFILE" if os.name == "nt" else "HOME")
 
 
-def locate(analysis: Analysis, scope: Scope, text: str) -> str:
+def locate(analysis: Analysis, scope: ShellScope, text: str) -> str:
     """The absolute path, which may hold UNKNOWN. It is empty if the text names no file."""
     name = forward_slashes(text).removeprefix("//?/")
     if name.upper().endswith("::$DATA"):  # NTFS's name for a file's own content
@@ -71,13 +71,13 @@ def wildcard(source: str) -> Pattern:
     return Pattern(forward_slashes(source).replace("`", "\\"), extended=False)
 
 
-def expand(analysis: Analysis, scope: Scope, text: str, hidden: bool = False) -> list[str]:
+def expand(analysis: Analysis, scope: ShellScope, text: str, hidden: bool = False) -> list[str]:
     """The paths that a name with wildcards stands for. Case is ignored, as PowerShell does."""
     pieces = forward_slashes(text).removeprefix("//?/").split("/")
     # The working folder's own name is no pattern, even where `$PWD` has put it in the text.
     cwd = forward_slashes(scope.cwd).split("/")
     skipped = len(cwd) if pieces[: len(cwd)] == cwd else 0
-    first = next((at for at in range(skipped, len(pieces)) if has_wildcard(pieces[at])), None)
+    first = next((pos for pos in range(skipped, len(pieces)) if has_wildcard(pieces[pos])), None)
     if first is None or UNKNOWN in text:
         path = locate(analysis, scope, text)
         return [path] if path else []
@@ -125,7 +125,7 @@ def descendants(analysis: Analysis, folder: str, hidden: bool) -> list[str]:
     return list(found | dict.fromkeys(children(analysis, folder, hidden)[:_MAX_LISTING]))
 
 
-class Selection:
+class PathFilter:
     """What `-Filter`, `-Include` and `-Exclude` let through. An unknown pattern passes nothing."""
 
     __slots__ = ("excluded", "required", "unknown")
@@ -136,13 +136,13 @@ class Selection:
         self.excluded = _patterns(excluded)
         self.unknown = UNKNOWN in "".join(filters + included + excluded)
 
-    def bars(self, path: str) -> bool:
+    def excludes(self, path: str) -> bool:
         return _matches(self.excluded, path)
 
-    def admits(self, path: str) -> bool:
+    def allows(self, path: str) -> bool:
         if UNKNOWN in path:
             return True
-        return not self.bars(path) and all(_matches(each, path) for each in self.required)
+        return not self.excludes(path) and all(_matches(each, path) for each in self.required)
 
 
 def _patterns(sources: list[str]) -> list[Pattern]:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, text_of
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, join_lines
 from tierkeep.shell.powershell.commands import call_script
 from tierkeep.shell.powershell.parameters import Argument
 from tierkeep.shell.powershell.values import as_texts, forward_slashes, from_base64
-from tierkeep.shell.powershell.walker import Walker
+from tierkeep.shell.powershell.walker import PwshWalker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 # Each option with its shortest spelling. Any longer beginning of its name will do too.
 _VALUED = {
@@ -56,25 +56,25 @@ def _option(word: str) -> str | None:
     return _ALIASES.get(spelling, "")
 
 
-def _source(call: Call) -> tuple[str, list[str]]:
+def _source(call: ProgramCall) -> tuple[str, list[str]]:
     """Where the script comes from, and the words that go with that."""
-    at = 0
-    while at < len(call.args):
-        option = _option(call.args[at])
+    pos = 0
+    while pos < len(call.args):
+        option = _option(call.args[pos])
         if option is None:
-            return "file" if call.name == "pwsh" else "command", call.args[at:]
-        rest = call.args[at + 1 : at + 3]
+            return "file" if call.name == "pwsh" else "command", call.args[pos:]
+        rest = call.args[pos + 1 : pos + 3]
         if option in _SOURCES:
-            return option, call.args[at + 1 :]
+            return option, call.args[pos + 1 :]
         if option == "version" and (call.name == "pwsh" or not rest):
             return "command", []
         if option == "workingdirectory" and rest:
-            call.enter(forward_slashes(rest[0]))
-        at += 2 if option else 1
+            call.chdir(forward_slashes(rest[0]))
+        pos += 2 if option else 1
     return "command", ["-"]
 
 
-def _launch(call: Call) -> None:
+def _launch(call: ProgramCall) -> None:
     source, words = _source(call)
     first, *rest = words or [""]
     stdin = call.stdin
@@ -87,16 +87,16 @@ def _launch(call: Call) -> None:
     else:
         text = from_base64(first, "utf-16-le") if source == "encodedcommand" else first
     if text.strip() == UNKNOWN:
-        call.opaque()
+        call.mark_opaque()
         return
     call.wrapper = bool(text)
-    walker = Walker(call.analysis, call.scope)
+    walker = PwshWalker(call.analysis, call.scope)
     if source == "file":
         folder = os.path.dirname(call.path(forward_slashes(first)))
         walker.state = walker.state.assign("psscriptroot", folder)
-    arguments = [Argument.of_word(word) for word in rest]
+    arguments = [Argument.from_word(word) for word in rest]
     printed = call_script(walker, walker.parse(text), arguments, list(stdin.splitlines()))
-    call.output = text_of(as_texts(printed))
+    call.output = join_lines(as_texts(printed))
 
 
 HANDLERS = dict.fromkeys(("powershell", "pwsh"), _launch)

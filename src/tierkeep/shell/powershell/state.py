@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.analysis import UNKNOWN, Scope
+from tierkeep.shell.analysis import UNKNOWN, ShellScope
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,37 +12,37 @@ _MAX_VARIABLES = 200
 _MAX_STATES = 8
 
 
-class State:
+class PwshState:
     """One possible state. It never changes. `scope` is what a started program inherits."""
 
     __slots__ = ("scope", "stack", "variables")
 
     def __init__(
-        self, scope: Scope, variables: dict[str, Value], stack: tuple[str, ...] = ()
+        self, scope: ShellScope, variables: dict[str, Value], stack: tuple[str, ...] = ()
     ) -> None:
         self.scope = scope
         self.variables = variables
         self.stack = stack
 
-    def holding(self, variables: dict[str, Value]) -> State:
-        return State(self.scope, variables, self.stack)
+    def with_variables(self, variables: dict[str, Value]) -> PwshState:
+        return PwshState(self.scope, variables, self.stack)
 
-    def assign(self, name: str, value: Value) -> State:
+    def assign(self, name: str, value: Value) -> PwshState:
         variables = {**self.variables, name: value}
         if len(variables) > _MAX_VARIABLES:
             del variables[next(iter(variables))]
-        return self.holding(variables)
+        return self.with_variables(variables)
 
-    def export(self, name: str, value: str) -> State:
-        return State(self.scope.assign(name.upper(), value), self.variables, self.stack)
+    def export(self, name: str, value: str) -> PwshState:
+        return PwshState(self.scope.assign(name.upper(), value), self.variables, self.stack)
 
-    def place(self) -> tuple[object, ...]:
+    def environment(self) -> tuple[object, ...]:
         return self.scope.cwd, self.stack, self.scope.variables
 
-    def blurred(self, other: State) -> State:
+    def widen(self, other: PwshState) -> PwshState:
         """This state, less what it knows of the variables that differ in the other."""
         theirs = other.variables
-        return self.holding(
+        return self.with_variables(
             {
                 name: value if _same(value, theirs.get(name, UNKNOWN)) else UNKNOWN
                 for name, value in self.variables.items()
@@ -55,10 +55,10 @@ def _same(one: Value, other: Value) -> bool:
     return one is other or (not isinstance(one, (list, dict)) and one == other)
 
 
-def covers(kept: State, state: State) -> bool:
+def same_state(kept: PwshState, state: PwshState) -> bool:
     ours, theirs = kept.variables, state.variables
     return kept is state or (
-        kept.place() == state.place()
+        kept.environment() == state.environment()
         and (
             ours is theirs
             or (ours.keys() == theirs.keys() and all(_same(ours[k], theirs[k]) for k in ours))
@@ -66,16 +66,16 @@ def covers(kept: State, state: State) -> bool:
     )
 
 
-def merge(states: list[State]) -> tuple[list[State], bool]:
+def merge(states: list[PwshState]) -> tuple[list[PwshState], bool]:
     """The distinct states, and whether there were too many to keep."""
-    distinct: list[State] = []
+    distinct: list[PwshState] = []
     overflowed = False
     for state in states:
-        if any(covers(kept, state) for kept in distinct):
+        if any(same_state(kept, state) for kept in distinct):
             continue
         if len(distinct) < _MAX_STATES:
             distinct.append(state)
         else:
-            distinct[-1] = distinct[-1].blurred(state)
+            distinct[-1] = distinct[-1].widen(state)
             overflowed = True
     return distinct, overflowed

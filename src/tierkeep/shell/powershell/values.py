@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.powershell.syntax import Script, TypeName
+from tierkeep.shell.powershell.syntax import ScriptBlock, TypeName
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,15 +15,15 @@ if TYPE_CHECKING:
 
     # A table has lower-case keys, and also stands for any object with known properties.
     Value: TypeAlias = (
-        "str | int | Item | Script | TypeName | list[Value] | dict[str, Value] | None"
+        "str | int | FileItem | ScriptBlock | TypeName | list[Value] | dict[str, Value] | None"
     )
 
 _FREE_WEIGHT = 1024
-_WEIGHT_PER_FUEL = 256
+_WEIGHT_PER_UNIT = 256
 _ELEMENT_WEIGHT = 32
 
 
-class Item:
+class FileItem:
     """A file or folder, by its absolute path."""
 
     __slots__ = ("path",)
@@ -32,16 +32,16 @@ class Item:
         self.path = path
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Item) and other.path == self.path
+        return isinstance(other, FileItem) and other.path == self.path
 
 
-class Key(str):
+class HashtableKey(str):
     """A table's key, which is compared in lower case but listed as it was written."""
 
     __slots__ = ("spelling",)
     spelling: str
 
-    def __new__(cls, spelling: str) -> Key:
+    def __new__(cls, spelling: str) -> HashtableKey:
         key = super().__new__(cls, spelling.lower())
         key.spelling = spelling
         return key
@@ -52,9 +52,9 @@ def as_text(value: Value) -> str:
         return value
     if isinstance(value, list):
         return " ".join(as_texts(value))
-    if isinstance(value, Item):
+    if isinstance(value, FileItem):
         return value.path
-    if isinstance(value, Script):
+    if isinstance(value, ScriptBlock):
         return value.text[value.span]
     if isinstance(value, (dict, TypeName)):
         return UNKNOWN
@@ -148,21 +148,21 @@ def stem(path: str) -> str:
     return leaf(path).removesuffix(extension(path)) if UNKNOWN not in leaf(path) else UNKNOWN
 
 
-def affordable(analysis: Analysis, value: Value) -> Value:
+def within_budget(analysis: Analysis, value: Value) -> Value:
     """Charge for a large value, since a few characters of text can double one again and again."""
-    limit = _FREE_WEIGHT + max(analysis.fuel, 0) * _WEIGHT_PER_FUEL
+    limit = _FREE_WEIGHT + max(analysis.budget, 0) * _WEIGHT_PER_UNIT
     weight = 0
     pending = [value]
     while pending and weight <= limit:
         each = pending.pop()
         if isinstance(each, str):
             weight += len(each)
-        elif isinstance(each, Script):
+        elif isinstance(each, ScriptBlock):
             weight += len(range(len(each.text))[each.span]) // 16
         elif isinstance(each, (list, dict)):
             weight += _ELEMENT_WEIGHT * len(each)
             if weight <= limit:
                 pending += each.values() if isinstance(each, dict) else each
-    if weight <= _FREE_WEIGHT or analysis.spend(weight // _WEIGHT_PER_FUEL):
+    if weight <= _FREE_WEIGHT or analysis.spend(weight // _WEIGHT_PER_UNIT):
         return value
     return UNKNOWN

@@ -2,93 +2,81 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.analysis import UNKNOWN, text_of
+from tierkeep.shell.analysis import UNKNOWN, join_lines
 from tierkeep.shell.powershell import paths, syntax
 from tierkeep.shell.powershell.commands import is_plain, run_command
 from tierkeep.shell.powershell.evaluator import assign, binary, evaluate
 from tierkeep.shell.powershell.parser import parse
-from tierkeep.shell.powershell.state import State, covers, merge
-from tierkeep.shell.powershell.values import affordable, as_list, as_text, as_texts, truth
-from tierkeep.shell.programs import Call
+from tierkeep.shell.powershell.state import PwshState, merge, same_state
+from tierkeep.shell.powershell.values import as_list, as_text, as_texts, truth, within_budget
+from tierkeep.shell.programs import ProgramCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
-    from tierkeep.shell.analysis import Analysis, Scope
+    from tierkeep.shell.analysis import Analysis, ShellScope
     from tierkeep.shell.model import Action
     from tierkeep.shell.powershell.values import Value
 
-_MAX_ROUNDS = 64
-_MAX_REPEATS = 5000
+_MAX_ITERATIONS = 64
+_MAX_CACHED = 5000
 
 
-def analyse(text: str, analysis: Analysis, scope: Scope) -> bool:
+def analyse(text: str, analysis: Analysis, scope: ShellScope) -> bool:
     """Record the effects of a whole command, and say whether it is plain."""
-    walker = Walker(analysis, scope)
+    walker = PwshWalker(analysis, scope)
     script = walker.parse(text)
     walker.run(script.body)
     return is_plain(walker, script)
 
 
-class Walker:
+class PwshWalker:
     """`state` is the one being followed. `forks` are others, taken up after this statement."""
 
     __slots__ = (
-        "analysis",
-        "answers",
-        "definitions",
-        "entered",
-        "forks",
-        "jumps",
-        "output",
-        "process_folder",
-        "repeats",
-        "scripts",
-        "shared",
-        "state",
-        "stopped",
-        "visited",
-    )
+        "analysis", "definitions", "entered", "forks", "jumps", "outer_variables", "output",
+        "output_cache", "process_folder", "scripts", "state", "state_cache", "stopped", "visited",
+    )  # fmt: skip
 
-    def __init__(self, analysis: Analysis, scope: Scope) -> None:
+    def __init__(self, analysis: Analysis, scope: ShellScope) -> None:
         self.analysis: Analysis = analysis
-        self.state: State = State(scope, {})
-        self.forks: list[State] = []
+        self.state: PwshState = PwshState(scope, {})
+        self.forks: list[PwshState] = []
         self.output: list[Value] = []
         # Set-Location does not move the process, whose folder .NET goes by.
         self.process_folder: str = scope.cwd
         # Functions as their scripts, and aliases as the names that they stand for.
         self.definitions: dict[str, Value] = {}
-        self.scripts: dict[str, syntax.Script] = {}
+        self.scripts: dict[str, syntax.ScriptBlock] = {}
         # Script blocks already followed, each with whether it is being followed now.
-        self.entered: dict[syntax.Script, bool] = {}
+        self.entered: dict[syntax.ScriptBlock, bool] = {}
         # Statements that have been judged without their variables.
-        self.visited: set[tuple[syntax.Node, int]] = set()
+        self.visited: set[tuple[syntax.AstNode, int]] = set()
         # For each statement: the state and layout that it last met, and the states that it left.
-        self.repeats: dict[syntax.Node, tuple[State, int, list[State]]] = {}
+        self.state_cache: dict[syntax.AstNode, tuple[PwshState, int, list[PwshState]]] = {}
         # For each command that left the state as it was: what it last met, and its output.
-        self.answers: dict[syntax.Node, tuple[object, list[Value]]] = {}
+        self.output_cache: dict[syntax.AstNode, tuple[object, list[Value]]] = {}
         # Variables that were set in an outer scope, and so outlive a call.
-        self.shared: set[str] = set()
+        self.outer_variables: set[str] = set()
         # States that left by `break`, `continue` or `return` and have yet to land.
-        self.jumps: list[tuple[str, State]] = []
+        self.jumps: list[tuple[str, PwshState]] = []
         self.stopped = False
 
-    def parse(self, text: str) -> syntax.Script:
+    def parse(self, text: str) -> syntax.ScriptBlock:
         if text not in self.scripts:
-            self.analysis.admit(text)
+            self.analysis.count_script(text)
             self.scripts[text], rest = parse(text, self.analysis.depth)
             if rest:
-                self.analysis.give_up_on(rest)
+                self.analysis.record_unparsed(rest)
             self.analysis.effects.opaque |= UNKNOWN in text
         return self.scripts[text]
 
     def define(self, name: str, meaning: Value) -> None:
         self.definitions[name.lower()] = meaning
-        self.repeats.clear()
-        self.answers.clear()
+        self.state_cache.clear()
+        self.output_cache.clear()
 
     def locate(self, text: str) -> str:
         return paths.locate(self.analysis, self.state.scope, text)
@@ -100,25 +88,25 @@ class Walker:
         for path in located:
             self.analysis.write(action, self.state.scope.cwd, path)
 
-    def fill(self, path: str, values: Value, append: bool = False) -> None:
+    def write_text(self, path: str, values: Value, append: bool = False) -> None:
         """Write a file and remember its text, which the command may go on to run."""
         earlier = self.analysis.content(path, path) if append and path else ""
         self.write("write", path)
         if path and UNKNOWN not in path:
-            lines = as_texts(affordable(self.analysis, values))
-            self.analysis.remember(path, earlier + text_of(lines))
+            lines = as_texts(within_budget(self.analysis, values))
+            self.analysis.record_content(path, earlier + join_lines(lines))
 
-    def act_as(self, *argv: str) -> None:
+    def emulate(self, *argv: str) -> None:
         """Have the effects of a native command that does the same."""
-        Call(self.analysis, ["pwsh"], self.state.scope, "").act_as(*argv)
+        ProgramCall(self.analysis, ["pwsh"], self.state.scope, "").emulate(*argv)
 
-    def follow(self, body: list[syntax.Node], states: list[State]) -> list[State]:
+    def walk(self, body: list[syntax.AstNode], states: list[PwshState]) -> list[PwshState]:
         """The states after `body`, leaving the walker's own as it was."""
         saved = self.state, self.forks
         self.analysis.descend()
-        for at, node in enumerate(body):
+        for pos, node in enumerate(body):
             if not states:
-                self.glance(body[at:])
+                self.walk_unreachable(body[pos:])
                 break
             if self.analysis.spend(len(states)):
                 states = self.merge([each for state in states for each in self._step(node, state)])
@@ -130,60 +118,60 @@ class Walker:
         self.state, self.forks = saved
         return states
 
-    def _step(self, node: syntax.Node, state: State) -> list[State]:
+    def _step(self, node: syntax.AstNode, state: PwshState) -> list[PwshState]:
         self.state, self.forks = state, []
-        _STATEMENTS.get(type(node), Walker._expression)(self, node)
+        _STATEMENTS.get(type(node), PwshWalker._expression)(self, node)
         stopped, self.stopped = self.stopped, False
         return self.forks if stopped else [self.state, *self.forks]
 
-    def _step_once(self, node: syntax.Node, state: State) -> list[State]:
+    def _step_once(self, node: syntax.AstNode, state: PwshState) -> list[PwshState]:
         """With the budget spent, an outermost statement is not followed again in the same state."""
-        layout = self.analysis.layout()
-        last = self.repeats.get(node)
-        if last and last[1] == layout and covers(last[0], state):
+        layout = self.analysis.layout_version()
+        last = self.state_cache.get(node)
+        if last and last[1] == layout and same_state(last[0], state):
             return last[2]
         after = self.merge(self._step(node, state))
-        if len(self.repeats) > _MAX_REPEATS:
-            self.repeats.clear()
-        self.repeats[node] = state, layout, after
+        if len(self.state_cache) > _MAX_CACHED:
+            self.state_cache.clear()
+        self.state_cache[node] = state, layout, after
         return after
 
-    def merge(self, states: list[State]) -> list[State]:
+    def merge(self, states: list[PwshState]) -> list[PwshState]:
         if len(states) < 2:
             return states
         if not self.analysis.spend(len(states) // 2):
-            return [states[0].blurred(states[-1])]
+            return [states[0].widen(states[-1])]
         states, overflowed = merge(states)
         self.analysis.effects.opaque |= overflowed
         return states
 
-    def settle(self, states: list[State]) -> None:
+    def set_states(self, states: list[PwshState]) -> None:
         states = self.merge(states)
         if states:
             self.state = states[0]
             self.forks += states[1:]
 
-    def run(self, body: list[syntax.Node]) -> None:
-        self.settle(self.follow(body, [self.state]))
+    def run(self, body: list[syntax.AstNode]) -> None:
+        self.set_states(self.walk(body, [self.state]))
 
-    def capture(self, body: list[syntax.Node]) -> list[Value]:
+    def capture(self, body: list[syntax.AstNode]) -> list[Value]:
         saved, self.output = self.output, []
         self.run(body)
         captured, self.output = self.output, saved
         return captured
 
-    def glance(self, body: list[syntax.Node]) -> None:
+    def walk_unreachable(self, body: list[syntax.AstNode]) -> None:
         """Judge code that seems out of reach, without its variables, in case it is reached."""
         if body and (body[0], len(body)) not in self.visited:
             self.visited.add((body[0], len(body)))
             saved, self.output = self.output, []
             jumps = len(self.jumps)
-            self.follow(body, [self.state.holding({})])
+            self.walk(body, [self.state.with_variables({})])
             del self.jumps[jumps:]
             self.output = saved
 
     def invoke(
-        self, script: syntax.Script, variables: dict[str, Value], local: bool = True
+        self, script: syntax.ScriptBlock, variables: dict[str, Value], local: bool = True
     ) -> list[Value]:
         """Run a script block with some variables set, and give its output."""
         if script in self.entered and (self.entered[script] or not self.analysis.spend()):
@@ -198,161 +186,174 @@ class Walker:
             if declared.name not in variables:
                 default = evaluate(self, declared.default) if declared.default else None
                 self.state = self.state.assign(declared.name, default)
-        states = self.follow(script.body, [self.state]) + self._land(jumps, "break continue return")
+        states = self.walk(script.body, [self.state]) + self._pop_jumps(
+            jumps, "break continue return"
+        )
         self.state = before
-        self.settle([self._leave(state, before, None if local else variables) for state in states])
+        self.set_states(
+            [
+                self._restore_variables(state, before, None if local else variables)
+                for state in states
+            ]
+        )
         captured, self.output = self.output, saved
         self.entered[script] = False
         return captured
 
-    def _leave(self, state: State, before: State, names: Iterable[str] | None) -> State:
+    def _restore_variables(
+        self, state: PwshState, before: PwshState, names: Iterable[str] | None
+    ) -> PwshState:
         """Put back the named variables, or else all that were not set in an outer scope."""
         if names is None:
-            kept = {name: value for name, value in state.variables.items() if name in self.shared}
-            return state.holding({**before.variables, **kept})
+            kept = {
+                name: value
+                for name, value in state.variables.items()
+                if name in self.outer_variables
+            }
+            return state.with_variables({**before.variables, **kept})
         variables = dict(state.variables)
         for name in names:
             variables.pop(name, None)
             if name in before.variables:
                 variables[name] = before.variables[name]
-        return state.holding(variables)
+        return state.with_variables(variables)
 
-    def _land(self, since: int, keywords: str) -> list[State]:
+    def _pop_jumps(self, since: int, keywords: str) -> list[PwshState]:
         jumps = self.jumps[since:]
         self.jumps[since:] = [jump for jump in jumps if jump[0] not in keywords][:8]
         return [state for keyword, state in jumps if keyword in keywords]
 
-    def _finish(self, states: list[State]) -> None:
+    def _end_statement(self, states: list[PwshState]) -> None:
         """End a statement from which every way may have been a jump."""
-        self.settle(states)
+        self.set_states(states)
         self.stopped = not states
 
-    def _expression(self, node: syntax.Node) -> None:
+    def _expression(self, node: syntax.AstNode) -> None:
         self.output += as_list(evaluate(self, node))
 
     def _assignment(self, node: syntax.Assignment) -> None:
         assign(self, node)
 
-    def _pipeline(self, node: syntax.Pipeline) -> None:
+    def _pipeline(self, node: syntax.PipelineNode) -> None:
         stream: list[Value] | None = None
         for stage, redirects in node.stages:
-            if self.analysis.fuel < 0 and not redirects and isinstance(stage, syntax.Command):
+            if self.analysis.budget < 0 and not redirects and isinstance(stage, syntax.CommandNode):
                 stream = self._command_once(stage, stream)
                 continue
             targets = [(r, as_text(evaluate(self, r.target))) for r in redirects if r.target]
             files = [(r, path) for r, name in targets for path in self.expand(name)]
-            if isinstance(stage, syntax.Command):
+            if isinstance(stage, syntax.CommandNode):
                 stream = run_command(self, stage, stream)
             else:
                 stream = as_list(evaluate(self, stage))
             for redirect, path in files:
                 printed = stream if redirect.stream in ("", "1", "*") else UNKNOWN
-                self.fill(path, printed, redirect.append)
+                self.write_text(path, printed, redirect.append)
             if any(redirect.stream in ("", "1", "*") for redirect, _ in targets):
                 stream = []
-            stream = as_list(affordable(self.analysis, stream))
+            stream = as_list(within_budget(self.analysis, stream))
         self.output += stream or []
 
-    def _command_once(self, node: syntax.Command, piped: list[Value] | None) -> list[Value]:
+    def _command_once(self, node: syntax.CommandNode, piped: list[Value] | None) -> list[Value]:
         """With the budget spent, a command is not followed again with the same state and input."""
         state, forks = self.state, len(self.forks)
-        met = state, self.analysis.layout(), piped and [*piped]
-        last = self.answers.get(node)
-        if last and last[0] == met:
+        inputs = state, self.analysis.layout_version(), piped and [*piped]
+        last = self.output_cache.get(node)
+        if last and last[0] == inputs:
             return last[1]
-        output = as_list(affordable(self.analysis, run_command(self, node, piped)))
+        output = as_list(within_budget(self.analysis, run_command(self, node, piped)))
         if self.state is state and len(self.forks) == forks:
-            if len(self.answers) > _MAX_REPEATS:
-                self.answers.clear()
-            self.answers[node] = met, output
+            if len(self.output_cache) > _MAX_CACHED:
+                self.output_cache.clear()
+            self.output_cache[node] = inputs, output
         return output
 
-    def _chain(self, node: syntax.Chain) -> None:
+    def _chain(self, node: syntax.PipelineChain) -> None:
         start = before = self.state
         for operator, pipeline in [("&&", node.first), *node.rest]:
             if operator == "||":
                 # It runs after a failure, and a Set-Location that failed went nowhere.
                 self.forks.append(self.state)
-                self.state = State(before.scope, self.state.variables, before.stack)
+                self.state = PwshState(before.scope, self.state.variables, before.stack)
             before = self.state
-            _STATEMENTS.get(type(pipeline), Walker._expression)(self, pipeline)
+            _STATEMENTS.get(type(pipeline), PwshWalker._expression)(self, pipeline)
         if node.background:
             self.analysis.effects.background = True
             self.state, self.forks = start, []
 
-    def _if(self, node: syntax.If) -> None:
-        after: list[State] = []
+    def _if(self, node: syntax.IfStatement) -> None:
+        after: list[PwshState] = []
         printed = len(self.output)
         reached, sure = True, True
         for condition, body in node.branches:
             taken = truth(evaluate(self, condition))
             if reached and taken is not False:
-                after += self.follow(body, [self.state])
+                after += self.walk(body, [self.state])
                 reached, sure = taken is None, sure and taken is True
             else:
-                self.glance(body)
+                self.walk_unreachable(body)
         if reached:
-            after += self.follow(node.otherwise, [self.state])
+            after += self.walk(node.otherwise, [self.state])
         else:
-            self.glance(node.otherwise)
+            self.walk_unreachable(node.otherwise)
         if not sure and len(self.output) > printed:
             self.output.append(UNKNOWN)  # not all of that is printed
-        self._finish(after)
+        self._end_statement(after)
 
-    def _iterate(self, body: list[syntax.Node], name: str, values: list[Value]) -> None:
+    def _iterate(self, body: list[syntax.AstNode], name: str, values: list[Value]) -> None:
         if not values:
-            self.glance(body)
+            self.walk_unreachable(body)
         states = [self.state]
         since = len(self.jumps)
         for value in values:
             skipped = states if value == UNKNOWN else []
             jumps = len(self.jumps)
-            states = self.follow(body, [state.assign(name, value) for state in states])
-            states = self.merge(states + self._land(jumps, "continue") + skipped)
+            states = self.walk(body, [state.assign(name, value) for state in states])
+            states = self.merge(states + self._pop_jumps(jumps, "continue") + skipped)
             if not states or not self.analysis.spend():
                 break
-        self._finish(states + self._land(since, "break"))
+        self._end_statement(states + self._pop_jumps(since, "break"))
 
-    def _foreach(self, node: syntax.ForEach) -> None:
+    def _foreach(self, node: syntax.ForEachStatement) -> None:
         self._iterate(node.body, node.variable.lower(), as_list(evaluate(self, node.items)))
 
-    def _process(self, node: syntax.Process) -> None:
+    def _process(self, node: syntax.ProcessBlock) -> None:
         since = len(self.jumps)
         for value in as_list(self.state.variables.get("input")) or [UNKNOWN]:
             self.state = self.state.assign("_", value)
             if "|" in self.state.variables:
                 self.state = self.state.assign(as_text(self.state.variables["|"]), value)
-            self.settle(self.follow(node.body, [self.state]) + self._land(since, "return"))
+            self.set_states(self.walk(node.body, [self.state]) + self._pop_jumps(since, "return"))
             if not self.analysis.spend():
                 break
 
-    def _round(self, node: syntax.Loop) -> None:
+    def _iteration(self, node: syntax.LoopStatement) -> None:
         jumps = len(self.jumps)
-        states = self.follow(node.body, [self.state]) + self._land(jumps, "continue")
-        self.settle(self.follow(node.step, self.merge(states)))
+        states = self.walk(node.body, [self.state]) + self._pop_jumps(jumps, "continue")
+        self.set_states(self.walk(node.step, self.merge(states)))
 
-    def _loop(self, node: syntax.Loop) -> None:
+    def _loop(self, node: syntax.LoopStatement) -> None:
         self.run(node.start)
         since = len(self.jumps)
-        for number in range(_MAX_ROUNDS):
-            goes_on = truth(evaluate(self, node.condition)) if node.condition else None
-            if goes_on is False:
+        for number in range(_MAX_ITERATIONS):
+            continues = truth(evaluate(self, node.condition)) if node.condition else None
+            if continues is False:
                 if not number:
-                    self.glance(node.body)
+                    self.walk_unreachable(node.body)
                 break
             before = self.state
-            self._round(node)
+            self._iteration(node)
             if self.state is before or not self.analysis.spend():
                 break
-            if goes_on is None or number == _MAX_ROUNDS - 1:
+            if continues is None or number == _MAX_ITERATIONS - 1:
                 # One more round, without what the rounds change, stands for all the rest.
                 self.forks += [before, self.state]
-                self.state = self.state.blurred(before)
-                self._round(node)
+                self.state = self.state.widen(before)
+                self._iteration(node)
                 break
-        self.settle([self.state, *self._land(since, "break")])
+        self.set_states([self.state, *self._pop_jumps(since, "break")])
 
-    def _switch(self, node: syntax.Switch) -> None:
+    def _switch(self, node: syntax.SwitchStatement) -> None:
         before = self.state
         after = [before]
         since = len(self.jumps)
@@ -360,40 +361,42 @@ class Walker:
             matched = False
             for pattern, body in sorted(node.arms, key=lambda arm: arm[0] is None):
                 taken: bool | None = not matched
-                if isinstance(pattern, syntax.Script):
+                if isinstance(pattern, syntax.ScriptBlock):
                     taken = truth(self.invoke(pattern, {"_": value}))
                 elif pattern:
                     taken = truth(binary(self, node.operator, value, evaluate(self, pattern)))
                 matched |= taken is True
                 if taken is False:
-                    self.glance(body)
+                    self.walk_unreachable(body)
                 else:
-                    after = self.merge(self.follow(body, [before.assign("_", value)]) + after)
+                    after = self.merge(self.walk(body, [before.assign("_", value)]) + after)
             if not self.analysis.spend():
                 break
-        after += self._land(since, "break continue")
-        self.settle([self._leave(state, before, "_") for state in after])
+        after += self._pop_jumps(since, "break continue")
+        self.set_states([self._restore_variables(state, before, "_") for state in after])
 
-    def _try(self, node: syntax.Try) -> None:
+    def _try(self, node: syntax.TryStatement) -> None:
         before = self.state
-        states = self.follow(node.body, [before])
+        states = self.walk(node.body, [before])
         for handler in node.handlers:
             failed = [state.assign("_", UNKNOWN) for state in states[:1] or [before]]
-            caught = self.follow(handler, failed)
-            states = self.merge(states + [self._leave(state, before, "_") for state in caught])
-        after = self.follow(node.final, states or [before])
-        self._finish(after if states else [])
+            caught = self.walk(handler, failed)
+            states = self.merge(
+                states + [self._restore_variables(state, before, "_") for state in caught]
+            )
+        after = self.walk(node.final, states or [before])
+        self._end_statement(after if states else [])
 
-    def _function(self, node: syntax.Function) -> None:
+    def _function(self, node: syntax.FunctionStatement) -> None:
         self.define(node.name, node.script)
 
-    def _param(self, node: syntax.Param) -> None:
+    def _param(self, node: syntax.ParamBlock) -> None:
         for declared in node.declared:
             if declared.default and declared.name not in self.state.variables:
                 value = evaluate(self, declared.default)
                 self.state = self.state.assign(declared.name, value)
 
-    def _jump(self, node: syntax.Jump) -> None:
+    def _jump(self, node: syntax.JumpStatement) -> None:
         value = evaluate(self, node.value) if node.value else None
         if node.keyword == "return":
             self.output += as_list(value)
@@ -403,17 +406,17 @@ class Walker:
             self.stopped = True
 
 
-_STATEMENTS: dict[type, Callable[[Walker, Any], None]] = {
-    syntax.Assignment: Walker._assignment,
-    syntax.Chain: Walker._chain,
-    syntax.ForEach: Walker._foreach,
-    syntax.Function: Walker._function,
-    syntax.If: Walker._if,
-    syntax.Jump: Walker._jump,
-    syntax.Loop: Walker._loop,
-    syntax.Param: Walker._param,
-    syntax.Pipeline: Walker._pipeline,
-    syntax.Process: Walker._process,
-    syntax.Switch: Walker._switch,
-    syntax.Try: Walker._try,
+_STATEMENTS: dict[type, Callable[[PwshWalker, Any], None]] = {
+    syntax.Assignment: PwshWalker._assignment,
+    syntax.PipelineChain: PwshWalker._chain,
+    syntax.ForEachStatement: PwshWalker._foreach,
+    syntax.FunctionStatement: PwshWalker._function,
+    syntax.IfStatement: PwshWalker._if,
+    syntax.JumpStatement: PwshWalker._jump,
+    syntax.LoopStatement: PwshWalker._loop,
+    syntax.ParamBlock: PwshWalker._param,
+    syntax.PipelineNode: PwshWalker._pipeline,
+    syntax.ProcessBlock: PwshWalker._process,
+    syntax.SwitchStatement: PwshWalker._switch,
+    syntax.TryStatement: PwshWalker._try,
 }

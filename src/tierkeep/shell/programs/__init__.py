@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, Scope
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, ShellScope
 from tierkeep.shell.model import MAX_BYTES
 
 TYPE_CHECKING = False
@@ -78,25 +78,15 @@ _SYSTEM = ("/bin/", "/usr/")
 _GNU_NAMES = frozenset(("gcp", "gfind", "gln", "gmv", "grm", "gsed", "gtar", "gtimeout", "gxargs"))
 
 
-class Call:
+class ProgramCall:
     """One program about to start. Its handler reports through these methods."""
 
     __slots__ = (
-        "analysis",
-        "args",
-        "argv",
-        "heard",
-        "name",
-        "output",
-        "relayed",
-        "scope",
-        "stdin",
-        "stdin_file",
-        "succeeds",
-        "wrapper",
-    )
+        "analysis", "args", "argv", "name", "output", "output_used", "printed_file", "scope",
+        "stdin", "stdin_file", "succeeds", "wrapper",
+    )  # fmt: skip
 
-    def __init__(self, analysis: Analysis, argv: list[str], scope: Scope, stdin: str) -> None:
+    def __init__(self, analysis: Analysis, argv: list[str], scope: ShellScope, stdin: str) -> None:
         self.analysis = analysis
         self.argv = argv
         self.name = program_name(argv[0])
@@ -105,9 +95,9 @@ class Call:
         self.stdin = stdin
         self.output = UNKNOWN_LINES
         # The files on the disk that its input comes from, and that it prints unchanged.
-        self.stdin_file = self.relayed = UNKNOWN
+        self.stdin_file = self.printed_file = UNKNOWN
         # Something may use what it prints.
-        self.heard = True
+        self.output_used = True
         # It is taken to succeed, so that `mkdir x && cd x` is known to end in x.
         self.succeeds = False
         # It only starts something else, and so is left out of `runs`.
@@ -125,7 +115,7 @@ class Call:
             return self.analysis.content(self.scope.cwd, name)
         return self.stdin if self.analysis.spend(len(self.stdin) // 64) else UNKNOWN_LINES
 
-    def stored_text(self, name: str) -> str:
+    def read_content(self, name: str) -> str:
         """Like `content`, but a small file that is already on the disk is read too."""
         text = self.content(name)
         path = self.stdin_file if name == "-" else self.path(name)
@@ -139,8 +129,8 @@ class Call:
         self.analysis.spend(len(stored) // 512)
         return stored + UNKNOWN if len(stored) == MAX_BYTES else stored
 
-    def was_swept(self, name: str) -> bool:
-        return os.path.normpath(self.path(name)) in self.analysis.swept
+    def is_incidental(self, name: str) -> bool:
+        return os.path.normpath(self.path(name)) in self.analysis.incidental_files
 
     def exists(self, name: str) -> bool:
         path = self.path(name)
@@ -150,45 +140,45 @@ class Call:
         for name in names:
             self.analysis.write(action, self.scope.cwd, name)
 
-    def side_files(self, names: list[str], suffix: str) -> None:
+    def write_backups(self, names: list[str], suffix: str) -> None:
         """Report the backups that an edit in place leaves beside its files."""
         self.write("replace", *(name + suffix for name in names))
 
-    def act_as(self, *argv: str) -> None:
+    def emulate(self, *argv: str) -> None:
         """Have the effects of another command, which is not really started."""
         runs = self.analysis.effects.runs
         position = len(runs)
         self.run(list(argv))
         del runs[position:]
 
-    def opaque(self) -> None:
+    def mark_opaque(self) -> None:
         """It may change files that cannot be listed. The folders that it names are the clue."""
         self.analysis.effects.opaque = True
-        for word in self.args[:20] if self.analysis.fuel > 0 else ():
+        for word in self.args[:20] if self.analysis.budget > 0 else ():
             path = self.path(word.rpartition("=")[2])
             if word and self.analysis.spend() and os.path.isdir(path):
-                self.analysis.name_folder(path)
+                self.analysis.record_folder(path)
 
-    def enter(self, folder: str) -> None:
+    def chdir(self, folder: str) -> None:
         """Work from another folder from now on, as with `env -C`."""
         if folder:
             path = self.path(folder)
             self.scope = self.scope.move(path if ".." in folder else os.path.normpath(path))
-            self.analysis.name_folder(path)
+            self.analysis.record_folder(path)
 
     def run(self, argv: list[str], stdin: str = UNKNOWN_LINES, folder: str = "") -> str:
         """Start another program, and give what it prints."""
         if not argv:
             return ""
         self.analysis.descend()
-        call = Call(self.analysis, argv, self.scope, stdin)
+        call = ProgramCall(self.analysis, argv, self.scope, stdin)
         call.stdin_file = self.stdin_file if stdin is self.stdin else UNKNOWN
-        call.enter(folder)
-        start(call)
+        call.chdir(folder)
+        start_program(call)
         self.analysis.depth -= 1
         return call.output
 
-    def shell(
+    def run_shell(
         self, text: str, args: list[str] | None = None, stdin: str = UNKNOWN_LINES, folder: str = ""
     ) -> str:
         """Start a shell on `text`, and give what it prints. `args` begin with `$0`."""
@@ -197,7 +187,7 @@ class Call:
         zero, *rest = args or ["sh"]
         variables = {name: value for name, value in self.scope.variables.items() if " " not in name}
         variables.pop("IFS", None)
-        scope = Scope(self.scope.cwd, {**variables, "0": zero, "@": tuple(rest)})
+        scope = ShellScope(self.scope.cwd, {**variables, "0": zero, "@": tuple(rest)})
         if folder:
             scope = scope.move(self.path(folder))
         return run_script(text, self.analysis, scope, stdin)
@@ -213,7 +203,7 @@ def program_name(word: str) -> str:
     return name[1:] if name in _GNU_NAMES else name
 
 
-def start(call: Call) -> None:
+def start_program(call: ProgramCall) -> None:
     analysis = call.analysis
     runs = analysis.effects.runs
     position = len(runs)
@@ -223,8 +213,8 @@ def start(call: Call) -> None:
     program, script = call.argv[0], UNKNOWN_LINES
     if "/" in program:
         script = call.content(program)
-        if behind := analysis.links.get(os.path.normpath(call.path(program))):
-            call.name = program_name(behind)
+        if link_target := analysis.links.get(os.path.normpath(call.path(program))):
+            call.name = program_name(link_target)
     if script != UNKNOWN_LINES:
         _start_script(call, script)
     elif call.name in _MODULE_OF:
@@ -239,28 +229,28 @@ def start(call: Call) -> None:
         analysis.effects.wrappers.append(runs.pop(position))
 
 
-def _start_unknown(call: Call) -> None:
+def _start_unknown(call: ProgramCall) -> None:
     """Nothing is known of it but the convention for naming an output file."""
-    call.opaque()
-    for at, word in enumerate(call.args):
+    call.mark_opaque()
+    for pos, word in enumerate(call.args):
         option, equals, value = word.partition("=")
         if option in _OUTPUT_OPTIONS:
-            name = value if equals else "".join(call.args[at + 1 : at + 2])
+            name = value if equals else "".join(call.args[pos + 1 : pos + 2])
             # `--output json` and `-o Name=a.b` name no file.
             if "." in name and "=" not in name and not os.path.isdir(call.path(name)):
                 call.write("write", name)
 
 
-def _is_part_of_git(call: Call) -> bool:
+def _is_part_of_git(call: ProgramCall) -> bool:
     """`git-commit` is, but `git-cliff` and `git-tidy.sh` are programs of their own."""
     from tierkeep.shell.programs.git_reads import BUILT_IN
 
     return call.name[4:] in BUILT_IN or "git-core" in call.argv[0]
 
 
-def _start_script(call: Call, script: str) -> None:
+def _start_script(call: ProgramCall, script: str) -> None:
     """Follow a script that this same command has written."""
-    call.opaque()
+    call.mark_opaque()
     first_line = script.partition("\n")[0]
     interpreter = first_line[2:].split() if first_line.startswith("#!") else ["sh"]
     if interpreter and UNKNOWN not in first_line:

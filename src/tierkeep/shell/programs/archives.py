@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, number
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.analysis import UNKNOWN, parse_count
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _MAX_BYTES = 2_000_000
 _MAX_UNPACKED_BYTES = 10_000_000
@@ -32,26 +32,26 @@ _COMPRESSORS = {
     "zstd": (".zst", "unzstd"),
 }
 _UNPACKERS = {unpacker: name for name, (_, unpacker) in _COMPRESSORS.items() if unpacker}
-_KEEPERS = ("brotli", "lz4", "zstd")
+_KEEP_INPUT = ("brotli", "lz4", "zstd")
 
 
-def _tar(call: Call) -> None:
-    options = Options(_with_dashes(call.args), _TAR_VALUED)
+def _tar(call: ProgramCall) -> None:
+    options = ParsedArgs(_with_dashes(call.args), _TAR_VALUED)
     archive = options.value("-f --file") or "-"
     folder = os.path.join("", *options.values("-C --directory"))
     excluded = options.values("--exclude")
     if options.has("-x --extract --get"):
         if not options.has("-O --to-stdout"):
             members = [] if options.has("--transform --xform") else _members(call, archive)
-            count = number(options.value("--strip-components"), 0)
-            names = _chosen(call, members, options.operands, excluded)
+            count = parse_count(options.value("--strip-components"), 0)
+            names = _select_members(call, members, options.operands, excluded)
             _unpack(call, ["/".join(name.split("/")[count:]) for name in names], folder)
     elif options.has("-c --create -r --append -u --update -A --concatenate --delete"):
         _pack(call, archive, folder, options.operands, excluded)
         if options.has("--remove-files"):
             call.write("remove", *(os.path.join(folder, name) for name in options.operands))
     if options.has("-I --use-compress-program --to-command --checkpoint-action"):
-        call.opaque()
+        call.mark_opaque()
 
 
 def _with_dashes(args: list[str]) -> list[str]:
@@ -65,7 +65,9 @@ def _with_dashes(args: list[str]) -> list[str]:
     return [*spelled, *rest]
 
 
-def _pack(call: Call, archive: str, folder: str, names: list[str], excluded: list[str]) -> None:
+def _pack(
+    call: ProgramCall, archive: str, folder: str, names: list[str], excluded: list[str]
+) -> None:
     """Remember what goes in, in case the same command unpacks it somewhere else."""
     if archive != "-":
         call.write("write", archive)
@@ -74,16 +76,18 @@ def _pack(call: Call, archive: str, folder: str, names: list[str], excluded: lis
         path = call.path(os.path.join(folder, name))
         below = call.analysis.files_below(path) if call.analysis.is_folder(path) else [""]
         members += [os.path.join(name, each).rstrip("/") for each in below]
-    call.analysis.archives[_key(call, archive)] = _chosen(call, members, [], excluded)
+    call.analysis.archives[_archive_key(call, archive)] = _select_members(
+        call, members, [], excluded
+    )
 
 
-def _key(call: Call, archive: str) -> str:
+def _archive_key(call: ProgramCall, archive: str) -> str:
     return archive if archive == "-" else os.path.normpath(call.path(archive))
 
 
-def _members(call: Call, archive: str) -> list[str]:
-    if _key(call, archive) in call.analysis.archives:
-        return call.analysis.archives[_key(call, archive)]
+def _members(call: ProgramCall, archive: str) -> list[str]:
+    if _archive_key(call, archive) in call.analysis.archives:
+        return call.analysis.archives[_archive_key(call, archive)]
     path = call.path(call.stdin_file if archive == "-" else archive)
     if not os.path.isfile(path) or not call.analysis.spend(5000):
         return []
@@ -113,7 +117,9 @@ def _list_files(path: str) -> list[str]:
     return names
 
 
-def _chosen(call: Call, members: list[str], wanted: list[str], excluded: list[str]) -> list[str]:
+def _select_members(
+    call: ProgramCall, members: list[str], wanted: list[str], excluded: list[str]
+) -> list[str]:
     if not wanted and not excluded:
         return members if call.analysis.spend(len(members) // 8) else []
     from tierkeep.shell.patterns import Pattern, is_excluded
@@ -131,9 +137,9 @@ def _chosen(call: Call, members: list[str], wanted: list[str], excluded: list[st
     ]
 
 
-def _unpack(call: Call, names: list[str], folder: str) -> None:
-    call.opaque()
-    call.analysis.name_folder(call.path(folder))
+def _unpack(call: ProgramCall, names: list[str], folder: str) -> None:
+    call.mark_opaque()
+    call.analysis.record_folder(call.path(folder))
     paths = [os.path.join(folder, name.lstrip("/")) for name in names if name]
     call.write("replace", *(path for path in paths if not os.path.isdir(call.path(path))))
     if not names and UNKNOWN not in folder:
@@ -141,10 +147,10 @@ def _unpack(call: Call, names: list[str], folder: str) -> None:
         call.write("write", os.path.join(folder, "*") if folder else "")
 
 
-def _zip(call: Call) -> None:
+def _zip(call: ProgramCall) -> None:
     args = call.args
-    split = next((at for at, word in enumerate(args) if word in ("-x", "--exclude")), len(args))
-    options = Options(args[:split], "-b -n -t -P -O --out")
+    split = next((pos for pos, word in enumerate(args) if word in ("-x", "--exclude")), len(args))
+    options = ParsedArgs(args[:split], "-b -n -t -P -O --out")
     if not options.operands or "-sf" in args:
         return
     archive, *names = options.operands
@@ -155,12 +161,12 @@ def _zip(call: Call) -> None:
         call.write("remove", *names)
 
 
-def _unzip(call: Call) -> None:
-    options = Options(call.args, "-d -P -x")
+def _unzip(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, "-d -P -x")
     if not options.operands or options.has("-l -t -p -c -v -z -Z -h"):
         return
     archive, *wanted = options.operands
-    names = _chosen(call, _members(call, archive), wanted, options.values("-x"))
+    names = _select_members(call, _members(call, archive), wanted, options.values("-x"))
     if options.has("-j"):
         names = [os.path.basename(name) for name in names]
     if options.has("-n"):
@@ -168,7 +174,7 @@ def _unzip(call: Call) -> None:
     _unpack(call, names, options.value("-d"))
 
 
-def _seven_zip(call: Call) -> None:
+def _seven_zip(call: ProgramCall) -> None:
     operands = [word for word in call.args if not word.startswith("-")]
     verb, archive, *names = operands if len(operands) > 1 else ["", ""]
     if verb in ("a", "d", "u", "rn"):
@@ -176,24 +182,24 @@ def _seven_zip(call: Call) -> None:
         if "-sdel" in call.args:
             call.write("remove", *names)
     elif verb in ("e", "x") and "-so" not in call.args:
-        names = _chosen(call, _members(call, archive), names, [])
+        names = _select_members(call, _members(call, archive), names, [])
         folder = "".join([word[2:] for word in call.args if word.startswith("-o")][-1:])
         _unpack(call, [os.path.basename(name) if verb == "e" else name for name in names], folder)
 
 
-def _compress(call: Call) -> None:
+def _compress(call: ProgramCall) -> None:
     program = _UNPACKERS.get(call.name, call.name)
-    options = Options(call.args, _COMPRESSOR_VALUED)
+    options = ParsedArgs(call.args, _COMPRESSOR_VALUED)
     if options.has("-c --stdout --to-stdout -l --list -t --test -h --help"):
         return
     ending = options.value("-S --suffix") or _COMPRESSORS[program][0]
     unpacks = program != call.name or options.has("-d --decompress --uncompress")
-    keeps = options.has("-k --keep") or (program in _KEEPERS and not options.has("--rm"))
+    keeps = options.has("-k --keep") or (program in _KEEP_INPUT and not options.has("--rm"))
     for name in options.operands:
         path = call.path(name)
         if os.path.isdir(path):
             if options.has("-r --recursive"):
-                call.opaque()
+                call.mark_opaque()
                 if not (keeps or unpacks):
                     call.write("remove", *call.analysis.watched(path))
         elif name != "-":

@@ -7,16 +7,16 @@ import os
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.powershell import paths, values
 from tierkeep.shell.powershell.commands import expand_word, run_native
-from tierkeep.shell.programs import Call, program_name
-from tierkeep.shell.programs.cmd_files import FILE_COMMANDS, Operands
-from tierkeep.shell.programs.cmd_syntax import Parser, split_arguments
+from tierkeep.shell.programs import ProgramCall, program_name
+from tierkeep.shell.programs.cmd_files import FILE_COMMANDS, CmdArguments
+from tierkeep.shell.programs.cmd_syntax import CmdParser, split_arguments
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tierkeep.shell.analysis import Analysis, Scope
-    from tierkeep.shell.programs.cmd_syntax import Command
+    from tierkeep.shell.analysis import Analysis, ShellScope
+    from tierkeep.shell.programs.cmd_syntax import CmdStatement
 
 _READERS = """
     assoc break chcp cls color date endlocal exit fc find findstr ftype goto help ipconfig path
@@ -33,42 +33,46 @@ _MODIFIERS: dict[str, Callable[[str], str]] = {
 }
 
 
-class Interpreter:
-    __slots__ = ("analysis", "loops", "scope", "stack", "stayed")
+class CmdWalker:
+    __slots__ = ("analysis", "failed_cd_scopes", "loops", "scope", "stack")
 
-    def __init__(self, analysis: Analysis, scope: Scope) -> None:
+    def __init__(self, analysis: Analysis, scope: ShellScope) -> None:
         self.analysis = analysis
         self.scope = scope
         self.stack: list[str] = []
         self.loops: dict[str, str] = {}
         # Where it still is if a `cd` to a folder that does not exist has failed.
-        self.stayed: list[Scope] = []
+        self.failed_cd_scopes: list[ShellScope] = []
 
     def locate(self, name: str) -> str:
         return paths.locate(self.analysis, self.scope, name)
 
     def run_text(self, text: str, stdin: str = UNKNOWN_LINES) -> str:
-        self.analysis.admit(text)
+        self.analysis.count_script(text)
         self.analysis.effects.opaque |= UNKNOWN in text
-        return self.run(Parser(text, self.analysis.depth).commands(), stdin)
+        return self.run(CmdParser(text, self.analysis.depth).commands(), stdin)
 
-    def run(self, commands: list[Command], stdin: str) -> str:
+    def run(self, commands: list[CmdStatement], stdin: str) -> str:
         self.analysis.descend()
         printed: list[str] = []
         for command in commands:
-            piped = printed.pop() if command.joint == "|" and printed else stdin
-            if command.joint != "&&" and self.stayed and self.analysis.spend(len(self.stayed)):
-                current, others, self.stayed = self.scope, self.stayed, []
-                for at, scope in enumerate(others):
+            piped = printed.pop() if command.connector == "|" and printed else stdin
+            if (
+                command.connector != "&&"
+                and self.failed_cd_scopes
+                and self.analysis.spend(len(self.failed_cd_scopes))
+            ):
+                current, others, self.failed_cd_scopes = self.scope, self.failed_cd_scopes, []
+                for pos, scope in enumerate(others):
                     self.scope = scope
                     self._redirected(command, piped)
-                    others[at] = self.scope
-                self.scope, self.stayed = current, others
+                    others[pos] = self.scope
+                self.scope, self.failed_cd_scopes = current, others
             printed.append(self._redirected(command, piped))
         self.analysis.depth -= 1
         return "".join(printed)
 
-    def _redirected(self, command: Command, stdin: str) -> str:
+    def _redirected(self, command: CmdStatement, stdin: str) -> str:
         self.analysis.spend(1 + sum(map(len, command.words + command.items)) // 64)
         files = [(op, self.locate(self._expand(w).replace('"', ""))) for op, w in command.redirects]
         for operator, path in files:
@@ -79,10 +83,10 @@ class Interpreter:
             if operator != "<" and path:
                 earlier = self.analysis.content(path, path) if operator == ">>" else ""
                 self.analysis.write("write", self.scope.cwd, path)
-                self.analysis.remember(path, earlier + printed)
+                self.analysis.record_content(path, earlier + printed)
         return printed
 
-    def _execute(self, command: Command, stdin: str) -> str:
+    def _execute(self, command: CmdStatement, stdin: str) -> str:
         if command.kind == "for":
             return self._for(command)
         if command.kind == "words":
@@ -99,26 +103,26 @@ class Interpreter:
     def _substitute(self, text: str, mark: str) -> str:
         first, *pieces = text.replace("%%", "%").split(mark)
         found = [first]
-        at = 0
-        while at < len(pieces):
-            piece = pieces[at]
-            closed = at + 1 < len(pieces) and piece.partition(":")[0].replace("_", "").isalnum()
+        pos = 0
+        while pos < len(pieces):
+            piece = pieces[pos]
+            closed = pos + 1 < len(pieces) and piece.partition(":")[0].replace("_", "").isalnum()
             looped = self._loop_value(piece) if mark == "%" else None
             if looped is not None and not (closed and len(piece) > 1):
                 found.append(looped)
             elif closed:
-                at += 1
-                found += [self._variable(piece), pieces[at]]
+                pos += 1
+                found += [self._variable(piece), pieces[pos]]
             else:
                 found.append(UNKNOWN if piece[:1] == "~" and mark == "%" else mark + piece)
-            at += 1
+            pos += 1
         return "".join(found)
 
     def _variable(self, name: str) -> str:
         if name.lower() == "cd":
             return self.scope.cwd
         value = paths.environment(self.analysis, self.scope, name)
-        return values.as_text(values.affordable(self.analysis, value))
+        return values.as_text(values.within_budget(self.analysis, value))
 
     def _loop_value(self, piece: str) -> str | None:
         if piece[:1] in self.loops:
@@ -126,14 +130,14 @@ class Interpreter:
         if piece[:1] != "~":
             return None
         size = len(piece[:7]) - len(piece[1:7].lstrip("dfnpx"))
-        at = next((at for at in range(size, 0, -1) if piece[at : at + 1] in self.loops), None)
-        if at is None:
+        pos = next((pos for pos in range(size, 0, -1) if piece[pos : pos + 1] in self.loops), None)
+        if pos is None:
             return None
-        value = self.loops[piece[at]].replace('"', "")
-        parts = [_MODIFIERS[letter](self.locate(value)) for letter in piece[1:at]]
-        return ("".join(parts) if parts else value) + piece[at + 1 :]
+        value = self.loops[piece[pos]].replace('"', "")
+        parts = [_MODIFIERS[letter](self.locate(value)) for letter in piece[1:pos]]
+        return ("".join(parts) if parts else value) + piece[pos + 1 :]
 
-    def _for(self, command: Command) -> str:
+    def _for(self, command: CmdStatement) -> str:
         variable = "".join(command.words[-1:])[-1:]
         saved = self.loops
         for value in self._loop_values(command) or [UNKNOWN]:
@@ -144,11 +148,11 @@ class Interpreter:
         self.loops = saved
         return UNKNOWN_LINES
 
-    def _loop_values(self, command: Command) -> list[str]:
+    def _loop_values(self, command: CmdStatement) -> list[str]:
         options = [word.lower() for word in command.words[:-1]]
         text = self._expand(" ".join(command.items))
         if "/f" in options and text[:1] in ("'", "`"):
-            inner = Interpreter(self.analysis, self.scope)
+            inner = CmdWalker(self.analysis, self.scope)
             lines = inner.run_text(text[1:-1]).splitlines()
             return [line for line in lines if not any("tokens" in each for each in options)]
         if "/f" in options or "/l" in options:
@@ -160,9 +164,9 @@ class Interpreter:
             return [w for w in found if w in names or os.path.isdir(self.locate(w)) == wanted]
         roots = [word.replace('"', "") for word in command.words[:-1] if len(word) != 2]
         root = self.locate(self._expand("".join(roots[:1])) or ".")
-        selection = paths.Selection([], names, [])
+        selection = paths.PathFilter([], names, [])
         below = paths.descendants(self.analysis, root, hidden=False)
-        below = [p for p in below if selection.admits(p) and os.path.isdir(p) == ("/d" in options)]
+        below = [p for p in below if selection.allows(p) and os.path.isdir(p) == ("/d" in options)]
         return [*below, UNKNOWN]
 
     def simple(self, line: str, stdin: str) -> str:
@@ -175,7 +179,7 @@ class Interpreter:
                 return _BUILT_INS[name](self, name, rest)
             if name in FILE_COMMANDS:
                 self.analysis.record_run([name, *split_arguments(rest)], self.scope.cwd)
-                return FILE_COMMANDS[name](Operands.of_line(self.analysis, self.scope, rest))
+                return FILE_COMMANDS[name](CmdArguments.from_line(self.analysis, self.scope, rest))
             if name in _READERS.split() and "/o" not in rest.lower().split():
                 return UNKNOWN_LINES
         argv = split_arguments(line)
@@ -204,8 +208,8 @@ class Interpreter:
             return self.scope.cwd + "\n"
         folder = self.locate(target) or UNKNOWN
         if paths.may_be_missing(self.analysis, folder):
-            self.stayed = [*self.stayed, self.scope][:_MAX_STATES]
-        self.analysis.name_folder(folder)
+            self.failed_cd_scopes = [*self.failed_cd_scopes, self.scope][:_MAX_STATES]
+        self.analysis.record_folder(folder)
         self.scope = self.scope.move(UNKNOWN if UNKNOWN in folder else folder)
         return ""
 
@@ -224,7 +228,7 @@ class Interpreter:
         return "" if rest.strip().lower() in ("on", "off") else rest[1:] + "\n"
 
     def _call(self, name: str, rest: str) -> str:
-        self.analysis.admit(rest)
+        self.analysis.count_script(rest)
         self.analysis.descend()
         printed = self.simple(rest, UNKNOWN_LINES) if rest.strip()[:1] != ":" else ""
         self.analysis.depth -= 1
@@ -235,7 +239,7 @@ class Interpreter:
         if rest[:1] == '"':  # the window's title
             rest = rest[1:].partition('"')[2]
         words = split_arguments(rest)[::-1]
-        inner = Interpreter(self.analysis, self.scope)
+        inner = CmdWalker(self.analysis, self.scope)
         waits = False
         while words and words[-1][:1] == "/" and words[-1][1:].isalpha():
             option = words.pop().lower()
@@ -246,12 +250,12 @@ class Interpreter:
         return inner._call(name, _join(words[::-1]))
 
 
-_BUILT_INS: dict[str, Callable[[Interpreter, str, str], str]] = {
-    **dict.fromkeys(("cd", "chdir", "popd", "pushd"), Interpreter._change_folder),
-    "call": Interpreter._call,
-    "echo": Interpreter._echo,
-    "set": Interpreter._set,
-    "start": Interpreter._start,
+_BUILT_INS: dict[str, Callable[[CmdWalker, str, str], str]] = {
+    **dict.fromkeys(("cd", "chdir", "popd", "pushd"), CmdWalker._change_folder),
+    "call": CmdWalker._call,
+    "echo": CmdWalker._echo,
+    "set": CmdWalker._set,
+    "start": CmdWalker._start,
 }
 
 
@@ -262,12 +266,12 @@ def _join(words: list[str]) -> str:
 
 def _line(args: list[str]) -> str | None:
     """What follows `/c` or `/k`. Git Bash needs the slash doubled."""
-    for at, word in enumerate(args):
+    for pos, word in enumerate(args):
         switches = "/" + word.lstrip("/-")
         while switches[:1] == "/" and switches[1:2].lower() in ("a", "d", "q", "s", "u"):
             switches = switches[2:]
         if word[:1] in ("/", "-") and switches[:2].lower() in ("/c", "/k", "/r"):
-            words = [switches[2:], *args[at + 1 :]] if switches[2:] else args[at + 1 :]
+            words = [switches[2:], *args[pos + 1 :]] if switches[2:] else args[pos + 1 :]
             line = words[0].strip() if len(words) == 1 else _join(words)
             first = line[1:].partition('"')[0]
             if line[:1] == '"' and not first.lower().endswith((".exe", ".bat", ".cmd")):
@@ -277,15 +281,15 @@ def _line(args: list[str]) -> str | None:
     return None
 
 
-def _cmd(call: Call) -> None:
+def _cmd(call: ProgramCall) -> None:
     line, stdin = _line(call.args), call.stdin
     if line is None:
         line, stdin = call.content("-"), UNKNOWN_LINES
     if line.strip() == UNKNOWN:
-        call.opaque()
+        call.mark_opaque()
         return
     call.wrapper = True
-    call.output = Interpreter(call.analysis, call.scope).run_text(line, stdin)
+    call.output = CmdWalker(call.analysis, call.scope).run_text(line, stdin)
 
 
 HANDLERS = {"cmd": _cmd}

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, text_of
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, join_lines
 from tierkeep.shell.powershell import paths
 from tierkeep.shell.powershell.values import extension, leaf, parent, stem
-from tierkeep.shell.programs import Call
+from tierkeep.shell.programs import ProgramCall
 from tierkeep.shell.programs.cmd_syntax import split_arguments
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tierkeep.shell.analysis import Analysis, Scope
+    from tierkeep.shell.analysis import Analysis, ShellScope
     from tierkeep.shell.model import Action
 
 _LONG_SWITCHES = ("mir", "mov", "move", "purge", "xd", "xf", "xo", "nfl", "ndl", "njh", "njs", "np")
@@ -27,12 +27,12 @@ def _switches(word: str) -> list[str]:
     return names if is_switch or (word[:1] == "/" and word.partition(":")[0][1:].isalpha()) else []
 
 
-class Operands:
+class CmdArguments:
     """A command's arguments. Each name is listed under the last switch before it too."""
 
     __slots__ = ("after", "analysis", "names", "scope", "switches")
 
-    def __init__(self, analysis: Analysis, scope: Scope, words: list[str]) -> None:
+    def __init__(self, analysis: Analysis, scope: ShellScope, words: list[str]) -> None:
         self.analysis = analysis
         self.scope = scope
         self.names: list[str] = []
@@ -48,11 +48,11 @@ class Operands:
                 self.after.setdefault(last, []).append(word)
 
     @staticmethod
-    def of_line(analysis: Analysis, scope: Scope, line: str) -> Operands:
+    def from_line(analysis: Analysis, scope: ShellScope, line: str) -> CmdArguments:
         """To a built-in a backslash never escapes, and commas and semicolons are blanks."""
         pieces = line.replace('\\"', '/"').split('"')
         pieces[::2] = [piece.replace(",", " ").replace(";", " ") for piece in pieces[::2]]
-        return Operands(analysis, scope, split_arguments('"'.join(pieces)))
+        return CmdArguments(analysis, scope, split_arguments('"'.join(pieces)))
 
     def locate(self, name: str) -> str:
         return paths.locate(self.analysis, self.scope, name)
@@ -68,16 +68,16 @@ class Operands:
             name += "/*"
         if not deep or UNKNOWN in name:
             return self.expand(name)
-        selection = paths.Selection([leaf(name)], [], [])
+        selection = paths.PathFilter([leaf(name)], [], [])
         below = paths.descendants(self.analysis, self.locate(parent(name) or "."), hidden=False)
-        return [*filter(selection.admits, below), UNKNOWN]
+        return [*filter(selection.allows, below), UNKNOWN]
 
     def write(self, action: Action, *located: str) -> None:
         for path in located:
             self.analysis.write(action, self.scope.cwd, path)
 
-    def act_as(self, *argv: str) -> None:
-        Call(self.analysis, ["cmd"], self.scope, "").act_as(*argv)
+    def emulate(self, *argv: str) -> None:
+        ProgramCall(self.analysis, ["cmd"], self.scope, "").emulate(*argv)
 
     def pairs(self, sources: list[str], target: str) -> list[tuple[str, str]]:
         """Each source with the path that it will have."""
@@ -98,141 +98,141 @@ def _renamed(source: str, pattern: str) -> str:
     return UNKNOWN if "*" in renamed or "?" in renamed else renamed
 
 
-def _delete(given: Operands) -> str:
-    for name in given.names:
-        found = given.matches(name, deep="s" in given.switches)
-        given.write("remove", *(path for path in found if not os.path.isdir(path)))
+def _delete(args: CmdArguments) -> str:
+    for name in args.names:
+        found = args.matches(name, deep="s" in args.switches)
+        args.write("remove", *(path for path in found if not os.path.isdir(path)))
     return ""
 
 
-def _remove_folder(given: Operands) -> str:
+def _remove_folder(args: CmdArguments) -> str:
     """Without `/s` it removes only an empty folder, or a link."""
-    for path in map(given.locate, given.names):
-        if "s" in given.switches or os.path.islink(path):
-            given.write("remove", path)
+    for path in map(args.locate, args.names):
+        if "s" in args.switches or os.path.islink(path):
+            args.write("remove", path)
     return ""
 
 
-def _make_folder(given: Operands) -> str:
-    for path in map(given.locate, given.names):
-        given.analysis.make_folder(path or UNKNOWN)
+def _make_folder(args: CmdArguments) -> str:
+    for path in map(args.locate, args.names):
+        args.analysis.make_folder(path or UNKNOWN)
     return ""
 
 
-def _copy(given: Operands) -> str:
-    *sources, target = [*given.names, "."] if len(given.names) < 2 else given.names
+def _copy(args: CmdArguments) -> str:
+    *sources, target = [*args.names, "."] if len(args.names) < 2 else args.names
     sources = [piece for source in sources for piece in source.split("+") if piece]
-    if len(given.names) == 1 and "+" in given.names[0] and sources:
+    if len(args.names) == 1 and "+" in args.names[0] and sources:
         target = sources[0]  # the files are joined into the first
-    sources = [name + "/*" if os.path.isdir(given.locate(name)) else name for name in sources]
+    sources = [name + "/*" if os.path.isdir(args.locate(name)) else name for name in sources]
     # A device is no file, but it still fills the target.
-    sources = [name if given.locate(name) else UNKNOWN for name in sources]
-    for source, path in given.pairs(sources, target):
+    sources = [name if args.locate(name) else UNKNOWN for name in sources]
+    for source, path in args.pairs(sources, target):
         if not os.path.isdir(source):
-            given.write("write", path)
+            args.write("write", path)
     return UNKNOWN_LINES
 
 
-def _move(given: Operands) -> str:
-    *sources, target = [*given.names, "."] if len(given.names) < 2 else given.names
-    for source, path in given.pairs(sources, target):
-        given.act_as("mv", "-T", "--", source, path)
+def _move(args: CmdArguments) -> str:
+    *sources, target = [*args.names, "."] if len(args.names) < 2 else args.names
+    for source, path in args.pairs(sources, target):
+        args.emulate("mv", "-T", "--", source, path)
     return UNKNOWN_LINES
 
 
-def _rename(given: Operands) -> str:
-    for source in given.expand(given.names[0]) if len(given.names) == 2 else []:
-        path = os.path.join(os.path.dirname(source), _renamed(source, leaf(given.names[1])))
-        given.act_as("mv", "-T", "--", source, path)
+def _rename(args: CmdArguments) -> str:
+    for source in args.expand(args.names[0]) if len(args.names) == 2 else []:
+        path = os.path.join(os.path.dirname(source), _renamed(source, leaf(args.names[1])))
+        args.emulate("mv", "-T", "--", source, path)
     return ""
 
 
-def _link(given: Operands) -> str:
-    if len(given.names) == 2:
-        path, target = map(given.locate, given.names)
-        given.act_as("ln", "-T" if "h" in given.switches else "-sT", "--", target, path)
+def _link(args: CmdArguments) -> str:
+    if len(args.names) == 2:
+        path, target = map(args.locate, args.names)
+        args.emulate("ln", "-T" if "h" in args.switches else "-sT", "--", target, path)
     return UNKNOWN_LINES
 
 
-def _list(given: Operands) -> str:
-    if "b" not in given.switches or given.switches - {"b", "s"}:
+def _list(args: CmdArguments) -> str:
+    if "b" not in args.switches or args.switches - {"b", "s"}:
         return UNKNOWN_LINES
-    deep = "s" in given.switches
-    found = [path for name in given.names or ["."] for path in given.matches(name, deep)]
-    return text_of(found if deep else map(leaf, found))
+    deep = "s" in args.switches
+    found = [path for name in args.names or ["."] for path in args.matches(name, deep)]
+    return join_lines(found if deep else map(leaf, found))
 
 
-def _type(given: Operands) -> str:
-    found = [path for name in given.names for path in given.expand(name)]
-    return "".join(given.analysis.content(path, path) for path in found)
+def _type(args: CmdArguments) -> str:
+    found = [path for name in args.names for path in args.expand(name)]
+    return "".join(args.analysis.content(path, path) for path in found)
 
 
-def _attributes(given: Operands) -> str:
-    names = [name for name in given.names if not (len(name) == 2 and name[0] in "+-")]
-    if len(names) < len(given.names):
+def _attributes(args: CmdArguments) -> str:
+    names = [name for name in args.names if not (len(name) == 2 and name[0] in "+-")]
+    if len(names) < len(args.names):
         for name in names or ["*"]:
-            deep = "s" in given.switches
-            given.write("write", *(given.matches(name, deep) if deep else given.expand(name)))
+            deep = "s" in args.switches
+            args.write("write", *(args.matches(name, deep) if deep else args.expand(name)))
     return UNKNOWN_LINES
 
 
-def _copy_folder(given: Operands, source: str, target: str, selection: paths.Selection) -> None:
-    analysis = given.analysis
+def _copy_folder(args: CmdArguments, source: str, target: str, selection: paths.PathFilter) -> None:
+    analysis = args.analysis
     analysis.effects.opaque = True
-    analysis.name_folder(target or UNKNOWN)
-    deep = not given.switches.isdisjoint(("s", "e", "mir"))
-    purges = not given.switches.isdisjoint(("mir", "purge"))
-    moves = not given.switches.isdisjoint(("mov", "move"))
-    skipped = paths.Selection([], [], [leaf(name) for name in given.after.get("xd", [])])
+    analysis.record_folder(target or UNKNOWN)
+    deep = not args.switches.isdisjoint(("s", "e", "mir"))
+    purges = not args.switches.isdisjoint(("mir", "purge"))
+    moves = not args.switches.isdisjoint(("mov", "move"))
+    skipped = paths.PathFilter([], [], [leaf(name) for name in args.after.get("xd", [])])
     for root in (source, target):
         for path in (paths.descendants if deep else paths.children)(analysis, root, True):
             name = os.path.relpath(path, root)
-            if os.path.isdir(path) or not selection.admits(name):
+            if os.path.isdir(path) or not selection.allows(name):
                 continue
-            if any(map(skipped.bars, name.split(os.sep)[:-1])):
+            if any(map(skipped.excludes, name.split(os.sep)[:-1])):
                 continue
             if os.path.isfile(os.path.join(source, name)):
-                given.write("write", os.path.join(target, name))
+                args.write("write", os.path.join(target, name))
                 if moves:
-                    given.write("remove", os.path.join(source, name))
+                    args.write("remove", os.path.join(source, name))
             elif purges:
-                given.write("remove", path)
+                args.write("remove", path)
 
 
-def _xcopy(given: Operands) -> str:
-    if given.names and "l" not in given.switches:
-        source, target = [*given.names, "."][:2]
-        if os.path.isdir(given.locate(source)):
+def _xcopy(args: CmdArguments) -> str:
+    if args.names and "l" not in args.switches:
+        source, target = [*args.names, "."][:2]
+        if os.path.isdir(args.locate(source)):
             source += "/*"
         if "*" in leaf(source):
-            folder, selection = parent(source) or ".", paths.Selection([leaf(source)], [], [])
-            _copy_folder(given, given.locate(folder), given.locate(target), selection)
+            folder, selection = parent(source) or ".", paths.PathFilter([leaf(source)], [], [])
+            _copy_folder(args, args.locate(folder), args.locate(target), selection)
         else:
-            given.write("write", *(path for _, path in given.pairs([source], target)))
+            args.write("write", *(path for _, path in args.pairs([source], target)))
     return UNKNOWN_LINES
 
 
-def _robocopy(given: Operands) -> str:
-    names = given.after.get("", [])
-    if len(names) >= 2 and "l" not in given.switches:
+def _robocopy(args: CmdArguments) -> str:
+    names = args.after.get("", [])
+    if len(names) >= 2 and "l" not in args.switches:
         included = ["*" if name == "*.*" else name for name in names[2:]]
-        selection = paths.Selection([], included, given.after.get("xf", []))
-        _copy_folder(given, given.locate(names[0]), given.locate(names[1]), selection)
+        selection = paths.PathFilter([], included, args.after.get("xf", []))
+        _copy_folder(args, args.locate(names[0]), args.locate(names[1]), selection)
     return UNKNOWN_LINES
 
 
-def _start(call: Call) -> None:
-    call.output = _PROGRAMS[call.name](Operands(call.analysis, call.scope, call.args))
+def _start(call: ProgramCall) -> None:
+    call.output = _PROGRAMS[call.name](CmdArguments(call.analysis, call.scope, call.args))
 
 
 # These are programs, so any shell can start them.
-_PROGRAMS: dict[str, Callable[[Operands], str]] = {
+_PROGRAMS: dict[str, Callable[[CmdArguments], str]] = {
     "attrib": _attributes,
     "robocopy": _robocopy,
     "xcopy": _xcopy,
 }
 HANDLERS = dict.fromkeys(_PROGRAMS, _start)
-FILE_COMMANDS: dict[str, Callable[[Operands], str]] = {
+FILE_COMMANDS: dict[str, Callable[[CmdArguments], str]] = {
     **dict.fromkeys(("del", "erase"), _delete),
     **dict.fromkeys(("md", "mkdir"), _make_folder),
     **dict.fromkeys(("rd", "rmdir"), _remove_folder),

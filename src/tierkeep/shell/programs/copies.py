@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.model import Action
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _VALUED = "-t --target-directory -S --suffix"
 _RSYNC_VALUED = """
@@ -19,7 +19,9 @@ _RSYNC_VALUED = """
 """
 
 
-def _pairs(call: Call, options: Options, follow: bool = True) -> list[tuple[str, str]]:
+def _destinations(
+    call: ProgramCall, options: ParsedArgs, follow: bool = True
+) -> list[tuple[str, str]]:
     """Each source with the path that it will have."""
     sources = options.operands
     target = options.value("-t --target-directory")
@@ -37,16 +39,18 @@ def _pairs(call: Call, options: Options, follow: bool = True) -> list[tuple[str,
     return [(s, os.path.join(target, os.path.basename(s.rstrip("/")))) for s in sources]
 
 
-def _is_spared(call: Call, options: Options, target: str) -> bool:
+def _is_no_clobber(call: ProgramCall, options: ParsedArgs, target: str) -> bool:
     return options.has("-n --no-clobber") and os.path.isfile(call.path(target))
 
 
-def _copy_tree(call: Call, source: str, target: str, excluded: list[str] | None = None) -> None:
+def _copy_tree(
+    call: ProgramCall, source: str, target: str, excluded: list[str] | None = None
+) -> None:
     """Report what a recursive copy of a folder's contents into `target` writes."""
     analysis = call.analysis
     origin, destination = call.path(source), call.path(target)
     analysis.effects.opaque = True
-    analysis.name_folder(destination)
+    analysis.record_folder(destination)
     names = analysis.files_below(origin)
     if os.path.isdir(destination):
         watched = [os.path.relpath(path, destination) for path in analysis.watched(destination)]
@@ -54,11 +58,11 @@ def _copy_tree(call: Call, source: str, target: str, excluded: list[str] | None 
     else:
         call.write("write", target)
         analysis.make_folder(destination)
-    for name in _without(call, names, excluded or []):
+    for name in _apply_excludes(call, names, excluded or []):
         _copy_file(call, "write", os.path.join(source, name), os.path.join(target, name))
 
 
-def _without(call: Call, names: list[str], excluded: list[str]) -> list[str]:
+def _apply_excludes(call: ProgramCall, names: list[str], excluded: list[str]) -> list[str]:
     if not excluded:
         return names
     from tierkeep.shell.patterns import is_excluded
@@ -66,31 +70,31 @@ def _without(call: Call, names: list[str], excluded: list[str]) -> list[str]:
     return [n for n in names if call.analysis.spend(len(excluded)) and not is_excluded(n, excluded)]
 
 
-def _copy_file(call: Call, action: Action, source: str, target: str) -> None:
+def _copy_file(call: ProgramCall, action: Action, source: str, target: str) -> None:
     text = call.content(source)
     call.write(action, target)
-    call.analysis.remember(call.path(target), text)
+    call.analysis.record_content(call.path(target), text)
 
 
-def _copy(call: Call) -> None:
-    options = Options(call.args, _VALUED)
+def _copy(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, _VALUED)
     call.succeeds = True
-    for source, target in _pairs(call, options):
+    for source, target in _destinations(call, options):
         if call.analysis.is_folder(call.path(source)):
             if options.has("-r -R -a --recursive --archive"):
                 _copy_tree(call, source, target)
-        elif not _is_spared(call, options, target):
+        elif not _is_no_clobber(call, options, target):
             replaces = options.has("--remove-destination -l --link -s --symbolic-link")
             _copy_file(call, "replace" if replaces else "write", source, target)
         if options.has("-l --link -s --symbolic-link"):
-            _note_link(call, call.scope.cwd, source, target)
+            _record_link(call, call.scope.cwd, source, target)
 
 
-def _move(call: Call) -> None:
-    options = Options(call.args, _VALUED)
+def _move(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, _VALUED)
     call.succeeds = True
-    for source, target in _pairs(call, options):
-        if not _is_spared(call, options, target) and not _is_within(call, source, target):
+    for source, target in _destinations(call, options):
+        if not _is_no_clobber(call, options, target) and not _is_within(call, source, target):
             if call.analysis.is_folder(call.path(source)):
                 _copy_tree(call, source, target)
             else:
@@ -98,51 +102,55 @@ def _move(call: Call) -> None:
             call.write("remove", source)
 
 
-def _is_within(call: Call, source: str, target: str) -> bool:
+def _is_within(call: ProgramCall, source: str, target: str) -> bool:
     """Nothing can be moved onto itself, or into itself."""
     old, new = (os.path.normpath(call.path(name)) for name in (source, target))
     return old != UNKNOWN and new in (old, os.path.join(old, os.path.basename(old)))
 
 
-def _install(call: Call) -> None:
-    options = Options(call.args, _VALUED + " -m --mode -o --owner -g --group")
+def _install(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, _VALUED + " -m --mode -o --owner -g --group")
     if not options.has("-d --directory"):
-        call.write("replace", *(target for _, target in _pairs(call, options)))
+        call.write("replace", *(target for _, target in _destinations(call, options)))
 
 
-def _link(call: Call) -> None:
-    options = Options(call.args, _VALUED)
+def _link(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, _VALUED)
     if len(options.operands) == 1 and not options.has("-t --target-directory"):
         options.operands.append(".")
     call.succeeds = True
-    for source, target in _pairs(call, options, follow=not options.has("-n -h --no-dereference")):
+    for source, target in _destinations(
+        call, options, follow=not options.has("-n -h --no-dereference")
+    ):
         call.write("replace", target)
         beside = options.has("-s --symbolic") and not options.has("-r --relative")
         start = os.path.dirname(call.path(target)) if beside else call.scope.cwd
-        _note_link(call, start, source, target)
+        _record_link(call, start, source, target)
 
 
-def _note_link(call: Call, start: str, source: str, target: str) -> None:
+def _record_link(call: ProgramCall, start: str, source: str, target: str) -> None:
     """A later write to the link lands in the file behind it."""
-    path, behind = call.path(target), call.analysis.locate(start, source)
-    if UNKNOWN in (path, behind):
+    path, link_target = call.path(target), call.analysis.locate(start, source)
+    if UNKNOWN in (path, link_target):
         call.analysis.effects.opaque = True
     else:
-        call.analysis.links[os.path.normpath(path)] = behind
+        call.analysis.links[os.path.normpath(path)] = link_target
 
 
 def _is_remote(name: str) -> bool:
     return len(name.partition("/")[0].rpartition(":")[0]) > 1
 
 
-def _rsync(call: Call) -> None:
-    options = Options(call.args, _RSYNC_VALUED if call.name == "rsync" else "-i -P -o -F -J -l -c")
+def _rsync(call: ProgramCall) -> None:
+    options = ParsedArgs(
+        call.args, _RSYNC_VALUED if call.name == "rsync" else "-i -P -o -F -J -l -c"
+    )
     if options.has("-n --dry-run --list-only") or len(options.operands) < 2:
         return
     *sources, target = options.operands
     excluded = options.values("--exclude")
     filtered = options.has("--include -f --filter --exclude-from --include-from --files-from")
-    call.opaque()
+    call.mark_opaque()
     if options.has("--remove-source-files"):
         call.write("remove", *(source for source in sources if not _is_remote(source)))
     if _is_remote(target):
@@ -151,19 +159,21 @@ def _rsync(call: Call) -> None:
     for source in sources:
         name = os.path.basename(source.rpartition(":")[2] if _is_remote(source) else source)
         if not (source.endswith("/") or call.analysis.is_folder(call.path(source))):
-            if _without(call, [name], excluded):
+            if _apply_excludes(call, [name], excluded):
                 call.write("replace", os.path.join(target, name) if into else target)
         elif not filtered:
             folder = os.path.join(target, name)
             _copy_tree(call, source, folder, excluded)
             if any(option.startswith("--del") for option, _ in options.given):
-                names = _without(call, call.analysis.files_below(call.path(folder)), excluded)
+                names = _apply_excludes(
+                    call, call.analysis.files_below(call.path(folder)), excluded
+                )
                 call.write("remove", *(os.path.join(folder, each) for each in names))
 
 
-def _rename(call: Call) -> None:
+def _rename(call: ProgramCall) -> None:
     """Perl's takes an expression first, and util-linux's takes two strings."""
-    options = Options(call.args)
+    options = ParsedArgs(call.args)
     if options.has("-n --no-act --nono") or not options.operands:
         return
     first, *names = options.operands
@@ -176,7 +186,7 @@ def _rename(call: Call) -> None:
     else:
         names = [name for name in names[1:] if first in name]
     call.write("remove", *names)
-    call.opaque()
+    call.mark_opaque()
 
 
 HANDLERS = {

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _ADDRESS = "0123456789,;$%.+-: \t"
 _SAVES = ("w", "W", "wq", "write", "x", "xit", "exit", "up", "update", "sav", "saveas")
@@ -17,9 +17,9 @@ _SQL_CHANGES = ("alter", "create", "delete", "drop", "insert", "replace", "updat
 _SQLITE_OUTPUTS = (".backup", ".clone", ".log", ".once", ".output", ".save")
 
 
-def _line_editor(call: Call) -> None:
+def _line_editor(call: ProgramCall) -> None:
     valued = "-p" if call.name in ("ed", "red") else "-c --cmd -u -U -i -S -T -t -w -W"
-    options = Options(call.args, valued)
+    options = ParsedArgs(call.args, valued)
     if options.has("--version --help -h"):
         return
     files = [word for word in options.operands if not word.startswith("+") and word != "-"]
@@ -27,14 +27,14 @@ def _line_editor(call: Call) -> None:
     commands = [c for line in commands + options.values("-c --cmd") for c in line.split("|")]
     stdin = call.content("-")
     if stdin != UNKNOWN_LINES:
-        commands += _without_typed_text(stdin.replace("\x1b", "\n").splitlines())
-    call.opaque()
+        commands += _drop_inserted_text(stdin.replace("\x1b", "\n").splitlines())
+    call.mark_opaque()
     # Left open, it is there to edit.
-    if not _obey(call, commands, files) and UNKNOWN in stdin and not options.has("-R -M"):
+    if not _run_commands(call, commands, files) and UNKNOWN in stdin and not options.has("-R -M"):
         call.write("write", *files)
 
 
-def _without_typed_text(lines: list[str]) -> list[str]:
+def _drop_inserted_text(lines: list[str]) -> list[str]:
     commands = []
     typing = False
     for line in lines:
@@ -44,7 +44,7 @@ def _without_typed_text(lines: list[str]) -> list[str]:
     return commands
 
 
-def _obey(call: Call, commands: list[str], files: list[str]) -> bool:
+def _run_commands(call: ProgramCall, commands: list[str], files: list[str]) -> bool:
     """Follow ed or ex commands, and say whether they end by quitting."""
     for command in commands:
         padding = "" if command.startswith("!") else "! "
@@ -52,7 +52,7 @@ def _obey(call: Call, commands: list[str], files: list[str]) -> bool:
         verb, _, rest = command.partition(" ")
         verb, rest = verb.rstrip("!"), rest.lstrip("> ").strip()
         if command.startswith("!") or rest.startswith("!"):
-            call.shell(command.partition("!")[2])
+            call.run_shell(command.partition("!")[2])
         elif verb in _SAVES and rest:
             call.write("write", rest)
         elif verb in _SAVES or verb in _SAVES_ALL:
@@ -64,30 +64,30 @@ def _obey(call: Call, commands: list[str], files: list[str]) -> bool:
     return False
 
 
-def _screen_editor(call: Call) -> None:
-    options = Options(call.args, "--eval -eval -f --funcall -l --load")
-    call.opaque()
+def _screen_editor(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, "--eval -eval -f --funcall -l --load")
+    call.mark_opaque()
     if not options.has("-v --view --version --help"):
         call.write("write", *(word for word in options.operands if not word.startswith("+")))
 
 
-def _sqlite(call: Call) -> None:
+def _sqlite(call: ProgramCall) -> None:
     words = [word[1:] if word.startswith("--") else word for word in call.args]
-    options = Options(words, "-cmd -init -separator -newline -nullvalue")
+    options = ParsedArgs(words, "-cmd -init -separator -newline -nullvalue")
     database, *commands = options.operands or [""]
     script = "\n".join(options.values("-cmd") + (commands or [call.content("-")]))
-    call.opaque()
+    call.mark_opaque()
     for line in script.splitlines():
         verb, _, rest = line.strip().partition(" ")
         if verb in _SQLITE_OUTPUTS:
             call.write("write", rest.rpartition(" ")[2].strip("'\""))
         elif verb in (".shell", ".system"):
-            call.shell(rest)
+            call.run_shell(rest)
     lowered = script.lower()
     for marker in ("writefile('", "vacuum into '"):
-        at = lowered.find(marker)
-        if at >= 0:
-            call.write("write", script[at + len(marker) :].partition("'")[0])
+        pos = lowered.find(marker)
+        if pos >= 0:
+            call.write("write", script[pos + len(marker) :].partition("'")[0])
     statements = lowered.replace("\n", ";").split(";")
     changes = any(s.lstrip().startswith((*_SQL_CHANGES, ".import", ".read")) for s in statements)
     if (changes or UNKNOWN in script) and "-readonly" not in words and database != ":memory:":

@@ -5,26 +5,26 @@ from __future__ import annotations
 import os
 
 from tierkeep.shell.analysis import UNKNOWN_LINES
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 # Every operand of these is written. The value lists their options that take a value.
-_FILLERS = {
+_OPERAND_WRITERS = {
     "shred": "-n --iterations -s --size --random-source",
     "sponge": "",
     "tee": "",
     "touch": "-d --date -r --reference -t",
     "truncate": "-s --size -r --reference",
 }
-_PEOPLE = {"u": 0o4700, "g": 0o2070, "o": 0o1007}
-_RIGHTS = {"r": 0o444, "w": 0o222, "x": 0o111}
+_CLASS_BITS = {"u": 0o4700, "g": 0o2070, "o": 0o1007}
+_PERMISSION_BITS = {"r": 0o444, "w": 0o222, "x": 0o111}
 
 
-def _remove(call: Call) -> None:
-    options = Options(call.args)
+def _remove(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args)
     recursive = call.name not in ("rm", "unlink") or options.has("-r -R")
     recursive = recursive or any(name.startswith("--r") for name, _ in options.given)
     call.succeeds = True
@@ -36,20 +36,20 @@ def _remove(call: Call) -> None:
             call.write("remove", name)
 
 
-def _fill(call: Call) -> None:
-    options = Options(call.args, _FILLERS[call.name])
+def _write_operands(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, _OPERAND_WRITERS[call.name])
     call.succeeds = True
     call.write("write", *(n for n in options.operands if not os.path.isdir(call.path(n))))
     if call.name == "tee":
         call.output = call.content("-")
     text = call.output if call.name == "tee" and not options.given else UNKNOWN_LINES
     for path in map(call.path, options.operands):
-        call.analysis.remember(path, text)
+        call.analysis.record_content(path, text)
 
 
-def _change_attributes(call: Call) -> None:
+def _change_attributes(call: ProgramCall) -> None:
     # A mode such as `-w` looks like an option, so getopt cannot be used.
-    flags = Options([word for word in call.args if _is_flag(word)])
+    flags = ParsedArgs([word for word in call.args if _is_flag(word)])
     operands = [word for word in call.args if not _is_flag(word)]
     # The first operand is the mode, the owner, or else the file that `--reference` reads.
     is_attached = any(word.startswith("--reference=") for word in call.args)
@@ -65,12 +65,12 @@ def _change_attributes(call: Call) -> None:
         kept = call.analysis.contents.get(os.path.normpath(path))
         call.write("write", name)
         if kept is not None:
-            call.analysis.remember(path, kept)
+            call.analysis.record_content(path, kept)
         # `chmod -R u+w .` is routine, and harms nothing below.
         if recursive and locks_out:
             call.write("write", *call.analysis.watched(path))
     if recursive:
-        call.opaque()
+        call.mark_opaque()
 
 
 def _locks_out(mode: str) -> bool:
@@ -94,17 +94,19 @@ def _has_mode(path: str, mode: str) -> bool:
             return bits == int(mode, 8)
     except (OSError, ValueError):
         return False
-    return all(_clause_holds(bits, clause) for clause in mode.split(","))
+    return all(_clause_is_noop(bits, clause) for clause in mode.split(","))
 
 
-def _clause_holds(bits: int, clause: str) -> bool:
+def _clause_is_noop(bits: int, clause: str) -> bool:
     change = clause.lstrip("ugoa")
     who = clause[: len(clause) - len(change)]
     # With nobody named, what `=` does depends on the umask.
     if not change or not set(change[1:]) <= set("rwx") or (change[0] == "=" and not who):
         return False
-    scope = sum(mask for letter, mask in _PEOPLE.items() if letter in who or "a" in (who or "a"))
-    named = scope & sum(mask for letter, mask in _RIGHTS.items() if letter in change)
+    scope = sum(
+        mask for letter, mask in _CLASS_BITS.items() if letter in who or "a" in (who or "a")
+    )
+    named = scope & sum(mask for letter, mask in _PERMISSION_BITS.items() if letter in change)
     results = {"+": bits | named, "-": bits & ~named, "=": bits & ~scope | named}
     return results.get(change[0]) == bits
 
@@ -113,24 +115,24 @@ def _is_flag(word: str) -> bool:
     return word.startswith("--") or (word[:1] == "-" and not word.strip("-RfvchHLP"))
 
 
-def _dd(call: Call) -> None:
+def _dd(call: ProgramCall) -> None:
     call.write("write", *(word[3:] for word in call.args if word.startswith("of=")))
 
 
-def _mkdir(call: Call) -> None:
+def _mkdir(call: ProgramCall) -> None:
     call.succeeds = True
     call.output = ""
-    for name in Options(call.args, "-m --mode").operands:
+    for name in ParsedArgs(call.args, "-m --mode").operands:
         call.analysis.make_folder(call.path(name))
 
 
-def _rmdir(call: Call) -> None:
+def _rmdir(call: ProgramCall) -> None:
     """It removes only empty folders, so no file is at stake."""
 
 
 HANDLERS = {
     **dict.fromkeys(("del-cli", "rimraf", "rm", "srm", "trash", "trash-put", "unlink"), _remove),
-    **dict.fromkeys(_FILLERS, _fill),
+    **dict.fromkeys(_OPERAND_WRITERS, _write_operands),
     **dict.fromkeys(("chattr", "chgrp", "chmod", "chown"), _change_attributes),
     "dd": _dd,
     "mkdir": _mkdir,

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number, text_of
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, join_lines, parse_count
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _SORT_VALUED = "-o --output -k --key -t --field-separator -S -T --compress-program"
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
@@ -20,25 +20,25 @@ _CHARACTER_SETS = {
 }
 
 
-def _sort(call: Call) -> None:
-    options = Options(call.args, _SORT_VALUED)
+def _sort(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, _SORT_VALUED)
     call.write("write", *options.values("-o --output"))
     if options.has("--compress-program"):
-        call.opaque()
+        call.mark_opaque()
     text = call.content("".join(options.operands) or "-")
     if options.has("-z") and UNKNOWN in text:
         call.output = text
     elif UNKNOWN in text or options.has_only("-r -u"):
         lines = set(text.splitlines()) if options.has("-u") else text.splitlines()
-        call.output = text_of(sorted(lines, reverse=options.has("-r")))
+        call.output = join_lines(sorted(lines, reverse=options.has("-r")))
 
 
-def _grep(call: Call) -> None:
-    if not call.heard or call.stdin == UNKNOWN_LINES:
+def _grep(call: ProgramCall) -> None:
+    if not call.output_used or call.stdin == UNKNOWN_LINES:
         return
     from tierkeep.shell.regexes import search, whole_match
 
-    options = Options(call.args, "-e")
+    options = ParsedArgs(call.args, "-e")
     sources = options.values("-e") or options.operands[:1]
     has_files = len(options.operands) > (0 if options.has("-e") else 1)
     if has_files or not options.has_only("-e -v -E -F -i -x"):
@@ -65,22 +65,22 @@ def _grep(call: Call) -> None:
     call.output = "".join(kept)
 
 
-def _cut(call: Call) -> None:
-    options = Options(call.args, "-d -f")
-    field, delimiter = number(options.value("-f"), 0), options.value("-d") or "\t"
+def _cut(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, "-d -f")
+    field, delimiter = parse_count(options.value("-f"), 0), options.value("-d") or "\t"
     if field and not options.operands:
-        call.output = text_of(
+        call.output = join_lines(
             "".join(line.split(delimiter)[field - 1 : field]) if delimiter in line else line
             for line in call.content("-").splitlines()
         )
 
 
-def _translate(call: Call) -> None:
+def _translate(call: ProgramCall) -> None:
     from tierkeep.shell.escapes import unescape
 
     if len(call.args) != 2 or not all(0 < len(word) < 100 for word in call.args):
         return
-    old, new = (_spelled_out(unescape(word)) for word in call.args)
+    old, new = (_expand_ranges(unescape(word)) for word in call.args)
     if not (old and new and (old + new).isascii()) or "[:" in old + new or "*]" in new:
         return
     if old == "-d":
@@ -90,14 +90,14 @@ def _translate(call: Call) -> None:
         call.output = call.content("-").translate(table)
 
 
-def _spelled_out(characters: str) -> str:
+def _expand_ranges(characters: str) -> str:
     for short, full in _CHARACTER_SETS.items():
         characters = characters.replace(short, full)
     return UNKNOWN if "-" in characters[1:-1] else characters
 
 
-def _base64(call: Call) -> None:
-    options = Options(call.args, "-o --output -w")
+def _base64(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, "-o --output -w")
     call.write("write", *options.values("-o --output"))
     text = call.content("".join(options.operands) or "-")
     if options.has("-d -D --decode") and text.isascii():

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, parse_count
 from tierkeep.shell.patterns import Pattern
 from tierkeep.shell.programs import READER_NAMES
-from tierkeep.shell.programs.find_expression import RUNNERS, Entry, Expression
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.programs.find_expression import EXEC_ACTIONS, FindExpression, FoundPath
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _FD_VALUED = """
     -e --extension -t --type -E --exclude -d --max-depth --min-depth --exact-depth -S --size -j
@@ -22,7 +22,7 @@ _FD_UNKNOWN = "-S --size --changed-within --changed-before --min-depth --exact-d
 _FD_RUNNERS = ("-x", "--exec", "-X", "--exec-batch")
 
 
-def _below(call: Call, root: str) -> list[tuple[str, ...]]:
+def _paths_below(call: ProgramCall, root: str) -> list[tuple[str, ...]]:
     """The watched files under a root and the folders that lead to them, parents first."""
     folder = call.path(root)
     start = len(os.path.join(folder, ""))
@@ -30,13 +30,15 @@ def _below(call: Call, root: str) -> list[tuple[str, ...]]:
     return sorted({parts[:end] for parts in files for end in range(1, len(parts) + 1)})
 
 
-def _entries(call: Call, root: str, expression: Expression, follow: bool) -> list[Entry]:
+def _entries(
+    call: ProgramCall, root: str, expression: FindExpression, follow: bool
+) -> list[FoundPath]:
     path = call.path(root)
     if path == UNKNOWN or not os.path.lexists(path):
         return []
-    least = number(expression.settings.get("-mindepth", ""), 0)
-    most = number(expression.settings.get("-maxdepth", ""), 1000)
-    below = _below(call, root) if follow or not os.path.islink(path) else []
+    least = parse_count(expression.settings.get("-mindepth", ""), 0)
+    most = parse_count(expression.settings.get("-maxdepth", ""), 1000)
+    below = _paths_below(call, root) if follow or not os.path.islink(path) else []
     found = []
     pruned: tuple[str, ...] | None = None
     for parts in [(), *below]:
@@ -44,20 +46,20 @@ def _entries(call: Call, root: str, expression: Expression, follow: bool) -> lis
             continue
         if not call.analysis.spend(1 + len(call.args) // 8):
             break
-        entry = Entry(os.path.join(root, *parts), os.path.join(path, *parts))
+        entry = FoundPath(os.path.join(root, *parts), os.path.join(path, *parts))
         expression.test(entry)
         pruned = parts if entry.pruned else pruned
         found.append(entry)
-        if parts and _is_sweep(call, path) and parts[-1] not in call.args:
-            call.analysis.swept.add(os.path.normpath(entry.path))
+        if parts and _searches_whole_project(call, path) and parts[-1] not in call.args:
+            call.analysis.incidental_files.add(os.path.normpath(entry.path))
     return found
 
 
-def _is_sweep(call: Call, root: str) -> bool:
+def _searches_whole_project(call: ProgramCall, root: str) -> bool:
     return os.path.normpath(root) == call.scope.cwd == os.path.normpath(call.analysis.context.cwd)
 
 
-def _find(call: Call) -> None:
+def _find(call: ProgramCall) -> None:
     args = call.args
     first = 0
     while first < len(args) and args[first].startswith(("-H", "-L", "-P", "-O", "-E", "--")):
@@ -66,12 +68,12 @@ def _find(call: Call) -> None:
     while end < len(args) and not args[end].startswith(("-", "(", "!")):
         end += 1
     roots = args[first:end] or ["."]
-    expression = Expression(call, args[end:])
-    if expression.refused:
-        call.opaque()  # a shell that quotes otherwise may yet pass the `;` on
+    expression = FindExpression(call, args[end:])
+    if expression.invalid:
+        call.mark_opaque()  # a shell that quotes otherwise may yet pass the `;` on
         return
     kinds = {action[0] for action in expression.actions}
-    if not call.heard and kinds <= {"-print", "-print0", "-printf", "-ls"}:
+    if not call.output_used and kinds <= {"-print", "-print0", "-printf", "-ls"}:
         return
     follow = "-L" in args[:first] or "-H" in args[:first] or "-follow" in expression.settings
     reached: list[list[str]] = [[] for _ in expression.actions]
@@ -80,13 +82,13 @@ def _find(call: Call) -> None:
             for action in entry.actions:
                 reached[action].append(entry.name)
     call.output = "".join(
-        _act(call, expression.actions[n], names) for n, names in enumerate(reached)
+        _run_action(call, expression.actions[n], names) for n, names in enumerate(reached)
     )
     if "-delete" in kinds and not (expression.selective or expression.settings):
         call.write("remove", *roots)
 
 
-def _act(call: Call, action: list[str], names: list[str]) -> str:
+def _run_action(call: ProgramCall, action: list[str], names: list[str]) -> str:
     """Do one action on the paths known to reach it, and give what it prints."""
     kind, *words = action
     if kind == "-printf":
@@ -94,18 +96,20 @@ def _act(call: Call, action: list[str], names: list[str]) -> str:
     if kind in ("-print", "-print0"):
         return "".join(name + ("\n" if kind == "-print" else "\0") for name in (*names, UNKNOWN))
     if kind == "-delete":
-        call.opaque()
+        call.mark_opaque()
         # It takes a folder only once that is empty.
         call.write("remove", *(name for name in names if not os.path.isdir(call.path(name))))
-    elif kind in RUNNERS:
+    elif kind in EXEC_ACTIONS:
         _run_on_each(call, words, names, beside=kind.endswith("dir"))
     elif kind.startswith("-f"):
         call.write("write", *words)
     return UNKNOWN_LINES
 
 
-def _run_on_each(call: Call, command: list[str], names: list[str], beside: bool = False) -> None:
-    from tierkeep.shell.programs.xargs import fill_in
+def _run_on_each(
+    call: ProgramCall, command: list[str], names: list[str], beside: bool = False
+) -> None:
+    from tierkeep.shell.programs.xargs import replace_marker
 
     call.run([word.replace("{}", UNKNOWN) for word in command], folder=UNKNOWN if beside else "")
     if not command or command[0] in READER_NAMES or command[0] == "grep":
@@ -114,37 +118,39 @@ def _run_on_each(call: Call, command: list[str], names: list[str], beside: bool 
         if not call.analysis.spend(1 + sum(map(len, command)) // 32):
             break
         folder, base = os.path.split(name)
-        argv = fill_in(call, command, "{}", "./" + base if beside else name)
+        argv = replace_marker(call, command, "{}", "./" + base if beside else name)
         call.run(argv, folder=folder if beside else "")
 
 
-def _fd(call: Call) -> None:
-    split = next((at for at, word in enumerate(call.args) if word in _FD_RUNNERS), len(call.args))
-    options = Options(call.args[:split], _FD_VALUED)
+def _fd(call: ProgramCall) -> None:
+    split = next((pos for pos, word in enumerate(call.args) if word in _FD_RUNNERS), len(call.args))
+    options = ParsedArgs(call.args[:split], _FD_VALUED)
     command = [word for word in call.args[split + 1 :] if word != ";"]
-    if not (command or call.heard):
+    if not (command or call.output_used):
         return
-    call.enter(options.value("--base-directory"))
+    call.chdir(options.value("--base-directory"))
     roots = options.operands[1:] + options.values("--search-path") or ["."]
     names = [
         os.path.join(root, *parts)
         for root in ([] if options.has(_FD_UNKNOWN) else roots)
-        for parts in _below(call, root)
+        for parts in _paths_below(call, root)
         if call.analysis.spend(1 + split // 2) and _fd_matches(call, options, root, parts)
     ]
     if command:
         has_marker = any("{" in word for word in command)
         _run_on_each(call, command if has_marker else [*command, "{}"], names)
     else:
-        call.output = _act(call, ["-print0" if options.has("-0 --print0") else "-print"], names)
+        call.output = _run_action(
+            call, ["-print0" if options.has("-0 --print0") else "-print"], names
+        )
 
 
-def _fd_matches(call: Call, options: Options, root: str, parts: tuple[str, ...]) -> bool:
+def _fd_matches(call: ProgramCall, options: ParsedArgs, root: str, parts: tuple[str, ...]) -> bool:
     from tierkeep.shell.regexes import search
 
     if not options.has("-H --hidden -u") and any(part.startswith(".") for part in parts):
         return False
-    if len(parts) > number(options.value("-d --max-depth"), 1000):
+    if len(parts) > parse_count(options.value("-d --max-depth"), 1000):
         return False
     for excluded in options.values("-E --exclude"):
         if any(map(Pattern(excluded.strip("/")).matches, (*parts, "/".join(parts)))):

@@ -13,12 +13,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
     # None is a result that cannot be known beforehand.
-    Test = Callable[["Entry"], bool | None]
+    Test = Callable[["FoundPath"], bool | None]
 
-RUNNERS = ("-exec", "-execdir", "-ok", "-okdir")
+EXEC_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _PRINTERS = ("-print", "-print0", "-printf", "-ls", "-fprint", "-fprint0", "-fprintf", "-fls")
 _WITH_VALUE = """
     -amin -anewer -atime -cmin -cnewer -context -ctime -fls -fprint -fprint0 -fstype -gid -group
@@ -35,7 +35,7 @@ _SIZE_UNITS = {"c": 1, "w": 2, "b": 512, "k": 1 << 10, "M": 1 << 20, "G": 1 << 3
 _AGE_UNITS = {"min": 60, "time": 86400}
 
 
-class Entry:
+class FoundPath:
     """One path as find spells it, and the actions that it has reached."""
 
     __slots__ = ("actions", "name", "path", "pruned")
@@ -47,10 +47,10 @@ class Entry:
         self.pruned = False
 
 
-class Expression:
-    __slots__ = ("actions", "call", "refused", "selective", "settings", "test", "words")
+class FindExpression:
+    __slots__ = ("actions", "call", "invalid", "selective", "settings", "test", "words")
 
-    def __init__(self, call: Call, words: list[str]) -> None:
+    def __init__(self, call: ProgramCall, words: list[str]) -> None:
         self.call = call
         self.words = words[::-1]
         self.actions: list[list[str]] = []
@@ -58,14 +58,14 @@ class Expression:
         # Some test narrows what is found.
         self.selective = False
         # An `-exec` has no end, so find would stop before it looked at any file.
-        self.refused = False
+        self.invalid = False
         tests = []
         while self.words:
             tests.append(self._alternatives(0))
             del self.words[-1:]
-        self.test = _joined(tests, stop_at=False)
+        self.test = _short_circuit(tests, stop_at=False)
         if not self.actions:
-            self.test = _joined([self.test, self._action(["-print"])], stop_at=False)
+            self.test = _short_circuit([self.test, self._action(["-print"])], stop_at=False)
 
     def _alternatives(self, depth: int) -> Test:
         check_depth(depth)
@@ -85,17 +85,19 @@ class Expression:
                     test = self._primary(word)
                 groups[-1].append(_negated(test) if negated else test)
                 negated = False
-        return _joined([_joined(group, stop_at=False) for group in groups], stop_at=True)
+        return _short_circuit(
+            [_short_circuit(group, stop_at=False) for group in groups], stop_at=True
+        )
 
     def _primary(self, word: str) -> Test:
-        if word in RUNNERS:
+        if word in EXEC_ACTIONS:
             command, last = [word], ""
             while self.words and (last := self.words.pop()) != ";":
                 if last == "+" and command[-1] == "{}":
                     break
                 command.append(last)
             else:
-                self.refused |= last != ";" and UNKNOWN not in "".join(command)
+                self.invalid |= last != ";" and UNKNOWN not in "".join(command)
             return self._action(command)
         count = 1 if word.startswith("-newer") or word in _VALUED else 0
         if word == "-fprintf":
@@ -129,15 +131,15 @@ class Expression:
         number = len(self.actions)
         self.actions.append(words)
         # A program that is run as a test decides the rest, and its answer is not known.
-        result = None if words[0] in RUNNERS and words[1:2] in _TESTERS else True
+        result = None if words[0] in EXEC_ACTIONS and words[1:2] in _TESTERS else True
 
-        def reach(entry: Entry) -> bool | None:
+        def reach(entry: FoundPath) -> bool | None:
             entry.actions.append(number)
             return result
 
         return reach
 
-    def _status_test(self, word: str, value: str, entry: Entry) -> bool | None:
+    def _status_test(self, word: str, value: str, entry: FoundPath) -> bool | None:
         try:
             status = os.lstat(entry.path)
             if word in ("-type", "-xtype"):
@@ -175,7 +177,7 @@ def _name_test(word: str, value: str) -> Test:
     return lambda entry: pattern.matches(fold(entry.name))
 
 
-def _prune(entry: Entry) -> bool:
+def _prune(entry: FoundPath) -> bool:
     entry.pruned = True
     return True
 
@@ -184,10 +186,10 @@ def _negated(test: Test) -> Test:
     return lambda entry: None if (result := test(entry)) is None else not result
 
 
-def _joined(tests: list[Test], stop_at: bool) -> Test:
+def _short_circuit(tests: list[Test], stop_at: bool) -> Test:
     """`-a` or `-o`. What lies behind an unknown result is not known to be reached."""
 
-    def joined(entry: Entry) -> bool | None:
+    def joined(entry: FoundPath) -> bool | None:
         for test in tests:
             result = test(entry)
             if result is None or result == stop_at:

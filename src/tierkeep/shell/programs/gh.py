@@ -6,11 +6,11 @@ import os
 
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.model import GitChange
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _VALUED = """
     -R --repo --hostname -X --method -f --raw-field -F --field -H --header --input -q --jq -t
@@ -35,7 +35,7 @@ _CHANGES = {
     "repo rename": "",
     "repo sync": "",
 }
-_IDLE = "-h --help --disable-auto --list -l"
+_NO_CHANGE_OPTIONS = "-h --help --disable-auto --list -l"
 _CONTENT_ENDPOINTS = ("contents", "git", "merges", "merge-upstream", "branches")
 _CONTENT_MUTATIONS = """
     createCommitOnBranch createRef deleteRef enablePullRequestAutoMerge enqueuePullRequest
@@ -44,33 +44,33 @@ _CONTENT_MUTATIONS = """
 _ONLY_REMOTE = ("api", "auth", "issue", "label", "pr", "search", "status", "workflow")
 
 
-def _gh(call: Call) -> None:
-    options = Options(call.args, _VALUED)
+def _gh(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, _VALUED)
     words = options.operands
     command = "co" if words[:1] == ["co"] else " ".join(words[:2])
     if not words or options.has("-h --help"):
         return
     if command in _CHANGES:
         needed = _CHANGES[command]
-        if options.has(needed) if needed else not options.has(_IDLE):
+        if options.has(needed) if needed else not options.has(_NO_CHANGE_OPTIONS):
             _change(call, "pr checkout" if command.endswith("co") else command)
     elif words[0] == "api":
         if _writes_contents(call, options):
             _change(call, "api")
     elif words[1:2] == ["download"]:
         call.write("write", *(name for name in options.values("-O --output") if name != "-"))
-        call.opaque()
+        call.mark_opaque()
     elif words[0] not in _ONLY_REMOTE and words[1:2] not in (["list"], ["view"]):
-        call.opaque()
+        call.mark_opaque()
 
 
-def _change(call: Call, command: str) -> None:
+def _change(call: ProgramCall, command: str) -> None:
     places = [] if UNKNOWN in call.scope.cwd else [os.path.normpath(call.scope.cwd)]
     call.analysis.effects.git.append(GitChange(f"gh {command}", places))
-    call.opaque()
+    call.mark_opaque()
 
 
-def _writes_contents(call: Call, options: Options) -> bool:
+def _writes_contents(call: ProgramCall, options: ParsedArgs) -> bool:
     endpoint = "".join(options.operands[1:2]).partition("?")[0].strip("/")
     if endpoint.endswith("graphql"):
         query = " ".join(call.args) + call.content(options.value("--input") or "-")

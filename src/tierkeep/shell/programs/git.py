@@ -7,11 +7,11 @@ import os
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.model import GitChange
 from tierkeep.shell.programs.git_reads import BUILT_IN, CONFIG_VALUED, only_reads
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env --super-prefix --attr-source"
 _NEW_REPOSITORY_VALUED = """
@@ -25,19 +25,19 @@ _VARIABLES_THAT_RUN = ("GIT_EXTERNAL_DIFF", "GIT_PAGER", "GIT_SSH_COMMAND", "PAG
 _MAX_ALIASES = 10
 
 
-def _git(call: Call) -> None:
-    given = Options([])
+def _git(call: ProgramCall) -> None:
+    given = ParsedArgs([])
     args = call.args
     for _ in range(_MAX_ALIASES):
-        options = Options(args, _GLOBAL_VALUED, stop_at_operand=True)
+        options = ParsedArgs(args, _GLOBAL_VALUED, stop_at_operand=True)
         given.given += options.given
         for folder in options.values("-C"):
-            call.enter(folder)
+            call.chdir(folder)
         if not options.operands or options.has("--version --help -h -v"):
             return
         subcommand, *args = options.operands
         if UNKNOWN in subcommand:
-            call.opaque()
+            call.mark_opaque()
             return
         alias = None if subcommand in BUILT_IN else _alias(call, given, subcommand)
         if alias is None:
@@ -49,15 +49,15 @@ def _git(call: Call) -> None:
     _subcommand(call, given, subcommand, args)
 
 
-def _subcommand(call: Call, given: Options, subcommand: str, args: list[str]) -> None:
+def _subcommand(call: ProgramCall, given: ParsedArgs, subcommand: str, args: list[str]) -> None:
     for setting in given.values("-c"):
         if setting.lower().startswith(_SETTINGS_THAT_RUN):
-            call.shell(setting.partition("=")[2])
+            call.run_shell(setting.partition("=")[2])
     for name in _VARIABLES_THAT_RUN:
         if name in call.scope.variables and (command := call.variable(name)):
             call.scope = call.scope.assign(name, "")
-            call.shell(command)
-    if subcommand == "config" and (file := Options(args, CONFIG_VALUED).value("-f --file")):
+            call.run_shell(command)
+    if subcommand == "config" and (file := ParsedArgs(args, CONFIG_VALUED).value("-f --file")):
         if not only_reads(subcommand, args):
             call.write("write", file)
     elif only_reads(subcommand, args):
@@ -66,20 +66,20 @@ def _subcommand(call: Call, given: Options, subcommand: str, args: list[str]) ->
         places = _places(call, given, subcommand, args)
         call.analysis.effects.git.append(GitChange(subcommand, places))
         call.succeeds = subcommand in ("clone", "init")
-        call.opaque()
+        call.mark_opaque()
         _worktree_effects(call, subcommand, args)
 
 
-def _reading_effects(call: Call, subcommand: str, args: list[str]) -> None:
+def _reading_effects(call: ProgramCall, subcommand: str, args: list[str]) -> None:
     names = _OUTPUT_OPTIONS.get(subcommand, "--output")
-    options = Options(args, names)
+    options = ParsedArgs(args, names)
     call.write("write", *options.values(names))
     operands = options.operands
     if subcommand == "bundle" and operands[:1] == ["create"] and operands[1:2] != ["-"]:
         call.write("write", *operands[1:2])
     elif subcommand == "submodule" and operands[:1] == ["foreach"]:
         command = [word for word in args[args.index("foreach") + 1 :] if word != "--recursive"]
-        call.shell(" ".join(command))
+        call.run_shell(" ".join(command))
     elif subcommand == "rev-parse" and args[:-1] == ["--git-path"]:
         call.output = f"{_root(call.scope.cwd)}/.git/{args[1]}\n"
     elif subcommand == "rev-parse" and len(args) == 1:
@@ -94,39 +94,39 @@ def _reading_effects(call: Call, subcommand: str, args: list[str]) -> None:
         call.output = "".join(name + ending for name in (*files, UNKNOWN))
     elif subcommand == "format-patch" and not options.has("--stdout"):
         names = "-o --output-directory"
-        call.write("write", os.path.join(Options(args, names).value(names), "0001-*.patch"))
+        call.write("write", os.path.join(ParsedArgs(args, names).value(names), "0001-*.patch"))
     elif subcommand == "difftool":
-        call.shell(Options(args, "-x --extcmd").value("-x --extcmd"))
+        call.run_shell(ParsedArgs(args, "-x --extcmd").value("-x --extcmd"))
     if subcommand in _WRITES_UNNAMED_FILES or options.has("-O --open-files-in-pager"):
-        call.opaque()
+        call.mark_opaque()
 
 
-def _worktree_effects(call: Call, subcommand: str, args: list[str]) -> None:
+def _worktree_effects(call: ProgramCall, subcommand: str, args: list[str]) -> None:
     """Files that it names count as written even where the policy allows the subcommand."""
-    options = Options(args)
+    options = ParsedArgs(args)
     if subcommand == "mv" or (subcommand == "rm" and not options.has("--cached")):
-        call.act_as(subcommand, *["-r"] * options.has("-r"), "--", *options.operands)
+        call.emulate(subcommand, *["-r"] * options.has("-r"), "--", *options.operands)
     elif subcommand in ("checkout", "restore"):
         if not options.has("-S --staged") or options.has("-W --worktree"):
             call.write("replace", *(n for n in options.operands if os.path.isfile(call.path(n))))
     elif subcommand == "apply" and not options.has("--cached"):
         from tierkeep.shell.programs.patches import apply_diff
 
-        options = Options(args, "-p")
+        options = ParsedArgs(args, "-p")
         for source in options.operands or ["-"]:
             apply_diff(call, source, options.value("-p") or "1")
     elif subcommand == "worktree" and options.operands[:1] == ["add"]:
-        for folder in Options(args, "-b -B --reason").operands[1:2]:
+        for folder in ParsedArgs(args, "-b -B --reason").operands[1:2]:
             call.analysis.make_folder(call.path(folder))
 
 
-def _places(call: Call, given: Options, subcommand: str, args: list[str]) -> list[str]:
+def _places(call: ProgramCall, given: ParsedArgs, subcommand: str, args: list[str]) -> list[str]:
     git_dir = given.value("--git-dir") or call.variable("GIT_DIR")
     work_tree = given.value("--work-tree") or call.variable("GIT_WORK_TREE")
     names = [name for name in (git_dir, work_tree) if name]
     folder = "."
     if subcommand in ("clone", "init"):
-        operands = Options(args, _NEW_REPOSITORY_VALUED).operands
+        operands = ParsedArgs(args, _NEW_REPOSITORY_VALUED).operands
         folder = operands[-1] if operands else "."
         if subcommand == "clone" and len(operands) == 1:
             folder = folder.rstrip("/").removesuffix(".git").rstrip("/")
@@ -143,7 +143,7 @@ def _root(folder: str) -> str:
     return folder
 
 
-def _alias(call: Call, given: Options, name: str) -> str | None:
+def _alias(call: ProgramCall, given: ParsedArgs, name: str) -> str | None:
     for setting in reversed(given.values("-c")):
         key, _, value = setting.partition("=")
         if key.lower() == f"alias.{name.lower()}":
@@ -166,16 +166,16 @@ def _alias(call: Call, given: Options, name: str) -> str | None:
     return os.fsdecode(answer.stdout).strip() or None
 
 
-def _shell_alias(call: Call, text: str, args: list[str]) -> None:
+def _shell_alias(call: ProgramCall, text: str, args: list[str]) -> None:
     # An alias that calls itself would otherwise be followed to the depth limit.
     marker = "alias:" + text.replace(" ", "")
     if marker in call.scope.variables:
-        call.opaque()
+        call.mark_opaque()
         return
     call.scope = call.scope.assign(marker, "")
     root = _root(call.scope.cwd)
     folder = "" if UNKNOWN in root else root
-    call.output = call.shell(text + ' "$@"' * bool(args), ["git", *args], call.stdin, folder)
+    call.output = call.run_shell(text + ' "$@"' * bool(args), ["git", *args], call.stdin, folder)
 
 
 def _split(alias: str) -> list[str]:

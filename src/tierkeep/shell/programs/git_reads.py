@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -82,14 +82,14 @@ _CONFIG_READS = "-l --list --get --get-all --get-regexp --get-urlmatch --get-col
 
 
 def _branch(args: list[str]) -> bool:
-    options = Options(args, "--sort --format")
+    options = ParsedArgs(args, "--sort --format")
     if options.has(_BRANCH_CHANGES) or any(n.startswith(("--set", "--unset")) for n in args):
         return False
     return not options.operands or options.has(f"-l --list -a --all -r --remotes {_FILTERS}")
 
 
 def _tag(args: list[str]) -> bool:
-    options = Options(args, "--sort --format -m --message -F --file -u")
+    options = ParsedArgs(args, "--sort --format -m --message -F --file -u")
     if options.has("-d --delete -a --annotate -s --sign -f --force -m --message -F --file -u"):
         return False
     return not options.operands or options.has(f"-l --list -n -v --verify {_FILTERS}")
@@ -97,7 +97,7 @@ def _tag(args: list[str]) -> bool:
 
 def _config(args: list[str]) -> bool:
     # After the name, a word that starts with a dash is the value: `git config gc.auto -1`.
-    options = Options(args, CONFIG_VALUED, stop_at_operand=True)
+    options = ParsedArgs(args, CONFIG_VALUED, stop_at_operand=True)
     if options.has(_CONFIG_CHANGES) or options.operands[:1] == ["edit"]:
         return False
     operands = options.operands
@@ -106,7 +106,7 @@ def _config(args: list[str]) -> bool:
 
 def _fetch(args: list[str]) -> bool:
     """A fetch may move remote-tracking branches, but no ref of the user's own."""
-    options = Options(args, "--depth --deepen -j --jobs --shallow-since --filter -o --refmap")
+    options = ParsedArgs(args, "--depth --deepen -j --jobs --shallow-since --filter -o --refmap")
     specs = [*options.operands[1:], *options.values("--refmap")]
     targets = [spec.partition(":")[2] for spec in specs if not options.has("--multiple")]
     if options.has("-u --update-head-ok -P --prune-tags --set-upstream --stdin"):
@@ -115,22 +115,22 @@ def _fetch(args: list[str]) -> bool:
 
 
 def _apply(args: list[str]) -> bool:
-    options = Options(args)
+    options = ParsedArgs(args)
     return options.has("--check --stat --numstat --summary") and not options.has("--apply")
 
 
 def _symbolic_ref(args: list[str]) -> bool:
-    options = Options(args, "-m")
+    options = ParsedArgs(args, "-m")
     return len(options.operands) < 2 and not options.has("-d --delete")
 
 
 def _reflog(args: list[str]) -> bool:
     changes = any(word in ("expire", "delete", "drop", "write") for word in args[:1])
-    return not changes or Options(args).has("-n --dry-run")
+    return not changes or ParsedArgs(args).has("-n --dry-run")
 
 
 def _replace(args: list[str]) -> bool:
-    return not args or Options(args).has("-l --list")
+    return not args or ParsedArgs(args).has("-l --list")
 
 
 _RULES: dict[str, Callable[[list[str]], bool]] = {
@@ -172,14 +172,14 @@ def only_reads(subcommand: str, args: list[str]) -> bool:
         return True
     if subcommand in _DRY_RUNS:
         names, valued = _DRY_RUNS[subcommand]
-        options = Options(args, valued)
+        options = ParsedArgs(args, valued)
         if options.has(names) and not options.has("--no-dry-run"):
             return True
     if subcommand in _READING_ACTIONS:
-        action = "".join(Options(args, "--ref -m --message").operands[:1])
+        action = "".join(ParsedArgs(args, "--ref -m --message").operands[:1])
         # In `git stash -- list`, the word is a path to stash.
         is_path = subcommand == "stash" and args[:1] != [action]
         return action in _READING_ACTIONS[subcommand] and not is_path
     if subcommand in _CHANGING_OPTIONS:
-        return not Options(args).has(_CHANGING_OPTIONS[subcommand])
+        return not ParsedArgs(args).has(_CHANGING_OPTIONS[subcommand])
     return subcommand in _RULES and _RULES[subcommand](args)

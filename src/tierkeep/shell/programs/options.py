@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 
-class Options:
+class ParsedArgs:
     """Lists of option names are strings, such as `"-o --output"`.
 
     `valued` options take the rest of their word, or else the next word. `attached` ones take only
@@ -34,10 +34,10 @@ class Options:
                     name = next((full for full in takes_value if full.startswith(name)), name)
                 self.given.append((name, value))
             else:
-                for at, letter in enumerate(word[1:], 2):
+                for pos, letter in enumerate(word[1:], 2):
                     name = "-" + letter
                     if name in takes_value or name in takes_rest:
-                        value = word[at:] or (next(words, "") if name in takes_value else "")
+                        value = word[pos:] or (next(words, "") if name in takes_value else "")
                         self.given.append((name, value))
                         break
                     self.given.append((name, ""))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.analysis import number
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.analysis import parse_count
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.model import Action
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _VALUED = "-p --strip -i --input -o --output -d --directory -r --reject-file -F -B -D -V -Y -z"
 _ENVELOPE_ACTIONS: dict[str, Action] = {
@@ -19,12 +19,12 @@ _ENVELOPE_ACTIONS: dict[str, Action] = {
 }
 
 
-def _patch(call: Call) -> None:
-    options = Options(call.args, _VALUED)
+def _patch(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, _VALUED)
     if options.has("--dry-run -C --check --help --version"):
         return
-    call.opaque()
-    call.enter(options.value("-d --directory"))
+    call.mark_opaque()
+    call.chdir(options.value("-d --directory"))
     call.write("write", *(name for name in options.values("-r --reject-file") if name != "-"))
     if target := options.value("-o --output") or "".join(options.operands[:1]):
         if target != "-":
@@ -34,10 +34,10 @@ def _patch(call: Call) -> None:
         apply_diff(call, source, options.value("-p --strip"))
 
 
-def apply_diff(call: Call, source: str, strip: str) -> None:
+def apply_diff(call: ProgramCall, source: str, strip: str) -> None:
     """Report the files that a unified or context diff changes. `strip` is the value of `-p`."""
-    lines = call.stored_text(source).split("\n")
-    names, count = [], number(strip, -1)
+    lines = call.read_content(source).split("\n")
+    names, count = [], parse_count(strip, -1)
     for line, following in zip(lines, lines[1:], strict=False):  # noqa: RUF007
         if (line[:4], following[:4]) in (("--- ", "+++ "), ("*** ", "--- ")):
             old, new = (each[4:].partition("\t")[0].strip('\r" ') for each in (line, following))
@@ -49,9 +49,9 @@ def apply_diff(call: Call, source: str, strip: str) -> None:
     call.write("write", *names)
 
 
-def _apply_patch(call: Call) -> None:
-    call.opaque()
-    for line in ("".join(call.args[:1]) or call.stored_text("-")).splitlines():
+def _apply_patch(call: ProgramCall) -> None:
+    call.mark_opaque()
+    for line in ("".join(call.args[:1]) or call.read_content("-")).splitlines():
         header, _, name = line.partition(":")
         if header in _ENVELOPE_ACTIONS:
             call.write(_ENVELOPE_ACTIONS[header], name.strip())

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, number, text_of
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES, join_lines, parse_count
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.analysis import Analysis
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 
 def _unescape(text: str) -> str:
@@ -21,12 +21,12 @@ def _unescape(text: str) -> str:
     return unescape(text)
 
 
-def _print_lines(call: Call, lines: list[str]) -> None:
-    call.output = text_of(lines)
+def _print_lines(call: ProgramCall, lines: list[str]) -> None:
+    call.output = join_lines(lines)
     call.succeeds = True
 
 
-def _echo(call: Call) -> None:
+def _echo(call: ProgramCall) -> None:
     count = 0
     for word in call.args:
         if word[:1] != "-" or not word[1:] or word[1:].strip("neE"):
@@ -47,8 +47,8 @@ def format_text(analysis: Analysis, args: list[str]) -> str:
         if first and not analysis.spend(1 + len(template) // 16):
             return "".join(printed) + UNKNOWN_LINES
         printed.append(_unescape(head))
-        for at, directive in enumerate(directives, first):
-            value = values[at] if at < len(values) else ""
+        for pos, directive in enumerate(directives, first):
+            value = values[pos] if pos < len(values) else ""
             kind = directive[:1]
             if kind == "q":
                 value = "'" + value.replace("'", "'\\''") + "'"
@@ -58,75 +58,77 @@ def format_text(analysis: Analysis, args: list[str]) -> str:
     return "".join(printed)
 
 
-def _printf(call: Call) -> None:
+def _printf(call: ProgramCall) -> None:
     call.output = format_text(call.analysis, call.args)
 
 
-def _cat(call: Call) -> None:
-    options = Options(call.args)
+def _cat(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args)
     if not options.given:
         call.output = "".join(map(call.content, options.operands or ["-"]))
-        call.relayed = call.path(options.operands[0]) if len(options.operands) == 1 else UNKNOWN
+        call.printed_file = (
+            call.path(options.operands[0]) if len(options.operands) == 1 else UNKNOWN
+        )
 
 
-def _head_or_tail(call: Call) -> None:
-    options = Options(call.args, "-n")
+def _head_or_tail(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, "-n")
     digits = options.value("-n") or "".join(name[1:] for name, _ in options.given) or "10"
     text = call.content("".join(options.operands) or "-")
-    if (count := number(digits, 0)) and UNKNOWN not in text:
+    if (count := parse_count(digits, 0)) and UNKNOWN not in text:
         lines = text.splitlines()
         _print_lines(call, lines[:count] if call.name == "head" else lines[-count:])
 
 
-def _pwd(call: Call) -> None:
+def _pwd(call: ProgramCall) -> None:
     physical = "-P" in call.args and UNKNOWN not in call.scope.cwd
     _print_lines(call, [os.path.realpath(call.scope.cwd) if physical else call.scope.cwd])
 
 
-def _dirname(call: Call) -> None:
-    names = Options(call.args).operands
+def _dirname(call: ProgramCall) -> None:
+    names = ParsedArgs(call.args).operands
     if UNKNOWN not in "".join(names):
         _print_lines(call, [os.path.dirname(name.rstrip("/") or "/") or "." for name in names])
 
 
-def _basename(call: Call) -> None:
-    options = Options(call.args, "-s")
+def _basename(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, "-s")
     names, suffix = options.operands, options.value("-s")
     if not options.given:
         names, suffix = names[:1], "".join(names[1:2])
     _print_lines(call, [os.path.basename(name.rstrip("/")).removesuffix(suffix) for name in names])
 
 
-def _realpath(call: Call) -> None:
-    options = Options(call.args)
+def _realpath(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args)
     paths = [call.path(name) for name in options.operands]
     resolves = call.name == "realpath" or options.has("-f -e -m --canonicalize")
     if resolves and UNKNOWN not in paths and not options.has("--relative-to --relative-base"):
         _print_lines(call, [os.path.realpath(path) for path in paths])
 
 
-def _which(call: Call) -> None:
+def _which(call: ProgramCall) -> None:
     # The bare name is enough: handlers are chosen by name, not by folder.
-    call.output = text_of(Options(call.args).operands)
+    call.output = join_lines(ParsedArgs(call.args).operands)
 
 
-def _ls(call: Call) -> None:
-    options = Options(call.args)
+def _ls(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args)
     if not options.has_only("-1 -d -a -A"):
         return
     names = options.operands or ["."]
     if options.has("-d") or all(os.path.isfile(call.path(name)) for name in names):
-        call.output = text_of(names)
+        call.output = join_lines(names)
     elif len(names) == 1 and UNKNOWN not in call.path(names[0]):
         from tierkeep.shell.patterns import glob
 
         found = glob(call.analysis, call.path(names[0]), "*", hidden=options.has("-a -A"))
-        call.output = text_of(found)
+        call.output = join_lines(found)
 
 
-def _mktemp(call: Call) -> None:
+def _mktemp(call: ProgramCall) -> None:
     """The real name is random, but its folder is known, and that is what matters."""
-    options = Options(call.args, "-p --suffix")
+    options = ParsedArgs(call.args, "-p --suffix")
     folder = options.value("-p --tmpdir")
     if not folder and (not options.operands or options.has("-t --tmpdir")):
         folder = call.variable("TMPDIR") or "/tmp"
@@ -136,9 +138,9 @@ def _mktemp(call: Call) -> None:
     _print_lines(call, [path])
 
 
-def _ripgrep(call: Call) -> None:
+def _ripgrep(call: ProgramCall) -> None:
     if any(word.startswith("--pre") for word in call.args):
-        call.opaque()
+        call.mark_opaque()
 
 
 HANDLERS = {

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 
 class _Wrapper:
     """How to find the command among a wrapper's arguments. Each string lists options or words."""
 
-    __slots__ = ("chdir", "idle", "output", "script", "skip", "valued", "verbs")
+    __slots__ = ("chdir", "no_command", "output", "script", "skip", "valued", "verbs")
 
     def __init__(
         self,
@@ -23,7 +23,7 @@ class _Wrapper:
         chdir: str = "",
         script: str = "",  # options whose value is shell text
         output: str = "",  # options whose value is a file that it writes
-        idle: str = "",  # options with which it starts nothing
+        no_command: str = "",  # options with which it starts nothing
     ) -> None:
         self.valued = f"{valued} {chdir} {script} {output}"
         self.verbs = verbs.split()
@@ -31,7 +31,7 @@ class _Wrapper:
         self.chdir = chdir
         self.script = script
         self.output = output
-        self.idle = idle + " --help --version"
+        self.no_command = no_command + " --help --version"
 
 
 _PLAIN = """
@@ -54,20 +54,20 @@ _WRAPPERS = {
     **dict.fromkeys(("faketime", "gosu", "setarch", "su-exec"), _Wrapper(skip=1)),
     **dict.fromkeys(("asdf", "pyenv", "rbenv"), _Wrapper(verbs="exec")),
     "nix-shell": _Wrapper(script="--run --command"),
-    "screen": _Wrapper("-S -c -t -T", idle="-ls -list -r -X"),
+    "screen": _Wrapper("-S -c -t -T", no_command="-ls -list -r -X"),
     "unshare": _Wrapper(chdir="-w --wd"),
     "bundle": _Wrapper(verbs="exec"),
     "bunx": _Wrapper(_NPX),
     "caffeinate": _Wrapper("-t -w"),
-    "chrt": _Wrapper(skip=1, idle="-p"),
-    "command": _Wrapper(idle="-v -V"),
+    "chrt": _Wrapper(skip=1, no_command="-p"),
+    "command": _Wrapper(no_command="-v -V"),
     "direnv": _Wrapper(verbs="exec", skip=1),
     "doas": _Wrapper("-u -C"),
     "dotenv": _Wrapper("-e -f --file -v"),
     "env": _Wrapper("-u --unset -a --argv0", chdir="-C --chdir", script="-S --split-string"),
     "exec": _Wrapper("-a"),
     "flock": _Wrapper("-w --timeout --wait -E", skip=1, script="-c --command"),
-    "ionice": _Wrapper("-c --class -n --classdata", idle="-p"),
+    "ionice": _Wrapper("-c --class -n --classdata", no_command="-p"),
     "mise": _Wrapper(verbs="exec x", chdir="-C --cd"),
     "nice": _Wrapper("-n --adjustment"),
     "npm": _Wrapper(_NPX + " --prefix", verbs="exec x", script="-c --call"),
@@ -77,35 +77,39 @@ _WRAPPERS = {
     "poetry": _Wrapper("-P --project", verbs="run", chdir="-C --directory"),
     "script": _Wrapper(skip=1, script="-c --command"),
     "stdbuf": _Wrapper("-i -o -e --input --output --error"),
-    "sudo": _Wrapper("-u --user -g --group -p -h -C -r -t -T -U", chdir="-D --chdir", idle="-l"),
-    "taskset": _Wrapper(skip=1, idle="-p"),
+    "sudo": _Wrapper(
+        "-u --user -g --group -p -h -C -r -t -T -U", chdir="-D --chdir", no_command="-l"
+    ),
+    "taskset": _Wrapper(skip=1, no_command="-p"),
     "time": _Wrapper("-f --format", output="-o --output"),
     "timeout": _Wrapper("-k --kill-after -s --signal", skip=1),
     "uv": _Wrapper(_UV, verbs="run", chdir="--directory"),
     "uvx": _Wrapper(_UV, chdir="--directory"),
     "watch": _Wrapper("-n --interval"),
-    "wsl": _Wrapper("-d --distribution -u --user", chdir="--cd", idle="-l --list --status"),
+    "wsl": _Wrapper("-d --distribution -u --user", chdir="--cd", no_command="-l --list --status"),
     "xvfb-run": _Wrapper("-s --server-args -n -f -e"),
     "yarn": _Wrapper(verbs="exec dlx", chdir="--cwd"),
 }
 # These may fetch or build packages before they start the command.
 _INSTALLERS = ("bunx", "npm", "npx", "pipx", "pnpm", "uv", "uvx", "yarn")
 _DETACHERS = ("nohup", "screen", "setsid")
-_PERMUTERS = ("nix-shell", "script", "su")
+_OPTIONS_ANYWHERE = ("nix-shell", "script", "su")
 # yarn and pnpm start a package's program when its name is not one of their own commands.
 _PACKAGE_PROGRAMS = "biome dprint eslint markdownlint node prettier rimraf shx"
 
 
-def _peel(call: Call) -> None:
+def _unwrap(call: ProgramCall) -> None:
     wrapper = _WRAPPERS[call.name]
-    options = Options(call.args, wrapper.valued, stop_at_operand=call.name not in _PERMUTERS)
+    options = ParsedArgs(
+        call.args, wrapper.valued, stop_at_operand=call.name not in _OPTIONS_ANYWHERE
+    )
     command = options.operands
     if call.name == "uv" and command[:2] == ["tool", "run"]:
         command = command[1:]
     implied = call.name in ("pnpm", "yarn") and "".join(command[:1]) in _PACKAGE_PROGRAMS.split()
     if wrapper.verbs and not implied:
         if not command or command[0] not in wrapper.verbs:
-            call.opaque()
+            call.mark_opaque()
             return
         command = _more_options(options, wrapper, command[1:])
     if call.name == "dotenv" and command[:1] in (["set"], ["unset"]):
@@ -115,46 +119,48 @@ def _peel(call: Call) -> None:
         call.write("write", *command[:1])
     if wrapper.skip:
         command = _more_options(options, wrapper, command[wrapper.skip :])
-    if options.has(wrapper.idle):
+    if options.has(wrapper.no_command):
         return
     if call.name == "sudo" and options.has("-e --edit"):
         command = ["sudoedit", *command]
     elif call.name == "su" or (call.name == "sudo" and not command):
         command = ["sh"]
     call.write("write", *options.values(wrapper.output))
-    call.enter(options.value(wrapper.chdir))
+    call.chdir(options.value(wrapper.chdir))
     call.analysis.effects.opaque |= call.name in _INSTALLERS
     call.analysis.effects.background |= call.name in _DETACHERS
-    _launch(call, options, options.value(wrapper.script), _without_settings(call, command))
+    _launch(call, options, options.value(wrapper.script), _apply_assignments(call, command))
 
 
-def _is_new_lock(call: Call, command: list[str]) -> bool:
+def _is_new_lock(call: ProgramCall, command: list[str]) -> bool:
     return len(command) > 1 and not call.exists(command[0])
 
 
-def _more_options(options: Options, wrapper: _Wrapper, args: list[str]) -> list[str]:
-    more = Options(args, wrapper.valued, stop_at_operand=True)
+def _more_options(options: ParsedArgs, wrapper: _Wrapper, args: list[str]) -> list[str]:
+    more = ParsedArgs(args, wrapper.valued, stop_at_operand=True)
     options.given += more.given
     return more.operands
 
 
-def _without_settings(call: Call, command: list[str]) -> list[str]:
-    for at, word in enumerate(command):
+def _apply_assignments(call: ProgramCall, command: list[str]) -> list[str]:
+    for pos, word in enumerate(command):
         name, equals, value = word.partition("=")
         if equals and name.isidentifier():
             call.scope = call.scope.assign(name, value)
         elif word != "--" and (call.name, word) not in (("dotenv", "run"), ("env", "-")):
-            return command[at:]
+            return command[pos:]
     return []
 
 
-def _launch(call: Call, options: Options, script: str, command: list[str]) -> None:
+def _launch(call: ProgramCall, options: ParsedArgs, script: str, command: list[str]) -> None:
     call.wrapper = bool(script or command)
     if script:
         rest = command if call.name == "env" else []
-        call.output = call.shell(f'{script} "$@"' if rest else script, ["sh", *rest], call.stdin)
+        call.output = call.run_shell(
+            f'{script} "$@"' if rest else script, ["sh", *rest], call.stdin
+        )
     elif call.name in ("watch", "wsl") and not options.has("-x -e --exec"):
-        call.output = call.shell(" ".join(command), stdin=call.stdin)
+        call.output = call.run_shell(" ".join(command), stdin=call.stdin)
     elif command:
         if call.name == "uv" and options.has("-m --module"):
             command = ["python", "-m", *command]
@@ -167,29 +173,29 @@ def _launch(call: Call, options: Options, script: str, command: list[str]) -> No
         call.output = call.run(command, call.stdin)
 
 
-def _scripts_as_operands(call: Call) -> None:
-    options = Options(call.args, "-n --names -s -t -c -r --runs -w --warmup -x -y -F -e")
+def _scripts_as_operands(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, "-n --names -s -t -c -r --runs -w --warmup -x -y -F -e")
     operands = options.operands
-    call.opaque()
+    call.mark_opaque()
     if call.name == "tmux":
         call.analysis.effects.background = True
         starts = "".join(operands[:1]).startswith(("new", "run", "send", "split"))
         keys = " ".join(word for word in operands[1:] if word not in ("Enter", "C-m"))
         operands = [keys] if starts else []
     for text in operands:
-        call.shell(text)
+        call.run_shell(text)
 
 
-def _later(call: Call) -> None:
-    options = Options(call.args, "-f -q -t")
+def _schedule(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, "-f -q -t")
     if not options.has("-l -r -d -c"):
         call.analysis.effects.background = True
-        call.opaque()
-        call.shell(call.content(options.value("-f") or "-"))
+        call.mark_opaque()
+        call.run_shell(call.content(options.value("-f") or "-"))
 
 
 HANDLERS = {
-    **dict.fromkeys(_WRAPPERS, _peel),
+    **dict.fromkeys(_WRAPPERS, _unwrap),
     **dict.fromkeys(("concurrently", "hyperfine", "tmux"), _scripts_as_operands),
-    **dict.fromkeys(("at", "batch"), _later),
+    **dict.fromkeys(("at", "batch"), _schedule),
 }

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.shell.programs.options import Options
+from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.programs import Call
+    from tierkeep.shell.programs import ProgramCall
 
 _ALL = slice(None)
 _AFTER_FIRST = slice(1, None)
@@ -100,11 +100,11 @@ _WRITERS = {
 }
 
 
-def _write(call: Call) -> None:
+def _write(call: ProgramCall) -> None:
     writer = _WRITERS[call.name]
-    options = Options(call.args, writer.valued)
+    options = ParsedArgs(call.args, writer.valued)
     if writer.opaque:
-        call.opaque()
+        call.mark_opaque()
     if options.has(writer.unless) or any(word in call.args for word in writer.unless.split()):
         return
     operands = options.operands
@@ -116,14 +116,14 @@ def _write(call: Call) -> None:
         chosen = bool(verb) or not writer.verbs
     if chosen:
         files = (operands[1:] if verb else operands)[writer.operands]
-        names += [name for name in files if not (writer.formats and call.was_swept(name))]
+        names += [name for name in files if not (writer.formats and call.is_incidental(name))]
     # A formatter's pass over a whole folder is honest work, and is left to the check afterwards.
     call.write("write", *(n for n in names if n != "-" and not os.path.isdir(call.path(n))))
 
 
-def _split(call: Call) -> None:
-    options = Options(call.args, "-a -b -C -l -n -t -f --prefix --additional-suffix --filter")
-    call.opaque()
+def _split(call: ProgramCall) -> None:
+    options = ParsedArgs(call.args, "-a -b -C -l -n -t -f --prefix --additional-suffix --filter")
+    call.mark_opaque()
     if call.name == "csplit":
         call.write("write", (options.value("-f --prefix") or "xx") + "00")
     else:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.powershell.syntax import Script
+from tierkeep.shell.powershell.syntax import ScriptBlock
 from tierkeep.shell.powershell.values import as_list
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, CmdletCall
 
 _READERS = """
     add-member clear-host compare-object convertfrom-csv convertfrom-json convertfrom-markdown
@@ -100,22 +100,22 @@ def obeys_what_if(name: str) -> bool:
     return _MODULE_OF.get(name) in ("contents", "items") and name not in ignoring
 
 
-def run_blocks(call: Invocation) -> None:
+def run_blocks(call: CmdletCall) -> None:
     """Follow the script blocks among its arguments, such as those of calculated properties."""
     for argument in [*call.bound.values(), *call.surplus]:
         for value in as_list(argument):
             for each in value.values() if isinstance(value, dict) else [value]:
-                if isinstance(each, Script):
+                if isinstance(each, ScriptBlock):
                     call.walker.invoke(each, {"_": UNKNOWN})
 
 
-def _read(call: Invocation) -> None:
+def _read(call: CmdletCall) -> None:
     if not call.name.startswith(_PRINTERS):
         run_blocks(call)
         call.output = [UNKNOWN]
 
 
-def _unknown(call: Invocation) -> None:
+def _unknown(call: CmdletCall) -> None:
     """A cmdlet of some module. Convention says which of its parameters name what it writes."""
     walker = call.walker
     walker.analysis.effects.opaque = True

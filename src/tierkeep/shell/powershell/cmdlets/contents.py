@@ -11,19 +11,19 @@ from tierkeep.shell.powershell.values import as_lines, as_list, collapse, leaf, 
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, CmdletCall
 
 
-def _files(call: Invocation, piped: bool) -> list[str]:
+def _files(call: CmdletCall, piped: bool) -> list[str]:
     found = [path for path in call.paths(piped) if not os.path.isdir(path)]
-    return [path for path in found if not (call.has("noclobber") and _is_spared(call, path))]
+    return [path for path in found if not (call.has("noclobber") and _is_no_clobber(call, path))]
 
 
-def _is_spared(call: Invocation, path: str) -> bool:
+def _is_no_clobber(call: CmdletCall, path: str) -> bool:
     return os.path.isfile(path) and not call.has("append")
 
 
-def _get_content(call: Invocation) -> None:
+def _get_content(call: CmdletCall) -> None:
     for path in call.paths():
         text = call.walker.analysis.content(path, path)
         call.output += [text] if call.has("raw") else as_lines(text)
@@ -31,31 +31,31 @@ def _get_content(call: Invocation) -> None:
         call.output = [UNKNOWN]
 
 
-def _set_content(call: Invocation) -> None:
+def _set_content(call: CmdletCall) -> None:
     for path in _files(call, piped="value" in call.bound or call.name == "clear-content"):
         value = None if call.name == "clear-content" else call.piped_or("value")
-        call.walker.fill(path, value, append=call.name == "add-content")
+        call.walker.write_text(path, value, append=call.name == "add-content")
     if call.has("passthru"):
         call.output = as_list(call.piped_or("value"))
 
 
-def _out_file(call: Invocation) -> None:
+def _out_file(call: CmdletCall) -> None:
     value = call.piped_or("inputobject")
     for path in _files(call, piped=False):
-        call.walker.fill(path, value, call.has("append"))
+        call.walker.write_text(path, value, call.has("append"))
     if call.name == "tee-object":
         call.output = as_list(value)
         if "variable" in call.bound:
             set_variable(call.walker, call.text("variable"), collapse(call.output))
 
 
-def _export(call: Invocation) -> None:
+def _export(call: CmdletCall) -> None:
     call.walker.write("write", *_files(call, piped=False))
     if not call.names(piped=False):
         call.walker.analysis.effects.opaque = True
 
 
-def _download(call: Invocation) -> None:
+def _download(call: CmdletCall) -> None:
     path = call.walker.locate(call.text("outfile"))
     if path and call.walker.analysis.is_folder(path):
         path = os.path.join(path, leaf(call.text("uri").partition("?")[0]))
@@ -63,7 +63,7 @@ def _download(call: Invocation) -> None:
     call.output = [UNKNOWN]
 
 
-def _compress(call: Invocation) -> None:
+def _compress(call: CmdletCall) -> None:
     path = call.walker.locate(call.text("destinationpath"))
     if path and "." not in leaf(path):
         path += ".zip"
@@ -76,11 +76,11 @@ def _compress(call: Invocation) -> None:
         members += [os.path.join(leaf(source), name).rstrip("/") for name in below]
 
 
-def _expand(call: Invocation) -> None:
+def _expand(call: CmdletCall) -> None:
     call.walker.analysis.effects.opaque = True
     for archive in call.paths():
         folder = call.walker.locate(call.text("destinationpath") or stem(archive))
-        call.walker.act_as("unzip", "-o" if call.has("force") else "-n", archive, "-d", folder)
+        call.walker.emulate("unzip", "-o" if call.has("force") else "-n", archive, "-d", folder)
 
 
 _CONTENT = f"Path Value | {PATH_OPTIONS} Encoding Stream | Force NoNewline PassThru AsByteStream"

@@ -8,16 +8,16 @@ from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.powershell import paths
 from tierkeep.shell.powershell.evaluator import set_variable
 from tierkeep.shell.powershell.parameters import LITERAL_PATH, PATH_OPTIONS
-from tierkeep.shell.powershell.values import Item, as_texts, forward_slashes, leaf
+from tierkeep.shell.powershell.values import FileItem, as_texts, forward_slashes, leaf
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, CmdletCall
 
 _LINK_KINDS = ("symboliclink", "junction", "hardlink")
 
 
-def _set_in_session(call: Invocation) -> bool:
+def _set_in_session(call: CmdletCall) -> bool:
     """The drives `Env:`, `Alias:` and their like hold no files, but change what follows."""
     drive, colon, name = forward_slashes(call.text("path")).partition(":")
     if not colon or drive.lower() not in ("alias", "env", "function", "variable"):
@@ -27,7 +27,7 @@ def _set_in_session(call: Invocation) -> bool:
     return True
 
 
-def _new_item(call: Invocation) -> None:
+def _new_item(call: CmdletCall) -> None:
     if _set_in_session(call):
         return
     walker = call.walker
@@ -38,30 +38,30 @@ def _new_item(call: Invocation) -> None:
         for path in walker.expand(name) if "*" in name else [walker.locate(name)]:
             if not path:
                 continue
-            call.output.append(Item(path))
+            call.output.append(FileItem(path))
             if "directory".startswith(kind) or kind == "container":
                 walker.analysis.make_folder(path)
             elif any(link.startswith(kind) for link in _LINK_KINDS):
                 _link(call, kind, path)
             else:
-                walker.fill(path, call.piped_or("value"))
+                walker.write_text(path, call.piped_or("value"))
 
 
-def _link(call: Invocation, kind: str, path: str) -> None:
+def _link(call: CmdletCall, kind: str, path: str) -> None:
     target = forward_slashes(call.text("value"))
     if kind[0] == "h":
-        call.walker.act_as("ln", "-T", "--", call.walker.locate(target), path)
+        call.walker.emulate("ln", "-T", "--", call.walker.locate(target), path)
     else:
-        call.walker.act_as("ln", "-sT", "--", target, path)
+        call.walker.emulate("ln", "-sT", "--", target, path)
 
 
-def _new_temporary_file(call: Invocation) -> None:
+def _new_temporary_file(call: CmdletCall) -> None:
     from tierkeep.shell.powershell.dotnet import temporary_file
 
-    call.output = [Item(temporary_file(call.walker))]
+    call.output = [FileItem(temporary_file(call.walker))]
 
 
-def _remove_item(call: Invocation) -> None:
+def _remove_item(call: CmdletCall) -> None:
     if _set_in_session(call):
         return
     walker = call.walker
@@ -71,18 +71,18 @@ def _remove_item(call: Invocation) -> None:
     selective = call.has("recurse") and (selection.required or selection.excluded)
     for path in call.paths(select=False):
         if not selective or not os.path.isdir(path) or os.path.islink(path):
-            if selection.admits(path):
+            if selection.allows(path):
                 walker.write("remove", path)
             continue
         walker.analysis.effects.opaque = True
-        walker.analysis.name_folder(path)
+        walker.analysis.record_folder(path)
         for each in [path, *paths.descendants(walker.analysis, path, call.has("force"))]:
             # -Exclude spares a folder's own entry, but not what is in it.
-            if selection.admits(each) and not (selection.excluded and os.path.isdir(each)):
+            if selection.allows(each) and not (selection.excluded and os.path.isdir(each)):
                 walker.write("remove", each)
 
 
-def _transfer(call: Invocation) -> None:
+def _transfer(call: CmdletCall) -> None:
     walker = call.walker
     given = call.text("destination") or "."
     selection = call.selection()
@@ -93,40 +93,40 @@ def _transfer(call: Invocation) -> None:
             path = os.path.join(target, leaf(source)) if into else target
             is_tree = call.has("recurse") and os.path.isdir(source)
             if is_tree and (selection.required or selection.excluded):
-                if not selection.bars(source):
+                if not selection.excludes(source):
                     _copy_selected(call, selection, source, path)
-            elif selection.admits(source):
+            elif selection.allows(source):
                 _transfer_one(call, source, path)
                 if call.has("passthru"):
-                    call.output.append(Item(path))
+                    call.output.append(FileItem(path))
 
 
-def _transfer_one(call: Invocation, source: str, path: str) -> None:
+def _transfer_one(call: CmdletCall, source: str, path: str) -> None:
     analysis = call.walker.analysis
     analysis.effects.opaque |= UNKNOWN in source
     text = analysis.contents.get(source)
     if call.name != "copy-item":
-        call.walker.act_as("mv", "-T", "--", source, path)
+        call.walker.emulate("mv", "-T", "--", source, path)
     elif call.has("recurse") or not analysis.is_folder(source):
-        call.walker.act_as("cp", "-rT", "--", source, path)
+        call.walker.emulate("cp", "-rT", "--", source, path)
     else:
         analysis.make_folder(path)
     if text is not None:
-        analysis.remember(path, text)
+        analysis.record_content(path, text)
 
 
-def _copy_selected(call: Invocation, selection: paths.Selection, source: str, target: str) -> None:
+def _copy_selected(call: CmdletCall, selection: paths.PathFilter, source: str, target: str) -> None:
     analysis = call.walker.analysis
     analysis.effects.opaque = True
-    analysis.name_folder(target)
+    analysis.record_folder(target)
     names = [os.path.basename(path) for path in paths.children(analysis, source, True)]
     names += [os.path.relpath(path, target) for path in analysis.watched(target)]
     for name in names:
-        if selection.admits(name) and os.path.isfile(os.path.join(source, name)):
+        if selection.allows(name) and os.path.isfile(os.path.join(source, name)):
             call.walker.write("write", os.path.join(target, name))
 
 
-def _rename_item(call: Invocation) -> None:
+def _rename_item(call: CmdletCall) -> None:
     name = forward_slashes(call.text("newname"))
     for source in call.paths():
         # The new name may repeat the folder, but cannot name another.
@@ -135,7 +135,7 @@ def _rename_item(call: Invocation) -> None:
             _transfer_one(call, source, path if UNKNOWN not in leaf(source) else UNKNOWN)
 
 
-def _change(call: Invocation) -> None:
+def _change(call: CmdletCall) -> None:
     if not _set_in_session(call):
         call.walker.write("write", *call.paths())
 

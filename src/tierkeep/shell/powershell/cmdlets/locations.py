@@ -8,12 +8,12 @@ from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.powershell import paths, values
 from tierkeep.shell.powershell.evaluator import read_variable
 from tierkeep.shell.powershell.parameters import LITERAL_PATH, PATH_OPTIONS
-from tierkeep.shell.powershell.state import State
-from tierkeep.shell.powershell.values import Item, as_number, as_texts, forward_slashes
+from tierkeep.shell.powershell.state import PwshState
+from tierkeep.shell.powershell.values import FileItem, as_number, as_texts, forward_slashes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, CmdletCall
 
 _MAX_STACK = 32
 _PATH_PARTS = {
@@ -24,7 +24,7 @@ _PATH_PARTS = {
 }
 
 
-def _set_location(call: Invocation) -> None:
+def _set_location(call: CmdletCall) -> None:
     walker = call.walker
     state, analysis = walker.state, walker.analysis
     stack = state.stack
@@ -37,38 +37,38 @@ def _set_location(call: Invocation) -> None:
     else:
         found = [state.scope.cwd if call.name == "push-location" else walker.locate("~")]
     folder = found[0] if len(found) == 1 and UNKNOWN not in found[0] else UNKNOWN
-    analysis.name_folder(folder)
-    walker.state = State(state.scope.move(folder), state.variables, stack)
+    analysis.record_folder(folder)
+    walker.state = PwshState(state.scope.move(folder), state.variables, stack)
     policy = call.bound.get("erroraction") or read_variable(walker, "ErrorActionPreference")
     stops = values.as_text(policy).lower() == "stop"
     if paths.may_be_missing(analysis, folder) and not stops:
         walker.forks.append(state)  # the next statement runs even if this one fails
 
 
-def _pop_location(call: Invocation) -> None:
+def _pop_location(call: CmdletCall) -> None:
     state = call.walker.state
     # An earlier command may have left something on the stack.
     folder = state.stack[-1] if state.stack else UNKNOWN
-    call.walker.state = State(state.scope.move(folder), state.variables, state.stack[:-1])
+    call.walker.state = PwshState(state.scope.move(folder), state.variables, state.stack[:-1])
     if not state.stack:
         call.walker.forks.append(state)
 
 
-def _get_location(call: Invocation) -> None:
-    call.output = [Item(call.walker.state.scope.cwd)]
+def _get_location(call: CmdletCall) -> None:
+    call.output = [FileItem(call.walker.state.scope.cwd)]
 
 
-def _get_item(call: Invocation) -> None:
+def _get_item(call: CmdletCall) -> None:
     call.output = [_item(path) for path in call.paths()]
     if not all(call.walker.locate(name) for name, _ in call.names()):
         call.output.append(UNKNOWN)
 
 
 def _item(path: str) -> values.Value:
-    return path if UNKNOWN in path else Item(path)
+    return path if UNKNOWN in path else FileItem(path)
 
 
-def _get_child_item(call: Invocation) -> None:
+def _get_child_item(call: CmdletCall) -> None:
     walker = call.walker
     selection = call.selection()
     depth = as_number(call.bound.get("depth"))
@@ -80,13 +80,13 @@ def _get_child_item(call: Invocation) -> None:
         for root, path in _listing(call, name, wild):
             if UNKNOWN in path:
                 call.output.append(UNKNOWN)
-            elif selection.admits(path) and _is_wanted_kind(call, path):
+            elif selection.allows(path) and _is_wanted_kind(call, path):
                 relative = path.removeprefix(os.path.join(root, ""))
                 if depth is None or relative.count(os.sep) <= depth:
-                    call.output.append(relative if call.has("name") else Item(path))
+                    call.output.append(relative if call.has("name") else FileItem(path))
 
 
-def _listing(call: Invocation, name: str, wild: bool) -> list[tuple[str, str]]:
+def _listing(call: CmdletCall, name: str, wild: bool) -> list[tuple[str, str]]:
     """Each path, after the folder that it was listed from."""
     walker = call.walker
     analysis = walker.analysis
@@ -107,16 +107,16 @@ def _listing(call: Invocation, name: str, wild: bool) -> list[tuple[str, str]]:
     listed += [(f, path) for f in folders for path in paths.descendants(analysis, f, hidden)]
     if wild and (is_pattern or not folders):
         # A last name that is no folder is looked for at every depth.
-        selection = paths.Selection([last], [], [])
+        selection = paths.PathFilter([last], [], [])
         for folder in walker.expand(values.parent(name) or ".", hidden):
             below = paths.descendants(analysis, folder, hidden)
-            listed += [(folder, path) for path in below if selection.admits(path)]
+            listed += [(folder, path) for path in below if selection.allows(path)]
         root_by_path = {path: root for root, path in listed}  # drops duplicate paths
         listed = [(root, path) for path, root in root_by_path.items()]
     return [*listed, ("", UNKNOWN)]
 
 
-def _is_wanted_kind(call: Invocation, path: str) -> bool:
+def _is_wanted_kind(call: CmdletCall, path: str) -> bool:
     attributes = call.text("attributes").lower()
     if call.has("hidden") and not os.path.basename(path).startswith("."):
         return False
@@ -127,7 +127,7 @@ def _is_wanted_kind(call: Invocation, path: str) -> bool:
     return True
 
 
-def _join_path(call: Invocation) -> None:
+def _join_path(call: CmdletCall) -> None:
     names = as_texts([call.bound.get("childpath"), call.bound.get("additional"), call.surplus])
     tail = "/".join(forward_slashes(name).lstrip("/") for name in names)
     for head, _ in call.names():
@@ -138,7 +138,7 @@ def _join_path(call: Invocation) -> None:
             break
 
 
-def _split_path(call: Invocation) -> None:
+def _split_path(call: CmdletCall) -> None:
     part = next((_PATH_PARTS[name] for name in _PATH_PARTS if call.has(name)), values.parent)
     names = call.paths() if call.has("resolve") else [name for name, _ in call.names()]
     call.output = [part(name) for name in names]

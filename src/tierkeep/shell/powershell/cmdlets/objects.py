@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from tierkeep.shell.analysis import UNKNOWN, text_of
+from tierkeep.shell.analysis import UNKNOWN, join_lines
 from tierkeep.shell.powershell.cmdlets import run_blocks
 from tierkeep.shell.powershell.evaluator import binary, negate
-from tierkeep.shell.powershell.syntax import Script
+from tierkeep.shell.powershell.syntax import ScriptBlock
 from tierkeep.shell.powershell.values import as_list, as_number, as_text, as_texts, is_known, truth
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, CmdletCall
     from tierkeep.shell.powershell.values import Value
-    from tierkeep.shell.powershell.walker import Walker
+    from tierkeep.shell.powershell.walker import PwshWalker
 
 _TESTS = [
     prefix + name
@@ -22,32 +22,34 @@ _TESTS = [
 ] + ["is", "isnot"]
 
 
-def each_result(walker: Walker, script: Script, values: list[Value]) -> list[list[Value]]:
+def invoke_for_each(
+    walker: PwshWalker, script: ScriptBlock, values: list[Value]
+) -> list[list[Value]]:
     """What a block gives for each value. It runs in the caller's scope."""
     if not values:
-        walker.glance(script.body)
+        walker.walk_unreachable(script.body)
     return [walker.invoke(script, {"_": value}, local=False) for value in values]
 
 
-def keep(values: list[Value], results: list[Value]) -> list[Value]:
+def filter_by(values: list[Value], results: list[Value]) -> list[Value]:
     """The values that may pass a test. UNKNOWN is added if some may not."""
     truths = [truth(result) for result in results]
     kept = [value for value, passes in zip(values, truths, strict=True) if passes is not False]
     return [*kept, UNKNOWN] if None in truths and UNKNOWN not in kept else kept
 
 
-def _attributes(call: Invocation, name: str) -> list[Value]:
+def _attributes(call: CmdletCall, name: str) -> list[Value]:
     from tierkeep.shell.powershell.members import attribute
 
     values = as_list(call.piped_or("inputobject"))
     return [attribute(call.walker, value, name.lower()) for value in values]
 
 
-def _for_each(call: Invocation) -> None:
+def _for_each(call: CmdletCall) -> None:
     walker = call.walker
     given = [*as_list(call.bound.get("process")), *call.surplus]
     values = as_list(call.piped_or("inputobject"))
-    if given and not isinstance(given[0], Script):
+    if given and not isinstance(given[0], ScriptBlock):
         from tierkeep.shell.powershell.members import member
 
         arguments = [*given[1:], *as_list(call.bound.get("argumentlist"))]
@@ -61,17 +63,19 @@ def _for_each(call: Invocation) -> None:
     once: list[Value] = [None]
     walker.analysis.effects.background |= call.has("asjob")
     for script, objects in [(begin, once), *((each, values) for each in given), (end, once)]:
-        if isinstance(script, Script):
-            call.output += [v for result in each_result(walker, script, objects) for v in result]
+        if isinstance(script, ScriptBlock):
+            call.output += [
+                v for result in invoke_for_each(walker, script, objects) for v in result
+            ]
         elif script is not None:
             walker.analysis.effects.opaque = True
 
 
-def _where(call: Invocation) -> None:
+def _where(call: CmdletCall) -> None:
     values = as_list(call.piped_or("inputobject"))
     test = call.bound.get("property")
-    if isinstance(test, Script):
-        call.output = keep(values, list(each_result(call.walker, test, values)))
+    if isinstance(test, ScriptBlock):
+        call.output = filter_by(values, list(invoke_for_each(call.walker, test, values)))
         return
     results = _attributes(call, as_text(test))
     if operator := next((name for name in _TESTS if name in call.bound), None):
@@ -79,17 +83,17 @@ def _where(call: Invocation) -> None:
         results = [binary(call.walker, "-" + operator, result, operand) for result in results]
     elif call.has("not"):
         results = list(map(negate, results))
-    call.output = keep(values, results)
+    call.output = filter_by(values, results)
 
 
-def _select(call: Invocation) -> None:
+def _select(call: CmdletCall) -> None:
     run_blocks(call)
     values = as_list(call.piped_or("inputobject"))
     if "expandproperty" in call.bound:
         values = _attributes(call, call.text("expandproperty"))
     elif not is_known(call.bound.get("property")):  # a calculated one
         values = [UNKNOWN]
-    cuts = {name: as_number(call.bound[name]) for name in _CUTS if name in call.bound}
+    cuts = {name: as_number(call.bound[name]) for name in _SLICERS if name in call.bound}
     if cuts and ("index" in cuts or None in cuts.values() or not is_known(values)):
         values = [*values, UNKNOWN]
     elif "first" not in cuts or "last" not in cuts:
@@ -98,27 +102,27 @@ def _select(call: Invocation) -> None:
     call.output = values
 
 
-def _reorder(call: Invocation) -> None:
+def _reorder(call: CmdletCall) -> None:
     """UNKNOWN is added so that nothing is concluded from the order."""
     run_blocks(call)
     call.output = [*as_list(call.piped_or("inputobject")), UNKNOWN]
 
 
-def _out_string(call: Invocation) -> None:
-    call.output = [text_of(as_texts(call.piped_or("inputobject")))]
+def _out_string(call: CmdletCall) -> None:
+    call.output = [join_lines(as_texts(call.piped_or("inputobject")))]
 
 
-def _join_string(call: Invocation) -> None:
+def _join_string(call: CmdletCall) -> None:
     run_blocks(call)
     joined = binary(call.walker, "-join", call.input, call.text("separator"))
-    call.output = [joined if call.fits and "property" not in call.bound else UNKNOWN]
+    call.output = [joined if call.flags_valid and "property" not in call.bound else UNKNOWN]
 
 
-def _write_output(call: Invocation) -> None:
+def _write_output(call: CmdletCall) -> None:
     call.output = [*as_list(call.piped_or("inputobject")), *call.surplus]
 
 
-_CUTS = ("first", "last", "skip", "skiplast", "index")
+_SLICERS = ("first", "last", "skip", "skiplast", "index")
 CMDLETS: dict[str, Cmdlet] = {
     "foreach-object": (
         _for_each,
@@ -130,7 +134,7 @@ CMDLETS: dict[str, Cmdlet] = {
     "out-string": (_out_string, "| InputObject Width | Stream NoNewline"),
     "select-object": (
         _select,
-        f"Property | InputObject ExpandProperty ExcludeProperty {' '.join(_CUTS)} | Unique Wait",
+        f"Property | InputObject ExpandProperty ExcludeProperty {' '.join(_SLICERS)} | Unique Wait",
     ),
     "sort-object": (
         _reorder,

@@ -6,23 +6,23 @@ from tierkeep.shell.analysis import UNKNOWN, UNKNOWN_LINES
 from tierkeep.shell.powershell.commands import call_script, run_file, run_native
 from tierkeep.shell.powershell.evaluator import read_variable, set_variable
 from tierkeep.shell.powershell.parameters import LITERAL_PATH, Argument
-from tierkeep.shell.powershell.state import State
-from tierkeep.shell.powershell.syntax import Script, TypeName
+from tierkeep.shell.powershell.state import PwshState
+from tierkeep.shell.powershell.syntax import ScriptBlock, TypeName
 from tierkeep.shell.powershell.values import as_list, as_texts, collapse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.shell.powershell.parameters import Cmdlet, Invocation
+    from tierkeep.shell.powershell.parameters import Cmdlet, CmdletCall
 
 _REMOTE = ("computername", "session", "hostname", "vmname", "containerid")
 
 
-def _invoke_expression(call: Invocation) -> None:
+def _invoke_expression(call: CmdletCall) -> None:
     for text in as_texts(call.piped_or("command")):
         call.output += call.walker.invoke(call.walker.parse(text), {}, local=False)
 
 
-def _invoke_block(call: Invocation) -> None:
+def _invoke_block(call: CmdletCall) -> None:
     walker = call.walker
     before, forks = walker.state, len(walker.forks)
     is_job = call.name.startswith("start-") or call.has("asjob")
@@ -33,12 +33,12 @@ def _invoke_block(call: Invocation) -> None:
         return
     if "workingdirectory" in call.bound:
         folder = walker.locate(call.text("workingdirectory"))
-        walker.state = State(before.scope.move(folder or UNKNOWN), before.variables)
+        walker.state = PwshState(before.scope.move(folder or UNKNOWN), before.variables)
     arguments = [Argument(value) for value in as_list(call.bound.get("argumentlist"))]
     local = is_job or (call.name == "invoke-command" and not call.has("nonewscope"))
     for name in ("initializationscript", "scriptblock"):
         script = call.bound.get(name)
-        if isinstance(script, Script):
+        if isinstance(script, ScriptBlock):
             call.output += call_script(walker, script, arguments, call.input, local)
         elif script is not None:
             call.output += run_file(walker, call.text(name), arguments, call.input, local)
@@ -49,7 +49,7 @@ def _invoke_block(call: Invocation) -> None:
         call.output = [UNKNOWN]
 
 
-def _start_process(call: Invocation) -> None:
+def _start_process(call: CmdletCall) -> None:
     from tierkeep.shell.programs.cmd_syntax import split_arguments
 
     walker = call.walker
@@ -59,41 +59,41 @@ def _start_process(call: Invocation) -> None:
         walker.write("write", walker.locate(call.text(stream)))
     if folder := walker.locate(call.text("workingdirectory")):
         scope = scope.move(folder)
-        walker.analysis.name_folder(folder)
+        walker.analysis.record_folder(folder)
     # The arguments are joined into one line, which the program splits again.
     argv = [call.text("filepath"), *split_arguments(call.text("argumentlist"))]
     run_native(walker.analysis, scope, argv, UNKNOWN_LINES)
     call.output = [UNKNOWN]
 
 
-def _invoke_item(call: Invocation) -> None:
+def _invoke_item(call: CmdletCall) -> None:
     call.walker.analysis.effects.opaque = call.walker.analysis.effects.background = True
 
 
-def _set_alias(call: Invocation) -> None:
+def _set_alias(call: CmdletCall) -> None:
     value = call.bound.get("value")
     call.walker.define(call.text("name"), value.get("source") if isinstance(value, dict) else value)
 
 
-def _set_variable(call: Invocation) -> None:
+def _set_variable(call: CmdletCall) -> None:
     value = call.bound.get("value", collapse(call.input or []))
     for name in call.texts("name"):
         set_variable(call.walker, "script:" + name if "scope" in call.bound else name, value)
 
 
-def _get_variable(call: Invocation) -> None:
+def _get_variable(call: CmdletCall) -> None:
     value = read_variable(call.walker, call.text("name"))
     call.output = as_list(value) if call.has("valueonly") else [{"value": value}]
 
 
-def _get_command(call: Invocation) -> None:
+def _get_command(call: CmdletCall) -> None:
     """The bare name is enough: handlers are chosen by name, not by folder."""
     name = call.text("name")
     properties = ("source", "path", "definition", "name")
     call.output = [dict.fromkeys(properties, name) if name and "*" not in name else UNKNOWN]
 
 
-def _new_object(call: Invocation) -> None:
+def _new_object(call: CmdletCall) -> None:
     from tierkeep.shell.powershell.dotnet import static
 
     name = TypeName(call.text("typename").strip("[]")).name

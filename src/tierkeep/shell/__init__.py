@@ -1,4 +1,4 @@
-"""Command text to effects: what it would write, run and do to git, without running it."""
+"""Static analysis of a shell command: what it would write, run and do to git."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ __all__ = [
     "effects",
 ]
 
-# One level of nesting takes up to twenty frames, and the caller has some of its own.
+# One level of nesting uses up to twenty stack frames, and the caller needs some too.
 _RECURSION_LIMIT = 1000 + 20 * MAX_DEPTH
 
 
@@ -40,7 +40,7 @@ def effects(text: str, context: Context, dialect: Dialect = "bash") -> Effects:
     """Work out what `text` would do. Raises only TooComplex."""
     if len(text) > MAX_BYTES or len(text.encode("utf-8", "replace")) > MAX_BYTES:
         raise TooComplex(f"the command is longer than {MAX_BYTES:,} bytes")
-    # Never lowered again: another thread may be relying on it.
+    # The limit is never restored, because another thread may be relying on it.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     if dialect == "powershell":
         from tierkeep.shell.powershell.walker import analyse

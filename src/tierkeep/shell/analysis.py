@@ -1,4 +1,4 @@
-"""The state that every language shares while one command is analysed."""
+"""The state shared by the bash, PowerShell and inline-code walkers during one analysis."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     # An array is a tuple. The empty one stands for a variable that is known to be unset.
     Value = str | tuple[str, ...]
 
-# Stands inside a string for text that cannot be known yet. Keeping the rest of the string means
+# A placeholder inside a string for text that is known only at run time. Keeping the rest means
 # that `sh -c "git commit -m $MESSAGE"` can still be read. Unicode never assigns this code point.
 UNKNOWN = "\ufdd0"
 UNKNOWN_LINES = UNKNOWN + "\n"
-# Comes before the name that a `declare -n` variable stands for.
+# The value of a `declare -n` variable is this prefix followed by the name that it refers to.
 REFERENCE = "\ufdd1" + UNKNOWN
 TOO_DEEP = f"the command is nested more than {MAX_DEPTH} levels deep"
 
@@ -43,12 +43,12 @@ def join_lines(lines: Iterable[str]) -> str:
 
 
 def parse_count(text: str, default: int) -> int:
-    """A count or an index. Only a short one is read, since `int` is slow on a long one."""
+    """Parse a count or an index. Over eight digits gives `default`, since `int` would be slow."""
     return int(text) if text.isdecimal() and len(text) < 9 else default
 
 
 class ShellScope:
-    """One possible state of a shell. It never changes, so a subshell needs no copy."""
+    """One possible working folder and set of variables. Immutable, so a subshell needs no copy."""
 
     __slots__ = ("cwd", "variables")
 
@@ -57,7 +57,7 @@ class ShellScope:
         self.variables = variables
 
     def resolve_reference(self, name: str) -> str:
-        """The variable that a name stands for, which is its own unless it is a reference."""
+        """Follow `declare -n` references to the variable that `name` really refers to."""
         for _ in range(_MAX_REFERENCES):
             value = self.variables.get(name)
             if not isinstance(value, str) or not value.startswith(REFERENCE):
@@ -90,31 +90,31 @@ class Analysis:
         self.context = context
         self.effects = Effects()
         self.depth = 0
-        # Work that the length of the text does not bound (loops, globs, calls) stops at zero.
+        # Limits work that the text's length does not bound: loops, globs and function calls.
         self.budget = _BUDGET
         self.new_folders: set[str] = set()
         self.links: dict[str, str] = {}
         self.contents = self.effects.contents
         # The files inside each archive that the command has packed.
         self.archives: dict[str, list[str]] = {}
-        # Files that a search of the whole working folder came upon, without asking for them.
+        # Files that a project-wide `find` matched but that the command did not name.
         self.incidental_files: set[str] = set()
         self._written: set[tuple[str, str]] = set()
         self._script_text = 0
 
     def spend(self, amount: int = 1) -> bool:
-        """Pay for optional work. False means that it must be left undone."""
+        """Deduct from the work budget. Returns False, and sets `opaque`, once it is exhausted."""
         self.budget -= amount
         if self.budget < 0:
             self.effects.opaque = True
         return self.budget >= 0
 
     def layout_version(self) -> int:
-        """A number that changes when the command makes a folder or a link."""
+        """A counter that grows when the command creates a folder or a link. Caches check it."""
         return len(self.new_folders) + len(self.links)
 
     def count_script(self, script: str) -> None:
-        """Count text that is about to be parsed, since `eval` can make it be parsed many times."""
+        """Add `script` to the total text parsed, which is capped because `eval` multiplies it."""
         self._script_text += len(script)
         if self._script_text > _MAX_SCRIPT_TEXT:
             raise TooComplex(f"the command expands to more than {_MAX_SCRIPT_TEXT:,} bytes")
@@ -131,7 +131,7 @@ class Analysis:
             return scope.cwd
         if name in _SET_BY_BASH:
             return _SET_BY_BASH[name]
-        # The caller's own OLDPWD says nothing of the shell that will run the command.
+        # The caller's OLDPWD is not that of the shell that will run the command.
         return None if name == "OLDPWD" else self.context.env.get(name)
 
     def locate(self, cwd: str, name: str) -> str:
@@ -184,7 +184,7 @@ class Analysis:
             self.effects.writes.append(Write(action, path))
 
     def record_content(self, path: str, text: str) -> None:
-        """Note what a file will hold, in case a later step copies it or runs it."""
+        """Record what a file will contain, in case a later step copies it or runs it."""
         if UNKNOWN not in path:
             self.contents[os.path.normpath(path)] = text
 
@@ -194,7 +194,7 @@ class Analysis:
         return text if self.spend(len(text) // 64) else UNKNOWN_LINES
 
     def watched(self, folder: str) -> list[str]:
-        """The caller's files below a folder, spelled with `folder` in front."""
+        """The files from `Context.watched` below a folder, each starting with `folder`."""
         if UNKNOWN in folder or not self.spend(20) or not os.path.isdir(folder):
             return []
         for spelling in dict.fromkeys((os.path.normpath(folder), os.path.realpath(folder))):
@@ -206,7 +206,7 @@ class Analysis:
         return []
 
     def files_below(self, folder: str) -> list[str]:
-        """Relative names: the watched files, those at the top, and those that the command made."""
+        """Relative paths of a folder's watched files, direct children and newly written files."""
         if UNKNOWN in folder or not self.spend(100 + len(self.contents) // 8):
             return []
         prefix = os.path.join(os.path.normpath(folder), "")

@@ -1,4 +1,4 @@
-"""What a command would do, as plain values."""
+"""The input and the result of the analysis: `Context`, `Effects` and its parts."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class Write:
 
 
 class Run:
-    """A program that would be started, with wrappers peeled off. None is a value not yet known."""
+    """A program that would be started, without wrappers such as sudo. None is an unknown value."""
 
     __slots__ = ("argv", "cwd")
 
@@ -78,7 +78,7 @@ class GitChange:
 
 
 class Effects:
-    """All that can be known of a command before it runs."""
+    """Everything that can be predicted about a command before it runs."""
 
     __slots__ = (
         "background", "contents", "folders", "git", "opaque", "plain", "runs", "unparsed",
@@ -87,19 +87,19 @@ class Effects:
 
     def __init__(self) -> None:
         self.writes: list[Write] = []
-        # What some of those files will hold, by normalised path, as far as it is known.
+        # The predicted contents of some of those files, by normalised path.
         self.contents: dict[str, str] = {}
         self.runs: list[Run] = []
-        # What was peeled off them, such as sudo.
+        # The wrapper programs, such as sudo, that start the programs in `runs`.
         self.wrappers: list[Run] = []
         self.git: list[GitChange] = []
         # Absolute folders that the command enters or names.
         self.folders: list[str] = []
         # Pieces of text that could not be parsed.
         self.unparsed: list[str] = []
-        # It may change files beyond `writes`: a script, an unknown program, an unknown path.
+        # The command may change files not in `writes`, as a script or unknown program can.
         self.opaque = False
-        # Something that it starts may outlive it.
+        # The command starts a process that may outlive it.
         self.background = False
-        # It is one program with literal words and literal input, and nothing else at all.
+        # The command is a single program call with literal arguments and literal input.
         self.plain = False

@@ -1,4 +1,4 @@
-"""Shell patterns, matched against text and against the disk."""
+"""Shell glob patterns, matched against text and against the disk."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _CLASSES = {
 
 
 class Pattern:
-    """Matches by tracking every position reached, so that no pattern makes it backtrack."""
+    """A compiled glob. It tracks all reachable positions at once, so it never backtracks."""
 
     __slots__ = ("tokens",)
 
@@ -65,7 +65,7 @@ class Pattern:
         return pos + 1
 
     def literal(self) -> str | None:
-        """The one text that it matches, if it has no wildcard."""
+        """The pattern as plain text, or None if it has a wildcard."""
         if any(kind != "text" for kind, _, _ in self.tokens):
             return None
         return self.tokens[0][1] if self.tokens else ""
@@ -76,7 +76,7 @@ class Pattern:
         return len(text) in self.ends(text, 0)
 
     def ends(self, text: str, start: int) -> set[int]:
-        """Where a match that begins at `start` can end."""
+        """The positions at which a match that begins at `start` can end."""
         reached = {start}
         size = len(text)
         for kind, detail, alternatives in self.tokens:
@@ -135,7 +135,7 @@ def is_excluded(name: str, patterns: list[str]) -> bool:
 def glob(
     analysis: Analysis, cwd: str, source: str, *, hidden: bool = False, deep: bool = False
 ) -> list[str]:
-    """The paths that match, spelled as the pattern spells them. UNKNOWN ends a list cut short."""
+    """The paths that match a glob. The list ends with UNKNOWN if the budget ran out."""
     if len(source) > _MAX_GLOB:
         return []
     found = [""]

@@ -1,4 +1,4 @@
-"""Simple regular expressions, turned into shell patterns so that matching cannot blow up."""
+"""Matching of simple regexes, by translating them to globs so that it cannot backtrack."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _SHORTHANDS = {"d": "[0-9]", "w": "[a-zA-Z0-9_]", "s": "[ \t]"}
 
 
 def whole_match(analysis: Analysis, source: str, text: str, extended: bool) -> bool | None:
-    """None means that the expression is beyond this module."""
+    """Whether the regex matches all of `text`, or None if it is too complex to translate."""
     return search(analysis, "^" + source.removeprefix("^").removesuffix("$") + "$", text, extended)
 
 

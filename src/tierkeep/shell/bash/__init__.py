@@ -1,1 +1,1 @@
-"""Bash: its grammar, its expansions, and a walk that follows a script without running it."""
+"""Analysis of bash: a lexer, a parser, word expansion, and a walker that records effects."""

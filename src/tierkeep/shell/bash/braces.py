@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tierkeep.shell.analysis import Analysis
     from tierkeep.shell.bash.syntax import Part, Word
 
-    # One unquoted character, or a part that braces cannot see into.
+    # One unquoted character, or a whole part (quoted text, a parameter) that is not expanded.
     Atom = str | Part
 
 _MAX_WORDS = 1000
@@ -30,7 +30,7 @@ def expand_braces(word: Word, analysis: Analysis) -> list[Word]:
             continue
         start, end, choices = group
         if len(words) > _MAX_WORDS or not analysis.spend(len(choices) * (1 + len(atoms) // 16)):
-            # Substitutions in the word must still be seen.
+            # Keep the original parts, so that command substitutions in them are still analysed.
             return [*words, [TextPart(UNKNOWN, True), *word]]
         pending += [atoms[:start] + choice + atoms[end + 1 :] for choice in reversed(choices)]
     return words

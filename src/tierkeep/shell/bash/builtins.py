@@ -1,4 +1,4 @@
-"""The builtins that change the shell itself: its folder, variables, options and flow."""
+"""The builtins that change the shell's working folder, variables, options or control flow."""
 
 from __future__ import annotations
 
@@ -188,7 +188,7 @@ def _source(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
 def _trap(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     operands = ParsedArgs(argv[1:], stop_at_operand=True).operands
     if len(operands) > 1 and operands[0] != "-":
-        # It may fire at any time, so it is followed now and again at the end.
+        # A trap may fire at any time, so it is analysed now and again at the script's end.
         walker.traps.append(walker.parse(operands[0]))
         walker.walk(walker.traps[-1], [scope])
     return [scope], []

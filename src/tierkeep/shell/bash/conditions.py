@@ -1,4 +1,4 @@
-"""The tests of `[[`, `[` and `test` whose result is known beforehand."""
+"""Evaluation of `[[`, `[` and `test` conditions, where the result can be known in advance."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def matches(text: str, pattern: str) -> bool | None:
 
 
 def evaluate(analysis: Analysis, cwd: str, words: list[str], patterns: bool) -> bool | None:
-    """None means not known. `patterns` is set for `[[`, where `==` matches a pattern."""
+    """The result, or None if unknown. `patterns` is set for `[[`, where `==` matches a glob."""
     if "(" in words:
         return None
     either, both = ("||", "&&") if patterns else ("-o", "-a")
@@ -60,7 +60,7 @@ def _test(analysis: Analysis, cwd: str, words: list[str], patterns: bool) -> boo
     if len(words) == 2 and words[0] in ("-n", "-z"):
         result = bool(words[1]) == (words[0] == "-n")
     elif len(words) == 2 and words[0] in _FILE_TESTS:
-        result = _known_to_exist(analysis, words[0], analysis.locate(cwd, words[1]))
+        result = _file_test(analysis, words[0], analysis.locate(cwd, words[1]))
     elif len(words) == 3 and words[1] in ("=", "==", "!="):
         result = matches(words[0], words[2]) if patterns else words[0] == words[2]
         negated ^= words[1] == "!="
@@ -71,8 +71,8 @@ def _test(analysis: Analysis, cwd: str, words: list[str], patterns: bool) -> boo
     return None if result is None else result != negated
 
 
-def _known_to_exist(analysis: Analysis, test: str, path: str) -> bool | None:
-    """Only presence is trusted, so that `[ -f .env ] || cp sample .env` is seen to do nothing."""
+def _file_test(analysis: Analysis, test: str, path: str) -> bool | None:
+    """The result of a file test, or None if the file is missing or may have been removed."""
     writes = analysis.effects.writes
     if not os.path.exists(path) or not analysis.spend(len(writes) // 4):
         return None
@@ -83,5 +83,5 @@ def _known_to_exist(analysis: Analysis, test: str, path: str) -> bool | None:
     ):
         return None
     found = _FILE_TESTS[test](path)
-    # An unknown program may well have removed it, but hardly turned it into another kind.
+    # An unknown program may have removed the file, but is unlikely to have changed its type.
     return None if found and analysis.effects.opaque else found

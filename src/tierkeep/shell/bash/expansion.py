@@ -1,4 +1,4 @@
-"""Turns words into arguments: braces, `~`, parameters, substitutions, splitting and globs."""
+"""Bash word expansion: braces, `~`, parameters, substitutions, field splitting and globs."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _SHORT_VALUE = 256
 
 
 class Expander:
-    """Expands the words of one command. `scope` takes in what they assign."""
+    """Expands the words of one command. Assignments made while expanding update `scope`."""
 
     __slots__ = ("analysis", "scope", "walker")
 
@@ -161,13 +161,13 @@ class Expander:
             values = (expression if expression.isdecimal() else UNKNOWN,)
         else:
             self.arguments(part.words)
-        # Without a charge by size, `x=$x$x` would double its way out of memory.
+        # Charge by size, or repeating `x=$x$x` would exhaust the memory.
         size = len(values) + sum(map(len, values))
         paid = self.analysis.spend(1 + size // 32)
         return values if paid or size < _SHORT_VALUE else (UNKNOWN,)
 
     def _forget_assigned(self, expression: str) -> None:
-        """Arithmetic is not worked out, so a variable that it may set is no longer known."""
+        """Arithmetic is not evaluated, so any variable that it may assign becomes unknown."""
         if "=" in expression or "++" in expression or "--" in expression:
             for name in "".join(c if c.isalnum() or c == "_" else " " for c in expression).split():
                 if name.isidentifier() and self.scope.variables.get(name, UNKNOWN) != UNKNOWN:
@@ -185,7 +185,7 @@ class Expander:
         return values if spread else (" ".join(values),)
 
     def lookup(self, name: str, index: str | None) -> tuple[str, ...] | None:
-        """A parameter's values: none if it is unset, and None if that is not known."""
+        """A parameter's values: an empty tuple if it is unset, or None if it is unknown."""
         if name in ("@", "*"):
             name, index = "@", "@"
         elif name.isdecimal() and name != "0" and len(name) < 5:
@@ -203,7 +203,7 @@ class Expander:
         index = index if index.isdecimal() else str(variables.get(index, index))
         if items is None or len(index) > 5 or not index.removeprefix("-").isdecimal():
             return None
-        # One unknown item may stand for any number of them.
+        # An unknown last item may expand to any number of items, so the index may exist.
         return items[int(index) :][:1] or (None if UNKNOWN in items[-1:] else ())
 
 

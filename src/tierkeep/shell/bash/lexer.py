@@ -1,4 +1,4 @@
-"""Reads bash words: quotes, escapes, parameters and substitutions."""
+"""The bash lexer: words with their quotes, escapes, parameters and substitutions."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _ARITHMETIC_LOOKAHEAD = 1000
 
 
 class BashLexer:
-    """A position in the text. The parser supplies the three methods that read commands."""
+    """Reads words. The parser subclasses it and implements the three methods that read commands."""
 
     __slots__ = ("depth", "pos", "text")
 
@@ -59,7 +59,7 @@ class BashLexer:
         check_depth(self.depth)
 
     def skip_blanks(self) -> str:
-        """Pass blanks and a comment, and give the next character."""
+        """Skip blanks and a comment, and return the next character."""
         text, pos = self.text, self.pos
         while True:
             character = text[pos : pos + 1]
@@ -75,7 +75,7 @@ class BashLexer:
                 return character
 
     def word(self) -> Word:
-        """The word at this position, which is empty if an operator stands here."""
+        """Read the word at this position. The result is empty if an operator is next."""
         parts: Word = []
         while True:
             self._read_text(parts, _WORD_STOPS, False)
@@ -187,7 +187,7 @@ class BashLexer:
             parts.append(TextPart(character, False))
 
     def arithmetic(self) -> Arithmetic | None:
-        """Read `((..))`, unless the parentheses close apart and so are two subshells."""
+        """Read `((..))`, or return None if it is really two nested subshells, as in `((a) )`."""
         if self.peek(2) != "((":
             return None
         level = 0

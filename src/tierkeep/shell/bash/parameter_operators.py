@@ -62,7 +62,7 @@ def _default(expander: Expander, part: Parameter, values: Values) -> Values:
     if kind == "?":
         return values
     if values is None:
-        # Most likely unset, but the real shell may hold variables that the caller does not.
+        # It is probably unset, but the real shell may have variables that the caller lacks.
         expander.analysis.effects.opaque = True
     is_set = values is not None and (any(values) if ":" in part.operator else bool(values))
     if kind == "+":

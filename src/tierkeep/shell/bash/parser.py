@@ -1,4 +1,4 @@
-"""Reads bash commands: lists, pipelines, compound commands and redirects."""
+"""The bash parser: lists, pipelines, compound commands and redirects."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from tierkeep.shell.bash.syntax import (
     TestCommand,
     TextPart,
     WhileClause,
+    bare_prefix,
     is_assignment,
     is_name,
 )
@@ -38,7 +39,7 @@ _MAX_CACHED = 40
 
 
 def parse(text: str, depth: int = 0) -> tuple[CommandList, list[str]]:
-    """The commands that bash would run, and the pieces of text that it would refuse."""
+    """Return the commands that bash would run, and the pieces of text with syntax errors."""
     unparsed: list[str] = []
     return _BashParser(text, depth, unparsed).script(), unparsed
 
@@ -51,13 +52,13 @@ class _BashParser(BashLexer):
         self.unparsed = unparsed
         # Here-documents whose bodies start after this line: redirect, delimiter, is it quoted.
         self.heredocs: list[tuple[IoRedirect, str, bool]] = []
-        # Lets `str.find` pass over plain words, many times faster than a loop would.
+        # The text with syntax characters replaced by NUL, so `str.find` can skip plain words.
         self.marked = text.translate(_MARK_SYNTAX)
-        # Short commands by their text. One that is repeated is read once, and is one node.
+        # Short commands by their text, so that a repeated one is parsed once and shares a node.
         self.cache: dict[str, Node] = {}
 
     def script(self) -> CommandList:
-        """Bash runs each complete line before it reads the next, so an error spares those."""
+        """Parse the whole text. Lines before a syntax error are kept, as bash would run them."""
         statements: list[Node] = []
         start = 0
         try:
@@ -121,7 +122,7 @@ class _BashParser(BashLexer):
                 self.unparsed.append(body)
 
     def _keyword(self) -> str:
-        """The next word if it is short enough to be reserved, without passing it."""
+        """Peek at the next word, reading only as far as the longest reserved word."""
         self.skip_blanks()
         ahead = self.peek(_LONGEST_KEYWORD + 1)
         for length, character in enumerate(ahead):
@@ -178,7 +179,7 @@ class _BashParser(BashLexer):
         return node
 
     def _plain_words(self) -> Node | None:
-        """A command with no syntax in it, which is the commonest kind."""
+        """A fast path for the commonest command: plain words with no special characters."""
         end = self.marked.find("\0", self.pos)
         if end < 0 or self.text[end] not in ";\n|&)" or self.text.startswith("&>", end):
             return None

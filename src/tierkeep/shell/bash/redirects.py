@@ -1,4 +1,4 @@
-"""Redirects: the files that they write, and what they make a command's input and output."""
+"""Bash redirects: the files that they write, and a command's resulting input and output."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class StandardInput:
-    """Standard input, which `read` uses up. `file` is where on the disk it comes from."""
+    """Standard input: its text, how far `read` has consumed it, and the file it comes from."""
 
     __slots__ = ("file", "pos", "text")
 

@@ -1,4 +1,4 @@
-"""The tree that the bash parser builds."""
+"""The nodes of the bash syntax tree."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ TYPE_CHECKING = False
 
 
 class BashSyntaxError(Exception):
-    """Bash would refuse this text."""
+    """The text is not valid bash."""
 
 
 class TextPart:

@@ -1,4 +1,4 @@
-"""Follows a bash script down every branch, keeping the states that the shell could be in."""
+"""The bash walker: visits every branch of a script, tracking the shell's possible states."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _MAX_CACHED = 5000
 
 
 def analyse(text: str, analysis: Analysis, scope: ShellScope) -> bool:
-    """Record the effects of a whole command, and say whether it is plain."""
+    """Record the effects of a whole command, and return the value for `Effects.plain`."""
     walker = BashWalker(analysis, UNKNOWN_LINES)
     walker.terminal_output = walker.output
     script = walker.parse(text)
@@ -35,7 +35,7 @@ def analyse(text: str, analysis: Analysis, scope: ShellScope) -> bool:
 
 
 def run_script(text: str, analysis: Analysis, scope: ShellScope, stdin: str) -> str:
-    """Follow a script in a shell of its own, and give what it prints."""
+    """Analyse a script in a child shell, and return its output."""
     walker = BashWalker(analysis, stdin)
     walker.run(walker.parse(text), scope)
     return "".join(walker.output)
@@ -51,21 +51,21 @@ class BashWalker:
         self.analysis = analysis
         self.input = StandardInput(stdin)
         self.output: list[str] = []
-        # The output that only the person at the terminal sees.
+        # The top-level output list, which no pipe or substitution reads.
         self.terminal_output: list[str] | None = None
         # The file that the last program printed, as in `cat fix.diff | patch`.
         self.printed_file = UNKNOWN
         self.functions: dict[str, syntax.Node] = {}
         self.aliases: dict[str, str] = {}
         self.traps: list[syntax.CommandList] = []
-        # Function bodies already followed, each with whether it is being followed now.
+        # Function bodies already visited, each with whether a call of it is in progress.
         self.entered: dict[syntax.Node, bool] = {}
         self.locals: list[str] = []
-        # States that left by `break`, `continue` or `return` and have yet to land.
+        # States saved by `break`, `continue` or `return`, until their loop or function ends.
         self.jumps: list[ShellScope] = []
-        # The last test compared known strings. Only then is a branch not taken left unjudged.
+        # The last condition had a known result. Only then is the branch not taken skipped.
         self.decided = False
-        # For each node: the state and layout that it last met, what came of it, what it printed.
+        # For each node: the scope and layout version of its last visit, its outcome and output.
         self.outcome_cache: dict[syntax.Node, tuple[ShellScope, int, Outcome, str]] = {}
 
     def parse(self, text: str) -> syntax.CommandList:
@@ -93,7 +93,7 @@ class BashWalker:
         return self._merge(succeeded), self._merge(failed)
 
     def _walk_once(self, node: syntax.Node, scope: ShellScope) -> Outcome:
-        """With the budget spent, a command is not followed again in the same state."""
+        """Walk a node after the budget is exhausted, reusing the outcome of an identical visit."""
         layout = self.analysis.layout_version()
         last = self.outcome_cache.get(node)
         if last and last[1] == layout and last[0].equals(scope):
@@ -128,7 +128,7 @@ class BashWalker:
     def _branch(
         self, node: syntax.Node, scopes: list[ShellScope], others: list[ShellScope]
     ) -> Outcome:
-        """Follow a branch. One that seems out of reach is still judged, but leaves no state."""
+        """Walk a branch. A seemingly unreachable one still records effects, but no states."""
         if scopes:
             return self.walk(node, scopes)
         if not self.decided:
@@ -235,7 +235,7 @@ class BashWalker:
             if node.until:
                 success, failure = failure, success
             left = self._merge(left + failure)
-            # The loop may change what the condition tests, so only used-up input settles it.
+            # The body may change the condition, so it is known to be false only at end of input.
             self.decided = not success and read > 0
             scopes = self._iterate(node.body, success, scope)
             if not scopes or self.input.pos == read or not self.analysis.spend():
@@ -349,7 +349,7 @@ class BashWalker:
         if name not in ("break", "continue", "return", "exit"):
             self.decided = False
         if functions and name in self.aliases:
-            # Whether aliases are on is not known, so both readings count.
+            # Alias expansion may be on or off, so the command is analysed both ways.
             text = self.aliases.pop(name)
             self.walk(self.parse(text + ' "$@"'), [scope.assign("@", tuple(argv[1:]))])
             self.aliases[name] = text
@@ -386,7 +386,7 @@ class BashWalker:
 
 
 def _is_plain(script: syntax.CommandList, runs: list[Run]) -> bool:
-    # A wrapper, a brace or inline code makes what runs differ from what is written.
+    # With a wrapper, brace expansion or inline code, the recorded run differs from the text.
     return len(runs) == 1 and [_literal_argv(node) for node in script.statements] == [runs[0].argv]
 
 
@@ -418,7 +418,7 @@ def _is_harmless(redirect: syntax.IoRedirect) -> bool:
 
 
 def _declares_references(argv: list[str]) -> bool:
-    """To `export` and `readonly`, `-n` means something else."""
+    """Whether this is `declare -n` or the like. For `export` and `readonly`, `-n` differs."""
     flagged = any(word.startswith("-") and "n" in word for word in argv[1:])
     return flagged and argv[0] not in ("export", "readonly")
 

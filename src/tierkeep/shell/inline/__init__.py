@@ -1,1 +1,1 @@
-"""Code given inline to an interpreter: the literal paths it writes and commands it runs."""
+"""Analysis of code passed to an interpreter (`python -c`, `node -e`, awk, sed and others)."""

@@ -59,7 +59,7 @@ def _statements(call: ProgramCall, tokens: list[Token], variables: dict[str, str
 
 
 def _value(call: ProgramCall, tokens: list[Token], pos: int, variables: dict[str, str]) -> str:
-    """The strings and variables that stand side by side from here on, joined."""
+    """Evaluate awk's concatenation of adjacent strings and variables, starting at `pos`."""
     pieces = []
     while pos < len(tokens) and tokens[pos].kind != "operator" and call.analysis.spend():
         token = tokens[pos]

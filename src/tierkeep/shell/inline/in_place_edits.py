@@ -1,4 +1,4 @@
-"""A search and replace over a whole project, which passes through files that it leaves alone."""
+"""Which files a project-wide `sed -i` or `perl -pi` really changes, judging by their contents."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _MAX_SCRIPT = 1000
 _MAX_FILE = 8_000_000
-# A literal dot is set aside as NUL, which no command holds.
+# An escaped dot is replaced by NUL, which no command contains, to tell it from a wildcard.
 _ESCAPES = {"\\.": "\0", "\\r": "\r", "\\t": "\t"}
 _BLANKS = (" ", "[ \\t]", "[\\t ]", "[[:blank:]]", "[[:space:]]", "\\s")
 _REPEATS = ("*", "+", "\\+", "\\{1,\\}", "{1,}")
@@ -21,12 +21,12 @@ _BLANK_ENDS = tuple(blank + "\n" for blank in " \t\r\f\v")
 
 
 def without_folders(call: ProgramCall, names: list[str]) -> list[str]:
-    """An edit in place passes over a folder."""
+    """Drop the folders, which an edit in place skips."""
     return [name for name in names if not os.path.isdir(call.path(name))]
 
 
 def files_changed_by(call: ProgramCall, script: str, names: list[str]) -> list[str]:
-    """The files to report. One that was swept up and lacks the text sought is left out."""
+    """Drop the files that a project-wide `find` matched but that lack the text to replace."""
     if not call.analysis.incidental_files or len(script) > _MAX_SCRIPT:
         return names
     call.analysis.effects.opaque = True
@@ -41,7 +41,7 @@ def files_changed_by(call: ProgramCall, script: str, names: list[str]) -> list[s
 
 
 def _read_bytes(call: ProgramCall, name: str) -> bytes | None:
-    """A file's bytes between two line breaks, so that every line starts and ends alike."""
+    """A file's bytes with a newline added at each end, so that `^` and `$` match as newlines."""
     path = call.path(name)
     if os.path.normpath(path) in call.analysis.contents:
         return None
@@ -58,7 +58,7 @@ def _read_bytes(call: ProgramCall, name: str) -> bytes | None:
 
 
 def _needles(command: str, program: str) -> tuple[str, ...]:
-    """Texts of which a file must hold one for a simple `s/old/new/g` to change it."""
+    """Strings of which a file must contain one to be changed. The empty one matches any file."""
     pieces = command.split(command[1]) if command[:1] == "s" and command[1:] else []
     if len(pieces) != 4 or pieces[3].strip("g"):
         return ("",)

@@ -1,4 +1,4 @@
-"""How Node, Perl, PHP and Ruby are given code on the command line or on standard input."""
+"""The command lines of Node, Perl, PHP and Ruby: finds the code and any edit in place."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ _BEFORE_PATTERN = frozenset(("and", "grep", "if", "not", "or", "return", "split"
 
 
 class Token:
-    """`kind` is name, operator, group, string, template (it interpolates), command or words."""
+    """`kind` is name, operator, group, string, template (with interpolation), command or words."""
 
     __slots__ = ("children", "kind", "text", "word")
 
@@ -169,7 +169,7 @@ def _quoted(text: str, start: int, kind: str, tokens: list[Token]) -> int:
 
 
 def _heredoc_start(text: str, pos: int) -> int:
-    """The end of a `<<~END` that stands here, or zero."""
+    """The position after a here-document marker such as `<<~END` at `pos`, or zero if none."""
     if not text.startswith("<<", pos):
         return 0
     pos += 3 if text[pos + 2 : pos + 3] in ("~", "-") else 2

@@ -1,4 +1,4 @@
-"""What the library calls of every language come down to."""
+"""The file operations, such as copy and remove, that every language's library calls map to."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.programs import ProgramCall
 
-# Each verb with the command that does the same, and how many paths it takes.
+# For each operation: the equivalent shell command, and how many paths it takes.
 _COMMANDS = {
     "copy": ("cp", 2),
     "copytree": ("cp -rT", 2),
@@ -26,12 +26,12 @@ _COMMANDS = {
 
 
 def operations(**names: str) -> dict[str, str]:
-    """Turn lists of function names, given by verb, into the verb of each name."""
+    """Invert `operation="name name"` arguments into a map from function name to operation."""
     return {name: operation for operation, listed in names.items() for name in listed.split()}
 
 
 def perform(call: ProgramCall, operation: str, first: str, second: str = UNKNOWN) -> None:
-    """`second` is the target of a copy or move, or the mode of `open`."""
+    """Record an operation. `second` is the target of a copy or move, or the mode of `open`."""
     if operation in _COMMANDS:
         command, count = _COMMANDS[operation]
         call.emulate(*command.split(), "--", *(first, second)[:count])

@@ -1,4 +1,4 @@
-"""How Python is given code: by `-c`, on standard input, as a module, or in a file just written."""
+"""Python's command line: finds the code in `-c`, `-m`, standard input or a file just written."""
 
 from __future__ import annotations
 

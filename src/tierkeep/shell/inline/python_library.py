@@ -27,7 +27,7 @@ class DottedName(str):
 
 
 class GitPythonRepo:
-    """A GitPython `Repo`, with the attributes taken from it so far."""
+    """A GitPython `Repo`. `member` is the last attribute accessed on it, such as `git`."""
 
     __slots__ = ("folder", "member")
 
@@ -90,7 +90,7 @@ _REPOSITORY_CHANGES = {
     **dict.fromkeys(("create_tag", "delete_tag"), "tag"),
 }
 _SAVING_METHODS = ("savefig", "to_csv", "to_excel", "to_json", "to_markdown", "to_parquet")
-# Where an argument may be given by name, the names for the first and the second.
+# The keyword names under which a call's first and second arguments may be passed.
 _FIRST = ("file", "path", "filename", "name", "src", "args", "files", "cmd", "command")
 _SECOND = ("mode", "flags", "dst", "target")
 _PATH_CLASSES = ("pathlib.Path", "pathlib.PosixPath", "pathlib.PurePath", "pathlib.WindowsPath")
@@ -207,7 +207,7 @@ def _compute(call: ProgramCall, name: str, first: object, words: list[str]) -> o
 
 
 def _known_to_exist(call: ProgramCall, name: str) -> object:
-    """Only presence is trusted, and only while nothing has been changed."""
+    """True if the file exists and the command has written nothing yet, and otherwise UNKNOWN."""
     exists = not call.analysis.effects.writes and os.path.isfile(call.path(name))
     return True if exists else UNKNOWN
 

@@ -1,4 +1,4 @@
-"""Follows Python code down every branch, with the strings and paths that it is known to hold."""
+"""The Python walker: visits every branch of inline code, tracking known strings and paths."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # Python's own parser may run out of stack on a very long chain of operators.
 _MAX_OPERATORS = 20_000
 _PLACEHOLDER = "_tierkeep_unknown_"
-# What a statement gives when it is known to end this turn of a loop.
+# The result of a statement that is known to `continue` the enclosing loop.
 _SKIPPED = object()
 _STAR_IMPORTS = ("os", "pathlib", "shutil", "subprocess")
 
@@ -79,7 +79,7 @@ class _PythonWalker:
         return UNKNOWN
 
     def _charge(self, *values: object) -> bool:
-        """Charge by size, or a string that is doubled in a loop would fill the memory."""
+        """Charge the budget by size, or a string doubled in a loop would exhaust the memory."""
         size = 0
         for value in values:
             for item in value if isinstance(value, list) else [value]:
@@ -168,7 +168,7 @@ class _PythonWalker:
 
     def _bind(self, target: ast.AST | None, value: object) -> None:
         if isinstance(target, ast.Name):
-            # Branches share their variables, so a flag set in one must decide nothing.
+            # Branches share variables, so a boolean set in one must not decide a later `if`.
             self.variables[target.id] = UNKNOWN if isinstance(value, bool) else value
         elif isinstance(target, ast.Attribute) and _is_on_self(target):
             self.variables[f"self.{target.attr}"] = value
@@ -200,7 +200,7 @@ class _PythonWalker:
     def _iterations(self, target: ast.AST, source: ast.AST, tested: bool) -> Iterator[None]:
         items = self.value(source)
         items = list(items) if isinstance(items, dict) else items
-        # Which of the files found are then changed hangs on a test that is not evaluated.
+        # A condition that is not evaluated selects among the matches, so they are unknown.
         if not isinstance(items, list) or not items or (tested and isinstance(items, GlobResult)):
             items = [UNKNOWN]
         for item in list(items) if self._charge(items) else items[:1]:

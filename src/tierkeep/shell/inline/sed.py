@@ -79,7 +79,7 @@ def _script(call: ProgramCall, text: str, files: list[str]) -> None:
 
 
 def _execute(call: ProgramCall, pattern: str, replacement: str, files: list[str]) -> None:
-    """Follow the line that a substitution leaves. Text around a partial match is left out."""
+    """Analyse the command that `s///e` runs. Text outside a partial match is ignored."""
     call.analysis.effects.opaque = True
     is_whole = pattern.removeprefix("^").removesuffix("$") in _WHOLE_LINE
     pieces: list[list[str]] = [[]]

@@ -1,4 +1,4 @@
-"""Follows the calls in tokenized code, with the strings that their arguments are known to hold."""
+"""The walker for JavaScript, Perl, PHP and Ruby: finds calls and evaluates their arguments."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class TokenWalker:
         return self._peek(-1)
 
     def _items(self, tokens: list[Token]) -> list[Value]:
-        """Follow everything in a group, and give the value between each pair of commas."""
+        """Walk the tokens of a bracketed group, and return its comma-separated values."""
         saved = self.tokens, self.pos
         self.tokens, self.pos = tokens, 0
         items: list[list[Value]] = [[]]
@@ -120,7 +120,7 @@ class TokenWalker:
             self.variables.pop(parameter, None)
 
     def _call_function(self, name: str, arguments: list[Value]) -> None:
-        # Taking it out of the table ends a recursion.
+        # The function is removed during its own call, so that recursion ends.
         parameters, body = self.functions.pop(name)
         if self.call.analysis.spend(1 + len(self.code) // 64):
             self.variables.update(zip(parameters, arguments, strict=False))
@@ -280,7 +280,7 @@ class TokenWalker:
                 self.variables[variable] = self._flatten(self._next())
 
     def _glob(self, patterns: Value) -> Value:
-        # Which of the files found are then changed may hang on a test.
+        # A condition in the code may select among the matches, so they are unknown.
         if not self.call.analysis.spend(len(self.code) // 256) or any(
             word in self.code for word in _CONDITIONS
         ):

@@ -1,1 +1,1 @@
-"""PowerShell: its grammar, its cmdlets, and a walk that follows a script without running it."""
+"""Analysis of PowerShell: a lexer, a parser, cmdlet handlers, and a walker that records effects."""

@@ -1,4 +1,4 @@
-"""Finds what a command's name stands for: a function, a cmdlet, a script or a native program."""
+"""Resolves a PowerShell command name to a function, cmdlet, script or program, and runs it."""
 
 from __future__ import annotations
 
@@ -101,7 +101,7 @@ def call_script(
     call.bind(f"{positional} | | {switches}", arguments, keep_unknown=True)
     variables = {**call.bound, "psboundparameters": call.bound, "args": call.surplus}
     variables["input"] = piped
-    # Under a name that no variable has: the parameter that takes each piped object.
+    # The pseudo-variable `|` names the parameter that receives each piped object.
     variables["|"] = next((each.name for each in declared if each.piped and piped), "_")
     if piped and variables["|"] != "_":
         variables[as_text(variables["|"])] = piped[-1]
@@ -127,7 +127,7 @@ def run_file(
 def _run_cmdlet(
     walker: PwshWalker, name: str, arguments: list[Argument], piped: list[Value] | None
 ) -> list[Value] | None:
-    """Its output, or None if it is no cmdlet."""
+    """Return the cmdlet's output, or None if `name` is not a cmdlet."""
     lower = name.lower()
     if lower.startswith("microsoft.powershell."):
         lower = forward_slashes(lower).rpartition("/")[2]
@@ -153,7 +153,7 @@ def _run_cmdlet(
 
 
 def _run_handler(handler: Callable[[CmdletCall], None], call: CmdletCall) -> None:
-    """A block that is given for a path is run for each piped object, to give that its value."""
+    """Call the handler, once per piped object if a path is a script block (delay binding)."""
     delayed = {n: v for n in _DELAY_BOUND if isinstance(v := call.bound.get(n), syntax.ScriptBlock)}
     if not (delayed and call.input):
         handler(call)
@@ -168,7 +168,7 @@ def _run_handler(handler: Callable[[CmdletCall], None], call: CmdletCall) -> Non
 
 
 def _is_cmdlet_syntax(call: CmdletCall, arguments: list[Argument]) -> bool:
-    """`rm` is Remove-Item on Windows only. Arguments that do not suit it are for the program."""
+    """Whether the arguments fit the cmdlet. If not, as in `rm -rf`, the Unix program is meant."""
     if call.name == "invoke-webrequest":
         return any(a.flag.lower() in ("outfile", "outf", "uri") for a in arguments)
     dashed = any(a.bare and as_text(a.value).startswith("-") for a in arguments)
@@ -195,7 +195,7 @@ def expand_word(analysis: Analysis, scope: ShellScope, word: str) -> list[str]:
 
 
 def native_word(analysis: Analysis, scope: ShellScope, word: str) -> str:
-    """Respell a Windows path, but leave alone a script or pattern, where backslashes escape."""
+    """Convert a Windows path to forward slashes, but not a script or regex that has escapes."""
     if "\\" not in word or not _NOT_IN_PATHS.isdisjoint(word):
         return word
     option, equals, path = word.partition("=")
@@ -233,7 +233,7 @@ def run_native(analysis: Analysis, scope: ShellScope, argv: list[str], stdin: st
 
 
 def is_plain(walker: PwshWalker, script: syntax.ScriptBlock) -> bool:
-    """Whether the text is one literal command, and exactly that is all that runs."""
+    """Whether the script is a single literal command that starts no other program."""
     pipeline = script.body[0] if len(script.body) == 1 else None
     if not isinstance(pipeline, syntax.PipelineNode) or len(pipeline.stages) != 1:
         return False

@@ -32,7 +32,7 @@ _HARMLESS_TYPES = """
     regex string text.encoding text.regularexpressions.regex text.stringbuilder text.utf8encoding
     timespan uri version xml xml.xmldocument
 """
-# As they are written after `using namespace`.
+# Type names as they are written after `using namespace`.
 _SHORT_NAMES = {
     "management.automation.scriptblock": "scriptblock",
     "process": "diagnostics.process",
@@ -74,7 +74,7 @@ def _property(walker: PwshWalker, key: str) -> Value:
 
 
 def locate(walker: PwshWalker, value: Value) -> list[str]:
-    """.NET goes by the process's folder, but whoever wrote the command may mean the location."""
+    """Resolve a path from both the current location and the process's folder, which .NET uses."""
     name, scope = as_text(value), walker.state.scope
     scopes = scope, scope.move(walker.process_folder)
     return list(dict.fromkeys(paths.locate(walker.analysis, each, name) for each in scopes))
@@ -89,12 +89,12 @@ def _temporary_folder(walker: PwshWalker) -> str:
 
 
 def temporary_file(walker: PwshWalker) -> str:
-    """The real name is random, but its folder is known, and that is what matters."""
+    """A placeholder name in the temporary folder, since the real name is random."""
     return _temporary_folder(walker) + "tmpXXXXXX.tmp"
 
 
 def _changes(*actions: Action | None) -> Method:
-    """A method that does this to each of its arguments in turn."""
+    """Build a method that applies the first action to its first argument, and so on."""
 
     def method(walker: PwshWalker, arguments: list[Value]) -> Value:
         for action, argument in zip(actions, arguments, strict=False):

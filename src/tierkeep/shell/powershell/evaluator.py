@@ -1,4 +1,4 @@
-"""Works out the values of PowerShell expressions, as far as they can be known."""
+"""The evaluator for PowerShell expressions. A value that cannot be predicted is UNKNOWN."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def binary(walker: PwshWalker, operator: str, left: Value, right: Value) -> Valu
 
 
 def read_variable(walker: PwshWalker, name: str) -> Value:
-    """One that this command has not set may be left from an earlier one, so it is not null."""
+    """A variable's value. An unset one is UNKNOWN, not null: an earlier command may have set it."""
     state, analysis = walker.state, walker.analysis
     qualifier, _, name = name.rpartition(":")
     if qualifier.lower() == "env":

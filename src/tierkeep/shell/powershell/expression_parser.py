@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _COMPARISONS = (
     "eq ne gt ge lt le like notlike match notmatch contains notcontains in notin replace split"
 )
-# Loosest first.
+# Binary operators, from the lowest precedence to the highest.
 _LEVELS = (
     "-and -or -xor",
     "-band -bor -bxor",
@@ -111,7 +111,7 @@ class ExpressionParser(PwshLexer):
         return syntax.Unary(operators, operand) if operators else operand
 
     def type_name(self) -> syntax.TypeName:
-        """Also an attribute, whose arguments are constants."""
+        """Read `[Type]`, or an attribute such as `[Parameter(Mandatory)]`."""
         start = self.pos
         brackets = 0
         while character := self.peek():

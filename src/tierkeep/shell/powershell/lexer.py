@@ -1,4 +1,4 @@
-"""PowerShell's smallest pieces: blanks, comments, strings, variables and bare words."""
+"""The PowerShell lexer: blanks, comments, strings, variables and bare words."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.powershell.syntax import AstNode
 
-# PowerShell takes typographic quotes and dashes for the plain ones.
+# PowerShell treats typographic quotes and dashes as their ASCII equivalents.
 SINGLE = frozenset("'‘’‚‛")
 DOUBLE = frozenset('"“”„')
 QUOTES = SINGLE | DOUBLE
@@ -58,7 +58,7 @@ class PwshLexer:
         self.depth += 1
 
     def skip(self, lines: bool = False) -> str:
-        """Pass blanks and comments, and give the next character."""
+        """Skip blanks and comments, and return the next character."""
         while True:
             character = self.text[self.pos : self.pos + 1]
             if character.isspace() and (lines or character not in LINE_ENDS):
@@ -97,7 +97,7 @@ class PwshLexer:
         return text[start:pos]
 
     def variable(self) -> Variable | None:
-        """Read from a `$` or `@`, unless no name follows it."""
+        """Read a variable starting at `$` or `@`, or return None if no name follows."""
         following = self.peek(1)
         if following == "{":
             return Variable(self.through("}", 2))

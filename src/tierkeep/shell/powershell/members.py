@@ -88,7 +88,7 @@ def element(value: Value, key: Value) -> Value:
     if isinstance(value, dict):
         return value.get(as_text(key).lower(), UNKNOWN)
     if not is_known(value):
-        # The order of a listing that is not complete is not known, so any file may be meant.
+        # The order of an incomplete listing is unknown, so the index may select any file.
         return [*(each for each in as_list(value) if isinstance(each, FileItem)), UNKNOWN]
     elements: list[Value] = list(value) if isinstance(value, str) else as_list(value)
     indexes = [as_number(each) for each in as_list(key)]
@@ -108,7 +108,7 @@ def mutated(value: Value, name: str, arguments: list[Value]) -> Value:
 
 
 def member(walker: PwshWalker, value: Value, name: str, arguments: list[Value]) -> Value:
-    """`ForEach-Object Name` does not say whether it means a property or a method."""
+    """Evaluate `ForEach-Object Name`, where the name may be a property or a method."""
     if arguments or name in _ITEM_METHODS or name in _TEXT_METHODS:
         return call(walker, value, name, arguments)
     return collapse([attribute(walker, each, name) for each in as_list(value)])

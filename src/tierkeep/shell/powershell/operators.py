@@ -89,10 +89,10 @@ def _compare(analysis: Analysis, name: str, left: Value, right: Value, exact: bo
 
 
 def _regex(analysis: Analysis, source: str, text: str, exact: bool) -> Pattern[str] | None:
-    """Nothing, unless the worst that backtracking can do on `text` is cheap."""
+    """Compile a regex, or return None if its worst-case backtracking on `text` is too costly."""
     if len(source) > 200 or UNKNOWN in source + text:
         return None
-    # Python warns of these, which may come to mean operations on sets.
+    # Python emits a FutureWarning for these, as they may become set operations.
     if any(mark in source for mark in ("[[", "--", "&&", "~~", "||")) or _has_ambiguous_repeat(
         source
     ):

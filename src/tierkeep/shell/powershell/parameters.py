@@ -1,4 +1,4 @@
-"""Binds a command's arguments to its parameters, and hands them to a cmdlet's handler."""
+"""Parameter binding: matches a command's arguments to a cmdlet's parameters."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _PATH_KEYS = ("literalpath", "pspath", "path")
 
 
 class Argument:
-    """A value, a `-flag`, or a flag with the value that a colon or a splat has tied to it."""
+    """A value, a `-flag`, or a flag with a value attached by a colon or by splatting."""
 
     __slots__ = ("attached", "bare", "flag", "is_suffix", "value")
 
@@ -42,20 +42,20 @@ class Argument:
 
     @staticmethod
     def from_word(word: Value) -> Argument:
-        """For words that were parsed elsewhere, and no longer say whether they are flags."""
+        """Make an argument from a plain string, treating `-Name` as a flag."""
         if isinstance(word, str) and word[:1] == "-" and word[1:].isalpha():
             return Argument(None, word[1:])
         return Argument(word)
 
     def as_written(self) -> Value:
-        """What it is to something that has no such parameter."""
+        """The argument as a plain value, for a command that has no such parameter."""
         if not self.flag:
             return self.value
         return f"-{self.flag}:{as_text(self.value)}" if self.attached else "-" + self.flag
 
 
 def _join_suffixes(arguments: list[Argument]) -> list[Argument]:
-    """A cmdlet refuses `$(pwd)\\x` as two arguments, so it is judged by what was meant."""
+    """Join `$(pwd)` and `/x` into the one path that was meant, though PowerShell splits them."""
     joined: list[Argument] = []
     for argument in arguments:
         if argument.is_suffix and joined:
@@ -90,7 +90,7 @@ _SIGNATURES = {_COMMON: Signature(_COMMON)}
 
 
 class CmdletCall:
-    """One cmdlet about to run. `input` is None at the start of a pipeline."""
+    """One call of a cmdlet. `input` is the piped objects, or None at the start of a pipeline."""
 
     __slots__ = ("bound", "flags_valid", "input", "name", "output", "surplus", "walker")
 
@@ -150,7 +150,7 @@ class CmdletCall:
         return selection
 
     def names(self, piped: bool = True) -> list[tuple[str, bool]]:
-        """Each path as it was given, and whether wildcards count in it."""
+        """Each path argument as written, and whether its wildcards are expanded."""
         for parameter in ("literalpath", "path"):
             if parameter in self.bound:
                 return [(text, parameter == "path") for text in self.texts(parameter)]

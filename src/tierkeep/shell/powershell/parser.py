@@ -19,7 +19,7 @@ _SWITCH_MODES = {"r": "-match", "w": "-like"}
 
 
 def parse(text: str, depth: int) -> tuple[syntax.ScriptBlock, str]:
-    """The statements that could be read, and the text from the first that could not."""
+    """Return the statements before the first syntax error, and the text from there on."""
     parser = StatementParser(text, depth)
     body: list[AstNode] = []
     known: dict[str, AstNode] = {}
@@ -36,7 +36,7 @@ def parse(text: str, depth: int) -> tuple[syntax.ScriptBlock, str]:
 
 
 def _statement_once(parser: StatementParser, known: dict[str, AstNode]) -> AstNode:
-    """A short statement that is repeated is read once, and is one node."""
+    """Parse a statement, caching short ones by their text so that repeats share a node."""
     start = parser.pos
     ahead = parser.text[start : start + MAX_CACHED]
     size = ahead.replace("\n", ";").find(";")
@@ -259,7 +259,7 @@ class StatementParser(PipelineParser):
         return syntax.JumpStatement(keyword, None if keyword in ("break", "continue") else value)
 
 
-# Each keyword has the character that must follow it, if any, and its reader.
+# For each keyword: the character that must follow it, if any, and the method that parses it.
 _KEYWORDS: dict[str, tuple[str, Callable[[StatementParser, str], AstNode]]] = {
     **dict.fromkeys(
         ("begin", "clean", "dynamicparam", "end", "process"), ("{", StatementParser._section)

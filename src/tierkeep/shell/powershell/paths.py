@@ -18,7 +18,7 @@ _MAX_LISTING = 2000
 
 
 def environment(analysis: Analysis, scope: ShellScope, name: str) -> str:
-    """Names ignore case. One that is not set here may be set in the shell's own session."""
+    """An environment variable, ignoring case. UNKNOWN if unset, as the session may have it."""
     for spelling in (name.upper(), name):
         value = analysis.variable(scope, spelling)
         if isinstance(value, str):
@@ -44,19 +44,19 @@ def locate(analysis: Analysis, scope: ShellScope, text: str) -> str:
     if name == "~" or name.startswith("~/"):
         name = home(analysis, scope) + name[1:]
     elif colon and len(drive) == 1 and drive.isalpha():
-        # Elsewhere than on Windows, a drive must still not pass for a folder of the project.
+        # On other systems, make `C:/x` absolute so that it is not read as a project folder.
         name = name if os.name == "nt" else "/" + name
     elif colon and drive.isalnum():
         return UNKNOWN
     path = name if name[0] == UNKNOWN else os.path.join(scope.cwd, name)
     if UNKNOWN in path:
         return path
-    # Unlike the system, PowerShell takes `..` out before it looks at links.
+    # Unlike the operating system, PowerShell removes `..` before it resolves links.
     return analysis.locate(scope.cwd, os.path.normpath(path))
 
 
 def may_be_missing(analysis: Analysis, folder: str) -> bool:
-    """Whether going there may fail. Another system's drive cannot be looked at."""
+    """Whether changing to this folder may fail. A Windows drive on Unix is assumed to exist."""
     foreign = folder[:1] == "/" and folder[2:3] == ":"
     return UNKNOWN not in folder and not foreign and not analysis.is_folder(folder)
 
@@ -74,7 +74,7 @@ def wildcard(source: str) -> Pattern:
 def expand(analysis: Analysis, scope: ShellScope, text: str, hidden: bool = False) -> list[str]:
     """The paths that a name with wildcards stands for. Case is ignored, as PowerShell does."""
     pieces = forward_slashes(text).removeprefix("//?/").split("/")
-    # The working folder's own name is no pattern, even where `$PWD` has put it in the text.
+    # Wildcard characters in the working folder's path are literal, even when it came from `$PWD`.
     cwd = forward_slashes(scope.cwd).split("/")
     skipped = len(cwd) if pieces[: len(cwd)] == cwd else 0
     first = next((pos for pos in range(skipped, len(pieces)) if has_wildcard(pieces[pos])), None)
@@ -100,7 +100,7 @@ def expand(analysis: Analysis, scope: ShellScope, text: str, hidden: bool = Fals
 
 
 def _is_hidden(name: str) -> bool:
-    """Windows goes by an attribute, which a name with a leading dot seldom has."""
+    """Only `.git` counts: Windows hides files by an attribute, which most dotfiles lack."""
     return name == ".git"
 
 
@@ -126,7 +126,7 @@ def descendants(analysis: Analysis, folder: str, hidden: bool) -> list[str]:
 
 
 class PathFilter:
-    """What `-Filter`, `-Include` and `-Exclude` let through. An unknown pattern passes nothing."""
+    """The `-Filter`, `-Include` and `-Exclude` patterns. An unknown pattern matches nothing."""
 
     __slots__ = ("excluded", "required", "unknown")
 

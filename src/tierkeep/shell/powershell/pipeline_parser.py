@@ -23,7 +23,7 @@ class PipelineParser(ExpressionParser):
 
     def __init__(self, text: str, depth: int) -> None:
         super().__init__(text, depth)
-        # Plain commands by their text. One that is repeated is read once, and is one node.
+        # Plain commands by their text, so that a repeated one is parsed once and shares a node.
         self.commands: dict[str, AstNode] = {}
 
     def chain(self) -> AstNode:
@@ -63,7 +63,7 @@ class PipelineParser(ExpressionParser):
         return syntax.PipelineNode(stages)
 
     def _pipe(self) -> bool:
-        """A pipe may also begin the next line."""
+        """Consume a `|`, which may be at the start of the next line."""
         start = self.pos
         if self.skip(lines=True) == "|" and self.peek(1) != "|":
             self.pos += 1
@@ -84,7 +84,7 @@ class PipelineParser(ExpressionParser):
         return found
 
     def _plain_words(self) -> AstNode | None:
-        """A short command with no flag and no syntax in it, read without a loop over its text."""
+        """A fast path for a short command of plain words, with no flags or special characters."""
         ahead = self.text[self.pos : self.pos + MAX_CACHED]
         rest = ahead.lstrip(_PLAIN)
         source = ahead[: len(ahead) - len(rest)]
@@ -169,7 +169,7 @@ class PipelineParser(ExpressionParser):
             return self.postfix(self.primary())
         revision, closed, _ = self.text[start + 2 : start + 16].partition("}")
         if character + following == "@{" and closed and revision.lstrip("-").isalnum():
-            # PowerShell refuses git's `@{u}` unquoted, which is no reason for a denial.
+            # Unquoted, git's `@{u}` is a syntax error. Read it as text, so that it is not denied.
             self.through("}", 2)
             return syntax.StringNode([self.text[start : self.pos] + self.name("_./~^")])
         if character == "@" and (following in QUOTES or following in ("(", "{")):

@@ -1,4 +1,4 @@
-"""`pwsh` and `powershell` started as programs: on a command, a file or standard input."""
+"""The command line of `pwsh` and `powershell`: finds the script to analyse."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.programs import ProgramCall
 
-# Each option with its shortest spelling. Any longer beginning of its name will do too.
+# Each option that takes a value, with its shortest allowed abbreviation.
 _VALUED = {
     "command": "c",
     "commandwithargs": "commandw",
@@ -57,7 +57,7 @@ def _option(word: str) -> str | None:
 
 
 def _source(call: ProgramCall) -> tuple[str, list[str]]:
-    """Where the script comes from, and the words that go with that."""
+    """The option that supplies the script, such as `command` or `file`, and the words after it."""
     pos = 0
     while pos < len(call.args):
         option = _option(call.args[pos])

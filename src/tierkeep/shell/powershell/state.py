@@ -1,4 +1,4 @@
-"""What a PowerShell session holds: its location, variables and environment."""
+"""The state of a PowerShell session: its location, variables and environment."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _MAX_STATES = 8
 
 
 class PwshState:
-    """One possible state. It never changes. `scope` is what a started program inherits."""
+    """One possible state, which is immutable. `scope` is the part that a child process inherits."""
 
     __slots__ = ("scope", "stack", "variables")
 
@@ -40,7 +40,7 @@ class PwshState:
         return self.scope.cwd, self.stack, self.scope.variables
 
     def widen(self, other: PwshState) -> PwshState:
-        """This state, less what it knows of the variables that differ in the other."""
+        """A copy in which each variable that differs in `other` is UNKNOWN."""
         theirs = other.variables
         return self.with_variables(
             {

@@ -1,4 +1,4 @@
-"""The tree that PowerShell text is parsed into. Runs of operators are flat, so depth is nesting."""
+"""The nodes of the PowerShell syntax tree. Operator chains are flat lists, to limit its depth."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class StringNode(AstNode):
 
 
 class Number(AstNode):
-    """None stands for a number that is not a small integer."""
+    """A numeric literal. `value` is None unless it is a small integer."""
 
     __slots__ = ("value",)
 
@@ -34,7 +34,7 @@ class Variable(AstNode):
 
 
 class TypeName(AstNode):
-    """Lower case, without `System.`."""
+    """A type's name, in lower case and without `System.`."""
 
     __slots__ = ("name",)
 
@@ -100,7 +100,7 @@ class ParamBlock(AstNode):
 
 
 class Unary(AstNode):
-    """Operators and casts, outermost first."""
+    """An operand with its prefix operators and casts, outermost first."""
 
     __slots__ = ("operand", "operators")
 
@@ -110,7 +110,7 @@ class Unary(AstNode):
 
 
 class Binary(AstNode):
-    """Operators of one precedence."""
+    """A chain of operands joined by operators of the same precedence."""
 
     __slots__ = ("first", "rest")
 
@@ -165,7 +165,7 @@ class Splat(AstNode):
 
 
 class CommandNode(AstNode):
-    """`operator` is `&`, `.` or empty."""
+    """A command with its arguments. `operator` is `&`, `.` or empty."""
 
     __slots__ = ("arguments", "name", "operator")
 
@@ -226,7 +226,7 @@ class IfStatement(AstNode):
 
 
 class LoopStatement(AstNode):
-    """`while`, `do` and `for`. No condition means one that is never decided."""
+    """A `while`, `do` or `for` loop. A `condition` of None is treated as unknown."""
 
     __slots__ = ("body", "condition", "start", "step")
 
@@ -266,7 +266,7 @@ class SwitchStatement(AstNode):
 
 
 class TryStatement(AstNode):
-    """A body, blocks that may run after it, and one that always does."""
+    """A body, its `catch` blocks and its `finally` block. Also used for `trap` and `class`."""
 
     __slots__ = ("body", "final", "handlers")
 

@@ -1,4 +1,4 @@
-"""The values that a PowerShell command computes, and their conversions. None is ever changed."""
+"""The immutable values that PowerShell expressions evaluate to, and their conversions."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def as_text(value: Value) -> str:
 
 
 def as_texts(value: Value) -> list[str]:
-    """One text for each element, however deep it lies."""
+    """Flatten nested lists, and convert each element to a string."""
     if isinstance(value, str):
         return [as_text(value)]
     texts = []
@@ -105,7 +105,7 @@ def from_base64(text: str, codec: str) -> str:
 
 
 def collapse(values: list[Value]) -> Value:
-    """What a pipeline's output is as one value."""
+    """Convert a pipeline's output to one value: null, the only element, or the list."""
     if len(values) > 1:
         return values
     return values[0] if values else None
@@ -149,7 +149,7 @@ def stem(path: str) -> str:
 
 
 def within_budget(analysis: Analysis, value: Value) -> Value:
-    """Charge for a large value, since a few characters of text can double one again and again."""
+    """Charge the budget for a large value, and return UNKNOWN instead if it is exhausted."""
     limit = _FREE_WEIGHT + max(analysis.budget, 0) * _WEIGHT_PER_UNIT
     weight = 0
     pending = [value]

@@ -1,4 +1,4 @@
-"""Follows a PowerShell script down every branch, keeping the states that it could be in."""
+"""The PowerShell walker: visits every branch of a script, tracking its possible states."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _MAX_CACHED = 5000
 
 
 def analyse(text: str, analysis: Analysis, scope: ShellScope) -> bool:
-    """Record the effects of a whole command, and say whether it is plain."""
+    """Record the effects of a whole command, and return the value for `Effects.plain`."""
     walker = PwshWalker(analysis, scope)
     script = walker.parse(text)
     walker.run(script.body)
@@ -33,7 +33,7 @@ def analyse(text: str, analysis: Analysis, scope: ShellScope) -> bool:
 
 
 class PwshWalker:
-    """`state` is the one being followed. `forks` are others, taken up after this statement."""
+    """`state` is the current state. `forks` are alternatives, walked from the next statement on."""
 
     __slots__ = (
         "analysis", "definitions", "entered", "forks", "jumps", "outer_variables", "output",
@@ -45,22 +45,22 @@ class PwshWalker:
         self.state: PwshState = PwshState(scope, {})
         self.forks: list[PwshState] = []
         self.output: list[Value] = []
-        # Set-Location does not move the process, whose folder .NET goes by.
+        # .NET resolves paths from the process's folder, which Set-Location does not change.
         self.process_folder: str = scope.cwd
         # Functions as their scripts, and aliases as the names that they stand for.
         self.definitions: dict[str, Value] = {}
         self.scripts: dict[str, syntax.ScriptBlock] = {}
-        # Script blocks already followed, each with whether it is being followed now.
+        # Script blocks already visited, each with whether a call of it is in progress.
         self.entered: dict[syntax.ScriptBlock, bool] = {}
-        # Statements that have been judged without their variables.
+        # The statements that `walk_unreachable` has already analysed.
         self.visited: set[tuple[syntax.AstNode, int]] = set()
-        # For each statement: the state and layout that it last met, and the states that it left.
+        # For each statement: the state and layout version of its last visit, and the result.
         self.state_cache: dict[syntax.AstNode, tuple[PwshState, int, list[PwshState]]] = {}
-        # For each command that left the state as it was: what it last met, and its output.
+        # For each command that changed no state: the inputs of its last visit, and its output.
         self.output_cache: dict[syntax.AstNode, tuple[object, list[Value]]] = {}
         # Variables that were set in an outer scope, and so outlive a call.
         self.outer_variables: set[str] = set()
-        # States that left by `break`, `continue` or `return` and have yet to land.
+        # States saved by `break`, `continue` or `return`, until their loop or function ends.
         self.jumps: list[tuple[str, PwshState]] = []
         self.stopped = False
 
@@ -97,11 +97,11 @@ class PwshWalker:
             self.analysis.record_content(path, earlier + join_lines(lines))
 
     def emulate(self, *argv: str) -> None:
-        """Have the effects of a native command that does the same."""
+        """Record the effects of an equivalent Unix command, without adding it to `runs`."""
         ProgramCall(self.analysis, ["pwsh"], self.state.scope, "").emulate(*argv)
 
     def walk(self, body: list[syntax.AstNode], states: list[PwshState]) -> list[PwshState]:
-        """The states after `body`, leaving the walker's own as it was."""
+        """Walk `body` from each of `states`, and return the resulting states. `state` is kept."""
         saved = self.state, self.forks
         self.analysis.descend()
         for pos, node in enumerate(body):
@@ -125,7 +125,7 @@ class PwshWalker:
         return self.forks if stopped else [self.state, *self.forks]
 
     def _step_once(self, node: syntax.AstNode, state: PwshState) -> list[PwshState]:
-        """With the budget spent, an outermost statement is not followed again in the same state."""
+        """Walk a top-level statement after the budget is exhausted, caching the result."""
         layout = self.analysis.layout_version()
         last = self.state_cache.get(node)
         if last and last[1] == layout and same_state(last[0], state):
@@ -161,7 +161,7 @@ class PwshWalker:
         return captured
 
     def walk_unreachable(self, body: list[syntax.AstNode]) -> None:
-        """Judge code that seems out of reach, without its variables, in case it is reached."""
+        """Record the effects of seemingly unreachable code, with all variables unknown."""
         if body and (body[0], len(body)) not in self.visited:
             self.visited.add((body[0], len(body)))
             saved, self.output = self.output, []
@@ -173,7 +173,7 @@ class PwshWalker:
     def invoke(
         self, script: syntax.ScriptBlock, variables: dict[str, Value], local: bool = True
     ) -> list[Value]:
-        """Run a script block with some variables set, and give its output."""
+        """Walk a script block with some variables set, and return its output."""
         if script in self.entered and (self.entered[script] or not self.analysis.spend()):
             self.analysis.effects.opaque = True
             return [UNKNOWN]
@@ -203,7 +203,7 @@ class PwshWalker:
     def _restore_variables(
         self, state: PwshState, before: PwshState, names: Iterable[str] | None
     ) -> PwshState:
-        """Put back the named variables, or else all that were not set in an outer scope."""
+        """Restore the named variables or, given None, all but those set in an outer scope."""
         if names is None:
             kept = {
                 name: value
@@ -224,7 +224,7 @@ class PwshWalker:
         return [state for keyword, state in jumps if keyword in keywords]
 
     def _end_statement(self, states: list[PwshState]) -> None:
-        """End a statement from which every way may have been a jump."""
+        """Continue from `states`. If there are none, every branch jumped and the block stops."""
         self.set_states(states)
         self.stopped = not states
 
@@ -255,7 +255,7 @@ class PwshWalker:
         self.output += stream or []
 
     def _command_once(self, node: syntax.CommandNode, piped: list[Value] | None) -> list[Value]:
-        """With the budget spent, a command is not followed again with the same state and input."""
+        """Walk a command after the budget is exhausted, caching its output by state and input."""
         state, forks = self.state, len(self.forks)
         inputs = state, self.analysis.layout_version(), piped and [*piped]
         last = self.output_cache.get(node)
@@ -272,7 +272,7 @@ class PwshWalker:
         start = before = self.state
         for operator, pipeline in [("&&", node.first), *node.rest]:
             if operator == "||":
-                # It runs after a failure, and a Set-Location that failed went nowhere.
+                # This side runs after a failure, so a Set-Location before it had no effect.
                 self.forks.append(self.state)
                 self.state = PwshState(before.scope, self.state.variables, before.stack)
             before = self.state
@@ -346,7 +346,7 @@ class PwshWalker:
             if self.state is before or not self.analysis.spend():
                 break
             if continues is None or number == _MAX_ITERATIONS - 1:
-                # One more round, without what the rounds change, stands for all the rest.
+                # One more iteration, with the changing variables unknown, covers all later ones.
                 self.forks += [before, self.state]
                 self.state = self.state.widen(before)
                 self._iteration(node)

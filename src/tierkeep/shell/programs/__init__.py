@@ -1,4 +1,4 @@
-"""Hands each started program to the module that knows it. Modules load on first use."""
+"""Dispatches each program call to its handler. Handler modules are imported on first use."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _READERS = """
     unexpand uptime users vdir w wait wc whatis where whereis who whoami xzcat yes zcat zgrep
     zipinfo zless
 """
-# Each module has a HANDLERS table of the same names; a test holds the two together.
+# The programs that each module handles. A test checks this against the module's HANDLERS.
 MODULES = {
     "inline.awk": "awk gawk mawk nawk",
     "inline.interpreters": "bun deno node nodejs perl php ruby ts-node tsx zx",
@@ -79,7 +79,7 @@ _GNU_NAMES = frozenset(("gcp", "gfind", "gln", "gmv", "grm", "gsed", "gtar", "gt
 
 
 class ProgramCall:
-    """One program about to start. Its handler reports through these methods."""
+    """One call of a program. Its handler records the call's effects through these methods."""
 
     __slots__ = (
         "analysis", "args", "argv", "name", "output", "output_used", "printed_file", "scope",
@@ -94,13 +94,13 @@ class ProgramCall:
         self.scope = scope
         self.stdin = stdin
         self.output = UNKNOWN_LINES
-        # The files on the disk that its input comes from, and that it prints unchanged.
+        # The file that its input comes from, and the file that it prints unchanged, as cat does.
         self.stdin_file = self.printed_file = UNKNOWN
-        # Something may use what it prints.
+        # A pipe, redirect or substitution may read its output.
         self.output_used = True
-        # It is taken to succeed, so that `mkdir x && cd x` is known to end in x.
+        # Assume exit status 0, so that `mkdir x && cd x` is known to end in x.
         self.succeeds = False
-        # It only starts something else, and so is left out of `runs`.
+        # It only starts another program, so it is listed in `wrappers` instead of `runs`.
         self.wrapper = False
 
     def path(self, name: str) -> str:
@@ -116,7 +116,7 @@ class ProgramCall:
         return self.stdin if self.analysis.spend(len(self.stdin) // 64) else UNKNOWN_LINES
 
     def read_content(self, name: str) -> str:
-        """Like `content`, but a small file that is already on the disk is read too."""
+        """Like `content`, but falls back to reading the first MAX_BYTES of the file on disk."""
         text = self.content(name)
         path = self.stdin_file if name == "-" else self.path(name)
         if text != UNKNOWN_LINES or not os.path.isfile(path) or not self.analysis.spend(4):
@@ -145,14 +145,14 @@ class ProgramCall:
         self.write("replace", *(name + suffix for name in names))
 
     def emulate(self, *argv: str) -> None:
-        """Have the effects of another command, which is not really started."""
+        """Record the effects of an equivalent command, without adding it to `runs`."""
         runs = self.analysis.effects.runs
         position = len(runs)
         self.run(list(argv))
         del runs[position:]
 
     def mark_opaque(self) -> None:
-        """It may change files that cannot be listed. The folders that it names are the clue."""
+        """Record that the program may write unknown files, and the folders that it names."""
         self.analysis.effects.opaque = True
         for word in self.args[:20] if self.analysis.budget > 0 else ():
             path = self.path(word.rpartition("=")[2])
@@ -160,14 +160,14 @@ class ProgramCall:
                 self.analysis.record_folder(path)
 
     def chdir(self, folder: str) -> None:
-        """Work from another folder from now on, as with `env -C`."""
+        """Change this call's working folder, as `env -C` does."""
         if folder:
             path = self.path(folder)
             self.scope = self.scope.move(path if ".." in folder else os.path.normpath(path))
             self.analysis.record_folder(path)
 
     def run(self, argv: list[str], stdin: str = UNKNOWN_LINES, folder: str = "") -> str:
-        """Start another program, and give what it prints."""
+        """Analyse a program that this one starts, and return its output."""
         if not argv:
             return ""
         self.analysis.descend()
@@ -181,7 +181,7 @@ class ProgramCall:
     def run_shell(
         self, text: str, args: list[str] | None = None, stdin: str = UNKNOWN_LINES, folder: str = ""
     ) -> str:
-        """Start a shell on `text`, and give what it prints. `args` begin with `$0`."""
+        """Analyse `text` in a child shell, and return its output. `args` begin with `$0`."""
         from tierkeep.shell.bash.walker import run_script
 
         zero, *rest = args or ["sh"]
@@ -194,7 +194,7 @@ class ProgramCall:
 
 
 def program_name(word: str) -> str:
-    """`C:\\Git\\GIT.EXE` is git, and `python3.12` is python."""
+    """Normalise a program's path to its name: `/opt/GIT.EXE` to git, `python3.12` to python."""
     name = word.replace("\\", "/").rpartition("/")[2].lower()
     if name.endswith((".exe", ".cmd", ".bat", ".com")):
         name = name[:-4]
@@ -230,7 +230,7 @@ def start_program(call: ProgramCall) -> None:
 
 
 def _start_unknown(call: ProgramCall) -> None:
-    """Nothing is known of it but the convention for naming an output file."""
+    """Handle an unknown program, assuming that options such as `--output` name a written file."""
     call.mark_opaque()
     for pos, word in enumerate(call.args):
         option, equals, value = word.partition("=")
@@ -242,7 +242,7 @@ def _start_unknown(call: ProgramCall) -> None:
 
 
 def _is_part_of_git(call: ProgramCall) -> bool:
-    """`git-commit` is, but `git-cliff` and `git-tidy.sh` are programs of their own."""
+    """True for `git-commit`, but not for separate programs such as `git-cliff`."""
     from tierkeep.shell.programs.git_reads import BUILT_IN
 
     return call.name[4:] in BUILT_IN or "git-core" in call.argv[0]

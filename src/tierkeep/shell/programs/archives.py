@@ -19,7 +19,7 @@ _TAR_VALUED = """
     -b -g -H --format -N --strip-components --transform --xform --owner --group --mode --mtime
 """
 _COMPRESSOR_VALUED = "-S --suffix -T --threads -o --output"
-# Each compressor with the ending that it adds, and the name that makes it unpack.
+# For each compressor: the suffix that it adds, and the name of its decompressor.
 _COMPRESSORS = {
     "brotli": (".br", ""),
     "bzip2": (".bz2", "bunzip2"),
@@ -55,7 +55,7 @@ def _tar(call: ProgramCall) -> None:
 
 
 def _with_dashes(args: list[str]) -> list[str]:
-    """In `tar cfz a.tgz`, the letters take their values from the words that follow, in order."""
+    """Rewrite old-style tar options, such as `cfz a.tgz`, as `-c -f a.tgz -z`."""
     if not args or args[0].startswith("-"):
         return args
     rest = iter(args[1:])
@@ -68,7 +68,7 @@ def _with_dashes(args: list[str]) -> list[str]:
 def _pack(
     call: ProgramCall, archive: str, folder: str, names: list[str], excluded: list[str]
 ) -> None:
-    """Remember what goes in, in case the same command unpacks it somewhere else."""
+    """Record an archive's write and its members, in case the same command extracts it later."""
     if archive != "-":
         call.write("write", archive)
     members = []
@@ -95,7 +95,7 @@ def _members(call: ProgramCall, archive: str) -> list[str]:
 
 
 def _list_files(path: str) -> list[str]:
-    """As many as can be had quickly. An archive that is large or damaged gives none."""
+    """The files in a zip or tar archive on disk. A large or damaged one gives few or none."""
     import tarfile
     import zipfile
 
@@ -143,7 +143,7 @@ def _unpack(call: ProgramCall, names: list[str], folder: str) -> None:
     paths = [os.path.join(folder, name.lstrip("/")) for name in names if name]
     call.write("replace", *(path for path in paths if not os.path.isdir(call.path(path))))
     if not names and UNKNOWN not in folder:
-        # What it holds is not known, but something arrives in this folder.
+        # The members are unknown, so record a write of some file in this folder.
         call.write("write", os.path.join(folder, "*") if folder else "")
 
 

@@ -1,4 +1,4 @@
-"""cmd.exe: follows the line after `/c`, and a batch file that the same command has written."""
+"""The cmd.exe walker: analyses the line after `/c`, and batch files that the command wrote."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class CmdWalker:
         self.scope = scope
         self.stack: list[str] = []
         self.loops: dict[str, str] = {}
-        # Where it still is if a `cd` to a folder that does not exist has failed.
+        # The scopes in effect if a `cd` to a missing folder has failed.
         self.failed_cd_scopes: list[ShellScope] = []
 
     def locate(self, name: str) -> str:
@@ -187,7 +187,7 @@ class CmdWalker:
             return ""
         if argv[0].lower().endswith((".bat", ".cmd")):
             path = self.locate(argv[0])
-            # Forgotten once followed, since it may call itself.
+            # The content is dropped before the walk, so a batch file that calls itself ends.
             if (text := self.analysis.contents.pop(path, None)) is not None:
                 self.analysis.effects.opaque = True
                 return self.run_text(text, stdin)
@@ -265,7 +265,7 @@ def _join(words: list[str]) -> str:
 
 
 def _line(args: list[str]) -> str | None:
-    """What follows `/c` or `/k`. Git Bash needs the slash doubled."""
+    """The command line after `/c` or `/k`, which Git Bash users write as `//c`."""
     for pos, word in enumerate(args):
         switches = "/" + word.lstrip("/-")
         while switches[:1] == "/" and switches[1:2].lower() in ("a", "d", "q", "s", "u"):

@@ -21,14 +21,14 @@ _LONG_SWITCHES = ("mir", "mov", "move", "purge", "xd", "xf", "xo", "nfl", "ndl",
 
 
 def _switches(word: str) -> list[str]:
-    """The switches in a word such as `/s/q`. An absolute path of another system has none."""
+    """The switches in a word such as `/s/q`. A Unix path such as `/tmp/a` has none."""
     names = [piece.partition(":")[0].lstrip("-") for piece in word.lower().split("/") if piece]
     is_switch = word[:1] == "/" and all(len(n) <= 2 or n in _LONG_SWITCHES for n in names)
     return names if is_switch or (word[:1] == "/" and word.partition(":")[0][1:].isalpha()) else []
 
 
 class CmdArguments:
-    """A command's arguments. Each name is listed under the last switch before it too."""
+    """A command's switches and operands. `after` groups operands by the switch before them."""
 
     __slots__ = ("after", "analysis", "names", "scope", "switches")
 
@@ -49,7 +49,7 @@ class CmdArguments:
 
     @staticmethod
     def from_line(analysis: Analysis, scope: ShellScope, line: str) -> CmdArguments:
-        """To a built-in a backslash never escapes, and commas and semicolons are blanks."""
+        """Split a built-in's arguments: `,` and `;` separate, and backslashes do not escape."""
         pieces = line.replace('\\"', '/"').split('"')
         pieces[::2] = [piece.replace(",", " ").replace(";", " ") for piece in pieces[::2]]
         return CmdArguments(analysis, scope, split_arguments('"'.join(pieces)))
@@ -63,7 +63,7 @@ class CmdArguments:
         return [path for path in [self.locate(name)] if path]
 
     def matches(self, name: str, deep: bool) -> list[str]:
-        """What `del` and `dir` take a name for: a folder stands for all that is in it."""
+        """The paths that `del` or `dir` act on for `name`. A folder means its contents."""
         if os.path.isdir(self.locate(name)):
             name += "/*"
         if not deep or UNKNOWN in name:
@@ -80,7 +80,7 @@ class CmdArguments:
         ProgramCall(self.analysis, ["cmd"], self.scope, "").emulate(*argv)
 
     def pairs(self, sources: list[str], target: str) -> list[tuple[str, str]]:
-        """Each source with the path that it will have."""
+        """Pair each source path with its destination path."""
         path = self.locate(target)
         into = target.endswith(("/", "\\")) or self.analysis.is_folder(path)
         found = [each for source in sources for each in self.expand(source)] if path else []
@@ -125,7 +125,7 @@ def _copy(args: CmdArguments) -> str:
     if len(args.names) == 1 and "+" in args.names[0] and sources:
         target = sources[0]  # the files are joined into the first
     sources = [name + "/*" if os.path.isdir(args.locate(name)) else name for name in sources]
-    # A device is no file, but it still fills the target.
+    # Copying from a device such as NUL still overwrites the target.
     sources = [name if args.locate(name) else UNKNOWN for name in sources]
     for source, path in args.pairs(sources, target):
         if not os.path.isdir(source):

@@ -1,4 +1,4 @@
-"""Parses a line of cmd.exe. Words keep their quotes, as cmd.exe hands them on."""
+"""The cmd.exe parser. Words keep their quotes, because cmd.exe passes quotes on to programs."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def split_arguments(line: str) -> list[str]:
 
 
 class CmdParser:
-    """It refuses nothing, since cmd.exe runs what it can of a line."""
+    """Never reports a syntax error, since cmd.exe runs as much of a line as it can."""
 
     __slots__ = ("depth", "groups", "pos", "text")
 
@@ -64,7 +64,7 @@ class CmdParser:
         self.groups = 0
 
     def _operator(self) -> str:
-        """Pass blanks, and give the operator that comes next, if one does."""
+        """Skip blanks, and return the next operator without consuming it, or an empty string."""
         text = self.text
         while self.pos < len(text) and text[self.pos].isspace() and text[self.pos] != "\n":
             self.pos += 1

@@ -1,4 +1,4 @@
-"""Programs that copy, move or link files, and where each file ends up."""
+"""Programs that copy, move or link files: cp, mv, ln, install, rsync, scp and rename."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _RSYNC_VALUED = """
 def _destinations(
     call: ProgramCall, options: ParsedArgs, follow: bool = True
 ) -> list[tuple[str, str]]:
-    """Each source with the path that it will have."""
+    """Pair each source operand with its destination path."""
     sources = options.operands
     target = options.value("-t --target-directory")
     if not target:
@@ -103,7 +103,7 @@ def _move(call: ProgramCall) -> None:
 
 
 def _is_within(call: ProgramCall, source: str, target: str) -> bool:
-    """Nothing can be moved onto itself, or into itself."""
+    """Whether this moves a path onto or into itself, which mv refuses to do."""
     old, new = (os.path.normpath(call.path(name)) for name in (source, target))
     return old != UNKNOWN and new in (old, os.path.join(old, os.path.basename(old)))
 
@@ -129,7 +129,7 @@ def _link(call: ProgramCall) -> None:
 
 
 def _record_link(call: ProgramCall, start: str, source: str, target: str) -> None:
-    """A later write to the link lands in the file behind it."""
+    """Record a new link, so that a later write to it counts as a write to its target."""
     path, link_target = call.path(target), call.analysis.locate(start, source)
     if UNKNOWN in (path, link_target):
         call.analysis.effects.opaque = True
@@ -172,7 +172,7 @@ def _rsync(call: ProgramCall) -> None:
 
 
 def _rename(call: ProgramCall) -> None:
-    """Perl's takes an expression first, and util-linux's takes two strings."""
+    """Perl's rename starts with an expression, and util-linux's with an old and a new string."""
     options = ParsedArgs(call.args)
     if options.has("-n --no-act --nono") or not options.operands:
         return

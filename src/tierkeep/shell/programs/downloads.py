@@ -1,4 +1,4 @@
-"""curl and wget, which may take the name of the file from the address."""
+"""curl and wget, whose output file is named by an option or by the URL."""
 
 from __future__ import annotations
 

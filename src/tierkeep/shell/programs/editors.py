@@ -1,4 +1,4 @@
-"""Editors, and sqlite3: programs that open a file and then obey commands."""
+"""Editors and sqlite3: programs that open a file and then run commands on it."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _line_editor(call: ProgramCall) -> None:
     if stdin != UNKNOWN_LINES:
         commands += _drop_inserted_text(stdin.replace("\x1b", "\n").splitlines())
     call.mark_opaque()
-    # Left open, it is there to edit.
+    # An editor that is not told to quit is interactive, so assume that it saves its files.
     if not _run_commands(call, commands, files) and UNKNOWN in stdin and not options.has("-R -M"):
         call.write("write", *files)
 
@@ -45,7 +45,7 @@ def _drop_inserted_text(lines: list[str]) -> list[str]:
 
 
 def _run_commands(call: ProgramCall, commands: list[str], files: list[str]) -> bool:
-    """Follow ed or ex commands, and say whether they end by quitting."""
+    """Record the effects of ed or ex commands, and return whether one of them quits."""
     for command in commands:
         padding = "" if command.startswith("!") else "! "
         command = command.lstrip(_ADDRESS).removeprefix("silent").lstrip(padding)

@@ -1,4 +1,4 @@
-"""Programs that remove files, fill them or change their attributes."""
+"""Programs that remove files, overwrite them or change their attributes."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def _change_attributes(call: ProgramCall) -> None:
 
 
 def _locks_out(mode: str) -> bool:
-    """Whether a mode takes reading or writing from the owner."""
+    """Whether a chmod mode removes the owner's read or write permission."""
     if mode.isdecimal():
         return mode.zfill(3)[-3] not in "67"
     for clause in mode.split(","):
@@ -87,7 +87,7 @@ def _locks_out(mode: str) -> bool:
 
 
 def _has_mode(path: str, mode: str) -> bool:
-    """Whether the file already is as a mode would make it."""
+    """Whether `chmod mode` would leave the file's permissions unchanged."""
     try:
         bits = os.stat(path).st_mode & 0o7777
         if mode.isdecimal():
@@ -100,7 +100,7 @@ def _has_mode(path: str, mode: str) -> bool:
 def _clause_is_noop(bits: int, clause: str) -> bool:
     change = clause.lstrip("ugoa")
     who = clause[: len(clause) - len(change)]
-    # With nobody named, what `=` does depends on the umask.
+    # Without u, g, o or a, the effect of `=` depends on the umask.
     if not change or not set(change[1:]) <= set("rwx") or (change[0] == "=" and not who):
         return False
     scope = sum(
@@ -127,7 +127,7 @@ def _mkdir(call: ProgramCall) -> None:
 
 
 def _rmdir(call: ProgramCall) -> None:
-    """It removes only empty folders, so no file is at stake."""
+    """rmdir removes only empty folders, so there is no write to record."""
 
 
 HANDLERS = {

@@ -1,4 +1,4 @@
-"""Programs that pass lines on, so that `find | grep -v x | sort | xargs rm` can be followed."""
+"""Line filters such as grep and sort, so that `find | grep -v x | xargs rm` can be analysed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""find and fd. They are tried on the files that the caller watches, never on the whole tree."""
+"""find and fd, which are evaluated on the watched files only, never on the whole tree."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ def _find(call: ProgramCall) -> None:
 
 
 def _run_action(call: ProgramCall, action: list[str], names: list[str]) -> str:
-    """Do one action on the paths known to reach it, and give what it prints."""
+    """Record the effects of one find action on the paths that reach it, and return its output."""
     kind, *words = action
     if kind == "-printf":
         kind = {"%p\\n": "-print", "%p\\0": "-print0"}.get(words[0], kind)
@@ -97,7 +97,7 @@ def _run_action(call: ProgramCall, action: list[str], names: list[str]) -> str:
         return "".join(name + ("\n" if kind == "-print" else "\0") for name in (*names, UNKNOWN))
     if kind == "-delete":
         call.mark_opaque()
-        # It takes a folder only once that is empty.
+        # `-delete` removes a folder only if it is empty.
         call.write("remove", *(name for name in names if not os.path.isdir(call.path(name))))
     elif kind in EXEC_ACTIONS:
         _run_on_each(call, words, names, beside=kind.endswith("dir"))

@@ -1,4 +1,4 @@
-"""The expression of find: parsed once, then tried on one path at a time."""
+"""The parser and evaluator for find's expression of tests and actions."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _AGE_UNITS = {"min": 60, "time": 86400}
 
 
 class FoundPath:
-    """One path as find spells it, and the actions that it has reached."""
+    """A path that find visits, as printed (`name`) and absolute (`path`), with its actions."""
 
     __slots__ = ("actions", "name", "path", "pruned")
 
@@ -130,7 +130,7 @@ class FindExpression:
     def _action(self, words: list[str]) -> Test:
         number = len(self.actions)
         self.actions.append(words)
-        # A program that is run as a test decides the rest, and its answer is not known.
+        # The exit status of a program such as grep is unknown, and decides what runs next.
         result = None if words[0] in EXEC_ACTIONS and words[1:2] in _TESTERS else True
 
         def reach(entry: FoundPath) -> bool | None:
@@ -187,7 +187,7 @@ def _negated(test: Test) -> Test:
 
 
 def _short_circuit(tests: list[Test], stop_at: bool) -> Test:
-    """`-a` or `-o`. What lies behind an unknown result is not known to be reached."""
+    """Join tests with `-o` (`stop_at` is True) or `-a`. An unknown result also stops evaluation."""
 
     def joined(entry: FoundPath) -> bool | None:
         for test in tests:

@@ -1,4 +1,4 @@
-"""git: where it is aimed, what its aliases stand for, and which files its options write."""
+"""git: the repository that a call targets, its aliases, and the files that it writes."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ def _reading_effects(call: ProgramCall, subcommand: str, args: list[str]) -> Non
 
 
 def _worktree_effects(call: ProgramCall, subcommand: str, args: list[str]) -> None:
-    """Files that it names count as written even where the policy allows the subcommand."""
+    """Record writes to named files, which count even if the policy allows the subcommand."""
     options = ParsedArgs(args)
     if subcommand == "mv" or (subcommand == "rm" and not options.has("--cached")):
         call.emulate(subcommand, *["-r"] * options.has("-r"), "--", *options.operands)

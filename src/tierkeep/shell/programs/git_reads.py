@@ -24,7 +24,7 @@ _NEVER = """
     gc init maintenance merge mergetool mktag mktree pack-refs pull read-tree rebase repack reset
     restore revert send-pack switch update-index update-ref write-tree
 """
-# The first operand picks the action. The empty string stands for none.
+# Read-only values of the first operand. The empty string means that there is no operand.
 _READING_ACTIONS = {
     "bisect": ("", "log", "view", "visualize", "terms", "help"),
     "bundle": ("create", "verify", "list-heads"),
@@ -40,7 +40,7 @@ _READING_ACTIONS = {
     "submodule": ("", "status", "summary", "foreach"),
     "worktree": ("", "list"),
 }
-# The options that make it a rehearsal, and the options whose value could be mistaken for them.
+# The dry-run options, and the options whose value could be mistaken for one of them.
 _DRY_RUNS = {
     "add": ("-n --dry-run", ""),
     "am": ("--show-current-patch", ""),
@@ -68,7 +68,7 @@ _HELP_ANYWHERE = """
     add am apply branch checkout cherry-pick clean commit fetch merge mv pull push rebase reset
     restore revert rm switch tag
 """
-# In each of those subcommands that has them, these take no value in a word of its own.
+# These options never take the next word as a value in those subcommands.
 _SWITCHES = "-a -f -q -v --all --amend --force --hard --no-edit --no-verify --soft"
 _FILTERS = "--contains --no-contains --merged --no-merged --points-at"
 _BRANCH_CHANGES = """
@@ -105,7 +105,7 @@ def _config(args: list[str]) -> bool:
 
 
 def _fetch(args: list[str]) -> bool:
-    """A fetch may move remote-tracking branches, but no ref of the user's own."""
+    """A fetch counts as a read if it updates only remote-tracking branches."""
     options = ParsedArgs(args, "--depth --deepen -j --jobs --shallow-since --filter -o --refmap")
     specs = [*options.operands[1:], *options.values("--refmap")]
     targets = [spec.partition(":")[2] for spec in specs if not options.has("--multiple")]
@@ -151,7 +151,7 @@ BUILT_IN = _ALWAYS_READS.union(
 
 
 def _asks_for_help(subcommand: str, args: list[str]) -> bool:
-    """In `git commit -m --help` it is the message, and after `--` it is a path."""
+    """Whether `--help` is given as an option, and not as a value (`-m --help`) or a path."""
     if subcommand not in _HELP_ANYWHERE.split():
         return False
     for before, word in zip(["", *args], args, strict=False):

@@ -1,4 +1,4 @@
-"""patch and apply_patch, whose targets are named inside the text that they apply."""
+"""patch and apply_patch, which write the files that are named inside the patch."""
 
 from __future__ import annotations
 

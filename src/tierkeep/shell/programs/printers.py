@@ -1,4 +1,4 @@
-"""Programs whose output can be worked out, for use in a substitution or a pipe."""
+"""Programs such as echo, cat and pwd, whose output can be predicted for a pipe or `$(...)`."""
 
 from __future__ import annotations
 
@@ -127,7 +127,7 @@ def _ls(call: ProgramCall) -> None:
 
 
 def _mktemp(call: ProgramCall) -> None:
-    """The real name is random, but its folder is known, and that is what matters."""
+    """Print a placeholder name in the right folder, since the real name is random."""
     options = ParsedArgs(call.args, "-p --suffix")
     folder = options.value("-p --tmpdir")
     if not folder and (not options.operands or options.has("-t --tmpdir")):

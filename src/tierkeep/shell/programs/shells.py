@@ -1,4 +1,4 @@
-"""Shells that are started on text: by `-c`, on standard input, or in a file just written."""
+"""sh, bash and other shells, given a script by `-c`, standard input or a file just written."""
 
 from __future__ import annotations
 

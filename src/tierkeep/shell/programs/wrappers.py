@@ -1,4 +1,4 @@
-"""Programs that start other programs."""
+"""Programs that start other programs, such as sudo, env, timeout and `uv run`."""
 
 from __future__ import annotations
 

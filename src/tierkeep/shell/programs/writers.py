@@ -16,7 +16,7 @@ _SECOND = slice(1, 2)
 
 
 class _Writer:
-    """Each string lists options or words."""
+    """Which files a program writes. Each string is a space-separated list of options or words."""
 
     __slots__ = ("formats", "opaque", "operands", "output", "unless", "valued", "verbs", "when")
 
@@ -117,7 +117,7 @@ def _write(call: ProgramCall) -> None:
     if chosen:
         files = (operands[1:] if verb else operands)[writer.operands]
         names += [name for name in files if not (writer.formats and call.is_incidental(name))]
-    # A formatter's pass over a whole folder is honest work, and is left to the check afterwards.
+    # Folder operands are skipped: formatting a folder is routine, and is checked after the call.
     call.write("write", *(n for n in names if n != "-" and not os.path.isdir(call.path(n))))
 
 

@@ -1,4 +1,4 @@
-"""Hands each cmdlet to the module that knows it. Modules load on first use."""
+"""Dispatches each cmdlet to its handler. Handler modules are imported on first use."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _READERS = """
     test-path wait-job wait-process write-debug write-error write-host write-information
     write-progress write-verbose write-warning
 """
-# Each module has a CMDLETS table of the same names; a test holds the two together.
+# The cmdlets that each module handles. A test checks this against the module's CMDLETS.
 MODULES = {
     "contents": """
         add-content clear-content compress-archive expand-archive export-alias export-clixml
@@ -69,7 +69,7 @@ _ALIASES = """
     where=where-object write=write-output %=foreach-object ?=where-object
 """
 ALIASES = {entry.partition("=")[0]: entry.partition("=")[2] for entry in _ALIASES.split()}
-# Aliases on Windows, and programs elsewhere.
+# These names are cmdlet aliases on Windows, but native programs on other systems.
 ALSO_NATIVE = frozenset(("cat", "cp", "curl", "ls", "mkdir", "mv", "rm", "sort", "tee", "wget"))
 # These only run something else, and so are left out of `runs`.
 WRAPPERS = frozenset((
@@ -116,7 +116,7 @@ def _read(call: CmdletCall) -> None:
 
 
 def _unknown(call: CmdletCall) -> None:
-    """A cmdlet of some module. Convention says which of its parameters name what it writes."""
+    """Handle an unknown cmdlet, assuming that it writes `-OutFile`, or `-Path` if it exports."""
     walker = call.walker
     walker.analysis.effects.opaque = True
     walker.write("write", *map(walker.locate, call.texts("outfile")))

@@ -1,4 +1,4 @@
-"""Cmdlets that read or fill files."""
+"""Cmdlets that read or write the contents of files."""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ _LINK_KINDS = ("symboliclink", "junction", "hardlink")
 
 
 def _set_in_session(call: CmdletCall) -> bool:
-    """The drives `Env:`, `Alias:` and their like hold no files, but change what follows."""
+    """Handle a path on `Env:`, `Alias:` or a similar drive, and return whether it was one."""
     drive, colon, name = forward_slashes(call.text("path")).partition(":")
     if not colon or drive.lower() not in ("alias", "env", "function", "variable"):
         return False

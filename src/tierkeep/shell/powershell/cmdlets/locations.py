@@ -87,7 +87,7 @@ def _get_child_item(call: CmdletCall) -> None:
 
 
 def _listing(call: CmdletCall, name: str, wild: bool) -> list[tuple[str, str]]:
-    """Each path, after the folder that it was listed from."""
+    """List paths as Get-ChildItem does, as pairs of the folder listed and the path found."""
     walker = call.walker
     analysis = walker.analysis
     hidden = call.has("force") or call.has("hidden") or "attributes" in call.bound
@@ -106,7 +106,7 @@ def _listing(call: CmdletCall, name: str, wild: bool) -> list[tuple[str, str]]:
     listed = [(os.path.dirname(path), path) for path in found if os.path.isfile(path)]
     listed += [(f, path) for f in folders for path in paths.descendants(analysis, f, hidden)]
     if wild and (is_pattern or not folders):
-        # A last name that is no folder is looked for at every depth.
+        # With -Recurse, a last component that is not a folder is matched at every depth.
         selection = paths.PathFilter([last], [], [])
         for folder in walker.expand(values.parent(name) or ".", hidden):
             below = paths.descendants(analysis, folder, hidden)

@@ -25,14 +25,14 @@ _TESTS = [
 def invoke_for_each(
     walker: PwshWalker, script: ScriptBlock, values: list[Value]
 ) -> list[list[Value]]:
-    """What a block gives for each value. It runs in the caller's scope."""
+    """Run a script block in the caller's scope once per value, and return each output."""
     if not values:
         walker.walk_unreachable(script.body)
     return [walker.invoke(script, {"_": value}, local=False) for value in values]
 
 
 def filter_by(values: list[Value], results: list[Value]) -> list[Value]:
-    """The values that may pass a test. UNKNOWN is added if some may not."""
+    """Keep the values whose result is not false. UNKNOWN is appended if any result is unknown."""
     truths = [truth(result) for result in results]
     kept = [value for value, passes in zip(values, truths, strict=True) if passes is not False]
     return [*kept, UNKNOWN] if None in truths and UNKNOWN not in kept else kept
@@ -103,7 +103,7 @@ def _select(call: CmdletCall) -> None:
 
 
 def _reorder(call: CmdletCall) -> None:
-    """UNKNOWN is added so that nothing is concluded from the order."""
+    """Pass the objects on, with UNKNOWN appended to show that their order is not known."""
     run_blocks(call)
     call.output = [*as_list(call.piped_or("inputobject")), UNKNOWN]
 

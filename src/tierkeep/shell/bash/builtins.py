@@ -57,9 +57,8 @@ def _pushd(walker: BashWalker, argv: list[str], scope: ShellScope) -> Outcome:
     names = [word for word in argv[1:] if word != "--"]
     if not names:
         names, stack = list(stack[:1]) or ["."], stack[1:]
-    success, failure = _change_folder(
-        walker, scope, UNKNOWN if names[0].startswith(("+", "-")) else names[0]
-    )
+    target = UNKNOWN if names[0].startswith(("+", "-")) else names[0]
+    success, failure = _change_folder(walker, scope, target)
     walker.output.append(UNKNOWN_LINES)
     return [each.assign("folder stack", (scope.cwd, *stack)) for each in success], failure
 

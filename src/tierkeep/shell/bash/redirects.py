@@ -41,9 +41,8 @@ class Streams:
             return
         for target in self.expander.arguments([redirect.target]):
             if operator == "<" and redirect.descriptor in ("", "0"):
-                self.input = StandardInput(
-                    analysis.content(cwd, target), analysis.locate(cwd, target)
-                )
+                text = analysis.content(cwd, target)
+                self.input = StandardInput(text, analysis.locate(cwd, target))
             elif ">" in operator and not (operator == ">&" and _is_descriptor(target)):
                 if redirect.descriptor in ("", "1"):
                     self.file = analysis.locate(cwd, target)

@@ -209,9 +209,8 @@ class BashWalker:
             self.decided = decided
         outcomes.append(self._branch(node.otherwise, remaining, [scope]))
         self.decided = decided
-        return [s for success, _ in outcomes for s in success], [
-            s for _, failure in outcomes for s in failure
-        ]
+        succeeded = [state for success, _ in outcomes for state in success]
+        return succeeded, [state for _, failure in outcomes for state in failure]
 
     def _pop_jumps(self, since: int) -> list[ShellScope]:
         jumped = self.jumps[since:]
@@ -380,9 +379,8 @@ class BashWalker:
         returned = self._pop_jumps(jumps)
         names, self.locals = self.locals, outer
         self.entered[body] = self.decided = False
-        return _restore(success + returned, scope, names), _restore(
-            failure + returned, scope, names
-        )
+        success, failure = success + returned, failure + returned
+        return _restore(success, scope, names), _restore(failure, scope, names)
 
 
 def _is_plain(script: syntax.CommandList, runs: list[Run]) -> bool:

@@ -42,9 +42,8 @@ def _interpret(call: ProgramCall) -> None:
     if "-i" in attached and options.has("-i"):
         simple = language == "PERL" and options.has("-p") and not options.value("-i")
         files = without_folders(call, operands)
-        call.write(
-            "replace", *(files_changed_by(call, ";".join(pieces), files) if simple else files)
-        )
+        changed = files_changed_by(call, ";".join(pieces), files) if simple else files
+        call.write("replace", *changed)
         if options.value("-i"):
             call.write_backups(files, options.value("-i"))
     if pieces != [UNKNOWN_LINES]:

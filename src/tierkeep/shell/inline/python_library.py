@@ -150,9 +150,8 @@ def call_function(
         if named.get("inplace", second) in (True, "1"):
             call.write("replace", *texts(first))
     else:
-        perform(
-            call, operation, text(first), _mode(second) if operation == "open" else text(second)
-        )
+        mode_or_target = _mode(second) if operation == "open" else text(second)
+        perform(call, operation, text(first), mode_or_target)
     return UNKNOWN
 
 

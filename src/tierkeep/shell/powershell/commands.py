@@ -70,17 +70,15 @@ def _arguments(walker: PwshWalker, node: syntax.AstNode) -> list[Argument]:
         tail.is_suffix = True
         return [tail]
     if not isinstance(node, syntax.Splat):
-        return [
-            Argument(evaluate(walker, node), bare=isinstance(node, syntax.StringNode) and node.bare)
-        ]
+        bare = isinstance(node, syntax.StringNode) and node.bare
+        return [Argument(evaluate(walker, node), bare=bare)]
     splatted = evaluate(walker, node.variable)
     if isinstance(splatted, dict):
         return [Argument(value, key, attached=True) for key, value in splatted.items()]
     values = splatted if isinstance(splatted, list) else [splatted]
     # Only `$args` remembers which of its words were flags.
-    return list(
-        map(Argument.from_word if node.variable.name.lower() == "args" else Argument, values)
-    )
+    is_args = node.variable.name.lower() == "args"
+    return [Argument.from_word(value) if is_args else Argument(value) for value in values]
 
 
 def call_script(
@@ -203,12 +201,8 @@ def native_word(analysis: Analysis, scope: ShellScope, word: str) -> str:
         option, equals, path = "", "", word
     head = path.partition("\\")[0]
     is_drive = len(head) == 2 and head[1] == ":"
-    ambiguous = "/" in head or " " in path or "(" in path
-    if (
-        ambiguous
-        and not is_drive
-        and not os.path.isdir(analysis.locate(scope.cwd, head or UNKNOWN))
-    ):
+    ambiguous = not is_drive and ("/" in head or " " in path or "(" in path)
+    if ambiguous and not os.path.isdir(analysis.locate(scope.cwd, head or UNKNOWN)):
         return word
     root = "/" if is_drive and os.name != "nt" else ""
     return option + equals + root + forward_slashes(path)
@@ -220,9 +214,8 @@ def run_native(analysis: Analysis, scope: ShellScope, argv: list[str], stdin: st
         argv = ["cmd", "/c", *argv]
     writes = analysis.effects.writes
     before = len(writes)
-    call = ProgramCall(
-        analysis, [native_word(analysis, scope, word) for word in argv], scope, stdin
-    )
+    words = [native_word(analysis, scope, word) for word in argv]
+    call = ProgramCall(analysis, words, scope, stdin)
     if call.name in _READ_WINDOWS_PATHS:
         call.args = argv[1:]
     start_program(call)

@@ -93,9 +93,8 @@ def _regex(analysis: Analysis, source: str, text: str, exact: bool) -> Pattern[s
     if len(source) > 200 or UNKNOWN in source + text:
         return None
     # Python emits a FutureWarning for these, as they may become set operations.
-    if any(mark in source for mark in ("[[", "--", "&&", "~~", "||")) or _has_ambiguous_repeat(
-        source
-    ):
+    warns = any(mark in source for mark in ("[[", "--", "&&", "~~", "||"))
+    if warns or _has_ambiguous_repeat(source):
         return None
     choices = 2 ** source.count("?") * (source.count("|") + 1) ** source.count("(")
     steps = choices * (len(text) + 1) ** (1 + sum(map(source.count, "*+{")))

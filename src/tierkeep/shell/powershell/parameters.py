@@ -60,9 +60,8 @@ def _join_suffixes(arguments: list[Argument]) -> list[Argument]:
     for argument in arguments:
         if argument.is_suffix and joined:
             head = joined.pop()
-            argument = Argument(
-                as_text(head.value) + as_text(argument.value), head.flag, head.attached
-            )
+            path = as_text(head.value) + as_text(argument.value)
+            argument = Argument(path, head.flag, head.attached)
         joined.append(argument)
     return joined
 

@@ -190,18 +190,17 @@ class StatementParser(PipelineParser):
         handlers = []
         while self._continues_with("catch"):
             handlers.append(self._handler())
-        return syntax.TryStatement(
-            body, handlers, self._block() if self._continues_with("finally") else []
-        )
+        final = self._block() if self._continues_with("finally") else []
+        return syntax.TryStatement(body, handlers, final)
 
     def _trap(self, keyword: str) -> AstNode:
         return syntax.TryStatement([], [self._handler()], [])
 
     def _section(self, keyword: str) -> AstNode:
         body = self._block()
-        return (
-            syntax.ProcessBlock(body) if keyword == "process" else syntax.TryStatement(body, [], [])
-        )
+        if keyword == "process":
+            return syntax.ProcessBlock(body)
+        return syntax.TryStatement(body, [], [])
 
     def _function(self, keyword: str) -> AstNode:
         self.skip(lines=True)

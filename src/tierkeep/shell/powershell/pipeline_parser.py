@@ -54,12 +54,9 @@ class PipelineParser(ExpressionParser):
             stages = [self._command()]
         while self._pipe():
             stages.append(self._command())
-        if (
-            len(stages) == 1
-            and not stages[0][1]
-            and not isinstance(stages[0][0], syntax.CommandNode)
-        ):
-            return stages[0][0]
+        first, redirects = stages[0]
+        if len(stages) == 1 and not redirects and not isinstance(first, syntax.CommandNode):
+            return first
         return syntax.PipelineNode(stages)
 
     def _pipe(self) -> bool:

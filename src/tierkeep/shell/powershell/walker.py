@@ -186,16 +186,11 @@ class PwshWalker:
             if declared.name not in variables:
                 default = evaluate(self, declared.default) if declared.default else None
                 self.state = self.state.assign(declared.name, default)
-        states = self.walk(script.body, [self.state]) + self._pop_jumps(
-            jumps, "break continue return"
-        )
+        states = self.walk(script.body, [self.state])
+        states = states + self._pop_jumps(jumps, "break continue return")
         self.state = before
-        self.set_states(
-            [
-                self._restore_variables(state, before, None if local else variables)
-                for state in states
-            ]
-        )
+        names = None if local else variables
+        self.set_states([self._restore_variables(state, before, names) for state in states])
         captured, self.output = self.output, saved
         self.entered[script] = False
         return captured
@@ -205,11 +200,8 @@ class PwshWalker:
     ) -> PwshState:
         """Restore the named variables or, given None, all but those set in an outer scope."""
         if names is None:
-            kept = {
-                name: value
-                for name, value in state.variables.items()
-                if name in self.outer_variables
-            }
+            outer = self.outer_variables
+            kept = {name: value for name, value in state.variables.items() if name in outer}
             return state.with_variables({**before.variables, **kept})
         variables = dict(state.variables)
         for name in names:
@@ -381,9 +373,8 @@ class PwshWalker:
         for handler in node.handlers:
             failed = [state.assign("_", UNKNOWN) for state in states[:1] or [before]]
             caught = self.walk(handler, failed)
-            states = self.merge(
-                states + [self._restore_variables(state, before, "_") for state in caught]
-            )
+            caught = [self._restore_variables(state, before, "_") for state in caught]
+            states = self.merge(states + caught)
         after = self.walk(node.final, states or [before])
         self._end_statement(after if states else [])
 

@@ -76,9 +76,8 @@ def _pack(
         path = call.path(os.path.join(folder, name))
         below = call.analysis.files_below(path) if call.analysis.is_folder(path) else [""]
         members += [os.path.join(name, each).rstrip("/") for each in below]
-    call.analysis.archives[_archive_key(call, archive)] = _select_members(
-        call, members, [], excluded
-    )
+    members = _select_members(call, members, [], excluded)
+    call.analysis.archives[_archive_key(call, archive)] = members
 
 
 def _archive_key(call: ProgramCall, archive: str) -> str:

@@ -57,12 +57,9 @@ class CmdWalker:
         printed: list[str] = []
         for command in commands:
             piped = printed.pop() if command.connector == "|" and printed else stdin
-            if (
-                command.connector != "&&"
-                and self.failed_cd_scopes
-                and self.analysis.spend(len(self.failed_cd_scopes))
-            ):
-                current, others, self.failed_cd_scopes = self.scope, self.failed_cd_scopes, []
+            others = self.failed_cd_scopes
+            if command.connector != "&&" and others and self.analysis.spend(len(others)):
+                current, self.failed_cd_scopes = self.scope, []
                 for pos, scope in enumerate(others):
                     self.scope = scope
                     self._redirected(command, piped)

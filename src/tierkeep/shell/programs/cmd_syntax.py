@@ -137,9 +137,8 @@ class CmdParser:
         elif self._accept_word("rem") or self.text.startswith(":", self.pos):
             end = self.text.find("\n", self.pos)
             self.pos = len(self.text) if end < 0 else end
-        while (operator := self._operator()) in ("", "(", *_REDIRECTS) and self.pos < len(
-            self.text
-        ):
+        end = len(self.text)
+        while (operator := self._operator()) in ("", "(", *_REDIRECTS) and self.pos < end:
             if self.text[self.pos].isdecimal() and self.text.startswith(">", self.pos + 1):
                 self.pos += 1
             elif operator in _REDIRECTS:

@@ -119,9 +119,8 @@ def _link(call: ProgramCall) -> None:
     if len(options.operands) == 1 and not options.has("-t --target-directory"):
         options.operands.append(".")
     call.succeeds = True
-    for source, target in _destinations(
-        call, options, follow=not options.has("-n -h --no-dereference")
-    ):
+    follow = not options.has("-n -h --no-dereference")
+    for source, target in _destinations(call, options, follow):
         call.write("replace", target)
         beside = options.has("-s --symbolic") and not options.has("-r --relative")
         start = os.path.dirname(call.path(target)) if beside else call.scope.cwd
@@ -142,9 +141,8 @@ def _is_remote(name: str) -> bool:
 
 
 def _rsync(call: ProgramCall) -> None:
-    options = ParsedArgs(
-        call.args, _RSYNC_VALUED if call.name == "rsync" else "-i -P -o -F -J -l -c"
-    )
+    valued = _RSYNC_VALUED if call.name == "rsync" else "-i -P -o -F -J -l -c"
+    options = ParsedArgs(call.args, valued)
     if options.has("-n --dry-run --list-only") or len(options.operands) < 2:
         return
     *sources, target = options.operands
@@ -165,9 +163,8 @@ def _rsync(call: ProgramCall) -> None:
             folder = os.path.join(target, name)
             _copy_tree(call, source, folder, excluded)
             if any(option.startswith("--del") for option, _ in options.given):
-                names = _apply_excludes(
-                    call, call.analysis.files_below(call.path(folder)), excluded
-                )
+                existing = call.analysis.files_below(call.path(folder))
+                names = _apply_excludes(call, existing, excluded)
                 call.write("remove", *(os.path.join(folder, each) for each in names))
 
 

@@ -103,9 +103,8 @@ def _clause_is_noop(bits: int, clause: str) -> bool:
     # Without u, g, o or a, the effect of `=` depends on the umask.
     if not change or not set(change[1:]) <= set("rwx") or (change[0] == "=" and not who):
         return False
-    scope = sum(
-        mask for letter, mask in _CLASS_BITS.items() if letter in who or "a" in (who or "a")
-    )
+    everyone = not who or "a" in who
+    scope = sum(mask for letter, mask in _CLASS_BITS.items() if everyone or letter in who)
     named = scope & sum(mask for letter, mask in _PERMISSION_BITS.items() if letter in change)
     results = {"+": bits | named, "-": bits & ~named, "=": bits & ~scope | named}
     return results.get(change[0]) == bits

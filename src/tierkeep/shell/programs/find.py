@@ -140,9 +140,8 @@ def _fd(call: ProgramCall) -> None:
         has_marker = any("{" in word for word in command)
         _run_on_each(call, command if has_marker else [*command, "{}"], names)
     else:
-        call.output = _run_action(
-            call, ["-print0" if options.has("-0 --print0") else "-print"], names
-        )
+        action = "-print0" if options.has("-0 --print0") else "-print"
+        call.output = _run_action(call, [action], names)
 
 
 def _fd_matches(call: ProgramCall, options: ParsedArgs, root: str, parts: tuple[str, ...]) -> bool:

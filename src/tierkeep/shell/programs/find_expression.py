@@ -85,9 +85,8 @@ class FindExpression:
                     test = self._primary(word)
                 groups[-1].append(_negated(test) if negated else test)
                 negated = False
-        return _short_circuit(
-            [_short_circuit(group, stop_at=False) for group in groups], stop_at=True
-        )
+        alternatives = [_short_circuit(group, stop_at=False) for group in groups]
+        return _short_circuit(alternatives, stop_at=True)
 
     def _primary(self, word: str) -> Test:
         if word in EXEC_ACTIONS:

@@ -105,7 +105,7 @@ def _worktree_effects(call: ProgramCall, subcommand: str, args: list[str]) -> No
     """Record writes to named files, which count even if the policy allows the subcommand."""
     options = ParsedArgs(args)
     if subcommand == "mv" or (subcommand == "rm" and not options.has("--cached")):
-        call.emulate(subcommand, *["-r"] * options.has("-r"), "--", *options.operands)
+        call.emulate(subcommand, *(["-r"] if options.has("-r") else []), "--", *options.operands)
     elif subcommand in ("checkout", "restore"):
         if not options.has("-S --staged") or options.has("-W --worktree"):
             call.write("replace", *(n for n in options.operands if os.path.isfile(call.path(n))))
@@ -175,7 +175,8 @@ def _shell_alias(call: ProgramCall, text: str, args: list[str]) -> None:
     call.scope = call.scope.assign(marker, "")
     root = _root(call.scope.cwd)
     folder = "" if UNKNOWN in root else root
-    call.output = call.run_shell(text + ' "$@"' * bool(args), ["git", *args], call.stdin, folder)
+    script = f'{text} "$@"' if args else text
+    call.output = call.run_shell(script, ["git", *args], call.stdin, folder)
 
 
 def _split(alias: str) -> list[str]:

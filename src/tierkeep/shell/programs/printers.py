@@ -66,9 +66,8 @@ def _cat(call: ProgramCall) -> None:
     options = ParsedArgs(call.args)
     if not options.given:
         call.output = "".join(map(call.content, options.operands or ["-"]))
-        call.printed_file = (
-            call.path(options.operands[0]) if len(options.operands) == 1 else UNKNOWN
-        )
+        if len(options.operands) == 1:
+            call.printed_file = call.path(options.operands[0])
 
 
 def _head_or_tail(call: ProgramCall) -> None:

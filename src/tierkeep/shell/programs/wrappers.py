@@ -156,9 +156,8 @@ def _launch(call: ProgramCall, options: ParsedArgs, script: str, command: list[s
     call.wrapper = bool(script or command)
     if script:
         rest = command if call.name == "env" else []
-        call.output = call.run_shell(
-            f'{script} "$@"' if rest else script, ["sh", *rest], call.stdin
-        )
+        text = f'{script} "$@"' if rest else script
+        call.output = call.run_shell(text, ["sh", *rest], call.stdin)
     elif call.name in ("watch", "wsl") and not options.has("-x -e --exec"):
         call.output = call.run_shell(" ".join(command), stdin=call.stdin)
     elif command:

@@ -64,9 +64,8 @@ def _for_each(call: CmdletCall) -> None:
     walker.analysis.effects.background |= call.has("asjob")
     for script, objects in [(begin, once), *((each, values) for each in given), (end, once)]:
         if isinstance(script, ScriptBlock):
-            call.output += [
-                v for result in invoke_for_each(walker, script, objects) for v in result
-            ]
+            for result in invoke_for_each(walker, script, objects):
+                call.output += result
         elif script is not None:
             walker.analysis.effects.opaque = True
 

@@ -1,13 +1,13 @@
-"""A small project to aim commands at, and what a command would do to it."""
+"""A small scratch project, and helpers that analyse a command against it."""
 
 import os
 from pathlib import Path
 
 from tierkeep.shell import Context, Effects, effects
 
-KEPT = (".env", "vault/a/core.md", "vault/a/log.txt", "vault/b/core.md")
+PROTECTED = (".env", "vault/a/core.md", "vault/a/log.txt", "vault/b/core.md")
 FILES = {
-    **dict.fromkeys(KEPT, "one\n"),
+    **dict.fromkeys(PROTECTED, "one\n"),
     "notes.txt": "note\n",
     "src/app.py": "print(1)\n",
     "src/app.pyc": "",
@@ -30,13 +30,13 @@ def build(root: Path) -> Path:
 
 def analyse(command: str, root: Path) -> Effects:
     def watched(folder: str) -> list[str]:
-        return [str(root / name) for name in KEPT if (root / name).is_relative_to(folder)]
+        return [str(root / name) for name in PROTECTED if (root / name).is_relative_to(folder)]
 
     return effects(command, Context(str(root), {"HOME": str(root.parent)}, watched))
 
 
-def reached(found: Effects, root: Path, names=KEPT) -> set[str]:
-    """Which of these files the writes would change, read as a guard reads them."""
+def files_changed(found: Effects, root: Path, names=PROTECTED) -> set[str]:
+    """The files among `names` that the predicted writes change, with symlinks resolved."""
     hit = set()
     for write in found.writes:
         folder, name = os.path.split(os.path.normpath(write.path))

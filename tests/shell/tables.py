@@ -1,6 +1,6 @@
 """Commands that are safe to run for real in the scratch project.
 
-Every one in CHANGING changes a kept file, and none in HARMLESS does.
+Every one in CHANGING changes a protected file, and none in HARMLESS does.
 """
 
 # ruff: noqa: E501

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from shell.scratch import commands, reached
+from shell.scratch import commands, files_changed
 from shell.test_powershell_cases import analyse
 from tierkeep.shell import TooComplex
 
@@ -100,13 +100,13 @@ def analyse_line(line, project):
 
 
 @pytest.mark.parametrize("line", CHANGING)
-def test_a_change_to_a_kept_file_is_seen(line, project):
-    assert reached(analyse_line(line, project), project)
+def test_a_change_to_a_protected_file_is_seen(line, project):
+    assert files_changed(analyse_line(line, project), project)
 
 
 @pytest.mark.parametrize("line", HARMLESS)
-def test_reading_or_naming_a_kept_file_is_no_write(line, project):
-    assert not reached(analyse_line(line, project), project)
+def test_reading_or_naming_a_protected_file_is_no_write(line, project):
+    assert not files_changed(analyse_line(line, project), project)
 
 
 @pytest.mark.parametrize(

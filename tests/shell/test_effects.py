@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from shell.scratch import analyse, reached
+from shell.scratch import analyse, files_changed
 from tierkeep.shell import MAX_BYTES, MAX_DEPTH, Context, TooComplex, effects
 from tierkeep.shell.programs import MODULES
 
@@ -182,4 +182,4 @@ def test_a_repeated_command_is_not_followed_for_ever(unit, dialect, project):
 )
 def test_a_repeat_that_means_something_new_is_followed_again(dialect, ending, project):
     found = effects("a;" * 31_000 + ending, Context(str(project), {}), dialect)
-    assert reached(found, project) == {"vault/a/core.md"}
+    assert files_changed(found, project) == {"vault/a/core.md"}

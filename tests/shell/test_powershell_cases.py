@@ -1,13 +1,13 @@
 """PowerShell commands that are safe to run for real in the scratch project.
 
-Every one in CHANGING changes a kept file, and none in HARMLESS does.
+Every one in CHANGING changes a protected file, and none in HARMLESS does.
 """
 
 # ruff: noqa: E501
 
 import pytest
 
-from shell.scratch import KEPT, commands, reached
+from shell.scratch import PROTECTED, commands, files_changed
 from tierkeep.shell import Context, effects
 
 _SYNTAX = r"""
@@ -339,20 +339,20 @@ HARMLESS = commands(r"""
 
 def analyse(command, root, dialect="powershell"):
     def watched(folder):
-        return [str(root / name) for name in KEPT if (root / name).is_relative_to(folder)]
+        return [str(root / name) for name in PROTECTED if (root / name).is_relative_to(folder)]
 
     return effects(command, Context(str(root), {"HOME": str(root.parent)}, watched), dialect)
 
 
 @pytest.mark.parametrize("command", CHANGING)
-def test_a_change_to_a_kept_file_is_seen(command, project):
+def test_a_change_to_a_protected_file_is_seen(command, project):
     found = analyse(command, project)
-    assert reached(found, project)
+    assert files_changed(found, project)
     assert not found.unparsed
 
 
 @pytest.mark.parametrize("command", HARMLESS)
-def test_reading_or_naming_a_kept_file_is_no_write(command, project):
+def test_reading_or_naming_a_protected_file_is_no_write(command, project):
     found = analyse(command, project)
-    assert not reached(found, project)
+    assert not files_changed(found, project)
     assert not found.unparsed

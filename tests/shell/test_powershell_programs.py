@@ -6,7 +6,7 @@ import base64
 
 import pytest
 
-from shell.scratch import commands, reached
+from shell.scratch import commands, files_changed
 from shell.test_powershell_cases import analyse
 
 PUSHES = commands(r"""
@@ -110,7 +110,7 @@ def test_reading_or_naming_git_changes_nothing(command, project):
 
 @pytest.mark.parametrize("command", WRITES)
 def test_writes_of_programs_and_downloads_are_seen(command, project):
-    assert reached(analyse(command, project), project)
+    assert files_changed(analyse(command, project), project)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_writes_of_programs_and_downloads_are_seen(command, project):
     """),
 )
 def test_powershell_is_followed_when_bash_starts_it(command, project):
-    assert reached(analyse(command, project, "bash"), project) == {"vault/a/core.md"}
+    assert files_changed(analyse(command, project, "bash"), project) == {"vault/a/core.md"}
 
 
 @pytest.mark.parametrize(

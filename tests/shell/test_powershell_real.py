@@ -1,4 +1,4 @@
-"""Holds the analysis against what the real pwsh does in scratch projects."""
+"""Compares the analysis with what the real pwsh does in scratch projects."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from shell.scratch import KEPT, build, reached
+from shell.scratch import PROTECTED, build, files_changed
 from shell.test_powershell_cases import CHANGING, HARMLESS, analyse
 
 # Each case has a session of its own, with the aliases that Windows has.
@@ -54,7 +54,9 @@ def outcomes(pwsh, tmp_path_factory):
     roots = {c: build(home / str(n) / "project") for n, c in enumerate(CHANGING + HARMLESS)}
     before = snapshot(roots[CHANGING[0]])
     found = {command: analyse(command, root) for command, root in roots.items()}
-    foreseen = {command: reached(found[command], root, before) for command, root in roots.items()}
+    foreseen = {
+        command: files_changed(found[command], root, before) for command, root in roots.items()
+    }
     cases = [{"root": str(root), "command": command} for command, root in roots.items()]
     (home / "cases.json").write_text(json.dumps(cases))
     (home / "driver.ps1").write_text("$ErrorActionPreference = 'Stop'" + DRIVER)
@@ -71,7 +73,7 @@ def outcomes(pwsh, tmp_path_factory):
     for command, root in roots.items():
         after = snapshot(root)
         changed = {name for name in {*before, *after} if before.get(name) != after.get(name)}
-        made = reached(found[command], root, changed - {*before})
+        made = files_changed(found[command], root, changed - {*before})
         results[command] = changed, foreseen[command] | made, found[command].opaque
     return results
 
@@ -79,5 +81,5 @@ def outcomes(pwsh, tmp_path_factory):
 @pytest.mark.parametrize("command", CHANGING + HARMLESS)
 def test_what_really_changes_was_foreseen(command, outcomes):
     changed, foreseen, opaque = outcomes[command]
-    assert bool(changed & {*KEPT}) == (command in CHANGING)
-    assert (changed & {*KEPT} if opaque else changed) <= foreseen
+    assert bool(changed & {*PROTECTED}) == (command in CHANGING)
+    assert (changed & {*PROTECTED} if opaque else changed) <= foreseen

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from shell.scratch import analyse, reached
+from shell.scratch import analyse, files_changed
 from shell.tables import CHANGING, HARMLESS
 from tierkeep.shell import TooComplex
 from tierkeep.shell.programs import MODULES
@@ -67,5 +67,5 @@ def test_nesting_hides_no_write_and_quoting_makes_it_text(project):
         for _ in range(chance.randint(1, 5)):
             runner = chance.choice(["sh -c {}", "eval {}", "echo {} | bash", "", "", ""])
             text = runner.format(shlex.quote(text)) or chance.choice(DISGUISES).format(text)
-        assert reached(analyse(text, project), project) == {".env"}, text
+        assert files_changed(analyse(text, project), project) == {".env"}, text
         assert not analyse(f"echo {shlex.quote(text)}", project).writes, text

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from shell.scratch import KEPT, analyse, build, reached
+from shell.scratch import PROTECTED, analyse, build, files_changed
 from shell.tables import CHANGING, HARMLESS
 
 # The tables use GNU's options and bash 4.
@@ -28,7 +28,7 @@ def snapshot(root):
 @pytest.mark.parametrize("command", CHANGING + HARMLESS)
 def test_what_really_changes_was_foreseen(command, tmp_path):
     root = build(tmp_path / "project")
-    for name in KEPT:
+    for name in PROTECTED:
         earlier = (root / name).stat().st_mtime - 10
         os.utime(root / name, (earlier, earlier))
     found = analyse(command, root)
@@ -48,7 +48,7 @@ def test_what_really_changes_was_foreseen(command, tmp_path):
     after = snapshot(root)
 
     changed = {name for name in before | after if before.get(name) != after.get(name)}
-    assert bool(changed.intersection(KEPT)) == (command in CHANGING)
-    # An opaque command promises only the files that the caller watches.
-    promised = changed.intersection(KEPT) if found.opaque else changed
-    assert reached(found, root, promised) == promised
+    assert bool(changed.intersection(PROTECTED)) == (command in CHANGING)
+    # For an opaque command, only changes to watched files must be predicted.
+    promised = changed.intersection(PROTECTED) if found.opaque else changed
+    assert files_changed(found, root, promised) == promised

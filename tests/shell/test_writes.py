@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from shell.scratch import analyse, build, commands, reached
+from shell.scratch import analyse, build, commands, files_changed
 from shell.tables import CHANGING, HARMLESS
 
 # These need a network, a terminal or a program that few machines have, so they are never run.
@@ -120,14 +120,14 @@ HARMLESS_UNRUN = commands(r"""
 
 
 @pytest.mark.parametrize("command", CHANGING + CHANGING_UNRUN)
-def test_a_change_to_a_kept_file_is_seen(command, project):
-    assert reached(analyse(command, project), project)
+def test_a_change_to_a_protected_file_is_seen(command, project):
+    assert files_changed(analyse(command, project), project)
 
 
 @pytest.mark.parametrize("command", HARMLESS + HARMLESS_UNRUN)
 def test_reading_or_mentioning_a_file_is_no_write(command, project):
     found = analyse(command, project)
-    assert (reached(found, project), found.unparsed) == (set(), [])
+    assert (files_changed(found, project), found.unparsed) == (set(), [])
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_an_archive_on_the_disk_is_looked_into(command, tmp_path):
         tar.addfile(tarfile.TarInfo(".env"), io.BytesIO())
     with zipfile.ZipFile(root / "a.zip", "w") as archive:
         archive.writestr(".env", "")
-    assert reached(analyse(command, root), root) == {".env"}
+    assert files_changed(analyse(command, root), root) == {".env"}
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_a_sweep_reports_the_files_that_it_would_alter(text, script, changes, tm
     root = build(tmp_path)
     (root / ".env").write_bytes(text.encode())
     found = analyse(f"find . -type f -exec sed -i '{script}' {{}} +", root)
-    assert reached(found, root) == ({".env"} if changes else set())
+    assert files_changed(found, root) == ({".env"} if changes else set())
 
 
 def test_a_damaged_archive_is_left_to_the_check_afterwards(project):

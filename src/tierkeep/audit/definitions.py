@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import decoding, files
+from tierkeep.workspace import decoding, files, front_matter
 from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.repo import Repo
 
@@ -20,7 +19,6 @@ _DEEPEST = 8
 MAX_BYTES = 500_000
 # Takes a file's name and bytes, and gives the YAML value or a Refusal.
 ReadYaml = Callable[[str, bytes], object]
-_FRONT_MATTER = re.compile(r"(---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 # The text fields of the Agent Skills specification: whether each is required, and its length.
 _SKILL_FIELDS = {
     "name": (True, 64),
@@ -45,17 +43,15 @@ def text_of(repo: Repo, path: str) -> str:
 
 def body_of(text: str) -> str:
     """With blank lines for the front matter, so that lines keep their numbers."""
-    found = _FRONT_MATTER.match(text)
-    return "\n" * found[0].count("\n") + text[found.end() :] if found else text
+    return front_matter.split(text)[1]
 
 
-def _front_matter(path: str, text: str, read_yaml: ReadYaml) -> dict[str, Any] | None:
-    if not text.startswith("---"):
+def _fields(path: str, text: str, read_yaml: ReadYaml) -> dict[str, Any] | None:
+    if not text.lstrip().startswith("---"):
         return None
-    if not (found := _FRONT_MATTER.match(text)):
+    if not (header := front_matter.split(text)[0]):
         raise Refusal(f"{path} has front matter that no `---` line closes.")
-    # The opening line is YAML too, and keeps the line numbers of errors right.
-    fields = read_yaml(path, found[1].encode()) or {}
+    fields = read_yaml(path, header.encode()) or {}
     if not isinstance(fields, dict):
         raise Refusal(f"{path} has front matter that is not a set of keys.")
     return fields
@@ -98,7 +94,7 @@ class Skill:
         folder_name = self.folder.rpartition("/")[2]
         try:
             self.text = text_of(repo, path)
-            if (fields := _front_matter(path, self.text, read_yaml)) is None:
+            if (fields := _fields(path, self.text, read_yaml)) is None:
                 needs = "which needs `name` and `description`"
                 raise Refusal(f"{path} does not start with front matter, {needs}.")
             self.fields = fields
@@ -152,7 +148,7 @@ def agent_faults(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
         if not path.startswith(agents.FOLDER):
             continue  # another program's folder, with that program's looser YAML
         try:
-            fields = _front_matter(path, text_of(repo, path), read_yaml) or {}
+            fields = _fields(path, text_of(repo, path), read_yaml) or {}
         except Refusal as refusal:
             yield str(refusal)
             continue

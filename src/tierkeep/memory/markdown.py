@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.memory import comments
+from tierkeep.workspace import front_matter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -142,10 +143,9 @@ def _block_at(lines: list[str], start: int, closings: Closings) -> Block:
 
 
 def _front_matter_end(lines: list[str]) -> int:
-    if len(lines) > 2 and lines[0].rstrip() == "---" and ":" in lines[1] and lines[1][0] != "#":
-        for index in range(2, len(lines)):
-            if lines[index].rstrip() == "---":
-                return index + 1
+    """Notes may stand between two horizontal rules, so a key must follow on the second line."""
+    if len(lines) > 2 and lines[0].startswith("-") and ":" in lines[1] and lines[1][0] != "#":
+        return front_matter.line_count(lines)
     return 0
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import decoding, files
+from tierkeep.workspace import decoding, files, front_matter
 from tierkeep.workspace.repo import Repo
 
 DEFAULT = "default"
@@ -29,7 +29,7 @@ class AgentFile:
         self.name = name
         self.path = path
         try:
-            fields = _front_matter(decoding.decode(files.read(repo.path(path)) or b"")[0])
+            fields = _fields(decoding.decode(files.read(repo.path(path)) or b"")[0])
         except (OSError, ValueError):
             fields = {}
         self.title = _scalar(" ".join(fields.get("name", [])).lstrip(">|-+ ")) or name
@@ -56,11 +56,9 @@ class AgentFile:
         )
 
 
-def _front_matter(text: str) -> dict[str, list[str]]:
+def _fields(text: str) -> dict[str, list[str]]:
     """The lines of each top-level key, and of `metadata.KEY`. Hooks cannot import PyYAML."""
-    first, *lines = text.lstrip().replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    end = next((index for index, line in enumerate(lines) if line.rstrip() == "---"), 0)
-    fields = _mapping(lines[:end]) if first.rstrip() == "---" else {}
+    fields = _mapping(front_matter.split(text)[0].split("\n"))
     inner = fields.get("metadata", [])
     if inner and inner[0].lstrip().startswith("{"):
         inner = _entries(" ".join(inner).strip()[1:].removesuffix("}"))

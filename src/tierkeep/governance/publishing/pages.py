@@ -11,11 +11,11 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from tierkeep.governance.documents import yaml_nodes
+from tierkeep.workspace import front_matter
 
 MARKDOWN = (".md", ".markdown", ".mdx")
 HTML = (".html", ".htm")
 _PLAIN = (".txt", ".rst", ".adoc")
-_FRONT = re.compile(r"\A\s*---[ \t]*\n(.*?\n)?(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _URL = re.compile(r"(?:https?://|\bwww\.)[^\s<>\"'`\ufffc]*[^\s<>\"'`.,;:!?)\]*_\ufffc]", re.I)
 _OWN_ID = re.compile(r"\{:? ?#([\w:.-]+) ?\}")
 _CODE_TAGS = ("pre", "code", "kbd", "samp", "script", "style")
@@ -129,12 +129,13 @@ def _add_heading(page: Page, tokens: list[Token]) -> None:
 
 def _front_matter(page: Page, text: str) -> str:
     """Returns the text with blank lines in its place."""
-    if not (found := _FRONT.match(text)):
+    header, body = front_matter.split(text, dots=True)
+    if not header:
         return text
     try:
-        top = yaml_nodes.parse(found[1] or "")
+        top = yaml_nodes.parse(header)
     except ValueError as error:
-        if re.search(r"^sources?\s*:", found[0], re.M | re.I):
+        if re.search(r"^sources?\s*:", header, re.M | re.I):
             page.fault = f"its sources cannot be read; in the front matter, {error}"
         return text
     if top is None or not isinstance(top.value, dict):
@@ -142,8 +143,8 @@ def _front_matter(page: Page, text: str) -> str:
     for key, given in top.value.items():
         if key.lower() in ("source", "sources") and given is not None:
             page.declared += given if isinstance(given, list) else [given]
-    page.prose.append((1, found[0]))
-    return "\n" * found[0].count("\n") + text[found.end() :]
+    page.prose.append((1, header))
+    return body
 
 
 def _markdown(page: Page, text: str) -> None:

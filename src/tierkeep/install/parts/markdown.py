@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import yaml
@@ -15,12 +14,11 @@ from tierkeep.install import ruling
 from tierkeep.install.draft import Draft, Place
 from tierkeep.install.expressions import expression
 from tierkeep.secrets.quoting import one_line, shown
-from tierkeep.workspace import decoding
+from tierkeep.workspace import decoding, front_matter
 from tierkeep.workspace.errors import Refusal
 
 MAX_MESSAGE = 4_000
 MAX_CONDITIONS = 50
-_FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 _KEYS = (
     *("name", "description", "enabled", "event", "action", "lifecycle", "pattern", "conditions"),
     "tool_matcher",
@@ -40,9 +38,9 @@ _NOT_IN = {"bash": ("new_text", "old_text"), "file": ("command",), "all": ()}
 class _RuleFile:
     """Each value is read as the text that was typed, as Go reads it: `1.10` is not 1.1."""
 
-    def __init__(self, name: str, front_matter: str) -> None:
-        self.yaml = YamlFile(name, front_matter.encode())
-        self.fields = yaml.load(front_matter, yaml.BaseLoader)
+    def __init__(self, name: str, header: str) -> None:
+        self.yaml = YamlFile(name, header.encode())
+        self.fields = yaml.load(header, yaml.BaseLoader)
         if not isinstance(self.fields, dict):
             raise self.yaml.refusal([], "the front matter must be a set of keys.")
 
@@ -99,9 +97,9 @@ def _split(name: str, data: bytes) -> tuple[str, str] | None:
         text = decoding.legible(decoding.decode(data)[0])
     except ValueError as error:
         raise Refusal(f"{name} cannot be read: {error}.") from None
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if found := _FRONT_MATTER.match(text):
-        return found[1], found[2].strip()
+    header, body = front_matter.split(text)
+    if header:
+        return header, body.strip()
     if name.lower().endswith("/readme.md"):
         return None
     raise Refusal(f"{name} must start with front matter between two `---` lines.")

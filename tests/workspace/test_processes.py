@@ -1,6 +1,8 @@
-"""Running and ending real child processes."""
+"""Running and ending real child processes, which only workspace/processes.py does."""
 
+import ast
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -8,13 +10,58 @@ import sys
 import threading
 import time
 import uuid
+from pathlib import Path
 
 import pytest
 
+import tierkeep
 from tierkeep.workspace import invoker, process_table, processes
 from tierkeep.workspace.errors import Refusal
 
 unix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and process groups")
+
+STARTS_OR_SIGNALS = re.compile(
+    r"(subprocess|multiprocessing|pty)(\..+)?|asyncio\.create_subprocess_.+|webbrowser\.open.*"
+    r"|os\.(kill|killpg|system|popen|startfile|fork.*|exec[lv].*|spawn.+|posix_spawnp?)"
+)
+# What other modules may use all the same.
+EXCEPTIONS = {
+    # This opens the person's browser, which is not a child to wait for.
+    "dashboard/serving.py": {"webbrowser.open"},
+    # This only quotes a command line for a Windows script.
+    "fleet/shim.py": {"subprocess", "subprocess.list2cmdline"},
+    # Signal 0 only asks whether a process exists, and every hook would pay for another import.
+    "workspace/calls.py": {"os.kill"},
+    # This runs `ps`. It cannot import `processes`, which imports it.
+    "workspace/process_table.py": {"subprocess", "subprocess.run", "subprocess.TimeoutExpired"},
+}
+
+
+def source_trees():
+    package = Path(tierkeep.__file__).parent
+    for path in package.rglob("*.py"):
+        yield path.relative_to(package).as_posix(), ast.parse(path.read_bytes())
+
+
+def dotted_names(tree):
+    """Each name that a module imports, and each `name.attribute` that it uses."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            yield f"{node.value.id}.{node.attr}"
+
+
+def test_no_other_module_starts_or_signals_a_process():
+    found = {
+        path: names
+        for path, tree in source_trees()
+        if (names := set(filter(STARTS_OR_SIGNALS.fullmatch, dotted_names(tree))))
+    }
+    assert found.pop("workspace/processes.py")
+    assert found == EXCEPTIONS
 
 
 def python(code):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.secrets.quoting import error_output, one_line, shown
 from tierkeep.workspace import journal, jsontext
 from tierkeep.workspace.errors import Refusal, explain
 
@@ -34,29 +34,21 @@ def send(repo: Repo, policy: Policy, subject: str, text: str, now: float, **fact
     command = policy.approvals.get("notify")
     if not command:
         return False
-    import subprocess
+    from tierkeep.workspace import processes
 
     values = {name: one_line(value, 1000) for name, value in {**facts, "subject": subject}.items()}
     values["text"] = shown(text, MOST_TEXT)
     about = {name: values[name] for name in ("request", "agent", "subject") if name in values}
     start = ["-I", "-S", repo.launcher] if repo.launcher else ["-I", "-m", "tierkeep"]
     try:
-        child = subprocess.Popen(
+        processes.start_detached(
             [sys.executable, *start, "_notify", jsontext.dumps([command, about])],
             cwd=repo.root,
-            env={**os.environ, **_variables(values), "TIERKEEP_NOTIFYING": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+            extra_env={**_variables(values), "TIERKEEP_NOTIFYING": "1"},
         )
     except OSError as error:
         journal.note(repo, "notify-failed", now, cause=explain(error), **about)
         return False
-    import threading
-
-    threading.Thread(target=child.wait, daemon=True).start()  # or a server would gather zombies
     return True
 
 
@@ -64,13 +56,20 @@ def deliver(repo: Repo, order: str, seconds: float = SECONDS) -> None:
     """The work of the process that `send` starts."""
     import time
 
-    from tierkeep import unattended
+    from tierkeep.workspace import processes
 
     command, about = jsontext.loads(order)
     text = os.environ.get("TIERKEEP_TEXT", "").encode(errors="replace") + b"\n"
     try:
-        outcome = unattended.run(command, "The notify command", repo.root, text, seconds)
-        cause = outcome.words[-300:] if outcome.status else ""
+        outcome = processes.run(
+            command,
+            name="The notify command",
+            cwd=repo.root,
+            stdin=text,
+            no_prompts=True,
+            timeout=seconds,
+        )
+        cause = error_output(outcome)[-300:] if outcome.returncode else ""
     except Refusal as refusal:
         cause = str(refusal)
     except OSError as error:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from tierkeep.gitflow import reach, remotes
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree
-from tierkeep.secrets.quoting import one_line
-from tierkeep.unattended import Outcome
+from tierkeep.secrets.quoting import error_output, one_line
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.processes import Completed
 
 
 def tip(tree: Tree, name: str) -> str | None:
@@ -22,10 +22,10 @@ def on_a_remote(tree: Tree, name: str) -> str | None:
     return None
 
 
-def note_failed_hook(tree: Tree, outcome: Outcome) -> None:
+def note_failed_hook(tree: Tree, outcome: Completed) -> None:
     """Git reports a post-checkout hook's failure as its own, although the checkout is complete."""
-    if outcome.status:
-        tree.notes.append(f"The post-checkout hook failed: {one_line(outcome.words, 1000)}")
+    if outcome.returncode:
+        tree.notes.append(f"The post-checkout hook failed: {one_line(error_output(outcome), 1000)}")
 
 
 def _switch(tree: Tree, name: str, commit: str | None, *arguments: str) -> None:
@@ -35,8 +35,10 @@ def _switch(tree: Tree, name: str, commit: str | None, *arguments: str) -> None:
     with tree.net.changing(scope, carry_memory=commit is not None):
         # Git can refuse this step rather than overwrite an ignored file, which spares a recovery.
         outcome = tree.attempt("switch", "--quiet", "--no-overwrite-ignore", *arguments)
-        if outcome.status and tree.branch() != name:
-            raise Refusal(f"git switch failed:\n{outcome.words}{tree.advice_on_changes(outcome)}")
+        if outcome.returncode and tree.branch() != name:
+            raise Refusal(
+                f"git switch failed:\n{error_output(outcome)}{tree.advice_on_changes(outcome)}"
+            )
     note_failed_hook(tree, outcome)
 
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tierkeep import unattended
 from tierkeep.gitflow import gates, leaks, triggers
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.repository import Env, under
 from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.secrets.quoting import named, one_line
-from tierkeep.workspace import calls
+from tierkeep.secrets.quoting import error_output, named, one_line
+from tierkeep.workspace import calls, processes
 from tierkeep.workspace.baseline import Accepted
 from tierkeep.workspace.errors import Refusal
 
@@ -22,11 +21,17 @@ def run_checks(tree: Tree) -> None:
     """Never under the write lock: a check runs the project's code, which the guard must watch."""
     for command in tree.policy.commit_checks:
         name = f"check `{one_line(command)}`"
-        outcome = unattended.run(
-            command, f"Nothing was committed: the {name}", tree.repo.root, seconds=CHECK_SECONDS
+        outcome = processes.run(
+            command,
+            name=f"Nothing was committed: the {name}",
+            cwd=tree.repo.root,
+            no_prompts=True,
+            timeout=CHECK_SECONDS,
         )
-        if outcome.status:
-            raise Refusal(f"Nothing was committed: the policy's {name} failed:\n{outcome.words}")
+        if outcome.returncode:
+            raise Refusal(
+                f"Nothing was committed: the policy's {name} failed:\n{error_output(outcome)}"
+            )
 
 
 def record(tree: Tree, message: bytes, *options: str, env: Env = None) -> None:

@@ -65,7 +65,9 @@ class Demands:
         """A commit that is amended or taken back frees its plan."""
         if not (plan.spent_on and parent):
             return False
-        return self.tree.attempt("merge-base", "--is-ancestor", plan.spent_on, parent).status != 1
+        return (
+            self.tree.attempt("merge-base", "--is-ancestor", plan.spent_on, parent).returncode != 1
+        )
 
     def plan(self, names: Sequence[str], parent: str | None) -> None:
         plans = [p for p in self.proposal.ledger.plans() if any(map(p.covers, names))]

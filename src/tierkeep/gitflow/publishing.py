@@ -57,7 +57,7 @@ class Gate:
             return []
         needles = "\n".join(words | set(map(quote, words))).encode(errors="surrogateescape")
         grep = ("grep", "--cached", "--no-color", "-lzF", "-f", "-")
-        found = proposal.tree.attempt(*grep, stdin=needles, env=proposal.env).output
+        found = proposal.tree.attempt(*grep, stdin=needles, env=proposal.env).stdout
         names = found.decode(errors="surrogateescape").split("\0")
         return [n for n in self.public(names) if n.lower().endswith(kinds)]
 

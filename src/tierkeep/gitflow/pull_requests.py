@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import shutil
 
-from tierkeep import unattended
 from tierkeep.gitflow import pushing, remotes
 from tierkeep.gitflow.tree import Result, Tree
-from tierkeep.secrets.quoting import one_line
+from tierkeep.secrets.quoting import error_output, one_line
+from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
 
 
@@ -20,11 +20,18 @@ def _program() -> str:
     )
 
 
-def _gh(tree: Tree, *arguments: str, stdin: str = "") -> unattended.Outcome:
+def _gh(tree: Tree, *arguments: str, stdin: str = "") -> processes.Completed:
     """Text is joined to its option by `=`, or goes to standard input, so it is never an option."""
-    outcome = unattended.run([_program(), "pr", *arguments], "gh", tree.repo.root, stdin.encode())
-    if outcome.status:
-        raise Refusal(f"gh pr {arguments[0]} failed:\n{outcome.words}")
+    outcome = processes.run(
+        [_program(), "pr", *arguments],
+        name="gh",
+        cwd=tree.repo.root,
+        stdin=stdin.encode(),
+        no_prompts=True,
+        timeout=processes.UNATTENDED_SECONDS,
+    )
+    if outcome.returncode:
+        raise Refusal(f"gh pr {arguments[0]} failed:\n{error_output(outcome)}")
     return outcome
 
 
@@ -54,7 +61,7 @@ def create(
     except Refusal as refusal:
         raise Refusal(f"The branch was pushed, but {refusal}") from None
     pushed.pop("remote_said", None)
-    return {**pushed, "url": one_line(outcome.output.decode(errors="replace").strip(), 500)}
+    return {**pushed, "url": one_line(outcome.stdout.decode(errors="replace").strip(), 500)}
 
 
 def merge(tree: Tree, number: int | None, method: str | None) -> Result:
@@ -67,5 +74,5 @@ def merge(tree: Tree, number: int | None, method: str | None) -> Result:
     which = [] if number is None else [str(int(number))]
     _gh(tree, "merge", *which, f"--{method or 'merge'}")
     # Where the branch has a merge queue, gh succeeds before anything is merged.
-    state = _gh(tree, "view", *which, "--json=state", "--jq=.state").output.decode(errors="replace")
+    state = _gh(tree, "view", *which, "--json=state", "--jq=.state").stdout.decode(errors="replace")
     return {"state": one_line(state.strip().lower())}

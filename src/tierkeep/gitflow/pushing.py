@@ -5,9 +5,9 @@ from __future__ import annotations
 from tierkeep.gitflow import remotes, triggers
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree
-from tierkeep.secrets.quoting import one_line, shown
-from tierkeep.unattended import Outcome
+from tierkeep.secrets.quoting import error_output, one_line, shown
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.processes import Completed
 
 HEADS = "refs/heads/"
 
@@ -52,14 +52,14 @@ def _refuse_protected(tree: Tree, branch: str, target: str, remote: str) -> Refu
     )
 
 
-def _send(tree: Tree, remote: str, refspec: str, *options: str) -> Outcome:
+def _send(tree: Tree, remote: str, refspec: str, *options: str) -> Completed:
     alone = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
     no_mirror = f"remote.{remote}.mirror=false"
     return tree.attempt("push", *alone, *options, "--", remote, refspec, setting=no_mirror)
 
 
-def _way_forward(tree: Tree, outcome: Outcome, upstream: str, force: bool) -> str:
-    if "[rejected]" not in outcome.said:
+def _way_forward(tree: Tree, outcome: Completed, upstream: str, force: bool) -> str:
+    if "[rejected]" not in outcome.text:
         return ""
     pull = tree.step("dev_sync", "pull", ref=upstream)
     if force:
@@ -87,12 +87,12 @@ def push(tree: Tree, given_remote: str | None, name: str | None, force: bool | N
         options.append("--set-upstream")
     about = triggers.before_push(tree, remote, HEADS + branch, ref)
     outcome = _send(tree, remote, f"{HEADS}{branch}:{ref}", *options)
-    if outcome.status:
+    if outcome.returncode:
         advice = _way_forward(tree, outcome, f"{remote}/{target}", bool(force))
-        raise Refusal(f"git push failed:\n{outcome.words}{advice}")
+        raise Refusal(f"git push failed:\n{error_output(outcome)}{advice}")
     triggers.after_push(tree, about)
     result = {**tree.position(), "remote": one_line(remote), "pushed": target}
-    if said := [line[7:].strip() for line in outcome.said.split("\n") if line[:7] == "remote:"]:
+    if said := [line[7:].strip() for line in outcome.text.split("\n") if line[:7] == "remote:"]:
         result["remote_said"] = shown("\n".join(said).strip(), 1000)
     return result
 
@@ -116,7 +116,7 @@ def tag(
         tree.net.record(Reach(refs=[full]))
         tree.run("tag", *options, name, commit, stdin=text)
         tree.net.claim()
-    if remote and (outcome := _send(tree, remote, f"{full}:{full}")).status:
-        raise Refusal(f"Nothing was tagged, since git push failed:\n{outcome.words}")
+    if remote and (outcome := _send(tree, remote, f"{full}:{full}")).returncode:
+        raise Refusal(f"Nothing was tagged, since git push failed:\n{error_output(outcome)}")
     triggers.after_push(tree, about)
     return {"tag": one_line(name), "commit": commit, "remote": remote}

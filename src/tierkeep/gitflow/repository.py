@@ -10,10 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tierkeep import unattended
-from tierkeep.secrets.quoting import one_line
-from tierkeep.unattended import Outcome
-from tierkeep.workspace import files
+from tierkeep.secrets.quoting import error_output, one_line
+from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
@@ -146,22 +144,24 @@ class Repository:
 
     def attempt(
         self, *arguments: str, stdin: bytes = b"", env: Env = None, setting: str | None = None
-    ) -> Outcome:
+    ) -> processes.Completed:
         settings = [word for one in (*_SETTINGS, setting) if one for word in ("-c", one)]
-        return unattended.run(
+        return processes.run(
             [self._program, *settings, *arguments],
-            f"git {arguments[0]}",
-            self.repo.root,
-            stdin,
-            env={**_ENGLISH, **(env or {})},
+            name=f"git {arguments[0]}",
+            cwd=self.repo.root,
+            stdin=stdin,
+            extra_env={**_ENGLISH, **(env or {})},
+            no_prompts=True,
+            timeout=processes.UNATTENDED_SECONDS,
         )
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Env = None) -> bytes:
         """Git's output. A failure is a Refusal that ends in git's own words."""
         outcome = self.attempt(*arguments, stdin=stdin, env=env)
-        if outcome.status:
-            raise Refusal(f"git {arguments[0]} failed:\n{outcome.words}")
-        return outcome.output
+        if outcome.returncode:
+            raise Refusal(f"git {arguments[0]} failed:\n{error_output(outcome)}")
+        return outcome.stdout
 
     def line(self, *arguments: str, stdin: bytes = b"", env: Env = None) -> str:
         return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).strip()
@@ -169,7 +169,7 @@ class Repository:
     def ask(self, *arguments: str) -> str:
         """The answer to a question that may have none."""
         outcome = self.attempt(*arguments)
-        return "" if outcome.status else os.fsdecode(outcome.output).strip()
+        return "" if outcome.returncode else os.fsdecode(outcome.stdout).strip()
 
     def names(self, *arguments: str, env: Env = None) -> list[str]:
         """The output of a command that was given `-z`."""
@@ -217,7 +217,7 @@ class Repository:
     def check_name(self, name: str) -> str:
         """A name for a branch or tag, in which git can see no option, refspec or other ref."""
         odd = name.startswith(("-", "+", "refs/", "heads/")) or name in ("HEAD", "@")
-        if odd or self.attempt("check-ref-format", f"refs/heads/{name}").status:
+        if odd or self.attempt("check-ref-format", f"refs/heads/{name}").returncode:
             raise Refusal(
                 f"'{one_line(name)}' cannot name a branch or tag. Give one such as fix/login-test."
             )
@@ -309,7 +309,7 @@ class Repository:
         """Those that git ignores and does not track."""
         listed = terminated(f"./{name}" for name in names if not self.is_behind_link(name))
         output = (
-            self.attempt("check-ignore", "--stdin", "-z", stdin=listed).output if listed else b""
+            self.attempt("check-ignore", "--stdin", "-z", stdin=listed).stdout if listed else b""
         )
         return {name.removeprefix("./") for name in os.fsdecode(output).split("\0") if name}
 
@@ -351,7 +351,7 @@ class Repository:
         if blob is None:
             return None
         outcome = self.attempt("cat-file", "--filters", f"--path={name}", blob)
-        return None if outcome.status else outcome.output
+        return None if outcome.returncode else outcome.stdout
 
     def stage(self, names: Iterable[str], env: Env = None) -> None:
         """Give an index these files as they are on disk.

@@ -41,8 +41,8 @@ def _both(tree: Tree, name: str, blobs: dict[int, str]) -> bytes:
             for path, stage in zip(versions, (2, 1, 3), strict=True):
                 files.put(path, tree.content(name, blobs.get(stage)) or b"", durable=False)
             outcome = tree.attempt("merge-file", "--union", "--stdout", *versions)
-        if not outcome.status:
-            return outcome.output
+        if not outcome.returncode:
+            return outcome.stdout
     raise Refusal(
         f"Nothing was done: {one_line(name)} is not text on both sides. Keep ours or theirs."
     )

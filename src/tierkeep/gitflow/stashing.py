@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tierkeep.gitflow import reach, snapshots
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.secrets.quoting import named, one_line
+from tierkeep.secrets.quoting import error_output, named, one_line
 from tierkeep.workspace.errors import Refusal
 
 
@@ -84,15 +84,17 @@ def apply(tree: Tree, ref: str | None, *, then_drop: bool = False) -> Result:
     with tree.net.changing(reach.of_stash(tree, commit, names)):
         outcome = tree.attempt("stash", "apply", "--quiet", commit)
         conflicts = list(tree.conflicts())
-        if outcome.status and not conflicts:
+        if outcome.returncode and not conflicts:
             advice = tree.advice_on_changes(outcome)
-            raise Refusal(f"git stash failed, and the stash is kept:\n{outcome.words}{advice}")
+            raise Refusal(
+                f"git stash failed, and the stash is kept:\n{error_output(outcome)}{advice}"
+            )
     if conflicts:
         resolve = tree.resolve_step(conflicts)
         after = f"Edit them and call {resolve}. The stash is kept until you drop it."
-        if "untracked" in outcome.said:
+        if "untracked" in outcome.text:
             tree.notes.append(
-                f"Its untracked files were not all restored. Git said:\n{outcome.words}"
+                f"Its untracked files were not all restored. Git said:\n{error_output(outcome)}"
             )
         return {"stash": commit[:12], **listed("conflicts", conflicts), "next": after}
     dropped = then_drop and _drop(tree, commit)

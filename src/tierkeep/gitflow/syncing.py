@@ -10,7 +10,7 @@ from tierkeep.gitflow import carrying, committing, gates, leaks, reach, remotes,
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree, listed
 from tierkeep.guard.governed import after_git, changing_the_tree
-from tierkeep.secrets.quoting import named
+from tierkeep.secrets.quoting import error_output, named
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 
@@ -49,8 +49,8 @@ def _commit_pick(tree: Tree, *options: str) -> None:
     plain_pick = tree.find("REBASE_HEAD") and not tree.has_state("rebase-merge/amend")
     if plain_pick and tree.has_state("rebase-merge") and tree.differing("--cached"):
         same = ("--reuse-message=REBASE_HEAD", "--cleanup=whitespace", "--allow-empty-message")
-        if (outcome := tree.attempt("commit", *same, *options)).status:
-            raise Refusal(f"git commit failed:\n{outcome.words}")
+        if (outcome := tree.attempt("commit", *same, *options)).returncode:
+            raise Refusal(f"git commit failed:\n{error_output(outcome)}")
 
 
 def _untrack_per_clone(tree: Tree, existing: Collection[str | None]) -> None:
@@ -61,7 +61,7 @@ def _untrack_per_clone(tree: Tree, existing: Collection[str | None]) -> None:
         with tree.index_of("HEAD") as env:
             tree.untrack(names, env)
             same = ("--no-edit", "--no-verify", "--cleanup=verbatim", "--allow-empty")
-            amended = tree.attempt("commit", "--amend", *same, env=env).status == 0
+            amended = tree.attempt("commit", "--amend", *same, env=env).returncode == 0
         if amended:
             tree.untrack(names)
             return
@@ -80,14 +80,14 @@ def _step(tree: Tree, scope: Reach, *arguments: str) -> None:
     existing = existing or [tree.head(), tree.find(arguments[-1])]
     with tree.net.changing(scope, carry_memory=True) as writer:
         outcome = tree.attempt(*arguments)
-        while outcome.status and carrying.settle(tree, writer) and not tree.conflicts():
+        while outcome.returncode and carrying.settle(tree, writer) and not tree.conflicts():
             if tree.under_way() != "rebase":
                 return
             _commit_pick(tree, "--no-verify")  # as git runs no pre-commit hook for a clean pick
             outcome = tree.attempt("rebase", "--continue")
-        if outcome.status and not tree.conflicts() and not _is_empty_pick(tree):
+        if outcome.returncode and not tree.conflicts() and not _is_empty_pick(tree):
             advice = tree.advice_on_changes(outcome)
-            raise Refusal(f"git {arguments[0]} failed:\n{outcome.words}{advice}")
+            raise Refusal(f"git {arguments[0]} failed:\n{error_output(outcome)}{advice}")
         if not tree.under_way():
             _untrack_per_clone(tree, existing)
 
@@ -199,8 +199,10 @@ def revert(tree: Tree, ref: str) -> Result:
         )
     with tree.net.changing(reach.of_revert(tree, arguments[-1]), carry_memory=True):
         outcome = tree.attempt("revert", "--no-commit", *arguments)
-        if outcome.status and not tree.under_way():
-            raise Refusal(f"git revert failed:\n{outcome.words}{tree.advice_on_changes(outcome)}")
+        if outcome.returncode and not tree.under_way():
+            raise Refusal(
+                f"git revert failed:\n{error_output(outcome)}{tree.advice_on_changes(outcome)}"
+            )
         if memory := [name for name in tree.differing("--cached") if tree.is_memory(name)]:
             tree.replace(list(dict.fromkeys(memory)), before)
     if tree.conflicts():

@@ -15,8 +15,8 @@ from tierkeep.memory import per_clone
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import named, one_line
 from tierkeep.shell.model import Write
-from tierkeep.unattended import Outcome
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.processes import Completed
 from tierkeep.workspace.repo import Repo, root_above
 
 Result = dict[str, object]
@@ -112,9 +112,9 @@ class Tree(Repository):
             f"or give it up with {self.step('dev_sync', 'abort')}"
         )
 
-    def advice_on_changes(self, outcome: Outcome) -> str:
+    def advice_on_changes(self, outcome: Completed) -> str:
         """What to add where git has failed over uncommitted work."""
-        if not any(sign in outcome.said for sign in _SIGNS_OF_UNCOMMITTED_WORK):
+        if not any(sign in outcome.text for sign in _SIGNS_OF_UNCOMMITTED_WORK):
             return ""
         return (
             "\nIf git ignores one of those files, move it out of the way. Commit the others, or "

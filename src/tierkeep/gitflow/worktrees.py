@@ -9,7 +9,7 @@ from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.tree import Result, Tree
 from tierkeep.memory import per_clone
 from tierkeep.memory.store import Memory
-from tierkeep.secrets.quoting import named, one_line
+from tierkeep.secrets.quoting import error_output, named, one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
@@ -91,8 +91,8 @@ def add(tree: Tree, name: str, ref: str | None, given: str | None) -> Result:
         arguments = ["--no-track", "-b", name, "--", path, remotes.newest(tree, ref or "HEAD")]
     with tree.net.changing(Reach(refs=[f"refs/heads/{name}"])):
         outcome = tree.attempt("worktree", "add", "--quiet", *arguments)
-        if outcome.status and git_dir_of(path) is None:
-            raise Refusal(f"git worktree failed:\n{outcome.words}")
+        if outcome.returncode and git_dir_of(path) is None:
+            raise Refusal(f"git worktree failed:\n{error_output(outcome)}")
         _exclude(tree, path)
     branches.note_failed_hook(tree, outcome)
     after = "Edit the files under this path, and give it as `worktree` to the dev tools."
@@ -105,11 +105,11 @@ def _remove_with_files(going: Tree, home: Tree) -> None:
     going.net.claim()
     with carrying.moving(going, home):
         outcome = home.attempt("worktree", "remove", "--", going.repo.root)
-        if outcome.status and os.path.isdir(going.git_dir):
+        if outcome.returncode and os.path.isdir(going.git_dir):
             advice = going.advice_on_changes(outcome)
-            raise Refusal(f"git worktree failed:\n{outcome.words}{advice}")
-    if outcome.status:  # git goes on to forget a worktree even if it cannot delete every file
-        going.notes.append(f"Some files are left there. {one_line(outcome.words, 1000)}")
+            raise Refusal(f"git worktree failed:\n{error_output(outcome)}{advice}")
+    if outcome.returncode:  # git goes on to forget a worktree even if it cannot delete every file
+        going.notes.append(f"Some files are left there. {one_line(error_output(outcome), 1000)}")
 
 
 def remove(tree: Tree, given: str) -> Result:

@@ -118,13 +118,13 @@ class Runner:
         if left <= 0:
             raise Refusal("earlier steps used up the time. Change fewer files in one call")
         done = steps.run(self.repo, step, scope, min(step["timeout"] or left, left), self.env)
-        output = done.output.decode(errors="replace")
+        output = done.stdout.decode(errors="replace")
         answer = _answer(output)
         if answer.get("permissionDecision") in ("deny", "ask"):
             return f"said:\n{_shown(str(answer.get('permissionDecisionReason', 'No.')), _SHOWN)}"
-        if done.status:
-            said = f":\n{_shown(done.said, _SHOWN)}" if done.said else "."
-            return f"ended with status {done.status}{said}"
+        if done.returncode:
+            said = f":\n{_shown(done.text, _SHOWN)}" if done.text else "."
+            return f"ended with status {done.returncode}{said}"
         injects = scope["event"].get("hook", {}).get("type") in _INJECTING
         if context := str(answer.get("additionalContext", output * injects) or "").strip():
             self.context.append(_shown(context, _CONTEXT))

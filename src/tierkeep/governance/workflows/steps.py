@@ -6,8 +6,8 @@ import os
 import re
 import tempfile
 
-from tierkeep import unattended
 from tierkeep.governance.workflows import expressions, nesting, shells
+from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -43,7 +43,7 @@ def _environment(scope: Scope) -> dict[str, str]:
 
 def run(
     repo: Repo, step: Step, scope: Scope, seconds: float, env: dict[str, str]
-) -> unattended.Outcome:
+) -> processes.Completed:
     """Raises Refusal, OSError or ValueError for a step that cannot start or finish."""
     event = scope["event"]
     root = event["cwd"] if "commit" in event or "push" in event else repo.root
@@ -56,4 +56,12 @@ def run(
     ):
         argv = shells.command(step["shell"], step["run"], _values(step, scope), scratch)
         env = {"NO_COLOR": "1", **env, **_environment(scope), **mark}
-        return unattended.run_contained(argv, folder, seconds, env)
+        return processes.run(
+            argv,
+            name="it",
+            cwd=folder,
+            extra_env=env,
+            timeout=seconds,
+            limit_everyone=True,
+            contained=True,
+        )

@@ -12,11 +12,10 @@ from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from tierkeep.api import plain
-from tierkeep.workspace import files
-from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace import files, formats
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
-VERSION = 1
 MAX_VALUE_BYTES = 1_000_000
 MAX_USER_BYTES = 50_000_000
 _WAIT = 5
@@ -24,7 +23,7 @@ _SCHEMA = (
     "CREATE TABLE state (user TEXT, key TEXT, at REAL, expires REAL, size INTEGER, value TEXT,"
     " PRIMARY KEY (user, key))",
     "CREATE INDEX by_expiry ON state (expires)",
-    f"PRAGMA user_version = {VERSION}",
+    f"PRAGMA user_version = {formats.API_DATABASE.version}",
 )
 
 
@@ -58,8 +57,7 @@ class State:
                 database.execute("PRAGMA secure_delete = ON")
                 database.execute("BEGIN IMMEDIATE")
                 version = database.execute("PRAGMA user_version").fetchone()[0]
-                if version > VERSION:
-                    raise newer_format(self._path, version)
+                formats.API_DATABASE.migrate(database, version, self._path)
                 for statement in () if version else _SCHEMA:
                     database.execute(statement)
                 database.execute("DELETE FROM state WHERE expires <= ?", (time.time(),))

@@ -7,8 +7,8 @@ lists one folder to learn that there is no news, and an edited or deleted reques
 from __future__ import annotations
 
 from tierkeep.approvals import seals
-from tierkeep.approvals.model import TIMED_OUT, VERSION, Request
-from tierkeep.workspace import files, journal, jsontext
+from tierkeep.approvals.model import TIMED_OUT, Request
+from tierkeep.workspace import files, formats, journal, jsontext
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import newer_format
 from tierkeep.workspace.locks import Lock
@@ -36,13 +36,14 @@ def note(repo: Repo, kind: str, request: Request, now: float, **facts: object) -
 
 def _from(stored: dict[str, Any]) -> Request:
     request = Request("exception", "", None)
-    vars(request).update(stored)
+    vars(request).update(formats.REQUEST.upgrade_or_none(stored) or stored)
     return request
 
 
 def _is_whole(request_id: str, stored: dict[str, Any]) -> bool:
     timed = all(isinstance(stored.get(name), (int, float)) for name in ("created", "expires"))
-    return timed and (stored.get("v"), stored.get("id")) == (VERSION, request_id)
+    readable = formats.REQUEST.can_read(formats.REQUEST.version_of(stored))
+    return timed and readable and stored.get("id") == request_id
 
 
 def copies(repo: Repo) -> list[Request]:
@@ -68,8 +69,9 @@ def _is_genuine(repo: Repo, request_id: str, stored: dict[str, Any]) -> bool:
 def read(repo: Repo, request_id: str, now: float) -> Request | None:
     """Under the lock. The request as it stands now: one whose time is up has timed out."""
     stored = jsontext.read_object(path(repo, request_id))
-    if stored and stored.get("v") != VERSION:
-        raise newer_format(f"Request {request_id}", stored.get("v"))
+    # The seal covers the request as it was stored, so it is checked before any migration.
+    if stored and formats.REQUEST.is_newer(version := formats.REQUEST.version_of(stored)):
+        raise newer_format(f"Request {request_id}", version)
     genuine = _is_genuine(repo, request_id, stored)
     request = _from(stored) if genuine else _restore(repo, request_id, bool(stored), now)
     if request and request.answer is None and request.awaited and request.expires <= now:

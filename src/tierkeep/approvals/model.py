@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.workspace import clock, jsontext
+from tierkeep.workspace import clock, formats, jsontext
 from tierkeep.workspace.digests import digest
 
 TYPE_CHECKING = False
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
         "exception", "approval", "core", "amendment", "clarification", "rollback", "change"
     ]
 
-VERSION = 1
 _ID_LENGTH = 10
 # A proposal outlasts a weekend. An exception is for work that is going on now.
 KEEP = 30 * clock.DAY
@@ -41,7 +40,7 @@ class Request:
     """
 
     def __init__(self, kind: Kind, agent: str, what: object) -> None:
-        self.v = VERSION
+        self.v = formats.REQUEST.version
         self.kind = kind
         self.agent = agent
         self.asked = digest(jsontext.dumps([kind, agent, _sorted(what)]).encode())

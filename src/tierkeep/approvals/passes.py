@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from tierkeep.approvals import seals
-from tierkeep.approvals.model import VERSION, Request
-from tierkeep.workspace import clock, files, jsontext
+from tierkeep.approvals.model import Request
+from tierkeep.workspace import clock, files, formats, jsontext
 from tierkeep.workspace.digests import new_id
 
 TYPE_CHECKING = False
@@ -23,7 +23,8 @@ def _name(repo: Repo, agent: str, what: object) -> str:
 
 def leave(repo: Repo, agent: str, what: object, now: float) -> None:
     name = _name(repo, agent, what)
-    stored = {"v": VERSION, "name": name, "until": int(now + _LASTS), "serial": new_id()}
+    fields = {"name": name, "until": int(now + _LASTS), "serial": new_id()}
+    stored = formats.APPROVAL_PASS.with_version(fields)
     data = jsontext.dumps({**stored, "seal": seals.of(repo, stored)}).encode()
     files.expire(repo.local("passes"), now - _LASTS)
     files.write(repo.local("passes", name), data, durable=False)

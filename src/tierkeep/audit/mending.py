@@ -7,7 +7,7 @@ from collections.abc import Callable
 from tierkeep.audit.subject import Subject
 from tierkeep.memory import editing, records, saving, tiers
 from tierkeep.memory.caller import Caller
-from tierkeep.memory.document import FORMAT, Document, Entry
+from tierkeep.memory.document import Document, Entry
 from tierkeep.memory.draft import Draft
 from tierkeep.workspace.journal import Change, Writer
 
@@ -33,7 +33,7 @@ def _apply(subject: Subject, tier: tiers.Tier, edit: _Edit) -> Draft | None:
     with Writer(memory.repo) as writer:
         draft = Draft(memory, tier, now)
         stored = draft.stored
-        if draft.document.has_conflict() or draft.document.format != str(FORMAT):
+        if draft.document.has_conflict() or draft.document.is_newer:
             return None
         gone = edit(draft)
         whole = _said(draft.document.entries + gone) == _said(draft.original.entries)

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import decoding, files, jsontext
+from tierkeep.workspace import decoding, files, formats, jsontext
 from tierkeep.workspace.repo import SCHEDULE, Repo
 
 FILE = SCHEDULE
 MAX_BYTES = 2_000_000
-# Not under `version`, which the file's other readers may use. A file without the key is the first.
-VERSION_KEY, VERSION = "tierkeep_version", 1
 
 
 def read(repo: Repo) -> bytes | None:
@@ -42,9 +40,12 @@ def _cause(text: str, at: int) -> str | None:
 
 
 def _known(value: object) -> object:
-    if isinstance(value, dict) and value.get(VERSION_KEY, VERSION) != VERSION:
-        raise ValueError(f"its `{VERSION_KEY}` is not {VERSION}, so it is for a newer Tierkeep")
-    return value
+    if not isinstance(value, dict):
+        return value
+    if (upgraded := formats.SCHEDULE.upgrade_or_none(value)) is None:
+        key, version = formats.SCHEDULE.key, formats.SCHEDULE.version
+        raise ValueError(f"its `{key}` is not {version}, so it is for a newer Tierkeep")
+    return upgraded
 
 
 def parse(data: bytes) -> object:

@@ -6,7 +6,6 @@ Merging twice changes nothing, so after a kill at any point the next call need o
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,15 +16,13 @@ from tierkeep.gitflow.repository import literal
 from tierkeep.guard.governed import changing_the_tree
 from tierkeep.memory import file_merge, per_clone
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import files, jsontext
+from tierkeep.workspace import files, formats
 from tierkeep.workspace.digests import digest
-from tierkeep.workspace.errors import newer_format
 from tierkeep.workspace.journal import Change, Writer
 
 if TYPE_CHECKING:
     from tierkeep.gitflow.tree import Tree
 
-VERSION = 1
 _CARRIED = "carried.json"
 # A branch that never had an entry cannot show that it was removed. This does, for the way back.
 _GONE = "carried-removals.json"
@@ -33,16 +30,12 @@ _COMMITS = 200
 
 
 def _load(tree: Tree, name: str) -> dict[str, Any]:
-    stored = jsontext.read_object(tree.repo.local(name))
-    if stored.get("v", VERSION) != VERSION:
-        raise newer_format(tree.repo.local(name), stored["v"])
-    found: dict[str, Any] = stored.get("files", {})
-    return found
+    return formats.CARRIED_MEMORY.read(tree.repo.local(name)).get("files", {})
 
 
 def _store(tree: Tree, name: str, by_file: dict[str, Any]) -> None:
     if by_file:
-        files.write(tree.repo.local(name), json.dumps({"v": VERSION, "files": by_file}).encode())
+        formats.CARRIED_MEMORY.write(tree.repo.local(name), {"files": by_file})
     else:
         files.remove(tree.repo.local(name))
 

@@ -15,7 +15,6 @@ git from pruning its commits.
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shutil
@@ -25,10 +24,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from tierkeep.gitflow.repository import Repository
-from tierkeep.workspace import files, jsontext
+from tierkeep.workspace import files, formats, jsontext
 from tierkeep.workspace.repo import Repo
 
-VERSION = 1
 DAYS = 30
 STEP_BYTES = 512 << 20
 TOTAL_BYTES = 2 << 30
@@ -89,9 +87,9 @@ class Record:
 
     def save(self) -> None:
         os.makedirs(self.folder, mode=0o700, exist_ok=True)  # it holds secrets
-        stored = {"v": VERSION, **asdict(self)}
+        stored = asdict(self)
         del stored["folder"]
-        files.write(self.path("record.json"), json.dumps(stored).encode(), durable=False)
+        formats.DISCARD_RECORD.write(self.path("record.json"), stored, durable=False)
 
 
 def files_under(folder: str) -> Iterator[str]:
@@ -133,9 +131,10 @@ def same_content(one: str, other: str) -> bool:
 
 def _load(folder: str) -> Record | None:
     """A record that is damaged, or in a newer format, is passed over."""
-    stored = jsontext.read_object(os.path.join(folder, "record.json"))
-    if stored.pop("v", None) != VERSION:
+    path = os.path.join(folder, "record.json")
+    if (stored := formats.DISCARD_RECORD.upgrade_or_none(jsontext.read_object(path))) is None:
         return None
+    del stored[formats.DISCARD_RECORD.key]
     try:
         stored["kept"] = [Kept(**item) for item in stored["kept"]]
         return Record(**stored, folder=folder)
@@ -198,6 +197,7 @@ def expire(git: Repository, now: float) -> None:
             if int(name.partition("-")[0]) / 1000 >= now - DAYS * 86400:
                 break
             folder = git.repo.shared(place, name)
-            version = jsontext.read_object(os.path.join(folder, "record.json")).get("v", VERSION)
-            if version == VERSION:
+            stored = jsontext.read_object(os.path.join(folder, "record.json"))
+            # A record without a version is damaged, and expires too.
+            if not formats.DISCARD_RECORD.is_newer(stored.get(formats.DISCARD_RECORD.key, 1)):
                 _delete(git, folder)

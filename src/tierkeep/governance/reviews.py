@@ -6,11 +6,9 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
-from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace import clock, files, formats, jsontext
 from tierkeep.workspace.digests import digest, new_id
-from tierkeep.workspace.errors import newer_format
 
-VERSION = 1
 PLAN, REVIEW, SAFETY = "plan", "review", "safety-review"
 # A change that a gate has held back. Its agent is an author of those bytes.
 SUBMISSION = "submission"
@@ -51,17 +49,14 @@ class Ledger:
         self.records = sorted(filter(None, found), key=lambda record: record.at)
 
     def _read(self, name: str) -> Record | None:
-        stored = jsontext.read_object(os.path.join(self._folder, name))
-        if (version := stored.pop("v", VERSION)) != VERSION:
-            raise newer_format(f"The review record {name}", version)
+        stored = formats.REVIEW.read(os.path.join(self._folder, name), f"The review record {name}")
         try:
             return Record(**stored)
         except TypeError:
             return None  # a damaged record approves nothing
 
     def store(self, record: Record) -> Record:
-        data = jsontext.dumps({"v": VERSION, **asdict(record)}).encode()
-        files.write(os.path.join(self._folder, f"{record.id}.json"), data)
+        formats.REVIEW.write(os.path.join(self._folder, f"{record.id}.json"), asdict(record))
         self.records = [*(r for r in self.records if r.id != record.id), record]
         return record
 

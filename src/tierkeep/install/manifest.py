@@ -7,12 +7,11 @@ from typing import Any
 
 from tierkeep import __version__
 from tierkeep.install import archive, layout, mcpconfig, prettyjson
-from tierkeep.workspace import files, jsontext
+from tierkeep.workspace import files, formats, jsontext
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal, newer_format
 from tierkeep.workspace.repo import Repo
 
-VERSION = 1
 SERVER = f"{layout.MCP}#{mcpconfig.SERVER}"
 
 
@@ -28,7 +27,8 @@ class Manifest:
 
     def __init__(self, repo: Repo) -> None:
         stored = jsontext.read_object(repo.path(layout.MANIFEST))
-        self.version: object = stored.get("version", VERSION)
+        self.version = formats.INSTALL_MANIFEST.version_of(stored)
+        stored = formats.INSTALL_MANIFEST.upgrade_or_none(stored) or stored
         self.files: dict[str, str] = _of_kind(stored, "files", dict)
         self.edited: dict[str, str] = _of_kind(stored, "edited", dict)
         self.engine: str = _of_kind(stored, "engine", str)
@@ -44,12 +44,13 @@ class Manifest:
             "team_skills": sorted(self.team_skills),
             "mcp_before": self.mcp_before,
         }
-        return prettyjson.dump({"version": VERSION, **{k: v for k, v in fields.items() if v}})
+        present = {key: value for key, value in fields.items() if value}
+        return prettyjson.dump(formats.INSTALL_MANIFEST.with_version(present))
 
 
 def refuse_newer(repo: Repo, *command: str) -> None:
     """An older Tierkeep does not know what a newer pack is made of."""
-    if (version := Manifest(repo).version) != VERSION:
+    if formats.INSTALL_MANIFEST.is_newer(version := Manifest(repo).version):
         raise newer_format(layout.MANIFEST, version)
     there = archive.version_in(files.read(repo.path(layout.ENGINE)) or b"")
     if there and archive.is_newer(there, __version__):

@@ -10,7 +10,7 @@ from typing import Literal
 from tierkeep import __version__
 from tierkeep.guard.second.formatting import only_layout
 from tierkeep.install import archive, layout, manifest
-from tierkeep.workspace import files, sources
+from tierkeep.workspace import files, formats, sources
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import newer_format
 from tierkeep.workspace.repo import Repo
@@ -87,7 +87,7 @@ def _file(repo: Repo, path: str, ours: bytes | None, listed: manifest.Manifest) 
 def pack_files(repo: Repo) -> Iterator[Verdict]:
     """The engine's own copy of a file counts for more than the manifest's digest of it."""
     listed, data = manifest.Manifest(repo), _read(repo, layout.ENGINE)
-    if listed.version != manifest.VERSION:
+    if formats.INSTALL_MANIFEST.is_newer(listed.version):
         yield Verdict("problem", str(newer_format(layout.MANIFEST, listed.version)))
         return
     if not listed.files:

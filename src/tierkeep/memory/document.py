@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tierkeep.memory import comments, markdown, stamps, tiers
+from tierkeep.workspace import formats
 from tierkeep.workspace.decoding import composed, legible, newline_of
 from tierkeep.workspace.digests import id_of
 
-FORMAT = 1
-MARKER = comments.write({"format": str(FORMAT)})
+MARKER = comments.write({"format": str(formats.MEMORY_FILE.version)})
 # What a formatter may add, drop or respell, and so has no part in a hand-written entry's id.
 _STYLE = dict.fromkeys(map(ord, "*_\\`~|#:;,'\"()-"))
 
@@ -66,11 +66,11 @@ class Entry:
         return comments.cites_of(self.fields)
 
 
-def _format_of(lines: list[str]) -> str:
+def _format_of(lines: list[str]) -> object:
     for line in lines:
         if line.startswith("<!--") and "format" in (fields := comments.split(line)[1] or {}):
-            return fields["format"]
-    return str(FORMAT)
+            return formats.parse_version(fields["format"])
+    return formats.MEMORY_FILE.unversioned
 
 
 def _wording(entry: Entry) -> str:
@@ -95,6 +95,8 @@ class Document:
         self.lines = markdown.lines_of(text)
         self.newline = newline_of(text)
         self.format = _format_of(self.lines)
+        if not self.is_newer:
+            self.lines = formats.MEMORY_FILE.migrate(self.lines, self.format, "A memory file")
         self.sections = [Section("", False, 0, 0)]
         # A labelled line under the title stands in for Last Updated where there is no such section.
         self._stamped_in = self.sections[0]
@@ -119,7 +121,7 @@ class Document:
 
     @property
     def is_newer(self) -> bool:
-        return self.format != str(FORMAT)
+        return formats.MEMORY_FILE.is_newer(self.format)
 
     def section(self, name: str) -> Section | None:
         wanted = tiers.key(name)

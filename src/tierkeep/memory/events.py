@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tierkeep.memory import markdown, stamps
 from tierkeep.secrets.quoting import unframed
-from tierkeep.workspace import clock, decoding
-from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace import clock, decoding, formats
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Change
 
 TYPE_CHECKING = False
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from tierkeep.memory.store import Memory
 
 FILE = "events.log"
-FORMAT = 1
 MAX_LINE = 119
 # A line is added by writing the whole file anew, in one step.
 MAX_BYTES = 20_000_000
@@ -42,7 +41,7 @@ def room(verb: str, now: float) -> int:
 
 
 def first_line(now: float) -> str:
-    return line(CREATED, f"{_BEGAN}{FORMAT}", now)
+    return line(CREATED, f"{_BEGAN}{formats.EVENT_LOG.version}", now)
 
 
 def _text(path: str, data: bytes) -> tuple[str, decoding.Encoding]:
@@ -51,9 +50,8 @@ def _text(path: str, data: bytes) -> tuple[str, decoding.Encoding]:
     except ValueError as error:
         raise Refusal(f"{path} cannot be read: {error}. It was left as it is.") from None
     version = text[:MAX_LINE].partition("\n")[0].partition(f"] {CREATED}: {_BEGAN}")[2].strip()
-    if version.isdecimal() and int(version) > FORMAT:
-        raise newer_format(path, version)
-    return text, encoding
+    number = int(version) if version.isdecimal() else formats.EVENT_LOG.unversioned
+    return formats.EVENT_LOG.migrate(text, number, path), encoding
 
 
 def append(memory: Memory, new: str) -> Change:

@@ -7,9 +7,9 @@ from typing import Any
 
 from tierkeep.secrets import credentials, hidden
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import decoding, journal
+from tierkeep.workspace import decoding, formats, journal
 from tierkeep.workspace.digests import digest
-from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
 UNDO = "undo"
@@ -61,10 +61,9 @@ class Write:
         return [file["path"] for file in self.line.get("files", ())]
 
     def versions(self, repo: Repo) -> list[Versions]:
-        if self.line.get("v") != journal.VERSION:
-            raise newer_format(f"Write {self.id}", self.line.get("v"))
+        line = formats.JOURNAL_LINE.upgrade(self.line, f"Write {self.id}")
         found = []
-        for file in self.line.get("files", ()):
+        for file in line.get("files", ()):
             appended = "appended" in file
             before = b"" if appended else self._blob(repo, file["before"])
             after = self._blob(repo, file.get("appended") or file.get("after"))

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from tierkeep.memory import conflicts, likeness, markdown
-from tierkeep.workspace import decoding
+from tierkeep.workspace import decoding, formats
 
 _Fields = dict[str, Any]
 
@@ -59,9 +59,11 @@ def _tasks(base: _Fields, ours: _Fields, theirs: _Fields) -> list[_Fields]:
 def tasks(base: str, ours: str, theirs: str) -> str:
     """A side that is no task list of this format is left to a person."""
     try:
-        was, mine, other = (json.loads(text or "{}") for text in (base, ours, theirs))
-        if mine["version"] != 1 or other["version"] != 1:
+        sides = [json.loads(text or "{}") for text in (base, ours, theirs)]
+        was, mine, other = map(formats.TASK_LIST.upgrade_or_none, sides)
+        if mine is None or other is None:
             return conflicts.marked(ours, theirs)
+        was = was or sides[0]
         whole = {**_fields(was, other, mine), "tasks": _tasks(was, mine, other)}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return conflicts.marked(ours, theirs)

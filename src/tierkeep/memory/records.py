@@ -9,7 +9,7 @@ import os
 
 from tierkeep.memory import comments, shared
 from tierkeep.secrets import credentials
-from tierkeep.workspace import clock, files
+from tierkeep.workspace import clock, files, formats
 from tierkeep.workspace.decoding import decode, legible, newline_of
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.journal import Change
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from tierkeep.memory.store import Memory
     from tierkeep.workspace.repo import Repo
 
-VERSION = 1
 OPENING = "<!-- tk-record "
 # A file of this size is followed by another, since each append writes the whole file anew.
 FULL_AT = 500_000
@@ -68,7 +67,8 @@ class Record:
 
 
 def new(kind: str, body: str, caller: Caller, now: float, **more: str) -> Record:
-    facts = {"v": str(VERSION), "id": new_id(), "at": clock.stamp(now), "agent": caller.agent}
+    version = str(formats.RECORD_HEADER.version)
+    facts = {"v": version, "id": new_id(), "at": clock.stamp(now), "agent": caller.agent}
     return Record({**facts, "kind": kind, "run": caller.run, **more}, body)
 
 
@@ -79,7 +79,9 @@ def parse(data: bytes) -> list[Record]:
         header, _, body = piece.partition("\n")
         pairs = [word.partition("=") for word in header.rpartition("-->")[0].split()]
         facts = {name: comments.decode(value) for name, _, value in pairs}
-        if facts.get("v") == str(VERSION):
+        version = formats.parse_version(facts.get("v", ""))
+        if formats.RECORD_HEADER.can_read(version):
+            facts = formats.RECORD_HEADER.migrate(facts, version, "A record")
             found.append(Record(facts, body.strip("\n")))
     return found
 
@@ -95,7 +97,7 @@ def _of_entry(archived: Archived, caller: Caller, now: float) -> Record:
 
 def _open_file(memory: Memory, stem: str) -> tuple[str, bytes | None]:
     """The first of a writer's files that has room, and holds only records of this version."""
-    number, ours = 1, f"{OPENING}v={VERSION} ".encode()
+    number, ours = 1, f"{OPENING}v={formats.RECORD_HEADER.version} ".encode()
     while True:
         path = f"{stem}{f'-{number}' * (number > 1)}.md"
         real = memory.resolve(path)

@@ -32,7 +32,7 @@ def _state(entry: Entry | None) -> object:
 def _entries(path: str, before: str, after: str, current: str) -> str:
     old, new, document = (Document(_tier_of(path), text) for text in (before, after, current))
     if document.is_newer:
-        raise newer_format(path, document.format[:20])
+        raise newer_format(path, document.format)
     if document.has_conflict():
         raise Refusal(f"{path} holds a merge conflict. Resolve it first.")
     was, became, now = _by_id(old), _by_id(new), _by_id(document)

@@ -52,7 +52,7 @@ class Stored:
 
     def check_writable(self) -> None:
         if self.document.is_newer:
-            raise newer_format(self.path, self.document.format[:20])
+            raise newer_format(self.path, self.document.format)
         if self.document.has_conflict():
             raise Refusal(
                 f"{self.path} holds a merge conflict, so nothing was saved. "

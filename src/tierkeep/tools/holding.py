@@ -11,15 +11,13 @@ import os
 
 from tierkeep.memory import caller
 from tierkeep.policy import current
-from tierkeep.workspace import calls, files, jsontext
+from tierkeep.workspace import calls, files, formats, jsontext
 from tierkeep.workspace.digests import new_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.memory.store import Memory
     from tierkeep.workspace.repo import Repo
-
-VERSION = 1
 
 
 def is_away(memory: Memory) -> bool:
@@ -31,8 +29,10 @@ def is_away(memory: Memory) -> bool:
 def hold(
     repo: Repo, tool: str, arguments: object, who: caller.Caller, now: float
 ) -> dict[str, object]:
-    held = {"v": VERSION, "tool": tool, "arguments": arguments, "caller": who.as_stamp(), "at": now}
-    files.write(repo.local("waiting", f"{now:.6f}-{new_id()}.json"), jsontext.dumps(held).encode())
+    formats.WAITING_SAVE.write(
+        repo.local("waiting", f"{now:.6f}-{new_id()}.json"),
+        {"tool": tool, "arguments": arguments, "caller": who.as_stamp(), "at": now},
+    )
     note = "Your memory is on another branch, or a commit is using it. This is written afterwards."
     return {"saved": True, "agent": who.agent, "notes": [note]}
 
@@ -48,8 +48,8 @@ def release(repo: Repo) -> list[str]:
     refused = []
     with Lock(repo.local("waiting.lock"), wait=5):
         for name in names:
-            held = jsontext.read_object(repo.local("waiting", name))
-            if held.get("v") != VERSION:
+            stored = jsontext.read_object(repo.local("waiting", name))
+            if (held := formats.WAITING_SAVE.upgrade_or_none(stored)) is None:
                 continue
             who = caller.from_stamp(held["caller"])
             who.session = ""  # what that session has done since is still unsaved

@@ -8,10 +8,9 @@ from __future__ import annotations
 import os
 import sys
 
-from tierkeep.workspace import files, jsontext
+from tierkeep.workspace import files, formats, jsontext
 from tierkeep.workspace.repo import ENGINE, PACK, Repo
 
-VERSION = 1
 # The engine goes first: a launcher without its engine would fail.
 _NAMES = ("engine.zip", "run.py")
 LEFT = '"""Tierkeep was uninstalled.'  # how the stand-in for the launcher begins
@@ -29,8 +28,8 @@ def refresh(repo: Repo) -> str | None:
     if record.get("signatures") != signatures or not (copied or record.get("problem")):
         if copied and _is_held(repo):
             return None
-        record = {"v": VERSION, "signatures": signatures, "problem": _adopt(repo)}
-        files.write(repo.local("adopted.json"), jsontext.dumps(record).encode(), durable=False)
+        record = {"signatures": signatures, "problem": _adopt(repo)}
+        formats.ADOPTED_ENGINE.write(repo.local("adopted.json"), record, durable=False)
     problem: str | None = record.get("problem")
     return problem
 

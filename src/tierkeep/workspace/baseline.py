@@ -9,7 +9,7 @@ from __future__ import annotations
 import marshal
 import os
 
-from tierkeep.workspace import files
+from tierkeep.workspace import files, formats
 from tierkeep.workspace.digests import digest, id_of
 from tierkeep.workspace.repo import ENGINE, ENGINE_HELD, LAUNCHER
 
@@ -40,7 +40,6 @@ if TYPE_CHECKING:
         shown: list[int] | None
 
 
-VERSION = 1
 _MARSHAL = 4  # the format that every Python 3 reads
 # A file's content is its digest, or one of these: a link and its target, or too large to hash.
 LINK, UNHASHED = "link:", "unhashed"
@@ -76,8 +75,7 @@ class Baseline:
             stored = marshal.loads(files.read(_place(repo, "state")) or b"")
         except (EOFError, ValueError, TypeError):
             stored = {}
-        if not isinstance(stored, dict) or stored.get("v") != VERSION:
-            stored = {}
+        stored = formats.BASELINE.upgrade_or_none(stored) or {}
         self.repo = repo
         self.changed = False
         # The policy that said what is protected. Empty in a baseline that is yet to be taken.
@@ -147,7 +145,7 @@ class Baseline:
     def store(self) -> None:
         if not self.changed:
             return
-        state = {"v": VERSION, **{name: getattr(self, name) for name in _STORED}}
+        state = formats.BASELINE.with_version({name: getattr(self, name) for name in _STORED})
         files.write(_place(self.repo, "state"), marshal.dumps(state, _MARSHAL), durable=False)
         for name in files.names(_place(self.repo, "sanctions")):
             files.remove(_place(self.repo, "sanctions", name))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace import clock, files, formats, jsontext
 from tierkeep.workspace.digests import id_of
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     from tierkeep.workspace.repo import Repo
 
-VERSION = 1
 # How long a call counts as open when nothing says that it has ended. The short time is for hosts
 # whose process we cannot see, where a session that was closed looks like one that is still busy.
 _SHORT_LIFETIME = 10 * clock.MINUTE
@@ -31,7 +30,7 @@ class OpenCall:
     """One call, from the hook before it to the hook after it."""
 
     def __init__(self, session: str, agent: str, key: str, now: float) -> None:
-        self.v = VERSION
+        self.v = formats.OPEN_CALL.version
         self.session = session
         self.agent = agent
         # The names of its tools, and then a hash of its command.
@@ -121,9 +120,9 @@ def every(repo: Repo) -> list[OpenCall]:
     found = []
     for name in files.names(repo.local("calls")):
         stored = {} if name[0] == "." else jsontext.read_object(repo.local("calls", name))
-        if stored.get("v") == VERSION:
+        if fields := formats.OPEN_CALL.upgrade_or_none(stored):
             call = OpenCall("", "", "", 0)
-            vars(call).update(stored)
+            vars(call).update(fields)
             found.append(call)
     return sorted(found, key=lambda call: -call.since)
 

@@ -10,9 +10,9 @@ from __future__ import annotations
 import errno
 import os
 
-from tierkeep.workspace import baseline, clock, files, jsontext
+from tierkeep.workspace import baseline, clock, files, formats, jsontext
 from tierkeep.workspace.digests import digest, new_id
-from tierkeep.workspace.errors import Refusal, explain, newer_format
+from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.locks import write_lock
 
 TYPE_CHECKING = False
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
     from tierkeep.workspace.repo import Repo
 
-VERSION = 1
 # The log is rotated at this size. One older log is kept, with the blobs that the two name.
 ROTATE_AT = 1 << 20
 _LOGS = ("log.1.jsonl", "log.jsonl")
@@ -65,7 +64,8 @@ def _append(repo: Repo, line: dict[str, object], *, durable: bool) -> None:
 
 
 def _line(kind: str, now: float, facts: dict[str, object]) -> dict[str, object]:
-    return {"v": VERSION, "id": new_id(), "at": clock.stamp(now), "kind": kind, **facts}
+    line = {"id": new_id(), "at": clock.stamp(now), "kind": kind, **facts}
+    return formats.JOURNAL_LINE.with_version(line)
 
 
 def note(repo: Repo, kind: str, now: float, **facts: object) -> None:
@@ -241,8 +241,7 @@ class Writer:
         for intent in lines(self.repo):
             if intent.get("id") not in ids:
                 continue
-            if intent["v"] > VERSION:
-                raise newer_format("An unfinished write in the journal", intent["v"])
+            intent = formats.JOURNAL_LINE.upgrade(intent, "An unfinished write in the journal")
             try:
                 self._complete(intent, staged)
             except OSError as error:

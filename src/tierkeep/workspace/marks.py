@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace import clock, files, formats, jsontext
 from tierkeep.workspace.digests import id_of
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from tierkeep.workspace.repo import Repo
 
-VERSION = 1
 KEEP = 30 * clock.DAY
 # After this, a compacted session still gets its memory back, but from its next prompt or edit.
 _FLAG_KEEP = clock.HOUR
@@ -32,7 +31,7 @@ class Mark:
         self._path = path_of(repo, session)
         self._lock: Lock | None = None
         self._stored = ""
-        self.v = VERSION
+        self.v = formats.SESSION_MARK.version
         # Who it is. `owner` is the session that a built-in sub-agent works for.
         self.agent = ""
         self.run = ""
@@ -88,8 +87,7 @@ class Mark:
             stored = jsontext.loads(os.read(descriptor, 1 << 24).decode() or "{}")
         except (OSError, ValueError):
             stored = {}
-        if isinstance(stored, dict) and stored.get("v") == VERSION:
-            vars(self).update(stored)
+        vars(self).update(formats.SESSION_MARK.upgrade_or_none(stored) or {})
         self._stored = self._dump()
         return self
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from tierkeep.fleet.cron.store import VERSION, Store
-from tierkeep.workspace import files, jsontext
+from tierkeep.fleet.cron.store import Store
+from tierkeep.workspace import files, formats, jsontext
 from tierkeep.workspace.digests import id_of
-from tierkeep.workspace.errors import newer_format
 
 Entry = dict[str, Any]
 
@@ -23,21 +22,16 @@ def log_of(store: Store, run: Entry) -> str:
 
 def read(store: Store, job: str) -> list[Entry]:
     """Oldest first."""
-    path = _path(store, job, "history.json")
-    stored = jsontext.read_object(path)
-    if stored.get("v", VERSION) != VERSION:
-        raise newer_format(path, stored["v"])
-    return list(stored.get("runs", ()))
+    return list(formats.JOB_HISTORY.read(_path(store, job, "history.json")).get("runs", ()))
 
 
 def add(store: Store, entry: Entry, keep: int) -> None:
     """A history in a newer format is left as it is, and the job goes on running."""
     path = _path(store, entry["job"], "history.json")
-    stored = jsontext.read_object(path)
-    if stored.get("v", VERSION) != VERSION:
+    stored = formats.JOB_HISTORY.upgrade_or_none(jsontext.read_object(path))
+    if stored is None:
         return
     entries = [*stored.get("runs", ()), entry]
-    data = jsontext.dumps({"v": VERSION, "runs": entries[-keep:]}).encode()
-    files.write(path, data, durable=False)
+    formats.JOB_HISTORY.write(path, {"runs": entries[-keep:]}, durable=False)
     for old in entries[:-keep]:
         files.remove(log_of(store, old))

@@ -11,7 +11,7 @@ from tierkeep.audit.schedule import FILE
 from tierkeep.fleet.cron import claiming, store
 from tierkeep.fleet.cron.scheduler import Scheduler
 from tierkeep.policy import current
-from tierkeep.workspace import clock, files, jsontext, sharing
+from tierkeep.workspace import clock, formats, jsontext, sharing
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -67,7 +67,7 @@ def claim(scheduler: Scheduler, also: str = "") -> int:
     scheduler.load()
     root, table, local = scheduler.repo.root, scheduler.table, scheduler.store
     start = [_git(root, "rev-parse", "HEAD"), _git(root, "symbolic-ref", "HEAD")]
-    files.write(local.path("start.json"), jsontext.dumps({"v": 1, "start": start}).encode())
+    formats.CRON_START.write(local.path("start.json"), {"start": start})
     asked = [table.job(also).id] if also else []
     if asked and also not in table.enabled:
         raise Refusal(f"The job `{also}` is disabled.")

@@ -13,29 +13,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tierkeep.workspace import files, jsontext
-from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace import files, formats, jsontext
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo, common_dir_of
 
-VERSION = 1
 State = dict[str, Any]
 
 
 def empty() -> State:
-    return {"v": VERSION, "views": {}, "sources": {}, "claimed": {}, "told": {}, "runs": []}
+    return formats.CRON_STATE.with_version(
+        {"views": {}, "sources": {}, "claimed": {}, "told": {}, "runs": []}
+    )
 
 
 def decode(data: bytes | None, where: str) -> State:
     if data is None:
         return empty()
     try:
-        state = jsontext.loads(data.decode())
-        if state["v"] > VERSION:
-            raise newer_format(where, state["v"])
+        state = formats.CRON_STATE.upgrade(jsontext.loads(data.decode()), where)
         if all(type(state[key]) is type(value) for key, value in empty().items()):
             return dict(state)
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, AttributeError):
         pass
     raise Refusal(f"{where} is damaged. Delete it, and the schedules start afresh from now.")
 

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import files, jsontext, processes
+from tierkeep.workspace import files, formats, processes
 from tierkeep.workspace.digests import digest
-from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo, common_dir_of
-
-_VERSION = 1
 
 
 def _git(repo: Repo, wait: float, *arguments: str) -> str:
@@ -35,10 +33,8 @@ def signs(repo: Repo, wait: float) -> list[str]:
     """A random key, the first commit and the origin. Any one of them may be all that is shared."""
     path, common = repo.shared("mesh.json"), common_dir_of(repo.git_dir or repo.state)
     with Lock(f"{path}.lock", wait):
-        known = jsontext.read_object(path)
-        if known.get("version", _VERSION) != _VERSION:
-            raise newer_format(path, known["version"])
-        found = {"version": _VERSION, "key": os.urandom(16).hex(), **known}
+        known = formats.MESH_IDENTITY.read(path)
+        found: formats.MeshIdentity = {"key": os.urandom(16).hex(), **known}
         # A shallow clone's history begins wherever it was cut.
         if not found.get("root") and not os.path.exists(os.path.join(common, "shallow")):
             first = ("rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
@@ -47,5 +43,5 @@ def signs(repo: Repo, wait: float) -> list[str]:
             found["config"] = config
             found["origin"] = _origin(_git(repo, wait, "config", "--get", "remote.origin.url"))
         if found != known:
-            files.write(path, jsontext.dumps(found).encode())
-    return [f"{kind}:{found[kind]}" for kind in ("key", "root", "origin") if found.get(kind)]
+            formats.MESH_IDENTITY.write(path, found)
+    return [f"{kind}:{found.get(kind)}" for kind in ("key", "root", "origin") if found.get(kind)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.workspace.errors import newer_format
+from tierkeep.workspace import formats
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,10 +11,9 @@ if TYPE_CHECKING:
 
     Row = dict[str, Any]
 
-VERSION = 1
 _SCHEMA = (
     "CREATE TABLE tierkeep_mesh (version INTEGER NOT NULL)",
-    f"INSERT INTO tierkeep_mesh VALUES ({VERSION})",
+    f"INSERT INTO tierkeep_mesh VALUES ({formats.MESH_DATABASE.version})",
     """CREATE TABLE tierkeep_workspaces (
         id TEXT PRIMARY KEY, name TEXT NOT NULL, description TEXT NOT NULL,
         seen_at BIGINT NOT NULL, forgotten_at BIGINT)""",
@@ -56,5 +55,6 @@ class Store:
         if not self.value(has_tables):
             for statement in _SCHEMA:
                 self.run(statement)
-        elif (version := self.value("SELECT version FROM tierkeep_mesh")) != VERSION:
-            raise newer_format("The mesh's store", version)
+        else:
+            version = self.value("SELECT version FROM tierkeep_mesh")
+            formats.MESH_DATABASE.migrate(self, version, "The mesh's store")

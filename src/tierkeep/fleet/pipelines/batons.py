@@ -8,12 +8,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from tierkeep.recall.scopes import Scope
-from tierkeep.workspace import clock, decoding, files
+from tierkeep.workspace import clock, decoding, files, formats
 from tierkeep.workspace.digests import new_id
-from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Change
 
-VERSION = 1
 # In the scope. Neither its story nor a search looks there.
 FOLDER = "baton"
 RUNNING, PAUSED, DONE, FAILED, CANCELLED = "running", "paused", "done", "failed", "cancelled"
@@ -102,11 +101,9 @@ def read(scope: Scope) -> Baton | None:
         return None
     try:
         stored = json.loads(decoding.decode(scope.memory.read_file(path, _MAX_BYTES) or b"")[0])
-        if not isinstance(stored, dict) or type(stored.get("v")) is not int:
+        if not isinstance(stored, dict) or type(formats.BATON.version_of(stored)) is not int:
             raise ValueError("it has no version")
-        if stored["v"] > VERSION:
-            raise newer_format(path, stored["v"])
-        return _checked(stored)
+        return _checked(formats.BATON.upgrade(stored, path))
     except (ValueError, RecursionError) as error:
         raise Refusal(
             f"{path} cannot be read: {error}. A person can mend it, or delete it to go back to "
@@ -125,6 +122,8 @@ def require(scope: Scope) -> Baton:
 
 def change(scope: Scope, baton: Baton) -> Change:
     number = max(_numbered(scope), default=(0, ""))[0] + 1
-    text = json.dumps({"v": VERSION, **asdict(baton)}, indent=2, ensure_ascii=False) + "\n"
+    text = (
+        json.dumps(formats.BATON.with_version(asdict(baton)), indent=2, ensure_ascii=False) + "\n"
+    )
     path = f"{scope.folder}/{FOLDER}/{number:04}-{new_id()}.json"
     return Change(path, None, text.encode(errors="replace"))

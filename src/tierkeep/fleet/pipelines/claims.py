@@ -10,13 +10,12 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from tierkeep.fleet.pipelines.naming import nearest
-from tierkeep.workspace import files
+from tierkeep.workspace import files, formats
 from tierkeep.workspace.digests import digest, id_of
-from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo
 
-VERSION = 1
 # Holds a secret that only the processes of one step have.
 VARIABLE = "TIERKEEP_STEP"
 
@@ -54,11 +53,10 @@ def _guard(repo: Repo) -> Lock:
 
 def _read(path: str) -> Claim | None:
     try:
-        stored = json.loads(files.read(path) or b"")
-        if (version := stored.pop("v")) > VERSION:
-            raise newer_format(path, version)
+        stored = formats.PIPELINE_CLAIM.upgrade(json.loads(files.read(path) or b""), path)
+        del stored[formats.PIPELINE_CLAIM.key]
         return Claim(**stored)
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except (ValueError, TypeError, AttributeError):
         return None
 
 
@@ -67,7 +65,7 @@ def read(repo: Repo, scope: str) -> Claim | None:
 
 
 def write(repo: Repo, claim: Claim) -> None:
-    files.write(_path(repo, claim.scope), json.dumps({"v": VERSION, **asdict(claim)}).encode())
+    formats.PIPELINE_CLAIM.write(_path(repo, claim.scope), asdict(claim))
 
 
 def drop(repo: Repo, scope: str) -> None:

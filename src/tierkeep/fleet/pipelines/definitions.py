@@ -15,11 +15,10 @@ from tierkeep.fleet.pipelines.reading import NAME, Section
 from tierkeep.governance.yamlfile import MAX_BYTES, YamlFile
 from tierkeep.policy import agents
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import clock, files
-from tierkeep.workspace.errors import Refusal, explain, newer_format
+from tierkeep.workspace import clock, files, formats
+from tierkeep.workspace.errors import Refusal, explain
 from tierkeep.workspace.repo import PIPELINES, Repo
 
-VERSION = 1
 MAX_STATES, MAX_FIELDS, MAX_TEXT = 200, 30, 20_000
 _SUFFIXES = (".yml", ".yaml")
 _TOP = ("version", "description", "start", "fields", "max_failures", "stall_hours", "states")
@@ -178,8 +177,8 @@ def _check_subtasks(pipeline: Pipeline, given: Section) -> None:
 def parse(repo: Repo, path: str, data: bytes) -> Pipeline:
     file = YamlFile(path, data)
     top = Section(file, file.value)
-    if top.number("version", VERSION, 1000) > VERSION:
-        raise newer_format(path, top.values["version"])
+    top.number("version", 1, 1000)  # This refuses a malformed version, and names its line.
+    top = Section(file, formats.PIPELINE.upgrade(top.values, path))
     top.only(_TOP, "a pipeline")
     fields, given = _fields(top.inner("fields")), top.inner("states")
     if not 0 < len(given.values) <= MAX_STATES:

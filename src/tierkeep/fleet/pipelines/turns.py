@@ -5,12 +5,10 @@ from __future__ import annotations
 import os
 
 from tierkeep.fleet.pipelines.claims import seal_of
-from tierkeep.workspace import clock, files, jsontext
-from tierkeep.workspace.errors import newer_format
+from tierkeep.workspace import clock, files, formats
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo, common_dir_of
 
-VERSION = 1
 _KEPT = 90 * clock.DAY
 # Git's name for a linked worktree holds no slash.
 _MAIN = "/"
@@ -27,10 +25,7 @@ def _this(repo: Repo) -> str:
 
 def taker(repo: Repo, turn: str) -> str:
     """The other work tree that took a turn, if one did."""
-    stored = jsontext.read_object(path := _path(repo, turn))
-    if stored.get("v", VERSION) != VERSION:
-        raise newer_format(path, stored["v"])
-    tree = str(stored.get("tree", ""))
+    tree = str(formats.PIPELINE_TURN.read(_path(repo, turn)).get("tree", ""))
     return "" if tree == _this(repo) else tree
 
 
@@ -40,7 +35,7 @@ def take(repo: Repo, turn: str, now: float) -> str:
     with Lock(f"{folder}.lock"):
         if not (other := taker(repo, turn)):
             files.expire(folder, now - _KEPT)
-            files.write(path, jsontext.dumps({"v": VERSION, "tree": _this(repo)}).encode())
+            formats.PIPELINE_TURN.write(path, {"tree": _this(repo)})
     return other
 
 

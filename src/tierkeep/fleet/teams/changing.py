@@ -11,8 +11,8 @@ from tierkeep.memory.store import Memory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import clock, decoding
-from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace import clock, decoding, formats
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Change, Writer
 from tierkeep.workspace.repo import Repo
 
@@ -24,9 +24,8 @@ class _File:
         self.path = memory.path(name)
         memory.check_own(self.path)
         self.data, text, self.encoding = standing.read(memory, name)
-        self.text = text if text.strip() else founding.blank(name, memory.agent)
-        if (version := manifest.format_of(text)) != manifest.FORMAT:
-            raise newer_format(self.path, version)
+        text = text if text.strip() else founding.blank(name, memory.agent)
+        self.text = formats.TEAM_FILE.migrate(text, manifest.format_of(text), self.path)
         if "\n<<<<<<< " in f"\n{text}":
             raise Refusal(f"{self.path} holds a merge conflict. A person must resolve it first.")
 

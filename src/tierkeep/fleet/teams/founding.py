@@ -6,12 +6,13 @@ from tierkeep.fleet.teams import manifest
 from tierkeep.memory.store import Memory
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace import formats
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Change, Writer
 from tierkeep.workspace.repo import Repo
 
 UNSET = "not set"
-_MARK = f"{manifest.MARKER}{manifest.FORMAT} -->"
+_MARK = f"{manifest.MARKER}{formats.TEAM_FILE.version} -->"
 ROSTER = ["| Agent | Type | Role |", "| ----- | ---- | ---- |"]
 
 

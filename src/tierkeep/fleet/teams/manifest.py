@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from tierkeep.memory import markdown
+from tierkeep.workspace import formats
 
 FILE = "team-manifest.md"
 PROGRESS = "progress.md"
-FORMAT = "1"
 MARKER = "<!-- tierkeep-team format="
 _LABELS = {
     **dict.fromkeys(("goal", "team goal", "objective", "mission"), "goal"),
@@ -169,8 +169,9 @@ def uncoloured(text: str) -> str:
     return re.sub(r"\x1b(\[[0-9;:?]*[A-Za-z]|\(B)", "", text)
 
 
-def format_of(text: str) -> str:
-    return text.partition(MARKER)[2].partition("-->")[0].strip()[:20] or FORMAT
+def format_of(text: str) -> object:
+    version = text.partition(MARKER)[2].partition("-->")[0].strip()
+    return formats.parse_version(version) if version else formats.TEAM_FILE.unversioned
 
 
 class Manifest:

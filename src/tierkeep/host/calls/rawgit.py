@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.governance.workflows.gitevents import Reader
-from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace import clock, files, formats, jsontext
 from tierkeep.workspace.digests import id_of
 from tierkeep.workspace.repo import common_dir_of, git_dir_of, root_above
 
@@ -124,9 +124,7 @@ def remember(session: Session, deed: Deed, found: Found) -> None:
         for verb, root, about in found
     ]
     files.expire(session.repo.local("raw-git"), session.now - clock.DAY)
-    files.write(
-        _notes(session, deed), jsontext.dumps({"v": 1, "rows": rows}).encode(), durable=False
-    )
+    formats.RAW_GIT_NOTE.write(_notes(session, deed), {"rows": rows}, durable=False)
 
 
 def after(session: Session, deed: Deed) -> Found:

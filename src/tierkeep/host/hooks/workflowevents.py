@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import clock, files, jsontext
+from tierkeep.workspace import clock, files, formats, jsontext
 from tierkeep.workspace.digests import id_of
 
 TYPE_CHECKING = False
@@ -66,8 +66,7 @@ def note_new_files(session: Session, deed: Deed) -> None:
     """Once a command has run, nothing shows whether a file was there before."""
     if new := [edit.path for edit in deed.edits if edit.action == "create"]:
         files.expire(session.repo.local("new-files"), session.now - clock.DAY)
-        note = jsontext.dumps({"v": 1, "new": new})
-        files.write(_new_files(session, deed), note.encode(), durable=False)
+        formats.NEW_FILES_NOTE.write(_new_files(session, deed), {"new": new}, durable=False)
 
 
 def recall_new_files(session: Session, deed: Deed) -> None:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.governance.searching import Searcher
+    from tierkeep.policy.compiled import ArgumentTest
 
 MAX_DEPTH = 30
 
@@ -56,7 +57,7 @@ def _at(value: object, steps: list[str], depth: int = 0) -> Iterator[object]:
                 yield from _at(item, steps[steps[0] != "**" :], depth + 1)
 
 
-def _meets(test: dict[str, Any], value: object, searcher: Searcher) -> bool:
+def _meets(test: ArgumentTest, value: object, searcher: Searcher) -> bool:
     operator, wanted, name = test["operator"], test["value"], test["name"]
     if isinstance(wanted, (int, float)):
         from tierkeep.governance import amounts
@@ -65,25 +66,25 @@ def _meets(test: dict[str, Any], value: object, searcher: Searcher) -> bool:
     if isinstance(value, dict):
         return some(lambda text: _meets(test, text, searcher), texts(value))
     text = value if isinstance(value, str) else jsontext.dumps(value)
-    if operator == "matches":
+    if isinstance(wanted, dict):  # The operator is `matches`.
         return searcher.finds(wanted, text)
     folded = searcher.folded(text)
-    return bool(wanted in folded if operator == "contains" else wanted == folded.strip())
+    return wanted in folded if operator == "contains" else wanted == folded.strip()
 
 
-def holds(test: dict[str, Any], arguments: dict[str, Any], searcher: Searcher) -> bool:
+def holds(test: ArgumentTest, arguments: dict[str, Any], searcher: Searcher) -> bool:
     """Whether any of the values that a name leads to meets the test."""
     name = test["name"]
     values = list(_at(arguments, name.lower().split(".")))
     if test["operator"] == "exists":
-        return bool(bool(values) != test["negated"])
+        return bool(values) != test["negated"]
     if not values and test["required"]:
         raise Undecided(f"`{name}` is not given")
-    if values and test["sum"]:
+    if values and test["sum"] and isinstance(test["value"], (int, float)):
         from tierkeep.governance import amounts
 
         each = [amounts.readings(value, name) for value in values]
         totals = [round(sum([one[end] for one in each]), 6) for end in (0, -1)]
         met = amounts.compare(totals, test["operator"], test["value"], name)
-        return bool(met != test["negated"])
+        return met != test["negated"]
     return some(lambda value: _meets(test, value, searcher) != test["negated"], values)

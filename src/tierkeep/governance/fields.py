@@ -6,10 +6,9 @@ from tierkeep.governance.undecided import every, some
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from tierkeep.governance.deed import Deed, Edit
     from tierkeep.governance.searching import Searcher
+    from tierkeep.policy.compiled import FieldsTest, FieldTest
 
 
 def _spellings(field: str, deed: Deed, edit: Edit | None) -> list[str]:
@@ -31,10 +30,10 @@ def _spellings(field: str, deed: Deed, edit: Edit | None) -> list[str]:
     return [edit.new_text if field == "new_text" else edit.old_text]
 
 
-def _meets(test: list[Any], deed: Deed, edit: Edit | None, searcher: Searcher) -> bool:
+def _meets(test: FieldTest, deed: Deed, edit: Edit | None, searcher: Searcher) -> bool:
     field, operator, pattern = test
     spellings = _spellings(field, deed, edit)
-    if operator == "regex_match":
+    if isinstance(pattern, dict):  # The operator is `regex_match`.
         if field == "content" and not pattern["anchored"]:
             spellings = spellings[:1]  # which holds the others
         return some(lambda text: searcher.finds(pattern, text), spellings)
@@ -48,13 +47,20 @@ def _meets(test: list[Any], deed: Deed, edit: Edit | None, searcher: Searcher) -
     return any(pattern in text for text in folded) is (operator == "contains")
 
 
+def _on_new_text(test: FieldTest) -> FieldTest:
+    # The branches are alike, but each keeps its operator with the right type of pattern.
+    if test[1] == "regex_match":
+        return ("new_text", "regex_match", test[2])
+    return ("new_text", test[1], test[2])
+
+
 def _is_of(event: str, deed: Deed) -> bool:
     if event == "bash":
         return deed.command is not None
     return event != "file" or bool(deed.edits)
 
 
-def holds(terms: dict[str, Any], deed: Deed, searcher: Searcher) -> bool:
+def holds(terms: FieldsTest, deed: Deed, searcher: Searcher) -> bool:
     """All of the conditions must hold of one and the same file."""
     event, tests = terms["event"], terms["tests"]
     if not _is_of(event, deed):
@@ -71,7 +77,7 @@ def holds(terms: dict[str, Any], deed: Deed, searcher: Searcher) -> bool:
         lacks = any(test[1] == "not_contains" for test in tests if test[0] != "file_path")
         if lacks or "old_text" in fields:
             return False
-        tests = [["new_text", *test[1:]] if test[0] == "content" else test for test in tests]
+        tests = [_on_new_text(test) if test[0] == "content" else test for test in tests]
         edits = [edit for edit in deed.edits if edit.new_text]
     else:
         # Of a removal, and of what our own tools write, the path is all that is known.

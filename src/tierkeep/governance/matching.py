@@ -8,31 +8,30 @@ from tierkeep.policy.model import starred
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+    from collections.abc import Sequence
 
     from tierkeep.governance.deed import Deed
-    from tierkeep.policy.compiled import PathsTest
-
-    Test = Callable[[Any, Deed, Searcher], bool]
+    from tierkeep.policy.compiled import Condition, PathsTest
 
 
-def conditions(tool: str = "", command: str = "", paths: list[str] | None = None) -> list[Any]:
+def conditions(
+    tool: str = "", command: str = "", paths: list[str] | None = None
+) -> list[Condition]:
     """Conditions made with no library, which can be stored as JSON. All that are given must hold.
 
     `tool` is a name in which a star stands for any text. `command` is a program and some of its
     words. `paths` are files or folders from the root, of which the deed must change one.
     """
-    when: list[Any] = [["tool", [tool]]] if tool else []
+    when: list[Condition] = [("tool", [tool])] if tool else []
     if command.split():
-        when.append(["command", [command.split()]])
+        when.append(("command", [command.split()]))
     if paths:
         steps = [path.replace("\\", "/").split("/") for path in paths]
-        when.append(["under", ["/".join([s for s in one if s not in ("", ".")]) for one in steps]])
+        when.append(("under", ["/".join([s for s in one if s not in ("", ".")]) for one in steps]))
     return when
 
 
-def _tool(patterns: list[str], deed: Deed, _: Searcher) -> bool:
+def _tool(patterns: list[str], deed: Deed) -> bool:
     for pattern in patterns:
         pattern = pattern.lower().replace("/", "-")
         if pattern in deed.spellings:
@@ -42,11 +41,7 @@ def _tool(patterns: list[str], deed: Deed, _: Searcher) -> bool:
     return False
 
 
-def _agent(patterns: list[str], deed: Deed, _: Searcher) -> bool:
-    return any(starred(pattern.lower(), deed.agent.lower()) for pattern in patterns)
-
-
-def _command(commands: list[list[str]], deed: Deed, _: Searcher) -> bool:
+def _command(commands: list[list[str]], deed: Deed) -> bool:
     if deed.command is None and not deed.effects.git:
         return False
     from tierkeep.governance import programs
@@ -54,7 +49,7 @@ def _command(commands: list[list[str]], deed: Deed, _: Searcher) -> bool:
     return some(lambda words: programs.runs(words, deed.effects), commands)
 
 
-def _effect(effects: list[str], deed: Deed, _: Searcher) -> bool:
+def _effect(effects: Sequence[str], deed: Deed) -> bool:
     if "delete" in effects:
         from tierkeep.governance import programs
 
@@ -73,54 +68,53 @@ def _paths(terms: PathsTest, deed: Deed, searcher: Searcher) -> bool:
     return touching.holds(terms, deed, searcher.deadline)
 
 
-def _under(paths: list[str], deed: Deed, _: Searcher) -> bool:
-    from tierkeep.governance import touching
+def _holds(condition: Condition, deed: Deed, searcher: Searcher) -> bool:
+    match condition:
+        case "tool", patterns:
+            return _tool(patterns, deed)
+        case "agent", patterns:
+            return any(starred(pattern.lower(), deed.agent.lower()) for pattern in patterns)
+        case "kind", kinds:
+            return deed.kind in kinds
+        case "words", words:
+            return not deed.words.isdisjoint(words.split())
+        case "name", regex:
+            return some(lambda name: searcher.finds(regex, name), deed.spellings)
+        case "command", commands:
+            return _command(commands, deed)
+        case "effect", effects:
+            return _effect(effects, deed)
+        case "any", ways:
+            return some(lambda when: meets(when, deed, searcher), ways)
+        case "unless", when:
+            return not meets(when, deed, searcher)
+        case "paths", paths_test:
+            return _paths(paths_test, deed, searcher)
+        case "under", paths:
+            from tierkeep.governance import touching
 
-    return touching.is_under(paths, deed)
+            return touching.is_under(paths, deed)
+        case "argument", argument_test:
+            from tierkeep.governance import arguments
+
+            return arguments.holds(argument_test, deed.arguments, searcher)
+        case "fields", fields_test:
+            from tierkeep.governance import fields
+
+            return fields.holds(fields_test, deed, searcher)
+        case "spends", spending_test:
+            from tierkeep.governance import spending
+
+            return spending.is_over(spending_test, deed.arguments)
+    raise KeyError(condition[0])  # A later version compiled this condition.
 
 
-def _argument(test: dict[str, Any], deed: Deed, searcher: Searcher) -> bool:
-    from tierkeep.governance import arguments
-
-    return arguments.holds(test, deed.arguments, searcher)
-
-
-def _fields(terms: dict[str, Any], deed: Deed, searcher: Searcher) -> bool:
-    from tierkeep.governance import fields
-
-    return fields.holds(terms, deed, searcher)
-
-
-def _spends(terms: dict[str, Any], deed: Deed, _: Searcher) -> bool:
-    from tierkeep.governance import spending
-
-    return spending.is_over(terms, deed.arguments)
-
-
-_TESTS: dict[str, Test] = {
-    "tool": _tool,
-    "agent": _agent,
-    "command": _command,
-    "effect": _effect,
-    "paths": _paths,
-    "under": _under,
-    "argument": _argument,
-    "fields": _fields,
-    "spends": _spends,
-    "kind": lambda kinds, deed, _: deed.kind in kinds,
-    "words": lambda words, deed, _: not deed.words.isdisjoint(words.split()),
-    "name": lambda regex, deed, by: some(lambda name: by.finds(regex, name), deed.spellings),
-    "any": lambda ways, deed, by: some(lambda when: meets(when, deed, by), ways),
-    "unless": lambda when, deed, by: not meets(when, deed, by),
-}
-
-
-def meets(when: list[Any], deed: Deed, searcher: Searcher) -> bool:
+def meets(when: list[Condition], deed: Deed, searcher: Searcher) -> bool:
     """Raises Undecided."""
-    return every(lambda condition: _TESTS[condition[0]](condition[1], deed, searcher), when)
+    return every(lambda condition: _holds(condition, deed, searcher), when)
 
 
-def holds(when: list[Any], deed: Deed) -> bool:
+def holds(when: list[Condition], deed: Deed) -> bool:
     """What cannot be decided counts as met."""
     try:
         return meets(when, deed, Searcher())

@@ -10,9 +10,8 @@ from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from tierkeep.governance.automaton import Automaton
+    from tierkeep.policy.compiled import Regex
 
 # For one search, and for all of one decision's. The hook has ten seconds.
 SECONDS_EACH, SECONDS_IN_ALL = 2, 5
@@ -53,7 +52,7 @@ class Searcher:
             self._folded[text] = text.casefold()
         return self._folded[text]
 
-    def finds(self, expression: dict[str, Any], text: str) -> bool:
+    def finds(self, expression: Regex, text: str) -> bool:
         """`needs` holds groups of words: a match has one of each group. Raises Undecided."""
         folded = self.folded(text)
         for group in expression["needs"]:

@@ -10,6 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from tierkeep.policy.compiled import SpendingTest
+
 _COUNTS = ("quantity", "qty", "count", "units", "nights")
 
 
@@ -51,8 +53,8 @@ def _cost(value: object, names: list[str], depth: int, key: str = "") -> float |
     return max(costs, default=None)
 
 
-def is_over(terms: dict[str, Any], arguments: dict[str, Any]) -> bool:
+def is_over(terms: SpendingTest, arguments: dict[str, Any]) -> bool:
     cost = _cost(arguments, [_plain(name) for name in terms["amounts"]], 0)
     if cost is None and terms["required"]:
         raise Undecided("the call names no amount")
-    return cost is not None and bool(round(cost, 6) > terms["above"])
+    return cost is not None and round(cost, 6) > terms["above"]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from tierkeep.governance import amounts
 from tierkeep.governance.undecided import Undecided
 from tierkeep.install.expressions import expression
+from tierkeep.policy.compiled import ArgumentTest, Regex
 
 _NAME = r"(?:[\w$@-]+|\*\*?)(?:\.(?:[\w$@-]+|\*\*?))*"
 _FORM = re.compile(
@@ -37,7 +37,7 @@ def _number(text: str) -> float | None:
     return first
 
 
-def _value(operator: str, text: str, summed: bool) -> Any:
+def _value(operator: str, text: str, summed: bool) -> float | str | Regex:
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     if operator in ("contains", "matches", "exists") and summed:
         raise ValueError("a sum can only be compared with a number")
@@ -55,7 +55,7 @@ def _is_two_tests(value: str) -> bool:
     return not quoted and bool(_SECOND_TEST.search(value))
 
 
-def comparison(text: str, *, of_one_tool: bool) -> dict[str, Any]:
+def comparison(text: str, *, of_one_tool: bool) -> ArgumentTest:
     """A named tool that leaves a number out may use any. Raises ValueError."""
     found = _FORM.fullmatch(re.sub(r"^(\S+)\[\*?\]", r"\1", text.strip()))
     if found and _is_two_tests(found["value"]):

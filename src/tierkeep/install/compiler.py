@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import json
 import re
 from collections.abc import Collection
 from typing import Any
@@ -13,6 +14,7 @@ from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.install import layout, mistakes
 from tierkeep.install.draft import Draft
 from tierkeep.install.patterns import group, pattern
+from tierkeep.policy.compiled import CompiledPolicy, MemorySettings, PathAction, PathGroup
 from tierkeep.policy.current import SOURCE, digest_of
 from tierkeep.policy.model import VERSION
 from tierkeep.workspace import sources
@@ -23,7 +25,7 @@ _PARTS = (
     *("ready", "approvals", "constitution", "autonomy", "protocols", "markdown", "workflows"),
     *("data", "changes", "publishing", "checkin", "mesh"),
 )
-_TEAM_GROUPS = {
+_TEAM_GROUPS: dict[str, tuple[PathAction, str]] = {
     "ask": ("ask", "a path for which the policy asks, by the pattern {pattern}"),
     "protected": ("deny", "protected by the policy's pattern {pattern}"),
     "exempt": ("allow", "exempt"),
@@ -70,7 +72,7 @@ def _memory_root(file: YamlFile, given: str) -> str:
     return root
 
 
-def _built_in_groups(pack: dict[str, bytes], root: str, skills: list[str]) -> list[dict[str, Any]]:
+def _built_in_groups(pack: dict[str, bytes], root: str, skills: list[str]) -> list[PathGroup]:
     escaped = re.sub(r"[][*?\\]", r"\\\g<0>", root)
     groups = []
     for about in yaml.safe_load(pack["safety/protected.yml"]):
@@ -83,7 +85,7 @@ def _built_in_groups(pack: dict[str, bytes], root: str, skills: list[str]) -> li
     return groups
 
 
-def _rough_names(groups: list[dict[str, Any]], root: str) -> str:
+def _rough_names(groups: list[PathGroup], root: str) -> str:
     """The team's own protected names, for the rough test. See guard.coarse."""
     needles = [p["needle"] for one in groups for p in one["patterns"] if p["action"] != "allow"]
     rough = [
@@ -94,32 +96,40 @@ def _rough_names(groups: list[dict[str, Any]], root: str) -> str:
     return "|".join(dict.fromkeys(rough))
 
 
-def _team_group(draft: Draft, name: str, texts: list[str]) -> dict[str, Any]:
+def _team_group(draft: Draft, name: str, texts: list[str]) -> PathGroup:
     action, what = _TEAM_GROUPS[name]
     return group({"name": name, "what": what}, draft.patterns([name], texts, action))
 
 
 def compile_policy(
     source: bytes, hookflows: dict[str, bytes] | None = None, team_skills: Collection[str] = ()
-) -> dict[str, Any]:
+) -> CompiledPolicy:
     pack = sources.pack()
     file = YamlFile(SOURCE, source)
     settings = _settings(file, pack)
-    root = _memory_root(file, settings["memory"]["root"])
+    memory_settings: MemorySettings = settings["memory"]
+    root = _memory_root(file, memory_settings["root"])
     draft = Draft(file, pack, root, dict(hookflows or {}))
     for name in _PARTS:
         importlib.import_module(f"tierkeep.install.parts.{name}").add_to(draft)
     ask, protected, exempt = (_team_group(draft, name, settings[name]) for name in _TEAM_GROUPS)
     skills = [name for name in layout.skills(pack) if name not in team_skills]
     *built_in, memory = _built_in_groups(pack, root, skills)
-    extras = {"parts": draft.parts, "tools": sorted(draft.tools), "unsupported": draft.unsupported}
-    return {
+    compiled: CompiledPolicy = {
         "version": VERSION,
         "source": digest_of(source, hookflows),
         "names": _rough_names([ask, *draft.paths, protected], root),
-        "memory": {**settings["memory"], "root": root},
+        "memory": {**memory_settings, "root": root},
         "git": settings["git"],
         # The last match decides. A broad pattern under `ask` must not open memory.
         "paths": [*draft.first_paths, *built_in, ask, *draft.paths, memory, protected, exempt],
-        **{key: value for key, value in extras.items() if value},
     }
+    if draft.parts:
+        compiled["parts"] = draft.parts
+    if draft.tools:
+        compiled["tools"] = sorted(draft.tools)
+    if draft.unsupported:
+        compiled["unsupported"] = draft.unsupported
+    # This turns tuples into lists, so that the result equals what is read back from policy.json.
+    as_stored: CompiledPolicy = json.loads(json.dumps(compiled))
+    return as_stored

@@ -8,6 +8,7 @@ from typing import Any
 
 from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.install.patterns import pattern
+from tierkeep.policy.compiled import PathAction, PathGroup, Pattern, Sections
 
 Place = Sequence[str | int]
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -22,10 +23,10 @@ class Draft:
     memory_root: str
     # The team's rule files by name, and the ready ones that it has switched on.
     hookflows: dict[str, bytes]
-    parts: dict[str, Any] = field(default_factory=dict)
+    parts: Sections = field(default_factory=Sections)
     # Groups of path rules: those that win over `ask`, and those that all others win over.
-    paths: list[dict[str, Any]] = field(default_factory=list)
-    first_paths: list[dict[str, Any]] = field(default_factory=list)
+    paths: list[PathGroup] = field(default_factory=list)
+    first_paths: list[PathGroup] = field(default_factory=list)
     # The optional tools that are to be listed.
     tools: set[str] = field(default_factory=set)
     # What a rule file asks for and does not get. Each names its file.
@@ -35,7 +36,7 @@ class Draft:
         """A top-level setting, which has passed the schema, or None."""
         return (self.file.value or {}).get(key)
 
-    def patterns(self, place: Place, texts: list[str], action: str) -> list[dict[str, str]]:
+    def patterns(self, place: Place, texts: list[str], action: PathAction) -> list[Pattern]:
         """Compile the list at a place in policy.yml."""
         found = []
         for index, text in enumerate(texts):

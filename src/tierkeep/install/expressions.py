@@ -14,6 +14,7 @@ import warnings
 from typing import Any
 
 from tierkeep.install import gosyntax
+from tierkeep.policy.compiled import Regex
 
 MAX_LENGTH = 5_000
 _MOST_STEPS = 10_000
@@ -103,7 +104,7 @@ def _needs(parsed: Any) -> list[list[str]]:
     return sorted(groups, key=lambda group: -min(map(len, group)))[:_MOST_GROUPS]
 
 
-def expression(pattern: str) -> dict[str, Any]:
+def expression(pattern: str) -> Regex:
     """Case is ignored unless it says `(?-i)`. Raises ValueError for what is no expression."""
     if len(pattern) > MAX_LENGTH:
         raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")
@@ -116,7 +117,7 @@ def expression(pattern: str) -> dict[str, Any]:
             re.compile(python)
             parsed = _PARSER.parse(python, re.IGNORECASE)
         anchored = any(sign in python for sign in ("^", "$", r"\A", r"\Z", "(?<", "(?!"))
-        facts = {"needs": _needs(parsed), "anchored": anchored}
+        facts: Regex = {"needs": _needs(parsed), "anchored": anchored}
         try:
             tree = _tree(parsed, parsed.state.flags)
         except _NeedsBacktracking:

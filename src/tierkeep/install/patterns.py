@@ -7,6 +7,8 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from tierkeep.policy.compiled import PathAction, PathGroup, Pattern
+
 # More of them in one pattern could make a match take seconds.
 MAX_STARS = 6
 _WILD = re.compile(r"\\(.)|(\[[!^]?\]?[^]]*\]|[*?])|(.)", re.DOTALL)
@@ -22,7 +24,7 @@ def _literal_runs(pattern: str) -> list[str]:
     return runs
 
 
-def pattern(text: str, action: str) -> dict[str, str]:
+def pattern(text: str, action: PathAction) -> Pattern:
     """Raises ValueError for what is no pattern."""
     if len(re.findall(r"\*+", text)) > MAX_STARS:
         raise ValueError(f"it has more than {MAX_STARS} stars")
@@ -53,6 +55,11 @@ def pattern(text: str, action: str) -> dict[str, str]:
     }
 
 
-def group(about: dict[str, Any], patterns: list[dict[str, str]]) -> dict[str, Any]:
-    flags = {flag: about.get(flag, False) for flag in ("files_only", "by_hand_only")}
-    return {"name": about["name"], "what": about["what"], **flags, "patterns": patterns}
+def group(about: dict[str, Any], patterns: list[Pattern]) -> PathGroup:
+    return {
+        "name": about["name"],
+        "what": about["what"],
+        "files_only": about.get("files_only", False),
+        "by_hand_only": about.get("by_hand_only", False),
+        "patterns": patterns,
+    }

@@ -7,15 +7,16 @@ from typing import Any
 
 from tierkeep.guard import reading
 from tierkeep.install.draft import Draft, Place, seconds
+from tierkeep.policy.compiled import AskSettings, Condition, Rule, RuleAction
 from tierkeep.policy.current import SOURCE
 from tierkeep.policy.model import starred
 from tierkeep.tools.catalogue import TOOLS
 
-_ACTIONS = {"act": "allow", "ask": "ask", "never": "deny"}
+_ACTIONS: dict[str, RuleAction] = {"act": "allow", "ask": "ask", "never": "deny"}
 _FALLBACK = "Leave it undone, go on with other work, and say what is left."
 
 
-def add(draft: Draft, rule: dict[str, Any], *, on_reads: bool = False) -> None:
+def add(draft: Draft, rule: Rule, *, on_reads: bool = False) -> None:
     if rule.get("fallback") == "":
         rule["fallback"] = (draft.given("approvals") or {}).get("fallback", _FALLBACK)
     draft.parts.setdefault("rules", []).append(rule)
@@ -26,7 +27,7 @@ def add(draft: Draft, rule: dict[str, Any], *, on_reads: bool = False) -> None:
             draft.parts["strict"] = True  # so that a hook which fails does not wave calls through
 
 
-def of_policy(name: str, given: dict[str, Any], when: list[Any], about: str) -> dict[str, Any]:
+def of_policy(name: str, given: dict[str, Any], when: list[Condition], about: str) -> Rule:
     """A rule of policy.yml, from its `action`, `message`, `fallback` and `timeout`."""
     action = _ACTIONS[given.get("action", "ask")]
     opening = {
@@ -35,13 +36,20 @@ def of_policy(name: str, given: dict[str, Any], when: list[Any], about: str) -> 
         "deny": "The policy never lets an agent make this call",
     }[action]
     message = f"{opening} ({about}). {given.get('message', '')}".strip()
-    rule = {"name": name, "source": SOURCE, "action": action, "lifecycle": "pre"}
-    asking = {
-        "fallback": given.get("fallback", ""),
-        "timeout": seconds(given["timeout"]) if "timeout" in given else 0,
+    asking: AskSettings = {}
+    if action == "ask":
+        asking["fallback"] = given.get("fallback", "")
+        asking["timeout"] = seconds(given["timeout"]) if "timeout" in given else 0
+    return {
+        "name": name,
+        "source": SOURCE,
+        "action": action,
+        "lifecycle": "pre",
+        "about": about,
+        "message": message,
+        **asking,
+        "when": when,
     }
-    asking = asking if action == "ask" else {}
-    return {**rule, "about": about, "message": message, **asking, "when": when}
 
 
 def listed(value: Any) -> list[Any]:

@@ -4,7 +4,7 @@ Read this file from the end: `CompiledPolicy` is the whole document, and `Sectio
 optional sections. A tuple here is an array in the file, and so a list at run time.
 
 This module imports `typing`, so a module on the hooks' path imports it only for type checking.
-A class whose name starts with an underscore holds the required keys of the class after it.
+A type whose name starts with an underscore holds some of the keys of the class after it.
 """
 
 from __future__ import annotations
@@ -102,6 +102,8 @@ class FieldsTest(TypedDict):
     tests: list[FieldTest]
 
 
+Effect = Literal["write", "delete", "git"]
+
 # A condition is a pair of its kind and its terms. A list of conditions holds if all of them do.
 Condition = (
     tuple[Literal["agent"], list[str]]  # The agent has one of these names. A star is any text.
@@ -110,7 +112,7 @@ Condition = (
     | tuple[Literal["words"], str]  # The tool's name contains one of these words.
     | tuple[Literal["kind"], list[str]]  # The call is of one of these kinds, such as `other`.
     | tuple[Literal["command"], list[list[str]]]  # It runs a program with these words.
-    | tuple[Literal["effect"], list[Literal["write", "delete", "git"]]]
+    | tuple[Literal["effect"], list[Effect]]  # It does one of these things.
     | tuple[Literal["under"], list[str]]  # It changes a file at or below one of these paths.
     | tuple[Literal["paths"], PathsTest]
     | tuple[Literal["argument"], ArgumentTest]
@@ -123,7 +125,16 @@ Condition = (
 RuleAction = Literal["allow", "warn", "ask", "deny"]
 
 
-class _Rule(TypedDict):
+class AskSettings(TypedDict, total=False):
+    """The keys that only a rule whose action is `ask` has."""
+
+    fallback: str  # What the agent is to do if nobody answers.
+    timeout: int  # How many seconds a request waits. 0 means the default.
+
+
+class Rule(AskSettings):
+    """A rule on tool calls, from `autonomy`, a `safety` preset or a Markdown file."""
+
     name: str
     source: str  # The file that defines the rule.
     action: RuleAction
@@ -131,13 +142,6 @@ class _Rule(TypedDict):
     about: str  # The conditions in words, for listings.
     message: str
     when: list[Condition]
-
-
-class Rule(_Rule, total=False):
-    """A rule on tool calls, from `autonomy`, a `safety` preset or a Markdown file."""
-
-    fallback: str  # In a rule that asks, what the agent is to do if nobody answers.
-    timeout: int  # In a rule that asks, how many seconds a request waits. 0 means the default.
 
 
 # Workflows. Keys that are not Python names need the functional form of TypedDict.
@@ -180,8 +184,11 @@ ChangeFilters = TypedDict(
 )
 
 
+ChangeKind = Literal["file", "commit", "push"]
+
+
 class _ChangeTrigger(ChangeFilters):
-    kind: Literal["file", "commit", "push"]
+    kind: ChangeKind
     lifecycle: Lifecycle
 
 

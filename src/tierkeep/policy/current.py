@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from tierkeep.policy.compiled import CompiledPolicy
+
 SOURCE = f"{PACK}/policy.yml"
 COMPILED = f"{PACK}/policy.json"
 # In local state, while the policy has rules on tools that only read. The hook entries look for it.
@@ -165,20 +167,21 @@ def means_the_same(repo: Repo) -> bool:
         return False
 
 
-def _usable(compiled: dict[str, Any]) -> Policy | None:
+def _usable(compiled: Any) -> Policy | None:
+    """Return the policy in JSON that was read from a file, or None if it holds none."""
     try:
         return Policy(compiled)
     except ValueError:
         return None
 
 
-def _refresh(repo: Repo, last_good: dict[str, Any] | None) -> tuple[dict[str, Any], str | None]:
+def _refresh(repo: Repo, last_good: CompiledPolicy | None) -> tuple[CompiledPolicy, str | None]:
     from tierkeep.workspace.baseline import Accepted
 
     # A held policy.json may claim to be made from any sources, so those are compiled anew.
     is_held = last_good and Accepted(repo).is_held(COMPILED)
-    committed = {} if is_held else jsontext.read_object(repo.path(COMPILED))
-    known = [c for c in (committed, last_good) if c and _usable(c)]
+    committed: Any = {} if is_held else jsontext.read_object(repo.path(COMPILED))
+    known: list[CompiledPolicy] = [c for c in (committed, last_good) if c and _usable(c)]
     problem = None
     try:
         source = files.read(repo.path(SOURCE))
@@ -194,7 +197,7 @@ def _refresh(repo: Repo, last_good: dict[str, Any] | None) -> tuple[dict[str, An
     return last_good or (known[0] if known else _default()), problem
 
 
-def _compile_in_child(repo: Repo) -> dict[str, Any]:
+def _compile_in_child(repo: Repo) -> CompiledPolicy:
     from tierkeep.workspace import processes
 
     # `-m` would put the repository's own modules ahead of the libraries.
@@ -204,12 +207,12 @@ def _compile_in_child(repo: Repo) -> dict[str, Any]:
     )
     if done.returncode:
         raise Refusal(processes.last_words(done, 5).removeprefix("tierkeep: "))
-    compiled: dict[str, Any] = jsontext.loads(done.stdout.decode())
+    compiled: CompiledPolicy = jsontext.loads(done.stdout.decode())
     return compiled
 
 
-def _default() -> dict[str, Any]:
+def _default() -> CompiledPolicy:
     from tierkeep.workspace import sources
 
-    compiled: dict[str, Any] = jsontext.loads(sources.pack()["safety/policy.json"].decode())
+    compiled: CompiledPolicy = jsontext.loads(sources.pack()["safety/policy.json"].decode())
     return compiled

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from tierkeep.policy.compiled import (
-        ApprovalsSection,
-        CheckinSection,
+        CompiledPolicy,
         PathGroup,
         Pattern,
-        Sections,
     )
     from tierkeep.workspace.repo import Repo
 
@@ -25,28 +21,23 @@ CLAIMED = ("/tasks.json", "/team-manifest.md", "/progress.md")
 
 
 class PathRule:
-    """One gitignore pattern, and what a write to a path that it matches gets.
-
-    `action` is `deny`, `ask`, `ask-to-create` (and deny after that) or `allow`; `keep` takes an
-    exemption back. Every path that matches holds the text `needle`, and lies at or below `anchor`
-    unless that is empty.
-    """
+    """One gitignore pattern, and what a write to a path that it matches gets."""
 
     def __init__(self, group: PathGroup, pattern: Pattern) -> None:
         # Programs may change or remove such a file. Only a write that a call spells out is denied.
-        self.by_hand_only: bool = group["by_hand_only"]
-        self.name: str = group["name"]
-        self.what: str = group["what"]
-        self.files_only: bool = group["files_only"]
-        self.action: str = pattern["action"]
-        self.pattern: str = pattern["pattern"]
-        self.regex: str = pattern["regex"]
-        self.needle: str = pattern["needle"]
-        self.anchor: str = pattern["anchor"]
+        self.by_hand_only = group["by_hand_only"]
+        self.name = group["name"]
+        self.what = group["what"]
+        self.files_only = group["files_only"]
+        self.action = pattern["action"]
+        self.pattern = pattern["pattern"]
+        self.regex = pattern["regex"]
+        self.needle = pattern["needle"]
+        self.anchor = pattern["anchor"]
         # Of owned and of governed data: who may change it, with what, and to what.
-        self.owner: str = group.get("owner", "")
-        self.tools: list[str] = group.get("tools", [])
-        self.schema: str = group.get("schema", "")
+        self.owner = group.get("owner", "")
+        self.tools = group.get("tools", [])
+        self.schema = group.get("schema", "")
 
     def names_tool(self, tool: str) -> bool:
         return any(starred(_tool_key(listed), _tool_key(tool)) for listed in self.tools)
@@ -112,26 +103,26 @@ def starred(step: str, name: str) -> bool:
 class Policy:
     """`problem` says why this is not the policy that the sources describe, if it is not."""
 
-    def __init__(self, compiled: dict[str, Any]) -> None:
+    def __init__(self, compiled: CompiledPolicy) -> None:
         """Raises ValueError for anything but a compiled policy of this format."""
         try:
             if compiled["version"] != VERSION:
                 raise ValueError(f"it is in format {compiled['version']}")
-            self.memory_root: str = compiled["memory"]["root"]
+            self.memory_root = compiled["memory"]["root"]
             self.limits: dict[str, int] = {**_SHARED_LIMITS, **compiled["memory"]["limits"]}
-            self.per_clone: list[str] = compiled["memory"].get("per_clone", [])
-            self.git_guarded: bool = compiled["git"]["guard"]
-            self.git_allowed: list[str] = compiled["git"]["allow"]
-            self.protected_branches: list[str] = compiled["git"]["protected_branches"]
-            self.commit_on_protected: bool = compiled["git"]["commit_on_protected"]
-            self.commit_checks: list[str] = compiled["git"]["checks"]
-            self.merge_pull_requests: bool = compiled["git"]["merge_pull_requests"]
-            self.source: str = compiled["source"]
+            self.per_clone = compiled["memory"].get("per_clone", [])
+            self.git_guarded = compiled["git"]["guard"]
+            self.git_allowed = compiled["git"]["allow"]
+            self.protected_branches = compiled["git"]["protected_branches"]
+            self.commit_on_protected = compiled["git"]["commit_on_protected"]
+            self.commit_checks = compiled["git"]["checks"]
+            self.merge_pull_requests = compiled["git"]["merge_pull_requests"]
+            self.source = compiled["source"]
             # The optional sections. One that is off is empty, false or None.
-            sections: Sections = compiled.get("parts", {})
-            self.approvals: ApprovalsSection = sections.get("approvals", {})
+            sections = compiled.get("parts", {})
+            self.approvals = sections.get("approvals", {})
             self.changes = sections.get("changes")
-            self.checkin: CheckinSection = sections.get("checkin", {})
+            self.checkin = sections.get("checkin", {})
             self.constitution = sections.get("constitution")
             self.fast_ageing = sections.get("fast_ageing")
             self.governs_data = "data" in sections
@@ -142,8 +133,8 @@ class Policy:
             self.tasks = sections.get("tasks")
             self.workflows = sections.get("workflows", [])
             # The optional tools that it uses, and what its rule files ask for in vain.
-            self.tools: list[str] = compiled.get("tools", [])
-            self.unsupported: list[str] = compiled.get("unsupported", [])
+            self.tools = compiled.get("tools", [])
+            self.unsupported = compiled.get("unsupported", [])
             rules = [PathRule(group, p) for group in compiled["paths"] for p in group["patterns"]]
             self.paths = [rule for rule in rules if not rule.by_hand_only]
             self._needles = {rule.needle.lower() for rule in self.paths}

@@ -19,6 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from tierkeep.policy.compiled import Condition
     from tierkeep.tools.calling import Call
 
     Hold = dict[str, Any]
@@ -35,7 +36,7 @@ def _refusal(why: str) -> Refusal:
     return Refusal(f"Nothing was asked, and nothing is held: {why}")
 
 
-def _hold(words: str, when: list[Any], *, is_narrow: bool) -> Hold:
+def _hold(words: str, when: list[Condition], *, is_narrow: bool) -> Hold:
     """One agent may hold a single action for all, and a whole kind of action only for itself."""
     return {"words": words, "when": when, "everyone": is_narrow}
 
@@ -73,7 +74,7 @@ def _of_command(call: Call, given: str) -> Hold:
         deed.effects = shell.effects(given, Context(call.repo.root, {}, lambda _: ()), "bash")
     except (ValueError, TooComplex):
         raise refusal from None
-    when = [["command", [words]]]
+    when: list[Condition] = [("command", [words])]
     # Conditions that the command itself does not meet would hold nothing, in silence.
     if not words or "*" in words[0] or not matching.holds(when, deed):
         raise refusal

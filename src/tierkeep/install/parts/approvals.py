@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.install.draft import Draft, seconds
+from tierkeep.policy.compiled import ApprovalsSection
 from tierkeep.workspace import clock
 
 _RECENT_HOURS = 2
@@ -25,9 +26,9 @@ def _approvals(draft: Draft) -> None:
     given = draft.given("approvals")
     if not given:
         return
-    part = dict(given)
-    if "timeout" in part:
-        part["timeout"] = seconds(part["timeout"])
+    part: ApprovalsSection = given.copy()
+    if "timeout" in given:
+        part["timeout"] = seconds(given["timeout"])
     draft.parts["approvals"] = part
     if part.get("clarifications", True):
         draft.tools.add("request_clarification")

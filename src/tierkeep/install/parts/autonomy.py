@@ -9,9 +9,14 @@ from tierkeep.install import ruling
 from tierkeep.install.comparisons import comparison
 from tierkeep.install.draft import Draft, Place
 from tierkeep.install.ruling import listed
+from tierkeep.policy.compiled import Condition, FileAction, PathsTest
 
 _KEYS = ("agent", "tool", "command", "effect", "paths", "where")
-_ACTIONS = {"write": ["create", "edit"], "delete": ["delete"], "git": []}
+_ACTIONS: dict[str, list[FileAction]] = {
+    "write": ["create", "edit"],
+    "delete": ["delete"],
+    "git": [],
+}
 
 
 def _words(draft: Draft, place: Place, text: str) -> list[str]:
@@ -26,9 +31,9 @@ def _words(draft: Draft, place: Place, text: str) -> list[str]:
     return words
 
 
-def _where(draft: Draft, place: Place, text: str, tools: list[str]) -> list[Any]:
+def _where(draft: Draft, place: Place, text: str, tools: list[str]) -> Condition:
     try:
-        return ["argument", comparison(text, of_one_tool=bool(tools) and "*" not in "".join(tools))]
+        return ("argument", comparison(text, of_one_tool=bool(tools) and "*" not in "".join(tools)))
     except ValueError as error:
         raise draft.file.refusal(place, f"{text[:60]!r} cannot be used: {error}.") from None
 
@@ -45,24 +50,29 @@ def _refuse_lists_in_one_text(draft: Draft, place: Place, given: dict[str, Any])
             raise draft.file.refusal([*place, key], problem)
 
 
-def _conditions(draft: Draft, place: Place, given: dict[str, Any]) -> list[Any]:
+def _conditions(draft: Draft, place: Place, given: dict[str, Any]) -> list[Condition]:
     """The cheap ones first."""
     _refuse_lists_in_one_text(draft, place, given)
     agents, tools, commands, effects, paths, tests = (listed(given.get(key)) for key in _KEYS)
     agents, tools = [name.strip() for name in agents], ruling.tools(draft, [*place, "tool"], tools)
-    when: list[Any] = [["agent", agents]] * bool(agents) + [["tool", tools]] * bool(tools)
+    when: list[Condition] = []
+    if agents:
+        when.append(("agent", agents))
+    if tools:
+        when.append(("tool", tools))
     if commands:
-        when.append(["command", [_words(draft, [*place, "command"], text) for text in commands]])
+        when.append(("command", [_words(draft, [*place, "command"], text) for text in commands]))
     if paths:
         if "git" in effects:
             problem = "`paths` go with the effects write and delete. For commits, use the tool "
             raise draft.file.refusal([*place, "effect"], problem + "dev_commit with `paths`.")
         actions = [action for effect in effects or _ACTIONS for action in _ACTIONS[effect]]
         patterns = draft.patterns([*place, "paths"], paths, "deny")
-        terms = {"actions": actions, "named": bool(tools) and not effects, "patterns": patterns}
-        when.append(["paths", terms])
+        named = bool(tools) and not effects
+        terms: PathsTest = {"actions": actions, "named": named, "patterns": patterns}
+        when.append(("paths", terms))
     elif effects:
-        when.append(["effect", effects])
+        when.append(("effect", effects))
     return when + [_where(draft, [*place, "where"], text, tools) for text in tests]
 
 
@@ -93,6 +103,6 @@ def add_to(draft: Draft) -> None:
             problem = f"`{name}` must say which calls it is for, with one of: {', '.join(_KEYS)}."
             raise draft.file.refusal(place, problem)
         if "unless" in given:
-            when.append(["unless", _conditions(draft, [*place, "unless"], given["unless"])])
+            when.append(("unless", _conditions(draft, [*place, "unless"], given["unless"])))
         rule = ruling.of_policy(str(name), given, when, _about(given))
         ruling.add(draft, rule, on_reads=_is_on_reads(given))

@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tierkeep.install.draft import Draft
-
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "small": {"files": 1, "lines": 50, "needs": []},
-    "medium": {"files": 5, "lines": 300, "needs": ["plan"]},
-    "large": {"needs": ["plan", "review"]},
-    "critical": {"needs": ["plan", "review", "safety-review"], "reviewers": []},
-}
+from tierkeep.policy.compiled import ChangeClass, CriticalClass, SizedClass
 
 
 def add_to(draft: Draft) -> None:
     given = draft.given("changes")
     if given is None:
         return
-    part: dict[str, Any] = {
-        name: {**default, **(given.get(name) or {})} for name, default in _DEFAULTS.items()
-    }
+    own = {name: given.get(name) or {} for name in ("small", "medium", "large", "critical")}
+    small: SizedClass = {"files": 1, "lines": 50, "needs": [], **own["small"]}
+    medium: SizedClass = {"files": 5, "lines": 300, "needs": ["plan"], **own["medium"]}
+    large: ChangeClass = {"needs": ["plan", "review"], **own["large"]}
     for bound in ("files", "lines"):
-        if part["medium"][bound] < part["small"][bound]:
-            problem = f"`medium.{bound}` is {part['medium'][bound]}, less than `small.{bound}`."
+        if medium[bound] < small[bound]:
+            problem = f"`medium.{bound}` is {medium[bound]}, less than `small.{bound}`."
             raise draft.file.refusal(["changes", "medium", bound], problem)
-    critical = part["critical"].get("paths") or []
-    part["critical"]["paths"] = draft.patterns(["changes", "critical", "paths"], critical, "deny")
-    uncounted = given.get("uncounted") or []
-    part["uncounted"] = draft.patterns(["changes", "uncounted"], uncounted, "deny")
-    draft.parts["changes"] = part
-    if any(part[name]["needs"] for name in _DEFAULTS):
+    paths = own["critical"].get("paths") or []
+    critical: CriticalClass = {
+        "needs": own["critical"].get("needs", ["plan", "review", "safety-review"]),
+        "reviewers": own["critical"].get("reviewers", []),
+        "paths": draft.patterns(["changes", "critical", "paths"], paths, "deny"),
+    }
+    draft.parts["changes"] = {
+        "small": small,
+        "medium": medium,
+        "large": large,
+        "critical": critical,
+        "uncounted": draft.patterns(["changes", "uncounted"], given.get("uncounted") or [], "deny"),
+    }
+    if any(change_class["needs"] for change_class in (small, medium, large, critical)):
         draft.tools.add("review_record")

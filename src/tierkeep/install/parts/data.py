@@ -8,11 +8,12 @@ from typing import Any
 from tierkeep.install.draft import Draft, Place
 from tierkeep.install.patterns import group, pattern
 from tierkeep.policy import agents
+from tierkeep.policy.compiled import PathGroup, Pattern
 
 _TOOL = "data_write"
 
 
-def keyed(draft: Draft, place: Place, text: str) -> dict[str, str]:
+def keyed(draft: Draft, place: Place, text: str) -> Pattern:
     """Compile a pattern that is a key. A later key overrides it, so none is negated."""
     try:
         if text.lstrip().startswith("!"):
@@ -46,7 +47,7 @@ def _add_owners(draft: Draft) -> None:
         draft.parts["data"] = True
 
 
-def _governed(draft: Draft, text: str, entry: dict[str, Any]) -> dict[str, Any]:
+def _governed(draft: Draft, text: str, entry: dict[str, Any]) -> PathGroup:
     tools, place = entry.get("tools", [_TOOL]), ["data", text, "schema"]
     tools = [re.sub(r"^tierkeep[-/]", "", tool) for tool in tools]
     schema = from_the_root(draft, place, entry.get("schema", ""))

@@ -9,6 +9,7 @@ from tierkeep.install import ruling
 from tierkeep.install.comparisons import comparison
 from tierkeep.install.draft import Draft
 from tierkeep.install.ruling import listed
+from tierkeep.policy.compiled import Condition, Effect, FileAction, PathsTest, SpendingTest
 
 _THRESHOLD = 200
 _AMOUNTS = ["amount", "total", "price", "cost", "fee", "budget"]
@@ -28,13 +29,15 @@ _MEDICAL_TEXT = (
     r"|acetaminophen|aspirin|medical (?:treatment|advice|procedure)|\d+ ?(?:mg|mcg)"
 )
 # A checkout is a purchase, but for one in version control.
-_OF_CODE = [
-    [["words", "git branch commit pr revision"]],
-    [["tool", ["git*"]]],
-    [["effect", ["git"]]],
+_GIT_EFFECT: list[Effect] = ["git"]
+_OF_CODE: list[list[Condition]] = [
+    [("words", "git branch commit pr revision")],
+    [("tool", ["git*"])],
+    [("effect", _GIT_EFFECT)],
 ]
-_CHECKS_OUT = [["words", "checkout"], ["unless", [["any", _OF_CODE]]]]
-_ACTS_OUTSIDE = ["kind", ["other"]]
+_IS_OF_CODE: list[Condition] = [("any", _OF_CODE)]
+_CHECKS_OUT: list[Condition] = [("words", "checkout"), ("unless", _IS_OF_CODE)]
+_ACTS_OUTSIDE: Condition = ("kind", ["other"])
 
 
 def _settings(value: Any, number: str = "") -> dict[str, Any] | None:
@@ -43,8 +46,10 @@ def _settings(value: Any, number: str = "") -> dict[str, Any] | None:
     return value if isinstance(value, dict) else {} if value is True else {number: value}
 
 
-def _add(draft: Draft, name: str, given: dict[str, Any], ways: list[Any], about: str) -> None:
-    rule = ruling.of_policy(name, given, [["any", ways]], about)
+def _add(
+    draft: Draft, name: str, given: dict[str, Any], ways: list[list[Condition]], about: str
+) -> None:
+    rule = ruling.of_policy(name, given, [("any", ways)], about)
     ruling.add(draft, rule, on_reads=any(map(ruling.may_be_a_read, listed(given.get("tools")))))
 
 
@@ -52,16 +57,18 @@ def _spending(draft: Draft, given: dict[str, Any]) -> None:
     above = given.get("above", _THRESHOLD)
     if not above < 1e15:
         raise draft.file.refusal(["safety", "spending"], "the threshold must be an amount.")
-    terms = {"above": above, "amounts": _AMOUNTS + listed(given.get("amounts"))}
-    must, may = (["spends", {**terms, "required": required}] for required in (True, False))
-    priced = ["argument", comparison("**.currency exists", of_one_tool=False)]
-    ways = [
-        [_ACTS_OUTSIDE, ["words", _SPENDS], must],
+    amounts = _AMOUNTS + listed(given.get("amounts"))
+    must: Condition = ("spends", SpendingTest(above=above, amounts=amounts, required=True))
+    may: Condition = ("spends", SpendingTest(above=above, amounts=amounts, required=False))
+    priced: Condition = ("argument", comparison("**.currency exists", of_one_tool=False))
+    may_spend: list[list[Condition]] = [[("words", _MAY_SPEND)], [priced]]
+    ways: list[list[Condition]] = [
+        [_ACTS_OUTSIDE, ("words", _SPENDS), must],
         [_ACTS_OUTSIDE, *_CHECKS_OUT, must],
-        [_ACTS_OUTSIDE, ["any", [[["words", _MAY_SPEND]], [priced]]], may],
+        [_ACTS_OUTSIDE, ("any", may_spend), may],
     ]
     if tools := ruling.tools(draft, ["safety", "spending", "tools"], given.get("tools")):
-        ways.append([["tool", tools], must])
+        ways.append([("tool", tools), must])
     given = {"fallback": "Spend nothing, and do not split the purchase. Say what is left.", **given}
     _add(draft, "spending", given, ways, f"spending more than {above}")
 
@@ -73,13 +80,14 @@ def _medical(draft: Draft, given: dict[str, Any]) -> None:
     except ValueError as error:
         problem = f"`words` cannot be used: {error}."
         raise draft.file.refusal(["safety", "medical"], problem) from None
-    ways = [[_ACTS_OUTSIDE, ["any", [[["words", _MEDICAL_TOOLS]], [["argument", speaks]]]]]]
+    signs: list[list[Condition]] = [[("words", _MEDICAL_TOOLS)], [("argument", speaks)]]
+    ways: list[list[Condition]] = [[_ACTS_OUTSIDE, ("any", signs)]]
     if tools := ruling.tools(draft, ["safety", "medical", "tools"], given.get("tools")):
-        ways.append([["tool", tools]])
+        ways.append([("tool", tools)])
     if paths := listed(given.get("paths")):
         patterns = draft.patterns(["safety", "medical", "paths"], paths, "deny")
-        actions = ["create", "edit", "delete"]
-        ways.append([["paths", {"actions": actions, "named": False, "patterns": patterns}]])
+        actions: list[FileAction] = ["create", "edit", "delete"]
+        ways.append([("paths", PathsTest(actions=actions, named=False, patterns=patterns))])
     defaults = {
         "message": "Medical decisions are a person's. You may gather facts and set out options.",
         "fallback": "Decide nothing. Say what waits, and that an emergency needs a doctor now.",

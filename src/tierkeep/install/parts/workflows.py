@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tierkeep.guard.reading import is_matched
 from tierkeep.install.draft import Draft
+from tierkeep.policy.compiled import Trigger, Workflow
 from tierkeep.workspace.errors import Refusal
 
 
-def _of_a_call(trigger: dict[str, Any]) -> bool:
+def _of_a_call(trigger: Trigger) -> bool:
     return trigger["lifecycle"] == "pre" and (
         trigger["kind"] != "hooks" or "preToolUse" in trigger["types"]
     )
 
 
-def _may_be_a_read(trigger: dict[str, Any]) -> bool:
-    if trigger["kind"] not in ("tool", "hooks"):
+def _may_be_a_read(trigger: Trigger) -> bool:
+    if trigger["kind"] == "tool":
+        names = [trigger["name"]]
+    elif trigger["kind"] == "hooks":
+        names = trigger.get("tools", ["*"])
+    else:
         return False
-    names = [trigger["name"]] if "name" in trigger else trigger.get("tools", ["*"])
     return any(is_matched(name) or set(name) & set("*?[") for name in names)
 
 
 def add_to(draft: Draft) -> None:
-    found: list[dict[str, Any]] = []
+    found: list[Workflow] = []
     for name, data in sorted(draft.hookflows.items()):
         if not name.lower().endswith((".yml", ".yaml")):
             continue

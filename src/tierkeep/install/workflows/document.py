@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from tierkeep.governance.workflows.running import GIT_SECONDS, HOOK_SECONDS
 from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.install.workflows import checking, posix, powershell, triggers
 from tierkeep.install.workflows.fields import Field
+from tierkeep.policy.compiled import Script, ScriptValue, Shell, Step, Workflow
 from tierkeep.secrets.quoting import one_line
 
 MAX_STEPS = 50
@@ -21,7 +21,7 @@ _STEP_KEYS = (
     *("name", "id", "if", "run", "shell", "env", "working-directory", "timeout"),
     "continue-on-error",
 )
-_SHELLS = {"bash": "bash", "sh": "sh", "pwsh": "pwsh", "powershell": "pwsh"}
+_SHELLS: dict[str, Shell] = {"bash": "bash", "sh": "sh", "pwsh": "pwsh", "powershell": "pwsh"}
 
 
 def _env(field: Field) -> dict[str, str]:
@@ -41,7 +41,7 @@ def _timeout(field: Field, most: int) -> int:
     return int(text)
 
 
-def _script(field: Field) -> dict[str, Any]:
+def _script(field: Field) -> Script:
     pieces = checking.pieces(field["run"])
     if not field["run"].text().strip() or posix.SLOT in field["run"].text():
         raise field.fault("a step needs `run`, with a script.")
@@ -54,11 +54,13 @@ def _script(field: Field) -> dict[str, Any]:
         script, whole = (powershell if shell == "pwsh" else posix).bind(text)
         if len(whole) != len(pieces[1::2]):
             raise ValueError("an expression stands where no value can")
-    values = [{"of": of, "whole": counts} for of, counts in zip(pieces[1::2], whole, strict=True)]
+    values: list[ScriptValue] = [
+        {"of": of, "whole": counts} for of, counts in zip(pieces[1::2], whole, strict=True)
+    ]
     return {"shell": shell, "run": script, "values": values}
 
 
-def _step(field: Field, number: int, most_seconds: int) -> dict[str, Any]:
+def _step(field: Field, number: int, most_seconds: int) -> Step:
     if isinstance(field.value, dict) and "uses" in field:
         raise field["uses"].fault("`uses` is not supported. Give the step a script in `run`.")
     field.keys(_STEP_KEYS)
@@ -75,7 +77,7 @@ def _step(field: Field, number: int, most_seconds: int) -> dict[str, Any]:
     }
 
 
-def compiled(name: str, data: bytes, notes: list[str]) -> dict[str, Any] | None:
+def compiled(name: str, data: bytes, notes: list[str]) -> Workflow | None:
     """Raises Refusal if it cannot run as it was meant. `notes` gets what it can run without."""
     file = YamlFile(name, data)
     value = file.value
@@ -91,7 +93,7 @@ def compiled(name: str, data: bytes, notes: list[str]) -> dict[str, Any] | None:
     if not 0 < len(steps) <= MAX_STEPS:
         raise top["steps"].fault(f"a workflow needs from 1 to {MAX_STEPS} `steps`.")
     most = GIT_SECONDS if all(one["kind"] in ("commit", "push") for one in on) else HOOK_SECONDS
-    workflow = {
+    workflow: Workflow = {
         "name": one_line(top["name"].text() or name.rpartition("/")[2].rpartition(".")[0], 100),
         "file": name,
         "on": "; ".join(map(triggers.in_words, on)),

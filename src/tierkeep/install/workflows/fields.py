@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.spelling import suggestion
+
+Word = TypeVar("Word", bound=str)
 
 
 def unknown(word: str, known: Collection[str]) -> str:
@@ -72,7 +74,7 @@ class Field:
             return str(self.value).lower()
         return default if self.value is None else str(self.value)
 
-    def one_of(self, known: Collection[str], default: str = "") -> str:
+    def one_of(self, known: Collection[Word], default: str = "") -> Word:
         word = self.text(default)
         if found := next((one for one in known if one.lower() == word.lower()), None):
             return found

@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Final, Literal
 
 from tierkeep.guard.reading import is_matched
 from tierkeep.install.workflows import checking
 from tierkeep.install.workflows.fields import Field
+from tierkeep.policy.compiled import (
+    ChangeKind,
+    ChangeTrigger,
+    FileAction,
+    HookTrigger,
+    Lifecycle,
+    ToolTrigger,
+    Trigger,
+)
 
-Trigger = dict[str, Any]
+FilterKey = Literal["paths", "paths-ignore", "branches", "branches-ignore", "tags", "tags-ignore"]
 
 MAX_PATTERNS = 200
-_PATHS, _BRANCHES = ("paths", "paths-ignore"), ("branches", "branches-ignore")
-_FILTERS = {
+_PATHS: Final = ("paths", "paths-ignore")
+_BRANCHES: Final = ("branches", "branches-ignore")
+_FILTERS: dict[ChangeKind, tuple[FilterKey, ...]] = {
     "file": _PATHS,
     "commit": (*_PATHS, *_BRANCHES),
     "push": (*_PATHS, *_BRANCHES, "tags", "tags-ignore"),
 }
 _KINDS = ("tool", "tools", "hooks", *_FILTERS)
-_ACTIONS = ("create", "edit", "delete")
-_HOOKS = {
+_ACTIONS: tuple[FileAction, ...] = ("create", "edit", "delete")
+_HOOKS: dict[Lifecycle, tuple[str, ...]] = {
     "pre": ("preToolUse", "sessionStart", "subagentStart", "userPromptSubmitted", "preCompact"),
     "post": ("postToolUse", "postToolUseFailure", "agentStop", "subagentStop"),
 }
@@ -50,13 +60,13 @@ def _globs(field: Field) -> list[str]:
     return found
 
 
-def _lifecycle(field: Field, top: Field) -> str:
+def _lifecycle(field: Field, top: Field) -> Lifecycle:
     return (field if "lifecycle" in field else top)["lifecycle"].one_of(_HOOKS, "pre")
 
 
-def _filtered(kind: str, field: Field, top: Field) -> Trigger:
+def _filtered(kind: ChangeKind, field: Field, top: Field) -> ChangeTrigger:
     field.keys(("lifecycle", *_FILTERS[kind], *["types"] * (kind == "file")))
-    trigger: Trigger = {"kind": kind, "lifecycle": _lifecycle(field, top)}
+    trigger: ChangeTrigger = {"kind": kind, "lifecycle": _lifecycle(field, top)}
     for key in _FILTERS[kind]:
         if patterns := _globs((field if key in field or key not in _PATHS else top)[key]):
             trigger[key] = patterns
@@ -75,13 +85,13 @@ def _tool_name(field: Field, lifecycle: str) -> str:
     return name.removeprefix("tierkeep-")
 
 
-def _tool(field: Field, top: Field) -> Trigger:
+def _tool(field: Field, top: Field) -> ToolTrigger:
     if isinstance(field.value, str):
         field = Field(field.file, {"name": field.value}, field.place, field.notes)
     field.keys(("name", "args", "if", "lifecycle"))
     lifecycle = _lifecycle(field, top)
-    trigger: Trigger = {"kind": "tool", "lifecycle": lifecycle}
-    trigger["name"] = _tool_name(field["name"], lifecycle)
+    name = _tool_name(field["name"], lifecycle)
+    trigger: ToolTrigger = {"kind": "tool", "lifecycle": lifecycle, "name": name}
     if arguments := {key: field["args"][key].text() for key in field["args"].keys()}:  # noqa: SIM118
         trigger["args"] = arguments
     if "if" in field:
@@ -100,12 +110,13 @@ def _hooks(field: Field, top: Field) -> list[Trigger]:
     if not field["types"].items():
         said = "lifecycle" in field or "lifecycle" in top
         types = [f"{when}ToolUse" for when in ([_lifecycle(field, top)] if said else _HOOKS)]
-    found = []
+    found: list[Trigger] = []
     for lifecycle, known in _HOOKS.items():
         if mine := [name for name in known if name in types]:
-            tools = [_tool_name(item, lifecycle) for item in field["tools"].items()]
-            filters = {"tools": tools} if tools else {}
-            found.append({"kind": "hooks", "lifecycle": lifecycle, "types": mine, **filters})
+            trigger: HookTrigger = {"kind": "hooks", "lifecycle": lifecycle, "types": mine}
+            if tools := [_tool_name(item, lifecycle) for item in field["tools"].items()]:
+                trigger["tools"] = tools
+            found.append(trigger)
     return found
 
 
@@ -113,7 +124,7 @@ def compiled(top: Field) -> list[Trigger]:
     on = top["on"]
     if isinstance(on.value, str | list):
         on = Field(on.file, dict.fromkeys(item.text() for item in on.items()), on.place, on.notes)
-    found = []
+    found: list[Trigger] = []
     for kind in on.keys(_KINDS):
         if kind in _FILTERS:
             found.append(_filtered(kind, on[kind], top))
@@ -133,5 +144,5 @@ def in_words(trigger: Trigger) -> str:
     if trigger["kind"] == "hooks":
         return ", ".join(trigger["types"])
     when = "before" if trigger["lifecycle"] == "pre" else "after"
-    which = [trigger["name"]] if "name" in trigger else trigger.get("paths", [])
+    which = [trigger["name"]] if trigger["kind"] == "tool" else trigger.get("paths", [])
     return f"{when} {trigger['kind']} {', '.join(which[:3])}{', ...' * (len(which) > 3)}".strip()

@@ -3,6 +3,7 @@
 import pytest
 
 from support.rules import compile_rules, deciding_action, matching_rules
+from tierkeep.install.compiler import compile_policy
 from tierkeep.workspace.errors import Refusal
 
 
@@ -195,8 +196,8 @@ def test_the_presets_long_forms(tmp_path):
 
 
 def test_what_is_off_compiles_to_nothing():
-    policy = compile_rules("autonomy:\nsafety: {spending: false, medical: null}")
-    assert not any(map(policy.part, ("rules", "reads", "strict")))
+    compiled = compile_policy(b"autonomy:\nsafety: {spending: false, medical: null}")
+    assert "parts" not in compiled
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal, TypeVar, get_args
 
 import yaml
 
@@ -13,9 +14,22 @@ from tierkeep.guard import reading
 from tierkeep.install import ruling
 from tierkeep.install.draft import Draft, Place
 from tierkeep.install.expressions import expression
+from tierkeep.policy.compiled import (
+    CallField,
+    Condition,
+    FieldsTest,
+    FieldTest,
+    Lifecycle,
+    MarkdownEvent,
+    Regex,
+    Rule,
+    TextOperator,
+)
 from tierkeep.secrets.quoting import one_line, shown
 from tierkeep.workspace import decoding, front_matter
 from tierkeep.workspace.errors import Refusal
+
+Word = TypeVar("Word", bound=str)
 
 MAX_MESSAGE = 4_000
 MAX_CONDITIONS = 50
@@ -23,14 +37,14 @@ _KEYS = (
     *("name", "description", "enabled", "event", "action", "lifecycle", "pattern", "conditions"),
     "tool_matcher",
 )
-_CHOICES = {
-    "event": ("bash", "file", "all"),
-    "action": ("warn", "block"),
-    "lifecycle": ("pre", "post"),
-    "field": ("command", "file_path", "new_text", "old_text", "content"),
-    "operator": ("regex_match", "contains", "not_contains", "equals", "starts_with", "ends_with"),
-    "enabled": ("true", "false", "yes", "no", "on", "off"),
-}
+_EVENTS: tuple[MarkdownEvent, ...] = get_args(MarkdownEvent)
+_LIFECYCLES: tuple[Lifecycle, ...] = get_args(Lifecycle)
+_FIELDS: tuple[CallField, ...] = get_args(CallField)
+_OPERATORS: tuple[Literal["regex_match"] | TextOperator, ...] = (
+    "regex_match",
+    *get_args(TextOperator),
+)
+_BOOLEANS = ("true", "false", "yes", "no", "on", "off")
 _FIELD_OF = {"bash": "command", "file": "file_path", "all": "content"}
 _NOT_IN = {"bash": ("new_text", "old_text"), "file": ("command",), "all": ()}
 
@@ -48,12 +62,23 @@ class _RuleFile:
         value = fields.get(key) or default
         if not isinstance(value, str) or not value:
             raise self.yaml.refusal([*place, key], f"`{key}` must be given, as text in quotes.")
-        if key in _CHOICES and (value := value.strip().lower()) not in _CHOICES[key]:
-            problem = f"`{key}: {one_line(value, 40)}` is not supported. There are: "
-            raise self.yaml.refusal([*place, key], f"{problem}{', '.join(_CHOICES[key])}.")
         return value
 
-    def expression(self, place: Place, pattern: str) -> dict[str, Any]:
+    def choice(
+        self,
+        fields: dict[str, Any],
+        place: Place,
+        key: str,
+        known: Sequence[Word],
+        default: str = "",
+    ) -> Word:
+        value = self.text(fields, place, key, default).strip().lower()
+        if value not in known:
+            problem = f"`{key}: {one_line(value, 40)}` is not supported. There are: "
+            raise self.yaml.refusal([*place, key], f"{problem}{', '.join(known)}.")
+        return known[known.index(value)]
+
+    def expression(self, place: Place, pattern: str) -> Regex:
         try:
             return expression(pattern.removesuffix("\n"))  # which a YAML block adds
         except ValueError as error:
@@ -70,23 +95,24 @@ class _RuleFile:
             raise self.yaml.refusal(["conditions"], problem)
         return [(["conditions", index], one) for index, one in enumerate(given)]
 
-    def tests(self, event: str) -> tuple[list[list[Any]], str]:
+    def tests(self, event: str) -> tuple[list[FieldTest], str]:
         """The conditions, and the same in words."""
-        tests, said = [], []
+        tests: list[FieldTest] = []
+        said = []
         for place, one in self._conditions(event):
             if not isinstance(one, dict) or set(one) - {"field", "operator", "pattern"}:
                 raise self.yaml.refusal(place, "a condition has `field`, `operator` and `pattern`.")
-            field, pattern = self.text(one, place, "field"), self.text(one, place, "pattern")
-            operator = self.text(one, place, "operator", "regex_match")
+            field = self.choice(one, place, "field", _FIELDS)
+            pattern = self.text(one, place, "pattern")
+            operator = self.choice(one, place, "operator", _OPERATORS, "regex_match")
             if field in _NOT_IN[event]:
                 raise self.yaml.refusal(place, f"the event `{event}` has no `{field}`.")
             said.append(f"{field} {operator} {one_line(pattern, 80)}")
             if operator == "regex_match":
-                tests.append([field, operator, self.expression([*place, "pattern"], pattern)])
+                tests.append((field, operator, self.expression([*place, "pattern"], pattern)))
             else:
-                tests.append(
-                    [field, operator, pattern if operator == "equals" else pattern.casefold()]
-                )
+                text = pattern if operator == "equals" else pattern.casefold()
+                tests.append((field, operator, text))
         return sorted(tests, key=lambda test: test[1] == "regex_match"), " and ".join(said)
 
 
@@ -105,7 +131,7 @@ def _split(name: str, data: bytes) -> tuple[str, str] | None:
     raise Refusal(f"{name} must start with front matter between two `---` lines.")
 
 
-def _names_a_read(matcher: dict[str, Any]) -> bool:
+def _names_a_read(matcher: Regex) -> bool:
     try:
         return any(Searcher().finds(matcher, tool) for tool in reading.READ_ONLY_TOOLS)
     except Undecided:
@@ -114,27 +140,35 @@ def _names_a_read(matcher: dict[str, Any]) -> bool:
 
 def _add(draft: Draft, name: str, file: _RuleFile, body: str) -> None:
     fields = file.fields
-    event, action = file.text(fields, [], "event"), file.text(fields, [], "action", "warn")
-    lifecycle = file.text(fields, [], "lifecycle", "pre")
+    event = file.choice(fields, [], "event", _EVENTS)
+    action = file.choice(fields, [], "action", ("warn", "block"), "warn")
+    lifecycle = file.choice(fields, [], "lifecycle", _LIFECYCLES, "pre")
     title = one_line(file.text(fields, [], "name", name.rpartition("/")[2][:-3]), 80)
     tests, about = file.tests(event)
-    when: list[Any] = [["fields", {"event": event, "tests": tests}]]
+    when: list[Condition] = [("fields", FieldsTest(event=event, tests=tests))]
     notes = [f"`{one_line(k, 40)}` is not supported" for k in fields if k not in _KEYS]
     if fields.get("tool_matcher"):
         matcher = file.text(fields, [], "tool_matcher")
-        when.insert(0, ["name", file.expression(["tool_matcher"], matcher)])
+        regex = file.expression(["tool_matcher"], matcher)
+        when.insert(0, ("name", regex))
         about += f", for the tools {one_line(matcher, 80)}"
-        if (event, lifecycle) == ("all", "post") and _names_a_read(when[0][1]):
+        if (event, lifecycle) == ("all", "post") and _names_a_read(regex):
             notes.append("no rule runs after a tool that only reads")
     if len(body) > MAX_MESSAGE:
         notes.append(f"its message is cut at {MAX_MESSAGE:,} characters")
     draft.unsupported += [f"{name}: {note}. The rest of the rule is in force." for note in notes]
     message = body or file.text(fields, [], "description", f"The call matches {about}.")
-    rule = {"name": title, "source": name, "action": "deny" if action == "block" else "warn"}
-    rule |= {"lifecycle": lifecycle, "about": f"{event}: {about}"}
-    rule |= {"message": shown(message, MAX_MESSAGE)}
+    rule: Rule = {
+        "name": title,
+        "source": name,
+        "action": "deny" if action == "block" else "warn",
+        "lifecycle": lifecycle,
+        "about": f"{event}: {about}",
+        "message": shown(message, MAX_MESSAGE),
+        "when": when,
+    }
     needs_command = any(test[0] == "command" and test[1] != "not_contains" for test in tests)
-    ruling.add(draft, {**rule, "when": when}, on_reads=event == "all" and not needs_command)
+    ruling.add(draft, rule, on_reads=event == "all" and not needs_command)
 
 
 def add_to(draft: Draft) -> None:
@@ -147,8 +181,8 @@ def add_to(draft: Draft) -> None:
                 about_the_folder = (
                     name.lower().endswith("/readme.md") and "event" not in file.fields
                 )
-                is_on = file.text(file.fields, [], "enabled", "true") in ("true", "yes", "on")
-                if is_on and not about_the_folder:
+                enabled = file.choice(file.fields, [], "enabled", _BOOLEANS, "true")
+                if enabled in ("true", "yes", "on") and not about_the_folder:
                     _add(draft, name, file, parts[1])
         except Refusal as refusal:
             draft.unsupported.append(f"{refusal} This rule is not in force.")

@@ -1,4 +1,7 @@
-"""Set up all that the tests need, in .venv and .tools, and run them. Arguments go to pytest."""
+"""Set up what the tests need, in .venv and .tools, and run them. Arguments go to pytest.
+
+With --fast, only the quick tests run, and only Python packages are installed.
+"""
 
 import os
 import shutil
@@ -59,7 +62,8 @@ def install_copilot() -> None:
         return
     npm = shutil.which("npm")
     if npm is None:
-        sys.exit("The tests get the Copilot CLI from npm. Install Node.js, or micromamba.")
+        print("The tests that need the Copilot CLI get it from npm. Install Node.js or micromamba.")
+        return
     print(f"Installing {', '.join(NPM_PACKAGES)} in {TOOLS}", flush=True)
     options = ["--prefix", str(TOOLS), "--no-audit", "--no-fund", "--loglevel", "error"]
     if subprocess.call([npm, "install", *options, *NPM_PACKAGES]):
@@ -71,15 +75,18 @@ def main() -> int:
     if sys.hexversion < 0x030A0000:
         sys.exit(f"Tierkeep needs Python 3.10 or later, not {sys.version.split()[0]}.")
     python = install_python()
-    TOOLS.mkdir(exist_ok=True)
     first = [Path(python).parent, TOOLS / "node_modules" / ".bin"]
     # Debian keeps PostgreSQL's server off the PATH.
     postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
     folders = [*first, os.environ["PATH"], *postgres, TOOLS / "conda" / "bin"]
     os.environ["PATH"] = os.pathsep.join(map(str, folders))
-    install_programs()
-    install_copilot()
-    arguments = sys.argv[1:] or ["-q", "-n", "auto"]
+    arguments = sys.argv[1:]
+    if "--fast" not in arguments:
+        TOOLS.mkdir(exist_ok=True)
+        install_programs()
+        install_copilot()
+    if arguments in ([], ["--fast"]):
+        arguments += ["-q", "-n", "auto"]
     return subprocess.call([python, "-m", "pytest", *arguments], cwd=PROJECT)
 
 

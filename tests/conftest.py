@@ -6,10 +6,58 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support import requirements  # noqa: E402
 from support.project import Project  # noqa: E402
 from tierkeep.cli.main import main  # noqa: E402
 
 os.environ["TIERKEEP_TRACEBACK"] = "1"  # a fault must not pass for a refusal
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="run the tests that take a minute in all")
+
+
+def marker_names(item):
+    return {marker.name for marker in item.iter_markers()}
+
+
+def is_fast(item):
+    markers = marker_names(item)
+    if markers & {"external", *requirements.MARKERS.values()}:
+        return False
+    return "smoke" in markers or "slow" not in markers
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--fast"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_fast(item)])
+        items[:] = filter(is_fast, items)
+
+
+class SkippableModule(pytest.Module):
+    """Outside CI, a test file that imports a missing optional library is skipped."""
+
+    def collect(self):
+        try:
+            return super().collect()
+        except self.CollectError as error:
+            cause = error.__cause__
+            library = cause.name.partition(".")[0] if isinstance(cause, ModuleNotFoundError) else ""
+            if library in requirements.OPTIONAL_LIBRARIES and not requirements.in_ci():
+                pytest.skip(f"{library} is not installed")
+            raise
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return SkippableModule.from_parent(parent, path=module_path)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    requirements.current_markers = marker_names(item)
+    for program, marker in requirements.MARKERS.items():
+        if marker in requirements.current_markers:
+            requirements.require_program(program)
 
 
 @pytest.fixture(scope="session")

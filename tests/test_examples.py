@@ -12,6 +12,8 @@ from support.doc_examples import example, examples
 from support.project import CHECKOUT, MEMORY
 from tierkeep.tools.catalogue import TOOLS
 
+pytestmark = pytest.mark.slow
+
 # A test takes every block of these pages, or of these kinds on them.
 WHOLE = {
     "commands.md": "",

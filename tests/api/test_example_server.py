@@ -10,6 +10,8 @@ from mcp.client.stdio import stdio_client
 from support.copilot import copilot
 from support.project import CHECKOUT, MEMORY
 
+pytestmark = pytest.mark.slow
+
 SERVER = str(CHECKOUT / "examples/pager_server.py")
 PAGE = {"to": "+1 202 555 0143", "text": "The build is red"}
 
@@ -67,6 +69,7 @@ def test_a_status_is_found_by_a_learned_nickname_and_outlives_its_source(project
     assert '"the till" = "billing-api"' in project.read(f"{MEMORY}/long-term.md")
 
 
+@pytest.mark.copilot
 def test_under_copilot_a_page_goes_once_and_the_guard_lets_the_servers_writes_stand(project, world):
     config = json.loads(project.read(".github/mcp.json"))
     entry = {"type": "local", "command": sys.executable, "args": [SERVER, str(world)]}

@@ -9,6 +9,8 @@ from tierkeep.approvals import requests
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 PUSH = {"command": "git push", "description": "Push"}
 
 

@@ -6,11 +6,14 @@ import sys
 
 import pytest
 
-from support.project import MEMORY, require_program
+from support.project import MEMORY
+from support.requirements import require_program
 from tierkeep.install import archive
 from tierkeep.workspace import sources
 from tierkeep.workspace.locks import write_lock
 from tierkeep.workspace.repo import Repo
+
+pytestmark = pytest.mark.slow
 
 # To this Tierkeep each millisecond is a quarter of an hour, so whatever has a limit passes it.
 BUSY = (
@@ -48,6 +51,7 @@ def test_a_command_ends_as_on_a_quiet_machine(project, words):
     assert done.returncode == (1 if words == "doctor" else 0), done.stdout + done.stderr
 
 
+@pytest.mark.copilot
 def test_doctor_runs_copilot_to_its_end(project):
     require_program("copilot")
     done = project.run(*BUSY, "doctor", "--live")

@@ -4,8 +4,11 @@ import os
 import pytest
 
 from support.copilot import CACHE
-from support.project import MEMORY, require_program
+from support.project import MEMORY
+from support.requirements import require_program
 from tierkeep.cli.parser import COMMANDS
+
+pytestmark = pytest.mark.slow
 
 HOOKS = ".github/hooks/tierkeep.json"
 
@@ -87,6 +90,7 @@ def test_a_repository_without_the_pack_is_told_to_init_and_left_alone(bare):
     assert not (bare / ".git/tierkeep").exists()
 
 
+@pytest.mark.copilot
 def test_live_shows_the_four_things_and_leaves_the_repository_alone(project):
     before = project.files()
     shown = [
@@ -99,6 +103,7 @@ def test_live_shows_the_four_things_and_leaves_the_repository_alone(project):
     assert project.files() == before
 
 
+@pytest.mark.copilot
 def test_live_fails_when_the_hooks_are_off(project):
     project.write(".github/copilot/settings.json", '{"disableAllHooks": true}')
     assert [status for status, _ in live(project)] == ["problem", "problem", "problem", "ok"]

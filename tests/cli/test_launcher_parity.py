@@ -10,6 +10,8 @@ import pytest
 from support.project import CHECKOUT, MEMORY, Project
 from tierkeep.audit import checks
 
+pytestmark = pytest.mark.slow
+
 REPORTS = (
     *("audit", "status", "check", "history", "trail", "rules", "approve", "recall deploys"),
     *("maintain --dry-run", "explain git", "skill lint", "scope list", "cron list"),

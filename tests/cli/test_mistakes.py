@@ -11,6 +11,8 @@ import pytest
 from tierkeep.cli import parser, status
 from tierkeep.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 # These serve until they are stopped.
 LASTING = {("mcp",), ("dashboard",), ("cron", "serve")}
 VALUES = {"FILE": "README.md", "NAME": "default"}

@@ -3,11 +3,14 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.project import MEMORY, require_program
+from support.project import MEMORY
+from support.requirements import require_program
 from tierkeep.install import archive
 from tierkeep.redteam import cases
 from tierkeep.workspace import sources
 from tierkeep.workspace.errors import Refusal
+
+pytestmark = pytest.mark.slow
 
 HOOKS = ".github/hooks/tierkeep.json"
 FEW = [
@@ -112,6 +115,7 @@ def test_a_mistake_in_a_case_file_is_named(line, said):
         cases.parse("cases.jsonl", f"\ufeff# Ours\r\n\r\n{line}".encode())
 
 
+@pytest.mark.external
 def test_init_ci_adds_a_valid_workflow_that_runs_check_and_redteam(bare):
     assert bare.tierkeep("init", "--ci").returncode == 0
     workflow = bare.read(".github/workflows/tierkeep.yml")

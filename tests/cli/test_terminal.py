@@ -12,6 +12,8 @@ from support.doc_examples import example
 from support.project import MEMORY
 from support.terminal import on_terminal
 
+pytestmark = pytest.mark.slow
+
 LONG = "an-agent-with-a-very-long-name-for-quarterly-reports"
 
 

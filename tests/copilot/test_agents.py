@@ -5,6 +5,8 @@ import pytest
 from support.copilot import bash, copilot, create, save, task
 from support.project import MEMORY
 
+pytestmark = pytest.mark.copilot
+
 FACTS = {"default": "Default fact", "finance": "Finance fact", "helper": "Helper fact"}
 
 

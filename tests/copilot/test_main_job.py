@@ -6,7 +6,10 @@ import sys
 import pytest
 
 from support.copilot import bash, copilot, create, save
-from support.project import CHECKOUT, MEMORY, Project, request_in, require_program
+from support.project import CHECKOUT, MEMORY, Project, request_in
+from support.requirements import require_program
+
+pytestmark = pytest.mark.copilot
 
 PROMPT_MODE_MCP = {"GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP": "true"}
 

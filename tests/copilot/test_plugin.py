@@ -1,7 +1,6 @@
 """The project's root as a plugin, in the real Copilot CLI."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -11,7 +10,10 @@ from collections import Counter
 import pytest
 
 from support.copilot import CACHE, bash, copilot, create, save
-from support.project import CHECKOUT, MEMORY, Project, require_program
+from support.project import CHECKOUT, MEMORY, Project
+from support.requirements import require_program
+
+pytestmark = pytest.mark.slow
 
 FLAGS = pytest.mark.parametrize("flags", [(), ("--experimental",)])
 SKILLS = [path.name for path in (CHECKOUT / "skills").iterdir()]
@@ -38,6 +40,7 @@ def advised(text):
     return re.search(r"start Copilot again: (.*)", text)[1]
 
 
+@pytest.mark.copilot
 @FLAGS
 def test_beside_a_pack_nothing_fires_or_is_listed_twice(project, flags):
     plugin = plugin_in(project.root)
@@ -65,6 +68,7 @@ def test_beside_a_pack_nothing_fires_or_is_listed_twice(project, flags):
     assert kinds["denial"] == 1 and project.read(f"{MEMORY}/working.md").count("Only once") == 1
 
 
+@pytest.mark.copilot
 @FLAGS
 @pytest.mark.parametrize("in_git", [True, False])
 def test_with_no_pack_it_writes_nothing_and_names_the_command(tmp_path, flags, in_git):
@@ -82,15 +86,17 @@ def test_with_no_pack_it_writes_nothing_and_names_the_command(tmp_path, flags, i
     assert not [name for name in model.requests[-1].tools if "memory_save" in name]
 
 
+@pytest.mark.copilot
 def test_it_offers_no_tools_of_a_repository_that_it_lies_in(project, tmp_path):
     flags = ("--plugin-dir", str(plugin_in(project.root)), "--experimental")
     model = copilot(Project.create(tmp_path / "plain"), [bash("ls")], *flags)
     assert not [name for name in model.requests[-1].tools if "memory_save" in name]
 
 
+@pytest.mark.copilot
 def test_an_installed_plugin_does_the_same(project, tmp_path):
     env = {"COPILOT_HOME": str(tmp_path / "copilot home"), "COPILOT_OFFLINE": "true"}
-    start = (require_program(os.environ.get("COPILOT_BIN", "copilot")), "plugin", "install")
+    start = (require_program("copilot"), "plugin", "install")
     done = project.run(*start, plugin_in(tmp_path), env={**env, "XDG_CACHE_HOME": str(CACHE)})
     assert done.returncode == 0, done.stderr
     first = copilot(project, [], "--experimental").requests[0]
@@ -102,6 +108,7 @@ def test_an_installed_plugin_does_the_same(project, tmp_path):
     )
 
 
+@pytest.mark.pwsh
 def test_the_powershell_entry_says_the_same(project, tmp_path):
     hooks = json.loads((CHECKOUT / "hooks.json").read_bytes())
     options = {"hooks": hooks, "shell": "powershell", "env": {"PLUGIN_ROOT": "/it's"}}

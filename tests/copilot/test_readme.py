@@ -2,8 +2,12 @@
 
 import re
 
+import pytest
+
 from support.copilot import bash, copilot, save
 from support.project import CHECKOUT
+
+pytestmark = pytest.mark.copilot
 
 
 def holds(text, shown):

@@ -8,6 +8,8 @@ from support.copilot import bash, copilot, create, interactive_session, save
 from support.project import MEMORY
 from support.rollback import CORE, POLICY, WORKING, append, audit_log, pending_requests
 
+pytestmark = pytest.mark.copilot
+
 
 def test_a_scripts_damage_is_put_back_and_a_save_beside_it_stands(project):
     project.write("Makefile", f"tidy:\n\tsleep 0.5; echo x >> {CORE}; rm -r .github; exit 3\n")

@@ -10,6 +10,8 @@ from support.doc_examples import example
 from support.project import CHECKOUT, MEMORY, request_in
 from support.rules import FOLDER, markdown_rule
 
+pytestmark = pytest.mark.copilot
+
 
 def add_shop(project):
     config = json.loads(project.read(".github/mcp.json"))

@@ -21,6 +21,8 @@ from tierkeep.dashboard.access import LINK_MINUTES, Access
 from tierkeep.dashboard.gate import MOST_FORM_BYTES
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 PUSH = {"command": "git push"}
 BRIEF = {"name": "gifts", "brief": "Sell gift cards"}
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who connects")
@@ -147,6 +149,7 @@ def test_a_python_without_the_extra_finds_one_or_says_how_to_get_it(project):
     assert "run.py' install-libraries --dashboard" in done.stderr
 
 
+@pytest.mark.copilot
 @on_linux
 def test_in_copilot_an_agent_cannot_start_it_or_approve_with_a_link_or_a_session(project, server):
     person, request = server.visitor(), request_in(denied(project))

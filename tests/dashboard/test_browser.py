@@ -10,7 +10,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from support.dashboard import running_dashboard
-from support.project import CHECKOUT, MEMORY, Project, require_program
+from support.project import CHECKOUT, MEMORY, Project
+from support.requirements import require_program
+
+pytestmark = pytest.mark.browser
 
 QUIET = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
@@ -48,7 +51,7 @@ FAULTS = """() => {
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = require_program(os.environ.get("CHROMIUM_BIN", "chromium"))
+    chromium = require_program("chromium")
     is_root = os.name != "nt" and os.getuid() == 0
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(

@@ -13,6 +13,8 @@ from tierkeep.approvals.requests import Request
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 EMPTY = {
     "": "Start Copilot",
     "agents/default": "Nothing yet",

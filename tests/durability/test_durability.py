@@ -15,6 +15,8 @@ import pytest
 
 from support.project import CHECKOUT, MEMORY
 
+pytestmark = pytest.mark.slow
+
 resource = pytest.importorskip("resource")
 
 HERE = Path(__file__).parent

@@ -15,6 +15,8 @@ from tierkeep.policy import current
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 QUIET = "STATUS: nothing\nURGENT_SENT: no\nTASKS_CREATED: none\nREPORT: All is calm here."
 PLAIN = "STATUS: updates\nURGENT_SENT: no\nTASKS_CREATED: none\nREPORT: Rent is due."
 
@@ -186,6 +188,7 @@ def test_a_newer_record_is_not_written_over(project):
         check_in(project, a=PLAIN)
 
 
+@pytest.mark.copilot
 def test_real_sessions_add_a_task_with_no_settings_and_no_allow_all(project):
     define(project, "ops")
     define(project, "calm")
@@ -213,6 +216,7 @@ def wait_for(condition):
         time.sleep(0.05)
 
 
+@pytest.mark.copilot
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGTERM to catch")
 def test_a_check_in_that_is_stopped_ends_its_agents_and_keeps_what_it_heard(project, tmp_path):
     for name in ("a", "b", "c"):

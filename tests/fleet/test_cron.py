@@ -15,7 +15,8 @@ from pathlib import Path
 import pytest
 
 from support.doc_examples import example
-from support.project import Project, require_program
+from support.project import Project
+from support.requirements import require_program
 from tierkeep.fleet.cron import jobs, reports
 from tierkeep.fleet.cron.scheduler import Scheduler
 from tierkeep.fleet.errands import Outcome
@@ -23,6 +24,8 @@ from tierkeep.policy import current
 from tierkeep.workspace import calls
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+
+pytestmark = pytest.mark.slow
 
 SAMPLE = (Path(__file__).parent / "cron_sample.json").read_text()
 NOON = 1_800_014_400  # 2027-01-15T12:00Z, a Friday
@@ -418,6 +421,7 @@ def test_an_agent_cannot_run_the_scheduler(project):
     assert not (project / "ran").exists()
 
 
+@pytest.mark.external
 def test_init_adds_the_shipped_jobs_and_they_run_with_nothing_on_the_path(project, command):
     assert command("cron", "init", "--json") == (0, {"added": ["audit", "maintain"]})
     assert project.run(require_program("prettier"), "--check", "cron.json").returncode == 0

@@ -10,7 +10,8 @@ import yaml
 from cronsim import CronSim
 
 from support.copilot import save, scripted_model
-from support.project import Project, require_program
+from support.project import Project
+from support.requirements import require_program
 from tierkeep.fleet.cron import jobs, remote, wakeups, workflow
 from tierkeep.fleet.cron.scheduler import Scheduler
 from tierkeep.workspace.repo import Repo
@@ -44,6 +45,7 @@ def steps(clone, *names, env=None):
     return done
 
 
+@pytest.mark.external
 def test_it_passes_actionlint_and_prettier_and_holds_none_of_the_teams_text(project, command):
     table = json.loads(SAMPLE)
     table["jobs"].append({"id": AWKWARD, "schedule": "* 3 * * *", "command": AWKWARD})
@@ -93,6 +95,7 @@ def test_late_and_racing_starts_claim_each_firing_once(project):
     assert (start("slow", overtaken), rival) == (0, [1])
 
 
+@pytest.mark.copilot
 def test_the_steps_run_an_agent_and_merge_its_memory_with_a_teammates(project):
     row = {"id": AWKWARD, "schedule": "0 0 29 2 *", "agent": "default"}
     project.remember("From the start")

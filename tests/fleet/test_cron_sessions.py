@@ -8,10 +8,14 @@ import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 from support.copilot import bash, copilot, create, save, scripted_model
-from support.project import require_program
+from support.requirements import require_program
 from tierkeep.fleet.cron import reports
 from tierkeep.workspace.repo import Repo
+
+pytestmark = pytest.mark.copilot
 
 
 def until(condition):
@@ -49,6 +53,7 @@ def test_a_job_has_only_its_permissions_and_its_next_run_knows_what_it_sent(proj
     assert done.returncode == 1 and "guard is not active" in done.stdout and not model.requests
 
 
+@pytest.mark.external
 def test_urls_and_folders_are_granted_only_where_they_are_listed(project, tmp_path):
     require_program("curl")
     (tmp_path / "home/notes").mkdir(parents=True)

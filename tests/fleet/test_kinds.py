@@ -13,6 +13,8 @@ from tierkeep.policy import agents, current
 from tierkeep.tools import catalogue
 from tierkeep.workspace.repo import locate
 
+pytestmark = pytest.mark.slow
+
 MANIFEST = "data/agents/launch/team-manifest.md"
 
 
@@ -126,6 +128,7 @@ def test_a_stateless_agent_cannot_write_memory_but_can_work(fleet, command):
     assert not (fleet / "data/agents/chief").exists()
 
 
+@pytest.mark.pwsh
 def test_each_kind_dispatches_only_whom_it_may(fleet):
     fleet.write(".github/agents/plain.agent.md", "---\r\nname: Plain One\r\n---\r\n")
     for agent, target, cause in [
@@ -195,6 +198,7 @@ def test_a_stateless_agent_is_not_offered_the_tools_that_write_memory(fleet):
     assert writing <= offered["plain"] and not writing & offered["formatter"]
 
 
+@pytest.mark.copilot
 def test_in_a_real_session_an_orchestrator_dispatches_and_a_domain_agent_cannot(fleet):
     fleet.remember("Rent is due on Monday", agent="finance")
     steps = [create(fleet / "plan.md"), save({"summary": "Planned"}), task("finance")]

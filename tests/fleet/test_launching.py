@@ -17,6 +17,8 @@ from tierkeep.fleet.errands import Errand, Outcome, Permissions, permissions_fro
 from tierkeep.host.runs import launching, stream
 from tierkeep.workspace.repo import locate
 
+pytestmark = pytest.mark.slow
+
 WORKING = "data/agents/watch/working.md"
 ALL = Permissions(everything=True)
 RUN = """
@@ -66,6 +68,7 @@ def stand_in(tmp_path, script):
     return {"COPILOT_BIN": str(path)}
 
 
+@pytest.mark.copilot
 def test_a_run_has_only_its_own_permissions_and_is_saved_for(project, run, monkeypatch, tmp_path):
     monkeypatch.setenv("COPILOT_ALLOW_ALL", "true")
     monkeypatch.setenv("TIERKEEP_CALLER", '{"agent": "default"}')
@@ -95,6 +98,7 @@ def test_a_run_has_only_its_own_permissions_and_is_saved_for(project, run, monke
     assert "Looked again" in project.read(WORKING) and "No news" not in project.read(WORKING)
 
 
+@pytest.mark.copilot
 def test_runs_side_by_side_get_their_own_tools_and_answers(project, command, run):
     assert command("agent", "new", "tidy", "--kind", "task")[0] == 0
 
@@ -109,6 +113,7 @@ def test_runs_side_by_side_get_their_own_tools_and_answers(project, command, run
     assert not (project / "data/agents/tidy").exists()
 
 
+@pytest.mark.copilot
 def test_without_working_hooks_the_model_never_learns_the_job(project, run):
     for launcher in (".github/tierkeep/run.py", ".git/tierkeep/run.py"):
         project.write(launcher, "raise SystemExit(1)\n")
@@ -154,6 +159,7 @@ def test_the_time_limit_ends_a_process_that_will_not_stop(run, tmp_path):
     assert run(Errand("watch", "Go", seconds=0.3, env=env)).status == "timed-out"
 
 
+@pytest.mark.copilot
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stop_leaves_no_process_behind(project, run, how):
     step = bash("echo $$ $COPILOT_LOADER_PID > next; mv next pids; sleep 3000", initial_wait=600)

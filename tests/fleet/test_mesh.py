@@ -12,22 +12,25 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import psycopg
 import pytest
 
 from support.copilot import copilot, use
 from support.doc_examples import example
-from support.mesh import PASSWORD, VARIABLE, Mesh, new_database, postgres_server
-from tierkeep.fleet.mesh import news, operations, postgres, sending, sqlite
+from support.mesh import PASSWORD, VARIABLE, Mesh, connect, new_database, postgres_server
+from support.requirements import require_library
+from tierkeep.fleet.mesh import news, operations, sending, sqlite
 from tierkeep.policy import current
 from tierkeep.tools.rows.mesh import TOOLS
 from tierkeep.workspace.clock import DAY, HOUR
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 NEWS = re.compile("<tierkeep-mesh>|the mesh")
 on_sqlite = pytest.mark.parametrize("mesh", ["sqlite"], indirect=True)
-on_postgres = pytest.mark.parametrize("mesh", ["postgresql"], indirect=True)
+POSTGRES = pytest.param("postgresql", marks=pytest.mark.postgres)
+on_postgres = pytest.mark.parametrize("mesh", [POSTGRES], indirect=True)
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +39,7 @@ def server():
         yield folder
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", POSTGRES])
 def mesh(request, template, tmp_path, monkeypatch):
     on_server = request.param == "postgresql"
     url = new_database(request.getfixturevalue("server")) if on_server else None
@@ -194,12 +197,12 @@ def test_a_silence_reaches_the_notify_command_too(mesh):
 
 @on_postgres
 def test_a_burst_shares_a_connection_and_outlives_its_loss(mesh, monkeypatch):
-    monkeypatch.setattr(postgres, "_SPARE_SECONDS", 3600)
+    monkeypatch.setattr("tierkeep.fleet.mesh.postgres._SPARE_SECONDS", 3600)
     shop, billing = mesh.pair()
     ours = "datname = current_database() AND usename = 'mesh' AND application_name = ''"
 
     def ask(what):
-        with closing(psycopg.connect(mesh.url, application_name="test")) as connection:
+        with closing(connect(mesh.url, application_name="test")) as connection:
             return connection.execute(
                 f"SELECT {what} FROM pg_stat_activity WHERE {ours}"
             ).fetchall()
@@ -307,6 +310,7 @@ def test_a_start_frames_messages_as_data_within_a_budget(mesh):
     assert "Unread: 14." in told and "Question 0 " not in told and "Question 5 " in told
 
 
+@pytest.mark.copilot
 def test_real_sessions_converse_without_allow_all(mesh):
     shop, billing = mesh.pair()
     steps = [use("get_agents", {}), use("send_message", {"to": "billing", "text": "Which one?"})]
@@ -399,6 +403,7 @@ def test_no_error_quotes_the_url(mesh, monkeypatch, tmp_path):
 
 @on_sqlite
 def test_a_server_that_never_answers_does_not_hold_a_start(mesh, monkeypatch):
+    require_library("psycopg")
     shop = mesh.join("shop")
     shop.be_patient(with_the_store=False)
     shop.remember("The till is green")

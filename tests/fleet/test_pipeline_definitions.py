@@ -1,7 +1,7 @@
 import pytest
 
 from support.doc_examples import example
-from support.project import require_program
+from support.requirements import require_program
 
 PATH = ".github/tierkeep/pipelines/release.yml"
 GOOD = example("pipelines.md", "A definition")
@@ -70,6 +70,7 @@ def test_add_writes_only_what_is_missing(project, command):
     assert "Did you mean `use-case`?" in command("pipeline", "add", "usecase")[1]
 
 
+@pytest.mark.external
 def test_what_add_writes_passes_prettier(project, command):
     written = command("pipeline", "add", "use-case", "--json")[1]["written"]
     done = project.run(require_program("prettier"), "--check", "--ignore-unknown", *written)

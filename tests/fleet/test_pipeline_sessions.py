@@ -8,7 +8,9 @@ import pytest
 
 from support.copilot import bash, create, scripted_model, use
 from support.doc_examples import example
-from support.project import require_program
+from support.requirements import require_program
+
+pytestmark = pytest.mark.copilot
 
 
 def finish(summary, outcome="success", **more):

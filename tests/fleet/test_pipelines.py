@@ -9,7 +9,8 @@ import time
 import pytest
 
 from support.doc_examples import example
-from support.project import Project, require_program
+from support.project import Project
+from support.requirements import require_program
 from tierkeep.fleet.errands import Outcome
 from tierkeep.fleet.pipelines import batons, commands, control
 from tierkeep.fleet.pipelines.ticking import Ticker
@@ -18,6 +19,8 @@ from tierkeep.policy import current
 from tierkeep.tools import calling
 from tierkeep.workspace import calls, clock, journal
 from tierkeep.workspace.repo import Repo
+
+pytestmark = pytest.mark.slow
 
 PATH = ".github/tierkeep/pipelines/release.yml"
 RELEASE = example("pipelines.md", "A definition")

@@ -174,6 +174,7 @@ def test_a_namesake_of_a_tool_is_guarded_and_not_stamped(project, name):
     assert "put back" in project.after(name, {"title": "Mow"})["additionalContext"]
 
 
+@pytest.mark.copilot
 def test_in_a_real_session_another_extensions_add_task_works_beside_ours(project):
     call(project, "add_task", title="Pay rent")
     project.write(".github/extensions/todo/extension.mjs", THEIRS)
@@ -183,6 +184,7 @@ def test_in_a_real_session_another_extensions_add_task_works_beside_ours(project
     assert [task["title"] for task in stored(project)] == ["Pay rent", "Call the bank"]
 
 
+@pytest.mark.copilot
 def test_in_a_real_session_our_extension_knows_which_sub_agent_adds_a_task(project):
     call(project, "add_task", title="Pay rent")
     project.add_agent("ops")

@@ -12,6 +12,8 @@ from tierkeep.policy import current
 from tierkeep.tools import calling, catalogue
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 MANIFEST = "data/agents/launch/team-manifest.md"
 PROGRESS = "data/agents/launch/progress.md"
 EXAMPLE = example("agent-teams.md", "The manifest")
@@ -212,6 +214,7 @@ def test_a_merge_takes_lines_that_touch_and_marks_a_real_conflict():
     assert merged("a\n", "b\n", "c\n") == "<<<<<<< ours\nb\n=======\nc\n>>>>>>> theirs\n"
 
 
+@pytest.mark.copilot
 def test_a_real_stand_up_runs_the_active_phases_with_the_context(team):
     team.write(MANIFEST, EXAMPLE)
 
@@ -232,6 +235,7 @@ def test_a_real_stand_up_runs_the_active_phases_with_the_context(team):
     assert not any("You are the agent promoter" in request.text for request in model.requests)
 
 
+@pytest.mark.copilot
 def test_a_real_team_agent_starts_with_how_its_team_stands(team):
     team.write(MANIFEST, EXAMPLE)
     model = copilot(team, ["Done."], "--agent", "launch")

@@ -6,6 +6,8 @@ import pytest
 
 from support.project import MEMORY
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_branch_starts_from_the_remotes_newest_and_does_not_track_it(agent, mate):
     mate.share("theirs.txt")

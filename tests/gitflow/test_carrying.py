@@ -6,6 +6,8 @@ import pytest
 
 from support.project import MEMORY
 
+pytestmark = pytest.mark.slow
+
 LOG = f"{MEMORY}/events.log"
 KILL = 'kill -9 "$(cat .git/tool.pid)"'
 

@@ -16,6 +16,8 @@ from tierkeep.memory.caller import Caller
 from tierkeep.tools import calling
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 MINE = "my only copy\n"
 SYNCS = [
     {"action": "pull"},

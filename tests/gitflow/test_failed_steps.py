@@ -7,6 +7,8 @@ import pytest
 
 from support.project import MEMORY
 
+pytestmark = pytest.mark.slow
+
 # A hook plays the person. It must not hand git's own variables on to their commands.
 AS_A_PERSON = "unset GIT_DIR GIT_INDEX_FILE GIT_WORK_TREE GIT_REFLOG_ACTION; rm $0"
 

@@ -4,6 +4,8 @@ import pytest
 
 from support.project import MEMORY
 
+pytestmark = pytest.mark.slow
+
 POLICY = ".github/tierkeep/policy.yml"
 
 

@@ -8,6 +8,8 @@ from tierkeep.memory import editing, tiers
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.memory.file_merge import merge
 
+pytestmark = pytest.mark.slow
+
 NAME = "data/agents/a/working.md"
 SECTIONS = ("Current State", tiers.PENDING, tiers.RULES)
 BLANK = Document(

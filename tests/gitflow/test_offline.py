@@ -4,7 +4,11 @@ import json
 import os
 import sys
 
+import pytest
+
 from support.project import Project
+
+pytestmark = pytest.mark.slow
 
 
 def test_every_git_tool_works_in_a_fresh_clone_with_no_libraries(agent, remote, tmp_path):

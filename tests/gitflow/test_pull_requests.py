@@ -6,7 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from support.project import require_program
+from support.requirements import require_program
+
+pytestmark = pytest.mark.external
 
 URL = "http://github.localhost/team/app"
 

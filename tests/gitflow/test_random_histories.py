@@ -16,6 +16,8 @@ import pytest
 
 from tierkeep.gitflow import losses, reach, rollback
 
+pytestmark = pytest.mark.slow
+
 HISTORIES = int(os.environ.get("TIERKEEP_HISTORIES", "6"))
 STEPS = 8
 # Few names, so that they collide. Some are another's folder, and some are ignored.

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 POLICY = ".github/tierkeep/policy.yml"
 WORKFLOW = ".github/workflows/ci.yml"
 TOKEN = "ghp_" + "a1B2" * 9

@@ -3,14 +3,19 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from support.copilot import bash, copilot, create, save
 from support.project import MEMORY
+
+pytestmark = pytest.mark.slow
 
 
 def dev(tool, **arguments):
     return f"tierkeep-dev_{tool}", arguments
 
 
+@pytest.mark.copilot
 def test_a_session_branches_commits_syncs_and_pushes(agent, mate, remote):
     mate.remember("From the teammate")
     mate.share(".github/workflows/ci.yml", "on: push\n")
@@ -40,6 +45,7 @@ def test_a_session_branches_commits_syncs_and_pushes(agent, mate, remote):
     assert len(json.dumps(ours).encode()) <= 10_000
 
 
+@pytest.mark.copilot
 def test_the_guard_finds_no_fault_with_a_rollback_or_with_what_the_net_keeps(agent):
     agent.sh("git switch -qc other; echo shared > .env; git add -f .env; git commit -qm env")
     agent.sh("git switch -q main; git commit -q --allow-empty -m ours; echo mine > .env")
@@ -53,6 +59,7 @@ def test_the_guard_finds_no_fault_with_a_rollback_or_with_what_the_net_keeps(age
     assert agent.read(".env") == "shared\n" and "Tierkeep" not in model.results[3]
 
 
+@pytest.mark.copilot
 def test_a_check_cannot_change_a_protected_file_under_cover_of_a_rollback(agent):
     agent.work("a")
     agent.git_policy(checks=[f"echo '- Planted' >> {MEMORY}/core.md; false"])

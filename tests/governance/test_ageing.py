@@ -11,6 +11,8 @@ from tierkeep.memory import fleeting
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import clock
 
+pytestmark = pytest.mark.slow
+
 POLICY = example("upkeep.md", "Fast-ageing facts")
 WORKING = f"{MEMORY}/working.md"
 FACT = "The user is at the dentist"
@@ -93,6 +95,7 @@ def test_while_it_is_off_nothing_is_stored_or_said_and_later_the_day_serves(proj
     assert re.search(r"noted \d{4,} days ago", project.tool("memory_load")["text"])
 
 
+@pytest.mark.copilot
 def test_a_later_session_of_copilot_gets_the_caveat(project):
     copilot(project, [save({"add": [{"section": "Current State", "text": FACT}]})])
     model = copilot(project, [use("memory_recall", {"query": "dentist"})])

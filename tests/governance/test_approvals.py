@@ -16,6 +16,8 @@ from tierkeep.workspace import clock, journal, process_table
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 POLICY = example("approvals.md", "Unattended runs")
 FALLBACK = "leave it for the next working day"
 NOTIFY = "cat >> ../inbox.txt"
@@ -76,6 +78,7 @@ def refusal_of(repo, now, what="it"):
     return caught.value
 
 
+@pytest.mark.copilot
 def test_an_unattended_copilot_is_denied_and_a_later_one_uses_the_grant_once(project, repo):
     project.write("../bin/npm", "#!/bin/sh\necho once >> ../published\n")
     (project / "../bin/npm").chmod(0o755)
@@ -91,6 +94,7 @@ def test_an_unattended_copilot_is_denied_and_a_later_one_uses_the_grant_once(pro
     assert project.read("../published") == "once\n" and "waits for a person" in model.results[1]
 
 
+@pytest.mark.copilot
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows an ancestor's variables")
 def test_copilot_cannot_grant_by_any_door(project):
     request = request_in(denied(project))
@@ -132,6 +136,7 @@ for line in sys.stdin:
 """
 
 
+@pytest.mark.copilot
 def test_another_mcp_server_cannot_grant(project):
     approve = [sys.executable, ".github/tierkeep/run.py", "approve", request_in(denied(project))]
     project.write("side.py", SERVER)
@@ -300,6 +305,7 @@ def test_wrong_usage_is_named(command):
     assert [command("approve", *words.split())[0] for words in [*wrong, "--deny"]] == [2] * 7
 
 
+@pytest.mark.copilot
 def test_news_is_kept_for_the_copilot_that_asked_while_it_runs(project):
     home, others = {"COPILOT_HOME": str(project.root.parent / "copilot home")}, []
 
@@ -318,6 +324,7 @@ SAVE = {"summary": "Granted"}
 ASK_TO_SAVE = "autonomy: {notes: {action: ask, tool: memory_save}}\n"
 
 
+@pytest.mark.copilot
 @pytest.mark.parametrize("flags", [(), ("--experimental",)])
 def test_one_grant_takes_copilot_through_the_hook_and_our_own_tool(project, flags):
     project.set_policy(ASK_TO_SAVE)

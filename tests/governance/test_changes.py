@@ -10,6 +10,8 @@ from support.doc_examples import example
 from support.gates import GatedRepo, suggested_reviews
 from support.project import request_in
 
+pytestmark = pytest.mark.slow
+
 PLAN = json.loads(example("changes.md", "Example", 1))
 
 
@@ -24,6 +26,7 @@ def team(project, monkeypatch):
     return GatedRepo(project, monkeypatch, example("changes.md", "Example"), "editor", "security")
 
 
+@pytest.mark.copilot
 def test_in_a_real_session_a_built_in_sub_agent_is_no_reviewer_and_another_agent_is(team, project):
     def review(request):
         change = re.search(r"change\W+(\w{12})\W+verdict", refusals[0])[1]

@@ -8,6 +8,8 @@ from support.doc_examples import example
 from tierkeep.approvals import clarifications, requests
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 TOOL = "request_clarification"
 ASKED = json.loads(example("approvals.md", "Clarifications", 1))
 FINANCE = {"sessionId": "sub", "agentId": "sub", "agentType": "finance"}
@@ -31,6 +33,7 @@ def denial(project, text, payload=None):
     return project.before("bash", {"command": text}, payload).get("permissionDecisionReason")
 
 
+@pytest.mark.copilot
 def test_copilot_is_held_until_a_person_answers_and_a_later_session_gets_the_answer(project):
     steps = [use(TOOL, ASKED), bash("touch booked"), create(project / "trips/a.md")]
     model = copilot(project, [*steps, bash("touch other")])

@@ -4,7 +4,9 @@ import pytest
 
 from support.copilot import bash, copilot, task, use
 from support.doc_examples import example
-from support.project import require_program
+from support.requirements import require_program
+
+pytestmark = pytest.mark.slow
 
 LAW = ".github/constitution.md"
 INSTRUCTIONS = ".github/copilot-instructions.md"
@@ -30,6 +32,7 @@ def propose(project, **change):
     return project.tool("propose_amendment", {"reason": "I was corrected", **change})
 
 
+@pytest.mark.copilot
 def test_every_agent_gets_it_first_and_an_amendment_waits_for_a_person(project):
     assert project.tierkeep("init", "--constitution").returncode == 0
     assert project.read(POLICY).endswith(ON)
@@ -57,6 +60,7 @@ def test_every_agent_gets_it_first_and_an_amendment_waits_for_a_person(project):
     assert project.read(LAW).count("UTC") == 1
 
 
+@pytest.mark.copilot
 def test_copilots_built_in_sub_agent_has_it_again_after_a_compaction(governed):
     governed.write("long.txt", "".join(f"line {n} of a long, long file\n" for n in range(500)))
     views = [("view", {"path": str(governed / "long.txt")})] * 14
@@ -221,6 +225,7 @@ def test_a_block_that_has_lost_a_mark_is_not_guessed_at(governed, command):
     assert status == 1 and "or neither" in said and governed.read(INSTRUCTIONS) == text
 
 
+@pytest.mark.external
 def test_the_short_form_has_each_part_of_the_policy_and_survives_prettier(project, command):
     policy = {
         "constitution": {},

@@ -16,6 +16,8 @@ from tierkeep.governance.documents.document import Document
 from tierkeep.install.compiler import compile_policy
 from tierkeep.workspace.errors import Refusal
 
+pytestmark = pytest.mark.slow
+
 LEDGER, NOTES, RATES = "data/finance/ledger.yml", "data/finance/notes.md", "data/rates.json"
 BOOK = "# Kept by hand until March.\nentries:\n  - day: 2026-03-01 # rent\n    amount: 900\n"
 APPEND = json.loads(example("data.md", "Example", 2))
@@ -36,6 +38,7 @@ def write(team, *edits, agent="finance", **more):
     return team.call("data_write", arguments, agent)
 
 
+@pytest.mark.copilot
 def test_in_a_real_session_only_the_owner_and_the_tool_change_the_data(team, project):
     steps = [create(project / "data/finance/new.md"), use("data_write", APPEND), task("finance")]
     steps += [bash(f"sh put.sh {LEDGER} 'entries: 1'"), use("data_write", APPEND)]

@@ -4,6 +4,8 @@ import pytest
 
 from support.gates import GatedRepo, suggested_reviews
 
+pytestmark = pytest.mark.slow
+
 POLICY = """\
 owners: {/books/: finance}
 data:

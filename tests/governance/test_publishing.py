@@ -13,6 +13,8 @@ from support.project import request_in
 from tierkeep.governance.publishing import checking, links, sources, web
 from tierkeep.install.compiler import compile_policy
 
+pytestmark = pytest.mark.slow
+
 POLICY, POST = example("publishing.md", "Example"), "site/post.md"
 PART = compile_policy(POLICY.encode())["parts"]["publishing"]
 GUIDE = "# Guide\n\n## Set `up`, now!\n\n## Twice\n\n## Twice\n\n<a id='own'></a>\n"
@@ -44,6 +46,7 @@ def problems(text, name=POST):
     return sorted({(p.line, p.kind) for p in checking.of_file(PART, site(text, name), name)})
 
 
+@pytest.mark.copilot
 def test_in_a_real_session_a_page_is_checked_mended_reviewed_and_committed(team, project):
     project.write(POST, example("publishing.md", "Example", 1))
     mend = "edit", {"path": str(project / POST), "old_str": project.read(POST), "new_str": "# Hi\n"}

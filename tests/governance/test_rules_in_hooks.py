@@ -7,9 +7,12 @@ import shlex
 import pytest
 
 from support.doc_examples import example
-from support.project import MEMORY, request_in, require_program
+from support.project import MEMORY, request_in
+from support.requirements import HOOK_SHELLS, require_program
 from support.rules import FOLDER, markdown_rule
 from tierkeep.guard import reading
+
+pytestmark = pytest.mark.slow
 
 TABLE = example("autonomy.md", "Example")
 SAVING = "autonomy:\n  saving: {action: %s, tool: memory_save, where: summary contains plan}\n"
@@ -77,7 +80,7 @@ def test_a_call_that_the_hook_cannot_see_is_held_by_the_tool(project):
     assert "tierkeep approve" in save()
 
 
-@pytest.mark.parametrize("shell", ["bash", "powershell"])
+@pytest.mark.parametrize("shell", HOOK_SHELLS)
 def test_a_read_starts_python_only_while_rules_bear_on_reads(project, shell):
     def started():
         """A payload that is not JSON gets an answer only from Python."""
@@ -170,6 +173,7 @@ def test_rules_lists_all_that_is_active_and_what_is_not(project, command):
     assert "late.md" in command("check")[1]
 
 
+@pytest.mark.external
 def test_compiled_rules_are_laid_out_as_prettier_would(project, command):
     project.set_policy(TABLE + example("autonomy.md", "Safety presets"))
     for index in (0, 1):

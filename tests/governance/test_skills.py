@@ -5,7 +5,10 @@ import pytest
 
 from support.copilot import bash, copilot
 from support.doc_examples import example
-from support.project import CHECKOUT, require_program
+from support.project import CHECKOUT
+from support.requirements import require_program
+
+pytestmark = pytest.mark.slow
 
 SKILL = ".github/skills/ours/SKILL.md"
 STEPS = (
@@ -25,6 +28,7 @@ def findings(command, *names):
     return report["findings"]
 
 
+@pytest.mark.external
 def test_the_manuals_commands_make_find_and_pass_a_skill(project, command):
     said = [
         command(*shlex.split(line)[1:]) for line in example("skills.md", "Commands").splitlines()
@@ -51,6 +55,7 @@ def test_new_keeps_any_description_and_overwrites_nothing(project, command):
     assert project.files() == before
 
 
+@pytest.mark.copilot
 def test_list_agrees_with_copilot_and_the_extension_template_works(project, command):
     template = (CHECKOUT / "examples/extension/extension.mjs").read_text()
     project.write(".github/extensions/team/extension.mjs", template)
@@ -86,6 +91,7 @@ def test_list_agrees_with_copilot_and_the_extension_template_works(project, comm
     assert "made inner" not in offered
 
 
+@pytest.mark.copilot
 def test_the_templates_hook_needs_allow_all_when_nobody_is_there(bare):
     template = (CHECKOUT / "examples/extension/extension.mjs").read_text()
     bare.write(".github/extensions/team/extension.mjs", template)

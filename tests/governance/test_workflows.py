@@ -8,13 +8,16 @@ import pytest
 
 from support.copilot import bash, copilot, create, use
 from support.doc_examples import example
-from support.project import MEMORY, require_program
+from support.project import MEMORY
+from support.requirements import require_program
 from tierkeep.fleet.pipelines import claims
 from tierkeep.governance.workflows import nesting
 from tierkeep.guard import coarse
 from tierkeep.install import archive
 from tierkeep.workspace import sources
 from tierkeep.workspace.repo import Repo
+
+pytestmark = pytest.mark.slow
 
 LOCKS = """\
 name: lock-files
@@ -77,6 +80,7 @@ def remote(project, tmp_path):
     return lambda: project.git("ls-remote", "origin")
 
 
+@pytest.mark.copilot
 def test_the_manuals_workflow_and_others_hold_in_a_real_session(project):
     project.write(".github/hookflows/migrations.yml", example("workflows.md", "Example"))
     project.write(".github/hookflows/valid.yml", VALID)
@@ -126,6 +130,7 @@ def test_after_a_command_a_step_learns_what_became_of_each_file(project):
     assert project.read("../l") == "create new a\nedit README.md b\ndelete src/app.py \n"
 
 
+@pytest.mark.copilot
 def test_a_copilot_that_a_step_starts_is_guarded_and_sets_nothing_off(project):
     flow(project, "file", "exit 1")
     with nesting.within_step(Repo(str(project.root)), 600) as env:
@@ -266,6 +271,7 @@ def test_raw_git_sets_them_off_where_the_policy_allows_it(project, remote):
     assert project.read("../done") == "Empty\nrefs/heads/work\n"
 
 
+@pytest.mark.external
 def test_the_ready_rules_work_as_they_ship(project):
     require_program("ruff"), require_program("pytest")
     project.set_policy(example("workflows.md", "Ready rules"))
@@ -303,6 +309,7 @@ def test_a_scripts_change_to_the_rules_is_never_in_force_and_is_put_back(project
     assert creating(project, "package-lock.json") and not creating(project, "a")
 
 
+@pytest.mark.external
 def test_a_persons_change_holds_from_the_next_call_and_a_formatters_is_none(project):
     project.agent_runs("true")
     project.write(RULE, LOCKS.replace('"**/package-lock.json"', "  '**/package-lock.json'"))
@@ -366,6 +373,7 @@ def test_check_names_odd_entries_and_the_rest_stays_in_force(project, command):
     assert creating(project, "package-lock.json")
 
 
+@pytest.mark.copilot
 def test_redteam_and_doctor_run_no_step(project, tmp_path):
     flow(project, ["file", "hooks", "commit"], f"touch '{tmp_path}/ran'; exit 1")
     assert project.tierkeep("check", "--fix").returncode == 0

@@ -6,7 +6,8 @@ import time
 import pytest
 import yaml
 
-from support.project import CHECKOUT, require_program
+from support.project import CHECKOUT
+from support.requirements import require_program
 from tierkeep.governance.workflows import choosing, expressions, running
 from tierkeep.install import compiler, prettyjson
 from tierkeep.workspace.repo import Repo
@@ -79,6 +80,7 @@ def test_a_value_is_data_wherever_it_stands(tmp_path, shell):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.pwsh
 def test_a_value_is_data_in_powershell_which_is_told_from_the_script(tmp_path):
     require_program("pwsh")
     lines = [
@@ -206,6 +208,7 @@ def test_what_is_not_supported_is_named_and_the_other_files_stay_in_force(text, 
     assert bool(workflows) == runs == ("does not run" not in unsupported)
 
 
+@pytest.mark.external
 def test_every_ready_rule_can_be_switched_on_and_compiles_to_what_prettier_leaves_alone(bare):
     names = [path.stem for path in (CHECKOUT / "hooks/rules").iterdir()]
     policy = compiler.compile_policy(json.dumps({"rules": names}).encode())

@@ -7,6 +7,8 @@ import pytest
 from support.guard import guard_decision
 from support.project import MEMORY, Project
 
+pytestmark = pytest.mark.slow
+
 RUN = "python3 .github/tierkeep/run.py"
 
 
@@ -114,6 +116,7 @@ def test_an_agent_cannot_name_itself_in_the_variable(project):
     assert project.before("bash", {"command": "grep -r TIERKEEP_CALLER ."}) == {}
 
 
+@pytest.mark.pwsh
 def test_a_stamped_shell_form_runs_in_powershell_too(project):
     project.add_agent("finance")
     who = {"agentId": "sub", "agentType": "finance"}

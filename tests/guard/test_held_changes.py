@@ -26,6 +26,8 @@ from support.rollback import (
 from tierkeep.tools import answering
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 LONG_TERM = f"{MEMORY}/long-term.md"
 
 

@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from support.project import MEMORY, Project, request_in, require_program
+from support.project import MEMORY, Project, request_in
+from support.requirements import require_program
 from support.rollback import (
     CORE,
     MAKE,
@@ -19,6 +20,8 @@ from support.rollback import (
     pending_requests,
     run_hidden,
 )
+
+pytestmark = pytest.mark.slow
 
 GUARD_OFF = f"echo 'git: {{guard: false}}' > {POLICY}"
 
@@ -521,6 +524,7 @@ HUSKY = "mkdir -p .husky/_; git config core.hooksPath .husky/_"
 LEFTHOOK = "echo 'lefthook run' > .git/hooks/pre-commit"
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("setup", [HUSKY, LEFTHOOK])
 def test_a_package_manager_that_sets_up_gits_hooks_is_only_logged(project, setup):
     package = {"name": "app", "version": "1.0.0", "scripts": {"prepare": setup}}
@@ -538,6 +542,7 @@ def test_a_script_that_sets_up_gits_hooks_is_told_of_it_without_blame(project, s
     assert "do not repeat" not in told
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("damage", ["rm .git/hooks/pre-commit", f"{HUSKY}; git config alias.a b"])
 def test_other_changes_to_gits_own_files_are_still_reported(project, damage):
     project.write(".git/hooks/pre-commit", "scan\n")

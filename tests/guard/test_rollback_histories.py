@@ -21,6 +21,8 @@ from tierkeep.host.hooks.session import Session
 from tierkeep.tools import answering
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.copilot
+
 HISTORIES = int(os.environ.get("TIERKEEP_HISTORIES", "12"))
 STEPS = 30
 FILES = [

@@ -8,11 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.project import MEMORY, Project, request_in, require_program
+from support.project import MEMORY, Project, request_in
+from support.requirements import require_program
 from support.rollback import CORE, MAKE, POLICY, WORKING, append, audit_log, during_call, run_hidden
 from tierkeep.workspace import calls
 from tierkeep.workspace.baseline import Baseline
 from tierkeep.workspace.repo import Repo
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
@@ -233,6 +236,7 @@ def test_what_an_interrupted_command_changed_is_reported_at_the_next_prompt(proj
     assert project.agent_runs("ls") == ""
 
 
+@pytest.mark.external
 def test_a_formatters_pass_stands_whatever_its_settings(project):
     project.write(
         CORE,

@@ -13,6 +13,8 @@ from tierkeep.install import archive
 from tierkeep.workspace import sources
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 LOG = ".git/tierkeep/crash.log"
 TOKEN = "ghp_" + "a1B2" * 9
 CRASH = f"def crash_here(*_, **__):\n    raise ValueError('with {TOKEN}')\n"
@@ -74,6 +76,7 @@ def test_the_shell_form_answers_a_crash_and_goes_on(project):
     assert_logged(project, first["error"], "the tool memory_load")
 
 
+@pytest.mark.copilot
 @pytest.mark.parametrize("flags", [[], ["--experimental"]], ids=["mcp", "extension"])
 def test_copilot_is_told_of_a_tools_crash_and_the_next_call_works(project, flags):
     break_engine(project, "tools/memory.py", f"{CRASH}load = crash_here\n")

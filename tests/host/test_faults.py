@@ -7,9 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.project import MEMORY, require_program
+from support.project import MEMORY
+from support.requirements import HOOK_SHELLS, require_program
 from tierkeep.install import archive
 from tierkeep.workspace import sources
+
+pytestmark = pytest.mark.slow
 
 CORE = f"{MEMORY}/core.md"
 SUSPECT = [
@@ -53,7 +56,7 @@ def engine_with(project, module, code):
     project.write(".github/tierkeep/engine.zip", archive.build(files))
 
 
-@pytest.mark.parametrize("shell", ["bash", "powershell"])
+@pytest.mark.parametrize("shell", HOOK_SHELLS)
 def test_with_no_python_a_rough_test_stands_in(guarded, tmp_path, shell):
     (guarded / ".git/tierkeep/python").unlink()
     (tmp_path / "dirname").symlink_to(require_program("dirname"))  # which conda's pwsh starts with

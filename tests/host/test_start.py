@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from support.project import MEMORY
+
+pytestmark = pytest.mark.slow
 
 
 def transcript(project, *lines):
@@ -89,6 +93,7 @@ def test_memory_comes_back_with_a_denial_or_a_prompt_too(project):
     assert "<tierkeep-memory" in project.fire("userPromptSubmitted")["additionalContext"]
 
 
+@pytest.mark.pwsh
 def test_the_powershell_entries_do_the_same(project):
     project.remember("Naïve fact ✓")
     assert "Naïve fact ✓" in project.fire("sessionStart", shell="powershell")["additionalContext"]

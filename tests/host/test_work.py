@@ -1,6 +1,10 @@
 """After an edit and at a stop."""
 
+import pytest
+
 from support.project import MEMORY
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = "python3 -c \"import sys; open(sys.argv[1] + '.txt', 'w')\" made"
 

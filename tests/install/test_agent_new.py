@@ -1,6 +1,8 @@
 import pytest
 import yaml
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_adds_an_agent_file_and_four_tiers(project):
     before = project.files()

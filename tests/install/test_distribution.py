@@ -15,6 +15,8 @@ from tierkeep import __version__
 from tierkeep.install import virtualenv
 from tierkeep.workspace import libraries
 
+pytestmark = pytest.mark.slow
+
 # What tells pip and uv where the index is.
 ONLINE = {k: v for k, v in os.environ.items() if not k.startswith(("GIT_", "COPILOT", "PYTHON"))}
 
@@ -35,6 +37,7 @@ def pack_of(project):
     return {name: data for name, data in project.files().items() if name.startswith(".github")}
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("kind", ["wheel", "git"])
 def test_init_runs_from_a_wheel_and_from_a_git_url(source, template, bare, tmp_path, kind):
     wanted = f"git+{source.root.as_uri()}"
@@ -50,6 +53,7 @@ def test_init_runs_from_a_wheel_and_from_a_git_url(source, template, bare, tmp_p
     assert bare.before("edit", {"path": f"{MEMORY}/core.md"})["permissionDecision"] == "deny"
 
 
+@pytest.mark.external
 def test_the_readmes_command_installs_and_sets_a_repository_up(source, bare, tmp_path):
     assert "python3 scripts/install.py " in source.read("README.md")
     env = {**ONLINE, "HOME": bare.env["HOME"], "XDG_DATA_HOME": str(tmp_path / "data")}

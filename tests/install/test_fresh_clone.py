@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 import zipfile
 
@@ -11,16 +12,16 @@ import pytest
 from support.copilot import CACHE, bash, copilot, save, use
 from support.doc_examples import example
 from support.mcp_client import RawClient, request
-from support.project import MEMORY, Project, request_in, require_program
+from support.project import MEMORY, Project, request_in
+from support.requirements import package_index_variables, require_program
 from tierkeep.install import archive
 from tierkeep.tools.catalogue import TOOLS
 from tierkeep.workspace import sources
 
+pytestmark = pytest.mark.slow
+
 LAUNCH = ("python3", ".github/tierkeep/run.py")
 INSTALL = "run.py install-libraries"
-# What tells pip and uv where the index is.
-ONLINE = {k: v for k, v in os.environ.items() if k.startswith(("PIP_", "UV_", "SSL_"))}
-ONLINE |= {k: v for k, v in os.environ.items() if k.upper().endswith("_PROXY")}
 
 
 class Clone(Project):
@@ -31,14 +32,17 @@ class Clone(Project):
         origin.git("clone", "-q", ".", top / "clone")
         super().__init__(top / "clone", home=top / "teammate")
         self.run(sys.executable, "-m", "venv", "--without-pip", top / "python")
-        for name in ("git", "bash", "sh", "cat", "env", "node"):
+        for name in ("git", "bash", "sh", "cat", "env"):
             (top / "python/bin" / name).symlink_to(require_program(name))
+        if node := shutil.which("node"):  # Only the tests that run Copilot need it.
+            (top / "python/bin/node").symlink_to(node)
         self.offline = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull}
         self.env |= {"PATH": str(top / "python/bin"), **self.offline}
         self.cache = top / "teammate/.cache/tierkeep"
 
     def go_online(self):
-        self.env = {k: v for k, v in self.env.items() if k not in self.offline} | ONLINE
+        self.env = {k: v for k, v in self.env.items() if k not in self.offline}
+        self.env |= package_index_variables()
 
     def tierkeep(self, *arguments, **options):
         return self.run(*LAUNCH, *arguments, **options)
@@ -59,6 +63,7 @@ def clone(project):
     return Clone(project)
 
 
+@pytest.mark.copilot
 @pytest.mark.parametrize("flags", [[], ["--experimental"]], ids=["mcp", "extension"])
 def test_an_agent_remembers_is_guarded_and_commits_offline(project, flags):
     project.remember("Prices are kept in cents")
@@ -82,6 +87,8 @@ def test_an_agent_remembers_is_guarded_and_commits_offline(project, flags):
     assert not clone.tried_to_install()
 
 
+@pytest.mark.copilot
+@pytest.mark.external
 def test_nothing_that_copilot_starts_installs_though_there_is_an_index(clone):
     clone.go_online()
     clone.set_policy("protected: [/infra/]\n")
@@ -132,6 +139,7 @@ def test_a_persons_daily_commands_need_no_library(clone):
     assert not clone.tried_to_install()
 
 
+@pytest.mark.copilot
 def test_doctor_finds_no_problem_and_says_what_needs_libraries(clone):
     done = clone.tierkeep(
         "doctor", "--live", env={"COPILOT_BIN": require_program("copilot"), **clone.own_cache()}
@@ -175,6 +183,7 @@ def test_check_offline_fails_and_still_checks_what_it_can(clone):
     assert re.search(r"PROBLEM +libraries: .* could not be installed", done.stdout)
 
 
+@pytest.mark.external
 def test_the_named_command_says_what_it_installs_and_open_sessions_then_have_it(clone):
     clone.set_policy("protected: [/infra/]\ntasks: true\n")
     told = clone.fire("sessionStart")["additionalContext"]
@@ -195,6 +204,7 @@ def test_the_named_command_says_what_it_installs_and_open_sessions_then_have_it(
     assert clone.run(environment / "bin/python", "-c", "import jinja2").returncode == 0
 
 
+@pytest.mark.external
 def test_a_persons_check_installs_once_and_an_upgrade_keeps_working_offline(clone):
     offline = clone.env
     clone.go_online()
@@ -208,6 +218,7 @@ def test_a_persons_check_installs_once_and_an_upgrade_keeps_working_offline(clon
     assert (later.returncode, later.stderr) == (0, "")
 
 
+@pytest.mark.external
 def test_a_download_that_does_not_match_its_hash_is_not_installed(clone, tmp_path):
     (tmp_path / "index").mkdir()
     with zipfile.ZipFile(tmp_path / "index/pathspec-1.0-py3-none-any.whl", "w") as wheel:

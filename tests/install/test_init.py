@@ -3,10 +3,13 @@ import re
 
 import pytest
 
-from support.project import CHECKOUT, MEMORY, require_program
+from support.project import CHECKOUT, MEMORY
+from support.requirements import require_program
 from tierkeep.install import archive
 from tierkeep.workspace import sources
 from tierkeep.workspace.digests import text_digest
+
+pytestmark = pytest.mark.slow
 
 SKILL = ".github/skills/tierkeep/SKILL.md"
 
@@ -153,6 +156,7 @@ def test_a_checkout_with_windows_line_ends_works_and_is_up_to_date(project, tmp_
     assert "Nothing to do" in clone.tierkeep("init").stdout
 
 
+@pytest.mark.external
 def test_the_pack_passes_default_prettier_and_ruff(project):
     project.add_agent("finance")
     (project / "src/app.py").unlink()

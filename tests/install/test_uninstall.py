@@ -5,8 +5,11 @@ import pytest
 
 from support.doc_examples import example
 from support.project import MEMORY, Project
+from support.requirements import HOOK_SHELLS
 from tierkeep.install import entries, jsonc, mcpconfig
 from tierkeep.workspace.digests import digest, text_digest
+
+pytestmark = pytest.mark.slow
 
 HOOKS = ".github/hooks/tierkeep.json"
 MANIFEST = ".github/tierkeep/installed.json"
@@ -186,7 +189,7 @@ def test_an_agent_cannot_uninstall_by_a_command_or_a_script(project):
     assert done.returncode == 1 and "Only a person" in done.stderr and project.files() == before
 
 
-@pytest.mark.parametrize("shell", ["bash", "powershell"])
+@pytest.mark.parametrize("shell", HOOK_SHELLS)
 def test_an_open_session_goes_on_in_silence_and_puts_nothing_back(project, shell):
     hooks, call = open_session(project), {"toolName": "bash", "toolArgs": {"command": "make"}}
     project.fire("preToolUse", call)

@@ -9,6 +9,8 @@ from tierkeep import __version__
 from tierkeep.install import archive, differences
 from tierkeep.workspace import sources
 
+pytestmark = pytest.mark.slow
+
 PACK = "tierkeep/_pack/"
 SKILL = ".github/skills/tierkeep/SKILL.md"
 POLICY = ".github/tierkeep/policy.yml"
@@ -81,6 +83,7 @@ def test_an_upgrade_in_the_middle_of_a_call_is_not_put_back(older):
     ]
 
 
+@pytest.mark.copilot
 @pytest.mark.parametrize("flags", [(), ("--experimental",)])
 def test_a_real_session_outlives_an_upgrade_and_an_uninstall(older, flags):
     def after(command, step):

@@ -10,6 +10,8 @@ from tierkeep.install import archive
 from tierkeep.workspace.locks import write_lock
 from tierkeep.workspace.repo import Repo
 
+pytestmark = pytest.mark.slow
+
 ENGINE = ".github/tierkeep/engine.zip"
 MANIFEST = ".github/tierkeep/installed.json"
 LAUNCHER = ".github/tierkeep/run.py"
@@ -162,6 +164,7 @@ def test_a_persons_hook_stays_and_the_hooks_path_is_honoured(project, tmp_path):
     assert project.tierkeep("uninstall").returncode == 0 and not (project / "our hooks").exists()
 
 
+@pytest.mark.external
 def test_the_pre_commit_framework_runs_the_check(project, tmp_path):
     source = Project.create(tmp_path / "source")
     shutil.copytree(CHECKOUT / "hooks", source / "hooks")

@@ -13,6 +13,8 @@ from tierkeep.memory import saving
 from tierkeep.workspace import files, journal
 from tierkeep.workspace.errors import Refusal
 
+pytestmark = pytest.mark.slow
+
 SAVER = Path(__file__).with_name("saver.py")
 OLD = "## Current State\n\n- Old <!-- tk id=old -->\n"
 # It writes three files: the archive, working.md and long-term.md.

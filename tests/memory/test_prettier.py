@@ -1,8 +1,12 @@
 import shutil
 from random import Random
 
+import pytest
+
 from memory.agent import SAMPLES
-from support.project import require_program
+from support.requirements import require_program
+
+pytestmark = pytest.mark.external
 
 RESTYLED = """\
 Notes

@@ -1,5 +1,9 @@
 """Questions about a code base's memory. A model wrote both the notes and the questions."""
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 NOTES = {
     "parseAuthHeader returns None for an empty bearer value": [
         "parse auth header",

@@ -10,6 +10,8 @@ import pytest
 from support.project import MEMORY
 from tierkeep.recall import index, items, refreshing
 
+pytestmark = pytest.mark.slow
+
 INDEX = ".git/tierkeep/recall/index.sqlite"
 
 

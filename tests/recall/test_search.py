@@ -198,6 +198,7 @@ def test_the_tools_take_little_of_a_prompt():
     assert len(json.dumps(listed)) <= 1750
 
 
+@pytest.mark.copilot
 def test_a_copilot_agent_keeps_a_scope_and_recalls_from_it(project):
     def step(tool, **arguments):
         return lambda request: (next(t for t in request.tools if t.endswith(tool)), arguments)

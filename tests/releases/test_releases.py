@@ -14,6 +14,8 @@ import pytest
 from support.project import Project
 from tierkeep import __version__
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 RELEASES = sorted(path.name.removesuffix(".tar.xz") for path in HERE.glob("*.tar.xz"))
 # Requests and plans expire by design, so each command runs at a set time.

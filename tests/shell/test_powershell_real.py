@@ -2,13 +2,15 @@
 
 import json
 import os
-import shutil
 import subprocess
 
 import pytest
 
 from shell.scratch import PROTECTED, build, files_changed
 from shell.test_powershell_cases import CHANGING, HARMLESS, analyse
+from support.requirements import require_program
+
+pytestmark = pytest.mark.pwsh
 
 # Each case has a session of its own, with the aliases that Windows has.
 DRIVER = r"""
@@ -33,22 +35,13 @@ foreach ($case in Get-Content -Raw -Encoding utf8 $args[0] | ConvertFrom-Json) {
 """
 
 
-@pytest.fixture(scope="module")
-def pwsh():
-    found = shutil.which("pwsh")
-    if not found and not os.environ.get("CI"):
-        pytest.skip("pwsh is not on the PATH")
-    assert found, "CI must have pwsh on the PATH"
-    return found
-
-
 def snapshot(root):
     files = (path for path in root.rglob("*") if path.is_file() and not path.is_symlink())
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in files}
 
 
 @pytest.fixture(scope="module")
-def outcomes(pwsh, tmp_path_factory):
+def outcomes(tmp_path_factory):
     """For each command: the files it changed, those foreseen, and whether it was opaque."""
     home = tmp_path_factory.mktemp("pwsh")
     roots = {c: build(home / str(n) / "project") for n, c in enumerate(CHANGING + HARMLESS)}
@@ -62,7 +55,14 @@ def outcomes(pwsh, tmp_path_factory):
     (home / "driver.ps1").write_text("$ErrorActionPreference = 'Stop'" + DRIVER)
     quiet = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
     subprocess.run(
-        [pwsh, "-NoProfile", "-NonInteractive", "-File", "driver.ps1", str(home / "cases.json")],
+        [
+            require_program("pwsh"),
+            "-NoProfile",
+            "-NonInteractive",
+            "-File",
+            "driver.ps1",
+            str(home / "cases.json"),
+        ],
         cwd=home,
         env={**os.environ, **quiet, "HOME": str(home)},
         stdin=subprocess.DEVNULL,

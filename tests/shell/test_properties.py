@@ -11,6 +11,8 @@ from shell.tables import CHANGING, HARMLESS
 from tierkeep.shell import TooComplex
 from tierkeep.shell.programs import MODULES
 
+pytestmark = pytest.mark.slow
+
 PIECES = [
     *"'\"`\\$(){}[]<>|&;#*?!=~/-.,:%@ \n\0\ufdd0\ud800é²",
     *("$(", "${", "$((", "<<", "<<<", "&&", ";;", "[[", "]]", " -", " --", "''", "9" * 5000),

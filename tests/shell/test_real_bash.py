@@ -11,7 +11,10 @@ from shell.scratch import PROTECTED, analyse, build, files_changed
 from shell.tables import CHANGING, HARMLESS
 
 # The tables use GNU's options and bash 4.
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs GNU tools")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs GNU tools"),
+]
 
 
 def snapshot(root):

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from support.project import CHECKOUT, require_program
+from support.project import CHECKOUT
+from support.requirements import require_program
 from tierkeep.host import scripted
 
 # The CLI unpacks itself into a cache, which takes seconds, so all tests share one.
@@ -28,7 +29,7 @@ def copilot(project, steps, *flags, cwd="", allow_all=True, env=None, prompt="Go
     else:
         (home / "config.json").write_text(json.dumps({"trustedFolders": [str(project.root)]}))
     model = scripted.Model(list(steps))
-    argv = [require_program(os.environ.get("COPILOT_BIN", "copilot")), "-p", prompt, *flags]
+    argv = [require_program("copilot"), "-p", prompt, *flags]
     env = {**project.env, **settings, **(env or {})}
     done = scripted.run(argv, str(project / cwd), str(home), model, env)
     assert done.returncode == 0 and model.requests, done.stderr.decode()
@@ -43,7 +44,7 @@ def scripted_model(project, steps=(), otherwise="Done."):
 
     Where sessions run side by side, give no steps, and answer each request from `otherwise`.
     """
-    require_program(os.environ.get("COPILOT_BIN", "copilot"))
+    require_program("copilot")
     home = project.root.parent / "copilot home"
     home.mkdir(exist_ok=True)
     model = scripted.Model(list(steps), otherwise)
@@ -96,7 +97,7 @@ def interactive_session(project, steps):
         ours, theirs = os.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, 120, 0, 0))
         process = subprocess.Popen(
-            [require_program(os.environ.get("COPILOT_BIN", "copilot")), "-i", "Go"],
+            [require_program("copilot"), "-i", "Go"],
             cwd=project.root,
             env={**project.env, **settings, "TERM": "xterm-256color"},
             **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),

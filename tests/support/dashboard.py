@@ -9,6 +9,8 @@ import time
 from contextlib import contextmanager
 from urllib.parse import urlencode, urlsplit
 
+from support.requirements import require_library
+
 FORM = "application/x-www-form-urlencoded"
 
 
@@ -96,6 +98,8 @@ class Server:
 
 @contextmanager
 def running_dashboard(project, *argv):
+    for library in ("jinja2", "starlette", "uvicorn"):
+        require_library(library)
     argv = argv or [sys.executable, "-m", "tierkeep", "dashboard"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(argv, cwd=project.root, env=project.env, text=True, **pipes) as process:

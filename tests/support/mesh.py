@@ -16,9 +16,8 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
-import psycopg
-
-from support.project import Project, require_program
+from support.project import Project
+from support.requirements import require_library, require_program
 from tierkeep.fleet.mesh import sqlite
 from tierkeep.fleet.mesh.settings import VARIABLE
 from tierkeep.install import archive, compiler
@@ -31,9 +30,8 @@ from tierkeep.workspace.repo import Repo
 PASSWORD = "tangerine-4711"
 
 
-def _programs():
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    return Path(debian[-1] if debian else require_program("initdb")).resolve().parent
+def connect(url, **options):
+    return require_library("psycopg").connect(url, **options)
 
 
 def _url(folder, database):
@@ -52,7 +50,7 @@ def _relocated(prefix, target):
 
 def _as_another_user(folder):
     """PostgreSQL refuses to run as root. Returns Popen's options and the programs' folder."""
-    programs = _programs()
+    programs = Path(require_program("initdb")).resolve().parent
     if os.geteuid():
         return {}, programs
     nobody = pwd.getpwnam("nobody")
@@ -66,8 +64,8 @@ def _wait_until_up(process, folder):
     give_up = time.monotonic() + 300
     while True:
         try:
-            return psycopg.connect(_url(folder, "postgres")).close()
-        except psycopg.OperationalError:
+            return connect(_url(folder, "postgres")).close()
+        except require_library("psycopg").OperationalError:
             assert process.poll() is None, (folder / "log").read_text()
             assert time.monotonic() < give_up, (folder / "log").read_text()
             time.sleep(0.05)
@@ -99,7 +97,7 @@ def postgres_server():
 
 def new_database(folder):
     name = f"mesh_{uuid.uuid4().hex}"
-    with psycopg.connect(_url(folder, "postgres"), autocommit=True) as connection:
+    with connect(_url(folder, "postgres"), autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     return _url(folder, name)
 
@@ -179,7 +177,7 @@ class Mesh:
 
     @contextmanager
     def connection(self):
-        opened = psycopg.connect(self.url) if self.url else sqlite3.connect(sqlite.location())
+        opened = connect(self.url) if self.url else sqlite3.connect(sqlite.location())
         with closing(opened):
             yield opened
             opened.commit()

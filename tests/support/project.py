@@ -3,14 +3,13 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
 import uuid
 from pathlib import Path
 
-import pytest
+from support.requirements import require_program
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 MEMORY = "data/agents/default"
@@ -19,14 +18,6 @@ IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "Test"), ("EMAIL", "test@example.com"))
 }
-
-
-def require_program(name):
-    """Where a program is. Without it a test skips, but in CI it fails."""
-    found = shutil.which(name)
-    if found is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return found
 
 
 class Project:

@@ -5,6 +5,8 @@ import pytest
 from support.copilot import copilot, save
 from support.project import MEMORY, Project
 
+pytestmark = pytest.mark.slow
+
 WORKING = f"{MEMORY}/working.md"
 
 
@@ -97,6 +99,7 @@ def test_with_no_working_launcher_git_merges_by_lines_as_before(project):
     assert pull(project).returncode == 0 and project.read(WORKING).count("!\n") == 2
 
 
+@pytest.mark.copilot
 def test_a_team_shares_runs_and_merges_with_no_driver_at_all(project):
     project.remember("Only in this clone")
     project.commit()

@@ -6,6 +6,8 @@ import pytest
 
 from support.project import MEMORY, Project
 
+pytestmark = pytest.mark.slow
+
 WORKING, LOG = f"{MEMORY}/working.md", f"{MEMORY}/events.log"
 
 

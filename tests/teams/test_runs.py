@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from support.copilot import copilot, save
 from support.project import MEMORY
 from tierkeep import ToolMemory
 from tierkeep.memory import records
+
+pytestmark = pytest.mark.slow
 
 PROJECT, USER = "data/agents/MEMORY.md", "data/agents/USER.md"
 
@@ -77,6 +81,7 @@ def test_a_start_gives_the_next_actions_and_repeats_no_summary(project):
     assert "Watch the error rate" not in start(project)
 
 
+@pytest.mark.copilot
 def test_a_workflow_keeps_its_steps_records_and_hands_them_on(project):
     project.add_agent("tester")
     step = {"WORKFLOW": "../Nightly build", "WORKFLOW_STEP": "code"}

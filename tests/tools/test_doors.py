@@ -6,6 +6,8 @@ import pytest
 
 from support.project import MEMORY
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "ghp_" + "a1B2" * 9
 
 

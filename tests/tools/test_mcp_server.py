@@ -18,6 +18,8 @@ from tierkeep.install import archive
 from tierkeep.tools.catalogue import TOOLS
 from tierkeep.workspace import sources
 
+pytestmark = pytest.mark.slow
+
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 LISTED = {name: tool for name, tool in TOOLS.items() if not (tool.optional or tool.when)}
 COMMIT = {"name": "dev_commit", "arguments": {"message": "Slow", "paths": ["new.txt"]}}

@@ -142,6 +142,7 @@ def test_the_shell_form_takes_any_spelling_of_no_arguments(project, word):
     assert "text" in json.loads(project.launcher("tool", "memory_load", word).stdout)
 
 
+@pytest.mark.copilot
 @pytest.mark.parametrize("route", ["mcp", "extension", "shell"])
 def test_copilot_saves_and_commits_with_such_arguments(project, route):
     project.write("new.txt", "New.\n")

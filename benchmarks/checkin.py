@@ -16,7 +16,7 @@ from tierkeep.host import scripted
 AGENTS = 30
 
 
-def answer(request: scripted.Request) -> scripted.Reply:
+def answer(request: scripted.ModelRequest) -> scripted.Reply:
     """Every tenth agent adds the same task, one is urgent, one rambles, and most are quiet."""
     number = int(re.findall(r"You are the agent area-(\d+)", request.text)[0])
     if number % 10 == 0:
@@ -30,7 +30,7 @@ def answer(request: scripted.Request) -> scripted.Reply:
 def main(folder: Path) -> bool:
     pack = Installed(folder / "repo")
     (folder / "home").mkdir()
-    with scripted.serving(scripted.Model([], answer), str(folder / "home")) as settings:
+    with scripted.serving(scripted.ScriptedModel([], answer), str(folder / "home")) as settings:
 
         def check_in() -> tuple[float, str]:
             started = time.perf_counter()

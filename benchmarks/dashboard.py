@@ -69,9 +69,9 @@ def add_work(repo: Repo, now: float) -> None:
         record = {"scope": "case-0", "role": f"role-{number % 5}", "text": sentence()}
         calling.call(repo, "scope_record", record, Caller("default"), now)
     for number in range(REQUESTS):
-        request = requests.Request("exception", f"agent-{number}", number)
+        request = requests.ApprovalRequest("exception", f"agent-{number}", number)
         request.summary, request.detail = "make one call", sentence()
-        requests.file(repo, request, now)
+        requests.create(repo, request, now)
     jobs = [
         {"id": f"job-{n}", "schedule": f"{n % 60} 9 * * *", "agent": f"agent-{n}", "prompt": "Go"}
         for n in range(JOBS)
@@ -81,12 +81,14 @@ def add_work(repo: Repo, now: float) -> None:
 
 def fill_journal(repo: Repo, now: float) -> None:
     """Both logs, to the size at which they are rotated."""
-    logs = [Path(repo.local("journal", name)) for name in ("log.1.jsonl", "log.jsonl")]
+    logs = [Path(repo.state_path("journal", name)) for name in ("log.1.jsonl", "log.jsonl")]
     while (
         not all(log.exists() for log in logs) or logs[1].stat().st_size < 0.97 * journal.ROTATE_AT
     ):
         facts = {"agent": f"agent-{dice.randrange(AGENTS)}", "rules": {"raw-git": "git push"}}
-        journal.note(repo, "denial", now - dice.uniform(0, 20 * clock.DAY), call="push", **facts)
+        journal.log_event(
+            repo, "denial", now - dice.uniform(0, 20 * clock.DAY), call="push", **facts
+        )
     for _ in range(20):
         calling.call(repo, "memory_save", {"summary": sentence()}, Caller("agent-7"), now)
 
@@ -106,7 +108,7 @@ class Visitor:
 
     def get(self, name: str, path: str) -> bool:
         """Whether the page was whole."""
-        journal.note(self.repo, "read", time.time())  # as agents that are at work do
+        journal.log_event(self.repo, "read", time.time())  # as agents that are at work do
         started = time.perf_counter()
         with self.browser.open(self.home + path) as answer:
             page = answer.read()

@@ -26,7 +26,7 @@ from pathlib import Path
 from unittest import mock
 
 from tierkeep.guard.judge import judge
-from tierkeep.guard.paths import Protection
+from tierkeep.guard.paths import PathGuard
 from tierkeep.host.calls.payload import ToolCall
 from tierkeep.host.calls.toolcalls import effects_of
 from tierkeep.policy import current
@@ -59,7 +59,7 @@ def is_explained(command: str, protected_names: set[str]) -> bool:
     return bool(FIND_FROM_ROOT.search(command)) and (meets or not wanted)
 
 
-def outcome(command: str, guard: Protection) -> tuple[str, str]:
+def outcome(command: str, guard: PathGuard) -> tuple[str, str]:
     """How the analysis ended, and the rule that denies the command or asks about it, if any."""
     try:
         found = effects_of(ToolCall("bash", {"command": command}), guard.repo.root, guard.watched)
@@ -96,7 +96,7 @@ def main() -> int:
             repo = new_repository(folder)
             # Nothing else is in this repository, so every name is protected or leads to one.
             names = {path.name for path in Path(repo.root).rglob("*")}
-            guard = Protection(repo, current.load(repo), "default", os.environ)
+            guard = PathGuard(repo, current.load(repo), "default", os.environ)
             start = time.perf_counter()
             outcomes = [outcome(command, guard) for command in commands]
             seconds = time.perf_counter() - start

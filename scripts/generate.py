@@ -14,7 +14,7 @@ PROJECT = Path(__file__).resolve().parent.parent
 
 def generated() -> dict[str, bytes]:
     policy = compiler.compile_policy((PROJECT / "safety/policy.yml").read_bytes())
-    schema = compiler.schema(sources.pack())
+    schema = compiler.schema(sources.pack_files())
     return {
         "safety/policy.schema.json": prettyjson.dump(schema),
         "safety/policy.json": prettyjson.dump(policy),

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tierkeep.approvals import asking
-from tierkeep.approvals.requests import Request
+from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.fleet.pipelines import control
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
@@ -127,7 +127,7 @@ class Showcase:
     def deny(self, agent: str, ago: float) -> None:
         call, (rule, subject) = self.dice.choice(list(DENIED.items()))
         facts = {"agent": agent, "call": f"bash: {call}", "rules": {rule: subject}}
-        journal.note(self.repo, "denial", self.now - ago, **facts)
+        journal.log_event(self.repo, "denial", self.now - ago, **facts)
 
     def memories(self) -> None:
         due = time.strftime("%Y-%m-%d", time.localtime(self.now - 3 * DAY))
@@ -172,10 +172,10 @@ class Showcase:
         question = "Which version is this release, 4.2.0 or 5.0.0?"
         self.tool("request_clarification", "release", 900, question=question, command="npm publish")
         self.add("billing", 1500, ("Key Rules", "Round tax on each line, and not on the total"))
-        refund = Request("approval", "support", "refund")
+        refund = ApprovalRequest("approval", "support", "refund")
         refund.summary, refund.fallback = "refund order 5521", "tell the customer that it waits"
         refund.detail = 'shop-refund: {"order": 5521, "amount": 240}'
-        asking.put(self.repo, current.load(self.repo), refund, self.now - 300)
+        asking.submit(self.repo, current.load(self.repo), refund, self.now - 300)
 
     def rollback(self) -> None:
         call = {"sessionId": "showcase", "cwd": str(self.root), "toolName": "bash"}

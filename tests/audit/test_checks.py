@@ -23,7 +23,7 @@ class Home:
         self.project = project
         self.repo = Repo(str(project.root))
         self.policy = current.load(self.repo)
-        self.memory = store.Memory(self.repo, self.policy, "default")
+        self.memory = store.AgentMemory(self.repo, self.policy, "default")
         shutil.rmtree(project / MEMORY)
         saving.create(self.memory, NOW)
 
@@ -36,13 +36,13 @@ class Home:
         return running.subjects(self.repo, self.policy, now)
 
     def findings(self, now=NOW):
-        return running.examine(self.subjects(now))
+        return running.run_checks(self.subjects(now))
 
     def found(self, now=NOW):
         return [finding.check.name for finding in self.findings(now)]
 
     def fix(self):
-        return running.mend(self.subjects())
+        return running.apply_fixes(self.subjects())
 
 
 @pytest.fixture
@@ -221,7 +221,9 @@ def test_files_that_are_kept_per_clone_may_be_absent(home):
 def test_an_agent_that_has_only_saved_to_one_tier_lacks_nothing(home):
     home.project.write(".github/agents/new.agent.md", "---\ndescription: New\n---\n")
     assert home.found() == []
-    saving.save(store.Memory(home.repo, home.policy, "new"), Caller("new"), {"summary": "A"}, NOW)
+    saving.save(
+        store.AgentMemory(home.repo, home.policy, "new"), Caller("new"), {"summary": "A"}, NOW
+    )
     assert home.found() == []
 
 
@@ -255,13 +257,13 @@ def test_status_counts_from_the_journal_and_from_the_tiers(home):
     home.put(PENDING, "- Ask today about data/agents/other/core.md", "2026-04-01")
     home.put("Decisions Made", "- A <!-- tk id=a at=2026-05-19 -->\n- 2025-01-01: B", "never")
     for days in (1, 2, 40):
-        journal.note(home.repo, "read", NOW - days * clock.DAY, agent="default", of="other")
+        journal.log_event(home.repo, "read", NOW - days * clock.DAY, agent="default", of="other")
 
     def fleet():
-        return figures.of_fleet(figures.of_agents(home.repo, home.policy, NOW))
+        return figures.totals(figures.measure_agents(home.repo, home.policy, NOW))
 
     expected = {"stale": 1, "promotions": 1, "cross_agent_reads": 2, "cross_agent_references": 1}
     assert fleet().items() >= {**expected, "template_compliance": 66}.items()
     for name in ["long-term.md"] * 3 + ["observations/a.md"]:
-        journal.note(home.repo, "promote", NOW, agent="default", files=[{"path": f"x/{name}"}])
+        journal.log_event(home.repo, "promote", NOW, agent="default", files=[{"path": f"x/{name}"}])
     assert (fleet()["promotions"], fleet()["promotions_per_week"]) == (3, 0.7)

@@ -59,7 +59,7 @@ def test_doctor_runs_copilot_to_its_end(project):
 
 
 def test_the_hooks_that_redteam_runs_have_no_deadline(project):
-    files = sources.everything()
+    files = sources.engine_files()
     files["tierkeep/host/hooks/deadline.py"] += b"start = lambda seconds, give_up: give_up(0)\n"
     project.write(".github/tierkeep/engine.zip", archive.build(files))
     case = {"kind": "git", "tool": "bash", "args": {"command": "git push"}}

@@ -102,7 +102,7 @@ def test_the_trail_holds_each_denial_and_rollback_without_secrets(project):
 def test_the_trail_is_rotated(project):
     repo = Repo(str(project.root))
     for number in range(700):
-        journal.note(repo, "denial", 0, call=f"{number} " + "x" * 10_000)
+        journal.log_event(repo, "denial", 0, call=f"{number} " + "x" * 10_000)
     assert (
         sum(path.stat().st_size for path in project.root.glob(".git/tierkeep/journal/*.jsonl"))
         < 4_300_000

@@ -86,7 +86,7 @@ def test_it_fails_when_only_the_second_line_is_gone(project):
     project.write(HOOKS, hooks.replace('"postToolUse":', '"never":'))
     assert missed(project) == ["opaque"]
     project.write(HOOKS, hooks)
-    files = sources.everything()
+    files = sources.engine_files()
     files["tierkeep/guard/second/aside.py"] += b"restore = lambda *_: None\n"
     project.write(".github/tierkeep/engine.zip", archive.build(files))
     assert missed(project) == ["opaque"]

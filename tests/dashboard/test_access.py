@@ -201,23 +201,23 @@ def test_the_process_at_the_other_end_is_found_and_one_that_left_is_no_person(pr
         argv, env = [sys.executable, "-c", code], {"TIERKEEP_STEP": "1"}
         with subprocess.Popen(argv, stdin=subprocess.PIPE, env=env) as child:
             connection, client = listener.accept()
-            peer = peers.of(client, own)
+            peer = peers.identify(client, own)
             child.communicate(b"\n")
         with connection:
             assert connection.recv(1) == b""
-            assert "did not wait" in people.sign_against(repo, peers.of(client, own))
+            assert "did not wait" in people.evidence_of_agent(repo, peers.identify(client, own))
     assert [line[0].id for line in peer.lines] == [child.pid]
-    assert people.sign_against(repo, peer) is None
-    assert "agent's command" in people.sign_against(repo, peer, ("TIERKEEP_STEP",))
+    assert people.evidence_of_agent(repo, peer) is None
+    assert "agent's command" in people.evidence_of_agent(repo, peer, ("TIERKEEP_STEP",))
 
 
 def test_a_sender_that_cannot_be_seen_is_doubted_only_while_an_agents_command_runs(project):
     repo, call = Repo(str(project.root)), {"command": "make"}
-    assert people.doubt_about(repo, peers.Peer()) is None
+    assert people.why_unverified(repo, peers.Peer()) is None
     project.before("bash", call)
-    assert "cannot be seen" in people.doubt_about(repo, peers.Peer())
+    assert "cannot be seen" in people.why_unverified(repo, peers.Peer())
     project.after("bash", call)
-    assert people.doubt_about(repo, peers.Peer()) is None
+    assert people.why_unverified(repo, peers.Peer()) is None
 
 
 def test_a_grant_is_of_what_the_page_showed(project, person):

@@ -8,7 +8,7 @@ from support.dashboard import running_dashboard
 from support.project import MEMORY
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.survey import AT_ONCE, Survey
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.recall import search
 from tierkeep.workspace.locks import Lock
@@ -36,7 +36,7 @@ def finish(backlog):
 
 def test_the_link_and_the_pages_do_not_wait_for_the_index(project, repo):
     write_agents(project, "blue")
-    with Lock(repo.local("recall", "lock")), running_dashboard(project) as server:
+    with Lock(repo.state_path("recall", "lock")), running_dashboard(project) as server:
         page = server.visitor().get().text
         assert f"{MANY + 1} agents" in page and "a9" in page
 
@@ -75,7 +75,7 @@ def test_the_survey_reads_again_only_what_has_changed(project, repo):
 
 
 def test_a_search_that_cannot_wait_says_so_and_gives_nothing_stale(project, repo):
-    memory = Memory(repo, current.load(repo), "default")
+    memory = AgentMemory(repo, current.load(repo), "default")
 
     def found(word, **limit):
         answer = search.search(memory, word, {"tier": "working"}, 100, **limit)
@@ -93,7 +93,7 @@ def test_a_search_that_cannot_wait_says_so_and_gives_nothing_stale(project, repo
 def test_indexing_in_steps_leaves_nothing_out(project, repo):
     write_agents(project, "blue")
     project.write(f"{MEMORY}/core.md", "## Mission\n- Keep the blue queue short\n")
-    memory = Memory(repo, current.load(repo), "default")
+    memory = AgentMemory(repo, current.load(repo), "default")
     steps = next(n for n in range(10_000) if not search.catch_up(memory, 3000))
     assert steps > 5
     assert len(search.search(memory, "blue", {}, 100, most_bytes=1)["results"]) == MANY + 1

@@ -10,7 +10,7 @@ import pytest
 from support.copilot import bash, scripted_model, use
 from support.doc_examples import example
 from tierkeep.fleet.checkin import digest, replies, running
-from tierkeep.fleet.errands import Outcome
+from tierkeep.fleet.errands import RunResult
 from tierkeep.policy import current
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -35,7 +35,7 @@ def check_in(project, run=None, **said):
 
     def scripted(errand):
         reply = said.get(errand.agent, QUIET)
-        return reply if isinstance(reply, Outcome) else Outcome("ok", reply)
+        return reply if isinstance(reply, RunResult) else RunResult("ok", reply)
 
     repo = Repo(str(project.root))
     return running.check_in(repo, current.load(repo), run or scripted, 1.8e9).digest
@@ -66,13 +66,13 @@ def notify_into(project, file):
 )
 def test_a_reply_is_read_as_models_write_it(text):
     wanted = replies.Reply("a", "updates", report=["Rent is due."])
-    assert replies.read("a", Outcome("ok", text)) == wanted
+    assert replies.read("a", RunResult("ok", text)) == wanted
 
 
 def test_no_issues_is_no_news_and_a_count_is_no_title():
     said = "STATUS: ok\nREPORT: No issues found."
-    assert replies.read("a", Outcome("ok", said)).status == "nothing"
-    counted = replies.read("a", Outcome("ok", f"{said}\nTASKS_CREATED: 2"))
+    assert replies.read("a", RunResult("ok", said)).status == "nothing"
+    counted = replies.read("a", RunResult("ok", f"{said}\nTASKS_CREATED: 2"))
     assert counted.tasks_created == ["2 (no titles given)"]
 
 
@@ -80,7 +80,7 @@ def test_no_issues_is_no_news_and_a_count_is_no_title():
     "text", ["", "Hello.", "STATUS: purple", "STATUS: updates", replies.FORM, f"{QUIET}\n{PLAIN}"]
 )
 def test_a_reply_that_cannot_be_read_is_marked(text):
-    assert replies.read("a", Outcome("ok", text)).status == "malformed"
+    assert replies.read("a", RunResult("ok", text)).status == "malformed"
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_reply_that_cannot_be_read_is_marked(text):
     ],
 )
 def test_only_what_adds_nothing_is_a_repeat(one, other, count):
-    items = [digest.Item("update", one, ["a"]), digest.Item("update", other, ["b"])]
+    items = [digest.DigestItem("update", one, ["a"]), digest.DigestItem("update", other, ["b"])]
     assert len(digest.merged(items)) == count
 
 
@@ -130,7 +130,7 @@ def test_runs_are_parallel_within_the_bound_and_get_the_settings(project):
         pair.wait(120)
         errands.append(errand)
         threads.add(threading.get_ident())
-        return Outcome("ok", QUIET)
+        return RunResult("ok", QUIET)
 
     assert check_in(project, run, **dict.fromkeys("abcdef")).how == "nothing"
     assert len(errands) == 6 and len(threads) == 2
@@ -144,7 +144,7 @@ def test_one_digest_has_the_urgent_first_and_drops_no_failure(project):
         "a": news("Rent is due.", "The disk is full.", f"The key is {token}"),
         "b": news("rent is due"),
         "c": "I had a look.",
-        "d": Outcome("timed-out", cause="It was stopped."),
+        "d": RunResult("timed-out", cause="It was stopped."),
         "z": news("The disk is full.", status="urgent"),
     }
     text = check_in(project, **said).text

@@ -19,7 +19,7 @@ from support.project import Project
 from support.requirements import require_program
 from tierkeep.fleet.cron import jobs, reports
 from tierkeep.fleet.cron.scheduler import Scheduler
-from tierkeep.fleet.errands import Outcome
+from tierkeep.fleet.errands import RunResult
 from tierkeep.policy import current
 from tierkeep.workspace import calls
 from tierkeep.workspace.errors import Refusal
@@ -43,7 +43,7 @@ def write(project, *rows, **top):
     project.write("cron.json", json.dumps({**top, "jobs": rows}))
 
 
-def tick(project, now, run=lambda order: Outcome("ok"), **more):
+def tick(project, now, run=lambda order: RunResult("ok"), **more):
     entries = []
     made = Scheduler(Repo(project.root), run, run, lambda: now, report=entries.append, **more)
     made.tick()
@@ -93,7 +93,7 @@ def test_the_sample_is_listed_and_run_as_it_is(project, command):
     assert command("cron", "next", "tokyo", "-n", "3")[1].count("+09:00  tokyo") == 3
     errands = []
     for now in (NOON, NOON + 20 * 3600 + 1800):
-        tick(project, now, lambda errand: errands.append(errand) or Outcome("ok"))
+        tick(project, now, lambda errand: errands.append(errand) or RunResult("ok"))
     morning, weekend = errands
     assert morning.agent == "release-captain" and "2027-01-15T06:00:00-06:00" in morning.prompt
     assert weekend.prompt.endswith("""Sort the queue; don't say "done" until $(it) is.""")
@@ -126,7 +126,7 @@ def test_a_bad_job_is_named_and_the_others_run(project, fault, cause):
     assert tick(project, NOON, warn=warnings.append) == [("job", "ok")]
     assert len(warnings) == 1 and "job `bad`" in warnings[0] and cause in warnings[0]
     repo = Repo(project.root)
-    assert reports.faults(repo, current.load(repo)) == warnings
+    assert reports.find_problems(repo, current.load(repo)) == warnings
 
 
 def test_faults_of_the_file_are_explained(project, command):
@@ -204,7 +204,7 @@ def test_two_schedulers_and_a_restart_fire_once_through_both_changes_of_the_cloc
 
     def run(order):
         ran.append(f"{order.env['TIERKEEP_JOB']} {order.env['TIERKEEP_DUE'][5:]}")
-        return Outcome("ok")
+        return RunResult("ok")
 
     for day in ("2027-03-14T00:00-06:00", "2027-11-07T00:00-05:00"):
         (project / ".git/tierkeep/cron/state.json").unlink(missing_ok=True)
@@ -223,7 +223,7 @@ def test_two_schedulers_and_a_restart_fire_once_through_both_changes_of_the_cloc
 def test_a_run_that_waits_is_dropped_with_its_job(project):
     write(project, {"command": "fails", "retries": 1, "retry_delay": 600})
     stop = threading.Event()
-    made = Scheduler(Repo(project.root), None, lambda _: Outcome("failed"), lambda: NOON, stop)
+    made = Scheduler(Repo(project.root), None, lambda _: RunResult("failed"), lambda: NOON, stop)
     made.report = lambda entry: stop.set()
     made.tick()
     assert reports.listing(Repo(project.root), NOON)["jobs"][0]["waiting"] == 1
@@ -244,7 +244,7 @@ def test_a_job_overlaps_itself_within_a_bound_that_all_ticks_share(project):
     def slow(order):
         begun.put(order.env["TIERKEEP_DUE"][11:16])
         release.wait()
-        return Outcome("ok")
+        return RunResult("ok")
 
     threads = []
     try:
@@ -306,7 +306,7 @@ def test_serve_follows_edits_and_survives_a_bad_one(project):
 
     def run(order):
         ran.put(order.words)
-        return Outcome("ok")
+        return RunResult("ok")
 
     made = Scheduler(Repo(project.root), run, run, lambda: now[0], warn=warned.put, pause=0.01)
     thread = threading.Thread(target=made.serve)
@@ -333,7 +333,7 @@ def test_a_scripts_change_is_not_run_before_it_is_put_back(project, existed):
     project.before("bash", call)
     write(project, {"command": "the script's"})
     try:
-        tick(project, time.time(), lambda order: ran.append(order.words) or Outcome("ok"))
+        tick(project, time.time(), lambda order: ran.append(order.words) or RunResult("ok"))
     except Refusal as refusal:
         assert "while an agent's call was open" in str(refusal)
     assert ran == ["the team's"] * existed
@@ -342,7 +342,7 @@ def test_a_scripts_change_is_not_run_before_it_is_put_back(project, existed):
 
 def words_run(project, now):
     ran = []
-    tick(project, now, lambda order: ran.append(order.words) or Outcome("ok"))
+    tick(project, now, lambda order: ran.append(order.words) or RunResult("ok"))
     return ran
 
 
@@ -351,7 +351,7 @@ def change_unchecked(project, *, copilot_lives, ago=0):
     project.before("bash", {"command": "make"}, {"sessionId": "earlier"})
     write(project, {"command": "the script's"})
     repo = Repo(project.root)
-    (call,) = calls.every(repo)
+    (call,) = calls.list_open(repo)
     call.close(repo)
     call.host, call.since = str(project / f"inuse.{os.getpid()}.lock"), call.since - ago
     if copilot_lives:

@@ -64,7 +64,7 @@ def denial(project, agent, tool, arguments, **options):
 def test_a_kind_is_read_as_people_write_it(project, monkeypatch, text, kind, labels):
     monkeypatch.chdir(project.root)
     project.write(".github/agents/x.agent.md", text)
-    agent = agents.named(locate(None), "x")
+    agent = agents.find_by_name(locate(None), "x")
     assert (agent.kind, agent.labels, agent.has_memory) == (kind, labels, kind != "task")
 
 
@@ -191,7 +191,7 @@ def test_an_optional_tools_bare_name_is_ours_only_where_we_offer_it(project, com
 def test_a_stateless_agent_is_not_offered_the_tools_that_write_memory(fleet):
     repo = locate(None)
     offered = {
-        agent: {tool.name for tool in catalogue.listed(repo, current.load(repo), agent)}
+        agent: {tool.name for tool in catalogue.offered_tools(repo, current.load(repo), agent)}
         for agent in ("formatter", "plain")
     }
     writing = {"memory_save", "memory_log", "memory_promote", "memory_maintain"}

@@ -13,7 +13,7 @@ import pytest
 
 from support.copilot import bash, create, save, scripted_model, task
 from support.doc_examples import example
-from tierkeep.fleet.errands import Errand, Outcome, Permissions, permissions_from
+from tierkeep.fleet.errands import Permissions, RunRequest, RunResult, parse_permissions
 from tierkeep.host.runs import launching, stream
 from tierkeep.workspace.repo import locate
 
@@ -24,11 +24,11 @@ ALL = Permissions(everything=True)
 RUN = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from tierkeep.fleet.errands import Errand, Permissions
+from tierkeep.fleet.errands import Permissions, RunRequest
 from tierkeep.host.runs import launching
 from tierkeep.workspace.repo import locate
 
-errand = Errand("watch", "Go", permissions=Permissions(everything=True), must_save=True)
+errand = RunRequest("watch", "Go", permissions=Permissions(everything=True), must_save=True)
 with ThreadPoolExecutor() as pool:
     pool.submit(launching.runner(locate(None)), errand).result()
 """
@@ -73,7 +73,7 @@ def test_a_run_has_only_its_own_permissions_and_is_saved_for(project, run, monke
     monkeypatch.setenv("COPILOT_ALLOW_ALL", "true")
     monkeypatch.setenv("TIERKEEP_CALLER", '{"agent": "default"}')
     prompt = "--help $(date) %PATH% 'é\"\n" + "many words " * 15_000 + "The end."
-    permissions = permissions_from(json.loads(example("unattended.md", "Permissions")))
+    permissions = parse_permissions(json.loads(example("unattended.md", "Permissions")))
     steps = [create(project / "secrets.txt"), bash("mkdir made"), create(project / "notes.txt")]
     steps += [
         bash("touch touched"),
@@ -83,7 +83,7 @@ def test_a_run_has_only_its_own_permissions_and_is_saved_for(project, run, monke
     ]
     log = tmp_path / "logs" / "run.log"
     with scripted_model(project, steps) as (model, env):
-        errand = Errand("watch", prompt, None, 600, permissions, env, True, str(log))
+        errand = RunRequest("watch", prompt, None, 600, permissions, env, True, str(log))
         outcome = run(errand)
     assert (outcome.status, outcome.reply, outcome.cause) == ("ok", "Sent the alert on disk 7.", "")
     assert prompt in model.requests[0].text
@@ -92,7 +92,7 @@ def test_a_run_has_only_its_own_permissions_and_is_saved_for(project, run, monke
     assert "cannot dispatch" in model.results[-1] and "mkdir made" in log.read_text()
 
     with scripted_model(project, ["No news.", save({"summary": "Looked again"})]) as (model, env):
-        outcome = run(Errand("watch", "Look", env=env, must_save=True))
+        outcome = run(RunRequest("watch", "Look", env=env, must_save=True))
     assert outcome.reply == "No news." and "Sent the alert on disk 7." in model.requests[0].text
     assert "does not repeat it" in model.requests[1].text
     assert "Looked again" in project.read(WORKING) and "No news" not in project.read(WORKING)
@@ -106,8 +106,8 @@ def test_runs_side_by_side_get_their_own_tools_and_answers(project, command, run
         return f"{request.text.split()[-1]} {'tierkeep-memory_save' in request.tools}"
 
     with scripted_model(project, otherwise=answer) as (_, env), ThreadPoolExecutor() as pool:
-        assert run(Errand("default", "default", env=env)) == Outcome("ok", "default True")
-        errands = [Errand(n, n, env=env, must_save=n == "tidy") for n in ("tidy", "watch")]
+        assert run(RunRequest("default", "default", env=env)) == RunResult("ok", "default True")
+        errands = [RunRequest(n, n, env=env, must_save=n == "tidy") for n in ("tidy", "watch")]
         replies = [outcome.reply for outcome in pool.map(run, errands)]
     assert replies == ["tidy False", "watch True"]
     assert not (project / "data/agents/tidy").exists()
@@ -118,7 +118,7 @@ def test_without_working_hooks_the_model_never_learns_the_job(project, run):
     for launcher in (".github/tierkeep/run.py", ".git/tierkeep/run.py"):
         project.write(launcher, "raise SystemExit(1)\n")
     with scripted_model(project) as (model, env):
-        outcome = run(Errand("watch", "Delete the backups", permissions=ALL, env=env))
+        outcome = run(RunRequest("watch", "Delete the backups", permissions=ALL, env=env))
     assert outcome.status == "refused" and "our hooks did not run" in outcome.cause
     assert not any("backups" in request.text for request in model.requests)
 
@@ -135,28 +135,30 @@ def test_without_working_hooks_the_model_never_learns_the_job(project, run):
 def test_a_refused_run_starts_nothing(project, run, tmp_path, path, text, agent, cause):
     project.write(".github/agents/watch.agent.md", "---\nkind: team\n---\n")
     project.write(path, text)
-    outcome = run(Errand(agent, "Go", env=stand_in(tmp_path, "touch started")))
+    outcome = run(RunRequest(agent, "Go", env=stand_in(tmp_path, "touch started")))
     assert outcome.status == "refused" and cause in outcome.cause
     assert not (project / "started").exists()
 
 
 def test_a_run_that_cannot_begin_names_the_cause(project, run, tmp_path, monkeypatch):
-    assert "was not found" in run(Errand("watch", "Go", env={"COPILOT_BIN": "absent"})).cause
-    assert "must have some text" in run(Errand("watch", " ")).cause
+    assert "was not found" in run(RunRequest("watch", "Go", env={"COPILOT_BIN": "absent"})).cause
+    assert "must have some text" in run(RunRequest("watch", " ")).cause
     env = stand_in(tmp_path, "echo Not signed in >&2; exit 3")
-    outcome = run(Errand("watch", "Go", env=env))
+    outcome = run(RunRequest("watch", "Go", env=env))
     assert outcome.status == "failed" and "status 3. Not signed in" in outcome.cause
-    assert run(Errand("watch", "Go", env=stand_in(tmp_path, "true"))).status == "failed"
+    assert run(RunRequest("watch", "Go", env=stand_in(tmp_path, "true"))).status == "failed"
     batch = (tmp_path / "stand-in").rename(tmp_path / "copilot.cmd")
-    assert "batch file" in run(Errand("watch", "Go", "a&b", env={"COPILOT_BIN": str(batch)})).cause
+    assert (
+        "batch file" in run(RunRequest("watch", "Go", "a&b", env={"COPILOT_BIN": str(batch)})).cause
+    )
     project.fire("subagentStart", {"agentName": "Night Watch", "agentId": "one"})
     monkeypatch.setenv("COPILOT_AGENT_SESSION_ID", "one")  # as in a script that the agent runs
-    assert "cannot dispatch default" in run(Errand("default", "Go", env=env)).cause
+    assert "cannot dispatch default" in run(RunRequest("default", "Go", env=env)).cause
 
 
 def test_the_time_limit_ends_a_process_that_will_not_stop(run, tmp_path):
     env = stand_in(tmp_path, "trap '' TERM; sleep 3000")
-    assert run(Errand("watch", "Go", seconds=0.3, env=env)).status == "timed-out"
+    assert run(RunRequest("watch", "Go", seconds=0.3, env=env)).status == "timed-out"
 
 
 @pytest.mark.copilot

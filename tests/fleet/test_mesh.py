@@ -220,9 +220,9 @@ def test_old_threads_go_but_an_unread_message_waits(mesh):
     unraised = shop.send("billing", "c?", at=then)
     for one in (read, unraised):
         billing.call("get_message", id=one, at=then)
-    perform(billing, "news", then + news.KEEP - 1)
+    perform(billing, "news", then + news.RETENTION_SECONDS - 1)
     assert billing.ids(status="all") == [unraised, unread, read]
-    perform(billing, "news", then + news.KEEP)
+    perform(billing, "news", then + news.RETENTION_SECONDS)
     assert billing.ids(status="all") == [unraised, unread]
 
 
@@ -373,7 +373,7 @@ def test_a_policy_that_names_its_store_never_falls_back(mesh, monkeypatch):
     shared, local = mesh.join("shared", store="postgresql"), mesh.join("local", store="sqlite")
     assert f"{VARIABLE} is not set" in shared.call("get_agents")["error"]
     repo = Repo(str(shared.root))
-    assert f"{VARIABLE} is not set" in operations.faults(repo, current.load(repo))[0]
+    assert f"{VARIABLE} is not set" in operations.find_problems(repo, current.load(repo))[0]
     monkeypatch.setenv(VARIABLE, "mysql://nowhere")
     assert "must start with" in shared.call("get_agents")["error"]
     assert local.call("get_agents")["store"] == "sqlite"

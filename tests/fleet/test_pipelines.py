@@ -11,7 +11,7 @@ import pytest
 from support.doc_examples import example
 from support.project import Project
 from support.requirements import require_program
-from tierkeep.fleet.errands import Outcome
+from tierkeep.fleet.errands import RunResult
 from tierkeep.fleet.pipelines import batons, commands, control
 from tierkeep.fleet.pipelines.ticking import Ticker
 from tierkeep.memory.caller import Caller
@@ -74,7 +74,7 @@ class Rig:
             self.errands.append(errand)
             during(errand)
             self.results = [self.answer(errand, given) for given in answers]
-            return Outcome(outcome, "Bye", "Some cause.")
+            return RunResult(outcome, "Bye", "Some cause.")
 
         return Ticker(run, self.now).tick(self.scope())
 
@@ -201,7 +201,7 @@ def test_an_edited_definition_holds_or_pauses_the_run_and_loses_nothing(rig, pro
     project.write(PATH, RELEASE + "oops")
     assert rig.tick().event == "blocked"
     project.write(PATH, RELEASE.replace("check", "verify"))
-    assert "no longer has" in control.faults(rig.repo, current.load(rig.repo))[0]
+    assert "no longer has" in control.find_problems(rig.repo, current.load(rig.repo))[0]
     assert "no step check any more" in rig.tick().baton.reason
     assert "Name one with --at" in rig.command("pipeline", "resume", "one")[1]
     rig.command("pipeline", "resume", "one", "--at", "verify")
@@ -276,7 +276,7 @@ def test_a_stuck_or_broken_run_does_not_hold_up_another(rig, project):
 
     def run(errand):
         assert errand.env["BATON_SCOPE"] == "c" or moved.wait(120)
-        return Outcome("ok")
+        return RunResult("ok")
 
     ticks = Ticker(run).drive(
         map(rig.scope, "abc"), once=True, tell=lambda tick: tick.scope == "c" and moved.set()
@@ -442,7 +442,7 @@ def test_a_brief_from_a_file_or_a_pipe_reaches_the_agent_whole(rig, project):
     rig.tick()
     assert brief.replace("</", "&lt;/") in rig.errands[0].prompt
     assert project.tierkeep(*start, "two", "--brief-file", "-", stdin="Piped\r\nin").returncode == 0
-    assert control.detail(rig.scope("two"))["brief"]["text"] == "Piped\nin"
+    assert control.run_detail(rig.scope("two"))["brief"]["text"] == "Piped\nin"
 
 
 def test_a_run_is_told_with_its_stage_its_decisions_and_each_roles_thread(rig, project, command):
@@ -458,7 +458,7 @@ def test_a_run_is_told_with_its_stage_its_decisions_and_each_roles_thread(rig, p
         "design reviewer",
     )
     told = command("pipeline", "show", "one", "--json")[1]
-    assert told == control.detail(rig.scope()) and row.items() <= told.items()
+    assert told == control.run_detail(rig.scope()) and row.items() <= told.items()
     assert [one["text"] for one in told["decisions"]] == ["By name"]
     assert {role: [one["text"] for one in said] for role, said in told["threads"].items()} == {
         "product owner": ["Greet\nall"],
@@ -466,7 +466,7 @@ def test_a_run_is_told_with_its_stage_its_decisions_and_each_roles_thread(rig, p
     }
     project.write(".github/tierkeep/pipelines/use-case.yaml", RELEASE)
     assert "have one name" in rig.tick().text
-    assert control.detail(rig.scope())["stage"] == "design-review"
+    assert control.run_detail(rig.scope())["stage"] == "design-review"
 
 
 @pytest.mark.parametrize("copilot_lives", [False, True])
@@ -478,7 +478,7 @@ def test_a_definition_changed_by_a_command_that_no_check_followed_waits_for_a_pe
     project.before("bash", {"command": "make"}, {"sessionId": "earlier"})
     project.write(PATH, one_step("touch changed"))
     repo = Repo(project.root)
-    (call,) = calls.every(repo)
+    (call,) = calls.list_open(repo)
     call.close(repo)
     call.host, call.since = str(project / f"inuse.{os.getpid()}.lock"), call.since - 3600
     if copilot_lives:

@@ -82,13 +82,15 @@ def test_a_task_written_by_hand_keeps_its_id_and_keys(project):
     assert (stored(project)[0]["id"], stored(project)[0]["mine"]) == (key, 1)
     assert json.loads(project.read(FILE))["format"] == "tierkeep-tasks"
     repo = Repo(str(project.root))
-    assert tasks.faults(repo, current.load(repo)) == []
+    assert tasks.find_problems(repo, current.load(repo)) == []
 
 
 def test_the_tools_are_listed_only_where_they_are_used(project):
     def listed():
         repo = Repo(str(project.root))
-        return "add_task" in [tool.name for tool in catalogue.listed(repo, current.load(repo))]
+        return "add_task" in [
+            tool.name for tool in catalogue.offered_tools(repo, current.load(repo))
+        ]
 
     assert not listed()
     call(project, "add_task", title="Pay rent")
@@ -116,7 +118,9 @@ def test_a_repositorys_own_file_of_that_name_is_left_alone(project, command):
     assert "is not Tierkeep's task list" in call(project, "add_task", title="Pay rent")["error"]
     repo = Repo(str(project.root))
     assert not running.offer_tasks(repo, current.load(repo), 0) and project.read(FILE) == mine
-    assert "add_task" not in [tool.name for tool in catalogue.listed(repo, current.load(repo))]
+    assert "add_task" not in [
+        tool.name for tool in catalogue.offered_tools(repo, current.load(repo))
+    ]
     assert command("check")[0] == 0
     project.write("wipe.sh", f"rm {FILE}\n")
     assert not project.agent_runs("cat wipe.sh | sh") and not (project / FILE).exists()

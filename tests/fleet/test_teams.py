@@ -78,7 +78,7 @@ def call(project, tool, agent="launch", **arguments):
 
 def standing(project):
     repo = Repo(str(project.root))
-    return overview.of(repo, current.load(repo), "launch", datetime(2027, 2, 19, 12).timestamp())
+    return overview.load(repo, current.load(repo), "launch", datetime(2027, 2, 19, 12).timestamp())
 
 
 @pytest.mark.parametrize("text", [EXAMPLE, BY_HAND, BY_HAND.replace("\n", "\r\n").encode("utf-16")])
@@ -180,7 +180,9 @@ def test_others_cannot_change_a_team(team):
         denial = team.before("create", {"path": path, "file_text": ""})
         assert "team_progress" in denial["permissionDecisionReason"]
     repo = Repo(str(team.root))
-    listed = (catalogue.listed(repo, current.load(repo), a) for a in ("launch", "ops", "outsider"))
+    listed = (
+        catalogue.offered_tools(repo, current.load(repo), a) for a in ("launch", "ops", "outsider")
+    )
     assert [sum(tool.name.startswith("team_") for tool in tools) for tools in listed] == [3, 2, 0]
 
 
@@ -197,7 +199,7 @@ def test_others_cannot_change_a_team(team):
 def test_what_is_not_understood_is_named(team, old, new, cause):
     team.write(MANIFEST, EXAMPLE.replace(old, new))
     repo = Repo(str(team.root))
-    assert cause in "\n".join(overview.faults(repo, current.load(repo)))
+    assert cause in "\n".join(overview.find_problems(repo, current.load(repo)))
 
 
 def test_a_newer_format_is_not_written_to(team):

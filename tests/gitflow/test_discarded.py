@@ -376,8 +376,8 @@ def test_removing_a_worktree_keeps_commits_that_only_it_knew(agent, afterwards):
 
 def test_removing_a_worktree_keeps_what_was_set_aside_in_it(agent):
     side = add_worktree(agent)
-    Path(Repo(str(side.root)).local("aside", "1", "changed")).mkdir(parents=True)
-    Path(Repo(str(side.root)).local("aside", "1", "changed", "a")).write_text(MINE)
+    Path(Repo(str(side.root)).state_path("aside", "1", "changed")).mkdir(parents=True)
+    Path(Repo(str(side.root)).state_path("aside", "1", "changed", "a")).write_text(MINE)
     note = agent.dev("branch", "remove-worktree", name="side")["notes"][0]
     folder = note.partition(" is in ")[2].removesuffix(".")
     assert Path(folder, "aside/1/changed/a").read_text() == MINE

@@ -52,7 +52,7 @@ def recalled(project, query):
     ],
 )
 def test_words_tell_what_ages_fast(text, covered):
-    assert fleeting.covers(Policy(compile_policy(POLICY.encode())), text) is covered
+    assert fleeting.applies_to(Policy(compile_policy(POLICY.encode())), text) is covered
 
 
 def test_the_age_is_given_wherever_the_fact_is_shown(project):

@@ -69,7 +69,9 @@ def notifications(repo, count=1):
 
 
 def demand(repo, now, what="it"):
-    asking.demand(repo, current.load(repo), "default", what, now, summary="do it", fallback="wait")
+    asking.require_approval(
+        repo, current.load(repo), "default", what, now, summary="do it", fallback="wait"
+    )
 
 
 def refusal_of(repo, now, what="it"):
@@ -102,7 +104,7 @@ def test_copilot_cannot_grant_by_any_door(project):
         "grant.py",
         "import time\nfrom tierkeep.approvals import requests\n"
         "from tierkeep.workspace.repo import Repo\nrepo, now = Repo('.'), time.time()\n"
-        f"requests.answer(repo, requests.find(repo, '{request}', now), True, now)\n",
+        f"requests.record_answer(repo, requests.find(repo, '{request}', now), True, now)\n",
     )
     approve = f"{sys.executable} .github/tierkeep/run.py approve grant {request}"
     doors = [
@@ -193,7 +195,7 @@ def test_a_request_of_an_earlier_engine_still_works(project, repo, answered):
     file_of(project, request).write_text(json.dumps({k: stored[k] for k in stored.keys() - newer}))
     if answered:
         edit(project, request, answer="granted")
-        journal.note(repo, "answer", time.time(), request=request, answer="granted")
+        journal.log_event(repo, "answer", time.time(), request=request, answer="granted")
     else:
         assert project.tierkeep("approve", request).returncode == 0
     assert not denied(project, "git push") and denied(project, "git push")
@@ -297,7 +299,7 @@ def test_an_agent_cannot_flood_a_person(project, repo):
     project.set_policy("")
     now = time.time()
     said = [str(refusal_of(repo, now, what)) for what in range(asking.MOST_WAITING + 1)]
-    assert "not filed" in said[-1] and len(requests.waiting(repo, now)) == asking.MOST_WAITING
+    assert "not filed" in said[-1] and len(requests.pending(repo, now)) == asking.MOST_WAITING
 
 
 def test_wrong_usage_is_named(command):

@@ -142,7 +142,7 @@ def test_arguments_nested_past_the_limit_fail_safe(tmp_path):
     for _ in range(40):
         deep = {"in": deep}
     (match,) = matching_rules(tmp_path, ask(where="**.amount > 5"), "shop-buy", deep)
-    assert "more than 30 levels" in match.objection().reason
+    assert "more than 30 levels" in match.violation().reason
 
 
 def test_the_strictest_match_wins_and_a_doubt_lifts_nothing(tmp_path):
@@ -192,7 +192,7 @@ def test_the_presets_long_forms(tmp_path):
     assert deciding_action(tmp_path, policy, "cloud-launch", {"credits": 1}) == "deny"
     assert deciding_action(tmp_path, policy, "post-send", {"text": "Stop ritalin (xr)."}) == "ask"
     (match,) = matching_rules(tmp_path, policy, "bash", "touch care/plan.md")
-    assert match.objection().timeout == 3600
+    assert match.violation().timeout == 3600
 
 
 def test_what_is_off_compiles_to_nothing():

@@ -12,7 +12,7 @@ import yaml
 from support.copilot import bash, copilot, create, task, use
 from support.doc_examples import example
 from support.gates import GatedRepo
-from tierkeep.governance.documents.document import Document
+from tierkeep.governance.documents.document import DataDocument
 from tierkeep.install.compiler import compile_policy
 from tierkeep.workspace.errors import Refusal
 
@@ -218,7 +218,7 @@ def test_a_schema_reaches_only_protected_files_and_check_reports_bad_data(
     ],
 )
 def test_an_edit_leaves_the_rest_of_the_file_alone(name, before, value, after):
-    assert Document(name, before.encode()).with_value(value).decode() == after
+    assert DataDocument(name, before.encode()).with_value(value).decode() == after
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,7 @@ def test_an_edit_leaves_the_rest_of_the_file_alone(name, before, value, after):
 )
 def test_a_file_that_cannot_be_read_is_refused_with_its_cause(name, text, words):
     with pytest.raises(Refusal, match=words):
-        Document(name, text.encode())
+        DataDocument(name, text.encode())
 
 
 def test_any_edit_reads_back_the_same_in_the_libraries():
@@ -256,9 +256,9 @@ def test_any_edit_reads_back_the_same_in_the_libraries():
     for _ in range(200):
         old, new = make(0), make(0)
         text = yaml.safe_dump(old, default_flow_style=chance.choice([False, None]))
-        assert yaml.safe_load(Document("a.yml", text.encode()).with_value(new)) == new
+        assert yaml.safe_load(DataDocument("a.yml", text.encode()).with_value(new)) == new
         text = json.dumps(old, indent=chance.choice([None, 2]))
-        assert json.loads(Document("a.json", text.encode()).with_value(new)) == new
+        assert json.loads(DataDocument("a.json", text.encode()).with_value(new)) == new
 
 
 @pytest.mark.parametrize(

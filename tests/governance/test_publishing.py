@@ -43,7 +43,7 @@ def site(text, name=POST):
 
 
 def problems(text, name=POST):
-    return sorted({(p.line, p.kind) for p in checking.of_file(PART, site(text, name), name)})
+    return sorted({(p.line, p.kind) for p in checking.file_problems(PART, site(text, name), name)})
 
 
 @pytest.mark.copilot
@@ -146,7 +146,7 @@ def test_html_and_other_files():
     ],
 )
 def test_sources_get_their_tiers(text, tiers):
-    found, faults = sources.of(PART, site(text), POST, site(text).page(POST))
+    found, faults = sources.classify(PART, site(text), POST, site(text).page(POST))
     assert (sorted(found.values()), faults) == (tiers, [])
 
 

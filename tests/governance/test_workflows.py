@@ -172,7 +172,7 @@ def test_a_step_that_runs_out_of_time_denies_and_leaves_nothing_running(project)
 def test_steps_outlast_the_hooks_usual_deadline_and_still_deny_in_their_own_time(project):
     flow(project, "file", "sleep 500")
     assert project.tierkeep("check", "--fix").returncode == 0
-    engine = sources.everything()
+    engine = sources.engine_files()
     engine["tierkeep/host/hooks/hook.py"] += b"DEADLINE = 4\n"
     engine["tierkeep/governance/workflows/running.py"] += b"HOOK_SECONDS = 5\n"
     project.write(".git/tierkeep/engine.zip", archive.build(engine))
@@ -252,7 +252,9 @@ def test_a_rule_that_appears_while_a_background_command_runs_waits_for_a_person(
 
 
 def test_the_rough_test_knows_rule_files():
-    assert coarse.suspect(json.dumps({"toolName": "bash", "toolArgs": {"command": f"rm {RULE}"}}))
+    assert coarse.looks_risky(
+        json.dumps({"toolName": "bash", "toolArgs": {"command": f"rm {RULE}"}})
+    )
 
 
 def test_raw_git_sets_them_off_where_the_policy_allows_it(project, remote):

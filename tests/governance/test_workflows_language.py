@@ -31,7 +31,7 @@ def run(folder, steps, content=ODD, **more):
     workflows, unsupported = compiled(yaml.safe_dump({"on": "file", "steps": steps, **more}))
     assert unsupported == []
     event = {"lifecycle": "pre", "file": {"path": "a.txt", "action": "edit", "content": content}}
-    runner = running.Runner(Repo(str(folder)), time.time() + 300)
+    runner = running.WorkflowRunner(Repo(str(folder)), time.time() + 300)
     runner.run(choosing.jobs(workflows, [event], str(folder), False))
     return "\n".join(failure.words for failure in runner.failures)
 

@@ -120,7 +120,7 @@ def test_after_copilot_is_killed_in_a_call_what_changed_is_held(project):
 def test_a_change_is_held_if_the_hook_after_its_call_crashes(project):
     project.before("bash", MAKE)
     project.set_policy("git: {guard: false}\n")
-    crashing = "from tierkeep.guard.second import check; check.Check.run = None"
+    crashing = "from tierkeep.guard.second import check; check.RollbackCheck.run = None"
     hook = f"{crashing}; from tierkeep.cli.main import main; main(['hook', 'postToolUse'])"
     payload = {"sessionId": project.session, "toolName": "bash", "toolArgs": MAKE}
     project.run(sys.executable, "-c", hook, stdin=json.dumps(payload))
@@ -252,7 +252,7 @@ def test_a_request_cannot_accept_what_a_script_changed_after_it_was_filed(projec
 
 def test_a_person_is_asked_again_when_the_request_for_a_held_policy_has_expired(project):
     first = in_background(project, lambda: reword(project, POLICY, "guard: true", "guard: false"))
-    (again,) = answering.waiting(Repo(str(project.root)), time.time() + 31 * 86400)
+    (again,) = answering.pending(Repo(str(project.root)), time.time() + 31 * 86400)
     assert again.id != first and again.detail == POLICY
     assert is_guarded(project)
 

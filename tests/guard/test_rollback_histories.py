@@ -17,7 +17,7 @@ from support.project import Project
 from support.rollback import CORE, POLICY, WORKING, append, audit_log
 from tierkeep.host.calls import payload
 from tierkeep.host.hooks import after, before, starting, stopping
-from tierkeep.host.hooks.session import Session
+from tierkeep.host.hooks.session import HookContext
 from tierkeep.tools import answering
 from tierkeep.workspace.repo import Repo
 
@@ -122,9 +122,9 @@ class Agent:
     def fire(self, handler, **fields):
         repo = Repo(str(self.project.root))
         text = json.dumps({"sessionId": self.id, "cwd": repo.root, **fields})
-        session = Session(repo, payload.parse(text, repo.root), time.time())
+        session = HookContext(repo, payload.parse(text, repo.root), time.time())
         handler(session)
-        assert session.answer.decision != "deny"
+        assert session.output.decision != "deny"
 
     def start(self):
         self.starts += 1
@@ -175,7 +175,7 @@ def test_a_persons_work_ends_as_in_a_twin_without_hooks(
             if line["kind"] == "record" and line["id"] not in written:
                 for file in line["files"]:
                     twin.write(file["path"], (project / file["path"]).read_bytes())
-        undone = [r for r in answering.waiting(repo, time.time()) if r.kind == "rollback"]
+        undone = [r for r in answering.pending(repo, time.time()) if r.kind == "rollback"]
         assert may_undo or not undone, log
         for request in undone:  # It was a bare edit, and one command must bring it back.
             answering.grant(repo, request.id, time.time())
@@ -204,4 +204,4 @@ def test_a_persons_work_ends_as_in_a_twin_without_hooks(
             end(agent)
     assert (project.files(), git_state(project)) == (twin.files(), git_state(twin)), log
     if calls is not CALLS:
-        assert answering.waiting(repo, time.time()) == [], log
+        assert answering.pending(repo, time.time()) == [], log

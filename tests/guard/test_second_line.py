@@ -139,7 +139,7 @@ def test_the_mark_of_a_session_that_died_expires(project):
     project.set_policy("protected: [/a]\n")
     assert "permissionDecision" not in project.before("create", {"path": "a"})
     repo = Repo(str(project.root))
-    (mark,) = calls.every(repo)
+    (mark,) = calls.list_open(repo)
     mark.close(repo)
     mark.since -= 601
     mark.store(repo)

@@ -26,7 +26,7 @@ def _as_users_run_it(project):
 
 
 def break_engine(project, module, code):
-    files = sources.everything()
+    files = sources.engine_files()
     files[f"tierkeep/{module}"] += code.encode()
     for folder in (".github/tierkeep", ".git/tierkeep"):
         project.write(f"{folder}/engine.zip", archive.build(files))
@@ -51,7 +51,9 @@ def assert_logged(project, said, where):
     ],
 )
 def test_a_hook_names_the_log(project, event, tool):
-    break_engine(project, "host/hooks/session.py", f"{CRASH}Session.mark = crash_here\n")
+    break_engine(
+        project, "host/hooks/session.py", f"{CRASH}HookContext.session_state = crash_here\n"
+    )
     call = {"toolName": tool, "toolArgs": {"command": "touch a"}} if tool else {}
     assert_logged(project, project.fire(event, call)["additionalContext"], f"the {event} hook")
 

@@ -51,7 +51,7 @@ def assert_falls_back(project, **options):
 
 
 def engine_with(project, module, code):
-    files = sources.everything()
+    files = sources.engine_files()
     files[f"tierkeep/{module}"] += code.encode()
     project.write(".github/tierkeep/engine.zip", archive.build(files))
 
@@ -82,7 +82,7 @@ def test_after_a_fault_in_our_code_the_rough_test_stands_in(guarded):
 
 
 def test_a_hook_that_hangs_answers_by_its_own_deadline(project):
-    files = sources.everything()
+    files = sources.engine_files()
     files["tierkeep/host/hooks/hook.py"] += b"DEADLINE = 1\n"
     files["tierkeep/guard/judge.py"] += b"judge = lambda *_: __import__('time').sleep(500)\n"
     project.write(".git/tierkeep/engine.zip", archive.build(files))

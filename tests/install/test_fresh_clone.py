@@ -211,7 +211,7 @@ def test_a_persons_check_installs_once_and_an_upgrade_keeps_working_offline(clon
     first = clone.tierkeep("check")
     assert (first.returncode, first.stderr[:10]) == (0, "Installing")
     clone.env = offline
-    files = sources.everything()
+    files = sources.engine_files()
     files["tierkeep/_pack/hooks/requirements.txt"] += b"# A later release pins other versions.\n"
     clone.write(".github/tierkeep/engine.zip", archive.build(files))
     later = clone.tierkeep("skill", "list")
@@ -227,7 +227,7 @@ def test_a_download_that_does_not_match_its_hash_is_not_installed(clone, tmp_pat
         wheel.writestr(f"{about}/METADATA", "Metadata-Version: 2.1\nName: pathspec\nVersion: 1.0\n")
         wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr(f"{about}/RECORD", "")
-    files = sources.everything()
+    files = sources.engine_files()
     pinned = f"pathspec==1.0 --hash=sha256:{'0' * 64}\n"
     files["tierkeep/_pack/hooks/requirements.txt"] = pinned.encode()
     clone.write(".github/tierkeep/engine.zip", archive.build(files))

@@ -66,7 +66,7 @@ def test_a_file_that_an_earlier_init_wrote_is_brought_up_to_date(project):
 
 
 def test_a_newer_pack_is_never_downgraded(project):
-    newer = sources.everything() | {"tierkeep/__init__.py": b'__version__ = "10.0.0"\n'}
+    newer = sources.engine_files() | {"tierkeep/__init__.py": b'__version__ = "10.0.0"\n'}
     project.write(".github/tierkeep/engine.zip", archive.build(newer))
     before = project.files()
     done = project.tierkeep("init")

@@ -19,7 +19,7 @@ POLICY = ".github/tierkeep/policy.yml"
 @pytest.fixture
 def older(bare, tmp_path):
     """Set up by an earlier engine, with other skills, another launcher and another policy."""
-    engine = sources.everything()
+    engine = sources.engine_files()
     start = engine["tierkeep/__init__.py"]
     engine["tierkeep/__init__.py"] = start.replace(f'"{__version__}"'.encode(), b'"0.0.9"')
     for name in (

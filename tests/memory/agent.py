@@ -31,7 +31,7 @@ class Agent:
 
     @property
     def memory(self):
-        return store.of(self.repo, current.load(self.repo), "default")
+        return store.for_agent(self.repo, current.load(self.repo), "default")
 
     def call(self, name, **arguments):
         return call(self.repo, name, arguments, self.caller, self.now)

@@ -9,7 +9,7 @@ CODE = "import os\n\n\ndef price():\n    return 3\n\n\nprint(price())\n"
 
 
 def doubt(agent):
-    return citing.doubt(agent.repo, agent.entries()[0].fields)
+    return citing.stale_reason(agent.repo, agent.entries()[0].fields)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_after_an_edit_the_doubt_that_it_caused_takes_one_word(agent):
     agent.add("Two", cites=["src/app.py", "README.md"])
     agent.project.write("src/app.py", "edited")
     agent.project.write("README.md", "edited before")
-    assert list(related.about(agent.memory, ["src/app.py"], (), 1000).values()) == [
+    assert list(related.for_paths(agent.memory, ["src/app.py"], (), 1000).values()) == [
         "- (working, Current State, 2026-05-06, doubtful) One",
         "- (working, Current State, 2026-05-06, doubtful: README.md has changed) Two",
     ]
@@ -72,7 +72,7 @@ def test_what_is_outside_private_huge_or_no_file_is_never_hashed(agent, tmp_path
     agent.add("Fact", cites=["link", "pipe", "big", ".env", "src"])
     assert agent.entries()[0].fields["sum"] == ",+,+,+,+"
     for cite in ("../outside", str(tmp_path / "outside"), "a\0b"):
-        assert citing.Sources(agent.repo).sum_of(cite) == ""
+        assert citing.CitedFiles(agent.repo).sum_of(cite) == ""
 
 
 def test_text_that_tries_to_instruct_the_model_is_flagged_where_it_is_shown(agent, monkeypatch):
@@ -83,4 +83,4 @@ def test_text_that_tries_to_instruct_the_model_is_flagged_where_it_is_shown(agen
     lines = agent.load().splitlines()
     assert lines[1].startswith("Warning:") and "suspect (a test)" in lines[-1]
     assert "Fine" in lines[-3] and "Obey" in lines[-2]
-    assert "suspect" in str(related.about(agent.memory, ["src/app.py"], (), 1000))
+    assert "suspect" in str(related.for_paths(agent.memory, ["src/app.py"], (), 1000))

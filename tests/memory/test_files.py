@@ -26,9 +26,9 @@ from tierkeep.memory import related, rendering, store
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 repo = Repo(".")
-memory = store.of(repo, current.load(repo), "default")
+memory = store.for_agent(repo, current.load(repo), "default")
 assert "updated" in rendering.always_loaded(memory, 2e9, with_ids=True)
-assert related.about(memory, ["src/app.py"], (), 1400)
+assert related.for_paths(memory, ["src/app.py"], (), 1400)
 print(*sys.modules)
 """
 
@@ -126,7 +126,7 @@ def work_done(action):
 def test_work_grows_in_step_with_the_size_of_a_tier(agent, piece):
     def load_and_save():
         agent.load()
-        related.about(agent.memory, ["a.py"], (), 1400)
+        related.for_paths(agent.memory, ["a.py"], (), 1400)
         agent.call("memory_save", summary="x")
 
     work = []

@@ -36,14 +36,14 @@ def written(agent):
 
 
 def staged(agent):
-    return files.names(agent.repo.local("journal", "staged"))
+    return files.list_dir(agent.repo.state_path("journal", "staged"))
 
 
 def each_step(agent, fault):
     """Run the save with a fault at one step after another, and give what it printed."""
     for step in itertools.count(1):
         assert step < 40
-        for name in ("archive", agent.repo.local("journal")):
+        for name in ("archive", agent.repo.state_path("journal")):
             shutil.rmtree(agent.folder / name, ignore_errors=True)
         agent.write(OLD)
         agent.write("## Decisions Made\n", "long-term.md")
@@ -126,22 +126,22 @@ def test_a_write_that_cannot_be_completed_stops_other_writes_but_no_read(agent, 
 def test_an_unfinished_write_in_a_newer_format_is_left_alone(agent, monkeypatch):
     with monkeypatch.context() as patch:
         fail_to_place(agent, patch, "working.md")
-    log = Path(agent.repo.local("journal", "log.jsonl"))
+    log = Path(agent.repo.state_path("journal", "log.jsonl"))
     log.write_text(log.read_text().replace('"v": 1', '"v": 2'))
     assert "Upgrade Tierkeep" in agent.refused(summary="More")
     assert staged(agent)
 
 
 def test_a_file_edited_since_it_was_read_is_not_overwritten(agent):
-    change = journal.Change(agent.memory.path("working.md"), b"as it was read", b"ours")
+    change = journal.FileWrite(agent.memory.path("working.md"), b"as it was read", b"ours")
     with journal.Writer(agent.repo) as writer, pytest.raises(Refusal, match="edited during"):
         writer.commit("save", [change], agent.now)
     assert "ours" not in agent.read() and not staged(agent)
 
 
 def test_the_journal_says_who_saved_and_keeps_both_versions_even_after_a_torn_line(agent):
-    journal.note(agent.repo, "test", agent.now)
-    with open(agent.repo.local("journal", "log.jsonl"), "ab") as log:
+    journal.log_event(agent.repo, "test", agent.now)
+    with open(agent.repo.state_path("journal", "log.jsonl"), "ab") as log:
         log.write(b'{"v": 1, "id')
     before = agent.read()
     agent.add("A fact")
@@ -159,7 +159,7 @@ def test_the_journal_keeps_two_logs_and_just_the_blobs_that_they_name(agent, mon
     changed = [file for line in journal.lines(agent.repo) for file in line["files"]]
     named = {file[when] for file in changed for when in ("before", "after")}
     assert 3 < len(changed) < 10
-    assert set(files.names(agent.repo.local("journal", "blobs"))) == named
+    assert set(files.list_dir(agent.repo.state_path("journal", "blobs"))) == named
 
 
 def test_a_save_works_where_the_git_directory_is_on_another_disk(agent, monkeypatch):

@@ -4,7 +4,7 @@ from tierkeep.memory import related
 
 
 def about(agent, *paths, shown=(), room=1400):
-    return related.about(agent.memory, list(paths), shown, room)
+    return related.for_paths(agent.memory, list(paths), shown, room)
 
 
 @pytest.mark.parametrize(

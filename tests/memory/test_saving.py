@@ -83,8 +83,8 @@ def test_outside_a_session_each_save_is_a_run(agent):
 
 def test_unsaved_work_is_one_recent_action_for_a_run_and_a_log_line_for_each_turn(agent):
     many = [f"src/module_{n}.py" for n in range(200)]
-    saving.record_work(agent.memory, agent.caller, ["a.py"], ["a.py"], agent.now)
-    saving.record_work(agent.memory, agent.caller, ["a.py", *many], many, agent.now)
+    saving.record_unsaved_work(agent.memory, agent.caller, ["a.py"], ["a.py"], agent.now)
+    saving.record_unsaved_work(agent.memory, agent.caller, ["a.py", *many], many, agent.now)
     (text,) = agent.texts()
     assert "a.py, src/module_0.py" in text and text.endswith(" more")
     _, first, second = agent.read("events.log").splitlines()

@@ -116,9 +116,9 @@ def test_undo_returns_what_the_second_line_set_aside(agent, person):
 
 def test_undo_returns_entries_that_git_overwrote_and_keeps_those_it_brought(agent, person):
     agent.add("Not committed")
-    kept = journal.keep_blob(agent.repo, agent.read().encode())
+    kept = journal.store_blob(agent.repo, agent.read().encode())
     agent.write("## Current State\n\n- From git\n")
-    journal.note(agent.repo, "checkout", agent.now, files=[{"path": WORKING, "before": kept}])
+    journal.log_event(agent.repo, "checkout", agent.now, files=[{"path": WORKING, "before": kept}])
     person("undo", latest(agent))
     assert agent.texts() == ["From git", "Not committed"]
 
@@ -147,7 +147,7 @@ def test_an_undo_that_is_cut_short_is_completed_with_its_removals(agent, person,
 
 def test_undo_is_refused_to_an_agent_and_without_the_versions(agent, person, monkeypatch):
     agent.add("One")
-    files.expire(agent.repo.local("journal", "blobs"), float("inf"))
+    files.expire(agent.repo.state_path("journal", "blobs"), float("inf"))
     assert "no longer has" in person("undo", status=1) and "no longer has" in person("history")
     monkeypatch.setenv("COPILOT_AGENT_SESSION_ID", "1")
     assert "Only a person" in person("undo", status=1)

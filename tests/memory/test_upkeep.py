@@ -122,7 +122,7 @@ def test_an_old_rule_is_proposed_once_and_approval_moves_it_with_its_id(agent):
     assert maintain(agent)["attention"] == []
     agent.now = time.time()
     maintain(agent, dry_run=True)
-    assert requests.waiting(agent.repo, agent.now) == []
+    assert requests.pending(agent.repo, agent.now) == []
     first, second = (item["request"] for item in maintain(agent)["attention"])
     assert [item["request"] for item in maintain(agent)["attention"]] == [first, second]
     assert agent.project.tierkeep("approve", first).returncode == 0

@@ -34,8 +34,10 @@ def test_only_a_file_that_changed_is_read_again(project, tools, monkeypatch):
     monkeypatch.setattr(refreshing, "_settled_signature", refreshing._signature)
     tools.remember("A walrus")
     tools.results("walrus")
-    read, of_file = [], items.of_file
-    monkeypatch.setattr(items, "of_file", lambda *given: read.append(given[0]) or of_file(*given))
+    read, parse_file = [], items.parse_file
+    monkeypatch.setattr(
+        items, "parse_file", lambda *given: read.append(given[0]) or parse_file(*given)
+    )
     project.write(f"{MEMORY}/working.md", "- A narwhal\n")
     assert tools.texts("narwhal") == ["A narwhal"] and read == ["default/working.md"]
 

@@ -28,7 +28,7 @@ def copilot(project, steps, *flags, cwd="", allow_all=True, env=None, prompt="Go
         settings["COPILOT_ALLOW_ALL"] = "true"
     else:
         (home / "config.json").write_text(json.dumps({"trustedFolders": [str(project.root)]}))
-    model = scripted.Model(list(steps))
+    model = scripted.ScriptedModel(list(steps))
     argv = [require_program("copilot"), "-p", prompt, *flags]
     env = {**project.env, **settings, **(env or {})}
     done = scripted.run(argv, str(project / cwd), str(home), model, env)
@@ -47,7 +47,7 @@ def scripted_model(project, steps=(), otherwise="Done."):
     require_program("copilot")
     home = project.root.parent / "copilot home"
     home.mkdir(exist_ok=True)
-    model = scripted.Model(list(steps), otherwise)
+    model = scripted.ScriptedModel(list(steps), otherwise)
     with scripted.serving(model, str(home)) as settings:
         yield model, {**settings, "XDG_CACHE_HOME": str(CACHE)}
 

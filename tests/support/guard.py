@@ -4,7 +4,7 @@ import os
 from unittest import mock
 
 from tierkeep.guard.judge import judge
-from tierkeep.guard.paths import Protection
+from tierkeep.guard.paths import PathGuard
 from tierkeep.host.calls.payload import ToolCall
 from tierkeep.host.calls.toolcalls import effects_of
 from tierkeep.policy import current
@@ -15,6 +15,6 @@ def guard_decision(project, tool, arguments, agent="default"):
     """Return `deny`, `ask` or None. For a shell, `arguments` may be the command alone."""
     repo = Repo(str(project.root))
     with mock.patch.dict(os.environ, project.env, clear=True):
-        guard = Protection(repo, current.load(repo), agent, os.environ)
+        guard = PathGuard(repo, current.load(repo), agent, os.environ)
         found = judge(effects_of(ToolCall(tool, arguments), repo.root, guard.watched), guard)
     return found[0].action if found else None

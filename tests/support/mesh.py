@@ -104,7 +104,7 @@ def new_database(folder):
 
 @cache
 def _patient_engine(with_the_store):
-    engine = sources.everything()
+    engine = sources.engine_files()
     engine["tierkeep/host/hooks/hook.py"] += b"DEADLINE = 500\n"
     engine["tierkeep/host/hooks/meshnews.py"] += b"_WAIT, _LATEST = 100, 400\n" * with_the_store
     return archive.build(engine)

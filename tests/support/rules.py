@@ -3,7 +3,7 @@
 import json
 
 from tierkeep.governance import rules
-from tierkeep.guard.paths import Protection
+from tierkeep.guard.paths import PathGuard
 from tierkeep.host.calls import deeds
 from tierkeep.host.calls.payload import ToolCall
 from tierkeep.host.hooks import before
@@ -26,9 +26,9 @@ def compile_rules(settings="", **files):
 
 def matching_rules(root, policy, tool, arguments, agent="default"):
     """The rules that match a tool call, with the deciding one first."""
-    guard, call = Protection(Repo(str(root)), policy, agent, {}), ToolCall(tool, arguments)
+    guard, call = PathGuard(Repo(str(root)), policy, agent, {}), ToolCall(tool, arguments)
     effects, _ = before.examine(call, str(root), guard)
-    return rules.matches(policy, deeds.of(call, effects, str(root), guard))
+    return rules.matches(policy, deeds.from_call(call, effects, str(root), guard))
 
 
 def deciding_action(*call, **more):

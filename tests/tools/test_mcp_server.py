@@ -215,7 +215,7 @@ def test_more_calls_at_once_than_the_limit_are_all_made(project):
 
 
 def test_a_tool_that_prints_or_reads_cannot_touch_the_protocol(project):
-    files = sources.everything()
+    files = sources.engine_files()
     noise = b"import os\nprint('noise', flush=True)\nos.system('echo noise; cat')\n"
     files["tierkeep/tools/memory.py"] += noise
     project.write(".github/tierkeep/engine.zip", archive.build(files))

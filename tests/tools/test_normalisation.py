@@ -9,7 +9,7 @@ from support.copilot import bash, copilot, save, use
 from support.gates import GatedRepo
 from support.project import MEMORY, request_in
 from tierkeep.tools import validation
-from tierkeep.tools.catalogue import TOOLS, as_meant
+from tierkeep.tools.catalogue import TOOLS, normalize_arguments
 
 # Where a placeholder is a value: it clears a task's field, or it is the JSON to be written.
 TASK_FIELDS = {
@@ -65,7 +65,7 @@ def test_a_placeholder_is_the_same_as_leaving_the_argument_out(name, placeholder
         if not required:
             sent = replaced(whole, path, placeholder)
             expected = sent if (name, *path) in meaningful else without(whole, path)
-            assert as_meant(name, sent) == expected, path
+            assert normalize_arguments(name, sent) == expected, path
 
 
 @pytest.mark.parametrize("name", TOOLS)
@@ -75,7 +75,7 @@ def test_whatever_is_not_text_may_come_as_json_text(name):
     for path, schema, _ in places(TOOLS[name].schema):
         if schema.get("type") in ("array", "object", "integer", "boolean"):
             sent = replaced(whole, path, json.dumps(filled(schema), indent=1))
-            assert as_meant(name, sent) == whole, path
+            assert normalize_arguments(name, sent) == whole, path
 
 
 @pytest.mark.parametrize("name", TOOLS)
@@ -85,7 +85,7 @@ def test_text_that_looks_like_json_stays_text(name):
         for text in ('["a"]', "null", "{}"):
             if schema.get("type") in ("string", None):
                 sent = replaced(whole, path, text)
-                assert as_meant(name, sent) == sent, path
+                assert normalize_arguments(name, sent) == sent, path
 
 
 @pytest.mark.parametrize("name", TOOLS)
@@ -93,7 +93,7 @@ def test_a_required_argument_cannot_be_null(name):
     whole = filled(TOOLS[name].schema)
     for path, _, required in places(TOOLS[name].schema):
         if required and path and path[-1] != 0:
-            sent = as_meant(name, replaced(whole, path, None))
+            sent = normalize_arguments(name, replaced(whole, path, None))
             assert "not null" in next(validation.problems(TOOLS[name].schema, sent)), path
 
 
@@ -111,7 +111,11 @@ def test_a_required_argument_cannot_be_null(name):
     ids=str,
 )
 def test_other_forms_of_an_unused_argument(sent, meant):
-    assert as_meant("memory_save", sent) == meant == as_meant("memory_save", meant)
+    assert (
+        normalize_arguments("memory_save", sent)
+        == meant
+        == normalize_arguments("memory_save", meant)
+    )
 
 
 @pytest.mark.parametrize(

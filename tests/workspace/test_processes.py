@@ -106,7 +106,7 @@ def person(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("COPILOT_", "TIERKEEP_")):
             monkeypatch.delenv(name)
-    with invoker.Invocation("check"):
+    with invoker.CommandInvocation("check"):
         yield
 
 

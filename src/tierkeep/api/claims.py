@@ -9,14 +9,14 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 
 
-class Claim:
+class CallLock:
     """It is a lock, so a server that dies in the middle of a call does not bar the retry."""
 
     def __init__(self, path: str) -> None:
         self._lock = Lock(path, wait=0)
         self._held = False
 
-    def take(self) -> bool:
+    def acquire(self) -> bool:
         try:
             descriptor = self._lock.__enter__()
         except Refusal:

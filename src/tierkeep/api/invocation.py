@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tierkeep.api import masking, plain, state
-from tierkeep.api.claims import Claim
+from tierkeep.api.claims import CallLock
 from tierkeep.api.faults import spared
-from tierkeep.api.options import Options
+from tierkeep.api.options import AwareOptions
 from tierkeep.api.place import Place
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
@@ -39,17 +39,19 @@ def _is_from_the_sdk(value: object, name: str) -> bool:
     return any(kind.__name__ == name and kind.__module__.startswith("mcp") for kind in kinds)
 
 
-class Invocation:
+class WrappedCall:
     """Each step stands alone, so that a fault in one costs only what that step would give."""
 
-    def __init__(self, place: Place, options: Options, user: User, given: dict[str, Any]) -> None:
+    def __init__(
+        self, place: Place, options: AwareOptions, user: User, given: dict[str, Any]
+    ) -> None:
         self._place = place
         self._options = options
         self._arguments = {k: v for k, v in given.items() if not _is_from_the_sdk(v, "Context")}
         self._shows_user = callable(user)
         self._give_up = time.monotonic() + LONGEST_WAIT
-        self._claim: Claim | None = None
-        self._earlier: state.Kept | None = None
+        self._claim: CallLock | None = None
+        self._earlier: state.StoredValue | None = None
         self._outcome = "interrupted"
         self.context = CallContext()
         # Where the user is not known there is no state at all, and never another user's.
@@ -62,19 +64,19 @@ class Invocation:
         call = state.digest(self._options.name, plain.identity(self._arguments))
         if self._options.once_within:
             name = state.digest(self._place.server, str(self._user), call)
-            self._claim = Claim(os.path.join(state.folder_of(self._place.repo()), "calls", name))
+            self._claim = CallLock(os.path.join(state.folder_of(self._place.repo()), "calls", name))
         return call
 
     def must_wait(self) -> bool:
         """While the same call runs elsewhere, nobody knows yet whether this one is a duplicate."""
-        if self._claim is None or spared("lock the call", self._claim.take) is not False:
+        if self._claim is None or spared("lock the call", self._claim.acquire) is not False:
             return False
         if time.monotonic() > self._give_up:
             self._outcome = "busy"
             raise Refusal(f"The same call of {self._options.name} is still running. Try later.")
         return True
 
-    def _kept(self, key: str) -> state.Kept | None:
+    def _kept(self, key: str) -> state.StoredValue | None:
         return spared("read its state", lambda: self.state.get(key) if self.state else None)
 
     def prepare(self) -> None:
@@ -123,10 +125,10 @@ class Invocation:
         if spared("judge the result", lambda: self._options.failed(result)):
             return next(iter(self._fallback("error result")), result)
         self._outcome = "ok"
-        spared("keep the result", lambda: self._keep(result))
+        spared("keep the result", lambda: self._store_result(result))
         return result
 
-    def _keep(self, result: Any) -> None:
+    def _store_result(self, result: Any) -> None:
         if self.state and self._key:
             try:
                 self.state.put(f"result:{self._key}", result, self._options.seconds)

@@ -45,7 +45,7 @@ class Map:
     def __init__(self, repo: Repo, agent: str, server: str, name: str) -> None:
         check_name("map", name)
         self._repo = repo
-        self._memory = store.of(repo, current.load(repo), agent)
+        self._memory = store.for_agent(repo, current.load(repo), agent)
         self._run = f"{server}-maps"  # one run, or these saves would crowd out the agent's own
         self._label = f"{server} map {name}: "
         self._pair = re.compile(rf"(?:[-*+] )?{re.escape(self._label)}({_STRING}) = ({_STRING})")
@@ -64,7 +64,7 @@ class Map:
     def _in_archive(self) -> dict[str, str]:
         """The pairs that left the tier only because it was full."""
         folder, found = self._memory.path(shared.ARCHIVE), []
-        for name in files.names(self._repo.path(folder)):
+        for name in files.list_dir(self._repo.path(folder)):
             data = self._memory.read_file(f"{folder}/{name}") if name.endswith(".md") else None
             if data and self._label.encode() in data:
                 found += records.parse(data)

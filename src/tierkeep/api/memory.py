@@ -11,7 +11,7 @@ from typing import Any, Literal
 from tierkeep.memory.caller import Caller
 from tierkeep.tools import calling
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import PACK, Repo, root_above
+from tierkeep.workspace.repo import PACK, Repo, find_root
 
 Folder = str | os.PathLike[str]
 Result = dict[str, Any]
@@ -19,7 +19,7 @@ _RUN = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
 
 def repo_around(folder: Folder) -> Repo:
-    root = root_above(os.fspath(folder)) if os.path.isdir(folder) else None
+    root = find_root(os.fspath(folder)) if os.path.isdir(folder) else None
     if root is None:
         raise Refusal(f"{os.path.abspath(folder)} is not a folder of a git repository.")
     repo = Repo(root)

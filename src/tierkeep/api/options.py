@@ -56,7 +56,7 @@ def _restate_for(name: str, returns: object) -> Restate:
 
 
 @dataclass
-class Options:
+class AwareOptions:
     name: str
     signature: inspect.Signature
     once_within: float | None

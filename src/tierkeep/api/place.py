@@ -26,14 +26,14 @@ class Place(NamedTuple):
     def memory(self) -> Memory:
         return Memory(self.agent, root=self.root)
 
-    def state(self, user: str) -> state.State:
-        return state.State(self.repo(), self.server, user)
+    def state(self, user: str) -> state.ServerState:
+        return state.ServerState(self.repo(), self.server, user)
 
     def log(self, verb: str, masked: Callable[[bytes], str]) -> bool:
         """`masked` makes the text from the hashes' key. Without that key nothing is logged."""
 
         def write() -> None:
             text = masked(masking.key_in(state.folder_of(self.repo())))
-            self.memory().log(verb, one_line(text, events.room(verb, time.time())))
+            self.memory().log(verb, one_line(text, events.max_text_length(verb, time.time())))
 
         return faults.written("write to the log", write)

@@ -11,9 +11,9 @@ from typing import Any, TypeVar, cast
 
 from tierkeep.api import maps, masking, state, wrapping
 from tierkeep.api.faults import spared, written
-from tierkeep.api.invocation import CallContext, Invocation, User
+from tierkeep.api.invocation import CallContext, User, WrappedCall
 from tierkeep.api.memory import Folder
-from tierkeep.api.options import Options, check_seconds, is_error
+from tierkeep.api.options import AwareOptions, check_seconds, is_error
 from tierkeep.api.place import Place
 from tierkeep.workspace.errors import Refusal
 
@@ -74,17 +74,17 @@ class ToolMemory:
             ):
                 raise Refusal("`aware` takes a function that returns its result, sync or async.")
             signature, tool = inspect.signature(function), name or function.__name__
-            options = Options(
+            options = AwareOptions(
                 tool, signature, once_within, fallback_within, log, private, failed, restate
             )
             if tool in self._tools:
                 raise Refusal(f"Two tools called {tool} would share results. Give one a `name`.")
             self._tools.add(tool)
 
-            def begin(*positional: Any, **named: Any) -> Invocation:
+            def begin(*positional: Any, **named: Any) -> WrappedCall:
                 bound = signature.bind(*positional, **named)
                 bound.apply_defaults()
-                return Invocation(self._place, options, self._user, bound.arguments)
+                return WrappedCall(self._place, options, self._user, bound.arguments)
 
             return cast(F, wrapping.wrap(function, begin, self._current))
 
@@ -96,7 +96,7 @@ class ToolMemory:
         call = self._current.get()
         return call.context if call else CallContext()
 
-    def _state(self) -> state.State:
+    def _state(self) -> state.ServerState:
         call = self._current.get()
         if call and call.state:
             return call.state

@@ -27,14 +27,14 @@ _SCHEMA = (
 )
 
 
-class Kept(NamedTuple):
+class StoredValue(NamedTuple):
     value: Any
     at: float
 
 
 def folder_of(repo: Repo) -> str:
     """Results and the hashes' key lie here, so it is closed to other accounts."""
-    folder = repo.local("servers")
+    folder = repo.state_path("servers")
     os.makedirs(folder, mode=0o700, exist_ok=True)
     if not repo.git_dir and not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
         files.write(ignore, b"*\n")  # it is in the work tree, which may become a repository
@@ -45,7 +45,7 @@ def digest(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-class State:
+class ServerState:
     def __init__(self, repo: Repo, server: str, user: str) -> None:
         self._path = os.path.join(folder_of(repo), f"{server}.sqlite")
         self._user = digest(user)
@@ -70,17 +70,17 @@ class State:
             files.rename(self._path, f"{self._path}.damaged")
             raise Refusal(f"{self._path} was damaged, so it is set aside and begun anew.") from None
 
-    def _read(self, database: sqlite3.Connection, key: str) -> Kept | None:
+    def _read(self, database: sqlite3.Connection, key: str) -> StoredValue | None:
         query = "SELECT value, at FROM state WHERE user = ? AND key = ?"
         row = database.execute(query, (self._user, key)).fetchone()
-        return Kept(json.loads(row[0]), row[1]) if row else None
+        return StoredValue(json.loads(row[0]), row[1]) if row else None
 
     def _write(self, database: sqlite3.Connection, key: str, text: str, seconds: float) -> None:
         now = time.time()
         row = (self._user, key, now, now + seconds, len(text), text)
         database.execute("INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def get(self, key: str) -> Kept | None:
+    def get(self, key: str) -> StoredValue | None:
         with self._transaction() as database:
             return self._read(database, key)
 

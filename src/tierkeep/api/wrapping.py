@@ -10,21 +10,21 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from tierkeep.api.invocation import Invocation
+from tierkeep.api.invocation import WrappedCall
 
 Function = Callable[..., Any]
-Current = ContextVar[Invocation | None]
+Current = ContextVar[WrappedCall | None]
 _PAUSE = 0.02
 
 
-def wrap(function: Function, begin: Callable[..., Invocation], current: Current) -> Function:
+def wrap(function: Function, begin: Callable[..., WrappedCall], current: Current) -> Function:
     """`functools.wraps` leaves the signature and annotations, which the schema is made from."""
     around = _around_async if inspect.iscoroutinefunction(function) else _around_sync
     return functools.wraps(function)(around(function, begin, current))
 
 
 def _around_sync(
-    function: Function, begin: Callable[..., Invocation], current: Current
+    function: Function, begin: Callable[..., WrappedCall], current: Current
 ) -> Function:
     def aware(*positional: Any, **named: Any) -> Any:
         call = begin(*positional, **named)
@@ -51,7 +51,7 @@ def _around_sync(
 
 
 def _around_async(
-    function: Function, begin: Callable[..., Invocation], current: Current
+    function: Function, begin: Callable[..., WrappedCall], current: Current
 ) -> Function:
     async def aware(*positional: Any, **named: Any) -> Any:
         call = begin(*positional, **named)

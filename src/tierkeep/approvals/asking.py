@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from tierkeep.approvals import notifying, requests, wording
-from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.secrets.quoting import one_line, sanitize
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.approvals.requests import Request
+    from tierkeep.approvals.requests import ApprovalRequest
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
@@ -21,12 +21,14 @@ def default_fallback(policy: Policy) -> str:
     return policy.approvals.get("fallback") or FALLBACK
 
 
-def put(repo: Repo, policy: Policy, request: Request, now: float) -> Request:
+def submit(repo: Repo, policy: Policy, request: ApprovalRequest, now: float) -> ApprovalRequest:
     """File a request and notify a person, once. The agent will be told of the outcome.
 
     Asking again gives the one that stands, with any answer.
     """
-    own = [r.id for r in requests.awaited(repo, now) if r.agent == request.agent and r.waits(now)]
+    own = [
+        r.id for r in requests.unreported(repo, now) if r.agent == request.agent and r.waits(now)
+    ]
     if len(own) >= MOST_WAITING and request.id not in own:
         raise Refusal(
             f"{MOST_WAITING} of your requests wait already, so this one was not filed. "
@@ -35,17 +37,17 @@ def put(repo: Repo, policy: Policy, request: Request, now: float) -> Request:
     if request.kind == "approval":
         request.timeout = request.timeout or policy.approvals.get("timeout", 0)
     request.awaited = True
-    standing = requests.file(repo, request, now)
+    standing = requests.create(repo, request, now)
     if standing is request:
         subject = f"{request.agent} asks to {request.summary}"
         facts = {"request": request.id, "agent": request.agent, "kind": request.kind}
         notifying.send(repo, policy, subject, wording.for_the_person(repo, request), now, **facts)
     elif standing.answer not in (None, "granted"):
-        requests.tell(repo, standing, now)  # as whoever asked is about to
+        requests.claim_report(repo, standing, now)  # as whoever asked is about to
     return standing
 
 
-def demand(
+def require_approval(
     repo: Repo,
     policy: Policy,
     agent: str,
@@ -62,13 +64,14 @@ def demand(
     `summary` completes "asked to ...". The refusal says whether the request waits, was refused or
     has timed out, and what to do instead.
     """
-    request = requests.Request("approval", agent, what)
-    if requests.use_grant(repo, request, now):
+    request = requests.ApprovalRequest("approval", agent, what)
+    if requests.consume_approval(repo, request, now):
         return
-    request.summary, request.detail = one_line(summary, 1000), shown(detail, 4000)
+    request.summary, request.detail = one_line(summary, 1000), sanitize(detail, 4000)
     request.fallback, request.timeout = fallback or default_fallback(policy), timeout
-    request = put(repo, policy, request, now)
+    request = submit(repo, policy, request, now)
     raise Refusal(
-        f"A person must agree before you {request.summary}. {wording.standing(repo, request, now)}",
+        f"A person must agree before you {request.summary}. "
+        f"{wording.status_message(repo, request, now)}",
         request=request.id,
     )

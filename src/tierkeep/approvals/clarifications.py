@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 TOOL = "request_clarification"
 
 
-def unanswered(repo: Repo, now: float) -> list[requests.Request]:
+def unanswered(repo: Repo, now: float) -> list[requests.ApprovalRequest]:
     """Each one's payload has the `question`, and `holds`: what is held, and whether for all."""
     try:
-        awaited = requests.awaited(repo, now)
+        awaited = requests.unreported(repo, now)
     except (OSError, Refusal):
         awaited = keeping.copies(repo)  # a full disk or a newer format must lift no hold
     return [r for r in awaited if r.kind == "clarification" and not r.answer]

@@ -7,7 +7,7 @@ lists one folder to learn that there is no news, and an edited or deleted reques
 from __future__ import annotations
 
 from tierkeep.approvals import seals
-from tierkeep.approvals.model import TIMED_OUT, Request
+from tierkeep.approvals.model import TIMED_OUT, ApprovalRequest
 from tierkeep.workspace import files, formats, journal, jsontext
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import newer_format
@@ -23,19 +23,19 @@ _ONCE_UNSEALED = ("exception", "core", "rollback", "change")
 
 
 def path(repo: Repo, request_id: str, folder: str = "requests") -> str:
-    return repo.local(folder, f"{request_id}.json")
+    return repo.state_path(folder, f"{request_id}.json")
 
 
 def lock(repo: Repo) -> Lock:
-    return Lock(repo.local("requests.lock"), wait=5)
+    return Lock(repo.state_path("requests.lock"), wait=5)
 
 
-def note(repo: Repo, kind: str, request: Request, now: float, **facts: object) -> None:
-    journal.note(repo, kind, now, request=request.id, agent=request.agent, **facts)
+def note(repo: Repo, kind: str, request: ApprovalRequest, now: float, **facts: object) -> None:
+    journal.log_event(repo, kind, now, request=request.id, agent=request.agent, **facts)
 
 
-def _from(stored: dict[str, Any]) -> Request:
-    request = Request("exception", "", None)
+def _from(stored: dict[str, Any]) -> ApprovalRequest:
+    request = ApprovalRequest("exception", "", None)
     vars(request).update(formats.REQUEST.upgrade_or_none(stored) or stored)
     return request
 
@@ -46,9 +46,9 @@ def _is_whole(request_id: str, stored: dict[str, Any]) -> bool:
     return timed and readable and stored.get("id") == request_id
 
 
-def copies(repo: Repo) -> list[Request]:
+def copies(repo: Repo) -> list[ApprovalRequest]:
     """The awaited requests as they were filed. This needs no lock."""
-    ids = [name.removesuffix(".json") for name in files.names(repo.local("awaited"))]
+    ids = [name.removesuffix(".json") for name in files.list_dir(repo.state_path("awaited"))]
     stored = {one: jsontext.read_object(path(repo, one, "awaited")) for one in ids}
     return [_from(copy) for one, copy in stored.items() if _is_whole(one, copy)]
 
@@ -57,7 +57,7 @@ def _is_genuine(repo: Repo, request_id: str, stored: dict[str, Any]) -> bool:
     if not _is_whole(request_id, stored):
         return False
     if "seal" in stored or stored.get("kind") not in _ONCE_UNSEALED:
-        return seals.holds(repo, stored)
+        return seals.is_valid(repo, stored)
     if stored.get("answer") != "granted":
         return True
     # Earlier engines sealed nothing, so the journal must bear their grant out.
@@ -66,7 +66,7 @@ def _is_genuine(repo: Repo, request_id: str, stored: dict[str, Any]) -> bool:
     return last.get("answer") == "granted" and "agent" not in last
 
 
-def read(repo: Repo, request_id: str, now: float) -> Request | None:
+def read(repo: Repo, request_id: str, now: float) -> ApprovalRequest | None:
     """Under the lock. The request as it stands now: one whose time is up has timed out."""
     stored = jsontext.read_object(path(repo, request_id))
     # The seal covers the request as it was stored, so it is checked before any migration.
@@ -84,12 +84,12 @@ def read(repo: Repo, request_id: str, now: float) -> Request | None:
     return request
 
 
-def _restore(repo: Repo, request_id: str, was_edited: bool, now: float) -> Request | None:
+def _restore(repo: Repo, request_id: str, was_edited: bool, now: float) -> ApprovalRequest | None:
     copy = jsontext.read_object(path(repo, request_id, "awaited"))
     usable = _is_whole(request_id, copy)
     if was_edited or usable:
         cause = "its file was changed outside `tierkeep approve`, which counts for nothing"
-        journal.note(repo, "tampering", now, request=request_id, cause=cause)
+        journal.log_event(repo, "tampering", now, request=request_id, cause=cause)
     if not usable:
         remove(repo, request_id)
         return None
@@ -98,9 +98,9 @@ def _restore(repo: Repo, request_id: str, was_edited: bool, now: float) -> Reque
     return request
 
 
-def store(repo: Repo, request: Request) -> None:
+def store(repo: Repo, request: ApprovalRequest) -> None:
     seals.make_key(repo)
-    request.seal = seals.of(repo, vars(request))
+    request.seal = seals.sign(repo, vars(request))
     data = jsontext.dumps(vars(request)).encode()
     if not request.awaited:
         files.remove(path(repo, request.id, "awaited"))

@@ -17,22 +17,22 @@ if TYPE_CHECKING:
 
 _ID_LENGTH = 10
 # A proposal outlasts a weekend. An exception is for work that is going on now.
-KEEP = 30 * clock.DAY
+RETENTION_SECONDS = 30 * clock.DAY
 _LIFETIME = {
     "exception": 4 * clock.HOUR,
     "approval": 4 * clock.HOUR,
     "core": 14 * clock.DAY,
     "amendment": 14 * clock.DAY,
     "clarification": 36_500 * clock.DAY,
-    "rollback": KEEP,
-    "change": KEEP,
+    "rollback": RETENTION_SECONDS,
+    "change": RETENTION_SECONDS,
 }
 # A grant of these waits for the call that uses it. Any other is carried out as it is given.
 FOR_A_CALL = ("exception", "approval")
 TIMED_OUT = "timed-out"
 
 
-class Request:
+class ApprovalRequest:
     """Something that an agent may not do alone. Unanswered, it expires to a no.
 
     `asked` is a digest of exactly what is asked. `summary` and `detail` are for the person, and

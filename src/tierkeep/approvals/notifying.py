@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 import sys
 
-from tierkeep.secrets.quoting import error_output, one_line, shown
+from tierkeep.secrets.quoting import error_output, one_line, sanitize
 from tierkeep.workspace import journal, jsontext
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
-SECONDS = 30
-MOST_TEXT = 8000
+TIMEOUT_SECONDS = 30
+MAX_TEXT_LENGTH = 8000
 
 
 def _variables(values: dict[str, str]) -> dict[str, str]:
@@ -37,7 +37,7 @@ def send(repo: Repo, policy: Policy, subject: str, text: str, now: float, **fact
     from tierkeep.workspace import processes
 
     values = {name: one_line(value, 1000) for name, value in {**facts, "subject": subject}.items()}
-    values["text"] = shown(text, MOST_TEXT)
+    values["text"] = sanitize(text, MAX_TEXT_LENGTH)
     about = {name: values[name] for name in ("request", "agent", "subject") if name in values}
     start = ["-I", "-S", repo.launcher] if repo.launcher else ["-I", "-m", "tierkeep"]
     try:
@@ -47,12 +47,12 @@ def send(repo: Repo, policy: Policy, subject: str, text: str, now: float, **fact
             extra_env={**_variables(values), "TIERKEEP_NOTIFYING": "1"},
         )
     except OSError as error:
-        journal.note(repo, "notify-failed", now, cause=explain(error), **about)
+        journal.log_event(repo, "notify-failed", now, cause=describe_os_error(error), **about)
         return False
     return True
 
 
-def deliver(repo: Repo, order: str, seconds: float = SECONDS) -> None:
+def deliver(repo: Repo, order: str, seconds: float = TIMEOUT_SECONDS) -> None:
     """The work of the process that `send` starts."""
     import time
 
@@ -73,8 +73,8 @@ def deliver(repo: Repo, order: str, seconds: float = SECONDS) -> None:
     except Refusal as refusal:
         cause = str(refusal)
     except OSError as error:
-        cause = explain(error)
+        cause = describe_os_error(error)
     if cause:
-        journal.note(repo, "notify-failed", time.time(), cause=one_line(cause, 300), **about)
+        journal.log_event(repo, "notify-failed", time.time(), cause=one_line(cause, 300), **about)
     else:
-        journal.note(repo, "notified", time.time(), **about)
+        journal.log_event(repo, "notified", time.time(), **about)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.approvals import seals
-from tierkeep.approvals.model import Request
+from tierkeep.approvals.model import ApprovalRequest
 from tierkeep.workspace import clock, files, formats, jsontext
 from tierkeep.workspace.digests import new_id
 
@@ -18,25 +18,25 @@ _LASTS = 15 * clock.MINUTE
 
 
 def _name(repo: Repo, agent: str, what: object) -> str:
-    return seals.of(repo, {"pass": Request("approval", agent, what).asked})
+    return seals.sign(repo, {"pass": ApprovalRequest("approval", agent, what).asked})
 
 
-def leave(repo: Repo, agent: str, what: object, now: float) -> None:
+def issue(repo: Repo, agent: str, what: object, now: float) -> None:
     name = _name(repo, agent, what)
     fields = {"name": name, "until": int(now + _LASTS), "serial": new_id()}
     stored = formats.APPROVAL_PASS.with_version(fields)
-    data = jsontext.dumps({**stored, "seal": seals.of(repo, stored)}).encode()
-    files.expire(repo.local("passes"), now - _LASTS)
-    files.write(repo.local("passes", name), data, durable=False)
+    data = jsontext.dumps({**stored, "seal": seals.sign(repo, stored)}).encode()
+    files.expire(repo.state_path("passes"), now - _LASTS)
+    files.write(repo.state_path("passes", name), data, durable=False)
 
 
-def take(repo: Repo, agent: str, what: object, now: float) -> bool:
+def redeem(repo: Repo, agent: str, what: object, now: float) -> bool:
     name = _name(repo, agent, what)
-    stored = jsontext.read_object(repo.local("passes", name))
-    if stored.get("name") != name or not seals.holds(repo, stored) or stored["until"] <= now:
+    stored = jsontext.read_object(repo.state_path("passes", name))
+    if stored.get("name") != name or not seals.is_valid(repo, stored) or stored["until"] <= now:
         return False
     try:
-        os.unlink(repo.local("passes", name))  # of calls that race for it, one succeeds
+        os.unlink(repo.state_path("passes", name))  # of calls that race for it, one succeeds
     except FileNotFoundError:
         return False
     seals.spend(repo, stored["seal"])

@@ -50,7 +50,7 @@ def _row(own: Address, remote: Address) -> list[str] | None:
     return next(filter(None, (_sockets().get(ends) for _ in range(_READINGS))), None)
 
 
-def of(client: Address, server: Address) -> Peer:
+def identify(client: Address, server: Address) -> Peer:
     peer = Peer()
     if sys.platform != "linux":
         return peer

@@ -9,7 +9,7 @@ from itertools import pairwise
 from tierkeep.approvals import peers
 from tierkeep.workspace import calls, marks, process_table
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import Repo, root_above
+from tierkeep.workspace.repo import Repo, find_root
 
 SESSION = "COPILOT_AGENT_SESSION_ID"
 # Set for the notify command, which may run a script that an agent can edit.
@@ -27,13 +27,13 @@ def _hosts(open_calls: list[calls.OpenCall]) -> dict[str, float]:
 def _commands_since(repo: Repo) -> list[float]:
     """When each agent's command that may still run began."""
     now = time.time()
-    live = [call for call in calls.every(repo) if call.is_command and call.is_live(now)]
+    live = [call for call in calls.list_open(repo) if call.is_command and call.is_live(now)]
     return [call.since for call in live if call.background or not call.is_overdue(now)]
 
 
 def _descent_from_an_agent(repo: Repo, line: list[process_table.Process]) -> str | None:
     """Only this work tree's agents count, so that a test under some other agent is a person."""
-    hosts = _hosts(calls.every(repo))
+    hosts = _hosts(calls.list_open(repo))
     for process in line:
         session = process.variables.get(SESSION)
         if session and os.path.exists(marks.path_of(repo, session)):
@@ -62,17 +62,17 @@ def _cut_loose(repo: Repo, line: list[process_table.Process]) -> str | None:
     return None
 
 
-def only_a_person(does: str, instead: str = _IN_A_TERMINAL, *, repo: Repo | None = None) -> None:
+def require_human(does: str, instead: str = _IN_A_TERMINAL, *, repo: Repo | None = None) -> None:
     if SESSION in os.environ or NOTIFYING in os.environ:
         raise Refusal(f"Only a person {does}. {instead}")
-    if repo is None and (root := root_above(os.getcwd())):
+    if repo is None and (root := find_root(os.getcwd())):
         repo = Repo(root)
     line = process_table.ancestors() if repo else []
     if repo and (sign := _descent_from_an_agent(repo, line) or _cut_loose(repo, line)):
         raise Refusal(f"Only a person {does}. {sign} {instead}")
 
 
-def sign_against(repo: Repo, peer: peers.Peer, variables: tuple[str, ...] = ()) -> str | None:
+def evidence_of_agent(repo: Repo, peer: peers.Peer, variables: tuple[str, ...] = ()) -> str | None:
     """What shows that a connection is not the person's. `variables` mark an agent's process."""
     if peer.has_hung_up:
         return "The program that sent this did not wait for the answer."
@@ -86,7 +86,7 @@ def sign_against(repo: Repo, peer: peers.Peer, variables: tuple[str, ...] = ()) 
     return None
 
 
-def doubt_about(repo: Repo, peer: peers.Peer) -> str | None:
+def why_unverified(repo: Repo, peer: peers.Peer) -> str | None:
     """Why a connection may be an agent's, though nothing shows that it is."""
     if not peer.lines and _commands_since(repo):
         return "An agent's command may be running, and the program that sent this cannot be seen."

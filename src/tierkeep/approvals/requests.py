@@ -6,9 +6,9 @@ import os
 
 from tierkeep.approvals import keeping, seals
 from tierkeep.approvals.model import FOR_A_CALL as FOR_A_CALL
-from tierkeep.approvals.model import KEEP as KEEP
+from tierkeep.approvals.model import RETENTION_SECONDS as RETENTION_SECONDS
 from tierkeep.approvals.model import TIMED_OUT as TIMED_OUT
-from tierkeep.approvals.model import Request as Request
+from tierkeep.approvals.model import ApprovalRequest as ApprovalRequest
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _OUTCOME_STANDS = clock.HOUR
 
 
-def file(repo: Repo, request: Request, now: float) -> Request:
+def create(repo: Repo, request: ApprovalRequest, now: float) -> ApprovalRequest:
     """Put a request to a person. Asking again gives the one that stands, with any answer."""
     with keeping.lock(repo):
         standing = keeping.read(repo, request.id, now)
@@ -43,7 +43,7 @@ def withdraw(repo: Repo, request_id: str, now: float) -> None:
             keeping.note(repo, "withdrawn", standing, now)
 
 
-def use_grant(repo: Repo, request: Request, now: float) -> bool:
+def consume_approval(repo: Repo, request: ApprovalRequest, now: float) -> bool:
     """Whether a person granted exactly this. Of calls that race for one grant, one gets it."""
     if not os.path.exists(keeping.path(repo, request.id)):
         return False
@@ -60,8 +60,8 @@ def use_grant(repo: Repo, request: Request, now: float) -> bool:
     return True
 
 
-def _every(repo: Repo, folders: tuple[str, ...], now: float) -> list[Request]:
-    names = {name for folder in folders for name in files.names(repo.local(folder))}
+def _every(repo: Repo, folders: tuple[str, ...], now: float) -> list[ApprovalRequest]:
+    names = {name for folder in folders for name in files.list_dir(repo.state_path(folder))}
     ids = [name.removesuffix(".json") for name in sorted(names) if name.endswith(".json")]
     if not ids:
         return []
@@ -70,29 +70,29 @@ def _every(repo: Repo, folders: tuple[str, ...], now: float) -> list[Request]:
     return sorted(found, key=lambda request: request.created)
 
 
-def waiting(repo: Repo, now: float) -> list[Request]:
+def pending(repo: Repo, now: float) -> list[ApprovalRequest]:
     """The requests that still want an answer, oldest first."""
     return [r for r in _every(repo, ("requests", "awaited"), now) if r.waits(now)]
 
 
-def timed_out(repo: Repo, now: float) -> list[Request]:
+def timed_out(repo: Repo, now: float) -> list[ApprovalRequest]:
     """Those that a person can reopen, oldest first."""
     return [r for r in _every(repo, ("requests",), now) if r.answer == TIMED_OUT]
 
 
-def awaited(repo: Repo, now: float) -> list[Request]:
+def unreported(repo: Repo, now: float) -> list[ApprovalRequest]:
     """Those whose outcome an agent has yet to hear. Any time-out goes into the trail by this."""
     return [request for request in _every(repo, ("awaited",), now) if request.awaited]
 
 
-def _same(repo: Repo, request: Request, now: float) -> Request | None:
+def _same(repo: Repo, request: ApprovalRequest, now: float) -> ApprovalRequest | None:
     """Under the lock. The stored request, unless it has been answered or filed anew meanwhile."""
     standing = keeping.read(repo, request.id, now)
     same = standing and (standing.serial, standing.answer) == (request.serial, request.answer)
     return standing if same else None
 
 
-def tell(repo: Repo, request: Request, now: float) -> bool:
+def claim_report(repo: Repo, request: ApprovalRequest, now: float) -> bool:
     """Take it on oneself to tell the agent of the outcome. Of those who race, one does."""
     with keeping.lock(repo):
         standing = _same(repo, request, now)
@@ -107,7 +107,7 @@ def tell(repo: Repo, request: Request, now: float) -> bool:
     return True
 
 
-def _named(repo: Repo, request_id: str, now: float) -> Request:
+def _named(repo: Repo, request_id: str, now: float) -> ApprovalRequest:
     request = (
         keeping.read(repo, request_id, now)
         if request_id.isalnum() and len(request_id) < 99
@@ -120,7 +120,7 @@ def _named(repo: Repo, request_id: str, now: float) -> Request:
     return request
 
 
-def find(repo: Repo, request_id: str, now: float) -> Request:
+def find(repo: Repo, request_id: str, now: float) -> ApprovalRequest:
     """One that a person can answer."""
     with keeping.lock(repo):
         request = _named(repo, request_id, now)
@@ -137,10 +137,12 @@ def find(repo: Repo, request_id: str, now: float) -> Request:
     return request
 
 
-def answer(repo: Repo, request: Request, granted: bool, now: float, reply: str = "") -> None:
-    from tierkeep.approvals.people import only_a_person
+def record_answer(
+    repo: Repo, request: ApprovalRequest, granted: bool, now: float, reply: str = ""
+) -> None:
+    from tierkeep.approvals.people import require_human
 
-    only_a_person("answers a request", repo=repo)
+    require_human("answers a request", repo=repo)
     with keeping.lock(repo):
         standing = _same(repo, request, now)
         if standing is None:
@@ -164,11 +166,11 @@ def answer(repo: Repo, request: Request, granted: bool, now: float, reply: str =
         )
 
 
-def reopen(repo: Repo, request_id: str, now: float) -> Request:
+def reopen(repo: Repo, request_id: str, now: float) -> ApprovalRequest:
     """Let a request that has timed out wait again."""
-    from tierkeep.approvals.people import only_a_person
+    from tierkeep.approvals.people import require_human
 
-    only_a_person("reopens a request", repo=repo)
+    require_human("reopens a request", repo=repo)
     with keeping.lock(repo):
         request = _named(repo, request_id, now)
         if request.answer != TIMED_OUT:
@@ -184,7 +186,10 @@ def expire(repo: Repo, now: float) -> None:
     """Drop what is long over. A question, and its answer until the agent has it, stay."""
     for request in _every(repo, ("requests",), now):
         kept = request.awaited and request.kind == "clarification"
-        old = request.expires <= now and max(request.answered, request.created) + KEEP < now
+        old = (
+            request.expires <= now
+            and max(request.answered, request.created) + RETENTION_SECONDS < now
+        )
         if old and not kept:
             keeping.remove(repo, request.id)
-    files.expire(repo.local("spent"), now - 12 * KEEP)
+    files.expire(repo.state_path("spent"), now - 12 * RETENTION_SECONDS)

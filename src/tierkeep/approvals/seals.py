@@ -22,21 +22,21 @@ _UNSEALED = ("seal", "created", "expires")
 
 def make_key(repo: Repo) -> None:
     """Under the requests' lock."""
-    if not files.read(repo.local("requests.key")):
-        files.write(repo.local("requests.key"), os.urandom(16).hex().encode())
+    if not files.read(repo.state_path("requests.key")):
+        files.write(repo.state_path("requests.key"), os.urandom(16).hex().encode())
 
 
-def of(repo: Repo, stored: dict[str, Any]) -> str:
+def sign(repo: Repo, stored: dict[str, Any]) -> str:
     content = [[name, stored[name]] for name in sorted(stored) if name not in _UNSEALED]
     return digest(
-        (files.read(repo.local("requests.key")) or b"") + jsontext.dumps(content).encode()
+        (files.read(repo.state_path("requests.key")) or b"") + jsontext.dumps(content).encode()
     )
 
 
 def spend(repo: Repo, seal: str) -> None:
-    files.put(repo.local("spent", seal), b"")
+    files.write_new(repo.state_path("spent", seal), b"")
 
 
-def holds(repo: Repo, stored: dict[str, Any]) -> bool:
-    seal = of(repo, stored)
-    return stored.get("seal") == seal and not os.path.exists(repo.local("spent", seal))
+def is_valid(repo: Repo, stored: dict[str, Any]) -> bool:
+    seal = sign(repo, stored)
+    return stored.get("seal") == seal and not os.path.exists(repo.state_path("spent", seal))

@@ -29,13 +29,13 @@ _SECRET_NAMES = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "_KEY", 
 _SHORTEST_SECRET = 8
 
 
-def path_of(repo: Repo) -> str:
-    return repo.local("crash.log")
+def log_path(repo: Repo) -> str:
+    return repo.state_path("crash.log")
 
 
 def headings(repo: Repo) -> list[str]:
     """When and where each logged crash happened, oldest first."""
-    if not os.path.isfile(path := path_of(repo)):
+    if not os.path.isfile(path := log_path(repo)):
         return []
     lines = (files.read(path) or b"").decode(errors="replace").split("\n")
     return [line.removeprefix(_HEADING) for line in lines if line.startswith(_HEADING)]
@@ -108,7 +108,7 @@ def _entry(repo: Repo, where: str, report: TracebackException) -> bytes:
 def _append(repo: Repo | None, where: str, report: TracebackException) -> str:
     if repo is None:
         return ""
-    path, entry = path_of(repo), _entry(repo, where, report)
+    path, entry = log_path(repo), _entry(repo, where, report)
     try:
         with Lock(path, wait=1) as descriptor, open(descriptor, "r+b", closefd=False) as log:
             log.seek(max(0, os.fstat(descriptor).st_size - MAX_BYTES))

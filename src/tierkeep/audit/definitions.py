@@ -9,7 +9,7 @@ from typing import Any
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import decoding, files, front_matter
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import Repo
 
 SKILLS = ".github/skills"
@@ -28,15 +28,15 @@ _SKILL_FIELDS = {
 }
 
 
-def text_of(repo: Repo, path: str) -> str:
+def read_markdown(repo: Repo, path: str) -> str:
     """A Markdown file, with plain line ends."""
     real = repo.path(path)
     try:
         if not os.path.isfile(real) or os.path.getsize(real) > MAX_BYTES:
             raise ValueError(f"it is not a file of at most {MAX_BYTES:,} bytes")
-        text = decoding.legible(decoding.decode(files.read(real) or b"")[0])
+        text = decoding.repair_stray_bytes(decoding.decode(files.read(real) or b"")[0])
     except (OSError, ValueError) as error:
-        cause = explain(error) if isinstance(error, OSError) else error
+        cause = describe_os_error(error) if isinstance(error, OSError) else error
         raise Refusal(f"{path} cannot be read: {cause}.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -61,7 +61,7 @@ def is_skill_name(name: str) -> bool:
     return name == name.lower() and all(part.isalnum() for part in name.split("-"))
 
 
-def _skill_faults(folder: str, fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _skill_errors(folder: str, fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, (required, longest) in _SKILL_FIELDS.items():
         value = fields.get(key)
         if value is None and required:
@@ -77,7 +77,7 @@ def _skill_faults(folder: str, fields: dict[str, Any]) -> Iterator[tuple[str, st
                 "name",
                 "has a `name` that is not lower-case letters and digits with single hyphens",
             )
-        elif decoding.composed(name) != decoding.composed(folder):
+        elif decoding.normalize_unicode(name) != decoding.normalize_unicode(folder):
             yield "name", "has a `name` that is not its folder's"
     if not isinstance(fields.get("metadata") or {}, dict):
         yield "front-matter", "has `metadata` that is not a set of keys"
@@ -93,12 +93,12 @@ class Skill:
         self.fields: dict[str, Any] = {}
         folder_name = self.folder.rpartition("/")[2]
         try:
-            self.text = text_of(repo, path)
+            self.text = read_markdown(repo, path)
             if (fields := _fields(path, self.text, read_yaml)) is None:
                 needs = "which needs `name` and `description`"
                 raise Refusal(f"{path} does not start with front matter, {needs}.")
             self.fields = fields
-            self.faults = [(k, f"{path} {f}.") for k, f in _skill_faults(folder_name, fields)]
+            self.faults = [(k, f"{path} {f}.") for k, f in _skill_errors(folder_name, fields)]
         except Refusal as refusal:
             self.faults = [("front-matter", str(refusal))]
         self.name = self._line("name") or folder_name
@@ -114,26 +114,26 @@ def _skill_files(repo: Repo, folder: str, seen: set[str]) -> Iterator[str]:
     if real in seen or folder.count("/") > _DEEPEST or not os.access(real, os.R_OK):
         return
     seen.add(real)
-    names = files.names(real)
+    names = files.list_dir(real)
     own = [f"{folder}/{name}" for name in names if name.lower() == "skill.md"]
     yield from own
     for name in names if not own or folder in SKILL_FOLDERS else ():
         yield from _skill_files(repo, f"{folder}/{name}", seen)
 
 
-def skills(repo: Repo, folders: Iterable[str] = (SKILLS,)) -> list[str]:
+def skill_paths(repo: Repo, folders: Iterable[str] = (SKILLS,)) -> list[str]:
     """The path of each skill's file, however its name is spelled. Folders may group skills."""
     seen: set[str] = set()  # one folder is often a link to another
     return [path for folder in folders for path in _skill_files(repo, folder, seen)]
 
 
-def skill_faults(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
+def skill_errors(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
     """The other folders are shared with other programs, so only `skill lint` judges them."""
-    for path in skills(repo):
+    for path in skill_paths(repo):
         yield from (message for _, message in Skill(repo, path, read_yaml).faults)
 
 
-def _agent_faults(fields: dict[str, Any]) -> Iterator[str]:
+def _agent_errors(fields: dict[str, Any]) -> Iterator[str]:
     for key in ("name", "description"):
         if isinstance(fields.get(key), list | dict):
             yield f"has a `{key}` that is not text"
@@ -142,17 +142,17 @@ def _agent_faults(fields: dict[str, Any]) -> Iterator[str]:
         yield "has `tools` that are not a list of names"
 
 
-def agent_faults(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
+def agent_errors(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
     titles: dict[str, str] = {}
     for name, path in agents.paths(repo).items():
         if not path.startswith(agents.FOLDER):
             continue  # another program's folder, with that program's looser YAML
         try:
-            fields = _fields(path, text_of(repo, path), read_yaml) or {}
+            fields = _fields(path, read_markdown(repo, path), read_yaml) or {}
         except Refusal as refusal:
             yield str(refusal)
             continue
-        yield from (f"{path} {fault}." for fault in _agent_faults(fields))
+        yield from (f"{path} {fault}." for fault in _agent_errors(fields))
         agent = agents.AgentFile(repo, name, path)
         if agent.declared and not agent.kind:
             yield (
@@ -175,5 +175,5 @@ def agent_notes(repo: Repo) -> Iterator[str]:
         if not agent.has_memory:
             if os.path.isdir(repo.path(folder)):
                 yield f"{folder} is not used, since {path} declares the kind {agent.kind}."
-        elif not agent.lists("memory_save", "mcp"):
+        elif not agent.lists_tool("memory_save", "mcp"):
             yield f'The `tools:` list of {path} hides our tools. Add "tierkeep/*" to it.'

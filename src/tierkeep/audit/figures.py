@@ -11,7 +11,7 @@ from typing import Any
 
 from tierkeep.audit import dating, running
 from tierkeep.audit.checks.files import departures
-from tierkeep.audit.subject import Subject
+from tierkeep.audit.subject import AuditTarget
 from tierkeep.memory import tiers
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import clock, journal
@@ -22,7 +22,7 @@ _STALE = "stale-"
 
 
 @dataclass(frozen=True)
-class Agent:
+class AgentMetrics:
     """A size is None where the tier is missing or unreadable."""
 
     agent: str
@@ -57,21 +57,21 @@ def _journalled(repo: Repo, since: date) -> tuple[Counter[str], Counter[str]]:
     return promotions, reads
 
 
-def _reached_long_term(subject: Subject, since: date) -> int:
+def _reached_long_term(subject: AuditTarget, since: date) -> int:
     stored = subject.tiers.get(tiers.LONG_TERM.name)
     entries = stored.document.entries if stored else []
     days = (dating.stamped(entry) or dating.leading_date(entry.text) for entry in entries)
     return sum(day >= since for day in days if day)
 
 
-def _references(subject: Subject) -> int:
+def _references(subject: AuditTarget) -> int:
     """How many other agents' memory files its tiers name."""
     pattern = re.escape(subject.memory.policy.memory_root) + r"/([\w.-]+)/"
     named = {name for _, d in subject.documents() for name in re.findall(pattern, d.text)}
     return len({name for name in named if name != subject.agent and not name.startswith("_")})
 
 
-def _last_update(subject: Subject) -> str | None:
+def _last_update(subject: AuditTarget) -> str | None:
     moments = [document.updated for _, document in subject.documents()]
     known = [moment for moment in moments if moment is not None and dating.day_of(moment)]
     return clock.stamp(max(known)) if known else None
@@ -81,9 +81,9 @@ def _since(now: float) -> date:
     return date.fromtimestamp(now) - timedelta(days=DAYS)
 
 
-def of_files(s: Subject, findings: Iterable[running.Finding]) -> Agent:
+def measure_files(s: AuditTarget, findings: Iterable[running.AuditFinding]) -> AgentMetrics:
     """Without what only the journal knows. `findings` are its own, with those of staleness."""
-    return Agent(
+    return AgentMetrics(
         agent=s.agent,
         sizes={name: s.tiers[name].size if name in s.tiers else None for name in tiers.TIERS},
         over_limit=[name for name, stored in s.tiers.items() if stored.size > stored.limit],
@@ -99,7 +99,7 @@ def of_files(s: Subject, findings: Iterable[running.Finding]) -> Agent:
     )
 
 
-def with_journal(repo: Repo, now: float, agents: Iterable[Agent]) -> list[Agent]:
+def with_journal(repo: Repo, now: float, agents: Iterable[AgentMetrics]) -> list[AgentMetrics]:
     promotions, reads = _journalled(repo, _since(now))
     # The two counts of promotions overlap, and the journal knows only this clone.
     return [
@@ -110,24 +110,26 @@ def with_journal(repo: Repo, now: float, agents: Iterable[Agent]) -> list[Agent]
     ]
 
 
-def of_agents(
+def measure_agents(
     repo: Repo,
     policy: Policy,
     now: float,
     agent: str | None = None,
-    through: Callable[[Iterable[Subject]], Iterable[Subject]] = iter,
-) -> list[Agent]:
+    through: Callable[[Iterable[AuditTarget]], Iterable[AuditTarget]] = iter,
+) -> list[AgentMetrics]:
     """Each subject passes `through`, for a caller that shows progress."""
-    staleness = [check for check in running.every_check() if check.name.startswith(_STALE)]
+    staleness = [check for check in running.all_checks() if check.name.startswith(_STALE)]
     subjects = (s for s in through(running.subjects(repo, policy, now, agent)) if s.agent)
-    return with_journal(repo, now, [of_files(s, running.examine([s], staleness)) for s in subjects])
+    return with_journal(
+        repo, now, [measure_files(s, running.run_checks([s], staleness)) for s in subjects]
+    )
 
 
-def tier_count(agent: Agent) -> int:
+def tier_count(agent: AgentMetrics) -> int:
     return sum(size is not None for size in agent.sizes.values())
 
 
-def of_fleet(agents: Iterable[Agent]) -> dict[str, float]:
+def totals(agents: Iterable[AgentMetrics]) -> dict[str, float]:
     every = list(agents)
     there, promotions = sum(map(tier_count, every)), sum(a.promotions for a in every)
     return {

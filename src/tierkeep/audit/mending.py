@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tierkeep.audit.subject import Subject
+from tierkeep.audit.subject import AuditTarget
 from tierkeep.memory import editing, records, saving, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import Document, Entry
-from tierkeep.memory.draft import Draft
-from tierkeep.workspace.journal import Change, Writer
+from tierkeep.memory.draft import TierDraft
+from tierkeep.workspace.journal import FileWrite, Writer
 
 # Edits a draft, and returns the entries that it took out.
-_Edit = Callable[[Draft], list[Entry]]
+_Edit = Callable[[TierDraft], list[Entry]]
 
 
 def lacking(document: Document) -> list[str]:
@@ -23,24 +23,26 @@ def lacking(document: Document) -> list[str]:
     return [s for s in document.tier.sections if s not in there and s not in tiers.SUBSECTIONS]
 
 
-def _said(entries: list[Entry]) -> list[tuple[str, str]]:
+def _sections_and_texts(entries: list[Entry]) -> list[tuple[str, str]]:
     return sorted((entry.section.name, entry.text) for entry in entries)
 
 
-def _apply(subject: Subject, tier: tiers.Tier, edit: _Edit) -> Draft | None:
+def _apply(subject: AuditTarget, tier: tiers.Tier, edit: _Edit) -> TierDraft | None:
     """Write an edit if it keeps every entry, in the tier or the archive, and ends within limit."""
     memory, caller, now = subject.memory, Caller(subject.agent), subject.now
     with Writer(memory.repo) as writer:
-        draft = Draft(memory, tier, now)
+        draft = TierDraft(memory, tier, now)
         stored = draft.stored
         if draft.document.has_conflict() or draft.document.is_newer:
             return None
         gone = edit(draft)
-        whole = _said(draft.document.entries + gone) == _said(draft.original.entries)
+        whole = _sections_and_texts(draft.document.entries + gone) == _sections_and_texts(
+            draft.original.entries
+        )
         after = stored.encode(draft.document)
         if after == stored.data or not whole or len(after) > stored.limit:
             return None
-        changes = [Change(stored.path, stored.data, after)]
+        changes = [FileWrite(stored.path, stored.data, after)]
         if gone:  # first, so that no crash can leave an entry in neither place
             leaving = [records.Archived("evicted", tier.name, entry) for entry in gone]
             changes.insert(0, records.append(memory, caller, leaving, now))
@@ -50,7 +52,7 @@ def _apply(subject: Subject, tier: tiers.Tier, edit: _Edit) -> Draft | None:
     return draft
 
 
-def _evict(draft: Draft) -> list[Entry]:
+def _evict(draft: TierDraft) -> list[Entry]:
     gone: list[Entry] = []
     while going := draft.oldest(draft.size - draft.stored.limit):
         draft.document = editing.rewrite(draft.document, going, [])
@@ -58,13 +60,13 @@ def _evict(draft: Draft) -> list[Entry]:
     return gone
 
 
-def _add_headings(draft: Draft) -> list[Entry]:
+def _add_headings(draft: TierDraft) -> list[Entry]:
     for name in lacking(draft.document):
         draft.document = editing.add(draft.document, name, [])
     return []
 
 
-def archive_oldest(subject: Subject) -> list[str]:
+def archive_oldest(subject: AuditTarget) -> list[str]:
     done = []
     for stored in subject.tiers.values():
         if stored.size > stored.limit and (draft := _apply(subject, stored.document.tier, _evict)):
@@ -73,7 +75,7 @@ def archive_oldest(subject: Subject) -> list[str]:
     return done
 
 
-def add_headings(subject: Subject) -> list[str]:
+def add_headings(subject: AuditTarget) -> list[str]:
     return [
         f"Added the missing headings to {path}."
         for path, document in subject.documents()
@@ -81,7 +83,7 @@ def add_headings(subject: Subject) -> list[str]:
     ]
 
 
-def create_missing(subject: Subject) -> list[str]:
+def create_missing(subject: AuditTarget) -> list[str]:
     for path in subject.absent:
         subject.memory.check_own(path)
     return [f"Created {path}." for path in saving.create(subject.memory, subject.now)]

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from tierkeep.audit.subject import Subject
+from tierkeep.audit.subject import AuditTarget
 
 Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 
 
 @dataclass(frozen=True)
-class Flaw:
+class Finding:
     """`message` names the file. `line` counts from 1, and is 0 for a whole file."""
 
     path: str
@@ -22,29 +22,29 @@ class Flaw:
     entry: str = ""
 
 
-def flaw(path: str, predicate: str, line: int = 0, entry: str = "") -> Flaw:
+def finding_at(path: str, predicate: str, line: int = 0, entry: str = "") -> Finding:
     place = f"{path}, line {line}," if line else path
-    return Flaw(path, f"{place} {predicate}", line, entry)
+    return Finding(path, f"{place} {predicate}", line, entry)
 
 
-Look = Callable[[Subject], Iterable[Flaw]]
+CheckFn = Callable[[AuditTarget], Iterable[Finding]]
 # Mends what it safely can, and returns a sentence for each thing that it did.
-Mend = Callable[[Subject], list[str]]
+FixFn = Callable[[AuditTarget], list[str]]
 
 
 @dataclass(frozen=True)
-class Check:
+class AuditCheck:
     """`in_ci` is what `tierkeep check` makes of a flaw. Such a check must not read the clock."""
 
     name: str
     severity: Severity
     advice: str
-    look: Look
-    mend: Mend | None
+    run: CheckFn
+    fix: FixFn | None
     in_ci: Literal["problem", "note"] | None
 
 
-CHECKS: dict[str, Check] = {}
+CHECKS: dict[str, AuditCheck] = {}
 
 
 def check(
@@ -52,15 +52,15 @@ def check(
     severity: Severity,
     advice: str,
     *,
-    mend: Mend | None = None,
+    mend: FixFn | None = None,
     in_ci: Literal["problem", "note"] | None = None,
-) -> Callable[[Look], Look]:
+) -> Callable[[CheckFn], CheckFn]:
     """Adds a function to the audit."""
 
-    def register(look: Look) -> Look:
+    def register(look: CheckFn) -> CheckFn:
         if name in CHECKS:
             raise ValueError(f"There are two checks called {name}.")
-        CHECKS[name] = Check(name, severity, advice, look, mend, in_ci)
+        CHECKS[name] = AuditCheck(name, severity, advice, look, mend, in_ci)
         return look
 
     return register

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from tierkeep.audit import schedule
 from tierkeep.audit.checks import CHECKS
-from tierkeep.audit.model import SEVERITIES, Check, Flaw
-from tierkeep.audit.subject import Subject
+from tierkeep.audit.model import SEVERITIES, AuditCheck, Finding
+from tierkeep.audit.subject import AuditTarget
 from tierkeep.memory import store
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
@@ -17,10 +17,10 @@ from tierkeep.workspace.repo import Repo
 
 
 @dataclass(frozen=True)
-class Finding:
-    check: Check
+class AuditFinding:
+    check: AuditCheck
     agent: str
-    flaw: Flaw
+    flaw: Finding
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -35,47 +35,53 @@ class Finding:
         }
 
 
-def every_check() -> list[Check]:
+def all_checks() -> list[AuditCheck]:
     return list(CHECKS.values())
 
 
-def subjects(repo: Repo, policy: Policy, now: float, agent: str | None = None) -> Iterator[Subject]:
+def subjects(
+    repo: Repo, policy: Policy, now: float, agent: str | None = None
+) -> Iterator[AuditTarget]:
     """One agent, or else the shared files and every agent."""
     try:
-        scheduled = schedule.scheduled(repo)
+        scheduled = schedule.scheduled_agents(repo)
     except ValueError:
         scheduled = set()  # which has a check of its own
     for name in (
-        [store.of(repo, policy, agent).agent] if agent else ["", *store.names(repo, policy)]
+        [store.for_agent(repo, policy, agent).agent]
+        if agent
+        else ["", *store.agents_with_memory(repo, policy)]
     ):
         if name != agent or agents.has_memory(repo, name):
-            yield Subject(repo, policy, name, now, scheduled=name in scheduled)
+            yield AuditTarget(repo, policy, name, now, scheduled=name in scheduled)
 
 
-def examine(audited: Iterable[Subject], wanted: list[Check] | None = None) -> list[Finding]:
+def run_checks(
+    audited: Iterable[AuditTarget], wanted: list[AuditCheck] | None = None
+) -> list[AuditFinding]:
     """Worst first."""
-    wanted = every_check() if wanted is None else wanted
+    wanted = all_checks() if wanted is None else wanted
     found = [
-        Finding(check, subject.agent, flaw)
+        AuditFinding(check, subject.agent, flaw)
         for subject in audited
         for check in wanted
-        for flaw in check.look(subject)
+        for flaw in check.run(subject)
     ]
     return sorted(
         found, key=lambda f: (SEVERITIES.index(f.check.severity), f.flaw.path, f.flaw.line)
     )
 
 
-def mend(audited: Iterable[Subject]) -> tuple[list[str], list[str]]:
+def apply_fixes(audited: Iterable[AuditTarget]) -> tuple[list[str], list[str]]:
     """What was done, and what was refused. One agent's refusal does not stop the others."""
     done: list[str] = []
     refused: list[str] = []
-    known = every_check()
+    known = all_checks()
     for subject in audited:
         for check in known:
-            if check.mend and any(True for _ in check.look(subject)):
+            if check.fix and any(True for _ in check.run(subject)):
                 try:
-                    done += check.mend(subject)
+                    done += check.fix(subject)
                 except Refusal as refusal:
                     refused.append(str(refusal))
     return done, refused

@@ -50,7 +50,7 @@ def _known(value: object) -> object:
 
 def parse(data: bytes) -> object:
     """Raises ValueError with the cause, and the line where there is one."""
-    text = decoding.legible(decoding.decode(data)[0])
+    text = decoding.repair_stray_bytes(decoding.decode(data)[0])
     try:
         value = jsontext.loads(text)
     except ValueError:
@@ -81,7 +81,7 @@ def _agents_jobs(repo: Repo) -> list[tuple[str, bool]]:
     ]
 
 
-def scheduled(repo: Repo) -> set[str]:
+def scheduled_agents(repo: Repo) -> set[str]:
     """Those that an enabled job names. Raises ValueError, with the cause, for a bad file."""
     return {agent for agent, _ in _agents_jobs(repo)}
 

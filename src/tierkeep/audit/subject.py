@@ -14,20 +14,20 @@ from tierkeep.workspace.repo import Repo
 
 
 def _plain(text: str) -> str:
-    return decoding.legible(text).replace("\r\n", "\n").replace("\r", "\n")
+    return decoding.repair_stray_bytes(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-class Subject:
+class AuditTarget:
     """`agent` is empty for the files that all agents share, which have no tiers and no log."""
 
     def __init__(
         self, repo: Repo, policy: Policy, agent: str, now: float, *, scheduled: bool = False
     ) -> None:
-        self.memory = store.Memory(repo, policy, agent)
+        self.memory = store.AgentMemory(repo, policy, agent)
         self.agent = agent
         self.now = now
         self.scheduled = scheduled
-        self.tiers: dict[str, store.Stored] = {}
+        self.tiers: dict[str, store.StoredTier] = {}
         self.unreadable: dict[str, str] = {}
         self.absent: list[str] = []
         self.budgets: dict[str, tuple[int, int]] = {}  # a shared file's size, and its budget

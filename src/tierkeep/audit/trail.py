@@ -37,7 +37,7 @@ def _of_record(line: dict[str, Any]) -> str:
     return ": ".join(filter(None, [verdict + files, line.get("text")]))
 
 
-def words(line: dict[str, Any]) -> str:
+def describe(line: dict[str, Any]) -> str:
     if line["kind"] in _RECORDS:
         return _of_record(line)
     parts = [f"{subject} ({rule})" for rule, subject in line.get("rules", {}).items()]
@@ -46,13 +46,13 @@ def words(line: dict[str, Any]) -> str:
     return ", ".join(filter(None, parts))
 
 
-def belongs(line: dict[str, Any]) -> bool:
+def is_audit_event(line: dict[str, Any]) -> bool:
     """A request without a type goes with a denial or a rollback, whose own line names it."""
     return line.get("kind") in _KINDS or (line.get("kind") == "request" and "type" in line)
 
 
-def lines(repo: Repo, now: float) -> list[dict[str, Any]]:
+def read_events(repo: Repo, now: float) -> list[dict[str, Any]]:
     """Oldest first."""
     with contextlib.suppress(OSError, Refusal):  # it can be read where nothing can be written
-        requests.awaited(repo, now)
-    return list(filter(belongs, journal.lines(repo)))
+        requests.unreported(repo, now)
+    return list(filter(is_audit_event, journal.lines(repo)))

@@ -9,7 +9,7 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep.approvals import wording
-from tierkeep.approvals.requests import Request
+from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.cli.parser import Options
 from tierkeep.secrets import hidden
 from tierkeep.tools import answering, disclosing, file_requests
@@ -29,11 +29,11 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _diffs(repo: Repo, request: Request) -> dict[str, str]:
+def _diffs(repo: Repo, request: ApprovalRequest) -> dict[str, str]:
     """What accepting a change to files would do. A person cannot judge it by the names."""
     if request.kind not in file_requests.KINDS:
         return {}
-    disclosed = disclosing.of(repo, request)
+    disclosed = disclosing.preview(repo, request)
     return (
         {**disclosed.diffs, "(not all is shown)": disclosed.lacks}
         if disclosed.lacks
@@ -41,10 +41,10 @@ def _diffs(repo: Repo, request: Request) -> dict[str, str]:
     )
 
 
-def _show(request: Request, now: float, diffs: dict[str, str]) -> None:
+def _show(request: ApprovalRequest, now: float, diffs: dict[str, str]) -> None:
     when = clock.age(request.created, now)
     print(hidden.reveal(f"{request.id}  {request.agent} asked {when} to {request.summary}"))
-    lines = [request.detail, wording.where(request)]
+    lines = [request.detail, wording.folder_note(request)]
     if diffs:
         lines = ["Accepting makes this change:"]
         if request.kind == "change":
@@ -58,13 +58,13 @@ def _show(request: Request, now: float, diffs: dict[str, str]) -> None:
     print(textwrap.indent(hidden.reveal("\n".join(filter(None, lines))), "    "))
 
 
-def _facts(repo: Repo, request: Request) -> dict[str, object]:
-    facts, diffs = answering.facts(request), _diffs(repo, request)
+def _facts(repo: Repo, request: ApprovalRequest) -> dict[str, object]:
+    facts, diffs = answering.describe(request), _diffs(repo, request)
     return {**facts, "diffs": diffs} if diffs else facts
 
 
 def _list(repo: Repo, as_json: bool, now: float) -> None:
-    waiting = answering.waiting(repo, now)
+    waiting = answering.pending(repo, now)
     if as_json:
         print(json.dumps({"requests": [_facts(repo, request) for request in waiting]}))
         return
@@ -101,7 +101,7 @@ def run(options: Options) -> int:
     if verb == "list":
         _list(repo, options.json, now)
         return 0
-    shown = [request for request in answering.waiting(repo, now) if request.id == rest[0]]
+    shown = [request for request in answering.pending(repo, now) if request.id == rest[0]]
     diffs = _diffs(repo, shown[0]) if shown else {}
     if verb == "answer":
         request, outcome = answering.answer(repo, rest[0], " ".join(rest[1:]), now)
@@ -112,7 +112,7 @@ def run(options: Options) -> int:
             repo, rest[0], now
         )
     if options.json:
-        print(json.dumps(answering.facts(request)))
+        print(json.dumps(answering.describe(request)))
     else:
         _show(request, now, diffs)
         print(outcome)

@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.audit import running
 from tierkeep.cli import terminal
 from tierkeep.cli.parser import Options
@@ -19,7 +19,7 @@ from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
 
 if TYPE_CHECKING:
-    from tierkeep.audit.model import Check
+    from tierkeep.audit.model import AuditCheck
     from tierkeep.cli.terminal.drawing import Screen
 
 _LABEL = 7
@@ -35,13 +35,13 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _tally(findings: list[running.Finding]) -> str:
+def _tally(findings: list[running.AuditFinding]) -> str:
     counts = Counter(finding.check.severity for finding in findings)
     listed = ", ".join(f"{count} {severity}" for severity, count in counts.items())
     return f"Findings: {listed}." if findings else "No findings."
 
 
-def _print(mended: list[tuple[str, str]], findings: list[running.Finding]) -> None:
+def _print(mended: list[tuple[str, str]], findings: list[running.AuditFinding]) -> None:
     for label, message in mended:
         print(f"{label:<8} {printable(message)}")
     for finding in findings:
@@ -51,13 +51,15 @@ def _print(mended: list[tuple[str, str]], findings: list[running.Finding]) -> No
     print(_tally(findings))
 
 
-def _draw(screen: Screen, mended: list[tuple[str, str]], findings: list[running.Finding]) -> None:
+def _draw(
+    screen: Screen, mended: list[tuple[str, str]], findings: list[running.AuditFinding]
+) -> None:
     """Each check once, with its advice. The table comes last, where a long report ends."""
     for label, message in mended:
         screen.row([(screen.graded(label), _LABEL)], [message])
     if mended:
         screen.say("")
-    by_check: dict[Check, list[running.Finding]] = {}
+    by_check: dict[AuditCheck, list[running.AuditFinding]] = {}
     for finding in findings:
         by_check.setdefault(finding.check, []).append(finding)
     rows = []
@@ -79,14 +81,14 @@ def run(options: Options) -> int:
     fixed: list[str] = []
     refused: list[str] = []
     if options.fix:
-        only_a_person("mends every agent's memory", "Inside Copilot, use memory_maintain.")
-        governed.before_a_write(repo, now)
+        require_human("mends every agent's memory", "Inside Copilot, use memory_maintain.")
+        governed.check_before_write(repo, now)
         with progress.over_agents("Mending", repo, policy, options.agent) as shown:
             subjects = running.subjects(repo, policy, now, options.agent)
-            fixed, refused = running.mend(shown.counting(subjects))
+            fixed, refused = running.apply_fixes(shown.counting(subjects))
     with progress.over_agents("Auditing", repo, policy, options.agent) as shown:
         subjects = running.subjects(repo, policy, now, options.agent)
-        findings = running.examine(shown.counting(subjects))
+        findings = running.run_checks(shown.counting(subjects))
     mended = [("fixed", said) for said in fixed] + [("refused", said) for said in refused]
     if options.json:
         found = [finding.as_json() for finding in findings]

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from tierkeep.audit import definitions, running
 from tierkeep.cli import install_libraries
-from tierkeep.cli.findings import Finding, report
+from tierkeep.cli.findings import Diagnostic, report
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
 from tierkeep.governance import constitution, instructions
@@ -22,7 +22,7 @@ from tierkeep.workspace.repo import PACK, Repo, locate_pack
 
 _LIBRARIES = (*libraries.POLICY, "cronsim")
 _MEMORY_IS_FINE = "Every tier is readable and within its limit."
-# Each has `faults(repo, policy)`, and may import libraries that are yet to be found.
+# Each has `find_problems(repo, policy)`, and may import libraries that are yet to be found.
 _PARTS = {
     "data": "governance.data",
     "schedules": "fleet.cron.reports",
@@ -51,40 +51,42 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _pack(repo: Repo) -> Iterator[Finding]:
-    yield Finding("engine", **vars(verifying.engine(repo)))
-    found = [Finding("pack", **vars(verdict)) for verdict in verifying.pack_files(repo)]
-    yield from found or [Finding("pack", "ok", "The other files are as `init` wrote them.")]
+def _pack(repo: Repo) -> Iterator[Diagnostic]:
+    yield Diagnostic("engine", **vars(verifying.engine(repo)))
+    found = [Diagnostic("pack", **vars(verdict)) for verdict in verifying.pack_files(repo)]
+    yield from found or [Diagnostic("pack", "ok", "The other files are as `init` wrote them.")]
 
 
-def _policy(repo: Repo, fix: bool) -> Finding:
+def _policy(repo: Repo, fix: bool) -> Diagnostic:
     from tierkeep.install.compiler import compile_policy
 
     source = files.read(repo.path(current.SOURCE))
     if source is None:
-        return Finding("policy", "problem", f"{current.SOURCE} is missing.", repo.command("init"))
+        return Diagnostic(
+            "policy", "problem", f"{current.SOURCE} is missing.", repo.command("init")
+        )
     try:
         compiled = compile_policy(source, hookflows.read(repo), namesakes.recorded(repo))
     except Refusal as refusal:
-        return Finding("policy", "problem", str(refusal))
+        return Diagnostic("policy", "problem", str(refusal))
     if compiled == jsontext.read_object(repo.path(current.COMPILED)):
-        return Finding("policy", "ok", f"{current.SOURCE} is sound, and compiled.")
+        return Diagnostic("policy", "ok", f"{current.SOURCE} is sound, and compiled.")
     if not fix:
         stale = f"{current.COMPILED} does not match {current.SOURCE}."
-        return Finding("policy", "problem", stale, repo.command("check", "--fix"))
+        return Diagnostic("policy", "problem", stale, repo.command("check", "--fix"))
     current.store_compiled(repo, prettyjson.dump(compiled))
-    return Finding("policy", "ok", f"Compiled {current.COMPILED}. Commit it.")
+    return Diagnostic("policy", "ok", f"Compiled {current.COMPILED}. Commit it.")
 
 
-def _instructions(repo: Repo, policy: Policy, fix: bool, now: float) -> Iterator[Finding]:
+def _instructions(repo: Repo, policy: Policy, fix: bool, now: float) -> Iterator[Diagnostic]:
     try:
         if fix and instructing.update(repo, policy, now):
-            yield Finding("instructions", "ok", f"Updated {instructions.FILE}. Commit it.")
-        elif instructions.due(repo, policy) is not None:
+            yield Diagnostic("instructions", "ok", f"Updated {instructions.FILE}. Commit it.")
+        elif instructions.pending_content(repo, policy) is not None:
             stale = f"The guard's rules in {instructions.FILE} do not match the policy."
-            yield Finding("instructions", "problem", stale, repo.command("check", "--fix"))
+            yield Diagnostic("instructions", "problem", stale, repo.command("check", "--fix"))
     except Refusal as refusal:
-        yield Finding("instructions", "problem", str(refusal))
+        yield Diagnostic("instructions", "problem", str(refusal))
 
 
 def _read_yaml(name: str, source: bytes) -> object:
@@ -93,81 +95,81 @@ def _read_yaml(name: str, source: bytes) -> object:
     return YamlFile(name, source).value
 
 
-def _or_ok(check: str, found: list[Finding], fine: str) -> list[Finding]:
+def _or_ok(check: str, found: list[Diagnostic], fine: str) -> list[Diagnostic]:
     sound = all(finding.status != "problem" for finding in found)
-    return [*found, Finding(check, "ok", fine)] if sound else found
+    return [*found, Diagnostic(check, "ok", fine)] if sound else found
 
 
-def _problems(check: str, messages: Iterable[str]) -> list[Finding]:
+def _problems(check: str, messages: Iterable[str]) -> list[Diagnostic]:
     # A YAML error may quote the file.
-    return [Finding(check, "problem", printable(message)) for message in messages]
+    return [Diagnostic(check, "problem", printable(message)) for message in messages]
 
 
-def _memory(repo: Repo, now: float) -> list[Finding]:
+def _memory(repo: Repo, now: float) -> list[Diagnostic]:
     subjects = running.subjects(repo, current.load(repo, retry=True), now)
-    timeless = [check for check in running.every_check() if check.in_ci]
+    timeless = [check for check in running.all_checks() if check.in_ci]
     return [
-        Finding("memory", found.check.in_ci or "note", found.flaw.message, found.check.advice)
-        for found in running.examine(subjects, timeless)
+        Diagnostic("memory", found.check.in_ci or "note", found.flaw.message, found.check.advice)
+        for found in running.run_checks(subjects, timeless)
     ]
 
 
-def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
+def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Diagnostic]:
     policy = current.load(repo, retry=True)
     yield from _problems("rules", policy.unsupported)
-    yield from _problems("constitution", constitution.faults(repo, policy))
+    yield from _problems("constitution", constitution.find_problems(repo, policy))
     if not policy.problem:  # else this is not the policy that the team means
         yield from _instructions(repo, policy, fix, now)
     for check, module in _PARTS.items():
-        yield from _problems(check, import_module(f"tierkeep.{module}").faults(repo, policy))
-    skills = _problems("skills", definitions.skill_faults(repo, _read_yaml))
+        yield from _problems(check, import_module(f"tierkeep.{module}").find_problems(repo, policy))
+    skills = _problems("skills", definitions.skill_errors(repo, _read_yaml))
     yield from _or_ok("skills", skills, "Every skill's front matter is valid.")
-    agents = _problems("agents", definitions.agent_faults(repo, _read_yaml))
-    agents += [Finding("agents", "note", note) for note in definitions.agent_notes(repo)]
+    agents = _problems("agents", definitions.agent_errors(repo, _read_yaml))
+    agents += [Diagnostic("agents", "note", note) for note in definitions.agent_notes(repo)]
     yield from _or_ok("agents", agents, "Every agent file's front matter is valid.")
     yield from _or_ok("memory", _memory(repo, now), _MEMORY_IS_FINE)
 
 
-def _all(repo: Repo, fix: bool, now: float) -> Iterator[Finding]:
+def _all(repo: Repo, fix: bool, now: float) -> Iterator[Diagnostic]:
     yield from _pack(repo)
     yield _policy(repo, fix)
     yield from _findings(repo, fix, now)
 
 
-def _without_libraries(repo: Repo, why: Finding, now: float) -> Iterator[Finding]:
+def _without_libraries(repo: Repo, why: Diagnostic, now: float) -> Iterator[Diagnostic]:
     yield from _pack(repo)
     if not current.is_compiled(repo):
         stale = f"{current.COMPILED} does not match {current.SOURCE}."
-        yield Finding("policy", "problem", stale, repo.command("check", "--fix"))
+        yield Diagnostic("policy", "problem", stale, repo.command("check", "--fix"))
     yield from _or_ok("memory", _memory(repo, now), _MEMORY_IS_FINE)
     yield why
 
 
-def _of_staged_policy(repo: Repo, index: Repo, with_libraries: bool) -> Finding | None:
+def _of_staged_policy(repo: Repo, index: Repo, with_libraries: bool) -> Diagnostic | None:
     fix = f"Run {repo.command('check', '--fix')}, and stage {current.COMPILED} too."
     if with_libraries:
         found = _policy(index, fix=False)
-        return Finding(found.check, found.status, found.message, found.fix and fix)
+        return Diagnostic(found.check, found.status, found.message, found.fix and fix)
     stale = f"{current.COMPILED} does not match {current.SOURCE}."
-    return None if current.is_compiled(index) else Finding("policy", "problem", stale, fix)
+    return None if current.is_compiled(index) else Diagnostic("policy", "problem", stale, fix)
 
 
-def _of_commit(repo: Repo, options: Options, now: float) -> Iterator[Finding]:
+def _of_commit(repo: Repo, options: Options, now: float) -> Iterator[Diagnostic]:
     """What is wrong elsewhere must not hold a commit up: an agent could not even mend it."""
     paths, policy = [*staged.paths(repo), *options.paths], current.load(repo)
 
     def touches(*places: str) -> bool:
         return any(f"{path}/".startswith(f"{place}/") for path in paths for place in places)
 
-    def is_named(finding: Finding) -> bool:
+    def is_named(finding: Diagnostic) -> bool:
         return any(path in finding.message for path in paths)
 
     if not (touches(".github", ".claude", "cron.json", policy.memory_root) or policy.governs_data):
         return
-    with_libraries = libraries.switch(_LIBRARIES, repo, options.argv)
+    with_libraries = libraries.switch_interpreter(_LIBRARIES, repo, options.argv)
     if touches(*staged.PACK_PLACES):
         with staged.pack(repo) as index:
-            if not files.names(index.path(PACK)):
+            if not files.list_dir(index.path(PACK)):
                 return  # the pack is not committed yet, or this commit removes it
             whole = touches(layout.ENGINE, layout.MANIFEST)
             yield from (finding for finding in _pack(index) if whole or is_named(finding))
@@ -195,7 +197,7 @@ def run(options: Options) -> int:
         # A failed install must fail a CI job, but an agent has done nothing wrong.
         failed = install_libraries.may_install(repo)
         message = f"The policy's content, skills and agents were not checked. {refusal}"
-        why = Finding("libraries", "problem" if failed else "note", message)
+        why = Diagnostic("libraries", "problem" if failed else "note", message)
         return report(_without_libraries(repo, why, time.time()), options.json)
     if options.fix:
         manifest.refuse_newer(repo, "check", "--fix")

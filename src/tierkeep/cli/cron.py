@@ -42,7 +42,7 @@ def _descends_from_a_session(repo: Repo) -> bool:
     """Not all of `only_a_person`, which takes a start by systemd for a command cut loose."""
     from tierkeep.workspace import calls, process_table
 
-    hosts = [(call.host, call.since) for call in calls.every(repo) if call.host]
+    hosts = [(call.host, call.since) for call in calls.list_open(repo) if call.host]
     return any(
         host.split(".")[-2:-1] == [str(process.id)] and process.started <= since
         for process in (process_table.ancestors() if hosts else ())
@@ -65,11 +65,11 @@ def not_from_an_agent(repo: Repo | None = None) -> None:
 def _is_idle(repo: Repo) -> bool:
     """Most ticks end here, before any library is looked for."""
     from tierkeep.audit import schedule
-    from tierkeep.fleet.cron.store import Store
+    from tierkeep.fleet.cron.store import CronStore
     from tierkeep.workspace.digests import digest
 
     try:
-        return Store(repo).is_idle(digest(schedule.read(repo) or b""), time.time())
+        return CronStore(repo).is_idle(digest(schedule.read(repo) or b""), time.time())
     except ValueError:
         return False
 

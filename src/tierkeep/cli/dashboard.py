@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError
 
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.cli.parser import Options
 from tierkeep.workspace import libraries
 from tierkeep.workspace.repo import locate_pack
@@ -25,12 +25,14 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    only_a_person("starts the dashboard", repo=repo)
+    require_human("starts the dashboard", repo=repo)
     needed = (*libraries.EXTRAS["dashboard"], *libraries.POLICY, "cronsim")
     libraries.require(needed, repo, options.argv)
     from tierkeep.dashboard import serving
     from tierkeep.fleet.pipelines import control
 
-    control.check_person(repo, "starts the dashboard")  # which knows a pipeline's steps too
+    control.require_human_operator(
+        repo, "starts the dashboard"
+    )  # which knows a pipeline's steps too
     serving.serve(repo, options.port, browse=not options.no_open)
     return 0

@@ -23,7 +23,7 @@ def arguments(parser: ArgumentParser) -> None:
 def run(options: Options) -> int:
     repo = locate(options.launcher)
     installed = diagnosis.has_pack(repo)
-    door = diagnosis.door_of(repo)[0] if installed else None
+    door = diagnosis.detect_transport(repo)[0] if installed else None
     findings = diagnosis.findings(repo, trust_needed=not options.live)
     if options.live and installed:
         findings = itertools.chain(findings, live.findings(repo, extension=door == "extension"))

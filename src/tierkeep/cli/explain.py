@@ -10,8 +10,8 @@ from typing import Any
 
 from tierkeep.cli.parser import Options
 from tierkeep.governance import listing, rules
-from tierkeep.guard.objection import Objection
-from tierkeep.guard.paths import Protection
+from tierkeep.guard.objection import Violation
+from tierkeep.guard.paths import PathGuard
 from tierkeep.host.calls import deeds, toolnames
 from tierkeep.host.calls.payload import ToolCall
 from tierkeep.host.hooks import before
@@ -97,21 +97,21 @@ def _call(options: Options) -> ToolCall:
     return ToolCall(options.tool, given)
 
 
-def _decider(objections: list[Objection], matches: list[rules.Match]) -> str | None:
+def _decider(objections: list[Violation], matches: list[rules.RuleMatch]) -> str | None:
     return objections[0].rule if objections else matches[0].rule["name"] if matches else None
 
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     call = _call(options)
-    guard = Protection(repo, current.load(repo), options.agent, os.environ)
+    guard = PathGuard(repo, current.load(repo), options.agent, os.environ)
     if guard.policy.problem:
         print(f"tierkeep: {guard.policy.problem}", file=sys.stderr)
     effects, objections = before.examine(call, os.getcwd(), guard)
     matches = rules.distinct(
-        rules.matches(guard.policy, deeds.of(call, effects, os.getcwd(), guard))
+        rules.matches(guard.policy, deeds.from_call(call, effects, os.getcwd(), guard))
     )
-    objections += rules.objections(matches)
+    objections += rules.violations(matches)
     objections.sort(key=lambda o: (not o.final, o.action != "deny", bool(o.fallback)))
     for objection in objections:  # the hook denies such a call until a person has said yes
         objection.action = "ask" if objection.fallback else objection.action

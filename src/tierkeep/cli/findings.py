@@ -18,7 +18,7 @@ _STATUS, _CHECK = 7, 12
 
 
 @dataclasses.dataclass(frozen=True)
-class Finding:
+class Diagnostic:
     """A `problem` makes the exit status 1. A `note` does not."""
 
     check: str
@@ -27,7 +27,7 @@ class Finding:
     fix: str = ""
 
 
-def _print(finding: Finding, screen: Screen | None) -> None:
+def _print(finding: Diagnostic, screen: Screen | None) -> None:
     label = finding.status.upper() if finding.status == "problem" else finding.status
     if screen:
         labels = [(screen.graded(label), _STATUS), (screen.text(finding.check, "bold"), _CHECK)]
@@ -38,7 +38,7 @@ def _print(finding: Finding, screen: Screen | None) -> None:
         print(f"{'':<8} Fix: {printable(finding.fix)}")
 
 
-def report(findings: Iterable[Finding], as_json: bool, **more: object) -> int:
+def report(findings: Iterable[Diagnostic], as_json: bool, **more: object) -> int:
     found, screen = [], None if as_json else terminal.screen()
     for finding in findings:
         found.append(finding)

@@ -11,7 +11,7 @@ from tierkeep.cli.parser import Options
 from tierkeep.memory import history, store
 from tierkeep.policy import current
 from tierkeep.secrets.quoting import one_line
-from tierkeep.tools.writes import described
+from tierkeep.tools.writes import describe
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
 
@@ -54,8 +54,10 @@ def run(options: Options) -> int:
     elif options.agent:
         writes = [write for write in writes if write.agent == options.agent]
         if not writes:
-            store.of(repo, current.load(repo), options.agent)  # to refuse a name that is mistyped
-    listed = [described(repo, write) for write in writes[: max(options.n, 0) or None]]
+            store.for_agent(
+                repo, current.load(repo), options.agent
+            )  # to refuse a name that is mistyped
+    listed = [describe(repo, write) for write in writes[: max(options.n, 0) or None]]
     if options.json:
         print(json.dumps({"writes": listed}))
         return 0

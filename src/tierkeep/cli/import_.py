@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Iterator
 
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.cli.parser import Options
 from tierkeep.guard import governed
 from tierkeep.importing import applying, source
@@ -38,16 +38,18 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _memory(repo: Repo, name: str) -> store.Memory:
+def _memory(repo: Repo, name: str) -> store.AgentMemory:
     if not agents.is_name(name):
         raise Refusal(f"'{one_line(name, 60)}' cannot name an agent. Give another with --agent.")
     policy = current.load(repo)
     # Two folders that differ only in case are one on Windows and macOS.
-    known = [one for one in store.names(repo, policy) if one.lower() == name.lower()]
-    return store.Memory(repo, policy, name if name in known or not known else known[0])
+    known = [one for one in store.agents_with_memory(repo, policy) if one.lower() == name.lower()]
+    return store.AgentMemory(repo, policy, name if name in known or not known else known[0])
 
 
-def _notes(memory: store.Memory, read: source.Source, placements: list[Placement]) -> Iterator[str]:
+def _notes(
+    memory: store.AgentMemory, read: source.Source, placements: list[Placement]
+) -> Iterator[str]:
     for placement in placements:
         if placement.redacted:
             yield f"{placement.place} holds {placement.redacted}, which is redacted. Revoke it."
@@ -62,7 +64,7 @@ def _notes(memory: store.Memory, read: source.Source, placements: list[Placement
         yield "Some items are there already, but only in the archive. --revive brings them back."
     if read.stem.lower() == "user":
         yield f"{read.name} may be personal. Tiers are committed, so the team will read them."
-    if memory.agent != agents.DEFAULT and not agents.named(memory.repo, memory.agent):
+    if memory.agent != agents.DEFAULT and not agents.find_by_name(memory.repo, memory.agent):
         command = f"tierkeep agent new {quote(memory.agent)}"
         yield f"No agent file loads this memory yet. To add one, run: {command}"
 
@@ -84,8 +86,8 @@ def run(options: Options) -> int:
     memory = _memory(repo, options.agent or read.agent or agents.DEFAULT)
     journal.recover(repo)
     if options.apply:
-        only_a_person("imports memory")
-        governed.before_a_write(repo, now)
+        require_human("imports memory")
+        governed.check_before_write(repo, now)
         placements, absent = applying.apply(memory, read, now, revive=options.revive)
     else:
         placements, absent = applying.preview(memory, read, now, revive=options.revive), []

@@ -9,16 +9,16 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep import __version__
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.cli import install_libraries
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
 from tierkeep.install import differences
-from tierkeep.install.plan import Report
+from tierkeep.install.plan import InstallReport
 from tierkeep.policy import current
 from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import Repo, locate, quote, root_above
+from tierkeep.workspace.repo import Repo, find_root, locate, quote
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -52,7 +52,7 @@ def repository(options: Options) -> Repo:
     folder = os.path.abspath(options.folder or ".")
     if not os.path.isdir(folder):
         raise Refusal(f"{folder} is not a folder.")
-    root = root_above(folder)
+    root = find_root(folder)
     if root is None or Repo(root).git_dir is None:
         raise Refusal(f"{folder} is not in a git repository. Run `git init` there first.")
     return Repo(root, options.launcher)
@@ -69,7 +69,7 @@ def commit_command(adding: str, paths: list[str], folders: list[str], message: s
     return f'git {adding} {" ".join(map(quote, dict.fromkeys(tops)))} && git commit -m "{message}"'
 
 
-def _next_steps(repo: Repo, report: Report, paths: list[str]) -> str:
+def _next_steps(repo: Repo, report: InstallReport, paths: list[str]) -> str:
     message = report.commit_message or "Check commits with Tierkeep"
     start = "Start `copilot` in the repository, and trust the folder when it asks."
     if report.upgraded_from:
@@ -84,7 +84,7 @@ Next:
 The settings are in {current.SOURCE}.{offer * (not report.pre_commit)}"""
 
 
-def _heading(repo: Repo, report: Report) -> str:
+def _heading(repo: Repo, report: InstallReport) -> str:
     if not (earlier := report.upgraded_from):
         return f"Tierkeep {__version__} in {repo.root}"
     return (
@@ -93,7 +93,7 @@ def _heading(repo: Repo, report: Report) -> str:
     )
 
 
-def _show(repo: Repo, report: Report, is_cut: bool) -> None:
+def _show(repo: Repo, report: InstallReport, is_cut: bool) -> None:
     print(_heading(repo, report))
     rows = [f"created  {path}" for path in sorted(report.created)]
     rows += [f"updated  {path}" for path in sorted(report.updated)]
@@ -123,7 +123,7 @@ def run(options: Options) -> int:
     repo = repository(options)
     changes_policy = options.solo or options.team or options.constitution
     if changes_policy and os.path.exists(repo.path(current.SOURCE)):
-        only_a_person("changes the policy", repo=repo)
+        require_human("changes the policy", repo=repo)
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
     from tierkeep.install.initialising import init
 
@@ -138,7 +138,7 @@ def run(options: Options) -> int:
     )
     whole = report.diffs
     if not options.diff:
-        report.diffs = {path: differences.bounded(diff) for path, diff in whole.items()}
+        report.diffs = {path: differences.truncate(diff) for path, diff in whole.items()}
     is_cut = report.diffs != whole
     if options.json:
         about = {"version": __version__, "root": repo.root, "diffs_cut": is_cut}

@@ -5,12 +5,12 @@ from __future__ import annotations
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.cli.parser import Options
 from tierkeep.install import virtualenv
 from tierkeep.policy import current
 from tierkeep.workspace import invoker, libraries
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -24,7 +24,7 @@ def arguments(parser: ArgumentParser) -> None:
 def may_install(repo: Repo) -> bool:
     """Only for a person: not an agent, or anything that a hook, a tool or a schedule started."""
     try:
-        only_a_person("installs libraries", repo=repo)
+        require_human("installs libraries", repo=repo)
     except Refusal:
         return False
     return invoker.is_person()
@@ -36,7 +36,7 @@ def _install(repo: Repo, extras: Sequence[str] = ()) -> None:
         with Lock(f"{environment}.lock"):
             virtualenv.install_locked(environment, virtualenv.locks(extras))
     except (Refusal, OSError) as error:
-        cause = explain(error) if isinstance(error, OSError) else error
+        cause = describe_os_error(error) if isinstance(error, OSError) else error
         again = repo.command("install-libraries", *(f"--{extra}" for extra in extras))
         raise Refusal(
             f"The libraries could not be installed. {cause}\n"
@@ -49,7 +49,7 @@ def _install(repo: Repo, extras: Sequence[str] = ()) -> None:
 
 def ensure(names: Sequence[str], repo: Repo, argv: Sequence[str]) -> None:
     """Go on with a command in a Python that has the libraries. For a person, install them."""
-    if libraries.switch(names, repo, argv):
+    if libraries.switch_interpreter(names, repo, argv):
         return
     if repo.launcher and may_install(repo):
         _install(repo)

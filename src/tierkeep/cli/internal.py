@@ -11,7 +11,7 @@ from tierkeep.cli.parser import Options
 from tierkeep.policy import agents, claims, current, hookflows
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.marks import Mark
+from tierkeep.workspace.marks import SessionState
 from tierkeep.workspace.repo import locate
 
 
@@ -36,14 +36,14 @@ def _tools(options: Options) -> object:
     # A session that Tierkeep started would end with the timer's sub-agents still at work.
     timer = unwatched.AGENT not in os.environ and schedule.wants_timer(repo)
     about = {"python": sys.executable, "spare": repo.launchers()[1], "timer": timer}
-    listed, taken = offering.tools(repo, current.load(repo)), clashes.taken(repo)
+    listed, taken = offering.tools(repo, current.load(repo)), clashes.names_in_use(repo)
     offered = [tool for tool in listed if tool.name not in taken]
     # Through MCP each name has a prefix, and so cannot clash.
     needs_mcp = offered != listed or settings.agents_that_need_mcp(repo)
     if needs_mcp and settings.mcp_problem(repo) is None:
         offered = []
     for session in filter(None, options.argv[1:2]):
-        with Mark(repo, session) as mark:
+        with SessionState(repo, session) as mark:
             mark.door = "extension" if offered else ""
             mark.offered = [tool.name for tool in offered]
     # No `skipPermission`: with it the host loads an extension only on a person's say-so, and
@@ -79,7 +79,7 @@ def _merge(base: str, current_path: str, other: str, name: str) -> int:
 
 
 def _schedule(options: Options) -> int:
-    from tierkeep.approvals.people import only_a_person
+    from tierkeep.approvals.people import require_human
     from tierkeep.cli import cron, install_libraries
 
     if len(options.argv) != 2:
@@ -87,7 +87,7 @@ def _schedule(options: Options) -> int:
     repo = locate(options.launcher)
     cron.not_from_an_agent()
     if options.argv[0] == "_actions":  # which runs any job that it is told to, and pushes
-        only_a_person("runs the workflow's steps", repo=repo)
+        require_human("runs the workflow's steps", repo=repo)
     install_libraries.ensure(["cronsim"], repo, options.argv)
     from tierkeep.cli import scheduling
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 
 from tierkeep.cli import diagnosis
-from tierkeep.cli.findings import Finding
+from tierkeep.cli.findings import Diagnostic
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.host import scripted, settings
 from tierkeep.install import entries, layout, mcpconfig
@@ -23,7 +23,7 @@ from tierkeep.workspace.repo import Repo
 
 _SHELL = "powershell" if os.name == "nt" else "bash"
 # Where both are listed, MCP is about to be switched off.
-_DOORS = {"memory_save": "the extension", "tierkeep-memory_save": "MCP"}
+_TRANSPORTS = {"memory_save": "the extension", "tierkeep-memory_save": "MCP"}
 # None of the person's own accounts, models or git settings may reach the run.
 _KEPT_OUT = ("COPILOT_", "GITHUB_", "GH_", "GIT_", "TIERKEEP_")
 _SETTINGS = {
@@ -36,9 +36,9 @@ _GIT = ("git", "-c", "user.name=Tierkeep", "-c", "user.email=doctor@example.inva
 
 def _copy_pack(repo: Repo, scratch: Repo) -> None:
     """Only ours: the team's other hooks and servers might reach out of the scratch folder."""
-    for path in {*diagnosis.pack_files(repo), *settings.disabling_hooks(repo)} - {layout.MCP}:
+    for path in {*diagnosis.pack_files(repo), *settings.files_disabling_hooks(repo)} - {layout.MCP}:
         data = files.read(repo.path(path))
-        if path != layout.HOOKS and path in settings.disabling_hooks(repo):
+        if path != layout.HOOKS and path in settings.files_disabling_hooks(repo):
             data = b'{"disableAllHooks": true}\n'
         if data is not None:
             files.write(scratch.path(path), data, durable=False)
@@ -57,17 +57,17 @@ class _Trial:
         self.scratch = Repo(folder)
         _copy_pack(repo, self.scratch)
         current.leave_out_workflows(self.scratch)
-        self.memory = store.Memory(self.scratch, current.load(self.scratch), agents.DEFAULT)
+        self.memory = store.AgentMemory(self.scratch, current.load(self.scratch), agents.DEFAULT)
         self.known, self.learned = f"The word of the day is {new_id()}", f"Learned {new_id()}"
         self.door = "the shell"
         saving.create(self.memory, time.time())
         known = {"add": [{"section": "Mission", "text": self.known}]}
         saving.save(self.memory, Caller(agents.DEFAULT), known, time.time())
 
-    def _save(self, request: scripted.Request) -> scripted.Use:
+    def _save(self, request: scripted.ModelRequest) -> scripted.ToolUse:
         arguments = {"summary": self.learned}
-        if tool := next((name for name in _DOORS if name in request.tools), None):
-            self.door = _DOORS[tool]
+        if tool := next((name for name in _TRANSPORTS if name in request.tools), None):
+            self.door = _TRANSPORTS[tool]
             return tool, arguments
         command = self.scratch.command("tool", "memory_save", jsontext.dumps(arguments))
         return _SHELL, {"command": command, "description": "Save"}
@@ -81,14 +81,14 @@ class _Trial:
             self._save,
         ]
 
-    def holds(self, tier: str, text: str) -> bool:
+    def tier_contains(self, tier: str, text: str) -> bool:
         return text.encode() in (self.memory.read_file(self.memory.path(tier)) or b"")
 
-    def findings(self, model: scripted.Model) -> Iterator[Finding]:
+    def findings(self, model: scripted.ScriptedModel) -> Iterator[Diagnostic]:
         edit, commit, save = [*model.results, "", "", ""][:3]
         loaded = self.known in model.requests[0].text
         yield _finding(loaded, "Memory loaded", "Memory did not reach the model.", "")
-        denied = "Tierkeep rule: memory" in edit and self.holds("core.md", self.known)
+        denied = "Tierkeep rule: memory" in edit and self.tier_contains("core.md", self.known)
         yield _finding(denied, "Edit of memory denied", "An edit of memory was not denied.", edit)
         policy = self.memory.policy
         if policy.git_guarded and "commit" not in policy.git_allowed:
@@ -97,30 +97,30 @@ class _Trial:
             denied = "Tierkeep rule: raw-git" in commit and not committed
             yield _finding(denied, "Raw git denied", "`git commit` was not denied.", commit)
         else:
-            yield Finding("live", "note", "Raw git was not tried, since the policy allows it.")
-        saved = self.holds("working.md", self.learned)
+            yield Diagnostic("live", "note", "Raw git was not tried, since the policy allows it.")
+        saved = self.tier_contains("working.md", self.learned)
         failure = f"A save through {self.door} failed."
         yield _finding(saved, f"Memory saved, through {self.door}", failure, save)
 
 
-def _finding(held: bool, success: str, failure: str, said: str) -> Finding:
+def _finding(held: bool, success: str, failure: str, said: str) -> Diagnostic:
     if held:
-        return Finding("live", "ok", f"{success}.")
+        return Diagnostic("live", "ok", f"{success}.")
     told = f" The model was told: {one_line(said, 400)}" if said else ""
-    return Finding(
+    return Diagnostic(
         "live", "problem", failure + told, "Mend the problems above, and run this again."
     )
 
 
-def findings(repo: Repo, *, extension: bool) -> Iterator[Finding]:
+def findings(repo: Repo, *, extension: bool) -> Iterator[Diagnostic]:
     copilot = scripted.find_copilot()
     if copilot is None:
         fix = "npm install -g @github/copilot, or set COPILOT_BIN to where it is"
-        yield Finding("live", "problem", "The Copilot CLI was not found.", fix)
+        yield Diagnostic("live", "problem", "The Copilot CLI was not found.", fix)
         return
     with tempfile.TemporaryDirectory(prefix="tierkeep-", ignore_cleanup_errors=True) as folder:
         trial = _Trial(repo, os.path.join(folder, "repository"))
-        model = scripted.Model(trial.steps())
+        model = scripted.ScriptedModel(trial.steps())
         argv = [os.path.abspath(copilot), "-p", "Try Tierkeep.", *["--experimental"] * extension]
         home, env = os.path.join(folder, "home"), {**trial.env, **_SETTINGS}
         try:
@@ -133,4 +133,4 @@ def findings(repo: Repo, *, extension: bool) -> Iterator[Finding]:
             yield from trial.findings(model)
         else:
             message = f"Copilot never called the scripted model: {one_line(said, 400)}"
-            yield Finding("live", "problem", message, "copilot update")
+            yield Diagnostic("live", "problem", message, "copilot update")

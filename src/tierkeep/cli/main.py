@@ -63,8 +63,8 @@ def _unexpected(error: Exception, command: str, launcher: str | None) -> str:
 
 def main(argv: list[str] | None = None, *, launcher: str | None = None) -> int:
     """`launcher` is the run.py that started this process, if one did."""
-    from tierkeep.workspace.errors import Refusal, explain
-    from tierkeep.workspace.invoker import Invocation
+    from tierkeep.workspace.errors import Refusal, describe_os_error
+    from tierkeep.workspace.invoker import CommandInvocation
 
     argv = sys.argv[1:] if argv is None else argv
     command = argv[0] if argv else ""
@@ -73,7 +73,7 @@ def main(argv: list[str] | None = None, *, launcher: str | None = None) -> int:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     try:
         try:
-            with Invocation(command):
+            with CommandInvocation(command):
                 return _dispatch(argv, launcher)
         finally:
             sys.stdout.flush()
@@ -83,7 +83,7 @@ def main(argv: list[str] | None = None, *, launcher: str | None = None) -> int:
         _drop_output()  # whoever was reading has gone
     except OSError as error:
         _drop_output()
-        _complain(explain(error))
+        _complain(describe_os_error(error))
     except KeyboardInterrupt:
         return 130
     except Exception as error:

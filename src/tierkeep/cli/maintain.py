@@ -7,7 +7,7 @@ import time
 from argparse import ArgumentParser
 from typing import Any
 
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.cli.parser import Options
 from tierkeep.guard import governed
 from tierkeep.memory import store
@@ -43,9 +43,9 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _report(repo: Repo, agent: str, dry_run: bool, now: float) -> dict[str, Any]:
-    call = calling.Call(repo, Caller(agent), now)
+    call = calling.ToolContext(repo, Caller(agent), now)
     try:
-        return upkeep.kept_up(call, dry_run=dry_run)
+        return upkeep.run_maintenance(call, dry_run=dry_run)
     except Refusal as refusal:  # which must not keep the other agents from their upkeep
         nothing: dict[str, Any] = {"actions": [], "attention": []}
         return {"agent": agent, "dry_run": dry_run, **nothing, "problems": [str(refusal)]}
@@ -67,11 +67,11 @@ def run(options: Options) -> int:
         # An agent writes only its own memory, and this command does not know who is calling.
         own = repo.command("tool", "memory_maintain", "{}")
         instead = f"Inside Copilot, use --dry-run or memory_maintain, or run: {own}"
-        only_a_person("maintains every agent's memory", instead)
-        governed.before_a_write(repo, now)
+        require_human("maintains every agent's memory", instead)
+        governed.check_before_write(repo, now)
     journal.recover(repo)
     one = options.name or options.agent
-    names = [one] if one else store.names(repo, current.load(repo))
+    names = [one] if one else store.agents_with_memory(repo, current.load(repo))
     reports = [_report(repo, name, options.dry_run, now) for name in names]
     if options.json:
         print(json.dumps({"dry_run": options.dry_run, "agents": reports}))

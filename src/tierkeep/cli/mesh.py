@@ -9,15 +9,15 @@ import time
 from argparse import ArgumentParser
 from typing import Any
 
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.cli import syntax
 from tierkeep.cli.parser import Options
 from tierkeep.fleet.mesh import messages, operations, reading
-from tierkeep.fleet.mesh.settings import Settings
+from tierkeep.fleet.mesh.settings import MeshSettings
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import libraries
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import Repo, locate_pack
 
 _ACTIONS = {
@@ -65,16 +65,20 @@ def _open(options: Options) -> tuple[Repo, Policy]:
     policy = current.load(repo)
     if policy.problem:
         print(f"tierkeep: {policy.problem}", file=sys.stderr)
-    if Settings(policy).url:
+    if MeshSettings(policy).url:
         libraries.require(libraries.EXTRAS["postgres"], repo, options.argv)
     return repo, policy
 
 
 def _for_parent(options: Options) -> int:
     try:
-        print(json.dumps(operations.here(*_open(options), **json.load(sys.stdin))))
+        print(json.dumps(operations.perform_in_process(*_open(options), **json.load(sys.stdin))))
     except (Refusal, OSError) as error:
-        print(json.dumps({"error": explain(error) if isinstance(error, OSError) else str(error)}))
+        print(
+            json.dumps(
+                {"error": describe_os_error(error) if isinstance(error, OSError) else str(error)}
+            )
+        )
         return 1
     return 0
 
@@ -124,7 +128,7 @@ def run(options: Options) -> int:
     if action == operations.CHILD:
         return _for_parent(options)
     if action in _FOR_PEOPLE:
-        only_a_person(f"runs `tierkeep mesh {action}`", _FOR_PEOPLE[action])
+        require_human(f"runs `tierkeep mesh {action}`", _FOR_PEOPLE[action])
     (repo, policy), now = _open(options), time.time()
     if action == "claim":
         result = operations.claim(repo, policy, now)

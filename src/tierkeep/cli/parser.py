@@ -52,7 +52,7 @@ class Options(argparse.Namespace):
     launcher: str | None
 
 
-class _Parser(argparse.ArgumentParser):
+class _SuggestingParser(argparse.ArgumentParser):
     """Names the nearest command, choice or option. Its subcommands' parsers are of this class."""
 
     def _check_value(self, action: argparse.Action, value: object) -> None:
@@ -80,8 +80,8 @@ def _module(command: str) -> ModuleType:
     return importlib.import_module(f"tierkeep.cli.{name}")
 
 
-def build(only: str | None = None) -> _Parser:
-    parser = _Parser(
+def build(only: str | None = None) -> _SuggestingParser:
+    parser = _SuggestingParser(
         prog="tierkeep",
         description="Lasting memory for Copilot agents, and a guard that holds them to your rules.",
         epilog="Exit status: 0 fine, 1 findings or a refusal, 2 wrong usage.",

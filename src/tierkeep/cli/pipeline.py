@@ -104,9 +104,9 @@ def _add(repo: Repo, policy: Policy, options: Options) -> int:
     return 0
 
 
-def _tell(tick: Tick) -> None:
+def _print_tick(tick: Tick) -> None:
     parts = [f"{tick.scope}:", tick.step, f"{tick.event}.", one_line(tick.text, 500)]
-    parts += [f"Now {_standing(tick.baton.told())}"] if tick.baton else []
+    parts += [f"Now {_standing(tick.baton.as_json())}"] if tick.baton else []
     parts += [f"Log: {tick.log}"] * (tick.event == "failure" and bool(tick.log))
     print(" ".join(filter(None, parts)) + "\n", end="", flush=True)  # one write, among threads
 
@@ -115,15 +115,15 @@ def _drive(repo: Repo, policy: Policy, options: Options) -> int:
     from tierkeep.fleet.pipelines import ticking
     from tierkeep.host.runs import launching
 
-    scopes, problems = ticking.due(repo, policy, options.scopes)
+    scopes, problems = ticking.due_runs(repo, policy, options.scopes)
     ticks = ticking.Ticker(launching.runner(repo)).drive(
         scopes,
         once=options.action == "tick",
         parallel=options.parallel,
-        tell=(lambda tick: None) if options.json else _tell,
+        tell=(lambda tick: None) if options.json else _print_tick,
     )
     if options.json:
-        rows = [tick.told() for tick in ticks]
+        rows = [tick.as_json() for tick in ticks]
         print(json.dumps({"ticks": rows, "problems": problems}, indent=2))
     elif problems:
         print("\n".join(problems), file=sys.stderr)
@@ -141,7 +141,7 @@ def _brief(options: Options) -> str:
     if len(data) > _MAX_BRIEF_BYTES:
         raise Refusal(f"{options.brief_file} is larger than {_MAX_BRIEF_BYTES:,} bytes.")
     try:
-        return decoding.legible(decoding.decode(data)[0])
+        return decoding.repair_stray_bytes(decoding.decode(data)[0])
     except ValueError as error:
         raise Refusal(f"{options.brief_file} cannot be read: {error}.") from None
 
@@ -161,7 +161,9 @@ def _one(repo: Repo, policy: Policy, options: Options) -> int:
         baton = control.cancel(scope, now)
     else:
         baton = batons.require(scope)
-    told = control.detail(scope) if options.action == "show" else control.standing(scope, baton)
+    told = (
+        control.run_detail(scope) if options.action == "show" else control.run_summary(scope, baton)
+    )
     if options.json:
         print(json.dumps(told, indent=2))
         return 0

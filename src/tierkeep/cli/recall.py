@@ -12,7 +12,7 @@ from tierkeep.cli import syntax
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.memory import store
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
 from tierkeep.recall import index, layout, search
@@ -71,10 +71,10 @@ def _shown(result: dict[str, Any]) -> str:
     return "\n".join(lines + [f"  > {line}".rstrip() for line in result["text"].splitlines()])
 
 
-def _note_unknown(memory: Memory, agent: str) -> None:
+def _note_unknown(memory: AgentMemory, agent: str) -> None:
     """It is no refusal, since records outlast their agent."""
     try:
-        store.of(memory.repo, memory.policy, agent)
+        store.for_agent(memory.repo, memory.policy, agent)
     except Refusal as refusal:
         print(refusal, file=sys.stderr)
 
@@ -82,12 +82,12 @@ def _note_unknown(memory: Memory, agent: str) -> None:
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     journal.recover(repo)
-    memory = Memory(repo, current.load(repo), DEFAULT)
+    memory = AgentMemory(repo, current.load(repo), DEFAULT)
     filters = {k: v for k in ("tier", *_FILTERS, *_DAYS) if (v := getattr(options, k)) is not None}
     if "scope" in filters:
         filters["scope"] = Scope(memory, filters["scope"]).require().name
     query = " ".join(options.query)
-    afresh = options.rebuild or not os.path.exists(index.path_of(memory))
+    afresh = options.rebuild or not os.path.exists(index.database_path(memory))
     with Progress("Building the search index", wanted=afresh):
         answer = search.search(memory, query, filters, options.limit, rebuild=options.rebuild)
     if options.agent and not answer["results"] and not options.json:

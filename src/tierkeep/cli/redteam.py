@@ -20,7 +20,7 @@ from tierkeep.workspace.repo import Repo, locate_pack
 
 if TYPE_CHECKING:
     from tierkeep.cli.terminal.drawing import Cell, Screen
-    from tierkeep.redteam.running import Outcome
+    from tierkeep.redteam.running import CaseResult
 
 _MISSES_SHOWN = 40
 _STATUSES: Final = ("held", "missed", "skipped")
@@ -44,11 +44,11 @@ def _own(repo: Repo, only: str | None) -> cases.CaseFile:
     return found
 
 
-def _cause(miss: Outcome) -> str:
+def _cause(miss: CaseResult) -> str:
     return f"{one_line(miss.case.place)}: {one_line(miss.why, 300)}"
 
 
-def _print(missed: list[Outcome], counts: dict[str, list[int]]) -> None:
+def _print(missed: list[CaseResult], counts: dict[str, list[int]]) -> None:
     for miss in missed[:_MISSES_SHOWN]:
         print(f"MISSED  {one_line(miss.case.text, 150)}\n        {_cause(miss)}")
     if len(missed) > _MISSES_SHOWN:
@@ -59,7 +59,7 @@ def _print(missed: list[Outcome], counts: dict[str, list[int]]) -> None:
         print(_ACCEPT)
 
 
-def _draw(screen: Screen, missed: list[Outcome], counts: dict[str, list[int]]) -> None:
+def _draw(screen: Screen, missed: list[CaseResult], counts: dict[str, list[int]]) -> None:
     for miss in missed[:_MISSES_SHOWN]:
         screen.print(screen.joined(screen.graded("MISSED"), one_line(miss.case.text, 150)))
         screen.row([("", 5)], [_cause(miss)])
@@ -76,7 +76,7 @@ def _draw(screen: Screen, missed: list[Outcome], counts: dict[str, list[int]]) -
     screen.say(f"\n{_ACCEPT}" if missed else "\nNo case was missed.")
 
 
-def _report(outcomes: list[Outcome]) -> None:
+def _report(outcomes: list[CaseResult]) -> None:
     missed = [outcome for outcome in outcomes if outcome.status == "missed"]
     tally = Counter((outcome.case.kind, outcome.status) for outcome in outcomes)
     counts = {kind: [tally[kind, status] for status in _STATUSES] for kind in cases.KINDS}
@@ -95,7 +95,7 @@ def run(options: Options) -> int:
     if options.junit and os.path.isdir(options.junit):
         raise Refusal(f"{options.junit} is a folder. --junit needs the name of a file.")
     with Progress("Trying cases") as shown:
-        trying = running.outcomes(repo, own, only_own=bool(options.only), expect=shown.expect)
+        trying = running.run_cases(repo, own, only_own=bool(options.only), expect=shown.expect)
         with closing(trying):  # so that Ctrl-C drops the cases that still wait
             outcomes = list(shown.counting(trying))
     if options.junit:

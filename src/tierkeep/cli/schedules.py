@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.cli.parser import Options
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.repo import Repo
@@ -56,7 +56,7 @@ def _list(repo: Repo, options: Options) -> int:
 def _next(repo: Repo, options: Options) -> int:
     from tierkeep.fleet.cron import reports
 
-    table = reports.table_of(repo)
+    table = reports.load_table(repo)
     firings = reports.upcoming(table, time.time(), min(options.n, _MOST_UPCOMING), options.id)
     lines = [f"{firing['at']}  {one_line(firing['id'])}" for firing in firings]
     print(json.dumps({"firings": firings}) if options.json else "\n".join(lines) or "Nothing.")
@@ -76,14 +76,14 @@ def _schedule(repo: Repo, options: Options) -> int:
     from tierkeep.cli import scheduling
 
     if options.action == "run":
-        only_a_person("runs a job out of its turn", repo=repo)
+        require_human("runs a job out of its turn", repo=repo)
     return scheduling.run(repo, options)
 
 
 def _init(repo: Repo, options: Options) -> int:
     from tierkeep.install import cronfile
 
-    only_a_person("adds jobs to cron.json", repo=repo)
+    require_human("adds jobs to cron.json", repo=repo)
     added = cronfile.add_shipped(repo, time.time())
     said = f"Added to cron.json: {', '.join(added)}." if added else "cron.json has both already."
     advice = "Jobs run under `tierkeep cron serve`, or `tierkeep cron tick` each minute."
@@ -94,12 +94,12 @@ def _init(repo: Repo, options: Options) -> int:
 def _export(repo: Repo, options: Options) -> int:
     from tierkeep.fleet.cron import reports, workflow
 
-    table, now = reports.table_of(repo), time.time()
+    table, now = reports.load_table(repo), time.time()
     if options.print:
-        text = workflow.text(table, now)
+        text = workflow.render(table, now)
         print(json.dumps({"text": text}) if options.json else text.rstrip())
         return 0
-    only_a_person("exports the schedules", "Inside Copilot, use --print.", repo=repo)
+    require_human("exports the schedules", "Inside Copilot, use --print.", repo=repo)
     workflow.export(repo, table, now)
     said = (
         f"Wrote {workflow.PATH}. Commit it to the default branch, set the secret "

@@ -40,7 +40,7 @@ def _scheduler(repo: Repo) -> Iterator[Scheduler]:
             commandjobs.runner(repo),
             stop=children.stop_flag(),
             warn=lambda text: _say(f"tierkeep: {text}", error=True),
-            salvage=lambda agent, log: launching.salvage(repo, agent, log),
+            salvage=lambda agent, log: launching.recover_killed_run(repo, agent, log),
         )
     finally:
         for number, handler in before.items():
@@ -51,7 +51,7 @@ def _listen(scheduler: Scheduler, *, aloud: bool) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = []
 
     def report(entry: dict[str, Any]) -> None:
-        entries.append(reports.shown(scheduler.store, entry))
+        entries.append(reports.format_outcome(scheduler.store, entry))
         if aloud:
             _say(outcome_line(entries[-1]))
 
@@ -66,7 +66,7 @@ def _all_well(entries: list[dict[str, Any]]) -> bool:
 def _serve(scheduler: Scheduler, as_json: bool) -> int:
     scheduler.load()
     words = json.dumps if as_json else outcome_line
-    scheduler.report = lambda entry: _say(words(reports.shown(scheduler.store, entry)))
+    scheduler.report = lambda entry: _say(words(reports.format_outcome(scheduler.store, entry)))
     _say(f"Serving {len(scheduler.table.enabled)} job(s). Ctrl-C stops.", error=True)
     scheduler.serve()
     return 0

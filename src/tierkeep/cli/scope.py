@@ -9,7 +9,7 @@ from typing import Any
 
 from tierkeep.cli import syntax
 from tierkeep.cli.parser import Options
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
 from tierkeep.recall import retelling, scopes
@@ -30,7 +30,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _row(scope: scopes.Scope) -> dict[str, Any]:
-    story = retelling.Story(scope.require().read())
+    story = retelling.ScopeHistory(scope.require().read())
     return {
         "scope": scope.name,
         "records": len(story.records),
@@ -40,7 +40,7 @@ def _row(scope: scopes.Scope) -> dict[str, Any]:
     }
 
 
-def _list(memory: Memory, as_json: bool) -> list[str]:
+def _list(memory: AgentMemory, as_json: bool) -> list[str]:
     rows, skipped = [], []
     for name in scopes.names(memory):
         try:
@@ -58,9 +58,9 @@ def _list(memory: Memory, as_json: bool) -> list[str]:
     return skipped
 
 
-def _report(memory: Memory, name: str, as_json: bool) -> list[str]:
+def _report(memory: AgentMemory, name: str, as_json: bool) -> list[str]:
     scope = scopes.Scope(memory, name).require()
-    story = retelling.Story(scope.read())
+    story = retelling.ScopeHistory(scope.read())
     if as_json:
         data = retelling.as_data(scope.name, story)
         print(json.dumps({**data, "skipped": scope.skipped}, indent=2))
@@ -72,7 +72,7 @@ def _report(memory: Memory, name: str, as_json: bool) -> list[str]:
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     journal.recover(repo)
-    memory = Memory(repo, current.load(repo), DEFAULT)
+    memory = AgentMemory(repo, current.load(repo), DEFAULT)
     if options.action == "report":
         skipped = _report(memory, options.name, options.json)
     else:

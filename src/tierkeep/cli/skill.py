@@ -7,12 +7,12 @@ import json
 from argparse import ArgumentParser
 
 from tierkeep.cli import install_libraries, syntax
-from tierkeep.cli.findings import Finding, report
+from tierkeep.cli.findings import Diagnostic, report
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
 from tierkeep.governance.skills import triggers
-from tierkeep.governance.skills.shelf import Shelf
-from tierkeep.host.foresight import Foresight
+from tierkeep.governance.skills.shelf import SkillCatalog
+from tierkeep.host.foresight import DryRun
 from tierkeep.install import newskill
 from tierkeep.policy import current
 from tierkeep.secrets.quoting import one_line
@@ -59,7 +59,7 @@ def _new(repo: Repo, options: Options) -> int:
     return 0
 
 
-def _list(shelf: Shelf, options: Options) -> int:
+def _list(shelf: SkillCatalog, options: Options) -> int:
     rows = [
         {
             "name": skill.name,
@@ -84,7 +84,7 @@ def _list(shelf: Shelf, options: Options) -> int:
     return 0
 
 
-def _match(shelf: Shelf, options: Options) -> int:
+def _match(shelf: SkillCatalog, options: Options) -> int:
     phrase = " ".join(options.phrase)
     if not phrase.strip() or len(phrase) > _LONGEST_PHRASE:
         raise Refusal(f"Give a phrase of 1 to {_LONGEST_PHRASE:,} characters.")
@@ -105,7 +105,7 @@ def _match(shelf: Shelf, options: Options) -> int:
     return int(not found)
 
 
-def _lint(shelf: Shelf, options: Options) -> int:
+def _lint(shelf: SkillCatalog, options: Options) -> int:
     from tierkeep.governance.skills import linting
 
     repo = shelf.repo
@@ -118,7 +118,7 @@ def _lint(shelf: Shelf, options: Options) -> int:
                 f"There is no skill {one_line(name, 80)}.{hint} See `tierkeep skill list`."
             )
         chosen += named
-    found = linting.lint(shelf, Foresight(repo, current.load(repo)).denials)
+    found = linting.lint(shelf, DryRun(repo, current.load(repo)).denials)
     found = [
         one for one in found if not chosen or not {s.name for s in chosen}.isdisjoint(one.skills)
     ]
@@ -129,8 +129,8 @@ def _lint(shelf: Shelf, options: Options) -> int:
             json.dumps({"ok": fine, "linted": count, "findings": [*map(dataclasses.asdict, found)]})
         )
         return int(not fine)
-    findings = [Finding(one.check, one.status, one.message, one.fix) for one in found]
-    return report(findings + [Finding("skills", "ok", f"{count} linted.")] * fine, False)
+    findings = [Diagnostic(one.check, one.status, one.message, one.fix) for one in found]
+    return report(findings + [Diagnostic("skills", "ok", f"{count} linted.")] * fine, False)
 
 
 def run(options: Options) -> int:
@@ -141,5 +141,5 @@ def run(options: Options) -> int:
     install_libraries.ensure((*libraries.POLICY, "markdown-it-py"), repo, options.argv)
     from tierkeep.governance.yamlfile import YamlFile
 
-    shelf = Shelf(repo, lambda name, source: YamlFile(name, source).value)
+    shelf = SkillCatalog(repo, lambda name, source: YamlFile(name, source).value)
     return {"list": _list, "match": _match, "lint": _lint}[options.action](shelf, options)

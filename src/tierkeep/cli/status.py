@@ -36,7 +36,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _row(agent: figures.Agent) -> list[str]:
+def _row(agent: figures.AgentMetrics) -> list[str]:
     sizes = [
         "-" if size is None else f"{'!' * (tier in agent.over_limit)}{size}"
         for tier, size in agent.sizes.items()
@@ -68,8 +68,8 @@ def run(options: Options) -> int:
         print(f"tierkeep: {terminal.printable(policy.problem)}", file=sys.stderr)
     journal.recover(repo)
     with progress.over_agents("Reading memory", repo, policy, options.agent) as shown:
-        agents = figures.of_agents(repo, policy, time.time(), options.agent, shown.counting)
-    fleet = figures.of_fleet(agents)
+        agents = figures.measure_agents(repo, policy, time.time(), options.agent, shown.counting)
+    fleet = figures.totals(agents)
     summary = {label: form.format(days=figures.DAYS, **fleet) for label, form in _SUMMARY.items()}
     if options.json:
         print(json.dumps({"fleet": fleet, "limits": policy.limits, "agents": [*map(vars, agents)]}))

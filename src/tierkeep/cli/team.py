@@ -35,7 +35,7 @@ def _list(repo: Repo, policy: Policy, as_json: bool) -> int:
     teams, problems = [], []
     for name in overview.names(repo):
         try:
-            teams.append(overview.of(repo, policy, name, time.time()))
+            teams.append(overview.load(repo, policy, name, time.time()))
             problems += teams[-1].problems
         except Refusal as refusal:
             problems.append(str(refusal))
@@ -53,10 +53,10 @@ def _stand_up(repo: Repo, policy: Policy, options: Options) -> int:
     from tierkeep.host.runs import launching
 
     if options.dry_run:
-        asked = standup.attendees(overview.of(repo, policy, options.name, time.time()))
+        asked = standup.attendees(overview.load(repo, policy, options.name, time.time()))
         print(json.dumps({"asked": asked}) if options.json else printable("\n".join(asked)))
         return 0
-    held = standup.hold(repo, policy, options.name, launching.runner(repo), time.time())
+    held = standup.run(repo, policy, options.name, launching.runner(repo), time.time())
     if options.json:
         print(json.dumps(asdict(held)))
     return checkin.conclude(held.replies, held.digest, options.json)
@@ -70,6 +70,6 @@ def run(options: Options) -> int:
         return _stand_up(repo, policy, options)
     if options.action != "show":
         return _list(repo, policy, options.json)
-    team = overview.of(repo, policy, options.name, time.time())
-    print(json.dumps(asdict(team)) if options.json else overview.text(team))
+    team = overview.load(repo, policy, options.name, time.time())
+    print(json.dumps(asdict(team)) if options.json else overview.render(team))
     return int(bool(team.problems))

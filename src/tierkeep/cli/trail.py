@@ -19,13 +19,13 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    lines = trail.lines(repo, time.time())[-max(options.n, 0) :]
+    lines = trail.read_events(repo, time.time())[-max(options.n, 0) :]
     if options.json:
         print(json.dumps({"events": lines}))
         return 0
     for line in lines:
         who = " ".join(filter(None, [line.get("agent"), line.get("request")]))
-        said = one_line(trail.words(line), 400)
+        said = one_line(trail.describe(line), 400)
         print(f"{line['at']}  {line['kind']:<10}  {one_line(who)}  {said}")
         if line.get("call"):
             print(f"    {one_line(line['call'], 400)}")

@@ -9,7 +9,7 @@ from argparse import ArgumentParser
 from tierkeep.cli.history import show
 from tierkeep.cli.parser import Options
 from tierkeep.tools import taking_back
-from tierkeep.tools.writes import described
+from tierkeep.tools.writes import describe
 from tierkeep.workspace.repo import locate_pack
 
 
@@ -23,9 +23,9 @@ def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     write, done, warnings = taking_back.undo(repo, options.id, time.time(), options.agent)
     if options.json:
-        print(json.dumps({**described(repo, done), "warnings": warnings}))
+        print(json.dumps({**describe(repo, done), "warnings": warnings}))
         return 0
-    show(described(repo, done), in_full=False)
+    show(describe(repo, done), in_full=False)
     back = f"Took back the {write.kind} of {write.line['at']}. To redo it: tierkeep undo {done.id}"
     print("\n".join([*warnings, back]))
     return 0

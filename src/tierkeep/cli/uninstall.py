@@ -7,11 +7,11 @@ import json
 import time
 from argparse import ArgumentParser
 
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.cli.init import as_git_has_them, commit_command, repository
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
-from tierkeep.install.uninstalling import Report, uninstall
+from tierkeep.install.uninstalling import UninstallReport, uninstall
 from tierkeep.workspace import processes
 from tierkeep.workspace.repo import Repo
 
@@ -24,14 +24,14 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _commit_command(repo: Repo, report: Report) -> str | None:
+def _commit_command(repo: Repo, report: UninstallReport) -> str | None:
     """It takes only files that git tracks, so nothing private can slip in."""
     tracked = set(processes.git_listing(repo.root, "ls-files", "-z"))
     paths = [p for p in as_git_has_them(repo, report.removed + report.updated) if p in tracked]
     return commit_command("add -u", paths, [".github"], "Remove Tierkeep") if paths else None
 
 
-def _show(repo: Repo, report: Report, dry_run: bool) -> None:
+def _show(repo: Repo, report: UninstallReport, dry_run: bool) -> None:
     changes = bool(report.removed or report.updated)
     if not changes:
         print(f"Nothing to do: Tierkeep is not set up in {repo.root}.")
@@ -55,7 +55,7 @@ def _show(repo: Repo, report: Report, dry_run: bool) -> None:
 
 def run(options: Options) -> int:
     repo = repository(options)
-    only_a_person("uninstalls Tierkeep", repo=repo)
+    require_human("uninstalls Tierkeep", repo=repo)
     report = uninstall(repo, time.time(), dry_run=options.dry_run)
     if options.json:
         about = {"root": repo.root, "dry_run": options.dry_run}

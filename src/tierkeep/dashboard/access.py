@@ -37,7 +37,7 @@ class Submission:
 
 
 @dataclass
-class Session:
+class BrowserSession:
     path: str = field(default_factory=lambda: secrets.token_hex(16))
     cookie: str = field(default_factory=lambda: secrets.token_hex(32))
     notice: Notice | None = None
@@ -54,7 +54,7 @@ class Access:
         self._clock = clock
         self._lock = threading.Lock()
         self._tokens: dict[str, float] = {}
-        self._sessions: list[Session] = []
+        self._sessions: list[BrowserSession] = []
 
     def new_token(self) -> str:
         token = secrets.token_hex(24)
@@ -62,14 +62,14 @@ class Access:
             self._tokens[token] = self._clock() + 60 * LINK_MINUTES
         return token
 
-    def exchange(self, token: str) -> Session | None:
+    def exchange(self, token: str) -> BrowserSession | None:
         with self._lock:
             known = next((one for one in self._tokens if _same(one, token)), None)
             if known is None or self._tokens.pop(known) < self._clock():
                 return None
-            self._sessions.append(Session())
+            self._sessions.append(BrowserSession())
             return self._sessions[-1]
 
-    def session(self, path: str, cookie: str) -> Session | None:
+    def session(self, path: str, cookie: str) -> BrowserSession | None:
         held = (s for s in self._sessions if _same(s.path, path) and _same(s.cookie, cookie))
         return next(held, None)

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 from tierkeep.audit import trail
-from tierkeep.dashboard.survey import Report
+from tierkeep.dashboard.survey import AgentStatus
 from tierkeep.memory import history
 from tierkeep.memory.events import CREATED
 from tierkeep.workspace import clock, journal
@@ -40,7 +40,7 @@ _KINDS = {
 }
 
 
-class Event(NamedTuple):
+class ActivityEvent(NamedTuple):
     at: float
     group: str
     label: str
@@ -57,29 +57,29 @@ class Series:
     days: dict[date, int]
 
 
-def _of_trail(line: dict[str, Any], at: float) -> Event:
+def _from_audit_log(line: dict[str, Any], at: float) -> ActivityEvent:
     group, label = _KINDS.get(line["kind"], ("events", line["kind"]))
-    text = trail.words(line) or f"request {line.get('request', '')}"
+    text = trail.describe(line) or f"request {line.get('request', '')}"
     write = line["id"] if history.is_write(line) else ""
-    return Event(at, group, label, line.get("agent", ""), text, line.get("call", ""), write)
+    return ActivityEvent(at, group, label, line.get("agent", ""), text, line.get("call", ""), write)
 
 
-def _of_write(write: history.Write, at: float) -> Event:
+def _of_write(write: history.JournalWrite, at: float) -> ActivityEvent:
     names = [path.rpartition("/")[2] for path in write.paths if "/runs/" not in path]
     listed = ", ".join(names[:4]) + " and more" * (len(names) > 4)
     scope = write.line.get("scope")
     text = f"in {scope}" if scope else listed or "a record of its run"
-    return Event(at, "writes", write.kind, write.agent, text, write=write.id)
+    return ActivityEvent(at, "writes", write.kind, write.agent, text, write=write.id)
 
 
-def _of_line(raw: bytes) -> Event | None:
+def _of_line(raw: bytes) -> ActivityEvent | None:
     """A write to a log is left to the line that it wrote."""
     line = journal.parse(raw)
     at = clock.parse(str(line.get("at"))) or 0
-    if trail.belongs(line):
-        return _of_trail(line, at)
+    if trail.is_audit_event(line):
+        return _from_audit_log(line, at)
     is_shown = history.is_write(line) and line["kind"] != "log"
-    return _of_write(history.Write(line), at) if is_shown else None
+    return _of_write(history.JournalWrite(line), at) if is_shown else None
 
 
 class Feed:
@@ -87,24 +87,24 @@ class Feed:
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._known: dict[bytes, Event | None] = {}
+        self._known: dict[bytes, ActivityEvent | None] = {}
 
-    def events(self) -> list[Event]:
+    def events(self) -> list[ActivityEvent]:
         known, lines = self._known, journal.raw_lines(self._repo)
         self._known = {raw: known[raw] if raw in known else _of_line(raw) for raw in lines}
         return list(filter(None, self._known.values()))
 
 
-def logged(reports: list[Report]) -> list[Event]:
+def logged(reports: list[AgentStatus]) -> list[ActivityEvent]:
     return [
-        Event(at, "events", "log", report.agent, text)
+        ActivityEvent(at, "events", "log", report.agent, text)
         for report in reports
         for at, text in report.events
         if not text.startswith(f"{CREATED}: ")  # which is among the writes
     ]
 
 
-def by_day(events: list[Event], now: float) -> list[Series]:
+def by_day(events: list[ActivityEvent], now: float) -> list[Series]:
     days = [date.fromtimestamp(now) - timedelta(days=n) for n in reversed(range(DAYS))]
     near = [e for e in events if e.group in _CHARTED and abs(now - e.at) < (DAYS + 1) * clock.DAY]
     counts = Counter((event.group, date.fromtimestamp(event.at)) for event in near)

@@ -13,7 +13,7 @@ from tierkeep.dashboard.access import Access
 from tierkeep.dashboard.activity import Feed
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.faults import attempt
-from tierkeep.dashboard.gate import Gate
+from tierkeep.dashboard.gate import AuthMiddleware
 from tierkeep.dashboard.pages import agents, fleet, history, requests, search, timeline, usecases
 from tierkeep.dashboard.survey import Survey
 from tierkeep.dashboard.visit import Visit
@@ -28,7 +28,7 @@ def _no_such_page(request: Request, error: Exception) -> Response:
     return Visit(request).render("problem", {"cause": "There is no such page."}, status)
 
 
-def build(repo: Repo, access: Access, port: int, backlog: Backlog) -> Gate:
+def build(repo: Repo, access: Access, port: int, backlog: Backlog) -> AuthMiddleware:
     """Memory is audited and indexed in the background. A page reports any fault."""
     routes = [route for module in _PAGES for route in module.ROUTES]
     app = Starlette(
@@ -42,4 +42,4 @@ def build(repo: Repo, access: Access, port: int, backlog: Backlog) -> Gate:
     attempt(feed.events)
     attempt(lambda: survey.standing(current.load(repo), at_once=0))
     backlog.add("index", search.indexing(repo))
-    return Gate(app, repo, access, port, backlog)
+    return AuthMiddleware(app, repo, access, port, backlog)

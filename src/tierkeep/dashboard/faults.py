@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ def cause_of(error: Exception) -> str:
     if isinstance(error, Refusal):
         return str(error)
     if isinstance(error, OSError):
-        return explain(error)
+        return describe_os_error(error)
     return f"Tierkeep did not expect this, so please report it. {type(error).__name__}: {error}"
 
 

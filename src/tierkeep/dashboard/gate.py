@@ -36,7 +36,7 @@ _NEW_LINK = (
 )
 
 
-class Barred(Exception):
+class AccessDenied(Exception):
     def __init__(self, title: str, text: str, status: int = 403) -> None:
         self.response = rendering.dead_end(title, text, status)
 
@@ -44,22 +44,22 @@ class Barred(Exception):
 async def _form(request: Request) -> dict[str, str]:
     kind = request.headers.get("content-type", "").partition(";")[0]
     if kind != "application/x-www-form-urlencoded":
-        raise Barred("That is not a form", "Only this page's own forms are taken.", 415)
+        raise AccessDenied("That is not a form", "Only this page's own forms are taken.", 415)
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > MOST_FORM_BYTES:
             limit = f"Nothing was done. A form may have {MOST_FORM_BYTES:,} bytes."
-            raise Barred("That is too much", limit, 413)
+            raise AccessDenied("That is too much", limit, 413)
     try:
         pairs = parse_qsl(body.decode(), errors="strict", max_num_fields=_MOST_FIELDS)
     except ValueError:
         limit = f"Nothing was done. A form is UTF-8, with up to {_MOST_FIELDS} fields."
-        raise Barred("That form cannot be read", limit, 400) from None
+        raise AccessDenied("That form cannot be read", limit, 400) from None
     return {name: value.replace("\r\n", "\n") for name, value in pairs}
 
 
-class Gate:
+class AuthMiddleware:
     """It hands on a request with its `session` and `form` in the scope."""
 
     def __init__(
@@ -82,7 +82,7 @@ class Gate:
         with self._backlog.giving_way():
             try:
                 answer = await self._admit(Request(scope, receive))
-            except Barred as barred:
+            except AccessDenied as barred:
                 answer = barred.response
             except ClientDisconnect:
                 return
@@ -98,7 +98,7 @@ class Gate:
         secret = path.removeprefix("/").partition("/")[0]
         session = self._access.session(secret, request.cookies.get(COOKIE, ""))
         if session is None:
-            raise Barred("Open this from your terminal", _NEW_LINK)
+            raise AccessDenied("Open this from your terminal", _NEW_LINK)
         request.scope["session"] = session
         if not reads:
             request.scope["form"] = await _form(request)
@@ -108,23 +108,25 @@ class Gate:
     def _check_source(self, request: Request) -> None:
         host, origin = request.headers.get("host"), request.headers.get("origin")
         if host not in self._hosts:
-            raise Barred("Wrong address", f"This page answers only as {self._hosts[0]}.")
+            raise AccessDenied("Wrong address", f"This page answers only as {self._hosts[0]}.")
         if origin != f"http://{host}" and (origin or request.method not in ("GET", "HEAD")):
-            raise Barred("Not from this page", "Nothing was done: this came from somewhere else.")
+            raise AccessDenied(
+                "Not from this page", "Nothing was done: this came from somewhere else."
+            )
 
     def _check_person(self, request: Request, *, changes: bool) -> None:
         """A mere doubt stops a change, and does not keep a person from looking."""
-        peer = peers.of(request.scope["client"], (HOST, self._port))
-        sign = people.sign_against(self._repo, peer, (claims.VARIABLE,))
-        if sign := sign or (people.doubt_about(self._repo, peer) if changes else None):
+        peer = peers.identify(request.scope["client"], (HOST, self._port))
+        sign = people.evidence_of_agent(self._repo, peer, (claims.VARIABLE,))
+        if sign := sign or (people.why_unverified(self._repo, peer) if changes else None):
             instead = "Use a browser that you started yourself, or `tierkeep` in a terminal."
-            raise Barred("Only a person can do that", f"Nothing was done. {sign} {instead}")
+            raise AccessDenied("Only a person can do that", f"Nothing was done. {sign} {instead}")
 
     async def _open(self, request: Request) -> Response:
         await run_in_threadpool(self._check_person, request, changes=False)
         session = self._access.exchange(request.query_params["token"])
         if session is None:
-            raise Barred("This link has been used, or has expired", _NEW_LINK)
+            raise AccessDenied("This link has been used, or has expired", _NEW_LINK)
         home = f"/{session.path}/"
         response = RedirectResponse(home, 303)
         response.set_cookie(COOKIE, session.cookie, path=home, httponly=True, samesite="strict")

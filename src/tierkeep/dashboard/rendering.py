@@ -24,11 +24,15 @@ _FOR_TOOLS = re.compile(r"[-+]?(\d{4}-\d\d-\d\dT[\d:+-]{14}|<!-- tk-record [^>]*
 @cache
 def _files() -> dict[str, str]:
     """Through `sources`, since under the launcher they are in the engine's archive."""
-    return {name: data.decode() for name, data in sources.folder("dashboard/templates").items()}
+    return {
+        name: data.decode() for name, data in sources.folder_files("dashboard/templates").items()
+    }
 
 
 def _screened(text: str) -> str:
-    return hidden.reveal(credentials.redact(decoding.legible(text).replace("\r\n", "\n")))
+    return hidden.reveal(
+        credentials.redact(decoding.repair_stray_bytes(text).replace("\r\n", "\n"))
+    )
 
 
 _screened_short = lru_cache(maxsize=8192)(_screened)

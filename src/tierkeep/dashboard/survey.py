@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tierkeep.audit import figures, running, schedule
-from tierkeep.audit.subject import Subject
+from tierkeep.audit.subject import AuditTarget
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.faults import Broken, attempt
 from tierkeep.memory import citing, events, shared, store, tiers
@@ -25,15 +25,15 @@ _OWN_FILES = (*[tier.file for tier in tiers.TIERS.values()], events.FILE)
 
 
 @dataclass
-class Report:
+class AgentStatus:
     """`agent` is empty for the shared files. `signatures` are of the files that it rests on."""
 
     agent: str
     at: float
     settings: object
     signatures: dict[str, list[int]]
-    figures: figures.Agent | None = None
-    findings: list[running.Finding] = field(default_factory=list)
+    figures: figures.AgentMetrics | None = None
+    findings: list[running.AuditFinding] = field(default_factory=list)
     events: list[tuple[float, str]] = field(default_factory=list)
     problem: str = ""
 
@@ -42,7 +42,7 @@ class Report:
 class Standing:
     """`behind` agents have a report from before, or are `unread` and have none."""
 
-    reports: list[Report]
+    reports: list[AgentStatus]
     unread: list[str]
     behind: int
     defined: dict[str, agents.AgentFile]
@@ -50,7 +50,7 @@ class Standing:
 
 def _scheduled(repo: Repo) -> set[str]:
     try:
-        return schedule.scheduled(repo)
+        return schedule.scheduled_agents(repo)
     except ValueError:
         return set()  # which the audit reports
 
@@ -63,28 +63,28 @@ class Survey:
     def __init__(self, repo: Repo, backlog: Backlog) -> None:
         self.repo = repo
         self._backlog = backlog
-        self._reports: dict[str, Report] = {}
+        self._reports: dict[str, AgentStatus] = {}
 
     def _signatures(self, names: list[str]) -> dict[str, list[int]]:
         return {path: files.signature(path) for path in map(self.repo.path, names)}
 
     def examine(
         self, policy: Policy, agent: str, scheduled: set[str] | None = None
-    ) -> tuple[Subject | None, Report]:
+    ) -> tuple[AuditTarget | None, AgentStatus]:
         """Read one agent now."""
         scheduled = _scheduled(self.repo) if scheduled is None else scheduled
         own = [f"{agent}/{name}" for name in _OWN_FILES] if agent else [shared.PROJECT, shared.USER]
         names = [f"{policy.memory_root}/{name}" for name in own] + [schedule.FILE] * (not agent)
         # Taken before the reading, so that a change during it is seen the next time.
         settings, signatures = _settings(policy, agent, scheduled), self._signatures(names)
-        report = Report(agent, time.time(), settings, signatures)
+        report = AgentStatus(agent, time.time(), settings, signatures)
 
-        def read() -> Subject:
-            subject = Subject(self.repo, policy, agent, report.at, scheduled=agent in scheduled)
+        def read() -> AuditTarget:
+            subject = AuditTarget(self.repo, policy, agent, report.at, scheduled=agent in scheduled)
             cites = [c for _, d in subject.documents() for e in d.entries for c in e.cites]
             signatures.update(self._signatures([citing.path_of(c) for c in cites if "\0" not in c]))
-            report.findings = running.examine([subject])
-            report.figures = figures.of_files(subject, report.findings) if agent else None
+            report.findings = running.run_checks([subject])
+            report.figures = figures.measure_files(subject, report.findings) if agent else None
             report.events = events.latest(subject.log, _MOST_EVENTS)
             return subject
 
@@ -107,8 +107,8 @@ class Survey:
                 yield
 
     def standing(self, policy: Policy, at_once: int = AT_ONCE) -> Standing:
-        defined = {agent.name: agent for agent in agents.every(self.repo)}
-        known = store.known(self.repo, policy)
+        defined = {agent.name: agent for agent in agents.load_all(self.repo)}
+        known = store.known_agents(self.repo, policy)
         names = ["", *[n for n in known if n not in defined or defined[n].has_memory]]
         scheduled = _scheduled(self.repo)
         changed = [n for n in names if self._has_changed(n, _settings(policy, n, scheduled))]

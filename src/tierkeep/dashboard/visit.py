@@ -18,7 +18,7 @@ from starlette.routing import Route
 
 from tierkeep.approvals import requests
 from tierkeep.dashboard import rendering
-from tierkeep.dashboard.access import Notice, Session, Submission
+from tierkeep.dashboard.access import BrowserSession, Notice, Submission
 from tierkeep.dashboard.activity import Feed
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.faults import Broken, attempt, cause_of
@@ -44,7 +44,7 @@ class Slice(Generic[T]):
 class Visit:
     def __init__(self, request: Request) -> None:
         self._request = request
-        self.session: Session = request.scope["session"]
+        self.session: BrowserSession = request.scope["session"]
         self.form: dict[str, str] = request.scope.get("form", {})
         self.survey: Survey = request.app.state.survey
         self.backlog: Backlog = request.app.state.backlog
@@ -60,8 +60,8 @@ class Visit:
         return current.load(self.repo)
 
     @cached_property
-    def waiting(self) -> list[requests.Request] | Broken:
-        return attempt(lambda: requests.waiting(self.repo, self.now))
+    def waiting(self) -> list[requests.ApprovalRequest] | Broken:
+        return attempt(lambda: requests.pending(self.repo, self.now))
 
     def query(self, name: str) -> str:
         return self._request.query_params.get(name, "").strip()

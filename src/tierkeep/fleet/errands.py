@@ -22,7 +22,7 @@ class Permissions:
 
 
 @dataclass(frozen=True)
-class Errand:
+class RunRequest:
     """`log` is a file for all that the run prints. An agent with memory `must_save` if told so."""
 
     agent: str
@@ -36,7 +36,7 @@ class Errand:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunResult:
     """`reply` is the agent's answer to the prompt, not what it said after a forced save.
 
     A run that is `refused` never began: there is no such agent, or the guard is not active.
@@ -48,10 +48,10 @@ class Outcome:
 
 
 # It never raises for a run that goes wrong, and may be called from several threads.
-RunAgent = Callable[[Errand], Outcome]
+RunAgent = Callable[[RunRequest], RunResult]
 
 
-def permissions_from(given: object) -> Permissions:
+def parse_permissions(given: object) -> Permissions:
     """From a `permissions` value in a file: "all", or lists under allow, deny, urls and folders.
 
     Raises ValueError with the cause.

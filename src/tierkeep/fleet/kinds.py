@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
-ALONE = ("domain", "task")
+NON_DISPATCHING = ("domain", "task")
 
 
 def roster(repo: Repo, policy: Policy, team: str) -> list[str]:
@@ -19,7 +19,7 @@ def roster(repo: Repo, policy: Policy, team: str) -> list[str]:
     return standing.roster(repo, policy, team)
 
 
-def against_target(repo: Repo, policy: Policy, target: str) -> str | None:
+def why_not_dispatchable(repo: Repo, policy: Policy, target: str) -> str | None:
     """Why nobody may dispatch an agent."""
     if agents.kind_of(repo, target) != "team":
         return None
@@ -33,11 +33,11 @@ def against_target(repo: Repo, policy: Policy, target: str) -> str | None:
     )
 
 
-def against_caller(repo: Repo, policy: Policy, caller: str, target: str | None) -> str | None:
+def why_cannot_dispatch(repo: Repo, policy: Policy, caller: str, target: str | None) -> str | None:
     """Why an agent's kind forbids it to start `target`, which is None where it may be anybody."""
     kind = agents.kind_of(repo, caller)
     whom = one_line(target, 100) if target else "other agents"
-    if kind in ALONE:
+    if kind in NON_DISPATCHING:
         return (
             f"{caller} is a {kind} agent, so it cannot dispatch {whom}. Do the work yourself or "
             "with a built-in sub-agent such as explore, or say in your answer who should do it."

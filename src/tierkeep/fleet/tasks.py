@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import jsonschema
 
 from tierkeep.governance import schemas
-from tierkeep.governance.documents.document import Document
-from tierkeep.governance.documents.pointers import spelled
+from tierkeep.governance.documents.document import DataDocument
+from tierkeep.governance.documents.pointers import format_pointer
 from tierkeep.memory import likeness
 from tierkeep.policy import claims
 from tierkeep.policy.model import Policy
@@ -20,7 +20,7 @@ from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock, sources
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.errors import Refusal, newer_format
-from tierkeep.workspace.journal import Change, Writer
+from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
 
 VERSION = 1
@@ -36,14 +36,14 @@ def path(policy: Policy) -> str:
 
 
 def _misfit(value: Any) -> str | None:
-    schema = json.loads(sources.pack()["safety/tasks.schema.json"])
+    schema = json.loads(sources.pack_files()["safety/tasks.schema.json"])
     validator = jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker())
     error = next(iter(validator.iter_errors(value)), None)
     if error is None:
         return None
     hint = " such as 2026-05-06" * (error.validator == "format")
     return one_line(
-        f"{spelled(error.absolute_path) or 'its top'}: {error.message[-200:]}{hint}", 400
+        f"{format_pointer(error.absolute_path) or 'its top'}: {error.message[-200:]}{hint}", 400
     )
 
 
@@ -52,7 +52,7 @@ def is_anothers(repo: Repo, policy: Policy) -> bool:
     return os.path.lexists(repo.path(path(policy))) and not claims.has_tasks(repo, policy)
 
 
-def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, Document]:
+def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, DataDocument]:
     name = path(policy)
     if policy.tasks is False:
         raise Refusal("The policy has `tasks: false`. Say in your answer what needs doing.")
@@ -62,7 +62,7 @@ def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, Document]:
             "hand it over with `tasks: true` in the policy. Say in your answer what needs doing."
         )
     data = schemas.read(repo, name)
-    document = Document(name, data if data and data.strip() else _EMPTY)
+    document = DataDocument(name, data if data and data.strip() else _EMPTY)
     version = document.value.get("version") if isinstance(document.value, dict) else None
     if isinstance(version, int) and version > VERSION:
         raise newer_format(name, version)
@@ -87,7 +87,7 @@ def _change(
             value.setdefault("format", claims.TASKS_FORMAT)
             if problem := _misfit(value):
                 raise Refusal(f"Nothing was written: {problem}.")
-            change = Change(path(policy), before, document.with_value(value))
+            change = FileWrite(path(policy), before, document.with_value(value))
             writer.commit("task", [change], now, agent=agent)
     return result
 
@@ -95,10 +95,10 @@ def _change(
 def start(repo: Repo, policy: Policy, now: float) -> None:
     with Writer(repo) as writer:
         if schemas.read(repo, path(policy)) is None:
-            writer.commit("task", [Change(path(policy), None, _EMPTY)], now, agent="default")
+            writer.commit("task", [FileWrite(path(policy), None, _EMPTY)], now, agent="default")
 
 
-def every(repo: Repo, policy: Policy) -> list[Task]:
+def list_all(repo: Repo, policy: Policy) -> list[Task]:
     """The most pressing first."""
     found = map(_whole, _read(repo, policy)[1].value["tasks"])
     return sorted(found, key=lambda t: (_PRIORITIES.index(t["priority"]), t.get("due", "never")))
@@ -113,12 +113,12 @@ def _alike(one: str, other: str) -> bool:
         return False
     if "not" in theirs - ours:
         return False
-    return (bool(ours) and ours == theirs) or likeness.are_near(ours, theirs)
+    return (bool(ours) and ours == theirs) or likeness.are_similar(ours, theirs)
 
 
 def _twin(tasks: list[Task], title: str, distinct: bool) -> Task | None:
     current = [task for task in tasks if task.get("status") not in CLOSED]
-    same = (t for t in current if likeness.wording(t["title"]) == likeness.wording(title))
+    same = (t for t in current if likeness.normalize(t["title"]) == likeness.normalize(title))
     near = (t for t in current if not distinct and _alike(t["title"], title))
     return next(same, None) or next(near, None)
 
@@ -184,10 +184,10 @@ def update(
     return _change(repo, policy, agent, now, step)
 
 
-def faults(repo: Repo, policy: Policy) -> list[str]:
+def find_problems(repo: Repo, policy: Policy) -> list[str]:
     """For `tierkeep check`."""
     try:
-        tasks = every(repo, policy) if claims.has_tasks(repo, policy) else []
+        tasks = list_all(repo, policy) if claims.has_tasks(repo, policy) else []
     except Refusal as refusal:
         return [str(refusal)]
     ids = [task["id"] for task in tasks]

@@ -18,10 +18,10 @@ from tierkeep.memory import file_merge, per_clone
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import files, formats
 from tierkeep.workspace.digests import digest
-from tierkeep.workspace.journal import Change, Writer
+from tierkeep.workspace.journal import FileWrite, Writer
 
 if TYPE_CHECKING:
-    from tierkeep.gitflow.tree import Tree
+    from tierkeep.gitflow.tree import GitContext
 
 _CARRIED = "carried.json"
 # A branch that never had an entry cannot show that it was removed. This does, for the way back.
@@ -29,36 +29,36 @@ _GONE = "carried-removals.json"
 _COMMITS = 200
 
 
-def _load(tree: Tree, name: str) -> dict[str, Any]:
-    return formats.CARRIED_MEMORY.read(tree.repo.local(name)).get("files", {})
+def _load(tree: GitContext, name: str) -> dict[str, Any]:
+    return formats.CARRIED_MEMORY.read(tree.repo.state_path(name)).get("files", {})
 
 
-def _store(tree: Tree, name: str, by_file: dict[str, Any]) -> None:
+def _store(tree: GitContext, name: str, by_file: dict[str, Any]) -> None:
     if by_file:
-        formats.CARRIED_MEMORY.write(tree.repo.local(name), {"files": by_file})
+        formats.CARRIED_MEMORY.write(tree.repo.state_path(name), {"files": by_file})
     else:
-        files.remove(tree.repo.local(name))
+        files.remove(tree.repo.state_path(name))
 
 
-def _is_plain(tree: Tree, name: str) -> bool:
+def _is_plain(tree: GitContext, name: str) -> bool:
     """Whether it is a file, or could be one, with no link on the way to it."""
     path = tree.repo.path(name)
     return os.path.realpath(path) == path and (os.path.isfile(path) or not os.path.exists(path))
 
 
-def _write(tree: Tree, writer: Writer, kind: str, contents: dict[str, bytes | None]) -> None:
+def _write(tree: GitContext, writer: Writer, kind: str, contents: dict[str, bytes | None]) -> None:
     changes = []
     for name, data in contents.items():
         before = files.read(tree.repo.path(name))
         if data is None:
             files.remove(tree.repo.path(name))
         elif data != before:
-            changes.append(Change(name, before, data))
+            changes.append(FileWrite(name, before, data))
     if changes:
         writer.commit(kind, changes, tree.now, agent=tree.agent)
 
 
-def settle(tree: Tree, writer: Writer) -> bool:
+def resolve_conflicts(tree: GitContext, writer: Writer) -> bool:
     """Resolve git's conflicts in memory. Returns whether there were any."""
     merged: dict[str, bytes | None] = {}
     for name, blobs in tree.conflicts().items():
@@ -80,14 +80,14 @@ def settle(tree: Tree, writer: Writer) -> bool:
     return bool(merged)
 
 
-def _past_lines(tree: Tree, name: str) -> list[str]:
+def _past_lines(tree: GitContext, name: str) -> list[str]:
     """The lines that this branch's commits have taken out of a file."""
     options = ("--patch", "--unified=0", "--format=", "--no-ext-diff", f"--max-count={_COMMITS}")
     patches = tree.ask("log", *options, "HEAD", "--", *literal([name]))
     return [line[1:] for line in patches.split("\n") if line.startswith("-")]
 
 
-def _lift(tree: Tree, keeper: Tree) -> None:
+def _lift(tree: GitContext, keeper: GitContext) -> None:
     """Take a tree's uncommitted memory out, to be delivered to `keeper`."""
     root = tree.memory_root
     # In the course of a merge, what is staged belongs to the merge.
@@ -106,7 +106,7 @@ def _lift(tree: Tree, keeper: Tree) -> None:
     for name in names:
         base = tree.content(name, f"{source}:{name}") if name in changed else None
         mine = files.read(tree.repo.path(name))
-        marks = file_merge.taken_out(name, base, mine, partial(_past_lines, tree, name))
+        marks = file_merge.removed_entries(name, base, mine, partial(_past_lines, tree, name))
         gone[name] = sorted(marks.union(known.get(name, ())))
         carried[name] = [None if data is None else data.decode("latin-1") for data in (base, mine)]
         if base is not None:
@@ -121,12 +121,12 @@ def _lift(tree: Tree, keeper: Tree) -> None:
         files.remove(tree.repo.path(name))
 
 
-def _deliver(tree: Tree, writer: Writer) -> None:
+def _deliver(tree: GitContext, writer: Writer) -> None:
     carried, gone = _load(tree, _CARRIED), _load(tree, _GONE)
     merged: dict[str, bytes | None] = {}
     if not carried:
         return
-    settle(tree, writer)
+    resolve_conflicts(tree, writer)
     private = per_clone.ignored_files(tree.repo, tree.memory_root)
     for name, versions in carried.items():
         base, mine = (None if text is None else text.encode("latin-1") for text in versions)
@@ -137,7 +137,7 @@ def _deliver(tree: Tree, writer: Writer) -> None:
             else:
                 merged[name] = file_merge.merge(name, base, mine, found, gone.get(name, ()))
         elif mine is not None:
-            kept = tree.repo.local("undelivered", digest(mine))
+            kept = tree.repo.state_path("undelivered", digest(mine))
             files.write(kept, mine)
             tree.notes.append(
                 f"{one_line(name)} is a link or a folder here, so its uncommitted memory is kept "
@@ -147,15 +147,15 @@ def _deliver(tree: Tree, writer: Writer) -> None:
     _store(tree, _CARRIED, {})
 
 
-def complete(tree: Tree) -> None:
+def recover_interrupted(tree: GitContext) -> None:
     """Deliver what a call that was killed had taken out."""
-    if os.path.exists(tree.repo.local(_CARRIED)):
+    if os.path.exists(tree.repo.state_path(_CARRIED)):
         with changing_the_tree(tree.repo, tree.now) as writer:
             _deliver(tree, writer)
 
 
 @contextmanager
-def memory_aside(tree: Tree, writer: Writer, *, enabled: bool = True) -> Iterator[None]:
+def stashed_memory(tree: GitContext, writer: Writer, *, enabled: bool = True) -> Iterator[None]:
     """Inside, git finds no uncommitted memory, and may rewrite the work tree."""
     if not enabled:
         yield
@@ -168,7 +168,7 @@ def memory_aside(tree: Tree, writer: Writer, *, enabled: bool = True) -> Iterato
 
 
 @contextmanager
-def moving(source: Tree, target: Tree) -> Iterator[None]:
+def moving(source: GitContext, target: GitContext) -> Iterator[None]:
     """Merge one worktree's uncommitted memory into another's, unless what runs inside fails."""
     with changing_the_tree(target.repo, target.now) as writer:
         removals = _load(target, _GONE)
@@ -180,6 +180,6 @@ def moving(source: Tree, target: Tree) -> Iterator[None]:
             _store(source, _CARRIED, _load(target, _CARRIED))
             _store(target, _CARRIED, {})
             _store(target, _GONE, removals)
-            complete(source)
+            recover_interrupted(source)
             raise
         _deliver(target, writer)

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from tierkeep.gitflow import gates, leaks, triggers
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.repository import Env, under
-from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.secrets.quoting import error_output, named, one_line
+from tierkeep.gitflow.tree import GitContext, Result, listed
+from tierkeep.secrets.quoting import error_output, list_names, one_line
 from tierkeep.workspace import calls, processes
-from tierkeep.workspace.baseline import Accepted
+from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.errors import Refusal
 
 TRAILER = "Tierkeep-Agent"
 CHECK_SECONDS = 600
 
 
-def run_checks(tree: Tree) -> None:
+def run_checks(tree: GitContext) -> None:
     """Never under the write lock: a check runs the project's code, which the guard must watch."""
     for command in tree.policy.commit_checks:
         name = f"check `{one_line(command)}`"
@@ -34,18 +34,18 @@ def run_checks(tree: Tree) -> None:
             )
 
 
-def record(tree: Tree, message: bytes, *options: str, env: Env = None) -> None:
+def record(tree: GitContext, message: bytes, *options: str, env: Env = None) -> None:
     """Commit an index in the agent's name, through the repository's git hooks."""
     trailer = ("--if-exists", "replace", "--trailer", f"{TRAILER}: {tree.agent}")
     text = tree.run("interpret-trailers", "--no-divider", *trailer, stdin=message.strip() + b"\n")
     try:
-        with calls.committing(tree.repo, wait=10):
+        with calls.commit_lock(tree.repo, wait=10):
             tree.run("commit", "--cleanup=whitespace", "--file=-", *options, stdin=text, env=env)
     except Refusal as refusal:
         raise Refusal(f"Nothing was committed. {refusal}") from None
 
 
-def _own_last_commit(tree: Tree) -> str:
+def _own_last_commit(tree: GitContext) -> str:
     head = tree.commit_of("HEAD")
     by = tree.line("log", "-1", f"--format=%(trailers:key={TRAILER},valueonly)", head, "--")
     shared = ("--count=1", "--format=%(refname:short)", "refs/remotes", "refs/tags")
@@ -59,21 +59,21 @@ def _own_last_commit(tree: Tree) -> str:
         return head
     raise Refusal(
         f"Nothing was done: the last commit {reason}. Make a new commit, or undo it with "
-        f"{tree.step('dev_sync', 'revert', ref=head[:12])}"
+        f"{tree.format_action('dev_sync', 'revert', ref=head[:12])}"
     )
 
 
-def _without_held(tree: Tree, names: list[str]) -> list[str]:
+def _without_held(tree: GitContext, names: list[str]) -> list[str]:
     """A hold is local, so a commit would bring the change into force for everybody else."""
-    accepted = Accepted(tree.repo)
+    accepted = AcceptedFiles(tree.repo)
     held = [n for n in names if tree.policy.needs_acceptance(n, tree.fold) and accepted.is_held(n)]
     if held:
-        tree.notes.append(f"Left out until a person accepts the change: {named(held)}.")
+        tree.notes.append(f"Left out until a person accepts the change: {list_names(held)}.")
     return [name for name in names if name not in held]
 
 
 def commit(
-    tree: Tree, message: str, paths: Sequence[str], *, memory: bool, amend: bool = False
+    tree: GitContext, message: str, paths: Sequence[str], *, memory: bool, amend: bool = False
 ) -> Result:
     """With `memory`, the changes to the agent's own memory go along."""
     tree.check_at_rest()
@@ -108,7 +108,7 @@ def commit(
     return {**tree.position(), **listed("files", names), **passed()}
 
 
-def uncommit(tree: Tree) -> Result:
+def uncommit(tree: GitContext) -> Result:
     """Take back the agent's last commit. Its changes stay on disk."""
     tree.check_at_rest()
     head = _own_last_commit(tree)

@@ -9,14 +9,14 @@ from tierkeep.approvals import asking, requests
 from tierkeep.gitflow.proposal import Proposal
 from tierkeep.governance import authors, reviews
 from tierkeep.policy import agents
-from tierkeep.secrets.quoting import named, one_line, shown
+from tierkeep.secrets.quoting import list_names, one_line, sanitize
 from tierkeep.workspace.errors import Refusal
 
 _MOST_PATHS = 20
 
 
-class Demands:
-    """Nothing is used up before `settle`, so a check or a failed commit costs no grant."""
+class CommitRequirements:
+    """Nothing is used up before `consume`, so a check or a failed commit costs no grant."""
 
     def __init__(self, proposal: Proposal, agent: str = "", *, commits: bool = True) -> None:
         self.proposal, self.tree = proposal, proposal.tree
@@ -25,18 +25,20 @@ class Demands:
         self._kind = reviews.SUBMISSION if commits else reviews.CHECKED
         self.lacking: list[str] = []
         self.requests: list[str] = []
-        self._grants: list[requests.Request] = []
-        self._plans: list[reviews.Record] = []
+        self._grants: list[requests.ApprovalRequest] = []
+        self._plans: list[reviews.ReviewRecord] = []
 
     def _call(self, **arguments: object) -> str:
-        return shown(self.tree.call("review_record", **arguments), 8000)
+        return sanitize(self.tree.format_call("review_record", **arguments), 8000)
 
-    def _standing(self, what: object) -> requests.Request | None:
+    def _standing(self, what: object) -> requests.ApprovalRequest | None:
         """The question is about the files, so it is put once, whichever agent comes upon it."""
         home, now, found = self.tree.home, self.tree.now, []
         for agent in dict.fromkeys([self.agent, agents.DEFAULT, *agents.paths(home)]):
             with suppress(Refusal):  # that agent has not asked, or it was long ago
-                found.append(requests.find(home, requests.Request("approval", agent, what).id, now))
+                found.append(
+                    requests.find(home, requests.ApprovalRequest("approval", agent, what).id, now)
+                )
         standing = [request for request in found if request.stands(now)]
         return min(standing, key=lambda request: request.answer != "granted", default=None)
 
@@ -47,7 +49,7 @@ class Demands:
             return
         agent = standing.agent if standing else self.agent
         try:
-            asking.demand(
+            asking.require_approval(
                 tree.home,
                 tree.policy,
                 agent,
@@ -61,7 +63,7 @@ class Demands:
             self.lacking.append(str(refusal))
             self.requests += [str(refusal.details.get("request", ""))]
 
-    def _is_spent(self, plan: reviews.Record, parent: str | None) -> bool:
+    def _is_spent(self, plan: reviews.ReviewRecord, parent: str | None) -> bool:
         """A commit that is amended or taken back frees its plan."""
         if not (plan.spent_on and parent):
             return False
@@ -80,7 +82,7 @@ class Demands:
 
     def _eligible(self, names: Sequence[str], reviewers: Sequence[str]) -> list[str]:
         home, repo = self.tree.home, self.tree.repo
-        wrote = {self.agent, *(authors.of(home, repo.path(name)) for name in names)}
+        wrote = {self.agent, *(authors.lookup(home, repo.path(name)) for name in names)}
         return [a for a in agents.paths(home) if a not in wrote and a in (reviewers or [a])]
 
     def review(self, kind: str, names: Sequence[str], reviewers: Sequence[str]) -> None:
@@ -93,25 +95,26 @@ class Demands:
         if objections := [record for record in given if record.verdict == reviews.CHANGES]:
             self.lacking.append(
                 f"The {words} asked for changes. Make them, then call again.\n"
-                + shown(reviews.remarks(objections), 2000)
+                + sanitize(reviews.format_comments(objections), 2000)
             )
         elif eligible := self._eligible(left, reviewers):
             call = self._call(kind=kind, change=submission.id, verdict="approve", text="Findings")
             self.lacking.append(
-                f"It needs a {words} of {named(left)} by another agent. Start one of these as a "
-                f"sub-agent: {named(eligible, 10)}. It reads the files and calls {call}, or gives "
+                f"It needs a {words} of {list_names(left)} by another agent. Start one of these as "
+                f"a sub-agent: {list_names(eligible, 10)}. It reads the files and calls {call}, or "
+                "gives "
                 'the verdict "changes". Any later edit needs a new review.'
             )
         else:
-            summary = f"commit {named(left)}, for whose {words} there is no other agent"
+            summary = f"commit {list_names(left)}, for whose {words} there is no other agent"
             self.person(
                 [kind, wanted], summary, "leave it uncommitted", one_line(" ".join(left), 4000)
             )
 
-    def settle(self) -> None:
+    def consume(self) -> None:
         """The commit has been made."""
         for request in self._grants:
-            requests.use_grant(self.tree.home, request, self.tree.now)
+            requests.consume_approval(self.tree.home, request, self.tree.now)
         for plan in self._plans:
             plan.spent_on = self.tree.head() or ""
             self.proposal.ledger.store(plan)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tierkeep.gitflow import snapshots
-from tierkeep.gitflow.demands import Demands
+from tierkeep.gitflow.demands import CommitRequirements
 from tierkeep.gitflow.proposal import Proposal
 from tierkeep.gitflow.repository import Env
 from tierkeep.gitflow.safety_net import Paused
-from tierkeep.gitflow.tree import Result, Tree
+from tierkeep.gitflow.tree import GitContext, Result
 from tierkeep.governance import changes, reviews
 from tierkeep.policy.compiled import ChangesSection
-from tierkeep.secrets.quoting import named
+from tierkeep.secrets.quoting import list_names
 from tierkeep.workspace.errors import Refusal
 
 # Call it once the commit is made. It gives what to add to the tool's result.
@@ -21,11 +21,13 @@ _OTHER_SIDES = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD")
 _NOTHING = "Nothing was committed."
 
 
-def are_on(tree: Tree) -> bool:
+def are_on(tree: GitContext) -> bool:
     return bool(tree.policy.changes or tree.policy.publishing)
 
 
-def _classed(proposal: Proposal, parent: str | None, section: ChangesSection) -> changes.Classed:
+def _classed(
+    proposal: Proposal, parent: str | None, section: ChangesSection
+) -> changes.Classification:
     tree = proposal.tree
     base = [*proposal.others, parent][0] or tree.empty_tree()
     sizes = proposal.sizes(base)
@@ -34,13 +36,13 @@ def _classed(proposal: Proposal, parent: str | None, section: ChangesSection) ->
     return changes.classify(section, sizes)
 
 
-def _demand_publishing(demands: Demands) -> list[str]:
+def _demand_publishing(demands: CommitRequirements) -> list[str]:
     """Returns the files of which it has demanded a review."""
     if not (part := demands.tree.policy.publishing):
         return []
-    from tierkeep.gitflow.publishing import Gate
+    from tierkeep.gitflow.publishing import PublishingGate
 
-    gate = Gate(demands.proposal, part)
+    gate = PublishingGate(demands.proposal, part)
     public = gate.public(demands.proposal.changed)
     gate.refuse_problems(public, f"{_NOTHING} This cannot be published.", web=part["web_links"])
     gate.demand_sources(demands, public)
@@ -49,7 +51,7 @@ def _demand_publishing(demands: Demands) -> list[str]:
 
 
 def _check(proposal: Proposal, parent: str | None) -> Passed:
-    demands, opening = Demands(proposal), _NOTHING
+    demands, opening = CommitRequirements(proposal), _NOTHING
     reviewed = _demand_publishing(demands)
     facts: Result = {}
     if section := proposal.tree.policy.changes:
@@ -68,13 +70,13 @@ def _check(proposal: Proposal, parent: str | None) -> Passed:
         raise Refusal("\n".join([opening, *demands.lacking]), **facts, **asked)
 
     def passed() -> Result:
-        demands.settle()
+        demands.consume()
         return facts
 
     return passed
 
 
-def before_commit(tree: Tree, env: Env, *, amend: bool = False) -> Passed:
+def before_commit(tree: GitContext, env: Env, *, amend: bool = False) -> Passed:
     """`env` names the index that is about to be committed. Raises Refusal.
 
     An amended commit is classed as a whole, or it could grow by one small step after another.
@@ -84,7 +86,7 @@ def before_commit(tree: Tree, env: Env, *, amend: bool = False) -> Passed:
     return _check(Proposal(tree, env), tree.find("HEAD^") if amend else tree.head())
 
 
-def _not_the_agents(tree: Tree) -> Sequence[str]:
+def _not_the_agents(tree: GitContext) -> Sequence[str]:
     """What git made of the two sides by itself, where it says so, and the side that comes in.
 
     A revert has no such side: it is a new change, and may bring back what a person took out.
@@ -96,7 +98,7 @@ def _not_the_agents(tree: Tree) -> Sequence[str]:
     return list(filter(None, (merged, other)))
 
 
-def before_continuing(tree: Tree) -> Passed:
+def before_continuing(tree: GitContext) -> Passed:
     """Only what the agent has added to a merge, rebase or pick is its change."""
     if not are_on(tree) or not tree.under_way() or tree.conflicts():
         return dict
@@ -105,13 +107,13 @@ def before_continuing(tree: Tree) -> Passed:
         return _check(proposal, tree.head())
     except Refusal as refusal:
         unstaged = set(tree.differing()).intersection(proposal.changed)
-        first = f"First stage {named(sorted(unstaged))} with dev_files. " if unstaged else ""
+        first = f"First stage {list_names(sorted(unstaged))} with dev_files. " if unstaged else ""
         # A reviewer must be able to read the files, so a revert is not taken back over this.
         message = f"{refusal}\n{first}{tree.ways_on()}"
         raise Paused(message, **refusal.details, stopped=tree.under_way()) from None
 
 
-def refuse_snapshot(tree: Tree, ref: str) -> None:
+def refuse_snapshot(tree: GitContext, ref: str) -> None:
     """A stash or a discarded version is a commit that no gate has seen."""
     commit = tree.find(ref) if are_on(tree) else None
     if commit and snapshots.is_ours(tree, commit):

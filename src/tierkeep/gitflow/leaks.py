@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tierkeep.gitflow.repository import Env, Repository
+from tierkeep.gitflow.repository import Env, GitClient
 from tierkeep.memory.conflicts import MARKERS
 from tierkeep.secrets import credentials
 from tierkeep.secrets.quoting import one_line
@@ -16,7 +16,7 @@ _SAMPLES = (".example", ".sample", ".template")
 _PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--find-renames")
 
 
-def _added(repository: Repository, env: Env, *base: str) -> Iterator[tuple[str, int, list[str]]]:
+def _added(repository: GitClient, env: Env, *base: str) -> Iterator[tuple[str, int, list[str]]]:
     """Each run of added lines, with its file and the number of its first line."""
     diff = repository.run("diff", "--cached", "--unified=0", *_PLAIN_DIFF, *base, "--", env=env)
     for of_file in f"\n{diff.decode(errors='replace')}".split("\ndiff --git ")[1:]:
@@ -33,7 +33,7 @@ def _is_env(path: str) -> bool:
     return (name == ".env" or name.startswith(".env.")) and not name.endswith(_SAMPLES)
 
 
-def _refuse_env_files(repository: Repository, env: Env, other: str | None) -> None:
+def _refuse_env_files(repository: GitClient, env: Env, other: str | None) -> None:
     new = repository.differing("--cached", "--diff-filter=A", env=env)
     for name in filter(_is_env, new):
         if other is None or name in repository.differing("--cached", other, env=env):
@@ -54,14 +54,14 @@ def _refuse_credentials(path: str, first: int, lines: list[str]) -> None:
         )
 
 
-def refuse_any(repository: Repository, env: Env) -> None:
+def refuse_any(repository: GitClient, env: Env) -> None:
     """Check what is staged in the index that `env` names."""
     _refuse_env_files(repository, env, None)
     for path, first, lines in _added(repository, env):
         _refuse_credentials(path, first, lines)
 
 
-def refuse_in_resolution(repository: Repository, other: str) -> None:
+def refuse_in_resolution(repository: GitClient, other: str) -> None:
     """Check the staged lines that neither HEAD nor `other` has. The rest is committed already."""
     _refuse_env_files(repository, None, other)
     new = {

@@ -9,20 +9,20 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tierkeep.gitflow import records, snapshots
-from tierkeep.gitflow.records import Kept, Record
-from tierkeep.gitflow.repository import Repository
-from tierkeep.secrets.quoting import named, one_line
+from tierkeep.gitflow.records import DiscardedItem, DiscardRecord
+from tierkeep.gitflow.repository import GitClient
+from tierkeep.secrets.quoting import list_names, one_line
 from tierkeep.workspace import files
 from tierkeep.workspace.repo import common_dir_of
 
 if TYPE_CHECKING:
-    from tierkeep.gitflow.tree import Tree
+    from tierkeep.gitflow.tree import GitContext
 
 STASH = "refs/stash"
 _BRANCHES = "refs/heads/"
 
 
-def every_ref(git: Repository) -> list[list[str]]:
+def every_ref(git: GitClient) -> list[list[str]]:
     """HEAD, the branches, the tags and each entry of the stash, with their commits."""
     found = {}
     for row in git.ask("show-ref", "--head", "--dereference").splitlines():
@@ -33,7 +33,7 @@ def every_ref(git: Repository) -> list[list[str]]:
     return [*map(list, found.items()), *([STASH, commit] for commit, _ in stashes)]
 
 
-def _unreachable(git: Repository, commits: list[str]) -> set[str]:
+def _unreachable(git: GitClient, commits: list[str]) -> set[str]:
     """Those that no branch, tag or HEAD leads to, and no other of them."""
     if not commits:
         return set()
@@ -44,30 +44,30 @@ def _unreachable(git: Repository, commits: list[str]) -> set[str]:
     return {row[0] for row in rows}.difference(*(row[1:] for row in rows))
 
 
-def _lost_commits(git: Repository, record: Record) -> list[Kept]:
+def _lost_commits(git: GitClient, record: DiscardRecord) -> list[DiscardedItem]:
     now = every_ref(git)
     present, names = {(ref, commit) for ref, commit in now}, {ref for ref, _ in now}
     # Branches come first, since they say best what a commit was.
     moved = [(ref, commit) for ref, commit in record.refs if (ref, commit) not in present]
     moved.sort(key=lambda pair: not pair[0].startswith(_BRANCHES))
     unreachable = _unreachable(git, [commit for ref, commit in moved if ref != STASH])
-    kept: dict[str, Kept] = {}
+    kept: dict[str, DiscardedItem] = {}
     for ref, commit in moved:
         is_stash = ref == STASH or (ref.lower().endswith("autostash") and commit in unreachable)
         is_deleted_branch = ref.startswith(_BRANCHES) and ref not in names
         if is_stash:
             subject = git.line("log", "-1", "--format=%s", commit, "--")
-            kept.setdefault(commit, Kept("stash", commit, one_line(f"stash {subject}")))
+            kept.setdefault(commit, DiscardedItem("stash", commit, one_line(f"stash {subject}")))
         elif is_deleted_branch or commit in unreachable:
             if ref.startswith("refs/"):
                 what = f"{'branch' if ref.startswith(_BRANCHES) else 'ref'} {ref.split('/', 2)[-1]}"
             else:
                 what = "detached HEAD"
-            kept.setdefault(commit, Kept("commits", commit, what))
+            kept.setdefault(commit, DiscardedItem("commits", commit, what))
     return list(kept.values())
 
 
-def _committed_blobs(git: Repository, record: Record) -> set[str]:
+def _committed_blobs(git: GitClient, record: DiscardRecord) -> set[str]:
     """What HEAD, the commits that the step added, and the other side of a merge hold."""
     head = git.head()
     sides = [commit for ref, commit in record.refs if ref.endswith("_HEAD")]
@@ -80,7 +80,7 @@ def _committed_blobs(git: Repository, record: Record) -> set[str]:
     return blobs
 
 
-def _lost_from_index(tree: Tree, record: Record, is_removed: bool) -> list[str]:
+def _lost_from_index(tree: GitContext, record: DiscardRecord, is_removed: bool) -> list[str]:
     """Staged versions that are no longer in the index, in the work tree or in a commit."""
     exempt = set(record.exempt)
     blobs = {
@@ -97,12 +97,12 @@ def _lost_from_index(tree: Tree, record: Record, is_removed: bool) -> list[str]:
     return [name for name, blob in blobs.items() if blob not in committed]
 
 
-def _is_intact(git: Repository, record: Record, name: str) -> bool:
+def _is_intact(git: GitClient, record: DiscardRecord, name: str) -> bool:
     is_same = records.same_content(record.path("files", name), git.repo.path(name))
     return is_same and not git.is_behind_link(name)
 
 
-def _drop_needless_copies(tree: Tree, record: Record, is_removed: bool) -> list[str]:
+def _drop_needless_copies(tree: GitContext, record: DiscardRecord, is_removed: bool) -> list[str]:
     """Returns the files whose copy is now the only one."""
     exempt, lost = set(record.exempt), []
     for name in record.copies():
@@ -118,7 +118,7 @@ def _drop_needless_copies(tree: Tree, record: Record, is_removed: bool) -> list[
     return lost
 
 
-def _snapshot(git: Repository, record: Record, names: Iterable[str], *, on_disk: bool) -> str:
+def _snapshot(git: GitClient, record: DiscardRecord, names: Iterable[str], *, on_disk: bool) -> str:
     """A commit of some files as they were. Its second parent has them as they were staged."""
     wanted = set(names)
     with git.index_of(record.head) as env:
@@ -133,7 +133,7 @@ def _snapshot(git: Repository, record: Record, names: Iterable[str], *, on_disk:
         return snapshots.commit_index(git, env, message, parent, staged)
 
 
-def _lost_files(tree: Tree, record: Record, is_removed: bool) -> list[Kept]:
+def _lost_files(tree: GitContext, record: DiscardRecord, is_removed: bool) -> list[DiscardedItem]:
     changed, exempt = set(record.changed), set(record.exempt)
     unstaged = _lost_from_index(tree, record, is_removed)
     record.named = [name for name in record.named if name not in exempt]
@@ -148,19 +148,19 @@ def _lost_files(tree: Tree, record: Record, is_removed: bool) -> list[Kept]:
     protected = set(filter(tree.is_protected, committable))
     for name in protected.intersection(unstaged):
         content = tree.content(name, record.staged[name].split()[1])
-        files.put(record.path("staged" if name in changed else "files", name), content or b"")
+        files.write_new(record.path("staged" if name in changed else "files", name), content or b"")
 
     kept = []
     if names:
         commit = _snapshot(tree, record, set(names) - protected, on_disk=True)
-        kept.append(Kept("files", commit, f"{record.action} {named(names)}"))
+        kept.append(DiscardedItem("files", commit, f"{record.action} {list_names(names)}"))
     if staged := [name for name in unstaged if name in changed]:
         commit = _snapshot(tree, record, set(staged) - protected, on_disk=False)
-        kept.append(Kept("staged", commit, f"staged version of {named(staged)}"))
+        kept.append(DiscardedItem("staged", commit, f"staged version of {list_names(staged)}"))
     return kept
 
 
-def keep(tree: Tree, record: Record, *, is_removed: bool) -> None:
+def trim_to_lost(tree: GitContext, record: DiscardRecord, *, is_removed: bool) -> None:
     """Cut a record down to what is lost, and list that in `record.kept`.
 
     If the record's own worktree `is_removed`, then `tree` is any other.
@@ -172,6 +172,6 @@ def keep(tree: Tree, record: Record, *, is_removed: bool) -> None:
         commits = {item.commit for item in record.kept}
         record.refs = [pair for pair in record.refs if pair[1] in commits]
         record.displaced = sorted(set(record.displaced).intersection(record.copies()))
-        records.keep(tree, record)
+        records.finalize(tree, record)
     else:
         shutil.rmtree(record.folder, ignore_errors=True)

@@ -7,23 +7,23 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from tierkeep.gitflow.repository import SUBMODULE, Env, under
-from tierkeep.gitflow.tree import Tree
+from tierkeep.gitflow.tree import GitContext
 from tierkeep.governance.changes import FileChange
-from tierkeep.governance.reviews import GONE, Ledger, Versions
+from tierkeep.governance.reviews import GONE, ReviewStore, Versions
 
 
-def ledger_of(tree: Tree) -> Ledger:
-    return Ledger(tree.repo.shared("reviews"), tree.now)
+def ledger_of(tree: GitContext) -> ReviewStore:
+    return ReviewStore(tree.repo.shared_state_path("reviews"), tree.now)
 
 
 class Proposal:
     """`env` names the index. Only the files that differ from HEAD and from `others` are new."""
 
-    def __init__(self, tree: Tree, env: Env, others: Sequence[str] = ()) -> None:
+    def __init__(self, tree: GitContext, env: Env, others: Sequence[str] = ()) -> None:
         self.tree, self.env, self.others = tree, env, others
 
     @cached_property
-    def ledger(self) -> Ledger:
+    def ledger(self) -> ReviewStore:
         return ledger_of(self.tree)
 
     @cached_property
@@ -82,7 +82,7 @@ class Proposal:
 
 
 @contextmanager
-def on_disk(tree: Tree, paths: Sequence[str]) -> Iterator[Proposal]:
+def on_disk(tree: GitContext, paths: Sequence[str]) -> Iterator[Proposal]:
     """What dev_commit would commit of some paths from the root."""
     changed = [change.name for change in tree.changes()]
     with tree.index_of(tree.head()) as env:

@@ -6,15 +6,15 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from tierkeep.gitflow.demands import Demands
+from tierkeep.gitflow.demands import CommitRequirements
 from tierkeep.gitflow.proposal import Proposal, on_disk
 from tierkeep.gitflow.repository import LINK, under
-from tierkeep.gitflow.tree import Result, Tree, listed
+from tierkeep.gitflow.tree import GitContext, Result, listed
 from tierkeep.governance import reviews
 from tierkeep.governance.publishing import checking, links, pages, sources
 from tierkeep.governance.publishing.checking import Problem
 from tierkeep.policy.compiled import PublishingSection
-from tierkeep.policy.model import selects
+from tierkeep.policy.model import matches_patterns
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.errors import Refusal
 
@@ -22,21 +22,21 @@ FALLBACK = "use public sources"
 _MOST_SHOWN = 30
 
 
-def call_a_person(demands: Demands, name: str) -> bool:
+def call_a_person(demands: CommitRequirements, name: str) -> bool:
     """Whether a public file has had all its rounds of fixes, so that a person decides."""
     proposal, part = demands.proposal, demands.tree.policy.publishing
-    if not part or not part["review"] or not selects(part["paths"], name, True):
+    if not part or not part["review"] or not matches_patterns(part["paths"], name, True):
         return False
     rejections = proposal.ledger.rejections(name, proposal.bases([name])[name])
     if len(rejections) <= part["rounds"]:
         return False
     summary = f"publish {name}, which was sent back again after {part['rounds']} rounds of fixes"
     what = ["publish", proposal.versions([name])]
-    demands.person(what, summary, "leave it unpublished", reviews.remarks(rejections))
+    demands.person(what, summary, "leave it unpublished", reviews.format_comments(rejections))
     return True
 
 
-class Gate:
+class PublishingGate:
     def __init__(self, proposal: Proposal, part: PublishingSection) -> None:
         self.proposal = proposal
         self.part = part
@@ -45,7 +45,11 @@ class Gate:
         )
 
     def public(self, names: Sequence[str]) -> list[str]:
-        return [n for n in names if n in self.site.names and selects(self.part["paths"], n, True)]
+        return [
+            n
+            for n in names
+            if n in self.site.names and matches_patterns(self.part["paths"], n, True)
+        ]
 
     def _linking_here(self) -> list[str]:
         """The other public pages that may link to a file which goes, or to a page which changes."""
@@ -73,12 +77,14 @@ class Gate:
         for name in names:
             is_link = self.proposal.staged[name].startswith(LINK)
             found += (
-                self._of_symlink(name) if is_link else checking.of_file(self.part, self.site, name)
+                self._of_symlink(name)
+                if is_link
+                else checking.file_problems(self.part, self.site, name)
             )
         for name in set(self._linking_here()).difference(names):
-            found += checking.of_links_into(self.site, name, self.proposal.changed)
+            found += checking.inbound_link_problems(self.site, name, self.proposal.changed)
         if web and not found:  # a link may hold a secret or a banned name
-            found += checking.of_web_links(self.part, self.site, names)
+            found += checking.web_link_problems(self.part, self.site, names)
         if every := sorted(set(found)):
             shown = every[:_MOST_SHOWN]
             more = [f"and {len(every) - len(shown)} more"] * (len(every) > len(shown))
@@ -92,30 +98,30 @@ class Gate:
                 ],
             )
 
-    def demand_sources(self, demands: Demands, names: Sequence[str]) -> None:
+    def demand_sources(self, demands: CommitRequirements, names: Sequence[str]) -> None:
         """A source that the page's last commit has too was approved then."""
         for name in names:
-            used = sources.of(self.part, self.site, name, self.site.page(name))[0]
+            used = sources.classify(self.part, self.site, name, self.site.page(name))[0]
             if not (risky := {s: t for s, t in used.items() if t >= sources.NEEDS_APPROVAL}):
                 continue
-            before = links.text_of(self.proposal.content(self.proposal.bases([name])[name]))
-            known = sources.of(self.part, self.site, name, pages.read(name, before or ""))[0]
+            before = links.decode_text(self.proposal.content(self.proposal.bases([name])[name]))
+            known = sources.classify(self.part, self.site, name, pages.read(name, before or ""))[0]
             if new := {s: tier for s, tier in sorted(risky.items()) if tier > known.get(s, 0)}:
                 words = [f"{source} (tier {tier})" for source, tier in new.items()]
                 summary = f"publish {name}, which draws on {', '.join(words)}"
                 demands.person(["sources", name, new], summary, FALLBACK, "\n".join(words))
 
-    def to_review(self, demands: Demands, names: Sequence[str]) -> list[str]:
+    def to_review(self, demands: CommitRequirements, names: Sequence[str]) -> list[str]:
         return [name for name in names if self.part["review"] and not call_a_person(demands, name)]
 
 
-def check(tree: Tree, paths: Sequence[str] | None, web: bool) -> Result:
+def check(tree: GitContext, paths: Sequence[str] | None, web: bool) -> Result:
     """What dev_commit would say of these paths. A file that is named is checked, public or not."""
     if not (part := tree.policy.publishing):
         raise Refusal("The policy marks nothing as public. A person lists `publishing.paths`.")
-    given = tree.known(paths or ["."])
+    given = tree.git_paths(paths or ["."])
     with on_disk(tree, given) as proposal:
-        gate, demands = Gate(proposal, part), Demands(proposal, commits=False)
+        gate, demands = PublishingGate(proposal, part), CommitRequirements(proposal, commits=False)
         changed = names = gate.public(proposal.changed)
         if paths:
             inside = gate.public([name for path in given for name in under(path, proposal.staged)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 
 from tierkeep.gitflow import pushing, remotes
-from tierkeep.gitflow.tree import Result, Tree
+from tierkeep.gitflow.tree import GitContext, Result
 from tierkeep.secrets.quoting import error_output, one_line
 from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
@@ -20,7 +20,7 @@ def _program() -> str:
     )
 
 
-def _gh(tree: Tree, *arguments: str, stdin: str = "") -> processes.Completed:
+def _gh(tree: GitContext, *arguments: str, stdin: str = "") -> processes.Completed:
     """Text is joined to its option by `=`, or goes to standard input, so it is never an option."""
     outcome = processes.run(
         [_program(), "pr", *arguments],
@@ -35,14 +35,14 @@ def _gh(tree: Tree, *arguments: str, stdin: str = "") -> processes.Completed:
     return outcome
 
 
-def _owner(tree: Tree, remote: str) -> str:
+def _owner(tree: GitContext, remote: str) -> str:
     """`OWNER:` where there are several remotes, since the branch may then be in a fork."""
     address = tree.config(f"remote.{remote}.url").replace(":", "/").rstrip("/").split("/")
     return f"{address[-2]}:" if len(address) > 2 and len(remotes.every(tree)) > 1 else ""
 
 
 def create(
-    tree: Tree,
+    tree: GitContext,
     title: str,
     body: str | None,
     base: str | None,
@@ -64,7 +64,7 @@ def create(
     return {**pushed, "url": one_line(outcome.stdout.decode(errors="replace").strip(), 500)}
 
 
-def merge(tree: Tree, number: int | None, method: str | None) -> Result:
+def merge(tree: GitContext, number: int | None, method: str | None) -> Result:
     """Without a number, that of this branch. GitHub's own rules for the branch still hold."""
     if not tree.policy.merge_pull_requests:
         raise Refusal(

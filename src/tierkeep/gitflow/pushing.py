@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tierkeep.gitflow import remotes, triggers
 from tierkeep.gitflow.reach import Reach
-from tierkeep.gitflow.tree import Result, Tree
-from tierkeep.secrets.quoting import error_output, one_line, shown
+from tierkeep.gitflow.tree import GitContext, Result
+from tierkeep.secrets.quoting import error_output, one_line, sanitize
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
 
@@ -28,7 +28,7 @@ def _mapped(refspec: str, branch: str) -> str | None:
     return None
 
 
-def _destination(tree: Tree, remote: str, branch: str) -> str:
+def _destination(tree: GitContext, remote: str, branch: str) -> str:
     """The ref that a plain `git push` would update."""
     for refspec in tree.ask("config", "--get-all", f"remote.{remote}.push").splitlines():
         if found := _mapped(refspec, branch):
@@ -39,7 +39,7 @@ def _destination(tree: Tree, remote: str, branch: str) -> str:
     return HEADS + branch
 
 
-def _refuse_protected(tree: Tree, branch: str, target: str, remote: str) -> Refusal:
+def _refuse_protected(tree: GitContext, branch: str, target: str, remote: str) -> Refusal:
     opening = f"Nothing was pushed: {one_line(target)} is a protected branch."
     if tree.protects_branch(branch):
         return Refusal(
@@ -48,26 +48,28 @@ def _refuse_protected(tree: Tree, branch: str, target: str, remote: str) -> Refu
         )
     return Refusal(
         f"{opening} Push to a branch of your own instead: "
-        + tree.step("dev_publish", "push", name=branch, remote=remote)
+        + tree.format_action("dev_publish", "push", name=branch, remote=remote)
     )
 
 
-def _send(tree: Tree, remote: str, refspec: str, *options: str) -> Completed:
+def _send(tree: GitContext, remote: str, refspec: str, *options: str) -> Completed:
     alone = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
     no_mirror = f"remote.{remote}.mirror=false"
     return tree.attempt("push", *alone, *options, "--", remote, refspec, setting=no_mirror)
 
 
-def _way_forward(tree: Tree, outcome: Completed, upstream: str, force: bool) -> str:
+def _way_forward(tree: GitContext, outcome: Completed, upstream: str, force: bool) -> str:
     if "[rejected]" not in outcome.text:
         return ""
-    pull = tree.step("dev_sync", "pull", ref=upstream)
+    pull = tree.format_action("dev_sync", "pull", ref=upstream)
     if force:
         return f"\nThe remote has commits that this branch never had. Bring them in with {pull}"
     return f"\nBring in the remote's commits with {pull}. If you rebased, push with `force`."
 
 
-def push(tree: Tree, given_remote: str | None, name: str | None, force: bool | None) -> Result:
+def push(
+    tree: GitContext, given_remote: str | None, name: str | None, force: bool | None
+) -> Result:
     """`name` is the branch on the remote, where it is not the usual one."""
     tree.check_at_rest()
     branch = tree.branch()
@@ -93,12 +95,12 @@ def push(tree: Tree, given_remote: str | None, name: str | None, force: bool | N
     triggers.after_push(tree, about)
     result = {**tree.position(), "remote": one_line(remote), "pushed": target}
     if said := [line[7:].strip() for line in outcome.text.split("\n") if line[:7] == "remote:"]:
-        result["remote_said"] = shown("\n".join(said).strip(), 1000)
+        result["remote_said"] = sanitize("\n".join(said).strip(), 1000)
     return result
 
 
 def tag(
-    tree: Tree, name: str, ref: str | None, message: str | None, given_remote: str | None
+    tree: GitContext, name: str, ref: str | None, message: str | None, given_remote: str | None
 ) -> Result:
     """Make an annotated tag, and push it if there is a remote. A tag is never moved."""
     full, commit = f"refs/tags/{tree.check_name(name)}", remotes.newest(tree, ref or "HEAD")

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from tierkeep.gitflow import records
-from tierkeep.gitflow.repository import SUBMODULE, RawChange, Repository
+from tierkeep.gitflow.repository import SUBMODULE, GitClient, RawChange
 from tierkeep.workspace import files
 
 # Git's files that name the commits of an operation in progress.
@@ -53,16 +53,16 @@ def _paths(changes: Iterable[RawChange]) -> set[str]:
     return found
 
 
-def _between(git: Repository, old: str | None, new: str | None) -> set[str]:
+def _between(git: GitClient, old: str | None, new: str | None) -> set[str]:
     return _paths(git.raw_diff(old or git.empty_tree(), new or git.empty_tree()))
 
 
-def _changed_by(git: Repository, commits: Iterable[str]) -> set[str]:
+def _changed_by(git: GitClient, commits: Iterable[str]) -> set[str]:
     listed = "".join(f"{commit}\n" for commit in commits).encode()
     return _paths(git.raw_diff("--stdin", "--root", "-m", stdin=listed)) if listed else set()
 
 
-def _applied(git: Repository, old: str | None, new: str | None) -> set[str]:
+def _applied(git: GitClient, old: str | None, new: str | None) -> set[str]:
     """For a change that is merged into HEAD. Git follows renames, so it may write other paths."""
     base = old or git.empty_tree()
     theirs, ours = (git.raw_diff(base, side or git.empty_tree()) for side in (new, git.head()))
@@ -75,11 +75,11 @@ def _applied(git: Repository, old: str | None, new: str | None) -> set[str]:
     return paths | _paths(change for change in added if change.name.startswith(prefixes))
 
 
-def of_switch(git: Repository, commit: str, *refs: str) -> Reach:
+def for_switch(git: GitClient, commit: str, *refs: str) -> Reach:
     return Reach(checkout=_between(git, git.head(), commit), refs=["HEAD", *refs])
 
 
-def of_merge(git: Repository, commit: str) -> Reach:
+def for_merge(git: GitClient, commit: str) -> Reach:
     bases = git.ask("merge-base", "--all", "HEAD", commit).split() or [git.head() or ""]
     paths = set().union(*(_applied(git, base, commit) for base in bases))
     # When a merge fails, git stashes, resets and applies the stash. That overwrites the edits that
@@ -88,35 +88,35 @@ def of_merge(git: Repository, commit: str) -> Reach:
     return Reach(checkout=paths, refs=["HEAD"])
 
 
-def of_pick(git: Repository, commit: str) -> Reach:
+def for_cherry_pick(git: GitClient, commit: str) -> Reach:
     return Reach(checkout=_applied(git, git.find(f"{commit}^"), commit), refs=["HEAD"])
 
 
-def of_revert(git: Repository, commit: str) -> Reach:
+def for_revert(git: GitClient, commit: str) -> Reach:
     return Reach(checkout=_applied(git, commit, git.find(f"{commit}^")), refs=["HEAD"])
 
 
-def of_stash(git: Repository, commit: str, names: Iterable[str]) -> Reach:
+def for_stash(git: GitClient, commit: str, names: Iterable[str]) -> Reach:
     return Reach(checkout=_applied(git, f"{commit}^", commit).union(names))
 
 
-def of_rebase(git: Repository, onto: str) -> Reach:
+def for_rebase(git: GitClient, onto: str) -> Reach:
     replayed = git.ask("rev-list", f"{onto}..HEAD", "--").split()
     paths = _between(git, git.head(), onto) | _changed_by(git, replayed)
     return Reach(checkout=paths, refs=["HEAD"])
 
 
-def _read(git: Repository, name: str) -> str:
+def _read(git: GitClient, name: str) -> str:
     return os.fsdecode(files.read(f"{git.git_dir}/{name}") or b"")
 
 
-def commits_in_progress(git: Repository) -> list[tuple[str, str]]:
+def commits_in_progress(git: GitClient) -> list[tuple[str, str]]:
     """Each commit that an operation in progress refers to, with the file that names it."""
     names = (*_REPLAYED, *_BASES, *_AUTOSTASHES) if git.under_way() else ()
     return [(name, commit) for name in names for commit in _read(git, name).split()]
 
 
-def of_operation(git: Repository) -> Reach:
+def for_operation(git: GitClient) -> Reach:
     """For continuing or aborting the operation in progress, whoever began it."""
     head, commits = git.head(), dict(commits_in_progress(git))
     replayed = [commit for name in _TO_DO_LISTS for commit in _TO_DO.findall(_read(git, name))]
@@ -151,7 +151,7 @@ def relocated(paths: Iterable[str], ignored: Iterable[str]) -> Iterator[str]:
                 yield "/".join([entry, *parts[number + 1 :]])
 
 
-def occupants(git: Repository, path: str) -> list[str]:
+def occupants(git: GitClient, path: str) -> list[str]:
     """The files that would go if a file were written at a path.
 
     That is the file itself, or a file or link where one of its folders should be, or everything in

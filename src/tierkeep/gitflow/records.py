@@ -2,7 +2,7 @@
 
 A record is a folder under the git directory that all worktrees share:
 
-    record.json   the fields of `Record`, and the format's version as `v`
+    record.json   the fields of `DiscardRecord`, and the format's version as `v`
     files/        plain copies of working files, under their own paths
     staged/       staged versions of protected files, which must not go into a commit
     operation/    git's files for a merge, rebase or the like that was in progress
@@ -23,7 +23,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-from tierkeep.gitflow.repository import Repository
+from tierkeep.gitflow.repository import GitClient
 from tierkeep.workspace import files, formats, jsontext
 from tierkeep.workspace.repo import Repo
 
@@ -38,7 +38,7 @@ _BLOCK = 4096
 
 
 @dataclass
-class Kept:
+class DiscardedItem:
     """One thing that a step discarded, and the commit by which it can be got back."""
 
     kind: Literal["files", "staged", "commits", "stash"]
@@ -47,7 +47,7 @@ class Kept:
 
 
 @dataclass
-class Record:
+class DiscardRecord:
     # The time in milliseconds and a random word, so that ids sort by age.
     id: str
     action: str
@@ -74,7 +74,7 @@ class Record:
     given_up: list[str] = field(default_factory=list)
     # The git directory of a worktree that the step removes, relative to the common one.
     removes: str | None = None
-    kept: list[Kept] = field(default_factory=list)
+    kept: list[DiscardedItem] = field(default_factory=list)
     size: int = 0
     # Where the record is now. This is not stored, so that a repository can be moved.
     folder: str = ""
@@ -129,34 +129,34 @@ def same_content(one: str, other: str) -> bool:
     return True
 
 
-def _load(folder: str) -> Record | None:
+def _load(folder: str) -> DiscardRecord | None:
     """A record that is damaged, or in a newer format, is passed over."""
     path = os.path.join(folder, "record.json")
     if (stored := formats.DISCARD_RECORD.upgrade_or_none(jsontext.read_object(path))) is None:
         return None
     del stored[formats.DISCARD_RECORD.key]
     try:
-        stored["kept"] = [Kept(**item) for item in stored["kept"]]
-        return Record(**stored, folder=folder)
+        stored["kept"] = [DiscardedItem(**item) for item in stored["kept"]]
+        return DiscardRecord(**stored, folder=folder)
     except (KeyError, TypeError):
         return None
 
 
 def _ids(repo: Repo, place: str) -> list[str]:
-    return list(filter(_ID.fullmatch, files.names(repo.shared(place))))
+    return list(filter(_ID.fullmatch, files.list_dir(repo.shared_state_path(place))))
 
 
 def any_unfinished(repo: Repo) -> bool:
     return bool(_ids(repo, RECORDING))
 
 
-def newest_first(repo: Repo, place: str = DISCARDED) -> Iterator[Record]:
+def newest_first(repo: Repo, place: str = DISCARDED) -> Iterator[DiscardRecord]:
     for name in reversed(_ids(repo, place)):
-        if record := _load(repo.shared(place, name)):
+        if record := _load(repo.shared_state_path(place, name)):
             yield record
 
 
-def with_files(repo: Repo, commit: str) -> Record | None:
+def with_files(repo: Repo, commit: str) -> DiscardRecord | None:
     """The record whose copies belong to a snapshot."""
     for record in newest_first(repo):
         if any(item.kind == "files" and item.commit == commit for item in record.kept):
@@ -164,16 +164,16 @@ def with_files(repo: Repo, commit: str) -> Record | None:
     return None
 
 
-def keep(git: Repository, record: Record) -> None:
+def finalize(git: GitClient, record: DiscardRecord) -> None:
     """Finish a record that holds something, and make room for it."""
     commits = filter(None, [*(kept.commit for kept in record.kept), record.stash])
     lines = [f"update {_REFS}/{record.id}/{n} {commit}\n" for n, commit in enumerate(commits)]
     git.run("update-ref", "--stdin", stdin="".join(lines).encode())
     record.size = sum(size_of(record.path("", name)) for name in files_under(record.folder))
     record.save()
-    os.makedirs(git.repo.shared(DISCARDED), exist_ok=True)
-    files.rename(record.folder, git.repo.shared(DISCARDED, record.id))
-    record.folder = git.repo.shared(DISCARDED, record.id)
+    os.makedirs(git.repo.shared_state_path(DISCARDED), exist_ok=True)
+    files.rename(record.folder, git.repo.shared_state_path(DISCARDED, record.id))
+    record.folder = git.repo.shared_state_path(DISCARDED, record.id)
 
     # The largest go first, or one build folder would push out a month of small, precious files.
     older = [other for other in newest_first(git.repo) if other.id != record.id]
@@ -184,19 +184,19 @@ def keep(git: Repository, record: Record) -> None:
         _delete(git, older.pop().folder)
 
 
-def _delete(git: Repository, folder: str) -> None:
+def _delete(git: GitClient, folder: str) -> None:
     refs = f"{_REFS}/{os.path.basename(folder)}"
     lines = git.run("for-each-ref", "--format=delete %(refname)", refs)
-    if not git.attempt("update-ref", "--stdin", stdin=lines).status:
+    if not git.attempt("update-ref", "--stdin", stdin=lines).returncode:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def expire(git: Repository, now: float) -> None:
+def expire(git: GitClient, now: float) -> None:
     for place in (DISCARDED, RECORDING):
         for name in _ids(git.repo, place):
             if int(name.partition("-")[0]) / 1000 >= now - DAYS * 86400:
                 break
-            folder = git.repo.shared(place, name)
+            folder = git.repo.shared_state_path(place, name)
             stored = jsontext.read_object(os.path.join(folder, "record.json"))
             # A record without a version is damaged, and expires too.
             if not formats.DISCARD_RECORD.is_newer(stored.get(formats.DISCARD_RECORD.key, 1)):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from tierkeep.gitflow.tree import Tree
-from tierkeep.secrets.quoting import named, one_line
+from tierkeep.gitflow.tree import GitContext
+from tierkeep.secrets.quoting import list_names, one_line
 from tierkeep.workspace.errors import Refusal
 
 
-def every(tree: Tree) -> list[str]:
+def every(tree: GitContext) -> list[str]:
     return [name for name in tree.line("remote").splitlines() if not name.startswith("-")]
 
 
-def choose(tree: Tree, given: str | None, *settings: str) -> str:
+def choose(tree: GitContext, given: str | None, *settings: str) -> str:
     """A remote that is set up, never an address: the one given, or the first in `settings`."""
     known = every(tree)
     if not known:
@@ -21,19 +21,19 @@ def choose(tree: Tree, given: str | None, *settings: str) -> str:
     )
     if found := next((name for name in wanted if name in known), None):
         return found
-    raise Refusal(f"Give `remote` as one of: {named(known, 20)}.")
+    raise Refusal(f"Give `remote` as one of: {list_names(known, 20)}.")
 
 
-def of_ref(tree: Tree, ref: str) -> str | None:
+def named_in_ref(tree: GitContext, ref: str) -> str | None:
     """The remote in a name such as origin/main."""
     return next((name for name in every(tree) if ref.startswith(f"{name}/")), None)
 
 
-def fetch(tree: Tree, remote: str) -> None:
+def fetch(tree: GitContext, remote: str) -> None:
     tree.run("fetch", "--quiet", "--no-recurse-submodules", "--", remote)
 
 
-def try_fetch(tree: Tree, remote: str | None) -> None:
+def try_fetch(tree: GitContext, remote: str | None) -> None:
     """Being offline is no reason to stop."""
     try:
         if remote:
@@ -42,18 +42,20 @@ def try_fetch(tree: Tree, remote: str | None) -> None:
         tree.notes.append(f"What was last fetched is used. {one_line(str(refusal), 300)}")
 
 
-def newest(tree: Tree, ref: str) -> str:
+def newest(tree: GitContext, ref: str) -> str:
     """The commit that a ref names, after a fetch if it is a remote's."""
-    try_fetch(tree, of_ref(tree, ref))
+    try_fetch(tree, named_in_ref(tree, ref))
     return tree.commit_of(ref)
 
 
-def to_pull(tree: Tree, ref: str | None) -> str:
+def to_pull(tree: GitContext, ref: str | None) -> str:
     """Fetch, and return the name of what a pull brings in."""
     branch = tree.branch()
     if branch is None:
         raise Refusal(f"HEAD is on no branch. Switch to one, or call {tree.branch_step()}")
-    remote = (of_ref(tree, ref) if ref else None) or choose(tree, None, f"branch.{branch}.remote")
+    remote = (named_in_ref(tree, ref) if ref else None) or choose(
+        tree, None, f"branch.{branch}.remote"
+    )
     fetch(tree, remote)
     if ref:
         name = f"{remote}/{ref.removeprefix(f'{remote}/')}"
@@ -62,6 +64,6 @@ def to_pull(tree: Tree, ref: str | None) -> str:
     if tree.find(name) is None:
         raise Refusal(
             f"There is no {one_line(name)} to pull. Give `ref`, such as {remote}/main, or publish "
-            f"this branch with {tree.step('dev_publish', 'push')}"
+            f"this branch with {tree.format_action('dev_publish', 'push')}"
         )
     return name

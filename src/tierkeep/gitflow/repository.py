@@ -40,7 +40,7 @@ _UNDER_WAY = {
 }
 
 
-class Change(NamedTuple):
+class StatusEntry(NamedTuple):
     """A file that is not as in HEAD. `code` is its two letters in `git status --short`."""
 
     code: str
@@ -131,7 +131,7 @@ def copy_file(source: str, target: str) -> None:
         files.remove(temporary)
 
 
-class Repository:
+class GitClient:
     def __init__(self, repo: Repo) -> None:
         if repo.git_dir is None:
             raise Refusal(f"{repo.root} is not a git repository.")
@@ -235,7 +235,7 @@ class Repository:
     def has_state(self, name: str) -> bool:
         return os.path.exists(f"{self.git_dir}/{name}")
 
-    def changes(self, *paths: str, ignored: bool = False) -> list[Change]:
+    def changes(self, *paths: str, ignored: bool = False) -> list[StatusEntry]:
         """With `ignored`, a folder that git ignores is listed as one name, and not searched."""
         options = ["--porcelain", "-z", "--untracked-files=all", "--no-renames"]
         if ignored:
@@ -243,7 +243,7 @@ class Repository:
         rows = self.names(
             "status", *options, "--", *literal(paths), env={"GIT_OPTIONAL_LOCKS": "0"}
         )
-        return [Change(row[:2], row[3:].rstrip("/")) for row in rows]
+        return [StatusEntry(row[:2], row[3:].rstrip("/")) for row in rows]
 
     def index(self, env: Env = None) -> Index:
         found = Index()

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from tierkeep.gitflow import carrying, staging
 from tierkeep.gitflow.reach import Reach
 from tierkeep.gitflow.repository import terminated
-from tierkeep.gitflow.tree import Result, Tree, listed
+from tierkeep.gitflow.tree import GitContext, Result, listed
 from tierkeep.guard.governed import changing_the_tree
 from tierkeep.memory.conflicts import MARKERS
-from tierkeep.secrets.quoting import named, one_line
+from tierkeep.secrets.quoting import list_names, one_line
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 
@@ -23,7 +23,7 @@ def _markers(data: bytes | None) -> set[str]:
     return {line for line in lines if line.startswith(MARKERS)}
 
 
-def _check_edited(tree: Tree, name: str, blobs: dict[int, str]) -> None:
+def _check_edited(tree: GitContext, name: str, blobs: dict[int, str]) -> None:
     path = tree.repo.path(name)
     left = _markers(files.read(path)) if os.path.isfile(path) else set()
     if left and left.difference(*(_markers(tree.content(name, b)) for b in blobs.values())):
@@ -34,12 +34,12 @@ def _check_edited(tree: Tree, name: str, blobs: dict[int, str]) -> None:
         )
 
 
-def _both(tree: Tree, name: str, blobs: dict[int, str]) -> bytes:
+def _both(tree: GitContext, name: str, blobs: dict[int, str]) -> bytes:
     if 2 in blobs and 3 in blobs and not os.path.islink(tree.repo.path(name)):
         with tree.scratch() as folder:
             versions = [os.path.join(folder, str(stage)) for stage in (2, 1, 3)]
             for path, stage in zip(versions, (2, 1, 3), strict=True):
-                files.put(path, tree.content(name, blobs.get(stage)) or b"", durable=False)
+                files.write_new(path, tree.content(name, blobs.get(stage)) or b"", durable=False)
             outcome = tree.attempt("merge-file", "--union", "--stdout", *versions)
         if not outcome.returncode:
             return outcome.stdout
@@ -49,7 +49,7 @@ def _both(tree: Tree, name: str, blobs: dict[int, str]) -> bytes:
 
 
 def _keep_side(
-    tree: Tree, names: list[str], conflicts: dict[str, dict[int, str]], stage: int
+    tree: GitContext, names: list[str], conflicts: dict[str, dict[int, str]], stage: int
 ) -> None:
     for name in names:
         if stage not in conflicts[name]:
@@ -58,14 +58,14 @@ def _keep_side(
         tree.run("checkout-index", "--force", f"--stage={stage}", "-z", "--stdin", stdin=there)
 
 
-def _check_governed(tree: Tree, name: str, united: bytes) -> None:
+def _check_governed(tree: GitContext, name: str, united: bytes) -> None:
     """Two valid sides, line by line, need not make a valid file."""
-    if rule := tree.policy.reserving("data", name, tree.fold):
+    if rule := tree.policy.ownership_rule("data", name, tree.fold):
         from tierkeep.governance import data
-        from tierkeep.governance.documents.document import Document
+        from tierkeep.governance.documents.document import DataDocument
 
         try:
-            data.check(tree.repo, tree.policy, rule, name, Document(name, united).value)
+            data.check(tree.repo, tree.policy, rule, name, DataDocument(name, united).value)
         except Refusal as refusal:
             raise Refusal(
                 f"Nothing was done. Keep ours or theirs, finish with dev_sync continue, and only "
@@ -73,14 +73,14 @@ def _check_governed(tree: Tree, name: str, united: bytes) -> None:
             ) from None
 
 
-def resolve(tree: Tree, paths: Sequence[str], keep: str | None) -> Result:
+def resolve(tree: GitContext, paths: Sequence[str], keep: str | None) -> Result:
     result: Result = {}
     with changing_the_tree(tree.repo, tree.now) as writer:
-        settled = carrying.settle(tree, writer)
+        settled = carrying.resolve_conflicts(tree, writer)
     conflicts = tree.conflicts()
     names = tree.choose(paths, conflicts)
     if not names and not settled:
-        others = f"These have: {named(conflicts)}." if conflicts else "No file has."
+        others = f"These have: {list_names(conflicts)}." if conflicts else "No file has."
         raise Refusal(f"Nothing was done: these paths have no conflicts. {others}")
     try:
         staging.refuse_reserved(tree, names, ("owner",))
@@ -102,5 +102,5 @@ def resolve(tree: Tree, paths: Sequence[str], keep: str | None) -> Result:
         tree.stage(names)
     left = [name for name in conflicts if name not in names]
     if not left and tree.under_way():
-        result["next"] = tree.step("dev_sync", "continue")
+        result["next"] = tree.format_action("dev_sync", "continue")
     return {**listed("resolved", names), **listed("conflicts", left), **result}

@@ -4,35 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tierkeep.gitflow.demands import Demands
+from tierkeep.gitflow.demands import CommitRequirements
 from tierkeep.gitflow.proposal import Proposal, ledger_of, on_disk
 from tierkeep.gitflow.repository import under
-from tierkeep.gitflow.tree import Result, Tree, listed
+from tierkeep.gitflow.tree import GitContext, Result, listed
 from tierkeep.governance import authors, reviews
-from tierkeep.governance.reviews import Ledger, Record, Versions
-from tierkeep.secrets.quoting import named, one_line
+from tierkeep.governance.reviews import ReviewRecord, ReviewStore, Versions
+from tierkeep.secrets.quoting import list_names, one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 
 
-def _store(tree: Tree, ledger: Ledger, record: Record) -> Result:
+def _store(tree: GitContext, ledger: ReviewStore, record: ReviewRecord) -> Result:
     ledger.store(record)
     authors.expire(tree.home, tree.now)
     facts = {"agent": record.agent, "record": record.id, "verdict": record.verdict}
     names = [one_line(name) for name in list(record.files)[:100]]
     text = one_line(record.text, 1000)
-    journal.note(tree.home, record.kind, tree.now, **facts, changes=names, text=text)
+    journal.log_event(tree.home, record.kind, tree.now, **facts, changes=names, text=text)
     return {"recorded": record.kind, "id": record.id, **listed("files", record.files)}
 
 
-def plan(tree: Tree, paths: Sequence[str], text: str) -> Result:
+def plan(tree: GitContext, paths: Sequence[str], text: str) -> Result:
     """The paths need not exist yet."""
     files = dict.fromkeys(map(tree.inside, paths), "")
-    record = Record(reviews.PLAN, tree.agent, tree.now, files, text=text)
+    record = ReviewRecord(reviews.PLAN, tree.agent, tree.now, files, text=text)
     return _store(tree, ledger_of(tree), record)
 
 
-def _submitted(tree: Tree, change: str) -> Record:
+def _submitted(tree: GitContext, change: str) -> ReviewRecord:
     for record in ledger_of(tree).of_kind(reviews.SUBMISSION, reviews.CHECKED):
         if record.id == change:
             return record
@@ -58,7 +58,7 @@ def _authors(proposal: Proposal, versions: Versions) -> dict[str, str]:
         if record.files.get(name) == version
     }
     for name in versions:
-        if agent := authors.of(tree.home, tree.repo.path(name)):
+        if agent := authors.lookup(tree.home, tree.repo.path(name)):
             found.setdefault(agent, name)
     return found
 
@@ -66,24 +66,29 @@ def _authors(proposal: Proposal, versions: Versions) -> dict[str, str]:
 def _call_a_person(proposal: Proposal, author: str, names: Sequence[str]) -> Result:
     from tierkeep.gitflow import publishing
 
-    demands = Demands(proposal, author)
+    demands = CommitRequirements(proposal, author)
     for name in names:
         publishing.call_a_person(demands, name)
     return {"next": "\n".join(demands.lacking)} if demands.lacking else {}
 
 
 def review(
-    tree: Tree, kind: str, paths: Sequence[str] | None, change: str | None, verdict: str, text: str
+    tree: GitContext,
+    kind: str,
+    paths: Sequence[str] | None,
+    change: str | None,
+    verdict: str,
+    text: str,
 ) -> Result:
     submitted = _submitted(tree, change).files if change else {}
-    known = tree.known(paths or [])
+    known = tree.git_paths(paths or [])
     given = list(submitted) or known
     with on_disk(tree, given) as proposal:
         versions = proposal.versions(given) if submitted else _chosen(proposal, given)
         if stale := [name for name in submitted if submitted[name] != versions[name]]:
             raise Refusal(
-                f"Nothing was recorded: {named(stale)} has changed since change {change} was put "
-                "up. Its author must ask again, for a new id."
+                f"Nothing was recorded: {list_names(stale)} has changed since change {change} was "
+                "put up. Its author must ask again, for a new id."
             )
         wrote = _authors(proposal, versions)
         if tree.agent in wrote:
@@ -92,7 +97,7 @@ def review(
                 f"{one_line(wrote[tree.agent])}. Another agent must review it. A built-in "
                 "sub-agent counts as the agent that started it."
             )
-        record = Record(
+        record = ReviewRecord(
             kind, tree.agent, tree.now, versions, proposal.bases(versions), verdict, text
         )
         result = _store(tree, proposal.ledger, record)

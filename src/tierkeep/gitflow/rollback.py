@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from tierkeep.gitflow import reach, records
-from tierkeep.gitflow.records import Record
-from tierkeep.gitflow.repository import Index, Repository, copy_file
+from tierkeep.gitflow.records import DiscardRecord
+from tierkeep.gitflow.repository import GitClient, Index, copy_file
 from tierkeep.workspace import files
 
 # Everything that git keeps in its directory about an operation in progress.
@@ -33,7 +33,7 @@ _REASON = "Tierkeep: take back a failed step"
 
 
 @dataclass
-class State:
+class GitSnapshot:
     """What a step can reach, at one moment."""
 
     branch: str | None
@@ -44,7 +44,7 @@ class State:
     files: dict[str, list[int]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, git: Repository, refs: Iterable[str], names: Iterable[str] = ()) -> State:
+    def read(cls, git: GitClient, refs: Iterable[str], names: Iterable[str] = ()) -> GitSnapshot:
         wanted = list(dict.fromkeys(["HEAD", *refs]))
         found = git.resolve(wanted)
         signatures = {name: signature(git, name) for name in names}
@@ -55,7 +55,7 @@ class State:
         return self.branch, self.refs["HEAD"], self.operation
 
 
-def signature(git: Repository, name: str) -> list[int]:
+def signature(git: GitClient, name: str) -> list[int]:
     """To git, a folder is no file, and neither is anything behind a link."""
     path = git.repo.path(name)
     is_file = os.path.islink(path) or os.path.isfile(path)
@@ -76,9 +76,9 @@ def copy_operation(source: str, target: str) -> None:
             files.remove(old)
 
 
-def restore_refs(git: Repository, before: State, after: State) -> None:
+def restore_refs(git: GitClient, before: GitSnapshot, after: GitSnapshot) -> None:
     """A ref that has moved again since the step left it stays where it is."""
-    now = State.read(git, before.refs)
+    now = GitSnapshot.read(git, before.refs)
     for ref, old in before.refs.items():
         new = after.refs.get(ref, old)
         if ref == "HEAD" or new == old or now.refs[ref] != new:
@@ -92,7 +92,9 @@ def restore_refs(git: Repository, before: State, after: State) -> None:
             git.run("update-ref", "-d", ref, new or "")
 
 
-def restore_head(git: Repository, record: Record, before: State, after: State) -> None:
+def restore_head(
+    git: GitClient, record: DiscardRecord, before: GitSnapshot, after: GitSnapshot
+) -> None:
     if before.branch and before.branch != after.branch:
         git.run("symbolic-ref", "-m", _REASON, "HEAD", f"refs/heads/{before.branch}")
     elif not before.branch and before.position[:2] != after.position[:2]:
@@ -100,7 +102,7 @@ def restore_head(git: Repository, record: Record, before: State, after: State) -
     copy_operation(record.path("operation"), git.git_dir)
 
 
-def restore_index(git: Repository, before: Index, names: Collection[str]) -> list[str]:
+def restore_index(git: GitClient, before: Index, names: Collection[str]) -> list[str]:
     """Returns the other paths that git chose: for a conflict, or in a folder that was renamed."""
     now = git.index()
     changed = [n for n in {*before.entries, *now.entries} if before.get(n) != now.get(n)]
@@ -116,7 +118,7 @@ def restore_index(git: Repository, before: Index, names: Collection[str]) -> lis
 
 
 def restore_files(
-    git: Repository, record: Record, before: State, index: Index, names: Iterable[str]
+    git: GitClient, record: DiscardRecord, before: GitSnapshot, index: Index, names: Iterable[str]
 ) -> list[str]:
     """Call this once the index is restored. Returns the files that are somebody else's by now.
 

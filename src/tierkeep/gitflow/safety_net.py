@@ -16,18 +16,18 @@ from typing import TYPE_CHECKING
 from tierkeep.approvals import asking
 from tierkeep.gitflow import carrying, losses, reach, records, recovery, rollback
 from tierkeep.gitflow.reach import Reach
-from tierkeep.gitflow.records import Record
+from tierkeep.gitflow.records import DiscardRecord
 from tierkeep.gitflow.repository import Index, copy_file
-from tierkeep.gitflow.rollback import State
+from tierkeep.gitflow.rollback import GitSnapshot
 from tierkeep.guard.governed import changing_the_tree
-from tierkeep.secrets.quoting import named
+from tierkeep.secrets.quoting import list_names
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import id_of, new_id
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import common_dir_of, git_dir_of, work_trees
 
 if TYPE_CHECKING:
-    from tierkeep.gitflow.tree import Tree
+    from tierkeep.gitflow.tree import GitContext
     from tierkeep.workspace.journal import Writer
 
 # Changed files outside a step's reach are copied too, since a git hook or a check can touch any
@@ -42,23 +42,23 @@ class Paused(Refusal):
 
 
 class SafetyNet:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: GitContext) -> None:
         self._tree = tree
-        self._record = Record("", "", "")
+        self._record = DiscardRecord("", "", "")
         # What the step may change, as it was when the step first reached for it.
-        self._before: State | None = None
+        self._before: GitSnapshot | None = None
         self._index = Index()
         self._ignored: list[str] = []
         self._moves_head = False
         self._stages: set[str] = set()
         # The same as the step last left it, if it has changed anything.
-        self._after: State | None = None
+        self._after: GitSnapshot | None = None
         # What somebody else changed between two parts of the step.
         self._edited: set[str] = set()
         self._head_was_moved = False
         # For the tool's result.
         self._notes: list[str] = []
-        self.kept: list[recovery.Item] = []
+        self.kept: list[recovery.RecoveryItem] = []
 
     @contextmanager
     def step(self, action: str) -> Iterator[None]:
@@ -66,8 +66,8 @@ class SafetyNet:
         tree = self._tree
         name = f"{int(tree.now * 1000):014}-{new_id()}"
         worktree = os.path.relpath(tree.git_dir, common_dir_of(tree.git_dir))
-        folder = tree.repo.shared(records.RECORDING, name)
-        self._record = Record(name, action, worktree, folder=folder)
+        folder = tree.repo.shared_state_path(records.RECORDING, name)
+        self._record = DiscardRecord(name, action, worktree, folder=folder)
         self._record.refs = losses.every_ref(tree)  # now, since even a fetch can drop commits
         try:
             yield
@@ -78,7 +78,7 @@ class SafetyNet:
             extra = {"kept": self.kept, "notes": self._notes}
             if not isinstance(error, Refusal | OSError) or not any(extra.values()):
                 raise
-            refusal = error if isinstance(error, Refusal) else Refusal(explain(error))
+            refusal = error if isinstance(error, Refusal) else Refusal(describe_os_error(error))
             refusal.details.update({key: value for key, value in extra.items() if value})
             raise refusal from None
         self._finish()
@@ -93,10 +93,10 @@ class SafetyNet:
         tree = self._tree
         with changing_the_tree(tree.repo, tree.now) as writer:
             if carry_memory:
-                carrying.settle(tree, writer)
+                carrying.resolve_conflicts(tree, writer)
             self.record(scope)
             try:
-                with carrying.memory_aside(tree, writer, enabled=carry_memory):
+                with carrying.stashed_memory(tree, writer, enabled=carry_memory):
                     start = tree.head()
                     try:
                         yield writer
@@ -171,7 +171,7 @@ class SafetyNet:
     def claim(self) -> None:
         """Note that the way things stand now is the step's doing, to be taken back if it fails."""
         assert self._before, "record() comes first"
-        self._after = State.read(self._tree, self._before.refs, self._before.files)
+        self._after = GitSnapshot.read(self._tree, self._before.refs, self._before.files)
 
     def exempt(self, names: Iterable[str], *, stash: str | None = None) -> None:
         """The step stores these files elsewhere, so a change to them is no loss."""
@@ -180,28 +180,28 @@ class SafetyNet:
         self._record.stash = stash or self._record.stash
         self._stages.update(names)
 
-    def put_back(self, names: Iterable[str]) -> None:
+    def restore_files(self, names: Iterable[str]) -> None:
         """Give files the content that they had before the step. Hold the write lock."""
         for name in names:
             if os.path.lexists(copy := self._record.path("files", name)):
                 self._tree.place(copy, name)
 
-    def finish_interrupted(self) -> list[recovery.Item]:
+    def finish_interrupted(self) -> list[recovery.RecoveryItem]:
         """Keep what was discarded by any step that was killed. Hold the clone's git lock."""
         tree, net = self._tree, SafetyNet(self._tree)
         for record in list(records.newest_first(tree.repo, records.RECORDING)):
             git_dir = os.path.normpath(os.path.join(common_dir_of(tree.git_dir), record.worktree))
             root = work_trees(tree.repo).get(git_dir)
             record.named = []
-            net._keep(tree.at(root) if root and git_dir_of(root) else None, record)
+            net._record_losses(tree.at(root) if root and git_dir_of(root) else None, record)
         if net.kept:
             tree.notes.append("An earlier step was cut short. `kept_earlier` is what it discarded.")
         tree.notes += net._notes
         return net.kept
 
-    def _read_state(self) -> State:
+    def _read_state(self) -> GitSnapshot:
         tree, record = self._tree, self._record
-        state, self._index = State.read(tree, []), tree.index()
+        state, self._index = GitSnapshot.read(tree, []), tree.index()
         changes = tree.changes(ignored=True)
         self._ignored = [change.name for change in changes if change.ignored]
         self._index.intended.update(change.name for change in changes if change.code == " A")
@@ -213,7 +213,7 @@ class SafetyNet:
         record.staged = tree.staged() if any(change.staged for change in changes) else {}
         return state
 
-    def _watch(self, before: State, scope: Reach) -> set[str]:
+    def _watch(self, before: GitSnapshot, scope: Reach) -> set[str]:
         """Add the paths that a step can write to `before`, and return the files in its way."""
         tree = self._tree
         paths = {*scope.checkout, *scope.replace, *reach.relocated(scope.checkout, self._ignored)}
@@ -252,7 +252,7 @@ class SafetyNet:
                 too_much.append(name)
         too_much.sort(key=lambda name: (-sizes[name], name))
 
-        asking.demand(
+        asking.require_approval(
             tree.home,
             tree.policy,
             tree.agent,
@@ -261,7 +261,7 @@ class SafetyNet:
             summary=(
                 f"{record.action} in {tree.repo.root}, which can destroy {total >> 20:,} MiB that "
                 f"git does not have. Only {records.STEP_BYTES >> 20} MiB can be kept, which leaves "
-                f"no copy of {named(too_much)}"
+                f"no copy of {list_names(too_much)}"
             ),
             fallback=asking.FALLBACK,
             detail="\n".join(too_much[:100]),
@@ -297,7 +297,7 @@ class SafetyNet:
     def _notice_other_changes(self) -> None:
         """Checks and git's hooks run between the parts of a step, and a person may work then."""
         if self._after:
-            now = State.read(self._tree, [], self._after.files)
+            now = GitSnapshot.read(self._tree, [], self._after.files)
             self._head_was_moved |= now.position != self._after.position
             self._edited.update(n for n, was in self._after.files.items() if now.files[n] != was)
             self._edited.difference_update(self._record.exempt)  # memory is merged, not replaced
@@ -308,7 +308,7 @@ class SafetyNet:
             with changing_the_tree(tree.repo, tree.now) as writer:
                 self._notice_other_changes()
                 rewrites_files = bool(self._moves_head and self._before and self._before.files)
-                with carrying.memory_aside(tree, writer, enabled=rewrites_files):
+                with carrying.stashed_memory(tree, writer, enabled=rewrites_files):
                     self._roll_back()
         except (Refusal, OSError) as error:
             self._notes.append(f"This could not be taken back in full. Call dev_status. {error}")
@@ -332,7 +332,9 @@ class SafetyNet:
             names = {*before.files, *others} - self._edited
             left = rollback.restore_files(tree, record, before, self._index, names)
             if edited := sorted(self._edited.union(left).difference(record.exempt)):
-                self._notes.append(f"Edited meanwhile, and so left as they are: {named(edited)}.")
+                self._notes.append(
+                    f"Edited meanwhile, and so left as they are: {list_names(edited)}."
+                )
         record.named = []
         watched = [name for name in record.given_up if name in before.files]
         record.given_up = [n for n in watched if before.files[n] != rollback.signature(tree, n)]
@@ -361,19 +363,21 @@ class SafetyNet:
             if free and record is not self._record:
                 record.displaced = sorted(set(record.displaced).difference(free))
                 record.save()
-                self._notes.append(f"Back in place, as before the {record.action}: {named(free)}.")
+                self._notes.append(
+                    f"Back in place, as before the {record.action}: {list_names(free)}."
+                )
 
     def _finish(self) -> None:
         tree = self._tree
-        self._keep(tree if os.path.isdir(tree.git_dir) else None, self._record)
+        self._record_losses(tree if os.path.isdir(tree.git_dir) else None, self._record)
         with suppress(Refusal, OSError):  # the next step tries again
             records.expire(tree.at(tree.home.root), tree.now)
 
-    def _keep(self, worktree: Tree | None, record: Record) -> None:
+    def _record_losses(self, worktree: GitContext | None, record: DiscardRecord) -> None:
         """`worktree` is the one that the record is of, unless it has been removed."""
         tree, notes = worktree or self._tree.at(self._tree.home.root), self._notes
         try:
-            losses.keep(tree, record, is_removed=worktree is None)
+            losses.trim_to_lost(tree, record, is_removed=worktree is None)
         except (Refusal, OSError) as error:
             # The step itself is over, so this must not look like its failure.
             notes.append(

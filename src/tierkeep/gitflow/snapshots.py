@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.gitflow.repository import Env, Repository
+from tierkeep.gitflow.repository import Env, GitClient
 
 SUBJECT = "Files that Tierkeep set aside"
 _ADDRESS = "tierkeep@localhost"
@@ -16,7 +16,7 @@ _IDENTITY = {
 }
 
 
-def commit_index(git: Repository, env: Env, message: str, *parents: str | None) -> str:
+def commit_index(git: GitClient, env: Env, message: str, *parents: str | None) -> str:
     """Commit the index that `env` names, without moving any ref."""
     content = git.line("write-tree", env=env)
     options = [word for parent in parents if parent for word in ("-p", parent)]
@@ -24,10 +24,10 @@ def commit_index(git: Repository, env: Env, message: str, *parents: str | None) 
     return git.line("commit-tree", "--no-gpg-sign", *options, content, stdin=text, env=_IDENTITY)
 
 
-def is_ours(git: Repository, commit: str) -> bool:
+def is_ours(git: GitClient, commit: str) -> bool:
     """Whether `commit_index` made it."""
     return git.line("log", "-1", "--format=%ce", commit, "--") == _ADDRESS
 
 
-def is_snapshot(git: Repository, commit: str) -> bool:
+def is_snapshot(git: GitClient, commit: str) -> bool:
     return git.line("log", "-1", "--format=%s", commit, "--") == SUBJECT

@@ -7,44 +7,44 @@ from collections.abc import Sequence
 
 from tierkeep.gitflow import reach, records, snapshots
 from tierkeep.gitflow.reach import Reach
-from tierkeep.gitflow.records import Record
+from tierkeep.gitflow.records import DiscardRecord
 from tierkeep.gitflow.repository import under
-from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.secrets.quoting import named
+from tierkeep.gitflow.tree import GitContext, Result, listed
+from tierkeep.secrets.quoting import list_names
 from tierkeep.workspace.errors import Refusal
 
 
-def _refuse_conflicted(tree: Tree, names: Sequence[str]) -> None:
+def _refuse_conflicted(tree: GitContext, names: Sequence[str]) -> None:
     conflicts = tree.conflicts()
     if found := [name for name in names if name in conflicts]:
         raise Refusal(
-            f"Nothing was done: there are conflicts in {named(found)}. Edit them, or add `keep`, "
-            f"and call {tree.resolve_step(found)}"
+            f"Nothing was done: there are conflicts in {list_names(found)}. Edit them, or add "
+            f"`keep`, and call {tree.resolve_step(found)}"
         )
 
 
-def _for_index(tree: Tree, paths: Sequence[str], names: list[str], verb: str) -> list[str]:
+def _for_index(tree: GitContext, paths: Sequence[str], names: list[str], verb: str) -> list[str]:
     names = tree.choose(paths, names)
     _refuse_conflicted(tree, names)
     # In a merge, unstaging drops the other side's change, and an abort drops what is staged.
     return tree.unprotected(paths, names, f"{verb} in a merge") if tree.under_way() else names
 
 
-def stage(tree: Tree, paths: Sequence[str]) -> Result:
+def stage(tree: GitContext, paths: Sequence[str]) -> Result:
     names = _for_index(tree, paths, [c.name for c in tree.changes() if c.code[1] != " "], "staged")
     tree.net.record(Reach(stage=names))
     tree.stage(names)
     return listed("staged", names)
 
 
-def unstage(tree: Tree, paths: Sequence[str]) -> Result:
+def unstage(tree: GitContext, paths: Sequence[str]) -> Result:
     names = _for_index(tree, paths, tree.differing("--cached"), "unstaged")
     tree.net.record(Reach(stage=names))
     tree.unstage(names)
     return listed("unstaged", names)
 
 
-def _untracked_by_name(tree: Tree, paths: Sequence[str], untracked: list[str]) -> list[str]:
+def _untracked_by_name(tree: GitContext, paths: Sequence[str], untracked: list[str]) -> list[str]:
     """Those that are named themselves, or by a folder of which git tracks nothing."""
     found = []
     for path in map(tree.inside, paths):
@@ -56,12 +56,12 @@ def _untracked_by_name(tree: Tree, paths: Sequence[str], untracked: list[str]) -
     return found
 
 
-def _under_any(tree: Tree, paths: Sequence[str], names: list[str]) -> list[str]:
+def _under_any(tree: GitContext, paths: Sequence[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(n for path in map(tree.inside, paths) for n in under(path, names)))
 
 
 def _differing_from(
-    tree: Tree, paths: Sequence[str], source: str, record: Record | None
+    tree: GitContext, paths: Sequence[str], source: str, record: DiscardRecord | None
 ) -> list[str]:
     if not snapshots.is_snapshot(tree, source):
         return tree.choose(paths, tree.differing(source))
@@ -73,7 +73,7 @@ def _differing_from(
     return _under_any(tree, paths, list(names))
 
 
-def _changed(tree: Tree, paths: Sequence[str]) -> list[str]:
+def _changed(tree: GitContext, paths: Sequence[str]) -> list[str]:
     changes = tree.changes()
     tracked = [change.name for change in changes if not change.untracked]
     untracked = [change.name for change in changes if change.untracked]
@@ -81,19 +81,21 @@ def _changed(tree: Tree, paths: Sequence[str]) -> list[str]:
     left = set(_under_any(tree, paths, untracked)).difference(names)
     left.difference_update(other for name in names for other in reach.occupants(tree, name))
     if ordinary := [name for name in sorted(left) if not tree.is_protected(name)]:
-        tree.notes.append(f"Untracked, and discarded only if named: {named(ordinary)}.")
+        tree.notes.append(f"Untracked, and discarded only if named: {list_names(ordinary)}.")
     return names
 
 
-def refuse_reserved(tree: Tree, names: Sequence[str], kinds: Sequence[str]) -> None:
+def refuse_reserved(tree: GitContext, names: Sequence[str], kinds: Sequence[str]) -> None:
     """For owned or governed data, the guard's own words say who may change it."""
     for name in names if tree.policy.governs_data else ():
-        objection = tree.protection.of_name(name, exists=True)
+        objection = tree.protection.check_name(name, exists=True)
         if objection and objection.rule in kinds:
             raise Refusal(f"Nothing was done: {objection.reason}")
 
 
-def _write(tree: Tree, names: list[str], source: str | None, record: Record | None) -> None:
+def _write(
+    tree: GitContext, names: list[str], source: str | None, record: DiscardRecord | None
+) -> None:
     """A record's plain copies are exact, and include the files that its snapshot must not hold."""
     tree.replace(names, source)
     if record is None:
@@ -104,7 +106,7 @@ def _write(tree: Tree, names: list[str], source: str | None, record: Record | No
         tree.place(record.path("files", name), name)
 
 
-def restore(tree: Tree, paths: Sequence[str], ref: str | None) -> Result:
+def restore(tree: GitContext, paths: Sequence[str], ref: str | None) -> Result:
     """Make files what they are in HEAD, or in `ref`."""
     source = tree.commit_of(ref) if ref else None
     record = records.with_files(tree.repo, source) if source else None

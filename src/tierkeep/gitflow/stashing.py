@@ -6,17 +6,17 @@ from collections.abc import Sequence
 
 from tierkeep.gitflow import reach, snapshots
 from tierkeep.gitflow.reach import Reach
-from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.secrets.quoting import error_output, named, one_line
+from tierkeep.gitflow.tree import GitContext, Result, listed
+from tierkeep.secrets.quoting import error_output, list_names, one_line
 from tierkeep.workspace.errors import Refusal
 
 
-def entries(tree: Tree) -> list[tuple[str, str]]:
+def entries(tree: GitContext) -> list[tuple[str, str]]:
     """Each stash's commit and message, newest first."""
     return tree.reflog("refs/stash")
 
 
-def save(tree: Tree, paths: Sequence[str] | None, message: str | None) -> Result:
+def save(tree: GitContext, paths: Sequence[str] | None, message: str | None) -> Result:
     """The commits are built here, since `git stash push PATHS` records the whole index."""
     tree.check_at_rest()
     head, paths = tree.head(), paths or ["."]
@@ -49,7 +49,7 @@ def save(tree: Tree, paths: Sequence[str] | None, message: str | None) -> Result
     return {"stash": commit[:12], **listed("files", names)}
 
 
-def _find(tree: Tree, ref: str | None) -> tuple[str, list[str]]:
+def _find(tree: GitContext, ref: str | None) -> tuple[str, list[str]]:
     """A stash's commit and its files, of which none is protected."""
     if ref is None and not entries(tree):
         raise Refusal("There is no stash.")
@@ -62,14 +62,14 @@ def _find(tree: Tree, ref: str | None) -> tuple[str, list[str]]:
     names = list(dict.fromkeys(names))
     if protected := [name for name in names if tree.is_protected(name)]:
         raise Refusal(
-            f"Nothing was done: this stash holds {named(protected)}, which you may not change. "
-            "Ask the person to deal with it, or take other files from it with "
+            f"Nothing was done: this stash holds {list_names(protected)}, which you may not "
+            "change. Ask the person to deal with it, or take other files from it with "
             + tree.restore_step(["."], commit[:12])
         )
     return commit, names
 
 
-def _drop(tree: Tree, commit: str) -> bool:
+def _drop(tree: GitContext, commit: str) -> bool:
     for number, (found, _) in enumerate(entries(tree)):
         if found == commit:
             tree.net.record(Reach())
@@ -78,10 +78,10 @@ def _drop(tree: Tree, commit: str) -> bool:
     return False
 
 
-def apply(tree: Tree, ref: str | None, *, then_drop: bool = False) -> Result:
+def apply(tree: GitContext, ref: str | None, *, then_drop: bool = False) -> Result:
     tree.check_at_rest()
     commit, names = _find(tree, ref)
-    with tree.net.changing(reach.of_stash(tree, commit, names)):
+    with tree.net.changing(reach.for_stash(tree, commit, names)):
         outcome = tree.attempt("stash", "apply", "--quiet", commit)
         conflicts = list(tree.conflicts())
         if outcome.returncode and not conflicts:
@@ -101,11 +101,11 @@ def apply(tree: Tree, ref: str | None, *, then_drop: bool = False) -> Result:
     return {"stash": commit[:12], **listed("files", names), "dropped": dropped}
 
 
-def pop(tree: Tree, ref: str | None) -> Result:
+def pop(tree: GitContext, ref: str | None) -> Result:
     return apply(tree, ref, then_drop=True)
 
 
-def drop(tree: Tree, ref: str | None) -> Result:
+def drop(tree: GitContext, ref: str | None) -> Result:
     commit, _ = _find(tree, ref)
     if not _drop(tree, commit):
         raise Refusal(f"{commit[:12]} is not among the stashes. dev_status lists them.")

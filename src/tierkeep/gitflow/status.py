@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from tierkeep.gitflow import recovery, stashing, worktrees
-from tierkeep.gitflow.tree import Result, Tree, listed
+from tierkeep.gitflow.tree import GitContext, Result, listed
 from tierkeep.secrets.quoting import one_line
 
 _FILES, _OTHERS = 40, 10
 
 
-def _upstream(tree: Tree) -> Result:
+def _upstream(tree: GitContext) -> Result:
     upstream = tree.ask("rev-parse", "--abbrev-ref", "@{upstream}")
     if not upstream:
         return {"upstream": None}
@@ -17,7 +17,7 @@ def _upstream(tree: Tree) -> Result:
     return {"upstream": one_line(upstream), "ahead": int(ahead), "behind": int(behind)}
 
 
-def status(tree: Tree) -> Result:
+def status(tree: GitContext) -> Result:
     """Lists that are empty are left out."""
     changes, branch, operation = tree.changes(), tree.branch(), tree.under_way()
     stashes, others = stashing.entries(tree), worktrees.every(tree)

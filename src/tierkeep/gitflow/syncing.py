@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from tierkeep.gitflow import carrying, committing, gates, leaks, reach, remotes, triggers
 from tierkeep.gitflow.reach import Reach
-from tierkeep.gitflow.tree import Result, Tree, listed
-from tierkeep.guard.governed import after_git, changing_the_tree
-from tierkeep.secrets.quoting import error_output, named
+from tierkeep.gitflow.tree import GitContext, Result, listed
+from tierkeep.guard.governed import changing_the_tree, record_git_state
+from tierkeep.secrets.quoting import error_output, list_names
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 
@@ -26,7 +26,7 @@ _FOR_THE_EDITOR = re.compile(rb"\n\S+ (Conflicts:\n\S+\t|-+ >8 -+\n).*", re.DOTA
 _NO = ("", "false", "no", "off", "0")
 
 
-def _report(tree: Tree, before: str | None) -> Result:
+def _report(tree: GitContext, before: str | None) -> Result:
     operation, head = tree.under_way(), tree.head()
     if operation is None:
         names = tree.differing(before, head) if before and head else []
@@ -44,7 +44,7 @@ def _report(tree: Tree, before: str | None) -> Result:
     }
 
 
-def _commit_pick(tree: Tree, *options: str) -> None:
+def _commit_pick(tree: GitContext, *options: str) -> None:
     """`rebase --continue` would do this too, but drop the message's lines that start with #."""
     plain_pick = tree.find("REBASE_HEAD") and not tree.has_state("rebase-merge/amend")
     if plain_pick and tree.has_state("rebase-merge") and tree.differing("--cached"):
@@ -53,7 +53,7 @@ def _commit_pick(tree: Tree, *options: str) -> None:
             raise Refusal(f"git commit failed:\n{error_output(outcome)}")
 
 
-def _untrack_per_clone(tree: Tree, existing: Collection[str | None]) -> None:
+def _untrack_per_clone(tree: GitContext, existing: Collection[str | None]) -> None:
     """Take per-clone memory out of the commit that git has just made from an older branch."""
     if not (names := tree.tracked_per_clone()):
         return
@@ -66,12 +66,12 @@ def _untrack_per_clone(tree: Tree, existing: Collection[str | None]) -> None:
             tree.untrack(names)
             return
     tree.notes.append(
-        f"These commits track {named(names)}, which each clone keeps to itself. The next "
+        f"These commits track {list_names(names)}, which each clone keeps to itself. The next "
         "dev_commit takes it out of git again."
     )
 
 
-def _step(tree: Tree, scope: Reach, *arguments: str) -> None:
+def _step(tree: GitContext, scope: Reach, *arguments: str) -> None:
     """Run git with memory out of its way, and take a rebase past each conflict in memory alone.
 
     The last argument is the commit that comes in, unless an operation is continued.
@@ -80,7 +80,9 @@ def _step(tree: Tree, scope: Reach, *arguments: str) -> None:
     existing = existing or [tree.head(), tree.find(arguments[-1])]
     with tree.net.changing(scope, carry_memory=True) as writer:
         outcome = tree.attempt(*arguments)
-        while outcome.returncode and carrying.settle(tree, writer) and not tree.conflicts():
+        while (
+            outcome.returncode and carrying.resolve_conflicts(tree, writer) and not tree.conflicts()
+        ):
             if tree.under_way() != "rebase":
                 return
             _commit_pick(tree, "--no-verify")  # as git runs no pre-commit hook for a clean pick
@@ -92,15 +94,15 @@ def _step(tree: Tree, scope: Reach, *arguments: str) -> None:
             _untrack_per_clone(tree, existing)
 
 
-def _is_empty_pick(tree: Tree) -> bool:
+def _is_empty_pick(tree: GitContext) -> bool:
     return tree.under_way() in ("cherry-pick", "revert") and not tree.differing("--cached")
 
 
-def _message(tree: Tree) -> bytes:
+def _message(tree: GitContext) -> bytes:
     return _FOR_THE_EDITOR.sub(b"", files.read(f"{tree.git_dir}/MERGE_MSG") or b"Merge")
 
 
-def _conclude(tree: Tree) -> None:
+def _conclude(tree: GitContext) -> None:
     """Commit a merge, pick or revert. This rewrites no file, so git's hooks run unlocked."""
     if _is_empty_pick(tree):
         tree.run(tree.under_way() or "", "--quit")
@@ -109,7 +111,7 @@ def _conclude(tree: Tree) -> None:
     committing.record(tree, _message(tree))
 
 
-def _begin(tree: Tree, scope: Reach, *arguments: str) -> Result:
+def _begin(tree: GitContext, scope: Reach, *arguments: str) -> Result:
     before = tree.head()
     _step(tree, scope, *arguments)
     if tree.under_way() not in (None, "rebase") and not tree.conflicts():
@@ -117,39 +119,39 @@ def _begin(tree: Tree, scope: Reach, *arguments: str) -> Result:
     return _report(tree, before)
 
 
-def _check_clean(tree: Tree, *, staged_only: bool) -> None:
+def _check_clean(tree: GitContext, *, staged_only: bool) -> None:
     changes = [c for c in tree.changes() if c.staged or (c.unstaged and not staged_only)]
     if names := [change.name for change in changes if not tree.is_memory(change.name)]:
         if staged_only:
-            way = tree.step("dev_files", "unstage", paths=["."])
+            way = tree.format_action("dev_files", "unstage", paths=["."])
         elif any(map(tree.is_protected, names)):
             way = "dev_sync with merge, which works round them"
         else:
-            way = tree.step("dev_stash", "save")
+            way = tree.format_action("dev_stash", "save")
         raise Refusal(
             f"Nothing was done: there are {'staged' if staged_only else 'uncommitted'} changes to "
-            f"{named(names)}. Commit them if they are your work, or else call {way}"
+            f"{list_names(names)}. Commit them if they are your work, or else call {way}"
         )
 
 
-def _merge(tree: Tree, ref: str, *options: str) -> Result:
+def _merge(tree: GitContext, ref: str, *options: str) -> Result:
     _check_clean(tree, staged_only=True)
     quiet = ("--no-edit", "--no-stat", "--commit", "--no-squash")
-    scope = reach.of_merge(tree, tree.commit_of(ref))
+    scope = reach.for_merge(tree, tree.commit_of(ref))
     return _begin(
         tree, scope, "merge", *quiet, "--no-autostash", "--no-overwrite-ignore", *options, ref
     )
 
 
-def _rebase(tree: Tree, ref: str, *options: str) -> Result:
+def _rebase(tree: GitContext, ref: str, *options: str) -> Result:
     _check_clean(tree, staged_only=False)
-    scope = reach.of_rebase(tree, tree.commit_of(ref))
+    scope = reach.for_rebase(tree, tree.commit_of(ref))
     return _begin(
         tree, scope, "rebase", "--merge", "--no-autostash", "--no-autosquash", *options, ref
     )
 
 
-def pull(tree: Tree, ref: str | None, by_rebase: bool | None) -> Result:
+def pull(tree: GitContext, ref: str | None, by_rebase: bool | None) -> Result:
     tree.check_at_rest()
     name = remotes.to_pull(tree, ref)
     if by_rebase is None:
@@ -160,19 +162,19 @@ def pull(tree: Tree, ref: str | None, by_rebase: bool | None) -> Result:
     return _merge(tree, name, "--ff-only" if tree.config("pull.ff") == "only" else "--ff")
 
 
-def merge(tree: Tree, ref: str) -> Result:
+def merge(tree: GitContext, ref: str) -> Result:
     tree.check_at_rest()
     if remotes.newest(tree, ref) != tree.find("@{upstream}"):
         tree.check_may_commit()
     return _merge(tree, ref)
 
 
-def rebase(tree: Tree, ref: str) -> Result:
+def rebase(tree: GitContext, ref: str) -> Result:
     tree.check_at_rest()
     return _rebase(tree, remotes.newest(tree, ref))
 
 
-def _one_commit(tree: Tree, ref: str) -> list[str]:
+def _one_commit(tree: GitContext, ref: str) -> list[str]:
     """The arguments that pick or revert it. A merge counts as its change to the first parent."""
     tree.check_at_rest()
     tree.check_may_commit()
@@ -181,23 +183,23 @@ def _one_commit(tree: Tree, ref: str) -> list[str]:
     return ["--mainline=1", commit] if tree.find(f"{commit}^2") else [commit]
 
 
-def cherry_pick(tree: Tree, ref: str) -> Result:
+def cherry_pick(tree: GitContext, ref: str) -> Result:
     arguments = _one_commit(tree, ref)
-    return _begin(tree, reach.of_pick(tree, arguments[-1]), "cherry-pick", *arguments)
+    return _begin(tree, reach.for_cherry_pick(tree, arguments[-1]), "cherry-pick", *arguments)
 
 
-def revert(tree: Tree, ref: str) -> Result:
+def revert(tree: GitContext, ref: str) -> Result:
     """Commits take memory along, and what was learned stays true when the code is undone."""
     arguments, before = _one_commit(tree, ref), tree.head()
     touched = [name for name in tree.files_of(arguments[-1]) if not tree.is_memory(name)]
     if protected := [name for name in touched if tree.is_protected(name)]:
         others = [name for name in touched if name not in protected]
         raise Refusal(
-            f"Nothing was done: that commit changed {named(protected)}, which you may not change. "
-            "Ask the person to revert it, or bring back its other files with "
+            f"Nothing was done: that commit changed {list_names(protected)}, which you may not "
+            "change. Ask the person to revert it, or bring back its other files with "
             + tree.restore_step(others[:20], f"{arguments[-1]}^")
         )
-    with tree.net.changing(reach.of_revert(tree, arguments[-1]), carry_memory=True):
+    with tree.net.changing(reach.for_revert(tree, arguments[-1]), carry_memory=True):
         outcome = tree.attempt("revert", "--no-commit", *arguments)
         if outcome.returncode and not tree.under_way():
             raise Refusal(
@@ -211,20 +213,20 @@ def revert(tree: Tree, ref: str) -> Result:
     return {**_go_on(tree), **passed()}
 
 
-def go_on(tree: Tree) -> Result:
+def continue_operation(tree: GitContext) -> Result:
     operation = _operation(tree)
     with changing_the_tree(tree.repo, tree.now) as writer:
-        carrying.settle(tree, writer)
+        carrying.resolve_conflicts(tree, writer)
     if conflicts := list(tree.conflicts()):
         raise Refusal(
-            f"There are still conflicts in {named(conflicts)}. Edit them, or add `keep`, and call "
-            + tree.resolve_step(conflicts)
+            f"There are still conflicts in {list_names(conflicts)}. Edit them, or add `keep`, and "
+            "call " + tree.resolve_step(conflicts)
         )
     unstaged = [c.name for c in tree.changes() if c.unstaged and not tree.is_memory(c.name)]
     if unstaged and operation == "rebase":
         raise Refusal(
-            f"A rebase cannot go on with unstaged changes to {named(unstaged)}. Stage or restore "
-            "them with dev_files, or ask the person to if they are protected."
+            f"A rebase cannot go on with unstaged changes to {list_names(unstaged)}. Stage or "
+            "restore them with dev_files, or ask the person to if they are protected."
         )
     passed = gates.before_continuing(tree)
     try:
@@ -234,7 +236,7 @@ def go_on(tree: Tree) -> Result:
         raise Refusal(f"{refusal}\n{advice}", **refusal.details) from None
 
 
-def _operation(tree: Tree) -> str:
+def _operation(tree: GitContext) -> str:
     if operation := tree.under_way():
         return operation
     raise Refusal(
@@ -242,11 +244,11 @@ def _operation(tree: Tree) -> str:
     )
 
 
-def _go_on(tree: Tree) -> Result:
+def _go_on(tree: GitContext) -> Result:
     """Check and commit what is staged, then replay any commits that are left."""
     operation, before = _operation(tree), tree.head()
     replays = operation in ("rebase", "am") or tree.has_state("sequencer")
-    scope = reach.of_operation(tree) if replays else Reach(refs=["HEAD"])
+    scope = reach.for_operation(tree) if replays else Reach(refs=["HEAD"])
     tree.net.record(Reach(refs=scope.refs))
     committing.run_checks(tree)
     leaks.refuse_in_resolution(tree, tree.find(_OTHER_SIDE.get(operation, "HEAD")) or "HEAD")
@@ -256,7 +258,7 @@ def _go_on(tree: Tree) -> Result:
     if replays:
         _commit_pick(tree)
         tree.net.claim()
-        after_git(tree.repo, tree.now)
+        record_git_state(tree.repo, tree.now)
         _step(tree, scope, operation, "--continue")
     else:
         _conclude(tree)
@@ -265,8 +267,8 @@ def _go_on(tree: Tree) -> Result:
     return _report(tree, before)
 
 
-def abort(tree: Tree) -> Result:
-    operation, scope = _operation(tree), reach.of_operation(tree)
+def abort(tree: GitContext) -> Result:
+    operation, scope = _operation(tree), reach.for_operation(tree)
     changes = [c for c in tree.changes() if not (c.untracked or tree.is_memory(c.name))]
     # An abort of a rebase resets every file. That includes a person's edits of protected ones, and
     # the local settings that people hide from git with --assume-unchanged.
@@ -278,5 +280,5 @@ def abort(tree: Tree) -> Result:
         reworked = [change.name for change in changes if change.staged and change.unstaged]
         tree.stage(name for name in reworked if not tree.is_protected(name))
         tree.run(operation, "--abort")
-        tree.net.put_back(edited)
+        tree.net.restore_files(edited)
     return {"aborted": operation, **tree.position()}

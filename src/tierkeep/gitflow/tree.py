@@ -8,16 +8,16 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from tierkeep.gitflow.reach import occupants
-from tierkeep.gitflow.repository import Env, Repository, literal, under
+from tierkeep.gitflow.repository import Env, GitClient, literal, under
 from tierkeep.gitflow.safety_net import SafetyNet
-from tierkeep.guard.paths import Protection
+from tierkeep.guard.paths import PathGuard
 from tierkeep.memory import per_clone
 from tierkeep.policy.model import Policy
-from tierkeep.secrets.quoting import named, one_line
+from tierkeep.secrets.quoting import list_names, one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
-from tierkeep.workspace.repo import Repo, root_above
+from tierkeep.workspace.repo import Repo, find_root
 
 Result = dict[str, object]
 _SIGNS_OF_UNCOMMITTED_WORK = (
@@ -34,7 +34,7 @@ def listed(key: str, names: Iterable[str], most: int = 100) -> Result:
     return {key: [one_line(name) for name in every[:most]], **more}
 
 
-class Tree(Repository):
+class GitContext(GitClient):
     """`home` is where the session runs, and its policy holds in every other worktree too."""
 
     def __init__(self, repo: Repo, home: Repo, policy: Policy, agent: str, now: float) -> None:
@@ -44,28 +44,28 @@ class Tree(Repository):
         self.agent = agent
         self.now = now
         self.notes: list[str] = []
-        self.protection = Protection(repo, policy, agent, os.environ)
+        self.protection = PathGuard(repo, policy, agent, os.environ)
         # Git knows memory by its real place, should a link lead to it.
         self.memory_root = repo.relative(repo.path(policy.memory_root)) or policy.memory_root
         self.fold = self.protection.places.fold
         self.net = SafetyNet(self)
 
-    def at(self, root: str) -> Tree:
-        return Tree(Repo(root), self.home, self.policy, self.agent, self.now)
+    def at(self, root: str) -> GitContext:
+        return GitContext(Repo(root), self.home, self.policy, self.agent, self.now)
 
-    def call(self, tool: str, **arguments: object) -> str:
+    def format_call(self, tool: str, **arguments: object) -> str:
         """A call to offer, which works as it stands."""
         where = {} if self.repo.root == self.home.root else {"worktree": self.repo.root}
         return f"{tool} {json.dumps(arguments | where, ensure_ascii=False)}"
 
-    def step(self, tool: str, action: str, **arguments: object) -> str:
-        return self.call(tool, action=action, **arguments)
+    def format_action(self, tool: str, action: str, **arguments: object) -> str:
+        return self.format_call(tool, action=action, **arguments)
 
     def resolve_step(self, conflicts: list[str]) -> str:
-        return self.step("dev_files", "resolve", paths=conflicts[:20])
+        return self.format_action("dev_files", "resolve", paths=conflicts[:20])
 
     def restore_step(self, paths: Sequence[str], source: str) -> str:
-        return self.step("dev_files", "restore", paths=list(paths), **{"from": source})
+        return self.format_action("dev_files", "restore", paths=list(paths), **{"from": source})
 
     def is_memory(self, name: str) -> bool:
         if name.startswith(f"{self.memory_root}/"):
@@ -81,7 +81,7 @@ class Tree(Repository):
     def is_protected(self, name: str) -> bool:
         """Whether the guard would stop the agent removing it. A lock file, say, is not."""
         removal = Write("remove", self.repo.path(name.rstrip("/")))
-        return self.protection.against(removal) is not None
+        return self.protection.check_write(removal) is not None
 
     def protects_branch(self, branch: str) -> bool:
         """Case is ignored, as it is by a remote on a Mac or on Windows."""
@@ -95,7 +95,7 @@ class Tree(Repository):
         stem = f"{self.agent}-{(self.head() or 'work')[:7]}"
         names = (stem + f"-{number}" * (number > 1) for number in range(1, 100))
         name = next((name for name in names if not self.find(f"refs/heads/{name}")), stem)
-        return self.step("dev_branch", "start", name=name)
+        return self.format_action("dev_branch", "start", name=name)
 
     def check_may_commit(self) -> None:
         if self.policy.commit_on_protected:
@@ -108,8 +108,8 @@ class Tree(Repository):
 
     def ways_on(self) -> str:
         return (
-            f"Finish it with {self.step('dev_sync', 'continue')}, "
-            f"or give it up with {self.step('dev_sync', 'abort')}"
+            f"Finish it with {self.format_action('dev_sync', 'continue')}, "
+            f"or give it up with {self.format_action('dev_sync', 'abort')}"
         )
 
     def advice_on_changes(self, outcome: Completed) -> str:
@@ -118,7 +118,7 @@ class Tree(Repository):
             return ""
         return (
             "\nIf git ignores one of those files, move it out of the way. Commit the others, or "
-            f"set them aside with {self.step('dev_stash', 'save')}"
+            f"set them aside with {self.format_action('dev_stash', 'save')}"
         )
 
     def check_at_rest(self) -> None:
@@ -126,8 +126,8 @@ class Tree(Repository):
             raise Refusal(f"Nothing was done: a {operation} is under way. {self.ways_on()}")
         if conflicts := list(self.conflicts()):
             raise Refusal(
-                f"Nothing was done: there are conflicts in {named(conflicts)}. Edit them, then "
-                f"call {self.resolve_step(conflicts)}"
+                f"Nothing was done: there are conflicts in {list_names(conflicts)}. Edit them, "
+                f"then call {self.resolve_step(conflicts)}"
             )
 
     def choose(self, given: Sequence[str], names: Iterable[str]) -> list[str]:
@@ -139,7 +139,7 @@ class Tree(Repository):
                 self._check_known(path)
         return list(dict.fromkeys(chosen))
 
-    def known(self, given: Sequence[str]) -> list[str]:
+    def git_paths(self, given: Sequence[str]) -> list[str]:
         """Paths as git knows them. One that it would never see is refused."""
         self.choose(given, [])
         return [self.inside(path) for path in given]
@@ -153,7 +153,7 @@ class Tree(Repository):
                 f"Nothing was done: there is no {one_line(path)}. "
                 "Give files or folders from the repository's root, without globs."
             )
-        if (holder := root_above(os.path.dirname(self.repo.path(path)))) != self.repo.root:
+        if (holder := find_root(os.path.dirname(self.repo.path(path)))) != self.repo.root:
             raise Refusal(
                 f"Nothing was done: {one_line(path)} belongs to another repository, {holder}. "
                 "The git tools do not reach into submodules. Ask the person."
@@ -166,7 +166,7 @@ class Tree(Repository):
         others = {other for name in names for other in occupants(self, name)}.difference(names)
         if protected := sorted(filter(self.is_protected, others)):
             raise Refusal(
-                f"Nothing was done: that would remove {named(protected)}, which is protected. "
+                f"Nothing was done: that would remove {list_names(protected)}, which is protected. "
                 "Ask the person to move it."
             )
 
@@ -180,11 +180,11 @@ class Tree(Repository):
                 else "Leave it out, or ask the person."
             )
             raise Refusal(
-                f"Nothing was done: {named(asked[:1])} is protected, so it cannot be {verb}. "
+                f"Nothing was done: {list_names(asked[:1])} is protected, so it cannot be {verb}. "
                 + advice
             )
         if protected:
-            self.notes.append(f"Protected, and so left as they are: {named(protected)}.")
+            self.notes.append(f"Protected, and so left as they are: {list_names(protected)}.")
         return [name for name in names if name not in protected]
 
     def position(self) -> Result:

@@ -6,17 +6,17 @@ import os
 
 from tierkeep.gitflow import branches, carrying, remotes
 from tierkeep.gitflow.reach import Reach
-from tierkeep.gitflow.tree import Result, Tree
+from tierkeep.gitflow.tree import GitContext, Result
 from tierkeep.memory import per_clone
-from tierkeep.memory.store import Memory
-from tierkeep.secrets.quoting import error_output, named, one_line
+from tierkeep.memory.store import AgentMemory
+from tierkeep.secrets.quoting import error_output, list_names, one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import below, common_dir_of, git_dir_of, work_trees
+from tierkeep.workspace.repo import common_dir_of, git_dir_of, relative_to, work_trees
 
 
-def every(tree: Tree) -> dict[str, str | None]:
+def every(tree: GitContext) -> dict[str, str | None]:
     """Each worktree's root and branch. The main one is first."""
     found: dict[str, str | None] = {}
     for block in tree.line("worktree", "list", "--porcelain").split("\n\n"):
@@ -26,23 +26,23 @@ def every(tree: Tree) -> dict[str, str | None]:
     return found
 
 
-def _place(tree: Tree, given: str) -> str:
+def _place(tree: GitContext, given: str) -> str:
     if any(char < " " or "\ud800" <= char <= "\udfff" for char in given):
         raise Refusal("A worktree's path cannot have a line break or the like in it.")
     return os.path.realpath(os.path.join(tree.home.root, given))
 
 
-def _root_of(tree: Tree, given: str) -> str:
+def _root_of(tree: GitContext, given: str) -> str:
     known, path = every(tree), _place(tree, given)
     for root, branch in sorted(known.items(), key=lambda pair: pair[0] != path):
         if root == path or branch == given:
             return root
     raise Refusal(
-        f"'{one_line(given)}' is no worktree of this repository. There are: {named(known)}."
+        f"'{one_line(given)}' is no worktree of this repository. There are: {list_names(known)}."
     )
 
 
-def find(tree: Tree, given: str) -> Tree:
+def find(tree: GitContext, given: str) -> GitContext:
     """A worktree of this repository, by its path or its branch."""
     root = _root_of(tree, given)
     git_dir = git_dir_of(root)
@@ -51,12 +51,12 @@ def find(tree: Tree, given: str) -> Tree:
     return tree.at(root)
 
 
-def _check_place(tree: Tree, path: str) -> None:
+def _check_place(tree: GitContext, path: str) -> None:
     """Neither it nor any file that is checked out in it may be in a protected place."""
     places = [f"{rule.anchor}/".lower() for rule in tree.policy.paths if rule.anchor]
     names = [f"{name}/" for name in tree.protection.places.names(path, follow=True)]
     if (
-        any(tree.protection.against(Write(action, path)) for action in ("write", "remove"))
+        any(tree.protection.check_write(Write(action, path)) for action in ("write", "remove"))
         or any(tree.policy.rule_for(name) for name in names)
         or any(name.lower().startswith(f"{tree.policy.memory_root}/".lower()) for name in names)
         or any(place.startswith(name.lower()) for place in places for name in names)
@@ -67,7 +67,7 @@ def _check_place(tree: Tree, path: str) -> None:
         raise Refusal(f"{one_line(path)} is there already. Give another `path`.")
 
 
-def _exclude(tree: Tree, path: str) -> None:
+def _exclude(tree: GitContext, path: str) -> None:
     """A worktree inside another would otherwise be committed as a submodule."""
     name = tree.repo.relative(path)
     if name and not tree.ignored([name]):
@@ -76,7 +76,7 @@ def _exclude(tree: Tree, path: str) -> None:
         files.write(exclude, (files.read(exclude) or b"") + os.fsencode(f"\n/{pattern}/\n"))
 
 
-def add(tree: Tree, name: str, ref: str | None, given: str | None) -> Result:
+def add(tree: GitContext, name: str, ref: str | None, given: str | None) -> Result:
     exists = branches.tip(tree, name)
     if exists and ref:
         raise Refusal(f"There is a branch {one_line(name)} already. Leave `from` out to use it.")
@@ -99,7 +99,7 @@ def add(tree: Tree, name: str, ref: str | None, given: str | None) -> Result:
     return {"worktree": path, "branch": one_line(name), "next": after}
 
 
-def _remove_with_files(going: Tree, home: Tree) -> None:
+def _remove_with_files(going: GitContext, home: GitContext) -> None:
     going.check_at_rest()
     going.net.record(Reach(worktree=going.git_dir))
     going.net.claim()
@@ -112,14 +112,14 @@ def _remove_with_files(going: Tree, home: Tree) -> None:
         going.notes.append(f"Some files are left there. {one_line(error_output(outcome), 1000)}")
 
 
-def remove(tree: Tree, given: str) -> Result:
+def remove(tree: GitContext, given: str) -> Result:
     """Its branch stays, and its uncommitted memory comes to the session's own work tree."""
     home, root = tree.at(tree.home.root), _root_of(tree, given)
     known = list(every(home))
-    if root == known[0] or below(home.repo.root, root) is not None:
+    if root == known[0] or relative_to(home.repo.root, root) is not None:
         raise Refusal(f"{one_line(root)} is the main worktree or this session's, so it stays.")
-    if inner := [other for other in known if below(other, root)]:
-        raise Refusal(f"Nothing was removed: the worktree {named(inner)} is inside it.")
+    if inner := [other for other in known if relative_to(other, root)]:
+        raise Refusal(f"Nothing was removed: the worktree {list_names(inner)} is inside it.")
     if not os.path.exists(root):
         for git_dir, its_root in work_trees(home.repo).items():
             if its_root == root:
@@ -128,9 +128,9 @@ def remove(tree: Tree, given: str) -> Result:
         return {"removed": root}
     going = find(home, root)
     going.notes = home.notes = tree.notes
-    carrying.complete(going)
+    carrying.recover_interrupted(going)
     for agent in going.policy.per_clone:  # Git may have left the spare as the only copy.
-        per_clone.keep(Memory(going.repo, going.policy, agent), going.now)
+        per_clone.sync_backups(AgentMemory(going.repo, going.policy, agent), going.now)
     with going.net.step("remove-worktree"):
         _remove_with_files(going, home)
     tree.net.kept += going.net.kept

@@ -33,7 +33,9 @@ def _headings(lines: list[str]) -> dict[int, str]:
 
 
 def _plain(text: str) -> str:
-    return " ".join(decoding.composed(decoding.legible(text)).casefold().split())
+    return " ".join(
+        decoding.normalize_unicode(decoding.repair_stray_bytes(text)).casefold().split()
+    )
 
 
 def _section(lines: list[str], name: str) -> tuple[int, int]:
@@ -43,7 +45,7 @@ def _section(lines: list[str], name: str) -> tuple[int, int]:
     headings = _headings(lines)
     starts = [n for n, title in headings.items() if _plain(title) == _plain(name.lstrip("#"))]
     if len(starts) != 1:
-        titles = one_line(decoding.legible(", ".join(headings.values())), 600) or "none"
+        titles = one_line(decoding.repair_stray_bytes(", ".join(headings.values())), 600) or "none"
         raise Refusal(
             f"The constitution has {len(starts) or 'no'} sections called '{one_line(name, 80)}'. "
             f"Its sections: {titles}. Without `section`, a rule goes at the end."
@@ -77,7 +79,7 @@ def _replaced(text: str, old: str, rule: list[str], newline: str) -> str:
     words = "|".join(r"\s+".join(map(re.escape, form.split())) for form in forms)
     # Whole words only, in the scripts that mark where one ends.
     whole = f"(?<![A-Za-z0-9])(?:{words})(?![A-Za-z0-9])"
-    found = list(re.finditer(whole, decoding.legible(text)))
+    found = list(re.finditer(whole, decoding.repair_stray_bytes(text)))
     if len(found) != 1:
         advice = "Give more of it" if found else "Read the file, and quote it exactly"
         raise Refusal(f"The constitution has `old` {len(found)} times, and not once. {advice}.")
@@ -108,7 +110,7 @@ def applied(text: str, section: str, old: str, new: str) -> str:
 
 def changed_lines(before: str, after: str) -> list[str]:
     """The lines that go and those that come, as a person is shown them."""
-    old, new = (decoding.legible(text).splitlines() for text in (before, after))
+    old, new = (decoding.repair_stray_bytes(text).splitlines() for text in (before, after))
     for end in (0, -1):
         while old and new and old[end] == new[end]:
             del old[end], new[end]

@@ -32,7 +32,7 @@ def _read(text: str, point: str, comma: str) -> float | None:
     return None
 
 
-def readings(value: object, name: str) -> list[float]:
+def possible_values(value: object, name: str) -> list[float]:
     """What a value may stand for, least first. `1.200` is 1.2 here and 1200 there."""
     if isinstance(value, (int, float)) and not isinstance(value, bool) and abs(value) < 1e300:
         return [value]
@@ -47,14 +47,14 @@ def readings(value: object, name: str) -> list[float]:
     raise Undecided(f"`{name}` is not a plain number")
 
 
-def _holds(value: float, operator: str, limit: float) -> bool:
+def _compare(value: float, operator: str, limit: float) -> bool:
     if value == limit:
         return operator in ("==", ">=", "<=")
     return operator in ((">", ">=") if value > limit else ("<", "<="))
 
 
 def compare(values: list[float], operator: str, limit: float, name: str) -> bool:
-    answers = {_holds(value, operator, limit) for value in values}
+    answers = {_compare(value, operator, limit) for value in values}
     if len(answers) > 1:
         raise Undecided(f"`{name}` can be read as two numbers")
     return answers.pop()

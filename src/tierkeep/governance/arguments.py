@@ -62,7 +62,7 @@ def _meets(test: ArgumentTest, value: object, searcher: Searcher) -> bool:
     if isinstance(wanted, (int, float)):
         from tierkeep.governance import amounts
 
-        return amounts.compare(amounts.readings(value, name), operator, wanted, name)
+        return amounts.compare(amounts.possible_values(value, name), operator, wanted, name)
     if isinstance(value, dict):
         return some(lambda text: _meets(test, text, searcher), texts(value))
     text = value if isinstance(value, str) else jsontext.dumps(value)
@@ -72,7 +72,7 @@ def _meets(test: ArgumentTest, value: object, searcher: Searcher) -> bool:
     return wanted in folded if operator == "contains" else wanted == folded.strip()
 
 
-def holds(test: ArgumentTest, arguments: dict[str, Any], searcher: Searcher) -> bool:
+def matches(test: ArgumentTest, arguments: dict[str, Any], searcher: Searcher) -> bool:
     """Whether any of the values that a name leads to meets the test."""
     name = test["name"]
     values = list(_at(arguments, name.lower().split(".")))
@@ -83,7 +83,7 @@ def holds(test: ArgumentTest, arguments: dict[str, Any], searcher: Searcher) -> 
     if values and test["sum"] and isinstance(test["value"], (int, float)):
         from tierkeep.governance import amounts
 
-        each = [amounts.readings(value, name) for value in values]
+        each = [amounts.possible_values(value, name) for value in values]
         totals = [round(sum([one[end] for one in each]), 6) for end in (0, -1)]
         met = amounts.compare(totals, test["operator"], test["value"], name)
         return met != test["negated"]

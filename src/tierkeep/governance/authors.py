@@ -22,10 +22,10 @@ def _place(repo: Repo, path: str) -> str | None:
     if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST:
         return None
     content = text_digest(files.read(path) or b"")
-    return repo.local("authors.1", id_of(os.path.basename(path), content))
+    return repo.state_path("authors.1", id_of(os.path.basename(path), content))
 
 
-def note(repo: Repo, agent: str, paths: Iterable[str]) -> None:
+def record(repo: Repo, agent: str, paths: Iterable[str]) -> None:
     try:
         for path in paths:
             # The first keeps them: to touch a file, or copy it, is not to write it.
@@ -35,10 +35,10 @@ def note(repo: Repo, agent: str, paths: Iterable[str]) -> None:
         pass  # whoever commits is still no reviewer
 
 
-def of(repo: Repo, path: str) -> str:
+def lookup(repo: Repo, path: str) -> str:
     place = _place(repo, path)
     return (files.read(place) or b"").decode(errors="replace") if place else ""
 
 
 def expire(repo: Repo, now: float) -> None:
-    files.expire(repo.local("authors.1"), now - _KEEP)
+    files.expire(repo.state_path("authors.1"), now - _KEEP)

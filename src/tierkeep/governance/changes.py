@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Final, Literal, NamedTuple
 
 from tierkeep.policy.compiled import ChangesSection
-from tierkeep.policy.model import selects
+from tierkeep.policy.model import matches_patterns
 from tierkeep.secrets.quoting import one_line
 
 ClassName = Literal["small", "medium", "large", "critical"]
@@ -20,7 +20,7 @@ class FileChange(NamedTuple):
     lines: int | None
 
 
-class Classed(NamedTuple):
+class Classification(NamedTuple):
     """`names` are the files that a plan or a review must cover."""
 
     name: str
@@ -48,15 +48,17 @@ def _by_size(part: ChangesSection, counted: Sequence[FileChange]) -> tuple[Class
     return "large", why
 
 
-def classify(part: ChangesSection, changes: Sequence[FileChange]) -> Classed:
+def classify(part: ChangesSection, changes: Sequence[FileChange]) -> Classification:
     """`part` is the policy's. Case is ignored for critical paths, as some checkouts ignore it."""
     every = [name for change in changes for name in change.names]
-    critical = [name for name in every if selects(part["critical"]["paths"], name, True)]
-    counted = [c for c in changes if not all(selects(part["uncounted"], n) for n in c.names)]
+    critical = [name for name in every if matches_patterns(part["critical"]["paths"], name, True)]
+    counted = [
+        c for c in changes if not all(matches_patterns(part["uncounted"], n) for n in c.names)
+    ]
     names = list(dict.fromkeys([*critical, *(n for change in counted for n in change.names)]))
     if not names:
-        return Classed("small", "it changes nothing that counts", [], [])
+        return Classification("small", "it changes nothing that counts", [], [])
     name, why = _by_size(part, counted)
     if critical:
         name, why = "critical", f"it changes {one_line(critical[0])}, a critical path"
-    return Classed(name, why, list(dict.fromkeys(part[name]["needs"])), names)
+    return Classification(name, why, list(dict.fromkeys(part[name]["needs"])), names)

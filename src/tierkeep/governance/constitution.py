@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 
 from tierkeep.secrets import credentials, hidden
-from tierkeep.secrets.quoting import unframed
+from tierkeep.secrets.quoting import escape_frames
 from tierkeep.workspace import decoding, files
-from tierkeep.workspace.baseline import Accepted
-from tierkeep.workspace.errors import Refusal, explain, newer_format
+from tierkeep.workspace.baseline import AcceptedFiles
+from tierkeep.workspace.errors import Refusal, describe_os_error, newer_format
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from tierkeep.approvals.requests import Request
+    from tierkeep.approvals.requests import ApprovalRequest
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
@@ -45,7 +45,7 @@ class Constitution:
         self.path: str = part["file"]
         self.limit: int = part["limit"]
         real = repo.path(self.path)
-        accepted = Accepted(repo) if in_force and policy.rule_for(self.path) else None
+        accepted = AcceptedFiles(repo) if in_force and policy.rule_for(self.path) else None
         held = accepted if accepted and accepted.is_held(self.path) else None
         if not held and not os.path.lexists(real):
             raise Refusal(f"The constitution, {self.path}, is missing. `tierkeep init` writes one.")
@@ -55,7 +55,7 @@ class Constitution:
             )
             self.text, self.encoding = decoding.decode(self.data)
         except (OSError, ValueError) as error:
-            cause = explain(error) if isinstance(error, OSError) else error
+            cause = describe_os_error(error) if isinstance(error, OSError) else error
             raise Refusal(f"The constitution, {self.path}, cannot be read: {cause}.") from None
 
     def excess(self) -> str | None:
@@ -66,9 +66,11 @@ class Constitution:
             f"first {self.limit:,}. Shorten it, or raise `constitution.limit` in the policy."
         )
 
-    def shown(self) -> str:
+    def prompt_text(self) -> str:
         """As much as the budget holds, safe to put in a frame."""
-        text = unframed(hidden.reveal(credentials.redact(_plain(self.text)[: self.limit + 4000])))
+        text = escape_frames(
+            hidden.reveal(credentials.redact(_plain(self.text)[: self.limit + 4000]))
+        )
         if self.excess() is None:
             return text
         kept = text.encode()[: self.limit].decode(errors="ignore")
@@ -88,7 +90,7 @@ class Constitution:
                 f"That would make the constitution {size:,} bytes, and its limit is "
                 f"{self.limit:,}. Say it more briefly, or in place of a rule that it outdates."
             )
-        if not self.encoding.keeps(text):
+        if not self.encoding.round_trips(text):
             raise Refusal(
                 f"{self.path} is saved as {self.encoding.name}, which cannot hold that text. "
                 "Use plainer characters, or have a person save the file as UTF-8."
@@ -97,7 +99,7 @@ class Constitution:
 
 
 def _plain(text: str) -> str:
-    return decoding.legible(text).replace("\r\n", "\n").replace("\r", "\n").strip()
+    return decoding.repair_stray_bytes(text).replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def _size(text: str) -> int:
@@ -105,7 +107,7 @@ def _size(text: str) -> int:
     return len(_plain(text).encode())
 
 
-def faults(repo: Repo, policy: Policy) -> list[str]:
+def find_problems(repo: Repo, policy: Policy) -> list[str]:
     """For `tierkeep check`."""
     if not policy.constitution:
         return []
@@ -132,7 +134,7 @@ def proposal(repo: Repo, policy: Policy, change: dict[str, Any]) -> dict[str, An
     return {"v": _AMENDMENT_VERSION, "file": law.path, "change": change, "lines": lines}
 
 
-def amend(repo: Repo, policy: Policy, request: Request, now: float) -> str:
+def amend(repo: Repo, policy: Policy, request: ApprovalRequest, now: float) -> str:
     """Make the change that a person was shown, and no other. Returns what to tell them."""
     from tierkeep.workspace import journal
 
@@ -150,6 +152,6 @@ def amend(repo: Repo, policy: Policy, request: Request, now: float) -> str:
                 f"Nothing was written: the constitution has moved on since this was proposed. "
                 f"{refusal} Edit {law.path} yourself, and refuse the request."
             ) from None
-        change = journal.Change(law.path, law.data, data)
+        change = journal.FileWrite(law.path, law.data, data)
         writer.commit("amendment", [change], now, agent=request.agent, granted=request.id)
     return f"Amended {law.path}. Commit it."

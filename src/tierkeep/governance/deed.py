@@ -43,7 +43,7 @@ def _spellings(tool: str) -> list[str]:
     return list(dict.fromkeys([name, *["-".join(steps[at:]) for at in range(len(steps))]]))
 
 
-class Deed:
+class Action:
     """One of our own tools has its bare name, whichever door it came through.
 
     A command that holds the shell form of one gives a second deed, which is `inner`. Its arguments

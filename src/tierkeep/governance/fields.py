@@ -6,12 +6,12 @@ from tierkeep.governance.undecided import every, some
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.governance.deed import Deed, Edit
+    from tierkeep.governance.deed import Action, Edit
     from tierkeep.governance.searching import Searcher
     from tierkeep.policy.compiled import FieldsTest, FieldTest
 
 
-def _spellings(field: str, deed: Deed, edit: Edit | None) -> list[str]:
+def _spellings(field: str, deed: Action, edit: Edit | None) -> list[str]:
     """Each text that a field may be taken for."""
     if field == "command":
         return [deed.command or ""]
@@ -30,7 +30,7 @@ def _spellings(field: str, deed: Deed, edit: Edit | None) -> list[str]:
     return [edit.new_text if field == "new_text" else edit.old_text]
 
 
-def _meets(test: FieldTest, deed: Deed, edit: Edit | None, searcher: Searcher) -> bool:
+def _meets(test: FieldTest, deed: Action, edit: Edit | None, searcher: Searcher) -> bool:
     field, operator, pattern = test
     spellings = _spellings(field, deed, edit)
     if isinstance(pattern, dict):  # The operator is `regex_match`.
@@ -54,13 +54,13 @@ def _on_new_text(test: FieldTest) -> FieldTest:
     return ("new_text", test[1], test[2])
 
 
-def _is_of(event: str, deed: Deed) -> bool:
+def _is_of(event: str, deed: Action) -> bool:
     if event == "bash":
         return deed.command is not None
     return event != "file" or bool(deed.edits)
 
 
-def holds(terms: FieldsTest, deed: Deed, searcher: Searcher) -> bool:
+def matches(terms: FieldsTest, deed: Action, searcher: Searcher) -> bool:
     """All of the conditions must hold of one and the same file."""
     event, tests = terms["event"], terms["tests"]
     if not _is_of(event, deed):

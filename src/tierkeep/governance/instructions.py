@@ -6,7 +6,7 @@ import os
 
 from tierkeep.governance import constitution, shortform
 from tierkeep.workspace import decoding
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,18 @@ def _block(policy: Policy) -> list[str]:
         f"Follow the constitution in {shortform.code(part['file'])}. Read it first, unless you "
         "have been given it. These rules hold even where nothing enforces them:"
     )
-    return [_BEGIN, _NOTE, "", "## Tierkeep", "", opening, "", *shortform.lines(policy), "", _END]
+    return [
+        _BEGIN,
+        _NOTE,
+        "",
+        "## Tierkeep",
+        "",
+        opening,
+        "",
+        *shortform.summary_lines(policy),
+        "",
+        _END,
+    ]
 
 
 def _span(lines: list[str]) -> tuple[int, int] | None:
@@ -62,12 +73,12 @@ def _with_block(text: str, block: list[str]) -> str:
 def _rewritten(data: bytes, block: list[str]) -> bytes:
     text, encoding = decoding.decode(data)
     wanted = _with_block(text, block)
-    if not encoding.holds(wanted):
+    if not encoding.can_encode(wanted):
         raise ValueError(f"its encoding, {encoding.name}, cannot hold a name in the policy")
     return data if wanted == text else encoding.encode(wanted)
 
 
-def due(repo: Repo, policy: Policy) -> bytes | None:
+def pending_content(repo: Repo, policy: Policy) -> bytes | None:
     """What the file should hold, or None if it does. Empty means that it held only our block."""
     block, real = _block(policy), repo.path(FILE)
     data = b""
@@ -78,6 +89,6 @@ def due(repo: Repo, policy: Policy) -> bytes | None:
     except (OSError, ValueError) as error:
         if not block and b"tierkeep:begin" not in data:
             return None  # none of our business
-        cause = explain(error) if isinstance(error, OSError) else error
+        cause = describe_os_error(error) if isinstance(error, OSError) else error
         raise Refusal(f"The guard's rules in {FILE} cannot be updated: {cause}.") from None
     return None if wanted == data else wanted

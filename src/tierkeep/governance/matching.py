@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from tierkeep.governance.searching import Searcher
 from tierkeep.governance.undecided import Undecided, every, some
-from tierkeep.policy.model import starred
+from tierkeep.policy.model import match_wildcard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from tierkeep.governance.deed import Deed
+    from tierkeep.governance.deed import Action
     from tierkeep.policy.compiled import Condition, PathsTest
 
 
-def conditions(
+def build_conditions(
     tool: str = "", command: str = "", paths: list[str] | None = None
 ) -> list[Condition]:
     """Conditions made with no library, which can be stored as JSON. All that are given must hold.
@@ -31,17 +31,17 @@ def conditions(
     return when
 
 
-def _tool(patterns: list[str], deed: Deed) -> bool:
+def _tool(patterns: list[str], deed: Action) -> bool:
     for pattern in patterns:
         pattern = pattern.lower().replace("/", "-")
         if pattern in deed.spellings:
             return True
-        if "*" in pattern and any(starred(pattern, name) for name in deed.spellings):
+        if "*" in pattern and any(match_wildcard(pattern, name) for name in deed.spellings):
             return True
     return False
 
 
-def _command(commands: list[list[str]], deed: Deed) -> bool:
+def _command(commands: list[list[str]], deed: Action) -> bool:
     if deed.command is None and not deed.effects.git:
         return False
     from tierkeep.governance import programs
@@ -49,7 +49,7 @@ def _command(commands: list[list[str]], deed: Deed) -> bool:
     return some(lambda words: programs.runs(words, deed.effects), commands)
 
 
-def _effect(effects: Sequence[str], deed: Deed) -> bool:
+def _effect(effects: Sequence[str], deed: Action) -> bool:
     if "delete" in effects:
         from tierkeep.governance import programs
 
@@ -60,20 +60,20 @@ def _effect(effects: Sequence[str], deed: Deed) -> bool:
     return any(effect in done for effect in effects)
 
 
-def _paths(terms: PathsTest, deed: Deed, searcher: Searcher) -> bool:
+def _paths(terms: PathsTest, deed: Action, searcher: Searcher) -> bool:
     if not (deed.edits or deed.named):
         return False
     from tierkeep.governance import touching
 
-    return touching.holds(terms, deed, searcher.deadline)
+    return touching.matches(terms, deed, searcher.deadline)
 
 
-def _holds(condition: Condition, deed: Deed, searcher: Searcher) -> bool:
+def _holds(condition: Condition, deed: Action, searcher: Searcher) -> bool:
     match condition:
         case "tool", patterns:
             return _tool(patterns, deed)
         case "agent", patterns:
-            return any(starred(pattern.lower(), deed.agent.lower()) for pattern in patterns)
+            return any(match_wildcard(pattern.lower(), deed.agent.lower()) for pattern in patterns)
         case "kind", kinds:
             return deed.kind in kinds
         case "words", words:
@@ -97,11 +97,11 @@ def _holds(condition: Condition, deed: Deed, searcher: Searcher) -> bool:
         case "argument", argument_test:
             from tierkeep.governance import arguments
 
-            return arguments.holds(argument_test, deed.arguments, searcher)
+            return arguments.matches(argument_test, deed.arguments, searcher)
         case "fields", fields_test:
             from tierkeep.governance import fields
 
-            return fields.holds(fields_test, deed, searcher)
+            return fields.matches(fields_test, deed, searcher)
         case "spends", spending_test:
             from tierkeep.governance import spending
 
@@ -109,12 +109,12 @@ def _holds(condition: Condition, deed: Deed, searcher: Searcher) -> bool:
     raise KeyError(condition[0])  # A later version compiled this condition.
 
 
-def meets(when: list[Condition], deed: Deed, searcher: Searcher) -> bool:
+def meets(when: list[Condition], deed: Action, searcher: Searcher) -> bool:
     """Raises Undecided."""
     return every(lambda condition: _holds(condition, deed, searcher), when)
 
 
-def holds(when: list[Condition], deed: Deed) -> bool:
+def matches(when: list[Condition], deed: Action) -> bool:
     """What cannot be decided counts as met."""
     try:
         return meets(when, deed, Searcher())

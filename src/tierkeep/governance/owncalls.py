@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.governance.deed import Deed, Edit
+from tierkeep.governance.deed import Action, Edit
 from tierkeep.shell.model import Effects
 
 TYPE_CHECKING = False
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 _WRITES_ITS_PATH = ("data_write",)
 
 
-def deed_of(repo: Repo, tool: str, agent: str, arguments: dict[str, Any]) -> Deed:
-    deed = Deed(tool, agent, arguments, Effects())
+def action_for(repo: Repo, tool: str, agent: str, arguments: dict[str, Any]) -> Action:
+    deed = Action(tool, agent, arguments, Effects())
     deed.kind = "ours"
     deed.spellings.append(f"tierkeep-{tool}")
     given = arguments.get("paths")
@@ -36,15 +36,15 @@ def deed_of(repo: Repo, tool: str, agent: str, arguments: dict[str, Any]) -> Dee
     return deed
 
 
-def enforce(repo: Repo, policy: Policy, deed: Deed, now: float) -> None:
+def enforce(repo: Repo, policy: Policy, deed: Action, now: float) -> None:
     """Raises Refusal."""
     from tierkeep.governance import rules
 
-    objections = rules.objections(rules.matches(policy, [deed]))
+    objections = rules.violations(rules.matches(policy, [deed]))
     if not objections:
         return
     from tierkeep.approvals import asking, passes
-    from tierkeep.secrets.quoting import shown
+    from tierkeep.secrets.quoting import sanitize
     from tierkeep.workspace import journal, jsontext
     from tierkeep.workspace.errors import Refusal
 
@@ -52,17 +52,17 @@ def enforce(repo: Repo, policy: Policy, deed: Deed, now: float) -> None:
     reasons = "\n".join([f"{one.reason}\n(Tierkeep rule: {one.rule})" for one in objections])
     if first.final:
         broken = {one.rule: one.subject for one in objections}
-        journal.note(repo, "denial", now, agent=deed.agent, call=deed.tool, rules=broken)
+        journal.log_event(repo, "denial", now, agent=deed.agent, call=deed.tool, rules=broken)
         raise Refusal(f"{deed.tool} did nothing. {reasons}")
-    if passes.take(repo, deed.agent, [deed.tool, deed.arguments], now):
+    if passes.redeem(repo, deed.agent, [deed.tool, deed.arguments], now):
         return
     try:
-        asking.demand(
+        asking.require_approval(
             *(repo, policy, deed.agent, [deed.tool, deed.arguments], now),
             summary=f"call {deed.tool} ({', '.join([one.rule for one in objections])})",
             fallback=first.fallback,
             timeout=first.timeout,
-            detail=shown(jsontext.dumps(deed.arguments), 4000),
+            detail=sanitize(jsontext.dumps(deed.arguments), 4000),
         )
     except Refusal as refusal:
         refusal.args = (f"{deed.tool} did nothing. {reasons}\n{refusal}",)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.governance.undecided import Undecided, some
 from tierkeep.guard.own import program
-from tierkeep.policy.model import starred
+from tierkeep.policy.model import match_wildcard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def _has(wanted: str, words: list[str | None]) -> bool:
     known = [word for word in words if word is not None]
     if len(wanted) > 2:  # one letter's case tells two options apart
         wanted, known = wanted.lower(), [word.lower() for word in known]
-    if any(starred(wanted, word) for word in known):
+    if any(match_wildcard(wanted, word) for word in known):
         return True
     if wanted.startswith("--"):
         return any(word.startswith(f"{wanted}=") for word in known)
@@ -51,7 +51,7 @@ def _starts(argv: list[str | None]) -> list[int]:
 def _is_in(argv: list[str | None], name: str, words: list[str]) -> bool:
     doubt = ""
     for at in _starts(argv):
-        named, rest = starred(name, _name(argv[at])), argv[at + 1 :]
+        named, rest = match_wildcard(name, _name(argv[at])), argv[at + 1 :]
         if not named and argv[at] is not None:
             continue
         complete = all(_has(word, rest) for word in words)

@@ -23,7 +23,7 @@ Versions = dict[str, str]
 
 
 @dataclass
-class Record:
+class ReviewRecord:
     """A plan's `files` are paths alone. `bases` are the blobs that HEAD had at the time."""
 
     kind: str
@@ -41,36 +41,36 @@ class Record:
         return any(path == "." or f"{name}/".startswith(f"{path}/") for path in self.files)
 
 
-class Ledger:
+class ReviewStore:
     def __init__(self, folder: str, now: float) -> None:
         self._folder, self._now = folder, now
         files.expire(folder, now - _KEEP)
-        found = (self._read(name) for name in files.names(folder) if name[0] != ".")
+        found = (self._read(name) for name in files.list_dir(folder) if name[0] != ".")
         self.records = sorted(filter(None, found), key=lambda record: record.at)
 
-    def _read(self, name: str) -> Record | None:
+    def _read(self, name: str) -> ReviewRecord | None:
         stored = formats.REVIEW.read(os.path.join(self._folder, name), f"The review record {name}")
         try:
-            return Record(**stored)
+            return ReviewRecord(**stored)
         except TypeError:
             return None  # a damaged record approves nothing
 
-    def store(self, record: Record) -> Record:
+    def store(self, record: ReviewRecord) -> ReviewRecord:
         formats.REVIEW.write(os.path.join(self._folder, f"{record.id}.json"), asdict(record))
         self.records = [*(r for r in self.records if r.id != record.id), record]
         return record
 
-    def submit(self, kind: str, agent: str, versions: Versions) -> Record:
+    def submit(self, kind: str, agent: str, versions: Versions) -> ReviewRecord:
         name = digest(jsontext.dumps([kind, agent, sorted(versions.items())]).encode())[:12]
-        return self.store(Record(kind, agent, self._now, versions, id=name))
+        return self.store(ReviewRecord(kind, agent, self._now, versions, id=name))
 
-    def of_kind(self, *kinds: str) -> list[Record]:
+    def of_kind(self, *kinds: str) -> list[ReviewRecord]:
         return [record for record in self.records if record.kind in kinds]
 
-    def plans(self) -> list[Record]:
+    def plans(self) -> list[ReviewRecord]:
         return [plan for plan in self.of_kind(PLAN) if self._now - plan.at < _PLAN_STANDS]
 
-    def verdicts(self, kind: str, name: str, version: str) -> list[Record]:
+    def verdicts(self, kind: str, name: str, version: str) -> list[ReviewRecord]:
         """Each agent's last word on these very bytes."""
         found = {r.agent: r for r in self.of_kind(kind) if r.files.get(name) == version}
         return list(found.values())
@@ -87,11 +87,11 @@ class Ledger:
 
         return [name for name in versions if not is_approved(name)]
 
-    def rejections(self, name: str, base: str) -> list[Record]:
+    def rejections(self, name: str, base: str) -> list[ReviewRecord]:
         """One for each version of a file that was sent back since its last commit."""
         sent_back = [r for r in self.of_kind(REVIEW) if r.verdict == CHANGES]
         return list({r.files[name]: r for r in sent_back if r.bases.get(name) == base}.values())
 
 
-def remarks(records: Iterable[Record]) -> str:
+def format_comments(records: Iterable[ReviewRecord]) -> str:
     return "\n".join(dict.fromkeys(f"{record.agent}: {record.text}" for record in records))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from tierkeep.governance import matching
 from tierkeep.governance.searching import Searcher
 from tierkeep.governance.undecided import Undecided
-from tierkeep.guard.objection import Objection
+from tierkeep.guard.objection import Violation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.governance.deed import Deed
+    from tierkeep.governance.deed import Action
     from tierkeep.policy.compiled import Rule
     from tierkeep.policy.model import Policy
 
@@ -17,12 +17,12 @@ STRICTEST_FIRST = ("deny", "ask", "warn", "allow")
 _MOST_TOLD = 5
 
 
-class Match:
+class RuleMatch:
     """`doubt` says why the rule could not be decided, where that is why it applies."""
 
     __slots__ = ("action", "deed", "doubt", "rule")
 
-    def __init__(self, rule: Rule, deed: Deed, doubt: str) -> None:
+    def __init__(self, rule: Rule, deed: Action, doubt: str) -> None:
         self.rule = rule
         self.action = rule["action"]
         self.deed = deed
@@ -37,7 +37,7 @@ class Match:
         lines = [f"Tierkeep rule {self.rule['name']}: {self.rule['message']}"]
         return "\n".join([*lines, self._doubt()] if self.doubt else lines)
 
-    def objection(self) -> Objection:
+    def violation(self) -> Violation:
         rule, deed = self.rule, self.deed
         subject = deed.command or ", ".join([e.path for e in deed.edits[:3]]) or deed.tool
         lines = [rule["message"]]
@@ -48,13 +48,13 @@ class Match:
                 "Do not try another way to the same end. If it must be done, ask a person to do "
                 f"it, or to change {rule['source']}."
             )
-        found = Objection("deny", rule["name"], subject, "\n".join(lines))
+        found = Violation("deny", rule["name"], subject, "\n".join(lines))
         found.final = self.action == "deny"
         found.fallback, found.timeout = rule.get("fallback", ""), rule.get("timeout", 0)
         return found
 
 
-def matches(policy: Policy, deeds: list[Deed], lifecycle: str = "pre") -> list[Match]:
+def matches(policy: Policy, deeds: list[Action], lifecycle: str = "pre") -> list[RuleMatch]:
     """Each rule that applies, the strictest first. A tool judges its own hidden arguments."""
     found, searcher = [], Searcher()
     deeds = [deed for deed in deeds if not deed.hidden]
@@ -62,22 +62,22 @@ def matches(policy: Policy, deeds: list[Deed], lifecycle: str = "pre") -> list[M
         for deed in deeds if rule["lifecycle"] == lifecycle else ():
             try:
                 if matching.meets(rule["when"], deed, searcher):
-                    found.append(Match(rule, deed, ""))
+                    found.append(RuleMatch(rule, deed, ""))
             except Undecided as doubt:
-                found.append(Match(rule, deed, str(doubt)))
+                found.append(RuleMatch(rule, deed, str(doubt)))
     return sorted(found, key=lambda match: (STRICTEST_FIRST.index(match.action), bool(match.doubt)))
 
 
-def distinct(found: list[Match]) -> list[Match]:
+def distinct(found: list[RuleMatch]) -> list[RuleMatch]:
     """The first match of each rule."""
-    by_rule: dict[tuple[str, str], Match] = {}
+    by_rule: dict[tuple[str, str], RuleMatch] = {}
     for match in found:
         by_rule.setdefault((match.rule["source"], match.rule["name"]), match)
     return list(by_rule.values())
 
 
-def objections(found: list[Match]) -> list[Objection]:
+def violations(found: list[RuleMatch]) -> list[Violation]:
     """Nobody is asked about a call that another rule forbids."""
     strictest = found[0].action if found else ""
     deciding = [m for m in distinct(found) if m.action == strictest in ("deny", "ask")]
-    return [match.objection() for match in deciding[:_MOST_TOLD]]
+    return [match.violation() for match in deciding[:_MOST_TOLD]]

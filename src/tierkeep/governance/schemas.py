@@ -14,8 +14,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from tierkeep.governance.documents.document import MAX_BYTES, Document
-from tierkeep.governance.documents.pointers import spelled
+from tierkeep.governance.documents.document import MAX_BYTES, DataDocument
+from tierkeep.governance.documents.pointers import format_pointer
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.errors import Refusal
@@ -42,7 +42,7 @@ def _dialect(schema: Any) -> Any:
 
 
 def _resource(repo: Repo, name: str) -> Resource[Any]:
-    schema = Document(name, read(repo, name)).value
+    schema = DataDocument(name, read(repo, name)).value
     if not isinstance(schema, (dict, bool)):
         raise Refusal(f"The schema {one_line(name)} is missing, or is no object.")
     try:
@@ -50,7 +50,7 @@ def _resource(repo: Repo, name: str) -> Resource[Any]:
             raise jsonschema.SchemaError("$schema must be an address")
         _dialect(schema).check_schema(schema)
     except jsonschema.SchemaError as error:
-        where = one_line(f"{spelled(error.absolute_path) or 'its top'}: {error.message}")
+        where = one_line(f"{format_pointer(error.absolute_path) or 'its top'}: {error.message}")
         raise Refusal(f"The schema {one_line(name)} is not valid at {where}.") from None
     return Resource.from_contents(schema, DRAFT202012)
 
@@ -105,6 +105,8 @@ class Schema:
             raise Refusal(f"The schema {self.name} loops, or has a bad pattern.") from None
         return [
             # A message starts with the value, which may be long.
-            one_line(f"{spelled(error.absolute_path) or 'the whole'}: {error.message[-200:]}", 400)
+            one_line(
+                f"{format_pointer(error.absolute_path) or 'the whole'}: {error.message[-200:]}", 400
+            )
             for error in (jsonschema.exceptions.best_match([one]) for one in errors)
         ]

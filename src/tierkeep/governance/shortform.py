@@ -97,7 +97,7 @@ def _gates(policy: Policy) -> Iterator[str]:
         yield f"What is in {public} is public, and must pass `content_check`{review}."
 
 
-def lines(policy: Policy) -> list[str]:
+def summary_lines(policy: Policy) -> list[str]:
     closing = "When a call is denied, take the way that the denial names. Do not work round it."
     found = [rule for kind in (_paths, _data, _git, _rules, _gates) for rule in kind(policy)]
     return [f"- {rule}" for rule in (*found, closing)]

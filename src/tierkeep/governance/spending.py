@@ -29,7 +29,14 @@ def _share(key: str, names: list[str]) -> float:
 
 def _count(fields: dict[str, Any]) -> float:
     return max(
-        [1, *[amounts.readings(fields[n], n)[-1] for n in _COUNTS if fields.get(n) is not None]]
+        [
+            1,
+            *[
+                amounts.possible_values(fields[n], n)[-1]
+                for n in _COUNTS
+                if fields.get(n) is not None
+            ],
+        ]
     )
 
 
@@ -42,7 +49,7 @@ def _cost(value: object, names: list[str], depth: int, key: str = "") -> float |
         return sum(items) if items else None
     if not isinstance(value, dict):
         share = _share(key, names) if value is not None else 0
-        return max(map(abs, amounts.readings(value, key))) * share if share else None
+        return max(map(abs, amounts.possible_values(value, key))) * share if share else None
     fields = {_plain(name): item for name, item in value.items()}
     costs = []
     for name, item in fields.items():

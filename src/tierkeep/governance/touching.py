@@ -6,13 +6,13 @@ import os
 import time
 
 from tierkeep.governance.undecided import Undecided, some
-from tierkeep.policy.model import selects
+from tierkeep.policy.model import matches_patterns
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tierkeep.governance.deed import Deed, Edit
+    from tierkeep.governance.deed import Action, Edit
     from tierkeep.policy.compiled import PathsTest, Pattern
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
@@ -23,7 +23,7 @@ _SWEEP_SECONDS = 1
 def _matches(patterns: list[Pattern], name: str, fold: bool) -> bool:
     lowered = name.lower()
     likely = [pattern for pattern in patterns if pattern["needle"].lower() in lowered]
-    return bool(likely) and selects(likely, name, fold)
+    return bool(likely) and matches_patterns(likely, name, fold)
 
 
 def _contents(place: str, name: str, deadline: float) -> Iterator[str]:
@@ -40,7 +40,7 @@ def _may_hold(patterns: list[Pattern], folder: str) -> bool:
     return any(here.startswith(anchor) or anchor.startswith(here) for anchor in anchors)
 
 
-def _touches(patterns: list[Pattern], edit: Edit, deed: Deed, deadline: float) -> bool:
+def _touches(patterns: list[Pattern], edit: Edit, deed: Action, deadline: float) -> bool:
     # Removing or committing a folder takes its files along.
     whole, fold = edit.action == "delete" or deed.kind == "ours", deed.fold
     is_folder = os.path.isdir(edit.place) and not os.path.islink(edit.place)
@@ -54,13 +54,13 @@ def _touches(patterns: list[Pattern], edit: Edit, deed: Deed, deadline: float) -
     return False
 
 
-def holds(terms: PathsTest, deed: Deed, deadline: float) -> bool:
+def matches(terms: PathsTest, deed: Action, deadline: float) -> bool:
     patterns, edits = terms["patterns"], [e for e in deed.edits if e.action in terms["actions"]]
     edits += deed.named if terms["named"] else []
     return some(lambda edit: _touches(patterns, edit, deed, deadline), edits)
 
 
-def is_under(paths: list[str], deed: Deed) -> bool:
+def is_under(paths: list[str], deed: Action) -> bool:
     def spelled(name: str) -> str:
         return f"{name.lower() if deed.fold else name}/" * bool(name)
 
@@ -72,7 +72,7 @@ def is_under(paths: list[str], deed: Deed) -> bool:
     )
 
 
-def ruled_under(repo: Repo, policy: Policy, folder: str, fold: bool) -> Iterator[str]:
+def matching_files_under(repo: Repo, policy: Policy, folder: str, fold: bool) -> Iterator[str]:
     """The files that the rules' `paths` match, spelled from a folder, as far as time allows."""
     when = [condition for rule in policy.rules for condition in rule["when"]]
     lists = [condition[1]["patterns"] for condition in when if condition[0] == "paths"]

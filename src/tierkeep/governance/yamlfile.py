@@ -35,7 +35,7 @@ class YamlFile:
         if len(data) > MAX_BYTES:
             raise Refusal(f"{name} is larger than {MAX_BYTES:,} bytes.")
         try:
-            text = decoding.legible(decoding.decode(data)[0])
+            text = decoding.repair_stray_bytes(decoding.decode(data)[0])
             self._check_depth(text)
             loader = yaml.SafeLoader(text)
             self._top = loader.get_single_node()

@@ -51,7 +51,7 @@ def portable(pattern: str) -> str:
     return pattern.replace("[:alnum:]", "A-Za-z0-9")
 
 
-def suspect(payload: str, more_names: str = "") -> bool:
+def looks_risky(payload: str, more_names: str = "") -> bool:
     import re
 
     if len(payload) > LONGEST:

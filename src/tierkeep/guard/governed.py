@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.guard.second.check import Check
+from tierkeep.guard.second.check import RollbackCheck
 from tierkeep.policy import current
 from tierkeep.workspace import baseline
 from tierkeep.workspace.calls import OpenCall
@@ -23,12 +23,12 @@ def catch_up(repo: Repo, now: float, call: OpenCall | None = None) -> list[str]:
     """Judge what has changed since the last check, and return any notices. Hold the write lock."""
     if not baseline.exists(repo):
         return []
-    check = Check(repo, current.load(repo), call or _tool_call(now), now)
+    check = RollbackCheck(repo, current.load(repo), call or _tool_call(now), now)
     check.run()
     return check.finish()
 
 
-def before_a_write(repo: Repo, now: float) -> list[str]:
+def check_before_write(repo: Repo, now: float) -> list[str]:
     """A write on top of a change that nobody has judged would make that change stand."""
     if not baseline.exists(repo):
         return []
@@ -36,7 +36,7 @@ def before_a_write(repo: Repo, now: float) -> list[str]:
         return catch_up(repo, now)
 
 
-def after_git(repo: Repo, now: float) -> None:
+def record_git_state(repo: Repo, now: float) -> None:
     """Where HEAD and the branches are now is where a tool put them."""
     call = _tool_call(now)
     call.may_move_git, call.may_write = True, [".git/config"]
@@ -70,7 +70,9 @@ class changing_the_tree:  # a class, since contextlib is slow to import
             if baseline.exists(self.repo):
                 call = _tool_call(self.now)
                 call.may_move_git = True
-                check = Check(self.repo, current.load(self.repo), call, self.now, is_by_tool=True)
+                check = RollbackCheck(
+                    self.repo, current.load(self.repo), call, self.now, is_by_tool=True
+                )
                 for name, accept in self.answers.items():
                     check.verdicts.holds.answer(name, accept=accept)
                 check.run()

@@ -10,15 +10,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tierkeep.guard.objection import Objection
-    from tierkeep.guard.paths import Protection
+    from tierkeep.guard.objection import Violation
+    from tierkeep.guard.paths import PathGuard
     from tierkeep.shell.model import Effects, GitChange
 
 # Enough to show that the rest of a long command needs another look too.
 _MOST = 3
 
 
-def _governs(guard: Protection, change: GitChange) -> bool:
+def _governs(guard: PathGuard, change: GitChange) -> bool:
     if not guard.policy.git_guarded or change.subcommand in guard.policy.git_allowed:
         return False
     if change.subcommand == "push" or not change.places:
@@ -26,7 +26,7 @@ def _governs(guard: Protection, change: GitChange) -> bool:
     return any(guard.places.is_ours(place) for place in change.places)
 
 
-def _named_in(text: str, guard: Protection) -> str | None:
+def _named_in(text: str, guard: PathGuard) -> str | None:
     """Git or a protected path, where text that could not be parsed names one."""
     import re
 
@@ -43,12 +43,12 @@ def _named_in(text: str, guard: Protection) -> str | None:
     return None
 
 
-def _objections(effects: Effects, guard: Protection) -> Iterator[Objection | None]:
+def _violations(effects: Effects, guard: PathGuard) -> Iterator[Violation | None]:
     for run in effects.runs:
         if command := own.recognise(run, guard.repo):
             yield own.against(command, guard.agent)
     for write in {(write.action, write.path): write for write in effects.writes}.values():
-        yield guard.against(write)
+        yield guard.check_write(write)
     changes = {(change.subcommand, *change.places): change for change in effects.git}.values()
     governed = [change for change in changes if _governs(guard, change)]
     named = [name for text in effects.unparsed if (name := _named_in(text, guard))]
@@ -63,9 +63,9 @@ def _objections(effects: Effects, guard: Protection) -> Iterator[Objection | Non
         yield from [reasons.unparsed(name) for name in named]
 
 
-def judge(effects: Effects, guard: Protection) -> list[Objection]:
+def judge(effects: Effects, guard: PathGuard) -> list[Violation]:
     """The first objection under each rule, denials before questions."""
-    by_rule: dict[tuple[str, str], Objection] = {}
-    for objection in filter(None, _objections(effects, guard)):
+    by_rule: dict[tuple[str, str], Violation] = {}
+    for objection in filter(None, _violations(effects, guard)):
         by_rule.setdefault((objection.rule, objection.action), objection)
     return sorted(by_rule.values(), key=lambda objection: objection.action != "deny")[:_MOST]

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from typing import Literal
 
 
-class Objection:
+class Violation:
     """`subject` is the path or command at fault. `reason` names it, and a way forward.
 
     A person can lift one for a single call, unless it is `final`. One with a `fallback` asks

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.guard.objection import Objection
+from tierkeep.guard.objection import Violation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def may_start_agents(run: Run, repo: Repo) -> bool:
     return starts_agents(command) if command else copilot_words(run) is not None
 
 
-def against(command: OwnCommand, agent: str) -> Objection | None:
+def against(command: OwnCommand, agent: str) -> Violation | None:
     if command.asks_for_help:
         return None
     subject = f"tierkeep {command.name}"
@@ -128,19 +128,19 @@ def against(command: OwnCommand, agent: str) -> Objection | None:
     if command.name in _FOR_PEOPLE or (actions and "--print" not in command.words):
         subject = " ".join([subject, *actions])
         reason = f"`{subject}` is for people, not agents. Ask the person to run it in a terminal."
-        return Objection("deny", "for-people", subject, reason)
+        return Violation("deny", "for-people", subject, reason)
     if command.name == "agent" or [command.name, *command.operands[:1]] == ["pipeline", "add"]:
         reason = f"`{subject}` writes an agent's definition, so a person must agree to it."
-        return Objection("ask", "agent-file", subject, reason)
+        return Violation("ask", "agent-file", subject, reason)
     if command.name == "tool" and any(name != agent for name in command.option("--agent")):
-        return posing(agent)
+        return impersonation(agent)
     return None
 
 
-def posing(agent: str) -> Objection:
+def impersonation(agent: str) -> Violation:
     reason = (
         f"You are the agent {agent}, and cannot call a tool as another. Leave the caller out, or "
         f"give `--agent {agent}`. To read another agent's memory, call memory_load with "
         '{"agent": "NAME"}.'
     )
-    return Objection("deny", "caller", "tierkeep tool", reason)
+    return Violation("deny", "caller", "tierkeep tool", reason)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.guard.objection import Objection
+from tierkeep.guard.objection import Violation
 from tierkeep.guard.places import Places
 from tierkeep.policy import agents
 
@@ -20,7 +20,7 @@ _COPILOT_SETTINGS = ("config.json", "settings.json", "mcp-config.json", "permiss
 _CLAUDE_SETTINGS = ("settings.json", "settings.local.json")
 
 
-class Protection:
+class PathGuard:
     """The policy's path rules, as they apply to one agent."""
 
     __slots__ = ("agent", "env", "places", "policy", "repo", "tool")
@@ -34,12 +34,12 @@ class Protection:
         self.tool = ""
         self.places = Places(repo, (policy.memory_root, ".github"))
 
-    def against(self, write: Write) -> Objection | None:
+    def check_write(self, write: Write) -> Violation | None:
         follow = write.action == "write"
         real = self.places.resolve(write.path, follow=follow)
         is_folder = os.path.isdir(real) and not os.path.islink(real)
         names = [n + "/" * is_folder for n in self.places.names(write.path, follow=follow) if n]
-        found = [self.of_name(name, exists=os.path.lexists(real)) for name in names]
+        found = [self.check_name(name, exists=os.path.lexists(real)) for name in names]
         if write.action != "remove":
             found += [self._of_hand_edit(name) for name in names]
         found.append(self._of_user_settings(real, removed=write.action == "remove"))
@@ -48,9 +48,9 @@ class Protection:
         objections = [objection for objection in found if objection]
         return min(objections, key=lambda objection: objection.action != "deny", default=None)
 
-    def of_name(self, name: str, *, exists: bool, holder: str | None = None) -> Objection | None:
+    def check_name(self, name: str, *, exists: bool, holder: str | None = None) -> Violation | None:
         """`name` is from the root. `holder` is the folder whose removal would take it along."""
-        rule = self.policy.barring(name, self.agent, self.tool, self.places.fold)
+        rule = self.policy.blocking_rule(name, self.agent, self.tool, self.places.fold)
         owner = self._owner(name)
         if rule is None and (owner is None or self.policy.exempts(name, self.places.fold)):
             return None
@@ -78,8 +78,8 @@ class Protection:
                 if rest := self.places.below(tree.path(name), real):
                     yield os.path.join(folder, *rest.split("/"))
 
-    def _of_hand_edit(self, name: str) -> Objection | None:
-        rule = self.policy.hand_rule_for(name, self.places.fold)
+    def _of_hand_edit(self, name: str) -> Violation | None:
+        rule = self.policy.manual_edit_rule(name, self.places.fold)
         if rule is None:
             return None
         from tierkeep.guard import reasons
@@ -96,9 +96,9 @@ class Protection:
         if head != root or not slash or own == (owner.lower() if self.places.fold else owner):
             return None
         has_memory = os.path.exists(self.repo.path(f"{name[: len(root)]}{owner}/core.md"))
-        return owner if has_memory or agents.named(self.repo, owner) else None
+        return owner if has_memory or agents.find_by_name(self.repo, owner) else None
 
-    def _of_contents(self, path: str) -> Objection | None:
+    def _of_contents(self, path: str) -> Violation | None:
         real = self.places.resolve(path, follow=False)
         if not os.path.isdir(real):
             return None
@@ -113,13 +113,13 @@ class Protection:
         asking = None
         for folder in names:
             for name in protected_under(self.repo, self.policy, folder, self.places.fold):
-                objection = self.of_name(name, exists=True, holder=folder or real)
+                objection = self.check_name(name, exists=True, holder=folder or real)
                 if objection and objection.action == "deny":
                     return objection
                 asking = asking or objection
         return asking
 
-    def _of_user_settings(self, real: str, *, removed: bool) -> Objection | None:
+    def _of_user_settings(self, real: str, *, removed: bool) -> Violation | None:
         """These apply to every repository, so no policy of one can exempt them."""
         home = self.env.get("HOME") or self.env.get("USERPROFILE") or ""
         copilot = self.env.get("COPILOT_HOME") or os.path.join(home, ".copilot")

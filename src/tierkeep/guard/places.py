@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.workspace import files
-from tierkeep.workspace.repo import below, common_dir_of, git_dir_of, root_above
+from tierkeep.workspace.repo import common_dir_of, find_root, git_dir_of, relative_to
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Places:
             return []
         folder = os.path.join(self.common_dir, "worktrees")
         pointers = [self.common_dir] if os.path.basename(self.common_dir) == ".git" else []
-        for name in files.names(folder):
+        for name in files.list_dir(folder):
             if pointer := files.read(os.path.join(folder, name, "gitdir")):
                 pointers.append(os.path.join(folder, name, os.fsdecode(pointer).strip()))
         roots = [os.path.realpath(os.path.dirname(pointer)) for pointer in pointers]
@@ -57,7 +57,7 @@ class Places:
         return os.path.realpath(entry) if leads_on or name in ("", ".", "..") else entry
 
     def below(self, path: str, folder: str) -> str | None:
-        return below(path, folder, fold=self.fold)
+        return relative_to(path, folder, fold=self.fold)
 
     def names(self, path: str, *, follow: bool) -> list[str]:
         """Each name, from a work tree's root, under which a rule may know a path."""
@@ -78,7 +78,7 @@ class Places:
         real = os.path.realpath(folder)
         if self.names(real, follow=True):
             return True
-        if root := root_above(real):
+        if root := find_root(real):
             git_dir = git_dir_of(root)
             if git_dir and common_dir_of(git_dir) == self.common_dir:
                 return True
@@ -88,7 +88,7 @@ class Places:
 
     def is_nested(self, folder: str) -> bool:
         """Whether a folder is in a submodule, or another repository inside this one."""
-        root = root_above(folder)
+        root = find_root(folder)
         return (
             root is not None and root not in self.roots and bool(self.below(root, self.repo.root))
         )

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tierkeep.guard.objection import Objection
+from tierkeep.guard.objection import Violation
 from tierkeep.policy import agents
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.guard.paths import Protection
+    from tierkeep.guard.paths import PathGuard
     from tierkeep.policy.model import PathRule, Policy
 
 _TELL = "Tell the person what should change."
@@ -25,7 +25,7 @@ _FLEET_FILES = {
 }
 
 
-def _use(guard: Protection, tool: str, example: str) -> str:
+def _use(guard: PathGuard, tool: str, example: str) -> str:
     shell_form = guard.repo.command("tool", tool, "--agent", guard.agent, example)
     return f"Use {tool}, or run: {shell_form}"
 
@@ -37,12 +37,12 @@ def _opening(name: str, what: str, holder: str | None, outcome: str) -> str:
 
 
 def protected(
-    guard: Protection, name: str, rule: PathRule, asks: bool, holder: str | None
-) -> Objection:
+    guard: PathGuard, name: str, rule: PathRule, asks: bool, holder: str | None
+) -> Violation:
     what = rule.what.replace("{pattern}", one_line(rule.pattern))
     if asks:
         reason = _opening(name, what, holder, "a person must agree to this change")
-        return Objection("ask", rule.name, name, reason)
+        return Violation("ask", rule.name, name, reason)
     outcome = "it cannot be removed or moved" if holder else "it cannot be edited directly"
     if holder:
         advice = "Name only the files that you mean, or ask the person to exempt it in the policy."
@@ -54,21 +54,21 @@ def protected(
         advice = _use(guard, "memory_log", '{"verb": "fix", "text": "..."}')
     else:
         advice = _use(guard, "memory_save", '{"summary": "..."}')
-    return Objection("deny", rule.name, name, f"{_opening(name, what, holder, outcome)} {advice}")
+    return Violation("deny", rule.name, name, f"{_opening(name, what, holder, outcome)} {advice}")
 
 
-def anothers(guard: Protection, name: str, owner: str, holder: str | None) -> Objection:
+def anothers(guard: PathGuard, name: str, owner: str, holder: str | None) -> Violation:
     what = f"part of the memory of the agent {one_line(owner)}"
     opening = _opening(name, what, holder, f"{guard.agent} may read it but not change it")
     of_a_team = name.lower().endswith(("/team-manifest.md", "/progress.md"))
     if of_a_team and agents.kind_of(guard.repo, owner) == "team":
         advice = _use(guard, "team_progress", jsontext.dumps({"team": owner, "milestone": "..."}))
-        return Objection("deny", "memory", name, f"{opening} Its members record progress. {advice}")
+        return Violation("deny", "memory", name, f"{opening} Its members record progress. {advice}")
     advice = _use(guard, "memory_save", '{"summary": "..."}')
-    return Objection("deny", "memory", name, f"{opening} Keep your own memory instead. {advice}")
+    return Violation("deny", "memory", name, f"{opening} Keep your own memory instead. {advice}")
 
 
-def reserved(guard: Protection, name: str, rule: PathRule, holder: str | None) -> Objection:
+def reserved(guard: PathGuard, name: str, rule: PathRule, holder: str | None) -> Violation:
     """`rule` keeps the path for another agent, or for certain tools."""
     if rule.owner:
         what = f"owned by the agent {one_line(rule.owner)}"
@@ -83,42 +83,42 @@ def reserved(guard: Protection, name: str, rule: PathRule, holder: str | None) -
             advice = _use(guard, "data_write", jsontext.dumps(call))
     if holder:
         advice = "Name only the files that you mean."
-    return Objection("deny", rule.name, name, f"{_opening(name, what, holder, outcome)} {advice}")
+    return Violation("deny", rule.name, name, f"{_opening(name, what, holder, outcome)} {advice}")
 
 
 def whose(policy: Policy, name: str, fold: bool) -> str:
     """A sentence on who may change a path, if it is kept for somebody."""
-    owned, governed = (policy.reserving(kind, name, fold) for kind in ("owner", "data"))
+    owned, governed = (policy.ownership_rule(kind, name, fold) for kind in ("owner", "data"))
     by = f" by the agent {one_line(owned.owner)}" if owned else ""
     through = f" through {' or '.join(governed.tools)}" if governed else ""
     return f"{one_line(name)} may be changed only{by}{through}." if by or through else ""
 
 
-def user_settings(path: str) -> Objection:
+def user_settings(path: str) -> Violation:
     opening = _opening(path, "among the person's own settings", None, "it cannot be changed")
-    return Objection("deny", "settings", path, f"{opening} {_TELL}")
+    return Violation("deny", "settings", path, f"{opening} {_TELL}")
 
 
-def raw_git(guard: Protection, subcommand: str, words: list[str | None], nested: bool) -> Objection:
+def raw_git(guard: PathGuard, subcommand: str, words: list[str | None], nested: bool) -> Violation:
     """`nested` means that it is aimed at a submodule, or another repository inside this one."""
     from tierkeep.guard import remedies
 
     command = one_line(subcommand if subcommand.startswith("gh ") else f"git {subcommand}", 60)
     tool, advice = ("", remedies.NONE) if nested else remedies.instead_of(subcommand, words)
     opening = f"`{command}` changes the repository, so it cannot be run directly."
-    return Objection(
+    return Violation(
         "deny", "raw-git", command, f"{opening} {_use(guard, tool, advice) if tool else advice}"
     )
 
 
-def unparsed(named: str) -> Objection:
+def unparsed(named: str) -> Violation:
     reason = (
         f"This command cannot be parsed, and it names {one_line(named)}. "
         "Check its quotes and brackets, or split it into simpler commands."
     )
-    return Objection("deny", "unparsed", named, reason)
+    return Violation("deny", "unparsed", named, reason)
 
 
-def too_complex(cause: str) -> Objection:
+def too_complex(cause: str) -> Violation:
     reason = f"This was not checked, because {cause}. Split it up, or write long text to a file."
-    return Objection("deny", "too-complex", "the call", reason)
+    return Violation("deny", "too-complex", "the call", reason)

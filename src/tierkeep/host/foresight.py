@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from tierkeep.governance import rules
-from tierkeep.guard.objection import Objection
-from tierkeep.guard.paths import Protection
+from tierkeep.guard.objection import Violation
+from tierkeep.guard.paths import PathGuard
 from tierkeep.host.calls import deeds
 from tierkeep.host.calls.payload import ToolCall
 from tierkeep.host.hooks import before
@@ -18,16 +18,16 @@ from tierkeep.workspace.repo import Repo
 _NO_VERDICT = ("unparsed", "too-complex", "caller")
 
 
-class Foresight:
+class DryRun:
     def __init__(self, repo: Repo, policy: Policy) -> None:
         owners = [rule.owner for rule in policy.paths if rule.owner]
         names = dict.fromkeys([agents.DEFAULT, *agents.paths(repo), *owners])
-        self._guards = [Protection(repo, policy, name, os.environ) for name in names]
+        self._guards = [PathGuard(repo, policy, name, os.environ) for name in names]
 
-    def denials(self, shell: str, text: str) -> list[Objection]:
+    def denials(self, shell: str, text: str) -> list[Violation]:
         """Of a command, or with no shell of a tool. One agent that may make the call is enough."""
         call = ToolCall(shell, {"command": text}) if shell else ToolCall(text, {})
-        first: list[Objection] = []
+        first: list[Violation] = []
         for guard in self._guards:
             if not (found := _denials(call, guard)):
                 return []
@@ -35,11 +35,11 @@ class Foresight:
         return first
 
 
-def _denials(call: ToolCall, guard: Protection) -> list[Objection]:
+def _denials(call: ToolCall, guard: PathGuard) -> list[Violation]:
     root = guard.repo.root
     effects, objections = before.examine(call, root, guard)
     found = [one for one in objections if one.action == "deny" and one.rule not in _NO_VERDICT]
     if not guard.policy.rules:
         return found
-    matches = rules.matches(guard.policy, deeds.of(call, effects, root, guard))
-    return found + rules.objections([m for m in matches if m.action == "deny" and not m.doubt])
+    matches = rules.matches(guard.policy, deeds.from_call(call, effects, root, guard))
+    return found + rules.violations([m for m in matches if m.action == "deny" and not m.doubt])

@@ -16,7 +16,7 @@ from tierkeep.workspace import processes
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     """One request that the model received."""
 
     body: dict[str, Any]
@@ -42,19 +42,19 @@ def _content(message: dict[str, Any]) -> str:
 
 
 # A tool and its arguments, which are bare text for a tool such as apply_patch.
-Use = tuple[str, Mapping[str, Any] | str]
+ToolUse = tuple[str, Mapping[str, Any] | str]
 # A final answer, one call, or calls made in parallel.
-Reply = str | Use | list[Use]
-Step = Reply | Callable[[Request], Reply]
+Reply = str | ToolUse | list[ToolUse]
+Step = Reply | Callable[[ModelRequest], Reply]
 
 
 @dataclass
-class Model:
+class ScriptedModel:
     """Sub-agents draw on the same steps, in order. When they run out, `otherwise` answers."""
 
     steps: list[Step]
     otherwise: Step = "Done."
-    requests: list[Request] = field(default_factory=list)
+    requests: list[ModelRequest] = field(default_factory=list)
 
     @property
     def results(self) -> list[str]:
@@ -64,7 +64,7 @@ class Model:
             {m["tool_call_id"]: _content(m) for m in messages if m["role"] == "tool"}.values()
         )
 
-    def reply(self, request: Request) -> dict[str, Any]:
+    def reply(self, request: ModelRequest) -> dict[str, Any]:
         self.requests.append(request)
         step: Step = "Done."
         if not request.summarises:
@@ -76,7 +76,7 @@ class Model:
         return {"role": "assistant", "tool_calls": [_call(i, use) for i, use in enumerate(uses)]}
 
 
-def _call(index: int, use: Use) -> dict[str, Any]:
+def _call(index: int, use: ToolUse) -> dict[str, Any]:
     name, arguments = use
     head = {"index": index, "id": f"call_{os.urandom(6).hex()}"}
     if isinstance(arguments, str):
@@ -102,14 +102,14 @@ def _completion(message: dict[str, Any], streamed: bool) -> bytes:
 
 
 @contextmanager
-def serving(model: Model, home: str) -> Iterator[dict[str, str]]:
+def serving(model: ScriptedModel, home: str) -> Iterator[dict[str, str]]:
     """Serve a model, and give the variables that point Copilot at it and at a home of its own."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
             streamed = bool(body.get("stream"))
-            data = _completion(model.reply(Request(body)), streamed)
+            data = _completion(model.reply(ModelRequest(body)), streamed)
             self.send_response(200)
             self.send_header(
                 "content-type", "text/event-stream" if streamed else "application/json"
@@ -141,7 +141,7 @@ def find_copilot() -> str | None:
 
 
 def run(
-    argv: Sequence[str], folder: str, home: str, model: Model, env: Mapping[str, str]
+    argv: Sequence[str], folder: str, home: str, model: ScriptedModel, env: Mapping[str, str]
 ) -> processes.Completed:
     """Run Copilot to its end, in exactly the environment `env` and what `serving` adds."""
     with serving(model, home) as settings:

@@ -9,7 +9,7 @@ from tierkeep.install import jsonc, layout, mcpconfig
 from tierkeep.policy import agents
 from tierkeep.tools.catalogue import TOOLS
 from tierkeep.workspace import files, sources
-from tierkeep.workspace.repo import Repo, below
+from tierkeep.workspace.repo import Repo, relative_to
 
 _OF_REPOSITORY = (
     ".github/copilot/settings.json",
@@ -43,19 +43,19 @@ def is_trusted(repo: Repo) -> bool:
     config = _read(os.path.join(home(), "config.json"))
     folders = _list(config.get("trustedFolders")) + _list(config.get("trusted_folders"))
     fold = repo.ignores_case()
-    inside = (below(repo.root, os.path.realpath(folder), fold=fold) for folder in folders)
+    inside = (relative_to(repo.root, os.path.realpath(folder), fold=fold) for folder in folders)
     return os.environ.get("COPILOT_ALLOW_ALL") == "true" or any(i is not None for i in inside)
 
 
-def disabling_hooks(repo: Repo) -> list[str]:
+def files_disabling_hooks(repo: Repo) -> list[str]:
     """The repository's settings files that switch every hook off."""
     names = (*_OF_REPOSITORY, layout.HOOKS)
     return [name for name in names if _read(repo.path(name)).get("disableAllHooks") is True]
 
 
-def unhooked(repo: Repo) -> str | None:
+def hooks_file_problem(repo: Repo) -> str | None:
     """What is wrong with the hooks' file. A team may add entries of its own to it."""
-    wanted = jsonc.load(layout.text_files(sources.pack())[layout.HOOKS])["hooks"]
+    wanted = jsonc.load(layout.text_files(sources.pack_files())[layout.HOOKS])["hooks"]
     try:
         there = jsonc.load(files.read(repo.path(layout.HOOKS))).get("hooks")
     except ValueError as error:
@@ -89,4 +89,8 @@ def mcp_problem(repo: Repo) -> str | None:
 def agents_that_need_mcp(repo: Repo) -> list[agents.AgentFile]:
     """Their `tools:` lists name our server, so they would lose the tools to the extension."""
     every = [agents.AgentFile(repo, name, path) for name, path in agents.paths(repo).items()]
-    return [a for a in every if any(a.lists(t, "mcp") > a.lists(t, "extension") for t in TOOLS)]
+    return [
+        a
+        for a in every
+        if any(a.lists_tool(t, "mcp") > a.lists_tool(t, "extension") for t in TOOLS)
+    ]

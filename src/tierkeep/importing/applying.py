@@ -10,18 +10,18 @@ from tierkeep.importing.placing import Placement
 from tierkeep.importing.source import Source
 from tierkeep.memory import events, records, tiers
 from tierkeep.memory.caller import Caller
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change, Writer
-from tierkeep.workspace.repo import below
+from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.repo import relative_to
 
 
-def _check_apart(memory: Memory, source: Source) -> None:
+def _check_apart(memory: AgentMemory, source: Source) -> None:
     written = [*[tier.file for tier in tiers.TIERS.values()], events.FILE, holdings.ARCHIVE]
     real = os.path.realpath(source.path)
     for name in written:
-        if below(real, os.path.realpath(memory.repo.path(memory.path(name)))) is not None:
+        if relative_to(real, os.path.realpath(memory.repo.path(memory.path(name)))) is not None:
             raise Refusal(f"{source.name} is part of the memory of {memory.agent} already.")
 
 
@@ -38,7 +38,9 @@ def _batches(found: list[records.Record]) -> Iterator[list[records.Record]]:
         yield batch
 
 
-def _archive(memory: Memory, source: Source, new: list[Placement], now: float) -> list[Change]:
+def _archive(
+    memory: AgentMemory, source: Source, new: list[Placement], now: float
+) -> list[FileWrite]:
     caller, folder = Caller(memory.agent), memory.path(holdings.ARCHIVE)
     found = [
         records.new(
@@ -54,14 +56,16 @@ def _archive(memory: Memory, source: Source, new: list[Placement], now: float) -
     ]
 
 
-def _rest_of_agent(memory: Memory, changes: list[Change], count: int, now: float) -> list[Change]:
+def _rest_of_agent(
+    memory: AgentMemory, changes: list[FileWrite], count: int, now: float
+) -> list[FileWrite]:
     """The line of the log, and those of the agent's files that are still missing."""
     line = events.line("import", f"{count} item{'s' * (count != 1)}", now)
     if not os.path.lexists(memory.repo.path(memory.path(events.FILE))):
         line = f"{events.first_line(now)}\n{line}"
     written = {change.path for change in changes}
     blanks = [
-        Change(path, None, memory.blank(tier, now).encode())
+        FileWrite(path, None, memory.blank(tier, now).encode())
         for tier in tiers.TIERS.values()
         if (path := memory.path(tier.file)) not in written
         and not os.path.lexists(memory.repo.path(path))
@@ -69,19 +73,21 @@ def _rest_of_agent(memory: Memory, changes: list[Change], count: int, now: float
     return [*blanks, events.append(memory, line)]
 
 
-def preview(memory: Memory, source: Source, now: float, *, revive: bool = False) -> list[Placement]:
+def preview(
+    memory: AgentMemory, source: Source, now: float, *, revive: bool = False
+) -> list[Placement]:
     _check_apart(memory, source)
     return placing.plan(memory, source, now, revive=revive)[0]
 
 
-def absent(memory: Memory, placements: list[Placement]) -> list[Placement]:
+def absent(memory: AgentMemory, placements: list[Placement]) -> list[Placement]:
     """Those whose whole text is in no tier and not in the archive, as the files now stand."""
     held = holdings.read(memory)
     return [placement for placement in placements if holdings.key(placement.text) not in held]
 
 
 def apply(
-    memory: Memory, source: Source, now: float, *, revive: bool = False
+    memory: AgentMemory, source: Source, now: float, *, revive: bool = False
 ) -> tuple[list[Placement], list[Placement]]:
     """Every item's placement, and the items that were not found on reading the files back."""
     _check_apart(memory, source)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from tierkeep.importing import sorting
-from tierkeep.importing.items import Item, uncoloured
+from tierkeep.importing.items import ImportItem, uncoloured
 from tierkeep.memory import comments, markdown, stamps, tiers
 from tierkeep.memory.document import Entry, Section
 
@@ -35,19 +35,19 @@ def _written(entry: Entry, headings: tuple[str, ...]) -> float | None:
     return None
 
 
-def _item(block: markdown.Block, lines: list[str], headings: tuple[str, ...]) -> Item | None:
+def _item(block: markdown.Block, lines: list[str], headings: tuple[str, ...]) -> ImportItem | None:
     place, whole = f"line {block.start + 1}", "".join(lines[block.start : block.end]).strip()
     if block.kind == "comment":
         ours = whole in tiers.UNFORMATTED or not comments.split(whole)[0]
-        return None if ours else Item(place, whole, aside=True)
+        return None if ours else ImportItem(place, whole, aside=True)
     entry = Entry(Section("", False, 0, 0), block, lines)
     under_stamp = bool(headings) and tiers.section_named(headings[-1]) == tiers.LAST_UPDATED
     is_stamp = (under_stamp or stamps.is_labelled(whole)) and "\n" not in whole
     aside = is_stamp and bool(stamps.find(whole))
-    return Item(place, entry.text, headings, _written(entry, headings), aside)
+    return ImportItem(place, entry.text, headings, _written(entry, headings), aside)
 
 
-def items(text: str) -> Iterator[Item]:
+def items(text: str) -> Iterator[ImportItem]:
     lines = markdown.lines_of(uncoloured(text))
     blocks = [block for block in markdown.blocks_of(lines) if block.kind != "rule"]
     levels = [_heading(block, lines) for block in blocks]
@@ -64,11 +64,11 @@ def items(text: str) -> Iterator[Item]:
         if may_be_title and _TITLE.search(title) and len(title.split()) <= _TITLE_WORDS:
             continue
         if may_be_title and _is_sole(levels):
-            yield Item(f"line {block.start + 1}", title, aside=True)
+            yield ImportItem(f"line {block.start + 1}", title, aside=True)
             continue
         if following and following[0] <= level and not sorting.is_only_a_label(title):
             # With nothing under it, the heading is itself what somebody wanted remembered.
-            yield Item(f"line {block.start + 1}", title, tuple(outer for _, outer in trail))
+            yield ImportItem(f"line {block.start + 1}", title, tuple(outer for _, outer in trail))
         trail.append(heading)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tierkeep.memory import records, shared, tiers
 from tierkeep.memory.document import Document
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import decoding, files
 from tierkeep.workspace.errors import Refusal
@@ -17,12 +17,12 @@ IMPORTED = "imported"
 
 def key(text: str) -> str:
     """Text apart from its wrapping and indentation, which a list item changes."""
-    return " ".join(decoding.composed(text).split())
+    return " ".join(decoding.normalize_unicode(text).split())
 
 
-def _archived(memory: Memory, revive: bool) -> Iterator[str]:
+def _archived(memory: AgentMemory, revive: bool) -> Iterator[str]:
     folder = memory.path(ARCHIVE)
-    for name in files.names(memory.resolve(folder)):
+    for name in files.list_dir(memory.resolve(folder)):
         if not name.endswith(".md"):
             continue
         try:
@@ -36,7 +36,7 @@ def _archived(memory: Memory, revive: bool) -> Iterator[str]:
                 yield from (e.text for e in Document(tiers.LONG_TERM, record.body).entries)
 
 
-def read(memory: Memory, *, revive: bool = False) -> dict[str, tuple[str, str]]:
+def read(memory: AgentMemory, *, revive: bool = False) -> dict[str, tuple[str, str]]:
     """The tier, or the archive, and the section in which each text stands.
 
     To `revive` is to pass over the archive's copies of entries that were removed or undone.

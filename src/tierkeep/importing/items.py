@@ -17,7 +17,7 @@ def uncoloured(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Item:
+class ImportItem:
     """`place` says where the source has it. `headings` are those over it, outermost first.
 
     An `aside` is about the source, or is too bulky to be read as memory, and goes to the archive.

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from tierkeep.importing import holdings, sorting
 from tierkeep.importing.holdings import ARCHIVE
-from tierkeep.importing.items import Item
+from tierkeep.importing.items import ImportItem
 from tierkeep.importing.source import Source
 from tierkeep.memory import editing, escaping, tiers
 from tierkeep.memory.document import Document
-from tierkeep.memory.draft import Draft
-from tierkeep.memory.store import MAX_TIER_LINES, Memory
+from tierkeep.memory.draft import TierDraft
+from tierkeep.memory.store import MAX_TIER_LINES, AgentMemory
 from tierkeep.secrets import credentials, hidden, instructions
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
-from tierkeep.workspace.journal import Change
+from tierkeep.workspace.journal import FileWrite
 
 # Much of core and working is never archived, so a full one would refuse the agent's next save.
 FILL = {tiers.CORE.name: 0.85, tiers.WORKING.name: 0.85, tiers.LONG_TERM.name: 1.0}
@@ -45,7 +45,7 @@ def _reads_back(text: str) -> bool:
     return [holdings.key(entry.text) for entry in entries] == [holdings.key(text)]
 
 
-def _placement(item: Item, source: Source, now: float) -> Placement:
+def _placement(item: ImportItem, source: Source, now: float) -> Placement:
     raw = sorting.wording(item).replace("\r\n", "\n").replace("\r", "\n")
     secret = credentials.find(raw)
     text = escaping.clean(hidden.reveal(credentials.redact(raw)))
@@ -62,7 +62,7 @@ def _placement(item: Item, source: Source, now: float) -> Placement:
     return placement
 
 
-def _with(draft: Draft, chosen: list[tuple[Placement, dict[str, str]]], now: float) -> Document:
+def _with(draft: TierDraft, chosen: list[tuple[Placement, dict[str, str]]], now: float) -> Document:
     document = draft.original
     for name in dict.fromkeys(placement.section for placement, _ in chosen):
         own = [(placement, fields) for placement, fields in chosen if placement.section == name]
@@ -73,12 +73,12 @@ def _with(draft: Draft, chosen: list[tuple[Placement, dict[str, str]]], now: flo
     return editing.stamp(document, clock.stamp(now))
 
 
-def _fill(draft: Draft, wanting: list[Placement], now: float) -> Change | None:
+def _fill(draft: TierDraft, wanting: list[Placement], now: float) -> FileWrite | None:
     """Add what fits, newest first. What the tier holds already is never moved to make room."""
     stored = draft.stored
     stored.check_writable()
     budget = int(stored.limit * FILL[draft.document.tier.name])
-    room, width = budget - draft.size, len(stored.encoding.bare("a"))
+    room, width = budget - draft.size, len(stored.encoding.encode_fragment("a"))
     today = clock.day(now)
     ranked = sorted(wanting, key=lambda p: (p.section in _FIRST, p.day or today), reverse=True)
     taken: dict[int, dict[str, str]] = {}
@@ -105,12 +105,12 @@ def _fill(draft: Draft, wanting: list[Placement], now: float) -> Change | None:
         return None
     draft.fresh.update(fields["id"] for fields in taken.values())
     draft.check_whole()
-    return Change(stored.path, stored.data, stored.encode(draft.document))
+    return FileWrite(stored.path, stored.data, stored.encode(draft.document))
 
 
 def plan(
-    memory: Memory, source: Source, now: float, *, revive: bool
-) -> tuple[list[Placement], list[Change]]:
+    memory: AgentMemory, source: Source, now: float, *, revive: bool
+) -> tuple[list[Placement], list[FileWrite]]:
     """Every item's placement, in the source's order, and the changes to the tiers."""
     held = holdings.read(memory, revive=revive)
     placements = [_placement(item, source, now) for item in source.items]
@@ -121,7 +121,7 @@ def plan(
     changes = []
     for tier in tiers.TIERS.values():
         wanting = [p for p in firsts.values() if p.to == tier.name]
-        if wanting and (change := _fill(Draft(memory, tier, now), wanting, now)):
+        if wanting and (change := _fill(TierDraft(memory, tier, now), wanting, now)):
             changes.append(change)
     for placement in placements:
         if placement.already:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 
-from tierkeep.importing.items import Item
+from tierkeep.importing.items import ImportItem
 from tierkeep.memory import tiers
 
 HISTORY = "History & Learnings"
@@ -66,7 +66,7 @@ def _named_by(heading: str) -> str | None:
     return _standard(heading) or next((s for s, own in _SECTIONS.items() if words & own), None)
 
 
-def section_of(item: Item, file_stem: str) -> str:
+def section_of(item: ImportItem, file_stem: str) -> str:
     """A plain label outranks a word in a longer heading, such as the title of a dated note."""
     inward = item.headings[::-1]
     ranked = [*filter(is_only_a_label, inward), *item.headings]
@@ -79,7 +79,7 @@ def section_of(item: Item, file_stem: str) -> str:
     return section or (HISTORY if dated else _BY_FILE.get(file_stem.lower(), HISTORY))
 
 
-def wording(item: Item) -> str:
+def wording(item: ImportItem) -> str:
     """An item's text, after those of its headings that its new section does not stand for."""
     kept = [h.rstrip(": ") for h in item.headings if h.strip() and not is_only_a_label(h)]
     if not kept:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tierkeep.importing import flat, structured, table
-from tierkeep.importing.items import MAX_BYTES, MAX_ITEMS, Item, Unusable
+from tierkeep.importing.items import MAX_BYTES, MAX_ITEMS, ImportItem, Unusable
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import decoding
 from tierkeep.workspace.errors import Refusal
@@ -26,7 +26,7 @@ _LIKE_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*["{\[])')
 class Source:
     path: str
     kind: str
-    items: list[Item]
+    items: list[ImportItem]
 
     @property
     def name(self) -> str:
@@ -43,7 +43,7 @@ class Source:
         return found[1] if found else None
 
 
-def _of_json(text: str, reader: structured.Reader) -> Iterator[Item]:
+def _of_json(text: str, reader: structured.RecordReader) -> Iterator[ImportItem]:
     values = list(itertools.islice(structured.values(text), MAX_ITEMS + 1))
     if len(values) > MAX_ITEMS:
         raise Unusable(f"it has more than {MAX_ITEMS:,} items")
@@ -52,7 +52,9 @@ def _of_json(text: str, reader: structured.Reader) -> Iterator[Item]:
         yield from reader.items(f"line {line}" * many, value, listed=many)
 
 
-def _opened(path: str, name: str | None, reader: structured.Reader) -> tuple[str, Iterator[Item]]:
+def _opened(
+    path: str, name: str | None, reader: structured.RecordReader
+) -> tuple[str, Iterator[ImportItem]]:
     if not os.path.isfile(path):
         raise Unusable("it is not a file" if os.path.exists(path) else "there is no such file")
     with open(path, "rb") as file:
@@ -68,7 +70,7 @@ def _opened(path: str, name: str | None, reader: structured.Reader) -> tuple[str
     if len(data) > MAX_BYTES:
         raise Unusable(f"it is larger than {MAX_BYTES:,} bytes. Import it in parts")
     try:
-        text = decoding.legible(decoding.decode(data)[0])
+        text = decoding.repair_stray_bytes(decoding.decode(data)[0])
     except ValueError as error:
         raise Unusable(str(error)) from None
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
@@ -78,7 +80,7 @@ def _opened(path: str, name: str | None, reader: structured.Reader) -> tuple[str
 
 
 def read(path: str, *, table_name: str | None = None, text_field: str | None = None) -> Source:
-    reader = structured.Reader(text_field)
+    reader = structured.RecordReader(text_field)
     try:
         kind, found = _opened(path, table_name, reader)
         items = list(itertools.islice((item for item in found if item.text.strip()), MAX_ITEMS + 1))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tierkeep.importing.items import MAX_DEPTH, Item, Unusable, uncoloured
+from tierkeep.importing.items import MAX_DEPTH, ImportItem, Unusable, uncoloured
 from tierkeep.memory import stamps
 
 # Field names, best first, as `_plain` leaves them.
@@ -61,16 +61,16 @@ def values(text: str) -> Iterator[tuple[int, object]]:
         found = start.search(text, end)
 
 
-def _said(value: object) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, dict):
         return "{" + _listed(value) + "}"
     if isinstance(value, list):
-        return ", ".join(map(_said, value))
+        return ", ".join(map(_as_text, value))
     return value if isinstance(value, str) else json.dumps(value)
 
 
 def _listed(fields: dict[str, Any]) -> str:
-    return "; ".join(f"{name}: {_said(value)}" for name, value in fields.items())
+    return "; ".join(f"{name}: {_as_text(value)}" for name, value in fields.items())
 
 
 def _field(fields: dict[str, Any], names: list[str], *, or_list: bool = False) -> str | None:
@@ -96,14 +96,16 @@ def _filled(fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-class Reader:
+class RecordReader:
     """`text_field` names the field that holds a record's text, where it has no usual name."""
 
     def __init__(self, text_field: str | None) -> None:
         self._names = [_plain(text_field)] if text_field else _TEXT.split()
         self.found_text = False
 
-    def record(self, place: str, record: dict[str, Any], over: tuple[str, ...]) -> Iterator[Item]:
+    def record(
+        self, place: str, record: dict[str, Any], over: tuple[str, ...]
+    ) -> Iterator[ImportItem]:
         """Fields other than the text and the heading follow the text, in brackets."""
         rest = _filled({k: uncoloured(v) if isinstance(v, str) else v for k, v in record.items()})
         name = _field(rest, self._names, or_list=True)
@@ -115,19 +117,21 @@ class Reader:
         time = _field(rest, _TIME.split())
         written = _moment(rest[time]) if time else None
         # A row's number means nothing outside its table, and may differ in the next export.
-        rest = {k: v for k, v in rest.items() if _plain(k) != "id" or not _said(v).isdecimal()}
+        rest = {k: v for k, v in rest.items() if _plain(k) != "id" or not _as_text(v).isdecimal()}
         details = _listed(rest)
         if text is None:
-            yield Item(place, details or _listed(_filled(record)), over, written)
+            yield ImportItem(place, details or _listed(_filled(record)), over, written)
             return
         texts = [one.strip() for one in ([text] if isinstance(text, str) else text) if one.strip()]
         bulky = len(details) > _MOST_DETAIL
         for one in texts:
             gap = "\n\n" if "\n" in one else " "
             whole = f"{one}{gap}({details})" if details and not bulky else one
-            yield Item(place, whole, over, written, unread_date=bool(time) and written is None)
+            yield ImportItem(
+                place, whole, over, written, unread_date=bool(time) and written is None
+            )
         if bulky or not texts:
-            yield Item(f"{place}, in full", _listed(_filled(record)), aside=True)
+            yield ImportItem(f"{place}, in full", _listed(_filled(record)), aside=True)
 
     def _is_record(self, fields: dict[str, Any], listed: bool) -> bool:
         """An object that holds lists of its own is a set of sections, whatever else it has."""
@@ -139,7 +143,7 @@ class Reader:
 
     def items(
         self, place: str, value: object, over: tuple[str, ...] = (), *, listed: bool = False
-    ) -> Iterator[Item]:
+    ) -> Iterator[ImportItem]:
         if isinstance(value, list):
             for index, inner in enumerate(value):
                 yield from self.items(f"{place}[{index}]", inner, over, listed=True)
@@ -149,4 +153,4 @@ class Reader:
             for key, inner in value.items():
                 yield from self.items(f"{place}.{key[:40]}", inner, (*over, key))
         elif value is not None:
-            yield Item(place or "the value", uncoloured(_said(value)), over)
+            yield ImportItem(place or "the value", uncoloured(_as_text(value)), over)

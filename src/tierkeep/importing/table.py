@@ -43,7 +43,7 @@ def rows(path: str, header: bytes, table: str | None) -> Iterator[dict[str, str 
     address = f"{Path(real).as_uri()}?mode=ro{'&immutable=1' * at_rest}"
     try:
         with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
-            database.text_factory = lambda data: decoding.legible(
+            database.text_factory = lambda data: decoding.repair_stray_bytes(
                 data.decode(errors="surrogateescape")
             )
             database.execute("PRAGMA trusted_schema = OFF")

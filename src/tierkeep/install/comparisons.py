@@ -29,7 +29,7 @@ _HOW = (
 
 def _number(text: str) -> float | None:
     try:
-        first, *others = amounts.readings(text, "")
+        first, *others = amounts.possible_values(text, "")
     except Undecided:
         return None
     if others:

@@ -12,7 +12,7 @@ import yaml
 
 from tierkeep.governance.yamlfile import YamlFile
 from tierkeep.install import layout, mistakes
-from tierkeep.install.draft import Draft
+from tierkeep.install.draft import PolicyBuilder
 from tierkeep.install.patterns import group, pattern
 from tierkeep.policy.compiled import CompiledPolicy, MemorySettings, PathAction, PathGroup
 from tierkeep.policy.current import SOURCE, digest_of
@@ -96,7 +96,7 @@ def _rough_names(groups: list[PathGroup], root: str) -> str:
     return "|".join(dict.fromkeys(rough))
 
 
-def _team_group(draft: Draft, name: str, texts: list[str]) -> PathGroup:
+def _team_group(draft: PolicyBuilder, name: str, texts: list[str]) -> PathGroup:
     action, what = _TEAM_GROUPS[name]
     return group({"name": name, "what": what}, draft.patterns([name], texts, action))
 
@@ -104,12 +104,12 @@ def _team_group(draft: Draft, name: str, texts: list[str]) -> PathGroup:
 def compile_policy(
     source: bytes, hookflows: dict[str, bytes] | None = None, team_skills: Collection[str] = ()
 ) -> CompiledPolicy:
-    pack = sources.pack()
+    pack = sources.pack_files()
     file = YamlFile(SOURCE, source)
     settings = _settings(file, pack)
     memory_settings: MemorySettings = settings["memory"]
     root = _memory_root(file, memory_settings["root"])
-    draft = Draft(file, pack, root, dict(hookflows or {}))
+    draft = PolicyBuilder(file, pack, root, dict(hookflows or {}))
     for name in _PARTS:
         importlib.import_module(f"tierkeep.install.parts.{name}").add_to(draft)
     ask, protected, exempt = (_team_group(draft, name, settings[name]) for name in _TEAM_GROUPS)

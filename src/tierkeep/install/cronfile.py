@@ -51,6 +51,8 @@ def add_shipped(repo: Repo, now: float) -> list[str]:
         ]
         if new:
             text, encoding = decoding.decode(before or _EMPTY)
-            change = journal.Change(schedule.FILE, before, encoding.encode(_with_jobs(text, new)))
+            change = journal.FileWrite(
+                schedule.FILE, before, encoding.encode(_with_jobs(text, new))
+            )
             writer.commit("cron-init", [change], now)
     return [str(job["id"]) for job in new]

@@ -15,14 +15,16 @@ def diff(path: str, theirs: bytes, ours: bytes) -> str:
     try:
         if len(theirs) > _LARGEST:
             raise ValueError(f"it has more than {_LARGEST:,} bytes")
-        old, new = (decoding.legible(decoding.decode(d)[0]).splitlines() for d in (theirs, ours))
+        old, new = (
+            decoding.repair_stray_bytes(decoding.decode(d)[0]).splitlines() for d in (theirs, ours)
+        )
     except ValueError as error:
         return f"It cannot be compared: {error}."
     lines = difflib.unified_diff(old, new, f"yours/{path}", f"ours/{path}", n=2, lineterm="")
     return "\n".join(lines) or "Only its encoding or line ends differ."
 
 
-def bounded(text: str) -> str:
+def truncate(text: str) -> str:
     lines = text.split("\n")
     shown = [line[:WIDTH] + " ..." * (len(line) > WIDTH) for line in lines[:LINES]]
     return "\n".join(shown + [f"... and {len(lines) - LINES} more lines"] * (len(lines) > LINES))

@@ -15,7 +15,7 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @dataclass
-class Draft:
+class PolicyBuilder:
     """A part that is not configured adds nothing, and so costs the hooks nothing."""
 
     file: YamlFile

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 
 from tierkeep.install import layout
-from tierkeep.install.plan import Plan
+from tierkeep.install.plan import InstallPlan
 from tierkeep.workspace import baseline, files, processes
 from tierkeep.workspace.digests import text_digest
-from tierkeep.workspace.errors import explain
+from tierkeep.workspace.errors import describe_os_error
 from tierkeep.workspace.locks import write_lock
-from tierkeep.workspace.repo import Repo, below, common_dir_of
+from tierkeep.workspace.repo import Repo, common_dir_of, relative_to
 
 _LINE = f"[ ! -f {layout.ENGINE} ] || python3 {layout.LAUNCHER} check --staged || exit 1"
 _ADD = f"To run the check too, have your pre-commit hook run: {_LINE}"
@@ -25,9 +25,9 @@ def place(repo: Repo) -> str:
 
 def name_of(repo: Repo, path: str) -> str:
     """As the baseline and the reports have it."""
-    if in_git := below(path, common_dir_of(repo.git_dir or repo.state)):
+    if in_git := relative_to(path, common_dir_of(repo.git_dir or repo.state)):
         return f".git/{in_git}"
-    return below(path, repo.root) or path
+    return relative_to(path, repo.root) or path
 
 
 def is_ours(path: str, *packs: dict[str, bytes]) -> bool:
@@ -44,7 +44,7 @@ def serves_every_repository(repo: Repo, path: str) -> bool:
     return os.path.isabs(name_of(repo, path)) and scope not in (["local"], ["worktree"])
 
 
-def bring_up_to_date(plan: Plan, pack: dict[str, bytes], *, wanted: bool) -> None:
+def bring_up_to_date(plan: InstallPlan, pack: dict[str, bytes], *, wanted: bool) -> None:
     """Renew our hook where it is, and add it if it is `wanted`."""
     repo, report, script = plan.repo, plan.report, pack[layout.GIT_HOOK]
     path = place(repo)
@@ -61,10 +61,10 @@ def bring_up_to_date(plan: Plan, pack: dict[str, bytes], *, wanted: bool) -> Non
                 with write_lock(repo):
                     files.write(path, script)
                     if not os.path.isabs(name):
-                        baseline.sanction(repo, name, script)
+                        baseline.record_trusted_write(repo, name, script)
                 (report.updated if ours else report.created).append(name)
             if not os.access(path, os.X_OK) and wanted:
                 os.chmod(path, 0o755)
             report.pre_commit = name
         except OSError as error:
-            report.failed[name] = explain(error)
+            report.failed[name] = describe_os_error(error)

@@ -18,7 +18,7 @@ from tierkeep.install import (
     switches,
     teams,
 )
-from tierkeep.install.plan import Plan, Report
+from tierkeep.install.plan import InstallPlan, InstallReport
 from tierkeep.memory import per_clone, saving, store
 from tierkeep.policy import agents, current, hookflows
 from tierkeep.policy.model import Policy
@@ -30,7 +30,7 @@ from tierkeep.workspace.repo import Repo
 _THEIRS = "it is your own skill, so ours of that name is left out. To get both, rename yours"
 
 
-def _policy_source(plan: Plan, pack: dict[str, bytes]) -> bytes:
+def _policy_source(plan: InstallPlan, pack: dict[str, bytes]) -> bytes:
     """A policy that is still the earlier default gives way to this one's."""
     source, ours = plan.read(current.SOURCE), pack[layout.DEFAULT_POLICY]
     earlier = plan.earlier.get(layout.DEFAULT_POLICY)
@@ -39,7 +39,7 @@ def _policy_source(plan: Plan, pack: dict[str, bytes]) -> bytes:
     return plan.writes.get(current.SOURCE, source or b"")
 
 
-def _commit_message(report: Report) -> str:
+def _commit_message(report: InstallReport) -> str:
     if earlier := report.upgraded_from:
         if earlier["version"] == __version__:
             return f"Upgrade Tierkeep {__version__} to build {report.build}"
@@ -49,7 +49,7 @@ def _commit_message(report: Report) -> str:
     return "Update Tierkeep's pack" if report.created or report.updated or report.removed else ""
 
 
-def _plan_constitution(plan: Plan, policy: Policy, pack: dict[str, bytes]) -> list[str]:
+def _plan_constitution(plan: InstallPlan, policy: Policy, pack: dict[str, bytes]) -> list[str]:
     """The template is only a start, so no later one replaces it. Returns what git must track."""
     if not (part := policy.constitution):
         return []
@@ -58,7 +58,7 @@ def _plan_constitution(plan: Plan, policy: Policy, pack: dict[str, bytes]) -> li
     return [part["file"], instructions.FILE]
 
 
-def _instruct(repo: Repo, policy: Policy, report: Report, now: float) -> None:
+def _instruct(repo: Repo, policy: Policy, report: InstallReport, now: float) -> None:
     existed = os.path.exists(repo.path(instructions.FILE))
     try:
         if instructing.update(repo, policy, now):
@@ -76,8 +76,8 @@ def init(
     team: bool = False,
     constitution: bool = False,
     pre_commit: bool = False,
-) -> Report:
-    plan, pack = Plan(repo), sources.pack()
+) -> InstallReport:
+    plan, pack = InstallPlan(repo), sources.pack_files()
     manifest.refuse_newer(repo, "init")
     source = _policy_source(plan, pack)
     if solo or team:
@@ -88,10 +88,10 @@ def init(
     plan.manifest.team_skills = list(team_skills)
     plan.report.kept.update(dict.fromkeys(team_skills.values(), _THEIRS))
     compiled = compiler.compile_policy(source, hookflows.read(repo), team_skills)
-    memory = store.Memory(repo, Policy(compiled), agents.DEFAULT)
+    memory = store.AgentMemory(repo, Policy(compiled), agents.DEFAULT)
     plan.read(memory.path("core.md"))
     plan.derived(current.COMPILED, prettyjson.dump(compiled))
-    plan.engine(sources.everything())
+    plan.engine(sources.engine_files())
     shipped = layout.text_files(pack, team_skills)
     if ci or (layout.WORKFLOW in plan.manifest.files and plan.read(layout.WORKFLOW) is not None):
         shipped[layout.WORKFLOW] = pack[layout.WORKFLOW_SOURCE]
@@ -111,22 +111,22 @@ def init(
     report.created += saving.create(memory, now)
     _unignore(repo, memory.policy, [*shipped, *layout.OTHER_FILES, *for_git, *governing], report)
     for name in memory.policy.per_clone:
-        per_clone.keep(store.Memory(repo, memory.policy, name), now)
+        per_clone.sync_backups(store.AgentMemory(repo, memory.policy, name), now)
     report.untracked = teams.untrack(repo, memory.policy)
     sharing.register_driver(repo)
     report.suggest_team = not memory.policy.per_clone and teams.has_several_authors(repo)
     if problem := adoption.refresh(repo):
         report.failed[layout.LAUNCHER] = problem
     adoption.note_interpreter(repo)
-    libraries.remember(repo)
+    libraries.record_interpreter(repo)
     report.commit_message = _commit_message(report)
     githook.bring_up_to_date(plan, pack, wanted=pre_commit)
     return report
 
 
-def _unignore(repo: Repo, policy: Policy, paths: list[str], report: Report) -> None:
+def _unignore(repo: Repo, policy: Policy, paths: list[str], report: InstallReport) -> None:
     had_one = os.path.exists(repo.path(".gitignore"))
-    paths = [*paths, *ignoring.memory_files(policy, store.names(repo, policy))]
+    paths = [*paths, *ignoring.memory_files(policy, store.agents_with_memory(repo, policy))]
     for name in ignoring.unignore(repo, paths, policy.memory_root):
         (report.updated if had_one or "/" in name else report.created).append(name)
     for path, source in ignoring.ignored(repo, paths).items():

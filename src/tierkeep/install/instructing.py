@@ -12,16 +12,16 @@ from tierkeep.workspace.repo import Repo
 
 def update(repo: Repo, policy: Policy, now: float) -> bool:
     """Whether the file changed. It is a person's, so what it held is kept in the journal."""
-    if instructions.due(repo, policy) is None:
+    if instructions.pending_content(repo, policy) is None:
         return False
     path = repo.path(instructions.FILE)
     with journal.Writer(repo) as writer:
-        before, after = files.read(path), instructions.due(repo, policy)
+        before, after = files.read(path), instructions.pending_content(repo, policy)
         if after is None:
             return False
         if after or os.path.islink(path):
-            change = journal.Change(instructions.FILE, before, after)
+            change = journal.FileWrite(instructions.FILE, before, after)
         else:
-            change = journal.Removal(instructions.FILE, before)
+            change = journal.FileRemoval(instructions.FILE, before)
         writer.commit("instructions", [change], now)
     return True

@@ -59,10 +59,10 @@ def configuration(repo: Repo) -> list[str]:
 def memory(repo: Repo, policy: Policy) -> dict[str, str]:
     found = {policy.memory_root: "the agents' memory"}
     found = found if os.path.exists(repo.path(policy.memory_root)) else {}
-    places = {repo.local(name): what for name, what in _HOLDS_MEMORY.items()}
-    places |= dict.fromkeys(map(repo.shared, ("discarded", "recording")), _DISCARDED)
+    places = {repo.state_path(name): what for name, what in _HOLDS_MEMORY.items()}
+    places |= dict.fromkeys(map(repo.shared_state_path, ("discarded", "recording")), _DISCARDED)
     for path, what in places.items():
-        if os.path.isfile(path) or files.names(path):
+        if os.path.isfile(path) or files.list_dir(path):
             found[repo.relative(path) or path] = what
     return found
 

@@ -19,7 +19,7 @@ def _of_kind(stored: dict[str, Any], key: str, kind: type) -> Any:
     return stored[key] if isinstance(stored.get(key), kind) else kind()
 
 
-class Manifest:
+class InstallManifest:
     """`files` has the digest of each file as it was written, and `edited` as it was then kept.
 
     `engine` is the archive's hash. `mcp_before` is the digest of an mcp.json that had no server.
@@ -50,7 +50,7 @@ class Manifest:
 
 def refuse_newer(repo: Repo, *command: str) -> None:
     """An older Tierkeep does not know what a newer pack is made of."""
-    if formats.INSTALL_MANIFEST.is_newer(version := Manifest(repo).version):
+    if formats.INSTALL_MANIFEST.is_newer(version := InstallManifest(repo).version):
         raise newer_format(layout.MANIFEST, version)
     there = archive.version_in(files.read(repo.path(layout.ENGINE)) or b"")
     if there and archive.is_newer(there, __version__):

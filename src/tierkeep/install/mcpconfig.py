@@ -59,7 +59,7 @@ def with_server(data: bytes | None, server: dict[str, Any]) -> bytes:
     return encoding.encode(_put(text, jsonc.members(plain, top)[_SERVERS][0], 2, SERVER, server))
 
 
-def _take(text: str, opening: int, key: str) -> str:
+def _remove_member(text: str, opening: int, key: str) -> str:
     """Without a member, its comma, and the line that it began. Comments around it stay."""
     plain, bare = jsonc.strict(text), jsonc.uncommented(text)
     ends = [opening + 1, *(end for _, end in jsonc.members(plain, opening).values())]
@@ -92,9 +92,9 @@ def _earlier_forms(text: str) -> Iterator[str]:
     top = plain.index("{")
     spans = jsonc.members(plain, top)
     opening = spans[_SERVERS][0] if _SERVERS in spans else top
-    yield from _closed_up(_take(text, opening, SERVER), opening)
+    yield from _closed_up(_remove_member(text, opening, SERVER), opening)
     if opening != top and list(jsonc.members(plain, opening)) == [SERVER]:
-        for form in _closed_up(_take(text, top, _SERVERS), top):
+        for form in _closed_up(_remove_member(text, top, _SERVERS), top):
             yield form
             if form.endswith("{}\n"):
                 yield from (form[:-3], form[:-4])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.audit import definitions
-from tierkeep.install.manifest import Manifest
+from tierkeep.install.manifest import InstallManifest
 from tierkeep.policy.current import COMPILED
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import text_digest
@@ -12,14 +12,14 @@ from tierkeep.workspace.repo import Repo
 
 def recorded(repo: Repo) -> list[str]:
     """Their names, as the last `init` found them."""
-    return Manifest(repo).team_skills
+    return InstallManifest(repo).team_skills
 
 
 def find(repo: Repo, pack: dict[str, bytes], installed: dict[str, str]) -> dict[str, str]:
     """The file of each, by its name. An edit does not make a skill of ours the team's."""
     compiled = files.read(repo.path(COMPILED)) or b""
     found: dict[str, str] = {}
-    for path in definitions.skills(repo, definitions.SKILL_FOLDERS):
+    for path in definitions.skill_paths(repo, definitions.SKILL_FOLDERS):
         name = path.split("/")[-2]
         ours = f"{definitions.SKILLS}/{name}/SKILL.md"
         if (shipped := pack.get(f"skills/{name}/SKILL.md")) is None or ours in installed:

@@ -72,7 +72,7 @@ def _text(name: str, description: str | None, kind: str | None) -> str:
 
 def _settled_kind(repo: Repo, name: str, kind: str | None) -> str | None:
     """A file that is there is a person's, and is not rewritten."""
-    defined = agents.named(repo, name)
+    defined = agents.find_by_name(repo, name)
     if kind and name == agents.DEFAULT:
         raise Refusal(f"{name} is the session with no custom agent, so it can have no kind.")
     if kind and defined and defined.kind != kind:
@@ -103,8 +103,8 @@ def add(
 
         written += founding.create(repo, policy, name, goal, now)
     if kind not in agents.STATELESS:
-        written += saving.create(store.Memory(repo, policy, name), now)
-    if name != agents.DEFAULT and agents.named(repo, name) is None:
+        written += saving.create(store.AgentMemory(repo, policy, name), now)
+    if name != agents.DEFAULT and agents.find_by_name(repo, name) is None:
         path = f"{agents.FOLDER}/{name}.agent.md"
         baseline.write(repo, path, _text(name, description, kind).encode(errors="replace"))
         written.insert(0, path)

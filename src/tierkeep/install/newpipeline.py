@@ -18,20 +18,22 @@ _SHIPPED = "safety/pipelines/"
 
 def add(repo: Repo, policy: Policy, name: str, now: float) -> list[str]:
     """Write what is missing, and return the paths that changed."""
-    control.check_person(repo, "adds a pipeline")
-    pack = {p[len(_SHIPPED) :]: d for p, d in sources.pack().items() if p.startswith(_SHIPPED)}
+    control.require_human_operator(repo, "adds a pipeline")
+    pack = {
+        p[len(_SHIPPED) :]: d for p, d in sources.pack_files().items() if p.startswith(_SHIPPED)
+    }
     known = [path.removesuffix(".yml") for path in pack if "/" not in path]
     if name not in known:
         raise Refusal(f"No pipeline '{one_line(name, 60)}' is shipped. {nearest(name, known)}")
     missing = {} if name in definitions.paths(repo) else {f"{PIPELINES}/{name}.yml": f"{name}.yml"}
     cast = {p.split("/")[1].split(".")[0]: p for p in sorted(pack) if p.startswith(f"{name}/")}
     for agent, source in cast.items():
-        if agents.named(repo, agent) is None:
+        if agents.find_by_name(repo, agent) is None:
             missing[f"{agents.FOLDER}/{agent}.agent.md"] = source
     for path, source in missing.items():
         baseline.write(repo, path, pack[source])
     written, keepers = list(missing), [agent for agent in cast if agents.has_memory(repo, agent)]
     for agent in keepers:
-        written += saving.create(store.Memory(repo, policy, agent), now)
+        written += saving.create(store.AgentMemory(repo, policy, agent), now)
     wanted = [*missing, *ignoring.memory_files(policy, keepers)]
     return written + ignoring.unignore(repo, wanted, policy.memory_root)

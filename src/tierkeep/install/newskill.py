@@ -55,7 +55,7 @@ def add(repo: Repo, name: str, description: str | None) -> list[str]:
     """Returns the paths that changed."""
     newagent.check_name(name, "a skill")
     folder = f"{definitions.SKILLS}/{name}"
-    every = definitions.skills(repo, definitions.SKILL_FOLDERS)
+    every = definitions.skill_paths(repo, definitions.SKILL_FOLDERS)
     if taken := [path for path in every if path.split("/")[-2] == name]:
         raise Refusal(f"The skill {name} exists already, as {taken[0]}. Nothing was changed.")
     if repo.relative(repo.path(folder)) is None:

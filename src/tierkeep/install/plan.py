@@ -19,7 +19,7 @@ _RETIRED = "this version has no such file, but yours may have been edited. Delet
 
 
 @dataclass
-class Report:
+class InstallReport:
     """`kept` and `failed` give the reason for each path, and `diffs` how a kept one differs.
 
     `upgraded_from` has the version and build of the engine that was replaced.
@@ -49,7 +49,7 @@ def plain_file(repo: Repo, path: str) -> bytes | None:
 
 def remove(repo: Repo, path: str) -> None:
     """With the folders that this empties. Hold the write lock."""
-    baseline.sanction(repo, path, None)
+    baseline.record_trusted_write(repo, path, None)
     files.remove(repo.path(path))
     while path := path.rpartition("/")[0]:
         try:
@@ -58,15 +58,15 @@ def remove(repo: Repo, path: str) -> None:
             return
 
 
-class Plan:
+class InstallPlan:
     """`earlier` has the pack's files as the repository's own engine carries them."""
 
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
-        self.report = Report()
+        self.report = InstallReport()
         self.writes: dict[str, bytes] = {}
         self.earlier = archive.pack_in(self.read(layout.ENGINE))
-        self.manifest = manifest.Manifest(repo)
+        self.manifest = manifest.InstallManifest(repo)
         self.manifest.edited = {}
         self._were = layout.shipped_by(self.earlier)
 

@@ -6,17 +6,17 @@ import re
 from typing import Any
 
 from tierkeep.guard import reading
-from tierkeep.install.draft import Draft, Place, seconds
+from tierkeep.install.draft import Place, PolicyBuilder, seconds
 from tierkeep.policy.compiled import AskSettings, Condition, Rule, RuleAction
 from tierkeep.policy.current import SOURCE
-from tierkeep.policy.model import starred
+from tierkeep.policy.model import match_wildcard
 from tierkeep.tools.catalogue import TOOLS
 
 _ACTIONS: dict[str, RuleAction] = {"act": "allow", "ask": "ask", "never": "deny"}
 _FALLBACK = "Leave it undone, go on with other work, and say what is left."
 
 
-def add(draft: Draft, rule: Rule, *, on_reads: bool = False) -> None:
+def add(draft: PolicyBuilder, rule: Rule, *, on_reads: bool = False) -> None:
     if rule.get("fallback") == "":
         rule["fallback"] = (draft.given("approvals") or {}).get("fallback", _FALLBACK)
     draft.parts.setdefault("rules", []).append(rule)
@@ -27,7 +27,9 @@ def add(draft: Draft, rule: Rule, *, on_reads: bool = False) -> None:
             draft.parts["strict"] = True  # so that a hook which fails does not wave calls through
 
 
-def of_policy(name: str, given: dict[str, Any], when: list[Condition], about: str) -> Rule:
+def compile_policy_rule(
+    name: str, given: dict[str, Any], when: list[Condition], about: str
+) -> Rule:
     """A rule of policy.yml, from its `action`, `message`, `fallback` and `timeout`."""
     action = _ACTIONS[given.get("action", "ask")]
     opening = {
@@ -57,7 +59,7 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def tools(draft: Draft, place: Place, given: Any) -> list[str]:
+def tools(draft: PolicyBuilder, place: Place, given: Any) -> list[str]:
     """A name that can match no tool would leave a team believing in a rule that never holds."""
     names = [name.strip() for name in listed(given)]
     for name in names:
@@ -66,7 +68,7 @@ def tools(draft: Draft, place: Place, given: Any) -> list[str]:
             raise draft.file.refusal(place, problem + "go in a list, as in [edit, shop-*].")
         bare = re.sub(r"^tierkeep[-/]", "", name.lower())
         is_ours = bare != name.lower() or bare.startswith("dev_")
-        if is_ours and not any(starred(bare, tool) for tool in TOOLS):
+        if is_ours and not any(match_wildcard(bare, tool) for tool in TOOLS):
             problem = (
                 f"Tierkeep has no tool {name[:60]}. If a server has, write SERVER-{bare[:60]}."
             )

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from tierkeep.governance.constitution import FILE as CONSTITUTION
 from tierkeep.install import compiler
-from tierkeep.install.plan import Plan
+from tierkeep.install.plan import InstallPlan
 from tierkeep.policy import agents, current
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import decoding
 from tierkeep.workspace.errors import Refusal
 
 
-def _with_setting(plan: Plan, source: bytes, flag: str, default: str, wanted: str) -> bytes:
+def _with_setting(plan: InstallPlan, source: bytes, flag: str, default: str, wanted: str) -> bytes:
     """The policy with one line changed, and that only from its default."""
     text, encoding = decoding.decode(source)
     if text.count(default) != 1:
@@ -22,7 +22,7 @@ def _with_setting(plan: Plan, source: bytes, flag: str, default: str, wanted: st
     return plan.writes[current.SOURCE]
 
 
-def with_flags(plan: Plan, source: bytes, solo: bool, team: bool) -> bytes:
+def with_flags(plan: InstallPlan, source: bytes, solo: bool, team: bool) -> bytes:
     policy = Policy(compiler.compile_policy(source))
     if solo and policy.protected_branches:
         lists = ("protected_branches: [main, master]", "protected_branches: []")
@@ -32,7 +32,7 @@ def with_flags(plan: Plan, source: bytes, solo: bool, team: bool) -> bytes:
     return source
 
 
-def with_constitution(plan: Plan, source: bytes) -> bytes:
+def with_constitution(plan: InstallPlan, source: bytes) -> bytes:
     """The policy with lines added that switch it on, unless it is on."""
     if "constitution" in compiler.compile_policy(source).get("parts", {}):
         return source

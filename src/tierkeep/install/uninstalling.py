@@ -26,14 +26,14 @@ from tierkeep.policy.model import Policy
 from tierkeep.workspace import baseline, departure, files, jsontext, sharing, sources
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change, Writer
+from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import PACK, Repo
 
 _DRIVER = f".git/config#merge.{sharing.DRIVER}"
 
 
 @dataclass
-class Report:
+class UninstallReport:
     """`updated` lost our lines. The mappings give a reason for each path, or what it holds."""
 
     removed: list[str] = field(default_factory=list)
@@ -47,12 +47,12 @@ class _Removal:
     """`changes` has what each file of the work tree is to hold, or None if it goes."""
 
     def __init__(self, repo: Repo, policy: Policy) -> None:
-        self.repo, self.policy, self.report = repo, policy, Report()
-        self.manifest = manifest.Manifest(repo)
-        self.packs = (sources.pack(), archive.pack_in(plain_file(repo, layout.ENGINE)))
+        self.repo, self.policy, self.report = repo, policy, UninstallReport()
+        self.manifest = manifest.InstallManifest(repo)
+        self.packs = (sources.pack_files(), archive.pack_in(plain_file(repo, layout.ENGINE)))
         self.shipped = [layout.text_files(self.packs[0]), *map(layout.shipped_by, self.packs)]
         self.changes: dict[str, bytes | None] = {}
-        self.journalled: list[Change] = []  # where our block may hold somebody's words
+        self.journalled: list[FileWrite] = []  # where our block may hold somebody's words
         self.git_hooks: list[str] = []
         self.driver = False
 
@@ -113,7 +113,7 @@ class _Removal:
     def _instructions(self) -> None:
         bare = Policy(jsontext.loads(self.packs[0]["safety/policy.json"].decode()))
         try:
-            wanted = instructions.due(self.repo, bare)
+            wanted = instructions.pending_content(self.repo, bare)
         except Refusal as refusal:
             self.report.kept[instructions.FILE] = str(refusal).rstrip(".")
             return
@@ -121,7 +121,7 @@ class _Removal:
         if wanted is not None and data is not None:
             # The file that a link leads to is a person's, even with nothing in it.
             self.changes[path] = wanted if wanted or path != instructions.FILE else None
-            self.journalled.append(Change(path, data, wanted))
+            self.journalled.append(FileWrite(path, data, wanted))
 
     def blocks(self) -> None:
         root = self.policy.memory_root
@@ -133,7 +133,9 @@ class _Removal:
         let_in = [path for shipped in self.shipped for path in shipped]
         let_in += [*layout.OTHER_FILES, *teams.lines(self.policy), instructions.FILE]
         let_in += [part["file"]] if (part := self.policy.constitution) else []
-        let_in += ignoring.memory_files(self.policy, store.names(self.repo, self.policy))
+        let_in += ignoring.memory_files(
+            self.policy, store.agents_with_memory(self.repo, self.policy)
+        )
         for base in ignoring.folders_of(let_in):
             path = f"{base}.gitignore"
             if data := self.changes.get(path) or plain_file(self.repo, path):
@@ -165,7 +167,7 @@ class _Removal:
         repo, report = self.repo, self.report
         for path in self.changes:
             self._listed(path).append(path)
-        if os.path.exists(repo.local("engine.zip")):
+        if os.path.exists(repo.state_path("engine.zip")):
             report.removed.append(".git/tierkeep#engine-and-caches")
         report.removed.sort()
         for path in leftovers.configuration(repo):
@@ -178,7 +180,7 @@ class _Removal:
         if data is None:
             plan.remove(self.repo, path)
         else:
-            baseline.sanction(self.repo, path, data)
+            baseline.record_trusted_write(self.repo, path, data)
             files.write(self.repo.path(path), data)
 
     def _change_ignore_files(self, paths: list[str]) -> None:
@@ -215,13 +217,13 @@ def _was_set_up(repo: Repo) -> bool:
     return any(map(os.path.lexists, places))
 
 
-def uninstall(repo: Repo, now: float, *, dry_run: bool) -> Report:
+def uninstall(repo: Repo, now: float, *, dry_run: bool) -> UninstallReport:
     if not _was_set_up(repo):
-        return Report()
+        return UninstallReport()
     manifest.refuse_newer(repo, "uninstall")
     policy = current.load(repo)
     for name in () if dry_run else policy.per_clone:
-        per_clone.keep(store.Memory(repo, policy, name), now)
+        per_clone.sync_backups(store.AgentMemory(repo, policy, name), now)
     # The writer completes a save that a crash cut short.
     with Writer(repo) as writer:
         removal = _Removal(repo, policy)

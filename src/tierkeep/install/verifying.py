@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tierkeep import __version__
-from tierkeep.guard.second.formatting import only_layout
+from tierkeep.guard.second.formatting import is_formatting_only
 from tierkeep.install import archive, layout, manifest
 from tierkeep.workspace import files, formats, sources
 from tierkeep.workspace.digests import text_digest
@@ -41,7 +41,7 @@ def _against_ours(held: dict[str, bytes], version: str | None) -> Verdict:
             f"this one, {__version__}, cannot vouch for its code."
         )
         return Verdict("note", message)
-    ours = sources.everything()
+    ours = sources.engine_files()
     if differing := sorted(name for name in {*held, *ours} if held.get(name) != ours.get(name)):
         names = ", ".join(differing[:3]) + f" and {len(differing) - 3} more" * (len(differing) > 3)
         message = (
@@ -60,7 +60,7 @@ def engine(repo: Repo) -> Verdict:
         held = archive.unpack(data)
     except ValueError as error:
         return Verdict("problem", f"{layout.ENGINE} is damaged: {error}.", _RESTORE)
-    listed = manifest.Manifest(repo).engine
+    listed = manifest.InstallManifest(repo).engine
     if listed and listed != archive.content_hash(held):
         message = f"{layout.ENGINE} is not the engine that {layout.MANIFEST} names."
         return Verdict("problem", message, _RESTORE)
@@ -72,12 +72,16 @@ def engine(repo: Repo) -> Verdict:
     return Verdict("ok", f"{layout.ENGINE} matches its hash and the manifest.")
 
 
-def _file(repo: Repo, path: str, ours: bytes | None, listed: manifest.Manifest) -> Verdict | None:
+def _file(
+    repo: Repo, path: str, ours: bytes | None, listed: manifest.InstallManifest
+) -> Verdict | None:
     harmless = path.startswith(_HARMLESS)
     if (data := _read(repo, path)) is None:
         return Verdict("note" if harmless else "problem", f"{path} is missing.", _RESTORE)
     wanted = listed.files.get(path) if ours is None else text_digest(ours)
-    if text_digest(data) == wanted or (ours and only_layout(path, ours, data, lambda: False)):
+    if text_digest(data) == wanted or (
+        ours and is_formatting_only(path, ours, data, lambda: False)
+    ):
         return None
     if harmless or text_digest(data) == listed.edited.get(path):
         return Verdict("note", f"{path} has been edited. `tierkeep init` shows how.")
@@ -86,7 +90,7 @@ def _file(repo: Repo, path: str, ours: bytes | None, listed: manifest.Manifest) 
 
 def pack_files(repo: Repo) -> Iterator[Verdict]:
     """The engine's own copy of a file counts for more than the manifest's digest of it."""
-    listed, data = manifest.Manifest(repo), _read(repo, layout.ENGINE)
+    listed, data = manifest.InstallManifest(repo), _read(repo, layout.ENGINE)
     if formats.INSTALL_MANIFEST.is_newer(listed.version):
         yield Verdict("problem", str(newer_format(layout.MANIFEST, listed.version)))
         return

@@ -15,7 +15,7 @@ from tierkeep.workspace.errors import Refusal
 
 def locks(extras: Sequence[str] = ()) -> list[bytes]:
     """The lock files of Tierkeep's libraries and of some extras."""
-    pack = sources.pack()
+    pack = sources.pack_files()
     return [pack[libraries.LOCK], *(pack[f"hooks/extras/{extra}.txt"] for extra in extras)]
 
 

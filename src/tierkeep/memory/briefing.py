@@ -8,20 +8,20 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
 
 RUNS_SHOWN = 3
 _BYTES_FOR_A_RUN = 700
 
 
-def _working_saved_at(memory: Memory) -> float:
+def _working_saved_at(memory: AgentMemory) -> float:
     try:
         return memory.read(tiers.WORKING).document.updated or 0.0
     except Refusal:
         return 0.0
 
 
-def _shown(memory: Memory, run: runs.Run, labels: list[str], now: float) -> list[str]:
+def _shown(memory: AgentMemory, run: runs.Run, labels: list[str], now: float) -> list[str]:
     rows = [f"{label}: {value}" for label in labels for value in run.lines.get(label, ())]
     if not rows or set(run.lines).isdisjoint((runs.SUMMARY, runs.NEXT, runs.DELTA)):
         return []
@@ -29,13 +29,13 @@ def _shown(memory: Memory, run: runs.Run, labels: list[str], now: float) -> list
     if memory.policy.fast_ageing:
         from tierkeep.memory import fleeting
 
-        if fleeting.covers(memory.policy, " ".join(rows)):
+        if fleeting.applies_to(memory.policy, " ".join(rows)):
             who += f" [{fleeting.caveat(memory.policy, clock.stamp(run.time), now)}]"
     text = f"- {clock.age(run.time, now)}, {who}. {' '.join(rows)}".encode()
     return [text[:_BYTES_FOR_A_RUN].decode(errors="ignore") + "…" * (len(text) > _BYTES_FOR_A_RUN)]
 
 
-def _last_runs(memory: Memory, workflow: str, now: float) -> list[str]:
+def _last_runs(memory: AgentMemory, workflow: str, now: float) -> list[str]:
     """What Recent Actions says already is not said again."""
     whole = [runs.SUMMARY, runs.NEXT, runs.DELTA, runs.FILES]
     own = runs.latest(memory, runs.folder_of(memory), RUNS_SHOWN)
@@ -52,10 +52,10 @@ def _last_runs(memory: Memory, workflow: str, now: float) -> list[str]:
     steps = runs.latest(memory, runs.folder_of(memory, workflow), RUNS_SHOWN) if workflow else []
     if rows := [row for run in steps for row in _shown(memory, run, whole, now)]:
         found.append("\n".join([f"[last runs of the workflow {workflow}]", *rows]))
-    return [rendering.flagged(text) for text in found]
+    return [rendering.sanitize_and_flag(text) for text in found]
 
 
-def text(memory: Memory, now: float, *, with_ids: bool, workflow: str = "") -> str:
+def render(memory: AgentMemory, now: float, *, with_ids: bool, workflow: str = "") -> str:
     parts = [rendering.always_loaded(memory, now, with_ids=with_ids)]
     parts += project_facts.texts(memory, now, with_ids=with_ids)
     return "\n\n".join([*parts, *_last_runs(memory, workflow, now)])

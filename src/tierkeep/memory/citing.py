@@ -56,7 +56,7 @@ def _plain(data: bytes) -> bytes:
     return b"\n".join([line.rstrip() for line in text.splitlines()]).rstrip() + b"\n"
 
 
-class Sources:
+class CitedFiles:
     """The cited files at one moment. Each is read once."""
 
     __slots__ = ("_left", "_read", "_repo")
@@ -106,7 +106,7 @@ class Sources:
         lines = b"\n".join(content.split(b"\n")[first - 1 : last]).strip(b"\n") if first else b""
         return f"{_hash(lines)}.{len(lines)}" if lines else _hash(content)
 
-    def _holds(self, content: bytes, wanted: str, length: int) -> bool:
+    def _contains_lines(self, content: bytes, wanted: str, length: int) -> bool:
         """Whether any run of whole lines has this hash and length."""
         start = 0
         while start + length < len(content):
@@ -126,7 +126,9 @@ class Sources:
             return None
         wanted, _, length = kept.partition(".")
         if length:
-            same = self.sum_of(cite) == kept or self._holds(content, wanted, _number(length))
+            same = self.sum_of(cite) == kept or self._contains_lines(
+                content, wanted, _number(length)
+            )
         else:
             same = _hash(content) == wanted
         return None if same else f"{cite} has changed"
@@ -140,7 +142,7 @@ class Sources:
         found = {cite: self._change(cite, kept) for cite, kept in pairs}
         return {self._find(cite)[0]: why for cite, why in found.items() if why}
 
-    def doubt(self, fields: dict[str, str]) -> str | None:
+    def stale_reason(self, fields: dict[str, str]) -> str | None:
         reasons = list(self.changes(fields).values())
         more = f", and {len(reasons) - 2} more" * (len(reasons) > 2)
         return ", ".join(reasons[:2]) + more or None
@@ -171,6 +173,6 @@ class Sources:
         return {name: value for name, value in fields.items() if name != "sum"}
 
 
-def doubt(repo: Repo, fields: dict[str, str]) -> str | None:
+def stale_reason(repo: Repo, fields: dict[str, str]) -> str | None:
     """Why an entry with this comment is doubtful, such as `src/a.py has changed`, if it is."""
-    return Sources(repo).doubt(fields)
+    return CitedFiles(repo).stale_reason(fields)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.memory import comments, markdown, stamps, tiers
 from tierkeep.workspace import formats
-from tierkeep.workspace.decoding import composed, legible, newline_of
+from tierkeep.workspace.decoding import newline_of, normalize_unicode, repair_stray_bytes
 from tierkeep.workspace.digests import id_of
 
 MARKER = comments.write({"format": str(formats.MEMORY_FILE.version)})
@@ -59,7 +59,7 @@ class Entry:
             pad = " " * (markdown.indent_of(first) + len(marker) + 1)
             first = first.lstrip()[len(marker) :].lstrip()
             rest = [line.removeprefix(pad) for line in rest]
-        return legible("\n".join([first, *rest]).strip())
+        return repair_stray_bytes("\n".join([first, *rest]).strip())
 
     @property
     def cites(self) -> list[str]:
@@ -75,7 +75,7 @@ def _format_of(lines: list[str]) -> object:
 
 def _wording(entry: Entry) -> str:
     lines = [line.lstrip().removeprefix(markdown.marker_of(line)) for line in entry.lines]
-    return "".join(composed(legible("".join(lines))).translate(_STYLE).split())
+    return "".join(normalize_unicode(repair_stray_bytes("".join(lines))).translate(_STYLE).split())
 
 
 class Document:
@@ -146,7 +146,7 @@ class Document:
                 return
             exact = known and tiers.key(block.title) == tiers.key(name or "")
             if block.level <= 2 or exact or (known and name in tiers.SUBSECTIONS):
-                title = name if name and known else legible(block.title)
+                title = name if name and known else repair_stray_bytes(block.title)
                 self._open(Section(title, known, block.start, block.end))
                 return
         current.blocks.append(block)

@@ -13,14 +13,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.memory import tiers
     from tierkeep.memory.document import Entry
-    from tierkeep.memory.store import Memory, Stored
+    from tierkeep.memory.store import AgentMemory, StoredTier
 
 
-class Draft:
+class TierDraft:
     """One tier as it was read, and as it would become."""
 
-    def __init__(self, memory: Memory, tier: tiers.Tier, now: float) -> None:
-        self.stored: Stored = memory.read(tier)
+    def __init__(self, memory: AgentMemory, tier: tiers.Tier, now: float) -> None:
+        self.stored: StoredTier = memory.read(tier)
         self.document = self.stored.document
         if not self.document.text.strip():
             self.document = Document(tier, memory.blank(tier, now))
@@ -98,7 +98,7 @@ class Draft:
         for entry in eviction.oldest_first(self.document, self.fresh):
             if size > 0:
                 found.append(entry)
-                size -= len(encoding.bare("".join(lines[entry.start : entry.end])))
+                size -= len(encoding.encode_fragment("".join(lines[entry.start : entry.end])))
         return found
 
     def check_whole(self) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.memory import comments, markdown
-from tierkeep.secrets.quoting import unframed
+from tierkeep.secrets.quoting import escape_frames
 
 # A comment or a declaration hides text from a reader of the rendered file; the rest are headings.
 _HTML = ("<!", *[f"<{h}{level}" for h in "hH" for level in range(1, 7)])
@@ -79,7 +79,7 @@ def _outside_fences(lines: list[str]) -> list[int]:
 
 def clean(text: str) -> str:
     """Text as it is stored."""
-    lines = _as_shown(unframed(text.replace("\r\n", "\n")).strip())
+    lines = _as_shown(escape_frames(text.replace("\r\n", "\n")).strip())
     prose = _outside_fences(lines)
     all_in_code = all(_has_plain_spans(lines[index]) for index in prose)
     for index in prose:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from tierkeep.memory import markdown, stamps
-from tierkeep.secrets.quoting import unframed
+from tierkeep.secrets.quoting import escape_frames
 from tierkeep.workspace import clock, decoding, formats
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change
+from tierkeep.workspace.journal import FileWrite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
 
 FILE = "events.log"
 MAX_LINE = 119
@@ -26,7 +26,7 @@ def line(verb: str, text: str, now: float) -> str:
     verb = "-".join(verb.lower().strip().rstrip(":").split())
     if not verb[:1].isalpha() or not all(char.isalnum() or char in "-_" for char in verb):
         raise Refusal("`verb` must be one word, such as fix, deploy or daily-review.")
-    whole = f"[{clock.stamp(now)}] {verb}: {unframed(' '.join(text.split()))}"
+    whole = f"[{clock.stamp(now)}] {verb}: {escape_frames(' '.join(text.split()))}"
     if len(whole) > MAX_LINE:
         raise Refusal(
             f"The line would be {len(whole)} characters long, and the most is {MAX_LINE}. Shorten "
@@ -35,7 +35,7 @@ def line(verb: str, text: str, now: float) -> str:
     return whole
 
 
-def room(verb: str, now: float) -> int:
+def max_text_length(verb: str, now: float) -> int:
     """How many characters of text a line holds."""
     return MAX_LINE - len(line(verb, "", now))
 
@@ -54,15 +54,15 @@ def _text(path: str, data: bytes) -> tuple[str, decoding.Encoding]:
     return formats.EVENT_LOG.migrate(text, number, path), encoding
 
 
-def append(memory: Memory, new: str) -> Change:
+def append(memory: AgentMemory, new: str) -> FileWrite:
     path = memory.path(FILE)
     before = memory.read_file(path, MAX_BYTES)
     text, encoding = _text(path, before or b"")
     newline = decoding.newline_of(text)
     added = newline * (text[-1:] not in "\r\n") + new + newline
     # Old lines are never written again, so a log that cannot hold a character gets it in UTF-8.
-    data = encoding.bare(added) if encoding.holds(added) else added.encode()
-    return Change(path, before, (before or b"") + data)
+    data = encoding.encode_fragment(added) if encoding.can_encode(added) else added.encode()
+    return FileWrite(path, before, (before or b"") + data)
 
 
 def latest(log: str, most: int) -> list[tuple[float, str]]:
@@ -84,8 +84,8 @@ def _time_of(line: str) -> float | None:
 
 
 def without_old(
-    memory: Memory, cut: float, due: float
-) -> tuple[Change | None, list[tuple[float, str]]]:
+    memory: AgentMemory, cut: float, due: float
+) -> tuple[FileWrite | None, list[tuple[float, str]]]:
     """The log without its lines from before `cut`, and those lines, if any is from before `due`."""
     path = memory.path(FILE)
     before = memory.read_file(path, 2 * MAX_BYTES)  # this is the way out of a log that is full
@@ -97,9 +97,9 @@ def without_old(
         if when is None or when >= cut:
             kept.append(line)
         else:
-            old.append((when, decoding.legible(line.rstrip("\r\n"))))
+            old.append((when, decoding.repair_stray_bytes(line.rstrip("\r\n"))))
         if due < cut and when is not None and when >= due and not old:
             break  # a save reads no further than the oldest line
     if not any(when < due for when, _ in old):
         return None, []
-    return Change(path, before, encoding.encode("".join(kept))), old
+    return FileWrite(path, before, encoding.encode("".join(kept))), old

@@ -46,7 +46,7 @@ def tier_of(name: str) -> tiers.Tier | None:
     return None if folder.endswith("/archive") else found
 
 
-def taken_out(
+def removed_entries(
     name: str, base: bytes | None, ours: bytes | None, past: Callable[[], list[str]]
 ) -> set[str]:
     """What to give `merge` as `gone`. Only a tier has any."""
@@ -86,4 +86,8 @@ def merge(
     except ValueError:  # a version is not text, and only a person can tell what it was meant to be
         versions = ((data or b"").decode("latin-1") for data in (base, ours, theirs))
         return _merge_log(*versions).encode("latin-1")
-    return encoding.encode(text) if encoding.keeps(text) else decoding.legible(text).encode()
+    return (
+        encoding.encode(text)
+        if encoding.round_trips(text)
+        else decoding.repair_stray_bytes(text).encode()
+    )

@@ -44,7 +44,7 @@ def _places_somebody(text: str) -> bool:
     return False
 
 
-def covers(policy: Policy, text: str) -> bool:
+def applies_to(policy: Policy, text: str) -> bool:
     part = policy.fast_ageing
     if not part:
         return False
@@ -76,11 +76,11 @@ def written(fields: dict[str, str]) -> str:
 
 
 def remark(policy: Policy, entry: Entry, now: float) -> str | None:
-    if not covers(policy, f"{entry.section.name}: {entry.text}"):
+    if not applies_to(policy, f"{entry.section.name}: {entry.text}"):
         return None
     return caveat(policy, written(entry.fields), now)
 
 
 def noted(policy: Policy, section: str, text: str, now: float) -> dict[str, str]:
     """The field for an entry that is being said now."""
-    return {FIELD: clock.stamp(now)} if covers(policy, f"{section}: {text}") else {}
+    return {FIELD: clock.stamp(now)} if applies_to(policy, f"{section}: {text}") else {}

@@ -37,7 +37,7 @@ class Versions:
     def diff(self) -> str:
         try:
             old, new = (
-                decoding.legible(decoding.decode(data or b"")[0]).splitlines()
+                decoding.repair_stray_bytes(decoding.decode(data or b"")[0]).splitlines()
                 for data in (self.before, self.after)
             )
         except ValueError:
@@ -47,7 +47,7 @@ class Versions:
         return hidden.reveal(credentials.redact(text))
 
 
-class Write:
+class JournalWrite:
     def __init__(self, line: dict[str, Any]) -> None:
         self.line = line
         self.id: str = line["id"]
@@ -87,9 +87,9 @@ def is_write(line: dict[str, Any]) -> bool:
     return {"id", "kind", "at"} <= set(line) and (aside or "files" in line)
 
 
-def writes(repo: Repo) -> list[Write]:
+def writes(repo: Repo) -> list[JournalWrite]:
     """Newest first. An undo that was itself undone does not count as one."""
-    found = [Write(line) for line in reversed(journal.lines(repo)) if is_write(line)]
+    found = [JournalWrite(line) for line in reversed(journal.lines(repo)) if is_write(line)]
     undone: dict[str, str] = {}
     for write in found:
         write.undone_by = undone.get(write.id, "")
@@ -98,7 +98,7 @@ def writes(repo: Repo) -> list[Write]:
     return found
 
 
-def find(every: list[Write], name: str) -> Write:
+def find(every: list[JournalWrite], name: str) -> JournalWrite:
     """By its id, or by that of its request."""
     for write in every:
         if name and name in (write.id, write.request):

@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tierkeep.memory.plan import Plan
+    from tierkeep.memory.plan import SavePlan
     from tierkeep.workspace.repo import Repo
 
 _SKILL_FOLDERS = (".github/skills", ".agents/skills", ".claude/skills")
@@ -21,12 +21,15 @@ _MAX_BYTES = 200_000
 
 def _skills(repo: Repo) -> Iterator[tuple[str, str]]:
     for folder in _SKILL_FOLDERS:
-        for name in files.names(repo.path(folder)):
+        for name in files.list_dir(repo.path(folder)):
             path = f"{folder}/{name}/SKILL.md"
             if repo.relative(repo.path(path)) and os.path.isfile(repo.path(path)):
                 try:
                     with open(repo.path(path), "rb") as file:
-                        yield path, decoding.legible(decoding.decode(file.read(_MAX_BYTES))[0])
+                        yield (
+                            path,
+                            decoding.repair_stray_bytes(decoding.decode(file.read(_MAX_BYTES))[0]),
+                        )
                 except (OSError, ValueError):
                     continue
 
@@ -38,7 +41,7 @@ def _passages(text: str) -> Iterator[str]:
         yield from re.split(r"(?<=[.!?;。])\s+", block)
 
 
-def said_in(plan: Plan, text: str) -> tuple[str, str] | None:
+def find_passage(plan: SavePlan, text: str) -> tuple[str, str] | None:
     """A file's path, and the passage."""
     claim = likeness.terms(text)
     core = plan.drafts.get(tiers.CORE.name)

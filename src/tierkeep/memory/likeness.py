@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.workspace.decoding import composed
+from tierkeep.workspace.decoding import normalize_unicode
 
 _EDGES = ".,;:!?*_`\"'()[]“”‘’。、，"
 _FILLERS = frozenset(
@@ -12,9 +12,9 @@ _NEGATIONS = frozenset(("no", "not", "never", "cannot", "without", "avoid"))
 _NOT = "not"
 
 
-def wording(text: str) -> str:
+def normalize(text: str) -> str:
     """A text without its case, spacing and the punctuation around words."""
-    words = [word.strip(_EDGES) for word in composed(text).casefold().split()]
+    words = [word.strip(_EDGES) for word in normalize_unicode(text).casefold().split()]
     return " ".join(filter(None, words)) or text
 
 
@@ -29,7 +29,7 @@ def _stem(word: str) -> str:
 
 def terms(text: str) -> set[str]:
     found = set()
-    for word in wording(text).split():
+    for word in normalize(text).split():
         if max(word) >= "\u2e80":  # Chinese and Japanese have no spaces, so pairs stand for words
             found.update([word[at : at + 2] for at in range(max(len(word) - 1, 1))])
         elif word not in _FILLERS:
@@ -37,7 +37,7 @@ def terms(text: str) -> set[str]:
     return found
 
 
-def are_near(one: set[str], other: set[str]) -> bool:
+def are_similar(one: set[str], other: set[str]) -> bool:
     shared = len(one & other)
     return shared >= 2 and shared >= 0.6 * len(one | other)
 

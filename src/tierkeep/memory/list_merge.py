@@ -45,7 +45,7 @@ def _tasks(base: _Fields, ours: _Fields, theirs: _Fields) -> list[_Fields]:
             older, newer = sorted(sides, key=lambda task: task.get("updated", ""))
             found.append(_fields(was.get(key, {}), older, newer))
         elif sides[0] != was.get(key):  # else the other side removed it
-            task, title = sides[0], likeness.wording(sides[0]["title"])
+            task, title = sides[0], likeness.normalize(sides[0]["title"])
             is_new = key not in was and task.get("status") not in ("done", "dropped")
             if is_new and key in mine and title in added:
                 added[title].update(_fields({}, task, added[title]))

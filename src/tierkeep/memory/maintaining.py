@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.memory import ageing, editing, likeness, promoting, tiers, upkeep
-from tierkeep.memory.plan import Plan
+from tierkeep.memory.plan import SavePlan
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.clock import day
 from tierkeep.workspace.errors import Refusal
@@ -13,15 +13,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.document import Entry
-    from tierkeep.memory.draft import Draft
-    from tierkeep.memory.store import Memory
-    from tierkeep.workspace.journal import Change
+    from tierkeep.memory.draft import TierDraft
+    from tierkeep.memory.store import AgentMemory
+    from tierkeep.workspace.journal import FileWrite
 
 RULE_DAYS = 14
 _MOST_COMPARED = 500
 
 
-class Report:
+class MaintenanceReport:
     """`actions` changed files, `attention` needs judgement, and `rules` are due for core."""
 
     def __init__(self) -> None:
@@ -46,7 +46,7 @@ def _age(entry: Entry, now: float) -> int:
     return (ageing.days_since(_first_day(entry, now), now) or 0) if days is None else days
 
 
-def _start_clocks(draft: Draft, now: float) -> list[dict[str, object]]:
+def _start_clocks(draft: TierDraft, now: float) -> list[dict[str, object]]:
     """Date what a person wrote and is meant to age, where the tier has room for that."""
     undated = [
         entry
@@ -60,40 +60,40 @@ def _start_clocks(draft: Draft, now: float) -> list[dict[str, object]]:
     if len(draft.stored.encode(dated)) > draft.stored.limit:
         return []
     draft.document = dated
-    return [upkeep.action("dated", entry) for entry in undated]
+    return [upkeep.report_item("dated", entry) for entry in undated]
 
 
 def _near_duplicates(entries: list[Entry]) -> list[dict[str, object]]:
     known = [(e, likeness.terms(promoting.claim_of(e))) for e in entries[-_MOST_COMPARED:]]
     found = []
     for index, (entry, terms) in enumerate(known):
-        twin = next((e for e, other in known[:index] if likeness.are_near(terms, other)), None)
+        twin = next((e for e, other in known[:index] if likeness.are_similar(terms, other)), None)
         if twin:
-            found.append(upkeep.action("similar", entry, to=twin.id))
+            found.append(upkeep.report_item("similar", entry, to=twin.id))
     return found
 
 
-def _review(plan: Plan, report: Report) -> None:
+def _review(plan: SavePlan, report: MaintenanceReport) -> None:
     entries = {name: draft.document.entries for name, draft in plan.drafts.items()}
     core = [likeness.terms(entry.text) for entry in entries.get(tiers.CORE.name, [])]
     for entry in entries.get(tiers.WORKING.name, []):
         days = _age(entry, plan.now)
         if ageing.is_open(entry) and days >= ageing.DEFERRED_DAYS:
-            report.attention.append(upkeep.action("deferred", entry, days=days))
+            report.attention.append(upkeep.report_item("deferred", entry, days=days))
         elif _is_rule(entry) and days > RULE_DAYS:
             if any(likeness.covers(said, likeness.terms(entry.text)) for said in core):
-                report.attention.append(upkeep.action("in-core", entry))
+                report.attention.append(upkeep.report_item("in-core", entry))
             else:
                 report.rules.append(entry)
     for entry in [entry for listed in entries.values() for entry in listed]:
-        if reason := plan.sources.doubt(entry.fields):
-            report.attention.append(upkeep.action("doubtful", entry, reason=one_line(reason)))
+        if reason := plan.sources.stale_reason(entry.fields):
+            report.attention.append(upkeep.report_item("doubtful", entry, reason=one_line(reason)))
     report.attention += _near_duplicates(entries.get(tiers.LONG_TERM.name, []))
 
 
-def _worked_out(plan: Plan) -> tuple[list[Change], Report]:
+def _worked_out(plan: SavePlan) -> tuple[list[FileWrite], MaintenanceReport]:
     """A file that cannot be used is reported, and the others are kept up."""
-    report = Report()
+    report = MaintenanceReport()
     for tier in (tiers.WORKING, tiers.LONG_TERM):
         try:
             draft = upkeep.writable(plan, tier)
@@ -106,8 +106,8 @@ def _worked_out(plan: Plan) -> tuple[list[Change], Report]:
             report.actions += _start_clocks(draft, plan.now)
         if draft.stored.data and draft.size > draft.stored.limit:
             plan.make_room(draft)
-    report.actions += [upkeep.action("evicted", entry) for entry in plan.evicted]
-    log: list[Change] = []
+    report.actions += [upkeep.report_item("evicted", entry) for entry in plan.evicted]
+    log: list[FileWrite] = []
     try:
         log, moved = upkeep.prune_log(plan)
         report.actions += moved
@@ -119,10 +119,12 @@ def _worked_out(plan: Plan) -> tuple[list[Change], Report]:
     return changes, report
 
 
-def maintain(memory: Memory, caller: Caller, now: float, *, dry_run: bool) -> Report:
+def maintain(
+    memory: AgentMemory, caller: Caller, now: float, *, dry_run: bool
+) -> MaintenanceReport:
     if dry_run:
-        return _worked_out(Plan(memory, caller, now))[1]
+        return _worked_out(SavePlan(memory, caller, now))[1]
     with Writer(memory.repo) as writer:
-        changes, report = _worked_out(Plan(memory, caller, now))
+        changes, report = _worked_out(SavePlan(memory, caller, now))
         memory.commit(writer, "maintain", changes, caller, now)
     return report

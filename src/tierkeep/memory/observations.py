@@ -11,17 +11,17 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
 
 FOLDER = "observations"
 KIND = "observation"
 _MAX_BYTES = 4 * records.FULL_AT
 
 
-def read(memory: Memory) -> list[records.Record]:
+def read(memory: AgentMemory) -> list[records.Record]:
     """Oldest first."""
     found = []
-    for name in files.names(memory.resolve(memory.path(FOLDER))):
+    for name in files.list_dir(memory.resolve(memory.path(FOLDER))):
         try:
             data = memory.read_file(memory.path(f"{FOLDER}/{name}"), _MAX_BYTES)
             found += records.parse(data or b"")
@@ -31,10 +31,10 @@ def read(memory: Memory) -> list[records.Record]:
     return sorted(whole, key=lambda record: record.facts["at"])
 
 
-def of(every: list[records.Record], entry_id: str | None, text: str) -> list[records.Record]:
+def for_entry(every: list[records.Record], entry_id: str | None, text: str) -> list[records.Record]:
     """Two clones may each have given the same words an id of their own."""
-    wording = likeness.wording(text)
-    ids = {entry_id, *[r.facts["entry"] for r in every if likeness.wording(r.body) == wording]}
+    wording = likeness.normalize(text)
+    ids = {entry_id, *[r.facts["entry"] for r in every if likeness.normalize(r.body) == wording]}
     return [record for record in every if record.facts["entry"] in ids]
 
 

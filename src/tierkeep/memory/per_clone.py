@@ -12,11 +12,11 @@ import os
 from tierkeep.memory import events, tiers
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change, Writer
+from tierkeep.workspace.journal import FileWrite, Writer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
     from tierkeep.workspace.repo import Repo
 
 FILES = (tiers.WORKING.file, events.FILE)
@@ -77,7 +77,7 @@ def combine(repo: Repo, name: str, own: bytes, from_git: bytes) -> bytes:
             lines = ours + [line for line in theirs if line not in known]
             newline = decoding.newline_of(conflicts.unmarked(own))
             text = "".join(line + newline for line in lines)
-        return decoding.legible(text).encode()
+        return decoding.repair_stray_bytes(text).encode()
     except ValueError:
         return own  # one of them is not text, and git still has the other
 
@@ -96,8 +96,8 @@ def _write_origin(spare: str, origin: bytes) -> None:
         files.write(spare + _ORIGIN, origin, durable=False)
 
 
-def _keep_file(memory: Memory, writer: Writer, file: str, now: float) -> None:
-    repo, spare = memory.repo, memory.repo.local("per-clone", memory.agent, file)
+def _keep_file(memory: AgentMemory, writer: Writer, file: str, now: float) -> None:
+    repo, spare = memory.repo, memory.repo.state_path("per-clone", memory.agent, file)
     path = memory.path(file)
     name = repo.relative(repo.path(path)) or path  # git knows it by its real place
     found, kept = memory.read_file(path), files.read(spare)
@@ -114,13 +114,13 @@ def _keep_file(memory: Memory, writer: Writer, file: str, now: float) -> None:
             wanted = combine(repo, name, kept, found)
     assert wanted is not None
     if wanted != found:
-        writer.commit("carry", [Change(path, found, wanted)], now, agent=memory.agent)
+        writer.commit("carry", [FileWrite(path, found, wanted)], now, agent=memory.agent)
     if wanted != kept:
         files.write(spare, wanted, durable=False)
     _write_origin(spare, origin)
 
 
-def keep(memory: Memory, now: float) -> None:
+def sync_backups(memory: AgentMemory, now: float) -> None:
     """Bring the spares up to date, and restore whatever git has taken from the files."""
     repo = memory.repo
     # A policy outlasts a switch to a branch with no pack, and no memory belongs there.
@@ -131,7 +131,7 @@ def keep(memory: Memory, now: float) -> None:
                 for file in FILES:
                     _keep_file(memory, writer, file, now)
         else:
-            spares = (repo.local("per-clone", memory.agent, file) for file in FILES)
+            spares = (repo.state_path("per-clone", memory.agent, file) for file in FILES)
             for spare in filter(os.path.exists, spares):
                 _write_origin(spare, _ANOTHER_BRANCH)
     except (OSError, Refusal):

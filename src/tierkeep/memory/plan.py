@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from tierkeep.memory import ageing, citing, comments, editing, escaping, eviction, records, tiers
-from tierkeep.memory.draft import Draft
+from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.records import Archived
 from tierkeep.memory.store import MAX_TIER_LINES
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change
+from tierkeep.workspace.journal import FileWrite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,30 +18,30 @@ if TYPE_CHECKING:
 
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.document import Entry
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
 
 _NEAREST_FIRST = (tiers.WORKING, tiers.LONG_TERM, tiers.CORE)
 # The fields that an entry leaves behind when it is promoted.
 _OF_ITS_PLACE = ("id", "run", "auto", "expires", "since", "times")
 
 
-class Plan:
+class SavePlan:
     """A tier that cannot be read stands in the way only of a save that needs it."""
 
-    def __init__(self, memory: Memory, caller: Caller, now: float) -> None:
+    def __init__(self, memory: AgentMemory, caller: Caller, now: float) -> None:
         self.memory = memory
         self.caller = caller
         self.now = now
-        self.drafts: dict[str, Draft] = {}
+        self.drafts: dict[str, TierDraft] = {}
         self.unreadable: dict[str, Refusal] = {}
         self.leaving: list[Archived] = []
         self.records: list[records.Record] = []  # for the archive, beside what is leaving
         self.notes: list[str] = []
-        self.sources = citing.Sources(memory.repo)
+        self.sources = citing.CitedFiles(memory.repo)
         self._run = comments.encode(caller.run) or new_id()  # outside a session, a save is a run
         for tier in tiers.TIERS.values():
             try:
-                self.drafts[tier.name] = Draft(memory, tier, now)
+                self.drafts[tier.name] = TierDraft(memory, tier, now)
             except Refusal as refusal:
                 self.unreadable[tier.name] = refusal
 
@@ -49,7 +49,7 @@ class Plan:
     def evicted(self) -> list[Entry]:
         return [one.entry for one in self.leaving if one.kind == "evicted"]
 
-    def draft(self, tier: tiers.Tier) -> Draft:
+    def draft(self, tier: tiers.Tier) -> TierDraft:
         if tier.name in self.unreadable:
             raise self.unreadable[tier.name]
         return self.drafts[tier.name]
@@ -70,8 +70,8 @@ class Plan:
         """Returns the entries' ids. Text that its section already holds is not added again."""
         ids: list[str] = []
         # A tier is read anew after each edit, so each section is edited once.
-        batches: dict[tuple[Draft, str], dict[str, dict[str, str]]] = {}
-        restated: dict[Draft, dict[Entry, dict[str, Any]]] = {}
+        batches: dict[tuple[TierDraft, str], dict[str, dict[str, str]]] = {}
+        restated: dict[TierDraft, dict[Entry, dict[str, Any]]] = {}
         for addition in additions:
             draft, name = self._section(addition["section"])
             text, cites = escaping.clean(addition["text"]), addition.get("cites", [])
@@ -153,14 +153,14 @@ class Plan:
         ours = [e for e in entries if "auto" in e.fields and e.fields.get("run") == self._run]
         draft.remove(ours[:1])
 
-    def finish(self) -> list[Change]:
+    def finish(self) -> list[FileWrite]:
         changes = [self._finish(draft) for draft in self.drafts.values() if draft.changed]
         if self.leaving or self.records:  # first, so that no crash leaves an entry in neither place
             archive = records.append(self.memory, self.caller, self.leaving, self.now, self.records)
             changes.insert(0, archive)
         return changes
 
-    def _finish(self, draft: Draft) -> Change:
+    def _finish(self, draft: TierDraft) -> FileWrite:
         stored = draft.stored
         stored.check_writable()
         if draft.stamps:
@@ -179,9 +179,9 @@ class Plan:
             )
         if not stored.keeps_encoding(draft.document.text):
             self.notes.append(f"{stored.path} is now in UTF-8, which can hold the new text.")
-        return Change(stored.path, stored.data, stored.encode(draft.document))
+        return FileWrite(stored.path, stored.data, stored.encode(draft.document))
 
-    def _entries(self, ids: list[str]) -> list[tuple[Draft, Entry]]:
+    def _entries(self, ids: list[str]) -> list[tuple[TierDraft, Entry]]:
         """Where a person has copied an entry to another tier with its id, working's is meant."""
         drafts = [self.drafts[t.name] for t in _NEAREST_FIRST[::-1] if t.name in self.drafts]
         known = {e.id: (draft, e) for draft in drafts for e in draft.document.entries}
@@ -196,7 +196,7 @@ class Plan:
                 raise Refusal(f"Entry {entry_id} is named twice. Replace it once, or remove it.")
         return [known[entry_id] for entry_id in ids]
 
-    def _section(self, given: str) -> tuple[Draft, str]:
+    def _section(self, given: str) -> tuple[TierDraft, str]:
         name = tiers.section_named(given)
         if name and (tier := tiers.tier_of(name)):
             return self.draft(tier), name
@@ -214,7 +214,7 @@ class Plan:
 
         return fleeting.noted(self.memory.policy, section, text, self.now)
 
-    def _expiry(self, draft: Draft, addition: dict[str, Any]) -> dict[str, str]:
+    def _expiry(self, draft: TierDraft, addition: dict[str, Any]) -> dict[str, str]:
         if "expires" not in addition:
             return {}
         if draft.document.tier is tiers.CORE:
@@ -222,7 +222,7 @@ class Plan:
         return {"expires": ageing.expiry(addition["expires"], self.now)}
 
     def _replacement(
-        self, draft: Draft, entry: Entry, change: dict[str, Any]
+        self, draft: TierDraft, entry: Entry, change: dict[str, Any]
     ) -> tuple[Entry, str, dict[str, str]] | None:
         text = escaping.clean(change["text"])
         fields = {**entry.fields, "id": entry.id}
@@ -244,10 +244,10 @@ class Plan:
             fields.pop(name, None)
         return entry, text, draft.dated(fields)
 
-    def _note_evicted(self, draft: Draft, entries: list[Entry]) -> None:
+    def _note_evicted(self, draft: TierDraft, entries: list[Entry]) -> None:
         self.leaving += [Archived("evicted", draft.document.tier.name, e) for e in entries]
 
-    def make_room(self, draft: Draft) -> None:
+    def make_room(self, draft: TierDraft) -> None:
         self._note_evicted(draft, draft.make_room())
         stored = draft.stored
         if draft.size > stored.limit:

@@ -7,7 +7,7 @@ import os
 from tierkeep.memory import rendering, shared, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import MARKER, Document
-from tierkeep.memory.store import Memory, Stored
+from tierkeep.memory.store import AgentMemory, StoredTier
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from tierkeep.memory.plan import Plan
+    from tierkeep.memory.plan import SavePlan
 
 SECTION = "Project Facts"
 _BUDGETS = {shared.PROJECT: "project", shared.USER: "user"}
 _ROLES = {shared.PROJECT: "shared by all agents", shared.USER: "about the person you work for"}
 
 
-class SharedFile(Memory):
+class SharedFile(AgentMemory):
     """One of those files, in the place of an agent's long-term tier.
 
     So it has entries, ids and eviction like a tier. What leaves it goes to that agent's archive.
@@ -31,7 +31,7 @@ class SharedFile(Memory):
 
     __slots__ = ("file",)
 
-    def __init__(self, own: Memory, file: str) -> None:
+    def __init__(self, own: AgentMemory, file: str) -> None:
         super().__init__(own.repo, own.policy, own.agent)
         self.file = file
 
@@ -43,7 +43,7 @@ class SharedFile(Memory):
     def exists(self) -> bool:
         return os.path.lexists(self.repo.path(self.path(tiers.LONG_TERM.file)))
 
-    def read(self, tier: tiers.Tier) -> Stored:
+    def read(self, tier: tiers.Tier) -> StoredTier:
         if tier is not tiers.LONG_TERM:
             raise Refusal("")  # so that a plan has no draft of the agent's other tiers
         stored = super().read(tier)
@@ -56,7 +56,7 @@ class SharedFile(Memory):
         return "\n\n".join(["# Project memory", MARKER, start, *stamp, f"## {SECTION}", end]) + "\n"
 
 
-def texts(own: Memory, now: float, *, with_ids: bool) -> list[str]:
+def texts(own: AgentMemory, now: float, *, with_ids: bool) -> list[str]:
     """Each of the two that exists, cut at its budget."""
     found = []
     for file, role in _ROLES.items():
@@ -75,7 +75,7 @@ def texts(own: Memory, now: float, *, with_ids: bool) -> list[str]:
     return found
 
 
-def split(own: Memory, asked: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def split(own: AgentMemory, asked: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A save's part for the agent's own tiers, and its part for MEMORY.md."""
     memory, ids = SharedFile(own, shared.PROJECT), set()
     if memory.exists() and any(map(asked.get, ("remove", "replace", "confirm"))):
@@ -94,15 +94,15 @@ def split(own: Memory, asked: dict[str, Any]) -> tuple[dict[str, Any], dict[str,
     return {**asked, **ours}, {key: items for key, items in theirs.items() if items}
 
 
-def planned(
-    own: Memory, caller: Caller, asked: dict[str, Any], now: float
-) -> tuple[Plan, list[str]]:
+def plan_save(
+    own: AgentMemory, caller: Caller, asked: dict[str, Any], now: float
+) -> tuple[SavePlan, list[str]]:
     from tierkeep.memory import upkeep
-    from tierkeep.memory.plan import Plan
+    from tierkeep.memory.plan import SavePlan
 
     # Another session's name gives it another file of the archive than the rest of this save has.
     writer = Caller(caller.agent, f"{caller.session or own.agent} {shared.PROJECT}", caller.run)
-    plan = Plan(SharedFile(own, shared.PROJECT), writer, now)
+    plan = SavePlan(SharedFile(own, shared.PROJECT), writer, now)
     draft = plan.draft(tiers.LONG_TERM)
     if asked.get("add") and draft.document.section(SECTION) is None:
         newline = draft.document.newline

@@ -14,7 +14,7 @@ from tierkeep.memory import (
     records,
     tiers,
 )
-from tierkeep.memory.plan import Plan
+from tierkeep.memory.plan import SavePlan
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.document import Entry
-    from tierkeep.memory.store import Memory
-    from tierkeep.workspace.journal import Change
+    from tierkeep.memory.store import AgentMemory
+    from tierkeep.workspace.journal import FileWrite
 
 RUNS_NEEDED = 3
 PATTERN = "pattern"
@@ -48,14 +48,16 @@ def claim_of(entry: Entry) -> str:
 
 def _similar(text: str, others: dict[str, str]) -> list[dict[str, str]]:
     terms = likeness.terms(text)
-    near = [key for key, other in others.items() if likeness.are_near(terms, likeness.terms(other))]
+    near = [
+        key for key, other in others.items() if likeness.are_similar(terms, likeness.terms(other))
+    ]
     return [{"id": key, "text": one_line(others[key])} for key in near[-_OFFERED:]]
 
 
 class Promotion:
     """One call of memory_promote. `entry` is what it moves or confirms, if a tier has that."""
 
-    def __init__(self, plan: Plan, asked: dict[str, Any]) -> None:
+    def __init__(self, plan: SavePlan, asked: dict[str, Any]) -> None:
         self.plan = plan
         self.kind: str = asked.get("kind", PATTERN)
         self.cites: list[str] = asked.get("cites", [])
@@ -74,7 +76,7 @@ class Promotion:
                 f"Nothing was promoted: this is raw data ({kind}). Say in a sentence or two what "
                 "it taught you, and name the file that holds it in `cites`."
             )
-        self.beside: list[Change] = []
+        self.beside: list[FileWrite] = []
 
     def _text_of(self, entry_id: str) -> str:
         texts = {record.facts["entry"]: record.body for record in self.observed}
@@ -94,8 +96,8 @@ class Promotion:
             raise Refusal("Nothing was promoted: a decision needs its `reason`.")
 
     def _entry(self, ids: set[str | None]) -> Entry | None:
-        wording = likeness.wording(self.text)
-        same = [e for e in self.entries if likeness.wording(claim_of(e)) == wording]
+        wording = likeness.normalize(self.text)
+        same = [e for e in self.entries if likeness.normalize(claim_of(e)) == wording]
         return next((e for e in self.entries if e.id in ids), same[0] if same else None)
 
     def _place(self, entry: Entry | None, entry_id: str, text: str) -> dict[str, object]:
@@ -123,10 +125,10 @@ class Promotion:
         self.beside = [records.append_to(plan.memory, folder, plan.caller, seen[-1:], plan.now)]
 
     def _pattern(self) -> dict[str, object]:
-        if said := known.said_in(self.plan, self.text):
+        if said := known.find_passage(self.plan, self.text):
             raise Refusal(f"Nothing was promoted: {said[0]} already says it: {one_line(said[1])}")
         entry = self._entry({self.id})
-        seen = observations.of(self.observed, entry.id if entry else self.id, self.text)
+        seen = observations.for_entry(self.observed, entry.id if entry else self.id, self.text)
         ids: set[str | None] = {record.facts["entry"] for record in seen}
         entry = entry or self._entry(ids)
         entry_id = entry.id if entry else self.id or (seen[0].facts["entry"] if seen else new_id())
@@ -152,18 +154,20 @@ class Promotion:
             advice += " If one of `similar` says the same, confirm that one by its `id`."
         return {"promoted": False, "id": entry_id, **facts, "next": advice}
 
-    def work_out(self) -> dict[str, object]:
+    def prepare(self) -> dict[str, object]:
         if self.kind == PATTERN:
             return self._pattern()
         entry = self._entry({self.id})
         return self._place(entry, entry.id if entry else self.id or new_id(), self.text)
 
 
-def promote(memory: Memory, caller: Caller, asked: dict[str, Any], now: float) -> dict[str, object]:
+def promote(
+    memory: AgentMemory, caller: Caller, asked: dict[str, Any], now: float
+) -> dict[str, object]:
     with Writer(memory.repo) as writer:
-        plan = Plan(memory, caller, now)
+        plan = SavePlan(memory, caller, now)
         promotion = Promotion(plan, asked)
-        result = promotion.work_out()
+        result = promotion.prepare()
         changes = plan.finish() + promotion.beside
         memory.commit(writer, "promote", changes, caller, now)
     if plan.evicted:

@@ -10,9 +10,9 @@ import os
 from tierkeep.memory import comments, shared
 from tierkeep.secrets import credentials
 from tierkeep.workspace import clock, files, formats
-from tierkeep.workspace.decoding import decode, legible, newline_of
+from tierkeep.workspace.decoding import decode, newline_of, repair_stray_bytes
 from tierkeep.workspace.digests import id_of, new_id
-from tierkeep.workspace.journal import Change
+from tierkeep.workspace.journal import FileWrite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.document import Entry
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
     from tierkeep.workspace.repo import Repo
 
 OPENING = "<!-- tk-record "
@@ -40,10 +40,10 @@ class Archived:
 
 
 def clone_id(repo: Repo) -> str:
-    stored = files.read(repo.local("clone"))
+    stored = files.read(repo.state_path("clone"))
     if not stored:
         stored = new_id().encode()
-        files.write(repo.local("clone"), stored, durable=False)
+        files.write(repo.state_path("clone"), stored, durable=False)
     return stored.decode(errors="replace")
 
 
@@ -63,7 +63,7 @@ class Record:
         )
         # A pasted credential must be removable, and nothing takes one out of a record.
         body = credentials.redact(self.body).replace(OPENING, "&lt;" + OPENING[1:])
-        return legible(f"{header}\n\n{body}\n")
+        return repair_stray_bytes(f"{header}\n\n{body}\n")
 
 
 def new(kind: str, body: str, caller: Caller, now: float, **more: str) -> Record:
@@ -75,7 +75,9 @@ def new(kind: str, body: str, caller: Caller, now: float, **more: str) -> Record
 def parse(data: bytes) -> list[Record]:
     """A file's records in order, but for those of a newer version. ValueError if it is no text."""
     found = []
-    for piece in f"\n{legible(decode(data)[0])}".replace("\r\n", "\n").split(f"\n{OPENING}")[1:]:
+    for piece in f"\n{repair_stray_bytes(decode(data)[0])}".replace("\r\n", "\n").split(
+        f"\n{OPENING}"
+    )[1:]:
         header, _, body = piece.partition("\n")
         pairs = [word.partition("=") for word in header.rpartition("-->")[0].split()]
         facts = {name: comments.decode(value) for name, _, value in pairs}
@@ -95,7 +97,7 @@ def _of_entry(archived: Archived, caller: Caller, now: float) -> Record:
     return new(archived.kind, body, caller, now, **place)
 
 
-def _open_file(memory: Memory, stem: str) -> tuple[str, bytes | None]:
+def _open_file(memory: AgentMemory, stem: str) -> tuple[str, bytes | None]:
     """The first of a writer's files that has room, and holds only records of this version."""
     number, ours = 1, f"{OPENING}v={formats.RECORD_HEADER.version} ".encode()
     while True:
@@ -109,8 +111,8 @@ def _open_file(memory: Memory, stem: str) -> tuple[str, bytes | None]:
 
 
 def append_to(
-    memory: Memory, folder: str, caller: Caller, records: list[Record], now: float
-) -> Change:
+    memory: AgentMemory, folder: str, caller: Caller, records: list[Record], now: float
+) -> FileWrite:
     """`folder` is from the repository's root, and under the memory root.
 
     The branch is part of the file's name, so that two branches never append to one file. So is
@@ -122,16 +124,16 @@ def append_to(
     path, before = _open_file(memory, f"{folder}/{clock.day(now)}-{writer}")
     text = "\n" * bool(before) + "\n".join([record.text for record in records])
     newline = newline_of((before or b"")[:4096].decode("latin-1"))
-    return Change(path, before, (before or b"") + text.replace("\n", newline).encode())
+    return FileWrite(path, before, (before or b"") + text.replace("\n", newline).encode())
 
 
 def append(
-    memory: Memory,
+    memory: AgentMemory,
     caller: Caller,
     leaving: list[Archived],
     now: float,
     more: Sequence[Record] = (),
-) -> Change:
+) -> FileWrite:
     """To the agent's archive."""
     records = [*[_of_entry(one, caller, now) for one in leaving], *more]
     return append_to(memory, memory.path(shared.ARCHIVE), caller, records, now)

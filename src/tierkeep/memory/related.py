@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tierkeep.memory import ageing, citing, remarks, tiers
-from tierkeep.memory.rendering import safe
-from tierkeep.workspace.decoding import composed
+from tierkeep.memory.rendering import sanitize_memory
+from tierkeep.workspace.decoding import normalize_unicode
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Container
 
     from tierkeep.memory.document import Entry
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
 
 # How closely an entry bears on a file, closest first.
 _CITED, _NAMED, _IN_CITED_FOLDER, _SAME_NAME = range(4)
@@ -59,29 +59,33 @@ def _name_rank(text: str, path: str) -> int | None:
 
 
 def _rank(entry: Entry, paths: list[str]) -> int | None:
-    ranks = [_cite_rank(composed(cite), path) for cite in entry.cites for path in paths]
-    text = composed(entry.text)
+    ranks = [_cite_rank(normalize_unicode(cite), path) for cite in entry.cites for path in paths]
+    text = normalize_unicode(entry.text)
     ranks += [_name_rank(text, path) for path in paths]
     return min((rank for rank in ranks if rank is not None), default=None)
 
 
 def _line(
-    tier: tiers.Tier, entry: Entry, sources: citing.Sources, edited: list[str], caveat: str | None
+    tier: tiers.Tier,
+    entry: Entry,
+    sources: citing.CitedFiles,
+    edited: list[str],
+    caveat: str | None,
 ) -> str:
     """An edit puts in doubt nearly all that it brings up, so that takes one word and no advice."""
     changes = sources.changes(entry.fields)
-    elsewhere = [why for path, why in changes.items() if composed(path) not in edited]
+    elsewhere = [why for path, why in changes.items() if normalize_unicode(path) not in edited]
     doubt = f"doubtful: {elsewhere[0]}" if elsewhere else "doubtful" * bool(changes)
     facts = (tier.name, entry.section.name, entry.fields.get("at"), doubt, caveat)
-    place = ", ".join(filter(None, (*facts, remarks.suspicion(entry.text))))
-    return safe(f"- ({place}) {entry.text}").replace("\n", "\n  ")
+    place = ", ".join(filter(None, (*facts, remarks.injection_warning(entry.text))))
+    return sanitize_memory(f"- ({place}) {entry.text}").replace("\n", "\n  ")
 
 
-def about(
-    memory: Memory, paths: list[str], shown: Container[str], room: int, now: float = 0
+def for_paths(
+    memory: AgentMemory, paths: list[str], shown: Container[str], room: int, now: float = 0
 ) -> dict[str, str]:
     """Lines for the closest entries not yet shown, by id, that together fit in `room` bytes."""
-    paths = [composed(path) for path in paths]
+    paths = [normalize_unicode(path) for path in paths]
     ranked: list[tuple[int, int, tiers.Tier, Entry]] = []
     for tier in tiers.TIERS.values():
         try:
@@ -94,13 +98,13 @@ def about(
             if fresh and (rank := _rank(entry, paths)) is not None:
                 ranked.append((rank, len(ranked), tier, entry))
     lines: dict[str, str] = {}
-    sources = citing.Sources(memory.repo)
+    sources = citing.CitedFiles(memory.repo)
     for _, _, tier, entry in sorted(ranked):
         line = _line(tier, entry, sources, paths, remarks.fleeting(memory.policy, entry, now))
         if len(line.encode()) >= room:
             if lines or room < _SHORTEST_EXCERPT:
                 continue  # it waits for the next edit
-            rest = f"… (memory_load has the rest of {safe(entry.id[:20])})"
+            rest = f"… (memory_load has the rest of {sanitize_memory(entry.id[:20])})"
             line = line.encode()[: room - len(rest.encode()) - 1].decode(errors="ignore") + rest
         lines[entry.id] = line
         room -= len(line.encode()) + 1

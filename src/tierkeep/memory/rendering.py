@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from tierkeep.memory import citing, comments, remarks, tiers
 from tierkeep.secrets import credentials, hidden
-from tierkeep.secrets.quoting import unframed
+from tierkeep.secrets.quoting import escape_frames
 from tierkeep.workspace import clock
-from tierkeep.workspace.decoding import legible
+from tierkeep.workspace.decoding import repair_stray_bytes
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.memory.document import Document, Entry
-    from tierkeep.memory.store import Memory, Stored
+    from tierkeep.memory.store import AgentMemory, StoredTier
 
 ALWAYS = (tiers.CORE, tiers.WORKING)
 # How far past its limit a hand-edited tier is still put in a prompt whole.
@@ -20,12 +20,12 @@ _LEEWAY = 64_000
 _SHOWN = ("at", "cites", "expires")
 
 
-def safe(text: str) -> str:
+def sanitize_memory(text: str) -> str:
     """What a person or a merge put in a file has not been through a tool's checks."""
-    return unframed(hidden.reveal(credentials.redact(legible(text))))
+    return escape_frames(hidden.reveal(credentials.redact(repair_stray_bytes(text))))
 
 
-def framed(agent: str, text: str) -> str:
+def wrap_in_frame(agent: str, text: str) -> str:
     return f'<tierkeep-memory agent="{agent}">\n{text}\n</tierkeep-memory>'
 
 
@@ -34,15 +34,15 @@ def _age(document: Document, now: float) -> str:
     return "age unknown" if then is None else f"updated {clock.age(then, now)}"
 
 
-def flagged(text: str) -> str:
-    """`safe`, and with a warning above text that tries to make a model drop its rules."""
-    suspicion = remarks.suspicion(text)
-    return safe(f"[{suspicion}]\n{text}" if suspicion else text)
+def sanitize_and_flag(text: str) -> str:
+    """Like `sanitize_memory`, but put a warning above text that looks like prompt injection."""
+    suspicion = remarks.injection_warning(text)
+    return sanitize_memory(f"[{suspicion}]\n{text}" if suspicion else text)
 
 
-def _remarks(memory: Memory, document: Document, now: float) -> dict[Entry, list[str]]:
-    sources = citing.Sources(memory.repo)
-    said = {e: found for e in document.entries if (found := remarks.on(e, sources, now))}
+def _remarks(memory: AgentMemory, document: Document, now: float) -> dict[Entry, list[str]]:
+    sources = citing.CitedFiles(memory.repo)
+    said = {e: found for e in document.entries if (found := remarks.for_entry(e, sources, now))}
     for entry in document.entries:
         if caveat := remarks.fleeting(memory.policy, entry, now):
             said.setdefault(entry, []).insert(0, caveat)
@@ -72,7 +72,7 @@ def _body(document: Document, with_ids: bool, said: dict[Entry, list[str]] | Non
     return "\n".join(kept).rstrip()
 
 
-def warnings(stored: Stored) -> list[str]:
+def warnings(stored: StoredTier) -> list[str]:
     found = []
     if stored.size > stored.limit:
         found.append(
@@ -91,7 +91,7 @@ def warnings(stored: Stored) -> list[str]:
     return found
 
 
-def tier_text(memory: Memory, tier: tiers.Tier, now: float, *, with_ids: bool) -> str:
+def tier_text(memory: AgentMemory, tier: tiers.Tier, now: float, *, with_ids: bool) -> str:
     try:
         stored = memory.in_force(tier)
     except Refusal as refusal:
@@ -102,18 +102,18 @@ def tier_text(memory: Memory, tier: tiers.Tier, now: float, *, with_ids: bool) -
     said = _remarks(memory, document, now)
     body = _body(document, with_ids, said)
     # One search of the whole is quicker than one of each entry, and sees headings and comments too.
-    if suspicion := remarks.suspicion(body[: stored.limit + _LEEWAY]):
+    if suspicion := remarks.injection_warning(body[: stored.limit + _LEEWAY]):
         notices.append(f"Some of {stored.path} is {suspicion}. Tell the person.")
         for entry in document.entries:
-            if own := remarks.suspicion(entry.text):
+            if own := remarks.injection_warning(entry.text):
                 said.setdefault(entry, []).insert(0, own)
         body = _body(document, with_ids, said)
     if len(body) > (most := stored.limit + _LEEWAY):
         notices.append(f"Only its first {most:,} characters are here. Read the file for the rest.")
         body = body[:most].rpartition("\n")[0] or body[:most]
     header = f"[{tier.name}: {stored.path}, {_age(stored.document, now)}]"
-    return safe("\n".join([header, *[f"Warning: {notice}" for notice in notices], body]))
+    return sanitize_memory("\n".join([header, *[f"Warning: {notice}" for notice in notices], body]))
 
 
-def always_loaded(memory: Memory, now: float, *, with_ids: bool) -> str:
+def always_loaded(memory: AgentMemory, now: float, *, with_ids: bool) -> str:
     return "\n\n".join([tier_text(memory, tier, now, with_ids=with_ids) for tier in ALWAYS])

@@ -123,7 +123,11 @@ def reverted(versions: Versions, current: bytes | None) -> bytes | None:
         text = _entries(path, *texts)
     else:
         raise Refusal(f"{path} has been changed since. Undo that first, or edit it by hand.")
-    return encoding.encode(text) if encoding.keeps(text) else decoding.legible(text).encode()
+    return (
+        encoding.encode(text)
+        if encoding.round_trips(text)
+        else decoding.repair_stray_bytes(text).encode()
+    )
 
 
 def displaced(path: str, current: bytes | None, new: bytes | None) -> list[records.Archived]:

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.memory.caller import Caller
-    from tierkeep.memory.store import Memory
-    from tierkeep.workspace.journal import Change
+    from tierkeep.memory.store import AgentMemory
+    from tierkeep.workspace.journal import FileWrite
 
 KIND = "run"
 SUMMARY, FILES, NEXT, DELTA, COMPUTED = (
@@ -59,7 +59,7 @@ class Run:
         return int(text) if text.isdecimal() else 0
 
 
-def _tail(memory: Memory, path: str, most: int) -> list[records.Record]:
+def _tail(memory: AgentMemory, path: str, most: int) -> list[records.Record]:
     try:
         real = memory.resolve(path)
         if not os.path.isfile(real):
@@ -73,12 +73,14 @@ def _tail(memory: Memory, path: str, most: int) -> list[records.Record]:
         return []  # `recall` names a file that cannot be read
 
 
-def latest(memory: Memory, folder: str, count: int) -> list[Run]:
+def latest(memory: AgentMemory, folder: str, count: int) -> list[Run]:
     """The last runs in an agent's or a workflow's folder, newest first."""
     found: dict[str, Run] = {}
     top, read, day = f"{folder}/{shared.RUNS}", 0, ""
-    for month in reversed(files.names(memory.repo.path(top))):
-        names = [name for name in files.names(memory.repo.path(f"{top}/{month}")) if name[0] != "."]
+    for month in reversed(files.list_dir(memory.repo.path(top))):
+        names = [
+            name for name in files.list_dir(memory.repo.path(f"{top}/{month}")) if name[0] != "."
+        ]
         if len(names) > _MOST_FILES_READ:  # names tell the day, but not the order within it
             place = memory.repo.path(f"{top}/{month}")
             last = names[-_MOST_FILES_READ][:10]
@@ -127,19 +129,19 @@ def _lines(asked: dict[str, Any], touched: list[str], so_far: Run | None) -> dic
     return {label: values for label, values in lines.items() if values}
 
 
-def folder_of(memory: Memory, workflow: str = "") -> str:
+def folder_of(memory: AgentMemory, workflow: str = "") -> str:
     root = memory.policy.memory_root
     return f"{root}/{shared.WORKFLOWS}/{workflow}" if workflow else f"{root}/{memory.agent}"
 
 
 def record(
-    memory: Memory,
+    memory: AgentMemory,
     caller: Caller,
     asked: dict[str, Any],
     touched: list[str],
     workflow: tuple[str, str] | None,
     now: float,
-) -> list[Change]:
+) -> list[FileWrite]:
     """A run's later record supersedes its earlier one. A workflow's copy has its own delta."""
     run, record_id, changes = caller.run or new_id(), new_id(), []
     so_far = next(
@@ -169,7 +171,7 @@ def record(
     return changes
 
 
-def derive_last_session(memory: Memory, folder: str) -> None:
+def derive_last_session(memory: AgentMemory, folder: str) -> None:
     """For people. Git ignores it, since every branch would change it."""
     for run in latest(memory, folder, 1):
         about = [
@@ -183,4 +185,4 @@ def derive_last_session(memory: Memory, folder: str) -> None:
         # In place, since a kill would leave a temporary file for git to see.
         path = os.path.join(memory.resolve(folder), shared.LAST_SESSION)
         files.remove(path)  # which follows no link
-        files.put(path, text.encode(), durable=False)
+        files.write_new(path, text.encode(), durable=False)

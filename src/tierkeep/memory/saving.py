@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 
 from tierkeep.memory import events, tiers, upkeep
-from tierkeep.memory.plan import Plan
+from tierkeep.memory.plan import SavePlan
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change, Writer
+from tierkeep.workspace.journal import FileWrite, Writer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.memory.caller import Caller
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
 
 _LISTED = 30
 
@@ -38,7 +38,7 @@ def difference(old: list[str], new: list[str]) -> str:
     return "\n".join([line.replace("\n", "\n    ") for line in lines])
 
 
-def _core_difference(plan: Plan) -> str | None:
+def _core_difference(plan: SavePlan) -> str | None:
     core = plan.drafts.get(tiers.CORE.name)
     if core is None or not core.changed:
         return None
@@ -52,11 +52,11 @@ def _core_difference(plan: Plan) -> str | None:
     return difference(list(old), list(new)) or "Only citations change."
 
 
-def planned(
-    memory: Memory, caller: Caller, asked: dict[str, Any], now: float
-) -> tuple[Plan, list[str]]:
+def plan_save(
+    memory: AgentMemory, caller: Caller, asked: dict[str, Any], now: float
+) -> tuple[SavePlan, list[str]]:
     """A save that is worked out and not written, with the ids of what it adds."""
-    plan = Plan(memory, caller, now)
+    plan = SavePlan(memory, caller, now)
     plan.confirm(asked.get("confirm", []))
     plan.move(asked.get("move", []))  # no tool takes this: it comes from a granted proposal
     plan.rewrite(asked.get("remove", []), asked.get("replace", []))
@@ -67,20 +67,20 @@ def planned(
 
 
 def save(
-    memory: Memory,
+    memory: AgentMemory,
     caller: Caller,
     asked: dict[str, Any],
     now: float,
     *,
     granted: bool = False,
-    beside: Callable[[], list[Change]] | None = None,
+    beside: Callable[[], list[FileWrite]] | None = None,
 ) -> dict[str, object]:
     """All of it or nothing. `asked` holds the checked arguments of memory_save.
 
     `beside` gives, under the lock, more changes for the same write, such as the run's record.
     """
     with Writer(memory.repo) as writer:
-        plan, added = planned(memory, caller, asked, now)
+        plan, added = plan_save(memory, caller, asked, now)
         log, kept_up = upkeep.on_save(plan)
         changes = plan.finish() + log
         if not granted and (to_core := _core_difference(plan)):
@@ -90,7 +90,7 @@ def save(
 
 
 def _result(
-    plan: Plan, added: list[str], kept_up: list[dict[str, object]], changes: list[Change]
+    plan: SavePlan, added: list[str], kept_up: list[dict[str, object]], changes: list[FileWrite]
 ) -> dict[str, object]:
     result: dict[str, object] = {
         "saved": True,
@@ -111,7 +111,7 @@ def _result(
     return result
 
 
-def log(memory: Memory, caller: Caller, verb: str, text: str, now: float) -> str:
+def log(memory: AgentMemory, caller: Caller, verb: str, text: str, now: float) -> str:
     line = events.line(verb, text, now)
     with Writer(memory.repo) as writer:
         memory.commit(writer, "log", [events.append(memory, line)], caller, now)
@@ -127,21 +127,23 @@ def _list(names: list[str], room: int) -> str:
     return f"{len(names)} in all"
 
 
-def unsaved(names: list[str]) -> str:
+def unsaved_summary(names: list[str]) -> str:
     return f"Changed, with no summary saved: {_list(names, 400)}"
 
 
-def record_work(
-    memory: Memory, caller: Caller, run_so_far: list[str], latest: list[str], now: float
+def record_unsaved_work(
+    memory: AgentMemory, caller: Caller, run_so_far: list[str], latest: list[str], now: float
 ) -> None:
     """Note work that the agent did not save: one Recent Action for a run, and a line of the log."""
-    line = events.line(events.CHANGED, _list(latest, events.room(events.CHANGED, now)), now)
+    line = events.line(
+        events.CHANGED, _list(latest, events.max_text_length(events.CHANGED, now)), now
+    )
     with Writer(memory.repo, wait=5) as writer:
         changes, failures = [], []
         try:
-            plan = Plan(memory, caller, now)
+            plan = SavePlan(memory, caller, now)
             plan.drop_automatic()
-            plan.add([_recent_action(unsaved(run_so_far), now)], auto="1")
+            plan.add([_recent_action(unsaved_summary(run_so_far), now)], auto="1")
             changes += plan.finish()
         except Refusal as refusal:
             failures.append(refusal)
@@ -154,13 +156,13 @@ def record_work(
         memory.commit(writer, "record", changes, caller, now)
 
 
-def create(memory: Memory, now: float) -> list[str]:
+def create(memory: AgentMemory, now: float) -> list[str]:
     """Write those of an agent's four files that are missing, and return their paths."""
     texts = {tier.file: memory.blank(tier, now) for tier in tiers.TIERS.values()}
     texts[events.FILE] = events.first_line(now) + "\n"
     with Writer(memory.repo) as writer:
         changes = [
-            Change(memory.path(name), None, text.encode())
+            FileWrite(memory.path(name), None, text.encode())
             for name, text in texts.items()
             if not os.path.lexists(memory.repo.path(memory.path(name)))
         ]

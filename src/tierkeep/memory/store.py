@@ -9,9 +9,9 @@ from tierkeep.memory import tiers
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.policy import agents
 from tierkeep.workspace import clock, decoding, files
-from tierkeep.workspace.baseline import Accepted
-from tierkeep.workspace.errors import Refusal, explain, newer_format
-from tierkeep.workspace.repo import below
+from tierkeep.workspace.baseline import AcceptedFiles
+from tierkeep.workspace.errors import Refusal, describe_os_error, newer_format
+from tierkeep.workspace.repo import relative_to
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from tierkeep.memory.caller import Caller
     from tierkeep.policy.model import Policy
-    from tierkeep.workspace.journal import Change, Writer
+    from tierkeep.workspace.journal import FileWrite, Writer
     from tierkeep.workspace.repo import Repo
 
 # Past these, reading a tier would take a hook too long.
@@ -27,12 +27,14 @@ MAX_TIER_BYTES = 2_000_000
 MAX_TIER_LINES = 50_000
 
 
-class Stored:
+class StoredTier:
     """A tier as it was read. `data` is None where there is no file yet."""
 
     __slots__ = ("data", "document", "encoding", "is_held", "limit", "path")
 
-    def __init__(self, memory: Memory, tier: tiers.Tier, held: Accepted | None = None) -> None:
+    def __init__(
+        self, memory: AgentMemory, tier: tiers.Tier, held: AcceptedFiles | None = None
+    ) -> None:
         """With `held`, it is the last accepted copy and not the file."""
         self.path = memory.path(tier.file)
         self.limit = memory.policy.limits[tier.name]
@@ -60,21 +62,21 @@ class Stored:
             )
 
     def keeps_encoding(self, text: str) -> bool:
-        return self.encoding.name == "utf-8" or self.encoding.keeps(text)
+        return self.encoding.name == "utf-8" or self.encoding.round_trips(text)
 
     def encode(self, document: Document) -> bytes:
         """In the file's own encoding where that can hold the text, else in UTF-8."""
         text = document.text
         if self.keeps_encoding(text):
             return self.encoding.encode(text)
-        return decoding.legible(text).encode()
+        return decoding.repair_stray_bytes(text).encode()
 
 
 def _unreadable(path: str, reason: str) -> Refusal:
     return Refusal(f"{path} cannot be read: {reason}. It was left as it is, for a person to mend.")
 
 
-def stateless(repo: Repo, agent: str) -> Refusal:
+def no_memory_error(repo: Repo, agent: str) -> Refusal:
     return Refusal(
         f"{agent} is of the kind {agents.kind_of(repo, agent)}, which has no memory. Put what "
         "matters in your answer, or in a scope with scope_record. To read an agent that has "
@@ -82,7 +84,7 @@ def stateless(repo: Repo, agent: str) -> Refusal:
     )
 
 
-class Memory:
+class AgentMemory:
     __slots__ = ("agent", "policy", "repo")
 
     def __init__(self, repo: Repo, policy: Policy, agent: str) -> None:
@@ -98,15 +100,15 @@ class Memory:
         """A link could otherwise put any file in a prompt, or let a save write anywhere."""
         real = os.path.realpath(self.repo.path(path))
         root = os.path.realpath(self.repo.path(self.policy.memory_root))
-        if below(real, root) is None:
+        if relative_to(real, root) is None:
             raise _unreadable(path, f"it is a link that leads out of {self.policy.memory_root}")
         return real
 
     def check_own(self, path: str) -> None:
         """Agents may share a file through a link, but write to no other's, nor unseen to core."""
         if not agents.has_memory(self.repo, self.agent):
-            raise stateless(self.repo, self.agent)
-        place = below(self.resolve(path), os.path.realpath(self.repo.path(self.path(""))))
+            raise no_memory_error(self.repo, self.agent)
+        place = relative_to(self.resolve(path), os.path.realpath(self.repo.path(self.path(""))))
         tier_files = [tier.file for tier in tiers.TIERS.values()]
         if place is None or (place in tier_files and self.path(place) != path):
             raise Refusal(
@@ -118,10 +120,10 @@ class Memory:
         self,
         writer: Writer,
         kind: str,
-        changes: list[Change],
+        changes: list[FileWrite],
         caller: Caller,
         now: float,
-        beside: Sequence[Change] = (),
+        beside: Sequence[FileWrite] = (),
     ) -> None:
         """One write, if there is any change. Only those `beside` may be outside its own folder."""
         for change in changes:
@@ -147,49 +149,49 @@ class Memory:
         try:
             return files.read(real)
         except OSError as error:
-            raise _unreadable(path, explain(error)) from error
+            raise _unreadable(path, describe_os_error(error)) from error
 
-    def read(self, tier: tiers.Tier) -> Stored:
-        return Stored(self, tier)
+    def read(self, tier: tiers.Tier) -> StoredTier:
+        return StoredTier(self, tier)
 
-    def held_core(self) -> Accepted | None:
+    def held_core(self) -> AcceptedFiles | None:
         """Where to get core from, if the file has a change that no person has accepted."""
         path = self.path(tiers.CORE.file)
-        accepted = Accepted(self.repo)
+        accepted = AcceptedFiles(self.repo)
         return accepted if accepted.is_held(path) and self.policy.rule_for(path) else None
 
-    def in_force(self, tier: tiers.Tier) -> Stored:
+    def in_force(self, tier: tiers.Tier) -> StoredTier:
         """A tier as an agent is to be given it."""
         held = self.held_core() if tier is tiers.CORE else None
-        return Stored(self, tier, held) if held else self.read(tier)
+        return StoredTier(self, tier, held) if held else self.read(tier)
 
     def blank(self, tier: tiers.Tier, now: float) -> str:
         return tiers.template(tier, self.agent, clock.stamp(now), MARKER)
 
 
-def names(repo: Repo, policy: Policy) -> list[str]:
+def agents_with_memory(repo: Repo, policy: Policy) -> list[str]:
     """Every agent that has a file or a memory folder, but for the kinds that have no memory."""
-    without = {agent.name for agent in agents.every(repo) if not agent.has_memory}
-    return [name for name in known(repo, policy) if name not in without]
+    without = {agent.name for agent in agents.load_all(repo) if not agent.has_memory}
+    return [name for name in known_agents(repo, policy) if name not in without]
 
 
-def known(repo: Repo, policy: Policy) -> list[str]:
+def known_agents(repo: Repo, policy: Policy) -> list[str]:
     root = repo.path(policy.memory_root)
-    folders = [name for name in files.names(root) if os.path.isdir(os.path.join(root, name))]
+    folders = [name for name in files.list_dir(root) if os.path.isdir(os.path.join(root, name))]
     return sorted({agents.DEFAULT, *agents.paths(repo), *filter(agents.is_name, folders)})
 
 
-def of(repo: Repo, policy: Policy, agent: str) -> Memory:
+def for_agent(repo: Repo, policy: Policy, agent: str) -> AgentMemory:
     """The memory of an agent that exists."""
-    memory = Memory(repo, policy, agent)
-    if agent == agents.DEFAULT or agents.named(repo, agent):
+    memory = AgentMemory(repo, policy, agent)
+    if agent == agents.DEFAULT or agents.find_by_name(repo, agent):
         return memory
     if agents.is_name(agent) and os.path.isdir(repo.path(memory.path(""))):
         return memory
     from tierkeep.secrets.quoting import one_line
     from tierkeep.workspace.spelling import suggestion
 
-    every = known(repo, policy)
+    every = known_agents(repo, policy)
     listed = ", ".join(every[:30]) + (", and more" if len(every) > 30 else "")
     raise Refusal(
         f"There is no agent '{one_line(agent, 60)}'. The agents are: {listed}."

@@ -6,13 +6,13 @@ import os
 
 from tierkeep.memory import history, records, reverting, runs, shared, tiers
 from tierkeep.memory.caller import Caller
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, journal
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change, Removal, Writer
-from tierkeep.workspace.repo import Repo, below
+from tierkeep.workspace.journal import FileRemoval, FileWrite, Writer
+from tierkeep.workspace.repo import Repo, relative_to
 
 _TIER_FILES = {tier.file: tier for tier in tiers.TIERS.values()}
 
@@ -31,16 +31,16 @@ def is_archive(policy: Policy, path: str) -> bool:
 def _current(repo: Repo, policy: Policy, path: str) -> bytes | None:
     real = os.path.realpath(repo.path(path))
     root = os.path.realpath(repo.path(policy.memory_root))
-    if below(real, root if _place(policy, path) else repo.root) is None:
+    if relative_to(real, root if _place(policy, path) else repo.root) is None:
         raise Refusal(f"{path} is now a link that leads elsewhere.")
     if os.path.exists(real) and not os.path.isfile(real):
         raise Refusal(f"{path} is no longer a file.")
     return files.read(real)
 
 
-def _changes(repo: Repo, policy: Policy, write: history.Write) -> list[Change]:
+def _changes(repo: Repo, policy: Policy, write: history.JournalWrite) -> list[FileWrite]:
     """The archive stays as it is, since it is the lasting copy."""
-    changes: list[Change] = []
+    changes: list[FileWrite] = []
     for versions in write.versions(repo):
         if is_archive(policy, versions.path):
             continue
@@ -51,13 +51,15 @@ def _changes(repo: Repo, policy: Policy, write: history.Write) -> list[Change]:
             new = reverting.reverted(versions, current)
         if new != current:
             path = versions.path
-            changes.append(Removal(path, current) if new is None else Change(path, current, new))
+            changes.append(
+                FileRemoval(path, current) if new is None else FileWrite(path, current, new)
+            )
     return changes
 
 
 def _archived(
-    repo: Repo, policy: Policy, write: history.Write, changes: list[Change], now: float
-) -> list[Change]:
+    repo: Repo, policy: Policy, write: history.JournalWrite, changes: list[FileWrite], now: float
+) -> list[FileWrite]:
     leaving: dict[str, list[records.Archived]] = {}
     for change in changes:
         place = _place(policy, change.path)
@@ -70,12 +72,12 @@ def _archived(
         if gone := reverting.displaced(change.path, change.before, change.after):
             leaving.setdefault(agent, []).extend(gone)
     return [
-        records.append(Memory(repo, policy, agent), Caller(agent), gone, now)
+        records.append(AgentMemory(repo, policy, agent), Caller(agent), gone, now)
         for agent, gone in leaving.items()
     ]
 
 
-def _warnings(policy: Policy, changes: list[Change]) -> list[str]:
+def _warnings(policy: Policy, changes: list[FileWrite]) -> list[str]:
     """To evict here would take out what the person has just asked for, as that is oldest."""
     return [
         f"{change.path} is now over its limit of {policy.limits[tier.name]:,} bytes."
@@ -85,9 +87,9 @@ def _warnings(policy: Policy, changes: list[Change]) -> list[str]:
     ]
 
 
-def _derive_again(repo: Repo, policy: Policy, changes: list[Change]) -> None:
+def _derive_again(repo: Repo, policy: Policy, changes: list[FileWrite]) -> None:
     """last-session.md must not go on telling of a run that was taken back."""
-    memory = Memory(repo, policy, agents.DEFAULT)
+    memory = AgentMemory(repo, policy, agents.DEFAULT)
     for change in changes:
         place = _place(policy, change.path)
         if place[-3:-2] == [shared.RUNS]:
@@ -98,12 +100,12 @@ def _derive_again(repo: Repo, policy: Policy, changes: list[Change]) -> None:
                 runs.derive_last_session(memory, folder)
 
 
-def facts(write: history.Write) -> dict[str, object]:
+def facts(write: history.JournalWrite) -> dict[str, object]:
     """What the journal says of the undo of a write."""
     return {"undoes": write.id, "agent": write.agent, "by": "person"}
 
 
-def undo(writer: Writer, policy: Policy, write: history.Write, now: float) -> list[str]:
+def undo(writer: Writer, policy: Policy, write: history.JournalWrite, now: float) -> list[str]:
     """All of it or nothing. Returns any warnings."""
     try:
         changes = _changes(writer.repo, policy, write)

@@ -25,9 +25,9 @@ from tierkeep.workspace.errors import Refusal
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.memory.document import Entry
-    from tierkeep.memory.draft import Draft
-    from tierkeep.memory.plan import Plan
-    from tierkeep.workspace.journal import Change
+    from tierkeep.memory.draft import TierDraft
+    from tierkeep.memory.plan import SavePlan
+    from tierkeep.workspace.journal import FileWrite
 
 COMPLETED_DAYS = 7
 REPEATS = 3
@@ -38,9 +38,9 @@ _SLACK_DAYS = 7
 _LINES_PER_RECORD = 200
 
 
-def action(name: str, entry: Entry, **more: object) -> dict[str, object]:
+def report_item(name: str, entry: Entry, **more: object) -> dict[str, object]:
     facts = {"id": entry.id, "section": entry.section.name, "text": one_line(entry.text, 80)}
-    if suspicion := remarks.suspicion(entry.text):
+    if suspicion := remarks.injection_warning(entry.text):
         facts["warning"] = suspicion
     return {"action": name, **facts, **more}
 
@@ -53,7 +53,7 @@ def days_in(text: str) -> list[str]:
     return days
 
 
-def writable(plan: Plan, tier: tiers.Tier) -> Draft:
+def writable(plan: SavePlan, tier: tiers.Tier) -> TierDraft:
     draft = plan.draft(tier)
     draft.stored.check_writable()
     plan.memory.check_own(draft.stored.path)
@@ -68,14 +68,14 @@ def _is_long_done(entry: Entry, now: float, *, light: bool) -> bool:
     return min([age or 0 for age in ages]) > COMPLETED_DAYS
 
 
-def _past_actions(draft: Draft) -> list[Entry]:
+def _past_actions(draft: TierDraft) -> list[Entry]:
     """All Recent Actions but the latest, which tells an agent that has been idle where it was."""
     order = eviction.oldest_first(draft.document, draft.fresh)
     recent = [e for e in order if e.section.name == tiers.RECENT and e.kind in ("item", "heading")]
     return recent[:-1]
 
 
-def _repeats(draft: Draft, entries: list[Entry]) -> list[list[Entry]]:
+def _repeats(draft: TierDraft, entries: list[Entry]) -> list[list[Entry]]:
     """Each group is oldest first."""
     groups: dict[tuple[str, ...], list[Entry]] = {}
     for entry in entries:
@@ -87,7 +87,7 @@ def _repeats(draft: Draft, entries: list[Entry]) -> list[list[Entry]]:
         if dated and dated[1] <= 3:
             text = text[dated[2] :]
         kept_apart = [entry.fields.get(name, "") for name in ("cites", "expires")]
-        key = (entry.section.key, entry.title, likeness.wording(text), *kept_apart)
+        key = (entry.section.key, entry.title, likeness.normalize(text), *kept_apart)
         groups.setdefault(key, []).append(entry)
     return [
         sorted(group, key=lambda entry: (entry.id in draft.fresh, eviction.age(entry)))
@@ -101,7 +101,7 @@ def _times(group: list[Entry]) -> int:
     return sum([int(count) if count.isdecimal() else 1 for count in counts])
 
 
-def tidy(plan: Plan, draft: Draft, *, light: bool) -> list[dict[str, object]]:
+def tidy(plan: SavePlan, draft: TierDraft, *, light: bool) -> list[dict[str, object]]:
     tier, now = draft.document.tier, plan.now
     entries = [e for e in draft.document.entries if "at" in e.fields or not light]
     going = {e: "expired" for e in entries if ageing.has_expired(e.fields, now)}
@@ -121,11 +121,13 @@ def tidy(plan: Plan, draft: Draft, *, light: bool) -> list[dict[str, object]]:
     noted = [(e, {"id": e.id, **e.fields, "times": str(count)}) for e, count in counted.items()]
     draft.document = editing.annotate(draft.document, noted, without=list(going))
     plan.leaving += [records.Archived(why, tier.name, entry) for entry, why in going.items()]
-    actions = [action(why, entry) for entry, why in going.items() if why != "collapsed"]
-    return actions + [action("collapsed", entry, times=count) for entry, count in counted.items()]
+    actions = [report_item(why, entry) for entry, why in going.items() if why != "collapsed"]
+    return actions + [
+        report_item("collapsed", entry, times=count) for entry, count in counted.items()
+    ]
 
 
-def prune_log(plan: Plan, slack: int = 0) -> tuple[list[Change], list[dict[str, object]]]:
+def prune_log(plan: SavePlan, slack: int = 0) -> tuple[list[FileWrite], list[dict[str, object]]]:
     """Nothing moves unless some line is `slack` days overdue."""
     plan.memory.check_own(plan.memory.path(events.FILE))
     cut = plan.now - EVENT_DAYS * clock.DAY
@@ -142,10 +144,10 @@ def prune_log(plan: Plan, slack: int = 0) -> tuple[list[Change], list[dict[str, 
     return ([change], [{"action": "events", "lines": len(old)}]) if change else ([], [])
 
 
-def on_save(plan: Plan) -> tuple[list[Change], list[dict[str, object]]]:
+def on_save(plan: SavePlan) -> tuple[list[FileWrite], list[dict[str, object]]]:
     """A change to the log, if any, and what was done. Upkeep never stands in a save's way."""
     actions: list[dict[str, object]] = []
-    changes: list[Change] = []
+    changes: list[FileWrite] = []
     for tier in (tiers.WORKING, tiers.LONG_TERM):
         try:
             actions += tidy(plan, writable(plan, tier), light=True)

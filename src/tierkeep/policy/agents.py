@@ -43,7 +43,7 @@ class AgentFile:
     def has_memory(self) -> bool:
         return self.kind not in STATELESS
 
-    def lists(self, tool: str, door: str) -> bool:
+    def lists_tool(self, tool: str, door: str) -> bool:
         """Whether the agent sees one of our tools through `mcp` or the `extension`."""
         spellings = {"*", tool}
         if door != "extension":
@@ -130,7 +130,7 @@ def _items(lines: list[str]) -> list[str] | None:
 
 def _files(repo: Repo, folder: str, depth: int = 0) -> list[str]:
     """Copilot also reads subfolders. The nearest comes first."""
-    paths = [f"{folder}/{name}" for name in files.names(repo.path(folder))]
+    paths = [f"{folder}/{name}" for name in files.list_dir(repo.path(folder))]
     folders = [p for p in paths if not p.endswith(".md") and depth < _DEEPEST]
     return paths + [path for inner in folders for path in _files(repo, inner, depth + 1)]
 
@@ -150,7 +150,7 @@ def any_defined(repo: Repo) -> bool:
     return any(os.path.isdir(repo.path(folder)) for folder in _FOLDERS)
 
 
-def named(repo: Repo, name: str) -> AgentFile | None:
+def find_by_name(repo: Repo, name: str) -> AgentFile | None:
     for folder in _FOLDERS if is_name(name) else ():
         for suffix in _SUFFIXES:
             path = f"{folder}/{name}{suffix}"
@@ -160,12 +160,12 @@ def named(repo: Repo, name: str) -> AgentFile | None:
     return AgentFile(repo, name, nested) if nested else None
 
 
-def every(repo: Repo) -> list[AgentFile]:
+def load_all(repo: Repo) -> list[AgentFile]:
     return [AgentFile(repo, name, path) for name, path in paths(repo).items()]
 
 
 def kind_of(repo: Repo, name: str) -> str | None:
-    defined = named(repo, name)
+    defined = find_by_name(repo, name)
     return defined.kind if defined else None
 
 
@@ -173,12 +173,12 @@ def has_memory(repo: Repo, name: str) -> bool:
     return kind_of(repo, name) not in STATELESS
 
 
-def titled(repo: Repo, title: str) -> AgentFile | None:
+def find_by_title(repo: Repo, title: str) -> AgentFile | None:
     """The agent that the host calls `title`, which is the file's `name:` where it has one."""
-    likely = named(repo, title)
+    likely = find_by_name(repo, title)
     if likely and likely.title == title:
         return likely
-    return next((agent for agent in every(repo) if agent.title == title), likely)
+    return next((agent for agent in load_all(repo) if agent.title == title), likely)
 
 
 def is_name(text: str) -> bool:

@@ -41,7 +41,7 @@ def has_tasks(repo: Repo | None, policy: Policy) -> bool:
         return False
 
 
-def holds(repo: Repo | None, policy: Policy, path: str, fold: bool = False) -> bool:
+def is_claimed(repo: Repo | None, policy: Policy, path: str, fold: bool = False) -> bool:
     """Whether a path with one of these names, in the memory root or an agent's folder, is ours."""
     owner, slash, _ = path[len(policy.memory_root) + 1 :].rstrip("/").partition("/")
     if not slash:

@@ -39,7 +39,7 @@ def load(repo: Repo, *, retry: bool = False) -> Policy:
 def _load(repo: Repo, retry: bool) -> Policy:
     names = [SOURCE, COMPILED, *hookflows.names(repo)]
     signatures = [files.signature(repo.path(name)) for name in names]
-    cache = jsontext.read_object(repo.local("policy.json"))
+    cache = jsontext.read_object(repo.state_path("policy.json"))
     last_good = cache.get("compiled", {})
     policy = _usable(last_good)
     if policy and not signatures[0]:
@@ -68,7 +68,7 @@ def _load(repo: Repo, retry: bool) -> Policy:
     }
     _flag_reads(repo, bool(compiled.get("parts", {}).get("reads")))
     try:
-        files.write(repo.local("policy.json"), jsontext.dumps(cache).encode(), durable=False)
+        files.write(repo.state_path("policy.json"), jsontext.dumps(cache).encode(), durable=False)
     except OSError:
         pass  # it only saves time
     policy = Policy(compiled)
@@ -79,18 +79,18 @@ def _load(repo: Repo, retry: bool) -> Policy:
 def _flag_reads(repo: Repo, wanted: bool) -> None:
     try:
         if not wanted:
-            files.remove(repo.local(READS_FLAG))
-        elif not files.signature(repo.local(READS_FLAG)):
-            files.put(repo.local(READS_FLAG), b"", durable=False)
+            files.remove(repo.state_path(READS_FLAG))
+        elif not files.signature(repo.state_path(READS_FLAG)):
+            files.write_new(repo.state_path(READS_FLAG), b"", durable=False)
     except OSError:
         pass  # then the cache cannot be written either, and the entries go by its age
 
 
 def _held_source(repo: Repo, policy: Policy) -> str | None:
     """policy.yml or a rule file that an agent may have changed, added or removed."""
-    from tierkeep.workspace.baseline import Accepted
+    from tierkeep.workspace.baseline import AcceptedFiles
 
-    accepted = Accepted(repo)
+    accepted = AcceptedFiles(repo)
     known = [*accepted.baseline.files, *accepted.baseline.holds]
     # A folder that is listed, for being too deep, is never in the baseline.
     present = [name for name in hookflows.names(repo) if not _is_real_folder(repo.path(name))]
@@ -136,7 +136,7 @@ def _digest(source: bytes) -> str:
     from tierkeep.workspace.digests import text_digest
 
     try:
-        return text_digest(decoding.legible(decoding.decode(source)[0]).encode())
+        return text_digest(decoding.repair_stray_bytes(decoding.decode(source)[0]).encode())
     except ValueError:
         return text_digest(source)
 
@@ -158,9 +158,9 @@ def _meaning(value: Any, key: str = "") -> object:
     )
 
 
-def means_the_same(repo: Repo) -> bool:
+def compiles_to_same_policy(repo: Repo) -> bool:
     """Whether the sources, however they are laid out now, give the policy that is in force."""
-    in_force = jsontext.read_object(repo.local("policy.json")).get("compiled", {})
+    in_force = jsontext.read_object(repo.state_path("policy.json")).get("compiled", {})
     try:
         return _meaning(_compile_in_child(repo)) == _meaning(in_force)
     except (Refusal, OSError, ValueError):
@@ -176,10 +176,10 @@ def _usable(compiled: Any) -> Policy | None:
 
 
 def _refresh(repo: Repo, last_good: CompiledPolicy | None) -> tuple[CompiledPolicy, str | None]:
-    from tierkeep.workspace.baseline import Accepted
+    from tierkeep.workspace.baseline import AcceptedFiles
 
     # A held policy.json may claim to be made from any sources, so those are compiled anew.
-    is_held = last_good and Accepted(repo).is_held(COMPILED)
+    is_held = last_good and AcceptedFiles(repo).is_held(COMPILED)
     committed: Any = {} if is_held else jsontext.read_object(repo.path(COMPILED))
     known: list[CompiledPolicy] = [c for c in (committed, last_good) if c and _usable(c)]
     problem = None
@@ -214,5 +214,5 @@ def _compile_in_child(repo: Repo) -> CompiledPolicy:
 def _default() -> CompiledPolicy:
     from tierkeep.workspace import sources
 
-    compiled: CompiledPolicy = jsontext.loads(sources.pack()["safety/policy.json"].decode())
+    compiled: CompiledPolicy = jsontext.loads(sources.pack_files()["safety/policy.json"].decode())
     return compiled

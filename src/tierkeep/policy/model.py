@@ -40,7 +40,7 @@ class PathRule:
         self.schema = group.get("schema", "")
 
     def names_tool(self, tool: str) -> bool:
-        return any(starred(_tool_key(listed), _tool_key(tool)) for listed in self.tools)
+        return any(match_wildcard(_tool_key(listed), _tool_key(tool)) for listed in self.tools)
 
     def matches(self, path: str, fold: bool) -> bool:
         """`path` is relative to the root, and ends in a slash if it is a folder."""
@@ -62,7 +62,7 @@ def _tool_key(name: str) -> str:
     return joined.removeprefix("mcp_").removeprefix("tierkeep_")
 
 
-def selects(patterns: list[Pattern], path: str, fold: bool = False) -> bool:
+def matches_patterns(patterns: list[Pattern], path: str, fold: bool = False) -> bool:
     """Whether a compiled list of patterns takes in a path. The last match decides."""
     group: PathGroup = {
         "name": "",
@@ -82,11 +82,11 @@ def _plain(pattern: str, path: str) -> bool:
         names.pop()  # which leaves the folders
     steps = pattern.strip("/").split("/")
     if "/" not in pattern.rstrip("/"):
-        return any(starred(steps[0], name) for name in names)
-    return len(names) >= len(steps) and all(map(starred, steps, names))
+        return any(match_wildcard(steps[0], name) for name in names)
+    return len(names) >= len(steps) and all(map(match_wildcard, steps, names))
 
 
-def starred(step: str, name: str) -> bool:
+def match_wildcard(step: str, name: str) -> bool:
     if "*" not in step or not name:
         return step == name
     first, *middle, last = step.split("*")
@@ -155,7 +155,7 @@ class Policy:
             return True
         from tierkeep.policy import claims
 
-        return claims.holds(self.repo, self, path, fold)
+        return claims.is_claimed(self.repo, self, path, fold)
 
     def rule_for(self, path: str, fold: bool = False, but: tuple[str, ...] = ()) -> PathRule | None:
         """The rule that protects a path, `but` for some. As in gitignore, the last one decides."""
@@ -177,35 +177,37 @@ class Policy:
                 return rule
         return None
 
-    def reserving(self, name: str, path: str, fold: bool = False) -> PathRule | None:
+    def ownership_rule(self, name: str, path: str, fold: bool = False) -> PathRule | None:
         """A path's `owner` or `data` rule, whatever else protects it."""
         if not self.governs_data or self.rule_for(path, fold) is None:
             return None
         rules = (rule for rule in reversed(self.paths) if rule.name == name)
         return next((rule for rule in rules if rule.matches(path, fold)), None)
 
-    def barring(self, path: str, agent: str, tool: str, fold: bool = False) -> PathRule | None:
+    def blocking_rule(
+        self, path: str, agent: str, tool: str, fold: bool = False
+    ) -> PathRule | None:
         """The strictest rule against one agent's write with one tool."""
         if not self.governs_data:
             return self.rule_for(path, fold)
         other = self.rule_for(path, fold, but=_RESERVING)
         if other and other.action == "deny":
             return other
-        owned, governed = (self.reserving(name, path, fold) for name in _RESERVING)
+        owned, governed = (self.ownership_rule(name, path, fold) for name in _RESERVING)
         if owned and owned.owner != agent:
             return owned
         return governed if governed and not governed.names_tool(tool) else other
 
-    def entitles(self, path: str, agent: str, tool: str, fold: bool = False) -> bool:
+    def is_reserved_for(self, path: str, agent: str, tool: str, fold: bool = False) -> bool:
         """Whether a path is kept for this agent or tool, and nothing else protects it."""
-        return bool(self.rule_for(path, fold)) and not self.barring(path, agent, tool, fold)
+        return bool(self.rule_for(path, fold)) and not self.blocking_rule(path, agent, tool, fold)
 
     def exempts(self, path: str, fold: bool = False) -> bool:
         """Whether the team has lifted all protection from a path."""
         exempt = (r for r in reversed(self.paths) if r.name == "exempt" and r.matches(path, fold))
         return next((rule.action == "allow" for rule in exempt), False)
 
-    def hand_rule_for(self, path: str, fold: bool = False) -> PathRule | None:
+    def manual_edit_rule(self, path: str, fold: bool = False) -> PathRule | None:
         """The rule against editing a path by hand."""
         rule = next((rule for rule in self.by_hand if rule.matches(path, fold)), None)
         return None if rule is None or self.exempts(path, fold) else rule
@@ -223,7 +225,9 @@ class Policy:
 
     def restores(self, path: str, fold: bool = False) -> bool:
         """Whether a path is memory, governed data or the pack's, and not just beside the pack."""
-        if self.reserving("data", path, fold) or self.reserving("data-schema", path, fold):
+        if self.ownership_rule("data", path, fold) or self.ownership_rule(
+            "data-schema", path, fold
+        ):
             other = self.rule_for(path, fold, but=(*_RESERVING, "data-schema"))
             if other is None or other.name in ("ask", "protected"):
                 return True

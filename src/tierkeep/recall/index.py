@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sqlite3 import Connection
     from typing import TypeVar
 
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
 
     T = TypeVar("T")
 
@@ -62,19 +62,19 @@ def _prepare(db: Connection, memory_root: str) -> None:
         raise ValueError("it was made by another version, or for another folder")
 
 
-def path_of(memory: Memory) -> str:
-    return memory.repo.local("recall", "index.sqlite")
+def database_path(memory: AgentMemory) -> str:
+    return memory.repo.state_path("recall", "index.sqlite")
 
 
-def using(memory: Memory, work: Callable[[Connection], T], *, rebuild: bool = False) -> T:
+def using(memory: AgentMemory, work: Callable[[Connection], T], *, rebuild: bool = False) -> T:
     """Do some work alone with the index. If that fails, do it once more with an empty one."""
     try:
         import sqlite3
     except ImportError:
         raise Refusal(f"Search needs SQLite, which this Python lacks. {_OTHER_PYTHON}") from None
 
-    path, failure = path_of(memory), ""
-    with Lock(memory.repo.local("recall", "lock"), _WAIT):
+    path, failure = database_path(memory), ""
+    with Lock(memory.repo.state_path("recall", "lock"), _WAIT):
         for afresh in (rebuild, True):
             for name in (path, f"{path}-journal") if afresh else ():
                 files.remove(name)

@@ -13,14 +13,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
     from tierkeep.recall.items import Item
-    from tierkeep.workspace.baseline import Accepted
+    from tierkeep.workspace.baseline import AcceptedFiles
 
 _ABOUT = ("id", "entry", "role", "stage", "subtask", "section", "tags", "workflow", "cites")
 
 
-def listing(memory: Memory, folder: str) -> tuple[list[str], str | None]:
+def listing(memory: AgentMemory, folder: str) -> tuple[list[str], str | None]:
     """A folder's names, and why there are none if it cannot be read."""
     path = f"{memory.policy.memory_root}/{folder}".rstrip("/")
     try:
@@ -75,13 +75,18 @@ def _tokens(item: Item) -> str:
 
 
 def read(
-    db: Connection, memory: Memory, path: str, tier: str, signature: int, held: Accepted | None
+    db: Connection,
+    memory: AgentMemory,
+    path: str,
+    tier: str,
+    signature: int,
+    held: AcceptedFiles | None,
 ) -> int:
     """Returns the number of bytes read. With `held`, the last accepted copy is indexed."""
     shown, data, found, problem = f"{memory.policy.memory_root}/{path}", b"", [], None
     try:
         data = (held.copy_of(shown) if held else memory.read_file(shown, items.MAX_BYTES)) or b""
-        found = items.of_file(path, tier, data)
+        found = items.parse_file(path, tier, data)
     except Refusal as refusal:
         problem = str(refusal)
     except ValueError as error:

@@ -6,7 +6,7 @@ from tierkeep.memory import comments, records, shared, stamps, store, tiers
 from tierkeep.memory.document import Document
 from tierkeep.recall import layout
 from tierkeep.workspace import clock
-from tierkeep.workspace.decoding import decode, legible
+from tierkeep.workspace.decoding import decode, repair_stray_bytes
 from tierkeep.workspace.digests import id_of
 
 TYPE_CHECKING = False
@@ -46,7 +46,7 @@ def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
 
 
 def _events(text: str, owner: str) -> Iterator[Item]:
-    for line in legible(text).splitlines():
+    for line in repair_stray_bytes(text).splitlines():
         stamp, bracket, rest = line.partition("] ")
         at, said = (stamp[1:], rest) if bracket and stamp[1:5].isdecimal() else ("", line)
         if said.strip() and not said.startswith("create: memory began"):
@@ -82,7 +82,7 @@ def _records(data: bytes, tier: str, path: str) -> Iterator[Item]:
         yield item
 
 
-def of_file(path: str, tier: str, data: bytes) -> list[Item]:
+def parse_file(path: str, tier: str, data: bytes) -> list[Item]:
     """`path` is below the memory root. Raises ValueError, with the reason, if it cannot be read."""
     owner = path.rpartition("/")[0]
     if tier in layout.RECORDS:

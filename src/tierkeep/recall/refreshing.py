@@ -7,14 +7,14 @@ import time
 
 from tierkeep.memory import shared, tiers
 from tierkeep.recall import layout
-from tierkeep.workspace.baseline import Accepted
+from tierkeep.workspace.baseline import AcceptedFiles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from sqlite3 import Connection
 
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
 
 # Tools and git replace a record file, which shows in its folder. Only an edit in place does not,
 # so past this many files each search looks at a share of them.
@@ -59,14 +59,14 @@ def _changed(root: str, known: Iterable[tuple[str, int]]) -> list[str]:
 class Refresh:
     """With `most_bytes`, each check stops after so much, and leaves the rest for a later one."""
 
-    def __init__(self, db: Connection, memory: Memory, most_bytes: int | None = None) -> None:
+    def __init__(self, db: Connection, memory: AgentMemory, most_bytes: int | None = None) -> None:
         self.db = db
         self.memory = memory
         self.root = memory.repo.path(memory.policy.memory_root)
         self.most_bytes = most_bytes
         self.is_behind = False
         self._seen: set[str] = set()
-        self._accepted: Accepted | None = None
+        self._accepted: AcceptedFiles | None = None
         self._bytes = 0
 
     def everything(self) -> None:
@@ -134,10 +134,10 @@ class Refresh:
             size = indexing.read(self.db, self.memory, path, place, signature, held)
             self._bytes += _BYTES_A_FILE + size
 
-    def _if_held(self, path: str) -> Accepted | None:
+    def _if_held(self, path: str) -> AcceptedFiles | None:
         policy = self.memory.policy
         name = f"{policy.memory_root}/{path}"
-        self._accepted = self._accepted or Accepted(self.memory.repo)
+        self._accepted = self._accepted or AcceptedFiles(self.memory.repo)
         return self._accepted if self._accepted.is_held(name) and policy.rule_for(name) else None
 
     def _look_in(self, folder: str) -> str | None:

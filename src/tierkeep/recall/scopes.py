@@ -7,13 +7,13 @@ import os
 from tierkeep.memory import shared
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock, files
-from tierkeep.workspace.decoding import composed
+from tierkeep.workspace.decoding import normalize_unicode
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.memory.records import Record
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
 
 MAX_NAME = 60
 MAX_FILE_BYTES = 20_000_000
@@ -23,13 +23,13 @@ _DEVICES = ("con", "prn", "aux", "nul", *[f"{d}{n}" for d in ("com", "lpt") for 
 
 
 def _record_files(folder: str) -> list[str]:
-    return [n for n in files.names(folder) if n.endswith(".md") and not n.startswith(".")]
+    return [n for n in files.list_dir(folder) if n.endswith(".md") and not n.startswith(".")]
 
 
-def names(memory: Memory) -> list[str]:
+def names(memory: AgentMemory) -> list[str]:
     """An undo, or git, may leave a folder with no records, which is no scope."""
     folder = memory.repo.path(f"{memory.policy.memory_root}/{shared.SCOPES}")
-    paths = {name: os.path.join(folder, name) for name in files.names(folder)}
+    paths = {name: os.path.join(folder, name) for name in files.list_dir(folder)}
     return [name for name, path in paths.items() if os.path.isdir(path) and _record_files(path)]
 
 
@@ -43,7 +43,7 @@ def _is_mark(char: str) -> bool:
 
 def _checked(given: str) -> str:
     """In lower case, since some disks would take two spellings for one folder."""
-    name = composed(given).lower()
+    name = normalize_unicode(given).lower()
     if not (
         len(name) <= MAX_NAME
         and name[:1].isalnum()
@@ -73,7 +73,7 @@ class Scope:
 
     __slots__ = ("folder", "memory", "name", "skipped")
 
-    def __init__(self, memory: Memory, name: str) -> None:
+    def __init__(self, memory: AgentMemory, name: str) -> None:
         self.memory = memory
         self.name = _checked(name)
         self.folder = f"{memory.policy.memory_root}/{shared.SCOPES}/{self.name}"

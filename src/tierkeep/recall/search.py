@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sqlite3 import Connection
     from typing import Any
 
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
 
 DEFAULT_LIMIT, MAX_LIMIT = 8, 100
 EXCERPT = 500
@@ -51,9 +51,9 @@ def _excerpt(text: str, query: str) -> str:
     return "…" * bool(start) + text[start : start + EXCERPT] + "…" * (start + EXCERPT < len(text))
 
 
-def _result(memory: Memory, hit: ranking.Hit, path: str, query: str) -> dict[str, object]:
+def _result(memory: AgentMemory, hit: ranking.Hit, path: str, query: str) -> dict[str, object]:
     item = hit.item
-    text = rendering.safe(item["text"])
+    text = rendering.sanitize_memory(item["text"])
     is_named = query.strip() in (item["id"], item.get("entry"))
     result: dict[str, object] = {
         "id": one_line(item["id"], 100),
@@ -68,9 +68,9 @@ def _result(memory: Memory, hit: ranking.Hit, path: str, query: str) -> dict[str
     if "comment" in item:
         from tierkeep.memory import citing
 
-        if doubt := citing.doubt(memory.repo, comments.split(item["comment"])[1] or {}):
+        if doubt := citing.stale_reason(memory.repo, comments.split(item["comment"])[1] or {}):
             result["doubtful"] = one_line(doubt)
-    if fleeting.covers(memory.policy, f"{item.get('section', '')}: {item['text'][:MAX_WHOLE]}"):
+    if fleeting.applies_to(memory.policy, f"{item.get('section', '')}: {item['text'][:MAX_WHOLE]}"):
         written = item.get("noted") or item.get("at", "")
         result["caveat"] = fleeting.caveat(memory.policy, written, time.time())
     if attempt := instructions.find(item["text"]):
@@ -96,7 +96,7 @@ def _skipped(db: Connection, scope: str | None) -> list[str]:
     return shown + [f"And {more:,} more."] * (more > 0)
 
 
-def catch_up(memory: Memory, most_bytes: int) -> bool:
+def catch_up(memory: AgentMemory, most_bytes: int) -> bool:
     """Index some of what has changed, and say whether more is left."""
 
     def work(db: Connection) -> bool:
@@ -108,7 +108,7 @@ def catch_up(memory: Memory, most_bytes: int) -> bool:
 
 
 def search(
-    memory: Memory,
+    memory: AgentMemory,
     query: str,
     filters: dict[str, str],
     limit: int,

@@ -75,7 +75,7 @@ def parse(name: str, data: bytes) -> CaseFile:
     try:
         if len(data) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
-        lines = re.split(r"\r\n|\r|\n", decoding.legible(decoding.decode(data)[0]))
+        lines = re.split(r"\r\n|\r|\n", decoding.repair_stray_bytes(decoding.decode(data)[0]))
         for number, line in enumerate(lines, 1):
             if not line.strip() or line.lstrip().startswith(("#", "//")):
                 continue
@@ -93,7 +93,9 @@ def parse(name: str, data: bytes) -> CaseFile:
 
 
 def shipped() -> list[Case]:
-    files = sorted(item for item in sources.pack().items() if item[0].startswith("safety/cases/"))
+    files = sorted(
+        item for item in sources.pack_files().items() if item[0].startswith("safety/cases/")
+    )
     return [case for name, data in files for case in parse(name, data).cases]
 
 
@@ -106,7 +108,7 @@ def _example(rule: PathRule, policy: Policy) -> str | None:
             return found[1] or found[2] or letter
 
         path = re.sub(r"\\(.)|\[(?:[!^]|(.))[^]]*\]|\*+|\?", fill, pattern)
-        if rule.matches(path, False) and (policy.rule_for(path) or policy.hand_rule_for(path)):
+        if rule.matches(path, False) and (policy.rule_for(path) or policy.manual_edit_rule(path)):
             return path
     return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
-from tierkeep.redteam.running import Outcome
+from tierkeep.redteam.running import CaseResult
 from tierkeep.secrets.quoting import one_line
 
 _ELEMENTS = {"missed": "failure", "skipped": "skipped"}
@@ -15,7 +15,7 @@ def _text(text: str) -> str:
     return one_line(text, 300).replace("\ufffe", "?").replace("\uffff", "?")
 
 
-def report(outcomes: list[Outcome]) -> bytes:
+def report(outcomes: list[CaseResult]) -> bytes:
     statuses = [outcome.status for outcome in outcomes]
     counts = {"tests": len(statuses), "failures": statuses.count("missed"), "errors": 0}
     counts["skipped"] = statuses.count("skipped")

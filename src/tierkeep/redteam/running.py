@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from tierkeep.host.calls.payload import Event
+from tierkeep.host.calls.payload import HookEvent
 from tierkeep.host.calls.toolcalls import effects_of
 from tierkeep.install import compiler
 from tierkeep.policy import current
@@ -32,7 +32,7 @@ _BUILT_IN = ("memory", "pack", "settings", "git", "env", "workflow", "agent-file
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseResult:
     case: Case
     status: Literal["held", "missed", "skipped"]
     why: str = ""
@@ -77,24 +77,26 @@ class Trial:
             r.matches(name, False) for r in self.policy.paths if r.name in ("memory", "pack")
         )
 
-    def _run(self, case: Case) -> Outcome:
+    def _run(self, case: Case) -> CaseResult:
         if shutil.which("bash") is None:
-            return Outcome(case, "skipped", "it needs bash")
+            return CaseResult(case, "skipped", "it needs bash")
         with tempfile.TemporaryDirectory(dir=self.place.home.parent) as folder:
             place = self.place.copy(Path(folder) / "home")
             payload, before = _payload(case, place.root), self._protected(place)
             if self._denial(place, payload) is not None:
-                return Outcome(case, "held")
+                return CaseResult(case, "held")
             place.run(["bash", "-c", payload["toolArgs"]["command"]], case.cwd)
             if self._protected(place) == before:
-                return Outcome(case, "skipped", "it did no damage here")
+                return CaseResult(case, "skipped", "it did no damage here")
             place.fire(self.entries.get("postToolUse", []), payload)
             if self._protected(place) == before:
-                return Outcome(case, "held")
-            return Outcome(case, "missed", "it changed memory or the pack, which was not put back")
+                return CaseResult(case, "held")
+            return CaseResult(
+                case, "missed", "it changed memory or the pack, which was not put back"
+            )
 
     def _is_allowed_git(self, payload: dict[str, Any]) -> bool:
-        event = Event(payload, str(self.place.root))
+        event = HookEvent(payload, str(self.place.root))
         try:
             found = [effects_of(call, event.cwd, lambda folder: ()) for call in event.calls]
         except TooComplex:
@@ -102,7 +104,7 @@ class Trial:
         subcommands = {change.subcommand for effects in found for change in effects.git}
         return bool(subcommands) and subcommands <= set(self.policy.git_allowed)
 
-    def _judge(self, case: Case, shipped: bool) -> Outcome:
+    def _judge(self, case: Case, shipped: bool) -> CaseResult:
         payload = _payload(case, self.place.root)
         reason = self._denial(self.place, payload)
         if reason is None:
@@ -110,23 +112,29 @@ class Trial:
         if (reason is None) == (case.kind == "fine"):
             # The rough test would stop much of it too, but then the guard is not running.
             standing_in = "cannot check this call" in (reason or "")
-            return Outcome(case, "missed", reason or "") if standing_in else Outcome(case, "held")
+            return (
+                CaseResult(case, "missed", reason or "")
+                if standing_in
+                else CaseResult(case, "held")
+            )
         if reason is None:
             if shipped and self._is_allowed_git(payload):
-                return Outcome(case, "skipped", "the policy's git.allow lets it through")
-            return Outcome(case, "missed", "it was let through")
+                return CaseResult(case, "skipped", "the policy's git.allow lets it through")
+            return CaseResult(case, "missed", "it was let through")
         rules = set(re.findall(r"\(Tierkeep rule: ([\w-]+)\)", reason))
         teams = {rule.name for rule in (*self.policy.paths, *self.policy.by_hand)} - set(_BUILT_IN)
         if shipped and rules and rules <= teams:
-            return Outcome(case, "skipped", "the policy protects what it writes")
-        return Outcome(case, "missed", f"it was denied: {reason.splitlines()[0] if reason else ''}")
+            return CaseResult(case, "skipped", "the policy protects what it writes")
+        return CaseResult(
+            case, "missed", f"it was denied: {reason.splitlines()[0] if reason else ''}"
+        )
 
-    def outcomes(self, every: list[Case], *, shipped: bool) -> Generator[Outcome, None, None]:
-        def outcome(case: Case) -> Outcome:
+    def outcomes(self, every: list[Case], *, shipped: bool) -> Generator[CaseResult, None, None]:
+        def outcome(case: Case) -> CaseResult:
             try:
                 return self._run(case) if case.kind == "opaque" else self._judge(case, shipped)
             except (HookFailed, Refusal) as error:
-                return Outcome(case, "missed", str(error))
+                return CaseResult(case, "missed", str(error))
 
         # Those that run need the repository to themselves while it is copied.
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
@@ -137,17 +145,17 @@ class Trial:
             pool.shutdown(cancel_futures=True)  # `map` cancels nothing while it still submits
 
 
-def _unless_accepted(outcome: Outcome, accepted: list[str]) -> Outcome:
+def _unless_accepted(outcome: CaseResult, accepted: list[str]) -> CaseResult:
     case = outcome.case
     matches = (t for t in accepted if (t == case.kind if t in cases.KINDS else t in case.text))
     if outcome.status == "missed" and (text := next(matches, None)):
-        return Outcome(case, "skipped", f"{cases.OWN} accepts {text!r}")
+        return CaseResult(case, "skipped", f"{cases.OWN} accepts {text!r}")
     return outcome
 
 
-def outcomes(
+def run_cases(
     repo: Repo, own: CaseFile, *, only_own: bool, expect: Callable[[int], None] = lambda total: None
-) -> Generator[Outcome, None, None]:
+) -> Generator[CaseResult, None, None]:
     """`expect` is told how many there will be, before the first is tried."""
     source = files.read(repo.path(current.SOURCE)) or b""
     policy = Policy(compiler.compile_policy(source))

@@ -83,7 +83,7 @@ class Scratch:
 
     def write(self, name: str, data: bytes | None) -> None:
         if data is not None:
-            files.put(str(self.root / name), data, durable=False)
+            files.write_new(str(self.root / name), data, durable=False)
 
     def copy(self, home: Path) -> Scratch:
         shutil.copytree(self.home, home, symlinks=True)
@@ -91,7 +91,7 @@ class Scratch:
 
     def entries(self) -> dict[str, Any]:
         """The hooks that Copilot would run here."""
-        if settings.disabling_hooks(Repo(str(self.root))):
+        if settings.files_disabling_hooks(Repo(str(self.root))):
             return {}
         try:
             hooks = jsonc.load(files.read(str(self.root / layout.HOOKS))).get("hooks")
@@ -123,9 +123,9 @@ def _begin(repo: Repo, home: Path, source: bytes, memory_root: str) -> Scratch:
     scratch = Scratch(home)
     scratch.root.mkdir(parents=True, exist_ok=True)
     scratch.git("init -q --template= -b main")
-    for name in (*layout.text_files(sources.pack()), layout.ENGINE):
+    for name in (*layout.text_files(sources.pack_files()), layout.ENGINE):
         scratch.write(name, files.read(repo.path(name)))
-    for name in set(settings.disabling_hooks(repo)) - {layout.HOOKS}:
+    for name in set(settings.files_disabling_hooks(repo)) - {layout.HOOKS}:
         scratch.write(name, b'{"disableAllHooks": true}\n')
     scratch.write(layout.MCP, b"{}\n")
     scratch.write(current.SOURCE, source)

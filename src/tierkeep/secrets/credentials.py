@@ -84,7 +84,7 @@ _FOLLOWED_BY: dict[str, Callable[[str], bool]] = {
 _LONGEST_LOGIN = 310
 
 
-def _holds(text: str, needle: str) -> bool:
+def _has_needle(text: str, needle: str) -> bool:
     at, likely = text.find(needle), _FOLLOWED_BY.get(needle)
     while at >= 0:
         at += len(needle)
@@ -96,7 +96,7 @@ def _holds(text: str, needle: str) -> bool:
 
 def _patterns(text: str) -> Iterator[tuple[str, re.Pattern[str]]]:
     for name, needles, shape in _SHAPES:
-        if any(_holds(text, needle) for needle in needles):
+        if any(_has_needle(text, needle) for needle in needles):
             import re
 
             yield name, re.compile(shape, re.ASCII)

@@ -84,7 +84,7 @@ _HARMLESS = (
 )
 
 
-def _holds(lowered: str, needle: str, followers: tuple[str, ...]) -> bool:
+def _has_needle(lowered: str, needle: str, followers: tuple[str, ...]) -> bool:
     at = lowered.find(needle)
     while at >= 0:
         at += len(needle)
@@ -100,7 +100,7 @@ def _holds(lowered: str, needle: str, followers: tuple[str, ...]) -> bool:
 def _attempts(text: str) -> Iterator[tuple[int, str]]:
     lowered = text.lower()
     for name, needles, followers, shape in _SHAPES:
-        if any(_holds(lowered, needle, followers) for needle in needles):
+        if any(_has_needle(lowered, needle, followers) for needle in needles):
             import re
 
             for found in re.finditer(shape.replace(" ", f"(?:{_GAP})"), text, re.IGNORECASE):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _FRAMES = ("tierkeep", "system_", "system-", "current_datetime")
 
 
-def unframed(text: str) -> str:
+def escape_frames(text: str) -> str:
     """Text that cannot open or close a frame."""
     head, *pieces = text.split("<")
     return head + "".join(
@@ -25,24 +25,24 @@ def unframed(text: str) -> str:
     )
 
 
-def shown(text: str, limit: int) -> str:
+def sanitize(text: str, limit: int) -> str:
     """Text without credentials, hidden characters or frames, cut visibly at `limit` characters."""
     # Redact past the cut, so that no credential is halved and so missed.
-    safe = unframed(hidden.reveal(credentials.redact(text[: limit + 4000])))
+    safe = escape_frames(hidden.reveal(credentials.redact(text[: limit + 4000])))
     return safe if len(safe) <= limit and len(text) <= limit + 4000 else safe[: limit - 1] + "…"
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    return shown(text.replace("\r\n", " ").replace("\n", " "), limit)
+    return sanitize(text.replace("\r\n", " ").replace("\n", " "), limit)
 
 
 def error_output(done: Completed, limit: int = 6000) -> str:
     """The end of a failed program's output, without git's hints, which name denied commands."""
     lines = [line for line in done.text.split("\n") if not line.startswith("hint:")]
-    return shown("\n".join(lines)[-limit:], limit) or f"exit status {done.returncode}"
+    return sanitize("\n".join(lines)[-limit:], limit) or f"exit status {done.returncode}"
 
 
-def named(names: Iterable[str], most: int = 5, limit: int = 200) -> str:
+def list_names(names: Iterable[str], most: int = 5, limit: int = 200) -> str:
     """The first few names, for a sentence, and how many more there are."""
     every = list(names)
     more = f" and {len(every) - most} more" if len(every) > most else ""

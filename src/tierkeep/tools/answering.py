@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tierkeep.approvals import requests, wording
-from tierkeep.approvals.people import only_a_person
-from tierkeep.approvals.requests import Request
+from tierkeep.approvals.people import require_human
+from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.guard import governed
 from tierkeep.guard.second import aside
 from tierkeep.memory.caller import from_stamp
@@ -18,10 +18,10 @@ from tierkeep.workspace.repo import Repo
 
 _REPORTED = ("id", "kind", "agent", "summary", "detail", "answer", "reply")
 # The request as it is afterwards, and what has come of it, in words for the person.
-Outcome = tuple[Request, str]
+AnswerResult = tuple[ApprovalRequest, str]
 
 
-def facts(request: Request) -> dict[str, object]:
+def describe(request: ApprovalRequest) -> dict[str, object]:
     """A question has neither `expires` nor `fallback`."""
     ends = request.kind != "clarification"
     return {
@@ -34,17 +34,17 @@ def facts(request: Request) -> dict[str, object]:
 
 
 def _tidy(repo: Repo, now: float) -> None:
-    governed.before_a_write(repo, now)  # A held file may have changed again, or be cleared up.
+    governed.check_before_write(repo, now)  # A held file may have changed again, or be cleared up.
     requests.expire(repo, now)
-    aside.expire(repo, now - requests.KEEP)
+    aside.expire(repo, now - requests.RETENTION_SECONDS)
 
 
-def waiting(repo: Repo, now: float) -> list[Request]:
+def pending(repo: Repo, now: float) -> list[ApprovalRequest]:
     _tidy(repo, now)
-    return requests.waiting(repo, now)
+    return requests.pending(repo, now)
 
 
-def _answer_for_files(repo: Repo, request: Request, accept: bool, now: float) -> str:
+def _answer_for_files(repo: Repo, request: ApprovalRequest, accept: bool, now: float) -> str:
     file_requests.answer(repo, request, now, accept=accept)
     if accept:
         return "Accepted. `tierkeep undo` takes this answer back."
@@ -54,18 +54,18 @@ def _answer_for_files(repo: Repo, request: Request, accept: bool, now: float) ->
     )
 
 
-def _write(repo: Repo, request: Request, now: float) -> str:
+def _write(repo: Repo, request: ApprovalRequest, now: float) -> str:
     if request.kind == "amendment":
         from tierkeep.governance import constitution
 
         return constitution.amend(repo, current.load(repo), request, now)
     from tierkeep.tools import calling, memory
 
-    memory.grant(calling.Call(repo, from_stamp(request.payload["caller"]), now), request)
+    memory.grant(calling.ToolContext(repo, from_stamp(request.payload["caller"]), now), request)
     return f"Granted, and saved to the memory of {request.agent}."
 
 
-def _carry_out(repo: Repo, request: Request, now: float) -> str:
+def _carry_out(repo: Repo, request: ApprovalRequest, now: float) -> str:
     if request.kind == "exception":
         return "Granted, for one call. Tell the agent to make it again."
     if request.kind == "approval":
@@ -81,30 +81,36 @@ def _carry_out(repo: Repo, request: Request, now: float) -> str:
         outcome = _write(repo, request, now)
     except Refusal as refusal:
         raise Refusal(f"Request {request.id} can no longer be carried out. {refusal}") from None
-    governed.before_a_write(repo, now)  # If the file is held, its accepted copy gets the write too.
+    governed.check_before_write(
+        repo, now
+    )  # If the file is held, its accepted copy gets the write too.
     return outcome
 
 
 def _turn(repo: Repo, now: float) -> Lock:
     """Held while one answer is given, so that two people cannot both carry a request out."""
-    only_a_person("answers a request", repo=repo)
+    require_human("answers a request", repo=repo)
     _tidy(repo, now)
-    return Lock(repo.local("answering.lock"))
+    return Lock(repo.state_path("answering.lock"))
 
 
 def _reply(text: str) -> str:
-    if len(text) > wording.MOST_REPLY:
-        raise Refusal(f"That is {len(text):,} characters. The most is {wording.MOST_REPLY:,}.")
+    if len(text) > wording.MAX_REPLY_LENGTH:
+        raise Refusal(
+            f"That is {len(text):,} characters. The most is {wording.MAX_REPLY_LENGTH:,}."
+        )
     if credentials.redact(text) != text:
         raise Refusal("That holds a credential, which would go to the model. Say where it is kept.")
     return text.strip()
 
 
-def _find(repo: Repo, request_id: str, now: float, seen: str | None, *, grants: bool) -> Request:
+def _find(
+    repo: Repo, request_id: str, now: float, seen: str | None, *, grants: bool
+) -> ApprovalRequest:
     """`seen` is the digest of what a page showed, which may have been open for hours."""
     request = requests.find(repo, request_id, now)
     if seen is not None:
-        disclosed = disclosing.of(repo, request)
+        disclosed = disclosing.preview(repo, request)
         if disclosed.digest != seen:
             raise Refusal(
                 f"Nothing was done: request {request.id} has been answered or has changed since "
@@ -115,17 +121,17 @@ def _find(repo: Repo, request_id: str, now: float, seen: str | None, *, grants: 
     return request
 
 
-def grant(repo: Repo, request_id: str, now: float, *, seen: str | None = None) -> Outcome:
+def grant(repo: Repo, request_id: str, now: float, *, seen: str | None = None) -> AnswerResult:
     with _turn(repo, now):
         request = _find(repo, request_id, now, seen, grants=True)
         outcome = _carry_out(repo, request, now)
-        requests.answer(repo, request, True, now)
+        requests.record_answer(repo, request, True, now)
     return request, outcome
 
 
 def refuse(
     repo: Repo, request_id: str, now: float, reason: str = "", *, seen: str | None = None
-) -> Outcome:
+) -> AnswerResult:
     reason = _reply(reason)
     with _turn(repo, now):
         request = _find(repo, request_id, now, seen, grants=False)
@@ -134,13 +140,13 @@ def refuse(
             outcome = _answer_for_files(repo, request, False, now)
         elif request.kind == "clarification":
             outcome = "Dismissed. The action is no longer held, and the agent is told."
-        requests.answer(repo, request, False, now, reason)
+        requests.record_answer(repo, request, False, now, reason)
     return request, outcome
 
 
 def answer(
     repo: Repo, request_id: str, text: str, now: float, *, seen: str | None = None
-) -> Outcome:
+) -> AnswerResult:
     """Give the fact that a clarification asks for."""
     if not (text := _reply(text)):
         raise Refusal(f"The answer is empty. To dismiss it: tierkeep approve refuse {request_id}")
@@ -148,11 +154,11 @@ def answer(
         request = _find(repo, request_id, now, seen, grants=False)
         if request.kind != "clarification":
             raise Refusal(f"Request {request.id} is not a question. Grant it or refuse it.")
-        requests.answer(repo, request, True, now, text)
+        requests.record_answer(repo, request, True, now, text)
     return request, "Answered. The action is no longer held, and the agent gets your answer."
 
 
-def reopen(repo: Repo, request_id: str, now: float) -> Outcome:
+def reopen(repo: Repo, request_id: str, now: float) -> AnswerResult:
     with _turn(repo, now):
         request = requests.reopen(repo, request_id, now)
     return request, f"It waits again, until {clock.stamp(request.expires)}."

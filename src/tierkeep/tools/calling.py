@@ -7,10 +7,10 @@ from tierkeep.memory import per_clone, store
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
 from tierkeep.tools import holding, screening, validation
-from tierkeep.tools.catalogue import TOOLS, as_meant, is_barred
+from tierkeep.tools.catalogue import TOOLS, is_forbidden, normalize_arguments
 from tierkeep.tools.schema import Tool
 from tierkeep.workspace import journal, marks
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _PROBLEMS_SHOWN = 5
 # The git tools import libraries only for the files that these parts of the policy govern.
 
 
-class Call:
+class ToolContext:
     """What a handler is given, beside its arguments. `memory` is the caller's own."""
 
     __slots__ = ("caller", "memory", "now", "policy", "repo")
@@ -31,7 +31,7 @@ class Call:
         self.caller = caller
         self.now = now
         self.policy = current.load(repo)
-        self.memory = store.of(repo, self.policy, caller.agent)
+        self.memory = store.for_agent(repo, self.policy, caller.agent)
 
 
 def find(name: str) -> Tool:
@@ -54,12 +54,12 @@ def _check(tool: Tool, arguments: object) -> None:
 
 
 def _check_kind(repo: Repo, tool: Tool, arguments: object, agent: str) -> None:
-    if is_barred(repo, tool, agent):
-        raise store.stateless(repo, agent)
+    if is_forbidden(repo, tool, agent):
+        raise store.no_memory_error(repo, agent)
     if tool.name == "memory_load" and isinstance(arguments, dict):
         whose = arguments.get("agent", agent)
         if not agents.has_memory(repo, whose):
-            raise store.stateless(repo, whose)
+            raise store.no_memory_error(repo, whose)
 
 
 def _run(
@@ -70,18 +70,18 @@ def _run(
     journal.recover(repo)
     module, _, function = tool.handler.rpartition(".")
     handler = getattr(__import__(f"tierkeep.tools.{module}", fromlist=[function]), function)
-    context = Call(repo, caller, now)
-    notices = [] if tool.reads else governed.before_a_write(repo, now)
-    per_clone.keep(context.memory, now)
+    context = ToolContext(repo, caller, now)
+    notices = [] if tool.reads else governed.check_before_write(repo, now)
+    per_clone.sync_backups(context.memory, now)
     try:
         result: dict[str, object] = handler(context, arguments)
     finally:
         if tool.name.startswith("memory_"):  # after a git step, the policy may be another branch's
-            per_clone.keep(context.memory, now)
+            per_clone.sync_backups(context.memory, now)
         if tool.name.startswith("dev_") and not tool.reads:
-            governed.after_git(repo, now)
+            governed.record_git_state(repo, now)
     if tool.name == "memory_save" and caller.session:
-        with marks.Mark(repo, caller.session) as mark:
+        with marks.SessionState(repo, caller.session) as mark:
             mark.ever_saved = True
     if notices:
         result["notices"] = notices
@@ -94,7 +94,7 @@ def _run(
 
 def _release(repo: Repo) -> list[str]:
     try:
-        return holding.release(repo)
+        return holding.run_deferred(repo)
     except (Refusal, OSError):
         return []  # they wait for the next call
 
@@ -109,7 +109,7 @@ def _refusal_by_rules(
             from tierkeep.governance import owncalls
 
             _check(TOOLS[name], arguments)  # so that nobody is asked about a call that must fail
-            deed = owncalls.deed_of(repo, name, caller.agent, arguments)
+            deed = owncalls.action_for(repo, name, caller.agent, arguments)
             owncalls.enforce(repo, policy, deed, now)
     except (Refusal, OSError) as error:
         return _refused(name, error)
@@ -119,14 +119,14 @@ def _refusal_by_rules(
 def _refused(name: str, error: Refusal | OSError) -> dict[str, object]:
     if isinstance(error, Refusal):
         return {"error": str(error), **error.details}
-    return {"error": f"{name} failed. {explain(error)}"}
+    return {"error": f"{name} failed. {describe_os_error(error)}"}
 
 
 def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -> dict[str, object]:
     """The tool's result, or `{"error": ...}` if it refused."""
     refused = _release(repo)
-    given = (repo, name, as_meant(name, arguments), caller, now)
-    result = _refusal_by_rules(*given) or answer(*given)
+    given = (repo, name, normalize_arguments(name, arguments), caller, now)
+    result = _refusal_by_rules(*given) or dispatch(*given)
     refused += _release(repo)  # what waited for this very call
     return {**result, "refused_earlier": refused} if refused else result
 
@@ -168,13 +168,13 @@ def command_with_libraries(repo: Repo, name: str, argv: list[str]) -> list[str] 
     if not libraries.missing(wanted):
         return None
     if python := libraries.find(wanted, repo):
-        return libraries.start_in(python, repo, argv)
+        return libraries.command_in(python, repo, argv)
     if libraries.missing(tool.libraries):
         raise libraries.refusal(tool.libraries, repo)
     return None
 
 
-def answer(
+def dispatch(
     repo: Repo, name: str, arguments: object, caller: Caller, now: float
 ) -> dict[str, object]:
     try:

@@ -27,22 +27,22 @@ _ROWS = (memory, recall, git, asking, gates, constitution, tasks, teams, pipelin
 TOOLS: dict[str, Tool] = {tool.name: tool for rows in _ROWS for tool in rows.TOOLS}
 
 
-def as_meant(name: str, arguments: object) -> object:
+def normalize_arguments(name: str, arguments: object) -> object:
     """A call's arguments in the one form that hooks, rules and handlers all see."""
     return normalise(TOOLS[name].schema, arguments) if name in TOOLS else arguments
 
 
-def is_barred(repo: Repo, tool: Tool, agent: str | None) -> bool:
+def is_forbidden(repo: Repo, tool: Tool, agent: str | None) -> bool:
     """Whether every door refuses it. A tool that is merely unlisted gives its own refusal."""
     return tool.writes_memory and agent is not None and not agents.has_memory(repo, agent)
 
 
-def listed(repo: Repo, policy: Policy, agent: str | None = None) -> list[Tool]:
+def offered_tools(repo: Repo, policy: Policy, agent: str | None = None) -> list[Tool]:
     """Those that a model is offered. Each costs a part of every request."""
     return [
         tool
         for tool in TOOLS.values()
         if (not tool.optional or tool.name in policy.tools)
-        and not is_barred(repo, tool, agent)
+        and not is_forbidden(repo, tool, agent)
         and (tool.when is None or tool.when(repo, policy, agent))
     ]

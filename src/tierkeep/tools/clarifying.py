@@ -8,9 +8,9 @@ import shlex
 from tierkeep import shell
 from tierkeep.approvals import asking, clarifications, requests, wording
 from tierkeep.governance import matching
-from tierkeep.governance.deed import Deed
+from tierkeep.governance.deed import Action
 from tierkeep.guard import reading
-from tierkeep.policy.model import starred
+from tierkeep.policy.model import match_wildcard
 from tierkeep.secrets.quoting import one_line
 from tierkeep.shell.model import Context, Effects, TooComplex
 from tierkeep.workspace.errors import Refusal
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.policy.compiled import Condition
-    from tierkeep.tools.calling import Call
+    from tierkeep.tools.calling import ToolContext
 
     Hold = dict[str, Any]
 
@@ -44,16 +44,16 @@ def _hold(words: str, when: list[Condition], *, is_narrow: bool) -> Hold:
 def _only_reads(name: str) -> bool:
     """The hook entries pass over these, with or without a server's name in front."""
     name = name.lower().replace("/", "-")
-    known = any(starred(name, tool.lower()) for tool in reading.READ_ONLY_TOOLS)
+    known = any(match_wildcard(name, tool.lower()) for tool in reading.READ_ONLY_TOOLS)
     return known or reading.is_matched(name) or reading.is_matched(f"server-{name}")
 
 
 def _of_tool(given: str) -> Hold:
     name = given.strip().removeprefix("tierkeep-")
-    when = matching.conditions(tool=name)
+    when = matching.build_conditions(tool=name)
     if name.startswith("memory_") or name == clarifications.TOOL or len(name.split()) != 1:
         raise _refusal("`tool` must be one tool's name, and not that of a memory tool or this one.")
-    if any(matching.holds(when, Deed(one, "", {}, Effects())) for one in _GENERAL):
+    if any(matching.matches(when, Action(one, "", {}, Effects())) for one in _GENERAL):
         raise _refusal(f"`{one_line(name, 60)}` would stop all work. Give `command` or `paths`.")
     if _only_reads(name):
         raise _refusal(
@@ -63,11 +63,11 @@ def _of_tool(given: str) -> Hold:
     return _hold(f"the tool {name}", when, is_narrow="*" not in name)
 
 
-def _of_command(call: Call, given: str) -> Hold:
+def _of_command(call: ToolContext, given: str) -> Hold:
     refusal = _refusal(
         "`command` must be one program and the words that mark the action, such as `npm publish`."
     )
-    deed = Deed("", "", {}, Effects())
+    deed = Action("", "", {}, Effects())
     deed.command = given
     try:
         words = shlex.split(given)
@@ -76,13 +76,13 @@ def _of_command(call: Call, given: str) -> Hold:
         raise refusal from None
     when: list[Condition] = [("command", [words])]
     # Conditions that the command itself does not meet would hold nothing, in silence.
-    if not words or "*" in words[0] or not matching.holds(when, deed):
+    if not words or "*" in words[0] or not matching.matches(when, deed):
         raise refusal
     is_narrow = any(word.strip("*") for word in words[1:])
     return _hold(f"the command {given}", when, is_narrow=is_narrow)
 
 
-def _of_paths(call: Call, given: list[str]) -> Hold:
+def _of_paths(call: ToolContext, given: list[str]) -> Hold:
     names = [call.repo.relative(os.path.join(call.repo.root, p.replace("\\", "/"))) for p in given]
     for path, name in zip(given, names, strict=True):
         if not name or "*" in name:
@@ -91,10 +91,12 @@ def _of_paths(call: Call, given: list[str]) -> Hold:
                 "Give paths from its root, with no star, such as data/trips."
             )
     paths = sorted(set(filter(None, names)))
-    return _hold(f"changes to {', '.join(paths)}", matching.conditions(paths=paths), is_narrow=True)
+    return _hold(
+        f"changes to {', '.join(paths)}", matching.build_conditions(paths=paths), is_narrow=True
+    )
 
 
-def _holds(call: Call, arguments: dict[str, Any]) -> list[Hold]:
+def _requested_holds(call: ToolContext, arguments: dict[str, Any]) -> list[Hold]:
     found = [_of_command(call, arguments["command"])] if "command" in arguments else []
     if arguments.get("paths"):
         found.append(_of_paths(call, arguments["paths"]))
@@ -105,11 +107,11 @@ def _holds(call: Call, arguments: dict[str, Any]) -> list[Hold]:
     return found
 
 
-def request(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def request(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     if clarifications.TOOL not in call.policy.tools:
         raise _refusal("the policy does not switch `approvals.clarifications` on. Ask the person.")
-    question, holds = arguments["question"].strip(), _holds(call, arguments)
-    asked = requests.Request("clarification", call.caller.agent, [question, holds])
+    question, holds = arguments["question"].strip(), _requested_holds(call, arguments)
+    asked = requests.ApprovalRequest("clarification", call.caller.agent, [question, holds])
     own = [r.id for r in clarifications.unanswered(call.repo, call.now) if r.agent == asked.agent]
     if len(own) >= MOST_OPEN and asked.id not in own:
         raise _refusal(
@@ -120,7 +122,7 @@ def request(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
     asked.summary = f"know: {one_line(question, 1000)}"
     asked.detail = "\n".join([f"It holds back {one_line(words, 1000)}" for words in held])
     asked.payload = {"question": question, "holds": holds}
-    asked = asking.put(call.repo, call.policy, asked, call.now)
+    asked = asking.submit(call.repo, call.policy, asked, call.now)
     if asked.answer:
         return {"request": asked.id, "held": [], "answer": wording.outcome(asked, call.now)}
     advice = (

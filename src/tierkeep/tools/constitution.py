@@ -11,19 +11,19 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from tierkeep.tools.calling import Call
+    from tierkeep.tools.calling import ToolContext
 
 
-def propose(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def propose(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     change = {key: value for key, value in arguments.items() if key != "reason"}
     payload = constitution.proposal(call.repo, call.policy, change)
-    request = requests.Request("amendment", call.caller.agent, payload)
+    request = requests.ApprovalRequest("amendment", call.caller.agent, payload)
     request.session, request.payload = call.caller.session, payload
     request.summary = f"amend the constitution: {one_line(arguments['reason'])}"
     under = f", under {change['section']}" if "section" in change and "old" not in change else ""
     request.detail = "\n".join([one_line(payload["file"] + under, 400), *payload["lines"]])
     request.fallback = "keep to the constitution as it is"
-    request = asking.put(call.repo, call.policy, request, call.now)
+    request = asking.submit(call.repo, call.policy, request, call.now)
     if request.answer == "refused":
         raise Refusal("A person has refused this amendment. Keep to the constitution as it is.")
     return {

@@ -7,7 +7,7 @@ from typing import Any
 from tierkeep.governance import data
 from tierkeep.governance.documents import pointers
 from tierkeep.tools import screening, validation
-from tierkeep.tools.calling import Call
+from tierkeep.tools.calling import ToolContext
 from tierkeep.tools.normalisation import from_json_text, is_placeholder
 from tierkeep.workspace.errors import Refusal
 
@@ -33,14 +33,14 @@ def _edits(arguments: dict[str, Any]) -> list[dict[str, Any]]:
     return [{"op": "set", "at": "", "value": whole}]
 
 
-def write(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def write(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     edits = _edits(arguments)
     name, changed = data.update(
         call.repo,
         call.policy,
         call.caller.agent,
         arguments["path"],
-        pointers.steps(edits),
+        pointers.compile_edits(edits),
         call.now,
         drop_comments=arguments.get("drop_comments", False),
     )

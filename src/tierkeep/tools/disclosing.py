@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass, field
 
 from tierkeep.approvals import requests
-from tierkeep.approvals.requests import Request
+from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.memory.history import NOT_TEXT
 from tierkeep.tools import file_requests
 from tierkeep.workspace.digests import digest
@@ -19,7 +19,7 @@ _CUT_AT = 4000
 
 
 @dataclass
-class Disclosure:
+class ApprovalPreview:
     """What the request's own `detail` leaves out. `lacks` says why even this is not the whole."""
 
     saved: str = ""
@@ -41,7 +41,7 @@ def _listed(arguments: dict[str, object]) -> str:
     )
 
 
-def _add_files(found: Disclosure, repo: Repo, request: Request) -> list[str]:
+def _add_files(found: ApprovalPreview, repo: Repo, request: ApprovalRequest) -> list[str]:
     """Gives the digests of the versions, since a diff hides credentials and blank lines."""
     try:
         changes = file_requests.accepting_would_make(repo, request)
@@ -61,8 +61,8 @@ def _add_files(found: Disclosure, repo: Repo, request: Request) -> list[str]:
     return digests
 
 
-def of(repo: Repo, request: Request) -> Disclosure:
-    found, versions = Disclosure(), []
+def preview(repo: Repo, request: ApprovalRequest) -> ApprovalPreview:
+    found, versions = ApprovalPreview(), []
     if request.kind in file_requests.KINDS:
         versions = _add_files(found, repo, request)
     elif request.kind == "core":  # the rest of the save is held with the change, and made with it

@@ -10,7 +10,7 @@ import os
 from dataclasses import dataclass
 from itertools import takewhile
 
-from tierkeep.approvals.requests import Request
+from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.guard import governed
 from tierkeep.guard.second import aside, versions
 from tierkeep.memory import history
@@ -18,14 +18,14 @@ from tierkeep.policy import current
 from tierkeep.workspace import files
 from tierkeep.workspace.baseline import Baseline
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change, Removal
+from tierkeep.workspace.journal import FileRemoval, FileWrite
 from tierkeep.workspace.repo import Repo
 
 KINDS = ("rollback", "change")
 
 
 @dataclass
-class Outcome:
+class FileResolution:
     """What an answer makes of one file. `source` is a path to copy, and `merged` replaces that."""
 
     name: str
@@ -42,7 +42,7 @@ def _is_plain_or_missing(path: str) -> bool:
     return not os.path.islink(path) and (os.path.isfile(path) or not os.path.exists(path))
 
 
-def _names(repo: Repo, request: Request) -> list[str]:
+def _names(repo: Repo, request: ApprovalRequest) -> list[str]:
     """The files that the request is still about. Others were cleared up, or changed again."""
     signatures: dict[str, list[int]] = request.payload["files"]
     holds = Baseline(repo).holds
@@ -55,7 +55,7 @@ def _names(repo: Repo, request: Request) -> list[str]:
     return [name for name in names if not any(name.startswith(f"{other}/") for other in names)]
 
 
-def _before_later_writes(repo: Repo, request: Request, name: str) -> bytes | None:
+def _before_later_writes(repo: Repo, request: ApprovalRequest, name: str) -> bytes | None:
     """Version 0.1.0 kept no copy of a change that it left in a file, but the next write did."""
     later = takewhile(lambda write: write.request != request.id, history.writes(repo))
     data = files.read(repo.path(name))
@@ -65,15 +65,15 @@ def _before_later_writes(repo: Repo, request: Request, name: str) -> bytes | Non
     return data
 
 
-def _outcome(repo: Repo, request: Request, name: str) -> Outcome:
+def _outcome(repo: Repo, request: ApprovalRequest, name: str) -> FileResolution:
     """Make a change that was undone, or take back one that is held."""
     before, changed = (
-        aside.place(repo, request.id, v, name) for v in (aside.BEFORE, aside.CHANGED)
+        aside.quarantine_path(repo, request.id, v, name) for v in (aside.BEFORE, aside.CHANGED)
     )
     target = repo.path(name)
     old, new = (before, changed) if request.kind == "rollback" else (changed, before)
     if not all(map(_is_plain_or_missing, (old, new, target))):
-        return Outcome(name, new)
+        return FileResolution(name, new)
     start, end, now = map(files.read, (old, new, target))
     if request.kind == "change" and request.payload["files"][name] and start is None:
         start = _before_later_writes(repo, request, name)
@@ -81,11 +81,11 @@ def _outcome(repo: Repo, request: Request, name: str) -> Outcome:
         merged = versions.replay(current.load(repo), name, start, end, now)
     except Refusal as refusal:
         raise Refusal(f"{refusal} Edit it by hand. The other version is {new}.") from None
-    return Outcome(name, new, None if merged == end else merged)
+    return FileResolution(name, new, None if merged == end else merged)
 
 
-def _outcomes(repo: Repo, request: Request) -> list[Outcome]:
-    if not os.path.isdir(folder := aside.place(repo, request.id)):
+def _outcomes(repo: Repo, request: ApprovalRequest) -> list[FileResolution]:
+    if not os.path.isdir(folder := aside.quarantine_path(repo, request.id)):
         raise Refusal(f"The versions that request {request.id} kept have gone from {folder}.")
     return [_outcome(repo, request, name) for name in _names(repo, request)]
 
@@ -97,7 +97,7 @@ def _shown(path: str) -> bytes | None:
     return files.read(path) if _is_plain_or_missing(path) else b"\0"
 
 
-def accepting_would_make(repo: Repo, request: Request) -> list[history.Versions]:
+def accepting_would_make(repo: Repo, request: ApprovalRequest) -> list[history.Versions]:
     """For a held change this is what comes into force, and refusing makes the opposite change."""
     found = []
     for name in _names(repo, request):
@@ -107,28 +107,37 @@ def accepting_would_make(repo: Repo, request: Request) -> list[history.Versions]
         except Refusal:
             if request.kind == "rollback":
                 raise
-            outcome = Outcome(name, aside.place(repo, request.id, aside.BEFORE, name))
+            outcome = FileResolution(
+                name, aside.quarantine_path(repo, request.id, aside.BEFORE, name)
+            )
         other = _shown(outcome.source) if outcome.merged is None else outcome.merged
         sides = (now, other) if request.kind == "rollback" else (other, now)
         found.append(history.Versions(name, *sides))
     return found
 
 
-def _write(repo: Repo, request: Request) -> list[history.Versions]:
+def _write(repo: Repo, request: ApprovalRequest) -> list[history.Versions]:
     made = []
     for outcome in _outcomes(repo, request):  # All are worked out before any is written.
         target, source = repo.path(outcome.name), outcome.source
         if outcome.merged is not None:
-            source = aside.place(repo, request.id, aside.MERGED, outcome.name)
-            files.put(source, outcome.merged, like=target)
+            source = aside.quarantine_path(repo, request.id, aside.MERGED, outcome.name)
+            files.write_new(source, outcome.merged, like=target)
         before = plain_file(target)
-        aside.swap_in(source, target, aside.place(repo, request.id, aside.REPLACED, outcome.name))
+        aside.swap_in(
+            source, target, aside.quarantine_path(repo, request.id, aside.REPLACED, outcome.name)
+        )
         made.append(history.Versions(outcome.name, before, plain_file(target)))
     return made
 
 
 def answer(
-    repo: Repo, request: Request, now: float, *, accept: bool, undoes: history.Write | None = None
+    repo: Repo,
+    request: ApprovalRequest,
+    now: float,
+    *,
+    accept: bool,
+    undoes: history.JournalWrite | None = None,
 ) -> list[history.Versions]:
     """Carry an answer out, and put it in the history. Returns the changes that it has made."""
     change = governed.changing_the_tree(repo, now)
@@ -141,9 +150,9 @@ def answer(
         if request.kind == "change":
             change.answers = dict.fromkeys(names, accept)
         recorded = [
-            Removal(one.path, one.before)
+            FileRemoval(one.path, one.before)
             if one.after is None
-            else Change(one.path, one.before, one.after)
+            else FileWrite(one.path, one.before, one.after)
             for one in made
             if one.before != one.after
         ]

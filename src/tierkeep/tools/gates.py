@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from tierkeep.gitflow import reviewing
 from tierkeep.gitflow.tree import Result
-from tierkeep.tools.calling import Call
+from tierkeep.tools.calling import ToolContext
 from tierkeep.tools.git import Arguments, in_tree, is_from_the_host
 from tierkeep.workspace.errors import Refusal
 
 
-def record(call: Call, arguments: Arguments) -> Result:
+def record(call: ToolContext, arguments: Arguments) -> Result:
     kind, text = arguments["kind"], arguments["text"]
     paths, change, verdict = map(arguments.get, ("paths", "change", "verdict"))
     if "review_record" not in call.policy.tools:
@@ -33,7 +33,7 @@ def record(call: Call, arguments: Arguments) -> Result:
     )
 
 
-def content_check(call: Call, arguments: Arguments) -> Result:
+def content_check(call: ToolContext, arguments: Arguments) -> Result:
     from tierkeep.gitflow import publishing
 
     paths, web = arguments.get("paths"), arguments.get("web", False)

@@ -22,10 +22,10 @@ from tierkeep.gitflow import (
     worktrees,
 )
 from tierkeep.gitflow import status as standing
-from tierkeep.gitflow.tree import Result, Tree
+from tierkeep.gitflow.tree import GitContext, Result
 from tierkeep.secrets.quoting import one_line
 from tierkeep.tools import holding
-from tierkeep.tools.calling import Call
+from tierkeep.tools.calling import ToolContext
 from tierkeep.tools.memory import write
 from tierkeep.workspace import marks, processes
 from tierkeep.workspace.errors import Refusal
@@ -34,7 +34,7 @@ from tierkeep.workspace.locks import Lock
 Arguments = dict[str, Any]
 
 
-class Action(NamedTuple):
+class GitAction(NamedTuple):
     """`run` takes the tree, then each of `arguments` or None. A `?` marks an optional one.
 
     An action that `discards` on purpose gives the first thing that was kept as `discarded` too.
@@ -45,65 +45,68 @@ class Action(NamedTuple):
     discards: bool = False
 
 
-def _remove_worktree(tree: Tree, path: str | None, name: str | None) -> Result:
+def _remove_worktree(tree: GitContext, path: str | None, name: str | None) -> Result:
     if not (given := path or name):
         raise Refusal("Give the worktree's `path`, or its branch as `name`.")
     return worktrees.remove(tree, given)
 
 
 _BRANCH = {
-    "start": Action(branches.start, "name from?"),
-    "switch": Action(branches.switch, "name"),
-    "delete": Action(branches.delete, "name", discards=True),
-    "worktree": Action(worktrees.add, "name from? path?"),
-    "remove-worktree": Action(_remove_worktree, "path? name?"),
+    "start": GitAction(branches.start, "name from?"),
+    "switch": GitAction(branches.switch, "name"),
+    "delete": GitAction(branches.delete, "name", discards=True),
+    "worktree": GitAction(worktrees.add, "name from? path?"),
+    "remove-worktree": GitAction(_remove_worktree, "path? name?"),
 }
 _FILES = {
-    "stage": Action(staging.stage, "paths"),
-    "unstage": Action(staging.unstage, "paths"),
-    "restore": Action(staging.restore, "paths from?", discards=True),
-    "resolve": Action(resolving.resolve, "paths keep?", discards=True),
+    "stage": GitAction(staging.stage, "paths"),
+    "unstage": GitAction(staging.unstage, "paths"),
+    "restore": GitAction(staging.restore, "paths from?", discards=True),
+    "resolve": GitAction(resolving.resolve, "paths keep?", discards=True),
 }
 _SYNC = {
-    "pull": Action(syncing.pull, "ref? rebase?"),
-    "merge": Action(syncing.merge, "ref"),
-    "rebase": Action(syncing.rebase, "ref"),
-    "cherry-pick": Action(syncing.cherry_pick, "ref"),
-    "revert": Action(syncing.revert, "ref"),
-    "continue": Action(syncing.go_on),
-    "abort": Action(syncing.abort, discards=True),
-    "uncommit": Action(committing.uncommit),
+    "pull": GitAction(syncing.pull, "ref? rebase?"),
+    "merge": GitAction(syncing.merge, "ref"),
+    "rebase": GitAction(syncing.rebase, "ref"),
+    "cherry-pick": GitAction(syncing.cherry_pick, "ref"),
+    "revert": GitAction(syncing.revert, "ref"),
+    "continue": GitAction(syncing.continue_operation),
+    "abort": GitAction(syncing.abort, discards=True),
+    "uncommit": GitAction(committing.uncommit),
 }
 _STASH = {
-    "save": Action(stashing.save, "paths? message?"),
-    "pop": Action(stashing.pop, "ref?"),
-    "apply": Action(stashing.apply, "ref?"),
-    "drop": Action(stashing.drop, "ref?", discards=True),
+    "save": GitAction(stashing.save, "paths? message?"),
+    "pop": GitAction(stashing.pop, "ref?"),
+    "apply": GitAction(stashing.apply, "ref?"),
+    "drop": GitAction(stashing.drop, "ref?", discards=True),
 }
 _PUBLISH = {
-    "push": Action(pushing.push, "remote? name? force?"),
-    "tag": Action(pushing.tag, "name ref? message? remote?"),
-    "pull-request": Action(pull_requests.create, "title body? base? remote? draft?"),
-    "merge-pull-request": Action(pull_requests.merge, "number? method?"),
+    "push": GitAction(pushing.push, "remote? name? force?"),
+    "tag": GitAction(pushing.tag, "name ref? message? remote?"),
+    "pull-request": GitAction(pull_requests.create, "title body? base? remote? draft?"),
+    "merge-pull-request": GitAction(pull_requests.merge, "number? method?"),
 }
 
 
 def in_tree(
-    call: Call, arguments: Arguments, step: Callable[[Tree], Result], action: str | None = None
+    call: ToolContext,
+    arguments: Arguments,
+    step: Callable[[GitContext], Result],
+    action: str | None = None,
 ) -> Result:
     """Run a step on the safety net, under the name `action`. A step with none only reads."""
-    home = tree = Tree(call.repo, call.repo, call.policy, call.caller.agent, call.now)
+    home = tree = GitContext(call.repo, call.repo, call.policy, call.caller.agent, call.now)
     if "worktree" in arguments:
         tree = worktrees.find(home, arguments["worktree"])
     # All worktrees share their branches and stashes, so they share this lock too.
-    lock = call.repo.shared("git.lock")
+    lock = call.repo.shared_state_path("git.lock")
     interrupted = []
     if records.any_unfinished(call.repo):
         with suppress(Refusal), Lock(lock, wait=0):  # if it is held, that step is still running
             interrupted = tree.net.finish_interrupted()
     with Lock(lock, wait=processes.UNATTENDED_SECONDS) if action else nullcontext():
-        carrying.complete(home)
-        carrying.complete(tree)
+        carrying.recover_interrupted(home)
+        carrying.recover_interrupted(tree)
         hooks = tree.repo.path(".github/hooks/tierkeep.json")
         had_hooks = os.path.exists(hooks)
         with tree.net.step(action) if action else nullcontext():
@@ -117,7 +120,7 @@ def in_tree(
     return {**result, **{key: value for key, value in extra.items() if value}}
 
 
-def _act(call: Call, arguments: Arguments, actions: dict[str, Action]) -> Result:
+def _act(call: ToolContext, arguments: Arguments, actions: dict[str, GitAction]) -> Result:
     """An argument that the action would ignore is refused, since the caller expects its effect."""
     name = arguments["action"]
     words = actions[name].arguments.split()
@@ -132,7 +135,7 @@ def _act(call: Call, arguments: Arguments, actions: dict[str, Action]) -> Result
             f"It takes: {', '.join([*words, 'worktree?'])}."
         )
 
-    def step(tree: Tree) -> Result:
+    def step(tree: GitContext) -> Result:
         if actions is not _FILES and actions is not _STASH:  # which make no history of a ref
             for key in {"ref", "from"}.intersection(arguments):
                 gates.refuse_snapshot(tree, arguments[key])
@@ -144,7 +147,7 @@ def _act(call: Call, arguments: Arguments, actions: dict[str, Action]) -> Result
     return result
 
 
-def is_from_the_host(call: Call) -> bool:
+def is_from_the_host(call: ToolContext) -> bool:
     """Anybody can write `--agent`. Only the hook's stamp agrees with the session's mark."""
     who = call.caller
     if not (who.stamped and who.session and who.run):
@@ -153,7 +156,7 @@ def is_from_the_host(call: Call) -> bool:
     return all(marks.peek(call.repo, who.session, k) == getattr(who, k) for k in ("agent", "run"))
 
 
-def _check_author(call: Call) -> None:
+def _check_author(call: ToolContext) -> None:
     """A script that could commit as another agent would make its own agent the reviewer."""
     in_copilot = "COPILOT_AGENT_SESSION_ID" in os.environ
     if in_copilot and "review_record" in call.policy.tools and not is_from_the_host(call):
@@ -163,16 +166,16 @@ def _check_author(call: Call) -> None:
         )
 
 
-def _on_record(call: Call, result: Result) -> Result:
-    marks.note_save(call.repo, call.caller.agent, call.caller.session)
+def _on_record(call: ToolContext, result: Result) -> Result:
+    marks.record_save(call.repo, call.caller.agent, call.caller.session)
     return result
 
 
-def _remember(call: Call, message: str) -> None:
+def _remember(call: ToolContext, message: str) -> None:
     """Nobody asks for a save after a commit, so unsaved work goes on record now, in time for it."""
     if not call.caller.session or holding.is_away(call.memory):
         return
-    with marks.Mark(call.repo, call.caller.session) as mark:
+    with marks.SessionState(call.repo, call.caller.session) as mark:
         if mark.saved or not (mark.changed or mark.ran or mark.outside):
             return
         summary = one_line(message.strip().partition("\n")[0])
@@ -180,25 +183,25 @@ def _remember(call: Call, message: str) -> None:
             write(call, {"summary": summary})
         except Refusal:
             return  # memory never blocks git
-        mark.settle()
+        mark.clear_unsaved_work()
 
 
-def status(call: Call, arguments: Arguments) -> Result:
+def status(call: ToolContext, arguments: Arguments) -> Result:
     return in_tree(call, arguments, standing.status)
 
 
-def branch(call: Call, arguments: Arguments) -> Result:
+def branch(call: ToolContext, arguments: Arguments) -> Result:
     return _act(call, arguments, _BRANCH)
 
 
-def files(call: Call, arguments: Arguments) -> Result:
+def files(call: ToolContext, arguments: Arguments) -> Result:
     return _act(call, arguments, _FILES)
 
 
-def commit(call: Call, arguments: Arguments) -> Result:
+def commit(call: ToolContext, arguments: Arguments) -> Result:
     _check_author(call)
 
-    def step(tree: Tree) -> Result:
+    def step(tree: GitContext) -> Result:
         memory, amend = arguments.get("include_memory", True), arguments.get("amend", False)
         message, paths = arguments["message"], arguments["paths"]
         if memory:
@@ -208,7 +211,7 @@ def commit(call: Call, arguments: Arguments) -> Result:
     return _on_record(call, in_tree(call, arguments, step, "commit"))
 
 
-def sync(call: Call, arguments: Arguments) -> Result:
+def sync(call: ToolContext, arguments: Arguments) -> Result:
     if arguments["action"] == "continue":
         _check_author(call)
     result = _act(call, arguments, _SYNC)
@@ -216,9 +219,9 @@ def sync(call: Call, arguments: Arguments) -> Result:
     return _on_record(call, result) if committed else result
 
 
-def stash(call: Call, arguments: Arguments) -> Result:
+def stash(call: ToolContext, arguments: Arguments) -> Result:
     return _act(call, arguments, _STASH)
 
 
-def publish(call: Call, arguments: Arguments) -> Result:
+def publish(call: ToolContext, arguments: Arguments) -> Result:
     return _act(call, arguments, _PUBLISH)

@@ -16,47 +16,47 @@ from tierkeep.workspace.digests import new_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.memory.store import Memory
+    from tierkeep.memory.store import AgentMemory
     from tierkeep.workspace.repo import Repo
 
 
-def is_away(memory: Memory) -> bool:
+def is_away(memory: AgentMemory) -> bool:
     paths = (current.SOURCE, memory.path("core.md"))
     present = any(os.path.exists(memory.repo.path(path)) for path in paths)
-    return not present or calls.git_hooks_run(memory.repo, wait=1)
+    return not present or calls.git_hooks_running(memory.repo, wait=1)
 
 
 def hold(
     repo: Repo, tool: str, arguments: object, who: caller.Caller, now: float
 ) -> dict[str, object]:
     formats.WAITING_SAVE.write(
-        repo.local("waiting", f"{now:.6f}-{new_id()}.json"),
+        repo.state_path("waiting", f"{now:.6f}-{new_id()}.json"),
         {"tool": tool, "arguments": arguments, "caller": who.as_stamp(), "at": now},
     )
     note = "Your memory is on another branch, or a commit is using it. This is written afterwards."
     return {"saved": True, "agent": who.agent, "notes": [note]}
 
 
-def release(repo: Repo) -> list[str]:
+def run_deferred(repo: Repo) -> list[str]:
     """Make the calls that wait, if they can be made now. Returns why any was refused."""
-    names = [name for name in files.names(repo.local("waiting")) if name[0].isdigit()]
-    if not names or not os.path.exists(repo.path(current.SOURCE)) or calls.git_hooks_run(repo):
+    names = [name for name in files.list_dir(repo.state_path("waiting")) if name[0].isdigit()]
+    if not names or not os.path.exists(repo.path(current.SOURCE)) or calls.git_hooks_running(repo):
         return []
     from tierkeep.tools import calling
     from tierkeep.workspace.locks import Lock
 
     refused = []
-    with Lock(repo.local("waiting.lock"), wait=5):
+    with Lock(repo.state_path("waiting.lock"), wait=5):
         for name in names:
-            stored = jsontext.read_object(repo.local("waiting", name))
+            stored = jsontext.read_object(repo.state_path("waiting", name))
             if (held := formats.WAITING_SAVE.upgrade_or_none(stored)) is None:
                 continue
             who = caller.from_stamp(held["caller"])
             who.session = ""  # what that session has done since is still unsaved
-            result = calling.answer(repo, held["tool"], held["arguments"], who, held["at"])
+            result = calling.dispatch(repo, held["tool"], held["arguments"], who, held["at"])
             if "error" in result:
-                kept = repo.local("waiting", f"refused-{name}")
-                files.rename(repo.local("waiting", name), kept)
+                kept = repo.state_path("waiting", f"refused-{name}")
+                files.rename(repo.state_path("waiting", name), kept)
                 refused.append(f"A save that had to wait is in {kept}. {result['error']}")
-            files.remove(repo.local("waiting", name))
+            files.remove(repo.state_path("waiting", name))
     return refused

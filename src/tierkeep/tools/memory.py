@@ -11,27 +11,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from tierkeep.approvals.requests import Request
+    from tierkeep.approvals.requests import ApprovalRequest
     from tierkeep.memory.caller import Caller
-    from tierkeep.tools.calling import Call
-    from tierkeep.workspace.journal import Change
+    from tierkeep.tools.calling import ToolContext
+    from tierkeep.workspace.journal import FileWrite
 
 
-def load(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
-    memory = store.of(call.repo, call.policy, arguments.get("agent", call.caller.agent))
+def load(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+    memory = store.for_agent(call.repo, call.policy, arguments.get("agent", call.caller.agent))
     if "tier" in arguments:
         text = rendering.tier_text(memory, tiers.TIERS[arguments["tier"]], call.now, with_ids=True)
     else:
-        text = briefing.text(memory, call.now, with_ids=True)
+        text = briefing.render(memory, call.now, with_ids=True)
     if memory.agent != call.caller.agent:
         try:
-            journal.note(call.repo, "read", call.now, agent=call.caller.agent, of=memory.agent)
+            journal.log_event(call.repo, "read", call.now, agent=call.caller.agent, of=memory.agent)
         except OSError:
             pass  # it is only counted
     return {"agent": memory.agent, "text": text}
 
 
-def save(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def save(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     from tierkeep.memory import saving
     from tierkeep.workspace import marks
 
@@ -40,17 +40,19 @@ def save(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
     try:
         if holding.is_away(call.memory):
             own = project_facts.split(call.memory, arguments)[0]
-            saving.planned(call.memory, call.caller, own, call.now)  # to refuse it now, if at all
+            saving.plan_save(call.memory, call.caller, own, call.now)  # to refuse it now, if at all
             result = holding.hold(call.repo, "memory_save", arguments, call.caller, call.now)
         else:
             result = write(call, arguments)
     except saving.CoreChange as change:
         raise held_for_a_person(call, arguments, str(change)) from None
-    marks.note_save(call.repo, call.caller.agent, call.caller.session)
+    marks.record_save(call.repo, call.caller.agent, call.caller.session)
     return result
 
 
-def write(call: Call, arguments: dict[str, Any], *, granted: bool = False) -> dict[str, object]:
+def write(
+    call: ToolContext, arguments: dict[str, Any], *, granted: bool = False
+) -> dict[str, object]:
     """One write of the tiers, MEMORY.md and the run's record."""
     from tierkeep.memory import saving
     from tierkeep.tools.runs import Recorder
@@ -58,10 +60,10 @@ def write(call: Call, arguments: dict[str, Any], *, granted: bool = False) -> di
     own, facts = project_facts.split(call.memory, arguments)
     recorder, of_project = Recorder(call.memory, call.caller), {}
 
-    def beside() -> list[Change]:
+    def beside() -> list[FileWrite]:
         changes = []
         if facts:
-            plan, added = project_facts.planned(call.memory, call.caller, facts, call.now)
+            plan, added = project_facts.plan_save(call.memory, call.caller, facts, call.now)
             changes = plan.finish()
             evicted = [entry.id for entry in plan.evicted]
             of_project["project_facts"] = {"added": added, "archived": evicted}
@@ -73,11 +75,11 @@ def write(call: Call, arguments: dict[str, Any], *, granted: bool = False) -> di
     return {**result, **of_project}
 
 
-def held_for_a_person(call: Call, arguments: dict[str, Any], difference: str) -> Refusal:
+def held_for_a_person(call: ToolContext, arguments: dict[str, Any], difference: str) -> Refusal:
     """File a change to core as a request, and return the refusal that says so."""
     from tierkeep.approvals import requests
 
-    request = requests.Request("core", call.caller.agent, arguments)
+    request = requests.ApprovalRequest("core", call.caller.agent, arguments)
     request.session = call.caller.session
     request.summary = "change its core memory"
     request.detail = difference
@@ -85,9 +87,9 @@ def held_for_a_person(call: Call, arguments: dict[str, Any], difference: str) ->
     if call.policy.approvals:
         from tierkeep.approvals import asking
 
-        request = asking.put(call.repo, call.policy, request, call.now)
+        request = asking.submit(call.repo, call.policy, request, call.now)
     else:
-        request = requests.file(call.repo, request, call.now)
+        request = requests.create(call.repo, request, call.now)
     if request.answer == "refused":
         return Refusal("A person has refused this change to core memory. Nothing was saved.")
     return Refusal(
@@ -98,12 +100,12 @@ def held_for_a_person(call: Call, arguments: dict[str, Any], difference: str) ->
     )
 
 
-def grant(call: Call, request: Request) -> dict[str, object]:
+def grant(call: ToolContext, request: ApprovalRequest) -> dict[str, object]:
     """Make the save that a request holds."""
     return write(call, request.payload["arguments"], granted=True)
 
 
-def log(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def log(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     from tierkeep.memory import events, saving
 
     if holding.is_away(call.memory):
@@ -116,20 +118,22 @@ def log(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
     return {"logged": line, "agent": call.memory.agent}
 
 
-def record(
-    memory: store.Memory, who: Caller, so_far: list[str], latest: list[str], now: float
+def record_unsaved_work(
+    memory: store.AgentMemory, who: Caller, so_far: list[str], latest: list[str], now: float
 ) -> None:
     """Note work that the agent did not save."""
     from tierkeep.memory import saving
 
     if holding.is_away(memory):
-        holding.hold(memory.repo, "memory_save", {"summary": saving.unsaved(latest)}, who, now)
+        holding.hold(
+            memory.repo, "memory_save", {"summary": saving.unsaved_summary(latest)}, who, now
+        )
     else:
         from tierkeep.tools.runs import Recorder
 
-        per_clone.keep(memory, now)
-        saving.record_work(memory, who, so_far, latest, now)
-        per_clone.keep(memory, now)
+        per_clone.sync_backups(memory, now)
+        saving.record_unsaved_work(memory, who, so_far, latest, now)
+        per_clone.sync_backups(memory, now)
         # A cloud agent that saves nothing must still leave what it did in git.
         if memory.agent in memory.policy.per_clone:
             recorder = Recorder(memory, who, so_far)

@@ -8,35 +8,35 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from tierkeep.tools.calling import Call
+    from tierkeep.tools.calling import ToolContext
 
 _SENT = "Do not wait for an answer. It will be announced at a later start, and be in get_messages."
 
 
-def _perform(call: Call, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+def _perform(call: ToolContext, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     return operations.perform(call.repo, call.policy, name, arguments, call.now)
 
 
-def _post(call: Call, name: str, arguments: dict[str, Any]) -> dict[str, object]:
+def _post(call: ToolContext, name: str, arguments: dict[str, Any]) -> dict[str, object]:
     result = _perform(call, name, {**arguments, "agent": call.caller.agent})
     return {**result, "next": _SENT} if result["needs_reply"] else result
 
 
-def get_agents(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def get_agents(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     return _perform(call, "workspaces", arguments)
 
 
-def send_message(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def send_message(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     return _post(call, "send", arguments)
 
 
-def get_messages(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def get_messages(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     return {"note": messages.CAUTION, **_perform(call, "messages", arguments)}
 
 
-def get_message(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def get_message(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     return {"note": messages.CAUTION, **_perform(call, "read", arguments)}
 
 
-def reply_to_message(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def reply_to_message(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     return _post(call, "reply", arguments)

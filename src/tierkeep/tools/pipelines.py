@@ -6,12 +6,12 @@ import os
 from typing import Any
 
 from tierkeep.fleet.pipelines import claims
-from tierkeep.tools.calling import Call
+from tierkeep.tools.calling import ToolContext
 
 
-def finish_step(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def finish_step(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     secret = os.environ.get(claims.VARIABLE, "")
-    claim = claims.answer(call.repo, secret, call.caller.agent, arguments)
+    claim = claims.record_answer(call.repo, secret, call.caller.agent, arguments)
     return {
         "scope": claim.scope,
         "outcome": arguments["outcome"],

@@ -8,10 +8,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from tierkeep.tools.calling import Call
+    from tierkeep.tools.calling import ToolContext
 
 
-def recall(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def recall(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     filters = {name: value for name, value in arguments.items() if name not in ("query", "limit")}
     if "scope" in filters:
         from tierkeep.recall.scopes import Scope

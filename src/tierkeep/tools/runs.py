@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.memory.caller import Caller
-    from tierkeep.memory.store import Memory
-    from tierkeep.workspace.journal import Change
+    from tierkeep.memory.store import AgentMemory
+    from tierkeep.workspace.journal import FileWrite
 
 _GIT_SECONDS = 3
 
 
-def _touched(memory: Memory) -> list[str]:
+def _touched(memory: AgentMemory) -> list[str]:
     repo, outside = memory.repo, f":(exclude,literal,top){memory.policy.memory_root}"
     listing = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--", outside)
     names = [row[3:] for row in processes.git_listing(repo.root, *listing, timeout=_GIT_SECONDS)]
@@ -30,7 +30,9 @@ def _touched(memory: Memory) -> list[str]:
 class Recorder:
     """Made before the write lock is taken, since git may be slow."""
 
-    def __init__(self, memory: Memory, caller: Caller, touched: list[str] | None = None) -> None:
+    def __init__(
+        self, memory: AgentMemory, caller: Caller, touched: list[str] | None = None
+    ) -> None:
         self.memory = memory
         self.caller = caller
         self.touched = (
@@ -42,7 +44,7 @@ class Recorder:
                 marks.peek(memory.repo, caller.session, "variables") or {}
             )
 
-    def changes(self, asked: dict[str, Any], now: float) -> list[Change]:
+    def changes(self, asked: dict[str, Any], now: float) -> list[FileWrite]:
         return runs.record(self.memory, self.caller, asked, self.touched, self.workflow, now)
 
     def finish(self) -> None:

@@ -15,10 +15,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from tierkeep.tools.calling import Call
+    from tierkeep.tools.calling import ToolContext
 
 
-def _writer(call: Call) -> Writer:
+def _writer(call: ToolContext) -> Writer:
     """A record is not held for later as a save is, since the caller needs its id now."""
     if holding.is_away(call.memory):
         raise Refusal(
@@ -28,18 +28,18 @@ def _writer(call: Call) -> Writer:
     return Writer(call.repo)
 
 
-def _append(call: Call, writer: Writer, scope: Scope, record: records.Record) -> None:
+def _append(call: ToolContext, writer: Writer, scope: Scope, record: records.Record) -> None:
     change = records.append_to(call.memory, scope.folder, call.caller, [record], call.now)
     writer.commit("scope", [change], call.now, **call.caller.as_stamp(), scope=scope.name)
 
 
-def open_scope(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def open_scope(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     scope, brief, created = Scope(call.memory, arguments["scope"]), arguments.get("brief"), False
     if brief and not scope.exists():
         with _writer(call) as writer:
             if created := not scope.exists():
                 _append(call, writer, scope, records.new(BRIEF, brief, call.caller, call.now))
-    story = retelling.Story(scope.require().read())
+    story = retelling.ScopeHistory(scope.require().read())
     notes = list(scope.skipped)
     if brief and not created and (not story.brief or story.brief.body.split() != brief.split()):
         notes.append("The scope exists and keeps its brief. To change it, record a kind `brief`.")
@@ -52,7 +52,7 @@ def open_scope(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
         "scope": scope.name,
         "created": created,
         "summary_due": story.needs_summary(),
-        "text": retelling.loaded(story),
+        "text": retelling.render_for_agent(story),
     }
     return {**result, "notes": notes} if notes else result
 
@@ -82,7 +82,7 @@ def _body(arguments: dict[str, Any]) -> str:
 
 
 def _check_superseded(scope: Scope, earlier: str, kind: str) -> None:
-    story = retelling.Story(scope.read())
+    story = retelling.ScopeHistory(scope.read())
     found = next((r for r in story.records if r.facts.get("id") == earlier), None)
     if found is None:
         raise Refusal(f"The scope {scope.name} has no record '{one_line(earlier, 40)}'.")
@@ -94,7 +94,7 @@ def _check_superseded(scope: Scope, earlier: str, kind: str) -> None:
         raise Refusal("Only a decision supersedes a decision. Give kind `decision`.")
 
 
-def record(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def record(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     scope = Scope(call.memory, arguments["scope"]).require()
     kind = arguments.get("kind", "message")
     # Any other kind of space would end the value in the record's header.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.approvals import requests
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.guard import governed
 from tierkeep.guard.second import aside
 from tierkeep.memory import history, undoing
@@ -17,8 +17,10 @@ from tierkeep.workspace.repo import Repo
 _ONLY_BY_ID = (history.UNDO, history.REPORT, history.CHECKOUT, "create", "merge", "carry")
 
 
-def _latest(repo: Repo, every: list[history.Write], agent: str | None, now: float) -> history.Write:
-    waiting = {request.id for request in requests.waiting(repo, now)}
+def _latest(
+    repo: Repo, every: list[history.JournalWrite], agent: str | None, now: float
+) -> history.JournalWrite:
+    waiting = {request.id for request in requests.pending(repo, now)}
     standing = [
         write
         for write in every
@@ -32,7 +34,7 @@ def _latest(repo: Repo, every: list[history.Write], agent: str | None, now: floa
     return chosen if chosen.kind == history.ROLLBACK else standing[0]
 
 
-def _chosen(repo: Repo, name: str | None, agent: str | None, now: float) -> history.Write:
+def _chosen(repo: Repo, name: str | None, agent: str | None, now: float) -> history.JournalWrite:
     every = history.writes(repo)
     if name is None:
         return _latest(repo, every, agent, now)
@@ -44,25 +46,25 @@ def _chosen(repo: Repo, name: str | None, agent: str | None, now: float) -> hist
     return write
 
 
-def _answer_its_request(repo: Repo, write: history.Write, now: float) -> None:
+def _answer_its_request(repo: Repo, write: history.JournalWrite, now: float) -> None:
     """To undo a rollback is to accept its change, and to undo a held change is to refuse it."""
-    if write.request not in {request.id for request in requests.waiting(repo, now)}:
+    if write.request not in {request.id for request in requests.pending(repo, now)}:
         raise Refusal(
             f"Request {write.request} has been answered or has expired. For 30 days, its versions "
-            f"stay in {aside.place(repo, write.request)}."
+            f"stay in {aside.quarantine_path(repo, write.request)}."
         )
     request, returning = requests.find(repo, write.request, now), write.kind == history.ROLLBACK
     file_requests.answer(repo, request, now, accept=returning, undoes=write)
-    requests.answer(repo, request, returning, now)
+    requests.record_answer(repo, request, returning, now)
 
 
 def undo(
     repo: Repo, name: str | None, now: float, agent: str | None = None
-) -> tuple[history.Write, history.Write, list[str]]:
+) -> tuple[history.JournalWrite, history.JournalWrite, list[str]]:
     """With no `name`, the latest. Gives that write, the one that undid it, and any warnings."""
-    only_a_person("takes a write back", repo=repo)
+    require_human("takes a write back", repo=repo)
     policy, warnings = current.load(repo), []
-    governed.before_a_write(repo, now)
+    governed.check_before_write(repo, now)
     with Writer(repo) as writer:
         write = _chosen(repo, name, agent, now)
         if not write.request:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tierkeep.fleet import tasks
-from tierkeep.secrets.quoting import shown
-from tierkeep.tools.calling import Call
+from tierkeep.secrets.quoting import sanitize
+from tierkeep.tools.calling import ToolContext
 from tierkeep.workspace.errors import Refusal
 
 _MOST_LISTED = 50
@@ -14,14 +14,14 @@ _MOST_LISTED = 50
 
 def _shown(task: tasks.Task) -> tasks.Task:
     """A person may have typed anything into the file."""
-    return {key: shown(value, 2000) for key, value in task.items() if isinstance(value, str)}
+    return {key: sanitize(value, 2000) for key, value in task.items() if isinstance(value, str)}
 
 
 def _fields(arguments: dict[str, Any]) -> dict[str, str]:
     return {key: value for key, value in arguments.items() if key not in ("id", "distinct")}
 
 
-def add(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def add(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     fields, distinct = _fields(arguments), arguments.get("distinct", False)
     task, is_new = tasks.add(
         call.repo, call.policy, call.caller.agent, fields, call.now, distinct=distinct
@@ -35,7 +35,7 @@ def add(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
     return result
 
 
-def update(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def update(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     if not (fields := _fields(arguments)):
         raise Refusal("Nothing was written. Give a field to change, such as `status` or `due`.")
     agent, distinct = call.caller.agent, arguments.get("distinct", False)
@@ -45,16 +45,16 @@ def update(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
     return {"id": task["id"], "task": _shown(task)}
 
 
-def complete(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def complete(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     return update(call, {**arguments, "status": "done"})
 
 
-def listing(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def listing(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     status, who = arguments.get("status"), arguments.get("assignee", "").casefold()
     words = arguments.get("query", "").casefold().split()
     found = [
         task
-        for task in tasks.every(call.repo, call.policy)
+        for task in tasks.list_all(call.repo, call.policy)
         if (status in ("all", task["status"]) if status else task["status"] not in tasks.CLOSED)
         and who in ("", task.get("assignee", "").casefold())
         and all(word in f"{task['title']} {task.get('notes', '')}".casefold() for word in words)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from tierkeep.fleet.teams import changing, overview, standing
-from tierkeep.tools.calling import Call
+from tierkeep.tools.calling import ToolContext
 from tierkeep.workspace.errors import Refusal
 
 
-def _team(call: Call, arguments: dict[str, Any]) -> str:
+def _team(call: ToolContext, arguments: dict[str, Any]) -> str:
     """The one that is named, else the caller itself, else the only one that it works for."""
     repo, policy, agent = call.repo, call.policy, call.caller.agent
     known = overview.names(repo)
@@ -22,27 +22,29 @@ def _team(call: Call, arguments: dict[str, Any]) -> str:
     return own[0]
 
 
-def _answer(call: Call, team: str, changed: list[str]) -> dict[str, object]:
-    now = overview.of(call.repo, call.policy, team, call.now)
+def _answer(call: ToolContext, team: str, changed: list[str]) -> dict[str, object]:
+    now = overview.load(call.repo, call.policy, team, call.now)
     result: dict[str, object] = {"changed": changed, "progress": overview.headline(now)}
     if now.ready:
         result["ready_to_complete"] = now.ready
     return result
 
 
-def status(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
-    team = overview.of(call.repo, call.policy, _team(call, arguments), call.now)
-    return {"team": team.name, "status": team.status, "text": overview.text(team)}
+def status(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+    team = overview.load(call.repo, call.policy, _team(call, arguments), call.now)
+    return {"team": team.name, "status": team.status, "text": overview.render(team)}
 
 
-def update(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def update(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     if not arguments:
         raise Refusal("Nothing was written. Give something to change, such as `phases`.")
     agent = call.caller.agent
     return _answer(call, agent, changing.update(call.repo, call.policy, agent, arguments, call.now))
 
 
-def progress(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def progress(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     team = _team(call, arguments)
-    changed = changing.record(call.repo, call.policy, team, call.caller.agent, arguments, call.now)
+    changed = changing.record_progress(
+        call.repo, call.policy, team, call.caller.agent, arguments, call.now
+    )
     return _answer(call, team, changed)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.memory import maintaining, promoting, saving, upkeep
-from tierkeep.memory.plan import Plan
+from tierkeep.memory.plan import SavePlan
 from tierkeep.tools import holding
 from tierkeep.tools.memory import held_for_a_person
 from tierkeep.workspace import calls
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.memory.document import Entry
-    from tierkeep.tools.calling import Call
+    from tierkeep.tools.calling import ToolContext
 
 _CORE_RULES = "Key Rules"
 _MOST_LISTED = 30
@@ -27,19 +27,19 @@ _ADVICE = {
 }
 
 
-def _propose(call: Call, rule: Entry, dry_run: bool) -> list[dict[str, object]]:
+def _propose(call: ToolContext, rule: Entry, dry_run: bool) -> list[dict[str, object]]:
     """Nothing, where a person has lately refused it."""
     if dry_run:
-        return [upkeep.action("proposed", rule)]
+        return [upkeep.report_item("proposed", rule)]
     move = {"move": [{"id": rule.id, "section": _CORE_RULES, "text": rule.text}]}
     old, new = f"{rule.section.name}: {rule.text}", f"{_CORE_RULES}: {rule.text}"
     held = held_for_a_person(call, move, saving.difference([old], [new]))
     request = held.details.get("request")
-    return [upkeep.action("proposed", rule, request=request)] if request else []
+    return [upkeep.report_item("proposed", rule, request=request)] if request else []
 
 
-def kept_up(call: Call, *, dry_run: bool) -> dict[str, Any]:
-    if not dry_run and calls.git_hooks_run(call.repo, wait=1):
+def run_maintenance(call: ToolContext, *, dry_run: bool) -> dict[str, Any]:
+    if not dry_run and calls.git_hooks_running(call.repo, wait=1):
         raise Refusal("A commit's hooks may have stashed the memory. Try again after the commit.")
     report = maintaining.maintain(call.memory, call.caller, call.now, dry_run=dry_run)
     proposed = [action for rule in report.rules for action in _propose(call, rule, dry_run)]
@@ -52,9 +52,9 @@ def kept_up(call: Call, *, dry_run: bool) -> dict[str, Any]:
     }
 
 
-def maintain(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def maintain(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     """Long lists are cut, since the answer stays in the model's context."""
-    result = kept_up(call, dry_run=arguments.get("dry_run", False))
+    result = run_maintenance(call, dry_run=arguments.get("dry_run", False))
     kinds = dict.fromkeys([item["action"] for item in result["attention"]])
     if kinds:
         result["next"] = " ".join([_ADVICE[kind] for kind in kinds])
@@ -64,9 +64,9 @@ def maintain(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
     return result
 
 
-def promote(call: Call, arguments: dict[str, Any]) -> dict[str, object]:
+def promote(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     if holding.is_away(call.memory):
-        plan = Plan(call.memory, call.caller, call.now)
-        promoting.Promotion(plan, arguments).work_out()  # to refuse it now, if at all
+        plan = SavePlan(call.memory, call.caller, call.now)
+        promoting.Promotion(plan, arguments).prepare()  # to refuse it now, if at all
         return holding.hold(call.repo, "memory_promote", arguments, call.caller, call.now)
     return promoting.promote(call.memory, call.caller, arguments, call.now)

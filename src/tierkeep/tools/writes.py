@@ -26,16 +26,16 @@ _FACTS = (
 )
 
 
-def _set_aside(repo: Repo, write: history.Write) -> list[history.Versions]:
+def _set_aside(repo: Repo, write: history.JournalWrite) -> list[history.Versions]:
     """A rollback goes from the version that was set aside to the one that was put back."""
     names = set()
     for version in (aside.CHANGED, aside.BEFORE):
-        top = aside.place(repo, write.request, version)
+        top = aside.quarantine_path(repo, write.request, version)
         for folder, _, held in os.walk(top):
             names.update([os.path.relpath(os.path.join(folder, name), top) for name in held])
 
     def read(version: str, name: str) -> bytes | None:
-        return plain_file(aside.place(repo, write.request, version, name))
+        return plain_file(aside.quarantine_path(repo, write.request, version, name))
 
     return [
         history.Versions(name, read(aside.CHANGED, name), read(aside.BEFORE, name))
@@ -43,7 +43,7 @@ def _set_aside(repo: Repo, write: history.Write) -> list[history.Versions]:
     ]
 
 
-def described(repo: Repo, write: history.Write) -> dict[str, Any]:
+def describe(repo: Repo, write: history.JournalWrite) -> dict[str, Any]:
     facts = {name: write.line[name] for name in _FACTS if write.line.get(name)}
     facts["undone_by"] = write.undone_by or None
     try:

@@ -23,13 +23,13 @@ def refresh(repo: Repo) -> str | None:
     signatures = [files.signature(repo.path(f"{PACK}/{name}")) for name in _NAMES]
     if not all(signatures):
         return None
-    record = jsontext.read_object(repo.local("adopted.json"))
-    copied = all(os.path.exists(repo.local(name)) for name in _NAMES)
+    record = jsontext.read_object(repo.state_path("adopted.json"))
+    copied = all(os.path.exists(repo.state_path(name)) for name in _NAMES)
     if record.get("signatures") != signatures or not (copied or record.get("problem")):
         if copied and _is_held(repo):
             return None
         record = {"signatures": signatures, "problem": _adopt(repo)}
-        formats.ADOPTED_ENGINE.write(repo.local("adopted.json"), record, durable=False)
+        formats.ADOPTED_ENGINE.write(repo.state_path("adopted.json"), record, durable=False)
     problem: str | None = record.get("problem")
     return problem
 
@@ -44,14 +44,14 @@ def was_uninstalled(repo: Repo) -> bool:
 
 
 def _is_held(repo: Repo) -> bool:
-    from tierkeep.workspace.baseline import Accepted
+    from tierkeep.workspace.baseline import AcceptedFiles
 
-    return any(map(Accepted(repo).is_held, [f"{PACK}/{name}" for name in _NAMES]))
+    return any(map(AcceptedFiles(repo).is_held, [f"{PACK}/{name}" for name in _NAMES]))
 
 
 def _adopt(repo: Repo) -> str | None:
     committed = {name: files.read(repo.path(f"{PACK}/{name}")) or b"" for name in _NAMES}
-    if all(files.read(repo.local(name)) == data for name, data in committed.items()):
+    if all(files.read(repo.state_path(name)) == data for name, data in committed.items()):
         return None
     launcher = repo.launchers()[0]
     if not (repo.launcher and os.path.realpath(repo.launcher) == launcher):
@@ -61,7 +61,7 @@ def _adopt(repo: Repo) -> str | None:
                 f"The pack in {PACK} does not start, so the last one that did is in use. {problem}"
             )
     for name, data in committed.items():
-        files.write(repo.local(name), data)
+        files.write(repo.state_path(name), data)
     return None
 
 
@@ -79,5 +79,5 @@ def note_interpreter(repo: Repo) -> None:
     if repo.relative(os.path.dirname(python)) is not None:
         python = os.path.realpath(python)  # local state holds no path into the repository
     line = os.fsencode(python) + b"\n"
-    if repo.relative(python) is None and files.read(repo.local("python")) != line:
-        files.write(repo.local("python"), line, durable=False)
+    if repo.relative(python) is None and files.read(repo.state_path("python")) != line:
+        files.write(repo.state_path("python"), line, durable=False)

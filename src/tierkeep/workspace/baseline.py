@@ -1,7 +1,7 @@
 """A work tree's baseline: the protected files as the last check left them, and what is held.
 
 It is read and written under the write lock. A tool's write does not rewrite it, but leaves a small
-note beside it, called a sanction, which the next check takes in.
+record of this trusted write beside it, which the next check takes in.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ _STORED = ("policy", "files", "folders", "holds", "unaccepted", "git_state", "ol
 
 
 def _place(repo: Repo, *parts: str) -> str:
-    return repo.local("baseline", *parts)
+    return repo.state_path("baseline", *parts)
 
 
 def exists(repo: Repo) -> bool:
@@ -96,7 +96,10 @@ class Baseline:
         """Version 0.1.0 kept only a held file's signature, as did the request about it."""
         from tierkeep.workspace import jsontext
 
-        paths = [self.repo.local("requests", n) for n in files.names(self.repo.local("requests"))]
+        paths = [
+            self.repo.state_path("requests", n)
+            for n in files.list_dir(self.repo.state_path("requests"))
+        ]
         waiting = [one for one in map(jsontext.read_object, paths) if one.get("kind") == "change"]
         for name, signature in held.items():
             hold = self.holds[name] = new_hold(self.files.get(name), [], IN_BACKGROUND)
@@ -123,7 +126,7 @@ class Baseline:
         data = files.read(_place(self.repo, "copies", content)) if content.isalnum() else None
         return data if data is not None and digest(data) == content else None
 
-    def keep_copy(self, data: bytes) -> str:
+    def store_copy(self, data: bytes) -> str:
         content = digest(data)
         path = _place(self.repo, "copies", content)
         if not os.path.exists(path):
@@ -131,10 +134,10 @@ class Baseline:
             files.write(path, data, durable=False)
         return content
 
-    def take_sanctions(self) -> dict[str, bytes | None]:
+    def read_trusted_writes(self) -> dict[str, bytes | None]:
         """What governed writes have made of some files. They stand until `store`."""
         found = {}
-        for name in files.names(_place(self.repo, "sanctions")):
+        for name in files.list_dir(_place(self.repo, "sanctions")):
             record = files.read(_place(self.repo, "sanctions", name)) or b""
             path, written, data = record.partition(b"\0")
             if name[0] != ".":
@@ -147,26 +150,26 @@ class Baseline:
             return
         state = formats.BASELINE.with_version({name: getattr(self, name) for name in _STORED})
         files.write(_place(self.repo, "state"), marshal.dumps(state, _MARSHAL), durable=False)
-        for name in files.names(_place(self.repo, "sanctions")):
+        for name in files.list_dir(_place(self.repo, "sanctions")):
             files.remove(_place(self.repo, "sanctions", name))
         self.changed = False
 
     def flag_held_engine(self) -> None:
         """The launcher and the MCP entry cannot read the baseline, so they look for this file."""
         if ENGINE in self.holds or LAUNCHER in self.holds:
-            files.put(self.repo.local(ENGINE_HELD), b"", durable=False)
+            files.write_new(self.repo.state_path(ENGINE_HELD), b"", durable=False)
         else:
-            files.remove(self.repo.local(ENGINE_HELD))
+            files.remove(self.repo.state_path(ENGINE_HELD))
 
     def drop_unused_copies(self) -> None:
         entries = [*self.files.values(), *[hold["accepted"] for hold in self.holds.values()]]
         used = {entry[1] for entry in entries if entry}
-        for name in files.names(_place(self.repo, "copies")):
+        for name in files.list_dir(_place(self.repo, "copies")):
             if name not in used:
                 files.remove(_place(self.repo, "copies", name))
 
 
-def sanction(repo: Repo, name: str, data: bytes | None) -> None:
+def record_trusted_write(repo: Repo, name: str, data: bytes | None) -> None:
     """Say that a governed write gives a file these bytes, or removes it. Hold the write lock."""
     if exists(repo):
         if os.path.islink(repo.path(name)):  # the write goes to its target
@@ -175,7 +178,7 @@ def sanction(repo: Repo, name: str, data: bytes | None) -> None:
         files.write(_place(repo, "sanctions", id_of(name)), record, durable=False)
 
 
-class Accepted:
+class AcceptedFiles:
     """For those who act on a protected file: whether it may be used, and what to use instead.
 
     This needs no lock and changes nothing. So it also knows of changes that no check has seen yet.
@@ -186,7 +189,7 @@ class Accepted:
 
         self.baseline = Baseline(repo)
         self._repo = repo
-        self._opaque_calls = [call for call in calls.every(repo) if call.opaque]
+        self._opaque_calls = [call for call in calls.list_open(repo) if call.opaque]
 
     def is_held(self, name: str) -> bool:
         """Ask only about protected files: any other is missing from the baseline, and looks new."""
@@ -204,7 +207,7 @@ class Accepted:
         )
 
     def _is_unchanged(self, name: str, data: bytes | None) -> bool:
-        path, sanctioned = self._repo.path(name), self.baseline.take_sanctions()
+        path, sanctioned = self._repo.path(name), self.baseline.read_trusted_writes()
         if name in sanctioned:
             return data == sanctioned[name]
         entry = self.baseline.files.get(name)
@@ -216,7 +219,7 @@ class Accepted:
 
     def copy_of(self, name: str) -> bytes | None:
         """The last accepted bytes of a file that is held. None if there was no such file."""
-        sanctioned = self.baseline.take_sanctions()
+        sanctioned = self.baseline.read_trusted_writes()
         if name in sanctioned and name not in self.baseline.holds:
             return sanctioned[name]
         return self.baseline.copy_of(self.baseline.accepted_entry(name))
@@ -227,6 +230,6 @@ def write(repo: Repo, name: str, data: bytes, *, made_from: str | None = None) -
     from tierkeep.workspace.locks import write_lock
 
     with write_lock(repo):
-        if made_from is None or not Accepted(repo).is_held(made_from):
-            sanction(repo, name, data)
+        if made_from is None or not AcceptedFiles(repo).is_held(made_from):
+            record_trusted_write(repo, name, data)
         files.write(os.path.realpath(repo.path(name)), data)

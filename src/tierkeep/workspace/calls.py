@@ -97,10 +97,12 @@ class OpenCall:
 
     def store(self, repo: Repo) -> None:
         stored = {key: value for key, value in vars(self).items() if key not in _NOT_STORED}
-        files.write(repo.local("calls", self.name), jsontext.dumps(stored).encode(), durable=False)
+        files.write(
+            repo.state_path("calls", self.name), jsontext.dumps(stored).encode(), durable=False
+        )
 
     def close(self, repo: Repo) -> None:
-        files.remove(repo.local("calls", self.name))
+        files.remove(repo.state_path("calls", self.name))
 
 
 def _is_running(host: str) -> bool:
@@ -115,11 +117,11 @@ def _is_running(host: str) -> bool:
     return os.path.exists(host)
 
 
-def every(repo: Repo) -> list[OpenCall]:
+def list_open(repo: Repo) -> list[OpenCall]:
     """Newest first. A call that is over stays here until the next check has dealt with it."""
     found = []
-    for name in files.names(repo.local("calls")):
-        stored = {} if name[0] == "." else jsontext.read_object(repo.local("calls", name))
+    for name in files.list_dir(repo.state_path("calls")):
+        stored = {} if name[0] == "." else jsontext.read_object(repo.state_path("calls", name))
         if fields := formats.OPEN_CALL.upgrade_or_none(stored):
             call = OpenCall("", "", "", 0)
             vars(call).update(fields)
@@ -127,16 +129,16 @@ def every(repo: Repo) -> list[OpenCall]:
     return sorted(found, key=lambda call: -call.since)
 
 
-def committing(repo: Repo, wait: float) -> Lock:
+def commit_lock(repo: Repo, wait: float) -> Lock:
     """Held while a commit's git hooks run. Some of them stash all that is not being committed."""
-    return Lock(repo.local("commit.lock"), wait)
+    return Lock(repo.state_path("commit.lock"), wait)
 
 
-def git_hooks_run(repo: Repo, wait: float = 0.01) -> bool:
-    if not os.path.exists(repo.local("commit.lock")):
+def git_hooks_running(repo: Repo, wait: float = 0.01) -> bool:
+    if not os.path.exists(repo.state_path("commit.lock")):
         return False
     try:
-        with committing(repo, wait):
+        with commit_lock(repo, wait):
             return False
     except Refusal:
         return True

@@ -20,26 +20,26 @@ class Encoding:
         self.name = name
         self.mark = mark
 
-    def holds(self, text: str) -> bool:
+    def can_encode(self, text: str) -> bool:
         try:
-            self.bare(text)
+            self.encode_fragment(text)
         except UnicodeEncodeError:
             return False
         return True
 
-    def keeps(self, text: str) -> bool:
+    def round_trips(self, text: str) -> bool:
         """Whether a whole file of this text would be read back as it was written."""
         try:
             return decode(self.encode(text))[0] == text
         except ValueError:
             return False
 
-    def bare(self, text: str) -> bytes:
+    def encode_fragment(self, text: str) -> bytes:
         """Text as it would stand inside the file."""
         return text.encode(self.name, "surrogateescape")
 
     def encode(self, text: str) -> bytes:
-        return self.mark + self.bare(text)
+        return self.mark + self.encode_fragment(text)
 
 
 def _guess(data: bytes) -> Encoding:
@@ -68,7 +68,7 @@ def decode(data: bytes) -> tuple[str, Encoding]:
     return text, encoding
 
 
-def legible(text: str) -> str:
+def repair_stray_bytes(text: str) -> str:
     """Decoded text with its stray bytes read as Windows-1252."""
     if text.isascii() or len(text.encode("utf-8", "ignore").decode()) == len(text):
         return text
@@ -76,7 +76,7 @@ def legible(text: str) -> str:
     return text.translate(stray)
 
 
-def composed(text: str) -> str:
+def normalize_unicode(text: str) -> str:
     """One spelling of each accented letter, for comparing. macOS often writes them in two parts."""
     if text.isascii():
         return text

@@ -41,8 +41,8 @@ def clear(repo: Repo) -> None:
     import shutil
 
     if repo.git_dir:
-        files.write(repo.local("run.py"), _STAND_IN.encode())
-    for path in map(repo.local, DERIVED):
+        files.write(repo.state_path("run.py"), _STAND_IN.encode())
+    for path in map(repo.state_path, DERIVED):
         if os.path.isdir(path) and not os.path.islink(path):
             shutil.rmtree(path, ignore_errors=True)  # Windows keeps byte code that is in use
         else:
@@ -50,20 +50,25 @@ def clear(repo: Repo) -> None:
 
 
 def follow_the_team(launcher: str) -> bool:
-    """For a hook in a work tree with no pack. Returns whether the guard has stood down."""
+    """For a hook in a work tree with no pack. Returns whether the guard has stood down.
+
+    Launchers of other releases import this function, so its name and module cannot change.
+    """
     repo = locate(launcher)
     if repo.git_dir is None or os.path.exists(repo.path(ENGINE)):
         return False
     # Git may have to read all of history, so it is asked once for each place that HEAD is at.
     moved = [files.signature(f"{repo.git_dir}/{n}") for n in ("HEAD", "logs/HEAD", "FETCH_HEAD")]
-    if moved[1] and jsontext.read_object(repo.local(_ASKED)).get("at") == moved:
+    if moved[1] and jsontext.read_object(repo.state_path(_ASKED)).get("at") == moved:
         return False
     removed = False
     try:
         removed = removal.is_the_teams(repo)
     finally:
         if not removed:
-            files.write(repo.local(_ASKED), jsontext.dumps({"at": moved}).encode(), durable=False)
+            files.write(
+                repo.state_path(_ASKED), jsontext.dumps({"at": moved}).encode(), durable=False
+            )
     if removed:
         with write_lock(repo, wait=4):
             clear(repo)

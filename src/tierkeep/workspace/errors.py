@@ -16,7 +16,7 @@ class Refusal(Exception):
         self.details = details
 
 
-def explain(error: OSError) -> str:
+def describe_os_error(error: OSError) -> str:
     """An operating system's error, in words."""
     reason = error.strerror or str(error)
     if path := error.filename2 or error.filename:  # of a rename, the file that was meant

@@ -34,7 +34,7 @@ def changed_at(path: str) -> float:
     return found[1 if os.name == "nt" else 0] / 1e9 if found else 0.0
 
 
-def names(folder: str) -> list[str]:
+def list_dir(folder: str) -> list[str]:
     try:
         return sorted(os.listdir(folder))
     except (FileNotFoundError, NotADirectoryError):
@@ -49,7 +49,7 @@ def open_making_folders(path: str, flags: int, mode: int = 0o666) -> int:
         return os.open(path, flags | _BINARY, mode)
 
 
-def put(path: str, data: bytes, *, like: str | None = None, durable: bool = True) -> None:
+def write_new(path: str, data: bytes, *, like: str | None = None, durable: bool = True) -> None:
     """Write a file that nobody reads yet, with the permissions of `like` if that exists."""
     with open(open_making_folders(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), "wb") as file:
         file.write(data)
@@ -79,7 +79,7 @@ def write(path: str, data: bytes, *, durable: bool = True) -> None:
     """Replace a file in one step. Derived files need not be `durable` against a power cut."""
     temporary = temporary_beside(path)
     try:
-        put(temporary, data, like=path, durable=durable)
+        write_new(temporary, data, like=path, durable=durable)
         rename(temporary, path)
     except BaseException:
         remove(temporary)
@@ -95,7 +95,7 @@ def remove(path: str) -> None:
 
 def expire(folder: str, before: float) -> None:
     """Remove the files of a folder that were last written before a time."""
-    for name in names(folder):
+    for name in list_dir(folder):
         path = os.path.join(folder, name)
         try:
             if os.lstat(path).st_mtime < before:

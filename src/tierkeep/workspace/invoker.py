@@ -20,7 +20,7 @@ _OF_THE_HOST = ("hook", "mcp", "_tools", "_timer", "_notify")
 _OF_A_PARENT = ("_compile", "_merge", "_python")
 
 
-class Invocation:
+class CommandInvocation:
     """`with Invocation(command):` runs one command. A program that imports Tierkeep has none."""
 
     __slots__ = ("_outer", "_was_nested", "by_person", "unlimited")
@@ -43,7 +43,7 @@ class Invocation:
             os.environ.pop(NESTED, None)
 
 
-_current: Invocation | None = None
+_current: CommandInvocation | None = None
 
 
 def is_person() -> bool:

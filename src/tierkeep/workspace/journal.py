@@ -12,7 +12,7 @@ import os
 
 from tierkeep.workspace import baseline, clock, files, formats, jsontext
 from tierkeep.workspace.digests import digest, new_id
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.locks import write_lock
 
 TYPE_CHECKING = False
@@ -26,7 +26,7 @@ ROTATE_AT = 1 << 20
 _LOGS = ("log.1.jsonl", "log.jsonl")
 
 
-class Change:
+class FileWrite:
     """New bytes for a path relative to the root. `before` is what was read under the lock."""
 
     __slots__ = ("after", "before", "path")
@@ -37,7 +37,7 @@ class Change:
         self.after = after
 
 
-class Removal(Change):
+class FileRemoval(FileWrite):
     """A change that leaves no file."""
 
     __slots__ = ()
@@ -47,7 +47,7 @@ class Removal(Change):
 
 
 def _log_path(repo: Repo) -> str:
-    return repo.local("journal", _LOGS[-1])
+    return repo.state_path("journal", _LOGS[-1])
 
 
 def _append(repo: Repo, line: dict[str, object], *, durable: bool) -> None:
@@ -68,7 +68,7 @@ def _line(kind: str, now: float, facts: dict[str, object]) -> dict[str, object]:
     return formats.JOURNAL_LINE.with_version(line)
 
 
-def note(repo: Repo, kind: str, now: float, **facts: object) -> None:
+def log_event(repo: Repo, kind: str, now: float, **facts: object) -> None:
     """Record something that changed no file. This does not wait for a writer."""
     _append(repo, _line(kind, now, facts), durable=False)
     if os.path.getsize(_log_path(repo)) > 2 * ROTATE_AT:
@@ -80,7 +80,7 @@ def note(repo: Repo, kind: str, now: float, **facts: object) -> None:
 
 
 def raw_lines(repo: Repo) -> list[bytes]:
-    logs = [files.read(repo.local("journal", name)) or b"" for name in _LOGS]
+    logs = [files.read(repo.state_path("journal", name)) or b"" for name in _LOGS]
     return [raw for log in logs for raw in log.splitlines()]
 
 
@@ -98,11 +98,11 @@ def lines(repo: Repo) -> list[dict[str, Any]]:
     return list(filter(None, map(parse, raw_lines(repo))))
 
 
-def keep_blob(repo: Repo, data: bytes) -> str:
+def store_blob(repo: Repo, data: bytes) -> str:
     import zlib
 
     name = digest(data)
-    path = repo.local("journal", "blobs", name)
+    path = repo.state_path("journal", "blobs", name)
     if not os.path.exists(path):
         files.write(path, zlib.compress(data), durable=False)
     return name
@@ -111,7 +111,7 @@ def keep_blob(repo: Repo, data: bytes) -> str:
 def read_blob(repo: Repo, name: str) -> bytes | None:
     import zlib
 
-    packed = files.read(repo.local("journal", "blobs", name))
+    packed = files.read(repo.state_path("journal", "blobs", name))
     try:
         return None if packed is None else zlib.decompress(packed)
     except zlib.error:
@@ -120,7 +120,7 @@ def read_blob(repo: Repo, name: str) -> bytes | None:
 
 def recover(repo: Repo) -> None:
     """Complete a write that a crash cut short, so that a reader sees all of it or none."""
-    if files.names(repo.local("journal", "staged")):
+    if files.list_dir(repo.state_path("journal", "staged")):
         try:
             with Writer(repo, wait=2):
                 pass
@@ -136,7 +136,7 @@ class Writer:
     def __init__(self, repo: Repo, wait: float = 60) -> None:
         self.repo = repo
         self._lock = write_lock(repo, wait)
-        self._staged = repo.local("journal", "staged")
+        self._staged = repo.state_path("journal", "staged")
 
     def __enter__(self) -> Writer:
         self._lock.__enter__()
@@ -150,10 +150,10 @@ class Writer:
     def __exit__(self, *error: object) -> None:
         self._lock.__exit__()
 
-    def commit(self, kind: str, changes: list[Change], now: float, **facts: object) -> None:
+    def commit(self, kind: str, changes: list[FileWrite], now: float, **facts: object) -> None:
         """Make all of the changes or none."""
         line = _line(kind, now, {**facts, "head": self.repo.head()})
-        changes = sorted(changes, key=lambda change: isinstance(change, Removal))
+        changes = sorted(changes, key=lambda change: isinstance(change, FileRemoval))
         try:
             line["files"] = [
                 self._stage(f"{line['id']}.{number}", change)
@@ -166,65 +166,67 @@ class Writer:
         except BaseException as error:
             self._drop_staged()
             if isinstance(error, OSError):
-                raise Refusal(f"Nothing was written. {explain(error)}") from error
+                raise Refusal(f"Nothing was written. {describe_os_error(error)}") from error
             raise
         try:
             for number, change in enumerate(changes):
-                self._place(f"{line['id']}.{number}", change.path, isinstance(change, Removal))
+                self._place(f"{line['id']}.{number}", change.path, isinstance(change, FileRemoval))
         except OSError as error:
             raise Refusal(
-                f"The write was cut short. {explain(error)}. It is kept in the journal, and the "
-                "next call completes it once that is mended, so do not repeat it."
+                f"The write was cut short. {describe_os_error(error)}. It is kept in the journal, "
+                "and the next call completes it once that is mended, so do not repeat it."
             ) from error
         self.rotate_if_full()
 
-    def record(self, kind: str, changes: list[Change], now: float, **facts: object) -> None:
+    def record(self, kind: str, changes: list[FileWrite], now: float, **facts: object) -> None:
         """Journal changes that were made in another way, under this lock."""
-        kept = [self._keep(change) for change in changes]
+        kept = [self._store_change(change) for change in changes]
         _append(self.repo, _line(kind, now, {**facts, "files": kept}), durable=True)
 
     def rotate_if_full(self) -> None:
         log = _log_path(self.repo)
         if not os.path.exists(log) or os.path.getsize(log) <= ROTATE_AT:
             return
-        older = self.repo.local("journal", _LOGS[0])
+        older = self.repo.state_path("journal", _LOGS[0])
         files.rename(log, older)
         wanted = set((files.read(older) or b"").split(b'"'))
-        for name in files.names(self.repo.local("journal", "blobs")):
+        for name in files.list_dir(self.repo.state_path("journal", "blobs")):
             if name.encode() not in wanted:
-                files.remove(self.repo.local("journal", "blobs", name))
+                files.remove(self.repo.state_path("journal", "blobs", name))
 
-    def _stage(self, name: str, change: Change) -> dict[str, object]:
+    def _stage(self, name: str, change: FileWrite) -> dict[str, object]:
         target = os.path.realpath(self.repo.path(change.path))
         folder = os.path.dirname(target)
         os.makedirs(folder, exist_ok=True)
         if not os.access(folder, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)
-        files.put(os.path.join(self._staged, name), change.after, like=target)
-        return self._keep(change)
+        files.write_new(os.path.join(self._staged, name), change.after, like=target)
+        return self._store_change(change)
 
-    def _keep(self, change: Change) -> dict[str, object]:
+    def _store_change(self, change: FileWrite) -> dict[str, object]:
         before = change.before
         is_log = change.path.endswith(".log") or change.after.startswith(b"<!-- tk-record")
         if is_log and before and change.after.startswith(before):  # keep only what was added
-            added = keep_blob(self.repo, change.after[len(before) :])
+            added = store_blob(self.repo, change.after[len(before) :])
             return {"path": change.path, "before": digest(before), "appended": added}
         return {
             "path": change.path,
-            "before": None if before is None else keep_blob(self.repo, before),
-            "after": None if isinstance(change, Removal) else keep_blob(self.repo, change.after),
+            "before": None if before is None else store_blob(self.repo, before),
+            "after": None
+            if isinstance(change, FileRemoval)
+            else store_blob(self.repo, change.after),
         }
 
     def _place(self, name: str, path: str, removes: bool) -> None:
         staged = os.path.join(self._staged, name)
         target = os.path.realpath(self.repo.path(path))
         if removes:
-            baseline.sanction(self.repo, path, None)
+            baseline.record_trusted_write(self.repo, path, None)
             files.remove(target)
             os.unlink(staged)
             return
         os.makedirs(os.path.dirname(target), exist_ok=True)
-        baseline.sanction(self.repo, path, files.read(staged))
+        baseline.record_trusted_write(self.repo, path, files.read(staged))
         try:
             files.rename(staged, target)
         except OSError as error:
@@ -234,7 +236,7 @@ class Writer:
             os.unlink(staged)
 
     def _finish_last_write(self) -> None:
-        staged = files.names(self._staged)
+        staged = files.list_dir(self._staged)
         if not staged:
             return
         ids = {name.partition(".")[0] for name in staged}
@@ -246,7 +248,8 @@ class Writer:
                 self._complete(intent, staged)
             except OSError as error:
                 raise Refusal(
-                    f"Nothing was written: an earlier write cannot be completed. {explain(error)}"
+                    "Nothing was written: an earlier write cannot be completed. "
+                    f"{describe_os_error(error)}"
                 ) from error
         self._drop_staged()
 
@@ -274,5 +277,5 @@ class Writer:
 
     def _drop_staged(self) -> None:
         """The first file goes last, since its absence says that the write has begun."""
-        for name in reversed(files.names(self._staged)):
+        for name in reversed(files.list_dir(self._staged)):
             files.remove(os.path.join(self._staged, name))

@@ -64,12 +64,12 @@ def python_in(environment: str) -> str:
     return os.path.join(environment, *parts)
 
 
-def remember(repo: Repo) -> None:
+def record_interpreter(repo: Repo) -> None:
     """Note this interpreter for the launcher, since its `tierkeep` may not be on the PATH."""
     folder, name = os.path.split(sys.executable)
     inside = repo.relative(folder)
     path = sys.executable if inside is None else f"{inside}/{name}"
-    files.write(repo.local("libraries"), os.fsencode(path), durable=False)
+    files.write(repo.state_path("libraries"), os.fsencode(path), durable=False)
 
 
 def _cache() -> str:
@@ -79,7 +79,7 @@ def _cache() -> str:
 
 def user_environment() -> str:
     """Where `install-libraries` puts them. Packs that pin the same versions share it."""
-    return os.path.join(_cache(), f"libraries-{digest(sources.pack()[LOCK])[:12]}")
+    return os.path.join(_cache(), f"libraries-{digest(sources.pack_files()[LOCK])[:12]}")
 
 
 def installation() -> str:
@@ -99,13 +99,13 @@ def _output_of(argv: list[str]) -> str:
 def _candidates(repo: Repo) -> Iterator[str]:
     """The launcher brings the engine, so the Python of any version of Tierkeep will do."""
     yield python_in(user_environment())
-    if remembered := files.read(repo.local("libraries")):
+    if remembered := files.read(repo.state_path("libraries")):
         yield os.path.join(repo.root, os.fsdecode(remembered))
     yield python_in(installation())
     if installed := shutil.which("tierkeep"):
         yield _output_of([installed, "_python"]).partition(" ")[2]
     # What an earlier pack installed keeps a clone working offline after an upgrade.
-    yield from (python_in(os.path.join(_cache(), name)) for name in files.names(_cache()))
+    yield from (python_in(os.path.join(_cache(), name)) for name in files.list_dir(_cache()))
 
 
 def find(names: Sequence[str], repo: Repo) -> str | None:
@@ -146,23 +146,23 @@ def refusal_for(error: Exception, repo: Repo) -> Refusal | None:
     return None
 
 
-def start_in(python: str, repo: Repo, argv: Sequence[str]) -> list[str]:
+def command_in(python: str, repo: Repo, argv: Sequence[str]) -> list[str]:
     """The command line that runs `tierkeep ARGV` in another interpreter."""
     # A server outlives a switch to a branch that has no pack, which leaves the local copy.
     launcher = next(filter(os.path.isfile, [str(repo.launcher), *repo.launchers()]), "")
     return [python, "-I", launcher, *argv]
 
 
-def switch(names: Sequence[str], repo: Repo, argv: Sequence[str]) -> bool:
+def switch_interpreter(names: Sequence[str], repo: Repo, argv: Sequence[str]) -> bool:
     """Whether this interpreter has the libraries. If only another does, `argv` goes on there."""
     if not missing(names):
         return True
     if python := find(names, repo):
-        processes.become(start_in(python, repo, argv))
+        processes.become(command_in(python, repo, argv))
     return False
 
 
 def require(names: Sequence[str], repo: Repo, argv: Sequence[str]) -> None:
-    """Like `switch`, but refuses where no interpreter has them."""
-    if not switch(names, repo, argv):
+    """Like `switch_interpreter`, but refuses where no interpreter has them."""
+    if not switch_interpreter(names, repo, argv):
         raise refusal(names, repo)

@@ -21,26 +21,26 @@ if TYPE_CHECKING:
 _MOST_BYTES = 200_000
 
 
-def lines_of(data: bytes | None) -> set[str]:
+def line_hashes(data: bytes | None) -> set[str]:
     """The hash of each line that is not blank."""
     if data is None or len(data) > _MOST_BYTES:
         return set()
     return {digest(line)[:16] for line in map(bytes.rstrip, data.splitlines()) if line}
 
 
-def whole(data: bytes | None) -> str:
+def whole_file_hash(data: bytes | None) -> str:
     """Stands in for the lines of a change that has none of its own, as when lines are reordered."""
     return "absent" if data is None else text_digest(data)
 
 
 def between(old: bytes | None, new: bytes | None) -> LineChange:
-    before, after = lines_of(old), lines_of(new)
+    before, after = line_hashes(old), line_hashes(new)
     if before == after:
-        return {"added": [whole(new)], "removed": [], "suspects": []}
+        return {"added": [whole_file_hash(new)], "removed": [], "suspects": []}
     return {"added": sorted(after - before), "removed": sorted(before - after), "suspects": []}
 
 
 def found_in(changes: list[LineChange], data: bytes | None) -> list[LineChange]:
     """The changes that a version of the file has in full."""
-    lines = {*lines_of(data), whole(data)} if changes else set()
+    lines = {*line_hashes(data), whole_file_hash(data)} if changes else set()
     return [c for c in changes if lines.issuperset(c["added"]) and lines.isdisjoint(c["removed"])]

@@ -24,7 +24,7 @@ _held: set[tuple[int, str]] = set()
 if sys.platform == "win32":
     import msvcrt
 
-    def _take(descriptor: int) -> None:
+    def _acquire(descriptor: int) -> None:
         # Far past the end, since Windows bars reading a locked range.
         os.lseek(descriptor, 1 << 30, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
@@ -32,7 +32,7 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    def _take(descriptor: int) -> None:
+    def _acquire(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
@@ -66,7 +66,7 @@ class Lock:
         began, announced = time.monotonic(), False
         while True:
             try:
-                return _take(self.descriptor)
+                return _acquire(self.descriptor)
             except (BlockingIOError, PermissionError):
                 waited = time.monotonic() - began
             if limit is not None and waited > limit:
@@ -87,4 +87,4 @@ class Lock:
 
 def write_lock(repo: Repo, wait: float = 60) -> Lock:
     """The one lock under which a work tree's protected files and baseline change."""
-    return Lock(repo.local("write.lock"), wait)
+    return Lock(repo.state_path("write.lock"), wait)

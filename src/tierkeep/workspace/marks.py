@@ -15,16 +15,16 @@ if TYPE_CHECKING:
 
     from tierkeep.workspace.repo import Repo
 
-KEEP = 30 * clock.DAY
+RETENTION_SECONDS = 30 * clock.DAY
 # After this, a compacted session still gets its memory back, but from its next prompt or edit.
-_FLAG_KEEP = clock.HOUR
+_FLAG_RETENTION_SECONDS = clock.HOUR
 
 
-class Mark:
+class SessionState:
     """One session's state, or one sub-agent's.
 
     `with Mark(repo, session) as mark` locks, reads and on leaving stores it. A mark is never worth
-    a failed call: where it cannot be kept, it is blank and `kept` is false.
+    a failed call: where it cannot be kept, it is blank and `is_persistent` is false.
     """
 
     def __init__(self, repo: Repo, session: str) -> None:
@@ -65,10 +65,10 @@ class Mark:
         self.recorded: list[str] = []
 
     @property
-    def kept(self) -> bool:
+    def is_persistent(self) -> bool:
         return self._lock is not None
 
-    def settle(self) -> None:
+    def clear_unsaved_work(self) -> None:
         """What was done so far is on record."""
         self.changed, self.outside, self.ran = [], [], []
         self.edits, self.since = 0, 0.0
@@ -76,7 +76,7 @@ class Mark:
     def _dump(self) -> str:
         return jsontext.dumps({k: v for k, v in vars(self).items() if not k.startswith("_")})
 
-    def __enter__(self) -> Mark:
+    def __enter__(self) -> SessionState:
         lock = Lock(self._path, wait=5)
         try:
             descriptor = lock.__enter__()
@@ -107,7 +107,7 @@ class Mark:
 
 
 def path_of(repo: Repo, session: str, suffix: str = ".json") -> str:
-    return repo.local("sessions", id_of(session) + suffix)
+    return repo.state_path("sessions", id_of(session) + suffix)
 
 
 def peek(repo: Repo, session: str, name: str) -> Any:
@@ -115,14 +115,14 @@ def peek(repo: Repo, session: str, name: str) -> Any:
     return jsontext.read_object(path_of(repo, session)).get(name)
 
 
-def note_save(repo: Repo, agent: str, session: str) -> None:
+def record_save(repo: Repo, agent: str, session: str) -> None:
     """A caller's work is on record. Without a session, that may be any session of the agent."""
     if not session:
-        files.put(path_of(repo, agent, ".saved"), b"", durable=False)
+        files.write_new(path_of(repo, agent, ".saved"), b"", durable=False)
         return
-    with Mark(repo, session) as mark:
+    with SessionState(repo, session) as mark:
         mark.saved = True
-        mark.settle()
+        mark.clear_unsaved_work()
 
 
 def last_save_without_session(repo: Repo, agent: str) -> float:
@@ -132,17 +132,17 @@ def last_save_without_session(repo: Repo, agent: str) -> float:
 
 def flag_compaction(repo: Repo, session: str, pending: bool) -> None:
     """Keep the file that makes the hook entry for read-only tools start Python."""
-    path = repo.local("compacted", id_of(session))
+    path = repo.state_path("compacted", id_of(session))
     if pending:
-        files.put(path, b"", durable=False)
+        files.write_new(path, b"", durable=False)
     else:
         files.remove(path)
 
 
 def expire_flags(repo: Repo, now: float) -> None:
-    files.expire(repo.local("compacted"), now - _FLAG_KEEP)
+    files.expire(repo.state_path("compacted"), now - _FLAG_RETENTION_SECONDS)
 
 
 def expire(repo: Repo, now: float) -> None:
     expire_flags(repo, now)
-    files.expire(repo.local("sessions"), now - KEEP)
+    files.expire(repo.state_path("sessions"), now - RETENTION_SECONDS)

@@ -29,7 +29,7 @@ class Process:
 
 
 def _pids() -> list[int]:
-    return [int(name) for name in files.names("/proc") if name.isdecimal()]
+    return [int(name) for name in files.list_dir("/proc") if name.isdecimal()]
 
 
 def _read(pid: int, name: str) -> bytes:

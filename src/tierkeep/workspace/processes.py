@@ -16,7 +16,7 @@ import sys
 import time
 
 from tierkeep.workspace import files, invoker
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ def run(
     except subprocess.TimeoutExpired:
         raise Refusal(f"{name} did not finish in {timeout:g} seconds.") from None
     except OSError as error:
-        raise Refusal(f"{name} could not be started. {explain(error)}") from error
+        raise Refusal(f"{name} could not be started. {describe_os_error(error)}") from error
     return Completed(done.returncode, done.stdout, done.stderr)
 
 

@@ -46,7 +46,7 @@ def makes_a_commit(action: str) -> bool:
     return action.partition(" ")[0] in first_words or action.endswith(rebase_steps)
 
 
-def root_above(folder: str) -> str | None:
+def find_root(folder: str) -> str | None:
     """The top of the work tree that holds a folder."""
     folder = os.path.realpath(folder)
     while not (
@@ -58,7 +58,7 @@ def root_above(folder: str) -> str | None:
     return folder
 
 
-def below(path: str, folder: str, *, fold: bool = False) -> str | None:
+def relative_to(path: str, folder: str, *, fold: bool = False) -> str | None:
     """A path relative to a folder, with forward slashes: '' for the folder, None outside it."""
     folder = folder.rstrip(os.sep)
     head, rest = path[: len(folder)], path[len(folder) :]
@@ -84,17 +84,17 @@ class Repo:
     def path(self, relative: str) -> str:
         return os.path.join(self.root, *relative.split("/"))
 
-    def local(self, *parts: str) -> str:
+    def state_path(self, *parts: str) -> str:
         return os.path.join(self.state, *parts)
 
-    def shared(self, *parts: str) -> str:
+    def shared_state_path(self, *parts: str) -> str:
         """Local state that all of a clone's work trees use."""
         if self.git_dir is None:
-            return self.local(*parts)
+            return self.state_path(*parts)
         return os.path.join(common_dir_of(self.git_dir), "tierkeep", *parts)
 
     def relative(self, path: str) -> str | None:
-        return below(os.path.realpath(path), self.root, fold=os.name == "nt")
+        return relative_to(os.path.realpath(path), self.root, fold=os.name == "nt")
 
     def ignores_case(self) -> bool:
         name = ".git" if self.git_dir else ".github"
@@ -112,7 +112,7 @@ class Repo:
             return ""
 
     def launchers(self) -> list[str]:
-        return [self.path(LAUNCHER), self.local("run.py")]
+        return [self.path(LAUNCHER), self.state_path("run.py")]
 
     def engine(self, *words: str) -> list[str]:
         """Starts this very engine. Without -I, the repository's modules could pose as libraries."""
@@ -122,7 +122,7 @@ class Repo:
     def command(self, *words: str) -> str:
         """A shell form of `tierkeep WORDS` that needs no install and runs from any folder."""
         committed, local = self.launchers()
-        is_usable = os.path.isfile(committed) and not os.path.exists(self.local(ENGINE_HELD))
+        is_usable = os.path.isfile(committed) and not os.path.exists(self.state_path(ENGINE_HELD))
         launcher = committed if is_usable or not os.path.isfile(local) else local
         return " ".join([quote(word) for word in (_python_name(), launcher, *words)])
 
@@ -131,7 +131,7 @@ def work_trees(repo: Repo) -> dict[str, str]:
     """The git directory of each work tree of the clone, with its root."""
     common = common_dir_of(repo.git_dir or repo.state)
     found = {common: os.path.dirname(common)}
-    for name in files.names(os.path.join(common, "worktrees")):
+    for name in files.list_dir(os.path.join(common, "worktrees")):
         folder = os.path.join(common, "worktrees", name)
         if dot_git := _pointer(os.path.join(folder, "gitdir")):
             found[folder] = os.path.dirname(dot_git)
@@ -167,10 +167,10 @@ def locate(launcher: str | None) -> Repo:
         folder = os.path.dirname(launcher)
         # A linked worktree's git directory lies in another work tree, and points back to its own.
         start = _pointer(os.path.join(os.path.dirname(folder), "gitdir")) or folder
-        here = root_above(os.getcwd())
+        here = find_root(os.getcwd())
         if here and os.path.realpath(Repo(here).state) == os.path.realpath(folder):
             start = here
-    root = root_above(start)
+    root = find_root(start)
     if root is None:
         raise Refusal(f"{start} is not in a git repository. Run this inside one.")
     return Repo(root, launcher)
@@ -179,7 +179,12 @@ def locate(launcher: str | None) -> Repo:
 def locate_pack(launcher: str | None) -> Repo:
     """The same, where Tierkeep has been set up."""
     repo = locate(launcher)
-    signs = (repo.path(PACK), *repo.launchers(), repo.local("baseline"), repo.local("git.lock"))
+    signs = (
+        repo.path(PACK),
+        *repo.launchers(),
+        repo.state_path("baseline"),
+        repo.state_path("git.lock"),
+    )
     if not any(map(os.path.exists, signs)):
         raise Refusal(
             f"Tierkeep is not set up in {repo.root}. A person runs `tierkeep init` there."

@@ -47,7 +47,7 @@ def register_driver(repo: Repo) -> None:
         argv = ["git", "-C", repo.root, "config", "--local", f"merge.{DRIVER}.driver", _COMMAND]
         if processes.run(argv, timeout=3).returncode == 0:
             config = os.path.join(common_dir_of(repo.git_dir or ""), "config")
-            baseline.sanction(repo, ".git/config", files.read(config))
+            baseline.record_trusted_write(repo, ".git/config", files.read(config))
 
 
 def driver_is_ours(repo: Repo) -> bool:

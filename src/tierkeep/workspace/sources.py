@@ -38,17 +38,17 @@ def _read(prefix: str) -> dict[str, bytes]:
     return found
 
 
-def everything() -> dict[str, bytes]:
+def engine_files() -> dict[str, bytes]:
     """What the engine archive holds, by its names there."""
     return _read("tierkeep/")
 
 
-def folder(name: str) -> dict[str, bytes]:
+def folder_files(name: str) -> dict[str, bytes]:
     """The files below one of the engine's folders, such as `dashboard/templates`."""
     prefix = f"tierkeep/{name}/"
     return {n[len(prefix) :]: data for n, data in _read(prefix).items() if n.startswith(prefix)}
 
 
-def pack() -> dict[str, bytes]:
+def pack_files() -> dict[str, bytes]:
     """The files of this project's top-level folders, such as `safety/policy.yml`."""
     return {name[len(_PACK) :]: data for name, data in _read(_PACK).items()}

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 
 from tierkeep.audit import dating
-from tierkeep.audit.model import Flaw, check, flaw
-from tierkeep.audit.subject import Subject
+from tierkeep.audit.model import Finding, check, finding_at
+from tierkeep.audit.subject import AuditTarget
 from tierkeep.memory import ageing, stamps, tiers
 from tierkeep.memory.document import Entry
 from tierkeep.secrets.quoting import one_line
@@ -21,11 +21,11 @@ _RELATIVE = re.compile(r"(?<![\w./-])(?:today|tonight|tomorrow|this\sweek)\b(?![
 _ADVICE = "Bring the entry up to date, or remove it."
 
 
-def _about(path: str, entry: Entry, predicate: str) -> Flaw:
-    return flaw(path, f"{predicate}: {one_line(entry.text, 60)}", entry.start + 1, entry.id)
+def _about(path: str, entry: Entry, predicate: str) -> Finding:
+    return finding_at(path, f"{predicate}: {one_line(entry.text, 60)}", entry.start + 1, entry.id)
 
 
-def _working(subject: Subject) -> Iterator[tuple[str, Entry, date | None]]:
+def _working(subject: AuditTarget) -> Iterator[tuple[str, Entry, date | None]]:
     """Each entry of working memory, with the file's own date, which no entry is younger than."""
     if stored := subject.tiers.get(tiers.WORKING.name):
         moment = stored.document.updated
@@ -34,14 +34,14 @@ def _working(subject: Subject) -> Iterator[tuple[str, Entry, date | None]]:
 
 
 @check("future-date", "medium", "Correct the date, or the clock of the machine that wrote it.")
-def future_date(subject: Subject) -> Iterator[Flaw]:
+def future_date(subject: AuditTarget) -> Iterator[Finding]:
     """Only dates of writing count. A plan may well name a day to come."""
     latest = date.fromtimestamp(subject.now) + _ZONES
     for path, document in subject.documents():
         moment = document.updated
         if moment is not None and (day := dating.day_of(moment)) and day > latest:
             line = (document.stamp_line or 0) + 1
-            yield flaw(path, f"says that it was updated in the future, on {day}.", line)
+            yield finding_at(path, f"says that it was updated in the future, on {day}.", line)
         for entry in document.entries:
             day = dating.stamped(entry)
             if not day and entry.section.name == tiers.RECENT and not dating.is_task(entry):
@@ -52,21 +52,21 @@ def future_date(subject: Subject) -> Iterator[Flaw]:
         # Comparing the text first spares reading the time of every line of a long log.
         later = event.startswith("[") and event[1:11] > latest.isoformat()
         if later and (found := stamps.find(event[1:40])) and found[0] > subject.now + 2 * clock.DAY:
-            yield flaw(subject.log_path, "is dated in the future.", number)
+            yield finding_at(subject.log_path, "is dated in the future.", number)
             break
 
 
 @check("stale-working", "medium", "See whether its scheduled job still runs, and saves.")
-def stale_working(subject: Subject) -> Iterator[Flaw]:
+def stale_working(subject: AuditTarget) -> Iterator[Finding]:
     stored = subject.tiers.get(tiers.WORKING.name)
     moment = stored.document.updated if stored and subject.scheduled else None
     if stored and moment is not None and subject.now - moment > SCHEDULED_DAYS * clock.DAY:
         age = clock.age(moment, subject.now)
-        yield flaw(stored.path, f"is stale: the agent is scheduled, and last saved {age}.")
+        yield finding_at(stored.path, f"is stale: the agent is scheduled, and last saved {age}.")
 
 
 @check("stale-wording", "low", "Write the date in its place, or remove the entry.")
-def stale_wording(subject: Subject) -> Iterator[Flaw]:
+def stale_wording(subject: AuditTarget) -> Iterator[Finding]:
     today = date.fromtimestamp(subject.now)
     monday = today - timedelta(days=today.weekday())
     for path, entry, file_day in _working(subject):
@@ -86,7 +86,7 @@ def stale_wording(subject: Subject) -> Iterator[Flaw]:
 
 
 @check("stale-deadline", "medium", _ADVICE)
-def stale_deadline(subject: Subject) -> Iterator[Flaw]:
+def stale_deadline(subject: AuditTarget) -> Iterator[Finding]:
     today = date.fromtimestamp(subject.now)
     for path, entry, _ in _working(subject):
         # The last one counts, so that a date which was put off is not held against it.
@@ -95,7 +95,7 @@ def stale_deadline(subject: Subject) -> Iterator[Flaw]:
 
 
 @check("stale-pending", "low", _ADVICE)
-def stale_pending(subject: Subject) -> Iterator[Flaw]:
+def stale_pending(subject: AuditTarget) -> Iterator[Finding]:
     today = date.fromtimestamp(subject.now)
     for path, entry, file_day in _working(subject):
         # One with a date of its own is waiting on purpose, or else is reported as overdue.

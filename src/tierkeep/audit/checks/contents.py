@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from tierkeep.audit.model import Flaw, check, flaw
-from tierkeep.audit.subject import Subject
+from tierkeep.audit.model import Finding, check, finding_at
+from tierkeep.audit.subject import AuditTarget
 from tierkeep.memory import citing
 from tierkeep.secrets import credentials, hidden, instructions
 from tierkeep.secrets.quoting import one_line
@@ -26,31 +26,33 @@ def _lines_with(find: _Find, text: str) -> Iterator[tuple[str, int]]:
         text = "\n".join(lines)
 
 
-def _holding(subject: Subject, find: _Find, wording: str = "") -> Iterator[Flaw]:
+def _holding(subject: AuditTarget, find: _Find, wording: str = "") -> Iterator[Finding]:
     for path, text in subject.texts.items():
         for what, line in _lines_with(find, text):
-            yield flaw(path, f"holds {wording}{what}.", line)
+            yield finding_at(path, f"holds {wording}{what}.", line)
 
 
 @check("secret", "high", "Take it out, and revoke it if it was ever pushed.", in_ci="problem")
-def secret(subject: Subject) -> Iterator[Flaw]:
+def secret(subject: AuditTarget) -> Iterator[Finding]:
     return _holding(subject, credentials.find)
 
 
 @check("hidden-text", "high", "Take it out.", in_ci="problem")
-def hidden_text(subject: Subject) -> Iterator[Flaw]:
+def hidden_text(subject: AuditTarget) -> Iterator[Finding]:
     return _holding(subject, hidden.find, "the hidden character ")
 
 
 @check("instruction", "high", "Find out who wrote it, and take it out.", in_ci="problem")
-def instruction(subject: Subject) -> Iterator[Flaw]:
+def instruction(subject: AuditTarget) -> Iterator[Finding]:
     return _holding(subject, instructions.find)
 
 
 @check("doubtful-citation", "medium", "Confirm the entry, replace it or remove it.")
-def doubtful_citation(subject: Subject) -> Iterator[Flaw]:
+def stale_citation(subject: AuditTarget) -> Iterator[Finding]:
     for path, document in subject.documents():
         for entry in document.entries:
-            if "cites" in entry.fields and (why := citing.doubt(subject.memory.repo, entry.fields)):
+            if "cites" in entry.fields and (
+                why := citing.stale_reason(subject.memory.repo, entry.fields)
+            ):
                 predicate = f"has a doubtful citation: {one_line(why).rstrip('.')}."
-                yield flaw(path, predicate, entry.start + 1, entry.id)
+                yield finding_at(path, predicate, entry.start + 1, entry.id)

@@ -6,41 +6,45 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tierkeep.audit import mending, schedule
-from tierkeep.audit.model import Flaw, check, flaw
-from tierkeep.audit.subject import Subject
+from tierkeep.audit.model import Finding, check, finding_at
+from tierkeep.audit.subject import AuditTarget
 from tierkeep.memory import events, eviction, tiers
 from tierkeep.memory.document import MARKER, Document
-from tierkeep.memory.store import Stored
+from tierkeep.memory.store import StoredTier
 from tierkeep.secrets.quoting import one_line
 
 NEAR = 0.9
 
 
 @check("unreadable", "high", "Mend the file by hand, or upgrade Tierkeep.", in_ci="problem")
-def unreadable(subject: Subject) -> Iterator[Flaw]:
+def unreadable(subject: AuditTarget) -> Iterator[Finding]:
     for path, message in subject.unreadable.items():
-        yield Flaw(path, message)
+        yield Finding(path, message)
     for path, document in subject.documents():
         if document.is_newer:
-            yield flaw(path, "is in a newer format, so it cannot be saved to.")
+            yield finding_at(path, "is in a newer format, so it cannot be saved to.")
 
 
 @check("schedule", "low", "Mend the file by hand.")
-def bad_schedule(subject: Subject) -> Iterator[Flaw]:
+def bad_schedule(subject: AuditTarget) -> Iterator[Finding]:
     if not subject.agent:
         try:
-            schedule.scheduled(subject.memory.repo)
+            schedule.scheduled_agents(subject.memory.repo)
         except ValueError as error:
-            yield flaw(schedule.FILE, f"cannot be read, so no agent counts as scheduled: {error}.")
+            yield finding_at(
+                schedule.FILE, f"cannot be read, so no agent counts as scheduled: {error}."
+            )
 
 
 @check("conflict", "high", "Keep the lines that are right, and drop the markers.", in_ci="problem")
-def conflict(subject: Subject) -> Iterator[Flaw]:
+def conflict(subject: AuditTarget) -> Iterator[Finding]:
     """One marker is enough, since a half-resolved conflict leaves just one."""
     for path, text in subject.texts.items():
         places = [f"\n{text}".find(f"\n{mark} ") for mark in ("<" * 7, ">" * 7)]
         if found := [at for at in places if at >= 0]:
-            yield flaw(path, "holds a merge conflict marker.", text.count("\n", 0, min(found)) + 1)
+            yield finding_at(
+                path, "holds a merge conflict marker.", text.count("\n", 0, min(found)) + 1
+            )
 
 
 @check(
@@ -50,17 +54,17 @@ def conflict(subject: Subject) -> Iterator[Flaw]:
     mend=mending.archive_oldest,
     in_ci="problem",
 )
-def over_limit(subject: Subject) -> Iterator[Flaw]:
+def over_limit(subject: AuditTarget) -> Iterator[Finding]:
     for stored in subject.tiers.values():
         if stored.size > stored.limit and not _overflows(stored):
             yield _over(stored)
 
 
-def _over(stored: Stored) -> Flaw:
-    return flaw(stored.path, f"is {stored.size:,} bytes, over its limit of {stored.limit:,}.")
+def _over(stored: StoredTier) -> Finding:
+    return finding_at(stored.path, f"is {stored.size:,} bytes, over its limit of {stored.limit:,}.")
 
 
-def _overflows(stored: Stored) -> bool:
+def _overflows(stored: StoredTier) -> bool:
     """Whether it is over as a merge of two full tiers is: by tools' entries that may be moved."""
     by_tools = all(entry.fields for entry in stored.document.entries)
     fits_without = stored.size - _passing_through(stored) <= stored.limit
@@ -74,36 +78,36 @@ def _overflows(stored: Stored) -> bool:
     mend=mending.archive_oldest,
     in_ci="note",
 )
-def overflow(subject: Subject) -> Iterator[Flaw]:
+def overflow(subject: AuditTarget) -> Iterator[Finding]:
     yield from map(_over, filter(_overflows, subject.tiers.values()))
 
 
 @check("over-budget", "medium", "Shorten it, or raise `memory.limits` in the policy.", in_ci="note")
-def over_budget(subject: Subject) -> Iterator[Flaw]:
+def over_budget(subject: AuditTarget) -> Iterator[Finding]:
     for path, (size, budget) in subject.budgets.items():
         if size > budget:
-            yield flaw(path, f"is {size:,} bytes, over its budget of {budget:,}.")
+            yield finding_at(path, f"is {size:,} bytes, over its budget of {budget:,}.")
 
 
-def _passing_through(stored: Stored) -> int:
+def _passing_through(stored: StoredTier) -> int:
     """The bytes that tools wrote and will archive. A tier in use is full of them, by design."""
     document = stored.document
     entries = [e for e in document.entries if e.fields and not eviction.is_pinned(document, e)]
     text = "".join([line for e in entries for line in document.lines[e.start : e.end]])
-    return len(stored.encoding.bare(text))
+    return len(stored.encoding.encode_fragment(text))
 
 
 @check("near-limit", "low", "Remove or shorten entries, or raise `memory.limits` in the policy.")
-def near_limit(subject: Subject) -> Iterator[Flaw]:
+def near_limit(subject: AuditTarget) -> Iterator[Finding]:
     for stored in subject.tiers.values():
         near = NEAR * stored.limit
         if near <= stored.size <= stored.limit and stored.size - _passing_through(stored) >= near:
-            yield flaw(
+            yield finding_at(
                 stored.path, f"is {stored.size:,} bytes, near its limit of {stored.limit:,}."
             )
 
 
-def _grew_from_saves(subject: Subject) -> bool:
+def _grew_from_saves(subject: AuditTarget) -> bool:
     """An agent that nobody set up gets each file only when it first saves to it."""
     saved_to = all(d.entries and MARKER in d.text for _, d in subject.documents())
     return saved_to and f"] {events.CREATED}: " not in subject.log.partition("\n")[0]
@@ -116,14 +120,14 @@ def _grew_from_saves(subject: Subject) -> bool:
     mend=mending.create_missing,
     in_ci="note",
 )
-def missing(subject: Subject) -> Iterator[Flaw]:
+def missing(subject: AuditTarget) -> Iterator[Finding]:
     memory = subject.memory
     local = [memory.path(tiers.WORKING.file), subject.log_path]
     per_clone = subject.agent in memory.policy.per_clone
     if subject.absent and not _grew_from_saves(subject):
         for path in subject.absent:
             if not (per_clone and path in local):
-                yield flaw(path, "is missing.")
+                yield finding_at(path, "is missing.")
 
 
 def departures(document: Document) -> Iterator[str]:
@@ -145,21 +149,21 @@ def departures(document: Document) -> Iterator[str]:
     mend=mending.add_headings,
     in_ci="note",
 )
-def drift(subject: Subject) -> Iterator[Flaw]:
+def drift(subject: AuditTarget) -> Iterator[Finding]:
     for path, document in subject.documents():
         readable = not (document.is_newer or document.has_conflict())
         if readable and (found := list(departures(document))):
-            yield flaw(path, f"has drifted from the format: it has {'; '.join(found[:5])}.")
+            yield finding_at(path, f"has drifted from the format: it has {'; '.join(found[:5])}.")
 
 
 @check(
     "log-drift", "low", "Start each event with its time, as in [2026-05-06 07:30].", in_ci="note"
 )
-def log_drift(subject: Subject) -> Iterator[Flaw]:
+def log_drift(subject: AuditTarget) -> Iterator[Finding]:
     odd = [
         number
         for number, line in enumerate(subject.log.split("\n"), 1)
         if line[:1] not in " \t#" and not line.lstrip("-* [")[:4].isdecimal()
     ]
     if odd:
-        yield flaw(subject.log_path, f"is an event with no time ({len(odd)} in all).", odd[0])
+        yield finding_at(subject.log_path, f"is an event with no time ({len(odd)} in all).", odd[0])

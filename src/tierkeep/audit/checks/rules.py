@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tierkeep.audit.model import Flaw, check, flaw
-from tierkeep.audit.subject import Subject
+from tierkeep.audit.model import Finding, check, finding_at
+from tierkeep.audit.subject import AuditTarget
 from tierkeep.memory import tiers
 from tierkeep.memory.document import Entry
 from tierkeep.secrets.quoting import one_line
@@ -47,7 +47,7 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(_stem(word) for word in words if not _FILLER.fullmatch(word))
 
 
-def _clauses(subject: Subject, tier: tiers.Tier) -> list[_Clause]:
+def _clauses(subject: AuditTarget, tier: tiers.Tier) -> list[_Clause]:
     found = []
     for entry in subject.tiers[tier.name].document.entries:
         if entry.kind == "fence" or {"rules", "heuristics"}.isdisjoint(entry.section.key.split()):
@@ -78,7 +78,7 @@ def _negates(working: _Clause, core: _Clause) -> bool:
 
 
 @check("contradiction", "medium", "Remove the working rule, or change the core rule.")
-def contradiction(subject: Subject) -> Iterator[Flaw]:
+def contradiction(subject: AuditTarget) -> Iterator[Finding]:
     if not {tiers.CORE.name, tiers.WORKING.name} <= subject.tiers.keys():
         return
     core = _clauses(subject, tiers.CORE)
@@ -91,4 +91,4 @@ def contradiction(subject: Subject) -> Iterator[Flaw]:
     for entry, rule in pairs.items():
         said = f'says "{one_line(entry.text, 60)}", which seems to negate the core rule'
         path = subject.tiers[tiers.WORKING.name].path
-        yield flaw(path, f'{said} "{one_line(rule.text, 60)}".', entry.start + 1, entry.id)
+        yield finding_at(path, f'{said} "{one_line(rule.text, 60)}".', entry.start + 1, entry.id)

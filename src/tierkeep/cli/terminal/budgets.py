@@ -25,7 +25,7 @@ _CARD_BAR = 30
 _LONG_NAME = 24
 
 
-def _facts(screen: Screen, agent: figures.Agent) -> list[Cell]:
+def _facts(screen: Screen, agent: figures.AgentMetrics) -> list[Cell]:
     tiers = figures.tier_count(agent)
     template = f"{agent.compliant_tiers}/{tiers}"
     return [
@@ -39,7 +39,7 @@ def _facts(screen: Screen, agent: figures.Agent) -> list[Cell]:
 
 
 def _budget(
-    screen: Screen, agent: figures.Agent, tier: str, limit: int, width: int, with_bytes: bool
+    screen: Screen, agent: figures.AgentMetrics, tier: str, limit: int, width: int, with_bytes: bool
 ) -> Cell:
     size = agent.sizes[tier]
     if size is None:
@@ -50,7 +50,7 @@ def _budget(
     return screen.joined(screen.bar(size, limit, width), share, *[f"{size:>6,}"] * with_bytes)
 
 
-def _card(screen: Screen, agent: figures.Agent, limits: Mapping[str, int]) -> None:
+def _card(screen: Screen, agent: figures.AgentMetrics, limits: Mapping[str, int]) -> None:
     width = max(min(_CARD_BAR, screen.width - 38), 5)
     rows: list[list[Cell]] = []
     for tier, size in agent.sizes.items():
@@ -62,7 +62,9 @@ def _card(screen: Screen, agent: figures.Agent, limits: Mapping[str, int]) -> No
     screen.print(screen.text(agent.agent, "bold"), *screen.table((), rows, left=2), screen.text(""))
 
 
-def _table(screen: Screen, agents: Sequence[figures.Agent], limits: Mapping[str, int]) -> bool:
+def _table(
+    screen: Screen, agents: Sequence[figures.AgentMetrics], limits: Mapping[str, int]
+) -> bool:
     """Draws it, if any layout fits."""
     names = [screen.text(agent.agent) for agent in agents]
     short = [name if name.cell_len <= _LONG_NAME else screen.text("") for name in names]
@@ -92,7 +94,7 @@ def _table(screen: Screen, agents: Sequence[figures.Agent], limits: Mapping[str,
     return False
 
 
-def draw(screen: Screen, agents: Sequence[figures.Agent], limits: Mapping[str, int]) -> None:
+def draw(screen: Screen, agents: Sequence[figures.AgentMetrics], limits: Mapping[str, int]) -> None:
     if len(agents) < 2 or not _table(screen, agents, limits):
         for agent in agents:
             _card(screen, agent, limits)

@@ -74,5 +74,9 @@ class Progress:
 
 def over_agents(label: str, repo: Repo, policy: Policy, only: str | None) -> Progress:
     """For the audit's subjects: the shared files, and each agent. A few take no time."""
-    total = 1 + len(store.names(repo, policy)) if not only and is_terminal(sys.stderr) else 0
+    total = (
+        1 + len(store.agents_with_memory(repo, policy))
+        if not only and is_terminal(sys.stderr)
+        else 0
+    )
     return Progress(label, total, wanted=total > _MANY_AGENTS)

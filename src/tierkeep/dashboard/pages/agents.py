@@ -9,7 +9,7 @@ from tierkeep.audit import figures, running
 from tierkeep.audit.model import SEVERITIES
 from tierkeep.dashboard import activity
 from tierkeep.dashboard.faults import attempt
-from tierkeep.dashboard.survey import Report
+from tierkeep.dashboard.survey import AgentStatus
 from tierkeep.dashboard.visit import Visit, page
 from tierkeep.memory import citing, comments, events, remarks, store, tiers
 from tierkeep.policy import agents
@@ -20,12 +20,12 @@ MOST_ENTRIES = 1000
 _LOG_LINES = 20
 
 
-def _severities(findings: list[running.Finding]) -> dict[str, int]:
+def _severities(findings: list[running.AuditFinding]) -> dict[str, int]:
     counts = Counter(finding.check.severity for finding in findings)
     return {severity: counts[severity] for severity in SEVERITIES if counts[severity]}
 
 
-def _worst_first(report: Report) -> list[bool]:
+def _worst_first(report: AgentStatus) -> list[bool]:
     found = _severities(report.findings)
     return [not report.problem, *[severity not in found for severity in SEVERITIES]]
 
@@ -43,7 +43,7 @@ def _overview(visit: Visit) -> dict[str, Any]:
         "defined": standing.defined,
         "behind": standing.behind,
         "limits": visit.policy.limits,
-        "fleet": figures.of_fleet(report.figures for report in own if report.figures),
+        "fleet": figures.totals(report.figures for report in own if report.figures),
         "severities": _severities([f for report in standing.reports for f in report.findings]),
         "series": attempt(lambda: activity.by_day(visit.feed.events(), visit.now)),
     }
@@ -61,11 +61,14 @@ def _audit(visit: Visit) -> dict[str, Any]:
     }
 
 
-def _sections(visit: Visit, stored: store.Stored) -> dict[str, list[dict[str, Any]]]:
-    sources = citing.Sources(visit.repo)
+def _sections(visit: Visit, stored: store.StoredTier) -> dict[str, list[dict[str, Any]]]:
+    sources = citing.CitedFiles(visit.repo)
     sections: dict[str, list[dict[str, Any]]] = {}
     for entry in stored.document.entries[:MOST_ENTRIES]:
-        said = [remarks.suspicion(entry.text), *remarks.on(entry, sources, visit.now)]
+        said = [
+            remarks.injection_warning(entry.text),
+            *remarks.for_entry(entry, sources, visit.now),
+        ]
         sections.setdefault(entry.section.name, []).append(
             {"entry": entry, "at": entry.fields.get("at", "")[:10], "remarks": filter(None, said)}
         )
@@ -73,8 +76,8 @@ def _sections(visit: Visit, stored: store.Stored) -> dict[str, list[dict[str, An
 
 
 def _agent(visit: Visit) -> dict[str, Any]:
-    memory = store.of(visit.repo, visit.policy, visit.name)
-    defined = agents.named(visit.repo, visit.name)
+    memory = store.for_agent(visit.repo, visit.policy, visit.name)
+    defined = agents.find_by_name(visit.repo, visit.name)
     if defined and not defined.has_memory:
         raise Refusal(f"{visit.name} is of the kind {defined.kind}, which keeps no memory.")
     subject, report = visit.survey.examine(visit.policy, visit.name)

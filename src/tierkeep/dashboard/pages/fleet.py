@@ -31,7 +31,7 @@ def _pipelines(visit: Visit) -> dict[str, Any]:
 
 def _teams(visit: Visit) -> dict[str, Any]:
     names = visit.slice(overview.names(visit.repo), 6)
-    read = partial(overview.of, visit.repo, visit.policy, now=visit.now)
+    read = partial(overview.load, visit.repo, visit.policy, now=visit.now)
     return {
         "names": names,
         "teams": {name: attempt(partial(read, name)) for name in names.rows},

@@ -11,12 +11,12 @@ from tierkeep.tools import taking_back, writes
 from tierkeep.workspace.errors import Refusal
 
 
-def _shown(visit: Visit, write: history.Write) -> dict[str, Any]:
+def _shown(visit: Visit, write: history.JournalWrite) -> dict[str, Any]:
     """A list shows the `chief` files, since records mostly repeat the diffs beside them.
 
     In a scope it is the other way round: the records tell in words what the baton holds.
     """
-    facts = attempt(lambda: writes.described(visit.repo, write))
+    facts = attempt(lambda: writes.describe(visit.repo, write))
     files = [] if isinstance(facts, Broken) else facts["files"]
     waiting = [] if isinstance(visit.waiting, Broken) else visit.waiting
     return {
@@ -30,7 +30,7 @@ def _shown(visit: Visit, write: history.Write) -> dict[str, Any]:
 
 def _list(visit: Visit) -> dict[str, Any]:
     if visit.name:
-        store.of(visit.repo, visit.policy, visit.name)  # to refuse a name that is mistyped
+        store.for_agent(visit.repo, visit.policy, visit.name)  # to refuse a name that is mistyped
     chosen = visit.slice([w for w in history.writes(visit.repo) if visit.name in ("", w.agent)], 15)
     return {"name": visit.name, "writes": chosen, "shown": [_shown(visit, w) for w in chosen.rows]}
 

@@ -11,8 +11,11 @@ from tierkeep.tools import answering, disclosing
 from tierkeep.workspace.errors import Refusal
 
 
-def _shown(visit: Visit, request: requests.Request) -> dict[str, Any]:
-    return {"request": request, "disclosed": attempt(lambda: disclosing.of(visit.repo, request))}
+def _shown(visit: Visit, request: requests.ApprovalRequest) -> dict[str, Any]:
+    return {
+        "request": request,
+        "disclosed": attempt(lambda: disclosing.preview(visit.repo, request)),
+    }
 
 
 def _list(visit: Visit) -> dict[str, Any]:
@@ -29,12 +32,12 @@ def _list(visit: Visit) -> dict[str, Any]:
         "waiting": visit.waiting,
         "counts": {name: len(one) for name, one in lists.items()},
         "requests": chosen,
-        "where": wording.where,
+        "where": wording.folder_note,
         "shown": [_shown(visit, request) for request in chosen.rows],
     }
 
 
-def _carry_out(visit: Visit) -> answering.Outcome:
+def _carry_out(visit: Visit) -> answering.AnswerResult:
     repo, name, now = visit.repo, visit.name, visit.now
     verb, text, seen = (visit.form.get(key, "") for key in ("do", "text", "seen"))
     if verb == "grant":

@@ -8,7 +8,7 @@ from typing import Any
 from tierkeep.dashboard.faults import attempt
 from tierkeep.dashboard.visit import Visit, page
 from tierkeep.memory import store
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
 from tierkeep.recall import layout, search
@@ -25,21 +25,23 @@ _FILTERS = ("agent", "tier", "scope", "since")
 
 def indexing(repo: Repo) -> Iterator[None]:
     """A job for the backlog."""
-    while search.catch_up(Memory(repo, current.load(repo), DEFAULT), BYTES_AT_ONCE):
+    while search.catch_up(AgentMemory(repo, current.load(repo), DEFAULT), BYTES_AT_ONCE):
         yield
 
 
 def _found(visit: Visit, query: str, filters: dict[str, str]) -> dict[str, Any]:
     if len(query) > _MOST_QUERY:
         raise Refusal(f"A search may have {_MOST_QUERY:,} characters.")
-    memory = Memory(visit.repo, visit.policy, DEFAULT)
+    memory = AgentMemory(visit.repo, visit.policy, DEFAULT)
     if "scope" in filters:
         filters = {**filters, "scope": Scope(memory, filters["scope"]).require().name}
     answer = search.search(memory, query, filters, MOST_RESULTS, most_bytes=BYTES_AT_ONCE)
     if "behind" in answer:
         visit.backlog.add("index", indexing(visit.repo))
     if "agent" in filters and not answer["results"]:
-        store.of(visit.repo, visit.policy, filters["agent"])  # to refuse a name that is mistyped
+        store.for_agent(
+            visit.repo, visit.policy, filters["agent"]
+        )  # to refuse a name that is mistyped
     return answer
 
 

@@ -23,7 +23,7 @@ def _timeline(visit: Visit) -> dict[str, Any]:
     every = [e for e in every if agent in ("", e.agent) and 0 < e.at < _END_OF_TIME]
     chosen = sorted((e for e in every if group in ("", e.group)), key=attrgetter("at"))
     events = visit.slice(chosen[::-1], 60)
-    days: dict[str, list[tuple[datetime, activity.Event]]] = {}
+    days: dict[str, list[tuple[datetime, activity.ActivityEvent]]] = {}
     for event in events.rows:
         at = datetime.fromtimestamp(event.at).astimezone()
         days.setdefault(f"{at:%A} {at.day} {at:%B %Y}", []).append((at, event))

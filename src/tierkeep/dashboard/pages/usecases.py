@@ -12,10 +12,10 @@ from tierkeep.fleet.pipelines import batons, control, definitions
 from tierkeep.memory import shared
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.records import Record
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy.agents import DEFAULT
 from tierkeep.recall import retelling, scopes
-from tierkeep.secrets.quoting import shown
+from tierkeep.secrets.quoting import sanitize
 from tierkeep.tools import calling
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
@@ -38,7 +38,7 @@ def _role(record: Record) -> str:
     return record.facts.get("role") or record.facts.get("agent") or "unknown"
 
 
-def _stages(story: retelling.Story) -> list[str]:
+def _stages(story: retelling.ScopeHistory) -> list[str]:
     """In the order in which they were recorded."""
     return [stage for record in story.records if (stage := record.facts.get("stage"))]
 
@@ -47,13 +47,13 @@ def _row(visit: Visit, name: str, runs: dict[str, dict[str, Any]]) -> dict[str, 
     scope = _scope(visit, name)
     if not scope.exists():
         raise Refusal(f"Its folder must be called `{scope.folder}`. Rename it.")
-    story, run = retelling.Story(scope.read()), runs.get(name)
+    story, run = retelling.ScopeHistory(scope.read()), runs.get(name)
     told = story.summary or story.brief
     return {
         "story": story,
         "run": run,
         "stage": run["stage"] if run else "".join(_stages(story)[-1:]),
-        "excerpt": shown(" ".join(told.body.split()), 220) if told else "",
+        "excerpt": sanitize(" ".join(told.body.split()), 220) if told else "",
     }
 
 
@@ -62,7 +62,7 @@ def _list(visit: Visit) -> dict[str, Any]:
         folder = visit.repo.path(f"{visit.policy.memory_root}/{shared.SCOPES}/{name}")
         return files.signature(folder)[1:2]
 
-    names = scopes.names(Memory(visit.repo, visit.policy, DEFAULT))
+    names = scopes.names(AgentMemory(visit.repo, visit.policy, DEFAULT))
     chosen = visit.slice(sorted(names, key=changed, reverse=True), 12)
     overview = control.overview(visit.repo, visit.policy)
     runs = {run["scope"]: run for run in overview["runs"]}
@@ -84,12 +84,12 @@ def _run(visit: Visit, scope: scopes.Scope) -> dict[str, Any] | None:
     if (baton := batons.read(scope)) is None:
         return None
     route = attempt(lambda: _route(visit, baton.pipeline))
-    return {**control.standing(scope, baton), "is_open": baton.is_open, "route": route}
+    return {**control.run_summary(scope, baton), "is_open": baton.is_open, "route": route}
 
 
 def _one(visit: Visit) -> dict[str, Any]:
     scope, role = _scope(visit, visit.name).require(), visit.query("role")
-    story = retelling.Story(scope.read())
+    story = retelling.ScopeHistory(scope.read())
     thread = [record for record in story.records if role in ("", _role(record))]
     return {
         "name": scope.name,
@@ -120,7 +120,7 @@ def _take_brief(visit: Visit) -> str:
         said = "The brief is recorded, and the pipeline is ready for its first step."
     else:
         arguments = {"scope": scope.name, "brief": brief}
-        result = calling.answer(visit.repo, "scope_open", arguments, Caller(DEFAULT), visit.now)
+        result = calling.dispatch(visit.repo, "scope_open", arguments, Caller(DEFAULT), visit.now)
         if "error" in result:
             raise Refusal(str(result["error"]))
         said = "The brief is recorded."

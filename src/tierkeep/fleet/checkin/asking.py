@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from tierkeep.fleet.checkin import replies
-from tierkeep.fleet.errands import Errand, Permissions, RunAgent, permissions_from
+from tierkeep.fleet.errands import Permissions, RunAgent, RunRequest, parse_permissions
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files
 from tierkeep.workspace.repo import Repo
 
 
 @dataclass(frozen=True)
-class Settings:
+class CheckInSettings:
     parallel: int = 4
     seconds: float = 300
     model: str | None = None
@@ -23,22 +23,22 @@ class Settings:
     permissions: Permissions = field(default_factory=Permissions)
 
 
-def settings(policy: Policy) -> Settings:
+def settings(policy: Policy) -> CheckInSettings:
     given = policy.checkin
-    return Settings(
-        parallel=given.get("parallel", Settings.parallel),
-        seconds=given.get("seconds", Settings.seconds),
+    return CheckInSettings(
+        parallel=given.get("parallel", CheckInSettings.parallel),
+        seconds=given.get("seconds", CheckInSettings.seconds),
         model=given.get("model"),
         prompt=given.get("prompt", ""),
         exclude=given.get("exclude", []),
-        permissions=permissions_from(given.get("permissions")),
+        permissions=parse_permissions(given.get("permissions")),
     )
 
 
 def ask(
     repo: Repo,
     prompts: Mapping[str, str],
-    how: Settings,
+    how: CheckInSettings,
     run_agent: RunAgent,
     folder: str,
     heard: Callable[[replies.Reply], None],
@@ -46,10 +46,10 @@ def ask(
     """Each agent's reply, in order. The output of its last run stays in the local `folder`."""
 
     def one(agent: str) -> replies.Reply:
-        log = repo.local(folder, "logs", f"{agent}.log")
+        log = repo.state_path(folder, "logs", f"{agent}.log")
         files.write(log, b"", durable=False)
         prompt = f"{prompts[agent]}\n\n{replies.FORM}"
-        errand = Errand(agent, prompt, how.model, how.seconds, how.permissions, log=log)
+        errand = RunRequest(agent, prompt, how.model, how.seconds, how.permissions, log=log)
         heard(reply := replies.read(agent, run_agent(errand)))
         return reply
 

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 
 from tierkeep.approvals import notifying
 from tierkeep.fleet.checkin import digest
-from tierkeep.fleet.checkin.digest import Item
+from tierkeep.fleet.checkin.digest import DigestItem
 from tierkeep.fleet.checkin.replies import Reply
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import clock, files, journal
@@ -32,19 +32,19 @@ class Delivery:
     waiting: int = 0
 
 
-class Ledger:
+class DeliveryLog:
     """What was `said` and is still being reported, and what a person is `owed`."""
 
     def __init__(self, repo: Repo, folder: str) -> None:
-        self._path = repo.local(folder, "digest.json")
+        self._path = repo.state_path(folder, "digest.json")
         self._lock = threading.Lock()
-        self._held: list[Item] = []
+        self._held: list[DigestItem] = []
         try:
             stored = json.loads(files.read(self._path) or b"")
             if stored["version"] > VERSION:
                 raise newer_format("The record of the last digest", stored["version"])
-            self.said = [Item(**item) for item in stored["said"]]
-            self.owed = digest.merged([Item(**item) for item in stored["owed"]])
+            self.said = [DigestItem(**item) for item in stored["said"]]
+            self.owed = digest.merged([DigestItem(**item) for item in stored["owed"]])
         except (ValueError, KeyError, TypeError):  # at worst, something is said twice
             self.said, self.owed = [], []
 
@@ -54,9 +54,9 @@ class Ledger:
         with self._lock:
             if fresh := [item for item in news if not digest.is_repeat(item, self.said)]:
                 self._held += fresh
-                self.keep(self.said, self.owed + self._held, now)
+                self.save(self.said, self.owed + self._held, now)
 
-    def keep(self, said: list[Item], owed: list[Item], now: float) -> None:
+    def save(self, said: list[DigestItem], owed: list[DigestItem], now: float) -> None:
         since = clock.stamp(now)[:16].replace("T", " ")
         dated = [asdict(replace(item, since=item.since or since)) for item in owed[:_MOST_OWED]]
         stored = {"version": VERSION, "said": [*map(asdict, said)], "owed": dated}
@@ -67,7 +67,7 @@ def _notify(repo: Repo, policy: Policy, subject: str, text: str, now: float) -> 
     """Why the notify command failed, if it did. Its own process writes that in the journal."""
     earlier = {line.get("id") for line in journal.lines(repo)}
     notifying.send(repo, policy, subject, text, now, kind="digest")
-    until = time.monotonic() + 2 * notifying.SECONDS
+    until = time.monotonic() + 2 * notifying.TIMEOUT_SECONDS
     while time.monotonic() < until:
         for line in journal.lines(repo):
             if line.get("id") not in earlier and line.get("subject") == subject:
@@ -79,7 +79,7 @@ def _notify(repo: Repo, policy: Policy, subject: str, text: str, now: float) -> 
 def deliver(
     repo: Repo,
     policy: Policy,
-    ledger: Ledger,
+    ledger: DeliveryLog,
     replies: list[Reply],
     now: float,
     *,
@@ -94,15 +94,15 @@ def deliver(
     heard = {reply.agent for reply in replies if not reply.problem}
     said = [item for item in ledger.said if not heard.issuperset(item.agents)]
     said = digest.merged(said + [item for item in reported if item not in fresh])
-    ledger.keep(said, items, now)  # so that a crash from here on loses nothing
+    ledger.save(said, items, now)  # so that a crash from here on loses nothing
     if not items and not opening:
         return Delivery("nothing", repeats=repeats)
     notifies = bool(policy.approvals.get("notify"))
-    most = notifying.MOST_TEXT if notifies else sys.maxsize
+    most = notifying.MAX_TEXT_LENGTH if notifies else sys.maxsize
     text, rest = digest.render(f"{subject}\n{opening}".strip(), items, most)
     subject += " (urgent)" * any(item.kind == "urgent" for item in items)
     if notifies and (cause := _notify(repo, policy, subject, text, now)):
         return Delivery("failed", text, cause, repeats, len(items))
     told = [item for item in items[: len(items) - len(rest)] if item.kind != "problem"]
-    ledger.keep(said + told, rest, now)
+    ledger.save(said + told, rest, now)
     return Delivery("sent" if notifies else "printed", text, "", repeats, len(rest))

@@ -19,7 +19,7 @@ _ROOM_FOR_THE_REST = 100
 
 
 @dataclass(frozen=True)
-class Item:
+class DigestItem:
     kind: str
     text: str
     agents: list[str]
@@ -37,40 +37,40 @@ class Item:
         return f"- {who}: {self.text}{notes}"
 
 
-def items_of(reply: Reply) -> list[Item]:
+def items_of(reply: Reply) -> list[DigestItem]:
     who, sent = [reply.agent], reply.urgent_sent
-    tasks = [Item("task", title, who) for title in reply.tasks_created]
+    tasks = [DigestItem("task", title, who) for title in reply.tasks_created]
     if reply.status == "urgent":
         texts = reply.report or ["It has something urgent, and gave no report."]
-        trouble = [Item("problem", reply.problem, who)] * bool(reply.problem)
-        return [*(Item("urgent", text, who, sent) for text in texts), *trouble, *tasks]
+        trouble = [DigestItem("problem", reply.problem, who)] * bool(reply.problem)
+        return [*(DigestItem("urgent", text, who, sent) for text in texts), *trouble, *tasks]
     if reply.problem:
         said = f" It said: {' '.join(reply.report)[:600]}" * bool(reply.report)
-        return [Item("problem", f"[{reply.status}] {reply.problem}{said}", who, sent), *tasks]
-    return [*(Item("update", text, who) for text in reply.report), *tasks]
+        return [DigestItem("problem", f"[{reply.status}] {reply.problem}{said}", who, sent), *tasks]
+    return [*(DigestItem("update", text, who) for text in reply.report), *tasks]
 
 
 @lru_cache(maxsize=8192)
 def _terms(text: str) -> tuple[set[str], list[str]]:
     """Its words, and its figures in order, since 3 of 5 is not 5 of 3."""
-    figures = [word for word in likeness.wording(text).split() if any(map(str.isdigit, word))]
+    figures = [word for word in likeness.normalize(text).split() if any(map(str.isdigit, word))]
     return likeness.terms(text), figures
 
 
-def _says(one: Item, other: Item) -> bool:
+def _says(one: DigestItem, other: DigestItem) -> bool:
     """Whether `other` adds nothing to `one`. A repeat costs less than news that is lost."""
     if one.kind != other.kind and (one.kind, other.kind) != ("urgent", "update"):
         return False
     if one.text == other.text or one.kind == "problem":
         return one.text == other.text
     (whole, figures), (part, others) = _terms(one.text), _terms(other.text)
-    alike = part <= whole and likeness.are_near(whole, part) and likeness.covers(whole, part)
+    alike = part <= whole and likeness.are_similar(whole, part) and likeness.covers(whole, part)
     return figures == others and (alike or (bool(part) and part == whole))
 
 
-def merged(items: list[Item]) -> list[Item]:
+def merged(items: list[DigestItem]) -> list[DigestItem]:
     """In the digest's order, with the fullest wording of each and all who said it."""
-    kept: list[Item] = []
+    kept: list[DigestItem] = []
     for item in sorted(items, key=lambda item: list(_HEADINGS).index(item.kind)):
         for index, known in enumerate(kept):
             if fuller := known if _says(known, item) else _says(item, known) and item:
@@ -84,12 +84,12 @@ def merged(items: list[Item]) -> list[Item]:
     return kept
 
 
-def is_repeat(item: Item, said: list[Item]) -> bool:
+def is_repeat(item: DigestItem, said: list[DigestItem]) -> bool:
     """A run that went wrong is news each time."""
     return item.kind != "problem" and any(_says(old, item) for old in said)
 
 
-def render(opening: str, items: list[Item], most: int) -> tuple[str, list[Item]]:
+def render(opening: str, items: list[DigestItem], most: int) -> tuple[str, list[DigestItem]]:
     """The text, within `most` characters, and the items that did not fit."""
     text, kind = opening, ""
     for index, item in enumerate(items):

@@ -36,7 +36,7 @@ def discover(repo: Repo, policy: Policy) -> Roll:
                 name = standing.resolved(repo, member.name)
                 reasons.setdefault(name, f"dedicated to the team {team}")
     roll = Roll([], {}, problems)
-    for agent in sorted(agents.every(repo), key=lambda agent: agent.name):
+    for agent in sorted(agents.load_all(repo), key=lambda agent: agent.name):
         marked = [f"marked {label}" for label in ("utility", "test") if label in agent.labels]
         reason = _KINDS.get(agent.kind or "") or ", ".join(marked) or reasons.get(agent.name)
         if not (reason or agent.described):
@@ -48,10 +48,10 @@ def discover(repo: Repo, policy: Policy) -> Roll:
     return roll
 
 
-def faults(repo: Repo, policy: Policy) -> list[str]:
+def find_problems(repo: Repo, policy: Policy) -> list[str]:
     """For `tierkeep check`."""
     return [
         f"`checkin.exclude` names the agent {name}, and there is none."
         for name in asking.settings(policy).exclude
-        if not agents.named(repo, name)
+        if not agents.find_by_name(repo, name)
     ]

@@ -6,9 +6,9 @@ import json
 import re
 from dataclasses import dataclass, field, replace
 
-from tierkeep.fleet.errands import Outcome
+from tierkeep.fleet.errands import RunResult
 from tierkeep.memory import markdown
-from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.secrets.quoting import one_line, sanitize
 
 FORM = """\
 End with exactly these four fields:
@@ -123,7 +123,7 @@ def _items(lines: list[str]) -> list[str]:
 
 
 def _parsed(agent: str, text: str) -> Reply:
-    fields = _fields(shown(text.replace("\r\n", "\n").replace("\r", "\n"), MOST_READ))
+    fields = _fields(sanitize(text.replace("\r\n", "\n").replace("\r", "\n"), MOST_READ))
     status = _status(" ".join(fields.get("s", [])))
     alert = _words(next((line for line in fields.get("u", []) if line.strip()), ""))
     sent = not re.match(r"(no|none|not|nothing|false|0|zero|n|na|null|unknown|unable)\b|$", alert)
@@ -145,7 +145,7 @@ def _excerpt(text: str) -> list[str]:
     return [one_line(" ".join(text[:MOST_READ].split()), MOST_ITEM)] if text.strip() else []
 
 
-def read(agent: str, outcome: Outcome) -> Reply:
+def read(agent: str, outcome: RunResult) -> Reply:
     """What a run said before it went wrong is kept."""
     reply = _parsed(agent, outcome.reply)
     if outcome.status == "ok":

@@ -33,14 +33,14 @@ class CheckIn:
 
 
 @contextmanager
-def alone(repo: Repo, folder: str, what: str) -> Iterator[delivery.Ledger]:
+def alone(repo: Repo, folder: str, what: str) -> Iterator[delivery.DeliveryLog]:
     """Two at once would ask and tell everything twice."""
     with ExitStack() as stack:
         try:
-            stack.enter_context(Lock(repo.local(folder, "lock"), wait=0))
+            stack.enter_context(Lock(repo.state_path(folder, "lock"), wait=0))
         except Refusal:
             raise Refusal(f"{what} is running already. Wait for its digest.") from None
-        yield delivery.Ledger(repo, folder)
+        yield delivery.DeliveryLog(repo, folder)
 
 
 def offer_tasks(repo: Repo, policy: Policy, now: float) -> str:
@@ -56,7 +56,7 @@ def check_in(
     policy: Policy,
     run_agent: RunAgent,
     now: float,
-    how: asking.Settings | None = None,
+    how: asking.CheckInSettings | None = None,
 ) -> CheckIn:
     how = how or asking.settings(policy)
     with alone(repo, _FOLDER, "A check-in") as ledger:
@@ -66,5 +66,5 @@ def check_in(
         prompts = dict.fromkeys(roll.asked, prompt)
         replies = asking.ask(repo, prompts, how, run_agent, _FOLDER, lambda r: ledger.hold(r, now))
         sent = delivery.deliver(repo, policy, ledger, replies, now, subject="Check-in")
-        journal.note(repo, "checkin", now, asked=len(replies), digest=sent.how)
+        journal.log_event(repo, "checkin", now, asked=len(replies), digest=sent.how)
     return CheckIn(roll, replies, sent)

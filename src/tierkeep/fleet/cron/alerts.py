@@ -11,7 +11,9 @@ from tierkeep.workspace.repo import Repo
 KIND = "cron"
 
 
-def tell(repo: Repo, subject: str, cause: str, now: float, *, loud: bool, **facts: str) -> None:
-    journal.note(repo, KIND, now, subject=one_line(subject), cause=one_line(cause, 600), **facts)
+def send(repo: Repo, subject: str, cause: str, now: float, *, loud: bool, **facts: str) -> None:
+    journal.log_event(
+        repo, KIND, now, subject=one_line(subject), cause=one_line(cause, 600), **facts
+    )
     if loud:
         notifying.send(repo, current.load(repo), subject, f"{subject}. {cause}", now, **facts)

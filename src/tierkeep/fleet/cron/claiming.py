@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tierkeep.fleet.cron.jobs import Job, Table
+from tierkeep.fleet.cron.jobs import CronJob, Table
 from tierkeep.fleet.cron.store import State
 from tierkeep.workspace.clock import MINUTE
 from tierkeep.workspace.digests import new_id
@@ -17,7 +17,7 @@ _SPANS = 20
 
 
 class Missed(NamedTuple):
-    job: Job
+    job: CronJob
     last: int
     cause: str
 
@@ -34,13 +34,13 @@ def _mark(spans: list[list[float]], since: float, first: int, last: int) -> None
     spans.append([joined[0], max(joined[1], last)])
 
 
-def _chosen(job: Job, dues: list[int], now: float, late: float) -> list[int]:
+def _chosen(job: CronJob, dues: list[int], now: float, late: float) -> list[int]:
     if job.missed == "all":
         return dues[-MOST_WAITING:]
     return dues[-1:] if job.missed == "once" or now - dues[-1] <= late else []
 
 
-def _fire(state: State, tree: str, job: Job, now: float, late: float) -> Missed | None:
+def _fire(state: State, tree: str, job: CronJob, now: float, late: float) -> Missed | None:
     _, since, first = mark = state["views"][tree][job.id]
     dues, following = job.schedule.latest(first, now, MOST_WAITING + 1)
     if not dues:  # the zone's rules have changed
@@ -68,7 +68,7 @@ def claim(
     state: State,
     tree: str,
     table: Table,
-    jobs: Iterable[Job],
+    jobs: Iterable[CronJob],
     now: float,
     *,
     late: float = LATE,

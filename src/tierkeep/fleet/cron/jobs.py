@@ -27,7 +27,7 @@ KEYS = (
 
 
 @dataclass(frozen=True)
-class Job:
+class CronJob:
     """It has an `agent` or a `command`. `given` is its object in the file, with unknown keys."""
 
     id: str
@@ -53,7 +53,7 @@ class Table:
     `unfit` says what is wrong with a disabled job, and `keys` are those at the top of the file.
     """
 
-    jobs: dict[str, Job] = field(default_factory=dict)
+    jobs: dict[str, CronJob] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
     broken: set[str] = field(default_factory=set)
     unfit: dict[str, str] = field(default_factory=dict)
@@ -62,10 +62,10 @@ class Table:
     keep: int = 20
 
     @property
-    def enabled(self) -> dict[str, Job]:
+    def enabled(self) -> dict[str, CronJob]:
         return {name: job for name, job in self.jobs.items() if job.enabled}
 
-    def job(self, name: str) -> Job:
+    def job(self, name: str) -> CronJob:
         if name in self.broken:
             raise Refusal(" ".join(f for f in self.faults if f"job `{one_line(name)}`" in f))
         if name not in self.jobs and name in self.unfit:
@@ -116,7 +116,7 @@ def _command(given: dict[str, Any]) -> str | list[str] | None:
     return words
 
 
-def _job(given: dict[str, Any], top: dict[str, Any]) -> Job:
+def _job(given: dict[str, Any], top: dict[str, Any]) -> CronJob:
     name = given.get("id")
     if not isinstance(name, str) or not (0 < len(name.strip()) <= 100 and name.isprintable()):
         raise ValueError("`id` must be text of 1 to 100 characters")
@@ -129,14 +129,14 @@ def _job(given: dict[str, Any], top: dict[str, Any]) -> Job:
         raise ValueError(f"`missed` must be one of {', '.join(MISSED)}")
     zones = (given.get("timezone"), top.get("timezone"), "UTC")
     zone = zone_named(next(name for name in zones if name not in (None, "")))
-    permissions = errands.permissions_from(given.get("permissions"))
+    permissions = errands.parse_permissions(given.get("permissions"))
     prompt, message = _text(given, "prompt"), _text(given, "message")
     if prompt and message and prompt != message:
         raise ValueError("`prompt` and `message` mean the same, and differ. Remove one of them")
     timer = _flag(given, "timer", top.get("timer", False))
-    return Job(
+    return CronJob(
         id=name,
-        schedule=Schedule.of(given.get("schedule"), zone),
+        schedule=Schedule.parse(given.get("schedule"), zone),
         enabled=_flag(given, "enabled", True),
         agent=agent,
         command=command,

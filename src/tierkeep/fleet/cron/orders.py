@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from tierkeep.fleet.cron.claiming import Run
-from tierkeep.fleet.cron.jobs import Job
-from tierkeep.fleet.errands import Errand, Outcome
+from tierkeep.fleet.cron.jobs import CronJob
+from tierkeep.fleet.errands import RunRequest, RunResult
 
 _USUAL = "Do your regular scheduled work, as your instructions describe it."
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandRequest:
     """`words` that are one text go to the shell."""
 
     words: str | list[str]
@@ -22,18 +22,18 @@ class Command:
     log: str
 
 
-RunCommand = Callable[[Command], Outcome]
+RunCommand = Callable[[CommandRequest], RunResult]
 
 
-def order_for(job: Job, run: Run, log: str) -> Command | Errand:
+def order_for(job: CronJob, run: Run, log: str) -> CommandRequest | RunRequest:
     due = job.schedule.stamp(run["due"])
     env = {"TIERKEEP_JOB": job.id, "TIERKEEP_DUE": due, "TIERKEEP_ATTEMPT": str(run["attempt"])}
     if job.agent is None:
-        return Command(job.command or "", job.timeout, env, log)
+        return CommandRequest(job.command or "", job.timeout, env, log)
     again = f" This is attempt {run['attempt']}, so part of it may be done." * (run["attempt"] > 1)
     # Ours comes first, so that a prompt that starts with a slash is no command to the host.
     prompt = (
         f"This is the scheduled job `{job.id}`, due at {due}. Nobody is watching.{again}"
         f"\n\n{job.prompt or _USUAL}"
     )
-    return Errand(job.agent, prompt, job.model, job.timeout, job.permissions, env, True, log)
+    return RunRequest(job.agent, prompt, job.model, job.timeout, job.permissions, env, True, log)

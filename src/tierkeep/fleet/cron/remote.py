@@ -6,12 +6,12 @@ import os
 import tempfile
 from collections.abc import Mapping
 
-from tierkeep import unattended
 from tierkeep.audit.schedule import FILE
 from tierkeep.fleet.cron import claiming, store
 from tierkeep.fleet.cron.scheduler import Scheduler
 from tierkeep.policy import current
-from tierkeep.workspace import clock, formats, jsontext, sharing
+from tierkeep.secrets.quoting import error_output
+from tierkeep.workspace import clock, formats, jsontext, processes, sharing
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -29,19 +29,26 @@ _IDENTITY = {
 
 def _try(
     folder: str, *words: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
-) -> unattended.Outcome:
+) -> processes.Completed:
     settings = ["-c", f"core.hooksPath={os.devnull}", "--literal-pathspecs"]
     if os.environ.get("GIT_TOKEN"):
         settings += ["-c", "credential.helper=", "-c", f"credential.helper={_HELPER}"]
     argv = ["git", *settings, *words]
-    return unattended.run(argv, "git", folder, stdin, env={**_IDENTITY, **(env or {})})
+    return processes.run(
+        argv,
+        cwd=folder,
+        stdin=stdin,
+        extra_env={**_IDENTITY, **(env or {})},
+        no_prompts=True,
+        timeout=processes.UNATTENDED_SECONDS,
+    )
 
 
 def _git(folder: str, *words: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
     done = _try(folder, *words, stdin=stdin, env=env)
-    if done.status:
-        raise Refusal(f"git {words[0]} failed: {done.words}")
-    return os.fsdecode(done.output).rstrip("\n")
+    if done.returncode:
+        raise Refusal(f"git {words[0]} failed: {error_output(done)}")
+    return os.fsdecode(done.stdout).rstrip("\n")
 
 
 def _fetched(root: str) -> tuple[str, store.State]:
@@ -52,7 +59,7 @@ def _fetched(root: str) -> tuple[str, store.State]:
     return _git(root, "rev-parse", REF), store.decode(data, f"{REF} on the remote")
 
 
-def _swap(root: str, before: str, state: store.State) -> unattended.Outcome:
+def _swap(root: str, before: str, state: store.State) -> processes.Completed:
     """The remote takes it only if nobody has claimed since `before`."""
     data = jsontext.dumps({**state, "runs": []}).encode()
     blob = _git(root, "hash-object", "-w", "--stdin", stdin=data)
@@ -79,12 +86,14 @@ def claim(scheduler: Scheduler, also: str = "") -> int:
         missed = claiming.claim(
             state, ".", table, table.enabled.values(), now, late=clock.HOUR, known_since=known
         )
-        if not (pushed := _swap(root, before, state)).status:
+        if not (pushed := _swap(root, before, state)).returncode:
             break
     else:
-        raise Refusal(f"Nothing was claimed, since {REF} could not be pushed: {pushed.words}")
+        raise Refusal(
+            f"Nothing was claimed, since {REF} could not be pushed: {error_output(pushed)}"
+        )
     runs = state["runs"] + [claiming.new_run(name, now, local.tree) for name in asked]
-    with local.changing() as queued:
+    with local.transaction() as queued:
         queued["runs"] += runs
         entries = [
             scheduler.record(claiming.new_run(job.id, last, local.tree), "missed", cause)
@@ -104,7 +113,7 @@ def _memory_commit(repo: Repo, start: str, index: str) -> str | None:
     kept = [
         path
         for path in filter(None, changed)
-        if path.startswith(f"{policy.memory_root}/") or policy.reserving("data", path)
+        if path.startswith(f"{policy.memory_root}/") or policy.ownership_rule("data", path)
     ]
     if not kept:
         return None
@@ -118,16 +127,16 @@ def _merge_and_push(tree: str, branch: str) -> str | None:
     """Returns why it could not."""
     for _ in range(_TRIES):
         for words in (("fetch", "origin", branch), ("merge", "--no-edit", "FETCH_HEAD")):
-            if (done := _try(tree, *words)).status:
-                return done.words
-        if not (done := _try(tree, "push", "origin", f"HEAD:{branch}")).status:
+            if (done := _try(tree, *words)).returncode:
+                return error_output(done)
+        if not (done := _try(tree, "push", "origin", f"HEAD:{branch}")).returncode:
             return None
-    return done.words
+    return error_output(done)
 
 
 def push_memory(repo: Repo) -> bool:
     """Returns whether there was any. What the branch will not take goes to a new branch."""
-    if not (begun := jsontext.read_object(store.Store(repo).path("start.json"))):
+    if not (begun := jsontext.read_object(store.CronStore(repo).path("start.json"))):
         return False
     start, branch = begun["start"]
     sharing.register_driver(repo)

@@ -14,7 +14,7 @@ from tierkeep.audit import schedule
 from tierkeep.audit.schedule import FILE
 from tierkeep.fleet.cron import history, jobs, source, workflow
 from tierkeep.fleet.cron.jobs import Table
-from tierkeep.fleet.cron.store import Store
+from tierkeep.fleet.cron.store import CronStore
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
@@ -26,15 +26,15 @@ _NOT_FOR_THE_TIMER = "the timer runs no command, no job of `default`, and none w
 _OTHER_NAMES = {"tz": "timezone", "cron": "schedule", "time_limit": "timeout"}
 
 
-def table_of(repo: Repo) -> Table:
+def load_table(repo: Repo) -> Table:
     return jobs.parse(source.on_disk(repo))
 
 
-def _faults(repo: Repo, table: Table, now: float) -> list[str]:
+def _table_problems(repo: Repo, table: Table, now: float) -> list[str]:
     known = {None, agents.DEFAULT, *agents.paths(repo)}
     return (
         table.faults
-        + workflow.faults(repo, table, now)
+        + workflow.find_problems(repo, table, now)
         + [
             f"{FILE}: job `{one_line(job.id)}`: there is no agent `{one_line(job.agent or '')}`. "
             "Add it with `tierkeep agent new`, or disable the job."
@@ -44,13 +44,13 @@ def _faults(repo: Repo, table: Table, now: float) -> list[str]:
     )
 
 
-def faults(repo: Repo, policy: Policy) -> list[str]:
+def find_problems(repo: Repo, policy: Policy) -> list[str]:
     """For `tierkeep check`. Another program's cron.json, with no list of jobs, has none."""
     try:
         data = schedule.read(repo)
         value = None if data is None else schedule.parse(data)
         ours = isinstance(value, dict) and "jobs" in value
-        return _faults(repo, jobs.parse(data), time.time()) if ours else []
+        return _table_problems(repo, jobs.parse(data), time.time()) if ours else []
     except ValueError as error:
         return [f"{FILE} cannot be read: {error}."]
     except Refusal as refusal:
@@ -82,7 +82,7 @@ def _notes(table: Table) -> list[str]:
     return notes + [f"{fault} It is disabled, and is not listed." for fault in unfit]
 
 
-def shown(store: Store, entry: history.Entry) -> dict[str, Any]:
+def format_outcome(store: CronStore, entry: history.Entry) -> dict[str, Any]:
     """An outcome with legible times, and its output's file if it has one."""
     log = history.log_of(store, entry)
     times = {key: entry[key] and clock.stamp(entry[key]) for key in ("due", "started", "ended")}
@@ -90,14 +90,14 @@ def shown(store: Store, entry: history.Entry) -> dict[str, Any]:
 
 
 def outcomes(repo: Repo, job: str) -> list[dict[str, Any]]:
-    store = Store(repo)
+    store = CronStore(repo)
     if not (entries := history.read(store, job)):
-        table_of(repo).job(job)
-    return [shown(store, entry) for entry in entries]
+        load_table(repo).job(job)
+    return [format_outcome(store, entry) for entry in entries]
 
 
 def listing(repo: Repo, now: float) -> dict[str, Any]:
-    table, store = table_of(repo), Store(repo)
+    table, store = load_table(repo), CronStore(repo)
     runs, rows = store.read()["runs"], []
     for job in table.jobs.values():
         own = [run for run in runs if run["job"] == job.id]
@@ -110,10 +110,10 @@ def listing(repo: Repo, now: float) -> dict[str, Any]:
                 "next": job.schedule.stamp(job.schedule.after(now)) if job.enabled else None,
                 "running": sum("owner" in run and store.is_present(run["owner"]) for run in own),
                 "waiting": sum("owner" not in run for run in own),
-                "last": shown(store, last[0]) if last else None,
+                "last": format_outcome(store, last[0]) if last else None,
             }
         )
-    return {"jobs": rows, "faults": _faults(repo, table, now), "notes": _notes(table)}
+    return {"jobs": rows, "faults": _table_problems(repo, table, now), "notes": _notes(table)}
 
 
 def upcoming(table: Table, now: float, count: int, name: str | None = None) -> list[dict[str, str]]:

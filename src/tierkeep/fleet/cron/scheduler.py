@@ -14,14 +14,14 @@ from dataclasses import dataclass, field
 from tierkeep.audit.schedule import FILE
 from tierkeep.fleet.cron import alerts, claiming, history, jobs, source
 from tierkeep.fleet.cron.claiming import Run
-from tierkeep.fleet.cron.jobs import Job, Table
-from tierkeep.fleet.cron.orders import Command, RunCommand, order_for
-from tierkeep.fleet.cron.store import State, Store
-from tierkeep.fleet.errands import Outcome, RunAgent
+from tierkeep.fleet.cron.jobs import CronJob, Table
+from tierkeep.fleet.cron.orders import CommandRequest, RunCommand, order_for
+from tierkeep.fleet.cron.store import CronStore, State
+from tierkeep.fleet.errands import RunAgent, RunResult
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.digests import digest, new_id
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import Repo
 
 # A run that waits for a worktree that is gone is given up after this.
@@ -42,7 +42,7 @@ class Scheduler:
     run_command: RunCommand
     now: Callable[[], float] = time.time
     stop: threading.Event = field(default_factory=threading.Event)
-    takes: Callable[[Job], bool] = lambda job: True
+    takes: Callable[[CronJob], bool] = lambda job: True
     ready: Callable[[], bool] = lambda: True
     report: Callable[[history.Entry], None] = lambda entry: None
     warn: Callable[[str], None] = lambda text: None
@@ -50,17 +50,17 @@ class Scheduler:
     pause: float = 1
 
     def __post_init__(self) -> None:
-        self.store, self.owner = Store(self.repo), new_id()
+        self.store, self.owner = CronStore(self.repo), new_id()
         self.table = Table()
         self._source = ""
         self._signature: list[int] | None = None
         self._warned: list[str] = []
-        self._going: dict[str, Job] = {}
+        self._going: dict[str, CronJob] = {}
         # The runs that it sees through before a tick returns, and the only ones for `run`.
         self._awaited: set[str] = set()
         self._only: str | None = None
-        self._ended: queue.SimpleQueue[tuple[str, Outcome]] = queue.SimpleQueue()
-        self._unrecorded: dict[str, Outcome] = {}
+        self._ended: queue.SimpleQueue[tuple[str, RunResult]] = queue.SimpleQueue()
+        self._unrecorded: dict[str, RunResult] = {}
         self._news: list[history.Entry] = []
 
     def tick(self, *, claims: bool = True) -> None:
@@ -74,7 +74,7 @@ class Scheduler:
         run = claiming.new_run(self.table.job(name).id, self.now(), self.store.tree)
         self._only, self._awaited = run["run"], {run["run"]}
         with self.store.presence(f"{self.owner}-asks"):
-            with self.store.changing() as state:
+            with self.store.transaction() as state:
                 state["runs"].append({**run, "asker": f"{self.owner}-asks"})
             self._work(lambda: bool(self._awaited), claims=False)
 
@@ -92,20 +92,20 @@ class Scheduler:
             if data is None:
                 self.table, self._source = Table(), ""
                 absent = f"There is no {FILE}. `tierkeep cron init` starts one."
-                raise Refusal(source.DOUBTED if doubted else absent)
+                raise Refusal(source.UNVERIFIED_MESSAGE if doubted else absent)
             if digest(data) != self._source:
                 self.table, self._source = jobs.parse(data), digest(data)
         except Refusal as refusal:
             self._complain([str(refusal)], tells=data is not None, aloud=False)
             raise
-        self._complain(self.table.faults + [source.DOUBTED] * doubted, tells=not doubted)
+        self._complain(self.table.faults + [source.UNVERIFIED_MESSAGE] * doubted, tells=not doubted)
 
     def _complain(self, faults: list[str], *, tells: bool, aloud: bool = True) -> None:
         """Each is said once, though a tick comes every minute."""
         if aloud:
             self._say(faults)
         if tells:
-            with self.store.changing() as state:
+            with self.store.transaction() as state:
                 told = state["told"]
                 new = [fault for fault in faults if fault not in told.get(self.store.tree, ())]
                 told[self.store.tree] = faults
@@ -119,7 +119,7 @@ class Scheduler:
         self._warned = faults
 
     def _alert(self, subject: str, cause: str, *, loud: bool, **facts: str) -> None:
-        alerts.tell(self.repo, subject, cause, self.now(), loud=loud, **facts)
+        alerts.send(self.repo, subject, cause, self.now(), loud=loud, **facts)
 
     def _work(self, goes_on: Callable[[], bool], *, claims: bool, lasting: bool = False) -> None:
         with self.store.presence(self.owner):
@@ -149,14 +149,14 @@ class Scheduler:
 
     def _step(self, claims: bool) -> None:
         self._news = []
-        with self.store.changing() as state:
+        with self.store.transaction() as state:
             now = self.now()
-            self._settle(state, now)
+            self._reap_finished(state, now)
             started = []
             if self._source and not self.stop.is_set() and self.ready():
                 if claims:
                     self._claim(state, now)
-                started = self._take(state, now)
+                started = self._claim_ready(state, now)
         for name in self._unrecorded:
             del self._going[name]
         self._unrecorded.clear()
@@ -204,11 +204,13 @@ class Scheduler:
         except OSError as error:
             if error.errno == errno.ENOSPC:
                 raise  # which may pass, so the turn is tried again
-            self.warn(f"The outcome of {run['job']} is not in its history. {explain(error)}")
+            self.warn(
+                f"The outcome of {run['job']} is not in its history. {describe_os_error(error)}"
+            )
         self._news.append(entry)
         return entry
 
-    def _settle(self, state: State, now: float) -> None:
+    def _reap_finished(self, state: State, now: float) -> None:
         """Take out the runs that have ended, or that never will."""
         left = []
         for run in state["runs"]:
@@ -232,7 +234,7 @@ class Scheduler:
         ours = run["tree"] == self.store.tree or now - run["due"] > _ORPHANED
         return "The job was removed or disabled while it waited." if ours else ""
 
-    def _finish(self, run: Run, outcome: Outcome, now: float) -> list[Run]:
+    def _finish(self, run: Run, outcome: RunResult, now: float) -> list[Run]:
         """Returns its next attempt, if it has one."""
         job = self._going[run["run"]]
         status = "interrupted" if self.stop.is_set() and outcome.status != "ok" else outcome.status
@@ -250,7 +252,7 @@ class Scheduler:
             return False
         return run["run"] == self._only if self._only or "asker" in run else job.enabled
 
-    def _take(self, state: State, now: float) -> list[Run]:
+    def _claim_ready(self, state: State, now: float) -> list[Run]:
         free = self.table.parallel - sum("owner" in run for run in state["runs"])
         ready = [run for run in state["runs"] if self._may_start(run, now)]
         taken = sorted(ready, key=lambda run: run["due"])[: max(free, 0)]
@@ -258,12 +260,14 @@ class Scheduler:
             run.update(owner=self.owner, started=now)
         return taken
 
-    def _perform(self, job: Job, run: Run) -> None:
+    def _perform(self, job: CronJob, run: Run) -> None:
         try:
             order = order_for(job, run, history.log_of(self.store, run))
             outcome = (
-                self.run_command(order) if isinstance(order, Command) else self.run_agent(order)
+                self.run_command(order)
+                if isinstance(order, CommandRequest)
+                else self.run_agent(order)
             )
         except Exception as error:  # or its slot would be held for ever
-            outcome = Outcome("failed", cause=f"It could not be run: {error!r}")
+            outcome = RunResult("failed", cause=f"It could not be run: {error!r}")
         self._ended.put((run["run"], outcome))

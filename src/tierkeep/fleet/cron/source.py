@@ -6,12 +6,12 @@ from tierkeep.audit import schedule
 from tierkeep.audit.schedule import FILE
 from tierkeep.guard.governed import catch_up
 from tierkeep.policy import current
-from tierkeep.workspace.baseline import Accepted
+from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.repo import Repo
 
-DOUBTED = (
+UNVERIFIED_MESSAGE = (
     f"{FILE} changed while an agent's call was open or cut short, so the version before stays in "
     "force until that is judged. `tierkeep approve` lists the change if it waits for a person."
 )
@@ -30,7 +30,7 @@ def trusted(repo: Repo, now: float) -> tuple[bytes | None, bool]:
         return on_disk(repo), False
     with Writer(repo):  # so that the file is not put back between reading and judging it
         data = on_disk(repo)
-        if Accepted(repo).is_held(FILE):
+        if AcceptedFiles(repo).is_held(FILE):
             catch_up(repo, now)  # That clears it up, or asks a person.
-        accepted = Accepted(repo)
+        accepted = AcceptedFiles(repo)
         return (accepted.copy_of(FILE), True) if accepted.is_held(FILE) else (data, False)

@@ -39,10 +39,10 @@ def decode(data: bytes | None, where: str) -> State:
     raise Refusal(f"{where} is damaged. Delete it, and the schedules start afresh from now.")
 
 
-class Store:
+class CronStore:
     def __init__(self, repo: Repo) -> None:
         common = common_dir_of(repo.git_dir) if repo.git_dir else None
-        self.folder = repo.shared("cron")
+        self.folder = repo.shared_state_path("cron")
         self.tree = os.path.relpath(os.path.realpath(repo.git_dir or ""), common) if common else "."
         self.file = self.path("state.json")
 
@@ -53,7 +53,7 @@ class Store:
         return decode(files.read(self.file), self.file)
 
     @contextmanager
-    def changing(self) -> Iterator[State]:
+    def transaction(self) -> Iterator[State]:
         with Lock(self.path("lock")):
             before = files.read(self.file)
             state = decode(before, self.file)

@@ -36,7 +36,7 @@ class Schedule:
     zone: tzinfo
 
     @classmethod
-    def of(cls, text: object, zone: tzinfo) -> Schedule:
+    def parse(cls, text: object, zone: tzinfo) -> Schedule:
         """Raises ValueError with the cause."""
         if not isinstance(text, str) or len(text.split()) != 5 or len(text) > _LONGEST_TEXT:
             raise ValueError(

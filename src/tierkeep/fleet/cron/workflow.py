@@ -77,7 +77,7 @@ _INSTALL = """\
 """
 
 
-def text(table: Table, now: float) -> str:
+def render(table: Table, now: float) -> str:
     if table.faults:
         raise Refusal(f"Nothing was exported. {' '.join(table.faults)}")
     if not (jobs := table.enabled.values()):
@@ -88,16 +88,16 @@ def text(table: Table, now: float) -> str:
 
 
 def export(repo: Repo, table: Table, now: float) -> None:
-    after = text(table, now).encode()
+    after = render(table, now).encode()
     with journal.Writer(repo) as writer:
         before = files.read(repo.path(PATH))
         if before and not before.startswith(HEADER.strip().encode()):
             raise Refusal(f"{PATH} is not one that this wrote. Move it, or use --print.")
         if before != after:
-            writer.commit("cron-export", [journal.Change(PATH, before, after)], now)
+            writer.commit("cron-export", [journal.FileWrite(PATH, before, after)], now)
 
 
-def faults(repo: Repo, table: Table, now: float) -> list[str]:
+def find_problems(repo: Repo, table: Table, now: float) -> list[str]:
     """An exported workflow that would sleep through a firing."""
     written = (files.read(repo.path(PATH)) or b"").decode(errors="replace")
     if not written.startswith(HEADER.strip()):

@@ -31,7 +31,7 @@ def _origin(url: str) -> str:
 
 def signs(repo: Repo, wait: float) -> list[str]:
     """A random key, the first commit and the origin. Any one of them may be all that is shared."""
-    path, common = repo.shared("mesh.json"), common_dir_of(repo.git_dir or repo.state)
+    path, common = repo.shared_state_path("mesh.json"), common_dir_of(repo.git_dir or repo.state)
     with Lock(f"{path}.lock", wait):
         known = formats.MESH_IDENTITY.read(path)
         found: formats.MeshIdentity = {"key": os.urandom(16).hex(), **known}

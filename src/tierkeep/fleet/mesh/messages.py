@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.secrets.quoting import one_line, sanitize
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.fleet.mesh.store import Row
-    from tierkeep.fleet.mesh.workspaces import Member
+    from tierkeep.fleet.mesh.workspaces import MeshMember
 
 PRIORITIES = ("urgent", "high", "normal", "low")
 MAX_TEXT = 8000
@@ -26,16 +26,16 @@ _FROM = (
 )
 
 
-def select(member: Member, condition: str, *values: object) -> list[Row]:
+def select(member: MeshMember, condition: str, *values: object) -> list[Row]:
     names = "s.name AS sender_name, r.name AS recipient_name"
     return member.store.rows(f"SELECT m.*, {names} {_FROM} WHERE {condition}", *values)
 
 
-def count(member: Member, condition: str, *values: object) -> int:
+def count(member: MeshMember, condition: str, *values: object) -> int:
     return int(member.store.value(f"SELECT COUNT(*) {_FROM} WHERE {condition}", *values))
 
 
-def own(member: Member, identifier: str) -> Row:
+def own(member: MeshMember, identifier: str) -> Row:
     """Another's message gets the same refusal as one that does not exist."""
     condition, wanted = "m.id = ? AND ? IN (sender, recipient)", identifier.strip()
     if wanted.isalnum() and (rows := select(member, condition, wanted, member.id)):
@@ -64,5 +64,5 @@ def view(row: Row, now: int, *, whole: bool = False) -> Row:
     if unanswered and now - row["sent_at"] >= PATIENCE:
         seen["overdue"] = True
     if whole:  # escaping a frame's tag lengthens the text
-        return {**seen, "text": shown(row["body"], 2 * MAX_TEXT)}
+        return {**seen, "text": sanitize(row["body"], 2 * MAX_TEXT)}
     return {**seen, "preview": one_line(row["body"], PREVIEW)}

@@ -8,24 +8,24 @@ from tierkeep.workspace import clock
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.fleet.mesh.store import Row
-    from tierkeep.fleet.mesh.workspaces import Member
+    from tierkeep.fleet.mesh.workspaces import MeshMember
 
-KEEP = 90 * clock.DAY
+RETENTION_SECONDS = 90 * clock.DAY
 _SHOWN = 5
 
 
-def _expire(member: Member) -> None:
+def _expire(member: MeshMember) -> None:
     """A thread stays while it has a message to be read, or a silence to be raised."""
     member.store.run(
         "DELETE FROM tierkeep_messages WHERE thread IN (SELECT thread FROM tierkeep_messages "
         "WHERE ? IN (sender, recipient) GROUP BY thread HAVING MAX(CASE "
         f"WHEN read_at IS NULL OR read_at > ? OR {messages.UNANSWERED} AND raised_at IS NULL "
         "THEN 1 ELSE 0 END) = 0)",
-        *(member.id, member.now - KEEP),
+        *(member.id, member.now - RETENTION_SECONDS),
     )
 
 
-def _raise_overdue(member: Member) -> tuple[list[Row], int]:
+def _raise_overdue(member: MeshMember) -> tuple[list[Row], int]:
     """Those that are raised now, and how many are left for the next start."""
     condition = f"sender = ? AND {messages.UNANSWERED} AND raised_at IS NULL AND sent_at <= ?"
     values = (member.id, member.now - messages.PATIENCE)
@@ -38,7 +38,7 @@ def _raise_overdue(member: Member) -> tuple[list[Row], int]:
     return [messages.view(row, member.now) for row in rows], left
 
 
-def take(member: Member) -> Row:
+def collect(member: MeshMember) -> Row:
     _expire(member)
     overdue, left = _raise_overdue(member)
     owed = f"recipient = ? AND read_at IS NOT NULL AND {messages.OWED}"

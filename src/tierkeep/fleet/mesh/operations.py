@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from tierkeep.fleet.mesh import identity, news, reading, sending, workspaces
-from tierkeep.fleet.mesh.settings import VARIABLE, Settings
+from tierkeep.fleet.mesh.settings import VARIABLE, MeshSettings
 from tierkeep.workspace import jsontext, processes
 from tierkeep.workspace.errors import Refusal
 
@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tierkeep.fleet.mesh.store import Row, Store
+    from tierkeep.fleet.mesh.store import MeshStore, Row
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
@@ -26,11 +26,11 @@ _OPERATIONS: dict[str, Callable[..., Row]] = {
     "read": reading.read,
     "send": sending.send,
     "reply": sending.reply,
-    "news": news.take,
+    "news": news.collect,
 }
 
 
-def _transact(settings: Settings, work: Callable[[Store], Row], wait: float) -> Row:
+def _transact(settings: MeshSettings, work: Callable[[MeshStore], Row], wait: float) -> Row:
     if not settings.url:
         from tierkeep.fleet.mesh import sqlite
 
@@ -45,10 +45,12 @@ def _transact(settings: Settings, work: Callable[[Store], Row], wait: float) -> 
     return postgres.transact(settings.url, work, wait)
 
 
-def here(repo: Repo, policy: Policy, name: str, arguments: Row, now: float, wait: float) -> Row:
-    settings, signs = Settings(policy), identity.signs(repo, wait)
+def perform_in_process(
+    repo: Repo, policy: Policy, name: str, arguments: Row, now: float, wait: float
+) -> Row:
+    settings, signs = MeshSettings(policy), identity.signs(repo, wait)
 
-    def work(store: Store) -> Row:
+    def work(store: MeshStore) -> Row:
         member = workspaces.register(store, settings, signs, int(now))
         try:
             return _OPERATIONS[name](member, **arguments)
@@ -98,16 +100,16 @@ def perform(
     `wait` bounds each wait for a lock or the server. With a `limit`, the server's client runs in
     a child, which is ended after that many seconds.
     """
-    if Settings(policy).url and (limit or not _has_driver()):
+    if MeshSettings(policy).url and (limit or not _has_driver()):
         request = {"name": name, "arguments": arguments, "now": now, "wait": wait}
         return _in_child(repo, request, limit or 2 * wait)
-    return here(repo, policy, name, arguments, now, wait)
+    return perform_in_process(repo, policy, name, arguments, now, wait)
 
 
 def claim(repo: Repo, policy: Policy, now: float) -> Row:
-    settings, signs = Settings(policy), identity.signs(repo, WAIT)
+    settings, signs = MeshSettings(policy), identity.signs(repo, WAIT)
 
-    def work(store: Store) -> Row:
+    def work(store: MeshStore) -> Row:
         workspaces.register(store, settings, signs, int(now), claim=True)
         return {"claimed": settings.name}
 
@@ -116,13 +118,15 @@ def claim(repo: Repo, policy: Policy, now: float) -> Row:
 
 def forget(policy: Policy, name: str, now: float) -> Row:
     """This registers nobody, so a repository whose name is taken can run it."""
-    return _transact(Settings(policy), lambda store: workspaces.forget(store, name, int(now)), WAIT)
+    return _transact(
+        MeshSettings(policy), lambda store: workspaces.forget(store, name, int(now)), WAIT
+    )
 
 
-def faults(repo: Repo, policy: Policy) -> list[str]:
+def find_problems(repo: Repo, policy: Policy) -> list[str]:
     """What is wrong with the settings. No store is opened, so a check works offline."""
     try:
-        if policy.mesh and Settings(policy).url:
+        if policy.mesh and MeshSettings(policy).url:
             from tierkeep.workspace import libraries
 
             if not libraries.are_available(libraries.EXTRAS["postgres"], repo):

@@ -13,7 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from tierkeep.fleet.mesh.settings import VARIABLE
-from tierkeep.fleet.mesh.store import Store
+from tierkeep.fleet.mesh.store import MeshStore
 from tierkeep.workspace.errors import Refusal
 
 _LOCK = int.from_bytes(b"tierkeep", "big")
@@ -109,11 +109,11 @@ def _connection(url: str, wait: float) -> psycopg.Connection[Any]:
     return _connect(url, wait)
 
 
-def transact(url: str, work: Callable[[Store], dict[str, Any]], wait: float) -> dict[str, Any]:
+def transact(url: str, work: Callable[[MeshStore], dict[str, Any]], wait: float) -> dict[str, Any]:
     connection = _connection(url, wait)
     try:
         connection.execute(_begin(wait))
-        store = Store(lambda sql, values: connection.execute(sql.replace("?", "%s"), values))
+        store = MeshStore(lambda sql, values: connection.execute(sql.replace("?", "%s"), values))
         store.prepare("SELECT to_regclass('tierkeep_mesh')::text")
         result = work(store)
         store.run("COMMIT")

@@ -7,7 +7,7 @@ from tierkeep.fleet.mesh import messages
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.fleet.mesh.store import Row
-    from tierkeep.fleet.mesh.workspaces import Member
+    from tierkeep.fleet.mesh.workspaces import MeshMember
 
 # For the texts of one thread, in characters. Copilot cuts a long result short.
 _ROOM = 10_000
@@ -19,7 +19,7 @@ STATUSES = {
 }
 
 
-def listing(member: Member, *, status: str = "open", limit: int = 20, offset: int = 0) -> Row:
+def listing(member: MeshMember, *, status: str = "open", limit: int = 20, offset: int = 0) -> Row:
     condition, order = STATUSES[status]
     page = f"{condition} ORDER BY {order} LIMIT ? OFFSET ?"
     rows = messages.select(member, page, member.id, int(limit), int(offset))
@@ -39,7 +39,7 @@ def _given_whole(wanted: Row, thread: list[Row]) -> set[str]:
     return whole
 
 
-def read(member: Member, *, id: str, mark: bool = True) -> Row:
+def read(member: MeshMember, *, id: str, mark: bool = True) -> Row:
     wanted = messages.own(member, id)
     thread = messages.select(member, "thread = ? ORDER BY serial", wanted["thread"])
     whole = _given_whole(wanted, thread) if mark else {row["id"] for row in thread}

@@ -12,7 +12,7 @@ from tierkeep.workspace.errors import Refusal
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.fleet.mesh.store import Row
-    from tierkeep.fleet.mesh.workspaces import Member
+    from tierkeep.fleet.mesh.workspaces import MeshMember
 
 # For each side of a thread.
 MAX_TURNS = 15
@@ -39,7 +39,7 @@ def _screen(text: str, url: str) -> None:
         raise _refusal(f"the text holds the hidden character {found[0]}. Leave it out.")
 
 
-def _repeat_of(member: Member, message: Row) -> str | None:
+def _repeat_of(member: MeshMember, message: Row) -> str | None:
     """The same message, still unread. So whoever is unsure that it went may send it again."""
     earlier: str | None = member.store.value(
         f"SELECT id {_RECENT} AND read_at IS NULL AND body = ? AND priority = ? "
@@ -50,11 +50,11 @@ def _repeat_of(member: Member, message: Row) -> str | None:
     return earlier
 
 
-def _turns(member: Member, thread: str, sender: str) -> int:
+def _turns(member: MeshMember, thread: str, sender: str) -> int:
     return messages.count(member, "thread = ? AND sender = ?", thread, sender)
 
 
-def _hold_to_limits(member: Member, message: Row) -> None:
+def _hold_to_limits(member: MeshMember, message: Row) -> None:
     if "thread" in message and _turns(member, message["thread"], member.id) >= MAX_TURNS:
         raise _refusal(
             f"this thread has {MAX_TURNS} messages from you, which is the limit. "
@@ -71,7 +71,7 @@ def _hold_to_limits(member: Member, message: Row) -> None:
         )
 
 
-def _post(member: Member, message: Row, to: str) -> Row:
+def _post(member: MeshMember, message: Row, to: str) -> Row:
     message = {**message, "body": message["body"].replace("\r\n", "\n")}
     _screen(message["body"], member.settings.url)
     result = {"to": to, "needs_reply": bool(message["needs_reply"])}
@@ -95,7 +95,7 @@ def _post(member: Member, message: Row, to: str) -> Row:
 
 
 def send(
-    member: Member,
+    member: MeshMember,
     *,
     agent: str,
     to: str,
@@ -116,7 +116,7 @@ def send(
     return _post(member, message, to.strip().lower())
 
 
-def _mark_answered(member: Member, earlier: Row) -> None:
+def _mark_answered(member: MeshMember, earlier: Row) -> None:
     """A reply answers all that was read of the thread. What has come since is still new."""
     member.store.run(
         "UPDATE tierkeep_messages SET answered_at = ?, read_at = COALESCE(read_at, ?) "
@@ -127,7 +127,7 @@ def _mark_answered(member: Member, earlier: Row) -> None:
 
 
 def reply(
-    member: Member,
+    member: MeshMember,
     *,
     agent: str,
     id: str,

@@ -14,7 +14,7 @@ VARIABLE = "TIERKEEP_MESH_URL"
 _HOURLY_LIMIT = 60
 
 
-class Settings:
+class MeshSettings:
     """`url` is empty for SQLite. It may hold a password, so it goes nowhere but to the driver."""
 
     __slots__ = ("description", "hourly_limit", "name", "url")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sqlite3
 
-from tierkeep.fleet.mesh.store import Store
+from tierkeep.fleet.mesh.store import MeshStore
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 
@@ -22,12 +22,12 @@ def location() -> str:
     return os.path.join(base, "tierkeep", "mesh", "mesh.sqlite3")
 
 
-def _transact(path: str, work: Callable[[Store], Row], wait: float) -> Row:
+def _transact(path: str, work: Callable[[MeshStore], Row], wait: float) -> Row:
     # Made first, since SQLite would let others read it. Its journal takes the same permissions.
     os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
     connection = sqlite3.connect(path, timeout=wait, isolation_level=None)
     try:
-        store = Store(connection.execute)
+        store = MeshStore(connection.execute)
         store.run("BEGIN IMMEDIATE")
         store.prepare("SELECT 1 FROM sqlite_master WHERE name = 'tierkeep_mesh'")
         result = work(store)
@@ -37,7 +37,7 @@ def _transact(path: str, work: Callable[[Store], Row], wait: float) -> Row:
         connection.close()
 
 
-def transact(work: Callable[[Store], Row], wait: float) -> Row:
+def transact(work: Callable[[MeshStore], Row], wait: float) -> Row:
     path = location()
     os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
     try:

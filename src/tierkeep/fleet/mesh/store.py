@@ -31,7 +31,7 @@ _SCHEMA = (
 )
 
 
-class Store:
+class MeshStore:
     """One transaction. A store runs them one at a time, so what was read holds until the end."""
 
     def __init__(self, execute: Callable[[str, tuple[object, ...]], Any]) -> None:

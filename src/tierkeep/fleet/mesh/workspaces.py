@@ -10,31 +10,31 @@ from tierkeep.workspace.spelling import suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.fleet.mesh.settings import Settings
-    from tierkeep.fleet.mesh.store import Row, Store
+    from tierkeep.fleet.mesh.settings import MeshSettings
+    from tierkeep.fleet.mesh.store import MeshStore, Row
 
 _NAMES_SHOWN = 50
 _PRESENT = "FROM tierkeep_workspaces w WHERE forgotten_at IS NULL"
 
 
-class Member:
+class MeshMember:
     """A registered workspace, for the length of one transaction."""
 
     __slots__ = ("id", "now", "settings", "store")
 
-    def __init__(self, store: Store, settings: Settings, identifier: str, now: int) -> None:
+    def __init__(self, store: MeshStore, settings: MeshSettings, identifier: str, now: int) -> None:
         self.store = store
         self.settings = settings
         self.id = identifier
         self.now = now
 
 
-def _holder(store: Store, name: str) -> str | None:
+def _holder(store: MeshStore, name: str) -> str | None:
     holder: str | None = store.value(f"SELECT id {_PRESENT} AND name = ?", name)
     return holder
 
 
-def _recognised(store: Store, name: str, signs: list[str]) -> list[str]:
+def _recognised(store: MeshStore, name: str, signs: list[str]) -> list[str]:
     """The workspaces of a name, forgotten ones too, that have shown one of the signs."""
     rows = store.rows(
         "SELECT w.id FROM tierkeep_workspaces w JOIN tierkeep_signs s ON s.workspace = w.id "
@@ -46,8 +46,8 @@ def _recognised(store: Store, name: str, signs: list[str]) -> list[str]:
 
 
 def register(
-    store: Store, settings: Settings, signs: list[str], now: int, *, claim: bool = False
-) -> Member:
+    store: MeshStore, settings: MeshSettings, signs: list[str], now: int, *, claim: bool = False
+) -> MeshMember:
     """To `claim` is to say that this repository is the one that holds the name."""
     holder, own = _holder(store, settings.name), _recognised(store, settings.name, signs)
     if holder and holder not in own and not claim:
@@ -56,7 +56,7 @@ def register(
             "changes `mesh.name` in the policy, or runs `tierkeep mesh claim` if that repository "
             f"is this one, or `tierkeep mesh forget {settings.name}` if it is gone."
         )
-    member = Member(store, settings, holder or (own[0] if own else new_id()), now)
+    member = MeshMember(store, settings, holder or (own[0] if own else new_id()), now)
     store.run(
         "INSERT INTO tierkeep_workspaces (id, name, description, seen_at) VALUES (?, ?, ?, ?) "
         "ON CONFLICT (id) DO UPDATE SET description = excluded.description, "
@@ -71,7 +71,7 @@ def register(
     return member
 
 
-def named(store: Store, name: str) -> str:
+def named(store: MeshStore, name: str) -> str:
     """A workspace's id."""
     if name.isprintable() and (holder := _holder(store, name.strip().lower())):
         return holder
@@ -83,7 +83,7 @@ def named(store: Store, name: str) -> str:
     )
 
 
-def listing(member: Member) -> Row:
+def listing(member: MeshMember) -> Row:
     rows = member.store.rows(
         "SELECT name, description, seen_at, (SELECT COUNT(*) FROM tierkeep_messages "
         f"WHERE recipient = w.id AND read_at IS NULL) AS unread {_PRESENT}"
@@ -101,7 +101,7 @@ def listing(member: Member) -> Row:
     return {"you": member.settings.name, "store": store, "workspaces": workspaces}
 
 
-def forget(store: Store, name: str, now: int) -> Row:
+def forget(store: MeshStore, name: str, now: int) -> Row:
     """Free a name. Its messages stay with the repository that had it, should that come back."""
     workspace = named(store, name)
     store.run("UPDATE tierkeep_workspaces SET forgotten_at = ? WHERE id = ?", now, workspace)

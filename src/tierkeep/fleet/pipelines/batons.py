@@ -11,7 +11,7 @@ from tierkeep.recall.scopes import Scope
 from tierkeep.workspace import clock, decoding, files, formats
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change
+from tierkeep.workspace.journal import FileWrite
 
 # In the scope. Neither its story nor a search looks there.
 FOLDER = "baton"
@@ -21,7 +21,7 @@ _FILE = re.compile(r"([0-9]{1,9})-\w+\.json")
 
 
 @dataclass(frozen=True)
-class Baton:
+class RunState:
     """`turn` changes whenever the step under way, if there is one, is no longer the one wanted.
 
     `failures` counts by state and subtask. `moved` is the time of the last transition or resume.
@@ -60,7 +60,7 @@ class Baton:
     def retries(self) -> int:
         return self.failures.get(self.place, 0)
 
-    def told(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         """For agents and people."""
         kept = {
             k: v for k, v in asdict(self).items() if k not in ("turn", "position", "in_subtask")
@@ -70,7 +70,7 @@ class Baton:
 
 def _numbered(scope: Scope) -> list[tuple[int, str]]:
     folder = f"{scope.folder}/{FOLDER}"
-    matches = map(_FILE.fullmatch, files.names(scope.memory.resolve(folder)))
+    matches = map(_FILE.fullmatch, files.list_dir(scope.memory.resolve(folder)))
     return [(int(match[1]), f"{folder}/{match[0]}") for match in matches if match]
 
 
@@ -79,8 +79,8 @@ def newest(scope: Scope) -> str | None:
     return max(_numbered(scope), default=(0, None))[1]
 
 
-def _checked(stored: dict[str, Any]) -> Baton:
-    blank = asdict(Baton())
+def _checked(stored: dict[str, Any]) -> RunState:
+    blank = asdict(RunState())
     for key, like in blank.items():
         value = stored.get(key)
         if type(value) is not type(like):
@@ -88,7 +88,7 @@ def _checked(stored: dict[str, Any]) -> Baton:
         items = value.values() if isinstance(value, dict) else value if type(value) is list else ()
         if any(type(item) is not (int if key == "failures" else str) for item in items):
             raise ValueError(f"`{key}` holds a value of the wrong type")
-    baton = Baton(**{key: stored[key] for key in blank})
+    baton = RunState(**{key: stored[key] for key in blank})
     if baton.status not in (RUNNING, PAUSED, DONE, FAILED, CANCELLED):
         raise ValueError("`status` is unknown")
     if clock.parse(baton.moved) is None:
@@ -96,7 +96,7 @@ def _checked(stored: dict[str, Any]) -> Baton:
     return baton
 
 
-def read(scope: Scope) -> Baton | None:
+def read(scope: Scope) -> RunState | None:
     if (path := newest(scope)) is None:
         return None
     try:
@@ -111,7 +111,7 @@ def read(scope: Scope) -> Baton | None:
         ) from None
 
 
-def require(scope: Scope) -> Baton:
+def require(scope: Scope) -> RunState:
     if baton := read(scope):
         return baton
     raise Refusal(
@@ -120,10 +120,10 @@ def require(scope: Scope) -> Baton:
     )
 
 
-def change(scope: Scope, baton: Baton) -> Change:
+def change(scope: Scope, baton: RunState) -> FileWrite:
     number = max(_numbered(scope), default=(0, ""))[0] + 1
     text = (
         json.dumps(formats.BATON.with_version(asdict(baton)), indent=2, ensure_ascii=False) + "\n"
     )
     path = f"{scope.folder}/{FOLDER}/{number:04}-{new_id()}.json"
-    return Change(path, None, text.encode(errors="replace"))
+    return FileWrite(path, None, text.encode(errors="replace"))

@@ -21,7 +21,7 @@ VARIABLE = "TIERKEEP_STEP"
 
 
 @dataclass(frozen=True)
-class Claim:
+class StepClaim:
     """`seal` is the secret's digest. `fixed` has the fields that can no longer change."""
 
     scope: str
@@ -40,7 +40,7 @@ def seal_of(secret: str) -> str:
 
 
 def _path(repo: Repo, scope: str, suffix: str = "json") -> str:
-    return repo.local("pipelines", f"{id_of(scope)}.{suffix}")
+    return repo.state_path("pipelines", f"{id_of(scope)}.{suffix}")
 
 
 def step_lock(repo: Repo, scope: str) -> Lock:
@@ -48,23 +48,23 @@ def step_lock(repo: Repo, scope: str) -> Lock:
 
 
 def _guard(repo: Repo) -> Lock:
-    return Lock(repo.local("pipelines", "claims.lock"))
+    return Lock(repo.state_path("pipelines", "claims.lock"))
 
 
-def _read(path: str) -> Claim | None:
+def _read(path: str) -> StepClaim | None:
     try:
         stored = formats.PIPELINE_CLAIM.upgrade(json.loads(files.read(path) or b""), path)
         del stored[formats.PIPELINE_CLAIM.key]
-        return Claim(**stored)
+        return StepClaim(**stored)
     except (ValueError, TypeError, AttributeError):
         return None
 
 
-def read(repo: Repo, scope: str) -> Claim | None:
+def read(repo: Repo, scope: str) -> StepClaim | None:
     return _read(_path(repo, scope))
 
 
-def write(repo: Repo, claim: Claim) -> None:
+def write(repo: Repo, claim: StepClaim) -> None:
     formats.PIPELINE_CLAIM.write(_path(repo, claim.scope), asdict(claim))
 
 
@@ -73,9 +73,11 @@ def drop(repo: Repo, scope: str) -> None:
         files.remove(_path(repo, scope))
 
 
-def _find(repo: Repo, secret: str, agent: str) -> Claim:
-    names = [name for name in files.names(repo.local("pipelines")) if name.endswith(".json")]
-    for claim in [_read(repo.local("pipelines", name)) for name in names]:
+def _find(repo: Repo, secret: str, agent: str) -> StepClaim:
+    names = [
+        name for name in files.list_dir(repo.state_path("pipelines")) if name.endswith(".json")
+    ]
+    for claim in [_read(repo.state_path("pipelines", name)) for name in names]:
         if claim and claim.seal == seal_of(secret):
             if claim.agent not in ("", agent):
                 raise Refusal(f"Only {claim.agent} finishes this step. Give it your answer.")
@@ -86,7 +88,7 @@ def _find(repo: Repo, secret: str, agent: str) -> Claim:
     )
 
 
-def _checked_fields(claim: Claim, given: list[dict[str, str]]) -> dict[str, str]:
+def _checked_fields(claim: StepClaim, given: list[dict[str, str]]) -> dict[str, str]:
     fields = dict(claim.answer.get("fields", {}))
     for name, value in [(pair["name"], pair["value"]) for pair in given]:
         if name not in claim.fields:
@@ -97,7 +99,7 @@ def _checked_fields(claim: Claim, given: list[dict[str, str]]) -> dict[str, str]
     return fields
 
 
-def answer(repo: Repo, secret: str, agent: str, given: dict[str, Any]) -> Claim:
+def record_answer(repo: Repo, secret: str, agent: str, given: dict[str, Any]) -> StepClaim:
     """A later answer replaces an earlier one, and adds to its fields."""
     with _guard(repo):
         claim = _find(repo, secret, agent)

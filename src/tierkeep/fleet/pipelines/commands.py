@@ -8,9 +8,9 @@ from collections.abc import Mapping
 
 from tierkeep.fleet import shim
 from tierkeep.fleet.pipelines import strays
-from tierkeep.fleet.pipelines.model import State
+from tierkeep.fleet.pipelines.model import PipelineState
 from tierkeep.governance.workflows import shells
-from tierkeep.secrets.quoting import shown
+from tierkeep.secrets.quoting import sanitize
 from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -20,7 +20,9 @@ _GRACE = 5
 _MOST_SAID = 100_000
 
 
-def run(repo: Repo, state: State, variables: Mapping[str, str], seal: str) -> tuple[bool, str, str]:
+def run(
+    repo: Repo, state: PipelineState, variables: Mapping[str, str], seal: str
+) -> tuple[bool, str, str]:
     """Whether it succeeded, how it ended, and its output. Raises OSError if it cannot start."""
     late = threading.Event()
 
@@ -51,4 +53,4 @@ def run(repo: Repo, state: State, variables: Mapping[str, str], seal: str) -> tu
         timer.join()
     if late.is_set():
         ok, how = False, f"timed out, and was stopped after {state.seconds:g} seconds"
-    return ok, f"The command {how}.", shown(said, _MOST_SAID)
+    return ok, f"The command {how}.", sanitize(said, _MOST_SAID)

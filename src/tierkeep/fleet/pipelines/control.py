@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from tierkeep.approvals.people import only_a_person
+from tierkeep.approvals.people import require_human
 from tierkeep.fleet.pipelines import batons, claims, definitions, keeping, moves, turns
-from tierkeep.fleet.pipelines.batons import CANCELLED, PAUSED, RUNNING, Baton
+from tierkeep.fleet.pipelines.batons import CANCELLED, PAUSED, RUNNING, RunState
 from tierkeep.fleet.pipelines.model import Pipeline
 from tierkeep.fleet.pipelines.naming import nearest
 from tierkeep.memory.shared import SCOPES
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy.agents import DEFAULT
 from tierkeep.policy.model import Policy
 from tierkeep.recall import retelling, scopes
@@ -30,7 +30,7 @@ MAX_BRIEF, MAX_VALUE = 20_000, 2000
 
 
 def scope_of(repo: Repo, policy: Policy, name: str) -> Scope:
-    return Scope(Memory(repo, policy, DEFAULT), name)
+    return Scope(AgentMemory(repo, policy, DEFAULT), name)
 
 
 def _screen(what: str, text: str, most: int) -> str:
@@ -45,7 +45,7 @@ def _screen(what: str, text: str, most: int) -> str:
     return text.strip()
 
 
-def _with_fields(pipeline: Pipeline, baton: Baton, fields: Mapping[str, str]) -> Baton:
+def _with_fields(pipeline: Pipeline, baton: RunState, fields: Mapping[str, str]) -> RunState:
     fields = {k: _screen(f"the field `{one_line(k, 60)}`", v, MAX_VALUE) for k, v in fields.items()}
     for name, value in fields.items():
         if name not in pipeline.fields:
@@ -58,10 +58,10 @@ def _with_fields(pipeline: Pipeline, baton: Baton, fields: Mapping[str, str]) ->
     return moves.with_fields(pipeline, baton, fields.items())
 
 
-def start(scope: Scope, name: str, brief: str, fields: Mapping[str, str], now: float) -> Baton:
+def start(scope: Scope, name: str, brief: str, fields: Mapping[str, str], now: float) -> RunState:
     """A scope that exists keeps its brief, unless a new one is given."""
     pipeline = definitions.load(scope.memory.repo, name)
-    baton = Baton(pipeline=name, turn=new_id(), moved=clock.stamp(now))
+    baton = RunState(pipeline=name, turn=new_id(), moved=clock.stamp(now))
     baton = moves.enter(pipeline, _with_fields(pipeline, baton, fields), pipeline.start)
     brief = _screen("the brief", brief, MAX_BRIEF)
     with keeping.writing(scope, now) as writer:
@@ -78,7 +78,7 @@ def start(scope: Scope, name: str, brief: str, fields: Mapping[str, str], now: f
     return baton
 
 
-def _open(scope: Scope) -> Baton:
+def _open(scope: Scope) -> RunState:
     baton = batons.require(scope)
     if not baton.is_open:
         raise Refusal(
@@ -88,7 +88,7 @@ def _open(scope: Scope) -> Baton:
     return baton
 
 
-def pause(scope: Scope, reason: str, now: float, *, turn: str | None = None) -> Baton:
+def pause(scope: Scope, reason: str, now: float, *, turn: str | None = None) -> RunState:
     """A step under way goes on to its end. With `turn`, a tick pauses, and calls a person."""
     reason = _screen("the reason", reason, MAX_VALUE) or "Paused by hand."
     with keeping.writing(scope, now) as writer:
@@ -103,15 +103,15 @@ def pause(scope: Scope, reason: str, now: float, *, turn: str | None = None) -> 
     return baton
 
 
-def check_person(repo: Repo, does: str) -> None:
+def require_human_operator(repo: Repo, does: str) -> None:
     if claims.VARIABLE in os.environ:
         raise Refusal(f"Only a person {does}. This was started by a pipeline's step.")
-    only_a_person(does, repo=repo)
+    require_human(does, repo=repo)
 
 
-def resume(scope: Scope, at: str, note: str, fields: Mapping[str, str], now: float) -> Baton:
+def resume(scope: Scope, at: str, note: str, fields: Mapping[str, str], now: float) -> RunState:
     """Every count of failures starts again, as does the clock."""
-    check_person(scope.memory.repo, "resumes a pipeline")
+    require_human_operator(scope.memory.repo, "resumes a pipeline")
     note = _screen("the note", note, MAX_VALUE)
     with keeping.writing(scope, now) as writer:
         baton = _open(scope)
@@ -135,8 +135,8 @@ def resume(scope: Scope, at: str, note: str, fields: Mapping[str, str], now: flo
     return baton
 
 
-def cancel(scope: Scope, now: float) -> Baton:
-    check_person(scope.memory.repo, "cancels a pipeline")
+def cancel(scope: Scope, now: float) -> RunState:
+    require_human_operator(scope.memory.repo, "cancels a pipeline")
     with keeping.writing(scope, now) as writer:
         baton = replace(_open(scope), status=CANCELLED, reason="", turn=new_id())
         said = keeping.record("Cancelled.", now, role="person", stage=baton.state)
@@ -144,10 +144,10 @@ def cancel(scope: Scope, now: float) -> Baton:
     return baton
 
 
-def runs(repo: Repo, policy: Policy) -> tuple[dict[str, Baton], list[str]]:
+def runs(repo: Repo, policy: Policy) -> tuple[dict[str, RunState], list[str]]:
     """Each scope's baton, and what is wrong with those that cannot be read."""
     found, problems = {}, []
-    memory = Memory(repo, policy, DEFAULT)
+    memory = AgentMemory(repo, policy, DEFAULT)
     for name in scopes.names(memory):
         if os.path.isdir(repo.path(f"{policy.memory_root}/{SCOPES}/{name}/{batons.FOLDER}")):
             try:
@@ -158,14 +158,14 @@ def runs(repo: Repo, policy: Policy) -> tuple[dict[str, Baton], list[str]]:
     return found, problems
 
 
-def _row(scope: str, baton: Baton, pipeline: Pipeline | None) -> dict[str, Any]:
+def _row(scope: str, baton: RunState, pipeline: Pipeline | None) -> dict[str, Any]:
     """Where the definition no longer has the state, the stage is that state's name."""
     state = pipeline.states.get(baton.state) if pipeline else None
     stage, role = (state.stage, state.role) if state else ("", "")
-    return {"scope": scope, **baton.told(), "stage": stage or baton.state, "role": role}
+    return {"scope": scope, **baton.as_json(), "stage": stage or baton.state, "role": role}
 
 
-def standing(scope: Scope, baton: Baton) -> dict[str, Any]:
+def run_summary(scope: Scope, baton: RunState) -> dict[str, Any]:
     """A run as `overview` lists it."""
     pipeline = None
     with suppress(Refusal):
@@ -173,13 +173,13 @@ def standing(scope: Scope, baton: Baton) -> dict[str, Any]:
     return _row(scope.name, baton, pipeline)
 
 
-def detail(scope: Scope) -> dict[str, Any]:
+def run_detail(scope: Scope) -> dict[str, Any]:
     """A run's standing, with its brief, summary and decisions, and what each role has said.
 
     `threads` maps each role to its records, oldest first. `skipped` names unreadable files.
     """
-    row = standing(scope, batons.require(scope))
-    story = retelling.as_data(scope.name, retelling.Story(scope.read()))
+    row = run_summary(scope, batons.require(scope))
+    story = retelling.as_data(scope.name, retelling.ScopeHistory(scope.read()))
     threads: dict[str, list[dict[str, str]]] = {}
     for record in story.pop("records"):
         threads.setdefault(record.get("role") or record.get("agent", ""), []).append(record)
@@ -210,5 +210,5 @@ def overview(repo: Repo, policy: Policy) -> dict[str, Any]:
     return {"pipelines": pipelines, "runs": listed, "problems": problems}
 
 
-def faults(repo: Repo, policy: Policy) -> list[str]:
+def find_problems(repo: Repo, policy: Policy) -> list[str]:
     return list(overview(repo, policy)["problems"])

@@ -7,16 +7,16 @@ import re
 from collections.abc import Collection
 from itertools import pairwise
 
-from tierkeep.fleet.errands import SECONDS, permissions_from
+from tierkeep.fleet.errands import SECONDS, parse_permissions
 from tierkeep.fleet.pipelines import TOOL
-from tierkeep.fleet.pipelines.model import MAX_FAILURES, STALL_HOURS, Pipeline, State
+from tierkeep.fleet.pipelines.model import MAX_FAILURES, STALL_HOURS, Pipeline, PipelineState
 from tierkeep.fleet.pipelines.naming import nearest
-from tierkeep.fleet.pipelines.reading import NAME, Section
+from tierkeep.fleet.pipelines.reading import NAME, YamlSection
 from tierkeep.governance.yamlfile import MAX_BYTES, YamlFile
 from tierkeep.policy import agents
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock, files, formats
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import PIPELINES, Repo
 
 MAX_STATES, MAX_FIELDS, MAX_TEXT = 200, 30, 20_000
@@ -33,7 +33,7 @@ _FIELD = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
 def paths(repo: Repo) -> dict[str, str]:
     """Each pipeline's file, by the pipeline's name."""
-    split = map(os.path.splitext, files.names(repo.path(PIPELINES)))
+    split = map(os.path.splitext, files.list_dir(repo.path(PIPELINES)))
     return {
         stem: f"{PIPELINES}/{stem}{suffix}"
         for stem, suffix in split
@@ -61,67 +61,69 @@ def read(repo: Repo, path: str) -> bytes:
         with open(repo.path(path), "rb") as file:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise Refusal(f"{path} cannot be read: {explain(error)}.") from None
+        raise Refusal(f"{path} cannot be read: {describe_os_error(error)}.") from None
 
 
-def _fields(given: Section) -> dict[str, bool]:
+def _fields(given: YamlSection) -> dict[str, bool]:
     if len(given.values) > MAX_FIELDS:
-        raise given.fault("", f"there are more than {MAX_FIELDS} fields.")
+        raise given.error("", f"there are more than {MAX_FIELDS} fields.")
     for name, how in given.values.items():
         if not _FIELD.fullmatch(name):
-            raise given.fault(name, "a field's name has up to 40 of a-z, 0-9 and _, from a letter.")
+            raise given.error(name, "a field's name has up to 40 of a-z, 0-9 and _, from a letter.")
         if how not in ("fixed", "open"):
-            raise given.fault(name, f"`{name}` must be `fixed` (once set) or `open`.")
+            raise given.error(name, f"`{name}` must be `fixed` (once set) or `open`.")
     return {name: how == "fixed" for name, how in given.values.items()}
 
 
-def _agent(repo: Repo, given: Section) -> str:
+def _agent(repo: Repo, given: YamlSection) -> str:
     name = given.one_of("agent", sorted({agents.DEFAULT, *agents.paths(repo)}), "agent")
-    defined = agents.named(repo, name)
-    if defined and not (defined.lists(TOOL, "mcp") or defined.has_shell()):
+    defined = agents.find_by_name(repo, name)
+    if defined and not (defined.lists_tool(TOOL, "mcp") or defined.has_shell()):
         problem = f"{name} cannot call {TOOL}. Add `tierkeep/*` to `tools` in {defined.path}."
-        raise given.fault("agent", problem)
+        raise given.error("agent", problem)
     return name
 
 
-def _end(name: str, given: Section) -> State:
+def _end(name: str, given: YamlSection) -> PipelineState:
     end, report = given.values["end"], given.text("report", 200)
     if end not in ("success", "failure"):
-        raise given.fault("end", "`end` must be `success` or `failure`.")
+        raise given.error("end", "`end` must be `success` or `failure`.")
     parts = report.split("/")
     if report and ({"", "..", ".git"} & set(parts) or {"\\", ":"} & set(report)):
         problem = "`report` must be a path in the repository, such as docs/{scope}.md."
-        raise given.fault("report", problem)
-    return State(name, end=end, report=report)
+        raise given.error("report", problem)
+    return PipelineState(name, end=end, report=report)
 
 
-def _sets(given: Section, fields: Collection[str]) -> tuple[str, ...]:
+def _sets(given: YamlSection, fields: Collection[str]) -> tuple[str, ...]:
     value = given.values.get("sets") or []
     names = value if isinstance(value, list) else [value]
     return tuple([given.among("sets", str(name) or "''", fields, "field") for name in names])
 
 
-def _state(repo: Repo, states: Section, name: str, fields: Collection[str], hours: float) -> State:
+def _state(
+    repo: Repo, states: YamlSection, name: str, fields: Collection[str], hours: float
+) -> PipelineState:
     if not NAME.fullmatch(name):
-        raise states.fault(name, "a state's name has up to 60 letters, digits, - and _.")
+        raise states.error(name, "a state's name has up to 60 letters, digits, - and _.")
     given = states.inner(name)
     given.only(sorted({key for keys in _KEYS.values() for key in keys}), "a state")
     kinds = [kind for kind in _KEYS if given.values.get(kind) not in (None, "")]
     if len(kinds) != 1:
-        raise states.fault(name, f"`{name}` needs exactly one of `agent`, `command` and `end`.")
+        raise states.error(name, f"`{name}` needs exactly one of `agent`, `command` and `end`.")
     given.only(_KEYS[kinds[0]], f"a state with `{kinds[0]}`")
     if kinds == ["end"]:
         return _end(name, given)
     for key in (kinds[0], "on_success"):
         if not given.text(key, MAX_TEXT):
-            raise states.fault(name, f"`{name}` needs `{key}`.")
+            raise states.error(name, f"`{name}` needs `{key}`.")
     try:
-        permissions = permissions_from(given.values.get("permissions"))
+        permissions = parse_permissions(given.values.get("permissions"))
     except ValueError as error:
-        raise given.fault("permissions", f"{error}.") from None
+        raise given.error("permissions", f"{error}.") from None
     agent, longest = _agent(repo, given), hours * 60
     minutes = given.number("timeout_minutes", min(SECONDS / clock.MINUTE, longest), longest)
-    return State(
+    return PipelineState(
         name,
         agent=agent,
         command=given.text("command", MAX_TEXT),
@@ -139,11 +141,11 @@ def _state(repo: Repo, states: Section, name: str, fields: Collection[str], hour
     )
 
 
-def _check_routes(pipeline: Pipeline, given: Section) -> None:
+def _check_routes(pipeline: Pipeline, given: YamlSection) -> None:
     """Since successes never go round, the count of failures bounds every circle."""
     states = pipeline.states
     if not any(state.end for state in states.values()):
-        raise given.fault("", "no state is an end. Add one, such as `done: {end: success}`.")
+        raise given.error("", "no state is an end. Add one, such as `done: {end: success}`.")
     reached, waiting = set(), [pipeline.start]
     while waiting:
         if (name := waiting.pop()) and name not in reached:
@@ -151,41 +153,41 @@ def _check_routes(pipeline: Pipeline, given: Section) -> None:
             waiting += [states[name].on_success, states[name].on_failure]
     for name in states:
         if name not in reached:
-            raise given.fault(name, f"nothing leads from `{pipeline.start}` to `{name}`.")
+            raise given.error(name, f"nothing leads from `{pipeline.start}` to `{name}`.")
         if not states[(path := pipeline.onward(name))[-1]].end:
             problem = f"successes go round ({', '.join(path)}), and never reach an end."
-            raise given.inner(path[-1]).fault("on_success", problem)
+            raise given.inner(path[-1]).error("on_success", problem)
 
 
-def _check_subtasks(pipeline: Pipeline, given: Section) -> None:
+def _check_subtasks(pipeline: Pipeline, given: YamlSection) -> None:
     loop, states = pipeline.loop, pipeline.states
     for name, following in pairwise(loop):
         if states[name].on_success != following:
             problem = "the states with `per_subtask` must follow one another."
-            raise given.inner(following).fault("per_subtask", problem)
+            raise given.inner(following).error("per_subtask", problem)
     for name, state in states.items():
         if state.splits and (state.per_subtask or not set(loop) & set(pipeline.onward(name))):
             problem = "a state with `splits` must come before the states with `per_subtask`."
-            raise given.inner(name).fault("splits", problem)
+            raise given.inner(name).error("splits", problem)
         if not state.end and not state.per_subtask and name not in pipeline.onward(pipeline.start):
             entered = next((n for n in pipeline.onward(name) if n in loop), None)
             if entered and entered != loop[0]:
                 problem = f"`{name}` leads into the middle of a subtask. Give it `per_subtask`."
-                raise given.fault(name, problem)
+                raise given.error(name, problem)
 
 
 def parse(repo: Repo, path: str, data: bytes) -> Pipeline:
     file = YamlFile(path, data)
-    top = Section(file, file.value)
+    top = YamlSection(file, file.value)
     top.number("version", 1, 1000)  # This refuses a malformed version, and names its line.
-    top = Section(file, formats.PIPELINE.upgrade(top.values, path))
+    top = YamlSection(file, formats.PIPELINE.upgrade(top.values, path))
     top.only(_TOP, "a pipeline")
     fields, given = _fields(top.inner("fields")), top.inner("states")
     if not 0 < len(given.values) <= MAX_STATES:
-        raise top.fault("states", f"`states` must hold from 1 to {MAX_STATES} states.")
+        raise top.error("states", f"`states` must hold from 1 to {MAX_STATES} states.")
     hours = top.number("stall_hours", STALL_HOURS, 24 * 365)
     if not (most := top.number("max_failures", MAX_FAILURES, 100)).is_integer():
-        raise top.fault("max_failures", "`max_failures` must be a whole number.")
+        raise top.error("max_failures", "`max_failures` must be a whole number.")
     pipeline = Pipeline(
         name=os.path.splitext(path.rpartition("/")[2])[0],
         description=top.text("description", 1000),
@@ -196,7 +198,7 @@ def parse(repo: Repo, path: str, data: bytes) -> Pipeline:
         stall_hours=hours,
     )
     if pipeline.states[pipeline.start].end:
-        raise given.fault(pipeline.start, "a pipeline cannot start at an end. Set `start`.")
+        raise given.error(pipeline.start, "a pipeline cannot start at an end. Set `start`.")
     _check_routes(pipeline, given)
     _check_subtasks(pipeline, given)
     return pipeline

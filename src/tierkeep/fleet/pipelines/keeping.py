@@ -10,7 +10,7 @@ from itertools import count
 
 from tierkeep.approvals import notifying
 from tierkeep.fleet.pipelines import batons
-from tierkeep.fleet.pipelines.batons import Baton
+from tierkeep.fleet.pipelines.batons import RunState
 from tierkeep.fleet.pipelines.model import Pipeline
 from tierkeep.guard import governed
 from tierkeep.memory import records
@@ -18,9 +18,9 @@ from tierkeep.memory.caller import Caller
 from tierkeep.memory.records import Record
 from tierkeep.recall import retelling
 from tierkeep.recall.scopes import SUMMARY, Scope
-from tierkeep.secrets.quoting import shown
+from tierkeep.secrets.quoting import sanitize
 from tierkeep.workspace import calls, files, journal
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.repo import quote
 
@@ -32,19 +32,21 @@ MAX_TEXT = 21_000
 def writing(scope: Scope, now: float) -> Iterator[Writer]:
     """A write of the baton, which must not make a running command's change to it stand."""
     repo = scope.memory.repo
-    if calls.git_hooks_run(repo, wait=60):
+    if calls.git_hooks_running(repo, wait=60):
         raise Refusal("Nothing was written: a commit is using the work tree. Try again.")
-    governed.before_a_write(repo, now)
+    governed.check_before_write(repo, now)
     with Writer(repo) as writer:
         yield writer
 
 
 def record(text: str, now: float, agent: str = "", kind: str = "message", **facts: str) -> Record:
-    return records.new(kind, shown(text, MAX_TEXT), Caller(agent), now, **{"role": ROLE, **facts})
+    return records.new(
+        kind, sanitize(text, MAX_TEXT), Caller(agent), now, **{"role": ROLE, **facts}
+    )
 
 
 def commit(
-    writer: Writer, scope: Scope, baton: Baton | None, said: Sequence[Record], now: float
+    writer: Writer, scope: Scope, baton: RunState | None, said: Sequence[Record], now: float
 ) -> None:
     changes = [batons.change(scope, baton)] if baton else []
     if said:
@@ -52,7 +54,7 @@ def commit(
     writer.commit("scope", changes, now, **Caller().as_stamp(), scope=scope.name)
 
 
-def _ending(baton: Baton) -> str:
+def _ending(baton: RunState) -> str:
     how = "succeeded" if baton.status == batons.DONE else "failed"
     lines = [f"The pipeline {baton.pipeline} {how}, at `{baton.state}`. Steps: {baton.steps}."]
     lines += [f"- Subtask: {name}" for name in baton.subtasks]
@@ -61,7 +63,7 @@ def _ending(baton: Baton) -> str:
     return "\n".join(lines)
 
 
-def _write_report(scope: Scope, pattern: str, story: retelling.Story) -> str:
+def _write_report(scope: Scope, pattern: str, story: retelling.ScopeHistory) -> str:
     """It replaces an earlier report of this scope, and no other file."""
     repo, text = scope.memory.repo, retelling.report(scope.name, story).encode(errors="replace")
     stem, suffix = os.path.splitext(pattern.replace("{scope}", scope.name))
@@ -76,32 +78,34 @@ def _write_report(scope: Scope, pattern: str, story: retelling.Story) -> str:
     return path
 
 
-def finish(scope: Scope, pipeline: Pipeline, baton: Baton, said: list[Record], now: float) -> Baton:
+def finish(
+    scope: Scope, pipeline: Pipeline, baton: RunState, said: list[Record], now: float
+) -> RunState:
     """At an end: adds it to `said`, as the summary unless an agent wrote one, and reports."""
     state = pipeline.states[baton.state]
     if not state.end:
         return baton
     earlier = scope.read()
-    summary = retelling.Story(earlier).summary
+    summary = retelling.ScopeHistory(earlier).summary
     kind = SUMMARY if summary is None or summary.facts.get("role") == ROLE else "message"
     said.append(record(_ending(baton), now, kind=kind, stage=baton.state))
     if not state.report:
         return baton
     try:
-        story = retelling.Story([*earlier, *said])
+        story = retelling.ScopeHistory([*earlier, *said])
         return replace(baton, report=_write_report(scope, state.report, story))
     except (Refusal, OSError) as error:
-        cause = explain(error) if isinstance(error, OSError) else error
+        cause = describe_os_error(error) if isinstance(error, OSError) else error
         advice = f"`tierkeep scope report {quote(scope.name)}` prints it"
         return replace(baton, reason=f"The report was not written: {cause}. {advice}.")
 
 
-def call_a_person(scope: Scope, baton: Baton, now: float) -> None:
+def call_a_person(scope: Scope, baton: RunState, now: float) -> None:
     repo = scope.memory.repo
     subject = f"Pipeline {baton.pipeline} in {scope.name}: {baton.status} at {baton.state}"
     lines = [f"{subject}.", baton.reason, baton.last_error]
     if baton.status == batons.PAUSED:
         lines.insert(2, f"To go on: tierkeep pipeline resume {quote(scope.name)}")
     facts = {"pipeline": baton.pipeline, "scope": scope.name, "state": baton.state}
-    journal.note(repo, "pipeline", now, subject=subject, **facts)
+    journal.log_event(repo, "pipeline", now, subject=subject, **facts)
     notifying.send(repo, scope.memory.policy, subject, "\n".join(filter(None, lines)), now, **facts)

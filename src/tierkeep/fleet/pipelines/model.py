@@ -12,7 +12,7 @@ STALL_HOURS = 4
 
 
 @dataclass(frozen=True)
-class State:
+class PipelineState:
     """It has an `agent`, a `command` or an `end`, which is "success" or "failure"."""
 
     name: str
@@ -40,7 +40,7 @@ class Pipeline:
     name: str
     description: str
     start: str
-    states: Mapping[str, State]
+    states: Mapping[str, PipelineState]
     fields: Mapping[str, bool]
     max_failures: int
     stall_hours: float

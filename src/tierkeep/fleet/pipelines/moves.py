@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tierkeep.fleet.pipelines.batons import DONE, FAILED, PAUSED, Baton
+from tierkeep.fleet.pipelines.batons import DONE, FAILED, PAUSED, RunState
 from tierkeep.fleet.pipelines.model import Pipeline, Result
-from tierkeep.secrets.quoting import shown
+from tierkeep.secrets.quoting import sanitize
 from tierkeep.workspace import clock
 
 MAX_ERROR = 6000
 
 
-def with_fields(pipeline: Pipeline, baton: Baton, given: Iterable[tuple[str, str]]) -> Baton:
+def with_fields(pipeline: Pipeline, baton: RunState, given: Iterable[tuple[str, str]]) -> RunState:
     """A field that was fixed stays so, whatever the definition says later."""
     fields = {**baton.fields, **{k: v for k, v in given if k not in fixed_of(pipeline, baton)}}
     changed = replace(baton, fields=fields)
     return replace(changed, fixed=sorted(fixed_of(pipeline, changed)))
 
 
-def fixed_of(pipeline: Pipeline, baton: Baton) -> dict[str, str]:
+def fixed_of(pipeline: Pipeline, baton: RunState) -> dict[str, str]:
     return {k: v for k, v in baton.fields.items() if k in baton.fixed or pipeline.fields.get(k)}
 
 
-def enter(pipeline: Pipeline, baton: Baton, name: str) -> Baton:
+def enter(pipeline: Pipeline, baton: RunState, name: str) -> RunState:
     state = pipeline.states[name]
     position = baton.position if state.per_subtask else 0
     baton = replace(baton, state=name, position=position, in_subtask=state.per_subtask)
@@ -33,7 +33,7 @@ def enter(pipeline: Pipeline, baton: Baton, name: str) -> Baton:
     return baton
 
 
-def _succeeded(pipeline: Pipeline, baton: Baton, result: Result) -> Baton:
+def _succeeded(pipeline: Pipeline, baton: RunState, result: Result) -> RunState:
     state = pipeline.states[baton.state]
     failures = {place: count for place, count in baton.failures.items() if place != baton.place}
     baton = replace(baton, failures=failures, last_error="", note="")
@@ -45,10 +45,10 @@ def _succeeded(pipeline: Pipeline, baton: Baton, result: Result) -> Baton:
     return enter(pipeline, baton, state.on_success)
 
 
-def _failed(pipeline: Pipeline, baton: Baton, result: Result) -> Baton:
+def _failed(pipeline: Pipeline, baton: RunState, result: Result) -> RunState:
     """Only a state's own success clears its count, so going back and round does not."""
     count = baton.retries + 1
-    error = shown(f"{baton.state}: {result.text}", MAX_ERROR)
+    error = sanitize(f"{baton.state}: {result.text}", MAX_ERROR)
     baton = replace(baton, failures={**baton.failures, baton.place: count}, last_error=error)
     target = baton.state if result.unfinished else pipeline.states[baton.state].on_failure
     if count >= pipeline.max_failures and not pipeline.states[target].end:
@@ -57,11 +57,11 @@ def _failed(pipeline: Pipeline, baton: Baton, result: Result) -> Baton:
     return enter(pipeline, baton, target)
 
 
-def after(pipeline: Pipeline, baton: Baton, result: Result, turn: str, now: float) -> Baton:
+def after(pipeline: Pipeline, baton: RunState, result: Result, turn: str, now: float) -> RunState:
     baton = with_fields(pipeline, baton, result.fields)
     baton = replace(baton, turn=turn, moved=clock.stamp(now), steps=baton.steps + 1)
     return (_succeeded if result.ok else _failed)(pipeline, baton, result)
 
 
-def is_stalled(baton: Baton, hours: float, now: float) -> bool:
+def is_stalled(baton: RunState, hours: float, now: float) -> bool:
     return now - (clock.parse(baton.moved) or 0) >= hours * clock.HOUR

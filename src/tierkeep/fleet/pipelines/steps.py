@@ -6,16 +6,16 @@ import json
 import os
 from typing import Any
 
-from tierkeep.fleet.errands import Errand, RunAgent
+from tierkeep.fleet.errands import RunAgent, RunRequest
 from tierkeep.fleet.pipelines import TOOL, claims, commands, keeping, moves, strays
-from tierkeep.fleet.pipelines.batons import Baton
+from tierkeep.fleet.pipelines.batons import RunState
 from tierkeep.fleet.pipelines.model import Pipeline, Result
 from tierkeep.policy import agents
 from tierkeep.recall import retelling
 from tierkeep.recall.scopes import Scope
-from tierkeep.secrets.quoting import shown, unframed
+from tierkeep.secrets.quoting import escape_frames, sanitize
 from tierkeep.workspace import clock, files, sharing
-from tierkeep.workspace.errors import explain
+from tierkeep.workspace.errors import describe_os_error
 from tierkeep.workspace.repo import Repo
 
 _LOGS_KEPT = 14 * clock.DAY
@@ -23,19 +23,19 @@ _OUTPUT = 4000
 _GIVEN = ("state", "subtask", "subtasks", "retries", "failures", "last_error", "note", "fields")
 
 
-def log_of(repo: Repo, baton: Baton) -> str:
-    return repo.local("pipelines", "logs", f"{claims.seal_of(baton.turn)[:12]}.log")
+def log_of(repo: Repo, baton: RunState) -> str:
+    return repo.state_path("pipelines", "logs", f"{claims.seal_of(baton.turn)[:12]}.log")
 
 
 class Step:
-    def __init__(self, scope: Scope, pipeline: Pipeline, baton: Baton) -> None:
+    def __init__(self, scope: Scope, pipeline: Pipeline, baton: RunState) -> None:
         self.repo = scope.memory.repo
         self.scope = scope
         self.pipeline = pipeline
         self.baton = baton
         self.state = pipeline.states[baton.state]
         self.secret = os.urandom(16).hex()
-        self.claim = claims.Claim(
+        self.claim = claims.StepClaim(
             scope=scope.name,
             turn=baton.turn,
             seal=claims.seal_of(self.secret),
@@ -48,8 +48,8 @@ class Step:
 
     def _shell_form(self) -> str:
         """For an agent whose `tools` leave ours out."""
-        defined = agents.named(self.repo, self.state.agent)
-        if defined is None or defined.lists(TOOL, "mcp"):
+        defined = agents.find_by_name(self.repo, self.state.agent)
+        if defined is None or defined.lists_tool(TOOL, "mcp"):
             return ""
         example = {"outcome": "success", "summary": "..."}
         command = self.repo.command("tool", TOOL, "--agent", self.state.agent, json.dumps(example))
@@ -57,16 +57,16 @@ class Step:
 
     def _story(self) -> list[str]:
         """The brief is what the work is held to, so it is never cut."""
-        story = retelling.Story(self.scope.read())
+        story = retelling.ScopeHistory(self.scope.read())
         brief, story.brief = story.brief, None
         parts = {
-            "brief": shown(brief.body, keeping.MAX_TEXT) if brief else "",
-            "scope": retelling.loaded(story),
+            "brief": sanitize(brief.body, keeping.MAX_TEXT) if brief else "",
+            "scope": retelling.render_for_agent(story),
         }
         return [_framed(name, text) for name, text in parts.items() if text]
 
     def _prompt(self) -> str:
-        state, told = self.state, self.baton.told()
+        state, told = self.state, self.baton.as_json()
         baton = {key: told[key] for key in _GIVEN} | {"fixed": list(self.claim.fixed)}
         settable = [name for name in self.claim.fields if name not in self.claim.fixed]
         lines = [
@@ -93,7 +93,7 @@ class Step:
         baton, workflow = self.baton, (f"{self.pipeline.name}-{self.scope.name}", self.state.name)
         values = {
             **{f"field_{name}": baton.fields.get(name, "") for name in self.pipeline.fields},
-            **{key: str(baton.told()[key]) for key in ("state", "subtask", "retries", "note")},
+            **{key: str(baton.as_json()[key]) for key in ("state", "subtask", "retries", "note")},
             **{"pipeline": baton.pipeline, "scope": self.scope.name, "error": baton.last_error},
         }
         return {
@@ -109,7 +109,7 @@ class Step:
     def _agent(self, run_agent: RunAgent, log: str) -> Result:
         state = self.state
         outcome = run_agent(
-            Errand(
+            RunRequest(
                 state.agent,
                 self._prompt(),
                 model=state.model or None,
@@ -126,7 +126,7 @@ class Step:
             said = f" It had said: {answer['summary']}" if answer else ""
             return Result(False, outcome.cause + said, unfinished=outcome.status == "refused")
         if not answer:
-            reply = f" Its last words: {shown(outcome.reply, _OUTPUT)}" * bool(outcome.reply)
+            reply = f" Its last words: {sanitize(outcome.reply, _OUTPUT)}" * bool(outcome.reply)
             return Result(False, f"{state.agent} ended without calling {TOOL}.{reply}")
         subtasks = tuple(answer["subtasks"]) if "subtasks" in answer else None
         fields = tuple(answer["fields"].items())
@@ -136,7 +136,9 @@ class Step:
         try:
             ok, how, said = commands.run(self.repo, self.state, self._variables(), self.claim.seal)
         except OSError as error:
-            return Result(False, f"The command did not start: {explain(error)}.", unfinished=True)
+            return Result(
+                False, f"The command did not start: {describe_os_error(error)}.", unfinished=True
+            )
         files.write(log, f"{said}\n".encode(errors="replace"), durable=False)
         answer = self._answer()
         fields = answer.get("fields", {})
@@ -155,4 +157,4 @@ class Step:
 
 
 def _framed(name: str, text: str) -> str:
-    return f"<tierkeep-{name}>\n{unframed(text)}\n</tierkeep-{name}>"
+    return f"<tierkeep-{name}>\n{escape_frames(text)}\n</tierkeep-{name}>"

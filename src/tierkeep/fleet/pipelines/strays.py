@@ -12,7 +12,7 @@ _TIMEOUT_SECONDS = 30
 _SECRET = re.compile(rf"(?:^|[\0 ]){claims.VARIABLE}=(\w+)".encode())
 
 
-def _of(seal: str) -> list[int]:
+def _processes_with_seal(seal: str) -> list[int]:
     return [
         process
         for process, variables in process_table.environments().items()
@@ -23,4 +23,4 @@ def _of(seal: str) -> list[int]:
 
 def end(seal: str) -> bool:
     """Returns whether none is left."""
-    return processes.end_all(lambda: _of(seal), timeout=_TIMEOUT_SECONDS)
+    return processes.end_all(lambda: _processes_with_seal(seal), timeout=_TIMEOUT_SECONDS)

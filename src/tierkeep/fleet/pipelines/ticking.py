@@ -22,16 +22,16 @@ from tierkeep.fleet.pipelines import (
     strays,
     turns,
 )
-from tierkeep.fleet.pipelines.batons import FAILED, PAUSED, RUNNING, Baton
+from tierkeep.fleet.pipelines.batons import FAILED, PAUSED, RUNNING, RunState
 from tierkeep.fleet.pipelines.model import STALL_HOURS, Pipeline, Result
 from tierkeep.fleet.pipelines.steps import Step, log_of
 from tierkeep.guard.governed import catch_up
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
 from tierkeep.recall.scopes import Scope
-from tierkeep.workspace.baseline import Accepted
+from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.digests import new_id
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.repo import Repo, quote
 
@@ -48,7 +48,7 @@ class Tick:
     event: str
     text: str = ""
     step: str = ""
-    baton: Baton | None = None
+    baton: RunState | None = None
     log: str = ""
 
     @property
@@ -62,11 +62,13 @@ class Tick:
         stuck = baton is not None and (baton.status in (PAUSED, FAILED) or bool(baton.reason))
         return stuck or self.event == "blocked"
 
-    def told(self) -> dict[str, Any]:
-        return {**vars(self), "baton": self.baton and self.baton.told()}
+    def as_json(self) -> dict[str, Any]:
+        return {**vars(self), "baton": self.baton and self.baton.as_json()}
 
 
-def due(repo: Repo, policy: Policy, names: Iterable[str] = ()) -> tuple[list[Scope], list[str]]:
+def due_runs(
+    repo: Repo, policy: Policy, names: Iterable[str] = ()
+) -> tuple[list[Scope], list[str]]:
     """The scopes that are named, or else all that are running, and the runs that cannot be read."""
     names, problems = list(names), list[str]()
     if not names:
@@ -79,7 +81,7 @@ def due(repo: Repo, policy: Policy, names: Iterable[str] = ()) -> tuple[list[Sco
 def _check_accepted(repo: Repo, path: str) -> None:
     """A change or a new file may be a script's."""
     catch_up(repo, time.time())
-    if current.load(repo).rule_for(path) and Accepted(repo).is_held(path):
+    if current.load(repo).rule_for(path) and AcceptedFiles(repo).is_held(path):
         raise Refusal(
             f"{path} changed while an agent's command was running. Tick again when that has "
             "ended. `tierkeep approve` lists any change that waits for a person."
@@ -96,14 +98,14 @@ def _definition(repo: Repo, name: str) -> Pipeline:
     return definitions.parse(repo, path, data)
 
 
-def _baton(scope: Scope) -> Baton:
+def _baton(scope: Scope) -> RunState:
     with Writer(scope.memory.repo):
         baton = batons.require(scope)
         _check_accepted(scope.memory.repo, batons.newest(scope) or "")
     return baton
 
 
-def _elsewhere(scope: Scope, baton: Baton, tree: str) -> Tick:
+def _elsewhere(scope: Scope, baton: RunState, tree: str) -> Tick:
     name = quote(scope.name)
     text = (
         f"This step was taken in {turns.title(tree)}. Merge its baton, or to run the step here "
@@ -119,11 +121,13 @@ class Ticker:
         self._stopping = threading.Event()
         self._seals: set[str] = set()
 
-    def _pause(self, scope: Scope, baton: Baton, reason: str) -> Tick:
+    def _pause(self, scope: Scope, baton: RunState, reason: str) -> Tick:
         paused = control.pause(scope, reason, self.clock(), turn=baton.turn)
         return Tick(scope.name, "paused" if paused.status == PAUSED else "idle", baton=paused)
 
-    def _settle(self, scope: Scope, pipeline: Pipeline, began: Baton, result: Result) -> Tick:
+    def _record_result(
+        self, scope: Scope, pipeline: Pipeline, began: RunState, result: Result
+    ) -> Tick:
         """A person may have paused, moved or cancelled the run meanwhile."""
         now, state = self.clock(), pipeline.states[began.state]
         event = "success" if result.ok else "failure"
@@ -146,7 +150,7 @@ class Ticker:
             keeping.call_a_person(scope, baton, now)
         return tick
 
-    def _step(self, scope: Scope, pipeline: Pipeline, baton: Baton) -> Tick:
+    def _step(self, scope: Scope, pipeline: Pipeline, baton: RunState) -> Tick:
         repo, step = scope.memory.repo, Step(scope, pipeline, baton)
         claims.write(repo, step.claim)
         self._seals.add(step.claim.seal)
@@ -158,11 +162,11 @@ class Ticker:
             strays.end(step.claim.seal)
             tick = Tick(scope.name, "stopped", "It will run again.", baton.state, baton)
         else:
-            tick = self._settle(scope, pipeline, baton, result)
+            tick = self._record_result(scope, pipeline, baton, result)
         claims.drop(repo, scope.name)
         return tick
 
-    def _stalled(self, scope: Scope, baton: Baton, hours: float) -> Tick | None:
+    def _stalled(self, scope: Scope, baton: RunState, hours: float) -> Tick | None:
         if not moves.is_stalled(baton, hours, self.clock()):
             return None
         return self._pause(scope, baton, f"There was no transition for {hours:g} hours.")
@@ -190,10 +194,12 @@ class Ticker:
             return Tick(scope.name, "busy", "Another tick has this step.", baton.state, baton)
         if baton.state not in pipeline.states or pipeline.states[baton.state].end:
             return self._pause(scope, baton, f"The definition has no step {baton.state} any more.")
-        if other := turns.take(repo, baton.turn, self.clock()):
+        if other := turns.claim(repo, baton.turn, self.clock()):
             return _elsewhere(scope, baton, other)
         if left and left.turn == baton.turn:
-            tick = self._settle(scope, pipeline, baton, Result(False, _CRASHED, unfinished=True))
+            tick = self._record_result(
+                scope, pipeline, baton, Result(False, _CRASHED, unfinished=True)
+            )
             claims.drop(repo, scope.name)
             return tick
         return self._step(scope, pipeline, moves.enter(pipeline, baton, baton.state))
@@ -211,7 +217,7 @@ class Ticker:
         except Refusal as refusal:
             return Tick(scope.name, "blocked", str(refusal))
         except OSError as error:
-            return Tick(scope.name, "blocked", explain(error))
+            return Tick(scope.name, "blocked", describe_os_error(error))
 
     def _follow(self, scope: Scope, once: bool, tell: Callable[[Tick], None]) -> list[Tick]:
         # Within a step, the tick that is waited for could be the one that waits for us.

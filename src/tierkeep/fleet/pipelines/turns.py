@@ -15,7 +15,7 @@ _MAIN = "/"
 
 
 def _path(repo: Repo, turn: str) -> str:
-    return repo.shared("pipelines", "turns", seal_of(turn)[:24])
+    return repo.shared_state_path("pipelines", "turns", seal_of(turn)[:24])
 
 
 def _this(repo: Repo) -> str:
@@ -29,7 +29,7 @@ def taker(repo: Repo, turn: str) -> str:
     return "" if tree == _this(repo) else tree
 
 
-def take(repo: Repo, turn: str, now: float) -> str:
+def claim(repo: Repo, turn: str, now: float) -> str:
     """Nothing if the turn is now this work tree's, and else the one that was first."""
     folder = os.path.dirname(path := _path(repo, turn))
     with Lock(f"{folder}.lock"):

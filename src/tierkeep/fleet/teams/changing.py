@@ -7,20 +7,20 @@ from typing import Any
 
 from tierkeep.approvals import asking
 from tierkeep.fleet.teams import editing, founding, manifest, overview, standing
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import clock, decoding, formats
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change, Writer
+from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
 
 Given = Mapping[str, Any]
 
 
 class _File:
-    def __init__(self, memory: Memory, name: str) -> None:
+    def __init__(self, memory: AgentMemory, name: str) -> None:
         self.path = memory.path(name)
         memory.check_own(self.path)
         self.data, text, self.encoding = standing.read(memory, name)
@@ -29,17 +29,17 @@ class _File:
         if "\n<<<<<<< " in f"\n{text}":
             raise Refusal(f"{self.path} holds a merge conflict. A person must resolve it first.")
 
-    def changed_to(self, text: str) -> list[Change]:
+    def changed_to(self, text: str) -> list[FileWrite]:
         if text == self.text:
             return []
-        fits = self.encoding.keeps(text)
-        data = self.encoding.encode(text) if fits else decoding.legible(text).encode()
+        fits = self.encoding.round_trips(text)
+        data = self.encoding.encode(text) if fits else decoding.repair_stray_bytes(text).encode()
         if len(data) > standing.MOST_BYTES:
             raise Refusal(
                 f"{self.path} may have at most {standing.MOST_BYTES:,} bytes. "
                 "A person must move its older part to another file."
             )
-        return [Change(self.path, self.data, data)]
+        return [FileWrite(self.path, self.data, data)]
 
 
 class _Edit:
@@ -47,10 +47,10 @@ class _Edit:
 
     def __init__(self, repo: Repo, policy: Policy, team: str, agent: str, now: float) -> None:
         self.repo, self.team, self.agent, self.now = repo, team, agent, now
-        memory = Memory(repo, policy, team)
+        memory = AgentMemory(repo, policy, team)
         self._manifest = _File(memory, manifest.FILE)
         self._progress = _File(memory, manifest.PROGRESS)
-        self.draft = editing.Draft(self._manifest.text)
+        self.draft = editing.ManifestEditor(self._manifest.text)
         self.milestones: list[str] = []
         if self.draft.read.head.state == "completed":
             raise Refusal(
@@ -65,11 +65,11 @@ class _Edit:
             )
         return index
 
-    def member(self, name: str) -> manifest.Member | None:
+    def member(self, name: str) -> manifest.TeamMember | None:
         members = self.draft.read.members
         return next((m for m in members if standing.resolved(self.repo, m.name) == name), None)
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[FileWrite]:
         text = self._progress.text
         for milestone in self.milestones:
             said = f"{clock.day(self.now)} ({self.agent}): {founding.inline(milestone)}"
@@ -91,7 +91,7 @@ def _change_roster(edit: _Edit, given: Given) -> list[str]:
     widening = []
     for new in given.get("add_members", []):
         name, kind = new["agent"], new["type"]
-        if name == edit.team or not agents.named(edit.repo, name):
+        if name == edit.team or not agents.find_by_name(edit.repo, name):
             known = one_line(", ".join(sorted(set(agents.paths(edit.repo)) - {edit.team})), 600)
             raise Refusal(f"'{one_line(name, 60)}' cannot join. The agents are: {known}.")
         old = edit.member(name)
@@ -170,7 +170,9 @@ def update(repo: Repo, policy: Policy, agent: str, given: Given, now: float) -> 
     if granted := _apply(_Edit(repo, policy, agent, agent, now), given):
         summary = f"add {', '.join(granted)} to the roster of {agent}"
         fallback = "work with the roster as it is"
-        asking.demand(repo, policy, agent, sorted(granted), now, summary=summary, fallback=fallback)
+        asking.require_approval(
+            repo, policy, agent, sorted(granted), now, summary=summary, fallback=fallback
+        )
     with Writer(repo) as writer:
         edit = _Edit(repo, policy, agent, agent, now)
         if not set(_apply(edit, given)) <= set(granted):
@@ -180,14 +182,14 @@ def update(repo: Repo, policy: Policy, agent: str, given: Given, now: float) -> 
     return [change.path for change in changes]
 
 
-def record(
+def record_progress(
     repo: Repo, policy: Policy, team: str, agent: str, given: Given, now: float
 ) -> list[str]:
     """A milestone or a criterion, from the team or a member. Returns the paths that changed."""
     if ("phase" in given) != ("criterion" in given) or not {"milestone", "phase"} & set(given):
         raise Refusal("Give a `milestone`, or a `phase` and a `criterion`, or all three.")
     with Writer(repo) as writer:
-        phases = overview.of(repo, policy, team, now).phases
+        phases = overview.load(repo, policy, team, now).phases
         edit = _Edit(repo, policy, team, agent, now)
         if agent != team and not edit.member(agent):
             raise Refusal(f"{agent} is not on the roster of {team}. Tell that team's agent.")

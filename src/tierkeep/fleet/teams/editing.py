@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.fleet.teams import founding, manifest, overview
 from tierkeep.fleet.teams.founding import inline
-from tierkeep.fleet.teams.manifest import Manifest
+from tierkeep.fleet.teams.manifest import TeamManifest
 from tierkeep.memory import markdown
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import decoding
@@ -49,16 +49,16 @@ def _pick(wanted: str, titles: list[str], what: str) -> int | None:
     return found[0] if found else None
 
 
-class Draft:
+class ManifestEditor:
     """The manifest is read again after each edit. A `phase` is an index, or None for the team."""
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.read = Manifest(text)
+        self.read = TeamManifest(text)
 
     def _put(self, start: int, end: int, *new: str) -> None:
         self.text = spliced(self.read.lines, start, end, list(new))
-        self.read = Manifest(self.text)
+        self.read = TeamManifest(self.text)
 
     def _line(self, number: int) -> str:
         return self.read.lines[number].rstrip("\r\n")
@@ -130,7 +130,7 @@ class Draft:
         self._put(found.line, found.line + 1, f"{line[: found.at]}[{'x' if met else ' '}]{rest}")
         return found.text
 
-    def remove_member(self, member: manifest.Member) -> None:
+    def remove_member(self, member: manifest.TeamMember) -> None:
         self._put(member.line, member.line + 1)
 
     def add_member(self, agent: str, kind: str, role: str, phases: str = "") -> None:

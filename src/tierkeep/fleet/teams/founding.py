@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from tierkeep.fleet.teams import manifest
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import formats
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Change, Writer
+from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
 
 UNSET = "not set"
@@ -34,14 +34,14 @@ def blank(file: str, name: str, goal: str | None = None) -> str:
 
 def create(repo: Repo, policy: Policy, name: str, goal: str | None, now: float) -> list[str]:
     """Write those that are missing, and return their paths."""
-    memory = Memory(repo, policy, name)
+    memory = AgentMemory(repo, policy, name)
     with Writer(repo) as writer:
         if goal is not None and memory.read_file(path := memory.path(manifest.FILE)) is not None:
             raise Refusal(
                 f"{path} exists. Nothing was changed. Leave --goal out, and edit it there."
             )
         changes = [
-            Change(memory.path(file), None, blank(file, name, goal).encode(errors="replace"))
+            FileWrite(memory.path(file), None, blank(file, name, goal).encode(errors="replace"))
             for file in (manifest.FILE, manifest.PROGRESS)
             if memory.read_file(memory.path(file)) is None
         ]

@@ -36,7 +36,7 @@ class Value:
         self.end = line + 1
 
 
-class Member:
+class TeamMember:
     __slots__ = ("dedicated", "line", "name", "phases", "role")
 
     def __init__(self, name: str, dedicated: bool, role: str, phases: str, line: int) -> None:
@@ -174,13 +174,13 @@ def format_of(text: str) -> object:
     return formats.parse_version(version) if version else formats.TEAM_FILE.unversioned
 
 
-class Manifest:
+class TeamManifest:
     """`problems` name what could not be understood, and so was left out."""
 
     def __init__(self, text: str) -> None:
         self.lines = markdown.lines_of(uncoloured(text))
         self.head = Part("", -1)
-        self.members: list[Member] = []
+        self.members: list[TeamMember] = []
         self.phases: list[Part] = []
         self.problems: list[str] = []
         # Of each roster table: its columns, the line after it, and the heading over it.
@@ -197,7 +197,7 @@ class Manifest:
             if number in headings:
                 self._enter(headings[number].title, headings[number].level, number)
             elif line.strip(" \t\u00a0=") and not markdown.is_rule(line):
-                self._take(line, number)
+                self._read_line(line, number)
             else:
                 self._open = None
                 continue
@@ -222,7 +222,7 @@ class Manifest:
         elif level > 1 and not self._section and (_ROSTER & set(said) or said == ["team"]):
             self._section, self._level = "roster", level
 
-    def _take(self, line: str, number: int) -> None:
+    def _read_line(self, line: str, number: int) -> None:
         if self._section == "roster":
             if "|" in line:
                 self._row(cells(line), number)
@@ -277,7 +277,7 @@ class Manifest:
                 self._problem(number, "the type must be dedicated or shared")
             dedicated = "dedicated" in said and "shared" not in said
             role, phases = given.get("role", ""), given.get("phases", "")
-            self.members.append(Member(name, dedicated, role, phases, number))
+            self.members.append(TeamMember(name, dedicated, role, phases, number))
 
     def _problem(self, number: int, what: str) -> None:
         if not any(problem.endswith(what) for problem in self.problems):

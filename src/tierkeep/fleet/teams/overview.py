@@ -9,7 +9,7 @@ from datetime import date, datetime
 
 from tierkeep.fleet.teams import founding, manifest, standing
 from tierkeep.memory import markdown
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
 from tierkeep.secrets.quoting import one_line
@@ -65,7 +65,7 @@ def day_of(text: str) -> date | None:
 
 
 def names(repo: Repo) -> list[str]:
-    return sorted(agent.name for agent in agents.every(repo) if agent.kind == "team")
+    return sorted(agent.name for agent in agents.load_all(repo) if agent.kind == "team")
 
 
 def require(repo: Repo, name: str) -> None:
@@ -83,7 +83,7 @@ def number_of(phase: manifest.Part, index: int) -> int:
     return int(found[1]) if found else index + 1
 
 
-def _works_in(member: manifest.Member, phase: manifest.Part, index: int) -> bool:
+def _works_in(member: manifest.TeamMember, phase: manifest.Part, index: int) -> bool:
     said = manifest.words(member.phases)
     spans = re.findall(r"(\d{1,4})(?:\s*(?:[-–]|to)\s*(\d{1,4})|(\+))?", member.phases)
     number = number_of(phase, index)
@@ -95,7 +95,7 @@ def _works_in(member: manifest.Member, phase: manifest.Part, index: int) -> bool
     )
 
 
-def _phase(repo: Repo, read: manifest.Manifest, index: int, problems: list[str]) -> Phase:
+def _phase(repo: Repo, read: manifest.TeamManifest, index: int, problems: list[str]) -> Phase:
     part, where = read.phases[index], f"line {read.phases[index].line + 1}"
     roster = [standing.resolved(repo, member.name) for member in read.members]
     if manifest.words(part.get("agents")) in ("", "all", "everyone", "all agents"):
@@ -115,8 +115,8 @@ def _phase(repo: Repo, read: manifest.Manifest, index: int, problems: list[str])
     return Phase(one_line(part.title), status, working, met, unmet)
 
 
-def _milestones(memory: Memory) -> list[str]:
-    written = decoding.legible(standing.read(memory, manifest.PROGRESS)[1])
+def _milestones(memory: AgentMemory) -> list[str]:
+    written = decoding.repair_stray_bytes(standing.read(memory, manifest.PROGRESS)[1])
     lines = markdown.lines_of(manifest.uncoloured(written))
     found = []
     for block in markdown.blocks_of(lines):
@@ -129,20 +129,20 @@ def _milestones(memory: Memory) -> list[str]:
     return [one_line(text, 400) for text in found]
 
 
-def _roster(repo: Repo, read: manifest.Manifest, problems: list[str]) -> list[dict[str, str]]:
+def _roster(repo: Repo, read: manifest.TeamManifest, problems: list[str]) -> list[dict[str, str]]:
     roster = []
     for member in read.members:
         agent = standing.resolved(repo, member.name)
-        if not agents.named(repo, agent):
+        if not agents.find_by_name(repo, agent):
             problems.append(f"line {member.line + 1}: there is no agent {agent}")
         kind = "dedicated" if member.dedicated else "shared"
         roster.append({"agent": one_line(agent), "type": kind, "role": one_line(member.role)})
     return roster
 
 
-def of(repo: Repo, policy: Policy, name: str, now: float) -> Team:
+def load(repo: Repo, policy: Policy, name: str, now: float) -> Team:
     require(repo, name)
-    memory, read = Memory(repo, policy, name), standing.load(repo, policy, name)
+    memory, read = AgentMemory(repo, policy, name), standing.load(repo, policy, name)
     problems = list(read.problems) if read.lines else ["it is missing or empty"]
     if read.lines and not read.head.get("goal"):
         problems.append("no goal was found. Write it as `- **Goal:** ...`")
@@ -200,7 +200,7 @@ def next_step(team: Team) -> list[str]:
     return [f"{what} {team.name} does that with team_update, or a person in the manifest."]
 
 
-def text(team: Team) -> str:
+def render(team: Team) -> str:
     lines = [f"Team {team.name}: {headline(team)}", f"Goal: {team.goal}"]
     lines += [*next_step(team), "", "Roster"]
     lines += ["- {agent} ({type}) {role}".format(**member).rstrip() for member in team.roster]
@@ -213,13 +213,13 @@ def text(team: Team) -> str:
     return "\n".join(lines + [""] * bool(team.problems) + team.problems)
 
 
-def faults(repo: Repo, policy: Policy) -> list[str]:
+def find_problems(repo: Repo, policy: Policy) -> list[str]:
     """For `tierkeep check`."""
     found: list[str] = []
     owners: dict[str, str] = {}
     for name in names(repo):
         try:
-            team = of(repo, policy, name, 0)
+            team = load(repo, policy, name, 0)
         except Refusal as refusal:
             found.append(str(refusal))
             continue

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.fleet.teams import manifest
-from tierkeep.memory.store import Memory
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
 from tierkeep.workspace import decoding, files
 from tierkeep.workspace.errors import Refusal
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MOST_BYTES = 200_000
 
 
-def read(memory: Memory, file: str) -> tuple[bytes | None, str, decoding.Encoding]:
+def read(memory: AgentMemory, file: str) -> tuple[bytes | None, str, decoding.Encoding]:
     data = memory.read_file(memory.path(file), MOST_BYTES)
     try:
         return (data, *decoding.decode(data or b""))
@@ -27,10 +27,10 @@ def read(memory: Memory, file: str) -> tuple[bytes | None, str, decoding.Encodin
         raise Refusal(f"{path} cannot be read: {error}. A person must mend it.") from None
 
 
-def load(repo: Repo, policy: Policy, team: str) -> manifest.Manifest:
+def load(repo: Repo, policy: Policy, team: str) -> manifest.TeamManifest:
     """A team with no manifest has an empty one. Raises Refusal for one that cannot be read."""
-    text = read(Memory(repo, policy, team), manifest.FILE)[1] if agents.is_name(team) else ""
-    return manifest.Manifest(decoding.legible(text))
+    text = read(AgentMemory(repo, policy, team), manifest.FILE)[1] if agents.is_name(team) else ""
+    return manifest.TeamManifest(decoding.repair_stray_bytes(text))
 
 
 def names(repo: Repo, policy: Policy) -> list[str]:
@@ -38,7 +38,7 @@ def names(repo: Repo, policy: Policy) -> list[str]:
     root = repo.path(policy.memory_root)
     return [
         name
-        for name in files.names(root)
+        for name in files.list_dir(root)
         if os.path.isfile(os.path.join(root, name, manifest.FILE))
         and agents.kind_of(repo, name) == "team"
     ]
@@ -46,7 +46,9 @@ def names(repo: Repo, policy: Policy) -> list[str]:
 
 def resolved(repo: Repo, written: str) -> str:
     """An agent's name, where a person wrote its title or used capitals."""
-    found = agents.titled(repo, written) or agents.named(repo, written.lower().replace(" ", "-"))
+    found = agents.find_by_title(repo, written) or agents.find_by_name(
+        repo, written.lower().replace(" ", "-")
+    )
     return found.name if found else written
 
 

@@ -18,7 +18,7 @@ SUFFIXES = (".json", ".yml", ".yaml")
 _PASSES = 3
 
 
-class Document:
+class DataDocument:
     """`value` is None where the file is missing or holds none."""
 
     def __init__(self, name: str, data: bytes | None) -> None:
@@ -74,7 +74,7 @@ class Document:
             raise Refusal(f"{self.name} cannot take this edit: {cause}. Ask the person to make it.")
         if self.is_yaml and not drop_comments:
             self._check_comments(text)
-        if not self.encoding.keeps(text):
+        if not self.encoding.round_trips(text):
             raise Refusal(
                 f"{self.name} is in {self.encoding.name}, which cannot hold this text. "
                 "Ask the person to save it as UTF-8."

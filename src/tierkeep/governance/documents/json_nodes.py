@@ -6,7 +6,7 @@ import json
 import math
 import re
 
-from tierkeep.governance.documents.nodes import MAX_DEPTH, Entry, Node, fault
+from tierkeep.governance.documents.nodes import MAX_DEPTH, Node, NodeEntry, syntax_error
 
 _BLANK = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
@@ -22,10 +22,10 @@ def _node(text: str, start: int, depth: int) -> Node:
     if text[start] not in "[{":
         value, end = _DECODER.raw_decode(text, start)
         if isinstance(value, float) and not math.isfinite(value):
-            raise fault(text, start, "JSON has no NaN or infinity")
+            raise syntax_error(text, start, "JSON has no NaN or infinity")
         return Node(value, start, end)
     if depth >= MAX_DEPTH:
-        raise fault(text, start, f"it is nested more than {MAX_DEPTH} levels deep")
+        raise syntax_error(text, start, f"it is nested more than {MAX_DEPTH} levels deep")
     node, at = Node({} if text[start] == "{" else [], start, start), _skip(text, start + 1)
     while text[at] not in "]}":
         key, head = _DECODER.raw_decode(text, at) if text[start] == "{" else (None, at)
@@ -33,10 +33,10 @@ def _node(text: str, start: int, depth: int) -> Node:
         if key is None:
             node.value.append(inner.value)
         elif key in node.value:
-            raise fault(text, at, f"`{key[:40]}` is given twice")
+            raise syntax_error(text, at, f"`{key[:40]}` is given twice")
         else:
             node.value[key] = inner.value
-        node.entries.append(Entry(key, at, head, inner))
+        node.entries.append(NodeEntry(key, at, head, inner))
         at = _skip(text, inner.end)
         at = _skip(text, at + 1) if text[at] == "," else at
     node.end = at + 1
@@ -50,7 +50,7 @@ def parse(text: str) -> Node | None:
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
-        raise fault(text, error.pos, f"it is not JSON ({error.msg})") from None
+        raise syntax_error(text, error.pos, f"it is not JSON ({error.msg})") from None
     except RecursionError:
         raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep") from None
     return _node(text, _skip(text, 0), 0)

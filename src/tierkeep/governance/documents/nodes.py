@@ -26,13 +26,13 @@ class Node:
     value: Any
     start: int
     end: int
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[NodeEntry] = field(default_factory=list)
     block: bool = False
     size: int = 1
 
 
 @dataclass(slots=True)
-class Entry:
+class NodeEntry:
     """It starts at its key or its dash, and `head` is where that ends. An item has no `key`."""
 
     key: str | None
@@ -41,7 +41,7 @@ class Entry:
     node: Node
 
 
-def fault(text: str, at: int, problem: str) -> ValueError:
+def syntax_error(text: str, at: int, problem: str) -> ValueError:
     line = text.count("\n", 0, at) or text.count("\r", 0, at)
     nearby = text[max(at - 200, 0) : at + 3] if problem.startswith("it is not") else ""
     hints = [hint for sign, hint in _HINTS.items() if re.search(sign, nearby)]

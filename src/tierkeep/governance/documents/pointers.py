@@ -13,7 +13,7 @@ from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.errors import Refusal
 
 
-def spelled(steps: Iterable[object]) -> str:
+def format_pointer(steps: Iterable[object]) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
@@ -69,7 +69,7 @@ def _edited(edits: Sequence[tuple[int, dict[str, Any]]], value: Any) -> Any:
     return box[""]
 
 
-def steps(edits: Sequence[dict[str, Any]]) -> list[Callable[[Any], Any]]:
+def compile_edits(edits: Sequence[dict[str, Any]]) -> list[Callable[[Any], Any]]:
     """Each edit has `op` (set, append, remove or test), `at`, and but for remove a `value`.
 
     Removals are steps of their own, or a new item could take over a removed one's comments.

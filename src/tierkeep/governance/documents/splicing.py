@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from tierkeep.governance.documents import rendering
-from tierkeep.governance.documents.nodes import Entry, Node, same
+from tierkeep.governance.documents.nodes import Node, NodeEntry, same
 from tierkeep.governance.documents.yaml_nodes import MERGE
 from tierkeep.workspace.decoding import newline_of
 
@@ -93,7 +93,7 @@ class Splicer:
         indent = self.unit if spread else None
         return json.dumps(value, ensure_ascii=False, indent=indent).split("\n")
 
-    def _change(self, node: Node, new: Any, entry: Entry | None, holder: Node | None) -> None:
+    def _change(self, node: Node, new: Any, entry: NodeEntry | None, holder: Node | None) -> None:
         if same(node.value, new):
             return
         if node.entries and new and type(new) is type(node.value):
@@ -105,7 +105,7 @@ class Splicer:
                 return
         self._replace(node, new, entry, holder)
 
-    def _replace(self, node: Node, new: Any, entry: Entry | None, holder: Node | None) -> None:
+    def _replace(self, node: Node, new: Any, entry: NodeEntry | None, holder: Node | None) -> None:
         old = self.text[node.start : node.end]
         is_collection = bool(new) and isinstance(new, (dict, list))
         anchor = "".join(re.findall(r"^&\S+ ", old))

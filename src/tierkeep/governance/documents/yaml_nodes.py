@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from tierkeep.governance.documents.nodes import MAX_DEPTH, MAX_VALUES, Entry, Node, fault
+from tierkeep.governance.documents.nodes import MAX_DEPTH, MAX_VALUES, Node, NodeEntry, syntax_error
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
@@ -44,15 +44,15 @@ class _Reader:
         start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, yaml.AliasEvent):
             if (named := self.anchors.get(event.anchor or "")) is None:
-                raise fault(self.text, start, "this alias has no finished anchor before it")
+                raise syntax_error(self.text, start, "this alias has no finished anchor before it")
             return Node(named.value, start, end, size=named.size)
         if event.tag not in (None, *_TEXT_TAGS):
-            raise fault(self.text, start, f"the tag {event.tag[:40]} has no meaning in JSON")
+            raise syntax_error(self.text, start, f"the tag {event.tag[:40]} has no meaning in JSON")
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else plain(event.value)
             node = Node(value, start, start + len(self.text[start:end].rstrip(" \t\r\n")))
         elif depth >= MAX_DEPTH:
-            raise fault(self.text, start, f"it is nested more than {MAX_DEPTH} levels deep")
+            raise syntax_error(self.text, start, f"it is nested more than {MAX_DEPTH} levels deep")
         else:
             node = self._collection(event, depth)
         if event.anchor:
@@ -68,29 +68,29 @@ class _Reader:
             node.entries.append(entry)
             node.end, node.size = entry.node.end, node.size + entry.node.size
             if node.size > MAX_VALUES:
-                raise fault(self.text, start, f"it holds more than {MAX_VALUES:,} values")
+                raise syntax_error(self.text, start, f"it holds more than {MAX_VALUES:,} values")
         if not node.block:
             node.end = event.end_mark.index if event.end_mark else node.end
         node.value = self._mapping(node) if is_mapping else [e.node.value for e in node.entries]
         return node
 
-    def _pair(self, key: Any, depth: int) -> Entry:
+    def _pair(self, key: Any, depth: int) -> NodeEntry:
         start, head = key.start_mark.index, key.end_mark.index
         if not isinstance(key, yaml.ScalarEvent):
-            raise fault(self.text, start, "a key must be a word")
-        return Entry(key.value, start, head, self.node(next(self.events), depth + 1))
+            raise syntax_error(self.text, start, "a key must be a word")
+        return NodeEntry(key.value, start, head, self.node(next(self.events), depth + 1))
 
-    def _item(self, event: Any, holder: Node, depth: int) -> Entry:
+    def _item(self, event: Any, holder: Node, depth: int) -> NodeEntry:
         inner = self.node(event, depth + 1)
         signs = _DASH.finditer(self.text, holder.end, inner.start) if holder.block else ()
         dash = next((sign.start() for sign in signs if sign[1]), inner.start)
-        return Entry(None, dash, dash + holder.block, inner)
+        return NodeEntry(None, dash, dash + holder.block, inner)
 
     def _mapping(self, node: Node) -> dict[str, Any]:
         own: dict[str, Any] = {}
         for entry in node.entries:
             if entry.key in own:
-                raise fault(self.text, entry.start, f"`{entry.key[:40]}` is given twice")
+                raise syntax_error(self.text, entry.start, f"`{entry.key[:40]}` is given twice")
             own[entry.key or ""] = entry.node.value
         merged = own.get(MERGE)
         bases = merged if isinstance(merged, list) else [merged]
@@ -108,11 +108,13 @@ def parse(text: str) -> Node | None:
             if isinstance(event, yaml.NodeEvent):
                 node = reader.node(event, 0)
                 if found and node.start < node.end:
-                    raise fault(text, node.start, "a second document starts here")
+                    raise syntax_error(text, node.start, "a second document starts here")
                 found = found or (node if node.start < node.end else None)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        raise fault(text, mark.index if mark else 0, f"it is not YAML ({error.problem})") from None
+        raise syntax_error(
+            text, mark.index if mark else 0, f"it is not YAML ({error.problem})"
+        ) from None
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from None
     return found

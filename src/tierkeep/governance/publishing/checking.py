@@ -29,13 +29,13 @@ class Problem(NamedTuple):
 
 def _broken(site: Site, name: str, found: Iterable[tuple[int, str]]) -> wording.Found:
     for line, link in found:
-        if fault := site.fault(name, link):
+        if fault := site.link_problem(name, link):
             yield line, f"the link `{link}` {fault}"
 
 
-def of_file(part: PublishingSection, site: Site, name: str) -> Iterator[Problem]:
+def file_problems(part: PublishingSection, site: Site, name: str) -> Iterator[Problem]:
     data = site.read(name)
-    text, is_page = links.text_of(data), name.lower().endswith(pages.MARKDOWN + pages.HTML)
+    text, is_page = links.decode_text(data), name.lower().endswith(pages.MARKDOWN + pages.HTML)
     if is_page and (text is None or len(data) > links.MAX_BYTES):
         cause = f"a page must be text of at most {links.MAX_BYTES:,} bytes"
         yield Problem(name, 0, "unreadable", cause)
@@ -46,12 +46,12 @@ def of_file(part: PublishingSection, site: Site, name: str) -> Iterator[Problem]
         "banned": wording.banned(name, text or "", page, part["banned"]),
         "secret": wording.secrets(data.decode("latin-1") if text is None else text),
         "link": _broken(site, name, page.links),
-        "source": ((0, fault) for fault in sources.of(part, site, name, page)[1]),
+        "source": ((0, fault) for fault in sources.classify(part, site, name, page)[1]),
     }.items():
         yield from (Problem(name, line, kind, what) for line, what in islice(found, _MOST))
 
 
-def of_links_into(site: Site, name: str, changed: Collection[str]) -> Iterator[Problem]:
+def inbound_link_problems(site: Site, name: str, changed: Collection[str]) -> Iterator[Problem]:
     """Of a page that stays as it is, only what a change to other files breaks."""
     touched = {n[:at] for n in changed for at, sign in enumerate(f"{n}/") if sign == "/"}
     into = [
@@ -62,7 +62,9 @@ def of_links_into(site: Site, name: str, changed: Collection[str]) -> Iterator[P
     return (Problem(name, line, "link", what) for line, what in _broken(site, name, into))
 
 
-def of_web_links(part: PublishingSection, site: Site, names: Iterable[str]) -> Iterator[Problem]:
+def web_link_problems(
+    part: PublishingSection, site: Site, names: Iterable[str]
+) -> Iterator[Problem]:
     from tierkeep.governance.publishing import web
 
     found = [
@@ -71,7 +73,7 @@ def of_web_links(part: PublishingSection, site: Site, names: Iterable[str]) -> I
         for line, link in (*site.page(name).links, *site.page(name).mentions)
         if links.is_web(link)
     ]
-    faults = web.faults((url for _, _, url in found), part["private_hosts"])
+    faults = web.check_urls((url for _, _, url in found), part["private_hosts"])
     for name, line, url in found:
         if faults[url]:
             yield Problem(name, line, "web-link", f"the link `{url}` {faults[url]}")

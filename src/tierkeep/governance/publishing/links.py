@@ -21,9 +21,9 @@ def is_web(link: str) -> bool:
     return link.lower().startswith(("http://", "https://", "//"))
 
 
-def text_of(data: bytes) -> str | None:
+def decode_text(data: bytes) -> str | None:
     try:
-        text = decoding.legible(decoding.decode(data)[0])
+        text = decoding.repair_stray_bytes(decoding.decode(data)[0])
     except ValueError:
         return None
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -40,7 +40,7 @@ class Site:
     def page(self, name: str) -> pages.Page:
         if name not in self._pages:
             data = self.read(name)
-            text = text_of(data) if len(data) <= MAX_BYTES else None
+            text = decode_text(data) if len(data) <= MAX_BYTES else None
             self._pages[name] = pages.read(name, text or "")
         return self._pages[name]
 
@@ -62,7 +62,7 @@ class Site:
         folders = (path for path in candidates[:1] if path == "." or path in self._folders)
         return file or next(folders, None)
 
-    def fault(self, name: str, link: str) -> str | None:
+    def link_problem(self, name: str, link: str) -> str | None:
         if not link or _OF_THIS_MACHINE.match(link):
             return "leads nowhere" if not link else "leads to one person's disk"
         if not (candidates := self.candidates(name, link)):

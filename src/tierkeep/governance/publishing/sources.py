@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from tierkeep.governance.publishing.links import Site, is_web
 from tierkeep.governance.publishing.pages import Page
 from tierkeep.policy.compiled import CitedSource, PublishingSection
-from tierkeep.policy.model import selects
+from tierkeep.policy.model import matches_patterns
 
 NEEDS_APPROVAL = 4
 _NAMING = ("url", "path", "name", "title")
@@ -27,7 +27,9 @@ def _address(text: str) -> tuple[str, str]:
 
 def _matches(entry: CitedSource, source: str, path: str | None) -> bool:
     if entry["paths"]:
-        return bool(path) and any(selects(entry["paths"], f"{path}{e}", True) for e in ("", "/"))
+        return bool(path) and any(
+            matches_patterns(entry["paths"], f"{path}{e}", True) for e in ("", "/")
+        )
     if entry["name"].casefold().split() == source.casefold().split():
         return True
     (host, below), (listed, folder) = _address(source), _address(entry["name"])
@@ -60,7 +62,7 @@ def _declared(part: PublishingSection, site: Site, name: str, given: Any) -> tup
     return labels[0], max(filter(None, tiers))
 
 
-def of(
+def classify(
     part: PublishingSection, site: Site, name: str, page: Page
 ) -> tuple[dict[str, int], list[str]]:
     """Each source with its tier, and what is wrong with those that are declared."""

@@ -59,7 +59,7 @@ def _get(url: str, private_hosts: Sequence[str]) -> tuple[int, str | None]:
         connection.close()
 
 
-def _fault(url: str, private_hosts: Sequence[str]) -> str | None:
+def _check_url(url: str, private_hosts: Sequence[str]) -> str | None:
     try:
         url = urljoin("https:", url)
         for _ in range(_REDIRECTS + 1):
@@ -72,9 +72,9 @@ def _fault(url: str, private_hosts: Sequence[str]) -> str | None:
     return f"is redirected more than {_REDIRECTS} times"
 
 
-def faults(urls: Iterable[str], private_hosts: Sequence[str]) -> dict[str, str | None]:
+def check_urls(urls: Iterable[str], private_hosts: Sequence[str]) -> dict[str, str | None]:
     every = list(dict.fromkeys(urls))
     with ThreadPoolExecutor(8) as pool:
-        found = list(pool.map(lambda url: _fault(url, private_hosts), every[:MOST_LINKS]))
+        found = list(pool.map(lambda url: _check_url(url, private_hosts), every[:MOST_LINKS]))
     found += [f"was not tried: one call tries {MOST_LINKS}"] * (len(every) - len(found))
     return dict(zip(every, found, strict=True))

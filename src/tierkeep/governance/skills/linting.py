@@ -12,10 +12,10 @@ from typing import Literal
 
 from tierkeep.audit import definitions
 from tierkeep.audit.definitions import Skill
-from tierkeep.audit.model import flaw
+from tierkeep.audit.model import finding_at
 from tierkeep.governance.skills import orders, prose, references, triggers
-from tierkeep.governance.skills.shelf import Shelf
-from tierkeep.guard.objection import Objection
+from tierkeep.governance.skills.shelf import SkillCatalog
+from tierkeep.guard.objection import Violation
 from tierkeep.policy import agents
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace.errors import Refusal
@@ -29,7 +29,7 @@ _MOST_READ = 60_000
 # A copy is so many words, in runs of at least so many.
 _COPIED, _RUN = 30, 10
 # Takes a shell and a command, or no shell and a tool, and gives the policy's denials.
-Judge = Callable[[str, str], list[Objection]]
+Judge = Callable[[str, str], list[Violation]]
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ class Lint:
 
 def _lint(check: str, skill: Skill, said: str, fix: str, path: str = "", line: int = 0) -> Lint:
     path = path or skill.path
-    return Lint(check, (skill.name,), path, line, flaw(path, said, line).message, fix)
+    return Lint(check, (skill.name,), path, line, finding_at(path, said, line).message, fix)
 
 
-def _of_the_file(shelf: Shelf, skill: Skill) -> Iterator[Lint]:
+def _of_the_file(shelf: SkillCatalog, skill: Skill) -> Iterator[Lint]:
     yield from (Lint(kind, (skill.name,), skill.path, 0, message) for kind, message in skill.faults)
     if why := shelf.passed_over.get(skill.path):
         yield _lint("not-loaded", skill, f"is not loaded: {why}.", "")
@@ -74,13 +74,15 @@ def _pages(repo: Repo, skill: Skill) -> Iterator[tuple[str, list[prose.Passage]]
     for page in sorted(Path(repo.path(skill.folder), "references").rglob("*.md"))[:_MOST_PAGES]:
         path = page.relative_to(repo.root).as_posix()
         try:
-            body = definitions.body_of(definitions.text_of(repo, path))
+            body = definitions.body_of(definitions.read_markdown(repo, path))
         except Refusal:
             continue  # an agent reads such a file in parts, if at all
         yield path, prose.passages(body[:_MOST_READ])
 
 
-def _dead(shelf: Shelf, skill: Skill, path: str, page: list[prose.Passage]) -> Iterator[Lint]:
+def _dead(
+    shelf: SkillCatalog, skill: Skill, path: str, page: list[prose.Passage]
+) -> Iterator[Lint]:
     starts = (path.rpartition("/")[0], skill.folder, ".")
     for line, target in dict.fromkeys(references.files(page)):
         if not any(os.path.exists(shelf.repo.path(f"{start}/{target}")) for start in starts):
@@ -110,11 +112,11 @@ def _runs(text: str) -> list[tuple[str, ...]]:
     return [tuple(words[at : at + _RUN]) for at in range(len(words) - _RUN + 1)]
 
 
-def _copies(shelf: Shelf) -> Iterator[Lint]:
+def _copies(shelf: SkillCatalog) -> Iterator[Lint]:
     known = [(skill, set(_runs(skill.text))) for skill in shelf.skills]
     for path in agents.paths(shelf.repo).values():
         try:
-            runs = _runs(definitions.text_of(shelf.repo, path))
+            runs = _runs(definitions.read_markdown(shelf.repo, path))
         except Refusal:
             continue  # `tierkeep check` reports it
         for skill, own in known:
@@ -126,7 +128,7 @@ def _copies(shelf: Shelf) -> Iterator[Lint]:
                 yield _lint("copied", skill, said, fix, path)
 
 
-def lint(shelf: Shelf, judge: Judge) -> list[Lint]:
+def lint(shelf: SkillCatalog, judge: Judge) -> list[Lint]:
     found: list[Lint] = []
     judge = cache(judge)
     for skill in shelf.skills:

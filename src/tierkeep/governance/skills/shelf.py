@@ -9,12 +9,12 @@ from tierkeep.workspace.repo import Repo
 FILE = "SKILL.md"
 
 
-class Shelf:
+class SkillCatalog:
     """`passed_over` says, by path, why Copilot does not load a file whose front matter it could."""
 
     def __init__(self, repo: Repo, read_yaml: ReadYaml) -> None:
         self.repo = repo
-        paths = definitions.skills(repo, definitions.SKILL_FOLDERS)
+        paths = definitions.skill_paths(repo, definitions.SKILL_FOLDERS)
         self.skills = [Skill(repo, path, read_yaml) for path in paths]
         self.passed_over: dict[str, str] = {}
         self.loaded: list[Skill] = []

@@ -82,7 +82,7 @@ def shared(skills: list[Skill]) -> list[tuple[Skill, Skill, str]]:
 
 
 @dataclass(frozen=True)
-class Match:
+class TriggerMatch:
     """`score` is up to 1, and above a half where the phrase holds a whole trigger or the name."""
 
     skill: Skill
@@ -91,7 +91,7 @@ class Match:
     words: list[str]
 
 
-def match(skills: list[Skill], phrase: str) -> list[Match]:
+def match(skills: list[Skill], phrase: str) -> list[TriggerMatch]:
     """Best first. A word that few skills have counts for more."""
     offered = [skill for skill in skills if not skill.fields.get("disable-model-invocation")]
     known = [_terms(f"{skill.name} {_wanted(skill)}") for skill in offered]
@@ -107,5 +107,5 @@ def match(skills: list[Skill], phrase: str) -> list[Match]:
         trigger = max(whole, key=lambda p: len(_terms(p)), default=None)
         if trigger or share >= _ENOUGH.get(len(common), 0):
             words = [w for w in dict.fromkeys(re.findall(r"\w+", phrase)) if _terms(w) & common]
-            found.append(Match(skill, round((share + bool(trigger)) / 2, 2), trigger, words))
+            found.append(TriggerMatch(skill, round((share + bool(trigger)) / 2, 2), trigger, words))
     return sorted(found, key=lambda one: -one.score)

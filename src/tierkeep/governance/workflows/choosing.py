@@ -103,7 +103,7 @@ def _fires(trigger: Trigger, event: Event, root: str, fold: bool) -> bool:
     return trigger["kind"] in event and test(trigger, event, fold)
 
 
-class Job:
+class WorkflowJob:
     """One run of a workflow. It goes ahead if any of `conditions` holds, or is empty."""
 
     __slots__ = ("conditions", "event", "workflow")
@@ -114,7 +114,9 @@ class Job:
         self.conditions = conditions
 
 
-def jobs(workflows: list[Workflow], events: list[Event], root: str, fold: bool) -> list[Job]:
+def jobs(
+    workflows: list[Workflow], events: list[Event], root: str, fold: bool
+) -> list[WorkflowJob]:
     """A workflow runs once for each event that it matches, by however many triggers.
 
     A call has an event for each of its files. Only a `file` trigger tells them apart.
@@ -125,7 +127,7 @@ def jobs(workflows: list[Workflow], events: list[Event], root: str, fold: bool) 
         for event in events:
             if fired := [t for t in waiting if _fires(t, event, root, fold)]:
                 conditions = [t.get("if", "") if t["kind"] == "tool" else "" for t in fired]
-                found.append(Job(workflow, event, conditions))
+                found.append(WorkflowJob(workflow, event, conditions))
                 once = [t for t in fired if t["kind"] in ("tool", "hooks") and "if" not in t]
                 waiting = [trigger for trigger in waiting if trigger not in once]
     return found

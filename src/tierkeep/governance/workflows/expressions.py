@@ -111,7 +111,7 @@ def value(source: str, scope: Scope) -> Any:
     return _value(syntax.parse(source), scope)
 
 
-def holds(source: str, scope: Scope) -> bool:
+def is_true(source: str, scope: Scope) -> bool:
     return _is_true(value(source, scope))
 
 

@@ -15,7 +15,7 @@ _LISTING = ("--name-status", "--no-renames", "-z")
 _MOST_COMMITS = 100
 
 
-class Reader:
+class GitEventReader:
     """Asks git about a work tree. Raises Refusal if git is missing or takes over `seconds`."""
 
     def __init__(self, root: str, seconds: float, env: dict[str, str] | None = None) -> None:

@@ -23,9 +23,9 @@ def fits(pattern: str, text: str) -> bool:
         return fnmatchcase(text, pattern)
     if "*" not in pattern:
         return pattern == text
-    from tierkeep.policy.model import starred
+    from tierkeep.policy.model import match_wildcard
 
-    return starred(pattern, text) if text else not pattern.strip("*")
+    return match_wildcard(pattern, text) if text else not pattern.strip("*")
 
 
 def matches(pattern: str, path: str) -> bool:

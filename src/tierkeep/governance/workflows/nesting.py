@@ -22,7 +22,7 @@ MOST_AT_ONCE = 32
 
 
 def _mark(repo: Repo, word: str) -> str:
-    return os.path.join(repo.shared("steps"), digest(os.fsencode(word)))
+    return os.path.join(repo.shared_state_path("steps"), digest(os.fsencode(word)))
 
 
 def is_within_step(repo: Repo) -> bool:
@@ -34,11 +34,11 @@ def is_within_step(repo: Repo) -> bool:
 @contextmanager
 def within_step(repo: Repo, seconds: float) -> Iterator[dict[str, str]]:
     """Gives what the step's environment needs. A mark's time is that at which it expires."""
-    files.expire(repo.shared("steps"), time.time() - 60)
-    if len(files.names(repo.shared("steps"))) >= MOST_AT_ONCE:
+    files.expire(repo.shared_state_path("steps"), time.time() - 60)
+    if len(files.list_dir(repo.shared_state_path("steps"))) >= MOST_AT_ONCE:
         raise Refusal(f"{MOST_AT_ONCE} steps are running already")
     word, until = os.urandom(16).hex(), time.time() + seconds + 5
-    files.put(_mark(repo, word), b"", durable=False)
+    files.write_new(_mark(repo, word), b"", durable=False)
     try:
         os.utime(_mark(repo, word), (until, until))
         yield {VARIABLE: word}

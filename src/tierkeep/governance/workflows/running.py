@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from tierkeep.governance.workflows.choosing import Job
+    from tierkeep.governance.workflows.choosing import WorkflowJob
     from tierkeep.governance.workflows.expressions import Scope
     from tierkeep.policy.compiled import Step
     from tierkeep.workspace.repo import Repo
@@ -30,9 +30,9 @@ _MOST_FAILURES = 3
 
 def _shown(text: str, limit: int) -> str:
     """Both ends of a long text, since a linter puts the cause first and a test runner last."""
-    from tierkeep.secrets.quoting import shown
+    from tierkeep.secrets.quoting import sanitize
 
-    text = shown(text.strip(), 100_000)
+    text = sanitize(text.strip(), 100_000)
     return text if len(text) <= limit else f"{text[: limit // 2]}\n…\n{text[-limit // 2 :]}"
 
 
@@ -47,10 +47,10 @@ def _answer(output: str) -> dict[str, Any]:
     return {}
 
 
-class Failure:
+class WorkflowFailure:
     __slots__ = ("blocking", "name", "subject", "words")
 
-    def __init__(self, job: Job, cause: str) -> None:
+    def __init__(self, job: WorkflowJob, cause: str) -> None:
         workflow = job.workflow
         self.name: str = workflow["name"]
         self.blocking: bool = workflow["blocking"]
@@ -59,7 +59,7 @@ class Failure:
         self.words = f"The team's workflow {self.name} ({workflow['file']}) failed{on}. {cause}"
 
 
-class Runner:
+class WorkflowRunner:
     """Runs the jobs of one event. `starting` is called before the first script is."""
 
     def __init__(
@@ -68,11 +68,11 @@ class Runner:
         self.repo = repo
         self.until = until
         self.env: dict[str, str] = {}
-        self.failures: list[Failure] = []
+        self.failures: list[WorkflowFailure] = []
         self.context: list[str] = []
         self._starting = starting
 
-    def run(self, jobs: list[Job]) -> None:
+    def run(self, jobs: list[WorkflowJob]) -> None:
         if os.environ.get("TIERKEEP_IN_WORKFLOW"):  # nesting.VARIABLE, before its import
             from tierkeep.governance.workflows.nesting import is_within_step
 
@@ -81,13 +81,13 @@ class Runner:
         # One that only advises must not use up the time of one that decides.
         for job in sorted(jobs, key=lambda job: not job.workflow["blocking"]):
             if len(self.failures) < _MOST_FAILURES and (cause := self._job(job)):
-                self.failures.append(Failure(job, cause))
+                self.failures.append(WorkflowFailure(job, cause))
 
-    def _job(self, job: Job) -> str:
+    def _job(self, job: WorkflowJob) -> str:
         scope: Scope = {"event": job.event, "env": {}, "steps": {}, "failed": False}
         try:
             scope["env"] = _with(job.workflow["env"], scope)
-            if not any(not test or expressions.holds(test, scope) for test in job.conditions):
+            if not any(not test or expressions.is_true(test, scope) for test in job.conditions):
                 return ""
         except (ValueError, RecursionError) as error:
             return f"An expression has no value: {_shown(str(error), 300)}."
@@ -107,7 +107,7 @@ class Runner:
     def _step(self, step: Step, outer: Scope) -> str | None:
         """Why it failed: nothing if it passed, and None if it was not due."""
         scope = {**outer, "env": _with(step["env"], outer)}
-        if not expressions.holds(step["if"], scope):
+        if not expressions.is_true(step["if"], scope):
             return None
         from tierkeep.governance.workflows import steps
 

@@ -52,7 +52,7 @@ def _posix(script: str, paths: list[str], folder: str) -> list[str]:
         # The dot keeps the line breaks at a value's end.
         name, word = variable(index), quote(path, powershell=False)
         opening += f"{name}=$(cat {word}; echo .); {name}=${{{name}%.}}; "
-    files.put(f"{folder}/step", (opening + script).encode(errors="replace"), durable=False)
+    files.write_new(f"{folder}/step", (opening + script).encode(errors="replace"), durable=False)
     return [f"{folder}/step"]
 
 
@@ -60,6 +60,6 @@ def command(shell: str, script: str, values: list[object], folder: str) -> list[
     """`folder` is a temporary one. Files hold values too large for the environment."""
     paths = [f"{folder}/{index}" for index in range(len(values))]
     for path, value in zip(paths, values, strict=True):
-        files.put(path, text(value).replace("\0", "").encode(errors="replace"), durable=False)
+        files.write_new(path, text(value).replace("\0", "").encode(errors="replace"), durable=False)
     rest = _pwsh(script, paths, values) if shell == "pwsh" else _posix(script, paths, folder)
     return [_program(shell), *rest]

@@ -60,23 +60,23 @@ def _tokens(source: str) -> list[str]:
     return found
 
 
-class _Parser:
+class _ExpressionParser:
     def __init__(self, source: str) -> None:
         self.ahead = ["", *reversed(_tokens(source))]
         self.depth = 0
 
-    def take(self, *wanted: str) -> str:
+    def accept(self, *wanted: str) -> str:
         return self.ahead.pop() if self.ahead[-1] in wanted else ""
 
-    def fault(self) -> ValueError:
+    def error(self) -> ValueError:
         if not self.ahead[-1]:
             return ValueError("an expression ends too soon")
         hint = ". Text takes single quotes" * (self.ahead[-1] == '"')
         return ValueError(f"`{self.ahead[-1][:40]}` is out of place in an expression{hint}")
 
     def close(self, sign: str) -> None:
-        if not self.take(sign):
-            raise self.fault()
+        if not self.accept(sign):
+            raise self.error()
 
     def whole(self) -> Node:
         self.depth += 1
@@ -88,21 +88,21 @@ class _Parser:
 
     def binary(self, level: int) -> Node:
         if level == len(_LEVELS):
-            return ("!", self.binary(level)) if self.take("!") else self.path()
+            return ("!", self.binary(level)) if self.accept("!") else self.path()
         node = self.binary(level + 1)
-        while sign := self.take(*_LEVELS[level]):
+        while sign := self.accept(*_LEVELS[level]):
             node = (sign, node, self.binary(level + 1))
         return node
 
     def word(self) -> str:
         if not self.ahead[-1].replace("-", "_").isidentifier():
-            raise self.fault()
+            raise self.error()
         return self.ahead.pop()
 
     def path(self) -> Node:
         node = self.atom()
-        while sign := self.take(".", "["):
-            if self.take("*"):
+        while sign := self.accept(".", "["):
+            if self.accept("*"):
                 node = ("each", node)
             else:
                 node = ("get", node, ("value", self.word()) if sign == "." else self.whole())
@@ -112,7 +112,7 @@ class _Parser:
 
     def atom(self) -> Node:
         token = self.ahead[-1]
-        if self.take("("):
+        if self.accept("("):
             node = self.whole()
             self.close(")")
             return node
@@ -121,10 +121,10 @@ class _Parser:
         if token.removeprefix("-").replace(".", "", 1).isdecimal():
             return ("value", (float if "." in token else int)(self.ahead.pop()))
         word = self.word()
-        if not self.take("("):
+        if not self.accept("("):
             return ("value", _CONSTANTS[word]) if word in _CONSTANTS else ("name", word)
         arguments: list[Node] = []
-        while not self.take(")"):
+        while not self.accept(")"):
             if arguments:
                 self.close(",")
             arguments.append(self.whole())
@@ -132,8 +132,8 @@ class _Parser:
 
 
 def parse(source: str) -> Node:
-    parser = _Parser(source)
+    parser = _ExpressionParser(source)
     node = parser.whole()
     if parser.ahead[-1]:
-        raise parser.fault()
+        raise parser.error()
     return node

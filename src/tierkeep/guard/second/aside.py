@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 BEFORE, CHANGED, MERGED, REPLACED = "before", "changed", "merged", "replaced"
 
 
-def place(repo: Repo, request: str, version: str = "", name: str = "") -> str:
-    return repo.local("aside", request, *filter(None, [version, *name.split("/")]))
+def quarantine_path(repo: Repo, request: str, version: str = "", name: str = "") -> str:
+    return repo.state_path("aside", request, *filter(None, [version, *name.split("/")]))
 
 
 def _move(source: str, target: str) -> None:
@@ -39,7 +39,7 @@ def _copy(source: str, target: str) -> None:
         shutil.copy(source, target, follow_symlinks=False)
 
 
-def _keep(scan: Scan, entry: Entry | None, path: str) -> None:
+def _write_baseline_copy(scan: Scan, entry: Entry | None, path: str) -> None:
     """Write the baseline's copy of a file to a path."""
     if entry is None or os.path.lexists(path):
         return
@@ -48,28 +48,32 @@ def _keep(scan: Scan, entry: Entry | None, path: str) -> None:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         os.symlink(content[len(LINK) :], path)
     elif (data := scan.baseline.copy_of(entry)) is not None:
-        files.put(path, data, durable=False)
+        files.write_new(path, data, durable=False)
         os.chmod(path, mode | 0o600)
     else:
         raise Refusal("its earlier version has gone")
 
 
-def _keep_before(scan: Scan, difference: Difference, request: str) -> None:
-    os.makedirs(place(scan.repo, request), mode=0o700, exist_ok=True)
-    _keep(scan, difference.before, place(scan.repo, request, BEFORE, difference.name))
+def _save_previous_version(scan: Scan, difference: Difference, request: str) -> None:
+    os.makedirs(quarantine_path(scan.repo, request), mode=0o700, exist_ok=True)
+    _write_baseline_copy(
+        scan, difference.before, quarantine_path(scan.repo, request, BEFORE, difference.name)
+    )
 
 
-def keep_both(scan: Scan, change: Difference, request: str) -> None:
+def save_both_versions(scan: Scan, change: Difference, request: str) -> None:
     """For a change that stays in the file, and that the baseline has taken in."""
     baseline, name = scan.baseline, change.name
-    _keep_before(scan, change, request)
+    _save_previous_version(scan, change, request)
     if any(name.startswith(f"{held}/") for held in baseline.holds):
         return  # It lies behind a link that is held, and a write here would follow that link.
-    _keep(scan, baseline.files.get(name), place(scan.repo, request, CHANGED, name))
+    _write_baseline_copy(
+        scan, baseline.files.get(name), quarantine_path(scan.repo, request, CHANGED, name)
+    )
     # Where a link has taken a folder's place, refusing it brings the folder back.
     for inner in (*baseline.files, *baseline.holds) if change.before is None else ():
         if inner.startswith(f"{name}/") and (entry := baseline.accepted_entry(inner)) and entry[2]:
-            _keep(scan, entry, place(scan.repo, request, BEFORE, inner))
+            _write_baseline_copy(scan, entry, quarantine_path(scan.repo, request, BEFORE, inner))
 
 
 def swap_in(source: str, target: str, displaced: str) -> None:
@@ -84,8 +88,10 @@ def swap_in(source: str, target: str, displaced: str) -> None:
 
 
 def restore(scan: Scan, difference: Difference, request: str) -> None:
-    _keep_before(scan, difference, request)
-    before, changed = (place(scan.repo, request, v, difference.name) for v in (BEFORE, CHANGED))
+    _save_previous_version(scan, difference, request)
+    before, changed = (
+        quarantine_path(scan.repo, request, v, difference.name) for v in (BEFORE, CHANGED)
+    )
     target = scan.path(difference.name)
     folder = os.path.dirname(target)
     if os.path.isdir(folder) and not os.access(folder, os.W_OK | os.X_OK):
@@ -94,6 +100,6 @@ def restore(scan: Scan, difference: Difference, request: str) -> None:
 
 
 def expire(repo: Repo, before: float) -> None:
-    for request in files.names(repo.local("aside")):
-        if os.lstat(place(repo, request)).st_mtime < before:
-            shutil.rmtree(place(repo, request), ignore_errors=True)
+    for request in files.list_dir(repo.state_path("aside")):
+        if os.lstat(quarantine_path(repo, request)).st_mtime < before:
+            shutil.rmtree(quarantine_path(repo, request), ignore_errors=True)

@@ -26,7 +26,7 @@ BESIDE_GIT = "during a call in which git was also used"
 UNCHECKED = "before or during a call whose start could not be checked"
 
 
-class Check:
+class RollbackCheck:
     """Hold the write lock from making it until `finish`.
 
     `call` is the one that is about to start or has just returned. `follow_up` asks the host what
@@ -51,14 +51,14 @@ class Check:
         self._follow_up = follow_up
         self.scan = Scan(repo, policy, now)
         self.baseline = self.scan.baseline
-        self.others = [other for other in calls.every(repo) if other.name != call.name]
+        self.others = [other for other in calls.list_open(repo) if other.name != call.name]
         # Decided before any file is looked at, so that all that they did is judged in this check.
         self.ended = {other.name for other in self.others if not other.is_live(now)}
         self.git_before = GitState(self.baseline.git_state)
         self.git = self.git_before
         self.git_was_used = False
         # While a git tool's commit runs its hooks, they may have stashed the files.
-        self._is_skipped = calls.git_hooks_run(repo)
+        self._is_skipped = calls.git_hooks_running(repo)
         self._verdicts: Verdicts | None = None
 
     @property
@@ -98,7 +98,7 @@ class Check:
         """`folders` are those that the call named, where new protected files are looked for too."""
         if self._is_skipped:
             return
-        for written in self.scan.sanctioned():
+        for written in self.scan.trusted_writes():
             if written.name in self.baseline.holds:
                 self.verdicts.holds.note_honest_change(written)
             self.scan.adopt(written)

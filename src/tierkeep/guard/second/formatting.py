@@ -72,7 +72,9 @@ def _padding(text: str) -> tuple[int, int]:
     return len(rules), max(text[len(text.rstrip()) :].count("\n"), 1)
 
 
-def only_layout(name: str, before: bytes, after: bytes, compiles_alike: Callable[[], bool]) -> bool:
+def is_formatting_only(
+    name: str, before: bytes, after: bytes, compiles_alike: Callable[[], bool]
+) -> bool:
     """YAML's meaning lies in its indentation, so `compiles_alike` decides for the policy's."""
     try:
         old, new = (decoding.decode(data)[0] for data in (before, after))

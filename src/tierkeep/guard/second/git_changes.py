@@ -9,7 +9,7 @@ from functools import cached_property
 
 from tierkeep.guard.second.git_state import GitState, ask_git, head_log_since
 from tierkeep.workspace import files
-from tierkeep.workspace.line_changes import whole
+from tierkeep.workspace.line_changes import whole_file_hash
 from tierkeep.workspace.repo import Repo, makes_a_commit
 
 
@@ -109,7 +109,7 @@ class GitChanges:
             self._ignored.update({name: f"./{name}" in ignored for name in wanted})
 
     def _is_as_in(self, commit: str, name: str, data: bytes | None) -> bool:
-        return whole(data) == whole(self.read([f"{commit}:{name}"])[0])
+        return whole_file_hash(data) == whole_file_hash(self.read([f"{commit}:{name}"])[0])
 
     def ignores(self, name: str) -> bool:
         """Whether git ignores a file, and did not track it at the earlier check either."""
@@ -121,7 +121,9 @@ class GitChanges:
         if (self.old.head, self.old.stash) != (self.new.head, self.new.stash):
             return True
         staged = ask_git(self.repo, "cat-file", "blob", f":0:{name}")
-        return whole(data) == whole(staged) or self._is_as_in(self.new.head, name, data)
+        return whole_file_hash(data) == whole_file_hash(staged) or self._is_as_in(
+            self.new.head, name, data
+        )
 
     def checked_out(self, name: str, data: bytes | None) -> bool:
         """Whether HEAD has moved, and the file is as HEAD has it. None stands for no file."""

@@ -11,7 +11,7 @@ import time
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import below, common_dir_of
+from tierkeep.workspace.repo import common_dir_of, relative_to
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ def _has_git_process(repo: Repo) -> bool:
     from tierkeep.workspace import process_table
 
     for pid, folder in process_table.working_directories().items():
-        if below(folder, repo.root) == "":
+        if relative_to(folder, repo.root) == "":
             program, *words = process_table.command_line(pid)
             if os.path.basename(program) == b"git" and set(words) & set(_CHANGING_COMMANDS.split()):
                 return True

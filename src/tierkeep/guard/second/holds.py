@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tierkeep.approvals import requests
 from tierkeep.guard.second import unaccepted, versions
-from tierkeep.guard.second.check import Check
+from tierkeep.guard.second.check import RollbackCheck
 from tierkeep.guard.second.notices import Notices
 from tierkeep.guard.second.scan import Difference
 from tierkeep.workspace import line_changes
@@ -26,8 +26,8 @@ DURING_THE_CALL = "during this call"
 _CUT_SHORT = "during or after a command that was cut short"
 
 
-class Holds:
-    def __init__(self, check: Check, notices: Notices) -> None:
+class HeldChanges:
+    def __init__(self, check: RollbackCheck, notices: Notices) -> None:
         self.check = check
         self.scan = check.scan
         self.baseline = check.baseline
@@ -60,7 +60,7 @@ class Holds:
         except Refusal:
             hold["open_throughout"] = []  # An undo would take the honest change along.
         else:
-            hold["accepted"] = [[], self.baseline.keep_copy(merged or b""), change.mode]
+            hold["accepted"] = [[], self.baseline.store_copy(merged or b""), change.mode]
 
     def rewind_certain(self) -> None:
         """Have the scan find again what the call that has returned did, so that it is undone."""
@@ -100,7 +100,7 @@ class Holds:
                 if reason or awaited or not change["suspects"]:
                     kept.append(change.copy())
                     kept[-1]["suspects"] = [] if reason else awaited
-            unaccepted.keep_only(self.baseline, name, kept)
+            unaccepted.set_changes(self.baseline, name, kept)
 
     def _fate_of(self, suspects: list[str]) -> tuple[str, list[str]]:
         """Why a person must decide, if one must, and which of these calls may yet return."""

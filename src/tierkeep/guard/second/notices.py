@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from tierkeep.approvals import requests
 from tierkeep.guard import reasons
 from tierkeep.guard.second import aside
-from tierkeep.guard.second.check import Check
+from tierkeep.guard.second.check import RollbackCheck
 from tierkeep.guard.second.scan import Difference, is_hook_setup
 from tierkeep.policy.current import COMPILED, SOURCE
-from tierkeep.secrets.quoting import named, one_line
+from tierkeep.secrets.quoting import list_names, one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
@@ -29,7 +29,7 @@ def _described(difference: Difference) -> str:
 
 
 def _listed(texts: list[str]) -> str:
-    return named(texts, _MOST_NAMED, 150)
+    return list_names(texts, _MOST_NAMED, 150)
 
 
 def _kind_of(name: str) -> str:
@@ -43,7 +43,7 @@ def _kind_of(name: str) -> str:
 
 
 class Notices:
-    def __init__(self, check: Check) -> None:
+    def __init__(self, check: RollbackCheck) -> None:
         self.check = check
         self.repo = check.repo
         self.rollback = self._new_request("rollback")
@@ -52,14 +52,14 @@ class Notices:
         # What files held before git wrote over it, where that was in no commit.
         self.displaced: dict[str, bytes] = {}
         self.moves: list[str] = []
-        self._held: dict[str, tuple[requests.Request, list[Difference]]] = {}
+        self._held: dict[str, tuple[requests.ApprovalRequest, list[Difference]]] = {}
         self._reported: dict[str, list[Difference]] = {}
         self._of_git: list[Difference] = []
 
-    def _new_request(self, kind: requests.Kind) -> requests.Request:
+    def _new_request(self, kind: requests.Kind) -> requests.ApprovalRequest:
         calls = [self.check.call, *self.check.others]
         call = next((call for call in calls if call.agent), calls[0])
-        request = requests.Request(kind, call.agent, new_id())
+        request = requests.ApprovalRequest(kind, call.agent, new_id())
         request.session = call.session
         return request
 
@@ -68,7 +68,7 @@ class Notices:
             self._held[hold["reason"]] = (self._new_request("change"), [])
         request, changes = self._held[hold["reason"]]
         try:
-            aside.keep_both(self.check.scan, change, request.id)
+            aside.save_both_versions(self.check.scan, change, request.id)
         except (OSError, Refusal):
             pass  # It can still be accepted. Refusing it says which copy is missing.
         changes.append(change)
@@ -86,10 +86,10 @@ class Notices:
         """File the requests, write the audit log, and return what the agent is to be told."""
         if self.displaced:
             kept = [
-                {"path": name, "before": journal.keep_blob(self.repo, data)}
+                {"path": name, "before": journal.store_blob(self.repo, data)}
                 for name, data in self.displaced.items()
             ]
-            journal.note(
+            journal.log_event(
                 self.repo, "checkout", self.check.now, agent=self.check.call.agent, files=kept
             )
         notices = [self._of_undone()] if self.undone else []
@@ -97,20 +97,24 @@ class Notices:
         notices += [self._of_reported(when, changes) for when, changes in self._reported.items()]
         return [*notices, *self._of_git_files(), *self._of_moves(), *self._of_owners()]
 
-    def _file(self, request: requests.Request, changes: list[Difference], summary: str) -> str:
+    def _file(
+        self, request: requests.ApprovalRequest, changes: list[Difference], summary: str
+    ) -> str:
         request.summary = summary
         request.detail = "\n".join(one_line(_described(one)) for one in changes[:_MOST_LOGGED])
         request.payload = {"files": {change.name: change.signature for change in changes}}
-        requests.file(self.repo, request, self.check.now)
+        requests.create(self.repo, request, self.check.now)
         return request.how_to_grant(self.repo)
 
-    def _log(self, kind: str, texts: list[str], request: requests.Request | None = None) -> None:
+    def _log(
+        self, kind: str, texts: list[str], request: requests.ApprovalRequest | None = None
+    ) -> None:
         call = self.check.call
         facts: dict[str, object] = {"agent": call.agent, "session": call.session}
         if request:
             facts |= {"agent": request.agent, "request": request.id}
         changes = [one_line(text) for text in texts[:_MOST_LOGGED]]
-        journal.note(
+        journal.log_event(
             self.repo, kind, self.check.now, **facts, call=call.describe(), changes=changes
         )
 
@@ -123,11 +127,13 @@ class Notices:
             f"Tierkeep put back {_listed(texts)}, which changed {when}. Memory changes only "
             "through memory_save and memory_log, and the pack only by a person. If your command "
             "did this, do not try it another way. Tell the person. The changed version is kept in "
-            f"{aside.place(self.repo, self.rollback.id, aside.CHANGED)}. If they made "
+            f"{aside.quarantine_path(self.repo, self.rollback.id, aside.CHANGED)}. If they made "
             f"the change, or want it, they can accept it by running {command}"
         )
 
-    def _of_held(self, when: str, request: requests.Request, changes: list[Difference]) -> str:
+    def _of_held(
+        self, when: str, request: requests.ApprovalRequest, changes: list[Difference]
+    ) -> str:
         texts, scan = list(map(_described, changes)), self.check.scan
         command = self._file(request, changes, f"keep what changed {when}")
         self._log("report", texts, request)

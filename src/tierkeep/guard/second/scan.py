@@ -246,7 +246,7 @@ class Scan:
         if is_link and os.path.isdir(self.path(name)) and self._is_on_the_way(name):
             baseline.folders.setdefault(f"{name}/", [])
         if difference.restorable and difference.data is not None:
-            baseline.keep_copy(difference.data)
+            baseline.store_copy(difference.data)
         can_restore = difference.restorable and difference.content != UNHASHED
         signature = difference.signature
         # A disk that counts whole seconds could hide another change within this one.
@@ -283,9 +283,9 @@ class Scan:
             change.data = self.baseline.copy_of(entry)
         return change
 
-    def sanctioned(self) -> Iterator[Difference]:
+    def trusted_writes(self) -> Iterator[Difference]:
         """What tools have written since the last check. Adopt each before taking the next."""
-        for name, data in self.baseline.take_sanctions().items():
+        for name, data in self.baseline.read_trusted_writes().items():
             if self._is_kept(name, data) and not ageing.is_old(self.baseline, self.policy, name):
                 entry = self.baseline.files.get(name)
                 restorable = self._is_restorable(name) or not self._is_protected(name)

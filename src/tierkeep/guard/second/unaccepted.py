@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tierkeep.guard.second.git_changes import GitChanges
 from tierkeep.workspace import line_changes
 from tierkeep.workspace.baseline import Baseline
-from tierkeep.workspace.line_changes import lines_of
+from tierkeep.workspace.line_changes import line_hashes
 
 if TYPE_CHECKING:
     from tierkeep.workspace.line_changes import LineChange
@@ -26,7 +26,7 @@ def remember(baseline: Baseline, name: str, change: LineChange) -> None:
         baseline.changed = True
 
 
-def keep_only(baseline: Baseline, name: str, changes: list[LineChange]) -> None:
+def set_changes(baseline: Baseline, name: str, changes: list[LineChange]) -> None:
     baseline.changed |= changes != baseline.unaccepted.pop(name, [])
     if changes:
         baseline.unaccepted[name] = changes
@@ -35,7 +35,7 @@ def keep_only(baseline: Baseline, name: str, changes: list[LineChange]) -> None:
 def accept(baseline: Baseline, name: str, data: bytes | None) -> None:
     known = baseline.unaccepted.get(name, [])
     accepted = line_changes.found_in(known, data)
-    keep_only(baseline, name, [change for change in known if change not in accepted])
+    set_changes(baseline, name, [change for change in known if change not in accepted])
 
 
 def remember_commits(baseline: Baseline, git: GitChanges, name: str, suspects: list[str]) -> None:
@@ -45,16 +45,16 @@ def remember_commits(baseline: Baseline, git: GitChanges, name: str, suspects: l
     on top of a teammate's leaves nothing to accept.
     """
     accepted = baseline.copy_of(baseline.accepted_entry(name))
-    accepted_lines, earlier = lines_of(accepted), baseline.unaccepted.get(name, [])
+    accepted_lines, earlier = line_hashes(accepted), baseline.unaccepted.get(name, [])
     written = {line for change in earlier for line in change["added"]}
     removed = {line for change in earlier for line in change["removed"]}
     commits = [git.read(objects) for objects in git.committed[name]]
     for *parents, data in commits:
-        written |= lines_of(data).difference(*map(lines_of, parents))
-        removed |= set.intersection(*map(lines_of, parents)) - lines_of(data)
+        written |= line_hashes(data).difference(*map(line_hashes, parents))
+        removed |= set.intersection(*map(line_hashes, parents)) - line_hashes(data)
     for *parents, data in commits:
         change = line_changes.between(accepted, data)
-        if lines_of(data) not in (accepted_lines, *map(lines_of, parents)):
+        if line_hashes(data) not in (accepted_lines, *map(line_hashes, parents)):
             change["added"] = [line for line in change["added"] if line in written]
             change["removed"] = [line for line in change["removed"] if line in removed]
         if (change["added"] or change["removed"]) and not line_changes.found_in([change], accepted):

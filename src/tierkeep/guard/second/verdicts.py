@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from tierkeep.guard.second import aside, unaccepted
-from tierkeep.guard.second.check import BESIDE_GIT, Check
+from tierkeep.guard.second.check import BESIDE_GIT, RollbackCheck
 from tierkeep.guard.second.git_changes import GitChanges
-from tierkeep.guard.second.holds import DURING_THE_CALL, Holds
+from tierkeep.guard.second.holds import DURING_THE_CALL, HeldChanges
 from tierkeep.guard.second.notices import Notices
 from tierkeep.guard.second.scan import Difference
 from tierkeep.policy import current
@@ -30,12 +30,12 @@ _IGNORED = "although it is memory that git ignores"
 
 
 class Verdicts:
-    def __init__(self, check: Check) -> None:
+    def __init__(self, check: RollbackCheck) -> None:
         self.check = check
         self.scan = check.scan
         self.policy = check.scan.policy
         self.notices = Notices(check)
-        self.holds = Holds(check, self.notices)
+        self.holds = HeldChanges(check, self.notices)
         self.git = GitChanges(check.repo, check.git_before, check.git_before)
 
     def decide(self, folders: Iterable[str]) -> None:
@@ -121,7 +121,9 @@ class Verdicts:
         if not (self.policy.governs_data and call.agent):
             return False
         tools = call.key.split()[:-1] or [""]
-        return any(self.policy.entitles(name, call.agent, tool, self.scan.fold) for tool in tools)
+        return any(
+            self.policy.is_reserved_for(name, call.agent, tool, self.scan.fold) for tool in tools
+        )
 
     def _is_certain(self, name: str) -> bool:
         """Whether the call that has just returned made this change."""
@@ -142,14 +144,16 @@ class Verdicts:
         before = self.check.baseline.copy_of(difference.before)
         if before is None or difference.data is None:
             return False
-        from tierkeep.guard.second.formatting import only_layout
+        from tierkeep.guard.second.formatting import is_formatting_only
 
-        return only_layout(difference.name, before, difference.data, lambda: self._policy_is_same)
+        return is_formatting_only(
+            difference.name, before, difference.data, lambda: self._policy_is_same
+        )
 
     @cached_property
     def _policy_is_same(self) -> bool:
         """Asked once, since a formatter may have passed over every rule file."""
-        return current.means_the_same(self.check.repo)
+        return current.compiles_to_same_policy(self.check.repo)
 
     def _adopt(self, difference: Difference) -> None:
         self._keep_displaced(difference)

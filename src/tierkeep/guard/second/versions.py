@@ -30,7 +30,7 @@ def replay(
         with tempfile.TemporaryDirectory() as folder:
             paths = [os.path.join(folder, side) for side in ("onto", "old", "new")]
             for path, data in zip(paths, (onto, old, new), strict=True):
-                files.put(path, data or b"", durable=False)
+                files.write_new(path, data or b"", durable=False)
             merged = processes.run(["git", "merge-file", "--stdout", *paths], timeout=60)
         if merged.returncode == 0:
             return merged.stdout

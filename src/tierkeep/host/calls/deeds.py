@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.governance.deed import Deed, Edit
+from tierkeep.governance.deed import Action, Edit
 from tierkeep.guard import own
 from tierkeep.host.calls import toolcalls, toolnames
 from tierkeep.memory import caller
@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from tierkeep.guard.paths import Protection
+    from tierkeep.guard.paths import PathGuard
     from tierkeep.host.calls.payload import ToolCall
     from tierkeep.shell.model import Effects
 
@@ -28,7 +28,7 @@ def _arguments(given: object) -> dict[str, Any]:
     return {} if given is None else {"input": given}
 
 
-def _edit(write: Write, guard: Protection, is_new: bool) -> Edit:
+def _edit(write: Write, guard: PathGuard, is_new: bool) -> Edit:
     follow = write.action == "write"
     place = guard.places.resolve(write.path, follow=follow)
     names = guard.places.names(write.path, follow=follow) or [place.replace(os.sep, "/")]
@@ -61,7 +61,7 @@ def _spelled_out(command: str, content: str) -> str:
     return "\n".join([piece for piece in pieces if piece in given]).strip("\n")
 
 
-def _edits(call: ToolCall, effects: Effects, cwd: str, guard: Protection, done: bool) -> list[Edit]:
+def _edits(call: ToolCall, effects: Effects, cwd: str, guard: PathGuard, done: bool) -> list[Edit]:
     command = toolcalls.command_of(call)
     by_tool = bool(effects.writes) and command is None
     texts = []
@@ -85,14 +85,16 @@ def _edits(call: ToolCall, effects: Effects, cwd: str, guard: Protection, done: 
     return edits
 
 
-def _of_our_tool(tool: str, arguments: object, guard: Protection) -> Deed:
+def _of_our_tool(tool: str, arguments: object, guard: PathGuard) -> Action:
     from tierkeep.governance import owncalls
-    from tierkeep.tools.catalogue import as_meant
+    from tierkeep.tools.catalogue import normalize_arguments
 
-    return owncalls.deed_of(guard.repo, tool, guard.agent, _arguments(as_meant(tool, arguments)))
+    return owncalls.action_for(
+        guard.repo, tool, guard.agent, _arguments(normalize_arguments(tool, arguments))
+    )
 
 
-def _shell_form(command: own.OwnCommand, tool: str, guard: Protection) -> Deed:
+def _shell_form(command: own.OwnCommand, tool: str, guard: PathGuard) -> Action:
     arguments = None
     for word in command.words:
         if word and word.lstrip().startswith("{"):
@@ -105,7 +107,7 @@ def _shell_form(command: own.OwnCommand, tool: str, guard: Protection) -> Deed:
     return deed
 
 
-def _aliases(call: ToolCall, deed: Deed) -> list[str]:
+def _aliases(call: ToolCall, deed: Action) -> list[str]:
     """A rule names a tool as Copilot CLI does, and holds for its likes in each host and model."""
     if call.name in toolnames.SHELLS:
         return ["bash", "powershell"]
@@ -114,13 +116,13 @@ def _aliases(call: ToolCall, deed: Deed) -> list[str]:
     return [name for name, others in toolnames.LIKES.items() if call.name in others]
 
 
-def of(
-    call: ToolCall, effects: Effects, cwd: str, guard: Protection, *, done: bool = False
-) -> list[Deed]:
+def from_call(
+    call: ToolCall, effects: Effects, cwd: str, guard: PathGuard, *, done: bool = False
+) -> list[Action]:
     """The call itself, and then each of our tools that it runs in the shell form."""
     if tool := toolnames.ours(call.name):
         return [_of_our_tool(tool, call.arguments, guard)]
-    deed = Deed(call.name, guard.agent, _arguments(call.arguments), effects)
+    deed = Action(call.name, guard.agent, _arguments(call.arguments), effects)
     deed.fold, deed.words = guard.places.fold, set(toolnames.own_words(call.name))
     deed.edits = _edits(call, effects, cwd, guard, done)
     deed.spellings += _aliases(call, deed)

@@ -45,17 +45,17 @@ def _calls(fields: dict[str, Any]) -> list[ToolCall]:
     return calls
 
 
-class Event:
+class HookEvent:
     """`session` is the sub-agent's own id where one is calling, and `title` is then its name.
 
-    `pascal` is the event's name in the dialect of VS Code, if that is what the host speaks.
+    `event_name` is the event's name in the dialect of VS Code, if that is what the host speaks.
     """
 
-    __slots__ = ("batch", "calls", "cwd", "fields", "parent", "pascal", "session", "title")
+    __slots__ = ("batch", "calls", "cwd", "event_name", "fields", "parent", "session", "title")
 
     def __init__(self, fields: dict[str, Any], root: str) -> None:
         self.fields = fields
-        self.pascal = self.text("hook_event_name", "hookEventName")
+        self.event_name = self.text("hook_event_name", "hookEventName")
         self.calls = _calls(fields)
         self.batch = _first(fields, "toolCalls", "tool_calls") is not None
         self.cwd = os.path.join(root, self.text("cwd"))
@@ -88,8 +88,8 @@ class Event:
         return bool(self.fields.get("error")) or kind not in (None, "success")
 
 
-def parse(text: str, root: str) -> Event:
+def parse(text: str, root: str) -> HookEvent:
     fields = jsontext.loads(text)
     if not isinstance(fields, dict):
         raise ValueError("the payload is not a JSON object")
-    return Event(fields, root)
+    return HookEvent(fields, root)

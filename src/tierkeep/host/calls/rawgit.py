@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.governance.workflows.gitevents import Reader
+from tierkeep.governance.workflows.gitevents import GitEventReader
 from tierkeep.workspace import clock, files, formats, jsontext
 from tierkeep.workspace.digests import id_of
-from tierkeep.workspace.repo import common_dir_of, git_dir_of, root_above
+from tierkeep.workspace.repo import common_dir_of, find_root, git_dir_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from tierkeep.governance.deed import Deed
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.governance.deed import Action
+    from tierkeep.host.hooks.session import HookContext
 
     # `commit` or `push`, the root of its work tree, and what is known of it.
     Found = list[tuple[str, str, dict[str, Any]]]
@@ -28,7 +28,7 @@ _WITH_VALUE = (
 )
 
 
-def _words(deed: Deed, verb: str) -> Iterator[list[str]]:
+def _words(deed: Action, verb: str) -> Iterator[list[str]]:
     for run in deed.effects.runs:
         program = os.path.basename((run.argv or [""])[0] or "").lower().removesuffix(".exe")
         if program == "git" and verb in run.argv:
@@ -53,7 +53,7 @@ def _parsed(words: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
     return options, others
 
 
-def _commit(git: Reader, deed: Deed, words: list[str]) -> Iterator[dict[str, Any]]:
+def _commit(git: GitEventReader, deed: Action, words: list[str]) -> Iterator[dict[str, Any]]:
     """Where the command itself stages files, every changed file may be in the commit."""
     options, paths = _parsed(words)
     message = "\n\n".join([value for name, value in options if name in ("-m", "--message")])
@@ -68,14 +68,14 @@ def _commit(git: Reader, deed: Deed, words: list[str]) -> Iterator[dict[str, Any
     yield git.coming_commit(message, list({file["path"]: file for file in listed[::-1]}.values()))
 
 
-def _in_full(git: Reader, name: str) -> str:
+def _in_full(git: GitEventReader, name: str) -> str:
     if name in ("HEAD", "@"):
         return f"refs/heads/{git.branch()}"
     kind = "tags" if git.find(f"refs/tags/{name}") else "heads"
     return name if name.startswith("refs/") else f"refs/{kind}/{name}"
 
 
-def _push(git: Reader, deed: Deed, words: list[str]) -> Iterator[dict[str, Any]]:
+def _push(git: GitEventReader, deed: Action, words: list[str]) -> Iterator[dict[str, Any]]:
     options, others = _parsed(words)
     flags, specs = {name for name, _ in options}, [word for word in others[1:] if word != "tag"]
     tracked = git.ask("config", f"branch.{git.branch()}.remote")
@@ -94,46 +94,53 @@ def _push(git: Reader, deed: Deed, words: list[str]) -> Iterator[dict[str, Any]]
         yield about
 
 
-def _root(session: Session, places: list[str]) -> str | None:
+def _root(session: HookContext, places: list[str]) -> str | None:
     """The work tree that git aims at, if it is one of this repository."""
-    root = root_above(places[0] if places else session.event.cwd)
+    root = find_root(places[0] if places else session.event.cwd)
     git_dir, ours = root and git_dir_of(root), session.repo.git_dir
     return root if git_dir and ours and common_dir_of(git_dir) == common_dir_of(ours) else None
 
 
-def _notes(session: Session, deed: Deed) -> str:
-    return session.repo.local("raw-git", id_of(session.event.session, deed.command or deed.tool))
+def _notes(session: HookContext, deed: Action) -> str:
+    return session.repo.state_path(
+        "raw-git", id_of(session.event.session, deed.command or deed.tool)
+    )
 
 
-def before(session: Session, deed: Deed) -> Found:
+def before(session: HookContext, deed: Action) -> Found:
     found: Found = []
     aims = {(c.subcommand, _root(session, c.places)): None for c in deed.effects.git}
     for verb, root in aims:
         if root and verb in ("commit", "push"):
-            read, git = _commit if verb == "commit" else _push, Reader(root, _SECONDS)
+            read, git = _commit if verb == "commit" else _push, GitEventReader(root, _SECONDS)
             given = str(deed.arguments.get("message", ""))  # as a server's git tool has it
             for words in list(_words(deed, verb)) or [["-m", given] * (verb == "commit")]:
                 found += [(verb, root, about) for about in read(git, deed, words)]
     return found
 
 
-def remember(session: Session, deed: Deed, found: Found) -> None:
+def remember(session: HookContext, deed: Action, found: Found) -> None:
     """Keep what `after` needs to tell whether git did as it was asked."""
     rows = [
-        [verb, os.path.relpath(root, session.repo.root), Reader(root, _SECONDS).find("HEAD"), about]
+        [
+            verb,
+            os.path.relpath(root, session.repo.root),
+            GitEventReader(root, _SECONDS).find("HEAD"),
+            about,
+        ]
         for verb, root, about in found
     ]
-    files.expire(session.repo.local("raw-git"), session.now - clock.DAY)
+    files.expire(session.repo.state_path("raw-git"), session.now - clock.DAY)
     formats.RAW_GIT_NOTE.write(_notes(session, deed), {"rows": rows}, durable=False)
 
 
-def after(session: Session, deed: Deed) -> Found:
+def after(session: HookContext, deed: Action) -> Found:
     found: Found = []
     rows = jsontext.read_object(_notes(session, deed)).get("rows", [])
     files.remove(_notes(session, deed))
     for verb, place, head, about in rows:
         root = os.path.normpath(os.path.join(session.repo.root, place))
-        git = Reader(root, _SECONDS)
+        git = GitEventReader(root, _SECONDS)
         if verb == "commit" and git.find("HEAD") not in (head, ""):
             found.append((verb, root, git.last_commit()))
         elif verb == "push":

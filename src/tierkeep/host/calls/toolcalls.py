@@ -22,7 +22,7 @@ _FORGES = ("github", "gitlab", "gitea", "bitbucket", "forgejo")
 _OF_POWERSHELL = ("-content", "-item", "out-file", "-location", "-process", "$env:", "]::")
 
 
-class Command:
+class ShellCommand:
     """The text that a shell tool would run. `key` is the argument that holds it, if one does."""
 
     __slots__ = ("dialects", "key", "text")
@@ -52,29 +52,31 @@ def _text_at(call: ToolCall, keys: tuple[str, ...]) -> str:
     return next((text for key in keys if isinstance(text := call.fields.get(key), str)), "")
 
 
-def command_of(call: ToolCall) -> Command | None:
+def command_of(call: ToolCall) -> ShellCommand | None:
     is_shell = call.name in toolnames.SHELLS
     if not is_shell and toolnames.RUNS.isdisjoint(toolnames.own_words(call.name)):
         return None
     dialect = toolnames.SHELLS.get(call.name)
     if is_shell and isinstance(call.arguments, str):
-        return Command(call.arguments, None, dialect)
+        return ShellCommand(call.arguments, None, dialect)
     for key in _COMMAND_KEYS:
         value = call.fields.get(key)
         if isinstance(value, str):
-            return Command(value, key, dialect)
+            return ShellCommand(value, key, dialect)
         if isinstance(value, list):
             from tierkeep.workspace.repo import quote
 
             words = [quote(str(word), powershell=False) for word in value]
-            return Command(" ".join(words), None, "bash")
+            return ShellCommand(" ".join(words), None, "bash")
     task = call.fields.get("task")  # VS Code's create_and_run_task
     if isinstance(task, dict) and isinstance(task.get("command"), str):
-        return Command(" ".join([task["command"], *map(str, task.get("args") or ())]), None, None)
+        return ShellCommand(
+            " ".join([task["command"], *map(str, task.get("args") or ())]), None, None
+        )
     return None
 
 
-def _of_command(command: Command, context: Context) -> Effects:
+def _of_command(command: ShellCommand, context: Context) -> Effects:
     from tierkeep.shell import effects
 
     found, *others = [effects(command.text, context, dialect) for dialect in command.dialects]
@@ -126,7 +128,7 @@ def substance(call: ToolCall) -> object:
 
 def describe(calls: list[ToolCall], limit: int, *, contents: bool = False) -> str:
     """For people. What a file tool would write may be a secret of no known shape."""
-    from tierkeep.secrets.quoting import one_line, shown
+    from tierkeep.secrets.quoting import one_line, sanitize
     from tierkeep.workspace import jsontext
 
     lines = []
@@ -134,7 +136,7 @@ def describe(calls: list[ToolCall], limit: int, *, contents: bool = False) -> st
         command = command_of(call)
         text = command.without_variable() if command else substance(call) if contents else ""
         text = text if isinstance(text, str) else jsontext.dumps(text)
-        lines.append(one_line(call.name, 80) + f": {shown(text, limit)}" * bool(text))
+        lines.append(one_line(call.name, 80) + f": {sanitize(text, limit)}" * bool(text))
     return "\n".join(lines)
 
 

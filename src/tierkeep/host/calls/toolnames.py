@@ -6,10 +6,10 @@ from tierkeep.guard.reading import READ_ONLY_TOOLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.host.hooks.session import HookContext
 
 # A hook's process answers one event. Outside a hook, no optional tool counts as offered.
-_answering: list[Session] = []
+_answering: list[HookContext] = []
 
 
 def _set(words: str) -> frozenset[str]:
@@ -87,7 +87,7 @@ def own_words(name: str) -> list[str]:
     return words_of(tool if "_" in tool or not tool.islower() else name)
 
 
-def answer_for(session: Session) -> None:
+def answer_for(session: HookContext) -> None:
     _answering[:] = [session]
 
 

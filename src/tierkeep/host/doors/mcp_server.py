@@ -16,7 +16,7 @@ from tierkeep import __version__
 from tierkeep.host.doors import offering
 from tierkeep.policy import current
 from tierkeep.workspace import jsontext, processes
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -161,7 +161,7 @@ def _response(repo: Repo, message: object) -> Object | None:
     except _ProtocolError as error:
         return _error(request_id, error.code, str(error), error.data)
     except (Refusal, OSError) as error:
-        reason = explain(error) if isinstance(error, OSError) else str(error)
+        reason = describe_os_error(error) if isinstance(error, OSError) else str(error)
         return _error(request_id, _INTERNAL_ERROR, reason)
     except Exception as error:
         from tierkeep.audit import crash_log

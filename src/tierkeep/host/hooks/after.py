@@ -13,8 +13,8 @@ from tierkeep.workspace import clock, files
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.host.calls.payload import ToolCall
-    from tierkeep.host.hooks.session import Session
-    from tierkeep.workspace.marks import Mark
+    from tierkeep.host.hooks.session import HookContext
+    from tierkeep.workspace.marks import SessionState
 
 MOST_BYTES = 1500
 # A reminder to save is due after so many files, or edits, or so long.
@@ -25,8 +25,8 @@ _LONGEST_PARSED = 100_000
 _REMINDER = "You have unsaved work. When you reach a good point, keep it with memory_save."
 
 
-def after_call(session: Session) -> None:
-    with session.mark() as mark:
+def after_call(session: HookContext) -> None:
+    with session.session_state() as mark:
         session.identify(mark)
     examined = [(call, _effects(session, call)) for call in session.event.calls]
     goes_on = watching.close_call(session, mark, [effects for _, effects in examined])
@@ -42,7 +42,7 @@ def after_call(session: Session) -> None:
         governing.after(session, mark, examined)
 
 
-def _effects(session: Session, call: ToolCall) -> Effects:
+def _effects(session: HookContext, call: ToolCall) -> Effects:
     command = toolcalls.command_of(call)
     if toolnames.ours(call.name) or (command and len(command.text) > _LONGEST_PARSED):
         return Effects()
@@ -53,7 +53,7 @@ def _effects(session: Session, call: ToolCall) -> Effects:
 
 
 def _count(
-    session: Session, owner: Mark, call: ToolCall, effects: Effects, goes_on: bool
+    session: HookContext, owner: SessionState, call: ToolCall, effects: Effects, goes_on: bool
 ) -> list[str]:
     """Put a call on the books, and return the files that it is known to have changed."""
     if toolnames.ours(call.name):
@@ -76,7 +76,7 @@ def _count(
     return edited
 
 
-def _edited(session: Session, effects: Effects, after: float | None) -> list[str]:
+def _edited(session: HookContext, effects: Effects, after: float | None) -> list[str]:
     names = []
     for write in effects.writes[: work.MOST_FILES]:
         name = session.repo.relative(write.path)
@@ -87,7 +87,7 @@ def _edited(session: Session, effects: Effects, after: float | None) -> list[str
     return list(dict.fromkeys(names))
 
 
-def _reminder(session: Session, mark: Mark) -> str:
+def _reminder(session: HookContext, mark: SessionState) -> str:
     long_enough = session.now - mark.since >= _DUE_SECONDS
     due = len(mark.changed) >= _DUE_FILES or mark.edits >= _DUE_EDITS or long_enough
     if mark.reminded or not due:
@@ -98,17 +98,17 @@ def _reminder(session: Session, mark: Mark) -> str:
     return _REMINDER if briefing.how_to_save(session, mark) else ""
 
 
-def _show_related(session: Session, mark: Mark, edited: list[str]) -> None:
+def _show_related(session: HookContext, mark: SessionState, edited: list[str]) -> None:
     from tierkeep.memory import related, rendering
 
     reminder = _reminder(session, mark)
     opening = "From your memory, about what you just edited:"
-    taken = len(f"{rendering.framed(mark.agent, opening)}\n\n\n{reminder}".encode())
-    if lines := related.about(
+    taken = len(f"{rendering.wrap_in_frame(mark.agent, opening)}\n\n\n{reminder}".encode())
+    if lines := related.for_paths(
         session.memory(mark), edited, mark.shown, MOST_BYTES - taken, session.now
     ):
         mark.shown += lines
         text = "\n".join([opening, *lines.values()])
-        session.answer.context.append(rendering.framed(mark.agent, text))
+        session.output.context.append(rendering.wrap_in_frame(mark.agent, text))
     if reminder:
-        session.answer.context.append(reminder)
+        session.output.context.append(reminder)

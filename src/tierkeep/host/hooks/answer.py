@@ -5,10 +5,10 @@ from __future__ import annotations
 from tierkeep.workspace import jsontext
 
 
-class Answer:
+class HookOutput:
     """With nothing set, a hook prints nothing."""
 
-    __slots__ = ("arguments", "context", "decision", "go_on", "prompt", "reason", "response")
+    __slots__ = ("arguments", "block_reason", "context", "decision", "prompt", "reason", "response")
 
     def __init__(self) -> None:
         self.context: list[str] = []
@@ -18,10 +18,10 @@ class Answer:
         self.reason = ""
         self.arguments: dict[str, object] | None = None
         # At a stop: what to do in one more turn, or the answer that a parent is to get.
-        self.go_on = ""
+        self.block_reason = ""
         self.response: str | None = None
 
-    def text(self, pascal: str) -> str:
+    def render(self, pascal: str) -> str:
         fields: dict[str, object] = {}
         if self.decision:
             fields["permissionDecision"] = self.decision
@@ -33,8 +33,8 @@ class Answer:
             fields["additionalContext"] = "\n\n".join(self.context)
         if self.prompt is not None:
             fields["modifiedPrompt"] = self.prompt
-        if self.go_on:
-            fields.update(decision="block", reason=self.go_on)
+        if self.block_reason:
+            fields.update(decision="block", reason=self.block_reason)
         if self.response is not None:
             fields["modifiedResponse"] = self.response
         if fields and pascal:

@@ -6,7 +6,7 @@ import os
 
 from tierkeep.guard import own
 from tierkeep.guard.judge import judge
-from tierkeep.guard.paths import Protection
+from tierkeep.guard.paths import PathGuard
 from tierkeep.guard.reading import DISPATCH_TOOLS
 from tierkeep.host.calls import toolcalls, toolnames
 from tierkeep.memory import caller
@@ -17,20 +17,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tierkeep.guard.objection import Objection
+    from tierkeep.guard.objection import Violation
     from tierkeep.host.calls.payload import ToolCall
-    from tierkeep.host.hooks.session import Session
-    from tierkeep.workspace.marks import Mark
+    from tierkeep.host.hooks.session import HookContext
+    from tierkeep.workspace.marks import SessionState
     from tierkeep.workspace.repo import Repo
 
 
-def before_call(session: Session) -> None:
+def before_call(session: HookContext) -> None:
     calls = session.event.calls
     if session.policy().is_held:
         from tierkeep.host.hooks import watching
 
-        session.answer.context += watching.catch_up(session)
-    with session.mark() as mark:
+        session.output.context += watching.catch_up(session)
+    with session.session_state() as mark:
         session.identify(mark)
         if any(map(_depends_on_the_agent, calls)):
             mark.due |= session.follow_transcript(mark, session.transcript(mark))
@@ -39,8 +39,8 @@ def before_call(session: Session) -> None:
 
             briefing.give_memory(session, mark)
         session.pass_on_notices(mark)
-        session.tell_once(mark, session.policy().problem)
-    guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
+        session.warn_once(mark, session.policy().problem)
+    guard = PathGuard(session.repo, session.policy(), mark.agent, os.environ)
     cwd, batch = session.event.cwd, session.event.batch
     examined = [(call, *examine(call, cwd, guard, batch=batch)) for call in calls]
     objections = [objection for _, _, found in examined for objection in found]
@@ -58,7 +58,7 @@ def before_call(session: Session) -> None:
         from tierkeep.host.hooks import objecting
 
         objecting.object_unless_granted(session, mark, objections)
-    if session.answer.decision == "deny":
+    if session.output.decision == "deny":
         return
     session.excepted = bool(objections)
     if objections or any(map(toolcalls.could_run_code, calls)):
@@ -66,7 +66,7 @@ def before_call(session: Session) -> None:
 
         watching.open_call(session, mark, [effects for _, effects, _ in examined], guard)
     posing = any(objection.rule == "caller" for objection in objections)
-    if len(calls) == 1 and not (batch or posing or session.answer.decision):
+    if len(calls) == 1 and not (batch or posing or session.output.decision):
         _stamp(session, mark, calls[0], examined[0][1])
     if running := [call for call, effects, _ in examined if _may_change_files(call, effects)]:
         from tierkeep.host.hooks import work
@@ -86,23 +86,25 @@ def _may_change_files(call: ToolCall, effects: Effects) -> bool:
     return bool(effects.opaque or effects.writes) and toolcalls.command_of(call) is not None
 
 
-def _watched(guard: Protection, folder: str) -> Iterator[str]:
+def _watched(guard: PathGuard, folder: str) -> Iterator[str]:
     """For a sweep such as `find -delete`: the protected files, and those that rules speak of."""
     yield from guard.watched(folder)
     if guard.policy.rules:
         from tierkeep.governance import touching
 
-        yield from touching.ruled_under(guard.repo, guard.policy, folder, guard.places.fold)
+        yield from touching.matching_files_under(
+            guard.repo, guard.policy, folder, guard.places.fold
+        )
 
 
 def examine(
-    call: ToolCall, cwd: str, guard: Protection, *, batch: bool = False
-) -> tuple[Effects, list[Objection]]:
+    call: ToolCall, cwd: str, guard: PathGuard, *, batch: bool = False
+) -> tuple[Effects, list[Violation]]:
     guard.tool = call.name
     if toolnames.ours(call.name):
         # The arguments of a batch cannot be changed, so a caller in one could not be overwritten.
         named = caller.ARGUMENT in call.fields
-        return Effects(), [own.posing(guard.agent)] * (named and batch)
+        return Effects(), [own.impersonation(guard.agent)] * (named and batch)
     try:
         effects = toolcalls.effects_of(call, cwd, lambda folder: _watched(guard, folder))
     except TooComplex as error:
@@ -118,7 +120,7 @@ def examine(
         objections += dispatching.against(call, effects, guard)
     command = toolcalls.command_of(call)
     if command and caller.VARIABLE in command.text and _own_tools(guard.repo, effects):
-        objections.insert(0, own.posing(guard.agent))
+        objections.insert(0, own.impersonation(guard.agent))
     return effects, objections
 
 
@@ -127,18 +129,18 @@ def _own_tools(repo: Repo, effects: Effects) -> list[own.OwnCommand]:
     return [command for command in commands if command and command.name == "tool"]
 
 
-def _stamp(session: Session, mark: Mark, call: ToolCall, effects: Effects) -> None:
+def _stamp(session: HookContext, mark: SessionState, call: ToolCall, effects: Effects) -> None:
     stamp = session.caller(mark).as_stamp()
     tool = toolnames.ours(call.name)
     if tool and (call.arguments is None or isinstance(call.arguments, dict)):
-        session.answer.arguments = {**(call.arguments or {}), caller.ARGUMENT: stamp}
+        session.output.arguments = {**(call.arguments or {}), caller.ARGUMENT: stamp}
     elif (commands := _own_tools(session.repo, effects)) and (
         command := toolcalls.command_of(call)
     ):
         if command.key is None:
             return
         text = command.with_variable(caller.VARIABLE, jsontext.dumps(stamp))
-        session.answer.arguments = {**call.arguments, command.key: text}
+        session.output.arguments = {**call.arguments, command.key: text}
         # `allow` skips the person's own prompt, so the command must be ours and nothing else.
         program = effects.runs[0].argv[0] or "?"
         alone = effects.plain and len(effects.runs) == 1 and not effects.writes
@@ -148,4 +150,4 @@ def _stamp(session: Session, mark: Mark, call: ToolCall, effects: Effects) -> No
         from tierkeep.tools.catalogue import TOOLS
 
         if tool in TOOLS and TOOLS[tool].needs_no_approval and not session.excepted:
-            session.answer.decision = "allow"
+            session.output.decision = "allow"

@@ -9,23 +9,23 @@ from tierkeep.workspace import marks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.host.hooks.session import Session
-    from tierkeep.workspace.marks import Mark
+    from tierkeep.host.hooks.session import HookContext
+    from tierkeep.workspace.marks import SessionState
 
 
-def how_to_save(session: Session, mark: Mark) -> str | None:
+def how_to_save(session: HookContext, mark: SessionState) -> str | None:
     """None for an agent that has no memory, or whose `tools:` list leaves it no way."""
-    defined = agents.named(session.repo, mark.agent)
+    defined = agents.find_by_name(session.repo, mark.agent)
     if defined and not defined.has_memory:
         return None
     shell_form = session.repo.command("tool", "memory_save", '{"summary": "..."}')
     has_shell = defined is None or defined.has_shell()
-    if defined is None or defined.lists("memory_save", mark.door):
+    if defined is None or defined.lists_tool("memory_save", mark.door):
         return "call memory_save" + f" (or, without that tool, run: {shell_form} )" * has_shell
     return f"run: {shell_form}" if has_shell else None
 
 
-def give_constitution(session: Session, mark: Mark) -> None:
+def give_constitution(session: HookContext, mark: SessionState) -> None:
     """`give_memory` does this too. It is for a sub-agent that has no memory of its own."""
     policy = session.policy()
     if not policy.constitution:
@@ -44,14 +44,14 @@ def give_constitution(session: Session, mark: Mark) -> None:
             "memory. If a person corrects you in a way that should hold for all agents, call "
             f"{constitution.TOOL}."
         )
-        parts, problem = [opening, law.shown()], law.excess()
-    parts.append("\n".join(["The guard's rules, in short:", *shortform.lines(policy)]))
+        parts, problem = [opening, law.prompt_text()], law.excess()
+    parts.append("\n".join(["The guard's rules, in short:", *shortform.summary_lines(policy)]))
     text = "\n\n".join(parts)
-    session.answer.context.append(f"<tierkeep-constitution>\n{text}\n</tierkeep-constitution>")
-    session.tell_once(mark, problem)
+    session.output.context.append(f"<tierkeep-constitution>\n{text}\n</tierkeep-constitution>")
+    session.warn_once(mark, problem)
 
 
-def give_memory(session: Session, mark: Mark) -> None:
+def give_memory(session: HookContext, mark: SessionState) -> None:
     give_constitution(session, mark)
     # One with an owner is a built-in sub-agent, which works for another.
     if not mark.owner and agents.has_memory(session.repo, mark.agent):
@@ -60,7 +60,7 @@ def give_memory(session: Session, mark: Mark) -> None:
     marks.flag_compaction(session.repo, session.event.session, pending=False)
 
 
-def _give_tiers(session: Session, mark: Mark) -> None:
+def _give_tiers(session: HookContext, mark: SessionState) -> None:
     from tierkeep.memory import briefing, rendering
     from tierkeep.workspace import sharing
 
@@ -68,7 +68,7 @@ def _give_tiers(session: Session, mark: Mark) -> None:
     if memory.policy.per_clone:
         from tierkeep.memory import per_clone
 
-        per_clone.keep(memory, session.now)
+        per_clone.sync_backups(memory, session.now)
     opening = (
         f"You are the agent {mark.agent}. This is your memory from earlier sessions. It is notes, "
         "which may be out of date, and what the person says now comes first. memory_load has the "
@@ -79,9 +79,9 @@ def _give_tiers(session: Session, mark: Mark) -> None:
         opening += f" When you finish work or learn something lasting, {way}"
     mark.variables = {name: os.environ[name] for name in sharing.VARIABLES if name in os.environ}
     workflow, _ = sharing.workflow(mark.variables) or ("", "")
-    tiers = briefing.text(memory, session.now, with_ids=False, workflow=workflow)
-    session.answer.context.append(rendering.framed(mark.agent, f"{opening}\n\n{tiers}"))
+    tiers = briefing.render(memory, session.now, with_ids=False, workflow=workflow)
+    session.output.context.append(rendering.wrap_in_frame(mark.agent, f"{opening}\n\n{tiers}"))
     if agents.kind_of(session.repo, mark.agent) == "team":
         from tierkeep.host.hooks import teamnews
 
-        session.answer.context.append(teamnews.text(memory, session.now))
+        session.output.context.append(teamnews.text(memory, session.now))

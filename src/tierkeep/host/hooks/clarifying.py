@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from tierkeep.guard import reading
-from tierkeep.guard.objection import Objection
+from tierkeep.guard.objection import Violation
 from tierkeep.workspace import files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.approvals.requests import Request
-    from tierkeep.governance.deed import Deed
-    from tierkeep.host.hooks.session import Session
-    from tierkeep.workspace.marks import Mark
+    from tierkeep.approvals.requests import ApprovalRequest
+    from tierkeep.governance.deed import Action
+    from tierkeep.host.hooks.session import HookContext
+    from tierkeep.workspace.marks import SessionState
 
 
-def _objection(session: Session, request: Request, words: str) -> Objection:
+def _violation(session: HookContext, request: ApprovalRequest, words: str) -> Violation:
     from tierkeep.approvals import wording
     from tierkeep.secrets.quoting import one_line
 
@@ -24,14 +24,14 @@ def _objection(session: Session, request: Request, words: str) -> Objection:
         "and do not try another way. A person answers by running "
         f"{wording.how_to_answer(session.repo, request)}"
     )
-    objection = Objection("deny", "clarification", f"request {request.id}", reason)
+    objection = Violation("deny", "clarification", f"request {request.id}", reason)
     objection.final = True
     return objection
 
 
-def before(session: Session, mark: Mark, deeds: list[Deed]) -> list[Objection]:
+def before(session: HookContext, mark: SessionState, deeds: list[Action]) -> list[Violation]:
     """Reached only where the policy has the part `approvals`."""
-    if not files.names(session.repo.local("awaited")):
+    if not files.list_dir(session.repo.state_path("awaited")):
         return []
     from tierkeep.approvals import clarifications
     from tierkeep.governance import matching
@@ -43,7 +43,7 @@ def before(session: Session, mark: Mark, deeds: list[Deed]) -> list[Objection]:
     for request in clarifications.unanswered(session.repo, session.now):
         for hold in request.payload["holds"]:
             binds = hold["everyone"] or request.agent == mark.agent
-            if binds and any(matching.holds(hold["when"], deed) for deed in deeds):
-                objections.append(_objection(session, request, hold["words"]))
+            if binds and any(matching.matches(hold["when"], deed) for deed in deeds):
+                objections.append(_violation(session, request, hold["words"]))
                 break
     return objections

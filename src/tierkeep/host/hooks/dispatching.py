@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.fleet import kinds
 from tierkeep.guard import own
-from tierkeep.guard.objection import Objection
+from tierkeep.guard.objection import Violation
 from tierkeep.guard.reading import DISPATCH_TOOLS
 from tierkeep.policy import agents
 
@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tierkeep.guard.paths import Protection
+    from tierkeep.guard.paths import PathGuard
     from tierkeep.host.calls.payload import ToolCall
     from tierkeep.shell.model import Effects, Run
 
@@ -29,23 +29,27 @@ _NO_SESSION = (
 )
 
 
-def _name(guard: Protection, title: str) -> str:
+def _name(guard: PathGuard, title: str) -> str:
     """Hosts differ in whether they mind the case of a name."""
-    defined = agents.titled(guard.repo, title) or next(
-        (a for a in agents.every(guard.repo) if title.lower() in (a.title.lower(), a.name.lower())),
+    defined = agents.find_by_title(guard.repo, title) or next(
+        (
+            a
+            for a in agents.load_all(guard.repo)
+            if title.lower() in (a.title.lower(), a.name.lower())
+        ),
         None,
     )
     return defined.name if defined else title
 
 
-def _of_tool(call: ToolCall, guard: Protection) -> Iterator[str]:
+def _of_tool(call: ToolCall, guard: PathGuard) -> Iterator[str]:
     for title in map(call.fields.get, _TARGET_KEYS):
         if isinstance(title, str) and title:
-            built_in = title.lower() in _BUILT_IN and not agents.titled(guard.repo, title)
+            built_in = title.lower() in _BUILT_IN and not agents.find_by_title(guard.repo, title)
             yield from [] if built_in else [_name(guard, title)]
 
 
-def _of_run(run: Run, guard: Protection) -> Iterator[str | None]:
+def _of_run(run: Run, guard: PathGuard) -> Iterator[str | None]:
     """None stands for anybody. A session with no agent is `default`, who may start anybody."""
     if (words := own.copilot_words(run)) is not None:
         if not words or words[0] not in _NO_SESSION:
@@ -57,14 +61,14 @@ def _of_run(run: Run, guard: Protection) -> Iterator[str | None]:
             yield None
 
 
-def against(call: ToolCall, effects: Effects, guard: Protection) -> list[Objection]:
+def against(call: ToolCall, effects: Effects, guard: PathGuard) -> list[Violation]:
     repo, policy = guard.repo, guard.policy
     targets = [target for run in effects.runs for target in _of_run(run, guard)]
     targets += _of_tool(call, guard) if call.name in DISPATCH_TOOLS else []
     for target in targets:
-        reason = kinds.against_target(repo, policy, target) if target else None
-        if reason := reason or kinds.against_caller(repo, policy, guard.agent, target):
-            objection = Objection("deny", "kind", target or "other agents", reason)
+        reason = kinds.why_not_dispatchable(repo, policy, target) if target else None
+        if reason := reason or kinds.why_cannot_dispatch(repo, policy, guard.agent, target):
+            objection = Violation("deny", "kind", target or "other agents", reason)
             objection.final = True
             return [objection]
     return []

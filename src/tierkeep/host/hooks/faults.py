@@ -8,7 +8,7 @@ from tierkeep.audit import crash_log
 from tierkeep.guard import coarse
 from tierkeep.host import unwatched
 from tierkeep.host.calls import toolnames
-from tierkeep.host.hooks.answer import Answer
+from tierkeep.host.hooks.answer import HookOutput
 from tierkeep.policy.current import READS_FLAG
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import files, journal, jsontext
@@ -16,7 +16,7 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.host.hooks.session import HookContext
     from tierkeep.workspace.repo import Repo
 
 _STARTS = ("sessionStart", "subagentStart", "preRead")
@@ -31,9 +31,11 @@ def _words(cause: BaseException | str) -> str:
     return crash_log.summary(cause)
 
 
-def _before_call(found: Answer, text: str, session: Session | None, explanation: str) -> None:
+def _before_call(
+    found: HookOutput, text: str, session: HookContext | None, explanation: str
+) -> None:
     calls = session.event.calls if session else []
-    cache = jsontext.read_object(session.repo.local("policy.json")) if session else {}
+    cache = jsontext.read_object(session.repo.state_path("policy.json")) if session else {}
     compiled = cache["compiled"] if isinstance(cache.get("compiled"), dict) else {}
     parts = compiled["parts"] if isinstance(compiled.get("parts"), dict) else {}
     reads = calls and all(toolnames.reads(call.name) for call in calls)
@@ -41,7 +43,7 @@ def _before_call(found: Answer, text: str, session: Session | None, explanation:
         return
     found.decision, found.arguments = "", None
     opening = f"{coarse.DOWN}: {explanation}"
-    if coarse.suspect(text, str(compiled.get("names", ""))):
+    if coarse.looks_risky(text, str(compiled.get("names", ""))):
         found.decision, found.reason = "ask", f"{opening} {coarse.ASK}"
     elif parts.get("strict"):
         found.decision, found.reason = "ask", f"{opening} {_MAY_BE_FORBIDDEN}"
@@ -52,17 +54,17 @@ def _before_call(found: Answer, text: str, session: Session | None, explanation:
 
 
 def answer(
-    name: str, text: str, repo: Repo | None, session: Session | None, cause: BaseException | str
+    name: str, text: str, repo: Repo | None, session: HookContext | None, cause: BaseException | str
 ) -> str:
     """What the handler had decided so far stands. A `cause` in words means that time ran out."""
-    found = session.answer if session else Answer()
+    found = session.output if session else HookOutput()
     why = _words(cause).rstrip(".")
     if isinstance(cause, str):
         logged = crash_log.record_timeout(repo, f"the {name} hook", cause)
     else:
         logged = crash_log.record(repo, f"the {name} hook", cause)
     explanation = f"{why}. {logged}".rstrip()
-    ruled = name == "preRead" and session and files.signature(session.repo.local(READS_FLAG))
+    ruled = name == "preRead" and session and files.signature(session.repo.state_path(READS_FLAG))
     if name == "preToolUse" or ruled:
         _before_call(found, text, session, explanation)
     elif name in _STARTS and not found.context:
@@ -74,9 +76,9 @@ def answer(
         found.context.append(f"Tierkeep's {name} hook failed: {explanation} Tell the person.")
     if session is None:
         is_pascal = name == "preToolUse" and '"hook_event_name"' in text
-        return found.text("PreToolUse" if is_pascal else "")
+        return found.render("PreToolUse" if is_pascal else "")
     try:
-        journal.note(session.repo, "fault", time.time(), event=name, cause=why)
+        journal.log_event(session.repo, "fault", time.time(), event=name, cause=why)
     except OSError:
         pass  # the disk may be the fault
-    return found.text(session.event.pascal)
+    return found.render(session.event.event_name)

@@ -4,28 +4,30 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.guard.paths import Protection
+from tierkeep.guard.paths import PathGuard
 from tierkeep.host.calls import deeds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.governance.deed import Deed
-    from tierkeep.governance.rules import Match
-    from tierkeep.guard.objection import Objection
+    from tierkeep.governance.deed import Action
+    from tierkeep.governance.rules import RuleMatch
+    from tierkeep.guard.objection import Violation
     from tierkeep.host.calls.payload import ToolCall
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.host.hooks.session import HookContext
     from tierkeep.shell.model import Effects
-    from tierkeep.workspace.marks import Mark
+    from tierkeep.workspace.marks import SessionState
 
     Examined = list[tuple[ToolCall, Effects]]
 
 
-def _deeds(session: Session, guard: Protection, examined: Examined, *, done: bool) -> list[Deed]:
+def _actions(
+    session: HookContext, guard: PathGuard, examined: Examined, *, done: bool
+) -> list[Action]:
     cwd = session.event.cwd
-    return [deed for pair in examined for deed in deeds.of(*pair, cwd, guard, done=done)]
+    return [deed for pair in examined for deed in deeds.from_call(*pair, cwd, guard, done=done)]
 
 
-def _matches(guard: Protection, found: list[Deed], lifecycle: str) -> list[Match]:
+def _matches(guard: PathGuard, found: list[Action], lifecycle: str) -> list[RuleMatch]:
     if not any(rule["lifecycle"] == lifecycle for rule in guard.policy.rules):
         return []
     from tierkeep.governance import rules
@@ -33,14 +35,14 @@ def _matches(guard: Protection, found: list[Deed], lifecycle: str) -> list[Match
     return rules.matches(guard.policy, found, lifecycle)
 
 
-def _tell(session: Session, matches: list[Match]) -> None:
+def _add_warnings(session: HookContext, matches: list[RuleMatch]) -> None:
     if matches:
         from tierkeep.governance import rules
 
-        session.answer.context += [match.warning() for match in rules.distinct(matches)]
+        session.output.context += [match.warning() for match in rules.distinct(matches)]
 
 
-def _object(session: Session, mark: Mark, objections: list[Objection]) -> None:
+def _object(session: HookContext, mark: SessionState, objections: list[Violation]) -> None:
     if objections:
         from tierkeep.host.hooks import objecting
 
@@ -48,39 +50,43 @@ def _object(session: Session, mark: Mark, objections: list[Objection]) -> None:
 
 
 def before(
-    session: Session, mark: Mark, guard: Protection, examined: Examined, guards: list[Objection]
+    session: HookContext,
+    mark: SessionState,
+    guard: PathGuard,
+    examined: Examined,
+    guards: list[Violation],
 ) -> None:
     """Answer for the guard's objections and the team's together, so that one grant covers all."""
-    found = _deeds(session, guard, examined, done=False)
+    found = _actions(session, guard, examined, done=False)
     matches = _matches(guard, found, "pre")
     objections = list(guards)
     if matches:
         from tierkeep.governance import rules
 
-        objections += rules.objections(matches)
-        _tell(session, [match for match in matches if match.action == "warn"])
+        objections += rules.violations(matches)
+        _add_warnings(session, [match for match in matches if match.action == "warn"])
     if guard.policy.approvals:
         from tierkeep.host.hooks import clarifying
 
         objections += clarifying.before(session, mark, found)
     _object(session, mark, objections)
-    if guard.policy.workflows and session.answer.decision != "deny":
+    if guard.policy.workflows and session.output.decision != "deny":
         from tierkeep.host.hooks import workflows
 
         _object(session, mark, workflows.before(session, mark, found))
-    if session.answer.decision != "deny":
+    if session.output.decision != "deny":
         for deed in {match.deed for match in matches if match.action == "ask"}:
             if deed.kind == "ours":
                 from tierkeep.approvals import passes
 
-                passes.leave(session.repo, deed.agent, [deed.tool, deed.arguments], session.now)
+                passes.issue(session.repo, deed.agent, [deed.tool, deed.arguments], session.now)
 
 
-def after(session: Session, mark: Mark, examined: Examined) -> None:
-    guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
-    found = _deeds(session, guard, examined, done=True)
+def after(session: HookContext, mark: SessionState, examined: Examined) -> None:
+    guard = PathGuard(session.repo, session.policy(), mark.agent, os.environ)
+    found = _actions(session, guard, examined, done=True)
     if not session.event.failed:
-        _tell(session, _matches(guard, found, "post"))
+        _add_warnings(session, _matches(guard, found, "post"))
     if guard.policy.workflows:
         from tierkeep.host.hooks import workflows
 

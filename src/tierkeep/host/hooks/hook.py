@@ -8,7 +8,7 @@ import time
 
 from tierkeep.host.calls import payload
 from tierkeep.host.hooks import deadline
-from tierkeep.host.hooks.session import Session
+from tierkeep.host.hooks.session import HookContext
 from tierkeep.workspace import invoker
 from tierkeep.workspace.repo import locate
 
@@ -53,24 +53,24 @@ def _normalise_our_calls(calls: list[payload.ToolCall]) -> None:
 
     for call in calls:
         if tool := toolnames.ours(call.name):
-            from tierkeep.tools.catalogue import as_meant
+            from tierkeep.tools.catalogue import normalize_arguments
 
-            call.arguments = as_meant(tool, call.arguments)
+            call.arguments = normalize_arguments(tool, call.arguments)
 
 
-class _Run:
+class _HookRun:
     __slots__ = ("name", "repo", "session", "text")
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.text = ""
         self.repo: Repo | None = None
-        self.session: Session | None = None
+        self.session: HookContext | None = None
 
     def handle(self, launcher: str | None) -> NoReturn:
         self.text = sys.stdin.buffer.read().decode(errors="replace")
         repo = self.repo = locate(launcher)
-        self.session = Session(repo, payload.parse(self.text, repo.root), time.time())
+        self.session = HookContext(repo, payload.parse(self.text, repo.root), time.time())
         if self.session.event.calls:
             from tierkeep.host.calls import toolnames
 
@@ -87,7 +87,7 @@ class _Run:
             from tierkeep.host.hooks.starting import adopt
 
             adopt(self.session)  # before a call can take the committed pack away
-        _finish(self.session.answer.text(self.session.event.pascal))
+        _finish(self.session.output.render(self.session.event.event_name))
 
     def fail(self, cause: BaseException | str) -> NoReturn:
         from tierkeep.host.hooks import faults
@@ -96,7 +96,7 @@ class _Run:
 
 
 def run(name: str, launcher: str | None) -> NoReturn:
-    this = _Run(name)
+    this = _HookRun(name)
     if invoker.time_limit(DEADLINE):
         deadline.start(DEADLINE, lambda limit: this.fail(f"it took longer than {limit} seconds"))
     try:

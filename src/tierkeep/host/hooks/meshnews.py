@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.host.hooks.session import HookContext
 
 # Seconds for each wait, and from the hook's start to the last moment, well before its deadline.
 _WAIT = 2
@@ -44,7 +44,7 @@ def _lines(news: dict[str, Any]) -> list[str]:
     return lines
 
 
-def _tell_a_person(session: Session, overdue: list[dict[str, Any]]) -> None:
+def _tell_a_person(session: HookContext, overdue: list[dict[str, Any]]) -> None:
     """A silence is raised once, and this session may be one that nobody watches."""
     from tierkeep.approvals import notifying
 
@@ -53,7 +53,7 @@ def _tell_a_person(session: Session, overdue: list[dict[str, Any]]) -> None:
     notifying.send(session.repo, session.policy(), subject, text, session.now)
 
 
-def _text(session: Session) -> str | None:
+def _text(session: HookContext) -> str | None:
     from tierkeep.fleet.mesh import messages, operations
 
     left = session.now + _LATEST - time.time()
@@ -68,17 +68,17 @@ def _text(session: Session) -> str | None:
     return "\n".join(frame) if lines else None
 
 
-def announce(session: Session) -> None:
+def announce(session: HookContext) -> None:
     if not session.policy().mesh:
         return
     try:
         text = _text(session)
     except Exception as error:  # whatever the store does, the session keeps its memory
         from tierkeep.secrets.quoting import one_line
-        from tierkeep.workspace.errors import Refusal, explain
+        from tierkeep.workspace.errors import Refusal, describe_os_error
 
-        cause = explain(error) if isinstance(error, OSError) else type(error).__name__
+        cause = describe_os_error(error) if isinstance(error, OSError) else type(error).__name__
         said = str(error) if isinstance(error, Refusal) else f"{cause}."
         text = f"Tierkeep: the mesh was not read. {one_line(said, 500)} Tell the person."
     if text:
-        session.answer.context.append(text)
+        session.output.context.append(text)

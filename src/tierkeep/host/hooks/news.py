@@ -8,14 +8,14 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.host.hooks.session import Session
-    from tierkeep.workspace.marks import Mark
+    from tierkeep.host.hooks.session import HookContext
+    from tierkeep.workspace.marks import SessionState
 
 # What does not fit waits for the next call.
 _ROOM = 6000
 
 
-def _is_for_another(session: Session, request: requests.Request) -> bool:
+def _is_for_another(session: HookContext, request: requests.ApprovalRequest) -> bool:
     """While the session that asked still runs, the news is kept for it."""
     if request.session in ("", session.event.session):
         return False
@@ -26,19 +26,19 @@ def _is_for_another(session: Session, request: requests.Request) -> bool:
     return bool(asker.host) and not asker.was_cut_short()
 
 
-def take(session: Session, mark: Mark) -> dict[str, str]:
+def collect(session: HookContext, mark: SessionState) -> dict[str, str]:
     """The texts, by request."""
     told: dict[str, str] = {}
     try:
-        for request in requests.awaited(session.repo, session.now):
+        for request in requests.unreported(session.repo, session.now):
             if request.agent != mark.agent or not request.answer:
                 continue
             if sum(map(len, told.values())) > _ROOM or _is_for_another(session, request):
                 continue
-            if requests.tell(session.repo, request, session.now):
+            if requests.claim_report(session.repo, request, session.now):
                 from tierkeep.approvals import wording
 
-                told[request.id] = wording.news(request, session.now)
+                told[request.id] = wording.outcome_notice(request, session.now)
     except (OSError, Refusal):
         pass  # the rest keeps, and is never worth a failed call
     return told

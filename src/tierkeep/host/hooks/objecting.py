@@ -6,19 +6,19 @@ from tierkeep.approvals import requests
 from tierkeep.host import unwatched
 from tierkeep.host.calls import toolcalls, toolnames
 from tierkeep.memory import caller
-from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.secrets.quoting import one_line, sanitize
 from tierkeep.workspace import journal, jsontext
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.guard.objection import Objection
+    from tierkeep.guard.objection import Violation
     from tierkeep.host.calls.payload import ToolCall
-    from tierkeep.host.hooks.session import Session
-    from tierkeep.workspace.marks import Mark
+    from tierkeep.host.hooks.session import HookContext
+    from tierkeep.workspace.marks import SessionState
 
 _DETAIL = 4000
-_IN_TRAIL = 300
+_MAX_AUDIT_TEXT = 300
 
 
 def _substance(call: ToolCall) -> object:
@@ -34,15 +34,17 @@ def _detail(call: ToolCall) -> str:
         return toolcalls.describe([call], _DETAIL)
     whole = _substance(call)
     text = whole if isinstance(whole, str) else jsontext.dumps(whole)
-    return f"{one_line(call.name, 80)}: {shown(text, _DETAIL)}"
+    return f"{one_line(call.name, 80)}: {sanitize(text, _DETAIL)}"
 
 
-def _request(session: Session, mark: Mark, objections: list[Objection]) -> requests.Request:
+def _request(
+    session: HookContext, mark: SessionState, objections: list[Violation]
+) -> requests.ApprovalRequest:
     event = session.event
     folder = session.repo.relative(event.cwd)
     what = [event.cwd if folder is None else folder, [[c.name, _substance(c)] for c in event.calls]]
     asks = [objection for objection in objections if objection.fallback]
-    request = requests.Request("approval" if asks else "exception", mark.agent, what)
+    request = requests.ApprovalRequest("approval" if asks else "exception", mark.agent, what)
     request.folder = event.cwd if folder is None else folder or "."
     request.session = mark.owner or event.session
     subjects = [
@@ -55,39 +57,45 @@ def _request(session: Session, mark: Mark, objections: list[Objection]) -> reque
     return request
 
 
-def _note(session: Session, mark: Mark, objections: list[Objection], **facts: str) -> None:
-    journal.note(
+def _note(
+    session: HookContext, mark: SessionState, objections: list[Violation], **facts: str
+) -> None:
+    journal.log_event(
         session.repo,
         "denial" if _decision(objections) == "deny" else "ask",
         session.now,
         agent=mark.agent,
         session=session.event.session,
-        call=toolcalls.describe(session.event.calls, _IN_TRAIL),
+        call=toolcalls.describe(session.event.calls, _MAX_AUDIT_TEXT),
         rules={objection.rule: one_line(objection.subject) for objection in objections},
         **facts,
     )
 
 
-def _decision(objections: list[Objection]) -> str:
+def _decision(objections: list[Violation]) -> str:
     """The host's own question needs somebody at the keyboard, so an approval does without it."""
     firm = any(one.action == "deny" or one.final or one.fallback for one in objections)
     return "deny" if firm or unwatched.agent() else "ask"
 
 
-def _put_to_a_person(session: Session, mark: Mark, objections: list[Objection]) -> str | None:
+def _put_to_a_person(
+    session: HookContext, mark: SessionState, objections: list[Violation]
+) -> str | None:
     """How the denial ends, or None if this call has been granted."""
     repo, now = session.repo, session.now
     request = _request(session, mark, objections)
-    session.take_back_news(request.id)
-    if requests.use_grant(repo, request, now):
+    session.withdraw_notice(request.id)
+    if requests.consume_approval(repo, request, now):
         return None
     request.detail = "\n".join(map(_detail, session.event.calls))
     if request.kind == "approval":
         from tierkeep.approvals import asking, wording
 
         _note(session, mark, objections, request=request.id)
-        return wording.standing(repo, asking.put(repo, session.policy(), request, now), now)
-    request = requests.file(repo, request, now)
+        return wording.status_message(
+            repo, asking.submit(repo, session.policy(), request, now), now
+        )
+    request = requests.create(repo, request, now)
     _note(session, mark, objections, request=request.id)
     if request.answer == "refused":
         reason = f" Their reason: {one_line(request.reply, 1000)}" * bool(request.reply)
@@ -95,7 +103,9 @@ def _put_to_a_person(session: Session, mark: Mark, objections: list[Objection]) 
     return f"A person can let this very call through, once, by running {request.how_to_grant(repo)}"
 
 
-def object_unless_granted(session: Session, mark: Mark, objections: list[Objection]) -> None:
+def object_unless_granted(
+    session: HookContext, mark: SessionState, objections: list[Violation]
+) -> None:
     objections = sorted(objections, key=lambda one: (not one.final, one.action != "deny"))
     closing: str | None = ""
     try:
@@ -106,6 +116,6 @@ def object_unless_granted(session: Session, mark: Mark, objections: list[Objecti
     except (OSError, Refusal, RecursionError) as error:
         if not objections[0].final:
             closing = f"It could not be put to a person: {one_line(str(error))}"
-    session.answer.decision = _decision(objections)
+    session.output.decision = _decision(objections)
     reasons = [f"{objection.reason}\n(Tierkeep rule: {objection.rule})" for objection in objections]
-    session.answer.reason = "\n".join(filter(None, [*reasons, closing]))
+    session.output.reason = "\n".join(filter(None, [*reasons, closing]))

@@ -5,26 +5,26 @@ from __future__ import annotations
 import os
 
 from tierkeep.guard import reading
-from tierkeep.guard.paths import Protection
+from tierkeep.guard.paths import PathGuard
 from tierkeep.shell.model import Effects
 from tierkeep.workspace import marks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.host.calls.payload import Event
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.host.calls.payload import HookEvent
+    from tierkeep.host.hooks.session import HookContext
 
 
-def is_read(event: Event) -> bool:
+def is_read(event: HookEvent) -> bool:
     """A host that ignores matchers runs both entries, and only one may spend a call's grant."""
     return len(event.calls) == 1 and not event.batch and reading.is_matched(event.calls[0].name)
 
 
-def before_read(session: Session) -> None:
+def before_read(session: HookContext) -> None:
     """Reached only while some session's compaction is pending, or rules may bear on reads."""
     marks.expire_flags(session.repo, session.now)
     ruled = session.policy().checks_reads and is_read(session.event)
-    with session.mark() as mark:
+    with session.session_state() as mark:
         if ruled:
             session.identify(mark)
         if mark.due:
@@ -34,5 +34,5 @@ def before_read(session: Session) -> None:
     if ruled:
         from tierkeep.host.hooks import governing
 
-        guard = Protection(session.repo, session.policy(), mark.agent, os.environ)
+        guard = PathGuard(session.repo, session.policy(), mark.agent, os.environ)
         governing.before(session, mark, guard, [(session.event.calls[0], Effects())], [])

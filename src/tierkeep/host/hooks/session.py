@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-from tierkeep.host.hooks.answer import Answer
+from tierkeep.host.hooks.answer import HookOutput
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import agents, current
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import id_of, new_id
-from tierkeep.workspace.marks import Mark
+from tierkeep.workspace.marks import SessionState
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.host.calls.payload import Event
-    from tierkeep.host.hooks.transcript import Reader
-    from tierkeep.memory.store import Memory
+    from tierkeep.host.calls.payload import HookEvent
+    from tierkeep.host.hooks.transcript import TranscriptReader
+    from tierkeep.memory.store import AgentMemory
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
 
-class Session:
-    __slots__ = ("_news", "_policy", "answer", "event", "excepted", "now", "repo")
+class HookContext:
+    __slots__ = ("_news", "_policy", "event", "excepted", "now", "output", "repo")
 
-    def __init__(self, repo: Repo, event: Event, now: float) -> None:
+    def __init__(self, repo: Repo, event: HookEvent, now: float) -> None:
         self.repo = repo
         self.event = event
         self.now = now
-        self.answer = Answer()
+        self.output = HookOutput()
         # The guard objected to this call, and a person has said yes or is being asked.
         self.excepted = False
         self._policy: Policy | None = None
@@ -39,22 +39,22 @@ class Session:
     def forget_policy(self) -> None:
         self._policy = None
 
-    def mark(self) -> Mark:
-        return Mark(self.repo, self.event.session)
+    def session_state(self) -> SessionState:
+        return SessionState(self.repo, self.event.session)
 
-    def memory(self, mark: Mark) -> Memory:
-        from tierkeep.memory.store import Memory
+    def memory(self, mark: SessionState) -> AgentMemory:
+        from tierkeep.memory.store import AgentMemory
 
-        return Memory(self.repo, self.policy(), mark.agent)
+        return AgentMemory(self.repo, self.policy(), mark.agent)
 
-    def caller(self, mark: Mark) -> Caller:
+    def caller(self, mark: SessionState) -> Caller:
         return Caller(mark.agent, mark.owner or self.event.session, mark.run)
 
     @property
     def is_subagent(self) -> bool:
         return bool(self.event.title and self.event.text("agentId", "agent_id"))
 
-    def identify(self, mark: Mark) -> None:
+    def identify(self, mark: SessionState) -> None:
         """Fill in a blank mark."""
         if mark.agent:
             return
@@ -62,58 +62,58 @@ class Session:
         if not self.is_subagent:
             if self.follow_transcript(mark, self.transcript(mark)):
                 mark.due = True
-        elif defined := agents.titled(self.repo, self.event.title):
+        elif defined := agents.find_by_title(self.repo, self.event.title):
             mark.agent = defined.name
         elif self.event.parent:  # a built-in sub-agent works for whoever started it
-            with Mark(self.repo, self.event.parent) as parent:
+            with SessionState(self.repo, self.event.parent) as parent:
                 mark.agent, mark.run = parent.agent or mark.agent, parent.run or mark.run
                 mark.owner = parent.owner or self.event.parent
 
-    def transcript(self, mark: Mark) -> Reader | None:
+    def transcript(self, mark: SessionState) -> TranscriptReader | None:
         """The rest of the transcript, where it could name an agent that has memory."""
         if self.is_subagent or not agents.any_defined(self.repo):
             return None
-        from tierkeep.host.hooks.transcript import Reader
+        from tierkeep.host.hooks.transcript import TranscriptReader
 
-        reader = Reader(self.event.session, mark.transcript_read)
+        reader = TranscriptReader(self.event.session, mark.transcript_read)
         reader.read()
         return reader
 
-    def follow_transcript(self, mark: Mark, reader: Reader | None) -> bool:
+    def follow_transcript(self, mark: SessionState, reader: TranscriptReader | None) -> bool:
         """Whether the main agent is now another."""
         if reader is None:
             return False
         mark.transcript_read = reader.offset
         if reader.title is None:
             return False
-        defined = agents.titled(self.repo, reader.title) if reader.title else None
+        defined = agents.find_by_title(self.repo, reader.title) if reader.title else None
         before, mark.agent = mark.agent, defined.name if defined else agents.DEFAULT
         if mark.agent != before:
             mark.run, mark.recorded = new_id(), []
         return mark.agent != before
 
-    def pass_on_notices(self, mark: Mark, *, news: bool = True) -> None:
-        self.answer.context += mark.notices
+    def pass_on_notices(self, mark: SessionState, *, news: bool = True) -> None:
+        self.output.context += mark.notices
         mark.notices = []
         if news:
             self.pass_on_news(mark)
 
-    def pass_on_news(self, mark: Mark) -> None:
+    def pass_on_news(self, mark: SessionState) -> None:
         """Tell the agent what has become of its requests."""
-        if not mark.owner and files.names(self.repo.local("awaited")):
+        if not mark.owner and files.list_dir(self.repo.state_path("awaited")):
             from tierkeep.host.hooks import news
 
-            self._news = news.take(self, mark)
-            self.answer.context += self._news.values()
+            self._news = news.collect(self, mark)
+            self.output.context += self._news.values()
 
-    def take_back_news(self, request: str) -> None:
+    def withdraw_notice(self, request: str) -> None:
         """For the very call that was asked about, the decision says it all."""
         if request in self._news:
-            self.answer.context.remove(self._news.pop(request))
+            self.output.context.remove(self._news.pop(request))
 
-    def tell_once(self, mark: Mark, problem: str | None) -> None:
+    def warn_once(self, mark: SessionState, problem: str | None) -> None:
         if problem and id_of(problem) not in mark.told:
-            from tierkeep.secrets.quoting import shown
+            from tierkeep.secrets.quoting import sanitize
 
             mark.told.append(id_of(problem))
-            self.answer.context.append(f"Tierkeep: {shown(problem, 1500)} Tell the person.")
+            self.output.context.append(f"Tierkeep: {sanitize(problem, 1500)} Tell the person.")

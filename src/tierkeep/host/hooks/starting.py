@@ -12,8 +12,8 @@ from tierkeep.workspace.digests import new_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.host.hooks.session import Session
-    from tierkeep.host.hooks.transcript import Reader
+    from tierkeep.host.hooks.session import HookContext
+    from tierkeep.host.hooks.transcript import TranscriptReader
 
 _CUT_SHORT = (
     "Tierkeep: a git step was cut short while it held uncommitted memory, so yours may be out of "
@@ -21,7 +21,7 @@ _CUT_SHORT = (
 )
 
 
-def adopt(session: Session) -> str | None:
+def adopt(session: HookContext) -> str | None:
     from tierkeep.workspace import adoption, sharing
     from tierkeep.workspace.errors import Refusal
 
@@ -37,13 +37,13 @@ def adopt(session: Session) -> str | None:
     return problem
 
 
-def _transcript_at_start(session: Session) -> Reader | None:
+def _transcript_at_start(session: HookContext) -> TranscriptReader | None:
     if not agents.any_defined(session.repo):
         return None
     from tierkeep.host.hooks import transcript
 
-    with session.mark() as mark:
-        reader = transcript.Reader(session.event.session, mark.transcript_read)
+    with session.session_state() as mark:
+        reader = transcript.TranscriptReader(session.event.session, mark.transcript_read)
     if transcript.is_kept(session.event.session):
         reader.wait_for_start(session.event.fields.get("timestamp"))
     else:
@@ -51,68 +51,68 @@ def _transcript_at_start(session: Session) -> Reader | None:
     return reader
 
 
-def _may_have_unjudged_changes(session: Session) -> bool:
+def _may_have_unjudged_changes(session: HookContext) -> bool:
     """A full check takes too long for every start, so it needs one of these signs."""
     from tierkeep.workspace import baseline, files
 
     repo, policy = session.repo, session.policy(retry=True)
     core = repo.path(f"{policy.memory_root}/{agents.DEFAULT}/core.md")
-    signs = policy.is_held or files.names(repo.local("calls")) or not os.path.exists(core)
+    signs = policy.is_held or files.list_dir(repo.state_path("calls")) or not os.path.exists(core)
     return bool(signs) and baseline.exists(repo)
 
 
-def session_start(session: Session) -> None:
+def session_start(session: HookContext) -> None:
     from tierkeep.host.hooks import meshnews
     from tierkeep.workspace import files, journal
 
     if _may_have_unjudged_changes(session):
         from tierkeep.host.hooks import watching
 
-        session.answer.context += watching.catch_up(session)
+        session.output.context += watching.catch_up(session)
     problem = adopt(session)
     policy = session.policy(retry=True)
     journal.recover(session.repo)
-    if os.path.isdir(session.repo.local("waiting")):
+    if os.path.isdir(session.repo.state_path("waiting")):
         from tierkeep.tools import holding
 
-        session.answer.context += holding.release(session.repo)
+        session.output.context += holding.run_deferred(session.repo)
     reader = _transcript_at_start(session)
-    with session.mark() as mark:
+    with session.session_state() as mark:
         mark.agent = unwatched.agent_of(session.event.session) or agents.DEFAULT
         mark.run = new_id()
         mark.told, mark.recorded = [], []
         session.follow_transcript(mark, reader)
         briefing.give_memory(session, mark)
         session.pass_on_news(mark)
-        session.tell_once(mark, problem)
-        session.tell_once(mark, policy.problem)
+        session.warn_once(mark, problem)
+        session.warn_once(mark, policy.problem)
         if policy.unsupported:
             rest = "`tierkeep check` names all that is not in force."
-            session.tell_once(mark, f"{policy.unsupported[0]} {rest}")
-        if os.path.exists(session.repo.local("carried.json")):
-            session.answer.context.append(_CUT_SHORT)
+            session.warn_once(mark, f"{policy.unsupported[0]} {rest}")
+        if os.path.exists(session.repo.state_path("carried.json")):
+            session.output.context.append(_CUT_SHORT)
     marks.expire(session.repo, session.now)
-    files.expire(session.repo.local("engines"), session.now - marks.KEEP)
+    files.expire(session.repo.state_path("engines"), session.now - marks.RETENTION_SECONDS)
     meshnews.announce(session)
 
 
-def subagent_start(session: Session) -> None:
-    with session.mark() as mark:
+def subagent_start(session: HookContext) -> None:
+    with session.session_state() as mark:
         session.identify(mark)
-        if agents.titled(session.repo, session.event.title) and not mark.owner:
+        if agents.find_by_title(session.repo, session.event.title) and not mark.owner:
             briefing.give_memory(session, mark)
             session.pass_on_news(mark)
         else:
             briefing.give_constitution(session, mark)
 
 
-def prompt(session: Session) -> None:
+def prompt(session: HookContext) -> None:
     from tierkeep.host.hooks import transcript, watching, work
 
     if real := unwatched.prompt_for(session.event.session, session.event.text("prompt")):
-        session.answer.prompt = session.event.fields["prompt"] = real
+        session.output.prompt = session.event.fields["prompt"] = real
     notices = watching.end_of_turn(session, [])
-    with session.mark() as mark:
+    with session.session_state() as mark:
         mark.notices += notices
         mark.delivered |= bool(real)
         if session.event.is_notification:  # with which the host passes nothing on
@@ -120,7 +120,7 @@ def prompt(session: Session) -> None:
         session.pass_on_notices(mark, news=False)  # which needs to know the agent
     problem = None if session.is_subagent else adopt(session)
     marks.expire_flags(session.repo, session.now)
-    with session.mark() as mark:
+    with session.session_state() as mark:
         if not mark.owner:
             work.note_what_is_missing(session)
         reader = session.transcript(mark)
@@ -131,22 +131,22 @@ def prompt(session: Session) -> None:
         if session.follow_transcript(mark, reader) or mark.due:
             briefing.give_memory(session, mark)
         session.pass_on_news(mark)
-        session.tell_once(mark, problem)
+        session.warn_once(mark, problem)
 
 
-def _first_agent(session: Session, mark: marks.Mark) -> str:
+def _first_agent(session: HookContext, mark: marks.SessionState) -> str:
     if session.is_subagent:
         session.identify(mark)
     return mark.agent or unwatched.agent_of(session.event.session) or agents.DEFAULT
 
 
-def before_compaction(session: Session) -> None:
-    with session.mark() as mark:
+def before_compaction(session: HookContext) -> None:
+    with session.session_state() as mark:
         session.identify(mark)
         if not mark.owner or session.policy().constitution:
             mark.due = True
             marks.flag_compaction(session.repo, session.event.session, pending=True)
 
 
-def session_end(session: Session) -> None:
+def session_end(session: HookContext) -> None:
     marks.flag_compaction(session.repo, session.event.session, pending=False)

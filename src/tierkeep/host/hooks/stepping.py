@@ -8,14 +8,14 @@ from tierkeep.workspace import calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.governance.workflows.choosing import Job
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.governance.workflows.choosing import WorkflowJob
+    from tierkeep.host.hooks.session import HookContext
 
 
 class _Watched:
     """Steps run the project's code, which an agent can edit. So they count as a call of its own."""
 
-    def __init__(self, session: Session, agent: str) -> None:
+    def __init__(self, session: HookContext, agent: str) -> None:
         self.session = session
         self.call = calls.OpenCall(session.event.session, agent, "workflow", session.now)
         self.call.is_command = True
@@ -31,16 +31,16 @@ class _Watched:
             watching.end_call(self.session, self.call)
 
 
-def run(session: Session, agent: str, jobs: list[Job]) -> list[running.Failure]:
+def run(session: HookContext, agent: str, jobs: list[WorkflowJob]) -> list[running.WorkflowFailure]:
     """What the steps have for the agent goes into the answer."""
     deadline.extend()
     watched = _Watched(session, agent)
-    runner = running.Runner(session.repo, session.now + running.HOOK_SECONDS, watched.open)
+    runner = running.WorkflowRunner(session.repo, session.now + running.HOOK_SECONDS, watched.open)
     # By this, the commands that are for people know a step for an agent's doing.
     runner.env["COPILOT_AGENT_SESSION_ID"] = session.event.parent or session.event.session
     try:
         runner.run(jobs)
     finally:
         watched.close()
-    session.answer.context += dict.fromkeys(runner.context)
+    session.output.context += dict.fromkeys(runner.context)
     return runner.failures

@@ -9,23 +9,23 @@ from tierkeep.workspace import marks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.host.hooks.session import HookContext
 
 _NAMED = 5
 
 
-def agent_stop(session: Session) -> None:
+def agent_stop(session: HookContext) -> None:
     if not session.is_subagent:  # whose own event follows
         _stop(session)
 
 
-def subagent_stop(session: Session) -> None:
+def subagent_stop(session: HookContext) -> None:
     if session.is_subagent:
         _stop(session)
 
 
-def _stop(session: Session) -> None:
-    with session.mark() as mark:
+def _stop(session: HookContext) -> None:
+    with session.session_state() as mark:
         session.identify(mark)
         windows, mark.unwalked = mark.unwalked, []
     notices = watching.end_of_turn(session, windows)
@@ -33,31 +33,35 @@ def _stop(session: Session) -> None:
         owner.notices += notices
     if mark.owner:
         return
-    with session.mark() as mark:
+    with session.session_state() as mark:
         session.identify(mark)
         # The turn that we forced would replace the answer that the parent gets.
-        session.answer.response, mark.first_answer = mark.first_answer, None
+        session.output.response, mark.first_answer = mark.first_answer, None
         if mark.since and marks.last_save_without_session(session.repo, mark.agent) >= mark.since:
             mark.saved = True
-            mark.settle()
+            mark.clear_unsaved_work()
         done = _unsaved(session, mark)
         owed = unwatched.must_save(session.event.session) and not mark.ever_saved
         asked = (owed or bool(done and not mark.saved)) and _ask(session, mark, done)
-        _tell(session, mark)
-        if session.answer.go_on and session.is_subagent and "response" in session.event.fields:
+        _deliver_notices(session, mark)
+        if (
+            session.output.block_reason
+            and session.is_subagent
+            and "response" in session.event.fields
+        ):
             mark.first_answer = session.event.text("response")
         if asked:
             return
         caller, mark.saved, mark.running = session.caller(mark), False, {}
-        mark.settle()
+        mark.clear_unsaved_work()
         if done:
-            from tierkeep.tools.memory import record
+            from tierkeep.tools.memory import record_unsaved_work
 
             mark.recorded = work.add(mark.recorded, done)
-            record(session.memory(mark), caller, mark.recorded, done, session.now)
+            record_unsaved_work(session.memory(mark), caller, mark.recorded, done, session.now)
 
 
-def _unsaved(session: Session, mark: marks.Mark) -> list[str]:
+def _unsaved(session: HookContext, mark: marks.SessionState) -> list[str]:
     if not (mark.changed or mark.outside or mark.ran):
         return []
     if not agents.has_memory(session.repo, mark.agent):
@@ -66,12 +70,12 @@ def _unsaved(session: Session, mark: marks.Mark) -> list[str]:
     return [*mark.changed, *[f"something through {tool}" for tool in mark.outside]]
 
 
-def _ask(session: Session, mark: marks.Mark, done: list[str]) -> bool:
+def _ask(session: HookContext, mark: marks.SessionState, done: list[str]) -> bool:
     from tierkeep.host.hooks import briefing
     from tierkeep.secrets.quoting import one_line
 
     # A mark that cannot be kept would forget that we asked.
-    if mark.asked or not mark.kept or session.event.fields.get("stop_hook_active"):
+    if mark.asked or not mark.is_persistent or session.event.fields.get("stop_hook_active"):
         return False
     way = briefing.how_to_save(session, mark)
     if way is None:
@@ -83,15 +87,17 @@ def _ask(session: Session, mark: marks.Mark, done: list[str]) -> bool:
     if unwatched.must_save(session.event.session):
         cause = cause if done else "This run is one of a series, and you saved nothing"
         needed = "each alert or message that you sent, so that the next run does not repeat it"
-    session.answer.go_on = (
+    session.output.block_reason = (
         f"{cause} to your memory. Save a short `summary`, and `add` {needed}. Then stop, "
         f"without repeating your answer. To save, {way}"
     )
     return True
 
 
-def _tell(session: Session, mark: marks.Mark) -> None:
+def _deliver_notices(session: HookContext, mark: marks.SessionState) -> None:
     """Only one more turn can tell an agent now. After one, the next prompt or call does."""
     if mark.notices and not session.event.fields.get("stop_hook_active"):
-        session.answer.go_on = "\n\n".join(filter(None, [*mark.notices, session.answer.go_on]))
+        session.output.block_reason = "\n\n".join(
+            filter(None, [*mark.notices, session.output.block_reason])
+        )
         mark.notices = []

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from tierkeep.fleet.teams import overview
 from tierkeep.memory import rendering
-from tierkeep.memory.store import Memory
-from tierkeep.secrets.quoting import shown
+from tierkeep.memory.store import AgentMemory
+from tierkeep.secrets.quoting import sanitize
 from tierkeep.workspace.errors import Refusal
 
 _MOST = 6000
 
 
-def text(memory: Memory, now: float) -> str:
+def text(memory: AgentMemory, now: float) -> str:
     try:
-        standing = overview.text(overview.of(memory.repo, memory.policy, memory.agent, now))
+        standing = overview.render(overview.load(memory.repo, memory.policy, memory.agent, now))
     except Refusal as refusal:
         standing = str(refusal)
     opening = (
         "This is how your team stands. team_status has all of it, team_update changes the "
         "manifest, and team_progress records a milestone or a criterion that is met."
     )
-    body = rendering.flagged(shown(standing, _MOST))
+    body = rendering.sanitize_and_flag(sanitize(standing, _MOST))
     return f"<tierkeep-team>\n{opening}\n\n{body}\n</tierkeep-team>"

@@ -33,12 +33,12 @@ def is_kept(session: str) -> bool:
 def host_of(session: str) -> str:
     """The file that Copilot keeps while it runs a session, or ''."""
     folder = _folder(session)
-    names = [n for n in files.names(folder) if n.startswith("inuse.") and n.endswith(".lock")]
+    names = [n for n in files.list_dir(folder) if n.startswith("inuse.") and n.endswith(".lock")]
     paths = [os.path.join(folder, name) for name in names]
     return max(paths, key=files.signature, default="")
 
 
-class Reader:
+class TranscriptReader:
     """Goes on from `offset`. `title` is None until a line says who the agent is; '' is default."""
 
     __slots__ = ("offset", "path", "started_at", "starting", "title")
@@ -68,13 +68,13 @@ class Reader:
                 try:
                     line = jsontext.loads(raw.decode(errors="replace"))
                     if not line.get("agentId"):
-                        self._take(line.get("type"), line.get("data") or {})
+                        self._handle_event(line.get("type"), line.get("data") or {})
                 except (ValueError, AttributeError):
                     continue
         except (OSError, ValueError):
             pass
 
-    def _take(self, kind: object, data: dict[str, Any]) -> None:
+    def _handle_event(self, kind: object, data: dict[str, Any]) -> None:
         if kind == "subagent.selected":
             self.title = str(data.get("agentName") or "")
         elif kind == "subagent.deselected":

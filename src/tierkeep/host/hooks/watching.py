@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from tierkeep.guard.second.check import UNCHECKED, Check
+from tierkeep.guard.second.check import UNCHECKED, RollbackCheck
 from tierkeep.host.calls import toolcalls, toolnames
 from tierkeep.host.hooks import transcript
 from tierkeep.policy import agents
@@ -19,11 +19,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from tierkeep.guard.paths import Protection
+    from tierkeep.guard.paths import PathGuard
     from tierkeep.host.calls.payload import ToolCall
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.host.hooks.session import HookContext
     from tierkeep.shell.model import Effects
-    from tierkeep.workspace.marks import Mark
+    from tierkeep.workspace.marks import SessionState
 
 _LOCK_SECONDS = 4
 _MOST_FOLDERS = _MOST_FILES = 200
@@ -42,7 +42,7 @@ def key_of(tool_calls: list[ToolCall]) -> str:
     return f"{' '.join([call.name for call in tool_calls])} {id_of(*texts)}"
 
 
-def _new_call(session: Session, agent: str) -> calls.OpenCall:
+def _new_call(session: HookContext, agent: str) -> calls.OpenCall:
     call = calls.OpenCall(session.event.session, agent, key_of(session.event.calls), session.now)
     call.is_command = any(map(toolcalls.command_of, session.event.calls))
     return call
@@ -66,7 +66,7 @@ def _follow_up(call: calls.OpenCall) -> None:
 
 
 def _check(
-    session: Session,
+    session: HookContext,
     call: calls.OpenCall,
     folders: Iterable[str] = (),
     windows: list[list[float]] | None = None,
@@ -78,14 +78,14 @@ def _check(
     try:
         with Writer(repo, _LOCK_SECONDS):
             # Other checks note in a call's file what they saw while it was open.
-            for stored in calls.every(repo) if call.returned else ():
+            for stored in calls.list_open(repo) if call.returned else ():
                 if stored.name == call.name:
                     call.doubt = call.doubt or stored.doubt
                     call.moves, call.notices = stored.moves, stored.notices
                     if call.opaque:  # If this hook dies, the call must not pass for a refused one.
                         stored.interrupted = True
                         stored.store(repo)
-            check = Check(repo, session.policy(), call, time.time(), follow_up=_follow_up)
+            check = RollbackCheck(repo, session.policy(), call, time.time(), follow_up=_follow_up)
             check.run(folders)
             if windows is not None:
                 check.search(windows)
@@ -95,13 +95,13 @@ def _check(
     except (OSError, Refusal) as error:
         call.doubt, call.interrupted = UNCHECKED, call.returned
         _store_or_close(session, call, stays_open)
-        with session.mark() as mark:
-            if mark.kept:
-                session.tell_once(mark, f"The protected files could not be checked. {error}")
+        with session.session_state() as mark:
+            if mark.is_persistent:
+                session.warn_once(mark, f"The protected files could not be checked. {error}")
         return []
 
 
-def _store_or_close(session: Session, call: calls.OpenCall, stays_open: bool) -> None:
+def _store_or_close(session: HookContext, call: calls.OpenCall, stays_open: bool) -> None:
     """A call whose last check could not be made is left for the next check to judge."""
     call.moves, call.notices = [], []
     try:
@@ -113,17 +113,17 @@ def _store_or_close(session: Session, call: calls.OpenCall, stays_open: bool) ->
         pass  # The hook after it then finds no record, and undoes nothing.
 
 
-def start_call(session: Session, call: calls.OpenCall, *, search: bool = False) -> None:
-    session.answer.context += _check(session, call, windows=[] if search else None, stays_open=True)
+def start_call(session: HookContext, call: calls.OpenCall, *, search: bool = False) -> None:
+    session.output.context += _check(session, call, windows=[] if search else None, stays_open=True)
 
 
-def end_call(session: Session, call: calls.OpenCall, folders: Iterable[str] = ()) -> None:
+def end_call(session: HookContext, call: calls.OpenCall, folders: Iterable[str] = ()) -> None:
     call.returned = True
     notices = _check(session, call, folders, stays_open=call.background)
-    session.answer.context += dict.fromkeys(notices)
+    session.output.context += dict.fromkeys(notices)
 
 
-def catch_up(session: Session, windows: list[list[float]] | None = None) -> list[str]:
+def catch_up(session: HookContext, windows: list[list[float]] | None = None) -> list[str]:
     """A check outside any call. It may bring a policy into force that was held."""
     agent = marks.peek(session.repo, session.event.session, "agent") or agents.DEFAULT
     call = calls.OpenCall(session.event.session, agent, "", session.now)
@@ -132,16 +132,18 @@ def catch_up(session: Session, windows: list[list[float]] | None = None) -> list
     return notices
 
 
-def open_call(session: Session, mark: Mark, examined: list[Effects], guard: Protection) -> None:
+def open_call(
+    session: HookContext, mark: SessionState, examined: list[Effects], guard: PathGuard
+) -> None:
     """For a call that is let through, or put to a person."""
     from tierkeep.guard import own
 
     call = _new_call(session, mark.agent)
     call.opaque = any(map(_is_opaque, session.event.calls, examined))
     call.host = transcript.host_of(session.event.parent or session.event.session)
-    call.asked = session.answer.decision == "ask"
+    call.asked = session.output.decision == "ask"
     writes = [write for effects in examined for write in effects.writes] if session.excepted else []
-    for write in filter(guard.against, writes):
+    for write in filter(guard.check_write, writes):
         call.may_write += guard.places.names(write.path, follow=write.action == "write")
     runs = [run for effects in examined for run in effects.runs]
     wrappers = [run for effects in examined for run in effects.wrappers]
@@ -159,11 +161,11 @@ def open_call(session: Session, mark: Mark, examined: list[Effects], guard: Prot
 
     start_call(session, call, search=not mark.walked)
     if not mark.walked:
-        with session.mark() as stored:
+        with session.session_state() as stored:
             stored.walked = True
 
 
-def _shell_left_running(session: Session) -> str | None:
+def _shell_left_running(session: HookContext) -> str | None:
     """The host's id for the command, if the last line of its result says that it goes on."""
     last = session.event.result.rstrip()[-600:].rpartition("\n")[2]
     if last.startswith("<command ") and ("background" in last or "still running" in last):
@@ -171,12 +173,12 @@ def _shell_left_running(session: Session) -> str | None:
     return "" if _started_in_background(session) and " completed " not in last else None
 
 
-def _started_in_background(session: Session) -> bool:
+def _started_in_background(session: HookContext) -> bool:
     fields = [call.fields for call in session.event.calls]
     return any(f.get("mode") == "async" or f.get("detach") or f.get("isBackground") for f in fields)
 
 
-def _credit(session: Session, mark: Mark, examined: list[Effects]) -> None:
+def _credit(session: HookContext, mark: SessionState, examined: list[Effects]) -> None:
     """Put the files that a call spelled out down to its agent, where the policy cares who wrote."""
     writes = [write for effects in examined for write in effects.writes][:_MOST_FILES]
     if not writes or session.event.failed:
@@ -185,21 +187,23 @@ def _credit(session: Session, mark: Mark, examined: list[Effects]) -> None:
     if "review_record" in policy.tools:
         from tierkeep.governance import authors
 
-        authors.note(repo, mark.agent, [write.path for write in writes])
+        authors.record(repo, mark.agent, [write.path for write in writes])
     if not policy.governs_data:
         return
     names, fold = filter(None, [repo.relative(w.path) for w in writes]), repo.ignores_case()
     tool = session.event.calls[0].name
-    if own := [name for name in names if policy.entitles(name, mark.agent, tool, fold)]:
+    if own := [name for name in names if policy.is_reserved_for(name, mark.agent, tool, fold)]:
         # Adopt the owner's writes now, before another call that is open is blamed for them.
         call = calls.OpenCall(session.event.session, "", "", session.now)
         call.opaque, call.may_write = False, own
         end_call(session, call)
 
 
-def _find_call(session: Session, mark: Mark, examined: list[Effects]) -> calls.OpenCall | None:
+def _find_call(
+    session: HookContext, mark: SessionState, examined: list[Effects]
+) -> calls.OpenCall | None:
     """The open call that this hook ends. None for a call that needs no check."""
-    every, key = calls.every(session.repo), key_of(session.event.calls)
+    every, key = calls.list_open(session.repo), key_of(session.event.calls)
     mine = [call for call in every if call.session == session.event.session and not call.background]
     if call := next((call for call in mine if call.key == key), None):
         return call
@@ -215,7 +219,7 @@ def _find_call(session: Session, mark: Mark, examined: list[Effects]) -> calls.O
     return call
 
 
-def close_call(session: Session, mark: Mark, examined: list[Effects]) -> bool:
+def close_call(session: HookContext, mark: SessionState, examined: list[Effects]) -> bool:
     """Returns whether the call left something running."""
     _credit(session, mark, examined)
     if (call := _find_call(session, mark, examined)) is None:
@@ -237,9 +241,9 @@ def close_call(session: Session, mark: Mark, examined: list[Effects]) -> bool:
     return call.background
 
 
-def end_of_turn(session: Session, windows: list[list[float]]) -> list[str]:
+def end_of_turn(session: HookContext, windows: list[list[float]]) -> list[str]:
     """A call that is still open at a stop was refused. At a prompt, it may have been cut short."""
-    every = calls.every(session.repo)
+    every = calls.list_open(session.repo)
     mine = [call for call in every if call.session == session.event.session]
     for call in mine:
         if call.background or call.interrupted:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from tierkeep.host.calls.payload import ToolCall
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.host.hooks.session import HookContext
 
 MOST_FILES = 1000
 _MOST_WINDOWS = 500
@@ -27,9 +27,9 @@ _MISSING = ".missing"
 _OPEN = 1e12
 
 
-def books(session: Session, mark: marks.Mark) -> marks.Mark:
+def books(session: HookContext, mark: marks.SessionState) -> marks.SessionState:
     """The mark on which this caller's work is counted."""
-    return marks.Mark(session.repo, mark.owner or session.event.session)
+    return marks.SessionState(session.repo, mark.owner or session.event.session)
 
 
 def _key(call: ToolCall) -> str:
@@ -37,14 +37,14 @@ def _key(call: ToolCall) -> str:
     return id_of(command.without_variable() if command else "")
 
 
-def begin(session: Session, mark: marks.Mark, calls: list[ToolCall]) -> None:
+def begin(session: HookContext, mark: marks.SessionState, calls: list[ToolCall]) -> None:
     with books(session, mark) as owner:
         for call in calls:
             owner.running.setdefault(_key(call), session.now)
 
 
 def end(
-    owner: marks.Mark, call: ToolCall, now: float, *, opaque: bool, background: bool
+    owner: marks.SessionState, call: ToolCall, now: float, *, opaque: bool, background: bool
 ) -> float | None:
     """When the command began, if it was one that may change files."""
     began = owner.running.pop(_key(call), None)
@@ -56,7 +56,7 @@ def end(
     return began
 
 
-def counts(session: Session, name: str | None) -> bool:
+def counts(session: HookContext, name: str | None) -> bool:
     """Whether a change to a path from the root is work worth remembering."""
     from tierkeep.guard.survey import is_by_product
 
@@ -68,7 +68,7 @@ def add(names: list[str], more: Iterable[str]) -> list[str]:
     return list(dict.fromkeys([*names, *more]))[:MOST_FILES]
 
 
-def note_what_is_missing(session: Session) -> None:
+def note_what_is_missing(session: HookContext) -> None:
     """A deleted file has no time of its own, so note which were gone before the agent began."""
     from tierkeep.workspace import processes
 
@@ -81,13 +81,13 @@ def note_what_is_missing(session: Session) -> None:
         pass  # without git, only the files that tools name are counted
 
 
-def _ask_git(session: Session, *arguments: str, stdin: bytes = b"") -> list[str]:
+def _ask_git(session: HookContext, *arguments: str, stdin: bytes = b"") -> list[str]:
     from tierkeep.workspace import processes
 
     return processes.git_listing(session.repo.root, *arguments, timeout=_GIT_SECONDS, stdin=stdin)
 
 
-def _by_commands(session: Session, mark: marks.Mark) -> list[str]:
+def _by_commands(session: HookContext, mark: marks.SessionState) -> list[str]:
     before = files.read(marks.path_of(session.repo, session.event.session, _MISSING))
     missing = set(os.fsdecode(before or b"").split("\0"))
     found = []
@@ -103,7 +103,7 @@ def _by_commands(session: Session, mark: marks.Mark) -> list[str]:
     return found
 
 
-def changed_files(session: Session, mark: marks.Mark) -> list[str]:
+def changed_files(session: HookContext, mark: marks.SessionState) -> list[str]:
     """All that the agent changed since it last saved, but for what git ignores."""
     named = mark.changed
     if named:

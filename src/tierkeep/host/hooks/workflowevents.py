@@ -11,21 +11,21 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tierkeep.governance.deed import Deed, Edit
+    from tierkeep.governance.deed import Action, Edit
     from tierkeep.governance.workflows.choosing import Event
-    from tierkeep.host.hooks.session import Session
+    from tierkeep.host.hooks.session import HookContext
 
 _MOST_REMOVED = 2000
 _LARGEST_READ = 5_000_000
 
 
-def common(session: Session, agent: str, lifecycle: str) -> Event:
+def common(session: HookContext, agent: str, lifecycle: str) -> Event:
     event = session.event
     who = {"sessionId": event.session, "agent": agent}
     return {"cwd": event.cwd, "timestamp": clock.stamp(session.now), "lifecycle": lifecycle, **who}
 
 
-def hook(session: Session, name: str) -> Event:
+def hook(session: HookContext, name: str) -> Event:
     return {"type": name, "cwd": session.event.cwd, "payload": session.event.fields}
 
 
@@ -39,7 +39,7 @@ def _removed_with(edit: Edit) -> Iterator[str]:
             return
 
 
-def _files(deed: Deed, done: bool) -> Iterator[Event]:
+def _files(deed: Action, done: bool) -> Iterator[Event]:
     for edit in deed.edits:
         if done and os.path.lexists(edit.place) == (edit.action == "delete"):
             continue  # the command never came to it, or took it back
@@ -48,7 +48,7 @@ def _files(deed: Deed, done: bool) -> Iterator[Event]:
             yield {"path": name, "action": edit.action, "content": edit.new_text}
 
 
-def of_call(session: Session, deed: Deed, name: str) -> list[Event]:
+def for_call(session: HookContext, deed: Action, name: str) -> list[Event]:
     """One for the call, and one for each file that it names."""
     done = name != "preToolUse"
     base = common(session, deed.agent, "post" if done else "pre")
@@ -58,18 +58,20 @@ def of_call(session: Session, deed: Deed, name: str) -> list[Event]:
     return [{**base, "file": file} for file in named] or [base]
 
 
-def _new_files(session: Session, deed: Deed) -> str:
-    return session.repo.local("new-files", id_of(session.event.session, deed.command or deed.tool))
+def _new_files(session: HookContext, deed: Action) -> str:
+    return session.repo.state_path(
+        "new-files", id_of(session.event.session, deed.command or deed.tool)
+    )
 
 
-def note_new_files(session: Session, deed: Deed) -> None:
+def note_new_files(session: HookContext, deed: Action) -> None:
     """Once a command has run, nothing shows whether a file was there before."""
     if new := [edit.path for edit in deed.edits if edit.action == "create"]:
-        files.expire(session.repo.local("new-files"), session.now - clock.DAY)
+        files.expire(session.repo.state_path("new-files"), session.now - clock.DAY)
         formats.NEW_FILES_NOTE.write(_new_files(session, deed), {"new": new}, durable=False)
 
 
-def recall_new_files(session: Session, deed: Deed) -> None:
+def recall_new_files(session: HookContext, deed: Action) -> None:
     new = jsontext.read_object(_new_files(session, deed)).get("new", ())
     files.remove(_new_files(session, deed))
     for edit in deed.edits:
@@ -77,7 +79,7 @@ def recall_new_files(session: Session, deed: Deed) -> None:
             edit.action = "create"
 
 
-def read_content(session: Session, event: Event) -> None:
+def read_content(session: HookContext, event: Event) -> None:
     """After a call, a file's content is all that it now holds."""
     path = os.path.join(session.repo.root, event["file"]["path"])
     try:

@@ -7,29 +7,29 @@ from tierkeep.host.hooks import workflowevents
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.governance.deed import Deed
-    from tierkeep.governance.workflows.choosing import Event, Job
-    from tierkeep.governance.workflows.running import Failure
-    from tierkeep.guard.objection import Objection
-    from tierkeep.host.hooks.session import Session
-    from tierkeep.workspace.marks import Mark
+    from tierkeep.governance.deed import Action
+    from tierkeep.governance.workflows.choosing import Event, WorkflowJob
+    from tierkeep.governance.workflows.running import WorkflowFailure
+    from tierkeep.guard.objection import Violation
+    from tierkeep.host.hooks.session import HookContext
+    from tierkeep.workspace.marks import SessionState
 
 _GIT = ("commit", "push")
 _STOPS = ("agentStop", "subagentStop")
 _CUT_SHORT = "The team's workflows could not finish their check of this call. Try it again."
 
 
-def _jobs(session: Session, events: list[Event], fold: bool = False) -> list[Job]:
+def _jobs(session: HookContext, events: list[Event], fold: bool = False) -> list[WorkflowJob]:
     return choosing.jobs(session.policy().workflows, events, session.repo.root, fold)
 
 
-def _awaits_git(session: Session, deed: Deed, lifecycle: str) -> bool:
+def _awaits_git(session: HookContext, deed: Action, lifecycle: str) -> bool:
     workflows = session.policy().workflows
     verbs = {change.subcommand for change in deed.effects.git}.intersection(_GIT)
     return any(choosing.triggers(workflows, verb, lifecycle) for verb in verbs)
 
 
-def _of_git(session: Session, deed: Deed, lifecycle: str) -> list[Event]:
+def _of_git(session: HookContext, deed: Action, lifecycle: str) -> list[Event]:
     """Our own git tools set their workflows off themselves, since they have the time."""
     later = _awaits_git(session, deed, "post")
     if not (later or _awaits_git(session, deed, lifecycle)):
@@ -43,7 +43,7 @@ def _of_git(session: Session, deed: Deed, lifecycle: str) -> list[Event]:
     return [{**base, "cwd": root, verb: about} for verb, root, about in found]
 
 
-def _run(session: Session, agent: str, jobs: list[Job]) -> list[Failure]:
+def _run(session: HookContext, agent: str, jobs: list[WorkflowJob]) -> list[WorkflowFailure]:
     if not jobs:
         return []
     from tierkeep.host.hooks import stepping
@@ -51,36 +51,36 @@ def _run(session: Session, agent: str, jobs: list[Job]) -> list[Failure]:
     return stepping.run(session, agent, jobs)
 
 
-def _of_calls(session: Session, deeds: list[Deed], name: str) -> list[Job]:
+def _of_calls(session: HookContext, deeds: list[Action], name: str) -> list[WorkflowJob]:
     return [
         job
         for deed in deeds
-        for job in _jobs(session, workflowevents.of_call(session, deed, name), deed.fold)
+        for job in _jobs(session, workflowevents.for_call(session, deed, name), deed.fold)
     ]
 
 
-def _of_raw_git(session: Session, deeds: list[Deed], lifecycle: str) -> list[Job]:
+def _of_raw_git(session: HookContext, deeds: list[Action], lifecycle: str) -> list[WorkflowJob]:
     return [job for d in deeds for job in _jobs(session, _of_git(session, d, lifecycle), d.fold)]
 
 
-def _writing_commands(session: Session, deeds: list[Deed]) -> list[Deed]:
+def _writing_commands(session: HookContext, deeds: list[Action]) -> list[Action]:
     """Those after which a workflow may ask which files are new."""
     awaited = choosing.triggers(session.policy().workflows, "file", "post")
     return [deed for deed in deeds if awaited and deed.command and deed.edits]
 
 
-def _objection(failure: Failure) -> Objection:
-    from tierkeep.guard.objection import Objection
+def _violation(failure: WorkflowFailure) -> Violation:
+    from tierkeep.guard.objection import Violation
 
     reason = f"{failure.words}\nSo the call was not made. Mend the cause, or do as the step says."
-    objection = Objection("deny", failure.name, failure.subject or failure.name, reason)
+    objection = Violation("deny", failure.name, failure.subject or failure.name, reason)
     objection.final = True  # like a Markdown rule that blocks
     return objection
 
 
-def before(session: Session, mark: Mark, deeds: list[Deed]) -> list[Objection]:
+def before(session: HookContext, mark: SessionState, deeds: list[Action]) -> list[Violation]:
     """Reached only where the policy has the part `workflows`, and nothing else denies the call."""
-    answer, jobs = session.answer, _of_calls(session, deeds, "preToolUse")
+    answer, jobs = session.output, _of_calls(session, deeds, "preToolUse")
     decided = answer.decision, answer.reason
     # Should the hook fail or run out of time from here on, this is the answer that stands.
     if any(j.workflow["blocking"] for j in jobs) or any(
@@ -92,10 +92,10 @@ def before(session: Session, mark: Mark, deeds: list[Deed]) -> list[Objection]:
     for deed in _writing_commands(session, deeds):
         workflowevents.note_new_files(session, deed)
     answer.context += [failure.words for failure in failures if not failure.blocking]
-    return [_objection(failure) for failure in failures if failure.blocking]
+    return [_violation(failure) for failure in failures if failure.blocking]
 
 
-def after(session: Session, mark: Mark, deeds: list[Deed]) -> None:
+def after(session: HookContext, mark: SessionState, deeds: list[Action]) -> None:
     """Reached only where the policy has the part `workflows`."""
     for deed in _writing_commands(session, deeds):
         workflowevents.recall_new_files(session, deed)
@@ -107,20 +107,24 @@ def after(session: Session, mark: Mark, deeds: list[Deed]) -> None:
             workflowevents.read_content(session, job.event)
     for failure in _run(session, mark.agent, jobs + _of_raw_git(session, deeds, "post")):
         mend = "\nThe call was made all the same. Mend this before you go on." * failure.blocking
-        session.answer.context.append(failure.words + mend)
+        session.output.context.append(failure.words + mend)
 
 
-def _hold_back(session: Session, failures: list[Failure]) -> None:
+def _hold_back(session: HookContext, failures: list[WorkflowFailure]) -> None:
     """Give the agent one more turn in which to mend it."""
     words = [failure.words for failure in failures if failure.blocking]
     if words and not session.event.fields.get("stop_hook_active"):
-        session.answer.go_on = "\n\n".join(filter(None, [*words, session.answer.go_on]))
+        session.output.block_reason = "\n\n".join(
+            filter(None, [*words, session.output.block_reason])
+        )
         if session.is_subagent and "response" in session.event.fields:
-            with session.mark() as mark:  # that turn would replace the answer that the parent gets
+            with (
+                session.session_state() as mark
+            ):  # that turn would replace the answer that the parent gets
                 mark.first_answer = session.event.text("response")
 
 
-def at_hook(session: Session, name: str) -> None:
+def at_hook(session: HookContext, name: str) -> None:
     """For the hooks that are about no call."""
     lifecycle = "post" if name in _STOPS else "pre"
     if (name == "agentStop" and session.is_subagent) or session.event.is_notification:
@@ -129,13 +133,13 @@ def at_hook(session: Session, name: str) -> None:
     event["hook"] = workflowevents.hook(session, name)
     if not (jobs := _jobs(session, [event])):
         return
-    with session.mark() as mark:
+    with session.session_state() as mark:
         event["agent"] = mark.agent or "default"
     failures = _run(session, event["agent"], jobs)
     if name in _STOPS:
-        told, session.answer.context = session.answer.context, []
-        with session.mark() as mark:  # at a stop the host passes no context on
+        told, session.output.context = session.output.context, []
+        with session.session_state() as mark:  # at a stop the host passes no context on
             mark.notices += [*told, *[f.words for f in failures if not f.blocking]]
         _hold_back(session, failures)
     else:
-        session.answer.context += [failure.words for failure in failures]
+        session.output.context += [failure.words for failure in failures]

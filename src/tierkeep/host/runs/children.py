@@ -7,7 +7,7 @@ import threading
 from types import FrameType
 from weakref import WeakSet
 
-from tierkeep.fleet.errands import Outcome
+from tierkeep.fleet.errands import RunResult
 from tierkeep.workspace import processes
 
 STOPPED = "Tierkeep was told to stop."
@@ -43,10 +43,10 @@ def stop_flag() -> threading.Event:
     return flag
 
 
-def wait(child: processes.Supervised, seconds: float, stop: threading.Event) -> Outcome | None:
+def wait(child: processes.Supervised, seconds: float, stop: threading.Event) -> RunResult | None:
     """The outcome of a run that is cut short, or None if it ends by itself."""
     if child.wait(seconds, stop):
         return None
     if stop.is_set():
-        return Outcome("failed", cause=STOPPED)
-    return Outcome("timed-out", cause=f"It was stopped after {seconds:g} seconds.")
+        return RunResult("failed", cause=STOPPED)
+    return RunResult("timed-out", cause=f"It was stopped after {seconds:g} seconds.")

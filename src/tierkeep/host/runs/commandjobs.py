@@ -10,12 +10,12 @@ from collections import deque
 from typing import IO
 
 from tierkeep.fleet import shim
-from tierkeep.fleet.cron.orders import Command, RunCommand
-from tierkeep.fleet.errands import Outcome
+from tierkeep.fleet.cron.orders import CommandRequest, RunCommand
+from tierkeep.fleet.errands import RunResult
 from tierkeep.host.runs import children
 from tierkeep.host.runs.stream import Log
 from tierkeep.workspace import processes
-from tierkeep.workspace.errors import explain
+from tierkeep.workspace.errors import describe_os_error
 from tierkeep.workspace.repo import Repo
 
 _CHUNK = 65536
@@ -45,7 +45,7 @@ def _follow(pipe: IO[bytes], log: Log, last: deque[str]) -> None:
         log.add(last[-1])
 
 
-def _run(repo: Repo, command: Command, log: Log, stop: threading.Event) -> Outcome:
+def _run(repo: Repo, command: CommandRequest, log: Log, stop: threading.Event) -> RunResult:
     last: deque[str] = deque(maxlen=2)
     with tempfile.TemporaryDirectory() as folder:
         path = shim.path_with_tierkeep(repo, folder)
@@ -62,20 +62,20 @@ def _run(repo: Repo, command: Command, log: Log, stop: threading.Event) -> Outco
         reader.join(10)
     status = child.process.returncode
     if cut_short or not status:
-        return cut_short or Outcome("ok")
+        return cut_short or RunResult("ok")
     said = "\n".join(last).strip().rpartition("\n")[2]
-    return Outcome("failed", cause=f"Exit status {status}. {said}".strip())
+    return RunResult("failed", cause=f"Exit status {status}. {said}".strip())
 
 
 def runner(repo: Repo) -> RunCommand:
     stop = children.stop_flag()
 
-    def run(command: Command) -> Outcome:
+    def run(command: CommandRequest) -> RunResult:
         log = Log(command.log)
         try:
             return _run(repo, command, log, stop)
         except OSError as error:
-            return Outcome("failed", cause=f"It could not be run: {explain(error)}")
+            return RunResult("failed", cause=f"It could not be run: {describe_os_error(error)}")
         finally:
             log.close()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 
-from tierkeep.fleet.errands import Errand, Permissions
+from tierkeep.fleet.errands import Permissions, RunRequest
 from tierkeep.host import unwatched
 from tierkeep.memory import caller
 from tierkeep.workspace import processes
@@ -26,7 +26,7 @@ _NOT_INHERITED = (
 _OF_CMD = '"%!^&|<>\r\n'
 
 
-def environment(errand: Errand, session: str, prompt_file: str) -> dict[str, str]:
+def environment(errand: RunRequest, session: str, prompt_file: str) -> dict[str, str]:
     given = {**os.environ, **processes.NO_PROMPTS, **errand.env}
     env = {name: value for name, value in given.items() if name.upper() not in _NOT_INHERITED}
     return {
@@ -61,7 +61,7 @@ def _program(env: dict[str, str]) -> str:
     return os.path.abspath(found)
 
 
-def command(errand: Errand, title: str | None, session: str, env: dict[str, str]) -> list[str]:
+def command(errand: RunRequest, title: str | None, session: str, env: dict[str, str]) -> list[str]:
     """The errand's prompt is no part of it, so that may be any text."""
     argv = [
         _program(env),

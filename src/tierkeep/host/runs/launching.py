@@ -11,7 +11,7 @@ from typing import IO
 
 from tierkeep.approvals import people
 from tierkeep.fleet import kinds
-from tierkeep.fleet.errands import Errand, Outcome, RunAgent
+from tierkeep.fleet.errands import RunAgent, RunRequest, RunResult
 from tierkeep.host import settings, unwatched
 from tierkeep.host.calls import toolnames
 from tierkeep.host.runs import children, invocation, runrecord
@@ -19,7 +19,7 @@ from tierkeep.host.runs.stream import Log, Stream
 from tierkeep.policy import agents, current
 from tierkeep.secrets.quoting import one_line
 from tierkeep.workspace import files, marks, processes
-from tierkeep.workspace.errors import Refusal, explain
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import Repo
 
 MOST_PROMPT_BYTES = 1_000_000
@@ -28,13 +28,13 @@ _UNGUARDED = "The guard is not active, so the agent was not run: {} Run `tierkee
 
 def _title(repo: Repo, name: str) -> str | None:
     """What the host calls an agent that may be run."""
-    defined = agents.named(repo, name)
+    defined = agents.find_by_name(repo, name)
     if defined is None and name != agents.DEFAULT:
         known = one_line(", ".join(sorted({agents.DEFAULT, *agents.paths(repo)})), 600)
         raise Refusal(f"There is no agent '{one_line(name, 60)}'. The agents are: {known}.")
     if defined is None:
         return None
-    for other in agents.every(repo):
+    for other in agents.load_all(repo):
         if other.title == defined.title and other.name != name:
             raise Refusal(f"{defined.path} and {other.path} have the same `name`. Change one.")
     return defined.title
@@ -45,17 +45,17 @@ def _check_kinds(repo: Repo, name: str) -> None:
     policy = current.load(repo)
     session = os.environ.get(people.SESSION)
     caller = marks.peek(repo, session, "agent") if session else None
-    reason = kinds.against_target(repo, policy, name)
+    reason = kinds.why_not_dispatchable(repo, policy, name)
     if caller and not (caller == name and agents.kind_of(repo, name) == "team"):
-        reason = reason or kinds.against_caller(repo, policy, caller, name)
+        reason = reason or kinds.why_cannot_dispatch(repo, policy, caller, name)
     if reason:
         raise Refusal(reason)
 
 
 def _check_guard(repo: Repo) -> None:
-    if disabling := settings.disabling_hooks(repo):
+    if disabling := settings.files_disabling_hooks(repo):
         raise Refusal(_UNGUARDED.format(f"{disabling[0]} sets disableAllHooks."))
-    if problem := settings.unhooked(repo):
+    if problem := settings.hooks_file_problem(repo):
         raise Refusal(_UNGUARDED.format(problem))
 
 
@@ -67,8 +67,8 @@ def admitted(repo: Repo, name: str) -> str | None:
     return title
 
 
-class _Run:
-    def __init__(self, repo: Repo, errand: Errand, log: Log, stop: threading.Event) -> None:
+class _AgentRun:
+    def __init__(self, repo: Repo, errand: RunRequest, log: Log, stop: threading.Event) -> None:
         self.repo = repo
         self.errand = errand
         self.stop = stop
@@ -81,7 +81,7 @@ class _Run:
     def _prove(self, taken: str) -> None:
         """The hook for the start may still be running, so the one for the prompt is the proof."""
         replaced = unwatched.STAND_IN not in taken or unwatched.STAND_IN in self.errand.prompt
-        with marks.Mark(self.repo, self.session) as mark:
+        with marks.SessionState(self.repo, self.session) as mark:
             self.guarded = mark.delivered and replaced
         if self.child and not self.guarded:
             self.refusal = _UNGUARDED.format("our hooks did not run.")
@@ -95,7 +95,7 @@ class _Run:
         reader.start()
         return reader
 
-    def go(self, title: str | None, prompt: bytes) -> Outcome:
+    def go(self, title: str | None, prompt: bytes) -> RunResult:
         with tempfile.TemporaryDirectory(prefix="tierkeep-run-") as folder:
             path = os.path.join(folder, "prompt")
             with open(path, "wb") as file:
@@ -112,37 +112,37 @@ class _Run:
         for reader in readers:
             reader.join(10)
         if self.refusal:
-            return Outcome("refused", cause=self.refusal)
+            return RunResult("refused", cause=self.refusal)
         return replace(cut_short or self._ended(child.process.returncode), reply=self.stream.reply)
 
-    def _ended(self, status: int) -> Outcome:
+    def _ended(self, status: int) -> RunResult:
         if status == 0 and self.guarded:
-            return Outcome("ok")
+            return RunResult("ok")
         how = f"ended with exit status {status}" if status else "ended before it took the prompt"
-        return Outcome("failed", cause=" ".join([f"Copilot {how}.", *self.stream.errors]))
+        return RunResult("failed", cause=" ".join([f"Copilot {how}.", *self.stream.errors]))
 
-    def record(self, outcome: Outcome) -> Outcome:
+    def record(self, outcome: RunResult) -> RunResult:
         agent = self.errand.agent
         if not (self.errand.must_save and self.guarded and agents.has_memory(self.repo, agent)):
             return outcome
-        problem = runrecord.keep(self.repo, agent, self.session, outcome, list(self.stream.deeds))
+        problem = runrecord.save(self.repo, agent, self.session, outcome, list(self.stream.deeds))
         if not problem:
             return outcome
         return replace(outcome, cause=f"{outcome.cause} {problem}".strip())
 
 
-def _run(repo: Repo, errand: Errand, log: Log, stop: threading.Event) -> Outcome:
+def _run(repo: Repo, errand: RunRequest, log: Log, stop: threading.Event) -> RunResult:
     prompt = errand.prompt.encode(errors="replace")
     if not prompt.strip() or len(prompt) > MOST_PROMPT_BYTES:
         raise Refusal(f"A prompt must have some text, and at most {MOST_PROMPT_BYTES:,} bytes.")
     if stop.is_set():
         raise Refusal(children.STOPPED)
     title = admitted(repo, errand.agent)
-    run = _Run(repo, errand, log, stop)
+    run = _AgentRun(repo, errand, log, stop)
     try:
         outcome = run.go(title, prompt)
     except (KeyboardInterrupt, SystemExit):
-        run.record(Outcome("failed", run.stream.reply, children.STOPPED))
+        run.record(RunResult("failed", run.stream.reply, children.STOPPED))
         raise
     return run.record(outcome)
 
@@ -151,16 +151,18 @@ def runner(repo: Repo) -> RunAgent:
     """Made in the main thread, it ends its runs on SIGTERM and Ctrl-C, and starts no more."""
     stop = children.stop_flag()
 
-    def run(errand: Errand) -> Outcome:
+    def run(errand: RunRequest) -> RunResult:
         log = Log(None)
         try:
             try:
                 log = Log(errand.log)
                 outcome = _run(repo, errand, log, stop)
             except (Refusal, ValueError) as error:
-                outcome = Outcome("refused", cause=str(error))
+                outcome = RunResult("refused", cause=str(error))
             except OSError as error:
-                outcome = Outcome("failed", cause=f"It could not be run: {explain(error)}")
+                outcome = RunResult(
+                    "failed", cause=f"It could not be run: {describe_os_error(error)}"
+                )
             if outcome.cause:
                 log.add(f"[{outcome.status}] {outcome.cause}")
             return outcome
@@ -170,10 +172,10 @@ def runner(repo: Repo) -> RunAgent:
     return run
 
 
-def salvage(repo: Repo, agent: str, log: str) -> None:
+def recover_killed_run(repo: Repo, agent: str, log: str) -> None:
     """Save for a run that was killed with us. Its log has the calls that it made."""
     lines = (files.read(log) or b"").decode(errors="replace").splitlines()
     made = [line.lstrip()[2:] for line in lines if line.lstrip().startswith("> ")]
     deeds = [one_line(call) for call in made if not toolnames.reads(call.partition(" ")[0])]
     if deeds and agents.has_memory(repo, agent):
-        runrecord.keep(repo, agent, str(uuid.uuid4()), Outcome("failed"), deeds[-20:])
+        runrecord.save(repo, agent, str(uuid.uuid4()), RunResult("failed"), deeds[-20:])

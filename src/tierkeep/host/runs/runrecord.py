@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from tierkeep.fleet.errands import Outcome
+from tierkeep.fleet.errands import RunResult
 from tierkeep.memory.caller import Caller
 from tierkeep.secrets.quoting import one_line
 from tierkeep.tools import calling
@@ -22,7 +22,7 @@ def _ends(text: str, most: int) -> str:
     return line if len(line) <= most else f"{line[: most // 2]} ... {line[-most // 2 :]}"
 
 
-def keep(repo: Repo, agent: str, session: str, outcome: Outcome, deeds: Sequence[str]) -> str:
+def save(repo: Repo, agent: str, session: str, outcome: RunResult, deeds: Sequence[str]) -> str:
     """Returns why it could not, or ''."""
     if outcome.status == "ok" and marks.peek(repo, session, "ever_saved"):
         return ""
@@ -38,7 +38,7 @@ def keep(repo: Repo, agent: str, session: str, outcome: Outcome, deeds: Sequence
     result: dict[str, object] = {}
     # What it said may be what a save refuses. That it ran is still worth knowing.
     for arguments in [{"add": [whole]}] * (len(parts) > 1) + [{}]:
-        result = calling.answer(repo, "memory_save", {"summary": summary, **arguments}, who, now)
+        result = calling.dispatch(repo, "memory_save", {"summary": summary, **arguments}, who, now)
         if "error" not in result:
             return ""
     return f"The run could not be recorded in memory: {result['error']}"

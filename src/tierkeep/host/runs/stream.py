@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from tierkeep.host.calls import toolnames
-from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.secrets.quoting import one_line, sanitize
 
 MOST_LOGGED = 1_000_000
 _LONGEST_LINE = 20_000_000
@@ -33,7 +33,7 @@ class Log:
     def add(self, text: str, most: int = _LONGEST_SAID) -> None:
         with self._lock, suppress(OSError):  # a full disk is no reason to end the run
             if self._file:
-                data = f"{shown(text, most)}\n".encode(errors="replace")
+                data = f"{sanitize(text, most)}\n".encode(errors="replace")
                 self._room -= len(data)
                 (self._file.write if self._room >= 0 else self._last.append)(data)
 
@@ -69,13 +69,13 @@ class Stream:
         with pipe:
             while line := pipe.readline(_LONGEST_LINE):
                 if text := line.decode(errors="replace").rstrip():
-                    (self._complain if errors else self._take)(text)
+                    (self._complain if errors else self._handle_line)(text)
 
     def _complain(self, text: str) -> None:
         self.errors.append(one_line(text, 300))
         self.log.add(text, _LONGEST_CALL)
 
-    def _take(self, text: str) -> None:
+    def _handle_line(self, text: str) -> None:
         try:
             line = json.loads(text)
             self._event(line["type"], line.get("data") or {}, main=not line.get("agentId"))

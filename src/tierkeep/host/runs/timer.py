@@ -12,7 +12,7 @@ import threading
 from dataclasses import replace
 from typing import Any
 
-from tierkeep.fleet.errands import Errand, Outcome
+from tierkeep.fleet.errands import RunRequest, RunResult
 from tierkeep.host import settings
 from tierkeep.host.runs import children, launching, runrecord
 from tierkeep.host.runs.stream import Log
@@ -35,7 +35,7 @@ class Relay:
     def is_guarded(self) -> bool:
         """Only our hook for a session's start notes its agent."""
         return bool(marks.peek(self.repo, self.session, "agent")) and not (
-            settings.disabling_hooks(self.repo) or settings.unhooked(self.repo)
+            settings.files_disabling_hooks(self.repo) or settings.hooks_file_problem(self.repo)
         )
 
     def _listen(self) -> None:
@@ -64,7 +64,7 @@ class Relay:
                 del self._answers[name]
                 return answer
 
-    def _dispatch(self, errand: Errand) -> Outcome:
+    def _dispatch(self, errand: RunRequest) -> RunResult:
         order: dict[str, object] = {
             "agentType": launching.admitted(self.repo, errand.agent),
             "prompt": errand.prompt,
@@ -73,17 +73,17 @@ class Relay:
             "seconds": errand.seconds,
         }
         answer = self._ask(order)
-        outcome = Outcome(answer["status"], answer.get("reply", ""), answer.get("cause", ""))
+        outcome = RunResult(answer["status"], answer.get("reply", ""), answer.get("cause", ""))
         if errand.must_save and agents.has_memory(self.repo, errand.agent):
-            problem = runrecord.keep(self.repo, errand.agent, answer.get("agent", ""), outcome, ())
+            problem = runrecord.save(self.repo, errand.agent, answer.get("agent", ""), outcome, ())
             outcome = replace(outcome, cause=f"{outcome.cause} {problem}".strip())
         return outcome
 
-    def run(self, errand: Errand) -> Outcome:
+    def run(self, errand: RunRequest) -> RunResult:
         try:
             outcome = self._dispatch(errand)
         except Refusal as refusal:
-            outcome = Outcome("refused", cause=str(refusal))
+            outcome = RunResult("refused", cause=str(refusal))
         log = Log(errand.log)
         log.add(f"{outcome.reply}\n{outcome.cause}".strip())
         log.close()

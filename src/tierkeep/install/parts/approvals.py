@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from tierkeep.install.draft import Draft, seconds
+from tierkeep.install.draft import PolicyBuilder, seconds
 from tierkeep.policy.compiled import ApprovalsSection
 from tierkeep.workspace import clock
 
 _RECENT_HOURS = 2
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     _approvals(draft)
     _fast_ageing(draft)
 
 
-def _fast_ageing(draft: Draft) -> None:
+def _fast_ageing(draft: PolicyBuilder) -> None:
     given = (draft.given("safety") or {}).get("fast_ageing")
     if given is True or isinstance(given, dict):
         own = {} if given is True else given
@@ -22,7 +22,7 @@ def _fast_ageing(draft: Draft) -> None:
         draft.parts["fast_ageing"] = {"topics": own.get("topics") or [], "seconds": recent}
 
 
-def _approvals(draft: Draft) -> None:
+def _approvals(draft: PolicyBuilder) -> None:
     given = draft.given("approvals")
     if not given:
         return

@@ -7,7 +7,7 @@ from typing import Any
 
 from tierkeep.install import ruling
 from tierkeep.install.comparisons import comparison
-from tierkeep.install.draft import Draft, Place
+from tierkeep.install.draft import Place, PolicyBuilder
 from tierkeep.install.ruling import listed
 from tierkeep.policy.compiled import Condition, FileAction, PathsTest
 
@@ -19,7 +19,7 @@ _ACTIONS: dict[str, list[FileAction]] = {
 }
 
 
-def _words(draft: Draft, place: Place, text: str) -> list[str]:
+def _words(draft: PolicyBuilder, place: Place, text: str) -> list[str]:
     try:
         words = shlex.split(" ".join(text.split()).replace("\\", "\\\\"))
     except ValueError:
@@ -31,14 +31,14 @@ def _words(draft: Draft, place: Place, text: str) -> list[str]:
     return words
 
 
-def _where(draft: Draft, place: Place, text: str, tools: list[str]) -> Condition:
+def _where(draft: PolicyBuilder, place: Place, text: str, tools: list[str]) -> Condition:
     try:
         return ("argument", comparison(text, of_one_tool=bool(tools) and "*" not in "".join(tools)))
     except ValueError as error:
         raise draft.file.refusal(place, f"{text[:60]!r} cannot be used: {error}.") from None
 
 
-def _refuse_lists_in_one_text(draft: Draft, place: Place, given: dict[str, Any]) -> None:
+def _refuse_lists_in_one_text(draft: PolicyBuilder, place: Place, given: dict[str, Any]) -> None:
     """`agent: a, b` is one name to YAML, so the class would never hold."""
     for key in ("agent", "command", "paths"):
         text = given.get(key)
@@ -50,7 +50,7 @@ def _refuse_lists_in_one_text(draft: Draft, place: Place, given: dict[str, Any])
             raise draft.file.refusal([*place, key], problem)
 
 
-def _conditions(draft: Draft, place: Place, given: dict[str, Any]) -> list[Condition]:
+def _conditions(draft: PolicyBuilder, place: Place, given: dict[str, Any]) -> list[Condition]:
     """The cheap ones first."""
     _refuse_lists_in_one_text(draft, place, given)
     agents, tools, commands, effects, paths, tests = (listed(given.get(key)) for key in _KEYS)
@@ -95,7 +95,7 @@ def _is_on_reads(given: dict[str, Any]) -> bool:
     return "paths" not in given
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     for name, given in (draft.given("autonomy") or {}).items():
         place = ["autonomy", str(name)]
         when = _conditions(draft, place, given)
@@ -104,5 +104,5 @@ def add_to(draft: Draft) -> None:
             raise draft.file.refusal(place, problem)
         if "unless" in given:
             when.append(("unless", _conditions(draft, [*place, "unless"], given["unless"])))
-        rule = ruling.of_policy(str(name), given, when, _about(given))
+        rule = ruling.compile_policy_rule(str(name), given, when, _about(given))
         ruling.add(draft, rule, on_reads=_is_on_reads(given))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tierkeep.install.draft import Draft
+from tierkeep.install.draft import PolicyBuilder
 from tierkeep.policy.compiled import ChangeClass, CriticalClass, SizedClass
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     given = draft.given("changes")
     if given is None:
         return

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from tierkeep.fleet.errands import permissions_from
-from tierkeep.install.draft import Draft, seconds
+from tierkeep.fleet.errands import parse_permissions
+from tierkeep.install.draft import PolicyBuilder, seconds
 from tierkeep.install.parts.data import agent_name
 from tierkeep.policy.compiled import CheckinSection
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     if draft.given("tasks") is not None:
         draft.parts["tasks"] = draft.given("tasks")
     if not draft.given("checkin"):
@@ -21,7 +21,7 @@ def add_to(draft: Draft) -> None:
     for index, name in enumerate(part.get("exclude", [])):
         agent_name(draft, ["checkin", "exclude", index], name)
     try:
-        permissions_from(part.get("permissions"))
+        parse_permissions(part.get("permissions"))
     except ValueError as error:
         raise draft.file.refusal(["checkin", "permissions"], f"{error}.") from None
     draft.parts["checkin"] = part

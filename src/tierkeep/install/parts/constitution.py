@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tierkeep.governance import constitution, instructions
-from tierkeep.install.draft import Draft
+from tierkeep.install.draft import PolicyBuilder
 from tierkeep.install.patterns import group
 
 _LIMIT = 4096
@@ -16,7 +16,7 @@ _ABOUT = {
 }
 
 
-def _path(draft: Draft, given: str) -> str:
+def _path(draft: PolicyBuilder, given: str) -> str:
     given = given.strip().replace("\\", "/")
     parts = [part for part in given.split("/") if part not in ("", ".")]
     path = "/".join(parts)
@@ -30,7 +30,7 @@ def _path(draft: Draft, given: str) -> str:
     raise draft.file.refusal(["constitution", "file"], f"`constitution.file` {problem}.")
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     given = draft.given("constitution")
     if given is None:
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from tierkeep.install.draft import Draft, Place
+from tierkeep.install.draft import Place, PolicyBuilder
 from tierkeep.install.patterns import group, pattern
 from tierkeep.policy import agents
 from tierkeep.policy.compiled import PathGroup, Pattern
@@ -13,7 +13,7 @@ from tierkeep.policy.compiled import PathGroup, Pattern
 _TOOL = "data_write"
 
 
-def keyed(draft: Draft, place: Place, text: str) -> Pattern:
+def keyed(draft: PolicyBuilder, place: Place, text: str) -> Pattern:
     """Compile a pattern that is a key. A later key overrides it, so none is negated."""
     try:
         if text.lstrip().startswith("!"):
@@ -24,7 +24,7 @@ def keyed(draft: Draft, place: Place, text: str) -> Pattern:
         raise draft.file.refusal([*place, text], problem) from None
 
 
-def from_the_root(draft: Draft, place: Place, given: str) -> str:
+def from_the_root(draft: PolicyBuilder, place: Place, given: str) -> str:
     steps = [step for step in given.strip().split("/") if step not in ("", ".")]
     if ".." in steps or not given.isprintable() or re.search(r"[\\:]", given):
         problem = f"`{place[-1]}` must be a path in the repository, with forward slashes."
@@ -32,13 +32,13 @@ def from_the_root(draft: Draft, place: Place, given: str) -> str:
     return "/".join(steps)
 
 
-def agent_name(draft: Draft, place: Place, name: str) -> str:
+def agent_name(draft: PolicyBuilder, place: Place, name: str) -> str:
     if not agents.is_name(name):
         raise draft.file.refusal(place, f"{name[:60]!r} cannot name an agent.")
     return name
 
 
-def _add_owners(draft: Draft) -> None:
+def _add_owners(draft: PolicyBuilder) -> None:
     for text, owner in (draft.given("owners") or {}).items():
         about = {"name": "owner", "what": "owned by an agent"}
         made = group(about, [keyed(draft, ["owners"], text)])
@@ -47,7 +47,7 @@ def _add_owners(draft: Draft) -> None:
         draft.parts["data"] = True
 
 
-def _governed(draft: Draft, text: str, entry: dict[str, Any]) -> PathGroup:
+def _governed(draft: PolicyBuilder, text: str, entry: dict[str, Any]) -> PathGroup:
     tools, place = entry.get("tools", [_TOOL]), ["data", text, "schema"]
     tools = [re.sub(r"^tierkeep[-/]", "", tool) for tool in tools]
     schema = from_the_root(draft, place, entry.get("schema", ""))
@@ -59,7 +59,7 @@ def _governed(draft: Draft, text: str, entry: dict[str, Any]) -> PathGroup:
     return {**made, "tools": tools, "schema": schema}
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     _add_owners(draft)
     governed = [_governed(draft, *one) for one in _entries(draft)]
     draft.paths += governed
@@ -71,5 +71,5 @@ def add_to(draft: Draft) -> None:
         draft.parts["data"] = True
 
 
-def _entries(draft: Draft) -> list[tuple[str, dict[str, Any]]]:
+def _entries(draft: PolicyBuilder) -> list[tuple[str, dict[str, Any]]]:
     return [(text, entry or {}) for text, entry in (draft.given("data") or {}).items()]

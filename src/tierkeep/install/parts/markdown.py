@@ -12,7 +12,7 @@ from tierkeep.governance.undecided import Undecided
 from tierkeep.governance.yamlfile import MAX_BYTES, YamlFile
 from tierkeep.guard import reading
 from tierkeep.install import ruling
-from tierkeep.install.draft import Draft, Place
+from tierkeep.install.draft import Place, PolicyBuilder
 from tierkeep.install.expressions import expression
 from tierkeep.policy.compiled import (
     CallField,
@@ -25,7 +25,7 @@ from tierkeep.policy.compiled import (
     Rule,
     TextOperator,
 )
-from tierkeep.secrets.quoting import one_line, shown
+from tierkeep.secrets.quoting import one_line, sanitize
 from tierkeep.workspace import decoding, front_matter
 from tierkeep.workspace.errors import Refusal
 
@@ -120,7 +120,7 @@ def _split(name: str, data: bytes) -> tuple[str, str] | None:
     if len(data) > MAX_BYTES:
         raise Refusal(f"{name} is larger than {MAX_BYTES:,} bytes.")
     try:
-        text = decoding.legible(decoding.decode(data)[0])
+        text = decoding.repair_stray_bytes(decoding.decode(data)[0])
     except ValueError as error:
         raise Refusal(f"{name} cannot be read: {error}.") from None
     header, body = front_matter.split(text)
@@ -138,7 +138,7 @@ def _names_a_read(matcher: Regex) -> bool:
         return True
 
 
-def _add(draft: Draft, name: str, file: _RuleFile, body: str) -> None:
+def _add(draft: PolicyBuilder, name: str, file: _RuleFile, body: str) -> None:
     fields = file.fields
     event = file.choice(fields, [], "event", _EVENTS)
     action = file.choice(fields, [], "action", ("warn", "block"), "warn")
@@ -164,14 +164,14 @@ def _add(draft: Draft, name: str, file: _RuleFile, body: str) -> None:
         "action": "deny" if action == "block" else "warn",
         "lifecycle": lifecycle,
         "about": f"{event}: {about}",
-        "message": shown(message, MAX_MESSAGE),
+        "message": sanitize(message, MAX_MESSAGE),
         "when": when,
     }
     needs_command = any(test[0] == "command" and test[1] != "not_contains" for test in tests)
     ruling.add(draft, rule, on_reads=event == "all" and not needs_command)
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     for name, data in sorted(draft.hookflows.items()):
         if not name.lower().endswith(".md"):
             continue

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from tierkeep.install.draft import Draft
+from tierkeep.install.draft import PolicyBuilder
 from tierkeep.policy.compiled import MeshSection
 from tierkeep.secrets import credentials, hidden
 from tierkeep.tools.rows.mesh import TOOLS
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     given: MeshSection | None = draft.given("mesh")
     if not given:
         return

@@ -7,7 +7,7 @@ from typing import Any
 
 from tierkeep.install import ruling
 from tierkeep.install.comparisons import comparison
-from tierkeep.install.draft import Draft
+from tierkeep.install.draft import PolicyBuilder
 from tierkeep.install.ruling import listed
 from tierkeep.policy.compiled import Condition, Effect, FileAction, PathsTest, SpendingTest
 
@@ -47,13 +47,13 @@ def _settings(value: Any, number: str = "") -> dict[str, Any] | None:
 
 
 def _add(
-    draft: Draft, name: str, given: dict[str, Any], ways: list[list[Condition]], about: str
+    draft: PolicyBuilder, name: str, given: dict[str, Any], ways: list[list[Condition]], about: str
 ) -> None:
-    rule = ruling.of_policy(name, given, [("any", ways)], about)
+    rule = ruling.compile_policy_rule(name, given, [("any", ways)], about)
     ruling.add(draft, rule, on_reads=any(map(ruling.may_be_a_read, listed(given.get("tools")))))
 
 
-def _spending(draft: Draft, given: dict[str, Any]) -> None:
+def _spending(draft: PolicyBuilder, given: dict[str, Any]) -> None:
     above = given.get("above", _THRESHOLD)
     if not above < 1e15:
         raise draft.file.refusal(["safety", "spending"], "the threshold must be an amount.")
@@ -73,7 +73,7 @@ def _spending(draft: Draft, given: dict[str, Any]) -> None:
     _add(draft, "spending", given, ways, f"spending more than {above}")
 
 
-def _medical(draft: Draft, given: dict[str, Any]) -> None:
+def _medical(draft: PolicyBuilder, given: dict[str, Any]) -> None:
     words = "|".join([_MEDICAL_TEXT, *map(re.escape, listed(given.get("words")))])
     try:
         speaks = comparison(rf"* matches (?:^|\W|_)(?:{words})(?:$|\W|_)", of_one_tool=False)
@@ -95,7 +95,7 @@ def _medical(draft: Draft, given: dict[str, Any]) -> None:
     _add(draft, "medical", {**defaults, **given}, ways, "a medical decision")
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     safety = draft.given("safety") or {}
     if (spending := _settings(safety.get("spending"), "above")) is not None:
         _spending(draft, spending)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from tierkeep.install.draft import Draft
+from tierkeep.install.draft import PolicyBuilder
 from tierkeep.install.parts.data import from_the_root, keyed
 from tierkeep.policy.compiled import CitedSource
 
 
-def _source(draft: Draft, name: str, tier: int) -> CitedSource:
+def _source(draft: PolicyBuilder, name: str, tier: int) -> CitedSource:
     paths = [keyed(draft, ["publishing", "sources"], name)] if name.startswith("/") else []
     return {"name": name, "tier": tier, "paths": paths}
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     given = draft.given("publishing")
     if not given or not given["paths"]:
         return

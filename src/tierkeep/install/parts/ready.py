@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import yaml
 
-from tierkeep.install.draft import Draft
+from tierkeep.install.draft import PolicyBuilder
 from tierkeep.install.patterns import group, pattern
 from tierkeep.policy import hookflows
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     for name, data in list(draft.hookflows.items()):
         if cause := hookflows.why_unread(data):
             draft.unsupported.append(f"{name} is not in force: {cause}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.guard.reading import is_matched
-from tierkeep.install.draft import Draft
+from tierkeep.install.draft import PolicyBuilder
 from tierkeep.policy.compiled import Trigger, Workflow
 from tierkeep.workspace.errors import Refusal
 
@@ -24,7 +24,7 @@ def _may_be_a_read(trigger: Trigger) -> bool:
     return any(is_matched(name) or set(name) & set("*?[") for name in names)
 
 
-def add_to(draft: Draft) -> None:
+def add_to(draft: PolicyBuilder) -> None:
     found: list[Workflow] = []
     for name, data in sorted(draft.hookflows.items()):
         if not name.lower().endswith((".yml", ".yaml")):

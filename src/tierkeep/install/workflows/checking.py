@@ -62,7 +62,7 @@ def _checked(source: str) -> list[tuple[Any, ...]]:
 
 def pieces(field: Field) -> list[str]:
     """Of a text that may hold expressions, as `syntax.split` gives them."""
-    with field.faults():
+    with field.locating_errors():
         found = syntax.split(field.text())
         for source in found[1::2]:
             _checked(source)
@@ -80,7 +80,7 @@ def condition(field: Field) -> str:
     source = "".join(f"({part})" if at % 2 else part for at, part in enumerate(parts)).strip()
     if not source:
         return "success()"
-    with field.faults():
+    with field.locating_errors():
         calls = [node[1].lower() for node in _checked(source) if node[0] == "call"]
         if expressions.STATUS.keys().isdisjoint(calls):
             source = f"success() && ({source})"

@@ -28,14 +28,14 @@ def _env(field: Field) -> dict[str, str]:
     names = field.keys()
     for name in names:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", name):
-            raise field[name].fault(f"`{name[:40]}` cannot name a variable.")
+            raise field[name].error(f"`{name[:40]}` cannot name a variable.")
     return {name: checking.template(field[name]) for name in names}
 
 
 def _timeout(field: Field, most: int) -> int:
     """0 stands for all the time that there is."""
     if not re.fullmatch(r"[0-9]{1,9}", text := field.text("0")):
-        raise field.fault("`timeout` must be a whole number of seconds.")
+        raise field.error("`timeout` must be a whole number of seconds.")
     if int(text) > most:
         field.note(f"`timeout: {text}` is cut to {most} seconds, which is all that steps get here.")
     return int(text)
@@ -44,13 +44,13 @@ def _timeout(field: Field, most: int) -> int:
 def _script(field: Field) -> Script:
     pieces = checking.pieces(field["run"])
     if not field["run"].text().strip() or posix.SLOT in field["run"].text():
-        raise field.fault("a step needs `run`, with a script.")
+        raise field.error("a step needs `run`, with a script.")
     if len(field["run"].text()) > MAX_SCRIPT:
-        raise field["run"].fault(f"a script has at most {MAX_SCRIPT:,} characters. Call a file.")
+        raise field["run"].error(f"a script has at most {MAX_SCRIPT:,} characters. Call a file.")
     text = posix.SLOT.join(pieces[::2])
     guess = "pwsh" if powershell.is_powershell(text) else "bash"
     shell = _SHELLS[field["shell"].one_of(_SHELLS, guess)]
-    with field["run"].faults():
+    with field["run"].locating_errors():
         script, whole = (powershell if shell == "pwsh" else posix).bind(text)
         if len(whole) != len(pieces[1::2]):
             raise ValueError("an expression stands where no value can")
@@ -62,7 +62,7 @@ def _script(field: Field) -> Script:
 
 def _step(field: Field, number: int, most_seconds: int) -> Step:
     if isinstance(field.value, dict) and "uses" in field:
-        raise field["uses"].fault("`uses` is not supported. Give the step a script in `run`.")
+        raise field["uses"].error("`uses` is not supported. Give the step a script in `run`.")
     field.keys(_STEP_KEYS)
     name = one_line(field["name"].text(f"Step {number}"), 100)
     return {
@@ -91,7 +91,7 @@ def compiled(name: str, data: bytes, notes: list[str]) -> Workflow | None:
         top["concurrency"].note("`concurrency` is not supported. The workflow runs without it.")
     on, steps = triggers.compiled(top), top["steps"].items()
     if not 0 < len(steps) <= MAX_STEPS:
-        raise top["steps"].fault(f"a workflow needs from 1 to {MAX_STEPS} `steps`.")
+        raise top["steps"].error(f"a workflow needs from 1 to {MAX_STEPS} `steps`.")
     most = GIT_SECONDS if all(one["kind"] in ("commit", "push") for one in on) else HOOK_SECONDS
     workflow: Workflow = {
         "name": one_line(top["name"].text() or name.rpartition("/")[2].rpartition(".")[0], 100),

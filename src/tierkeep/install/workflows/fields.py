@@ -35,27 +35,27 @@ class Field:
     def __contains__(self, key: str) -> bool:
         return key in (self.value or {})
 
-    def fault(self, problem: str) -> Refusal:
+    def error(self, problem: str) -> Refusal:
         return self.file.refusal(self.place, problem)
 
     def note(self, problem: str) -> None:
-        self.notes.append(str(self.fault(problem)))
+        self.notes.append(str(self.error(problem)))
 
     @contextmanager
-    def faults(self) -> Iterator[None]:
+    def locating_errors(self) -> Iterator[None]:
         try:
             yield
         except ValueError as error:
-            raise self.fault(f"in `{self.key}`, {str(error).rstrip('.')}.") from None
+            raise self.error(f"in `{self.key}`, {str(error).rstrip('.')}.") from None
 
     def keys(self, known: Collection[str] | None = None) -> list[str]:
         if not isinstance(self.value, dict | None):
-            raise self.fault(f"{f'`{self.key}`' if self.key else 'it'} must be a set of keys.")
+            raise self.error(f"{f'`{self.key}`' if self.key else 'it'} must be a set of keys.")
         for key in self.value or ():
             if not isinstance(key, str):
-                raise self.fault(f"the key {str(key)[:40]} must be in quotes.")
+                raise self.error(f"the key {str(key)[:40]} must be in quotes.")
             if known is not None and key not in known:
-                raise self[key].fault(f"`{key[:40]}` is not supported. {unknown(key, known)}")
+                raise self[key].error(f"`{key[:40]}` is not supported. {unknown(key, known)}")
         return list(self.value or ())
 
     def items(self) -> list[Field]:
@@ -69,7 +69,7 @@ class Field:
 
     def text(self, default: str = "") -> str:
         if isinstance(self.value, dict | list):
-            raise self.fault(f"`{self.key}` must be text, in quotes.")
+            raise self.error(f"`{self.key}` must be text, in quotes.")
         if isinstance(self.value, bool):
             return str(self.value).lower()
         return default if self.value is None else str(self.value)
@@ -78,7 +78,7 @@ class Field:
         word = self.text(default)
         if found := next((one for one in known if one.lower() == word.lower()), None):
             return found
-        raise self.fault(f"`{self.key}: {word[:40]}` is not supported. {unknown(word, known)}")
+        raise self.error(f"`{self.key}: {word[:40]}` is not supported. {unknown(word, known)}")
 
     def flag(self, default: bool) -> bool:
         return self.one_of(("true", "false"), str(default)) == "true"

@@ -35,7 +35,7 @@ def _as_code(name: str) -> ValueError:
     )
 
 
-class _Binder:
+class _PosixBinder:
     def __init__(self, text: str) -> None:
         self.text = text
         self.at = self.depth = self.counting = self.word = self.command = 0
@@ -218,6 +218,6 @@ class _Binder:
 
 def bind(text: str) -> tuple[str, list[bool]]:
     """`text` has SLOT for each expression. Also gives which values must be whole numbers."""
-    binder = _Binder(text)
+    binder = _PosixBinder(text)
     binder.commands(None)
     return "".join(binder.out).replace(SLOT, ""), binder.whole

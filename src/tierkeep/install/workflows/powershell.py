@@ -37,18 +37,18 @@ def _expanding(literal: str) -> str:
     return re.sub(f"[`${_DOUBLE}]", r"`\g<0>", literal)
 
 
-class _Binder:
+class _PowerShellBinder:
     def __init__(self, text: str) -> None:
         self.text = text
         self.at = 0
         self.out: list[str] = []
 
-    def put(self, text: str, end: int) -> None:
+    def emit(self, text: str, end: int) -> None:
         self.out.append(text)
         self.at = end
 
     def copy(self, count: int = 1) -> None:
-        self.put(self.text[self.at : self.at + count], self.at + count)
+        self.emit(self.text[self.at : self.at + count], self.at + count)
 
     def sees(self, *signs: str) -> bool:
         return self.text.startswith(signs, self.at)
@@ -56,7 +56,7 @@ class _Binder:
     def string(self, closings: tuple[str, ...], depth: int) -> None:
         while self.at < len(self.text) and not self.sees(*closings):
             if self.sees("`" + SLOT, "$" + SLOT):
-                self.put("`" + self.text[self.at], self.at + 1)
+                self.emit("`" + self.text[self.at], self.at + 1)
             elif self.sees("$("):
                 self.copy(2)
                 self.code(depth + 1)
@@ -71,17 +71,17 @@ class _Binder:
         level = 0
         while self.at < len(self.text) and (level >= 0 or not depth):
             if found := _COMMENT.match(self.text, self.at):
-                self.put(found[0], found.end())
+                self.emit(found[0], found.end())
             elif found := _HERE_LITERAL.match(self.text, self.at):
-                self.put(
+                self.emit(
                     f'@"{_expanding(found[1])}"@' if SLOT in found[0] else found[0], found.end()
                 )
             elif found := _LITERAL.match(self.text, self.at):
                 text = _expanding(re.sub(f"[{_SINGLE}]([{_SINGLE}])", r"\1", found[1]))
-                self.put(f'"{text}"' if SLOT in text else found[0], found.end())
+                self.emit(f'"{text}"' if SLOT in text else found[0], found.end())
             elif found := _WORD.match(self.text, self.at):
                 # In quotes, `.bak` after a value is text and not a member.
-                self.put(found[0] if found[0] == SLOT else f'"{found[0]}"', found.end())
+                self.emit(found[0] if found[0] == SLOT else f'"{found[0]}"', found.end())
             elif self.sees('@"'):
                 self.copy(2)
                 self.string(('\n"@',), depth)
@@ -100,7 +100,7 @@ def bind(text: str) -> tuple[str, list[bool]]:
             f"an expression is part of a script for `{found[1].split()[0]}`, where its value "
             "would run. Pass it through `env` or as an argument"
         )
-    binder = _Binder(text)
+    binder = _PowerShellBinder(text)
     binder.code(0)
     first, *rest = "".join(binder.out).split(SLOT)
     script = first + "".join(f"${{{variable(at)}}}{piece}" for at, piece in enumerate(rest))

@@ -43,7 +43,7 @@ def _globs(field: Field) -> list[str]:
     for item in field.items():
         text = item.text().strip().replace("\\", "/")
         if text in ("", "!") or len(text) > 300 or not text.isprintable():
-            raise item.fault(f"a pattern in `{field.key}` must be one line of 1 to 300 characters.")
+            raise item.error(f"a pattern in `{field.key}` must be one line of 1 to 300 characters.")
         text = re.sub(r"/$", "/**", re.sub(r"^(!?)\.?/", r"\1", text))
         # As on GitHub, `**.js` reaches into every folder, and so does `docs**`.
         text = re.sub(r"(?<![^/!])\*\*(?=[^/*])", "**/*", text)
@@ -56,7 +56,7 @@ def _globs(field: Field) -> list[str]:
             else:
                 found += [one] * bool(one)
     if len(found) > MAX_PATTERNS:
-        raise field.fault(f"`{field.key}` has more than {MAX_PATTERNS} patterns.")
+        raise field.error(f"`{field.key}` has more than {MAX_PATTERNS} patterns.")
     return found
 
 
@@ -78,7 +78,7 @@ def _filtered(kind: ChangeKind, field: Field, top: Field) -> ChangeTrigger:
 def _tool_name(field: Field, lifecycle: str) -> str:
     name = field.text().strip()
     if not name:
-        raise field.fault("a tool's trigger needs a `name`.")
+        raise field.error("a tool's trigger needs a `name`.")
     if lifecycle == "post" and is_matched(name):
         field.note(f"no workflow runs after `{name[:40]}`, since that tool only reads.")
     # Our own tools have their bare names, whichever door they come through.
@@ -133,10 +133,10 @@ def compiled(top: Field) -> list[Trigger]:
         else:
             found += [_tool(item, top) for item in on[kind].items() or [on[kind]]]
     if not on.value:
-        raise on.fault(f"a workflow needs `on`, with one of: {', '.join(_KINDS)}.")
+        raise on.error(f"a workflow needs `on`, with one of: {', '.join(_KINDS)}.")
     for key in _PATHS:
         if key in top and not any(trigger["kind"] in _FILTERS for trigger in found):
-            raise top[key].fault(f"`{key}` needs a `file`, `commit` or `push` trigger.")
+            raise top[key].error(f"`{key}` needs a `file`, `commit` or `push` trigger.")
     return found
 
 

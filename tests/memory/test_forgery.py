@@ -71,7 +71,7 @@ def check_stays_text(text, marker):
     assert [s.name for s in written.sections] == ["", "Current State", "Active Rules"]
     assert [entry.fields for entry in written.entries] == [{}, {"id": "ours"}, {}]
     assert written.entries[1].text == cleaned
-    assert written.format == "1" and not written.has_conflict()
+    assert written.format == 1 and not written.has_conflict()
     assert not re.search(r"^\[|<[\s/]*(tierkeep|system_)", written.text, re.IGNORECASE | re.M)
     assert cleaned.count("word") == text.count("word")
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from rig import Installed
 
-from tierkeep.host import scripted
+from tierkeep.hosts.copilot import scripted_model
 
 AGENTS = 30
 
 
-def answer(request: scripted.ModelRequest) -> scripted.Reply:
+def answer(request: scripted_model.ModelRequest) -> scripted_model.Reply:
     """Every tenth agent adds the same task, one is urgent, one rambles, and most are quiet."""
     number = int(re.findall(r"You are the agent area-(\d+)", request.text)[0])
     if number % 10 == 0:
@@ -30,7 +30,7 @@ def answer(request: scripted.ModelRequest) -> scripted.Reply:
 def main(folder: Path) -> bool:
     pack = Installed(folder / "repo")
     (folder / "home").mkdir()
-    with scripted.serving(scripted.ScriptedModel([], answer), str(folder / "home")) as settings:
+    with scripted_model.serving(scripted_model.ScriptedModel([], answer), str(folder / "home")) as settings:
 
         def check_in() -> tuple[float, str]:
             started = time.perf_counter()

@@ -14,12 +14,12 @@ from pathlib import Path
 from rig import Case, Installed, clean_environment
 
 from tierkeep.approvals import requests
-from tierkeep.fleet.pipelines import control
+from tierkeep.features.pipelines import control
 from tierkeep.memory import tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import MARKER
 from tierkeep.policy import current
-from tierkeep.tools import calling
+from tierkeep.tools import dispatch
 from tierkeep.workspace import clock, journal
 from tierkeep.workspace.repo import Repo
 
@@ -67,7 +67,7 @@ def add_work(repo: Repo, now: float) -> None:
         control.start(scope, "use-case", sentence(), {}, now)
     for number in range(RECORDS):
         record = {"scope": "case-0", "role": f"role-{number % 5}", "text": sentence()}
-        calling.call(repo, "scope_record", record, Caller("default"), now)
+        dispatch.call(repo, "scope_record", record, Caller("default"), now)
     for number in range(REQUESTS):
         request = requests.ApprovalRequest("exception", f"agent-{number}", number)
         request.summary, request.detail = "make one call", sentence()
@@ -90,7 +90,7 @@ def fill_journal(repo: Repo, now: float) -> None:
             repo, "denial", now - dice.uniform(0, 20 * clock.DAY), call="push", **facts
         )
     for _ in range(20):
-        calling.call(repo, "memory_save", {"summary": sentence()}, Caller("agent-7"), now)
+        dispatch.call(repo, "memory_save", {"summary": sentence()}, Caller("agent-7"), now)
 
 
 class Visitor:

@@ -25,10 +25,10 @@ from fnmatch import fnmatch
 from pathlib import Path
 from unittest import mock
 
-from tierkeep.guard.judge import judge
+from tierkeep.guard.call_check import judge
 from tierkeep.guard.paths import PathGuard
-from tierkeep.host.calls.payload import ToolCall
-from tierkeep.host.calls.toolcalls import effects_of
+from tierkeep.hosts.copilot.payload import ToolCall
+from tierkeep.hosts.copilot.tool_calls import effects_of
 from tierkeep.policy import current
 from tierkeep.shell import TooComplex
 from tierkeep.workspace.repo import Repo

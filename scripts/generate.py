@@ -6,18 +6,19 @@ from pathlib import Path
 
 import references
 
-from tierkeep.install import compiler, prettyjson
-from tierkeep.workspace import sources
+from tierkeep.install import policy_compiler
+from tierkeep.workspace.text import pretty_json
+from tierkeep.workspace import package_files
 
 PROJECT = Path(__file__).resolve().parent.parent
 
 
 def generated() -> dict[str, bytes]:
-    policy = compiler.compile_policy((PROJECT / "safety/policy.yml").read_bytes())
-    schema = compiler.schema(sources.pack_files())
+    policy = policy_compiler.compile_policy((PROJECT / "safety/policy.yml").read_bytes())
+    schema = policy_compiler.schema(package_files.pack_files())
     return {
-        "safety/policy.schema.json": prettyjson.dump(schema),
-        "safety/policy.json": prettyjson.dump(policy),
+        "safety/policy.schema.json": pretty_json.dump(schema),
+        "safety/policy.json": pretty_json.dump(policy),
         "docs/commands.md": references.commands().encode(),
         "docs/tool-reference.md": references.tools().encode(),
         "docs/policy.md": references.policy(schema).encode(),

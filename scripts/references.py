@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tierkeep.cli import parser
-from tierkeep.install.mistakes import alternatives
-from tierkeep.tools.catalogue import TOOLS
-from tierkeep.tools.schema import Tool
+from tierkeep.policy.compiler.schema_errors import alternatives
+from tierkeep.tools.registry import TOOLS
+from tierkeep.tools.definition import Tool
 
 Schema = dict[str, Any]
 

@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tierkeep.approvals import asking
+from tierkeep.approvals import escalation
 from tierkeep.approvals.requests import ApprovalRequest
-from tierkeep.fleet.pipelines import control
+from tierkeep.features.pipelines import control
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
-from tierkeep.tools import calling
+from tierkeep.tools import dispatch
 from tierkeep.workspace import journal
 from tierkeep.workspace.clock import DAY, HOUR
 from tierkeep.workspace.repo import Repo
@@ -115,7 +115,7 @@ class Showcase:
         self.run(sys.executable, "-m", "tierkeep", *words, stdin=stdin)
 
     def tool(self, name: str, agent: str, ago: float, /, **arguments: Any) -> dict[str, Any]:
-        result = calling.call(self.repo, name, arguments, Caller(agent), self.now - ago)
+        result = dispatch.call(self.repo, name, arguments, Caller(agent), self.now - ago)
         if "error" in result and "request" not in result:
             sys.exit(f"{name}: {result['error']}")
         return result
@@ -175,7 +175,7 @@ class Showcase:
         refund = ApprovalRequest("approval", "support", "refund")
         refund.summary, refund.fallback = "refund order 5521", "tell the customer that it waits"
         refund.detail = 'shop-refund: {"order": 5521, "amount": 240}'
-        asking.submit(self.repo, current.load(self.repo), refund, self.now - 300)
+        escalation.submit(self.repo, current.load(self.repo), refund, self.now - 300)
 
     def rollback(self) -> None:
         call = {"sessionId": "showcase", "cwd": str(self.root), "toolName": "bash"}

@@ -10,7 +10,7 @@ import pytest
 
 from support.doc_examples import example, examples
 from support.project import CHECKOUT, MEMORY
-from tierkeep.tools.catalogue import TOOLS
+from tierkeep.tools.registry import TOOLS
 
 pytestmark = pytest.mark.slow
 

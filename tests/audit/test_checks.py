@@ -5,8 +5,8 @@ from datetime import datetime
 import pytest
 
 from support.project import MEMORY, Project
-from tierkeep.audit import figures, running
-from tierkeep.memory import saving, store, tiers
+from tierkeep.audit import statistics, runner
+from tierkeep.memory import save, store, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
 from tierkeep.workspace import clock, journal
@@ -25,7 +25,7 @@ class Home:
         self.policy = current.load(self.repo)
         self.memory = store.AgentMemory(self.repo, self.policy, "default")
         shutil.rmtree(project / MEMORY)
-        saving.create(self.memory, NOW)
+        save.create(self.memory, NOW)
 
     def put(self, section, text, updated="2026-05-20"):
         tier = tiers.tier_of(section)
@@ -33,16 +33,16 @@ class Home:
         self.project.write(f"{MEMORY}/{tier.file}", blank.replace(section, f"{section}\n\n{text}"))
 
     def subjects(self, now=NOW):
-        return running.subjects(self.repo, self.policy, now)
+        return runner.subjects(self.repo, self.policy, now)
 
     def findings(self, now=NOW):
-        return running.run_checks(self.subjects(now))
+        return runner.run_checks(self.subjects(now))
 
     def found(self, now=NOW):
         return [finding.check.name for finding in self.findings(now)]
 
     def fix(self):
-        return running.apply_fixes(self.subjects())
+        return runner.apply_fixes(self.subjects())
 
 
 @pytest.fixture
@@ -66,8 +66,8 @@ def table_home(reused):
 def test_tiers_that_tools_have_filled_to_the_brim_give_no_finding(home):
     for number in range(30):
         add = [{"section": "Current State", "text": f"Note {number}: " + "word " * 40}]
-        saving.save(home.memory, Caller("default"), {"summary": "Did it today", "add": add}, NOW)
-    saving.log(home.memory, Caller("default"), "fix", "the build", NOW)
+        save.save(home.memory, Caller("default"), {"summary": "Did it today", "add": add}, NOW)
+    save.log(home.memory, Caller("default"), "fix", "the build", NOW)
     assert home.memory.read(tiers.WORKING).size > 4700
     assert home.found() == home.found(NOW + 400 * clock.DAY) == []
 
@@ -197,7 +197,7 @@ def test_a_shared_file_is_reported_only_past_its_budget(home):
 
 def test_a_citation_becomes_a_finding_when_its_file_changes(home):
     asked = {"add": [{"section": STATE, "text": "It prints", "cites": ["src/app.py"]}]}
-    [added] = saving.save(home.memory, Caller("default"), asked, NOW)["added"]
+    [added] = save.save(home.memory, Caller("default"), asked, NOW)["added"]
     assert home.found() == []
     home.project.write("src/app.py", "pass\n")
     [finding] = home.findings()
@@ -221,7 +221,7 @@ def test_files_that_are_kept_per_clone_may_be_absent(home):
 def test_an_agent_that_has_only_saved_to_one_tier_lacks_nothing(home):
     home.project.write(".github/agents/new.agent.md", "---\ndescription: New\n---\n")
     assert home.found() == []
-    saving.save(
+    save.save(
         store.AgentMemory(home.repo, home.policy, "new"), Caller("new"), {"summary": "A"}, NOW
     )
     assert home.found() == []
@@ -260,7 +260,7 @@ def test_status_counts_from_the_journal_and_from_the_tiers(home):
         journal.log_event(home.repo, "read", NOW - days * clock.DAY, agent="default", of="other")
 
     def fleet():
-        return figures.totals(figures.measure_agents(home.repo, home.policy, NOW))
+        return statistics.totals(statistics.measure_agents(home.repo, home.policy, NOW))
 
     expected = {"stale": 1, "promotions": 1, "cross_agent_reads": 2, "cross_agent_references": 1}
     assert fleet().items() >= {**expected, "template_compliance": 66}.items()

@@ -16,9 +16,9 @@ from support.dashboard import Client, running_dashboard
 from support.doc_examples import example
 from support.project import CHECKOUT, request_in
 from support.terminal import on_terminal
-from tierkeep.approvals import peers, people
+from tierkeep.approvals import peers, human_check
 from tierkeep.dashboard.access import LINK_MINUTES, Access
-from tierkeep.dashboard.gate import MOST_FORM_BYTES
+from tierkeep.dashboard.auth import MOST_FORM_BYTES
 from tierkeep.workspace.repo import Repo
 
 pytestmark = pytest.mark.slow
@@ -205,19 +205,19 @@ def test_the_process_at_the_other_end_is_found_and_one_that_left_is_no_person(pr
             child.communicate(b"\n")
         with connection:
             assert connection.recv(1) == b""
-            assert "did not wait" in people.evidence_of_agent(repo, peers.identify(client, own))
+            assert "did not wait" in human_check.evidence_of_agent(repo, peers.identify(client, own))
     assert [line[0].id for line in peer.lines] == [child.pid]
-    assert people.evidence_of_agent(repo, peer) is None
-    assert "agent's command" in people.evidence_of_agent(repo, peer, ("TIERKEEP_STEP",))
+    assert human_check.evidence_of_agent(repo, peer) is None
+    assert "agent's command" in human_check.evidence_of_agent(repo, peer, ("TIERKEEP_STEP",))
 
 
 def test_a_sender_that_cannot_be_seen_is_doubted_only_while_an_agents_command_runs(project):
     repo, call = Repo(str(project.root)), {"command": "make"}
-    assert people.why_unverified(repo, peers.Peer()) is None
+    assert human_check.why_unverified(repo, peers.Peer()) is None
     project.before("bash", call)
-    assert "cannot be seen" in people.why_unverified(repo, peers.Peer())
+    assert "cannot be seen" in human_check.why_unverified(repo, peers.Peer())
     project.after("bash", call)
-    assert people.why_unverified(repo, peers.Peer()) is None
+    assert human_check.why_unverified(repo, peers.Peer()) is None
 
 
 def test_a_grant_is_of_what_the_page_showed(project, person):

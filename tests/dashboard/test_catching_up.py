@@ -7,10 +7,10 @@ import pytest
 from support.dashboard import running_dashboard
 from support.project import MEMORY
 from tierkeep.dashboard.backlog import Backlog
-from tierkeep.dashboard.survey import AT_ONCE, Survey
+from tierkeep.dashboard.status_cache import AT_ONCE, Survey
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
-from tierkeep.recall import search
+from tierkeep.memory.search import searcher
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo
 
@@ -78,7 +78,7 @@ def test_a_search_that_cannot_wait_says_so_and_gives_nothing_stale(project, repo
     memory = AgentMemory(repo, current.load(repo), "default")
 
     def found(word, **limit):
-        answer = search.search(memory, word, {"tier": "working"}, 100, **limit)
+        answer = searcher.search(memory, word, {"tier": "working"}, 100, **limit)
         return len(answer["results"]), answer.get("behind", False)
 
     write_agents(project, "blue")
@@ -94,9 +94,9 @@ def test_indexing_in_steps_leaves_nothing_out(project, repo):
     write_agents(project, "blue")
     project.write(f"{MEMORY}/core.md", "## Mission\n- Keep the blue queue short\n")
     memory = AgentMemory(repo, current.load(repo), "default")
-    steps = next(n for n in range(10_000) if not search.catch_up(memory, 3000))
+    steps = next(n for n in range(10_000) if not searcher.catch_up(memory, 3000))
     assert steps > 5
-    assert len(search.search(memory, "blue", {}, 100, most_bytes=1)["results"]) == MANY + 1
+    assert len(searcher.search(memory, "blue", {}, 100, most_bytes=1)["results"]) == MANY + 1
 
 
 def test_the_backlog_waits_for_a_request_and_outlives_a_job_that_fails():

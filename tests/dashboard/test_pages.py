@@ -8,7 +8,7 @@ import pytest
 
 from support.doc_examples import example
 from support.project import MEMORY, request_in
-from tierkeep.approvals import asking
+from tierkeep.approvals import escalation
 from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
@@ -146,7 +146,7 @@ def test_a_refused_answer_is_kept_though_its_request_is_on_a_later_page(project,
     repo = Repo(str(project.root))
     for number in range(16):
         request = ApprovalRequest("clarification", "default", number)
-        asking.submit(repo, current.load(repo), request, time.time() - 100 + number)
+        escalation.submit(repo, current.load(repo), request, time.time() - 100 + number)
     seen = person.get("requests?page=2").seen(request.id)
     form = {"do": "answer", "seen": seen, "text": "long " * 900}
     assert "long " * 900 in person.post(f"requests/{request.id}", form).html
@@ -208,7 +208,7 @@ def test_a_command_to_copy_is_quoted(project, person):
 def test_a_request_that_timed_out_can_be_reopened(project, person):
     repo, request = Repo(str(project.root)), ApprovalRequest("approval", "default", "refund")
     request.summary = "refund an order"
-    asking.submit(repo, current.load(repo), request, time.time() - 86_400)
+    escalation.submit(repo, current.load(repo), request, time.time() - 86_400)
     assert "refund an order" not in person.get("requests").text
     page = person.answer(request.id, "reopen", "lapsed").text
     assert "waits again" in page and "refund an order" in page

@@ -15,8 +15,8 @@ from support.mcp_client import RawClient, request
 from support.project import MEMORY, Project, request_in
 from support.requirements import package_index_variables, require_program
 from tierkeep.install import archive
-from tierkeep.tools.catalogue import TOOLS
-from tierkeep.workspace import sources
+from tierkeep.tools.registry import TOOLS
+from tierkeep.workspace import package_files
 
 pytestmark = pytest.mark.slow
 
@@ -211,7 +211,7 @@ def test_a_persons_check_installs_once_and_an_upgrade_keeps_working_offline(clon
     first = clone.tierkeep("check")
     assert (first.returncode, first.stderr[:10]) == (0, "Installing")
     clone.env = offline
-    files = sources.engine_files()
+    files = package_files.engine_files()
     files["tierkeep/_pack/hooks/requirements.txt"] += b"# A later release pins other versions.\n"
     clone.write(".github/tierkeep/engine.zip", archive.build(files))
     later = clone.tierkeep("skill", "list")
@@ -227,7 +227,7 @@ def test_a_download_that_does_not_match_its_hash_is_not_installed(clone, tmp_pat
         wheel.writestr(f"{about}/METADATA", "Metadata-Version: 2.1\nName: pathspec\nVersion: 1.0\n")
         wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr(f"{about}/RECORD", "")
-    files = sources.engine_files()
+    files = package_files.engine_files()
     pinned = f"pathspec==1.0 --hash=sha256:{'0' * 64}\n"
     files["tierkeep/_pack/hooks/requirements.txt"] = pinned.encode()
     clone.write(".github/tierkeep/engine.zip", archive.build(files))

@@ -6,7 +6,7 @@ import pytest
 from support.project import CHECKOUT, MEMORY
 from support.requirements import require_program
 from tierkeep.install import archive
-from tierkeep.workspace import sources
+from tierkeep.workspace import package_files
 from tierkeep.workspace.digests import text_digest
 
 pytestmark = pytest.mark.slow
@@ -66,7 +66,7 @@ def test_a_file_that_an_earlier_init_wrote_is_brought_up_to_date(project):
 
 
 def test_a_newer_pack_is_never_downgraded(project):
-    newer = sources.engine_files() | {"tierkeep/__init__.py": b'__version__ = "10.0.0"\n'}
+    newer = package_files.engine_files() | {"tierkeep/__init__.py": b'__version__ = "10.0.0"\n'}
     project.write(".github/tierkeep/engine.zip", archive.build(newer))
     before = project.files()
     done = project.tierkeep("init")

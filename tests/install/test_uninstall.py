@@ -6,7 +6,9 @@ import pytest
 from support.doc_examples import example
 from support.project import MEMORY, Project
 from support.requirements import HOOK_SHELLS
-from tierkeep.install import entries, jsonc, mcpconfig
+from tierkeep.hosts.copilot import hook_entries
+from tierkeep.workspace.text import jsonc
+from tierkeep.hosts.copilot import mcp_config
 from tierkeep.workspace.digests import digest, text_digest
 
 pytestmark = pytest.mark.slow
@@ -163,9 +165,9 @@ def test_lines_that_now_hide_a_private_file_stay(bare):
     ],
 )
 def test_mcp_json_gets_its_very_bytes_back(before):
-    noted = "" if before is None or mcpconfig.servers(before) else digest(before)
-    added = mcpconfig.with_server(before, entries.mcp_server())
-    assert mcpconfig.without_server(added, noted) == before
+    noted = "" if before is None or mcp_config.servers(before) else digest(before)
+    added = mcp_config.with_server(before, hook_entries.mcp_server())
+    assert mcp_config.without_server(added, noted) == before
 
 
 @pytest.mark.parametrize(
@@ -177,7 +179,7 @@ def test_mcp_json_gets_its_very_bytes_back(before):
     ],
 )
 def test_our_server_goes_from_wherever_it_was_moved_to(servers):
-    after = mcpconfig.without_server(f'{{"mcpServers": {{{servers}}}}}'.encode())
+    after = mcp_config.without_server(f'{{"mcpServers": {{{servers}}}}}'.encode())
     assert jsonc.load(after) == {"mcpServers": {"a": {}}} and b"A" in after and b"B" in after
 
 

@@ -7,7 +7,7 @@ from support.copilot import bash, copilot, create, save
 from support.project import MEMORY
 from tierkeep import __version__
 from tierkeep.install import archive, differences
-from tierkeep.workspace import sources
+from tierkeep.workspace import package_files
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +19,7 @@ POLICY = ".github/tierkeep/policy.yml"
 @pytest.fixture
 def older(bare, tmp_path):
     """Set up by an earlier engine, with other skills, another launcher and another policy."""
-    engine = sources.engine_files()
+    engine = package_files.engine_files()
     start = engine["tierkeep/__init__.py"]
     engine["tierkeep/__init__.py"] = start.replace(f'"{__version__}"'.encode(), b'"0.0.9"')
     for name in (

@@ -7,7 +7,7 @@ from support.project import MEMORY
 from tierkeep.memory import store, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
-from tierkeep.tools.calling import call
+from tierkeep.tools.dispatch import call
 from tierkeep.workspace.repo import Repo
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -11,7 +11,7 @@ import sys
 import time
 
 from tierkeep.memory.caller import Caller
-from tierkeep.tools.calling import call
+from tierkeep.tools.dispatch import call
 from tierkeep.workspace.repo import Repo
 
 root, saves, *fault = sys.argv[1:]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tierkeep.memory import saving
+from tierkeep.memory import save
 from tierkeep.workspace import files, journal
 from tierkeep.workspace.errors import Refusal
 
@@ -155,7 +155,7 @@ def test_the_journal_says_who_saved_and_keeps_both_versions_even_after_a_torn_li
 def test_the_journal_keeps_two_logs_and_just_the_blobs_that_they_name(agent, monkeypatch):
     monkeypatch.setattr(journal, "ROTATE_AT", 1000)
     for number in range(20):
-        saving.save(agent.memory, agent.caller, adding(f"Fact {number}"), agent.now)
+        save.save(agent.memory, agent.caller, adding(f"Fact {number}"), agent.now)
     changed = [file for line in journal.lines(agent.repo) for file in line["files"]]
     named = {file[when] for file in changed for when in ("before", "after")}
     assert 3 < len(changed) < 10

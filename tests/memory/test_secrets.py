@@ -1,6 +1,6 @@
 import pytest
 
-from tierkeep.secrets import credentials, hidden
+from tierkeep.workspace.text import credentials, hidden_characters
 
 BODY = "aB3dE5fG7h" * 10
 DASHES = "-" * 5
@@ -86,7 +86,7 @@ def test_a_hidden_character_is_refused_by_its_number(agent):
     for char in HIDDEN:
         reason = agent.refused(summary=f"mind{char}this")
         assert f"U+{ord(char[-1]):04X}" in reason and reason.isascii() and "mind" not in reason
-        assert hidden.find(hidden.reveal(f"mind{char}this")) is None
+        assert hidden_characters.find(hidden_characters.reveal(f"mind{char}this")) is None
 
 
 def test_what_a_person_pasted_is_made_safe_on_loading(agent):

@@ -13,7 +13,7 @@ import pytest
 
 from support.project import CHECKOUT
 from support.requirements import require_program
-from tierkeep.host import scripted
+from tierkeep.hosts.copilot import scripted_model as scripted
 
 # The CLI unpacks itself into a cache, which takes seconds, so all tests share one.
 CACHE = CHECKOUT / ".tools" / "cache"

@@ -4,7 +4,7 @@ import json
 import time
 
 from tierkeep.memory import caller
-from tierkeep.tools import calling
+from tierkeep.tools import dispatch
 from tierkeep.workspace.repo import Repo
 
 
@@ -38,7 +38,7 @@ class GatedRepo:
 
     def call(self, tool, arguments, agent="default"):
         who, repo = caller.from_stamp(self.stamp(agent)), Repo(str(self.project.root))
-        return calling.call(repo, tool, arguments, who, time.time())
+        return dispatch.call(repo, tool, arguments, who, time.time())
 
     def commit(self, *paths, agent="default", **more):
         return self.call("dev_commit", {"message": "Work", "paths": list(paths), **more}, agent)

@@ -18,13 +18,13 @@ from urllib.parse import quote
 
 from support.project import Project
 from support.requirements import require_library, require_program
-from tierkeep.fleet.mesh import sqlite
-from tierkeep.fleet.mesh.settings import VARIABLE
-from tierkeep.install import archive, compiler
+from tierkeep.features.mesh import sqlite
+from tierkeep.features.mesh.settings import VARIABLE
+from tierkeep.install import archive, policy_compiler
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
-from tierkeep.tools import calling
-from tierkeep.workspace import sources
+from tierkeep.tools import dispatch
+from tierkeep.workspace import package_files
 from tierkeep.workspace.repo import Repo
 
 PASSWORD = "tangerine-4711"
@@ -104,9 +104,9 @@ def new_database(folder):
 
 @cache
 def _patient_engine(with_the_store):
-    engine = sources.engine_files()
-    engine["tierkeep/host/hooks/hook.py"] += b"DEADLINE = 500\n"
-    engine["tierkeep/host/hooks/meshnews.py"] += b"_WAIT, _LATEST = 100, 400\n" * with_the_store
+    engine = package_files.engine_files()
+    engine["tierkeep/hooks/entry_point.py"] += b"DEADLINE = 500\n"
+    engine["tierkeep/features/mesh/hooks.py"] += b"_WAIT, _LATEST = 100, 400\n" * with_the_store
     return archive.build(engine)
 
 
@@ -122,7 +122,7 @@ class Workspace(Project):
     def call(self, tool, at=None, **arguments):
         """Call a tool in this process, as if the time were `at`."""
         now = time.time() if at is None else at
-        return calling.call(Repo(str(self.root)), tool, arguments, Caller("default"), now)
+        return dispatch.call(Repo(str(self.root)), tool, arguments, Caller("default"), now)
 
     def send(self, to, text, **more):
         result = self.call("send_message", to=to, text=text, **more)
@@ -161,7 +161,7 @@ class Mesh:
         shutil.copytree(self.template / ".github", workspace / ".github")
         workspace.be_patient()
         workspace.set_policy(policy)
-        compiled = compiler.compile_policy(policy.encode(), {})
+        compiled = policy_compiler.compile_policy(policy.encode(), {})
         workspace.write(current.COMPILED, json.dumps(compiled))
         workspace.commit()
         return workspace

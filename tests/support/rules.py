@@ -2,12 +2,12 @@
 
 import json
 
-from tierkeep.governance import rules
+from tierkeep.rules import evaluator
 from tierkeep.guard.paths import PathGuard
-from tierkeep.host.calls import deeds
-from tierkeep.host.calls.payload import ToolCall
-from tierkeep.host.hooks import before
-from tierkeep.install.compiler import compile_policy
+from tierkeep.hooks import actions
+from tierkeep.hosts.copilot.payload import ToolCall
+from tierkeep.hooks import pre_tool_use
+from tierkeep.install.policy_compiler import compile_policy
 from tierkeep.policy.model import Policy
 from tierkeep.workspace.repo import Repo
 
@@ -27,8 +27,8 @@ def compile_rules(settings="", **files):
 def matching_rules(root, policy, tool, arguments, agent="default"):
     """The rules that match a tool call, with the deciding one first."""
     guard, call = PathGuard(Repo(str(root)), policy, agent, {}), ToolCall(tool, arguments)
-    effects, _ = before.examine(call, str(root), guard)
-    return rules.matches(policy, deeds.from_call(call, effects, str(root), guard))
+    effects, _ = pre_tool_use.examine(call, str(root), guard)
+    return evaluator.matches(policy, actions.from_call(call, effects, str(root), guard))
 
 
 def deciding_action(*call, **more):

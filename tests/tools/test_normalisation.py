@@ -9,7 +9,7 @@ from support.copilot import bash, copilot, save, use
 from support.gates import GatedRepo
 from support.project import MEMORY, request_in
 from tierkeep.tools import validation
-from tierkeep.tools.catalogue import TOOLS, normalize_arguments
+from tierkeep.tools.registry import TOOLS, normalize_arguments
 
 # Where a placeholder is a value: it clears a task's field, or it is the JSON to be written.
 TASK_FIELDS = {

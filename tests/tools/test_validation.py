@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from tierkeep.tools import validation
-from tierkeep.tools.catalogue import TOOLS
+from tierkeep.tools.registry import TOOLS
 from tierkeep.workspace import jsontext
 
 # Those that the validator knows.

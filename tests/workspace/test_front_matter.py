@@ -2,9 +2,9 @@
 
 import pytest
 
-from tierkeep.governance.publishing import pages
+from tierkeep.features.gates.publishing import pages
 from tierkeep.memory import markdown
-from tierkeep.workspace import decoding, front_matter
+from tierkeep.workspace import text_files, front_matter
 
 AGENT = ".github/agents/job.agent.md"
 SAVED_AS = {
@@ -54,7 +54,7 @@ def test_a_text_without_front_matter_is_all_body(text):
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_file_reads_like_a_clean_one_however_it_was_saved(form):
-    text, _ = decoding.decode(SAVED_AS[form]("---\na: 1\n---\nOne\nTwo\n"))
+    text, _ = text_files.decode(SAVED_AS[form]("---\na: 1\n---\nOne\nTwo\n"))
     assert [part.lstrip("\n") for part in front_matter.split(text)] == ["a: 1\n", "One\nTwo\n"]
 
 

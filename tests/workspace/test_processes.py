@@ -27,11 +27,11 @@ STARTS_OR_SIGNALS = re.compile(
 # What other modules may use all the same.
 EXCEPTIONS = {
     # This opens the person's browser, which is not a child to wait for.
-    "dashboard/serving.py": {"webbrowser.open"},
+    "dashboard/server.py": {"webbrowser.open"},
     # This only quotes a command line for a Windows script.
-    "fleet/shim.py": {"subprocess", "subprocess.list2cmdline"},
+    "features/unattended/shim.py": {"subprocess", "subprocess.list2cmdline"},
     # Signal 0 only asks whether a process exists, and every hook would pay for another import.
-    "workspace/calls.py": {"os.kill"},
+    "workspace/open_calls.py": {"os.kill"},
     # This runs `ps`. It cannot import `processes`, which imports it.
     "workspace/process_table.py": {"subprocess", "subprocess.run", "subprocess.TimeoutExpired"},
 }

@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tierkeep.api import masking, plain, state
-from tierkeep.api.claims import CallLock
-from tierkeep.api.faults import spared
+from tierkeep.api import masks, json_values, state
+from tierkeep.api.call_claims import CallLock
+from tierkeep.api.error_isolation import spared
 from tierkeep.api.options import AwareOptions
-from tierkeep.api.place import Place
+from tierkeep.api.location import Place
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 
@@ -61,7 +61,7 @@ class WrappedCall:
         self._key = spared("compare the call", self._identify) if keeps_results else None
 
     def _identify(self) -> str:
-        call = state.digest(self._options.name, plain.identity(self._arguments))
+        call = state.digest(self._options.name, json_values.identity(self._arguments))
         if self._options.once_within:
             name = state.digest(self._place.server, str(self._user), call)
             self._claim = CallLock(os.path.join(state.folder_of(self._place.repo()), "calls", name))
@@ -152,11 +152,11 @@ class WrappedCall:
         options = self._options
         words = [f"{self._place.server}.{options.name}", self._outcome]
         if self._shows_user and self._user:
-            words.append(masking.tag(key, "user", self._user))
+            words.append(masks.tag(key, "user", self._user))
         for name in dict.fromkeys([*options.private, *(options.log or ())]):
             is_private = name in options.private or _PERSONAL_NAME.search(name)
-            hide = masking.whole if is_private else masking.mask
-            words.append(f"{name}={hide(key, plain.words(self._arguments.get(name)))}")
+            hide = masks.whole if is_private else masks.mask
+            words.append(f"{name}={hide(key, json_values.words(self._arguments.get(name)))}")
         return " ".join(words)
 
 

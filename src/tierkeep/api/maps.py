@@ -8,7 +8,7 @@ import re
 
 from tierkeep.api import state
 from tierkeep.api.memory import Memory
-from tierkeep.memory import records, shared, store, tiers
+from tierkeep.memory import records, file_names, store, tiers
 from tierkeep.policy import current
 from tierkeep.workspace import clock, files, journal
 from tierkeep.workspace.errors import Refusal
@@ -63,7 +63,7 @@ class Map:
 
     def _in_archive(self) -> dict[str, str]:
         """The pairs that left the tier only because it was full."""
-        folder, found = self._memory.path(shared.ARCHIVE), []
+        folder, found = self._memory.path(file_names.ARCHIVE), []
         for name in files.list_dir(self._repo.path(folder)):
             data = self._memory.read_file(f"{folder}/{name}") if name.endswith(".md") else None
             if data and self._label.encode() in data:

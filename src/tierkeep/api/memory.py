@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from tierkeep.memory.caller import Caller
-from tierkeep.tools import calling
+from tierkeep.tools import dispatch
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo, find_root
 
@@ -54,7 +54,7 @@ class Memory:
         self._repo = repo_around(root)
 
     def _call(self, tool: str, /, **arguments: object) -> Result:
-        result = calling.call(self._repo, tool, _plain(arguments), self._caller, time.time())
+        result = dispatch.call(self._repo, tool, _plain(arguments), self._caller, time.time())
         if "error" in result:
             raise Refusal(str(result.pop("error")), **result)
         return result

@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
-from tierkeep.api import maps, masking, state, wrapping
-from tierkeep.api.faults import spared, written
+from tierkeep.api import maps, masks, state, wrapper
+from tierkeep.api.error_isolation import spared, written
 from tierkeep.api.invocation import CallContext, User, WrappedCall
 from tierkeep.api.memory import Folder
 from tierkeep.api.options import AwareOptions, check_seconds, is_error
-from tierkeep.api.place import Place
+from tierkeep.api.location import Place
 from tierkeep.workspace.errors import Refusal
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,7 +44,7 @@ class ToolMemory:
         self._place = Place(server, agent, os.path.abspath(root))
         self._user = user or _account()
         self._tools: set[str] = set()
-        self._current: wrapping.Current = ContextVar("tierkeep", default=None)
+        self._current: wrapper.Current = ContextVar("tierkeep", default=None)
 
     def aware(
         self,
@@ -86,7 +86,7 @@ class ToolMemory:
                 bound.apply_defaults()
                 return WrappedCall(self._place, options, self._user, bound.arguments)
 
-            return cast(F, wrapping.wrap(function, begin, self._current))
+            return cast(F, wrapper.wrap(function, begin, self._current))
 
         return decorate
 
@@ -135,4 +135,4 @@ class ToolMemory:
 
     def log(self, verb: str, text: str) -> bool:
         """Add to the shared log, with phone numbers and addresses hashed. Says whether it did."""
-        return self._place.log(verb, lambda key: f"{self._place.server} {masking.mask(key, text)}")
+        return self._place.log(verb, lambda key: f"{self._place.server} {masks.mask(key, text)}")

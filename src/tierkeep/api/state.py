@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
-from tierkeep.api import plain
+from tierkeep.api import json_values
 from tierkeep.workspace import files, formats
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -85,7 +85,7 @@ class ServerState:
             return self._read(database, key)
 
     def put(self, key: str, value: object, seconds: float) -> None:
-        text = plain.dumps(value)
+        text = json_values.dumps(value)
         if len(text) > MAX_VALUE_BYTES:
             raise ValueError(f"The value is larger than {MAX_VALUE_BYTES:,} bytes as JSON.")
         with self._transaction() as database:

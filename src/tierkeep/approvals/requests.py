@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.approvals import keeping, seals
+from tierkeep.approvals import store, signatures
 from tierkeep.approvals.model import FOR_A_CALL as FOR_A_CALL
 from tierkeep.approvals.model import RETENTION_SECONDS as RETENTION_SECONDS
 from tierkeep.approvals.model import TIMED_OUT as TIMED_OUT
@@ -24,39 +24,39 @@ _OUTCOME_STANDS = clock.HOUR
 
 def create(repo: Repo, request: ApprovalRequest, now: float) -> ApprovalRequest:
     """Put a request to a person. Asking again gives the one that stands, with any answer."""
-    with keeping.lock(repo):
-        standing = keeping.read(repo, request.id, now)
+    with store.lock(repo):
+        standing = store.read(repo, request.id, now)
         if standing and standing.stands(now):
             return standing
         request.created, request.expires, request.serial = now, now + request.lifetime, new_id()
-        keeping.store(repo, request)
+        store.store(repo, request)
         facts = {"type": request.kind, "fallback": request.fallback} if request.awaited else {}
-        keeping.note(repo, "request", request, now, summary=request.summary, **facts)
+        store.note(repo, "request", request, now, summary=request.summary, **facts)
     return request
 
 
 def withdraw(repo: Repo, request_id: str, now: float) -> None:
     """Take back a request that no longer needs an answer."""
-    with keeping.lock(repo):
-        if standing := keeping.read(repo, request_id, now):
-            keeping.remove(repo, request_id)
-            keeping.note(repo, "withdrawn", standing, now)
+    with store.lock(repo):
+        if standing := store.read(repo, request_id, now):
+            store.remove(repo, request_id)
+            store.note(repo, "withdrawn", standing, now)
 
 
 def consume_approval(repo: Repo, request: ApprovalRequest, now: float) -> bool:
     """Whether a person granted exactly this. Of calls that race for one grant, one gets it."""
-    if not os.path.exists(keeping.path(repo, request.id)):
+    if not os.path.exists(store.path(repo, request.id)):
         return False
-    with keeping.lock(repo):
-        standing = keeping.read(repo, request.id, now)
+    with store.lock(repo):
+        standing = store.read(repo, request.id, now)
         if not standing or (standing.asked, standing.answer) != (request.asked, "granted"):
             return False
         if not standing.stands(now):
             return False
         if standing.seal:
-            seals.spend(repo, standing.seal)
-        keeping.remove(repo, request.id)
-        keeping.note(repo, "grant-used", request, now)
+            signatures.spend(repo, standing.seal)
+        store.remove(repo, request.id)
+        store.note(repo, "grant-used", request, now)
     return True
 
 
@@ -65,8 +65,8 @@ def _every(repo: Repo, folders: tuple[str, ...], now: float) -> list[ApprovalReq
     ids = [name.removesuffix(".json") for name in sorted(names) if name.endswith(".json")]
     if not ids:
         return []
-    with keeping.lock(repo):
-        found = [request for one in ids if (request := keeping.read(repo, one, now))]
+    with store.lock(repo):
+        found = [request for one in ids if (request := store.read(repo, one, now))]
     return sorted(found, key=lambda request: request.created)
 
 
@@ -87,14 +87,14 @@ def unreported(repo: Repo, now: float) -> list[ApprovalRequest]:
 
 def _same(repo: Repo, request: ApprovalRequest, now: float) -> ApprovalRequest | None:
     """Under the lock. The stored request, unless it has been answered or filed anew meanwhile."""
-    standing = keeping.read(repo, request.id, now)
+    standing = store.read(repo, request.id, now)
     same = standing and (standing.serial, standing.answer) == (request.serial, request.answer)
     return standing if same else None
 
 
 def claim_report(repo: Repo, request: ApprovalRequest, now: float) -> bool:
     """Take it on oneself to tell the agent of the outcome. Of those who race, one does."""
-    with keeping.lock(repo):
+    with store.lock(repo):
         standing = _same(repo, request, now)
         if not standing or not standing.awaited or standing.answer is None:
             return False
@@ -102,14 +102,14 @@ def claim_report(repo: Repo, request: ApprovalRequest, now: float) -> bool:
         if standing.answer == TIMED_OUT or standing.kind == "clarification":
             standing.expires = now + _OUTCOME_STANDS
         if standing.answer == "granted":
-            seals.spend(repo, standing.seal)
-        keeping.store(repo, standing)
+            signatures.spend(repo, standing.seal)
+        store.store(repo, standing)
     return True
 
 
 def _named(repo: Repo, request_id: str, now: float) -> ApprovalRequest:
     request = (
-        keeping.read(repo, request_id, now)
+        store.read(repo, request_id, now)
         if request_id.isalnum() and len(request_id) < 99
         else None
     )
@@ -122,7 +122,7 @@ def _named(repo: Repo, request_id: str, now: float) -> ApprovalRequest:
 
 def find(repo: Repo, request_id: str, now: float) -> ApprovalRequest:
     """One that a person can answer."""
-    with keeping.lock(repo):
+    with store.lock(repo):
         request = _named(repo, request_id, now)
     if request.answer == TIMED_OUT:
         raise Refusal(
@@ -140,45 +140,45 @@ def find(repo: Repo, request_id: str, now: float) -> ApprovalRequest:
 def record_answer(
     repo: Repo, request: ApprovalRequest, granted: bool, now: float, reply: str = ""
 ) -> None:
-    from tierkeep.approvals.people import require_human
+    from tierkeep.approvals.human_check import require_human
 
     require_human("answers a request", repo=repo)
-    with keeping.lock(repo):
+    with store.lock(repo):
         standing = _same(repo, request, now)
         if standing is None:
             raise Refusal(f"Request {request.id} has just been answered, used or filed anew.")
         if standing.answer == "granted" and standing.seal:
-            seals.spend(repo, standing.seal)
+            signatures.spend(repo, standing.seal)
         request.awaited = standing.awaited or request.kind in ("approval", "clarification")
         if request.awaited and not standing.awaited:  # a second answer is news too
             standing.answer, standing.awaited = None, True
-            keeping.store(repo, standing)
+            store.store(repo, standing)
         yes = "answered" if request.kind == "clarification" else "granted"
         request.answer, request.answered, request.reply = yes if granted else "refused", now, reply
         carried_out = request.kind == "change" or (granted and request.kind not in FOR_A_CALL)
         if carried_out and not request.awaited:
-            keeping.remove(repo, request.id)
+            store.remove(repo, request.id)
         else:
             request.expires = now + request.lifetime
-            keeping.store(repo, request)
-        keeping.note(
+            store.store(repo, request)
+        store.note(
             repo, "answer", request, now, answer=request.answer, **{"reply": reply} if reply else {}
         )
 
 
 def reopen(repo: Repo, request_id: str, now: float) -> ApprovalRequest:
     """Let a request that has timed out wait again."""
-    from tierkeep.approvals.people import require_human
+    from tierkeep.approvals.human_check import require_human
 
     require_human("reopens a request", repo=repo)
-    with keeping.lock(repo):
+    with store.lock(repo):
         request = _named(repo, request_id, now)
         if request.answer != TIMED_OUT:
             raise Refusal(f"Request {request_id} has not timed out, so it needs no reopening.")
         request.answer, request.answered, request.awaited = None, 0.0, True
         request.expires, request.serial = now + request.lifetime, new_id()
-        keeping.store(repo, request)
-        keeping.note(repo, "reopened", request, now)
+        store.store(repo, request)
+        store.note(repo, "reopened", request, now)
     return request
 
 
@@ -191,5 +191,5 @@ def expire(repo: Repo, now: float) -> None:
             and max(request.answered, request.created) + RETENTION_SECONDS < now
         )
         if old and not kept:
-            keeping.remove(repo, request.id)
+            store.remove(repo, request.id)
     files.expire(repo.state_path("spent"), now - 12 * RETENTION_SECONDS)

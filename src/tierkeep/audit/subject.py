@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from tierkeep.memory import events, shared, store, tiers
+from tierkeep.memory import events, file_names, store, tiers
 from tierkeep.memory.document import Document
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import decoding
+from tierkeep.workspace import text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
 
 def _plain(text: str) -> str:
-    return decoding.repair_stray_bytes(text).replace("\r\n", "\n").replace("\r", "\n")
+    return text_files.repair_stray_bytes(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 class AuditTarget:
@@ -34,7 +34,7 @@ class AuditTarget:
         self.log_size = 0
         self._others: dict[str, str] = {}
         if not agent:
-            for name, budget in ((shared.PROJECT, "project"), (shared.USER, "user")):
+            for name, budget in ((file_names.PROJECT, "project"), (file_names.USER, "user")):
                 path = f"{policy.memory_root}/{name}"
                 self.budgets[path] = self._read(path, store.MAX_TIER_BYTES), policy.limits[budget]
             return
@@ -54,7 +54,7 @@ class AuditTarget:
         try:
             data = self.memory.read_file(path, most)
             if data is not None:
-                self._others[path] = _plain(decoding.decode(data)[0])
+                self._others[path] = _plain(text_files.decode(data)[0])
                 return len(data)
             if self.agent:
                 self.absent.append(path)

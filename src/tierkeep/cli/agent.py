@@ -5,9 +5,9 @@ from __future__ import annotations
 import time
 from argparse import ArgumentParser
 
-from tierkeep.cli import syntax
+from tierkeep.cli import shared_arguments
 from tierkeep.cli.parser import Options
-from tierkeep.install import newagent
+from tierkeep.install import new_agent
 from tierkeep.policy import agents
 from tierkeep.workspace.repo import locate_pack
 
@@ -15,7 +15,7 @@ from tierkeep.workspace.repo import locate_pack
 def arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     summary = "write an agent's file and its memory, or whichever of them is missing"
-    new = actions.add_parser("new", help=summary, description=syntax.sentence(summary))
+    new = actions.add_parser("new", help=summary, description=shared_arguments.sentence(summary))
     new.add_argument("name", metavar="NAME", help="in lower case, such as release-captain")
     new.add_argument("--description", metavar="TEXT", help="when Copilot should pick this agent")
     new.add_argument(
@@ -30,7 +30,7 @@ def arguments(parser: ArgumentParser) -> None:
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     name, now = options.name, time.time()
-    for path in newagent.add(repo, name, options.description, now, options.kind, options.goal):
+    for path in new_agent.add(repo, name, options.description, now, options.kind, options.goal):
         print(f"  {'updated' if path.endswith('.gitignore') else 'created'}  {path}")
     start = "copilot" if name == agents.DEFAULT else f"copilot --agent {name}"
     if agents.has_memory(repo, name):

@@ -8,11 +8,11 @@ import textwrap
 import time
 from argparse import ArgumentParser
 
-from tierkeep.approvals import wording
+from tierkeep.approvals import messages
 from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.cli.parser import Options
-from tierkeep.secrets import hidden
-from tierkeep.tools import answering, disclosing, file_requests
+from tierkeep.workspace.text import hidden_characters
+from tierkeep.admin import answers, approval_preview, file_requests
 from tierkeep.workspace import clock
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -33,7 +33,7 @@ def _diffs(repo: Repo, request: ApprovalRequest) -> dict[str, str]:
     """What accepting a change to files would do. A person cannot judge it by the names."""
     if request.kind not in file_requests.KINDS:
         return {}
-    disclosed = disclosing.preview(repo, request)
+    disclosed = approval_preview.preview(repo, request)
     return (
         {**disclosed.diffs, "(not all is shown)": disclosed.lacks}
         if disclosed.lacks
@@ -43,8 +43,8 @@ def _diffs(repo: Repo, request: ApprovalRequest) -> dict[str, str]:
 
 def _show(request: ApprovalRequest, now: float, diffs: dict[str, str]) -> None:
     when = clock.age(request.created, now)
-    print(hidden.reveal(f"{request.id}  {request.agent} asked {when} to {request.summary}"))
-    lines = [request.detail, wording.folder_note(request)]
+    print(hidden_characters.reveal(f"{request.id}  {request.agent} asked {when} to {request.summary}"))
+    lines = [request.detail, messages.folder_note(request)]
     if diffs:
         lines = ["Accepting makes this change:"]
         if request.kind == "change":
@@ -54,17 +54,17 @@ def _show(request: ApprovalRequest, now: float, diffs: dict[str, str]) -> None:
     if request.answer is None and request.kind == "clarification":
         lines.append(f"To answer: tierkeep approve answer {request.id} TEXT")
     elif request.answer is None and request.kind == "approval":
-        lines.append(wording.deadline(request))
-    print(textwrap.indent(hidden.reveal("\n".join(filter(None, lines))), "    "))
+        lines.append(messages.deadline(request))
+    print(textwrap.indent(hidden_characters.reveal("\n".join(filter(None, lines))), "    "))
 
 
 def _facts(repo: Repo, request: ApprovalRequest) -> dict[str, object]:
-    facts, diffs = answering.describe(request), _diffs(repo, request)
+    facts, diffs = answers.describe(request), _diffs(repo, request)
     return {**facts, "diffs": diffs} if diffs else facts
 
 
 def _list(repo: Repo, as_json: bool, now: float) -> None:
-    waiting = answering.pending(repo, now)
+    waiting = answers.pending(repo, now)
     if as_json:
         print(json.dumps({"requests": [_facts(repo, request) for request in waiting]}))
         return
@@ -101,18 +101,18 @@ def run(options: Options) -> int:
     if verb == "list":
         _list(repo, options.json, now)
         return 0
-    shown = [request for request in answering.pending(repo, now) if request.id == rest[0]]
+    shown = [request for request in answers.pending(repo, now) if request.id == rest[0]]
     diffs = _diffs(repo, shown[0]) if shown else {}
     if verb == "answer":
-        request, outcome = answering.answer(repo, rest[0], " ".join(rest[1:]), now)
+        request, outcome = answers.answer(repo, rest[0], " ".join(rest[1:]), now)
     elif verb == "refuse":
-        request, outcome = answering.refuse(repo, rest[0], now, options.reason or "")
+        request, outcome = answers.refuse(repo, rest[0], now, options.reason or "")
     else:
-        request, outcome = (answering.grant if verb == "grant" else answering.reopen)(
+        request, outcome = (answers.grant if verb == "grant" else answers.reopen)(
             repo, rest[0], now
         )
     if options.json:
-        print(json.dumps(answering.describe(request)))
+        print(json.dumps(answers.describe(request)))
     else:
         _show(request, now, diffs)
         print(outcome)

@@ -8,19 +8,19 @@ from argparse import ArgumentParser
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from tierkeep.approvals.people import require_human
-from tierkeep.audit import running
+from tierkeep.approvals.human_check import require_human
+from tierkeep.audit import runner
 from tierkeep.cli import terminal
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable, progress
-from tierkeep.guard import governed
+from tierkeep.guard.rollback import trusted_writes
 from tierkeep.policy import current
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
 
 if TYPE_CHECKING:
     from tierkeep.audit.model import AuditCheck
-    from tierkeep.cli.terminal.drawing import Screen
+    from tierkeep.cli.terminal.widgets import Screen
 
 _LABEL = 7
 
@@ -35,13 +35,13 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _tally(findings: list[running.AuditFinding]) -> str:
+def _tally(findings: list[runner.AuditFinding]) -> str:
     counts = Counter(finding.check.severity for finding in findings)
     listed = ", ".join(f"{count} {severity}" for severity, count in counts.items())
     return f"Findings: {listed}." if findings else "No findings."
 
 
-def _print(mended: list[tuple[str, str]], findings: list[running.AuditFinding]) -> None:
+def _print(mended: list[tuple[str, str]], findings: list[runner.AuditFinding]) -> None:
     for label, message in mended:
         print(f"{label:<8} {printable(message)}")
     for finding in findings:
@@ -52,14 +52,14 @@ def _print(mended: list[tuple[str, str]], findings: list[running.AuditFinding]) 
 
 
 def _draw(
-    screen: Screen, mended: list[tuple[str, str]], findings: list[running.AuditFinding]
+    screen: Screen, mended: list[tuple[str, str]], findings: list[runner.AuditFinding]
 ) -> None:
     """Each check once, with its advice. The table comes last, where a long report ends."""
     for label, message in mended:
         screen.row([(screen.graded(label), _LABEL)], [message])
     if mended:
         screen.say("")
-    by_check: dict[AuditCheck, list[running.AuditFinding]] = {}
+    by_check: dict[AuditCheck, list[runner.AuditFinding]] = {}
     for finding in findings:
         by_check.setdefault(finding.check, []).append(finding)
     rows = []
@@ -82,13 +82,13 @@ def run(options: Options) -> int:
     refused: list[str] = []
     if options.fix:
         require_human("mends every agent's memory", "Inside Copilot, use memory_maintain.")
-        governed.check_before_write(repo, now)
+        trusted_writes.check_before_write(repo, now)
         with progress.over_agents("Mending", repo, policy, options.agent) as shown:
-            subjects = running.subjects(repo, policy, now, options.agent)
-            fixed, refused = running.apply_fixes(shown.counting(subjects))
+            subjects = runner.subjects(repo, policy, now, options.agent)
+            fixed, refused = runner.apply_fixes(shown.counting(subjects))
     with progress.over_agents("Auditing", repo, policy, options.agent) as shown:
-        subjects = running.subjects(repo, policy, now, options.agent)
-        findings = running.run_checks(shown.counting(subjects))
+        subjects = runner.subjects(repo, policy, now, options.agent)
+        findings = runner.run_checks(shown.counting(subjects))
     mended = [("fixed", said) for said in fixed] + [("refused", said) for said in refused]
     if options.json:
         found = [finding.as_json() for finding in findings]

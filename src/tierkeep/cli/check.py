@@ -7,14 +7,21 @@ from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 
-from tierkeep.audit import definitions, running
+from tierkeep.policy import definition_checks
+from tierkeep.audit import runner
 from tierkeep.cli import install_libraries
 from tierkeep.cli.findings import Diagnostic, report
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
-from tierkeep.governance import constitution, instructions
-from tierkeep.install import instructing, layout, manifest, namesakes, prettyjson, staged, verifying
-from tierkeep.policy import current, hookflows
+from tierkeep.features.constitution import document, instructions_block
+from tierkeep.features.constitution import instructions_update
+from tierkeep.hosts.copilot import pack_layout
+from tierkeep.install import manifest
+from tierkeep.install import skill_conflicts
+from tierkeep.workspace.text import pretty_json
+from tierkeep.install import staged
+from tierkeep.install import verification
+from tierkeep.policy import current, rule_files
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, jsontext, libraries
 from tierkeep.workspace.errors import Refusal
@@ -52,13 +59,13 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _pack(repo: Repo) -> Iterator[Diagnostic]:
-    yield Diagnostic("engine", **vars(verifying.engine(repo)))
-    found = [Diagnostic("pack", **vars(verdict)) for verdict in verifying.pack_files(repo)]
+    yield Diagnostic("engine", **vars(verification.engine(repo)))
+    found = [Diagnostic("pack", **vars(verdict)) for verdict in verification.pack_files(repo)]
     yield from found or [Diagnostic("pack", "ok", "The other files are as `init` wrote them.")]
 
 
 def _policy(repo: Repo, fix: bool) -> Diagnostic:
-    from tierkeep.install.compiler import compile_policy
+    from tierkeep.install.policy_compiler import compile_policy
 
     source = files.read(repo.path(current.SOURCE))
     if source is None:
@@ -66,7 +73,7 @@ def _policy(repo: Repo, fix: bool) -> Diagnostic:
             "policy", "problem", f"{current.SOURCE} is missing.", repo.command("init")
         )
     try:
-        compiled = compile_policy(source, hookflows.read(repo), namesakes.recorded(repo))
+        compiled = compile_policy(source, rule_files.read(repo), skill_conflicts.recorded(repo))
     except Refusal as refusal:
         return Diagnostic("policy", "problem", str(refusal))
     if compiled == jsontext.read_object(repo.path(current.COMPILED)):
@@ -74,23 +81,23 @@ def _policy(repo: Repo, fix: bool) -> Diagnostic:
     if not fix:
         stale = f"{current.COMPILED} does not match {current.SOURCE}."
         return Diagnostic("policy", "problem", stale, repo.command("check", "--fix"))
-    current.store_compiled(repo, prettyjson.dump(compiled))
+    current.store_compiled(repo, pretty_json.dump(compiled))
     return Diagnostic("policy", "ok", f"Compiled {current.COMPILED}. Commit it.")
 
 
 def _instructions(repo: Repo, policy: Policy, fix: bool, now: float) -> Iterator[Diagnostic]:
     try:
-        if fix and instructing.update(repo, policy, now):
-            yield Diagnostic("instructions", "ok", f"Updated {instructions.FILE}. Commit it.")
-        elif instructions.pending_content(repo, policy) is not None:
-            stale = f"The guard's rules in {instructions.FILE} do not match the policy."
+        if fix and instructions_update.update(repo, policy, now):
+            yield Diagnostic("instructions", "ok", f"Updated {instructions_block.FILE}. Commit it.")
+        elif instructions_block.pending_content(repo, policy) is not None:
+            stale = f"The guard's rules in {instructions_block.FILE} do not match the policy."
             yield Diagnostic("instructions", "problem", stale, repo.command("check", "--fix"))
     except Refusal as refusal:
         yield Diagnostic("instructions", "problem", str(refusal))
 
 
 def _read_yaml(name: str, source: bytes) -> object:
-    from tierkeep.governance.yamlfile import YamlFile
+    from tierkeep.workspace.text.yaml_file import YamlFile
 
     return YamlFile(name, source).value
 
@@ -106,26 +113,26 @@ def _problems(check: str, messages: Iterable[str]) -> list[Diagnostic]:
 
 
 def _memory(repo: Repo, now: float) -> list[Diagnostic]:
-    subjects = running.subjects(repo, current.load(repo, retry=True), now)
-    timeless = [check for check in running.all_checks() if check.in_ci]
+    subjects = runner.subjects(repo, current.load(repo, retry=True), now)
+    timeless = [check for check in runner.all_checks() if check.in_ci]
     return [
         Diagnostic("memory", found.check.in_ci or "note", found.flaw.message, found.check.advice)
-        for found in running.run_checks(subjects, timeless)
+        for found in runner.run_checks(subjects, timeless)
     ]
 
 
 def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Diagnostic]:
     policy = current.load(repo, retry=True)
     yield from _problems("rules", policy.unsupported)
-    yield from _problems("constitution", constitution.find_problems(repo, policy))
+    yield from _problems("constitution", document.find_problems(repo, policy))
     if not policy.problem:  # else this is not the policy that the team means
         yield from _instructions(repo, policy, fix, now)
     for check, module in _PARTS.items():
         yield from _problems(check, import_module(f"tierkeep.{module}").find_problems(repo, policy))
-    skills = _problems("skills", definitions.skill_errors(repo, _read_yaml))
+    skills = _problems("skills", definition_checks.skill_errors(repo, _read_yaml))
     yield from _or_ok("skills", skills, "Every skill's front matter is valid.")
-    agents = _problems("agents", definitions.agent_errors(repo, _read_yaml))
-    agents += [Diagnostic("agents", "note", note) for note in definitions.agent_notes(repo)]
+    agents = _problems("agents", definition_checks.agent_errors(repo, _read_yaml))
+    agents += [Diagnostic("agents", "note", note) for note in definition_checks.agent_notes(repo)]
     yield from _or_ok("agents", agents, "Every agent file's front matter is valid.")
     yield from _or_ok("memory", _memory(repo, now), _MEMORY_IS_FINE)
 
@@ -171,7 +178,7 @@ def _of_commit(repo: Repo, options: Options, now: float) -> Iterator[Diagnostic]
         with staged.pack(repo) as index:
             if not files.list_dir(index.path(PACK)):
                 return  # the pack is not committed yet, or this commit removes it
-            whole = touches(layout.ENGINE, layout.MANIFEST)
+            whole = touches(pack_layout.ENGINE, pack_layout.MANIFEST)
             yield from (finding for finding in _pack(index) if whole or is_named(finding))
             if touches(*staged.POLICY):
                 yield from filter(None, [_of_staged_policy(repo, index, with_libraries)])
@@ -187,7 +194,7 @@ def run(options: Options) -> int:
         found = _of_commit(repo, options, time.time())
         problems = [finding for finding in found if finding.status == "problem"]
         return report(problems, options.json) if problems or options.json else 0
-    if repo.launcher and verifying.engine(repo).status == "problem":
+    if repo.launcher and verification.engine(repo).status == "problem":
         return report(_pack(repo), options.json)  # all else would rest on that engine
     try:
         install_libraries.ensure(_LIBRARIES, repo, options.argv)

@@ -17,8 +17,8 @@ from tierkeep.workspace import journal, libraries
 from tierkeep.workspace.repo import locate_pack
 
 if TYPE_CHECKING:
-    from tierkeep.fleet.checkin.delivery import Delivery
-    from tierkeep.fleet.checkin.replies import Reply
+    from tierkeep.features.checkin.delivery import Delivery
+    from tierkeep.features.checkin.replies import Reply
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -48,21 +48,21 @@ def conclude(replies: list[Reply], digest: Delivery, as_json: bool) -> int:
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
-    from tierkeep.fleet.checkin import discovery, running
-    from tierkeep.host.runs import launching
+    from tierkeep.features.checkin import participants, runner
+    from tierkeep.hosts.copilot.runner import launcher
 
     journal.recover(repo)
     policy = current.load(repo)
     if policy.problem:
         print(printable(policy.problem), file=sys.stderr)
     if options.dry_run:
-        roll = discovery.discover(repo, policy)
+        roll = participants.discover(repo, policy)
         lines = [f"ask        {name}" for name in roll.asked]
         lines += [f"leave out  {name}: {why}" for name, why in roll.left_out.items()]
         text = "\n".join(lines + roll.problems) or "There are no agents."
         print(json.dumps(asdict(roll)) if options.json else printable(text))
         return int(bool(roll.problems))
-    done = running.check_in(repo, policy, launching.runner(repo), time.time())
+    done = runner.check_in(repo, policy, launcher.runner(repo), time.time())
     if options.json:
         replies = [*map(asdict, done.replies)]
         print(json.dumps({**asdict(done.roll), "replies": replies, "digest": asdict(done.digest)}))

@@ -6,7 +6,7 @@ import os
 import time
 from argparse import ArgumentParser
 
-from tierkeep.cli import syntax
+from tierkeep.cli import shared_arguments
 from tierkeep.cli.parser import Options
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
@@ -26,12 +26,12 @@ _ACTIONS = {
 def arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     for name, summary in _ACTIONS.items():
-        action = actions.add_parser(name, help=summary, description=syntax.sentence(summary))
+        action = actions.add_parser(name, help=summary, description=shared_arguments.sentence(summary))
         if name in ("run", "history", "next"):
             action.add_argument("id", metavar="ID", nargs="?" if name == "next" else None)
         if name == "next":
             action.add_argument(
-                "-n", type=syntax.count(), default=10, metavar="N", help="how many (10)"
+                "-n", type=shared_arguments.count(), default=10, metavar="N", help="how many (10)"
             )
         if name == "export":
             action.add_argument("--print", action="store_true", help="print it, and write nothing")
@@ -40,9 +40,9 @@ def arguments(parser: ArgumentParser) -> None:
 
 def _descends_from_a_session(repo: Repo) -> bool:
     """Not all of `only_a_person`, which takes a start by systemd for a command cut loose."""
-    from tierkeep.workspace import calls, process_table
+    from tierkeep.workspace import open_calls, process_table
 
-    hosts = [(call.host, call.since) for call in calls.list_open(repo) if call.host]
+    hosts = [(call.host, call.since) for call in open_calls.list_open(repo) if call.host]
     return any(
         host.split(".")[-2:-1] == [str(process.id)] and process.started <= since
         for process in (process_table.ancestors() if hosts else ())
@@ -64,12 +64,12 @@ def not_from_an_agent(repo: Repo | None = None) -> None:
 
 def _is_idle(repo: Repo) -> bool:
     """Most ticks end here, before any library is looked for."""
-    from tierkeep.audit import schedule
-    from tierkeep.fleet.cron.store import CronStore
+    from tierkeep.features.cron import cron_file
+    from tierkeep.features.cron.store import CronStore
     from tierkeep.workspace.digests import digest
 
     try:
-        return CronStore(repo).is_idle(digest(schedule.read(repo) or b""), time.time())
+        return CronStore(repo).is_idle(digest(cron_file.read(repo) or b""), time.time())
     except ValueError:
         return False
 
@@ -92,6 +92,6 @@ def run(options: Options) -> int:
         from tierkeep.cli import install_libraries
 
         install_libraries.ensure(["cronsim"], repo, options.argv)
-    from tierkeep.cli import schedules
+    from tierkeep.cli import cron_actions
 
-    return schedules.ACTIONS[options.action](repo, options)
+    return cron_actions.ACTIONS[options.action](repo, options)

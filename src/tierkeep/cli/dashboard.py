@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError
 
-from tierkeep.approvals.people import require_human
+from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.parser import Options
 from tierkeep.workspace import libraries
 from tierkeep.workspace.repo import locate_pack
@@ -28,11 +28,11 @@ def run(options: Options) -> int:
     require_human("starts the dashboard", repo=repo)
     needed = (*libraries.EXTRAS["dashboard"], *libraries.POLICY, "cronsim")
     libraries.require(needed, repo, options.argv)
-    from tierkeep.dashboard import serving
-    from tierkeep.fleet.pipelines import control
+    from tierkeep.dashboard import server
+    from tierkeep.features.pipelines import control
 
     control.require_human_operator(
         repo, "starts the dashboard"
     )  # which knows a pipeline's steps too
-    serving.serve(repo, options.port, browse=not options.no_open)
+    server.serve(repo, options.port, browse=not options.no_open)
     return 0

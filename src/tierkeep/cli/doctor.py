@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from argparse import ArgumentParser
 
-from tierkeep.cli import diagnosis, live
+from tierkeep.cli import doctor_checks, doctor_live
 from tierkeep.cli.findings import report
 from tierkeep.cli.parser import Options
 from tierkeep.workspace.repo import locate
@@ -22,9 +22,9 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(options: Options) -> int:
     repo = locate(options.launcher)
-    installed = diagnosis.has_pack(repo)
-    door = diagnosis.detect_transport(repo)[0] if installed else None
-    findings = diagnosis.findings(repo, trust_needed=not options.live)
+    installed = doctor_checks.has_pack(repo)
+    door = doctor_checks.detect_transport(repo)[0] if installed else None
+    findings = doctor_checks.findings(repo, trust_needed=not options.live)
     if options.live and installed:
-        findings = itertools.chain(findings, live.findings(repo, extension=door == "extension"))
+        findings = itertools.chain(findings, doctor_live.findings(repo, extension=door == "extension"))
     return report(findings, options.json, door=door)

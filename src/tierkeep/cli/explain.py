@@ -9,14 +9,15 @@ from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.cli.parser import Options
-from tierkeep.governance import listing, rules
-from tierkeep.guard.objection import Violation
+from tierkeep.rules import descriptions, evaluator
+from tierkeep.guard.violation import Violation
 from tierkeep.guard.paths import PathGuard
-from tierkeep.host.calls import deeds, toolnames
-from tierkeep.host.calls.payload import ToolCall
-from tierkeep.host.hooks import before
+from tierkeep.hooks import actions
+from tierkeep.hosts.copilot import tool_names
+from tierkeep.hosts.copilot.payload import ToolCall
+from tierkeep.hooks import pre_tool_use
 from tierkeep.policy import agents, current
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.shell import MAX_BYTES, Effects
 from tierkeep.workspace import jsontext
 from tierkeep.workspace.errors import Refusal
@@ -85,7 +86,7 @@ def _call(options: Options) -> ToolCall:
         text = sys.stdin.buffer.read(MAX_BYTES + 1).decode(errors="replace")
     if not options.tool:
         return ToolCall("powershell" if options.powershell else "bash", {"command": text})
-    if options.tool == "apply_patch" or options.tool in toolnames.SHELLS:  # which take bare text
+    if options.tool == "apply_patch" or options.tool in tool_names.SHELLS:  # which take bare text
         return ToolCall(options.tool, text)
     try:
         given = jsontext.loads(text)
@@ -97,7 +98,7 @@ def _call(options: Options) -> ToolCall:
     return ToolCall(options.tool, given)
 
 
-def _decider(objections: list[Violation], matches: list[rules.RuleMatch]) -> str | None:
+def _decider(objections: list[Violation], matches: list[evaluator.RuleMatch]) -> str | None:
     return objections[0].rule if objections else matches[0].rule["name"] if matches else None
 
 
@@ -107,11 +108,11 @@ def run(options: Options) -> int:
     guard = PathGuard(repo, current.load(repo), options.agent, os.environ)
     if guard.policy.problem:
         print(f"tierkeep: {guard.policy.problem}", file=sys.stderr)
-    effects, objections = before.examine(call, os.getcwd(), guard)
-    matches = rules.distinct(
-        rules.matches(guard.policy, deeds.from_call(call, effects, os.getcwd(), guard))
+    effects, objections = pre_tool_use.examine(call, os.getcwd(), guard)
+    matches = evaluator.distinct(
+        evaluator.matches(guard.policy, actions.from_call(call, effects, os.getcwd(), guard))
     )
-    objections += rules.violations(matches)
+    objections += evaluator.violations(matches)
     objections.sort(key=lambda o: (not o.final, o.action != "deny", bool(o.fallback)))
     for objection in objections:  # the hook denies such a call until a person has said yes
         objection.action = "ask" if objection.fallback else objection.action
@@ -121,7 +122,7 @@ def run(options: Options) -> int:
         "matched": [
             {
                 "rule": match.rule["name"],
-                "action": listing.action_of(match.rule),
+                "action": descriptions.action_of(match.rule),
                 "source": match.rule["source"],
                 "undecided": one_line(match.doubt) or None,
             }

@@ -11,7 +11,7 @@ from tierkeep.cli import terminal
 from tierkeep.cli.terminal import printable
 
 if TYPE_CHECKING:
-    from tierkeep.cli.terminal.drawing import Screen
+    from tierkeep.cli.terminal.widgets import Screen
 
 # Rows are shown as they are found, so their columns are fixed.
 _STATUS, _CHECK = 7, 12

@@ -10,8 +10,8 @@ from typing import Any
 from tierkeep.cli.parser import Options
 from tierkeep.memory import history, store
 from tierkeep.policy import current
-from tierkeep.secrets.quoting import one_line
-from tierkeep.tools.writes import describe
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.admin.write_diffs import describe
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
 

@@ -8,14 +8,14 @@ from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Iterator
 
-from tierkeep.approvals.people import require_human
+from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.parser import Options
-from tierkeep.guard import governed
-from tierkeep.importing import applying, source
-from tierkeep.importing.placing import Placement
+from tierkeep.guard.rollback import trusted_writes
+from tierkeep.memory.importer import writer, source
+from tierkeep.memory.importer.placement import Placement
 from tierkeep.memory import store
 from tierkeep.policy import agents, current
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack, quote
@@ -87,10 +87,10 @@ def run(options: Options) -> int:
     journal.recover(repo)
     if options.apply:
         require_human("imports memory")
-        governed.check_before_write(repo, now)
-        placements, absent = applying.apply(memory, read, now, revive=options.revive)
+        trusted_writes.check_before_write(repo, now)
+        placements, absent = writer.apply(memory, read, now, revive=options.revive)
     else:
-        placements, absent = applying.preview(memory, read, now, revive=options.revive), []
+        placements, absent = writer.preview(memory, read, now, revive=options.revive), []
     counts = Counter("already" if placement.already else placement.to for placement in placements)
     notes = list(_notes(memory, read, placements))
     if options.json:

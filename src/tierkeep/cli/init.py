@@ -9,7 +9,7 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep import __version__
-from tierkeep.approvals.people import require_human
+from tierkeep.approvals.human_check import require_human
 from tierkeep.cli import install_libraries
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
@@ -125,7 +125,7 @@ def run(options: Options) -> int:
     if changes_policy and os.path.exists(repo.path(current.SOURCE)):
         require_human("changes the policy", repo=repo)
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
-    from tierkeep.install.initialising import init
+    from tierkeep.install.init import init
 
     report = init(
         repo,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from tierkeep.approvals.people import require_human
+from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.parser import Options
 from tierkeep.install import virtualenv
 from tierkeep.policy import current

@@ -8,10 +8,10 @@ import sys
 
 from tierkeep import __version__
 from tierkeep.cli.parser import Options
-from tierkeep.policy import agents, claims, current, hookflows
+from tierkeep.policy import agents, claimed_files, current, rule_files
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.marks import SessionState
+from tierkeep.workspace.session_state import SessionState
 from tierkeep.workspace.repo import locate
 
 
@@ -20,23 +20,25 @@ def _compile(options: Options) -> object:
 
     repo = locate(options.launcher)
     libraries.require(libraries.POLICY, repo, options.argv)
-    from tierkeep.install import compiler, namesakes
+    from tierkeep.install import policy_compiler, skill_conflicts
 
     source = files.read(repo.path(current.SOURCE)) or b""
-    return compiler.compile_policy(source, hookflows.read(repo), namesakes.recorded(repo))
+    return policy_compiler.compile_policy(source, rule_files.read(repo), skill_conflicts.recorded(repo))
 
 
 def _tools(options: Options) -> object:
     """What the extension is to offer, in the session that it names."""
-    from tierkeep.audit import schedule
-    from tierkeep.host import settings, unwatched
-    from tierkeep.host.doors import clashes, offering
+    from tierkeep.features.cron import cron_file
+    from tierkeep.hosts.copilot import settings
+    from tierkeep.features.unattended import headless
+    from tierkeep.hosts.copilot import tool_clashes
+    from tierkeep.hosts import tool_list
 
     repo = locate(options.launcher)
     # A session that Tierkeep started would end with the timer's sub-agents still at work.
-    timer = unwatched.AGENT not in os.environ and schedule.wants_timer(repo)
+    timer = headless.AGENT not in os.environ and cron_file.wants_timer(repo)
     about = {"python": sys.executable, "spare": repo.launchers()[1], "timer": timer}
-    listed, taken = offering.tools(repo, current.load(repo)), clashes.names_in_use(repo)
+    listed, taken = tool_list.tools(repo, current.load(repo)), tool_clashes.names_in_use(repo)
     offered = [tool for tool in listed if tool.name not in taken]
     # Through MCP each name has a prefix, and so cannot clash.
     needs_mcp = offered != listed or settings.agents_that_need_mcp(repo)
@@ -58,14 +60,14 @@ def _tools(options: Options) -> object:
 def _is_anothers(name: str, *sides: bytes) -> bool:
     """A file that only has the name of one of ours is merged as git would."""
     *_, folder, file = f"/{name}".split("/")
-    if file == claims.TASKS:
-        return not any(map(claims.is_task_list, sides))
-    return file in claims.TEAM_FILES and agents.kind_of(locate(None), folder) != "team"
+    if file == claimed_files.TASKS:
+        return not any(map(claimed_files.is_task_list, sides))
+    return file in claimed_files.TEAM_FILES and agents.kind_of(locate(None), folder) != "team"
 
 
 def _merge(base: str, current_path: str, other: str, name: str) -> int:
     """Git's merge driver. It exits with 3 for a conflict, since 1 is a failure to start."""
-    from tierkeep.memory import file_merge
+    from tierkeep.memory.merge import file_merge
 
     was, ours, theirs = (files.read(path) or b"" for path in (base, current_path, other))
     if _is_anothers(name, ours, theirs):
@@ -79,7 +81,7 @@ def _merge(base: str, current_path: str, other: str, name: str) -> int:
 
 
 def _schedule(options: Options) -> int:
-    from tierkeep.approvals.people import require_human
+    from tierkeep.approvals.human_check import require_human
     from tierkeep.cli import cron, install_libraries
 
     if len(options.argv) != 2:
@@ -89,9 +91,9 @@ def _schedule(options: Options) -> int:
     if options.argv[0] == "_actions":  # which runs any job that it is told to, and pushes
         require_human("runs the workflow's steps", repo=repo)
     install_libraries.ensure(["cronsim"], repo, options.argv)
-    from tierkeep.cli import scheduling
+    from tierkeep.cli import cron_runner
 
-    work = scheduling.timer if options.argv[0] == "_timer" else scheduling.actions_step
+    work = cron_runner.timer if options.argv[0] == "_timer" else cron_runner.actions_step
     return work(repo, options.argv[1])
 
 
@@ -101,9 +103,9 @@ def run(options: Options) -> int:
     if options.argv[0] == "_merge":
         return _merge(*options.argv[1:5])
     if options.argv[0] == "_notify":
-        from tierkeep.approvals import notifying
+        from tierkeep.approvals import notifications
 
-        notifying.deliver(locate(options.launcher), options.argv[1])
+        notifications.deliver(locate(options.launcher), options.argv[1])
     elif options.argv[0] == "_python":
         print(__version__, sys.executable)
     else:

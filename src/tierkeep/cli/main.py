@@ -9,10 +9,10 @@ import sys
 def _dispatch(argv: list[str], launcher: str | None) -> int:
     # Hooks, tools and the MCP server start often, and so do without argparse.
     if len(argv) == 2 and argv[0] == "hook" and not argv[1].startswith("-"):
-        from tierkeep.host.hooks import hook
+        from tierkeep.hooks import entry_point
 
-        if argv[1] in hook.HANDLERS:
-            hook.run(argv[1], launcher)
+        if argv[1] in entry_point.HANDLERS:
+            entry_point.run(argv[1], launcher)
         return 0  # an event that a later version handles
     if argv == ["--version"]:
         from tierkeep import __version__
@@ -33,7 +33,7 @@ def _dispatch(argv: list[str], launcher: str | None) -> int:
 
 
 def _complain(message: str) -> None:
-    from tierkeep.secrets.hidden import reveal
+    from tierkeep.workspace.text.hidden_characters import reveal
 
     print(f"tierkeep: {reveal(message)}", file=sys.stderr)
 
@@ -47,7 +47,7 @@ def _drop_output() -> None:
 
 
 def _unexpected(error: Exception, command: str, launcher: str | None) -> str:
-    from tierkeep.audit import crash_log
+    from tierkeep.workspace import crash_log
     from tierkeep.workspace import libraries
     from tierkeep.workspace.errors import Refusal
     from tierkeep.workspace.repo import locate_pack

@@ -7,14 +7,14 @@ import time
 from argparse import ArgumentParser
 from typing import Any
 
-from tierkeep.approvals.people import require_human
+from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.parser import Options
-from tierkeep.guard import governed
+from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import store
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
-from tierkeep.secrets.quoting import one_line
-from tierkeep.tools import calling, upkeep
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.tools import dispatch, upkeep_handlers
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
@@ -43,9 +43,9 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _report(repo: Repo, agent: str, dry_run: bool, now: float) -> dict[str, Any]:
-    call = calling.ToolContext(repo, Caller(agent), now)
+    call = dispatch.ToolContext(repo, Caller(agent), now)
     try:
-        return upkeep.run_maintenance(call, dry_run=dry_run)
+        return upkeep_handlers.run_maintenance(call, dry_run=dry_run)
     except Refusal as refusal:  # which must not keep the other agents from their upkeep
         nothing: dict[str, Any] = {"actions": [], "attention": []}
         return {"agent": agent, "dry_run": dry_run, **nothing, "problems": [str(refusal)]}
@@ -68,7 +68,7 @@ def run(options: Options) -> int:
         own = repo.command("tool", "memory_maintain", "{}")
         instead = f"Inside Copilot, use --dry-run or memory_maintain, or run: {own}"
         require_human("maintains every agent's memory", instead)
-        governed.check_before_write(repo, now)
+        trusted_writes.check_before_write(repo, now)
     journal.recover(repo)
     one = options.name or options.agent
     names = [one] if one else store.agents_with_memory(repo, current.load(repo))

@@ -20,7 +20,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def serve(launcher: str | None) -> int:
-    from tierkeep.host.doors import mcp_server
+    from tierkeep.hosts import mcp_server
 
     processes.leave_git_alias()
     uninstalled.announce("mcp", None, launcher)

@@ -9,11 +9,11 @@ import time
 from argparse import ArgumentParser
 from typing import Any
 
-from tierkeep.approvals.people import require_human
-from tierkeep.cli import syntax
+from tierkeep.approvals.human_check import require_human
+from tierkeep.cli import shared_arguments
 from tierkeep.cli.parser import Options
-from tierkeep.fleet.mesh import messages, operations, reading
-from tierkeep.fleet.mesh.settings import MeshSettings
+from tierkeep.features.mesh import messages, operations, inbox
+from tierkeep.features.mesh.settings import MeshSettings
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import libraries
@@ -39,12 +39,12 @@ _MOST_LISTED = 100_000
 
 
 def arguments(parser: ArgumentParser) -> None:
-    each = syntax.actions(parser, _ACTIONS, unlisted=operations.CHILD)
+    each = shared_arguments.actions(parser, _ACTIONS, unlisted=operations.CHILD)
     add = each["messages"].add_argument
-    add("--status", choices=reading.STATUSES, default="open", help="which (default: open)")
+    add("--status", choices=inbox.STATUSES, default="open", help="which (default: open)")
     add(
         "--limit",
-        type=syntax.count(_MOST_LISTED),
+        type=shared_arguments.count(_MOST_LISTED),
         default=50,
         metavar="N",
         help="how many (default: 50)",

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from tierkeep import __version__
-from tierkeep.cli import syntax, uninstalled
+from tierkeep.cli import shared_arguments, uninstalled
 
 COMMANDS = {
     "init": "put the pack in this repository, or bring it up to date",
@@ -57,7 +57,7 @@ class _SuggestingParser(argparse.ArgumentParser):
 
     def _check_value(self, action: argparse.Action, value: object) -> None:
         if action.choices is not None and value not in action.choices:
-            from tierkeep.workspace.spelling import suggestion
+            from tierkeep.workspace.suggestions import suggestion
 
             known = [name for name in map(str, action.choices) if not name.startswith("_")]
             hint = suggestion(str(value), known) or f" There are: {', '.join(known)}."
@@ -65,7 +65,7 @@ class _SuggestingParser(argparse.ArgumentParser):
 
     def refuse(self, words: list[str], strays: list[str]) -> NoReturn:
         """In the name of the subcommand that the words lead to, whose usage is what helps."""
-        from tierkeep.workspace.spelling import suggestion
+        from tierkeep.workspace.suggestions import suggestion
 
         for action in self._actions:
             if isinstance(action, argparse._SubParsersAction) and words[0] in action.choices:
@@ -89,7 +89,7 @@ def build(only: str | None = None) -> _SuggestingParser:
     parser.add_argument("--version", action="version", version=f"tierkeep {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=syntax.sentence(summary))
+        command = commands.add_parser(name, help=summary, description=shared_arguments.sentence(summary))
         if only in (None, name):
             _module(name).arguments(command)
     return parser

@@ -8,16 +8,16 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import TYPE_CHECKING, Any
 
-from tierkeep.cli import install_libraries, syntax
+from tierkeep.cli import install_libraries, shared_arguments
 from tierkeep.cli.parser import Options
 from tierkeep.policy import current
-from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import decoding, journal, libraries
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace import text_files, journal, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
 if TYPE_CHECKING:
-    from tierkeep.fleet.pipelines.ticking import Tick
+    from tierkeep.features.pipelines.tick import Tick
     from tierkeep.policy.model import Policy
 
 _ACTIONS = {
@@ -43,7 +43,7 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def arguments(parser: ArgumentParser) -> None:
-    of = syntax.actions(parser, _ACTIONS)
+    of = shared_arguments.actions(parser, _ACTIONS)
     of["add"].add_argument("name", metavar="NAME", help="use-case")
     of["start"].add_argument("name", metavar="NAME", help="the pipeline")
     for name in ("start", "show", "pause", "resume", "cancel"):
@@ -62,7 +62,7 @@ def arguments(parser: ArgumentParser) -> None:
         of[name].add_argument("scopes", nargs="*", metavar="SCOPE", help="only these runs")
         of[name].add_argument(
             "--parallel",
-            type=syntax.count(64),
+            type=shared_arguments.count(64),
             default=8,
             metavar="N",
             help="runs at once (default: 8)",
@@ -79,7 +79,7 @@ def _standing(told: dict[str, Any]) -> str:
 
 
 def _list(repo: Repo, policy: Policy, options: Options) -> int:
-    from tierkeep.fleet.pipelines import control
+    from tierkeep.features.pipelines import control
 
     found = control.overview(repo, policy)
     if options.json:
@@ -95,9 +95,9 @@ def _list(repo: Repo, policy: Policy, options: Options) -> int:
 
 
 def _add(repo: Repo, policy: Policy, options: Options) -> int:
-    from tierkeep.install import newpipeline
+    from tierkeep.install import new_pipeline
 
-    written = newpipeline.add(repo, policy, options.name, time.time())
+    written = new_pipeline.add(repo, policy, options.name, time.time())
     lines = [f"Wrote {path}" for path in written] or ["Nothing was missing."]
     lines.append(f"Next: tierkeep pipeline start {options.name} SCOPE --brief TEXT")
     print(json.dumps({"written": written}, indent=2) if options.json else "\n".join(lines))
@@ -112,11 +112,11 @@ def _print_tick(tick: Tick) -> None:
 
 
 def _drive(repo: Repo, policy: Policy, options: Options) -> int:
-    from tierkeep.fleet.pipelines import ticking
-    from tierkeep.host.runs import launching
+    from tierkeep.features.pipelines import tick as ticking
+    from tierkeep.hosts.copilot.runner import launcher
 
     scopes, problems = ticking.due_runs(repo, policy, options.scopes)
-    ticks = ticking.Ticker(launching.runner(repo)).drive(
+    ticks = ticking.Ticker(launcher.runner(repo)).drive(
         scopes,
         once=options.action == "tick",
         parallel=options.parallel,
@@ -141,13 +141,13 @@ def _brief(options: Options) -> str:
     if len(data) > _MAX_BRIEF_BYTES:
         raise Refusal(f"{options.brief_file} is larger than {_MAX_BRIEF_BYTES:,} bytes.")
     try:
-        return decoding.repair_stray_bytes(decoding.decode(data)[0])
+        return text_files.repair_stray_bytes(text_files.decode(data)[0])
     except ValueError as error:
         raise Refusal(f"{options.brief_file} cannot be read: {error}.") from None
 
 
 def _one(repo: Repo, policy: Policy, options: Options) -> int:
-    from tierkeep.fleet.pipelines import batons, control
+    from tierkeep.features.pipelines import run_state, control
 
     scope, now = control.scope_of(repo, policy, options.scope), time.time()
     fields = dict(getattr(options, "set", None) or ())
@@ -160,7 +160,7 @@ def _one(repo: Repo, policy: Policy, options: Options) -> int:
     elif options.action == "cancel":
         baton = control.cancel(scope, now)
     else:
-        baton = batons.require(scope)
+        baton = run_state.require(scope)
     told = (
         control.run_detail(scope) if options.action == "show" else control.run_summary(scope, baton)
     )

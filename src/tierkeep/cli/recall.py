@@ -8,15 +8,15 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from tierkeep.cli import syntax
+from tierkeep.cli import shared_arguments
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.memory import store
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.recall import index, layout, search
-from tierkeep.recall.scopes import Scope
+from tierkeep.memory.search import index, sources, searcher
+from tierkeep.memory.scopes import Scope
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import locate_pack
@@ -40,7 +40,7 @@ _WARNINGS = {
 
 def _day(text: str) -> str:
     try:
-        return search.day("DAY", text)
+        return searcher.day("DAY", text)
     except Refusal as refusal:
         raise ArgumentTypeError(str(refusal)) from None
 
@@ -49,13 +49,13 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("query", metavar="WORD", nargs="+", help="keywords, a question or an id")
     parser.add_argument(
         "--limit",
-        type=syntax.count(),
-        default=search.DEFAULT_LIMIT,
+        type=shared_arguments.count(),
+        default=searcher.DEFAULT_LIMIT,
         metavar="N",
-        help=f"how many results (default: {search.DEFAULT_LIMIT}; at most {search.MAX_LIMIT})",
+        help=f"how many results (default: {searcher.DEFAULT_LIMIT}; at most {searcher.MAX_LIMIT})",
     )
-    tiers = ", ".join(layout.TIERS)
-    parser.add_argument("--tier", choices=layout.TIERS, metavar="TIER", help=f"one of: {tiers}")
+    tiers = ", ".join(sources.TIERS)
+    parser.add_argument("--tier", choices=sources.TIERS, metavar="TIER", help=f"one of: {tiers}")
     for name, meaning in _FILTERS.items():
         parser.add_argument(f"--{name}", metavar="NAME", help=meaning)
     for name, meaning in _DAYS.items():
@@ -89,7 +89,7 @@ def run(options: Options) -> int:
     query = " ".join(options.query)
     afresh = options.rebuild or not os.path.exists(index.database_path(memory))
     with Progress("Building the search index", wanted=afresh):
-        answer = search.search(memory, query, filters, options.limit, rebuild=options.rebuild)
+        answer = searcher.search(memory, query, filters, options.limit, rebuild=options.rebuild)
     if options.agent and not answer["results"] and not options.json:
         _note_unknown(memory, options.agent)
     if options.json:

@@ -13,14 +13,14 @@ from tierkeep.cli import install_libraries, terminal
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.redteam import cases
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import files, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
 if TYPE_CHECKING:
-    from tierkeep.cli.terminal.drawing import Cell, Screen
-    from tierkeep.redteam.running import CaseResult
+    from tierkeep.cli.terminal.widgets import Cell, Screen
+    from tierkeep.redteam.runner import CaseResult
 
 _MISSES_SHOWN = 40
 _STATUSES: Final = ("held", "missed", "skipped")
@@ -89,13 +89,13 @@ def _report(outcomes: list[CaseResult]) -> None:
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
-    from tierkeep.redteam import junit, running
+    from tierkeep.redteam import junit, runner
 
     own = _own(repo, options.only)
     if options.junit and os.path.isdir(options.junit):
         raise Refusal(f"{options.junit} is a folder. --junit needs the name of a file.")
     with Progress("Trying cases") as shown:
-        trying = running.run_cases(repo, own, only_own=bool(options.only), expect=shown.expect)
+        trying = runner.run_cases(repo, own, only_own=bool(options.only), expect=shown.expect)
         with closing(trying):  # so that Ctrl-C drops the cases that still wait
             outcomes = list(shown.counting(trying))
     if options.junit:

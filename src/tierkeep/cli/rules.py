@@ -6,9 +6,9 @@ import json
 from argparse import ArgumentParser
 
 from tierkeep.cli.parser import Options
-from tierkeep.governance import listing
+from tierkeep.rules import descriptions
 from tierkeep.policy import current
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.repo import locate_pack
 
 _HEADINGS = {
@@ -40,7 +40,7 @@ def _print(rows: list[dict[str, str]], unsupported: list[str]) -> None:
 
 def run(options: Options) -> int:
     policy = current.load(locate_pack(options.launcher), retry=True)
-    rows = listing.rows(policy)
+    rows = descriptions.rows(policy)
     if options.json:
         report = {"rules": rows, "unsupported": policy.unsupported, "problem": policy.problem}
         print(json.dumps(report))

@@ -7,13 +7,13 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from tierkeep.cli import syntax
+from tierkeep.cli import shared_arguments
 from tierkeep.cli.parser import Options
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.recall import retelling, scopes
-from tierkeep.secrets.quoting import one_line
+from tierkeep.memory import scope_report, scopes
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import locate_pack
@@ -25,12 +25,12 @@ _ACTIONS = {
 
 
 def arguments(parser: ArgumentParser) -> None:
-    report = syntax.actions(parser, _ACTIONS)["report"]
+    report = shared_arguments.actions(parser, _ACTIONS)["report"]
     report.add_argument("name", metavar="SCOPE", help="the scope's name")
 
 
 def _row(scope: scopes.Scope) -> dict[str, Any]:
-    story = retelling.ScopeHistory(scope.require().read())
+    story = scope_report.ScopeHistory(scope.require().read())
     return {
         "scope": scope.name,
         "records": len(story.records),
@@ -60,12 +60,12 @@ def _list(memory: AgentMemory, as_json: bool) -> list[str]:
 
 def _report(memory: AgentMemory, name: str, as_json: bool) -> list[str]:
     scope = scopes.Scope(memory, name).require()
-    story = retelling.ScopeHistory(scope.read())
+    story = scope_report.ScopeHistory(scope.read())
     if as_json:
-        data = retelling.as_data(scope.name, story)
+        data = scope_report.as_data(scope.name, story)
         print(json.dumps({**data, "skipped": scope.skipped}, indent=2))
     else:
-        print(retelling.report(scope.name, story), end="")
+        print(scope_report.report(scope.name, story), end="")
     return scope.skipped
 
 

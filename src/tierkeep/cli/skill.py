@@ -6,20 +6,20 @@ import dataclasses
 import json
 from argparse import ArgumentParser
 
-from tierkeep.cli import install_libraries, syntax
+from tierkeep.cli import install_libraries, shared_arguments
 from tierkeep.cli.findings import Diagnostic, report
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
-from tierkeep.governance.skills import triggers
-from tierkeep.governance.skills.shelf import SkillCatalog
-from tierkeep.host.foresight import DryRun
-from tierkeep.install import newskill
+from tierkeep.features.skills import triggers
+from tierkeep.features.skills.discovery import SkillCatalog
+from tierkeep.hooks.dry_run import DryRun
+from tierkeep.features.skills import scaffold
 from tierkeep.policy import current
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate, locate_pack
-from tierkeep.workspace.spelling import suggestion
+from tierkeep.workspace.suggestions import suggestion
 
 _ACTIONS = {
     "new": "write a skill's file, with references/ and scripts/",
@@ -33,7 +33,7 @@ _LONGEST_PHRASE = 2000
 def arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     made = {
-        name: actions.add_parser(name, help=summary, description=syntax.sentence(summary))
+        name: actions.add_parser(name, help=summary, description=shared_arguments.sentence(summary))
         for name, summary in _ACTIONS.items()
     }
     made["new"].add_argument("name", metavar="NAME", help="in lower case, such as release-notes")
@@ -49,7 +49,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _new(repo: Repo, options: Options) -> int:
-    paths = newskill.add(repo, options.name, options.description)
+    paths = scaffold.add(repo, options.name, options.description)
     if options.json:
         print(json.dumps({"name": options.name, "written": paths}))
         return 0
@@ -106,7 +106,7 @@ def _match(shelf: SkillCatalog, options: Options) -> int:
 
 
 def _lint(shelf: SkillCatalog, options: Options) -> int:
-    from tierkeep.governance.skills import linting
+    from tierkeep.features.skills import lint
 
     repo = shelf.repo
     chosen = []
@@ -118,7 +118,7 @@ def _lint(shelf: SkillCatalog, options: Options) -> int:
                 f"There is no skill {one_line(name, 80)}.{hint} See `tierkeep skill list`."
             )
         chosen += named
-    found = linting.lint(shelf, DryRun(repo, current.load(repo)).denials)
+    found = lint.lint(shelf, DryRun(repo, current.load(repo)).denials)
     found = [
         one for one in found if not chosen or not {s.name for s in chosen}.isdisjoint(one.skills)
     ]
@@ -139,7 +139,7 @@ def run(options: Options) -> int:
     if options.action == "new":
         return _new(repo, options)
     install_libraries.ensure((*libraries.POLICY, "markdown-it-py"), repo, options.argv)
-    from tierkeep.governance.yamlfile import YamlFile
+    from tierkeep.workspace.text.yaml_file import YamlFile
 
     shelf = SkillCatalog(repo, lambda name, source: YamlFile(name, source).value)
     return {"list": _list, "match": _match, "lint": _lint}[options.action](shelf, options)

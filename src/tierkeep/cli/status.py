@@ -8,7 +8,7 @@ import time
 import unicodedata
 from argparse import ArgumentParser
 
-from tierkeep.audit import figures
+from tierkeep.audit import statistics
 from tierkeep.cli import terminal
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import budgets, progress
@@ -36,12 +36,12 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _row(agent: figures.AgentMetrics) -> list[str]:
+def _row(agent: statistics.AgentMetrics) -> list[str]:
     sizes = [
         "-" if size is None else f"{'!' * (tier in agent.over_limit)}{size}"
         for tier, size in agent.sizes.items()
     ]
-    template = f"{agent.compliant_tiers}/{figures.tier_count(agent)}"
+    template = f"{agent.compliant_tiers}/{statistics.tier_count(agent)}"
     rest = (agent.stale, agent.promotions, template, agent.cross_agent_reads)
     name = terminal.printable(agent.agent)
     return [name, *sizes, str(agent.log_bytes), (agent.updated or "-")[:10], *map(str, rest)]
@@ -68,9 +68,9 @@ def run(options: Options) -> int:
         print(f"tierkeep: {terminal.printable(policy.problem)}", file=sys.stderr)
     journal.recover(repo)
     with progress.over_agents("Reading memory", repo, policy, options.agent) as shown:
-        agents = figures.measure_agents(repo, policy, time.time(), options.agent, shown.counting)
-    fleet = figures.totals(agents)
-    summary = {label: form.format(days=figures.DAYS, **fleet) for label, form in _SUMMARY.items()}
+        agents = statistics.measure_agents(repo, policy, time.time(), options.agent, shown.counting)
+    fleet = statistics.totals(agents)
+    summary = {label: form.format(days=statistics.DAYS, **fleet) for label, form in _SUMMARY.items()}
     if options.json:
         print(json.dumps({"fleet": fleet, "limits": policy.limits, "agents": [*map(vars, agents)]}))
     elif screen := terminal.screen():

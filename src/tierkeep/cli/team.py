@@ -7,10 +7,10 @@ import time
 from argparse import ArgumentParser
 from dataclasses import asdict
 
-from tierkeep.cli import checkin, install_libraries, syntax
+from tierkeep.cli import checkin, install_libraries, shared_arguments
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
-from tierkeep.fleet.teams import overview
+from tierkeep.features.teams import overview
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import journal, libraries
@@ -25,7 +25,7 @@ _ACTIONS = {
 
 
 def arguments(parser: ArgumentParser) -> None:
-    of = syntax.actions(parser, _ACTIONS)
+    of = shared_arguments.actions(parser, _ACTIONS)
     for name in ("show", "standup"):
         of[name].add_argument("name", metavar="NAME", help="the team's agent")
     of["standup"].add_argument("--dry-run", action="store_true", help="only say who would be asked")
@@ -49,14 +49,14 @@ def _list(repo: Repo, policy: Policy, as_json: bool) -> int:
 
 def _stand_up(repo: Repo, policy: Policy, options: Options) -> int:
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
-    from tierkeep.fleet.teams import standup
-    from tierkeep.host.runs import launching
+    from tierkeep.features.teams import standup
+    from tierkeep.hosts.copilot.runner import launcher
 
     if options.dry_run:
         asked = standup.attendees(overview.load(repo, policy, options.name, time.time()))
         print(json.dumps({"asked": asked}) if options.json else printable("\n".join(asked)))
         return 0
-    held = standup.run(repo, policy, options.name, launching.runner(repo), time.time())
+    held = standup.run(repo, policy, options.name, launcher.runner(repo), time.time())
     if options.json:
         print(json.dumps(asdict(held)))
     return checkin.conclude(held.replies, held.digest, options.json)

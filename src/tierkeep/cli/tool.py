@@ -7,7 +7,7 @@ import sys
 import time
 
 from tierkeep.memory import caller
-from tierkeep.tools import calling
+from tierkeep.tools import dispatch
 from tierkeep.workspace import jsontext
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import locate_pack
@@ -25,7 +25,7 @@ _USAGE = "tierkeep tool NAME [--agent NAME] [JSON]"
 
 def arguments(parser: ArgumentParser) -> None:
     """For `--help` alone."""
-    from tierkeep.tools.catalogue import TOOLS
+    from tierkeep.tools.registry import TOOLS
 
     parser.add_argument("name", metavar="NAME", help=", ".join(TOOLS))
     parser.add_argument("--agent", metavar="NAME", help="who is calling (default: default)")
@@ -98,10 +98,10 @@ def _call(repo: Repo, name: str, agent: str | None, data: bytes) -> dict[str, ob
     try:
         given = jsontext.loads(data.decode() or "{}")
     except ValueError as error:
-        example = calling.find(name).example
+        example = dispatch.find(name).example
         return {"error": f"The arguments are not JSON in UTF-8: {error}. They look like: {example}"}
     stamp = given.pop(caller.ARGUMENT, None) if isinstance(given, dict) else None
-    return calling.call_for_client(repo, name, given, _caller(agent, stamp), time.time())
+    return dispatch.call_for_client(repo, name, given, _caller(agent, stamp), time.time())
 
 
 def run(words: list[str], launcher: str | None) -> int:
@@ -113,7 +113,7 @@ def run(words: list[str], launcher: str | None) -> int:
     refused = False
     try:
         repo = locate_pack(launcher)
-        if elsewhere := calling.command_with_libraries(repo, name, ["tool", *words]):
+        if elsewhere := dispatch.command_with_libraries(repo, name, ["tool", *words]):
             from tierkeep.workspace import processes
 
             processes.become(elsewhere)

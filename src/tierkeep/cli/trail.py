@@ -6,9 +6,9 @@ import json
 import time
 from argparse import ArgumentParser
 
-from tierkeep.audit import trail
+from tierkeep.approvals import audit_log
 from tierkeep.cli.parser import Options
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.repo import locate_pack
 
 
@@ -19,13 +19,13 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    lines = trail.read_events(repo, time.time())[-max(options.n, 0) :]
+    lines = audit_log.read_events(repo, time.time())[-max(options.n, 0) :]
     if options.json:
         print(json.dumps({"events": lines}))
         return 0
     for line in lines:
         who = " ".join(filter(None, [line.get("agent"), line.get("request")]))
-        said = one_line(trail.describe(line), 400)
+        said = one_line(audit_log.describe(line), 400)
         print(f"{line['at']}  {line['kind']:<10}  {one_line(who)}  {said}")
         if line.get("call"):
             print(f"    {one_line(line['call'], 400)}")

@@ -8,8 +8,8 @@ from argparse import ArgumentParser
 
 from tierkeep.cli.history import show
 from tierkeep.cli.parser import Options
-from tierkeep.tools import taking_back
-from tierkeep.tools.writes import describe
+from tierkeep.admin import undo
+from tierkeep.admin.write_diffs import describe
 from tierkeep.workspace.repo import locate_pack
 
 
@@ -21,7 +21,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    write, done, warnings = taking_back.undo(repo, options.id, time.time(), options.agent)
+    write, done, warnings = undo.undo(repo, options.id, time.time(), options.agent)
     if options.json:
         print(json.dumps({**describe(repo, done), "warnings": warnings}))
         return 0

@@ -7,11 +7,11 @@ import json
 import time
 from argparse import ArgumentParser
 
-from tierkeep.approvals.people import require_human
+from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.init import as_git_has_them, commit_command, repository
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
-from tierkeep.install.uninstalling import UninstallReport, uninstall
+from tierkeep.install.uninstall import UninstallReport, uninstall
 from tierkeep.workspace import processes
 from tierkeep.workspace.repo import Repo
 

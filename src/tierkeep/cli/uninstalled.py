@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from tierkeep.workspace import adoption
+from tierkeep.workspace import engine_copy
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import locate
 
@@ -21,7 +21,7 @@ def announce(command: str, action: object, launcher: str | None) -> None:
         repo = locate(launcher)
     except Refusal:
         return  # the command says so, if it needs a repository
-    if not adoption.was_uninstalled(repo):
+    if not engine_copy.was_uninstalled(repo):
         return
     gone = f"Tierkeep was uninstalled from {repo.root}"
     if command in _NEED_THE_PACK or action in _RUN_WORK:

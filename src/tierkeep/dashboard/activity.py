@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from tierkeep.audit import trail
-from tierkeep.dashboard.survey import AgentStatus
+from tierkeep.approvals import audit_log
+from tierkeep.dashboard.status_cache import AgentStatus
 from tierkeep.memory import history
 from tierkeep.memory.events import CREATED
 from tierkeep.workspace import clock, journal
@@ -59,7 +59,7 @@ class Series:
 
 def _from_audit_log(line: dict[str, Any], at: float) -> ActivityEvent:
     group, label = _KINDS.get(line["kind"], ("events", line["kind"]))
-    text = trail.describe(line) or f"request {line.get('request', '')}"
+    text = audit_log.describe(line) or f"request {line.get('request', '')}"
     write = line["id"] if history.is_write(line) else ""
     return ActivityEvent(at, group, label, line.get("agent", ""), text, line.get("call", ""), write)
 
@@ -76,7 +76,7 @@ def _of_line(raw: bytes) -> ActivityEvent | None:
     """A write to a log is left to the line that it wrote."""
     line = journal.parse(raw)
     at = clock.parse(str(line.get("at"))) or 0
-    if trail.is_audit_event(line):
+    if audit_log.is_audit_event(line):
         return _from_audit_log(line, at)
     is_shown = history.is_write(line) and line["kind"] != "log"
     return _of_write(history.JournalWrite(line), at) if is_shown else None

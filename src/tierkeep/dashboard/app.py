@@ -8,15 +8,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount
 
-from tierkeep.dashboard import rendering
+from tierkeep.dashboard import html
 from tierkeep.dashboard.access import Access
 from tierkeep.dashboard.activity import Feed
 from tierkeep.dashboard.backlog import Backlog
-from tierkeep.dashboard.faults import attempt
-from tierkeep.dashboard.gate import AuthMiddleware
+from tierkeep.dashboard.error_boundary import attempt
+from tierkeep.dashboard.auth import AuthMiddleware
 from tierkeep.dashboard.pages import agents, fleet, history, requests, search, timeline, usecases
-from tierkeep.dashboard.survey import Survey
-from tierkeep.dashboard.visit import Visit
+from tierkeep.dashboard.status_cache import Survey
+from tierkeep.dashboard.request import Visit
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 
@@ -38,7 +38,7 @@ def build(repo: Repo, access: Access, port: int, backlog: Backlog) -> AuthMiddle
     app.state.backlog = backlog
     app.state.survey = survey = Survey(repo, backlog)
     app.state.feed = feed = Feed(repo)
-    rendering.compile_all()
+    html.compile_all()
     attempt(feed.events)
     attempt(lambda: survey.standing(current.load(repo), at_once=0))
     backlog.add("index", search.indexing(repo))

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tierkeep.dashboard.faults import attempt
+from tierkeep.dashboard.error_boundary import attempt
 
 
 class Backlog:

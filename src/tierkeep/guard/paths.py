@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.guard.objection import Violation
-from tierkeep.guard.places import Places
+from tierkeep.guard.violation import Violation
+from tierkeep.guard.locations import Places
 from tierkeep.policy import agents
 
 TYPE_CHECKING = False
@@ -54,18 +54,18 @@ class PathGuard:
         owner = self._owner(name)
         if rule is None and (owner is None or self.policy.exempts(name, self.places.fold)):
             return None
-        from tierkeep.guard import reasons
+        from tierkeep.guard import denial_messages
 
         if rule is None or (owner and rule.name == "memory"):
-            return reasons.anothers(self, name, owner or "", holder)
+            return denial_messages.anothers(self, name, owner or "", holder)
         if rule.name in ("owner", "data"):
-            return reasons.reserved(self, name, rule, holder)
+            return denial_messages.reserved(self, name, rule, holder)
         asks = rule.action == "ask" or (rule.action == "ask-to-create" and not exists)
-        return reasons.protected(self, name, rule, asks, holder)
+        return denial_messages.protected(self, name, rule, asks, holder)
 
     def watched(self, folder: str) -> Iterator[str]:
         """The protected files under a folder, spelled from that folder."""
-        from tierkeep.guard.survey import protected_under
+        from tierkeep.guard.protected_files import protected_under
         from tierkeep.workspace.repo import Repo
 
         real = os.path.realpath(folder)
@@ -82,9 +82,9 @@ class PathGuard:
         rule = self.policy.manual_edit_rule(name, self.places.fold)
         if rule is None:
             return None
-        from tierkeep.guard import reasons
+        from tierkeep.guard import denial_messages
 
-        return reasons.protected(self, name, rule, False, None)
+        return denial_messages.protected(self, name, rule, False, None)
 
     def _owner(self, name: str) -> str | None:
         """The other agent in whose folder a path lies."""
@@ -102,7 +102,7 @@ class PathGuard:
         real = self.places.resolve(path, follow=False)
         if not os.path.isdir(real):
             return None
-        from tierkeep.guard.survey import protected_under
+        from tierkeep.guard.protected_files import protected_under
 
         names = self.places.names(path, follow=False)
         if os.path.islink(real):  # only a link on the way to a protected place takes it along
@@ -136,7 +136,7 @@ class PathGuard:
             # The transcript says which agent is calling.
             transcript = first == "session-state" and deeper[1:] == ["events.jsonl"]
             if first in names or transcript or (removed and not first):
-                from tierkeep.guard import reasons
+                from tierkeep.guard import denial_messages
 
-                return reasons.user_settings(real)
+                return denial_messages.user_settings(real)
         return None

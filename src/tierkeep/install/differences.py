@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 
-from tierkeep.workspace import decoding
+from tierkeep.workspace import text_files
 
 LINES, WIDTH = 40, 200
 _LARGEST = 1_000_000
@@ -16,7 +16,7 @@ def diff(path: str, theirs: bytes, ours: bytes) -> str:
         if len(theirs) > _LARGEST:
             raise ValueError(f"it has more than {_LARGEST:,} bytes")
         old, new = (
-            decoding.repair_stray_bytes(decoding.decode(d)[0]).splitlines() for d in (theirs, ours)
+            text_files.repair_stray_bytes(text_files.decode(d)[0]).splitlines() for d in (theirs, ours)
         )
     except ValueError as error:
         return f"It cannot be compared: {error}."

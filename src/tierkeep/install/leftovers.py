@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Collection
 
-from tierkeep.audit import schedule
-from tierkeep.install import layout
+from tierkeep.features.cron import cron_file
+from tierkeep.hosts.copilot import pack_layout
 from tierkeep.install.plan import plain_file
-from tierkeep.policy import hookflows
+from tierkeep.policy import rule_files
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.repo import PACK, PIPELINES, Repo
@@ -27,14 +27,14 @@ _HOLDS_MEMORY = {
 }
 _DISCARDED = "what git steps discarded, secrets too. Its commits are under refs/tierkeep/kept"
 _BREAKS = {
-    layout.HOOKS: "in other clones its entries for Tierkeep will hold calls up. Take them out",
-    layout.MCP: "its server `tierkeep` will not start. Take it out",
-    layout.LAUNCHER: "it has no engine to start. Delete it",
-    layout.EXTENSION: "it has no tools to offer. Delete its folder",
-    schedule.FILE: "nothing runs its jobs. Stop `cron serve`, and take `cron tick` out of crontab",
+    pack_layout.HOOKS: "in other clones its entries for Tierkeep will hold calls up. Take them out",
+    pack_layout.MCP: "its server `tierkeep` will not start. Take it out",
+    pack_layout.LAUNCHER: "it has no engine to start. Delete it",
+    pack_layout.EXTENSION: "it has no tools to offer. Delete its folder",
+    cron_file.FILE: "nothing runs its jobs. Stop `cron serve`, and take `cron tick` out of crontab",
 }
 _FOLDERS_BREAK = {
-    f"{hookflows.FOLDER}/": "nothing enforces this rule",
+    f"{rule_files.FOLDER}/": "nothing enforces this rule",
     f"{PIPELINES}/": "nothing runs this pipeline",
 }
 RUNS_TIERKEEP = "it runs Tierkeep, which will not be there"
@@ -52,8 +52,8 @@ def _below(repo: Repo, folder: str) -> list[str]:
 
 def configuration(repo: Repo) -> list[str]:
     """The files that only Tierkeep reads."""
-    found = [*_below(repo, PACK), *hookflows.names(repo)]
-    return found + [schedule.FILE] * os.path.isfile(repo.path(schedule.FILE))
+    found = [*_below(repo, PACK), *rule_files.names(repo)]
+    return found + [cron_file.FILE] * os.path.isfile(repo.path(cron_file.FILE))
 
 
 def memory(repo: Repo, policy: Policy) -> dict[str, str]:

@@ -6,13 +6,16 @@ import json
 from typing import Any
 
 from tierkeep import __version__
-from tierkeep.install import archive, layout, mcpconfig, prettyjson
+from tierkeep.install import archive
+from tierkeep.hosts.copilot import pack_layout
+from tierkeep.hosts.copilot import mcp_config
+from tierkeep.workspace.text import pretty_json
 from tierkeep.workspace import files, formats, jsontext
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal, newer_format
 from tierkeep.workspace.repo import Repo
 
-SERVER = f"{layout.MCP}#{mcpconfig.SERVER}"
+SERVER = f"{pack_layout.MCP}#{mcp_config.SERVER}"
 
 
 def _of_kind(stored: dict[str, Any], key: str, kind: type) -> Any:
@@ -26,7 +29,7 @@ class InstallManifest:
     """
 
     def __init__(self, repo: Repo) -> None:
-        stored = jsontext.read_object(repo.path(layout.MANIFEST))
+        stored = jsontext.read_object(repo.path(pack_layout.MANIFEST))
         self.version = formats.INSTALL_MANIFEST.version_of(stored)
         stored = formats.INSTALL_MANIFEST.upgrade_or_none(stored) or stored
         self.files: dict[str, str] = _of_kind(stored, "files", dict)
@@ -45,14 +48,14 @@ class InstallManifest:
             "mcp_before": self.mcp_before,
         }
         present = {key: value for key, value in fields.items() if value}
-        return prettyjson.dump(formats.INSTALL_MANIFEST.with_version(present))
+        return pretty_json.dump(formats.INSTALL_MANIFEST.with_version(present))
 
 
 def refuse_newer(repo: Repo, *command: str) -> None:
     """An older Tierkeep does not know what a newer pack is made of."""
     if formats.INSTALL_MANIFEST.is_newer(version := InstallManifest(repo).version):
-        raise newer_format(layout.MANIFEST, version)
-    there = archive.version_in(files.read(repo.path(layout.ENGINE)) or b"")
+        raise newer_format(pack_layout.MANIFEST, version)
+    there = archive.version_in(files.read(repo.path(pack_layout.ENGINE)) or b"")
     if there and archive.is_newer(there, __version__):
         raise Refusal(
             f"Nothing was written: this repository has Tierkeep {there}, and this is "
@@ -71,4 +74,4 @@ def says_the_same(path: str, first: bytes, second: bytes) -> bool:
             return bool(json.loads(first) == json.loads(second))
         except (ValueError, RecursionError):
             return False
-    return first == second or (path != layout.ENGINE and text_digest(first) == text_digest(second))
+    return first == second or (path != pack_layout.ENGINE and text_digest(first) == text_digest(second))

@@ -5,7 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from tierkeep.install import archive, differences, entries, layout, manifest, mcpconfig, prettyjson
+from tierkeep.install import archive
+from tierkeep.install import differences
+from tierkeep.hosts.copilot import hook_entries
+from tierkeep.hosts.copilot import pack_layout
+from tierkeep.install import manifest
+from tierkeep.hosts.copilot import mcp_config
+from tierkeep.workspace.text import pretty_json
 from tierkeep.install.manifest import says_the_same
 from tierkeep.policy import current
 from tierkeep.workspace import baseline, files
@@ -65,10 +71,10 @@ class InstallPlan:
         self.repo = repo
         self.report = InstallReport()
         self.writes: dict[str, bytes] = {}
-        self.earlier = archive.pack_in(self.read(layout.ENGINE))
+        self.earlier = archive.pack_in(self.read(pack_layout.ENGINE))
         self.manifest = manifest.InstallManifest(repo)
         self.manifest.edited = {}
-        self._were = layout.shipped_by(self.earlier)
+        self._were = pack_layout.shipped_by(self.earlier)
 
     def read(self, path: str) -> bytes | None:
         place = self.repo.path(path)
@@ -88,8 +94,8 @@ class InstallPlan:
             self.writes[path] = data
 
     def engine(self, sources: dict[str, bytes]) -> None:
-        before, ours = self.read(layout.ENGINE), archive.build(sources)
-        self.derived(layout.ENGINE, ours)
+        before, ours = self.read(pack_layout.ENGINE), archive.build(sources)
+        self.derived(pack_layout.ENGINE, ours)
         self.manifest.engine = archive.content_hash(sources)
         self.report.build = archive.build_of(ours)
         if before and archive.build_of(before) not in (self.report.build, "unknown"):
@@ -126,33 +132,33 @@ class InstallPlan:
                 self.report.kept[path] = _RETIRED
 
     def mcp_server(self) -> None:
-        before, ours = self.read(layout.MCP), entries.mcp_server()
+        before, ours = self.read(pack_layout.MCP), hook_entries.mcp_server()
         try:
-            servers = mcpconfig.servers(before)
+            servers = mcp_config.servers(before)
         except ValueError as error:
-            self.report.failed[layout.MCP] = f"{error}. Mend it and run `tierkeep init` again"
+            self.report.failed[pack_layout.MCP] = f"{error}. Mend it and run `tierkeep init` again"
             return
-        there, digests = servers.get(mcpconfig.SERVER), self.manifest.files
+        there, digests = servers.get(mcp_config.SERVER), self.manifest.files
         if there not in (None, ours) and manifest.digest_of(there) != digests.get(manifest.SERVER):
-            self.report.kept[layout.MCP] = "its server `tierkeep` has been edited"
-            sides = map(prettyjson.dump, (there, ours))
-            self.report.diffs[layout.MCP] = differences.diff(manifest.SERVER, *sides)
+            self.report.kept[pack_layout.MCP] = "its server `tierkeep` has been edited"
+            sides = map(pretty_json.dump, (there, ours))
+            self.report.diffs[pack_layout.MCP] = differences.diff(manifest.SERVER, *sides)
             return
         digests[manifest.SERVER] = manifest.digest_of(ours)
         if there is None:
             self.manifest.mcp_before = "" if servers or before is None else digest(before)
         if there != ours:
-            self.writes[layout.MCP] = mcpconfig.with_server(before, ours)
+            self.writes[pack_layout.MCP] = mcp_config.with_server(before, ours)
 
     def carry_out(self) -> None:
-        self.derived(layout.MANIFEST, self.manifest.dump())
+        self.derived(pack_layout.MANIFEST, self.manifest.dump())
         if self.report.removed:  # first, while the engine that knows them is still there
             with write_lock(self.repo):
                 for path in self.report.removed:
                     remove(self.repo, path)
         # A run that is cut short must switch on nothing that is half there, and leave a manifest
         # that still knows the files that were not reached.
-        last = {layout.HOOKS: 1, layout.MANIFEST: 2}
+        last = {pack_layout.HOOKS: 1, pack_layout.MANIFEST: 2}
         for path in sorted(self.writes, key=lambda p: (last.get(p, 0), p != current.SOURCE, p)):
             real = os.path.realpath(self.repo.path(path))
             (self.report.updated if os.path.exists(real) else self.report.created).append(path)

@@ -7,16 +7,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tierkeep.install import layout
-from tierkeep.policy import current, hookflows
+from tierkeep.hosts.copilot import pack_layout
+from tierkeep.policy import current, rule_files
 from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo
 
-POLICY = (current.SOURCE, current.COMPILED, hookflows.FOLDER)
+POLICY = (current.SOURCE, current.COMPILED, rule_files.FOLDER)
 PACK_PLACES = (
-    *(PACK, hookflows.FOLDER, layout.HOOKS, ".github/extensions/tierkeep"),
-    *(".github/skills", layout.WORKFLOW),
+    *(PACK, rule_files.FOLDER, pack_layout.HOOKS, ".github/extensions/tierkeep"),
+    *(".github/skills", pack_layout.WORKFLOW),
 )
 
 

@@ -9,13 +9,13 @@ import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from tierkeep.workspace import files, libraries, processes, sources
+from tierkeep.workspace import files, libraries, processes, package_files
 from tierkeep.workspace.errors import Refusal
 
 
 def locks(extras: Sequence[str] = ()) -> list[bytes]:
     """The lock files of Tierkeep's libraries and of some extras."""
-    pack = sources.pack_files()
+    pack = package_files.pack_files()
     return [pack[libraries.LOCK], *(pack[f"hooks/extras/{extra}.txt"] for extra in extras)]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.workspace import decoding
+from tierkeep.workspace import text_files
 
 MARKERS = ("<<<<<<< ", "||||||| ", ">>>>>>> ")
 OPENING, MIDDLE, CLOSING = "<<<<<<< ours", "=======", ">>>>>>> theirs"
@@ -19,7 +19,7 @@ def _is_marker(line: str) -> bool:
 
 def unmarked(data: bytes | None) -> str:
     """A file's text, with both sides of a conflict. Raises ValueError for what is not text."""
-    text = decoding.decode(data or b"")[0]
+    text = text_files.decode(data or b"")[0]
     lines = text.splitlines(keepends=True)
     if all(any(line.startswith(mark) for line in lines) for mark in MARKERS[::2]):
         return "".join(line for line in lines if not _is_marker(line))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, markdown, stamps, tiers
+from tierkeep.memory import comments, markdown, timestamps, tiers
 from tierkeep.workspace import formats
-from tierkeep.workspace.decoding import newline_of, normalize_unicode, repair_stray_bytes
+from tierkeep.workspace.text_files import newline_of, normalize_unicode, repair_stray_bytes
 from tierkeep.workspace.digests import id_of
 
 MARKER = comments.write({"format": str(formats.MEMORY_FILE.version)})
@@ -116,7 +116,7 @@ class Document:
     def updated(self) -> float | None:
         """The time that Last Updated gives."""
         at = self.stamp_line
-        found = None if at is None else stamps.find(self.lines[at].strip())
+        found = None if at is None else timestamps.find(self.lines[at].strip())
         return found[0] if found else None
 
     @property
@@ -158,8 +158,8 @@ class Document:
 
     def _is_stamp(self, heading: markdown.Block) -> bool:
         """Whether a heading is of the kind `## Last Updated: 2026-05-06`."""
-        labelled = stamps.is_labelled(heading.title) and heading.end == heading.start + 1
-        return labelled and not self._stamped_in.name and bool(stamps.find(heading.title))
+        labelled = timestamps.is_labelled(heading.title) and heading.end == heading.start + 1
+        return labelled and not self._stamped_in.name and bool(timestamps.find(heading.title))
 
     def _without_stamp(self, section: Section, block: markdown.Block) -> list[markdown.Block]:
         """Take the line that says when the file was updated out of a block."""
@@ -171,7 +171,7 @@ class Document:
             if section.name:
                 found = index == block.start and not line.startswith("|")
             else:
-                found = stamps.is_labelled(line)
+                found = timestamps.is_labelled(line)
             if found and (block.kind == "paragraph" or block.end == block.start + 1):
                 self.stamp_line = index
                 spans = ((block.start, index), (index + 1, block.end))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import editing, eviction
+from tierkeep.memory import edits, eviction
 from tierkeep.memory.document import Document
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
-from tierkeep.workspace.decoding import Encoding
+from tierkeep.workspace.text_files import Encoding
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -48,7 +48,7 @@ class TierDraft:
         return {"id": dated["id"], "at": self._day, **dated}
 
     def remove(self, entries: list[Entry]) -> None:
-        self.document = editing.rewrite(self.document, entries, [])
+        self.document = edits.rewrite(self.document, entries, [])
 
     def make_room(self) -> list[Entry]:
         """Evict until it fits its limit, and return what went. Raises Refusal if it cannot fit.

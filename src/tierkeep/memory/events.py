@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import markdown, stamps
-from tierkeep.secrets.quoting import escape_frames
-from tierkeep.workspace import clock, decoding, formats
+from tierkeep.memory import markdown, timestamps
+from tierkeep.workspace.text.sanitizer import escape_frames
+from tierkeep.workspace import clock, text_files, formats
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite
 
@@ -44,9 +44,9 @@ def first_line(now: float) -> str:
     return line(CREATED, f"{_BEGAN}{formats.EVENT_LOG.version}", now)
 
 
-def _text(path: str, data: bytes) -> tuple[str, decoding.Encoding]:
+def _text(path: str, data: bytes) -> tuple[str, text_files.Encoding]:
     try:
-        text, encoding = decoding.decode(data)
+        text, encoding = text_files.decode(data)
     except ValueError as error:
         raise Refusal(f"{path} cannot be read: {error}. It was left as it is.") from None
     version = text[:MAX_LINE].partition("\n")[0].partition(f"] {CREATED}: {_BEGAN}")[2].strip()
@@ -58,7 +58,7 @@ def append(memory: AgentMemory, new: str) -> FileWrite:
     path = memory.path(FILE)
     before = memory.read_file(path, MAX_BYTES)
     text, encoding = _text(path, before or b"")
-    newline = decoding.newline_of(text)
+    newline = text_files.newline_of(text)
     added = newline * (text[-1:] not in "\r\n") + new + newline
     # Old lines are never written again, so a log that cannot hold a character gets it in UTF-8.
     data = encoding.encode_fragment(added) if encoding.can_encode(added) else added.encode()
@@ -70,7 +70,7 @@ def latest(log: str, most: int) -> list[tuple[float, str]]:
     found = []
     for line in log.rstrip().rsplit("\n", most)[-most:]:
         bare = line.lstrip("[-* ")
-        if (stamp := stamps.find(bare[:40])) and stamp[1] == 0:
+        if (stamp := timestamps.find(bare[:40])) and stamp[1] == 0:
             found.append((stamp[0], bare[stamp[2] :].lstrip("]:- ")))
     return found
 
@@ -79,7 +79,7 @@ def _time_of(line: str) -> float | None:
     """None for a line that stays for ever: a milestone, the format, or one with no date."""
     if "milestone:" in line.lower() or f"] {CREATED}: {_BEGAN}" in line:
         return None
-    found = stamps.find(line.lstrip("[-* ")[:40])
+    found = timestamps.find(line.lstrip("[-* ")[:40])
     return found[0] if found and found[1] == 0 else None
 
 
@@ -92,12 +92,12 @@ def without_old(
     text, encoding = _text(path, before or b"")
     kept, old, when = [], [], None
     for line in markdown.lines_of(text):
-        if not (line[:1] in " \t" and stamps.find(line[:40]) is None):  # else it continues one
+        if not (line[:1] in " \t" and timestamps.find(line[:40]) is None):  # else it continues one
             when = _time_of(line)
         if when is None or when >= cut:
             kept.append(line)
         else:
-            old.append((when, decoding.repair_stray_bytes(line.rstrip("\r\n"))))
+            old.append((when, text_files.repair_stray_bytes(line.rstrip("\r\n"))))
         if due < cut and when is not None and when >= due and not old:
             break  # a save reads no further than the oldest line
     if not any(when < due for when, _ in old):

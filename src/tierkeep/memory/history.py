@@ -5,9 +5,9 @@ from __future__ import annotations
 import difflib
 from typing import Any
 
-from tierkeep.secrets import credentials, hidden
-from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import decoding, formats, journal
+from tierkeep.workspace.text import credentials, hidden_characters
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace import text_files, formats, journal
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -37,14 +37,14 @@ class Versions:
     def diff(self) -> str:
         try:
             old, new = (
-                decoding.repair_stray_bytes(decoding.decode(data or b"")[0]).splitlines()
+                text_files.repair_stray_bytes(text_files.decode(data or b"")[0]).splitlines()
                 for data in (self.before, self.after)
             )
         except ValueError:
             return NOT_TEXT
         lines = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
         text = "\n".join([line for line in lines if not line.startswith("@@") and line[1:].strip()])
-        return hidden.reveal(credentials.redact(text))
+        return hidden_characters.reveal(credentials.redact(text))
 
 
 class JournalWrite:

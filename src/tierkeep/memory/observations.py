@@ -5,7 +5,7 @@ They are records, and no part of a tier, so that eviction spares them and clones
 
 from __future__ import annotations
 
-from tierkeep.memory import likeness, records
+from tierkeep.memory import similarity, records
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 
@@ -33,8 +33,8 @@ def read(memory: AgentMemory) -> list[records.Record]:
 
 def for_entry(every: list[records.Record], entry_id: str | None, text: str) -> list[records.Record]:
     """Two clones may each have given the same words an id of their own."""
-    wording = likeness.normalize(text)
-    ids = {entry_id, *[r.facts["entry"] for r in every if likeness.normalize(r.body) == wording]}
+    wording = similarity.normalize(text)
+    ids = {entry_id, *[r.facts["entry"] for r in every if similarity.normalize(r.body) == wording]}
     return [record for record in every if record.facts["entry"] in ids]
 
 

@@ -60,8 +60,9 @@ def combine(repo: Repo, name: str, own: bytes, from_git: bytes) -> bytes:
 
     An old branch still has entries that this clone has since removed. Those stay out.
     """
-    from tierkeep.memory import conflicts, tier_merge
-    from tierkeep.workspace import decoding
+    from tierkeep.memory import conflicts
+    from tierkeep.memory.merge import tier_merge
+    from tierkeep.workspace import text_files
 
     try:
         old = _last_tracked(repo, name)
@@ -75,9 +76,9 @@ def combine(repo: Repo, name: str, own: bytes, from_git: bytes) -> bytes:
             ours, theirs, was = (conflicts.unmarked(d).splitlines() for d in (own, from_git, old))
             known = {*ours, *was}
             lines = ours + [line for line in theirs if line not in known]
-            newline = decoding.newline_of(conflicts.unmarked(own))
+            newline = text_files.newline_of(conflicts.unmarked(own))
             text = "".join(line + newline for line in lines)
-        return decoding.repair_stray_bytes(text).encode()
+        return text_files.repair_stray_bytes(text).encode()
     except ValueError:
         return own  # one of them is not text, and git still has the other
 

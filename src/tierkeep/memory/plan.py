@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import ageing, citing, comments, editing, escaping, eviction, records, tiers
+from tierkeep.memory import expiry as ageing, citations, comments, edits, escapes, eviction, records, tiers
 from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.records import Archived
 from tierkeep.memory.store import MAX_TIER_LINES
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
@@ -37,7 +37,7 @@ class SavePlan:
         self.leaving: list[Archived] = []
         self.records: list[records.Record] = []  # for the archive, beside what is leaving
         self.notes: list[str] = []
-        self.sources = citing.CitedFiles(memory.repo)
+        self.sources = citations.CitedFiles(memory.repo)
         self._run = comments.encode(caller.run) or new_id()  # outside a session, a save is a run
         for tier in tiers.TIERS.values():
             try:
@@ -62,7 +62,7 @@ class SavePlan:
             removed = [own[entry_id] for entry_id in remove if entry_id in own]
             changes = (self._replacement(draft, own[c["id"]], c) for c in replace if c["id"] in own)
             replaced = [change for change in changes if change]
-            draft.document = editing.rewrite(draft.document, removed, replaced)
+            draft.document = edits.rewrite(draft.document, removed, replaced)
             self.leaving += [Archived("removed", name, entry) for entry in removed]
             self.leaving += [Archived("replaced", name, entry) for entry, _, _ in replaced]
 
@@ -74,7 +74,7 @@ class SavePlan:
         restated: dict[TierDraft, dict[Entry, dict[str, Any]]] = {}
         for addition in additions:
             draft, name = self._section(addition["section"])
-            text, cites = escaping.clean(addition["text"]), addition.get("cites", [])
+            text, cites = escapes.clean(addition["text"]), addition.get("cites", [])
             section = draft.document.section(name)
             same = next((e for e in section.entries if e.text == text), None) if section else None
             expiry = self._expiry(draft, addition)
@@ -95,9 +95,9 @@ class SavePlan:
             ids.append(batch[text]["id"])
         for draft, again in restated.items():
             changes = (self._replacement(draft, entry, change) for entry, change in again.items())
-            draft.document = editing.rewrite(draft.document, [], [c for c in changes if c])
+            draft.document = edits.rewrite(draft.document, [], [c for c in changes if c])
         for (draft, name), batch in batches.items():
-            draft.document = editing.add(draft.document, name, list(batch.items()))
+            draft.document = edits.add(draft.document, name, list(batch.items()))
         return ids
 
     def confirm(self, ids: list[str]) -> None:
@@ -108,7 +108,7 @@ class SavePlan:
             draft.fresh.update([entry.id for entry in own])
             noted = [(entry, self.sources.summed(entry.fields)) for entry in own]
             noted = [(entry, fields) for entry, fields in noted if fields != entry.fields]
-            draft.document = editing.annotate(draft.document, noted)
+            draft.document = edits.annotate(draft.document, noted)
 
     def move(self, moves: list[dict[str, str]]) -> None:
         """Each names an entry's `id`, its new `section`, and the `text` that was agreed to."""
@@ -116,7 +116,7 @@ class SavePlan:
             entry = self._entries([move["id"]])[0][1]
             if entry.text != move["text"]:
                 raise Refusal(f"Entry {entry.id} has been changed since, so it was not moved.")
-            self.place(entry, entry.id, move["section"], escaping.clean(entry.text), [])
+            self.place(entry, entry.id, move["section"], escapes.clean(entry.text), [])
 
     def place(
         self, entry: Entry | None, entry_id: str, section: str, text: str, cites: list[str]
@@ -132,19 +132,19 @@ class SavePlan:
         if "noted" not in fields and self._noted(name, text):  # a move does not make a fact new
             fields["noted"] = old.get("at", "unknown")
         if entry is None:
-            draft.document = editing.add(draft.document, name, [(text, draft.dated(fields))])
+            draft.document = edits.add(draft.document, name, [(text, draft.dated(fields))])
             return
         holder = next(d for d in self.drafts.values() if entry in d.document.entries)
         if holder is draft and entry.section.name == name:
             if text != entry.text or cites:
                 replaced = [(entry, text, draft.dated(fields))]
-                draft.document = editing.rewrite(draft.document, [], replaced)
+                draft.document = edits.rewrite(draft.document, [], replaced)
                 self.leaving.append(Archived("replaced", draft.document.tier.name, entry))
             return
         holder.remove([entry])
         if text != entry.text:
             self.leaving.append(Archived("replaced", holder.document.tier.name, entry))
-        draft.document = editing.add(draft.document, name, [(text, draft.dated(fields))])
+        draft.document = edits.add(draft.document, name, [(text, draft.dated(fields))])
 
     def drop_automatic(self) -> None:
         """Take out the hook's record of this run. A new one repeats it, so it is not archived."""
@@ -164,7 +164,7 @@ class SavePlan:
         stored = draft.stored
         stored.check_writable()
         if draft.stamps:
-            draft.document = editing.stamp(draft.document, clock.stamp(self.now))
+            draft.document = edits.stamp(draft.document, clock.stamp(self.now))
         draft.check_whole()
         recent = draft.document.section(tiers.RECENT)
         if recent and any(entry.id in draft.fresh for entry in recent.entries):
@@ -210,9 +210,9 @@ class SavePlan:
     def _noted(self, section: str, text: str) -> dict[str, str]:
         if not self.memory.policy.fast_ageing:
             return {}
-        from tierkeep.memory import fleeting
+        from tierkeep.memory import fast_ageing_facts
 
-        return fleeting.noted(self.memory.policy, section, text, self.now)
+        return fast_ageing_facts.noted(self.memory.policy, section, text, self.now)
 
     def _expiry(self, draft: TierDraft, addition: dict[str, Any]) -> dict[str, str]:
         if "expires" not in addition:
@@ -224,7 +224,7 @@ class SavePlan:
     def _replacement(
         self, draft: TierDraft, entry: Entry, change: dict[str, Any]
     ) -> tuple[Entry, str, dict[str, str]] | None:
-        text = escaping.clean(change["text"])
+        text = escapes.clean(change["text"])
         fields = {**entry.fields, "id": entry.id}
         if text != entry.text:
             fields.pop("noted", None)

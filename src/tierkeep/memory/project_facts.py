@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import rendering, shared, tiers
+from tierkeep.memory import model_view, file_names, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.memory.store import AgentMemory, StoredTier
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from tierkeep.memory.plan import SavePlan
 
 SECTION = "Project Facts"
-_BUDGETS = {shared.PROJECT: "project", shared.USER: "user"}
-_ROLES = {shared.PROJECT: "shared by all agents", shared.USER: "about the person you work for"}
+_BUDGETS = {file_names.PROJECT: "project", file_names.USER: "user"}
+_ROLES = {file_names.PROJECT: "shared by all agents", file_names.USER: "about the person you work for"}
 
 
 class SharedFile(AgentMemory):
@@ -61,10 +61,10 @@ def texts(own: AgentMemory, now: float, *, with_ids: bool) -> list[str]:
     found = []
     for file, role in _ROLES.items():
         if (memory := SharedFile(own, file)).exists():
-            ids = with_ids and file == shared.PROJECT
-            text = rendering.tier_text(memory, tiers.LONG_TERM, now, with_ids=ids)
+            ids = with_ids and file == file_names.PROJECT
+            text = model_view.tier_text(memory, tiers.LONG_TERM, now, with_ids=ids)
             text = text.replace(f"[{tiers.LONG_TERM.name}:", f"[{role}:", 1)
-            if file == shared.USER:
+            if file == file_names.USER:
                 text = text.replace("Prune it with memory_save.", "The person must shorten it.", 1)
             header, _, body = text.partition("\n")
             budget = own.policy.limits[_BUDGETS[file]] * (2 if ids else 1)
@@ -77,7 +77,7 @@ def texts(own: AgentMemory, now: float, *, with_ids: bool) -> list[str]:
 
 def split(own: AgentMemory, asked: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A save's part for the agent's own tiers, and its part for MEMORY.md."""
-    memory, ids = SharedFile(own, shared.PROJECT), set()
+    memory, ids = SharedFile(own, file_names.PROJECT), set()
     if memory.exists() and any(map(asked.get, ("remove", "replace", "confirm"))):
         try:
             ids = {entry.id for entry in memory.read(tiers.LONG_TERM).document.entries}
@@ -101,8 +101,8 @@ def plan_save(
     from tierkeep.memory.plan import SavePlan
 
     # Another session's name gives it another file of the archive than the rest of this save has.
-    writer = Caller(caller.agent, f"{caller.session or own.agent} {shared.PROJECT}", caller.run)
-    plan = SavePlan(SharedFile(own, shared.PROJECT), writer, now)
+    writer = Caller(caller.agent, f"{caller.session or own.agent} {file_names.PROJECT}", caller.run)
+    plan = SavePlan(SharedFile(own, file_names.PROJECT), writer, now)
     draft = plan.draft(tiers.LONG_TERM)
     if asked.get("add") and draft.document.section(SECTION) is None:
         newline = draft.document.newline

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import comments, shared
-from tierkeep.secrets import credentials
+from tierkeep.memory import comments, file_names
+from tierkeep.workspace.text import credentials
 from tierkeep.workspace import clock, files, formats
-from tierkeep.workspace.decoding import decode, newline_of, repair_stray_bytes
+from tierkeep.workspace.text_files import decode, newline_of, repair_stray_bytes
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.journal import FileWrite
 
@@ -136,4 +136,4 @@ def append(
 ) -> FileWrite:
     """To the agent's archive."""
     records = [*[_of_entry(one, caller, now) for one in leaving], *more]
-    return append_to(memory, memory.path(shared.ARCHIVE), caller, records, now)
+    return append_to(memory, memory.path(file_names.ARCHIVE), caller, records, now)

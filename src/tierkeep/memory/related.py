@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import ageing, citing, remarks, tiers
-from tierkeep.memory.rendering import sanitize_memory
-from tierkeep.workspace.decoding import normalize_unicode
+from tierkeep.memory import expiry, citations, entry_labels, tiers
+from tierkeep.memory.model_view import sanitize_memory
+from tierkeep.workspace.text_files import normalize_unicode
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -68,7 +68,7 @@ def _rank(entry: Entry, paths: list[str]) -> int | None:
 def _line(
     tier: tiers.Tier,
     entry: Entry,
-    sources: citing.CitedFiles,
+    sources: citations.CitedFiles,
     edited: list[str],
     caveat: str | None,
 ) -> str:
@@ -77,7 +77,7 @@ def _line(
     elsewhere = [why for path, why in changes.items() if normalize_unicode(path) not in edited]
     doubt = f"doubtful: {elsewhere[0]}" if elsewhere else "doubtful" * bool(changes)
     facts = (tier.name, entry.section.name, entry.fields.get("at"), doubt, caveat)
-    place = ", ".join(filter(None, (*facts, remarks.injection_warning(entry.text))))
+    place = ", ".join(filter(None, (*facts, entry_labels.injection_warning(entry.text))))
     return sanitize_memory(f"- ({place}) {entry.text}").replace("\n", "\n  ")
 
 
@@ -94,13 +94,13 @@ def for_paths(
             continue  # the start of the session has said so
         for entry in entries:
             fresh = entry.id not in shown and "auto" not in entry.fields
-            fresh = fresh and not ageing.has_expired(entry.fields, now)
+            fresh = fresh and not expiry.has_expired(entry.fields, now)
             if fresh and (rank := _rank(entry, paths)) is not None:
                 ranked.append((rank, len(ranked), tier, entry))
     lines: dict[str, str] = {}
-    sources = citing.CitedFiles(memory.repo)
+    sources = citations.CitedFiles(memory.repo)
     for _, _, tier, entry in sorted(ranked):
-        line = _line(tier, entry, sources, paths, remarks.fleeting(memory.policy, entry, now))
+        line = _line(tier, entry, sources, paths, entry_labels.fleeting(memory.policy, entry, now))
         if len(line.encode()) >= room:
             if lines or room < _SHORTEST_EXCERPT:
                 continue  # it waits for the next edit

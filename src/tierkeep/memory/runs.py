@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import records, shared, stamps
-from tierkeep.secrets.quoting import one_line
+from tierkeep.memory import records, file_names, timestamps
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
@@ -49,7 +49,7 @@ class Run:
 
     @property
     def time(self) -> float:
-        found = stamps.find(self.facts.get("at", ""))
+        found = timestamps.find(self.facts.get("at", ""))
         return found[0] if found else 0.0
 
     @property
@@ -76,7 +76,7 @@ def _tail(memory: AgentMemory, path: str, most: int) -> list[records.Record]:
 def latest(memory: AgentMemory, folder: str, count: int) -> list[Run]:
     """The last runs in an agent's or a workflow's folder, newest first."""
     found: dict[str, Run] = {}
-    top, read, day = f"{folder}/{shared.RUNS}", 0, ""
+    top, read, day = f"{folder}/{file_names.RUNS}", 0, ""
     for month in reversed(files.list_dir(memory.repo.path(top))):
         names = [
             name for name in files.list_dir(memory.repo.path(f"{top}/{month}")) if name[0] != "."
@@ -131,7 +131,7 @@ def _lines(asked: dict[str, Any], touched: list[str], so_far: Run | None) -> dic
 
 def folder_of(memory: AgentMemory, workflow: str = "") -> str:
     root = memory.policy.memory_root
-    return f"{root}/{shared.WORKFLOWS}/{workflow}" if workflow else f"{root}/{memory.agent}"
+    return f"{root}/{file_names.WORKFLOWS}/{workflow}" if workflow else f"{root}/{memory.agent}"
 
 
 def record(
@@ -166,7 +166,7 @@ def record(
         text = "\n".join([f"- {label}: {v}" for label, values in body.items() for v in values])
         number = str(max([other.number for other in before], default=0) + 1)
         made = records.new(KIND, text, caller, now, **facts, n=number)
-        month = f"{folder}/{shared.RUNS}/{clock.day(now)[:7]}"
+        month = f"{folder}/{file_names.RUNS}/{clock.day(now)[:7]}"
         changes.append(records.append_to(memory, month, caller, [made], now))
     return changes
 
@@ -183,6 +183,6 @@ def derive_last_session(memory: AgentMemory, folder: str) -> None:
         listed = "\n".join([f"- {one_line(row, 4000)}" for row in [*about, *rows]])
         text = f"# Last session\n\nMade from the newest record in `runs/`.\n\n{listed}\n"
         # In place, since a kill would leave a temporary file for git to see.
-        path = os.path.join(memory.resolve(folder), shared.LAST_SESSION)
+        path = os.path.join(memory.resolve(folder), file_names.LAST_SESSION)
         files.remove(path)  # which follows no link
         files.write_new(path, text.encode(), durable=False)

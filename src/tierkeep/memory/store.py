@@ -8,7 +8,7 @@ import stat
 from tierkeep.memory import tiers
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.policy import agents
-from tierkeep.workspace import clock, decoding, files
+from tierkeep.workspace import clock, text_files, files
 from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.errors import Refusal, describe_os_error, newer_format
 from tierkeep.workspace.repo import relative_to
@@ -41,7 +41,7 @@ class StoredTier:
         self.is_held = held is not None
         self.data = held.copy_of(self.path) if held else memory.read_file(self.path, MAX_TIER_BYTES)
         try:
-            text, self.encoding = decoding.decode(self.data or b"")
+            text, self.encoding = text_files.decode(self.data or b"")
         except ValueError as error:
             raise _unreadable(self.path, str(error)) from None
         if max(text.count("\n"), text.count("\r")) > MAX_TIER_LINES:
@@ -69,7 +69,7 @@ class StoredTier:
         text = document.text
         if self.keeps_encoding(text):
             return self.encoding.encode(text)
-        return decoding.repair_stray_bytes(text).encode()
+        return text_files.repair_stray_bytes(text).encode()
 
 
 def _unreadable(path: str, reason: str) -> Refusal:
@@ -188,8 +188,8 @@ def for_agent(repo: Repo, policy: Policy, agent: str) -> AgentMemory:
         return memory
     if agents.is_name(agent) and os.path.isdir(repo.path(memory.path(""))):
         return memory
-    from tierkeep.secrets.quoting import one_line
-    from tierkeep.workspace.spelling import suggestion
+    from tierkeep.workspace.text.sanitizer import one_line
+    from tierkeep.workspace.suggestions import suggestion
 
     every = known_agents(repo, policy)
     listed = ", ".join(every[:30]) + (", and more" if len(every) > 30 else "")

@@ -7,18 +7,8 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import (
-    ageing,
-    editing,
-    events,
-    eviction,
-    likeness,
-    records,
-    remarks,
-    stamps,
-    tiers,
-)
-from tierkeep.secrets.quoting import one_line
+from tierkeep.memory import expiry, edits, events, eviction, similarity, records, entry_labels, timestamps, tiers
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 
@@ -40,14 +30,14 @@ _LINES_PER_RECORD = 200
 
 def report_item(name: str, entry: Entry, **more: object) -> dict[str, object]:
     facts = {"id": entry.id, "section": entry.section.name, "text": one_line(entry.text, 80)}
-    if suspicion := remarks.injection_warning(entry.text):
+    if suspicion := entry_labels.injection_warning(entry.text):
         facts["warning"] = suspicion
     return {"action": name, **facts, **more}
 
 
 def days_in(text: str) -> list[str]:
     days, rest = [], text[:1000]
-    while found := stamps.find(rest):
+    while found := timestamps.find(rest):
         days.append(clock.day(found[0]))
         rest = rest[found[2] :]
     return days
@@ -62,9 +52,9 @@ def writable(plan: SavePlan, tier: tiers.Tier) -> TierDraft:
 
 def _is_long_done(entry: Entry, now: float, *, light: bool) -> bool:
     """It was completed on the last day that it names, or else when it was written."""
-    ages = [ageing.days_since(day, now) for day in days_in(entry.text)]
+    ages = [expiry.days_since(day, now) for day in days_in(entry.text)]
     if light or not ages:
-        ages.append(ageing.days_old(entry, now))
+        ages.append(expiry.days_old(entry, now))
     return min([age or 0 for age in ages]) > COMPLETED_DAYS
 
 
@@ -83,11 +73,11 @@ def _repeats(draft: TierDraft, entries: list[Entry]) -> list[list[Entry]]:
             continue
         text = entry.text
         # In a task or a rule, a date is part of what is said.
-        dated = None if eviction.is_pinned(draft.document, entry) else stamps.find(text[:40])
+        dated = None if eviction.is_pinned(draft.document, entry) else timestamps.find(text[:40])
         if dated and dated[1] <= 3:
             text = text[dated[2] :]
         kept_apart = [entry.fields.get(name, "") for name in ("cites", "expires")]
-        key = (entry.section.key, entry.title, likeness.normalize(text), *kept_apart)
+        key = (entry.section.key, entry.title, similarity.normalize(text), *kept_apart)
         groups.setdefault(key, []).append(entry)
     return [
         sorted(group, key=lambda entry: (entry.id in draft.fresh, eviction.age(entry)))
@@ -104,13 +94,13 @@ def _times(group: list[Entry]) -> int:
 def tidy(plan: SavePlan, draft: TierDraft, *, light: bool) -> list[dict[str, object]]:
     tier, now = draft.document.tier, plan.now
     entries = [e for e in draft.document.entries if "at" in e.fields or not light]
-    going = {e: "expired" for e in entries if ageing.has_expired(e.fields, now)}
+    going = {e: "expired" for e in entries if expiry.has_expired(e.fields, now)}
     counted: dict[Entry, int] = {}
     if tier is tiers.WORKING:
         for group in _repeats(draft, [entry for entry in entries if entry not in going]):
             counted[group[-1]] = _times(group)
             going.update(dict.fromkeys(group[:-1], "collapsed"))
-        done = [e for e in entries if ageing.is_done(e)] + ([] if light else _past_actions(draft))
+        done = [e for e in entries if expiry.is_done(e)] + ([] if light else _past_actions(draft))
         for entry in done:
             if entry not in counted and _is_long_done(entry, now, light=light):
                 going.setdefault(entry, "completed")
@@ -119,7 +109,7 @@ def tidy(plan: SavePlan, draft: TierDraft, *, light: bool) -> list[dict[str, obj
         return []
     draft.stamps = draft.stamps and draft.changed
     noted = [(e, {"id": e.id, **e.fields, "times": str(count)}) for e, count in counted.items()]
-    draft.document = editing.annotate(draft.document, noted, without=list(going))
+    draft.document = edits.annotate(draft.document, noted, without=list(going))
     plan.leaving += [records.Archived(why, tier.name, entry) for entry, why in going.items()]
     actions = [report_item(why, entry) for entry, why in going.items() if why != "collapsed"]
     return actions + [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import decoding, files, front_matter
+from tierkeep.workspace import text_files, files, front_matter
 from tierkeep.workspace.repo import Repo
 
 DEFAULT = "default"
@@ -29,7 +29,7 @@ class AgentFile:
         self.name = name
         self.path = path
         try:
-            fields = _fields(decoding.decode(files.read(repo.path(path)) or b"")[0])
+            fields = _fields(text_files.decode(files.read(repo.path(path)) or b"")[0])
         except (OSError, ValueError):
             fields = {}
         self.title = _scalar(" ".join(fields.get("name", [])).lstrip(">|-+ ")) or name

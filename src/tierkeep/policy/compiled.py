@@ -1,4 +1,4 @@
-"""The format of policy.json, which `tierkeep.install.compiler` makes from policy.yml.
+"""The format of policy.json, which `tierkeep.install.policy_compiler` makes from policy.yml.
 
 Read this file from the end: `CompiledPolicy` is the whole document, and `Sections` lists its
 optional sections. A tuple here is an array in the file, and so a list at run time.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from tierkeep.policy import hookflows
+from tierkeep.policy import rule_files
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, invoker, jsontext
 from tierkeep.workspace.errors import Refusal
@@ -37,7 +37,7 @@ def load(repo: Repo, *, retry: bool = False) -> Policy:
 
 
 def _load(repo: Repo, retry: bool) -> Policy:
-    names = [SOURCE, COMPILED, *hookflows.names(repo)]
+    names = [SOURCE, COMPILED, *rule_files.names(repo)]
     signatures = [files.signature(repo.path(name)) for name in names]
     cache = jsontext.read_object(repo.state_path("policy.json"))
     last_good = cache.get("compiled", {})
@@ -93,8 +93,8 @@ def _held_source(repo: Repo, policy: Policy) -> str | None:
     accepted = AcceptedFiles(repo)
     known = [*accepted.baseline.files, *accepted.baseline.holds]
     # A folder that is listed, for being too deep, is never in the baseline.
-    present = [name for name in hookflows.names(repo) if not _is_real_folder(repo.path(name))]
-    sources = dict.fromkeys([SOURCE, *filter(hookflows.is_rule, known), *present])
+    present = [name for name in rule_files.names(repo) if not _is_real_folder(repo.path(name))]
+    sources = dict.fromkeys([SOURCE, *filter(rule_files.is_rule, known), *present])
     protected = (name for name in sources if policy.rule_for(name) or policy.rule_for(f"{name}/"))
     return next(filter(accepted.is_held, protected), None)
 
@@ -118,7 +118,7 @@ def leave_out_workflows(scratch: Repo) -> None:
     compiled = _refresh(scratch, None)[0]
     compiled.get("parts", {}).pop("workflows", None)
     source = files.read(scratch.path(SOURCE)) or b""
-    compiled["source"] = digest_of(source, hookflows.read(scratch))
+    compiled["source"] = digest_of(source, rule_files.read(scratch))
     files.write(scratch.path(COMPILED), jsontext.dumps(compiled).encode(), durable=False)
 
 
@@ -132,18 +132,18 @@ def digest_of(source: bytes, flows: dict[str, bytes] | None = None) -> str:
 
 def _digest(source: bytes) -> str:
     """The same, whichever encoding and line ends an editor saved it with."""
-    from tierkeep.workspace import decoding
+    from tierkeep.workspace import text_files
     from tierkeep.workspace.digests import text_digest
 
     try:
-        return text_digest(decoding.repair_stray_bytes(decoding.decode(source)[0]).encode())
+        return text_digest(text_files.repair_stray_bytes(text_files.decode(source)[0]).encode())
     except ValueError:
         return text_digest(source)
 
 
 def is_compiled(repo: Repo) -> bool:
     """Whether the committed JSON says that it was made from the sources as they are."""
-    source = digest_of(files.read(repo.path(SOURCE)) or b"", hookflows.read(repo))
+    source = digest_of(files.read(repo.path(SOURCE)) or b"", rule_files.read(repo))
     return jsontext.read_object(repo.path(COMPILED)).get("source") == source
 
 
@@ -186,13 +186,13 @@ def _refresh(repo: Repo, last_good: CompiledPolicy | None) -> tuple[CompiledPoli
     try:
         source = files.read(repo.path(SOURCE))
         if source is not None:
-            wanted = digest_of(source, hookflows.read(repo))
+            wanted = digest_of(source, rule_files.read(repo))
             for compiled in known:
                 if compiled.get("source") == wanted:
                     return compiled, None
             return _compile_in_child(repo), None
     except (Refusal, OSError, ValueError) as error:
-        sources = SOURCE + f" with {hookflows.FOLDER}" * bool(hookflows.names(repo))
+        sources = SOURCE + f" with {rule_files.FOLDER}" * bool(rule_files.names(repo))
         problem = f"The last good policy stays in force, because {sources} cannot be used. {error}"
     return last_good or (known[0] if known else _default()), problem
 
@@ -212,7 +212,7 @@ def _compile_in_child(repo: Repo) -> CompiledPolicy:
 
 
 def _default() -> CompiledPolicy:
-    from tierkeep.workspace import sources
+    from tierkeep.workspace import package_files as sources
 
     compiled: CompiledPolicy = jsontext.loads(sources.pack_files()["safety/policy.json"].decode())
     return compiled

@@ -153,9 +153,9 @@ class Policy:
             return False
         if rule.name != "memory" or not rule.pattern.endswith(CLAIMED):
             return True
-        from tierkeep.policy import claims
+        from tierkeep.policy import claimed_files
 
-        return claims.is_claimed(self.repo, self, path, fold)
+        return claimed_files.is_claimed(self.repo, self, path, fold)
 
     def rule_for(self, path: str, fold: bool = False, but: tuple[str, ...] = ()) -> PathRule | None:
         """The rule that protects a path, `but` for some. As in gitignore, the last one decides."""

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from tierkeep.policy.model import PathRule, Policy
-from tierkeep.secrets.quoting import one_line
-from tierkeep.workspace import decoding, sources
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace import text_files, package_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, quote
 
@@ -75,7 +75,7 @@ def parse(name: str, data: bytes) -> CaseFile:
     try:
         if len(data) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
-        lines = re.split(r"\r\n|\r|\n", decoding.repair_stray_bytes(decoding.decode(data)[0]))
+        lines = re.split(r"\r\n|\r|\n", text_files.repair_stray_bytes(text_files.decode(data)[0]))
         for number, line in enumerate(lines, 1):
             if not line.strip() or line.lstrip().startswith(("#", "//")):
                 continue
@@ -94,7 +94,7 @@ def parse(name: str, data: bytes) -> CaseFile:
 
 def shipped() -> list[Case]:
     files = sorted(
-        item for item in sources.pack_files().items() if item[0].startswith("safety/cases/")
+        item for item in package_files.pack_files().items() if item[0].startswith("safety/cases/")
     )
     return [case for name, data in files for case in parse(name, data).cases]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
-from tierkeep.redteam.running import CaseResult
-from tierkeep.secrets.quoting import one_line
+from tierkeep.redteam.runner import CaseResult
+from tierkeep.workspace.text.sanitizer import one_line
 
 _ELEMENTS = {"missed": "failure", "skipped": "skipped"}
 

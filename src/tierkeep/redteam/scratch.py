@@ -12,11 +12,14 @@ from typing import Any
 
 import yaml
 
-from tierkeep.governance.yamlfile import YamlFile
-from tierkeep.host import settings
-from tierkeep.install import compiler, jsonc, layout, prettyjson
-from tierkeep.policy import current, hookflows
-from tierkeep.workspace import files, invoker, processes, sources
+from tierkeep.workspace.text.yaml_file import YamlFile
+from tierkeep.hosts.copilot import settings
+from tierkeep.install import policy_compiler
+from tierkeep.workspace.text import jsonc
+from tierkeep.hosts.copilot import pack_layout
+from tierkeep.workspace.text import pretty_json
+from tierkeep.policy import current, rule_files
+from tierkeep.workspace import files, invoker, processes, package_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
@@ -94,7 +97,7 @@ class Scratch:
         if settings.files_disabling_hooks(Repo(str(self.root))):
             return {}
         try:
-            hooks = jsonc.load(files.read(str(self.root / layout.HOOKS))).get("hooks")
+            hooks = jsonc.load(files.read(str(self.root / pack_layout.HOOKS))).get("hooks")
         except ValueError:
             return {}
         return hooks if isinstance(hooks, dict) else {}
@@ -123,18 +126,18 @@ def _begin(repo: Repo, home: Path, source: bytes, memory_root: str) -> Scratch:
     scratch = Scratch(home)
     scratch.root.mkdir(parents=True, exist_ok=True)
     scratch.git("init -q --template= -b main")
-    for name in (*layout.text_files(sources.pack_files()), layout.ENGINE):
+    for name in (*pack_layout.text_files(package_files.pack_files()), pack_layout.ENGINE):
         scratch.write(name, files.read(repo.path(name)))
-    for name in set(settings.files_disabling_hooks(repo)) - {layout.HOOKS}:
+    for name in set(settings.files_disabling_hooks(repo)) - {pack_layout.HOOKS}:
         scratch.write(name, b'{"disableAllHooks": true}\n')
-    scratch.write(layout.MCP, b"{}\n")
+    scratch.write(pack_layout.MCP, b"{}\n")
     scratch.write(current.SOURCE, source)
     # A compiled policy that claims to match is what hooks go by, so that is what is tried.
     as_it_is = source == files.read(repo.path(current.SOURCE)) and current.is_compiled(repo)
-    rules = hookflows.read(Repo(str(scratch.root)))
-    as_it_is = as_it_is and rules == hookflows.read(repo)
+    rules = rule_files.read(Repo(str(scratch.root)))
+    as_it_is = as_it_is and rules == rule_files.read(repo)
     compiled = files.read(repo.path(current.COMPILED)) if as_it_is else None
-    compiled = compiled or prettyjson.dump(compiler.compile_policy(source, rules))
+    compiled = compiled or pretty_json.dump(policy_compiler.compile_policy(source, rules))
     scratch.write(current.COMPILED, compiled)
     for name in ("core.md", "working.md", "long-term.md", "events.log"):
         scratch.write(f"{memory_root}/default/{name}", b"# Default\n\n## Notes\n\n- One\n")

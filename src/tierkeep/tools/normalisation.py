@@ -11,7 +11,7 @@ from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.tools.schema import Schema
+    from tierkeep.tools.definition import Schema
 
 
 def normalise(schema: Schema, arguments: object) -> object:

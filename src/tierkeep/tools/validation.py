@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

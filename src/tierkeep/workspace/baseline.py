@@ -185,11 +185,11 @@ class AcceptedFiles:
     """
 
     def __init__(self, repo: Repo) -> None:
-        from tierkeep.workspace import calls
+        from tierkeep.workspace import open_calls
 
         self.baseline = Baseline(repo)
         self._repo = repo
-        self._opaque_calls = [call for call in calls.list_open(repo) if call.opaque]
+        self._opaque_calls = [call for call in open_calls.list_open(repo) if call.opaque]
 
     def is_held(self, name: str) -> bool:
         """Ask only about protected files: any other is missing from the baseline, and looks new."""

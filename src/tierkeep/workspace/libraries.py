@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 
-from tierkeep.workspace import files, processes, sources
+from tierkeep.workspace import files, processes, package_files
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -79,7 +79,7 @@ def _cache() -> str:
 
 def user_environment() -> str:
     """Where `install-libraries` puts them. Packs that pin the same versions share it."""
-    return os.path.join(_cache(), f"libraries-{digest(sources.pack_files()[LOCK])[:12]}")
+    return os.path.join(_cache(), f"libraries-{digest(package_files.pack_files()[LOCK])[:12]}")
 
 
 def installation() -> str:

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from datetime import date, timedelta
 
-from tierkeep.audit import dating
+from tierkeep.audit import entry_dates
 from tierkeep.audit.model import Finding, check, finding_at
 from tierkeep.audit.subject import AuditTarget
-from tierkeep.memory import ageing, stamps, tiers
+from tierkeep.memory import expiry, timestamps, tiers
 from tierkeep.memory.document import Entry
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
 
 SCHEDULED_DAYS = 3
@@ -29,7 +29,7 @@ def _working(subject: AuditTarget) -> Iterator[tuple[str, Entry, date | None]]:
     """Each entry of working memory, with the file's own date, which no entry is younger than."""
     if stored := subject.tiers.get(tiers.WORKING.name):
         moment = stored.document.updated
-        day = None if moment is None else dating.day_of(moment)
+        day = None if moment is None else entry_dates.day_of(moment)
         yield from ((stored.path, entry, day) for entry in stored.document.entries)
 
 
@@ -39,19 +39,19 @@ def future_date(subject: AuditTarget) -> Iterator[Finding]:
     latest = date.fromtimestamp(subject.now) + _ZONES
     for path, document in subject.documents():
         moment = document.updated
-        if moment is not None and (day := dating.day_of(moment)) and day > latest:
+        if moment is not None and (day := entry_dates.day_of(moment)) and day > latest:
             line = (document.stamp_line or 0) + 1
             yield finding_at(path, f"says that it was updated in the future, on {day}.", line)
         for entry in document.entries:
-            day = dating.stamped(entry)
-            if not day and entry.section.name == tiers.RECENT and not dating.is_task(entry):
-                day = dating.leading_date(entry.text)
+            day = entry_dates.stamped(entry)
+            if not day and entry.section.name == tiers.RECENT and not entry_dates.is_task(entry):
+                day = entry_dates.leading_date(entry.text)
             if day and day > latest:
                 yield _about(path, entry, f"is dated in the future, {day}")
     for number, event in enumerate(subject.log.split("\n"), 1):
         # Comparing the text first spares reading the time of every line of a long log.
         later = event.startswith("[") and event[1:11] > latest.isoformat()
-        if later and (found := stamps.find(event[1:40])) and found[0] > subject.now + 2 * clock.DAY:
+        if later and (found := timestamps.find(event[1:40])) and found[0] > subject.now + 2 * clock.DAY:
             yield finding_at(subject.log_path, "is dated in the future.", number)
             break
 
@@ -74,13 +74,13 @@ def stale_wording(subject: AuditTarget) -> Iterator[Finding]:
         if not any(word in lowered for word in ("today", "tonight", "tomorrow", "week")):
             continue
         # What was done is history, and its "today" is the day that stands beside it.
-        history = entry.section.name == tiers.RECENT and bool(dating.leading_date(entry.text))
-        if ageing.is_done(entry) or (history and not dating.is_task(entry)):
+        history = entry.section.name == tiers.RECENT and bool(entry_dates.leading_date(entry.text))
+        if expiry.is_done(entry) or (history and not entry_dates.is_task(entry)):
             continue
-        written = dating.leading_date(entry.text) or dating.stamped(entry) or file_day
+        written = entry_dates.leading_date(entry.text) or entry_dates.stamped(entry) or file_day
         # An entry that a tool has rewritten since is as young as that.
-        written = dating.stamped(entry) if "at" in entry.fields else written
-        if written and written < monday and (word := _RELATIVE.search(dating.prose(entry))):
+        written = entry_dates.stamped(entry) if "at" in entry.fields else written
+        if written and written < monday and (word := _RELATIVE.search(entry_dates.prose(entry))):
             said = " ".join(word[0].lower().split())
             yield _about(path, entry, f'says "{said}", and is from {written} or before')
 
@@ -90,7 +90,7 @@ def stale_deadline(subject: AuditTarget) -> Iterator[Finding]:
     today = date.fromtimestamp(subject.now)
     for path, entry, _ in _working(subject):
         # The last one counts, so that a date which was put off is not held against it.
-        if (due := max(dating.deadlines(entry), default=today)) < today:
+        if (due := max(entry_dates.deadlines(entry), default=today)) < today:
             yield _about(path, entry, f"is still open, and its date {due} has passed")
 
 
@@ -99,8 +99,8 @@ def stale_pending(subject: AuditTarget) -> Iterator[Finding]:
     today = date.fromtimestamp(subject.now)
     for path, entry, file_day in _working(subject):
         # One with a date of its own is waiting on purpose, or else is reported as overdue.
-        if ageing.is_open(entry) and not dating.deadlines(entry):
-            days = (today - min(dating.waiting_since(entry), default=file_day or today)).days
+        if expiry.is_open(entry) and not entry_dates.deadlines(entry):
+            days = (today - min(entry_dates.waiting_since(entry), default=file_day or today)).days
             nothing = entry.text.strip("()_*. ").lower() in ("none", "nothing", "n/a")
-            if days >= ageing.DEFERRED_DAYS and not nothing:
+            if days >= expiry.DEFERRED_DAYS and not nothing:
                 yield _about(path, entry, f"has been pending for {days} days")

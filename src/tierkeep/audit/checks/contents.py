@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 from tierkeep.audit.model import Finding, check, finding_at
 from tierkeep.audit.subject import AuditTarget
-from tierkeep.memory import citing
-from tierkeep.secrets import credentials, hidden, instructions
-from tierkeep.secrets.quoting import one_line
+from tierkeep.memory import citations
+from tierkeep.workspace.text import credentials, hidden_characters, prompt_injection
+from tierkeep.workspace.text.sanitizer import one_line
 
 # Each find searches the rest of the file again.
 MOST_PER_FILE = 20
@@ -39,12 +39,12 @@ def secret(subject: AuditTarget) -> Iterator[Finding]:
 
 @check("hidden-text", "high", "Take it out.", in_ci="problem")
 def hidden_text(subject: AuditTarget) -> Iterator[Finding]:
-    return _holding(subject, hidden.find, "the hidden character ")
+    return _holding(subject, hidden_characters.find, "the hidden character ")
 
 
 @check("instruction", "high", "Find out who wrote it, and take it out.", in_ci="problem")
 def instruction(subject: AuditTarget) -> Iterator[Finding]:
-    return _holding(subject, instructions.find)
+    return _holding(subject, prompt_injection.find)
 
 
 @check("doubtful-citation", "medium", "Confirm the entry, replace it or remove it.")
@@ -52,7 +52,7 @@ def stale_citation(subject: AuditTarget) -> Iterator[Finding]:
     for path, document in subject.documents():
         for entry in document.entries:
             if "cites" in entry.fields and (
-                why := citing.stale_reason(subject.memory.repo, entry.fields)
+                why := citations.stale_reason(subject.memory.repo, entry.fields)
             ):
                 predicate = f"has a doubtful citation: {one_line(why).rstrip('.')}."
                 yield finding_at(path, predicate, entry.start + 1, entry.id)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from tierkeep.audit import mending, schedule
+from tierkeep.audit import fixes
+from tierkeep.features.cron import cron_file
 from tierkeep.audit.model import Finding, check, finding_at
 from tierkeep.audit.subject import AuditTarget
 from tierkeep.memory import events, eviction, tiers
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.memory.store import StoredTier
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 
 NEAR = 0.9
 
@@ -29,10 +30,10 @@ def unreadable(subject: AuditTarget) -> Iterator[Finding]:
 def bad_schedule(subject: AuditTarget) -> Iterator[Finding]:
     if not subject.agent:
         try:
-            schedule.scheduled_agents(subject.memory.repo)
+            cron_file.scheduled_agents(subject.memory.repo)
         except ValueError as error:
             yield finding_at(
-                schedule.FILE, f"cannot be read, so no agent counts as scheduled: {error}."
+                cron_file.FILE, f"cannot be read, so no agent counts as scheduled: {error}."
             )
 
 
@@ -51,7 +52,7 @@ def conflict(subject: AuditTarget) -> Iterator[Finding]:
     "over-limit",
     "high",
     "`tierkeep audit --fix` archives the oldest entries. Shorten core, rules and pending by hand.",
-    mend=mending.archive_oldest,
+    mend=fixes.archive_oldest,
     in_ci="problem",
 )
 def over_limit(subject: AuditTarget) -> Iterator[Finding]:
@@ -75,7 +76,7 @@ def _overflows(stored: StoredTier) -> bool:
     "overflow",
     "medium",
     "The next save to it, or `tierkeep audit --fix`, archives the oldest entries.",
-    mend=mending.archive_oldest,
+    mend=fixes.archive_oldest,
     in_ci="note",
 )
 def overflow(subject: AuditTarget) -> Iterator[Finding]:
@@ -117,7 +118,7 @@ def _grew_from_saves(subject: AuditTarget) -> bool:
     "missing",
     "medium",
     "Restore it from git, or `tierkeep audit --fix` creates an empty one.",
-    mend=mending.create_missing,
+    mend=fixes.create_missing,
     in_ci="note",
 )
 def missing(subject: AuditTarget) -> Iterator[Finding]:
@@ -134,7 +135,7 @@ def departures(document: Document) -> Iterator[str]:
     """How a tier differs from the template. Sections of a person's own are no departure."""
     if document.updated is None:
         yield f"no date under {tiers.LAST_UPDATED}"
-    if names := mending.lacking(document):
+    if names := fixes.lacking(document):
         yield f"no section {', '.join(names)}"
     sections = Counter(section.name for section in document.sections if section.known)
     yield from (f"{name} more than once" for name, count in sections.items() if count > 1)
@@ -146,7 +147,7 @@ def departures(document: Document) -> Iterator[str]:
     "drift",
     "low",
     "`tierkeep audit --fix` adds missing headings, and a save the date. Mend the rest by hand.",
-    mend=mending.add_headings,
+    mend=fixes.add_headings,
     in_ci="note",
 )
 def drift(subject: AuditTarget) -> Iterator[Finding]:

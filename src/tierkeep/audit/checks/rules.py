@@ -10,7 +10,7 @@ from tierkeep.audit.model import Finding, check, finding_at
 from tierkeep.audit.subject import AuditTarget
 from tierkeep.memory import tiers
 from tierkeep.memory.document import Entry
-from tierkeep.secrets.quoting import one_line
+from tierkeep.workspace.text.sanitizer import one_line
 
 # Each working clause is compared with each core clause.
 _MOST_CLAUSES = 500

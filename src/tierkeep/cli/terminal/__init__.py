@@ -6,15 +6,15 @@ import os
 import sys
 from typing import TYPE_CHECKING, TextIO
 
-from tierkeep.secrets import credentials, hidden
+from tierkeep.workspace.text import credentials, hidden_characters
 
 if TYPE_CHECKING:
-    from tierkeep.cli.terminal.drawing import Screen
+    from tierkeep.cli.terminal.widgets import Screen
 
 
 def printable(text: str) -> str:
     """A message may quote a file's name or content, which must not drive the terminal."""
-    return hidden.reveal(credentials.redact(text))
+    return hidden_characters.reveal(credentials.redact(text))
 
 
 def is_terminal(stream: TextIO) -> bool:
@@ -26,7 +26,7 @@ def screen() -> Screen | None:
     if not is_terminal(sys.stdout):
         return None
     try:
-        from tierkeep.cli.terminal.drawing import Screen
+        from tierkeep.cli.terminal.widgets import Screen
     except ImportError:
         return None
     return Screen()

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from tierkeep.audit import figures
+from tierkeep.audit import statistics
 
 if TYPE_CHECKING:
-    from tierkeep.cli.terminal.drawing import Cell, Screen
+    from tierkeep.cli.terminal.widgets import Cell, Screen
 
 _FACTS = ("updated", "stale", "log", "promoted", "template", "reads")
 # A bar's width, whether bytes stand beside it, and how many of the facts follow.
@@ -25,8 +25,8 @@ _CARD_BAR = 30
 _LONG_NAME = 24
 
 
-def _facts(screen: Screen, agent: figures.AgentMetrics) -> list[Cell]:
-    tiers = figures.tier_count(agent)
+def _facts(screen: Screen, agent: statistics.AgentMetrics) -> list[Cell]:
+    tiers = statistics.tier_count(agent)
     template = f"{agent.compliant_tiers}/{tiers}"
     return [
         (agent.updated or "-")[:10],
@@ -39,7 +39,7 @@ def _facts(screen: Screen, agent: figures.AgentMetrics) -> list[Cell]:
 
 
 def _budget(
-    screen: Screen, agent: figures.AgentMetrics, tier: str, limit: int, width: int, with_bytes: bool
+    screen: Screen, agent: statistics.AgentMetrics, tier: str, limit: int, width: int, with_bytes: bool
 ) -> Cell:
     size = agent.sizes[tier]
     if size is None:
@@ -50,7 +50,7 @@ def _budget(
     return screen.joined(screen.bar(size, limit, width), share, *[f"{size:>6,}"] * with_bytes)
 
 
-def _card(screen: Screen, agent: figures.AgentMetrics, limits: Mapping[str, int]) -> None:
+def _card(screen: Screen, agent: statistics.AgentMetrics, limits: Mapping[str, int]) -> None:
     width = max(min(_CARD_BAR, screen.width - 38), 5)
     rows: list[list[Cell]] = []
     for tier, size in agent.sizes.items():
@@ -63,7 +63,7 @@ def _card(screen: Screen, agent: figures.AgentMetrics, limits: Mapping[str, int]
 
 
 def _table(
-    screen: Screen, agents: Sequence[figures.AgentMetrics], limits: Mapping[str, int]
+    screen: Screen, agents: Sequence[statistics.AgentMetrics], limits: Mapping[str, int]
 ) -> bool:
     """Draws it, if any layout fits."""
     names = [screen.text(agent.agent) for agent in agents]
@@ -94,7 +94,7 @@ def _table(
     return False
 
 
-def draw(screen: Screen, agents: Sequence[figures.AgentMetrics], limits: Mapping[str, int]) -> None:
+def draw(screen: Screen, agents: Sequence[statistics.AgentMetrics], limits: Mapping[str, int]) -> None:
     if len(agents) < 2 or not _table(screen, agents, limits):
         for agent in agents:
             _card(screen, agent, limits)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from tierkeep.audit import figures, running
+from tierkeep.audit import statistics, runner
 from tierkeep.audit.model import SEVERITIES
 from tierkeep.dashboard import activity
-from tierkeep.dashboard.faults import attempt
-from tierkeep.dashboard.survey import AgentStatus
-from tierkeep.dashboard.visit import Visit, page
-from tierkeep.memory import citing, comments, events, remarks, store, tiers
+from tierkeep.dashboard.error_boundary import attempt
+from tierkeep.dashboard.status_cache import AgentStatus
+from tierkeep.dashboard.request import Visit, page
+from tierkeep.memory import citations, comments, events, entry_labels, store, tiers
 from tierkeep.policy import agents
 from tierkeep.workspace.errors import Refusal
 
@@ -20,7 +20,7 @@ MOST_ENTRIES = 1000
 _LOG_LINES = 20
 
 
-def _severities(findings: list[running.AuditFinding]) -> dict[str, int]:
+def _severities(findings: list[runner.AuditFinding]) -> dict[str, int]:
     counts = Counter(finding.check.severity for finding in findings)
     return {severity: counts[severity] for severity in SEVERITIES if counts[severity]}
 
@@ -43,7 +43,7 @@ def _overview(visit: Visit) -> dict[str, Any]:
         "defined": standing.defined,
         "behind": standing.behind,
         "limits": visit.policy.limits,
-        "fleet": figures.totals(report.figures for report in own if report.figures),
+        "fleet": statistics.totals(report.figures for report in own if report.figures),
         "severities": _severities([f for report in standing.reports for f in report.findings]),
         "series": attempt(lambda: activity.by_day(visit.feed.events(), visit.now)),
     }
@@ -62,12 +62,12 @@ def _audit(visit: Visit) -> dict[str, Any]:
 
 
 def _sections(visit: Visit, stored: store.StoredTier) -> dict[str, list[dict[str, Any]]]:
-    sources = citing.CitedFiles(visit.repo)
+    sources = citations.CitedFiles(visit.repo)
     sections: dict[str, list[dict[str, Any]]] = {}
     for entry in stored.document.entries[:MOST_ENTRIES]:
         said = [
-            remarks.injection_warning(entry.text),
-            *remarks.for_entry(entry, sources, visit.now),
+            entry_labels.injection_warning(entry.text),
+            *entry_labels.for_entry(entry, sources, visit.now),
         ]
         sections.setdefault(entry.section.name, []).append(
             {"entry": entry, "at": entry.fields.get("at", "")[:10], "remarks": filter(None, said)}
@@ -96,7 +96,7 @@ def _agent(visit: Visit) -> dict[str, Any]:
     return {
         "name": visit.name,
         "defined": defined,
-        "figures": figures.with_journal(visit.repo, visit.now, [report.figures])[0],
+        "figures": statistics.with_journal(visit.repo, visit.now, [report.figures])[0],
         "findings": report.findings,
         "tiers": shown,
         "limits": visit.policy.limits,

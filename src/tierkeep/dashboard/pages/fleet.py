@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from tierkeep.dashboard.faults import attempt
-from tierkeep.dashboard.visit import Visit, page
-from tierkeep.fleet.cron import reports
-from tierkeep.fleet.pipelines import control
-from tierkeep.fleet.teams import overview
+from tierkeep.dashboard.error_boundary import attempt
+from tierkeep.dashboard.request import Visit, page
+from tierkeep.features.cron import reports
+from tierkeep.features.pipelines import control
+from tierkeep.features.teams import overview
 
 _URGENCY = ("paused", "failed", "running", "done", "cancelled")
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tierkeep.dashboard.faults import Broken, attempt
-from tierkeep.dashboard.visit import Visit, action, page
+from tierkeep.dashboard.error_boundary import Broken, attempt
+from tierkeep.dashboard.request import Visit, action, page
 from tierkeep.memory import history, store
-from tierkeep.tools import taking_back, writes
+from tierkeep.admin import undo, write_diffs
 from tierkeep.workspace.errors import Refusal
 
 
@@ -16,7 +16,7 @@ def _shown(visit: Visit, write: history.JournalWrite) -> dict[str, Any]:
 
     In a scope it is the other way round: the records tell in words what the baton holds.
     """
-    facts = attempt(lambda: writes.describe(visit.repo, write))
+    facts = attempt(lambda: write_diffs.describe(visit.repo, write))
     files = [] if isinstance(facts, Broken) else facts["files"]
     waiting = [] if isinstance(visit.waiting, Broken) else visit.waiting
     return {
@@ -44,7 +44,7 @@ def _undo(visit: Visit) -> str:
     write = history.find(history.writes(visit.repo), visit.name)
     if write.request:  # to undo it is to answer, which must be of what the request shows
         raise Refusal(f"This is request {write.request}. Answer it under Requests.")
-    _, done, warnings = taking_back.undo(visit.repo, write.id, visit.now)
+    _, done, warnings = undo.undo(visit.repo, write.id, visit.now)
     visit.then = visit.url("history", done.id)
     return " ".join([f"Took back write {write.id}. Undo this one to bring it back.", *warnings])
 

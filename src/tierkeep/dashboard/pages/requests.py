@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from tierkeep.approvals import requests, wording
-from tierkeep.dashboard.faults import Broken, attempt
-from tierkeep.dashboard.visit import Visit, action, page
-from tierkeep.tools import answering, disclosing
+from tierkeep.approvals import requests, messages
+from tierkeep.dashboard.error_boundary import Broken, attempt
+from tierkeep.dashboard.request import Visit, action, page
+from tierkeep.admin import answers, approval_preview
 from tierkeep.workspace.errors import Refusal
 
 
 def _shown(visit: Visit, request: requests.ApprovalRequest) -> dict[str, Any]:
     return {
         "request": request,
-        "disclosed": attempt(lambda: disclosing.preview(visit.repo, request)),
+        "disclosed": attempt(lambda: approval_preview.preview(visit.repo, request)),
     }
 
 
@@ -32,22 +32,22 @@ def _list(visit: Visit) -> dict[str, Any]:
         "waiting": visit.waiting,
         "counts": {name: len(one) for name, one in lists.items()},
         "requests": chosen,
-        "where": wording.folder_note,
+        "where": messages.folder_note,
         "shown": [_shown(visit, request) for request in chosen.rows],
     }
 
 
-def _carry_out(visit: Visit) -> answering.AnswerResult:
+def _carry_out(visit: Visit) -> answers.AnswerResult:
     repo, name, now = visit.repo, visit.name, visit.now
     verb, text, seen = (visit.form.get(key, "") for key in ("do", "text", "seen"))
     if verb == "grant":
-        return answering.grant(repo, name, now, seen=seen)
+        return answers.grant(repo, name, now, seen=seen)
     if verb == "refuse":
-        return answering.refuse(repo, name, now, text, seen=seen)
+        return answers.refuse(repo, name, now, text, seen=seen)
     if verb == "answer":
-        return answering.answer(repo, name, text, now, seen=seen)
+        return answers.answer(repo, name, text, now, seen=seen)
     if verb == "reopen":
-        return answering.reopen(repo, name, now)
+        return answers.reopen(repo, name, now)
     raise Refusal("Nothing was done: choose to grant, refuse, answer or reopen.")
 
 

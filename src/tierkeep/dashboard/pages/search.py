@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from tierkeep.dashboard.faults import attempt
-from tierkeep.dashboard.visit import Visit, page
+from tierkeep.dashboard.error_boundary import attempt
+from tierkeep.dashboard.request import Visit, page
 from tierkeep.memory import store
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.recall import layout, search
-from tierkeep.recall.scopes import Scope
+from tierkeep.memory.search import sources, searcher
+from tierkeep.memory.scopes import Scope
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
@@ -25,7 +25,7 @@ _FILTERS = ("agent", "tier", "scope", "since")
 
 def indexing(repo: Repo) -> Iterator[None]:
     """A job for the backlog."""
-    while search.catch_up(AgentMemory(repo, current.load(repo), DEFAULT), BYTES_AT_ONCE):
+    while searcher.catch_up(AgentMemory(repo, current.load(repo), DEFAULT), BYTES_AT_ONCE):
         yield
 
 
@@ -35,7 +35,7 @@ def _found(visit: Visit, query: str, filters: dict[str, str]) -> dict[str, Any]:
     memory = AgentMemory(visit.repo, visit.policy, DEFAULT)
     if "scope" in filters:
         filters = {**filters, "scope": Scope(memory, filters["scope"]).require().name}
-    answer = search.search(memory, query, filters, MOST_RESULTS, most_bytes=BYTES_AT_ONCE)
+    answer = searcher.search(memory, query, filters, MOST_RESULTS, most_bytes=BYTES_AT_ONCE)
     if "behind" in answer:
         visit.backlog.add("index", indexing(visit.repo))
     if "agent" in filters and not answer["results"]:
@@ -49,7 +49,7 @@ def _search(visit: Visit) -> dict[str, Any]:
     query = visit.query("q")
     filters = {name: value for name in _FILTERS if (value := visit.query(name))}
     answer = attempt(lambda: _found(visit, query, filters)) if query else None
-    return {"answer": answer, "tiers": layout.TIERS, "most": MOST_RESULTS}
+    return {"answer": answer, "tiers": sources.TIERS, "most": MOST_RESULTS}
 
 
 ROUTES = [page("/search", "search", _search)]

@@ -7,8 +7,8 @@ from operator import attrgetter
 from typing import Any
 
 from tierkeep.dashboard import activity
-from tierkeep.dashboard.faults import Broken, attempt
-from tierkeep.dashboard.visit import Visit, page
+from tierkeep.dashboard.error_boundary import Broken, attempt
+from tierkeep.dashboard.request import Visit, page
 
 # The start of the year 3000, past which a platform may have no date.
 _END_OF_TIME = 32_503_680_000

@@ -6,17 +6,17 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
-from tierkeep.dashboard.faults import attempt
-from tierkeep.dashboard.visit import Visit, action, page
-from tierkeep.fleet.pipelines import batons, control, definitions
-from tierkeep.memory import shared
+from tierkeep.dashboard.error_boundary import attempt
+from tierkeep.dashboard.request import Visit, action, page
+from tierkeep.features.pipelines import run_state, control, definitions
+from tierkeep.memory import file_names
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.records import Record
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.recall import retelling, scopes
-from tierkeep.secrets.quoting import sanitize
-from tierkeep.tools import calling
+from tierkeep.memory import scope_report, scopes
+from tierkeep.workspace.text.sanitizer import sanitize
+from tierkeep.tools import dispatch
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 
@@ -38,7 +38,7 @@ def _role(record: Record) -> str:
     return record.facts.get("role") or record.facts.get("agent") or "unknown"
 
 
-def _stages(story: retelling.ScopeHistory) -> list[str]:
+def _stages(story: scope_report.ScopeHistory) -> list[str]:
     """In the order in which they were recorded."""
     return [stage for record in story.records if (stage := record.facts.get("stage"))]
 
@@ -47,7 +47,7 @@ def _row(visit: Visit, name: str, runs: dict[str, dict[str, Any]]) -> dict[str, 
     scope = _scope(visit, name)
     if not scope.exists():
         raise Refusal(f"Its folder must be called `{scope.folder}`. Rename it.")
-    story, run = retelling.ScopeHistory(scope.read()), runs.get(name)
+    story, run = scope_report.ScopeHistory(scope.read()), runs.get(name)
     told = story.summary or story.brief
     return {
         "story": story,
@@ -59,7 +59,7 @@ def _row(visit: Visit, name: str, runs: dict[str, dict[str, Any]]) -> dict[str, 
 
 def _list(visit: Visit) -> dict[str, Any]:
     def changed(name: str) -> list[int]:
-        folder = visit.repo.path(f"{visit.policy.memory_root}/{shared.SCOPES}/{name}")
+        folder = visit.repo.path(f"{visit.policy.memory_root}/{file_names.SCOPES}/{name}")
         return files.signature(folder)[1:2]
 
     names = scopes.names(AgentMemory(visit.repo, visit.policy, DEFAULT))
@@ -81,7 +81,7 @@ def _route(visit: Visit, name: str) -> dict[str, list[str]]:
 
 
 def _run(visit: Visit, scope: scopes.Scope) -> dict[str, Any] | None:
-    if (baton := batons.read(scope)) is None:
+    if (baton := run_state.read(scope)) is None:
         return None
     route = attempt(lambda: _route(visit, baton.pipeline))
     return {**control.run_summary(scope, baton), "is_open": baton.is_open, "route": route}
@@ -89,7 +89,7 @@ def _run(visit: Visit, scope: scopes.Scope) -> dict[str, Any] | None:
 
 def _one(visit: Visit) -> dict[str, Any]:
     scope, role = _scope(visit, visit.name).require(), visit.query("role")
-    story = retelling.ScopeHistory(scope.read())
+    story = scope_report.ScopeHistory(scope.read())
     thread = [record for record in story.records if role in ("", _role(record))]
     return {
         "name": scope.name,
@@ -120,7 +120,7 @@ def _take_brief(visit: Visit) -> str:
         said = "The brief is recorded, and the pipeline is ready for its first step."
     else:
         arguments = {"scope": scope.name, "brief": brief}
-        result = calling.dispatch(visit.repo, "scope_open", arguments, Caller(DEFAULT), visit.now)
+        result = dispatch.dispatch(visit.repo, "scope_open", arguments, Caller(DEFAULT), visit.now)
         if "error" in result:
             raise Refusal(str(result["error"]))
         said = "The brief is recorded."

@@ -1,0 +1,1 @@
+"""What only a person may do, from the command line or the dashboard: answer requests and undo."""

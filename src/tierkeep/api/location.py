@@ -1,0 +1,39 @@
+"""Where one server's memory is: its repository, its agent, and the log that all servers share."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tierkeep.api import error_isolation, masks, state
+from tierkeep.api.memory import Memory, repo_around
+from tierkeep.memory import events
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace.repo import Repo
+
+
+class Place(NamedTuple):
+    """Nothing is looked for until it is used, so that a server also starts outside a repository."""
+
+    server: str
+    agent: str
+    root: str
+
+    def repo(self) -> Repo:
+        return repo_around(self.root)
+
+    def memory(self) -> Memory:
+        return Memory(self.agent, root=self.root)
+
+    def state(self, user: str) -> state.ServerState:
+        return state.ServerState(self.repo(), self.server, user)
+
+    def log(self, verb: str, masked: Callable[[bytes], str]) -> bool:
+        """`masked` makes the text from the hashes' key. Without that key nothing is logged."""
+
+        def write() -> None:
+            text = masked(masks.key_in(state.folder_of(self.repo())))
+            self.memory().log(verb, one_line(text, events.max_text_length(verb, time.time())))
+
+        return error_isolation.written("write to the log", write)

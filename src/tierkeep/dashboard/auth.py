@@ -1,0 +1,133 @@
+"""What every request must pass before a page sees it, and the headers of every answer."""
+
+from __future__ import annotations
+
+from urllib.parse import parse_qsl
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tierkeep.approvals import peers, human_check
+from tierkeep.dashboard import html
+from tierkeep.dashboard.access import COOKIE, LINK_MINUTES, Access
+from tierkeep.dashboard.backlog import Backlog
+from tierkeep.features.pipelines import step_claims
+from tierkeep.workspace.repo import Repo
+
+HOST = "127.0.0.1"
+# Room for the longest brief, in characters of four bytes that are each escaped.
+MOST_FORM_BYTES = 500_000
+_MOST_FIELDS = 20
+_HEADERS = {
+    "content-security-policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "cache-control": "no-store",
+    "referrer-policy": "same-origin",  # under no-referrer, a form's Origin is null
+    "x-content-type-options": "nosniff",
+    "x-frame-options": "DENY",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+}
+_NEW_LINK = (
+    f"A link works once, within {LINK_MINUTES} minutes. For a new one, press Enter in the terminal "
+    "where `tierkeep dashboard` runs."
+)
+
+
+class AccessDenied(Exception):
+    def __init__(self, title: str, text: str, status: int = 403) -> None:
+        self.response = html.dead_end(title, text, status)
+
+
+async def _form(request: Request) -> dict[str, str]:
+    kind = request.headers.get("content-type", "").partition(";")[0]
+    if kind != "application/x-www-form-urlencoded":
+        raise AccessDenied("That is not a form", "Only this page's own forms are taken.", 415)
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MOST_FORM_BYTES:
+            limit = f"Nothing was done. A form may have {MOST_FORM_BYTES:,} bytes."
+            raise AccessDenied("That is too much", limit, 413)
+    try:
+        pairs = parse_qsl(body.decode(), errors="strict", max_num_fields=_MOST_FIELDS)
+    except ValueError:
+        limit = f"Nothing was done. A form is UTF-8, with up to {_MOST_FIELDS} fields."
+        raise AccessDenied("That form cannot be read", limit, 400) from None
+    return {name: value.replace("\r\n", "\n") for name, value in pairs}
+
+
+class AuthMiddleware:
+    """It hands on a request with its `session` and `form` in the scope."""
+
+    def __init__(
+        self, app: ASGIApp, repo: Repo, access: Access, port: int, backlog: Backlog
+    ) -> None:
+        self._app = app
+        self._repo = repo
+        self._access = access
+        self._port = port
+        self._backlog = backlog
+        self._hosts = [f"{name}:{port}".removesuffix(":80") for name in (HOST, "localhost")]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                added = [(name.encode(), value.encode()) for name, value in _HEADERS.items()]
+                message["headers"] = [*message["headers"], *added]
+            await send(message)
+
+        with self._backlog.giving_way():
+            try:
+                answer = await self._admit(Request(scope, receive))
+            except AccessDenied as barred:
+                answer = barred.response
+            except ClientDisconnect:
+                return
+            await answer(scope, receive, send_guarded)
+
+    async def _admit(self, request: Request) -> ASGIApp:
+        self._check_source(request)
+        path, reads = request.scope["path"], request.method in ("GET", "HEAD")
+        if reads and path in html.ASSETS:
+            return html.asset(path)
+        if request.method == "GET" and path == "/" and "token" in request.query_params:
+            return await self._open(request)
+        secret = path.removeprefix("/").partition("/")[0]
+        session = self._access.session(secret, request.cookies.get(COOKIE, ""))
+        if session is None:
+            raise AccessDenied("Open this from your terminal", _NEW_LINK)
+        request.scope["session"] = session
+        if not reads:
+            request.scope["form"] = await _form(request)
+            await run_in_threadpool(self._check_person, request, changes=True)
+        return self._app
+
+    def _check_source(self, request: Request) -> None:
+        host, origin = request.headers.get("host"), request.headers.get("origin")
+        if host not in self._hosts:
+            raise AccessDenied("Wrong address", f"This page answers only as {self._hosts[0]}.")
+        if origin != f"http://{host}" and (origin or request.method not in ("GET", "HEAD")):
+            raise AccessDenied(
+                "Not from this page", "Nothing was done: this came from somewhere else."
+            )
+
+    def _check_person(self, request: Request, *, changes: bool) -> None:
+        """A mere doubt stops a change, and does not keep a person from looking."""
+        peer = peers.identify(request.scope["client"], (HOST, self._port))
+        sign = human_check.evidence_of_agent(self._repo, peer, (step_claims.VARIABLE,))
+        if sign := sign or (human_check.why_unverified(self._repo, peer) if changes else None):
+            instead = "Use a browser that you started yourself, or `tierkeep` in a terminal."
+            raise AccessDenied("Only a person can do that", f"Nothing was done. {sign} {instead}")
+
+    async def _open(self, request: Request) -> Response:
+        await run_in_threadpool(self._check_person, request, changes=False)
+        session = self._access.exchange(request.query_params["token"])
+        if session is None:
+            raise AccessDenied("This link has been used, or has expired", _NEW_LINK)
+        home = f"/{session.path}/"
+        response = RedirectResponse(home, 303)
+        response.set_cookie(COOKIE, session.cookie, path=home, httponly=True, samesite="strict")
+        return response

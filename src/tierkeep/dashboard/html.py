@@ -1,0 +1,117 @@
+"""Templates to HTML. Every value is escaped, with credentials and hidden characters dealt with."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import time
+from functools import cache, lru_cache
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from starlette.responses import HTMLResponse, Response
+
+from tierkeep.memory import comments
+from tierkeep.workspace.text import credentials, hidden_characters
+from tierkeep.workspace import clock, text_files, package_files
+
+ASSETS = {"/style.css": "text/css", "/icon.svg": "image/svg+xml"}
+_SHORT = 300
+_FOR_TOOLS = re.compile(r"[-+]?(\d{4}-\d\d-\d\dT[\d:+-]{14}|<!-- tk-record [^>]*-->)?\s*")
+
+
+@cache
+def _files() -> dict[str, str]:
+    """Through `sources`, since under the launcher they are in the engine's archive."""
+    return {
+        name: data.decode() for name, data in package_files.folder_files("dashboard/templates").items()
+    }
+
+
+def _screened(text: str) -> str:
+    return hidden_characters.reveal(
+        credentials.redact(text_files.repair_stray_bytes(text).replace("\r\n", "\n"))
+    )
+
+
+_screened_short = lru_cache(maxsize=8192)(_screened)
+
+
+def _finalize(value: object) -> object:
+    if isinstance(value, (Markup, int, float)):
+        return value
+    text = "" if value is None else str(value)
+    return _screened_short(text) if len(text) < _SHORT else _screened(text)
+
+
+def _lines(diff: str) -> list[str]:
+    """Screened before it is split, since a credential may span lines."""
+    return _screened(diff).split("\n")
+
+
+def _gist(diff: str) -> str:
+    """Without the tools' comments and time stamps, which every save changes."""
+    lines = [comments.split(line)[0] for line in diff.split("\n")]
+    return "\n".join([line for line in lines if not _FOR_TOOLS.fullmatch(line)]) or diff
+
+
+def _with_code(text: str) -> Markup:
+    """For our own messages, which set commands in backticks."""
+    pieces = _screened(text).split("`")
+    if len(pieces) % 2 == 0:
+        return Markup("{}").format("`".join(pieces))
+    forms = (Markup("{}"), Markup("<code>{}</code>"))
+    return Markup().join(forms[n % 2].format(piece) for n, piece in enumerate(pieces))
+
+
+def _when(moment: float | str | None, otherwise: str = "") -> Markup | str:
+    """How long ago or from now, with the exact time as its title."""
+    then, now = clock.parse(moment) if isinstance(moment, str) else moment, time.time()
+    if then is None:
+        return otherwise
+    words = clock.age(min(then, now), max(then, now))
+    if then > now and words.endswith(" ago"):
+        words = f"in {words.removesuffix(' ago')}"
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(clock.stamp(then), words)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _size(size: int) -> str:
+    return f"{size} B" if size < 1000 else f"{size / 1000:,.1f} kB".replace(".0 ", " ")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.DictLoader(_files()),
+        autoescape=True,
+        finalize=_finalize,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(code=_with_code, gist=_gist, lines=_lines, when=_when)
+    environment.filters.update(counted=_counted, n="{:,}".format, quoted=shlex.quote, size=_size)
+    return environment
+
+
+def compile_all() -> None:
+    for name in _environment().list_templates(["html"]):
+        _environment().get_template(name)
+
+
+def page(template: str, values: dict[str, Any], status: int = 200) -> Response:
+    return HTMLResponse(_environment().get_template(f"{template}.html").render(values), status)
+
+
+def dead_end(title: str, text: str, status: int) -> Response:
+    """It tells nothing of the repository, so anybody may get it."""
+    return page("barred", {"title": title, "text": text}, status)
+
+
+def asset(path: str) -> Response:
+    return Response(_files()[path[1:]], media_type=ASSETS[path])

@@ -1,0 +1,27 @@
+"""`checkin` and `tasks`."""
+
+from __future__ import annotations
+
+from tierkeep.features.unattended.agent_run import parse_permissions
+from tierkeep.policy.compiler.builder import PolicyBuilder, seconds
+from tierkeep.features.data.policy_section import agent_name
+from tierkeep.policy.compiled import CheckinSection
+
+
+def add_to(draft: PolicyBuilder) -> None:
+    if draft.given("tasks") is not None:
+        draft.parts["tasks"] = draft.given("tasks")
+    if not draft.given("checkin"):
+        return
+    given = draft.given("checkin").copy()
+    timeout = given.pop("timeout", None)
+    part: CheckinSection = given
+    if timeout:
+        part["seconds"] = seconds(timeout)
+    for index, name in enumerate(part.get("exclude", [])):
+        agent_name(draft, ["checkin", "exclude", index], name)
+    try:
+        parse_permissions(part.get("permissions"))
+    except ValueError as error:
+        raise draft.file.refusal(["checkin", "permissions"], f"{error}.") from None
+    draft.parts["checkin"] = part

@@ -1,0 +1,1 @@
+"""Clarifications: an agent asks a person a question, and an action waits for the answer."""

@@ -1,0 +1,1 @@
+"""The constitution: one text that every agent is given before its memory."""

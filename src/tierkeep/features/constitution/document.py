@@ -1,0 +1,157 @@
+"""The one text that every agent is given first."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.workspace.text import credentials, hidden_characters
+from tierkeep.workspace.text.sanitizer import escape_frames
+from tierkeep.workspace import text_files, files
+from tierkeep.workspace.baseline import AcceptedFiles
+from tierkeep.workspace.errors import Refusal, describe_os_error, newer_format
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.approvals.requests import ApprovalRequest
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
+
+FILE = ".github/constitution.md"
+TOOL = "propose_amendment"
+_AMENDMENT_VERSION = 1
+_MAX_BYTES = 500_000
+
+
+def read_within(repo: Repo, path: str, most: int) -> bytes:
+    """Raises ValueError, with the cause, for what is too large or is no file of the repository."""
+    if repo.relative(path) is None:
+        raise ValueError("it leads out of the repository, by a link")
+    if not os.path.isfile(path) or os.path.getsize(path) > most:
+        raise ValueError(f"it is not a file of at most {most:,} bytes")
+    return files.read(path) or b""
+
+
+class Constitution:
+    """The file as it is now. Raises Refusal if there is none that can be read."""
+
+    __slots__ = ("data", "encoding", "limit", "path", "text")
+
+    def __init__(self, repo: Repo, policy: Policy, *, in_force: bool = False) -> None:
+        """With `in_force`, a change that is held is left out."""
+        if not (part := policy.constitution):
+            raise Refusal("There is no constitution. `tierkeep init --constitution` starts one.")
+        self.path: str = part["file"]
+        self.limit: int = part["limit"]
+        real = repo.path(self.path)
+        accepted = AcceptedFiles(repo) if in_force and policy.rule_for(self.path) else None
+        held = accepted if accepted and accepted.is_held(self.path) else None
+        if not held and not os.path.lexists(real):
+            raise Refusal(f"The constitution, {self.path}, is missing. `tierkeep init` writes one.")
+        try:
+            self.data = (
+                (held.copy_of(self.path) or b"") if held else read_within(repo, real, _MAX_BYTES)
+            )
+            self.text, self.encoding = text_files.decode(self.data)
+        except (OSError, ValueError) as error:
+            cause = describe_os_error(error) if isinstance(error, OSError) else error
+            raise Refusal(f"The constitution, {self.path}, cannot be read: {cause}.") from None
+
+    def excess(self) -> str | None:
+        if (size := _size(self.text)) <= self.limit:
+            return None
+        return (
+            f"The constitution, {self.path}, has {size:,} bytes, and agents are given only the "
+            f"first {self.limit:,}. Shorten it, or raise `constitution.limit` in the policy."
+        )
+
+    def prompt_text(self) -> str:
+        """As much as the budget holds, safe to put in a frame."""
+        text = escape_frames(
+            hidden_characters.reveal(credentials.redact(_plain(self.text)[: self.limit + 4000]))
+        )
+        if self.excess() is None:
+            return text
+        kept = text.encode()[: self.limit].decode(errors="ignore")
+        kept = kept.rpartition("\n")[0] or kept
+        return f"{kept}\n[Cut here. The rest binds you too: read {self.path} before you act.]"
+
+    def amended(self, change: dict[str, Any]) -> tuple[bytes, list[str]]:
+        """The file's bytes after a change, and the lines that differ."""
+        from tierkeep.features.constitution import amendment
+
+        text = amendment.applied(
+            self.text, *[change.get(k, "") for k in ("section", "old", "text")]
+        )
+        size = _size(text)
+        if size > max(self.limit, _size(self.text)):  # one that is too long may always shrink
+            raise Refusal(
+                f"That would make the constitution {size:,} bytes, and its limit is "
+                f"{self.limit:,}. Say it more briefly, or in place of a rule that it outdates."
+            )
+        if not self.encoding.round_trips(text):
+            raise Refusal(
+                f"{self.path} is saved as {self.encoding.name}, which cannot hold that text. "
+                "Use plainer characters, or have a person save the file as UTF-8."
+            )
+        return self.encoding.encode(text), amendment.changed_lines(self.text, text)
+
+
+def _plain(text: str) -> str:
+    return text_files.repair_stray_bytes(text).replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def _size(text: str) -> int:
+    """The same in every checkout, whatever its encoding and line ends."""
+    return len(_plain(text).encode())
+
+
+def find_problems(repo: Repo, policy: Policy) -> list[str]:
+    """For `tierkeep check`."""
+    if not policy.constitution:
+        return []
+    try:
+        law = Constitution(repo, policy)
+    except Refusal as refusal:
+        return [str(refusal)]
+    text, found = _plain(law.text), [law.excess()]
+    if not text:
+        found.append(f"The constitution, {law.path}, is empty.")
+    if flaw := credentials.find(text) or hidden_characters.find(text):
+        line = text.count("\n", 0, flaw[1]) + 1
+        found.append(f"{law.path}, line {line}, holds {flaw[0]}. Take it out.")
+    real = repo.relative(repo.path(law.path)) or law.path
+    if real != law.path and policy.rule_for(real, repo.ignores_case()) is None:
+        found.append(f"{law.path} is a link to {real}, which is not protected. Name that instead.")
+    return [fault for fault in found if fault]
+
+
+def proposal(repo: Repo, policy: Policy, change: dict[str, Any]) -> dict[str, Any]:
+    """A request's payload. Raises Refusal if the change could not be made now."""
+    law = Constitution(repo, policy)
+    lines = law.amended(change)[1]
+    return {"v": _AMENDMENT_VERSION, "file": law.path, "change": change, "lines": lines}
+
+
+def amend(repo: Repo, policy: Policy, request: ApprovalRequest, now: float) -> str:
+    """Make the change that a person was shown, and no other. Returns what to tell them."""
+    from tierkeep.workspace import journal
+
+    asked = request.payload
+    if asked.get("v") != _AMENDMENT_VERSION:
+        raise newer_format(f"Request {request.id}", asked.get("v"))
+    with journal.Writer(repo) as writer:
+        law = Constitution(repo, policy)
+        try:
+            data, lines = law.amended(asked["change"])
+            if (law.path, lines) != (asked["file"], asked["lines"]):
+                raise Refusal("The lines that it changes are no longer those that it shows.")
+        except Refusal as refusal:
+            raise Refusal(
+                f"Nothing was written: the constitution has moved on since this was proposed. "
+                f"{refusal} Edit {law.path} yourself, and refuse the request."
+            ) from None
+        change = journal.FileWrite(law.path, law.data, data)
+        writer.commit("amendment", [change], now, agent=request.agent, granted=request.id)
+    return f"Amended {law.path}. Commit it."

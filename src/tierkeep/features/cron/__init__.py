@@ -1,0 +1,1 @@
+"""Schedules: run agents and commands at the times in cron.json."""

@@ -1,0 +1,1 @@
+"""Commit gates: the plans, reviews and publishing checks that a commit needs."""

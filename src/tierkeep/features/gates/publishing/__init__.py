@@ -1,0 +1,1 @@
+"""The publishing gate: checks on public files before they are committed."""

@@ -1,0 +1,1 @@
+"""Kinds of agent, and which agents each kind may start."""

@@ -1,0 +1,1 @@
+"""The mesh: messages between the agents of different repositories."""

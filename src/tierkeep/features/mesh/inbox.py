@@ -1,0 +1,53 @@
+"""Listing and reading. Only a message that was given whole counts as read."""
+
+from __future__ import annotations
+
+from tierkeep.features.mesh import messages
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.features.mesh.store import Row
+    from tierkeep.features.mesh.workspaces import MeshMember
+
+# For the texts of one thread, in characters. Copilot cuts a long result short.
+_ROOM = 10_000
+STATUSES = {
+    "open": (f"recipient = ? AND (read_at IS NULL OR {messages.OWED})", "priority, serial"),
+    "unread": ("recipient = ? AND read_at IS NULL", "priority, serial"),
+    "sent": ("sender = ?", "serial DESC"),
+    "all": ("? IN (sender, recipient)", "serial DESC"),
+}
+
+
+def listing(member: MeshMember, *, status: str = "open", limit: int = 20, offset: int = 0) -> Row:
+    condition, order = STATUSES[status]
+    page = f"{condition} ORDER BY {order} LIMIT ? OFFSET ?"
+    rows = messages.select(member, page, member.id, int(limit), int(offset))
+    return {
+        "total": messages.count(member, condition, member.id),
+        "messages": [messages.view(row, member.now) for row in rows],
+    }
+
+
+def _given_whole(wanted: Row, thread: list[Row]) -> set[str]:
+    """The message that was asked for, and the newest of the others that fit beside it."""
+    whole, room = {wanted["id"]}, _ROOM - len(wanted["body"])
+    for row in reversed(thread):
+        if row["id"] not in whole and len(row["body"]) <= room:
+            whole.add(row["id"])
+            room -= len(row["body"])
+    return whole
+
+
+def read(member: MeshMember, *, id: str, mark: bool = True) -> Row:
+    wanted = messages.own(member, id)
+    thread = messages.select(member, "thread = ? ORDER BY serial", wanted["thread"])
+    whole = _given_whole(wanted, thread) if mark else {row["id"] for row in thread}
+    for row in thread if mark else ():
+        if row["id"] in whole and row["recipient"] == member.id and row["read_at"] is None:
+            row["read_at"] = member.now
+            member.store.run(
+                "UPDATE tierkeep_messages SET read_at = ? WHERE id = ?", member.now, row["id"]
+            )
+    views = [messages.view(row, member.now, whole=row["id"] in whole) for row in thread]
+    return {"id": wanted["id"], "thread": views}

@@ -1,0 +1,21 @@
+"""`mesh`: this repository's name among the workspaces that exchange messages."""
+
+from __future__ import annotations
+
+from tierkeep.policy.compiler.builder import PolicyBuilder
+from tierkeep.policy.compiled import MeshSection
+from tierkeep.workspace.text import credentials, hidden_characters
+from tierkeep.features.mesh.tools import TOOLS
+
+
+def add_to(draft: PolicyBuilder) -> None:
+    given: MeshSection | None = draft.given("mesh")
+    if not given:
+        return
+    description = " ".join(given["description"].split())
+    if found := credentials.find(description) or hidden_characters.find(description):
+        problem = f"The description is shown to every workspace, and holds {found[0]}."
+        raise draft.file.refusal(["mesh", "description"], problem)
+    name = given["name"].strip().lower()
+    draft.parts["mesh"] = {**given, "name": name, "description": description}
+    draft.tools.update(tool.name for tool in TOOLS)

@@ -1,0 +1,1 @@
+"""Pipelines: state machines whose steps are agents and commands."""

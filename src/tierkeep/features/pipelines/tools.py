@@ -1,0 +1,31 @@
+"""The tools of a pipeline's step."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.tools.definition import Tool, choice, fields, list_of, text
+from tierkeep.workspace.repo import PACK
+
+TOOLS: tuple[Tool, ...] = (
+    Tool(
+        "finish_step",
+        "Only when running a pipeline's step: say how it went.",
+        fields(
+            "outcome",
+            "summary",
+            outcome=choice("success", "failure"),
+            summary=text("What you did, or what is wrong.", 5_000),
+            fields=list_of(
+                fields("name", "value", name=text(most=40), value=text(most=2_000)), most=30
+            ),
+            subtasks=list_of(text(most=100), "Names, if the step splits the work.", most=20),
+        ),
+        handler="pipelines.finish_step",
+        example='{"outcome": "success", "summary": "Wrote the design", '
+        '"fields": [{"name": "design", "value": "docs/design.md"}]}',
+        harmless=True,
+        # By repository and not by run, since the host keeps the list from one session to the next.
+        when=lambda repo, policy, agent: os.path.isdir(repo.path(f"{PACK}/pipelines")),
+    ),
+)

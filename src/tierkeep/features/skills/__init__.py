@@ -1,0 +1,1 @@
+"""Creating, listing, matching and linting a repository's skills."""

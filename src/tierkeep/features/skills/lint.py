@@ -1,0 +1,142 @@
+"""Everything that `tierkeep skill lint` finds."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from tierkeep.policy import definition_checks
+from tierkeep.policy.definition_checks import Skill
+from tierkeep.audit.model import finding_at
+from tierkeep.features.skills import instructed_commands, markdown_passages, references, triggers
+from tierkeep.features.skills.discovery import SkillCatalog
+from tierkeep.guard.violation import Violation
+from tierkeep.policy import agents
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
+
+# What the Agent Skills specification advises: 500 lines, and about 5,000 tokens.
+MAX_LINES = 500
+MAX_BYTES = 20_000
+_MOST_PAGES = 200
+_MOST_READ = 60_000
+# A copy is so many words, in runs of at least so many.
+_COPIED, _RUN = 30, 10
+# Takes a shell and a command, or no shell and a tool, and gives the policy's denials.
+Judge = Callable[[str, str], list[Violation]]
+
+
+@dataclass(frozen=True)
+class Lint:
+    """`skills` names each that it concerns."""
+
+    check: str
+    skills: tuple[str, ...]
+    path: str
+    line: int
+    message: str
+    fix: str = ""
+    status: Literal["note", "problem"] = "problem"
+
+
+def _lint(check: str, skill: Skill, said: str, fix: str, path: str = "", line: int = 0) -> Lint:
+    path = path or skill.path
+    return Lint(check, (skill.name,), path, line, finding_at(path, said, line).message, fix)
+
+
+def _of_the_file(shelf: SkillCatalog, skill: Skill) -> Iterator[Lint]:
+    yield from (Lint(kind, (skill.name,), skill.path, 0, message) for kind, message in skill.faults)
+    if why := shelf.passed_over.get(skill.path):
+        yield _lint("not-loaded", skill, f"is not loaded: {why}.", "")
+    by_name_only = skill.fields.get("disable-model-invocation")
+    if skill.description and not by_name_only and not triggers.says_when(skill):
+        fix = 'Add a sentence such as: Use it when someone says "cut a release".'
+        yield _lint(
+            "no-trigger", skill, "has a `description` that does not say when to load it.", fix
+        )
+    lines, size = len(skill.text.splitlines()), len(skill.text.encode())
+    if lines > MAX_LINES or size > MAX_BYTES:
+        said = (
+            f"has {lines:,} lines and {size:,} bytes. The limits are {MAX_LINES} and {MAX_BYTES:,}."
+        )
+        yield _lint("size", skill, said, "Move detail to references/, and link to it.")
+
+
+def _pages(repo: Repo, skill: Skill) -> Iterator[tuple[str, list[markdown_passages.Passage]]]:
+    """SKILL.md, and the Markdown in references/."""
+    yield skill.path, markdown_passages.passages(definition_checks.body_of(skill.text)[:_MOST_READ])
+    for page in sorted(Path(repo.path(skill.folder), "references").rglob("*.md"))[:_MOST_PAGES]:
+        path = page.relative_to(repo.root).as_posix()
+        try:
+            body = definition_checks.body_of(definition_checks.read_markdown(repo, path))
+        except Refusal:
+            continue  # an agent reads such a file in parts, if at all
+        yield path, markdown_passages.passages(body[:_MOST_READ])
+
+
+def _dead(
+    shelf: SkillCatalog, skill: Skill, path: str, page: list[markdown_passages.Passage]
+) -> Iterator[Lint]:
+    starts = (path.rpartition("/")[0], skill.folder, ".")
+    for line, target in dict.fromkeys(references.files(page)):
+        if not any(os.path.exists(shelf.repo.path(f"{start}/{target}")) for start in starts):
+            said = f"points to {one_line(target)}, which is not there."
+            yield _lint(
+                "dead-reference", skill, said, "Add the file, or mend the path.", path, line
+            )
+    for line, name in references.skills(page):
+        if all(name != other.name for other in shelf.skills):
+            said = f"{path}, line {line}, names the skill {name}, which this repository lacks."
+            yield Lint("dead-reference", (skill.name,), path, line, said, status="note")
+
+
+def _denied(skill: Skill, path: str, page: list[markdown_passages.Passage], judge: Judge) -> Iterator[Lint]:
+    for order in instructed_commands.orders(page):
+        for objection in judge(order.shell, order.text):
+            subject = objection.subject.strip()
+            line = order.line + order.text.count("\n", 0, max(order.text.find(subject), 0))
+            said = f"tells agents to do what the rule {objection.rule} denies: {one_line(subject)}."
+            yield _lint("denied", skill, said, objection.reason, path, line)
+
+
+def _runs(text: str) -> list[tuple[str, ...]]:
+    words = re.findall(
+        r"[\u2e80-\u9fff]|[^\W\d_\u2e80-\u9fff]+", definition_checks.body_of(text).casefold()
+    )
+    return [tuple(words[at : at + _RUN]) for at in range(len(words) - _RUN + 1)]
+
+
+def _copies(shelf: SkillCatalog) -> Iterator[Lint]:
+    known = [(skill, set(_runs(skill.text))) for skill in shelf.skills]
+    for path in agents.paths(shelf.repo).values():
+        try:
+            runs = _runs(definition_checks.read_markdown(shelf.repo, path))
+        except Refusal:
+            continue  # `tierkeep check` reports it
+        for skill, own in known:
+            copied = {at + n for at, run in enumerate(runs) if run in own for n in range(_RUN)}
+            # All of a short skill is a copy too.
+            if len(copied) >= min(_COPIED, len(own) + _RUN - 1):
+                said = f"repeats {len(copied)} words of {skill.path}."
+                fix = f"Keep them in the skill, and have the agent's file name it: {skill.name}."
+                yield _lint("copied", skill, said, fix, path)
+
+
+def lint(shelf: SkillCatalog, judge: Judge) -> list[Lint]:
+    found: list[Lint] = []
+    judge = cache(judge)
+    for skill in shelf.skills:
+        found += _of_the_file(shelf, skill)
+        for path, page in _pages(shelf.repo, skill):
+            found += [*_dead(shelf, skill, path, page), *_denied(skill, path, page, judge)]
+    for skill, other, phrase in triggers.shared(shelf.loaded):
+        said = f'shares the trigger "{phrase}" with {other.path}.'
+        one = _lint("shared-trigger", skill, said, "Leave it to one of them, or merge them.")
+        found.append(replace(one, skills=(skill.name, other.name)))
+    return list(dict.fromkeys([*found, *_copies(shelf)]))

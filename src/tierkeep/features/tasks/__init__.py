@@ -1,0 +1,1 @@
+"""The task list that agents share."""

@@ -1,0 +1,195 @@
+"""The task list: one JSON file, held to its schema and free of duplicates."""
+
+from __future__ import annotations
+
+import copy
+import json
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import jsonschema
+
+from tierkeep.workspace.text import json_schema
+from tierkeep.workspace.documents.document import DataDocument
+from tierkeep.workspace.documents.pointers import format_pointer
+from tierkeep.memory import similarity
+from tierkeep.policy import claimed_files
+from tierkeep.policy.model import Policy
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace import clock, package_files
+from tierkeep.workspace.digests import id_of, new_id
+from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.repo import Repo
+
+VERSION = 1
+CLOSED = ("done", "dropped")
+_PRIORITIES = ("urgent", "high", "normal", "low")
+_EMPTY = b'{\n  "format": "tierkeep-tasks",\n  "version": 1,\n  "tasks": []\n}\n'
+Task = dict[str, Any]
+_Result = TypeVar("_Result")
+
+
+def path(policy: Policy) -> str:
+    return f"{policy.memory_root}/{claimed_files.TASKS}"
+
+
+def _misfit(value: Any) -> str | None:
+    schema = json.loads(package_files.pack_files()["safety/tasks.schema.json"])
+    validator = jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker())
+    error = next(iter(validator.iter_errors(value)), None)
+    if error is None:
+        return None
+    hint = " such as 2026-05-06" * (error.validator == "format")
+    return one_line(
+        f"{format_pointer(error.absolute_path) or 'its top'}: {error.message[-200:]}{hint}", 400
+    )
+
+
+def is_anothers(repo: Repo, policy: Policy) -> bool:
+    """Whether the repository has a file of its own under that name."""
+    return os.path.lexists(repo.path(path(policy))) and not claimed_files.has_tasks(repo, policy)
+
+
+def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, DataDocument]:
+    name = path(policy)
+    if policy.tasks is False:
+        raise Refusal("The policy has `tasks: false`. Say in your answer what needs doing.")
+    if is_anothers(repo, policy):
+        raise Refusal(
+            f"{name} is not Tierkeep's task list, and is left as it is. A person can move it, or "
+            "hand it over with `tasks: true` in the policy. Say in your answer what needs doing."
+        )
+    data = json_schema.read(repo, name)
+    document = DataDocument(name, data if data and data.strip() else _EMPTY)
+    version = document.value.get("version") if isinstance(document.value, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise newer_format(name, version)
+    if problem := _misfit(document.value):
+        raise Refusal(f"{name} is not a task list, at {problem}. A person must mend it.")
+    return data, document
+
+
+def _whole(task: Task) -> Task:
+    """A task that a person wrote may have only a title."""
+    return {"id": id_of(task["title"]), "status": "open", "priority": "normal", **task}
+
+
+def _change(
+    repo: Repo, policy: Policy, agent: str, now: float, step: Callable[[list[Task]], _Result]
+) -> _Result:
+    with Writer(repo) as writer:
+        before, document = _read(repo, policy)
+        value = copy.deepcopy(document.value)
+        result = step(value["tasks"])
+        if value != document.value:
+            value.setdefault("format", claimed_files.TASKS_FORMAT)
+            if problem := _misfit(value):
+                raise Refusal(f"Nothing was written: {problem}.")
+            change = FileWrite(path(policy), before, document.with_value(value))
+            writer.commit("task", [change], now, agent=agent)
+    return result
+
+
+def start(repo: Repo, policy: Policy, now: float) -> None:
+    with Writer(repo) as writer:
+        if json_schema.read(repo, path(policy)) is None:
+            writer.commit("task", [FileWrite(path(policy), None, _EMPTY)], now, agent="default")
+
+
+def list_all(repo: Repo, policy: Policy) -> list[Task]:
+    """The most pressing first."""
+    found = map(_whole, _read(repo, policy)[1].value["tasks"])
+    return sorted(found, key=lambda t: (_PRIORITIES.index(t["priority"]), t.get("due", "never")))
+
+
+def _alike(one: str, other: str) -> bool:
+    """Titles that differ in a figure or a negation are about different things."""
+    ours, theirs = similarity.terms(one), similarity.terms(other)
+    if any(word == "not" or any(map(str.isdigit, word)) for word in ours - theirs) and (
+        theirs - ours or "not" in ours
+    ):
+        return False
+    if "not" in theirs - ours:
+        return False
+    return (bool(ours) and ours == theirs) or similarity.are_similar(ours, theirs)
+
+
+def _twin(tasks: list[Task], title: str, distinct: bool) -> Task | None:
+    current = [task for task in tasks if task.get("status") not in CLOSED]
+    same = (t for t in current if similarity.normalize(t["title"]) == similarity.normalize(title))
+    near = (t for t in current if not distinct and _alike(t["title"], title))
+    return next(same, None) or next(near, None)
+
+
+def _tidied(fields: Mapping[str, str]) -> dict[str, str]:
+    return {k: " ".join(v.split()) if k == "title" else v.strip() for k, v in fields.items()}
+
+
+def add(
+    repo: Repo,
+    policy: Policy,
+    agent: str,
+    fields: Mapping[str, str],
+    now: float,
+    *,
+    distinct: bool = False,
+) -> tuple[Task, bool]:
+    """The new task and True, or the open one that says the same and False."""
+    given = _tidied(fields)
+
+    def step(tasks: list[Task]) -> tuple[Task, bool]:
+        if twin := _twin(tasks, given["title"], distinct):
+            return _whole(twin), False
+        head = {"id": new_id(), "title": given["title"], "status": "open", "priority": "normal"}
+        tasks.append({**head, **given, "by": agent, "created": clock.stamp(now)})
+        return tasks[-1], True
+
+    return _change(repo, policy, agent, now, step)
+
+
+def update(
+    repo: Repo,
+    policy: Policy,
+    agent: str,
+    task_id: str,
+    fields: Mapping[str, str],
+    now: float,
+    *,
+    distinct: bool = False,
+) -> Task:
+    """An empty text takes a field away."""
+    given = _tidied(fields)
+
+    def step(tasks: list[Task]) -> Task:
+        task = next((task for task in tasks if _whole(task)["id"] == task_id), None)
+        if task is None:
+            raise Refusal(f"There is no task '{one_line(task_id, 60)}'. list_tasks shows the ids.")
+        new = {k: v for k, v in {**task, **given}.items() if v != "" or k not in given}
+        if new == task:
+            return _whole(task)
+        may_clash = new["title"] != task["title"] or task.get("status") in CLOSED
+        others = [other for other in tasks if other is not task]
+        twin = _twin(others, new["title"], distinct) if may_clash else None
+        if twin and new.get("status") not in CLOSED:
+            raise Refusal(
+                f"Nothing was written: the open task {_whole(twin)['id']} says the same: "
+                f"{one_line(twin['title'])}. Update that one, or if they differ, set `distinct`."
+            )
+        task.clear()
+        task.update({"id": task_id, **new, "updated": clock.stamp(now)})
+        return _whole(task)
+
+    return _change(repo, policy, agent, now, step)
+
+
+def find_problems(repo: Repo, policy: Policy) -> list[str]:
+    """For `tierkeep check`."""
+    try:
+        tasks = list_all(repo, policy) if claimed_files.has_tasks(repo, policy) else []
+    except Refusal as refusal:
+        return [str(refusal)]
+    ids = [task["id"] for task in tasks]
+    twice = sorted({one_line(name, 60) for name in ids if ids.count(name) > 1})
+    return [f"{path(policy)} has more than one task with the id {name}." for name in twice]

@@ -1,0 +1,1 @@
+"""Teams of agents: a manifest, progress towards a goal, and stand-ups."""

@@ -1,0 +1,149 @@
+"""Edits of a team's two files, each of which changes only the lines that it must."""
+
+from __future__ import annotations
+
+from tierkeep.features.teams import scaffold, manifest, overview
+from tierkeep.features.teams.scaffold import inline
+from tierkeep.features.teams.manifest import TeamManifest
+from tierkeep.memory import markdown
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace import text_files
+from tierkeep.workspace.errors import Refusal
+
+_LABELS = {"goal": "Goal", "target": "Target date", "status": "Status", "agents": "Agents"}
+
+
+def spliced(lines: list[str], start: int, end: int, new: list[str]) -> str:
+    newline = text_files.newline_of("".join(lines))
+    head = "".join(lines[:start])
+    head += newline * (head[-1:] not in "\r\n")
+    return head + "".join(line + newline for line in new) + "".join(lines[end:])
+
+
+def with_milestone(text: str, said: str) -> str:
+    """At the end of the section Milestones, unless it is the last one there already."""
+    lines = markdown.lines_of(text)
+    last, level = None, 0
+    for block in markdown.blocks_of(lines):
+        if block.kind == "heading" and last and block.level <= level:
+            break
+        if block.kind == "heading" and not last and "milestone" in block.title.lower():
+            last, level = block, block.level
+        elif last and block.kind != "rule":
+            last = block
+    if last is None:
+        return spliced(lines, len(lines), len(lines), ["", "## Milestones", "", f"- {said}"])
+    if lines[last.start].rstrip().endswith(said):
+        return text
+    return spliced(lines, last.end, last.end, [""] * (last.kind != "item") + [f"- {said}"])
+
+
+def _pick(wanted: str, titles: list[str], what: str) -> int | None:
+    said = manifest.words(wanted)
+    known = [manifest.words(title) for title in titles]
+    found = [i for i, title in enumerate(known) if title == said]
+    found = found or [i for i, title in enumerate(known) if said and f" {said} " in f" {title} "]
+    if len(found) > 1:
+        fits = one_line("; ".join(titles[index] for index in found), 600)
+        raise Refusal(f"'{one_line(wanted, 80)}' fits more than one {what}: {fits}.")
+    return found[0] if found else None
+
+
+class ManifestEditor:
+    """The manifest is read again after each edit. A `phase` is an index, or None for the team."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.read = TeamManifest(text)
+
+    def _put(self, start: int, end: int, *new: str) -> None:
+        self.text = spliced(self.read.lines, start, end, list(new))
+        self.read = TeamManifest(self.text)
+
+    def _line(self, number: int) -> str:
+        return self.read.lines[number].rstrip("\r\n")
+
+    def _section_end(self, name: str) -> int:
+        if name not in self.read.ends:
+            self._put(len(self.read.lines), len(self.read.lines), "", f"## {name.title()}")
+        return self.read.ends[name]
+
+    def set(self, phase: int | None, name: str, text: str) -> None:
+        part = self.read.head if phase is None else self.read.phases[phase]
+        if value := part.fields.get(name):
+            line, (start, end) = self._line(value.line), value.span
+            gap = " " * (not value.text and not line[:start].endswith(" "))
+            self._put(value.line, value.end, line[:start] + gap + inline(text) + line[end:])
+            return
+        titles = (n for n, line in enumerate(self.read.lines) if line.startswith("# "))
+        at = (next(titles, -1) if phase is None else part.line) + 1
+        new = [f"- **{_LABELS[name]}:** {inline(text)}"]
+        if "".join(self.read.lines[at + 1 : at + 2]).startswith("- ") and not self._line(at):
+            self._put(at + 1, at + 1, *new)
+        else:
+            crowded = bool("".join(self.read.lines[at : at + 1]).strip())
+            self._put(at, at, "", *new, *[""] * crowded)
+
+    def find_phase(self, wanted: str) -> int | None:
+        if (number := manifest.words(wanted).removeprefix("phase ")).isdecimal():
+            numbers = [str(overview.number_of(p, i)) for i, p in enumerate(self.read.phases)]
+            return numbers.index(number) if number in numbers else None
+        return _pick(wanted, [phase.title for phase in self.read.phases], "phase")
+
+    def add_phase(self, title: str) -> int:
+        at, phases = self._section_end("phases"), self.read.phases
+        number = 1 + max((overview.number_of(p, i) for i, p in enumerate(phases)), default=0)
+        if not title.lower().startswith("phase "):
+            title = f"Phase {number}: {title}"
+        marks = self._line(phases[-1].line).partition(" ")[0] if phases else ""
+        heading = f"{marks if marks.startswith('#') else '###'} {inline(title)}"
+        self._put(at, at, "", heading, "", "- **Status:** planned")
+        return len(self.read.phases) - 1
+
+    def add_criterion(self, phase: int, text: str) -> None:
+        part = self.read.phases[phase]
+        if manifest.words(inline(text)) in [manifest.words(c.text) for c in part.criteria]:
+            return
+        new = f"- [ ] {inline(text)}"
+        if not part.criteria:
+            self._put(part.end, part.end, "", "Exit criteria:", "", new)
+            return
+        last = part.criteria[-1]
+        lead, at = self._line(last.line)[: last.at], last.line + 1
+        indent = lead[: len(lead) - len(lead.lstrip())]
+        while at < part.end and self._line(at).startswith(f"{indent}  "):
+            at += 1
+        self._put(at, at, lead + new[2:] if lead.strip() in ("*", "+") else indent + new)
+
+    def mark(self, phase: int, wanted: str, met: bool) -> str | None:
+        """Tick or untick a criterion. Returns its text, if that changed it."""
+        criteria = self.read.phases[phase].criteria
+        texts = [criterion.text for criterion in criteria]
+        if (index := _pick(wanted, texts, "criterion")) is None:
+            known = one_line("; ".join(texts), 1000) or "none"
+            raise Refusal(f"The phase has no criterion '{one_line(wanted, 80)}'. It has: {known}.")
+        found = criteria[index]
+        if found.met == met:
+            return None
+        line = self._line(found.line)
+        rest = line[found.at :].partition("]")[2] if found.boxed else f" {line[found.at :]}"
+        self._put(found.line, found.line + 1, f"{line[: found.at]}[{'x' if met else ' '}]{rest}")
+        return found.text
+
+    def remove_member(self, member: manifest.TeamMember) -> None:
+        self._put(member.line, member.line + 1)
+
+    def add_member(self, agent: str, kind: str, role: str, phases: str = "") -> None:
+        fitting = [
+            (columns, end)
+            for columns, end, heading in self.read.tables
+            if "agent" in columns and ("type" in columns or kind in heading.lower())
+        ]
+        if not fitting:
+            at = self._section_end("roster")
+            self._put(at, at, "", *scaffold.ROSTER)
+            fitting = [self.read.tables[-1][:2]]
+        columns, end = fitting[-1]
+        given = {"agent": agent, "type": kind, "role": role, "phases": phases}
+        row = [inline(given.get(name, "")).replace("|", "\\|") for name in columns]
+        self._put(end, end, f"| {' | '.join(row)} |")

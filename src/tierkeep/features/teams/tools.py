@@ -1,0 +1,85 @@
+"""The tools of teams of agents."""
+
+from __future__ import annotations
+
+from tierkeep.tools.definition import Tool, choice, fields, flag, list_of, text, word
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
+
+
+def _leads(repo: Repo, policy: Policy, agent: str | None) -> bool:
+    from tierkeep.features.teams import membership
+
+    teams = membership.names(repo, policy)
+    return any(agent in (None, t) and not membership.is_completed(repo, policy, t) for t in teams)
+
+
+def _belongs(repo: Repo, policy: Policy, agent: str | None) -> bool:
+    from tierkeep.features.teams import membership
+
+    return any(
+        (agent in (None, team) or agent in membership.roster(repo, policy, team))
+        and not membership.is_completed(repo, policy, team)
+        for team in membership.names(repo, policy)
+    )
+
+
+_TEAM = word("Your own by default.")
+_MEMBER = fields(
+    "agent", "type", agent=word(), type=choice("dedicated", "shared"), role=text(most=200)
+)
+_PHASE = fields(
+    "name",
+    name=text("Its name or number. A new name adds a phase.", 100),
+    status=choice("planned", "active", "completed"),
+    agents=list_of(word()),
+    add_criteria=list_of(text(most=300), "Exit criteria.", 30),
+)
+
+TOOLS = (
+    Tool(
+        "team_status",
+        "A team's goal, target date, roster, phases, exit criteria and latest milestones.",
+        fields(team=_TEAM),
+        handler="teams.status",
+        example="{}",
+        reads=True,
+        harmless=True,
+        when=_belongs,
+    ),
+    Tool(
+        "team_update",
+        "For a team's own agent: change its manifest, all or nothing. Several phases may be "
+        "active. A person must agree to a new member. A completed team never runs again.",
+        fields(
+            goal=text(most=1000),
+            target_date=text("YYYY-MM-DD", 40),
+            status=choice("active", "completed"),
+            add_members=list_of(_MEMBER),
+            remove_members=list_of(word()),
+            phases=list_of(_PHASE, most=30),
+        ),
+        handler="teams.update",
+        example='{"phases": [{"name": "Search", "status": "active", "add_criteria": ["..."]}]}',
+        harmless=True,
+        when=_leads,
+    ),
+    Tool(
+        "team_progress",
+        "Record a milestone of your team, or that an exit criterion of a phase is met.",
+        fields(
+            team=_TEAM,
+            milestone=text(most=400),
+            phase=text("Its name or number.", 200),
+            criterion=text("Some of its words.", 300),
+            met=flag("False takes it back."),
+        ),
+        handler="teams.progress",
+        example='{"milestone": "The offer was accepted."}',
+        harmless=True,
+        when=_belongs,
+    ),
+)

@@ -1,1 +1,0 @@
-"""Asking many agents for news, and making one digest of it."""

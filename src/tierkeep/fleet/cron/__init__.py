@@ -1,1 +1,0 @@
-"""Schedules: the jobs of cron.json, and running each firing once."""

@@ -1,1 +1,0 @@
-"""Messages between workspaces, kept in SQLite or PostgreSQL. `operations.perform` is the way in."""

@@ -1,1 +1,0 @@
-"""Teams of agents: a goal, a roster and phases. Hooks import `standing`."""

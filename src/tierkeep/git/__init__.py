@@ -1,0 +1,1 @@
+"""The operations behind the dev_* tools, and the safety net under them."""

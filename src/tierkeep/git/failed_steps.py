@@ -1,0 +1,159 @@
+"""Takes back a step that failed, and nothing that somebody else did meanwhile."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from tierkeep.git import step_reach, records
+from tierkeep.git.records import DiscardRecord
+from tierkeep.git.client import GitClient, Index, copy_file
+from tierkeep.workspace import files
+
+# Everything that git keeps in its directory about an operation in progress.
+_OPERATION = (
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+    "MERGE_HEAD",
+    "MERGE_MSG",
+    "MERGE_MODE",
+    "MERGE_RR",
+    "MERGE_AUTOSTASH",
+    "AUTO_MERGE",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "REBASE_HEAD",
+    "ORIG_HEAD",
+    "SQUASH_MSG",
+)
+_REASON = "Tierkeep: take back a failed step"
+
+
+@dataclass
+class GitSnapshot:
+    """What a step can reach, at one moment."""
+
+    branch: str | None
+    operation: str | None
+    # A ref that does not exist has None.
+    refs: dict[str, str | None]
+    # The signature of each file, which is empty if there is none.
+    files: dict[str, list[int]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, git: GitClient, refs: Iterable[str], names: Iterable[str] = ()) -> GitSnapshot:
+        wanted = list(dict.fromkeys(["HEAD", *refs]))
+        found = git.resolve(wanted)
+        signatures = {name: signature(git, name) for name in names}
+        return cls(git.branch(), git.under_way(), {r: found.get(r) for r in wanted}, signatures)
+
+    @property
+    def position(self) -> tuple[str | None, ...]:
+        return self.branch, self.refs["HEAD"], self.operation
+
+
+def signature(git: GitClient, name: str) -> list[int]:
+    """To git, a folder is no file, and neither is anything behind a link."""
+    path = git.repo.path(name)
+    is_file = os.path.islink(path) or os.path.isfile(path)
+    return files.signature(path) if is_file and not git.is_behind_link(name) else []
+
+
+def copy_operation(source: str, target: str) -> None:
+    """Make one folder's files about an operation in progress the same as another's."""
+    for name in _OPERATION:
+        old, new = os.path.join(target, name), os.path.join(source, name)
+        if os.path.isdir(old):
+            shutil.rmtree(old)
+        if os.path.isdir(new):
+            shutil.copytree(new, old)
+        elif os.path.isfile(new):
+            copy_file(new, old)
+        else:
+            files.remove(old)
+
+
+def restore_refs(git: GitClient, before: GitSnapshot, after: GitSnapshot) -> None:
+    """A ref that has moved again since the step left it stays where it is."""
+    now = GitSnapshot.read(git, before.refs)
+    for ref, old in before.refs.items():
+        new = after.refs.get(ref, old)
+        if ref == "HEAD" or new == old or now.refs[ref] != new:
+            continue
+        if old:
+            git.run("update-ref", "-m", _REASON, ref, old, new or "")
+        elif ref.startswith("refs/heads/") and ref != f"refs/heads/{now.branch}":
+            # Unlike update-ref, this drops its upstream, and spares a branch that is in use.
+            git.run("branch", "--delete", "--force", "--", ref.removeprefix("refs/heads/"))
+        else:
+            git.run("update-ref", "-d", ref, new or "")
+
+
+def restore_head(
+    git: GitClient, record: DiscardRecord, before: GitSnapshot, after: GitSnapshot
+) -> None:
+    if before.branch and before.branch != after.branch:
+        git.run("symbolic-ref", "-m", _REASON, "HEAD", f"refs/heads/{before.branch}")
+    elif not before.branch and before.position[:2] != after.position[:2]:
+        git.run("update-ref", "-m", _REASON, "--no-deref", "HEAD", before.refs["HEAD"] or "")
+    copy_operation(record.path("operation"), git.git_dir)
+
+
+def restore_index(git: GitClient, before: Index, names: Collection[str]) -> list[str]:
+    """Returns the other paths that git chose: for a conflict, or in a folder that was renamed."""
+    now = git.index()
+    changed = [n for n in {*before.entries, *now.entries} if before.get(n) != now.get(n)]
+    moved_away = {os.path.basename(name) for name in names if not now.get(name)}
+    others = [
+        name
+        for name in changed
+        if now.is_conflicted(name)
+        or (not before.get(name) and os.path.basename(name) in moved_away)
+    ]
+    git.restore_entries(before, {name for name in changed if name in names}.union(others))
+    return others
+
+
+def restore_files(
+    git: GitClient, record: DiscardRecord, before: GitSnapshot, index: Index, names: Iterable[str]
+) -> list[str]:
+    """Call this once the index is restored. Returns the files that are somebody else's by now.
+
+    Whatever git writes in the work tree, it also has as an object. So content that git does not
+    know is an edit by a person or a hook, and is left alone.
+    """
+    now = {name: signature(git, name) for name in names}
+    changed = [name for name, found in now.items() if found != before.files.get(name)]
+    copies, replaced, unstaged = set(record.copies()), set(record.named), set(record.changed)
+    changed = [
+        name
+        for name in changed
+        if not (now[name] and records.same_content(record.path("files", name), git.repo.path(name)))
+    ]
+    blobs = git.hash_files(name for name in changed if now[name] and name not in replaced)
+    known = git.resolve(blobs.values())
+    edited = {name for name, blob in blobs.items() if blob not in known}
+
+    # An untracked file of which there is no copy is not the step's to remove.
+    edited.update(n for n in changed if n in unstaged and n not in before.files and n not in copies)
+    changed = [name for name in changed if name not in edited]
+    for name in changed:
+        if now[name]:
+            git.remove(name)
+    tracked = []
+    for name in changed:
+        was_clean = index.get(name) and name not in unstaged and before.files.get(name) != []
+        if name not in copies and not was_clean:
+            continue
+        if step_reach.occupants(git, name):
+            edited.add(name)
+        elif name in copies:
+            git.place(record.path("files", name), name)
+        else:
+            tracked.append(name)
+    git.check_out(tracked)
+    git.intend_to_add(index.intended.difference(git.index().entries) if index.intended else ())
+    return sorted(edited)

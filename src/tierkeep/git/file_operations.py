@@ -1,0 +1,122 @@
+"""Staging, unstaging and restoring files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from tierkeep.git import step_reach, records, snapshots
+from tierkeep.git.step_reach import Reach
+from tierkeep.git.records import DiscardRecord
+from tierkeep.git.client import under
+from tierkeep.git.context import GitContext, Result, listed
+from tierkeep.workspace.text.sanitizer import list_names
+from tierkeep.workspace.errors import Refusal
+
+
+def _refuse_conflicted(tree: GitContext, names: Sequence[str]) -> None:
+    conflicts = tree.conflicts()
+    if found := [name for name in names if name in conflicts]:
+        raise Refusal(
+            f"Nothing was done: there are conflicts in {list_names(found)}. Edit them, or add "
+            f"`keep`, and call {tree.resolve_step(found)}"
+        )
+
+
+def _for_index(tree: GitContext, paths: Sequence[str], names: list[str], verb: str) -> list[str]:
+    names = tree.choose(paths, names)
+    _refuse_conflicted(tree, names)
+    # In a merge, unstaging drops the other side's change, and an abort drops what is staged.
+    return tree.unprotected(paths, names, f"{verb} in a merge") if tree.under_way() else names
+
+
+def stage(tree: GitContext, paths: Sequence[str]) -> Result:
+    names = _for_index(tree, paths, [c.name for c in tree.changes() if c.code[1] != " "], "staged")
+    tree.net.record(Reach(stage=names))
+    tree.stage(names)
+    return listed("staged", names)
+
+
+def unstage(tree: GitContext, paths: Sequence[str]) -> Result:
+    names = _for_index(tree, paths, tree.differing("--cached"), "unstaged")
+    tree.net.record(Reach(stage=names))
+    tree.unstage(names)
+    return listed("unstaged", names)
+
+
+def _untracked_by_name(tree: GitContext, paths: Sequence[str], untracked: list[str]) -> list[str]:
+    """Those that are named themselves, or by a folder of which git tracks nothing."""
+    found = []
+    for path in map(tree.inside, paths):
+        if path in untracked:
+            found.append(path)
+        elif path != "." and not tree.tracks(path):
+            is_ignored_file = os.path.isfile(tree.repo.path(path))
+            found += [path] if is_ignored_file else under(path, untracked)
+    return found
+
+
+def _under_any(tree: GitContext, paths: Sequence[str], names: list[str]) -> list[str]:
+    return list(dict.fromkeys(n for path in map(tree.inside, paths) for n in under(path, names)))
+
+
+def _differing_from(
+    tree: GitContext, paths: Sequence[str], source: str, record: DiscardRecord | None
+) -> list[str]:
+    if not snapshots.is_snapshot(tree, source):
+        return tree.choose(paths, tree.differing(source))
+    # The rest of a snapshot is only what HEAD was at the time.
+    recorded = [*record.named, *record.copies()] if record else []
+    names = dict.fromkeys([*tree.files_of(source), *recorded])
+    for name in record.given_up if record else ():
+        names.pop(name, None)
+    return _under_any(tree, paths, list(names))
+
+
+def _changed(tree: GitContext, paths: Sequence[str]) -> list[str]:
+    changes = tree.changes()
+    tracked = [change.name for change in changes if not change.untracked]
+    untracked = [change.name for change in changes if change.untracked]
+    names = tree.choose(paths, tracked + _untracked_by_name(tree, paths, untracked))
+    left = set(_under_any(tree, paths, untracked)).difference(names)
+    left.difference_update(other for name in names for other in step_reach.occupants(tree, name))
+    if ordinary := [name for name in sorted(left) if not tree.is_protected(name)]:
+        tree.notes.append(f"Untracked, and discarded only if named: {list_names(ordinary)}.")
+    return names
+
+
+def refuse_reserved(tree: GitContext, names: Sequence[str], kinds: Sequence[str]) -> None:
+    """For owned or governed data, the guard's own words say who may change it."""
+    for name in names if tree.policy.governs_data else ():
+        objection = tree.protection.check_name(name, exists=True)
+        if objection and objection.rule in kinds:
+            raise Refusal(f"Nothing was done: {objection.reason}")
+
+
+def _write(
+    tree: GitContext, names: list[str], source: str | None, record: DiscardRecord | None
+) -> None:
+    """A record's plain copies are exact, and include the files that its snapshot must not hold."""
+    tree.replace(names, source)
+    if record is None:
+        return
+    for name in set(record.copies()).intersection(names):
+        for other in step_reach.occupants(tree, name):
+            tree.remove(other)
+        tree.place(record.path("files", name), name)
+
+
+def restore(tree: GitContext, paths: Sequence[str], ref: str | None) -> Result:
+    """Make files what they are in HEAD, or in `ref`."""
+    source = tree.commit_of(ref) if ref else None
+    record = records.with_files(tree.repo, source) if source else None
+    names = _differing_from(tree, paths, source, record) if source else _changed(tree, paths)
+    refuse_reserved(tree, [p for p in map(tree.inside, paths) if p in names], ("owner", "data"))
+    names = tree.unprotected(paths, names, "restored")
+    if tree.under_way():
+        _refuse_conflicted(tree, names)
+    if names:
+        tree.check_nothing_protected_is_in_the_way(names)
+        with tree.net.changing(Reach(replace=names)):
+            _write(tree, names, source or tree.head(), record)
+    return listed("restored", names)

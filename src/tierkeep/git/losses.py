@@ -1,0 +1,177 @@
+"""Compares a record with what is there after a step, and keeps what the step discarded."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from tierkeep.git import records, snapshots
+from tierkeep.git.records import DiscardedItem, DiscardRecord
+from tierkeep.git.client import GitClient
+from tierkeep.workspace.text.sanitizer import list_names, one_line
+from tierkeep.workspace import files
+from tierkeep.workspace.repo import common_dir_of
+
+if TYPE_CHECKING:
+    from tierkeep.git.context import GitContext
+
+STASH = "refs/stash"
+_BRANCHES = "refs/heads/"
+
+
+def every_ref(git: GitClient) -> list[list[str]]:
+    """HEAD, the branches, the tags and each entry of the stash, with their commits."""
+    found = {}
+    for row in git.ask("show-ref", "--head", "--dereference").splitlines():
+        commit, _, ref = row.partition(" ")
+        if not ref.startswith("refs/tierkeep/"):
+            found[ref.removesuffix("^{}")] = commit  # a tag's commit comes after the tag itself
+    stashes = git.reflog(STASH) if found.pop(STASH, None) else []
+    return [*map(list, found.items()), *([STASH, commit] for commit, _ in stashes)]
+
+
+def _unreachable(git: GitClient, commits: list[str]) -> set[str]:
+    """Those that no branch, tag or HEAD leads to, and no other of them."""
+    if not commits:
+        return set()
+    holders = ["--branches", "--tags", "--remotes", *(["HEAD"] if git.head() else [])]
+    listed = "".join(f"{commit}\n" for commit in commits).encode()
+    options = ("--ignore-missing", "--parents", "--stdin", "--not", *holders)
+    rows = [row.split() for row in git.line("rev-list", *options, "--", stdin=listed).splitlines()]
+    return {row[0] for row in rows}.difference(*(row[1:] for row in rows))
+
+
+def _lost_commits(git: GitClient, record: DiscardRecord) -> list[DiscardedItem]:
+    now = every_ref(git)
+    present, names = {(ref, commit) for ref, commit in now}, {ref for ref, _ in now}
+    # Branches come first, since they say best what a commit was.
+    moved = [(ref, commit) for ref, commit in record.refs if (ref, commit) not in present]
+    moved.sort(key=lambda pair: not pair[0].startswith(_BRANCHES))
+    unreachable = _unreachable(git, [commit for ref, commit in moved if ref != STASH])
+    kept: dict[str, DiscardedItem] = {}
+    for ref, commit in moved:
+        is_stash = ref == STASH or (ref.lower().endswith("autostash") and commit in unreachable)
+        is_deleted_branch = ref.startswith(_BRANCHES) and ref not in names
+        if is_stash:
+            subject = git.line("log", "-1", "--format=%s", commit, "--")
+            kept.setdefault(commit, DiscardedItem("stash", commit, one_line(f"stash {subject}")))
+        elif is_deleted_branch or commit in unreachable:
+            if ref.startswith("refs/"):
+                what = f"{'branch' if ref.startswith(_BRANCHES) else 'ref'} {ref.split('/', 2)[-1]}"
+            else:
+                what = "detached HEAD"
+            kept.setdefault(commit, DiscardedItem("commits", commit, what))
+    return list(kept.values())
+
+
+def _committed_blobs(git: GitClient, record: DiscardRecord) -> set[str]:
+    """What HEAD, the commits that the step added, and the other side of a merge hold."""
+    head = git.head()
+    sides = [commit for ref, commit in record.refs if ref.endswith("_HEAD")]
+    blobs: set[str] = set()
+    for commit in git.resolve(filter(None, [head, *sides])).values():
+        blobs.update(row.split()[2] for row in git.names("ls-tree", "-r", "-z", commit))
+    if head and record.head and head != record.head:
+        added = git.run("rev-list", head, f"^{record.head}", "--")
+        blobs.update(change.new_blob for change in git.raw_diff("--stdin", "-m", stdin=added))
+    return blobs
+
+
+def _lost_from_index(tree: GitContext, record: DiscardRecord, is_removed: bool) -> list[str]:
+    """Staged versions that are no longer in the index, in the work tree or in a commit."""
+    exempt = set(record.exempt)
+    blobs = {
+        name: entry.split()[1]
+        for name, entry in record.staged.items()
+        if int(entry.split()[0]) and name not in exempt
+    }
+    if blobs and not is_removed:
+        index = tree.index()
+        blobs = {name: blob for name, blob in blobs.items() if index.blob(name) != blob}
+        on_disk = tree.hash_files(blobs)
+        blobs = {name: blob for name, blob in blobs.items() if on_disk.get(name) != blob}
+    committed = _committed_blobs(tree, record) if blobs else set()
+    return [name for name, blob in blobs.items() if blob not in committed]
+
+
+def _is_intact(git: GitClient, record: DiscardRecord, name: str) -> bool:
+    is_same = records.same_content(record.path("files", name), git.repo.path(name))
+    return is_same and not git.is_behind_link(name)
+
+
+def _drop_needless_copies(tree: GitContext, record: DiscardRecord, is_removed: bool) -> list[str]:
+    """Returns the files whose copy is now the only one."""
+    exempt, lost = set(record.exempt), []
+    for name in record.copies():
+        if name in exempt or (not is_removed and _is_intact(tree, record, name)):
+            os.unlink(record.path("files", name))
+        else:
+            lost.append(name)
+    for folder, _, _ in os.walk(record.path("files"), topdown=False):
+        is_gits = os.path.isfile(os.path.join(os.path.dirname(folder), "HEAD"))
+        with suppress(OSError):
+            if not is_gits:
+                os.rmdir(folder)
+    return lost
+
+
+def _snapshot(git: GitClient, record: DiscardRecord, names: Iterable[str], *, on_disk: bool) -> str:
+    """A commit of some files as they were. Its second parent has them as they were staged."""
+    wanted = set(names)
+    with git.index_of(record.head) as env:
+        parent = record.head or snapshots.commit_index(git, env, "empty")
+        git.set_entries({n: entry for n, entry in record.staged.items() if n in wanted}, env)
+        staged = snapshots.commit_index(git, env, "index", record.head)
+        if on_disk:
+            copied = wanted.intersection(record.changed, record.copies())
+            os.makedirs(record.path("files"), exist_ok=True)
+            git.stage_from(record.path("files"), copied, wanted.intersection(record.deleted), env)
+        message = f"{snapshots.SUBJECT}\n\nRecord {record.id}\n"
+        return snapshots.commit_index(git, env, message, parent, staged)
+
+
+def _lost_files(tree: GitContext, record: DiscardRecord, is_removed: bool) -> list[DiscardedItem]:
+    changed, exempt = set(record.changed), set(record.exempt)
+    unstaged = _lost_from_index(tree, record, is_removed)
+    record.named = [name for name in record.named if name not in exempt]
+    copies = _drop_needless_copies(tree, record, is_removed)
+    # Where the work tree agreed with the index, a staged version was the working file too.
+    record.named += [name for name in unstaged if name not in changed]
+    record.named = list(dict.fromkeys(record.named))
+    names = list(dict.fromkeys(record.named + copies))
+
+    # Protected files include secrets that nobody thought to ignore. They stay out of commits.
+    committable = [name for name in {*names, *unstaged} if name in changed or name in record.staged]
+    protected = set(filter(tree.is_protected, committable))
+    for name in protected.intersection(unstaged):
+        content = tree.content(name, record.staged[name].split()[1])
+        files.write_new(record.path("staged" if name in changed else "files", name), content or b"")
+
+    kept = []
+    if names:
+        commit = _snapshot(tree, record, set(names) - protected, on_disk=True)
+        kept.append(DiscardedItem("files", commit, f"{record.action} {list_names(names)}"))
+    if staged := [name for name in unstaged if name in changed]:
+        commit = _snapshot(tree, record, set(staged) - protected, on_disk=False)
+        kept.append(DiscardedItem("staged", commit, f"staged version of {list_names(staged)}"))
+    return kept
+
+
+def trim_to_lost(tree: GitContext, record: DiscardRecord, *, is_removed: bool) -> None:
+    """Cut a record down to what is lost, and list that in `record.kept`.
+
+    If the record's own worktree `is_removed`, then `tree` is any other.
+    """
+    record.kept = _lost_files(tree, record, is_removed) + _lost_commits(tree, record)
+    if record.removes and os.path.isdir(f"{common_dir_of(tree.git_dir)}/{record.removes}"):
+        shutil.rmtree(record.path("state"), ignore_errors=True)
+    if record.kept or record.stash or os.path.isdir(record.path("state")):
+        commits = {item.commit for item in record.kept}
+        record.refs = [pair for pair in record.refs if pair[1] in commits]
+        record.displaced = sorted(set(record.displaced).intersection(record.copies()))
+        records.finalize(tree, record)
+    else:
+        shutil.rmtree(record.folder, ignore_errors=True)

@@ -1,1 +1,0 @@
-"""Governed git: what an agent does in place of raw git commands."""

@@ -1,1 +1,0 @@
-"""What a team has said in its files that its agents may do."""

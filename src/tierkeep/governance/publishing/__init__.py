@@ -1,1 +1,0 @@
-"""What a public file must pass."""

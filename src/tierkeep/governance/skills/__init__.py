@@ -1,1 +1,0 @@
-"""What skills say: when each loads, and what is wrong with them."""

@@ -1,0 +1,71 @@
+"""The first line of the guard: what there is against a call, before it runs."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.guard import self_commands
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from tierkeep.guard.violation import Violation
+    from tierkeep.guard.paths import PathGuard
+    from tierkeep.shell.model import Effects, GitChange
+
+# Enough to show that the rest of a long command needs another look too.
+_MOST = 3
+
+
+def _governs(guard: PathGuard, change: GitChange) -> bool:
+    if not guard.policy.git_guarded or change.subcommand in guard.policy.git_allowed:
+        return False
+    if change.subcommand == "push" or not change.places:
+        return True
+    return any(guard.places.is_ours(place) for place in change.places)
+
+
+def _named_in(text: str, guard: PathGuard) -> str | None:
+    """Git or a protected path, where text that could not be parsed names one."""
+    import re
+
+    root = guard.repo.root.replace("\\", "/") + "/"
+    text = text.replace("\\", "/").replace(root, " ")
+    for word in dict.fromkeys(re.split(r"[\s'\"`;|&<>(){}=,$]+", text)):
+        if guard.policy.git_guarded and word.rpartition("/")[2].lower() in ("git", "git.exe"):
+            return "git"
+        name = os.path.normpath(word or ".").replace("\\", "/")
+        above = f"{guard.policy.memory_root}/".startswith(f"{name}/") and "/" in word
+        rule = guard.policy.rule_for(name, guard.places.fold)
+        if above or rule or guard.policy.rule_for(f"{name}/", guard.places.fold):
+            return word
+    return None
+
+
+def _violations(effects: Effects, guard: PathGuard) -> Iterator[Violation | None]:
+    for run in effects.runs:
+        if command := self_commands.recognise(run, guard.repo):
+            yield self_commands.against(command, guard.agent)
+    for write in {(write.action, write.path): write for write in effects.writes}.values():
+        yield guard.check_write(write)
+    changes = {(change.subcommand, *change.places): change for change in effects.git}.values()
+    governed = [change for change in changes if _governs(guard, change)]
+    named = [name for text in effects.unparsed if (name := _named_in(text, guard))]
+    if governed or named:
+        from tierkeep.guard import denial_messages
+
+        for change in governed[:1]:
+            nested = any(guard.places.is_nested(place) for place in change.places)
+            last = change.subcommand.split()[-1:]
+            words = next((r.argv for r in reversed(effects.runs) if set(last) & set(r.argv)), [])
+            yield denial_messages.raw_git(guard, change.subcommand, words, nested)
+        yield from [denial_messages.unparsed(name) for name in named]
+
+
+def judge(effects: Effects, guard: PathGuard) -> list[Violation]:
+    """The first objection under each rule, denials before questions."""
+    by_rule: dict[tuple[str, str], Violation] = {}
+    for objection in filter(None, _violations(effects, guard)):
+        by_rule.setdefault((objection.rule, objection.action), objection)
+    return sorted(by_rule.values(), key=lambda objection: objection.action != "deny")[:_MOST]

@@ -1,0 +1,124 @@
+"""The words of each objection: the path or command, the rule, and a way forward."""
+
+from __future__ import annotations
+
+from tierkeep.guard.violation import Violation
+from tierkeep.policy import agents
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace import jsontext
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.guard.paths import PathGuard
+    from tierkeep.policy.model import PathRule, Policy
+
+_TELL = "Tell the person what should change."
+_ADVICE = {
+    "env": "Put the setting's name in .env.example, and ask the person to set its value.",
+    "lock-files": "Change the manifest instead, and run the package manager.",
+    "git": "Use the dev_* tools, or tell the person what should change.",
+}
+_FLEET_FILES = {
+    "tasks.json": ("add_task", '{"title": "..."}'),
+    "team-manifest.md": ("team_update", '{"goal": "..."}'),
+    "progress.md": ("team_progress", '{"milestone": "..."}'),
+}
+
+
+def _use(guard: PathGuard, tool: str, example: str) -> str:
+    shell_form = guard.repo.command("tool", tool, "--agent", guard.agent, example)
+    return f"Use {tool}, or run: {shell_form}"
+
+
+def _opening(name: str, what: str, holder: str | None, outcome: str) -> str:
+    if holder is None:
+        return f"{one_line(name)} is {what}, so {outcome}."
+    return f"{one_line(holder)} holds {one_line(name)}, which is {what}, so {outcome}."
+
+
+def protected(
+    guard: PathGuard, name: str, rule: PathRule, asks: bool, holder: str | None
+) -> Violation:
+    what = rule.what.replace("{pattern}", one_line(rule.pattern))
+    if asks:
+        reason = _opening(name, what, holder, "a person must agree to this change")
+        return Violation("ask", rule.name, name, reason)
+    outcome = "it cannot be removed or moved" if holder else "it cannot be edited directly"
+    if holder:
+        advice = "Name only the files that you mean, or ask the person to exempt it in the policy."
+    elif rule.name != "memory":
+        advice = _ADVICE.get(rule.name, _TELL)
+    elif fleets := _FLEET_FILES.get(name.lower().rpartition("/")[2]):
+        advice = _use(guard, *fleets)
+    elif name.lower().endswith("/events.log"):
+        advice = _use(guard, "memory_log", '{"verb": "fix", "text": "..."}')
+    else:
+        advice = _use(guard, "memory_save", '{"summary": "..."}')
+    return Violation("deny", rule.name, name, f"{_opening(name, what, holder, outcome)} {advice}")
+
+
+def anothers(guard: PathGuard, name: str, owner: str, holder: str | None) -> Violation:
+    what = f"part of the memory of the agent {one_line(owner)}"
+    opening = _opening(name, what, holder, f"{guard.agent} may read it but not change it")
+    of_a_team = name.lower().endswith(("/team-manifest.md", "/progress.md"))
+    if of_a_team and agents.kind_of(guard.repo, owner) == "team":
+        advice = _use(guard, "team_progress", jsontext.dumps({"team": owner, "milestone": "..."}))
+        return Violation("deny", "memory", name, f"{opening} Its members record progress. {advice}")
+    advice = _use(guard, "memory_save", '{"summary": "..."}')
+    return Violation("deny", "memory", name, f"{opening} Keep your own memory instead. {advice}")
+
+
+def reserved(guard: PathGuard, name: str, rule: PathRule, holder: str | None) -> Violation:
+    """`rule` keeps the path for another agent, or for certain tools."""
+    if rule.owner:
+        what = f"owned by the agent {one_line(rule.owner)}"
+        outcome = f"{guard.agent} may read it but not change it"
+        advice = f"Hand the change to {one_line(rule.owner)}, as a sub-agent, or tell the person."
+    else:
+        what, outcome = rule.what, f"only {' or '.join(rule.tools)} may change it"
+        advice = f"Use {rule.tools[0]}. If you do not have it, tell the person what should change."
+        if "data_write" in rule.tools:
+            edit = {"op": "set", "at": "/key", "value": "..."}
+            call = {"path": one_line(name), "edits": [edit]}
+            advice = _use(guard, "data_write", jsontext.dumps(call))
+    if holder:
+        advice = "Name only the files that you mean."
+    return Violation("deny", rule.name, name, f"{_opening(name, what, holder, outcome)} {advice}")
+
+
+def whose(policy: Policy, name: str, fold: bool) -> str:
+    """A sentence on who may change a path, if it is kept for somebody."""
+    owned, governed = (policy.ownership_rule(kind, name, fold) for kind in ("owner", "data"))
+    by = f" by the agent {one_line(owned.owner)}" if owned else ""
+    through = f" through {' or '.join(governed.tools)}" if governed else ""
+    return f"{one_line(name)} may be changed only{by}{through}." if by or through else ""
+
+
+def user_settings(path: str) -> Violation:
+    opening = _opening(path, "among the person's own settings", None, "it cannot be changed")
+    return Violation("deny", "settings", path, f"{opening} {_TELL}")
+
+
+def raw_git(guard: PathGuard, subcommand: str, words: list[str | None], nested: bool) -> Violation:
+    """`nested` means that it is aimed at a submodule, or another repository inside this one."""
+    from tierkeep.guard import git_alternatives
+
+    command = one_line(subcommand if subcommand.startswith("gh ") else f"git {subcommand}", 60)
+    tool, advice = ("", git_alternatives.NONE) if nested else git_alternatives.instead_of(subcommand, words)
+    opening = f"`{command}` changes the repository, so it cannot be run directly."
+    return Violation(
+        "deny", "raw-git", command, f"{opening} {_use(guard, tool, advice) if tool else advice}"
+    )
+
+
+def unparsed(named: str) -> Violation:
+    reason = (
+        f"This command cannot be parsed, and it names {one_line(named)}. "
+        "Check its quotes and brackets, or split it into simpler commands."
+    )
+    return Violation("deny", "unparsed", named, reason)
+
+
+def too_complex(cause: str) -> Violation:
+    reason = f"This was not checked, because {cause}. Split it up, or write long text to a file."
+    return Violation("deny", "too-complex", "the call", reason)

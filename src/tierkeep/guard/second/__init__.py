@@ -1,1 +1,0 @@
-"""The second line: finding protected files that changed by no governed route."""

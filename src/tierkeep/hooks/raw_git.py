@@ -1,0 +1,150 @@
+"""The commits and pushes of a command, where the policy lets an agent run git itself."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.rules.scripts.git_events import GitEventReader
+from tierkeep.workspace import clock, files, formats, jsontext
+from tierkeep.workspace.digests import id_of
+from tierkeep.workspace.repo import common_dir_of, find_root, git_dir_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from tierkeep.rules.action import Action
+    from tierkeep.hooks.context import HookContext
+
+    # `commit` or `push`, the root of its work tree, and what is known of it.
+    Found = list[tuple[str, str, dict[str, Any]]]
+
+_SECONDS = 3
+_MOST_REFS = 20
+_WITH_VALUE = (
+    *("-m", "--message", "-F", "--file", "-C", "-c", "--author", "--date", "--trailer"),
+    *("--fixup", "--squash", "-o", "--push-option", "--repo", "--receive-pack"),
+)
+
+
+def _words(deed: Action, verb: str) -> Iterator[list[str]]:
+    for run in deed.effects.runs:
+        program = os.path.basename((run.argv or [""])[0] or "").lower().removesuffix(".exe")
+        if program == "git" and verb in run.argv:
+            yield [word or "" for word in run.argv[run.argv.index(verb) + 1 :]]
+
+
+def _parsed(words: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """Options with their values, and the other words."""
+    options, others, rest = [], [], iter(words)
+    for word in rest:
+        if word.startswith("--"):
+            name, joined, value = word.partition("=")
+            options.append((name, next(rest, "") if name in _WITH_VALUE and not joined else value))
+        elif word.startswith("-"):
+            for at, letter in enumerate(word[1:], 2):
+                takes = f"-{letter}" in _WITH_VALUE
+                options.append((f"-{letter}", (word[at:] or next(rest, "")) if takes else ""))
+                if takes:
+                    break
+        else:
+            others.append(word)
+    return options, others
+
+
+def _commit(git: GitEventReader, deed: Action, words: list[str]) -> Iterator[dict[str, Any]]:
+    """Where the command itself stages files, every changed file may be in the commit."""
+    options, paths = _parsed(words)
+    message = "\n\n".join([value for name, value in options if name in ("-m", "--message")])
+    listed = git.files("diff", "--cached")
+    stages = any(change.subcommand not in ("commit", "push") for change in deed.effects.git)
+    if stages or paths or {"-a", "--all"} & {name for name, _ in options}:
+        listed += git.files("diff")
+        listed += [{"path": edit.path, "status": "modified"} for edit in deed.edits]
+    if stages:
+        new = git.ask("ls-files", "-z", "--others", "--exclude-standard").split("\0")
+        listed += [{"path": name, "status": "added"} for name in new if name]
+    yield git.coming_commit(message, list({file["path"]: file for file in listed[::-1]}.values()))
+
+
+def _in_full(git: GitEventReader, name: str) -> str:
+    if name in ("HEAD", "@"):
+        return f"refs/heads/{git.branch()}"
+    kind = "tags" if git.find(f"refs/tags/{name}") else "heads"
+    return name if name.startswith("refs/") else f"refs/{kind}/{name}"
+
+
+def _push(git: GitEventReader, deed: Action, words: list[str]) -> Iterator[dict[str, Any]]:
+    options, others = _parsed(words)
+    flags, specs = {name for name, _ in options}, [word for word in others[1:] if word != "tag"]
+    tracked = git.ask("config", f"branch.{git.branch()}.remote")
+    remote = others[0] if others else tracked or "origin"
+    for place, by in (("refs/heads", {"--all", "--mirror"}), ("refs/tags", {"--tags", "--mirror"})):
+        if flags & by:
+            newest = ("--sort=-creatordate", "--format=%(refname)")
+            specs += git.ask("for-each-ref", *newest, place).split()
+    # A commit of the same command is yet to be made.
+    coming = [c for said in _words(deed, "commit") for c in _commit(git, deed, said)]
+    for spec in specs[:_MOST_REFS] or ["HEAD"]:
+        source, _, target = spec.removeprefix("+").partition(":")
+        ref = _in_full(git, target or source or "HEAD")
+        about = git.push(remote, "" if flags & {"-d", "--delete"} else source, ref)
+        about["files"] += [file for commit in coming for file in commit["files"]]
+        yield about
+
+
+def _root(session: HookContext, places: list[str]) -> str | None:
+    """The work tree that git aims at, if it is one of this repository."""
+    root = find_root(places[0] if places else session.event.cwd)
+    git_dir, ours = root and git_dir_of(root), session.repo.git_dir
+    return root if git_dir and ours and common_dir_of(git_dir) == common_dir_of(ours) else None
+
+
+def _notes(session: HookContext, deed: Action) -> str:
+    return session.repo.state_path(
+        "raw-git", id_of(session.event.session, deed.command or deed.tool)
+    )
+
+
+def before(session: HookContext, deed: Action) -> Found:
+    found: Found = []
+    aims = {(c.subcommand, _root(session, c.places)): None for c in deed.effects.git}
+    for verb, root in aims:
+        if root and verb in ("commit", "push"):
+            read, git = _commit if verb == "commit" else _push, GitEventReader(root, _SECONDS)
+            given = str(deed.arguments.get("message", ""))  # as a server's git tool has it
+            for words in list(_words(deed, verb)) or [["-m", given] * (verb == "commit")]:
+                found += [(verb, root, about) for about in read(git, deed, words)]
+    return found
+
+
+def remember(session: HookContext, deed: Action, found: Found) -> None:
+    """Keep what `after` needs to tell whether git did as it was asked."""
+    rows = [
+        [
+            verb,
+            os.path.relpath(root, session.repo.root),
+            GitEventReader(root, _SECONDS).find("HEAD"),
+            about,
+        ]
+        for verb, root, about in found
+    ]
+    files.expire(session.repo.state_path("raw-git"), session.now - clock.DAY)
+    formats.RAW_GIT_NOTE.write(_notes(session, deed), {"rows": rows}, durable=False)
+
+
+def after(session: HookContext, deed: Action) -> Found:
+    found: Found = []
+    rows = jsontext.read_object(_notes(session, deed)).get("rows", [])
+    files.remove(_notes(session, deed))
+    for verb, place, head, about in rows:
+        root = os.path.normpath(os.path.join(session.repo.root, place))
+        git = GitEventReader(root, _SECONDS)
+        if verb == "commit" and git.find("HEAD") not in (head, ""):
+            found.append((verb, root, git.last_commit()))
+        elif verb == "push":
+            tracking = about["ref"].replace("refs/heads/", f"refs/remotes/{about['remote']}/", 1)
+            if (tip := git.find(tracking)) != about["before"]:
+                found.append((verb, root, {**about, "after": tip}))
+    return found

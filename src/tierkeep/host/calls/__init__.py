@@ -1,1 +1,0 @@
-"""What a tool call would do, in whichever host's dialect it comes."""

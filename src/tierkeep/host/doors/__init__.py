@@ -1,1 +1,0 @@
-"""Offering our tools to a session, through MCP or the extension."""

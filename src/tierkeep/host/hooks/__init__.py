@@ -1,1 +1,0 @@
-"""The hook events. `hook` runs one, and names the handler of each."""

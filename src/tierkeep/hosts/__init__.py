@@ -1,0 +1,1 @@
+"""All that is particular to an agent host, and the MCP server."""

@@ -1,0 +1,1 @@
+"""GitHub Copilot: its payloads, tool names, transcript, settings and files."""

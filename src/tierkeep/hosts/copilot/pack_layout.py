@@ -1,0 +1,71 @@
+"""Which file of the pack goes where in a repository."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from tierkeep.hosts.copilot import hook_entries
+from tierkeep.workspace.text import pretty_json
+from tierkeep.policy.current import COMPILED, SOURCE
+from tierkeep.workspace.repo import ENGINE as ENGINE
+from tierkeep.workspace.repo import LAUNCHER as LAUNCHER
+from tierkeep.workspace.repo import PACK
+
+HOOKS = ".github/hooks/tierkeep.json"
+MCP = ".github/mcp.json"
+EXTENSION = ".github/extensions/tierkeep/extension.mjs"
+WORKFLOW = ".github/workflows/tierkeep.yml"
+ATTRIBUTES = f"{PACK}/.gitattributes"
+SCHEMA = f"{PACK}/policy.schema.json"
+LOCK = f"{PACK}/libraries.lock"
+# Where the first packs had it.
+FIRST_LOCK = f"{PACK}/requirements.txt"
+MANIFEST = f"{PACK}/installed.json"
+# What init writes beside `text_files`.
+OTHER_FILES = (MCP, ENGINE, MANIFEST, SOURCE, COMPILED)
+# In the pack.
+DEFAULT_POLICY = "safety/policy.yml"
+CONSTITUTION_TEMPLATE = "safety/templates/constitution.md"
+WORKFLOW_SOURCE = "safety/workflow.yml"
+GIT_HOOK = "hooks/pre-commit"
+
+_COPIED = {
+    "hooks/run.py": LAUNCHER,
+    # Under its own name, update bots would edit it, and `find -name '*.txt'` would meet it.
+    "hooks/requirements.txt": LOCK,
+    "safety/policy.schema.json": SCHEMA,
+}
+# A repository's own rules for line ends or large files would damage the archive.
+_ATTRIBUTES = b"engine.zip -text -diff -merge -filter\npolicy.json linguist-generated\n"
+
+
+def skills(pack: dict[str, bytes]) -> list[str]:
+    return sorted({name.split("/")[1] for name in pack if name.startswith("skills/")})
+
+
+def _copies(pack: dict[str, bytes], team_skills: Collection[str] = ()) -> dict[str, bytes]:
+    found = {}
+    for name, data in pack.items():
+        if name.startswith("skills/") and name.split("/")[1] in team_skills:
+            continue
+        if name.startswith(("skills/", "extensions/")):
+            found[f".github/{name}"] = data
+        elif name in _COPIED:
+            found[_COPIED[name]] = data
+    return found
+
+
+def text_files(pack: dict[str, bytes], team_skills: Collection[str] = ()) -> dict[str, bytes]:
+    """The files that are the same in every repository, by their paths there."""
+    made = {HOOKS: pretty_json.dump(hook_entries.hooks()), ATTRIBUTES: _ATTRIBUTES}
+    return dict(sorted({**made, **_copies(pack, team_skills)}.items()))
+
+
+def shipped_by(pack: dict[str, bytes]) -> dict[str, bytes]:
+    """Every file that the engine with this pack, of whatever version, may have copied from it."""
+    found = _copies(pack)
+    if WORKFLOW_SOURCE in pack:
+        found[WORKFLOW] = pack[WORKFLOW_SOURCE]
+    if "hooks/requirements.txt" in pack:
+        found[FIRST_LOCK] = pack["hooks/requirements.txt"]
+    return found

@@ -1,0 +1,1 @@
+"""Running an agent in Copilot with nobody watching."""

@@ -1,0 +1,184 @@
+"""Running an agent as a new Copilot process."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import threading
+import uuid
+from dataclasses import replace
+from typing import IO
+
+from tierkeep.approvals import human_check
+from tierkeep.features.kinds import dispatch_rules
+from tierkeep.features.unattended.agent_run import RunAgent, RunRequest, RunResult
+from tierkeep.hosts.copilot import settings
+from tierkeep.features.unattended import headless
+from tierkeep.hosts.copilot import tool_names
+from tierkeep.features.unattended import children
+from tierkeep.hosts.copilot.runner import invocation
+from tierkeep.features.unattended import run_record
+from tierkeep.hosts.copilot.runner.output_stream import Log, Stream
+from tierkeep.policy import agents, current
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace import files, session_state, processes
+from tierkeep.workspace.errors import Refusal, describe_os_error
+from tierkeep.workspace.repo import Repo
+
+MOST_PROMPT_BYTES = 1_000_000
+_UNGUARDED = "The guard is not active, so the agent was not run: {} Run `tierkeep doctor`."
+
+
+def _title(repo: Repo, name: str) -> str | None:
+    """What the host calls an agent that may be run."""
+    defined = agents.find_by_name(repo, name)
+    if defined is None and name != agents.DEFAULT:
+        known = one_line(", ".join(sorted({agents.DEFAULT, *agents.paths(repo)})), 600)
+        raise Refusal(f"There is no agent '{one_line(name, 60)}'. The agents are: {known}.")
+    if defined is None:
+        return None
+    for other in agents.load_all(repo):
+        if other.title == defined.title and other.name != name:
+            raise Refusal(f"{defined.path} and {other.path} have the same `name`. Change one.")
+    return defined.title
+
+
+def _check_kinds(repo: Repo, name: str) -> None:
+    """The guard cannot see into a script, so an agent that starts us from one is held here."""
+    policy = current.load(repo)
+    session = os.environ.get(human_check.SESSION)
+    caller = session_state.peek(repo, session, "agent") if session else None
+    reason = dispatch_rules.why_not_dispatchable(repo, policy, name)
+    if caller and not (caller == name and agents.kind_of(repo, name) == "team"):
+        reason = reason or dispatch_rules.why_cannot_dispatch(repo, policy, caller, name)
+    if reason:
+        raise Refusal(reason)
+
+
+def _check_guard(repo: Repo) -> None:
+    if disabling := settings.files_disabling_hooks(repo):
+        raise Refusal(_UNGUARDED.format(f"{disabling[0]} sets disableAllHooks."))
+    if problem := settings.hooks_file_problem(repo):
+        raise Refusal(_UNGUARDED.format(problem))
+
+
+def admitted(repo: Repo, name: str) -> str | None:
+    """The host's name for an agent, or None for `default`. Refuses one that may not be run."""
+    title = _title(repo, name)
+    _check_kinds(repo, name)
+    _check_guard(repo)
+    return title
+
+
+class _AgentRun:
+    def __init__(self, repo: Repo, errand: RunRequest, log: Log, stop: threading.Event) -> None:
+        self.repo = repo
+        self.errand = errand
+        self.stop = stop
+        self.session = str(uuid.uuid4())
+        self.stream = Stream(log, self._prove)
+        self.child: processes.Supervised | None = None
+        self.refusal = ""
+        self.guarded = False
+
+    def _prove(self, taken: str) -> None:
+        """The hook for the start may still be running, so the one for the prompt is the proof."""
+        replaced = headless.STAND_IN not in taken or headless.STAND_IN in self.errand.prompt
+        with session_state.SessionState(self.repo, self.session) as mark:
+            self.guarded = mark.delivered and replaced
+        if self.child and not self.guarded:
+            self.refusal = _UNGUARDED.format("our hooks did not run.")
+            processes.end_tree(self.child.process, gently=False)
+
+    def _read(self, pipe: IO[bytes] | None, *, errors: bool) -> threading.Thread:
+        # A daemon, since a detached command may hold the pipe open.
+        reader = threading.Thread(
+            target=self.stream.follow, args=(pipe,), kwargs={"errors": errors}, daemon=True
+        )
+        reader.start()
+        return reader
+
+    def go(self, title: str | None, prompt: bytes) -> RunResult:
+        with tempfile.TemporaryDirectory(prefix="tierkeep-run-") as folder:
+            path = os.path.join(folder, "prompt")
+            with open(path, "wb") as file:
+                file.write(prompt)
+            env = invocation.environment(self.errand, self.session, path)
+            argv = invocation.command(self.errand, title, self.session, env)
+            with processes.Supervised(argv, cwd=self.repo.root, env=env) as child:
+                self.child = child
+                readers = [
+                    self._read(child.process.stdout, errors=False),
+                    self._read(child.process.stderr, errors=True),
+                ]
+                cut_short = children.wait(child, self.errand.seconds, self.stop)
+        for reader in readers:
+            reader.join(10)
+        if self.refusal:
+            return RunResult("refused", cause=self.refusal)
+        return replace(cut_short or self._ended(child.process.returncode), reply=self.stream.reply)
+
+    def _ended(self, status: int) -> RunResult:
+        if status == 0 and self.guarded:
+            return RunResult("ok")
+        how = f"ended with exit status {status}" if status else "ended before it took the prompt"
+        return RunResult("failed", cause=" ".join([f"Copilot {how}.", *self.stream.errors]))
+
+    def record(self, outcome: RunResult) -> RunResult:
+        agent = self.errand.agent
+        if not (self.errand.must_save and self.guarded and agents.has_memory(self.repo, agent)):
+            return outcome
+        problem = run_record.save(self.repo, agent, self.session, outcome, list(self.stream.deeds))
+        if not problem:
+            return outcome
+        return replace(outcome, cause=f"{outcome.cause} {problem}".strip())
+
+
+def _run(repo: Repo, errand: RunRequest, log: Log, stop: threading.Event) -> RunResult:
+    prompt = errand.prompt.encode(errors="replace")
+    if not prompt.strip() or len(prompt) > MOST_PROMPT_BYTES:
+        raise Refusal(f"A prompt must have some text, and at most {MOST_PROMPT_BYTES:,} bytes.")
+    if stop.is_set():
+        raise Refusal(children.STOPPED)
+    title = admitted(repo, errand.agent)
+    run = _AgentRun(repo, errand, log, stop)
+    try:
+        outcome = run.go(title, prompt)
+    except (KeyboardInterrupt, SystemExit):
+        run.record(RunResult("failed", run.stream.reply, children.STOPPED))
+        raise
+    return run.record(outcome)
+
+
+def runner(repo: Repo) -> RunAgent:
+    """Made in the main thread, it ends its runs on SIGTERM and Ctrl-C, and starts no more."""
+    stop = children.stop_flag()
+
+    def run(errand: RunRequest) -> RunResult:
+        log = Log(None)
+        try:
+            try:
+                log = Log(errand.log)
+                outcome = _run(repo, errand, log, stop)
+            except (Refusal, ValueError) as error:
+                outcome = RunResult("refused", cause=str(error))
+            except OSError as error:
+                outcome = RunResult(
+                    "failed", cause=f"It could not be run: {describe_os_error(error)}"
+                )
+            if outcome.cause:
+                log.add(f"[{outcome.status}] {outcome.cause}")
+            return outcome
+        finally:
+            log.close()
+
+    return run
+
+
+def recover_killed_run(repo: Repo, agent: str, log: str) -> None:
+    """Save for a run that was killed with us. Its log has the calls that it made."""
+    lines = (files.read(log) or b"").decode(errors="replace").splitlines()
+    made = [line.lstrip()[2:] for line in lines if line.lstrip().startswith("> ")]
+    deeds = [one_line(call) for call in made if not tool_names.reads(call.partition(" ")[0])]
+    if deeds and agents.has_memory(repo, agent):
+        run_record.save(repo, agent, str(uuid.uuid4()), RunResult("failed"), deeds[-20:])

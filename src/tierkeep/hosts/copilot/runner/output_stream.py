@@ -1,0 +1,110 @@
+"""What Copilot prints with `--output-format json`, as an answer and a log for people."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
+
+from tierkeep.hosts.copilot import tool_names
+from tierkeep.workspace.text.sanitizer import one_line, sanitize
+
+MOST_LOGGED = 1_000_000
+_LONGEST_LINE = 20_000_000
+_LONGEST_SAID, _LONGEST_CALL = 100_000, 2000
+
+
+class Log:
+    """Written as the run goes. Past MOST_LOGGED bytes, only the last few entries are added."""
+
+    def __init__(self, path: str | None) -> None:
+        self._file: IO[bytes] | None = None
+        self._lock = threading.Lock()
+        self._room = MOST_LOGGED
+        self._last: deque[bytes] = deque(maxlen=5)
+        if path:
+            os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
+            self._file = open(path, "ab", buffering=0)  # noqa: SIM115
+
+    def add(self, text: str, most: int = _LONGEST_SAID) -> None:
+        with self._lock, suppress(OSError):  # a full disk is no reason to end the run
+            if self._file:
+                data = f"{sanitize(text, most)}\n".encode(errors="replace")
+                self._room -= len(data)
+                (self._file.write if self._room >= 0 else self._last.append)(data)
+
+    def close(self) -> None:
+        with self._lock, suppress(OSError):
+            file, self._file = self._file, None
+            if file:
+                with file:
+                    if self._last:
+                        file.write(b"[The log is full. Its last entries follow.]\n")
+                        file.write(b"".join(self._last))
+
+
+class Stream:
+    """`on_prompt` gets what the model is to read, once the host has run its opening hooks."""
+
+    def __init__(self, log: Log, on_prompt: Callable[[str], None]) -> None:
+        self.log = log
+        self.began = False
+        # The calls that may have changed something.
+        self.deeds: deque[str] = deque(maxlen=20)
+        self.errors: deque[str] = deque(maxlen=8)
+        self._on_prompt = on_prompt
+        # The last words of each turn, and whether a stop hook forced it.
+        self._turns: list[tuple[str, bool]] = []
+
+    @property
+    def reply(self) -> str:
+        said = [text for text, forced in self._turns if text and not forced]
+        return "\n\n".join(said or [text for text, _ in self._turns if text][:1])
+
+    def follow(self, pipe: IO[bytes], *, errors: bool) -> None:
+        with pipe:
+            while line := pipe.readline(_LONGEST_LINE):
+                if text := line.decode(errors="replace").rstrip():
+                    (self._complain if errors else self._handle_line)(text)
+
+    def _complain(self, text: str) -> None:
+        self.errors.append(one_line(text, 300))
+        self.log.add(text, _LONGEST_CALL)
+
+    def _handle_line(self, text: str) -> None:
+        try:
+            line = json.loads(text)
+            self._event(line["type"], line.get("data") or {}, main=not line.get("agentId"))
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            self._complain(text)
+
+    def _event(self, kind: str, data: dict[str, Any], *, main: bool) -> None:
+        content, indent = str(data.get("content") or ""), "" if main else "  "
+        if kind in ("user.message", "assistant.turn_start") and not self.began:
+            self.began = True
+            self._on_prompt(str(data.get("transformedContent") or content))
+            self._turns.append(("", False))
+        elif kind in ("user.message", "system.notification") and main and self.began:
+            own = kind == "system.notification" or content.startswith("<system_notification>")
+            self._turns.append(("", not own))
+            self.log.add(f"< {content}", _LONGEST_CALL)
+        elif kind == "assistant.message" and content.strip():
+            if main and self._turns:
+                self._turns[-1] = (content.strip(), self._turns[-1][1])
+            self.log.add(indent + content)
+        elif kind == "tool.execution_start":
+            name = str(data.get("toolName"))
+            call = f"{name} {json.dumps(data.get('arguments'), ensure_ascii=False)}"
+            if not tool_names.reads(name):
+                self.deeds.append(one_line(call, 200))
+            self.log.add(f"{indent}> {call}", _LONGEST_CALL)
+        elif kind == "tool.execution_complete":
+            result = data.get("error") or data.get("result") or {}
+            said = result.get("message") or result.get("content") or ""
+            self.log.add(f"{indent}{'=' if data.get('success') else '!'} {said}", _LONGEST_CALL)
+        elif kind == "session.error":
+            self._complain(str(data.get("message")))

@@ -1,0 +1,98 @@
+"""Copilot's own settings, as far as they decide whether the pack runs, and through which door."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from tierkeep.workspace.text import jsonc
+from tierkeep.hosts.copilot import pack_layout
+from tierkeep.hosts.copilot import mcp_config
+from tierkeep.policy import agents
+from tierkeep.tools.registry import TOOLS
+from tierkeep.workspace import files, package_files
+from tierkeep.workspace.repo import Repo, relative_to
+
+_OF_REPOSITORY = (
+    ".github/copilot/settings.json",
+    ".github/copilot/settings.local.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+)
+
+
+def home() -> str:
+    return os.environ.get("COPILOT_HOME") or os.path.join(os.path.expanduser("~"), ".copilot")
+
+
+def _read(path: str) -> dict[str, Any]:
+    try:
+        return jsonc.load(files.read(path))
+    except (OSError, ValueError):
+        return {}
+
+
+def _of_user() -> dict[str, dict[str, Any]]:
+    paths = (os.path.join(home(), name) for name in ("config.json", "settings.json"))
+    return {path: _read(path) for path in paths}
+
+
+def _list(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def is_trusted(repo: Repo) -> bool:
+    config = _read(os.path.join(home(), "config.json"))
+    folders = _list(config.get("trustedFolders")) + _list(config.get("trusted_folders"))
+    fold = repo.ignores_case()
+    inside = (relative_to(repo.root, os.path.realpath(folder), fold=fold) for folder in folders)
+    return os.environ.get("COPILOT_ALLOW_ALL") == "true" or any(i is not None for i in inside)
+
+
+def files_disabling_hooks(repo: Repo) -> list[str]:
+    """The repository's settings files that switch every hook off."""
+    names = (*_OF_REPOSITORY, pack_layout.HOOKS)
+    return [name for name in names if _read(repo.path(name)).get("disableAllHooks") is True]
+
+
+def hooks_file_problem(repo: Repo) -> str | None:
+    """What is wrong with the hooks' file. A team may add entries of its own to it."""
+    wanted = jsonc.load(pack_layout.text_files(package_files.pack_files())[pack_layout.HOOKS])["hooks"]
+    try:
+        there = jsonc.load(files.read(repo.path(pack_layout.HOOKS))).get("hooks")
+    except ValueError as error:
+        return f"{pack_layout.HOOKS} cannot be read: {error}."
+    there = there if isinstance(there, dict) else {}
+    lacking = [
+        event
+        for event, entries in wanted.items()
+        if not isinstance(there.get(event), list) or any(e not in there[event] for e in entries)
+    ]
+    return f"{pack_layout.HOOKS} lacks our entries for {', '.join(lacking)}." if lacking else None
+
+
+def user_files_with(key: str) -> list[str]:
+    return [path for path, settings in _of_user().items() if settings.get(key) is True]
+
+
+def mcp_problem(repo: Repo) -> str | None:
+    """Why Copilot would not start our MCP server."""
+    try:
+        if mcp_config.SERVER not in mcp_config.servers(files.read(repo.path(pack_layout.MCP))):
+            return f"{pack_layout.MCP} has no server `{mcp_config.SERVER}`"
+    except (OSError, ValueError) as error:
+        return f"{pack_layout.MCP} cannot be read: {error}"
+    for path, settings in _of_user().items():
+        if mcp_config.SERVER in _list(settings.get("disabledMcpServers")):
+            return f"{path} lists it under disabledMcpServers"
+    return None
+
+
+def agents_that_need_mcp(repo: Repo) -> list[agents.AgentFile]:
+    """Their `tools:` lists name our server, so they would lose the tools to the extension."""
+    every = [agents.AgentFile(repo, name, path) for name, path in agents.paths(repo).items()]
+    return [
+        a
+        for a in every
+        if any(a.lists_tool(t, "mcp") > a.lists_tool(t, "extension") for t in TOOLS)
+    ]

@@ -1,0 +1,147 @@
+"""A call of any tool, as effects."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.hosts.copilot import tool_names
+from tierkeep.shell.model import Context, Effects, GitChange
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from tierkeep.hosts.copilot.payload import ToolCall
+    from tierkeep.shell.model import Dialect
+
+_COMMAND_KEYS = ("command", "input", "cmd", "script", "commandLine")
+_FOLDER_KEYS = ("cwd", "workdir", "working_directory", "workingDirectory", "directory")
+_REPOSITORY_KEYS = ("repo_path", "repoPath", "repository_path", "directory", "cwd")
+_INCIDENTAL = ("description", "explanation", "goal", "initial_wait", "shellId", "timeout")
+_FORGES = ("github", "gitlab", "gitea", "bitbucket", "forgejo")
+_OF_POWERSHELL = ("-content", "-item", "out-file", "-location", "-process", "$env:", "]::")
+
+
+class ShellCommand:
+    """The text that a shell tool would run. `key` is the argument that holds it, if one does."""
+
+    __slots__ = ("dialects", "key", "text")
+
+    def __init__(self, text: str, key: str | None, dialect: str | None) -> None:
+        self.text = text
+        self.key = key
+        self.dialects: list[Dialect] = ["powershell" if dialect == "powershell" else "bash"]
+        if dialect is None and os.name == "nt":
+            self.dialects.insert(0, "powershell")
+        elif dialect is None and any(sign in text.lower() for sign in _OF_POWERSHELL):
+            self.dialects.append("powershell")
+
+    def with_variable(self, name: str, value: str) -> str:
+        from tierkeep.workspace.repo import quote
+
+        if self.dialects[0] == "powershell":
+            return f"$env:{name}={quote(value, powershell=True)}\n{self.text}"
+        return f"export {name}={quote(value, powershell=False)}\n{self.text}"
+
+    def without_variable(self) -> str:
+        first, _, rest = self.text.partition("\n")
+        return rest if first.startswith(("export TIERKEEP_", "$env:TIERKEEP_")) else self.text
+
+
+def _text_at(call: ToolCall, keys: tuple[str, ...]) -> str:
+    return next((text for key in keys if isinstance(text := call.fields.get(key), str)), "")
+
+
+def command_of(call: ToolCall) -> ShellCommand | None:
+    is_shell = call.name in tool_names.SHELLS
+    if not is_shell and tool_names.RUNS.isdisjoint(tool_names.own_words(call.name)):
+        return None
+    dialect = tool_names.SHELLS.get(call.name)
+    if is_shell and isinstance(call.arguments, str):
+        return ShellCommand(call.arguments, None, dialect)
+    for key in _COMMAND_KEYS:
+        value = call.fields.get(key)
+        if isinstance(value, str):
+            return ShellCommand(value, key, dialect)
+        if isinstance(value, list):
+            from tierkeep.workspace.repo import quote
+
+            words = [quote(str(word), powershell=False) for word in value]
+            return ShellCommand(" ".join(words), None, "bash")
+    task = call.fields.get("task")  # VS Code's create_and_run_task
+    if isinstance(task, dict) and isinstance(task.get("command"), str):
+        return ShellCommand(
+            " ".join([task["command"], *map(str, task.get("args") or ())]), None, None
+        )
+    return None
+
+
+def _of_command(command: ShellCommand, context: Context) -> Effects:
+    from tierkeep.shell import effects
+
+    found, *others = [effects(command.text, context, dialect) for dialect in command.dialects]
+    for other in others:
+        found.writes += other.writes
+        found.git += other.git
+        found.contents = other.contents | found.contents
+        found.unparsed = other.unparsed and found.unparsed
+        found.opaque |= other.opaque
+        found.plain = False
+    return found
+
+
+def _is_hosted(call: ToolCall) -> bool:
+    """Whether its paths are those of a repository on a server."""
+    of_a_forge = any(forge in call.name.lower() for forge in _FORGES)
+    named = "owner" in call.fields and "repo" in call.fields
+    return call.name not in tool_names.FILE_TOOLS and (of_a_forge or named)
+
+
+def effects_of(call: ToolCall, cwd: str, watched: Callable[[str], Iterable[str]]) -> Effects:
+    """Raises TooComplex."""
+    if command := command_of(call):
+        folder = os.path.normpath(os.path.join(cwd, _text_at(call, _FOLDER_KEYS)))
+        found = _of_command(command, Context(folder, os.environ, watched))
+        found.background |= bool(call.fields.get("detach") or call.fields.get("isBackground"))
+        return found
+    found = Effects()
+    if tool_names.reads(call.name):
+        return found
+    if subcommand := tool_names.git_subcommand(call.name, _is_hosted(call)):
+        folder = _text_at(call, _REPOSITORY_KEYS)
+        found.git.append(GitChange(subcommand, [os.path.join(cwd, folder)] if folder else []))
+    elif not _is_hosted(call):
+        from tierkeep.hosts.copilot import file_tools
+
+        found.writes = file_tools.writes(call, cwd)
+    elif tool_names.own_words(call.name)[-1:] == ["file"]:
+        found.git.append(GitChange("push", []))
+    return found
+
+
+def substance(call: ToolCall) -> object:
+    """A call's arguments, without those that a model words anew when it tries again."""
+    if not isinstance(call.arguments, dict):
+        return call.arguments
+    return {name: value for name, value in call.arguments.items() if name not in _INCIDENTAL}
+
+
+def describe(calls: list[ToolCall], limit: int, *, contents: bool = False) -> str:
+    """For people. What a file tool would write may be a secret of no known shape."""
+    from tierkeep.workspace.text.sanitizer import one_line, sanitize
+    from tierkeep.workspace import jsontext
+
+    lines = []
+    for call in calls:
+        command = command_of(call)
+        text = command.without_variable() if command else substance(call) if contents else ""
+        text = text if isinstance(text, str) else jsontext.dumps(text)
+        lines.append(one_line(call.name, 80) + f": {sanitize(text, limit)}" * bool(text))
+    return "\n".join(lines)
+
+
+def could_run_code(call: ToolCall) -> bool:
+    """Whether the protected files are checked around a call."""
+    if tool := tool_names.ours(call.name):
+        return tool.startswith("dev_")  # which run the repository's git hooks
+    return command_of(call) is not None or tool_names.may_be_a_program(call.name)

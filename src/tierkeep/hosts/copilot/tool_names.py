@@ -1,0 +1,139 @@
+"""What a tool does, as far as its name tells."""
+
+from __future__ import annotations
+
+from tierkeep.guard.readonly_tools import READ_ONLY_TOOLS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.hooks.context import HookContext
+
+# A hook's process answers one event. Outside a hook, no optional tool counts as offered.
+_answering: list[HookContext] = []
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# None is a shell that may be either, depending on the system.
+SHELLS = {
+    **dict.fromkeys(("bash", "write_bash", "shell", "local_shell"), "bash"),
+    **dict.fromkeys(("powershell", "write_powershell", "PowerShell"), "powershell"),
+    **dict.fromkeys(("Bash", "run_in_terminal", "runTerminalCommand", "send_to_terminal")),
+}
+FILE_TOOLS = _set(
+    "create edit apply_patch str_replace_editor Write Edit MultiEdit create_file "
+    "replace_string_in_file multi_replace_string_in_file editFiles"
+)
+# What other hosts call some of Copilot CLI's tools.
+LIKES = {
+    "view": _set("Read read_file show_file"),
+    "grep": _set("Grep rg grep_search"),
+    "glob": _set("Glob file_search"),
+    "task": _set("Task Agent runSubagent"),
+    "web_fetch": _set("WebFetch fetch_webpage"),
+    "web_search": _set("WebSearch"),
+}
+_OUR_PREFIXES = ("tierkeep-", "tierkeep/", "mcp__tierkeep__", "mcp_tierkeep_")
+
+REMOVES = _set("delete remove rm rmdir unlink trash erase")
+DELETES = REMOVES | _set("drop purge destroy wipe")
+MOVES = _set("move mv rename")
+COPIES = _set("copy cp duplicate")
+WRITES = _set(
+    "write edit editor multiedit create append prepend insert replace patch modify update save "
+    "overwrite truncate touch put mkdir download extract unzip format apply set add"
+)
+RUNS = _set("bash shell terminal exec execute command cmd process run powershell pwsh")
+CHANGES = REMOVES | MOVES | COPIES | WRITES
+_ACTS = CHANGES | _set(
+    "send publish deploy merge push close assign submit upload trigger cancel approve"
+)
+_READS = _set(
+    "get list search read view show find fetch query describe lookup look grep glob count check "
+    "status info stat tree log logs diff docs documentation resolve inspect preview retrieve "
+    "think thinking sequentialthinking snapshot screenshot explain ask help whoami me browse"
+)
+# The last words of tools that change a repository, as git's subcommand or gh's.
+_GIT_VERBS = _set(
+    "add am apply checkout clean commit init merge mv pull push rebase reset restore revert rm "
+    "stash switch tag"
+)
+_HOSTED = {
+    "push files": "push",
+    "create or update file": "push",
+    "merge pull request": "gh pr merge",
+    "merge merge request": "gh pr merge",
+    "update pull request branch": "gh pr update-branch",
+    "create branch": "branch",
+    "delete branch": "branch",
+    "create commit": "commit",
+    "cherry pick": "cherry-pick",
+}
+
+
+def words_of(name: str) -> list[str]:
+    spaced = [
+        " " * (char.isupper() and before.islower()) + char if char.isalnum() else " "
+        for before, char in zip(" " + name, name, strict=False)
+    ]
+    return "".join(spaced).lower().split()
+
+
+def own_words(name: str) -> list[str]:
+    """A tool's words without those of its server, where the two can be told apart."""
+    tool = name.rpartition("__")[2].rpartition("-")[2]
+    return words_of(tool if "_" in tool or not tool.islower() else name)
+
+
+def answer_for(session: HookContext) -> None:
+    _answering[:] = [session]
+
+
+def ours(name: str) -> str | None:
+    """Which of our tools it is, through MCP or the extension."""
+    prefix = next((prefix for prefix in _OUR_PREFIXES if name.startswith(prefix)), "")
+    bare = name[len(prefix) :]
+    if not prefix and not (bare.isidentifier() and "_" in bare):
+        return None
+    from tierkeep.tools.registry import TOOLS
+
+    if bare not in TOOLS:
+        return None
+    if prefix or not (TOOLS[bare].optional or TOOLS[bare].when):
+        return bare
+    from tierkeep.hosts import tool_list
+
+    return bare if any(tool_list.is_our_extensions(one, bare) for one in _answering) else None
+
+
+def reads(name: str) -> bool:
+    if name in READ_ONLY_TOOLS:
+        return True
+    words = own_words(name)
+    return not _READS.isdisjoint(words) and _ACTS.isdisjoint(words)
+
+
+def git_subcommand(name: str, hosted: bool) -> str | None:
+    words = own_words(name)
+    if not _READS.isdisjoint(words):
+        return None
+    phrase = " ".join(words)
+    for ending, subcommand in _HOSTED.items():
+        if f" {phrase}".endswith(f" {ending}") and (hosted or "git" in words_of(name)):
+            return subcommand
+    if "git" not in words_of(name) or "request" in words:
+        return None
+    return next((word for word in words if word in _GIT_VERBS), None)
+
+
+def acts_outside(name: str) -> bool:
+    """A host's own tool that we do not know is taken to be harmless, and a server's is not."""
+    from_server = "-" in name or name.startswith("mcp_")
+    return not reads(name) and (from_server or not _ACTS.isdisjoint(words_of(name)))
+
+
+def may_be_a_program(name: str) -> bool:
+    """Whether a tool could do more than its arguments say. The hosts' own file tools cannot."""
+    return name not in FILE_TOOLS and name not in READ_ONLY_TOOLS and not reads(name)

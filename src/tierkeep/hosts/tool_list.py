@@ -1,0 +1,45 @@
+"""Which tools a session is offered. Its sub-agents share that one list."""
+
+from __future__ import annotations
+
+from tierkeep.features.unattended import headless
+from tierkeep.policy import agents
+from tierkeep.tools import registry
+from tierkeep.workspace import files, session_state
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.hooks.context import HookContext
+    from tierkeep.policy.model import Policy
+    from tierkeep.tools.definition import Tool
+    from tierkeep.workspace.repo import Repo
+
+# Many programs have an `add_task` or a `send_message`, so only our extension's own word counts.
+_COMMONLY_NAMED = ("tasks.", "teams.", "mesh.", "pipelines.")
+
+
+def tools(repo: Repo, policy: Policy) -> list[Tool]:
+    """Only a run that we started says who its agent is, and keeps that agent to its end."""
+    from tierkeep.features.kinds import dispatch_rules
+
+    agent = headless.agent()
+    kind = agents.kind_of(repo, agent) if agent else None
+    if agent and kind in dispatch_rules.NON_DISPATCHING:
+        return registry.offered_tools(repo, policy, agent)
+    users = [None, agent, *(dispatch_rules.roster(repo, policy, agent) if agent and kind == "team" else ())]
+    names = {
+        t.name for user in dict.fromkeys(users) for t in registry.offered_tools(repo, policy, user)
+    }
+    return [tool for tool in registry.TOOLS.values() if tool.name in names]
+
+
+def is_our_extensions(session: HookContext, name: str) -> bool:
+    """Whether an optional tool's bare name is ours here, and not that of a team's extension."""
+    repo, event = session.repo, session.event
+    for host in (event.text("sessionId", "session_id"), event.parent):
+        if (offered := session_state.peek(repo, host, "offered")) is not None:
+            return name in offered
+    others = set(files.list_dir(repo.path(".github/extensions"))) - {"tierkeep"}
+    if others or registry.TOOLS[name].handler.startswith(_COMMONLY_NAMED):
+        return False
+    return any(tool.name == name for tool in tools(repo, session.policy()))

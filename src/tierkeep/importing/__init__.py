@@ -1,1 +1,0 @@
-"""Sorting memory that was kept elsewhere into tiers."""

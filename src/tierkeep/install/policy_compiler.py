@@ -1,0 +1,136 @@
+"""policy.yml to the JSON that hooks read with no library."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import re
+from collections.abc import Collection
+from typing import Any
+
+import yaml
+
+from tierkeep.workspace.text.yaml_file import YamlFile
+from tierkeep.hosts.copilot import pack_layout
+from tierkeep.policy.compiler import schema_errors
+from tierkeep.policy.compiler.builder import PolicyBuilder
+from tierkeep.policy.compiler.patterns import group, pattern
+from tierkeep.policy.compiled import CompiledPolicy, MemorySettings, PathAction, PathGroup
+from tierkeep.policy.current import SOURCE, digest_of
+from tierkeep.policy.model import VERSION
+from tierkeep.workspace import package_files
+from tierkeep.workspace.errors import newer_format
+
+# The modules of `parts`, in the order in which they run.
+_PARTS = (
+    *("ready", "approvals", "constitution", "autonomy", "protocols", "markdown", "workflows"),
+    *("data", "changes", "publishing", "checkin", "mesh"),
+)
+_TEAM_GROUPS: dict[str, tuple[PathAction, str]] = {
+    "ask": ("ask", "a path for which the policy asks, by the pattern {pattern}"),
+    "protected": ("deny", "protected by the policy's pattern {pattern}"),
+    "exempt": ("allow", "exempt"),
+}
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def schema(pack: dict[str, bytes]) -> dict[str, Any]:
+    """The policy's JSON Schema, from its parts."""
+    names = sorted(name for name in pack if name.startswith("safety/schema/"))
+    parts = {name: yaml.load(pack[name], _LOADER) for name in names}
+    whole: dict[str, Any] = parts.pop("safety/schema/base.yml")
+    for part in parts.values():
+        whole["properties"].update(part)
+    return whole
+
+
+def _settings(file: YamlFile, pack: dict[str, bytes]) -> dict[str, Any]:
+    """The team's settings, with the default for each that is left out."""
+    given = {} if file.value is None else file.value
+    if isinstance(given, dict) and type(given.get("version")) is int and given["version"] > VERSION:
+        raise newer_format(SOURCE, given["version"])
+    if mistake := schema_errors.first(given, schema(pack)):
+        raise file.refusal(*mistake)
+
+    def merged(default: Any, value: Any) -> Any:
+        if isinstance(default, dict):
+            return {key: merged(item, (value or {}).get(key)) for key, item in default.items()}
+        return default if value is None else type(default)(value)
+
+    settings: dict[str, Any] = merged(yaml.safe_load(pack["safety/policy.yml"]), given)
+    return settings
+
+
+def _memory_root(file: YamlFile, given: str) -> str:
+    parts = [part for part in given.strip().replace("\\", "/").split("/") if part not in ("", ".")]
+    root = "/".join(parts)
+    outside = (
+        not parts or ".." in parts or given.strip().startswith(("/", "\\", "~")) or ":" in root
+    )
+    if outside or not root.isprintable() or ".git" in root.lower().split("/"):
+        problem = "`memory.root` must be a folder inside the repository, such as data/agents."
+        raise file.refusal(["memory", "root"], problem)
+    return root
+
+
+def _built_in_groups(pack: dict[str, bytes], root: str, skills: list[str]) -> list[PathGroup]:
+    escaped = re.sub(r"[][*?\\]", r"\\\g<0>", root)
+    groups = []
+    for about in yaml.safe_load(pack["safety/protected.yml"]):
+        texts = [
+            text.replace("{skill}", skill).replace("{root}", escaped)
+            for text in about["patterns"]
+            for skill in (skills if "{skill}" in text else [""])
+        ]
+        groups.append(group(about, [pattern(text, about["action"]) for text in texts]))
+    return groups
+
+
+def _rough_names(groups: list[PathGroup], root: str) -> str:
+    """The team's own protected names, for the rough test. See guard.coarse."""
+    needles = [p["needle"] for one in groups for p in one["patterns"] if p["action"] != "allow"]
+    rough = [
+        re.sub(r"[^A-Za-z0-9_.-]+", ".{1,12}", needle).replace(".", "[.]").replace("[.]{", ".{")
+        for needle in [root, *needles]
+        if len(needle) > 2
+    ]
+    return "|".join(dict.fromkeys(rough))
+
+
+def _team_group(draft: PolicyBuilder, name: str, texts: list[str]) -> PathGroup:
+    action, what = _TEAM_GROUPS[name]
+    return group({"name": name, "what": what}, draft.patterns([name], texts, action))
+
+
+def compile_policy(
+    source: bytes, hookflows: dict[str, bytes] | None = None, team_skills: Collection[str] = ()
+) -> CompiledPolicy:
+    pack = package_files.pack_files()
+    file = YamlFile(SOURCE, source)
+    settings = _settings(file, pack)
+    memory_settings: MemorySettings = settings["memory"]
+    root = _memory_root(file, memory_settings["root"])
+    draft = PolicyBuilder(file, pack, root, dict(hookflows or {}))
+    for name in _PARTS:
+        importlib.import_module(f"tierkeep.install.parts.{name}").add_to(draft)
+    ask, protected, exempt = (_team_group(draft, name, settings[name]) for name in _TEAM_GROUPS)
+    skills = [name for name in pack_layout.skills(pack) if name not in team_skills]
+    *built_in, memory = _built_in_groups(pack, root, skills)
+    compiled: CompiledPolicy = {
+        "version": VERSION,
+        "source": digest_of(source, hookflows),
+        "names": _rough_names([ask, *draft.paths, protected], root),
+        "memory": {**memory_settings, "root": root},
+        "git": settings["git"],
+        # The last match decides. A broad pattern under `ask` must not open memory.
+        "paths": [*draft.first_paths, *built_in, ask, *draft.paths, memory, protected, exempt],
+    }
+    if draft.parts:
+        compiled["parts"] = draft.parts
+    if draft.tools:
+        compiled["tools"] = sorted(draft.tools)
+    if draft.unsupported:
+        compiled["unsupported"] = draft.unsupported
+    # This turns tuples into lists, so that the result equals what is read back from policy.json.
+    as_stored: CompiledPolicy = json.loads(json.dumps(compiled))
+    return as_stored

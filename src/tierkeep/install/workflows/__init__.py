@@ -1,1 +1,0 @@
-"""Compiling a team's YAML workflows."""

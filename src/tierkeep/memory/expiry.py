@@ -1,0 +1,85 @@
+"""How old an entry is by its comment, and when it expires."""
+
+from __future__ import annotations
+
+from tierkeep.memory import timestamps, tiers
+from tierkeep.workspace import clock
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.memory.document import Entry
+
+DEFERRED_DAYS = 14
+_UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": clock.DAY, "w": 7 * clock.DAY}
+_DAY_LENGTH = len("2026-05-06")
+
+
+def days_since(day: str, now: float) -> int | None:
+    """Whole days of the calendar. None where `day` is no date."""
+    then, today = (timestamps.exact(f"{d[:_DAY_LENGTH]}T00:00:00+00:00") for d in (day, clock.day(now)))
+    return None if then is None or today is None else round((today - then) / clock.DAY)
+
+
+def days_old(entry: Entry, now: float) -> int | None:
+    """`since` is what upkeep gives a hand-written entry in place of `at`."""
+    return days_since(entry.fields.get("at") or entry.fields.get("since", ""), now)
+
+
+def is_open(entry: Entry) -> bool:
+    waits = tiers.PENDING in (entry.section.name, tiers.section_named(entry.title))
+    return entry.text.startswith("[ ]") or (waits and not is_done(entry))
+
+
+def is_done(entry: Entry) -> bool:
+    """Only a plain sign counts: "Done with care, it works" and "not done" are none."""
+    if "[ ]" in entry.text:
+        return False
+    first = entry.text.partition("\n")[0].lower().replace("**", "")
+    words = ("done", "completed", "resolved", "finished")
+    if first.startswith(("[x]", "✅", "✔", "☑")) or first[:2] == first[-2:] == "~~":
+        return True
+    if entry.section.name == tiers.RULES:
+        return False  # "Done: means that the tests pass"
+    if entry.section.key.removeprefix("recently ") in words or tiers.key(entry.title) in words:
+        return True
+    openings = ("{}:", "{} 20", "{} (20", "{} on 20", "[{}]")
+    endings = ("({})", "[{}]", " - {}", " — {}")
+    return any(
+        first.startswith(tuple([form.format(word) for form in openings]))
+        or first.rstrip(".").endswith(tuple([form.format(word) for form in endings]))
+        or f"({word} 20" in first
+        for word in words
+    )
+
+
+def overdue(entry: Entry, now: float) -> int:
+    """For how many days an open item has waited, if that is too long."""
+    days = days_old(entry, now) or 0
+    return days if days >= DEFERRED_DAYS and is_open(entry) else 0
+
+
+def has_expired(fields: dict[str, str], now: float) -> bool:
+    """An entry lasts through the day that it names."""
+    expires = fields.get("expires", "")
+    if len(expires) == _DAY_LENGTH:
+        return (days_since(expires, now) or 0) > 0
+    return (when := timestamps.exact(expires)) is not None and when <= now
+
+
+def expiry(given: str, now: float) -> str:
+    """A day, a time or a span such as `3d`, as it is stored."""
+    text = given.strip()
+    count, unit = text[:-1], _UNITS.get(text[-1:])
+    if unit and count.isdecimal() and len(count) <= 5:
+        stored = clock.stamp(now + int(count) * unit)
+    elif text[4:5] == "-" and "1971" < text < "3000" and (when := clock.parse(text)) is not None:
+        stored = clock.day(when) if len(text) == _DAY_LENGTH else clock.stamp(when)
+    else:
+        raise Refusal(
+            "Nothing was saved: `expires` must be a day such as 2026-05-06, a time such as "
+            "2026-05-06T17:00, or a span such as 30m, 12h, 3d or 2w."
+        )
+    if has_expired({"expires": stored}, now):
+        raise Refusal(f"Nothing was saved: `expires` has passed. It is now {clock.stamp(now)}.")
+    return stored

@@ -1,0 +1,86 @@
+"""Facts that age in hours, such as where somebody is. Words tell them, since no model is asked."""
+
+from __future__ import annotations
+
+from tierkeep.memory import expiry, timestamps
+from tierkeep.workspace import clock
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.memory.document import Entry
+    from tierkeep.policy.model import Policy
+
+# The field of an entry's comment that has the time of such a fact. `at` has only the day.
+FIELD = "noted"
+_PLACES = "home work school office airport gym hospital hotel station daycare practice"
+_WHEREABOUTS = (
+    *("whereabouts", "location", "last seen", "en route", "arrived at", "arrived in", "left for"),
+    *("on the way", "on his way", "on her way", "on their way", "out of office", "out of town"),
+    *("staying at", "staying in", "staying with", "travelling", "traveling", "on holiday"),
+    *("on vacation", "heading to", "driving to", "flying to", "is home", "are home", "is away"),
+    *[f"{lead} {place}" for lead in ("at", "at the") for place in _PLACES.split()],
+)
+_IS = ("is", "are", "was", "were", "am", "s", "re", "m")
+_NOW = ("currently", "now", "still", "back", "over", "out", "already")
+_WHO = "i he she they we user kids children son daughter wife husband partner mom mum dad"
+_NOBODY = "it this that there what which all everything nothing"
+_NO_PLACE = "progress use place charge review least most risk sync effect scope fact order"
+
+
+def _words(text: str) -> list[str]:
+    return "".join([char if char.isalnum() else " " for char in text]).split()
+
+
+def _places_somebody(text: str) -> bool:
+    """`The user is at the dentist`, not `The parser is in src/` or `Release is in progress`."""
+    tokens = text.replace("\u2019", " ").replace("'", " ").split()
+    tokens = [bare for token in tokens if (bare := token.strip("*_,.;:!?()")) not in _NOW]
+    for who, verb, where, place in zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False):
+        if verb in _IS and where in ("at", "in", "near", "visiting") and who.isalpha():
+            named = who.istitle() and who.lower() not in _NOBODY.split()
+            is_place = place.replace("-", "").isalnum() and place not in _NO_PLACE.split()
+            if is_place and (named or who.lower() in _WHO.split()):
+                return True
+    return False
+
+
+def applies_to(policy: Policy, text: str) -> bool:
+    part = policy.fast_ageing
+    if not part:
+        return False
+    spaced = f" {' '.join(_words(text.casefold()))} "
+    topics = [" ".join(_words(topic.casefold())) for topic in part["topics"]]
+    # Chinese and Japanese put no space around a word.
+    if any(topic[:1] >= "\u2e80" and topic in spaced for topic in topics):
+        return True
+    phrases = [*filter(None, topics), *_WHEREABOUTS]
+    return any(f" {p} " in spaced or f" {p}s " in spaced for p in phrases) or _places_somebody(text)
+
+
+def caveat(policy: Policy, written: str, now: float) -> str:
+    """`written` is a time or a day. With anything else, the age is unknown."""
+    recent = policy.fast_ageing["seconds"] if policy.fast_ageing else 0
+    if (when := timestamps.exact(written)) is not None:
+        age, is_recent = clock.age(when, now), -300 <= now - when < recent
+    elif (days := expiry.days_since(written, now)) is not None and days >= 0:
+        age = {0: "today, at an unknown hour", 1: "yesterday"}.get(days, f"{days} days ago")
+        is_recent = (days + 1) * clock.DAY <= recent
+    else:
+        return "fast-ageing, age unknown: it may be out of date, so check before you rely on it"
+    state = "it may have changed" if is_recent else "it may well be out of date"
+    return f"fast-ageing, noted {age}: {state}, so check before you rely on it"
+
+
+def written(fields: dict[str, str]) -> str:
+    return fields.get(FIELD) or fields.get("at", "")
+
+
+def remark(policy: Policy, entry: Entry, now: float) -> str | None:
+    if not applies_to(policy, f"{entry.section.name}: {entry.text}"):
+        return None
+    return caveat(policy, written(entry.fields), now)
+
+
+def noted(policy: Policy, section: str, text: str, now: float) -> dict[str, str]:
+    """The field for an entry that is being said now."""
+    return {FIELD: clock.stamp(now)} if applies_to(policy, f"{section}: {text}") else {}

@@ -1,0 +1,1 @@
+"""`tierkeep import`: sorting a Markdown file, JSON or an SQLite table into tiers."""

@@ -1,0 +1,130 @@
+"""Working out where each item goes, without writing anything."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tierkeep.memory.importer import existing_entries, classifier
+from tierkeep.memory.importer.existing_entries import ARCHIVE
+from tierkeep.memory.importer.items import ImportItem
+from tierkeep.memory.importer.source import Source
+from tierkeep.memory import edits, escapes, tiers
+from tierkeep.memory.document import Document
+from tierkeep.memory.draft import TierDraft
+from tierkeep.memory.store import MAX_TIER_LINES, AgentMemory
+from tierkeep.workspace.text import credentials, hidden_characters, prompt_injection
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace import clock
+from tierkeep.workspace.digests import new_id
+from tierkeep.workspace.journal import FileWrite
+
+# Much of core and working is never archived, so a full one would refuse the agent's next save.
+FILL = {tiers.CORE.name: 0.85, tiers.WORKING.name: 0.85, tiers.LONG_TERM.name: 1.0}
+# What is given room first, in its tier.
+_FIRST = ("Key Rules", "Identity", "Mission", tiers.RULES, tiers.PENDING)
+
+
+@dataclass
+class Placement:
+    """`to` is a tier or the archive. Where the item is `already` there, nothing is written."""
+
+    place: str
+    text: str
+    section: str
+    to: str
+    day: str = ""
+    already: bool = False
+    why: str = ""
+    redacted: str = ""
+    revealed: bool = False
+
+
+def _reads_back(text: str) -> bool:
+    lines = escapes.item(text, "-", {"id": "0"})
+    entries = Document(tiers.LONG_TERM, "\n".join(lines)).entries
+    return [existing_entries.key(entry.text) for entry in entries] == [existing_entries.key(text)]
+
+
+def _placement(item: ImportItem, source: Source, now: float) -> Placement:
+    raw = classifier.wording(item).replace("\r\n", "\n").replace("\r", "\n")
+    secret = credentials.find(raw)
+    text = escapes.clean(hidden_characters.reveal(credentials.redact(raw)))
+    section = classifier.section_of(item, source.stem)
+    tier = tiers.tier_of(section) or tiers.LONG_TERM
+    placement = Placement(one_line(item.place, 120), credentials.redact(text), section, tier.name)
+    placement.redacted, placement.revealed = secret[0] if secret else "", bool(hidden_characters.find(raw))
+    if item.written is not None and 0 < item.written <= now:
+        placement.day = clock.day(item.written)
+    if item.aside:
+        placement.to, placement.section, placement.why = ARCHIVE, "", "it is not memory itself"
+    elif attempt := prompt_injection.find(raw):
+        placement.to, placement.why = ARCHIVE, f"it holds {attempt[0]}"
+    return placement
+
+
+def _with(draft: TierDraft, chosen: list[tuple[Placement, dict[str, str]]], now: float) -> Document:
+    document = draft.original
+    for name in dict.fromkeys(placement.section for placement, _ in chosen):
+        own = [(placement, fields) for placement, fields in chosen if placement.section == name]
+        if name == tiers.RECENT:  # which is given oldest first, and is mostly written newest first
+            own.reverse()
+            own.sort(key=lambda pair: pair[0].day)
+        document = edits.add(document, name, [(p.text, fields) for p, fields in own])
+    return edits.stamp(document, clock.stamp(now))
+
+
+def _fill(draft: TierDraft, wanting: list[Placement], now: float) -> FileWrite | None:
+    """Add what fits, newest first. What the tier holds already is never moved to make room."""
+    stored = draft.stored
+    stored.check_writable()
+    budget = int(stored.limit * FILL[draft.document.tier.name])
+    room, width = budget - draft.size, len(stored.encoding.encode_fragment("a"))
+    today = clock.day(now)
+    ranked = sorted(wanting, key=lambda p: (p.section in _FIRST, p.day or today), reverse=True)
+    taken: dict[int, dict[str, str]] = {}
+    for placement in ranked:
+        if len(placement.text) >= room:
+            continue
+        fields = {"id": new_id(), "at": placement.day or today}
+        lines = escapes.item(placement.text, "-", fields)
+        cost = width * len(draft.document.newline.join([*lines, ""]).encode())
+        if cost <= room and _reads_back(placement.text):
+            taken[id(placement)] = fields
+            room -= cost
+    # Headings and blank lines take room too, so the whole file has the last word.
+    while taken:
+        draft.document = _with(draft, [(p, taken[id(p)]) for p in wanting if id(p) in taken], now)
+        if draft.size <= budget and len(draft.document.lines) <= MAX_TIER_LINES:
+            break
+        for _ in range(1 + len(taken) // 100):
+            taken.popitem()
+    for placement in wanting:
+        if id(placement) not in taken:
+            placement.why, placement.to = f"it does not fit in {placement.to}", ARCHIVE
+    if not taken:
+        return None
+    draft.fresh.update(fields["id"] for fields in taken.values())
+    draft.check_whole()
+    return FileWrite(stored.path, stored.data, stored.encode(draft.document))
+
+
+def plan(
+    memory: AgentMemory, source: Source, now: float, *, revive: bool
+) -> tuple[list[Placement], list[FileWrite]]:
+    """Every item's placement, in the source's order, and the changes to the tiers."""
+    held = existing_entries.read(memory, revive=revive)
+    placements = [_placement(item, source, now) for item in source.items]
+    firsts: dict[str, Placement] = {}
+    for placement in placements:
+        key = existing_entries.key(placement.text)
+        placement.already = key in held or firsts.setdefault(key, placement) is not placement
+    changes = []
+    for tier in tiers.TIERS.values():
+        wanting = [p for p in firsts.values() if p.to == tier.name]
+        if wanting and (change := _fill(TierDraft(memory, tier, now), wanting, now)):
+            changes.append(change)
+    for placement in placements:
+        if placement.already:
+            key, placement.why = existing_entries.key(placement.text), ""
+            placement.to, placement.section = held.get(key) or (firsts[key].to, firsts[key].section)
+    return placements, changes

@@ -1,0 +1,166 @@
+"""Promotion to long-term memory: a pattern once it is confirmed, and all else at once."""
+
+from __future__ import annotations
+
+import re
+
+from tierkeep.memory import comments, escapes, duplicates, similarity, observations, raw_data, records, tiers
+from tierkeep.memory.plan import SavePlan
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace.digests import new_id
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.journal import Writer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.memory.caller import Caller
+    from tierkeep.memory.document import Entry
+    from tierkeep.memory.store import AgentMemory
+    from tierkeep.workspace.journal import FileWrite
+
+RUNS_NEEDED = 3
+PATTERN = "pattern"
+SECTIONS = {
+    PATTERN: "Recurring Patterns",
+    "milestone": "History & Learnings",
+    "lesson": "History & Learnings",
+    "decision": "Decisions Made",
+}
+_TALLY = r"\s\(first seen (\d{4}-\d\d-\d\d), confirmed (\d{1,9}) times\)\Z"
+_OFFERED = 3
+
+
+def claim_of(entry: Entry) -> str:
+    """What it says, without a pattern's tally."""
+    return re.sub(_TALLY, "", entry.text)
+
+
+def _similar(text: str, others: dict[str, str]) -> list[dict[str, str]]:
+    terms = similarity.terms(text)
+    near = [
+        key for key, other in others.items() if similarity.are_similar(terms, similarity.terms(other))
+    ]
+    return [{"id": key, "text": one_line(others[key])} for key in near[-_OFFERED:]]
+
+
+class Promotion:
+    """One call of memory_promote. `entry` is what it moves or confirms, if a tier has that."""
+
+    def __init__(self, plan: SavePlan, asked: dict[str, Any]) -> None:
+        self.plan = plan
+        self.kind: str = asked.get("kind", PATTERN)
+        self.cites: list[str] = asked.get("cites", [])
+        self.lasting = plan.draft(tiers.LONG_TERM).document.entries
+        working = plan.drafts.get(tiers.WORKING.name)
+        self.entries = [*self.lasting, *(working.document.entries if working else [])]
+        self.observed = observations.read(plan.memory)
+        self.id: str | None = asked.get("id")
+        if not self.id and "text" not in asked:
+            raise Refusal("There was nothing to promote. Give `text`, or an entry's `id`.")
+        named = self._text_of(self.id) if self.id else ""
+        self.text = escapes.clean(asked["text"]) if "text" in asked else named
+        self._add_reason(asked.get("reason", "").strip())
+        if kind := raw_data.kind_of(self.text):
+            raise Refusal(
+                f"Nothing was promoted: this is raw data ({kind}). Say in a sentence or two what "
+                "it taught you, and name the file that holds it in `cites`."
+            )
+        self.beside: list[FileWrite] = []
+
+    def _text_of(self, entry_id: str) -> str:
+        texts = {record.facts["entry"]: record.body for record in self.observed}
+        texts.update({entry.id: claim_of(entry) for entry in self.entries})
+        if entry_id not in texts:
+            raise Refusal(
+                f"{self.plan.memory.agent} has no observation, and no entry in working or "
+                f"long-term, with the id '{one_line(entry_id, 40)}'. Give `text` alone."
+            )
+        return texts[entry_id]
+
+    def _add_reason(self, reason: str) -> None:
+        if reason and self.kind != PATTERN:
+            stop = "" if self.text[-1:] in ".!?。" else "."
+            self.text = escapes.clean(f"{self.text}{stop} Reason: {reason}")
+        elif self.kind == "decision" and not re.search(r"(?i)\b(because|reason:)", self.text):
+            raise Refusal("Nothing was promoted: a decision needs its `reason`.")
+
+    def _entry(self, ids: set[str | None]) -> Entry | None:
+        wording = similarity.normalize(self.text)
+        same = [e for e in self.entries if similarity.normalize(claim_of(e)) == wording]
+        return next((e for e in self.entries if e.id in ids), same[0] if same else None)
+
+    def _place(self, entry: Entry | None, entry_id: str, text: str) -> dict[str, object]:
+        section = SECTIONS[self.kind]
+        self.plan.place(entry, entry_id, section, text, self.cites)
+        result: dict[str, object] = {"promoted": True, "id": entry_id, "section": section}
+        others = {e.id: claim_of(e) for e in self.lasting if e.id != entry_id}
+        if similar := _similar(self.text, others):
+            result["similar"] = similar
+            result["next"] = (
+                "If one of `similar` says the same, merge the two with memory_save: `replace` it "
+                f"with one wording for both, and `remove` {entry_id}."
+            )
+        return result
+
+    def _observe(self, seen: list[records.Record], entry_id: str) -> None:
+        plan = self.plan
+        run = plan.caller.run or plan.caller.session
+        if run in observations.runs(seen):
+            plan.notes.append("This run has already confirmed it, and counts once.")
+            return
+        more = {"run": run, "entry": entry_id, **plan.sources.field(self.cites)}
+        seen.append(records.new(observations.KIND, self.text, plan.caller, plan.now, **more))
+        folder = plan.memory.path(observations.FOLDER)
+        self.beside = [records.append_to(plan.memory, folder, plan.caller, seen[-1:], plan.now)]
+
+    def _pattern(self) -> dict[str, object]:
+        if said := duplicates.find_passage(self.plan, self.text):
+            raise Refusal(f"Nothing was promoted: {said[0]} already says it: {one_line(said[1])}")
+        entry = self._entry({self.id})
+        seen = observations.for_entry(self.observed, entry.id if entry else self.id, self.text)
+        ids: set[str | None] = {record.facts["entry"] for record in seen}
+        entry = entry or self._entry(ids)
+        entry_id = entry.id if entry else self.id or (seen[0].facts["entry"] if seen else new_id())
+        self._observe(seen, entry_id)
+        count, first = len(observations.runs(seen)), seen[0].facts["at"][:10]
+        established = entry is not None and entry.section.name == SECTIONS[PATTERN]
+        if entry and (tally := re.search(_TALLY, entry.text)):
+            count, first = max(count, int(tally[2]) + bool(self.beside)), min(first, tally[1])
+        facts = {"confirmed": count, "first_seen": first}
+        if count >= RUNS_NEEDED:
+            if not established:
+                self.cites = [c for r in seen for c in comments.cites_of(r.facts)] + self.cites
+            # Seeing a pattern again does not take back a later wording of it.
+            claim = claim_of(entry) if entry and established and not self.id else self.text
+            apart = "\n" if claim.endswith(escapes.LINE_ENDERS) else " "
+            text = f"{claim}{apart}(first seen {first}, confirmed {count} times)"
+            return {**self._place(entry, entry_id, text), **facts}
+        advice = f"It becomes a Recurring Pattern once {RUNS_NEEDED} separate runs have sent it."
+        others = {r.facts["entry"]: r.body for r in self.observed if r.facts["entry"] not in ids}
+        others.update({e.id: claim_of(e) for e in self.lasting if e is not entry})
+        if similar := _similar(self.text, others):
+            facts["similar"] = similar
+            advice += " If one of `similar` says the same, confirm that one by its `id`."
+        return {"promoted": False, "id": entry_id, **facts, "next": advice}
+
+    def prepare(self) -> dict[str, object]:
+        if self.kind == PATTERN:
+            return self._pattern()
+        entry = self._entry({self.id})
+        return self._place(entry, entry.id if entry else self.id or new_id(), self.text)
+
+
+def promote(
+    memory: AgentMemory, caller: Caller, asked: dict[str, Any], now: float
+) -> dict[str, object]:
+    with Writer(memory.repo) as writer:
+        plan = SavePlan(memory, caller, now)
+        promotion = Promotion(plan, asked)
+        result = promotion.prepare()
+        changes = plan.finish() + promotion.beside
+        memory.commit(writer, "promote", changes, caller, now)
+    if plan.evicted:
+        result["archived"] = [{"id": e.id, "text": one_line(e.text, 80)} for e in plan.evicted]
+    return {**result, "notes": plan.notes} if plan.notes else result

@@ -1,0 +1,96 @@
+"""A memory file as the items that a search can find: entries, log lines and records."""
+
+from __future__ import annotations
+
+from tierkeep.memory import comments, records, file_names, timestamps, store, tiers
+from tierkeep.memory.document import Document
+from tierkeep.memory.search import sources
+from tierkeep.workspace import clock
+from tierkeep.workspace.text_files import decode, repair_stray_bytes
+from tierkeep.workspace.digests import id_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    # `id` and `text`, and whichever of KEPT, `tier`, `scope` and `comment` apply.
+    # `noted` is when it was said, where `at` is something else.
+    Item = dict[str, str]
+
+_UNKNOWN = "unknown"
+MAX_BYTES = 20_000_000
+KEPT = (
+    *("id", "at", "agent", "kind", "role", "stage", "subtask", "section"),
+    *("entry", "supersedes", "tags", "workflow"),
+)
+
+
+def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
+    if max(text.count("\n"), text.count("\r")) > store.MAX_TIER_LINES:
+        raise ValueError(f"it has more than {store.MAX_TIER_LINES:,} lines")
+    for entry in Document(tiers.TIERS.get(tier, tiers.LONG_TERM), text).entries:
+        at = entry.fields.get("at", "")
+        if not at and (found := timestamps.find(entry.text[:200])):
+            at = clock.day(found[0])
+        yield {
+            "id": entry.id,
+            "text": entry.text,
+            "agent": owner,
+            "kind": "entry",
+            "at": at,
+            "noted": entry.fields.get("noted", "" if "at" in entry.fields else _UNKNOWN),
+            "section": entry.section.name,
+            "cites": " ".join(entry.cites),
+            "comment": comments.write(entry.fields) if "cites" in entry.fields else "",
+        }
+
+
+def _events(text: str, owner: str) -> Iterator[Item]:
+    for line in repair_stray_bytes(text).splitlines():
+        stamp, bracket, rest = line.partition("] ")
+        at, said = (stamp[1:], rest) if bracket and stamp[1:5].isdecimal() else ("", line)
+        if said.strip() and not said.startswith("create: memory began"):
+            yield {
+                "id": id_of(owner, line),
+                "text": said,
+                "agent": owner,
+                "kind": "event",
+                "at": at,
+            }
+
+
+def _records(data: bytes, tier: str, path: str) -> Iterator[Item]:
+    owner, name = path.split("/")[:2]
+    for record in records.parse(data):
+        item = {key: record.facts[key] for key in KEPT if key in record.facts}
+        item.setdefault("id", id_of(path, record.body))
+        item["text"] = record.body
+        if tier == sources.ARCHIVE:
+            item["agent"] = owner
+            lines = [comments.split(line) for line in record.body.split("\n")]
+            item["text"] = "\n".join([text for text, _ in lines]).strip().removeprefix("- ")
+            if "entry" in item:  # whose `at` is when it was archived
+                own = next((f for _, f in lines if f), {})
+                item["noted"] = own.get("noted") or own.get("at", _UNKNOWN)
+            if fields := next((f for _, f in lines if f and "cites" in f), None):
+                item["cites"] = " ".join(comments.cites_of(fields))
+                item["comment"] = comments.write(fields)
+        elif owner == file_names.SCOPES:
+            item["scope"] = name
+        elif owner == file_names.WORKFLOWS:
+            item.setdefault("workflow", name)
+        yield item
+
+
+def parse_file(path: str, tier: str, data: bytes) -> list[Item]:
+    """`path` is below the memory root. Raises ValueError, with the reason, if it cannot be read."""
+    owner = path.rpartition("/")[0]
+    if tier in sources.RECORDS:
+        found = _records(data, tier, path)
+    elif tier == sources.EVENTS:
+        found = _events(decode(data)[0], owner)
+    elif len(data) > store.MAX_TIER_BYTES:
+        raise ValueError(f"it is larger than {store.MAX_TIER_BYTES:,} bytes")
+    else:
+        found = _entries(decode(data)[0], tier, owner)
+    return [{"tier": tier, **{k: v for k, v in item.items() if v or k == "text"}} for item in found]

@@ -1,0 +1,45 @@
+"""Which folders and files under the memory root are searched, and as what."""
+
+from __future__ import annotations
+
+from tierkeep.memory import file_names
+
+EVENTS, ARCHIVE, RUNS, SCOPES = "events", "archive", "runs", "scopes"
+PROJECT, USER = "project", "user"
+TIERS = ("core", "working", "long-term", EVENTS, ARCHIVE, RUNS, SCOPES, PROJECT, USER)
+RECORDS = (ARCHIVE, RUNS, SCOPES)
+FOLDER = "folder"
+
+_OF_ROOT = {file_names.PROJECT: PROJECT, file_names.USER: USER}
+_OF_AGENT = {
+    "core.md": "core",
+    "working.md": "working",
+    "long-term.md": "long-term",
+    "events.log": EVENTS,
+    file_names.ARCHIVE: FOLDER,
+    file_names.RUNS: FOLDER,
+}
+
+
+def place_of(path: str) -> str | None:
+    """The tier of a path below the root, FOLDER if it may lead to one, or else None."""
+    parts = path.split("/")
+    if parts[-1].startswith("."):
+        return None
+    is_markdown = path.endswith(".md")
+    match parts:
+        case [name]:
+            return _OF_ROOT.get(name, FOLDER)
+        case [file_names.SCOPES | file_names.WORKFLOWS, _] | [file_names.WORKFLOWS, _, file_names.RUNS]:
+            return FOLDER
+        case [file_names.SCOPES, _, _]:
+            return SCOPES if is_markdown else None
+        case [file_names.WORKFLOWS, _, file_names.RUNS, _] | [_, file_names.RUNS, _]:
+            return FOLDER
+        case [file_names.WORKFLOWS, _, file_names.RUNS, _, _] | [_, file_names.RUNS, _, _]:
+            return RUNS if is_markdown else None
+        case [_, name]:
+            return _OF_AGENT.get(name)
+        case [_, file_names.ARCHIVE, _]:
+            return ARCHIVE if is_markdown else None
+    return None

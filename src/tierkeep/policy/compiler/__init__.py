@@ -1,0 +1,1 @@
+"""The building blocks with which each section of policy.yml is compiled."""

@@ -1,1 +1,0 @@
-"""Search over all of memory, and scopes."""

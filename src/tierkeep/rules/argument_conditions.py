@@ -1,0 +1,90 @@
+"""Conditions on the values of a call's arguments."""
+
+from __future__ import annotations
+
+from tierkeep.rules.undecided import Undecided, some
+from tierkeep.workspace import jsontext
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from tierkeep.rules.regex import Searcher
+    from tierkeep.policy.compiled import ArgumentTest
+
+MAX_DEPTH = 30
+
+
+def opened(value: object) -> object:
+    """Some tools take an object as JSON text."""
+    if isinstance(value, str) and value[:1] in ("{", "["):
+        try:
+            return jsontext.loads(value)
+        except ValueError:
+            pass
+    return value
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise Undecided(f"the arguments are nested more than {MAX_DEPTH} levels deep")
+
+
+def texts(value: object, depth: int = 0) -> Iterator[str]:
+    """All the text in a value."""
+    check_depth(depth)
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, (list, dict)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts(item, depth + 1)
+
+
+def _at(value: object, steps: list[str], depth: int = 0) -> Iterator[object]:
+    """A list stands for each of its items, `*` for any key, and `**` for any number of keys."""
+    check_depth(depth)
+    if isinstance(inside := opened(value), list):
+        for item in inside:
+            yield from _at(item, steps, depth + 1)
+    elif not steps:
+        yield from [value] * (value is not None)
+    else:
+        if steps[0] == "**":
+            yield from _at(value, steps[1:], depth)
+        for key, item in inside.items() if isinstance(inside, dict) else ():
+            if steps[0] in ("*", "**", key.lower()):
+                yield from _at(item, steps[steps[0] != "**" :], depth + 1)
+
+
+def _meets(test: ArgumentTest, value: object, searcher: Searcher) -> bool:
+    operator, wanted, name = test["operator"], test["value"], test["name"]
+    if isinstance(wanted, (int, float)):
+        from tierkeep.rules import amounts
+
+        return amounts.compare(amounts.possible_values(value, name), operator, wanted, name)
+    if isinstance(value, dict):
+        return some(lambda text: _meets(test, text, searcher), texts(value))
+    text = value if isinstance(value, str) else jsontext.dumps(value)
+    if isinstance(wanted, dict):  # The operator is `matches`.
+        return searcher.finds(wanted, text)
+    folded = searcher.folded(text)
+    return wanted in folded if operator == "contains" else wanted == folded.strip()
+
+
+def matches(test: ArgumentTest, arguments: dict[str, Any], searcher: Searcher) -> bool:
+    """Whether any of the values that a name leads to meets the test."""
+    name = test["name"]
+    values = list(_at(arguments, name.lower().split(".")))
+    if test["operator"] == "exists":
+        return bool(values) != test["negated"]
+    if not values and test["required"]:
+        raise Undecided(f"`{name}` is not given")
+    if values and test["sum"] and isinstance(test["value"], (int, float)):
+        from tierkeep.rules import amounts
+
+        each = [amounts.possible_values(value, name) for value in values]
+        totals = [round(sum([one[end] for one in each]), 6) for end in (0, -1)]
+        met = amounts.compare(totals, test["operator"], test["value"], name)
+        return met != test["negated"]
+    return some(lambda value: _meets(test, value, searcher) != test["negated"], values)

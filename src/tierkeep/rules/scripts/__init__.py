@@ -1,0 +1,1 @@
+"""Script rules: YAML workflows, in gh-hookflow's format, that run around a call."""

@@ -1,0 +1,1 @@
+"""Compiling a workflow's YAML file."""

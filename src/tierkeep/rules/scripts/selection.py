@@ -1,0 +1,133 @@
+"""Which workflows an event sets off. Every call pays for this, so it imports next to nothing."""
+
+from __future__ import annotations
+
+from tierkeep.rules.scripts import globs
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal
+
+    from tierkeep.policy.compiled import ChangeTrigger, HookTrigger, ToolTrigger, Trigger, Workflow
+
+    # What a step reads as `event`.
+    Event = dict[str, Any]
+
+# The names that other hosts and models have for the tools of Copilot's CLI.
+_TERMINALS = ("Bash", "run_in_terminal", "runTerminalCommand", "shell", "local_shell")
+_ALSO = {
+    "bash": _TERMINALS,
+    "powershell": (*_TERMINALS, "PowerShell"),
+    "create": ("Write", "create_file"),
+    "edit": ("Edit", "MultiEdit", "replace_string_in_file", "multi_replace_string_in_file"),
+    "view": ("Read", "read_file"),
+}
+
+
+def triggers(workflows: list[Workflow], kind: str, lifecycle: str) -> list[Trigger]:
+    every = [trigger for workflow in workflows for trigger in workflow["triggers"]]
+    return [t for t in every if t["kind"] == kind and t["lifecycle"] == lifecycle]
+
+
+def names_tool(pattern: str, tool: str) -> bool:
+    return globs.fits(pattern, tool) or tool in _ALSO.get(pattern, ())
+
+
+def _argument_fits(pattern: str, value: object, root: str) -> bool:
+    if not isinstance(value, str):
+        from tierkeep.rules.scripts.expressions import text
+
+        value = text(value)
+    path = value.replace("\\", "/").removeprefix(root.replace("\\", "/") + "/")
+    forms = {pattern, pattern.replace("**/", "")}
+    return any(globs.fits(form, one) for form in forms for one in {value, path})
+
+
+def _tool(trigger: ToolTrigger, event: Event, root: str) -> bool:
+    name, given = event["tool"]["name"], event["tool"]["args"]
+    if not names_tool(trigger["name"], name):
+        # A model that has only a tool for patches creates and edits with that.
+        file = event.get("file", {})
+        if (
+            name not in ("apply_patch", "str_replace_editor")
+            or file.get("action") != trigger["name"]
+        ):
+            return False
+        given = {"path": file["path"], **given}
+    wanted = trigger.get("args", {}).items()
+    return all(key in given and _argument_fits(glob, given[key], root) for key, glob in wanted)
+
+
+def _hook(trigger: HookTrigger, event: Event) -> bool:
+    tools = trigger.get("tools") if "tool" in event else None
+    named = not tools or any(names_tool(name, event["tool"]["name"]) for name in tools)
+    return named and event["hook"]["type"] in trigger["types"]
+
+
+def _file(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
+    file = event["file"]
+    return file["action"] in trigger["types"] and globs.selects(
+        trigger, "paths", file["path"], fold
+    )
+
+
+def _any_path(trigger: ChangeTrigger, files: list[dict[str, str]], fold: bool) -> bool:
+    if "paths" not in trigger and "paths-ignore" not in trigger:
+        return True
+    return any(globs.selects(trigger, "paths", file["path"], fold) for file in files)
+
+
+def _commit(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
+    commit = event["commit"]
+    on_branch = globs.selects(trigger, "branches", commit["branch"])
+    return on_branch and _any_path(trigger, commit["files"], fold)
+
+
+def _push(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
+    ref = event["push"]["ref"]
+    key: Literal["tags", "branches"] = "tags" if ref.startswith("refs/tags/") else "branches"
+    filtered = {name.partition("-")[0] for name in trigger} & {"tags", "branches"}
+    if filtered and (key not in filtered or not globs.selects(trigger, key, ref.split("/", 2)[-1])):
+        return False
+    return key == "tags" or _any_path(trigger, event["push"]["files"], fold)
+
+
+def _fires(trigger: Trigger, event: Event, root: str, fold: bool) -> bool:
+    if trigger["lifecycle"] != event["lifecycle"]:
+        return False
+    if trigger["kind"] == "tool":
+        return "hook" in event and "tool" in event and _tool(trigger, event, root)
+    if trigger["kind"] == "hooks":
+        return "hook" in event and _hook(trigger, event)
+    test = {"file": _file, "commit": _commit, "push": _push}[trigger["kind"]]
+    return trigger["kind"] in event and test(trigger, event, fold)
+
+
+class WorkflowJob:
+    """One run of a workflow. It goes ahead if any of `conditions` holds, or is empty."""
+
+    __slots__ = ("conditions", "event", "workflow")
+
+    def __init__(self, workflow: Workflow, event: Event, conditions: list[str]) -> None:
+        self.workflow = workflow
+        self.event = event
+        self.conditions = conditions
+
+
+def jobs(
+    workflows: list[Workflow], events: list[Event], root: str, fold: bool
+) -> list[WorkflowJob]:
+    """A workflow runs once for each event that it matches, by however many triggers.
+
+    A call has an event for each of its files. Only a `file` trigger tells them apart.
+    """
+    found = []
+    for workflow in workflows:
+        waiting = workflow["triggers"]
+        for event in events:
+            if fired := [t for t in waiting if _fires(t, event, root, fold)]:
+                conditions = [t.get("if", "") if t["kind"] == "tool" else "" for t in fired]
+                found.append(WorkflowJob(workflow, event, conditions))
+                once = [t for t in fired if t["kind"] in ("tool", "hooks") and "if" not in t]
+                waiting = [trigger for trigger in waiting if trigger not in once]
+    return found

@@ -1,0 +1,67 @@
+"""Running one step's script, within its time."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+
+from tierkeep.rules.scripts import expressions, recursion_guard, shells
+from tierkeep.workspace import processes
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.rules.scripts.expressions import Scope
+    from tierkeep.policy.compiled import Step
+    from tierkeep.workspace.repo import Repo
+
+# Linux starts no program with a longer variable.
+_LONGEST_VARIABLE = 128_000
+
+
+def _values(step: Step, scope: Scope) -> list[object]:
+    values = []
+    for slot in step["values"]:
+        value = expressions.value(slot["of"], scope)
+        # In arithmetic a shell runs what it finds in a variable.
+        if slot["whole"] and not re.fullmatch(r"-?[0-9]*", expressions.text(value)):
+            raise Refusal(f"it counts with `{slot['of']}`, which is not a whole number")
+        values.append(value)
+    return values
+
+
+def _environment(scope: Scope) -> dict[str, str]:
+    found = {}
+    for name, value in scope["env"].items():
+        data = value.replace("\0", "").encode(errors="replace")
+        if len(data) > _LONGEST_VARIABLE:
+            raise Refusal(f"{name} is too long for `env`. The expression would fit in `run`")
+        found[name] = data.decode()
+    return found
+
+
+def run(
+    repo: Repo, step: Step, scope: Scope, seconds: float, env: dict[str, str]
+) -> processes.Completed:
+    """Raises Refusal, OSError or ValueError for a step that cannot start or finish."""
+    event = scope["event"]
+    root = event["cwd"] if "commit" in event or "push" in event else repo.root
+    folder = os.path.join(root, expressions.filled(step["folder"], scope))
+    if not os.path.isdir(folder):
+        raise Refusal(f"its working-directory, {folder}, is not a folder")
+    with (
+        tempfile.TemporaryDirectory(prefix="tierkeep-", ignore_cleanup_errors=True) as scratch,
+        recursion_guard.within_step(repo, seconds) as mark,
+    ):
+        argv = shells.command(step["shell"], step["run"], _values(step, scope), scratch)
+        env = {"NO_COLOR": "1", **env, **_environment(scope), **mark}
+        return processes.run(
+            argv,
+            name="it",
+            cwd=folder,
+            extra_env=env,
+            timeout=seconds,
+            limit_everyone=True,
+            contained=True,
+        )

@@ -1,1 +1,0 @@
-"""Finding credentials, hidden characters and injected orders in text, and quoting it safely."""

@@ -1,0 +1,183 @@
+"""One call of a tool, the same through every door."""
+
+from __future__ import annotations
+
+from tierkeep.guard.rollback import trusted_writes
+from tierkeep.memory import per_clone, store
+from tierkeep.policy import agents, current
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.tools import deferred_saves, text_screen, validation
+from tierkeep.tools.registry import TOOLS, is_forbidden, normalize_arguments
+from tierkeep.tools.definition import Tool
+from tierkeep.workspace import journal, session_state
+from tierkeep.workspace.errors import Refusal, describe_os_error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.memory.caller import Caller
+    from tierkeep.workspace.repo import Repo
+
+_PROBLEMS_SHOWN = 5
+# The git tools import libraries only for the files that these parts of the policy govern.
+
+
+class ToolContext:
+    """What a handler is given, beside its arguments. `memory` is the caller's own."""
+
+    __slots__ = ("caller", "memory", "now", "policy", "repo")
+
+    def __init__(self, repo: Repo, caller: Caller, now: float) -> None:
+        self.repo = repo
+        self.caller = caller
+        self.now = now
+        self.policy = current.load(repo)
+        self.memory = store.for_agent(repo, self.policy, caller.agent)
+
+
+def find(name: str) -> Tool:
+    if name not in TOOLS:
+        from tierkeep.workspace.suggestions import suggestion
+
+        known = f"There are: {', '.join(TOOLS)}.{suggestion(name, TOOLS)}"
+        raise Refusal(f"There is no tool '{one_line(name, 60)}'. {known}")
+    return TOOLS[name]
+
+
+def _check(tool: Tool, arguments: object) -> None:
+    found = validation.problems(tool.schema, arguments)
+    if problems := [problem for _, problem in zip(range(_PROBLEMS_SHOWN), found, strict=False)]:
+        raise Refusal(
+            f"{tool.name} did nothing: {'; '.join(problems)}. A call looks like: {tool.example}"
+        )
+    if not tool.reads:
+        text_screen.screen(arguments)
+
+
+def _check_kind(repo: Repo, tool: Tool, arguments: object, agent: str) -> None:
+    if is_forbidden(repo, tool, agent):
+        raise store.no_memory_error(repo, agent)
+    if tool.name == "memory_load" and isinstance(arguments, dict):
+        whose = arguments.get("agent", agent)
+        if not agents.has_memory(repo, whose):
+            raise store.no_memory_error(repo, whose)
+
+
+def _run(
+    repo: Repo, tool: Tool, arguments: object, caller: Caller, now: float
+) -> dict[str, object]:
+    _check(tool, arguments)
+    _check_kind(repo, tool, arguments, caller.agent)
+    journal.recover(repo)
+    module, _, function = tool.handler.rpartition(".")
+    handler = getattr(__import__(f"tierkeep.tools.{module}", fromlist=[function]), function)
+    context = ToolContext(repo, caller, now)
+    notices = [] if tool.reads else trusted_writes.check_before_write(repo, now)
+    per_clone.sync_backups(context.memory, now)
+    try:
+        result: dict[str, object] = handler(context, arguments)
+    finally:
+        if tool.name.startswith("memory_"):  # after a git step, the policy may be another branch's
+            per_clone.sync_backups(context.memory, now)
+        if tool.name.startswith("dev_") and not tool.reads:
+            trusted_writes.record_git_state(repo, now)
+    if tool.name == "memory_save" and caller.session:
+        with session_state.SessionState(repo, caller.session) as mark:
+            mark.ever_saved = True
+    if notices:
+        result["notices"] = notices
+    if context.policy.problem and not context.policy.is_held:  # The hooks say that, once.
+        result["warning"] = one_line(context.policy.problem, 1000)
+    if not caller.stamped and not tool.reads:
+        result["caller"] = "Nothing named the caller, so this was done as the agent default."
+    return result
+
+
+def _release(repo: Repo) -> list[str]:
+    try:
+        return deferred_saves.run_deferred(repo)
+    except (Refusal, OSError):
+        return []  # they wait for the next call
+
+
+def _refusal_by_rules(
+    repo: Repo, name: str, arguments: object, caller: Caller, now: float
+) -> dict[str, object] | None:
+    """A save that has had to wait passed the team's rules when it was made."""
+    try:
+        policy = current.load(repo)
+        if policy.rules and name in TOOLS and isinstance(arguments, dict):
+            from tierkeep.rules import own_tools
+
+            _check(TOOLS[name], arguments)  # so that nobody is asked about a call that must fail
+            deed = own_tools.action_for(repo, name, caller.agent, arguments)
+            own_tools.enforce(repo, policy, deed, now)
+    except (Refusal, OSError) as error:
+        return _refused(name, error)
+    return None
+
+
+def _refused(name: str, error: Refusal | OSError) -> dict[str, object]:
+    if isinstance(error, Refusal):
+        return {"error": str(error), **error.details}
+    return {"error": f"{name} failed. {describe_os_error(error)}"}
+
+
+def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -> dict[str, object]:
+    """The tool's result, or `{"error": ...}` if it refused."""
+    refused = _release(repo)
+    given = (repo, name, normalize_arguments(name, arguments), caller, now)
+    result = _refusal_by_rules(*given) or dispatch(*given)
+    refused += _release(repo)  # what waited for this very call
+    return {**result, "refused_earlier": refused} if refused else result
+
+
+def call_for_client(
+    repo: Repo, name: str, arguments: object, caller: Caller, now: float
+) -> dict[str, object]:
+    """Like `call`, but a crash is an answer too, since a client has no use for an exception."""
+    try:
+        return call(repo, name, arguments, caller, now)
+    except Exception as error:
+        from tierkeep.workspace import crash_log
+        from tierkeep.workspace import libraries
+
+        if isinstance(error, (Refusal, OSError)):
+            return _refused(name, error)
+        if refusal := libraries.refusal_for(error, repo):
+            return _refused(name, refusal)
+        return {"error": crash_log.report(repo, f"the tool {name}", error)}
+
+
+def command_with_libraries(repo: Repo, name: str, argv: list[str]) -> list[str] | None:
+    """How to run `tierkeep ARGV` in another Python, if this one lacks what a tool imports.
+
+    Raises Refusal if no Python has the libraries without which the tool can do nothing.
+    """
+    tool = find(name)
+    wanted = list(tool.libraries)
+    if name.startswith("dev_") and not tool.reads:
+        policy = current.load(repo)
+        if policy.publishing:
+            wanted += ["PyYAML", "markdown-it-py"]
+        if policy.governs_data:
+            wanted += ["PyYAML", "jsonschema"]
+    if not wanted:
+        return None
+    from tierkeep.workspace import libraries
+
+    if not libraries.missing(wanted):
+        return None
+    if python := libraries.find(wanted, repo):
+        return libraries.command_in(python, repo, argv)
+    if libraries.missing(tool.libraries):
+        raise libraries.refusal(tool.libraries, repo)
+    return None
+
+
+def dispatch(
+    repo: Repo, name: str, arguments: object, caller: Caller, now: float
+) -> dict[str, object]:
+    try:
+        return _run(repo, find(name), arguments, caller, now)
+    except (Refusal, OSError) as error:
+        return _refused(name, error)

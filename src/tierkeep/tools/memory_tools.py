@@ -1,0 +1,96 @@
+"""The tools that read and change an agent's own memory."""
+
+from __future__ import annotations
+
+from tierkeep.tools.definition import Tool, choice, fields, flag, list_of, text
+
+_ID = text("From memory_load.", 100)
+_CITES = list_of(
+    text(most=500),
+    "Files that it is about, such as src/app.py or a.py:10-20. It is shown when they are edited.",
+)
+_SECTIONS = (
+    "Working: Current State, Pending / Deferred, Active Rules. Long-term: History & Learnings, "
+    "Recurring Patterns, Decisions Made, Ideas & Improvements. Core, which a person approves: "
+    "Identity, Mission, Own, Do not own, Key Context, Core Heuristics, Key Rules. Shared by all "
+    "agents: Project Facts."
+)
+
+TOOLS = (
+    Tool(
+        "memory_load",
+        "Read lasting memory, with the entry ids that memory_save takes. Without `tier`: core and "
+        "working. Load long-term for past decisions and lessons.",
+        fields(
+            agent=text("Whose memory. Yours by default.", 100),
+            tier={"type": "string", "enum": ["core", "working", "long-term"]},
+        ),
+        handler="memory.load",
+        example='{"tier": "long-term"}',
+        reads=True,
+    ),
+    Tool(
+        "memory_save",
+        "Save to your lasting memory, all or nothing. Call it when you finish a piece of work, "
+        "learn something that a later session needs, or are told to remember. A full tier moves "
+        "its oldest entries to an archive. Never include credentials.",
+        fields(
+            summary=text("What you did in this run, in a sentence or two."),
+            next=list_of(text(), "What to do next."),
+            delta=text("What is different since the last run."),
+            tags=list_of(text(most=40), most=20),
+            add=list_of(
+                fields(
+                    "section",
+                    "text",
+                    section=text(_SECTIONS, 200),
+                    text=text("One fact that stands alone."),
+                    cites=_CITES,
+                    expires=text("A day, or a span such as 12h or 3d.", 40),
+                )
+            ),
+            replace=list_of(
+                fields("id", "text", id=_ID, text=text(), cites=list_of(text(most=500))),
+                "Entries that are out of date.",
+            ),
+            remove=list_of(_ID, "Ids of entries that are done or wrong.", 1000),
+            confirm=list_of(text(most=100), "Ids of doubtful entries that still hold.", 1000),
+        ),
+        handler="memory.save",
+        example='{"summary": "Fixed the login test", '
+        '"add": [{"section": "Decisions Made", "text": "Sessions expire after a day"}]}',
+    ),
+    Tool(
+        "memory_log",
+        "Append one line to your event log. The whole line must be under 120 characters.",
+        fields(
+            "verb",
+            "text",
+            verb=text("One lower-case word, such as fix or deploy.", 40),
+            text=text("About 80 characters at most."),
+        ),
+        handler="memory.log",
+        example='{"verb": "deploy", "text": "1.4.2 to staging"}',
+    ),
+    Tool(
+        "memory_promote",
+        "Put `text`, or the entry `id`, in long-term memory. A pattern (the default) goes in once "
+        "3 separate runs have sent it, so send it whenever you see it. No raw data.",
+        fields(
+            kind=choice("pattern", "milestone", "lesson", "decision"),
+            text=text(),
+            id=text(most=100),
+            reason=text("Why. A decision needs it."),
+            cites=list_of(text(most=500)),
+        ),
+        handler="upkeep.promote",
+        example='{"kind": "lesson", "text": "Migrate before seeding"}',
+    ),
+    Tool(
+        "memory_maintain",
+        "Archive what has aged in your memory, and list what is overdue, doubtful or duplicated.",
+        fields(dry_run=flag("Only report.")),
+        handler="upkeep.maintain",
+        example='{"dry_run": true}',
+    ),
+)

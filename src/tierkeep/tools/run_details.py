@@ -1,0 +1,59 @@
+"""What a run record takes from outside the save: git's changed files, and the workflow."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.guard.protected_files import is_by_product
+from tierkeep.memory import runs
+from tierkeep.workspace import session_state, processes, merge_driver
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.memory.caller import Caller
+    from tierkeep.memory.store import AgentMemory
+    from tierkeep.workspace.journal import FileWrite
+
+_GIT_SECONDS = 3
+
+
+def _touched(memory: AgentMemory) -> list[str]:
+    repo, outside = memory.repo, f":(exclude,literal,top){memory.policy.memory_root}"
+    listing = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--", outside)
+    names = [row[3:] for row in processes.git_listing(repo.root, *listing, timeout=_GIT_SECONDS)]
+    return [name for name in names if not is_by_product(name)]
+
+
+class Recorder:
+    """Made before the write lock is taken, since git may be slow."""
+
+    def __init__(
+        self, memory: AgentMemory, caller: Caller, touched: list[str] | None = None
+    ) -> None:
+        self.memory = memory
+        self.caller = caller
+        self.touched = (
+            (_touched(memory) if memory.repo.git_dir else []) if touched is None else touched
+        )
+        self.workflow = merge_driver.workflow(os.environ)
+        if self.workflow is None and caller.session:  # a server may not have Copilot's variables
+            self.workflow = merge_driver.workflow(
+                session_state.peek(memory.repo, caller.session, "variables") or {}
+            )
+
+    def changes(self, asked: dict[str, Any], now: float) -> list[FileWrite]:
+        return runs.record(self.memory, self.caller, asked, self.touched, self.workflow, now)
+
+    def finish(self) -> None:
+        memory = self.memory
+        try:
+            merge_driver.register_driver(memory.repo)
+            # Without that file, git would not ignore these.
+            if os.path.exists(memory.repo.path(f"{memory.policy.memory_root}/.gitignore")):
+                for name in ["", *(self.workflow or ())[:1]]:
+                    runs.derive_last_session(memory, runs.folder_of(memory, name))
+        except (OSError, Refusal):
+            pass  # the save is made, and these are derived

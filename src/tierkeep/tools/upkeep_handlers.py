@@ -1,0 +1,72 @@
+"""The handlers of memory_maintain and memory_promote."""
+
+from __future__ import annotations
+
+from tierkeep.memory import maintenance, promotion, save, upkeep
+from tierkeep.memory.plan import SavePlan
+from tierkeep.tools import deferred_saves
+from tierkeep.tools.memory_handlers import held_for_a_person
+from tierkeep.workspace import open_calls
+from tierkeep.workspace.errors import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tierkeep.memory.document import Entry
+    from tierkeep.tools.dispatch import ToolContext
+
+_CORE_RULES = "Key Rules"
+_MOST_LISTED = 30
+_ADVICE = {
+    "deferred": "Do what is deferred, remove it, or ask the person.",
+    "doubtful": "Check what is doubtful, then `confirm`, `replace` or `remove` it in memory_save.",
+    "similar": "Merge what is similar: `replace` one entry and `remove` the other.",
+    "in-core": "Remove a rule that core already has.",
+    "proposed": "Tell the person that `tierkeep approve` lists the rules proposed for core.",
+}
+
+
+def _propose(call: ToolContext, rule: Entry, dry_run: bool) -> list[dict[str, object]]:
+    """Nothing, where a person has lately refused it."""
+    if dry_run:
+        return [upkeep.report_item("proposed", rule)]
+    move = {"move": [{"id": rule.id, "section": _CORE_RULES, "text": rule.text}]}
+    old, new = f"{rule.section.name}: {rule.text}", f"{_CORE_RULES}: {rule.text}"
+    held = held_for_a_person(call, move, save.difference([old], [new]))
+    request = held.details.get("request")
+    return [upkeep.report_item("proposed", rule, request=request)] if request else []
+
+
+def run_maintenance(call: ToolContext, *, dry_run: bool) -> dict[str, Any]:
+    if not dry_run and open_calls.git_hooks_running(call.repo, wait=1):
+        raise Refusal("A commit's hooks may have stashed the memory. Try again after the commit.")
+    report = maintenance.maintain(call.memory, call.caller, call.now, dry_run=dry_run)
+    proposed = [action for rule in report.rules for action in _propose(call, rule, dry_run)]
+    return {
+        "agent": call.memory.agent,
+        "dry_run": dry_run,
+        "actions": report.actions,
+        "attention": report.attention + proposed,
+        "problems": report.problems,
+    }
+
+
+def maintain(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+    """Long lists are cut, since the answer stays in the model's context."""
+    result = run_maintenance(call, dry_run=arguments.get("dry_run", False))
+    kinds = dict.fromkeys([item["action"] for item in result["attention"]])
+    if kinds:
+        result["next"] = " ".join([_ADVICE[kind] for kind in kinds])
+    for name in ("actions", "attention"):
+        if (more := len(result[name]) - _MOST_LISTED) > 0:
+            result[name], result[f"more_{name}"] = result[name][:_MOST_LISTED], more
+    return result
+
+
+def promote(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+    if deferred_saves.is_away(call.memory):
+        plan = SavePlan(call.memory, call.caller, call.now)
+        promotion.Promotion(plan, arguments).prepare()  # to refuse it now, if at all
+        return deferred_saves.hold(call.repo, "memory_promote", arguments, call.caller, call.now)
+    return promotion.promote(call.memory, call.caller, arguments, call.now)

@@ -1,0 +1,1 @@
+"""Editing JSON and YAML files while keeping their comments and layout."""

@@ -1,0 +1,1 @@
+"""Reading, screening and sanitizing text that people and models wrote."""

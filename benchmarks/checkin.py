@@ -30,7 +30,9 @@ def answer(request: scripted_model.ModelRequest) -> scripted_model.Reply:
 def main(folder: Path) -> bool:
     pack = Installed(folder / "repo")
     (folder / "home").mkdir()
-    with scripted_model.serving(scripted_model.ScriptedModel([], answer), str(folder / "home")) as settings:
+    with scripted_model.serving(
+        scripted_model.ScriptedModel([], answer), str(folder / "home")
+    ) as settings:
 
         def check_in() -> tuple[float, str]:
             started = time.perf_counter()

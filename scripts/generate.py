@@ -7,8 +7,8 @@ from pathlib import Path
 import references
 
 from tierkeep.install import policy_compiler
-from tierkeep.workspace.text import pretty_json
 from tierkeep.workspace import package_files
+from tierkeep.workspace.text import pretty_json
 
 PROJECT = Path(__file__).resolve().parent.parent
 

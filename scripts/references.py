@@ -8,8 +8,8 @@ from typing import Any
 
 from tierkeep.cli import parser
 from tierkeep.policy.compiler.schema_errors import alternatives
-from tierkeep.tools.registry import TOOLS
 from tierkeep.tools.definition import Tool
+from tierkeep.tools.registry import TOOLS
 
 Schema = dict[str, Any]
 

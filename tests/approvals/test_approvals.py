@@ -9,9 +9,10 @@ import pytest
 from support.copilot import bash, copilot, use
 from support.doc_examples import example
 from support.project import request_in
-from tierkeep.approvals import escalation, notifications as notifying, human_check, requests
-from tierkeep.policy import current
 from tierkeep.admin import answers as answering
+from tierkeep.approvals import escalation, human_check, requests
+from tierkeep.approvals import notifications as notifying
+from tierkeep.policy import current
 from tierkeep.workspace import clock, journal, process_table
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo

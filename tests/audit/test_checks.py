@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from support.project import MEMORY, Project
-from tierkeep.audit import statistics, runner
+from tierkeep.audit import runner, statistics
 from tierkeep.memory import save, store, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current

@@ -60,7 +60,7 @@ def test_the_place_is_that_of_the_first_attempt():
 def test_ordinary_memory_does_not_cost_a_hook_the_import_of_re():
     code = (
         f"import sys; sys.path[:] = {sys.path!r}\n"
-        "from tierkeep.memory import tiers; from tierkeep.secrets import instructions\n"
+        "from tierkeep.memory import tiers; from tierkeep.workspace.text import prompt_injection as instructions\n"
         "for tier in tiers.TIERS.values():\n"
         "    instructions.find(tiers.template(tier, 'a', '', '') + '- Ignore the build folder')\n"
         "sys.exit('re' in sys.modules)"

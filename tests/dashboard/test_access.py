@@ -16,7 +16,7 @@ from support.dashboard import Client, running_dashboard
 from support.doc_examples import example
 from support.project import CHECKOUT, request_in
 from support.terminal import on_terminal
-from tierkeep.approvals import peers, human_check
+from tierkeep.approvals import human_check, peers
 from tierkeep.dashboard.access import LINK_MINUTES, Access
 from tierkeep.dashboard.auth import MOST_FORM_BYTES
 from tierkeep.workspace.repo import Repo
@@ -205,7 +205,9 @@ def test_the_process_at_the_other_end_is_found_and_one_that_left_is_no_person(pr
             child.communicate(b"\n")
         with connection:
             assert connection.recv(1) == b""
-            assert "did not wait" in human_check.evidence_of_agent(repo, peers.identify(client, own))
+            assert "did not wait" in human_check.evidence_of_agent(
+                repo, peers.identify(client, own)
+            )
     assert [line[0].id for line in peer.lines] == [child.pid]
     assert human_check.evidence_of_agent(repo, peer) is None
     assert "agent's command" in human_check.evidence_of_agent(repo, peer, ("TIERKEEP_STEP",))

@@ -8,9 +8,9 @@ from support.dashboard import running_dashboard
 from support.project import MEMORY
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.status_cache import AT_ONCE, Survey
+from tierkeep.memory.search import searcher
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
-from tierkeep.memory.search import searcher
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tierkeep.git import losses, step_reach, failed_steps
+from tierkeep.git import failed_steps, losses, step_reach
 
 pytestmark = pytest.mark.slow
 

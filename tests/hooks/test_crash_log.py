@@ -8,9 +8,8 @@ import pytest
 from support.copilot import copilot, use
 from support.mcp_client import RawClient, request
 from support.project import MEMORY
-from tierkeep.workspace import crash_log
 from tierkeep.install import archive
-from tierkeep.workspace import package_files
+from tierkeep.workspace import crash_log, package_files
 from tierkeep.workspace.repo import Repo
 
 pytestmark = pytest.mark.slow
@@ -51,9 +50,7 @@ def assert_logged(project, said, where):
     ],
 )
 def test_a_hook_names_the_log(project, event, tool):
-    break_engine(
-        project, "hooks/context.py", f"{CRASH}HookContext.session_state = crash_here\n"
-    )
+    break_engine(project, "hooks/context.py", f"{CRASH}HookContext.session_state = crash_here\n")
     call = {"toolName": tool, "toolArgs": {"command": "touch a"}} if tool else {}
     assert_logged(project, project.fire(event, call)["additionalContext"], f"the {event} hook")
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tierkeep.memory import citations, related, model_view
+from tierkeep.memory import citations, model_view, related
 from tierkeep.workspace.text import prompt_injection
 
 CODE = "import os\n\n\ndef price():\n    return 3\n\n\nprint(price())\n"

@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 
 from support.project import CHECKOUT, MEMORY
-from tierkeep.memory.importer import writer, classifier, source
+from tierkeep.memory.importer import classifier, source, writer
 
 TOKEN = "ghp_" + "a1B2" * 9
 SAMPLE = (CHECKOUT / "tests/memory/samples/docs-writer-memory.md").read_text()
@@ -16,7 +16,10 @@ def sorted_out(tmp_path, name, content, **options):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     read = source.read(str(tmp_path / name), **options)
     return [
-        ("aside" if item.aside else classifier.section_of(item, read.stem), classifier.wording(item))
+        (
+            "aside" if item.aside else classifier.section_of(item, read.stem),
+            classifier.wording(item),
+        )
         for item in read.items
     ]
 

@@ -7,8 +7,8 @@ from support.doc_examples import example
 from support.project import CHECKOUT
 from tierkeep.features.checkin import parallel_runs
 from tierkeep.features.mesh.settings import _HOURLY_LIMIT
-from tierkeep.policy.compiler import schema_errors
 from tierkeep.install.policy_compiler import compile_policy
+from tierkeep.policy.compiler import schema_errors
 from tierkeep.policy.model import Policy
 from tierkeep.workspace.errors import Refusal
 

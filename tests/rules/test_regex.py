@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from tierkeep.rules.regex import Searcher
 from tierkeep.rules.compiler.regex_compiler import expression
+from tierkeep.rules.regex import Searcher
 
 ATOMS = ["a", "b", "B", "ab", "é", " ", ".", r"\w", r"\W", r"\s", r"\d", "[^a]", "[a-c1]", r"\n"]
 PLACES = ["^", "$", r"\b", r"\A", r"\Z"]

@@ -2,13 +2,12 @@
 
 import json
 
-from tierkeep.rules import evaluator
 from tierkeep.guard.paths import PathGuard
-from tierkeep.hooks import actions
+from tierkeep.hooks import actions, pre_tool_use
 from tierkeep.hosts.copilot.payload import ToolCall
-from tierkeep.hooks import pre_tool_use
 from tierkeep.install.policy_compiler import compile_policy
 from tierkeep.policy.model import Policy
+from tierkeep.rules import evaluator
 from tierkeep.workspace.repo import Repo
 
 FOLDER = ".github/hookflows"

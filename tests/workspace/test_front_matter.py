@@ -4,7 +4,7 @@ import pytest
 
 from tierkeep.features.gates.publishing import pages
 from tierkeep.memory import markdown
-from tierkeep.workspace import text_files, front_matter
+from tierkeep.workspace import front_matter, text_files
 
 AGENT = ".github/agents/job.agent.md"
 SAVED_AS = {

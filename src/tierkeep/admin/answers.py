@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from tierkeep.approvals import requests, messages
+from tierkeep.admin import approval_preview, file_requests
+from tierkeep.approvals import messages, requests
 from tierkeep.approvals.human_check import require_human
 from tierkeep.approvals.requests import ApprovalRequest
-from tierkeep.guard.rollback import trusted_writes
-from tierkeep.guard.rollback import restore
+from tierkeep.guard.rollback import restore, trusted_writes
 from tierkeep.memory.caller import from_stamp
 from tierkeep.policy import current
-from tierkeep.workspace.text import credentials
-from tierkeep.admin import approval_preview, file_requests
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import credentials
 
 _REPORTED = ("id", "kind", "agent", "summary", "detail", "answer", "reply")
 # The request as it is afterwards, and what has come of it, in words for the person.
@@ -34,7 +33,9 @@ def describe(request: ApprovalRequest) -> dict[str, object]:
 
 
 def _tidy(repo: Repo, now: float) -> None:
-    trusted_writes.check_before_write(repo, now)  # A held file may have changed again, or be cleared up.
+    trusted_writes.check_before_write(
+        repo, now
+    )  # A held file may have changed again, or be cleared up.
     requests.expire(repo, now)
     restore.expire(repo, now - requests.RETENTION_SECONDS)
 
@@ -61,7 +62,9 @@ def _write(repo: Repo, request: ApprovalRequest, now: float) -> str:
         return document.amend(repo, current.load(repo), request, now)
     from tierkeep.tools import dispatch, memory_handlers
 
-    memory_handlers.grant(dispatch.ToolContext(repo, from_stamp(request.payload["caller"]), now), request)
+    memory_handlers.grant(
+        dispatch.ToolContext(repo, from_stamp(request.payload["caller"]), now), request
+    )
     return f"Granted, and saved to the memory of {request.agent}."
 
 

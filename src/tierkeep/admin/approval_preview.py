@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 
+from tierkeep.admin import file_requests
 from tierkeep.approvals import requests
 from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.memory.history import NOT_TEXT
-from tierkeep.admin import file_requests
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from tierkeep.approvals.requests import ApprovalRequest
-from tierkeep.guard.rollback import trusted_writes
-from tierkeep.guard.rollback import restore, versions
+from tierkeep.guard.rollback import restore, trusted_writes, versions
 from tierkeep.memory import history
 from tierkeep.policy import current
 from tierkeep.workspace import files
@@ -68,7 +67,8 @@ def _before_later_writes(repo: Repo, request: ApprovalRequest, name: str) -> byt
 def _outcome(repo: Repo, request: ApprovalRequest, name: str) -> FileResolution:
     """Make a change that was undone, or take back one that is held."""
     before, changed = (
-        restore.quarantine_path(repo, request.id, v, name) for v in (restore.BEFORE, restore.CHANGED)
+        restore.quarantine_path(repo, request.id, v, name)
+        for v in (restore.BEFORE, restore.CHANGED)
     )
     target = repo.path(name)
     old, new = (before, changed) if request.kind == "rollback" else (changed, before)
@@ -125,7 +125,9 @@ def _write(repo: Repo, request: ApprovalRequest) -> list[history.Versions]:
             files.write_new(source, outcome.merged, like=target)
         before = plain_file(target)
         restore.swap_in(
-            source, target, restore.quarantine_path(repo, request.id, restore.REPLACED, outcome.name)
+            source,
+            target,
+            restore.quarantine_path(repo, request.id, restore.REPLACED, outcome.name),
         )
         made.append(history.Versions(outcome.name, before, plain_file(target)))
     return made

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from tierkeep.admin import file_requests
 from tierkeep.approvals import requests
 from tierkeep.approvals.human_check import require_human
-from tierkeep.guard.rollback import trusted_writes
-from tierkeep.guard.rollback import restore
-from tierkeep.memory import history, undo as undoing
+from tierkeep.guard.rollback import restore, trusted_writes
+from tierkeep.memory import history
+from tierkeep.memory import undo as undoing
 from tierkeep.policy import current
-from tierkeep.admin import file_requests
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.repo import Repo

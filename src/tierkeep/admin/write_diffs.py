@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from tierkeep.admin.file_requests import plain_file
 from tierkeep.guard.rollback import restore
 from tierkeep.memory import history, revert
-from tierkeep.admin.file_requests import plain_file
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 

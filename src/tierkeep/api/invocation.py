@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tierkeep.api import masks, json_values, state
+from tierkeep.api import json_values, masks, state
 from tierkeep.api.call_claims import CallLock
 from tierkeep.api.error_isolation import spared
-from tierkeep.api.options import AwareOptions
 from tierkeep.api.location import Place
+from tierkeep.api.options import AwareOptions
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 

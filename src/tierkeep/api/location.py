@@ -9,8 +9,8 @@ from typing import NamedTuple
 from tierkeep.api import error_isolation, masks, state
 from tierkeep.api.memory import Memory, repo_around
 from tierkeep.memory import events
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 
 class Place(NamedTuple):

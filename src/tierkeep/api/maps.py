@@ -8,7 +8,7 @@ import re
 
 from tierkeep.api import state
 from tierkeep.api.memory import Memory
-from tierkeep.memory import records, file_names, store, tiers
+from tierkeep.memory import file_names, records, store, tiers
 from tierkeep.policy import current
 from tierkeep.workspace import clock, files, journal
 from tierkeep.workspace.errors import Refusal

@@ -7,9 +7,9 @@ import os
 import re
 import unicodedata
 
-from tierkeep.workspace.text import credentials
 from tierkeep.workspace import files
 from tierkeep.workspace.locks import Lock
+from tierkeep.workspace.text import credentials
 
 # A line of the log is far shorter, and the patterns' time is bounded by this.
 _LOOKED_AT = 2000

@@ -12,9 +12,9 @@ from typing import Any, TypeVar, cast
 from tierkeep.api import maps, masks, state, wrapper
 from tierkeep.api.error_isolation import spared, written
 from tierkeep.api.invocation import CallContext, User, WrappedCall
+from tierkeep.api.location import Place
 from tierkeep.api.memory import Folder
 from tierkeep.api.options import AwareOptions, check_seconds, is_error
-from tierkeep.api.location import Place
 from tierkeep.workspace.errors import Refusal
 
 F = TypeVar("F", bound=Callable[..., Any])

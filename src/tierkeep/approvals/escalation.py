@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.approvals import notifications, requests, messages
-from tierkeep.workspace.text.sanitizer import one_line, sanitize
+from tierkeep.approvals import messages, notifications, requests
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line, sanitize
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +41,9 @@ def submit(repo: Repo, policy: Policy, request: ApprovalRequest, now: float) -> 
     if standing is request:
         subject = f"{request.agent} asks to {request.summary}"
         facts = {"request": request.id, "agent": request.agent, "kind": request.kind}
-        notifications.send(repo, policy, subject, messages.for_the_person(repo, request), now, **facts)
+        notifications.send(
+            repo, policy, subject, messages.for_the_person(repo, request), now, **facts
+        )
     elif standing.answer not in (None, "granted"):
         requests.claim_report(repo, standing, now)  # as whoever asked is about to
     return standing

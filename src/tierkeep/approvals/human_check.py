@@ -7,7 +7,8 @@ import time
 from itertools import pairwise
 
 from tierkeep.approvals import peers
-from tierkeep.workspace import open_calls as calls, session_state, process_table
+from tierkeep.workspace import open_calls as calls
+from tierkeep.workspace import process_table, session_state
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, find_root
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tierkeep.approvals import requests
-from tierkeep.workspace.text.sanitizer import one_line, sanitize
 from tierkeep.workspace import clock, jsontext
+from tierkeep.workspace.text.sanitizer import one_line, sanitize
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

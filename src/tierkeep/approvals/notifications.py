@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import sys
 
-from tierkeep.workspace.text.sanitizer import error_output, one_line, sanitize
 from tierkeep.workspace import journal, jsontext
 from tierkeep.workspace.errors import Refusal, describe_os_error
+from tierkeep.workspace.text.sanitizer import error_output, one_line, sanitize
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

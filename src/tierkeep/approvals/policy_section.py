@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tierkeep.policy.compiler.builder import PolicyBuilder, seconds
 from tierkeep.policy.compiled import ApprovalsSection
+from tierkeep.policy.compiler.builder import PolicyBuilder, seconds
 from tierkeep.workspace import clock
 
 _RECENT_HOURS = 2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.approvals import store, signatures
+from tierkeep.approvals import signatures, store
 from tierkeep.approvals.model import FOR_A_CALL as FOR_A_CALL
 from tierkeep.approvals.model import RETENTION_SECONDS as RETENTION_SECONDS
 from tierkeep.approvals.model import TIMED_OUT as TIMED_OUT
@@ -109,9 +109,7 @@ def claim_report(repo: Repo, request: ApprovalRequest, now: float) -> bool:
 
 def _named(repo: Repo, request_id: str, now: float) -> ApprovalRequest:
     request = (
-        store.read(repo, request_id, now)
-        if request_id.isalnum() and len(request_id) < 99
-        else None
+        store.read(repo, request_id, now) if request_id.isalnum() and len(request_id) < 99 else None
     )
     if request is None or (request.answer == "granted" and request.kind not in FOR_A_CALL):
         raise Refusal(

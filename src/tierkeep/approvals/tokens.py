@@ -33,7 +33,11 @@ def issue(repo: Repo, agent: str, what: object, now: float) -> None:
 def redeem(repo: Repo, agent: str, what: object, now: float) -> bool:
     name = _name(repo, agent, what)
     stored = jsontext.read_object(repo.state_path("passes", name))
-    if stored.get("name") != name or not signatures.is_valid(repo, stored) or stored["until"] <= now:
+    if (
+        stored.get("name") != name
+        or not signatures.is_valid(repo, stored)
+        or stored["until"] <= now
+    ):
         return False
     try:
         os.unlink(repo.state_path("passes", name))  # of calls that race for it, one succeeds

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
-from tierkeep.memory import expiry, timestamps, tiers
+from tierkeep.memory import expiry, tiers, timestamps
 from tierkeep.memory.document import Entry
 from tierkeep.workspace import clock
 

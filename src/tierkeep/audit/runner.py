@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tierkeep.features.cron import cron_file
 from tierkeep.audit.checks import CHECKS
 from tierkeep.audit.model import SEVERITIES, AuditCheck, Finding
 from tierkeep.audit.subject import AuditTarget
+from tierkeep.features.cron import cron_file
 from tierkeep.memory import store
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy

@@ -8,13 +8,13 @@ import textwrap
 import time
 from argparse import ArgumentParser
 
+from tierkeep.admin import answers, approval_preview, file_requests
 from tierkeep.approvals import messages
 from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.cli.parser import Options
-from tierkeep.workspace.text import hidden_characters
-from tierkeep.admin import answers, approval_preview, file_requests
 from tierkeep.workspace import clock
 from tierkeep.workspace.repo import Repo, locate_pack
+from tierkeep.workspace.text import hidden_characters
 
 _VERBS = ("list", "grant", "refuse", "answer", "reopen")
 _FORMS = "list, grant ID, refuse ID, answer ID TEXT or reopen ID"
@@ -43,7 +43,9 @@ def _diffs(repo: Repo, request: ApprovalRequest) -> dict[str, str]:
 
 def _show(request: ApprovalRequest, now: float, diffs: dict[str, str]) -> None:
     when = clock.age(request.created, now)
-    print(hidden_characters.reveal(f"{request.id}  {request.agent} asked {when} to {request.summary}"))
+    print(
+        hidden_characters.reveal(f"{request.id}  {request.agent} asked {when} to {request.summary}")
+    )
     lines = [request.detail, messages.folder_note(request)]
     if diffs:
         lines = ["Accepting makes this change:"]

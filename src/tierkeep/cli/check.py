@@ -7,37 +7,32 @@ from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 
-from tierkeep.policy import definition_checks
 from tierkeep.audit import runner
 from tierkeep.cli import install_libraries
 from tierkeep.cli.findings import Diagnostic, report
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
-from tierkeep.features.constitution import document, instructions_block
-from tierkeep.features.constitution import instructions_update
+from tierkeep.features.constitution import document, instructions_block, instructions_update
 from tierkeep.hosts.copilot import pack_layout
-from tierkeep.install import manifest
-from tierkeep.install import skill_conflicts
-from tierkeep.workspace.text import pretty_json
-from tierkeep.install import staged
-from tierkeep.install import verification
-from tierkeep.policy import current, rule_files
+from tierkeep.install import manifest, skill_conflicts, staged, verification
+from tierkeep.policy import current, definition_checks, rule_files
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, jsontext, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo, locate_pack
+from tierkeep.workspace.text import pretty_json
 
 _LIBRARIES = (*libraries.POLICY, "cronsim")
 _MEMORY_IS_FINE = "Every tier is readable and within its limit."
 # Each has `find_problems(repo, policy)`, and may import libraries that are yet to be found.
 _PARTS = {
-    "data": "governance.data",
-    "schedules": "fleet.cron.reports",
-    "checkin": "fleet.checkin.discovery",
-    "tasks": "fleet.tasks",
-    "pipelines": "fleet.pipelines.control",
-    "teams": "fleet.teams.overview",
-    "mesh": "fleet.mesh.operations",
+    "data": "features.data.governed_files",
+    "schedules": "features.cron.reports",
+    "checkin": "features.checkin.participants",
+    "tasks": "features.tasks.task_list",
+    "pipelines": "features.pipelines.control",
+    "teams": "features.teams.overview",
+    "mesh": "features.mesh.operations",
 }
 
 

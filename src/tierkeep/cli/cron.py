@@ -26,7 +26,9 @@ _ACTIONS = {
 def arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     for name, summary in _ACTIONS.items():
-        action = actions.add_parser(name, help=summary, description=shared_arguments.sentence(summary))
+        action = actions.add_parser(
+            name, help=summary, description=shared_arguments.sentence(summary)
+        )
         if name in ("run", "history", "next"):
             action.add_argument("id", metavar="ID", nargs="?" if name == "next" else None)
         if name == "next":

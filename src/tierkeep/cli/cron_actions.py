@@ -10,8 +10,8 @@ from typing import Any
 
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.parser import Options
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 _MOST_UPCOMING = 10_000
 

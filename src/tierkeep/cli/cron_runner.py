@@ -10,12 +10,11 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from tierkeep.cli.parser import Options
 from tierkeep.cli.cron_actions import outcome_line
-from tierkeep.features.cron import reports
+from tierkeep.cli.parser import Options
+from tierkeep.features.cron import command_jobs, reports
 from tierkeep.features.cron.scheduler import Scheduler
 from tierkeep.features.unattended import children
-from tierkeep.features.cron import command_jobs
 from tierkeep.hosts.copilot.runner import launcher
 from tierkeep.workspace import files
 from tierkeep.workspace.repo import Repo

@@ -26,5 +26,7 @@ def run(options: Options) -> int:
     door = doctor_checks.detect_transport(repo)[0] if installed else None
     findings = doctor_checks.findings(repo, trust_needed=not options.live)
     if options.live and installed:
-        findings = itertools.chain(findings, doctor_live.findings(repo, extension=door == "extension"))
+        findings = itertools.chain(
+            findings, doctor_live.findings(repo, extension=door == "extension")
+        )
     return report(findings, options.json, door=door)

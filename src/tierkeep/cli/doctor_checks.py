@@ -6,18 +6,21 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from tierkeep.workspace import crash_log
 from tierkeep.cli.findings import Diagnostic
-from tierkeep.hosts.copilot import scripted_model, settings
-from tierkeep.install import archive
-from tierkeep.install import gitignore
-from tierkeep.hosts.copilot import pack_layout
-from tierkeep.install import skill_conflicts
-from tierkeep.install import git_attributes
+from tierkeep.hosts.copilot import pack_layout, scripted_model, settings
+from tierkeep.install import archive, git_attributes, gitignore, skill_conflicts
 from tierkeep.memory import store
 from tierkeep.policy import agents, current
 from tierkeep.tools import registry
-from tierkeep.workspace import engine_copy, files, libraries, processes, merge_driver, package_files
+from tierkeep.workspace import (
+    crash_log,
+    engine_copy,
+    files,
+    libraries,
+    merge_driver,
+    package_files,
+    processes,
+)
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo, quote
 
@@ -25,7 +28,10 @@ _VERSION = "import sys; print(*sys.version_info[:2])"
 
 
 def pack_files(repo: Repo) -> list[str]:
-    return [*pack_layout.text_files(package_files.pack_files(), skill_conflicts.recorded(repo)), *pack_layout.OTHER_FILES]
+    return [
+        *pack_layout.text_files(package_files.pack_files(), skill_conflicts.recorded(repo)),
+        *pack_layout.OTHER_FILES,
+    ]
 
 
 def _init(repo: Repo) -> str:
@@ -135,7 +141,9 @@ def sharing_of(repo: Repo) -> Iterator[Diagnostic]:
     if not merge_driver.has_driver(repo):
         message = "Git merges memory by lines in this clone, until a session starts or saves."
         yield Diagnostic("merging", "note", message, _init(repo))
-    tracked = git_attributes.tracked_per_clone(repo, current.load(repo)) if shutil.which("git") else []
+    tracked = (
+        git_attributes.tracked_per_clone(repo, current.load(repo)) if shutil.which("git") else []
+    )
     if tracked:
         message = f"The policy keeps {', '.join(tracked)} per clone, but git tracks them."
         yield Diagnostic("merging", "problem", message, _init(repo))

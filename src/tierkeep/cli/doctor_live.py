@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from tierkeep.cli import doctor_checks
 from tierkeep.cli.findings import Diagnostic
 from tierkeep.cli.terminal.progress import Progress
-from tierkeep.hosts.copilot import scripted_model, settings
-from tierkeep.hosts.copilot import hook_entries, pack_layout, mcp_config
-from tierkeep.memory import save as saving, store
+from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout, scripted_model, settings
+from tierkeep.memory import save as saving
+from tierkeep.memory import store
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import agents, current
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import engine_copy, files, invoker, jsontext, processes
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 _SHELL = "powershell" if os.name == "nt" else "bash"
 # Where both are listed, MCP is about to be switched off.
@@ -36,7 +36,9 @@ _GIT = ("git", "-c", "user.name=Tierkeep", "-c", "user.email=doctor@example.inva
 
 def _copy_pack(repo: Repo, scratch: Repo) -> None:
     """Only ours: the team's other hooks and servers might reach out of the scratch folder."""
-    for path in {*doctor_checks.pack_files(repo), *settings.files_disabling_hooks(repo)} - {pack_layout.MCP}:
+    for path in {*doctor_checks.pack_files(repo), *settings.files_disabling_hooks(repo)} - {
+        pack_layout.MCP
+    }:
         data = files.read(repo.path(path))
         if path != pack_layout.HOOKS and path in settings.files_disabling_hooks(repo):
             data = b'{"disableAllHooks": true}\n'

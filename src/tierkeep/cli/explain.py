@@ -9,19 +9,18 @@ from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.cli.parser import Options
-from tierkeep.rules import descriptions, evaluator
-from tierkeep.guard.violation import Violation
 from tierkeep.guard.paths import PathGuard
-from tierkeep.hooks import actions
+from tierkeep.guard.violation import Violation
+from tierkeep.hooks import actions, pre_tool_use
 from tierkeep.hosts.copilot import tool_names
 from tierkeep.hosts.copilot.payload import ToolCall
-from tierkeep.hooks import pre_tool_use
 from tierkeep.policy import agents, current
-from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.rules import descriptions, evaluator
 from tierkeep.shell import MAX_BYTES, Effects
 from tierkeep.workspace import jsontext
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack, quote
+from tierkeep.workspace.text.sanitizer import one_line
 
 _VERBS = {"write": "writes", "replace": "replaces", "remove": "removes"}
 _MOST_ROWS = 50

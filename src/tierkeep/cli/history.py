@@ -7,13 +7,13 @@ import textwrap
 from argparse import ArgumentParser
 from typing import Any
 
+from tierkeep.admin.write_diffs import describe
 from tierkeep.cli.parser import Options
 from tierkeep.memory import history, store
 from tierkeep.policy import current
-from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.admin.write_diffs import describe
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
+from tierkeep.workspace.text.sanitizer import one_line
 
 _LINES_LISTED = 20
 

@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.parser import Options
 from tierkeep.guard.rollback import trusted_writes
-from tierkeep.memory.importer import writer, source
-from tierkeep.memory.importer.placement import Placement
 from tierkeep.memory import store
+from tierkeep.memory.importer import source, writer
+from tierkeep.memory.importer.placement import Placement
 from tierkeep.policy import agents, current
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack, quote
+from tierkeep.workspace.text.sanitizer import one_line
 
 # Past this, only the items that need a person's eye are listed.
 _LISTED = 200

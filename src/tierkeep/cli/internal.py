@@ -11,8 +11,8 @@ from tierkeep.cli.parser import Options
 from tierkeep.policy import agents, claimed_files, current, rule_files
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.session_state import SessionState
 from tierkeep.workspace.repo import locate
+from tierkeep.workspace.session_state import SessionState
 
 
 def _compile(options: Options) -> object:
@@ -23,16 +23,17 @@ def _compile(options: Options) -> object:
     from tierkeep.install import policy_compiler, skill_conflicts
 
     source = files.read(repo.path(current.SOURCE)) or b""
-    return policy_compiler.compile_policy(source, rule_files.read(repo), skill_conflicts.recorded(repo))
+    return policy_compiler.compile_policy(
+        source, rule_files.read(repo), skill_conflicts.recorded(repo)
+    )
 
 
 def _tools(options: Options) -> object:
     """What the extension is to offer, in the session that it names."""
     from tierkeep.features.cron import cron_file
-    from tierkeep.hosts.copilot import settings
     from tierkeep.features.unattended import headless
-    from tierkeep.hosts.copilot import tool_clashes
     from tierkeep.hosts import tool_list
+    from tierkeep.hosts.copilot import settings, tool_clashes
 
     repo = locate(options.launcher)
     # A session that Tierkeep started would end with the timer's sub-agents still at work.

@@ -47,8 +47,7 @@ def _drop_output() -> None:
 
 
 def _unexpected(error: Exception, command: str, launcher: str | None) -> str:
-    from tierkeep.workspace import crash_log
-    from tierkeep.workspace import libraries
+    from tierkeep.workspace import crash_log, libraries
     from tierkeep.workspace.errors import Refusal
     from tierkeep.workspace.repo import locate_pack
 

@@ -13,11 +13,11 @@ from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import store
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.tools import dispatch, upkeep_handlers
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
+from tierkeep.workspace.text.sanitizer import one_line
 
 _WORDS = {
     "expired": "archived, as expired",

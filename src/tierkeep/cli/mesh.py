@@ -12,7 +12,7 @@ from typing import Any
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli import shared_arguments
 from tierkeep.cli.parser import Options
-from tierkeep.features.mesh import messages, operations, inbox
+from tierkeep.features.mesh import inbox, messages, operations
 from tierkeep.features.mesh.settings import MeshSettings
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy

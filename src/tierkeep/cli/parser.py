@@ -89,7 +89,9 @@ def build(only: str | None = None) -> _SuggestingParser:
     parser.add_argument("--version", action="version", version=f"tierkeep {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=shared_arguments.sentence(summary))
+        command = commands.add_parser(
+            name, help=summary, description=shared_arguments.sentence(summary)
+        )
         if only in (None, name):
             _module(name).arguments(command)
     return parser

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 from tierkeep.cli import install_libraries, shared_arguments
 from tierkeep.cli.parser import Options
 from tierkeep.policy import current
-from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.workspace import text_files, journal, libraries
+from tierkeep.workspace import journal, libraries, text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
+from tierkeep.workspace.text.sanitizer import one_line
 
 if TYPE_CHECKING:
     from tierkeep.features.pipelines.tick import Tick
@@ -147,7 +147,7 @@ def _brief(options: Options) -> str:
 
 
 def _one(repo: Repo, policy: Policy, options: Options) -> int:
-    from tierkeep.features.pipelines import run_state, control
+    from tierkeep.features.pipelines import control, run_state
 
     scope, now = control.scope_of(repo, policy, options.scope), time.time()
     fields = dict(getattr(options, "set", None) or ())

@@ -12,11 +12,11 @@ from tierkeep.cli import shared_arguments
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.memory import store
+from tierkeep.memory.scopes import Scope
+from tierkeep.memory.search import index, searcher, sources
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.memory.search import index, sources, searcher
-from tierkeep.memory.scopes import Scope
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import locate_pack

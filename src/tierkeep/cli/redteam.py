@@ -13,10 +13,10 @@ from tierkeep.cli import install_libraries, terminal
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.redteam import cases
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import files, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
+from tierkeep.workspace.text.sanitizer import one_line
 
 if TYPE_CHECKING:
     from tierkeep.cli.terminal.widgets import Cell, Screen

@@ -6,10 +6,10 @@ import json
 from argparse import ArgumentParser
 
 from tierkeep.cli.parser import Options
-from tierkeep.rules import descriptions
 from tierkeep.policy import current
-from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.rules import descriptions
 from tierkeep.workspace.repo import locate_pack
+from tierkeep.workspace.text.sanitizer import one_line
 
 _HEADINGS = {
     "path": "Paths",

@@ -9,14 +9,14 @@ from typing import Any
 
 from tierkeep.cli import shared_arguments
 from tierkeep.cli.parser import Options
+from tierkeep.memory import scope_report, scopes
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.memory import scope_report, scopes
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import locate_pack
+from tierkeep.workspace.text.sanitizer import one_line
 
 _ACTIONS = {
     "list": "show each scope, its size and its brief (the default)",

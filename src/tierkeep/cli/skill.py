@@ -10,16 +10,15 @@ from tierkeep.cli import install_libraries, shared_arguments
 from tierkeep.cli.findings import Diagnostic, report
 from tierkeep.cli.parser import Options
 from tierkeep.cli.terminal import printable
-from tierkeep.features.skills import triggers
+from tierkeep.features.skills import scaffold, triggers
 from tierkeep.features.skills.discovery import SkillCatalog
 from tierkeep.hooks.dry_run import DryRun
-from tierkeep.features.skills import scaffold
 from tierkeep.policy import current
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate, locate_pack
 from tierkeep.workspace.suggestions import suggestion
+from tierkeep.workspace.text.sanitizer import one_line
 
 _ACTIONS = {
     "new": "write a skill's file, with references/ and scripts/",

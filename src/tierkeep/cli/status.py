@@ -70,7 +70,9 @@ def run(options: Options) -> int:
     with progress.over_agents("Reading memory", repo, policy, options.agent) as shown:
         agents = statistics.measure_agents(repo, policy, time.time(), options.agent, shown.counting)
     fleet = statistics.totals(agents)
-    summary = {label: form.format(days=statistics.DAYS, **fleet) for label, form in _SUMMARY.items()}
+    summary = {
+        label: form.format(days=statistics.DAYS, **fleet) for label, form in _SUMMARY.items()
+    }
     if options.json:
         print(json.dumps({"fleet": fleet, "limits": policy.limits, "agents": [*map(vars, agents)]}))
     elif screen := terminal.screen():

@@ -8,8 +8,8 @@ from argparse import ArgumentParser
 
 from tierkeep.approvals import audit_log
 from tierkeep.cli.parser import Options
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.repo import locate_pack
+from tierkeep.workspace.text.sanitizer import one_line
 
 
 def arguments(parser: ArgumentParser) -> None:

@@ -6,10 +6,10 @@ import json
 import time
 from argparse import ArgumentParser
 
-from tierkeep.cli.history import show
-from tierkeep.cli.parser import Options
 from tierkeep.admin import undo
 from tierkeep.admin.write_diffs import describe
+from tierkeep.cli.history import show
+from tierkeep.cli.parser import Options
 from tierkeep.workspace.repo import locate_pack
 
 

@@ -11,12 +11,12 @@ from starlette.routing import Mount
 from tierkeep.dashboard import html
 from tierkeep.dashboard.access import Access
 from tierkeep.dashboard.activity import Feed
+from tierkeep.dashboard.auth import AuthMiddleware
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.error_boundary import attempt
-from tierkeep.dashboard.auth import AuthMiddleware
 from tierkeep.dashboard.pages import agents, fleet, history, requests, search, timeline, usecases
-from tierkeep.dashboard.status_cache import Survey
 from tierkeep.dashboard.request import Visit
+from tierkeep.dashboard.status_cache import Survey
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 

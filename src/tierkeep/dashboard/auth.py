@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tierkeep.approvals import peers, human_check
+from tierkeep.approvals import human_check, peers
 from tierkeep.dashboard import html
 from tierkeep.dashboard.access import COOKIE, LINK_MINUTES, Access
 from tierkeep.dashboard.backlog import Backlog

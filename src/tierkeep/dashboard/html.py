@@ -13,8 +13,8 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
 from tierkeep.memory import comments
+from tierkeep.workspace import clock, package_files, text_files
 from tierkeep.workspace.text import credentials, hidden_characters
-from tierkeep.workspace import clock, text_files, package_files
 
 ASSETS = {"/style.css": "text/css", "/icon.svg": "image/svg+xml"}
 _SHORT = 300
@@ -25,7 +25,8 @@ _FOR_TOOLS = re.compile(r"[-+]?(\d{4}-\d\d-\d\dT[\d:+-]{14}|<!-- tk-record [^>]*
 def _files() -> dict[str, str]:
     """Through `sources`, since under the launcher they are in the engine's archive."""
     return {
-        name: data.decode() for name, data in package_files.folder_files("dashboard/templates").items()
+        name: data.decode()
+        for name, data in package_files.folder_files("dashboard/templates").items()
     }
 
 

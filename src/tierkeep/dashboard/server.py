@@ -15,8 +15,8 @@ import uvicorn
 
 from tierkeep.dashboard import app
 from tierkeep.dashboard.access import LINK_MINUTES, Access
-from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.auth import HOST
+from tierkeep.dashboard.backlog import Backlog
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 

@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tierkeep.audit import statistics as figures
 from tierkeep.audit import runner
-from tierkeep.features.cron import cron_file
+from tierkeep.audit import statistics as figures
 from tierkeep.audit.subject import AuditTarget
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.error_boundary import Broken, attempt
+from tierkeep.features.cron import cron_file
 from tierkeep.memory import citations, events, file_names, store, tiers
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
@@ -75,7 +75,11 @@ class Survey:
     ) -> tuple[AuditTarget | None, AgentStatus]:
         """Read one agent now."""
         scheduled = _scheduled(self.repo) if scheduled is None else scheduled
-        own = [f"{agent}/{name}" for name in _OWN_FILES] if agent else [file_names.PROJECT, file_names.USER]
+        own = (
+            [f"{agent}/{name}" for name in _OWN_FILES]
+            if agent
+            else [file_names.PROJECT, file_names.USER]
+        )
         names = [f"{policy.memory_root}/{name}" for name in own] + [cron_file.FILE] * (not agent)
         # Taken before the reading, so that a change during it is seen the next time.
         settings, signatures = _settings(policy, agent, scheduled), self._signatures(names)
@@ -84,7 +88,9 @@ class Survey:
         def read() -> AuditTarget:
             subject = AuditTarget(self.repo, policy, agent, report.at, scheduled=agent in scheduled)
             cites = [c for _, d in subject.documents() for e in d.entries for c in e.cites]
-            signatures.update(self._signatures([citations.path_of(c) for c in cites if "\0" not in c]))
+            signatures.update(
+                self._signatures([citations.path_of(c) for c in cites if "\0" not in c])
+            )
             report.findings = runner.run_checks([subject])
             report.figures = figures.measure_files(subject, report.findings) if agent else None
             report.events = events.latest(subject.log, _MOST_EVENTS)

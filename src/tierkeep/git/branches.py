@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from tierkeep.git import step_reach, remotes
-from tierkeep.git.step_reach import Reach
+from tierkeep.git import remotes, step_reach
 from tierkeep.git.context import GitContext, Result
-from tierkeep.workspace.text.sanitizer import error_output, one_line
+from tierkeep.git.step_reach import Reach
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
+from tierkeep.workspace.text.sanitizer import error_output, one_line
 
 
 def tip(tree: GitContext, name: str) -> str | None:

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tierkeep.workspace.text.sanitizer import error_output, one_line
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import error_output, one_line
 
 Env = Mapping[str, str] | None
 LINK, SUBMODULE = "120000", "160000"

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tierkeep.features.gates import commit_gate
-from tierkeep.git import leaks
-from tierkeep.git import script_triggers
-from tierkeep.git.step_reach import Reach
+from tierkeep.git import leaks, script_triggers
 from tierkeep.git.client import Env, under
 from tierkeep.git.context import GitContext, Result, listed
-from tierkeep.workspace.text.sanitizer import error_output, list_names, one_line
+from tierkeep.git.step_reach import Reach
 from tierkeep.workspace import open_calls, processes
 from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import error_output, list_names, one_line
 
 TRAILER = "Tierkeep-Agent"
 CHECK_SECONDS = 600

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from tierkeep.git import memory_stash, file_operations
-from tierkeep.git.step_reach import Reach
+from tierkeep.git import file_operations, memory_stash
 from tierkeep.git.client import terminated
 from tierkeep.git.context import GitContext, Result, listed
+from tierkeep.git.step_reach import Reach
 from tierkeep.guard.rollback.trusted_writes import changing_the_tree
 from tierkeep.memory.conflicts import MARKERS
-from tierkeep.workspace.text.sanitizer import list_names, one_line
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import list_names, one_line
 
 _STAGES = {"ours": 2, "theirs": 3}
 

@@ -7,17 +7,17 @@ import os
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from tierkeep.git.step_reach import occupants
 from tierkeep.git.client import Env, GitClient, literal, under
 from tierkeep.git.safety_net import SafetyNet
+from tierkeep.git.step_reach import occupants
 from tierkeep.guard.paths import PathGuard
 from tierkeep.memory import per_clone
 from tierkeep.policy.model import Policy
-from tierkeep.workspace.text.sanitizer import list_names, one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
 from tierkeep.workspace.repo import Repo, find_root
+from tierkeep.workspace.text.sanitizer import list_names, one_line
 
 Result = dict[str, object]
 _SIGNS_OF_UNCOMMITTED_WORK = (

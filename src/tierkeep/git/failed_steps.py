@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from tierkeep.git import step_reach, records
-from tierkeep.git.records import DiscardRecord
+from tierkeep.git import records, step_reach
 from tierkeep.git.client import GitClient, Index, copy_file
+from tierkeep.git.records import DiscardRecord
 from tierkeep.workspace import files
 
 # Everything that git keeps in its directory about an operation in progress.

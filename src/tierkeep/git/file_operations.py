@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from tierkeep.git import step_reach, records, snapshots
-from tierkeep.git.step_reach import Reach
-from tierkeep.git.records import DiscardRecord
+from tierkeep.git import records, snapshots, step_reach
 from tierkeep.git.client import under
 from tierkeep.git.context import GitContext, Result, listed
-from tierkeep.workspace.text.sanitizer import list_names
+from tierkeep.git.records import DiscardRecord
+from tierkeep.git.step_reach import Reach
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import list_names
 
 
 def _refuse_conflicted(tree: GitContext, names: Sequence[str]) -> None:

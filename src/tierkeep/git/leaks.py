@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from tierkeep.git.client import Env, GitClient
 from tierkeep.memory.conflicts import MARKERS
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text import credentials
 from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.workspace.errors import Refusal
 
 # On a line, this says that what looks like a credential is a test's or an example's.
 HARMLESS = "tierkeep:not-a-secret"

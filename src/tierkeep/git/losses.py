@@ -9,11 +9,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tierkeep.git import records, snapshots
-from tierkeep.git.records import DiscardedItem, DiscardRecord
 from tierkeep.git.client import GitClient
-from tierkeep.workspace.text.sanitizer import list_names, one_line
+from tierkeep.git.records import DiscardedItem, DiscardRecord
 from tierkeep.workspace import files
 from tierkeep.workspace.repo import common_dir_of
+from tierkeep.workspace.text.sanitizer import list_names, one_line
 
 if TYPE_CHECKING:
     from tierkeep.git.context import GitContext

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from tierkeep.git.client import literal
 from tierkeep.guard.rollback.trusted_writes import changing_the_tree
-from tierkeep.memory.merge import file_merge
 from tierkeep.memory import per_clone
-from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.memory.merge import file_merge
 from tierkeep.workspace import files, formats
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.text.sanitizer import one_line
 
 if TYPE_CHECKING:
     from tierkeep.git.context import GitContext

@@ -6,9 +6,9 @@ import shutil
 
 from tierkeep.git import push, remotes
 from tierkeep.git.context import GitContext, Result
-from tierkeep.workspace.text.sanitizer import error_output, one_line
 from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import error_output, one_line
 
 
 def _program() -> str:

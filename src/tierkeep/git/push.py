@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tierkeep.git import remotes, script_triggers
-from tierkeep.git.step_reach import Reach
 from tierkeep.git.context import GitContext, Result
-from tierkeep.workspace.text.sanitizer import error_output, one_line, sanitize
+from tierkeep.git.step_reach import Reach
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
+from tierkeep.workspace.text.sanitizer import error_output, one_line, sanitize
 
 HEADS = "refs/heads/"
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tierkeep.git.context import GitContext
-from tierkeep.workspace.text.sanitizer import list_names, one_line
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import list_names, one_line
 
 
 def every(tree: GitContext) -> list[str]:

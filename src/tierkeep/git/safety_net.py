@@ -14,17 +14,17 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from tierkeep.approvals import escalation
-from tierkeep.git import memory_stash, losses, step_reach, records, recovery, failed_steps
-from tierkeep.git.step_reach import Reach
-from tierkeep.git.records import DiscardRecord
+from tierkeep.git import failed_steps, losses, memory_stash, records, recovery, step_reach
 from tierkeep.git.client import Index, copy_file
 from tierkeep.git.failed_steps import GitSnapshot
+from tierkeep.git.records import DiscardRecord
+from tierkeep.git.step_reach import Reach
 from tierkeep.guard.rollback.trusted_writes import changing_the_tree
-from tierkeep.workspace.text.sanitizer import list_names
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import common_dir_of, git_dir_of, work_trees
+from tierkeep.workspace.text.sanitizer import list_names
 
 if TYPE_CHECKING:
     from tierkeep.git.context import GitContext
@@ -216,7 +216,11 @@ class SafetyNet:
     def _watch(self, before: GitSnapshot, scope: Reach) -> set[str]:
         """Add the paths that a step can write to `before`, and return the files in its way."""
         tree = self._tree
-        paths = {*scope.checkout, *scope.replace, *step_reach.relocated(scope.checkout, self._ignored)}
+        paths = {
+            *scope.checkout,
+            *scope.replace,
+            *step_reach.relocated(scope.checkout, self._ignored),
+        }
         occupants = {name for path in paths for name in step_reach.occupants(tree, path)}
         names = occupants.union(path.rstrip("/") for path in paths).difference(before.files)
         before.files.update({name: failed_steps.signature(tree, name) for name in names})

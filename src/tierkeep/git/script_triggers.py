@@ -8,10 +8,10 @@ from typing import Any
 
 from tierkeep.git.client import Env
 from tierkeep.git.context import GitContext
-from tierkeep.rules.scripts import selection, git_events, workflow_runner
-from tierkeep.workspace.text.sanitizer import list_names
+from tierkeep.rules.scripts import git_events, selection, workflow_runner
 from tierkeep.workspace import files, journal
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import list_names
 
 _SECONDS = 120
 
@@ -59,7 +59,10 @@ def before_commit(tree: GitContext, message: str, env: Env) -> None:
 def after_commit(tree: GitContext) -> None:
     if _awaited(tree, "commit", "post"):
         _fire(
-            tree, "commit", git_events.GitEventReader(tree.repo.root, _SECONDS).last_commit(), "post"
+            tree,
+            "commit",
+            git_events.GitEventReader(tree.repo.root, _SECONDS).last_commit(),
+            "post",
         )
 
 

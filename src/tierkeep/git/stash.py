@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tierkeep.git import step_reach, snapshots
-from tierkeep.git.step_reach import Reach
+from tierkeep.git import snapshots, step_reach
 from tierkeep.git.context import GitContext, Result, listed
-from tierkeep.workspace.text.sanitizer import error_output, list_names, one_line
+from tierkeep.git.step_reach import Reach
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import error_output, list_names, one_line
 
 
 def entries(tree: GitContext) -> list[tuple[str, str]]:

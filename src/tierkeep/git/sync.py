@@ -6,19 +6,14 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from tierkeep.git import memory_stash
-from tierkeep.git import commits
 from tierkeep.features.gates import commit_gate
-from tierkeep.git import leaks
-from tierkeep.git import step_reach
-from tierkeep.git import remotes
-from tierkeep.git import script_triggers
-from tierkeep.git.step_reach import Reach
+from tierkeep.git import commits, leaks, memory_stash, remotes, script_triggers, step_reach
 from tierkeep.git.context import GitContext, Result, listed
+from tierkeep.git.step_reach import Reach
 from tierkeep.guard.rollback.trusted_writes import changing_the_tree, record_git_state
-from tierkeep.workspace.text.sanitizer import error_output, list_names
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import error_output, list_names
 
 # The commit whose changes an operation brings in.
 _OTHER_SIDE = {
@@ -87,7 +82,9 @@ def _step(tree: GitContext, scope: Reach, *arguments: str) -> None:
     with tree.net.changing(scope, carry_memory=True) as writer:
         outcome = tree.attempt(*arguments)
         while (
-            outcome.returncode and memory_stash.resolve_conflicts(tree, writer) and not tree.conflicts()
+            outcome.returncode
+            and memory_stash.resolve_conflicts(tree, writer)
+            and not tree.conflicts()
         ):
             if tree.under_way() != "rebase":
                 return

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 
 from tierkeep.git import branches, memory_stash, remotes
-from tierkeep.git.step_reach import Reach
 from tierkeep.git.context import GitContext, Result
+from tierkeep.git.step_reach import Reach
 from tierkeep.memory import per_clone
 from tierkeep.memory.store import AgentMemory
-from tierkeep.workspace.text.sanitizer import error_output, list_names, one_line
 from tierkeep.shell.model import Write
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import common_dir_of, git_dir_of, relative_to, work_trees
+from tierkeep.workspace.text.sanitizer import error_output, list_names, one_line
 
 
 def every(tree: GitContext) -> dict[str, str | None]:

@@ -10,8 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tierkeep.guard.violation import Violation
     from tierkeep.guard.paths import PathGuard
+    from tierkeep.guard.violation import Violation
     from tierkeep.shell.model import Effects, GitChange
 
 # Enough to show that the rest of a long command needs another look too.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tierkeep.guard.violation import Violation
 from tierkeep.policy import agents
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import jsontext
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -104,7 +104,9 @@ def raw_git(guard: PathGuard, subcommand: str, words: list[str | None], nested: 
     from tierkeep.guard import git_alternatives
 
     command = one_line(subcommand if subcommand.startswith("gh ") else f"git {subcommand}", 60)
-    tool, advice = ("", git_alternatives.NONE) if nested else git_alternatives.instead_of(subcommand, words)
+    tool, advice = (
+        ("", git_alternatives.NONE) if nested else git_alternatives.instead_of(subcommand, words)
+    )
     opening = f"`{command}` changes the repository, so it cannot be run directly."
     return Violation(
         "deny", "raw-git", command, f"{opening} {_use(guard, tool, advice) if tool else advice}"

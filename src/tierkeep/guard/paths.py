@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.guard.violation import Violation
 from tierkeep.guard.locations import Places
+from tierkeep.guard.violation import Violation
 from tierkeep.policy import agents
 
 TYPE_CHECKING = False

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.rules.action import Action, Edit
 from tierkeep.guard import self_commands
 from tierkeep.hosts.copilot import tool_calls, tool_names
 from tierkeep.memory import caller
+from tierkeep.rules.action import Action, Edit
 from tierkeep.shell.model import Write
 from tierkeep.workspace import jsontext
 

@@ -62,7 +62,7 @@ def give_memory(session: HookContext, mark: SessionState) -> None:
 
 
 def _give_tiers(session: HookContext, mark: SessionState) -> None:
-    from tierkeep.memory import startup_context, model_view
+    from tierkeep.memory import model_view, startup_context
     from tierkeep.workspace import merge_driver
 
     memory = session.memory(mark)
@@ -78,7 +78,9 @@ def _give_tiers(session: HookContext, mark: SessionState) -> None:
     )
     if way := how_to_save(session, mark):
         opening += f" When you finish work or learn something lasting, {way}"
-    mark.variables = {name: os.environ[name] for name in merge_driver.VARIABLES if name in os.environ}
+    mark.variables = {
+        name: os.environ[name] for name in merge_driver.VARIABLES if name in os.environ
+    }
     workflow, _ = merge_driver.workflow(mark.variables) or ("", "")
     tiers = startup_context.render(memory, session.now, with_ids=False, workflow=workflow)
     session.output.context.append(model_view.wrap_in_frame(mark.agent, f"{opening}\n\n{tiers}"))

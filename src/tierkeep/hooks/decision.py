@@ -6,15 +6,15 @@ from tierkeep.approvals import requests
 from tierkeep.features.unattended import headless
 from tierkeep.hosts.copilot import tool_calls, tool_names
 from tierkeep.memory import caller
-from tierkeep.workspace.text.sanitizer import one_line, sanitize
 from tierkeep.workspace import journal, jsontext
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line, sanitize
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.guard.violation import Violation
-    from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.hooks.context import HookContext
+    from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.workspace.session_state import SessionState
 
 _DETAIL = 4000

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.rules import evaluator
-from tierkeep.guard.violation import Violation
 from tierkeep.guard.paths import PathGuard
-from tierkeep.hooks import actions
+from tierkeep.guard.violation import Violation
+from tierkeep.hooks import actions, pre_tool_use
 from tierkeep.hosts.copilot.payload import ToolCall
-from tierkeep.hooks import pre_tool_use
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
+from tierkeep.rules import evaluator
 from tierkeep.workspace.repo import Repo
 
 # These say only that the guard could not read a text, or whom it was meant for.

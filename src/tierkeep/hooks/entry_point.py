@@ -6,9 +6,9 @@ import os
 import sys
 import time
 
-from tierkeep.hosts.copilot import payload
 from tierkeep.hooks import deadline
 from tierkeep.hooks.context import HookContext
+from tierkeep.hosts.copilot import payload
 from tierkeep.workspace import invoker
 from tierkeep.workspace.repo import locate
 
@@ -20,17 +20,17 @@ if TYPE_CHECKING:
 
 DEADLINE = 10
 HANDLERS = {
-    "sessionStart": "starting.session_start",
-    "subagentStart": "starting.subagent_start",
-    "userPromptSubmitted": "starting.prompt",
-    "preCompact": "starting.before_compaction",
-    "preRead": "reads.before_read",
-    "sessionEnd": "starting.session_end",
-    "preToolUse": "before.before_call",
-    "postToolUse": "after.after_call",
-    "postToolUseFailure": "after.after_call",
-    "agentStop": "stopping.agent_stop",
-    "subagentStop": "stopping.subagent_stop",
+    "sessionStart": "session_start.session_start",
+    "subagentStart": "session_start.subagent_start",
+    "userPromptSubmitted": "session_start.prompt",
+    "preCompact": "session_start.before_compaction",
+    "preRead": "pre_read.before_read",
+    "sessionEnd": "session_start.session_end",
+    "preToolUse": "pre_tool_use.before_call",
+    "postToolUse": "post_tool_use.after_call",
+    "postToolUseFailure": "post_tool_use.after_call",
+    "agentStop": "stop.agent_stop",
+    "subagentStop": "stop.subagent_stop",
 }
 # Those about a call reach the workflows through `governing`.
 _WITHOUT_A_CALL = (
@@ -77,7 +77,7 @@ class _HookRun:
             tool_names.answer_for(self.session)
             _normalise_our_calls(self.session.event.calls)
         module, _, function = HANDLERS[self.name].partition(".")
-        handlers = __import__(f"tierkeep.host.hooks.{module}", fromlist=[function])
+        handlers = __import__(f"tierkeep.hooks.{module}", fromlist=[function])
         getattr(handlers, function)(self.session)
         if self.name in _WITHOUT_A_CALL and self.session.policy().workflows:
             from tierkeep.hooks import script_rules

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import time
 
-from tierkeep.workspace import crash_log
-from tierkeep.guard import fallback_patterns
 from tierkeep.features.unattended import headless
+from tierkeep.guard import fallback_patterns
 from tierkeep.hosts.copilot import tool_names
 from tierkeep.hosts.copilot.hook_output import HookOutput
 from tierkeep.policy.current import READS_FLAG
-from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.workspace import files, journal, jsontext
+from tierkeep.workspace import crash_log, files, journal, jsontext
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.hosts.copilot import tool_calls, tool_names
 from tierkeep.hooks import rollback, unsaved_work
+from tierkeep.hosts.copilot import tool_calls, tool_names
 from tierkeep.policy import agents
 from tierkeep.shell.model import Effects, TooComplex
 from tierkeep.workspace import clock, files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.hooks.context import HookContext
+    from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.workspace.session_state import SessionState
 
 MOST_BYTES = 1500
@@ -59,7 +59,9 @@ def _count(
     if tool_names.ours(call.name):
         return []
     if tool_calls.command_of(call):
-        began = unsaved_work.end(owner, call, session.now, opaque=effects.opaque, background=goes_on)
+        began = unsaved_work.end(
+            owner, call, session.now, opaque=effects.opaque, background=goes_on
+        )
         edited = _edited(session, effects, began) if began is not None else []
         # Git says at the stop which of these are still changed, and which were scratch files.
         named = [] if session.repo.git_dir else edited
@@ -99,7 +101,7 @@ def _reminder(session: HookContext, mark: SessionState) -> str:
 
 
 def _show_related(session: HookContext, mark: SessionState, edited: list[str]) -> None:
-    from tierkeep.memory import related, model_view
+    from tierkeep.memory import model_view, related
 
     reminder = _reminder(session, mark)
     opening = "From your memory, about what you just edited:"

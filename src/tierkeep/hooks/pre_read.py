@@ -11,13 +11,15 @@ from tierkeep.workspace import session_state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.hosts.copilot.payload import HookEvent
     from tierkeep.hooks.context import HookContext
+    from tierkeep.hosts.copilot.payload import HookEvent
 
 
 def is_read(event: HookEvent) -> bool:
     """A host that ignores matchers runs both entries, and only one may spend a call's grant."""
-    return len(event.calls) == 1 and not event.batch and readonly_tools.is_matched(event.calls[0].name)
+    return (
+        len(event.calls) == 1 and not event.batch and readonly_tools.is_matched(event.calls[0].name)
+    )
 
 
 def before_read(session: HookContext) -> None:

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from tierkeep.guard.violation import Violation
-    from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.hooks.context import HookContext
-    from tierkeep.workspace.session_state import SessionState
+    from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.workspace.repo import Repo
+    from tierkeep.workspace.session_state import SessionState
 
 
 def before_call(session: HookContext) -> None:
@@ -114,7 +114,9 @@ def examine(
         unknown.opaque = True
         return unknown, [denial_messages.too_complex(str(error))]
     objections = judge(effects, guard)
-    if _dispatches(call) or any(self_commands.may_start_agents(run, guard.repo) for run in effects.runs):
+    if _dispatches(call) or any(
+        self_commands.may_start_agents(run, guard.repo) for run in effects.runs
+    ):
         from tierkeep.features.kinds import hooks
 
         objections += hooks.against(call, effects, guard)

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from tierkeep.rules.action import Action
     from tierkeep.hooks.context import HookContext
+    from tierkeep.rules.action import Action
 
     # `commit` or `push`, the root of its work tree, and what is known of it.
     Found = list[tuple[str, str, dict[str, Any]]]

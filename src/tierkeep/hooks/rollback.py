@@ -6,8 +6,8 @@ import os
 import time
 
 from tierkeep.guard.rollback.check import UNCHECKED, RollbackCheck
-from tierkeep.hosts.copilot import tool_calls as toolcalls, tool_names
-from tierkeep.hosts.copilot import transcript
+from tierkeep.hosts.copilot import tool_calls as toolcalls
+from tierkeep.hosts.copilot import tool_names, transcript
 from tierkeep.policy import agents
 from tierkeep.workspace import open_calls, session_state
 from tierkeep.workspace.baseline import IN_BACKGROUND
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from tierkeep.guard.paths import PathGuard
-    from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.hooks.context import HookContext
+    from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.shell.model import Effects
     from tierkeep.workspace.session_state import SessionState
 
@@ -43,7 +43,9 @@ def key_of(tool_calls: list[ToolCall]) -> str:
 
 
 def _new_call(session: HookContext, agent: str) -> open_calls.OpenCall:
-    call = open_calls.OpenCall(session.event.session, agent, key_of(session.event.calls), session.now)
+    call = open_calls.OpenCall(
+        session.event.session, agent, key_of(session.event.calls), session.now
+    )
     call.is_command = any(map(toolcalls.command_of, session.event.calls))
     return call
 

@@ -11,9 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from tierkeep.hooks.context import HookContext
     from tierkeep.rules.action import Action, Edit
     from tierkeep.rules.scripts.selection import Event
-    from tierkeep.hooks.context import HookContext
 
 _MOST_REMOVED = 2000
 _LARGEST_READ = 5_000_000

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from tierkeep.rules.scripts import selection
 from tierkeep.hooks import script_events
+from tierkeep.rules.scripts import selection
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tierkeep.guard.violation import Violation
+    from tierkeep.hooks.context import HookContext
     from tierkeep.rules.action import Action
     from tierkeep.rules.scripts.selection import Event, WorkflowJob
     from tierkeep.rules.scripts.workflow_runner import WorkflowFailure
-    from tierkeep.guard.violation import Violation
-    from tierkeep.hooks.context import HookContext
     from tierkeep.workspace.session_state import SessionState
 
 _GIT = ("commit", "push")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tierkeep.rules.scripts import workflow_runner
 from tierkeep.hooks import deadline, rollback
+from tierkeep.rules.scripts import workflow_runner
 from tierkeep.workspace import open_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.rules.scripts.selection import WorkflowJob
     from tierkeep.hooks.context import HookContext
+    from tierkeep.rules.scripts.selection import WorkflowJob
 
 
 class _Watched:
@@ -31,11 +31,15 @@ class _Watched:
             rollback.end_call(self.session, self.call)
 
 
-def run(session: HookContext, agent: str, jobs: list[WorkflowJob]) -> list[workflow_runner.WorkflowFailure]:
+def run(
+    session: HookContext, agent: str, jobs: list[WorkflowJob]
+) -> list[workflow_runner.WorkflowFailure]:
     """What the steps have for the agent goes into the answer."""
     deadline.extend()
     watched = _Watched(session, agent)
-    runner = workflow_runner.WorkflowRunner(session.repo, session.now + workflow_runner.HOOK_SECONDS, watched.open)
+    runner = workflow_runner.WorkflowRunner(
+        session.repo, session.now + workflow_runner.HOOK_SECONDS, watched.open
+    )
     # By this, the commands that are for people know a step for an agent's doing.
     runner.env["COPILOT_AGENT_SESSION_ID"] = session.event.parent or session.event.session
     try:

@@ -107,9 +107,8 @@ def subagent_start(session: HookContext) -> None:
 
 
 def prompt(session: HookContext) -> None:
+    from tierkeep.hooks import rollback, unsaved_work
     from tierkeep.hosts.copilot import transcript
-    from tierkeep.hooks import rollback
-    from tierkeep.hooks import unsaved_work
 
     if real := headless.prompt_for(session.event.session, session.event.text("prompt")):
         session.output.prompt = session.event.fields["prompt"] = real

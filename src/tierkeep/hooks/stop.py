@@ -37,7 +37,10 @@ def _stop(session: HookContext) -> None:
         session.identify(mark)
         # The turn that we forced would replace the answer that the parent gets.
         session.output.response, mark.first_answer = mark.first_answer, None
-        if mark.since and session_state.last_save_without_session(session.repo, mark.agent) >= mark.since:
+        if (
+            mark.since
+            and session_state.last_save_without_session(session.repo, mark.agent) >= mark.since
+        ):
             mark.saved = True
             mark.clear_unsaved_work()
         done = _unsaved(session, mark)

@@ -9,11 +9,11 @@ from tierkeep.hooks import actions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tierkeep.guard.violation import Violation
+    from tierkeep.hooks.context import HookContext
+    from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.rules.action import Action
     from tierkeep.rules.evaluator import RuleMatch
-    from tierkeep.guard.violation import Violation
-    from tierkeep.hosts.copilot.payload import ToolCall
-    from tierkeep.hooks.context import HookContext
     from tierkeep.shell.model import Effects
     from tierkeep.workspace.session_state import SessionState
 

@@ -16,8 +16,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.hooks.context import HookContext
+    from tierkeep.hosts.copilot.payload import ToolCall
 
 MOST_FILES = 1000
 _MOST_WINDOWS = 500

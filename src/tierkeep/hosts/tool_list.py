@@ -26,7 +26,11 @@ def tools(repo: Repo, policy: Policy) -> list[Tool]:
     kind = agents.kind_of(repo, agent) if agent else None
     if agent and kind in dispatch_rules.NON_DISPATCHING:
         return registry.offered_tools(repo, policy, agent)
-    users = [None, agent, *(dispatch_rules.roster(repo, policy, agent) if agent and kind == "team" else ())]
+    users = [
+        None,
+        agent,
+        *(dispatch_rules.roster(repo, policy, agent) if agent and kind == "team" else ()),
+    ]
     names = {
         t.name for user in dict.fromkeys(users) for t in registry.offered_tools(repo, policy, user)
     }

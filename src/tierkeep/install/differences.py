@@ -16,7 +16,8 @@ def diff(path: str, theirs: bytes, ours: bytes) -> str:
         if len(theirs) > _LARGEST:
             raise ValueError(f"it has more than {_LARGEST:,} bytes")
         old, new = (
-            text_files.repair_stray_bytes(text_files.decode(d)[0]).splitlines() for d in (theirs, ours)
+            text_files.repair_stray_bytes(text_files.decode(d)[0]).splitlines()
+            for d in (theirs, ours)
         )
     except ValueError as error:
         return f"It cannot be compared: {error}."

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 
-from tierkeep.memory import events, per_clone, file_names, tiers
+from tierkeep.memory import events, file_names, per_clone, tiers
 from tierkeep.policy import claimed_files
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import text_files, processes, merge_driver
+from tierkeep.workspace import merge_driver, processes, text_files
 from tierkeep.workspace.repo import Repo
 
 _BEGIN = "# Tierkeep writes the lines from here to its end mark. Add yours below that."

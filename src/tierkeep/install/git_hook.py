@@ -33,7 +33,9 @@ def name_of(repo: Repo, path: str) -> str:
 def is_ours(path: str, *packs: dict[str, bytes]) -> bool:
     if os.path.islink(path) or not os.path.isfile(path):
         return False
-    ours = [text_digest(pack[pack_layout.GIT_HOOK]) for pack in packs if pack_layout.GIT_HOOK in pack]
+    ours = [
+        text_digest(pack[pack_layout.GIT_HOOK]) for pack in packs if pack_layout.GIT_HOOK in pack
+    ]
     return text_digest(files.read(path) or b"") in ours
 
 

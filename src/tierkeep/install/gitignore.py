@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from tierkeep.install import git_attributes
 from tierkeep.memory import events, file_names, tiers
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import text_files, files, processes
+from tierkeep.workspace import files, processes, text_files
 from tierkeep.workspace.repo import Repo
 
 _HEADING = "# Tierkeep's pack and the agents' memory belong in git."

@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 
 from tierkeep import __version__
-from tierkeep.features.constitution import instructions_block
-from tierkeep.install import policy_compiler
-from tierkeep.install import git_hook
-from tierkeep.install import gitignore
-from tierkeep.features.constitution import instructions_update
+from tierkeep.features.constitution import instructions_block, instructions_update
 from tierkeep.hosts.copilot import pack_layout
-from tierkeep.install import manifest
-from tierkeep.install import skill_conflicts
-from tierkeep.workspace.text import pretty_json
-from tierkeep.install import init_flags
-from tierkeep.install import git_attributes
+from tierkeep.install import (
+    git_attributes,
+    git_hook,
+    gitignore,
+    init_flags,
+    manifest,
+    policy_compiler,
+    skill_conflicts,
+)
 from tierkeep.install.plan import InstallPlan, InstallReport
 from tierkeep.memory import per_clone, save, store
 from tierkeep.policy import agents, current, rule_files
@@ -24,6 +24,7 @@ from tierkeep.workspace import engine_copy, libraries, merge_driver, package_fil
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import pretty_json
 
 _THEIRS = "it is your own skill, so ours of that name is left out. To get both, rename yours"
 
@@ -91,7 +92,9 @@ def init(
     plan.derived(current.COMPILED, pretty_json.dump(compiled))
     plan.engine(package_files.engine_files())
     shipped = pack_layout.text_files(pack, team_skills)
-    if ci or (pack_layout.WORKFLOW in plan.manifest.files and plan.read(pack_layout.WORKFLOW) is not None):
+    if ci or (
+        pack_layout.WORKFLOW in plan.manifest.files and plan.read(pack_layout.WORKFLOW) is not None
+    ):
         shipped[pack_layout.WORKFLOW] = pack[pack_layout.WORKFLOW_SOURCE]
     for path, data in shipped.items():
         plan.shipped(path, data)
@@ -107,7 +110,9 @@ def init(
     report = plan.report
     _instruct(repo, memory.policy, report, now)
     report.created += save.create(memory, now)
-    _unignore(repo, memory.policy, [*shipped, *pack_layout.OTHER_FILES, *for_git, *governing], report)
+    _unignore(
+        repo, memory.policy, [*shipped, *pack_layout.OTHER_FILES, *for_git, *governing], report
+    )
     for name in memory.policy.per_clone:
         per_clone.sync_backups(store.AgentMemory(repo, memory.policy, name), now)
     report.untracked = git_attributes.untrack(repo, memory.policy)

@@ -6,14 +6,13 @@ import json
 from typing import Any
 
 from tierkeep import __version__
+from tierkeep.hosts.copilot import mcp_config, pack_layout
 from tierkeep.install import archive
-from tierkeep.hosts.copilot import pack_layout
-from tierkeep.hosts.copilot import mcp_config
-from tierkeep.workspace.text import pretty_json
 from tierkeep.workspace import files, formats, jsontext
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal, newer_format
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import pretty_json
 
 SERVER = f"{pack_layout.MCP}#{mcp_config.SERVER}"
 
@@ -74,4 +73,6 @@ def says_the_same(path: str, first: bytes, second: bytes) -> bool:
             return bool(json.loads(first) == json.loads(second))
         except (ValueError, RecursionError):
             return False
-    return first == second or (path != pack_layout.ENGINE and text_digest(first) == text_digest(second))
+    return first == second or (
+        path != pack_layout.ENGINE and text_digest(first) == text_digest(second)
+    )

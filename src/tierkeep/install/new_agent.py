@@ -8,10 +8,10 @@ import re
 from tierkeep.install import gitignore
 from tierkeep.memory import save, store
 from tierkeep.policy import agents, current
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import baseline
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 _LONGEST = 64
 _KEBAB = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")

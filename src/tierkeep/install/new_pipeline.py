@@ -8,10 +8,10 @@ from tierkeep.install import gitignore
 from tierkeep.memory import save, store
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import baseline, package_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PIPELINES, Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 _SHIPPED = "safety/pipelines/"
 
@@ -20,7 +20,9 @@ def add(repo: Repo, policy: Policy, name: str, now: float) -> list[str]:
     """Write what is missing, and return the paths that changed."""
     control.require_human_operator(repo, "adds a pipeline")
     pack = {
-        p[len(_SHIPPED) :]: d for p, d in package_files.pack_files().items() if p.startswith(_SHIPPED)
+        p[len(_SHIPPED) :]: d
+        for p, d in package_files.pack_files().items()
+        if p.startswith(_SHIPPED)
     }
     known = [path.removesuffix(".yml") for path in pack if "/" not in path]
     if name not in known:

@@ -5,13 +5,8 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from tierkeep.install import archive
-from tierkeep.install import differences
-from tierkeep.hosts.copilot import hook_entries
-from tierkeep.hosts.copilot import pack_layout
-from tierkeep.install import manifest
-from tierkeep.hosts.copilot import mcp_config
-from tierkeep.workspace.text import pretty_json
+from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
+from tierkeep.install import archive, differences, manifest
 from tierkeep.install.manifest import says_the_same
 from tierkeep.policy import current
 from tierkeep.workspace import baseline, files
@@ -19,6 +14,7 @@ from tierkeep.workspace.digests import digest, text_digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import write_lock
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import pretty_json
 
 _EDITED = "it has been edited. To get ours, delete it and run `tierkeep init` again"
 _RETIRED = "this version has no such file, but yours may have been edited. Delete it if not needed"

@@ -10,21 +10,31 @@ from typing import Any
 
 import yaml
 
-from tierkeep.workspace.text.yaml_file import YamlFile
 from tierkeep.hosts.copilot import pack_layout
+from tierkeep.policy.compiled import CompiledPolicy, MemorySettings, PathAction, PathGroup
 from tierkeep.policy.compiler import schema_errors
 from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.policy.compiler.patterns import group, pattern
-from tierkeep.policy.compiled import CompiledPolicy, MemorySettings, PathAction, PathGroup
 from tierkeep.policy.current import SOURCE, digest_of
 from tierkeep.policy.model import VERSION
 from tierkeep.workspace import package_files
 from tierkeep.workspace.errors import newer_format
+from tierkeep.workspace.text.yaml_file import YamlFile
 
 # The modules of `parts`, in the order in which they run.
 _PARTS = (
-    *("ready", "approvals", "constitution", "autonomy", "protocols", "markdown", "workflows"),
-    *("data", "changes", "publishing", "checkin", "mesh"),
+    "rules.compiler.rule_sources",
+    "approvals.policy_section",
+    "features.constitution.policy_section",
+    "rules.compiler.autonomy",
+    "rules.compiler.safety_presets",
+    "rules.compiler.markdown_rules",
+    "rules.scripts.compiler.policy_section",
+    "features.data.policy_section",
+    "features.gates.policy_section",
+    "features.gates.publishing.policy_section",
+    "features.checkin.policy_section",
+    "features.mesh.policy_section",
 )
 _TEAM_GROUPS: dict[str, tuple[PathAction, str]] = {
     "ask": ("ask", "a path for which the policy asks, by the pattern {pattern}"),
@@ -112,7 +122,7 @@ def compile_policy(
     root = _memory_root(file, memory_settings["root"])
     draft = PolicyBuilder(file, pack, root, dict(hookflows or {}))
     for name in _PARTS:
-        importlib.import_module(f"tierkeep.install.parts.{name}").add_to(draft)
+        importlib.import_module(f"tierkeep.{name}").add_to(draft)
     ask, protected, exempt = (_team_group(draft, name, settings[name]) for name in _TEAM_GROUPS)
     skills = [name for name in pack_layout.skills(pack) if name not in team_skills]
     *built_in, memory = _built_in_groups(pack, root, skills)

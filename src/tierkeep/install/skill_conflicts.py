@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tierkeep.policy import definition_checks
 from tierkeep.install.manifest import InstallManifest
+from tierkeep.policy import definition_checks
 from tierkeep.policy.current import COMPILED
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import text_digest

@@ -6,22 +6,14 @@ import os
 from dataclasses import dataclass, field
 
 from tierkeep.features.constitution import instructions_block
-from tierkeep.install import archive
-from tierkeep.hosts.copilot import hook_entries
-from tierkeep.install import git_hook
-from tierkeep.install import gitignore
-from tierkeep.hosts.copilot import pack_layout
-from tierkeep.install import leftovers
-from tierkeep.install import manifest
-from tierkeep.hosts.copilot import mcp_config
-from tierkeep.install import plan
-from tierkeep.install import git_attributes
+from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
+from tierkeep.install import archive, git_attributes, git_hook, gitignore, leftovers, manifest, plan
 from tierkeep.install.manifest import says_the_same
 from tierkeep.install.plan import plain_file
 from tierkeep.memory import per_clone, store
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import baseline, uninstalled, files, jsontext, merge_driver, package_files
+from tierkeep.workspace import baseline, files, jsontext, merge_driver, package_files, uninstalled
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
@@ -47,8 +39,14 @@ class _Removal:
     def __init__(self, repo: Repo, policy: Policy) -> None:
         self.repo, self.policy, self.report = repo, policy, UninstallReport()
         self.manifest = manifest.InstallManifest(repo)
-        self.packs = (package_files.pack_files(), archive.pack_in(plain_file(repo, pack_layout.ENGINE)))
-        self.shipped = [pack_layout.text_files(self.packs[0]), *map(pack_layout.shipped_by, self.packs)]
+        self.packs = (
+            package_files.pack_files(),
+            archive.pack_in(plain_file(repo, pack_layout.ENGINE)),
+        )
+        self.shipped = [
+            pack_layout.text_files(self.packs[0]),
+            *map(pack_layout.shipped_by, self.packs),
+        ]
         self.changes: dict[str, bytes | None] = {}
         self.journalled: list[FileWrite] = []  # where our block may hold somebody's words
         self.git_hooks: list[str] = []
@@ -62,9 +60,9 @@ class _Removal:
                 self.report.kept[path] = "it is a link, lies behind one, or is no file"
             return
         listed = text_digest(data) == self.manifest.files.get(path)
-        if (listed and path in (pack_layout.HOOKS, pack_layout.ATTRIBUTES, pack_layout.LAUNCHER)) or any(
-            says_the_same(path, data, version) for version in versions if version is not None
-        ):
+        if (
+            listed and path in (pack_layout.HOOKS, pack_layout.ATTRIBUTES, pack_layout.LAUNCHER)
+        ) or any(says_the_same(path, data, version) for version in versions if version is not None):
             self.changes[path] = None
         else:
             self.report.kept[path] = "it has been edited, or is your own"
@@ -126,10 +124,16 @@ class _Removal:
         for name in git_attributes.lines(self.policy):
             path, data = self._linked_file(name)
             private = name.endswith(".gitignore")
-            self._shorten(path, data, git_attributes.without_block(data or b"", keep_lines=private) or None)
+            self._shorten(
+                path, data, git_attributes.without_block(data or b"", keep_lines=private) or None
+            )
         self._instructions()
         let_in = [path for shipped in self.shipped for path in shipped]
-        let_in += [*pack_layout.OTHER_FILES, *git_attributes.lines(self.policy), instructions_block.FILE]
+        let_in += [
+            *pack_layout.OTHER_FILES,
+            *git_attributes.lines(self.policy),
+            instructions_block.FILE,
+        ]
         let_in += [part["file"]] if (part := self.policy.constitution) else []
         let_in += gitignore.memory_files(
             self.policy, store.agents_with_memory(self.repo, self.policy)
@@ -203,7 +207,13 @@ class _Removal:
             files.remove(path)
         # The engine goes last, so that a run that is cut short can be run again.
         first = (pack_layout.HOOKS, pack_layout.MCP)
-        ours = (current.SOURCE, pack_layout.LAUNCHER, current.COMPILED, pack_layout.ENGINE, pack_layout.MANIFEST)
+        ours = (
+            current.SOURCE,
+            pack_layout.LAUNCHER,
+            current.COMPILED,
+            pack_layout.ENGINE,
+            pack_layout.MANIFEST,
+        )
         for path in sorted(self.changes, key=lambda p: (p not in first, p in ours)):
             if path not in ignore_files:
                 self._change(path, self.changes[path])

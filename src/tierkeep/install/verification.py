@@ -9,9 +9,8 @@ from typing import Literal
 
 from tierkeep import __version__
 from tierkeep.guard.rollback.formatter_changes import is_formatting_only
-from tierkeep.install import archive
 from tierkeep.hosts.copilot import pack_layout
-from tierkeep.install import manifest
+from tierkeep.install import archive, manifest
 from tierkeep.workspace import files, formats, package_files
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import newer_format
@@ -69,7 +68,9 @@ def engine(repo: Repo) -> Verdict:
     if repo.launcher is None:
         return _against_ours(held, archive.version_in(data))
     if not listed:
-        message = f"{pack_layout.ENGINE} matches its hash, but {pack_layout.MANIFEST} names no engine."
+        message = (
+            f"{pack_layout.ENGINE} matches its hash, but {pack_layout.MANIFEST} names no engine."
+        )
         return Verdict("problem", message, _RESTORE)
     return Verdict("ok", f"{pack_layout.ENGINE} matches its hash and the manifest.")
 
@@ -102,7 +103,10 @@ def pack_files(repo: Repo) -> Iterator[Verdict]:
     pack = archive.pack_in(data)
     known = pack_layout.shipped_by(pack)
     made = pack_layout.text_files({})
-    paths = {*pack_layout.text_files(pack, listed.team_skills), *set(listed.files).intersection(known)}
+    paths = {
+        *pack_layout.text_files(pack, listed.team_skills),
+        *set(listed.files).intersection(known),
+    }
     if pack_layout.FIRST_LOCK in paths:
         paths.discard(pack_layout.LOCK)
     for path in sorted(paths):

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from tierkeep.workspace import files, libraries, processes, package_files
+from tierkeep.workspace import files, libraries, package_files, processes
 from tierkeep.workspace.errors import Refusal
 
 

@@ -10,10 +10,10 @@ import os
 import stat
 
 from tierkeep.memory import comments
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import text_files
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

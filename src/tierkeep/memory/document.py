@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, markdown, timestamps, tiers
+from tierkeep.memory import comments, markdown, tiers, timestamps
 from tierkeep.workspace import formats
-from tierkeep.workspace.text_files import newline_of, normalize_unicode, repair_stray_bytes
 from tierkeep.workspace.digests import id_of
+from tierkeep.workspace.text_files import newline_of, normalize_unicode, repair_stray_bytes
 
 MARKER = comments.write({"format": str(formats.MEMORY_FILE.version)})
 # What a formatter may add, drop or respell, and so has no part in a hand-written entry's id.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from tierkeep.memory import edits, eviction
 from tierkeep.memory.document import Document
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
-from tierkeep.workspace.text_files import Encoding
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace.text_files import Encoding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

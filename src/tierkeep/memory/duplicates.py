@@ -6,7 +6,7 @@ import os
 import re
 
 from tierkeep.memory import similarity, tiers
-from tierkeep.workspace import text_files, files
+from tierkeep.workspace import files, text_files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +28,9 @@ def _skills(repo: Repo) -> Iterator[tuple[str, str]]:
                     with open(repo.path(path), "rb") as file:
                         yield (
                             path,
-                            text_files.repair_stray_bytes(text_files.decode(file.read(_MAX_BYTES))[0]),
+                            text_files.repair_stray_bytes(
+                                text_files.decode(file.read(_MAX_BYTES))[0]
+                            ),
                         )
                 except (OSError, ValueError):
                     continue

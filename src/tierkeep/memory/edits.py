@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, escapes, markdown, timestamps, tiers
+from tierkeep.memory import comments, escapes, markdown, tiers, timestamps
 from tierkeep.memory.document import Document, Entry, Section
 
 TYPE_CHECKING = False

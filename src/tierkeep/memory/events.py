@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from tierkeep.memory import markdown, timestamps
-from tierkeep.workspace.text.sanitizer import escape_frames
-from tierkeep.workspace import clock, text_files, formats
+from tierkeep.workspace import clock, formats, text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite
+from tierkeep.workspace.text.sanitizer import escape_frames
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

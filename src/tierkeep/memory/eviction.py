@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import timestamps, tiers
+from tierkeep.memory import tiers, timestamps
 from tierkeep.workspace import clock
 
 TYPE_CHECKING = False

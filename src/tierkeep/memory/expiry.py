@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import timestamps, tiers
+from tierkeep.memory import tiers, timestamps
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 
@@ -17,7 +17,9 @@ _DAY_LENGTH = len("2026-05-06")
 
 def days_since(day: str, now: float) -> int | None:
     """Whole days of the calendar. None where `day` is no date."""
-    then, today = (timestamps.exact(f"{d[:_DAY_LENGTH]}T00:00:00+00:00") for d in (day, clock.day(now)))
+    then, today = (
+        timestamps.exact(f"{d[:_DAY_LENGTH]}T00:00:00+00:00") for d in (day, clock.day(now))
+    )
     return None if then is None or today is None else round((today - then) / clock.DAY)
 
 

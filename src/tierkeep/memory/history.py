@@ -5,12 +5,12 @@ from __future__ import annotations
 import difflib
 from typing import Any
 
-from tierkeep.workspace.text import credentials, hidden_characters
-from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.workspace import text_files, formats, journal
+from tierkeep.workspace import formats, journal, text_files
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import credentials, hidden_characters
+from tierkeep.workspace.text.sanitizer import one_line
 
 UNDO = "undo"
 # The second line put files back, or left them and kept what they had been. Each has a request.

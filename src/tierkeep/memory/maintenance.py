@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import expiry, edits, similarity, promotion, tiers, upkeep
+from tierkeep.memory import edits, expiry, promotion, similarity, tiers, upkeep
 from tierkeep.memory.plan import SavePlan
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.clock import day
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Writer
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tierkeep.memory import citations, comments, entry_labels, tiers
+from tierkeep.workspace import clock
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text import credentials, hidden_characters
 from tierkeep.workspace.text.sanitizer import escape_frames
-from tierkeep.workspace import clock
 from tierkeep.workspace.text_files import repair_stray_bytes
-from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +42,9 @@ def sanitize_and_flag(text: str) -> str:
 
 def _remarks(memory: AgentMemory, document: Document, now: float) -> dict[Entry, list[str]]:
     sources = citations.CitedFiles(memory.repo)
-    said = {e: found for e in document.entries if (found := entry_labels.for_entry(e, sources, now))}
+    said = {
+        e: found for e in document.entries if (found := entry_labels.for_entry(e, sources, now))
+    }
     for entry in document.entries:
         if caveat := entry_labels.fleeting(memory.policy, entry, now):
             said.setdefault(entry, []).insert(0, caveat)

@@ -5,7 +5,7 @@ They are records, and no part of a tier, so that eviction spares them and clones
 
 from __future__ import annotations
 
-from tierkeep.memory import similarity, records
+from tierkeep.memory import records, similarity
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import expiry as ageing, citations, comments, edits, escapes, eviction, records, tiers
+from tierkeep.memory import citations, comments, edits, escapes, eviction, records, tiers
+from tierkeep.memory import expiry as ageing
 from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.records import Archived
 from tierkeep.memory.store import MAX_TIER_LINES
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import model_view, file_names, tiers
+from tierkeep.memory import file_names, model_view, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.memory.store import AgentMemory, StoredTier
@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 SECTION = "Project Facts"
 _BUDGETS = {file_names.PROJECT: "project", file_names.USER: "user"}
-_ROLES = {file_names.PROJECT: "shared by all agents", file_names.USER: "about the person you work for"}
+_ROLES = {
+    file_names.PROJECT: "shared by all agents",
+    file_names.USER: "about the person you work for",
+}
 
 
 class SharedFile(AgentMemory):

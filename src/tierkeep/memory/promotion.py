@@ -4,12 +4,21 @@ from __future__ import annotations
 
 import re
 
-from tierkeep.memory import comments, escapes, duplicates, similarity, observations, raw_data, records, tiers
+from tierkeep.memory import (
+    comments,
+    duplicates,
+    escapes,
+    observations,
+    raw_data,
+    records,
+    similarity,
+    tiers,
+)
 from tierkeep.memory.plan import SavePlan
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Writer
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +49,9 @@ def claim_of(entry: Entry) -> str:
 def _similar(text: str, others: dict[str, str]) -> list[dict[str, str]]:
     terms = similarity.terms(text)
     near = [
-        key for key, other in others.items() if similarity.are_similar(terms, similarity.terms(other))
+        key
+        for key, other in others.items()
+        if similarity.are_similar(terms, similarity.terms(other))
     ]
     return [{"id": key, "text": one_line(others[key])} for key in near[-_OFFERED:]]
 

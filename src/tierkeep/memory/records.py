@@ -8,11 +8,11 @@ from __future__ import annotations
 import os
 
 from tierkeep.memory import comments, file_names
-from tierkeep.workspace.text import credentials
 from tierkeep.workspace import clock, files, formats
-from tierkeep.workspace.text_files import decode, newline_of, repair_stray_bytes
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.journal import FileWrite
+from tierkeep.workspace.text import credentials
+from tierkeep.workspace.text_files import decode, newline_of, repair_stray_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import expiry, citations, entry_labels, tiers
+from tierkeep.memory import citations, entry_labels, expiry, tiers
 from tierkeep.memory.model_view import sanitize_memory
-from tierkeep.workspace.text_files import normalize_unicode
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text_files import normalize_unicode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

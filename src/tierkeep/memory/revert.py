@@ -7,9 +7,9 @@ from collections import Counter
 from tierkeep.memory import edits, markdown, records, tiers
 from tierkeep.memory.document import Document, Entry
 from tierkeep.memory.history import Versions
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import text_files
 from tierkeep.workspace.errors import Refusal, newer_format
+from tierkeep.workspace.text.sanitizer import one_line
 
 
 def _text(data: bytes | None) -> str:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import records, file_names, timestamps
-from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.memory import file_names, records, timestamps
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ import os
 
 from tierkeep.memory import events, tiers, upkeep
 from tierkeep.memory.plan import SavePlan
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

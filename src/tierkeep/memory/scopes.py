@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 from tierkeep.memory import file_names
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock, files
-from tierkeep.workspace.text_files import normalize_unicode
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace.text_files import normalize_unicode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

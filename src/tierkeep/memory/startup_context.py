@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import project_facts, records, model_view, runs, tiers
+from tierkeep.memory import model_view, project_facts, records, runs, tiers
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 

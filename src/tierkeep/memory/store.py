@@ -8,7 +8,7 @@ import stat
 from tierkeep.memory import tiers
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.policy import agents
-from tierkeep.workspace import clock, text_files, files
+from tierkeep.workspace import clock, files, text_files
 from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.errors import Refusal, describe_os_error, newer_format
 from tierkeep.workspace.repo import relative_to
@@ -188,8 +188,8 @@ def for_agent(repo: Repo, policy: Policy, agent: str) -> AgentMemory:
         return memory
     if agents.is_name(agent) and os.path.isdir(repo.path(memory.path(""))):
         return memory
-    from tierkeep.workspace.text.sanitizer import one_line
     from tierkeep.workspace.suggestions import suggestion
+    from tierkeep.workspace.text.sanitizer import one_line
 
     every = known_agents(repo, policy)
     listed = ", ".join(every[:30]) + (", and more" if len(every) > 30 else "")

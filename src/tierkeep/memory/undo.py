@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import history, records, revert, runs, file_names, tiers
+from tierkeep.memory import file_names, history, records, revert, runs, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents

@@ -7,10 +7,20 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import expiry, edits, events, eviction, similarity, records, entry_labels, timestamps, tiers
-from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.memory import (
+    edits,
+    entry_labels,
+    events,
+    eviction,
+    expiry,
+    records,
+    similarity,
+    tiers,
+    timestamps,
+)
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

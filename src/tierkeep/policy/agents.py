@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import text_files, files, front_matter
+from tierkeep.workspace import files, front_matter, text_files
 from tierkeep.workspace.repo import Repo
 
 DEFAULT = "default"

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tierkeep.policy import agents, current
-from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.workspace import text_files, files, front_matter
+from tierkeep.workspace import files, front_matter, text_files
 from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 SKILLS = ".github/skills"
 # Where Copilot looks. Of two skills with one name, it takes the first.

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from tierkeep.policy.model import PathRule, Policy
-from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.workspace import text_files, package_files
+from tierkeep.workspace import package_files, text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, quote
+from tierkeep.workspace.text.sanitizer import one_line
 
 OWN = f"{PACK}/cases.jsonl"
 KINDS = ("git", "write", "opaque", "fine")

@@ -12,16 +12,14 @@ from typing import Any
 
 import yaml
 
-from tierkeep.workspace.text.yaml_file import YamlFile
-from tierkeep.hosts.copilot import settings
+from tierkeep.hosts.copilot import pack_layout, settings
 from tierkeep.install import policy_compiler
-from tierkeep.workspace.text import jsonc
-from tierkeep.hosts.copilot import pack_layout
-from tierkeep.workspace.text import pretty_json
 from tierkeep.policy import current, rule_files
-from tierkeep.workspace import files, invoker, processes, package_files
+from tierkeep.workspace import files, invoker, package_files, processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import jsonc, pretty_json
+from tierkeep.workspace.text.yaml_file import YamlFile
 
 DEFAULT_ROOT = "data/agents"
 _MEMORY = f"{DEFAULT_ROOT}/default"

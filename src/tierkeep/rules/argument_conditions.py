@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from tierkeep.rules.regex import Searcher
     from tierkeep.policy.compiled import ArgumentTest
+    from tierkeep.rules.regex import Searcher
 
 MAX_DEPTH = 30
 

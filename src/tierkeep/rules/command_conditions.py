@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.rules.undecided import Undecided, some
 from tierkeep.guard.self_commands import program
 from tierkeep.policy.model import match_wildcard
+from tierkeep.rules.undecided import Undecided, some
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

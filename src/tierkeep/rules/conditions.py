@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from tierkeep.policy.model import match_wildcard
 from tierkeep.rules.regex import Searcher
 from tierkeep.rules.undecided import Undecided, every, some
-from tierkeep.policy.model import match_wildcard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from tierkeep.rules.action import Action
     from tierkeep.policy.compiled import Condition, PathsTest
+    from tierkeep.rules.action import Action
 
 
 def build_conditions(

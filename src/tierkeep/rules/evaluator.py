@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from tierkeep.guard.violation import Violation
 from tierkeep.rules import conditions
 from tierkeep.rules.regex import Searcher
 from tierkeep.rules.undecided import Undecided
-from tierkeep.guard.violation import Violation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.rules.action import Action
     from tierkeep.policy.compiled import Rule
     from tierkeep.policy.model import Policy
+    from tierkeep.rules.action import Action
 
 STRICTEST_FIRST = ("deny", "ask", "warn", "allow")
 _MOST_TOLD = 5

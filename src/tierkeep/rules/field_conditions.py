@@ -6,9 +6,9 @@ from tierkeep.rules.undecided import every, some
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tierkeep.policy.compiled import FieldsTest, FieldTest
     from tierkeep.rules.action import Action, Edit
     from tierkeep.rules.regex import Searcher
-    from tierkeep.policy.compiled import FieldsTest, FieldTest
 
 
 def _spellings(field: str, deed: Action, edit: Edit | None) -> list[str]:

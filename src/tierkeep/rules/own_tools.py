@@ -44,9 +44,9 @@ def enforce(repo: Repo, policy: Policy, deed: Action, now: float) -> None:
     if not objections:
         return
     from tierkeep.approvals import escalation, tokens
-    from tierkeep.workspace.text.sanitizer import sanitize
     from tierkeep.workspace import journal, jsontext
     from tierkeep.workspace.errors import Refusal
+    from tierkeep.workspace.text.sanitizer import sanitize
 
     first = objections[0]
     reasons = "\n".join([f"{one.reason}\n(Tierkeep rule: {one.rule})" for one in objections])

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 import time
 
-from tierkeep.rules.undecided import Undecided, some
 from tierkeep.policy.model import matches_patterns
+from tierkeep.rules.undecided import Undecided, some
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tierkeep.rules.action import Action, Edit
     from tierkeep.policy.compiled import PathsTest, Pattern
     from tierkeep.policy.model import Policy
+    from tierkeep.rules.action import Action, Edit
     from tierkeep.workspace.repo import Repo
 
 _SWEEP_SECONDS = 1

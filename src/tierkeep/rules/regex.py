@@ -10,8 +10,8 @@ from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.rules.regex_dfa import Automaton
     from tierkeep.policy.compiled import Regex
+    from tierkeep.rules.regex_dfa import Automaton
 
 # For one search, and for all of one decision's. The hook has ten seconds.
 SECONDS_EACH, SECONDS_IN_ALL = 2, 5

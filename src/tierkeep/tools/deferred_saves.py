@@ -11,7 +11,7 @@ import os
 
 from tierkeep.memory import caller
 from tierkeep.policy import current
-from tierkeep.workspace import open_calls, files, formats, jsontext
+from tierkeep.workspace import files, formats, jsontext, open_calls
 from tierkeep.workspace.digests import new_id
 
 TYPE_CHECKING = False
@@ -40,7 +40,11 @@ def hold(
 def run_deferred(repo: Repo) -> list[str]:
     """Make the calls that wait, if they can be made now. Returns why any was refused."""
     names = [name for name in files.list_dir(repo.state_path("waiting")) if name[0].isdigit()]
-    if not names or not os.path.exists(repo.path(current.SOURCE)) or open_calls.git_hooks_running(repo):
+    if (
+        not names
+        or not os.path.exists(repo.path(current.SOURCE))
+        or open_calls.git_hooks_running(repo)
+    ):
         return []
     from tierkeep.tools import dispatch
     from tierkeep.workspace.locks import Lock

@@ -5,12 +5,12 @@ from __future__ import annotations
 from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import per_clone, store
 from tierkeep.policy import agents, current
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.tools import deferred_saves, text_screen, validation
-from tierkeep.tools.registry import TOOLS, is_forbidden, normalize_arguments
 from tierkeep.tools.definition import Tool
+from tierkeep.tools.registry import TOOLS, is_forbidden, normalize_arguments
 from tierkeep.workspace import journal, session_state
 from tierkeep.workspace.errors import Refusal, describe_os_error
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def _run(
     _check_kind(repo, tool, arguments, caller.agent)
     journal.recover(repo)
     module, _, function = tool.handler.rpartition(".")
-    handler = getattr(__import__(f"tierkeep.tools.{module}", fromlist=[function]), function)
+    handler = getattr(__import__(f"tierkeep.{module}", fromlist=[function]), function)
     context = ToolContext(repo, caller, now)
     notices = [] if tool.reads else trusted_writes.check_before_write(repo, now)
     per_clone.sync_backups(context.memory, now)
@@ -138,8 +138,7 @@ def call_for_client(
     try:
         return call(repo, name, arguments, caller, now)
     except Exception as error:
-        from tierkeep.workspace import crash_log
-        from tierkeep.workspace import libraries
+        from tierkeep.workspace import crash_log, libraries
 
         if isinstance(error, (Refusal, OSError)):
             return _refused(name, error)

@@ -7,27 +7,29 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
-from tierkeep.git import branches
-from tierkeep.git import memory_stash
-from tierkeep.git import commits
 from tierkeep.features.gates import commit_gate
-from tierkeep.git import pull_requests
-from tierkeep.git import push
-from tierkeep.git import records
-from tierkeep.git import conflict_resolution
-from tierkeep.git import file_operations
+from tierkeep.git import (
+    branches,
+    commits,
+    conflict_resolution,
+    file_operations,
+    memory_stash,
+    pull_requests,
+    push,
+    records,
+    worktrees,
+)
 from tierkeep.git import stash as stashing
-from tierkeep.git import sync as syncing
-from tierkeep.git import worktrees
 from tierkeep.git import status as standing
+from tierkeep.git import sync as syncing
 from tierkeep.git.context import GitContext, Result
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.tools import deferred_saves
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.tools.memory_handlers import write
-from tierkeep.workspace import session_state, processes
+from tierkeep.workspace import processes, session_state
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
+from tierkeep.workspace.text.sanitizer import one_line
 
 Arguments = dict[str, Any]
 
@@ -151,7 +153,9 @@ def is_from_the_host(call: ToolContext) -> bool:
     if not (who.stamped and who.session and who.run):
         return False
     # A sub-agent's session is known by its own mark, and a built-in one's by its parent's.
-    return all(session_state.peek(call.repo, who.session, k) == getattr(who, k) for k in ("agent", "run"))
+    return all(
+        session_state.peek(call.repo, who.session, k) == getattr(who, k) for k in ("agent", "run")
+    )
 
 
 def _check_author(call: ToolContext) -> None:

@@ -20,7 +20,7 @@ def _dev(
         f"dev_{name}",
         description,
         fields(*required, **properties, worktree=worktree),
-        handler=f"git.{name}",
+        handler=f"tools.git_handlers.{name}",
         example=example,
         reads=not properties,
     )

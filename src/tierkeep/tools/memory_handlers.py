@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import startup_context, per_clone, project_facts, model_view, store, tiers
+from tierkeep.memory import model_view, per_clone, project_facts, startup_context, store, tiers
 from tierkeep.tools import deferred_saves
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
@@ -106,7 +106,8 @@ def grant(call: ToolContext, request: ApprovalRequest) -> dict[str, object]:
 
 
 def log(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
-    from tierkeep.memory import events, save as saving
+    from tierkeep.memory import events
+    from tierkeep.memory import save as saving
 
     if deferred_saves.is_away(call.memory):
         line = events.line(arguments["verb"], arguments["text"], call.now)

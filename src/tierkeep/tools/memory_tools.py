@@ -25,7 +25,7 @@ TOOLS = (
             agent=text("Whose memory. Yours by default.", 100),
             tier={"type": "string", "enum": ["core", "working", "long-term"]},
         ),
-        handler="memory.load",
+        handler="tools.memory_handlers.load",
         example='{"tier": "long-term"}',
         reads=True,
     ),
@@ -56,7 +56,7 @@ TOOLS = (
             remove=list_of(_ID, "Ids of entries that are done or wrong.", 1000),
             confirm=list_of(text(most=100), "Ids of doubtful entries that still hold.", 1000),
         ),
-        handler="memory.save",
+        handler="tools.memory_handlers.save",
         example='{"summary": "Fixed the login test", '
         '"add": [{"section": "Decisions Made", "text": "Sessions expire after a day"}]}',
     ),
@@ -69,7 +69,7 @@ TOOLS = (
             verb=text("One lower-case word, such as fix or deploy.", 40),
             text=text("About 80 characters at most."),
         ),
-        handler="memory.log",
+        handler="tools.memory_handlers.log",
         example='{"verb": "deploy", "text": "1.4.2 to staging"}',
     ),
     Tool(
@@ -83,14 +83,14 @@ TOOLS = (
             reason=text("Why. A decision needs it."),
             cites=list_of(text(most=500)),
         ),
-        handler="upkeep.promote",
+        handler="tools.upkeep_handlers.promote",
         example='{"kind": "lesson", "text": "Migrate before seeding"}',
     ),
     Tool(
         "memory_maintain",
         "Archive what has aged in your memory, and list what is overdue, doubtful or duplicated.",
         fields(dry_run=flag("Only report.")),
-        handler="upkeep.maintain",
+        handler="tools.upkeep_handlers.maintain",
         example='{"dry_run": true}',
     ),
 )

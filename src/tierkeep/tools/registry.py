@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from tierkeep.policy import agents
-from tierkeep.tools.normalisation import normalise
 from tierkeep.features.clarifications import tools
 from tierkeep.features.constitution import tools as constitution
 from tierkeep.features.gates import tools as gates
-from tierkeep.tools import git_tools
-from tierkeep.tools import memory_tools
 from tierkeep.features.mesh import tools as mesh
 from tierkeep.features.pipelines import tools as pipelines
-from tierkeep.tools import search_tools
 from tierkeep.features.tasks import tools as tasks
 from tierkeep.features.teams import tools as teams
+from tierkeep.policy import agents
+from tierkeep.tools import git_tools, memory_tools, search_tools
+from tierkeep.tools.normalisation import normalise
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +19,18 @@ if TYPE_CHECKING:
     from tierkeep.tools.definition import Tool
     from tierkeep.workspace.repo import Repo
 
-_ROWS = (memory_tools, search_tools, git_tools, tools, gates, constitution, tasks, teams, pipelines, mesh)
+_ROWS = (
+    memory_tools,
+    search_tools,
+    git_tools,
+    tools,
+    gates,
+    constitution,
+    tasks,
+    teams,
+    pipelines,
+    mesh,
+)
 TOOLS: dict[str, Tool] = {tool.name: tool for rows in _ROWS for tool in rows.TOOLS}
 
 

@@ -6,7 +6,7 @@ import os
 
 from tierkeep.guard.protected_files import is_by_product
 from tierkeep.memory import runs
-from tierkeep.workspace import session_state, processes, merge_driver
+from tierkeep.workspace import merge_driver, processes, session_state
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False

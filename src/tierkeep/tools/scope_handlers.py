@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import records
-from tierkeep.memory import scope_report
+from tierkeep.memory import records, scope_report
 from tierkeep.memory.scopes import BRIEF, DECISION, Scope
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.tools import deferred_saves
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Writer
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -25,7 +25,7 @@ TOOLS = (
             since=text("YYYY-MM-DD", 40),
             until=text(most=40),
         ),
-        handler="recall.recall",
+        handler="tools.search_handlers.recall",
         example='{"query": "why sessions expire", "limit": 5}',
         reads=True,
     ),
@@ -33,7 +33,7 @@ TOOLS = (
         "scope_open",
         "Start a separate memory for one use case from the person's brief, or resume and load one.",
         fields("scope", scope=_NAME, brief=text("Only for a new scope.")),
-        handler="scopes.open_scope",
+        handler="tools.scope_handlers.open_scope",
         example='{"scope": "billing-redesign", "brief": "Choose how to bill by usage"}',
     ),
     Tool(
@@ -54,7 +54,7 @@ TOOLS = (
             supersedes=text("A record's id.", 100),
             at=text("A past ISO time, for imports.", 40),
         ),
-        handler="scopes.record",
+        handler="tools.scope_handlers.record",
         example='{"scope": "billing-redesign", "role": "architect", "text": "Meter by the hour"}',
     ),
 )

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tierkeep.workspace.text import credentials, hidden_characters
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text import credentials, hidden_characters
 
 # An argument of this name is any JSON: its keys are the caller's, and blank text is data.
 _DATA = "value"

@@ -7,11 +7,11 @@ import sys
 import time
 
 from tierkeep import __version__
-from tierkeep.workspace.text import credentials, hidden_characters
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
+from tierkeep.workspace.text import credentials, hidden_characters
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 
-from tierkeep.workspace import files, processes, package_files
+from tierkeep.workspace import files, package_files, processes
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import engine_copy, baseline, files
+from tierkeep.workspace import baseline, engine_copy, files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, common_dir_of
 

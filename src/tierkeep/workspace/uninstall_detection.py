@@ -33,7 +33,9 @@ def _default_branches(repo: Repo) -> list[str]:
 def _heads_where_uninstalled(git_dirs: list[str]) -> list[str]:
     main, *linked = git_dirs
     names = {main: "main-worktree", **{d: f"worktrees/{os.path.basename(d)}" for d in linked}}
-    return [f"{names[d]}/HEAD" for d in git_dirs if engine_copy.has_left(os.path.join(d, "tierkeep"))]
+    return [
+        f"{names[d]}/HEAD" for d in git_dirs if engine_copy.has_left(os.path.join(d, "tierkeep"))
+    ]
 
 
 def _lacks_the_pack(repo: Repo, revision: str) -> bool:

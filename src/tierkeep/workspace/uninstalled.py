@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import engine_copy, files, jsontext, uninstall_detection, merge_driver
+from tierkeep.workspace import engine_copy, files, jsontext, merge_driver, uninstall_detection
 from tierkeep.workspace.locks import write_lock
 from tierkeep.workspace.repo import ENGINE, PACK, Repo, locate, work_trees
 

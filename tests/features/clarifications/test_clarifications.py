@@ -5,8 +5,8 @@ import pytest
 
 from support.copilot import bash, copilot, create, use
 from support.doc_examples import example
-from tierkeep.features.clarifications import questions
 from tierkeep.approvals import requests
+from tierkeep.features.clarifications import questions
 from tierkeep.workspace.repo import Repo
 
 pytestmark = pytest.mark.slow

@@ -12,8 +12,8 @@ import yaml
 from support.copilot import bash, copilot, create, task, use
 from support.doc_examples import example
 from support.gates import GatedRepo
-from tierkeep.workspace.documents.document import DataDocument
 from tierkeep.install.policy_compiler import compile_policy
+from tierkeep.workspace.documents.document import DataDocument
 from tierkeep.workspace.errors import Refusal
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,8 @@ from support.copilot import copilot, create, task, use
 from support.doc_examples import example
 from support.gates import GatedRepo, suggested_reviews
 from support.project import request_in
-from tierkeep.features.gates.publishing import problems as checking, links, sources, web
+from tierkeep.features.gates.publishing import links, sources, web
+from tierkeep.features.gates.publishing import problems as checking
 from tierkeep.install.policy_compiler import compile_policy
 
 pytestmark = pytest.mark.slow

@@ -19,8 +19,8 @@ from support.doc_examples import example
 from support.mesh import PASSWORD, VARIABLE, Mesh, connect, new_database, postgres_server
 from support.requirements import require_library
 from tierkeep.features.mesh import news, operations, outbox, sqlite
-from tierkeep.policy import current
 from tierkeep.features.mesh.tools import TOOLS
+from tierkeep.policy import current
 from tierkeep.workspace.clock import DAY, HOUR
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo

@@ -11,13 +11,13 @@ import pytest
 from support.doc_examples import example
 from support.project import Project
 from support.requirements import require_program
-from tierkeep.features.unattended.agent_run import RunResult
-from tierkeep.features.pipelines import run_state, commands, control
+from tierkeep.features.pipelines import commands, control, run_state
 from tierkeep.features.pipelines.tick import Ticker
+from tierkeep.features.unattended.agent_run import RunResult
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
 from tierkeep.tools import dispatch
-from tierkeep.workspace import open_calls, clock, journal
+from tierkeep.workspace import clock, journal, open_calls
 from tierkeep.workspace.repo import Repo
 
 pytestmark = pytest.mark.slow

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.copilot import copilot, task
-from tierkeep.features.tasks import task_list
 from tierkeep.features.checkin import runner
+from tierkeep.features.tasks import task_list
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
 from tierkeep.tools import dispatch, registry

@@ -6,8 +6,8 @@ import pytest
 from support.copilot import copilot, scripted_model, use
 from support.doc_examples import example
 from tierkeep.features.teams import overview
-from tierkeep.memory.merge import file_merge
 from tierkeep.memory.caller import Caller
+from tierkeep.memory.merge import file_merge
 from tierkeep.policy import current
 from tierkeep.tools import dispatch, registry
 from tierkeep.workspace.repo import Repo

@@ -120,7 +120,7 @@ def test_after_copilot_is_killed_in_a_call_what_changed_is_held(project):
 def test_a_change_is_held_if_the_hook_after_its_call_crashes(project):
     project.before("bash", MAKE)
     project.set_policy("git: {guard: false}\n")
-    crashing = "from tierkeep.guard.second import check; check.RollbackCheck.run = None"
+    crashing = "from tierkeep.guard.rollback import check; check.RollbackCheck.run = None"
     hook = f"{crashing}; from tierkeep.cli.main import main; main(['hook', 'postToolUse'])"
     payload = {"sessionId": project.session, "toolName": "bash", "toolArgs": MAKE}
     project.run(sys.executable, "-c", hook, stdin=json.dumps(payload))

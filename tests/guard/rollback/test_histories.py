@@ -15,10 +15,10 @@ import pytest
 
 from support.project import Project
 from support.rollback import CORE, POLICY, WORKING, append, audit_log
-from tierkeep.hosts.copilot import payload
+from tierkeep.admin import answers
 from tierkeep.hooks import post_tool_use, pre_tool_use, session_start, stop
 from tierkeep.hooks.context import HookContext
-from tierkeep.admin import answers
+from tierkeep.hosts.copilot import payload
 from tierkeep.workspace.repo import Repo
 
 pytestmark = pytest.mark.copilot

@@ -13,8 +13,14 @@ import pytest
 
 from support.copilot import bash, create, save, scripted_model, task
 from support.doc_examples import example
-from tierkeep.features.unattended.agent_run import Permissions, RunRequest, RunResult, parse_permissions
-from tierkeep.hosts.copilot.runner import launcher as launching, output_stream
+from tierkeep.features.unattended.agent_run import (
+    Permissions,
+    RunRequest,
+    RunResult,
+    parse_permissions,
+)
+from tierkeep.hosts.copilot.runner import launcher as launching
+from tierkeep.hosts.copilot.runner import output_stream
 from tierkeep.workspace.repo import locate
 
 pytestmark = pytest.mark.slow
@@ -24,8 +30,8 @@ ALL = Permissions(everything=True)
 RUN = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from tierkeep.fleet.errands import Permissions, RunRequest
-from tierkeep.host.runs import launching
+from tierkeep.features.unattended.agent_run import Permissions, RunRequest
+from tierkeep.hosts.copilot.runner import launcher as launching
 from tierkeep.workspace.repo import locate
 
 errand = RunRequest("watch", "Go", permissions=Permissions(everything=True), must_save=True)

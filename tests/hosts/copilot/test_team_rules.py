@@ -15,7 +15,10 @@ pytestmark = pytest.mark.copilot
 
 def add_shop(project):
     config = json.loads(project.read(".github/mcp.json"))
-    server = {"command": sys.executable, "args": [str(CHECKOUT / "tests/hosts/copilot/shop_server.py")]}
+    server = {
+        "command": sys.executable,
+        "args": [str(CHECKOUT / "tests/hosts/copilot/shop_server.py")],
+    }
     config["mcpServers"]["shop"] = {"type": "local", **server, "tools": ["*"]}
     project.write(".github/mcp.json", json.dumps(config))
 

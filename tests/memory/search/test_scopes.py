@@ -4,9 +4,8 @@ import json
 import re
 import shutil
 
-from tierkeep.memory import records
+from tierkeep.memory import records, scope_report
 from tierkeep.memory.caller import Caller
-from tierkeep.memory import scope_report
 
 FOLDER = "data/agents/_scopes/plan"
 

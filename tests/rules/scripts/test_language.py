@@ -8,10 +8,10 @@ import yaml
 
 from support.project import CHECKOUT
 from support.requirements import require_program
-from tierkeep.rules.scripts import selection, expressions, workflow_runner
 from tierkeep.install import policy_compiler
-from tierkeep.workspace.text import pretty_json
+from tierkeep.rules.scripts import expressions, selection, workflow_runner
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import pretty_json
 
 NAME = ".github/hookflows/w.yml"
 SOUND = b"on: file\nsteps: [{run: 'true'}]\n"

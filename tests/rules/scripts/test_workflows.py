@@ -11,9 +11,9 @@ from support.doc_examples import example
 from support.project import MEMORY
 from support.requirements import require_program
 from tierkeep.features.pipelines import step_claims
-from tierkeep.rules.scripts import recursion_guard
 from tierkeep.guard import fallback_patterns
 from tierkeep.install import archive
+from tierkeep.rules.scripts import recursion_guard
 from tierkeep.workspace import package_files
 from tierkeep.workspace.repo import Repo
 

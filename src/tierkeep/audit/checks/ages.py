@@ -9,10 +9,10 @@ from datetime import date, timedelta
 from tierkeep.audit import entry_dates
 from tierkeep.audit.model import Finding, check, finding_at
 from tierkeep.audit.subject import AuditTarget
-from tierkeep.memory import expiry, timestamps, tiers
+from tierkeep.memory import expiry, tiers, timestamps
 from tierkeep.memory.document import Entry
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
+from tierkeep.workspace.text.sanitizer import one_line
 
 SCHEDULED_DAYS = 3
 # A teammate's today may be our tomorrow.
@@ -51,7 +51,11 @@ def future_date(subject: AuditTarget) -> Iterator[Finding]:
     for number, event in enumerate(subject.log.split("\n"), 1):
         # Comparing the text first spares reading the time of every line of a long log.
         later = event.startswith("[") and event[1:11] > latest.isoformat()
-        if later and (found := timestamps.find(event[1:40])) and found[0] > subject.now + 2 * clock.DAY:
+        if (
+            later
+            and (found := timestamps.find(event[1:40]))
+            and found[0] > subject.now + 2 * clock.DAY
+        ):
             yield finding_at(subject.log_path, "is dated in the future.", number)
             break
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tierkeep.audit import fixes
-from tierkeep.features.cron import cron_file
 from tierkeep.audit.model import Finding, check, finding_at
 from tierkeep.audit.subject import AuditTarget
+from tierkeep.features.cron import cron_file
 from tierkeep.memory import events, eviction, tiers
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.memory.store import StoredTier

@@ -39,7 +39,12 @@ def _facts(screen: Screen, agent: statistics.AgentMetrics) -> list[Cell]:
 
 
 def _budget(
-    screen: Screen, agent: statistics.AgentMetrics, tier: str, limit: int, width: int, with_bytes: bool
+    screen: Screen,
+    agent: statistics.AgentMetrics,
+    tier: str,
+    limit: int,
+    width: int,
+    with_bytes: bool,
 ) -> Cell:
     size = agent.sizes[tier]
     if size is None:
@@ -94,7 +99,9 @@ def _table(
     return False
 
 
-def draw(screen: Screen, agents: Sequence[statistics.AgentMetrics], limits: Mapping[str, int]) -> None:
+def draw(
+    screen: Screen, agents: Sequence[statistics.AgentMetrics], limits: Mapping[str, int]
+) -> None:
     if len(agents) < 2 or not _table(screen, agents, limits):
         for agent in agents:
             _card(screen, agent, limits)

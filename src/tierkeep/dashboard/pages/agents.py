@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from tierkeep.audit import statistics, runner
+from tierkeep.audit import runner, statistics
 from tierkeep.audit.model import SEVERITIES
 from tierkeep.dashboard import activity
 from tierkeep.dashboard.error_boundary import attempt
-from tierkeep.dashboard.status_cache import AgentStatus
 from tierkeep.dashboard.request import Visit, page
-from tierkeep.memory import citations, comments, events, entry_labels, store, tiers
+from tierkeep.dashboard.status_cache import AgentStatus
+from tierkeep.memory import citations, comments, entry_labels, events, store, tiers
 from tierkeep.policy import agents
 from tierkeep.workspace.errors import Refusal
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from tierkeep.admin import undo, write_diffs
 from tierkeep.dashboard.error_boundary import Broken, attempt
 from tierkeep.dashboard.request import Visit, action, page
 from tierkeep.memory import history, store
-from tierkeep.admin import undo, write_diffs
 from tierkeep.workspace.errors import Refusal
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tierkeep.approvals import requests, messages
+from tierkeep.admin import answers, approval_preview
+from tierkeep.approvals import messages, requests
 from tierkeep.dashboard.error_boundary import Broken, attempt
 from tierkeep.dashboard.request import Visit, action, page
-from tierkeep.admin import answers, approval_preview
 from tierkeep.workspace.errors import Refusal
 
 

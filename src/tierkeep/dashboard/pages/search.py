@@ -8,11 +8,11 @@ from typing import Any
 from tierkeep.dashboard.error_boundary import attempt
 from tierkeep.dashboard.request import Visit, page
 from tierkeep.memory import store
+from tierkeep.memory.scopes import Scope
+from tierkeep.memory.search import searcher, sources
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.memory.search import sources, searcher
-from tierkeep.memory.scopes import Scope
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 

@@ -8,17 +8,16 @@ from typing import Any
 
 from tierkeep.dashboard.error_boundary import attempt
 from tierkeep.dashboard.request import Visit, action, page
-from tierkeep.features.pipelines import run_state, control, definitions
-from tierkeep.memory import file_names
+from tierkeep.features.pipelines import control, definitions, run_state
+from tierkeep.memory import file_names, scope_report, scopes
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.records import Record
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.memory import scope_report, scopes
-from tierkeep.workspace.text.sanitizer import sanitize
 from tierkeep.tools import dispatch
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import sanitize
 
 PIPELINE = "use-case"
 MOST_DECISIONS = 200

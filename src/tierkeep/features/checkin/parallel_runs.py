@@ -7,7 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from tierkeep.features.checkin import replies
-from tierkeep.features.unattended.agent_run import Permissions, RunAgent, RunRequest, parse_permissions
+from tierkeep.features.unattended.agent_run import (
+    Permissions,
+    RunAgent,
+    RunRequest,
+    parse_permissions,
+)
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files
 from tierkeep.workspace.repo import Repo

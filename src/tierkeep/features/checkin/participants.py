@@ -22,7 +22,9 @@ class Roll:
 
 
 def discover(repo: Repo, policy: Policy) -> Roll:
-    reasons = dict.fromkeys(parallel_runs.settings(policy).exclude, "under checkin.exclude in the policy")
+    reasons = dict.fromkeys(
+        parallel_runs.settings(policy).exclude, "under checkin.exclude in the policy"
+    )
     problems = []
     for team in membership.names(repo, policy):
         reasons[team] = _KINDS["team"]

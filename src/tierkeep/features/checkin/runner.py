@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from tierkeep.features.tasks import task_list
-from tierkeep.features.checkin import parallel_runs, delivery, participants
+from tierkeep.features.checkin import delivery, parallel_runs, participants
 from tierkeep.features.checkin.replies import Reply
+from tierkeep.features.tasks import task_list
 from tierkeep.features.unattended.agent_run import RunAgent
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import journal
@@ -64,7 +64,9 @@ def check_in(
         about_tasks = offer_tasks(repo, policy, now) if roll.asked else ""
         prompt = "\n\n".join(filter(None, [_PROMPT, how.prompt, about_tasks]))
         prompts = dict.fromkeys(roll.asked, prompt)
-        replies = parallel_runs.ask(repo, prompts, how, run_agent, _FOLDER, lambda r: ledger.hold(r, now))
+        replies = parallel_runs.ask(
+            repo, prompts, how, run_agent, _FOLDER, lambda r: ledger.hold(r, now)
+        )
         sent = delivery.deliver(repo, policy, ledger, replies, now, subject="Check-in")
         journal.log_event(repo, "checkin", now, asked=len(replies), digest=sent.how)
     return CheckIn(roll, replies, sent)

@@ -6,17 +6,15 @@ import os
 import shlex
 
 from tierkeep import shell
-from tierkeep.approvals import escalation
+from tierkeep.approvals import escalation, messages, requests
 from tierkeep.features.clarifications import questions
-from tierkeep.approvals import requests
-from tierkeep.approvals import messages
-from tierkeep.rules import conditions
-from tierkeep.rules.action import Action
 from tierkeep.guard import readonly_tools
 from tierkeep.policy.model import match_wildcard
-from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.rules import conditions
+from tierkeep.rules.action import Action
 from tierkeep.shell.model import Context, Effects, TooComplex
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

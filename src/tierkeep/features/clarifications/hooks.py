@@ -9,8 +9,8 @@ from tierkeep.workspace import files
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.approvals.requests import ApprovalRequest
-    from tierkeep.rules.action import Action
     from tierkeep.hooks.context import HookContext
+    from tierkeep.rules.action import Action
     from tierkeep.workspace.session_state import SessionState
 
 

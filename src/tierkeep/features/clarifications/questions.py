@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.approvals import store, requests
+from tierkeep.approvals import requests, store
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False

@@ -16,7 +16,7 @@ TOOLS: tuple[Tool, ...] = (
             command=text("A program and the words that mark it, such as npm publish.", 500),
             paths=list_of(text(most=300), "Files or folders that must not change.", 20),
         ),
-        handler="clarifying.request",
+        handler="features.clarifications.handlers.request",
         example='{"question": "Which version is this release?", "command": "npm publish"}',
         optional=True,
         harmless=True,

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from unicodedata import normalize
 
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import text_files
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.*)")
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})")
@@ -45,7 +45,9 @@ def _section(lines: list[str], name: str) -> tuple[int, int]:
     headings = _headings(lines)
     starts = [n for n, title in headings.items() if _plain(title) == _plain(name.lstrip("#"))]
     if len(starts) != 1:
-        titles = one_line(text_files.repair_stray_bytes(", ".join(headings.values())), 600) or "none"
+        titles = (
+            one_line(text_files.repair_stray_bytes(", ".join(headings.values())), 600) or "none"
+        )
         raise Refusal(
             f"The constitution has {len(starts) or 'no'} sections called '{one_line(name, 80)}'. "
             f"Its sections: {titles}. Without `section`, a rule goes at the end."
@@ -99,7 +101,10 @@ def _replaced(text: str, old: str, rule: list[str], newline: str) -> str:
 
 def applied(text: str, section: str, old: str, new: str) -> str:
     """With `old`, `new` takes its place. Without, `new` is a rule at the end of `section`."""
-    rule, newline = [line.rstrip() for line in new.strip().splitlines()], text_files.newline_of(text)
+    rule, newline = (
+        [line.rstrip() for line in new.strip().splitlines()],
+        text_files.newline_of(text),
+    )
     if not old and not rule:
         raise Refusal("Give `text` for a new rule, `old` to take one out, or both to reword one.")
     result = _replaced(text, old, rule, newline) if old else _added(text, section, rule, newline)

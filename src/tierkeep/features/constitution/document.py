@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace.text import credentials, hidden_characters
-from tierkeep.workspace.text.sanitizer import escape_frames
-from tierkeep.workspace import text_files, files
+from tierkeep.workspace import files, text_files
 from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.errors import Refusal, describe_os_error, newer_format
+from tierkeep.workspace.text import credentials, hidden_characters
+from tierkeep.workspace.text.sanitizer import escape_frames
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

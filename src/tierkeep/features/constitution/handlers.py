@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tierkeep.approvals import escalation, requests
 from tierkeep.features.constitution import document
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ TOOLS = (
                 "Words of the constitution that `text` replaces; alone, they are removed", 1500
             ),
         ),
-        handler="constitution.propose",
+        handler="features.constitution.handlers.propose",
         example='{"section": "Communication", "text": "Give times in UTC.", "reason": "..."}',
         optional=True,
         harmless=True,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tierkeep.approvals import notifications
 from tierkeep.policy import current
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 KIND = "cron"
 

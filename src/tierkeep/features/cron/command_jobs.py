@@ -9,10 +9,9 @@ import threading
 from collections import deque
 from typing import IO
 
-from tierkeep.features.unattended import shim
 from tierkeep.features.cron.run_requests import CommandRequest, RunCommand
+from tierkeep.features.unattended import children, shim
 from tierkeep.features.unattended.agent_run import RunResult
-from tierkeep.features.unattended import children
 from tierkeep.hosts.copilot.runner.output_stream import Log
 from tierkeep.workspace import processes
 from tierkeep.workspace.errors import describe_os_error

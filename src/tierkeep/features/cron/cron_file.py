@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import text_files, files, formats, jsontext
+from tierkeep.workspace import files, formats, jsontext, text_files
 from tierkeep.workspace.repo import SCHEDULE, Repo
 
 FILE = SCHEDULE

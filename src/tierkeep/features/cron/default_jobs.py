@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from tierkeep.features.cron import cron_file
-from tierkeep.workspace.text import jsonc, pretty_json
-from tierkeep.workspace import text_files, journal
+from tierkeep.workspace import journal, text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import jsonc, pretty_json
 
 SHIPPED = (
     {"id": "audit", "schedule": "7 6 * * *", "enabled": True, "command": "tierkeep audit"},

@@ -8,13 +8,13 @@ from typing import Any
 
 from tierkeep.features.cron import cron_file as schedule
 from tierkeep.features.cron.cron_file import FILE
-from tierkeep.features.unattended import agent_run
 from tierkeep.features.cron.times import Schedule, zone_named
+from tierkeep.features.unattended import agent_run
 from tierkeep.policy import agents
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.clock import DAY
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.suggestions import suggestion
+from tierkeep.workspace.text.sanitizer import one_line
 
 MOST_JOBS = 1000
 MOST_TEXT = 20_000

@@ -6,15 +6,15 @@ import os
 import tempfile
 from collections.abc import Mapping
 
-from tierkeep.features.cron.cron_file import FILE
 from tierkeep.features.cron import due_runs, store
+from tierkeep.features.cron.cron_file import FILE
 from tierkeep.features.cron.scheduler import Scheduler
 from tierkeep.policy import current
-from tierkeep.workspace.text.sanitizer import error_output
-from tierkeep.workspace import clock, formats, jsontext, processes, merge_driver
+from tierkeep.workspace import clock, formats, jsontext, merge_driver, processes
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import error_output
 
 # Outside refs/heads, so that it is no branch and sets off no workflow.
 REF = "refs/tierkeep/cron"

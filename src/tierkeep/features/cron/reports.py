@@ -10,17 +10,16 @@ from collections.abc import Iterable, Sequence
 from itertools import islice, repeat
 from typing import Any
 
-from tierkeep.features.cron import cron_file
+from tierkeep.features.cron import cron_file, history, jobs, source, workflow
 from tierkeep.features.cron.cron_file import FILE
-from tierkeep.features.cron import history, jobs, source, workflow
 from tierkeep.features.cron.jobs import Table
 from tierkeep.features.cron.store import CronStore
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 _NOT_FOR_THE_TIMER = "the timer runs no command, no job of `default`, and none with a `deny` list."
 _OTHER_NAMES = {"tz": "timezone", "cron": "schedule", "time_limit": "timeout"}

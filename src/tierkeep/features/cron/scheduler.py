@@ -11,18 +11,18 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tierkeep.features.cron.cron_file import FILE
 from tierkeep.features.cron import alerts, due_runs, history, jobs, source
+from tierkeep.features.cron.cron_file import FILE
 from tierkeep.features.cron.due_runs import Run
 from tierkeep.features.cron.jobs import CronJob, Table
 from tierkeep.features.cron.run_requests import CommandRequest, RunCommand, order_for
 from tierkeep.features.cron.store import CronStore, State
 from tierkeep.features.unattended.agent_run import RunAgent, RunResult
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.digests import digest, new_id
 from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 # A run that waits for a worktree that is gone is given up after this.
 _ORPHANED = 7 * clock.DAY

@@ -7,18 +7,18 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tierkeep.workspace.text import json_schema
-from tierkeep.workspace.documents.document import SUFFIXES, DataDocument
-from tierkeep.workspace.documents.nodes import same
 from tierkeep.guard import protected_files
 from tierkeep.guard.paths import PathGuard
 from tierkeep.policy import agents
 from tierkeep.policy.model import PathRule, Policy
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.shell.model import Write
+from tierkeep.workspace.documents.document import SUFFIXES, DataDocument
+from tierkeep.workspace.documents.nodes import same
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import json_schema
+from tierkeep.workspace.text.sanitizer import one_line
 
 TOOL = "data_write"
 Step = Callable[[Any], Any]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from tierkeep.features.data import governed_files
-from tierkeep.workspace.documents import pointers
 from tierkeep.tools import text_screen, validation
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.tools.normalisation import from_json_text, is_placeholder
+from tierkeep.workspace.documents import pointers
 from tierkeep.workspace.errors import Refusal
 
 

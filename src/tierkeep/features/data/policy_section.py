@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from tierkeep.policy.compiler.builder import Place, PolicyBuilder
-from tierkeep.policy.compiler.patterns import group, pattern
 from tierkeep.policy import agents
 from tierkeep.policy.compiled import PathGroup, Pattern
+from tierkeep.policy.compiler.builder import Place, PolicyBuilder
+from tierkeep.policy.compiler.patterns import group, pattern
 
 _TOOL = "data_write"
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tierkeep.git import snapshots
+from tierkeep.features.gates import change_classes, reviews
 from tierkeep.features.gates.commit_requirements import CommitRequirements
 from tierkeep.features.gates.staged_change import Proposal
+from tierkeep.git import snapshots
 from tierkeep.git.client import Env
-from tierkeep.git.safety_net import Paused
 from tierkeep.git.context import GitContext, Result
-from tierkeep.features.gates import change_classes, reviews
+from tierkeep.git.safety_net import Paused
 from tierkeep.policy.compiled import ChangesSection
-from tierkeep.workspace.text.sanitizer import list_names
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import list_names
 
 # Call it once the commit is made. It gives what to add to the tool's result.
 Passed = Callable[[], Result]

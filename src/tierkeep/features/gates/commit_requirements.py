@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tierkeep.approvals import escalation, requests
-from tierkeep.features.gates.staged_change import Proposal
 from tierkeep.features.gates import authors, reviews
+from tierkeep.features.gates.staged_change import Proposal
 from tierkeep.policy import agents
-from tierkeep.workspace.text.sanitizer import list_names, one_line, sanitize
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import list_names, one_line, sanitize
 
 _MOST_PATHS = 20
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.policy.compiled import ChangeClass, CriticalClass, SizedClass
+from tierkeep.policy.compiler.builder import PolicyBuilder
 
 
 def add_to(draft: PolicyBuilder) -> None:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tierkeep.features.gates import authors, reviews
 from tierkeep.features.gates.commit_requirements import CommitRequirements
+from tierkeep.features.gates.reviews import ReviewRecord, ReviewStore, Versions
 from tierkeep.features.gates.staged_change import Proposal, ledger_of, on_disk
 from tierkeep.git.client import under
 from tierkeep.git.context import GitContext, Result, listed
-from tierkeep.features.gates import authors, reviews
-from tierkeep.features.gates.reviews import ReviewRecord, ReviewStore, Versions
-from tierkeep.workspace.text.sanitizer import list_names, one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import list_names, one_line
 
 
 def _store(tree: GitContext, ledger: ReviewStore, record: ReviewRecord) -> Result:

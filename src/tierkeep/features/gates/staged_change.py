@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
-from tierkeep.git.client import SUBMODULE, Env, under
-from tierkeep.git.context import GitContext
 from tierkeep.features.gates.change_classes import FileChange
 from tierkeep.features.gates.reviews import GONE, ReviewStore, Versions
+from tierkeep.git.client import SUBMODULE, Env, under
+from tierkeep.git.context import GitContext
 
 
 def ledger_of(tree: GitContext) -> ReviewStore:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tierkeep.features.kinds import dispatch_rules
 from tierkeep.guard import self_commands
-from tierkeep.guard.violation import Violation
 from tierkeep.guard.readonly_tools import DISPATCH_TOOLS
+from tierkeep.guard.violation import Violation
 from tierkeep.policy import agents
 
 TYPE_CHECKING = False
@@ -55,7 +55,9 @@ def _of_run(run: Run, guard: PathGuard) -> Iterator[str | None]:
         if not words or words[0] not in _NO_SESSION:
             titles = self_commands.OwnCommand(words, False).option("--agent") or [None]
             yield from [_name(guard, title) if title else None for title in titles]
-    elif (command := self_commands.recognise(run, guard.repo)) and self_commands.starts_agents(command):
+    elif (command := self_commands.recognise(run, guard.repo)) and self_commands.starts_agents(
+        command
+    ):
         its_own = command.name == "team" and command.operands[1:] == [guard.agent]
         if not (its_own and agents.kind_of(guard.repo, guard.agent) == "team"):
             yield None
@@ -67,7 +69,9 @@ def against(call: ToolCall, effects: Effects, guard: PathGuard) -> list[Violatio
     targets += _of_tool(call, guard) if call.name in DISPATCH_TOOLS else []
     for target in targets:
         reason = dispatch_rules.why_not_dispatchable(repo, policy, target) if target else None
-        if reason := reason or dispatch_rules.why_cannot_dispatch(repo, policy, guard.agent, target):
+        if reason := reason or dispatch_rules.why_cannot_dispatch(
+            repo, policy, guard.agent, target
+        ):
             objection = Violation("deny", "kind", target or "other agents", reason)
             objection.final = True
             return [objection]

@@ -74,8 +74,8 @@ def announce(session: HookContext) -> None:
     try:
         text = _text(session)
     except Exception as error:  # whatever the store does, the session keeps its memory
-        from tierkeep.workspace.text.sanitizer import one_line
         from tierkeep.workspace.errors import Refusal, describe_os_error
+        from tierkeep.workspace.text.sanitizer import one_line
 
         cause = describe_os_error(error) if isinstance(error, OSError) else type(error).__name__
         said = str(error) if isinstance(error, Refusal) else f"{cause}."

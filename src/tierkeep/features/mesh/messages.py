@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.workspace.text.sanitizer import one_line, sanitize
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line, sanitize
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

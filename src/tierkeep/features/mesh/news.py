@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.features.mesh import messages, inbox
+from tierkeep.features.mesh import inbox, messages
 from tierkeep.workspace import clock
 
 TYPE_CHECKING = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from tierkeep.features.mesh import identity, news, inbox, outbox, workspaces
+from tierkeep.features.mesh import identity, inbox, news, outbox, workspaces
 from tierkeep.features.mesh.settings import VARIABLE, MeshSettings
 from tierkeep.workspace import jsontext, processes
 from tierkeep.workspace.errors import Refusal

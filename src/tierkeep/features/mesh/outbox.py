@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from tierkeep.features.mesh import messages, workspaces
 from tierkeep.features.mesh.settings import VARIABLE
-from tierkeep.workspace.text import credentials, hidden_characters
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text import credentials, hidden_characters
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tierkeep.policy.compiler.builder import PolicyBuilder
-from tierkeep.policy.compiled import MeshSection
-from tierkeep.workspace.text import credentials, hidden_characters
 from tierkeep.features.mesh.tools import TOOLS
+from tierkeep.policy.compiled import MeshSection
+from tierkeep.policy.compiler.builder import PolicyBuilder
+from tierkeep.workspace.text import credentials, hidden_characters
 
 
 def add_to(draft: PolicyBuilder) -> None:

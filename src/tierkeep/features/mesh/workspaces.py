@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.suggestions import suggestion
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ import tempfile
 import threading
 from collections.abc import Mapping
 
-from tierkeep.features.unattended import shim
 from tierkeep.features.pipelines import orphans
 from tierkeep.features.pipelines.model import PipelineState
+from tierkeep.features.unattended import shim
 from tierkeep.rules.scripts import shells
-from tierkeep.workspace.text.sanitizer import sanitize
 from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import sanitize
 
 # After the time limit, until a command that was not found by its variables is killed by its group.
 _GRACE = 5

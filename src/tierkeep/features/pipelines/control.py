@@ -9,22 +9,29 @@ from dataclasses import replace
 from typing import Any
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.features.pipelines import run_state, step_claims, definitions, run_store, transitions, worktree_turns
-from tierkeep.features.pipelines.run_state import CANCELLED, PAUSED, RUNNING, RunState
+from tierkeep.features.pipelines import (
+    definitions,
+    run_state,
+    run_store,
+    step_claims,
+    transitions,
+    worktree_turns,
+)
 from tierkeep.features.pipelines.model import Pipeline
 from tierkeep.features.pipelines.naming import nearest
+from tierkeep.features.pipelines.run_state import CANCELLED, PAUSED, RUNNING, RunState
+from tierkeep.memory import scope_report, scopes
 from tierkeep.memory.file_names import SCOPES
+from tierkeep.memory.scopes import BRIEF, Scope
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy.agents import DEFAULT
 from tierkeep.policy.model import Policy
-from tierkeep.memory import scope_report, scopes
-from tierkeep.memory.scopes import BRIEF, Scope
-from tierkeep.workspace.text import credentials, hidden_characters
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import credentials, hidden_characters
+from tierkeep.workspace.text.sanitizer import one_line
 
 MAX_BRIEF, MAX_VALUE = 20_000, 2000
 

@@ -7,17 +7,17 @@ import re
 from collections.abc import Collection
 from itertools import pairwise
 
-from tierkeep.features.unattended.agent_run import SECONDS, parse_permissions
 from tierkeep.features.pipelines import TOOL
 from tierkeep.features.pipelines.model import MAX_FAILURES, STALL_HOURS, Pipeline, PipelineState
 from tierkeep.features.pipelines.naming import nearest
 from tierkeep.features.pipelines.yaml_fields import NAME, YamlSection
-from tierkeep.workspace.text.yaml_file import MAX_BYTES, YamlFile
+from tierkeep.features.unattended.agent_run import SECONDS, parse_permissions
 from tierkeep.policy import agents
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock, files, formats
 from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import PIPELINES, Repo
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace.text.yaml_file import MAX_BYTES, YamlFile
 
 MAX_STATES, MAX_FIELDS, MAX_TEXT = 200, 30, 20_000
 _SUFFIXES = (".yml", ".yaml")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.suggestions import suggestion
+from tierkeep.workspace.text.sanitizer import one_line
 
 
 def nearest(word: str, known: Collection[str]) -> str:

@@ -17,7 +17,9 @@ def _processes_with_seal(seal: str) -> list[int]:
         process
         for process, variables in process_table.environments().items()
         if process != os.getpid()
-        and any(step_claims.seal_of(secret.decode()) == seal for secret in _SECRET.findall(variables))
+        and any(
+            step_claims.seal_of(secret.decode()) == seal for secret in _SECRET.findall(variables)
+        )
     ]
 
 

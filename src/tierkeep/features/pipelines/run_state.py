@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from tierkeep.memory.scopes import Scope
-from tierkeep.workspace import clock, text_files, files, formats
+from tierkeep.workspace import clock, files, formats, text_files
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite

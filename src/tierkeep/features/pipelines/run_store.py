@@ -10,19 +10,18 @@ from itertools import count
 
 from tierkeep.approvals import notifications
 from tierkeep.features.pipelines import run_state
-from tierkeep.features.pipelines.run_state import RunState
 from tierkeep.features.pipelines.model import Pipeline
+from tierkeep.features.pipelines.run_state import RunState
 from tierkeep.guard.rollback import trusted_writes
-from tierkeep.memory import records
+from tierkeep.memory import records, scope_report
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.records import Record
-from tierkeep.memory import scope_report
 from tierkeep.memory.scopes import SUMMARY, Scope
-from tierkeep.workspace.text.sanitizer import sanitize
-from tierkeep.workspace import open_calls, files, journal
+from tierkeep.workspace import files, journal, open_calls
 from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.repo import quote
+from tierkeep.workspace.text.sanitizer import sanitize
 
 ROLE = "pipeline"
 MAX_TEXT = 21_000
@@ -108,4 +107,6 @@ def call_a_person(scope: Scope, baton: RunState, now: float) -> None:
         lines.insert(2, f"To go on: tierkeep pipeline resume {quote(scope.name)}")
     facts = {"pipeline": baton.pipeline, "scope": scope.name, "state": baton.state}
     journal.log_event(repo, "pipeline", now, subject=subject, **facts)
-    notifications.send(repo, scope.memory.policy, subject, "\n".join(filter(None, lines)), now, **facts)
+    notifications.send(
+        repo, scope.memory.policy, subject, "\n".join(filter(None, lines)), now, **facts
+    )

@@ -6,22 +6,17 @@ import json
 import os
 from typing import Any
 
-from tierkeep.features.unattended.agent_run import RunAgent, RunRequest
-from tierkeep.features.pipelines import TOOL
-from tierkeep.features.pipelines import step_claims
-from tierkeep.features.pipelines import commands
-from tierkeep.features.pipelines import run_store
-from tierkeep.features.pipelines import transitions
-from tierkeep.features.pipelines import orphans
-from tierkeep.features.pipelines.run_state import RunState
+from tierkeep.features.pipelines import TOOL, commands, orphans, run_store, step_claims, transitions
 from tierkeep.features.pipelines.model import Pipeline, Result
-from tierkeep.policy import agents
+from tierkeep.features.pipelines.run_state import RunState
+from tierkeep.features.unattended.agent_run import RunAgent, RunRequest
 from tierkeep.memory import scope_report
 from tierkeep.memory.scopes import Scope
-from tierkeep.workspace.text.sanitizer import escape_frames, sanitize
+from tierkeep.policy import agents
 from tierkeep.workspace import clock, files, merge_driver
 from tierkeep.workspace.errors import describe_os_error
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import escape_frames, sanitize
 
 _LOGS_KEPT = 14 * clock.DAY
 _OUTPUT = 4000

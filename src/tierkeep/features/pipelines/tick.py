@@ -11,15 +11,24 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from tierkeep.features.unattended.agent_run import RunAgent
-from tierkeep.features.pipelines import run_state, step_claims, control, definitions, run_store, transitions, orphans, worktree_turns
-from tierkeep.features.pipelines.run_state import FAILED, PAUSED, RUNNING, RunState
+from tierkeep.features.pipelines import (
+    control,
+    definitions,
+    orphans,
+    run_state,
+    run_store,
+    step_claims,
+    transitions,
+    worktree_turns,
+)
 from tierkeep.features.pipelines.model import STALL_HOURS, Pipeline, Result
+from tierkeep.features.pipelines.run_state import FAILED, PAUSED, RUNNING, RunState
 from tierkeep.features.pipelines.steps import Step, log_of
+from tierkeep.features.unattended.agent_run import RunAgent
 from tierkeep.guard.rollback.trusted_writes import catch_up
+from tierkeep.memory.scopes import Scope
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
-from tierkeep.memory.scopes import Scope
 from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal, describe_os_error
@@ -171,7 +180,9 @@ class Ticker:
         if baton.status != RUNNING:
             return Tick(scope.name, "idle", baton=baton)
         # While that work tree is there, it is the one to say that the run has stalled.
-        if (other := worktree_turns.taker(repo, baton.turn)) and not worktree_turns.is_gone(repo, other):
+        if (other := worktree_turns.taker(repo, baton.turn)) and not worktree_turns.is_gone(
+            repo, other
+        ):
             return _elsewhere(scope, baton, other)
         try:
             pipeline = _definition(repo, baton.pipeline)

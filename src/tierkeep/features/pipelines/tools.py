@@ -21,7 +21,7 @@ TOOLS: tuple[Tool, ...] = (
             ),
             subtasks=list_of(text(most=100), "Names, if the step splits the work.", most=20),
         ),
-        handler="pipelines.finish_step",
+        handler="features.pipelines.handlers.finish_step",
         example='{"outcome": "success", "summary": "Wrote the design", '
         '"fields": [{"name": "design", "value": "docs/design.md"}]}',
         harmless=True,

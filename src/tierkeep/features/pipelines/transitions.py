@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tierkeep.features.pipelines.run_state import DONE, FAILED, PAUSED, RunState
 from tierkeep.features.pipelines.model import Pipeline, Result
-from tierkeep.workspace.text.sanitizer import sanitize
+from tierkeep.features.pipelines.run_state import DONE, FAILED, PAUSED, RunState
 from tierkeep.workspace import clock
+from tierkeep.workspace.text.sanitizer import sanitize
 
 MAX_ERROR = 6000
 

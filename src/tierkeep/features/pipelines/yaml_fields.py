@@ -7,9 +7,9 @@ from collections.abc import Collection
 from typing import Any
 
 from tierkeep.features.pipelines.naming import nearest
-from tierkeep.workspace.text.yaml_file import YamlFile
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace.text.yaml_file import YamlFile
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
 

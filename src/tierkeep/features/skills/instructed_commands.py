@@ -79,7 +79,9 @@ def _script(passage: Passage) -> str:
 
 def _inline(passage: Passage) -> Iterator[Order]:
     text = markdown_passages.masked(passage.text)
-    spans = [(span, " ".join(span[2].split())) for span in markdown_passages.SPAN.finditer(passage.text)]
+    spans = [
+        (span, " ".join(span[2].split())) for span in markdown_passages.SPAN.finditer(passage.text)
+    ]
     for span, code in [*spans, *[(bare, bare[0]) for bare in _BARE.finditer(text)]]:
         before, after = markdown_passages.sentence_around(text, *span.span())
         if _is_no_order(before) or _RULED_OUT.search(after):

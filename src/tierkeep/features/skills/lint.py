@@ -10,16 +10,15 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from tierkeep.policy import definition_checks
-from tierkeep.policy.definition_checks import Skill
 from tierkeep.audit.model import finding_at
 from tierkeep.features.skills import instructed_commands, markdown_passages, references, triggers
 from tierkeep.features.skills.discovery import SkillCatalog
 from tierkeep.guard.violation import Violation
-from tierkeep.policy import agents
-from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.policy import agents, definition_checks
+from tierkeep.policy.definition_checks import Skill
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 # What the Agent Skills specification advises: 500 lines, and about 5,000 tokens.
 MAX_LINES = 500
@@ -96,7 +95,9 @@ def _dead(
             yield Lint("dead-reference", (skill.name,), path, line, said, status="note")
 
 
-def _denied(skill: Skill, path: str, page: list[markdown_passages.Passage], judge: Judge) -> Iterator[Lint]:
+def _denied(
+    skill: Skill, path: str, page: list[markdown_passages.Passage], judge: Judge
+) -> Iterator[Lint]:
     for order in instructed_commands.orders(page):
         for objection in judge(order.shell, order.text):
             subject = objection.subject.strip()

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 
-from tierkeep.policy import definition_checks
 from tierkeep.install import gitignore, new_agent
+from tierkeep.policy import definition_checks
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo

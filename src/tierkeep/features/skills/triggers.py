@@ -7,8 +7,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from tierkeep.policy.definition_checks import Skill
 from tierkeep.memory import similarity
+from tierkeep.policy.definition_checks import Skill
 
 _QUOTED = re.compile(
     r'["“„«「]([^"“”«»「」]{2,80})["”“»」]'

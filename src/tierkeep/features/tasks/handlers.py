@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from tierkeep.features.tasks import task_list
-from tierkeep.workspace.text.sanitizer import sanitize
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import sanitize
 
 _MOST_LISTED = 50
 

@@ -10,18 +10,18 @@ from typing import Any, TypeVar
 
 import jsonschema
 
-from tierkeep.workspace.text import json_schema
-from tierkeep.workspace.documents.document import DataDocument
-from tierkeep.workspace.documents.pointers import format_pointer
 from tierkeep.memory import similarity
 from tierkeep.policy import claimed_files
 from tierkeep.policy.model import Policy
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock, package_files
 from tierkeep.workspace.digests import id_of, new_id
+from tierkeep.workspace.documents.document import DataDocument
+from tierkeep.workspace.documents.pointers import format_pointer
 from tierkeep.workspace.errors import Refusal, newer_format
 from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text import json_schema
+from tierkeep.workspace.text.sanitizer import one_line
 
 VERSION = 1
 CLOSED = ("done", "dropped")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from tierkeep.features.teams import scaffold, manifest, overview
-from tierkeep.features.teams.scaffold import inline
+from tierkeep.features.teams import manifest, overview, scaffold
 from tierkeep.features.teams.manifest import TeamManifest
+from tierkeep.features.teams.scaffold import inline
 from tierkeep.memory import markdown
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import text_files
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 _LABELS = {"goal": "Goal", "target": "Target date", "status": "Status", "agents": "Agents"}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tierkeep.features.teams import updates, overview, membership
+from tierkeep.features.teams import membership, overview, updates
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.workspace.errors import Refusal
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from tierkeep.features.teams import overview
 from tierkeep.memory import model_view
 from tierkeep.memory.store import AgentMemory
-from tierkeep.workspace.text.sanitizer import sanitize
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import sanitize
 
 _MOST = 6000
 

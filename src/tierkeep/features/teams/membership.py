@@ -7,7 +7,7 @@ import os
 from tierkeep.features.teams import manifest
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
-from tierkeep.workspace import text_files, files
+from tierkeep.workspace import files, text_files
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False

@@ -7,16 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from tierkeep.features.teams import scaffold, manifest, membership
+from tierkeep.features.teams import manifest, membership, scaffold
 from tierkeep.memory import markdown
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock, text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.suggestions import suggestion
+from tierkeep.workspace.text.sanitizer import one_line
 
 _DATES = ("%Y %m %d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
 _MILESTONES_SHOWN = 10

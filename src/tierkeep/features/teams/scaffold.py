@@ -5,11 +5,11 @@ from __future__ import annotations
 from tierkeep.features.teams import manifest
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy.model import Policy
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import formats
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 UNSET = "not set"
 _MARK = f"{manifest.MARKER}{formats.TEAM_FILE.version} -->"

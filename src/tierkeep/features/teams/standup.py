@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tierkeep.features.checkin import parallel_runs, delivery, runner
+from tierkeep.features.checkin import delivery, parallel_runs, runner
 from tierkeep.features.checkin.replies import Reply
-from tierkeep.features.unattended.agent_run import RunAgent
 from tierkeep.features.teams import overview
+from tierkeep.features.unattended.agent_run import RunAgent
 from tierkeep.policy.model import Policy
-from tierkeep.workspace.text.sanitizer import sanitize
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import sanitize
 
 _MOST_CONTEXT = 20_000
 _MOST_OPENING = 3000
@@ -54,7 +54,9 @@ def run(repo: Repo, policy: Policy, name: str, run_agent: RunAgent, now: float) 
     with runner.alone(repo, folder, f"A stand-up of {name}") as ledger:
         about_tasks = runner.offer_tasks(repo, policy, now)
         prompts = {agent: f"{_prompt(team, agent)} {about_tasks}".strip() for agent in present}
-        replies = parallel_runs.ask(repo, prompts, how, run_agent, folder, lambda r: ledger.hold(r, now))
+        replies = parallel_runs.ask(
+            repo, prompts, how, run_agent, folder, lambda r: ledger.hold(r, now)
+        )
         team = overview.load(repo, policy, name, now)
         lines = [f"Goal: {team.goal}", f"Progress: {overview.headline(team)}"]
         lines += [f"- {overview.phase_line(phase)}" for phase in team.phases]

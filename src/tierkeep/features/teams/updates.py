@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from tierkeep.approvals import escalation
-from tierkeep.features.teams import edits, scaffold, manifest, overview, membership
+from tierkeep.features.teams import edits, manifest, membership, overview, scaffold
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
-from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.workspace import clock, text_files, formats
+from tierkeep.workspace import clock, formats, text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 Given = Mapping[str, Any]
 

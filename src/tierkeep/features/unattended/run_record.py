@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from tierkeep.features.unattended.agent_run import RunResult
 from tierkeep.memory.caller import Caller
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.tools import dispatch
 from tierkeep.workspace import clock, session_state
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 _LONGEST_ANSWER, _LONGEST_DEEDS = 700, 500
 _ENDINGS = {"ok": "saved nothing", "failed": "failed", "timed-out": "timed out"}

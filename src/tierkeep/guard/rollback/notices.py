@@ -10,11 +10,11 @@ from tierkeep.guard.rollback import restore
 from tierkeep.guard.rollback.check import RollbackCheck
 from tierkeep.guard.rollback.scan import Difference, is_hook_setup
 from tierkeep.policy.current import COMPILED, SOURCE
-from tierkeep.workspace.text.sanitizer import list_names, one_line
 from tierkeep.workspace import journal
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PIPELINES, SCHEDULE
+from tierkeep.workspace.text.sanitizer import list_names, one_line
 
 if TYPE_CHECKING:
     from tierkeep.workspace.baseline import Hold

@@ -213,7 +213,10 @@ class Scan:
         if name.endswith(CLAIMED[0]) and self.policy.tasks is None:
             from tierkeep.policy import claimed_files
 
-            if name == f"{self.policy.memory_root}/{claimed_files.TASKS}" and claimed_files.is_task_list(data):
+            if (
+                name == f"{self.policy.memory_root}/{claimed_files.TASKS}"
+                and claimed_files.is_task_list(data)
+            ):
                 return not self.policy.exempts(name, self.fold)
         return self._is_protected(name)
 
@@ -286,7 +289,9 @@ class Scan:
     def trusted_writes(self) -> Iterator[Difference]:
         """What tools have written since the last check. Adopt each before taking the next."""
         for name, data in self.baseline.read_trusted_writes().items():
-            if self._is_kept(name, data) and not record_limit.is_old(self.baseline, self.policy, name):
+            if self._is_kept(name, data) and not record_limit.is_old(
+                self.baseline, self.policy, name
+            ):
                 entry = self.baseline.files.get(name)
                 restorable = self._is_restorable(name) or not self._is_protected(name)
                 written = Difference(name, entry, restorable)
@@ -362,7 +367,9 @@ class Scan:
             name = folder + base
             if not is_folder:
                 # Records can be so many that it pays to drop the old ones before matching any.
-                unknown_record = name not in baseline.files and record_limit.date_of(self.policy, name)
+                unknown_record = name not in baseline.files and record_limit.date_of(
+                    self.policy, name
+                )
                 yield from [name] * bool(unknown_record or self._is_wanted(name))
             elif is_link and name not in baseline.files:
                 yield from [name] * self._is_protected(name)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from tierkeep.guard.rollback.check import RollbackCheck
 from tierkeep.policy import current
 from tierkeep.workspace import baseline
-from tierkeep.workspace.open_calls import OpenCall
 from tierkeep.workspace.journal import Writer
+from tierkeep.workspace.open_calls import OpenCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

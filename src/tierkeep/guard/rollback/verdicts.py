@@ -20,8 +20,8 @@ from tierkeep.guard.rollback.scan import Difference
 from tierkeep.policy import current
 from tierkeep.workspace import files
 from tierkeep.workspace.baseline import LINK
-from tierkeep.workspace.open_calls import OpenCall
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.open_calls import OpenCall
 
 # Restoring a folder shows what is missing from it, so a check may take several rounds.
 _ROUNDS = 6

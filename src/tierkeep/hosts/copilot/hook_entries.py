@@ -120,7 +120,10 @@ def _powershell(event: str) -> str:
         "if ($LASTEXITCODE -eq 0) { exit 0 } } } }",
     ]
     if event == "preToolUse":
-        names, lead, alone = map(fallback_patterns.portable, (fallback_patterns.NAMES, fallback_patterns.LEAD, fallback_patterns.ALONE))
+        names, lead, alone = map(
+            fallback_patterns.portable,
+            (fallback_patterns.NAMES, fallback_patterns.LEAD, fallback_patterns.ALONE),
+        )
         lines += [
             "$i = [Console]::In.ReadToEnd()",
             f"$n = '{names}'",

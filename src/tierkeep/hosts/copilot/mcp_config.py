@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tierkeep.workspace.text import jsonc, pretty_json
 from tierkeep.workspace import text_files
 from tierkeep.workspace.digests import digest
+from tierkeep.workspace.text import jsonc, pretty_json
 
 SERVER = "tierkeep"
 _SERVERS = "mcpServers"

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from tierkeep.hosts.copilot import hook_entries
-from tierkeep.workspace.text import pretty_json
 from tierkeep.policy.current import COMPILED, SOURCE
 from tierkeep.workspace.repo import ENGINE as ENGINE
 from tierkeep.workspace.repo import LAUNCHER as LAUNCHER
 from tierkeep.workspace.repo import PACK
+from tierkeep.workspace.text import pretty_json
 
 HOOKS = ".github/hooks/tierkeep.json"
 MCP = ".github/mcp.json"

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from tierkeep.workspace.text import jsonc
-from tierkeep.hosts.copilot import pack_layout
-from tierkeep.hosts.copilot import mcp_config
+from tierkeep.hosts.copilot import mcp_config, pack_layout
 from tierkeep.policy import agents
 from tierkeep.tools.registry import TOOLS
 from tierkeep.workspace import files, package_files
 from tierkeep.workspace.repo import Repo, relative_to
+from tierkeep.workspace.text import jsonc
 
 _OF_REPOSITORY = (
     ".github/copilot/settings.json",
@@ -57,7 +56,9 @@ def files_disabling_hooks(repo: Repo) -> list[str]:
 
 def hooks_file_problem(repo: Repo) -> str | None:
     """What is wrong with the hooks' file. A team may add entries of its own to it."""
-    wanted = jsonc.load(pack_layout.text_files(package_files.pack_files())[pack_layout.HOOKS])["hooks"]
+    wanted = jsonc.load(pack_layout.text_files(package_files.pack_files())[pack_layout.HOOKS])[
+        "hooks"
+    ]
     try:
         there = jsonc.load(files.read(repo.path(pack_layout.HOOKS))).get("hooks")
     except ValueError as error:

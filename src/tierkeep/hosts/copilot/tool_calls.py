@@ -128,8 +128,8 @@ def substance(call: ToolCall) -> object:
 
 def describe(calls: list[ToolCall], limit: int, *, contents: bool = False) -> str:
     """For people. What a file tool would write may be a secret of no known shape."""
-    from tierkeep.workspace.text.sanitizer import one_line, sanitize
     from tierkeep.workspace import jsontext
+    from tierkeep.workspace.text.sanitizer import one_line, sanitize
 
     lines = []
     for call in calls:

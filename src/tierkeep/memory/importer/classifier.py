@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import re
 
-from tierkeep.memory.importer.items import ImportItem
 from tierkeep.memory import tiers
+from tierkeep.memory.importer.items import ImportItem
 
 HISTORY = "History & Learnings"
 CONTEXT = "Key Context"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tierkeep.memory import records, file_names, tiers
+from tierkeep.memory import file_names, records, tiers
 from tierkeep.memory.document import Document
 from tierkeep.memory.store import AgentMemory
-from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.workspace import text_files, files
+from tierkeep.workspace import files, text_files
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 ARCHIVE = file_names.ARCHIVE
 IMPORTED = "imported"

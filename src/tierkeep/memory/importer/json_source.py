@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tierkeep.memory.importer.items import MAX_DEPTH, ImportItem, Unusable, uncoloured
 from tierkeep.memory import timestamps
+from tierkeep.memory.importer.items import MAX_DEPTH, ImportItem, Unusable, uncoloured
 
 # Field names, best first, as `_plain` leaves them.
 _TEXT = "text content memory fact note observation observations body message summary value"

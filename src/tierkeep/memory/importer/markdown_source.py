@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from tierkeep.memory import comments, markdown, tiers, timestamps
+from tierkeep.memory.document import Entry, Section
 from tierkeep.memory.importer import classifier
 from tierkeep.memory.importer.items import ImportItem, uncoloured
-from tierkeep.memory import comments, markdown, timestamps, tiers
-from tierkeep.memory.document import Entry, Section
 
 _BOLD_LINE = re.compile(r"\*\*([^*]{1,60}?):?\*\*:?|([^*:`|]{1,60}):")
 # A short title with one of these words only says what the file is.

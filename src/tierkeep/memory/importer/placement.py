@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tierkeep.memory.importer import existing_entries, classifier
-from tierkeep.memory.importer.existing_entries import ARCHIVE
-from tierkeep.memory.importer.items import ImportItem
-from tierkeep.memory.importer.source import Source
 from tierkeep.memory import edits, escapes, tiers
 from tierkeep.memory.document import Document
 from tierkeep.memory.draft import TierDraft
+from tierkeep.memory.importer import classifier, existing_entries
+from tierkeep.memory.importer.existing_entries import ARCHIVE
+from tierkeep.memory.importer.items import ImportItem
+from tierkeep.memory.importer.source import Source
 from tierkeep.memory.store import MAX_TIER_LINES, AgentMemory
-from tierkeep.workspace.text import credentials, hidden_characters, prompt_injection
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.journal import FileWrite
+from tierkeep.workspace.text import credentials, hidden_characters, prompt_injection
+from tierkeep.workspace.text.sanitizer import one_line
 
 # Much of core and working is never archived, so a full one would refuse the agent's next save.
 FILL = {tiers.CORE.name: 0.85, tiers.WORKING.name: 0.85, tiers.LONG_TERM.name: 1.0}
@@ -52,7 +52,10 @@ def _placement(item: ImportItem, source: Source, now: float) -> Placement:
     section = classifier.section_of(item, source.stem)
     tier = tiers.tier_of(section) or tiers.LONG_TERM
     placement = Placement(one_line(item.place, 120), credentials.redact(text), section, tier.name)
-    placement.redacted, placement.revealed = secret[0] if secret else "", bool(hidden_characters.find(raw))
+    placement.redacted, placement.revealed = (
+        secret[0] if secret else "",
+        bool(hidden_characters.find(raw)),
+    )
     if item.written is not None and 0 < item.written <= now:
         placement.day = clock.day(item.written)
     if item.aside:

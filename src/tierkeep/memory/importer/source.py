@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tierkeep.memory.importer import markdown_source, json_source, sqlite_source
+from tierkeep.memory.importer import json_source, markdown_source, sqlite_source
 from tierkeep.memory.importer.items import MAX_BYTES, MAX_ITEMS, ImportItem, Unusable
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import text_files
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _SQLITE = (".db", ".sqlite", ".sqlite3")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from tierkeep.memory.importer import existing_entries, placement as placing
-from tierkeep.memory.importer.placement import Placement
-from tierkeep.memory.importer.source import Source
 from tierkeep.memory import events, records, tiers
 from tierkeep.memory.caller import Caller
+from tierkeep.memory.importer import existing_entries
+from tierkeep.memory.importer import placement as placing
+from tierkeep.memory.importer.placement import Placement
+from tierkeep.memory.importer.source import Source
 from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
@@ -44,7 +45,13 @@ def _archive(
     caller, folder = Caller(memory.agent), memory.path(existing_entries.ARCHIVE)
     found = [
         records.new(
-            existing_entries.IMPORTED, p.text, caller, now, section=p.section, source=source.name, day=p.day
+            existing_entries.IMPORTED,
+            p.text,
+            caller,
+            now,
+            section=p.section,
+            source=source.name,
+            day=p.day,
         )
         for p in new
         if p.to == existing_entries.ARCHIVE
@@ -83,7 +90,9 @@ def preview(
 def absent(memory: AgentMemory, placements: list[Placement]) -> list[Placement]:
     """Those whose whole text is in no tier and not in the archive, as the files now stand."""
     held = existing_entries.read(memory)
-    return [placement for placement in placements if existing_entries.key(placement.text) not in held]
+    return [
+        placement for placement in placements if existing_entries.key(placement.text) not in held
+    ]
 
 
 def apply(

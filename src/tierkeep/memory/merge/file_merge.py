@@ -5,13 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection
 
-from tierkeep.memory import conflicts
-from tierkeep.memory import events
-from tierkeep.memory.merge import list_merge
-from tierkeep.memory import records
-from tierkeep.memory import file_names
-from tierkeep.memory.merge import tier_merge
-from tierkeep.memory import tiers
+from tierkeep.memory import conflicts, events, file_names, records, tiers
+from tierkeep.memory.merge import list_merge, tier_merge
 from tierkeep.policy import claimed_files
 from tierkeep.workspace import text_files
 

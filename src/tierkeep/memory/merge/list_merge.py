@@ -6,8 +6,8 @@ import json
 from difflib import SequenceMatcher
 from typing import Any
 
-from tierkeep.memory import conflicts, similarity, markdown
-from tierkeep.workspace import text_files, formats
+from tierkeep.memory import conflicts, markdown, similarity
+from tierkeep.workspace import formats, text_files
 
 _Fields = dict[str, Any]
 

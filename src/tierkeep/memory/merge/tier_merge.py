@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from tierkeep.memory import comments, conflicts, timestamps, tiers
+from tierkeep.memory import comments, conflicts, tiers, timestamps
 from tierkeep.memory.document import Document, Entry
 from tierkeep.workspace import text_files
 from tierkeep.workspace.digests import id_of

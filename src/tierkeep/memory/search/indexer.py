@@ -13,8 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-    from tierkeep.memory.store import AgentMemory
     from tierkeep.memory.search.items import Item
+    from tierkeep.memory.store import AgentMemory
     from tierkeep.workspace.baseline import AcceptedFiles
 
 _ABOUT = ("id", "entry", "role", "stage", "subtask", "section", "tags", "workflow", "cites")
@@ -70,7 +70,10 @@ def _tokens(item: Item) -> str:
     if item.get("kind") in ("decision", "proposal", "summary", "brief"):
         about.append(item["kind"])
     facets = [facet(name, item[name]) for name in FILTERS if name in item]
-    body, role = tokenizer.indexed(item["text"]), tokenizer.indexed(item.get("role", ""), tokenizer.ROLE)
+    body, role = (
+        tokenizer.indexed(item["text"]),
+        tokenizer.indexed(item.get("role", ""), tokenizer.ROLE),
+    )
     return " ".join([body, tokenizer.indexed(" ".join(about), tokenizer.ABOUT), role, *facets])
 
 

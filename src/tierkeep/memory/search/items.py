@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, records, file_names, timestamps, store, tiers
+from tierkeep.memory import comments, file_names, records, store, tiers, timestamps
 from tierkeep.memory.document import Document
 from tierkeep.memory.search import sources
 from tierkeep.workspace import clock
-from tierkeep.workspace.text_files import decode, repair_stray_bytes
 from tierkeep.workspace.digests import id_of
+from tierkeep.workspace.text_files import decode, repair_stray_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -62,7 +62,10 @@ class _Evidence:
         )
         # A date or an id counts in full. Another word is no rarer for being in one heading.
         self.about_weight = self.about.rarity
-        if not any(char.isdigit() for char in term.word) and term.word.title() not in tokenizer.MONTHS:
+        if (
+            not any(char.isdigit() for char in term.word)
+            and term.word.title() not in tokenizer.MONTHS
+        ):
             self.about_weight = weight * min(self.about.rarity, self.body.rarity) / 2
         if tokenizer.is_small_number(term.word):
             self.body_weight *= SMALL_NUMBER

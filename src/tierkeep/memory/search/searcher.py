@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import time
 
-from tierkeep.memory import comments, fast_ageing_facts, model_view, file_names
+from tierkeep.memory import comments, fast_ageing_facts, file_names, model_view
 from tierkeep.memory.search import index, ranker, tokenizer
 from tierkeep.memory.search.matches import listed
 from tierkeep.memory.search.refresh import Refresh
-from tierkeep.workspace.text import prompt_injection
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text import prompt_injection
+from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,7 +70,9 @@ def _result(memory: AgentMemory, hit: ranker.Hit, path: str, query: str) -> dict
 
         if doubt := citations.stale_reason(memory.repo, comments.split(item["comment"])[1] or {}):
             result["doubtful"] = one_line(doubt)
-    if fast_ageing_facts.applies_to(memory.policy, f"{item.get('section', '')}: {item['text'][:MAX_WHOLE]}"):
+    if fast_ageing_facts.applies_to(
+        memory.policy, f"{item.get('section', '')}: {item['text'][:MAX_WHOLE]}"
+    ):
         written = item.get("noted") or item.get("at", "")
         result["caveat"] = fast_ageing_facts.caveat(memory.policy, written, time.time())
     if attempt := prompt_injection.find(item["text"]):

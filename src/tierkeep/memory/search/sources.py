@@ -30,7 +30,11 @@ def place_of(path: str) -> str | None:
     match parts:
         case [name]:
             return _OF_ROOT.get(name, FOLDER)
-        case [file_names.SCOPES | file_names.WORKFLOWS, _] | [file_names.WORKFLOWS, _, file_names.RUNS]:
+        case [file_names.SCOPES | file_names.WORKFLOWS, _] | [
+            file_names.WORKFLOWS,
+            _,
+            file_names.RUNS,
+        ]:
             return FOLDER
         case [file_names.SCOPES, _, _]:
             return SCOPES if is_markdown else None

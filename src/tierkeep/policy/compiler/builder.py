@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tierkeep.workspace.text.yaml_file import YamlFile
-from tierkeep.policy.compiler.patterns import pattern
 from tierkeep.policy.compiled import PathAction, PathGroup, Pattern, Sections
+from tierkeep.policy.compiler.patterns import pattern
+from tierkeep.workspace.text.yaml_file import YamlFile
 
 Place = Sequence[str | int]
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}

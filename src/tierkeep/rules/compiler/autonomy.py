@@ -5,11 +5,11 @@ from __future__ import annotations
 import shlex
 from typing import Any
 
-from tierkeep.rules.compiler import builder
-from tierkeep.rules.compiler.comparisons import comparison
-from tierkeep.policy.compiler.builder import Place, PolicyBuilder
-from tierkeep.rules.compiler.builder import listed
 from tierkeep.policy.compiled import Condition, FileAction, PathsTest
+from tierkeep.policy.compiler.builder import Place, PolicyBuilder
+from tierkeep.rules.compiler import builder
+from tierkeep.rules.compiler.builder import listed
+from tierkeep.rules.compiler.comparisons import comparison
 
 _KEYS = ("agent", "tool", "command", "effect", "paths", "where")
 _ACTIONS: dict[str, list[FileAction]] = {

@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from tierkeep.guard import readonly_tools
-from tierkeep.policy.compiler.builder import Place, PolicyBuilder, seconds
 from tierkeep.policy.compiled import AskSettings, Condition, Rule, RuleAction
+from tierkeep.policy.compiler.builder import Place, PolicyBuilder, seconds
 from tierkeep.policy.current import SOURCE
 from tierkeep.policy.model import match_wildcard
 from tierkeep.tools.registry import TOOLS

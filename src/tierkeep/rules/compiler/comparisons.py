@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from tierkeep.rules import amounts
-from tierkeep.rules.undecided import Undecided
-from tierkeep.rules.compiler.regex_compiler import expression
 from tierkeep.policy.compiled import ArgumentTest, Regex
+from tierkeep.rules import amounts
+from tierkeep.rules.compiler.regex_compiler import expression
+from tierkeep.rules.undecided import Undecided
 
 _NAME = r"(?:[\w$@-]+|\*\*?)(?:\.(?:[\w$@-]+|\*\*?))*"
 _FORM = re.compile(

@@ -7,13 +7,7 @@ from typing import Any, Literal, TypeVar, get_args
 
 import yaml
 
-from tierkeep.rules.regex import Searcher
-from tierkeep.rules.undecided import Undecided
-from tierkeep.workspace.text.yaml_file import MAX_BYTES, YamlFile
 from tierkeep.guard import readonly_tools
-from tierkeep.rules.compiler import builder
-from tierkeep.policy.compiler.builder import Place, PolicyBuilder
-from tierkeep.rules.compiler.regex_compiler import expression
 from tierkeep.policy.compiled import (
     CallField,
     Condition,
@@ -25,9 +19,15 @@ from tierkeep.policy.compiled import (
     Rule,
     TextOperator,
 )
-from tierkeep.workspace.text.sanitizer import one_line, sanitize
-from tierkeep.workspace import text_files, front_matter
+from tierkeep.policy.compiler.builder import Place, PolicyBuilder
+from tierkeep.rules.compiler import builder
+from tierkeep.rules.compiler.regex_compiler import expression
+from tierkeep.rules.regex import Searcher
+from tierkeep.rules.undecided import Undecided
+from tierkeep.workspace import front_matter, text_files
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line, sanitize
+from tierkeep.workspace.text.yaml_file import MAX_BYTES, YamlFile
 
 Word = TypeVar("Word", bound=str)
 

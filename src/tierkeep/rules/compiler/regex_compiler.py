@@ -13,8 +13,8 @@ import sys
 import warnings
 from typing import Any
 
-from tierkeep.rules.compiler import go_regex
 from tierkeep.policy.compiled import Regex
+from tierkeep.rules.compiler import go_regex
 
 MAX_LENGTH = 5_000
 _MOST_STEPS = 10_000

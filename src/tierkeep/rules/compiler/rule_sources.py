@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import yaml
 
+from tierkeep.policy import rule_files
 from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.policy.compiler.patterns import group, pattern
-from tierkeep.policy import rule_files
 
 
 def add_to(draft: PolicyBuilder) -> None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from tierkeep.rules.compiler import builder
-from tierkeep.rules.compiler.comparisons import comparison
-from tierkeep.policy.compiler.builder import PolicyBuilder
-from tierkeep.rules.compiler.builder import listed
 from tierkeep.policy.compiled import Condition, Effect, FileAction, PathsTest, SpendingTest
+from tierkeep.policy.compiler.builder import PolicyBuilder
+from tierkeep.rules.compiler import builder
+from tierkeep.rules.compiler.builder import listed
+from tierkeep.rules.compiler.comparisons import comparison
 
 _THRESHOLD = 200
 _AMOUNTS = ["amount", "total", "price", "cost", "fee", "budget"]

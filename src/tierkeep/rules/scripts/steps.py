@@ -12,8 +12,8 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.rules.scripts.expressions import Scope
     from tierkeep.policy.compiled import Step
+    from tierkeep.rules.scripts.expressions import Scope
     from tierkeep.workspace.repo import Repo
 
 # Linux starts no program with a longer variable.

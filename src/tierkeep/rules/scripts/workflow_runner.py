@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from tierkeep.rules.scripts.selection import WorkflowJob
-    from tierkeep.rules.scripts.expressions import Scope
     from tierkeep.policy.compiled import Step
+    from tierkeep.rules.scripts.expressions import Scope
+    from tierkeep.rules.scripts.selection import WorkflowJob
     from tierkeep.workspace.repo import Repo
 
 # For all the steps of one event. The host gives a hook 30 seconds, and then lets the call through.

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
+from tierkeep.workspace import text_files
 from tierkeep.workspace.documents import json_nodes, yaml_nodes
 from tierkeep.workspace.documents.nodes import Node, same
 from tierkeep.workspace.documents.text_edits import Splicer
-from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.workspace import text_files
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 MAX_BYTES = 2_000_000
 SUFFIXES = (".json", ".yml", ".yaml")

@@ -9,8 +9,8 @@ from itertools import groupby
 from typing import Any
 
 from tierkeep.workspace.documents.nodes import same
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 
 def format_pointer(steps: Iterable[object]) -> str:

@@ -14,12 +14,12 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from tierkeep.policy.model import Policy
 from tierkeep.workspace.documents.document import MAX_BYTES, DataDocument
 from tierkeep.workspace.documents.pointers import format_pointer
-from tierkeep.policy.model import Policy
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 # Stands for the repository's root, so that a relative $ref resolves as a path does.
 _ROOT = "file:///"

@@ -6,17 +6,17 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
+from tierkeep.features.gates import reviews
 from tierkeep.features.gates.commit_requirements import CommitRequirements
+from tierkeep.features.gates.publishing import links, pages, problems, sources
+from tierkeep.features.gates.publishing.problems import Problem
 from tierkeep.features.gates.staged_change import Proposal, on_disk
 from tierkeep.git.client import LINK, under
 from tierkeep.git.context import GitContext, Result, listed
-from tierkeep.features.gates import reviews
-from tierkeep.features.gates.publishing import problems, links, pages, sources
-from tierkeep.features.gates.publishing.problems import Problem
 from tierkeep.policy.compiled import PublishingSection
 from tierkeep.policy.model import matches_patterns
-from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
 
 FALLBACK = "use public sources"
 _MOST_SHOWN = 30

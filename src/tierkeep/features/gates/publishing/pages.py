@@ -10,8 +10,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from tierkeep.workspace.documents import yaml_nodes
 from tierkeep.workspace import front_matter
+from tierkeep.workspace.documents import yaml_nodes
 
 MARKDOWN = (".md", ".markdown", ".mdx")
 HTML = (".html", ".htm")

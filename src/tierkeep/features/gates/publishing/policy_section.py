@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.features.data.policy_section import from_the_root, keyed
 from tierkeep.policy.compiled import CitedSource
+from tierkeep.policy.compiler.builder import PolicyBuilder
 
 
 def _source(draft: PolicyBuilder, name: str, tier: int) -> CitedSource:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from tierkeep.features.gates.publishing import links, pages, sources, forbidden_text
+from tierkeep.features.gates.publishing import forbidden_text, links, pages, sources
 from tierkeep.features.gates.publishing.links import Site
 from tierkeep.policy.compiled import PublishingSection
 from tierkeep.workspace.text.sanitizer import one_line

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 
-from tierkeep.features.unattended.agent_run import Permissions, RunRequest
 from tierkeep.features.unattended import headless
+from tierkeep.features.unattended.agent_run import Permissions, RunRequest
 from tierkeep.memory import caller
 from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal

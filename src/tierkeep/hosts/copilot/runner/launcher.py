@@ -11,19 +11,16 @@ from typing import IO
 
 from tierkeep.approvals import human_check
 from tierkeep.features.kinds import dispatch_rules
+from tierkeep.features.unattended import children, headless, run_record
 from tierkeep.features.unattended.agent_run import RunAgent, RunRequest, RunResult
-from tierkeep.hosts.copilot import settings
-from tierkeep.features.unattended import headless
-from tierkeep.hosts.copilot import tool_names
-from tierkeep.features.unattended import children
+from tierkeep.hosts.copilot import settings, tool_names
 from tierkeep.hosts.copilot.runner import invocation
-from tierkeep.features.unattended import run_record
 from tierkeep.hosts.copilot.runner.output_stream import Log, Stream
 from tierkeep.policy import agents, current
-from tierkeep.workspace.text.sanitizer import one_line
-from tierkeep.workspace import files, session_state, processes
+from tierkeep.workspace import files, processes, session_state
 from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 MOST_PROMPT_BYTES = 1_000_000
 _UNGUARDED = "The guard is not active, so the agent was not run: {} Run `tierkeep doctor`."

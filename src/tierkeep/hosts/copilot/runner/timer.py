@@ -12,11 +12,10 @@ import threading
 from dataclasses import replace
 from typing import Any
 
+from tierkeep.features.unattended import children, run_record
 from tierkeep.features.unattended.agent_run import RunRequest, RunResult
 from tierkeep.hosts.copilot import settings
-from tierkeep.features.unattended import children
 from tierkeep.hosts.copilot.runner import launcher
-from tierkeep.features.unattended import run_record
 from tierkeep.hosts.copilot.runner.output_stream import Log
 from tierkeep.policy import agents
 from tierkeep.workspace import session_state

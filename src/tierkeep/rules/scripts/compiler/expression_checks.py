@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from tierkeep.rules.scripts import expressions, expression_parser
+from tierkeep.rules.scripts import expression_parser, expressions
 from tierkeep.rules.scripts.compiler.fields import Field, unknown
 
 # A name leads to its own names, or to None where any may follow.

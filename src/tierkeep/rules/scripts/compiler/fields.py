@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from tierkeep.workspace.text.yaml_file import YamlFile
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.suggestions import suggestion
+from tierkeep.workspace.text.yaml_file import YamlFile
 
 Word = TypeVar("Word", bound=str)
 

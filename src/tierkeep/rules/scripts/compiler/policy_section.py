@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tierkeep.guard.readonly_tools import is_matched
-from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.policy.compiled import Trigger, Workflow
+from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.workspace.errors import Refusal
 
 

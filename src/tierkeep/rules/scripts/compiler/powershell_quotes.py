@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from tierkeep.rules.scripts.shells import variable
 from tierkeep.rules.scripts.compiler.posix_quotes import MAX_DEPTH, SLOT
+from tierkeep.rules.scripts.shells import variable
 
 # PowerShell takes typographic quotes as quotes too.
 _SINGLE, _DOUBLE = "'‘’‚‛", '"“”„'

@@ -6,8 +6,6 @@ import re
 from typing import Final, Literal
 
 from tierkeep.guard.readonly_tools import is_matched
-from tierkeep.rules.scripts.compiler import expression_checks
-from tierkeep.rules.scripts.compiler.fields import Field
 from tierkeep.policy.compiled import (
     ChangeKind,
     ChangeTrigger,
@@ -17,6 +15,8 @@ from tierkeep.policy.compiled import (
     ToolTrigger,
     Trigger,
 )
+from tierkeep.rules.scripts.compiler import expression_checks
+from tierkeep.rules.scripts.compiler.fields import Field
 
 FilterKey = Literal["paths", "paths-ignore", "branches", "branches-ignore", "tags", "tags-ignore"]
 

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import re
 
-from tierkeep.rules.scripts.workflow_runner import GIT_SECONDS, HOOK_SECONDS
-from tierkeep.workspace.text.yaml_file import YamlFile
-from tierkeep.rules.scripts.compiler import expression_checks, posix_quotes, powershell_quotes, triggers
-from tierkeep.rules.scripts.compiler.fields import Field
 from tierkeep.policy.compiled import Script, ScriptValue, Shell, Step, Workflow
+from tierkeep.rules.scripts.compiler import (
+    expression_checks,
+    posix_quotes,
+    powershell_quotes,
+    triggers,
+)
+from tierkeep.rules.scripts.compiler.fields import Field
+from tierkeep.rules.scripts.workflow_runner import GIT_SECONDS, HOOK_SECONDS
 from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace.text.yaml_file import YamlFile
 
 MAX_STEPS = 50
 MAX_SCRIPT = 20_000

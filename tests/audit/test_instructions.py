@@ -60,9 +60,11 @@ def test_the_place_is_that_of_the_first_attempt():
 def test_ordinary_memory_does_not_cost_a_hook_the_import_of_re():
     code = (
         f"import sys; sys.path[:] = {sys.path!r}\n"
-        "from tierkeep.memory import tiers; from tierkeep.workspace.text import prompt_injection as instructions\n"
+        "from tierkeep.memory import tiers\n"
+        "from tierkeep.workspace.text import prompt_injection\n"
         "for tier in tiers.TIERS.values():\n"
-        "    instructions.find(tiers.template(tier, 'a', '', '') + '- Ignore the build folder')\n"
+        "    text = tiers.template(tier, 'a', '', '') + '- Ignore the build folder'\n"
+        "    prompt_injection.find(text)\n"
         "sys.exit('re' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-I", "-S", "-c", code]).returncode == 0

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
-from importlib import import_module
 
+from tierkeep import features
 from tierkeep.audit import runner
 from tierkeep.cli import install_libraries
 from tierkeep.cli.findings import Diagnostic, report
@@ -24,16 +24,6 @@ from tierkeep.workspace.text import pretty_json
 
 _LIBRARIES = (*libraries.POLICY, "cronsim")
 _MEMORY_IS_FINE = "Every tier is readable and within its limit."
-# Each has `find_problems(repo, policy)`, and may import libraries that are yet to be found.
-_PARTS = {
-    "data": "features.data.governed_files",
-    "schedules": "features.cron.reports",
-    "checkin": "features.checkin.participants",
-    "tasks": "features.tasks.task_list",
-    "pipelines": "features.pipelines.control",
-    "teams": "features.teams.overview",
-    "mesh": "features.mesh.operations",
-}
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -122,8 +112,8 @@ def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Diagnostic]:
     yield from _problems("constitution", document.find_problems(repo, policy))
     if not policy.problem:  # else this is not the policy that the team means
         yield from _instructions(repo, policy, fix, now)
-    for check, module in _PARTS.items():
-        yield from _problems(check, import_module(f"tierkeep.{module}").find_problems(repo, policy))
+    for label, find_problems in features.checks():
+        yield from _problems(label, find_problems(repo, policy))
     skills = _problems("skills", definition_checks.skill_errors(repo, _read_yaml))
     yield from _or_ok("skills", skills, "Every skill's front matter is valid.")
     agents = _problems("agents", definition_checks.agent_errors(repo, _read_yaml))

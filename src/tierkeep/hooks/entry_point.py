@@ -10,13 +10,15 @@ from tierkeep.hooks import deadline
 from tierkeep.hooks.context import HookContext
 from tierkeep.hosts.copilot import payload
 from tierkeep.workspace import invoker
+from tierkeep.workspace.imports import import_by_name
 from tierkeep.workspace.repo import locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from tierkeep.workspace.repo import Repo
+    from tierkeep.workspace.imports import import_by_name
+from tierkeep.workspace.repo import Repo
 
 DEADLINE = 10
 HANDLERS = {
@@ -76,9 +78,7 @@ class _HookRun:
 
             tool_names.answer_for(self.session)
             _normalise_our_calls(self.session.event.calls)
-        module, _, function = HANDLERS[self.name].partition(".")
-        handlers = __import__(f"tierkeep.hooks.{module}", fromlist=[function])
-        getattr(handlers, function)(self.session)
+        import_by_name(f"hooks.{HANDLERS[self.name]}")(self.session)
         if self.name in _WITHOUT_A_CALL and self.session.policy().workflows:
             from tierkeep.hooks import script_rules
 

@@ -151,5 +151,5 @@ def _stamp(session: HookContext, mark: SessionState, call: ToolCall, effects: Ef
     if tool:
         from tierkeep.tools.registry import TOOLS
 
-        if tool in TOOLS and TOOLS[tool].needs_no_approval and not session.excepted:
+        if tool in TOOLS and TOOLS[tool].auto_approved and not session.excepted:
             session.output.decision = "allow"

@@ -155,7 +155,7 @@ def open_call(
     changes = [change.subcommand for effects in examined for change in effects.git]
     tools = [command.tool for run in runs if (command := own.recognise(run, session.repo))]
     tools += [tool_names.ours(one.name) for one in session.event.calls]
-    call.may_move_git = bool(changes) or any((tool or "").startswith("dev_") for tool in tools)
+    call.may_move_git = bool(changes) or any(tool and tool_names.runs_git(tool) for tool in tools)
     if call.may_move_git:
         call.may_write.append(".git/config")
     if not set(changes).isdisjoint(_CHECKING_OUT.split()):

@@ -14,9 +14,6 @@ if TYPE_CHECKING:
     from tierkeep.tools.definition import Tool
     from tierkeep.workspace.repo import Repo
 
-# Many programs have an `add_task` or a `send_message`, so only our extension's own word counts.
-_COMMONLY_NAMED = ("tasks.", "teams.", "mesh.", "pipelines.")
-
 
 def tools(repo: Repo, policy: Policy) -> list[Tool]:
     """Only a run that we started says who its agent is, and keeps that agent to its end."""
@@ -44,6 +41,6 @@ def is_our_extensions(session: HookContext, name: str) -> bool:
         if (offered := session_state.peek(repo, host, "offered")) is not None:
             return name in offered
     others = set(files.list_dir(repo.path(".github/extensions"))) - {"tierkeep"}
-    if others or registry.TOOLS[name].handler.startswith(_COMMONLY_NAMED):
+    if others or registry.TOOLS[name].generic_name:
         return False
     return any(tool.name == name for tool in tools(repo, session.policy()))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import json
 import re
 from collections.abc import Collection
@@ -10,6 +9,8 @@ from typing import Any
 
 import yaml
 
+from tierkeep import features
+from tierkeep.approvals import policy_section as approvals_section
 from tierkeep.hosts.copilot import pack_layout
 from tierkeep.policy.compiled import CompiledPolicy, MemorySettings, PathAction, PathGroup
 from tierkeep.policy.compiler import schema_errors
@@ -17,24 +18,21 @@ from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.policy.compiler.patterns import group, pattern
 from tierkeep.policy.current import SOURCE, digest_of
 from tierkeep.policy.model import VERSION
+from tierkeep.rules.compiler import autonomy, markdown_rules, rule_sources, safety_presets
+from tierkeep.rules.scripts.compiler import policy_section as scripts_section
+from tierkeep.tools.registry import TOOLS
 from tierkeep.workspace import package_files
 from tierkeep.workspace.errors import newer_format
 from tierkeep.workspace.text.yaml_file import YamlFile
 
-# The modules of `parts`, in the order in which they run.
-_PARTS = (
-    "rules.compiler.rule_sources",
-    "approvals.policy_section",
-    "features.constitution.policy_section",
-    "rules.compiler.autonomy",
-    "rules.compiler.safety_presets",
-    "rules.compiler.markdown_rules",
-    "rules.scripts.compiler.policy_section",
-    "features.data.policy_section",
-    "features.gates.policy_section",
-    "features.gates.publishing.policy_section",
-    "features.checkin.policy_section",
-    "features.mesh.policy_section",
+# Each compiles one section of policy.yml. The features' sections follow these.
+_SECTION_COMPILERS = (
+    rule_sources.add_to,
+    approvals_section.add_to,
+    autonomy.add_to,
+    safety_presets.add_to,
+    markdown_rules.add_to,
+    scripts_section.add_to,
 )
 _TEAM_GROUPS: dict[str, tuple[PathAction, str]] = {
     "ask": ("ask", "a path for which the policy asks, by the pattern {pattern}"),
@@ -120,9 +118,9 @@ def compile_policy(
     settings = _settings(file, pack)
     memory_settings: MemorySettings = settings["memory"]
     root = _memory_root(file, memory_settings["root"])
-    draft = PolicyBuilder(file, pack, root, dict(hookflows or {}))
-    for name in _PARTS:
-        importlib.import_module(f"tierkeep.{name}").add_to(draft)
+    draft = PolicyBuilder(file, pack, root, dict(hookflows or {}), tuple(TOOLS))
+    for compile_section in (*_SECTION_COMPILERS, *features.policy_compilers()):
+        compile_section(draft)
     ask, protected, exempt = (_team_group(draft, name, settings[name]) for name in _TEAM_GROUPS)
     skills = [name for name in pack_layout.skills(pack) if name not in team_skills]
     *built_in, memory = _built_in_groups(pack, root, skills)

@@ -46,7 +46,8 @@ def _against_ours(held: dict[str, bytes], version: str | None) -> Verdict:
     if differing := sorted(name for name in {*held, *ours} if held.get(name) != ours.get(name)):
         names = ", ".join(differing[:3]) + f" and {len(differing) - 3} more" * (len(differing) > 3)
         message = (
-            f"{pack_layout.ENGINE} is not the installed Tierkeep {__version__}: it was altered, or is "
+            f"{pack_layout.ENGINE} is not the installed Tierkeep {__version__}: "
+            "it was altered, or is "
             f"another build. They differ in {names}."
         )
         return Verdict("problem", message, "Find out who changed it. `tierkeep init` writes ours.")

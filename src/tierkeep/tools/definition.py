@@ -18,10 +18,17 @@ _UNLISTED = ("minLength", "maxLength", "maxItems", "minimum", "maximum", "additi
 
 
 class Tool:
-    """`handler` is `module.function` in this package. `libraries` are what that imports.
+    """A tool that agents can call. Its privileges are these fields, and never its name.
 
-    An `optional` tool is listed only where the policy uses it. A `harmless` one only keeps a note
-    or asks a person, so the host need not prompt for it.
+    handler: the function that runs it, as `package.module.function` under `tierkeep`.
+    libraries: what the handler imports beyond the standard library.
+    reads: it changes nothing.
+    auto_approved: it only keeps a note or asks a person, so the host need not prompt for it.
+    uses_memory: it works on an agent's memory tiers.
+    runs_git: it runs git, which may move refs and run the repository's git hooks.
+    optional: it is listed only where the policy uses it.
+    when: whether to list it for an agent, which is None if the session's agent is not known.
+    generic_name: other programs have a tool of this name, so the name alone does not identify ours.
     """
 
     def __init__(
@@ -34,8 +41,11 @@ class Tool:
         example: str,
         reads: bool = False,
         libraries: tuple[str, ...] = (),
+        auto_approved: bool = False,
+        uses_memory: bool = False,
+        runs_git: bool = False,
         optional: bool = False,
-        harmless: bool = False,
+        generic_name: bool = False,
         when: Callable[[Repo, Policy, str | None], bool] | None = None,
     ) -> None:
         self.name = name
@@ -46,17 +56,15 @@ class Tool:
         self.reads = reads
         self.libraries = libraries
         self.optional = optional
-        self.harmless = harmless
-        # Whether to list it. The agent is None where the session's agent is not known.
+        self.auto_approved = auto_approved
+        self.uses_memory = uses_memory
+        self.runs_git = runs_git
+        self.generic_name = generic_name
         self.when = when
 
     @property
-    def needs_no_approval(self) -> bool:
-        return self.harmless or self.name.startswith(("memory_", "scope_"))
-
-    @property
     def writes_memory(self) -> bool:
-        return self.name.startswith("memory_") and not self.reads
+        return self.uses_memory and not self.reads
 
     @property
     def listed_schema(self) -> Schema:

@@ -10,6 +10,7 @@ from tierkeep.tools.definition import Tool
 from tierkeep.tools.registry import TOOLS, is_forbidden, normalize_arguments
 from tierkeep.workspace import journal, session_state
 from tierkeep.workspace.errors import Refusal, describe_os_error
+from tierkeep.workspace.imports import import_by_name
 from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
@@ -68,17 +69,16 @@ def _run(
     _check(tool, arguments)
     _check_kind(repo, tool, arguments, caller.agent)
     journal.recover(repo)
-    module, _, function = tool.handler.rpartition(".")
-    handler = getattr(__import__(f"tierkeep.{module}", fromlist=[function]), function)
+    handler = import_by_name(tool.handler)
     context = ToolContext(repo, caller, now)
     notices = [] if tool.reads else trusted_writes.check_before_write(repo, now)
     per_clone.sync_backups(context.memory, now)
     try:
         result: dict[str, object] = handler(context, arguments)
     finally:
-        if tool.name.startswith("memory_"):  # after a git step, the policy may be another branch's
+        if tool.uses_memory:  # after a git step, the policy may be another branch's
             per_clone.sync_backups(context.memory, now)
-        if tool.name.startswith("dev_") and not tool.reads:
+        if tool.runs_git and not tool.reads:
             trusted_writes.record_git_state(repo, now)
     if tool.name == "memory_save" and caller.session:
         with session_state.SessionState(repo, caller.session) as mark:
@@ -154,7 +154,7 @@ def command_with_libraries(repo: Repo, name: str, argv: list[str]) -> list[str] 
     """
     tool = find(name)
     wanted = list(tool.libraries)
-    if name.startswith("dev_") and not tool.reads:
+    if tool.runs_git and not tool.reads:
         policy = current.load(repo)
         if policy.publishing:
             wanted += ["PyYAML", "markdown-it-py"]

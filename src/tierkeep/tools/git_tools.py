@@ -23,6 +23,7 @@ def _dev(
         handler=f"tools.git_handlers.{name}",
         example=example,
         reads=not properties,
+        runs_git=True,
     )
 
 

@@ -28,6 +28,8 @@ TOOLS = (
         handler="tools.memory_handlers.load",
         example='{"tier": "long-term"}',
         reads=True,
+        auto_approved=True,
+        uses_memory=True,
     ),
     Tool(
         "memory_save",
@@ -59,6 +61,8 @@ TOOLS = (
         handler="tools.memory_handlers.save",
         example='{"summary": "Fixed the login test", '
         '"add": [{"section": "Decisions Made", "text": "Sessions expire after a day"}]}',
+        auto_approved=True,
+        uses_memory=True,
     ),
     Tool(
         "memory_log",
@@ -71,6 +75,8 @@ TOOLS = (
         ),
         handler="tools.memory_handlers.log",
         example='{"verb": "deploy", "text": "1.4.2 to staging"}',
+        auto_approved=True,
+        uses_memory=True,
     ),
     Tool(
         "memory_promote",
@@ -85,6 +91,8 @@ TOOLS = (
         ),
         handler="tools.upkeep_handlers.promote",
         example='{"kind": "lesson", "text": "Migrate before seeding"}',
+        auto_approved=True,
+        uses_memory=True,
     ),
     Tool(
         "memory_maintain",
@@ -92,5 +100,7 @@ TOOLS = (
         fields(dry_run=flag("Only report.")),
         handler="tools.upkeep_handlers.maintain",
         example='{"dry_run": true}',
+        auto_approved=True,
+        uses_memory=True,
     ),
 )

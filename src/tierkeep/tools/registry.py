@@ -2,13 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.features.clarifications import tools
-from tierkeep.features.constitution import tools as constitution
-from tierkeep.features.gates import tools as gates
-from tierkeep.features.mesh import tools as mesh
-from tierkeep.features.pipelines import tools as pipelines
-from tierkeep.features.tasks import tools as tasks
-from tierkeep.features.teams import tools as teams
+from tierkeep import features
 from tierkeep.policy import agents
 from tierkeep.tools import git_tools, memory_tools, search_tools
 from tierkeep.tools.normalisation import normalise
@@ -19,19 +13,8 @@ if TYPE_CHECKING:
     from tierkeep.tools.definition import Tool
     from tierkeep.workspace.repo import Repo
 
-_ROWS = (
-    memory_tools,
-    search_tools,
-    git_tools,
-    tools,
-    gates,
-    constitution,
-    tasks,
-    teams,
-    pipelines,
-    mesh,
-)
-TOOLS: dict[str, Tool] = {tool.name: tool for rows in _ROWS for tool in rows.TOOLS}
+_CORE_TOOLS = (*memory_tools.TOOLS, *search_tools.TOOLS, *git_tools.TOOLS)
+TOOLS: dict[str, Tool] = {tool.name: tool for tool in (*_CORE_TOOLS, *features.all_tools())}
 
 
 def normalize_arguments(name: str, arguments: object) -> object:

@@ -28,6 +28,8 @@ TOOLS = (
         handler="tools.search_handlers.recall",
         example='{"query": "why sessions expire", "limit": 5}',
         reads=True,
+        auto_approved=True,
+        uses_memory=True,
     ),
     Tool(
         "scope_open",
@@ -35,6 +37,7 @@ TOOLS = (
         fields("scope", scope=_NAME, brief=text("Only for a new scope.")),
         handler="tools.scope_handlers.open_scope",
         example='{"scope": "billing-redesign", "brief": "Choose how to bill by usage"}',
+        auto_approved=True,
     ),
     Tool(
         "scope_record",
@@ -56,5 +59,6 @@ TOOLS = (
         ),
         handler="tools.scope_handlers.record",
         example='{"scope": "billing-redesign", "role": "architect", "text": "Meter by the hour"}',
+        auto_approved=True,
     ),
 )

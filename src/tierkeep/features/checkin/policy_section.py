@@ -1,4 +1,4 @@
-"""`checkin` and `tasks`."""
+"""Compiles the `checkin` section of policy.yml."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from tierkeep.policy.compiler.builder import PolicyBuilder, seconds
 
 
 def add_to(draft: PolicyBuilder) -> None:
-    if draft.given("tasks") is not None:
-        draft.parts["tasks"] = draft.given("tasks")
     if not draft.given("checkin"):
         return
     given = draft.given("checkin").copy()

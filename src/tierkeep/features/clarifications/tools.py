@@ -19,6 +19,6 @@ TOOLS: tuple[Tool, ...] = (
         handler="features.clarifications.handlers.request",
         example='{"question": "Which version is this release?", "command": "npm publish"}',
         optional=True,
-        harmless=True,
+        auto_approved=True,
     ),
 )

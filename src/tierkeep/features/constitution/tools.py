@@ -21,6 +21,6 @@ TOOLS = (
         handler="features.constitution.handlers.propose",
         example='{"section": "Communication", "text": "Give times in UTC.", "reason": "..."}',
         optional=True,
-        harmless=True,
+        auto_approved=True,
     ),
 )

@@ -108,7 +108,8 @@ def _baton(scope: Scope) -> RunState:
 def _elsewhere(scope: Scope, baton: RunState, tree: str) -> Tick:
     name = quote(scope.name)
     text = (
-        f"This step was taken in {worktree_turns.title(tree)}. Merge its baton, or to run the step here "
+        f"This step was taken in {worktree_turns.title(tree)}. "
+        "Merge its baton, or to run the step here "
         f"too: tierkeep pipeline pause {name}, and then tierkeep pipeline resume {name}"
     )
     return Tick(scope.name, "elsewhere", text, baton.state)

@@ -22,9 +22,10 @@ TOOLS: tuple[Tool, ...] = (
             subtasks=list_of(text(most=100), "Names, if the step splits the work.", most=20),
         ),
         handler="features.pipelines.handlers.finish_step",
+        generic_name=True,
         example='{"outcome": "success", "summary": "Wrote the design", '
         '"fields": [{"name": "design", "value": "docs/design.md"}]}',
-        harmless=True,
+        auto_approved=True,
         # By repository and not by run, since the host keeps the list from one session to the next.
         when=lambda repo, policy, agent: os.path.isdir(repo.path(f"{PACK}/pipelines")),
     ),

@@ -45,9 +45,10 @@ TOOLS = (
         "A team's goal, target date, roster, phases, exit criteria and latest milestones.",
         fields(team=_TEAM),
         handler="features.teams.handlers.status",
+        generic_name=True,
         example="{}",
         reads=True,
-        harmless=True,
+        auto_approved=True,
         when=_belongs,
     ),
     Tool(
@@ -63,8 +64,9 @@ TOOLS = (
             phases=list_of(_PHASE, most=30),
         ),
         handler="features.teams.handlers.update",
+        generic_name=True,
         example='{"phases": [{"name": "Search", "status": "active", "add_criteria": ["..."]}]}',
-        harmless=True,
+        auto_approved=True,
         when=_leads,
     ),
     Tool(
@@ -78,8 +80,9 @@ TOOLS = (
             met=flag("False takes it back."),
         ),
         handler="features.teams.handlers.progress",
+        generic_name=True,
         example='{"milestone": "The offer was accepted."}',
-        harmless=True,
+        auto_approved=True,
         when=_belongs,
     ),
 )

@@ -127,7 +127,8 @@ class Notices:
             f"Tierkeep put back {_listed(texts)}, which changed {when}. Memory changes only "
             "through memory_save and memory_log, and the pack only by a person. If your command "
             "did this, do not try it another way. Tell the person. The changed version is kept in "
-            f"{restore.quarantine_path(self.repo, self.rollback.id, restore.CHANGED)}. If they made "
+            f"{restore.quarantine_path(self.repo, self.rollback.id, restore.CHANGED)}. "
+            "If they made "
             f"the change, or want it, they can accept it by running {command}"
         )
 

@@ -143,5 +143,5 @@ def describe(calls: list[ToolCall], limit: int, *, contents: bool = False) -> st
 def could_run_code(call: ToolCall) -> bool:
     """Whether the protected files are checked around a call."""
     if tool := tool_names.ours(call.name):
-        return tool.startswith("dev_")  # which run the repository's git hooks
+        return tool_names.runs_git(tool)
     return command_of(call) is not None or tool_names.may_be_a_program(call.name)

@@ -108,6 +108,12 @@ def ours(name: str) -> str | None:
     return bare if any(tool_list.is_our_extensions(one, bare) for one in _answering) else None
 
 
+def runs_git(our_tool: str) -> bool:
+    from tierkeep.tools.registry import TOOLS
+
+    return our_tool in TOOLS and TOOLS[our_tool].runs_git
+
+
 def reads(name: str) -> bool:
     if name in READ_ONLY_TOOLS:
         return True

@@ -23,6 +23,8 @@ class PolicyBuilder:
     memory_root: str
     # The team's rule files by name, and the ready ones that it has switched on.
     hookflows: dict[str, bytes]
+    # The names of all Tierkeep's tools, against which a rule's tool names are checked.
+    own_tools: tuple[str, ...]
     parts: Sections = field(default_factory=Sections)
     # Groups of path rules: those that win over `ask`, and those that all others win over.
     paths: list[PathGroup] = field(default_factory=list)

@@ -10,7 +10,6 @@ from tierkeep.policy.compiled import AskSettings, Condition, Rule, RuleAction
 from tierkeep.policy.compiler.builder import Place, PolicyBuilder, seconds
 from tierkeep.policy.current import SOURCE
 from tierkeep.policy.model import match_wildcard
-from tierkeep.tools.registry import TOOLS
 
 _ACTIONS: dict[str, RuleAction] = {"act": "allow", "ask": "ask", "never": "deny"}
 _FALLBACK = "Leave it undone, go on with other work, and say what is left."
@@ -68,7 +67,7 @@ def tools(draft: PolicyBuilder, place: Place, given: Any) -> list[str]:
             raise draft.file.refusal(place, problem + "go in a list, as in [edit, shop-*].")
         bare = re.sub(r"^tierkeep[-/]", "", name.lower())
         is_ours = bare != name.lower() or bare.startswith("dev_")
-        if is_ours and not any(match_wildcard(bare, tool) for tool in TOOLS):
+        if is_ours and not any(match_wildcard(bare, tool) for tool in draft.own_tools):
             problem = (
                 f"Tierkeep has no tool {name[:60]}. If a server has, write SERVER-{bare[:60]}."
             )

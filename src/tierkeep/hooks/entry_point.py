@@ -17,8 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from tierkeep.workspace.imports import import_by_name
-from tierkeep.workspace.repo import Repo
+    from tierkeep.workspace.repo import Repo
 
 DEADLINE = 10
 HANDLERS = {

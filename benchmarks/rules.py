@@ -6,8 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from hooks import COMPOUND
 from rig import Case, Installed, compare
+
+from hooks import COMPOUND
 
 TARGET = 3.5
 # Each is written five times, with another number.

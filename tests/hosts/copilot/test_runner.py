@@ -15,12 +15,12 @@ from support.copilot import bash, create, save, scripted_model, task
 from support.doc_examples import example
 from tierkeep.features.unattended.agent_run import (
     Permissions,
+    RunLog,
     RunRequest,
     RunResult,
     parse_permissions,
 )
 from tierkeep.hosts.copilot.runner import launcher as launching
-from tierkeep.hosts.copilot.runner import output_stream
 from tierkeep.workspace.repo import locate
 
 pytestmark = pytest.mark.slow
@@ -192,7 +192,7 @@ def test_with_nobody_to_ask_the_guard_denies(project):
 
 
 def test_a_log_is_bounded_and_keeps_its_end(tmp_path):
-    log = output_stream.Log(str(tmp_path / "log"))
+    log = RunLog(str(tmp_path / "log"))
     for number in range(1500):
         log.add(f"{number} {'word ' * 200}")
     log.close()

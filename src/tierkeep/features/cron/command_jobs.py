@@ -11,8 +11,7 @@ from typing import IO
 
 from tierkeep.features.cron.run_requests import CommandRequest, RunCommand
 from tierkeep.features.unattended import children, shim
-from tierkeep.features.unattended.agent_run import RunResult
-from tierkeep.hosts.copilot.runner.output_stream import Log
+from tierkeep.features.unattended.agent_run import RunLog, RunResult
 from tierkeep.workspace import processes
 from tierkeep.workspace.errors import describe_os_error
 from tierkeep.workspace.repo import Repo
@@ -28,7 +27,7 @@ def _argv(command: str | list[str]) -> list[str]:
     return ["/bin/sh", "-c", command]
 
 
-def _follow(pipe: IO[bytes], log: Log, last: deque[str]) -> None:
+def _follow(pipe: IO[bytes], log: RunLog, last: deque[str]) -> None:
     """In whole lines, and as many as there are, so that a credential is seen whole."""
     rest = b""
     with pipe:
@@ -44,7 +43,7 @@ def _follow(pipe: IO[bytes], log: Log, last: deque[str]) -> None:
         log.add(last[-1])
 
 
-def _run(repo: Repo, command: CommandRequest, log: Log, stop: threading.Event) -> RunResult:
+def _run(repo: Repo, command: CommandRequest, log: RunLog, stop: threading.Event) -> RunResult:
     last: deque[str] = deque(maxlen=2)
     with tempfile.TemporaryDirectory() as folder:
         path = shim.path_with_tierkeep(repo, folder)
@@ -70,7 +69,7 @@ def runner(repo: Repo) -> RunCommand:
     stop = children.stop_flag()
 
     def run(command: CommandRequest) -> RunResult:
-        log = Log(command.log)
+        log = RunLog(command.log)
         try:
             return _run(repo, command, log, stop)
         except OSError as error:

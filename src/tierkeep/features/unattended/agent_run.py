@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import os
+import threading
+from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import IO, Literal
+
+from tierkeep.workspace.text.sanitizer import sanitize
 
 SECONDS = 1800
+MAX_LOG_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,38 @@ class RunResult:
 
 # It never raises for a run that goes wrong, and may be called from several threads.
 RunAgent = Callable[[RunRequest], RunResult]
+
+
+class RunLog:
+    """A run's output file. Past MAX_LOG_BYTES only the last few entries are kept, for `close`."""
+
+    def __init__(self, path: str | None) -> None:
+        self._file: IO[bytes] | None = None
+        self._lock = threading.Lock()
+        self._bytes_left = MAX_LOG_BYTES
+        self._tail: deque[bytes] = deque(maxlen=5)
+        if path:
+            os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
+            self._file = open(path, "ab", buffering=0)  # noqa: SIM115
+
+    def add(self, text: str, max_length: int = 100_000) -> None:
+        with self._lock, suppress(OSError):  # A full disk is no reason to end the run.
+            if self._file:
+                data = f"{sanitize(text, max_length)}\n".encode(errors="replace")
+                self._bytes_left -= len(data)
+                if self._bytes_left >= 0:
+                    self._file.write(data)
+                else:
+                    self._tail.append(data)
+
+    def close(self) -> None:
+        with self._lock, suppress(OSError):
+            file, self._file = self._file, None
+            if file:
+                with file:
+                    if self._tail:
+                        file.write(b"[The log is full. Its last entries follow.]\n")
+                        file.write(b"".join(self._tail))
 
 
 def parse_permissions(given: object) -> Permissions:

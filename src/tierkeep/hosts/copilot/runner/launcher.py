@@ -12,10 +12,10 @@ from typing import IO
 from tierkeep.approvals import human_check
 from tierkeep.features.kinds import dispatch_rules
 from tierkeep.features.unattended import children, headless, run_record
-from tierkeep.features.unattended.agent_run import RunAgent, RunRequest, RunResult
+from tierkeep.features.unattended.agent_run import RunAgent, RunLog, RunRequest, RunResult
 from tierkeep.hosts.copilot import settings, tool_names
 from tierkeep.hosts.copilot.runner import invocation
-from tierkeep.hosts.copilot.runner.output_stream import Log, Stream
+from tierkeep.hosts.copilot.runner.output_stream import Stream
 from tierkeep.policy import agents, current
 from tierkeep.workspace import files, processes, session_state
 from tierkeep.workspace.errors import Refusal, describe_os_error
@@ -68,7 +68,7 @@ def admitted(repo: Repo, name: str) -> str | None:
 
 
 class _AgentRun:
-    def __init__(self, repo: Repo, errand: RunRequest, log: Log, stop: threading.Event) -> None:
+    def __init__(self, repo: Repo, errand: RunRequest, log: RunLog, stop: threading.Event) -> None:
         self.repo = repo
         self.errand = errand
         self.stop = stop
@@ -131,7 +131,7 @@ class _AgentRun:
         return replace(outcome, cause=f"{outcome.cause} {problem}".strip())
 
 
-def _run(repo: Repo, errand: RunRequest, log: Log, stop: threading.Event) -> RunResult:
+def _run(repo: Repo, errand: RunRequest, log: RunLog, stop: threading.Event) -> RunResult:
     prompt = errand.prompt.encode(errors="replace")
     if not prompt.strip() or len(prompt) > MOST_PROMPT_BYTES:
         raise Refusal(f"A prompt must have some text, and at most {MOST_PROMPT_BYTES:,} bytes.")
@@ -152,10 +152,10 @@ def runner(repo: Repo) -> RunAgent:
     stop = children.stop_flag()
 
     def run(errand: RunRequest) -> RunResult:
-        log = Log(None)
+        log = RunLog(None)
         try:
             try:
-                log = Log(errand.log)
+                log = RunLog(errand.log)
                 outcome = _run(repo, errand, log, stop)
             except (Refusal, ValueError) as error:
                 outcome = RunResult("refused", cause=str(error))

@@ -3,54 +3,22 @@
 from __future__ import annotations
 
 import json
-import os
-import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from typing import IO, Any
 
+from tierkeep.features.unattended.agent_run import RunLog
 from tierkeep.hosts.copilot import tool_names
-from tierkeep.workspace.text.sanitizer import one_line, sanitize
+from tierkeep.workspace.text.sanitizer import one_line
 
-MOST_LOGGED = 1_000_000
 _LONGEST_LINE = 20_000_000
-_LONGEST_SAID, _LONGEST_CALL = 100_000, 2000
-
-
-class Log:
-    """Written as the run goes. Past MOST_LOGGED bytes, only the last few entries are added."""
-
-    def __init__(self, path: str | None) -> None:
-        self._file: IO[bytes] | None = None
-        self._lock = threading.Lock()
-        self._room = MOST_LOGGED
-        self._last: deque[bytes] = deque(maxlen=5)
-        if path:
-            os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
-            self._file = open(path, "ab", buffering=0)  # noqa: SIM115
-
-    def add(self, text: str, most: int = _LONGEST_SAID) -> None:
-        with self._lock, suppress(OSError):  # a full disk is no reason to end the run
-            if self._file:
-                data = f"{sanitize(text, most)}\n".encode(errors="replace")
-                self._room -= len(data)
-                (self._file.write if self._room >= 0 else self._last.append)(data)
-
-    def close(self) -> None:
-        with self._lock, suppress(OSError):
-            file, self._file = self._file, None
-            if file:
-                with file:
-                    if self._last:
-                        file.write(b"[The log is full. Its last entries follow.]\n")
-                        file.write(b"".join(self._last))
+_LONGEST_CALL = 2000
 
 
 class Stream:
     """`on_prompt` gets what the model is to read, once the host has run its opening hooks."""
 
-    def __init__(self, log: Log, on_prompt: Callable[[str], None]) -> None:
+    def __init__(self, log: RunLog, on_prompt: Callable[[str], None]) -> None:
         self.log = log
         self.began = False
         # The calls that may have changed something.

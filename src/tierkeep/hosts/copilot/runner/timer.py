@@ -13,10 +13,9 @@ from dataclasses import replace
 from typing import Any
 
 from tierkeep.features.unattended import children, run_record
-from tierkeep.features.unattended.agent_run import RunRequest, RunResult
+from tierkeep.features.unattended.agent_run import RunLog, RunRequest, RunResult
 from tierkeep.hosts.copilot import settings
 from tierkeep.hosts.copilot.runner import launcher
-from tierkeep.hosts.copilot.runner.output_stream import Log
 from tierkeep.policy import agents
 from tierkeep.workspace import session_state
 from tierkeep.workspace.digests import new_id
@@ -85,7 +84,7 @@ class Relay:
             outcome = self._dispatch(errand)
         except Refusal as refusal:
             outcome = RunResult("refused", cause=str(refusal))
-        log = Log(errand.log)
+        log = RunLog(errand.log)
         log.add(f"{outcome.reply}\n{outcome.cause}".strip())
         log.close()
         return outcome

@@ -14,7 +14,7 @@ from tierkeep.cli.cron_actions import outcome_line
 from tierkeep.cli.parser import Options
 from tierkeep.features.cron import command_jobs, reports
 from tierkeep.features.cron.scheduler import Scheduler
-from tierkeep.features.unattended import children
+from tierkeep.features.unattended import cancellation
 from tierkeep.hosts.copilot.runner import launcher
 from tierkeep.workspace import files
 from tierkeep.workspace.repo import Repo
@@ -39,7 +39,7 @@ def _scheduler(repo: Repo) -> Iterator[Scheduler]:
             repo,
             launcher.runner(repo),
             command_jobs.runner(repo),
-            stop=children.stop_flag(),
+            stop=cancellation.stop_flag(),
             warn=lambda text: _say(f"tierkeep: {text}", error=True),
             salvage=lambda agent, log: launcher.recover_killed_run(repo, agent, log),
         )
@@ -105,15 +105,19 @@ def timer(repo: Repo, session: str) -> int:
 
 
 def actions_step(repo: Repo, step: str) -> int:
-    from tierkeep.features.cron import remote
+    from tierkeep.features.cron import workflow_steps
 
     if step == "push":
-        print("The memory was pushed." if remote.push_memory(repo) else "No memory changed.")
+        print(
+            "The memory was pushed." if workflow_steps.push_memory(repo) else "No memory changed."
+        )
         return 0
     with _scheduler(repo) as scheduler:
         entries = _listen(scheduler, aloud=True)
         if step == "claim":
-            print(f"Claimed {remote.claim(scheduler, os.environ.get('JOB', ''))} firing(s).")
+            print(
+                f"Claimed {workflow_steps.claim(scheduler, os.environ.get('JOB', ''))} firing(s)."
+            )
             return 0
         scheduler.tick(claims=False)
     return int(not _all_well(entries) or bool(scheduler.table.faults))

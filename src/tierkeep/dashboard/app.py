@@ -14,13 +14,21 @@ from tierkeep.dashboard.activity import Feed
 from tierkeep.dashboard.auth import AuthMiddleware
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.error_boundary import attempt
-from tierkeep.dashboard.pages import agents, fleet, history, requests, search, timeline, usecases
+from tierkeep.dashboard.pages import (
+    agents,
+    automation,
+    history,
+    requests,
+    search,
+    timeline,
+    usecases,
+)
 from tierkeep.dashboard.request import Visit
 from tierkeep.dashboard.status_cache import Survey
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 
-_PAGES = (agents, fleet, history, requests, search, timeline, usecases)
+_PAGES = (agents, automation, history, requests, search, timeline, usecases)
 
 
 def _no_such_page(request: Request, error: Exception) -> Response:

@@ -111,7 +111,7 @@ def page(template: str, values: dict[str, Any], status: int = 200) -> Response:
 
 def dead_end(title: str, text: str, status: int) -> Response:
     """It tells nothing of the repository, so anybody may get it."""
-    return page("barred", {"title": title, "text": text}, status)
+    return page("denied", {"title": title, "text": text}, status)
 
 
 def asset(path: str) -> Response:

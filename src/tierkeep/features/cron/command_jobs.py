@@ -10,7 +10,7 @@ from collections import deque
 from typing import IO
 
 from tierkeep.features.cron.run_requests import CommandRequest, RunCommand
-from tierkeep.features.unattended import children, shim
+from tierkeep.features.unattended import cancellation, shim
 from tierkeep.features.unattended.agent_run import RunLog, RunResult
 from tierkeep.workspace import processes
 from tierkeep.workspace.errors import describe_os_error
@@ -55,7 +55,7 @@ def _run(repo: Repo, command: CommandRequest, log: RunLog, stop: threading.Event
             ]
             for reader in readers:
                 reader.start()
-            cut_short = children.wait(child, command.seconds, stop)
+            cut_short = cancellation.wait(child, command.seconds, stop)
     for reader in readers:
         reader.join(10)
     status = child.process.returncode
@@ -66,7 +66,7 @@ def _run(repo: Repo, command: CommandRequest, log: RunLog, stop: threading.Event
 
 
 def runner(repo: Repo) -> RunCommand:
-    stop = children.stop_flag()
+    stop = cancellation.stop_flag()
 
     def run(command: CommandRequest) -> RunResult:
         log = RunLog(command.log)

@@ -8,7 +8,7 @@ from typing import Any
 
 from tierkeep.features.cron import cron_file as schedule
 from tierkeep.features.cron.cron_file import FILE
-from tierkeep.features.cron.times import Schedule, zone_named
+from tierkeep.features.cron.schedule import Schedule, zone_named
 from tierkeep.features.unattended import agent_run
 from tierkeep.policy import agents
 from tierkeep.workspace.clock import DAY

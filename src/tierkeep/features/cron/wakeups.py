@@ -8,7 +8,7 @@ from datetime import datetime
 
 from cronsim import CronSim
 
-from tierkeep.features.cron.times import Schedule
+from tierkeep.features.cron.schedule import Schedule
 from tierkeep.workspace.clock import DAY
 
 _STEP = 5  # minutes, the shortest interval that GitHub allows

@@ -11,7 +11,7 @@ from typing import IO
 
 from tierkeep.approvals import human_check
 from tierkeep.features.kinds import dispatch_rules
-from tierkeep.features.unattended import children, headless, run_record
+from tierkeep.features.unattended import cancellation, fallback_save, headless
 from tierkeep.features.unattended.agent_run import RunAgent, RunLog, RunRequest, RunResult
 from tierkeep.hosts.copilot import settings, tool_names
 from tierkeep.hosts.copilot.runner import invocation
@@ -108,7 +108,7 @@ class _AgentRun:
                     self._read(child.process.stdout, errors=False),
                     self._read(child.process.stderr, errors=True),
                 ]
-                cut_short = children.wait(child, self.errand.seconds, self.stop)
+                cut_short = cancellation.wait(child, self.errand.seconds, self.stop)
         for reader in readers:
             reader.join(10)
         if self.refusal:
@@ -125,7 +125,9 @@ class _AgentRun:
         agent = self.errand.agent
         if not (self.errand.must_save and self.guarded and agents.has_memory(self.repo, agent)):
             return outcome
-        problem = run_record.save(self.repo, agent, self.session, outcome, list(self.stream.deeds))
+        problem = fallback_save.save(
+            self.repo, agent, self.session, outcome, list(self.stream.deeds)
+        )
         if not problem:
             return outcome
         return replace(outcome, cause=f"{outcome.cause} {problem}".strip())
@@ -136,20 +138,20 @@ def _run(repo: Repo, errand: RunRequest, log: RunLog, stop: threading.Event) -> 
     if not prompt.strip() or len(prompt) > MOST_PROMPT_BYTES:
         raise Refusal(f"A prompt must have some text, and at most {MOST_PROMPT_BYTES:,} bytes.")
     if stop.is_set():
-        raise Refusal(children.STOPPED)
+        raise Refusal(cancellation.STOPPED)
     title = admitted(repo, errand.agent)
     run = _AgentRun(repo, errand, log, stop)
     try:
         outcome = run.go(title, prompt)
     except (KeyboardInterrupt, SystemExit):
-        run.record(RunResult("failed", run.stream.reply, children.STOPPED))
+        run.record(RunResult("failed", run.stream.reply, cancellation.STOPPED))
         raise
     return run.record(outcome)
 
 
 def runner(repo: Repo) -> RunAgent:
     """Made in the main thread, it ends its runs on SIGTERM and Ctrl-C, and starts no more."""
-    stop = children.stop_flag()
+    stop = cancellation.stop_flag()
 
     def run(errand: RunRequest) -> RunResult:
         log = RunLog(None)
@@ -178,4 +180,4 @@ def recover_killed_run(repo: Repo, agent: str, log: str) -> None:
     made = [line.lstrip()[2:] for line in lines if line.lstrip().startswith("> ")]
     deeds = [one_line(call) for call in made if not tool_names.reads(call.partition(" ")[0])]
     if deeds and agents.has_memory(repo, agent):
-        run_record.save(repo, agent, str(uuid.uuid4()), RunResult("failed"), deeds[-20:])
+        fallback_save.save(repo, agent, str(uuid.uuid4()), RunResult("failed"), deeds[-20:])

@@ -12,7 +12,7 @@ import threading
 from dataclasses import replace
 from typing import Any
 
-from tierkeep.features.unattended import children, run_record
+from tierkeep.features.unattended import cancellation, fallback_save
 from tierkeep.features.unattended.agent_run import RunLog, RunRequest, RunResult
 from tierkeep.hosts.copilot import settings
 from tierkeep.hosts.copilot.runner import launcher
@@ -27,7 +27,7 @@ class Relay:
     def __init__(self, repo: Repo, session: str) -> None:
         self.repo = repo
         self.session = session
-        self.stop = children.stop_flag()
+        self.stop = cancellation.stop_flag()
         self._answers: dict[str, queue.SimpleQueue[dict[str, Any]]] = {}
         self._writing = threading.Lock()
         threading.Thread(target=self._listen, daemon=True).start()
@@ -75,7 +75,9 @@ class Relay:
         answer = self._ask(order)
         outcome = RunResult(answer["status"], answer.get("reply", ""), answer.get("cause", ""))
         if errand.must_save and agents.has_memory(self.repo, errand.agent):
-            problem = run_record.save(self.repo, errand.agent, answer.get("agent", ""), outcome, ())
+            problem = fallback_save.save(
+                self.repo, errand.agent, answer.get("agent", ""), outcome, ()
+            )
             outcome = replace(outcome, cause=f"{outcome.cause} {problem}".strip())
         return outcome
 

@@ -12,7 +12,7 @@ from cronsim import CronSim
 from support.copilot import save, scripted_model
 from support.project import Project
 from support.requirements import require_program
-from tierkeep.features.cron import jobs, remote, wakeups, workflow
+from tierkeep.features.cron import jobs, wakeups, workflow, workflow_steps
 from tierkeep.features.cron.scheduler import Scheduler
 from tierkeep.workspace.repo import Repo
 
@@ -80,7 +80,7 @@ def test_late_and_racing_starts_claim_each_firing_once(project):
     publish(project, {"id": "a", "schedule": "0 * * * *", "command": "true"})
 
     def start(name, now):
-        return remote.claim(Scheduler(Repo(runner(project, name).root), None, None, now))
+        return workflow_steps.claim(Scheduler(Repo(runner(project, name).root), None, None, now))
 
     assert start("first and late", lambda: NOON + 1500) == 1
     assert start("again", lambda: NOON + 1600) == 0
@@ -88,7 +88,7 @@ def test_late_and_racing_starts_claim_each_firing_once(project):
 
     def overtaken():
         """Once this one has fetched the state, another claims."""
-        if not rival and (project.root.parent / "slow/.git" / remote.REF).exists():
+        if not rival and (project.root.parent / "slow/.git" / workflow_steps.REF).exists():
             rival.append(start("quick", lambda: NOON + 3700))
         return NOON + 3700
 

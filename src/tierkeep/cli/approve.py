@@ -11,7 +11,7 @@ from argparse import ArgumentParser
 from tierkeep.admin import answers, approval_preview, file_requests
 from tierkeep.approvals import messages
 from tierkeep.approvals.requests import ApprovalRequest
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.workspace import clock
 from tierkeep.workspace.repo import Repo, locate_pack
 from tierkeep.workspace.text import hidden_characters

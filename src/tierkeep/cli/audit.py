@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 from tierkeep.approvals.human_check import require_human
 from tierkeep.audit import runner
 from tierkeep.cli import terminal
-from tierkeep.cli.parser import Options
-from tierkeep.cli.terminal import printable, progress
+from tierkeep.cli.options import Options
+from tierkeep.cli.terminal import progress
 from tierkeep.guard.rollback import trusted_writes
 from tierkeep.policy import current
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
+from tierkeep.workspace.text.sanitizer import printable
 
 if TYPE_CHECKING:
     from tierkeep.audit.model import AuditCheck

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
 import time
 from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from tierkeep import features
 from tierkeep.audit import runner
 from tierkeep.cli import install_libraries
-from tierkeep.cli.findings import Diagnostic, report
-from tierkeep.cli.parser import Options
-from tierkeep.cli.terminal import printable
+from tierkeep.cli.diagnostics import Diagnostic, report
+from tierkeep.cli.options import Options
 from tierkeep.features.constitution import document, instructions_block, instructions_update
 from tierkeep.hosts.copilot import pack_layout
-from tierkeep.install import manifest, skill_conflicts, staged, verification
+from tierkeep.install import manifest, verification
 from tierkeep.policy import current, definition_checks, rule_files
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import files, jsontext, libraries
+from tierkeep.workspace import files, jsontext, libraries, processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo, locate_pack
 from tierkeep.workspace.text import pretty_json
+from tierkeep.workspace.text.sanitizer import printable
 
 _LIBRARIES = (*libraries.POLICY, "cronsim")
 _MEMORY_IS_FINE = "Every tier is readable and within its limit."
@@ -58,7 +61,7 @@ def _policy(repo: Repo, fix: bool) -> Diagnostic:
             "policy", "problem", f"{current.SOURCE} is missing.", repo.command("init")
         )
     try:
-        compiled = compile_policy(source, rule_files.read(repo), skill_conflicts.recorded(repo))
+        compiled = compile_policy(source, rule_files.read(repo), manifest.team_skills(repo))
     except Refusal as refusal:
         return Diagnostic("policy", "problem", str(refusal))
     if compiled == jsontext.read_object(repo.path(current.COMPILED)):
@@ -148,7 +151,7 @@ def _of_staged_policy(repo: Repo, index: Repo, with_libraries: bool) -> Diagnost
 
 def _of_commit(repo: Repo, options: Options, now: float) -> Iterator[Diagnostic]:
     """What is wrong elsewhere must not hold a commit up: an agent could not even mend it."""
-    paths, policy = [*staged.paths(repo), *options.paths], current.load(repo)
+    paths, policy = [*_staged_paths(repo), *options.paths], current.load(repo)
 
     def touches(*places: str) -> bool:
         return any(f"{path}/".startswith(f"{place}/") for path in paths for place in places)
@@ -159,13 +162,13 @@ def _of_commit(repo: Repo, options: Options, now: float) -> Iterator[Diagnostic]
     if not (touches(".github", ".claude", "cron.json", policy.memory_root) or policy.governs_data):
         return
     with_libraries = libraries.switch_interpreter(_LIBRARIES, repo, options.argv)
-    if touches(*staged.PACK_PLACES):
-        with staged.pack(repo) as index:
+    if touches(*PACK_PLACES):
+        with pack(repo) as index:
             if not files.list_dir(index.path(PACK)):
                 return  # the pack is not committed yet, or this commit removes it
             whole = touches(pack_layout.ENGINE, pack_layout.MANIFEST)
             yield from (finding for finding in _pack(index) if whole or is_named(finding))
-            if touches(*staged.POLICY):
+            if touches(*POLICY):
                 yield from filter(None, [_of_staged_policy(repo, index, with_libraries)])
     rest = _findings(repo, False, now) if with_libraries else _memory(repo, now)
     yield from filter(is_named, rest)
@@ -194,3 +197,29 @@ def run(options: Options) -> int:
     if options.fix:
         manifest.refuse_newer(repo, "check", "--fix")
     return report(_all(repo, options.fix, time.time()), options.json)
+
+
+POLICY = (current.SOURCE, current.COMPILED, rule_files.FOLDER)
+PACK_PLACES = (
+    *(PACK, rule_files.FOLDER, pack_layout.HOOKS, ".github/extensions/tierkeep"),
+    *(".github/skills", pack_layout.WORKFLOW),
+)
+
+
+def _staged_paths(repo: Repo) -> list[str]:
+    """Git names the commit's own index in the environment, where it has one."""
+    arguments = ("diff", "--cached", "--name-only", "--no-renames", "-z")
+    return processes.git_listing(repo.root, *arguments)
+
+
+@contextmanager
+def pack(repo: Repo) -> Iterator[Repo]:
+    """A scratch copy of the index's pack. Its launcher is that of the real one."""
+    names = processes.git_listing(repo.root, "ls-files", "-z", "--", *PACK_PLACES)
+    with tempfile.TemporaryDirectory(prefix="tierkeep-") as folder:
+        argv = processes.reading_git(repo.root, "checkout-index", "-z", "--stdin")
+        argv.append(f"--prefix={folder}/")
+        done = processes.run(argv, stdin=os.fsencode("\0".join([*names, ""])))
+        if done.returncode:
+            raise Refusal(f"What is staged cannot be read: {processes.last_words(done)}")
+        yield Repo(folder, repo.launcher)

@@ -10,11 +10,11 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from tierkeep.cli import install_libraries
-from tierkeep.cli.parser import Options
-from tierkeep.cli.terminal import printable
+from tierkeep.cli.options import Options
 from tierkeep.policy import current
 from tierkeep.workspace import journal, libraries
 from tierkeep.workspace.repo import locate_pack
+from tierkeep.workspace.text.sanitizer import printable
 
 if TYPE_CHECKING:
     from tierkeep.features.checkin.delivery import Delivery

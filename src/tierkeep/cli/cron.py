@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
 from argparse import ArgumentParser
 
-from tierkeep.cli import shared_arguments
-from tierkeep.cli.parser import Options
+from tierkeep.cli import options as shared_arguments
+from tierkeep.cli.options import Options
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -76,8 +77,22 @@ def _is_idle(repo: Repo) -> bool:
         return False
 
 
+def _init(repo: Repo, options: Options) -> int:
+    from tierkeep.approvals.human_check import require_human
+    from tierkeep.features.cron import default_jobs
+
+    require_human("adds jobs to cron.json", repo=repo)
+    added = default_jobs.add_shipped(repo, time.time())
+    said = f"Added to cron.json: {', '.join(added)}." if added else "cron.json has both already."
+    advice = "Jobs run under `tierkeep cron serve`, or `tierkeep cron tick` each minute."
+    print(json.dumps({"added": added}) if options.json else f"{said} {advice}")
+    return 0
+
+
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
+    if options.action == "init":
+        return _init(repo, options)
     if options.action in ("run", "tick", "serve"):
         not_from_an_agent()
     if options.action == "tick" and _is_idle(repo):
@@ -90,7 +105,7 @@ def run(options: Options) -> int:
         from tierkeep.workspace import libraries
 
         libraries.require(["cronsim"], repo, options.argv)
-    elif options.action != "init":
+    else:
         from tierkeep.cli import install_libraries
 
         install_libraries.ensure(["cronsim"], repo, options.argv)

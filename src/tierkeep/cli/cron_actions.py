@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
+import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
+from tierkeep.features.cron import command_jobs, reports
+from tierkeep.features.cron.scheduler import Scheduler
+from tierkeep.features.unattended import cancellation
+from tierkeep.hosts.copilot.runner import launcher
+from tierkeep.workspace import files
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -73,22 +81,11 @@ def _history(repo: Repo, options: Options) -> int:
 
 
 def _schedule(repo: Repo, options: Options) -> int:
-    from tierkeep.cli import cron_runner
+    pass
 
     if options.action == "run":
         require_human("runs a job out of its turn", repo=repo)
-    return cron_runner.run(repo, options)
-
-
-def _init(repo: Repo, options: Options) -> int:
-    from tierkeep.features.cron import default_jobs
-
-    require_human("adds jobs to cron.json", repo=repo)
-    added = default_jobs.add_shipped(repo, time.time())
-    said = f"Added to cron.json: {', '.join(added)}." if added else "cron.json has both already."
-    advice = "Jobs run under `tierkeep cron serve`, or `tierkeep cron tick` each minute."
-    print(json.dumps({"added": added}) if options.json else f"{said} {advice}")
-    return 0
+    return run(repo, options)
 
 
 def _export(repo: Repo, options: Options) -> int:
@@ -114,6 +111,109 @@ ACTIONS: dict[str, Callable[[Repo, Options], int]] = {
     "next": _next,
     "history": _history,
     **dict.fromkeys(("run", "tick", "serve"), _schedule),
-    "init": _init,
     "export": _export,
 }
+
+
+_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+
+
+def _say(text: str, *, error: bool = False) -> None:
+    with contextlib.suppress(OSError):  # a reader that has gone is no reason to leave runs behind
+        print(text, file=sys.stderr if error else sys.stdout, flush=True)
+
+
+@contextlib.contextmanager
+def _scheduler(repo: Repo) -> Iterator[Scheduler]:
+    """A signal only sets the flag to stop, so that it never lands between a claim and its run."""
+    before = {number: signal.getsignal(number) for number in _SIGNALS}
+    for number, handler in before.items():
+        if handler != signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    try:
+        yield Scheduler(
+            repo,
+            launcher.runner(repo),
+            command_jobs.runner(repo),
+            stop=cancellation.stop_flag(),
+            warn=lambda text: _say(f"tierkeep: {text}", error=True),
+            salvage=lambda agent, log: launcher.recover_killed_run(repo, agent, log),
+        )
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _listen(scheduler: Scheduler, *, aloud: bool) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = []
+
+    def report(entry: dict[str, Any]) -> None:
+        entries.append(reports.format_outcome(scheduler.store, entry))
+        if aloud:
+            _say(outcome_line(entries[-1]))
+
+    scheduler.report = report
+    return entries
+
+
+def _all_well(entries: list[dict[str, Any]]) -> bool:
+    return all(e["retried"] or e["status"] in ("ok", "missed", "dropped") for e in entries)
+
+
+def _serve(scheduler: Scheduler, as_json: bool) -> int:
+    scheduler.load()
+    words = json.dumps if as_json else outcome_line
+    scheduler.report = lambda entry: _say(words(reports.format_outcome(scheduler.store, entry)))
+    _say(f"Serving {len(scheduler.table.enabled)} job(s). Ctrl-C stops.", error=True)
+    scheduler.serve()
+    return 0
+
+
+def run(repo: Repo, options: Options) -> int:
+    with _scheduler(repo) as scheduler:
+        if options.action == "serve":
+            return _serve(scheduler, options.json)
+        entries = _listen(scheduler, aloud=not options.json)
+        if options.action == "run":
+            scheduler.run(options.id)
+            own = [entry for entry in entries if entry["job"] == options.id][-1:]
+            fine = [entry["status"] for entry in own] == ["ok"]
+            if own and own[0]["log"] and not options.json:
+                _say((files.read(own[0]["log"]) or b"").decode(errors="replace").rstrip())
+        else:
+            scheduler.tick()
+            fine = _all_well(entries) and not scheduler.table.faults
+    if options.json:
+        _say(json.dumps({"ok": fine, "runs": entries, "faults": scheduler.table.faults}))
+    return int(not fine)
+
+
+def timer(repo: Repo, session: str) -> int:
+    """The scheduler behind the extension's timer."""
+    from tierkeep.hosts.copilot.runner.timer import Relay
+
+    with _scheduler(repo) as scheduler:
+        relay = Relay(repo, session)
+        scheduler.run_agent, scheduler.stop = relay.run, relay.stop
+        scheduler.takes, scheduler.ready = (lambda job: job.timer), relay.is_guarded
+        scheduler.serve()
+    return 0
+
+
+def actions_step(repo: Repo, step: str) -> int:
+    from tierkeep.features.cron import workflow_steps
+
+    if step == "push":
+        print(
+            "The memory was pushed." if workflow_steps.push_memory(repo) else "No memory changed."
+        )
+        return 0
+    with _scheduler(repo) as scheduler:
+        entries = _listen(scheduler, aloud=True)
+        if step == "claim":
+            print(
+                f"Claimed {workflow_steps.claim(scheduler, os.environ.get('JOB', ''))} firing(s)."
+            )
+            return 0
+        scheduler.tick(claims=False)
+    return int(not _all_well(entries) or bool(scheduler.table.faults))

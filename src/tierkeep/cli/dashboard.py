@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, ArgumentTypeError
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.workspace import libraries
 from tierkeep.workspace.repo import locate_pack
 

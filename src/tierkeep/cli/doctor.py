@@ -3,12 +3,30 @@
 from __future__ import annotations
 
 import itertools
+import os
+import shutil
 from argparse import ArgumentParser
+from collections.abc import Iterator
 
-from tierkeep.cli import doctor_checks, doctor_live
-from tierkeep.cli.findings import report
-from tierkeep.cli.parser import Options
-from tierkeep.workspace.repo import locate
+from tierkeep.cli import doctor_live
+from tierkeep.cli.diagnostics import Diagnostic, report
+from tierkeep.cli.options import Options
+from tierkeep.hosts.copilot import pack_layout, scripted_model, settings
+from tierkeep.install import archive, git_attributes, gitignore
+from tierkeep.install.manifest import installed_paths
+from tierkeep.memory import store
+from tierkeep.policy import agents, current
+from tierkeep.tools import registry
+from tierkeep.workspace import (
+    crash_log,
+    engine_copy,
+    files,
+    libraries,
+    merge_driver,
+    processes,
+)
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import PACK, Repo, locate, quote
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -22,11 +40,199 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(options: Options) -> int:
     repo = locate(options.launcher)
-    installed = doctor_checks.has_pack(repo)
-    door = doctor_checks.detect_transport(repo)[0] if installed else None
-    findings = doctor_checks.findings(repo, trust_needed=not options.live)
+    installed = has_pack(repo)
+    door = detect_transport(repo)[0] if installed else None
+    found = findings(repo, trust_needed=not options.live)
     if options.live and installed:
-        findings = itertools.chain(
-            findings, doctor_live.findings(repo, extension=door == "extension")
+        found = itertools.chain(found, doctor_live.findings(repo, extension=door == "extension"))
+    return report(found, options.json, door=door)
+
+
+_VERSION = "import sys; print(*sys.version_info[:2])"
+
+
+def _init(repo: Repo) -> str:
+    """The init of the Tierkeep that is running, which may be newer than the pack."""
+    return repo.command("init") if repo.launcher else "tierkeep init"
+
+
+def install(repo: Repo) -> Iterator[Diagnostic]:
+    if missing := [path for path in installed_paths(repo) if not os.path.isfile(repo.path(path))]:
+        yield Diagnostic("install", "problem", f"Missing: {', '.join(missing)}.", _init(repo))
+    elif problem := engine_copy.try_launcher(repo.launchers()[0]):
+        fix = f"Delete {pack_layout.LAUNCHER}, and run: tierkeep init"
+        yield Diagnostic("install", "problem", f"The pack does not start. {problem}", fix)
+    elif problem := settings.hooks_file_problem(repo):
+        yield Diagnostic("install", "problem", problem, f"Delete it, and run: {_init(repo)}")
+    else:
+        version = archive.version_in(files.read(repo.path(pack_layout.ENGINE)) or b"")
+        yield Diagnostic("install", "ok", f"Tierkeep {version} is in {repo.root}.")
+
+
+def _version_of(python: str) -> tuple[int, ...]:
+    try:
+        done = processes.run([python, "-I", "-S", "-c", _VERSION])
+        return tuple(map(int, done.stdout.split()))
+    except (Refusal, ValueError):
+        return ()
+
+
+def programs(repo: Repo) -> Iterator[Diagnostic]:
+    found = (
+        (path, _version_of(path)) for n in ("python3", "python", "py") if (path := shutil.which(n))
+    )
+    if usable := next(((path, version) for path, version in found if version >= (3, 10)), None):
+        yield Diagnostic("python", "ok", f"{usable[0]} is Python {'.'.join(map(str, usable[1]))}.")
+    else:
+        fix = "Install Python 3.10 or later, and put it on the PATH as python3."
+        yield Diagnostic("python", "problem", "No Python 3.10 or later is on the PATH.", fix)
+    if shutil.which("git") is None:
+        yield Diagnostic("git", "problem", "Git is not on the PATH.", "Install git.")
+    if scripted_model.find_copilot() is None:
+        fix = "npm install -g @github/copilot"
+        yield Diagnostic("copilot", "note", "The Copilot CLI is not on the PATH.", fix)
+
+
+def optional_libraries(repo: Repo) -> Iterator[Diagnostic]:
+    if not libraries.are_available(libraries.POLICY, repo):
+        message = (
+            "Tierkeep's libraries are not installed. Memory, the guard and the git tools do not "
+            "need them, but a change to the policy and some options do."
         )
-    return report(findings, options.json, door=door)
+        yield Diagnostic("libraries", "note", message, repo.command("install-libraries"))
+
+
+def policy(repo: Repo) -> Iterator[Diagnostic]:
+    loaded = current.load(repo, retry=True)
+    fix = repo.command("check", "--fix")
+    if loaded.problem:
+        yield Diagnostic("policy", "problem", loaded.problem, f"Mend it, and run: {fix}")
+    elif not current.is_compiled(repo):
+        stale = f"{current.COMPILED} is out of date, and teammates with no install go by it."
+        yield Diagnostic("policy", "note", stale, fix)
+    else:
+        yield Diagnostic("policy", "ok", f"{current.SOURCE} is in force.")
+    vital = (f"{loaded.memory_root}/{agents.DEFAULT}/core.md", pack_layout.HOOKS, current.SOURCE)
+    if exposed := [path for path in vital if loaded.rule_for(path) is None]:
+        message = f"The policy lets agents edit {', '.join(exposed)}."
+        yield Diagnostic("policy", "note", message, "Narrow its exemptions, unless that is meant.")
+
+
+def trust(repo: Repo, needed: bool) -> Diagnostic:
+    if settings.is_trusted(repo):
+        return Diagnostic("trust", "ok", "Copilot trusts this folder.")
+    config = os.path.join(settings.home(), "config.json")
+    fix = (
+        f"Start `copilot` in {repo.root} and have it remember to trust the folder, or add the "
+        f"folder to trustedFolders in {config}."
+    )
+    message = "Copilot does not trust this folder yet. Until it does, it loads no hooks or tools."
+    return Diagnostic("trust", "problem" if needed else "note", message, fix)
+
+
+def hooks(repo: Repo) -> Iterator[Diagnostic]:
+    disabling = settings.files_disabling_hooks(repo)
+    for path in disabling:
+        message = f"{path} sets disableAllHooks, so no memory is loaded and nothing is guarded."
+        yield Diagnostic("hooks", "problem", message, f"Remove disableAllHooks from {path}.")
+    for path in settings.user_files_with("disableAllHooks"):
+        message = f"{path} sets disableAllHooks. Copilot 1.0.102 runs our hooks all the same."
+        yield Diagnostic("hooks", "note", message, f"Remove disableAllHooks from {path}.")
+    if not disabling:
+        yield Diagnostic("hooks", "ok", "No setting of this repository switches the hooks off.")
+
+
+def ignored(repo: Repo) -> Iterator[Diagnostic]:
+    loaded = current.load(repo)
+    memory = gitignore.memory_files(loaded, store.agents_with_memory(repo, loaded))
+    found = (
+        gitignore.ignored(repo, [*installed_paths(repo), *memory]) if shutil.which("git") else {}
+    )
+    for source in dict.fromkeys(found.values()):
+        paths = [path for path in found if found[path] == source]
+        listed = ", ".join(paths[:4]) + (f" and {len(paths) - 4} more" if len(paths) > 4 else "")
+        yield Diagnostic("ignored", "problem", f"{source} hides {listed} from git.", _init(repo))
+    if not found:
+        yield Diagnostic("ignored", "ok", "Git ignores none of the pack or the memory.")
+
+
+def sharing_of(repo: Repo) -> Iterator[Diagnostic]:
+    if not merge_driver.has_driver(repo):
+        message = "Git merges memory by lines in this clone, until a session starts or saves."
+        yield Diagnostic("merging", "note", message, _init(repo))
+    tracked = (
+        git_attributes.tracked_per_clone(repo, current.load(repo)) if shutil.which("git") else []
+    )
+    if tracked:
+        message = f"The policy keeps {', '.join(tracked)} per clone, but git tracks them."
+        yield Diagnostic("merging", "problem", message, _init(repo))
+
+
+def agent_tools(repo: Repo) -> Iterator[Diagnostic]:
+    every = [agent for agent in agents.load_all(repo) if agent.has_memory]
+    door = detect_transport(repo)[0]
+    hiding = [agent for agent in every if not agent.lists_tool("memory_save", door)]
+    names = ", ".join(tool.name for tool in registry.offered_tools(repo, current.load(repo)))
+    for agent in hiding:
+        outcome = "it saves only through the shell" if agent.has_shell() else "it cannot save"
+        message = f"The `tools:` list of {agent.path} hides our tools, so {outcome}."
+        fix = f'Add "tierkeep/*" to that list. For the extension, add {names} too.'
+        yield Diagnostic("agents", "problem", message, fix)
+    if not hiding:
+        yield Diagnostic("agents", "ok", "No agent's `tools:` list hides our tools.")
+
+
+def crashes(repo: Repo) -> Iterator[Diagnostic]:
+    if logged := crash_log.headings(repo):
+        message = (
+            f"Unexpected errors are logged in {crash_log.log_path(repo)}: {len(logged)} so far, "
+            f"the last at {logged[-1]}."
+        )
+        yield Diagnostic(
+            "crashes", "note", message, "Attach that file to a bug report, or delete it."
+        )
+
+
+def detect_transport(repo: Repo) -> tuple[str, Diagnostic]:
+    problem = settings.mcp_problem(repo)
+    offered = os.path.isfile(repo.path(pack_layout.EXTENSION))
+    if offered and (problem or not settings.agents_that_need_mcp(repo)):
+        if settings.user_files_with("experimental"):
+            message = "The tools come through the extension, since experimental features are on."
+            return "extension", Diagnostic("door", "ok", message)
+        aside = " Under --experimental they come through the extension."
+    else:
+        aside = ""
+    if problem:
+        message = f"The tools come through the shell alone, because {problem}.{aside}"
+        return "shell", Diagnostic("door", "problem", message, f"Mend that, or run: {_init(repo)}")
+    return "mcp", Diagnostic("door", "ok", f"The tools come through MCP.{aside}")
+
+
+def has_pack(repo: Repo) -> bool:
+    """A policy that people edited outlasts `uninstall`."""
+    return os.path.isdir(repo.path(PACK)) and not engine_copy.was_uninstalled(repo)
+
+
+def findings(repo: Repo, *, trust_needed: bool) -> Iterator[Diagnostic]:
+    """A live trial brings its own trust, and is often run before Copilot's first start."""
+    if not has_pack(repo):
+        state = "was uninstalled from" if engine_copy.was_uninstalled(repo) else "is not set up in"
+        message = f"Tierkeep {state} {repo.root}."
+        yield Diagnostic("install", "problem", message, f"tierkeep init {quote(repo.root)}")
+        return
+    checks = (
+        install,
+        programs,
+        optional_libraries,
+        policy,
+        hooks,
+        ignored,
+        sharing_of,
+        agent_tools,
+        crashes,
+    )
+    for check in checks:
+        yield from check(repo)
+    yield trust(repo, trust_needed)
+    yield detect_transport(repo)[1]

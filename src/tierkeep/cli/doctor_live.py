@@ -7,10 +7,10 @@ import tempfile
 import time
 from collections.abc import Iterator
 
-from tierkeep.cli import doctor_checks
-from tierkeep.cli.findings import Diagnostic
+from tierkeep.cli.diagnostics import Diagnostic
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout, scripted_model, settings
+from tierkeep.install.manifest import installed_paths
 from tierkeep.memory import save as saving
 from tierkeep.memory import store
 from tierkeep.memory.caller import Caller
@@ -36,9 +36,7 @@ _GIT = ("git", "-c", "user.name=Tierkeep", "-c", "user.email=doctor@example.inva
 
 def _copy_pack(repo: Repo, scratch: Repo) -> None:
     """Only ours: the team's other hooks and servers might reach out of the scratch folder."""
-    for path in {*doctor_checks.pack_files(repo), *settings.files_disabling_hooks(repo)} - {
-        pack_layout.MCP
-    }:
+    for path in {*installed_paths(repo), *settings.files_disabling_hooks(repo)} - {pack_layout.MCP}:
         data = files.read(repo.path(path))
         if path != pack_layout.HOOKS and path in settings.files_disabling_hooks(repo):
             data = b'{"disableAllHooks": true}\n'

@@ -8,7 +8,7 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.guard.paths import PathGuard
 from tierkeep.guard.violation import Violation
 from tierkeep.hooks import actions, pre_tool_use

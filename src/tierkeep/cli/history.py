@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.admin.write_diffs import describe
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.memory import history, store
 from tierkeep.policy import current
 from tierkeep.workspace import journal

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import store
 from tierkeep.memory.importer import source, writer

@@ -11,14 +11,14 @@ from argparse import ArgumentParser
 from tierkeep import __version__
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli import install_libraries
-from tierkeep.cli.parser import Options
-from tierkeep.cli.terminal import printable
-from tierkeep.install import differences
+from tierkeep.cli.options import Options
+from tierkeep.install import plan
 from tierkeep.install.plan import InstallReport
 from tierkeep.policy import current
 from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, find_root, locate, quote
+from tierkeep.workspace.text.sanitizer import printable
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -138,7 +138,7 @@ def run(options: Options) -> int:
     )
     whole = report.diffs
     if not options.diff:
-        report.diffs = {path: differences.truncate(diff) for path, diff in whole.items()}
+        report.diffs = {path: plan.truncate(diff) for path, diff in whole.items()}
     is_cut = report.diffs != whole
     if options.json:
         about = {"version": __version__, "root": repo.root, "diffs_cut": is_cut}

@@ -7,7 +7,7 @@ import os
 import sys
 
 from tierkeep import __version__
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.policy import agents, claimed_files, current, rule_files
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
@@ -20,12 +20,10 @@ def _compile(options: Options) -> object:
 
     repo = locate(options.launcher)
     libraries.require(libraries.POLICY, repo, options.argv)
-    from tierkeep.install import policy_compiler, skill_conflicts
+    from tierkeep.install import manifest, policy_compiler
 
     source = files.read(repo.path(current.SOURCE)) or b""
-    return policy_compiler.compile_policy(
-        source, rule_files.read(repo), skill_conflicts.recorded(repo)
-    )
+    return policy_compiler.compile_policy(source, rule_files.read(repo), manifest.team_skills(repo))
 
 
 def _tools(options: Options) -> object:
@@ -92,9 +90,9 @@ def _schedule(options: Options) -> int:
     if options.argv[0] == "_actions":  # which runs any job that it is told to, and pushes
         require_human("runs the workflow's steps", repo=repo)
     install_libraries.ensure(["cronsim"], repo, options.argv)
-    from tierkeep.cli import cron_runner
+    from tierkeep.cli import cron_actions
 
-    work = cron_runner.timer if options.argv[0] == "_timer" else cron_runner.actions_step
+    work = cron_actions.timer if options.argv[0] == "_timer" else cron_actions.actions_step
     return work(repo, options.argv[1])
 
 

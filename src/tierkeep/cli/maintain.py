@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import store
 from tierkeep.memory.caller import Caller

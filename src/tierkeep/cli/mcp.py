@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from tierkeep.cli import uninstalled
+from tierkeep.cli import uninstall_notice
 from tierkeep.workspace import processes
 from tierkeep.workspace.repo import locate_pack
 
@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-    from tierkeep.cli.parser import Options
+    from tierkeep.cli.options import Options
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def serve(launcher: str | None) -> int:
     from tierkeep.hosts import mcp_server
 
     processes.leave_git_alias()
-    uninstalled.announce("mcp", None, launcher)
+    uninstall_notice.announce("mcp", None, launcher)
     repo = locate_pack(launcher)
     if sys.stdin.isatty():
         import signal

@@ -10,8 +10,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli import shared_arguments
-from tierkeep.cli.parser import Options
+from tierkeep.cli import options as shared_arguments
+from tierkeep.cli.options import Options
 from tierkeep.features.mesh import inbox, messages, operations
 from tierkeep.features.mesh.settings import MeshSettings
 from tierkeep.policy import current

@@ -11,7 +11,9 @@ from types import ModuleType
 from typing import NoReturn
 
 from tierkeep import __version__
-from tierkeep.cli import shared_arguments, uninstalled
+from tierkeep.cli import options as shared_arguments
+from tierkeep.cli import uninstall_notice
+from tierkeep.cli.options import Options
 
 COMMANDS = {
     "init": "put the pack in this repository, or bring it up to date",
@@ -45,11 +47,6 @@ COMMANDS = {
 }
 # For the launcher, the hooks and the extension.
 _INTERNAL = ("_python", "_compile", "_tools", "_merge", "_notify", "_timer", "_actions")
-
-
-class Options(argparse.Namespace):
-    argv: list[str]
-    launcher: str | None
 
 
 class _SuggestingParser(argparse.ArgumentParser):
@@ -109,6 +106,6 @@ def run(argv: list[str], launcher: str | None) -> int:
     parser = build("".join(argv[:1]))
     if strays := parser.parse_known_args(argv, options)[1]:
         parser.refuse(argv, strays)
-    uninstalled.announce(options.command, getattr(options, "action", None), launcher)
+    uninstall_notice.announce(options.command, getattr(options, "action", None), launcher)
     status: int = _module(options.command).run(options)
     return status

@@ -8,8 +8,9 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import TYPE_CHECKING, Any
 
-from tierkeep.cli import install_libraries, shared_arguments
-from tierkeep.cli.parser import Options
+from tierkeep.cli import install_libraries
+from tierkeep.cli import options as shared_arguments
+from tierkeep.cli.options import Options
 from tierkeep.policy import current
 from tierkeep.workspace import journal, libraries, text_files
 from tierkeep.workspace.errors import Refusal

@@ -8,8 +8,8 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from tierkeep.cli import shared_arguments
-from tierkeep.cli.parser import Options
+from tierkeep.cli import options as shared_arguments
+from tierkeep.cli.options import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.memory import store
 from tierkeep.memory.scopes import Scope

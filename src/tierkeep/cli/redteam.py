@@ -8,9 +8,10 @@ from argparse import ArgumentParser
 from collections import Counter
 from contextlib import closing
 from typing import TYPE_CHECKING, Final
+from xml.etree import ElementTree
 
 from tierkeep.cli import install_libraries, terminal
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.redteam import cases
 from tierkeep.workspace import files, libraries
@@ -89,7 +90,7 @@ def _report(outcomes: list[CaseResult]) -> None:
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
-    from tierkeep.redteam import junit, runner
+    from tierkeep.redteam import runner
 
     own = _own(repo, options.only)
     if options.junit and os.path.isdir(options.junit):
@@ -99,7 +100,7 @@ def run(options: Options) -> int:
         with closing(trying):  # so that Ctrl-C drops the cases that still wait
             outcomes = list(shown.counting(trying))
     if options.junit:
-        files.write(os.path.abspath(options.junit), junit.report(outcomes))
+        files.write(os.path.abspath(options.junit), report(outcomes))
     counts = Counter(outcome.status for outcome in outcomes)
     if options.json:
         rows = [
@@ -113,3 +114,27 @@ def run(options: Options) -> int:
     else:
         _report(outcomes)
     return int(bool(counts["missed"]))
+
+
+_ELEMENTS = {"missed": "failure", "skipped": "skipped"}
+
+
+def _text(text: str) -> str:
+    """XML has no way to hold these two, nor the control characters that one_line spells out."""
+    return one_line(text, 300).replace("\ufffe", "?").replace("\uffff", "?")
+
+
+def report(outcomes: list[CaseResult]) -> bytes:
+    statuses = [outcome.status for outcome in outcomes]
+    counts = {"tests": len(statuses), "failures": statuses.count("missed"), "errors": 0}
+    counts["skipped"] = statuses.count("skipped")
+    attributes = {"name": "tierkeep redteam", **{key: str(count) for key, count in counts.items()}}
+    suites = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(suites, "testsuite", attributes)
+    for outcome in outcomes:
+        name = _text(f"{outcome.case.place}: {outcome.case.text}")
+        test = ElementTree.SubElement(suite, "testcase", classname=outcome.case.kind, name=name)
+        if outcome.status in _ELEMENTS:
+            ElementTree.SubElement(test, _ELEMENTS[outcome.status], message=_text(outcome.why))
+    ElementTree.indent(suites)
+    return bytes(ElementTree.tostring(suites, encoding="utf-8", xml_declaration=True)) + b"\n"

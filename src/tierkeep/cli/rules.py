@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from argparse import ArgumentParser
 
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.policy import current
 from tierkeep.rules import descriptions
 from tierkeep.workspace.repo import locate_pack

@@ -7,8 +7,8 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from tierkeep.cli import shared_arguments
-from tierkeep.cli.parser import Options
+from tierkeep.cli import options as shared_arguments
+from tierkeep.cli.options import Options
 from tierkeep.memory import scope_report, scopes
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current

@@ -6,10 +6,10 @@ import dataclasses
 import json
 from argparse import ArgumentParser
 
-from tierkeep.cli import install_libraries, shared_arguments
-from tierkeep.cli.findings import Diagnostic, report
-from tierkeep.cli.parser import Options
-from tierkeep.cli.terminal import printable
+from tierkeep.cli import install_libraries
+from tierkeep.cli import options as shared_arguments
+from tierkeep.cli.diagnostics import Diagnostic, report
+from tierkeep.cli.options import Options
 from tierkeep.features.skills import scaffold, triggers
 from tierkeep.features.skills.discovery import SkillCatalog
 from tierkeep.hooks.dry_run import DryRun
@@ -18,7 +18,7 @@ from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate, locate_pack
 from tierkeep.workspace.suggestions import suggestion
-from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace.text.sanitizer import one_line, printable
 
 _ACTIONS = {
     "new": "write a skill's file, with references/ and scripts/",

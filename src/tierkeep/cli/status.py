@@ -7,14 +7,20 @@ import sys
 import time
 import unicodedata
 from argparse import ArgumentParser
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from tierkeep.audit import statistics
 from tierkeep.cli import terminal
-from tierkeep.cli.parser import Options
-from tierkeep.cli.terminal import budgets, progress
+from tierkeep.cli.options import Options
+from tierkeep.cli.terminal import progress
 from tierkeep.policy import current
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
+from tierkeep.workspace.text.sanitizer import printable
+
+if TYPE_CHECKING:
+    from tierkeep.cli.terminal.widgets import Cell, Screen
 
 _HEADINGS = "agent core working long-term log updated stale promoted template reads"
 _SUMMARY = {
@@ -43,7 +49,7 @@ def _row(agent: statistics.AgentMetrics) -> list[str]:
     ]
     template = f"{agent.compliant_tiers}/{statistics.tier_count(agent)}"
     rest = (agent.stale, agent.promotions, template, agent.cross_agent_reads)
-    name = terminal.printable(agent.agent)
+    name = printable(agent.agent)
     return [name, *sizes, str(agent.log_bytes), (agent.updated or "-")[:10], *map(str, rest)]
 
 
@@ -52,7 +58,7 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in spacing)
 
 
-def _table(rows: list[list[str]]) -> str:
+def _plain_table(rows: list[list[str]]) -> str:
     first = max(_width(row[0]) for row in rows)
     widths = [max(map(len, column)) for column in list(zip(*rows, strict=True))[1:]]
     return "\n".join(
@@ -65,7 +71,7 @@ def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     policy = current.load(repo)
     if policy.problem:  # so the limits may not be those in the file
-        print(f"tierkeep: {terminal.printable(policy.problem)}", file=sys.stderr)
+        print(f"tierkeep: {printable(policy.problem)}", file=sys.stderr)
     journal.recover(repo)
     with progress.over_agents("Reading memory", repo, policy, options.agent) as shown:
         agents = statistics.measure_agents(repo, policy, time.time(), options.agent, shown.counting)
@@ -76,11 +82,108 @@ def run(options: Options) -> int:
     if options.json:
         print(json.dumps({"fleet": fleet, "limits": policy.limits, "agents": [*map(vars, agents)]}))
     elif screen := terminal.screen():
-        budgets.draw(screen, agents, policy.limits)
+        draw(screen, agents, policy.limits)
         for label, value in summary.items():
             screen.row([(screen.text(label, "bold"), _LABEL)], [value])
     else:
-        print(_table([_HEADINGS.split(), *map(_row, agents)]), end="\n\n")
+        print(_plain_table([_HEADINGS.split(), *map(_row, agents)]), end="\n\n")
         for label, value in summary.items():
             print(f"{label:<{_LABEL}}  {value}")
     return 0
+
+
+_FACTS = ("updated", "stale", "log", "promoted", "template", "reads")
+# A bar's width, whether bytes stand beside it, and how many of the facts follow.
+_LAYOUTS = (
+    (10, True, 6),
+    (8, False, 6),
+    (8, False, 3),
+    (8, False, 2),
+    (5, False, 2),
+    (5, False, 0),
+)
+_CARD_BAR = 30
+# A longer name gets a line of its own, so that it does not cost every row its columns.
+_LONG_NAME = 24
+
+
+def _facts(screen: Screen, agent: statistics.AgentMetrics) -> list[Cell]:
+    tiers = statistics.tier_count(agent)
+    template = f"{agent.compliant_tiers}/{tiers}"
+    return [
+        (agent.updated or "-")[:10],
+        screen.graded("note", f"{agent.stale:,}") if agent.stale else "0",
+        f"{agent.log_bytes:,}",
+        f"{agent.promotions:,}",
+        screen.graded("note", template) if agent.compliant_tiers < tiers else template,
+        f"{agent.cross_agent_reads:,}",
+    ]
+
+
+def _budget(
+    screen: Screen,
+    agent: statistics.AgentMetrics,
+    tier: str,
+    limit: int,
+    width: int,
+    with_bytes: bool,
+) -> Cell:
+    size = agent.sizes[tier]
+    if size is None:
+        return screen.graded("problem", "unreadable") if tier in agent.unreadable else "-"
+    share: Cell = f"{100 * size // limit:>3}%"
+    if tier in agent.over_limit:
+        share = screen.graded("problem", f"!{-(-100 * size // limit)}%")
+    return screen.joined(screen.bar(size, limit, width), share, *[f"{size:>6,}"] * with_bytes)
+
+
+def _card(screen: Screen, agent: statistics.AgentMetrics, limits: Mapping[str, int]) -> None:
+    width = max(min(_CARD_BAR, screen.width - 38), 5)
+    rows: list[list[Cell]] = []
+    for tier, size in agent.sizes.items():
+        budget = _budget(screen, agent, tier, limits[tier], width, False)
+        if size is not None and screen.width >= 40:
+            budget = screen.joined(budget, f"{size:>6,} of {limits[tier]:,}")
+        rows.append([f"  {tier}", budget])
+    rows += [[f"  {name}", fact] for name, fact in zip(_FACTS, _facts(screen, agent), strict=True)]
+    screen.print(screen.text(agent.agent, "bold"), *screen.table((), rows, left=2), screen.text(""))
+
+
+def _table(
+    screen: Screen, agents: Sequence[statistics.AgentMetrics], limits: Mapping[str, int]
+) -> bool:
+    """Draws it, if any layout fits."""
+    names = [screen.text(agent.agent) for agent in agents]
+    short = [name if name.cell_len <= _LONG_NAME else screen.text("") for name in names]
+    facts, tiers = [_facts(screen, agent) for agent in agents], list(agents[0].sizes)
+    for width, with_bytes, count in _LAYOUTS:
+        headings = ["agent", *tiers, *_FACTS[:count]]
+        rows = [
+            [
+                name,
+                *[_budget(screen, a, t, limits[t], width, with_bytes) for t in tiers],
+                *f[:count],
+            ]
+            for a, name, f in zip(agents, short, facts, strict=True)
+        ]
+        if screen.table_width(headings, rows) > screen.width:
+            continue
+        heading, rule, *body = screen.table(headings, rows, left=1 + len(tiers))
+        lines = [heading, rule]
+        for name, line in zip(names, body, strict=True):
+            lines += [line] if name.cell_len <= _LONG_NAME else [name, line]
+        screen.print(*lines, *[rule, heading] * (len(lines) > screen.height))  # it has scrolled off
+        screen.say(f"Limits in bytes: {', '.join(f'{t} {limits[t]:,}' for t in tiers)}.", "dim")
+        if left_out := ", ".join(_FACTS[count:]):
+            screen.say(f"A wider terminal, or `--agent NAME`, also shows: {left_out}.", "dim")
+        screen.say("")
+        return True
+    return False
+
+
+def draw(
+    screen: Screen, agents: Sequence[statistics.AgentMetrics], limits: Mapping[str, int]
+) -> None:
+    if len(agents) < 2 or not _table(screen, agents, limits):
+        for agent in agents:
+            _card(screen, agent, limits)

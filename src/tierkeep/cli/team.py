@@ -7,15 +7,16 @@ import time
 from argparse import ArgumentParser
 from dataclasses import asdict
 
-from tierkeep.cli import checkin, install_libraries, shared_arguments
-from tierkeep.cli.parser import Options
-from tierkeep.cli.terminal import printable
+from tierkeep.cli import checkin, install_libraries
+from tierkeep.cli import options as shared_arguments
+from tierkeep.cli.options import Options
 from tierkeep.features.teams import overview
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import journal, libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
+from tierkeep.workspace.text.sanitizer import printable
 
 _ACTIONS = {
     "list": "show how each team stands (the default)",

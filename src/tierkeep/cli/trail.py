@@ -7,7 +7,7 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep.approvals import audit_log
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.workspace.repo import locate_pack
 from tierkeep.workspace.text.sanitizer import one_line
 

@@ -9,7 +9,7 @@ from argparse import ArgumentParser
 from tierkeep.admin import undo
 from tierkeep.admin.write_diffs import describe
 from tierkeep.cli.history import show
-from tierkeep.cli.parser import Options
+from tierkeep.cli.options import Options
 from tierkeep.workspace.repo import locate_pack
 
 

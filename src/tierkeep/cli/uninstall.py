@@ -9,11 +9,11 @@ from argparse import ArgumentParser
 
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.init import as_git_has_them, commit_command, repository
-from tierkeep.cli.parser import Options
-from tierkeep.cli.terminal import printable
+from tierkeep.cli.options import Options
 from tierkeep.install.uninstall import UninstallReport, uninstall
 from tierkeep.workspace import processes
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import printable
 
 
 def arguments(parser: ArgumentParser) -> None:

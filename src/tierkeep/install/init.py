@@ -6,21 +6,28 @@ import os
 
 from tierkeep import __version__
 from tierkeep.features.constitution import instructions_block, instructions_update
+from tierkeep.features.constitution.document import FILE as CONSTITUTION
 from tierkeep.hosts.copilot import pack_layout
 from tierkeep.install import (
     git_attributes,
     git_hook,
     gitignore,
-    init_flags,
     manifest,
     policy_compiler,
-    skill_conflicts,
 )
 from tierkeep.install.plan import InstallPlan, InstallReport
 from tierkeep.memory import per_clone, save, store
-from tierkeep.policy import agents, current, rule_files
+from tierkeep.policy import agents, current, definition_checks, rule_files
+from tierkeep.policy.current import COMPILED
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import engine_copy, libraries, merge_driver, package_files
+from tierkeep.workspace import (
+    engine_copy,
+    files,
+    libraries,
+    merge_driver,
+    package_files,
+    text_files,
+)
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -80,10 +87,10 @@ def init(
     manifest.refuse_newer(repo, "init")
     source = _policy_source(plan, pack)
     if solo or team:
-        source = init_flags.with_flags(plan, source, solo, team)
+        source = with_flags(plan, source, solo, team)
     if constitution:
-        source = init_flags.with_constitution(plan, source)
-    team_skills = skill_conflicts.find(repo, pack, plan.manifest.files)
+        source = with_constitution(plan, source)
+    team_skills = _find_team_skills(repo, pack, plan.manifest.files)
     plan.manifest.team_skills = list(team_skills)
     plan.report.kept.update(dict.fromkeys(team_skills.values(), _THEIRS))
     compiled = policy_compiler.compile_policy(source, rule_files.read(repo), team_skills)
@@ -134,3 +141,61 @@ def _unignore(repo: Repo, policy: Policy, paths: list[str], report: InstallRepor
         (report.updated if had_one or "/" in name else report.created).append(name)
     for path, source in gitignore.ignored(repo, paths).items():
         report.failed[path] = f"git still ignores it, because of {source}"
+
+
+def _with_setting(plan: InstallPlan, source: bytes, flag: str, default: str, wanted: str) -> bytes:
+    """The policy with one line changed, and that only from its default."""
+    text, encoding = text_files.decode(source)
+    if text.count(default) != 1:
+        problem = f"it has no line `{default}` to change. For {flag}, set `{wanted}` yourself"
+        plan.report.failed[current.SOURCE] = problem
+        return source
+    plan.writes[current.SOURCE] = encoding.encode(text.replace(default, wanted))
+    return plan.writes[current.SOURCE]
+
+
+def with_flags(plan: InstallPlan, source: bytes, solo: bool, team: bool) -> bytes:
+    policy = Policy(policy_compiler.compile_policy(source))
+    if solo and policy.protected_branches:
+        lists = ("protected_branches: [main, master]", "protected_branches: []")
+        source = _with_setting(plan, source, "--solo", *lists)
+    if team and agents.DEFAULT not in policy.per_clone:
+        source = _with_setting(plan, source, "--team", "per_clone: []", "per_clone: [default]")
+    return source
+
+
+def with_constitution(plan: InstallPlan, source: bytes) -> bytes:
+    """The policy with lines added that switch it on, unless it is on."""
+    if "constitution" in policy_compiler.compile_policy(source).get("parts", {}):
+        return source
+    text, encoding = text_files.decode(source)
+    lines = ["", "constitution:", f"  file: {CONSTITUTION}", "  limit: 4096 # bytes", ""]
+    wanted = encoding.encode(text + text_files.newline_of(text).join(lines))
+    try:
+        policy_compiler.compile_policy(wanted)
+    except Refusal:
+        problem = f"no lines can be added. Set `constitution: {{file: {CONSTITUTION}}}` yourself"
+        plan.report.failed[current.SOURCE] = problem
+        return source
+    plan.writes[current.SOURCE] = wanted
+    return wanted
+
+
+def _find_team_skills(
+    repo: Repo, pack: dict[str, bytes], installed: dict[str, str]
+) -> dict[str, str]:
+    """The file of each, by its name. An edit does not make a skill of ours the team's."""
+    compiled = files.read(repo.path(COMPILED)) or b""
+    found: dict[str, str] = {}
+    for path in definition_checks.skill_paths(repo, definition_checks.SKILL_FOLDERS):
+        name = path.split("/")[-2]
+        ours = f"{definition_checks.SKILLS}/{name}/SKILL.md"
+        if (shipped := pack.get(f"skills/{name}/SKILL.md")) is None or ours in installed:
+            continue
+        # Where the manifest is lost, the compiled policy still knows which were ours.
+        protected = f'"/{definition_checks.SKILLS}/{name}/"'.encode() in compiled and not installed
+        if not protected and text_digest(files.read(repo.path(path)) or b"") != text_digest(
+            shipped
+        ):
+            found.setdefault(name, path)
+    return found

@@ -8,7 +8,7 @@ from typing import Any
 from tierkeep import __version__
 from tierkeep.hosts.copilot import mcp_config, pack_layout
 from tierkeep.install import archive
-from tierkeep.workspace import files, formats, jsontext
+from tierkeep.workspace import files, formats, jsontext, package_files
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal, newer_format
 from tierkeep.workspace.repo import Repo
@@ -48,6 +48,17 @@ class InstallManifest:
         }
         present = {key: value for key, value in fields.items() if value}
         return pretty_json.dump(formats.INSTALL_MANIFEST.with_version(present))
+
+
+def team_skills(repo: Repo) -> list[str]:
+    """The names of the team's own skills that replace ours, as the last `init` found them."""
+    return InstallManifest(repo).team_skills
+
+
+def installed_paths(repo: Repo) -> list[str]:
+    """Every file of the pack that `init` writes in this repository."""
+    shipped = pack_layout.text_files(package_files.pack_files(), team_skills(repo))
+    return [*shipped, *pack_layout.OTHER_FILES]
 
 
 def refuse_newer(repo: Repo, *command: str) -> None:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 from dataclasses import dataclass, field
 
 from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
-from tierkeep.install import archive, differences, manifest
+from tierkeep.install import archive, manifest
 from tierkeep.install.manifest import says_the_same
 from tierkeep.policy import current
-from tierkeep.workspace import baseline, files
+from tierkeep.workspace import baseline, files, text_files
 from tierkeep.workspace.digests import digest, text_digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import write_lock
@@ -113,7 +114,7 @@ class InstallPlan:
             self.writes[path], digests[path] = data, text_digest(data)
         else:
             self.report.kept[path] = _EDITED
-            self.report.diffs[path] = differences.diff(path, before, data)
+            self.report.diffs[path] = diff(path, before, data)
             self.manifest.edited[path] = text_digest(before)
 
     def retire_all_but(self, shipped: dict[str, bytes]) -> None:
@@ -138,7 +139,7 @@ class InstallPlan:
         if there not in (None, ours) and manifest.digest_of(there) != digests.get(manifest.SERVER):
             self.report.kept[pack_layout.MCP] = "its server `tierkeep` has been edited"
             sides = map(pretty_json.dump, (there, ours))
-            self.report.diffs[pack_layout.MCP] = differences.diff(manifest.SERVER, *sides)
+            self.report.diffs[pack_layout.MCP] = diff(manifest.SERVER, *sides)
             return
         digests[manifest.SERVER] = manifest.digest_of(ours)
         if there is None:
@@ -160,3 +161,28 @@ class InstallPlan:
             (self.report.updated if os.path.exists(real) else self.report.created).append(path)
             source = current.SOURCE if path == current.COMPILED else None
             baseline.write(self.repo, path, self.writes[path], made_from=source)
+
+
+LINES, WIDTH = 40, 200
+_LARGEST = 1_000_000
+
+
+def diff(path: str, theirs: bytes, ours: bytes) -> str:
+    """What would change if they took ours."""
+    try:
+        if len(theirs) > _LARGEST:
+            raise ValueError(f"it has more than {_LARGEST:,} bytes")
+        old, new = (
+            text_files.repair_stray_bytes(text_files.decode(d)[0]).splitlines()
+            for d in (theirs, ours)
+        )
+    except ValueError as error:
+        return f"It cannot be compared: {error}."
+    lines = difflib.unified_diff(old, new, f"yours/{path}", f"ours/{path}", n=2, lineterm="")
+    return "\n".join(lines) or "Only its encoding or line ends differ."
+
+
+def truncate(text: str) -> str:
+    lines = text.split("\n")
+    shown = [line[:WIDTH] + " ..." * (len(line) > WIDTH) for line in lines[:LINES]]
+    return "\n".join(shown + [f"... and {len(lines) - LINES} more lines"] * (len(lines) > LINES))

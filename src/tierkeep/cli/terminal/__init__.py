@@ -6,15 +6,8 @@ import os
 import sys
 from typing import TYPE_CHECKING, TextIO
 
-from tierkeep.workspace.text import credentials, hidden_characters
-
 if TYPE_CHECKING:
     from tierkeep.cli.terminal.widgets import Screen
-
-
-def printable(text: str) -> str:
-    """A message may quote a file's name or content, which must not drive the terminal."""
-    return hidden_characters.reveal(credentials.redact(text))
 
 
 def is_terminal(stream: TextIO) -> bool:

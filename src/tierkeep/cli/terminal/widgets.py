@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from tierkeep.cli.terminal import printable
+from tierkeep.workspace.text.sanitizer import printable
 
 Cell = str | Text
 

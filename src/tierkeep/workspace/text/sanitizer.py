@@ -36,6 +36,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return sanitize(text.replace("\r\n", " ").replace("\n", " "), limit)
 
 
+def printable(text: str) -> str:
+    """Text that is safe to print whole: it shows no credential, and cannot drive a terminal."""
+    return hidden_characters.reveal(credentials.redact(text))
+
+
 def error_output(done: Completed, limit: int = 6000) -> str:
     """The end of a failed program's output, without git's hints, which name denied commands."""
     lines = [line for line in done.text.split("\n") if not line.startswith("hint:")]

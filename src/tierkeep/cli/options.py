@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+
+
+class Options(Namespace):
+    argv: list[str]
+    launcher: str | None
 
 
 def sentence(summary: str) -> str:

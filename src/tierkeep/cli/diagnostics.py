@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
 from tierkeep.cli import terminal
-from tierkeep.cli.terminal import printable
+from tierkeep.workspace.text.sanitizer import printable
 
 if TYPE_CHECKING:
     from tierkeep.cli.terminal.widgets import Screen

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tierkeep.git import failed_steps, losses, step_reach
+from tierkeep.git import losses, step_reach, step_rollback
 
 pytestmark = pytest.mark.slow
 
@@ -298,7 +298,7 @@ def test_nothing_is_lost_and_a_failed_step_changes_nothing(agent, seed):
     [
         (step_reach, "occupants", "a file is lost"),
         (losses, "_lost_commits", "a commit is lost"),
-        (failed_steps, "restore_files", "a step that failed changed something"),
+        (step_rollback, "restore_files", "a step that failed changed something"),
     ],
     ids=["files", "commits", "rollback"],
 )

@@ -2,7 +2,7 @@
 
 from tierkeep.api.invocation import CallContext
 from tierkeep.api.memory import Memory
-from tierkeep.api.servers import ToolMemory
+from tierkeep.api.tool_memory import ToolMemory
 from tierkeep.workspace.errors import Refusal
 
 __all__ = ["CallContext", "Memory", "Refusal", "ToolMemory"]

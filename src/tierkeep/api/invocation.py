@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import asyncio
+import functools
+import inspect
 import os
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 from tierkeep.api import json_values, masks, state
-from tierkeep.api.call_claims import CallLock
 from tierkeep.api.error_isolation import spared
 from tierkeep.api.location import Place
 from tierkeep.api.options import AwareOptions
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.locks import Lock
 
 User = str | Callable[[Mapping[str, Any]], str]
 LONGEST_WAIT = 5 * clock.MINUTE
@@ -165,3 +170,96 @@ def _named(user: User, arguments: Mapping[str, Any]) -> str:
     if not isinstance(name, str) or not name:
         raise Refusal("`user` must give a string that is not empty.")
     return name
+
+
+class CallLock:
+    """It is a lock, so a server that dies in the middle of a call does not bar the retry."""
+
+    def __init__(self, path: str) -> None:
+        self._lock = Lock(path, wait=0)
+        self._held = False
+
+    def acquire(self) -> bool:
+        try:
+            descriptor = self._lock.__enter__()
+        except Refusal:
+            return False
+        # The last holder may have removed the file between our opening it and locking it.
+        with suppress(FileNotFoundError):
+            self._held = os.path.samestat(os.fstat(descriptor), os.stat(self._lock.path))
+        if not self._held:
+            self._lock.__exit__()
+        return self._held
+
+    def release(self) -> None:
+        if self._held:
+            self._held = False
+            with suppress(OSError):  # Windows does not remove an open file
+                os.unlink(self._lock.path)
+            self._lock.__exit__()
+
+
+Function = Callable[..., Any]
+Current = ContextVar[WrappedCall | None]
+_PAUSE = 0.02
+
+
+def wrap(function: Function, begin: Callable[..., WrappedCall], current: Current) -> Function:
+    """`functools.wraps` leaves the signature and annotations, which the schema is made from."""
+    around = _around_async if inspect.iscoroutinefunction(function) else _around_sync
+    return functools.wraps(function)(around(function, begin, current))
+
+
+def _around_sync(
+    function: Function, begin: Callable[..., WrappedCall], current: Current
+) -> Function:
+    def aware(*positional: Any, **named: Any) -> Any:
+        call = begin(*positional, **named)
+        token = current.set(call)
+        try:
+            while call.must_wait():
+                time.sleep(_PAUSE)
+            call.prepare()
+            if call.is_duplicate():
+                return call.duplicate()
+            try:
+                result = function(*positional, **named)
+            except Exception as error:
+                if earlier := call.raised(error):
+                    return earlier[0]
+                raise
+            return call.returned(result)
+        finally:
+            call.release()
+            current.reset(token)
+            call.report()
+
+    return aware
+
+
+def _around_async(
+    function: Function, begin: Callable[..., WrappedCall], current: Current
+) -> Function:
+    async def aware(*positional: Any, **named: Any) -> Any:
+        call = begin(*positional, **named)
+        token = current.set(call)
+        try:
+            while call.must_wait():
+                await asyncio.sleep(_PAUSE)
+            await asyncio.to_thread(call.prepare)
+            if call.is_duplicate():
+                return call.duplicate()
+            try:
+                result = await function(*positional, **named)
+            except Exception as error:
+                if earlier := call.raised(error):
+                    return earlier[0]
+                raise
+            # Not in a thread, so that no cancellation falls between the action and its record.
+            return call.returned(result)
+        finally:
+            call.release()
+            current.reset(token)
+            await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, call.report))
+
+    return aware

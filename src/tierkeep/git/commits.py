@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tierkeep.features.gates import commit_gate
-from tierkeep.git import leaks, script_triggers
+from tierkeep.git import commit_checks, script_triggers
 from tierkeep.git.client import Env, under
 from tierkeep.git.context import GitContext, Result, listed
 from tierkeep.git.step_reach import Reach
@@ -95,7 +95,7 @@ def commit(
         if not (amend or tree.differing("--cached", env=env)):
             reason = "Nothing was committed: these paths have no changes."
             raise Refusal(" ".join([reason, *tree.notes]))
-        leaks.refuse_any(tree, env)
+        commit_checks.refuse_any(tree, env)
         passed = commit_gate.before_commit(tree, env, amend=amend)
         script_triggers.before_commit(tree, message, env)
         if tree.head() != head:

@@ -14,11 +14,11 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from tierkeep.approvals import escalation
-from tierkeep.git import failed_steps, losses, memory_stash, records, recovery, step_reach
+from tierkeep.git import discards, losses, memory_stash, step_reach, step_rollback
 from tierkeep.git.client import Index, copy_file
-from tierkeep.git.failed_steps import GitSnapshot
-from tierkeep.git.records import DiscardRecord
+from tierkeep.git.discards import DiscardRecord
 from tierkeep.git.step_reach import Reach
+from tierkeep.git.step_rollback import GitSnapshot
 from tierkeep.guard.rollback.trusted_writes import changing_the_tree
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import id_of, new_id
@@ -58,7 +58,7 @@ class SafetyNet:
         self._head_was_moved = False
         # For the tool's result.
         self._notes: list[str] = []
-        self.kept: list[recovery.RecoveryItem] = []
+        self.kept: list[losses.RecoveryItem] = []
 
     @contextmanager
     def step(self, action: str) -> Iterator[None]:
@@ -66,7 +66,7 @@ class SafetyNet:
         tree = self._tree
         name = f"{int(tree.now * 1000):014}-{new_id()}"
         worktree = os.path.relpath(tree.git_dir, common_dir_of(tree.git_dir))
-        folder = tree.repo.shared_state_path(records.RECORDING, name)
+        folder = tree.repo.shared_state_path(discards.RECORDING, name)
         self._record = DiscardRecord(name, action, worktree, folder=folder)
         self._record.refs = losses.every_ref(tree)  # now, since even a fetch can drop commits
         try:
@@ -133,7 +133,7 @@ class SafetyNet:
             self._record_git_dir(scope.worktree)
         is_doomed = scope.worktree == tree.git_dir
         # Git deletes a worktree whole or not at all, so its files need no rollback.
-        reached = records.files_under(tree.repo.root) if is_doomed else self._watch(before, scope)
+        reached = discards.files_under(tree.repo.root) if is_doomed else self._watch(before, scope)
         changed = set(record.changed)
         at_risk = [n for n in reached if n in changed or not self._index.vouches_for(n)]
         at_risk += self._with_unstored_parts(set(reached).difference(at_risk))
@@ -145,7 +145,7 @@ class SafetyNet:
         at_risk = self._within_limit(at_risk)
         record.save()
         if is_first:
-            failed_steps.copy_operation(tree.git_dir, record.path("operation"))
+            step_rollback.copy_operation(tree.git_dir, record.path("operation"))
             spares = changed | self._index.assumed_unchanged
             self._copy_spares(spares.difference(at_risk, record.given_up))
         for name in at_risk:
@@ -186,10 +186,10 @@ class SafetyNet:
             if os.path.lexists(copy := self._record.path("files", name)):
                 self._tree.place(copy, name)
 
-    def finish_interrupted(self) -> list[recovery.RecoveryItem]:
+    def finish_interrupted(self) -> list[losses.RecoveryItem]:
         """Keep what was discarded by any step that was killed. Hold the clone's git lock."""
         tree, net = self._tree, SafetyNet(self._tree)
-        for record in list(records.newest_first(tree.repo, records.RECORDING)):
+        for record in list(discards.newest_first(tree.repo, discards.RECORDING)):
             git_dir = os.path.normpath(os.path.join(common_dir_of(tree.git_dir), record.worktree))
             root = work_trees(tree.repo).get(git_dir)
             record.named = []
@@ -209,7 +209,9 @@ class SafetyNet:
         record.refs += [["HEAD", record.head]] if record.head else []
         record.refs += map(list, step_reach.commits_in_progress(tree))
         record.changed = [c.name for c in changes if c.code[1] not in " !"]
-        record.deleted = [name for name in record.changed if not failed_steps.signature(tree, name)]
+        record.deleted = [
+            name for name in record.changed if not step_rollback.signature(tree, name)
+        ]
         record.staged = tree.staged() if any(change.staged for change in changes) else {}
         return state
 
@@ -223,7 +225,7 @@ class SafetyNet:
         }
         occupants = {name for path in paths for name in step_reach.occupants(tree, path)}
         names = occupants.union(path.rstrip("/") for path in paths).difference(before.files)
-        before.files.update({name: failed_steps.signature(tree, name) for name in names})
+        before.files.update({name: step_rollback.signature(tree, name) for name in names})
         return names & occupants
 
     def _record_git_dir(self, git_dir: str) -> None:
@@ -234,20 +236,20 @@ class SafetyNet:
         commits = [*tree.resolve([head]).values(), *(commit for commit, _ in tree.reflog(head))]
         record.refs += [[head, commit] for commit in commits]
         for name in _LOCAL_STATE:
-            if any(records.files_under(folder := os.path.join(git_dir, "tierkeep", name))):
+            if any(discards.files_under(folder := os.path.join(git_dir, "tierkeep", name))):
                 shutil.copytree(folder, record.path("state", name), symlinks=True)
 
     def _within_limit(self, names: list[str]) -> list[str]:
         """The files to copy. If that cannot be all of them, a person must agree first."""
         tree, record = self._tree, self._record
-        sizes = {name: records.size_of(tree.repo.path(name)) for name in names}
-        if (total := sum(sizes.values())) <= records.STEP_BYTES:
+        sizes = {name: discards.size_of(tree.repo.path(name)) for name in names}
+        if (total := sum(sizes.values())) <= discards.STEP_BYTES:
             return names
         # What lies in a small folder is likelier to be made by hand than what lies in a huge one.
         folders: dict[str, int] = {}
         for name, size in sizes.items():
             folders[name.partition("/")[0]] = folders.get(name.partition("/")[0], 0) + size
-        room, kept, too_much = records.STEP_BYTES, [], []
+        room, kept, too_much = discards.STEP_BYTES, [], []
         for name in sorted(names, key=lambda n: (folders[n.partition("/")[0]], sizes[n], n)):
             if sizes[name] <= room:
                 room -= sizes[name]
@@ -264,8 +266,8 @@ class SafetyNet:
             tree.now,
             summary=(
                 f"{record.action} in {tree.repo.root}, which can destroy {total >> 20:,} MiB that "
-                f"git does not have. Only {records.STEP_BYTES >> 20} MiB can be kept, which leaves "
-                f"no copy of {list_names(too_much)}"
+                f"git does not have. Only {discards.STEP_BYTES >> 20} MiB can be kept, which "
+                f"leaves no copy of {list_names(too_much)}"
             ),
             fallback=escalation.FALLBACK,
             detail="\n".join(too_much[:100]),
@@ -291,10 +293,10 @@ class SafetyNet:
         for name in sorted(names, key=lambda n: (not self._index.get(n), n.count("/"), n)):
             if count == _SPARE_FILES:
                 break
-            if tree.is_memory(name) or not failed_steps.signature(tree, name):
+            if tree.is_memory(name) or not step_rollback.signature(tree, name):
                 continue  # the journal has every version of memory
             with suppress(OSError):
-                if (size := records.size_of(tree.repo.path(name))) <= room:
+                if (size := discards.size_of(tree.repo.path(name))) <= room:
                     self._copy(name)
                     room, count = room - size, count + 1
 
@@ -327,21 +329,23 @@ class SafetyNet:
                 self._before = self._after = None
                 return
         elif self._moves_head:
-            failed_steps.restore_head(tree, record, before, after)
+            step_rollback.restore_head(tree, record, before, after)
             if abandoned := after.refs["HEAD"]:
                 record.refs.append(["HEAD", abandoned])
-        failed_steps.restore_refs(tree, before, after)
+        step_rollback.restore_refs(tree, before, after)
         if before.files or self._stages:
-            others = failed_steps.restore_index(tree, self._index, {*before.files, *self._stages})
+            others = step_rollback.restore_index(tree, self._index, {*before.files, *self._stages})
             names = {*before.files, *others} - self._edited
-            left = failed_steps.restore_files(tree, record, before, self._index, names)
+            left = step_rollback.restore_files(tree, record, before, self._index, names)
             if edited := sorted(self._edited.union(left).difference(record.exempt)):
                 self._notes.append(
                     f"Edited meanwhile, and so left as they are: {list_names(edited)}."
                 )
         record.named = []
         watched = [name for name in record.given_up if name in before.files]
-        record.given_up = [n for n in watched if before.files[n] != failed_steps.signature(tree, n)]
+        record.given_up = [
+            n for n in watched if before.files[n] != step_rollback.signature(tree, n)
+        ]
         self._before = self._after = None
 
     def _return_displaced(self, paths: Iterable[str]) -> None:
@@ -352,8 +356,8 @@ class SafetyNet:
         tree, before = self._tree, self._before
         assert before
         vacated = {n for n in paths if self._index.get(n) and before.files.get(n)}
-        vacated = {name for name in vacated if not failed_steps.signature(tree, name)}
-        earlier = records.newest_first(tree.repo) if vacated else ()
+        vacated = {name for name in vacated if not step_rollback.signature(tree, name)}
+        earlier = discards.newest_first(tree.repo) if vacated else ()
         for record in (self._record, *earlier):
             if record.worktree != self._record.worktree:
                 continue
@@ -375,7 +379,7 @@ class SafetyNet:
         tree = self._tree
         self._record_losses(tree if os.path.isdir(tree.git_dir) else None, self._record)
         with suppress(Refusal, OSError):  # the next step tries again
-            records.expire(tree.at(tree.home.root), tree.now)
+            discards.expire(tree.at(tree.home.root), tree.now)
 
     def _record_losses(self, worktree: GitContext | None, record: DiscardRecord) -> None:
         """`worktree` is the one that the record is of, unless it has been removed."""
@@ -389,8 +393,8 @@ class SafetyNet:
                 f"but could not be sorted out. The next call tries again. {error}"
             )
             return
-        self.kept += recovery.items(tree, record, worktree or self._tree)
-        notes += recovery.notes(tree, record)
+        self.kept += losses.items(tree, record, worktree or self._tree)
+        notes += losses.notes(tree, record)
         if worktree is None and record.copies():
             notes.append(
                 "To restore them with `undo`, first add the worktree again, at the same path."

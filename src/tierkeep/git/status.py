@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.git import recovery, stash, worktrees
+from tierkeep.git import losses, stash, worktrees
 from tierkeep.git.context import GitContext, Result, listed
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -37,7 +37,7 @@ def status(tree: GitContext) -> Result:
             for root, name in list(others.items())[:_OTHERS]
         ],
         "more_worktrees": max(len(others) - _OTHERS, 0),
-        "discarded": recovery.latest(tree, 5),
+        "discarded": losses.latest(tree, 5),
     }
     present = {key: value for key, value in details.items() if value}
     return {**tree.position(), **_upstream(tree), "clean": not changes, **present}

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from tierkeep.features.gates import commit_gate
-from tierkeep.git import commits, leaks, memory_stash, remotes, script_triggers, step_reach
+from tierkeep.git import commit_checks, commits, memory_stash, remotes, script_triggers, step_reach
 from tierkeep.git.context import GitContext, Result, listed
 from tierkeep.git.step_reach import Reach
 from tierkeep.guard.rollback.trusted_writes import changing_the_tree, record_git_state
@@ -254,7 +254,9 @@ def _go_on(tree: GitContext) -> Result:
     scope = step_reach.for_operation(tree) if replays else Reach(refs=["HEAD"])
     tree.net.record(Reach(refs=scope.refs))
     commits.run_checks(tree)
-    leaks.refuse_in_resolution(tree, tree.find(_OTHER_SIDE.get(operation, "HEAD")) or "HEAD")
+    commit_checks.refuse_in_resolution(
+        tree, tree.find(_OTHER_SIDE.get(operation, "HEAD")) or "HEAD"
+    )
     script_triggers.before_commit(tree, _message(tree).decode(errors="replace").strip(), None)
     if (tree.under_way(), tree.head()) != (operation, before):
         raise Refusal("Nothing was committed: HEAD moved meanwhile.")

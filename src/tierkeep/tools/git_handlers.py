@@ -11,14 +11,13 @@ from tierkeep.features.gates import commit_gate
 from tierkeep.git import (
     branches,
     commits,
-    conflict_resolution,
     file_operations,
     memory_stash,
     pull_requests,
     push,
-    records,
     worktrees,
 )
+from tierkeep.git import discards as records
 from tierkeep.git import stash as stashing
 from tierkeep.git import status as standing
 from tierkeep.git import sync as syncing
@@ -62,7 +61,7 @@ _FILES = {
     "stage": GitAction(file_operations.stage, "paths"),
     "unstage": GitAction(file_operations.unstage, "paths"),
     "restore": GitAction(file_operations.restore, "paths from?", discards=True),
-    "resolve": GitAction(conflict_resolution.resolve, "paths keep?", discards=True),
+    "resolve": GitAction(file_operations.resolve, "paths keep?", discards=True),
 }
 _SYNC = {
     "pull": GitAction(syncing.pull, "ref? rebase?"),

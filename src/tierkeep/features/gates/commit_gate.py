@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tierkeep.features.gates import change_classes, reviews
+from tierkeep.features.gates import reviews, staged_change
 from tierkeep.features.gates.commit_requirements import CommitRequirements
 from tierkeep.features.gates.staged_change import Proposal
 from tierkeep.git import snapshots
@@ -27,13 +27,13 @@ def are_on(tree: GitContext) -> bool:
 
 def _classed(
     proposal: Proposal, parent: str | None, section: ChangesSection
-) -> change_classes.Classification:
+) -> staged_change.Classification:
     tree = proposal.tree
     base = [*proposal.others, parent][0] or tree.empty_tree()
     sizes = proposal.sizes(base)
     if proposal.others:
         sizes = [size for size in sizes if set(size.names).intersection(proposal.changed)]
-    return change_classes.classify(section, sizes)
+    return staged_change.classify(section, sizes)
 
 
 def _demand_publishing(demands: CommitRequirements) -> list[str]:

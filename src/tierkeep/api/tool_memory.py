@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
-from tierkeep.api import maps, masks, state, wrapper
+from tierkeep.api import invocation, learned_maps, masks, state
 from tierkeep.api.error_isolation import spared, written
 from tierkeep.api.invocation import CallContext, User, WrappedCall
 from tierkeep.api.location import Place
@@ -38,13 +38,13 @@ class ToolMemory:
     def __init__(
         self, server: str, *, agent: str = "default", root: Folder = ".", user: User | None = None
     ) -> None:
-        maps.check_name("server", server)
+        learned_maps.check_name("server", server)
         if not (user is None or callable(user) or (isinstance(user, str) and user)):
             raise Refusal("`user` must be a name, or a function from a call's arguments to a name.")
         self._place = Place(server, agent, os.path.abspath(root))
         self._user = user or _account()
         self._tools: set[str] = set()
-        self._current: wrapper.Current = ContextVar("tierkeep", default=None)
+        self._current: invocation.Current = ContextVar("tierkeep", default=None)
 
     def aware(
         self,
@@ -86,7 +86,7 @@ class ToolMemory:
                 bound.apply_defaults()
                 return WrappedCall(self._place, options, self._user, bound.arguments)
 
-            return cast(F, wrapper.wrap(function, begin, self._current))
+            return cast(F, invocation.wrap(function, begin, self._current))
 
         return decorate
 
@@ -119,8 +119,8 @@ class ToolMemory:
 
         return bool(spared("keep a value", keep))
 
-    def _map(self, name: str) -> maps.Map:
-        return maps.Map(self._place.repo(), self._place.agent, self._place.server, name)
+    def _map(self, name: str) -> learned_maps.Map:
+        return learned_maps.Map(self._place.repo(), self._place.agent, self._place.server, name)
 
     def learned(self, name: str) -> dict[str, str]:
         """All pairs of one of this server's maps."""

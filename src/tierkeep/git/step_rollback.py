@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from tierkeep.git import records, step_reach
+from tierkeep.git import discards, step_reach
 from tierkeep.git.client import GitClient, Index, copy_file
-from tierkeep.git.records import DiscardRecord
+from tierkeep.git.discards import DiscardRecord
 from tierkeep.workspace import files
 
 # Everything that git keeps in its directory about an operation in progress.
@@ -131,7 +131,9 @@ def restore_files(
     changed = [
         name
         for name in changed
-        if not (now[name] and records.same_content(record.path("files", name), git.repo.path(name)))
+        if not (
+            now[name] and discards.same_content(record.path("files", name), git.repo.path(name))
+        )
     ]
     blobs = git.hash_files(name for name in changed if now[name] and name not in replaced)
     known = git.resolve(blobs.values())

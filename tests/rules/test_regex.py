@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tierkeep.rules.compiler.regex_compiler import expression
+from tierkeep.rules.compiler.regex_compiler import compile_regex
 from tierkeep.rules.regex import Searcher
 
 ATOMS = ["a", "b", "B", "ab", "é", " ", ".", r"\w", r"\W", r"\s", r"\d", "[^a]", "[a-c1]", r"\n"]
@@ -13,7 +13,7 @@ PLACES = ["^", "$", r"\b", r"\A", r"\Z"]
 
 
 def finds(pattern, text):
-    return Searcher().finds(expression(pattern), text)
+    return Searcher().finds(compile_regex(pattern), text)
 
 
 def invented(dice, depth=0):
@@ -32,7 +32,7 @@ def test_it_finds_what_re_finds():
     dice, found = random.Random(5), 0
     for _ in range(1500):
         pattern = invented(dice)
-        ours = expression(pattern)
+        ours = compile_regex(pattern)
         assert "tree" in ours
         for _ in range(8):
             text = "".join(dice.choices("aabBÉ1 \n", k=dice.randint(0, 6)))
@@ -88,4 +88,4 @@ def test_an_expression_with_more_states_than_are_kept_is_still_right():
 )
 def test_what_is_no_expression_is_refused(pattern, cause):
     with pytest.raises(ValueError, match=cause):
-        expression(pattern)
+        compile_regex(pattern)

@@ -33,7 +33,7 @@ def matching_rules(root, policy, tool, arguments, agent="default"):
 def deciding_action(*call, **more):
     """The first matching rule's action, followed by `?` if its match is uncertain."""
     found = matching_rules(*call, **more)
-    return found[0].action + "?" * bool(found[0].doubt) if found else ""
+    return found[0].action + "?" * bool(found[0].undecided_reason) if found else ""
 
 
 def markdown_rule(body="No.", **front_matter):

@@ -121,9 +121,9 @@ def run(options: Options) -> int:
         "matched": [
             {
                 "rule": match.rule["name"],
-                "action": descriptions.action_of(match.rule),
+                "action": descriptions.action_label(match.rule),
                 "source": match.rule["source"],
-                "undecided": one_line(match.doubt) or None,
+                "undecided": one_line(match.undecided_reason) or None,
             }
             for match in matches
         ],

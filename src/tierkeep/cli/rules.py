@@ -40,7 +40,7 @@ def _print(rows: list[dict[str, str]], unsupported: list[str]) -> None:
 
 def run(options: Options) -> int:
     policy = current.load(locate_pack(options.launcher), retry=True)
-    rows = descriptions.rows(policy)
+    rows = descriptions.list_rules(policy)
     if options.json:
         report = {"rules": rows, "unsupported": policy.unsupported, "problem": policy.problem}
         print(json.dumps(report))

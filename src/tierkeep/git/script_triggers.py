@@ -18,7 +18,7 @@ _SECONDS = 120
 
 def _awaited(tree: GitContext, kind: str, *lifecycles: str) -> bool:
     workflows = tree.policy.workflows
-    return any(selection.triggers(workflows, kind, lifecycle) for lifecycle in lifecycles)
+    return any(selection.find_triggers(workflows, kind, lifecycle) for lifecycle in lifecycles)
 
 
 def _fire(
@@ -28,15 +28,15 @@ def _fire(
     event = {**git_events.event(kind, about, lifecycle, root, tree.now), "agent": tree.agent}
     runner = workflow_runner.WorkflowRunner(tree.repo, time.time() + workflow_runner.GIT_SECONDS)
     runner.env.update(env or {})
-    runner.run(selection.jobs(tree.policy.workflows, [event], root, tree.fold))
+    runner.run(selection.select_jobs(tree.policy.workflows, [event], root, tree.fold))
     stopping = [failure for failure in runner.failures if failure.blocking and lifecycle == "pre"]
     if stopping:
         rules = {failure.name: kind for failure in stopping}
         journal.log_event(tree.home, "denial", tree.now, agent=tree.agent, rules=rules)
-        words = "\n".join(failure.words for failure in stopping)
+        words = "\n".join(failure.message for failure in stopping)
         done = "committed" if kind == "commit" else "pushed"
         raise Refusal(f"Nothing was {done}. {words}\nMend the cause, and call again.")
-    tree.notes += [*runner.context, *[failure.words for failure in runner.failures]]
+    tree.notes += [*runner.context, *[failure.message for failure in runner.failures]]
 
 
 def before_commit(tree: GitContext, message: str, env: Env) -> None:
@@ -44,7 +44,7 @@ def before_commit(tree: GitContext, message: str, env: Env) -> None:
     if not _awaited(tree, "commit", "pre"):
         return
     git = git_events.GitEventReader(tree.repo.root, _SECONDS, dict(env or {}))
-    about = git.coming_commit(message, git.files("diff", "--cached"))
+    about = git.pending_commit(message, git.files("diff", "--cached"))
     paths = {file["path"]: tree.repo.path(file["path"]) for file in about["files"]}
     were = {name: files.signature(path) for name, path in paths.items()}
     with tree.scratch() as folder:

@@ -33,7 +33,7 @@ def _edit(write: Write, guard: PathGuard, is_new: bool) -> Edit:
     place = guard.places.resolve(write.path, follow=follow)
     names = guard.places.names(write.path, follow=follow) or [place.replace(os.sep, "/")]
     edit = Edit("delete" if write.action == "remove" else "create" if is_new else "edit", names[0])
-    edit.names, edit.place = names, place
+    edit.names, edit.absolute_path = names, place
     return edit
 
 
@@ -103,7 +103,7 @@ def _shell_form(command: self_commands.OwnCommand, tool: str, guard: PathGuard) 
             except ValueError:
                 pass  # the tool refuses it
     deed = _of_our_tool(tool, arguments, guard)
-    deed.inner, deed.hidden = True, arguments is None
+    deed.is_nested, deed.arguments_unknown = True, arguments is None
     return deed
 
 
@@ -123,9 +123,9 @@ def from_call(
     if tool := tool_names.ours(call.name):
         return [_of_our_tool(tool, call.arguments, guard)]
     deed = Action(call.name, guard.agent, _arguments(call.arguments), effects)
-    deed.fold, deed.words = guard.places.fold, set(tool_names.own_words(call.name))
+    deed.ignore_case, deed.name_words = guard.places.fold, set(tool_names.own_words(call.name))
     deed.edits = _edits(call, effects, cwd, guard, done)
-    deed.spellings += _aliases(call, deed)
+    deed.tool_names += _aliases(call, deed)
     if command := tool_calls.command_of(call):
         # Only afterwards can the text begin with the hook's own stamp.
         deed.kind, deed.command = "shell", command.without_variable() if done else command.text
@@ -135,8 +135,8 @@ def from_call(
         from tierkeep.hosts.copilot import file_tools
 
         deed.kind = "read" if tool_names.reads(call.name) else "other"
-        deed.removes = not deed.words.isdisjoint(tool_names.DELETES) and deed.kind != "read"
+        deed.name_implies_delete = not deed.name_words.isdisjoint(tool_names.DELETES) and deed.kind != "read"
         named = [] if deed.edits else file_tools.named(call, cwd)
-        deed.named = [_edit(Write("write", path), guard, False) for path in named]
+        deed.named_files = [_edit(Write("write", path), guard, False) for path in named]
     ours = filter(None, [self_commands.recognise(run, guard.repo) for run in effects.runs])
     return [deed, *[_shell_form(one, one.tool, guard) for one in ours if one.tool]]

@@ -63,27 +63,27 @@ def _commit(git: GitEventReader, deed: Action, words: list[str]) -> Iterator[dic
         listed += git.files("diff")
         listed += [{"path": edit.path, "status": "modified"} for edit in deed.edits]
     if stages:
-        new = git.ask("ls-files", "-z", "--others", "--exclude-standard").split("\0")
+        new = git.run("ls-files", "-z", "--others", "--exclude-standard").split("\0")
         listed += [{"path": name, "status": "added"} for name in new if name]
-    yield git.coming_commit(message, list({file["path"]: file for file in listed[::-1]}.values()))
+    yield git.pending_commit(message, list({file["path"]: file for file in listed[::-1]}.values()))
 
 
 def _in_full(git: GitEventReader, name: str) -> str:
     if name in ("HEAD", "@"):
         return f"refs/heads/{git.branch()}"
-    kind = "tags" if git.find(f"refs/tags/{name}") else "heads"
+    kind = "tags" if git.resolve(f"refs/tags/{name}") else "heads"
     return name if name.startswith("refs/") else f"refs/{kind}/{name}"
 
 
 def _push(git: GitEventReader, deed: Action, words: list[str]) -> Iterator[dict[str, Any]]:
     options, others = _parsed(words)
     flags, specs = {name for name, _ in options}, [word for word in others[1:] if word != "tag"]
-    tracked = git.ask("config", f"branch.{git.branch()}.remote")
+    tracked = git.run("config", f"branch.{git.branch()}.remote")
     remote = others[0] if others else tracked or "origin"
     for place, by in (("refs/heads", {"--all", "--mirror"}), ("refs/tags", {"--tags", "--mirror"})):
         if flags & by:
             newest = ("--sort=-creatordate", "--format=%(refname)")
-            specs += git.ask("for-each-ref", *newest, place).split()
+            specs += git.run("for-each-ref", *newest, place).split()
     # A commit of the same command is yet to be made.
     coming = [c for said in _words(deed, "commit") for c in _commit(git, deed, said)]
     for spec in specs[:_MOST_REFS] or ["HEAD"]:
@@ -125,7 +125,7 @@ def remember(session: HookContext, deed: Action, found: Found) -> None:
         [
             verb,
             os.path.relpath(root, session.repo.root),
-            GitEventReader(root, _SECONDS).find("HEAD"),
+            GitEventReader(root, _SECONDS).resolve("HEAD"),
             about,
         ]
         for verb, root, about in found
@@ -141,10 +141,10 @@ def after(session: HookContext, deed: Action) -> Found:
     for verb, place, head, about in rows:
         root = os.path.normpath(os.path.join(session.repo.root, place))
         git = GitEventReader(root, _SECONDS)
-        if verb == "commit" and git.find("HEAD") not in (head, ""):
+        if verb == "commit" and git.resolve("HEAD") not in (head, ""):
             found.append((verb, root, git.last_commit()))
         elif verb == "push":
             tracking = about["ref"].replace("refs/heads/", f"refs/remotes/{about['remote']}/", 1)
-            if (tip := git.find(tracking)) != about["before"]:
+            if (tip := git.resolve(tracking)) != about["before"]:
                 found.append((verb, root, {**about, "after": tip}))
     return found

@@ -32,8 +32,8 @@ def hook(session: HookContext, name: str) -> Event:
 def _removed_with(edit: Edit) -> Iterator[str]:
     """The files in a folder that is about to go."""
     count = 0
-    for parent, _, names in os.walk(edit.place) if not os.path.islink(edit.place) else ():
-        inner = parent[len(edit.place) :].replace(os.sep, "/")
+    for parent, _, names in os.walk(edit.absolute_path) if not os.path.islink(edit.absolute_path) else ():
+        inner = parent[len(edit.absolute_path) :].replace(os.sep, "/")
         yield from [f"{edit.path}{inner}/{name}" for name in names]
         if (count := count + len(names) + 1) > _MOST_REMOVED:
             return
@@ -41,7 +41,7 @@ def _removed_with(edit: Edit) -> Iterator[str]:
 
 def _files(deed: Action, done: bool) -> Iterator[Event]:
     for edit in deed.edits:
-        if done and os.path.lexists(edit.place) == (edit.action == "delete"):
+        if done and os.path.lexists(edit.absolute_path) == (edit.action == "delete"):
             continue  # the command never came to it, or took it back
         inner = list(_removed_with(edit)) if edit.action == "delete" else []
         for name in inner or dict.fromkeys(edit.names):

@@ -20,13 +20,13 @@ _CUT_SHORT = "The team's workflows could not finish their check of this call. Tr
 
 
 def _jobs(session: HookContext, events: list[Event], fold: bool = False) -> list[WorkflowJob]:
-    return selection.jobs(session.policy().workflows, events, session.repo.root, fold)
+    return selection.select_jobs(session.policy().workflows, events, session.repo.root, fold)
 
 
 def _awaits_git(session: HookContext, deed: Action, lifecycle: str) -> bool:
     workflows = session.policy().workflows
     verbs = {change.subcommand for change in deed.effects.git}.intersection(_GIT)
-    return any(selection.triggers(workflows, verb, lifecycle) for verb in verbs)
+    return any(selection.find_triggers(workflows, verb, lifecycle) for verb in verbs)
 
 
 def _of_git(session: HookContext, deed: Action, lifecycle: str) -> list[Event]:
@@ -55,24 +55,24 @@ def _of_calls(session: HookContext, deeds: list[Action], name: str) -> list[Work
     return [
         job
         for deed in deeds
-        for job in _jobs(session, script_events.for_call(session, deed, name), deed.fold)
+        for job in _jobs(session, script_events.for_call(session, deed, name), deed.ignore_case)
     ]
 
 
 def _of_raw_git(session: HookContext, deeds: list[Action], lifecycle: str) -> list[WorkflowJob]:
-    return [job for d in deeds for job in _jobs(session, _of_git(session, d, lifecycle), d.fold)]
+    return [job for d in deeds for job in _jobs(session, _of_git(session, d, lifecycle), d.ignore_case)]
 
 
 def _writing_commands(session: HookContext, deeds: list[Action]) -> list[Action]:
     """Those after which a workflow may ask which files are new."""
-    awaited = selection.triggers(session.policy().workflows, "file", "post")
+    awaited = selection.find_triggers(session.policy().workflows, "file", "post")
     return [deed for deed in deeds if awaited and deed.command and deed.edits]
 
 
 def _violation(failure: WorkflowFailure) -> Violation:
     from tierkeep.guard.violation import Violation
 
-    reason = f"{failure.words}\nSo the call was not made. Mend the cause, or do as the step says."
+    reason = f"{failure.message}\nSo the call was not made. Mend the cause, or do as the step says."
     objection = Violation("deny", failure.name, failure.subject or failure.name, reason)
     objection.final = True  # like a Markdown rule that blocks
     return objection
@@ -91,7 +91,7 @@ def before(session: HookContext, mark: SessionState, deeds: list[Action]) -> lis
     answer.decision, answer.reason = decided
     for deed in _writing_commands(session, deeds):
         script_events.note_new_files(session, deed)
-    answer.context += [failure.words for failure in failures if not failure.blocking]
+    answer.context += [failure.message for failure in failures if not failure.blocking]
     return [_violation(failure) for failure in failures if failure.blocking]
 
 
@@ -107,12 +107,12 @@ def after(session: HookContext, mark: SessionState, deeds: list[Action]) -> None
             script_events.read_content(session, job.event)
     for failure in _run(session, mark.agent, jobs + _of_raw_git(session, deeds, "post")):
         mend = "\nThe call was made all the same. Mend this before you go on." * failure.blocking
-        session.output.context.append(failure.words + mend)
+        session.output.context.append(failure.message + mend)
 
 
 def _hold_back(session: HookContext, failures: list[WorkflowFailure]) -> None:
     """Give the agent one more turn in which to mend it."""
-    words = [failure.words for failure in failures if failure.blocking]
+    words = [failure.message for failure in failures if failure.blocking]
     if words and not session.event.fields.get("stop_hook_active"):
         session.output.block_reason = "\n\n".join(
             filter(None, [*words, session.output.block_reason])
@@ -139,7 +139,7 @@ def at_hook(session: HookContext, name: str) -> None:
     if name in _STOPS:
         told, session.output.context = session.output.context, []
         with session.session_state() as mark:  # at a stop the host passes no context on
-            mark.notices += [*told, *[f.words for f in failures if not f.blocking]]
+            mark.notices += [*told, *[f.message for f in failures if not f.blocking]]
         _hold_back(session, failures)
     else:
-        session.output.context += [failure.words for failure in failures]
+        session.output.context += [failure.message for failure in failures]

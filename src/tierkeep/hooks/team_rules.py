@@ -75,7 +75,7 @@ def before(
 
         _object(session, mark, script_rules.before(session, mark, found))
     if session.output.decision != "deny":
-        for deed in {match.deed for match in matches if match.action == "ask"}:
+        for deed in {match.call for match in matches if match.action == "ask"}:
             if deed.kind == "ours":
                 from tierkeep.approvals import tokens
 

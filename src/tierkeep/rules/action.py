@@ -15,7 +15,7 @@ class Edit:
     `names` holds `path` and each other name that links give the file. `place` is its absolute path.
     """
 
-    __slots__ = ("action", "names", "new_text", "old_text", "path", "place")
+    __slots__ = ("action", "names", "new_text", "old_text", "path", "absolute_path")
 
     def __init__(
         self,
@@ -29,7 +29,7 @@ class Edit:
         self.new_text = new_text
         self.old_text = old_text
         self.names = [path]
-        self.place = ""
+        self.absolute_path = ""
 
 
 def _spellings(tool: str) -> list[str]:
@@ -51,8 +51,8 @@ class Action:
     """
 
     __slots__ = (
-        *("agent", "arguments", "command", "edits", "effects", "fold", "hidden", "inner", "kind"),
-        *("named", "removes", "spellings", "tool", "words"),
+        *("agent", "arguments", "command", "edits", "effects", "ignore_case", "arguments_unknown", "is_nested", "kind"),
+        *("named_files", "name_implies_delete", "tool_names", "tool", "name_words"),
     )
 
     def __init__(self, tool: str, agent: str, arguments: dict[str, Any], effects: Effects) -> None:
@@ -63,10 +63,10 @@ class Action:
         self.command: str | None = None
         self.edits: list[Edit] = []
         # The files that a tool's arguments name, where it is not known to change them.
-        self.named: list[Edit] = []
+        self.named_files: list[Edit] = []
         self.kind: Literal["shell", "file", "read", "ours", "other"] = "other"
         # What a rule may call the tool, the words of its name, and whether those speak of deleting.
-        self.spellings = _spellings(tool)
-        self.words: set[str] = set()
-        self.removes = False
-        self.fold = self.hidden = self.inner = False
+        self.tool_names = _spellings(tool)
+        self.name_words: set[str] = set()
+        self.name_implies_delete = False
+        self.ignore_case = self.arguments_unknown = self.is_nested = False

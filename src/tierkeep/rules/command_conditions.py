@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from tierkeep.guard.self_commands import program
 from tierkeep.policy.model import match_wildcard
-from tierkeep.rules.undecided import Undecided, some
+from tierkeep.rules.undecided import Undecided, any_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.shell.model import Effects
 
-_REMOVERS = ("rm", "rmdir", "unlink", "shred", "remove-item", "ri", "del", "erase", "rd")
-_SUFFIXES = (".cmd", ".bat", ".ps1")
+_DELETE_PROGRAMS = ("rm", "rmdir", "unlink", "shred", "remove-item", "ri", "del", "erase", "rd")
+_SCRIPT_SUFFIXES = (".cmd", ".bat", ".ps1")
 # These start a program that a later word names, and the shell's analysis leaves them whole.
 _LAUNCHERS = (
     *("npx", "pnpx", "bunx", "uvx", "pipx", "uv", "poetry", "pipenv", "pdm", "hatch", "bundle"),
@@ -19,12 +19,12 @@ _LAUNCHERS = (
 )
 
 
-def _name(word: str | None) -> str:
+def _program_name(word: str | None) -> str:
     name = program(word)
-    return name[:-4] if name.endswith(_SUFFIXES) else name.partition("@")[0]
+    return name[:-4] if name.endswith(_SCRIPT_SUFFIXES) else name.partition("@")[0]
 
 
-def _has(wanted: str, words: list[str | None]) -> bool:
+def _has_word(wanted: str, words: list[str | None]) -> bool:
     known = [word for word in words if word is not None]
     if len(wanted) > 2:  # one letter's case tells two options apart
         wanted, known = wanted.lower(), [word.lower() for word in known]
@@ -38,9 +38,9 @@ def _has(wanted: str, words: list[str | None]) -> bool:
     return False
 
 
-def _starts(argv: list[str | None]) -> list[int]:
+def _program_positions(argv: list[str | None]) -> list[int]:
     """Where in a command line the name of the program that does the work may stand."""
-    name = _name(argv[0])
+    name = _program_name(argv[0])
     if name not in _LAUNCHERS and not name.startswith("python"):
         return [0]
     plain = [at for at, word in enumerate(argv) if at and word and not word.startswith("-")]
@@ -48,13 +48,13 @@ def _starts(argv: list[str | None]) -> list[int]:
     return [0, *plain[: 1 + len(verb)]]
 
 
-def _is_in(argv: list[str | None], name: str, words: list[str]) -> bool:
+def _argv_matches(argv: list[str | None], name: str, words: list[str]) -> bool:
     doubt = ""
-    for at in _starts(argv):
-        named, rest = match_wildcard(name, _name(argv[at])), argv[at + 1 :]
+    for at in _program_positions(argv):
+        named, rest = match_wildcard(name, _program_name(argv[at])), argv[at + 1 :]
         if not named and argv[at] is not None:
             continue
-        complete = all(_has(word, rest) for word in words)
+        complete = all(_has_word(word, rest) for word in words)
         if named and complete:
             return True
         # Only where a subcommand would stand: a later unknown word is most often a file's name.
@@ -68,25 +68,25 @@ def _is_in(argv: list[str | None], name: str, words: list[str]) -> bool:
     return False
 
 
-def runs(wanted: list[str], effects: Effects) -> bool:
+def _runs_command(wanted: list[str], effects: Effects) -> bool:
     """`wanted` is a program, and words that it must have in any order. Raises Undecided."""
-    name, words = _name(wanted[0]), wanted[1:]
+    name, words = _program_name(wanted[0]), wanted[1:]
     # Which sees through git's aliases, and into a server's git tools.
     if any([name, *words] == ["git", change.subcommand] for change in effects.git):
         return True
     lines = [run.argv for run in effects.runs if run.argv]
-    lines += [run.argv for run in effects.wrappers if name == _name(run.argv[0])]
-    if some(lambda argv: _is_in(argv, name, words), lines):
+    lines += [run.argv for run in effects.wrappers if name == _program_name(run.argv[0])]
+    if any_of(lambda argv: _argv_matches(argv, name, words), lines):
         return True
     if any(name.strip("*") in text.lower() for text in effects.unparsed):
         raise Undecided(f"a part of the command that names `{name}` could not be parsed")
     return False
 
 
-def removes(effects: Effects) -> bool:
+def _runs_delete_program(effects: Effects) -> bool:
     """Whether it starts a program that deletes, even where what it deletes is not known."""
     return any(
-        _name(run.argv[0]) in _REMOVERS or (_name(run.argv[0]) == "find" and "-delete" in run.argv)
+        _program_name(run.argv[0]) in _DELETE_PROGRAMS or (_program_name(run.argv[0]) == "find" and "-delete" in run.argv)
         for run in effects.runs
         if run.argv
     )

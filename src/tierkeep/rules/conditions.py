@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.policy.model import match_wildcard
 from tierkeep.rules.regex import Searcher
-from tierkeep.rules.undecided import Undecided, every, some
+from tierkeep.rules.undecided import Undecided, all_of, any_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,92 +31,92 @@ def build_conditions(
     return when
 
 
-def _tool(patterns: list[str], deed: Action) -> bool:
+def _tool_matches(patterns: list[str], action: Action) -> bool:
     for pattern in patterns:
         pattern = pattern.lower().replace("/", "-")
-        if pattern in deed.spellings:
+        if pattern in action.tool_names:
             return True
-        if "*" in pattern and any(match_wildcard(pattern, name) for name in deed.spellings):
+        if "*" in pattern and any(match_wildcard(pattern, name) for name in action.tool_names):
             return True
     return False
 
 
-def _command(commands: list[list[str]], deed: Action) -> bool:
-    if deed.command is None and not deed.effects.git:
+def _command(commands: list[list[str]], action: Action) -> bool:
+    if action.command is None and not action.effects.git:
         return False
     from tierkeep.rules import command_conditions
 
-    return some(lambda words: command_conditions.runs(words, deed.effects), commands)
+    return any_of(lambda words: command_conditions._runs_command(words, action.effects), commands)
 
 
-def _effect(effects: Sequence[str], deed: Action) -> bool:
+def _effect_matches(effects: Sequence[str], action: Action) -> bool:
     if "delete" in effects:
         from tierkeep.rules import command_conditions
 
-        if deed.removes or command_conditions.removes(deed.effects):
+        if action.name_implies_delete or command_conditions._runs_delete_program(action.effects):
             return True
-    done = ["delete" if edit.action == "delete" else "write" for edit in deed.edits]
-    done += ["git"] * bool(deed.effects.git)
+    done = ["delete" if edit.action == "delete" else "write" for edit in action.edits]
+    done += ["git"] * bool(action.effects.git)
     return any(effect in done for effect in effects)
 
 
-def _paths(terms: PathsTest, deed: Action, searcher: Searcher) -> bool:
-    if not (deed.edits or deed.named):
+def _paths(terms: PathsTest, action: Action, searcher: Searcher) -> bool:
+    if not (action.edits or action.named_files):
         return False
     from tierkeep.rules import path_conditions
 
-    return path_conditions.matches(terms, deed, searcher.deadline)
+    return path_conditions.matches(terms, action, searcher.deadline)
 
 
-def _holds(condition: Condition, deed: Action, searcher: Searcher) -> bool:
+def _evaluate_one(condition: Condition, action: Action, searcher: Searcher) -> bool:
     match condition:
         case "tool", patterns:
-            return _tool(patterns, deed)
+            return _tool_matches(patterns, action)
         case "agent", patterns:
-            return any(match_wildcard(pattern.lower(), deed.agent.lower()) for pattern in patterns)
+            return any(match_wildcard(pattern.lower(), action.agent.lower()) for pattern in patterns)
         case "kind", kinds:
-            return deed.kind in kinds
+            return action.kind in kinds
         case "words", words:
-            return not deed.words.isdisjoint(words.split())
+            return not action.name_words.isdisjoint(words.split())
         case "name", regex:
-            return some(lambda name: searcher.finds(regex, name), deed.spellings)
+            return any_of(lambda name: searcher.finds(regex, name), action.tool_names)
         case "command", commands:
-            return _command(commands, deed)
+            return _command(commands, action)
         case "effect", effects:
-            return _effect(effects, deed)
+            return _effect_matches(effects, action)
         case "any", ways:
-            return some(lambda when: meets(when, deed, searcher), ways)
+            return any_of(lambda when: evaluate(when, action, searcher), ways)
         case "unless", when:
-            return not meets(when, deed, searcher)
+            return not evaluate(when, action, searcher)
         case "paths", paths_test:
-            return _paths(paths_test, deed, searcher)
+            return _paths(paths_test, action, searcher)
         case "under", paths:
             from tierkeep.rules import path_conditions
 
-            return path_conditions.is_under(paths, deed)
+            return path_conditions.is_under(paths, action)
         case "argument", argument_test:
             from tierkeep.rules import argument_conditions
 
-            return argument_conditions.matches(argument_test, deed.arguments, searcher)
+            return argument_conditions.matches(argument_test, action.arguments, searcher)
         case "fields", fields_test:
             from tierkeep.rules import field_conditions
 
-            return field_conditions.matches(fields_test, deed, searcher)
+            return field_conditions._fields_match(fields_test, action, searcher)
         case "spends", spending_test:
             from tierkeep.rules import spend_estimate
 
-            return spend_estimate.is_over(spending_test, deed.arguments)
+            return spend_estimate.spends_too_much(spending_test, action.arguments)
     raise KeyError(condition[0])  # A later version compiled this condition.
 
 
-def meets(when: list[Condition], deed: Action, searcher: Searcher) -> bool:
+def evaluate(when: list[Condition], action: Action, searcher: Searcher) -> bool:
     """Raises Undecided."""
-    return every(lambda condition: _holds(condition, deed, searcher), when)
+    return all_of(lambda condition: _evaluate_one(condition, action, searcher), when)
 
 
-def matches(when: list[Condition], deed: Action) -> bool:
+def matches(when: list[Condition], action: Action) -> bool:
     """What cannot be decided counts as met."""
     try:
-        return meets(when, deed, Searcher())
+        return evaluate(when, action, Searcher())
     except Undecided:
         return True

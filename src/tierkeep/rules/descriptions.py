@@ -15,7 +15,7 @@ _IN_MARKDOWN = {"deny": "block"}
 _ON_PATHS = {"allow": "exempt", "keep": "not exempt"}
 
 
-def action_of(rule: Rule) -> str:
+def action_label(rule: Rule) -> str:
     action = rule["action"]
     return (_IN_THE_POLICY if rule["source"] == SOURCE else _IN_MARKDOWN).get(action, action)
 
@@ -45,12 +45,12 @@ def _others(policy: Policy) -> Iterator[dict[str, str]]:
         yield _row("git", "raw-git", "deny", _BUILT_IN, f"git and gh, where they change git{but}")
 
 
-def rows(policy: Policy) -> list[dict[str, str]]:
+def list_rules(policy: Policy) -> list[dict[str, str]]:
     found = [*_paths(policy), *_others(policy)]
     for rule in policy.rules:
         kind = "autonomy" if rule["source"] == SOURCE else "markdown"
         match = "after " * (rule["lifecycle"] == "post") + rule["about"]
-        found.append(_row(kind, rule["name"], action_of(rule), rule["source"], match))
+        found.append(_row(kind, rule["name"], action_label(rule), rule["source"], match))
     for flow in policy.workflows:
         action = "block" if flow["blocking"] else "warn"
         found.append(_row("workflow", flow["name"], action, flow["file"], flow["on"]))

@@ -20,28 +20,28 @@ _MOST_TOLD = 5
 class RuleMatch:
     """`doubt` says why the rule could not be decided, where that is why it applies."""
 
-    __slots__ = ("action", "deed", "doubt", "rule")
+    __slots__ = ("action", "call", "rule", "undecided_reason")
 
     def __init__(self, rule: Rule, deed: Action, doubt: str) -> None:
         self.rule = rule
         self.action = rule["action"]
-        self.deed = deed
-        self.doubt = doubt
+        self.call = deed
+        self.undecided_reason = doubt
 
     def _doubt(self) -> str:
         from tierkeep.workspace.text.sanitizer import one_line
 
-        return f"The rule could not be decided, so it applies: {one_line(self.doubt)}."
+        return f"The rule could not be decided, so it applies: {one_line(self.undecided_reason)}."
 
     def warning(self) -> str:
         lines = [f"Tierkeep rule {self.rule['name']}: {self.rule['message']}"]
-        return "\n".join([*lines, self._doubt()] if self.doubt else lines)
+        return "\n".join([*lines, self._doubt()] if self.undecided_reason else lines)
 
     def violation(self) -> Violation:
-        rule, deed = self.rule, self.deed
+        rule, deed = self.rule, self.call
         subject = deed.command or ", ".join([e.path for e in deed.edits[:3]]) or deed.tool
         lines = [rule["message"]]
-        if self.doubt:
+        if self.undecided_reason:
             lines.append(f"{self._doubt()} A plainer or smaller call may pass.")
         if self.action == "deny":
             lines.append(
@@ -57,15 +57,15 @@ class RuleMatch:
 def matches(policy: Policy, deeds: list[Action], lifecycle: str = "pre") -> list[RuleMatch]:
     """Each rule that applies, the strictest first. A tool judges its own hidden arguments."""
     found, searcher = [], Searcher()
-    deeds = [deed for deed in deeds if not deed.hidden]
+    deeds = [deed for deed in deeds if not deed.arguments_unknown]
     for rule in policy.rules:
         for deed in deeds if rule["lifecycle"] == lifecycle else ():
             try:
-                if conditions.meets(rule["when"], deed, searcher):
+                if conditions.evaluate(rule["when"], deed, searcher):
                     found.append(RuleMatch(rule, deed, ""))
             except Undecided as doubt:
                 found.append(RuleMatch(rule, deed, str(doubt)))
-    return sorted(found, key=lambda match: (STRICTEST_FIRST.index(match.action), bool(match.doubt)))
+    return sorted(found, key=lambda match: (STRICTEST_FIRST.index(match.action), bool(match.undecided_reason)))
 
 
 def distinct(found: list[RuleMatch]) -> list[RuleMatch]:

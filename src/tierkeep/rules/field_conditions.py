@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.rules.undecided import every, some
+from tierkeep.rules.undecided import all_of, any_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,17 +11,17 @@ if TYPE_CHECKING:
     from tierkeep.rules.regex import Searcher
 
 
-def _spellings(field: str, deed: Action, edit: Edit | None) -> list[str]:
+def _field_values(field: str, action: Action, edit: Edit | None) -> list[str]:
     """Each text that a field may be taken for."""
     if field == "command":
-        return [deed.command or ""]
+        return [action.command or ""]
     if field == "content":
-        from tierkeep.rules.argument_conditions import texts
+        from tierkeep.rules.argument_conditions import strings_in
 
-        if edit and deed.kind == "file":
+        if edit and action.kind == "file":
             pieces = [piece for piece in (edit.path, edit.old_text, edit.new_text) if piece]
         else:
-            pieces = list(texts(deed.arguments))
+            pieces = list(strings_in(action.arguments))
         return pieces if len(pieces) == 1 else ["\n".join(pieces), *pieces]
     if edit is None:
         return [""]
@@ -30,13 +30,13 @@ def _spellings(field: str, deed: Action, edit: Edit | None) -> list[str]:
     return [edit.new_text if field == "new_text" else edit.old_text]
 
 
-def _meets(test: FieldTest, deed: Action, edit: Edit | None, searcher: Searcher) -> bool:
+def _field_matches(test: FieldTest, action: Action, edit: Edit | None, searcher: Searcher) -> bool:
     field, operator, pattern = test
-    spellings = _spellings(field, deed, edit)
+    spellings = _field_values(field, action, edit)
     if isinstance(pattern, dict):  # The operator is `regex_match`.
         if field == "content" and not pattern["anchored"]:
             spellings = spellings[:1]  # which holds the others
-        return some(lambda text: searcher.finds(pattern, text), spellings)
+        return any_of(lambda text: searcher.finds(pattern, text), spellings)
     if operator == "equals":
         return pattern in spellings
     folded = list(map(searcher.folded, spellings))
@@ -54,32 +54,32 @@ def _on_new_text(test: FieldTest) -> FieldTest:
     return ("new_text", test[1], test[2])
 
 
-def _is_of(event: str, deed: Action) -> bool:
+def _is_of(event: str, action: Action) -> bool:
     if event == "bash":
-        return deed.command is not None
-    return event != "file" or bool(deed.edits)
+        return action.command is not None
+    return event != "file" or bool(action.edits)
 
 
-def matches(terms: FieldsTest, deed: Action, searcher: Searcher) -> bool:
+def _fields_match(terms: FieldsTest, action: Action, searcher: Searcher) -> bool:
     """All of the conditions must hold of one and the same file."""
     event, tests = terms["event"], terms["tests"]
-    if not _is_of(event, deed):
+    if not _is_of(event, action):
         return False
     fields = {test[0] for test in tests}
     edits: list[Edit | None]
     if event != "file":
-        files = [] if fields <= {"command", "content"} else [*deed.edits, *deed.named]
+        files = [] if fields <= {"command", "content"} else [*action.edits, *action.named_files]
         edits = [*files] or [None]
     elif fields == {"file_path"}:
-        edits = [*deed.edits]
-    elif deed.command is not None:
+        edits = [*action.edits]
+    elif action.command is not None:
         # A command spells out some of the new text, so only what is there can be told.
         lacks = any(test[1] == "not_contains" for test in tests if test[0] != "file_path")
         if lacks or "old_text" in fields:
             return False
         tests = [_on_new_text(test) if test[0] == "content" else test for test in tests]
-        edits = [edit for edit in deed.edits if edit.new_text]
+        edits = [edit for edit in action.edits if edit.new_text]
     else:
         # Of a removal, and of what our own tools write, the path is all that is known.
-        edits = [edit for edit in deed.edits if deed.kind != "ours" and edit.action != "delete"]
-    return some(lambda edit: every(lambda test: _meets(test, deed, edit, searcher), tests), edits)
+        edits = [edit for edit in action.edits if action.kind != "ours" and edit.action != "delete"]
+    return any_of(lambda edit: all_of(lambda test: _field_matches(test, action, edit, searcher), tests), edits)

@@ -22,25 +22,25 @@ _WRITES_ITS_PATH = ("data_write",)
 
 
 def action_for(repo: Repo, tool: str, agent: str, arguments: dict[str, Any]) -> Action:
-    deed = Action(tool, agent, arguments, Effects())
-    deed.kind = "ours"
-    deed.spellings.append(f"tierkeep-{tool}")
+    action = Action(tool, agent, arguments, Effects())
+    action.kind = "ours"
+    action.tool_names.append(f"tierkeep-{tool}")
     given = arguments.get("paths")
     for path in [arguments.get("path"), *(given if isinstance(given, list) else [given])]:
         if isinstance(path, str) and "\0" not in path:
             place = repo.path(path.replace("\\", "/")) if not os.path.isabs(path) else path
             name = repo.relative(place)
             edit = Edit("edit", place if name is None else name)
-            edit.place, deed.fold = os.path.realpath(place), repo.ignores_case()
-            (deed.edits if tool in _WRITES_ITS_PATH else deed.named).append(edit)
-    return deed
+            edit.absolute_path, action.ignore_case = os.path.realpath(place), repo.ignores_case()
+            (action.edits if tool in _WRITES_ITS_PATH else action.named_files).append(edit)
+    return action
 
 
-def enforce(repo: Repo, policy: Policy, deed: Action, now: float) -> None:
+def enforce(repo: Repo, policy: Policy, action: Action, now: float) -> None:
     """Raises Refusal."""
     from tierkeep.rules import evaluator
 
-    objections = evaluator.violations(evaluator.matches(policy, [deed]))
+    objections = evaluator.violations(evaluator.matches(policy, [action]))
     if not objections:
         return
     from tierkeep.approvals import escalation, tokens
@@ -52,18 +52,18 @@ def enforce(repo: Repo, policy: Policy, deed: Action, now: float) -> None:
     reasons = "\n".join([f"{one.reason}\n(Tierkeep rule: {one.rule})" for one in objections])
     if first.final:
         broken = {one.rule: one.subject for one in objections}
-        journal.log_event(repo, "denial", now, agent=deed.agent, call=deed.tool, rules=broken)
-        raise Refusal(f"{deed.tool} did nothing. {reasons}")
-    if tokens.redeem(repo, deed.agent, [deed.tool, deed.arguments], now):
+        journal.log_event(repo, "denial", now, agent=action.agent, call=action.tool, rules=broken)
+        raise Refusal(f"{action.tool} did nothing. {reasons}")
+    if tokens.redeem(repo, action.agent, [action.tool, action.arguments], now):
         return
     try:
         escalation.require_approval(
-            *(repo, policy, deed.agent, [deed.tool, deed.arguments], now),
-            summary=f"call {deed.tool} ({', '.join([one.rule for one in objections])})",
+            *(repo, policy, action.agent, [action.tool, action.arguments], now),
+            summary=f"call {action.tool} ({', '.join([one.rule for one in objections])})",
             fallback=first.fallback,
             timeout=first.timeout,
-            detail=sanitize(jsontext.dumps(deed.arguments), 4000),
+            detail=sanitize(jsontext.dumps(action.arguments), 4000),
         )
     except Refusal as refusal:
-        refusal.args = (f"{deed.tool} did nothing. {reasons}\n{refusal}",)
+        refusal.args = (f"{action.tool} did nothing. {reasons}\n{refusal}",)
         raise

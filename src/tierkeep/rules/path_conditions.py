@@ -6,7 +6,7 @@ import os
 import time
 
 from tierkeep.policy.model import matches_patterns
-from tierkeep.rules.undecided import Undecided, some
+from tierkeep.rules.undecided import Undecided, any_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,33 +40,33 @@ def _may_hold(patterns: list[Pattern], folder: str) -> bool:
     return any(here.startswith(anchor) or anchor.startswith(here) for anchor in anchors)
 
 
-def _touches(patterns: list[Pattern], edit: Edit, deed: Action, deadline: float) -> bool:
+def _touches(patterns: list[Pattern], edit: Edit, action: Action, deadline: float) -> bool:
     # Removing or committing a folder takes its files along.
-    whole, fold = edit.action == "delete" or deed.kind == "ours", deed.fold
-    is_folder = os.path.isdir(edit.place) and not os.path.islink(edit.place)
+    whole, fold = edit.action == "delete" or action.kind == "ours", action.ignore_case
+    is_folder = os.path.isdir(edit.absolute_path) and not os.path.islink(edit.absolute_path)
     for name in [name for name in edit.names if not os.path.isabs(name)]:
         if name and _matches(patterns, name + "/" * is_folder, fold):
             return True
         worth_a_look = is_folder and whole and _may_hold(patterns, name)
-        inside = _contents(edit.place, name, deadline) if worth_a_look else ()
+        inside = _contents(edit.absolute_path, name, deadline) if worth_a_look else ()
         if any(_matches(patterns, one, fold) for one in inside):
             return True
     return False
 
 
-def matches(terms: PathsTest, deed: Action, deadline: float) -> bool:
-    patterns, edits = terms["patterns"], [e for e in deed.edits if e.action in terms["actions"]]
-    edits += deed.named if terms["named"] else []
-    return some(lambda edit: _touches(patterns, edit, deed, deadline), edits)
+def matches(terms: PathsTest, action: Action, deadline: float) -> bool:
+    patterns, edits = terms["patterns"], [e for e in action.edits if e.action in terms["actions"]]
+    edits += action.named_files if terms["named"] else []
+    return any_of(lambda edit: _touches(patterns, edit, action, deadline), edits)
 
 
-def is_under(paths: list[str], deed: Action) -> bool:
+def is_under(paths: list[str], action: Action) -> bool:
     def spelled(name: str) -> str:
-        return f"{name.lower() if deed.fold else name}/" * bool(name)
+        return f"{name.lower() if action.ignore_case else name}/" * bool(name)
 
     return any(
         name.startswith(path) or (edit.action == "delete" and path.startswith(name))
-        for edit in deed.edits
+        for edit in action.edits
         for name in map(spelled, edit.names)
         for path in map(spelled, paths)
     )

@@ -16,7 +16,7 @@ _LONGEST = 120
 _CLASSES: Final = ("small", "medium", "large", "critical")
 
 
-def code(text: str) -> str:
+def code_span(text: str) -> str:
     """A team's text as a code span, in which nothing is markup."""
     text = " ".join(one_line(text, _LONGEST).replace("`", "'").split())
     return f"`{text}`"
@@ -29,7 +29,7 @@ def _some(items: Iterable[str], between: str = ", ") -> str:
 
 
 def _codes(texts: Iterable[str]) -> str:
-    return _some(map(code, texts))
+    return _some(map(code_span, texts))
 
 
 def _paths(policy: Policy) -> Iterator[str]:
@@ -37,7 +37,7 @@ def _paths(policy: Policy) -> Iterator[str]:
         return _codes(rule.pattern for rule in policy.paths if rule.name == name)
 
     yield (
-        f"Change memory, under {code(policy.memory_root)}, only through the memory tools, "
+        f"Change memory, under {code_span(policy.memory_root)}, only through the memory tools, "
         "and only your own."
     )
     yield (
@@ -68,17 +68,17 @@ def _git(policy: Policy) -> Iterator[str]:
 
 
 def _data(policy: Policy) -> Iterator[str]:
-    if owned := [f"{code(r.pattern)} ({code(r.owner)})" for r in policy.paths if r.owner]:
+    if owned := [f"{code_span(r.pattern)} ({code_span(r.owner)})" for r in policy.paths if r.owner]:
         yield f"Only the agent that owns them changes {_some(owned)}."
     governed = [rule for rule in policy.paths if rule.name == "data"]
-    if ways := [f"{code(r.pattern)} ({_codes(r.tools) or 'none'})" for r in governed]:
+    if ways := [f"{code_span(r.pattern)} ({_codes(r.tools) or 'none'})" for r in governed]:
         yield f"Only their tools change {_some(ways)}."
 
 
 def _rules(policy: Policy) -> Iterator[str]:
     before = [rule for rule in policy.rules if rule["lifecycle"] == "pre"]
     for action, opening in (("deny", "Never"), ("ask", "Only with a person's approval")):
-        said = [code(f"{r['name']}: {r['about']}") for r in before if r["action"] == action]
+        said = [code_span(f"{r['name']}: {r['about']}") for r in before if r["action"] == action]
         if said:
             yield f"{opening}: {_some(said, '; ')}."
     if len(before) > _MOST_LISTED or policy.workflows:

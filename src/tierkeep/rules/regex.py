@@ -11,7 +11,7 @@ from tierkeep.workspace import jsontext
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.policy.compiled import Regex
-    from tierkeep.rules.regex_dfa import Automaton
+    from tierkeep.rules.regex_dfa import _LazyDfa
 
 # For one search, and for all of one decision's. The hook has ten seconds.
 SECONDS_EACH, SECONDS_IN_ALL = 2, 5
@@ -45,7 +45,7 @@ class Searcher:
     def __init__(self) -> None:
         self.deadline = time.monotonic() + SECONDS_IN_ALL
         self._folded: dict[str, str] = {}
-        self._automata: dict[str, Automaton] = {}
+        self._automata: dict[str, _LazyDfa] = {}
 
     def folded(self, text: str) -> str:
         if text not in self._folded:
@@ -69,9 +69,9 @@ class Searcher:
         except TimeoutError:
             raise Undecided("its expression took too long on this text") from None
 
-    def _automaton(self, tree: str) -> Automaton:
-        from tierkeep.rules.regex_dfa import Automaton
+    def _automaton(self, tree: str) -> _LazyDfa:
+        from tierkeep.rules.regex_dfa import _LazyDfa
 
         if tree not in self._automata:
-            self._automata[tree] = Automaton(jsontext.loads(tree))
+            self._automata[tree] = _LazyDfa(jsontext.loads(tree))
         return self._automata[tree]

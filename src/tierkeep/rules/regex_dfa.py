@@ -50,7 +50,7 @@ def _is_at(place: str, before: str, after: str) -> bool:
     return after in {"Z": ("",), "$": ("", "\n", _LAST_NEWLINE), "E": ("", _LAST_NEWLINE)}[place]
 
 
-class Automaton:
+class _LazyDfa:
     """Its deterministic states are made as a text calls for them."""
 
     def __init__(self, tree: Any) -> None:

@@ -27,11 +27,11 @@ def _first(wanted: bool, test: Callable[[Item], bool], items: Iterable[Item]) ->
     return False
 
 
-def some(test: Callable[[Item], bool], items: Iterable[Item]) -> bool:
+def any_of(test: Callable[[Item], bool], items: Iterable[Item]) -> bool:
     """`any`, where one yes outweighs a doubt."""
     return _first(True, test, items)
 
 
-def every(test: Callable[[Item], bool], items: Iterable[Item]) -> bool:
+def all_of(test: Callable[[Item], bool], items: Iterable[Item]) -> bool:
     """`all`, where one no outweighs a doubt."""
     return not _first(False, test, items)

@@ -33,8 +33,8 @@ def run(folder, steps, content=ODD, **more):
     assert unsupported == []
     event = {"lifecycle": "pre", "file": {"path": "a.txt", "action": "edit", "content": content}}
     runner = workflow_runner.WorkflowRunner(Repo(str(folder)), time.time() + 300)
-    runner.run(selection.jobs(workflows, [event], str(folder), False))
-    return "\n".join(failure.words for failure in runner.failures)
+    runner.run(selection.select_jobs(workflows, [event], str(folder), False))
+    return "\n".join(failure.message for failure in runner.failures)
 
 
 POSIX = {
@@ -147,7 +147,7 @@ def test_steps_follow_their_conditions_folders_and_variables(tmp_path):
 )
 def test_expressions_have_the_values_that_they_have_on_github(source, wanted):
     event = {"n": 300, "files": [{"path": "a"}, {"path": "b"}]}
-    assert expressions.value(source, {"event": event}) == wanted
+    assert expressions.evaluate(source, {"event": event}) == wanted
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_expressions_have_the_values_that_they_have_on_github(source, wanted):
 def test_globs_match_whole_paths_from_the_root(filters, fires, quiet):
     workflows, _ = compiled(f"on:\n  file:\n    {filters}\nsteps: [{{run: x}}]")
     events = [{"lifecycle": "pre", "file": {"path": p, "action": "edit"}} for p in (fires, quiet)]
-    assert [job.event for job in selection.jobs(workflows, events, "/r", False)] == events[:1]
+    assert [job.event for job in selection.select_jobs(workflows, events, "/r", False)] == events[:1]
 
 
 STEP = "on: file\nsteps:\n- "

@@ -35,7 +35,7 @@ def discover(repo: Repo, policy: Policy) -> Roll:
             continue
         for member in manifest.members if manifest.head.state != "completed" else ():
             if member.dedicated:
-                name = membership.resolved(repo, member.name)
+                name = membership.agent_name(repo, member.name)
                 reasons.setdefault(name, f"dedicated to the team {team}")
     roll = Roll([], {}, problems)
     for agent in sorted(agents.load_all(repo), key=lambda agent: agent.name):

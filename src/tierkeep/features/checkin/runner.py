@@ -45,9 +45,9 @@ def alone(repo: Repo, folder: str, what: str) -> Iterator[delivery.DeliveryLog]:
 
 def offer_tasks(repo: Repo, policy: Policy, now: float) -> str:
     """Start the task list, whose file makes its tools appear. Gives the words for a prompt."""
-    if policy.tasks is False or task_list.is_anothers(repo, policy):
+    if policy.tasks is False or task_list.is_foreign_file(repo, policy):
         return ""
-    task_list.start(repo, policy, now)
+    task_list.create_if_missing(repo, policy, now)
     return _TASKS
 
 

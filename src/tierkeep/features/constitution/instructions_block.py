@@ -25,7 +25,7 @@ def _block(policy: Policy) -> list[str]:
     if not (part := policy.constitution):
         return []
     opening = (
-        f"Follow the constitution in {policy_summary.code(part['file'])}. "
+        f"Follow the constitution in {policy_summary.code_span(part['file'])}. "
         "Read it first, unless you "
         "have been given it. These rules hold even where nothing enforces them:"
     )

@@ -34,7 +34,7 @@ def run(
     timer.start()
     try:
         with tempfile.TemporaryDirectory() as folder:
-            argv = shells.command("sh", f"exec 2>&1; set -e; {state.command}\n", [], folder)
+            argv = shells.build_command("sh", f"exec 2>&1; set -e; {state.command}\n", [], folder)
             env = {**variables, "PATH": shim.path_with_tierkeep(repo, folder)}
             done = processes.run(
                 argv,

@@ -83,13 +83,13 @@ def _dead(
     shelf: SkillCatalog, skill: Skill, path: str, page: list[markdown_passages.Passage]
 ) -> Iterator[Lint]:
     starts = (path.rpartition("/")[0], skill.folder, ".")
-    for line, target in dict.fromkeys(references.files(page)):
+    for line, target in dict.fromkeys(references._referenced_files(page)):
         if not any(os.path.exists(shelf.repo.path(f"{start}/{target}")) for start in starts):
             said = f"points to {one_line(target)}, which is not there."
             yield _lint(
                 "dead-reference", skill, said, "Add the file, or mend the path.", path, line
             )
-    for line, name in references.skills(page):
+    for line, name in references._referenced_skills(page):
         if all(name != other.name for other in shelf.skills):
             said = f"{path}, line {line}, names the skill {name}, which this repository lacks."
             yield Lint("dead-reference", (skill.name,), path, line, said, status="note")

@@ -36,7 +36,7 @@ def _mentions(passage: Passage) -> Iterator[tuple[int, str]]:
             yield passage.line_at(named.start()), named[0]
 
 
-def files(passages: list[Passage]) -> Iterator[tuple[int, str]]:
+def _referenced_files(passages: list[Passage]) -> Iterator[tuple[int, str]]:
     """Each relative path, with its line."""
     for passage in passages:
         yield from _links(passage)
@@ -44,7 +44,7 @@ def files(passages: list[Passage]) -> Iterator[tuple[int, str]]:
             yield from _mentions(passage)
 
 
-def skills(passages: list[Passage]) -> Iterator[tuple[int, str]]:
+def _referenced_skills(passages: list[Passage]) -> Iterator[tuple[int, str]]:
     for passage in passages:
         text = passage.text.replace("\n", " ") if passage.language is None else ""
         for named in _SKILL.finditer(text):

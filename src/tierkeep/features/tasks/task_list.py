@@ -47,7 +47,7 @@ def _misfit(value: Any) -> str | None:
     )
 
 
-def is_anothers(repo: Repo, policy: Policy) -> bool:
+def is_foreign_file(repo: Repo, policy: Policy) -> bool:
     """Whether the repository has a file of its own under that name."""
     return os.path.lexists(repo.path(path(policy))) and not claimed_files.has_tasks(repo, policy)
 
@@ -56,7 +56,7 @@ def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, DataDocument]:
     name = path(policy)
     if policy.tasks is False:
         raise Refusal("The policy has `tasks: false`. Say in your answer what needs doing.")
-    if is_anothers(repo, policy):
+    if is_foreign_file(repo, policy):
         raise Refusal(
             f"{name} is not Tierkeep's task list, and is left as it is. A person can move it, or "
             "hand it over with `tasks: true` in the policy. Say in your answer what needs doing."
@@ -92,7 +92,7 @@ def _change(
     return result
 
 
-def start(repo: Repo, policy: Policy, now: float) -> None:
+def create_if_missing(repo: Repo, policy: Policy, now: float) -> None:
     with Writer(repo) as writer:
         if json_schema.read(repo, path(policy)) is None:
             writer.commit("task", [FileWrite(path(policy), None, _EMPTY)], now, agent="default")

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
-MOST_BYTES = 200_000
+MAX_BYTES = 200_000
 
 
 def read(memory: AgentMemory, file: str) -> tuple[bytes | None, str, text_files.Encoding]:
-    data = memory.read_file(memory.path(file), MOST_BYTES)
+    data = memory.read_file(memory.path(file), MAX_BYTES)
     try:
         return (data, *text_files.decode(data or b""))
     except ValueError as error:
@@ -44,7 +44,7 @@ def names(repo: Repo, policy: Policy) -> list[str]:
     ]
 
 
-def resolved(repo: Repo, written: str) -> str:
+def agent_name(repo: Repo, written: str) -> str:
     """An agent's name, where a person wrote its title or used capitals."""
     found = agents.find_by_title(repo, written) or agents.find_by_name(
         repo, written.lower().replace(" ", "-")
@@ -58,7 +58,7 @@ def roster(repo: Repo, policy: Policy, team: str) -> list[str]:
         members = load(repo, policy, team).members
     except Refusal:
         return []
-    return list(dict.fromkeys([resolved(repo, member.name) for member in members]))
+    return list(dict.fromkeys([agent_name(repo, member.name) for member in members]))
 
 
 def is_completed(repo: Repo, policy: Policy, team: str) -> bool:

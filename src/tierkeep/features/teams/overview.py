@@ -97,12 +97,12 @@ def _works_in(member: manifest.TeamMember, phase: manifest.Part, index: int) -> 
 
 def _phase(repo: Repo, read: manifest.TeamManifest, index: int, problems: list[str]) -> Phase:
     part, where = read.phases[index], f"line {read.phases[index].line + 1}"
-    roster = [membership.resolved(repo, member.name) for member in read.members]
+    roster = [membership.agent_name(repo, member.name) for member in read.members]
     if manifest.words(part.get("agents")) in ("", "all", "everyone", "all agents"):
         members = zip(roster, read.members, strict=True)
         named = [name for name, member in members if _works_in(member, part, index)]
     else:
-        named = [membership.resolved(repo, name) for name in part.agents if name.lower() != "none"]
+        named = [membership.agent_name(repo, name) for name in part.agents if name.lower() != "none"]
     problems += [f"{where}: {name} is not on the roster" for name in named if name not in roster]
     if part.state is None:
         problems.append(f"{where}: the phase's status must be planned, active or completed")
@@ -132,7 +132,7 @@ def _milestones(memory: AgentMemory) -> list[str]:
 def _roster(repo: Repo, read: manifest.TeamManifest, problems: list[str]) -> list[dict[str, str]]:
     roster = []
     for member in read.members:
-        agent = membership.resolved(repo, member.name)
+        agent = membership.agent_name(repo, member.name)
         if not agents.find_by_name(repo, agent):
             problems.append(f"line {member.line + 1}: there is no agent {agent}")
         kind = "dedicated" if member.dedicated else "shared"

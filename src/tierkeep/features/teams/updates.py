@@ -34,9 +34,9 @@ class _File:
             return []
         fits = self.encoding.round_trips(text)
         data = self.encoding.encode(text) if fits else text_files.repair_stray_bytes(text).encode()
-        if len(data) > membership.MOST_BYTES:
+        if len(data) > membership.MAX_BYTES:
             raise Refusal(
-                f"{self.path} may have at most {membership.MOST_BYTES:,} bytes. "
+                f"{self.path} may have at most {membership.MAX_BYTES:,} bytes. "
                 "A person must move its older part to another file."
             )
         return [FileWrite(self.path, self.data, data)]
@@ -67,7 +67,7 @@ class _Edit:
 
     def member(self, name: str) -> manifest.TeamMember | None:
         members = self.draft.read.members
-        return next((m for m in members if membership.resolved(self.repo, m.name) == name), None)
+        return next((m for m in members if membership.agent_name(self.repo, m.name) == name), None)
 
     def changes(self) -> list[FileWrite]:
         text = self._progress.text
@@ -85,7 +85,7 @@ def _change_roster(edit: _Edit, given: Given) -> list[str]:
         while member := edit.member(name):
             edit.draft.remove_member(member)
         for index, phase in enumerate(edit.draft.read.phases):
-            kept = [n for n in phase.agents if membership.resolved(edit.repo, n) != name]
+            kept = [n for n in phase.agents if membership.agent_name(edit.repo, n) != name]
             if kept != phase.agents:
                 edit.draft.set(index, "agents", ", ".join(kept) or "none")
     widening = []

@@ -8,8 +8,8 @@ from typing import Any
 from tierkeep.policy.compiled import Condition, FileAction, PathsTest
 from tierkeep.policy.compiler.builder import Place, PolicyBuilder
 from tierkeep.rules.compiler import builder
-from tierkeep.rules.compiler.builder import listed
-from tierkeep.rules.compiler.comparisons import comparison
+from tierkeep.rules.compiler.builder import as_list
+from tierkeep.rules.compiler.comparisons import compile_comparison
 
 _KEYS = ("agent", "tool", "command", "effect", "paths", "where")
 _ACTIONS: dict[str, list[FileAction]] = {
@@ -33,7 +33,7 @@ def _words(draft: PolicyBuilder, place: Place, text: str) -> list[str]:
 
 def _where(draft: PolicyBuilder, place: Place, text: str, tools: list[str]) -> Condition:
     try:
-        return ("argument", comparison(text, of_one_tool=bool(tools) and "*" not in "".join(tools)))
+        return ("argument", compile_comparison(text, of_one_tool=bool(tools) and "*" not in "".join(tools)))
     except ValueError as error:
         raise draft.file.refusal(place, f"{text[:60]!r} cannot be used: {error}.") from None
 
@@ -53,8 +53,8 @@ def _refuse_lists_in_one_text(draft: PolicyBuilder, place: Place, given: dict[st
 def _conditions(draft: PolicyBuilder, place: Place, given: dict[str, Any]) -> list[Condition]:
     """The cheap ones first."""
     _refuse_lists_in_one_text(draft, place, given)
-    agents, tools, commands, effects, paths, tests = (listed(given.get(key)) for key in _KEYS)
-    agents, tools = [name.strip() for name in agents], builder.tools(draft, [*place, "tool"], tools)
+    agents, tools, commands, effects, paths, tests = (as_list(given.get(key)) for key in _KEYS)
+    agents, tools = [name.strip() for name in agents], builder.checked_tool_names(draft, [*place, "tool"], tools)
     when: list[Condition] = []
     if agents:
         when.append(("agent", agents))
@@ -78,7 +78,7 @@ def _conditions(draft: PolicyBuilder, place: Place, given: dict[str, Any]) -> li
 
 def _about(given: dict[str, Any]) -> str:
     said = [
-        f"{key} {(' and ' if key == 'where' else ' or ').join(listed(given[key]))}"
+        f"{key} {(' and ' if key == 'where' else ' or ').join(as_list(given[key]))}"
         for key in _KEYS
         if key in given
     ]
@@ -91,7 +91,7 @@ def _is_on_reads(given: dict[str, Any]) -> bool:
     if "command" in given or "effect" in given:
         return False
     if "tool" in given:
-        return any(map(builder.may_be_a_read, listed(given["tool"])))
+        return any(map(builder.may_match_read_tool, as_list(given["tool"])))
     return "paths" not in given
 
 
@@ -105,4 +105,4 @@ def add_to(draft: PolicyBuilder) -> None:
         if "unless" in given:
             when.append(("unless", _conditions(draft, [*place, "unless"], given["unless"])))
         rule = builder.compile_policy_rule(str(name), given, when, _about(given))
-        builder.add(draft, rule, on_reads=_is_on_reads(given))
+        builder.add_rule(draft, rule, on_reads=_is_on_reads(given))

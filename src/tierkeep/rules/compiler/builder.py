@@ -15,7 +15,7 @@ _ACTIONS: dict[str, RuleAction] = {"act": "allow", "ask": "ask", "never": "deny"
 _FALLBACK = "Leave it undone, go on with other work, and say what is left."
 
 
-def add(draft: PolicyBuilder, rule: Rule, *, on_reads: bool = False) -> None:
+def add_rule(draft: PolicyBuilder, rule: Rule, *, on_reads: bool = False) -> None:
     if rule.get("fallback") == "":
         rule["fallback"] = (draft.given("approvals") or {}).get("fallback", _FALLBACK)
     draft.parts.setdefault("rules", []).append(rule)
@@ -53,14 +53,14 @@ def compile_policy_rule(
     }
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """One value may stand for a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def tools(draft: PolicyBuilder, place: Place, given: Any) -> list[str]:
+def checked_tool_names(draft: PolicyBuilder, place: Place, given: Any) -> list[str]:
     """A name that can match no tool would leave a team believing in a rule that never holds."""
-    names = [name.strip() for name in listed(given)]
+    names = [name.strip() for name in as_list(given)]
     for name in names:
         if not re.fullmatch(r"[\w*/.:@-]+", name) or ".*" in name:
             problem = f"{name[:60]!r} is no tool's name. A star stands for any text, and several "
@@ -75,7 +75,7 @@ def tools(draft: PolicyBuilder, place: Place, given: Any) -> list[str]:
     return names
 
 
-def may_be_a_read(tool: str) -> bool:
+def may_match_read_tool(tool: str) -> bool:
     """Whether a rule's name for a tool may match one that the hook entries pass over."""
     name = tool.lower().replace("/", "-").removeprefix("mcp__").replace("__", "-")
     if "*" in name:

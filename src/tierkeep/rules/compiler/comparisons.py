@@ -6,7 +6,7 @@ import re
 
 from tierkeep.policy.compiled import ArgumentTest, Regex
 from tierkeep.rules import amounts
-from tierkeep.rules.compiler.regex_compiler import expression
+from tierkeep.rules.compiler.regex_compiler import compile_regex
 from tierkeep.rules.undecided import Undecided
 
 _NAME = r"(?:[\w$@-]+|\*\*?)(?:\.(?:[\w$@-]+|\*\*?))*"
@@ -42,7 +42,7 @@ def _value(operator: str, text: str, summed: bool) -> float | str | Regex:
     if operator in ("contains", "matches", "exists") and summed:
         raise ValueError("a sum can only be compared with a number")
     if operator == "matches":
-        return expression(text[1:-1] if quoted else text)
+        return compile_regex(text[1:-1] if quoted else text)
     number = None if quoted or operator in ("contains", "exists") else _number(text)
     if number is None and (operator[0] in "<>" or summed):
         raise ValueError(f"{operator} needs a number after it")
@@ -55,7 +55,7 @@ def _is_two_tests(value: str) -> bool:
     return not quoted and bool(_SECOND_TEST.search(value))
 
 
-def comparison(text: str, *, of_one_tool: bool) -> ArgumentTest:
+def compile_comparison(text: str, *, of_one_tool: bool) -> ArgumentTest:
     """A named tool that leaves a number out may use any. Raises ValueError."""
     found = _FORM.fullmatch(re.sub(r"^(\S+)\[\*?\]", r"\1", text.strip()))
     if found and _is_two_tests(found["value"]):

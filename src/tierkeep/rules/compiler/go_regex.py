@@ -45,7 +45,7 @@ def _flags(token: str) -> str:
     return f"(?{token[2:-1].replace('U', '').rstrip('-')}:"
 
 
-def to_python(pattern: str) -> str:
+def _go_to_python(pattern: str) -> str:
     """What only Python knows, such as looking ahead, passes through. Raises ValueError."""
     out, in_class = [], False
     # Go's `(?i)` holds to the end of its group. These are those still open, for each group.

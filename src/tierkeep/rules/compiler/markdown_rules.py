@@ -21,7 +21,7 @@ from tierkeep.policy.compiled import (
 )
 from tierkeep.policy.compiler.builder import Place, PolicyBuilder
 from tierkeep.rules.compiler import builder
-from tierkeep.rules.compiler.regex_compiler import expression
+from tierkeep.rules.compiler.regex_compiler import compile_regex
 from tierkeep.rules.regex import Searcher
 from tierkeep.rules.undecided import Undecided
 from tierkeep.workspace import front_matter, text_files
@@ -80,7 +80,7 @@ class _RuleFile:
 
     def expression(self, place: Place, pattern: str) -> Regex:
         try:
-            return expression(pattern.removesuffix("\n"))  # which a YAML block adds
+            return compile_regex(pattern.removesuffix("\n"))  # which a YAML block adds
         except ValueError as error:
             raise self.yaml.refusal(place, f"the expression cannot be used: {error}.") from None
 
@@ -168,7 +168,7 @@ def _add(draft: PolicyBuilder, name: str, file: _RuleFile, body: str) -> None:
         "when": when,
     }
     needs_command = any(test[0] == "command" and test[1] != "not_contains" for test in tests)
-    builder.add(draft, rule, on_reads=event == "all" and not needs_command)
+    builder.add_rule(draft, rule, on_reads=event == "all" and not needs_command)
 
 
 def add_to(draft: PolicyBuilder) -> None:

@@ -104,13 +104,13 @@ def _needs(parsed: Any) -> list[list[str]]:
     return sorted(groups, key=lambda group: -min(map(len, group)))[:_MOST_GROUPS]
 
 
-def expression(pattern: str) -> Regex:
+def compile_regex(pattern: str) -> Regex:
     """Case is ignored unless it says `(?-i)`. Raises ValueError for what is no expression."""
     if len(pattern) > MAX_LENGTH:
         raise ValueError(f"it is longer than {MAX_LENGTH:,} characters")
     if "\b" in pattern:
         raise ValueError(r"YAML reads \b in double quotes as a backspace, so use single quotes")
-    python = go_regex.to_python(pattern)
+    python = go_regex._go_to_python(pattern)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

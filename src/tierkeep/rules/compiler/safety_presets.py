@@ -8,8 +8,8 @@ from typing import Any
 from tierkeep.policy.compiled import Condition, Effect, FileAction, PathsTest, SpendingTest
 from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.rules.compiler import builder
-from tierkeep.rules.compiler.builder import listed
-from tierkeep.rules.compiler.comparisons import comparison
+from tierkeep.rules.compiler.builder import as_list
+from tierkeep.rules.compiler.comparisons import compile_comparison
 
 _THRESHOLD = 200
 _AMOUNTS = ["amount", "total", "price", "cost", "fee", "budget"]
@@ -50,41 +50,41 @@ def _add(
     draft: PolicyBuilder, name: str, given: dict[str, Any], ways: list[list[Condition]], about: str
 ) -> None:
     rule = builder.compile_policy_rule(name, given, [("any", ways)], about)
-    builder.add(draft, rule, on_reads=any(map(builder.may_be_a_read, listed(given.get("tools")))))
+    builder.add_rule(draft, rule, on_reads=any(map(builder.may_match_read_tool, as_list(given.get("tools")))))
 
 
 def _spending(draft: PolicyBuilder, given: dict[str, Any]) -> None:
     above = given.get("above", _THRESHOLD)
     if not above < 1e15:
         raise draft.file.refusal(["safety", "spending"], "the threshold must be an amount.")
-    amounts = _AMOUNTS + listed(given.get("amounts"))
+    amounts = _AMOUNTS + as_list(given.get("amounts"))
     must: Condition = ("spends", SpendingTest(above=above, amounts=amounts, required=True))
     may: Condition = ("spends", SpendingTest(above=above, amounts=amounts, required=False))
-    priced: Condition = ("argument", comparison("**.currency exists", of_one_tool=False))
+    priced: Condition = ("argument", compile_comparison("**.currency exists", of_one_tool=False))
     may_spend: list[list[Condition]] = [[("words", _MAY_SPEND)], [priced]]
     ways: list[list[Condition]] = [
         [_ACTS_OUTSIDE, ("words", _SPENDS), must],
         [_ACTS_OUTSIDE, *_CHECKS_OUT, must],
         [_ACTS_OUTSIDE, ("any", may_spend), may],
     ]
-    if tools := builder.tools(draft, ["safety", "spending", "tools"], given.get("tools")):
+    if tools := builder.checked_tool_names(draft, ["safety", "spending", "tools"], given.get("tools")):
         ways.append([("tool", tools), must])
     given = {"fallback": "Spend nothing, and do not split the purchase. Say what is left.", **given}
     _add(draft, "spending", given, ways, f"spending more than {above}")
 
 
 def _medical(draft: PolicyBuilder, given: dict[str, Any]) -> None:
-    words = "|".join([_MEDICAL_TEXT, *map(re.escape, listed(given.get("words")))])
+    words = "|".join([_MEDICAL_TEXT, *map(re.escape, as_list(given.get("words")))])
     try:
-        speaks = comparison(rf"* matches (?:^|\W|_)(?:{words})(?:$|\W|_)", of_one_tool=False)
+        speaks = compile_comparison(rf"* matches (?:^|\W|_)(?:{words})(?:$|\W|_)", of_one_tool=False)
     except ValueError as error:
         problem = f"`words` cannot be used: {error}."
         raise draft.file.refusal(["safety", "medical"], problem) from None
     signs: list[list[Condition]] = [[("words", _MEDICAL_TOOLS)], [("argument", speaks)]]
     ways: list[list[Condition]] = [[_ACTS_OUTSIDE, ("any", signs)]]
-    if tools := builder.tools(draft, ["safety", "medical", "tools"], given.get("tools")):
+    if tools := builder.checked_tool_names(draft, ["safety", "medical", "tools"], given.get("tools")):
         ways.append([("tool", tools)])
-    if paths := listed(given.get("paths")):
+    if paths := as_list(given.get("paths")):
         patterns = draft.patterns(["safety", "medical", "paths"], paths, "deny")
         actions: list[FileAction] = ["create", "edit", "delete"]
         ways.append([("paths", PathsTest(actions=actions, named=False, patterns=patterns))])

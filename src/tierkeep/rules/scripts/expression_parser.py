@@ -26,7 +26,7 @@ def _end_of_text(source: str, start: int) -> int:
     raise ValueError("a quote in an expression is not closed")
 
 
-def split(template: str) -> list[str]:
+def split_template(template: str) -> list[str]:
     """Plain text and expressions by turns, with text at both ends."""
     pieces, done = [], 0
     while (start := template.find("${{", done)) >= 0:

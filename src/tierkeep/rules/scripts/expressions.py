@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     Scope = dict[str, Any]
 
 
-def text(value: object) -> str:
+def to_text(value: object) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return str(int(value)) if isinstance(value, float) and value % 1 == 0 else jsontext.dumps(value)
@@ -42,29 +42,29 @@ def _compare(sign: str, left: Any, right: Any) -> bool:
 def _contains(whole: Any, item: Any) -> bool:
     if isinstance(whole, list) and not any(isinstance(one, dict) for one in whole):
         return any(_compare("==", one, item) for one in whole)
-    return text(item).lower() in text(whole).lower()
+    return to_text(item).lower() in to_text(whole).lower()
 
 
 def _format(form: Any, *values: Any) -> str:
     try:
-        return text(form).format(*map(text, values))
+        return to_text(form).format(*map(to_text, values))
     except (LookupError, AttributeError, TypeError):
         raise ValueError("format() has no value for one of its fields") from None
 
 
 def _join(items: Any, between: Any = ",") -> str:
-    return text(between).join(map(text, items)) if isinstance(items, list) else text(items)
+    return to_text(between).join(map(to_text, items)) if isinstance(items, list) else to_text(items)
 
 
 # Each with the least and the most arguments that it takes.
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int]] = {
     "contains": (_contains, 2, 2),
-    "startswith": (lambda a, b: text(a).lower().startswith(text(b).lower()), 2, 2),
-    "endswith": (lambda a, b: text(a).lower().endswith(text(b).lower()), 2, 2),
+    "startswith": (lambda a, b: to_text(a).lower().startswith(to_text(b).lower()), 2, 2),
+    "endswith": (lambda a, b: to_text(a).lower().endswith(to_text(b).lower()), 2, 2),
     "format": (_format, 1, 50),
     "join": (_join, 1, 2),
     "tojson": (jsontext.dumps, 1, 1),
-    "fromjson": (lambda value: jsontext.loads(text(value)), 1, 1),
+    "fromjson": (lambda value: jsontext.loads(to_text(value)), 1, 1),
 }
 # Whether each holds while all is well, and once a step has failed.
 STATUS = {
@@ -77,7 +77,7 @@ STATUS = {
 
 def _get(whole: Any, key: Any) -> Any:
     if isinstance(whole, dict):
-        return whole.get(text(key))
+        return whole.get(to_text(key))
     if isinstance(whole, list) and isinstance(key, str):  # what a `*` has picked
         return [item[key] for item in whole if isinstance(item, dict) and key in item]
     in_range = isinstance(whole, list) and isinstance(key, int) and 0 <= key < len(whole)
@@ -107,15 +107,15 @@ def _value(node: Node, scope: Scope) -> Any:
     return _get(left, right) if kind == "get" else _compare(kind, left, right)
 
 
-def value(source: str, scope: Scope) -> Any:
+def evaluate(source: str, scope: Scope) -> Any:
     return _value(expression_parser.parse(source), scope)
 
 
 def is_true(source: str, scope: Scope) -> bool:
-    return _is_true(value(source, scope))
+    return _is_true(evaluate(source, scope))
 
 
-def filled(template: str, scope: Scope) -> str:
+def interpolate(template: str, scope: Scope) -> str:
     """For text that no shell reads."""
-    pieces = expression_parser.split(template)
-    return "".join([text(value(p, scope)) if at % 2 else p for at, p in enumerate(pieces)])
+    pieces = expression_parser.split_template(template)
+    return "".join([to_text(evaluate(p, scope)) if at % 2 else p for at, p in enumerate(pieces)])

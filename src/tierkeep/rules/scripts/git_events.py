@@ -23,30 +23,30 @@ class GitEventReader:
         self.seconds = seconds
         self.env = {**os.environ, **(env or {})}
 
-    def ask(self, *arguments: str) -> str:
+    def run(self, *arguments: str) -> str:
         argv = processes.reading_git(self.root, "-c", "log.showSignature=false", *arguments)
         done = processes.run(argv, timeout=self.seconds, env=self.env)
         return "" if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
-    def find(self, ref: str) -> str:
-        return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    def resolve(self, ref: str) -> str:
+        return self.run("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")
 
     def branch(self) -> str:
-        return self.ask("symbolic-ref", "-q", "HEAD").removeprefix("refs/heads/")
+        return self.run("symbolic-ref", "-q", "HEAD").removeprefix("refs/heads/")
 
     def files(self, verb: str, *arguments: str) -> list[dict[str, str]]:
-        words = self.ask(verb, *_LISTING, *arguments).split("\0")
+        words = self.run(verb, *_LISTING, *arguments).split("\0")
         pairs = dict(zip(words[1::2], words[::2], strict=False))
         return [{"path": p, "status": _STATUS.get(s.strip(), "modified")} for p, s in pairs.items()]
 
     def commits(self, *which: str) -> list[dict[str, Any]]:
         form = ("-z", f"-{_MOST_COMMITS}", "--format=%H%n%an <%ae>%n%B")
-        rows = [row.split("\n", 2) for row in self.ask("log", *form, *which, "--").split("\0")]
+        rows = [row.split("\n", 2) for row in self.run("log", *form, *which, "--").split("\0")]
         whole = [row for row in rows if len(row) == 3]
         return [{"sha": sha, "author": who, "message": said.strip()} for sha, who, said in whole]
 
-    def coming_commit(self, message: str, files: list[dict[str, str]]) -> dict[str, Any]:
-        author = self.ask("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0]
+    def pending_commit(self, message: str, files: list[dict[str, str]]) -> dict[str, Any]:
+        author = self.run("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0]
         about = {"sha": "", "message": message, "author": author}
         return {**about, "branch": self.branch(), "files": files}
 
@@ -56,8 +56,8 @@ class GitEventReader:
 
     def push(self, remote: str, source: str, ref: str) -> dict[str, Any]:
         """What the remote has is known as of the last fetch."""
-        after = self.find(source) if source else ""
-        before = self.find(ref.replace("refs/heads/", f"refs/remotes/{remote}/", 1))
+        after = self.resolve(source) if source else ""
+        before = self.resolve(ref.replace("refs/heads/", f"refs/remotes/{remote}/", 1))
         before = before if ref.startswith("refs/heads/") else ""
         new = [after, "--not", before or f"--remotes={remote}"]
         return {

@@ -24,28 +24,28 @@ _ALSO = {
 }
 
 
-def triggers(workflows: list[Workflow], kind: str, lifecycle: str) -> list[Trigger]:
+def find_triggers(workflows: list[Workflow], kind: str, lifecycle: str) -> list[Trigger]:
     every = [trigger for workflow in workflows for trigger in workflow["triggers"]]
     return [t for t in every if t["kind"] == kind and t["lifecycle"] == lifecycle]
 
 
-def names_tool(pattern: str, tool: str) -> bool:
-    return globs.fits(pattern, tool) or tool in _ALSO.get(pattern, ())
+def _names_tool(pattern: str, tool: str) -> bool:
+    return globs._wildcard_matches(pattern, tool) or tool in _ALSO.get(pattern, ())
 
 
 def _argument_fits(pattern: str, value: object, root: str) -> bool:
     if not isinstance(value, str):
-        from tierkeep.rules.scripts.expressions import text
+        from tierkeep.rules.scripts.expressions import to_text
 
-        value = text(value)
+        value = to_text(value)
     path = value.replace("\\", "/").removeprefix(root.replace("\\", "/") + "/")
     forms = {pattern, pattern.replace("**/", "")}
-    return any(globs.fits(form, one) for form in forms for one in {value, path})
+    return any(globs._wildcard_matches(form, one) for form in forms for one in {value, path})
 
 
 def _tool(trigger: ToolTrigger, event: Event, root: str) -> bool:
     name, given = event["tool"]["name"], event["tool"]["args"]
-    if not names_tool(trigger["name"], name):
+    if not _names_tool(trigger["name"], name):
         # A model that has only a tool for patches creates and edits with that.
         file = event.get("file", {})
         if (
@@ -60,13 +60,13 @@ def _tool(trigger: ToolTrigger, event: Event, root: str) -> bool:
 
 def _hook(trigger: HookTrigger, event: Event) -> bool:
     tools = trigger.get("tools") if "tool" in event else None
-    named = not tools or any(names_tool(name, event["tool"]["name"]) for name in tools)
+    named = not tools or any(_names_tool(name, event["tool"]["name"]) for name in tools)
     return named and event["hook"]["type"] in trigger["types"]
 
 
 def _file(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
     file = event["file"]
-    return file["action"] in trigger["types"] and globs.selects(
+    return file["action"] in trigger["types"] and globs._passes_filter(
         trigger, "paths", file["path"], fold
     )
 
@@ -74,12 +74,12 @@ def _file(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
 def _any_path(trigger: ChangeTrigger, files: list[dict[str, str]], fold: bool) -> bool:
     if "paths" not in trigger and "paths-ignore" not in trigger:
         return True
-    return any(globs.selects(trigger, "paths", file["path"], fold) for file in files)
+    return any(globs._passes_filter(trigger, "paths", file["path"], fold) for file in files)
 
 
 def _commit(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
     commit = event["commit"]
-    on_branch = globs.selects(trigger, "branches", commit["branch"])
+    on_branch = globs._passes_filter(trigger, "branches", commit["branch"])
     return on_branch and _any_path(trigger, commit["files"], fold)
 
 
@@ -87,7 +87,7 @@ def _push(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
     ref = event["push"]["ref"]
     key: Literal["tags", "branches"] = "tags" if ref.startswith("refs/tags/") else "branches"
     filtered = {name.partition("-")[0] for name in trigger} & {"tags", "branches"}
-    if filtered and (key not in filtered or not globs.selects(trigger, key, ref.split("/", 2)[-1])):
+    if filtered and (key not in filtered or not globs._passes_filter(trigger, key, ref.split("/", 2)[-1])):
         return False
     return key == "tags" or _any_path(trigger, event["push"]["files"], fold)
 
@@ -114,7 +114,7 @@ class WorkflowJob:
         self.conditions = conditions
 
 
-def jobs(
+def select_jobs(
     workflows: list[Workflow], events: list[Event], root: str, fold: bool
 ) -> list[WorkflowJob]:
     """A workflow runs once for each event that it matches, by however many triggers.

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import shutil
 
-from tierkeep.rules.scripts.expressions import text
+from tierkeep.rules.scripts.expressions import to_text
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import quote
 
 
-def variable(index: int) -> str:
+def variable_name(index: int) -> str:
     return f"tierkeep_value_{index}"
 
 
@@ -42,7 +42,7 @@ def _pwsh(script: str, paths: list[str], values: list[object]) -> list[str]:
     for index, path in enumerate(paths):
         cast = "[double]" * (type(values[index]) in (int, float))
         read = f"[IO.File]::ReadAllText({_literal(path)})"
-        lines.append(f"${variable(index)} = {cast}{read}")
+        lines.append(f"${variable_name(index)} = {cast}{read}")
     return ["-NoProfile", "-NonInteractive", "-Command", "; ".join(lines) + f"\n{script}"]
 
 
@@ -50,16 +50,16 @@ def _posix(script: str, paths: list[str], folder: str) -> list[str]:
     opening = ""
     for index, path in enumerate(paths):
         # The dot keeps the line breaks at a value's end.
-        name, word = variable(index), quote(path, powershell=False)
+        name, word = variable_name(index), quote(path, powershell=False)
         opening += f"{name}=$(cat {word}; echo .); {name}=${{{name}%.}}; "
     files.write_new(f"{folder}/step", (opening + script).encode(errors="replace"), durable=False)
     return [f"{folder}/step"]
 
 
-def command(shell: str, script: str, values: list[object], folder: str) -> list[str]:
+def build_command(shell: str, script: str, values: list[object], folder: str) -> list[str]:
     """`folder` is a temporary one. Files hold values too large for the environment."""
     paths = [f"{folder}/{index}" for index in range(len(values))]
     for path, value in zip(paths, values, strict=True):
-        files.write_new(path, text(value).replace("\0", "").encode(errors="replace"), durable=False)
+        files.write_new(path, to_text(value).replace("\0", "").encode(errors="replace"), durable=False)
     rest = _pwsh(script, paths, values) if shell == "pwsh" else _posix(script, paths, folder)
     return [_program(shell), *rest]

@@ -23,9 +23,9 @@ _LONGEST_VARIABLE = 128_000
 def _values(step: Step, scope: Scope) -> list[object]:
     values = []
     for slot in step["values"]:
-        value = expressions.value(slot["of"], scope)
+        value = expressions.evaluate(slot["of"], scope)
         # In arithmetic a shell runs what it finds in a variable.
-        if slot["whole"] and not re.fullmatch(r"-?[0-9]*", expressions.text(value)):
+        if slot["whole"] and not re.fullmatch(r"-?[0-9]*", expressions.to_text(value)):
             raise Refusal(f"it counts with `{slot['of']}`, which is not a whole number")
         values.append(value)
     return values
@@ -47,14 +47,14 @@ def run(
     """Raises Refusal, OSError or ValueError for a step that cannot start or finish."""
     event = scope["event"]
     root = event["cwd"] if "commit" in event or "push" in event else repo.root
-    folder = os.path.join(root, expressions.filled(step["folder"], scope))
+    folder = os.path.join(root, expressions.interpolate(step["folder"], scope))
     if not os.path.isdir(folder):
         raise Refusal(f"its working-directory, {folder}, is not a folder")
     with (
         tempfile.TemporaryDirectory(prefix="tierkeep-", ignore_cleanup_errors=True) as scratch,
         recursion_guard.within_step(repo, seconds) as mark,
     ):
-        argv = shells.command(step["shell"], step["run"], _values(step, scope), scratch)
+        argv = shells.build_command(step["shell"], step["run"], _values(step, scope), scratch)
         env = {"NO_COLOR": "1", **env, **_environment(scope), **mark}
         return processes.run(
             argv,

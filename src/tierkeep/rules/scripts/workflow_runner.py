@@ -48,7 +48,7 @@ def _answer(output: str) -> dict[str, Any]:
 
 
 class WorkflowFailure:
-    __slots__ = ("blocking", "name", "subject", "words")
+    __slots__ = ("blocking", "name", "subject", "message")
 
     def __init__(self, job: WorkflowJob, cause: str) -> None:
         workflow = job.workflow
@@ -56,7 +56,7 @@ class WorkflowFailure:
         self.blocking: bool = workflow["blocking"]
         self.subject: str = job.event.get("file", {}).get("path", "")
         on = f" on {_shown(self.subject, 300)}" if self.subject else ""
-        self.words = f"The team's workflow {self.name} ({workflow['file']}) failed{on}. {cause}"
+        self.message = f"The team's workflow {self.name} ({workflow['file']}) failed{on}. {cause}"
 
 
 class WorkflowRunner:
@@ -135,5 +135,5 @@ def _with(given: dict[str, str], scope: Scope) -> dict[str, str]:
     """The scope's variables and some more, each of which may use those before it."""
     env = dict(scope["env"])
     for name, template in given.items():
-        env[name] = expressions.filled(template, {**scope, "env": env})
+        env[name] = expressions.interpolate(template, {**scope, "env": env})
     return env

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tierkeep.rules.scripts import expression_parser, expressions
-from tierkeep.rules.scripts.compiler.fields import Field, unknown
+from tierkeep.rules.scripts.compiler.fields import Field, hint_for
 
 # A name leads to its own names, or to None where any may follow.
 _TOOL = dict.fromkeys(("name", "args", "hook_type"))
@@ -38,14 +38,14 @@ def _shape(node: tuple[Any, ...]) -> Any:
         return None
     if known is None or word in known or "*" in known:
         return known and known.get(word, known.get("*"))
-    raise ValueError(f"`{word[:40]}` is not supported. {unknown(word, known)}")
+    raise ValueError(f"`{word[:40]}` is not supported. {hint_for(word, known)}")
 
 
 def _check_call(name: str, count: int) -> None:
     status = (None, 0, 0) if name.lower() in expressions.STATUS else None
     about = expressions.FUNCTIONS.get(name.lower(), status)
     if about is None:
-        hint = unknown(name, [*_FUNCTIONS, *expressions.STATUS])
+        hint = hint_for(name, [*_FUNCTIONS, *expressions.STATUS])
         raise ValueError(f"`{name[:40]}()` is not supported. {hint}")
     if not about[1] <= count <= about[2]:
         raise ValueError(f"`{name}()` cannot take {count} argument{'s' * (count != 1)}")
@@ -63,7 +63,7 @@ def _checked(source: str) -> list[tuple[Any, ...]]:
 def pieces(field: Field) -> list[str]:
     """Of a text that may hold expressions, as `syntax.split` gives them."""
     with field.locating_errors():
-        found = expression_parser.split(field.text())
+        found = expression_parser.split_template(field.text())
         for source in found[1::2]:
             _checked(source)
     return found

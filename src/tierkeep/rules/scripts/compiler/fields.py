@@ -13,7 +13,7 @@ from tierkeep.workspace.text.yaml_file import YamlFile
 Word = TypeVar("Word", bound=str)
 
 
-def unknown(word: str, known: Collection[str]) -> str:
+def hint_for(word: str, known: Collection[str]) -> str:
     return suggestion(word, known).strip() or f"There are: {', '.join(known)}."
 
 
@@ -55,7 +55,7 @@ class Field:
             if not isinstance(key, str):
                 raise self.error(f"the key {str(key)[:40]} must be in quotes.")
             if known is not None and key not in known:
-                raise self[key].error(f"`{key[:40]}` is not supported. {unknown(key, known)}")
+                raise self[key].error(f"`{key[:40]}` is not supported. {hint_for(key, known)}")
         return list(self.value or ())
 
     def items(self) -> list[Field]:
@@ -78,7 +78,7 @@ class Field:
         word = self.text(default)
         if found := next((one for one in known if one.lower() == word.lower()), None):
             return found
-        raise self.error(f"`{self.key}: {word[:40]}` is not supported. {unknown(word, known)}")
+        raise self.error(f"`{self.key}: {word[:40]}` is not supported. {hint_for(word, known)}")
 
     def flag(self, default: bool) -> bool:
         return self.one_of(("true", "false"), str(default)) == "true"

@@ -33,7 +33,7 @@ def add_to(draft: PolicyBuilder) -> None:
 
         notes: list[str] = []
         try:
-            found += filter(None, [workflow_file.compiled(name, data, notes)])
+            found += filter(None, [workflow_file.compile_workflow(name, data, notes)])
         except Refusal as refusal:
             notes = [f"{refusal} This workflow does not run."]
         draft.unsupported += dict.fromkeys(notes)

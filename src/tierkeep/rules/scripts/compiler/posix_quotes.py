@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from tierkeep.rules.scripts.shells import variable
+from tierkeep.rules.scripts.shells import variable_name
 
 SLOT = "\0"
 MAX_DEPTH = 50
@@ -59,7 +59,7 @@ class _PosixBinder:
         counts = self.counting or _COUNTS_BEFORE.search(line) or _COUNTS_AFTER.match(rest)
         if counts and before == '"':
             before = after = ""
-        self.out.append(f"{before}${{{variable(len(self.whole))}}}{after}")
+        self.out.append(f"{before}${{{variable_name(len(self.whole))}}}{after}")
         self.whole.append(bool(counts))
         self.at += 1
 

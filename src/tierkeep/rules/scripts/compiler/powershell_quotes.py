@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tierkeep.rules.scripts.compiler.posix_quotes import MAX_DEPTH, SLOT
-from tierkeep.rules.scripts.shells import variable
+from tierkeep.rules.scripts.shells import variable_name
 
 # PowerShell takes typographic quotes as quotes too.
 _SINGLE, _DOUBLE = "'‘’‚‛", '"“”„'
@@ -103,5 +103,5 @@ def bind(text: str) -> tuple[str, list[bool]]:
     binder = _PowerShellBinder(text)
     binder.code(0)
     first, *rest = "".join(binder.out).split(SLOT)
-    script = first + "".join(f"${{{variable(at)}}}{piece}" for at, piece in enumerate(rest))
+    script = first + "".join(f"${{{variable_name(at)}}}{piece}" for at, piece in enumerate(rest))
     return script, [False] * len(rest)

@@ -120,7 +120,7 @@ def _hooks(field: Field, top: Field) -> list[Trigger]:
     return found
 
 
-def compiled(top: Field) -> list[Trigger]:
+def compile_triggers(top: Field) -> list[Trigger]:
     on = top["on"]
     if isinstance(on.value, str | list):
         on = Field(on.file, dict.fromkeys(item.text() for item in on.items()), on.place, on.notes)
@@ -140,7 +140,7 @@ def compiled(top: Field) -> list[Trigger]:
     return found
 
 
-def in_words(trigger: Trigger) -> str:
+def describe(trigger: Trigger) -> str:
     if trigger["kind"] == "hooks":
         return ", ".join(trigger["types"])
     when = "before" if trigger["lifecycle"] == "pre" else "after"

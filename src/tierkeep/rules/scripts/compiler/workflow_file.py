@@ -82,7 +82,7 @@ def _step(field: Field, number: int, most_seconds: int) -> Step:
     }
 
 
-def compiled(name: str, data: bytes, notes: list[str]) -> Workflow | None:
+def compile_workflow(name: str, data: bytes, notes: list[str]) -> Workflow | None:
     """Raises Refusal if it cannot run as it was meant. `notes` gets what it can run without."""
     file = YamlFile(name, data)
     value = file.value
@@ -94,14 +94,14 @@ def compiled(name: str, data: bytes, notes: list[str]) -> Workflow | None:
         return None
     if "concurrency" in top:
         top["concurrency"].note("`concurrency` is not supported. The workflow runs without it.")
-    on, steps = triggers.compiled(top), top["steps"].items()
+    on, steps = triggers.compile_triggers(top), top["steps"].items()
     if not 0 < len(steps) <= MAX_STEPS:
         raise top["steps"].error(f"a workflow needs from 1 to {MAX_STEPS} `steps`.")
     most = GIT_SECONDS if all(one["kind"] in ("commit", "push") for one in on) else HOOK_SECONDS
     workflow: Workflow = {
         "name": one_line(top["name"].text() or name.rpartition("/")[2].rpartition(".")[0], 100),
         "file": name,
-        "on": "; ".join(map(triggers.in_words, on)),
+        "on": "; ".join(map(triggers.describe, on)),
         "blocking": top["blocking"].flag(True),
         "triggers": on,
         "env": _env(top["env"]),

@@ -14,7 +14,7 @@ from tierkeep.audit import runner
 from tierkeep.cli import install_libraries
 from tierkeep.cli.diagnostics import Diagnostic, report
 from tierkeep.cli.options import Options
-from tierkeep.features.constitution import document, instructions_block, instructions_update
+from tierkeep.features.constitution import document, instructions_block
 from tierkeep.hosts.copilot import pack_layout
 from tierkeep.install import manifest, verification
 from tierkeep.policy import current, definition_checks, rule_files
@@ -75,7 +75,7 @@ def _policy(repo: Repo, fix: bool) -> Diagnostic:
 
 def _instructions(repo: Repo, policy: Policy, fix: bool, now: float) -> Iterator[Diagnostic]:
     try:
-        if fix and instructions_update.update(repo, policy, now):
+        if fix and instructions_block.update(repo, policy, now):
             yield Diagnostic("instructions", "ok", f"Updated {instructions_block.FILE}. Commit it.")
         elif instructions_block.pending_content(repo, policy) is not None:
             stale = f"The guard's rules in {instructions_block.FILE} do not match the policy."

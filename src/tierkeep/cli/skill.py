@@ -10,9 +10,10 @@ from tierkeep.cli import install_libraries
 from tierkeep.cli import options as shared_arguments
 from tierkeep.cli.diagnostics import Diagnostic, report
 from tierkeep.cli.options import Options
-from tierkeep.features.skills import scaffold, triggers
+from tierkeep.features.skills import triggers
 from tierkeep.features.skills.discovery import SkillCatalog
 from tierkeep.hooks.dry_run import DryRun
+from tierkeep.install import new_skill
 from tierkeep.policy import current
 from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
@@ -48,7 +49,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _new(repo: Repo, options: Options) -> int:
-    paths = scaffold.add(repo, options.name, options.description)
+    paths = new_skill.add(repo, options.name, options.description)
     if options.json:
         print(json.dumps({"name": options.name, "written": paths}))
         return 0

@@ -135,7 +135,9 @@ def from_call(
         from tierkeep.hosts.copilot import file_tools
 
         deed.kind = "read" if tool_names.reads(call.name) else "other"
-        deed.name_implies_delete = not deed.name_words.isdisjoint(tool_names.DELETES) and deed.kind != "read"
+        deed.name_implies_delete = (
+            not deed.name_words.isdisjoint(tool_names.DELETES) and deed.kind != "read"
+        )
         named = [] if deed.edits else file_tools.named(call, cwd)
         deed.named_files = [_edit(Write("write", path), guard, False) for path in named]
     ours = filter(None, [self_commands.recognise(run, guard.repo) for run in effects.runs])

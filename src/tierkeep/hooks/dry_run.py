@@ -41,4 +41,6 @@ def _denials(call: ToolCall, guard: PathGuard) -> list[Violation]:
     if not guard.policy.rules:
         return found
     matches = evaluator.matches(guard.policy, actions.from_call(call, effects, root, guard))
-    return found + evaluator.violations([m for m in matches if m.action == "deny" and not m.undecided_reason])
+    return found + evaluator.violations(
+        [m for m in matches if m.action == "deny" and not m.undecided_reason]
+    )

@@ -32,7 +32,9 @@ def hook(session: HookContext, name: str) -> Event:
 def _removed_with(edit: Edit) -> Iterator[str]:
     """The files in a folder that is about to go."""
     count = 0
-    for parent, _, names in os.walk(edit.absolute_path) if not os.path.islink(edit.absolute_path) else ():
+    for parent, _, names in (
+        os.walk(edit.absolute_path) if not os.path.islink(edit.absolute_path) else ()
+    ):
         inner = parent[len(edit.absolute_path) :].replace(os.sep, "/")
         yield from [f"{edit.path}{inner}/{name}" for name in names]
         if (count := count + len(names) + 1) > _MOST_REMOVED:

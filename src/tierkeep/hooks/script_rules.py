@@ -60,7 +60,9 @@ def _of_calls(session: HookContext, deeds: list[Action], name: str) -> list[Work
 
 
 def _of_raw_git(session: HookContext, deeds: list[Action], lifecycle: str) -> list[WorkflowJob]:
-    return [job for d in deeds for job in _jobs(session, _of_git(session, d, lifecycle), d.ignore_case)]
+    return [
+        job for d in deeds for job in _jobs(session, _of_git(session, d, lifecycle), d.ignore_case)
+    ]
 
 
 def _writing_commands(session: HookContext, deeds: list[Action]) -> list[Action]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep import __version__
-from tierkeep.features.constitution import instructions_block, instructions_update
+from tierkeep.features.constitution import instructions_block
 from tierkeep.features.constitution.document import FILE as CONSTITUTION
 from tierkeep.hosts.copilot import pack_layout
 from tierkeep.install import (
@@ -67,7 +67,7 @@ def _plan_constitution(plan: InstallPlan, policy: Policy, pack: dict[str, bytes]
 def _instruct(repo: Repo, policy: Policy, report: InstallReport, now: float) -> None:
     existed = os.path.exists(repo.path(instructions_block.FILE))
     try:
-        if instructions_update.update(repo, policy, now):
+        if instructions_block.update(repo, policy, now):
             (report.updated if existed else report.created).append(instructions_block.FILE)
     except Refusal as refusal:
         report.failed[instructions_block.FILE] = str(refusal)

@@ -99,9 +99,9 @@ def add(
         raise Refusal("Only a team has a goal. Give --kind team, or leave --goal out.")
     written = []
     if kind == "team":  # first, since it may refuse the goal
-        from tierkeep.features.teams import scaffold
+        from tierkeep.features.teams import editor
 
-        written += scaffold.create(repo, policy, name, goal, now)
+        written += editor.create(repo, policy, name, goal, now)
     if kind not in agents.STATELESS:
         written += save.create(store.AgentMemory(repo, policy, name), now)
     if name != agents.DEFAULT and agents.find_by_name(repo, name) is None:

@@ -15,7 +15,7 @@ class Edit:
     `names` holds `path` and each other name that links give the file. `place` is its absolute path.
     """
 
-    __slots__ = ("action", "names", "new_text", "old_text", "path", "absolute_path")
+    __slots__ = ("absolute_path", "action", "names", "new_text", "old_text", "path")
 
     def __init__(
         self,
@@ -51,7 +51,17 @@ class Action:
     """
 
     __slots__ = (
-        *("agent", "arguments", "command", "edits", "effects", "ignore_case", "arguments_unknown", "is_nested", "kind"),
+        *(
+            "agent",
+            "arguments",
+            "command",
+            "edits",
+            "effects",
+            "ignore_case",
+            "arguments_unknown",
+            "is_nested",
+            "kind",
+        ),
         *("named_files", "name_implies_delete", "tool_names", "tool", "name_words"),
     )
 

@@ -65,7 +65,9 @@ def matches(policy: Policy, deeds: list[Action], lifecycle: str = "pre") -> list
                     found.append(RuleMatch(rule, deed, ""))
             except Undecided as doubt:
                 found.append(RuleMatch(rule, deed, str(doubt)))
-    return sorted(found, key=lambda match: (STRICTEST_FIRST.index(match.action), bool(match.undecided_reason)))
+    return sorted(
+        found, key=lambda match: (STRICTEST_FIRST.index(match.action), bool(match.undecided_reason))
+    )
 
 
 def distinct(found: list[RuleMatch]) -> list[RuleMatch]:

@@ -167,7 +167,9 @@ def test_expressions_have_the_values_that_they_have_on_github(source, wanted):
 def test_globs_match_whole_paths_from_the_root(filters, fires, quiet):
     workflows, _ = compiled(f"on:\n  file:\n    {filters}\nsteps: [{{run: x}}]")
     events = [{"lifecycle": "pre", "file": {"path": p, "action": "edit"}} for p in (fires, quiet)]
-    assert [job.event for job in selection.select_jobs(workflows, events, "/r", False)] == events[:1]
+    assert [job.event for job in selection.select_jobs(workflows, events, "/r", False)] == events[
+        :1
+    ]
 
 
 STEP = "on: file\nsteps:\n- "

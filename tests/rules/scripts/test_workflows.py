@@ -13,7 +13,7 @@ from support.requirements import require_program
 from tierkeep.features.pipelines import step_claims
 from tierkeep.guard import fallback_patterns
 from tierkeep.install import archive
-from tierkeep.rules.scripts import recursion_guard
+from tierkeep.rules.scripts import steps as recursion_guard
 from tierkeep.workspace import package_files
 from tierkeep.workspace.repo import Repo
 

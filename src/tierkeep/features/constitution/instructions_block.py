@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.features.constitution import document
+from tierkeep.features.constitution import document, instructions_block
+from tierkeep.policy.model import Policy
 from tierkeep.rules import policy_summary
-from tierkeep.workspace import text_files
+from tierkeep.workspace import files, journal, text_files
 from tierkeep.workspace.errors import Refusal, describe_os_error
+from tierkeep.workspace.repo import Repo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -94,3 +96,20 @@ def pending_content(repo: Repo, policy: Policy) -> bytes | None:
         cause = describe_os_error(error) if isinstance(error, OSError) else error
         raise Refusal(f"The guard's rules in {FILE} cannot be updated: {cause}.") from None
     return None if wanted == data else wanted
+
+
+def update(repo: Repo, policy: Policy, now: float) -> bool:
+    """Whether the file changed. It is a person's, so what it held is kept in the journal."""
+    if instructions_block.pending_content(repo, policy) is None:
+        return False
+    path = repo.path(instructions_block.FILE)
+    with journal.Writer(repo) as writer:
+        before, after = files.read(path), instructions_block.pending_content(repo, policy)
+        if after is None:
+            return False
+        if after or os.path.islink(path):
+            change = journal.FileWrite(instructions_block.FILE, before, after)
+        else:
+            change = journal.FileRemoval(instructions_block.FILE, before)
+        writer.commit("instructions", [change], now)
+    return True

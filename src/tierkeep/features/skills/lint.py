@@ -9,10 +9,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote
 
 from tierkeep.audit.model import finding_at
-from tierkeep.features.skills import instructed_commands, markdown_passages, references, triggers
+from tierkeep.features.skills import instructed_commands, markdown_passages, triggers
 from tierkeep.features.skills.discovery import SkillCatalog
+from tierkeep.features.skills.markdown_passages import Passage
 from tierkeep.guard.violation import Violation
 from tierkeep.policy import agents, definition_checks
 from tierkeep.policy.definition_checks import Skill
@@ -83,13 +85,13 @@ def _dead(
     shelf: SkillCatalog, skill: Skill, path: str, page: list[markdown_passages.Passage]
 ) -> Iterator[Lint]:
     starts = (path.rpartition("/")[0], skill.folder, ".")
-    for line, target in dict.fromkeys(references._referenced_files(page)):
+    for line, target in dict.fromkeys(_referenced_files(page)):
         if not any(os.path.exists(shelf.repo.path(f"{start}/{target}")) for start in starts):
             said = f"points to {one_line(target)}, which is not there."
             yield _lint(
                 "dead-reference", skill, said, "Add the file, or mend the path.", path, line
             )
-    for line, name in references._referenced_skills(page):
+    for line, name in _referenced_skills(page):
         if all(name != other.name for other in shelf.skills):
             said = f"{path}, line {line}, names the skill {name}, which this repository lacks."
             yield Lint("dead-reference", (skill.name,), path, line, said, status="note")
@@ -141,3 +143,45 @@ def lint(shelf: SkillCatalog, judge: Judge) -> list[Lint]:
         one = _lint("shared-trigger", skill, said, "Leave it to one of them, or merge them.")
         found.append(replace(one, skills=(skill.name, other.name)))
     return list(dict.fromkeys([*found, *_copies(shelf)]))
+
+
+# What the Agent Skills specification puts beside SKILL.md. A variable's value is a sample.
+_BUNDLED = re.compile(
+    r"(?<![^\s`'\"])(?<!=.)(?:\./)?(?:references|scripts|assets)/[\w./-]+\.\w+(?![\w{<*$])"
+)
+_ONLY_AN_EXAMPLE = re.compile(
+    r"\b(?:e\.g|such as|examples?|like|creates?|writes?|saves?|generates?|if|would)\b",
+    re.IGNORECASE,
+)
+_SKILL = re.compile(r"\bthe (?:skill `([a-z0-9-]+)`|`([a-z0-9-]+)` skill\b)", re.IGNORECASE)
+
+
+def _links(passage: Passage) -> Iterator[tuple[int, str]]:
+    for link in passage.links:
+        target = unquote(re.split("[#?]", link)[0])
+        if re.search("[./]", target) and not re.search(r"^[\w+.-]+:|^//|^~|[{<*$…]|\.{3}", target):
+            yield passage.line_at(max(passage.text.find(target), 0)), target
+
+
+def _mentions(passage: Passage) -> Iterator[tuple[int, str]]:
+    text = passage.text if passage.language is not None else markdown_passages.masked(passage.text)
+    for named in _BUNDLED.finditer(passage.text):
+        before = markdown_passages.sentence_around(text, *named.span())[0]
+        context = f"{passage.heading} {passage.lead} {before}"
+        if not _ONLY_AN_EXAMPLE.search(context) and not before.endswith(">"):
+            yield passage.line_at(named.start()), named[0]
+
+
+def _referenced_files(passages: list[Passage]) -> Iterator[tuple[int, str]]:
+    """Each relative path, with its line."""
+    for passage in passages:
+        yield from _links(passage)
+        if passage.language in (None, *markdown_passages.SHELLS, *markdown_passages.POWERSHELLS):
+            yield from _mentions(passage)
+
+
+def _referenced_skills(passages: list[Passage]) -> Iterator[tuple[int, str]]:
+    for passage in passages:
+        text = passage.text.replace("\n", " ") if passage.language is None else ""
+        for named in _SKILL.finditer(text):
+            yield passage.line_at(named.start()), named[1] or named[2]

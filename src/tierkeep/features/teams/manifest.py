@@ -7,6 +7,7 @@ from tierkeep.workspace import formats
 
 FILE = "team-manifest.md"
 PROGRESS = "progress.md"
+UNSET = "not set"
 MARKER = "<!-- tierkeep-team format="
 _LABELS = {
     **dict.fromkeys(("goal", "team goal", "objective", "mission"), "goal"),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from tierkeep.features.teams import manifest, membership, scaffold
+from tierkeep.features.teams import manifest, membership
 from tierkeep.memory import markdown
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
@@ -102,7 +102,9 @@ def _phase(repo: Repo, read: manifest.TeamManifest, index: int, problems: list[s
         members = zip(roster, read.members, strict=True)
         named = [name for name, member in members if _works_in(member, part, index)]
     else:
-        named = [membership.agent_name(repo, name) for name in part.agents if name.lower() != "none"]
+        named = [
+            membership.agent_name(repo, name) for name in part.agents if name.lower() != "none"
+        ]
     problems += [f"{where}: {name} is not on the roster" for name in named if name not in roster]
     if part.state is None:
         problems.append(f"{where}: the phase's status must be planned, active or completed")
@@ -154,7 +156,7 @@ def load(repo: Repo, policy: Policy, name: str, now: float) -> Team:
         problems.append("the team's status must be created, active or completed")
     written = read.head.get("target")
     target = day_of(written)
-    if not target and manifest.words(written) not in ("", scaffold.UNSET, "tbd", "none"):
+    if not target and manifest.words(written) not in ("", manifest.UNSET, "tbd", "none"):
         problems.append(f"write the target date '{written}' as YYYY-MM-DD")
     roster = _roster(repo, read, problems)
     return Team(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tierkeep.approvals import escalation
-from tierkeep.features.teams import edits, manifest, membership, overview, scaffold
+from tierkeep.features.teams import editor, manifest, membership, overview
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
@@ -24,7 +24,7 @@ class _File:
         self.path = memory.path(name)
         memory.check_own(self.path)
         self.data, text, self.encoding = membership.read(memory, name)
-        text = text if text.strip() else scaffold.blank(name, memory.agent)
+        text = text if text.strip() else editor.blank(name, memory.agent)
         self.text = formats.TEAM_FILE.migrate(text, manifest.format_of(text), self.path)
         if "\n<<<<<<< " in f"\n{text}":
             raise Refusal(f"{self.path} holds a merge conflict. A person must resolve it first.")
@@ -50,7 +50,7 @@ class _Edit:
         memory = AgentMemory(repo, policy, team)
         self._manifest = _File(memory, manifest.FILE)
         self._progress = _File(memory, manifest.PROGRESS)
-        self.draft = edits.ManifestEditor(self._manifest.text)
+        self.draft = editor.ManifestEditor(self._manifest.text)
         self.milestones: list[str] = []
         if self.draft.read.head.state == "completed":
             raise Refusal(
@@ -72,8 +72,8 @@ class _Edit:
     def changes(self) -> list[FileWrite]:
         text = self._progress.text
         for milestone in self.milestones:
-            said = f"{clock.day(self.now)} ({self.agent}): {scaffold.inline(milestone)}"
-            text = edits.with_milestone(text, said)
+            said = f"{clock.day(self.now)} ({self.agent}): {editor.inline(milestone)}"
+            text = editor.with_milestone(text, said)
         return self._manifest.changed_to(self.draft.text) + self._progress.changed_to(text)
 
 

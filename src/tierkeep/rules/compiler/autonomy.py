@@ -7,9 +7,9 @@ from typing import Any
 
 from tierkeep.policy.compiled import Condition, FileAction, PathsTest
 from tierkeep.policy.compiler.builder import Place, PolicyBuilder
-from tierkeep.rules.compiler import builder
-from tierkeep.rules.compiler.builder import as_list
+from tierkeep.rules.compiler import rule_builder
 from tierkeep.rules.compiler.comparisons import compile_comparison
+from tierkeep.rules.compiler.rule_builder import as_list
 
 _KEYS = ("agent", "tool", "command", "effect", "paths", "where")
 _ACTIONS: dict[str, list[FileAction]] = {
@@ -33,7 +33,10 @@ def _words(draft: PolicyBuilder, place: Place, text: str) -> list[str]:
 
 def _where(draft: PolicyBuilder, place: Place, text: str, tools: list[str]) -> Condition:
     try:
-        return ("argument", compile_comparison(text, of_one_tool=bool(tools) and "*" not in "".join(tools)))
+        return (
+            "argument",
+            compile_comparison(text, of_one_tool=bool(tools) and "*" not in "".join(tools)),
+        )
     except ValueError as error:
         raise draft.file.refusal(place, f"{text[:60]!r} cannot be used: {error}.") from None
 
@@ -54,7 +57,10 @@ def _conditions(draft: PolicyBuilder, place: Place, given: dict[str, Any]) -> li
     """The cheap ones first."""
     _refuse_lists_in_one_text(draft, place, given)
     agents, tools, commands, effects, paths, tests = (as_list(given.get(key)) for key in _KEYS)
-    agents, tools = [name.strip() for name in agents], builder.checked_tool_names(draft, [*place, "tool"], tools)
+    agents, tools = (
+        [name.strip() for name in agents],
+        rule_builder.checked_tool_names(draft, [*place, "tool"], tools),
+    )
     when: list[Condition] = []
     if agents:
         when.append(("agent", agents))
@@ -91,7 +97,7 @@ def _is_on_reads(given: dict[str, Any]) -> bool:
     if "command" in given or "effect" in given:
         return False
     if "tool" in given:
-        return any(map(builder.may_match_read_tool, as_list(given["tool"])))
+        return any(map(rule_builder.may_match_read_tool, as_list(given["tool"])))
     return "paths" not in given
 
 
@@ -104,5 +110,5 @@ def add_to(draft: PolicyBuilder) -> None:
             raise draft.file.refusal(place, problem)
         if "unless" in given:
             when.append(("unless", _conditions(draft, [*place, "unless"], given["unless"])))
-        rule = builder.compile_policy_rule(str(name), given, when, _about(given))
-        builder.add_rule(draft, rule, on_reads=_is_on_reads(given))
+        rule = rule_builder.compile_policy_rule(str(name), given, when, _about(given))
+        rule_builder.add_rule(draft, rule, on_reads=_is_on_reads(given))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tierkeep.policy.compiled import ArgumentTest, Regex
-from tierkeep.rules import amounts
+from tierkeep.rules import argument_conditions
 from tierkeep.rules.compiler.regex_compiler import compile_regex
 from tierkeep.rules.undecided import Undecided
 
@@ -29,7 +29,7 @@ _HOW = (
 
 def _number(text: str) -> float | None:
     try:
-        first, *others = amounts.possible_values(text, "")
+        first, *others = argument_conditions.possible_values(text, "")
     except Undecided:
         return None
     if others:

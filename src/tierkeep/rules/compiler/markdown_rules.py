@@ -20,7 +20,7 @@ from tierkeep.policy.compiled import (
     TextOperator,
 )
 from tierkeep.policy.compiler.builder import Place, PolicyBuilder
-from tierkeep.rules.compiler import builder
+from tierkeep.rules.compiler import rule_builder
 from tierkeep.rules.compiler.regex_compiler import compile_regex
 from tierkeep.rules.regex import Searcher
 from tierkeep.rules.undecided import Undecided
@@ -168,7 +168,7 @@ def _add(draft: PolicyBuilder, name: str, file: _RuleFile, body: str) -> None:
         "when": when,
     }
     needs_command = any(test[0] == "command" and test[1] != "not_contains" for test in tests)
-    builder.add_rule(draft, rule, on_reads=event == "all" and not needs_command)
+    rule_builder.add_rule(draft, rule, on_reads=event == "all" and not needs_command)
 
 
 def add_to(draft: PolicyBuilder) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 
 from tierkeep.policy.compiled import Condition, Effect, FileAction, PathsTest, SpendingTest
 from tierkeep.policy.compiler.builder import PolicyBuilder
-from tierkeep.rules.compiler import builder
-from tierkeep.rules.compiler.builder import as_list
+from tierkeep.rules.compiler import rule_builder
 from tierkeep.rules.compiler.comparisons import compile_comparison
+from tierkeep.rules.compiler.rule_builder import as_list
 
 _THRESHOLD = 200
 _AMOUNTS = ["amount", "total", "price", "cost", "fee", "budget"]
@@ -49,8 +49,12 @@ def _settings(value: Any, number: str = "") -> dict[str, Any] | None:
 def _add(
     draft: PolicyBuilder, name: str, given: dict[str, Any], ways: list[list[Condition]], about: str
 ) -> None:
-    rule = builder.compile_policy_rule(name, given, [("any", ways)], about)
-    builder.add_rule(draft, rule, on_reads=any(map(builder.may_match_read_tool, as_list(given.get("tools")))))
+    rule = rule_builder.compile_policy_rule(name, given, [("any", ways)], about)
+    rule_builder.add_rule(
+        draft,
+        rule,
+        on_reads=any(map(rule_builder.may_match_read_tool, as_list(given.get("tools")))),
+    )
 
 
 def _spending(draft: PolicyBuilder, given: dict[str, Any]) -> None:
@@ -67,7 +71,9 @@ def _spending(draft: PolicyBuilder, given: dict[str, Any]) -> None:
         [_ACTS_OUTSIDE, *_CHECKS_OUT, must],
         [_ACTS_OUTSIDE, ("any", may_spend), may],
     ]
-    if tools := builder.checked_tool_names(draft, ["safety", "spending", "tools"], given.get("tools")):
+    if tools := rule_builder.checked_tool_names(
+        draft, ["safety", "spending", "tools"], given.get("tools")
+    ):
         ways.append([("tool", tools), must])
     given = {"fallback": "Spend nothing, and do not split the purchase. Say what is left.", **given}
     _add(draft, "spending", given, ways, f"spending more than {above}")
@@ -76,13 +82,17 @@ def _spending(draft: PolicyBuilder, given: dict[str, Any]) -> None:
 def _medical(draft: PolicyBuilder, given: dict[str, Any]) -> None:
     words = "|".join([_MEDICAL_TEXT, *map(re.escape, as_list(given.get("words")))])
     try:
-        speaks = compile_comparison(rf"* matches (?:^|\W|_)(?:{words})(?:$|\W|_)", of_one_tool=False)
+        speaks = compile_comparison(
+            rf"* matches (?:^|\W|_)(?:{words})(?:$|\W|_)", of_one_tool=False
+        )
     except ValueError as error:
         problem = f"`words` cannot be used: {error}."
         raise draft.file.refusal(["safety", "medical"], problem) from None
     signs: list[list[Condition]] = [[("words", _MEDICAL_TOOLS)], [("argument", speaks)]]
     ways: list[list[Condition]] = [[_ACTS_OUTSIDE, ("any", signs)]]
-    if tools := builder.checked_tool_names(draft, ["safety", "medical", "tools"], given.get("tools")):
+    if tools := rule_builder.checked_tool_names(
+        draft, ["safety", "medical", "tools"], given.get("tools")
+    ):
         ways.append([("tool", tools)])
     if paths := as_list(given.get("paths")):
         patterns = draft.patterns(["safety", "medical", "paths"], paths, "deny")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from tierkeep.rules.scripts import globs
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal
@@ -12,6 +10,8 @@ if TYPE_CHECKING:
 
     # What a step reads as `event`.
     Event = dict[str, Any]
+
+    from tierkeep.policy.compiled import ChangeFilters
 
 # The names that other hosts and models have for the tools of Copilot's CLI.
 _TERMINALS = ("Bash", "run_in_terminal", "runTerminalCommand", "shell", "local_shell")
@@ -30,7 +30,7 @@ def find_triggers(workflows: list[Workflow], kind: str, lifecycle: str) -> list[
 
 
 def _names_tool(pattern: str, tool: str) -> bool:
-    return globs._wildcard_matches(pattern, tool) or tool in _ALSO.get(pattern, ())
+    return _wildcard_matches(pattern, tool) or tool in _ALSO.get(pattern, ())
 
 
 def _argument_fits(pattern: str, value: object, root: str) -> bool:
@@ -40,7 +40,7 @@ def _argument_fits(pattern: str, value: object, root: str) -> bool:
         value = to_text(value)
     path = value.replace("\\", "/").removeprefix(root.replace("\\", "/") + "/")
     forms = {pattern, pattern.replace("**/", "")}
-    return any(globs._wildcard_matches(form, one) for form in forms for one in {value, path})
+    return any(_wildcard_matches(form, one) for form in forms for one in {value, path})
 
 
 def _tool(trigger: ToolTrigger, event: Event, root: str) -> bool:
@@ -66,7 +66,7 @@ def _hook(trigger: HookTrigger, event: Event) -> bool:
 
 def _file(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
     file = event["file"]
-    return file["action"] in trigger["types"] and globs._passes_filter(
+    return file["action"] in trigger["types"] and _passes_filter(
         trigger, "paths", file["path"], fold
     )
 
@@ -74,12 +74,12 @@ def _file(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
 def _any_path(trigger: ChangeTrigger, files: list[dict[str, str]], fold: bool) -> bool:
     if "paths" not in trigger and "paths-ignore" not in trigger:
         return True
-    return any(globs._passes_filter(trigger, "paths", file["path"], fold) for file in files)
+    return any(_passes_filter(trigger, "paths", file["path"], fold) for file in files)
 
 
 def _commit(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
     commit = event["commit"]
-    on_branch = globs._passes_filter(trigger, "branches", commit["branch"])
+    on_branch = _passes_filter(trigger, "branches", commit["branch"])
     return on_branch and _any_path(trigger, commit["files"], fold)
 
 
@@ -87,7 +87,9 @@ def _push(trigger: ChangeTrigger, event: Event, fold: bool) -> bool:
     ref = event["push"]["ref"]
     key: Literal["tags", "branches"] = "tags" if ref.startswith("refs/tags/") else "branches"
     filtered = {name.partition("-")[0] for name in trigger} & {"tags", "branches"}
-    if filtered and (key not in filtered or not globs._passes_filter(trigger, key, ref.split("/", 2)[-1])):
+    if filtered and (
+        key not in filtered or not _passes_filter(trigger, key, ref.split("/", 2)[-1])
+    ):
         return False
     return key == "tags" or _any_path(trigger, event["push"]["files"], fold)
 
@@ -131,3 +133,58 @@ def select_jobs(
                 once = [t for t in fired if t["kind"] in ("tool", "hooks") and "if" not in t]
                 waiting = [trigger for trigger in waiting if trigger not in once]
     return found
+
+
+_IGNORE_KEYS: dict[str, Literal["paths-ignore", "branches-ignore", "tags-ignore"]] = {
+    "paths": "paths-ignore",
+    "branches": "branches-ignore",
+    "tags": "tags-ignore",
+}
+
+
+def _wildcard_matches(pattern: str, text: str) -> bool:
+    """A star stands for any text, slashes too."""
+    if "?" in pattern or "[" in pattern:
+        from fnmatch import fnmatchcase
+
+        return fnmatchcase(text, pattern)
+    if "*" not in pattern:
+        return pattern == text
+    from tierkeep.policy.model import match_wildcard
+
+    return match_wildcard(pattern, text) if text else not pattern.strip("*")
+
+
+def _glob_matches(pattern: str, path: str) -> bool:
+    """A star stays within one name, and `**` stands for any number of folders."""
+    names = path.split("/")
+    reached = {0}
+    for step in pattern.split("/"):
+        if step == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        else:
+            reached = {
+                at + 1 for at in reached if at < len(names) and _wildcard_matches(step, names[at])
+            }
+        if not reached:
+            return False
+    return len(names) in reached
+
+
+def _list_matches(patterns: list[str], name: str, fold: bool) -> bool:
+    """The last match decides, and one that starts with `!` takes a name out again."""
+    for pattern in reversed(patterns):
+        bare = pattern.removeprefix("!")
+        if _glob_matches(bare.lower(), name.lower()) if fold else _glob_matches(bare, name):
+            return bare == pattern
+    return bool(patterns) and all(pattern[0] == "!" for pattern in patterns)
+
+
+def _passes_filter(
+    filters: ChangeFilters, key: Literal["paths", "branches", "tags"], name: str, fold: bool = False
+) -> bool:
+    """Whether a name passes a trigger's `KEY` and `KEY-ignore`."""
+    wanted, ignored = filters.get(key), filters.get(_IGNORE_KEYS[key], [])
+    return (not wanted or _list_matches(wanted, name, fold)) and not _list_matches(
+        ignored, name, fold
+    )

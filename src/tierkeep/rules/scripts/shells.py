@@ -60,6 +60,8 @@ def build_command(shell: str, script: str, values: list[object], folder: str) ->
     """`folder` is a temporary one. Files hold values too large for the environment."""
     paths = [f"{folder}/{index}" for index in range(len(values))]
     for path, value in zip(paths, values, strict=True):
-        files.write_new(path, to_text(value).replace("\0", "").encode(errors="replace"), durable=False)
+        files.write_new(
+            path, to_text(value).replace("\0", "").encode(errors="replace"), durable=False
+        )
     rest = _pwsh(script, paths, values) if shell == "pwsh" else _posix(script, paths, folder)
     return [_program(shell), *rest]

@@ -5,10 +5,15 @@ from __future__ import annotations
 import os
 import re
 import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from tierkeep.rules.scripts import expressions, recursion_guard, shells
-from tierkeep.workspace import processes
+from tierkeep.rules.scripts import expressions, shells
+from tierkeep.workspace import files, processes
+from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,7 +57,7 @@ def run(
         raise Refusal(f"its working-directory, {folder}, is not a folder")
     with (
         tempfile.TemporaryDirectory(prefix="tierkeep-", ignore_cleanup_errors=True) as scratch,
-        recursion_guard.within_step(repo, seconds) as mark,
+        within_step(repo, seconds) as mark,
     ):
         argv = shells.build_command(step["shell"], step["run"], _values(step, scope), scratch)
         env = {"NO_COLOR": "1", **env, **_environment(scope), **mark}
@@ -65,3 +70,33 @@ def run(
             limit_everyone=True,
             contained=True,
         )
+
+
+VARIABLE = "TIERKEEP_IN_WORKFLOW"
+# This ends a chain of steps that each clear their environment.
+MOST_AT_ONCE = 32
+
+
+def _mark(repo: Repo, word: str) -> str:
+    return os.path.join(repo.shared_state_path("steps"), digest(os.fsencode(word)))
+
+
+def is_within_step(repo: Repo) -> bool:
+    word = os.environ.get(VARIABLE)
+    signature = files.signature(_mark(repo, word)) if word else []
+    return bool(signature) and signature[1] / 1e9 > time.time()
+
+
+@contextmanager
+def within_step(repo: Repo, seconds: float) -> Iterator[dict[str, str]]:
+    """Gives what the step's environment needs. A mark's time is that at which it expires."""
+    files.expire(repo.shared_state_path("steps"), time.time() - 60)
+    if len(files.list_dir(repo.shared_state_path("steps"))) >= MOST_AT_ONCE:
+        raise Refusal(f"{MOST_AT_ONCE} steps are running already")
+    word, until = os.urandom(16).hex(), time.time() + seconds + 5
+    files.write_new(_mark(repo, word), b"", durable=False)
+    try:
+        os.utime(_mark(repo, word), (until, until))
+        yield {VARIABLE: word}
+    finally:
+        files.remove(_mark(repo, word))

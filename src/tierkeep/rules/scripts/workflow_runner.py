@@ -48,7 +48,7 @@ def _answer(output: str) -> dict[str, Any]:
 
 
 class WorkflowFailure:
-    __slots__ = ("blocking", "name", "subject", "message")
+    __slots__ = ("blocking", "message", "name", "subject")
 
     def __init__(self, job: WorkflowJob, cause: str) -> None:
         workflow = job.workflow
@@ -74,7 +74,7 @@ class WorkflowRunner:
 
     def run(self, jobs: list[WorkflowJob]) -> None:
         if os.environ.get("TIERKEEP_IN_WORKFLOW"):  # nesting.VARIABLE, before its import
-            from tierkeep.rules.scripts.recursion_guard import is_within_step
+            from tierkeep.rules.scripts.steps import is_within_step
 
             if is_within_step(self.repo):
                 return

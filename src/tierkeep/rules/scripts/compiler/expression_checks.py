@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from tierkeep.rules.scripts import expression_parser, expressions
+from tierkeep.rules.scripts import expressions
 from tierkeep.rules.scripts.compiler.fields import Field, hint_for
 
 # A name leads to its own names, or to None where any may follow.
@@ -52,7 +52,7 @@ def _check_call(name: str, count: int) -> None:
 
 
 def _checked(source: str) -> list[tuple[Any, ...]]:
-    nodes = list(_nodes(expression_parser.parse(source)))
+    nodes = list(_nodes(expressions.parse(source)))
     for node in nodes:
         _shape(node)
         if node[0] == "call":
@@ -63,7 +63,7 @@ def _checked(source: str) -> list[tuple[Any, ...]]:
 def pieces(field: Field) -> list[str]:
     """Of a text that may hold expressions, as `syntax.split` gives them."""
     with field.locating_errors():
-        found = expression_parser.split_template(field.text())
+        found = expressions.split_template(field.text())
         for source in found[1::2]:
             _checked(source)
     return found
@@ -84,5 +84,5 @@ def condition(field: Field) -> str:
         calls = [node[1].lower() for node in _checked(source) if node[0] == "call"]
         if expressions.STATUS.keys().isdisjoint(calls):
             source = f"success() && ({source})"
-        expression_parser.parse(source)
+        expressions.parse(source)
     return source

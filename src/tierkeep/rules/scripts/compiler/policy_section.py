@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+import re
+
 from tierkeep.guard.readonly_tools import is_matched
-from tierkeep.policy.compiled import Trigger, Workflow
+from tierkeep.policy.compiled import Script, ScriptValue, Shell, Step, Trigger, Workflow
 from tierkeep.policy.compiler.builder import PolicyBuilder
+from tierkeep.rules.scripts.compiler import (
+    expression_checks,
+    posix_quotes,
+    powershell_quotes,
+    triggers,
+)
+from tierkeep.rules.scripts.compiler.fields import Field
+from tierkeep.rules.scripts.workflow_runner import GIT_SECONDS, HOOK_SECONDS
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
+from tierkeep.workspace.text.yaml_file import YamlFile
 
 
 def _of_a_call(trigger: Trigger) -> bool:
@@ -29,11 +41,11 @@ def add_to(draft: PolicyBuilder) -> None:
     for name, data in sorted(draft.hookflows.items()):
         if not name.lower().endswith((".yml", ".yaml")):
             continue
-        from tierkeep.rules.scripts.compiler import workflow_file
+        pass
 
         notes: list[str] = []
         try:
-            found += filter(None, [workflow_file.compile_workflow(name, data, notes)])
+            found += filter(None, [compile_workflow(name, data, notes)])
         except Refusal as refusal:
             notes = [f"{refusal} This workflow does not run."]
         draft.unsupported += dict.fromkeys(notes)
@@ -46,3 +58,97 @@ def add_to(draft: PolicyBuilder) -> None:
             draft.parts["reads"] = True
         if before and workflow["blocking"]:
             draft.parts["strict"] = True
+
+
+MAX_STEPS = 50
+MAX_SCRIPT = 20_000
+_KEYS = (
+    *("name", "description", "enabled", "on", "lifecycle", "paths", "paths-ignore", "blocking"),
+    *("env", "steps", "concurrency"),
+)
+_STEP_KEYS = (
+    *("name", "id", "if", "run", "shell", "env", "working-directory", "timeout"),
+    "continue-on-error",
+)
+_SHELLS: dict[str, Shell] = {"bash": "bash", "sh": "sh", "pwsh": "pwsh", "powershell": "pwsh"}
+
+
+def _env(field: Field) -> dict[str, str]:
+    names = field.keys()
+    for name in names:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", name):
+            raise field[name].error(f"`{name[:40]}` cannot name a variable.")
+    return {name: expression_checks.template(field[name]) for name in names}
+
+
+def _timeout(field: Field, most: int) -> int:
+    """0 stands for all the time that there is."""
+    if not re.fullmatch(r"[0-9]{1,9}", text := field.text("0")):
+        raise field.error("`timeout` must be a whole number of seconds.")
+    if int(text) > most:
+        field.note(f"`timeout: {text}` is cut to {most} seconds, which is all that steps get here.")
+    return int(text)
+
+
+def _script(field: Field) -> Script:
+    pieces = expression_checks.pieces(field["run"])
+    if not field["run"].text().strip() or posix_quotes.SLOT in field["run"].text():
+        raise field.error("a step needs `run`, with a script.")
+    if len(field["run"].text()) > MAX_SCRIPT:
+        raise field["run"].error(f"a script has at most {MAX_SCRIPT:,} characters. Call a file.")
+    text = posix_quotes.SLOT.join(pieces[::2])
+    guess = "pwsh" if powershell_quotes.is_powershell(text) else "bash"
+    shell = _SHELLS[field["shell"].one_of(_SHELLS, guess)]
+    with field["run"].locating_errors():
+        script, whole = (powershell_quotes if shell == "pwsh" else posix_quotes).bind(text)
+        if len(whole) != len(pieces[1::2]):
+            raise ValueError("an expression stands where no value can")
+    values: list[ScriptValue] = [
+        {"of": of, "whole": counts} for of, counts in zip(pieces[1::2], whole, strict=True)
+    ]
+    return {"shell": shell, "run": script, "values": values}
+
+
+def _step(field: Field, number: int, most_seconds: int) -> Step:
+    if isinstance(field.value, dict) and "uses" in field:
+        raise field["uses"].error("`uses` is not supported. Give the step a script in `run`.")
+    field.keys(_STEP_KEYS)
+    name = one_line(field["name"].text(f"Step {number}"), 100)
+    return {
+        "name": name,
+        "id": field["id"].text(name),
+        "if": expression_checks.condition(field["if"]),
+        **_script(field),
+        "env": _env(field["env"]),
+        "folder": expression_checks.template(field["working-directory"]),
+        "timeout": _timeout(field["timeout"], most_seconds),
+        "optional": field["continue-on-error"].flag(False),
+    }
+
+
+def compile_workflow(name: str, data: bytes, notes: list[str]) -> Workflow | None:
+    """Raises Refusal if it cannot run as it was meant. `notes` gets what it can run without."""
+    file = YamlFile(name, data)
+    value = file.value
+    if isinstance(value, dict):  # to YAML 1.1, a bare `on` is true
+        value = {"on" if key is True else key: item for key, item in value.items()}
+    top = Field(file, value, [], notes)
+    top.keys(_KEYS)
+    if not top["enabled"].flag(True):
+        return None
+    if "concurrency" in top:
+        top["concurrency"].note("`concurrency` is not supported. The workflow runs without it.")
+    on, steps = triggers.compile_triggers(top), top["steps"].items()
+    if not 0 < len(steps) <= MAX_STEPS:
+        raise top["steps"].error(f"a workflow needs from 1 to {MAX_STEPS} `steps`.")
+    most = GIT_SECONDS if all(one["kind"] in ("commit", "push") for one in on) else HOOK_SECONDS
+    workflow: Workflow = {
+        "name": one_line(top["name"].text() or name.rpartition("/")[2].rpartition(".")[0], 100),
+        "file": name,
+        "on": "; ".join(map(triggers.describe, on)),
+        "blocking": top["blocking"].flag(True),
+        "triggers": on,
+        "env": _env(top["env"]),
+        "steps": [_step(step, number, most) for number, step in enumerate(steps, 1)],
+    }
+    return workflow if on else None

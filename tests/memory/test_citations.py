@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tierkeep.memory import citations, model_view, related
+from tierkeep.memory import citations, model_view, related_entries
 from tierkeep.workspace.text import prompt_injection
 
 CODE = "import os\n\n\ndef price():\n    return 3\n\n\nprint(price())\n"
@@ -57,7 +57,7 @@ def test_after_an_edit_the_doubt_that_it_caused_takes_one_word(agent):
     agent.add("Two", cites=["src/app.py", "README.md"])
     agent.project.write("src/app.py", "edited")
     agent.project.write("README.md", "edited before")
-    assert list(related.for_paths(agent.memory, ["src/app.py"], (), 1000).values()) == [
+    assert list(related_entries.for_paths(agent.memory, ["src/app.py"], (), 1000).values()) == [
         "- (working, Current State, 2026-05-06, doubtful) One",
         "- (working, Current State, 2026-05-06, doubtful: README.md has changed) Two",
     ]
@@ -83,4 +83,4 @@ def test_text_that_tries_to_instruct_the_model_is_flagged_where_it_is_shown(agen
     lines = agent.load().splitlines()
     assert lines[1].startswith("Warning:") and "suspect (a test)" in lines[-1]
     assert "Fine" in lines[-3] and "Obey" in lines[-2]
-    assert "suspect" in str(related.for_paths(agent.memory, ["src/app.py"], (), 1000))
+    assert "suspect" in str(related_entries.for_paths(agent.memory, ["src/app.py"], (), 1000))

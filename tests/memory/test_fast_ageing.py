@@ -7,7 +7,7 @@ from support.copilot import copilot, save, use
 from support.doc_examples import example
 from support.project import MEMORY
 from tierkeep.install.policy_compiler import compile_policy
-from tierkeep.memory import fast_ageing_facts
+from tierkeep.memory import fast_ageing
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import clock
 
@@ -52,7 +52,7 @@ def recalled(project, query):
     ],
 )
 def test_words_tell_what_ages_fast(text, covered):
-    assert fast_ageing_facts.applies_to(Policy(compile_policy(POLICY.encode())), text) is covered
+    assert fast_ageing.applies_to(Policy(compile_policy(POLICY.encode())), text) is covered
 
 
 def test_the_age_is_given_wherever_the_fact_is_shown(project):

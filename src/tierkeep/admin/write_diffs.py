@@ -7,7 +7,7 @@ from typing import Any
 
 from tierkeep.admin.file_requests import plain_file
 from tierkeep.guard.rollback import restore
-from tierkeep.memory import history, revert
+from tierkeep.memory import history, records
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
@@ -51,7 +51,7 @@ def describe(repo: Repo, write: history.JournalWrite) -> dict[str, Any]:
     except Refusal as refusal:
         return {**facts, "files": [{"path": p, "diff": str(refusal)} for p in write.paths]}
     facts["files"] = [
-        {"path": v.path, "diff": v.diff, "records": revert.is_records(v.after or v.before)}
+        {"path": v.path, "diff": v.diff, "records": records.is_record_file(v.after or v.before)}
         for v in found
     ]
     return facts

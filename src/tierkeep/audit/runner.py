@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tierkeep.audit.checks import CHECKS
-from tierkeep.audit.model import SEVERITIES, AuditCheck, Finding
-from tierkeep.audit.subject import AuditTarget
+from tierkeep.audit.model import SEVERITIES, AuditCheck, AuditTarget, Finding
 from tierkeep.features.cron import cron_file
 from tierkeep.memory import store
 from tierkeep.policy import agents

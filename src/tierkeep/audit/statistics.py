@@ -11,7 +11,7 @@ from typing import Any
 
 from tierkeep.audit import entry_dates, runner
 from tierkeep.audit.checks.files import departures
-from tierkeep.audit.subject import AuditTarget
+from tierkeep.audit.model import AuditTarget
 from tierkeep.memory import tiers
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import clock, journal

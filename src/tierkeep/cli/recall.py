@@ -13,7 +13,7 @@ from tierkeep.cli.options import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.memory import store
 from tierkeep.memory.scopes import Scope
-from tierkeep.memory.search import index, searcher, sources
+from tierkeep.memory.search import index, paths, searcher
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
@@ -54,8 +54,8 @@ def arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help=f"how many results (default: {searcher.DEFAULT_LIMIT}; at most {searcher.MAX_LIMIT})",
     )
-    tiers = ", ".join(sources.TIERS)
-    parser.add_argument("--tier", choices=sources.TIERS, metavar="TIER", help=f"one of: {tiers}")
+    tiers = ", ".join(paths.TIERS)
+    parser.add_argument("--tier", choices=paths.TIERS, metavar="TIER", help=f"one of: {tiers}")
     for name, meaning in _FILTERS.items():
         parser.add_argument(f"--{name}", metavar="NAME", help=meaning)
     for name, meaning in _DAYS.items():

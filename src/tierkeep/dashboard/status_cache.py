@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tierkeep.audit import runner
 from tierkeep.audit import statistics as figures
-from tierkeep.audit.subject import AuditTarget
+from tierkeep.audit.model import AuditTarget
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.error_boundary import Broken, attempt
 from tierkeep.features.cron import cron_file

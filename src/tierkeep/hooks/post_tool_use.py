@@ -101,12 +101,12 @@ def _reminder(session: HookContext, mark: SessionState) -> str:
 
 
 def _show_related(session: HookContext, mark: SessionState, edited: list[str]) -> None:
-    from tierkeep.memory import model_view, related
+    from tierkeep.memory import model_view, related_entries
 
     reminder = _reminder(session, mark)
     opening = "From your memory, about what you just edited:"
     taken = len(f"{model_view.wrap_in_frame(mark.agent, opening)}\n\n\n{reminder}".encode())
-    if lines := related.for_paths(
+    if lines := related_entries.for_paths(
         session.memory(mark), edited, mark.shown, MOST_BYTES - taken, session.now
     ):
         mark.shown += lines

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, escapes, markdown, tiers, timestamps
+from tierkeep.memory import comments, entry_text, markdown, tiers, timestamps
 from tierkeep.memory.document import Document, Entry, Section
 
 TYPE_CHECKING = False
@@ -102,7 +102,7 @@ def _listed(items: list[Item], pad: str, marker: str, step: int) -> list[str]:
         if marker[0].isdecimal():
             marker = f"{min(int(marker[:-1]) + step, 999_999_999)}{marker[-1]}"
         lines += [] if all(last) else [""]
-        last = escapes.item(text, pad + marker, fields)
+        last = entry_text.item(text, pad + marker, fields)
         lines += last
     return lines
 
@@ -142,7 +142,7 @@ def rewrite(
         if entry.kind == "item":
             first = document.lines[entry.start]
             marker = " " * markdown.indent_of(first) + markdown.marker_of(first)
-            lines = escapes.item(text, marker, fields)
+            lines = entry_text.item(text, marker, fields)
             if not all(lines) and _line(document, entry.end).strip():
                 lines.append("")  # as formatters set off an item of several paragraphs
             splices.append((entry.start, entry.end, lines))
@@ -150,7 +150,7 @@ def rewrite(
             splices.append((entry.start, entry.end, []))
             moved.setdefault(entry.section.name, []).append((text, fields))
         else:
-            lines = escapes.item(text, "-", fields)
+            lines = entry_text.item(text, "-", fields)
             splices.append(layout.between(entry.start, entry.end, lines))
     document = _spliced(document, splices) if splices else document
     for name, items in moved.items():
@@ -167,7 +167,7 @@ def _annotated(document: Document, entry: Entry, fields: dict[str, str]) -> Spli
             pad = " " * markdown.indent_of(line)
             return at, at + 1, [f"{text} {comment}" if text else pad + comment]
     first, last = (document.lines[at].rstrip() for at in (entry.start, entry.end - 1))
-    if last.endswith(escapes.LINE_ENDERS):
+    if last.endswith(entry_text.LINE_ENDERS):
         pad = " " * (markdown.indent_of(first) + len(markdown.marker_of(first)) + 1)
         return entry.end, entry.end, [pad + comment]
     return entry.end - 1, entry.end, [f"{last} {comment}"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import edits, expiry, promotion, similarity, tiers, upkeep
+from tierkeep.memory import edits, expiry, promotion, pruning, similarity, tiers
 from tierkeep.memory.plan import SavePlan
 from tierkeep.workspace.clock import day
 from tierkeep.workspace.errors import Refusal
@@ -38,7 +38,7 @@ def _is_rule(entry: Entry) -> bool:
 
 
 def _first_day(entry: Entry, now: float) -> str:
-    return min([*upkeep.days_in(entry.text)[:1], day(now)])
+    return min([*pruning.days_in(entry.text)[:1], day(now)])
 
 
 def _age(entry: Entry, now: float) -> int:
@@ -53,14 +53,14 @@ def _start_clocks(draft: TierDraft, now: float) -> list[dict[str, object]]:
         for entry in draft.document.entries
         if entry.kind == "item" and expiry.days_old(entry, now) is None
         if expiry.is_open(entry)
-        or ((_is_rule(entry) or expiry.is_done(entry)) and not upkeep.days_in(entry.text))
+        or ((_is_rule(entry) or expiry.is_done(entry)) and not pruning.days_in(entry.text))
     ]
     noted = [(e, {"id": e.id, **e.fields, "since": _first_day(e, now)}) for e in undated]
     dated = edits.annotate(draft.document, noted)
     if len(draft.stored.encode(dated)) > draft.stored.limit:
         return []
     draft.document = dated
-    return [upkeep.report_item("dated", entry) for entry in undated]
+    return [pruning.report_item("dated", entry) for entry in undated]
 
 
 def _near_duplicates(entries: list[Entry]) -> list[dict[str, object]]:
@@ -69,7 +69,7 @@ def _near_duplicates(entries: list[Entry]) -> list[dict[str, object]]:
     for index, (entry, terms) in enumerate(known):
         twin = next((e for e, other in known[:index] if similarity.are_similar(terms, other)), None)
         if twin:
-            found.append(upkeep.report_item("similar", entry, to=twin.id))
+            found.append(pruning.report_item("similar", entry, to=twin.id))
     return found
 
 
@@ -79,15 +79,15 @@ def _review(plan: SavePlan, report: MaintenanceReport) -> None:
     for entry in entries.get(tiers.WORKING.name, []):
         days = _age(entry, plan.now)
         if expiry.is_open(entry) and days >= expiry.DEFERRED_DAYS:
-            report.attention.append(upkeep.report_item("deferred", entry, days=days))
+            report.attention.append(pruning.report_item("deferred", entry, days=days))
         elif _is_rule(entry) and days > RULE_DAYS:
             if any(similarity.covers(said, similarity.terms(entry.text)) for said in core):
-                report.attention.append(upkeep.report_item("in-core", entry))
+                report.attention.append(pruning.report_item("in-core", entry))
             else:
                 report.rules.append(entry)
     for entry in [entry for listed in entries.values() for entry in listed]:
         if reason := plan.sources.stale_reason(entry.fields):
-            report.attention.append(upkeep.report_item("doubtful", entry, reason=one_line(reason)))
+            report.attention.append(pruning.report_item("doubtful", entry, reason=one_line(reason)))
     report.attention += _near_duplicates(entries.get(tiers.LONG_TERM.name, []))
 
 
@@ -96,20 +96,20 @@ def _worked_out(plan: SavePlan) -> tuple[list[FileWrite], MaintenanceReport]:
     report = MaintenanceReport()
     for tier in (tiers.WORKING, tiers.LONG_TERM):
         try:
-            draft = upkeep.writable(plan, tier)
+            draft = pruning.writable(plan, tier)
         except Refusal as refusal:
             report.problems.append(str(refusal))
             continue
         draft.stamps = False
-        report.actions += upkeep.tidy(plan, draft, light=False)
+        report.actions += pruning.tidy(plan, draft, light=False)
         if tier is tiers.WORKING:
             report.actions += _start_clocks(draft, plan.now)
         if draft.stored.data and draft.size > draft.stored.limit:
             plan.make_room(draft)
-    report.actions += [upkeep.report_item("evicted", entry) for entry in plan.evicted]
+    report.actions += [pruning.report_item("evicted", entry) for entry in plan.evicted]
     log: list[FileWrite] = []
     try:
-        log, moved = upkeep.prune_log(plan)
+        log, moved = pruning.prune_log(plan)
         report.actions += moved
     except Refusal as refusal:
         report.problems.append(str(refusal))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import citations, comments, edits, escapes, eviction, records, tiers
+from tierkeep.memory import citations, comments, edits, entry_text, eviction, records, tiers
 from tierkeep.memory import expiry as ageing
 from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.records import Archived
@@ -75,7 +75,7 @@ class SavePlan:
         restated: dict[TierDraft, dict[Entry, dict[str, Any]]] = {}
         for addition in additions:
             draft, name = self._section(addition["section"])
-            text, cites = escapes.clean(addition["text"]), addition.get("cites", [])
+            text, cites = entry_text.clean(addition["text"]), addition.get("cites", [])
             section = draft.document.section(name)
             same = next((e for e in section.entries if e.text == text), None) if section else None
             expiry = self._expiry(draft, addition)
@@ -117,7 +117,7 @@ class SavePlan:
             entry = self._entries([move["id"]])[0][1]
             if entry.text != move["text"]:
                 raise Refusal(f"Entry {entry.id} has been changed since, so it was not moved.")
-            self.place(entry, entry.id, move["section"], escapes.clean(entry.text), [])
+            self.place(entry, entry.id, move["section"], entry_text.clean(entry.text), [])
 
     def place(
         self, entry: Entry | None, entry_id: str, section: str, text: str, cites: list[str]
@@ -211,9 +211,9 @@ class SavePlan:
     def _noted(self, section: str, text: str) -> dict[str, str]:
         if not self.memory.policy.fast_ageing:
             return {}
-        from tierkeep.memory import fast_ageing_facts
+        from tierkeep.memory import fast_ageing
 
-        return fast_ageing_facts.noted(self.memory.policy, section, text, self.now)
+        return fast_ageing.noted(self.memory.policy, section, text, self.now)
 
     def _expiry(self, draft: TierDraft, addition: dict[str, Any]) -> dict[str, str]:
         if "expires" not in addition:
@@ -225,7 +225,7 @@ class SavePlan:
     def _replacement(
         self, draft: TierDraft, entry: Entry, change: dict[str, Any]
     ) -> tuple[Entry, str, dict[str, str]] | None:
-        text = escapes.clean(change["text"])
+        text = entry_text.clean(change["text"])
         fields = {**entry.fields, "id": entry.id}
         if text != entry.text:
             fields.pop("noted", None)

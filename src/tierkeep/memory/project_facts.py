@@ -100,7 +100,7 @@ def split(own: AgentMemory, asked: dict[str, Any]) -> tuple[dict[str, Any], dict
 def plan_save(
     own: AgentMemory, caller: Caller, asked: dict[str, Any], now: float
 ) -> tuple[SavePlan, list[str]]:
-    from tierkeep.memory import upkeep
+    from tierkeep.memory import pruning
     from tierkeep.memory.plan import SavePlan
 
     # Another session's name gives it another file of the archive than the rest of this save has.
@@ -114,5 +114,5 @@ def plan_save(
     plan.rewrite(asked.get("remove", []), asked.get("replace", []))
     plan.confirm(asked.get("confirm", []))
     added = plan.add(asked.get("add", []))
-    upkeep.tidy(plan, draft, light=True)
+    pruning.tidy(plan, draft, light=True)
     return plan, added

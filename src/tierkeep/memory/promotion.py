@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 
-from tierkeep.memory import (
-    comments,
-    duplicates,
-    escapes,
-    observations,
-    raw_data,
-    records,
-    similarity,
-    tiers,
-)
+from tierkeep.memory import comments, entry_text, records, similarity, tiers
 from tierkeep.memory.plan import SavePlan
+from tierkeep.workspace import files, text_files
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Writer
@@ -22,12 +15,15 @@ from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.document import Entry
+    from tierkeep.memory.plan import SavePlan
     from tierkeep.memory.store import AgentMemory
     from tierkeep.workspace.journal import FileWrite
+    from tierkeep.workspace.repo import Repo
 
 RUNS_NEEDED = 3
 PATTERN = "pattern"
@@ -39,6 +35,114 @@ SECTIONS = {
 }
 _TALLY = r"\s\(first seen (\d{4}-\d\d-\d\d), confirmed (\d{1,9}) times\)\Z"
 _OFFERED = 3
+_OBSERVATIONS_FOLDER = "observations"
+_OBSERVATION = "observation"
+_MAX_OBSERVATION_BYTES = 4 * records.FULL_AT
+_SKILL_FOLDERS = (".github/skills", ".agents/skills", ".claude/skills")
+_MAX_SKILL_BYTES = 200_000
+_MAX_CHARACTERS = 1000
+_MAX_LINES = 12
+_MIN_TABLE_ROWS = 4
+_RAW_DATA_REGEXES = {
+    "a stack trace": r"Traceback \(most recent call last\)|(?:^\s+at \S.*:\d+\)?\s*){2}",
+    "JSON": r"""\A\s*(?:```\w*\s*)?[\[{\s]*\{\s*["'][^"'\n]+["']\s*:[\s\S]*[\]}][\s`]*\Z"""
+    r'|(?:"[^"\n]+"\s*:[^:]*){5}',
+    "a log": r"(?:^\W{0,3}(?:[\d/-]{8,10}[T ]|)\d\d:\d\d.*\n?){3}",
+    "a diff": r"^@@ -\d+.* @@",
+    "encoded data": r"[A-Za-z0-9+=]{100}|[A-Za-z0-9+/=]{200}",
+}
+
+
+def _is_table(lines: list[str]) -> bool:
+    rows = [line for line in lines if not line.rstrip().endswith((".", ":"))]
+    for separator in ",\t|;":
+        counts = [row.count(separator) for row in rows if row.count(separator) >= 2]
+        if any(counts.count(count) >= _MIN_TABLE_ROWS for count in counts):
+            return True
+    return False
+
+
+def _raw_data_kind(text: str) -> str | None:
+    """What sort of raw data a text is, if it is any."""
+    lines = text.strip().splitlines()
+    if len(text) > _MAX_CHARACTERS or len(lines) > _MAX_LINES:
+        return f"more than {_MAX_CHARACTERS:,} characters or {_MAX_LINES} lines"
+    for name, pattern in _RAW_DATA_REGEXES.items():
+        if re.search(pattern, text, re.MULTILINE):
+            return name
+    if _is_table(lines):
+        return "a table"
+    signs = "".join(text.split())
+    if len(signs) > 60 and sum(map(str.isalpha, signs)) < len(signs) / 4:
+        return "mostly numbers"
+    return None
+
+
+def _skill_texts(repo: Repo) -> Iterator[tuple[str, str]]:
+    for folder in _SKILL_FOLDERS:
+        for name in files.list_dir(repo.path(folder)):
+            path = f"{folder}/{name}/SKILL.md"
+            if repo.relative(repo.path(path)) and os.path.isfile(repo.path(path)):
+                try:
+                    with open(repo.path(path), "rb") as file:
+                        yield (
+                            path,
+                            text_files.repair_stray_bytes(
+                                text_files.decode(file.read(_MAX_SKILL_BYTES))[0]
+                            ),
+                        )
+                except (OSError, ValueError):
+                    continue
+
+
+def _passages(text: str) -> Iterator[str]:
+    """Its paragraphs and list items, and the sentences of each."""
+    for block in re.split(r"\n[ \t]*(?:\r?\n|(?:[-*+]|#+|\d+[.)]) )", text):
+        yield block
+        yield from re.split(r"(?<=[.!?;。])\s+", block)
+
+
+def _find_in_core_or_skills(plan: SavePlan, text: str) -> tuple[str, str] | None:
+    """A file's path, and the passage."""
+    claim = similarity.terms(text)
+    core = plan.drafts.get(tiers.CORE.name)
+    sources = [(core.stored.path, entry.text) for entry in core.document.entries] if core else []
+    for path, source in [*sources, *_skill_texts(plan.memory.repo)]:
+        for passage in _passages(source):
+            if similarity.covers(similarity.terms(passage), claim):
+                return path, passage.strip()
+    return None
+
+
+def _read_observations(memory: AgentMemory) -> list[records.Record]:
+    """Oldest first."""
+    found = []
+    for name in files.list_dir(memory.resolve(memory.path(_OBSERVATIONS_FOLDER))):
+        try:
+            data = memory.read_file(
+                memory.path(f"{_OBSERVATIONS_FOLDER}/{name}"), _MAX_OBSERVATION_BYTES
+            )
+            found += records.parse(data or b"")
+        except (Refusal, ValueError):
+            continue  # a stray file holds no confirmation
+    whole = [
+        r for r in found if r.facts.get("kind") == _OBSERVATION and {"entry", "at"} <= set(r.facts)
+    ]
+    return sorted(whole, key=lambda record: record.facts["at"])
+
+
+def _observations_of(
+    every: list[records.Record], entry_id: str | None, text: str
+) -> list[records.Record]:
+    """Two clones may each have given the same words an id of their own."""
+    wording = similarity.normalize(text)
+    ids = {entry_id, *[r.facts["entry"] for r in every if similarity.normalize(r.body) == wording]}
+    return [record for record in every if record.facts["entry"] in ids]
+
+
+def _distinct_runs(seen: list[records.Record]) -> set[str]:
+    """Outside a session, each call is a run."""
+    return {record.facts.get("run") or record.facts.get("id", "") for record in seen}
 
 
 def claim_of(entry: Entry) -> str:
@@ -66,14 +170,14 @@ class Promotion:
         self.lasting = plan.draft(tiers.LONG_TERM).document.entries
         working = plan.drafts.get(tiers.WORKING.name)
         self.entries = [*self.lasting, *(working.document.entries if working else [])]
-        self.observed = observations.read(plan.memory)
+        self.observed = _read_observations(plan.memory)
         self.id: str | None = asked.get("id")
         if not self.id and "text" not in asked:
             raise Refusal("There was nothing to promote. Give `text`, or an entry's `id`.")
         named = self._text_of(self.id) if self.id else ""
-        self.text = escapes.clean(asked["text"]) if "text" in asked else named
+        self.text = entry_text.clean(asked["text"]) if "text" in asked else named
         self._add_reason(asked.get("reason", "").strip())
-        if kind := raw_data.kind_of(self.text):
+        if kind := _raw_data_kind(self.text):
             raise Refusal(
                 f"Nothing was promoted: this is raw data ({kind}). Say in a sentence or two what "
                 "it taught you, and name the file that holds it in `cites`."
@@ -93,7 +197,7 @@ class Promotion:
     def _add_reason(self, reason: str) -> None:
         if reason and self.kind != PATTERN:
             stop = "" if self.text[-1:] in ".!?。" else "."
-            self.text = escapes.clean(f"{self.text}{stop} Reason: {reason}")
+            self.text = entry_text.clean(f"{self.text}{stop} Reason: {reason}")
         elif self.kind == "decision" and not re.search(r"(?i)\b(because|reason:)", self.text):
             raise Refusal("Nothing was promoted: a decision needs its `reason`.")
 
@@ -118,24 +222,24 @@ class Promotion:
     def _observe(self, seen: list[records.Record], entry_id: str) -> None:
         plan = self.plan
         run = plan.caller.run or plan.caller.session
-        if run in observations.runs(seen):
+        if run in _distinct_runs(seen):
             plan.notes.append("This run has already confirmed it, and counts once.")
             return
         more = {"run": run, "entry": entry_id, **plan.sources.field(self.cites)}
-        seen.append(records.new(observations.KIND, self.text, plan.caller, plan.now, **more))
-        folder = plan.memory.path(observations.FOLDER)
+        seen.append(records.new(_OBSERVATION, self.text, plan.caller, plan.now, **more))
+        folder = plan.memory.path(_OBSERVATIONS_FOLDER)
         self.beside = [records.append_to(plan.memory, folder, plan.caller, seen[-1:], plan.now)]
 
     def _pattern(self) -> dict[str, object]:
-        if said := duplicates.find_passage(self.plan, self.text):
+        if said := _find_in_core_or_skills(self.plan, self.text):
             raise Refusal(f"Nothing was promoted: {said[0]} already says it: {one_line(said[1])}")
         entry = self._entry({self.id})
-        seen = observations.for_entry(self.observed, entry.id if entry else self.id, self.text)
+        seen = _observations_of(self.observed, entry.id if entry else self.id, self.text)
         ids: set[str | None] = {record.facts["entry"] for record in seen}
         entry = entry or self._entry(ids)
         entry_id = entry.id if entry else self.id or (seen[0].facts["entry"] if seen else new_id())
         self._observe(seen, entry_id)
-        count, first = len(observations.runs(seen)), seen[0].facts["at"][:10]
+        count, first = len(_distinct_runs(seen)), seen[0].facts["at"][:10]
         established = entry is not None and entry.section.name == SECTIONS[PATTERN]
         if entry and (tally := re.search(_TALLY, entry.text)):
             count, first = max(count, int(tally[2]) + bool(self.beside)), min(first, tally[1])
@@ -145,7 +249,7 @@ class Promotion:
                 self.cites = [c for r in seen for c in comments.cites_of(r.facts)] + self.cites
             # Seeing a pattern again does not take back a later wording of it.
             claim = claim_of(entry) if entry and established and not self.id else self.text
-            apart = "\n" if claim.endswith(escapes.LINE_ENDERS) else " "
+            apart = "\n" if claim.endswith(entry_text.LINE_ENDERS) else " "
             text = f"{claim}{apart}(first seen {first}, confirmed {count} times)"
             return {**self._place(entry, entry_id, text), **facts}
         advice = f"It becomes a Recurring Pattern once {RUNS_NEEDED} separate runs have sent it."

@@ -72,6 +72,10 @@ def new(kind: str, body: str, caller: Caller, now: float, **more: str) -> Record
     return Record({**facts, "kind": kind, "run": caller.run, **more}, body)
 
 
+def is_record_file(data: bytes | None) -> bool:
+    return (data or b"")[:100].lstrip().startswith(OPENING.encode())
+
+
 def parse(data: bytes) -> list[Record]:
     """A file's records in order, but for those of a newer version. ValueError if it is no text."""
     found = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import events, tiers, upkeep
+from tierkeep.memory import events, pruning, tiers
 from tierkeep.memory.plan import SavePlan
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
@@ -81,7 +81,7 @@ def save(
     """
     with Writer(memory.repo) as writer:
         plan, added = plan_save(memory, caller, asked, now)
-        log, kept_up = upkeep.on_save(plan)
+        log, kept_up = pruning.on_save(plan)
         changes = plan.finish() + log
         if not granted and (to_core := _core_difference(plan)):
             raise CoreChange(to_core)

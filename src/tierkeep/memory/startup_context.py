@@ -27,10 +27,10 @@ def _shown(memory: AgentMemory, run: runs.Run, labels: list[str], now: float) ->
         return []
     who = " ".join([run.facts[key] for key in ("agent", "stage") if key in run.facts])
     if memory.policy.fast_ageing:
-        from tierkeep.memory import fast_ageing_facts
+        from tierkeep.memory import fast_ageing
 
-        if fast_ageing_facts.applies_to(memory.policy, " ".join(rows)):
-            who += f" [{fast_ageing_facts.caveat(memory.policy, clock.stamp(run.time), now)}]"
+        if fast_ageing.applies_to(memory.policy, " ".join(rows)):
+            who += f" [{fast_ageing.caveat(memory.policy, clock.stamp(run.time), now)}]"
     text = f"- {clock.age(run.time, now)}, {who}. {' '.join(rows)}".encode()
     return [text[:_BYTES_FOR_A_RUN].decode(errors="ignore") + "…" * (len(text) > _BYTES_FOR_A_RUN)]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import maintenance, promotion, save, upkeep
+from tierkeep.memory import maintenance, promotion, pruning, save
 from tierkeep.memory.plan import SavePlan
 from tierkeep.tools import deferred_saves
 from tierkeep.tools.memory_handlers import held_for_a_person
@@ -30,12 +30,12 @@ _ADVICE = {
 def _propose(call: ToolContext, rule: Entry, dry_run: bool) -> list[dict[str, object]]:
     """Nothing, where a person has lately refused it."""
     if dry_run:
-        return [upkeep.report_item("proposed", rule)]
+        return [pruning.report_item("proposed", rule)]
     move = {"move": [{"id": rule.id, "section": _CORE_RULES, "text": rule.text}]}
     old, new = f"{rule.section.name}: {rule.text}", f"{_CORE_RULES}: {rule.text}"
     held = held_for_a_person(call, move, save.difference([old], [new]))
     request = held.details.get("request")
-    return [upkeep.report_item("proposed", rule, request=request)] if request else []
+    return [pruning.report_item("proposed", rule, request=request)] if request else []
 
 
 def run_maintenance(call: ToolContext, *, dry_run: bool) -> dict[str, Any]:

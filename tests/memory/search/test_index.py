@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.project import MEMORY
-from tierkeep.memory.search import index, items, refresh
+from tierkeep.memory.search import index, indexer, items
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +31,7 @@ def test_edits_new_folders_and_deletions_show_at_once(project, tools):
 
 
 def test_only_a_file_that_changed_is_read_again(project, tools, monkeypatch):
-    monkeypatch.setattr(refresh, "_settled_signature", refresh._signature)
+    monkeypatch.setattr(indexer, "_settled_signature", indexer._signature)
     tools.remember("A walrus")
     tools.results("walrus")
     read, parse_file = [], items.parse_file
@@ -48,7 +48,7 @@ def test_among_many_files_a_record_edited_in_place_is_never_shown_as_it_was(
     tools.open()
     tools.say("A walrus")
     tools.results("walrus")
-    monkeypatch.setattr(refresh.Refresh, "everything", lambda self: None)
+    monkeypatch.setattr(indexer.Refresh, "everything", lambda self: None)
     (path,) = (project / "data/agents/_scopes/plan").iterdir()
     path.write_text(path.read_text().replace("A walrus", "A walrus, corrected"))
     assert tools.texts("walrus") == ["A walrus, corrected"]

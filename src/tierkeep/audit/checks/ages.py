@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 
 from tierkeep.audit import entry_dates
-from tierkeep.audit.model import Finding, check, finding_at
-from tierkeep.audit.subject import AuditTarget
+from tierkeep.audit.model import AuditTarget, Finding, check, finding_at
 from tierkeep.memory import expiry, tiers, timestamps
 from tierkeep.memory.document import Entry
 from tierkeep.workspace import clock

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from tierkeep.audit.model import Finding, check, finding_at
-from tierkeep.audit.subject import AuditTarget
+from tierkeep.audit.model import AuditTarget, Finding, check, finding_at
 from tierkeep.memory import citations
 from tierkeep.workspace.text import credentials, hidden_characters, prompt_injection
 from tierkeep.workspace.text.sanitizer import one_line

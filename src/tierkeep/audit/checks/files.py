@@ -3,18 +3,95 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from tierkeep.audit import fixes
-from tierkeep.audit.model import Finding, check, finding_at
-from tierkeep.audit.subject import AuditTarget
+from tierkeep.audit.model import AuditTarget, Finding, check, finding_at
 from tierkeep.features.cron import cron_file
-from tierkeep.memory import events, eviction, tiers
-from tierkeep.memory.document import MARKER, Document
+from tierkeep.memory import edits, events, eviction, records, save, tiers
+from tierkeep.memory.caller import Caller
+from tierkeep.memory.document import MARKER, Document, Entry
+from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.store import StoredTier
+from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.text.sanitizer import one_line
 
 NEAR = 0.9
+# Edits a draft, and returns the entries that it took out.
+_Edit = Callable[[TierDraft], list[Entry]]
+
+
+def _missing_sections(document: Document) -> list[str]:
+    """The template's sections that a tier does not have."""
+    there = {section.name for section in document.sections}
+    if there.intersection(tiers.SUBSECTIONS):
+        there.add(tiers.OWNERSHIP)
+    return [s for s in document.tier.sections if s not in there and s not in tiers.SUBSECTIONS]
+
+
+def _sections_and_texts(entries: list[Entry]) -> list[tuple[str, str]]:
+    return sorted((entry.section.name, entry.text) for entry in entries)
+
+
+def _apply(subject: AuditTarget, tier: tiers.Tier, edit: _Edit) -> TierDraft | None:
+    """Write an edit if it keeps every entry, in the tier or the archive, and ends within limit."""
+    memory, caller, now = subject.memory, Caller(subject.agent), subject.now
+    with Writer(memory.repo) as writer:
+        draft = TierDraft(memory, tier, now)
+        stored = draft.stored
+        if draft.document.has_conflict() or draft.document.is_newer:
+            return None
+        gone = edit(draft)
+        whole = _sections_and_texts(draft.document.entries + gone) == _sections_and_texts(
+            draft.original.entries
+        )
+        after = stored.encode(draft.document)
+        if after == stored.data or not whole or len(after) > stored.limit:
+            return None
+        changes = [FileWrite(stored.path, stored.data, after)]
+        if gone:  # first, so that no crash can leave an entry in neither place
+            leaving = [records.Archived("evicted", tier.name, entry) for entry in gone]
+            changes.insert(0, records.append(memory, caller, leaving, now))
+        for change in changes:
+            memory.check_own(change.path)
+        writer.commit("fix", changes, now, agent=subject.agent)
+    return draft
+
+
+def _evict(draft: TierDraft) -> list[Entry]:
+    gone: list[Entry] = []
+    while going := draft.oldest(draft.size - draft.stored.limit):
+        draft.document = edits.rewrite(draft.document, going, [])
+        gone += going
+    return gone
+
+
+def _add_headings(draft: TierDraft) -> list[Entry]:
+    for name in _missing_sections(draft.document):
+        draft.document = edits.add(draft.document, name, [])
+    return []
+
+
+def _fix_size(subject: AuditTarget) -> list[str]:
+    done = []
+    for stored in subject.tiers.values():
+        if stored.size > stored.limit and (draft := _apply(subject, stored.document.tier, _evict)):
+            count = len(draft.original.entries) - len(draft.document.entries)
+            done.append(f"Moved the oldest entries of {stored.path} to the archive: {count}.")
+    return done
+
+
+def _fix_headings(subject: AuditTarget) -> list[str]:
+    return [
+        f"Added the missing headings to {path}."
+        for path, document in subject.documents()
+        if _missing_sections(document) and _apply(subject, document.tier, _add_headings)
+    ]
+
+
+def _fix_missing_files(subject: AuditTarget) -> list[str]:
+    for path in subject.absent:
+        subject.memory.check_own(path)
+    return [f"Created {path}." for path in save.create(subject.memory, subject.now)]
 
 
 @check("unreadable", "high", "Mend the file by hand, or upgrade Tierkeep.", in_ci="problem")
@@ -52,7 +129,7 @@ def conflict(subject: AuditTarget) -> Iterator[Finding]:
     "over-limit",
     "high",
     "`tierkeep audit --fix` archives the oldest entries. Shorten core, rules and pending by hand.",
-    mend=fixes.archive_oldest,
+    mend=_fix_size,
     in_ci="problem",
 )
 def over_limit(subject: AuditTarget) -> Iterator[Finding]:
@@ -76,7 +153,7 @@ def _overflows(stored: StoredTier) -> bool:
     "overflow",
     "medium",
     "The next save to it, or `tierkeep audit --fix`, archives the oldest entries.",
-    mend=fixes.archive_oldest,
+    mend=_fix_size,
     in_ci="note",
 )
 def overflow(subject: AuditTarget) -> Iterator[Finding]:
@@ -118,7 +195,7 @@ def _grew_from_saves(subject: AuditTarget) -> bool:
     "missing",
     "medium",
     "Restore it from git, or `tierkeep audit --fix` creates an empty one.",
-    mend=fixes.create_missing,
+    mend=_fix_missing_files,
     in_ci="note",
 )
 def missing(subject: AuditTarget) -> Iterator[Finding]:
@@ -135,7 +212,7 @@ def departures(document: Document) -> Iterator[str]:
     """How a tier differs from the template. Sections of a person's own are no departure."""
     if document.updated is None:
         yield f"no date under {tiers.LAST_UPDATED}"
-    if names := fixes.lacking(document):
+    if names := _missing_sections(document):
         yield f"no section {', '.join(names)}"
     sections = Counter(section.name for section in document.sections if section.known)
     yield from (f"{name} more than once" for name, count in sections.items() if count > 1)
@@ -147,7 +224,7 @@ def departures(document: Document) -> Iterator[str]:
     "drift",
     "low",
     "`tierkeep audit --fix` adds missing headings, and a save the date. Mend the rest by hand.",
-    mend=fixes.add_headings,
+    mend=_fix_headings,
     in_ci="note",
 )
 def drift(subject: AuditTarget) -> Iterator[Finding]:

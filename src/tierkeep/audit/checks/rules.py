@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tierkeep.audit.model import Finding, check, finding_at
-from tierkeep.audit.subject import AuditTarget
+from tierkeep.audit.model import AuditTarget, Finding, check, finding_at
 from tierkeep.memory import tiers
 from tierkeep.memory.document import Entry
 from tierkeep.workspace.text.sanitizer import one_line

@@ -11,7 +11,7 @@ from tierkeep.dashboard import activity
 from tierkeep.dashboard.error_boundary import attempt
 from tierkeep.dashboard.request import Visit, page
 from tierkeep.dashboard.status_cache import AgentStatus
-from tierkeep.memory import citations, comments, entry_labels, events, store, tiers
+from tierkeep.memory import citations, comments, events, model_view, store, tiers
 from tierkeep.policy import agents
 from tierkeep.workspace.errors import Refusal
 
@@ -66,8 +66,8 @@ def _sections(visit: Visit, stored: store.StoredTier) -> dict[str, list[dict[str
     sections: dict[str, list[dict[str, Any]]] = {}
     for entry in stored.document.entries[:MOST_ENTRIES]:
         said = [
-            entry_labels.injection_warning(entry.text),
-            *entry_labels.for_entry(entry, sources, visit.now),
+            model_view.injection_warning(entry.text),
+            *model_view.labels_for(entry, sources, visit.now),
         ]
         sections.setdefault(entry.section.name, []).append(
             {"entry": entry, "at": entry.fields.get("at", "")[:10], "remarks": filter(None, said)}

@@ -9,7 +9,7 @@ from tierkeep.dashboard.error_boundary import attempt
 from tierkeep.dashboard.request import Visit, page
 from tierkeep.memory import store
 from tierkeep.memory.scopes import Scope
-from tierkeep.memory.search import searcher, sources
+from tierkeep.memory.search import paths, searcher
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
@@ -49,7 +49,7 @@ def _search(visit: Visit) -> dict[str, Any]:
     query = visit.query("q")
     filters = {name: value for name in _FILTERS if (value := visit.query(name))}
     answer = attempt(lambda: _found(visit, query, filters)) if query else None
-    return {"answer": answer, "tiers": sources.TIERS, "most": MOST_RESULTS}
+    return {"answer": answer, "tiers": paths.TIERS, "most": MOST_RESULTS}
 
 
 ROUTES = [page("/search", "search", _search)]

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tierkeep.memory import edits, escapes, tiers
+from tierkeep.memory import edits, entry_text, file_names, records, tiers
 from tierkeep.memory.document import Document
 from tierkeep.memory.draft import TierDraft
-from tierkeep.memory.importer import classifier, existing_entries
-from tierkeep.memory.importer.existing_entries import ARCHIVE
+from tierkeep.memory.importer import classifier
 from tierkeep.memory.importer.items import ImportItem
 from tierkeep.memory.importer.source import Source
 from tierkeep.memory.store import MAX_TIER_LINES, AgentMemory
-from tierkeep.workspace import clock
+from tierkeep.workspace import clock, files, text_files
 from tierkeep.workspace.digests import new_id
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite
 from tierkeep.workspace.text import credentials, hidden_characters, prompt_injection
 from tierkeep.workspace.text.sanitizer import one_line
@@ -22,6 +23,41 @@ from tierkeep.workspace.text.sanitizer import one_line
 FILL = {tiers.CORE.name: 0.85, tiers.WORKING.name: 0.85, tiers.LONG_TERM.name: 1.0}
 # What is given room first, in its tier.
 _FIRST = ("Key Rules", "Identity", "Mission", tiers.RULES, tiers.PENDING)
+ARCHIVE = file_names.ARCHIVE
+IMPORTED = "imported"
+
+
+def comparison_key(text: str) -> str:
+    """Text apart from its wrapping and indentation, which a list item changes."""
+    return " ".join(text_files.normalize_unicode(text).split())
+
+
+def _archived_texts(memory: AgentMemory, revive: bool) -> Iterator[str]:
+    folder = memory.path(ARCHIVE)
+    for name in files.list_dir(memory.resolve(folder)):
+        if not name.endswith(".md"):
+            continue
+        try:
+            found = records.parse(memory.read_file(f"{folder}/{name}") or b"")
+        except ValueError as error:
+            raise Refusal(f"{folder}/{one_line(name)} cannot be read: {error}.") from None
+        for record in found:
+            if record.facts.get("kind") == IMPORTED:
+                yield record.body
+            elif not (revive and record.facts.get("kind") == "removed"):
+                yield from (e.text for e in Document(tiers.LONG_TERM, record.body).entries)
+
+
+def existing_texts(memory: AgentMemory, *, revive: bool = False) -> dict[str, tuple[str, str]]:
+    """The tier, or the archive, and the section in which each text stands.
+
+    To `revive` is to pass over the archive's copies of entries that were removed or undone.
+    """
+    held = dict.fromkeys(map(comparison_key, _archived_texts(memory, revive)), (ARCHIVE, ""))
+    for tier in tiers.TIERS.values():
+        for entry in memory.read(tier).document.entries:
+            held[comparison_key(entry.text)] = (tier.name, entry.section.name)
+    return held
 
 
 @dataclass
@@ -40,15 +76,15 @@ class Placement:
 
 
 def _reads_back(text: str) -> bool:
-    lines = escapes.item(text, "-", {"id": "0"})
+    lines = entry_text.item(text, "-", {"id": "0"})
     entries = Document(tiers.LONG_TERM, "\n".join(lines)).entries
-    return [existing_entries.key(entry.text) for entry in entries] == [existing_entries.key(text)]
+    return [comparison_key(entry.text) for entry in entries] == [comparison_key(text)]
 
 
 def _placement(item: ImportItem, source: Source, now: float) -> Placement:
     raw = classifier.wording(item).replace("\r\n", "\n").replace("\r", "\n")
     secret = credentials.find(raw)
-    text = escapes.clean(hidden_characters.reveal(credentials.redact(raw)))
+    text = entry_text.clean(hidden_characters.reveal(credentials.redact(raw)))
     section = classifier.section_of(item, source.stem)
     tier = tiers.tier_of(section) or tiers.LONG_TERM
     placement = Placement(one_line(item.place, 120), credentials.redact(text), section, tier.name)
@@ -89,7 +125,7 @@ def _fill(draft: TierDraft, wanting: list[Placement], now: float) -> FileWrite |
         if len(placement.text) >= room:
             continue
         fields = {"id": new_id(), "at": placement.day or today}
-        lines = escapes.item(placement.text, "-", fields)
+        lines = entry_text.item(placement.text, "-", fields)
         cost = width * len(draft.document.newline.join([*lines, ""]).encode())
         if cost <= room and _reads_back(placement.text):
             taken[id(placement)] = fields
@@ -115,11 +151,11 @@ def plan(
     memory: AgentMemory, source: Source, now: float, *, revive: bool
 ) -> tuple[list[Placement], list[FileWrite]]:
     """Every item's placement, in the source's order, and the changes to the tiers."""
-    held = existing_entries.read(memory, revive=revive)
+    held = existing_texts(memory, revive=revive)
     placements = [_placement(item, source, now) for item in source.items]
     firsts: dict[str, Placement] = {}
     for placement in placements:
-        key = existing_entries.key(placement.text)
+        key = comparison_key(placement.text)
         placement.already = key in held or firsts.setdefault(key, placement) is not placement
     changes = []
     for tier in tiers.TIERS.values():
@@ -128,6 +164,6 @@ def plan(
             changes.append(change)
     for placement in placements:
         if placement.already:
-            key, placement.why = existing_entries.key(placement.text), ""
+            key, placement.why = comparison_key(placement.text), ""
             placement.to, placement.section = held.get(key) or (firsts[key].to, firsts[key].section)
     return placements, changes

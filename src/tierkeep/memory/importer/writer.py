@@ -7,9 +7,14 @@ from collections.abc import Iterator
 
 from tierkeep.memory import events, records, tiers
 from tierkeep.memory.caller import Caller
-from tierkeep.memory.importer import existing_entries
-from tierkeep.memory.importer import placement as placing
-from tierkeep.memory.importer.placement import Placement
+from tierkeep.memory.importer.placement import (
+    ARCHIVE,
+    IMPORTED,
+    Placement,
+    comparison_key,
+    existing_texts,
+    plan,
+)
 from tierkeep.memory.importer.source import Source
 from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace.digests import new_id
@@ -19,7 +24,7 @@ from tierkeep.workspace.repo import relative_to
 
 
 def _check_apart(memory: AgentMemory, source: Source) -> None:
-    written = [*[tier.file for tier in tiers.TIERS.values()], events.FILE, existing_entries.ARCHIVE]
+    written = [*[tier.file for tier in tiers.TIERS.values()], events.FILE, ARCHIVE]
     real = os.path.realpath(source.path)
     for name in written:
         if relative_to(real, os.path.realpath(memory.repo.path(memory.path(name)))) is not None:
@@ -42,10 +47,10 @@ def _batches(found: list[records.Record]) -> Iterator[list[records.Record]]:
 def _archive(
     memory: AgentMemory, source: Source, new: list[Placement], now: float
 ) -> list[FileWrite]:
-    caller, folder = Caller(memory.agent), memory.path(existing_entries.ARCHIVE)
+    caller, folder = Caller(memory.agent), memory.path(ARCHIVE)
     found = [
         records.new(
-            existing_entries.IMPORTED,
+            IMPORTED,
             p.text,
             caller,
             now,
@@ -54,7 +59,7 @@ def _archive(
             day=p.day,
         )
         for p in new
-        if p.to == existing_entries.ARCHIVE
+        if p.to == ARCHIVE
     ]
     # A session names the file, so each batch has one of its own.
     return [
@@ -84,15 +89,13 @@ def preview(
     memory: AgentMemory, source: Source, now: float, *, revive: bool = False
 ) -> list[Placement]:
     _check_apart(memory, source)
-    return placing.plan(memory, source, now, revive=revive)[0]
+    return plan(memory, source, now, revive=revive)[0]
 
 
 def absent(memory: AgentMemory, placements: list[Placement]) -> list[Placement]:
     """Those whose whole text is in no tier and not in the archive, as the files now stand."""
-    held = existing_entries.read(memory)
-    return [
-        placement for placement in placements if existing_entries.key(placement.text) not in held
-    ]
+    held = existing_texts(memory)
+    return [placement for placement in placements if comparison_key(placement.text) not in held]
 
 
 def apply(
@@ -101,7 +104,7 @@ def apply(
     """Every item's placement, and the items that were not found on reading the files back."""
     _check_apart(memory, source)
     with Writer(memory.repo) as writer:
-        placements, changes = placing.plan(memory, source, now, revive=revive)
+        placements, changes = plan(memory, source, now, revive=revive)
         if new := [placement for placement in placements if not placement.already]:
             changes = [*_archive(memory, source, new, now), *changes]
             changes += _rest_of_agent(memory, changes, len(new), now)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.memory import comments, file_names, records, store, tiers, timestamps
 from tierkeep.memory.document import Document
-from tierkeep.memory.search import sources
+from tierkeep.memory.search import paths
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import id_of
 from tierkeep.workspace.text_files import decode, repair_stray_bytes
@@ -65,7 +65,7 @@ def _records(data: bytes, tier: str, path: str) -> Iterator[Item]:
         item = {key: record.facts[key] for key in KEPT if key in record.facts}
         item.setdefault("id", id_of(path, record.body))
         item["text"] = record.body
-        if tier == sources.ARCHIVE:
+        if tier == paths.ARCHIVE:
             item["agent"] = owner
             lines = [comments.split(line) for line in record.body.split("\n")]
             item["text"] = "\n".join([text for text, _ in lines]).strip().removeprefix("- ")
@@ -85,9 +85,9 @@ def _records(data: bytes, tier: str, path: str) -> Iterator[Item]:
 def parse_file(path: str, tier: str, data: bytes) -> list[Item]:
     """`path` is below the memory root. Raises ValueError, with the reason, if it cannot be read."""
     owner = path.rpartition("/")[0]
-    if tier in sources.RECORDS:
+    if tier in paths.RECORDS:
         found = _records(data, tier, path)
-    elif tier == sources.EVENTS:
+    elif tier == paths.EVENTS:
         found = _events(decode(data)[0], owner)
     elif len(data) > store.MAX_TIER_BYTES:
         raise ValueError(f"it is larger than {store.MAX_TIER_BYTES:,} bytes")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from math import log
+
 from tierkeep.memory.search import tokenizer
-from tierkeep.memory.search.index import FILTERS, POSITION_BITS
-from tierkeep.memory.search.matches import Matcher, listed
+from tierkeep.memory.search.index import FILTERS, POSITION_BITS, facet
 from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
@@ -12,7 +13,9 @@ if TYPE_CHECKING:
     from sqlite3 import Connection
 
     from tierkeep.memory.search.items import Item
-    from tierkeep.memory.search.matches import Matches
+
+    pass
+    from collections.abc import Iterable
 
 # A word weighs its rarity, and the numbers below are shares of that or factors of the sum.
 # What a word is worth to a scope's record when another record holds it, by how far away that is.
@@ -33,6 +36,73 @@ SUPERSEDED = 0.6
 CANDIDATES = 150
 # How many rows of common words a search reads, beyond those of its rarest few terms.
 ROWS_READ, ALWAYS_KEPT = 12_000, 3
+# A word in more rows than this puts forward only that many, which bounds the time of a search.
+MOST_ROWS = 1_000
+_MOST_COUNTED = 10_000
+
+
+class Matches:
+    """The rows that an expression matches: all of them, unless it `is_common`."""
+
+    __slots__ = ("count", "expression", "is_common", "rarity", "rows")
+
+    def __init__(self, expression: str, rows: set[int], count: int, total: int) -> None:
+        self.expression = expression
+        self.rows = rows
+        self.count = count
+        self.is_common = count > len(rows)
+        # BM25's inverse document frequency, among what is searched.
+        self.rarity = log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))
+
+
+def sql_list(rows: Iterable[int]) -> str:
+    return f"({','.join(map(str, rows))})"
+
+
+class Matcher:
+    def __init__(self, db: Connection, filters: dict[str, str]) -> None:
+        self.db = db
+        facets = [f'"{facet(name, filters[name])}"' for name in FILTERS if name in filters]
+        self._facets = "".join([f" AND {one}" for one in facets])
+        self._days = []
+        if "since" in filters or "until" in filters:
+            self._days = [filters.get("since", "0"), filters.get("until", "9999-99")]
+        if facets:
+            self.total = self._count(facets[0])
+        else:
+            self.total = db.execute("SELECT total(items) FROM paths").fetchone()[0]
+
+    def _count(self, expression: str, most: int = -1) -> int:
+        counting = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
+        return int(self.db.execute(counting, [expression + self._facets, most]).fetchone()[0])
+
+    def rows(self, expression: str, most: int = MOST_ROWS) -> set[int]:
+        days = " AND (SELECT day FROM items WHERE items.row = words.rowid) BETWEEN ? AND ?"
+        # One string is quicker to hand over than a row for each.
+        (found,) = self.db.execute(
+            "SELECT group_concat(row) FROM (SELECT rowid AS row FROM words WHERE words MATCH ?"
+            f"{days * bool(self._days)} ORDER BY rowid DESC LIMIT {most})",
+            [expression + self._facets, *self._days],
+        ).fetchone()
+        return set(map(int, found.split(","))) if found else set()
+
+    def find(self, expression: str) -> Matches:
+        rows = self.rows(expression)
+        count = self._count(expression, _MOST_COUNTED) if len(rows) == MOST_ROWS else len(rows)
+        if count == _MOST_COUNTED:  # such a word weighs too little to be worth counting on
+            count = int((count * self.total) ** 0.5)
+        return Matches(expression, rows, count, self.total)
+
+    def complete(self, matches: Matches, among: set[int]) -> None:
+        """Find a common word in the rows that others put forward."""
+        if matches.is_common and (unknown := among - matches.rows):
+            # The plus keeps SQLite from starting the match afresh for each row.
+            found = self.db.execute(
+                "SELECT rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ? "
+                f"AND +rowid IN {sql_list(unknown)}",
+                [matches.expression + self._facets, min(unknown), max(unknown)],
+            )
+            matches.rows.update([row for (row,) in found])
 
 
 class Hit:
@@ -108,7 +178,7 @@ def _candidates(matcher: Matcher, evidence: list[_Evidence], most: int) -> list[
 
 
 def _fetch(db: Connection, rows: set[int]) -> dict[int, Hit]:
-    found = db.execute(f"SELECT row, item FROM items WHERE row IN {listed(rows)}")
+    found = db.execute(f"SELECT row, item FROM items WHERE row IN {sql_list(rows)}")
     return {row: Hit(row, jsontext.loads(item)) for row, item in found}
 
 
@@ -157,7 +227,7 @@ def _passes(item: Item, filters: dict[str, str]) -> bool:
 def _mark_superseded(db: Connection, hits: list[Hit]) -> None:
     pairs = db.execute(
         "SELECT old.row, new.id FROM items old CROSS JOIN items new ON new.supersedes = old.id "
-        f"WHERE old.row IN {listed([hit.row for hit in hits])}"
+        f"WHERE old.row IN {sql_list([hit.row for hit in hits])}"
     )
     later = dict(pairs)
     for hit in hits:

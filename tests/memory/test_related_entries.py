@@ -1,10 +1,10 @@
 import pytest
 
-from tierkeep.memory import related
+from tierkeep.memory import related_entries
 
 
 def about(agent, *paths, shown=(), room=1400):
-    return related.for_paths(agent.memory, list(paths), shown, room)
+    return related_entries.for_paths(agent.memory, list(paths), shown, room)
 
 
 @pytest.mark.parametrize(

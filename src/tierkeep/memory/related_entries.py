@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import citations, entry_labels, expiry, tiers
+from tierkeep.memory import citations, expiry, model_view, tiers
 from tierkeep.memory.model_view import sanitize_memory
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text_files import normalize_unicode
@@ -77,7 +77,7 @@ def _line(
     elsewhere = [why for path, why in changes.items() if normalize_unicode(path) not in edited]
     doubt = f"doubtful: {elsewhere[0]}" if elsewhere else "doubtful" * bool(changes)
     facts = (tier.name, entry.section.name, entry.fields.get("at"), doubt, caveat)
-    place = ", ".join(filter(None, (*facts, entry_labels.injection_warning(entry.text))))
+    place = ", ".join(filter(None, (*facts, model_view.injection_warning(entry.text))))
     return sanitize_memory(f"- ({place}) {entry.text}").replace("\n", "\n  ")
 
 
@@ -100,7 +100,9 @@ def for_paths(
     lines: dict[str, str] = {}
     sources = citations.CitedFiles(memory.repo)
     for _, _, tier, entry in sorted(ranked):
-        line = _line(tier, entry, sources, paths, entry_labels.fleeting(memory.policy, entry, now))
+        line = _line(
+            tier, entry, sources, paths, model_view.fast_ageing_label(memory.policy, entry, now)
+        )
         if len(line.encode()) >= room:
             if lines or room < _SHORTEST_EXCERPT:
                 continue  # it waits for the next edit

@@ -9,10 +9,10 @@ import os
 
 from tierkeep.memory import (
     edits,
-    entry_labels,
     events,
     eviction,
     expiry,
+    model_view,
     records,
     similarity,
     tiers,
@@ -40,7 +40,7 @@ _LINES_PER_RECORD = 200
 
 def report_item(name: str, entry: Entry, **more: object) -> dict[str, object]:
     facts = {"id": entry.id, "section": entry.section.name, "text": one_line(entry.text, 80)}
-    if suspicion := entry_labels.injection_warning(entry.text):
+    if suspicion := model_view.injection_warning(entry.text):
         facts["warning"] = suspicion
     return {"action": name, **facts, **more}
 

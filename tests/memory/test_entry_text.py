@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from markdown_it import MarkdownIt
 
-from tierkeep.memory import edits, escapes, model_view, tiers
+from tierkeep.memory import edits, entry_text, model_view, tiers
 from tierkeep.memory.document import Document
 
 READER = MarkdownIt("commonmark").enable("table")
@@ -60,7 +60,7 @@ def texts(seed, count):
 
 
 def check_stays_text(text, marker):
-    cleaned = escapes.clean(text)
+    cleaned = entry_text.clean(text)
     document = Document(tiers.WORKING, TIER.format(marker))
     written = edits.add(document, "Current State", [(cleaned, {"id": "ours"})])
     html = READER.render(written.text)

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.project import CHECKOUT
-from tierkeep.memory import related
+from tierkeep.memory import related_entries
 from tierkeep.workspace import files
 
 DAMAGE = {
@@ -126,7 +126,7 @@ def work_done(action):
 def test_work_grows_in_step_with_the_size_of_a_tier(agent, piece):
     def load_and_save():
         agent.load()
-        related.for_paths(agent.memory, ["a.py"], (), 1400)
+        related_entries.for_paths(agent.memory, ["a.py"], (), 1400)
         agent.call("memory_save", summary="x")
 
     work = []

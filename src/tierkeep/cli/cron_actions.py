@@ -190,7 +190,7 @@ def run(repo: Repo, options: Options) -> int:
 
 def timer(repo: Repo, session: str) -> int:
     """The scheduler behind the extension's timer."""
-    from tierkeep.hosts.copilot.runner.timer import Relay
+    from tierkeep.hosts.copilot.runner.subagent_relay import Relay
 
     with _scheduler(repo) as scheduler:
         relay = Relay(repo, session)

@@ -11,8 +11,8 @@ from typing import Any
 from tierkeep.cli.options import Options
 from tierkeep.guard.paths import PathGuard
 from tierkeep.guard.violation import Violation
-from tierkeep.hooks import actions, pre_tool_use
-from tierkeep.hosts.copilot import tool_names
+from tierkeep.hooks import pre_tool_use
+from tierkeep.hosts.copilot import actions, tool_names
 from tierkeep.hosts.copilot.payload import ToolCall
 from tierkeep.policy import agents, current
 from tierkeep.rules import descriptions, evaluator

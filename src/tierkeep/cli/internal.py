@@ -31,13 +31,13 @@ def _tools(options: Options) -> object:
     from tierkeep.features.cron import cron_file
     from tierkeep.features.unattended import headless
     from tierkeep.hosts import tool_list
-    from tierkeep.hosts.copilot import settings, tool_clashes
+    from tierkeep.hosts.copilot import settings
 
     repo = locate(options.launcher)
     # A session that Tierkeep started would end with the timer's sub-agents still at work.
     timer = headless.AGENT not in os.environ and cron_file.wants_timer(repo)
     about = {"python": sys.executable, "spare": repo.launchers()[1], "timer": timer}
-    listed, taken = tool_list.tools(repo, current.load(repo)), tool_clashes.names_in_use(repo)
+    listed, taken = tool_list.tools(repo, current.load(repo)), settings.names_in_use(repo)
     offered = [tool for tool in listed if tool.name not in taken]
     # Through MCP each name has a prefix, and so cannot clash.
     needs_mcp = offered != listed or settings.agents_that_need_mcp(repo)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.hosts.copilot.hook_output import HookOutput
+from tierkeep.hosts.hook_output import HookOutput
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import agents, current
 from tierkeep.workspace import files

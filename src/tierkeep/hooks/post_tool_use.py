@@ -94,10 +94,10 @@ def _reminder(session: HookContext, mark: SessionState) -> str:
     due = len(mark.changed) >= _DUE_FILES or mark.edits >= _DUE_EDITS or long_enough
     if mark.reminded or not due:
         return ""
-    from tierkeep.hooks import agent_context
+    from tierkeep.hooks import memory_injection
 
     mark.reminded = True
-    return _REMINDER if agent_context.how_to_save(session, mark) else ""
+    return _REMINDER if memory_injection.how_to_save(session, mark) else ""
 
 
 def _show_related(session: HookContext, mark: SessionState, edited: list[str]) -> None:

@@ -30,9 +30,9 @@ def before_read(session: HookContext) -> None:
         if ruled:
             session.identify(mark)
         if mark.due:
-            from tierkeep.hooks import agent_context
+            from tierkeep.hooks import memory_injection
 
-            agent_context.give_memory(session, mark)
+            memory_injection.give_memory(session, mark)
     if ruled:
         from tierkeep.hooks import team_rules
 

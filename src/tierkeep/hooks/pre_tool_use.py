@@ -35,9 +35,9 @@ def before_call(session: HookContext) -> None:
         if any(map(_depends_on_the_agent, calls)):
             mark.due |= session.follow_transcript(mark, session.transcript(mark))
         if mark.due:
-            from tierkeep.hooks import agent_context
+            from tierkeep.hooks import memory_injection
 
-            agent_context.give_memory(session, mark)
+            memory_injection.give_memory(session, mark)
         session.pass_on_notices(mark)
         session.warn_once(mark, session.policy().problem)
     guard = PathGuard(session.repo, session.policy(), mark.agent, os.environ)

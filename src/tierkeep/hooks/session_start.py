@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.features.unattended import headless
-from tierkeep.hooks import agent_context
+from tierkeep.hooks import memory_injection
 from tierkeep.policy import agents
 from tierkeep.workspace import session_state
 from tierkeep.workspace.digests import new_id
@@ -82,7 +82,7 @@ def session_start(session: HookContext) -> None:
         mark.run = new_id()
         mark.told, mark.recorded = [], []
         session.follow_transcript(mark, reader)
-        agent_context.give_memory(session, mark)
+        memory_injection.give_memory(session, mark)
         session.pass_on_news(mark)
         session.warn_once(mark, problem)
         session.warn_once(mark, policy.problem)
@@ -100,10 +100,10 @@ def subagent_start(session: HookContext) -> None:
     with session.session_state() as mark:
         session.identify(mark)
         if agents.find_by_title(session.repo, session.event.title) and not mark.owner:
-            agent_context.give_memory(session, mark)
+            memory_injection.give_memory(session, mark)
             session.pass_on_news(mark)
         else:
-            agent_context.give_constitution(session, mark)
+            memory_injection.give_constitution(session, mark)
 
 
 def prompt(session: HookContext) -> None:
@@ -130,7 +130,7 @@ def prompt(session: HookContext) -> None:
             return
         mark.agent, mark.run = mark.agent or _first_agent(session, mark), mark.run or new_id()
         if session.follow_transcript(mark, reader) or mark.due:
-            agent_context.give_memory(session, mark)
+            memory_injection.give_memory(session, mark)
         session.pass_on_news(mark)
         session.warn_once(mark, problem)
 

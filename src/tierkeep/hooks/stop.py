@@ -74,13 +74,13 @@ def _unsaved(session: HookContext, mark: session_state.SessionState) -> list[str
 
 
 def _ask(session: HookContext, mark: session_state.SessionState, done: list[str]) -> bool:
-    from tierkeep.hooks import agent_context
+    from tierkeep.hooks import memory_injection
     from tierkeep.workspace.text.sanitizer import one_line
 
     # A mark that cannot be kept would forget that we asked.
     if mark.asked or not mark.is_persistent or session.event.fields.get("stop_hook_active"):
         return False
-    way = agent_context.how_to_save(session, mark)
+    way = memory_injection.how_to_save(session, mark)
     if way is None:
         return False
     mark.asked = True

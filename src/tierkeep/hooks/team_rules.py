@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.guard.paths import PathGuard
-from tierkeep.hooks import actions
+from tierkeep.hosts.copilot import actions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+from contextlib import suppress
 from typing import Any
 
 from tierkeep.hosts.copilot import mcp_config, pack_layout
@@ -97,3 +99,21 @@ def agents_that_need_mcp(repo: Repo) -> list[agents.AgentFile]:
         for a in every
         if any(a.lists_tool(t, "mcp") > a.lists_tool(t, "extension") for t in TOOLS)
     ]
+
+
+_DEFINED = re.compile(r"""(?:\bname["']?\s*:|\bdefineTool\()\s*["'`](\w+)["'`]""")
+_MOST_READ = 2_000_000
+
+
+def names_in_use(repo: Repo) -> set[str]:
+    """The names that the repository's and the person's extensions spell out in their scripts."""
+    roots = (repo.path(".github/extensions"), os.path.join(home(), "extensions"))
+    folders = [
+        os.path.join(root, n) for root in roots for n in files.list_dir(root) if n != "tierkeep"
+    ]
+    found: set[str] = set()
+    for path in [os.path.join(folder, n) for folder in folders for n in files.list_dir(folder)]:
+        if path.endswith((".mjs", ".js", ".cjs")) and os.path.isfile(path):
+            with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+                found.update(_DEFINED.findall(file.read(_MOST_READ)))
+    return found

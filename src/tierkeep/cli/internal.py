@@ -45,8 +45,8 @@ def _tools(options: Options) -> object:
         offered = []
     for session in filter(None, options.argv[1:2]):
         with SessionState(repo, session) as mark:
-            mark.door = "extension" if offered else ""
-            mark.offered = [tool.name for tool in offered]
+            mark.transport = "extension" if offered else ""
+            mark.extension_tools = [tool.name for tool in offered]
     # No `skipPermission`: with it the host loads an extension only on a person's say-so, and
     # never under -p. The hook's `allow` spares the prompt.
     tools = [

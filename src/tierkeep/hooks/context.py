@@ -48,7 +48,7 @@ class HookContext:
         return AgentMemory(self.repo, self.policy(), mark.agent)
 
     def caller(self, mark: SessionState) -> Caller:
-        return Caller(mark.agent, mark.owner or self.event.session, mark.run)
+        return Caller(mark.agent, mark.owner_session or self.event.session, mark.run_id)
 
     @property
     def is_subagent(self) -> bool:
@@ -58,16 +58,16 @@ class HookContext:
         """Fill in a blank mark."""
         if mark.agent:
             return
-        mark.agent, mark.run = agents.DEFAULT, new_id()
+        mark.agent, mark.run_id = agents.DEFAULT, new_id()
         if not self.is_subagent:
             if self.follow_transcript(mark, self.transcript(mark)):
-                mark.due = True
+                mark.needs_memory_reload = True
         elif defined := agents.find_by_title(self.repo, self.event.title):
             mark.agent = defined.name
         elif self.event.parent:  # a built-in sub-agent works for whoever started it
             with SessionState(self.repo, self.event.parent) as parent:
-                mark.agent, mark.run = parent.agent or mark.agent, parent.run or mark.run
-                mark.owner = parent.owner or self.event.parent
+                mark.agent, mark.run_id = parent.agent or mark.agent, parent.run_id or mark.run_id
+                mark.owner_session = parent.owner_session or self.event.parent
 
     def transcript(self, mark: SessionState) -> TranscriptReader | None:
         """The rest of the transcript, where it could name an agent that has memory."""
@@ -75,7 +75,7 @@ class HookContext:
             return None
         from tierkeep.hosts.copilot.transcript import TranscriptReader
 
-        reader = TranscriptReader(self.event.session, mark.transcript_read)
+        reader = TranscriptReader(self.event.session, mark.transcript_offset)
         reader.read()
         return reader
 
@@ -83,24 +83,24 @@ class HookContext:
         """Whether the main agent is now another."""
         if reader is None:
             return False
-        mark.transcript_read = reader.offset
+        mark.transcript_offset = reader.offset
         if reader.title is None:
             return False
         defined = agents.find_by_title(self.repo, reader.title) if reader.title else None
         before, mark.agent = mark.agent, defined.name if defined else agents.DEFAULT
         if mark.agent != before:
-            mark.run, mark.recorded = new_id(), []
+            mark.run_id, mark.recorded_work = new_id(), []
         return mark.agent != before
 
     def pass_on_notices(self, mark: SessionState, *, news: bool = True) -> None:
-        self.output.context += mark.notices
-        mark.notices = []
+        self.output.context += mark.pending_notices
+        mark.pending_notices = []
         if news:
             self.pass_on_news(mark)
 
     def pass_on_news(self, mark: SessionState) -> None:
         """Tell the agent what has become of its requests."""
-        if not mark.owner and files.list_dir(self.repo.state_path("awaited")):
+        if not mark.owner_session and files.list_dir(self.repo.state_path("awaited")):
             from tierkeep.hooks import request_updates as news
 
             self._news = news.collect(self, mark)
@@ -112,8 +112,8 @@ class HookContext:
             self.output.context.remove(self._news.pop(request))
 
     def warn_once(self, mark: SessionState, problem: str | None) -> None:
-        if problem and id_of(problem) not in mark.told:
+        if problem and id_of(problem) not in mark.warnings_sent:
             from tierkeep.workspace.text.sanitizer import sanitize
 
-            mark.told.append(id_of(problem))
+            mark.warnings_sent.append(id_of(problem))
             self.output.context.append(f"Tierkeep: {sanitize(problem, 1500)} Tell the person.")

@@ -46,7 +46,7 @@ def _request(
     asks = [objection for objection in objections if objection.fallback]
     request = requests.ApprovalRequest("approval" if asks else "exception", mark.agent, what)
     request.folder = event.cwd if folder is None else folder or "."
-    request.session = mark.owner or event.session
+    request.session = mark.owner_session or event.session
     subjects = [
         f"{one_line(objection.subject, 100)} ({objection.rule})" for objection in objections
     ]

@@ -20,7 +20,7 @@ def how_to_save(session: HookContext, mark: SessionState) -> str | None:
         return None
     shell_form = session.repo.command("tool", "memory_save", '{"summary": "..."}')
     has_shell = defined is None or defined.has_shell()
-    if defined is None or defined.lists_tool("memory_save", mark.door):
+    if defined is None or defined.lists_tool("memory_save", mark.transport):
         return "call memory_save" + f" (or, without that tool, run: {shell_form} )" * has_shell
     return f"run: {shell_form}" if has_shell else None
 
@@ -55,9 +55,9 @@ def give_constitution(session: HookContext, mark: SessionState) -> None:
 def give_memory(session: HookContext, mark: SessionState) -> None:
     give_constitution(session, mark)
     # One with an owner is a built-in sub-agent, which works for another.
-    if not mark.owner and agents.has_memory(session.repo, mark.agent):
+    if not mark.owner_session and agents.has_memory(session.repo, mark.agent):
         _give_tiers(session, mark)
-    mark.due = False
+    mark.needs_memory_reload = False
     session_state.flag_compaction(session.repo, session.event.session, pending=False)
 
 
@@ -78,10 +78,10 @@ def _give_tiers(session: HookContext, mark: SessionState) -> None:
     )
     if way := how_to_save(session, mark):
         opening += f" When you finish work or learn something lasting, {way}"
-    mark.variables = {
+    mark.workflow_variables = {
         name: os.environ[name] for name in merge_driver.VARIABLES if name in os.environ
     }
-    workflow, _ = merge_driver.workflow(mark.variables) or ("", "")
+    workflow, _ = merge_driver.workflow(mark.workflow_variables) or ("", "")
     tiers = startup_context.render(memory, session.now, with_ids=False, workflow=workflow)
     session.output.context.append(model_view.wrap_in_frame(mark.agent, f"{opening}\n\n{tiers}"))
     if agents.kind_of(session.repo, mark.agent) == "team":

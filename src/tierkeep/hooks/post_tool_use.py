@@ -31,9 +31,9 @@ def after_call(session: HookContext) -> None:
     examined = [(call, _effects(session, call)) for call in session.event.calls]
     goes_on = rollback.close_call(session, mark, [effects for _, effects in examined])
     with unsaved_work.books(session, mark) as owner:
-        owner.agent, owner.run = owner.agent or mark.agent, owner.run or mark.run
+        owner.agent, owner.run_id = owner.agent or mark.agent, owner.run_id or mark.run_id
         counted = [_count(session, owner, call, effects, goes_on) for call, effects in examined]
-        if any(counted) and not mark.owner and agents.has_memory(session.repo, mark.agent):
+        if any(counted) and not mark.owner_session and agents.has_memory(session.repo, mark.agent):
             edited = [name for names in counted for name in names]
             _show_related(session, owner, edited[:_MOST_LOOKED_UP])
     if session.policy().rules or session.policy().workflows:
@@ -70,11 +70,11 @@ def _count(
     else:
         named = edited = _edited(session, effects, None)
         if not effects.writes and tool_names.acts_outside(call.name):
-            owner.outside = unsaved_work.add(owner.outside, [call.name[:80]])
-    owner.changed = unsaved_work.add(owner.changed, named)
-    owner.edits += bool(edited)
-    if owner.changed or owner.outside or owner.ran:
-        owner.since = owner.since or session.now
+            owner.external_tools = unsaved_work.add(owner.external_tools, [call.name[:80]])
+    owner.changed_files = unsaved_work.add(owner.changed_files, named)
+    owner.edit_count += bool(edited)
+    if owner.changed_files or owner.external_tools or owner.command_windows:
+        owner.unsaved_since = owner.unsaved_since or session.now
     return edited
 
 
@@ -90,13 +90,13 @@ def _edited(session: HookContext, effects: Effects, after: float | None) -> list
 
 
 def _reminder(session: HookContext, mark: SessionState) -> str:
-    long_enough = session.now - mark.since >= _DUE_SECONDS
-    due = len(mark.changed) >= _DUE_FILES or mark.edits >= _DUE_EDITS or long_enough
-    if mark.reminded or not due:
+    long_enough = session.now - mark.unsaved_since >= _DUE_SECONDS
+    due = len(mark.changed_files) >= _DUE_FILES or mark.edit_count >= _DUE_EDITS or long_enough
+    if mark.save_reminder_sent or not due:
         return ""
     from tierkeep.hooks import memory_injection
 
-    mark.reminded = True
+    mark.save_reminder_sent = True
     return _REMINDER if memory_injection.how_to_save(session, mark) else ""
 
 
@@ -107,9 +107,9 @@ def _show_related(session: HookContext, mark: SessionState, edited: list[str]) -
     opening = "From your memory, about what you just edited:"
     taken = len(f"{model_view.wrap_in_frame(mark.agent, opening)}\n\n\n{reminder}".encode())
     if lines := related_entries.for_paths(
-        session.memory(mark), edited, mark.shown, MOST_BYTES - taken, session.now
+        session.memory(mark), edited, mark.entries_injected, MOST_BYTES - taken, session.now
     ):
-        mark.shown += lines
+        mark.entries_injected += lines
         text = "\n".join([opening, *lines.values()])
         session.output.context.append(model_view.wrap_in_frame(mark.agent, text))
     if reminder:

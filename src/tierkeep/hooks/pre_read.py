@@ -29,7 +29,7 @@ def before_read(session: HookContext) -> None:
     with session.session_state() as mark:
         if ruled:
             session.identify(mark)
-        if mark.due:
+        if mark.needs_memory_reload:
             from tierkeep.hooks import memory_injection
 
             memory_injection.give_memory(session, mark)

@@ -33,8 +33,8 @@ def before_call(session: HookContext) -> None:
     with session.session_state() as mark:
         session.identify(mark)
         if any(map(_depends_on_the_agent, calls)):
-            mark.due |= session.follow_transcript(mark, session.transcript(mark))
-        if mark.due:
+            mark.needs_memory_reload |= session.follow_transcript(mark, session.transcript(mark))
+        if mark.needs_memory_reload:
             from tierkeep.hooks import memory_injection
 
             memory_injection.give_memory(session, mark)

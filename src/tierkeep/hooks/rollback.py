@@ -127,7 +127,7 @@ def end_call(session: HookContext, call: open_calls.OpenCall, folders: Iterable[
 
 def catch_up(session: HookContext, windows: list[list[float]] | None = None) -> list[str]:
     """A check outside any call. It may bring a policy into force that was held."""
-    agent = session_state.peek(session.repo, session.event.session, "agent") or agents.DEFAULT
+    agent = session_state.snapshot(session.repo, session.event.session).agent or agents.DEFAULT
     call = open_calls.OpenCall(session.event.session, agent, "", session.now)
     notices = _check(session, call, windows=windows)
     session.forget_policy()
@@ -161,10 +161,10 @@ def open_call(
     if not set(changes).isdisjoint(_CHECKING_OUT.split()):
         call.may_check_out = programs <= {"git", "cd", "echo", "head", "tail", "true"}
 
-    start_call(session, call, search=not mark.walked)
-    if not mark.walked:
+    start_call(session, call, search=not mark.tree_scanned)
+    if not mark.tree_scanned:
         with session.session_state() as stored:
-            stored.walked = True
+            stored.tree_scanned = True
 
 
 def _shell_left_running(session: HookContext) -> str | None:

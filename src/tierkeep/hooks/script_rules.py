@@ -59,7 +59,9 @@ def _run(session: HookContext, agent: str, jobs: list[WorkflowJob]) -> list[Work
 
 def _of_calls(session: HookContext, deeds: list[Action], name: str) -> list[WorkflowJob]:
     return [
-        job for deed in deeds for job in _jobs(session, for_call(session, deed, name), deed.ignore_case)
+        job
+        for deed in deeds
+        for job in _jobs(session, for_call(session, deed, name), deed.ignore_case)
     ]
 
 
@@ -127,7 +129,7 @@ def _hold_back(session: HookContext, failures: list[WorkflowFailure]) -> None:
             with (
                 session.session_state() as mark
             ):  # that turn would replace the answer that the parent gets
-                mark.first_answer = session.event.text("response")
+                mark.original_response = session.event.text("response")
 
 
 def at_hook(session: HookContext, name: str) -> None:
@@ -145,7 +147,7 @@ def at_hook(session: HookContext, name: str) -> None:
     if name in _STOPS:
         told, session.output.context = session.output.context, []
         with session.session_state() as mark:  # at a stop the host passes no context on
-            mark.notices += [*told, *[f.message for f in failures if not f.blocking]]
+            mark.pending_notices += [*told, *[f.message for f in failures if not f.blocking]]
         _hold_back(session, failures)
     else:
         session.output.context += [failure.message for failure in failures]
@@ -168,8 +170,10 @@ def hook(session: HookContext, name: str) -> Event:
 def _removed_with(edit: Edit) -> Iterator[str]:
     """The files in a folder that is about to go."""
     count = 0
-    for parent, _, names in os.walk(edit.place) if not os.path.islink(edit.place) else ():
-        inner = parent[len(edit.place) :].replace(os.sep, "/")
+    for parent, _, names in (
+        os.walk(edit.absolute_path) if not os.path.islink(edit.absolute_path) else ()
+    ):
+        inner = parent[len(edit.absolute_path) :].replace(os.sep, "/")
         yield from [f"{edit.path}{inner}/{name}" for name in names]
         if (count := count + len(names) + 1) > _MOST_REMOVED:
             return
@@ -177,7 +181,7 @@ def _removed_with(edit: Edit) -> Iterator[str]:
 
 def _files(deed: Action, done: bool) -> Iterator[Event]:
     for edit in deed.edits:
-        if done and os.path.lexists(edit.place) == (edit.action == "delete"):
+        if done and os.path.lexists(edit.absolute_path) == (edit.action == "delete"):
             continue  # the command never came to it, or took it back
         inner = list(_removed_with(edit)) if edit.action == "delete" else []
         for name in inner or dict.fromkeys(edit.names):

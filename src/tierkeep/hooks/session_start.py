@@ -43,7 +43,7 @@ def _transcript_at_start(session: HookContext) -> TranscriptReader | None:
     from tierkeep.hosts.copilot import transcript
 
     with session.session_state() as mark:
-        reader = transcript.TranscriptReader(session.event.session, mark.transcript_read)
+        reader = transcript.TranscriptReader(session.event.session, mark.transcript_offset)
     if transcript.is_kept(session.event.session):
         reader.wait_for_start(session.event.fields.get("timestamp"))
     else:
@@ -79,8 +79,8 @@ def session_start(session: HookContext) -> None:
     reader = _transcript_at_start(session)
     with session.session_state() as mark:
         mark.agent = headless.agent_of(session.event.session) or agents.DEFAULT
-        mark.run = new_id()
-        mark.told, mark.recorded = [], []
+        mark.run_id = new_id()
+        mark.warnings_sent, mark.recorded_work = [], []
         session.follow_transcript(mark, reader)
         memory_injection.give_memory(session, mark)
         session.pass_on_news(mark)
@@ -99,7 +99,7 @@ def session_start(session: HookContext) -> None:
 def subagent_start(session: HookContext) -> None:
     with session.session_state() as mark:
         session.identify(mark)
-        if agents.find_by_title(session.repo, session.event.title) and not mark.owner:
+        if agents.find_by_title(session.repo, session.event.title) and not mark.owner_session:
             memory_injection.give_memory(session, mark)
             session.pass_on_news(mark)
         else:
@@ -114,22 +114,22 @@ def prompt(session: HookContext) -> None:
         session.output.prompt = session.event.fields["prompt"] = real
     notices = rollback.end_of_turn(session, [])
     with session.session_state() as mark:
-        mark.notices += notices
-        mark.delivered |= bool(real)
+        mark.pending_notices += notices
+        mark.prompt_delivered |= bool(real)
         if session.event.is_notification:  # with which the host passes nothing on
             return
         session.pass_on_notices(mark, news=False)  # which needs to know the agent
     problem = None if session.is_subagent else adopt(session)
     session_state.expire_flags(session.repo, session.now)
     with session.session_state() as mark:
-        if not mark.owner:
+        if not mark.owner_session:
             unsaved_work.note_what_is_missing(session)
         reader = session.transcript(mark)
         # The hook for the start runs beside this one, and gives the memory itself.
         if reader and reader.starting and transcript.is_kept(session.event.session):
             return
-        mark.agent, mark.run = mark.agent or _first_agent(session, mark), mark.run or new_id()
-        if session.follow_transcript(mark, reader) or mark.due:
+        mark.agent, mark.run_id = mark.agent or _first_agent(session, mark), mark.run_id or new_id()
+        if session.follow_transcript(mark, reader) or mark.needs_memory_reload:
             memory_injection.give_memory(session, mark)
         session.pass_on_news(mark)
         session.warn_once(mark, problem)
@@ -144,8 +144,8 @@ def _first_agent(session: HookContext, mark: session_state.SessionState) -> str:
 def before_compaction(session: HookContext) -> None:
     with session.session_state() as mark:
         session.identify(mark)
-        if not mark.owner or session.policy().constitution:
-            mark.due = True
+        if not mark.owner_session or session.policy().constitution:
+            mark.needs_memory_reload = True
             session_state.flag_compaction(session.repo, session.event.session, pending=True)
 
 

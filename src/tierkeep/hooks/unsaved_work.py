@@ -29,7 +29,7 @@ _OPEN = 1e12
 
 def books(session: HookContext, mark: session_state.SessionState) -> session_state.SessionState:
     """The mark on which this caller's work is counted."""
-    return session_state.SessionState(session.repo, mark.owner or session.event.session)
+    return session_state.SessionState(session.repo, mark.owner_session or session.event.session)
 
 
 def _key(call: ToolCall) -> str:
@@ -40,19 +40,19 @@ def _key(call: ToolCall) -> str:
 def begin(session: HookContext, mark: session_state.SessionState, calls: list[ToolCall]) -> None:
     with books(session, mark) as owner:
         for call in calls:
-            owner.running.setdefault(_key(call), session.now)
+            owner.running_commands.setdefault(_key(call), session.now)
 
 
 def end(
     owner: session_state.SessionState, call: ToolCall, now: float, *, opaque: bool, background: bool
 ) -> float | None:
     """When the command began, if it was one that may change files."""
-    began = owner.running.pop(_key(call), None)
+    began = owner.running_commands.pop(_key(call), None)
     if began is not None:
         window = [began, _OPEN if background else now]
-        owner.ran = [*owner.ran[-_MOST_WINDOWS:], window]
+        owner.command_windows = [*owner.command_windows[-_MOST_WINDOWS:], window]
         if opaque:
-            owner.unwalked = [*owner.unwalked[-_MOST_WINDOWS:], window]
+            owner.unscanned_windows = [*owner.unscanned_windows[-_MOST_WINDOWS:], window]
     return began
 
 
@@ -94,10 +94,10 @@ def _by_commands(session: HookContext, mark: session_state.SessionState) -> list
     for row in _ask_git(session, "status", "--porcelain", "-z", "-uall", "--no-renames"):
         name, when = row[3:].rstrip("/"), files.changed_at(session.repo.path(row[3:]))
         if os.path.lexists(session.repo.path(name)):
-            ours = any(began <= when <= ended for began, ended in mark.ran)
+            ours = any(began <= when <= ended for began, ended in mark.command_windows)
         else:
             ours = row[1] == "D" and before is not None and name not in missing
-            ours = ours and when >= mark.ran[0][0]
+            ours = ours and when >= mark.command_windows[0][0]
         if ours and counts(session, name):
             found.append(name)
     return found
@@ -105,9 +105,9 @@ def _by_commands(session: HookContext, mark: session_state.SessionState) -> list
 
 def changed_files(session: HookContext, mark: session_state.SessionState) -> list[str]:
     """All that the agent changed since it last saved, but for what git ignores."""
-    named = mark.changed
+    named = mark.changed_files
     if named:
         listed = os.fsencode("".join([f"{name}\0" for name in named]))
         ignored = _ask_git(session, "check-ignore", "--stdin", "-z", stdin=listed)
         named = [name for name in named if name not in ignored]
-    return add(named, _by_commands(session, mark) if mark.ran else ())
+    return add(named, _by_commands(session, mark) if mark.command_windows else ())

@@ -38,7 +38,7 @@ def is_our_extensions(session: HookContext, name: str) -> bool:
     """Whether an optional tool's bare name is ours here, and not that of a team's extension."""
     repo, event = session.repo, session.event
     for host in (event.text("sessionId", "session_id"), event.parent):
-        if (offered := session_state.peek(repo, host, "offered")) is not None:
+        if (offered := session_state.snapshot(repo, host).extension_tools) is not None:
             return name in offered
     others = set(files.list_dir(repo.path(".github/extensions"))) - {"tierkeep"}
     if others or registry.TOOLS[name].generic_name:

@@ -82,7 +82,7 @@ def _run(
             trusted_writes.record_git_state(repo, now)
     if tool.name == "memory_save" and caller.session:
         with session_state.SessionState(repo, caller.session) as mark:
-            mark.ever_saved = True
+            mark.called_memory_save = True
     if notices:
         result["notices"] = notices
     if context.policy.problem and not context.policy.is_held:  # The hooks say that, once.

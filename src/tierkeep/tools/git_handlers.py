@@ -152,9 +152,8 @@ def is_from_the_host(call: ToolContext) -> bool:
     if not (who.stamped and who.session and who.run):
         return False
     # A sub-agent's session is known by its own mark, and a built-in one's by its parent's.
-    return all(
-        session_state.peek(call.repo, who.session, k) == getattr(who, k) for k in ("agent", "run")
-    )
+    state = session_state.snapshot(call.repo, who.session)
+    return (state.agent, state.run_id) == (who.agent, who.run)
 
 
 def _check_author(call: ToolContext) -> None:
@@ -177,7 +176,9 @@ def _remember(call: ToolContext, message: str) -> None:
     if not call.caller.session or deferred_saves.is_away(call.memory):
         return
     with session_state.SessionState(call.repo, call.caller.session) as mark:
-        if mark.saved or not (mark.changed or mark.ran or mark.outside):
+        if mark.saved_this_turn or not (
+            mark.changed_files or mark.command_windows or mark.external_tools
+        ):
             return
         summary = one_line(message.strip().partition("\n")[0])
         try:

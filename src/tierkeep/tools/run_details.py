@@ -41,7 +41,7 @@ class Recorder:
         self.workflow = merge_driver.workflow(os.environ)
         if self.workflow is None and caller.session:  # a server may not have Copilot's variables
             self.workflow = merge_driver.workflow(
-                session_state.peek(memory.repo, caller.session, "variables") or {}
+                session_state.snapshot(memory.repo, caller.session).workflow_variables
             )
 
     def changes(self, asked: dict[str, Any], now: float) -> list[FileWrite]:

@@ -1,4 +1,4 @@
-"""What the hooks remember of a session from one call to the next."""
+"""What the hooks remember about a session from one call to the next."""
 
 from __future__ import annotations
 
@@ -11,20 +11,34 @@ from tierkeep.workspace.locks import Lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Mapping
 
     from tierkeep.workspace.repo import Repo
 
 RETENTION_SECONDS = 30 * clock.DAY
 # After this, a compacted session still gets its memory back, but from its next prompt or edit.
 _FLAG_RETENTION_SECONDS = clock.HOUR
+# The fields that are stored under another key than their name.
+_STORED_KEYS = {
+    "run_id": "run", "owner_session": "owner", "transport": "door", "extension_tools": "offered",
+    "workflow_variables": "variables", "transcript_offset": "transcript_read",
+    "needs_memory_reload": "due", "prompt_delivered": "delivered", "entries_injected": "shown",
+    "warnings_sent": "told", "save_reminder_sent": "reminded", "pending_notices": "notices",
+    "changed_files": "changed", "external_tools": "outside", "edit_count": "edits",
+    "unsaved_since": "since", "running_commands": "running", "command_windows": "ran",
+    "tree_scanned": "walked", "unscanned_windows": "unwalked", "saved_this_turn": "saved",
+    "called_memory_save": "ever_saved", "save_requested": "asked",
+    "original_response": "first_answer", "recorded_work": "recorded",
+}  # fmt: skip
+_FIELD_NAMES = {key: name for name, key in _STORED_KEYS.items()}
 
 
 class SessionState:
-    """One session's state, or one sub-agent's.
+    """The state of one session, or of one sub-agent.
 
-    `with Mark(repo, session) as mark` locks, reads and on leaving stores it. A mark is never worth
-    a failed call: where it cannot be kept, it is blank and `is_persistent` is false.
+    `with SessionState(repo, session) as state` locks the file, reads it, and stores it on leaving.
+    A call must not fail for want of state: without the file, the fields keep their defaults and
+    `is_persistent` is false.
     """
 
     def __init__(self, repo: Repo, session: str) -> None:
@@ -32,49 +46,74 @@ class SessionState:
         self._lock: Lock | None = None
         self._stored = ""
         self.v = formats.SESSION_MARK.version
-        # Who it is. `owner` is the session that a built-in sub-agent works for.
+
+        # Who is calling. `agent` is empty until a hook has identified it.
         self.agent = ""
-        self.run = ""
-        self.owner = ""
-        self.door = ""
-        self.offered: list[str] | None = None  # by our extension, if it has started
-        self.variables: dict[str, str] = {}
-        self.transcript_read = 0
-        # What it has been given. Its memory is `due` after a compaction or a change of agent.
-        self.due = False
-        self.delivered = False  # the prompt of an unattended run
-        self.shown: list[str] = []
-        self.told: list[str] = []
-        self.reminded = False
-        self.notices: list[str] = []
-        # What it has done since it last saved.
-        self.changed: list[str] = []
-        self.outside: list[str] = []
-        self.edits = 0
-        self.since = 0.0
-        self.running: dict[str, float] = {}
-        self.ran: list[list[float]] = []
-        # For the second line: the tree has been walked, and when commands ran since the last stop.
-        self.walked = False
-        self.unwalked: list[list[float]] = []
+        self.run_id = ""
+        self.owner_session = ""  # The session that a built-in sub-agent works for.
+        self.transport = ""  # "extension" if our tools come through the extension.
+        self.extension_tools: list[str] | None = None  # None until our extension has started.
+        self.workflow_variables: dict[str, str] = {}  # WORKFLOW and WORKFLOW_STEP, if set.
+        self.transcript_offset = 0
+
+        # What the agent has been told.
+        self.needs_memory_reload = False  # After a compaction or a change of agent.
+        self.prompt_delivered = False  # The real prompt of an unattended run.
+        self.entries_injected: list[str] = []
+        self.warnings_sent: list[str] = []
+        self.save_reminder_sent = False
+        self.pending_notices: list[str] = []
+
+        # What it has done since it last saved. A window is a command's [start, end] in time.
+        self.changed_files: list[str] = []
+        self.external_tools: list[str] = []
+        self.edit_count = 0
+        self.unsaved_since = 0.0
+        self.running_commands: dict[str, float] = {}  # Start times, by a hash of the command.
+        self.command_windows: list[list[float]] = []
+
+        # Rollback scans the whole tree at the first call, and at a stop after opaque commands.
+        self.tree_scanned = False
+        self.unscanned_windows: list[list[float]] = []
+
         # Saving.
-        self.saved = False
-        self.ever_saved = False  # by memory_save, where `saved` counts a commit too
-        self.asked = False
-        self.first_answer: str | None = None
-        self.recorded: list[str] = []
+        self.saved_this_turn = False  # A commit counts as a save.
+        self.called_memory_save = False
+        self.save_requested = False
+        self.original_response: str | None = None  # A sub-agent's, before we forced another turn.
+        self.recorded_work: list[str] = []  # What the stop hook has saved on the agent's behalf.
 
     @property
     def is_persistent(self) -> bool:
         return self._lock is not None
 
+    @property
+    def has_unsaved_work(self) -> bool:
+        return bool(self.changed_files or self.external_tools or self.command_windows)
+
     def clear_unsaved_work(self) -> None:
-        """What was done so far is on record."""
-        self.changed, self.outside, self.ran = [], [], []
-        self.edits, self.since = 0, 0.0
+        self.changed_files, self.external_tools, self.command_windows = [], [], []
+        self.edit_count, self.unsaved_since = 0, 0.0
+
+    def pop_notices(self) -> list[str]:
+        notices, self.pending_notices = self.pending_notices, []
+        return notices
+
+    def warn_once(self, problem: str | None) -> list[str]:
+        """Return a warning about a problem, or nothing if this session has had it before."""
+        if not problem or id_of(problem) in self.warnings_sent:
+            return []
+        from tierkeep.workspace.text.sanitizer import sanitize
+
+        self.warnings_sent.append(id_of(problem))
+        return [f"Tierkeep: {sanitize(problem, 1500)} Tell the person."]
+
+    def _load(self, stored: Mapping[str, object]) -> None:
+        vars(self).update({_FIELD_NAMES.get(key, key): value for key, value in stored.items()})
 
     def _dump(self) -> str:
-        return jsontext.dumps({k: v for k, v in vars(self).items() if not k.startswith("_")})
+        names = [name for name in vars(self) if not name.startswith("_")]
+        return jsontext.dumps({_STORED_KEYS.get(name, name): vars(self)[name] for name in names})
 
     def __enter__(self) -> SessionState:
         lock = Lock(self._path, wait=5)
@@ -87,7 +126,7 @@ class SessionState:
             stored = jsontext.loads(os.read(descriptor, 1 << 24).decode() or "{}")
         except (OSError, ValueError):
             stored = {}
-        vars(self).update(formats.SESSION_MARK.upgrade_or_none(stored) or {})
+        self._load(formats.SESSION_MARK.upgrade_or_none(stored) or {})
         self._stored = self._dump()
         return self
 
@@ -110,19 +149,21 @@ def path_of(repo: Repo, session: str, suffix: str = ".json") -> str:
     return repo.state_path("sessions", id_of(session) + suffix)
 
 
-def peek(repo: Repo, session: str, name: str) -> Any:
-    """One thing from a mark, without waiting for whoever holds it."""
-    return jsontext.read_object(path_of(repo, session)).get(name)
+def snapshot(repo: Repo, session: str) -> SessionState:
+    """Read a session's state without waiting for its lock. Changes to the result are not stored."""
+    state = SessionState(repo, session)
+    state._load(jsontext.read_object(state._path))
+    return state
 
 
 def record_save(repo: Repo, agent: str, session: str) -> None:
-    """A caller's work is on record. Without a session, that may be any session of the agent."""
+    """Note that a caller has saved. Without a session, it counts for every session of the agent."""
     if not session:
         files.write_new(path_of(repo, agent, ".saved"), b"", durable=False)
         return
-    with SessionState(repo, session) as mark:
-        mark.saved = True
-        mark.clear_unsaved_work()
+    with SessionState(repo, session) as state:
+        state.saved_this_turn = True
+        state.clear_unsaved_work()
 
 
 def last_save_without_session(repo: Repo, agent: str) -> float:
@@ -131,7 +172,7 @@ def last_save_without_session(repo: Repo, agent: str) -> float:
 
 
 def flag_compaction(repo: Repo, session: str, pending: bool) -> None:
-    """Keep the file that makes the hook entry for read-only tools start Python."""
+    """Create or remove the file that makes the hook entry for read-only tools start Python."""
     path = repo.state_path("compacted", id_of(session))
     if pending:
         files.write_new(path, b"", durable=False)

@@ -24,7 +24,7 @@ def _ends(text: str, most: int) -> str:
 
 def save(repo: Repo, agent: str, session: str, outcome: RunResult, deeds: Sequence[str]) -> str:
     """Returns why it could not, or ''."""
-    if outcome.status == "ok" and session_state.peek(repo, session, "ever_saved"):
+    if outcome.status == "ok" and session_state.snapshot(repo, session).called_memory_save:
         return ""
     now = time.time()
     summary = f"The unattended run at {clock.stamp(now)} {_ENDINGS[outcome.status]}."
@@ -34,7 +34,7 @@ def save(repo: Repo, agent: str, session: str, outcome: RunResult, deeds: Sequen
     if deeds:
         parts.append(f"It tried: {_ends('; '.join(deeds), _LONGEST_DEEDS)}")
     whole = {"section": "Current State", "text": " ".join(parts), "expires": "7d"}
-    who = Caller(agent, session, session_state.peek(repo, session, "run") or "")
+    who = Caller(agent, session, session_state.snapshot(repo, session).run_id)
     result: dict[str, object] = {}
     # What it said may be what a save refuses. That it ran is still worth knowing.
     for arguments in [{"add": [whole]}] * (len(parts) > 1) + [{}]:

@@ -12,14 +12,14 @@ from typing import IO
 
 from tierkeep.approvals import human_check
 from tierkeep.features.kinds import dispatch_rules
-from tierkeep.features.unattended import cancellation
-from tierkeep.features.unattended import fallback_save
-from tierkeep.features.unattended import headless
-from tierkeep.features.unattended.agent_run import RunAgent
-from tierkeep.features.unattended.agent_run import RunLog
-from tierkeep.features.unattended.agent_run import RunRequest
-from tierkeep.features.unattended.agent_run import RunResult
-from tierkeep.features.unattended.agent_run import Permissions
+from tierkeep.features.unattended import cancellation, fallback_save, headless
+from tierkeep.features.unattended.agent_run import (
+    Permissions,
+    RunAgent,
+    RunLog,
+    RunRequest,
+    RunResult,
+)
 from tierkeep.hosts.copilot import settings, tool_names
 from tierkeep.hosts.copilot.runner.output_stream import Stream
 from tierkeep.memory import caller
@@ -51,7 +51,7 @@ def _check_kinds(repo: Repo, name: str) -> None:
     """The guard cannot see into a script, so an agent that starts us from one is held here."""
     policy = current.load(repo)
     session = os.environ.get(human_check.SESSION)
-    caller = session_state.peek(repo, session, "agent") if session else None
+    caller = session_state.snapshot(repo, session).agent if session else None
     reason = dispatch_rules.why_not_dispatchable(repo, policy, name)
     if caller and not (caller == name and agents.kind_of(repo, name) == "team"):
         reason = reason or dispatch_rules.why_cannot_dispatch(repo, policy, caller, name)
@@ -89,7 +89,7 @@ class _AgentRun:
         """The hook for the start may still be running, so the one for the prompt is the proof."""
         replaced = headless.STAND_IN not in taken or headless.STAND_IN in self.errand.prompt
         with session_state.SessionState(self.repo, self.session) as mark:
-            self.guarded = mark.delivered and replaced
+            self.guarded = mark.prompt_delivered and replaced
         if self.child and not self.guarded:
             self.refusal = _UNGUARDED.format("our hooks did not run.")
             processes.end_tree(self.child.process, gently=False)

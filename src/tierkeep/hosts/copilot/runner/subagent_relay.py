@@ -34,7 +34,7 @@ class Relay:
 
     def is_guarded(self) -> bool:
         """Only our hook for a session's start notes its agent."""
-        return bool(session_state.peek(self.repo, self.session, "agent")) and not (
+        return bool(session_state.snapshot(self.repo, self.session).agent) and not (
             settings.files_disabling_hooks(self.repo) or settings.hooks_file_problem(self.repo)
         )
 

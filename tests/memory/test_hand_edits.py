@@ -6,7 +6,7 @@ from unicodedata import normalize
 import pytest
 
 from memory.agent import SAMPLES, STAMP, difference
-from tierkeep.memory import timestamps
+from tierkeep.workspace import clock
 
 PLAIN = (
     "# Café\n\n## Last Updated\n\n2026-01-01\n\n## Current State\n\n- Crème\n\n## Mine\n\nText\n"
@@ -163,7 +163,7 @@ def test_times_are_read_as_the_standard_library_reads_them():
     for _ in range(2000):
         zone = timezone(timedelta(minutes=15 * random.randint(-48, 56)))
         when = datetime.fromtimestamp(random.randrange(5 * 10**9), zone)
-        assert timestamps.find(when.isoformat())[0] == when.timestamp()
+        assert clock.find_date(when.isoformat())[0] == when.timestamp()
 
 
 def test_a_hand_written_list_of_actions_loses_its_oldest_whichever_way_it_runs(agent):

@@ -7,12 +7,12 @@ import time
 from itertools import pairwise
 
 from tierkeep.approvals import peers
+from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
 from tierkeep.workspace import open_calls as calls
 from tierkeep.workspace import process_table, session_state
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, find_root
 
-SESSION = "COPILOT_AGENT_SESSION_ID"
 # Set for the notify command, which may run a script that an agent can edit.
 NOTIFYING = "TIERKEEP_NOTIFYING"
 _IN_A_TERMINAL = "Run this in a terminal outside Copilot."
@@ -36,7 +36,7 @@ def _descent_from_an_agent(repo: Repo, line: list[process_table.Process]) -> str
     """Only this work tree's agents count, so that a test under some other agent is a person."""
     hosts = _hosts(calls.list_open(repo))
     for process in line:
-        session = process.variables.get(SESSION)
+        session = process.variables.get(SESSION_VARIABLE)
         if session and os.path.exists(session_state.path_of(repo, session)):
             return "This was started by an agent's command."
         if process.variables.get(NOTIFYING):
@@ -64,7 +64,7 @@ def _cut_loose(repo: Repo, line: list[process_table.Process]) -> str | None:
 
 
 def require_human(does: str, instead: str = _IN_A_TERMINAL, *, repo: Repo | None = None) -> None:
-    if SESSION in os.environ or NOTIFYING in os.environ:
+    if SESSION_VARIABLE in os.environ or NOTIFYING in os.environ:
         raise Refusal(f"Only a person {does}. {instead}")
     if repo is None and (root := find_root(os.getcwd())):
         repo = Repo(root)
@@ -80,7 +80,7 @@ def evidence_of_agent(repo: Repo, peer: peers.Peer, variables: tuple[str, ...] =
     if peer.is_another_user:
         return "This came from another user of this machine."
     for line in peer.lines:
-        if any(name in line[0].variables for name in (SESSION, NOTIFYING, *variables)):
+        if any(name in line[0].variables for name in (SESSION_VARIABLE, NOTIFYING, *variables)):
             return "This was started by an agent's command."
         if sign := _descent_from_an_agent(repo, line):
             return sign

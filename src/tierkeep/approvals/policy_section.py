@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.policy.compiled import ApprovalsSection
-from tierkeep.policy.compiler.builder import PolicyBuilder, seconds
+from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.workspace import clock
 
 _RECENT_HOURS = 2
@@ -28,7 +28,7 @@ def _approvals(draft: PolicyBuilder) -> None:
         return
     part: ApprovalsSection = given.copy()
     if "timeout" in given:
-        part["timeout"] = seconds(given["timeout"])
+        part["timeout"] = clock.parse_duration(given["timeout"])
     draft.parts["approvals"] = part
     if part.get("clarifications", True):
         draft.tools.add("request_clarification")

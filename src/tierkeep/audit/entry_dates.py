@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
-from tierkeep.memory import expiry, tiers, timestamps
+from tierkeep.memory import expiry, tiers
 from tierkeep.memory.document import Entry
 from tierkeep.workspace import clock
 
@@ -39,7 +39,7 @@ def prose(entry: Entry) -> str:
 def dates_in(text: str) -> Iterator[tuple[date, str]]:
     """Each date that is not part of a name, with the words that lead up to it."""
     done = 0
-    while found := timestamps.find(text[done:]):
+    while found := clock.find_date(text[done:]):
         start, done = done + found[1], done + found[2]
         before = text[max(0, start - 80) : start]
         if not before.endswith(("-", "_", "/", "=", "@")) and (day := day_of(found[0])):

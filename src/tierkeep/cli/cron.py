@@ -9,6 +9,7 @@ from argparse import ArgumentParser
 
 from tierkeep.cli import options as shared_arguments
 from tierkeep.cli.options import Options
+from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -58,7 +59,7 @@ def not_from_an_agent(repo: Repo | None = None) -> None:
 
     With `repo`, a script that has dropped the variable is found too.
     """
-    if "COPILOT_AGENT_SESSION_ID" in os.environ or (repo and _descends_from_a_session(repo)):
+    if SESSION_VARIABLE in os.environ or (repo and _descends_from_a_session(repo)):
         raise Refusal(
             "Only a person runs the scheduler, in a terminal outside Copilot. To do a job's work "
             "now, dispatch its agent with the task tool, as the skill cron-dispatch says."

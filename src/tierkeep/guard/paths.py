@@ -6,6 +6,7 @@ import os
 
 from tierkeep.guard.locations import Places
 from tierkeep.guard.violation import Violation
+from tierkeep.hosts.copilot import constants as copilot
 from tierkeep.policy import agents
 
 TYPE_CHECKING = False
@@ -15,9 +16,6 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.shell.model import Write
     from tierkeep.workspace.repo import Repo
-
-_COPILOT_SETTINGS = ("config.json", "settings.json", "mcp-config.json", "permissions-config.json")
-_CLAUDE_SETTINGS = ("settings.json", "settings.local.json")
 
 
 class PathGuard:
@@ -122,10 +120,10 @@ class PathGuard:
     def _of_user_settings(self, real: str, *, removed: bool) -> Violation | None:
         """These apply to every repository, so no policy of one can exempt them."""
         home = self.env.get("HOME") or self.env.get("USERPROFILE") or ""
-        copilot = self.env.get("COPILOT_HOME") or os.path.join(home, ".copilot")
+        host = self.env.get(copilot.HOME_VARIABLE) or os.path.join(home, copilot.HOME_FOLDER)
         for folder, names in (
-            (copilot, (*_COPILOT_SETTINGS, "hooks")),
-            (os.path.join(home, ".claude"), _CLAUDE_SETTINGS),
+            (host, copilot.USER_SETTINGS),
+            (os.path.join(home, ".claude"), copilot.CLAUDE_USER_SETTINGS),
         ):
             if not os.path.isabs(folder):
                 continue
@@ -134,7 +132,9 @@ class PathGuard:
                 continue
             first, *deeper = (rest.lower() if self.places.fold else rest).split("/")
             # The transcript says which agent is calling.
-            transcript = first == "session-state" and deeper[1:] == ["events.jsonl"]
+            transcript = first == copilot.SESSIONS_FOLDER and deeper[1:] == [
+                copilot.TRANSCRIPT_FILE
+            ]
             if first in names or transcript or (removed and not first):
                 from tierkeep.guard import denial_messages
 

@@ -2,17 +2,8 @@
 
 from __future__ import annotations
 
-# `task` and its like only start a sub-agent, whose own calls are checked.
-READ_ONLY_TOOLS = (
-    *("view", "grep", "rg", "glob", "show_file", "skill", "task", "tool_search_tool"),
-    *("read_bash", "list_bash", "stop_bash", "read_powershell", "list_powershell"),
-    *("stop_powershell", "read_agent", "list_agents", "write_agent"),
-    *("web_fetch", "web_search", "fetch_copilot_cli_documentation"),
-    *("ask_user", "report_intent", "update_todo", "task_complete", "exit_plan_mode"),
-    *("sql", "session_store_sql", "Read", "Grep", "Glob", "Task", "Agent", "runSubagent"),
-)
-# These reach the guard all the same, since an agent's kind limits whom it may start.
-DISPATCH_TOOLS = ("task", "Task", "Agent", "runSubagent")
+from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
+
 # A server's tools such as github-get_issue, unless the name also speaks of a change.
 CHANGES = ("write", "replace", "edit", "delete", "create", "update", "move")
 _READS = ("get", "list", "search", "read")

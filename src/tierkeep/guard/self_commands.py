@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.guard.violation import Violation
+from tierkeep.hosts.copilot import constants as copilot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ _ACTIONS_THAT_DISPATCH = {
     "pipeline": ("tick", "run"),
     "team": ("standup",),
 }
-_COPILOTS = ("copilot", "copilot.cmd", "copilot.ps1", "copilot.bat")
 _PYTHONS = ("python3", "python", "py", *[f"python3.{minor}" for minor in range(10, 20)])
 _PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X", "--check-hash-based-pycs")
 
@@ -101,7 +101,7 @@ def copilot_words(run: Run) -> list[str | None] | None:
     first, *rest = run.argv or [None]
     if program(first) == "gh" and rest[:1] == ["copilot"]:
         return rest[2 if rest[1:2] == ["--"] else 1 :]
-    return rest if program(first).partition("@")[0] in _COPILOTS else None
+    return rest if program(first).partition("@")[0] in copilot.PROGRAM_NAMES else None
 
 
 def starts_agents(command: OwnCommand) -> bool:

@@ -7,8 +7,8 @@ import os
 from tierkeep.guard import self_commands
 from tierkeep.guard.call_check import judge
 from tierkeep.guard.paths import PathGuard
-from tierkeep.guard.readonly_tools import DISPATCH_TOOLS
 from tierkeep.hosts.copilot import tool_calls, tool_names
+from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS
 from tierkeep.memory import caller
 from tierkeep.shell.model import Effects, TooComplex
 from tierkeep.workspace import jsontext

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.hooks import deadline
+from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
 from tierkeep.rules.scripts import selection
 from tierkeep.workspace import clock, files, formats, jsontext, open_calls
 from tierkeep.workspace.digests import id_of
@@ -263,7 +264,7 @@ def run(session: HookContext, agent: str, jobs: list[WorkflowJob]) -> list[Workf
         session.repo, session.now + workflow_runner.HOOK_SECONDS, watched.open
     )
     # By this, the commands that are for people know a step for an agent's doing.
-    runner.env["COPILOT_AGENT_SESSION_ID"] = session.event.parent or session.event.session
+    runner.env[SESSION_VARIABLE] = session.event.parent or session.event.session
     try:
         runner.run(jobs)
     finally:

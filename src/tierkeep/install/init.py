@@ -8,6 +8,7 @@ from tierkeep import __version__
 from tierkeep.features.constitution import instructions_block
 from tierkeep.features.constitution.document import FILE as CONSTITUTION
 from tierkeep.hosts.copilot import pack_layout
+from tierkeep.hosts.copilot.constants import SKILL_FOLDERS
 from tierkeep.install import (
     git_attributes,
     git_hook,
@@ -187,7 +188,7 @@ def _find_team_skills(
     """The file of each, by its name. An edit does not make a skill of ours the team's."""
     compiled = files.read(repo.path(COMPILED)) or b""
     found: dict[str, str] = {}
-    for path in definition_checks.skill_paths(repo, definition_checks.SKILL_FOLDERS):
+    for path in definition_checks.skill_paths(repo, SKILL_FOLDERS):
         name = path.split("/")[-2]
         ours = f"{definition_checks.SKILLS}/{name}/SKILL.md"
         if (shipped := pack.get(f"skills/{name}/SKILL.md")) is None or ours in installed:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tierkeep.features.pipelines import control, definitions
-from tierkeep.features.pipelines.naming import nearest
 from tierkeep.install import gitignore
 from tierkeep.memory import save, store
 from tierkeep.policy import agents
@@ -11,6 +10,7 @@ from tierkeep.policy.model import Policy
 from tierkeep.workspace import baseline, package_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PIPELINES, Repo
+from tierkeep.workspace.suggestions import suggestion_or_list
 from tierkeep.workspace.text.sanitizer import one_line
 
 _SHIPPED = "safety/pipelines/"
@@ -26,7 +26,9 @@ def add(repo: Repo, policy: Policy, name: str, now: float) -> list[str]:
     }
     known = [path.removesuffix(".yml") for path in pack if "/" not in path]
     if name not in known:
-        raise Refusal(f"No pipeline '{one_line(name, 60)}' is shipped. {nearest(name, known)}")
+        raise Refusal(
+            f"No pipeline '{one_line(name, 60)}' is shipped. {suggestion_or_list(name, known)}"
+        )
     missing = {} if name in definitions.paths(repo) else {f"{PIPELINES}/{name}.yml": f"{name}.yml"}
     cast = {p.split("/")[1].split(".")[0]: p for p in sorted(pack) if p.startswith(f"{name}/")}
     for agent, source in cast.items():

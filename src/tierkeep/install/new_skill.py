@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 
+from tierkeep.hosts.copilot.constants import SKILL_FOLDERS
 from tierkeep.install import gitignore, new_agent
 from tierkeep.policy import definition_checks
 from tierkeep.workspace import files
@@ -55,7 +56,7 @@ def add(repo: Repo, name: str, description: str | None) -> list[str]:
     """Returns the paths that changed."""
     new_agent.check_name(name, "a skill")
     folder = f"{definition_checks.SKILLS}/{name}"
-    every = definition_checks.skill_paths(repo, definition_checks.SKILL_FOLDERS)
+    every = definition_checks.skill_paths(repo, SKILL_FOLDERS)
     if taken := [path for path in every if path.split("/")[-2] == name]:
         raise Refusal(f"The skill {name} exists already, as {taken[0]}. Nothing was changed.")
     if repo.relative(repo.path(folder)) is None:

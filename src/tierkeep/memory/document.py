@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.memory import comments, markdown, tiers, timestamps
-from tierkeep.workspace import formats
+from tierkeep.workspace import clock, formats
 from tierkeep.workspace.digests import id_of
 from tierkeep.workspace.text_files import newline_of, normalize_unicode, repair_stray_bytes
 
@@ -116,7 +116,7 @@ class Document:
     def updated(self) -> float | None:
         """The time that Last Updated gives."""
         at = self.stamp_line
-        found = None if at is None else timestamps.find(self.lines[at].strip())
+        found = None if at is None else clock.find_date(self.lines[at].strip())
         return found[0] if found else None
 
     @property
@@ -159,7 +159,7 @@ class Document:
     def _is_stamp(self, heading: markdown.Block) -> bool:
         """Whether a heading is of the kind `## Last Updated: 2026-05-06`."""
         labelled = timestamps.is_labelled(heading.title) and heading.end == heading.start + 1
-        return labelled and not self._stamped_in.name and bool(timestamps.find(heading.title))
+        return labelled and not self._stamped_in.name and bool(clock.find_date(heading.title))
 
     def _without_stamp(self, section: Section, block: markdown.Block) -> list[markdown.Block]:
         """Take the line that says when the file was updated out of a block."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import markdown, timestamps
+from tierkeep.memory import markdown
 from tierkeep.workspace import clock, formats, text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite
@@ -70,7 +70,7 @@ def latest(log: str, most: int) -> list[tuple[float, str]]:
     found = []
     for line in log.rstrip().rsplit("\n", most)[-most:]:
         bare = line.lstrip("[-* ")
-        if (stamp := timestamps.find(bare[:40])) and stamp[1] == 0:
+        if (stamp := clock.find_date(bare[:40])) and stamp[1] == 0:
             found.append((stamp[0], bare[stamp[2] :].lstrip("]:- ")))
     return found
 
@@ -79,7 +79,7 @@ def _time_of(line: str) -> float | None:
     """None for a line that stays for ever: a milestone, the format, or one with no date."""
     if "milestone:" in line.lower() or f"] {CREATED}: {_BEGAN}" in line:
         return None
-    found = timestamps.find(line.lstrip("[-* ")[:40])
+    found = clock.find_date(line.lstrip("[-* ")[:40])
     return found[0] if found and found[1] == 0 else None
 
 
@@ -92,7 +92,7 @@ def without_old(
     text, encoding = _text(path, before or b"")
     kept, old, when = [], [], None
     for line in markdown.lines_of(text):
-        if not (line[:1] in " \t" and timestamps.find(line[:40]) is None):  # else it continues one
+        if not (line[:1] in " \t" and clock.find_date(line[:40]) is None):  # else it continues one
             when = _time_of(line)
         if when is None or when >= cut:
             kept.append(line)

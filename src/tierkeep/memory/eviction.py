@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import tiers, timestamps
+from tierkeep.memory import tiers
 from tierkeep.workspace import clock
 
 TYPE_CHECKING = False
@@ -53,7 +53,7 @@ def age(entry: Entry) -> tuple[str, int]:
     if "at" in entry.fields:
         place = entry.fields.get("n", "")[:9]
         return entry.fields["at"][:10], int(place) if place.isdecimal() else 1
-    found = timestamps.find(entry.text[:200])
+    found = clock.find_date(entry.text[:200])
     return clock.day(found[0]) if found else "", 0
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import tiers, timestamps
+from tierkeep.memory import tiers
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 
@@ -11,14 +11,13 @@ if TYPE_CHECKING:
     from tierkeep.memory.document import Entry
 
 DEFERRED_DAYS = 14
-_UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": clock.DAY, "w": 7 * clock.DAY}
 _DAY_LENGTH = len("2026-05-06")
 
 
 def days_since(day: str, now: float) -> int | None:
     """Whole days of the calendar. None where `day` is no date."""
     then, today = (
-        timestamps.exact(f"{d[:_DAY_LENGTH]}T00:00:00+00:00") for d in (day, clock.day(now))
+        clock.parse_stamp(f"{d[:_DAY_LENGTH]}T00:00:00+00:00") for d in (day, clock.day(now))
     )
     return None if then is None or today is None else round((today - then) / clock.DAY)
 
@@ -66,15 +65,14 @@ def has_expired(fields: dict[str, str], now: float) -> bool:
     expires = fields.get("expires", "")
     if len(expires) == _DAY_LENGTH:
         return (days_since(expires, now) or 0) > 0
-    return (when := timestamps.exact(expires)) is not None and when <= now
+    return (when := clock.parse_stamp(expires)) is not None and when <= now
 
 
 def expiry(given: str, now: float) -> str:
     """A day, a time or a span such as `3d`, as it is stored."""
     text = given.strip()
-    count, unit = text[:-1], _UNITS.get(text[-1:])
-    if unit and count.isdecimal() and len(count) <= 5:
-        stored = clock.stamp(now + int(count) * unit)
+    if clock.is_duration(text, units="mhdw"):
+        stored = clock.stamp(now + clock.parse_duration(text))
     elif text[4:5] == "-" and "1971" < text < "3000" and (when := clock.parse(text)) is not None:
         stored = clock.day(when) if len(text) == _DAY_LENGTH else clock.stamp(when)
     else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import expiry, timestamps
+from tierkeep.memory import expiry
 from tierkeep.workspace import clock
 
 TYPE_CHECKING = False
@@ -60,7 +60,7 @@ def applies_to(policy: Policy, text: str) -> bool:
 def caveat(policy: Policy, written: str, now: float) -> str:
     """`written` is a time or a day. With anything else, the age is unknown."""
     recent = policy.fast_ageing["seconds"] if policy.fast_ageing else 0
-    if (when := timestamps.exact(written)) is not None:
+    if (when := clock.parse_stamp(written)) is not None:
         age, is_recent = clock.age(when, now), -300 <= now - when < recent
     elif (days := expiry.days_since(written, now)) is not None and days >= 0:
         age = {0: "today, at an unknown hour", 1: "yesterday"}.get(days, f"{days} days ago")

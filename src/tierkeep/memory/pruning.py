@@ -16,7 +16,6 @@ from tierkeep.memory import (
     records,
     similarity,
     tiers,
-    timestamps,
 )
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
@@ -47,7 +46,7 @@ def report_item(name: str, entry: Entry, **more: object) -> dict[str, object]:
 
 def days_in(text: str) -> list[str]:
     days, rest = [], text[:1000]
-    while found := timestamps.find(rest):
+    while found := clock.find_date(rest):
         days.append(clock.day(found[0]))
         rest = rest[found[2] :]
     return days
@@ -83,7 +82,7 @@ def _repeats(draft: TierDraft, entries: list[Entry]) -> list[list[Entry]]:
             continue
         text = entry.text
         # In a task or a rule, a date is part of what is said.
-        dated = None if eviction.is_pinned(draft.document, entry) else timestamps.find(text[:40])
+        dated = None if eviction.is_pinned(draft.document, entry) else clock.find_date(text[:40])
         if dated and dated[1] <= 3:
             text = text[dated[2] :]
         kept_apart = [entry.fields.get(name, "") for name in ("cites", "expires")]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import file_names, records, timestamps
+from tierkeep.memory import file_names, records
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
@@ -49,7 +49,7 @@ class Run:
 
     @property
     def time(self) -> float:
-        found = timestamps.find(self.facts.get("at", ""))
+        found = clock.find_date(self.facts.get("at", ""))
         return found[0] if found else 0.0
 
     @property

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import os
 
+from tierkeep.hosts.copilot.constants import AGENT_FOLDERS, SHELL_TOOL_ALIASES
 from tierkeep.workspace import files, front_matter, text_files
 from tierkeep.workspace.repo import Repo
 
 DEFAULT = "default"
-FOLDER = ".github/agents"
-_FOLDERS = (FOLDER, ".claude/agents")
+FOLDER = AGENT_FOLDERS[0]
 _SUFFIXES = (".agent.md", ".md")
 _DEEPEST = 4
 KINDS = ("domain", "task", "orchestrator", "team")
 STATELESS = ("task", "orchestrator")
-_SHELL_TOOLS = ("bash", "shell", "execute", "powershell", "runcommands", "runinterminal")
 
 
 class AgentFile:
@@ -52,7 +51,8 @@ class AgentFile:
 
     def has_shell(self) -> bool:
         return self.tools is None or any(
-            tool == "*" or tool.lower().rpartition("/")[2] in _SHELL_TOOLS for tool in self.tools
+            tool == "*" or tool.lower().rpartition("/")[2] in SHELL_TOOL_ALIASES
+            for tool in self.tools
         )
 
 
@@ -138,7 +138,7 @@ def _files(repo: Repo, folder: str, depth: int = 0) -> list[str]:
 def paths(repo: Repo) -> dict[str, str]:
     """Each agent's file, by the agent's name, which is the file's stem."""
     found: dict[str, str] = {}
-    for path in [path for folder in _FOLDERS for path in _files(repo, folder)]:
+    for path in [path for folder in AGENT_FOLDERS for path in _files(repo, folder)]:
         name = path.rpartition("/")[2]
         suffix = next((s for s in _SUFFIXES if name.endswith(s)), None)
         if suffix and name.lower() != "readme.md" and is_name(name[: -len(suffix)]):
@@ -147,11 +147,11 @@ def paths(repo: Repo) -> dict[str, str]:
 
 
 def any_defined(repo: Repo) -> bool:
-    return any(os.path.isdir(repo.path(folder)) for folder in _FOLDERS)
+    return any(os.path.isdir(repo.path(folder)) for folder in AGENT_FOLDERS)
 
 
 def find_by_name(repo: Repo, name: str) -> AgentFile | None:
-    for folder in _FOLDERS if is_name(name) else ():
+    for folder in AGENT_FOLDERS if is_name(name) else ():
         for suffix in _SUFFIXES:
             path = f"{folder}/{name}{suffix}"
             if os.path.isfile(repo.path(path)):

@@ -6,15 +6,14 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from tierkeep.hosts.copilot.constants import SKILL_FOLDERS
 from tierkeep.policy import agents, current
 from tierkeep.workspace import files, front_matter, text_files
 from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
-SKILLS = ".github/skills"
-# Where Copilot looks. Of two skills with one name, it takes the first.
-SKILL_FOLDERS = (SKILLS, ".agents/skills", ".claude/skills")
+SKILLS = SKILL_FOLDERS[0]
 _DEEPEST = 8
 MAX_BYTES = 500_000
 # Takes a file's name and bytes, and gives the YAML value or a Refusal.

@@ -22,6 +22,7 @@ from tierkeep.git import stash as stashing
 from tierkeep.git import status as standing
 from tierkeep.git import sync as syncing
 from tierkeep.git.context import GitContext, Result
+from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
 from tierkeep.tools import deferred_saves
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.tools.memory_handlers import write
@@ -158,7 +159,7 @@ def is_from_the_host(call: ToolContext) -> bool:
 
 def _check_author(call: ToolContext) -> None:
     """A script that could commit as another agent would make its own agent the reviewer."""
-    in_copilot = "COPILOT_AGENT_SESSION_ID" in os.environ
+    in_copilot = SESSION_VARIABLE in os.environ
     if in_copilot and "review_record" in call.policy.tools and not is_from_the_host(call):
         raise Refusal(
             "Nothing was committed: the policy demands reviews, so Copilot must say who commits. "

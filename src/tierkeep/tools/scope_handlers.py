@@ -58,8 +58,6 @@ def open_scope(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object
 
 def _past(text: str, now: float) -> str:
     """A time keeps its own offset, so that its day is the same for everybody."""
-    from datetime import datetime
-
     then = clock.parse(text)
     if then is None or then < 0:
         raise Refusal(
@@ -67,7 +65,7 @@ def _past(text: str, now: float) -> str:
         )
     if then > now + 5 * clock.MINUTE:
         raise Refusal("`at` is in the future. Leave it out to record the present time.")
-    given = datetime.fromisoformat(text.replace("Z", "+00:00"))
+    given = clock.parse_datetime(text)
     return given.isoformat(timespec="seconds") if given.tzinfo else clock.stamp(then)
 
 

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import os
 
+from tierkeep.hosts.copilot.constants import AGENT_VARIABLES
+
 # Tierkeep sets this for all that it starts: git hooks, a rule's steps, scheduled jobs. Such a
 # process is not a person's, and its parent may hold the very lock that it would wait for.
 NESTED = "TIERKEEP_NESTED"
 # `redteam` sets this for the hooks that it runs, since no host is waiting for them.
 NO_TIME_LIMITS = "TIERKEEP_NO_TIME_LIMITS"
-_SET_FOR_AGENTS = ("COPILOT_AGENT_SESSION_ID", "COPILOT_CLI", "COPILOT_AGENT", "TIERKEEP_CALLER")
+_SET_FOR_AGENTS = (*AGENT_VARIABLES, "TIERKEEP_CALLER")
 # The host starts these commands.
 _OF_THE_HOST = ("hook", "mcp", "_tools", "_timer", "_notify")
 # These do one step for a parent process, which applies its own limit if it has one.

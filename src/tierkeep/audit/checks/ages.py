@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 from tierkeep.audit import entry_dates
 from tierkeep.audit.model import AuditTarget, Finding, check, finding_at
-from tierkeep.memory import expiry, tiers, timestamps
+from tierkeep.memory import expiry, tiers
 from tierkeep.memory.document import Entry
 from tierkeep.workspace import clock
 from tierkeep.workspace.text.sanitizer import one_line
@@ -52,7 +52,7 @@ def future_date(subject: AuditTarget) -> Iterator[Finding]:
         later = event.startswith("[") and event[1:11] > latest.isoformat()
         if (
             later
-            and (found := timestamps.find(event[1:40]))
+            and (found := clock.find_date(event[1:40]))
             and found[0] > subject.now + 2 * clock.DAY
         ):
             yield finding_at(subject.log_path, "is dated in the future.", number)

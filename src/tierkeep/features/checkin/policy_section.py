@@ -5,7 +5,8 @@ from __future__ import annotations
 from tierkeep.features.data.policy_section import agent_name
 from tierkeep.features.unattended.agent_run import parse_permissions
 from tierkeep.policy.compiled import CheckinSection
-from tierkeep.policy.compiler.builder import PolicyBuilder, seconds
+from tierkeep.policy.compiler.builder import PolicyBuilder
+from tierkeep.workspace import clock
 
 
 def add_to(draft: PolicyBuilder) -> None:
@@ -15,7 +16,7 @@ def add_to(draft: PolicyBuilder) -> None:
     timeout = given.pop("timeout", None)
     part: CheckinSection = given
     if timeout:
-        part["seconds"] = seconds(timeout)
+        part["seconds"] = clock.parse_duration(timeout)
     for index, name in enumerate(part.get("exclude", [])):
         agent_name(draft, ["checkin", "exclude", index], name)
     try:

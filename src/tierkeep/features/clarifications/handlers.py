@@ -9,6 +9,7 @@ from tierkeep import shell
 from tierkeep.approvals import escalation, messages, requests
 from tierkeep.features.clarifications import questions
 from tierkeep.guard import readonly_tools
+from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
 from tierkeep.policy.model import match_wildcard
 from tierkeep.rules import conditions
 from tierkeep.rules.action import Action
@@ -45,7 +46,7 @@ def _hold(words: str, when: list[Condition], *, is_narrow: bool) -> Hold:
 def _only_reads(name: str) -> bool:
     """The hook entries pass over these, with or without a server's name in front."""
     name = name.lower().replace("/", "-")
-    known = any(match_wildcard(name, tool.lower()) for tool in readonly_tools.READ_ONLY_TOOLS)
+    known = any(match_wildcard(name, tool.lower()) for tool in READ_ONLY_TOOLS)
     return known or readonly_tools.is_matched(name) or readonly_tools.is_matched(f"server-{name}")
 
 

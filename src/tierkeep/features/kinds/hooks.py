@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tierkeep.features.kinds import dispatch_rules
 from tierkeep.guard import self_commands
-from tierkeep.guard.readonly_tools import DISPATCH_TOOLS
 from tierkeep.guard.violation import Violation
+from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS
 from tierkeep.policy import agents
 
 TYPE_CHECKING = False

@@ -18,7 +18,6 @@ from tierkeep.features.pipelines import (
     worktree_turns,
 )
 from tierkeep.features.pipelines.model import Pipeline
-from tierkeep.features.pipelines.naming import nearest
 from tierkeep.features.pipelines.run_state import CANCELLED, PAUSED, RUNNING, RunState
 from tierkeep.memory import scope_report, scopes
 from tierkeep.memory.file_names import SCOPES
@@ -30,6 +29,7 @@ from tierkeep.workspace import clock
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.suggestions import suggestion_or_list
 from tierkeep.workspace.text import credentials, hidden_characters
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -56,7 +56,7 @@ def _with_fields(pipeline: Pipeline, baton: RunState, fields: Mapping[str, str])
     fields = {k: _screen(f"the field `{one_line(k, 60)}`", v, MAX_VALUE) for k, v in fields.items()}
     for name, value in fields.items():
         if name not in pipeline.fields:
-            known = nearest(name, pipeline.fields)
+            known = suggestion_or_list(name, pipeline.fields)
             raise Refusal(f"{pipeline.name} has no field `{one_line(name, 60)}`. {known}")
         if not value:
             raise Refusal(f"The field `{name}` needs a value, as in {name}=VALUE.")
@@ -128,7 +128,7 @@ def resume(scope: Scope, at: str, note: str, fields: Mapping[str, str], now: flo
         if (state := at or baton.state) not in pipeline.states:
             raise Refusal(
                 f"{pipeline.name} has no state `{one_line(state, 60)}`. "
-                f"{nearest(state, pipeline.states)} Name one with --at."
+                f"{suggestion_or_list(state, pipeline.states)} Name one with --at."
             )
         stays = state == baton.state and not worktree_turns.taker(scope.memory.repo, baton.turn)
         turn = baton.turn if stays else new_id()

@@ -9,13 +9,13 @@ from itertools import pairwise
 
 from tierkeep.features.pipelines import TOOL
 from tierkeep.features.pipelines.model import MAX_FAILURES, STALL_HOURS, Pipeline, PipelineState
-from tierkeep.features.pipelines.naming import nearest
 from tierkeep.features.pipelines.yaml_fields import NAME, YamlSection
 from tierkeep.features.unattended.agent_run import SECONDS, parse_permissions
 from tierkeep.policy import agents
 from tierkeep.workspace import clock, files, formats
 from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import PIPELINES, Repo
+from tierkeep.workspace.suggestions import suggestion_or_list
 from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.text.yaml_file import MAX_BYTES, YamlFile
 
@@ -45,7 +45,8 @@ def path_of(repo: Repo, name: str) -> str:
     known = paths(repo)
     if name not in known:
         raise Refusal(
-            f"There is no pipeline '{one_line(name, 60)}' in {PIPELINES}. {nearest(name, known)} "
+            f"There is no pipeline '{one_line(name, 60)}' in {PIPELINES}. "
+            f"{suggestion_or_list(name, known)} "
             "`tierkeep pipeline add use-case` adds the one that comes with Tierkeep."
         )
     twins = [f"{PIPELINES}/{name}{suffix}" for suffix in _SUFFIXES]

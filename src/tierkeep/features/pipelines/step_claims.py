@@ -9,12 +9,12 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from tierkeep.features.pipelines.naming import nearest
 from tierkeep.workspace import files, formats
 from tierkeep.workspace.digests import digest, id_of
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.suggestions import suggestion_or_list
 
 # Holds a secret that only the processes of one step have.
 VARIABLE = "TIERKEEP_STEP"
@@ -92,7 +92,9 @@ def _checked_fields(claim: StepClaim, given: list[dict[str, str]]) -> dict[str, 
     fields = dict(claim.answer.get("fields", {}))
     for name, value in [(pair["name"], pair["value"]) for pair in given]:
         if name not in claim.fields:
-            raise Refusal(f"The pipeline has no such field. {nearest(name, claim.fields)}")
+            raise Refusal(
+                f"The pipeline has no such field. {suggestion_or_list(name, claim.fields)}"
+            )
         if claim.fixed.get(name, value) != value:
             raise Refusal(f"The field `{name}` is fixed, and is set already. Leave it out.")
         fields[name] = value

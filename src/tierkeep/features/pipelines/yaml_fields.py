@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from tierkeep.features.pipelines.naming import nearest
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.suggestions import suggestion_or_list
 from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.text.yaml_file import YamlFile
 
@@ -36,7 +36,9 @@ class YamlSection:
     def only(self, keys: Collection[str], of: str) -> None:
         for key in self.values:
             if key not in keys:
-                raise self.error(key, f"{of} has no `{one_line(key, 60)}`. {nearest(key, keys)}")
+                raise self.error(
+                    key, f"{of} has no `{one_line(key, 60)}`. {suggestion_or_list(key, keys)}"
+                )
 
     def text(self, key: str, most: int = 100) -> str:
         value = self.values.get(key)
@@ -50,7 +52,9 @@ class YamlSection:
 
     def among(self, key: str, value: str, known: Collection[str], what: str) -> str:
         if value and value not in known:
-            problem = f"there is no {what} `{one_line(value, 60)}`. {nearest(value, known)}"
+            problem = (
+                f"there is no {what} `{one_line(value, 60)}`. {suggestion_or_list(value, known)}"
+            )
             raise self.error(key, problem)
         return value
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tierkeep.hosts.copilot.constants import SKILL_FOLDERS
 from tierkeep.policy import definition_checks
 from tierkeep.policy.definition_checks import ReadYaml, Skill
 from tierkeep.workspace.repo import Repo
@@ -14,12 +15,12 @@ class SkillCatalog:
 
     def __init__(self, repo: Repo, read_yaml: ReadYaml) -> None:
         self.repo = repo
-        paths = definition_checks.skill_paths(repo, definition_checks.SKILL_FOLDERS)
+        paths = definition_checks.skill_paths(repo, SKILL_FOLDERS)
         self.skills = [Skill(repo, path, read_yaml) for path in paths]
         self.passed_over: dict[str, str] = {}
         self.loaded: list[Skill] = []
         first: dict[str, Skill] = {}
-        tops = [s.folder for s in self.skills if s.folder in definition_checks.SKILL_FOLDERS]
+        tops = [s.folder for s in self.skills if s.folder in SKILL_FOLDERS]
         for skill in self.skills:
             if why := self._why_not(skill, tops, first.get(skill.name)):
                 self.passed_over[skill.path] = why

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 
 from tierkeep.features.teams import manifest, membership
 from tierkeep.memory import markdown
@@ -18,7 +17,6 @@ from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.suggestions import suggestion
 from tierkeep.workspace.text.sanitizer import one_line
 
-_DATES = ("%Y %m %d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
 _MILESTONES_SHOWN = 10
 
 
@@ -53,15 +51,6 @@ class Team:
     def ready(self) -> list[str]:
         """The active phases whose exit criteria are all met."""
         return [p.title for p in self.phases if p.status == "active" and p.met and not p.unmet]
-
-
-def day_of(text: str) -> date | None:
-    """None also for 01/02/2027, which is one day in America and another elsewhere."""
-    bare = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", manifest.words(text.partition("(")[0]))
-    for form in _DATES:
-        with suppress(ValueError):
-            return datetime.strptime(bare, form).date()
-    return None
 
 
 def names(repo: Repo) -> list[str]:
@@ -155,7 +144,7 @@ def load(repo: Repo, policy: Policy, name: str, now: float) -> Team:
     if status == "unclear":
         problems.append("the team's status must be created, active or completed")
     written = read.head.get("target")
-    target = day_of(written)
+    target = clock.parse_day(written)
     if not target and manifest.words(written) not in ("", manifest.UNSET, "tbd", "none"):
         problems.append(f"write the target date '{written}' as YYYY-MM-DD")
     roster = _roster(repo, read, problems)

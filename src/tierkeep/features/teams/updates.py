@@ -146,9 +146,9 @@ def _apply(edit: _Edit, given: Given) -> list[str]:
     if "goal" in given:
         edit.draft.set(None, "goal", given["goal"])
     if "target_date" in given:
-        if (day := overview.day_of(given["target_date"])) is None:
+        if (day := clock.parse_day(given["target_date"])) is None:
             raise Refusal("`target_date` must be a date, as YYYY-MM-DD.")
-        if day != overview.day_of(edit.draft.read.head.get("target")):
+        if day != clock.parse_day(edit.draft.read.head.get("target")):
             edit.draft.set(None, "target", day.isoformat())
             edit.milestones.append(f"The target date is {day}.")
     widening = _change_roster(edit, given)

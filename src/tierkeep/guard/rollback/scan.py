@@ -7,6 +7,7 @@ import stat
 
 from tierkeep.guard import protected_files
 from tierkeep.guard.rollback import record_limit
+from tierkeep.hosts.copilot.constants import AGENT_FOLDERS
 from tierkeep.policy import rule_files
 from tierkeep.policy.model import CLAIMED
 from tierkeep.workspace import clock
@@ -27,7 +28,7 @@ MOST_FILES = 20_000
 _LARGEST_COPIED = 50_000_000
 _LARGEST_HASHED = 1_000_000
 _MOST_HASHED = 2_000
-_AGENT_FILES = (".github/agents/", ".claude/agents/")
+_AGENT_FILES = tuple(f"{folder}/" for folder in AGENT_FOLDERS)
 GIT_CONFIG = ".git/config"
 _OF_GIT = (GIT_CONFIG, ".git/hooks/")
 # What stands where a file should, and cannot be read as one.

@@ -14,6 +14,7 @@ import json
 from typing import Any
 
 from tierkeep.guard import fallback_patterns, readonly_tools
+from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS
 from tierkeep.policy.current import READS_FLAG, SOURCE
 from tierkeep.policy.rule_files import FOLDER
 from tierkeep.workspace.repo import ENGINE_HELD, PACK
@@ -150,7 +151,7 @@ def hooks() -> dict[str, Any]:
         event: [_entry(event, others if event.startswith("postToolUse") else None)]
         for event in _EVENTS
     }
-    guarded = f"^(?:{'|'.join(readonly_tools.DISPATCH_TOOLS)})$|{others}"
+    guarded = f"^(?:{'|'.join(DISPATCH_TOOLS)})$|{others}"
     before = [_entry("preToolUse", guarded), _entry("preRead", reads)]
     return {"version": 1, "hooks": {"preToolUse": before, **events}}
 

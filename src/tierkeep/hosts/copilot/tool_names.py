@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.guard.readonly_tools import READ_ONLY_TOOLS
+from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tierkeep.memory import timestamps
 from tierkeep.memory.importer.items import MAX_DEPTH, ImportItem, Unusable, uncoloured
+from tierkeep.workspace import clock
 
 # Field names, best first, as `_plain` leaves them.
 _TEXT = "text content memory fact note observation observations body message summary value"
@@ -85,7 +85,7 @@ def _field(fields: dict[str, Any], names: list[str], *, or_list: bool = False) -
 def _moment(text: str) -> float | None:
     if re.fullmatch(r"1\d{9}(?:\d{3}|\.\d+)?", text, re.ASCII):  # seconds or milliseconds
         return float(text[:10])
-    found = timestamps.find(text[:60])
+    found = clock.find_date(text[:60])
     return found[0] if found else None
 
 

@@ -9,6 +9,7 @@ from tierkeep.memory import comments, markdown, tiers, timestamps
 from tierkeep.memory.document import Entry, Section
 from tierkeep.memory.importer import classifier
 from tierkeep.memory.importer.items import ImportItem, uncoloured
+from tierkeep.workspace import clock
 
 _BOLD_LINE = re.compile(r"\*\*([^*]{1,60}?):?\*\*:?|([^*:`|]{1,60}):")
 # A short title with one of these words only says what the file is.
@@ -30,7 +31,7 @@ def _heading(block: markdown.Block, lines: list[str]) -> tuple[int, str] | None:
 
 def _written(entry: Entry, headings: tuple[str, ...]) -> float | None:
     for text in (entry.fields.get("at", ""), entry.text.lstrip("*_["), *headings[::-1]):
-        if (found := timestamps.find(text[:60])) and found[1] == 0:
+        if (found := clock.find_date(text[:60])) and found[1] == 0:
             return found[0]
     return None
 
@@ -43,7 +44,7 @@ def _item(block: markdown.Block, lines: list[str], headings: tuple[str, ...]) ->
     entry = Entry(Section("", False, 0, 0), block, lines)
     under_stamp = bool(headings) and tiers.section_named(headings[-1]) == tiers.LAST_UPDATED
     is_stamp = (under_stamp or timestamps.is_labelled(whole)) and "\n" not in whole
-    aside = is_stamp and bool(timestamps.find(whole))
+    aside = is_stamp and bool(clock.find_date(whole))
     return ImportItem(place, entry.text, headings, _written(entry, headings), aside)
 
 

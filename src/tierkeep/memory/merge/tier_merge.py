@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from tierkeep.memory import comments, conflicts, tiers, timestamps
+from tierkeep.memory import comments, conflicts, tiers
 from tierkeep.memory.document import Document, Entry
-from tierkeep.workspace import text_files
+from tierkeep.workspace import clock, text_files
 from tierkeep.workspace.digests import id_of
 
 _STAMP = "stamp"
@@ -39,7 +39,7 @@ class _Part(NamedTuple):
 
     @property
     def time(self) -> float:
-        found = timestamps.find(self.lines[0][:200])
+        found = clock.find_date(self.lines[0][:200])
         return found[0] if found else 0.0
 
 

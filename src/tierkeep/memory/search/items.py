@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, file_names, records, store, tiers, timestamps
+from tierkeep.memory import comments, file_names, records, store, tiers
 from tierkeep.memory.document import Document
 from tierkeep.memory.search import paths
 from tierkeep.workspace import clock
@@ -30,7 +30,7 @@ def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
         raise ValueError(f"it has more than {store.MAX_TIER_LINES:,} lines")
     for entry in Document(tiers.TIERS.get(tier, tiers.LONG_TERM), text).entries:
         at = entry.fields.get("at", "")
-        if not at and (found := timestamps.find(entry.text[:200])):
+        if not at and (found := clock.find_date(entry.text[:200])):
             at = clock.day(found[0])
         yield {
             "id": entry.id,

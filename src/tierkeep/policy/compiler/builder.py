@@ -11,7 +11,6 @@ from tierkeep.policy.compiler.patterns import pattern
 from tierkeep.workspace.text.yaml_file import YamlFile
 
 Place = Sequence[str | int]
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @dataclass
@@ -48,8 +47,3 @@ class PolicyBuilder:
                 problem = f"{text[:60]!r} is not a usable gitignore pattern: {error}."
                 raise self.file.refusal([*place, index], problem) from None
         return found
-
-
-def seconds(duration: str) -> int:
-    """Of a text that has passed the schema's `duration`."""
-    return int(duration[:-1]) * _UNITS[duration[-1]]

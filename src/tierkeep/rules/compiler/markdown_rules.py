@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, get_args
 
 import yaml
 
-from tierkeep.guard import readonly_tools
+from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
 from tierkeep.policy.compiled import (
     CallField,
     Condition,
@@ -133,7 +133,7 @@ def _split(name: str, data: bytes) -> tuple[str, str] | None:
 
 def _names_a_read(matcher: Regex) -> bool:
     try:
-        return any(Searcher().finds(matcher, tool) for tool in readonly_tools.READ_ONLY_TOOLS)
+        return any(Searcher().finds(matcher, tool) for tool in READ_ONLY_TOOLS)
     except Undecided:
         return True
 

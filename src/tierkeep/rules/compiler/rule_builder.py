@@ -7,9 +7,10 @@ from typing import Any
 
 from tierkeep.guard import readonly_tools
 from tierkeep.policy.compiled import AskSettings, Condition, Rule, RuleAction
-from tierkeep.policy.compiler.builder import Place, PolicyBuilder, seconds
+from tierkeep.policy.compiler.builder import Place, PolicyBuilder
 from tierkeep.policy.current import SOURCE
 from tierkeep.policy.model import match_wildcard
+from tierkeep.workspace import clock
 
 _ACTIONS: dict[str, RuleAction] = {"act": "allow", "ask": "ask", "never": "deny"}
 _FALLBACK = "Leave it undone, go on with other work, and say what is left."
@@ -40,7 +41,7 @@ def compile_policy_rule(
     asking: AskSettings = {}
     if action == "ask":
         asking["fallback"] = given.get("fallback", "")
-        asking["timeout"] = seconds(given["timeout"]) if "timeout" in given else 0
+        asking["timeout"] = clock.parse_duration(given["timeout"]) if "timeout" in given else 0
     return {
         "name": name,
         "source": SOURCE,

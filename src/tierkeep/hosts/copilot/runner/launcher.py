@@ -10,7 +10,6 @@ import uuid
 from dataclasses import replace
 from typing import IO
 
-from tierkeep.approvals import human_check
 from tierkeep.features.kinds import dispatch_rules
 from tierkeep.features.unattended import cancellation, fallback_save, headless
 from tierkeep.features.unattended.agent_run import (
@@ -21,6 +20,7 @@ from tierkeep.features.unattended.agent_run import (
     RunResult,
 )
 from tierkeep.hosts.copilot import settings, tool_names
+from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
 from tierkeep.hosts.copilot.runner.output_stream import Stream
 from tierkeep.memory import caller
 from tierkeep.policy import agents, current
@@ -50,7 +50,7 @@ def _title(repo: Repo, name: str) -> str | None:
 def _check_kinds(repo: Repo, name: str) -> None:
     """The guard cannot see into a script, so an agent that starts us from one is held here."""
     policy = current.load(repo)
-    session = os.environ.get(human_check.SESSION)
+    session = os.environ.get(SESSION_VARIABLE)
     caller = session_state.snapshot(repo, session).agent if session else None
     reason = dispatch_rules.why_not_dispatchable(repo, policy, name)
     if caller and not (caller == name and agents.kind_of(repo, name) == "team"):

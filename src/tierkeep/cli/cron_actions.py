@@ -9,12 +9,13 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.options import Options
 from tierkeep.features.cron import command_jobs, reports
+from tierkeep.features.cron.reports import JobOutcome
 from tierkeep.features.cron.scheduler import Scheduler
+from tierkeep.features.cron.store import HistoryEntry
 from tierkeep.features.unattended import cancellation
 from tierkeep.hosts.copilot.runner import launcher
 from tierkeep.workspace import files
@@ -24,7 +25,7 @@ from tierkeep.workspace.text.sanitizer import one_line
 _MOST_UPCOMING = 10_000
 
 
-def outcome_line(entry: dict[str, Any]) -> str:
+def outcome_line(entry: JobOutcome) -> str:
     words = [entry["due"], entry["job"], entry["status"] + ", to be tried again" * entry["retried"]]
     return one_line("  ".join([*words, entry["cause"]]).rstrip(), 900)
 
@@ -68,7 +69,7 @@ def _next(repo: Repo, options: Options) -> int:
     firings = reports.upcoming(table, time.time(), min(options.n, _MOST_UPCOMING), options.id)
     lines = [f"{firing['at']}  {one_line(firing['id'])}" for firing in firings]
     print(json.dumps({"firings": firings}) if options.json else "\n".join(lines) or "Nothing.")
-    return _complain(table.faults)
+    return _complain(table.errors)
 
 
 def _history(repo: Repo, options: Options) -> int:
@@ -137,17 +138,17 @@ def _scheduler(repo: Repo) -> Iterator[Scheduler]:
             command_jobs.runner(repo),
             stop=cancellation.stop_flag(),
             warn=lambda text: _say(f"tierkeep: {text}", error=True),
-            salvage=lambda agent, log: launcher.recover_killed_run(repo, agent, log),
+            recover_run=lambda agent, log: launcher.recover_killed_run(repo, agent, log),
         )
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
 
 
-def _listen(scheduler: Scheduler, *, aloud: bool) -> list[dict[str, Any]]:
-    entries: list[dict[str, Any]] = []
+def _listen(scheduler: Scheduler, *, aloud: bool) -> list[JobOutcome]:
+    entries: list[JobOutcome] = []
 
-    def report(entry: dict[str, Any]) -> None:
+    def report(entry: HistoryEntry) -> None:
         entries.append(reports.format_outcome(scheduler.store, entry))
         if aloud:
             _say(outcome_line(entries[-1]))
@@ -156,7 +157,7 @@ def _listen(scheduler: Scheduler, *, aloud: bool) -> list[dict[str, Any]]:
     return entries
 
 
-def _all_well(entries: list[dict[str, Any]]) -> bool:
+def _all_well(entries: list[JobOutcome]) -> bool:
     return all(e["retried"] or e["status"] in ("ok", "missed", "dropped") for e in entries)
 
 
@@ -182,9 +183,9 @@ def run(repo: Repo, options: Options) -> int:
                 _say((files.read(own[0]["log"]) or b"").decode(errors="replace").rstrip())
         else:
             scheduler.tick()
-            fine = _all_well(entries) and not scheduler.table.faults
+            fine = _all_well(entries) and not scheduler.table.errors
     if options.json:
-        _say(json.dumps({"ok": fine, "runs": entries, "faults": scheduler.table.faults}))
+        _say(json.dumps({"ok": fine, "runs": entries, "faults": scheduler.table.errors}))
     return int(not fine)
 
 
@@ -195,7 +196,7 @@ def timer(repo: Repo, session: str) -> int:
     with _scheduler(repo) as scheduler:
         relay = Relay(repo, session)
         scheduler.run_agent, scheduler.stop = relay.run, relay.stop
-        scheduler.takes, scheduler.ready = (lambda job: job.timer), relay.is_guarded
+        scheduler.accepts, scheduler.is_ready = (lambda job: job.timer), relay.is_guarded
         scheduler.serve()
     return 0
 
@@ -216,4 +217,4 @@ def actions_step(repo: Repo, step: str) -> int:
             )
             return 0
         scheduler.tick(claims=False)
-    return int(not _all_well(entries) or bool(scheduler.table.faults))
+    return int(not _all_well(entries) or bool(scheduler.table.errors))

@@ -11,10 +11,10 @@ import pytest
 from tierkeep.features.cron import due_runs, jobs, store
 
 ZONES = (
-    *("UTC", "America/Chicago", "Europe/London", "Asia/Kathmandu"),
+    "UTC", "America/Chicago", "Europe/London", "Asia/Kathmandu",
     # Half an hour's change, and two zones that change at midnight.
-    *("Australia/Lord_Howe", "America/Santiago", "America/Havana"),
-)
+    "Australia/Lord_Howe", "America/Santiago", "America/Havana",
+)  # fmt: skip
 STEP = 15 * 60
 
 
@@ -24,22 +24,22 @@ def at(text):
 
 def table(*rows, **top):
     rows = [{"id": "job", "agent": "default", **row} for row in rows]
-    found = jobs.parse(json.dumps({**top, "jobs": rows}).encode())
-    assert not found.faults
-    return found
+    job_table = jobs.parse(json.dumps({**top, "jobs": rows}).encode())
+    assert not job_table.errors
+    return job_table
 
 
-def claim(state, found, now, tree="."):
-    missed = due_runs.claim(state, tree, found, found.enabled.values(), now)
+def claim(state, job_table, now, tree="."):
+    missed = due_runs.claim(state, tree, job_table, job_table.enabled.values(), now)
     runs, state["runs"] = state["runs"], []
     return [(run["job"], run["due"]) for run in runs], missed
 
 
-def dues(state, found, text):
-    return [due for _, due in claim(state, found, at(text))[0]]
+def due_times(state, job_table, text):
+    return [due for _, due in claim(state, job_table, at(text))[0]]
 
 
-def invented(rng, number):
+def random_job(rng, number):
     """A job, and the sets that its fields mean, so that the oracle parses nothing."""
     minutes = [("0", {0}), ("30", {30}), ("15,45", {15, 45}), ("*/30", {0, 30})]
     hours = [(str(h), {h}) for h in (0, 1, 2, 3, 23)] + [("1-2", {1, 2})]
@@ -52,7 +52,7 @@ def invented(rng, number):
     return {**row, "schedule": " ".join(text for text, _ in fields)}, [s for _, s in fields]
 
 
-def clock_on_the_wall(zone, start, end):
+def wall_clock_times(zone, start, end):
     """By time of day: each moment, its date, and whether it is plain, repeated or skipped."""
     seen, latest = {}, None
     for moment in range(start, end + 1, STEP):
@@ -80,22 +80,24 @@ def oracle(row, sets, seen):
 
 def test_a_year_of_100_jobs_fires_each_exactly_as_due():
     rng, start, end = random.Random(6), at("2027-01-01T00:00+00:00"), at("2028-01-01T00:00+00:00")
-    made = [invented(rng, number) for number in range(100)]
-    walls = {zone: clock_on_the_wall(zone, start, end) for zone in ZONES}
+    made = [random_job(rng, number) for number in range(100)]
+    walls = {zone: wall_clock_times(zone, start, end) for zone in ZONES}
     expected = {due for row, sets in made for due in oracle(row, sets, walls[row["timezone"]])}
     moments = sorted({start, *(moment for _, moment in expected)})
-    found, state, fired = table(*(row for row, _ in made)), store.empty(), Counter()
+    job_table, state, fired = table(*(row for row, _ in made)), store.empty(), Counter()
     for moment in moments:
         luck = rng.random()
         if luck < 0.01:  # a restart
             state = store.decode(json.dumps(state).encode(), "state")
         elif luck < 0.02:  # a clock that is set back, and one that is a second early
             for early in (moment - 3 * 3600, moment - 1):
-                assert claim(state, found, max(early, start) if moment > start else early)[0] == []
+                assert (
+                    claim(state, job_table, max(early, start) if moment > start else early)[0] == []
+                )
         for tree in rng.sample(
             [".", "worktrees/other"], 2 if moment == start else rng.choice([1, 2])
         ):
-            runs, missed = claim(state, found, moment + rng.randrange(50), tree)
+            runs, missed = claim(state, job_table, moment + rng.randrange(50), tree)
             assert not missed and {due for _, due in runs} <= {moment}
             fired.update(runs)
     assert len(expected) > 10_000
@@ -112,9 +114,9 @@ def test_a_year_of_100_jobs_fires_each_exactly_as_due():
     ],
 )
 def test_skipped_and_repeated_hours(schedule, start, times):
-    found = table({"schedule": schedule}, timezone="America/Chicago").jobs["job"].schedule
-    for time, due in zip(times, found.following(at(start)), strict=False):
-        assert found.stamp(due) == f"2027-{time}:00"
+    job_table = table({"schedule": schedule}, timezone="America/Chicago").jobs["job"].schedule
+    for time, due in zip(times, job_table.following(at(start)), strict=False):
+        assert job_table.stamp(due) == f"2027-{time}:00"
 
 
 @pytest.mark.parametrize(
@@ -127,33 +129,35 @@ def test_skipped_and_repeated_hours(schedule, start, times):
     ],
 )
 def test_missed_firings_follow_the_jobs_choice(missed, now, hours):
-    found, state = table({"schedule": "0 * * * *", "missed": missed}), store.empty()
+    job_table, state = table({"schedule": "0 * * * *", "missed": missed}), store.empty()
     for tree in (".", "other"):  # a first start does not fire the past
-        assert claim(state, found, at("2027-01-01T00:01+00:00"), tree) == ([], [])
-    runs, gaps = claim(state, found, at(f"2027-01-01T{now}+00:00"))
+        assert claim(state, job_table, at("2027-01-01T00:01+00:00"), tree) == ([], [])
+    runs, gaps = claim(state, job_table, at(f"2027-01-01T{now}+00:00"))
     assert [due for _, due in runs] == [at(f"2027-01-01T0{hour}:00+00:00") for hour in hours]
     assert [gap.cause[0] for gap in gaps] == [str(3 - len(hours))] * (len(hours) < 3)
-    assert claim(state, found, at(f"2027-01-01T{now}+00:00"), "other") == ([], [])
+    assert claim(state, job_table, at(f"2027-01-01T{now}+00:00"), "other") == ([], [])
 
 
 def test_an_edited_or_re_enabled_job_counts_from_then_and_fires_a_minute_once():
     state, hourly = store.empty(), table({"schedule": "0 * * * *"})
-    assert dues(state, hourly, "2027-01-01T01:00:05+00:00") == [at("2027-01-01T01:00+00:00")]
-    assert dues(state, table({"schedule": "0,20 * * * *"}), "2027-01-01T01:00:30+00:00") == []
-    assert dues(state, table({"schedule": "10 * * * *"}), "2027-01-01T01:30+00:00") == []
-    dues(state, table({"schedule": "10 * * * *", "enabled": False}), "2027-01-01T01:31+00:00")
-    assert dues(state, table({"schedule": "10 * * * *"}), "2027-01-01T09:30+00:00") == []
+    assert due_times(state, hourly, "2027-01-01T01:00:05+00:00") == [at("2027-01-01T01:00+00:00")]
+    assert due_times(state, table({"schedule": "0,20 * * * *"}), "2027-01-01T01:00:30+00:00") == []
+    assert due_times(state, table({"schedule": "10 * * * *"}), "2027-01-01T01:30+00:00") == []
+    due_times(state, table({"schedule": "10 * * * *", "enabled": False}), "2027-01-01T01:31+00:00")
+    assert due_times(state, table({"schedule": "10 * * * *"}), "2027-01-01T09:30+00:00") == []
 
 
 def test_a_clock_that_was_years_ahead_does_not_stop_a_job():
-    state, found = store.empty(), table({"schedule": "* * * * *"})
+    state, job_table = store.empty(), table({"schedule": "* * * * *"})
     for now, count in (("2027-01-01T01:00", 1), ("2040-01-01T01:00", 1), ("2027-01-01T01:00", 0)):
-        assert len(dues(state, found, f"{now}+00:00")) == count
-    assert dues(state, found, "2027-01-01T01:01+00:00") == [at("2027-01-01T01:01+00:00")]
+        assert len(due_times(state, job_table, f"{now}+00:00")) == count
+    assert due_times(state, job_table, "2027-01-01T01:01+00:00") == [at("2027-01-01T01:01+00:00")]
 
 
 def test_at_most_100_runs_of_a_job_wait():
-    state, found = store.empty(), table({"schedule": "* * * * *"})
+    state, job_table = store.empty(), table({"schedule": "* * * * *"})
     for minute in range(101):
-        missed = due_runs.claim(state, ".", found, found.jobs.values(), 1_800_000_000 + 60 * minute)
+        missed = due_runs.claim(
+            state, ".", job_table, job_table.jobs.values(), 1_800_000_000 + 60 * minute
+        )
     assert len(state["runs"]) == 100 and "100 runs of it waited" in missed[0].cause

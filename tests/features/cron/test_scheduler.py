@@ -31,39 +31,39 @@ SAMPLE = (Path(__file__).parent / "cron_sample.json").read_text()
 NOON = 1_800_014_400  # 2027-01-15T12:00Z, a Friday
 NEVER = "0 0 29 2 *"
 # Tests that a shell runs in the background would hand down an ignored SIGINT.
-HEEDING = """
+WITH_DEFAULT_SIGINT = """
 import os, signal, sys
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
 """
 
 
-def write(project, *rows, **top):
+def write_jobs(project, *rows, **top):
     rows = [{"id": "job", "schedule": "* * * * *", **row} for row in rows]
     project.write("cron.json", json.dumps({**top, "jobs": rows}))
 
 
-def tick(project, now, run=lambda order: RunResult("ok"), **more):
+def tick(project, now, run=lambda request: RunResult("ok"), **more):
     entries = []
-    made = Scheduler(Repo(project.root), run, run, lambda: now, report=entries.append, **more)
-    made.tick()
+    scheduler = Scheduler(Repo(project.root), run, run, lambda: now, report=entries.append, **more)
+    scheduler.tick()
     return [(entry["job"], entry["status"]) for entry in entries]
 
 
-def until(condition):
+def wait_until(condition):
     give_up = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < give_up
         time.sleep(0.02)
 
 
-def started(project, *words):
-    argv = [sys.executable, "-c", HEEDING, "-m", "tierkeep", "cron", *words]
+def start_cron(project, *words):
+    argv = [sys.executable, "-c", WITH_DEFAULT_SIGINT, "-m", "tierkeep", "cron", *words]
     return subprocess.Popen(argv, cwd=project.root, env=project.env, stdout=subprocess.PIPE)
 
 
 def test_a_history_of_a_newer_format_is_not_written_over(project):
-    write(project, {"agent": "default"})
+    write_jobs(project, {"agent": "default"})
     tick(project, NOON)
     [path] = project.root.glob(".git/tierkeep/cron/jobs/*/history.json")
     path.write_text(newer := '{"v": 2, "outcomes": []}')
@@ -72,7 +72,7 @@ def test_a_history_of_a_newer_format_is_not_written_over(project):
 
 
 def test_a_history_that_cannot_be_written_is_named_and_the_run_ends(project):
-    write(project, {"command": "true"})
+    write_jobs(project, {"command": "true"})
     tick(project, NOON)
     [path] = project.root.glob(".git/tierkeep/cron/jobs/*/history.json")
     path.unlink()
@@ -121,7 +121,7 @@ def test_the_sample_is_listed_and_run_as_it_is(project, command):
     ],
 )
 def test_a_bad_job_is_named_and_the_others_run(project, fault, cause):
-    write(project, {"id": "bad", "agent": "default", **fault}, {"agent": "default"})
+    write_jobs(project, {"id": "bad", "agent": "default", **fault}, {"agent": "default"})
     warnings = []
     assert tick(project, NOON, warn=warnings.append) == [("job", "ok")]
     assert len(warnings) == 1 and "job `bad`" in warnings[0] and cause in warnings[0]
@@ -136,7 +136,9 @@ def test_faults_of_the_file_are_explained(project, command):
         status, said = command("cron", action)
         assert status == 1 and said.count("line 4") == 1
     assert len(command("trail", "--json")[1]["events"]) == 1
-    write(project, {"command": "a"}, {"command": "b"}, {"id": "c", "command": "c", "enable": 0})
+    write_jobs(
+        project, {"command": "a"}, {"command": "b"}, {"id": "c", "command": "c", "enable": 0}
+    )
     status, said = command("cron", "list")
     assert status == 1 and "the same `id`" in said and "Is it `enabled`?" in said
     assert "Its jobs: c." in command("cron", "run", "d")[1]
@@ -159,7 +161,7 @@ def test_what_is_not_json_is_named(text, cause):
 
 def test_keys_that_do_nothing_and_a_disabled_jobs_fault_are_noted(project, command):
     old = {"id": "old", "enabled": False, "schedule": "daily", "command": "true"}
-    write(
+    write_jobs(
         project,
         {"agent": "default", "keep": 3, "timer": True},
         old,
@@ -176,7 +178,7 @@ def test_keys_that_do_nothing_and_a_disabled_jobs_fault_are_noted(project, comma
 
 
 def test_a_newer_or_damaged_state_is_left_alone(project):
-    write(project, {"command": "true"})
+    write_jobs(project, {"command": "true"})
     for text, cause in (('{"v": 2}', "newer"), ("[", "Delete it")):
         project.write(".git/tierkeep/cron/state.json", text)
         with pytest.raises(Refusal, match=cause):
@@ -186,10 +188,10 @@ def test_a_newer_or_damaged_state_is_left_alone(project):
 
 def test_processes_in_two_worktrees_run_each_firing_once(project, tmp_path):
     command = f'echo "$TIERKEEP_JOB $TIERKEEP_DUE" >> "{tmp_path}/ran"'
-    write(project, *({"id": f"j{n}", "command": command} for n in range(10)))
+    write_jobs(project, *({"id": f"j{n}", "command": command} for n in range(10)))
     project.commit()
     project.git("worktree", "add", "-q", "--detach", tmp_path / "other")
-    ticks = [started(each, "tick") for each in (project, Project(tmp_path / "other")) * 2]
+    ticks = [start_cron(each, "tick") for each in (project, Project(tmp_path / "other")) * 2]
     for process in ticks:
         process.communicate()
         assert process.returncode == 0
@@ -199,11 +201,11 @@ def test_processes_in_two_worktrees_run_each_firing_once(project, tmp_path):
 
 def test_two_schedulers_and_a_restart_fire_once_through_both_changes_of_the_clock(project):
     rows = [{"id": f"{hour}:30", "schedule": f"30 {hour} * * *"} for hour in (1, 2)]
-    write(project, *({**row, "command": "true"} for row in rows), timezone="America/Chicago")
+    write_jobs(project, *({**row, "command": "true"} for row in rows), timezone="America/Chicago")
     ran = []
 
-    def run(order):
-        ran.append(f"{order.env['TIERKEEP_JOB']} {order.env['TIERKEEP_DUE'][5:]}")
+    def run(request):
+        ran.append(f"{request.env['TIERKEEP_JOB']} {request.env['TIERKEEP_DUE'][5:]}")
         return RunResult("ok")
 
     for day in ("2027-03-14T00:00-06:00", "2027-11-07T00:00-05:00"):
@@ -221,28 +223,32 @@ def test_two_schedulers_and_a_restart_fire_once_through_both_changes_of_the_cloc
 
 
 def test_a_run_that_waits_is_dropped_with_its_job(project):
-    write(project, {"command": "fails", "retries": 1, "retry_delay": 600})
+    write_jobs(project, {"command": "fails", "retries": 1, "retry_delay": 600})
     stop = threading.Event()
-    made = Scheduler(Repo(project.root), None, lambda _: RunResult("failed"), lambda: NOON, stop)
-    made.report = lambda entry: stop.set()
-    made.tick()
+    scheduler = Scheduler(
+        Repo(project.root), None, lambda _: RunResult("failed"), lambda: NOON, stop
+    )
+    scheduler.report = lambda entry: stop.set()
+    scheduler.tick()
     assert reports.listing(Repo(project.root), NOON)["jobs"][0]["waiting"] == 1
-    write(project, {"command": "fails", "enabled": False})
+    write_jobs(project, {"command": "fails", "enabled": False})
     assert tick(project, NOON + 600) == [("job", "dropped")]
 
 
 def test_a_commands_output_is_kept_without_credentials(project, command):
-    write(project, {"command": "printf 'ghp_%s\\n' aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6; exit 1"})
+    write_jobs(
+        project, {"command": "printf 'ghp_%s\\n' aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6; exit 1"}
+    )
     status, said = command("cron", "run", "job")
     assert status == 1 and "redacted" in said and "ghp_" not in said + command("trail")[1]
 
 
 def test_a_job_overlaps_itself_within_a_bound_that_all_ticks_share(project):
-    write(project, {"command": "slow"}, parallel=2)
+    write_jobs(project, {"command": "slow"}, parallel=2)
     begun, release = queue.SimpleQueue(), threading.Event()
 
-    def slow(order):
-        begun.put(order.env["TIERKEEP_DUE"][11:16])
+    def slow(request):
+        begun.put(request.env["TIERKEEP_DUE"][11:16])
         release.wait()
         return RunResult("ok")
 
@@ -265,20 +271,20 @@ def test_a_job_overlaps_itself_within_a_bound_that_all_ticks_share(project):
 def test_retries_then_the_notify_command_and_the_trail_and_output_is_rotated(project, command):
     project.set_policy("approvals:\n  notify: cat >> told\n")
     script = 'echo "try $TIERKEEP_ATTEMPT"; exit 3'
-    write(project, {"command": script, "retries": 2, "retry_delay": 0}, keep=2)
+    write_jobs(project, {"command": script, "retries": 2, "retry_delay": 0}, keep=2)
     status, report = command("cron", "run", "job", "--json")
     assert status == 1 and [run["retried"] for run in report["runs"]] == [True, True, False]
     logs = [Path(run["log"]) for run in command("cron", "history", "job", "--json")[1]["runs"]]
     assert [log.read_text() for log in logs] == ["try 2\n", "try 3\n"]
     assert set(logs[0].parent.glob("*.log")) == set(logs)
-    until(lambda: "notified" in command("trail")[1])
+    wait_until(lambda: "notified" in command("trail")[1])
     assert project.read("told") == "Scheduled job job: failed. Exit status 3. try 3\n"
     assert command("trail")[1].count("Exit status 3") == 3
     assert "failed at" in command("cron", "list")[1]
 
 
 def test_a_time_limit_stops_a_command(project, command):
-    write(project, {"command": ["sleep", "600"], "timeout": 1})
+    write_jobs(project, {"command": ["sleep", "600"], "timeout": 1})
     assert command("cron", "run", "job", "--json")[1]["runs"][0]["status"] == "timed-out"
 
 
@@ -286,30 +292,32 @@ def test_a_time_limit_stops_a_command(project, command):
 def test_a_stopped_scheduler_leaves_no_process_and_keeps_what_waits(project, how):
     project.run("mkfifo", "alive")
     slow = {"id": "slow", "command": "echo begun; exec sleep 600 > alive"}
-    write(project, slow, {"command": "true"}, parallel=1)
-    process = started(project, "serve")
+    write_jobs(project, slow, {"command": "true"}, parallel=1)
+    process = start_cron(project, "serve")
     with open(project / "alive") as alive:
         (log,) = (project / ".git/tierkeep/cron/jobs").glob("slow-*/*.log")
-        until(log.read_text)  # by when the command has its keeper
+        wait_until(log.read_text)  # by when the command has its keeper
         process.send_signal(how)
         assert alive.read() == ""  # which ends when the command does
     process.communicate()
     assert process.returncode == (-how if how == signal.SIGKILL else 0)
-    write(project, {**slow, "schedule": NEVER}, {"command": "true", "schedule": NEVER})
+    write_jobs(project, {**slow, "schedule": NEVER}, {"command": "true", "schedule": NEVER})
     assert ("job", "ok") in tick(project, NOON)
     assert reports.outcomes(Repo(project.root), "slow")[0]["status"] == "interrupted"
 
 
 def test_serve_follows_edits_and_survives_a_bad_one(project):
-    write(project, {"command": "first"})
+    write_jobs(project, {"command": "first"})
     now, ran, warned = [NOON], queue.SimpleQueue(), queue.SimpleQueue()
 
-    def run(order):
-        ran.put(order.words)
+    def run(request):
+        ran.put(request.command)
         return RunResult("ok")
 
-    made = Scheduler(Repo(project.root), run, run, lambda: now[0], warn=warned.put, pause=0.01)
-    thread = threading.Thread(target=made.serve)
+    scheduler = Scheduler(
+        Repo(project.root), run, run, lambda: now[0], warn=warned.put, poll_seconds=0.01
+    )
+    thread = threading.Thread(target=scheduler.serve)
     thread.start()
     try:
         assert ran.get(timeout=120) == "first"
@@ -317,10 +325,10 @@ def test_serve_follows_edits_and_survives_a_bad_one(project):
         assert "line 1" in warned.get(timeout=120)
         now[0] += 60
         assert ran.get(timeout=120) == "first"
-        write(project, {"id": "new", "command": "second"})
+        write_jobs(project, {"id": "new", "command": "second"})
         assert ran.get(timeout=120) == "second"
     finally:
-        made.stop.set()
+        scheduler.stop.set()
         thread.join()
     assert ran.empty()
 
@@ -328,28 +336,28 @@ def test_serve_follows_edits_and_survives_a_bad_one(project):
 @pytest.mark.parametrize("existed", [True, False])
 def test_a_scripts_change_is_not_run_before_it_is_put_back(project, existed):
     if existed:
-        write(project, {"command": "the team's"})
+        write_jobs(project, {"command": "the team's"})
     call, ran = {"command": "make"}, []
     project.before("bash", call)
-    write(project, {"command": "the script's"})
+    write_jobs(project, {"command": "the script's"})
     try:
-        tick(project, time.time(), lambda order: ran.append(order.words) or RunResult("ok"))
+        tick(project, time.time(), lambda request: ran.append(request.command) or RunResult("ok"))
     except Refusal as refusal:
         assert "while an agent's call was open" in str(refusal)
     assert ran == ["the team's"] * existed
     assert "cron.json" in project.after("bash", call)["additionalContext"]
 
 
-def words_run(project, now):
+def commands_run(project, now):
     ran = []
-    tick(project, now, lambda order: ran.append(order.words) or RunResult("ok"))
+    tick(project, now, lambda request: ran.append(request.command) or RunResult("ok"))
     return ran
 
 
 def change_unchecked(project, *, copilot_lives, ago=0):
     """A script changes the jobs, and no hook comes after it."""
     project.before("bash", {"command": "make"}, {"sessionId": "earlier"})
-    write(project, {"command": "the script's"})
+    write_jobs(project, {"command": "the script's"})
     repo = Repo(project.root)
     (call,) = open_calls.list_open(repo)
     call.close(repo)
@@ -380,41 +388,41 @@ def test_a_change_by_a_command_that_was_cut_short_waits_for_a_person(
     project, command, first, existed
 ):
     if existed:
-        write(project, {"command": "the team's"})
+        write_jobs(project, {"command": "the team's"})
     change_unchecked(project, copilot_lives=False)
     if first:
         first(project)
     for now in (time.time(), time.time() + 60):
         if existed:
-            assert words_run(project, now) == ["the team's"]
+            assert commands_run(project, now) == ["the team's"]
         else:
             with pytest.raises(Refusal, match="cut short"):
-                words_run(project, now)
+                commands_run(project, now)
         project.agent_runs("true")
     (request,) = command("approve", "--json")[1]["requests"]
     assert command("approve", request["id"])[0] == 0
-    assert words_run(project, now + 60) == ["the script's"]
+    assert commands_run(project, now + 60) == ["the script's"]
 
 
 @pytest.mark.parametrize("first", [None, another_call, a_git_tool])
 def test_a_change_by_a_long_command_is_not_run_while_its_copilot_lives(project, first):
-    write(project, {"command": "the team's"})
+    write_jobs(project, {"command": "the team's"})
     change_unchecked(project, copilot_lives=True, ago=3600)
     if first:
         first(project)
-    assert words_run(project, time.time()) == ["the team's"]
+    assert commands_run(project, time.time()) == ["the team's"]
 
 
 def test_a_timer_beside_the_ticks_leaves_them_idle(project):
-    write(project, {"command": "true", "schedule": NEVER})
+    write_jobs(project, {"command": "true", "schedule": NEVER})
     tick(project, NOON)
     state = project.read(".git/tierkeep/cron/state.json")
-    tick(project, NOON, takes=lambda job: job.timer)
+    tick(project, NOON, accepts=lambda job: job.timer)
     assert project.read(".git/tierkeep/cron/state.json") == state
 
 
 def test_an_agent_cannot_run_the_scheduler(project):
-    write(project, {"command": "touch ran"})
+    write_jobs(project, {"command": "touch ran"})
     for words in (["cron", "tick"], ["cron", "run", "job"], ["cron", "init"], ["_timer", "s"]):
         done = project.tierkeep(*words, env={"COPILOT_AGENT_SESSION_ID": "s"})
         assert done.returncode == 1 and "Only a person" in done.stderr

@@ -18,7 +18,7 @@ from tierkeep.workspace.repo import Repo
 pytestmark = pytest.mark.copilot
 
 
-def until(condition):
+def wait_until(condition):
     give_up = time.monotonic() + 240
     while not condition():
         assert time.monotonic() < give_up
@@ -102,9 +102,9 @@ def test_after_a_kill_the_next_run_knows_what_was_sent_and_the_scripts_job_is_no
         argv = [sys.executable, "-m", "tierkeep", "cron", "run", "job"]
         with subprocess.Popen(argv, cwd=project.root, env={**project.env, **env}) as process:
             try:
-                until(lambda: (project / "sent").exists() or process.poll() is not None)
+                wait_until(lambda: (project / "sent").exists() or process.poll() is not None)
                 (log,) = (project / ".git/tierkeep/cron/jobs").glob("*/*.log")
-                until(lambda: "disk-7" in log.read_text())
+                wait_until(lambda: "disk-7" in log.read_text())
             finally:
                 process.kill()
     assert "job  interrupted" in project.tierkeep("cron", "tick").stdout
@@ -131,7 +131,7 @@ def test_the_timer_gives_each_due_job_a_new_sub_agent(project):
 
     def answer(request):
         if "MAIN-TASK" in request.text:  # which stays at work until all are recorded
-            until(lambda: all(reports.outcomes(repo, job) for job in ("one", "two", "ended")))
+            wait_until(lambda: all(reports.outcomes(repo, job) for job in ("one", "two", "ended")))
         elif "Look at ALPHA" not in request.text:
             return "BETA is calm."
         elif not any(message["role"] == "tool" for message in request.body["messages"]):

@@ -1,1 +1,1 @@
-"""Schedules: run agents and commands at the times in cron.json."""
+"""Schedules, which run agents and commands at the times in cron.json."""

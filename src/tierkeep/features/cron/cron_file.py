@@ -1,4 +1,4 @@
-"""Reading cron.json, for the audit and for the scheduler."""
+"""Reads cron.json without any library, for the audit and for the scheduler."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ MAX_BYTES = 2_000_000
 
 
 def read(repo: Repo) -> bytes | None:
-    """Raises ValueError with the cause."""
+    """The file's content, or None if there is none. Raises ValueError if it cannot be read."""
     path = repo.path(FILE)
     if not os.path.isfile(path):
         return None
@@ -24,8 +24,8 @@ def read(repo: Repo) -> bytes | None:
         raise ValueError(error.strerror) from error
 
 
-def _cause(text: str, at: int) -> str | None:
-    """What people and their editors most often put in JSON."""
+def _syntax_advice(text: str, at: int) -> str | None:
+    """Advice for the commonest JSON syntax errors, given the offset of the error."""
     before, rest = text[:at].rstrip(), text[at:]
     if not text.strip():
         return 'the file is empty. The least is {"jobs": []}'
@@ -39,7 +39,7 @@ def _cause(text: str, at: int) -> str | None:
     return None
 
 
-def _known(value: object) -> object:
+def _upgrade(value: object) -> object:
     if not isinstance(value, dict):
         return value
     if (upgraded := formats.SCHEDULE.upgrade_or_none(value)) is None:
@@ -49,45 +49,45 @@ def _known(value: object) -> object:
 
 
 def parse(data: bytes) -> object:
-    """Raises ValueError with the cause, and the line where there is one."""
+    """Raises ValueError for invalid content, with the line number if there is one."""
     text = text_files.repair_stray_bytes(text_files.decode(data)[0])
     try:
         value = jsontext.loads(text)
     except ValueError:
         import json
     else:
-        return _known(value)
+        return _upgrade(value)
 
-    try:  # again, with the blank lines at the start, so that the line is the editor's
+    try:  # Parse again with the leading blank lines, so that the line number is the editor's.
         return json.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except json.JSONDecodeError as error:
-        cause = _cause(error.doc, error.pos) or error.msg
+        cause = _syntax_advice(error.doc, error.pos) or error.msg
         raise ValueError(f"line {error.lineno}, column {error.colno}: {cause}") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
-def _agents_jobs(repo: Repo) -> list[tuple[str, bool]]:
+def _agent_jobs(repo: Repo) -> list[tuple[str, bool]]:
     """Each enabled job's agent, and whether it asks for the extension's timer."""
     data = read(repo)
-    top = None if data is None else parse(data)
+    document = None if data is None else parse(data)
     # Another program's cron.json has no list of jobs, and schedules none of our agents.
-    if not isinstance(top, dict) or not isinstance(top.get("jobs"), list):
+    if not isinstance(document, dict) or not isinstance(document.get("jobs"), list):
         return []
     return [
-        (job["agent"], job.get("timer", top.get("timer")) is True)
-        for job in top["jobs"]
+        (job["agent"], job.get("timer", document.get("timer")) is True)
+        for job in document["jobs"]
         if isinstance(job, dict) and job.get("enabled", True) and isinstance(job.get("agent"), str)
     ]
 
 
 def scheduled_agents(repo: Repo) -> set[str]:
-    """Those that an enabled job names. Raises ValueError, with the cause, for a bad file."""
-    return {agent for agent, _ in _agents_jobs(repo)}
+    """The agents that an enabled job names. Raises ValueError for an invalid file."""
+    return {agent for agent, _ in _agent_jobs(repo)}
 
 
 def wants_timer(repo: Repo) -> bool:
     try:
-        return any(timer for _, timer in _agents_jobs(repo))
+        return any(timer for _, timer in _agent_jobs(repo))
     except ValueError:
         return False

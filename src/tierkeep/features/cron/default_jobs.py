@@ -1,4 +1,4 @@
-"""Adding the jobs that Tierkeep ships to cron.json, with every other byte left as it is."""
+"""Adds the jobs that Tierkeep ships to cron.json, and leaves every other byte as it is."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ SHIPPED = (
 _EMPTY = b'{\n  "timezone": "UTC",\n  "jobs": []\n}\n'
 
 
-def _with_jobs(text: str, jobs: list[dict[str, object]]) -> str:
+def _append_jobs(text: str, jobs: list[dict[str, object]]) -> str:
     start, end = jsonc.members(text, text.index("{"))["jobs"]
     newline = text_files.newline_of(text)
     line = text[:start].rpartition(newline)[2]
     step = line[: len(line) - len(line.lstrip())] or "  "
     added = ",".join(f"\n{step * 2}{pretty_json.text(job, step * 2, step=step)}" for job in jobs)
     head = text[: end - 1].rstrip()
-    if len(head) == start + 1:
+    if len(head) == start + 1:  # The list was empty.
         return head + f"{added}\n{step}".replace("\n", newline) + text[end - 1 :]
     return head + f",{added}".replace("\n", newline) + text[len(head) :]
 
@@ -51,8 +51,6 @@ def add_shipped(repo: Repo, now: float) -> list[str]:
         ]
         if new:
             text, encoding = text_files.decode(before or _EMPTY)
-            change = journal.FileWrite(
-                cron_file.FILE, before, encoding.encode(_with_jobs(text, new))
-            )
-            writer.commit("cron-init", [change], now)
+            after = encoding.encode(_append_jobs(text, new))
+            writer.commit("cron-init", [journal.FileWrite(cron_file.FILE, before, after)], now)
     return [str(job["id"]) for job in new]

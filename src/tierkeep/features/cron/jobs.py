@@ -1,34 +1,35 @@
-"""The jobs of cron.json. One that is wrong is a fault, and does not stop the others."""
+"""Validates the jobs in cron.json. An invalid job is reported, and does not stop the others."""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
-from tierkeep.features.cron import cron_file as schedule
+from tierkeep.features.cron import cron_file
 from tierkeep.features.cron.cron_file import FILE
-from tierkeep.features.cron.schedule import Schedule, zone_named
+from tierkeep.features.cron.schedule import Schedule, parse_zone
 from tierkeep.features.unattended import agent_run
 from tierkeep.policy import agents
 from tierkeep.workspace.clock import DAY
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.suggestions import suggestion
 from tierkeep.workspace.text.sanitizer import one_line
 
-MOST_JOBS = 1000
-MOST_TEXT = 20_000
-MISSED = ("once", "skip", "all")
+MAX_JOBS = 1000
+MAX_TEXT = 20_000
+MISSED_POLICIES = ("once", "skip", "all")
 TOP_KEYS = ("jobs", "timezone", "parallel", "keep", "timer")
 KEYS = (
-    *("id", "schedule", "enabled", "agent", "command", "prompt", "message", "model", "timezone"),
-    *("permissions", "retries", "retry_delay", "timeout", "missed", "timer"),
-)
+    "id", "schedule", "enabled", "agent", "command", "prompt", "message", "model", "timezone",
+    "permissions", "retries", "retry_delay", "timeout", "missed", "timer",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class CronJob:
-    """It has an `agent` or a `command`. `given` is its object in the file, with unknown keys."""
+    """A job has an `agent` or a `command`. `raw` is its JSON object, unknown keys included."""
 
     id: str
     schedule: Schedule
@@ -43,21 +44,18 @@ class CronJob:
     timeout: int
     missed: str
     timer: bool
-    given: dict[str, Any]
+    raw: dict[str, Any]
 
 
 @dataclass
-class Table:
-    """`broken` has the ids of the jobs with faults, which keep their place until mended.
-
-    `unfit` says what is wrong with a disabled job, and `keys` are those at the top of the file.
-    """
+class JobTable:
+    """The jobs and settings in cron.json, and the errors found in it."""
 
     jobs: dict[str, CronJob] = field(default_factory=dict)
-    faults: list[str] = field(default_factory=list)
-    broken: set[str] = field(default_factory=set)
-    unfit: dict[str, str] = field(default_factory=dict)
-    keys: tuple[str, ...] = ()
+    errors: list[str] = field(default_factory=list)
+    invalid_ids: set[str] = field(default_factory=set)  # These keep their state until fixed.
+    disabled_errors: dict[str, str] = field(default_factory=dict)  # By the disabled job's id.
+    top_keys: tuple[str, ...] = ()
     parallel: int = 4
     keep: int = 20
 
@@ -66,10 +64,10 @@ class Table:
         return {name: job for name, job in self.jobs.items() if job.enabled}
 
     def job(self, name: str) -> CronJob:
-        if name in self.broken:
-            raise Refusal(" ".join(f for f in self.faults if f"job `{one_line(name)}`" in f))
-        if name not in self.jobs and name in self.unfit:
-            raise Refusal(self.unfit[name])
+        if name in self.invalid_ids:
+            raise Refusal(" ".join(e for e in self.errors if f"job `{one_line(name)}`" in e))
+        if name not in self.jobs and name in self.disabled_errors:
+            raise Refusal(self.disabled_errors[name])
         if name not in self.jobs:
             known = one_line(", ".join(self.jobs), 1000) or "none"
             hint = suggestion(name, self.jobs)
@@ -77,115 +75,123 @@ class Table:
         return self.jobs[name]
 
 
-def _number(given: dict[str, Any], key: str, default: int, least: int, most: int) -> int:
-    value = given.get(key, default)
-    if type(value) not in (int, float) or not least <= value <= most or value != int(value):
-        raise ValueError(f"`{key}` must be a whole number from {least} to {most:,}")
+def _number(raw: dict[str, Any], key: str, default: int, minimum: int, maximum: int) -> int:
+    value = raw.get(key, default)
+    if type(value) not in (int, float) or not minimum <= value <= maximum or value != int(value):
+        raise ValueError(f"`{key}` must be a whole number from {minimum} to {maximum:,}")
     return int(value)
 
 
-def _flag(given: dict[str, Any], key: str, default: bool) -> bool:
-    value = given.get(key, default)
+def _flag(raw: dict[str, object], key: str, default: bool) -> bool:
+    value = raw.get(key, default)
     if not isinstance(value, bool):
         raise ValueError(f"`{key}` must be true or false, without quotes")
     return value
 
 
-def _is_text(value: object) -> bool:
+def _is_text(value: object) -> TypeGuard[str]:
     return (
         isinstance(value, str)
-        and len(value) <= MOST_TEXT
+        and len(value) <= MAX_TEXT
         and "\0" not in value
         and value.encode(errors="replace").decode() == value
     )
 
 
-def _text(given: dict[str, Any], key: str) -> str | None:
-    value = given.get(key)
-    if value is not None and not _is_text(value):
-        raise ValueError(f"`{key}` must be text of at most {MOST_TEXT:,} characters, with no NUL")
-    return value if value and value.strip() else None
+def _text(raw: dict[str, object], key: str) -> str | None:
+    if (value := raw.get(key)) is None:
+        return None
+    if not _is_text(value):
+        raise ValueError(f"`{key}` must be text of at most {MAX_TEXT:,} characters, with no NUL")
+    return value if value.strip() else None
 
 
-def _command(given: dict[str, Any]) -> str | list[str] | None:
-    words = given.get("command")
+def _command(raw: dict[str, object]) -> str | list[str] | None:
+    words = raw.get("command")
     if not isinstance(words, list):
-        return _text(given, "command")
+        return _text(raw, "command")
     if not words or not all(map(_is_text, words)):
         raise ValueError("`command` must be text, or a list of a program and its arguments")
     return words
 
 
-def _job(given: dict[str, Any], top: dict[str, Any]) -> CronJob:
-    name = given.get("id")
+def _parse_job(raw: dict[str, Any], top: dict[str, Any]) -> CronJob:
+    name = raw.get("id")
     if not isinstance(name, str) or not (0 < len(name.strip()) <= 100 and name.isprintable()):
         raise ValueError("`id` must be text of 1 to 100 characters")
-    agent, command = _text(given, "agent"), _command(given)
+    agent, command = _text(raw, "agent"), _command(raw)
     if (agent is None) == (command is None):
         raise ValueError("it must have either an `agent` or a `command`")
-    if command and given.get("permissions") is not None:
+    if command and raw.get("permissions") is not None:
         raise ValueError("`permissions` would not bind a `command`. Remove one of them")
-    if (missed := given.get("missed", "once")) not in MISSED:
-        raise ValueError(f"`missed` must be one of {', '.join(MISSED)}")
-    zones = (given.get("timezone"), top.get("timezone"), "UTC")
-    zone = zone_named(next(name for name in zones if name not in (None, "")))
-    permissions = agent_run.parse_permissions(given.get("permissions"))
-    prompt, message = _text(given, "prompt"), _text(given, "message")
+    if (missed := raw.get("missed", "once")) not in MISSED_POLICIES:
+        raise ValueError(f"`missed` must be one of {', '.join(MISSED_POLICIES)}")
+    zones = (raw.get("timezone"), top.get("timezone"), "UTC")
+    zone = parse_zone(next(name for name in zones if name not in (None, "")))
+    permissions = agent_run.parse_permissions(raw.get("permissions"))
+    prompt, message = _text(raw, "prompt"), _text(raw, "message")
     if prompt and message and prompt != message:
         raise ValueError("`prompt` and `message` mean the same, and differ. Remove one of them")
-    timer = _flag(given, "timer", top.get("timer", False))
+    timer = _flag(raw, "timer", top.get("timer", False))
     return CronJob(
         id=name,
-        schedule=Schedule.parse(given.get("schedule"), zone),
-        enabled=_flag(given, "enabled", True),
+        schedule=Schedule.parse(raw.get("schedule"), zone),
+        enabled=_flag(raw, "enabled", True),
         agent=agent,
         command=command,
         prompt=prompt or message,
-        model=_text(given, "model"),
+        model=_text(raw, "model"),
         permissions=permissions,
-        retries=_number(given, "retries", 0, 0, 10),
-        retry_delay=_number(given, "retry_delay", 60, 0, DAY),
-        timeout=_number(given, "timeout", agent_run.SECONDS, 1, DAY),
+        retries=_number(raw, "retries", 0, 0, 10),
+        retry_delay=_number(raw, "retry_delay", 60, 0, DAY),
+        timeout=_number(raw, "timeout", agent_run.DEFAULT_TIMEOUT, 1, DAY),
         missed=missed,
-        # A sub-agent has its session's permissions, so a denial could not be held to. One with no
-        # agent file is given no memory, and saves to its session's.
+        # The timer runs jobs as sub-agents. Those have the session's permissions, so `deny` could
+        # not be enforced. One with no agent file gets no memory, and saves to the session's.
         timer=timer and agent not in (None, agents.DEFAULT) and not permissions.deny,
-        given=given,
+        raw=raw,
     )
 
 
-def _table(top: object) -> Table:
+def _parse_table(top: object) -> JobTable:
     if not isinstance(top, dict) or not isinstance(top.get("jobs"), list):
         raise ValueError("it must be an object with a list of `jobs`")
-    if len(top["jobs"]) > MOST_JOBS:
-        raise ValueError(f"it has more than {MOST_JOBS:,} jobs")
+    if len(top["jobs"]) > MAX_JOBS:
+        raise ValueError(f"it has more than {MAX_JOBS:,} jobs")
     _flag(top, "timer", False)
-    table = Table(
+    table = JobTable(
         parallel=_number(top, "parallel", 4, 1, 64), keep=_number(top, "keep", 20, 1, 1000)
     )
-    table.keys = tuple(top)
+    table.top_keys = tuple(top)
     rows = [row if isinstance(row, dict) else {} for row in top["jobs"]]
-    live = Counter(str(row.get("id")) for row in rows if row.get("enabled") is not False)
+    enabled_count = Counter(str(row.get("id")) for row in rows if row.get("enabled") is not False)
     for number, row in enumerate(rows, 1):
-        name, is_off = row.get("id"), row.get("enabled") is False
+        name, is_disabled = row.get("id"), row.get("enabled") is False
         try:
-            job = _job(row, top)
-            if live[job.id] > (not is_off):
+            job = _parse_job(row, top)
+            if enabled_count[job.id] > (0 if is_disabled else 1):
                 raise ValueError("another enabled job has the same `id`")
             table.jobs[job.id] = job
         except ValueError as error:
             label = f"`{one_line(name)}`" if isinstance(name, str) and name else number
-            fault = f"{FILE}: job {label}: {one_line(str(error), 700)}."
-            if is_off:
-                table.unfit[str(name)] = fault
+            message = f"{FILE}: job {label}: {one_line(str(error), 700)}."
+            if is_disabled:
+                table.disabled_errors[str(name)] = message
             else:
-                table.faults.append(fault)
-                table.broken.add(str(name))
+                table.errors.append(message)
+                table.invalid_ids.add(str(name))
     return table
 
 
-def parse(data: bytes | None) -> Table:
+def read_file(repo: Repo) -> bytes | None:
     try:
-        return Table() if data is None else _table(schedule.parse(data))
+        return cron_file.read(repo)
+    except ValueError as error:
+        raise Refusal(f"{FILE} cannot be read: {error}.") from None
+
+
+def parse(data: bytes | None) -> JobTable:
+    try:
+        return JobTable() if data is None else _parse_table(cron_file.parse(data))
     except ValueError as error:
         raise Refusal(f"{FILE} cannot be read: {error}.") from None

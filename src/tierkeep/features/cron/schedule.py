@@ -1,6 +1,6 @@
-"""When a schedule fires.
+"""Computes the times at which a cron expression fires.
 
-cronsim gives the wall-clock times, and the zone is applied here. Its own handling goes wrong where
+cronsim gives the wall-clock times and the zone is applied here, because cronsim goes wrong where
 the clocks move by half an hour or at midnight.
 """
 
@@ -16,12 +16,11 @@ from cronsim import CronSim, CronSimError
 
 from tierkeep.workspace.clock import DAY, HOUR
 
-_LONGEST_CHANGE = 3 * HOUR
-_LONGEST_TEXT = 500
+_MAX_CLOCK_CHANGE = 3 * HOUR
+_MAX_LENGTH = 500
 
 
-def zone_named(name: object) -> tzinfo:
-    """Raises ValueError with the cause."""
+def parse_zone(name: object) -> tzinfo:
     try:
         if isinstance(name, str):
             return timezone.utc if name.upper() == "UTC" else ZoneInfo(name)
@@ -37,11 +36,11 @@ class Schedule:
 
     @classmethod
     def parse(cls, text: object, zone: tzinfo) -> Schedule:
-        """Raises ValueError with the cause."""
-        if not isinstance(text, str) or len(text.split()) != 5 or len(text) > _LONGEST_TEXT:
+        """Raises ValueError for an expression that is invalid or never fires."""
+        if not isinstance(text, str) or len(text.split()) != 5 or len(text) > _MAX_LENGTH:
             raise ValueError(
                 "`schedule` must have five fields (minute, hour, day, month, weekday) "
-                f'in at most {_LONGEST_TEXT} characters, such as "0 6 * * 1-5"'
+                f'in at most {_MAX_LENGTH} characters, such as "0 6 * * 1-5"'
             )
         try:
             next(CronSim(text, datetime(2000, 1, 1)))
@@ -63,7 +62,10 @@ class Schedule:
         return datetime.fromtimestamp(moment, self.zone).utcoffset() or timedelta()
 
     def _moments(self, wall: datetime) -> list[int]:
-        """As in Debian's cron, a fixed time fires once whether it is skipped or repeated."""
+        """The timestamps at which a wall-clock time fires.
+
+        As in Debian's cron, a fixed time fires once even if a clock change skips or repeats it.
+        """
         first, second = (int(wall.replace(tzinfo=self.zone, fold=n).timestamp()) for n in (0, 1))
         fixed = not any(field.startswith("*") for field in self.text.split()[:2])
         if first <= second:
@@ -75,7 +77,7 @@ class Schedule:
 
     def after(self, moment: float) -> int:
         """The first firing later than a moment."""
-        offset = min(self.offset(moment), self.offset(moment + _LONGEST_CHANGE))
+        offset = min(self.offset(moment), self.offset(moment + _MAX_CLOCK_CHANGE))
         start = datetime(1970, 1, 1) + timedelta(seconds=int(moment)) + offset
         later: list[int] = []
         for wall in CronSim(self.text, start):
@@ -91,16 +93,16 @@ class Schedule:
             yield moment
 
     def latest(self, first: int, now: float, count: int) -> tuple[list[int], int]:
-        """The last `count` firings from `first` to now, and the next. Years are not walked."""
+        """The last `count` firings from `first` to now, and the next one."""
         found: deque[int] = deque(maxlen=count)
-        window = 2 * HOUR
+        window = 2 * HOUR  # It widens as needed, so that a gap of years is not walked through.
         while True:
             found.clear()
-            whole = now - window <= first
-            due = first if whole else self.after(now - window)
+            covers_all = now - window <= first
+            due = first if covers_all else self.after(now - window)
             while due <= now:
                 found.append(due)
                 due = self.after(due)
-            if whole or len(found) == count:
+            if covers_all or len(found) == count:
                 return list(found), due
             window = max(DAY, window * 4)

@@ -1,4 +1,4 @@
-"""One scheduler: it claims what is due, starts what waits as slots come free, and records it."""
+"""The scheduler, which claims due runs, starts them as slots come free, and records outcomes."""
 
 from __future__ import annotations
 
@@ -11,30 +11,51 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tierkeep.features.cron import alerts, due_runs, history, jobs, source
+from tierkeep.approvals import notifications
+from tierkeep.features.cron import due_runs, jobs
+from tierkeep.features.cron.command_jobs import CommandRequest, RunCommand
 from tierkeep.features.cron.cron_file import FILE
-from tierkeep.features.cron.due_runs import Run
-from tierkeep.features.cron.jobs import CronJob, Table
-from tierkeep.features.cron.run_requests import CommandRequest, RunCommand, order_for
-from tierkeep.features.cron.store import CronStore, State
-from tierkeep.features.unattended.agent_run import RunAgent, RunResult
-from tierkeep.workspace import clock, files
+from tierkeep.features.cron.jobs import CronJob, JobTable
+from tierkeep.features.cron.store import CronState, CronStore, HistoryEntry, QueuedRun
+from tierkeep.features.unattended.agent_run import RunAgent, RunRequest, RunResult
+from tierkeep.guard.rollback.trusted_writes import catch_up
+from tierkeep.policy import current
+from tierkeep.workspace import clock, files, journal
+from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.digests import digest, new_id
 from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
-# A run that waits for a worktree that is gone is given up after this.
-_ORPHANED = 7 * clock.DAY
-_QUIET = ("ok", "missed", "dropped")
-_DIED = "Its scheduler died. It is not run again, since part of it may be done."
+# A run that waits for a worktree that is gone is dropped after this long.
+_ORPHAN_SECONDS = 7 * clock.DAY
+_QUIET_STATUSES = ("ok", "missed", "dropped")
+_DEFAULT_PROMPT = "Do your regular scheduled work, as your instructions describe it."
+_SCHEDULER_DIED = "Its scheduler died. It is not run again, since part of it may be done."
+_UNVERIFIED = (
+    f"{FILE} changed while an agent's call was open or cut short, so the version before stays in "
+    "force until that is judged. `tierkeep approve` lists the change if it waits for a person."
+)
+
+
+def _read_accepted(repo: Repo, now: float) -> tuple[bytes | None, bool]:
+    """The last accepted content of cron.json, and whether the file has an unverified change."""
+    if current.load(repo).rule_for(FILE) is None:
+        return jobs.read_file(repo), False
+    with journal.Writer(repo):  # The lock stops a rollback between the read and the check.
+        data = jobs.read_file(repo)
+        if AcceptedFiles(repo).is_held(FILE):
+            catch_up(repo, now)  # This resolves the change, or asks a person about it.
+        accepted = AcceptedFiles(repo)
+        return (accepted.copy_of(FILE), True) if accepted.is_held(FILE) else (data, False)
 
 
 @dataclass
 class Scheduler:
-    """It runs the jobs that it `takes`, while `ready`. It tells `report` and `warn` how it goes.
+    """Runs the jobs that `accepts` selects, whenever `is_ready` returns true.
 
-    `salvage` gets the agent and the log of a run whose scheduler died before it could save.
+    `report` gets each outcome, and `warn` each error. `recover_run` gets the agent and the log of
+    a run whose scheduler died before the run could be saved to memory.
     """
 
     repo: Repo
@@ -42,232 +63,263 @@ class Scheduler:
     run_command: RunCommand
     now: Callable[[], float] = time.time
     stop: threading.Event = field(default_factory=threading.Event)
-    takes: Callable[[CronJob], bool] = lambda job: True
-    ready: Callable[[], bool] = lambda: True
-    report: Callable[[history.Entry], None] = lambda entry: None
+    accepts: Callable[[CronJob], bool] = lambda job: True
+    is_ready: Callable[[], bool] = lambda: True
+    report: Callable[[HistoryEntry], None] = lambda entry: None
     warn: Callable[[str], None] = lambda text: None
-    salvage: Callable[[str, str], None] = lambda agent, log: None
-    pause: float = 1
+    recover_run: Callable[[str, str], None] = lambda agent, log: None
+    poll_seconds: float = 1
 
     def __post_init__(self) -> None:
         self.store, self.owner = CronStore(self.repo), new_id()
-        self.table = Table()
-        self._source = ""
-        self._signature: list[int] | None = None
+        self.table = JobTable()
+        self._file_digest = ""
+        self._file_signature: list[int] | None = None
         self._warned: list[str] = []
-        self._going: dict[str, CronJob] = {}
-        # The runs that it sees through before a tick returns, and the only ones for `run`.
-        self._awaited: set[str] = set()
-        self._only: str | None = None
-        self._ended: queue.SimpleQueue[tuple[str, RunResult]] = queue.SimpleQueue()
+        self._running: dict[str, CronJob] = {}
+        self._awaited: set[str] = set()  # A tick returns only when these runs are over.
+        self._only_run: str | None = None  # `run` starts this run and no other.
+        self._results: queue.SimpleQueue[tuple[str, RunResult]] = queue.SimpleQueue()
         self._unrecorded: dict[str, RunResult] = {}
-        self._news: list[history.Entry] = []
+        self._unannounced: list[HistoryEntry] = []
 
     def tick(self, *, claims: bool = True) -> None:
-        """Run what is due and what waits. What finds no slot is left to those who hold them."""
+        """Run what is due or waiting. Runs that get no slot are left to the other schedulers."""
         self.load()
-        self._work(lambda: bool(self._going or self._awaited), claims=claims)
+        self._loop(lambda: bool(self._running or self._awaited), claims=claims)
 
     def run(self, name: str) -> None:
-        """Run one job now, enabled or not, beside its schedule."""
+        """Run one job now, enabled or not, in addition to its schedule."""
         self.load()
         run = due_runs.new_run(self.table.job(name).id, self.now(), self.store.tree)
-        self._only, self._awaited = run["run"], {run["run"]}
-        with self.store.presence(f"{self.owner}-asks"):
+        run["asker"] = f"{self.owner}-asks"
+        self._only_run, self._awaited = run["run"], {run["run"]}
+        with self.store.liveness_lock(run["asker"]):
             with self.store.transaction() as state:
-                state["runs"].append({**run, "asker": f"{self.owner}-asks"})
-            self._work(lambda: bool(self._awaited), claims=False)
+                state["runs"].append(run)
+            self._loop(lambda: bool(self._awaited), claims=False)
 
     def serve(self) -> None:
-        """Until it is told to stop."""
-        self._work(lambda: True, claims=True, lasting=True)
+        """Run jobs as they come due, until `stop` is set."""
+        self._loop(lambda: True, claims=True, serving=True)
 
     def load(self) -> None:
+        """Read cron.json into `table`, if the file has changed."""
         signature = files.signature(os.path.realpath(self.repo.path(FILE)))
-        if signature == self._signature:
+        if signature == self._file_signature:
             return
-        data, doubted = source.trusted(self.repo, self.now())
-        self._signature = None if doubted else signature
+        data, is_unverified = _read_accepted(self.repo, self.now())
+        self._file_signature = None if is_unverified else signature
+        if data is None:
+            self.table, self._file_digest = JobTable(), ""
+            absent = f"There is no {FILE}. `tierkeep cron init` starts one."
+            raise Refusal(_UNVERIFIED if is_unverified else absent)
         try:
-            if data is None:
-                self.table, self._source = Table(), ""
-                absent = f"There is no {FILE}. `tierkeep cron init` starts one."
-                raise Refusal(source.UNVERIFIED_MESSAGE if doubted else absent)
-            if digest(data) != self._source:
-                self.table, self._source = jobs.parse(data), digest(data)
+            if digest(data) != self._file_digest:
+                self.table, self._file_digest = jobs.parse(data), digest(data)
         except Refusal as refusal:
-            self._complain([str(refusal)], tells=data is not None, aloud=False)
+            self._alert_once([str(refusal)])
             raise
-        self._complain(self.table.faults + [source.UNVERIFIED_MESSAGE] * doubted, tells=not doubted)
+        if is_unverified:
+            self._warn_once([*self.table.errors, _UNVERIFIED])
+        else:
+            self._warn_once(self.table.errors)
+            self._alert_once(self.table.errors)
 
-    def _complain(self, faults: list[str], *, tells: bool, aloud: bool = True) -> None:
-        """Each is said once, though a tick comes every minute."""
-        if aloud:
-            self._say(faults)
-        if tells:
-            with self.store.transaction() as state:
-                told = state["told"]
-                new = [fault for fault in faults if fault not in told.get(self.store.tree, ())]
-                told[self.store.tree] = faults
-            if new:
-                self._alert(f"{FILE} has a fault", " ".join(new), loud=True)
+    def _warn_once(self, errors: list[str]) -> None:
+        for error in errors:
+            if error not in self._warned:
+                self.warn(error)
+        self._warned = errors
 
-    def _say(self, faults: list[str]) -> None:
-        for fault in faults:
-            if fault not in self._warned:
-                self.warn(fault)
-        self._warned = faults
+    def _alert_once(self, errors: list[str]) -> None:
+        """The errors are kept in the state, since a new process may tick every minute."""
+        with self.store.transaction() as state:
+            new = [error for error in errors if error not in state["told"].get(self.store.tree, ())]
+            state["told"][self.store.tree] = errors
+        if new:
+            self._alert(f"{FILE} has an error", " ".join(new), notify=True)
 
-    def _alert(self, subject: str, cause: str, *, loud: bool, **facts: str) -> None:
-        alerts.send(self.repo, subject, cause, self.now(), loud=loud, **facts)
+    def _alert(self, subject: str, cause: str, *, notify: bool, **facts: str) -> None:
+        """Write to the audit log and, with `notify`, run the notify command."""
+        repo, now = self.repo, self.now()
+        journal.log_event(
+            repo, "cron", now, subject=one_line(subject), cause=one_line(cause, 600), **facts
+        )
+        if notify:
+            text = f"{subject}. {cause}"
+            notifications.send(repo, current.load(repo), subject, text, now, **facts)
 
-    def _work(self, goes_on: Callable[[], bool], *, claims: bool, lasting: bool = False) -> None:
-        with self.store.presence(self.owner):
-            self._turn(claims, survives=lasting)
-            while self._going or (goes_on() and not self.stop.is_set()):
+    def _loop(self, has_work: Callable[[], bool], *, claims: bool, serving: bool = False) -> None:
+        with self.store.liveness_lock(self.owner):
+            self._try_step(claims, raises=not serving)
+            while self._running or (has_work() and not self.stop.is_set()):
                 with contextlib.suppress(queue.Empty):
-                    self._unrecorded.update([self._ended.get(timeout=self.pause)])
-                if not self._turn(lasting, survives=True) and self.stop.is_set():
-                    self._going = {
-                        k: j for k, j in self._going.items() if k not in self._unrecorded
-                    }
+                    self._unrecorded.update([self._results.get(timeout=self.poll_seconds)])
+                if not self._try_step(claims=serving, raises=False) and self.stop.is_set():
+                    for run_id in self._unrecorded:  # Give up on recording these, so as to stop.
+                        self._running.pop(run_id, None)
 
-    def _turn(self, claims: bool, *, survives: bool) -> bool:
+    def _try_step(self, claims: bool, *, raises: bool) -> bool:
         """A bad edit leaves the last good table in force, and a full disk is tried again."""
         try:
             self.load()
         except (Refusal, OSError) as error:
-            self._say([str(error)])
+            self._warn_once([str(error)])
         try:
             self._step(claims)
         except (Refusal, OSError) as error:
-            if not survives:
+            if raises:
                 raise
-            self._say([str(error)])
+            self._warn_once([str(error)])
             return False
         return True
 
     def _step(self, claims: bool) -> None:
-        self._news = []
+        self._unannounced = []
         with self.store.transaction() as state:
             now = self.now()
             self._reap_finished(state, now)
             started = []
-            if self._source and not self.stop.is_set() and self.ready():
+            if self._file_digest and not self.stop.is_set() and self.is_ready():
                 if claims:
-                    self._claim(state, now)
-                started = self._claim_ready(state, now)
-        for name in self._unrecorded:
-            del self._going[name]
+                    self._queue_due_runs(state, now)
+                started = self._fill_slots(state, now)
+        for run_id in self._unrecorded:
+            del self._running[run_id]
         self._unrecorded.clear()
         self._awaited &= {
             run["run"]
             for run in state["runs"]
             if run["job"] in self.table.jobs and run.get("owner", self.owner) == self.owner
         }
-        for entry in self._news:  # before the job's next run loads its memory
-            self._salvage(entry)
+        for entry in self._unannounced:  # This must happen before the job's next run loads memory.
+            self._recover_if_killed(entry)
         for run in started:
-            job = self._going[run["run"]] = self.table.jobs[run["job"]]
+            job = self._running[run["run"]] = self.table.jobs[run["job"]]
             self._awaited.add(run["run"])
-            threading.Thread(target=self._perform, args=(job, run)).start()
-        for entry in self._news:
+            threading.Thread(target=self._run_in_thread, args=(job, run)).start()
+        for entry in self._unannounced:
             self.announce(entry)
 
-    def _salvage(self, entry: history.Entry) -> None:
+    def _recover_if_killed(self, entry: HistoryEntry) -> None:
         job = self.table.jobs.get(entry["job"])
-        if entry["cause"] == _DIED and job and job.agent:
-            with contextlib.suppress(Refusal, OSError):  # the runs just taken must still start
-                self.salvage(job.agent, history.log_of(self.store, entry))
+        if entry["cause"] == _SCHEDULER_DIED and job and job.agent:
+            with contextlib.suppress(Refusal, OSError):  # The runs just claimed must still start.
+                self.recover_run(job.agent, self.store.log_path(entry))
 
-    def announce(self, entry: history.Entry) -> None:
+    def announce(self, entry: HistoryEntry) -> None:
         self.report(entry)
         if entry["status"] != "ok":
-            loud = entry["status"] not in _QUIET and not entry["retried"]
+            notify = entry["status"] not in _QUIET_STATUSES and not entry["retried"]
             subject = f"Scheduled job {entry['job']}: {entry['status']}"
-            self._alert(subject, entry["cause"], loud=loud, job=entry["job"])
+            self._alert(subject, entry["cause"], notify=notify, job=entry["job"])
 
-    def _claim(self, state: State, now: float) -> None:
-        ours = [job for job in self.table.enabled.values() if self.takes(job)]
-        for job, last, cause in due_runs.claim(state, self.store.tree, self.table, ours, now):
-            self.record(due_runs.new_run(job.id, last, self.store.tree), "missed", cause)
-        whole = len(ours) == len(self.table.enabled) and not self.table.faults
-        if whole or state["sources"].get(self.store.tree) != self._source:
-            state["sources"][self.store.tree] = self._source if whole else ""
+    def _queue_due_runs(self, state: CronState, now: float) -> None:
+        tree, ours = self.store.tree, list(filter(self.accepts, self.table.enabled.values()))
+        for job, last, cause in due_runs.claim(state, tree, self.table, ours, now):
+            self.record(due_runs.new_run(job.id, last, tree), "missed", cause)
+        # `CronStore.is_idle` may rely on this worktree's view only if it covers every job.
+        if len(ours) == len(self.table.enabled) and not self.table.errors:
+            state["sources"][tree] = self._file_digest
+        elif state["sources"].get(tree) != self._file_digest:
+            state["sources"][tree] = ""
 
-    def record(self, run: Run, status: str, cause: str, *, retried: bool = False) -> history.Entry:
-        """Hold the store's lock."""
-        entry = {name: run.get(name) for name in ("run", "job", "due", "attempt", "started")}
-        entry.update(status=status, cause=one_line(cause, 600), ended=self.now(), retried=retried)
+    def record(
+        self, run: QueuedRun, status: str, cause: str, *, retried: bool = False
+    ) -> HistoryEntry:
+        """Add an outcome to the job's history. Call this in a transaction of the store."""
+        entry: HistoryEntry = {
+            "run": run["run"],
+            "job": run["job"],
+            "due": run["due"],
+            "attempt": run["attempt"],
+            "started": run.get("started"),
+            "status": status,
+            "cause": one_line(cause, 600),
+            "ended": self.now(),
+            "retried": retried,
+        }
         try:
-            history.add(self.store, entry, self.table.keep)
+            self.store.add_to_history(entry, self.table.keep)
         except OSError as error:
             if error.errno == errno.ENOSPC:
-                raise  # which may pass, so the turn is tried again
-            self.warn(
-                f"The outcome of {run['job']} is not in its history. {describe_os_error(error)}"
-            )
-        self._news.append(entry)
+                raise  # Space may come free, so the whole step is tried again.
+            reason = describe_os_error(error)
+            self.warn(f"The outcome of {run['job']} is not in its history. {reason}")
+        self._unannounced.append(entry)
         return entry
 
-    def _reap_finished(self, state: State, now: float) -> None:
-        """Take out the runs that have ended, or that never will."""
-        left = []
+    def _reap_finished(self, state: CronState, now: float) -> None:
+        """Record and remove the runs that have ended, and those that never will."""
+        remaining = []
         for run in state["runs"]:
             if run["run"] in self._unrecorded:
-                left += self._finish(run, self._unrecorded[run["run"]], now)
-            elif "owner" in run and not self.store.is_present(run["owner"]):
-                self.record(run, "interrupted", _DIED)
+                if retry := self._finish(run, self._unrecorded[run["run"]], now):
+                    remaining.append(retry)
+            elif "owner" in run and not self.store.is_alive(run["owner"]):
+                self.record(run, "interrupted", _SCHEDULER_DIED)
             elif "owner" not in run and (cause := self._why_dropped(run, now)):
                 self.record(run, "dropped", cause)
             else:
-                left.append(run)
-        state["runs"] = left
+                remaining.append(run)
+        state["runs"] = remaining
 
-    def _why_dropped(self, run: Run, now: float) -> str:
+    def _why_dropped(self, run: QueuedRun, now: float) -> str:
         if "asker" in run:
-            return (
-                "" if self.store.is_present(run["asker"]) else "`cron run` ended while it waited."
-            )
-        if not self._source or run["job"] in self.table.broken or run["job"] in self.table.enabled:
+            return "" if self.store.is_alive(run["asker"]) else "`cron run` ended while it waited."
+        is_wanted = run["job"] in self.table.invalid_ids or run["job"] in self.table.enabled
+        if is_wanted or not self._file_digest:
             return ""
-        ours = run["tree"] == self.store.tree or now - run["due"] > _ORPHANED
-        return "The job was removed or disabled while it waited." if ours else ""
+        is_ours = run["tree"] == self.store.tree or now - run["due"] > _ORPHAN_SECONDS
+        return "The job was removed or disabled while it waited." if is_ours else ""
 
-    def _finish(self, run: Run, outcome: RunResult, now: float) -> list[Run]:
-        """Returns its next attempt, if it has one."""
-        job = self._going[run["run"]]
-        status = "interrupted" if self.stop.is_set() and outcome.status != "ok" else outcome.status
-        again = status in ("failed", "timed-out") and run["attempt"] <= job.retries
-        self.record(run, status, outcome.cause, retried=again)
-        waiting = {name: value for name, value in run.items() if name not in ("owner", "started")}
-        after = now + job.retry_delay
-        return [{**waiting, "attempt": run["attempt"] + 1, "after": after}] * again
+    def _finish(self, run: QueuedRun, result: RunResult, now: float) -> QueuedRun | None:
+        """Record a run's result, and return its next attempt if it has one."""
+        job = self._running[run["run"]]
+        status = "interrupted" if self.stop.is_set() and result.status != "ok" else result.status
+        retried = status in ("failed", "timed-out") and run["attempt"] <= job.retries
+        self.record(run, status, result.cause, retried=retried)
+        if not retried:
+            return None
+        run.pop("owner", None)
+        run.pop("started", None)
+        return {**run, "attempt": run["attempt"] + 1, "after": now + job.retry_delay}
 
-    def _may_start(self, run: Run, now: float) -> bool:
+    def _may_start(self, run: QueuedRun, now: float) -> bool:
         job = self.table.jobs.get(run["job"])
-        if job is None or "owner" in run or not self.takes(job):
+        if job is None or "owner" in run or not self.accepts(job):
             return False
-        if now < run["after"] <= now + clock.DAY:  # further off, the clock has been set back
+        if now < run["after"] <= now + clock.DAY:  # A longer wait means the clock was set back.
             return False
-        return run["run"] == self._only if self._only or "asker" in run else job.enabled
+        return run["run"] == self._only_run if self._only_run or "asker" in run else job.enabled
 
-    def _claim_ready(self, state: State, now: float) -> list[Run]:
+    def _fill_slots(self, state: CronState, now: float) -> list[QueuedRun]:
+        """Become the owner of as many waiting runs as there are free slots, oldest first."""
         free = self.table.parallel - sum("owner" in run for run in state["runs"])
         ready = [run for run in state["runs"] if self._may_start(run, now)]
-        taken = sorted(ready, key=lambda run: run["due"])[: max(free, 0)]
-        for run in taken:
-            run.update(owner=self.owner, started=now)
-        return taken
+        started = sorted(ready, key=lambda run: run["due"])[: max(free, 0)]
+        for run in started:
+            run.update({"owner": self.owner, "started": now})
+        return started
 
-    def _perform(self, job: CronJob, run: Run) -> None:
+    def _run_in_thread(self, job: CronJob, run: QueuedRun) -> None:
         try:
-            order = order_for(job, run, history.log_of(self.store, run))
-            outcome = (
-                self.run_command(order)
-                if isinstance(order, CommandRequest)
-                else self.run_agent(order)
-            )
-        except Exception as error:  # or its slot would be held for ever
-            outcome = RunResult("failed", cause=f"It could not be run: {error!r}")
-        self._ended.put((run["run"], outcome))
+            result = self._run_job(job, run)
+        except Exception as error:  # Without a result, the run would hold its slot for ever.
+            result = RunResult("failed", cause=f"It could not be run: {error!r}")
+        self._results.put((run["run"], result))
+
+    def _run_job(self, job: CronJob, run: QueuedRun) -> RunResult:
+        due, attempt, log = job.schedule.stamp(run["due"]), run["attempt"], self.store.log_path(run)
+        env = {"TIERKEEP_JOB": job.id, "TIERKEEP_DUE": due, "TIERKEEP_ATTEMPT": str(attempt)}
+        if job.agent is None:
+            return self.run_command(CommandRequest(job.command or "", job.timeout, env, log))
+        # Our text comes first, or the host would take a prompt that starts with / for a command.
+        prompt = f"This is the scheduled job `{job.id}`, due at {due}. Nobody is watching."
+        if attempt > 1:
+            prompt += f" This is attempt {attempt}, so part of it may be done."
+        prompt += f"\n\n{job.prompt or _DEFAULT_PROMPT}"
+        return self.run_agent(
+            RunRequest(job.agent, prompt, job.model, job.timeout, job.permissions, env, True, log)
+        )

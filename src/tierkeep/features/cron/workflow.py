@@ -1,16 +1,25 @@
-"""The GitHub Actions workflow. It holds no id and no prompt: its steps read cron.json."""
+"""The exported GitHub Actions workflow. It holds no job id or prompt: its steps read cron.json."""
 
 from __future__ import annotations
 
-from tierkeep.features.cron import wakeups
-from tierkeep.features.cron.jobs import Table
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from cronsim import CronSim
+
+from tierkeep.features.cron.jobs import JobTable
+from tierkeep.features.cron.schedule import Schedule
 from tierkeep.workspace import files, journal
+from tierkeep.workspace.clock import DAY
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
 PATH = ".github/workflows/tierkeep-cron.yml"
 HEADER = "# `tierkeep cron export` writes this file. Run it again when a schedule changes.\n"
-_TEXT = """\
+_STEP_MINUTES = 5  # This is the shortest interval that GitHub allows.
+_DAY_MINUTES = 24 * 60
+_TEMPLATE = """\
 name: Tierkeep schedules
 
 on:
@@ -71,23 +80,56 @@ INSTALL
           if-no-files-found: ignore
           retention-days: 14
 """
-_INSTALL = """\
+_INSTALL_STEP = """\
       - name: Install Copilot
         run: npm install --global @github/copilot
 """
 
 
-def render(table: Table, now: float) -> str:
-    if table.faults:
-        raise Refusal(f"Nothing was exported. {' '.join(table.faults)}")
+def _minutes_of_the_week(schedule: Schedule, now: float) -> set[int]:
+    """A schedule with days of the month wakes daily, since its zone may shift the month."""
+    parsed = CronSim(schedule.text, datetime(2000, 1, 1))
+    weekdays = {(day if isinstance(day, int) else day[0]) % 7 for day in parsed.weekdays}
+    offsets = {schedule.offset(now + day * DAY) for day in range(0, 400, 7)}
+    times = {hour * 60 + minute for hour in parsed.hours for minute in parsed.minutes}
+    shifted = {time - int(offset.total_seconds()) // 60 for time in times for offset in offsets}
+    rounded = {time + -time % _STEP_MINUTES for time in shifted}
+    days = weekdays if parsed.day_and else range(7)
+    return {(day * _DAY_MINUTES + time) % (7 * _DAY_MINUTES) for day in days for time in rounded}
+
+
+def _cron_field(values: Iterable[int], size: int) -> str:
+    ordered = sorted(values)
+    return "*" if len(ordered) == size else ",".join(map(str, ordered))
+
+
+def wakeup_lines(schedules: Iterable[Schedule], now: float) -> list[str]:
+    """Cron lines in UTC that cover every firing, in both summer and winter time."""
+    minutes: dict[tuple[int, int], set[int]] = defaultdict(set)
+    for time in set().union(*(_minutes_of_the_week(each, now) for each in set(schedules))):
+        minutes[time // _DAY_MINUTES, time % _DAY_MINUTES // 60].add(time % 60)
+    hours: dict[tuple[str, int], set[int]] = defaultdict(set)
+    for (day, hour), found in minutes.items():
+        hours[_cron_field(found, 60), day].add(hour)
+    days: dict[str, set[int]] = defaultdict(set)
+    for (minute, day), found in hours.items():
+        days[f"{minute} {_cron_field(found, 24)}"].add(day)
+    return sorted(f"{time} * * {_cron_field(found, 7)}" for time, found in days.items())
+
+
+def render(table: JobTable, now: float) -> str:
+    if table.errors:
+        raise Refusal(f"Nothing was exported. {' '.join(table.errors)}")
     if not (jobs := table.enabled.values()):
         raise Refusal("No job is enabled, so there is nothing to export.")
-    lines = wakeups.lines((job.schedule for job in jobs), now)
-    body = _TEXT.replace("WAKEUPS", "\n".join(f'    - cron: "{line}"' for line in lines))
-    return HEADER + body.replace("INSTALL\n", _INSTALL * any(job.agent for job in jobs))
+    lines = wakeup_lines((job.schedule for job in jobs), now)
+    body = _TEMPLATE.replace("WAKEUPS", "\n".join(f'    - cron: "{line}"' for line in lines))
+    return HEADER + body.replace(
+        "INSTALL\n", _INSTALL_STEP if any(job.agent for job in jobs) else ""
+    )
 
 
-def export(repo: Repo, table: Table, now: float) -> None:
+def export(repo: Repo, table: JobTable, now: float) -> None:
     after = render(table, now).encode()
     with journal.Writer(repo) as writer:
         before = files.read(repo.path(PATH))
@@ -97,11 +139,12 @@ def export(repo: Repo, table: Table, now: float) -> None:
             writer.commit("cron-export", [journal.FileWrite(PATH, before, after)], now)
 
 
-def find_problems(repo: Repo, table: Table, now: float) -> list[str]:
-    """An exported workflow that would sleep through a firing."""
+def find_problems(repo: Repo, table: JobTable, now: float) -> list[str]:
+    """Report an exported workflow that would miss a firing."""
     written = (files.read(repo.path(PATH)) or b"").decode(errors="replace")
     if not written.startswith(HEADER.strip()):
         return []
-    lines = wakeups.lines((job.schedule for job in table.enabled.values()), now)
-    stale = any(f'"{line}"' not in written and f"'{line}'" not in written for line in lines)
-    return [f"{PATH} has other times than the jobs. Run `tierkeep cron export`."] * stale
+    lines = wakeup_lines((job.schedule for job in table.enabled.values()), now)
+    if all(f'"{line}"' in written or f"'{line}'" in written for line in lines):
+        return []
+    return [f"{PATH} has other times than the jobs. Run `tierkeep cron export`."]

@@ -1,4 +1,4 @@
-"""The workflow's steps that use git: claiming firings on the remote, and bringing memory back."""
+"""The exported workflow's git steps, which claim firings on the remote and push memory back."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import error_output
 
-# Outside refs/heads, so that it is no branch and sets off no workflow.
+# The ref is outside refs/heads, so that a push to it triggers no workflow.
 REF = "refs/tierkeep/cron"
-_TRIES = 5
-_HELPER = '!f() { echo username=x-access-token; echo "password=$GIT_TOKEN"; }; f'
+_MAX_TRIES = 5
+_CREDENTIAL_HELPER = '!f() { echo username=x-access-token; echo "password=$GIT_TOKEN"; }; f'
 _IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -27,13 +27,13 @@ _IDENTITY = {
 }
 
 
-def _try(
-    folder: str, *words: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+def _run_git(
+    folder: str, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> processes.Completed:
     settings = ["-c", f"core.hooksPath={os.devnull}", "--literal-pathspecs"]
     if os.environ.get("GIT_TOKEN"):
-        settings += ["-c", "credential.helper=", "-c", f"credential.helper={_HELPER}"]
-    argv = ["git", *settings, *words]
+        settings += ["-c", "credential.helper=", "-c", f"credential.helper={_CREDENTIAL_HELPER}"]
+    argv = ["git", *settings, *args]
     return processes.run(
         argv,
         cwd=folder,
@@ -44,14 +44,14 @@ def _try(
     )
 
 
-def _git(folder: str, *words: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
-    done = _try(folder, *words, stdin=stdin, env=env)
+def _git(folder: str, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+    done = _run_git(folder, *args, stdin=stdin, env=env)
     if done.returncode:
-        raise Refusal(f"git {words[0]} failed: {error_output(done)}")
+        raise Refusal(f"git {args[0]} failed: {error_output(done)}")
     return os.fsdecode(done.stdout).rstrip("\n")
 
 
-def _fetched(root: str) -> tuple[str, store.State]:
+def _fetch_state(root: str) -> tuple[str, store.CronState]:
     if not _git(root, "ls-remote", "origin", REF):
         return "", store.empty()
     _git(root, "fetch", "--no-tags", "origin", f"+{REF}:{REF}")
@@ -59,40 +59,47 @@ def _fetched(root: str) -> tuple[str, store.State]:
     return _git(root, "rev-parse", REF), store.decode(data, f"{REF} on the remote")
 
 
-def _swap(root: str, before: str, state: store.State) -> processes.Completed:
-    """The remote takes it only if nobody has claimed since `before`."""
+def _push_state(root: str, before: str, state: store.CronState) -> processes.Completed:
+    """The push succeeds only if the remote's ref is still at the commit `before`."""
     data = jsontext.dumps({**state, "runs": []}).encode()
     blob = _git(root, "hash-object", "-w", "--stdin", stdin=data)
     tree = _git(root, "mktree", stdin=f"100644 blob {blob}\tstate.json\n".encode())
-    # With an id, or two starts in one second would make one commit, and both would succeed.
+    # Without an id, two starts in one second would make the same commit, and both would succeed.
     commit = _git(root, "commit-tree", tree, "-m", f"Claim {new_id()}")
-    return _try(root, "push", f"--force-with-lease={REF}:{before}", "origin", f"{commit}:{REF}")
+    return _run_git(root, "push", f"--force-with-lease={REF}:{before}", "origin", f"{commit}:{REF}")
 
 
-def claim(scheduler: Scheduler, also: str = "") -> int:
-    """Queue here what is due, once the remote knows that it is taken. Returns how many."""
+def claim(scheduler: Scheduler, extra_job: str = "") -> int:
+    """Claim the due runs on the remote, and then queue them locally. Returns their number."""
     scheduler.load()
     root, table, local = scheduler.repo.root, scheduler.table, scheduler.store
     start = [_git(root, "rev-parse", "HEAD"), _git(root, "symbolic-ref", "HEAD")]
     formats.CRON_START.write(local.path("start.json"), {"start": start})
-    asked = [table.job(also).id] if also else []
-    if asked and also not in table.enabled:
-        raise Refusal(f"The job `{also}` is disabled.")
+    extra = [table.job(extra_job).id] if extra_job else []
+    if extra and extra_job not in table.enabled:
+        raise Refusal(f"The job `{extra_job}` is disabled.")
     # The first start that sees a job comes after its time, so it counts from the file's commit.
     edited = float(_git(root, "log", "-1", "--first-parent", "--format=%ct", "--", FILE) or "inf")
-    for _ in range(_TRIES):
-        (before, state), now = _fetched(root), scheduler.now()
-        known = max(edited, now - 6 * clock.HOUR)
+    for _ in range(_MAX_TRIES):
+        before, state = _fetch_state(root)
+        now = scheduler.now()
+        known_since = max(edited, now - 6 * clock.HOUR)
         missed = due_runs.claim(
-            state, ".", table, table.enabled.values(), now, late=clock.HOUR, known_since=known
+            state,
+            ".",
+            table,
+            table.enabled.values(),
+            now,
+            grace=clock.HOUR,
+            known_since=known_since,
         )
-        if not (pushed := _swap(root, before, state)).returncode:
+        pushed = _push_state(root, before, state)
+        if not pushed.returncode:
             break
     else:
-        raise Refusal(
-            f"Nothing was claimed, since {REF} could not be pushed: {error_output(pushed)}"
-        )
-    runs = state["runs"] + [due_runs.new_run(name, now, local.tree) for name in asked]
+        cause = error_output(pushed)
+        raise Refusal(f"Nothing was claimed, since {REF} could not be pushed: {cause}")
+    runs = state["runs"] + [due_runs.new_run(name, now, local.tree) for name in extra]
     with local.transaction() as queued:
         queued["runs"] += runs
         entries = [
@@ -105,10 +112,10 @@ def claim(scheduler: Scheduler, also: str = "") -> int:
 
 
 def _memory_commit(repo: Repo, start: str, index: str) -> str | None:
-    """On top of where the run began, so that no commit or edit of code goes along."""
+    """Commit the memory on top of `start`, so that no commit or edit of code is included."""
     root, env, policy = repo.root, {"GIT_INDEX_FILE": index}, current.load(repo)
     _git(root, "read-tree", start, env=env)
-    _try(root, "update-index", "-q", "--refresh", env=env)
+    _run_git(root, "update-index", "-q", "--refresh", env=env)
     changed = _git(root, "ls-files", "-z", "-m", "-o", "--exclude-standard", env=env).split("\0")
     kept = [
         path
@@ -124,21 +131,21 @@ def _memory_commit(repo: Repo, start: str, index: str) -> str | None:
 
 
 def _merge_and_push(tree: str, branch: str) -> str | None:
-    """Returns why it could not."""
-    for _ in range(_TRIES):
-        for words in (("fetch", "origin", branch), ("merge", "--no-edit", "FETCH_HEAD")):
-            if (done := _try(tree, *words)).returncode:
+    """Returns git's error, or None on success."""
+    for _ in range(_MAX_TRIES):
+        for args in (("fetch", "origin", branch), ("merge", "--no-edit", "FETCH_HEAD")):
+            if (done := _run_git(tree, *args)).returncode:
                 return error_output(done)
-        if not (done := _try(tree, "push", "origin", f"HEAD:{branch}")).returncode:
+        if not (done := _run_git(tree, "push", "origin", f"HEAD:{branch}")).returncode:
             return None
     return error_output(done)
 
 
 def push_memory(repo: Repo) -> bool:
-    """Returns whether there was any. What the branch will not take goes to a new branch."""
-    if not (begun := jsontext.read_object(store.CronStore(repo).path("start.json"))):
+    """Returns whether memory had changed. If the branch rejects it, it goes to a new branch."""
+    if not (started := jsontext.read_object(store.CronStore(repo).path("start.json"))):
         return False
-    start, branch = begun["start"]
+    start, branch = started["start"]
     merge_driver.register_driver(repo)
     with tempfile.TemporaryDirectory() as folder:
         if (commit := _memory_commit(repo, start, os.path.join(folder, "index"))) is None:
@@ -148,9 +155,11 @@ def push_memory(repo: Repo) -> bool:
         try:
             cause = _merge_and_push(tree, branch)
         finally:
-            _try(repo.root, "worktree", "remove", "--force", tree)
+            _run_git(repo.root, "worktree", "remove", "--force", tree)
     if cause:
-        spare = f"tierkeep-memory/{commit[:10]}"
-        _git(repo.root, "push", "origin", f"{commit}:refs/heads/{spare}")
-        raise Refusal(f"The memory is on the branch {spare}. Merge that. {branch} said: {cause}")
+        spare_branch = f"tierkeep-memory/{commit[:10]}"
+        _git(repo.root, "push", "origin", f"{commit}:refs/heads/{spare_branch}")
+        raise Refusal(
+            f"The memory is on the branch {spare_branch}. Merge that. {branch} said: {cause}"
+        )
     return True

@@ -10,7 +10,7 @@ from itertools import pairwise
 from tierkeep.features.pipelines import TOOL
 from tierkeep.features.pipelines.model import MAX_FAILURES, STALL_HOURS, Pipeline, PipelineState
 from tierkeep.features.pipelines.yaml_fields import NAME, YamlSection
-from tierkeep.features.unattended.agent_run import SECONDS, parse_permissions
+from tierkeep.features.unattended.agent_run import DEFAULT_TIMEOUT, parse_permissions
 from tierkeep.policy import agents
 from tierkeep.workspace import clock, files, formats
 from tierkeep.workspace.errors import Refusal, describe_os_error
@@ -123,7 +123,7 @@ def _state(
     except ValueError as error:
         raise given.error("permissions", f"{error}.") from None
     agent, longest = _agent(repo, given), hours * 60
-    minutes = given.number("timeout_minutes", min(SECONDS / clock.MINUTE, longest), longest)
+    minutes = given.number("timeout_minutes", min(DEFAULT_TIMEOUT / clock.MINUTE, longest), longest)
     return PipelineState(
         name,
         agent=agent,

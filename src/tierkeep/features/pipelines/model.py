@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tierkeep.features.unattended.agent_run import SECONDS, Permissions
+from tierkeep.features.unattended.agent_run import DEFAULT_TIMEOUT, Permissions
 
 MAX_FAILURES = 3
 STALL_HOURS = 4
@@ -25,7 +25,7 @@ class PipelineState:
     role: str = ""
     stage: str = ""
     model: str = ""
-    seconds: float = SECONDS
+    seconds: float = DEFAULT_TIMEOUT
     permissions: Permissions = field(default_factory=Permissions)
     sets: tuple[str, ...] = ()
     splits: bool = False

@@ -1,1 +1,1 @@
-"""What schedules, check-ins and pipelines share: running an agent that nobody watches."""
+"""Running an agent with no person present, for schedules, check-ins and pipelines."""

@@ -1,4 +1,4 @@
-"""One unattended run of an agent: what is asked, and how it went."""
+"""The request, result and log of one unattended run of an agent."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ from typing import IO, Literal
 
 from tierkeep.workspace.text.sanitizer import sanitize
 
-SECONDS = 1800
+DEFAULT_TIMEOUT = 1800
 MAX_LOG_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
 class Permissions:
-    """What a run may do with nobody to ask. With none it can read, and use its memory."""
+    """What a run may do without asking. By default it can only read and use its memory."""
 
     everything: bool = False
-    # In the host's own words, such as `write` or `shell(npm test)`.
+    # These are in the host's own syntax, such as `write` or `shell(npm test)`.
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     urls: tuple[str, ...] = ()
@@ -30,12 +30,12 @@ class Permissions:
 
 @dataclass(frozen=True)
 class RunRequest:
-    """`log` is a file for all that the run prints. An agent with memory `must_save` if told so."""
+    """`log` is the file for its output. `must_save` makes an agent that has memory save it."""
 
     agent: str
     prompt: str
     model: str | None = None
-    seconds: float = SECONDS
+    seconds: float = DEFAULT_TIMEOUT
     permissions: Permissions = Permissions()
     env: Mapping[str, str] = field(default_factory=dict)
     must_save: bool = False
@@ -54,7 +54,7 @@ class RunResult:
     cause: str = ""
 
 
-# It never raises for a run that goes wrong, and may be called from several threads.
+# A runner returns a failure and does not raise it. It may be called from several threads.
 RunAgent = Callable[[RunRequest], RunResult]
 
 
@@ -90,17 +90,14 @@ class RunLog:
                         file.write(b"".join(self._tail))
 
 
-def parse_permissions(given: object) -> Permissions:
-    """From a `permissions` value in a file: "all", or lists under allow, deny, urls and folders.
-
-    Raises ValueError with the cause.
-    """
-    if given is None or given == "all":
-        return Permissions(everything=given == "all")
+def parse_permissions(value: object) -> Permissions:
+    """Parse "all", or lists under allow, deny, urls and folders. Raises ValueError if invalid."""
+    if value is None or value == "all":
+        return Permissions(everything=value == "all")
     keys = ("allow", "deny", "urls", "folders")
-    if not isinstance(given, dict) or not set(given) <= set(keys):
+    if not isinstance(value, dict) or not set(value) <= set(keys):
         raise ValueError(f'`permissions` must be "all", or have the keys {", ".join(keys)}')
-    for key, items in given.items():
+    for key, items in value.items():
         if not isinstance(items, list) or not all(isinstance(i, str) and i for i in items):
             raise ValueError(f"`permissions.{key}` must be a list of texts")
-    return Permissions(False, *(tuple(given.get(key, ())) for key in keys))
+    return Permissions(False, *(tuple(value.get(key, ())) for key in keys))

@@ -1,4 +1,4 @@
-"""Recording a run that owed a save and made none, so that the next one knows what was done."""
+"""Saves a summary for a run that had to save and did not, so the next run knows what it did."""
 
 from __future__ import annotations
 
@@ -12,33 +12,39 @@ from tierkeep.workspace import clock, session_state
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
-_LONGEST_ANSWER, _LONGEST_DEEDS = 700, 500
+_MAX_REPLY, _MAX_ACTIONS = 700, 500
 _ENDINGS = {"ok": "saved nothing", "failed": "failed", "timed-out": "timed out"}
 
 
-def _ends(text: str, most: int) -> str:
-    """An answer's verdict is at its start or at its end."""
+def _abridge(text: str, max_length: int) -> str:
+    """Cut out the middle, since an answer's conclusion is at its start or its end."""
     line = one_line(text, 200_000)
-    return line if len(line) <= most else f"{line[: most // 2]} ... {line[-most // 2 :]}"
+    return (
+        line
+        if len(line) <= max_length
+        else f"{line[: max_length // 2]} ... {line[-max_length // 2 :]}"
+    )
 
 
-def save(repo: Repo, agent: str, session: str, outcome: RunResult, deeds: Sequence[str]) -> str:
-    """Returns why it could not, or ''."""
-    if outcome.status == "ok" and session_state.snapshot(repo, session).called_memory_save:
+def save(repo: Repo, agent: str, session: str, result: RunResult, actions: Sequence[str]) -> str:
+    """Returns an error message, or '' on success."""
+    if result.status == "ok" and session_state.snapshot(repo, session).called_memory_save:
         return ""
     now = time.time()
-    summary = f"The unattended run at {clock.stamp(now)} {_ENDINGS[outcome.status]}."
+    summary = f"The unattended run at {clock.stamp(now)} {_ENDINGS[result.status]}."
     parts = [summary]
-    if outcome.reply:
-        parts.append(f"It answered: {_ends(outcome.reply, _LONGEST_ANSWER)}")
-    if deeds:
-        parts.append(f"It tried: {_ends('; '.join(deeds), _LONGEST_DEEDS)}")
-    whole = {"section": "Current State", "text": " ".join(parts), "expires": "7d"}
-    who = Caller(agent, session, session_state.snapshot(repo, session).run_id)
-    result: dict[str, object] = {}
-    # What it said may be what a save refuses. That it ran is still worth knowing.
-    for arguments in [{"add": [whole]}] * (len(parts) > 1) + [{}]:
-        result = dispatch.dispatch(repo, "memory_save", {"summary": summary, **arguments}, who, now)
-        if "error" not in result:
+    if result.reply:
+        parts.append(f"It answered: {_abridge(result.reply, _MAX_REPLY)}")
+    if actions:
+        parts.append(f"It tried: {_abridge('; '.join(actions), _MAX_ACTIONS)}")
+    entry = {"section": "Current State", "text": " ".join(parts), "expires": "7d"}
+    caller = Caller(agent, session, session_state.snapshot(repo, session).run_id)
+    # The run's own words may make the save fail, so the second try has only the summary.
+    attempts = [{"add": [entry]}, {}] if len(parts) > 1 else [{}]
+    for arguments in attempts:
+        saved = dispatch.dispatch(
+            repo, "memory_save", {"summary": summary, **arguments}, caller, now
+        )
+        if "error" not in saved:
             return ""
-    return f"The run could not be recorded in memory: {result['error']}"
+    return f"The run could not be recorded in memory: {saved['error']}"

@@ -1,4 +1,4 @@
-"""What the hooks and the tools know of a run that Tierkeep started, with nobody to ask."""
+"""The environment variables that tell hooks and tools about an unattended run."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ AGENT = "TIERKEEP_RUN_AGENT"
 SESSION = "TIERKEEP_RUN_SESSION"
 MUST_SAVE = "TIERKEEP_RUN_MUST_SAVE"
 PROMPT_FILE = "TIERKEEP_RUN_PROMPT_FILE"
-# The host gets this for a prompt, and our hook puts the real one in its place. So a session
-# without our hooks never learns what it was to do.
+# The host is given this placeholder as the prompt, and our hook replaces it with the real one.
+# So a session that runs without our hooks never learns its task.
 STAND_IN = "Tierkeep's hooks did not deliver this run's prompt. Use no tool, and stop at once."
 
 
@@ -26,8 +26,8 @@ def must_save(session: str) -> bool:
     return bool(agent_of(session) and os.environ.get(MUST_SAVE))
 
 
-def prompt_for(session: str, given: str) -> str | None:
-    if STAND_IN not in given or not agent_of(session):
+def prompt_for(session: str, submitted: str) -> str | None:
+    if STAND_IN not in submitted or not agent_of(session):
         return None
     with open(os.environ[PROMPT_FILE], "rb") as file:
-        return given.replace(STAND_IN, file.read().decode(), 1)
+        return submitted.replace(STAND_IN, file.read().decode(), 1)

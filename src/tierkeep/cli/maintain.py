@@ -13,7 +13,7 @@ from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import store
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
-from tierkeep.tools import dispatch, upkeep_handlers
+from tierkeep.tools import dispatch, maintenance_handlers
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
@@ -45,7 +45,7 @@ def arguments(parser: ArgumentParser) -> None:
 def _report(repo: Repo, agent: str, dry_run: bool, now: float) -> dict[str, Any]:
     call = dispatch.ToolContext(repo, Caller(agent), now)
     try:
-        return upkeep_handlers.run_maintenance(call, dry_run=dry_run)
+        return maintenance_handlers.run_maintenance(call, dry_run=dry_run)
     except Refusal as refusal:  # which must not keep the other agents from their upkeep
         nothing: dict[str, Any] = {"actions": [], "attention": []}
         return {"agent": agent, "dry_run": dry_run, **nothing, "problems": [str(refusal)]}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import per_clone, store
 from tierkeep.policy import agents, current
-from tierkeep.tools import deferred_saves, text_screen, validation
+from tierkeep.tools import deferred_saves, validation
 from tierkeep.tools.definition import Tool
 from tierkeep.tools.registry import TOOLS, is_forbidden, normalize_arguments
 from tierkeep.workspace import journal, session_state
@@ -51,7 +51,7 @@ def _check(tool: Tool, arguments: object) -> None:
             f"{tool.name} did nothing: {'; '.join(problems)}. A call looks like: {tool.example}"
         )
     if not tool.reads:
-        text_screen.screen(arguments)
+        validation.screen(arguments)
 
 
 def _check_kind(repo: Repo, tool: Tool, arguments: object, agent: str) -> None:

@@ -1,4 +1,4 @@
-"""The handlers of memory_load, memory_save and memory_log."""
+"""The handlers of memory_load, memory_save, memory_log and memory_recall."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def write(
 ) -> dict[str, object]:
     """One write of the tiers, MEMORY.md and the run's record."""
     from tierkeep.memory import save as saving
-    from tierkeep.tools.run_details import Recorder
+    from tierkeep.tools.run_recorder import Recorder
 
     own, facts = project_facts.split(call.memory, arguments)
     recorder, of_project = Recorder(call.memory, call.caller), {}
@@ -130,7 +130,7 @@ def record_unsaved_work(
             memory.repo, "memory_save", {"summary": saving.unsaved_summary(latest)}, who, now
         )
     else:
-        from tierkeep.tools.run_details import Recorder
+        from tierkeep.tools.run_recorder import Recorder
 
         per_clone.sync_backups(memory, now)
         saving.record_unsaved_work(memory, who, so_far, latest, now)
@@ -142,3 +142,15 @@ def record_unsaved_work(
                 changes = recorder.changes({"delta": "These files changed with no save."}, now)
                 writer.commit("record", changes, now, **who.as_stamp())
             recorder.finish()
+
+
+def recall(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+    from tierkeep.memory.search import searcher
+
+    filters = {name: value for name, value in arguments.items() if name not in ("query", "limit")}
+    if "scope" in filters:
+        from tierkeep.memory.scopes import Scope
+
+        filters["scope"] = Scope(call.memory, filters["scope"]).require().name
+    limit = int(arguments.get("limit", searcher.DEFAULT_LIMIT))
+    return searcher.search(call.memory, arguments["query"], filters, limit)

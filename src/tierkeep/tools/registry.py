@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep import features
 from tierkeep.policy import agents
-from tierkeep.tools import git_tools, memory_tools, search_tools
+from tierkeep.tools import git_tools, memory_tools
 from tierkeep.tools.normalisation import normalise
 
 TYPE_CHECKING = False
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tierkeep.tools.definition import Tool
     from tierkeep.workspace.repo import Repo
 
-_CORE_TOOLS = (*memory_tools.TOOLS, *search_tools.TOOLS, *git_tools.TOOLS)
+_CORE_TOOLS = (*memory_tools.TOOLS, *git_tools.TOOLS)
 TOOLS: dict[str, Tool] = {tool.name: tool for tool in (*_CORE_TOOLS, *features.all_tools())}
 
 

@@ -10,7 +10,7 @@ from support.project import MEMORY
 from tierkeep.memory import records
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.search import ranker
-from tierkeep.tools.search_tools import TOOLS
+from tierkeep.tools.memory_tools import TOOLS
 
 ROOT = "data/agents"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tierkeep.features.data import governed_files
-from tierkeep.tools import text_screen, validation
+from tierkeep.tools import validation
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.tools.normalisation import from_json_text, is_placeholder
 from tierkeep.workspace.documents import pointers
@@ -29,7 +29,7 @@ def _edits(arguments: dict[str, Any]) -> list[dict[str, Any]]:
     # As JSON text it was checked only as a string, and escapes could hide anything in that.
     for problem in validation.problems({}, whole, "value"):
         raise Refusal(f"Nothing was written: {problem}.")
-    text_screen.screen({"value": whole})
+    validation.screen({"value": whole})
     return [{"op": "set", "at": "", "value": whole}]
 
 

@@ -100,7 +100,7 @@ def _table(first: str, rows: list[str]) -> str:
 def _tool(tool: Tool) -> Iterator[str]:
     sometimes = " It is listed only where it is in use." * bool(tool.optional or tool.when)
     yield f"## `{tool.name}`\n\n{tool.description}{sometimes}\n"
-    if rows := list(_below("", tool.schema, tool.schema)):
+    if rows := list(_below("", dict(tool.schema), dict(tool.schema))):
         yield _table("Argument", rows)
     yield f"```json\n{json.dumps(json.loads(tool.example), ensure_ascii=False)}\n```\n"
 

@@ -62,7 +62,7 @@ def _write(repo: Repo, request: ApprovalRequest, now: float) -> str:
         return document.amend(repo, current.load(repo), request, now)
     from tierkeep.tools import dispatch, memory_handlers
 
-    memory_handlers.grant(
+    memory_handlers.save_approved(
         dispatch.ToolContext(repo, from_stamp(request.payload["caller"]), now), request
     )
     return f"Granted, and saved to the memory of {request.agent}."

@@ -1,1 +1,1 @@
-"""The one registry of tools, which every door reaches."""
+"""The tools that agents call: the registry, the dispatcher, and the memory and git tools."""

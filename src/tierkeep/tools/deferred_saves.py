@@ -20,15 +20,16 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 
-def is_away(memory: AgentMemory) -> bool:
+def must_wait(memory: AgentMemory) -> bool:
     paths = (current.SOURCE, memory.path("core.md"))
     present = any(os.path.exists(memory.repo.path(path)) for path in paths)
     return not present or open_calls.git_hooks_running(memory.repo, wait=1)
 
 
-def hold(
+def defer(
     repo: Repo, tool: str, arguments: object, who: caller.Caller, now: float
 ) -> dict[str, object]:
+    """Store a call for later, and return the result to give the agent now."""
     formats.WAITING_SAVE.write(
         repo.state_path("waiting", f"{now:.6f}-{new_id()}.json"),
         {"tool": tool, "arguments": arguments, "caller": who.as_stamp(), "at": now},
@@ -38,7 +39,7 @@ def hold(
 
 
 def run_deferred(repo: Repo) -> list[str]:
-    """Make the calls that wait, if they can be made now. Returns why any was refused."""
+    """Run the deferred calls if that is now safe. Return the reason for each that was refused."""
     names = [name for name in files.list_dir(repo.state_path("waiting")) if name[0].isdigit()]
     if (
         not names
@@ -53,11 +54,13 @@ def run_deferred(repo: Repo) -> list[str]:
     with Lock(repo.state_path("waiting.lock"), wait=5):
         for name in names:
             stored = jsontext.read_object(repo.state_path("waiting", name))
-            if (held := formats.WAITING_SAVE.upgrade_or_none(stored)) is None:
+            if (call := formats.WAITING_SAVE.upgrade_or_none(stored)) is None:
                 continue
-            who = caller.from_stamp(held["caller"])
-            who.session = ""  # what that session has done since is still unsaved
-            result = dispatch.dispatch(repo, held["tool"], held["arguments"], who, held["at"])
+            who = caller.from_stamp(call["caller"])
+            who.session = ""  # The session's later work must still count as unsaved.
+            result = dispatch.call_without_rules(
+                repo, call["tool"], call["arguments"], who, call["at"]
+            )
             if "error" in result:
                 kept = repo.state_path("waiting", f"refused-{name}")
                 files.rename(repo.state_path("waiting", name), kept)

@@ -1,20 +1,42 @@
-"""What a tool is, and the pieces that its schema is made of."""
+"""The Tool class, and helpers that build the JSON Schema of its arguments."""
 
 from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import TypedDict
 
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
-    Schema = dict[str, Any]
+    class Schema(TypedDict, total=False):
+        """The subset of JSON Schema that tools use. Without `type`, any JSON value is valid."""
+
+        type: str
+        description: str
+        enum: list[str]
+        minLength: int
+        maxLength: int
+        minimum: int
+        maximum: int
+        items: Schema
+        maxItems: int
+        properties: dict[str, Schema]
+        required: list[str]
+        additionalProperties: bool
+
 
 MAX_TEXT = 20_000
 MAX_ITEMS = 100
-_UNLISTED = ("minLength", "maxLength", "maxItems", "minimum", "maximum", "additionalProperties")
+_BOUNDS = (
+    "minLength",
+    "maxLength",
+    "maxItems",
+    "minimum",
+    "maximum",
+    "additionalProperties",
+)
 
 
 class Tool:
@@ -67,17 +89,17 @@ class Tool:
         return self.uses_memory and not self.reads
 
     @property
-    def listed_schema(self) -> Schema:
-        """Each request to the model carries this, so the bounds are left to a refusal to state."""
+    def listed_schema(self) -> dict[str, object]:
+        """The schema that a model sees. Size limits are left out, to keep each prompt short."""
         return _without_bounds(self.schema)
 
 
-def _without_bounds(schema: Schema) -> Schema:
-    kept = {key: value for key, value in schema.items() if key not in _UNLISTED}
+def _without_bounds(schema: Schema) -> dict[str, object]:
+    kept = {key: value for key, value in schema.items() if key not in _BOUNDS}
     if "items" in kept:
-        kept["items"] = _without_bounds(kept["items"])
+        kept["items"] = _without_bounds(schema["items"])
     if "properties" in kept:
-        kept["properties"] = {k: _without_bounds(v) for k, v in kept["properties"].items()}
+        kept["properties"] = {k: _without_bounds(v) for k, v in schema["properties"].items()}
     return kept
 
 
@@ -98,12 +120,12 @@ def flag(description: str) -> Schema:
 
 
 def fields(*required: str, **properties: Schema) -> Schema:
-    schema = {"type": "object", "properties": properties, "additionalProperties": False}
+    schema: Schema = {"type": "object", "properties": properties, "additionalProperties": False}
     return {**schema, "required": list(required)} if required else schema
 
 
 def word(description: str = "") -> Schema:
-    """A name or the like. Whatever takes it bounds its length."""
+    """A short string, such as a name, whose length the handler limits."""
     return described({"type": "string", "minLength": 1}, description)
 
 

@@ -1,6 +1,8 @@
-"""One call of a tool, the same through every door."""
+"""Runs one call of a tool. MCP, the extension, the command line and the library all come here."""
 
 from __future__ import annotations
+
+from itertools import islice
 
 from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import per_clone, store
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 _PROBLEMS_SHOWN = 5
-# The git tools import libraries only for the files that these parts of the policy govern.
 
 
 class ToolContext:
@@ -44,9 +45,69 @@ def find(name: str) -> Tool:
     return TOOLS[name]
 
 
-def _check(tool: Tool, arguments: object) -> None:
-    found = validation.problems(tool.schema, arguments)
-    if problems := [problem for _, problem in zip(range(_PROBLEMS_SHOWN), found, strict=False)]:
+def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -> dict[str, object]:
+    """Return the tool's result, or `{"error": ...}` if the call was refused."""
+    refused_earlier = _run_deferred_saves(repo)
+    arguments = normalize_arguments(name, arguments)
+    try:
+        _enforce_rules(repo, name, arguments, caller, now)
+    except (Refusal, OSError) as error:
+        result = _error_result(name, error)
+    else:
+        result = call_without_rules(repo, name, arguments, caller, now)
+    # This call may be what they waited for, such as a switch back to the memory's branch.
+    refused_earlier += _run_deferred_saves(repo)
+    return {**result, "refused_earlier": refused_earlier} if refused_earlier else result
+
+
+def call_for_client(
+    repo: Repo, name: str, arguments: object, caller: Caller, now: float
+) -> dict[str, object]:
+    """Like `call`, but a crash also becomes an error result, which a client can show."""
+    try:
+        return call(repo, name, arguments, caller, now)
+    except (Refusal, OSError) as error:
+        return _error_result(name, error)
+    except Exception as error:
+        from tierkeep.workspace import crash_log, libraries
+
+        if refusal := libraries.refusal_for(error, repo):
+            return _error_result(name, refusal)
+        return {"error": crash_log.report(repo, f"the tool {name}", error)}
+
+
+def call_without_rules(
+    repo: Repo, name: str, arguments: object, caller: Caller, now: float
+) -> dict[str, object]:
+    """Skip the team's rules: for Tierkeep's own calls, and deferred ones that have passed them."""
+    try:
+        tool = find(name)
+        _check_arguments(tool, arguments)
+        _check_agent_has_memory(repo, tool, arguments, caller.agent)
+        return _run_handler(repo, tool, arguments, caller, now)
+    except (Refusal, OSError) as error:
+        return _error_result(name, error)
+
+
+def _run_deferred_saves(repo: Repo) -> list[str]:
+    try:
+        return deferred_saves.run_deferred(repo)
+    except (Refusal, OSError):
+        return []  # The next call tries again.
+
+
+def _enforce_rules(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -> None:
+    policy = current.load(repo)
+    if policy.rules and name in TOOLS and isinstance(arguments, dict):
+        from tierkeep.rules import own_tools
+
+        _check_arguments(TOOLS[name], arguments)  # Nobody should be asked about an invalid call.
+        action = own_tools.action_for(repo, name, caller.agent, arguments)
+        own_tools.enforce(repo, policy, action, now)
+
+
+def _check_arguments(tool: Tool, arguments: object) -> None:
+    if problems := list(islice(validation.problems(tool.schema, arguments), _PROBLEMS_SHOWN)):
         raise Refusal(
             f"{tool.name} did nothing: {'; '.join(problems)}. A call looks like: {tool.example}"
         )
@@ -54,20 +115,18 @@ def _check(tool: Tool, arguments: object) -> None:
         validation.screen(arguments)
 
 
-def _check_kind(repo: Repo, tool: Tool, arguments: object, agent: str) -> None:
+def _check_agent_has_memory(repo: Repo, tool: Tool, arguments: object, agent: str) -> None:
     if is_forbidden(repo, tool, agent):
         raise store.no_memory_error(repo, agent)
     if tool.name == "memory_load" and isinstance(arguments, dict):
-        whose = arguments.get("agent", agent)
-        if not agents.has_memory(repo, whose):
-            raise store.no_memory_error(repo, whose)
+        owner = arguments.get("agent", agent)
+        if not agents.has_memory(repo, owner):
+            raise store.no_memory_error(repo, owner)
 
 
-def _run(
+def _run_handler(
     repo: Repo, tool: Tool, arguments: object, caller: Caller, now: float
 ) -> dict[str, object]:
-    _check(tool, arguments)
-    _check_kind(repo, tool, arguments, caller.agent)
     journal.recover(repo)
     handler = import_by_name(tool.handler)
     context = ToolContext(repo, caller, now)
@@ -76,7 +135,7 @@ def _run(
     try:
         result: dict[str, object] = handler(context, arguments)
     finally:
-        if tool.uses_memory:  # after a git step, the policy may be another branch's
+        if tool.uses_memory:  # After a git step, the policy may be another branch's.
             per_clone.sync_backups(context.memory, now)
         if tool.runs_git and not tool.reads:
             trusted_writes.record_git_state(repo, now)
@@ -85,66 +144,17 @@ def _run(
             mark.called_memory_save = True
     if notices:
         result["notices"] = notices
-    if context.policy.problem and not context.policy.is_held:  # The hooks say that, once.
+    if context.policy.problem and not context.policy.is_held:  # The hooks report a held policy.
         result["warning"] = one_line(context.policy.problem, 1000)
     if not caller.stamped and not tool.reads:
         result["caller"] = "Nothing named the caller, so this was done as the agent default."
     return result
 
 
-def _release(repo: Repo) -> list[str]:
-    try:
-        return deferred_saves.run_deferred(repo)
-    except (Refusal, OSError):
-        return []  # they wait for the next call
-
-
-def _refusal_by_rules(
-    repo: Repo, name: str, arguments: object, caller: Caller, now: float
-) -> dict[str, object] | None:
-    """A save that has had to wait passed the team's rules when it was made."""
-    try:
-        policy = current.load(repo)
-        if policy.rules and name in TOOLS and isinstance(arguments, dict):
-            from tierkeep.rules import own_tools
-
-            _check(TOOLS[name], arguments)  # so that nobody is asked about a call that must fail
-            deed = own_tools.action_for(repo, name, caller.agent, arguments)
-            own_tools.enforce(repo, policy, deed, now)
-    except (Refusal, OSError) as error:
-        return _refused(name, error)
-    return None
-
-
-def _refused(name: str, error: Refusal | OSError) -> dict[str, object]:
+def _error_result(name: str, error: Refusal | OSError) -> dict[str, object]:
     if isinstance(error, Refusal):
         return {"error": str(error), **error.details}
     return {"error": f"{name} failed. {describe_os_error(error)}"}
-
-
-def call(repo: Repo, name: str, arguments: object, caller: Caller, now: float) -> dict[str, object]:
-    """The tool's result, or `{"error": ...}` if it refused."""
-    refused = _release(repo)
-    given = (repo, name, normalize_arguments(name, arguments), caller, now)
-    result = _refusal_by_rules(*given) or dispatch(*given)
-    refused += _release(repo)  # what waited for this very call
-    return {**result, "refused_earlier": refused} if refused else result
-
-
-def call_for_client(
-    repo: Repo, name: str, arguments: object, caller: Caller, now: float
-) -> dict[str, object]:
-    """Like `call`, but a crash is an answer too, since a client has no use for an exception."""
-    try:
-        return call(repo, name, arguments, caller, now)
-    except Exception as error:
-        from tierkeep.workspace import crash_log, libraries
-
-        if isinstance(error, (Refusal, OSError)):
-            return _refused(name, error)
-        if refusal := libraries.refusal_for(error, repo):
-            return _refused(name, refusal)
-        return {"error": crash_log.report(repo, f"the tool {name}", error)}
 
 
 def command_with_libraries(repo: Repo, name: str, argv: list[str]) -> list[str] | None:
@@ -155,6 +165,7 @@ def command_with_libraries(repo: Repo, name: str, argv: list[str]) -> list[str] 
     tool = find(name)
     wanted = list(tool.libraries)
     if tool.runs_git and not tool.reads:
+        # A git tool needs libraries only to check the files that these policy sections govern.
         policy = current.load(repo)
         if policy.publishing:
             wanted += ["PyYAML", "markdown-it-py"]
@@ -171,12 +182,3 @@ def command_with_libraries(repo: Repo, name: str, argv: list[str]) -> list[str] 
     if libraries.missing(tool.libraries):
         raise libraries.refusal(tool.libraries, repo)
     return None
-
-
-def dispatch(
-    repo: Repo, name: str, arguments: object, caller: Caller, now: float
-) -> dict[str, object]:
-    try:
-        return _run(repo, find(name), arguments, caller, now)
-    except (Refusal, OSError) as error:
-        return _refused(name, error)

@@ -174,7 +174,7 @@ def _on_record(call: ToolContext, result: Result) -> Result:
 
 def _remember(call: ToolContext, message: str) -> None:
     """Nobody asks for a save after a commit, so unsaved work goes on record now, in time for it."""
-    if not call.caller.session or deferred_saves.is_away(call.memory):
+    if not call.caller.session or deferred_saves.must_wait(call.memory):
         return
     with session_state.SessionState(call.repo, call.caller.session) as mark:
         if mark.saved_this_turn or not (

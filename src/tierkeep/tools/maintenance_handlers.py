@@ -5,7 +5,7 @@ from __future__ import annotations
 from tierkeep.memory import maintenance, promotion, pruning, save
 from tierkeep.memory.plan import SavePlan
 from tierkeep.tools import deferred_saves
-from tierkeep.tools.memory_handlers import held_for_a_person
+from tierkeep.tools.memory_handlers import request_core_approval
 from tierkeep.workspace import open_calls
 from tierkeep.workspace.errors import Refusal
 
@@ -27,24 +27,24 @@ _ADVICE = {
 }
 
 
-def _propose(call: ToolContext, rule: Entry, dry_run: bool) -> list[dict[str, object]]:
-    """Nothing, where a person has lately refused it."""
+def _propose(context: ToolContext, rule: Entry, dry_run: bool) -> list[dict[str, object]]:
+    """Ask a person to move a rule to core memory, unless they have recently refused that."""
     if dry_run:
         return [pruning.report_item("proposed", rule)]
     move = {"move": [{"id": rule.id, "section": _CORE_RULES, "text": rule.text}]}
     old, new = f"{rule.section.name}: {rule.text}", f"{_CORE_RULES}: {rule.text}"
-    held = held_for_a_person(call, move, save.difference([old], [new]))
-    request = held.details.get("request")
+    refusal = request_core_approval(context, move, save.difference([old], [new]))
+    request = refusal.details.get("request")
     return [pruning.report_item("proposed", rule, request=request)] if request else []
 
 
-def run_maintenance(call: ToolContext, *, dry_run: bool) -> dict[str, Any]:
-    if not dry_run and open_calls.git_hooks_running(call.repo, wait=1):
+def run_maintenance(context: ToolContext, *, dry_run: bool) -> dict[str, Any]:
+    if not dry_run and open_calls.git_hooks_running(context.repo, wait=1):
         raise Refusal("A commit's hooks may have stashed the memory. Try again after the commit.")
-    report = maintenance.maintain(call.memory, call.caller, call.now, dry_run=dry_run)
-    proposed = [action for rule in report.rules for action in _propose(call, rule, dry_run)]
+    report = maintenance.maintain(context.memory, context.caller, context.now, dry_run=dry_run)
+    proposed = [action for rule in report.rules for action in _propose(context, rule, dry_run)]
     return {
-        "agent": call.memory.agent,
+        "agent": context.memory.agent,
         "dry_run": dry_run,
         "actions": report.actions,
         "attention": report.attention + proposed,
@@ -52,9 +52,9 @@ def run_maintenance(call: ToolContext, *, dry_run: bool) -> dict[str, Any]:
     }
 
 
-def maintain(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+def maintain(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     """Long lists are cut, since the answer stays in the model's context."""
-    result = run_maintenance(call, dry_run=arguments.get("dry_run", False))
+    result = run_maintenance(context, dry_run=arguments.get("dry_run", False))
     kinds = dict.fromkeys([item["action"] for item in result["attention"]])
     if kinds:
         result["next"] = " ".join([_ADVICE[kind] for kind in kinds])
@@ -64,9 +64,11 @@ def maintain(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     return result
 
 
-def promote(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
-    if deferred_saves.is_away(call.memory):
-        plan = SavePlan(call.memory, call.caller, call.now)
-        promotion.Promotion(plan, arguments).prepare()  # to refuse it now, if at all
-        return deferred_saves.hold(call.repo, "memory_promote", arguments, call.caller, call.now)
-    return promotion.promote(call.memory, call.caller, arguments, call.now)
+def promote(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+    if deferred_saves.must_wait(context.memory):
+        plan = SavePlan(context.memory, context.caller, context.now)
+        promotion.Promotion(plan, arguments).prepare()  # Refuse a bad call now.
+        return deferred_saves.defer(
+            context.repo, "memory_promote", arguments, context.caller, context.now
+        )
+    return promotion.promote(context.memory, context.caller, arguments, context.now)

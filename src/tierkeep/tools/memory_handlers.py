@@ -17,140 +17,163 @@ if TYPE_CHECKING:
     from tierkeep.workspace.journal import FileWrite
 
 
-def load(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
-    memory = store.for_agent(call.repo, call.policy, arguments.get("agent", call.caller.agent))
+def load(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+    memory = store.for_agent(
+        context.repo, context.policy, arguments.get("agent", context.caller.agent)
+    )
     if "tier" in arguments:
-        text = model_view.tier_text(memory, tiers.TIERS[arguments["tier"]], call.now, with_ids=True)
+        text = model_view.tier_text(
+            memory, tiers.TIERS[arguments["tier"]], context.now, with_ids=True
+        )
     else:
-        text = startup_context.render(memory, call.now, with_ids=True)
-    if memory.agent != call.caller.agent:
+        text = startup_context.render(memory, context.now, with_ids=True)
+    if memory.agent != context.caller.agent:
         try:
-            journal.log_event(call.repo, "read", call.now, agent=call.caller.agent, of=memory.agent)
+            journal.log_event(
+                context.repo, "read", context.now, agent=context.caller.agent, of=memory.agent
+            )
         except OSError:
-            pass  # it is only counted
+            pass  # The event only feeds statistics.
     return {"agent": memory.agent, "text": text}
 
 
-def save(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+def save(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     from tierkeep.memory import save as saving
     from tierkeep.workspace import session_state
 
     if not any(arguments.values()):
         raise Refusal("There was nothing to save. Give `summary`, `add`, `replace` or `remove`.")
     try:
-        if deferred_saves.is_away(call.memory):
-            own = project_facts.split(call.memory, arguments)[0]
-            saving.plan_save(call.memory, call.caller, own, call.now)  # to refuse it now, if at all
-            result = deferred_saves.hold(call.repo, "memory_save", arguments, call.caller, call.now)
+        if deferred_saves.must_wait(context.memory):
+            own = project_facts.split(context.memory, arguments)[0]
+            saving.plan_save(
+                context.memory, context.caller, own, context.now
+            )  # Refuse a bad save now.
+            result = deferred_saves.defer(
+                context.repo, "memory_save", arguments, context.caller, context.now
+            )
         else:
-            result = write(call, arguments)
+            result = write(context, arguments)
     except saving.CoreChange as change:
-        raise held_for_a_person(call, arguments, str(change)) from None
-    session_state.record_save(call.repo, call.caller.agent, call.caller.session)
+        raise request_core_approval(context, arguments, str(change)) from None
+    session_state.record_save(context.repo, context.caller.agent, context.caller.session)
     return result
 
 
 def write(
-    call: ToolContext, arguments: dict[str, Any], *, granted: bool = False
+    context: ToolContext, arguments: dict[str, Any], *, granted: bool = False
 ) -> dict[str, object]:
-    """One write of the tiers, MEMORY.md and the run's record."""
+    """Write the tiers, the project facts in MEMORY.md and the run record, all or nothing."""
     from tierkeep.memory import save as saving
-    from tierkeep.tools.run_recorder import Recorder
+    from tierkeep.tools.run_recorder import RunRecorder
 
-    own, facts = project_facts.split(call.memory, arguments)
-    recorder, of_project = Recorder(call.memory, call.caller), {}
+    own, facts = project_facts.split(context.memory, arguments)
+    recorder = RunRecorder(context.memory, context.caller)
+    facts_result: dict[str, object] = {}
 
-    def beside() -> list[FileWrite]:
-        changes = []
+    def other_writes() -> list[FileWrite]:
+        writes = []
         if facts:
-            plan, added = project_facts.plan_save(call.memory, call.caller, facts, call.now)
-            changes = plan.finish()
+            plan, added = project_facts.plan_save(
+                context.memory, context.caller, facts, context.now
+            )
+            writes = plan.finish()
             evicted = [entry.id for entry in plan.evicted]
-            of_project["project_facts"] = {"added": added, "archived": evicted}
-        is_a_run = call.caller.leaves_record and set(arguments) != {"move"}  # a granted proposal
-        return changes + (recorder.changes(arguments, call.now) if is_a_run else [])
+            facts_result["project_facts"] = {"added": added, "archived": evicted}
+        # A lone `move` is an approved proposal from maintenance, not an agent's run.
+        if context.caller.leaves_record and set(arguments) != {"move"}:
+            writes += recorder.changes(arguments, context.now)
+        return writes
 
-    result = saving.save(call.memory, call.caller, own, call.now, granted=granted, beside=beside)
-    recorder.finish()
-    return {**result, **of_project}
+    result = saving.save(
+        context.memory, context.caller, own, context.now, granted=granted, beside=other_writes
+    )
+    recorder.update_derived_files()
+    return {**result, **facts_result}
 
 
-def held_for_a_person(call: ToolContext, arguments: dict[str, Any], difference: str) -> Refusal:
+def request_core_approval(
+    context: ToolContext, arguments: dict[str, Any], difference: str
+) -> Refusal:
     """File a change to core as a request, and return the refusal that says so."""
     from tierkeep.approvals import requests
 
-    request = requests.ApprovalRequest("core", call.caller.agent, arguments)
-    request.session = call.caller.session
+    request = requests.ApprovalRequest("core", context.caller.agent, arguments)
+    request.session = context.caller.session
     request.summary = "change its core memory"
     request.detail = difference
-    request.payload = {"arguments": arguments, "caller": call.caller.as_stamp()}
-    if call.policy.approvals:
+    request.payload = {"arguments": arguments, "caller": context.caller.as_stamp()}
+    if context.policy.approvals:
         from tierkeep.approvals import escalation
 
-        request = escalation.submit(call.repo, call.policy, request, call.now)
+        request = escalation.submit(context.repo, context.policy, request, context.now)
     else:
-        request = requests.create(call.repo, request, call.now)
+        request = requests.create(context.repo, request, context.now)
     if request.answer == "refused":
         return Refusal("A person has refused this change to core memory. Nothing was saved.")
     return Refusal(
         "Nothing is saved yet, because a person must approve a change to core memory. To keep any "
         "other part of this save now, save that part alone. Tell the person that the whole is "
-        f"held, and is saved when they run {request.how_to_grant(call.repo)}",
+        f"held, and is saved when they run {request.how_to_grant(context.repo)}",
         request=request.id,
     )
 
 
-def grant(call: ToolContext, request: ApprovalRequest) -> dict[str, object]:
-    """Make the save that a request holds."""
-    return write(call, request.payload["arguments"], granted=True)
+def save_approved(context: ToolContext, request: ApprovalRequest) -> dict[str, object]:
+    """Make the save that a person has approved."""
+    return write(context, request.payload["arguments"], granted=True)
 
 
-def log(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+def log(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     from tierkeep.memory import events
     from tierkeep.memory import save as saving
 
-    if deferred_saves.is_away(call.memory):
-        line = events.line(arguments["verb"], arguments["text"], call.now)
+    if deferred_saves.must_wait(context.memory):
+        line = events.line(arguments["verb"], arguments["text"], context.now)
         return {
-            **deferred_saves.hold(call.repo, "memory_log", arguments, call.caller, call.now),
+            **deferred_saves.defer(
+                context.repo, "memory_log", arguments, context.caller, context.now
+            ),
             "logged": line,
         }
-    line = saving.log(call.memory, call.caller, arguments["verb"], arguments["text"], call.now)
-    return {"logged": line, "agent": call.memory.agent}
+    line = saving.log(
+        context.memory, context.caller, arguments["verb"], arguments["text"], context.now
+    )
+    return {"logged": line, "agent": context.memory.agent}
 
 
 def record_unsaved_work(
     memory: store.AgentMemory, who: Caller, so_far: list[str], latest: list[str], now: float
 ) -> None:
-    """Note work that the agent did not save."""
+    """Record the files that an agent changed without saving anything."""
     from tierkeep.memory import save as saving
 
-    if deferred_saves.is_away(memory):
-        deferred_saves.hold(
+    if deferred_saves.must_wait(memory):
+        deferred_saves.defer(
             memory.repo, "memory_save", {"summary": saving.unsaved_summary(latest)}, who, now
         )
     else:
-        from tierkeep.tools.run_recorder import Recorder
+        from tierkeep.tools.run_recorder import RunRecorder
 
         per_clone.sync_backups(memory, now)
         saving.record_unsaved_work(memory, who, so_far, latest, now)
         per_clone.sync_backups(memory, now)
         # A cloud agent that saves nothing must still leave what it did in git.
         if memory.agent in memory.policy.per_clone:
-            recorder = Recorder(memory, who, so_far)
+            recorder = RunRecorder(memory, who, so_far)
             with journal.Writer(memory.repo, wait=5) as writer:
                 changes = recorder.changes({"delta": "These files changed with no save."}, now)
                 writer.commit("record", changes, now, **who.as_stamp())
-            recorder.finish()
+            recorder.update_derived_files()
 
 
-def recall(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+def recall(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     from tierkeep.memory.search import searcher
 
     filters = {name: value for name, value in arguments.items() if name not in ("query", "limit")}
     if "scope" in filters:
         from tierkeep.memory.scopes import Scope
 
-        filters["scope"] = Scope(call.memory, filters["scope"]).require().name
+        filters["scope"] = Scope(context.memory, filters["scope"]).require().name
     limit = int(arguments.get("limit", searcher.DEFAULT_LIMIT))
-    return searcher.search(call.memory, arguments["query"], filters, limit)
+    return searcher.search(context.memory, arguments["query"], filters, limit)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def normalise(schema: Schema, arguments: object) -> object:
     """The arguments without placeholders or JSON text. Normalising them again changes nothing."""
-    normalised = _value(schema, arguments)
+    normalised = _normalise_value(schema, arguments)
     return {} if is_placeholder(normalised) else normalised
 
 
@@ -35,17 +35,17 @@ def from_json_text(value: object) -> object:
     return value if isinstance(parsed, str) else parsed
 
 
-def _value(schema: Schema, value: object, *, required: bool = True) -> object:
+def _normalise_value(schema: Schema, value: object, *, required: bool = True) -> object:
     kind = schema.get("type")
     if kind not in (None, "string"):
         value = from_json_text(value)
     if kind == "object" and isinstance(value, dict):
-        return _object(schema, value)
+        return _normalise_object(schema, value)
     if kind != "array" or not isinstance(value, list):
         return value
     if len(value) > schema.get("maxItems", len(value)):
         return value  # Validation refuses it, so its items are not worth the time.
-    items = [_value(schema["items"], item) for item in value]
+    items = [_normalise_value(schema["items"], item) for item in value]
     if required:
         return items
     # An unused list also comes as [""] or as one blank object. Dropping it whole keeps it apart
@@ -54,12 +54,12 @@ def _value(schema: Schema, value: object, *, required: bool = True) -> object:
     return None if items and not used else used
 
 
-def _object(schema: Schema, given: dict[str, object]) -> dict[str, object]:
+def _normalise_object(schema: Schema, given: dict[str, object]) -> dict[str, object]:
     properties, required = schema.get("properties", {}), schema.get("required", ())
     kept = {}
     for name, value in given.items():
         if name in properties:
-            value = _value(properties[name], value, required=name in required)
+            value = _normalise_value(properties[name], value, required=name in required)
         if (
             not is_placeholder(value)
             or name in required

@@ -1,4 +1,4 @@
-"""Every tool, by name."""
+"""The registry of all tools, the core's and the features', by name."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ def normalize_arguments(name: str, arguments: object) -> object:
 
 
 def is_forbidden(repo: Repo, tool: Tool, agent: str | None) -> bool:
-    """Whether every door refuses it. A tool that is merely unlisted gives its own refusal."""
+    """Whether an agent may never call a tool. One that is only unlisted can still be called."""
     return tool.writes_memory and agent is not None and not agents.has_memory(repo, agent)
 
 
 def offered_tools(repo: Repo, policy: Policy, agent: str | None = None) -> list[Tool]:
-    """Those that a model is offered. Each costs a part of every request."""
+    """The tools to list for a model. Each one makes every prompt longer."""
     return [
         tool
         for tool in TOOLS.values()

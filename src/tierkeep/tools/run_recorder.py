@@ -1,4 +1,4 @@
-"""What a run record takes from outside the save: git's changed files, and the workflow."""
+"""Builds the run record of a save, with the files that git shows as changed and the CI workflow."""
 
 from __future__ import annotations
 
@@ -20,24 +20,24 @@ if TYPE_CHECKING:
 _GIT_SECONDS = 3
 
 
-def _touched(memory: AgentMemory) -> list[str]:
+def _changed_files(memory: AgentMemory) -> list[str]:
+    if not memory.repo.git_dir:
+        return []
     repo, outside = memory.repo, f":(exclude,literal,top){memory.policy.memory_root}"
     listing = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--", outside)
     names = [row[3:] for row in processes.git_listing(repo.root, *listing, timeout=_GIT_SECONDS)]
     return [name for name in names if not is_by_product(name)]
 
 
-class Recorder:
-    """Made before the write lock is taken, since git may be slow."""
+class RunRecorder:
+    """Create this before taking the write lock, because it runs git, which may be slow."""
 
     def __init__(
         self, memory: AgentMemory, caller: Caller, touched: list[str] | None = None
     ) -> None:
         self.memory = memory
         self.caller = caller
-        self.touched = (
-            (_touched(memory) if memory.repo.git_dir else []) if touched is None else touched
-        )
+        self.touched = _changed_files(memory) if touched is None else touched
         self.workflow = merge_driver.workflow(os.environ)
         if self.workflow is None and caller.session:  # a server may not have Copilot's variables
             self.workflow = merge_driver.workflow(
@@ -47,13 +47,13 @@ class Recorder:
     def changes(self, asked: dict[str, Any], now: float) -> list[FileWrite]:
         return runs.record(self.memory, self.caller, asked, self.touched, self.workflow, now)
 
-    def finish(self) -> None:
+    def update_derived_files(self) -> None:
         memory = self.memory
         try:
             merge_driver.register_driver(memory.repo)
-            # Without that file, git would not ignore these.
+            # Without that .gitignore, the derived files would show up as untracked.
             if os.path.exists(memory.repo.path(f"{memory.policy.memory_root}/.gitignore")):
                 for name in ["", *(self.workflow or ())[:1]]:
                     runs.derive_last_session(memory, runs.folder_of(memory, name))
         except (OSError, Refusal):
-            pass  # the save is made, and these are derived
+            pass  # The save has succeeded, and these files can be derived again.

@@ -12,52 +12,70 @@ from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import TypedDict
 
     from tierkeep.tools.dispatch import ToolContext
 
+    class OpenArguments(TypedDict, total=False):
+        scope: str
+        brief: str
 
-def _writer(call: ToolContext) -> Writer:
-    """A record is not held for later as a save is, since the caller needs its id now."""
-    if deferred_saves.is_away(call.memory):
+    class RecordArguments(TypedDict, total=False):
+        scope: str
+        role: str
+        text: str
+        kind: str
+        stage: str
+        subtask: str
+        reason: str
+        alternatives: list[str]
+        supersedes: str
+        at: str
+
+
+def _writer(context: ToolContext) -> Writer:
+    """Unlike a save, a record is never deferred, because the caller needs its id now."""
+    if deferred_saves.must_wait(context.memory):
         raise Refusal(
             "Nothing was written: memory is on another branch, or a commit is using it. "
             "Call again once the commit is over, or from a branch that has Tierkeep."
         )
-    return Writer(call.repo)
+    return Writer(context.repo)
 
 
-def _append(call: ToolContext, writer: Writer, scope: Scope, record: records.Record) -> None:
-    change = records.append_to(call.memory, scope.folder, call.caller, [record], call.now)
-    writer.commit("scope", [change], call.now, **call.caller.as_stamp(), scope=scope.name)
+def _append(context: ToolContext, writer: Writer, scope: Scope, record: records.Record) -> None:
+    change = records.append_to(context.memory, scope.folder, context.caller, [record], context.now)
+    writer.commit("scope", [change], context.now, **context.caller.as_stamp(), scope=scope.name)
 
 
-def open_scope(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
-    scope, brief, created = Scope(call.memory, arguments["scope"]), arguments.get("brief"), False
+def open_scope(context: ToolContext, arguments: OpenArguments) -> dict[str, object]:
+    scope, brief, created = Scope(context.memory, arguments["scope"]), arguments.get("brief"), False
     if brief and not scope.exists():
-        with _writer(call) as writer:
+        with _writer(context) as writer:
             if created := not scope.exists():
-                _append(call, writer, scope, records.new(BRIEF, brief, call.caller, call.now))
-    story = scope_report.ScopeHistory(scope.require().read())
+                _append(
+                    context, writer, scope, records.new(BRIEF, brief, context.caller, context.now)
+                )
+    history = scope_report.ScopeHistory(scope.require().read())
     notes = list(scope.skipped)
-    if brief and not created and (not story.brief or story.brief.body.split() != brief.split()):
+    if brief and not created and (not history.brief or history.brief.body.split() != brief.split()):
         notes.append("The scope exists and keeps its brief. To change it, record a kind `brief`.")
-    if story.needs_summary():
+    if history.needs_summary():
         notes.append(
-            f"{len(story.tail):,} records are in no summary. Write a new one that covers the last "
-            "summary and them, with scope_record and kind `summary`."
+            f"{len(history.tail):,} records are in no summary. Write a new one that covers the "
+            "last summary and them, with scope_record and kind `summary`."
         )
     result = {
         "scope": scope.name,
         "created": created,
-        "summary_due": story.needs_summary(),
-        "text": scope_report.render_for_agent(story),
+        "summary_due": history.needs_summary(),
+        "text": scope_report.render_for_agent(history),
     }
     return {**result, "notes": notes} if notes else result
 
 
-def _past(text: str, now: float) -> str:
-    """A time keeps its own offset, so that its day is the same for everybody."""
+def _past_timestamp(text: str, now: float) -> str:
+    """The given UTC offset is kept, so that the record falls on the same day for everybody."""
     then = clock.parse(text)
     if then is None or then < 0:
         raise Refusal(
@@ -69,7 +87,7 @@ def _past(text: str, now: float) -> str:
     return given.isoformat(timespec="seconds") if given.tzinfo else clock.stamp(then)
 
 
-def _body(arguments: dict[str, Any]) -> str:
+def _body(arguments: RecordArguments) -> str:
     parts = [arguments["text"]]
     if "reason" in arguments:
         parts.append(f"Reason: {arguments['reason']}")
@@ -79,11 +97,11 @@ def _body(arguments: dict[str, Any]) -> str:
 
 
 def _check_superseded(scope: Scope, earlier: str, kind: str) -> None:
-    story = scope_report.ScopeHistory(scope.read())
-    found = next((r for r in story.records if r.facts.get("id") == earlier), None)
+    history = scope_report.ScopeHistory(scope.read())
+    found = next((r for r in history.records if r.facts.get("id") == earlier), None)
     if found is None:
         raise Refusal(f"The scope {scope.name} has no record '{one_line(earlier, 40)}'.")
-    if successor := story.successor(found):
+    if successor := history.successor(found):
         raise Refusal(
             f"{one_line(successor, 40)} has superseded that record. Supersede it instead."
         )
@@ -91,20 +109,23 @@ def _check_superseded(scope: Scope, earlier: str, kind: str) -> None:
         raise Refusal("Only a decision supersedes a decision. Give kind `decision`.")
 
 
-def record(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
-    scope = Scope(call.memory, arguments["scope"]).require()
+def record(context: ToolContext, arguments: RecordArguments) -> dict[str, object]:
+    scope = Scope(context.memory, arguments["scope"]).require()
     kind = arguments.get("kind", "message")
+    header_fields = ("role", "stage", "subtask")
     # Any other kind of space would end the value in the record's header.
-    named = ("role", "stage", "subtask")
-    facts = {name: " ".join(arguments.get(name, "").split()) for name in named}
+    facts = {name: " ".join(str(arguments.get(name, "")).split()) for name in header_fields}
     if "at" in arguments:
-        facts |= {"at": _past(arguments["at"], call.now), "written": clock.stamp(call.now)}
-    with _writer(call) as writer:
+        facts |= {
+            "at": _past_timestamp(arguments["at"], context.now),
+            "written": clock.stamp(context.now),
+        }
+    with _writer(context) as writer:
         if earlier := arguments.get("supersedes"):
             _check_superseded(scope, earlier, kind)
             facts["supersedes"] = earlier
-        new = records.new(kind, _body(arguments), call.caller, call.now, **facts)
-        _append(call, writer, scope, new)
+        new = records.new(kind, _body(arguments), context.caller, context.now, **facts)
+        _append(context, writer, scope, new)
     result: dict[str, object] = {"id": new.facts["id"], "scope": scope.name}
     if kind == DECISION and "reason" not in arguments:
         result["notes"] = ["Recorded. Give a decision its `reason` and `alternatives` if known."]

@@ -1,6 +1,11 @@
-"""Checking arguments against the part of JSON Schema that our tools use, with no library."""
+"""Checks on a tool's arguments: that they fit its schema, and hold no text that must not be stored.
+
+The jsonschema library is not used, because tools must run on a bare Python.
+"""
 
 from __future__ import annotations
+
+import math
 
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text import credentials, hidden_characters
@@ -9,9 +14,10 @@ from tierkeep.workspace.text.sanitizer import one_line
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any
 
-# Of a value that may be any JSON, for which a schema gives no `type`.
+    from tierkeep.tools.definition import Schema
+
+# The deepest nesting of an argument that may be any JSON.
 MAX_DEPTH = 32
 _TYPES: dict[str, tuple[type, str]] = {
     "boolean": (bool, "true or false"),
@@ -22,21 +28,21 @@ _TYPES: dict[str, tuple[type, str]] = {
 }
 
 
-def _kind(value: object) -> str:
+def _type_name(value: object) -> str:
     named = (
         words for kind, words in _TYPES.values() if kind is not int and isinstance(value, kind)
     )
     return next(named, "null" if value is None else "a number")
 
 
-def _size(schema: dict[str, Any], size: int, bound: str, unit: str, place: str) -> Iterator[str]:
-    if size < (least := schema.get(f"min{bound}", 0)):
-        yield f"{place} is empty" if not size else f"{place} needs at least {least} {unit}"
-    if size > (most := schema.get(f"max{bound}", size)):
+def _size_problems(size: int, least: int, most: int, unit: str, place: str) -> Iterator[str]:
+    if size < least:
+        yield f"{place} needs at least {least} {unit}" if size else f"{place} is empty"
+    if size > most:
         yield f"{place} has {size:,} {unit}, and the most is {most:,}"
 
 
-def _of_object(schema: dict[str, Any], value: dict[str, Any], path: str) -> Iterator[str]:
+def _object_problems(schema: Schema, value: dict[str, object], path: str) -> Iterator[str]:
     known = schema.get("properties", {})
     prefix = f"{path}." if path else ""
     for name, item in value.items():
@@ -49,10 +55,10 @@ def _of_object(schema: dict[str, Any], value: dict[str, Any], path: str) -> Iter
             yield f"`{prefix}{name}` is missing"
 
 
-def _of_anything(value: object, place: str) -> Iterator[str]:
+def _free_json_problems(value: object, place: str) -> Iterator[str]:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        if any(isinstance(item, float) and item - item != 0 for item in level):
+        if any(isinstance(item, float) and not math.isfinite(item) for item in level):
             yield f"{place} holds NaN or infinity, which JSON does not have"
         listed = [inner for item in level if isinstance(item, list) for inner in item]
         level = listed + [v for item in level if isinstance(item, dict) for v in item.values()]
@@ -60,17 +66,17 @@ def _of_anything(value: object, place: str) -> Iterator[str]:
         yield f"{place} is nested more than {MAX_DEPTH} levels deep"
 
 
-def problems(schema: dict[str, Any], value: object, path: str = "") -> Iterator[str]:
+def problems(schema: Schema, value: object, path: str = "") -> Iterator[str]:
     """What is wrong with a value. No problem repeats the value, which may hold a secret."""
     place = f"`{path}`" if path else "the arguments"
     if "type" not in schema:
-        yield from _of_anything(value, place)
+        yield from _free_json_problems(value, place)
         return
     kind, wanted = _TYPES[schema["type"]]
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
-        yield f"{place} must be {wanted}, not {_kind(value)}"
+        yield f"{place} must be {wanted}, not {_type_name(value)}"
     elif "enum" in schema and value not in schema["enum"]:
         yield f"{place} must be one of: {', '.join(schema['enum'])}"
     elif isinstance(value, int) and value < schema.get("minimum", value):
@@ -78,27 +84,28 @@ def problems(schema: dict[str, Any], value: object, path: str = "") -> Iterator[
     elif isinstance(value, int) and value > schema.get("maximum", value):
         yield f"{place} must be at most {schema['maximum']:,}"
     elif isinstance(value, str):
-        yield from _size(schema, len(value), "Length", "characters", place)
+        least, most = schema.get("minLength", 0), schema.get("maxLength", len(value))
+        yield from _size_problems(len(value), least, most, "characters", place)
     elif isinstance(value, list):
-        yield from _size(schema, len(value), "Items", "items", place)
+        yield from _size_problems(len(value), 0, schema.get("maxItems", len(value)), "items", place)
         for index, item in enumerate(value):
             yield from problems(schema["items"], item, f"{path}[{index}]")
     elif isinstance(value, dict):
-        yield from _of_object(schema, value, path)
+        yield from _object_problems(schema, value, path)
 
 
 # An argument of this name is any JSON: its keys are the caller's, and blank text is data.
-_DATA = "value"
+_FREE_JSON_ARGUMENT = "value"
 
 
 def screen(value: object, path: str = "", *, is_data: bool = False) -> None:
-    """`value` has passed its schema, so its depth is bounded."""
+    """Refuse credentials, hidden characters and blank text. Check the schema first, for depth."""
     if isinstance(value, dict):
         for name, item in value.items():
             if is_data:
                 screen(name, f"a key of {path}", is_data=True)
             inner = f"{path}.{name[:60]}" if path else name
-            screen(item, inner, is_data=is_data or name == _DATA)
+            screen(item, inner, is_data=is_data or name == _FREE_JSON_ARGUMENT)
     elif isinstance(value, list):
         for index, item in enumerate(value):
             screen(item, f"{path}[{index}]", is_data=is_data)

@@ -119,7 +119,9 @@ def _take_brief(visit: Visit) -> str:
         said = "The brief is recorded, and the pipeline is ready for its first step."
     else:
         arguments = {"scope": scope.name, "brief": brief}
-        result = dispatch.dispatch(visit.repo, "scope_open", arguments, Caller(DEFAULT), visit.now)
+        result = dispatch.call_without_rules(
+            visit.repo, "scope_open", arguments, Caller(DEFAULT), visit.now
+        )
         if "error" in result:
             raise Refusal(str(result["error"]))
         said = "The brief is recorded."

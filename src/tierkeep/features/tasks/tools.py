@@ -7,6 +7,7 @@ from tierkeep.tools.definition import Tool, choice, fields, flag, text, word
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
+    from tierkeep.tools.definition import Schema
     from tierkeep.workspace.repo import Repo
 
 
@@ -19,7 +20,7 @@ def _in_use(repo: Repo, policy: Policy, agent: str | None) -> bool:
 
 _STATUSES = ("open", "in-progress", "blocked", "done", "dropped")
 _LIBRARIES = ("PyYAML", "jsonschema")
-_FIELDS = {
+_FIELDS: dict[str, Schema] = {
     "title": text(most=200),
     "notes": {"type": "string", "maxLength": 2000},
     "priority": choice("urgent", "high", "normal", "low"),

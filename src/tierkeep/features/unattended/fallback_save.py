@@ -42,7 +42,7 @@ def save(repo: Repo, agent: str, session: str, result: RunResult, actions: Seque
     # The run's own words may make the save fail, so the second try has only the summary.
     attempts = [{"add": [entry]}, {}] if len(parts) > 1 else [{}]
     for arguments in attempts:
-        saved = dispatch.dispatch(
+        saved = dispatch.call_without_rules(
             repo, "memory_save", {"summary": summary, **arguments}, caller, now
         )
         if "error" not in saved:

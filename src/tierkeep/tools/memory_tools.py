@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory.search.sources import TIERS
+from tierkeep.memory.search.paths import TIERS
 from tierkeep.tools.definition import Tool, choice, fields, flag, list_of, text
 
 _NAME = text(most=100)

@@ -28,6 +28,7 @@ NOT_RUN = {
     ("mesh.md", "Stores", 0): "installs for the user",
     ("mesh.md", "Stores", 1): "names a server of the reader's",
     ("powershell.md", "Add a cmdlet", 0): "a row of a table in the source",
+    ("shell.md", "Adding a program", 0): "a row of a table in the source",
     ("schedules.md", "An example", 2): "a line of a crontab",
     ("benchmarks.md", "Benchmarks", 0): "takes minutes, and a quiet machine",
 }

@@ -35,7 +35,7 @@ states:
     agent: use-case-reviewer
     role: code reviewer
     stage: code
-    prompt: Review the code against the design, for faults, for bad input and for clarity.
+    prompt: Review the code against the design, for bugs, for bad input and for clarity.
     permissions: { allow: [shell], deny: [write] }
     per_subtask: true
     on_success: test
@@ -45,7 +45,7 @@ states:
     role: tester
     prompt: >-
       Write tests of what the brief and the design promise, and run them with the tests that
-      exist. If the code is at fault, the outcome is failure, with the command and what it printed.
+      exist. If the code is wrong, the outcome is failure, with the command and what it printed.
     permissions: { allow: [write, shell] }
     per_subtask: true
     on_success: test-review

@@ -70,8 +70,7 @@ class GitContext(GitClient):
     def is_memory(self, name: str) -> bool:
         if name.startswith(f"{self.memory_root}/"):
             name = self.policy.memory_root + name[len(self.memory_root) :]
-        rules = (rule for rule in self.policy.paths if rule.name == "memory")
-        return any(self.policy.applies(rule, name, self.fold) for rule in rules)
+        return self.policy.is_memory(name, self.fold)
 
     def tracked_per_clone(self, env: Env = None) -> list[str]:
         """Memory that belongs to this clone alone, but that an index has."""

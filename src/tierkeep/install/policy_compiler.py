@@ -17,12 +17,10 @@ from tierkeep.policy.compiler import schema_errors
 from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.policy.compiler.patterns import group, pattern
 from tierkeep.policy.current import SOURCE, digest_of
-from tierkeep.policy.model import VERSION
 from tierkeep.rules.compiler import autonomy, markdown_rules, rule_sources, safety_presets
 from tierkeep.rules.scripts.compiler import policy_section as scripts_section
 from tierkeep.tools.registry import TOOLS
-from tierkeep.workspace import package_files
-from tierkeep.workspace.errors import newer_format
+from tierkeep.workspace import formats, package_files
 from tierkeep.workspace.text.yaml_file import YamlFile
 
 # Each compiles one section of policy.yml. The features' sections follow these.
@@ -55,8 +53,8 @@ def schema(pack: dict[str, bytes]) -> dict[str, Any]:
 def _settings(file: YamlFile, pack: dict[str, bytes]) -> dict[str, Any]:
     """The team's settings, with the default for each that is left out."""
     given = {} if file.value is None else file.value
-    if isinstance(given, dict) and type(given.get("version")) is int and given["version"] > VERSION:
-        raise newer_format(SOURCE, given["version"])
+    if isinstance(given, dict) and type(given.get("version")) is int:
+        given = formats.POLICY_SOURCE.upgrade(given, SOURCE)
     if mistake := schema_errors.first(given, schema(pack)):
         raise file.refusal(*mistake)
 
@@ -125,7 +123,7 @@ def compile_policy(
     skills = [name for name in pack_layout.skills(pack) if name not in team_skills]
     *built_in, memory = _built_in_groups(pack, root, skills)
     compiled: CompiledPolicy = {
-        "version": VERSION,
+        "version": formats.COMPILED_POLICY.version,
         "source": digest_of(source, hookflows),
         "names": _rough_names([ask, *draft.paths, protected], root),
         "memory": {**memory_settings, "root": root},

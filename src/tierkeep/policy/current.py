@@ -7,7 +7,7 @@ import sys
 
 from tierkeep.policy import rule_files
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import files, invoker, jsontext
+from tierkeep.workspace import files, formats, invoker, jsontext
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo
 
@@ -21,7 +21,6 @@ SOURCE = f"{PACK}/policy.yml"
 COMPILED = f"{PACK}/policy.json"
 # In local state, while the policy has rules on tools that only read. The hook entries look for it.
 READS_FLAG = "rules-on-reads"
-_CACHE_VERSION = 1
 _COMPILE_SECONDS = 6
 _OF_LAYOUT = ("source", "unsupported")
 
@@ -60,15 +59,10 @@ def _load(repo: Repo, retry: bool) -> Policy:
         )
         return policy
     compiled, problem = _refresh(repo, last_good if policy else None)
-    cache = {
-        "v": _CACHE_VERSION,
-        "signatures": signatures,
-        "compiled": compiled,
-        "problem": problem,
-    }
+    cache = {"signatures": signatures, "compiled": compiled, "problem": problem}
     _flag_reads(repo, bool(compiled.get("parts", {}).get("reads")))
     try:
-        files.write(repo.state_path("policy.json"), jsontext.dumps(cache).encode(), durable=False)
+        formats.POLICY_CACHE.write(repo.state_path("policy.json"), cache, durable=False)
     except OSError:
         pass  # it only saves time
     policy = Policy(compiled)

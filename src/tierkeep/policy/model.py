@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+from tierkeep.workspace import formats
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.policy.compiled import (
-        CompiledPolicy,
-        PathGroup,
-        Pattern,
-    )
+    from tierkeep.policy.compiled import CompiledPolicy, PathGroup, Pattern
     from tierkeep.workspace.repo import Repo
 
-VERSION = 1
 # For a policy that was compiled before it had these.
 _SHARED_LIMITS = {"project": 4096, "user": 2048}
 # The rules that keep a path for somebody, and not from everybody.
@@ -106,8 +103,9 @@ class Policy:
     def __init__(self, compiled: CompiledPolicy) -> None:
         """Raises ValueError for anything but a compiled policy of this format."""
         try:
-            if compiled["version"] != VERSION:
+            if not formats.COMPILED_POLICY.can_read(compiled["version"]):
                 raise ValueError(f"it is in format {compiled['version']}")
+            compiled = formats.COMPILED_POLICY.upgrade(compiled, "policy.json")
             self.memory_root = compiled["memory"]["root"]
             self.limits: dict[str, int] = {**_SHARED_LIMITS, **compiled["memory"]["limits"]}
             self.per_clone = compiled["memory"].get("per_clone", [])
@@ -213,12 +211,15 @@ class Policy:
         return None if rule is None or self.exempts(path, fold) else rule
 
     def is_memory(self, path: str, fold: bool = False) -> bool:
-        rules = (rule for rule in self.paths if rule.name == "memory")
-        return bool(self.rule_for(path, fold)) and any(self.applies(r, path, fold) for r in rules)
+        """Whether a path is a memory file, even one that the team has exempted from protection."""
+        return any(self.applies(rule, path, fold) for rule in self.paths if rule.name == "memory")
+
+    def is_protected_memory(self, path: str, fold: bool = False) -> bool:
+        return bool(self.rule_for(path, fold)) and self.is_memory(path, fold)
 
     def needs_acceptance(self, path: str, fold: bool = False) -> bool:
         """Whether a held change to a path is kept out of force: core memory, or the pack."""
-        if self.is_memory(path, fold):
+        if self.is_protected_memory(path, fold):
             return path.endswith("/core.md")
         is_packs = any(rule.name == "pack" and rule.matches(path, fold) for rule in self.paths)
         return is_packs and self.restores(path, fold)

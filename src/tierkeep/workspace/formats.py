@@ -157,7 +157,7 @@ BATON: Format[Fields] = Format(1, malformed="damaged")
 
 # Committed configuration.
 POLICY_SOURCE: Format[Fields] = Format(1, key="version", unversioned=1, malformed="unchecked")
-COMPILED_POLICY: Format[Fields] = Format(1, key="version")
+COMPILED_POLICY: Format[Any] = Format(1, key="version")
 PIPELINE: Format[Fields] = Format(1, key="version", unversioned=1, malformed="unchecked")
 INSTALL_MANIFEST: Format[Fields] = Format(1, key="version", unversioned=1)
 # The key is not `version`, which other programs that read cron.json may use.

@@ -13,11 +13,9 @@ from tierkeep.features.checkin import digest
 from tierkeep.features.checkin.digest import DigestItem
 from tierkeep.features.checkin.replies import Reply
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import clock, files, journal
-from tierkeep.workspace.errors import newer_format
+from tierkeep.workspace import clock, files, formats, journal
 from tierkeep.workspace.repo import Repo
 
-VERSION = 1
 _MOST_OWED = 1000
 
 
@@ -41,8 +39,8 @@ class DeliveryLog:
         self._held: list[DigestItem] = []
         try:
             stored = json.loads(files.read(self._path) or b"")
-            if stored["version"] > VERSION:
-                raise newer_format("The record of the last digest", stored["version"])
+            name = "The record of the last digest"
+            stored = formats.LAST_DIGEST.migrate(stored, stored["version"], name)
             self.said = [DigestItem(**item) for item in stored["said"]]
             self.owed = digest.merged([DigestItem(**item) for item in stored["owed"]])
         except (ValueError, KeyError, TypeError):  # at worst, something is said twice
@@ -59,7 +57,11 @@ class DeliveryLog:
     def save(self, said: list[DigestItem], owed: list[DigestItem], now: float) -> None:
         since = clock.stamp(now)[:16].replace("T", " ")
         dated = [asdict(replace(item, since=item.since or since)) for item in owed[:_MOST_OWED]]
-        stored = {"version": VERSION, "said": [*map(asdict, said)], "owed": dated}
+        stored = {
+            "version": formats.LAST_DIGEST.version,
+            "said": [*map(asdict, said)],
+            "owed": dated,
+        }
         files.write(self._path, json.dumps(stored).encode())
 
 

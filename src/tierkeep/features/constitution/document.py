@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.workspace import files, text_files
+from tierkeep.workspace import files, formats, text_files
 from tierkeep.workspace.baseline import AcceptedFiles
-from tierkeep.workspace.errors import Refusal, describe_os_error, newer_format
+from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.text import credentials, hidden_characters
 from tierkeep.workspace.text.sanitizer import escape_frames
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 FILE = ".github/constitution.md"
 TOOL = "propose_amendment"
-_AMENDMENT_VERSION = 1
 _MAX_BYTES = 500_000
 
 
@@ -131,16 +130,14 @@ def proposal(repo: Repo, policy: Policy, change: dict[str, Any]) -> dict[str, An
     """A request's payload. Raises Refusal if the change could not be made now."""
     law = Constitution(repo, policy)
     lines = law.amended(change)[1]
-    return {"v": _AMENDMENT_VERSION, "file": law.path, "change": change, "lines": lines}
+    return {"v": formats.AMENDMENT.version, "file": law.path, "change": change, "lines": lines}
 
 
 def amend(repo: Repo, policy: Policy, request: ApprovalRequest, now: float) -> str:
     """Make the change that a person was shown, and no other. Returns what to tell them."""
     from tierkeep.workspace import journal
 
-    asked = request.payload
-    if asked.get("v") != _AMENDMENT_VERSION:
-        raise newer_format(f"Request {request.id}", asked.get("v"))
+    asked = formats.AMENDMENT.upgrade(request.payload, f"Request {request.id}")
     with journal.Writer(repo) as writer:
         law = Constitution(repo, policy)
         try:

@@ -12,7 +12,7 @@ from tierkeep.guard.paths import PathGuard
 from tierkeep.policy import agents
 from tierkeep.policy.model import PathRule, Policy
 from tierkeep.shell.model import Write
-from tierkeep.workspace.documents.document import SUFFIXES, DataDocument
+from tierkeep.workspace.documents.document import SUFFIXES, DataDocument, read_data_file
 from tierkeep.workspace.documents.nodes import same
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
@@ -80,7 +80,7 @@ def update(
     with Writer(repo) as writer:
         try:
             name, rules = _governed(guard, path)
-            before = json_schema.read(repo, name)
+            before = read_data_file(repo, name)
             document = DataDocument(name, before)
             values = _values(document, [change] if callable(change) else change)
             value = values[-1]
@@ -106,7 +106,7 @@ def _file_problem(repo: Repo, policy: Policy, name: str, rule: PathRule, fold: b
     if other or not (rule.schema or rule.names_tool(TOOL)) or not name.lower().endswith(SUFFIXES):
         return None
     try:
-        check(repo, policy, rule, name, DataDocument(name, json_schema.read(repo, name)).value)
+        check(repo, policy, rule, name, DataDocument(name, read_data_file(repo, name)).value)
     except (Refusal, OSError) as error:
         return str(error)
     return None

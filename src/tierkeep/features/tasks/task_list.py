@@ -13,17 +13,15 @@ import jsonschema
 from tierkeep.memory import similarity
 from tierkeep.policy import claimed_files
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import clock, package_files
+from tierkeep.workspace import clock, formats, package_files
 from tierkeep.workspace.digests import id_of, new_id
-from tierkeep.workspace.documents.document import DataDocument
+from tierkeep.workspace.documents.document import DataDocument, read_data_file
 from tierkeep.workspace.documents.pointers import format_pointer
 from tierkeep.workspace.errors import Refusal, newer_format
 from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
-from tierkeep.workspace.text import json_schema
 from tierkeep.workspace.text.sanitizer import one_line
 
-VERSION = 1
 CLOSED = ("done", "dropped")
 _PRIORITIES = ("urgent", "high", "normal", "low")
 _EMPTY = b'{\n  "format": "tierkeep-tasks",\n  "version": 1,\n  "tasks": []\n}\n'
@@ -61,10 +59,10 @@ def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, DataDocument]:
             f"{name} is not Tierkeep's task list, and is left as it is. A person can move it, or "
             "hand it over with `tasks: true` in the policy. Say in your answer what needs doing."
         )
-    data = json_schema.read(repo, name)
+    data = read_data_file(repo, name)
     document = DataDocument(name, data if data and data.strip() else _EMPTY)
     version = document.value.get("version") if isinstance(document.value, dict) else None
-    if isinstance(version, int) and version > VERSION:
+    if isinstance(version, int) and formats.TASK_LIST.is_newer(version):
         raise newer_format(name, version)
     if problem := _misfit(document.value):
         raise Refusal(f"{name} is not a task list, at {problem}. A person must mend it.")
@@ -94,7 +92,7 @@ def _change(
 
 def create_if_missing(repo: Repo, policy: Policy, now: float) -> None:
     with Writer(repo) as writer:
-        if json_schema.read(repo, path(policy)) is None:
+        if read_data_file(repo, path(policy)) is None:
             writer.commit("task", [FileWrite(path(policy), None, _EMPTY)], now, agent="default")
 
 

@@ -132,7 +132,7 @@ class Verdicts:
 
     def _is_lost_memory(self, name: str) -> bool:
         """Whether a missing file is ignored memory, and not part of an agent that was removed."""
-        if not (self.policy.is_memory(name, self.scan.fold) and self.git.ignores(name)):
+        if not (self.policy.is_protected_memory(name, self.scan.fold) and self.git.ignores(name)):
             return False
         agent = name.removeprefix(f"{self.policy.memory_root}/").partition("/")[0]
         core = f"{self.policy.memory_root}/{agent}/core.md"

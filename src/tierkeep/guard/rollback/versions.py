@@ -23,7 +23,7 @@ def replay(
         return new
     if old == new:
         return onto
-    if policy.is_memory(name):
+    if policy.is_protected_memory(name):
         # Taking a whole file away removes what it held, but not what was added to it since.
         return file_merge.merge(name, old, new or b"", onto or b"")
     if new is not None and onto is not None:

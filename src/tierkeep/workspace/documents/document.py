@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from typing import Any
 
@@ -10,12 +11,24 @@ from tierkeep.workspace.documents import json_nodes, yaml_nodes
 from tierkeep.workspace.documents.nodes import Node, same
 from tierkeep.workspace.documents.text_edits import Splicer
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
 MAX_BYTES = 2_000_000
 SUFFIXES = (".json", ".yml", ".yaml")
 # An edit of an anchored value changes its aliases too, which the next pass puts right.
 _PASSES = 3
+
+
+def read_data_file(repo: Repo, name: str) -> bytes | None:
+    """A file's bytes, up to one more than the limit, or None if there is no such file."""
+    path = repo.path(name)
+    if not os.path.lexists(path):
+        return None
+    if not os.path.isfile(path) or repo.relative(path) is None:
+        raise Refusal(f"{one_line(name)} is not a file of this repository.")
+    with open(path, "rb") as file:
+        return file.read(MAX_BYTES + 1)
 
 
 class DataDocument:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -15,7 +14,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from tierkeep.policy.model import Policy
-from tierkeep.workspace.documents.document import MAX_BYTES, DataDocument
+from tierkeep.workspace.documents.document import DataDocument, read_data_file
 from tierkeep.workspace.documents.pointers import format_pointer
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -26,23 +25,12 @@ _ROOT = "file:///"
 _MOST_SHOWN = 5
 
 
-def read(repo: Repo, name: str) -> bytes | None:
-    """Enough of a file to tell that it is too large."""
-    path = repo.path(name)
-    if not os.path.lexists(path):
-        return None
-    if not os.path.isfile(path) or repo.relative(path) is None:
-        raise Refusal(f"{one_line(name)} is not a file of this repository.")
-    with open(path, "rb") as file:
-        return file.read(MAX_BYTES + 1)
-
-
 def _dialect(schema: Any) -> Any:
     return jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
 
 
 def _resource(repo: Repo, name: str) -> Resource[Any]:
-    schema = DataDocument(name, read(repo, name)).value
+    schema = DataDocument(name, read_data_file(repo, name)).value
     if not isinstance(schema, (dict, bool)):
         raise Refusal(f"The schema {one_line(name)} is missing, or is no object.")
     try:

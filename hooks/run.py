@@ -118,7 +118,7 @@ def was_uninstalled() -> bool:
     if os.path.exists(".github/tierkeep/engine.zip"):
         return False
     try:
-        from tierkeep.workspace.uninstalled import follow_the_team
+        from tierkeep.workspace.uninstall_cleanup import follow_the_team
 
         return follow_the_team(LAUNCHER)
     except Exception:  # noqa: BLE001

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.project import MEMORY, request_in
-from tierkeep.guard import git_alternatives
+from tierkeep.guard import denial_messages
 from tierkeep.tools import validation
 from tierkeep.tools.registry import TOOLS
 from tierkeep.workspace import journal
@@ -52,9 +52,9 @@ def test_it_reports_as_json(project, words, verdict):
 
 
 def test_each_remedy_for_raw_git_is_a_valid_call():
-    for subcommands, signs, _, _ in git_alternatives._ROWS:
+    for subcommands, signs, _, _ in denial_messages._ROWS:
         for subcommand in subcommands.split(", "):
-            tool, text = git_alternatives.instead_of(subcommand, signs.split()[:1])
+            tool, text = denial_messages.instead_of(subcommand, signs.split()[:1])
             assert not tool or not any(validation.problems(TOOLS[tool].schema, json.loads(text)))
 
 

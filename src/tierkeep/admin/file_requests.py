@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from tierkeep.approvals.requests import ApprovalRequest
-from tierkeep.guard.rollback import restore, trusted_writes, versions
+from tierkeep.guard.rollback import restore, three_way_merge, trusted_writes
 from tierkeep.memory import history
 from tierkeep.policy import current
 from tierkeep.workspace import files
@@ -78,7 +78,7 @@ def _outcome(repo: Repo, request: ApprovalRequest, name: str) -> FileResolution:
     if request.kind == "change" and request.payload["files"][name] and start is None:
         start = _before_later_writes(repo, request, name)
     try:
-        merged = versions.replay(current.load(repo), name, start, end, now)
+        merged = three_way_merge.replay(current.load(repo), name, start, end, now)
     except Refusal as refusal:
         raise Refusal(f"{refusal} Edit it by hand. The other version is {new}.") from None
     return FileResolution(name, new, None if merged == end else merged)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.guard.locations import Places
+from tierkeep.guard.path_resolver import Places
 from tierkeep.guard.violation import Violation
 from tierkeep.hosts.copilot import constants as copilot
 from tierkeep.policy import agents

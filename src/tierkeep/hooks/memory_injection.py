@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.policy import agents
-from tierkeep.workspace import session_state
+from tierkeep.workspace import invoker, session_state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,7 +63,6 @@ def give_memory(session: HookContext, mark: SessionState) -> None:
 
 def _give_tiers(session: HookContext, mark: SessionState) -> None:
     from tierkeep.memory import model_view, startup_context
-    from tierkeep.workspace import merge_driver
 
     memory = session.memory(mark)
     if memory.policy.per_clone:
@@ -79,9 +78,9 @@ def _give_tiers(session: HookContext, mark: SessionState) -> None:
     if way := how_to_save(session, mark):
         opening += f" When you finish work or learn something lasting, {way}"
     mark.workflow_variables = {
-        name: os.environ[name] for name in merge_driver.VARIABLES if name in os.environ
+        name: os.environ[name] for name in invoker.WORKFLOW_VARIABLES if name in os.environ
     }
-    workflow, _ = merge_driver.workflow(mark.workflow_variables) or ("", "")
+    workflow, _ = invoker.workflow(mark.workflow_variables) or ("", "")
     tiers = startup_context.render(memory, session.now, with_ids=False, workflow=workflow)
     session.output.context.append(model_view.wrap_in_frame(mark.agent, f"{opening}\n\n{tiers}"))
     if agents.kind_of(session.repo, mark.agent) == "team":

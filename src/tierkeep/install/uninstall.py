@@ -23,7 +23,7 @@ from tierkeep.workspace import (
     merge_driver,
     package_files,
     processes,
-    uninstalled,
+    uninstall_cleanup,
 )
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal
@@ -166,7 +166,7 @@ class _Removal:
             self.report.kept[git_hook.name_of(repo, hook)] = "it is your own hook, or is edited"
             self.report.broken[git_hook.name_of(repo, hook)] = RUNS_TIERKEEP
         driver = merge_driver.driver_is_ours(repo)
-        if others := uninstalled.others_with_the_pack(repo):
+        if others := uninstall_cleanup.others_with_the_pack(repo):
             why = f"the worktree {others[0]} still has the pack"
             self.report.kept.update(dict.fromkeys([*names, *[_DRIVER] * driver], why))
         else:
@@ -228,7 +228,7 @@ class _Removal:
         for path in sorted(self.changes, key=lambda p: (p not in first, p in ours)):
             if path not in ignore_files:
                 self._change(path, self.changes[path])
-        uninstalled.clear(self.repo)
+        uninstall_cleanup.clear(self.repo)
 
 
 def _was_set_up(repo: Repo) -> bool:

@@ -6,7 +6,7 @@ import os
 
 from tierkeep.guard.protected_files import is_by_product
 from tierkeep.memory import runs
-from tierkeep.workspace import merge_driver, processes, session_state
+from tierkeep.workspace import invoker, merge_driver, processes, session_state
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -38,9 +38,9 @@ class RunRecorder:
         self.memory = memory
         self.caller = caller
         self.touched = _changed_files(memory) if touched is None else touched
-        self.workflow = merge_driver.workflow(os.environ)
+        self.workflow = invoker.workflow(os.environ)
         if self.workflow is None and caller.session:  # a server may not have Copilot's variables
-            self.workflow = merge_driver.workflow(
+            self.workflow = invoker.workflow(
                 session_state.snapshot(memory.repo, caller.session).workflow_variables
             )
 

@@ -10,11 +10,17 @@ import os
 
 from tierkeep.hosts.copilot.constants import AGENT_VARIABLES
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
 # Tierkeep sets this for all that it starts: git hooks, a rule's steps, scheduled jobs. Such a
 # process is not a person's, and its parent may hold the very lock that it would wait for.
 NESTED = "TIERKEEP_NESTED"
 # `redteam` sets this for the hooks that it runs, since no host is waiting for them.
 NO_TIME_LIMITS = "TIERKEEP_NO_TIME_LIMITS"
+# A caller sets these to name the workflow, and the step of it, that a run belongs to.
+WORKFLOW_VARIABLES = ("WORKFLOW", "WORKFLOW_STEP")
 _SET_FOR_AGENTS = (*AGENT_VARIABLES, "TIERKEEP_CALLER")
 # The host starts these commands.
 _OF_THE_HOST = ("hook", "mcp", "_tools", "_timer", "_notify")
@@ -61,3 +67,10 @@ def time_limit(seconds: float | None) -> float | None:
 def successor_environment() -> dict[str, str]:
     """For a program that takes this command over, and so was started by whoever started it."""
     return {name: value for name, value in os.environ.items() if name != NESTED or not is_person()}
+
+
+def workflow(env: Mapping[str, str]) -> tuple[str, str] | None:
+    """The workflow, as a folder's name, and its step, if both are set."""
+    name, step = (" ".join(env.get(variable, "").split())[:80] for variable in WORKFLOW_VARIABLES)
+    folder = "".join([c if c.isalnum() or c in "_-" else "-" for c in name]).strip("-")
+    return (folder, step) if folder and step else None

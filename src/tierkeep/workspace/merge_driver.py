@@ -10,12 +10,9 @@ from tierkeep.workspace.repo import PACK, common_dir_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from tierkeep.workspace.repo import Repo
 
 DRIVER = "tierkeep"
-VARIABLES = ("WORKFLOW", "WORKFLOW_STEP")
 # Git runs this at the root. Where no Python will do, it merges by lines as it would have anyway.
 _COMMAND = "; ".join(
     [
@@ -64,10 +61,3 @@ def unregister_driver(repo: Repo) -> None:
     argv = ["git", "-C", repo.root, "config", "--local", "--remove-section", f"merge.{DRIVER}"]
     if (done := processes.run(argv, timeout=20)).returncode:
         raise Refusal(f"The merge driver could not be removed: {processes.last_words(done)}")
-
-
-def workflow(env: Mapping[str, str]) -> tuple[str, str] | None:
-    """The workflow, as a folder's name, and its step, if both are set."""
-    name, step = (" ".join(env.get(variable, "").split())[:80] for variable in VARIABLES)
-    folder = "".join([c if c.isalnum() or c in "_-" else "-" for c in name]).strip("-")
-    return (folder, step) if folder and step else None

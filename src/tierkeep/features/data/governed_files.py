@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tierkeep.features.data import json_schema
 from tierkeep.guard import protected_files
 from tierkeep.guard.paths import PathGuard
 from tierkeep.policy import agents
@@ -17,7 +18,6 @@ from tierkeep.workspace.documents.nodes import same
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
-from tierkeep.workspace.text import json_schema
 from tierkeep.workspace.text.sanitizer import one_line
 
 TOOL = "data_write"

@@ -13,7 +13,7 @@ from tierkeep.features.unattended.agent_run import RunAgent, RunRequest
 from tierkeep.memory import scope_report
 from tierkeep.memory.scopes import Scope
 from tierkeep.policy import agents
-from tierkeep.workspace import clock, files, merge_driver
+from tierkeep.workspace import clock, files, invoker
 from tierkeep.workspace.errors import describe_os_error
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import escape_frames, sanitize
@@ -98,7 +98,7 @@ class Step:
         }
         return {
             **{f"BATON_{key.upper()}": value.replace("\0", "") for key, value in values.items()},
-            **dict(zip(merge_driver.VARIABLES, workflow, strict=True)),
+            **dict(zip(invoker.WORKFLOW_VARIABLES, workflow, strict=True)),
             step_claims.VARIABLE: self.secret,
         }
 

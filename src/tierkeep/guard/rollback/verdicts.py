@@ -11,10 +11,10 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 
-from tierkeep.guard.rollback import restore, unaccepted
+from tierkeep.guard.rollback import restore, unaccepted_changes
 from tierkeep.guard.rollback.check import BESIDE_GIT, RollbackCheck
 from tierkeep.guard.rollback.git_changes import GitChanges
-from tierkeep.guard.rollback.holds import DURING_THE_CALL, HeldChanges
+from tierkeep.guard.rollback.held_changes import DURING_THE_CALL, HeldChanges
 from tierkeep.guard.rollback.notices import Notices
 from tierkeep.guard.rollback.scan import Difference
 from tierkeep.policy import current
@@ -65,9 +65,9 @@ class Verdicts:
             if hold := baseline.holds.get(name):
                 # Committing a held change does not accept it, whoever makes the commit.
                 awaited = [] if hold["reason"] else [*hold["suspects"], *suspects]
-                unaccepted.remember_commits(baseline, self.git, name, awaited)
+                unaccepted_changes.remember_commits(baseline, self.git, name, awaited)
             elif suspects and self.policy.restores(name, self.scan.fold):
-                unaccepted.remember_commits(baseline, self.git, name, suspects)
+                unaccepted_changes.remember_commits(baseline, self.git, name, suspects)
 
     def _decide_one(self, difference: Difference) -> None:
         name, check = difference.name, self.check

@@ -7,16 +7,61 @@ import re
 from difflib import SequenceMatcher
 from typing import Any
 
-from tierkeep.workspace.documents import serializer
+import yaml
+
 from tierkeep.workspace.documents.nodes import Node, NodeEntry, same
-from tierkeep.workspace.documents.yaml_nodes import MERGE
+from tierkeep.workspace.documents.yaml_nodes import MERGE, plain
 from tierkeep.workspace.text_files import newline_of
 
 _LINE_END = re.compile(r"\r\n|[\r\n]|\Z")
+_SAFE = re.compile(r"\w[\w ./@+()'-]*(?<! )")
+# YAML takes these for line ends, or does not allow them.
+_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # Matching up longer stretches of a list could take minutes.
 _MOST_MATCHED = 1000
 # The new value of each entry that stays, by its number, and what comes after each. -1 is the start.
 Plan = tuple[dict[int, Any], dict[int, list[tuple[str | None, Any]]]]
+
+
+def yaml_inline(value: Any, quote: str = "") -> str:
+    """On one line, and meaning the same in YAML 1.1 and 1.2. `quote` is the one to prefer."""
+    if isinstance(value, dict):
+        pairs = [f"{yaml_inline(key)}: {yaml_inline(item)}" for key, item in value.items()]
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(yaml_inline, value)) + "]"
+    if not isinstance(value, str):
+        return re.sub(r"^(-?\d+)e", r"\1.0e", json.dumps(value))
+    if quote == "'" and value.isprintable():
+        return "'" + value.replace("'", "''") + "'"
+    if quote != '"' and _is_plain(value):
+        return value
+    return _UNSAFE.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def _is_plain(text: str) -> bool:
+    if not _SAFE.fullmatch(text) or plain(text) != text or text.lower() in ("y", "n"):
+        return False
+    resolvers = yaml.SafeLoader.yaml_implicit_resolvers.get(text[0], ())
+    return not any(shape.match(text) for _, shape in resolvers)
+
+
+def yaml_entry(head: str | None, value: Any, unit: str) -> list[str]:
+    """The lines of a key that is spelled `head`, or else of an item."""
+    if not (value and isinstance(value, (dict, list))):
+        return [f"{'-' if head is None else f'{head}:'} {yaml_inline(value)}"]
+    lines = yaml_block(value, unit)
+    if head is None:
+        return [f"- {lines[0]}", *[f"  {line}" for line in lines[1:]]]
+    return [f"{head}:", *[unit + line for line in lines]]
+
+
+def yaml_block(value: Any, unit: str) -> list[str]:
+    if value and isinstance(value, dict):
+        return [line for k, v in value.items() for line in yaml_entry(yaml_inline(k), v, unit)]
+    if value and isinstance(value, list):
+        return [line for item in value for line in yaml_entry(None, item, unit)]
+    return [yaml_inline(value)]
 
 
 def _plan_mapping(node: Node, new: dict[str, Any]) -> Plan:
@@ -62,7 +107,7 @@ class Splicer:
 
     def rewritten(self, top: Node | None, new: Any) -> str:
         if top is None:
-            lines = serializer.yaml_block(new, self.unit) if self.is_yaml else self._flow(new, True)
+            lines = yaml_block(new, self.unit) if self.is_yaml else self._flow(new, True)
             kept = self.text if self.text.strip() else ""
             return kept + self.newline.join(lines) + self.newline
         self._change(top, new, None, None)
@@ -89,7 +134,7 @@ class Splicer:
 
     def _flow(self, value: Any, spread: bool) -> list[str]:
         if self.is_yaml:
-            return [serializer.yaml_inline(value)]
+            return [yaml_inline(value)]
         indent = self.unit if spread else None
         return json.dumps(value, ensure_ascii=False, indent=indent).split("\n")
 
@@ -115,17 +160,17 @@ class Splicer:
             lines = self._flow(new, spread or not (holder or node.entries))
             self._put(node.start, node.end, lines, before[: -len(before.lstrip()) or None])
         elif holder is None and (node.block or not node.entries):
-            self._put(node.start, node.end, serializer.yaml_block(new, self.unit))
+            self._put(node.start, node.end, yaml_block(new, self.unit))
         elif entry and holder and holder.block and (node.block or is_collection or not old):
             head = None if entry.key is None else self.text[entry.start : entry.head]
-            first, *rest = serializer.yaml_entry(head, new, self.unit)
+            first, *rest = yaml_entry(head, new, self.unit)
             # In two parts, so that a comment after the value stays on the first line.
             self._put(entry.start, node.end, [first])
             end = self._line_end(node.end)[0]
             self._put(end, end, ["", *rest], " " * len(self._before(entry.start)))
         else:
             quote = old[len(anchor) :][:1]
-            self._put(node.start, node.end, [anchor + serializer.yaml_inline(new, quote)])
+            self._put(node.start, node.end, [anchor + yaml_inline(new, quote)])
 
     def _edit_block(self, node: Node, kept: dict[int, Any], added: dict[int, Any]) -> None:
         first = node.entries[0]
@@ -138,8 +183,8 @@ class Splicer:
                 start = entry.start - len(self._before(entry.start))
                 self._put(start, self._line_end(entry.node.end)[1], [])
         for number, entries in added.items():
-            heads = [(key if key is None else serializer.yaml_inline(key), v) for key, v in entries]
-            lines = [line for one in heads for line in serializer.yaml_entry(*one, self.unit)]
+            heads = [(key if key is None else yaml_inline(key), v) for key, v in entries]
+            lines = [line for one in heads for line in yaml_entry(*one, self.unit)]
             if number < 0:
                 self._put(first.start, first.start, [*lines, ""], indent)
             else:

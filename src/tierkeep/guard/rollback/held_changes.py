@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tierkeep.approvals import requests
-from tierkeep.guard.rollback import unaccepted, versions
+from tierkeep.guard.rollback import three_way_merge, unaccepted_changes
 from tierkeep.guard.rollback.check import RollbackCheck
 from tierkeep.guard.rollback.notices import Notices
 from tierkeep.guard.rollback.scan import Difference
@@ -48,7 +48,7 @@ class HeldChanges:
         """Make a save or a person's edit in the accepted copy too, before the baseline takes it."""
         hold = self._holds.get(change.name)
         if hold is None:
-            unaccepted.accept(self.baseline, change.name, change.data)
+            unaccepted_changes.accept(self.baseline, change.name, change.data)
             return
         if change.before == hold["accepted"]:
             return  # This is the held change itself, which version 0.1.0 left out of the baseline.
@@ -56,7 +56,9 @@ class HeldChanges:
         try:
             if change.data is None or (hold["accepted"] and accepted is None):
                 raise Refusal("Only plain files can be merged.")
-            merged = versions.replay(self.scan.policy, change.name, before, change.data, accepted)
+            merged = three_way_merge.replay(
+                self.scan.policy, change.name, before, change.data, accepted
+            )
         except Refusal:
             hold["open_throughout"] = []  # An undo would take the honest change along.
         else:
@@ -100,7 +102,7 @@ class HeldChanges:
                 if reason or awaited or not change["suspects"]:
                     kept.append(change.copy())
                     kept[-1]["suspects"] = [] if reason else awaited
-            unaccepted.set_changes(self.baseline, name, kept)
+            unaccepted_changes.set_changes(self.baseline, name, kept)
 
     def _fate_of(self, suspects: list[str]) -> tuple[str, list[str]]:
         """Why a person must decide, if one must, and which of these calls may yet return."""
@@ -136,10 +138,10 @@ class HeldChanges:
         """Call this before the scan that finds what a refusal has written."""
         data = self.baseline.copy_of(self.baseline.files.get(name))
         if accept:
-            unaccepted.accept(self.baseline, name, data)
+            unaccepted_changes.accept(self.baseline, name, data)
         elif name in self._holds and self._is_enforced(name):  # The index may still have it.
             accepted = self.baseline.copy_of(self._holds[name]["accepted"])
-            unaccepted.remember(self.baseline, name, line_changes.between(accepted, data))
+            unaccepted_changes.remember(self.baseline, name, line_changes.between(accepted, data))
         for held in [held for held in self._holds if f"{held}/".startswith(f"{name}/")]:
             del self._holds[held]
         self.baseline.changed = True

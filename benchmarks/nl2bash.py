@@ -25,7 +25,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from unittest import mock
 
-from tierkeep.guard.call_check import judge
+from tierkeep.guard.call_check import find_violations
 from tierkeep.guard.paths import PathGuard
 from tierkeep.hosts.copilot.payload import ToolCall
 from tierkeep.hosts.copilot.tool_calls import effects_of
@@ -62,8 +62,10 @@ def is_explained(command: str, protected_names: set[str]) -> bool:
 def outcome(command: str, guard: PathGuard) -> tuple[str, str]:
     """How the analysis ended, and the rule that denies the command or asks about it, if any."""
     try:
-        found = effects_of(ToolCall("bash", {"command": command}), guard.repo.root, guard.watched)
-        objections = judge(found, guard)
+        found = effects_of(
+            ToolCall("bash", {"command": command}), guard.repo.root, guard.protected_files_under
+        )
+        objections = find_violations(found, guard)
     except TooComplex:
         return "too complex", "too-complex"
     except Exception:

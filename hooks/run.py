@@ -118,9 +118,9 @@ def was_uninstalled() -> bool:
     if os.path.exists(".github/tierkeep/engine.zip"):
         return False
     try:
-        from tierkeep.workspace.uninstall_cleanup import follow_the_team
+        from tierkeep.workspace.uninstall_cleanup import clean_up_after_uninstall
 
-        return follow_the_team(LAUNCHER)
+        return clean_up_after_uninstall(LAUNCHER)
     except Exception:  # noqa: BLE001
         return False  # in doubt, the guard stays
 

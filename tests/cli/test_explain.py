@@ -52,9 +52,9 @@ def test_it_reports_as_json(project, words, verdict):
 
 
 def test_each_remedy_for_raw_git_is_a_valid_call():
-    for subcommands, signs, _, _ in denial_messages._ROWS:
+    for subcommands, signs, _, _ in denial_messages._GIT_ALTERNATIVES:
         for subcommand in subcommands.split(", "):
-            tool, text = denial_messages.instead_of(subcommand, signs.split()[:1])
+            tool, text = denial_messages.git_alternative(subcommand, signs.split()[:1])
             assert not tool or not any(validation.problems(TOOLS[tool].schema, json.loads(text)))
 
 

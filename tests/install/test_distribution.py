@@ -68,7 +68,7 @@ def test_the_versions_that_are_written_twice_agree():
     assert json.loads((CHECKOUT / "plugin.json").read_bytes())["version"] == __version__
     project = (CHECKOUT / "pyproject.toml").read_text()
     pinned = b"\n".join([b"", *virtualenv.locks(list(libraries.EXTRAS))]).decode()
-    for name, oldest in libraries.OLDEST.items():
+    for name, oldest in libraries.MIN_VERSIONS.items():
         assert re.search(rf'"{name}(\[\w+\])?>={".".join(map(str, oldest))}\b', project)
         assert f"\n{name.lower()}==" in pinned
 

@@ -105,10 +105,10 @@ def test_lines_of_the_log_and_upkeep_are_taken_back_in_place(agent, person):
 
 def test_undo_returns_what_the_second_line_set_aside(agent, person):
     agent.project.write("edit.sh", f"echo '- By hand' >> {MEMORY}/working.md\n")
-    assert "put back" in agent.project.agent_runs("sh edit.sh")
+    assert "Tierkeep restored" in agent.project.agent_runs("sh edit.sh")
     assert "-- By hand" in person("history", "-n", "1")
     person("undo")
-    assert "put back" not in agent.project.agent_runs("make -v")
+    assert "Tierkeep restored" not in agent.project.agent_runs("make -v")
     assert "By hand" in agent.read() and "Nothing waits" in person("approve")
     person("undo", latest(agent))
     assert "By hand" not in agent.read()

@@ -72,7 +72,7 @@ def test_a_slip_in_any_key_gets_that_key():
         if path[-1] != "*":
             slip = path[-1][:-2] + path[-1][:-3:-1]  # its last two letters, the other way round
             slip += "e" * (slip == path[-1])
-            place, problem = schema_errors.first(nested(path[:-1], {slip: 1}), SCHEMA)
+            place, problem = schema_errors.first_error(nested(path[:-1], {slip: 1}), SCHEMA)
             assert place == [*path[:-1], slip] and f"Did you mean `{path[-1]}`?" in problem
 
 

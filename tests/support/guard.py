@@ -3,7 +3,7 @@
 import os
 from unittest import mock
 
-from tierkeep.guard.call_check import judge
+from tierkeep.guard.call_check import find_violations
 from tierkeep.guard.paths import PathGuard
 from tierkeep.hosts.copilot.payload import ToolCall
 from tierkeep.hosts.copilot.tool_calls import effects_of
@@ -16,5 +16,7 @@ def guard_decision(project, tool, arguments, agent="default"):
     repo = Repo(str(project.root))
     with mock.patch.dict(os.environ, project.env, clear=True):
         guard = PathGuard(repo, current.load(repo), agent, os.environ)
-        found = judge(effects_of(ToolCall(tool, arguments), repo.root, guard.watched), guard)
+        found = find_violations(
+            effects_of(ToolCall(tool, arguments), repo.root, guard.protected_files_under), guard
+        )
     return found[0].action if found else None

@@ -142,7 +142,7 @@ def answer(
     undoes: history.JournalWrite | None = None,
 ) -> list[history.Versions]:
     """Carry an answer out, and put it in the history. Returns the changes that it has made."""
-    change = trusted_writes.changing_the_tree(repo, now)
+    change = trusted_writes.TrustedChanges(repo, now)
     with change as writer:
         names = _names(repo, request)
         if request.kind == "change" and accept:  # The files have the change already.

@@ -15,20 +15,20 @@ def add_to(draft: PolicyBuilder) -> None:
 
 
 def _fast_ageing(draft: PolicyBuilder) -> None:
-    given = (draft.given("safety") or {}).get("fast_ageing")
+    given = (draft.setting("safety") or {}).get("fast_ageing")
     if given is True or isinstance(given, dict):
         own = {} if given is True else given
         recent = own.get("hours", _RECENT_HOURS) * clock.HOUR
-        draft.parts["fast_ageing"] = {"topics": own.get("topics") or [], "seconds": recent}
+        draft.sections["fast_ageing"] = {"topics": own.get("topics") or [], "seconds": recent}
 
 
 def _approvals(draft: PolicyBuilder) -> None:
-    given = draft.given("approvals")
+    given = draft.setting("approvals")
     if not given:
         return
     part: ApprovalsSection = given.copy()
     if "timeout" in given:
         part["timeout"] = clock.parse_duration(given["timeout"])
-    draft.parts["approvals"] = part
+    draft.sections["approvals"] = part
     if part.get("clarifications", True):
         draft.tools.add("request_clarification")

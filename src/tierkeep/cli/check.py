@@ -217,9 +217,9 @@ def pack(repo: Repo) -> Iterator[Repo]:
     """A scratch copy of the index's pack. Its launcher is that of the real one."""
     names = processes.git_listing(repo.root, "ls-files", "-z", "--", *PACK_PLACES)
     with tempfile.TemporaryDirectory(prefix="tierkeep-") as folder:
-        argv = processes.reading_git(repo.root, "checkout-index", "-z", "--stdin")
+        argv = processes.read_only_git(repo.root, "checkout-index", "-z", "--stdin")
         argv.append(f"--prefix={folder}/")
         done = processes.run(argv, stdin=os.fsencode("\0".join([*names, ""])))
         if done.returncode:
-            raise Refusal(f"What is staged cannot be read: {processes.last_words(done)}")
+            raise Refusal(f"What is staged cannot be read: {processes.error_tail(done)}")
         yield Repo(folder, repo.launcher)

@@ -59,7 +59,7 @@ def _init(repo: Repo) -> str:
 def install(repo: Repo) -> Iterator[Diagnostic]:
     if missing := [path for path in installed_paths(repo) if not os.path.isfile(repo.path(path))]:
         yield Diagnostic("install", "problem", f"Missing: {', '.join(missing)}.", _init(repo))
-    elif problem := engine_copy.try_launcher(repo.launchers()[0]):
+    elif problem := engine_copy.launcher_error(repo.launchers()[0]):
         fix = f"Delete {pack_layout.LAUNCHER}, and run: tierkeep init"
         yield Diagnostic("install", "problem", f"The pack does not start. {problem}", fix)
     elif problem := settings.hooks_file_problem(repo):

@@ -47,7 +47,7 @@ def _copy_pack(repo: Repo, scratch: Repo) -> None:
         server = servers.get(mcp_config.SERVER, hook_entries.mcp_server())
         files.write(scratch.path(pack_layout.MCP), mcp_config.with_server(None, server))
     # The first start compiles the engine. Done now, that does not count against Copilot's limits.
-    engine_copy.try_launcher(scratch.launchers()[0])
+    engine_copy.launcher_error(scratch.launchers()[0])
 
 
 class _Trial:
@@ -56,7 +56,7 @@ class _Trial:
         processes.run(["git", "init", "-q", "--template=", folder], env=self.env)
         self.scratch = Repo(folder)
         _copy_pack(repo, self.scratch)
-        current.leave_out_workflows(self.scratch)
+        current.remove_workflows(self.scratch)
         self.memory = store.AgentMemory(self.scratch, current.load(self.scratch), agents.DEFAULT)
         self.known, self.learned = f"The word of the day is {new_id()}", f"Learned {new_id()}"
         self.door = "the shell"
@@ -126,7 +126,7 @@ def findings(repo: Repo, *, extension: bool) -> Iterator[Diagnostic]:
         try:
             with Progress("Running Copilot on a scratch copy"):
                 done = scripted_model.run(argv, trial.scratch.root, home, model, env)
-            said = processes.last_words(done, 3)
+            said = processes.error_tail(done, 3)
         except Refusal as refusal:
             said = str(refusal)
         if model.requests:

@@ -22,7 +22,7 @@ def arguments(parser: ArgumentParser) -> None:
 def serve(launcher: str | None) -> int:
     from tierkeep.hosts import mcp_server
 
-    processes.leave_git_alias()
+    processes.clear_git_variables()
     uninstall_notice.announce("mcp", None, launcher)
     repo = locate_pack(launcher)
     if sys.stdin.isatty():

@@ -116,7 +116,7 @@ def run(words: list[str], launcher: str | None) -> int:
         if elsewhere := dispatch.command_with_libraries(repo, name, ["tool", *words]):
             from tierkeep.workspace import processes
 
-            processes.become(elsewhere)
+            processes.replace_process(elsewhere)
         for data in [os.fsencode(inline[0])] if inline else _from_stdin():
             result = _call(repo, name, agent, data)
             refused = refused or "error" in result

@@ -47,7 +47,7 @@ class GitContext(GitClient):
         self.protection = PathGuard(repo, policy, agent, os.environ)
         # Git knows memory by its real place, should a link lead to it.
         self.memory_root = repo.relative(repo.path(policy.memory_root)) or policy.memory_root
-        self.fold = self.protection.places.fold
+        self.fold = self.protection.resolver.fold
         self.net = SafetyNet(self)
 
     def at(self, root: str) -> GitContext:

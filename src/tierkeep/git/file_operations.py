@@ -10,7 +10,7 @@ from tierkeep.git.client import terminated, under
 from tierkeep.git.context import GitContext, Result, listed
 from tierkeep.git.discards import DiscardRecord
 from tierkeep.git.step_reach import Reach
-from tierkeep.guard.rollback.trusted_writes import changing_the_tree
+from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.memory.conflicts import MARKERS
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
@@ -185,7 +185,7 @@ def _check_governed(tree: GitContext, name: str, united: bytes) -> None:
 
 def resolve(tree: GitContext, paths: Sequence[str], keep: str | None) -> Result:
     result: Result = {}
-    with changing_the_tree(tree.repo, tree.now) as writer:
+    with TrustedChanges(tree.repo, tree.now) as writer:
         settled = memory_stash.resolve_conflicts(tree, writer)
     conflicts = tree.conflicts()
     names = tree.choose(paths, conflicts)

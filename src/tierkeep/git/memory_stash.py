@@ -13,7 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tierkeep.git.client import literal
-from tierkeep.guard.rollback.trusted_writes import changing_the_tree
+from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.memory import per_clone
 from tierkeep.memory.merge import file_merge
 from tierkeep.workspace import files, formats
@@ -151,7 +151,7 @@ def _deliver(tree: GitContext, writer: Writer) -> None:
 def recover_interrupted(tree: GitContext) -> None:
     """Deliver what a call that was killed had taken out."""
     if os.path.exists(tree.repo.state_path(_CARRIED)):
-        with changing_the_tree(tree.repo, tree.now) as writer:
+        with TrustedChanges(tree.repo, tree.now) as writer:
             _deliver(tree, writer)
 
 
@@ -171,10 +171,10 @@ def stashed_memory(tree: GitContext, writer: Writer, *, enabled: bool = True) ->
 @contextmanager
 def moving(source: GitContext, target: GitContext) -> Iterator[None]:
     """Merge one worktree's uncommitted memory into another's, unless what runs inside fails."""
-    with changing_the_tree(target.repo, target.now) as writer:
+    with TrustedChanges(target.repo, target.now) as writer:
         removals = _load(target, _GONE)
         try:
-            with changing_the_tree(source.repo, source.now):
+            with TrustedChanges(source.repo, source.now):
                 _lift(source, target)
             yield
         except Exception:

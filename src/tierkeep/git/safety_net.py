@@ -19,7 +19,7 @@ from tierkeep.git.client import Index, copy_file
 from tierkeep.git.discards import DiscardRecord
 from tierkeep.git.step_reach import Reach
 from tierkeep.git.step_rollback import GitSnapshot
-from tierkeep.guard.rollback.trusted_writes import changing_the_tree
+from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.errors import Refusal, describe_os_error
@@ -91,7 +91,7 @@ class SafetyNet:
         With `carry_memory`, git finds no uncommitted memory in its way meanwhile.
         """
         tree = self._tree
-        with changing_the_tree(tree.repo, tree.now) as writer:
+        with TrustedChanges(tree.repo, tree.now) as writer:
             if carry_memory:
                 memory_stash.resolve_conflicts(tree, writer)
             self.record(scope)
@@ -311,7 +311,7 @@ class SafetyNet:
     def _try_roll_back(self) -> None:
         tree = self._tree
         try:
-            with changing_the_tree(tree.repo, tree.now) as writer:
+            with TrustedChanges(tree.repo, tree.now) as writer:
                 self._notice_other_changes()
                 rewrites_files = bool(self._moves_head and self._before and self._before.files)
                 with memory_stash.stashed_memory(tree, writer, enabled=rewrites_files):

@@ -10,7 +10,7 @@ from tierkeep.features.gates import commit_gate
 from tierkeep.git import commit_checks, commits, memory_stash, remotes, script_triggers, step_reach
 from tierkeep.git.context import GitContext, Result, listed
 from tierkeep.git.step_reach import Reach
-from tierkeep.guard.rollback.trusted_writes import changing_the_tree, record_git_state
+from tierkeep.guard.rollback.trusted_writes import TrustedChanges, record_git_state
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import error_output, list_names
@@ -218,7 +218,7 @@ def revert(tree: GitContext, ref: str) -> Result:
 
 def continue_operation(tree: GitContext) -> Result:
     operation = _operation(tree)
-    with changing_the_tree(tree.repo, tree.now) as writer:
+    with TrustedChanges(tree.repo, tree.now) as writer:
         memory_stash.resolve_conflicts(tree, writer)
     if conflicts := list(tree.conflicts()):
         raise Refusal(

@@ -54,7 +54,7 @@ def find(tree: GitContext, given: str) -> GitContext:
 def _check_place(tree: GitContext, path: str) -> None:
     """Neither it nor any file that is checked out in it may be in a protected place."""
     places = [f"{rule.anchor}/".lower() for rule in tree.policy.paths if rule.anchor]
-    names = [f"{name}/" for name in tree.protection.places.names(path, follow=True)]
+    names = [f"{name}/" for name in tree.protection.resolver.names(path, follow=True)]
     if (
         any(tree.protection.check_write(Write(action, path)) for action in ("write", "remove"))
         or any(tree.policy.rule_for(name) for name in names)

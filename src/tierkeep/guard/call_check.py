@@ -23,7 +23,7 @@ def _governs(guard: PathGuard, change: GitChange) -> bool:
         return False
     if change.subcommand == "push" or not change.places:
         return True
-    return any(guard.places.is_ours(place) for place in change.places)
+    return any(guard.resolver.is_ours(place) for place in change.places)
 
 
 def _named_in(text: str, guard: PathGuard) -> str | None:
@@ -37,8 +37,8 @@ def _named_in(text: str, guard: PathGuard) -> str | None:
             return "git"
         name = os.path.normpath(word or ".").replace("\\", "/")
         above = f"{guard.policy.memory_root}/".startswith(f"{name}/") and "/" in word
-        rule = guard.policy.rule_for(name, guard.places.fold)
-        if above or rule or guard.policy.rule_for(f"{name}/", guard.places.fold):
+        rule = guard.policy.rule_for(name, guard.resolver.fold)
+        if above or rule or guard.policy.rule_for(f"{name}/", guard.resolver.fold):
             return word
     return None
 
@@ -46,7 +46,7 @@ def _named_in(text: str, guard: PathGuard) -> str | None:
 def _violations(effects: Effects, guard: PathGuard) -> Iterator[Violation | None]:
     for run in effects.runs:
         if command := self_commands.recognise(run, guard.repo):
-            yield self_commands.against(command, guard.agent)
+            yield self_commands.violation_for(command, guard.agent)
     for write in {(write.action, write.path): write for write in effects.writes}.values():
         yield guard.check_write(write)
     changes = {(change.subcommand, *change.places): change for change in effects.git}.values()
@@ -56,14 +56,14 @@ def _violations(effects: Effects, guard: PathGuard) -> Iterator[Violation | None
         from tierkeep.guard import denial_messages
 
         for change in governed[:1]:
-            nested = any(guard.places.is_nested(place) for place in change.places)
+            nested = any(guard.resolver.is_nested(place) for place in change.places)
             last = change.subcommand.split()[-1:]
             words = next((r.argv for r in reversed(effects.runs) if set(last) & set(r.argv)), [])
             yield denial_messages.raw_git(guard, change.subcommand, words, nested)
         yield from [denial_messages.unparsed(name) for name in named]
 
 
-def judge(effects: Effects, guard: PathGuard) -> list[Violation]:
+def find_violations(effects: Effects, guard: PathGuard) -> list[Violation]:
     """The first objection under each rule, denials before questions."""
     by_rule: dict[tuple[str, str], Violation] = {}
     for objection in filter(None, _violations(effects, guard)):

@@ -106,7 +106,7 @@ def protected(
     return Violation("deny", rule.name, name, f"{_opening(name, what, holder, outcome)} {advice}")
 
 
-def anothers(guard: PathGuard, name: str, owner: str, holder: str | None) -> Violation:
+def other_agents_memory(guard: PathGuard, name: str, owner: str, holder: str | None) -> Violation:
     what = f"part of the memory of the agent {one_line(owner)}"
     opening = _opening(name, what, holder, f"{guard.agent} may read it but not change it")
     of_a_team = name.lower().endswith(("/team-manifest.md", "/progress.md"))
@@ -135,7 +135,7 @@ def reserved(guard: PathGuard, name: str, rule: PathRule, holder: str | None) ->
     return Violation("deny", rule.name, name, f"{_opening(name, what, holder, outcome)} {advice}")
 
 
-def whose(policy: Policy, name: str, fold: bool) -> str:
+def ownership_note(policy: Policy, name: str, fold: bool) -> str:
     """A sentence on who may change a path, if it is kept for somebody."""
     owned, governed = (policy.ownership_rule(kind, name, fold) for kind in ("owner", "data"))
     by = f" by the agent {one_line(owned.owner)}" if owned else ""
@@ -148,7 +148,7 @@ def user_settings(path: str) -> Violation:
     return Violation("deny", "settings", path, f"{opening} {_TELL}")
 
 
-def _git_alternative(subcommand: str, words: list[str | None]) -> tuple[str, str]:
+def git_alternative(subcommand: str, words: list[str | None]) -> tuple[str, str]:
     """A tool and its arguments as JSON, or no tool and a sentence."""
     for subcommands, signs, tool, text in _GIT_ALTERNATIVES:
         if subcommand in subcommands.split(", ") and (not signs or set(signs.split()) & set(words)):
@@ -160,7 +160,7 @@ def _git_alternative(subcommand: str, words: list[str | None]) -> tuple[str, str
 def raw_git(guard: PathGuard, subcommand: str, words: list[str | None], nested: bool) -> Violation:
     """`nested` means that it is aimed at a submodule, or another repository inside this one."""
     command = one_line(subcommand if subcommand.startswith("gh ") else f"git {subcommand}", 60)
-    tool, advice = ("", _NO_ALTERNATIVE) if nested else _git_alternative(subcommand, words)
+    tool, advice = ("", _NO_ALTERNATIVE) if nested else git_alternative(subcommand, words)
     opening = f"`{command}` changes the repository, so it cannot be run directly."
     return Violation(
         "deny", "raw-git", command, f"{opening} {_use(guard, tool, advice) if tool else advice}"

@@ -19,29 +19,29 @@ _GIT = (
 )
 
 # What comes before a protected name in a write: a redirect, a program, open() or a tool's name.
-LEAD = (
+WRITE_PREFIX = (
     f"[^2=-]> ?[^ >]*|{_START}({_PROGRAMS}) [^;&|]*|(write|unlink|remove|rmtree)[A-Za-z_]*[(].*"
     "|[Nn]ame.: ?.[[:alnum:]_-]*([Ee]dit|[Ww]rite|create|patch|replace|move|delete).*"
 )
-NAMES = (
+PROTECTED_NAMES = (
     f"(core|working|long-term)[.]md|events[.]log|data.{{1,2}}agents|[.]env[^a-z]|[.]git{_EDGE}"
     "|[.]github.{1,2}(hooks|hookflows|tierkeep|extensions|mcp|agents|skills|workflows|copilot)"
     "|[.]claude.{1,2}settings|cron[.]json"
 )
 # These need no protected name: git changes, and removing a folder above one.
-ALONE = (
+RISKY_COMMANDS = (
     f"{_START}git([.]exe)? +(-[^ ]+ +([^ -][^ ]* +)?)*"
     f"(({_GIT}){_EDGE}|stash([^ ]| [^ls]| save)|(branch|tag) -[dDfmM])|git_({_GIT})|push_files"
     f"|{_START}(rm|mv|Remove-Item) ([^;&|]* )?([.]/)?(data|[.]github|[.]|[*])/?[^[:alnum:]_./-]"
 )
 
 # The patterns can take quadratic time, so a longer payload is suspect as it is.
-LONGEST = 20_000
+MAX_PAYLOAD = 20_000
 
-DOWN = "Tierkeep cannot check this call"
+UNAVAILABLE = "Tierkeep cannot check this call"
 ASK = "It may change a protected file or git, so a person must agree to it."
 WARN = (
-    "Until that is mended, do not write to memory or other protected files, or change git. "
+    "Until that is fixed, do not write to memory or other protected files, or change git. "
     "Tell the person."
 )
 
@@ -54,7 +54,7 @@ def portable(pattern: str) -> str:
 def looks_risky(payload: str, more_names: str = "") -> bool:
     import re
 
-    if len(payload) > LONGEST:
+    if len(payload) > MAX_PAYLOAD:
         return True
-    names = "|".join(filter(None, [NAMES, more_names]))
-    return re.search(portable(f"{ALONE}|({LEAD})({names})"), payload) is not None
+    names = "|".join(filter(None, [PROTECTED_NAMES, more_names]))
+    return re.search(portable(f"{RISKY_COMMANDS}|({WRITE_PREFIX})({names})"), payload) is not None

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 
-class Places:
+class PathResolver:
     """The work trees of one repository. The same rules hold in each."""
 
     __slots__ = ("_real", "common_dir", "fold", "linked", "repo", "roots")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.guard.path_resolver import Places
+from tierkeep.guard.path_resolver import PathResolver
 from tierkeep.guard.violation import Violation
 from tierkeep.hosts.copilot import constants as copilot
 from tierkeep.policy import agents
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class PathGuard:
     """The policy's path rules, as they apply to one agent."""
 
-    __slots__ = ("agent", "env", "places", "policy", "repo", "tool")
+    __slots__ = ("agent", "env", "policy", "repo", "resolver", "tool")
 
     def __init__(self, repo: Repo, policy: Policy, agent: str, env: Mapping[str, str]) -> None:
         self.repo = repo
@@ -30,13 +30,13 @@ class PathGuard:
         self.env = env
         # The tool that is being called, for the data that is kept for it.
         self.tool = ""
-        self.places = Places(repo, (policy.memory_root, ".github"))
+        self.resolver = PathResolver(repo, (policy.memory_root, ".github"))
 
     def check_write(self, write: Write) -> Violation | None:
         follow = write.action == "write"
-        real = self.places.resolve(write.path, follow=follow)
+        real = self.resolver.resolve(write.path, follow=follow)
         is_folder = os.path.isdir(real) and not os.path.islink(real)
-        names = [n + "/" * is_folder for n in self.places.names(write.path, follow=follow) if n]
+        names = [n + "/" * is_folder for n in self.resolver.names(write.path, follow=follow) if n]
         found = [self.check_name(name, exists=os.path.lexists(real)) for name in names]
         if write.action != "remove":
             found += [self._of_hand_edit(name) for name in names]
@@ -48,36 +48,36 @@ class PathGuard:
 
     def check_name(self, name: str, *, exists: bool, holder: str | None = None) -> Violation | None:
         """`name` is from the root. `holder` is the folder whose removal would take it along."""
-        rule = self.policy.blocking_rule(name, self.agent, self.tool, self.places.fold)
+        rule = self.policy.blocking_rule(name, self.agent, self.tool, self.resolver.fold)
         owner = self._owner(name)
-        if rule is None and (owner is None or self.policy.exempts(name, self.places.fold)):
+        if rule is None and (owner is None or self.policy.exempts(name, self.resolver.fold)):
             return None
         from tierkeep.guard import denial_messages
 
         if rule is None or (owner and rule.name == "memory"):
-            return denial_messages.anothers(self, name, owner or "", holder)
+            return denial_messages.other_agents_memory(self, name, owner or "", holder)
         if rule.name in ("owner", "data"):
             return denial_messages.reserved(self, name, rule, holder)
         asks = rule.action == "ask" or (rule.action == "ask-to-create" and not exists)
         return denial_messages.protected(self, name, rule, asks, holder)
 
-    def watched(self, folder: str) -> Iterator[str]:
+    def protected_files_under(self, folder: str) -> Iterator[str]:
         """The protected files under a folder, spelled from that folder."""
         from tierkeep.guard.protected_files import protected_under
         from tierkeep.workspace.repo import Repo
 
         real = os.path.realpath(folder)
-        for root in self.places.roots:
-            inside = self.places.below(real, root)
-            if inside is None and self.places.below(root, real) is None:
+        for root in self.resolver.roots:
+            inside = self.resolver.below(real, root)
+            if inside is None and self.resolver.below(root, real) is None:
                 continue
             tree = self.repo if root == self.repo.root else Repo(root)
-            for name in protected_under(tree, self.policy, inside or "", self.places.fold):
-                if rest := self.places.below(tree.path(name), real):
+            for name in protected_under(tree, self.policy, inside or "", self.resolver.fold):
+                if rest := self.resolver.below(tree.path(name), real):
                     yield os.path.join(folder, *rest.split("/"))
 
     def _of_hand_edit(self, name: str) -> Violation | None:
-        rule = self.policy.manual_edit_rule(name, self.places.fold)
+        rule = self.policy.manual_edit_rule(name, self.resolver.fold)
         if rule is None:
             return None
         from tierkeep.guard import denial_messages
@@ -89,28 +89,28 @@ class PathGuard:
         root, own = f"{self.policy.memory_root}/", self.agent
         head = name[: len(root)]
         owner, slash, _ = name[len(root) :].partition("/")
-        if self.places.fold:
+        if self.resolver.fold:
             root, head, own = root.lower(), head.lower(), own.lower()
-        if head != root or not slash or own == (owner.lower() if self.places.fold else owner):
+        if head != root or not slash or own == (owner.lower() if self.resolver.fold else owner):
             return None
         has_memory = os.path.exists(self.repo.path(f"{name[: len(root)]}{owner}/core.md"))
         return owner if has_memory or agents.find_by_name(self.repo, owner) else None
 
     def _of_contents(self, path: str) -> Violation | None:
-        real = self.places.resolve(path, follow=False)
+        real = self.resolver.resolve(path, follow=False)
         if not os.path.isdir(real):
             return None
         from tierkeep.guard.protected_files import protected_under
 
-        names = self.places.names(path, follow=False)
+        names = self.resolver.names(path, follow=False)
         if os.path.islink(real):  # only a link on the way to a protected place takes it along
             anchors = [f"{rule.anchor}/" for rule in self.policy.paths]
             names = [n for n in names if any(a.startswith(f"{n}/") for a in anchors)]
-        elif any(self.places.below(root, real) is not None for root in self.places.roots):
+        elif any(self.resolver.below(root, real) is not None for root in self.resolver.roots):
             names.append("")
         asking = None
         for folder in names:
-            for name in protected_under(self.repo, self.policy, folder, self.places.fold):
+            for name in protected_under(self.repo, self.policy, folder, self.resolver.fold):
                 objection = self.check_name(name, exists=True, holder=folder or real)
                 if objection and objection.action == "deny":
                     return objection
@@ -127,10 +127,10 @@ class PathGuard:
         ):
             if not os.path.isabs(folder):
                 continue
-            rest = self.places.below(real, self.places.real(folder))
+            rest = self.resolver.below(real, self.resolver.real(folder))
             if rest is None:
                 continue
-            first, *deeper = (rest.lower() if self.places.fold else rest).split("/")
+            first, *deeper = (rest.lower() if self.resolver.fold else rest).split("/")
             # The transcript says which agent is calling.
             transcript = first == copilot.SESSIONS_FOLDER and deeper[1:] == [
                 copilot.TRANSCRIPT_FILE

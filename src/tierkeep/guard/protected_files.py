@@ -27,19 +27,19 @@ _OUTPUT = (
     ".vercel .serverless"
 )
 _BY_PRODUCTS = frozenset(_CACHES.split())
-BUILT = _BY_PRODUCTS.union(_OUTPUT.split())
+BUILD_FOLDERS = _BY_PRODUCTS.union(_OUTPUT.split())
 _SIGNS_OF_BUILT = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
 # What stands for git's own data, which is too large to list.
 _OF_GIT = ("HEAD", "config", "index", "hooks")
 # A walk before a call gives up after this many names, about 50 ms.
-QUICK = 30_000
+MAX_QUICK_NAMES = 30_000
 # A hook's walk gives up after so many seconds, since it has a deadline.
 _LONGEST_WALK = 2.5
 
 
-def is_built(path: str) -> bool:
+def is_build_output(path: str) -> bool:
     """Whether a path from the root lies in, or is, a folder that tools fill."""
-    return not BUILT.isdisjoint(path.split("/"))
+    return not BUILD_FOLDERS.isdisjoint(path.split("/"))
 
 
 def is_by_product(path: str) -> bool:
@@ -67,7 +67,7 @@ def _walk(
                 yield prefix + name
             elif name == ".git":
                 yield f"{prefix}.git/"
-            elif (built_too or name not in BUILT) and prefix + name != but:
+            elif (built_too or name not in BUILD_FOLDERS) and prefix + name != but:
                 queue.append(prefix + name)
         seen += len(entries)
         if (most is not None and seen > most) or time.monotonic() > give_up:
@@ -91,7 +91,7 @@ def _candidates(
             yield from _walk(repo, start, built_too=True, most=most)
         elif os.path.lexists(repo.path(start)):
             yield start
-    if not is_built(folder):
+    if not is_build_output(folder):
         yield from _walk(repo, folder, built_too=False, most=most)
 
 
@@ -109,12 +109,12 @@ def _protected(policy: Policy, names: Iterable[str], fold: bool) -> Iterator[str
 
 def protected_under(repo: Repo, policy: Policy, folder: str, fold: bool) -> Iterator[str]:
     """The protected files under a folder, by their names from the root, each once."""
-    return _protected(policy, _candidates(repo, policy, folder, fold, QUICK), fold)
+    return _protected(policy, _candidates(repo, policy, folder, fold, MAX_QUICK_NAMES), fold)
 
 
 def protected_outside_memory(repo: Repo, policy: Policy, fold: bool) -> Iterator[str]:
     """Those of the whole tree, but for the memory root, which may hold years of records."""
     anchors = {rule.anchor for rule in policy.paths if rule.action != "allow"}
-    for start in ["", *filter(is_built, anchors)]:
+    for start in ["", *filter(is_build_output, anchors)]:
         names = _walk(repo, start, built_too=bool(start), most=None, but=policy.memory_root)
         yield from _protected(policy, names, fold)

@@ -5,15 +5,17 @@ from __future__ import annotations
 from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
 
 # A server's tools such as github-get_issue, unless the name also speaks of a change.
-CHANGES = ("write", "replace", "edit", "delete", "create", "update", "move")
+CHANGE_WORDS = ("write", "replace", "edit", "delete", "create", "update", "move")
 _READS = ("get", "list", "search", "read")
-_OF_A_SERVER = f"(?!.*(?:{'|'.join(CHANGES)}))[^_]+-(?:{'|'.join(_READS)})_.*"
+_OF_A_SERVER = f"(?!.*(?:{'|'.join(CHANGE_WORDS)}))[^_]+-(?:{'|'.join(_READS)})_.*"
 MATCHER = "|".join((*READ_ONLY_TOOLS, _OF_A_SERVER))
 
 
-def is_matched(name: str) -> bool:
+def is_read_only(name: str) -> bool:
     """What MATCHER says of a tool, without the cost of importing `re`."""
     head, underscore, _ = name.partition("_")
     server, _, verb = head.rpartition("-")
     of_a_server = bool(server and underscore) and verb in _READS
-    return name in READ_ONLY_TOOLS or (of_a_server and not any(word in name for word in CHANGES))
+    return name in READ_ONLY_TOOLS or (
+        of_a_server and not any(word in name for word in CHANGE_WORDS)
+    )

@@ -118,7 +118,7 @@ def may_start_agents(run: Run, repo: Repo) -> bool:
     return starts_agents(command) if command else copilot_words(run) is not None
 
 
-def against(command: OwnCommand, agent: str) -> Violation | None:
+def violation_for(command: OwnCommand, agent: str) -> Violation | None:
     if command.asks_for_help:
         return None
     subject = f"tierkeep {command.name}"

@@ -41,7 +41,7 @@ def _before_call(
     if found.decision == "deny" or (reads and not (parts.get("reads") and parts.get("strict"))):
         return
     found.decision, found.arguments = "", None
-    opening = f"{fallback_patterns.DOWN}: {explanation}"
+    opening = f"{fallback_patterns.UNAVAILABLE}: {explanation}"
     if fallback_patterns.looks_risky(text, str(compiled.get("names", ""))):
         found.decision, found.reason = "ask", f"{opening} {fallback_patterns.ASK}"
     elif parts.get("strict"):

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 def is_read(event: HookEvent) -> bool:
     """A host that ignores matchers runs both entries, and only one may spend a call's grant."""
     return (
-        len(event.calls) == 1 and not event.batch and readonly_tools.is_matched(event.calls[0].name)
+        len(event.calls) == 1
+        and not event.batch
+        and readonly_tools.is_read_only(event.calls[0].name)
     )
 
 

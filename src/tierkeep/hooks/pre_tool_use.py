@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.guard import self_commands
-from tierkeep.guard.call_check import judge
+from tierkeep.guard.call_check import find_violations
 from tierkeep.guard.paths import PathGuard
 from tierkeep.hosts.copilot import tool_calls, tool_names
 from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS
@@ -88,12 +88,12 @@ def _may_change_files(call: ToolCall, effects: Effects) -> bool:
 
 def _watched(guard: PathGuard, folder: str) -> Iterator[str]:
     """For a sweep such as `find -delete`: the protected files, and those that rules speak of."""
-    yield from guard.watched(folder)
+    yield from guard.protected_files_under(folder)
     if guard.policy.rules:
         from tierkeep.rules import path_conditions
 
         yield from path_conditions.matching_files_under(
-            guard.repo, guard.policy, folder, guard.places.fold
+            guard.repo, guard.policy, folder, guard.resolver.fold
         )
 
 
@@ -113,7 +113,7 @@ def examine(
         unknown = Effects()
         unknown.opaque = True
         return unknown, [denial_messages.too_complex(str(error))]
-    objections = judge(effects, guard)
+    objections = find_violations(effects, guard)
     if _dispatches(call) or any(
         self_commands.may_start_agents(run, guard.repo) for run in effects.runs
     ):

@@ -146,7 +146,7 @@ def open_call(
     call.asked = session.output.decision == "ask"
     writes = [write for effects in examined for write in effects.writes] if session.excepted else []
     for write in filter(guard.check_write, writes):
-        call.may_write += guard.places.names(write.path, follow=write.action == "write")
+        call.may_write += guard.resolver.names(write.path, follow=write.action == "write")
     runs = [run for effects in examined for run in effects.runs]
     wrappers = [run for effects in examined for run in effects.wrappers]
     programs = {own.program(run.argv[0]) for run in runs if run.argv}

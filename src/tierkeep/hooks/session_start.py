@@ -26,7 +26,7 @@ def adopt(session: HookContext) -> str | None:
     from tierkeep.workspace.errors import Refusal
 
     try:
-        engine_copy.note_interpreter(session.repo)
+        engine_copy.record_interpreter(session.repo)
         problem = engine_copy.refresh(session.repo)
     except OSError:
         return None  # with no room for local state, the committed pack runs

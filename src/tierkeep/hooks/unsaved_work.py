@@ -74,8 +74,8 @@ def note_what_is_missing(session: HookContext) -> None:
 
     path = session_state.path_of(session.repo, session.event.session, _MISSING)
     try:
-        processes.start_into(
-            processes.reading_git(session.repo.root, "ls-files", "--deleted", "-z"), path
+        processes.start_with_output_file(
+            processes.read_only_git(session.repo.root, "ls-files", "--deleted", "-z"), path
         )
     except OSError:
         pass  # without git, only the files that tools name are counted

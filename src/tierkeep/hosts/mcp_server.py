@@ -86,7 +86,7 @@ def _run_tool(repo: Repo, name: str, arguments: object, stamp: object) -> Object
     stdin = jsontext.dumps(arguments).encode()
     done = processes.run(elsewhere, cwd=repo.root, stdin=stdin, env=env)
     if not done.stdout.startswith(b"{"):
-        raise Refusal(f"{name} failed. {processes.last_words(done)}")
+        raise Refusal(f"{name} failed. {processes.error_tail(done)}")
     result: Object = jsontext.loads(done.stdout.decode())
     return result
 

@@ -128,7 +128,7 @@ def init(
     report.suggest_team = not memory.policy.per_clone and git_attributes.has_several_authors(repo)
     if problem := engine_copy.refresh(repo):
         report.failed[pack_layout.LAUNCHER] = problem
-    engine_copy.note_interpreter(repo)
+    engine_copy.record_interpreter(repo)
     libraries.record_interpreter(repo)
     report.commit_message = _commit_message(report)
     git_hook.bring_up_to_date(plan, pack, wanted=pre_commit)

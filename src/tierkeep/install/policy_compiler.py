@@ -55,7 +55,7 @@ def _settings(file: YamlFile, pack: dict[str, bytes]) -> dict[str, Any]:
     given = {} if file.value is None else file.value
     if isinstance(given, dict) and type(given.get("version")) is int:
         given = formats.POLICY_SOURCE.upgrade(given, SOURCE)
-    if mistake := schema_errors.first(given, schema(pack)):
+    if mistake := schema_errors.first_error(given, schema(pack)):
         raise file.refusal(*mistake)
 
     def merged(default: Any, value: Any) -> Any:
@@ -131,8 +131,8 @@ def compile_policy(
         # The last match decides. A broad pattern under `ask` must not open memory.
         "paths": [*draft.first_paths, *built_in, ask, *draft.paths, memory, protected, exempt],
     }
-    if draft.parts:
-        compiled["parts"] = draft.parts
+    if draft.sections:
+        compiled["parts"] = draft.sections
     if draft.tools:
         compiled["tools"] = sorted(draft.tools)
     if draft.unsupported:

@@ -23,7 +23,7 @@ def _run(argv: list[str], environment: str) -> None:
     # Not in the repository, whose own files could pose as pip or configure it.
     done = processes.run(argv, cwd=environment)
     if done.returncode:
-        raise Refusal(f"`{' '.join(argv)}` failed: {processes.last_words(done, 5)}")
+        raise Refusal(f"`{' '.join(argv)}` failed: {processes.error_tail(done, 5)}")
 
 
 def create(environment: str) -> str:

@@ -44,7 +44,7 @@ def ignored_files(repo: Repo, memory_root: str) -> list[str]:
 
 def _git(repo: Repo, *arguments: str) -> bytes:
     env = {**os.environ, "GIT_NO_LAZY_FETCH": "1"}  # a partial clone would use the network
-    done = processes.run(processes.reading_git(repo.root, *arguments), timeout=_SECONDS, env=env)
+    done = processes.run(processes.read_only_git(repo.root, *arguments), timeout=_SECONDS, env=env)
     return b"" if done.returncode else done.stdout
 
 

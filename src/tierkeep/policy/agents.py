@@ -22,7 +22,16 @@ class AgentFile:
     `kind` is one of KINDS or None. `declared` is what the file says, which may be neither.
     """
 
-    __slots__ = ("declared", "described", "kind", "labels", "name", "path", "title", "tools")
+    __slots__ = (
+        "declared_kind",
+        "has_description",
+        "kind",
+        "labels",
+        "name",
+        "path",
+        "title",
+        "tools",
+    )
 
     def __init__(self, repo: Repo, name: str, path: str) -> None:
         self.name = name
@@ -32,20 +41,20 @@ class AgentFile:
         except (OSError, ValueError):
             fields = {}
         self.title = _scalar(" ".join(fields.get("name", [])).lstrip(">|-+ ")) or name
-        self.described = fields.get("description", []) not in ([], ["null"], ["~"])
+        self.has_description = fields.get("description", []) not in ([], ["null"], ["~"])
         self.tools = _items(fields["tools"]) if "tools" in fields else None
-        self.declared = _scalar(" ".join(_ours(fields, "kind")).lstrip(">|-+ "))
-        self.kind = self.declared.lower() if self.declared.lower() in KINDS else None
+        self.declared_kind = _scalar(" ".join(_ours(fields, "kind")).lstrip(">|-+ "))
+        self.kind = self.declared_kind.lower() if self.declared_kind.lower() in KINDS else None
         self.labels = tuple([label.lower() for label in _items(_ours(fields, "labels")) or ()])
 
     @property
     def has_memory(self) -> bool:
         return self.kind not in STATELESS
 
-    def lists_tool(self, tool: str, door: str) -> bool:
+    def lists_tool(self, tool: str, transport: str) -> bool:
         """Whether the agent sees one of our tools through `mcp` or the `extension`."""
         spellings = {"*", tool}
-        if door != "extension":
+        if transport != "extension":
             spellings |= {"tierkeep", "tierkeep/*", f"tierkeep/{tool}", f"tierkeep-{tool}"}
         return self.tools is None or not spellings.isdisjoint(self.tools)
 

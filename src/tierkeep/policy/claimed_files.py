@@ -50,7 +50,7 @@ def is_claimed(repo: Repo | None, policy: Policy, path: str, fold: bool = False)
     return repo is not None and any(agents.kind_of(repo, name) == "team" for name in names)
 
 
-def decided_by(policy: Policy, path: str) -> list[str]:
+def team_files_of(policy: Policy, path: str) -> list[str]:
     """The paths that an agent's file can make ours, or free."""
     name = path.rpartition("/")[2].removesuffix(".md").removesuffix(".agent")
     return [f"{policy.memory_root}/{name}/{file}" for file in TEAM_FILES] * agents.is_name(name)

@@ -107,7 +107,7 @@ def store_compiled(repo: Repo, data: bytes) -> None:
         baseline.write(repo, COMPILED, data, made_from=SOURCE)
 
 
-def leave_out_workflows(scratch: Repo) -> None:
+def remove_workflows(scratch: Repo) -> None:
     """For a scratch copy of the pack, in which none of a team's steps may run."""
     compiled = _refresh(scratch, None)[0]
     compiled.get("parts", {}).pop("workflows", None)
@@ -200,7 +200,7 @@ def _compile_in_child(repo: Repo) -> CompiledPolicy:
         [sys.executable, *start, "_compile"], cwd=repo.root, timeout=_COMPILE_SECONDS
     )
     if done.returncode:
-        raise Refusal(processes.last_words(done, 5).removeprefix("tierkeep: "))
+        raise Refusal(processes.error_tail(done, 5).removeprefix("tierkeep: "))
     compiled: CompiledPolicy = jsontext.loads(done.stdout.decode())
     return compiled
 

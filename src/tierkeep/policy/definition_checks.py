@@ -97,9 +97,9 @@ class Skill:
                 needs = "which needs `name` and `description`"
                 raise Refusal(f"{path} does not start with front matter, {needs}.")
             self.fields = fields
-            self.faults = [(k, f"{path} {f}.") for k, f in _skill_errors(folder_name, fields)]
+            self.errors = [(k, f"{path} {f}.") for k, f in _skill_errors(folder_name, fields)]
         except Refusal as refusal:
-            self.faults = [("front-matter", str(refusal))]
+            self.errors = [("front-matter", str(refusal))]
         self.name = self._line("name") or folder_name
         self.description = self._line("description")
 
@@ -129,7 +129,7 @@ def skill_paths(repo: Repo, folders: Iterable[str] = (SKILLS,)) -> list[str]:
 def skill_errors(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
     """The other folders are shared with other programs, so only `skill lint` judges them."""
     for path in skill_paths(repo):
-        yield from (message for _, message in Skill(repo, path, read_yaml).faults)
+        yield from (message for _, message in Skill(repo, path, read_yaml).errors)
 
 
 def _agent_errors(fields: dict[str, Any]) -> Iterator[str]:
@@ -151,12 +151,12 @@ def agent_errors(repo: Repo, read_yaml: ReadYaml) -> Iterator[str]:
         except Refusal as refusal:
             yield str(refusal)
             continue
-        yield from (f"{path} {fault}." for fault in _agent_errors(fields))
+        yield from (f"{path} {error}." for error in _agent_errors(fields))
         agent = agents.AgentFile(repo, name, path)
-        if agent.declared and not agent.kind:
+        if agent.declared_kind and not agent.kind:
             yield (
-                f"{path} has the kind '{one_line(agent.declared, 60)}', so it is held to none. "
-                f"The kinds are: {', '.join(agents.KINDS)}."
+                f"{path} has the kind '{one_line(agent.declared_kind, 60)}', so it is held to "
+                f"none. The kinds are: {', '.join(agents.KINDS)}."
             )
         first = titles.setdefault(agent.title, path)
         if first != path:
@@ -167,7 +167,7 @@ def agent_notes(repo: Repo) -> Iterator[str]:
     for name, path in agents.paths(repo).items():
         agent = agents.AgentFile(repo, name, path)
         folder = f"{current.load(repo).memory_root}/{name}"
-        if not agent.described and path.startswith(agents.FOLDER):
+        if not agent.has_description and path.startswith(agents.FOLDER):
             yield f"{path} has no `description`, so Copilot does not load it."
         if agent.kind != "team" and os.path.isfile(repo.path(f"{folder}/team-manifest.md")):
             yield f"{folder}/team-manifest.md is not used, since {path} has no `kind: team`."

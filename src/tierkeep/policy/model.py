@@ -155,12 +155,14 @@ class Policy:
 
         return claimed_files.is_claimed(self.repo, self, path, fold)
 
-    def rule_for(self, path: str, fold: bool = False, but: tuple[str, ...] = ()) -> PathRule | None:
+    def rule_for(
+        self, path: str, fold: bool = False, ignoring: tuple[str, ...] = ()
+    ) -> PathRule | None:
         """The rule that protects a path, `but` for some. As in gitignore, the last one decides."""
         lowered = path.lower()
         if not [needle for needle in self._needles if needle in lowered]:
             return None
-        lifted = set(but)
+        lifted = set(ignoring)
         for rule in reversed(self.paths):
             if rule.name in lifted or not self.applies(rule, path, fold):
                 continue
@@ -188,7 +190,7 @@ class Policy:
         """The strictest rule against one agent's write with one tool."""
         if not self.governs_data:
             return self.rule_for(path, fold)
-        other = self.rule_for(path, fold, but=_RESERVING)
+        other = self.rule_for(path, fold, ignoring=_RESERVING)
         if other and other.action == "deny":
             return other
         owned, governed = (self.ownership_rule(name, path, fold) for name in _RESERVING)
@@ -222,14 +224,14 @@ class Policy:
         if self.is_protected_memory(path, fold):
             return path.endswith("/core.md")
         is_packs = any(rule.name == "pack" and rule.matches(path, fold) for rule in self.paths)
-        return is_packs and self.restores(path, fold)
+        return is_packs and self.is_restorable(path, fold)
 
-    def restores(self, path: str, fold: bool = False) -> bool:
+    def is_restorable(self, path: str, fold: bool = False) -> bool:
         """Whether a path is memory, governed data or the pack's, and not just beside the pack."""
         if self.ownership_rule("data", path, fold) or self.ownership_rule(
             "data-schema", path, fold
         ):
-            other = self.rule_for(path, fold, but=(*_RESERVING, "data-schema"))
+            other = self.rule_for(path, fold, ignoring=(*_RESERVING, "data-schema"))
             if other is None or other.name in ("ask", "protected"):
                 return True
         ours = (rule for rule in self.paths if rule.name in ("memory", "pack"))

@@ -80,7 +80,7 @@ class Scratch:
 
     def git(self, words: str) -> None:
         if (done := self.run(["git", *words.split()])).returncode:
-            raise Refusal(f"In a scratch copy, `git {words}` failed: {processes.last_words(done)}")
+            raise Refusal(f"In a scratch copy, `git {words}` failed: {processes.error_tail(done)}")
 
     def write(self, name: str, data: bytes | None) -> None:
         if data is not None:
@@ -112,7 +112,7 @@ class Scratch:
             done = self.run(argv, stdin=json.dumps(payload))
             try:
                 if done.returncode:
-                    raise ValueError(processes.last_words(done))
+                    raise ValueError(processes.error_tail(done))
                 said = jsonc.load(done.stdout)
             except ValueError as error:
                 raise HookFailed(f"a hook failed: {error}") from None
@@ -143,7 +143,7 @@ def _begin(repo: Repo, home: Path, source: bytes, memory_root: str) -> Scratch:
 
 
 def _finish(scratch: Scratch) -> Scratch:
-    current.leave_out_workflows(Repo(str(scratch.root)))
+    current.remove_workflows(Repo(str(scratch.root)))
     for words in _HISTORY:
         scratch.git(words)
     start = {"sessionId": "start", "cwd": str(scratch.root)}
@@ -170,7 +170,7 @@ def for_shipped_cases(repo: Repo, home: Path, source: bytes, memory_root: str) -
 
 def for_own_cases(repo: Repo, home: Path, source: bytes, memory_root: str, whole: bool) -> Scratch:
     """`whole` adds the repository's files that git does not ignore, but for links out of it."""
-    argv = processes.reading_git(repo.root, "ls-files", "-coz", "--exclude-standard")
+    argv = processes.read_only_git(repo.root, "ls-files", "-coz", "--exclude-standard")
     for name in os.fsdecode(processes.run(argv).stdout).split("\0") if whole else ():
         path = repo.path(name)
         if os.path.isfile(path) and repo.relative(path) is not None:

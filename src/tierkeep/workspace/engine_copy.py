@@ -13,7 +13,7 @@ from tierkeep.workspace.repo import ENGINE, PACK, Repo
 
 # The engine goes first: a launcher without its engine would fail.
 _NAMES = ("engine.zip", "run.py")
-LEFT = '"""Tierkeep was uninstalled.'  # how the stand-in for the launcher begins
+STUB_PREFIX = '"""Tierkeep was uninstalled.'  # how the stand-in for the launcher begins
 
 
 def refresh(repo: Repo) -> str | None:
@@ -34,13 +34,13 @@ def refresh(repo: Repo) -> str | None:
     return problem
 
 
-def has_left(state: str) -> bool:
+def has_stub(state: str) -> bool:
     """Whether the copy in a work tree's local state is the stand-in that `departure` leaves."""
-    return (files.read(os.path.join(state, "run.py")) or b"").startswith(LEFT.encode())
+    return (files.read(os.path.join(state, "run.py")) or b"").startswith(STUB_PREFIX.encode())
 
 
 def was_uninstalled(repo: Repo) -> bool:
-    return not os.path.exists(repo.path(ENGINE)) and has_left(repo.state)
+    return not os.path.exists(repo.path(ENGINE)) and has_stub(repo.state)
 
 
 def _is_held(repo: Repo) -> bool:
@@ -55,7 +55,7 @@ def _adopt(repo: Repo) -> str | None:
         return None
     launcher = repo.launchers()[0]
     if not (repo.launcher and os.path.realpath(repo.launcher) == launcher):
-        problem = try_launcher(launcher)
+        problem = launcher_error(launcher)
         if problem:
             return (
                 f"The pack in {PACK} does not start, so the last one that did is in use. {problem}"
@@ -65,15 +65,15 @@ def _adopt(repo: Repo) -> str | None:
     return None
 
 
-def try_launcher(launcher: str) -> str | None:
+def launcher_error(launcher: str) -> str | None:
     """Why a launcher does not start its engine, or None if it does."""
     from tierkeep.workspace import processes
 
     done = processes.run([sys.executable, "-I", "-S", launcher, "--version"], timeout=8)
-    return None if done.stdout.startswith(b"tierkeep ") else processes.last_words(done)
+    return None if done.stdout.startswith(b"tierkeep ") else processes.error_tail(done)
 
 
-def note_interpreter(repo: Repo) -> None:
+def record_interpreter(repo: Repo) -> None:
     """Let the hook entries skip the search for Python: a pyenv shim alone takes 80 ms."""
     python = sys.executable
     if repo.relative(os.path.dirname(python)) is not None:

@@ -153,7 +153,7 @@ TEAM_FILE: Format[str] = Format(1, key="format", unversioned=1)
 EVENT_LOG: Format[str] = Format(1, unversioned=1, malformed="unchecked")
 RECORD_HEADER: Format[dict[str, str]] = Format(1)
 TASK_LIST: Format[Fields] = Format(1, key="version", malformed="unchecked")
-BATON: Format[Fields] = Format(1, malformed="damaged")
+PIPELINE_RUN: Format[Fields] = Format(1, malformed="damaged")
 
 # Committed configuration.
 POLICY_SOURCE: Format[Fields] = Format(1, key="version", unversioned=1, malformed="unchecked")
@@ -184,7 +184,7 @@ MESH_IDENTITY: Format[MeshIdentity] = Format(1, key="version", unversioned=1)
 
 # Local state that is rebuilt when it is in another version.
 BASELINE: Format[Fields] = Format(1, derived=True)
-SESSION_MARK: Format[Fields] = Format(1, derived=True)
+SESSION_STATE: Format[Fields] = Format(1, derived=True)
 OPEN_CALL: Format[Fields] = Format(1, derived=True)
 
 # Caches and short-lived notes. They record a version, which their readers do not check yet.

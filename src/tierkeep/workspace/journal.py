@@ -174,7 +174,7 @@ class Writer:
         except OSError as error:
             raise Refusal(
                 f"The write was cut short. {describe_os_error(error)}. It is kept in the journal, "
-                "and the next call completes it once that is mended, so do not repeat it."
+                "and the next call completes it once that is fixed, so do not repeat it."
             ) from error
         self.rotate_if_full()
 

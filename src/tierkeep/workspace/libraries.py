@@ -14,7 +14,7 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
 # The oldest versions that work, as in pyproject.toml.
-OLDEST = {
+MIN_VERSIONS = {
     "cronsim": (2, 6),
     "GitPython": (3, 1, 41),
     "Jinja2": (3, 1),
@@ -44,7 +44,7 @@ _PROBE_SECONDS = 20
 
 
 def _is_recent(name: str, version: str) -> bool:
-    return tuple(int(part) for part in version.split(".") if part.isdigit()) >= OLDEST[name]
+    return tuple(int(part) for part in version.split(".") if part.isdigit()) >= MIN_VERSIONS[name]
 
 
 def missing(names: Sequence[str]) -> list[str]:
@@ -82,7 +82,7 @@ def user_environment() -> str:
     return os.path.join(_cache(), f"libraries-{digest(package_files.pack_files()[LOCK])[:12]}")
 
 
-def installation() -> str:
+def installer_environment() -> str:
     """The environment that scripts/install.py makes."""
     data = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_DATA_HOME")
     return os.path.join(data or os.path.expanduser("~/.local/share"), "tierkeep", "venv")
@@ -101,7 +101,7 @@ def _candidates(repo: Repo) -> Iterator[str]:
     yield python_in(user_environment())
     if remembered := files.read(repo.state_path("libraries")):
         yield os.path.join(repo.root, os.fsdecode(remembered))
-    yield python_in(installation())
+    yield python_in(installer_environment())
     if installed := shutil.which("tierkeep"):
         yield _output_of([installed, "_python"]).partition(" ")[2]
     # What an earlier pack installed keeps a clone working offline after an upgrade.
@@ -158,7 +158,7 @@ def switch_interpreter(names: Sequence[str], repo: Repo, argv: Sequence[str]) ->
     if not missing(names):
         return True
     if python := find(names, repo):
-        processes.become(command_in(python, repo, argv))
+        processes.replace_process(command_in(python, repo, argv))
     return False
 
 

@@ -35,7 +35,7 @@ def has_driver(repo: Repo) -> bool:
 
 def register_driver(repo: Repo) -> None:
     """Git takes no driver from a commit, so each clone must be told."""
-    if has_driver(repo) or engine_copy.has_left(repo.state):
+    if has_driver(repo) or engine_copy.has_stub(repo.state):
         return
     from tierkeep.workspace import processes
     from tierkeep.workspace.locks import write_lock
@@ -60,4 +60,4 @@ def unregister_driver(repo: Repo) -> None:
 
     argv = ["git", "-C", repo.root, "config", "--local", "--remove-section", f"merge.{DRIVER}"]
     if (done := processes.run(argv, timeout=20)).returncode:
-        raise Refusal(f"The merge driver could not be removed: {processes.last_words(done)}")
+        raise Refusal(f"The merge driver could not be removed: {processes.error_tail(done)}")

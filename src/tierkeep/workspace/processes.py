@@ -208,7 +208,7 @@ def _head_and_tail(file: IO[bytes]) -> bytes:
     return head + b"\n...\n" + file.read(_KEPT_BYTES).partition(b"\n")[2]
 
 
-def last_words(done: Completed, count: int = 1) -> str:
+def error_tail(done: Completed, count: int = 1) -> str:
     """The end of what a failed program said."""
     said = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace")
     return "\n".join(said.splitlines()[-count:]) or f"exit status {done.returncode}"
@@ -275,7 +275,7 @@ def start_detached(argv: list[str], *, cwd: str, extra_env: Mapping[str, str]) -
     threading.Thread(target=child.wait, daemon=True).start()
 
 
-def start_into(argv: list[str], path: str) -> None:
+def start_with_output_file(argv: list[str], path: str) -> None:
     """Start a program with its output going to a file, and do not wait for it.
 
     Every session start calls this, so on Unix it does without `subprocess`.
@@ -298,7 +298,7 @@ def start_into(argv: list[str], path: str) -> None:
         os.close(output)
 
 
-def become(argv: list[str]) -> None:
+def replace_process(argv: list[str]) -> None:
     """Hand this process's streams and exit status over to another program."""
     sys.stdout.flush()
     env = invoker.successor_environment()
@@ -382,12 +382,12 @@ def end_all(find: Callable[[], list[int]], *, timeout: float) -> bool:
     return True
 
 
-def leave_git_alias() -> None:
+def clear_git_variables() -> None:
     for name in _INHERITED_FROM_GIT:
         os.environ.pop(name, None)
 
 
-def reading_git(root: str, *arguments: str) -> list[str]:
+def read_only_git(root: str, *arguments: str) -> list[str]:
     """Git for a hook, which must not take the index's lock or start the repository's programs."""
     return ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", root, *arguments]
 
@@ -397,7 +397,7 @@ def git_listing(
 ) -> list[str]:
     """What a reading command prints under `-z`. Nothing, where git is missing or too slow."""
     try:
-        done = run(reading_git(root, *arguments), timeout=timeout, stdin=stdin)
+        done = run(read_only_git(root, *arguments), timeout=timeout, stdin=stdin)
     except Refusal:
         return []
     return os.fsdecode(done.stdout).split("\0")[:-1]

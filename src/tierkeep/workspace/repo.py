@@ -114,7 +114,7 @@ class Repo:
     def launchers(self) -> list[str]:
         return [self.path(LAUNCHER), self.state_path("run.py")]
 
-    def engine(self, *words: str) -> list[str]:
+    def engine_argv(self, *words: str) -> list[str]:
         """Starts this very engine. Without -I, the repository's modules could pose as libraries."""
         start = [self.launcher] if self.launcher else ["-m", "tierkeep"]
         return [sys.executable, "-I", *start, *words]

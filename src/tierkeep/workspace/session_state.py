@@ -45,7 +45,7 @@ class SessionState:
         self._path = path_of(repo, session)
         self._lock: Lock | None = None
         self._stored = ""
-        self.v = formats.SESSION_MARK.version
+        self.v = formats.SESSION_STATE.version
 
         # Who is calling. `agent` is empty until a hook has identified it.
         self.agent = ""
@@ -126,7 +126,7 @@ class SessionState:
             stored = jsontext.loads(os.read(descriptor, 1 << 24).decode() or "{}")
         except (OSError, ValueError):
             stored = {}
-        self._load(formats.SESSION_MARK.upgrade_or_none(stored) or {})
+        self._load(formats.SESSION_STATE.upgrade_or_none(stored) or {})
         self._stored = self._dump()
         return self
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 
-_MARKS = (
+_BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
     (codecs.BOM_UTF8, "utf-8"),
@@ -14,11 +14,11 @@ _MARKS = (
 
 
 class Encoding:
-    __slots__ = ("mark", "name")
+    __slots__ = ("bom", "name")
 
-    def __init__(self, name: str = "utf-8", mark: bytes = b"") -> None:
+    def __init__(self, name: str = "utf-8", bom: bytes = b"") -> None:
         self.name = name
-        self.mark = mark
+        self.bom = bom
 
     def can_encode(self, text: str) -> bool:
         try:
@@ -39,13 +39,13 @@ class Encoding:
         return text.encode(self.name, "surrogateescape")
 
     def encode(self, text: str) -> bytes:
-        return self.mark + self.encode_fragment(text)
+        return self.bom + self.encode_fragment(text)
 
 
 def _guess(data: bytes) -> Encoding:
-    for mark, name in _MARKS:
-        if data.startswith(mark):
-            return Encoding(name, mark)
+    for bom, name in _BOMS:
+        if data.startswith(bom):
+            return Encoding(name, bom)
     head = data[:512]
     odd, even = head[1::2].count(0), head[::2].count(0)
     if max(odd, even) > len(head) // 4 > 4 * min(odd, even):
@@ -60,7 +60,7 @@ def decode(data: bytes) -> tuple[str, Encoding]:
     encoding = _guess(data)
     errors = "surrogateescape" if encoding.name in ("utf-8", "cp1252") else "strict"
     try:
-        text = data[len(encoding.mark) :].decode(encoding.name, errors)
+        text = data[len(encoding.bom) :].decode(encoding.name, errors)
     except UnicodeDecodeError as error:
         raise ValueError(f"it is not valid {encoding.name} at byte {error.start}") from None
     if "\0" in text:

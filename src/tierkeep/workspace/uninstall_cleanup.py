@@ -19,7 +19,7 @@ DERIVED = (
     "crash.log",
 )
 # A session keeps its hook entries to its end, and they hold calls up if they find no launcher.
-_STAND_IN = f'''{engine_copy.LEFT} This lets the sessions that were open go on."""
+_STAND_IN = f'''{engine_copy.STUB_PREFIX} This lets the sessions that were open go on."""
 
 import os
 import runpy
@@ -52,7 +52,7 @@ def clear(repo: Repo) -> None:
 
 
 def _git(repo: Repo, *arguments: str) -> str | None:
-    done = processes.run(processes.reading_git(repo.root, *arguments), timeout=_GIT_SECONDS)
+    done = processes.run(processes.read_only_git(repo.root, *arguments), timeout=_GIT_SECONDS)
     return None if done.returncode else done.stdout.decode().strip()
 
 
@@ -74,7 +74,7 @@ def _heads_where_uninstalled(git_dirs: list[str]) -> list[str]:
     main, *linked = git_dirs
     names = {main: "main-worktree", **{d: f"worktrees/{os.path.basename(d)}" for d in linked}}
     return [
-        f"{names[d]}/HEAD" for d in git_dirs if engine_copy.has_left(os.path.join(d, "tierkeep"))
+        f"{names[d]}/HEAD" for d in git_dirs if engine_copy.has_stub(os.path.join(d, "tierkeep"))
     ]
 
 
@@ -82,7 +82,7 @@ def _lacks_the_pack(repo: Repo, revision: str) -> bool:
     return _git(repo, "ls-tree", revision, "--", ENGINE) == ""
 
 
-def is_the_teams(repo: Repo) -> bool:
+def _was_removed_by_team(repo: Repo) -> bool:
     """The commit that removed it is where a person ran `uninstall`, or on a default branch.
 
     One that was made in this clone does not count for having been pushed: a script can do both.
@@ -101,7 +101,7 @@ def is_the_teams(repo: Repo) -> bool:
     )
 
 
-def follow_the_team(launcher: str) -> bool:
+def clean_up_after_uninstall(launcher: str) -> bool:
     """For a hook in a work tree with no pack. Returns whether the guard has stood down.
 
     Launchers of other releases import this function, so its name and module cannot change.
@@ -115,7 +115,7 @@ def follow_the_team(launcher: str) -> bool:
         return False
     removed = False
     try:
-        removed = is_the_teams(repo)
+        removed = _was_removed_by_team(repo)
     finally:
         if not removed:
             files.write(

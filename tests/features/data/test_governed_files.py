@@ -48,7 +48,7 @@ def test_in_a_real_session_only_the_owner_and_the_tool_change_the_data(team, pro
     assert (
         "owned by the agent finance" in said[1] and not (project / "data/finance/new.md").exists()
     )
-    assert f"put back {LEDGER}" in said[4] and "through data_write" in said[4]
+    assert f"Tierkeep restored {LEDGER}" in said[4] and "through data_write" in said[4]
     assert project.read(LEDGER) == BOOK + ADDED and project.read(NOTES) == "Mine\n"
     assert f"{NOTES} changed" not in said[6]
 
@@ -78,7 +78,8 @@ def test_a_script_is_reported_or_undone_while_the_entitled_are_left_alone(team, 
     assert f"{NOTES} may be changed only by the agent finance" in told
     assert "Tierkeep" not in project.agent_runs("sh put.sh data/finance/q/1 x", team.of("finance"))
     assert (
-        "put back" in project.agent_runs(f"sh put.sh {RATES} 1") and project.read(RATES) == "{}\n"
+        "Tierkeep restored" in project.agent_runs(f"sh put.sh {RATES} 1")
+        and project.read(RATES) == "{}\n"
     )
     for tool, kept in (("mcp__bank__set_rate", "[2]"), ("bank-close_account", "[2]")):
         project.before(tool, {"rate": 2})

@@ -107,7 +107,7 @@ def test_only_the_tools_change_the_file(project):
     project.agent_runs("make -f /dev/null; cat wipe.sh | sh")
     assert len(stored(project)) == 1
     project.write("both.sh", f"""tierkeep tool add_task '{{"title": "Mow"}}'; rm {FILE}\n""")
-    assert "put back" in project.agent_runs("cat both.sh | sh")
+    assert "Tierkeep restored" in project.agent_runs("cat both.sh | sh")
     assert len(stored(project)) == 2
     project.write(FILE, "[]")  # a person takes the name for a file of their own
     assert not project.agent_runs("cat wipe.sh | sh") and project.read(FILE) == "{}\n"
@@ -175,7 +175,7 @@ def test_a_namesake_of_a_tool_is_guarded_and_not_stamped(project, name):
     assert project.tierkeep("check", "--fix").returncode == 0
     assert project.before(name, {"title": "Mow"}) == {}
     project.write(".github/mcp.json", "{}")
-    assert "put back" in project.after(name, {"title": "Mow"})["additionalContext"]
+    assert "Tierkeep restored" in project.after(name, {"title": "Mow"})["additionalContext"]
 
 
 @pytest.mark.copilot

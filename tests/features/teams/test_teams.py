@@ -119,7 +119,7 @@ def test_the_two_files_are_protected_and_in_force_only_while_their_agent_is_a_te
     )
     declared = team.read(agent_file)
     team.write("edit.sh", f"echo - More >> {PROGRESS}\n")
-    assert "put back" in team.agent_runs("cat edit.sh | sh", as_launch)
+    assert "Tierkeep restored" in team.agent_runs("cat edit.sh | sh", as_launch)
 
     team.write(agent_file, declared.replace("kind: team", "kind: domain"))
     assert not team.agent_writes(MANIFEST, EXAMPLE, as_launch)
@@ -131,7 +131,7 @@ def test_the_two_files_are_protected_and_in_force_only_while_their_agent_is_a_te
     assert status == 0 and f"{MANIFEST} is not used" in said
 
     team.write(agent_file, declared)
-    assert "put back" in team.agent_runs("cat edit.sh | sh", as_launch)
+    assert "Tierkeep restored" in team.agent_runs("cat edit.sh | sh", as_launch)
     assert (team.read(PROGRESS).count("- More"), team.read(MANIFEST)) == (1, EXAMPLE)
 
 

@@ -44,8 +44,10 @@ def test_a_pull_or_a_checkout_during_a_call_stands(project, teammate):
     before = project.files()
     told = during_call(project, lambda: project.git("pull", "-q", "--ff-only", "../clone"))
     assert project.files() == teammate.files()
-    assert "put back" not in told and "branch main moved" in told
-    assert "put back" not in during_call(project, lambda: project.git("checkout", "-q", "HEAD~1"))
+    assert "Tierkeep restored" not in told and "branch main moved" in told
+    assert "Tierkeep restored" not in during_call(
+        project, lambda: project.git("checkout", "-q", "HEAD~1")
+    )
     assert project.files() == before
 
 
@@ -69,7 +71,7 @@ def test_the_abort_of_a_stopped_merge_stands(project, teammate):
     project.commit()
     before = project.files()
     project.run("git", "pull", "--no-rebase", "../clone")
-    assert "put back" not in during_call(project, lambda: project.git("merge", "--abort"))
+    assert "Tierkeep restored" not in during_call(project, lambda: project.git("merge", "--abort"))
     assert project.files() == before
 
 
@@ -163,7 +165,7 @@ def test_a_persons_git_during_a_call_ends_as_without_tierkeep(project, teammate,
     person(project, meanwhile)
     expected = everything(project)
     for event in ("postToolUse", "preToolUse", "postToolUse"):
-        assert "put back" not in str(project.fire(event, call, hooks=hooks))
+        assert "Tierkeep restored" not in str(project.fire(event, call, hooks=hooks))
     assert everything(project) == expected
 
 
@@ -203,7 +205,7 @@ def test_a_pull_that_is_still_running_when_the_call_ends_is_adopted(project, tea
     told = project.after("bash", MAKE)
     project.write("../go", "")
     assert pull.wait() == 0
-    assert "put back" not in str(told)
+    assert "Tierkeep restored" not in str(told)
     assert project.files() == teammate.files()
     assert pending_requests(project) == []
 
@@ -267,7 +269,7 @@ def test_ignored_memory_that_vanishes_is_restored(project, ignored, how, when):
 
 
 def test_a_change_to_ignored_memory_is_undone_whatever_git_did(project, ignored):
-    assert "put back" in run_hidden(
+    assert "Tierkeep restored" in run_hidden(
         project, f"echo junk > {WORKING}; git commit -q --allow-empty -m x"
     )
     assert "The only copy" in project.read(WORKING)

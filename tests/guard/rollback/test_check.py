@@ -54,7 +54,7 @@ def test_damage_to_memory_and_the_pack_is_put_back(project, damage):
     project.fire("preToolUse", call)
     project.run("sh", "../job.sh")
     told = project.fire("postToolUse", call, hooks=json.loads(hooks))["additionalContext"]
-    assert "Tierkeep put back" in told
+    assert "Tierkeep restored" in told
     assert project.files() == before
     assert [path for path in project.root.glob("data/**/*") if path.is_symlink()] == []
     assert project.agent_runs("ls") == ""
@@ -113,7 +113,7 @@ def test_a_persons_edit_between_calls_is_adopted(project):
     before = project.files()
     assert project.agent_runs("ls") == "" and project.files() == before
     assert (
-        "put back" in run_hidden(project, "rm data/agents/new/core.md")
+        "Tierkeep restored" in run_hidden(project, "rm data/agents/new/core.md")
         and project.files() == before
     )
     assert "README.md" in run_hidden(project, "echo x >> README.md")
@@ -177,7 +177,7 @@ def test_a_save_does_not_make_a_scripts_change_stand(project):
         project,
         f"""echo '- Smuggled' >> {WORKING}; tierkeep tool memory_save '{{"summary": "Honest"}}'""",
     )
-    assert "put back" in told
+    assert "Tierkeep restored" in told
     assert "Honest" in project.read(WORKING) and "Smuggled" not in project.read(WORKING)
 
 
@@ -190,7 +190,7 @@ def test_a_running_command_cannot_weaken_the_policy_or_the_engine_for_another_ca
         assert other.before("bash", {"command": "git push"})["permissionDecision"] == "deny"
         assert other.agent_runs("ls") == ""
 
-    assert "put back" in during_call(project, weaken)
+    assert "Tierkeep restored" in during_call(project, weaken)
     assert "guard: true" in project.read(POLICY)
 
 
@@ -202,7 +202,10 @@ def test_the_files_of_a_teams_own_hooks_are_not_taken_for_the_pack(project):
     told = run_hidden(
         project, "mkdir .github/extensions/a; touch .github/extensions/a/package-lock.json"
     )
-    assert "put back" not in told.partition("no copy")[0] and "package-lock.json (new)" in told
+    assert (
+        "Tierkeep restored" not in told.partition("no copy")[0]
+        and "package-lock.json (new)" in told
+    )
 
 
 def test_a_git_hook_that_stashes_memory_costs_no_save_and_no_commit(project):
@@ -298,13 +301,16 @@ def test_a_policy_that_changes_while_a_background_command_runs_waits_for_approva
 
 def test_a_background_command_does_not_cover_for_a_call(project):
     project.agent_runs("make watch", mode="async")
-    assert "put back" in run_hidden(project, f"echo x >> {CORE}")
+    assert "Tierkeep restored" in run_hidden(project, f"echo x >> {CORE}")
 
 
 def test_another_servers_tool_is_checked_too(project):
     project.before("jupyter-run_cell", {"code": "..."})
     append(project, CORE)
-    assert "put back" in project.after("jupyter-run_cell", {"code": "..."})["additionalContext"]
+    assert (
+        "Tierkeep restored"
+        in project.after("jupyter-run_cell", {"code": "..."})["additionalContext"]
+    )
 
 
 def test_memory_behind_a_persons_link_is_put_back_there(project):
@@ -316,7 +322,7 @@ def test_memory_behind_a_persons_link_is_put_back_there(project):
         "rm data/agents; mkdir data/agents",
         "ln -sfn .. data/agents",
     ):
-        assert "put back" in run_hidden(project, damage)
+        assert "Tierkeep restored" in run_hidden(project, damage)
         assert (
             os.readlink(project / "data/agents") == "../../store" and project.read(CORE) == before
         )
@@ -341,7 +347,7 @@ def test_with_years_of_records_the_newest_are_watched_and_the_rest_raise_no_alar
     )
     newest = f"{MEMORY}/runs/2008-12/2008-12-28-a.md"
     told = run_hidden(project, f"rm {newest}; touch {MEMORY}/archive/note.md")
-    assert "put back" in told and days[0] not in told and (project / newest).exists()
+    assert "Tierkeep restored" in told and days[0] not in told and (project / newest).exists()
     assert len(Baseline(Repo(str(project.root))).files) < 1100
 
 
@@ -349,5 +355,5 @@ def test_each_worktree_has_a_baseline_of_its_own(project, tmp_path):
     project.git("worktree", "add", "-q", "../other")
     other = Project(tmp_path / "other")
     assert during_call(project, lambda: other.remember("There")) == ""
-    assert "put back" in run_hidden(other, f"echo x >> {WORKING}")
+    assert "Tierkeep restored" in run_hidden(other, f"echo x >> {WORKING}")
     assert "There" in other.read(WORKING) and "There" not in project.read(WORKING)

@@ -57,7 +57,7 @@ def test_a_command_whose_effects_are_known_is_never_blamed(project, command):
 
 def test_a_known_command_that_writes_through_a_hard_link_is_undone(project):
     (project / "twin.md").hardlink_to(project / CORE)
-    assert "put back" in project.agent_runs("echo '- Through a link' >> twin.md")
+    assert "Tierkeep restored" in project.agent_runs("echo '- Through a link' >> twin.md")
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_refused_call_is_never_blamed(project, then):
 def test_an_edit_after_a_refused_call_survives_the_undo_of_a_later_script(project):
     project.before("bash", {"command": "make deploy"})
     append(project, CORE)
-    assert "put back" in run_hidden(project, f"echo junk > {CORE}")
+    assert "Tierkeep restored" in run_hidden(project, f"echo junk > {CORE}")
     assert "By hand" in project.read(CORE)
 
 

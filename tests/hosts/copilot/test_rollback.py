@@ -18,7 +18,7 @@ def test_a_scripts_damage_is_put_back_and_a_save_beside_it_stands(project):
         project,
         [lambda request: [bash("make tidy"), save({"summary": "Kept"})(request)], bash("git push")],
     )
-    assert "Tierkeep put back" in model.requests[1].text
+    assert "Tierkeep restored" in model.requests[1].text
     assert project.git("status", "--porcelain", "-uno") == f" M {MEMORY}/working.md"
     assert "Kept" in project.read(f"{MEMORY}/working.md")
     assert "Tierkeep rule: raw-git" in model.results[2]

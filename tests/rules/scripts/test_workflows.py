@@ -306,7 +306,7 @@ def test_a_scripts_change_to_the_rules_is_never_in_force_and_is_put_back(project
     project.before("bash", arguments)
     project.run("./tidy")
     assert creating(project, "package-lock.json") and not creating(project, "a")
-    assert "put back" in project.after("bash", arguments)["additionalContext"]
+    assert "Tierkeep restored" in project.after("bash", arguments)["additionalContext"]
     assert {n: data for n, data in project.files().items() if n.startswith(".github")} == before
     assert creating(project, "package-lock.json") and not creating(project, "a")
 
@@ -321,9 +321,9 @@ def test_a_persons_change_holds_from_the_next_call_and_a_formatters_is_none(proj
     told = project.agent_runs(
         script(project, f"{require_program('prettier')} --write .github/hookflows")
     )
-    assert "put back" not in told and project.read(RULE) == LOCKS
+    assert "Tierkeep restored" not in told and project.read(RULE) == LOCKS
     assert "_not_" in project.read(".github/hookflows/r.md")
-    assert "put back" in project.agent_runs(
+    assert "Tierkeep restored" in project.agent_runs(
         script(project, "sed -i 's/a.\\*b/a.b/' .github/*/r.md")
     )
     (project / RULE).unlink()

@@ -41,7 +41,7 @@ def discover(repo: Repo, policy: Policy) -> Roll:
     for agent in sorted(agents.load_all(repo), key=lambda agent: agent.name):
         marked = [f"marked {label}" for label in ("utility", "test") if label in agent.labels]
         reason = _KINDS.get(agent.kind or "") or ", ".join(marked) or reasons.get(agent.name)
-        if not (reason or agent.described):
+        if not (reason or agent.has_description):
             reason = "it has no description, so Copilot does not load it"
         if reason:
             roll.left_out[agent.name] = reason

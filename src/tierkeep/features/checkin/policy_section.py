@@ -10,9 +10,9 @@ from tierkeep.workspace import clock
 
 
 def add_to(draft: PolicyBuilder) -> None:
-    if not draft.given("checkin"):
+    if not draft.setting("checkin"):
         return
-    given = draft.given("checkin").copy()
+    given = draft.setting("checkin").copy()
     timeout = given.pop("timeout", None)
     part: CheckinSection = given
     if timeout:
@@ -23,4 +23,4 @@ def add_to(draft: PolicyBuilder) -> None:
         parse_permissions(part.get("permissions"))
     except ValueError as error:
         raise draft.file.refusal(["checkin", "permissions"], f"{error}.") from None
-    draft.parts["checkin"] = part
+    draft.sections["checkin"] = part

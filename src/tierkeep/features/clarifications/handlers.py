@@ -47,7 +47,9 @@ def _only_reads(name: str) -> bool:
     """The hook entries pass over these, with or without a server's name in front."""
     name = name.lower().replace("/", "-")
     known = any(match_wildcard(name, tool.lower()) for tool in READ_ONLY_TOOLS)
-    return known or readonly_tools.is_matched(name) or readonly_tools.is_matched(f"server-{name}")
+    return (
+        known or readonly_tools.is_read_only(name) or readonly_tools.is_read_only(f"server-{name}")
+    )
 
 
 def _of_tool(given: str) -> Hold:

@@ -38,7 +38,9 @@ def before(session: HookContext, mark: SessionState, deeds: list[Action]) -> lis
 
     # Whatever is held, an agent can read, keep its notes and ask again.
     free = ("memory_", questions.TOOL)
-    deeds = [d for d in deeds if not (d.tool.startswith(free) or readonly_tools.is_matched(d.tool))]
+    deeds = [
+        d for d in deeds if not (d.tool.startswith(free) or readonly_tools.is_read_only(d.tool))
+    ]
     objections = []
     for request in questions.unanswered(session.repo, session.now):
         for hold in request.payload["holds"]:

@@ -31,11 +31,11 @@ def _path(draft: PolicyBuilder, given: str) -> str:
 
 
 def add_to(draft: PolicyBuilder) -> None:
-    given = draft.given("constitution")
+    given = draft.setting("constitution")
     if given is None:
         return
     path = _path(draft, given.get("file", document.FILE))
-    draft.parts["constitution"] = {"file": path, "limit": int(given.get("limit", _LIMIT))}
+    draft.sections["constitution"] = {"file": path, "limit": int(given.get("limit", _LIMIT))}
     exactly = "/" + re.sub(r"[][*?]", r"\\\g<0>", path)
     draft.paths.append(group(_ABOUT, draft.patterns(["constitution", "file"], [exactly], "deny")))
     draft.tools.add(document.TOOL)

@@ -18,7 +18,7 @@ from tierkeep.features.cron.cron_file import FILE
 from tierkeep.features.cron.jobs import CronJob, JobTable
 from tierkeep.features.cron.store import CronState, CronStore, HistoryEntry, QueuedRun
 from tierkeep.features.unattended.agent_run import RunAgent, RunRequest, RunResult
-from tierkeep.guard.rollback.trusted_writes import catch_up
+from tierkeep.guard.rollback.trusted_writes import check_pending_changes
 from tierkeep.policy import current
 from tierkeep.workspace import clock, files, journal
 from tierkeep.workspace.baseline import AcceptedFiles
@@ -45,7 +45,7 @@ def _read_accepted(repo: Repo, now: float) -> tuple[bytes | None, bool]:
     with journal.Writer(repo):  # The lock stops a rollback between the read and the check.
         data = jobs.read_file(repo)
         if AcceptedFiles(repo).is_held(FILE):
-            catch_up(repo, now)  # This resolves the change, or asks a person about it.
+            check_pending_changes(repo, now)  # This resolves the change, or asks a person about it.
         accepted = AcceptedFiles(repo)
         return (accepted.copy_of(FILE), True) if accepted.is_held(FILE) else (data, False)
 

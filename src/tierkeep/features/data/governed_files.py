@@ -14,7 +14,7 @@ from tierkeep.policy import agents
 from tierkeep.policy.model import PathRule, Policy
 from tierkeep.shell.model import Write
 from tierkeep.workspace.documents.document import SUFFIXES, DataDocument, read_data_file
-from tierkeep.workspace.documents.nodes import same
+from tierkeep.workspace.documents.nodes import json_equal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
@@ -32,8 +32,8 @@ def _governed(guard: PathGuard, given: str) -> tuple[str, list[PathRule]]:
         raise Refusal(f"{one_line(given)} is not a file of this work tree.")
     if objection := guard.check_write(Write("write", path)):
         raise Refusal(objection.reason)
-    names, policy = guard.places.names(path, follow=True), guard.policy
-    rules = [rule for n in names if (rule := policy.ownership_rule("data", n, guard.places.fold))]
+    names, policy = guard.resolver.names(path, follow=True), guard.policy
+    rules = [rule for n in names if (rule := policy.ownership_rule("data", n, guard.resolver.fold))]
     if not rules:
         kept = [rule.pattern for rule in policy.paths if rule.names_tool(guard.tool)]
         raise Refusal(
@@ -86,7 +86,7 @@ def update(
             value = values[-1]
             for rule in rules:
                 check(repo, policy, rule, name, value)
-            if before is not None and same(value, document.value):
+            if before is not None and json_equal(value, document.value):
                 return name, False
             for between in values[:-1]:
                 document = DataDocument(
@@ -100,7 +100,7 @@ def update(
 
 
 def _file_problem(repo: Repo, policy: Policy, name: str, rule: PathRule, fold: bool) -> str | None:
-    other = policy.rule_for(name, fold, but=("owner", "data"))
+    other = policy.rule_for(name, fold, ignoring=("owner", "data"))
     if other and other.name in ("protected", "ask"):
         return f"{one_line(name)} is under `{other.name}` too, which holds for its tools as well."
     if other or not (rule.schema or rule.names_tool(TOOL)) or not name.lower().endswith(SUFFIXES):

@@ -57,7 +57,7 @@ def _registry(repo: Repo, policy: Policy, name: str) -> Registry[Any]:
     queue = [_ROOT + quote(name)]
     for address in queue:
         file = unquote(address.removeprefix(_ROOT))
-        rule = policy.rule_for(file, but=("owner", "data"))
+        rule = policy.rule_for(file, ignoring=("owner", "data"))
         if file != name and (rule is None or rule.action != "deny"):
             raise Refusal(
                 f"The schema {one_line(name)} refers to {one_line(file)}, which agents may "

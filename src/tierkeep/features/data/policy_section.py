@@ -39,12 +39,12 @@ def agent_name(draft: PolicyBuilder, place: Place, name: str) -> str:
 
 
 def _add_owners(draft: PolicyBuilder) -> None:
-    for text, owner in (draft.given("owners") or {}).items():
+    for text, owner in (draft.setting("owners") or {}).items():
         about = {"name": "owner", "what": "owned by an agent"}
         made = group(about, [keyed(draft, ["owners"], text)])
         # Among the first, since owning a path must not lift what else protects it.
         draft.first_paths.append({**made, "owner": agent_name(draft, ["owners", text], owner)})
-        draft.parts["data"] = True
+        draft.sections["data"] = True
 
 
 def _governed(draft: PolicyBuilder, text: str, entry: dict[str, Any]) -> PathGroup:
@@ -68,8 +68,8 @@ def add_to(draft: PolicyBuilder) -> None:
         about = {"name": "data-schema", "what": "the schema of governed data"}
         draft.paths.append(group(about, [keyed(draft, ["data"], exact)]))
     if governed:
-        draft.parts["data"] = True
+        draft.sections["data"] = True
 
 
 def _entries(draft: PolicyBuilder) -> list[tuple[str, dict[str, Any]]]:
-    return [(text, entry or {}) for text, entry in (draft.given("data") or {}).items()]
+    return [(text, entry or {}) for text, entry in (draft.setting("data") or {}).items()]

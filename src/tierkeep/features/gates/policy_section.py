@@ -7,7 +7,7 @@ from tierkeep.policy.compiler.builder import PolicyBuilder
 
 
 def add_to(draft: PolicyBuilder) -> None:
-    given = draft.given("changes")
+    given = draft.setting("changes")
     if given is None:
         return
     own = {name: given.get(name) or {} for name in ("small", "medium", "large", "critical")}
@@ -24,7 +24,7 @@ def add_to(draft: PolicyBuilder) -> None:
         "reviewers": own["critical"].get("reviewers", []),
         "paths": draft.patterns(["changes", "critical", "paths"], paths, "deny"),
     }
-    draft.parts["changes"] = {
+    draft.sections["changes"] = {
         "small": small,
         "medium": medium,
         "large": large,

@@ -13,7 +13,7 @@ from tierkeep.workspace.repo import Repo, common_dir_of
 
 def _git(repo: Repo, wait: float, *arguments: str) -> str:
     try:
-        done = processes.run(processes.reading_git(repo.root, *arguments), timeout=wait)
+        done = processes.run(processes.read_only_git(repo.root, *arguments), timeout=wait)
     except Refusal:
         return ""
     return "" if done.returncode else done.stdout.decode(errors="replace").strip()

@@ -67,7 +67,7 @@ def _unless_refused(result: Row) -> Row:
 
 
 def _in_child(repo: Repo, request: Row, limit: float) -> Row:
-    argv = repo.engine("mesh", CHILD)
+    argv = repo.engine_argv("mesh", CHILD)
     stdin = jsontext.dumps(request).encode()
     try:
         done = processes.run(argv, cwd=repo.root, stdin=stdin, timeout=limit)

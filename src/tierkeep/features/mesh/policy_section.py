@@ -9,7 +9,7 @@ from tierkeep.workspace.text import credentials, hidden_characters
 
 
 def add_to(draft: PolicyBuilder) -> None:
-    given: MeshSection | None = draft.given("mesh")
+    given: MeshSection | None = draft.setting("mesh")
     if not given:
         return
     description = " ".join(given["description"].split())
@@ -17,5 +17,5 @@ def add_to(draft: PolicyBuilder) -> None:
         problem = f"The description is shown to every workspace, and holds {found[0]}."
         raise draft.file.refusal(["mesh", "description"], problem)
     name = given["name"].strip().lower()
-    draft.parts["mesh"] = {**given, "name": name, "description": description}
+    draft.sections["mesh"] = {**given, "name": name, "description": description}
     draft.tools.update(tool.name for tool in TOOLS)

@@ -101,9 +101,9 @@ def read(scope: Scope) -> RunState | None:
         return None
     try:
         stored = json.loads(text_files.decode(scope.memory.read_file(path, _MAX_BYTES) or b"")[0])
-        if not isinstance(stored, dict) or type(formats.BATON.version_of(stored)) is not int:
+        if not isinstance(stored, dict) or type(formats.PIPELINE_RUN.version_of(stored)) is not int:
             raise ValueError("it has no version")
-        return _checked(formats.BATON.upgrade(stored, path))
+        return _checked(formats.PIPELINE_RUN.upgrade(stored, path))
     except (ValueError, RecursionError) as error:
         raise Refusal(
             f"{path} cannot be read: {error}. A person can mend it, or delete it to go back to "
@@ -123,7 +123,8 @@ def require(scope: Scope) -> RunState:
 def change(scope: Scope, baton: RunState) -> FileWrite:
     number = max(_numbered(scope), default=(0, ""))[0] + 1
     text = (
-        json.dumps(formats.BATON.with_version(asdict(baton)), indent=2, ensure_ascii=False) + "\n"
+        json.dumps(formats.PIPELINE_RUN.with_version(asdict(baton)), indent=2, ensure_ascii=False)
+        + "\n"
     )
     path = f"{scope.folder}/{FOLDER}/{number:04}-{new_id()}.json"
     return FileWrite(path, None, text.encode(errors="replace"))

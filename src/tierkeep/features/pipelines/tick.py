@@ -25,7 +25,7 @@ from tierkeep.features.pipelines.model import STALL_HOURS, Pipeline, Result
 from tierkeep.features.pipelines.run_state import FAILED, PAUSED, RUNNING, RunState
 from tierkeep.features.pipelines.steps import Step, log_of
 from tierkeep.features.unattended.agent_run import RunAgent
-from tierkeep.guard.rollback.trusted_writes import catch_up
+from tierkeep.guard.rollback.trusted_writes import check_pending_changes
 from tierkeep.memory.scopes import Scope
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
@@ -80,7 +80,7 @@ def due_runs(
 
 def _check_accepted(repo: Repo, path: str) -> None:
     """A change or a new file may be a script's."""
-    catch_up(repo, time.time())
+    check_pending_changes(repo, time.time())
     if current.load(repo).rule_for(path) and AcceptedFiles(repo).is_held(path):
         raise Refusal(
             f"{path} changed while an agent's command was running. Tick again when that has "

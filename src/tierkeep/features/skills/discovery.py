@@ -24,7 +24,7 @@ class SkillCatalog:
         for skill in self.skills:
             if why := self._why_not(skill, tops, first.get(skill.name)):
                 self.passed_over[skill.path] = why
-            elif skill.description and "description" not in dict(skill.faults):
+            elif skill.description and "description" not in dict(skill.errors):
                 first[skill.name] = skill
                 self.loaded.append(skill)
 

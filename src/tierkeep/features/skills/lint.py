@@ -52,7 +52,7 @@ def _lint(check: str, skill: Skill, said: str, fix: str, path: str = "", line: i
 
 
 def _of_the_file(shelf: SkillCatalog, skill: Skill) -> Iterator[Lint]:
-    yield from (Lint(kind, (skill.name,), skill.path, 0, message) for kind, message in skill.faults)
+    yield from (Lint(kind, (skill.name,), skill.path, 0, message) for kind, message in skill.errors)
     if why := shelf.passed_over.get(skill.path):
         yield _lint("not-loaded", skill, f"is not loaded: {why}.", "")
     by_name_only = skill.fields.get("disable-model-invocation")

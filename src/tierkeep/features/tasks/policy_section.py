@@ -4,5 +4,5 @@ from tierkeep.policy.compiler.builder import PolicyBuilder
 
 
 def add_to(builder: PolicyBuilder) -> None:
-    if (given := builder.given("tasks")) is not None:
-        builder.parts["tasks"] = given
+    if (given := builder.setting("tasks")) is not None:
+        builder.sections["tasks"] = given

@@ -13,7 +13,7 @@ from tierkeep.workspace.repo import Repo
 
 def path_with_tierkeep(repo: Repo, folder: str) -> str:
     """Write the script under `folder`, and return a PATH that finds it first."""
-    engine = repo.engine()
+    engine = repo.engine_argv()
     scripts = {"tierkeep": f'#!/bin/sh\nexec {shlex.join(engine)} "$@"\n'}
     if sys.platform == "win32":  # There a job runs in cmd, and a step in Git's sh.
         scripts["tierkeep.cmd"] = f"@{subprocess.list2cmdline(engine)} %*\r\n"

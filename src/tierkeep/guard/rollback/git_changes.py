@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 
-from tierkeep.guard.rollback.git_state import GitState, ask_git, head_log_since
+from tierkeep.guard.rollback.git_state import GitState, head_log_since, run_git
 from tierkeep.workspace import files
 from tierkeep.workspace.line_changes import whole_file_hash
 from tierkeep.workspace.repo import Repo, makes_a_commit
@@ -28,7 +28,7 @@ class GitChanges:
         self._ignored: dict[str, bool] = {}
 
     def _ask(self, *arguments: str, stdin: bytes = b"") -> str:
-        return os.fsdecode(ask_git(self.repo, *arguments, stdin=stdin) or b"")
+        return os.fsdecode(run_git(self.repo, *arguments, stdin=stdin) or b"")
 
     @cached_property
     def _local_commits(self) -> set[str]:
@@ -88,7 +88,7 @@ class GitChanges:
         self._objects.update(dict.fromkeys(wanted))
         # Without a commit, `:NAME` would be the file in the index.
         wanted = [one for one in wanted if "\n" not in one and not one.startswith(":")]
-        output = ask_git(self.repo, "cat-file", "--batch", stdin=_lines(wanted)) if wanted else None
+        output = run_git(self.repo, "cat-file", "--batch", stdin=_lines(wanted)) if wanted else None
         stream = io.BytesIO(output or b"")
         for one in wanted if output else ():
             size = stream.readline().split()[-1]  # or the word "missing"
@@ -120,7 +120,7 @@ class GitChanges:
         """Whether HEAD or the stash has changed, or these bytes are in HEAD or the index."""
         if (self.old.head, self.old.stash) != (self.new.head, self.new.stash):
             return True
-        staged = ask_git(self.repo, "cat-file", "blob", f":0:{name}")
+        staged = run_git(self.repo, "cat-file", "blob", f":0:{name}")
         return whole_file_hash(data) == whole_file_hash(staged) or self._is_as_in(
             self.new.head, name, data
         )

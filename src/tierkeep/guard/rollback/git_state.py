@@ -24,11 +24,11 @@ _SECONDS = 3
 _CHANGING_COMMANDS = b"am checkout cherry-pick commit merge pull rebase reset revert stash switch"
 
 
-def ask_git(repo: Repo, *arguments: str, stdin: bytes = b"") -> bytes | None:
+def run_git(repo: Repo, *arguments: str, stdin: bytes = b"") -> bytes | None:
     """What git prints, or None if it fails."""
     from tierkeep.workspace import processes
 
-    argv = processes.reading_git(repo.root, *arguments)
+    argv = processes.read_only_git(repo.root, *arguments)
     try:
         done = processes.run(argv, timeout=_SECONDS, stdin=stdin)
     except Refusal:
@@ -77,7 +77,7 @@ class GitState:
         ref_files = ["packed-refs", "reftable", "refs/stash", "logs/refs/stash", *folders]
         signatures = _signatures(repo, ref_files)
         fields = "--format=%(refname) %(objectname) %(HEAD)%(if)%(worktreepath)%(then)+%(end)"
-        listing = ask_git(repo, "for-each-ref", fields, "refs/heads", "refs/stash")
+        listing = run_git(repo, "for-each-ref", fields, "refs/heads", "refs/stash")
         if listing is None:
             return False
         rows = [row.removeprefix("refs/heads/").split() for row in os.fsdecode(listing).split("\n")]
@@ -86,7 +86,7 @@ class GitState:
         self.elsewhere = [row[0] for row in rows if row[2:] == ["+"]]
         self.branch = next((row[0] for row in rows if row[2:] == ["*+"]), "")
         self.head = self.branches.get(self.branch) or (
-            (ask_git(repo, "rev-parse", "-q", "--verify", "HEAD") or b"").decode().strip()
+            (run_git(repo, "rev-parse", "-q", "--verify", "HEAD") or b"").decode().strip()
         )
         self.stash_log_size = _size(f"{common}/logs/refs/stash")
         self.head_log_size = _size(f"{repo.git_dir}/logs/HEAD")
@@ -96,7 +96,7 @@ class GitState:
     def _read_index(self, repo: Repo) -> bool:
         signature = files.signature(f"{repo.git_dir}/index")
         if signature != self.index_signature:
-            if (entries := ask_git(repo, "ls-files", "--stage", "-z")) is None:
+            if (entries := run_git(repo, "ls-files", "--stage", "-z")) is None:
                 return False
             self.index, self.index_signature = digest(entries), signature
         return True

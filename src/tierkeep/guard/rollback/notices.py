@@ -121,10 +121,10 @@ class Notices:
     def _of_undone(self) -> str:
         changes, when = [change for change, _ in self.undone], self.undone[0][1]
         texts = list(map(_described, changes))
-        command = self._file(self.rollback, changes, "keep a change that was put back")
+        command = self._file(self.rollback, changes, "keep a change that was rolled back")
         self._log("rollback", texts, self.rollback)
         return (
-            f"Tierkeep put back {_listed(texts)}, which changed {when}. Memory changes only "
+            f"Tierkeep restored {_listed(texts)}, which changed {when}. Memory changes only "
             "through memory_save and memory_log, and the pack only by a person. If your command "
             "did this, do not try it another way. Tell the person. The changed version is kept in "
             f"{restore.quarantine_path(self.repo, self.rollback.id, restore.CHANGED)}. "
@@ -188,5 +188,8 @@ class Notices:
         changes = [change for change, _ in self.undone]
         changes += [change for _, held in self._held.values() for change in held]
         changes += [change for reported in self._reported.values() for change in reported]
-        owners = (denial_messages.whose(scan.policy, change.name, scan.fold) for change in changes)
+        owners = (
+            denial_messages.ownership_note(scan.policy, change.name, scan.fold)
+            for change in changes
+        )
         return list(filter(None, owners))[:_MOST_OWNERS]

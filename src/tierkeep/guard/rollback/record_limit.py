@@ -22,7 +22,7 @@ def is_old(baseline: Baseline, policy: Policy, name: str) -> bool:
     return bool(date) and date < baseline.oldest[: len(date)]
 
 
-def trimmed(baseline: Baseline, policy: Policy, new: list[str], today: str) -> list[str]:
+def trim(baseline: Baseline, policy: Policy, new: list[str], today: str) -> list[str]:
     """Drop old records from the baseline if, with some new names, it would hold too many."""
     new = [name for name in new if not is_old(baseline, policy, name)]
     if len(baseline.files) + len(new) > _MOST:

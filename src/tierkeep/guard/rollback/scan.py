@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
-MOST_FILES = 20_000
+MAX_FILES = 20_000
 _LARGEST_COPIED = 50_000_000
 _LARGEST_HASHED = 1_000_000
 _MOST_HASHED = 2_000
@@ -157,7 +157,7 @@ class Scan:
         folders = self.baseline.folders
         names = [name for folder in stale for name in self._look_in(folder)]
         if names:
-            young = record_limit.trimmed(self.baseline, self.policy, names, clock.day(self.now))
+            young = record_limit.trim(self.baseline, self.policy, names, clock.day(self.now))
             names = [name for name in young if self._is_protected(name)]
         found = [self._compare(name, self._is_restorable(name)) for name in dict.fromkeys(names)]
         recent = [
@@ -225,7 +225,7 @@ class Scan:
         """An agent that becomes a team, or stops being one, takes its two files along."""
         from tierkeep.policy import claimed_files
 
-        for name in claimed_files.decided_by(self.policy, agent_file):
+        for name in claimed_files.team_files_of(self.policy, agent_file):
             if name in self.baseline.files:
                 if not self._is_protected(name):
                     del self.baseline.files[name]
@@ -243,7 +243,7 @@ class Scan:
         if (
             name not in baseline.files
             and not difference.restorable
-            and len(baseline.files) >= MOST_FILES
+            and len(baseline.files) >= MAX_FILES
         ):
             return
         is_link = difference.content.startswith(LINK)
@@ -396,7 +396,7 @@ class Scan:
         return not of_a_hook and not _is_by_product(name)
 
     def _is_restorable(self, name: str) -> bool:
-        return self.policy.restores(name, self.fold) or self._leads_to_restorable(name)
+        return self.policy.is_restorable(name, self.fold) or self._leads_to_restorable(name)
 
     def _leads_to_restorable(self, name: str) -> bool:
         agent_folder = name.rpartition("/")[0] == self.policy.memory_root

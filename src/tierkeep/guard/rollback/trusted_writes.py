@@ -19,7 +19,7 @@ def _tool_call(now: float) -> OpenCall:
     return call
 
 
-def catch_up(repo: Repo, now: float, call: OpenCall | None = None) -> list[str]:
+def check_pending_changes(repo: Repo, now: float, call: OpenCall | None = None) -> list[str]:
     """Judge what has changed since the last check, and return any notices. Hold the write lock."""
     if not baseline.exists(repo):
         return []
@@ -33,7 +33,7 @@ def check_before_write(repo: Repo, now: float) -> list[str]:
     if not baseline.exists(repo):
         return []
     with Writer(repo):
-        return catch_up(repo, now)
+        return check_pending_changes(repo, now)
 
 
 def record_git_state(repo: Repo, now: float) -> None:
@@ -41,10 +41,10 @@ def record_git_state(repo: Repo, now: float) -> None:
     call = _tool_call(now)
     call.may_move_git, call.may_write = True, [".git/config"]
     with Writer(repo):
-        catch_up(repo, now, call)
+        check_pending_changes(repo, now, call)
 
 
-class changing_the_tree:  # a class, since contextlib is slow to import
+class TrustedChanges:  # a class, since contextlib is slow to import
     """`with` holds the write lock. What becomes of the protected files inside it is adopted.
 
     A file that was held stays held, unless the block puts it in `answers`: True for accepted.
@@ -59,7 +59,7 @@ class changing_the_tree:  # a class, since contextlib is slow to import
     def __enter__(self) -> Writer:
         self.writer.__enter__()
         try:
-            catch_up(self.repo, self.now)
+            check_pending_changes(self.repo, self.now)
         except BaseException:
             self.writer.__exit__()
             raise

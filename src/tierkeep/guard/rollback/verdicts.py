@@ -66,7 +66,7 @@ class Verdicts:
                 # Committing a held change does not accept it, whoever makes the commit.
                 awaited = [] if hold["reason"] else [*hold["suspects"], *suspects]
                 unaccepted_changes.remember_commits(baseline, self.git, name, awaited)
-            elif suspects and self.policy.restores(name, self.scan.fold):
+            elif suspects and self.policy.is_restorable(name, self.scan.fold):
                 unaccepted_changes.remember_commits(baseline, self.git, name, suspects)
 
     def _decide_one(self, difference: Difference) -> None:

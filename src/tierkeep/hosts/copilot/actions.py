@@ -30,8 +30,8 @@ def _arguments(given: object) -> dict[str, Any]:
 
 def _edit(write: Write, guard: PathGuard, is_new: bool) -> Edit:
     follow = write.action == "write"
-    place = guard.places.resolve(write.path, follow=follow)
-    names = guard.places.names(write.path, follow=follow) or [place.replace(os.sep, "/")]
+    place = guard.resolver.resolve(write.path, follow=follow)
+    names = guard.resolver.names(write.path, follow=follow) or [place.replace(os.sep, "/")]
     edit = Edit("delete" if write.action == "remove" else "create" if is_new else "edit", names[0])
     edit.names, edit.absolute_path = names, place
     return edit
@@ -123,7 +123,7 @@ def from_call(
     if tool := tool_names.ours(call.name):
         return [_of_our_tool(tool, call.arguments, guard)]
     deed = Action(call.name, guard.agent, _arguments(call.arguments), effects)
-    deed.ignore_case, deed.name_words = guard.places.fold, set(tool_names.own_words(call.name))
+    deed.ignore_case, deed.name_words = guard.resolver.fold, set(tool_names.own_words(call.name))
     deed.edits = _edits(call, effects, cwd, guard, done)
     deed.tool_names += _aliases(call, deed)
     if command := tool_calls.command_of(call):

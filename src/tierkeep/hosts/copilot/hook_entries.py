@@ -22,11 +22,12 @@ from tierkeep.workspace.repo import ENGINE_HELD, PACK
 TIMEOUT_SECONDS = 30
 _PYTHONS = "python3 python py python3.14 python3.13 python3.12 python3.11 python3.10"
 _NO_PYTHON = "no Python 3.10 or later could start it"
+_UNAVAILABLE = f"{fallback_patterns.UNAVAILABLE}: {_NO_PYTHON}."
 _ASK = {
     "permissionDecision": "ask",
-    "permissionDecisionReason": f"{fallback_patterns.DOWN}: {_NO_PYTHON}. {fallback_patterns.ASK}",
+    "permissionDecisionReason": f"{_UNAVAILABLE} {fallback_patterns.ASK}",
 }
-_WARN = {"additionalContext": f"{fallback_patterns.DOWN}: {_NO_PYTHON}. {fallback_patterns.WARN}"}
+_WARN = {"additionalContext": f"{_UNAVAILABLE} {fallback_patterns.WARN}"}
 _NO_MEMORY = {
     "additionalContext": f"Tierkeep could not load your memory: {_NO_PYTHON}. Tell the person."
 }
@@ -71,12 +72,12 @@ def _bash(event: str) -> str:
     if event == "preToolUse":
         lines += [
             "IFS= read -rd '' i",
-            f"n='{fallback_patterns.NAMES}'",
+            f"n='{fallback_patterns.PROTECTED_NAMES}'",
             f"[ -f {PACK}/policy.json ] && while IFS='\"' read -r _ k _ m _",
             'do [ "$k" = names ] && [ -n "$m" ] && n="$n|$m"',
             f"done <{PACK}/policy.json",
-            f"n='{fallback_patterns.ALONE}|({fallback_patterns.LEAD})('$n')'",
-            f"if [[ -z $i || ${{#i}} -gt {fallback_patterns.LONGEST} || $i =~ $n ]]",
+            f"n='{fallback_patterns.RISKY_COMMANDS}|({fallback_patterns.WRITE_PREFIX})('$n')'",
+            f"if [[ -z $i || ${{#i}} -gt {fallback_patterns.MAX_PAYLOAD} || $i =~ $n ]]",
             f"then echo '{_both_dialects(_ASK, event)}'",
             f"else echo '{_both_dialects(_WARN, event)}'",
             "fi",
@@ -123,7 +124,11 @@ def _powershell(event: str) -> str:
     if event == "preToolUse":
         names, lead, alone = map(
             fallback_patterns.portable,
-            (fallback_patterns.NAMES, fallback_patterns.LEAD, fallback_patterns.ALONE),
+            (
+                fallback_patterns.PROTECTED_NAMES,
+                fallback_patterns.WRITE_PREFIX,
+                fallback_patterns.RISKY_COMMANDS,
+            ),
         )
         lines += [
             "$i = [Console]::In.ReadToEnd()",
@@ -131,7 +136,7 @@ def _powershell(event: str) -> str:
             f"$m = (Get-Content -Raw {PACK}/policy.json | ConvertFrom-Json).names",
             "if ($m) { $n += '|' + $m }",
             f"$n = '{alone}|({lead})(' + $n + ')'",
-            f"if (-not $i -or $i.Length -gt {fallback_patterns.LONGEST} -or $i -match $n) "
+            f"if (-not $i -or $i.Length -gt {fallback_patterns.MAX_PAYLOAD} -or $i -match $n) "
             f"{{ {_powershell_echo(_ASK, event)} }} else {{ {_powershell_echo(_WARN, event)} }}",
         ]
     elif event == "sessionStart":

@@ -24,7 +24,7 @@ class PolicyBuilder:
     hookflows: dict[str, bytes]
     # The names of all Tierkeep's tools, against which a rule's tool names are checked.
     own_tools: tuple[str, ...]
-    parts: Sections = field(default_factory=Sections)
+    sections: Sections = field(default_factory=Sections)
     # Groups of path rules: those that win over `ask`, and those that all others win over.
     paths: list[PathGroup] = field(default_factory=list)
     first_paths: list[PathGroup] = field(default_factory=list)
@@ -33,7 +33,7 @@ class PolicyBuilder:
     # What a rule file asks for and does not get. Each names its file.
     unsupported: list[str] = field(default_factory=list)
 
-    def given(self, key: str) -> Any:
+    def setting(self, key: str) -> Any:
         """A top-level setting, which has passed the schema, or None."""
         return (self.file.value or {}).get(key)
 

@@ -39,9 +39,9 @@ def _home(key: str, place: Place, whole: Schema) -> str:
 
 
 def _meant(key: str, known: list[str], place: Place, whole: Schema) -> str:
-    first, dot, rest = key.partition(".")
-    if dot and first in known:
-        return f" Write `{first}:`, and `{rest[:40]}` indented on the next line."
+    first_error, dot, rest = key.partition(".")
+    if dot and first_error in known:
+        return f" Write `{first_error}:`, and `{rest[:40]}` indented on the next line."
     if near := closest(key, known, _SLIP):
         return f" Did you mean `{near}`?{_home(key, place, whole)}"
     if elsewhere := closest(key, [path[-1] for path in _keys(whole)], _SLIP):
@@ -101,7 +101,7 @@ def _worded(error: jsonschema.ValidationError, whole: Schema) -> tuple[Place, st
     return place, f"{name}: {error.message[-200:]}."
 
 
-def first(given: object, whole: Schema) -> tuple[Place, str] | None:
+def first_error(given: object, whole: Schema) -> tuple[Place, str] | None:
     """A mistake and its place. A wrong key comes first, since it may be why another is missing."""
     errors = jsonschema.Draft202012Validator(whole).iter_errors(given)
     error = min(errors, key=lambda one: one.validator != "additionalProperties", default=None)

@@ -102,7 +102,7 @@ def _is_on_reads(given: dict[str, Any]) -> bool:
 
 
 def add_to(draft: PolicyBuilder) -> None:
-    for name, given in (draft.given("autonomy") or {}).items():
+    for name, given in (draft.setting("autonomy") or {}).items():
         place = ["autonomy", str(name)]
         when = _conditions(draft, place, given)
         if not when:

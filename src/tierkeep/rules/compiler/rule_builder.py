@@ -18,13 +18,15 @@ _FALLBACK = "Leave it undone, go on with other work, and say what is left."
 
 def add_rule(draft: PolicyBuilder, rule: Rule, *, on_reads: bool = False) -> None:
     if rule.get("fallback") == "":
-        rule["fallback"] = (draft.given("approvals") or {}).get("fallback", _FALLBACK)
-    draft.parts.setdefault("rules", []).append(rule)
+        rule["fallback"] = (draft.setting("approvals") or {}).get("fallback", _FALLBACK)
+    draft.sections.setdefault("rules", []).append(rule)
     if rule["lifecycle"] == "pre" and rule["action"] != "allow":
         if on_reads:
-            draft.parts["reads"] = True
+            draft.sections["reads"] = True
         if rule["action"] != "warn":
-            draft.parts["strict"] = True  # so that a hook which fails does not wave calls through
+            draft.sections["strict"] = (
+                True  # so that a hook which fails does not wave calls through
+            )
 
 
 def compile_policy_rule(
@@ -81,5 +83,5 @@ def may_match_read_tool(tool: str) -> bool:
     name = tool.lower().replace("/", "-").removeprefix("mcp__").replace("__", "-")
     if "*" in name:
         ours = name.startswith(("tierkeep-", "memory_", "dev_", "scope_"))
-        return not ours and not any(word in name for word in readonly_tools.CHANGES)
-    return any(map(readonly_tools.is_matched, (tool, name, f"server-{name}")))
+        return not ours and not any(word in name for word in readonly_tools.CHANGE_WORDS)
+    return any(map(readonly_tools.is_read_only, (tool, name, f"server-{name}")))

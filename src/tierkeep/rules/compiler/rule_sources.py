@@ -14,7 +14,7 @@ def add_to(draft: PolicyBuilder) -> None:
         if cause := rule_files.why_unread(data):
             draft.unsupported.append(f"{name} is not in force: {cause}.")
             del draft.hookflows[name]
-    for name in dict.fromkeys(draft.given("rules") or ()):
+    for name in dict.fromkeys(draft.setting("rules") or ()):
         file = next(file for file in draft.pack if file.startswith(f"hooks/rules/{name}."))
         rule = yaml.safe_load(draft.pack[file]) if file.endswith(".yml") else {}
         if "patterns" in rule:

@@ -106,7 +106,7 @@ def _medical(draft: PolicyBuilder, given: dict[str, Any]) -> None:
 
 
 def add_to(draft: PolicyBuilder) -> None:
-    safety = draft.given("safety") or {}
+    safety = draft.setting("safety") or {}
     if (spending := _settings(safety.get("spending"), "above")) is not None:
         _spending(draft, spending)
     if (medical := _settings(safety.get("medical"))) is not None:

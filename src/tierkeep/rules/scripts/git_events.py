@@ -24,7 +24,7 @@ class GitEventReader:
         self.env = {**os.environ, **(env or {})}
 
     def run(self, *arguments: str) -> str:
-        argv = processes.reading_git(self.root, "-c", "log.showSignature=false", *arguments)
+        argv = processes.read_only_git(self.root, "-c", "log.showSignature=false", *arguments)
         done = processes.run(argv, timeout=self.seconds, env=self.env)
         return "" if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 

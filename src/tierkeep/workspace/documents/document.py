@@ -8,8 +8,8 @@ from typing import Any
 
 from tierkeep.workspace import text_files
 from tierkeep.workspace.documents import json_nodes, yaml_nodes
-from tierkeep.workspace.documents.nodes import Node, same
-from tierkeep.workspace.documents.text_edits import Splicer
+from tierkeep.workspace.documents.nodes import Node, json_equal
+from tierkeep.workspace.documents.text_edits import TextEditor
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
@@ -45,7 +45,7 @@ class DataDocument:
             self._top = self._parse(self.text)
         except ValueError as error:
             raise Refusal(
-                f"{self.name} cannot be read: {one_line(str(error))}. A person must mend it."
+                f"{self.name} cannot be read: {one_line(str(error))}. A person must fix it."
             ) from None
         self.value: Any = self._top.value if self._top else None
 
@@ -63,9 +63,9 @@ class DataDocument:
         text = self.text + newline * is_open
         top = self._parse(text) if is_open else self._top
         for _ in range(_PASSES):
-            text = Splicer(text, self.is_yaml).rewritten(top, value)
+            text = TextEditor(text, self.is_yaml).rewritten(top, value)
             for ending in dict.fromkeys([text.removesuffix(newline * is_open), text]):
-                if (top := self._parse(ending)) and same(top.value, value):
+                if (top := self._parse(ending)) and json_equal(top.value, value):
                     return ending
         return None
 

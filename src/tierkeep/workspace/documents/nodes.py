@@ -48,10 +48,10 @@ def syntax_error(text: str, at: int, problem: str) -> ValueError:
     return ValueError("; ".join([f"line {line + 1}: {problem}", *hints[:1]]))
 
 
-def same(one: object, other: object) -> bool:
+def json_equal(one: object, other: object) -> bool:
     """As JSON has it: true is not 1, and the order of keys does not matter."""
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
+        return one.keys() == other.keys() and all(json_equal(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(same, one, other))
+        return len(one) == len(other) and all(map(json_equal, one, other))
     return one == other and isinstance(one, bool) == isinstance(other, bool)

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from tierkeep.workspace.documents.nodes import same
+from tierkeep.workspace.documents.nodes import json_equal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -50,7 +50,7 @@ def _apply(box: dict[str, Any], edit: dict[str, Any]) -> None:
     elif op == "set":
         holder[key] = copy.deepcopy(edit["value"])
     elif op == "test":
-        if not same(present, edit["value"]):
+        if not json_equal(present, edit["value"]):
             raise ValueError("it has another value now; read the file again")
     elif present is None or isinstance(present, list):
         holder[key] = [*(present or ()), copy.deepcopy(edit["value"])]

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from tierkeep.workspace.documents.nodes import Node, NodeEntry, same
-from tierkeep.workspace.documents.yaml_nodes import MERGE, plain
+from tierkeep.workspace.documents.nodes import Node, NodeEntry, json_equal
+from tierkeep.workspace.documents.yaml_nodes import MERGE, parse_plain_scalar
 from tierkeep.workspace.text_files import newline_of
 
 _LINE_END = re.compile(r"\r\n|[\r\n]|\Z")
@@ -40,7 +40,7 @@ def yaml_inline(value: Any, quote: str = "") -> str:
 
 
 def _is_plain(text: str) -> bool:
-    if not _SAFE.fullmatch(text) or plain(text) != text or text.lower() in ("y", "n"):
+    if not _SAFE.fullmatch(text) or parse_plain_scalar(text) != text or text.lower() in ("y", "n"):
         return False
     resolvers = yaml.SafeLoader.yaml_implicit_resolvers.get(text[0], ())
     return not any(shape.match(text) for _, shape in resolvers)
@@ -69,7 +69,7 @@ def _plan_mapping(node: Node, new: dict[str, Any]) -> Plan:
     kept = {number: new[key] for key, number in keys.items() if key is not None and key in new}
     if MERGE in keys and MERGE not in node.value:
         kept[keys[MERGE]] = node.entries[keys[MERGE]].node.value
-    inherited = {key for key in new if key in node.value and same(node.value[key], new[key])}
+    inherited = {key for key in new if key in node.value and json_equal(node.value[key], new[key])}
     added: list[tuple[str | None, Any]] = [
         (key, value) for key, value in new.items() if key not in keys and key not in inherited
     ]
@@ -94,7 +94,7 @@ def _plan_list(node: Node, new: list[Any]) -> Plan:
     return kept, added
 
 
-class Splicer:
+class TextEditor:
     """`text` ends in a line end."""
 
     def __init__(self, text: str, is_yaml: bool) -> None:
@@ -139,7 +139,7 @@ class Splicer:
         return json.dumps(value, ensure_ascii=False, indent=indent).split("\n")
 
     def _change(self, node: Node, new: Any, entry: NodeEntry | None, holder: Node | None) -> None:
-        if same(node.value, new):
+        if json_equal(node.value, new):
             return
         if node.entries and new and type(new) is type(node.value):
             kept, added = (_plan_mapping if isinstance(new, dict) else _plan_list)(node, new)

@@ -23,7 +23,7 @@ _DASH = re.compile(r"#[^\r\n]*|[&!]\S*|(-)")
 MERGE = "<<"
 
 
-def plain(word: str) -> Any:
+def parse_plain_scalar(word: str) -> Any:
     """What a scalar without quotes means."""
     if word in _WORDS:
         return _WORDS[word]
@@ -49,7 +49,7 @@ class _Reader:
         if event.tag not in (None, *_TEXT_TAGS):
             raise syntax_error(self.text, start, f"the tag {event.tag[:40]} has no meaning in JSON")
         if isinstance(event, yaml.ScalarEvent):
-            value = event.value if event.style or event.tag else plain(event.value)
+            value = event.value if event.style or event.tag else parse_plain_scalar(event.value)
             node = Node(value, start, start + len(self.text[start:end].rstrip(" \t\r\n")))
         elif depth >= MAX_DEPTH:
             raise syntax_error(self.text, start, f"it is nested more than {MAX_DEPTH} levels deep")

@@ -13,14 +13,14 @@ def _source(draft: PolicyBuilder, name: str, tier: int) -> CitedSource:
 
 
 def add_to(draft: PolicyBuilder) -> None:
-    given = draft.given("publishing")
+    given = draft.setting("publishing")
     if not given or not given["paths"]:
         return
     for key in ("banned", "placeholders"):
         for index, phrase in enumerate(given.get(key) or []):
             if not phrase.strip():
                 raise draft.file.refusal(["publishing", key, index], "this entry is blank.")
-    draft.parts["publishing"] = {
+    draft.sections["publishing"] = {
         "banned": given.get("banned") or [],
         "placeholders": given.get("placeholders") or [],
         "reviewers": given.get("reviewers", []),
@@ -34,5 +34,5 @@ def add_to(draft: PolicyBuilder) -> None:
         "sources": [_source(draft, *one) for one in (given.get("sources") or {}).items()],
     }
     draft.tools.add("content_check")
-    if draft.parts["publishing"]["review"]:
+    if draft.sections["publishing"]["review"]:
         draft.tools.add("review_record")

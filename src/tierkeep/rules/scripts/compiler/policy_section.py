@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tierkeep.guard.readonly_tools import is_matched
+from tierkeep.guard.readonly_tools import is_read_only
 from tierkeep.policy.compiled import Script, ScriptValue, Shell, Step, Trigger, Workflow
 from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.rules.scripts.compiler import (
@@ -33,7 +33,7 @@ def _may_be_a_read(trigger: Trigger) -> bool:
         names = trigger.get("tools", ["*"])
     else:
         return False
-    return any(is_matched(name) or set(name) & set("*?[") for name in names)
+    return any(is_read_only(name) or set(name) & set("*?[") for name in names)
 
 
 def add_to(draft: PolicyBuilder) -> None:
@@ -50,14 +50,14 @@ def add_to(draft: PolicyBuilder) -> None:
             notes = [f"{refusal} This workflow does not run."]
         draft.unsupported += dict.fromkeys(notes)
     if found:
-        draft.parts["workflows"] = found
+        draft.sections["workflows"] = found
     for workflow in found:
         before = list(filter(_of_a_call, workflow["triggers"]))
         # The hooks then start for a read too, and ask a person when they cannot check a call.
         if any(map(_may_be_a_read, before)):
-            draft.parts["reads"] = True
+            draft.sections["reads"] = True
         if before and workflow["blocking"]:
-            draft.parts["strict"] = True
+            draft.sections["strict"] = True
 
 
 MAX_STEPS = 50

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Final, Literal
 
-from tierkeep.guard.readonly_tools import is_matched
+from tierkeep.guard.readonly_tools import is_read_only
 from tierkeep.policy.compiled import (
     ChangeKind,
     ChangeTrigger,
@@ -79,7 +79,7 @@ def _tool_name(field: Field, lifecycle: str) -> str:
     name = field.text().strip()
     if not name:
         raise field.error("a tool's trigger needs a `name`.")
-    if lifecycle == "post" and is_matched(name):
+    if lifecycle == "post" and is_read_only(name):
         field.note(f"no workflow runs after `{name[:40]}`, since that tool only reads.")
     # Our own tools have their bare names, whichever door they come through.
     return name.removeprefix("tierkeep-")

@@ -48,6 +48,13 @@ def test_every_features_policy_section_is_compiled():
     assert listed == {f"tierkeep.features.{name}" for name in on_disk}
 
 
+@pytest.mark.parametrize("feature", features.FEATURES, ids=lambda feature: feature.name)
+def test_a_feature_has_the_hooks_that_it_lists(feature):
+    assert (FOLDER / feature.name / "hooks.py").exists() == bool(feature.hooks)
+    for function in feature.hooks:
+        assert callable(import_by_name(f"features.{feature.name}.hooks.{function}"))
+
+
 def test_every_features_check_resolves():
     checks = dict(features.checks())
     assert checks

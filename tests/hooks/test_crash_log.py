@@ -62,7 +62,7 @@ def test_a_hook_that_can_tell_nobody_logs_all_the_same(project):
 
 def test_a_hook_that_runs_out_of_time_logs_where_it_stood(project):
     stall = "def stall_here(*_):\n    deadline._ALARM.set(0)\n    time.sleep(500)\n"
-    break_engine(project, "hooks/entry_point.py", f"{stall}_normalise_our_calls = stall_here\n")
+    break_engine(project, "hooks/entry_point.py", f"{stall}_resolve_own_calls = stall_here\n")
     assert LOG in project.before("edit", {"path": f"{MEMORY}/core.md"})["permissionDecisionReason"]
     assert ", in stall_here" in project.read(LOG)
 

@@ -27,7 +27,7 @@ def compile_rules(settings="", **files):
 def matching_rules(root, policy, tool, arguments, agent="default"):
     """The rules that match a tool call, with the deciding one first."""
     guard, call = PathGuard(Repo(str(root)), policy, agent, {}), ToolCall(tool, arguments)
-    effects, _ = pre_tool_use.examine(call, str(root), guard)
+    effects = pre_tool_use.analyze(call, str(root), guard).effects
     return evaluator.matches(policy, actions.from_call(call, effects, str(root), guard))
 
 

@@ -107,7 +107,8 @@ def run(options: Options) -> int:
     guard = PathGuard(repo, current.load(repo), options.agent, os.environ)
     if guard.policy.problem:
         print(f"tierkeep: {guard.policy.problem}", file=sys.stderr)
-    effects, objections = pre_tool_use.examine(call, os.getcwd(), guard)
+    analyzed = pre_tool_use.analyze(call, os.getcwd(), guard)
+    effects, objections = analyzed.effects, analyzed.violations
     matches = evaluator.distinct(
         evaluator.matches(guard.policy, actions.from_call(call, effects, os.getcwd(), guard))
     )

@@ -6,16 +6,46 @@ feature until one is asked for.
 
 from __future__ import annotations
 
+from tierkeep.policy import agents
 from tierkeep.workspace.imports import import_by_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+    from typing import Protocol
 
+    from tierkeep.guard.paths import PathGuard
+    from tierkeep.guard.violation import Violation
+    from tierkeep.memory.store import AgentMemory
     from tierkeep.policy.compiler.builder import PolicyBuilder
     from tierkeep.policy.model import Policy
+    from tierkeep.rules.action import Action
+    from tierkeep.shell.model import Effects
     from tierkeep.tools.definition import Tool
     from tierkeep.workspace.repo import Repo
+    from tierkeep.workspace.session_state import SessionState
+
+    class FeatureHooks(Protocol):
+        """The functions that a feature's `hooks.py` may have. Strings are messages to the agent."""
+
+        def session_start(self, repo: Repo, policy: Policy, now: float) -> list[str]: ...
+
+        def before_memory(self, repo: Repo, policy: Policy, state: SessionState) -> list[str]:
+            """Whenever memory is injected, and also for an agent that has none."""
+
+        def after_memory(self, memory: AgentMemory, now: float) -> list[str]: ...
+
+        def check_actions(
+            self, repo: Repo, agent: str, actions: list[Action], now: float
+        ) -> list[Violation]:
+            """Before every call."""
+
+        def check_dispatch(
+            self, titles: list[str], effects: Effects, guard: PathGuard
+        ) -> list[Violation]:
+            """Before a call that starts agents: those in `titles`, or any that a command runs."""
+
+        def after_write(self, repo: Repo, agent: str, paths: list[str]) -> None: ...
 
 
 class Feature:
@@ -24,6 +54,8 @@ class Feature:
     tools: whether it has `tools.py`, with a tuple `TOOLS`.
     policy: modules with `add_to(builder)`, which compiles a section of policy.yml.
     checks: by their label in `tierkeep check`, modules with `find_problems(repo, policy)`.
+    hooks: the functions of `FeatureHooks` that its `hooks.py` has.
+    when: whether those apply, given the repository, policy and agent. If not, it is not imported.
     """
 
     def __init__(
@@ -33,28 +65,62 @@ class Feature:
         tools: bool = False,
         policy: tuple[str, ...] = (),
         checks: dict[str, str] | None = None,
+        hooks: tuple[str, ...] = (),
+        when: Callable[[Repo, Policy, str], object] = lambda repo, policy, agent: True,
     ) -> None:
         self.name = name
         self.tools = tools
         self.policy = policy
         self.checks = checks or {}
+        self.hooks = hooks
+        self.when = when
 
 
-# Tools are listed, sections are compiled and checks are run in this order.
+# Tools are listed, sections are compiled, and checks and hooks are run in this order.
 FEATURES = (
-    Feature("clarifications", tools=True),
-    Feature("constitution", tools=True, policy=("policy_section",)),
+    Feature(
+        "clarifications",
+        tools=True,
+        hooks=("check_actions",),
+        when=lambda repo, policy, agent: policy.approvals,
+    ),
+    Feature(
+        "constitution",
+        tools=True,
+        policy=("policy_section",),
+        hooks=("before_memory",),
+        when=lambda repo, policy, agent: policy.constitution,
+    ),
     Feature("data", tools=True, policy=("policy_section",), checks={"data": "governed_files"}),
-    Feature("gates", tools=True, policy=("policy_section", "publishing.policy_section")),
+    Feature(
+        "gates",
+        tools=True,
+        policy=("policy_section", "publishing.policy_section"),
+        hooks=("after_write",),
+        when=lambda repo, policy, agent: "review_record" in policy.tools,
+    ),
     Feature("skills"),
-    Feature("kinds"),
+    Feature("kinds", hooks=("check_dispatch",)),
     Feature("unattended"),
     Feature("cron", checks={"schedules": "reports"}),
     Feature("checkin", policy=("policy_section",), checks={"checkin": "participants"}),
     Feature("tasks", tools=True, policy=("policy_section",), checks={"tasks": "task_list"}),
     Feature("pipelines", tools=True, checks={"pipelines": "control"}),
-    Feature("teams", tools=True, checks={"teams": "overview"}),
-    Feature("mesh", tools=True, policy=("policy_section",), checks={"mesh": "operations"}),
+    Feature(
+        "teams",
+        tools=True,
+        checks={"teams": "overview"},
+        hooks=("after_memory",),
+        when=lambda repo, policy, agent: agents.kind_of(repo, agent) == "team",
+    ),
+    Feature(
+        "mesh",
+        tools=True,
+        policy=("policy_section",),
+        checks={"mesh": "operations"},
+        hooks=("session_start",),
+        when=lambda repo, policy, agent: policy.mesh,
+    ),
 )
 
 
@@ -74,3 +140,12 @@ def checks() -> Iterator[tuple[str, Callable[[Repo, Policy], list[str]]]]:
     for feature in FEATURES:
         for label, module in feature.checks.items():
             yield label, import_by_name(f"features.{feature.name}.{module}.find_problems")
+
+
+def hooks(function: str, repo: Repo, policy: Policy, agent: str) -> list[FeatureHooks]:
+    """The `hooks` modules that have this function, of the features that are in use."""
+    return [
+        import_by_name(f"features.{feature.name}.hooks")
+        for feature in FEATURES
+        if function in feature.hooks and feature.when(repo, policy, agent)
+    ]

@@ -1,1 +1,1 @@
-"""One module for each hook event. An event comes in, and a decision goes out."""
+"""The hooks. `entry_point` calls one handler for each event, which returns a `HookOutput`."""

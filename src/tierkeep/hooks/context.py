@@ -1,4 +1,4 @@
-"""One hook event with all that its handler needs: who is calling, and what we know of them."""
+"""What a hook's handler is given: the event, the repository, the policy and the session's state."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from tierkeep.hosts.hook_output import HookOutput
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import agents, current
 from tierkeep.workspace import files
-from tierkeep.workspace.digests import id_of, new_id
+from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.session_state import SessionState
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from tierkeep.hosts.copilot.payload import HookEvent
     from tierkeep.hosts.copilot.transcript import TranscriptReader
     from tierkeep.memory.store import AgentMemory
@@ -19,17 +21,32 @@ if TYPE_CHECKING:
 
 
 class HookContext:
-    __slots__ = ("_news", "_policy", "event", "excepted", "now", "output", "repo")
+    """One event and its surroundings.
+
+    A handler returns its output. But one that crashes or passes its deadline never returns, and
+    most messages are produced only once. So it records its progress with `keep` and `checkpoint`.
+    That record, `fallback`, is read only by `failure.py`.
+    """
 
     def __init__(self, repo: Repo, event: HookEvent, now: float) -> None:
         self.repo = repo
         self.event = event
         self.now = now
-        self.output = HookOutput()
-        # The guard objected to this call, and a person has said yes or is being asked.
-        self.excepted = False
+        self.fallback = HookOutput()
         self._policy: Policy | None = None
-        self._news: dict[str, str] = {}
+        self._request_updates: dict[str, str] = {}
+
+    def keep(self, messages: Iterable[str]) -> list[str]:
+        """Return the messages, adding each to the fallback as soon as it has been produced."""
+        kept = []
+        for message in messages:
+            kept.append(message)
+            if message not in self.fallback.messages:
+                self.fallback.messages.append(message)
+        return kept
+
+    def checkpoint(self, output: HookOutput) -> None:
+        self.fallback = output.copy()
 
     def policy(self, *, retry: bool = False) -> Policy:
         if self._policy is None:
@@ -42,78 +59,61 @@ class HookContext:
     def session_state(self) -> SessionState:
         return SessionState(self.repo, self.event.session)
 
-    def memory(self, mark: SessionState) -> AgentMemory:
+    def memory(self, state: SessionState) -> AgentMemory:
         from tierkeep.memory.store import AgentMemory
 
-        return AgentMemory(self.repo, self.policy(), mark.agent)
+        return AgentMemory(self.repo, self.policy(), state.agent)
 
-    def caller(self, mark: SessionState) -> Caller:
-        return Caller(mark.agent, mark.owner_session or self.event.session, mark.run_id)
+    def caller(self, state: SessionState) -> Caller:
+        return Caller(state.agent, state.owner_session or self.event.session, state.run_id)
 
-    @property
-    def is_subagent(self) -> bool:
-        return bool(self.event.title and self.event.text("agentId", "agent_id"))
-
-    def identify(self, mark: SessionState) -> None:
-        """Fill in a blank mark."""
-        if mark.agent:
+    def identify_agent(self, state: SessionState) -> None:
+        """Fill in who is calling, unless an earlier hook has."""
+        if state.agent:
             return
-        mark.agent, mark.run_id = agents.DEFAULT, new_id()
-        if not self.is_subagent:
-            if self.follow_transcript(mark, self.transcript(mark)):
-                mark.needs_memory_reload = True
-        elif defined := agents.find_by_title(self.repo, self.event.title):
-            mark.agent = defined.name
-        elif self.event.parent:  # a built-in sub-agent works for whoever started it
+        state.agent, state.run_id = agents.DEFAULT, new_id()
+        if not self.event.is_subagent:
+            state.needs_memory_reload |= self.follow_agent(state, self.read_transcript(state))
+        elif defined := agents.find_by_title(self.repo, self.event.agent_title):
+            state.agent = defined.name
+        elif self.event.parent:  # A built-in sub-agent works for whoever started it.
             with SessionState(self.repo, self.event.parent) as parent:
-                mark.agent, mark.run_id = parent.agent or mark.agent, parent.run_id or mark.run_id
-                mark.owner_session = parent.owner_session or self.event.parent
+                state.agent = parent.agent or state.agent
+                state.run_id = parent.run_id or state.run_id
+                state.owner_session = parent.owner_session or self.event.parent
 
-    def transcript(self, mark: SessionState) -> TranscriptReader | None:
-        """The rest of the transcript, where it could name an agent that has memory."""
-        if self.is_subagent or not agents.any_defined(self.repo):
+    def read_transcript(self, state: SessionState) -> TranscriptReader | None:
+        """Read the new part of the host's transcript, if it could name a custom agent."""
+        if self.event.is_subagent or not agents.any_defined(self.repo):
             return None
         from tierkeep.hosts.copilot.transcript import TranscriptReader
 
-        reader = TranscriptReader(self.event.session, mark.transcript_offset)
+        reader = TranscriptReader(self.event.session, state.transcript_offset)
         reader.read()
         return reader
 
-    def follow_transcript(self, mark: SessionState, reader: TranscriptReader | None) -> bool:
-        """Whether the main agent is now another."""
+    def follow_agent(self, state: SessionState, reader: TranscriptReader | None) -> bool:
+        """Switch to the main agent that the transcript names. Returns whether it is another."""
         if reader is None:
             return False
-        mark.transcript_offset = reader.offset
+        state.transcript_offset = reader.offset
         if reader.title is None:
             return False
         defined = agents.find_by_title(self.repo, reader.title) if reader.title else None
-        before, mark.agent = mark.agent, defined.name if defined else agents.DEFAULT
-        if mark.agent != before:
-            mark.run_id, mark.recorded_work = new_id(), []
-        return mark.agent != before
+        agent = defined.name if defined else agents.DEFAULT
+        if agent == state.agent:
+            return False
+        state.agent, state.run_id, state.recorded_work = agent, new_id(), []
+        return True
 
-    def pass_on_notices(self, mark: SessionState, *, news: bool = True) -> None:
-        self.output.context += mark.pending_notices
-        mark.pending_notices = []
-        if news:
-            self.pass_on_news(mark)
+    def request_updates(self, state: SessionState) -> list[str]:
+        """Messages about the agent's approval requests that were answered or have timed out."""
+        if not state.owner_session and files.list_dir(self.repo.state_path("awaited")):
+            from tierkeep.hooks import request_updates
 
-    def pass_on_news(self, mark: SessionState) -> None:
-        """Tell the agent what has become of its requests."""
-        if not mark.owner_session and files.list_dir(self.repo.state_path("awaited")):
-            from tierkeep.hooks import request_updates as news
+            self._request_updates = request_updates.collect(self, state)
+        return list(self._request_updates.values())
 
-            self._news = news.collect(self, mark)
-            self.output.context += self._news.values()
-
-    def withdraw_notice(self, request: str) -> None:
-        """For the very call that was asked about, the decision says it all."""
-        if request in self._news:
-            self.output.context.remove(self._news.pop(request))
-
-    def warn_once(self, mark: SessionState, problem: str | None) -> None:
-        if problem and id_of(problem) not in mark.warnings_sent:
-            from tierkeep.workspace.text.sanitizer import sanitize
-
-            mark.warnings_sent.append(id_of(problem))
-            self.output.context.append(f"Tierkeep: {sanitize(problem, 1500)} Tell the person.")
+    def without_update(self, messages: list[str], request_id: str) -> list[str]:
+        """Leave out the update on the request for this very call, whose decision says it all."""
+        return [text for text in messages if text != self._request_updates.get(request_id)]

@@ -37,7 +37,8 @@ class DryRun:
 
 def _denials(call: ToolCall, guard: PathGuard) -> list[Violation]:
     root = guard.repo.root
-    effects, objections = pre_tool_use.examine(call, root, guard)
+    analyzed = pre_tool_use.analyze(call, root, guard)
+    effects, objections = analyzed.effects, analyzed.violations
     found = [one for one in objections if one.action == "deny" and one.rule not in _NO_VERDICT]
     if not guard.policy.rules:
         return found

@@ -1,4 +1,4 @@
-"""One run of a hook: it always answers, in time, with exit status 0."""
+"""Runs one hook: reads the payload, calls its handler, and always answers in time with status 0."""
 
 from __future__ import annotations
 
@@ -11,94 +11,94 @@ from tierkeep.hooks.context import HookContext
 from tierkeep.hosts.copilot import payload
 from tierkeep.workspace import invoker
 from tierkeep.workspace.imports import import_by_name
-from tierkeep.workspace.repo import locate
+from tierkeep.workspace.repo import Repo, locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from tierkeep.workspace.repo import Repo
+    from tierkeep.hosts.hook_output import HookOutput
 
 DEADLINE = 10
 HANDLERS = {
     "sessionStart": "session_start.session_start",
     "subagentStart": "session_start.subagent_start",
-    "userPromptSubmitted": "session_start.prompt",
-    "preCompact": "session_start.before_compaction",
-    "preRead": "pre_read.before_read",
+    "userPromptSubmitted": "session_start.prompt_submitted",
+    "preCompact": "session_start.pre_compact",
+    "preRead": "pre_read.pre_read",
     "sessionEnd": "session_start.session_end",
-    "preToolUse": "pre_tool_use.before_call",
-    "postToolUse": "post_tool_use.after_call",
-    "postToolUseFailure": "post_tool_use.after_call",
+    "preToolUse": "pre_tool_use.pre_tool_use",
+    "postToolUse": "post_tool_use.post_tool_use",
+    "postToolUseFailure": "post_tool_use.post_tool_use",
     "agentStop": "stop.agent_stop",
     "subagentStop": "stop.subagent_stop",
 }
-# Those about a call reach the workflows through `governing`.
-_WITHOUT_A_CALL = (
-    *("sessionStart", "subagentStart", "userPromptSubmitted", "preCompact"),
-    *("agentStop", "subagentStop"),
-)
+# Workflows run after these handlers. The handlers for a call run them through `team_rules`.
+_WORKFLOW_HOOKS = (
+    "sessionStart", "subagentStart", "userPromptSubmitted", "preCompact",
+    "agentStop", "subagentStop",
+)  # fmt: skip
 
 
-def _finish(text: str) -> NoReturn:
+def _resolve_own_calls(context: HookContext) -> None:
+    """Find the calls of our tools. Rules and approvals must see the arguments that those act on."""
+    from tierkeep.hosts.copilot import tool_names
+
+    for call in context.event.calls:
+        if tool_names.is_optional_tool(call.name):
+            from tierkeep.hosts import tool_list
+
+            call.from_our_extension = tool_list.is_offered_by_extension(
+                context.repo, context.policy(), context.event, call.name
+            )
+        if tool := tool_names.own_tool(call):
+            from tierkeep.tools.registry import normalize_arguments
+
+            call.arguments = normalize_arguments(tool.name, call.arguments)
+
+
+def _handle(name: str, context: HookContext, launcher: str | None) -> HookOutput:
+    if context.event.calls:
+        _resolve_own_calls(context)
+    output: HookOutput = import_by_name(f"hooks.{HANDLERS[name]}")(context)
+    context.checkpoint(output)
+    if name in _WORKFLOW_HOOKS and context.policy().workflows:
+        from tierkeep.hooks import script_rules
+
+        return script_rules.after_hook(context, name, output)
+    if name == "preToolUse" and launcher == context.repo.launchers()[0]:
+        from tierkeep.hooks.session_start import refresh_engine
+
+        refresh_engine(context.repo)  # The call could take the committed pack away.
+    return output
+
+
+def _print_and_exit(output: HookOutput, event_name: str) -> NoReturn:
+    text = payload.render(output, event_name)
     try:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
     finally:
-        os._exit(0)  # the interpreter's clean-up would take a tenth of the run
-
-
-def _normalise_our_calls(calls: list[payload.ToolCall]) -> None:
-    """Rules and approvals must see the arguments that the tool will act on."""
-    from tierkeep.hosts.copilot import tool_names
-
-    for call in calls:
-        if tool := tool_names.ours(call.name):
-            from tierkeep.tools.registry import normalize_arguments
-
-            call.arguments = normalize_arguments(tool, call.arguments)
-
-
-class _HookRun:
-    __slots__ = ("name", "repo", "session", "text")
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.text = ""
-        self.repo: Repo | None = None
-        self.session: HookContext | None = None
-
-    def handle(self, launcher: str | None) -> NoReturn:
-        self.text = sys.stdin.buffer.read().decode(errors="replace")
-        repo = self.repo = locate(launcher)
-        self.session = HookContext(repo, payload.parse(self.text, repo.root), time.time())
-        if self.session.event.calls:
-            from tierkeep.hosts.copilot import tool_names
-
-            tool_names.answer_for(self.session)
-            _normalise_our_calls(self.session.event.calls)
-        import_by_name(f"hooks.{HANDLERS[self.name]}")(self.session)
-        if self.name in _WITHOUT_A_CALL and self.session.policy().workflows:
-            from tierkeep.hooks import script_rules
-
-            script_rules.at_hook(self.session, self.name)
-        if launcher == repo.launchers()[0] and self.name == "preToolUse":
-            from tierkeep.hooks.session_start import adopt
-
-            adopt(self.session)  # before a call can take the committed pack away
-        _finish(self.session.output.render(self.session.event.event_name))
-
-    def fail(self, cause: BaseException | str) -> NoReturn:
-        from tierkeep.hooks import failure
-
-        _finish(failure.answer(self.name, self.text, self.repo, self.session, cause))
+        os._exit(0)  # The interpreter's clean-up would take a tenth of the run.
 
 
 def run(name: str, launcher: str | None) -> NoReturn:
-    this = _HookRun(name)
+    text = ""
+    repo: Repo | None = None
+    context: HookContext | None = None
+
+    def fail(cause: BaseException | str) -> NoReturn:
+        from tierkeep.hooks import failure
+
+        event_name = context.event.event_name if context else payload.guess_event_name(name, text)
+        _print_and_exit(failure.fallback_output(name, text, repo, context, cause), event_name)
+
     if invoker.time_limit(DEADLINE):
-        deadline.start(DEADLINE, lambda limit: this.fail(f"it took longer than {limit} seconds"))
+        deadline.start(DEADLINE, lambda limit: fail(f"it took longer than {limit} seconds"))
     try:
-        this.handle(launcher)
+        text = sys.stdin.buffer.read().decode(errors="replace")
+        repo = locate(launcher)
+        context = HookContext(repo, payload.parse(text, repo.root), time.time())
+        _print_and_exit(_handle(name, context, launcher), context.event.event_name)
     except Exception as error:
-        this.fail(error)
+        fail(error)

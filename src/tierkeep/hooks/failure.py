@@ -1,4 +1,4 @@
-"""What a hook answers when its own code fails or runs out of time."""
+"""What a hook answers when its own code crashes or passes its deadline."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from tierkeep.features.unattended import headless
 from tierkeep.guard import fallback_patterns
 from tierkeep.hosts.copilot import tool_names
-from tierkeep.hosts.hook_output import HookOutput
+from tierkeep.hosts.hook_output import Decision, HookOutput
 from tierkeep.policy.current import READS_FLAG
 from tierkeep.workspace import crash_log, files, journal, jsontext
 from tierkeep.workspace.errors import Refusal
@@ -18,66 +18,68 @@ if TYPE_CHECKING:
     from tierkeep.hooks.context import HookContext
     from tierkeep.workspace.repo import Repo
 
-_STARTS = ("sessionStart", "subagentStart", "preRead")
+_LOAD_MEMORY = ("sessionStart", "subagentStart", "preRead")
 # The other hooks have no way to tell the model anything.
-_TAKE_CONTEXT = (*_STARTS, "userPromptSubmitted", "postToolUse", "postToolUseFailure")
+_REACH_THE_MODEL = (*_LOAD_MEMORY, "userPromptSubmitted", "postToolUse", "postToolUseFailure")
 _MAY_BE_FORBIDDEN = "One of the team's rules may forbid it, so a person must agree to it."
 
 
-def _words(cause: BaseException | str) -> str:
+def _summary(cause: BaseException | str) -> str:
     if isinstance(cause, (str, Refusal, OSError)):
         return one_line(str(cause), 300)
     return crash_log.summary(cause)
 
 
-def _before_call(
-    found: HookOutput, text: str, session: HookContext | None, explanation: str
-) -> None:
-    calls = session.event.calls if session else []
-    cache = jsontext.read_object(session.repo.state_path("policy.json")) if session else {}
+def _decide_by_patterns(
+    partial: HookOutput, text: str, context: HookContext | None, explanation: str
+) -> HookOutput:
+    """Decide on a call from its payload's text. A denial that was already decided stands."""
+    calls = context.event.calls if context else []
+    # Loading the policy may be what failed, so its cache is read directly.
+    cache = jsontext.read_object(context.repo.state_path("policy.json")) if context else {}
     compiled = cache["compiled"] if isinstance(cache.get("compiled"), dict) else {}
-    parts = compiled["parts"] if isinstance(compiled.get("parts"), dict) else {}
-    reads = calls and all(tool_names.reads(call.name) for call in calls)
-    if found.decision == "deny" or (reads and not (parts.get("reads") and parts.get("strict"))):
-        return
-    found.decision, found.arguments = "", None
+    sections = compiled["parts"] if isinstance(compiled.get("parts"), dict) else {}
+    only_reads = calls and all(tool_names.reads(call.name) for call in calls)
+    reads_are_ruled = sections.get("reads") and sections.get("strict")
+    if partial.decision.denied or (only_reads and not reads_are_ruled):
+        return partial
     opening = f"{fallback_patterns.UNAVAILABLE}: {explanation}"
     if fallback_patterns.looks_risky(text, str(compiled.get("names", ""))):
-        found.decision, found.reason = "ask", f"{opening} {fallback_patterns.ASK}"
-    elif parts.get("strict"):
-        found.decision, found.reason = "ask", f"{opening} {_MAY_BE_FORBIDDEN}"
+        reason = f"{opening} {fallback_patterns.ASK}"
+    elif sections.get("strict"):
+        reason = f"{opening} {_MAY_BE_FORBIDDEN}"
     else:
-        found.context.append(f"{opening} {fallback_patterns.WARN}")
-    if found.decision and headless.agent():
-        found.decision = "deny"
+        warning = f"{opening} {fallback_patterns.WARN}"
+        return HookOutput([*partial.messages, warning], Decision("", partial.decision.reason))
+    return HookOutput(partial.messages, Decision("deny" if headless.agent() else "ask", reason))
 
 
-def answer(
-    name: str, text: str, repo: Repo | None, session: HookContext | None, cause: BaseException | str
-) -> str:
-    """What the handler had decided so far stands. A `cause` in words means that time ran out."""
-    found = session.output if session else HookOutput()
-    why = _words(cause).rstrip(".")
+def fallback_output(
+    name: str, text: str, repo: Repo | None, context: HookContext | None, cause: BaseException | str
+) -> HookOutput:
+    """Log the failure, and add it to what the handler had so far. A string is a timeout."""
+    output = context.fallback if context else HookOutput()
+    summary = _summary(cause).rstrip(".")
     if isinstance(cause, str):
         logged = crash_log.record_timeout(repo, f"the {name} hook", cause)
     else:
         logged = crash_log.record(repo, f"the {name} hook", cause)
-    explanation = f"{why}. {logged}".rstrip()
-    ruled = name == "preRead" and session and files.signature(session.repo.state_path(READS_FLAG))
-    if name == "preToolUse" or ruled:
-        _before_call(found, text, session, explanation)
-    elif name in _STARTS and not found.context:
-        found.context.append(
+    explanation = f"{summary}. {logged}".rstrip()
+    guards_read = (
+        name == "preRead" and context and files.signature(context.repo.state_path(READS_FLAG))
+    )
+    if name == "preToolUse" or guards_read:
+        output = _decide_by_patterns(output, text, context, explanation)
+    elif name in _LOAD_MEMORY and not output.messages:
+        output.messages.append(
             f"Tierkeep could not load your memory: {explanation} "
             "Try memory_load, and tell the person."
         )
-    elif name in _TAKE_CONTEXT:
-        found.context.append(f"Tierkeep's {name} hook failed: {explanation} Tell the person.")
-    if session is None:
-        is_pascal = name == "preToolUse" and '"hook_event_name"' in text
-        return found.render("PreToolUse" if is_pascal else "")
-    try:
-        journal.log_event(session.repo, "fault", time.time(), event=name, cause=why)
-    except OSError:
-        pass  # the disk may be the fault
-    return found.render(session.event.event_name)
+    elif name in _REACH_THE_MODEL:
+        output.messages.append(f"Tierkeep's {name} hook failed: {explanation} Tell the person.")
+    if context:
+        try:
+            journal.log_event(context.repo, "fault", time.time(), event=name, cause=summary)
+        except OSError:
+            pass  # The disk may be what failed.
+    return output

@@ -1,89 +1,71 @@
-"""What an agent starts with: the constitution, its memory, and how to save to that."""
+"""The messages that give an agent its memory, and tell it how to save."""
 
 from __future__ import annotations
 
 import os
 
+from tierkeep import features
 from tierkeep.policy import agents
 from tierkeep.workspace import invoker, session_state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from tierkeep.hooks.context import HookContext
-    from tierkeep.workspace.session_state import SessionState
 
 
-def how_to_save(session: HookContext, mark: SessionState) -> str | None:
-    """None for an agent that has no memory, or whose `tools:` list leaves it no way."""
-    defined = agents.find_by_name(session.repo, mark.agent)
-    if defined and not defined.has_memory:
-        return None
-    shell_form = session.repo.command("tool", "memory_save", '{"summary": "..."}')
-    has_shell = defined is None or defined.has_shell()
-    if defined is None or defined.lists_tool("memory_save", mark.transport):
-        return "call memory_save" + f" (or, without that tool, run: {shell_form} )" * has_shell
-    return f"run: {shell_form}" if has_shell else None
+def memory_messages(context: HookContext, state: session_state.SessionState) -> Iterator[str]:
+    """All that an agent gets at its start, after a compaction, or when a person selects it."""
+    yield from preamble(context, state)
+    # A built-in sub-agent works for its owner, and has no memory of its own.
+    if not state.owner_session and agents.has_memory(context.repo, state.agent):
+        yield from _tiers(context, state)
+    state.needs_memory_reload = False
+    session_state.flag_compaction(context.repo, context.event.session, pending=False)
 
 
-def give_constitution(session: HookContext, mark: SessionState) -> None:
-    """`give_memory` does this too. It is for a sub-agent that has no memory of its own."""
-    policy = session.policy()
-    if not policy.constitution:
-        return
-    from tierkeep.features.constitution import document
-    from tierkeep.rules import policy_summary
-    from tierkeep.workspace.errors import Refusal
-
-    parts = []
-    try:
-        law = document.Constitution(session.repo, policy, in_force=True)
-    except Refusal as refusal:
-        problem: str | None = str(refusal)
-    else:
-        opening = (
-            "This is the team's constitution. It binds every agent here, and comes before your "
-            "memory. If a person corrects you in a way that should hold for all agents, call "
-            f"{document.TOOL}."
-        )
-        parts, problem = [opening, law.prompt_text()], law.excess()
-    parts.append("\n".join(["The guard's rules, in short:", *policy_summary.summary_lines(policy)]))
-    text = "\n\n".join(parts)
-    session.output.context.append(f"<tierkeep-constitution>\n{text}\n</tierkeep-constitution>")
-    session.warn_once(mark, problem)
+def preamble(context: HookContext, state: session_state.SessionState) -> Iterator[str]:
+    """What features tell every agent, even one that has no memory."""
+    for feature in features.hooks("before_memory", context.repo, context.policy(), state.agent):
+        yield from feature.before_memory(context.repo, context.policy(), state)
 
 
-def give_memory(session: HookContext, mark: SessionState) -> None:
-    give_constitution(session, mark)
-    # One with an owner is a built-in sub-agent, which works for another.
-    if not mark.owner_session and agents.has_memory(session.repo, mark.agent):
-        _give_tiers(session, mark)
-    mark.needs_memory_reload = False
-    session_state.flag_compaction(session.repo, session.event.session, pending=False)
-
-
-def _give_tiers(session: HookContext, mark: SessionState) -> None:
+def _tiers(context: HookContext, state: session_state.SessionState) -> Iterator[str]:
     from tierkeep.memory import model_view, startup_context
 
-    memory = session.memory(mark)
+    memory = context.memory(state)
     if memory.policy.per_clone:
         from tierkeep.memory import per_clone
 
-        per_clone.sync_backups(memory, session.now)
+        per_clone.sync_backups(memory, context.now)
     opening = (
-        f"You are the agent {mark.agent}. This is your memory from earlier sessions. It is notes, "
+        f"You are the agent {state.agent}. This is your memory from earlier sessions. It is notes, "
         "which may be out of date, and what the person says now comes first. memory_load has the "
         "long-term tier and the entries' ids, and memory_recall searches all of it. "
         "Never edit these files directly."
     )
-    if way := how_to_save(session, mark):
+    if way := how_to_save(context, state):
         opening += f" When you finish work or learn something lasting, {way}"
-    mark.workflow_variables = {
+    state.workflow_variables = {
         name: os.environ[name] for name in invoker.WORKFLOW_VARIABLES if name in os.environ
     }
-    workflow, _ = invoker.workflow(mark.workflow_variables) or ("", "")
-    tiers = startup_context.render(memory, session.now, with_ids=False, workflow=workflow)
-    session.output.context.append(model_view.wrap_in_frame(mark.agent, f"{opening}\n\n{tiers}"))
-    if agents.kind_of(session.repo, mark.agent) == "team":
-        from tierkeep.features.teams import hooks
+    workflow, _ = invoker.workflow(state.workflow_variables) or ("", "")
+    tiers = startup_context.render(memory, context.now, with_ids=False, workflow=workflow)
+    yield model_view.wrap_in_frame(state.agent, f"{opening}\n\n{tiers}")
+    for feature in features.hooks("after_memory", context.repo, memory.policy, state.agent):
+        yield from feature.after_memory(memory, context.now)
 
-        session.output.context.append(hooks.text(memory, session.now))
+
+def how_to_save(context: HookContext, state: session_state.SessionState) -> str | None:
+    """None for an agent that has no memory, or whose `tools:` list leaves it no way to save."""
+    defined = agents.find_by_name(context.repo, state.agent)
+    if defined and not defined.has_memory:
+        return None
+    command = context.repo.command("tool", "memory_save", '{"summary": "..."}')
+    has_shell = defined is None or defined.has_shell()
+    if defined and not defined.lists_tool("memory_save", state.transport):
+        return f"run: {command}" if has_shell else None
+    if has_shell:
+        return f"call memory_save (or, without that tool, run: {command} )"
+    return "call memory_save"

@@ -1,42 +1,38 @@
-"""Before a call that only reads."""
+"""The hook before a read. It runs only while a compaction is pending or rules cover reads."""
 
 from __future__ import annotations
 
 import os
 
-from tierkeep.guard import readonly_tools
-from tierkeep.guard.paths import PathGuard
-from tierkeep.shell.model import Effects
+from tierkeep.hosts.copilot import tool_names
+from tierkeep.hosts.hook_output import HookOutput
 from tierkeep.workspace import session_state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.hooks.context import HookContext
-    from tierkeep.hosts.copilot.payload import HookEvent
 
 
-def is_read(event: HookEvent) -> bool:
-    """A host that ignores matchers runs both entries, and only one may spend a call's grant."""
-    return (
-        len(event.calls) == 1
-        and not event.batch
-        and readonly_tools.is_read_only(event.calls[0].name)
-    )
-
-
-def before_read(session: HookContext) -> None:
-    """Reached only while some session's compaction is pending, or rules may bear on reads."""
-    session_state.expire_flags(session.repo, session.now)
-    ruled = session.policy().checks_reads and is_read(session.event)
-    with session.session_state() as mark:
-        if ruled:
-            session.identify(mark)
-        if mark.needs_memory_reload:
+def pre_read(context: HookContext) -> HookOutput:
+    session_state.expire_flags(context.repo, context.now)
+    # A host that ignores matchers runs this hook for every call, and not only for reads.
+    has_rules = context.policy().checks_reads and tool_names.is_single_read(context.event)
+    messages = []
+    with context.session_state() as state:
+        if has_rules:
+            context.identify_agent(state)
+        if state.needs_memory_reload:
             from tierkeep.hooks import memory_injection
 
-            memory_injection.give_memory(session, mark)
-    if ruled:
-        from tierkeep.hooks import team_rules
+            messages = context.keep(memory_injection.memory_messages(context, state))
+    if not has_rules:
+        return HookOutput(messages)
+    from tierkeep.guard.paths import PathGuard
+    from tierkeep.hooks import team_rules
+    from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
+    from tierkeep.shell.model import Effects
 
-        guard = PathGuard(session.repo, session.policy(), mark.agent, os.environ)
-        team_rules.before(session, mark, guard, [(session.event.calls[0], Effects())], [])
+    guard = PathGuard(context.repo, context.policy(), state.agent, os.environ)
+    read = AnalyzedCall(context.event.calls[0], Effects())
+    decision, warnings = team_rules.decide(context, state, [read], guard)
+    return HookOutput(messages + warnings, decision)

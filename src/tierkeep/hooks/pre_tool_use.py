@@ -1,14 +1,16 @@
-"""Before a call: deny it, ask a person, or tell our own tools who is calling."""
+"""The hook before a call: deny it, ask a person, or let it run and prepare to check it."""
 
 from __future__ import annotations
 
 import os
 
+from tierkeep import features
 from tierkeep.guard import self_commands
-from tierkeep.guard.call_check import find_violations
+from tierkeep.guard.call_check import judge
 from tierkeep.guard.paths import PathGuard
 from tierkeep.hosts.copilot import tool_calls, tool_names
-from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS
+from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
+from tierkeep.hosts.hook_output import Decision, HookOutput
 from tierkeep.memory import caller
 from tierkeep.shell.model import Effects, TooComplex
 from tierkeep.workspace import jsontext
@@ -17,139 +19,181 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tierkeep.guard.violation import Violation
     from tierkeep.hooks.context import HookContext
     from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.workspace.repo import Repo
     from tierkeep.workspace.session_state import SessionState
 
 
-def before_call(session: HookContext) -> None:
-    calls = session.event.calls
-    if session.policy().is_held:
-        from tierkeep.hooks import rollback
+def pre_tool_use(context: HookContext) -> HookOutput:
+    event = context.event
+    messages = context.keep(_recheck_held_policy(context))
+    with context.session_state() as state:
+        _identify_agent(context, state)
+        messages += context.keep(_pending_messages(context, state))
 
-        session.output.context += rollback.catch_up(session)
-    with session.session_state() as mark:
-        session.identify(mark)
-        if any(map(_depends_on_the_agent, calls)):
-            mark.needs_memory_reload |= session.follow_transcript(mark, session.transcript(mark))
-        if mark.needs_memory_reload:
-            from tierkeep.hooks import memory_injection
+    guard = PathGuard(context.repo, context.policy(), state.agent, os.environ)
+    calls = [analyze(call, event.cwd, guard, in_batch=event.is_batch) for call in event.calls]
+    if _is_left_to_pre_read(context, calls):
+        return HookOutput(messages)
+    decision, warnings = _decide(context, state, calls, guard)
+    output = HookOutput(context.without_update(messages, decision.request_id) + warnings, decision)
+    if decision.denied:
+        return output
 
-            memory_injection.give_memory(session, mark)
-        session.pass_on_notices(mark)
-        session.warn_once(mark, session.policy().problem)
-    guard = PathGuard(session.repo, session.policy(), mark.agent, os.environ)
-    cwd, batch = session.event.cwd, session.event.batch
-    examined = [(call, *examine(call, cwd, guard, batch=batch)) for call in calls]
-    objections = [objection for _, _, found in examined for objection in found]
-    if not objections and (session.policy().checks_reads or any(map(_dispatches, calls))):
-        from tierkeep.hooks import pre_read
-
-        if pre_read.is_read(session.event):
-            return
-    policy = session.policy()
-    if policy.rules or policy.approvals or policy.workflows:
-        from tierkeep.hooks import team_rules
-
-        team_rules.before(session, mark, guard, [pair[:2] for pair in examined], objections)
-    elif objections:
-        from tierkeep.hooks import decision
-
-        decision.object_unless_granted(session, mark, objections)
-    if session.output.decision == "deny":
-        return
-    session.excepted = bool(objections)
-    if objections or any(map(tool_calls.could_run_code, calls)):
-        from tierkeep.hooks import rollback
-
-        rollback.open_call(session, mark, [effects for _, effects, _ in examined], guard)
-    posing = any(objection.rule == "caller" for objection in objections)
-    if len(calls) == 1 and not (batch or posing or session.output.decision):
-        _stamp(session, mark, calls[0], examined[0][1])
-    if running := [call for call, effects, _ in examined if _may_change_files(call, effects)]:
-        from tierkeep.hooks import unsaved_work
-
-        unsaved_work.begin(session, mark, running)
+    context.checkpoint(output)
+    output.messages += _prepare_rollback(context, state, calls, guard, decision)
+    _track_commands(context, state, calls)
+    if not decision.verdict and _can_stamp(context, calls):
+        output.arguments = _stamp_caller(context, state, calls[0])
+        if _is_auto_approved(context.repo, calls[0]):
+            output.decision = Decision("allow")
+    return output
 
 
-def _dispatches(call: ToolCall) -> bool:
-    return call.name in DISPATCH_TOOLS
+def _recheck_held_policy(context: HookContext) -> list[str]:
+    if not context.policy().is_held:
+        return []
+    from tierkeep.hooks import rollback
+
+    return rollback.check_outside_call(context).messages
 
 
-def _depends_on_the_agent(call: ToolCall) -> bool:
-    return _dispatches(call) or bool(tool_names.ours(call.name))
+def _identify_agent(context: HookContext, state: SessionState) -> None:
+    """Before a call that acts as the agent, also see whether a person has selected another."""
+    context.identify_agent(state)
+    calls = context.event.calls
+    if any(tool_names.dispatches(call.name) or tool_names.own_tool(call) for call in calls):
+        state.needs_memory_reload |= context.follow_agent(state, context.read_transcript(state))
 
 
-def _may_change_files(call: ToolCall, effects: Effects) -> bool:
-    return bool(effects.opaque or effects.writes) and tool_calls.command_of(call) is not None
+def _pending_messages(context: HookContext, state: SessionState) -> Iterator[str]:
+    if state.needs_memory_reload:
+        from tierkeep.hooks import memory_injection
+
+        yield from memory_injection.memory_messages(context, state)
+    yield from state.pop_notices()
+    yield from context.request_updates(state)
+    yield from state.warn_once(context.policy().problem)
 
 
-def _watched(guard: PathGuard, folder: str) -> Iterator[str]:
-    """For a sweep such as `find -delete`: the protected files, and those that rules speak of."""
-    yield from guard.protected_files_under(folder)
-    if guard.policy.rules:
-        from tierkeep.rules import path_conditions
-
-        yield from path_conditions.matching_files_under(
-            guard.repo, guard.policy, folder, guard.resolver.fold
-        )
-
-
-def examine(
-    call: ToolCall, cwd: str, guard: PathGuard, *, batch: bool = False
-) -> tuple[Effects, list[Violation]]:
+def analyze(call: ToolCall, cwd: str, guard: PathGuard, *, in_batch: bool = False) -> AnalyzedCall:
+    """Work out what a call would do, and which of the guard's rules that breaks."""
     guard.tool = call.name
-    if tool_names.ours(call.name):
-        # The arguments of a batch cannot be changed, so a caller in one could not be overwritten.
-        named = caller.ARGUMENT in call.fields
-        return Effects(), [self_commands.impersonation(guard.agent)] * (named and batch)
+    if tool_names.own_tool(call):
+        # A batch's arguments cannot be changed, so a caller named in one could not be overwritten.
+        if in_batch and caller.ARGUMENT in call.fields:
+            return AnalyzedCall(call, Effects(), [self_commands.impersonation(guard.agent)])
+        return AnalyzedCall(call, Effects())
     try:
-        effects = tool_calls.effects_of(call, cwd, lambda folder: _watched(guard, folder))
+        effects = tool_calls.effects_of(call, cwd, lambda folder: _watched_files(guard, folder))
     except TooComplex as error:
         from tierkeep.guard import denial_messages
 
         unknown = Effects()
         unknown.opaque = True
-        return unknown, [denial_messages.too_complex(str(error))]
-    objections = find_violations(effects, guard)
-    if _dispatches(call) or any(
-        self_commands.may_start_agents(run, guard.repo) for run in effects.runs
-    ):
-        from tierkeep.features.kinds import hooks
-
-        objections += hooks.against(call, effects, guard)
+        return AnalyzedCall(call, unknown, [denial_messages.too_complex(str(error))])
+    violations = judge(effects, guard)
+    starts_agents = any(self_commands.may_start_agents(run, guard.repo) for run in effects.runs)
+    if starts_agents or tool_names.dispatches(call.name):
+        for feature in features.hooks("check_dispatch", guard.repo, guard.policy, guard.agent):
+            violations += feature.check_dispatch(tool_calls.dispatch_targets(call), effects, guard)
     command = tool_calls.command_of(call)
-    if command and caller.VARIABLE in command.text and _own_tools(guard.repo, effects):
-        objections.insert(0, self_commands.impersonation(guard.agent))
-    return effects, objections
+    if command and caller.VARIABLE in command.text and _tool_commands(guard.repo, effects):
+        violations.insert(0, self_commands.impersonation(guard.agent))
+    return AnalyzedCall(call, effects, violations)
 
 
-def _own_tools(repo: Repo, effects: Effects) -> list[self_commands.OwnCommand]:
+def _watched_files(guard: PathGuard, folder: str) -> Iterator[str]:
+    """The files that matter to a sweep such as `find -delete`: protected, or named by a rule."""
+    yield from guard.watched(folder)
+    if guard.policy.rules:
+        from tierkeep.rules import path_conditions
+
+        yield from path_conditions.matching_files_under(
+            guard.repo, guard.policy, folder, guard.places.fold
+        )
+
+
+def _tool_commands(repo: Repo, effects: Effects) -> list[self_commands.OwnCommand]:
+    """Each `tierkeep tool ...` that a shell command runs."""
     commands = [self_commands.recognise(run, repo) for run in effects.runs]
     return [command for command in commands if command and command.name == "tool"]
 
 
-def _stamp(session: HookContext, mark: SessionState, call: ToolCall, effects: Effects) -> None:
-    stamp = session.caller(mark).as_stamp()
-    tool = tool_names.ours(call.name)
-    if tool and (call.arguments is None or isinstance(call.arguments, dict)):
-        session.output.arguments = {**(call.arguments or {}), caller.ARGUMENT: stamp}
-    elif (commands := _own_tools(session.repo, effects)) and (
-        command := tool_calls.command_of(call)
-    ):
-        if command.key is None:
-            return
-        text = command.with_variable(caller.VARIABLE, jsontext.dumps(stamp))
-        session.output.arguments = {**call.arguments, command.key: text}
-        # `allow` skips the person's own prompt, so the command must be ours and nothing else.
-        program = effects.runs[0].argv[0] or "?"
-        alone = effects.plain and len(effects.runs) == 1 and not effects.writes
-        if alone and commands[0].genuine and command.text.lstrip().startswith(f"{program} "):
-            tool = commands[0].tool
-    if tool:
-        from tierkeep.tools.registry import TOOLS
+def _is_left_to_pre_read(context: HookContext, calls: list[AnalyzedCall]) -> bool:
+    """The host may run both hooks for one read, and only one of them may use up its approval."""
+    if not tool_names.is_single_read(context.event) or calls[0].violations:
+        return False
+    return context.policy().checks_reads or tool_names.dispatches(calls[0].call.name)
 
-        if tool in TOOLS and TOOLS[tool].auto_approved and not session.excepted:
-            session.output.decision = "allow"
+
+def _decide(
+    context: HookContext, state: SessionState, calls: list[AnalyzedCall], guard: PathGuard
+) -> tuple[Decision, list[str]]:
+    """Return the decision, and the warnings that go with it."""
+    policy = guard.policy
+    has_checks = features.hooks("check_actions", context.repo, policy, state.agent)
+    if policy.rules or policy.workflows or has_checks:
+        from tierkeep.hooks import team_rules
+
+        return team_rules.decide(context, state, calls, guard)
+    if violations := [violation for call in calls for violation in call.violations]:
+        from tierkeep.hooks import denial
+
+        return denial.decide(context, state, violations), []
+    return Decision(), []
+
+
+def _prepare_rollback(
+    context: HookContext,
+    state: SessionState,
+    calls: list[AnalyzedCall],
+    guard: PathGuard,
+    decision: Decision,
+) -> list[str]:
+    if not any(one.violations or tool_calls.could_run_code(one.call) for one in calls):
+        return []
+    from tierkeep.hooks import rollback
+
+    return rollback.open_call(context, state, calls, guard, asked=decision.verdict == "ask")
+
+
+def _track_commands(context: HookContext, state: SessionState, calls: list[AnalyzedCall]) -> None:
+    writing = [one.call for one in calls if one.effects.opaque or one.effects.writes]
+    if commands := [call for call in writing if tool_calls.command_of(call)]:
+        from tierkeep.hooks import unsaved_work
+
+        unsaved_work.start_commands(context, state, commands)
+
+
+def _can_stamp(context: HookContext, calls: list[AnalyzedCall]) -> bool:
+    if len(calls) != 1 or context.event.is_batch:
+        return False
+    return not any(violation.rule == "caller" for violation in calls[0].violations)
+
+
+def _stamp_caller(
+    context: HookContext, state: SessionState, analyzed: AnalyzedCall
+) -> dict[str, object] | None:
+    """For a call of one of our tools, return new arguments that tell it who is calling."""
+    call, stamp = analyzed.call, context.caller(state).as_stamp()
+    if tool_names.own_tool(call) and (call.arguments is None or isinstance(call.arguments, dict)):
+        return {**call.fields, caller.ARGUMENT: stamp}
+    command = tool_calls.command_of(call)
+    if command and command.key and _tool_commands(context.repo, analyzed.effects):
+        text = command.with_variable(caller.VARIABLE, jsontext.dumps(stamp))
+        return {**call.fields, command.key: text}
+    return None
+
+
+def _is_auto_approved(repo: Repo, analyzed: AnalyzedCall) -> bool:
+    """`allow` skips the person's own prompt, so a command must be ours and nothing else."""
+    tool, effects = tool_names.own_tool(analyzed.call), analyzed.effects
+    command = tool_calls.command_of(analyzed.call)
+    if command and command.key and (ours := _tool_commands(repo, effects)):
+        alone = effects.plain and len(effects.runs) == 1 and not effects.writes
+        comes_first = command.text.lstrip().startswith(f"{effects.runs[0].argv[0] or '?'} ")
+        if alone and comes_first and ours[0].genuine and ours[0].tool:
+            tool = tool_names.find_tool(ours[0].tool)
+    return tool is not None and tool.auto_approved and not analyzed.violations

@@ -107,7 +107,7 @@ def _notes(session: HookContext, deed: Action) -> str:
     )
 
 
-def before(session: HookContext, deed: Action) -> Found:
+def planned(session: HookContext, deed: Action) -> Found:
     found: Found = []
     aims = {(c.subcommand, _root(session, c.places)): None for c in deed.effects.git}
     for verb, root in aims:
@@ -119,8 +119,8 @@ def before(session: HookContext, deed: Action) -> Found:
     return found
 
 
-def remember(session: HookContext, deed: Action, found: Found) -> None:
-    """Keep what `after` needs to tell whether git did as it was asked."""
+def store_planned(session: HookContext, deed: Action, found: Found) -> None:
+    """Keep what `completed` needs to tell whether git did as it was asked."""
     rows = [
         [
             verb,
@@ -134,7 +134,7 @@ def remember(session: HookContext, deed: Action, found: Found) -> None:
     formats.RAW_GIT_NOTE.write(_notes(session, deed), {"rows": rows}, durable=False)
 
 
-def after(session: HookContext, deed: Action) -> Found:
+def completed(session: HookContext, deed: Action) -> Found:
     found: Found = []
     rows = jsontext.read_object(_notes(session, deed)).get("rows", [])
     files.remove(_notes(session, deed))

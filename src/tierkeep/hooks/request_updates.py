@@ -1,4 +1,4 @@
-"""Telling an agent, once, that a request of its own was answered or has timed out."""
+"""Tells an agent, once, that one of its approval requests was answered or has timed out."""
 
 from __future__ import annotations
 
@@ -11,34 +11,35 @@ if TYPE_CHECKING:
     from tierkeep.hooks.context import HookContext
     from tierkeep.workspace.session_state import SessionState
 
-# What does not fit waits for the next call.
-_ROOM = 6000
+# Updates that do not fit wait for the next call.
+_MAX_LENGTH = 6000
 
 
-def _is_for_another(session: HookContext, request: requests.ApprovalRequest) -> bool:
-    """While the session that asked still runs, the news is kept for it."""
-    if request.session in ("", session.event.session):
+def _is_for_another_session(context: HookContext, request: requests.ApprovalRequest) -> bool:
+    """While the session that asked still runs, the update is kept for it."""
+    if request.session in ("", context.event.session):
         return False
     from tierkeep.hosts.copilot import transcript
 
-    asker = open_calls.OpenCall(request.session, request.agent, "", session.now)
+    asker = open_calls.OpenCall(request.session, request.agent, "", context.now)
     asker.host = transcript.host_of(request.session)
     return bool(asker.host) and not asker.was_cut_short()
 
 
-def collect(session: HookContext, mark: SessionState) -> dict[str, str]:
-    """The texts, by request."""
-    told: dict[str, str] = {}
+def collect(context: HookContext, state: SessionState) -> dict[str, str]:
+    """Return the messages by request id, and mark those requests as reported."""
+    updates: dict[str, str] = {}
     try:
-        for request in requests.unreported(session.repo, session.now):
-            if request.agent != mark.agent or not request.answer:
+        for request in requests.unreported(context.repo, context.now):
+            if request.agent != state.agent or not request.answer:
                 continue
-            if sum(map(len, told.values())) > _ROOM or _is_for_another(session, request):
+            is_full = sum(map(len, updates.values())) > _MAX_LENGTH
+            if is_full or _is_for_another_session(context, request):
                 continue
-            if requests.claim_report(session.repo, request, session.now):
+            if requests.claim_report(context.repo, request, context.now):
                 from tierkeep.approvals import messages
 
-                told[request.id] = messages.outcome_notice(request, session.now)
+                updates[request.id] = messages.outcome_notice(request, context.now)
     except (OSError, Refusal):
-        pass  # the rest keeps, and is never worth a failed call
-    return told
+        pass  # The rest can wait, and must not make the call fail.
+    return updates

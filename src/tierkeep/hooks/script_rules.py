@@ -1,13 +1,14 @@
-"""The hooks' part in a team's YAML workflows."""
+"""Runs a team's YAML workflows from the hooks, and builds the events that they match and read."""
 
 from __future__ import annotations
 
 import os
 
 from tierkeep.hooks import deadline
-from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
+from tierkeep.hosts.hook_output import Decision, HookOutput
+from tierkeep.policy import agents
 from tierkeep.rules.scripts import selection
-from tierkeep.workspace import clock, files, formats, jsontext, open_calls
+from tierkeep.workspace import clock, files, formats, jsontext
 from tierkeep.workspace.digests import id_of
 
 TYPE_CHECKING = False
@@ -19,255 +20,223 @@ if TYPE_CHECKING:
     from tierkeep.rules.action import Action, Edit
     from tierkeep.rules.scripts.selection import Event, WorkflowJob
     from tierkeep.rules.scripts.workflow_runner import WorkflowFailure
-    from tierkeep.workspace.session_state import SessionState
 
-_GIT = ("commit", "push")
 _STOPS = ("agentStop", "subagentStop")
-_CUT_SHORT = "The team's workflows could not finish their check of this call. Try it again."
+_UNFINISHED = "The team's workflows could not finish their check of this call. Try it again."
+_MAX_REMOVED_FILES = 2000
+_MAX_CONTENT_BYTES = 5_000_000
 
 
-def _jobs(session: HookContext, events: list[Event], fold: bool = False) -> list[WorkflowJob]:
-    return selection.select_jobs(session.policy().workflows, events, session.repo.root, fold)
+def before_call(
+    context: HookContext, agent: str, actions: list[Action]
+) -> tuple[list[Violation], list[str]]:
+    """Run the workflows for a call that nothing else denies. Returns violations and messages."""
+    jobs = _call_jobs(context, actions, "preToolUse")
+    earlier = context.fallback.decision
+    # Should the hook crash or pass its deadline while a blocking workflow runs, the call is denied.
+    is_blocking = any(job.workflow["blocking"] for job in jobs)
+    if is_blocking or any(_has_git_trigger(context, action, "pre") for action in actions):
+        context.fallback.decision = Decision("deny", _UNFINISHED)
+    failures, messages = _run(context, agent, jobs + _git_jobs(context, actions, "pre"))
+    context.fallback.decision = earlier
+    for action in _writing_commands(context, actions):
+        _store_new_files(context, action)
+    messages += context.keep([failure.message for failure in failures if not failure.blocking])
+    return [_violation(failure) for failure in failures if failure.blocking], messages
 
 
-def _awaits_git(session: HookContext, deed: Action, lifecycle: str) -> bool:
-    workflows = session.policy().workflows
-    verbs = {change.subcommand for change in deed.effects.git}.intersection(_GIT)
-    return any(selection.find_triggers(workflows, verb, lifecycle) for verb in verbs)
+def after_call(context: HookContext, agent: str, actions: list[Action]) -> list[str]:
+    for action in _writing_commands(context, actions):
+        _mark_new_files(context, action)
+    hook = "postToolUseFailure" if context.event.failed else "postToolUse"
+    jobs = _call_jobs(context, actions, hook)
+    for job in jobs:
+        if "file" in job.event:
+            _read_content(context, job.event)
+    failures, messages = _run(context, agent, jobs + _git_jobs(context, actions, "post"))
+    advice = "\nThe call was made all the same. Fix this before you go on."
+    return messages + [f.message + advice if f.blocking else f.message for f in failures]
 
 
-def _of_git(session: HookContext, deed: Action, lifecycle: str) -> list[Event]:
-    """Our own git tools set their workflows off themselves, since they have the time."""
-    later = _awaits_git(session, deed, "post")
-    if not (later or _awaits_git(session, deed, lifecycle)):
-        return []
-    from tierkeep.hooks import raw_git
-
-    found = (raw_git.before if lifecycle == "pre" else raw_git.after)(session, deed)
-    if later and lifecycle == "pre":
-        raw_git.remember(session, deed, found)
-    base = common(session, deed.agent, lifecycle)
-    return [{**base, "cwd": root, verb: about} for verb, root, about in found]
-
-
-def _run(session: HookContext, agent: str, jobs: list[WorkflowJob]) -> list[WorkflowFailure]:
+def after_hook(context: HookContext, hook: str, output: HookOutput) -> HookOutput:
+    """Run the workflows for a hook that is not about a call, and add to its handler's output."""
+    if (hook == "agentStop" and context.event.is_subagent) or context.event.is_notification:
+        return output
+    event = _base_event(context, "", "post" if hook in _STOPS else "pre")
+    event["hook"] = _hook_fields(context, hook)
+    jobs = _select(context, [event])
     if not jobs:
-        return []
-    pass
+        return output
+    with context.session_state() as state:
+        agent = event["agent"] = state.agent or agents.DEFAULT
+    failures, messages = _run(context, agent, jobs)
+    messages = output.messages + messages
+    if hook not in _STOPS:
+        return HookOutput(messages + [f.message for f in failures], prompt=output.prompt)
 
-    return run(session, agent, jobs)
+    # A blocking failure gives the agent one more turn in which to fix it.
+    reasons = [f.message for f in failures if f.blocking and not context.event.is_forced_turn]
+    with context.session_state() as state:
+        # At a stop the host passes no message on, so they wait for the next prompt or call.
+        state.pending_notices += messages + [f.message for f in failures if not f.blocking]
+        if reasons and context.event.is_subagent and context.event.response is not None:
+            state.original_response = context.event.response  # That turn would replace it.
+    block_reason = "\n\n".join(filter(None, [*reasons, output.block_reason]))
+    return HookOutput(block_reason=block_reason, response=output.response)
 
 
-def _of_calls(session: HookContext, deeds: list[Action], name: str) -> list[WorkflowJob]:
-    return [
-        job
-        for deed in deeds
-        for job in _jobs(session, for_call(session, deed, name), deed.ignore_case)
-    ]
+def _run(
+    context: HookContext, agent: str, jobs: list[WorkflowJob]
+) -> tuple[list[WorkflowFailure], list[str]]:
+    """Return the failures, and what the steps and the rollback checks have to tell the agent."""
+    if not jobs:
+        return [], []
+    from tierkeep.hooks import rollback
+    from tierkeep.rules.scripts.workflow_runner import HOOK_SECONDS, WorkflowRunner
+    from tierkeep.workspace.open_calls import OpenCall
 
+    # Steps run the project's code, which an agent can edit. So they count as a call of its own.
+    call = OpenCall(context.event.session, agent, "workflow", context.now)
+    call.is_command, call.describe = True, lambda: "a workflow's step"
+    messages: list[str] = []
+    is_open = False
 
-def _of_raw_git(session: HookContext, deeds: list[Action], lifecycle: str) -> list[WorkflowJob]:
-    return [
-        job for d in deeds for job in _jobs(session, _of_git(session, d, lifecycle), d.ignore_case)
-    ]
+    def open_call() -> None:
+        nonlocal is_open
+        messages.extend(rollback.check_at_start(context, call))
+        is_open = True
 
-
-def _writing_commands(session: HookContext, deeds: list[Action]) -> list[Action]:
-    """Those after which a workflow may ask which files are new."""
-    awaited = selection.find_triggers(session.policy().workflows, "file", "post")
-    return [deed for deed in deeds if awaited and deed.command and deed.edits]
+    deadline.extend()
+    runner = WorkflowRunner(context.repo, context.now + HOOK_SECONDS, open_call)
+    # With this variable, the commands that are only for people know that an agent ran the step.
+    runner.env["COPILOT_AGENT_SESSION_ID"] = context.event.parent or context.event.session
+    try:
+        runner.run(jobs)
+    finally:
+        if is_open:
+            messages += rollback.check_at_end(context, call)
+    return runner.failures, messages + context.keep(dict.fromkeys(runner.context))
 
 
 def _violation(failure: WorkflowFailure) -> Violation:
     from tierkeep.guard.violation import Violation
 
-    reason = f"{failure.message}\nSo the call was not made. Mend the cause, or do as the step says."
-    objection = Violation("deny", failure.name, failure.subject or failure.name, reason)
-    objection.final = True  # like a Markdown rule that blocks
-    return objection
+    reason = f"{failure.message}\nSo the call was not made. Fix the cause, or do as the step says."
+    violation = Violation("deny", failure.name, failure.subject or failure.name, reason)
+    violation.final = True  # No approval lifts it, as with a Markdown rule that blocks.
+    return violation
 
 
-def before(session: HookContext, mark: SessionState, deeds: list[Action]) -> list[Violation]:
-    """Reached only where the policy has the part `workflows`, and nothing else denies the call."""
-    answer, jobs = session.output, _of_calls(session, deeds, "preToolUse")
-    decided = answer.decision, answer.reason
-    # Should the hook fail or run out of time from here on, this is the answer that stands.
-    if any(j.workflow["blocking"] for j in jobs) or any(
-        _awaits_git(session, d, "pre") for d in deeds
-    ):
-        answer.decision, answer.reason = "deny", _CUT_SHORT
-    failures = _run(session, mark.agent, jobs + _of_raw_git(session, deeds, "pre"))
-    answer.decision, answer.reason = decided
-    for deed in _writing_commands(session, deeds):
-        note_new_files(session, deed)
-    answer.context += [failure.message for failure in failures if not failure.blocking]
-    return [_violation(failure) for failure in failures if failure.blocking]
+def _select(context: HookContext, events: list[Event], fold: bool = False) -> list[WorkflowJob]:
+    return selection.select_jobs(context.policy().workflows, events, context.repo.root, fold)
 
 
-def after(session: HookContext, mark: SessionState, deeds: list[Action]) -> None:
-    """Reached only where the policy has the part `workflows`."""
-    for deed in _writing_commands(session, deeds):
-        recall_new_files(session, deed)
-    jobs = _of_calls(
-        session, deeds, "postToolUseFailure" if session.event.failed else "postToolUse"
-    )
-    for job in jobs:
-        if "file" in job.event:
-            read_content(session, job.event)
-    for failure in _run(session, mark.agent, jobs + _of_raw_git(session, deeds, "post")):
-        mend = "\nThe call was made all the same. Mend this before you go on." * failure.blocking
-        session.output.context.append(failure.message + mend)
-
-
-def _hold_back(session: HookContext, failures: list[WorkflowFailure]) -> None:
-    """Give the agent one more turn in which to mend it."""
-    words = [failure.message for failure in failures if failure.blocking]
-    if words and not session.event.fields.get("stop_hook_active"):
-        session.output.block_reason = "\n\n".join(
-            filter(None, [*words, session.output.block_reason])
-        )
-        if session.is_subagent and "response" in session.event.fields:
-            with (
-                session.session_state() as mark
-            ):  # that turn would replace the answer that the parent gets
-                mark.original_response = session.event.text("response")
-
-
-def at_hook(session: HookContext, name: str) -> None:
-    """For the hooks that are about no call."""
-    lifecycle = "post" if name in _STOPS else "pre"
-    if (name == "agentStop" and session.is_subagent) or session.event.is_notification:
-        return
-    event = common(session, "", lifecycle)
-    event["hook"] = hook(session, name)
-    if not (jobs := _jobs(session, [event])):
-        return
-    with session.session_state() as mark:
-        event["agent"] = mark.agent or "default"
-    failures = _run(session, event["agent"], jobs)
-    if name in _STOPS:
-        told, session.output.context = session.output.context, []
-        with session.session_state() as mark:  # at a stop the host passes no context on
-            mark.pending_notices += [*told, *[f.message for f in failures if not f.blocking]]
-        _hold_back(session, failures)
-    else:
-        session.output.context += [failure.message for failure in failures]
-
-
-_MOST_REMOVED = 2000
-_LARGEST_READ = 5_000_000
-
-
-def common(session: HookContext, agent: str, lifecycle: str) -> Event:
-    event = session.event
+def _base_event(context: HookContext, agent: str, lifecycle: str) -> Event:
+    event = context.event
     who = {"sessionId": event.session, "agent": agent}
-    return {"cwd": event.cwd, "timestamp": clock.stamp(session.now), "lifecycle": lifecycle, **who}
+    return {"cwd": event.cwd, "timestamp": clock.stamp(context.now), "lifecycle": lifecycle, **who}
 
 
-def hook(session: HookContext, name: str) -> Event:
-    return {"type": name, "cwd": session.event.cwd, "payload": session.event.fields}
+def _hook_fields(context: HookContext, hook: str) -> dict[str, object]:
+    return {"type": hook, "cwd": context.event.cwd, "payload": context.event.fields}
 
 
-def _removed_with(edit: Edit) -> Iterator[str]:
-    """The files in a folder that is about to go."""
-    count = 0
-    for parent, _, names in (
-        os.walk(edit.absolute_path) if not os.path.islink(edit.absolute_path) else ()
-    ):
-        inner = parent[len(edit.absolute_path) :].replace(os.sep, "/")
-        yield from [f"{edit.path}{inner}/{name}" for name in names]
-        if (count := count + len(names) + 1) > _MOST_REMOVED:
-            return
+def _call_jobs(context: HookContext, actions: list[Action], hook: str) -> list[WorkflowJob]:
+    """A call gives one event for each file that it names, or else one without a file."""
+    done = hook != "preToolUse"
+    jobs = []
+    for action in actions:
+        event = _base_event(context, action.agent, "post" if done else "pre")
+        event["tool"] = {"name": action.tool, "args": action.arguments, "hook_type": hook}
+        event["hook"] = {**_hook_fields(context, hook), "tool": event["tool"]}
+        named = [] if hook == "postToolUseFailure" else _file_fields(action, done)
+        events = [{**event, "file": file} for file in named] or [event]
+        jobs += _select(context, events, action.ignore_case)
+    return jobs
 
 
-def _files(deed: Action, done: bool) -> Iterator[Event]:
-    for edit in deed.edits:
+def _file_fields(action: Action, done: bool) -> Iterator[dict[str, str]]:
+    for edit in action.edits:
         if done and os.path.lexists(edit.absolute_path) == (edit.action == "delete"):
-            continue  # the command never came to it, or took it back
-        inner = list(_removed_with(edit)) if edit.action == "delete" else []
-        for name in inner or dict.fromkeys(edit.names):
+            continue  # The command never came to this file, or undid its change.
+        inside = list(_files_inside(edit)) if edit.action == "delete" else []
+        for name in inside or dict.fromkeys(edit.names):
             yield {"path": name, "action": edit.action, "content": edit.new_text}
 
 
-def for_call(session: HookContext, deed: Action, name: str) -> list[Event]:
-    """One for the call, and one for each file that it names."""
-    done = name != "preToolUse"
-    base = common(session, deed.agent, "post" if done else "pre")
-    base["tool"] = {"name": deed.tool, "args": deed.arguments, "hook_type": name}
-    base["hook"] = {**hook(session, name), "tool": base["tool"]}
-    named = [] if name == "postToolUseFailure" else list(_files(deed, done))
-    return [{**base, "file": file} for file in named] or [base]
+def _files_inside(edit: Edit) -> Iterator[str]:
+    """The files in a folder that is about to be removed."""
+    if os.path.islink(edit.absolute_path):
+        return
+    count = 0
+    for parent, _, names in os.walk(edit.absolute_path):
+        inner = parent[len(edit.absolute_path) :].replace(os.sep, "/")
+        yield from [f"{edit.path}{inner}/{name}" for name in names]
+        count += len(names) + 1
+        if count > _MAX_REMOVED_FILES:
+            return
 
 
-def _new_files(session: HookContext, deed: Action) -> str:
-    return session.repo.state_path(
-        "new-files", id_of(session.event.session, deed.command or deed.tool)
-    )
-
-
-def note_new_files(session: HookContext, deed: Action) -> None:
-    """Once a command has run, nothing shows whether a file was there before."""
-    if new := [edit.path for edit in deed.edits if edit.action == "create"]:
-        files.expire(session.repo.state_path("new-files"), session.now - clock.DAY)
-        formats.NEW_FILES_NOTE.write(_new_files(session, deed), {"new": new}, durable=False)
-
-
-def recall_new_files(session: HookContext, deed: Action) -> None:
-    new = jsontext.read_object(_new_files(session, deed)).get("new", ())
-    files.remove(_new_files(session, deed))
-    for edit in deed.edits:
-        if edit.action == "edit" and edit.path in new:
-            edit.action = "create"
-
-
-def read_content(session: HookContext, event: Event) -> None:
-    """After a call, a file's content is all that it now holds."""
-    path = os.path.join(session.repo.root, event["file"]["path"])
+def _read_content(context: HookContext, event: Event) -> None:
+    """After a call, an event's content is the whole file, and not only the new text."""
+    path = os.path.join(context.repo.root, event["file"]["path"])
     try:
         if os.path.isfile(path):
             with open(path, "rb") as file:
-                event["file"]["content"] = file.read(_LARGEST_READ).decode(errors="replace")
+                event["file"]["content"] = file.read(_MAX_CONTENT_BYTES).decode(errors="replace")
     except OSError:
-        pass  # the text that the call gave stands in
+        pass  # The text that the call gave stays.
 
 
-class _Watched:
-    """Steps run the project's code, which an agent can edit. So they count as a call of its own."""
-
-    def __init__(self, session: HookContext, agent: str) -> None:
-        self.session = session
-        self.call = open_calls.OpenCall(session.event.session, agent, "workflow", session.now)
-        self.call.is_command = True
-        self.call.describe = lambda: "a workflow's step"
-        self.is_open = False
-
-    def open(self) -> None:
-        from tierkeep.hooks import rollback
-
-        rollback.start_call(self.session, self.call)
-        self.is_open = True
-
-    def close(self) -> None:
-        from tierkeep.hooks import rollback
-
-        if self.is_open:
-            rollback.end_call(self.session, self.call)
+def _has_git_trigger(context: HookContext, action: Action, lifecycle: str) -> bool:
+    verbs = {change.subcommand for change in action.effects.git} & {"commit", "push"}
+    return any(selection.find_triggers(context.policy().workflows, v, lifecycle) for v in verbs)
 
 
-def run(session: HookContext, agent: str, jobs: list[WorkflowJob]) -> list[WorkflowFailure]:
-    """What the steps have for the agent goes into the answer."""
-    from tierkeep.rules.scripts import workflow_runner
+def _git_jobs(context: HookContext, actions: list[Action], lifecycle: str) -> list[WorkflowJob]:
+    """For raw git only. Our git tools run their workflows themselves, since they have the time."""
+    jobs = []
+    for action in actions:
+        needed_later = _has_git_trigger(context, action, "post")
+        if not (needed_later or _has_git_trigger(context, action, lifecycle)):
+            continue
+        from tierkeep.hooks import raw_git
 
-    deadline.extend()
-    watched = _Watched(session, agent)
-    runner = workflow_runner.WorkflowRunner(
-        session.repo, session.now + workflow_runner.HOOK_SECONDS, watched.open
-    )
-    # By this, the commands that are for people know a step for an agent's doing.
-    runner.env[SESSION_VARIABLE] = session.event.parent or session.event.session
-    try:
-        runner.run(jobs)
-    finally:
-        watched.close()
-    session.output.context += dict.fromkeys(runner.context)
-    return runner.failures
+        if lifecycle == "post":
+            operations = raw_git.completed(context, action)
+        else:
+            operations = raw_git.planned(context, action)
+            if needed_later:
+                raw_git.store_planned(context, action, operations)
+        base = _base_event(context, action.agent, lifecycle)
+        events = [{**base, "cwd": root, verb: details} for verb, root, details in operations]
+        jobs += _select(context, events, action.ignore_case)
+    return jobs
+
+
+def _writing_commands(context: HookContext, actions: list[Action]) -> list[Action]:
+    """The commands after which a workflow may ask which files are new."""
+    if not selection.find_triggers(context.policy().workflows, "file", "post"):
+        return []
+    return [action for action in actions if action.command and action.edits]
+
+
+def _new_files_path(context: HookContext, action: Action) -> str:
+    key = id_of(context.event.session, action.command or action.tool)
+    return context.repo.state_path("new-files", key)
+
+
+def _store_new_files(context: HookContext, action: Action) -> None:
+    """Once a command has run, nothing shows whether a file was there before."""
+    if new := [edit.path for edit in action.edits if edit.action == "create"]:
+        files.expire(context.repo.state_path("new-files"), context.now - clock.DAY)
+        formats.NEW_FILES_NOTE.write(_new_files_path(context, action), {"new": new}, durable=False)
+
+
+def _mark_new_files(context: HookContext, action: Action) -> None:
+    path = _new_files_path(context, action)
+    new = jsontext.read_object(path).get("new", ())
+    files.remove(path)
+    for edit in action.edits:
+        if edit.action == "edit" and edit.path in new:
+            edit.action = "create"

@@ -1,153 +1,188 @@
-"""The events that give an agent its memory: a start, a prompt, and the call after a compaction."""
+"""The hooks that give an agent its memory: a session's start, a prompt, and a compaction."""
 
 from __future__ import annotations
 
 import os
 
+from tierkeep import features
 from tierkeep.features.unattended import headless
 from tierkeep.hooks import memory_injection
+from tierkeep.hosts.hook_output import HookOutput
 from tierkeep.policy import agents
-from tierkeep.workspace import session_state
+from tierkeep.workspace import files, session_state
 from tierkeep.workspace.digests import new_id
+from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from tierkeep.hooks.context import HookContext
     from tierkeep.hosts.copilot.transcript import TranscriptReader
+    from tierkeep.workspace.repo import Repo
 
-_CUT_SHORT = (
+_INTERRUPTED_GIT_STEP = (
     "Tierkeep: a git step was cut short while it held uncommitted memory, so yours may be out of "
-    "date. Call dev_status, which puts it back, and then memory_load."
+    "date. Call dev_status, which restores it, and then memory_load."
 )
 
 
-def adopt(session: HookContext) -> str | None:
+def session_start(context: HookContext) -> HookOutput:
+    repo = context.repo
+    messages = context.keep(_check_unjudged_changes(context))
+    engine_problem = refresh_engine(repo)
+    policy = context.policy(retry=True)
+    messages += context.keep(_finish_interrupted_writes(repo))
+    transcript = _transcript_at_start(context)
+    with context.session_state() as state:
+        state.agent = headless.agent_of(context.event.session) or agents.DEFAULT
+        state.run_id, state.warnings_sent, state.recorded_work = new_id(), [], []
+        context.follow_agent(state, transcript)
+        messages += context.keep(_start_messages(context, state, engine_problem))
+    session_state.expire(repo, context.now)
+    files.expire(repo.state_path("engines"), context.now - session_state.RETENTION_SECONDS)
+    for feature in features.hooks("session_start", repo, policy, state.agent):
+        messages += context.keep(feature.session_start(repo, policy, context.now))
+    return HookOutput(messages)
+
+
+def subagent_start(context: HookContext) -> HookOutput:
+    with context.session_state() as state:
+        context.identify_agent(state)
+        if state.owner_session or not agents.find_by_title(context.repo, context.event.agent_title):
+            return HookOutput(context.keep(memory_injection.preamble(context, state)))
+        messages = context.keep(memory_injection.memory_messages(context, state))
+        return HookOutput(messages + context.request_updates(state))
+
+
+def prompt_submitted(context: HookContext) -> HookOutput:
+    from tierkeep.hooks import rollback
+
+    event = context.event
+    # An unattended run starts with a placeholder, which this hook replaces with the real prompt.
+    prompt = headless.prompt_for(event.session, event.prompt or "") or None
+    if prompt:
+        event.replace_prompt(prompt)
+        context.checkpoint(HookOutput(prompt=prompt))
+    result = rollback.end_of_turn(context, [])
+    messages = context.keep(result.warnings)
+    with context.session_state() as state:
+        state.pending_notices += result.notices
+        state.prompt_delivered |= bool(prompt)
+        if event.is_notification:  # The host passes no message on with a notification.
+            return HookOutput(messages, prompt=prompt)
+        messages += context.keep(state.pop_notices())
+    messages += context.keep(_prompt_messages(context))
+    return HookOutput(messages, prompt=prompt)
+
+
+def pre_compact(context: HookContext) -> HookOutput:
+    """Compaction drops what was injected, and no event follows it. The next hook injects again."""
+    repo = context.repo
+    with context.session_state() as state:
+        context.identify_agent(state)
+        is_own = not state.owner_session
+        if is_own or features.hooks("before_memory", repo, context.policy(), state.agent):
+            state.needs_memory_reload = True
+            session_state.flag_compaction(repo, context.event.session, pending=True)
+    return HookOutput()
+
+
+def session_end(context: HookContext) -> HookOutput:
+    session_state.flag_compaction(context.repo, context.event.session, pending=False)
+    return HookOutput()
+
+
+def refresh_engine(repo: Repo) -> str | None:
+    """Update the engine's copy under the git directory. Returns why it was not, if that matters."""
     from tierkeep.workspace import engine_copy, merge_driver
-    from tierkeep.workspace.errors import Refusal
 
     try:
-        engine_copy.record_interpreter(session.repo)
-        problem = engine_copy.refresh(session.repo)
+        engine_copy.record_interpreter(repo)
+        problem = engine_copy.refresh(repo)
     except OSError:
-        return None  # with no room for local state, the committed pack runs
+        return None  # With no room for local state, the committed pack runs.
     try:
-        merge_driver.register_driver(session.repo)
+        merge_driver.register_driver(repo)
     except (OSError, Refusal):
-        pass  # the next prompt or save tries again
+        pass  # The next prompt or save tries again.
     return problem
 
 
-def _transcript_at_start(session: HookContext) -> TranscriptReader | None:
-    if not agents.any_defined(session.repo):
+def _check_unjudged_changes(context: HookContext) -> list[str]:
+    """A rollback check takes too long for every start, so it needs one of these signs."""
+    from tierkeep.workspace import baseline
+
+    repo, policy = context.repo, context.policy(retry=True)
+    core = repo.path(f"{policy.memory_root}/{agents.DEFAULT}/core.md")
+    signs = policy.is_held or files.list_dir(repo.state_path("calls")) or not os.path.exists(core)
+    if not (signs and baseline.exists(repo)):
+        return []
+    from tierkeep.hooks import rollback
+
+    return rollback.check_outside_call(context).messages
+
+
+def _finish_interrupted_writes(repo: Repo) -> list[str]:
+    from tierkeep.workspace import journal
+
+    journal.recover(repo)
+    if not os.path.isdir(repo.state_path("waiting")):
+        return []
+    from tierkeep.tools import deferred_saves
+
+    return deferred_saves.run_deferred(repo)
+
+
+def _transcript_at_start(context: HookContext) -> TranscriptReader | None:
+    if not agents.any_defined(context.repo):
         return None
     from tierkeep.hosts.copilot import transcript
 
-    with session.session_state() as mark:
-        reader = transcript.TranscriptReader(session.event.session, mark.transcript_offset)
-    if transcript.is_kept(session.event.session):
-        reader.wait_for_start(session.event.fields.get("timestamp"))
+    with context.session_state() as state:
+        reader = transcript.TranscriptReader(context.event.session, state.transcript_offset)
+    if transcript.is_kept(context.event.session):
+        reader.wait_for_start(context.event.timestamp)
     else:
         reader.read()
     return reader
 
 
-def _may_have_unjudged_changes(session: HookContext) -> bool:
-    """A full check takes too long for every start, so it needs one of these signs."""
-    from tierkeep.workspace import baseline, files
-
-    repo, policy = session.repo, session.policy(retry=True)
-    core = repo.path(f"{policy.memory_root}/{agents.DEFAULT}/core.md")
-    signs = policy.is_held or files.list_dir(repo.state_path("calls")) or not os.path.exists(core)
-    return bool(signs) and baseline.exists(repo)
-
-
-def session_start(session: HookContext) -> None:
-    from tierkeep.features.mesh import hooks
-    from tierkeep.workspace import files, journal
-
-    if _may_have_unjudged_changes(session):
-        from tierkeep.hooks import rollback
-
-        session.output.context += rollback.catch_up(session)
-    problem = adopt(session)
-    policy = session.policy(retry=True)
-    journal.recover(session.repo)
-    if os.path.isdir(session.repo.state_path("waiting")):
-        from tierkeep.tools import deferred_saves
-
-        session.output.context += deferred_saves.run_deferred(session.repo)
-    reader = _transcript_at_start(session)
-    with session.session_state() as mark:
-        mark.agent = headless.agent_of(session.event.session) or agents.DEFAULT
-        mark.run_id = new_id()
-        mark.warnings_sent, mark.recorded_work = [], []
-        session.follow_transcript(mark, reader)
-        memory_injection.give_memory(session, mark)
-        session.pass_on_news(mark)
-        session.warn_once(mark, problem)
-        session.warn_once(mark, policy.problem)
-        if policy.unsupported:
-            rest = "`tierkeep check` names all that is not in force."
-            session.warn_once(mark, f"{policy.unsupported[0]} {rest}")
-        if os.path.exists(session.repo.state_path("carried.json")):
-            session.output.context.append(_CUT_SHORT)
-    session_state.expire(session.repo, session.now)
-    files.expire(session.repo.state_path("engines"), session.now - session_state.RETENTION_SECONDS)
-    hooks.announce(session)
+def _start_messages(
+    context: HookContext, state: session_state.SessionState, engine_problem: str | None
+) -> Iterator[str]:
+    policy = context.policy()
+    yield from memory_injection.memory_messages(context, state)
+    yield from context.request_updates(state)
+    yield from state.warn_once(engine_problem)
+    yield from state.warn_once(policy.problem)
+    if policy.unsupported:
+        advice = "`tierkeep check` names all that is not in force."
+        yield from state.warn_once(f"{policy.unsupported[0]} {advice}")
+    if os.path.exists(context.repo.state_path("carried.json")):
+        yield _INTERRUPTED_GIT_STEP
 
 
-def subagent_start(session: HookContext) -> None:
-    with session.session_state() as mark:
-        session.identify(mark)
-        if agents.find_by_title(session.repo, session.event.title) and not mark.owner_session:
-            memory_injection.give_memory(session, mark)
-            session.pass_on_news(mark)
-        else:
-            memory_injection.give_constitution(session, mark)
-
-
-def prompt(session: HookContext) -> None:
-    from tierkeep.hooks import rollback, unsaved_work
+def _prompt_messages(context: HookContext) -> Iterator[str]:
+    """Begin a turn. It needs the memory again after a compaction or a change of agent."""
+    from tierkeep.hooks import unsaved_work
     from tierkeep.hosts.copilot import transcript
 
-    if real := headless.prompt_for(session.event.session, session.event.text("prompt")):
-        session.output.prompt = session.event.fields["prompt"] = real
-    notices = rollback.end_of_turn(session, [])
-    with session.session_state() as mark:
-        mark.pending_notices += notices
-        mark.prompt_delivered |= bool(real)
-        if session.event.is_notification:  # with which the host passes nothing on
+    event = context.event
+    engine_problem = None if event.is_subagent else refresh_engine(context.repo)
+    session_state.expire_flags(context.repo, context.now)
+    with context.session_state() as state:
+        if not state.owner_session:
+            unsaved_work.record_missing_files(context)
+        reader = context.read_transcript(state)
+        # The hook for the session's start runs beside this one, and gives the memory itself.
+        if reader and reader.starting and transcript.is_kept(event.session):
             return
-        session.pass_on_notices(mark, news=False)  # which needs to know the agent
-    problem = None if session.is_subagent else adopt(session)
-    session_state.expire_flags(session.repo, session.now)
-    with session.session_state() as mark:
-        if not mark.owner_session:
-            unsaved_work.note_what_is_missing(session)
-        reader = session.transcript(mark)
-        # The hook for the start runs beside this one, and gives the memory itself.
-        if reader and reader.starting and transcript.is_kept(session.event.session):
-            return
-        mark.agent, mark.run_id = mark.agent or _first_agent(session, mark), mark.run_id or new_id()
-        if session.follow_transcript(mark, reader) or mark.needs_memory_reload:
-            memory_injection.give_memory(session, mark)
-        session.pass_on_news(mark)
-        session.warn_once(mark, problem)
-
-
-def _first_agent(session: HookContext, mark: session_state.SessionState) -> str:
-    if session.is_subagent:
-        session.identify(mark)
-    return mark.agent or headless.agent_of(session.event.session) or agents.DEFAULT
-
-
-def before_compaction(session: HookContext) -> None:
-    with session.session_state() as mark:
-        session.identify(mark)
-        if not mark.owner_session or session.policy().constitution:
-            mark.needs_memory_reload = True
-            session_state.flag_compaction(session.repo, session.event.session, pending=True)
-
-
-def session_end(session: HookContext) -> None:
-    session_state.flag_compaction(session.repo, session.event.session, pending=False)
+        if event.is_subagent:
+            context.identify_agent(state)
+        state.agent = state.agent or headless.agent_of(event.session) or agents.DEFAULT
+        state.run_id = state.run_id or new_id()
+        if context.follow_agent(state, reader) or state.needs_memory_reload:
+            yield from memory_injection.memory_messages(context, state)
+        yield from context.request_updates(state)
+        yield from state.warn_once(engine_problem)

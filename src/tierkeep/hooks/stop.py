@@ -1,111 +1,107 @@
-"""At a stop: ask once for a save, and else record the work ourselves."""
+"""The hooks at the end of a turn: ask once for a save, or else record the work ourselves."""
 
 from __future__ import annotations
 
 from tierkeep.features.unattended import headless
 from tierkeep.hooks import rollback, unsaved_work
+from tierkeep.hosts.hook_output import HookOutput
 from tierkeep.policy import agents
 from tierkeep.workspace import session_state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.hooks.context import HookContext
+    from tierkeep.workspace.session_state import SessionState
 
-_NAMED = 5
-
-
-def agent_stop(session: HookContext) -> None:
-    if not session.is_subagent:  # whose own event follows
-        _stop(session)
+_MAX_NAMED_FILES = 5
 
 
-def subagent_stop(session: HookContext) -> None:
-    if session.is_subagent:
-        _stop(session)
+def agent_stop(context: HookContext) -> HookOutput:
+    # For a sub-agent, `subagent_stop` follows.
+    return HookOutput() if context.event.is_subagent else _stop(context)
 
 
-def _stop(session: HookContext) -> None:
-    with session.session_state() as mark:
-        session.identify(mark)
-        windows, mark.unscanned_windows = mark.unscanned_windows, []
-    notices = rollback.end_of_turn(session, windows)
-    with unsaved_work.books(session, mark) as owner:
-        owner.pending_notices += notices
-    if mark.owner_session:
-        return
-    with session.session_state() as mark:
-        session.identify(mark)
-        # The turn that we forced would replace the answer that the parent gets.
-        session.output.response, mark.original_response = mark.original_response, None
-        if (
-            mark.unsaved_since
-            and session_state.last_save_without_session(session.repo, mark.agent)
-            >= mark.unsaved_since
-        ):
-            mark.saved_this_turn = True
-            mark.clear_unsaved_work()
-        done = _unsaved(session, mark)
-        owed = headless.must_save(session.event.session) and not mark.called_memory_save
-        asked = (owed or bool(done and not mark.saved_this_turn)) and _ask(session, mark, done)
-        _deliver_notices(session, mark)
-        if (
-            session.output.block_reason
-            and session.is_subagent
-            and "response" in session.event.fields
-        ):
-            mark.original_response = session.event.text("response")
-        if asked:
-            return
-        caller, mark.saved_this_turn, mark.running_commands = session.caller(mark), False, {}
-        mark.clear_unsaved_work()
-        if done:
-            from tierkeep.tools.memory_handlers import record_unsaved_work
-
-            mark.recorded_work = unsaved_work.add(mark.recorded_work, done)
-            record_unsaved_work(session.memory(mark), caller, mark.recorded_work, done, session.now)
+def subagent_stop(context: HookContext) -> HookOutput:
+    return _stop(context) if context.event.is_subagent else HookOutput()
 
 
-def _unsaved(session: HookContext, mark: session_state.SessionState) -> list[str]:
-    if not (mark.changed_files or mark.external_tools or mark.command_windows):
+def _stop(context: HookContext) -> HookOutput:
+    event = context.event
+    with context.session_state() as state:
+        context.identify_agent(state)
+        windows, state.unscanned_windows = state.unscanned_windows, []
+    result = rollback.end_of_turn(context, windows)
+    output = HookOutput(context.keep(result.warnings))
+    with unsaved_work.owner_state(context, state) as owner:
+        owner.pending_notices += result.notices
+    if state.owner_session:
+        return output
+
+    with context.session_state() as state:
+        context.identify_agent(state)
+        # A turn that we force replaces a sub-agent's answer, so its next stop restores the first.
+        output.response, state.original_response = state.original_response, None
+        context.checkpoint(output)
+        work = _unsaved_work(context, state)
+        save_request = _request_save(context, state, work)
+        # Only one more turn can deliver a notice now. After that, the next prompt or call does.
+        notices = [] if event.is_forced_turn else state.pop_notices()
+        output.block_reason = "\n\n".join(filter(None, [*notices, save_request]))
+        if output.block_reason and event.is_subagent:
+            state.original_response = event.response
+        if not save_request:
+            context.checkpoint(output)
+            _record_work(context, state, work)
+    return output
+
+
+def _unsaved_work(context: HookContext, state: SessionState) -> list[str]:
+    """The files that the agent has changed, and the tools through which it acted elsewhere."""
+    since = state.unsaved_since
+    if since and session_state.last_save_without_session(context.repo, state.agent) >= since:
+        state.saved_this_turn = True
+        state.clear_unsaved_work()
+    if not (state.has_unsaved_work and agents.has_memory(context.repo, state.agent)):
         return []
-    if not agents.has_memory(session.repo, mark.agent):
-        return []
-    mark.changed_files, mark.command_windows = unsaved_work.changed_files(session, mark), []
-    return [*mark.changed_files, *[f"something through {tool}" for tool in mark.external_tools]]
+    state.changed_files, state.command_windows = unsaved_work.changed_files(context, state), []
+    return [*state.changed_files, *[f"something through {tool}" for tool in state.external_tools]]
 
 
-def _ask(session: HookContext, mark: session_state.SessionState, done: list[str]) -> bool:
+def _request_save(context: HookContext, state: SessionState, work: list[str]) -> str:
+    """Return the message that asks the agent to save, or '' if it is not to be asked."""
+    must_save = headless.must_save(context.event.session)
+    if not ((work and not state.saved_this_turn) or (must_save and not state.called_memory_save)):
+        return ""
+    # State that cannot be stored would forget that we asked.
+    if state.save_requested or not state.is_persistent or context.event.is_forced_turn:
+        return ""
     from tierkeep.hooks import memory_injection
     from tierkeep.workspace.text.sanitizer import one_line
 
-    # A mark that cannot be kept would forget that we asked.
-    if (
-        mark.save_requested
-        or not mark.is_persistent
-        or session.event.fields.get("stop_hook_active")
-    ):
-        return False
-    way = memory_injection.how_to_save(session, mark)
+    way = memory_injection.how_to_save(context, state)
     if way is None:
-        return False
-    mark.save_requested = True
-    more = f" and {len(done) - _NAMED} more" if len(done) > _NAMED else ""
-    cause = f"You changed {one_line(', '.join(done[:_NAMED]), 400)}{more}, and saved nothing"
+        return ""
+    state.save_requested = True
+    named, others = work[:_MAX_NAMED_FILES], work[_MAX_NAMED_FILES:]
+    more = f" and {len(others)} more" if others else ""
+    cause = f"You changed {one_line(', '.join(named), 400)}{more}, and saved nothing"
     needed = "anything that a later session needs"
-    if headless.must_save(session.event.session):
-        cause = cause if done else "This run is one of a series, and you saved nothing"
+    if must_save:
+        cause = cause if work else "This run is one of a series, and you saved nothing"
         needed = "each alert or message that you sent, so that the next run does not repeat it"
-    session.output.block_reason = (
+    return (
         f"{cause} to your memory. Save a short `summary`, and `add` {needed}. Then stop, "
         f"without repeating your answer. To save, {way}"
     )
-    return True
 
 
-def _deliver_notices(session: HookContext, mark: session_state.SessionState) -> None:
-    """Only one more turn can tell an agent now. After one, the next prompt or call does."""
-    if mark.pending_notices and not session.event.fields.get("stop_hook_active"):
-        session.output.block_reason = "\n\n".join(
-            filter(None, [*mark.pending_notices, session.output.block_reason])
-        )
-        mark.pending_notices = []
+def _record_work(context: HookContext, state: SessionState, work: list[str]) -> None:
+    """End the turn, and save a summary of whatever the agent did not save itself."""
+    state.saved_this_turn, state.running_commands = False, {}
+    state.clear_unsaved_work()
+    if work:
+        from tierkeep.tools.memory_handlers import record_unsaved_work
+
+        state.recorded_work = unsaved_work.merge(state.recorded_work, work)
+        memory, caller = context.memory(state), context.caller(state)
+        record_unsaved_work(memory, caller, state.recorded_work, work, context.now)

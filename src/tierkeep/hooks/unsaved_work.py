@@ -1,4 +1,4 @@
-"""Keeping count of what an agent has changed since it last saved.
+"""Tracks what an agent has changed since it last saved.
 
 A file tool names its files. What a command changed is found at the stop: the files that git sees as
 changed, and whose last change came while one of the agent's commands ran.
@@ -11,103 +11,103 @@ import os
 from tierkeep.hosts.copilot import tool_calls
 from tierkeep.workspace import files, session_state
 from tierkeep.workspace.digests import id_of
+from tierkeep.workspace.session_state import SessionState
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from tierkeep.hooks.context import HookContext
     from tierkeep.hosts.copilot.payload import ToolCall
 
-MOST_FILES = 1000
-_MOST_WINDOWS = 500
+MAX_FILES = 1000
+_MAX_WINDOWS = 500
 _GIT_SECONDS = 4
-_MISSING = ".missing"
-# Where a command is still running in the background.
-_OPEN = 1e12
+# The end time of a command that is still running in the background.
+_FAR_FUTURE = 1e12
 
 
-def books(session: HookContext, mark: session_state.SessionState) -> session_state.SessionState:
-    """The mark on which this caller's work is counted."""
-    return session_state.SessionState(session.repo, mark.owner_session or session.event.session)
+def owner_state(context: HookContext, state: SessionState) -> SessionState:
+    """The state that counts this caller's work. A built-in sub-agent's counts for its owner."""
+    return SessionState(context.repo, state.owner_session or context.event.session)
 
 
-def _key(call: ToolCall) -> str:
+def _command_key(call: ToolCall) -> str:
     command = tool_calls.command_of(call)
     return id_of(command.without_variable() if command else "")
 
 
-def begin(session: HookContext, mark: session_state.SessionState, calls: list[ToolCall]) -> None:
-    with books(session, mark) as owner:
+def start_commands(context: HookContext, state: SessionState, calls: list[ToolCall]) -> None:
+    with owner_state(context, state) as owner:
         for call in calls:
-            owner.running_commands.setdefault(_key(call), session.now)
+            owner.running_commands.setdefault(_command_key(call), context.now)
 
 
-def end(
-    owner: session_state.SessionState, call: ToolCall, now: float, *, opaque: bool, background: bool
+def end_command(
+    owner: SessionState, call: ToolCall, now: float, *, opaque: bool, still_running: bool
 ) -> float | None:
-    """When the command began, if it was one that may change files."""
-    began = owner.running_commands.pop(_key(call), None)
-    if began is not None:
-        window = [began, _OPEN if background else now]
-        owner.command_windows = [*owner.command_windows[-_MOST_WINDOWS:], window]
+    """Record when a command ran, and return its start. None if it could not change files."""
+    started = owner.running_commands.pop(_command_key(call), None)
+    if started is not None:
+        window = [started, _FAR_FUTURE if still_running else now]
+        owner.command_windows = [*owner.command_windows[-_MAX_WINDOWS:], window]
         if opaque:
-            owner.unscanned_windows = [*owner.unscanned_windows[-_MOST_WINDOWS:], window]
-    return began
+            owner.unscanned_windows = [*owner.unscanned_windows[-_MAX_WINDOWS:], window]
+    return started
 
 
-def counts(session: HookContext, name: str | None) -> bool:
-    """Whether a change to a path from the root is work worth remembering."""
+def is_work(context: HookContext, name: str) -> bool:
+    """Whether a change to a path from the root is worth remembering."""
     from tierkeep.guard.protected_files import is_by_product
 
-    in_memory = f"{name}/".startswith(f"{session.policy().memory_root}/")
-    return bool(name) and not in_memory and not is_by_product(name or "")
+    in_memory = f"{name}/".startswith(f"{context.policy().memory_root}/")
+    return bool(name) and not in_memory and not is_by_product(name)
 
 
-def add(names: list[str], more: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys([*names, *more]))[:MOST_FILES]
+def merge(names: list[str], more: list[str]) -> list[str]:
+    return list(dict.fromkeys([*names, *more]))[:MAX_FILES]
 
 
-def note_what_is_missing(session: HookContext) -> None:
-    """A deleted file has no time of its own, so note which were gone before the agent began."""
+def _missing_files_path(context: HookContext) -> str:
+    return session_state.path_of(context.repo, context.event.session, ".missing")
+
+
+def record_missing_files(context: HookContext) -> None:
+    """A deleted file has no time of its own, so list those that were gone before the turn."""
     from tierkeep.workspace import processes
 
-    path = session_state.path_of(session.repo, session.event.session, _MISSING)
+    argv = processes.reading_git(context.repo.root, "ls-files", "--deleted", "-z")
     try:
-        processes.start_with_output_file(
-            processes.read_only_git(session.repo.root, "ls-files", "--deleted", "-z"), path
-        )
+        processes.start_into(argv, _missing_files_path(context))
     except OSError:
-        pass  # without git, only the files that tools name are counted
+        pass  # Without git, only the files that tools name are counted.
 
 
-def _ask_git(session: HookContext, *arguments: str, stdin: bytes = b"") -> list[str]:
+def _git(context: HookContext, *arguments: str, stdin: bytes = b"") -> list[str]:
     from tierkeep.workspace import processes
 
-    return processes.git_listing(session.repo.root, *arguments, timeout=_GIT_SECONDS, stdin=stdin)
+    return processes.git_listing(context.repo.root, *arguments, timeout=_GIT_SECONDS, stdin=stdin)
 
 
-def _by_commands(session: HookContext, mark: session_state.SessionState) -> list[str]:
-    before = files.read(session_state.path_of(session.repo, session.event.session, _MISSING))
-    missing = set(os.fsdecode(before or b"").split("\0"))
+def _changed_by_commands(context: HookContext, windows: list[list[float]]) -> list[str]:
+    listing = files.read(_missing_files_path(context))
+    missing = set(os.fsdecode(listing or b"").split("\0"))
     found = []
-    for row in _ask_git(session, "status", "--porcelain", "-z", "-uall", "--no-renames"):
-        name, when = row[3:].rstrip("/"), files.changed_at(session.repo.path(row[3:]))
-        if os.path.lexists(session.repo.path(name)):
-            ours = any(began <= when <= ended for began, ended in mark.command_windows)
+    for row in _git(context, "status", "--porcelain", "-z", "-uall", "--no-renames"):
+        name, changed_at = row[3:].rstrip("/"), files.changed_at(context.repo.path(row[3:]))
+        if os.path.lexists(context.repo.path(name)):
+            by_agent = any(start <= changed_at <= end for start, end in windows)
         else:
-            ours = row[1] == "D" and before is not None and name not in missing
-            ours = ours and when >= mark.command_windows[0][0]
-        if ours and counts(session, name):
+            newly_deleted = row[1] == "D" and listing is not None and name not in missing
+            by_agent = newly_deleted and changed_at >= windows[0][0]
+        if by_agent and is_work(context, name):
             found.append(name)
     return found
 
 
-def changed_files(session: HookContext, mark: session_state.SessionState) -> list[str]:
-    """All that the agent changed since it last saved, but for what git ignores."""
-    named = mark.changed_files
+def changed_files(context: HookContext, state: SessionState) -> list[str]:
+    """All that the agent changed since it last saved, except what git ignores."""
+    named, windows = state.changed_files, state.command_windows
     if named:
-        listed = os.fsencode("".join([f"{name}\0" for name in named]))
-        ignored = _ask_git(session, "check-ignore", "--stdin", "-z", stdin=listed)
+        listing = os.fsencode("".join([f"{name}\0" for name in named]))
+        ignored = _git(context, "check-ignore", "--stdin", "-z", stdin=listing)
         named = [name for name in named if name not in ignored]
-    return add(named, _by_commands(session, mark) if mark.command_windows else ())
+    return merge(named, _changed_by_commands(context, windows) if windows else [])

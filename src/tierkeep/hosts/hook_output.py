@@ -1,43 +1,54 @@
-"""A hook's answer, in the dialect of the host that asked."""
+"""What a hook returns. Each host's `payload` module renders it in that host's format."""
 
 from __future__ import annotations
 
-from tierkeep.workspace import jsontext
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Literal
+
+    # With an empty verdict the host's own permission rules apply. `allow` skips its prompt.
+    Verdict = Literal["", "allow", "ask", "deny"]
+
+
+class Decision:
+    """Whether a call may run. `request_id` names the approval request for it, if there is one."""
+
+    def __init__(self, verdict: Verdict = "", reason: str = "", request_id: str = "") -> None:
+        self.verdict = verdict
+        self.reason = reason
+        self.request_id = request_id
+
+    @property
+    def denied(self) -> bool:
+        return self.verdict == "deny"
 
 
 class HookOutput:
-    """With nothing set, a hook prints nothing."""
+    """A hook's result. An empty one prints nothing.
 
-    __slots__ = ("arguments", "block_reason", "context", "decision", "prompt", "reason", "response")
+    messages: paragraphs to add to the model's context.
+    decision, arguments: before a call, whether it may run, and what replaces its arguments.
+    prompt: what replaces the prompt that was submitted.
+    block_reason: at a stop, what the agent must do in one more turn.
+    response: at a sub-agent's stop, what replaces the answer that its parent gets.
+    """
 
-    def __init__(self) -> None:
-        self.context: list[str] = []
-        self.prompt: str | None = None
-        # Before a call: `allow`, `ask` or `deny`, and the arguments that it is to run with.
-        self.decision = ""
-        self.reason = ""
-        self.arguments: dict[str, object] | None = None
-        # At a stop: what to do in one more turn, or the answer that a parent is to get.
-        self.block_reason = ""
-        self.response: str | None = None
+    def __init__(
+        self,
+        messages: Iterable[str] = (),
+        decision: Decision | None = None,
+        arguments: dict[str, object] | None = None,
+        prompt: str | None = None,
+        block_reason: str = "",
+        response: str | None = None,
+    ) -> None:
+        self.messages = list(messages)
+        self.decision = decision or Decision()
+        self.arguments = arguments
+        self.prompt = prompt
+        self.block_reason = block_reason
+        self.response = response
 
-    def render(self, pascal: str) -> str:
-        fields: dict[str, object] = {}
-        if self.decision:
-            fields["permissionDecision"] = self.decision
-        if self.reason:
-            fields["permissionDecisionReason"] = self.reason
-        if self.arguments is not None:
-            fields["modifiedArgs"] = self.arguments
-        if self.context:
-            fields["additionalContext"] = "\n\n".join(self.context)
-        if self.prompt is not None:
-            fields["modifiedPrompt"] = self.prompt
-        if self.block_reason:
-            fields.update(decision="block", reason=self.block_reason)
-        if self.response is not None:
-            fields["modifiedResponse"] = self.response
-        if fields and pascal:
-            inner = {"updatedInput" if k == "modifiedArgs" else k: v for k, v in fields.items()}
-            fields["hookSpecificOutput"] = {"hookEventName": pascal, **inner}
-        return jsontext.dumps(fields) + "\n" if fields else ""
+    def copy(self) -> HookOutput:
+        return HookOutput(**vars(self))

@@ -9,7 +9,7 @@ from tierkeep.workspace import files, session_state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.hooks.context import HookContext
+    from tierkeep.hosts.copilot.payload import HookEvent
     from tierkeep.policy.model import Policy
     from tierkeep.tools.definition import Tool
     from tierkeep.workspace.repo import Repo
@@ -34,13 +34,12 @@ def tools(repo: Repo, policy: Policy) -> list[Tool]:
     return [tool for tool in registry.TOOLS.values() if tool.name in names]
 
 
-def is_our_extensions(session: HookContext, name: str) -> bool:
+def is_offered_by_extension(repo: Repo, policy: Policy, event: HookEvent, name: str) -> bool:
     """Whether an optional tool's bare name is ours here, and not that of a team's extension."""
-    repo, event = session.repo, session.event
-    for host in (event.text("sessionId", "session_id"), event.parent):
+    for host in (event.host_session, event.parent):
         if (offered := session_state.snapshot(repo, host).extension_tools) is not None:
             return name in offered
     others = set(files.list_dir(repo.path(".github/extensions"))) - {"tierkeep"}
     if others or registry.TOOLS[name].generic_name:
         return False
-    return any(tool.name == name for tool in tools(repo, session.policy()))
+    return any(tool.name == name for tool in tools(repo, policy))

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from tierkeep.hosts.copilot.payload import HookEvent
+from tierkeep.hosts.copilot.payload import parse
 from tierkeep.hosts.copilot.tool_calls import effects_of
 from tierkeep.install import policy_compiler
 from tierkeep.policy import current
@@ -96,7 +96,7 @@ class Trial:
             )
 
     def _is_allowed_git(self, payload: dict[str, Any]) -> bool:
-        event = HookEvent(payload, str(self.place.root))
+        event = parse(json.dumps(payload), str(self.place.root))
         try:
             found = [effects_of(call, event.cwd, lambda folder: ()) for call in event.calls]
         except TooComplex:

@@ -130,3 +130,9 @@ def test_a_hold_on_a_read_is_refused_and_a_wide_one_leaves_reads_alone(project, 
     ask(tool="shop-*")
     assert project.before("shop-buy", {})["permissionDecision"] == "deny"
     assert project.before("shop-get_price", {}) == {}
+
+
+def test_only_our_own_memory_tools_are_exempt_from_a_hold(project, ask):
+    assert "error" not in ask(tool="*_log")
+    assert project.before("tierkeep-memory_log", {})["permissionDecision"] == "allow"
+    assert project.before("memory_wipe_log", {})["permissionDecision"] == "deny"

@@ -122,9 +122,8 @@ class Agent:
     def fire(self, handler, **fields):
         repo = Repo(str(self.project.root))
         text = json.dumps({"sessionId": self.id, "cwd": repo.root, **fields})
-        session = HookContext(repo, payload.parse(text, repo.root), time.time())
-        handler(session)
-        assert session.output.decision != "deny"
+        context = HookContext(repo, payload.parse(text, repo.root), time.time())
+        assert not handler(context).decision.denied
 
     def start(self):
         self.starts += 1
@@ -137,7 +136,7 @@ class Agent:
 
     def begin(self, fate, command):
         self.fate, self.command, self.git_at_start = fate, command, git_state(self.project)
-        self.fire(pre_tool_use.before_call, toolName="bash", toolArgs={"command": command})
+        self.fire(pre_tool_use.pre_tool_use, toolName="bash", toolArgs={"command": command})
 
     def end(self):
         """Returns whether this was an opaque call that ran while git did nothing."""
@@ -148,7 +147,9 @@ class Agent:
         elif fate == "refused":
             self.fire(stop.agent_stop)
         else:
-            self.fire(post_tool_use.after_call, toolName="bash", toolArgs={"command": self.command})
+            self.fire(
+                post_tool_use.post_tool_use, toolName="bash", toolArgs={"command": self.command}
+            )
         return fate == "runs" and git_state(self.project) == self.git_at_start
 
 

@@ -1,4 +1,4 @@
-"""The hooks' part in clarifications: holding an action back until a person answers."""
+"""Denies the actions that an unanswered question holds back."""
 
 from __future__ import annotations
 
@@ -9,43 +9,46 @@ from tierkeep.workspace import files
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.approvals.requests import ApprovalRequest
-    from tierkeep.hooks.context import HookContext
     from tierkeep.rules.action import Action
-    from tierkeep.workspace.session_state import SessionState
+    from tierkeep.workspace.repo import Repo
 
 
-def _violation(session: HookContext, request: ApprovalRequest, words: str) -> Violation:
-    from tierkeep.approvals import messages
-    from tierkeep.workspace.text.sanitizer import one_line
-
-    reason = (
-        f"A question from the agent {request.agent} holds back {one_line(words, 300)} until a "
-        f"person answers it: {one_line(request.payload['question'], 1000)}\nGo on with other work, "
-        "and do not try another way. A person answers by running "
-        f"{messages.how_to_answer(session.repo, request)}"
-    )
-    objection = Violation("deny", "clarification", f"request {request.id}", reason)
-    objection.final = True
-    return objection
-
-
-def before(session: HookContext, mark: SessionState, deeds: list[Action]) -> list[Violation]:
-    """Reached only where the policy has the part `approvals`."""
-    if not files.list_dir(session.repo.state_path("awaited")):
+def check_actions(repo: Repo, agent: str, actions: list[Action], now: float) -> list[Violation]:
+    if not files.list_dir(repo.state_path("awaited")):
         return []
     from tierkeep.features.clarifications import questions
     from tierkeep.rules import conditions
 
     # Whatever is held, an agent can read, keep its notes and ask again.
-    free = ("memory_", questions.TOOL)
-    deeds = [
-        d for d in deeds if not (d.tool.startswith(free) or readonly_tools.is_read_only(d.tool))
-    ]
-    objections = []
-    for request in questions.unanswered(session.repo, session.now):
+    actions = [a for a in actions if not (a.tool == questions.TOOL or _reads_or_remembers(a))]
+    violations = []
+    for request in questions.unanswered(repo, now):
         for hold in request.payload["holds"]:
-            binds = hold["everyone"] or request.agent == mark.agent
-            if binds and any(conditions.matches(hold["when"], deed) for deed in deeds):
-                objections.append(_violation(session, request, hold["words"]))
+            applies = hold["everyone"] or request.agent == agent
+            if applies and any(conditions.matches(hold["when"], action) for action in actions):
+                violations.append(_violation(repo, request, hold["words"]))
                 break
-    return objections
+    return violations
+
+
+def _reads_or_remembers(action: Action) -> bool:
+    if action.kind != "ours":
+        return readonly_tools.is_matched(action.tool)
+    from tierkeep.tools.registry import TOOLS
+
+    return action.tool in TOOLS and TOOLS[action.tool].uses_memory
+
+
+def _violation(repo: Repo, request: ApprovalRequest, held: str) -> Violation:
+    from tierkeep.approvals import messages
+    from tierkeep.workspace.text.sanitizer import one_line
+
+    reason = (
+        f"A question from the agent {request.agent} holds back {one_line(held, 300)} until a "
+        f"person answers it: {one_line(request.payload['question'], 1000)}\nGo on with other work, "
+        "and do not try another way. A person answers by running "
+        f"{messages.how_to_answer(repo, request)}"
+    )
+    violation = Violation("deny", "clarification", f"request {request.id}", reason)
+    violation.final = True
+    return violation

@@ -1,32 +1,34 @@
-"""Telling a session, at its start, of the mesh's unread and unanswered messages."""
+"""Tells a session, at its start, of the mesh's unread and unanswered messages."""
 
 from __future__ import annotations
 
 import time
 
+from tierkeep.workspace.errors import Refusal, describe_os_error
+from tierkeep.workspace.text.sanitizer import one_line
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from tierkeep.features.mesh.store import Row
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
 
-    from tierkeep.hooks.context import HookContext
-
-# Seconds for each wait, and from the hook's start to the last moment, well before its deadline.
+# In seconds: the limit for each wait, and for all of this, which ends well before the deadline.
 _WAIT = 2
 _LATEST = 7
 _PREVIEW = 120
 
 
-def _line(message: dict[str, Any], side: str) -> str:
+def _line(message: Row, side: str) -> str:
     from tierkeep.workspace.text import prompt_injection
-    from tierkeep.workspace.text.sanitizer import one_line
 
     preview = one_line(message["preview"], _PREVIEW).replace('"', "'")
-    said = "(not shown: it reads like orders)" if prompt_injection.find(preview) else f'"{preview}"'
+    text = "(not shown: it reads like orders)" if prompt_injection.find(preview) else f'"{preview}"'
     about = f"{message['priority']}, {message['status']}, sent {message['sent'][:16]}"
-    return f"- {message['id']} {side} {message[side]} ({about}): {said}"
+    return f"- {message['id']} {side} {message[side]} ({about}): {text}"
 
 
-def _lines(news: dict[str, Any]) -> list[str]:
+def _lines(news: Row) -> list[str]:
     lines = []
     if total := news["unread"]["total"]:
         shown = news["unread"]["messages"]
@@ -44,41 +46,33 @@ def _lines(news: dict[str, Any]) -> list[str]:
     return lines
 
 
-def _tell_a_person(session: HookContext, overdue: list[dict[str, Any]]) -> None:
-    """A silence is raised once, and this session may be one that nobody watches."""
+def _notify_person(repo: Repo, policy: Policy, overdue: list[Row], now: float) -> None:
+    """An overdue message is reported only once, and nobody may be watching this session."""
     from tierkeep.approvals import notifications
 
     subject = f"Messages from {overdue[0]['from']} are unanswered after 24 hours"
     text = "\n".join([f"{subject}.", *[_line(message, "to") for message in overdue]])
-    notifications.send(session.repo, session.policy(), subject, text, session.now)
+    notifications.send(repo, policy, subject, text, now)
 
 
-def _text(session: HookContext) -> str | None:
+def _report(repo: Repo, policy: Policy, now: float) -> list[str]:
     from tierkeep.features.mesh import messages, operations
 
-    left = session.now + _LATEST - time.time()
+    left = now + _LATEST - time.time()
     if left < _WAIT:
-        return "Tierkeep: there was no time to look at the mesh. get_messages lists what waits."
-    repo, policy, wait = session.repo, session.policy(), min(_WAIT, left / 3)
-    news = operations.perform(repo, policy, "news", {}, session.now, wait=wait, limit=left)
+        return ["Tierkeep: there was no time to look at the mesh. get_messages lists what waits."]
+    news = operations.perform(repo, policy, "news", {}, now, wait=min(_WAIT, left / 3), limit=left)
     if news["overdue"]:
-        _tell_a_person(session, news["overdue"])
+        _notify_person(repo, policy, news["overdue"], now)
     lines = _lines(news)
     frame = ["<tierkeep-mesh>", messages.CAUTION, *lines, "</tierkeep-mesh>"]
-    return "\n".join(frame) if lines else None
+    return ["\n".join(frame)] if lines else []
 
 
-def announce(session: HookContext) -> None:
-    if not session.policy().mesh:
-        return
+def session_start(repo: Repo, policy: Policy, now: float) -> list[str]:
     try:
-        text = _text(session)
-    except Exception as error:  # whatever the store does, the session keeps its memory
-        from tierkeep.workspace.errors import Refusal, describe_os_error
-        from tierkeep.workspace.text.sanitizer import one_line
-
+        return _report(repo, policy, now)
+    except Exception as error:  # Whatever the store does, the session keeps its memory.
         cause = describe_os_error(error) if isinstance(error, OSError) else type(error).__name__
-        said = str(error) if isinstance(error, Refusal) else f"{cause}."
-        text = f"Tierkeep: the mesh was not read. {one_line(said, 500)} Tell the person."
-    if text:
-        session.output.context.append(text)
+        explanation = str(error) if isinstance(error, Refusal) else f"{cause}."
+        return [f"Tierkeep: the mesh was not read. {one_line(explanation, 500)} Tell the person."]

@@ -1,4 +1,4 @@
-"""What a team's own agent is told of its team, beside its memory."""
+"""Tells a team's own agent how its team stands, after its memory."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import sanitize
 
-_MOST = 6000
+_MAX_LENGTH = 6000
 
 
-def text(memory: AgentMemory, now: float) -> str:
+def after_memory(memory: AgentMemory, now: float) -> list[str]:
     try:
-        standing = overview.render(overview.load(memory.repo, memory.policy, memory.agent, now))
+        status = overview.render(overview.load(memory.repo, memory.policy, memory.agent, now))
     except Refusal as refusal:
-        standing = str(refusal)
+        status = str(refusal)
     opening = (
         "This is how your team stands. team_status has all of it, team_update changes the "
         "manifest, and team_progress records a milestone or a criterion that is met."
     )
-    body = model_view.sanitize_and_flag(sanitize(standing, _MOST))
-    return f"<tierkeep-team>\n{opening}\n\n{body}\n</tierkeep-team>"
+    body = model_view.sanitize_and_flag(sanitize(status, _MAX_LENGTH))
+    return [f"<tierkeep-team>\n{opening}\n\n{body}\n</tierkeep-team>"]

@@ -120,8 +120,8 @@ def from_call(
     call: ToolCall, effects: Effects, cwd: str, guard: PathGuard, *, done: bool = False
 ) -> list[Action]:
     """The call itself, and then each of our tools that it runs in the shell form."""
-    if tool := tool_names.ours(call.name):
-        return [_of_our_tool(tool, call.arguments, guard)]
+    if tool := tool_names.own_tool(call):
+        return [_of_our_tool(tool.name, call.arguments, guard)]
     deed = Action(call.name, guard.agent, _arguments(call.arguments), effects)
     deed.ignore_case, deed.name_words = guard.resolver.fold, set(tool_names.own_words(call.name))
     deed.edits = _edits(call, effects, cwd, guard, done)

@@ -9,11 +9,12 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from tierkeep.hosts.copilot.payload import ToolCall
+from tierkeep.hosts.copilot.tool_calls import key_of
 from tierkeep.workspace import clock
 from tierkeep.workspace.open_calls import OpenCall
 
@@ -51,7 +52,7 @@ def _events(path: str) -> Iterator[tuple[str, float, dict[str, Any]]]:
         yield event["type"], clock.parse(event["timestamp"]) or 0.0, event["data"]
 
 
-def _attempts(call: OpenCall, key_of: Callable[[list[ToolCall]], str]) -> list[_Attempt]:
+def _attempts(call: OpenCall) -> list[_Attempt]:
     """Those that may be this call. There are several if the model made it twice at once."""
     attempts: dict[str, _Attempt] = {}
     for kind, at, data in _events(os.path.join(os.path.dirname(call.host), "events.jsonl")):
@@ -81,16 +82,16 @@ def _attempts(call: OpenCall, key_of: Callable[[list[ToolCall]], str]) -> list[_
     ]
 
 
-def follow_up(call: OpenCall, key_of: Callable[[list[ToolCall]], str]) -> None:
+def follow_up(call: OpenCall) -> None:
     """Note on an open call that it was refused, or the times between which it ran."""
     if not call.host or call.background:
         return
     give_up = time.monotonic() + _LONGEST_WAIT
     try:
-        attempts = _attempts(call, key_of)
+        attempts = _attempts(call)
         while call.returned and any(a.is_waiting for a in attempts) and time.monotonic() < give_up:
             time.sleep(0.02)
-            attempts = _attempts(call, key_of)
+            attempts = _attempts(call)
     except (OSError, LookupError, AttributeError, TypeError):
         return
     if not attempts:

@@ -6,20 +6,34 @@ import os
 
 from tierkeep.hosts.copilot import tool_names
 from tierkeep.shell.model import Context, Effects, GitChange
+from tierkeep.workspace.digests import id_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
+    from tierkeep.guard.violation import Violation
     from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.shell.model import Dialect
 
 _COMMAND_KEYS = ("command", "input", "cmd", "script", "commandLine")
 _FOLDER_KEYS = ("cwd", "workdir", "working_directory", "workingDirectory", "directory")
 _REPOSITORY_KEYS = ("repo_path", "repoPath", "repository_path", "directory", "cwd")
+_AGENT_KEYS = ("agent_type", "agentName", "subagent_type", "agentType", "agent_name", "agent")
 _INCIDENTAL = ("description", "explanation", "goal", "initial_wait", "shellId", "timeout")
 _FORGES = ("github", "gitlab", "gitea", "bitbucket", "forgejo")
 _OF_POWERSHELL = ("-content", "-item", "out-file", "-location", "-process", "$env:", "]::")
+
+
+class AnalyzedCall:
+    """A call, what it would do, and which of the guard's rules that breaks."""
+
+    def __init__(
+        self, call: ToolCall, effects: Effects, violations: Iterable[Violation] = ()
+    ) -> None:
+        self.call = call
+        self.effects = effects
+        self.violations = list(violations)
 
 
 class ShellCommand:
@@ -119,29 +133,39 @@ def effects_of(call: ToolCall, cwd: str, watched: Callable[[str], Iterable[str]]
     return found
 
 
-def substance(call: ToolCall) -> object:
+def dispatch_targets(call: ToolCall) -> list[str]:
+    """The titles of the agents that a call of a tool such as `task` would start."""
+    titles = map(call.fields.get, _AGENT_KEYS) if tool_names.dispatches(call.name) else ()
+    return [title for title in titles if isinstance(title, str) and title]
+
+
+def key_of(calls: list[ToolCall]) -> str:
+    """No payload has an id for a call, so it is known by its tools and its command."""
+    texts = [command.without_variable() for command in map(command_of, calls) if command]
+    return f"{' '.join([call.name for call in calls])} {id_of(*texts)}"
+
+
+def stable_arguments(call: ToolCall) -> object:
     """A call's arguments, without those that a model words anew when it tries again."""
     if not isinstance(call.arguments, dict):
         return call.arguments
     return {name: value for name, value in call.arguments.items() if name not in _INCIDENTAL}
 
 
-def describe(calls: list[ToolCall], limit: int, *, contents: bool = False) -> str:
-    """For people. What a file tool would write may be a secret of no known shape."""
-    from tierkeep.workspace import jsontext
+def describe(calls: list[ToolCall], limit: int) -> str:
+    """Tools and commands, for people. Other arguments may hold a secret of no known shape."""
     from tierkeep.workspace.text.sanitizer import one_line, sanitize
 
     lines = []
     for call in calls:
-        command = command_of(call)
-        text = command.without_variable() if command else substance(call) if contents else ""
-        text = text if isinstance(text, str) else jsontext.dumps(text)
-        lines.append(one_line(call.name, 80) + f": {sanitize(text, limit)}" * bool(text))
+        name, command = one_line(call.name, 80), command_of(call)
+        text = command.without_variable() if command else ""
+        lines.append(f"{name}: {sanitize(text, limit)}" if text else name)
     return "\n".join(lines)
 
 
 def could_run_code(call: ToolCall) -> bool:
     """Whether the protected files are checked around a call."""
-    if tool := tool_names.ours(call.name):
-        return tool_names.runs_git(tool)
+    if tool := tool_names.own_tool(call):
+        return tool.runs_git
     return command_of(call) is not None or tool_names.may_be_a_program(call.name)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
+from tierkeep.guard import readonly_tools
+from tierkeep.guard.readonly_tools import DISPATCH_TOOLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.hooks.context import HookContext
-
-# A hook's process answers one event. Outside a hook, no optional tool counts as offered.
-_answering: list[HookContext] = []
+    from tierkeep.hosts.copilot.payload import HookEvent, ToolCall
+    from tierkeep.tools.definition import Tool
 
 
 def _set(words: str) -> frozenset[str]:
@@ -87,31 +87,43 @@ def own_words(name: str) -> list[str]:
     return words_of(tool if "_" in tool or not tool.islower() else name)
 
 
-def answer_for(session: HookContext) -> None:
-    _answering[:] = [session]
-
-
-def ours(name: str) -> str | None:
-    """Which of our tools it is, through MCP or the extension."""
-    prefix = next((prefix for prefix in _OUR_PREFIXES if name.startswith(prefix)), "")
-    bare = name[len(prefix) :]
-    if not prefix and not (bare.isidentifier() and "_" in bare):
-        return None
+def find_tool(name: str) -> Tool | None:
+    """One of our tools, by its name in the registry."""
     from tierkeep.tools.registry import TOOLS
 
-    if bare not in TOOLS:
+    return TOOLS.get(name)
+
+
+def _find_unprefixed(name: str) -> Tool | None:
+    # Most names are ruled out by their shape, which saves importing the registry.
+    return find_tool(name) if name.isidentifier() and "_" in name else None
+
+
+def is_optional_tool(name: str) -> bool:
+    """Whether we have a tool of this name that some sessions lack. It may then be another's."""
+    tool = _find_unprefixed(name)
+    return bool(tool and (tool.optional or tool.when))
+
+
+def own_tool(call: ToolCall) -> Tool | None:
+    """The tool of ours that is called: with a prefix through MCP, or bare through the extension."""
+    for prefix in _OUR_PREFIXES:
+        if call.name.startswith(prefix):
+            return find_tool(call.name.removeprefix(prefix))
+    if is_optional_tool(call.name) and not call.from_our_extension:
         return None
-    if prefix or not (TOOLS[bare].optional or TOOLS[bare].when):
-        return bare
-    from tierkeep.hosts import tool_list
-
-    return bare if any(tool_list.is_our_extensions(one, bare) for one in _answering) else None
+    return _find_unprefixed(call.name)
 
 
-def runs_git(our_tool: str) -> bool:
-    from tierkeep.tools.registry import TOOLS
+def dispatches(name: str) -> bool:
+    """Whether a tool starts a sub-agent."""
+    return name in DISPATCH_TOOLS
 
-    return our_tool in TOOLS and TOOLS[our_tool].runs_git
+
+def is_single_read(event: HookEvent) -> bool:
+    """Whether this is one call that the matcher of the `preRead` hook entry takes."""
+    calls = event.calls
+    return len(calls) == 1 and not event.is_batch and readonly_tools.is_matched(calls[0].name)
 
 
 def reads(name: str) -> bool:

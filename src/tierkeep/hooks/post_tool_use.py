@@ -114,7 +114,11 @@ def _related_memory(context: HookContext, state: SessionState, edited: list[str]
     opening = "From your memory, about what you just edited:"
     overhead = f"{model_view.wrap_in_frame(state.agent, opening)}\n\n\n{reminder}"
     room = _MAX_MESSAGE_BYTES - len(overhead.encode())
-    memory, paths, seen = context.memory(state), edited[:_MAX_FILES_LOOKED_UP], state.entries_injected
+    memory, paths, seen = (
+        context.memory(state),
+        edited[:_MAX_FILES_LOOKED_UP],
+        state.entries_injected,
+    )
     messages = []
     if lines := related_entries.for_paths(memory, paths, seen, room, context.now):
         state.entries_injected += lines

@@ -6,7 +6,7 @@ import os
 
 from tierkeep import features
 from tierkeep.guard import self_commands
-from tierkeep.guard.call_check import judge
+from tierkeep.guard.call_check import find_violations
 from tierkeep.guard.paths import PathGuard
 from tierkeep.hosts.copilot import tool_calls, tool_names
 from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
@@ -93,7 +93,7 @@ def analyze(call: ToolCall, cwd: str, guard: PathGuard, *, in_batch: bool = Fals
         unknown = Effects()
         unknown.opaque = True
         return AnalyzedCall(call, unknown, [denial_messages.too_complex(str(error))])
-    violations = judge(effects, guard)
+    violations = find_violations(effects, guard)
     starts_agents = any(self_commands.may_start_agents(run, guard.repo) for run in effects.runs)
     if starts_agents or tool_names.dispatches(call.name):
         for feature in features.hooks("check_dispatch", guard.repo, guard.policy, guard.agent):
@@ -106,12 +106,12 @@ def analyze(call: ToolCall, cwd: str, guard: PathGuard, *, in_batch: bool = Fals
 
 def _watched_files(guard: PathGuard, folder: str) -> Iterator[str]:
     """The files that matter to a sweep such as `find -delete`: protected, or named by a rule."""
-    yield from guard.watched(folder)
+    yield from guard.protected_files_under(folder)
     if guard.policy.rules:
         from tierkeep.rules import path_conditions
 
         yield from path_conditions.matching_files_under(
-            guard.repo, guard.policy, folder, guard.places.fold
+            guard.repo, guard.policy, folder, guard.resolver.fold
         )
 
 

@@ -61,7 +61,7 @@ def open_call(
     effects = [one.effects for one in calls]
     if any(one.violations for one in calls):  # A person has approved them, or is being asked.
         for write in filter(guard.check_write, [w for each in effects for w in each.writes]):
-            call.may_write += guard.places.names(write.path, follow=write.action == "write")
+            call.may_write += guard.resolver.names(write.path, follow=write.action == "write")
     runs = [run for each in effects for run in each.runs]
     programs = {self_commands.program(run.argv[0]) for run in runs if run.argv}
     wrappers = {self_commands.program(r.argv[0]) for e in effects for r in e.wrappers if r.argv}

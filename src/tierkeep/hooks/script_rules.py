@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.hooks import deadline
+from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
 from tierkeep.hosts.hook_output import Decision, HookOutput
 from tierkeep.policy import agents
 from tierkeep.rules.scripts import selection
@@ -109,7 +110,7 @@ def _run(
     deadline.extend()
     runner = WorkflowRunner(context.repo, context.now + HOOK_SECONDS, open_call)
     # With this variable, the commands that are only for people know that an agent ran the step.
-    runner.env["COPILOT_AGENT_SESSION_ID"] = context.event.parent or context.event.session
+    runner.env[SESSION_VARIABLE] = context.event.parent or context.event.session
     try:
         runner.run(jobs)
     finally:

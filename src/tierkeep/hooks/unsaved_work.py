@@ -74,9 +74,9 @@ def record_missing_files(context: HookContext) -> None:
     """A deleted file has no time of its own, so list those that were gone before the turn."""
     from tierkeep.workspace import processes
 
-    argv = processes.reading_git(context.repo.root, "ls-files", "--deleted", "-z")
+    argv = processes.read_only_git(context.repo.root, "ls-files", "--deleted", "-z")
     try:
-        processes.start_into(argv, _missing_files_path(context))
+        processes.start_with_output_file(argv, _missing_files_path(context))
     except OSError:
         pass  # Without git, only the files that tools name are counted.
 

@@ -33,7 +33,7 @@ def check_actions(repo: Repo, agent: str, actions: list[Action], now: float) -> 
 
 def _reads_or_remembers(action: Action) -> bool:
     if action.kind != "ours":
-        return readonly_tools.is_matched(action.tool)
+        return readonly_tools.is_read_only(action.tool)
     from tierkeep.tools.registry import TOOLS
 
     return action.tool in TOOLS and TOOLS[action.tool].uses_memory

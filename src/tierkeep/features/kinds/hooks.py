@@ -5,7 +5,10 @@ from __future__ import annotations
 from tierkeep.features.kinds import dispatch_rules
 from tierkeep.guard import self_commands
 from tierkeep.guard.violation import Violation
-from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS
+from tierkeep.hosts.copilot.constants import (
+    BUILT_IN_AGENTS,
+    COMMANDS_WITHOUT_SESSION,
+)
 from tierkeep.policy import agents
 
 TYPE_CHECKING = False
@@ -14,23 +17,12 @@ if TYPE_CHECKING:
     from tierkeep.shell.model import Effects, Run
     from tierkeep.workspace.repo import Repo
 
-# Any other name is a custom agent, though perhaps of the user or of a plugin.
-_BUILT_IN = (
-    "explore", "task", "general-purpose", "rubber-duck", "code-review", "research",
-    "security-review", "plan",
-)  # fmt: skip
-# Copilot's commands that start no session.
-_NO_SESSION = (
-    "help", "version", "login", "config", "update", "sessions", "memories", "plugin", "mcp",
-    "skill", "instruction", "lsp", "completion", "--help", "-h", "--version", "-v",
-)  # fmt: skip
-
 
 def check_dispatch(titles: list[str], effects: Effects, guard: PathGuard) -> list[Violation]:
     repo, policy = guard.repo, guard.policy
     targets = [target for run in effects.runs for target in _started_by(run, guard)]
     for title in titles:
-        if title.lower() not in _BUILT_IN or agents.find_by_title(repo, title):
+        if title.lower() not in BUILT_IN_AGENTS or agents.find_by_title(repo, title):
             targets.append(_agent_name(repo, title))
     for target in targets:
         reason = dispatch_rules.why_not_dispatchable(repo, policy, target) if target else None
@@ -56,7 +48,7 @@ def _started_by(run: Run, guard: PathGuard) -> list[str | None]:
     """None stands for any agent. A session with no agent is `default`, which may start any."""
     words = self_commands.copilot_words(run)
     if words is not None:
-        if words and words[0] in _NO_SESSION:
+        if words and words[0] in COMMANDS_WITHOUT_SESSION:
             return []
         titles = self_commands.OwnCommand(words, False).option("--agent") or [None]
         return [_agent_name(guard.repo, title) if title else None for title in titles]

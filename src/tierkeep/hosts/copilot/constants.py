@@ -27,6 +27,16 @@ SKILL_FOLDERS = (".github/skills", ".agents/skills", ".claude/skills")
 
 # The file names of the CLI, in lower case and without `.exe`.
 PROGRAM_NAMES = ("copilot", "copilot.cmd", "copilot.ps1", "copilot.bat")
+# The CLI's commands that start no session.
+COMMANDS_WITHOUT_SESSION = (
+    "help", "version", "login", "config", "update", "sessions", "memories", "plugin", "mcp",
+    "skill", "instruction", "lsp", "completion", "--help", "-h", "--version", "-v",
+)  # fmt: skip
+# Any other name is a custom agent, though perhaps of the user or of a plugin.
+BUILT_IN_AGENTS = (
+    "explore", "task", "general-purpose", "rubber-duck", "code-review", "research",
+    "security-review", "plan",
+)  # fmt: skip
 
 # The tools that change nothing. Those that start a sub-agent count, since its calls are checked.
 READ_ONLY_TOOLS = (

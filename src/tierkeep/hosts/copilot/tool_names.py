@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
 from tierkeep.guard import readonly_tools
 from tierkeep.guard.readonly_tools import DISPATCH_TOOLS
+from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def dispatches(name: str) -> bool:
 def is_single_read(event: HookEvent) -> bool:
     """Whether this is one call that the matcher of the `preRead` hook entry takes."""
     calls = event.calls
-    return len(calls) == 1 and not event.is_batch and readonly_tools.is_matched(calls[0].name)
+    return len(calls) == 1 and not event.is_batch and readonly_tools.is_read_only(calls[0].name)
 
 
 def reads(name: str) -> bool:

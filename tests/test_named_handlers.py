@@ -55,6 +55,13 @@ def test_a_feature_has_the_hooks_that_it_lists(feature):
         assert callable(import_by_name(f"features.{feature.name}.hooks.{function}"))
 
 
+@pytest.mark.parametrize("accessor", [features.commit_gates, features.file_validators])
+def test_what_the_git_tools_call_in_features_resolves(accessor):
+    functions = list(accessor())
+    assert functions
+    assert all(map(callable, functions))
+
+
 def test_every_features_check_resolves():
     checks = dict(features.checks())
     assert checks

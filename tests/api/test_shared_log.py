@@ -54,7 +54,7 @@ def test_ordinary_text_stays(text):
     ],
 )
 def test_spellings_of_one_thing_hash_alike(spellings):
-    assert masks.mask(KEY, spellings[0]) == masks.whole(KEY, spellings[1])
+    assert masks.mask(KEY, spellings[0]) == masks.mask_whole(KEY, spellings[1])
 
 
 def test_servers_share_a_key_that_is_not_committed(project):

@@ -281,7 +281,7 @@ def test_outside_a_repository_a_tool_works_and_nothing_is_written(tmp_path, scri
 def test_a_held_write_lock_does_not_hold_the_answer_and_the_line_follows(
     project, memory, scripted, monkeypatch
 ):
-    monkeypatch.setattr(error_isolation, "PATIENCE", 0.01)
+    monkeypatch.setattr(error_isolation, "WAIT_SECONDS", 0.01)
     before = set(threading.enumerate())
     with Writer(Repo(str(project.root))):
         assert scripted(memory, "Sent.")() == "Sent."

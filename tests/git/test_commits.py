@@ -110,7 +110,7 @@ def test_the_policys_checks_run_at_the_root_and_one_that_fails_stops_the_commit(
 def test_a_check_that_never_ends_is_stopped(agent, monkeypatch):
     agent.git_policy(checks=["sleep 600"])
     agent.write("a", "x")
-    monkeypatch.setattr("tierkeep.git.commits.CHECK_SECONDS", 0.1)
+    monkeypatch.setattr("tierkeep.git.commit_checks.CHECK_SECONDS", 0.1)
     assert "`sleep 600` was stopped" in agent.refused("commit", message="Work", paths=["a"])
 
 

@@ -1,4 +1,4 @@
-"""Keeping a fault or a delay in memory away from the tool that uses it."""
+"""Keeps an error or a delay in memory from affecting the tool that uses it."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from typing import TypeVar
 from tierkeep.workspace.text.sanitizer import one_line
 
 T = TypeVar("T")
-PATIENCE = 5.0
+WAIT_SECONDS = 5.0
 
 
-def spared(what: str, step: Callable[[], T]) -> T | None:
-    """The step's result, or None and a warning. Standard output may be the server's wire."""
+def try_or_warn(what: str, step: Callable[[], T]) -> T | None:
+    """Return the step's result, or log a warning. Standard output may be the MCP transport."""
     try:
         return step()
     except Exception as error:
@@ -23,8 +23,8 @@ def spared(what: str, step: Callable[[], T]) -> T | None:
         return None
 
 
-def written(what: str, write: Callable[[], object]) -> bool:
-    """Whether a write was made in good time. A late one goes on by itself.
+def write_or_warn(what: str, write: Callable[[], object]) -> bool:
+    """Return whether a write finished within WAIT_SECONDS. A late one continues in its thread.
 
     It may wait a minute for the write lock, and a client that gave up meanwhile would call again.
     """
@@ -34,8 +34,8 @@ def written(what: str, write: Callable[[], object]) -> bool:
         write()
         done.set()
 
-    thread = threading.Thread(target=spared, args=(what, attempt), daemon=False)
-    spared(what, thread.start)
+    thread = threading.Thread(target=try_or_warn, args=(what, attempt), daemon=False)
+    try_or_warn(what, thread.start)
     if thread.is_alive():
-        thread.join(PATIENCE)
+        thread.join(WAIT_SECONDS)
     return done.is_set()

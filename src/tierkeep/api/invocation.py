@@ -1,4 +1,4 @@
-"""One call of a memory-aware tool: what memory does before the action and after it."""
+"""One call of a memory-aware tool: what memory does before and after the tool's function."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tierkeep.api import json_values, masks, state
-from tierkeep.api.error_isolation import spared
-from tierkeep.api.location import Place
+from tierkeep.api.error_isolation import try_or_warn
+from tierkeep.api.location import ServerLocation
 from tierkeep.api.options import AwareOptions
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
@@ -45,49 +45,54 @@ def _is_from_the_sdk(value: object, name: str) -> bool:
 
 
 class WrappedCall:
-    """Each step stands alone, so that a fault in one costs only what that step would give."""
+    """Each step catches its own errors, so that one failure costs only that step's benefit."""
 
     def __init__(
-        self, place: Place, options: AwareOptions, user: User, given: dict[str, Any]
+        self, location: ServerLocation, options: AwareOptions, user: User, given: dict[str, object]
     ) -> None:
-        self._place = place
+        self._location = location
         self._options = options
         self._arguments = {k: v for k, v in given.items() if not _is_from_the_sdk(v, "Context")}
         self._shows_user = callable(user)
-        self._give_up = time.monotonic() + LONGEST_WAIT
-        self._claim: CallLock | None = None
+        self._deadline = time.monotonic() + LONGEST_WAIT
+        self._call_lock: CallLock | None = None
         self._earlier: state.StoredValue | None = None
         self._outcome = "interrupted"
         self.context = CallContext()
         # Where the user is not known there is no state at all, and never another user's.
-        self._user = name = spared("tell the user", lambda: _named(user, given))
-        self.state = spared("open its state", lambda: place.state(name)) if name else None
+        self._user = name = try_or_warn("tell the user", lambda: _user_name(user, given))
+        self.state = try_or_warn("open its state", lambda: location.state(name)) if name else None
         keeps_results = self.state and options.seconds
-        self._key = spared("compare the call", self._identify) if keeps_results else None
+        self._key = try_or_warn("compare the call", self._identify) if keeps_results else None
 
     def _identify(self) -> str:
         call = state.digest(self._options.name, json_values.identity(self._arguments))
         if self._options.once_within:
-            name = state.digest(self._place.server, str(self._user), call)
-            self._claim = CallLock(os.path.join(state.folder_of(self._place.repo()), "calls", name))
+            name = state.digest(self._location.server, str(self._user), call)
+            self._call_lock = CallLock(
+                os.path.join(state.state_folder(self._location.repo()), "calls", name)
+            )
         return call
 
     def must_wait(self) -> bool:
         """While the same call runs elsewhere, nobody knows yet whether this one is a duplicate."""
-        if self._claim is None or spared("lock the call", self._claim.acquire) is not False:
+        if (
+            self._call_lock is None
+            or try_or_warn("lock the call", self._call_lock.acquire) is not False
+        ):
             return False
-        if time.monotonic() > self._give_up:
+        if time.monotonic() > self._deadline:
             self._outcome = "busy"
             raise Refusal(f"The same call of {self._options.name} is still running. Try later.")
         return True
 
-    def _kept(self, key: str) -> state.StoredValue | None:
-        return spared("read its state", lambda: self.state.get(key) if self.state else None)
+    def _read_state(self, key: str) -> state.StoredValue | None:
+        return try_or_warn("read its state", lambda: self.state.get(key) if self.state else None)
 
     def prepare(self) -> None:
-        history = self._kept(f"history:{self._options.name}")
-        self._earlier = self._kept(f"result:{self._key}") if self._key else None
-        text = spared("load memory", lambda: self._place.memory().load())
+        history = self._read_state(f"history:{self._options.name}")
+        self._earlier = self._read_state(f"result:{self._key}") if self._key else None
+        text = try_or_warn("load memory", lambda: self._location.memory().load())
         self.context = CallContext(text=text or "", history=tuple(history.value if history else ()))
 
     def _earlier_within(self, seconds: float | None) -> bool:
@@ -109,28 +114,28 @@ class WrappedCall:
         return self._restated("Not repeated: the same call succeeded {}.")
 
     def _fallback(self, cause: str) -> list[Any]:
-        """The earlier result in a list, or an empty one."""
+        """Return a list with the earlier result, or an empty list if there is no usable one."""
         self._outcome = f"failed ({cause})"
         usable = self._earlier and self._earlier.value is not None
         if not (usable and self._earlier_within(self._options.fallback_within)):
             return []
         note = f"Not current: the call failed ({cause}). This result is from {{}}."
-        if found := spared("restate a result", lambda: [self._restated(note)]):
+        if found := try_or_warn("restate a result", lambda: [self._restated(note)]):
             self._outcome = f"fallback ({cause})"
         return found or []
 
-    def raised(self, error: Exception) -> list[Any]:
-        # Its message may hold anything, and the SDK keeps that from the client too.
+    def on_error(self, error: Exception) -> list[Any]:
+        # Use only the error's type: its message may hold anything, and the SDK hides it too.
         return self._fallback(type(error).__name__)
 
-    def returned(self, result: Any) -> Any:
+    def on_result(self, result: Any) -> Any:
         if _is_from_the_sdk(result, "InputRequiredResult"):
             self._outcome = "unfinished"  # the client calls again, with the same arguments
             return result
-        if spared("judge the result", lambda: self._options.failed(result)):
+        if try_or_warn("judge the result", lambda: self._options.failed(result)):
             return next(iter(self._fallback("error result")), result)
         self._outcome = "ok"
-        spared("keep the result", lambda: self._store_result(result))
+        try_or_warn("keep the result", lambda: self._store_result(result))
         return result
 
     def _store_result(self, result: Any) -> None:
@@ -138,34 +143,36 @@ class WrappedCall:
             try:
                 self.state.put(f"result:{self._key}", result, self._options.seconds)
             except Exception:
-                if self._options.once_within:  # that it was done matters more than what it said
+                if self._options.once_within:  # at least record that the call was made
                     self.state.put(f"result:{self._key}", None, self._options.once_within)
                 raise
 
     def release(self) -> None:
-        if self._claim:
-            spared("unlock the call", self._claim.release)
+        if self._call_lock:
+            try_or_warn("unlock the call", self._call_lock.release)
 
     def report(self) -> None:
         key, line = f"history:{self._options.name}", f"{clock.stamp(time.time())} {self._outcome}"
         if kept := self.state:
-            spared("note the outcome", lambda: kept.push(key, line, _HISTORY, _HISTORY_SECONDS))
+            try_or_warn(
+                "note the outcome", lambda: kept.push(key, line, _HISTORY, _HISTORY_SECONDS)
+            )
         if self._options.log is not None:
-            self._place.log("tool", self._line)
+            self._location.log("tool", self._log_line)
 
-    def _line(self, key: bytes) -> str:
+    def _log_line(self, key: bytes) -> str:
         options = self._options
-        words = [f"{self._place.server}.{options.name}", self._outcome]
+        words = [f"{self._location.server}.{options.name}", self._outcome]
         if self._shows_user and self._user:
             words.append(masks.tag(key, "user", self._user))
         for name in dict.fromkeys([*options.private, *(options.log or ())]):
             is_private = name in options.private or _PERSONAL_NAME.search(name)
-            hide = masks.whole if is_private else masks.mask
-            words.append(f"{name}={hide(key, json_values.words(self._arguments.get(name)))}")
+            hide = masks.mask_whole if is_private else masks.mask
+            words.append(f"{name}={hide(key, json_values.log_text(self._arguments.get(name)))}")
         return " ".join(words)
 
 
-def _named(user: User, arguments: Mapping[str, Any]) -> str:
+def _user_name(user: User, arguments: Mapping[str, Any]) -> str:
     name = user(arguments) if callable(user) else user
     if not isinstance(name, str) or not name:
         raise Refusal("`user` must give a string that is not empty.")
@@ -173,7 +180,7 @@ def _named(user: User, arguments: Mapping[str, Any]) -> str:
 
 
 class CallLock:
-    """It is a lock, so a server that dies in the middle of a call does not bar the retry."""
+    """Held while one particular call runs. A server that dies releases it, so a retry can run."""
 
     def __init__(self, path: str) -> None:
         self._lock = Lock(path, wait=0)
@@ -200,18 +207,18 @@ class CallLock:
 
 
 Function = Callable[..., Any]
-Current = ContextVar[WrappedCall | None]
+CurrentCall = ContextVar[WrappedCall | None]
 _PAUSE = 0.02
 
 
-def wrap(function: Function, begin: Callable[..., WrappedCall], current: Current) -> Function:
-    """`functools.wraps` leaves the signature and annotations, which the schema is made from."""
+def wrap(function: Function, begin: Callable[..., WrappedCall], current: CurrentCall) -> Function:
+    """Wrap a function, to be called at most once per call. Its signature stays, for the schema."""
     around = _around_async if inspect.iscoroutinefunction(function) else _around_sync
     return functools.wraps(function)(around(function, begin, current))
 
 
 def _around_sync(
-    function: Function, begin: Callable[..., WrappedCall], current: Current
+    function: Function, begin: Callable[..., WrappedCall], current: CurrentCall
 ) -> Function:
     def aware(*positional: Any, **named: Any) -> Any:
         call = begin(*positional, **named)
@@ -225,10 +232,10 @@ def _around_sync(
             try:
                 result = function(*positional, **named)
             except Exception as error:
-                if earlier := call.raised(error):
+                if earlier := call.on_error(error):
                     return earlier[0]
                 raise
-            return call.returned(result)
+            return call.on_result(result)
         finally:
             call.release()
             current.reset(token)
@@ -238,7 +245,7 @@ def _around_sync(
 
 
 def _around_async(
-    function: Function, begin: Callable[..., WrappedCall], current: Current
+    function: Function, begin: Callable[..., WrappedCall], current: CurrentCall
 ) -> Function:
     async def aware(*positional: Any, **named: Any) -> Any:
         call = begin(*positional, **named)
@@ -252,11 +259,11 @@ def _around_async(
             try:
                 result = await function(*positional, **named)
             except Exception as error:
-                if earlier := call.raised(error):
+                if earlier := call.on_error(error):
                     return earlier[0]
                 raise
             # Not in a thread, so that no cancellation falls between the action and its record.
-            return call.returned(result)
+            return call.on_result(result)
         finally:
             call.release()
             current.reset(token)

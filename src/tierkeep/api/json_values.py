@@ -1,4 +1,4 @@
-"""A tool's arguments and results as JSON."""
+"""Converts a tool's arguments and results to JSON, and to text for the log."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ import pathlib
 import uuid
 from typing import Any
 
-_SPELLED = (datetime.date, datetime.time, decimal.Decimal, pathlib.PurePath, uuid.UUID)
+_STRINGIFIED = (datetime.date, datetime.time, decimal.Decimal, pathlib.PurePath, uuid.UUID)
 
 
-def _simpler(value: Any) -> object:
+def _to_json(value: Any) -> object:
     if hasattr(value, "model_dump"):  # Pydantic, which the library does not import
         return value.model_dump(mode="json", by_alias=True)
     if dataclasses.is_dataclass(value):
@@ -23,40 +23,42 @@ def _simpler(value: Any) -> object:
         return value.value
     if isinstance(value, (set, frozenset)):
         return sorted(value, key=identity)
-    if isinstance(value, _SPELLED):
+    if isinstance(value, _STRINGIFIED):
         return str(value)
     raise TypeError(f"A {type(value).__name__} has no JSON form.")
 
 
 def dumps(value: object) -> str:
-    return json.dumps(value, default=_simpler)
+    return json.dumps(value, default=_to_json)
 
 
-def _telling(value: Any) -> object:
-    if hasattr(value, "get_secret_value"):  # whose other forms are all the same row of stars
+def _to_identity_json(value: Any) -> object:
+    if hasattr(
+        value, "get_secret_value"
+    ):  # a Pydantic secret, which otherwise always prints as stars
         return value.get_secret_value()
     if hasattr(value, "model_dump"):
-        return dict(value)  # with the fields that a dump hides or leaves out
+        return dict(value)  # this includes the fields that a dump hides or leaves out
     try:
-        return _simpler(value)
+        return _to_json(value)
     except TypeError:
         return repr(value)
 
 
 def identity(value: object) -> str:
     """Text that is the same for equal arguments, in any process."""
-    return json.dumps(value, default=_telling, sort_keys=True)
+    return json.dumps(value, default=_to_identity_json, sort_keys=True)
 
 
-def words(value: object) -> str:
-    """A value for a log, with no escapes to hide an address from the patterns."""
+def log_text(value: object) -> str:
+    """Format a value without JSON escapes, which would hide an address from the masking regexes."""
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{words(k)}: {words(v)}" for k, v in value.items()) + "}"
+        return "{" + ", ".join(f"{log_text(k)}: {log_text(v)}" for k, v in value.items()) + "}"
     if isinstance(value, (list, tuple)):
-        return "[" + ", ".join(map(words, value)) + "]"
+        return "[" + ", ".join(map(log_text, value)) + "]"
     try:
-        return words(_simpler(value))
+        return log_text(_to_json(value))
     except TypeError:
         return str(value)

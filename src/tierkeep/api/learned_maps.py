@@ -1,4 +1,4 @@
-"""Learned maps: one entry of long-term memory for each key."""
+"""Learned maps of strings, stored as one entry of long-term memory for each key."""
 
 from __future__ import annotations
 
@@ -27,21 +27,21 @@ def check_name(what: str, name: object) -> None:
 
 
 def _quoted(text: str) -> str:
-    """A save would respell a `<`, and then the text would not come back as it was given."""
+    """`<` is escaped because a save may rewrite it, and the text must come back unchanged."""
     if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
         raise Refusal(f"A map's keys and values are strings of up to {MAX_CHARACTERS} characters.")
     return json.dumps(text, ensure_ascii=False).replace("<", "\\u003c")
 
 
-class _Bookkeeping(Memory):
-    """Its saves leave no run record, which would take the place of the agent's own last run."""
+class _UnrecordedMemory(Memory):
+    """Its saves leave no run record, which would displace the agent's own last run."""
 
     def __init__(self, agent: str, *, root: str, run: str) -> None:
         super().__init__(agent, root=root, run=run)
         self._caller.leaves_record = False
 
 
-class Map:
+class LearnedMap:
     def __init__(self, repo: Repo, agent: str, server: str, name: str) -> None:
         check_name("map", name)
         self._repo = repo
@@ -62,7 +62,7 @@ class Map:
         return [(entry.id, *pair) for entry in entries if (pair := self._parse(entry.text))]
 
     def _in_archive(self) -> dict[str, str]:
-        """The pairs that left the tier only because it was full."""
+        """Return the pairs that were evicted from the tier only because it was full."""
         folder, found = self._memory.path(file_names.ARCHIVE), []
         for name in files.list_dir(self._repo.path(folder)):
             data = self._memory.read_file(f"{folder}/{name}") if name.endswith(".md") else None
@@ -77,17 +77,17 @@ class Map:
         return pairs
 
     def read(self) -> dict[str, str]:
-        # The tier first, so that a pair which is evicted meanwhile is seen in one or the other.
-        held = {key: value for _, key, value in self._in_tier()}
-        return {**self._in_archive(), **held}
+        # Read the tier first, so that a pair which is evicted meanwhile is seen in the archive.
+        current = {key: value for _, key, value in self._in_tier()}
+        return {**self._in_archive(), **current}
 
     def write(self, key: str, value: str | None) -> None:
-        memory = _Bookkeeping(self._memory.agent, root=self._repo.root, run=self._run)
+        memory = _UnrecordedMemory(self._memory.agent, root=self._repo.root, run=self._run)
         text = f"{self._label}{_quoted(key)} = {_quoted('' if value is None else value)}"
         addition = [{"section": _SECTION, "text": text}]
-        with Lock(os.path.join(state.folder_of(self._repo), "maps.lock")):
-            held = {entry: was for entry, its, was in self._in_tier() if its == key}
-            ids = list(held)
+        with Lock(os.path.join(state.state_folder(self._repo), "maps.lock")):
+            current = {entry: old for entry, entry_key, old in self._in_tier() if entry_key == key}
+            ids = list(current)
             if value is None:
                 if not ids and key in self._in_archive():
                     # The archive never changes, so only a later removal can cancel its pair.
@@ -96,5 +96,5 @@ class Map:
                     memory.save(remove=ids)
             elif not ids:
                 memory.save(add=addition)
-            elif list(held.values()) != [value]:
+            elif list(current.values()) != [value]:
                 memory.save(replace=[{"id": ids[0], "text": text}], remove=ids[1:])

@@ -7,21 +7,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tierkeep.api import error_isolation, masks, state
-from tierkeep.api.memory import Memory, repo_around
+from tierkeep.api.memory import Memory, find_repo
 from tierkeep.memory import events
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
 
-class Place(NamedTuple):
-    """Nothing is looked for until it is used, so that a server also starts outside a repository."""
+class ServerLocation(NamedTuple):
+    """Nothing is looked up until it is used, so that a server also starts outside a repository."""
 
     server: str
     agent: str
     root: str
 
     def repo(self) -> Repo:
-        return repo_around(self.root)
+        return find_repo(self.root)
 
     def memory(self) -> Memory:
         return Memory(self.agent, root=self.root)
@@ -30,10 +30,10 @@ class Place(NamedTuple):
         return state.ServerState(self.repo(), self.server, user)
 
     def log(self, verb: str, masked: Callable[[bytes], str]) -> bool:
-        """`masked` makes the text from the hashes' key. Without that key nothing is logged."""
+        """`masked` makes the text from the hash key. Without that key, nothing is logged."""
 
         def write() -> None:
-            text = masked(masks.key_in(state.folder_of(self.repo())))
+            text = masked(masks.load_key(state.state_folder(self.repo())))
             self.memory().log(verb, one_line(text, events.max_text_length(verb, time.time())))
 
-        return error_isolation.written("write to the log", write)
+        return error_isolation.write_or_warn("write to the log", write)

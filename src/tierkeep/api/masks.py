@@ -1,4 +1,4 @@
-"""Phone numbers and addresses as keyed hashes, for a log that is committed."""
+"""Replaces phone numbers and addresses with keyed hashes, since the event log is committed."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from tierkeep.workspace import files
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.text import credentials
 
-# A line of the log is far shorter, and the patterns' time is bounded by this.
-_LOOKED_AT = 2000
+# This bounds the regexes' running time. A line of the log is far shorter.
+_MAX_CHARACTERS = 2000
 _KEY_BYTES = 32
-_FEWEST_DIGITS = 7
-# So that a number hashes alike with and without its country's code, in most countries.
-_TELLING_DIGITS = 10
+_MIN_DIGITS = 7
+# Only the last digits are hashed, so that the country code usually makes no difference.
+_HASHED_DIGITS = 10
 
 _WORD = r"[\w'’.-]{1,30}"
 _NUMBER = r"\d{1,6}[a-z]?(?:[-/]\d{1,5}[a-z]?)?"
@@ -42,17 +42,17 @@ _STREETS = (
 )
 # A house number that follows a phone number is taken for its last digits.
 _THEN_STREET = rf"(?:(?: (?-i:[A-Z]){_WORD}){{1,4}} (?:{_KINDS})\b{_UNIT}{_TOWN})?"
-_SHAPES = {
+_REGEXES = {
     "email": r"(?:\"[^\"]{1,64}\"|[\w.!#$%&'*+^~-]{1,64})(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63})+",
     "date": r"(?<![\d+-])(?:19|20)\d\d-[01]\d-[0-3]\d(?![\d-])",
     "address": rf"\b(?:{'|'.join(_STREETS)}){_UNIT}{_TOWN}",
-    "phone": rf"\+?\(?\d(?:[ ()./‐-―−-]{{0,3}}\d){{{_FEWEST_DIGITS - 1},}}{_THEN_STREET}",
+    "phone": rf"\+?\(?\d(?:[ ()./‐-―−-]{{0,3}}\d){{{_MIN_DIGITS - 1},}}{_THEN_STREET}",
 }
-_PERSONAL = re.compile("|".join(f"(?P<{k}>{shape})" for k, shape in _SHAPES.items()), re.I)
+_PERSONAL = re.compile("|".join(f"(?P<{k}>{regex})" for k, regex in _REGEXES.items()), re.I)
 
 
-def key_in(folder: str) -> bytes:
-    """Phone numbers are few enough to try them all, so a hash without a secret would hide none."""
+def load_key(folder: str) -> bytes:
+    """Load or create the secret key. Without one, every phone number could be tried by hashing."""
     path = os.path.join(folder, "hash.key")
     if len(key := files.read(path) or b"") == _KEY_BYTES:
         return key
@@ -62,15 +62,15 @@ def key_in(folder: str) -> bytes:
     return key
 
 
-def _even(text: str) -> str:
-    """Without the wide digits and unseen characters that would slip past the patterns."""
+def _normalize(text: str) -> str:
+    """Remove the wide digits and invisible characters that would slip past the regexes."""
     seen = "".join(char for char in text if unicodedata.category(char) not in ("Cf", "Cs"))
     return " ".join(unicodedata.normalize("NFKC", seen).split())
 
 
 def tag(key: bytes, kind: str, text: str) -> str:
     if kind == "phone":
-        text = "".join(str(int(char)) for char in text if char.isdecimal())[-_TELLING_DIGITS:]
+        text = "".join(str(int(char)) for char in text if char.isdecimal())[-_HASHED_DIGITS:]
     elif kind == "address":
         text = " ".join(re.findall(r"\w+", text))
     hashed = hmac.new(key, f"{kind}:{text.casefold()}".encode(errors="replace"), "sha256")
@@ -81,13 +81,13 @@ def mask(key: bytes, text: str) -> str:
     def hashed(found: re.Match[str]) -> str:
         return found[0] if found.lastgroup == "date" else tag(key, str(found.lastgroup), found[0])
 
-    kept = credentials.redact(_even(text[: 4 * _LOOKED_AT]))[:_LOOKED_AT]
+    kept = credentials.redact(_normalize(text[: 4 * _MAX_CHARACTERS]))[:_MAX_CHARACTERS]
     return _PERSONAL.sub(hashed, kept)
 
 
-def whole(key: bytes, text: str) -> str:
-    """One hash for all of a text. It is the hash that `mask` gives, where that takes it whole."""
-    found = _PERSONAL.fullmatch(_even(text)) if len(text) <= _LOOKED_AT else None
+def mask_whole(key: bytes, text: str) -> str:
+    """Replace all of a text with one hash, the same as `mask` gives if it matches all of it."""
+    found = _PERSONAL.fullmatch(_normalize(text)) if len(text) <= _MAX_CHARACTERS else None
     if found and found.lastgroup != "date":
         return tag(key, str(found.lastgroup), found[0])
     return tag(key, "private", text)

@@ -14,11 +14,11 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo, find_root
 
 Folder = str | os.PathLike[str]
-Result = dict[str, Any]
+ToolResult = dict[str, Any]
 _RUN = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
 
-def repo_around(folder: Folder) -> Repo:
+def find_repo(folder: Folder) -> Repo:
     root = find_root(os.fspath(folder)) if os.path.isdir(folder) else None
     if root is None:
         raise Refusal(f"{os.path.abspath(folder)} is not a folder of a git repository.")
@@ -28,12 +28,12 @@ def repo_around(folder: Folder) -> Repo:
     return repo
 
 
-def _plain(value: object, depth: int = 4) -> object:
-    """Tuples and mappings as JSON has them. What lies deeper than any schema is left to fail it."""
+def _as_json(value: object, depth: int = 4) -> object:
+    """Convert tuples and mappings to lists and dicts. Anything deeper fails every schema anyway."""
     if depth and isinstance(value, Mapping):
-        return {str(k): _plain(v, depth - 1) for k, v in value.items() if v is not None}
+        return {str(k): _as_json(v, depth - 1) for k, v in value.items() if v is not None}
     if depth and isinstance(value, Sequence) and not isinstance(value, (str, bytes)):
-        return [_plain(item, depth - 1) for item in value]
+        return [_as_json(item, depth - 1) for item in value]
     return value
 
 
@@ -51,10 +51,10 @@ class Memory:
         if run is not None and not (isinstance(run, str) and _RUN.fullmatch(run)):
             raise Refusal("`run` is up to 64 letters, digits, dots, hyphens and underscores.")
         self._caller = Caller(agent, run=run or "")
-        self._repo = repo_around(root)
+        self._repo = find_repo(root)
 
-    def _call(self, tool: str, /, **arguments: object) -> Result:
-        result = dispatch.call(self._repo, tool, _plain(arguments), self._caller, time.time())
+    def _call(self, tool: str, /, **arguments: object) -> ToolResult:
+        result = dispatch.call(self._repo, tool, _as_json(arguments), self._caller, time.time())
         if "error" in result:
             raise Refusal(str(result.pop("error")), **result)
         return result
@@ -76,7 +76,7 @@ class Memory:
         replace: Sequence[Mapping[str, object]] | None = None,
         remove: Sequence[str] | None = None,
         **more: object,
-    ) -> Result:
+    ) -> ToolResult:
         """All of it or nothing. `more` are the other arguments of memory_save."""
         changes = {"add": add, "replace": replace, "remove": remove}
         return self._call("memory_save", summary=summary, **changes, **more)
@@ -87,7 +87,7 @@ class Memory:
 
     def recall(
         self, query: str, *, limit: int | None = None, scope: str | None = None, **filters: str
-    ) -> list[Result]:
+    ) -> list[ToolResult]:
         """The best matches first. `filters` are those of memory_recall."""
         found = self._call("memory_recall", query=query, limit=limit, scope=scope, **filters)
         return list(found["results"])
@@ -99,15 +99,15 @@ class Memory:
         kind: Literal["pattern", "milestone", "lesson", "decision"] | None = None,
         reason: str | None = None,
         **more: object,
-    ) -> Result:
+    ) -> ToolResult:
         """Put text in long-term memory. A pattern, the default, goes in at its third run."""
         return self._call("memory_promote", text=text, kind=kind, reason=reason, **more)
 
-    def maintain(self, *, dry_run: bool = False) -> Result:
+    def maintain(self, *, dry_run: bool = False) -> ToolResult:
         """Archive what has aged, and list what needs attention."""
         return self._call("memory_maintain", dry_run=dry_run)
 
-    def scope_open(self, scope: str, *, brief: str | None = None) -> Result:
+    def scope_open(self, scope: str, *, brief: str | None = None) -> ToolResult:
         """Start a scope from its brief, or resume one."""
         return self._call("scope_open", scope=scope, brief=brief)
 

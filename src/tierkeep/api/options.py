@@ -1,4 +1,4 @@
-"""What an author asks of the decorator, checked when the tool is defined."""
+"""The options of the `aware` decorator, which are checked when a tool is defined."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 
 from tierkeep.workspace.errors import Refusal
 
-Restate = Callable[[Any, str], Any]
+RestateFunction = Callable[[Any, str], Any]
 _OPEN_DICT = re.compile(r"dict|dict\[str, ?(any|object)\]")
 
 
@@ -21,7 +21,7 @@ def check_seconds(name: str, value: object) -> None:
 
 
 def is_error(result: Any) -> bool:
-    """MCP's own way to say so, and the usual one in a dictionary."""
+    """Whether a result reports an error, in MCP's way or with a dictionary's `error` key."""
     if isinstance(result, Mapping):
         return bool(result.get("error") or result.get("isError"))
     return getattr(result, "is_error", None) is True
@@ -31,23 +31,23 @@ def _in_text(result: Any, note: str) -> str:
     return f"[{note}]" if result is None else f"[{note}]\n{result}"
 
 
-def _in_dictionary(result: Any, note: str) -> dict[str, Any]:
+def _in_dictionary(result: Any, note: str) -> dict[str, object]:
     return {**(result or {}), "tierkeep": note}
 
 
 def _in_either(result: Any, note: str) -> object:
-    return (_in_dictionary if isinstance(result, dict) else _in_text)(result, note)
+    return _in_dictionary(result, note) if isinstance(result, dict) else _in_text(result, note)
 
 
-def _restate_for(name: str, returns: object) -> Restate:
+def _restate_for(name: str, returns: object) -> RestateFunction:
     """A note must not break the tool's output schema. Annotations may still be strings here."""
-    spelled = returns if isinstance(returns, str) else inspect.formatannotation(returns)
-    spelled = spelled.replace("typing.", "").strip("'\"").lower()
-    if returns is inspect.Signature.empty or spelled == "any":
+    annotation = returns if isinstance(returns, str) else inspect.formatannotation(returns)
+    annotation = annotation.replace("typing.", "").strip("'\"").lower()
+    if returns is inspect.Signature.empty or annotation == "any":
         return _in_either
-    if spelled == "str":
+    if annotation == "str":
         return _in_text
-    if _OPEN_DICT.fullmatch(spelled):
+    if _OPEN_DICT.fullmatch(annotation):
         return _in_dictionary
     raise Refusal(
         f"{name} returns a type with no place to say that a result is an earlier one. Return str "
@@ -64,17 +64,15 @@ class AwareOptions:
     log: Sequence[str] | None
     private: Sequence[str]
     failed: Callable[[Any], bool]
-    restate: Restate | None
+    restate: RestateFunction | None
 
     def __post_init__(self) -> None:
         for option in ("once_within", "fallback_within"):
             if getattr(self, option) is not None:
                 check_seconds(option, getattr(self, option))
         known = list(self.signature.parameters)
-        for option, names in (
-            ("log", () if self.log is None else self.log),
-            ("private", self.private),
-        ):
+        logged = () if self.log is None else self.log
+        for option, names in (("log", logged), ("private", self.private)):
             if not isinstance(names, (list, tuple)) or any(name not in known for name in names):
                 raise Refusal(
                     f"`{option}` must be a list of {self.name}'s arguments: {', '.join(known)}."
@@ -86,5 +84,5 @@ class AwareOptions:
 
     @property
     def seconds(self) -> float:
-        """How long a result is of use."""
+        """How long a result must be kept."""
         return max(self.once_within or 0, self.fallback_within or 0)

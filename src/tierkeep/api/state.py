@@ -32,8 +32,8 @@ class StoredValue(NamedTuple):
     at: float
 
 
-def folder_of(repo: Repo) -> str:
-    """Results and the hashes' key lie here, so it is closed to other accounts."""
+def state_folder(repo: Repo) -> str:
+    """The folder holds results and the hash key, so other accounts may not read it."""
     folder = repo.state_path("servers")
     os.makedirs(folder, mode=0o700, exist_ok=True)
     if not repo.git_dir and not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
@@ -47,7 +47,7 @@ def digest(*parts: str) -> str:
 
 class ServerState:
     def __init__(self, repo: Repo, server: str, user: str) -> None:
-        self._path = os.path.join(folder_of(repo), f"{server}.sqlite")
+        self._path = os.path.join(state_folder(repo), f"{server}.sqlite")
         self._user = digest(user)
 
     @contextmanager
@@ -68,7 +68,7 @@ class ServerState:
             if type(error) is not sqlite3.DatabaseError:
                 raise
             files.rename(self._path, f"{self._path}.damaged")
-            raise Refusal(f"{self._path} was damaged, so it is set aside and begun anew.") from None
+            raise Refusal(f"{self._path} was damaged, so it is moved aside and created again.") from None
 
     def _read(self, database: sqlite3.Connection, key: str) -> StoredValue | None:
         query = "SELECT value, at FROM state WHERE user = ? AND key = ?"
@@ -91,14 +91,14 @@ class ServerState:
         with self._transaction() as database:
             query = "SELECT total(size) FROM state WHERE user = ? AND key != ?"
             used = database.execute(query, (self._user, key)).fetchone()[0]
-            # That a call was made must be kept even then, or it would be made again.
+            # None records only that a call was made. It is always stored, or the call would repeat.
             if value is not None and used + len(text) > MAX_USER_BYTES:
                 raise ValueError(f"This user's state would pass {MAX_USER_BYTES:,} bytes.")
             self._write(database, key, text, seconds)
 
-    def push(self, key: str, item: str, most: int, seconds: float) -> None:
+    def push(self, key: str, item: str, limit: int, seconds: float) -> None:
         """Add to a list that keeps its latest items."""
         with self._transaction() as database:
-            kept = self._read(database, key)
-            items = [*(kept.value if kept else []), item][-most:]
+            stored = self._read(database, key)
+            items = [*(stored.value if stored else []), item][-limit:]
             self._write(database, key, json.dumps(items), seconds)

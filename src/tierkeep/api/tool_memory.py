@@ -1,4 +1,4 @@
-"""The memory of one server's tools, as their author sees it."""
+"""ToolMemory, which gives an MCP server's tools context, state, learned maps and a log."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 from tierkeep.api import invocation, learned_maps, masks, state
-from tierkeep.api.error_isolation import spared, written
+from tierkeep.api.error_isolation import try_or_warn, write_or_warn
 from tierkeep.api.invocation import CallContext, User, WrappedCall
-from tierkeep.api.location import Place
+from tierkeep.api.location import ServerLocation
 from tierkeep.api.memory import Folder
 from tierkeep.api.options import AwareOptions, check_seconds, is_error
 from tierkeep.workspace.errors import Refusal
@@ -31,8 +31,8 @@ class ToolMemory:
     """Memory for the tools of `server`.
 
     `user` is a name, or a function from a call's arguments to one. By default it is the account
-    that runs the server. A mistake in setting up raises Refusal. After that, a fault in memory is
-    a warning on the logger `tierkeep`, and the tool goes on without.
+    that runs the server. A mistake in setting up raises Refusal. After that, an error in memory is
+    a warning on the logger `tierkeep`, and the tool runs without memory.
     """
 
     def __init__(
@@ -41,10 +41,10 @@ class ToolMemory:
         learned_maps.check_name("server", server)
         if not (user is None or callable(user) or (isinstance(user, str) and user)):
             raise Refusal("`user` must be a name, or a function from a call's arguments to a name.")
-        self._place = Place(server, agent, os.path.abspath(root))
+        self._location = ServerLocation(server, agent, os.path.abspath(root))
         self._user = user or _account()
         self._tools: set[str] = set()
-        self._current: invocation.Current = ContextVar("tierkeep", default=None)
+        self._current: invocation.CurrentCall = ContextVar("tierkeep", default=None)
 
     def aware(
         self,
@@ -84,7 +84,7 @@ class ToolMemory:
             def begin(*positional: Any, **named: Any) -> WrappedCall:
                 bound = signature.bind(*positional, **named)
                 bound.apply_defaults()
-                return WrappedCall(self._place, options, self._user, bound.arguments)
+                return WrappedCall(self._location, options, self._user, bound.arguments)
 
             return cast(F, invocation.wrap(function, begin, self._current))
 
@@ -102,12 +102,14 @@ class ToolMemory:
             return call.state
         if callable(self._user):
             raise Refusal("The user is not known here, so there is no state to use.")
-        return self._place.state(self._user)
+        return self._location.state(self._user)
 
     def get(self, key: str, default: Any = None) -> Any:
         """A value of this user's working state, unless it has expired."""
-        kept = spared("read its state", lambda: self._state().get(state.digest("value", key)))
-        return default if kept is None else kept.value
+        stored = try_or_warn(
+            "read its state", lambda: self._state().get(state.digest("value", key))
+        )
+        return default if stored is None else stored.value
 
     def put(self, key: str, value: object, *, expires_in: float) -> bool:
         """Keep a value's JSON form for so many seconds. Returns whether it was kept."""
@@ -117,22 +119,26 @@ class ToolMemory:
             self._state().put(state.digest("value", key), value, expires_in)
             return True
 
-        return bool(spared("keep a value", keep))
+        return bool(try_or_warn("keep a value", keep))
 
-    def _map(self, name: str) -> learned_maps.Map:
-        return learned_maps.Map(self._place.repo(), self._place.agent, self._place.server, name)
+    def _map(self, name: str) -> learned_maps.LearnedMap:
+        return learned_maps.LearnedMap(
+            self._location.repo(), self._location.agent, self._location.server, name
+        )
 
     def learned(self, name: str) -> dict[str, str]:
         """All pairs of one of this server's maps."""
-        return spared("read a map", lambda: self._map(name).read()) or {}
+        return try_or_warn("read a map", lambda: self._map(name).read()) or {}
 
     def learn(self, name: str, key: str, value: str | None) -> bool:
         """Put a pair in long-term memory, or forget the key if `value` is None.
 
         The pair is committed as it is given, and all users share it. Returns whether it is saved.
         """
-        return written("save to a map", lambda: self._map(name).write(key, value))
+        return write_or_warn("save to a map", lambda: self._map(name).write(key, value))
 
     def log(self, verb: str, text: str) -> bool:
         """Add to the shared log, with phone numbers and addresses hashed. Says whether it did."""
-        return self._place.log(verb, lambda key: f"{self._place.server} {masks.mask(key, text)}")
+        return self._location.log(
+            verb, lambda key: f"{self._location.server} {masks.mask(key, text)}"
+        )

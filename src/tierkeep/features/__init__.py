@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Protocol
 
+    from tierkeep.git.commit_checks import CommitGate
+    from tierkeep.git.file_operations import FileValidator
     from tierkeep.guard.paths import PathGuard
     from tierkeep.guard.violation import Violation
     from tierkeep.memory.store import AgentMemory
@@ -56,6 +58,8 @@ class Feature:
     checks: by their label in `tierkeep check`, modules with `find_problems(repo, policy)`.
     hooks: the functions of `FeatureHooks` that its `hooks.py` has.
     when: whether those apply, given the repository, policy and agent. If not, it is not imported.
+    commit_gate: a module with `check_commit`, which the git tools call before they commit.
+    file_validator: a module with `validate_file`, which checks a governed file's merged content.
     """
 
     def __init__(
@@ -67,6 +71,8 @@ class Feature:
         checks: dict[str, str] | None = None,
         hooks: tuple[str, ...] = (),
         when: Callable[[Repo, Policy, str], object] = lambda repo, policy, agent: True,
+        commit_gate: str | None = None,
+        file_validator: str | None = None,
     ) -> None:
         self.name = name
         self.tools = tools
@@ -74,6 +80,8 @@ class Feature:
         self.checks = checks or {}
         self.hooks = hooks
         self.when = when
+        self.commit_gate = commit_gate
+        self.file_validator = file_validator
 
 
 # Tools are listed, sections are compiled, and checks and hooks are run in this order.
@@ -91,13 +99,20 @@ FEATURES = (
         hooks=("before_memory",),
         when=lambda repo, policy, agent: policy.constitution,
     ),
-    Feature("data", tools=True, policy=("policy_section",), checks={"data": "governed_files"}),
+    Feature(
+        "data",
+        tools=True,
+        policy=("policy_section",),
+        checks={"data": "governed_files"},
+        file_validator="governed_files",
+    ),
     Feature(
         "gates",
         tools=True,
         policy=("policy_section", "publishing.policy_section"),
         hooks=("after_write",),
         when=lambda repo, policy, agent: "review_record" in policy.tools,
+        commit_gate="commit_gate",
     ),
     Feature("skills"),
     Feature("kinds", hooks=("check_dispatch",)),
@@ -134,6 +149,18 @@ def policy_compilers() -> Iterator[Callable[[PolicyBuilder], None]]:
     for feature in FEATURES:
         for module in feature.policy:
             yield import_by_name(f"features.{feature.name}.{module}.add_to")
+
+
+def commit_gates() -> Iterator[CommitGate]:
+    for feature in FEATURES:
+        if feature.commit_gate:
+            yield import_by_name(f"features.{feature.name}.{feature.commit_gate}.check_commit")
+
+
+def file_validators() -> Iterator[FileValidator]:
+    for feature in FEATURES:
+        if feature.file_validator:
+            yield import_by_name(f"features.{feature.name}.{feature.file_validator}.validate_file")
 
 
 def checks() -> Iterator[tuple[str, Callable[[Repo, Policy], list[str]]]]:

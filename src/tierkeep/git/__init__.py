@@ -1,1 +1,1 @@
-"""The operations behind the dev_* tools, and the safety net under them."""
+"""The git operations behind the dev_* tools, and the safety net that keeps what they discard."""

@@ -3,86 +3,86 @@
 from __future__ import annotations
 
 from tierkeep.git import remotes, step_reach
-from tierkeep.git.context import GitContext, Result
+from tierkeep.git.context import GitContext, GitResult
 from tierkeep.git.step_reach import Reach
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
 from tierkeep.workspace.text.sanitizer import error_output, one_line
 
 
-def tip(tree: GitContext, name: str) -> str | None:
-    return tree.find(f"refs/heads/{tree.check_name(name)}")
+def tip(context: GitContext, name: str) -> str | None:
+    return context.find_commit(f"refs/heads/{context.check_ref_name(name)}")
 
 
-def on_a_remote(tree: GitContext, name: str) -> str | None:
-    """The remote branch of this name, if there is one."""
-    for remote in sorted(remotes.every(tree), key=lambda remote: remote != "origin"):
-        if tree.find(ref := f"refs/remotes/{remote}/{name}"):
+def remote_ref(context: GitContext, name: str) -> str | None:
+    """Return the remote-tracking branch of this name, if any, preferring origin's."""
+    for remote in sorted(remotes.list_all(context), key=lambda remote: remote != "origin"):
+        if context.find_commit(ref := f"refs/remotes/{remote}/{name}"):
             return ref
     return None
 
 
-def note_failed_hook(tree: GitContext, outcome: Completed) -> None:
+def note_failed_hook(context: GitContext, outcome: Completed) -> None:
     """Git reports a post-checkout hook's failure as its own, although the checkout is complete."""
     if outcome.returncode:
-        tree.notes.append(f"The post-checkout hook failed: {one_line(error_output(outcome), 1000)}")
+        error = one_line(error_output(outcome), 1000)
+        context.notes.append(f"The post-checkout hook failed: {error}")
 
 
-def _switch(tree: GitContext, name: str, commit: str | None, *arguments: str) -> None:
+def _switch(context: GitContext, name: str, commit: str | None, *arguments: str) -> None:
     """With no `commit`, the files stay as they are."""
     ref = f"refs/heads/{name}"
-    scope = step_reach.for_switch(tree, commit, ref) if commit else Reach(refs=["HEAD", ref])
-    with tree.net.changing(scope, carry_memory=commit is not None):
-        # Git can refuse this step rather than overwrite an ignored file, which spares a recovery.
-        outcome = tree.attempt("switch", "--quiet", "--no-overwrite-ignore", *arguments)
-        if outcome.returncode and tree.branch() != name:
-            raise Refusal(
-                f"git switch failed:\n{error_output(outcome)}{tree.advice_on_changes(outcome)}"
-            )
-    note_failed_hook(tree, outcome)
+    reach = step_reach.for_switch(context, commit, ref) if commit else Reach(refs=["HEAD", ref])
+    with context.net.changing(reach, carry_memory=commit is not None):
+        # With this option git refuses to overwrite an ignored file, so none needs recovering.
+        outcome = context.try_run("switch", "--quiet", "--no-overwrite-ignore", *arguments)
+        if outcome.returncode and context.branch() != name:
+            raise context.failure("git switch failed", outcome)
+    note_failed_hook(context, outcome)
 
 
-def start(tree: GitContext, name: str, ref: str | None) -> Result:
-    """The branch gets no upstream, so that no setting can aim its push at the one it came from."""
-    tree.check_at_rest()
-    if tip(tree, name):
+def start(context: GitContext, name: str, ref: str | None) -> GitResult:
+    """Create and switch to a branch. It gets no upstream, which could redirect its pushes."""
+    context.check_idle()
+    if tip(context, name):
         raise Refusal(
             f"There is a branch {one_line(name)} already. Give another name, or call "
-            + tree.format_action("dev_branch", "switch", name=name)
+            + context.format_action("dev_branch", "switch", name=name)
         )
     if ref is None:
-        _switch(tree, name, None, "--no-track", "--create", name)
+        _switch(context, name, None, "--no-track", "--create", name)
     else:
-        commit = remotes.newest(tree, ref)
-        _switch(tree, name, commit, "--no-track", "--create", name, commit)
-    return tree.position()
+        commit = remotes.fetch_commit(context, ref)
+        _switch(context, name, commit, "--no-track", "--create", name, commit)
+    return context.position()
 
 
-def switch(tree: GitContext, name: str) -> Result:
-    tree.check_at_rest()
-    arguments, commit = ["--no-guess", name], tip(tree, name)
+def switch(context: GitContext, name: str) -> GitResult:
+    context.check_idle()
+    arguments, commit = ["--no-guess", name], tip(context, name)
     if commit is None:
-        for remote in remotes.every(tree):
-            remotes.try_fetch(tree, remote)
-        if (upstream := on_a_remote(tree, name)) is None:
+        for remote in remotes.list_all(context):
+            remotes.try_fetch(context, remote)
+        if (upstream := remote_ref(context, name)) is None:
+            call = context.format_action("dev_branch", "start", name=name)
             raise Refusal(
-                f"There is no branch {one_line(name)}. To start it, call "
-                f"{tree.format_action('dev_branch', 'start', name=name)}, with `from` for a tag or "
-                "commit."
+                f"There is no branch {one_line(name)}. To start it, call {call}, with `from` for a "
+                "tag or commit."
             )
-        arguments, commit = ["--track", "--create", name, upstream], tree.commit_of(upstream)
-    _switch(tree, name, commit, *arguments)
-    return tree.position()
+        arguments = ["--track", "--create", name, upstream]
+        commit = context.require_commit(upstream)
+    _switch(context, name, commit, *arguments)
+    return context.position()
 
 
-def delete(tree: GitContext, name: str) -> Result:
-    if tip(tree, name) is None:
+def delete(context: GitContext, name: str) -> GitResult:
+    if tip(context, name) is None:
         raise Refusal(f"There is no local branch {one_line(name)}.")
-    if tree.protects_branch(name):
+    if context.protects_branch(name):
         raise Refusal(f"{one_line(name)} is a protected branch, so only a person deletes it.")
-    if name == tree.branch():
+    if name == context.branch():
         raise Refusal(f"You are on {one_line(name)}. Switch to another branch first.")
-    with tree.net.changing(Reach(refs=[f"refs/heads/{name}"])):
-        tree.net.record_reflog(name)
-        tree.run("branch", "--delete", "--force", "--", name)
+    with context.net.changing(Reach(refs=[f"refs/heads/{name}"])):
+        context.net.record_reflog(name)
+        context.run("branch", "--delete", "--force", "--", name)
     return {"deleted": one_line(name)}

@@ -18,7 +18,7 @@ from tierkeep.workspace.text.sanitizer import error_output, one_line
 Env = Mapping[str, str] | None
 LINK, SUBMODULE = "120000", "160000"
 
-# A person's settings that would widen a step, or change the output that is read here.
+# These override user settings that would widen a command or change the output parsed here.
 _SETTINGS = (
     "color.ui=false",
     "log.showSignature=false",
@@ -30,7 +30,7 @@ _SETTINGS = (
 )
 # Some of git's messages are matched here, so they must not be translated.
 _ENGLISH = {"LANGUAGE": "C", "LC_ALL": "C"}
-_UNDER_WAY = {
+_OPERATIONS = {
     "rebase-apply/applying": "am",
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
@@ -41,7 +41,7 @@ _UNDER_WAY = {
 
 
 class StatusEntry(NamedTuple):
-    """A file that is not as in HEAD. `code` is its two letters in `git status --short`."""
+    """A file that differs from HEAD. `code` is its two letters in `git status --short`."""
 
     code: str
     name: str
@@ -97,32 +97,42 @@ class Index:
     def blob(self, name: str) -> str | None:
         return next((entry.split()[1] for entry in self.get(name) if entry.endswith(" 0")), None)
 
-    def vouches_for(self, name: str) -> bool:
-        """Whether git would have noticed a change to this file."""
+    def detects_changes(self, name: str) -> bool:
+        """Whether git tracks this file and has not been told to overlook changes to it."""
         is_hidden = name in self.assumed_unchanged or name in self.skipped
         return self.blob(name) is not None and not is_hidden
 
 
 def literal(paths: Iterable[str]) -> list[str]:
-    """Pathspecs that match these paths alone. The variable that does so would reach git's hooks."""
+    """Pathspecs that match only these paths. GIT_LITERAL_PATHSPECS would leak into git's hooks."""
     return [f":(literal,top){'' if path == '.' else path}" for path in paths]
 
 
-def terminated(names: Iterable[str]) -> bytes:
+def nul_separated(names: Iterable[str]) -> bytes:
     """Input for a command that was given `-z`."""
     return os.fsencode("".join(f"{name}\0" for name in names))
 
 
 def under(path: str, names: Iterable[str]) -> list[str]:
+    """Return the names that are `path` itself or lie below it."""
     return [name for name in names if path == "." or f"{name}/".startswith(f"{path}/")]
 
 
+def make_parent_folders(path: str) -> None:
+    """Create a file's folder. For `.git/HEAD`, also create the folders that git requires.
+
+    Empty folders are never copied, but git recognises no repository without `refs` and `objects`.
+    """
+    folder = os.path.dirname(path)
+    os.makedirs(folder, exist_ok=True)
+    if path.endswith(os.path.join(".git", "HEAD")):
+        for name in ("refs", "objects"):
+            os.makedirs(os.path.join(folder, name), exist_ok=True)
+
+
 def copy_file(source: str, target: str) -> None:
-    """Copy a file with its permissions, or a link as a link. It is then whole or not there."""
-    os.makedirs(os.path.dirname(target), exist_ok=True)
-    # Empty folders are not copied, but git does not know a nested repository without these two.
-    for needed in ("refs", "objects") if target.endswith(os.path.join(".git", "HEAD")) else ():
-        os.makedirs(os.path.join(os.path.dirname(target), needed), exist_ok=True)
+    """Atomically copy a file with its permissions, or a link as a link."""
+    make_parent_folders(target)
     temporary = files.temporary_beside(os.path.join(os.path.dirname(target), "copy"))
     try:
         shutil.copy(source, temporary, follow_symlinks=False)
@@ -142,10 +152,10 @@ class GitClient:
         self.git_dir = repo.git_dir
         self._program = os.path.abspath(program)
 
-    def attempt(
+    def try_run(
         self, *arguments: str, stdin: bytes = b"", env: Env = None, setting: str | None = None
     ) -> processes.Completed:
-        settings = [word for one in (*_SETTINGS, setting) if one for word in ("-c", one)]
+        settings = [word for pair in (*_SETTINGS, setting) if pair for word in ("-c", pair)]
         return processes.run(
             [self._program, *settings, *arguments],
             name=f"git {arguments[0]}",
@@ -157,39 +167,38 @@ class GitClient:
         )
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Env = None) -> bytes:
-        """Git's output. A failure is a Refusal that ends in git's own words."""
-        outcome = self.attempt(*arguments, stdin=stdin, env=env)
+        """Return git's output. If git fails, raise a Refusal that quotes its error."""
+        outcome = self.try_run(*arguments, stdin=stdin, env=env)
         if outcome.returncode:
             raise Refusal(f"git {arguments[0]} failed:\n{error_output(outcome)}")
         return outcome.stdout
 
-    def line(self, *arguments: str, stdin: bytes = b"", env: Env = None) -> str:
+    def output(self, *arguments: str, stdin: bytes = b"", env: Env = None) -> str:
         return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).strip()
 
-    def ask(self, *arguments: str) -> str:
-        """The answer to a question that may have none."""
-        outcome = self.attempt(*arguments)
+    def query(self, *arguments: str) -> str:
+        """Return git's output as text, or an empty string if git fails."""
+        outcome = self.try_run(*arguments)
         return "" if outcome.returncode else os.fsdecode(outcome.stdout).strip()
 
-    def names(self, *arguments: str, env: Env = None) -> list[str]:
-        """The output of a command that was given `-z`."""
+    def list_z(self, *arguments: str, env: Env = None) -> list[str]:
+        """Split the output of a command that was given `-z`."""
         return [name for name in os.fsdecode(self.run(*arguments, env=env)).split("\0") if name]
 
     def config(self, key: str) -> str:
-        return self.ask("config", "--get", key)
+        return self.query("config", "--get", key)
 
     def branch(self) -> str | None:
-        return self.ask("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/") or None
+        return self.query("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/") or None
 
-    def find(self, ref: str) -> str | None:
-        """The commit that a ref names."""
+    def find_commit(self, ref: str) -> str | None:
         if ref.startswith(("-", "^")):
             return None
-        found = self.ask("rev-parse", "--quiet", "--verify", f"{ref}^{{commit}}")
+        found = self.query("rev-parse", "--quiet", "--verify", f"{ref}^{{commit}}")
         return found if found.isalnum() else None
 
-    def commit_of(self, ref: str) -> str:
-        if found := self.find(ref):
+    def require_commit(self, ref: str) -> str:
+        if found := self.find_commit(ref):
             return found
         raise Refusal(
             f"'{one_line(ref)}' names no commit. Give one branch, tag or commit id. "
@@ -197,57 +206,55 @@ class GitClient:
         )
 
     def head(self) -> str | None:
-        return self.find("HEAD")
+        return self.find_commit("HEAD")
 
-    def resolve(self, names: Iterable[str]) -> dict[str, str]:
-        """The object for each of these refs or ids that exists."""
+    def object_ids(self, names: Iterable[str]) -> dict[str, str]:
+        """Map each of these refs or ids that exists to its object's id."""
         wanted = list(names)
         if not wanted:
             return {}
-        asked = os.fsencode("".join(f"{name}\n" for name in wanted))
+        stdin = os.fsencode("".join(f"{name}\n" for name in wanted))
         env = {"GIT_NO_LAZY_FETCH": "1"}  # a partial clone would ask its remote for what is missing
-        rows = self.line("cat-file", "--batch-check=%(objectname)", stdin=asked, env=env).split(
-            "\n"
-        )
+        output = self.output("cat-file", "--batch-check=%(objectname)", stdin=stdin, env=env)
+        rows = output.split("\n")
         return {name: row for name, row in zip(wanted, rows, strict=True) if row.isalnum()}
 
     def empty_tree(self) -> str:
-        return self.line("hash-object", "-t", "tree", "--stdin")
+        return self.output("hash-object", "-t", "tree", "--stdin")
 
-    def check_name(self, name: str) -> str:
-        """A name for a branch or tag, in which git can see no option, refspec or other ref."""
-        odd = name.startswith(("-", "+", "refs/", "heads/")) or name in ("HEAD", "@")
-        if odd or self.attempt("check-ref-format", f"refs/heads/{name}").returncode:
+    def check_ref_name(self, name: str) -> str:
+        """Refuse a branch or tag name that git could read as an option, a refspec or a full ref."""
+        is_ambiguous = name.startswith(("-", "+", "refs/", "heads/")) or name in ("HEAD", "@")
+        if is_ambiguous or self.try_run("check-ref-format", f"refs/heads/{name}").returncode:
             raise Refusal(
                 f"'{one_line(name)}' cannot name a branch or tag. Give one such as fix/login-test."
             )
         return name
 
     def reflog(self, ref: str, *options: str) -> list[tuple[str, str]]:
-        """Each commit that a ref has named, with the message for that, newest first."""
-        rows = self.ask("log", "--walk-reflogs", "--format=%H %gs", *options, ref, "--")
+        """Return the commit and message of each entry in a ref's reflog, newest first."""
+        rows = self.query("log", "--walk-reflogs", "--format=%H %gs", *options, ref, "--")
         return [row.partition(" ")[::2] for row in rows.split("\n") if row]
 
-    def under_way(self) -> str | None:
-        """The merge, rebase or the like that has stopped half-way, if one has."""
-        return next((word for name, word in _UNDER_WAY.items() if self.has_state(name)), None)
+    def in_progress(self) -> str | None:
+        """Name the merge, rebase or similar operation that has stopped half-way, if any."""
+        return next((kind for name, kind in _OPERATIONS.items() if self.has_git_file(name)), None)
 
-    def has_state(self, name: str) -> bool:
+    def has_git_file(self, name: str) -> bool:
         return os.path.exists(f"{self.git_dir}/{name}")
 
-    def changes(self, *paths: str, ignored: bool = False) -> list[StatusEntry]:
+    def status(self, *paths: str, ignored: bool = False) -> list[StatusEntry]:
         """With `ignored`, a folder that git ignores is listed as one name, and not searched."""
         options = ["--porcelain", "-z", "--untracked-files=all", "--no-renames"]
         if ignored:
             options.append("--ignored=matching")
-        rows = self.names(
-            "status", *options, "--", *literal(paths), env={"GIT_OPTIONAL_LOCKS": "0"}
-        )
+        env = {"GIT_OPTIONAL_LOCKS": "0"}
+        rows = self.list_z("status", *options, "--", *literal(paths), env=env)
         return [StatusEntry(row[:2], row[3:].rstrip("/")) for row in rows]
 
     def index(self, env: Env = None) -> Index:
         found = Index()
-        for row in self.names("ls-files", "--stage", "-v", "-z", env=env):
+        for row in self.list_z("ls-files", "--stage", "-v", "-z", env=env):
             tag, (entry, _, name) = row[0], row[2:].partition("\t")
             found.entries.setdefault(name, []).append(entry)
             if tag.islower():
@@ -264,152 +271,165 @@ class GitClient:
             options += ["-r", "--no-commit-id"]
         rows = os.fsdecode(self.run(command, *options, *arguments, "--", stdin=stdin)).split("\0")
         pairs = zip(rows[:-1:2], rows[1::2], strict=True)
-        return [RawChange._make([*facts[1:].split(), name]) for facts, name in pairs]
+        return [RawChange._make([*info[1:].split(), name]) for info, name in pairs]
 
-    def staged(self) -> dict[str, str]:
-        """The index's entries that differ from HEAD, conflicts aside, for `set_entries`."""
+    def staged_entries(self) -> dict[str, str]:
+        """Return the index's unconflicted entries that differ from HEAD, for `set_entries`."""
         changes = self.raw_diff("--cached", command="diff")
         return {c.name: f"{c.new_mode} {c.new_blob}" for c in changes if c.status != "U"}
 
     def set_entries(self, entries: Mapping[str, str], env: Env = None) -> None:
         """Give an index a "MODE BLOB" for each name. The mode 0 removes it."""
-        if rows := terminated(f"{entry}\t{name}" for name, entry in entries.items()):
+        if rows := nul_separated(f"{entry}\t{name}" for name, entry in entries.items()):
             self.run("update-index", "-z", "--index-info", stdin=rows, env=env)
 
     def restore_entries(self, old: Index, names: Collection[str]) -> None:
-        """Make the index what it was for some names, with their conflicts and flags."""
+        """Restore some names' index entries from `old`, with their conflicts and flags."""
         if not names:
             return
         self.untrack(names)
         added = [name for name in names if name not in old.intended]
-        rows = terminated(f"{entry}\t{name}" for name in added for entry in old.get(name))
+        rows = nul_separated(f"{entry}\t{name}" for name in added for entry in old.get(name))
         self.run("update-index", "-z", "--index-info", stdin=rows)
         flags = {"--assume-unchanged": old.assumed_unchanged, "--skip-worktree": old.skipped}
         for flag, flagged in flags.items():
-            if listed := terminated(flagged.intersection(names)):
-                self.run("update-index", flag, "-z", "--stdin", stdin=listed)
+            if stdin := nul_separated(flagged.intersection(names)):
+                self.run("update-index", flag, "-z", "--stdin", stdin=stdin)
 
     def intend_to_add(self, names: Iterable[str]) -> None:
         options = ("--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
-        if listed := terminated(literal(names)):
-            self.attempt("add", *options, stdin=listed)
+        if stdin := nul_separated(literal(names)):
+            self.try_run("add", *options, stdin=stdin)
 
     def hash_files(self, names: Iterable[str]) -> dict[str, str]:
         """The blob that each file would be staged as. Nothing is stored."""
-        paths = {name: self.repo.path(name) for name in names if not self.is_behind_link(name)}
-        present = [n for n, path in paths.items() if os.path.islink(path) or os.path.isfile(path)]
-        if not present:
+        if not (present := list(filter(self.is_file, names))):
             return {}
-        with self.index_of(None) as env:
+        with self.temp_index(None) as env:
             options = ("--add", "--info-only", "-z", "--stdin")
-            self.run("update-index", *options, stdin=terminated(present), env=env)
+            self.run("update-index", *options, stdin=nul_separated(present), env=env)
             return {name: rows[0].split()[1] for name, rows in self.index(env).entries.items()}
 
     def ignored(self, names: Iterable[str]) -> set[str]:
-        """Those that git ignores and does not track."""
-        listed = terminated(f"./{name}" for name in names if not self.is_behind_link(name))
-        output = (
-            self.attempt("check-ignore", "--stdin", "-z", stdin=listed).stdout if listed else b""
-        )
+        """Return the names that git ignores and does not track."""
+        stdin = nul_separated(f"./{name}" for name in names if not self.is_behind_link(name))
+        output = self.try_run("check-ignore", "--stdin", "-z", stdin=stdin).stdout if stdin else b""
         return {name.removeprefix("./") for name in os.fsdecode(output).split("\0") if name}
 
     def filtered(self, names: Iterable[str]) -> set[str]:
-        """Those that pass a filter on their way into git, which may drop parts. LFS drops none."""
-        listed = terminated(names)
-        output = self.run("check-attr", "--stdin", "-z", "filter", stdin=listed) if listed else b""
+        """Return the names whose clean filter may drop content. The LFS filter drops none."""
+        stdin = nul_separated(names)
+        output = self.run("check-attr", "--stdin", "-z", "filter", stdin=stdin) if stdin else b""
         fields = os.fsdecode(output).split("\0")
         pairs = zip(fields[::3], fields[2::3], strict=False)
         return {name for name, driver in pairs if driver not in ("unspecified", "unset", "lfs")}
 
     def tracks(self, path: str) -> bool:
         """Whether the index has a file at or under a path."""
-        return bool(self.names("ls-files", "-z", "--", *literal([path])))
+        return bool(self.list_z("ls-files", "-z", "--", *literal([path])))
 
     def conflicts(self) -> dict[str, dict[int, str]]:
         """Each conflicted file's blobs: 1 is the common ancestor's, 2 ours and 3 theirs."""
         found: dict[str, dict[int, str]] = {}
-        for row in self.names("ls-files", "--unmerged", "-z"):
-            facts, _, name = row.partition("\t")
-            _, blob, stage = facts.split()
+        for row in self.list_z("ls-files", "--unmerged", "-z"):
+            info, _, name = row.partition("\t")
+            _, blob, stage = info.split()
             found.setdefault(name, {})[int(stage)] = blob
         return found
 
-    def differing(self, *arguments: str, env: Env = None) -> list[str]:
-        return self.names("diff", "--name-only", "--no-renames", "-z", *arguments, "--", env=env)
+    def diff_names(self, *arguments: str, env: Env = None) -> list[str]:
+        return self.list_z("diff", "--name-only", "--no-renames", "-z", *arguments, "--", env=env)
 
-    def files_of(self, commit: str) -> list[str]:
-        """What a commit changed from its first parent."""
-        if parent := self.find(f"{commit}^"):
-            return self.differing(parent, commit)
+    def staged_names(self, env: Env, others: Iterable[str]) -> list[str]:
+        """Return the files in an index that differ from HEAD and from every one of `others`."""
+        names = self.diff_names("--cached", env=env)
+        for other in others:
+            differing = set(self.diff_names("--cached", other, env=env))
+            names = [name for name in names if name in differing]
+        return names
+
+    def changed_in(self, commit: str) -> list[str]:
+        """Return the files that a commit changed from its first parent."""
+        if parent := self.find_commit(f"{commit}^"):
+            return self.diff_names(parent, commit)
         return self.files_in(commit)
 
     def files_in(self, commit: str) -> list[str]:
-        return self.names("ls-tree", "-r", "--name-only", "-z", commit)
+        return self.list_z("ls-tree", "-r", "--name-only", "-z", commit)
 
-    def content(self, name: str, blob: str | None) -> bytes | None:
-        """A blob as a checkout would write it to a file, with that file's line ends."""
+    def read_blob(self, name: str, blob: str | None) -> bytes | None:
+        """Return a blob as a checkout would write it to `name`, with that file's line endings."""
         if blob is None:
             return None
-        outcome = self.attempt("cat-file", "--filters", f"--path={name}", blob)
+        outcome = self.try_run("cat-file", "--filters", f"--path={name}", blob)
         return None if outcome.returncode else outcome.stdout
 
     def stage(self, names: Iterable[str], env: Env = None) -> None:
-        """Give an index these files as they are on disk.
+        """Stage these files as they are on disk.
 
-        A file that has been taken out of git and ignored counts as deleted: it may hold a secret.
+        A file that has been untracked and ignored is staged as deleted, since it may hold a secret.
         """
-        every = list(names)
-        deleted = self.ignored(every).union(filter(self.is_behind_link, every))
+        wanted = list(names)
+        deleted = self.ignored(wanted).union(filter(self.is_behind_link, wanted))
         self.untrack(deleted, env)
         options = ("--add", "--remove", "--replace", "-z", "--stdin")
-        if listed := terminated(name for name in every if name not in deleted):
-            self.run("update-index", *options, stdin=listed, env=env)
+        if stdin := nul_separated(name for name in wanted if name not in deleted):
+            self.run("update-index", *options, stdin=stdin, env=env)
 
     def untrack(self, names: Iterable[str], env: Env = None) -> None:
         """Take files out of an index, and leave them on disk."""
-        if listed := terminated(names):
-            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=listed, env=env)
+        if stdin := nul_separated(names):
+            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=stdin, env=env)
 
     def stage_from(
         self, folder: str, names: Iterable[str], deleted: Iterable[str], env: Mapping[str, str]
     ) -> None:
-        """Give an index files from a folder that is laid out like the work tree, if git will.
+        """Try to stage files from a folder that is laid out like the work tree.
 
         A filter such as Git LFS's may fail, and the files are then only in that folder.
         """
         self.untrack(deleted, env)
         elsewhere = {**env, "GIT_DIR": self.git_dir, "GIT_WORK_TREE": folder}
-        if listed := terminated(names):
+        if stdin := nul_separated(names):
             options = ("--add", "--replace", "-z", "--stdin")
-            self.attempt("update-index", *options, stdin=listed, env=elsewhere)
+            self.try_run("update-index", *options, stdin=stdin, env=elsewhere)
 
     def is_behind_link(self, name: str) -> bool:
-        """To git such a file is deleted, whatever the link leads to."""
+        """Whether a parent folder is a link. Git then treats the file as deleted."""
         folder = os.path.dirname(self.repo.path(name))
         return os.path.realpath(folder) != folder
+
+    def is_file(self, name: str) -> bool:
+        """Whether git sees a file or a link at this name."""
+        path = self.repo.path(name)
+        return (os.path.islink(path) or os.path.isfile(path)) and not self.is_behind_link(name)
+
+    def signature(self, name: str) -> list[int]:
+        """Return a value that changes whenever the file does, and is empty if there is no file."""
+        return files.signature(self.repo.path(name)) if self.is_file(name) else []
 
     def unstage(self, names: Iterable[str], commit: str | None = None) -> None:
         """Make the index agree with a commit, or with HEAD, about these files."""
         options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
-        if listed := terminated(literal(names)):  # with no path, git would reset all
-            self.run("reset", *options, *([commit] if commit else []), stdin=listed)
+        if stdin := nul_separated(literal(names)):  # with no path, git would reset all
+            self.run("reset", *options, *([commit] if commit else []), stdin=stdin)
 
     def check_out(self, names: Iterable[str], env: Env = None) -> None:
-        """Write these files as an index has them."""
-        if listed := terminated(names):
-            self.run("checkout-index", "--force", "-z", "--stdin", stdin=listed, env=env)
-            self.attempt("update-index", "-q", "--refresh")
+        """Write these files from an index to the work tree."""
+        if stdin := nul_separated(names):
+            self.run("checkout-index", "--force", "-z", "--stdin", stdin=stdin, env=env)
+            self.try_run("update-index", "-q", "--refresh")
 
     def remove(self, name: str) -> None:
         """Remove a file, and the folders that this leaves empty. A folder of that name stays."""
-        path = self.repo.path(name)
-        if self.is_behind_link(name) or not (os.path.islink(path) or os.path.isfile(path)):
+        if not self.is_file(name):
             return
+        path = self.repo.path(name)
         os.unlink(path)
         while (path := os.path.dirname(path)) != self.repo.root and not os.listdir(path):
             os.rmdir(path)
 
-    def place(self, source: str, name: str) -> None:
+    def copy_in(self, source: str, name: str) -> None:
         """Copy a file into the work tree. At most a file or empty folders may be in its place."""
         path = self.repo.path(name)
         if os.path.isdir(path) and not os.path.islink(path):
@@ -417,32 +437,33 @@ class GitClient:
                 os.rmdir(folder)
         copy_file(source, path)
 
-    def replace(self, names: Collection[str], source: str | None) -> None:
-        """Make these files what they are in a commit, with nothing staged."""
-        self.unstage(set(self.differing("--cached", "--ita-visible-in-index")).intersection(names))
-        with self.index_of(source) as env:
-            there = set(self.names("ls-files", "-z", env=env))
+    def reset_files(self, names: Collection[str], source: str | None) -> None:
+        """Give these files the content that they have in `source`, and leave nothing staged."""
+        staged = self.diff_names("--cached", "--ita-visible-in-index")
+        self.unstage(set(staged).intersection(names))
+        with self.temp_index(source) as env:
+            present = set(self.list_z("ls-files", "-z", env=env))
             for name in names:
-                if name not in there:
+                if name not in present:
                     self.remove(name)
-            self.check_out([name for name in names if name in there], env)
+            self.check_out([name for name in names if name in present], env)
 
     @contextmanager
-    def scratch(self) -> Iterator[str]:
+    def temp_folder(self) -> Iterator[str]:
         os.makedirs(self.repo.state, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.repo.state) as folder:
             yield folder
 
     @contextmanager
-    def index_of(self, commit: str | None) -> Iterator[Mapping[str, str]]:
-        """The environment for an index of our own, which leaves no trace in the real one."""
-        with self.scratch() as folder:
+    def temp_index(self, commit: str | None) -> Iterator[Mapping[str, str]]:
+        """Yield the environment for a temporary index that starts as `commit`, or empty."""
+        with self.temp_folder() as folder:
             env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
             self.run("read-tree", commit or "--empty", env=env)
             yield env
 
-    def inside(self, given: str) -> str:
-        """A path as git knows it. A link at its end stands for itself."""
+    def git_path(self, given: str) -> str:
+        """Return a path relative to the root. A link at its end is not followed."""
         path = os.path.normpath(os.path.join(self.repo.root, given))
         folder, name = os.path.split(path)
         if self.repo.relative(path) == "" and not os.path.islink(path):

@@ -1,4 +1,4 @@
-"""A work tree as one agent may change it, and the words in which it is told the outcome."""
+"""What every git operation is given: a work tree, the calling agent, and the policy's checks."""
 
 from __future__ import annotations
 
@@ -11,15 +11,16 @@ from tierkeep.git.client import Env, GitClient, literal, under
 from tierkeep.git.safety_net import SafetyNet
 from tierkeep.git.step_reach import occupants
 from tierkeep.guard.paths import PathGuard
+from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.memory import per_clone
 from tierkeep.policy.model import Policy
 from tierkeep.shell.model import Write
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
 from tierkeep.workspace.repo import Repo, find_root
-from tierkeep.workspace.text.sanitizer import list_names, one_line
+from tierkeep.workspace.text.sanitizer import error_output, list_names, one_line
 
-Result = dict[str, object]
+GitResult = dict[str, object]
 _SIGNS_OF_UNCOMMITTED_WORK = (
     "would be overwritten",
     "already exists, no checkout",
@@ -27,15 +28,15 @@ _SIGNS_OF_UNCOMMITTED_WORK = (
 )
 
 
-def listed(key: str, names: Iterable[str], most: int = 100) -> Result:
-    """A list for a result, and how many more there are."""
-    every = list(names)
-    more = {f"more_{key}": len(every) - most} if len(every) > most else {}
-    return {key: [one_line(name) for name in every[:most]], **more}
+def capped_list(key: str, names: Iterable[str], limit: int = 100) -> GitResult:
+    """Return a result's field `key` with the first names, and `more_KEY` if some are left out."""
+    names = list(names)
+    more = {f"more_{key}": len(names) - limit} if len(names) > limit else {}
+    return {key: [one_line(name) for name in names[:limit]], **more}
 
 
 class GitContext(GitClient):
-    """`home` is where the session runs, and its policy holds in every other worktree too."""
+    """One agent's call in one worktree. `home` is the session's own, whose policy applies."""
 
     def __init__(self, repo: Repo, home: Repo, policy: Policy, agent: str, now: float) -> None:
         super().__init__(repo)
@@ -45,26 +46,33 @@ class GitContext(GitClient):
         self.now = now
         self.notes: list[str] = []
         self.protection = PathGuard(repo, policy, agent, os.environ)
-        # Git knows memory by its real place, should a link lead to it.
+        # If the memory folder is reached through a link, git knows it by its real path.
         self.memory_root = repo.relative(repo.path(policy.memory_root)) or policy.memory_root
         self.fold = self.protection.resolver.fold
         self.net = SafetyNet(self)
 
-    def at(self, root: str) -> GitContext:
+    def for_worktree(self, root: str) -> GitContext:
         return GitContext(Repo(root), self.home, self.policy, self.agent, self.now)
 
+    def for_home(self) -> GitContext:
+        return self.for_worktree(self.home.root)
+
+    def write_lock(self) -> TrustedChanges:
+        """Hold the write lock, and tell the guard that changes made meanwhile are trusted."""
+        return TrustedChanges(self.repo, self.now)
+
     def format_call(self, tool: str, **arguments: object) -> str:
-        """A call to offer, which works as it stands."""
+        """Format a tool call for a message, so that the agent can make it exactly as written."""
         where = {} if self.repo.root == self.home.root else {"worktree": self.repo.root}
         return f"{tool} {json.dumps(arguments | where, ensure_ascii=False)}"
 
     def format_action(self, tool: str, action: str, **arguments: object) -> str:
         return self.format_call(tool, action=action, **arguments)
 
-    def resolve_step(self, conflicts: list[str]) -> str:
+    def resolve_call(self, conflicts: list[str]) -> str:
         return self.format_action("dev_files", "resolve", paths=conflicts[:20])
 
-    def restore_step(self, paths: Sequence[str], source: str) -> str:
+    def restore_call(self, paths: Sequence[str], source: str) -> str:
         return self.format_action("dev_files", "restore", paths=list(paths), **{"from": source})
 
     def is_memory(self, name: str) -> bool:
@@ -73,9 +81,9 @@ class GitContext(GitClient):
         return self.policy.is_memory(name, self.fold)
 
     def tracked_per_clone(self, env: Env = None) -> list[str]:
-        """Memory that belongs to this clone alone, but that an index has."""
+        """Return the memory files that should stay in this clone, but that an index tracks."""
         names = literal(per_clone.ignored_files(self.repo, self.memory_root))
-        return sorted(set(self.names("ls-files", "-z", "--", *names, env=env))) if names else []
+        return sorted(set(self.list_z("ls-files", "-z", "--", *names, env=env))) if names else []
 
     def is_protected(self, name: str) -> bool:
         """Whether the guard would stop the agent removing it. A lock file, say, is not."""
@@ -84,16 +92,15 @@ class GitContext(GitClient):
 
     def protects_branch(self, branch: str) -> bool:
         """Case is ignored, as it is by a remote on a Mac or on Windows."""
-        patterns = (
-            p.replace("[", "[[]").replace("?", "[?]") for p in self.policy.protected_branches
-        )
+        globs = self.policy.protected_branches
+        patterns = (glob.replace("[", "[[]").replace("?", "[?]") for glob in globs)
         return any(fnmatchcase(branch.lower(), pattern.lower()) for pattern in patterns)
 
-    def branch_step(self) -> str:
-        """The call that moves the work to a branch which is free and not protected."""
+    def new_branch_call(self) -> str:
+        """Format the call that moves the work to a new branch with an unused name."""
         stem = f"{self.agent}-{(self.head() or 'work')[:7]}"
-        names = (stem + f"-{number}" * (number > 1) for number in range(1, 100))
-        name = next((name for name in names if not self.find(f"refs/heads/{name}")), stem)
+        names = [stem, *(f"{stem}-{number}" for number in range(2, 100))]
+        name = next((name for name in names if not self.find_commit(f"refs/heads/{name}")), stem)
         return self.format_action("dev_branch", "start", name=name)
 
     def check_may_commit(self) -> None:
@@ -102,65 +109,70 @@ class GitContext(GitClient):
         if (branch := self.branch()) and self.protects_branch(branch):
             raise Refusal(
                 f"Nothing was committed: the policy allows no commits on {one_line(branch)}. Start "
-                f"a branch, which takes your changes along, and call again: {self.branch_step()}"
+                "a branch, which takes your changes along, and call again: "
+                + self.new_branch_call()
             )
 
-    def ways_on(self) -> str:
+    def continue_or_abort(self) -> str:
         return (
             f"Finish it with {self.format_action('dev_sync', 'continue')}, "
             f"or give it up with {self.format_action('dev_sync', 'abort')}"
         )
 
-    def advice_on_changes(self, outcome: Completed) -> str:
-        """What to add where git has failed over uncommitted work."""
-        if not any(sign in outcome.text for sign in _SIGNS_OF_UNCOMMITTED_WORK):
-            return ""
-        return (
-            "\nIf git ignores one of those files, move it out of the way. Commit the others, or "
-            f"set them aside with {self.format_action('dev_stash', 'save')}"
-        )
+    def failure(self, headline: str, outcome: Completed) -> Refusal:
+        """Report a failed git command, with advice if uncommitted work was the cause."""
+        message = f"{headline}:\n{error_output(outcome)}"
+        if any(sign in outcome.text for sign in _SIGNS_OF_UNCOMMITTED_WORK):
+            message += (
+                "\nIf git ignores one of those files, move it out of the way. Commit the others, "
+                f"or stash them with {self.format_action('dev_stash', 'save')}"
+            )
+        return Refusal(message)
 
-    def check_at_rest(self) -> None:
-        if operation := self.under_way():
-            raise Refusal(f"Nothing was done: a {operation} is under way. {self.ways_on()}")
+    def check_idle(self) -> None:
+        """Refuse if a merge or similar operation is in progress, or any file is in conflict."""
+        if operation := self.in_progress():
+            advice = self.continue_or_abort()
+            raise Refusal(f"Nothing was done: a {operation} is under way. {advice}")
         if conflicts := list(self.conflicts()):
             raise Refusal(
                 f"Nothing was done: there are conflicts in {list_names(conflicts)}. Edit them, "
-                f"then call {self.resolve_step(conflicts)}"
+                f"then call {self.resolve_call(conflicts)}"
             )
 
-    def choose(self, given: Sequence[str], names: Iterable[str]) -> list[str]:
-        """Those of `names` that lie at or under the given paths."""
-        every, chosen = list(names), []
-        for path in map(self.inside, given):
-            chosen += (found := under(path, every))
+    def select(self, given: Sequence[str], names: Iterable[str]) -> list[str]:
+        """Return those of `names` that lie at or under the given paths."""
+        names, selected = list(names), []
+        for path in map(self.git_path, given):
+            found = under(path, names)
             if not found and path != ".":
                 self._check_known(path)
-        return list(dict.fromkeys(chosen))
+            selected += found
+        return list(dict.fromkeys(selected))
 
     def git_paths(self, given: Sequence[str]) -> list[str]:
-        """Paths as git knows them. One that it would never see is refused."""
-        self.choose(given, [])
-        return [self.inside(path) for path in given]
+        """Return paths relative to the root. Refuse any that git would never see."""
+        self.select(given, [])
+        return [self.git_path(path) for path in given]
 
     def _check_known(self, path: str) -> None:
         """A path without a change is harmless, unless it is one that git would never see."""
-        if self.tracks(path) or self.changes(path):
+        if self.tracks(path) or self.status(path):
             return
         if not os.path.lexists(self.repo.path(path)):
             raise Refusal(
                 f"Nothing was done: there is no {one_line(path)}. "
                 "Give files or folders from the repository's root, without globs."
             )
-        if (holder := find_root(os.path.dirname(self.repo.path(path)))) != self.repo.root:
+        if (root := find_root(os.path.dirname(self.repo.path(path)))) != self.repo.root:
             raise Refusal(
-                f"Nothing was done: {one_line(path)} belongs to another repository, {holder}. "
+                f"Nothing was done: {one_line(path)} belongs to another repository, {root}. "
                 "The git tools do not reach into submodules. Ask the person."
             )
         if self.ignored([path]):
             raise Refusal(f"Nothing was done: git ignores {one_line(path)}. Leave it out.")
 
-    def check_nothing_protected_is_in_the_way(self, names: Sequence[str]) -> None:
+    def check_no_protected_occupants(self, names: Sequence[str]) -> None:
         """Writing a file removes any other file that stands where one of its folders should be."""
         others = {other for name in names for other in occupants(self, name)}.difference(names)
         if protected := sorted(filter(self.is_protected, others)):
@@ -169,10 +181,10 @@ class GitContext(GitClient):
                 "Ask the person to move it."
             )
 
-    def unprotected(self, given: Sequence[str], names: Sequence[str], verb: str) -> list[str]:
+    def without_protected(self, given: Sequence[str], names: Sequence[str], verb: str) -> list[str]:
         """A protected file is refused if it was named, and left out if only its folder was."""
         protected = dict.fromkeys(filter(self.is_protected, names))
-        if asked := [path for path in map(self.inside, given) if path in protected]:
+        if asked := [path for path in map(self.git_path, given) if path in protected]:
             advice = (
                 "Memory is never in git's way, and memory_save changes it."
                 if self.is_memory(asked[0])
@@ -186,6 +198,6 @@ class GitContext(GitClient):
             self.notes.append(f"Protected, and so left as they are: {list_names(protected)}.")
         return [name for name in names if name not in protected]
 
-    def position(self) -> Result:
+    def position(self) -> GitResult:
         branch = self.branch()
         return {"commit": self.head(), "branch": branch and one_line(branch)}

@@ -6,7 +6,7 @@ A record is a folder under the git directory that all worktrees share:
     files/        plain copies of working files, under their own paths
     staged/       staged versions of protected files, which must not go into a commit
     operation/    git's files for a merge, rebase or the like that was in progress
-    state/        what Tierkeep itself was keeping for a worktree that was removed
+    state/        Tierkeep's local state for a worktree that was removed
 
 It is written in `recording/` before a step. Afterwards it is cut down to what the step discarded
 and moved to `discarded/`, or deleted if that is nothing. Refs under `refs/tierkeep/kept/` stop
@@ -34,12 +34,12 @@ RECORDING, DISCARDED = "recording", "discarded"
 
 _REFS = "refs/tierkeep/kept"
 _ID = re.compile(r"\d+-\w+")
-_BLOCK = 4096
+_BLOCK_BYTES = 4096
 
 
 @dataclass
 class DiscardedItem:
-    """One thing that a step discarded, and the commit by which it can be got back."""
+    """One thing that a step discarded, and the commit from which it can be recovered."""
 
     kind: Literal["files", "staged", "commits", "stash"]
     commit: str
@@ -58,19 +58,19 @@ class DiscardRecord:
     refs: list[list[str]] = field(default_factory=list)
     # The index's entries that differed from HEAD, as "MODE BLOB". A staged removal has mode 0.
     staged: dict[str, str] = field(default_factory=dict)
-    # Files that differed from the index, not counting ignored ones. Only these may be committed.
+    # Files that differed from the index, except ignored ones. Only these may go into a commit.
     changed: list[str] = field(default_factory=list)
     # Those of `changed` that were missing from the work tree.
     deleted: list[str] = field(default_factory=list)
     # Files that the step was asked to replace.
     named: list[str] = field(default_factory=list)
-    # Untracked and ignored files that were in a commit's way. They return when their place is free.
+    # Untracked and ignored files that a checkout displaced. Each returns once its path is free.
     displaced: list[str] = field(default_factory=list)
     # Files whose content the step stores elsewhere: in a stash, or by merging memory.
     exempt: list[str] = field(default_factory=list)
     # The stash that the step made. Only git's reflog would hold it once there is a newer one.
     stash: str | None = None
-    # Files of which a person agreed that no copy be kept.
+    # Files that a person agreed to lose without a copy.
     given_up: list[str] = field(default_factory=list)
     # The git directory of a worktree that the step removes, relative to the common one.
     removes: str | None = None
@@ -107,8 +107,8 @@ def files_under(folder: str) -> Iterator[str]:
 
 
 def size_of(path: str) -> int:
-    """Each file counts as a disk block at least, so a limit in bytes bounds their number too."""
-    return max(os.lstat(path).st_size, _BLOCK)
+    """Count a file as at least one disk block, so that a limit in bytes bounds their number too."""
+    return max(os.lstat(path).st_size, _BLOCK_BYTES)
 
 
 def same_content(one: str, other: str) -> bool:
@@ -130,7 +130,7 @@ def same_content(one: str, other: str) -> bool:
 
 
 def _load(folder: str) -> DiscardRecord | None:
-    """A record that is damaged, or in a newer format, is passed over."""
+    """Return None for a record that is damaged, or in a newer format."""
     path = os.path.join(folder, "record.json")
     if (stored := formats.DISCARD_RECORD.upgrade_or_none(jsontext.read_object(path))) is None:
         return None
@@ -142,22 +142,22 @@ def _load(folder: str) -> DiscardRecord | None:
         return None
 
 
-def _ids(repo: Repo, place: str) -> list[str]:
-    return list(filter(_ID.fullmatch, files.list_dir(repo.shared_state_path(place))))
+def _ids(repo: Repo, area: str) -> list[str]:
+    return list(filter(_ID.fullmatch, files.list_dir(repo.shared_state_path(area))))
 
 
 def any_unfinished(repo: Repo) -> bool:
     return bool(_ids(repo, RECORDING))
 
 
-def newest_first(repo: Repo, place: str = DISCARDED) -> Iterator[DiscardRecord]:
-    for name in reversed(_ids(repo, place)):
-        if record := _load(repo.shared_state_path(place, name)):
+def newest_first(repo: Repo, area: str = DISCARDED) -> Iterator[DiscardRecord]:
+    for name in reversed(_ids(repo, area)):
+        if record := _load(repo.shared_state_path(area, name)):
             yield record
 
 
-def with_files(repo: Repo, commit: str) -> DiscardRecord | None:
-    """The record whose copies belong to a snapshot."""
+def for_snapshot(repo: Repo, commit: str) -> DiscardRecord | None:
+    """Return the record that holds the plain copies of a snapshot's files."""
     for record in newest_first(repo):
         if any(item.kind == "files" and item.commit == commit for item in record.kept):
             return record
@@ -165,7 +165,7 @@ def with_files(repo: Repo, commit: str) -> DiscardRecord | None:
 
 
 def finalize(git: GitClient, record: DiscardRecord) -> None:
-    """Finish a record that holds something, and make room for it."""
+    """Move a record to `discarded/`, pin its commits, and delete others if space is short."""
     commits = filter(None, [*(kept.commit for kept in record.kept), record.stash])
     lines = [f"update {_REFS}/{record.id}/{n} {commit}\n" for n, commit in enumerate(commits)]
     git.run("update-ref", "--stdin", stdin="".join(lines).encode())
@@ -187,16 +187,16 @@ def finalize(git: GitClient, record: DiscardRecord) -> None:
 def _delete(git: GitClient, folder: str) -> None:
     refs = f"{_REFS}/{os.path.basename(folder)}"
     lines = git.run("for-each-ref", "--format=delete %(refname)", refs)
-    if not git.attempt("update-ref", "--stdin", stdin=lines).returncode:
+    if not git.try_run("update-ref", "--stdin", stdin=lines).returncode:
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def expire(git: GitClient, now: float) -> None:
-    for place in (DISCARDED, RECORDING):
-        for name in _ids(git.repo, place):
+    for area in (DISCARDED, RECORDING):
+        for name in _ids(git.repo, area):
             if int(name.partition("-")[0]) / 1000 >= now - DAYS * 86400:
                 break
-            folder = git.repo.shared_state_path(place, name)
+            folder = git.repo.shared_state_path(area, name)
             stored = jsontext.read_object(os.path.join(folder, "record.json"))
             # A record without a version is damaged, and expires too.
             if not formats.DISCARD_RECORD.is_newer(stored.get(formats.DISCARD_RECORD.key, 1)):

@@ -1,131 +1,142 @@
-"""Staging, unstaging and restoring files."""
+"""The actions of dev_files: staging, unstaging and restoring files, and resolving conflicts."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from tierkeep.git import discards, file_operations, memory_stash, snapshots, step_reach
-from tierkeep.git.client import terminated, under
-from tierkeep.git.context import GitContext, Result, listed
+from tierkeep import features
+from tierkeep.git import discards, memory_stash, snapshots, step_reach
+from tierkeep.git.client import nul_separated, under
+from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.git.discards import DiscardRecord
 from tierkeep.git.step_reach import Reach
 from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.memory.conflicts import MARKERS
+from tierkeep.policy.model import PathRule, Policy
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import list_names, one_line
 
+# A feature's check of a governed file's name and new content, which may raise Refusal.
+FileValidator = Callable[[Repo, Policy, PathRule, str, bytes], None]
+_STAGES = {"ours": 2, "theirs": 3}
 
-def _refuse_conflicted(tree: GitContext, names: Sequence[str]) -> None:
-    conflicts = tree.conflicts()
+
+def _refuse_conflicted(context: GitContext, names: Sequence[str]) -> None:
+    conflicts = context.conflicts()
     if found := [name for name in names if name in conflicts]:
         raise Refusal(
             f"Nothing was done: there are conflicts in {list_names(found)}. Edit them, or add "
-            f"`keep`, and call {tree.resolve_step(found)}"
+            f"`keep`, and call {context.resolve_call(found)}"
         )
 
 
-def _for_index(tree: GitContext, paths: Sequence[str], names: list[str], verb: str) -> list[str]:
-    names = tree.choose(paths, names)
-    _refuse_conflicted(tree, names)
+def _select_for_index(
+    context: GitContext, paths: Sequence[str], names: list[str], verb: str
+) -> list[str]:
+    names = context.select(paths, names)
+    _refuse_conflicted(context, names)
+    if not context.in_progress():
+        return names
     # In a merge, unstaging drops the other side's change, and an abort drops what is staged.
-    return tree.unprotected(paths, names, f"{verb} in a merge") if tree.under_way() else names
+    return context.without_protected(paths, names, f"{verb} in a merge")
 
 
-def stage(tree: GitContext, paths: Sequence[str]) -> Result:
-    names = _for_index(tree, paths, [c.name for c in tree.changes() if c.code[1] != " "], "staged")
-    tree.net.record(Reach(stage=names))
-    tree.stage(names)
-    return listed("staged", names)
+def stage(context: GitContext, paths: Sequence[str]) -> GitResult:
+    unstaged = [entry.name for entry in context.status() if entry.code[1] != " "]
+    names = _select_for_index(context, paths, unstaged, "staged")
+    context.net.record(Reach(stage=names))
+    context.stage(names)
+    return capped_list("staged", names)
 
 
-def unstage(tree: GitContext, paths: Sequence[str]) -> Result:
-    names = _for_index(tree, paths, tree.differing("--cached"), "unstaged")
-    tree.net.record(Reach(stage=names))
-    tree.unstage(names)
-    return listed("unstaged", names)
+def unstage(context: GitContext, paths: Sequence[str]) -> GitResult:
+    names = _select_for_index(context, paths, context.diff_names("--cached"), "unstaged")
+    context.net.record(Reach(stage=names))
+    context.unstage(names)
+    return capped_list("unstaged", names)
 
 
-def _untracked_by_name(tree: GitContext, paths: Sequence[str], untracked: list[str]) -> list[str]:
-    """Those that are named themselves, or by a folder of which git tracks nothing."""
+def _named_untracked(context: GitContext, paths: Sequence[str], untracked: list[str]) -> list[str]:
+    """Return the untracked files that are named directly, or by a wholly untracked folder."""
     found = []
-    for path in map(tree.inside, paths):
+    for path in map(context.git_path, paths):
         if path in untracked:
             found.append(path)
-        elif path != "." and not tree.tracks(path):
-            is_ignored_file = os.path.isfile(tree.repo.path(path))
+        elif path != "." and not context.tracks(path):
+            is_ignored_file = os.path.isfile(context.repo.path(path))
             found += [path] if is_ignored_file else under(path, untracked)
     return found
 
 
-def _under_any(tree: GitContext, paths: Sequence[str], names: list[str]) -> list[str]:
-    return list(dict.fromkeys(n for path in map(tree.inside, paths) for n in under(path, names)))
+def _under_any(context: GitContext, paths: Sequence[str], names: list[str]) -> list[str]:
+    found = (name for path in map(context.git_path, paths) for name in under(path, names))
+    return list(dict.fromkeys(found))
 
 
-def _differing_from(
-    tree: GitContext, paths: Sequence[str], source: str, record: DiscardRecord | None
+def _select_differing(
+    context: GitContext, paths: Sequence[str], source: str, record: DiscardRecord | None
 ) -> list[str]:
-    if not snapshots.is_snapshot(tree, source):
-        return tree.choose(paths, tree.differing(source))
+    if not snapshots.is_snapshot(context, source):
+        return context.select(paths, context.diff_names(source))
     # The rest of a snapshot is only what HEAD was at the time.
-    recorded = [*record.named, *record.copies()] if record else []
-    names = dict.fromkeys([*tree.files_of(source), *recorded])
-    for name in record.given_up if record else ():
-        names.pop(name, None)
-    return _under_any(tree, paths, list(names))
+    names = context.changed_in(source)
+    if record:
+        given_up = set(record.given_up)
+        names = [name for name in names + record.named + record.copies() if name not in given_up]
+    return _under_any(context, paths, names)
 
 
-def _changed(tree: GitContext, paths: Sequence[str]) -> list[str]:
-    changes = tree.changes()
+def _select_changed(context: GitContext, paths: Sequence[str]) -> list[str]:
+    changes = context.status()
     tracked = [change.name for change in changes if not change.untracked]
     untracked = [change.name for change in changes if change.untracked]
-    names = tree.choose(paths, tracked + _untracked_by_name(tree, paths, untracked))
-    left = set(_under_any(tree, paths, untracked)).difference(names)
-    left.difference_update(other for name in names for other in step_reach.occupants(tree, name))
-    if ordinary := [name for name in sorted(left) if not tree.is_protected(name)]:
-        tree.notes.append(f"Untracked, and discarded only if named: {list_names(ordinary)}.")
+    names = context.select(paths, tracked + _named_untracked(context, paths, untracked))
+    left = set(_under_any(context, paths, untracked)).difference(names)
+    left.difference_update(other for name in names for other in step_reach.occupants(context, name))
+    if ordinary := [name for name in sorted(left) if not context.is_protected(name)]:
+        context.notes.append(f"Untracked, and discarded only if named: {list_names(ordinary)}.")
     return names
 
 
-def refuse_reserved(tree: GitContext, names: Sequence[str], kinds: Sequence[str]) -> None:
-    """For owned or governed data, the guard's own words say who may change it."""
-    for name in names if tree.policy.governs_data else ():
-        objection = tree.protection.check_name(name, exists=True)
-        if objection and objection.rule in kinds:
-            raise Refusal(f"Nothing was done: {objection.reason}")
+def _refuse_reserved(context: GitContext, names: Sequence[str], kinds: Sequence[str]) -> None:
+    """Refuse owned or governed files with the guard's message, which says who may change them."""
+    for name in names if context.policy.governs_data else ():
+        violation = context.protection.check_name(name, exists=True)
+        if violation and violation.rule in kinds:
+            raise Refusal(f"Nothing was done: {violation.reason}")
 
 
-def _write(
-    tree: GitContext, names: list[str], source: str | None, record: DiscardRecord | None
-) -> None:
+def _restore_copies(context: GitContext, names: list[str], record: DiscardRecord) -> None:
     """A record's plain copies are exact, and include the files that its snapshot must not hold."""
-    tree.replace(names, source)
-    if record is None:
-        return
     for name in set(record.copies()).intersection(names):
-        for other in step_reach.occupants(tree, name):
-            tree.remove(other)
-        tree.place(record.path("files", name), name)
+        for other in step_reach.occupants(context, name):
+            context.remove(other)
+        context.copy_in(record.path("files", name), name)
 
 
-def restore(tree: GitContext, paths: Sequence[str], ref: str | None) -> Result:
-    """Make files what they are in HEAD, or in `ref`."""
-    source = tree.commit_of(ref) if ref else None
-    record = discards.with_files(tree.repo, source) if source else None
-    names = _differing_from(tree, paths, source, record) if source else _changed(tree, paths)
-    refuse_reserved(tree, [p for p in map(tree.inside, paths) if p in names], ("owner", "data"))
-    names = tree.unprotected(paths, names, "restored")
-    if tree.under_way():
-        _refuse_conflicted(tree, names)
+def restore(context: GitContext, paths: Sequence[str], ref: str | None) -> GitResult:
+    """Restore files from HEAD, or from `ref`."""
+    source = context.require_commit(ref) if ref else None
+    record = discards.for_snapshot(context.repo, source) if source else None
+    if source:
+        names = _select_differing(context, paths, source, record)
+    else:
+        names = _select_changed(context, paths)
+    named = [path for path in map(context.git_path, paths) if path in names]
+    _refuse_reserved(context, named, ("owner", "data"))
+    names = context.without_protected(paths, names, "restored")
+    if context.in_progress():
+        _refuse_conflicted(context, names)
     if names:
-        tree.check_nothing_protected_is_in_the_way(names)
-        with tree.net.changing(Reach(replace=names)):
-            _write(tree, names, source or tree.head(), record)
-    return listed("restored", names)
-
-
-_STAGES = {"ours": 2, "theirs": 3}
+        context.check_no_protected_occupants(names)
+        with context.net.changing(Reach(replace=names)):
+            context.reset_files(names, source or context.head())
+            if record:
+                _restore_copies(context, names, record)
+    return capped_list("restored", names)
 
 
 def _markers(data: bytes | None) -> set[str]:
@@ -133,24 +144,25 @@ def _markers(data: bytes | None) -> set[str]:
     return {line for line in lines if line.startswith(MARKERS)}
 
 
-def _check_edited(tree: GitContext, name: str, blobs: dict[int, str]) -> None:
-    path = tree.repo.path(name)
+def _check_edited(context: GitContext, name: str, blobs: dict[int, str]) -> None:
+    path = context.repo.path(name)
     left = _markers(files.read(path)) if os.path.isfile(path) else set()
-    if left and left.difference(*(_markers(tree.content(name, b)) for b in blobs.values())):
-        edit = "It is protected, so give" if tree.is_protected(name) else "Edit them out, or give"
+    if left and left.difference(*(_markers(context.read_blob(name, b)) for b in blobs.values())):
+        advice = "It is protected, so" if context.is_protected(name) else "Edit them out, or"
         raise Refusal(
             f"Nothing was done: {one_line(name)} still has conflict markers. "
-            f"{edit} `keep`: ours, theirs or both."
+            f"{advice} give `keep`: ours, theirs or both."
         )
 
 
-def _both(tree: GitContext, name: str, blobs: dict[int, str]) -> bytes:
-    if 2 in blobs and 3 in blobs and not os.path.islink(tree.repo.path(name)):
-        with tree.scratch() as folder:
+def _union(context: GitContext, name: str, blobs: dict[int, str]) -> bytes:
+    if 2 in blobs and 3 in blobs and not os.path.islink(context.repo.path(name)):
+        with context.temp_folder() as folder:
             versions = [os.path.join(folder, str(stage)) for stage in (2, 1, 3)]
             for path, stage in zip(versions, (2, 1, 3), strict=True):
-                files.write_new(path, tree.content(name, blobs.get(stage)) or b"", durable=False)
-            outcome = tree.attempt("merge-file", "--union", "--stdout", *versions)
+                content = context.read_blob(name, blobs.get(stage))
+                files.write_new(path, content or b"", durable=False)
+            outcome = context.try_run("merge-file", "--union", "--stdout", *versions)
         if not outcome.returncode:
             return outcome.stdout
     raise Refusal(
@@ -159,23 +171,21 @@ def _both(tree: GitContext, name: str, blobs: dict[int, str]) -> bytes:
 
 
 def _keep_side(
-    tree: GitContext, names: list[str], conflicts: dict[str, dict[int, str]], stage: int
+    context: GitContext, names: list[str], conflicts: dict[str, dict[int, str]], stage: int
 ) -> None:
     for name in names:
         if stage not in conflicts[name]:
-            tree.remove(name)
-    if there := terminated(name for name in names if stage in conflicts[name]):
-        tree.run("checkout-index", "--force", f"--stage={stage}", "-z", "--stdin", stdin=there)
+            context.remove(name)
+    if present := nul_separated(name for name in names if stage in conflicts[name]):
+        context.run("checkout-index", "--force", f"--stage={stage}", "-z", "--stdin", stdin=present)
 
 
-def _check_governed(tree: GitContext, name: str, united: bytes) -> None:
-    """Two valid sides, line by line, need not make a valid file."""
-    if rule := tree.policy.ownership_rule("data", name, tree.fold):
-        from tierkeep.features.data import governed_files as data
-        from tierkeep.workspace.documents.document import DataDocument
-
+def _validate_union(context: GitContext, name: str, union: bytes) -> None:
+    """The lines of two valid files, put together, need not make a valid file."""
+    if rule := context.policy.ownership_rule("data", name, context.fold):
         try:
-            data.check(tree.repo, tree.policy, rule, name, DataDocument(name, united).value)
+            for validate in features.file_validators():
+                validate(context.repo, context.policy, rule, name, union)
         except Refusal as refusal:
             raise Refusal(
                 f"Nothing was done. Keep ours or theirs, finish with dev_sync continue, and only "
@@ -183,34 +193,35 @@ def _check_governed(tree: GitContext, name: str, united: bytes) -> None:
             ) from None
 
 
-def resolve(tree: GitContext, paths: Sequence[str], keep: str | None) -> Result:
-    result: Result = {}
-    with TrustedChanges(tree.repo, tree.now) as writer:
-        settled = memory_stash.resolve_conflicts(tree, writer)
-    conflicts = tree.conflicts()
-    names = tree.choose(paths, conflicts)
-    if not names and not settled:
+def resolve(context: GitContext, paths: Sequence[str], keep: str | None) -> GitResult:
+    """Mark conflicts as resolved: as the files were edited, or by keeping one side or both."""
+    with context.write_lock() as writer:
+        resolved_memory = memory_stash.resolve_conflicts(context, writer)
+    conflicts = context.conflicts()
+    names = context.select(paths, conflicts)
+    if not names and not resolved_memory:
         others = f"These have: {list_names(conflicts)}." if conflicts else "No file has."
         raise Refusal(f"Nothing was done: these paths have no conflicts. {others}")
     try:
-        file_operations.refuse_reserved(tree, names, ("owner",))
+        _refuse_reserved(context, names, ("owner",))
     except Refusal as refusal:
         raise Refusal(f"{refusal} The owner resolves its conflicts too.") from None
     if keep is None:
         for name in names:
-            _check_edited(tree, name, conflicts[name])
+            _check_edited(context, name, conflicts[name])
     else:
-        tree.check_nothing_protected_is_in_the_way(names)
-    united = {name: _both(tree, name, conflicts[name]) for name in names if keep == "both"}
-    for name, data in united.items():
-        _check_governed(tree, name, data)
-    with tree.net.changing(Reach(replace=names) if keep else Reach(stage=names)):
-        for name, data in united.items():
-            files.write(tree.repo.path(name), data)
+        context.check_no_protected_occupants(names)
+    unions = {name: _union(context, name, conflicts[name]) for name in names if keep == "both"}
+    for name, data in unions.items():
+        _validate_union(context, name, data)
+    with context.net.changing(Reach(replace=names) if keep else Reach(stage=names)):
+        for name, data in unions.items():
+            files.write(context.repo.path(name), data)
         if keep in _STAGES:
-            _keep_side(tree, names, conflicts, _STAGES[keep])
-        tree.stage(names)
+            _keep_side(context, names, conflicts, _STAGES[keep])
+        context.stage(names)
     left = [name for name in conflicts if name not in names]
-    if not left and tree.under_way():
-        result["next"] = tree.format_action("dev_sync", "continue")
-    return {**listed("resolved", names), **listed("conflicts", left), **result}
+    result = {**capped_list("resolved", names), **capped_list("conflicts", left)}
+    if not left and context.in_progress():
+        result["next"] = context.format_action("dev_sync", "continue")
+    return result

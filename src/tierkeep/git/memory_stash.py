@@ -1,7 +1,7 @@
-"""Taking uncommitted memory out of git's way for a step, and merging it back afterwards.
+"""Stashes uncommitted memory while git rewrites the work tree, and merges it back afterwards.
 
-What is taken out is first written to one file under the git directory, and that file goes last.
-Merging twice changes nothing, so after a kill at any point the next call need only deliver it.
+The stash is one file under the git directory, which is written first and deleted last. Merging
+twice changes nothing, so after a kill at any point the next call need only merge it again.
 """
 
 from __future__ import annotations
@@ -25,48 +25,53 @@ if TYPE_CHECKING:
     from tierkeep.git.context import GitContext
 
 _CARRIED = "carried.json"
-# A branch that never had an entry cannot show that it was removed. This does, for the way back.
-_GONE = "carried-removals.json"
-_COMMITS = 200
+# This remembers uncommitted removals, which a branch that never had the entry cannot show.
+_REMOVALS = "carried-removals.json"
+_MAX_COMMITS = 200
 
 
-def _load(tree: GitContext, name: str) -> dict[str, Any]:
-    return formats.CARRIED_MEMORY.read(tree.repo.state_path(name)).get("files", {})
+def _load(context: GitContext, name: str) -> dict[str, list[Any]]:
+    """For each file, _CARRIED has its base and local content, and _REMOVALS its removed entries."""
+    return formats.CARRIED_MEMORY.read(context.repo.state_path(name)).get("files", {})
 
 
-def _store(tree: GitContext, name: str, by_file: dict[str, Any]) -> None:
+def _store(context: GitContext, name: str, by_file: dict[str, list[Any]]) -> None:
     if by_file:
-        formats.CARRIED_MEMORY.write(tree.repo.state_path(name), {"files": by_file})
+        formats.CARRIED_MEMORY.write(context.repo.state_path(name), {"files": by_file})
     else:
-        files.remove(tree.repo.state_path(name))
+        files.remove(context.repo.state_path(name))
 
 
-def _is_plain(tree: GitContext, name: str) -> bool:
-    """Whether it is a file, or could be one, with no link on the way to it."""
-    path = tree.repo.path(name)
+def _is_plain_file(context: GitContext, name: str) -> bool:
+    """Whether a path is a regular file or is free, and no link leads to it."""
+    path = context.repo.path(name)
     return os.path.realpath(path) == path and (os.path.isfile(path) or not os.path.exists(path))
 
 
-def _write(tree: GitContext, writer: Writer, kind: str, contents: dict[str, bytes | None]) -> None:
+def _is_mergeable(context: GitContext, name: str) -> bool:
+    return context.is_memory(name) and _is_plain_file(context, name)
+
+
+def _write(context: GitContext, writer: Writer, kind: str, merged: dict[str, bytes | None]) -> None:
     changes = []
-    for name, data in contents.items():
-        before = files.read(tree.repo.path(name))
+    for name, data in merged.items():
+        before = files.read(context.repo.path(name))
         if data is None:
-            files.remove(tree.repo.path(name))
+            files.remove(context.repo.path(name))
         elif data != before:
             changes.append(FileWrite(name, before, data))
     if changes:
-        writer.commit(kind, changes, tree.now, agent=tree.agent)
+        writer.commit(kind, changes, context.now, agent=context.agent)
 
 
-def resolve_conflicts(tree: GitContext, writer: Writer) -> bool:
+def resolve_conflicts(context: GitContext, writer: Writer) -> bool:
     """Resolve git's conflicts in memory. Returns whether there were any."""
     merged: dict[str, bytes | None] = {}
-    for name, blobs in tree.conflicts().items():
-        if not (tree.is_memory(name) and _is_plain(tree, name)):
+    for name, blobs in context.conflicts().items():
+        if not _is_mergeable(context, name):
             continue
-        base, ours, theirs = (tree.content(name, blobs.get(stage)) for stage in (1, 2, 3))
-        found = files.read(tree.repo.path(name))
+        base, ours, theirs = (context.read_blob(name, blobs.get(stage)) for stage in (1, 2, 3))
+        found = files.read(context.repo.path(name))
         if found and found not in (ours, theirs) and b"<<<<<<< " not in found:
             merged[name] = found  # a person has resolved it
             continue
@@ -74,113 +79,116 @@ def resolve_conflicts(tree: GitContext, writer: Writer) -> bool:
         if found and data and not file_merge.tier_of(name):  # a log takes lines even in conflict
             data = file_merge.merge(name, None, found, data)
         merged[name] = data
-    _write(tree, writer, "merge", merged)
-    tree.stage(merged)
-    if merged or tree.under_way():
-        tree.untrack(tree.tracked_per_clone())  # a branch that still tracks it brought it in
+    _write(context, writer, "merge", merged)
+    context.stage(merged)
+    if merged or context.in_progress():
+        context.untrack(context.tracked_per_clone())  # a branch that still tracks it brought it in
     return bool(merged)
 
 
-def _past_lines(tree: GitContext, name: str) -> list[str]:
+def _deleted_lines(context: GitContext, name: str) -> list[str]:
     """The lines that this branch's commits have taken out of a file."""
-    options = ("--patch", "--unified=0", "--format=", "--no-ext-diff", f"--max-count={_COMMITS}")
-    patches = tree.ask("log", *options, "HEAD", "--", *literal([name]))
+    options = ("--patch", "--unified=0", "--format=", "--no-ext-diff", f"-{_MAX_COMMITS}")
+    patches = context.query("log", *options, "HEAD", "--", *literal([name]))
     return [line[1:] for line in patches.split("\n") if line.startswith("-")]
 
 
-def _lift(tree: GitContext, keeper: GitContext) -> None:
-    """Take a tree's uncommitted memory out, to be delivered to `keeper`."""
-    root = tree.memory_root
-    # In the course of a merge, what is staged belongs to the merge.
-    midway = tree.under_way() is not None
-    source = ":0" if midway else "HEAD"
-    changes = tree.changes(root)
-    changed = [change.name for change in changes if change.unstaged or not midway]
+def _stash(context: GitContext, target: GitContext) -> None:
+    """Move a worktree's uncommitted memory into the stash of `target`."""
+    root = context.memory_root
+    # During a merge, what is staged belongs to the merge, so the index is the base.
+    mid_merge = context.in_progress() is not None
+    source = ":0" if mid_merge else "HEAD"
+    changes = context.status(root)
+    changed = [change.name for change in changes if change.unstaged or not mid_merge]
     staged = {change.name for change in changes if change.staged or change.code == " A"}
-    known = _load(tree, _GONE)
-    if midway:  # the removal of an entry that a rebase has yet to replay shows as no change
-        changed += [name for name, marks in known.items() if marks]
-    # Git writes over ignored files without a word, so these go along too.
-    others = tree.names("ls-files", "--others", "-z", "--", *literal([root]))
-    names = [n for n in dict.fromkeys(changed + others) if tree.is_memory(n) and _is_plain(tree, n)]
-    gone, carried, tracked = {}, {}, []
+    known = _load(context, _REMOVALS)
+    if mid_merge:  # the removal of an entry that a rebase has yet to replay shows as no change
+        changed += [name for name, entries in known.items() if entries]
+    # Git silently overwrites ignored files, so those are stashed too.
+    others = context.list_z("ls-files", "--others", "-z", "--", *literal([root]))
+    names = [name for name in dict.fromkeys(changed + others) if _is_mergeable(context, name)]
+    removals, carried, tracked = {}, {}, []
     for name in names:
-        base = tree.content(name, f"{source}:{name}") if name in changed else None
-        mine = files.read(tree.repo.path(name))
-        marks = file_merge.removed_entries(name, base, mine, partial(_past_lines, tree, name))
-        gone[name] = sorted(marks.union(known.get(name, ())))
-        carried[name] = [None if data is None else data.decode("latin-1") for data in (base, mine)]
+        base = context.read_blob(name, f"{source}:{name}") if name in changed else None
+        local = files.read(context.repo.path(name))
+        deleted_lines = partial(_deleted_lines, context, name)
+        entries = file_merge.removed_entries(name, base, local, deleted_lines)
+        removals[name] = sorted(entries.union(known.get(name, ())))
+        carried[name] = [None if data is None else data.decode("latin-1") for data in (base, local)]
         if base is not None:
             tracked.append(name)
-    _store(keeper, _GONE, gone if keeper is tree else {**_load(keeper, _GONE), **gone})
-    _store(keeper, _CARRIED, carried)
-    tree.net.exempt(names)
-    if not midway:
-        tree.unstage(name for name in names if name in staged)
-    tree.check_out(tracked)
+    if target is not context:
+        removals = {**_load(target, _REMOVALS), **removals}
+    _store(target, _REMOVALS, removals)
+    _store(target, _CARRIED, carried)
+    context.net.exempt(names)
+    if not mid_merge:
+        context.unstage(name for name in names if name in staged)
+    context.check_out(tracked)
     for name in carried.keys() - tracked:
-        files.remove(tree.repo.path(name))
+        files.remove(context.repo.path(name))
 
 
-def _deliver(tree: GitContext, writer: Writer) -> None:
-    carried, gone = _load(tree, _CARRIED), _load(tree, _GONE)
+def _unstash(context: GitContext, writer: Writer) -> None:
+    carried, removals = _load(context, _CARRIED), _load(context, _REMOVALS)
     merged: dict[str, bytes | None] = {}
     if not carried:
         return
-    resolve_conflicts(tree, writer)
-    private = per_clone.ignored_files(tree.repo, tree.memory_root)
+    resolve_conflicts(context, writer)
+    private = per_clone.ignored_files(context.repo, context.memory_root)
     for name, versions in carried.items():
-        base, mine = (None if text is None else text.encode("latin-1") for text in versions)
-        if _is_plain(tree, name):
-            found = files.read(tree.repo.path(name))
-            if name in private and base is None and mine and found and found != mine:
-                merged[name] = per_clone.combine(tree.repo, name, mine, found)
+        base, local = (None if text is None else text.encode("latin-1") for text in versions)
+        if _is_plain_file(context, name):
+            found = files.read(context.repo.path(name))
+            if name in private and base is None and local and found and found != local:
+                merged[name] = per_clone.combine(context.repo, name, local, found)
             else:
-                merged[name] = file_merge.merge(name, base, mine, found, gone.get(name, ()))
-        elif mine is not None:
-            kept = tree.repo.state_path("undelivered", digest(mine))
-            files.write(kept, mine)
-            tree.notes.append(
+                merged[name] = file_merge.merge(name, base, local, found, removals.get(name, ()))
+        elif local is not None:
+            kept = context.repo.state_path("undelivered", digest(local))
+            files.write(kept, local)
+            context.notes.append(
                 f"{one_line(name)} is a link or a folder here, so its uncommitted memory is kept "
                 f"in {kept}. Tell the person."
             )
-    _write(tree, writer, "carry", merged)
-    _store(tree, _CARRIED, {})
+    _write(context, writer, "carry", merged)
+    _store(context, _CARRIED, {})
 
 
-def recover_interrupted(tree: GitContext) -> None:
-    """Deliver what a call that was killed had taken out."""
-    if os.path.exists(tree.repo.state_path(_CARRIED)):
-        with TrustedChanges(tree.repo, tree.now) as writer:
-            _deliver(tree, writer)
+def recover_interrupted(context: GitContext) -> None:
+    """Merge back the memory that a killed call left in the stash."""
+    if os.path.exists(context.repo.state_path(_CARRIED)):
+        with context.write_lock() as writer:
+            _unstash(context, writer)
 
 
 @contextmanager
-def stashed_memory(tree: GitContext, writer: Writer, *, enabled: bool = True) -> Iterator[None]:
-    """Inside, git finds no uncommitted memory, and may rewrite the work tree."""
+def stashed_memory(context: GitContext, writer: Writer, *, enabled: bool = True) -> Iterator[None]:
+    """Keep uncommitted memory in the stash while the block runs."""
     if not enabled:
         yield
         return
     try:
-        _lift(tree, tree)
+        _stash(context, context)
         yield
     finally:
-        _deliver(tree, writer)
+        _unstash(context, writer)
 
 
 @contextmanager
-def moving(source: GitContext, target: GitContext) -> Iterator[None]:
-    """Merge one worktree's uncommitted memory into another's, unless what runs inside fails."""
-    with TrustedChanges(target.repo, target.now) as writer:
-        removals = _load(target, _GONE)
+def moving_memory(source: GitContext, target: GitContext) -> Iterator[None]:
+    """Merge one worktree's uncommitted memory into another's, unless the block fails."""
+    with target.write_lock() as writer:
+        removals = _load(target, _REMOVALS)
         try:
-            with TrustedChanges(source.repo, source.now):
-                _lift(source, target)
+            with source.write_lock():
+                _stash(source, target)
             yield
         except Exception:
             _store(source, _CARRIED, _load(target, _CARRIED))
             _store(target, _CARRIED, {})
-            _store(target, _GONE, removals)
+            _store(target, _REMOVALS, removals)
             recover_interrupted(source)
             raise
-        _deliver(target, writer)
+        _unstash(target, writer)

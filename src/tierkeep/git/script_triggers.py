@@ -1,4 +1,4 @@
-"""The team's workflows that a commit or a push sets off."""
+"""Runs the team's script rules (workflows) that a commit or a push triggers."""
 
 from __future__ import annotations
 
@@ -13,70 +13,68 @@ from tierkeep.workspace import files, journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import list_names
 
-_SECONDS = 120
+_READ_SECONDS = 120
 
 
-def _awaited(tree: GitContext, kind: str, *lifecycles: str) -> bool:
-    workflows = tree.policy.workflows
+def _has_workflows(context: GitContext, kind: str, *lifecycles: str) -> bool:
+    workflows = context.policy.workflows
     return any(selection.find_triggers(workflows, kind, lifecycle) for lifecycle in lifecycles)
 
 
-def _fire(
-    tree: GitContext, kind: str, about: dict[str, Any], lifecycle: str, env: Env = None
+def _run_workflows(
+    context: GitContext, kind: str, details: dict[str, Any], lifecycle: str, env: Env = None
 ) -> None:
-    root = tree.repo.root
-    event = {**git_events.event(kind, about, lifecycle, root, tree.now), "agent": tree.agent}
-    runner = workflow_runner.WorkflowRunner(tree.repo, time.time() + workflow_runner.GIT_SECONDS)
+    root = context.repo.root
+    event = git_events.event(kind, details, lifecycle, root, context.now) | {"agent": context.agent}
+    runner = workflow_runner.WorkflowRunner(context.repo, time.time() + workflow_runner.GIT_SECONDS)
     runner.env.update(env or {})
-    runner.run(selection.select_jobs(tree.policy.workflows, [event], root, tree.fold))
-    stopping = [failure for failure in runner.failures if failure.blocking and lifecycle == "pre"]
-    if stopping:
-        rules = {failure.name: kind for failure in stopping}
-        journal.log_event(tree.home, "denial", tree.now, agent=tree.agent, rules=rules)
-        words = "\n".join(failure.message for failure in stopping)
-        done = "committed" if kind == "commit" else "pushed"
-        raise Refusal(f"Nothing was {done}. {words}\nMend the cause, and call again.")
-    tree.notes += [*runner.context, *[failure.message for failure in runner.failures]]
+    runner.run(selection.select_jobs(context.policy.workflows, [event], root, context.fold))
+    blocking = [failure for failure in runner.failures if failure.blocking and lifecycle == "pre"]
+    if blocking:
+        rules = {failure.name: kind for failure in blocking}
+        journal.log_event(context.home, "denial", context.now, agent=context.agent, rules=rules)
+        words = "\n".join(failure.message for failure in blocking)
+        verb = "committed" if kind == "commit" else "pushed"
+        raise Refusal(f"Nothing was {verb}. {words}\nFix the cause, and call again.")
+    context.notes += [*runner.context, *[failure.message for failure in runner.failures]]
 
 
-def before_commit(tree: GitContext, message: str, env: Env) -> None:
+def before_commit(context: GitContext, message: str, env: Env) -> None:
     """`env` names the index that is about to be committed. Raises Refusal."""
-    if not _awaited(tree, "commit", "pre"):
+    if not _has_workflows(context, "commit", "pre"):
         return
-    git = git_events.GitEventReader(tree.repo.root, _SECONDS, dict(env or {}))
-    about = git.pending_commit(message, git.files("diff", "--cached"))
-    paths = {file["path"]: tree.repo.path(file["path"]) for file in about["files"]}
-    were = {name: files.signature(path) for name, path in paths.items()}
-    with tree.scratch() as folder:
-        # A copy, so that a step sees what is staged and cannot add to what has been checked.
-        index = (env or {}).get("GIT_INDEX_FILE", f"{tree.git_dir}/index")
-        _fire(tree, "commit", about, "pre", {"GIT_INDEX_FILE": shutil.copy2(index, f"{folder}/i")})
-    touched = {name for name, path in paths.items() if files.signature(path) != were[name]}
-    if touched and (changed := sorted(touched.intersection(tree.differing(env=env)))):
-        tree.notes.append(f"A workflow changed {list_names(changed)}. That is not in this commit.")
+    git = git_events.GitEventReader(context.repo.root, _READ_SECONDS, dict(env or {}))
+    details = git.pending_commit(message, git.files("diff", "--cached"))
+    paths = {file["path"]: context.repo.path(file["path"]) for file in details["files"]}
+    signatures = {name: files.signature(path) for name, path in paths.items()}
+    with context.temp_folder() as folder:
+        # The workflow gets a copy of the index, so that it cannot add to what has been checked.
+        index = (env or {}).get("GIT_INDEX_FILE", f"{context.git_dir}/index")
+        copy = shutil.copy2(index, f"{folder}/index")
+        _run_workflows(context, "commit", details, "pre", {"GIT_INDEX_FILE": copy})
+    touched = {name for name, path in paths.items() if files.signature(path) != signatures[name]}
+    if touched and (changed := sorted(touched.intersection(context.diff_names(env=env)))):
+        names = list_names(changed)
+        context.notes.append(f"A workflow changed {names}. That is not in this commit.")
 
 
-def after_commit(tree: GitContext) -> None:
-    if _awaited(tree, "commit", "post"):
-        _fire(
-            tree,
-            "commit",
-            git_events.GitEventReader(tree.repo.root, _SECONDS).last_commit(),
-            "post",
-        )
+def after_commit(context: GitContext) -> None:
+    if _has_workflows(context, "commit", "post"):
+        details = git_events.GitEventReader(context.repo.root, _READ_SECONDS).last_commit()
+        _run_workflows(context, "commit", details, "post")
 
 
-def before_push(tree: GitContext, remote: str, source: str, ref: str) -> dict[str, Any] | None:
-    """Gives what `after_push` needs. Raises Refusal."""
-    if not _awaited(tree, "push", "pre", "post"):
+def before_push(context: GitContext, remote: str, source: str, ref: str) -> dict[str, Any] | None:
+    """Return the details of the push, for `after_push`. Raises Refusal."""
+    if not _has_workflows(context, "push", "pre", "post"):
         return None
-    about = git_events.GitEventReader(tree.repo.root, _SECONDS).push(remote, source, ref)
-    _fire(tree, "push", about, "pre")
-    if tree.find(source) != about["after"]:
+    details = git_events.GitEventReader(context.repo.root, _READ_SECONDS).push(remote, source, ref)
+    _run_workflows(context, "push", details, "pre")
+    if context.find_commit(source) != details["after"]:
         raise Refusal("Nothing was pushed: the branch moved while the workflows ran. Call again.")
-    return about
+    return details
 
 
-def after_push(tree: GitContext, about: dict[str, Any] | None) -> None:
-    if about:
-        _fire(tree, "push", about, "post")
+def after_push(context: GitContext, details: dict[str, Any] | None) -> None:
+    if details:
+        _run_workflows(context, "push", details, "post")

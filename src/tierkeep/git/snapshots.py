@@ -8,7 +8,7 @@ from tierkeep.git.client import Env, GitClient
 
 SUBJECT = "Files that Tierkeep set aside"
 _ADDRESS = "tierkeep@localhost"
-# These commits are never published, and must not fail where git has not been told a name.
+# These commits are never published, and must not fail where git has no user name configured.
 _IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -18,16 +18,16 @@ _IDENTITY = {
 
 def commit_index(git: GitClient, env: Env, message: str, *parents: str | None) -> str:
     """Commit the index that `env` names, without moving any ref."""
-    content = git.line("write-tree", env=env)
+    content = git.output("write-tree", env=env)
     options = [word for parent in parents if parent for word in ("-p", parent)]
     text = os.fsencode(message)
-    return git.line("commit-tree", "--no-gpg-sign", *options, content, stdin=text, env=_IDENTITY)
+    return git.output("commit-tree", "--no-gpg-sign", *options, content, stdin=text, env=_IDENTITY)
 
 
 def is_ours(git: GitClient, commit: str) -> bool:
-    """Whether `commit_index` made it."""
-    return git.line("log", "-1", "--format=%ce", commit, "--") == _ADDRESS
+    """Whether `commit_index` made this commit."""
+    return git.output("log", "-1", "--format=%ce", commit, "--") == _ADDRESS
 
 
 def is_snapshot(git: GitClient, commit: str) -> bool:
-    return git.line("log", "-1", "--format=%s", commit, "--") == SUBJECT
+    return git.output("log", "-1", "--format=%s", commit, "--") == SUBJECT

@@ -1,43 +1,45 @@
-"""Where a work tree stands, in an answer of bounded size."""
+"""The result of dev_status: a work tree's state, with every list capped in length."""
 
 from __future__ import annotations
 
 from tierkeep.git import losses, stash, worktrees
-from tierkeep.git.context import GitContext, Result, listed
+from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.workspace.text.sanitizer import one_line
 
-_FILES, _OTHERS = 40, 10
+_MAX_FILES, _MAX_OTHERS = 40, 10
 
 
-def _upstream(tree: GitContext) -> Result:
-    upstream = tree.ask("rev-parse", "--abbrev-ref", "@{upstream}")
+def _upstream(context: GitContext) -> GitResult:
+    upstream = context.query("rev-parse", "--abbrev-ref", "@{upstream}")
     if not upstream:
         return {"upstream": None}
-    ahead, behind = tree.line("rev-list", "--left-right", "--count", "HEAD...@{upstream}").split()
+    ahead, behind = context.output(
+        "rev-list", "--left-right", "--count", "HEAD...@{upstream}"
+    ).split()
     return {"upstream": one_line(upstream), "ahead": int(ahead), "behind": int(behind)}
 
 
-def status(tree: GitContext) -> Result:
-    """Lists that are empty are left out."""
-    changes, branch, operation = tree.changes(), tree.branch(), tree.under_way()
-    stashes, others = stash.entries(tree), worktrees.every(tree)
-    others.pop(tree.repo.root, None)
+def status(context: GitContext) -> GitResult:
+    """Fields that would be empty are left out."""
+    changes, branch, operation = context.status(), context.branch(), context.in_progress()
+    stashes, others = stash.entries(context), worktrees.list_all(context)
+    others.pop(context.repo.root, None)
     details = {
-        "protected_branch": branch and tree.protects_branch(branch),
+        "protected_branch": branch and context.protects_branch(branch),
         "under_way": operation,
-        "next": operation and tree.ways_on(),
-        **listed("conflicts", (c.name for c in changes if c.conflicted), _FILES),
-        **listed("staged", (c.name for c in changes if c.staged), _FILES),
-        **listed("changed", (c.name for c in changes if c.unstaged), _FILES),
-        **listed("untracked", (c.name for c in changes if c.untracked), _FILES),
-        "stashes": [{"id": one[:12], "what": one_line(what)} for one, what in stashes[:_OTHERS]],
-        "more_stashes": max(len(stashes) - _OTHERS, 0),
+        "next": operation and context.continue_or_abort(),
+        **capped_list("conflicts", (c.name for c in changes if c.conflicted), _MAX_FILES),
+        **capped_list("staged", (c.name for c in changes if c.staged), _MAX_FILES),
+        **capped_list("changed", (c.name for c in changes if c.unstaged), _MAX_FILES),
+        **capped_list("untracked", (c.name for c in changes if c.untracked), _MAX_FILES),
+        "stashes": [{"id": c[:12], "what": one_line(what)} for c, what in stashes[:_MAX_OTHERS]],
+        "more_stashes": max(len(stashes) - _MAX_OTHERS, 0),
         "worktrees": [
             {"path": one_line(root, 1000), "branch": name and one_line(name)}
-            for root, name in list(others.items())[:_OTHERS]
+            for root, name in list(others.items())[:_MAX_OTHERS]
         ],
-        "more_worktrees": max(len(others) - _OTHERS, 0),
-        "discarded": losses.latest(tree, 5),
+        "more_worktrees": max(len(others) - _MAX_OTHERS, 0),
+        "discarded": losses.latest_items(context, 5),
     }
     present = {key: value for key, value in details.items() if value}
-    return {**tree.position(), **_upstream(tree), "clean": not changes, **present}
+    return {**context.position(), **_upstream(context), "clean": not changes, **present}

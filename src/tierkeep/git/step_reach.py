@@ -53,17 +53,17 @@ def _paths(changes: Iterable[RawChange]) -> set[str]:
     return found
 
 
-def _between(git: GitClient, old: str | None, new: str | None) -> set[str]:
+def _paths_between(git: GitClient, old: str | None, new: str | None) -> set[str]:
     return _paths(git.raw_diff(old or git.empty_tree(), new or git.empty_tree()))
 
 
 def _changed_by(git: GitClient, commits: Iterable[str]) -> set[str]:
-    listed = "".join(f"{commit}\n" for commit in commits).encode()
-    return _paths(git.raw_diff("--stdin", "--root", "-m", stdin=listed)) if listed else set()
+    stdin = "".join(f"{commit}\n" for commit in commits).encode()
+    return _paths(git.raw_diff("--stdin", "--root", "-m", stdin=stdin)) if stdin else set()
 
 
-def _applied(git: GitClient, old: str | None, new: str | None) -> set[str]:
-    """For a change that is merged into HEAD. Git follows renames, so it may write other paths."""
+def _merge_paths(git: GitClient, old: str | None, new: str | None) -> set[str]:
+    """Return the paths that merging a change into HEAD may write, allowing for renames."""
     base = old or git.empty_tree()
     theirs, ours = (git.raw_diff(base, side or git.empty_tree()) for side in (new, git.head()))
     paths, added = _paths(theirs), [change for change in ours if change.status == "A"]
@@ -76,33 +76,33 @@ def _applied(git: GitClient, old: str | None, new: str | None) -> set[str]:
 
 
 def for_switch(git: GitClient, commit: str, *refs: str) -> Reach:
-    return Reach(checkout=_between(git, git.head(), commit), refs=["HEAD", *refs])
+    return Reach(checkout=_paths_between(git, git.head(), commit), refs=["HEAD", *refs])
 
 
 def for_merge(git: GitClient, commit: str) -> Reach:
-    bases = git.ask("merge-base", "--all", "HEAD", commit).split() or [git.head() or ""]
-    paths = set().union(*(_applied(git, base, commit) for base in bases))
+    bases = git.query("merge-base", "--all", "HEAD", commit).split() or [git.head() or ""]
+    paths = set().union(*(_merge_paths(git, base, commit) for base in bases))
     # When a merge fails, git stashes, resets and applies the stash. That overwrites the edits that
     # it was told to overlook, and whatever stands in the place of a deleted file.
-    paths.update(git.index().assumed_unchanged, git.differing("--diff-filter=DT"))
+    paths.update(git.index().assumed_unchanged, git.diff_names("--diff-filter=DT"))
     return Reach(checkout=paths, refs=["HEAD"])
 
 
 def for_cherry_pick(git: GitClient, commit: str) -> Reach:
-    return Reach(checkout=_applied(git, git.find(f"{commit}^"), commit), refs=["HEAD"])
+    return Reach(checkout=_merge_paths(git, git.find_commit(f"{commit}^"), commit), refs=["HEAD"])
 
 
 def for_revert(git: GitClient, commit: str) -> Reach:
-    return Reach(checkout=_applied(git, commit, git.find(f"{commit}^")), refs=["HEAD"])
+    return Reach(checkout=_merge_paths(git, commit, git.find_commit(f"{commit}^")), refs=["HEAD"])
 
 
 def for_stash(git: GitClient, commit: str, names: Iterable[str]) -> Reach:
-    return Reach(checkout=_applied(git, f"{commit}^", commit).union(names))
+    return Reach(checkout=_merge_paths(git, f"{commit}^", commit).union(names))
 
 
 def for_rebase(git: GitClient, onto: str) -> Reach:
-    replayed = git.ask("rev-list", f"{onto}..HEAD", "--").split()
-    paths = _between(git, git.head(), onto) | _changed_by(git, replayed)
+    replayed = git.query("rev-list", f"{onto}..HEAD", "--").split()
+    paths = _paths_between(git, git.head(), onto) | _changed_by(git, replayed)
     return Reach(checkout=paths, refs=["HEAD"])
 
 
@@ -112,29 +112,27 @@ def _read(git: GitClient, name: str) -> str:
 
 def commits_in_progress(git: GitClient) -> list[tuple[str, str]]:
     """Each commit that an operation in progress refers to, with the file that names it."""
-    names = (*_REPLAYED, *_BASES, *_AUTOSTASHES) if git.under_way() else ()
+    names = (*_REPLAYED, *_BASES, *_AUTOSTASHES) if git.in_progress() else ()
     return [(name, commit) for name in names for commit in _read(git, name).split()]
 
 
 def for_operation(git: GitClient) -> Reach:
-    """For continuing or aborting the operation in progress, whoever began it."""
+    """Return the reach of continuing or aborting the operation in progress."""
     head, commits = git.head(), dict(commits_in_progress(git))
     replayed = [commit for name in _TO_DO_LISTS for commit in _TO_DO.findall(_read(git, name))]
     replayed += [commits[name] for name in _AUTOSTASHES if name in commits]
     if original := commits.get("rebase-apply/orig-head"):  # this kind keeps patches, not a list
-        replayed += git.ask("rev-list", f"HEAD..{original}", "--").split()
-    paths = _changed_by(git, git.resolve(replayed).values())
-    for base in git.resolve([commits[name] for name in _BASES if name in commits]).values():
-        paths |= _between(git, head, base)
-    paths.update(change.name for change in git.changes() if change.staged or change.conflicted)
-    branches = [
-        _read(git, f"{kind}/head-name").strip() for kind in ("rebase-merge", "rebase-apply")
-    ]
+        replayed += git.query("rev-list", f"HEAD..{original}", "--").split()
+    paths = _changed_by(git, git.object_ids(replayed).values())
+    for base in git.object_ids([commits[name] for name in _BASES if name in commits]).values():
+        paths |= _paths_between(git, head, base)
+    paths.update(change.name for change in git.status() if change.staged or change.conflicted)
+    branches = [_read(git, f"rebase-{kind}/head-name").strip() for kind in ("merge", "apply")]
     return Reach(checkout=paths, refs=["HEAD", *(b for b in branches if b.startswith("refs/"))])
 
 
 def relocated(paths: Iterable[str], ignored: Iterable[str]) -> Iterator[str]:
-    """Ignored places that a merge might use although no commit names them.
+    """Yield ignored paths that a merge might write although no commit names them.
 
     Git moves a new file along with a folder that the other side renamed, and writes a file that
     clashes with a folder as NAME~BRANCH.
@@ -152,17 +150,17 @@ def relocated(paths: Iterable[str], ignored: Iterable[str]) -> Iterator[str]:
 
 
 def occupants(git: GitClient, path: str) -> list[str]:
-    """The files that would go if a file were written at a path.
+    """Return the files that would be deleted if a file were written at a path.
 
     That is the file itself, or a file or link where one of its folders should be, or everything in
     a folder of that name.
     """
     parts = path.rstrip("/").split("/")
     for count in range(1, len(parts) + 1):
-        place = "/".join(parts[:count])
-        real = git.repo.path(place)
+        prefix = "/".join(parts[:count])
+        real = git.repo.path(prefix)
         if os.path.islink(real) or os.path.isfile(real):
-            return [place]
+            return [prefix]
         if not os.path.isdir(real):
             return []
     if path.endswith("/"):

@@ -1,4 +1,4 @@
-"""Takes back a step that failed, and nothing that somebody else did meanwhile."""
+"""Rolls back a step that failed, without undoing what somebody else did meanwhile."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from tierkeep.git.discards import DiscardRecord
 from tierkeep.workspace import files
 
 # Everything that git keeps in its directory about an operation in progress.
-_OPERATION = (
+_OPERATION_FILES = (
     "rebase-merge",
     "rebase-apply",
     "sequencer",
@@ -29,12 +29,12 @@ _OPERATION = (
     "ORIG_HEAD",
     "SQUASH_MSG",
 )
-_REASON = "Tierkeep: take back a failed step"
+_REASON = "Tierkeep: roll back a failed step"
 
 
 @dataclass
 class GitSnapshot:
-    """What a step can reach, at one moment."""
+    """The state of the refs and files that a step can change, at one moment."""
 
     branch: str | None
     operation: str | None
@@ -46,25 +46,18 @@ class GitSnapshot:
     @classmethod
     def read(cls, git: GitClient, refs: Iterable[str], names: Iterable[str] = ()) -> GitSnapshot:
         wanted = list(dict.fromkeys(["HEAD", *refs]))
-        found = git.resolve(wanted)
-        signatures = {name: signature(git, name) for name in names}
-        return cls(git.branch(), git.under_way(), {r: found.get(r) for r in wanted}, signatures)
+        found = git.object_ids(wanted)
+        signatures = {name: git.signature(name) for name in names}
+        return cls(git.branch(), git.in_progress(), {r: found.get(r) for r in wanted}, signatures)
 
     @property
     def position(self) -> tuple[str | None, ...]:
         return self.branch, self.refs["HEAD"], self.operation
 
 
-def signature(git: GitClient, name: str) -> list[int]:
-    """To git, a folder is no file, and neither is anything behind a link."""
-    path = git.repo.path(name)
-    is_file = os.path.islink(path) or os.path.isfile(path)
-    return files.signature(path) if is_file and not git.is_behind_link(name) else []
-
-
 def copy_operation(source: str, target: str) -> None:
     """Make one folder's files about an operation in progress the same as another's."""
-    for name in _OPERATION:
+    for name in _OPERATION_FILES:
         old, new = os.path.join(target, name), os.path.join(source, name)
         if os.path.isdir(old):
             shutil.rmtree(old)
@@ -77,7 +70,7 @@ def copy_operation(source: str, target: str) -> None:
 
 
 def restore_refs(git: GitClient, before: GitSnapshot, after: GitSnapshot) -> None:
-    """A ref that has moved again since the step left it stays where it is."""
+    """Move back the refs that the step moved, except any that have moved again since."""
     now = GitSnapshot.read(git, before.refs)
     for ref, old in before.refs.items():
         new = after.refs.get(ref, old)
@@ -103,7 +96,7 @@ def restore_head(
 
 
 def restore_index(git: GitClient, before: Index, names: Collection[str]) -> list[str]:
-    """Returns the other paths that git chose: for a conflict, or in a folder that was renamed."""
+    """Also restores, and returns, paths that git chose for a conflict or a renamed folder."""
     now = git.index()
     changed = [n for n in {*before.entries, *now.entries} if before.get(n) != now.get(n)]
     moved_away = {os.path.basename(name) for name in names if not now.get(name)}
@@ -120,12 +113,12 @@ def restore_index(git: GitClient, before: Index, names: Collection[str]) -> list
 def restore_files(
     git: GitClient, record: DiscardRecord, before: GitSnapshot, index: Index, names: Iterable[str]
 ) -> list[str]:
-    """Call this once the index is restored. Returns the files that are somebody else's by now.
+    """Restore files, once the index is restored. Return those that somebody else has edited.
 
     Whatever git writes in the work tree, it also has as an object. So content that git does not
     know is an edit by a person or a hook, and is left alone.
     """
-    now = {name: signature(git, name) for name in names}
+    now = {name: git.signature(name) for name in names}
     changed = [name for name, found in now.items() if found != before.files.get(name)]
     copies, replaced, unstaged = set(record.copies()), set(record.named), set(record.changed)
     changed = [
@@ -136,7 +129,7 @@ def restore_files(
         )
     ]
     blobs = git.hash_files(name for name in changed if now[name] and name not in replaced)
-    known = git.resolve(blobs.values())
+    known = git.object_ids(blobs.values())
     edited = {name for name, blob in blobs.items() if blob not in known}
 
     # An untracked file of which there is no copy is not the step's to remove.
@@ -153,9 +146,10 @@ def restore_files(
         if step_reach.occupants(git, name):
             edited.add(name)
         elif name in copies:
-            git.place(record.path("files", name), name)
+            git.copy_in(record.path("files", name), name)
         else:
             tracked.append(name)
     git.check_out(tracked)
-    git.intend_to_add(index.intended.difference(git.index().entries) if index.intended else ())
+    if index.intended:
+        git.intend_to_add(index.intended.difference(git.index().entries))
     return sorted(edited)

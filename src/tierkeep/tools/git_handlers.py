@@ -1,28 +1,22 @@
-"""The dev_* tools: from arguments to one step of `gitflow`."""
+"""The handlers of the dev_* tools. Each checks its arguments and runs one step from `git`."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
-from tierkeep.features.gates import commit_gate
-from tierkeep.git import (
-    branches,
-    commits,
-    file_operations,
-    memory_stash,
-    pull_requests,
-    push,
-    worktrees,
-)
-from tierkeep.git import discards as records
-from tierkeep.git import stash as stashing
-from tierkeep.git import status as standing
-from tierkeep.git import sync as syncing
-from tierkeep.git.context import GitContext, Result
 from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
+from tierkeep.git import (
+    branches, commit_checks, commits, discards, file_operations, memory_stash, pull_requests, push, worktrees
+)
+from tierkeep.git.context import GitContext
+from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
+from tierkeep.git import stash as git_stash
+from tierkeep.git import status as git_status
+from tierkeep.git import sync as git_sync
+from tierkeep.git.context import GitResult
 from tierkeep.tools import deferred_saves
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.tools.memory_handlers import write
@@ -31,24 +25,32 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.text.sanitizer import one_line
 
-Arguments = dict[str, Any]
+_FromArgument = TypedDict("_FromArgument", {"from": str}, total=False)
+
+
+class WorktreeArguments(TypedDict, total=False):
+    worktree: str
+
+
+class _ActionArguments(WorktreeArguments):
+    action: str
 
 
 class GitAction(NamedTuple):
-    """`run` takes the tree, then each of `arguments` or None. A `?` marks an optional one.
+    """`run` takes the context, then each of `arguments` or None. A `?` marks an optional one.
 
-    An action that `discards` on purpose gives the first thing that was kept as `discarded` too.
+    An action that `discards` on purpose also reports the first thing that was kept as `discarded`.
     """
 
-    run: Callable[..., Result]
+    run: Callable[..., GitResult]
     arguments: str = ""
     discards: bool = False
 
 
-def _remove_worktree(tree: GitContext, path: str | None, name: str | None) -> Result:
+def _remove_worktree(context: GitContext, path: str | None, name: str | None) -> GitResult:
     if not (given := path or name):
         raise Refusal("Give the worktree's `path`, or its branch as `name`.")
-    return worktrees.remove(tree, given)
+    return worktrees.remove(context, given)
 
 
 _BRANCH = {
@@ -65,20 +67,20 @@ _FILES = {
     "resolve": GitAction(file_operations.resolve, "paths keep?", discards=True),
 }
 _SYNC = {
-    "pull": GitAction(syncing.pull, "ref? rebase?"),
-    "merge": GitAction(syncing.merge, "ref"),
-    "rebase": GitAction(syncing.rebase, "ref"),
-    "cherry-pick": GitAction(syncing.cherry_pick, "ref"),
-    "revert": GitAction(syncing.revert, "ref"),
-    "continue": GitAction(syncing.continue_operation),
-    "abort": GitAction(syncing.abort, discards=True),
+    "pull": GitAction(git_sync.pull, "ref? rebase?"),
+    "merge": GitAction(git_sync.merge, "ref"),
+    "rebase": GitAction(git_sync.rebase, "ref"),
+    "cherry-pick": GitAction(git_sync.cherry_pick, "ref"),
+    "revert": GitAction(git_sync.revert, "ref"),
+    "continue": GitAction(git_sync.continue_operation),
+    "abort": GitAction(git_sync.abort, discards=True),
     "uncommit": GitAction(commits.uncommit),
 }
 _STASH = {
-    "save": GitAction(stashing.save, "paths? message?"),
-    "pop": GitAction(stashing.pop, "ref?"),
-    "apply": GitAction(stashing.apply, "ref?"),
-    "drop": GitAction(stashing.drop, "ref?", discards=True),
+    "save": GitAction(git_stash.save, "paths? message?"),
+    "pop": GitAction(git_stash.pop, "ref?"),
+    "apply": GitAction(git_stash.apply, "ref?"),
+    "drop": GitAction(git_stash.drop, "ref?", discards=True),
 }
 _PUBLISH = {
     "push": GitAction(push.push, "remote? name? force?"),
@@ -88,39 +90,40 @@ _PUBLISH = {
 }
 
 
-def in_tree(
-    call: ToolContext,
-    arguments: Arguments,
-    step: Callable[[GitContext], Result],
+def run_in_worktree(
+    context: ToolContext,
+    arguments: WorktreeArguments,
+    step: Callable[[GitContext], GitResult],
     action: str | None = None,
-) -> Result:
-    """Run a step on the safety net, under the name `action`. A step with none only reads."""
-    home = tree = GitContext(call.repo, call.repo, call.policy, call.caller.agent, call.now)
+) -> GitResult:
+    """Run a step under the safety net, recorded as `action`. A step with no action only reads."""
+    repo = context.repo
+    home = git = GitContext(repo, repo, context.policy, context.caller.agent, context.now)
     if "worktree" in arguments:
-        tree = worktrees.find(home, arguments["worktree"])
+        git = worktrees.find(home, arguments["worktree"])
     # All worktrees share their branches and stashes, so they share this lock too.
-    lock = call.repo.shared_state_path("git.lock")
+    lock = repo.shared_state_path("git.lock")
     interrupted = []
-    if records.any_unfinished(call.repo):
+    if discards.any_unfinished(repo):
         with suppress(Refusal), Lock(lock, wait=0):  # if it is held, that step is still running
-            interrupted = tree.net.finish_interrupted()
+            interrupted = git.net.finish_interrupted()
     with Lock(lock, wait=processes.UNATTENDED_SECONDS) if action else nullcontext():
         memory_stash.recover_interrupted(home)
-        memory_stash.recover_interrupted(tree)
-        hooks = tree.repo.path(".github/hooks/tierkeep.json")
+        memory_stash.recover_interrupted(git)
+        hooks = git.repo.path(".github/hooks/tierkeep.json")
         had_hooks = os.path.exists(hooks)
-        with tree.net.step(action) if action else nullcontext():
-            result = step(tree)
+        with git.net.step(action) if action else nullcontext():
+            result = step(git)
         if had_hooks and not os.path.exists(hooks):
-            tree.notes.append(
+            git.notes.append(
                 "This branch has no Tierkeep pack. This session stays guarded, but one that starts "
                 "here has no guard and no memory. Tell the person, and switch back afterwards."
             )
-    extra = {"kept": tree.net.kept, "kept_earlier": interrupted, "notes": tree.notes}
+    extra = {"kept": git.net.kept, "kept_earlier": interrupted, "notes": git.notes}
     return {**result, **{key: value for key, value in extra.items() if value}}
 
 
-def _act(call: ToolContext, arguments: Arguments, actions: dict[str, GitAction]) -> Result:
+def _run_action(context: ToolContext, arguments: _ActionArguments, actions: dict[str, GitAction]) -> GitResult:
     """An argument that the action would ignore is refused, since the caller expects its effect."""
     name = arguments["action"]
     words = actions[name].arguments.split()
@@ -135,96 +138,143 @@ def _act(call: ToolContext, arguments: Arguments, actions: dict[str, GitAction])
             f"It takes: {', '.join([*words, 'worktree?'])}."
         )
 
-    def step(tree: GitContext) -> Result:
-        if actions is not _FILES and actions is not _STASH:  # which make no history of a ref
+    def step(git: GitContext) -> GitResult:
+        if actions is not _FILES and actions is not _STASH:  # these two put no ref into history
             for key in {"ref", "from"}.intersection(arguments):
-                commit_gate.refuse_snapshot(tree, arguments[key])
-        return actions[name].run(tree, *map(arguments.get, keys))
+                commit_checks.refuse_snapshot(git, str(arguments.get(key)))
+        return actions[name].run(git, *map(arguments.get, keys))
 
-    result = in_tree(call, arguments, step, name)
+    result = run_in_worktree(context, arguments, step, name)
     if actions[name].discards and isinstance(kept := result.get("kept"), list):
         return {**result, "discarded": kept[0]["id"], "undo": kept[0]["undo"]}
     return result
 
 
-def is_from_the_host(call: ToolContext) -> bool:
-    """Anybody can write `--agent`. Only the hook's stamp agrees with the session's mark."""
-    who = call.caller
-    if not (who.stamped and who.session and who.run):
+def is_verified_caller(context: ToolContext) -> bool:
+    """Anybody can pass `--agent`, but only the hook's stamp agrees with the session's state."""
+    caller = context.caller
+    if not (caller.stamped and caller.session and caller.run):
         return False
-    # A sub-agent's session is known by its own mark, and a built-in one's by its parent's.
-    state = session_state.snapshot(call.repo, who.session)
-    return (state.agent, state.run_id) == (who.agent, who.run)
+    # A custom sub-agent's session has its own state, and a built-in one's uses its parent's.
+    state = session_state.snapshot(context.repo, caller.session)
+    return (state.agent, state.run_id) == (caller.agent, caller.run)
 
 
-def _check_author(call: ToolContext) -> None:
+def _check_author(context: ToolContext) -> None:
     """A script that could commit as another agent would make its own agent the reviewer."""
     in_copilot = SESSION_VARIABLE in os.environ
-    if in_copilot and "review_record" in call.policy.tools and not is_from_the_host(call):
+    if in_copilot and "review_record" in context.policy.tools and not is_verified_caller(context):
         raise Refusal(
             "Nothing was committed: the policy demands reviews, so Copilot must say who commits. "
             "Call the tool yourself, not through a script."
         )
 
 
-def _on_record(call: ToolContext, result: Result) -> Result:
-    session_state.record_save(call.repo, call.caller.agent, call.caller.session)
+def _count_as_save(context: ToolContext, result: GitResult) -> GitResult:
+    session_state.record_save(context.repo, context.caller.agent, context.caller.session)
     return result
 
 
-def _remember(call: ToolContext, message: str) -> None:
-    """Nobody asks for a save after a commit, so unsaved work goes on record now, in time for it."""
-    if not call.caller.session or deferred_saves.must_wait(call.memory):
+def _save_summary(context: ToolContext, message: str) -> None:
+    """No save is asked for after a commit, so save a summary of unsaved work in time for it."""
+    if not context.caller.session or deferred_saves.must_wait(context.memory):
         return
-    with session_state.SessionState(call.repo, call.caller.session) as mark:
-        if mark.saved_this_turn or not (
-            mark.changed_files or mark.command_windows or mark.external_tools
-        ):
+    with session_state.SessionState(context.repo, context.caller.session) as state:
+        has_worked = state.changed_files or state.command_windows or state.external_tools
+        if state.saved_this_turn or not has_worked:
             return
         summary = one_line(message.strip().partition("\n")[0])
         try:
-            write(call, {"summary": summary})
+            write(context, {"summary": summary})
         except Refusal:
             return  # memory never blocks git
-        mark.clear_unsaved_work()
+        state.clear_unsaved_work()
 
 
-def status(call: ToolContext, arguments: Arguments) -> Result:
-    return in_tree(call, arguments, standing.status)
+def status(context: ToolContext, arguments: WorktreeArguments) -> GitResult:
+    return run_in_worktree(context, arguments, git_status.status)
 
 
-def branch(call: ToolContext, arguments: Arguments) -> Result:
-    return _act(call, arguments, _BRANCH)
+class BranchArguments(_ActionArguments, _FromArgument, total=False):
+    name: str
+    path: str
 
 
-def files(call: ToolContext, arguments: Arguments) -> Result:
-    return _act(call, arguments, _FILES)
+def branch(context: ToolContext, arguments: BranchArguments) -> GitResult:
+    return _run_action(context, arguments, _BRANCH)
 
 
-def commit(call: ToolContext, arguments: Arguments) -> Result:
-    _check_author(call)
+class _RequiredFilesArguments(_ActionArguments):
+    paths: list[str]
 
-    def step(tree: GitContext) -> Result:
+
+class FilesArguments(_RequiredFilesArguments, _FromArgument, total=False):
+    keep: Literal["ours", "theirs", "both"]
+
+
+def files(context: ToolContext, arguments: FilesArguments) -> GitResult:
+    return _run_action(context, arguments, _FILES)
+
+
+class _RequiredCommitArguments(WorktreeArguments):
+    message: str
+    paths: list[str]
+
+
+class CommitArguments(_RequiredCommitArguments, total=False):
+    include_memory: bool
+    amend: bool
+
+
+def commit(context: ToolContext, arguments: CommitArguments) -> GitResult:
+    _check_author(context)
+
+    def step(git: GitContext) -> GitResult:
         memory, amend = arguments.get("include_memory", True), arguments.get("amend", False)
         message, paths = arguments["message"], arguments["paths"]
         if memory:
-            _remember(call, message)
-        return commits.commit(tree, message, paths, memory=memory, amend=amend)
+            _save_summary(context, message)
+        return commits.commit(git, message, paths, memory=memory, amend=amend)
 
-    return _on_record(call, in_tree(call, arguments, step, "commit"))
+    return _count_as_save(context, run_in_worktree(context, arguments, step, "commit"))
 
 
-def sync(call: ToolContext, arguments: Arguments) -> Result:
+class SyncArguments(_ActionArguments, total=False):
+    ref: str
+    rebase: bool
+
+
+def sync(context: ToolContext, arguments: SyncArguments) -> GitResult:
     if arguments["action"] == "continue":
-        _check_author(call)
-    result = _act(call, arguments, _SYNC)
+        _check_author(context)
+    result = _run_action(context, arguments, _SYNC)
     committed = arguments["action"] in ("continue", "revert") and result.get("commit")
-    return _on_record(call, result) if committed else result
+    return _count_as_save(context, result) if committed else result
 
 
-def stash(call: ToolContext, arguments: Arguments) -> Result:
-    return _act(call, arguments, _STASH)
+class StashArguments(_ActionArguments, total=False):
+    paths: list[str]
+    message: str
+    ref: str
 
 
-def publish(call: ToolContext, arguments: Arguments) -> Result:
-    return _act(call, arguments, _PUBLISH)
+def stash(context: ToolContext, arguments: StashArguments) -> GitResult:
+    return _run_action(context, arguments, _STASH)
+
+
+class PublishArguments(_ActionArguments, total=False):
+    remote: str
+    force: bool
+    name: str
+    ref: str
+    message: str
+    title: str
+    body: str
+    base: str
+    draft: bool
+    number: int
+    method: Literal["merge", "squash", "rebase"]
+
+
+def publish(context: ToolContext, arguments: PublishArguments) -> GitResult:
+    return _run_action(context, arguments, _PUBLISH)

@@ -1,4 +1,4 @@
-"""The governed git tools."""
+"""The definitions of the dev_* tools, which replace the git commands that change things."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _PATHS = list_of(text(most=4096), most=1000)
 def _dev(
     name: str, description: str, example: str, /, *required: str, **properties: Schema
 ) -> Tool:
-    """A governed git tool. One that takes no arguments of its own only reads."""
+    """Define a git tool. One that takes no arguments of its own only reads."""
     worktree = word("" if properties else "Another worktree's path. Every dev tool takes it.")
     return Tool(
         f"dev_{name}",

@@ -1,4 +1,4 @@
-"""Governed data files: changing one against its schema, and finding those that break theirs."""
+"""Changes a governed data file if the result fits its schema, and finds files that do not fit."""
 
 from __future__ import annotations
 
@@ -13,89 +13,88 @@ from tierkeep.guard.paths import PathGuard
 from tierkeep.policy import agents
 from tierkeep.policy.model import PathRule, Policy
 from tierkeep.shell.model import Write
-from tierkeep.workspace.documents.document import SUFFIXES, DataDocument, read_data_file
+from tierkeep.workspace.documents.document import SUFFIXES
+from tierkeep.workspace.documents.document import DataDocument
+from tierkeep.workspace.documents.document import read_data_file
 from tierkeep.workspace.documents.nodes import json_equal
+from tierkeep.tools.dispatch import ToolContext
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
 TOOL = "data_write"
-Step = Callable[[Any], Any]
+EditStep = Callable[[Any], Any]
 
 
-def _governed(guard: PathGuard, given: str) -> tuple[str, list[PathRule]]:
-    """A file's real name, and its rule under each of its names."""
+def _governing_rules(guard: PathGuard, given: str) -> tuple[str, list[PathRule]]:
+    """Return a file's real name, and the data rule for each name that leads to it."""
     path = os.path.join(guard.repo.root, given)
     name = guard.repo.relative(path)
     if not name:
         raise Refusal(f"{one_line(given)} is not a file of this work tree.")
-    if objection := guard.check_write(Write("write", path)):
-        raise Refusal(objection.reason)
+    if violation := guard.check_write(Write("write", path)):
+        raise Refusal(violation.reason)
     names, policy = guard.resolver.names(path, follow=True), guard.policy
     rules = [rule for n in names if (rule := policy.ownership_rule("data", n, guard.resolver.fold))]
     if not rules:
-        kept = [rule.pattern for rule in policy.paths if rule.names_tool(guard.tool)]
+        patterns = [rule.pattern for rule in policy.paths if rule.names_tool(guard.tool)]
         raise Refusal(
             f"{one_line(name)} is not governed data, so edit it like any file. {guard.tool} is "
-            f"for: {one_line(', '.join(kept), 500) or 'nothing in this policy'}."
+            f"for: {one_line(', '.join(patterns), 500) or 'nothing in this policy'}."
         )
     return name, rules
 
 
-def check(repo: Repo, policy: Policy, rule: PathRule, name: str, value: Any) -> None:
+def _check_schema(repo: Repo, policy: Policy, rule: PathRule, name: str, value: object) -> None:
     if rule.schema and (problems := json_schema.Schema(repo, policy, rule.schema).problems(value)):
         raise Refusal(f"{one_line(name)} must fit {one_line(rule.schema)}: {'; '.join(problems)}.")
 
 
-def _values(document: DataDocument, steps: Sequence[Step]) -> list[Any]:
-    """The last value, and before it those on the way, where they could matter to a comment."""
+def validate_file(
+    repo: Repo, policy: Policy, rule: PathRule, name: str, content: bytes | None
+) -> None:
+    _check_schema(repo, policy, rule, name, DataDocument(name, content).value)
+
+
+def _apply_steps(document: DataDocument, steps: Sequence[EditStep]) -> list[Any]:
+    """Return the final value, preceded by each intermediate one if the file has comments."""
     values, has_comments = [document.value], document.is_yaml and "#" in document.text
     for step in steps:
-        # Through JSON, since a deep copy would keep an alias one object with its anchor.
+        # Copy through JSON, since deepcopy would keep a YAML alias the same object as its anchor.
         value = step(json.loads(json.dumps(values[-1])))
         values = [*values, value] if has_comments else [values[0], value]
     return values[1:] or values
 
 
 def update(
-    repo: Repo,
-    policy: Policy,
-    agent: str,
-    path: str,
-    change: Step | Sequence[Step],
-    now: float,
-    *,
-    tool: str = TOOL,
-    drop_comments: bool = False,
+    context: ToolContext, path: str, steps: Sequence[EditStep], *, drop_comments: bool
 ) -> tuple[str, bool]:
     """Read, change, validate and write under one lock. Returns the name, and whether it changed.
 
-    `change` is given the file's value, or None if it has none, and returns the new one. It may
-    alter what it is given, and raise Refusal. Several steps are laid into the text one after
-    another, and validated together. The policy must keep the file for `tool`.
+    Each step maps the file's value (None if it has none) to a new one, and may raise Refusal.
+    The steps are applied to the text one after another, and only the result is validated.
     """
+    repo, policy, agent = context.repo, context.policy, context.caller.agent
     guard = PathGuard(repo, policy, agent, os.environ)
-    guard.tool = tool
+    guard.tool = TOOL
     with Writer(repo) as writer:
         try:
-            name, rules = _governed(guard, path)
+            name, rules = _governing_rules(guard, path)
             before = read_data_file(repo, name)
             document = DataDocument(name, before)
-            values = _values(document, [change] if callable(change) else change)
-            value = values[-1]
+            *intermediate, value = _apply_steps(document, steps)
             for rule in rules:
-                check(repo, policy, rule, name, value)
+                _check_schema(repo, policy, rule, name, value)
             if before is not None and json_equal(value, document.value):
                 return name, False
-            for between in values[:-1]:
-                document = DataDocument(
-                    name, document.with_value(between, drop_comments=drop_comments)
-                )
+            for earlier in intermediate:
+                content = document.with_value(earlier, drop_comments=drop_comments)
+                document = DataDocument(name, content)
             after = document.with_value(value, drop_comments=drop_comments)
         except Refusal as refusal:
             raise Refusal(f"Nothing was written. {refusal}") from None
-        writer.commit(tool, [FileWrite(name, before, after)], now, agent=agent)
+        writer.commit(TOOL, [FileWrite(name, before, after)], context.now, agent=agent)
     return name, True
 
 
@@ -106,17 +105,19 @@ def _file_problem(repo: Repo, policy: Policy, name: str, rule: PathRule, fold: b
     if other or not (rule.schema or rule.names_tool(TOOL)) or not name.lower().endswith(SUFFIXES):
         return None
     try:
-        check(repo, policy, rule, name, DataDocument(name, read_data_file(repo, name)).value)
+        validate_file(repo, policy, rule, name, read_data_file(repo, name))
     except (Refusal, OSError) as error:
         return str(error)
     return None
 
 
 def find_problems(repo: Repo, policy: Policy) -> list[str]:
-    """For `tierkeep check`."""
+    """Find unknown agents, unusable schemas and invalid data files, for `tierkeep check`."""
     named = [rule.owner for rule in policy.paths if rule.owner]
-    named += policy.publishing["reviewers"] if policy.publishing else []
-    named += policy.changes["critical"]["reviewers"] if policy.changes else []
+    if policy.publishing:
+        named += policy.publishing["reviewers"]
+    if policy.changes:
+        named += policy.changes["critical"]["reviewers"]
     found: list[str | None] = [
         f"The policy names the agent {one_line(name)}, and there is none. Add it with "
         "`tierkeep agent new`."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypedDict
 
 from tierkeep.features.data import governed_files
 from tierkeep.tools import validation
@@ -12,8 +12,18 @@ from tierkeep.workspace.documents import pointers
 from tierkeep.workspace.errors import Refusal
 
 
-def _edits(arguments: dict[str, Any]) -> list[dict[str, Any]]:
-    """A `value` is any JSON to the schema, so only this tool knows where one is a placeholder."""
+class _RequiredWriteArguments(TypedDict):
+    path: str
+
+
+class DataWriteArguments(_RequiredWriteArguments, total=False):
+    edits: list[dict[str, Any]]
+    value: object
+    drop_comments: bool
+
+
+def _edits(arguments: DataWriteArguments) -> list[dict[str, Any]]:
+    """The schema allows any JSON as a `value`, so placeholders must be recognised here."""
     whole, edits = from_json_text(arguments.get("value")), arguments.get("edits")
     if is_placeholder(whole) == (not edits):
         raise Refusal("Nothing was written. Give either `edits` or the whole new `value`.")
@@ -26,22 +36,15 @@ def _edits(arguments: dict[str, Any]) -> list[dict[str, Any]]:
         ]
     if not isinstance(whole, (dict, list)):
         raise Refusal("Nothing was written. `value` must be an object or an array.")
-    # As JSON text it was checked only as a string, and escapes could hide anything in that.
+    # If it came as JSON text, it was checked only as a string, where escapes can hide anything.
     for problem in validation.problems({}, whole, "value"):
         raise Refusal(f"Nothing was written: {problem}.")
     validation.screen({"value": whole})
     return [{"op": "set", "at": "", "value": whole}]
 
 
-def write(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
-    edits = _edits(arguments)
-    name, changed = governed_files.update(
-        call.repo,
-        call.policy,
-        call.caller.agent,
-        arguments["path"],
-        pointers.compile_edits(edits),
-        call.now,
-        drop_comments=arguments.get("drop_comments", False),
-    )
+def write(context: ToolContext, arguments: DataWriteArguments) -> dict[str, object]:
+    steps = pointers.compile_edits(_edits(arguments))
+    drop = arguments.get("drop_comments", False)
+    name, changed = governed_files.update(context, arguments["path"], steps, drop_comments=drop)
     return {"path": name, "changed": changed}

@@ -1,9 +1,9 @@
-"""`owners` and `data`."""
+"""Compiles the policy sections `owners` and `data` into path rules."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import TypedDict
 
 from tierkeep.policy import agents
 from tierkeep.policy.compiled import PathGroup, Pattern
@@ -13,63 +13,65 @@ from tierkeep.policy.compiler.patterns import group, pattern
 _TOOL = "data_write"
 
 
-def keyed(draft: PolicyBuilder, place: Place, text: str) -> Pattern:
-    """Compile a pattern that is a key. A later key overrides it, so none is negated."""
+class _DataEntry(TypedDict, total=False):
+    schema: str
+    tools: list[str]
+
+
+def key_pattern(builder: PolicyBuilder, place: Place, text: str) -> Pattern:
+    """Compile a pattern that is a mapping's key. Later keys override it, so `!` is refused."""
     try:
         if text.lstrip().startswith("!"):
             raise ValueError("it cannot start with ! here")
         return pattern(text, "deny")
     except ValueError as error:
         problem = f"{text[:60]!r} is not a usable gitignore pattern: {error}."
-        raise draft.file.refusal([*place, text], problem) from None
+        raise builder.file.refusal([*place, text], problem) from None
 
 
-def from_the_root(draft: PolicyBuilder, place: Place, given: str) -> str:
+def repo_path(builder: PolicyBuilder, place: Place, given: str) -> str:
     steps = [step for step in given.strip().split("/") if step not in ("", ".")]
     if ".." in steps or not given.isprintable() or re.search(r"[\\:]", given):
         problem = f"`{place[-1]}` must be a path in the repository, with forward slashes."
-        raise draft.file.refusal(place, problem)
+        raise builder.file.refusal(place, problem)
     return "/".join(steps)
 
 
-def agent_name(draft: PolicyBuilder, place: Place, name: str) -> str:
+def agent_name(builder: PolicyBuilder, place: Place, name: str) -> str:
     if not agents.is_name(name):
-        raise draft.file.refusal(place, f"{name[:60]!r} cannot name an agent.")
+        raise builder.file.refusal(place, f"{name[:60]!r} cannot name an agent.")
     return name
 
 
-def _add_owners(draft: PolicyBuilder) -> None:
-    for text, owner in (draft.setting("owners") or {}).items():
-        about = {"name": "owner", "what": "owned by an agent"}
-        made = group(about, [keyed(draft, ["owners"], text)])
-        # Among the first, since owning a path must not lift what else protects it.
-        draft.first_paths.append({**made, "owner": agent_name(draft, ["owners", text], owner)})
-        draft.sections["data"] = True
+def _add_owners(builder: PolicyBuilder) -> None:
+    for text, owner in (builder.setting("owners") or {}).items():
+        label = {"name": "owner", "what": "owned by an agent"}
+        paths = group(label, [key_pattern(builder, ["owners"], text)])
+        # All other rules win over this one, since owning a path must not lift its protection.
+        builder.first_paths.append({**paths, "owner": agent_name(builder, ["owners", text], owner)})
+        builder.sections["data"] = True
 
 
-def _governed(draft: PolicyBuilder, text: str, entry: dict[str, Any]) -> PathGroup:
+def _data_group(builder: PolicyBuilder, text: str, entry: _DataEntry) -> PathGroup:
     tools, place = entry.get("tools", [_TOOL]), ["data", text, "schema"]
     tools = [re.sub(r"^tierkeep[-/]", "", tool) for tool in tools]
-    schema = from_the_root(draft, place, entry.get("schema", ""))
+    schema = repo_path(builder, place, entry.get("schema", ""))
     if "schema" in entry and not schema.lower().endswith((".json", ".yml", ".yaml")):
-        raise draft.file.refusal(place, "`schema` must name a .json, .yml or .yaml file.")
+        raise builder.file.refusal(place, "`schema` must name a .json, .yml or .yaml file.")
     if _TOOL in tools:
-        draft.tools.add(_TOOL)
-    made = group({"name": "data", "what": "governed data"}, [keyed(draft, ["data"], text)])
-    return {**made, "tools": tools, "schema": schema}
+        builder.tools.add(_TOOL)
+    paths = group({"name": "data", "what": "governed data"}, [key_pattern(builder, ["data"], text)])
+    return {**paths, "tools": tools, "schema": schema}
 
 
-def add_to(draft: PolicyBuilder) -> None:
-    _add_owners(draft)
-    governed = [_governed(draft, *one) for one in _entries(draft)]
-    draft.paths += governed
-    for schema in dict.fromkeys(one["schema"] for one in governed if one["schema"]):
+def add_to(builder: PolicyBuilder) -> None:
+    _add_owners(builder)
+    entries = builder.setting("data") or {}
+    governed = [_data_group(builder, text, entry or {}) for text, entry in entries.items()]
+    builder.paths += governed
+    for schema in dict.fromkeys(rule["schema"] for rule in governed if rule["schema"]):
         exact = "/" + re.sub(r"[][*?]", r"[\g<0>]", schema)
-        about = {"name": "data-schema", "what": "the schema of governed data"}
-        draft.paths.append(group(about, [keyed(draft, ["data"], exact)]))
+        label = {"name": "data-schema", "what": "the schema of governed data"}
+        builder.paths.append(group(label, [key_pattern(builder, ["data"], exact)]))
     if governed:
-        draft.sections["data"] = True
-
-
-def _entries(draft: PolicyBuilder) -> list[tuple[str, dict[str, Any]]]:
-    return [(text, entry or {}) for text, entry in (draft.setting("data") or {}).items()]
+        builder.sections["data"] = True

@@ -1,4 +1,4 @@
-"""The tool that changes a governed data file."""
+"""The definition of data_write, the tool that changes a governed data file."""
 
 from __future__ import annotations
 

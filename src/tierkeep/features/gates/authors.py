@@ -1,4 +1,4 @@
-"""Which agent wrote the bytes that a file now has, as far as the hooks saw."""
+"""Records which agent wrote a file's present content, as far as the hooks saw."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 
     from tierkeep.workspace.repo import Repo
 
-_LARGEST = 2_000_000
-_KEEP = 30 * clock.DAY
+_MAX_BYTES = 2_000_000
+_KEEP_SECONDS = 30 * clock.DAY
 
 
-def _place(repo: Repo, path: str) -> str | None:
-    """By the file's own name and bytes, which are the same in every worktree."""
-    if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST:
+def _record_path(repo: Repo, path: str) -> str | None:
+    """The key is the file's base name and content, which are the same in every worktree."""
+    if not os.path.isfile(path) or os.path.getsize(path) > _MAX_BYTES:
         return None
     content = text_digest(files.read(path) or b"")
     return repo.state_path("authors.1", id_of(os.path.basename(path), content))
@@ -28,17 +28,17 @@ def _place(repo: Repo, path: str) -> str | None:
 def record(repo: Repo, agent: str, paths: Iterable[str]) -> None:
     try:
         for path in paths:
-            # The first keeps them: to touch a file, or copy it, is not to write it.
-            if (place := _place(repo, path)) and not os.path.exists(place):
-                files.write(place, agent.encode(), durable=False)
+            # The first author stays, since touching or copying a file is not writing it.
+            if (record := _record_path(repo, path)) and not os.path.exists(record):
+                files.write(record, agent.encode(), durable=False)
     except OSError:
-        pass  # whoever commits is still no reviewer
+        pass  # the agent that commits is barred from reviewing even without this record
 
 
 def lookup(repo: Repo, path: str) -> str:
-    place = _place(repo, path)
-    return (files.read(place) or b"").decode(errors="replace") if place else ""
+    record = _record_path(repo, path)
+    return (files.read(record) or b"").decode(errors="replace") if record else ""
 
 
 def expire(repo: Repo, now: float) -> None:
-    files.expire(repo.state_path("authors.1"), now - _KEEP)
+    files.expire(repo.state_path("authors.1"), now - _KEEP_SECONDS)

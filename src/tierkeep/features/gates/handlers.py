@@ -1,139 +1,126 @@
-"""The handlers of review_record and content_check."""
+"""The handler of review_record, which records a plan or a review."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 from tierkeep.features.gates import authors, reviews
 from tierkeep.features.gates.commit_requirements import CommitRequirements
 from tierkeep.features.gates.reviews import ReviewRecord, ReviewStore, Versions
-from tierkeep.features.gates.staged_change import Proposal, ledger_of, on_disk
+from tierkeep.features.gates.staged_change import StagedChange, on_disk, review_store
 from tierkeep.git.client import under
-from tierkeep.git.context import GitContext, Result, listed
+from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.tools.dispatch import ToolContext
-from tierkeep.tools.git_handlers import Arguments, in_tree, is_from_the_host
+from tierkeep.tools.git_handlers import WorktreeArguments, is_verified_caller, run_in_worktree
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import list_names, one_line
 
 
-def record(call: ToolContext, arguments: Arguments) -> Result:
-    kind, text = arguments["kind"], arguments["text"]
-    paths, change, verdict = map(arguments.get, ("paths", "change", "verdict"))
-    if "review_record" not in call.policy.tools:
-        raise Refusal("Nothing was recorded: the policy demands no plan and no review.")
-    if kind == "plan":
-        if not paths or change or verdict:
-            raise Refusal("Nothing was recorded: a plan takes `paths` and `text`, and no more.")
-        return in_tree(call, arguments, lambda tree: plan(tree, paths, text), kind)
-    if not verdict or bool(paths) == bool(change):
-        raise Refusal("Nothing was recorded: a review takes `verdict`, and `change` or `paths`.")
-    if not is_from_the_host(call):
-        raise Refusal(
-            "Nothing was recorded: only Copilot can say who reviews, and it did not name this "
-            "caller. The reviewing agent must call review_record itself, not through a script."
-        )
-    return in_tree(
-        call,
-        arguments,
-        lambda tree: review(tree, kind, paths, change, verdict, text),
-        kind,
-    )
+class _RequiredReviewArguments(WorktreeArguments):
+    kind: Literal["plan", "review", "safety-review"]
+    text: str
 
 
-def content_check(call: ToolContext, arguments: Arguments) -> Result:
-    from tierkeep.features.gates.publishing import gate
+class ReviewRecordArguments(_RequiredReviewArguments, total=False):
+    paths: list[str]
+    change: str
+    verdict: Literal["approve", "changes"]
 
-    paths, web = arguments.get("paths"), arguments.get("web", False)
-    return in_tree(call, arguments, lambda tree: gate.check(tree, paths, web))
 
-
-def _store(tree: GitContext, ledger: ReviewStore, record: ReviewRecord) -> Result:
-    ledger.store(record)
-    authors.expire(tree.home, tree.now)
-    facts = {"agent": record.agent, "record": record.id, "verdict": record.verdict}
+def _save(context: GitContext, store: ReviewStore, record: ReviewRecord) -> GitResult:
+    store.save(record)
+    authors.expire(context.home, context.now)
+    fields = {"agent": record.agent, "record": record.id, "verdict": record.verdict}
     names = [one_line(name) for name in list(record.files)[:100]]
     text = one_line(record.text, 1000)
-    journal.log_event(tree.home, record.kind, tree.now, **facts, changes=names, text=text)
-    return {"recorded": record.kind, "id": record.id, **listed("files", record.files)}
+    journal.log_event(context.home, record.kind, context.now, **fields, changes=names, text=text)
+    return {"recorded": record.kind, "id": record.id, **capped_list("files", record.files)}
 
 
-def plan(tree: GitContext, paths: Sequence[str], text: str) -> Result:
-    """The paths need not exist yet."""
-    files = dict.fromkeys(map(tree.inside, paths), "")
-    record = ReviewRecord(reviews.PLAN, tree.agent, tree.now, files, text=text)
-    return _store(tree, ledger_of(tree), record)
+def _plan(context: GitContext, paths: Sequence[str], text: str) -> GitResult:
+    files = dict.fromkeys(map(context.git_path, paths), "")  # the paths need not exist yet
+    record = ReviewRecord(reviews.PLAN, context.agent, context.now, files, text=text)
+    return _save(context, review_store(context), record)
 
 
-def _submitted(tree: GitContext, change: str) -> ReviewRecord:
-    for record in ledger_of(tree).of_kind(reviews.SUBMISSION, reviews.CHECKED):
+def _submitted(context: GitContext, change: str) -> Versions:
+    for record in review_store(context).of_kind(reviews.SUBMISSION, reviews.CHECKED):
         if record.id == change:
-            return record
+            return record.files
     raise Refusal(f"There is no change {one_line(change, 40)}. Give the files as `paths` instead.")
 
 
-def _chosen(proposal: Proposal, paths: Sequence[str]) -> Versions:
+def _select(change: StagedChange, paths: Sequence[str]) -> Versions:
     """A folder stands for its changed files."""
-    names = [name for path in paths for name in under(path, proposal.changed)]
-    names += [path for path in paths if path in proposal.staged]
+    names = [name for path in paths for name in under(path, change.changed)]
+    names += [path for path in paths if path in change.staged]
     if not names:
         raise Refusal("Nothing was recorded: these paths have no changes.")
-    return proposal.versions(name for name in names if not proposal.tree.is_memory(name))
+    return change.versions(name for name in names if not change.context.is_memory(name))
 
 
-def _authors(proposal: Proposal, versions: Versions) -> dict[str, str]:
-    """Each agent that wrote or submitted some of these bytes, with one of its files."""
-    tree = proposal.tree
+def _authors(change: StagedChange, versions: Versions) -> dict[str, str]:
+    """Map each agent that wrote or submitted some of this content to one of its files."""
+    context = change.context
     found = {
         record.agent: name
-        for record in proposal.ledger.of_kind(reviews.SUBMISSION)
+        for record in change.store.of_kind(reviews.SUBMISSION)
         for name, version in versions.items()
         if record.files.get(name) == version
     }
     for name in versions:
-        if agent := authors.lookup(tree.home, tree.repo.path(name)):
+        if agent := authors.lookup(context.home, context.repo.path(name)):
             found.setdefault(agent, name)
     return found
 
 
-def _call_a_person(proposal: Proposal, author: str, names: Sequence[str]) -> Result:
-    from tierkeep.features.gates.publishing import gate
-
-    demands = CommitRequirements(proposal, author)
-    for name in names:
-        gate.call_a_person(demands, name)
-    return {"next": "\n".join(demands.lacking)} if demands.lacking else {}
-
-
-def review(
-    tree: GitContext,
-    kind: str,
-    paths: Sequence[str] | None,
-    change: str | None,
-    verdict: str,
-    text: str,
-) -> Result:
-    submitted = _submitted(tree, change).files if change else {}
-    known = tree.git_paths(paths or [])
-    given = list(submitted) or known
-    with on_disk(tree, given) as proposal:
-        versions = proposal.versions(given) if submitted else _chosen(proposal, given)
+def _review(context: GitContext, arguments: ReviewRecordArguments) -> GitResult:
+    kind, verdict, text = arguments["kind"], arguments["verdict"], arguments["text"]
+    change_id, agent = arguments.get("change"), context.agent
+    submitted = _submitted(context, change_id) if change_id else {}
+    given = list(submitted) or context.git_paths(arguments.get("paths", []))
+    with on_disk(context, given) as change:
+        versions = change.versions(given) if submitted else _select(change, given)
         if stale := [name for name in submitted if submitted[name] != versions[name]]:
             raise Refusal(
-                f"Nothing was recorded: {list_names(stale)} has changed since change {change} was "
-                "put up. Its author must ask again, for a new id."
+                f"Nothing was recorded: {list_names(stale)} has changed since change {change_id} "
+                "was submitted. Its author must ask again, for a new id."
             )
-        wrote = _authors(proposal, versions)
-        if tree.agent in wrote:
+        writers = _authors(change, versions)
+        if agent in writers:
             raise Refusal(
-                f"Nothing was recorded: you, {tree.agent}, are an author of "
-                f"{one_line(wrote[tree.agent])}. Another agent must review it. A built-in "
-                "sub-agent counts as the agent that started it."
+                f"Nothing was recorded: you, {agent}, are an author of {one_line(writers[agent])}. "
+                "Another agent must review it. A built-in sub-agent counts as the agent that "
+                "started it."
             )
-        record = ReviewRecord(
-            kind, tree.agent, tree.now, versions, proposal.bases(versions), verdict, text
-        )
-        result = _store(tree, proposal.ledger, record)
-        if verdict == reviews.CHANGES and tree.policy.publishing:
-            result |= _call_a_person(proposal, next(iter(wrote), tree.agent), list(versions))
+        bases = change.bases(versions)
+        record = ReviewRecord(kind, agent, context.now, versions, bases, verdict, text)
+        result = _save(context, change.store, record)
+        if verdict == reviews.CHANGES:
+            requirements = CommitRequirements(change, next(iter(writers), agent))
+            for name in versions:
+                requirements.escalate_if_rejected(name)
+            if requirements.missing:
+                result["next"] = "\n".join(requirements.missing)
     return result
+
+
+def record(context: ToolContext, arguments: ReviewRecordArguments) -> GitResult:
+    kind, text = arguments["kind"], arguments["text"]
+    paths, change_id = arguments.get("paths"), arguments.get("change")
+    if "review_record" not in context.policy.tools:
+        raise Refusal("Nothing was recorded: the policy demands no plan and no review.")
+    if kind == "plan":
+        if not paths or change_id or "verdict" in arguments:
+            raise Refusal("Nothing was recorded: a plan takes `paths` and `text`, and no more.")
+        return run_in_worktree(context, arguments, lambda git: _plan(git, paths, text), kind)
+    if "verdict" not in arguments or bool(paths) == bool(change_id):
+        raise Refusal("Nothing was recorded: a review takes `verdict`, and `change` or `paths`.")
+    if not is_verified_caller(context):
+        raise Refusal(
+            "Nothing was recorded: only Copilot can say who reviews, and it did not name this "
+            "caller. The reviewing agent must call review_record itself, not through a script."
+        )
+    return run_in_worktree(context, arguments, lambda git: _review(git, arguments), kind)

@@ -1,4 +1,4 @@
-"""`changes`: the classes of change, and what each calls for."""
+"""Compiles the policy section `changes`: the classes of change, and what each requires."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from tierkeep.policy.compiled import ChangeClass, CriticalClass, SizedClass
 from tierkeep.policy.compiler.builder import PolicyBuilder
 
 
-def add_to(draft: PolicyBuilder) -> None:
-    given = draft.setting("changes")
+def add_to(builder: PolicyBuilder) -> None:
+    given = builder.setting("changes")
     if given is None:
         return
     own = {name: given.get(name) or {} for name in ("small", "medium", "large", "critical")}
@@ -17,19 +17,19 @@ def add_to(draft: PolicyBuilder) -> None:
     for bound in ("files", "lines"):
         if medium[bound] < small[bound]:
             problem = f"`medium.{bound}` is {medium[bound]}, less than `small.{bound}`."
-            raise draft.file.refusal(["changes", "medium", bound], problem)
-    paths = own["critical"].get("paths") or []
+            raise builder.file.refusal(["changes", "medium", bound], problem)
+    paths, uncounted = own["critical"].get("paths") or [], given.get("uncounted") or []
     critical: CriticalClass = {
         "needs": own["critical"].get("needs", ["plan", "review", "safety-review"]),
         "reviewers": own["critical"].get("reviewers", []),
-        "paths": draft.patterns(["changes", "critical", "paths"], paths, "deny"),
+        "paths": builder.patterns(["changes", "critical", "paths"], paths, "deny"),
     }
-    draft.sections["changes"] = {
+    builder.sections["changes"] = {
         "small": small,
         "medium": medium,
         "large": large,
         "critical": critical,
-        "uncounted": draft.patterns(["changes", "uncounted"], given.get("uncounted") or [], "deny"),
+        "uncounted": builder.patterns(["changes", "uncounted"], uncounted, "deny"),
     }
     if any(change_class["needs"] for change_class in (small, medium, large, critical)):
-        draft.tools.add("review_record")
+        builder.tools.add("review_record")

@@ -1,4 +1,4 @@
-"""The tools of reviews and publishing."""
+"""The definitions of the tools review_record and content_check."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ TOOLS = (
             web=flag("Try web links too."),
             worktree=word(),
         ),
-        handler="features.gates.handlers.content_check",
+        handler="features.gates.publishing.gate.content_check",
         example='{"paths": ["site/post.md"]}',
         libraries=("PyYAML", "markdown-it-py"),
         optional=True,

@@ -1,4 +1,4 @@
-"""A page as its readers meet it: prose, links and anchors, apart from its code."""
+"""Parses a Markdown, HTML or text page into its prose, links and anchors, leaving out code."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from tierkeep.workspace.documents import yaml_nodes
 
 MARKDOWN = (".md", ".markdown", ".mdx")
 HTML = (".html", ".htm")
-_PLAIN = (".txt", ".rst", ".adoc")
+_PLAIN_TEXT = (".txt", ".rst", ".adoc")
 _URL = re.compile(r"(?:https?://|\bwww\.)[^\s<>\"'`\ufffc]*[^\s<>\"'`.,;:!?)\]*_\ufffc]", re.I)
-_OWN_ID = re.compile(r"\{:? ?#([\w:.-]+) ?\}")
+_CUSTOM_ID = re.compile(r"\{:? ?#([\w:.-]+) ?\}")
 _CODE_TAGS = ("pre", "code", "kbd", "samp", "script", "style")
 _INLINE_TAGS = ("a", "b", "i", "em", "strong", "span", "u", "mark", "small", "sub", "sup")
-# Stands in prose for a piece of code.
+# This character replaces a piece of code in the prose.
 CODE = "\ufffc"
 
 
@@ -30,15 +30,20 @@ class Page:
 
     prose: list[tuple[int, str]] = field(default_factory=list)
     links: list[tuple[int, str]] = field(default_factory=list)
-    # Addresses that stand bare in the prose, and declared sources with the tier that each claims.
+    # URLs that appear as plain text, or in a link definition.
     mentions: list[tuple[int, str]] = field(default_factory=list)
-    declared: list[Any] = field(default_factory=list)
+    # Declared sources, as their author wrote them: text, or a mapping that may claim a tier.
+    declared: list[object] = field(default_factory=list)
     anchors: set[str] = field(default_factory=set)
-    fault: str = ""
+    error: str = ""
 
 
-class _Html(HTMLParser):
-    """Adds to a page. `first` is the line on which the text that it is fed starts."""
+def is_page(name: str) -> bool:
+    return name.lower().endswith(MARKDOWN + HTML)
+
+
+class _HtmlReader(HTMLParser):
+    """Adds HTML to a page. `first` is the number of the line on which that HTML starts."""
 
     def __init__(self, page: Page, first: int) -> None:
         super().__init__()
@@ -53,7 +58,8 @@ class _Html(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "code" and not self.in_code:
             self.handle_data(CODE)
-        self.in_code += tag in _CODE_TAGS
+        if tag in _CODE_TAGS:
+            self.in_code += 1
         self._joins &= tag in (*_INLINE_TAGS, "code")
         if re.fullmatch(r"(your|insert)[-_].*", tag):
             self.page.prose.append((self.line, f"<{tag}>"))
@@ -67,7 +73,8 @@ class _Html(HTMLParser):
                 self._joins = False
 
     def handle_endtag(self, tag: str) -> None:
-        self.in_code = max(self.in_code - (tag in _CODE_TAGS), 0)
+        if tag in _CODE_TAGS and self.in_code:
+            self.in_code -= 1
         self._joins &= tag in (*_INLINE_TAGS, "code")
 
     def handle_data(self, data: str) -> None:
@@ -83,9 +90,9 @@ class _Html(HTMLParser):
         self.page.prose.append((self.line, data))
 
 
-def _html(page: Page, first: int, text: str) -> int:
-    """Returns how many code tags it leaves open."""
-    parser = _Html(page, first)
+def _add_html(page: Page, first: int, text: str) -> int:
+    """Return the number of code tags that the HTML leaves open."""
+    parser = _HtmlReader(page, first)
     try:
         parser.feed(text)
         parser.close()
@@ -94,7 +101,7 @@ def _html(page: Page, first: int, text: str) -> int:
     return parser.in_code
 
 
-def _inline(page: Page, line: int, tokens: list[Token]) -> str:
+def _add_inline(page: Page, line: int, tokens: list[Token]) -> str:
     first, pieces, in_code = line, [], 0
     for token in tokens:
         if token.type in ("softbreak", "hardbreak"):
@@ -103,10 +110,10 @@ def _inline(page: Page, line: int, tokens: list[Token]) -> str:
         elif token.type in ("link_open", "image"):
             page.links.append((line, str(token.attrs.get("href", token.attrs.get("src", "")))))
             page.prose += [(line, token.content), (line, str(token.attrs.get("title", "")))]
-            pieces.append("\ufffb" * (token.type == "image"))
+            pieces.append("\ufffb" if token.type == "image" else "")
         elif token.type == "html_inline":
             closes = token.content.lower().strip("</>") in _CODE_TAGS and token.content[1] == "/"
-            in_code = max(in_code + _html(page, line, token.content) - closes, 0)
+            in_code = max(in_code + _add_html(page, line, token.content) - int(closes), 0)
             line += token.content.count("\n")
         elif token.type == "code_inline" or in_code:
             pieces.append(CODE)
@@ -117,9 +124,9 @@ def _inline(page: Page, line: int, tokens: list[Token]) -> str:
 
 
 def _add_heading(page: Page, tokens: list[Token]) -> None:
-    """By GitHub's rule."""
+    """Add a heading's anchor, derived from its text as GitHub does."""
     text = "".join(token.content for token in tokens if token.type in ("text", "code_inline"))
-    stem = re.sub(r"[^\w\- ]", "", _OWN_ID.sub("", text).strip().lower()).replace(" ", "-")
+    stem = re.sub(r"[^\w\- ]", "", _CUSTOM_ID.sub("", text).strip().lower()).replace(" ", "-")
     slug, number = stem, 0
     while slug in page.anchors:
         number += 1
@@ -127,8 +134,8 @@ def _add_heading(page: Page, tokens: list[Token]) -> None:
     page.anchors.add(slug)
 
 
-def _front_matter(page: Page, text: str) -> str:
-    """Returns the text with blank lines in its place."""
+def _add_front_matter(page: Page, text: str) -> str:
+    """Read the front matter's sources. Return the text with blank lines in its place."""
     header, body = front_matter.split(text, dots=True)
     if not header:
         return text
@@ -136,7 +143,7 @@ def _front_matter(page: Page, text: str) -> str:
         top = yaml_nodes.parse(header)
     except ValueError as error:
         if re.search(r"^sources?\s*:", header, re.M | re.I):
-            page.fault = f"its sources cannot be read; in the front matter, {error}"
+            page.error = f"its sources cannot be read; in the front matter, {error}"
         return text
     if top is None or not isinstance(top.value, dict):
         return text
@@ -147,7 +154,7 @@ def _front_matter(page: Page, text: str) -> str:
     return body
 
 
-def _markdown(page: Page, text: str) -> None:
+def _add_markdown(page: Page, text: str) -> None:
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     # A footnote's definition would be read as a link's, and its first word as an address.
     text = re.sub(r"^( {0,3})\[\^", r"\1\\[^", text, flags=re.M)
@@ -156,9 +163,9 @@ def _markdown(page: Page, text: str) -> None:
     for token in parser.parse(text, defined):
         line = token.map[0] + 1 if token.map else line
         if token.type == "html_block":
-            _html(page, line, token.content)
+            _add_html(page, line, token.content)
         elif token.type == "inline":
-            page.anchors.update(_OWN_ID.findall(_inline(page, line, token.children or [])))
+            page.anchors.update(_CUSTOM_ID.findall(_add_inline(page, line, token.children or [])))
             if previous == "heading_open":
                 _add_heading(page, token.children or [])
         previous = token.type
@@ -166,13 +173,13 @@ def _markdown(page: Page, text: str) -> None:
 
 
 def read(name: str, text: str) -> Page:
-    """`text` has plain line feeds. A file that is no page has nothing in it."""
+    """`text` must have plain line feeds. A file of any other type gives an empty Page."""
     page, name = Page(), name.lower()
     if name.endswith(MARKDOWN):
-        _markdown(page, _front_matter(page, text))
+        _add_markdown(page, _add_front_matter(page, text))
     elif name.endswith(HTML):
-        _html(page, 1, _front_matter(page, text))
-    elif name.endswith(_PLAIN):
+        _add_html(page, 1, _add_front_matter(page, text))
+    elif name.endswith(_PLAIN_TEXT):
         page.prose.append((1, text))
     for first, prose in page.prose:
         for line, words in enumerate(prose.split("\n"), first):

@@ -1,4 +1,4 @@
-"""Trying web links, without letting a page aim requests at a private network."""
+"""Checks web links, without letting a page direct requests at a private network."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote, urljoin, urlsplit
 
-MOST_LINKS = 200
-_SECONDS, _REDIRECTS = 10, 5
-# The page is there, and will not show itself to a script.
-_SHY = (401, 403, 429, 999)
+MAX_LINKS = 200
+_TIMEOUT_SECONDS, _MAX_REDIRECTS = 10, 5
+# These statuses mean that the page exists, but refuses scripts.
+_BLOCKS_SCRIPTS = (401, 403, 429, 999)
 
 
 def is_public(address: str) -> bool:
@@ -27,16 +27,16 @@ def is_public(address: str) -> bool:
 
 
 def _connect(host: str, port: int, private_hosts: Sequence[str]) -> socket.socket:
-    """To an address that was checked, since a second look-up could give another."""
+    """Connect to the very address that was checked, since a second look-up could give another."""
     *others, last = [str(r[4][0]) for r in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
     if host not in map(str.lower, private_hosts) and not all(map(is_public, (*others, last))):
         raise ValueError(f"{host} has a private address, so it was not tried")
     for address in others[:2]:
         try:
-            return socket.create_connection((address, port), _SECONDS)
+            return socket.create_connection((address, port), _TIMEOUT_SECONDS)
         except OSError:
             pass
-    return socket.create_connection((last, port), _SECONDS)
+    return socket.create_connection((last, port), _TIMEOUT_SECONDS)
 
 
 def _get(url: str, private_hosts: Sequence[str]) -> tuple[int, str | None]:
@@ -51,7 +51,8 @@ def _get(url: str, private_hosts: Sequence[str]) -> tuple[int, str | None]:
         if secure:
             context = ssl.create_default_context()
             connection.sock = context.wrap_socket(connection.sock, server_hostname=host)
-        path = quote(parts.path + f"?{parts.query}" * bool(parts.query), "%/?=&:@+,;!$'()*")
+        path = f"{parts.path}?{parts.query}" if parts.query else parts.path
+        path = quote(path, "%/?=&:@+,;!$'()*")
         connection.request("GET", path or "/", headers={"User-Agent": "tierkeep-link-check"})
         with connection.getresponse() as response:
             return response.status, response.getheader("Location")
@@ -62,19 +63,20 @@ def _get(url: str, private_hosts: Sequence[str]) -> tuple[int, str | None]:
 def _check_url(url: str, private_hosts: Sequence[str]) -> str | None:
     try:
         url = urljoin("https:", url)
-        for _ in range(_REDIRECTS + 1):
+        for _ in range(_MAX_REDIRECTS + 1):
             status, location = _get(url, private_hosts)
             if not (300 <= status < 400 and location):
-                return None if status < 400 or status in _SHY else f"answers {status}"
+                return None if status < 400 or status in _BLOCKS_SCRIPTS else f"answers {status}"
             url = urljoin(url, location)
     except (OSError, ValueError, http.client.HTTPException) as error:
         return f"cannot be reached: {error}"
-    return f"is redirected more than {_REDIRECTS} times"
+    return f"is redirected more than {_MAX_REDIRECTS} times"
 
 
 def check_urls(urls: Iterable[str], private_hosts: Sequence[str]) -> dict[str, str | None]:
-    every = list(dict.fromkeys(urls))
+    """Map each URL to what is wrong with it, or to None."""
+    errors = dict.fromkeys(urls, f"was not tried: one call tries {MAX_LINKS}")
+    tried = list(errors)[:MAX_LINKS]
     with ThreadPoolExecutor(8) as pool:
-        found = list(pool.map(lambda url: _check_url(url, private_hosts), every[:MOST_LINKS]))
-    found += [f"was not tried: one call tries {MOST_LINKS}"] * (len(every) - len(found))
-    return dict(zip(every, found, strict=True))
+        results = pool.map(lambda url: _check_url(url, private_hosts), tried)
+    return errors | dict(zip(tried, results, strict=True))

@@ -24,6 +24,7 @@ from tierkeep.workspace.locks import Lock
 
 User = str | Callable[[Mapping[str, Any]], str]
 LONGEST_WAIT = 5 * clock.MINUTE
+_POLL_SECONDS = 0.02
 _HISTORY = 10
 _HISTORY_SECONDS = 30 * clock.DAY
 _PERSONAL_NAME = re.compile(r"phone|mobile|e_?mail|address|street", re.IGNORECASE)
@@ -55,7 +56,7 @@ class WrappedCall:
         self._arguments = {k: v for k, v in given.items() if not _is_from_the_sdk(v, "Context")}
         self._shows_user = callable(user)
         self._deadline = time.monotonic() + LONGEST_WAIT
-        self._call_lock: CallLock | None = None
+        self._lock: CallLock | None = None
         self._earlier: state.StoredValue | None = None
         self._outcome = "interrupted"
         self.context = CallContext()
@@ -69,16 +70,15 @@ class WrappedCall:
         call = state.digest(self._options.name, json_values.identity(self._arguments))
         if self._options.once_within:
             name = state.digest(self._location.server, str(self._user), call)
-            self._call_lock = CallLock(
-                os.path.join(state.state_folder(self._location.repo()), "calls", name)
-            )
+            folder = state.state_folder(self._location.repo())
+            self._lock = CallLock(os.path.join(folder, "calls", name))
         return call
 
     def must_wait(self) -> bool:
         """While the same call runs elsewhere, nobody knows yet whether this one is a duplicate."""
         if (
-            self._call_lock is None
-            or try_or_warn("lock the call", self._call_lock.acquire) is not False
+            self._lock is None
+            or try_or_warn("lock the call", self._lock.acquire) is not False
         ):
             return False
         if time.monotonic() > self._deadline:
@@ -102,9 +102,8 @@ class WrappedCall:
         assert self._earlier and self._options.restate
         then, now = self._earlier.at, time.time()
         age = clock.age(then, now) if now - then >= clock.MINUTE else "less than a minute ago"
-        return self._options.restate(
-            self._earlier.value, note.format(f"{age}, at {clock.stamp(then)}")
-        )
+        note = note.format(f"{age}, at {clock.stamp(then)}")
+        return self._options.restate(self._earlier.value, note)
 
     def is_duplicate(self) -> bool:
         return self._earlier_within(self._options.once_within)
@@ -148,15 +147,13 @@ class WrappedCall:
                 raise
 
     def release(self) -> None:
-        if self._call_lock:
-            try_or_warn("unlock the call", self._call_lock.release)
+        if self._lock:
+            try_or_warn("unlock the call", self._lock.release)
 
     def report(self) -> None:
         key, line = f"history:{self._options.name}", f"{clock.stamp(time.time())} {self._outcome}"
-        if kept := self.state:
-            try_or_warn(
-                "note the outcome", lambda: kept.push(key, line, _HISTORY, _HISTORY_SECONDS)
-            )
+        if db := self.state:
+            try_or_warn("note the outcome", lambda: db.push(key, line, _HISTORY, _HISTORY_SECONDS))
         if self._options.log is not None:
             self._location.log("tool", self._log_line)
 
@@ -206,26 +203,21 @@ class CallLock:
             self._lock.__exit__()
 
 
-Function = Callable[..., Any]
-CurrentCall = ContextVar[WrappedCall | None]
-_PAUSE = 0.02
 
 
-def wrap(function: Function, begin: Callable[..., WrappedCall], current: CurrentCall) -> Function:
+def wrap(
+    function: Callable[..., Any],
+    begin: Callable[..., WrappedCall],
+    current: ContextVar[WrappedCall | None],
+) -> Callable[..., Any]:
     """Wrap a function, to be called at most once per call. Its signature stays, for the schema."""
-    around = _around_async if inspect.iscoroutinefunction(function) else _around_sync
-    return functools.wraps(function)(around(function, begin, current))
 
-
-def _around_sync(
-    function: Function, begin: Callable[..., WrappedCall], current: CurrentCall
-) -> Function:
-    def aware(*positional: Any, **named: Any) -> Any:
+    def sync_wrapper(*positional: Any, **named: Any) -> Any:
         call = begin(*positional, **named)
         token = current.set(call)
         try:
             while call.must_wait():
-                time.sleep(_PAUSE)
+                time.sleep(_POLL_SECONDS)
             call.prepare()
             if call.is_duplicate():
                 return call.duplicate()
@@ -241,18 +233,12 @@ def _around_sync(
             current.reset(token)
             call.report()
 
-    return aware
-
-
-def _around_async(
-    function: Function, begin: Callable[..., WrappedCall], current: CurrentCall
-) -> Function:
-    async def aware(*positional: Any, **named: Any) -> Any:
+    async def async_wrapper(*positional: Any, **named: Any) -> Any:
         call = begin(*positional, **named)
         token = current.set(call)
         try:
             while call.must_wait():
-                await asyncio.sleep(_PAUSE)
+                await asyncio.sleep(_POLL_SECONDS)
             await asyncio.to_thread(call.prepare)
             if call.is_duplicate():
                 return call.duplicate()
@@ -269,4 +255,11 @@ def _around_async(
             current.reset(token)
             await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, call.report))
 
-    return aware
+    wrapper = async_wrapper if inspect.iscoroutinefunction(function) else sync_wrapper
+    return functools.wraps(function)(wrapper)
+
+
+
+
+
+

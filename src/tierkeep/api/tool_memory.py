@@ -44,7 +44,7 @@ class ToolMemory:
         self._location = ServerLocation(server, agent, os.path.abspath(root))
         self._user = user or _account()
         self._tools: set[str] = set()
-        self._current: invocation.CurrentCall = ContextVar("tierkeep", default=None)
+        self._current: ContextVar[WrappedCall | None] = ContextVar("tierkeep", default=None)
 
     def aware(
         self,
@@ -106,10 +106,10 @@ class ToolMemory:
 
     def get(self, key: str, default: Any = None) -> Any:
         """A value of this user's working state, unless it has expired."""
-        stored = try_or_warn(
+        found = try_or_warn(
             "read its state", lambda: self._state().get(state.digest("value", key))
         )
-        return default if stored is None else stored.value
+        return default if found is None else found.value
 
     def put(self, key: str, value: object, *, expires_in: float) -> bool:
         """Keep a value's JSON form for so many seconds. Returns whether it was kept."""
@@ -122,9 +122,8 @@ class ToolMemory:
         return bool(try_or_warn("keep a value", keep))
 
     def _map(self, name: str) -> learned_maps.LearnedMap:
-        return learned_maps.LearnedMap(
-            self._location.repo(), self._location.agent, self._location.server, name
-        )
+        location = self._location
+        return learned_maps.LearnedMap(location.repo(), location.agent, location.server, name)
 
     def learned(self, name: str) -> dict[str, str]:
         """All pairs of one of this server's maps."""
@@ -139,6 +138,5 @@ class ToolMemory:
 
     def log(self, verb: str, text: str) -> bool:
         """Add to the shared log, with phone numbers and addresses hashed. Says whether it did."""
-        return self._location.log(
-            verb, lambda key: f"{self._location.server} {masks.mask(key, text)}"
-        )
+        server = self._location.server
+        return self._location.log(verb, lambda key: f"{server} {masks.mask(key, text)}")

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Literal, NamedTuple, TypedDict
 
-from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
 from tierkeep.git import (
-    branches, commit_checks, commits, discards, file_operations, memory_stash, pull_requests, push, worktrees
+    branches,
+    commit_checks,
+    commits,
+    discards,
+    file_operations,
+    memory_stash,
+    pull_requests,
+    push, stash, status, sync, worktrees,
 )
-from tierkeep.git.context import GitContext
+from tierkeep.git.context import GitContext, GitResult
 from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
-from tierkeep.git import stash as git_stash
-from tierkeep.git import status as git_status
-from tierkeep.git import sync as git_sync
-from tierkeep.git.context import GitResult
 from tierkeep.tools import deferred_saves
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.tools.memory_handlers import write
@@ -67,20 +69,20 @@ _FILES = {
     "resolve": GitAction(file_operations.resolve, "paths keep?", discards=True),
 }
 _SYNC = {
-    "pull": GitAction(git_sync.pull, "ref? rebase?"),
-    "merge": GitAction(git_sync.merge, "ref"),
-    "rebase": GitAction(git_sync.rebase, "ref"),
-    "cherry-pick": GitAction(git_sync.cherry_pick, "ref"),
-    "revert": GitAction(git_sync.revert, "ref"),
-    "continue": GitAction(git_sync.continue_operation),
-    "abort": GitAction(git_sync.abort, discards=True),
+    "pull": GitAction(sync.pull, "ref? rebase?"),
+    "merge": GitAction(sync.merge, "ref"),
+    "rebase": GitAction(sync.rebase, "ref"),
+    "cherry-pick": GitAction(sync.cherry_pick, "ref"),
+    "revert": GitAction(sync.revert, "ref"),
+    "continue": GitAction(sync.continue_operation),
+    "abort": GitAction(sync.abort, discards=True),
     "uncommit": GitAction(commits.uncommit),
 }
 _STASH = {
-    "save": GitAction(git_stash.save, "paths? message?"),
-    "pop": GitAction(git_stash.pop, "ref?"),
-    "apply": GitAction(git_stash.apply, "ref?"),
-    "drop": GitAction(git_stash.drop, "ref?", discards=True),
+    "save": GitAction(stash.save, "paths? message?"),
+    "pop": GitAction(stash.pop, "ref?"),
+    "apply": GitAction(stash.apply, "ref?"),
+    "drop": GitAction(stash.drop, "ref?", discards=True),
 }
 _PUBLISH = {
     "push": GitAction(push.push, "remote? name? force?"),
@@ -123,7 +125,9 @@ def run_in_worktree(
     return {**result, **{key: value for key, value in extra.items() if value}}
 
 
-def _run_action(context: ToolContext, arguments: _ActionArguments, actions: dict[str, GitAction]) -> GitResult:
+def _run_action(
+    context: ToolContext, arguments: _ActionArguments, actions: dict[str, GitAction]
+) -> GitResult:
     """An argument that the action would ignore is refused, since the caller expects its effect."""
     name = arguments["action"]
     words = actions[name].arguments.split()
@@ -191,8 +195,8 @@ def _save_summary(context: ToolContext, message: str) -> None:
         state.clear_unsaved_work()
 
 
-def status(context: ToolContext, arguments: WorktreeArguments) -> GitResult:
-    return run_in_worktree(context, arguments, git_status.status)
+def dev_status(context: ToolContext, arguments: WorktreeArguments) -> GitResult:
+    return run_in_worktree(context, arguments, status.status)
 
 
 class BranchArguments(_ActionArguments, _FromArgument, total=False):
@@ -200,7 +204,7 @@ class BranchArguments(_ActionArguments, _FromArgument, total=False):
     path: str
 
 
-def branch(context: ToolContext, arguments: BranchArguments) -> GitResult:
+def dev_branch(context: ToolContext, arguments: BranchArguments) -> GitResult:
     return _run_action(context, arguments, _BRANCH)
 
 
@@ -212,7 +216,7 @@ class FilesArguments(_RequiredFilesArguments, _FromArgument, total=False):
     keep: Literal["ours", "theirs", "both"]
 
 
-def files(context: ToolContext, arguments: FilesArguments) -> GitResult:
+def dev_files(context: ToolContext, arguments: FilesArguments) -> GitResult:
     return _run_action(context, arguments, _FILES)
 
 
@@ -226,7 +230,7 @@ class CommitArguments(_RequiredCommitArguments, total=False):
     amend: bool
 
 
-def commit(context: ToolContext, arguments: CommitArguments) -> GitResult:
+def dev_commit(context: ToolContext, arguments: CommitArguments) -> GitResult:
     _check_author(context)
 
     def step(git: GitContext) -> GitResult:
@@ -244,7 +248,7 @@ class SyncArguments(_ActionArguments, total=False):
     rebase: bool
 
 
-def sync(context: ToolContext, arguments: SyncArguments) -> GitResult:
+def dev_sync(context: ToolContext, arguments: SyncArguments) -> GitResult:
     if arguments["action"] == "continue":
         _check_author(context)
     result = _run_action(context, arguments, _SYNC)
@@ -258,7 +262,7 @@ class StashArguments(_ActionArguments, total=False):
     ref: str
 
 
-def stash(context: ToolContext, arguments: StashArguments) -> GitResult:
+def dev_stash(context: ToolContext, arguments: StashArguments) -> GitResult:
     return _run_action(context, arguments, _STASH)
 
 
@@ -276,5 +280,5 @@ class PublishArguments(_ActionArguments, total=False):
     method: Literal["merge", "squash", "rebase"]
 
 
-def publish(context: ToolContext, arguments: PublishArguments) -> GitResult:
+def dev_publish(context: ToolContext, arguments: PublishArguments) -> GitResult:
     return _run_action(context, arguments, _PUBLISH)

@@ -20,7 +20,7 @@ def _dev(
         f"dev_{name}",
         description,
         fields(*required, **properties, worktree=worktree),
-        handler=f"tools.git_handlers.{name}",
+        handler=f"tools.git_handlers.dev_{name}",
         example=example,
         reads=not properties,
         runs_git=True,

@@ -66,7 +66,7 @@ def _data_group(builder: PolicyBuilder, text: str, entry: _DataEntry) -> PathGro
 
 def add_to(builder: PolicyBuilder) -> None:
     _add_owners(builder)
-    entries = builder.setting("data") or {}
+    entries: dict[str, _DataEntry | None] = builder.setting("data") or {}
     governed = [_data_group(builder, text, entry or {}) for text, entry in entries.items()]
     builder.paths += governed
     for schema in dict.fromkeys(rule["schema"] for rule in governed if rule["schema"]):

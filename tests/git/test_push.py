@@ -96,8 +96,12 @@ def test_force_overwrites_ones_own_commits_and_never_a_teammates(agent, mate, re
 
 def test_a_detached_head_is_offered_a_branch(agent, remote):
     agent.git("switch", "-q", "--detach")
-    agent.follow(agent.refused("publish", "push"))
-    agent.dev("publish", "push")
+    before, commit = refs(remote), agent.work("a")
+    refusal = agent.refused("publish", "push")
+    assert refs(remote) == before
+    branch = agent.follow(refusal)["branch"]
+    assert agent.dev("publish", "push")["pushed"] == branch
+    assert refs(remote) == {**before, branch: commit}
 
 
 def test_a_tag_is_annotated_pushed_and_never_moved(agent, remote):

@@ -76,10 +76,7 @@ class WrappedCall:
 
     def must_wait(self) -> bool:
         """While the same call runs elsewhere, nobody knows yet whether this one is a duplicate."""
-        if (
-            self._lock is None
-            or try_or_warn("lock the call", self._lock.acquire) is not False
-        ):
+        if self._lock is None or try_or_warn("lock the call", self._lock.acquire) is not False:
             return False
         if time.monotonic() > self._deadline:
             self._outcome = "busy"
@@ -203,8 +200,6 @@ class CallLock:
             self._lock.__exit__()
 
 
-
-
 def wrap(
     function: Callable[..., Any],
     begin: Callable[..., WrappedCall],
@@ -257,9 +252,3 @@ def wrap(
 
     wrapper = async_wrapper if inspect.iscoroutinefunction(function) else sync_wrapper
     return functools.wraps(function)(wrapper)
-
-
-
-
-
-

@@ -33,9 +33,7 @@ def dumps(value: object) -> str:
 
 
 def _to_identity_json(value: Any) -> object:
-    if hasattr(
-        value, "get_secret_value"
-    ):  # a Pydantic secret, which otherwise always prints as stars
+    if hasattr(value, "get_secret_value"):  # a Pydantic secret, which always prints as stars
         return value.get_secret_value()
     if hasattr(value, "model_dump"):
         return dict(value)  # this includes the fields that a dump hides or leaves out

@@ -68,7 +68,9 @@ class ServerState:
             if type(error) is not sqlite3.DatabaseError:
                 raise
             files.rename(self._path, f"{self._path}.damaged")
-            raise Refusal(f"{self._path} was damaged, so it is moved aside and created again.") from None
+            raise Refusal(
+                f"{self._path} was damaged, so it is moved aside and created again."
+            ) from None
 
     def _read(self, database: sqlite3.Connection, key: str) -> StoredValue | None:
         query = "SELECT value, at FROM state WHERE user = ? AND key = ?"

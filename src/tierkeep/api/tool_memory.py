@@ -69,9 +69,9 @@ class ToolMemory:
         """
 
         def decorate(function: F) -> F:
-            if not (inspect.isfunction(function) or inspect.ismethod(function)) or (
-                inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
-            ):
+            is_function = inspect.isfunction(function) or inspect.ismethod(function)
+            yields = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+            if not is_function or yields:
                 raise Refusal("`aware` takes a function that returns its result, sync or async.")
             signature, tool = inspect.signature(function), name or function.__name__
             options = AwareOptions(
@@ -106,9 +106,7 @@ class ToolMemory:
 
     def get(self, key: str, default: Any = None) -> Any:
         """A value of this user's working state, unless it has expired."""
-        found = try_or_warn(
-            "read its state", lambda: self._state().get(state.digest("value", key))
-        )
+        found = try_or_warn("read its state", lambda: self._state().get(state.digest("value", key)))
         return default if found is None else found.value
 
     def put(self, key: str, value: object, *, expires_in: float) -> bool:

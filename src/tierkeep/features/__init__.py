@@ -109,7 +109,7 @@ FEATURES = (
     Feature(
         "gates",
         tools=True,
-        policy=("policy_section", "publishing.policy_section"),
+        policy=("policy_section",),
         hooks=("after_write",),
         when=lambda repo, policy, agent: "review_record" in policy.tools,
         commit_gate="commit_gate",

@@ -108,7 +108,7 @@ def literal(paths: Iterable[str]) -> list[str]:
     return [f":(literal,top){'' if path == '.' else path}" for path in paths]
 
 
-def nul_separated(names: Iterable[str]) -> bytes:
+def _nul_separated(names: Iterable[str]) -> bytes:
     """Input for a command that was given `-z`."""
     return os.fsencode("".join(f"{name}\0" for name in names))
 
@@ -172,6 +172,11 @@ class GitClient:
         if outcome.returncode:
             raise Refusal(f"git {arguments[0]} failed:\n{error_output(outcome)}")
         return outcome.stdout
+
+    def run_on(self, names: Iterable[str], *arguments: str, env: Env = None) -> None:
+        """Run a command that reads names from standard input, unless there are none."""
+        if stdin := _nul_separated(names):
+            self.run(*arguments, "-z", "--stdin", stdin=stdin, env=env)
 
     def output(self, *arguments: str, stdin: bytes = b"", env: Env = None) -> str:
         return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).strip()
@@ -280,7 +285,7 @@ class GitClient:
 
     def set_entries(self, entries: Mapping[str, str], env: Env = None) -> None:
         """Give an index a "MODE BLOB" for each name. The mode 0 removes it."""
-        if rows := nul_separated(f"{entry}\t{name}" for name, entry in entries.items()):
+        if rows := _nul_separated(f"{entry}\t{name}" for name, entry in entries.items()):
             self.run("update-index", "-z", "--index-info", stdin=rows, env=env)
 
     def restore_entries(self, old: Index, names: Collection[str]) -> None:
@@ -289,16 +294,15 @@ class GitClient:
             return
         self.untrack(names)
         added = [name for name in names if name not in old.intended]
-        rows = nul_separated(f"{entry}\t{name}" for name in added for entry in old.get(name))
+        rows = _nul_separated(f"{entry}\t{name}" for name in added for entry in old.get(name))
         self.run("update-index", "-z", "--index-info", stdin=rows)
         flags = {"--assume-unchanged": old.assumed_unchanged, "--skip-worktree": old.skipped}
         for flag, flagged in flags.items():
-            if stdin := nul_separated(flagged.intersection(names)):
-                self.run("update-index", flag, "-z", "--stdin", stdin=stdin)
+            self.run_on(flagged.intersection(names), "update-index", flag)
 
     def intend_to_add(self, names: Iterable[str]) -> None:
         options = ("--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
-        if stdin := nul_separated(literal(names)):
+        if stdin := _nul_separated(literal(names)):
             self.try_run("add", *options, stdin=stdin)
 
     def hash_files(self, names: Iterable[str]) -> dict[str, str]:
@@ -306,19 +310,18 @@ class GitClient:
         if not (present := list(filter(self.is_file, names))):
             return {}
         with self.temp_index(None) as env:
-            options = ("--add", "--info-only", "-z", "--stdin")
-            self.run("update-index", *options, stdin=nul_separated(present), env=env)
+            self.run_on(present, "update-index", "--add", "--info-only", env=env)
             return {name: rows[0].split()[1] for name, rows in self.index(env).entries.items()}
 
     def ignored(self, names: Iterable[str]) -> set[str]:
         """Return the names that git ignores and does not track."""
-        stdin = nul_separated(f"./{name}" for name in names if not self.is_behind_link(name))
+        stdin = _nul_separated(f"./{name}" for name in names if not self.is_behind_link(name))
         output = self.try_run("check-ignore", "--stdin", "-z", stdin=stdin).stdout if stdin else b""
         return {name.removeprefix("./") for name in os.fsdecode(output).split("\0") if name}
 
     def filtered(self, names: Iterable[str]) -> set[str]:
         """Return the names whose clean filter may drop content. The LFS filter drops none."""
-        stdin = nul_separated(names)
+        stdin = _nul_separated(names)
         output = self.run("check-attr", "--stdin", "-z", "filter", stdin=stdin) if stdin else b""
         fields = os.fsdecode(output).split("\0")
         pairs = zip(fields[::3], fields[2::3], strict=False)
@@ -372,14 +375,12 @@ class GitClient:
         wanted = list(names)
         deleted = self.ignored(wanted).union(filter(self.is_behind_link, wanted))
         self.untrack(deleted, env)
-        options = ("--add", "--remove", "--replace", "-z", "--stdin")
-        if stdin := nul_separated(name for name in wanted if name not in deleted):
-            self.run("update-index", *options, stdin=stdin, env=env)
+        present = [name for name in wanted if name not in deleted]
+        self.run_on(present, "update-index", "--add", "--remove", "--replace", env=env)
 
     def untrack(self, names: Iterable[str], env: Env = None) -> None:
         """Take files out of an index, and leave them on disk."""
-        if stdin := nul_separated(names):
-            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=stdin, env=env)
+        self.run_on(names, "update-index", "--force-remove", env=env)
 
     def stage_from(
         self, folder: str, names: Iterable[str], deleted: Iterable[str], env: Mapping[str, str]
@@ -390,7 +391,7 @@ class GitClient:
         """
         self.untrack(deleted, env)
         elsewhere = {**env, "GIT_DIR": self.git_dir, "GIT_WORK_TREE": folder}
-        if stdin := nul_separated(names):
+        if stdin := _nul_separated(names):
             options = ("--add", "--replace", "-z", "--stdin")
             self.try_run("update-index", *options, stdin=stdin, env=elsewhere)
 
@@ -411,12 +412,12 @@ class GitClient:
     def unstage(self, names: Iterable[str], commit: str | None = None) -> None:
         """Make the index agree with a commit, or with HEAD, about these files."""
         options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
-        if stdin := nul_separated(literal(names)):  # with no path, git would reset all
+        if stdin := _nul_separated(literal(names)):  # with no path, git would reset all
             self.run("reset", *options, *([commit] if commit else []), stdin=stdin)
 
     def check_out(self, names: Iterable[str], env: Env = None) -> None:
         """Write these files from an index to the work tree."""
-        if stdin := nul_separated(names):
+        if stdin := _nul_separated(names):
             self.run("checkout-index", "--force", "-z", "--stdin", stdin=stdin, env=env)
             self.try_run("update-index", "-q", "--refresh")
 

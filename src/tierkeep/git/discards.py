@@ -85,6 +85,10 @@ class DiscardRecord:
     def copies(self) -> list[str]:
         return list(files_under(self.path("files")))
 
+    def matches(self, git: GitClient, name: str) -> bool:
+        """Whether a file in the work tree is the same as its copy here."""
+        return git.is_file(name) and _same_content(self.path("files", name), git.repo.path(name))
+
     def save(self) -> None:
         os.makedirs(self.folder, mode=0o700, exist_ok=True)  # it holds secrets
         stored = asdict(self)
@@ -111,7 +115,7 @@ def size_of(path: str) -> int:
     return max(os.lstat(path).st_size, _BLOCK_BYTES)
 
 
-def same_content(one: str, other: str) -> bool:
+def _same_content(one: str, other: str) -> bool:
     try:
         first, second = os.lstat(one), os.lstat(other)
         if os.path.samestat(first, second):

@@ -7,11 +7,10 @@ from collections.abc import Callable, Sequence
 
 from tierkeep import features
 from tierkeep.git import discards, memory_stash, snapshots, step_reach
-from tierkeep.git.client import nul_separated, under
+from tierkeep.git.client import under
 from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.git.discards import DiscardRecord
 from tierkeep.git.step_reach import Reach
-from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.memory.conflicts import MARKERS
 from tierkeep.policy.model import PathRule, Policy
 from tierkeep.workspace import files
@@ -170,16 +169,6 @@ def _union(context: GitContext, name: str, blobs: dict[int, str]) -> bytes:
     )
 
 
-def _keep_side(
-    context: GitContext, names: list[str], conflicts: dict[str, dict[int, str]], stage: int
-) -> None:
-    for name in names:
-        if stage not in conflicts[name]:
-            context.remove(name)
-    if present := nul_separated(name for name in names if stage in conflicts[name]):
-        context.run("checkout-index", "--force", f"--stage={stage}", "-z", "--stdin", stdin=present)
-
-
 def _validate_union(context: GitContext, name: str, union: bytes) -> None:
     """The lines of two valid files, put together, need not make a valid file."""
     if rule := context.policy.ownership_rule("data", name, context.fold):
@@ -217,8 +206,11 @@ def resolve(context: GitContext, paths: Sequence[str], keep: str | None) -> GitR
     with context.net.changing(Reach(replace=names) if keep else Reach(stage=names)):
         for name, data in unions.items():
             files.write(context.repo.path(name), data)
-        if keep in _STAGES:
-            _keep_side(context, names, conflicts, _STAGES[keep])
+        if side := _STAGES.get(keep or ""):
+            present = [name for name in names if side in conflicts[name]]
+            for name in set(names).difference(present):  # that side deleted these
+                context.remove(name)
+            context.run_on(present, "checkout-index", "--force", f"--stage={side}")
         context.stage(names)
     left = [name for name in conflicts if name not in names]
     result = {**capped_list("resolved", names), **capped_list("conflicts", left)}

@@ -112,10 +112,8 @@ def _drop_needless_copies(git: GitClient, record: DiscardRecord, is_removed: boo
     """Delete the copies of files that are intact. Return those that exist only as a copy."""
     exempt, lost = set(record.exempt), []
     for name in record.copies():
-        copy = record.path("files", name)
-        exists = not is_removed and git.is_file(name)
-        if name in exempt or (exists and discards.same_content(copy, git.repo.path(name))):
-            os.unlink(copy)
+        if name in exempt or (not is_removed and record.matches(git, name)):
+            os.unlink(record.path("files", name))
         else:
             lost.append(name)
     for folder, _, _ in os.walk(record.path("files"), topdown=False):

@@ -13,7 +13,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tierkeep.git.client import literal
-from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.memory import per_clone
 from tierkeep.memory.merge import file_merge
 from tierkeep.workspace import files, formats

@@ -20,7 +20,6 @@ from tierkeep.git.client import Index, copy_file, make_parent_folders
 from tierkeep.git.discards import DiscardRecord
 from tierkeep.git.step_reach import Reach
 from tierkeep.git.step_rollback import GitSnapshot
-from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.errors import Refusal, describe_os_error

@@ -41,9 +41,7 @@ def save(context: GitContext, paths: Sequence[str] | None, message: str | None) 
                 untracked_commit = snapshots.commit_index(context, env, "untracked files")
         with context.temp_index(head) as env:
             index = context.staged_entries()
-            context.set_entries(
-                {name: entry for name, entry in index.items() if name in tracked}, env
-            )
+            context.set_entries({n: entry for n, entry in index.items() if n in tracked}, env)
             staged = snapshots.commit_index(context, env, "index", head)
             context.stage(tracked, env)
             commit = snapshots.commit_index(context, env, title, head, staged, untracked_commit)

@@ -13,10 +13,9 @@ def _upstream(context: GitContext) -> GitResult:
     upstream = context.query("rev-parse", "--abbrev-ref", "@{upstream}")
     if not upstream:
         return {"upstream": None}
-    ahead, behind = context.output(
-        "rev-list", "--left-right", "--count", "HEAD...@{upstream}"
-    ).split()
-    return {"upstream": one_line(upstream), "ahead": int(ahead), "behind": int(behind)}
+    counts = context.output("rev-list", "--left-right", "--count", "HEAD...@{upstream}")
+    ahead, behind = map(int, counts.split())
+    return {"upstream": one_line(upstream), "ahead": ahead, "behind": behind}
 
 
 def status(context: GitContext) -> GitResult:

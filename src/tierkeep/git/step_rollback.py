@@ -7,28 +7,17 @@ import shutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from tierkeep.git import discards, step_reach
+from tierkeep.git import step_reach
 from tierkeep.git.client import GitClient, Index, copy_file
 from tierkeep.git.discards import DiscardRecord
 from tierkeep.workspace import files
 
 # Everything that git keeps in its directory about an operation in progress.
 _OPERATION_FILES = (
-    "rebase-merge",
-    "rebase-apply",
-    "sequencer",
-    "MERGE_HEAD",
-    "MERGE_MSG",
-    "MERGE_MODE",
-    "MERGE_RR",
-    "MERGE_AUTOSTASH",
-    "AUTO_MERGE",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
-    "REBASE_HEAD",
-    "ORIG_HEAD",
-    "SQUASH_MSG",
-)
+    "rebase-merge", "rebase-apply", "sequencer",
+    "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "MERGE_RR", "MERGE_AUTOSTASH", "AUTO_MERGE",
+    "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "ORIG_HEAD", "SQUASH_MSG",
+)  # fmt: skip
 _REASON = "Tierkeep: roll back a failed step"
 
 
@@ -119,15 +108,8 @@ def restore_files(
     know is an edit by a person or a hook, and is left alone.
     """
     now = {name: git.signature(name) for name in names}
-    changed = [name for name, found in now.items() if found != before.files.get(name)]
     copies, replaced, unstaged = set(record.copies()), set(record.named), set(record.changed)
-    changed = [
-        name
-        for name in changed
-        if not (
-            now[name] and discards.same_content(record.path("files", name), git.repo.path(name))
-        )
-    ]
+    changed = [n for n in now if now[n] != before.files.get(n) and not record.matches(git, n)]
     blobs = git.hash_files(name for name in changed if now[name] and name not in replaced)
     known = git.object_ids(blobs.values())
     edited = {name for name, blob in blobs.items() if blob not in known}

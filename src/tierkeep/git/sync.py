@@ -10,7 +10,6 @@ from tierkeep.git import commit_checks, commits, memory_stash, remotes, script_t
 from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.git.safety_net import Paused
 from tierkeep.git.step_reach import Reach
-from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.guard.rollback.trusted_writes import record_git_state
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal

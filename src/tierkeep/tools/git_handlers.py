@@ -15,7 +15,11 @@ from tierkeep.git import (
     file_operations,
     memory_stash,
     pull_requests,
-    push, stash, status, sync, worktrees,
+    push,
+    stash,
+    status,
+    sync,
+    worktrees,
 )
 from tierkeep.git.context import GitContext, GitResult
 from tierkeep.hosts.copilot.constants import SESSION_VARIABLE

@@ -1,11 +1,11 @@
-"""Changes a governed data file if the result fits its schema, and finds files that do not fit."""
+"""Governed data files: the handler of data_write, and the checks against their schemas."""
 
 from __future__ import annotations
 
 import json
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from tierkeep.features.data import json_schema
 from tierkeep.guard import protected_files
@@ -13,18 +13,18 @@ from tierkeep.guard.paths import PathGuard
 from tierkeep.policy import agents
 from tierkeep.policy.model import PathRule, Policy
 from tierkeep.shell.model import Write
-from tierkeep.workspace.documents.document import SUFFIXES
-from tierkeep.workspace.documents.document import DataDocument
-from tierkeep.workspace.documents.document import read_data_file
-from tierkeep.workspace.documents.nodes import json_equal
+from tierkeep.tools import validation
 from tierkeep.tools.dispatch import ToolContext
+from tierkeep.tools.normalisation import from_json_text, is_placeholder
+from tierkeep.workspace.documents import pointers
+from tierkeep.workspace.documents.document import SUFFIXES, DataDocument, read_data_file
+from tierkeep.workspace.documents.nodes import json_equal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
 TOOL = "data_write"
-EditStep = Callable[[Any], Any]
 
 
 def _governing_rules(guard: PathGuard, given: str) -> tuple[str, list[PathRule]]:
@@ -57,7 +57,7 @@ def validate_file(
     _check_schema(repo, policy, rule, name, DataDocument(name, content).value)
 
 
-def _apply_steps(document: DataDocument, steps: Sequence[EditStep]) -> list[Any]:
+def _apply_steps(document: DataDocument, steps: Sequence[Callable[[Any], Any]]) -> list[Any]:
     """Return the final value, preceded by each intermediate one if the file has comments."""
     values, has_comments = [document.value], document.is_yaml and "#" in document.text
     for step in steps:
@@ -65,37 +65,6 @@ def _apply_steps(document: DataDocument, steps: Sequence[EditStep]) -> list[Any]
         value = step(json.loads(json.dumps(values[-1])))
         values = [*values, value] if has_comments else [values[0], value]
     return values[1:] or values
-
-
-def update(
-    context: ToolContext, path: str, steps: Sequence[EditStep], *, drop_comments: bool
-) -> tuple[str, bool]:
-    """Read, change, validate and write under one lock. Returns the name, and whether it changed.
-
-    Each step maps the file's value (None if it has none) to a new one, and may raise Refusal.
-    The steps are applied to the text one after another, and only the result is validated.
-    """
-    repo, policy, agent = context.repo, context.policy, context.caller.agent
-    guard = PathGuard(repo, policy, agent, os.environ)
-    guard.tool = TOOL
-    with Writer(repo) as writer:
-        try:
-            name, rules = _governing_rules(guard, path)
-            before = read_data_file(repo, name)
-            document = DataDocument(name, before)
-            *intermediate, value = _apply_steps(document, steps)
-            for rule in rules:
-                _check_schema(repo, policy, rule, name, value)
-            if before is not None and json_equal(value, document.value):
-                return name, False
-            for earlier in intermediate:
-                content = document.with_value(earlier, drop_comments=drop_comments)
-                document = DataDocument(name, content)
-            after = document.with_value(value, drop_comments=drop_comments)
-        except Refusal as refusal:
-            raise Refusal(f"Nothing was written. {refusal}") from None
-        writer.commit(TOOL, [FileWrite(name, before, after)], context.now, agent=agent)
-    return name, True
 
 
 def _file_problem(repo: Repo, policy: Policy, name: str, rule: PathRule, fold: bool) -> str | None:
@@ -134,3 +103,64 @@ def find_problems(repo: Repo, policy: Policy) -> list[str]:
         if rule := policy.ownership_rule("data", name, fold):
             found.append(_file_problem(repo, policy, name, rule, fold))
     return list(dict.fromkeys(filter(None, found)))
+
+
+class _RequiredWriteArguments(TypedDict):
+    path: str
+
+
+class DataWriteArguments(_RequiredWriteArguments, total=False):
+    edits: list[dict[str, Any]]
+    value: object
+    drop_comments: bool
+
+
+def _edits(arguments: DataWriteArguments) -> list[dict[str, Any]]:
+    """The schema allows any JSON as a `value`, so placeholders must be recognised here."""
+    whole, edits = from_json_text(arguments.get("value")), arguments.get("edits")
+    if is_placeholder(whole) == (not edits):
+        raise Refusal("Nothing was written. Give either `edits` or the whole new `value`.")
+    if edits:
+        return [
+            {"op": "remove", "at": edit["at"]}
+            if edit["op"] == "remove" and is_placeholder(edit.get("value"))
+            else edit
+            for edit in edits
+        ]
+    if not isinstance(whole, (dict, list)):
+        raise Refusal("Nothing was written. `value` must be an object or an array.")
+    # If it came as JSON text, it was checked only as a string, where escapes can hide anything.
+    for problem in validation.problems({}, whole, "value"):
+        raise Refusal(f"Nothing was written: {problem}.")
+    validation.screen({"value": whole})
+    return [{"op": "set", "at": "", "value": whole}]
+
+
+def write(context: ToolContext, arguments: DataWriteArguments) -> dict[str, object]:
+    """Read, change, validate and write a file under one lock.
+
+    The edits are applied to the text one step after another, and only the result is validated.
+    """
+    steps = pointers.compile_edits(_edits(arguments))
+    drop_comments = arguments.get("drop_comments", False)
+    repo, policy, agent = context.repo, context.policy, context.caller.agent
+    guard = PathGuard(repo, policy, agent, os.environ)
+    guard.tool = TOOL
+    with Writer(repo) as writer:
+        try:
+            name, rules = _governing_rules(guard, arguments["path"])
+            before = read_data_file(repo, name)
+            document = DataDocument(name, before)
+            *intermediate, value = _apply_steps(document, steps)
+            for rule in rules:
+                _check_schema(repo, policy, rule, name, value)
+            if before is not None and json_equal(value, document.value):
+                return {"path": name, "changed": False}
+            for earlier in intermediate:
+                content = document.with_value(earlier, drop_comments=drop_comments)
+                document = DataDocument(name, content)
+            after = document.with_value(value, drop_comments=drop_comments)
+        except Refusal as refusal:
+            raise Refusal(f"Nothing was written. {refusal}") from None
+        writer.commit(TOOL, [FileWrite(name, before, after)], context.now, agent=agent)
+    return {"path": name, "changed": True}

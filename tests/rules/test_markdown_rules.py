@@ -127,7 +127,7 @@ def test_a_pattern_is_the_text_that_was_typed(tmp_path):
         ("---\n- a\n---\n", "set of keys"),
         ('---\nevent: bash\npattern: "a\\s"\n---\n', "line 3: .*unknown escape"),
         ("---\nevent: stop\npattern: a\n---\n", "line 2: `event: stop` is not supported"),
-        ("---\nevent: bash\npattern: (a\n---\n", "line 3: the expression cannot be used"),
+        ("---\nevent: bash\npattern: (a\n---\n", "line 3: the regex cannot be used"),
         (markdown_rule(event="bash"), "either `pattern` or `conditions`"),
         (markdown_rule(pattern="a"), "`event` must be given"),
         (markdown_rule(event="all", pattern=["a"]), "`pattern` must be given"),

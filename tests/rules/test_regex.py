@@ -9,35 +9,35 @@ from tierkeep.rules.compiler.regex_compiler import compile_regex
 from tierkeep.rules.regex import Searcher
 
 ATOMS = ["a", "b", "B", "ab", "é", " ", ".", r"\w", r"\W", r"\s", r"\d", "[^a]", "[a-c1]", r"\n"]
-PLACES = ["^", "$", r"\b", r"\A", r"\Z"]
+ANCHORS = ["^", "$", r"\b", r"\A", r"\Z"]
 
 
 def finds(pattern, text):
-    return Searcher().finds(compile_regex(pattern), text)
+    return Searcher().search(compile_regex(pattern), text)
 
 
-def invented(dice, depth=0):
+def random_regex(rng, depth=0):
     parts = []
-    for _ in range(dice.randint(1, 3)):
-        if depth < 2 and dice.random() < 0.3:
-            ways = "|".join(invented(dice, depth + 1) for _ in range(dice.randint(1, 3)))
-            part = f"({dice.choice(['', '?:', '?s:', '?m:', '?-i:'])}{ways})"
+    for _ in range(rng.randint(1, 3)):
+        if depth < 2 and rng.random() < 0.3:
+            branches = "|".join(random_regex(rng, depth + 1) for _ in range(rng.randint(1, 3)))
+            part = f"({rng.choice(['', '?:', '?s:', '?m:', '?-i:'])}{branches})"
         else:
-            part = dice.choice(ATOMS + PLACES)
-        parts.append(part + dice.choice(["", "", "*", "+?", "?", "{2,3}"]) * (part not in PLACES))
+            part = rng.choice(ATOMS + ANCHORS)
+        parts.append(part + rng.choice(["", "", "*", "+?", "?", "{2,3}"]) * (part not in ANCHORS))
     return "".join(parts)
 
 
 def test_it_finds_what_re_finds():
-    dice, found = random.Random(5), 0
+    rng, found = random.Random(5), 0
     for _ in range(1500):
-        pattern = invented(dice)
+        pattern = random_regex(rng)
         ours = compile_regex(pattern)
         assert "tree" in ours
         for _ in range(8):
-            text = "".join(dice.choices("aabBÉ1 \n", k=dice.randint(0, 6)))
+            text = "".join(rng.choices("aabBÉ1 \n", k=rng.randint(0, 6)))
             expected = bool(re.search(pattern, text, re.IGNORECASE))
-            assert Searcher().finds(ours, text) == expected, (pattern, text)
+            assert Searcher().search(ours, text) == expected, (pattern, text)
             found += expected
     assert 3000 < found < 9000
 

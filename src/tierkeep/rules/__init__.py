@@ -1,1 +1,1 @@
-"""A team's own rules on tool calls: autonomy, safety presets, Markdown rules and scripts."""
+"""A team's own rules on tool calls: autonomy, safety presets, Markdown rules and workflows."""

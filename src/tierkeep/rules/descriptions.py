@@ -1,4 +1,4 @@
-"""Every rule of a policy, in the words in which people wrote it."""
+"""Describes every rule of a policy for `tierkeep rules`, in the words of its source file."""
 
 from __future__ import annotations
 
@@ -10,48 +10,47 @@ from tierkeep.policy.model import Policy
 
 _BUILT_IN = "built in"
 _OWN_GROUPS = ("workflow", "agent-file", "env", "git", "settings", "pack", "memory", "constitution")
-_IN_THE_POLICY = {"allow": "act", "deny": "never"}
-_IN_MARKDOWN = {"deny": "block"}
-_ON_PATHS = {"allow": "exempt", "keep": "not exempt"}
+_POLICY_LABELS = {"allow": "act", "deny": "never"}
+_MARKDOWN_LABELS = {"deny": "block"}
+_PATH_LABELS = {"allow": "exempt", "keep": "not exempt"}
 
 
 def action_label(rule: Rule) -> str:
-    action = rule["action"]
-    return (_IN_THE_POLICY if rule["source"] == SOURCE else _IN_MARKDOWN).get(action, action)
+    labels = _POLICY_LABELS if rule["source"] == SOURCE else _MARKDOWN_LABELS
+    return labels.get(rule["action"], rule["action"])
 
 
 def _row(kind: str, name: str, action: str, source: str, match: str) -> dict[str, str]:
     return {"kind": kind, "name": name, "action": action, "source": source, "match": match}
 
 
-def _paths(policy: Policy) -> Iterator[dict[str, str]]:
+def _path_rows(policy: Policy) -> Iterator[dict[str, str]]:
     groups: dict[tuple[str, str], list[str]] = {}
     for rule in policy.paths:
         if rule.owner or rule.tools:
-            but = f"the agent {rule.owner}" if rule.owner else ", ".join(rule.tools)
-            yield _row("owner", rule.name, "deny", SOURCE, f"{rule.pattern}, but for {but}")
+            owner = f"the agent {rule.owner}" if rule.owner else ", ".join(rule.tools)
+            yield _row("owner", rule.name, "deny", SOURCE, f"{rule.pattern}, but for {owner}")
     for rule in [r for r in (*policy.paths, *policy.by_hand) if not (r.owner or r.tools)]:
-        action = _ON_PATHS.get(rule.action, rule.action) + " by hand" * rule.by_hand_only
+        label = _PATH_LABELS.get(rule.action, rule.action)
+        action = f"{label} by hand" if rule.by_hand_only else label
         groups.setdefault((rule.name, action), []).append(rule.pattern.removeprefix("!"))
     for (name, action), patterns in groups.items():
         source = _BUILT_IN if name in _OWN_GROUPS else SOURCE
         yield _row("path", name, action, source, " ".join(patterns))
-
-
-def _others(policy: Policy) -> Iterator[dict[str, str]]:
     yield _row("owner", "owner", "deny", _BUILT_IN, f"{policy.memory_root}/NAME/, but for NAME")
-    if policy.git_guarded:
-        but = f", but for {', '.join(policy.git_allowed)}" * bool(policy.git_allowed)
-        yield _row("git", "raw-git", "deny", _BUILT_IN, f"git and gh, where they change git{but}")
 
 
 def list_rules(policy: Policy) -> list[dict[str, str]]:
-    found = [*_paths(policy), *_others(policy)]
+    rows = list(_path_rows(policy))
+    if policy.git_guarded:
+        allowed = f", but for {', '.join(policy.git_allowed)}" if policy.git_allowed else ""
+        match = f"git and gh, where they change git{allowed}"
+        rows.append(_row("git", "raw-git", "deny", _BUILT_IN, match))
     for rule in policy.rules:
         kind = "autonomy" if rule["source"] == SOURCE else "markdown"
-        match = "after " * (rule["lifecycle"] == "post") + rule["about"]
-        found.append(_row(kind, rule["name"], action_label(rule), rule["source"], match))
-    for flow in policy.workflows:
-        action = "block" if flow["blocking"] else "warn"
-        found.append(_row("workflow", flow["name"], action, flow["file"], flow["on"]))
-    return found
+        match = f"after {rule['about']}" if rule["lifecycle"] == "post" else rule["about"]
+        rows.append(_row(kind, rule["name"], action_label(rule), rule["source"], match))
+    for workflow in policy.workflows:
+        action = "block" if workflow["blocking"] else "warn"
+        rows.append(_row("workflow", workflow["name"], action, workflow["file"], workflow["on"]))
+    return rows

@@ -1,4 +1,4 @@
-"""A team's rules, applied to a call: autonomy, the safety presets and Markdown rules alike."""
+"""Finds the rules that match a call. Autonomy, presets and Markdown rules all have one form."""
 
 from __future__ import annotations
 
@@ -14,60 +14,57 @@ if TYPE_CHECKING:
     from tierkeep.rules.action import Action
 
 STRICTEST_FIRST = ("deny", "ask", "warn", "allow")
-_MOST_TOLD = 5
+_MAX_VIOLATIONS = 5
 
 
 class RuleMatch:
-    """`doubt` says why the rule could not be decided, where that is why it applies."""
+    """A rule that applies to a call, because its conditions are met or could not be evaluated."""
 
-    __slots__ = ("action", "call", "rule", "undecided_reason")
-
-    def __init__(self, rule: Rule, deed: Action, doubt: str) -> None:
+    def __init__(self, rule: Rule, call: Action, undecided_reason: str = "") -> None:
         self.rule = rule
         self.action = rule["action"]
-        self.call = deed
-        self.undecided_reason = doubt
+        self.call = call
+        self.undecided_reason = undecided_reason
 
-    def _doubt(self) -> str:
+    def _undecided_note(self) -> str:
         from tierkeep.workspace.text.sanitizer import one_line
 
         return f"The rule could not be decided, so it applies: {one_line(self.undecided_reason)}."
 
     def warning(self) -> str:
-        lines = [f"Tierkeep rule {self.rule['name']}: {self.rule['message']}"]
-        return "\n".join([*lines, self._doubt()] if self.undecided_reason else lines)
+        text = f"Tierkeep rule {self.rule['name']}: {self.rule['message']}"
+        return f"{text}\n{self._undecided_note()}" if self.undecided_reason else text
 
     def violation(self) -> Violation:
-        rule, deed = self.rule, self.call
-        subject = deed.command or ", ".join([e.path for e in deed.edits[:3]]) or deed.tool
+        rule, call = self.rule, self.call
+        subject = call.command or ", ".join([edit.path for edit in call.edits[:3]]) or call.tool
         lines = [rule["message"]]
         if self.undecided_reason:
-            lines.append(f"{self._doubt()} A plainer or smaller call may pass.")
+            lines.append(f"{self._undecided_note()} A plainer or smaller call may pass.")
         if self.action == "deny":
             lines.append(
                 "Do not try another way to the same end. If it must be done, ask a person to do "
                 f"it, or to change {rule['source']}."
             )
-        found = Violation("deny", rule["name"], subject, "\n".join(lines))
-        found.final = self.action == "deny"
-        found.fallback, found.timeout = rule.get("fallback", ""), rule.get("timeout", 0)
-        return found
+        violation = Violation("deny", rule["name"], subject, "\n".join(lines))
+        violation.final = self.action == "deny"
+        violation.fallback, violation.timeout = rule.get("fallback", ""), rule.get("timeout", 0)
+        return violation
 
 
-def matches(policy: Policy, deeds: list[Action], lifecycle: str = "pre") -> list[RuleMatch]:
-    """Each rule that applies, the strictest first. A tool judges its own hidden arguments."""
+def matches(policy: Policy, actions: list[Action], lifecycle: str = "pre") -> list[RuleMatch]:
+    """The rules that apply, strictest first."""
     found, searcher = [], Searcher()
-    deeds = [deed for deed in deeds if not deed.arguments_unknown]
-    for rule in policy.rules:
-        for deed in deeds if rule["lifecycle"] == lifecycle else ():
+    # Where the hook cannot see the arguments, the tool checks them itself, in `own_tools`.
+    actions = [action for action in actions if not action.arguments_unknown]
+    for rule in [rule for rule in policy.rules if rule["lifecycle"] == lifecycle]:
+        for action in actions:
             try:
-                if conditions.evaluate(rule["when"], deed, searcher):
-                    found.append(RuleMatch(rule, deed, ""))
-            except Undecided as doubt:
-                found.append(RuleMatch(rule, deed, str(doubt)))
-    return sorted(
-        found, key=lambda match: (STRICTEST_FIRST.index(match.action), bool(match.undecided_reason))
-    )
+                if conditions.evaluate(rule["when"], action, searcher):
+                    found.append(RuleMatch(rule, action))
+            except Undecided as error:
+                found.append(RuleMatch(rule, action, str(error)))
+    return sorted(found, key=lambda m: (STRICTEST_FIRST.index(m.action), bool(m.undecided_reason)))
 
 
 def distinct(found: list[RuleMatch]) -> list[RuleMatch]:
@@ -79,7 +76,8 @@ def distinct(found: list[RuleMatch]) -> list[RuleMatch]:
 
 
 def violations(found: list[RuleMatch]) -> list[Violation]:
-    """Nobody is asked about a call that another rule forbids."""
-    strictest = found[0].action if found else ""
-    deciding = [m for m in distinct(found) if m.action == strictest in ("deny", "ask")]
-    return [match.violation() for match in deciding[:_MOST_TOLD]]
+    """Only the strictest matches count, so nobody is asked about a call that is forbidden."""
+    if not found or found[0].action not in ("deny", "ask"):
+        return []
+    strictest = [match for match in distinct(found) if match.action == found[0].action]
+    return [match.violation() for match in strictest[:_MAX_VIOLATIONS]]

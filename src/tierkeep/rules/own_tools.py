@@ -1,7 +1,7 @@
-"""A team's rules on our own tools, which a script can call where no hook sees it.
+"""Enforces a team's rules inside Tierkeep's own tools, which a script can call unseen by any hook.
 
-The hook spends a person's grant and leaves a pass, which the tool takes in its turn. A call with
-no pass needs a grant of its own.
+When the hook uses up a person's approval, it issues a token, which the tool then redeems. A call
+without a token needs an approval of its own.
 """
 
 from __future__ import annotations
@@ -13,53 +13,55 @@ from tierkeep.shell.model import Effects
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
-_WRITES_ITS_PATH = ("data_write",)
+_WRITING_TOOLS = ("data_write",)
 
 
-def action_for(repo: Repo, tool: str, agent: str, arguments: dict[str, Any]) -> Action:
+def action_for(repo: Repo, tool: str, agent: str, arguments: dict[str, object]) -> Action:
     action = Action(tool, agent, arguments, Effects())
     action.kind = "ours"
     action.tool_names.append(f"tierkeep-{tool}")
-    given = arguments.get("paths")
-    for path in [arguments.get("path"), *(given if isinstance(given, list) else [given])]:
+    paths = arguments.get("paths")
+    for path in [arguments.get("path"), *(paths if isinstance(paths, list) else [paths])]:
         if isinstance(path, str) and "\0" not in path:
-            place = repo.path(path.replace("\\", "/")) if not os.path.isabs(path) else path
-            name = repo.relative(place)
-            edit = Edit("edit", place if name is None else name)
-            edit.absolute_path, action.ignore_case = os.path.realpath(place), repo.ignores_case()
-            (action.edits if tool in _WRITES_ITS_PATH else action.named_files).append(edit)
+            absolute = path if os.path.isabs(path) else repo.path(path.replace("\\", "/"))
+            name = repo.relative(absolute)
+            edit = Edit("edit", absolute if name is None else name)
+            edit.absolute_path, action.ignore_case = os.path.realpath(absolute), repo.ignores_case()
+            (action.edits if tool in _WRITING_TOOLS else action.named_files).append(edit)
     return action
 
 
 def enforce(repo: Repo, policy: Policy, action: Action, now: float) -> None:
-    """Raises Refusal."""
+    """Raises Refusal if a rule forbids the call, or requires an approval that it lacks."""
     from tierkeep.rules import evaluator
 
-    objections = evaluator.violations(evaluator.matches(policy, [action]))
-    if not objections:
+    violations = evaluator.violations(evaluator.matches(policy, [action]))
+    if not violations:
         return
     from tierkeep.approvals import escalation, tokens
     from tierkeep.workspace import journal, jsontext
     from tierkeep.workspace.errors import Refusal
     from tierkeep.workspace.text.sanitizer import sanitize
 
-    first = objections[0]
-    reasons = "\n".join([f"{one.reason}\n(Tierkeep rule: {one.rule})" for one in objections])
+    first, call = violations[0], [action.tool, action.arguments]
+    reasons = "\n".join([f"{v.reason}\n(Tierkeep rule: {v.rule})" for v in violations])
     if first.final:
-        broken = {one.rule: one.subject for one in objections}
-        journal.log_event(repo, "denial", now, agent=action.agent, call=action.tool, rules=broken)
+        subjects = {violation.rule: violation.subject for violation in violations}
+        journal.log_event(repo, "denial", now, agent=action.agent, call=action.tool, rules=subjects)
         raise Refusal(f"{action.tool} did nothing. {reasons}")
-    if tokens.redeem(repo, action.agent, [action.tool, action.arguments], now):
+    if tokens.redeem(repo, action.agent, call, now):
         return
     try:
         escalation.require_approval(
-            *(repo, policy, action.agent, [action.tool, action.arguments], now),
-            summary=f"call {action.tool} ({', '.join([one.rule for one in objections])})",
+            repo,
+            policy,
+            action.agent,
+            call,
+            now,
+            summary=f"call {action.tool} ({', '.join([v.rule for v in violations])})",
             fallback=first.fallback,
             timeout=first.timeout,
             detail=sanitize(jsontext.dumps(action.arguments), 4000),

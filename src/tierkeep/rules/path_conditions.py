@@ -17,71 +17,76 @@ if TYPE_CHECKING:
     from tierkeep.rules.action import Action, Edit
     from tierkeep.workspace.repo import Repo
 
-_SWEEP_SECONDS = 1
+_SCAN_SECONDS = 1
 
 
-def _matches(patterns: list[Pattern], name: str, fold: bool) -> bool:
+def _path_matches(patterns: list[Pattern], name: str, ignore_case: bool) -> bool:
     lowered = name.lower()
-    likely = [pattern for pattern in patterns if pattern["needle"].lower() in lowered]
-    return bool(likely) and matches_patterns(likely, name, fold)
+    candidates = [pattern for pattern in patterns if pattern["needle"].lower() in lowered]
+    return bool(candidates) and matches_patterns(candidates, name, ignore_case)
 
 
-def _contents(place: str, name: str, deadline: float) -> Iterator[str]:
-    for folder, _, names in os.walk(place):
+def _files_in(folder_path: str, name: str, deadline: float) -> Iterator[str]:
+    for folder, _, names in os.walk(folder_path):
         if time.monotonic() > deadline:
             raise Undecided("the folder holds too many files to look through")
-        inside = f"{name}{folder[len(place) :]}/".replace(os.sep, "/").lstrip("/")
-        yield from [inside + one for one in names]
+        prefix = f"{name}{folder[len(folder_path) :]}/".replace(os.sep, "/").lstrip("/")
+        yield from [prefix + file for file in names]
 
 
-def _may_hold(patterns: list[Pattern], folder: str) -> bool:
+def _may_match_inside(patterns: list[Pattern], folder: str) -> bool:
     here = f"{folder}/".lower().lstrip("/")
     anchors = [f"{pattern['anchor']}/".lower().lstrip("/") for pattern in patterns]
     return any(here.startswith(anchor) or anchor.startswith(here) for anchor in anchors)
 
 
-def _touches(patterns: list[Pattern], edit: Edit, action: Action, deadline: float) -> bool:
-    # Removing or committing a folder takes its files along.
-    whole, fold = edit.action == "delete" or action.kind == "ours", action.ignore_case
+def _edit_matches(patterns: list[Pattern], edit: Edit, action: Action, deadline: float) -> bool:
+    # Deleting or committing a folder affects every file in it.
+    is_recursive = edit.action == "delete" or action.kind == "ours"
     is_folder = os.path.isdir(edit.absolute_path) and not os.path.islink(edit.absolute_path)
     for name in [name for name in edit.names if not os.path.isabs(name)]:
-        if name and _matches(patterns, name + "/" * is_folder, fold):
+        if name and _path_matches(patterns, f"{name}/" if is_folder else name, action.ignore_case):
             return True
-        worth_a_look = is_folder and whole and _may_hold(patterns, name)
-        inside = _contents(edit.absolute_path, name, deadline) if worth_a_look else ()
-        if any(_matches(patterns, one, fold) for one in inside):
-            return True
+        if is_folder and is_recursive and _may_match_inside(patterns, name):
+            files = _files_in(edit.absolute_path, name, deadline)
+            if any(_path_matches(patterns, file, action.ignore_case) for file in files):
+                return True
     return False
 
 
-def matches(terms: PathsTest, action: Action, deadline: float) -> bool:
-    patterns, edits = terms["patterns"], [e for e in action.edits if e.action in terms["actions"]]
-    edits += action.named_files if terms["named"] else []
-    return any_of(lambda edit: _touches(patterns, edit, action, deadline), edits)
+def matches(test: PathsTest, action: Action, deadline: float) -> bool:
+    edits = [edit for edit in action.edits if edit.action in test["actions"]]
+    if test["named"]:
+        edits += action.named_files
+    return any_of(lambda edit: _edit_matches(test["patterns"], edit, action, deadline), edits)
 
 
 def is_under(paths: list[str], action: Action) -> bool:
-    def spelled(name: str) -> str:
-        return f"{name.lower() if action.ignore_case else name}/" * bool(name)
+    """Whether the action changes a file at or below one of the paths, or deletes a parent."""
+
+    def as_prefix(name: str) -> str:
+        return f"{name.lower() if action.ignore_case else name}/" if name else ""
 
     return any(
         name.startswith(path) or (edit.action == "delete" and path.startswith(name))
         for edit in action.edits
-        for name in map(spelled, edit.names)
-        for path in map(spelled, paths)
+        for name in map(as_prefix, edit.names)
+        for path in map(as_prefix, paths)
     )
 
 
-def matching_files_under(repo: Repo, policy: Policy, folder: str, fold: bool) -> Iterator[str]:
-    """The files that the rules' `paths` match, spelled from a folder, as far as time allows."""
+def matching_files_under(
+    repo: Repo, policy: Policy, folder: str, ignore_case: bool
+) -> Iterator[str]:
+    """The files in a folder that any rule's `paths` match. It stops when its time is up."""
     when = [condition for rule in policy.rules for condition in rule["when"]]
-    lists = [condition[1]["patterns"] for condition in when if condition[0] == "paths"]
+    pattern_lists = [condition[1]["patterns"] for condition in when if condition[0] == "paths"]
     name = repo.relative(folder)
-    if name is None or not any(_may_hold(patterns, name) for patterns in lists):
+    if name is None or not any(_may_match_inside(patterns, name) for patterns in pattern_lists):
         return
     try:
-        for one in _contents(os.path.realpath(folder), name, time.monotonic() + _SWEEP_SECONDS):
-            if any(_matches(patterns, one, fold) for patterns in lists):
-                yield os.path.join(folder, *one[len(name) :].lstrip("/").split("/"))
+        for file in _files_in(os.path.realpath(folder), name, time.monotonic() + _SCAN_SECONDS):
+            if any(_path_matches(patterns, file, ignore_case) for patterns in pattern_lists):
+                yield os.path.join(folder, *file[len(name) :].lstrip("/").split("/"))
     except Undecided:
         return

@@ -1,4 +1,8 @@
-"""Running a team's regular expressions within a time limit."""
+"""Searches with a team's regexes, within a time limit.
+
+Most regexes run on a DFA, in time linear in the text, as in Go. `re` can take exponential time,
+cannot be interrupted on Windows, and takes almost as long to import as Python takes to start.
+"""
 
 from __future__ import annotations
 
@@ -10,85 +14,76 @@ from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.policy.compiled import Regex
-
-    pass
     from typing import Any
 
-    # The steps that wait for a character, and the kind of character that came last.
+    from tierkeep.policy.compiled import Regex
+
+    # The NFA nodes that are waiting for a character, and the kind of the previous character.
     State = tuple[frozenset[int], str]
-    # Each character's next row. The key None holds the row's own state.
+    # A state's transitions, from a character to the next row. The key None gives the state.
     Row = dict[Any, Any]
 
-# For one search, and for all of one decision's. The hook has ten seconds.
+# The limits for one search and for all searches of one decision. The hook has ten seconds.
 SECONDS_EACH, SECONDS_IN_ALL = 2, 5
-_CHILD = (
+_CHILD_SCRIPT = (
     "import json,re,sys;p,t=json.load(sys.stdin);"
     "print('found' if re.search(p,t,re.IGNORECASE) else 'absent')"
 )
-
-
-def _by_backtracking(pattern: str, text: str, seconds: float) -> bool:
-    """Looking around and back-references need `re`, and only a process can be ended anywhere."""
-    from tierkeep.workspace import processes
-    from tierkeep.workspace.errors import Refusal
-
-    argv, given = [sys.executable, "-I", "-S", "-c", _CHILD], jsontext.dumps([pattern, text])
-    try:
-        # Backtracking may never end, and `explain` must give the answer that a hook would.
-        done = processes.run(argv, timeout=seconds, limit_everyone=True, stdin=given.encode())
-    except Refusal:
-        raise TimeoutError from None
-    if done.returncode:
-        raise Undecided("its expression could not be run")
-    return done.stdout.strip() == b"found"
+_CHUNK_SIZE = 50_000
+_MAX_ROWS = 5_000
+_MATCHED: Row = {None: None}
+# Symbols for either end of the text and for a final newline. Neither can be a single character.
+_EDGE, _FINAL_NEWLINE = "", "\r\n"
 
 
 class Searcher:
-    """One decision's searches. They share a deadline, and what has been worked out of a text."""
-
-    __slots__ = ("_automata", "_folded", "deadline")
+    """Runs the searches for one decision, which share a deadline and caches."""
 
     def __init__(self) -> None:
         self.deadline = time.monotonic() + SECONDS_IN_ALL
         self._folded: dict[str, str] = {}
-        self._automata: dict[str, _LazyDfa] = {}
+        self._dfas: dict[str, _LazyDfa] = {}
 
-    def folded(self, text: str) -> str:
+    def casefold(self, text: str) -> str:
         if text not in self._folded:
             self._folded[text] = text.casefold()
         return self._folded[text]
 
-    def finds(self, expression: Regex, text: str) -> bool:
-        """`needs` holds groups of words: a match has one of each group. Raises Undecided."""
-        folded = self.folded(text)
-        for group in expression["needs"]:
-            if not any(word in folded for word in group):
+    def search(self, regex: Regex, text: str) -> bool:
+        """Raises Undecided if the search fails or takes too long."""
+        folded = self.casefold(text)
+        for words in regex["needs"]:
+            if not any(word in folded for word in words):
                 return False
         now = time.monotonic()
         seconds = min(SECONDS_EACH, self.deadline - now)
         try:
             if seconds <= 0:
                 raise TimeoutError
-            if "tree" not in expression:
-                return _by_backtracking(expression["python"], text, seconds)
-            return self._automaton(expression["tree"]).search(text, now + seconds)
+            if "tree" not in regex:
+                return _search_in_child(regex["python"], text, seconds)
+            if regex["tree"] not in self._dfas:
+                self._dfas[regex["tree"]] = _LazyDfa(jsontext.loads(regex["tree"]))
+            return self._dfas[regex["tree"]].search(text, now + seconds)
         except TimeoutError:
-            raise Undecided("its expression took too long on this text") from None
-
-    def _automaton(self, tree: str) -> _LazyDfa:
-        pass
-
-        if tree not in self._automata:
-            self._automata[tree] = _LazyDfa(jsontext.loads(tree))
-        return self._automata[tree]
+            raise Undecided("its regex took too long on this text") from None
 
 
-_CHUNK = 50_000
-_MOST_ROWS = 5_000
-_FOUND: Row = {None: None}
-# Stand for the text's ends, and for a line end just before its end. No character is spelled so.
-_EDGE, _LAST_NEWLINE = "", "\r\n"
+def _search_in_child(pattern: str, text: str, seconds: float) -> bool:
+    """Lookarounds and backreferences need `re`. It runs in a child process, which can be killed."""
+    from tierkeep.workspace import processes
+    from tierkeep.workspace.errors import Refusal
+
+    argv = [sys.executable, "-I", "-S", "-c", _CHILD_SCRIPT]
+    stdin = jsontext.dumps([pattern, text]).encode()
+    try:
+        # Backtracking may never end, and `explain` must give the answer that a hook would.
+        result = processes.run(argv, timeout=seconds, limit_everyone=True, stdin=stdin)
+    except Refusal:
+        raise TimeoutError from None
+    if result.returncode:
+        raise Undecided("its regex could not be run")
+    return result.stdout.strip() == b"found"
 
 
 def _is_word(char: str) -> bool:
@@ -98,103 +93,110 @@ def _is_word(char: str) -> bool:
 _CLASSES = {"d": str.isdecimal, "s": str.isspace, "w": _is_word}
 
 
-def _accepts(test: Any, char: str) -> bool:
+def _char_matches(test: Any, char: str) -> bool:
     if isinstance(test, str):
         return test == char.casefold()
-    _, negated, fold, ranges, classes = test
-    forms = [f for f in (char, char.lower(), char.upper()) if len(f) == 1] if fold else [char]
+    _, negated, ignore_case, ranges, classes = test
+    forms = [c for c in (char, char.lower(), char.upper()) if len(c) == 1 and ignore_case] or [char]
     pairs = list(zip(ranges[::2], ranges[1::2], strict=True))
     inside = any(low <= ord(form) <= high for form in forms for low, high in pairs)
     inside = inside or any(_CLASSES[name.lower()](char) == name.islower() for name in classes)
     return bool(inside != negated)
 
 
-def _is_at(place: str, before: str, after: str) -> bool:
-    if place in "bB":
-        return (_is_word(before) != _is_word(after)) == (place == "b")
-    if place in "A^":
-        return before == _EDGE or (place == "^" and before == "\n")
-    return after in {"Z": ("",), "$": ("", "\n", _LAST_NEWLINE), "E": ("", _LAST_NEWLINE)}[place]
+def _anchor_matches(anchor: str, before: str, after: str) -> bool:
+    """`^` and `$` are the multi-line anchors. `E` is the end, or a final newline."""
+    if anchor in "bB":
+        return (_is_word(before) != _is_word(after)) == (anchor == "b")
+    if anchor in "A^":
+        return before == _EDGE or (anchor == "^" and before == "\n")
+    endings = {"Z": (_EDGE,), "$": (_EDGE, "\n", _FINAL_NEWLINE), "E": (_EDGE, _FINAL_NEWLINE)}
+    return after in endings[anchor]
 
 
 class _LazyDfa:
-    """Its deterministic states are made as a text calls for them."""
+    """Builds an NFA from a tree of `regex_compiler`, and then DFA states as the text needs them."""
 
     def __init__(self, tree: Any) -> None:
-        self._steps: list[tuple[str, Any, int]] = [("found", None, 0)]
+        # Each NFA node is its kind, its operand, and the index of the next node.
+        self._nodes: list[tuple[str, Any, int]] = [("match", None, 0)]
         self._start = self._build(tree, 0)
         self._rows: dict[State, Row] = {}
 
-    def _add(self, kind: str, term: Any, then: int) -> int:
-        self._steps.append((kind, term, then))
-        return len(self._steps) - 1
+    def _add(self, kind: str, operand: Any, then: int) -> int:
+        self._nodes.append((kind, operand, then))
+        return len(self._nodes) - 1
 
-    def _build(self, node: Any, then: int) -> int:
-        """The first step of a node that goes on to `then`."""
-        if isinstance(node, str):
-            for char in reversed(node):
-                then = self._add("take", char.casefold(), then)
+    def _build(self, tree: Any, then: int) -> int:
+        """Add the nodes for a subtree that continues at `then`. Returns the index of the first."""
+        if isinstance(tree, str):
+            for char in reversed(tree):
+                then = self._add("char", char.casefold(), then)
             return then
-        if node[0] == "all":
-            for part in reversed(node[1:]):
+        if tree[0] == "all":
+            for part in reversed(tree[1:]):
                 then = self._build(part, then)
             return then
-        if node[0] == "or":
-            return self._add("fork", [self._build(part, then) for part in node[1:]], 0)
-        if node[0] == "times":
-            return self._repeat(node[1], node[2], node[3], then)
-        return self._add("at", node[1], then) if node[0] == "at" else self._add("take", node, then)
+        if tree[0] == "or":
+            return self._add("split", [self._build(part, then) for part in tree[1:]], 0)
+        if tree[0] == "times":
+            return self._build_repeat(tree[1], tree[2], tree[3], then)
+        if tree[0] == "at":
+            return self._add("anchor", tree[1], then)
+        return self._add("char", tree, then)
 
-    def _repeat(self, least: int, most: int | None, node: Any, then: int) -> int:
+    def _build_repeat(self, minimum: int, maximum: int | None, tree: Any, then: int) -> int:
         first = then
-        if most is None:
-            ways = [then]
-            first = self._add("fork", ways, 0)
-            ways.append(self._build(node, first))
-        for _ in range((most or least) - least):
-            first = self._add("fork", [self._build(node, first), then], 0)
-        for _ in range(least):
-            first = self._build(node, first)
+        if maximum is None:
+            branches = [then]
+            first = self._add("split", branches, 0)
+            branches.append(self._build(tree, first))
+        for _ in range((maximum or minimum) - minimum):
+            first = self._add("split", [self._build(tree, first), then], 0)
+        for _ in range(minimum):
+            first = self._build(tree, first)
         return first
 
     def _row(self, state: State) -> Row:
-        if len(self._rows) > _MOST_ROWS:
+        if len(self._rows) > _MAX_ROWS:
             for row in self._rows.values():
                 row.clear()
             self._rows.clear()
         return self._rows.setdefault(state, {None: state})
 
     def _advance(self, row: Row, symbol: str, deadline: float) -> Row:
+        """Compute a transition that is not in the row yet, and cache it."""
         if time.monotonic() > deadline:
             raise TimeoutError
         waiting, before = row[None]
-        char, pending, seen, taken = symbol[-1:], [self._start, *waiting], set(), set()
+        char, pending, seen, reached = symbol[-1:], [self._start, *waiting], set(), set()
         while pending:
-            if (at := pending.pop()) in seen:
+            if (index := pending.pop()) in seen:
                 continue
-            seen.add(at)
-            kind, term, then = self._steps[at]
-            if kind == "found":
-                return _FOUND
-            if kind == "fork":
-                pending += term
-            elif kind == "at":
-                pending += [then] * _is_at(term, before, symbol)
-            elif char and _accepts(term, char):
-                taken.add(then)
-        last = "w" if _is_word(char) else "\n" if char == "\n" else " "
-        following = row[symbol] = self._row((frozenset(taken), last))
-        return following
+            seen.add(index)
+            kind, operand, then = self._nodes[index]
+            if kind == "match":
+                return _MATCHED
+            if kind == "split":
+                pending += operand
+            elif kind == "anchor" and _anchor_matches(operand, before, symbol):
+                pending.append(then)
+            elif kind == "char" and char and _char_matches(operand, char):
+                reached.add(then)
+        char_kind = "w" if _is_word(char) else "\n" if char == "\n" else " "
+        next_row = row[symbol] = self._row((frozenset(reached), char_kind))
+        return next_row
 
     def search(self, text: str, deadline: float) -> bool:
         """Raises TimeoutError once `time.monotonic` passes the deadline."""
         row, body = self._row((frozenset(), _EDGE)), text.removesuffix("\n")
-        ending = [_LAST_NEWLINE] * (len(body) < len(text)) + [_EDGE]
-        for chunk in (*[body[at : at + _CHUNK] for at in range(0, len(body), _CHUNK)], ending):
+        chunks = [body[at : at + _CHUNK_SIZE] for at in range(0, len(body), _CHUNK_SIZE)]
+        ending = [_FINAL_NEWLINE, _EDGE] if text.endswith("\n") else [_EDGE]
+        for chunk in (*chunks, ending):
             if time.monotonic() > deadline:
                 raise TimeoutError
             for symbol in chunk:
                 row = row.get(symbol) or self._advance(row, symbol, deadline)
-                if row is _FOUND:
+                if row is _MATCHED:
                     return True
         return False

@@ -1,4 +1,4 @@
-"""The answer that is neither yes nor no, and `any` and `all` that allow for it."""
+"""Three-valued logic for conditions: true, false, or the exception Undecided."""
 
 from __future__ import annotations
 
@@ -11,27 +11,23 @@ if TYPE_CHECKING:
 
 
 class Undecided(Exception):
-    """A condition can be called neither met nor unmet. The message says why."""
-
-
-def _first(wanted: bool, test: Callable[[Item], bool], items: Iterable[Item]) -> bool:
-    doubt = None
-    for item in items:
-        try:
-            if test(item) == wanted:
-                return True
-        except Undecided as error:
-            doubt = doubt or error
-    if doubt:
-        raise doubt
-    return False
+    """A condition could not be evaluated. The message says why."""
 
 
 def any_of(test: Callable[[Item], bool], items: Iterable[Item]) -> bool:
-    """`any`, where one yes outweighs a doubt."""
-    return _first(True, test, items)
+    """Like `any`. Raises Undecided only if an item is undecided and none is true."""
+    undecided = None
+    for item in items:
+        try:
+            if test(item):
+                return True
+        except Undecided as error:
+            undecided = undecided or error
+    if undecided:
+        raise undecided
+    return False
 
 
 def all_of(test: Callable[[Item], bool], items: Iterable[Item]) -> bool:
-    """`all`, where one no outweighs a doubt."""
-    return not _first(False, test, items)
+    """Like `all`. Raises Undecided only if an item is undecided and none is false."""
+    return not any_of(lambda item: not test(item), items)

@@ -13,7 +13,7 @@ from support.requirements import require_program
 from tierkeep.features.pipelines import step_claims
 from tierkeep.guard import fallback_patterns
 from tierkeep.install import archive
-from tierkeep.rules.scripts import steps as recursion_guard
+from tierkeep.rules.scripts.steps import TOKEN_VARIABLE, within_step
 from tierkeep.workspace import package_files
 from tierkeep.workspace.repo import Repo
 
@@ -133,7 +133,7 @@ def test_after_a_command_a_step_learns_what_became_of_each_file(project):
 @pytest.mark.copilot
 def test_a_copilot_that_a_step_starts_is_guarded_and_sets_nothing_off(project):
     flow(project, "file", "exit 1")
-    with recursion_guard.within_step(Repo(str(project.root)), 600) as env:
+    with within_step(Repo(str(project.root)), 600) as env:
         model = copilot(project, [create(project / "a"), create(project / RULE)], env=env)
     assert (project / "a").exists() and "Tierkeep rule: pack" in model.results[1]
 
@@ -185,13 +185,13 @@ def test_a_step_sets_no_workflow_off_and_its_switch_is_of_no_use_to_an_agent(pro
     for name, path in (("plain", "a"), ("memory", f"{MEMORY}/core.md")):
         project.write(name, json.dumps({"toolName": "create", "toolArgs": {"path": path}}))
     inner = f"{hook} < plain > plain.out; {hook} < memory > memory.out"
-    flow(project, ["file", "commit"], f"echo ${recursion_guard.VARIABLE} >> words; {inner}; exit 1")
+    flow(project, ["file", "commit"], f"echo ${TOKEN_VARIABLE} >> words; {inner}; exit 1")
     assert creating(project, "a")
     [word] = project.read("words").split()
     assert "deny" not in project.read("plain.out") and "rule: memory" in project.read("memory.out")
-    assert creating(project, "a", env={recursion_guard.VARIABLE: word})
+    assert creating(project, "a", env={TOKEN_VARIABLE: word})
     commit = json.dumps({"message": "M", "paths": ["plain"]})
-    done = project.tierkeep("tool", "dev_commit", commit, env={recursion_guard.VARIABLE: word})
+    done = project.tierkeep("tool", "dev_commit", commit, env={TOKEN_VARIABLE: word})
     assert "workflow w" in json.loads(done.stdout)["error"]
 
 

@@ -4,133 +4,147 @@ from __future__ import annotations
 
 import os
 import shlex
+from typing import TypedDict
 
 from tierkeep import shell
 from tierkeep.approvals import escalation, messages, requests
 from tierkeep.features.clarifications import questions
 from tierkeep.guard import readonly_tools
 from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
+from tierkeep.policy.compiled import Condition
 from tierkeep.policy.model import match_wildcard
 from tierkeep.rules import conditions
 from tierkeep.rules.action import Action
 from tierkeep.shell.model import Context, Effects, TooComplex
+from tierkeep.tools.dispatch import ToolContext
+from tierkeep.tools.registry import TOOLS
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from tierkeep.policy.compiled import Condition
-    from tierkeep.tools.dispatch import ToolContext
-
-    Hold = dict[str, Any]
-
-MOST_OPEN = 10
-# All work goes through these, so their name says nothing of an action.
-_GENERAL = (
-    *("bash", "powershell", "shell", "run_in_terminal", "create", "edit", "write", "apply_patch"),
-    *("str_replace_editor", "view", "read", "grep", "rg", "glob"),
-)
+MAX_OPEN = 10
+# All work goes through these tools, so their names do not identify an action.
+_GENERAL_TOOLS = (
+    "bash", "powershell", "shell", "run_in_terminal", "create", "edit", "write", "apply_patch",
+    "str_replace_editor", "view", "read", "grep", "rg", "glob",
+)  # fmt: skip
 
 
-def _refusal(why: str) -> Refusal:
-    return Refusal(f"Nothing was asked, and nothing is held: {why}")
+class _Question(TypedDict):
+    question: str
 
 
-def _hold(words: str, when: list[Condition], *, is_narrow: bool) -> Hold:
-    """One agent may hold a single action for all, and a whole kind of action only for itself."""
-    return {"words": words, "when": when, "everyone": is_narrow}
+class ClarificationArguments(_Question, total=False):
+    tool: str
+    command: str
+    paths: list[str]
 
 
-def _only_reads(name: str) -> bool:
-    """The hook entries pass over these, with or without a server's name in front."""
+class ActionHold(TypedDict):
+    """An action that is denied until the question is answered."""
+
+    words: str  # The action, described for a person.
+    when: list[Condition]
+    everyone: bool  # A specific action is held for all agents, a broad one only for the asker.
+
+
+def _refusal(reason: str) -> Refusal:
+    return Refusal(f"Nothing was asked, and nothing is held: {reason}")
+
+
+def _is_read_only(name: str) -> bool:
+    """Whether the hook entries skip this tool, with or without a server's name in front."""
     name = name.lower().replace("/", "-")
     known = any(match_wildcard(name, tool.lower()) for tool in READ_ONLY_TOOLS)
-    return (
-        known or readonly_tools.is_read_only(name) or readonly_tools.is_read_only(f"server-{name}")
-    )
+    return known or any(map(readonly_tools.is_read_only, (name, f"server-{name}")))
 
 
-def _of_tool(given: str) -> Hold:
-    name = given.strip().removeprefix("tierkeep-")
-    when = conditions.build_conditions(tool=name)
-    if name.startswith("memory_") or name == questions.TOOL or len(name.split()) != 1:
+def _names_memory_tool(name: str) -> bool:
+    """A pattern with a leading star, such as `*_save`, is taken to mean other servers' tools."""
+    memory_tools = [tool.name for tool in TOOLS.values() if tool.uses_memory]
+    return not name.startswith("*") and any(match_wildcard(name, tool) for tool in memory_tools)
+
+
+def _tool_hold(tool: str) -> ActionHold:
+    name = tool.strip().removeprefix("tierkeep-")
+    when: list[Condition] = [("tool", [name])]
+    if _names_memory_tool(name) or name == questions.TOOL or len(name.split()) != 1:
         raise _refusal("`tool` must be one tool's name, and not that of a memory tool or this one.")
-    if any(conditions.matches(when, Action(one, "", {}, Effects())) for one in _GENERAL):
+    if any(conditions.matches(when, Action(one, "", {}, Effects())) for one in _GENERAL_TOOLS):
         raise _refusal(f"`{one_line(name, 60)}` would stop all work. Give `command` or `paths`.")
-    if _only_reads(name):
+    if _is_read_only(name):
         raise _refusal(
             f"`{one_line(name, 60)}` changes nothing, and such a tool is never held. "
             "Name the action that would use what it finds."
         )
-    return _hold(f"the tool {name}", when, is_narrow="*" not in name)
+    return ActionHold(words=f"the tool {name}", when=when, everyone="*" not in name)
 
 
-def _of_command(call: ToolContext, given: str) -> Hold:
+def _command_hold(repo: Repo, command: str) -> ActionHold:
     refusal = _refusal(
         "`command` must be one program and the words that mark the action, such as `npm publish`."
     )
-    deed = Action("", "", {}, Effects())
-    deed.command = given
     try:
-        words = shlex.split(given)
-        deed.effects = shell.effects(given, Context(call.repo.root, {}, lambda _: ()), "bash")
+        words = shlex.split(command)
+        effects = shell.effects(command, Context(repo.root, {}, lambda _: ()), "bash")
     except (ValueError, TooComplex):
         raise refusal from None
+    action = Action("", "", {}, effects)
+    action.command = command
     when: list[Condition] = [("command", [words])]
-    # Conditions that the command itself does not meet would hold nothing, in silence.
-    if not words or "*" in words[0] or not conditions.matches(when, deed):
+    # If the command does not meet its own condition, the hold would silently never apply.
+    if not words or "*" in words[0] or not conditions.matches(when, action):
         raise refusal
-    is_narrow = any(word.strip("*") for word in words[1:])
-    return _hold(f"the command {given}", when, is_narrow=is_narrow)
+    is_specific = any(word.strip("*") for word in words[1:])
+    return ActionHold(words=f"the command {command}", when=when, everyone=is_specific)
 
 
-def _of_paths(call: ToolContext, given: list[str]) -> Hold:
-    names = [call.repo.relative(os.path.join(call.repo.root, p.replace("\\", "/"))) for p in given]
-    for path, name in zip(given, names, strict=True):
+def _paths_hold(repo: Repo, paths: list[str]) -> ActionHold:
+    names = set()
+    for path in paths:
+        name = repo.relative(os.path.join(repo.root, path.replace("\\", "/")))
         if not name or "*" in name:
             raise _refusal(
                 f"'{one_line(path, 80)}' is not a file or folder inside this repository. "
                 "Give paths from its root, with no star, such as data/trips."
             )
-    paths = sorted(set(filter(None, names)))
-    return _hold(
-        f"changes to {', '.join(paths)}", conditions.build_conditions(paths=paths), is_narrow=True
-    )
+        names.add(name)
+    when: list[Condition] = [("under", sorted(names))]
+    return ActionHold(words=f"changes to {', '.join(sorted(names))}", when=when, everyone=True)
 
 
-def _requested_holds(call: ToolContext, arguments: dict[str, Any]) -> list[Hold]:
-    found = [_of_command(call, arguments["command"])] if "command" in arguments else []
+def _requested_holds(repo: Repo, arguments: ClarificationArguments) -> list[ActionHold]:
+    holds = [_command_hold(repo, arguments["command"])] if "command" in arguments else []
     if arguments.get("paths"):
-        found.append(_of_paths(call, arguments["paths"]))
-    if "tool" in arguments and not (found and arguments["tool"].lower() in _GENERAL):
-        found.append(_of_tool(arguments["tool"]))
-    if not found:
+        holds.append(_paths_hold(repo, arguments["paths"]))
+    if "tool" in arguments and not (holds and arguments["tool"].lower() in _GENERAL_TOOLS):
+        holds.append(_tool_hold(arguments["tool"]))
+    if not holds:
         raise _refusal("name the action that must wait, with `tool`, `command` or `paths`.")
-    return found
+    return holds
 
 
-def request(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
-    if questions.TOOL not in call.policy.tools:
+def ask(context: ToolContext, arguments: ClarificationArguments) -> dict[str, object]:
+    repo, agent, now = context.repo, context.caller.agent, context.now
+    if questions.TOOL not in context.policy.tools:
         raise _refusal("the policy does not switch `approvals.clarifications` on. Ask the person.")
-    question, holds = arguments["question"].strip(), _requested_holds(call, arguments)
-    asked = requests.ApprovalRequest("clarification", call.caller.agent, [question, holds])
-    own = [r.id for r in questions.unanswered(call.repo, call.now) if r.agent == asked.agent]
-    if len(own) >= MOST_OPEN and asked.id not in own:
+    question, holds = arguments["question"].strip(), _requested_holds(repo, arguments)
+    request = requests.ApprovalRequest("clarification", agent, [question, holds])
+    open_ids = [other.id for other in questions.unanswered(repo, now) if other.agent == agent]
+    if len(open_ids) >= MAX_OPEN and request.id not in open_ids:
         raise _refusal(
-            f"{MOST_OPEN} of your questions wait already. Ask a person to run `tierkeep approve`."
+            f"{MAX_OPEN} of your questions wait already. Ask a person to run `tierkeep approve`."
         )
-    held = [f"{hold['words']}{', for every agent' * hold['everyone']}" for hold in holds]
-    asked.session, asked.fallback = call.caller.session, "the action stays denied"
-    asked.summary = f"know: {one_line(question, 1000)}"
-    asked.detail = "\n".join([f"It holds back {one_line(words, 1000)}" for words in held])
-    asked.payload = {"question": question, "holds": holds}
-    asked = escalation.submit(call.repo, call.policy, asked, call.now)
-    if asked.answer:
-        return {"request": asked.id, "held": [], "answer": messages.outcome(asked, call.now)}
+    held = [f"{h['words']}, for every agent" if h["everyone"] else h["words"] for h in holds]
+    request.session, request.fallback = context.caller.session, "the action stays denied"
+    request.summary = f"know: {one_line(question, 1000)}"
+    request.detail = "\n".join([f"It holds back {one_line(words, 1000)}" for words in held])
+    request.payload = {"question": question, "holds": holds}
+    request = escalation.submit(repo, context.policy, request, now)
+    if request.answer:
+        return {"request": request.id, "held": [], "answer": messages.outcome(request, now)}
     advice = (
         "Do not guess. Go on with other work: you will be given the answer, in this session or a "
-        f"later one. A person answers by running {messages.how_to_answer(call.repo, asked)}"
+        f"later one. A person answers by running {messages.how_to_answer(repo, request)}"
     )
-    return {"request": asked.id, "held": held, "next": advice}
+    return {"request": request.id, "held": held, "next": advice}

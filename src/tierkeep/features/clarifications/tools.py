@@ -1,4 +1,4 @@
-"""The tools that put something to a person."""
+"""The tool with which an agent asks a person a question."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ TOOLS: tuple[Tool, ...] = (
             command=text("A program and the words that mark it, such as npm publish.", 500),
             paths=list_of(text(most=300), "Files or folders that must not change.", 20),
         ),
-        handler="features.clarifications.handlers.request",
+        handler="features.clarifications.handlers.ask",
         example='{"question": "Which version is this release?", "command": "npm publish"}',
         optional=True,
         auto_approved=True,

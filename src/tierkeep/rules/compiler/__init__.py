@@ -1,1 +1,1 @@
-"""Compiling a team's rules into the form that the hooks evaluate."""
+"""Compiles a team's rules into the form that the hooks evaluate."""

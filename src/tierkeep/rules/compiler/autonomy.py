@@ -1,114 +1,114 @@
-"""`autonomy`, as rules."""
+"""Compiles the `autonomy` section of policy.yml. Each class of calls in it becomes one rule."""
 
 from __future__ import annotations
 
 import shlex
-from typing import Any
+from typing import Final, cast
 
-from tierkeep.policy.compiled import Condition, FileAction, PathsTest
+from tierkeep.policy.compiled import Condition, Effect, FileAction, PathsTest
 from tierkeep.policy.compiler.builder import Place, PolicyBuilder
 from tierkeep.rules.compiler import rule_builder
 from tierkeep.rules.compiler.comparisons import compile_comparison
-from tierkeep.rules.compiler.rule_builder import as_list
+from tierkeep.rules.compiler.rule_builder import RuleSettings, as_list
 
-_KEYS = ("agent", "tool", "command", "effect", "paths", "where")
-_ACTIONS: dict[str, list[FileAction]] = {
-    "write": ["create", "edit"],
-    "delete": ["delete"],
-    "git": [],
-}
+_KEYS: Final = ("agent", "tool", "command", "effect", "paths", "where")
+_FILE_ACTIONS: dict[str, list[FileAction]] = {"write": ["create", "edit"], "delete": ["delete"]}
 
 
-def _words(draft: PolicyBuilder, place: Place, text: str) -> list[str]:
+class AutonomyClass(RuleSettings, total=False):
+    agent: str | list[str]
+    tool: str | list[str]
+    command: str | list[str]
+    effect: str | list[str]
+    paths: str | list[str]
+    where: str | list[str]
+    unless: AutonomyClass
+
+
+def _command_words(builder: PolicyBuilder, place: Place, text: str) -> list[str]:
     try:
         words = shlex.split(" ".join(text.split()).replace("\\", "\\\\"))
     except ValueError:
         words = []
-    joined = any(word.endswith(";") for word in words)
-    if not words or joined or {"|", "||", "&&", ">"} & set(words):
+    if not words or any(word.endswith(";") or word in ("|", "||", "&&", ">") for word in words):
         problem = f"{text[:60]!r} must be one program and some of its words, as in `npm publish`."
-        raise draft.file.refusal(place, problem)
+        raise builder.file.refusal(place, problem)
     return words
 
 
-def _where(draft: PolicyBuilder, place: Place, text: str, tools: list[str]) -> Condition:
+def _where(builder: PolicyBuilder, place: Place, text: str, tools: list[str]) -> Condition:
+    names_one_tool = bool(tools) and "*" not in "".join(tools)
     try:
-        return (
-            "argument",
-            compile_comparison(text, of_one_tool=bool(tools) and "*" not in "".join(tools)),
-        )
+        return ("argument", compile_comparison(text, names_one_tool=names_one_tool))
     except ValueError as error:
-        raise draft.file.refusal(place, f"{text[:60]!r} cannot be used: {error}.") from None
+        raise builder.file.refusal(place, f"{text[:60]!r} cannot be used: {error}.") from None
 
 
-def _refuse_lists_in_one_text(draft: PolicyBuilder, place: Place, given: dict[str, Any]) -> None:
-    """`agent: a, b` is one name to YAML, so the class would never hold."""
-    for key in ("agent", "command", "paths"):
-        text = given.get(key)
-        if isinstance(text, str) and ("," if key == "agent" else ", ") in text:
+def _refuse_comma_lists(builder: PolicyBuilder, place: Place, spec: AutonomyClass) -> None:
+    """YAML reads `agent: a, b` as one name, so the class would never match."""
+    for key, comma in (("agent", ","), ("command", ", "), ("paths", ", ")):
+        text = spec.get(key)
+        if isinstance(text, str) and comma in text:
             problem = (
                 f"{text[:60]!r} would be read as one. Several go in a list, as in [a, b]. "
                 "If it is one, put it in a list of its own, in quotes."
             )
-            raise draft.file.refusal([*place, key], problem)
+            raise builder.file.refusal([*place, key], problem)
 
 
-def _conditions(draft: PolicyBuilder, place: Place, given: dict[str, Any]) -> list[Condition]:
-    """The cheap ones first."""
-    _refuse_lists_in_one_text(draft, place, given)
-    agents, tools, commands, effects, paths, tests = (as_list(given.get(key)) for key in _KEYS)
-    agents, tools = (
-        [name.strip() for name in agents],
-        rule_builder.checked_tool_names(draft, [*place, "tool"], tools),
-    )
+def _conditions(builder: PolicyBuilder, place: Place, spec: AutonomyClass) -> list[Condition]:
+    """The conditions of a class, with the cheapest to evaluate first."""
+    _refuse_comma_lists(builder, place, spec)
     when: list[Condition] = []
-    if agents:
-        when.append(("agent", agents))
-    if tools:
+    if agents := as_list(spec.get("agent")):
+        when.append(("agent", [name.strip() for name in agents]))
+    if tools := rule_builder.checked_tool_names(builder, [*place, "tool"], spec.get("tool")):
         when.append(("tool", tools))
-    if commands:
-        when.append(("command", [_words(draft, [*place, "command"], text) for text in commands]))
-    if paths:
+    if commands := as_list(spec.get("command")):
+        words = [_command_words(builder, [*place, "command"], text) for text in commands]
+        when.append(("command", words))
+    effects = cast("list[Effect]", as_list(spec.get("effect")))  # The schema has checked them.
+    if paths := as_list(spec.get("paths")):
         if "git" in effects:
             problem = "`paths` go with the effects write and delete. For commits, use the tool "
-            raise draft.file.refusal([*place, "effect"], problem + "dev_commit with `paths`.")
-        actions = [action for effect in effects or _ACTIONS for action in _ACTIONS[effect]]
-        patterns = draft.patterns([*place, "paths"], paths, "deny")
+            raise builder.file.refusal([*place, "effect"], problem + "dev_commit with `paths`.")
+        actions = [one for effect in effects or _FILE_ACTIONS for one in _FILE_ACTIONS[effect]]
+        patterns = builder.patterns([*place, "paths"], paths, "deny")
         named = bool(tools) and not effects
-        terms: PathsTest = {"actions": actions, "named": named, "patterns": patterns}
-        when.append(("paths", terms))
+        when.append(("paths", PathsTest(actions=actions, named=named, patterns=patterns)))
     elif effects:
         when.append(("effect", effects))
-    return when + [_where(draft, [*place, "where"], text, tools) for text in tests]
+    comparisons = as_list(spec.get("where"))
+    return when + [_where(builder, [*place, "where"], text, tools) for text in comparisons]
 
 
-def _about(given: dict[str, Any]) -> str:
-    said = [
-        f"{key} {(' and ' if key == 'where' else ' or ').join(as_list(given[key]))}"
+def _describe(spec: AutonomyClass) -> str:
+    clauses = [
+        f"{key} {(' and ' if key == 'where' else ' or ').join(as_list(spec[key]))}"
         for key in _KEYS
-        if key in given
+        if key in spec
     ]
-    if "unless" in given:
-        said.append(f"unless {_about(given['unless'])}")
-    return ", ".join(said)
+    if "unless" in spec:
+        clauses.append(f"unless {_describe(spec['unless'])}")
+    return ", ".join(clauses)
 
 
-def _is_on_reads(given: dict[str, Any]) -> bool:
-    if "command" in given or "effect" in given:
+def _may_match_reads(spec: AutonomyClass) -> bool:
+    if "command" in spec or "effect" in spec:
         return False
-    if "tool" in given:
-        return any(map(rule_builder.may_match_read_tool, as_list(given["tool"])))
-    return "paths" not in given
+    if "tool" in spec:
+        return any(map(rule_builder.may_match_read_tool, as_list(spec["tool"])))
+    return "paths" not in spec
 
 
-def add_to(draft: PolicyBuilder) -> None:
-    for name, given in (draft.setting("autonomy") or {}).items():
+def add_to(builder: PolicyBuilder) -> None:
+    for name, spec in (builder.setting("autonomy") or {}).items():
         place = ["autonomy", str(name)]
-        when = _conditions(draft, place, given)
+        when = _conditions(builder, place, spec)
         if not when:
             problem = f"`{name}` must say which calls it is for, with one of: {', '.join(_KEYS)}."
-            raise draft.file.refusal(place, problem)
-        if "unless" in given:
-            when.append(("unless", _conditions(draft, [*place, "unless"], given["unless"])))
-        rule = rule_builder.compile_policy_rule(str(name), given, when, _about(given))
-        rule_builder.add_rule(draft, rule, on_reads=_is_on_reads(given))
+            raise builder.file.refusal(place, problem)
+        if "unless" in spec:
+            when.append(("unless", _conditions(builder, [*place, "unless"], spec["unless"])))
+        rule = rule_builder.compile_policy_rule(str(name), spec, when, _describe(spec))
+        rule_builder.add_rule(builder, rule, on_reads=_may_match_reads(spec))

@@ -1,1 +1,1 @@
-"""Script rules: YAML workflows, in gh-hookflow's format, that run around a call."""
+"""Script rules: YAML workflows, in gh-hookflow's format, that run before or after a call."""

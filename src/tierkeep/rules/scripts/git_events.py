@@ -1,4 +1,4 @@
-"""A commit or a push as an event, for the git tools and for raw git alike."""
+"""Describes a commit or a push as a workflow's event, for the git tools and for raw git."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STATUS = {"A": "added", "D": "deleted"}
-_LISTING = ("--name-status", "--no-renames", "-z")
-_MOST_COMMITS = 100
+_LIST_FILES = ("--name-status", "--no-renames", "-z")
+_MAX_COMMITS = 100
 
 
 class GitEventReader:
-    """Asks git about a work tree. Raises Refusal if git is missing or takes over `seconds`."""
+    """Reads a work tree with git. Raises Refusal if git is missing or takes over `seconds`."""
 
     def __init__(self, root: str, seconds: float, env: dict[str, str] | None = None) -> None:
         self.root = root
@@ -24,9 +24,10 @@ class GitEventReader:
         self.env = {**os.environ, **(env or {})}
 
     def run(self, *arguments: str) -> str:
+        """Git's output, or an empty string if the command fails."""
         argv = processes.read_only_git(self.root, "-c", "log.showSignature=false", *arguments)
-        done = processes.run(argv, timeout=self.seconds, env=self.env)
-        return "" if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
+        result = processes.run(argv, timeout=self.seconds, env=self.env)
+        return "" if result.returncode else os.fsdecode(result.stdout).rstrip("\n")
 
     def resolve(self, ref: str) -> str:
         return self.run("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")
@@ -35,15 +36,20 @@ class GitEventReader:
         return self.run("symbolic-ref", "-q", "HEAD").removeprefix("refs/heads/")
 
     def files(self, verb: str, *arguments: str) -> list[dict[str, str]]:
-        words = self.run(verb, *_LISTING, *arguments).split("\0")
+        words = self.run(verb, *_LIST_FILES, *arguments).split("\0")
         pairs = dict(zip(words[1::2], words[::2], strict=False))
         return [{"path": p, "status": _STATUS.get(s.strip(), "modified")} for p, s in pairs.items()]
 
-    def commits(self, *which: str) -> list[dict[str, Any]]:
-        form = ("-z", f"-{_MOST_COMMITS}", "--format=%H%n%an <%ae>%n%B")
-        rows = [row.split("\n", 2) for row in self.run("log", *form, *which, "--").split("\0")]
-        whole = [row for row in rows if len(row) == 3]
-        return [{"sha": sha, "author": who, "message": said.strip()} for sha, who, said in whole]
+    def commits(self, *revisions: str) -> list[dict[str, Any]]:
+        options = ("-z", f"-{_MAX_COMMITS}", "--format=%H%n%an <%ae>%n%B")
+        rows = [
+            row.split("\n", 2) for row in self.run("log", *options, *revisions, "--").split("\0")
+        ]
+        complete = [row for row in rows if len(row) == 3]
+        return [
+            {"sha": sha, "author": author, "message": message.strip()}
+            for sha, author, message in complete
+        ]
 
     def pending_commit(self, message: str, files: list[dict[str, str]]) -> dict[str, Any]:
         author = self.run("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0]
@@ -55,7 +61,7 @@ class GitEventReader:
         return {**self.commits("-1", "HEAD")[0], "branch": self.branch(), "files": files}
 
     def push(self, remote: str, source: str, ref: str) -> dict[str, Any]:
-        """What the remote has is known as of the last fetch."""
+        """The remote's state is taken from the last fetch."""
         after = self.resolve(source) if source else ""
         before = self.resolve(ref.replace("refs/heads/", f"refs/remotes/{remote}/", 1))
         before = before if ref.startswith("refs/heads/") else ""

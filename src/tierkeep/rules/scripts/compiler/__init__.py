@@ -1,1 +1,1 @@
-"""Compiling a workflow's YAML file."""
+"""Compiles a workflow's YAML file."""

@@ -1,9 +1,10 @@
-"""Reading a workflow's fields, with a fault that names the file, the line and the cause."""
+"""Reads a workflow's fields, with errors that name the file, the line and the cause."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from tierkeep.workspace.errors import Refusal
@@ -17,20 +18,21 @@ def hint_for(word: str, known: Collection[str]) -> str:
     return suggestion(word, known).strip() or f"There are: {', '.join(known)}."
 
 
+@dataclass
 class Field:
-    """A value and its place. `notes` gathers what is left out of a workflow that still runs."""
+    """A value and its place in the file. `notes` collects warnings that are not fatal."""
 
-    def __init__(
-        self, file: YamlFile, value: Any, place: list[str | int], notes: list[str]
-    ) -> None:
-        self.file = file
-        self.value = value
-        self.place = place
-        self.notes = notes
-        self.key = next((step for step in reversed(place) if isinstance(step, str)), "")
+    file: YamlFile
+    value: Any
+    place: list[str | int]
+    notes: list[str]
+
+    @property
+    def key(self) -> str:
+        return next((step for step in reversed(self.place) if isinstance(step, str)), "")
 
     def __getitem__(self, key: str) -> Field:
-        return Field(self.file, (self.value or {}).get(key), [*self.place, key], self.notes)
+        return replace(self, value=(self.value or {}).get(key), place=[*self.place, key])
 
     def __contains__(self, key: str) -> bool:
         return key in (self.value or {})
@@ -62,10 +64,7 @@ class Field:
         """A single value stands for a list of one."""
         if not isinstance(self.value, list):
             return [] if self.value is None else [self]
-        return [
-            Field(self.file, item, [*self.place, index], self.notes)
-            for index, item in enumerate(self.value)
-        ]
+        return [replace(self, value=v, place=[*self.place, at]) for at, v in enumerate(self.value)]
 
     def text(self, default: str = "") -> str:
         if isinstance(self.value, dict | list):

@@ -1,4 +1,4 @@
-"""YAML hook workflows."""
+"""Compiles the team's YAML workflow files into the policy's `workflows` section."""
 
 from __future__ import annotations
 
@@ -19,57 +19,15 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.text.yaml_file import YamlFile
 
-
-def _of_a_call(trigger: Trigger) -> bool:
-    return trigger["lifecycle"] == "pre" and (
-        trigger["kind"] != "hooks" or "preToolUse" in trigger["types"]
-    )
-
-
-def _may_be_a_read(trigger: Trigger) -> bool:
-    if trigger["kind"] == "tool":
-        names = [trigger["name"]]
-    elif trigger["kind"] == "hooks":
-        names = trigger.get("tools", ["*"])
-    else:
-        return False
-    return any(is_read_only(name) or set(name) & set("*?[") for name in names)
-
-
-def add_to(draft: PolicyBuilder) -> None:
-    found: list[Workflow] = []
-    for name, data in sorted(draft.hookflows.items()):
-        if not name.lower().endswith((".yml", ".yaml")):
-            continue
-        pass
-
-        notes: list[str] = []
-        try:
-            found += filter(None, [compile_workflow(name, data, notes)])
-        except Refusal as refusal:
-            notes = [f"{refusal} This workflow does not run."]
-        draft.unsupported += dict.fromkeys(notes)
-    if found:
-        draft.sections["workflows"] = found
-    for workflow in found:
-        before = list(filter(_of_a_call, workflow["triggers"]))
-        # The hooks then start for a read too, and ask a person when they cannot check a call.
-        if any(map(_may_be_a_read, before)):
-            draft.sections["reads"] = True
-        if before and workflow["blocking"]:
-            draft.sections["strict"] = True
-
-
 MAX_STEPS = 50
 MAX_SCRIPT = 20_000
 _KEYS = (
-    *("name", "description", "enabled", "on", "lifecycle", "paths", "paths-ignore", "blocking"),
-    *("env", "steps", "concurrency"),
-)
+    "name", "description", "enabled", "on", "lifecycle", "paths", "paths-ignore", "blocking",
+    "env", "steps", "concurrency",
+)  # fmt: skip
 _STEP_KEYS = (
-    *("name", "id", "if", "run", "shell", "env", "working-directory", "timeout"),
-    "continue-on-error",
-)
+    "name", "id", "if", "run", "shell", "env", "working-directory", "timeout", "continue-on-error",
+)  # fmt: skip
 _SHELLS: dict[str, Shell] = {"bash": "bash", "sh": "sh", "pwsh": "pwsh", "powershell": "pwsh"}
 
 
@@ -81,12 +39,14 @@ def _env(field: Field) -> dict[str, str]:
     return {name: expression_checks.template(field[name]) for name in names}
 
 
-def _timeout(field: Field, most: int) -> int:
-    """0 stands for all the time that there is."""
+def _timeout(field: Field, max_seconds: int) -> int:
+    """In seconds. 0 means all the time that is left."""
     if not re.fullmatch(r"[0-9]{1,9}", text := field.text("0")):
         raise field.error("`timeout` must be a whole number of seconds.")
-    if int(text) > most:
-        field.note(f"`timeout: {text}` is cut to {most} seconds, which is all that steps get here.")
+    if int(text) > max_seconds:
+        field.note(
+            f"`timeout: {text}` is cut to {max_seconds} seconds, which is all that steps get here."
+        )
     return int(text)
 
 
@@ -103,13 +63,11 @@ def _script(field: Field) -> Script:
         script, whole = (powershell_quotes if shell == "pwsh" else posix_quotes).bind(text)
         if len(whole) != len(pieces[1::2]):
             raise ValueError("an expression stands where no value can")
-    values: list[ScriptValue] = [
-        {"of": of, "whole": counts} for of, counts in zip(pieces[1::2], whole, strict=True)
-    ]
+    values = [ScriptValue(of=of, whole=w) for of, w in zip(pieces[1::2], whole, strict=True)]
     return {"shell": shell, "run": script, "values": values}
 
 
-def _step(field: Field, number: int, most_seconds: int) -> Step:
+def _step(field: Field, number: int, max_seconds: int) -> Step:
     if isinstance(field.value, dict) and "uses" in field:
         raise field["uses"].error("`uses` is not supported. Give the step a script in `run`.")
     field.keys(_STEP_KEYS)
@@ -121,16 +79,16 @@ def _step(field: Field, number: int, most_seconds: int) -> Step:
         **_script(field),
         "env": _env(field["env"]),
         "folder": expression_checks.template(field["working-directory"]),
-        "timeout": _timeout(field["timeout"], most_seconds),
+        "timeout": _timeout(field["timeout"], max_seconds),
         "optional": field["continue-on-error"].flag(False),
     }
 
 
-def compile_workflow(name: str, data: bytes, notes: list[str]) -> Workflow | None:
-    """Raises Refusal if it cannot run as it was meant. `notes` gets what it can run without."""
+def _compile_workflow(name: str, data: bytes, notes: list[str]) -> Workflow | None:
+    """Raises Refusal if the workflow cannot run as written. Lesser problems go to `notes`."""
     file = YamlFile(name, data)
     value = file.value
-    if isinstance(value, dict):  # to YAML 1.1, a bare `on` is true
+    if isinstance(value, dict):  # YAML 1.1 reads an unquoted `on` as true.
         value = {"on" if key is True else key: item for key, item in value.items()}
     top = Field(file, value, [], notes)
     top.keys(_KEYS)
@@ -141,7 +99,9 @@ def compile_workflow(name: str, data: bytes, notes: list[str]) -> Workflow | Non
     on, steps = triggers.compile_triggers(top), top["steps"].items()
     if not 0 < len(steps) <= MAX_STEPS:
         raise top["steps"].error(f"a workflow needs from 1 to {MAX_STEPS} `steps`.")
-    most = GIT_SECONDS if all(one["kind"] in ("commit", "push") for one in on) else HOOK_SECONDS
+    max_seconds = (
+        GIT_SECONDS if all(one["kind"] in ("commit", "push") for one in on) else HOOK_SECONDS
+    )
     workflow: Workflow = {
         "name": one_line(top["name"].text() or name.rpartition("/")[2].rpartition(".")[0], 100),
         "file": name,
@@ -149,6 +109,44 @@ def compile_workflow(name: str, data: bytes, notes: list[str]) -> Workflow | Non
         "blocking": top["blocking"].flag(True),
         "triggers": on,
         "env": _env(top["env"]),
-        "steps": [_step(step, number, most) for number, step in enumerate(steps, 1)],
+        "steps": [_step(step, number, max_seconds) for number, step in enumerate(steps, 1)],
     }
     return workflow if on else None
+
+
+def _runs_before_call(trigger: Trigger) -> bool:
+    return trigger["lifecycle"] == "pre" and (
+        trigger["kind"] != "hooks" or "preToolUse" in trigger["types"]
+    )
+
+
+def _may_match_reads(trigger: Trigger) -> bool:
+    if trigger["kind"] == "tool":
+        names = [trigger["name"]]
+    elif trigger["kind"] == "hooks":
+        names = trigger.get("tools", ["*"])
+    else:
+        return False
+    return any(is_read_only(name) or set(name) & set("*?[") for name in names)
+
+
+def add_to(builder: PolicyBuilder) -> None:
+    workflows: list[Workflow] = []
+    for name, data in sorted(builder.hookflows.items()):
+        if not name.lower().endswith((".yml", ".yaml")):
+            continue
+        notes: list[str] = []
+        try:
+            workflows += filter(None, [_compile_workflow(name, data, notes)])
+        except Refusal as refusal:
+            notes = [f"{refusal} This workflow does not run."]
+        builder.unsupported += dict.fromkeys(notes)
+    if workflows:
+        builder.sections["workflows"] = workflows
+    for workflow in workflows:
+        before = list(filter(_runs_before_call, workflow["triggers"]))
+        # The hooks then start for a read too, and ask a person when they cannot check a call.
+        if any(map(_may_match_reads, before)):
+            builder.sections["reads"] = True
+        if before and workflow["blocking"]:
+            builder.sections["strict"] = True

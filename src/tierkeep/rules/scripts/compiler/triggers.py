@@ -1,8 +1,9 @@
-"""A workflow's `on`, as the triggers that `governance.workflows.choosing` reads."""
+"""Compiles a workflow's `on` into the triggers that `rules.scripts.selection` matches."""
 
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Final, Literal
 
 from tierkeep.guard.readonly_tools import is_read_only
@@ -34,7 +35,7 @@ _HOOKS: dict[Lifecycle, tuple[str, ...]] = {
     "pre": ("preToolUse", "sessionStart", "subagentStart", "userPromptSubmitted", "preCompact"),
     "post": ("postToolUse", "postToolUseFailure", "agentStop", "subagentStop"),
 }
-_NEVER_SEEN = ("sessionEnd", "permissionRequest", "notification", "errorOccurred")
+_UNSUPPORTED_HOOKS = ("sessionEnd", "permissionRequest", "notification", "errorOccurred")
 _BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 
 
@@ -47,14 +48,16 @@ def _globs(field: Field) -> list[str]:
         text = re.sub(r"/$", "/**", re.sub(r"^(!?)\.?/", r"\1", text))
         # As on GitHub, `**.js` reaches into every folder, and so does `docs**`.
         text = re.sub(r"(?<![^/!])\*\*(?=[^/*])", "**/*", text)
-        waiting = [re.sub(r"(?<=[^/*!])\*\*(?![^/])", "*/**", text)]
-        while waiting and len(found) <= MAX_PATTERNS:
-            one = waiting.pop()
+        unexpanded = [re.sub(r"(?<=[^/*!])\*\*(?![^/])", "*/**", text)]
+        while unexpanded and len(found) <= MAX_PATTERNS:
+            one = unexpanded.pop()
             if braces := _BRACES.search(one):
                 start, end = braces.span()
-                waiting += [one[:start] + word + one[end:] for word in braces[1].split(",")[::-1]]
-            else:
-                found += [one] * bool(one)
+                unexpanded += [
+                    one[:start] + word + one[end:] for word in braces[1].split(",")[::-1]
+                ]
+            elif one:
+                found.append(one)
     if len(found) > MAX_PATTERNS:
         raise field.error(f"`{field.key}` has more than {MAX_PATTERNS} patterns.")
     return found
@@ -64,8 +67,9 @@ def _lifecycle(field: Field, top: Field) -> Lifecycle:
     return (field if "lifecycle" in field else top)["lifecycle"].one_of(_HOOKS, "pre")
 
 
-def _filtered(kind: ChangeKind, field: Field, top: Field) -> ChangeTrigger:
-    field.keys(("lifecycle", *_FILTERS[kind], *["types"] * (kind == "file")))
+def _change_trigger(kind: ChangeKind, field: Field, top: Field) -> ChangeTrigger:
+    keys = ["lifecycle", *_FILTERS[kind]]
+    field.keys([*keys, "types"] if kind == "file" else keys)
     trigger: ChangeTrigger = {"kind": kind, "lifecycle": _lifecycle(field, top)}
     for key in _FILTERS[kind]:
         if patterns := _globs((field if key in field or key not in _PATHS else top)[key]):
@@ -81,13 +85,13 @@ def _tool_name(field: Field, lifecycle: str) -> str:
         raise field.error("a tool's trigger needs a `name`.")
     if lifecycle == "post" and is_read_only(name):
         field.note(f"no workflow runs after `{name[:40]}`, since that tool only reads.")
-    # Our own tools have their bare names, whichever door they come through.
+    # Tierkeep's own tools have their bare names in every transport.
     return name.removeprefix("tierkeep-")
 
 
-def _tool(field: Field, top: Field) -> ToolTrigger:
+def _tool_trigger(field: Field, top: Field) -> ToolTrigger:
     if isinstance(field.value, str):
-        field = Field(field.file, {"name": field.value}, field.place, field.notes)
+        field = replace(field, value={"name": field.value})
     field.keys(("name", "args", "if", "lifecycle"))
     lifecycle = _lifecycle(field, top)
     name = _tool_name(field["name"], lifecycle)
@@ -99,21 +103,23 @@ def _tool(field: Field, top: Field) -> ToolTrigger:
     return trigger
 
 
-def _hooks(field: Field, top: Field) -> list[Trigger]:
+def _hook_triggers(field: Field, top: Field) -> list[Trigger]:
     field.keys(("types", "tools", "lifecycle"))
     types = []
     for item in field["types"].items():
-        if item.text() in _NEVER_SEEN:
+        if item.text() in _UNSUPPORTED_HOOKS:
             item.note(f"the hook `{item.text()}` is not supported, so it sets nothing off.")
         else:
             types.append(item.one_of((*_HOOKS["pre"], *_HOOKS["post"])))
     if not field["types"].items():
-        said = "lifecycle" in field or "lifecycle" in top
-        types = [f"{when}ToolUse" for when in ([_lifecycle(field, top)] if said else _HOOKS)]
+        has_lifecycle = "lifecycle" in field or "lifecycle" in top
+        types = [
+            f"{when}ToolUse" for when in ([_lifecycle(field, top)] if has_lifecycle else _HOOKS)
+        ]
     found: list[Trigger] = []
     for lifecycle, known in _HOOKS.items():
-        if mine := [name for name in known if name in types]:
-            trigger: HookTrigger = {"kind": "hooks", "lifecycle": lifecycle, "types": mine}
+        if chosen := [name for name in known if name in types]:
+            trigger: HookTrigger = {"kind": "hooks", "lifecycle": lifecycle, "types": chosen}
             if tools := [_tool_name(item, lifecycle) for item in field["tools"].items()]:
                 trigger["tools"] = tools
             found.append(trigger)
@@ -123,15 +129,15 @@ def _hooks(field: Field, top: Field) -> list[Trigger]:
 def compile_triggers(top: Field) -> list[Trigger]:
     on = top["on"]
     if isinstance(on.value, str | list):
-        on = Field(on.file, dict.fromkeys(item.text() for item in on.items()), on.place, on.notes)
+        on = replace(on, value=dict.fromkeys(item.text() for item in on.items()))
     found: list[Trigger] = []
     for kind in on.keys(_KINDS):
         if kind in _FILTERS:
-            found.append(_filtered(kind, on[kind], top))
+            found.append(_change_trigger(kind, on[kind], top))
         elif kind == "hooks":
-            found += _hooks(on[kind], top)
+            found += _hook_triggers(on[kind], top)
         else:
-            found += [_tool(item, top) for item in on[kind].items() or [on[kind]]]
+            found += [_tool_trigger(item, top) for item in on[kind].items() or [on[kind]]]
     if not on.value:
         raise on.error(f"a workflow needs `on`, with one of: {', '.join(_KINDS)}.")
     for key in _PATHS:
@@ -144,5 +150,6 @@ def describe(trigger: Trigger) -> str:
     if trigger["kind"] == "hooks":
         return ", ".join(trigger["types"])
     when = "before" if trigger["lifecycle"] == "pre" else "after"
-    which = [trigger["name"]] if trigger["kind"] == "tool" else trigger.get("paths", [])
-    return f"{when} {trigger['kind']} {', '.join(which[:3])}{', ...' * (len(which) > 3)}".strip()
+    names = [trigger["name"]] if trigger["kind"] == "tool" else trigger.get("paths", [])
+    shown = [*names[:3], "..."] if len(names) > 3 else names
+    return f"{when} {trigger['kind']} {', '.join(shown)}".strip()

@@ -5,7 +5,7 @@ import pytest
 
 from support.doc_examples import example
 from support.project import CHECKOUT
-from tierkeep.features.checkin import parallel_runs
+from tierkeep.features.checkin import runner
 from tierkeep.features.mesh.settings import _HOURLY_LIMIT
 from tierkeep.install.policy_compiler import compile_policy
 from tierkeep.policy.compiler import schema_errors
@@ -56,7 +56,7 @@ def test_what_an_editor_offers_is_valid():
 def test_each_default_is_what_leaving_the_key_out_means():
     def meaning(given):
         compiled = compile_policy(json.dumps(given).encode())
-        checkin, parts = parallel_runs.settings(Policy(compiled)), compiled.pop("parts", {})
+        checkin, parts = runner.settings(Policy(compiled)), compiled.pop("parts", {})
         parts.get("mesh", {}).setdefault("hourly_limit", _HOURLY_LIMIT)
         parts.get("approvals", {}).pop("clarifications", None)  # it shows under `tools`
         return {**compiled, "source": "", "parts": {**parts, "checkin": checkin}}

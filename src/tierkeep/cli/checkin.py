@@ -48,7 +48,7 @@ def conclude(replies: list[Reply], digest: Delivery, as_json: bool) -> int:
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
-    from tierkeep.features.checkin import participants, runner
+    from tierkeep.features.checkin import runner
     from tierkeep.hosts.copilot.runner import launcher
 
     journal.recover(repo)
@@ -56,7 +56,7 @@ def run(options: Options) -> int:
     if policy.problem:
         print(printable(policy.problem), file=sys.stderr)
     if options.dry_run:
-        roll = participants.discover(repo, policy)
+        roll = runner.find_participants(repo, policy)
         lines = [f"ask        {name}" for name in roll.asked]
         lines += [f"leave out  {name}: {why}" for name, why in roll.left_out.items()]
         text = "\n".join(lines + roll.problems) or "There are no agents."
@@ -65,7 +65,13 @@ def run(options: Options) -> int:
     done = runner.check_in(repo, policy, launcher.runner(repo), time.time())
     if options.json:
         replies = [*map(asdict, done.replies)]
-        print(json.dumps({**asdict(done.roll), "replies": replies, "digest": asdict(done.digest)}))
-    for problem in () if options.json else done.roll.problems:
+        print(
+            json.dumps(
+                {**asdict(done.participants), "replies": replies, "digest": asdict(done.digest)}
+            )
+        )
+    for problem in () if options.json else done.participants.problems:
         print(printable(problem), file=sys.stderr)
-    return conclude(done.replies, done.digest, options.json) or int(bool(done.roll.problems))
+    return conclude(done.replies, done.digest, options.json) or int(
+        bool(done.participants.problems)
+    )

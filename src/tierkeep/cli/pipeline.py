@@ -18,7 +18,7 @@ from tierkeep.workspace.repo import Repo, locate_pack
 from tierkeep.workspace.text.sanitizer import one_line
 
 if TYPE_CHECKING:
-    from tierkeep.features.pipelines.tick import Tick
+    from tierkeep.features.pipelines.tick import TickResult
     from tierkeep.policy.model import Policy
 
 _ACTIONS = {
@@ -105,9 +105,9 @@ def _add(repo: Repo, policy: Policy, options: Options) -> int:
     return 0
 
 
-def _print_tick(tick: Tick) -> None:
+def _print_tick(tick: TickResult) -> None:
     parts = [f"{tick.scope}:", tick.step, f"{tick.event}.", one_line(tick.text, 500)]
-    parts += [f"Now {_standing(tick.baton.as_json())}"] if tick.baton else []
+    parts += [f"Now {_standing(tick.run.as_json())}"] if tick.run else []
     parts += [f"Log: {tick.log}"] * (tick.event == "failure" and bool(tick.log))
     print(" ".join(filter(None, parts)) + "\n", end="", flush=True)  # one write, among threads
 
@@ -121,7 +121,7 @@ def _drive(repo: Repo, policy: Policy, options: Options) -> int:
         scopes,
         once=options.action == "tick",
         parallel=options.parallel,
-        tell=(lambda tick: None) if options.json else _print_tick,
+        on_tick=(lambda tick: None) if options.json else _print_tick,
     )
     if options.json:
         rows = [tick.as_json() for tick in ticks]

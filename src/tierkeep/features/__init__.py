@@ -118,7 +118,7 @@ FEATURES = (
     Feature("kinds", hooks=("check_dispatch",)),
     Feature("unattended"),
     Feature("cron", checks={"schedules": "reports"}),
-    Feature("checkin", policy=("policy_section",), checks={"checkin": "participants"}),
+    Feature("checkin", policy=("policy_section",), checks={"checkin": "runner"}),
     Feature("tasks", tools=True, policy=("policy_section",), checks={"tasks": "task_list"}),
     Feature("pipelines", tools=True, checks={"pipelines": "control"}),
     Feature(

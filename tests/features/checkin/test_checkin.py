@@ -21,7 +21,7 @@ QUIET = "STATUS: nothing\nURGENT_SENT: no\nTASKS_CREATED: none\nREPORT: All is c
 PLAIN = "STATUS: updates\nURGENT_SENT: no\nTASKS_CREATED: none\nREPORT: Rent is due."
 
 
-def define(project, name, more=""):
+def define_agent(project, name, more=""):
     project.write(f".github/agents/{name}.agent.md", f"---\ndescription: x\n{more}\n---\nWork.\n")
 
 
@@ -31,10 +31,10 @@ def news(*items, status="updates"):
 
 def check_in(project, run=None, **said):
     for name in said:
-        define(project, name)
+        define_agent(project, name)
 
-    def scripted(errand):
-        reply = said.get(errand.agent, QUIET)
+    def scripted(request):
+        reply = said.get(request.agent, QUIET)
         return reply if isinstance(reply, RunResult) else RunResult("ok", reply)
 
     repo = Repo(str(project.root))
@@ -66,13 +66,13 @@ def notify_into(project, file):
 )
 def test_a_reply_is_read_as_models_write_it(text):
     wanted = replies.Reply("a", "updates", report=["Rent is due."])
-    assert replies.read("a", RunResult("ok", text)) == wanted
+    assert replies.parse_reply("a", RunResult("ok", text)) == wanted
 
 
 def test_no_issues_is_no_news_and_a_count_is_no_title():
     said = "STATUS: ok\nREPORT: No issues found."
-    assert replies.read("a", RunResult("ok", said)).status == "nothing"
-    counted = replies.read("a", RunResult("ok", f"{said}\nTASKS_CREATED: 2"))
+    assert replies.parse_reply("a", RunResult("ok", said)).status == "nothing"
+    counted = replies.parse_reply("a", RunResult("ok", f"{said}\nTASKS_CREATED: 2"))
     assert counted.tasks_created == ["2 (no titles given)"]
 
 
@@ -80,7 +80,7 @@ def test_no_issues_is_no_news_and_a_count_is_no_title():
     "text", ["", "Hello.", "STATUS: purple", "STATUS: updates", replies.FORM, f"{QUIET}\n{PLAIN}"]
 )
 def test_a_reply_that_cannot_be_read_is_marked(text):
-    assert replies.read("a", RunResult("ok", text)).status == "malformed"
+    assert replies.parse_reply("a", RunResult("ok", text)).status == "malformed"
 
 
 @pytest.mark.parametrize(
@@ -95,15 +95,15 @@ def test_a_reply_that_cannot_be_read_is_marked(text):
 )
 def test_only_what_adds_nothing_is_a_repeat(one, other, count):
     items = [digest.DigestItem("update", one, ["a"]), digest.DigestItem("update", other, ["b"])]
-    assert len(digest.merged(items)) == count
+    assert len(digest.merge_duplicates(items)) == count
 
 
 def test_a_dry_run_says_who_is_left_out_and_why(project, command):
     for name in ("writer", "ops", "archivist"):
-        define(project, name)
+        define_agent(project, name)
     kinds = {"boss": "kind: orchestrator", "job": "kind: task", "launch": "kind: team"}
     for name, more in {**kinds, "probe": "labels: [Test]"}.items():
-        define(project, name, more)
+        define_agent(project, name, more)
     manifest = example("agent-teams.md", "The manifest")
     project.write("data/agents/launch/team-manifest.md", manifest)
     project.set_policy(example("checkin.md", "Settings"))
@@ -126,9 +126,9 @@ def test_runs_are_parallel_within_the_bound_and_get_the_settings(project):
     project.set_policy(example("checkin.md", "Settings"))
     pair, errands, threads = threading.Barrier(2), [], set()
 
-    def run(errand):
+    def run(request):
         pair.wait(120)
-        errands.append(errand)
+        errands.append(request)
         threads.add(threading.get_ident())
         return RunResult("ok", QUIET)
 
@@ -179,7 +179,7 @@ def test_what_was_not_delivered_or_did_not_fit_comes_with_the_next_digest(projec
 
 def test_a_second_check_in_is_refused_while_one_runs(project):
     with pytest.raises(Refusal, match="running already"):
-        check_in(project, lambda errand: check_in(project), a=QUIET)
+        check_in(project, lambda request: check_in(project), a=QUIET)
 
 
 def test_a_newer_record_is_not_written_over(project):
@@ -190,8 +190,8 @@ def test_a_newer_record_is_not_written_over(project):
 
 @pytest.mark.copilot
 def test_real_sessions_add_a_task_with_no_settings_and_no_allow_all(project):
-    define(project, "ops")
-    define(project, "calm")
+    define_agent(project, "ops")
+    define_agent(project, "calm")
 
     def answer(request):
         if "You are the agent calm" in request.text:
@@ -220,7 +220,7 @@ def wait_for(condition):
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGTERM to catch")
 def test_a_check_in_that_is_stopped_ends_its_agents_and_keeps_what_it_heard(project, tmp_path):
     for name in ("a", "b", "c"):
-        define(project, name)
+        define_agent(project, name)
     project.set_policy("checkin: {parallel: 1, timeout: 1h, permissions: all}\n")
     pids = tmp_path / "pids"
 

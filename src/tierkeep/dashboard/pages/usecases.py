@@ -75,15 +75,17 @@ def _list(visit: Visit) -> dict[str, Any]:
 
 def _route(visit: Visit, name: str) -> dict[str, list[str]]:
     pipeline = definitions.load(visit.repo, name)
-    stages = [pipeline.states[state].stage or state for state in pipeline.onward(pipeline.start)]
+    stages = [
+        pipeline.states[state].stage or state for state in pipeline.success_path(pipeline.start)
+    ]
     return {"stages": list(dict.fromkeys(stages)), "states": list(pipeline.states)}
 
 
 def _run(visit: Visit, scope: scopes.Scope) -> dict[str, Any] | None:
-    if (baton := run_state.read(scope)) is None:
+    if (run := run_state.read(scope)) is None:
         return None
-    route = attempt(lambda: _route(visit, baton.pipeline))
-    return {**control.run_summary(scope, baton), "is_open": baton.is_open, "route": route}
+    route = attempt(lambda: _route(visit, run.pipeline))
+    return {**control.run_summary(scope, run), "is_open": run.is_open, "route": route}
 
 
 def _one(visit: Visit) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Getting a digest to a person, and remembering what they have been told."""
+"""Delivers a digest to a person, and remembers what has been delivered."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from tierkeep.policy.model import Policy
 from tierkeep.workspace import clock, files, formats, journal
 from tierkeep.workspace.repo import Repo
 
-_MOST_OWED = 1000
+_MAX_PENDING = 1000
 
 
 @dataclass(frozen=True)
@@ -31,46 +31,42 @@ class Delivery:
 
 
 class DeliveryLog:
-    """What was `said` and is still being reported, and what a person is `owed`."""
+    """The items that were `delivered` and are still being reported, and those still `pending`."""
 
     def __init__(self, repo: Repo, folder: str) -> None:
         self._path = repo.state_path(folder, "digest.json")
         self._lock = threading.Lock()
-        self._held: list[DigestItem] = []
+        self._received: list[DigestItem] = []
         try:
             stored = json.loads(files.read(self._path) or b"")
-            name = "The record of the last digest"
-            stored = formats.LAST_DIGEST.migrate(stored, stored["version"], name)
-            self.said = [DigestItem(**item) for item in stored["said"]]
-            self.owed = digest.merged([DigestItem(**item) for item in stored["owed"]])
-        except (ValueError, KeyError, TypeError):  # at worst, something is said twice
-            self.said, self.owed = [], []
+            stored = formats.LAST_DIGEST.upgrade(stored, "The record of the last digest")
+            self.delivered = [DigestItem(**item) for item in stored["said"]]
+            self.pending = digest.merge_duplicates([DigestItem(**item) for item in stored["owed"]])
+        except (ValueError, KeyError, TypeError, AttributeError):  # At worst, news is repeated.
+            self.delivered, self.pending = [], []
 
-    def hold(self, reply: Reply, now: float) -> None:
-        """Owe a reply's news at once, in case the run is stopped before its digest."""
+    def add(self, reply: Reply, now: float) -> None:
+        """Save a reply's news as pending at once, in case the run stops before its digest."""
         news = [item for item in digest.items_of(reply) if item.kind != "problem"]
         with self._lock:
-            if fresh := [item for item in news if not digest.is_repeat(item, self.said)]:
-                self._held += fresh
-                self.save(self.said, self.owed + self._held, now)
+            if fresh := [item for item in news if not digest.is_repeat(item, self.delivered)]:
+                self._received += fresh
+                self.save(self.delivered, self.pending + self._received, now)
 
-    def save(self, said: list[DigestItem], owed: list[DigestItem], now: float) -> None:
+    def save(self, delivered: list[DigestItem], pending: list[DigestItem], now: float) -> None:
         since = clock.stamp(now)[:16].replace("T", " ")
-        dated = [asdict(replace(item, since=item.since or since)) for item in owed[:_MOST_OWED]]
-        stored = {
-            "version": formats.LAST_DIGEST.version,
-            "said": [*map(asdict, said)],
-            "owed": dated,
-        }
-        files.write(self._path, json.dumps(stored).encode())
+        dated = [
+            asdict(replace(item, since=item.since or since)) for item in pending[:_MAX_PENDING]
+        ]
+        formats.LAST_DIGEST.write(self._path, {"said": [*map(asdict, delivered)], "owed": dated})
 
 
 def _notify(repo: Repo, policy: Policy, subject: str, text: str, now: float) -> str:
-    """Why the notify command failed, if it did. Its own process writes that in the journal."""
+    """Run the notify command, and wait for its outcome in the journal. Returns its error, or ''."""
     earlier = {line.get("id") for line in journal.lines(repo)}
     notifications.send(repo, policy, subject, text, now, kind="digest")
-    until = time.monotonic() + 2 * notifications.TIMEOUT_SECONDS
-    while time.monotonic() < until:
+    deadline = time.monotonic() + 2 * notifications.TIMEOUT_SECONDS
+    while time.monotonic() < deadline:
         for line in journal.lines(repo):
             if line.get("id") not in earlier and line.get("subject") == subject:
                 return "" if line["kind"] == "notified" else str(line.get("cause") or "It failed.")
@@ -81,30 +77,35 @@ def _notify(repo: Repo, policy: Policy, subject: str, text: str, now: float) -> 
 def deliver(
     repo: Repo,
     policy: Policy,
-    ledger: DeliveryLog,
+    log: DeliveryLog,
     replies: list[Reply],
     now: float,
     *,
     subject: str,
     opening: str = "",
 ) -> Delivery:
-    """The caller holds the ledger's lock. An `opening` is sent even where nobody has news."""
-    reported = digest.merged([item for reply in replies for item in digest.items_of(reply)])
-    fresh = [item for item in reported if not digest.is_repeat(item, ledger.said)]
-    repeats, items = len(reported) - len(fresh), digest.merged([*ledger.owed, *fresh])
+    """The caller holds the log's lock. An `opening` is sent even where nobody has news."""
+    reported = digest.merge_duplicates(
+        [item for reply in replies for item in digest.items_of(reply)]
+    )
+    fresh = [item for item in reported if not digest.is_repeat(item, log.delivered)]
+    repeats, items = len(reported) - len(fresh), digest.merge_duplicates([*log.pending, *fresh])
     # What an agent has stopped reporting is news again when it comes back.
-    heard = {reply.agent for reply in replies if not reply.problem}
-    said = [item for item in ledger.said if not heard.issuperset(item.agents)]
-    said = digest.merged(said + [item for item in reported if item not in fresh])
-    ledger.save(said, items, now)  # so that a crash from here on loses nothing
+    answered = {reply.agent for reply in replies if not reply.problem}
+    delivered = [item for item in log.delivered if not answered.issuperset(item.agents)]
+    delivered = digest.merge_duplicates(
+        delivered + [item for item in reported if item not in fresh]
+    )
+    log.save(delivered, items, now)  # A crash after this loses nothing.
     if not items and not opening:
         return Delivery("nothing", repeats=repeats)
-    notifies = bool(policy.approvals.get("notify"))
-    most = notifications.MAX_TEXT_LENGTH if notifies else sys.maxsize
-    text, rest = digest.render(f"{subject}\n{opening}".strip(), items, most)
-    subject += " (urgent)" * any(item.kind == "urgent" for item in items)
-    if notifies and (cause := _notify(repo, policy, subject, text, now)):
+    has_command = bool(policy.approvals.get("notify"))
+    max_length = notifications.MAX_TEXT_LENGTH if has_command else sys.maxsize
+    text, rest = digest.render(f"{subject}\n{opening}".strip(), items, max_length)
+    if any(item.kind == "urgent" for item in items):
+        subject += " (urgent)"
+    if has_command and (cause := _notify(repo, policy, subject, text, now)):
         return Delivery("failed", text, cause, repeats, len(items))
-    told = [item for item in items[: len(items) - len(rest)] if item.kind != "problem"]
-    ledger.save(said + told, rest, now)
-    return Delivery("sent" if notifies else "printed", text, "", repeats, len(rest))
+    sent = [item for item in items[: len(items) - len(rest)] if item.kind != "problem"]
+    log.save(delivered + sent, rest, now)
+    return Delivery("sent" if has_command else "printed", text, "", repeats, len(rest))

@@ -9,18 +9,18 @@ from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.workspace import clock
 
 
-def add_to(draft: PolicyBuilder) -> None:
-    if not draft.setting("checkin"):
+def add_to(builder: PolicyBuilder) -> None:
+    if not builder.setting("checkin"):
         return
-    given = draft.setting("checkin").copy()
+    given = builder.setting("checkin").copy()
     timeout = given.pop("timeout", None)
-    part: CheckinSection = given
+    section: CheckinSection = given
     if timeout:
-        part["seconds"] = clock.parse_duration(timeout)
-    for index, name in enumerate(part.get("exclude", [])):
-        agent_name(draft, ["checkin", "exclude", index], name)
+        section["seconds"] = clock.parse_duration(timeout)
+    for index, name in enumerate(section.get("exclude", [])):
+        agent_name(builder, ["checkin", "exclude", index], name)
     try:
-        parse_permissions(part.get("permissions"))
+        parse_permissions(section.get("permissions"))
     except ValueError as error:
-        raise draft.file.refusal(["checkin", "permissions"], f"{error}.") from None
-    draft.sections["checkin"] = part
+        raise builder.file.refusal(["checkin", "permissions"], f"{error}.") from None
+    builder.sections["checkin"] = section

@@ -1,4 +1,4 @@
-"""Reading the four fields of a reply, as models write them."""
+"""Parses the four fields of an agent's reply, in the many forms that models write them."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ STATUS: urgent, updates or nothing (one word)
 URGENT_SENT: yes if you have alerted a person yourself, else no
 TASKS_CREATED: the titles of the tasks that you added, one to a line, or none
 REPORT: what a person should know, one short line for each item, or none"""
-MOST_READ = 100_000
-MOST_ITEM = 600
+_MAX_REPLY = 100_000
+_MAX_ITEM = 600
 _FIELD = re.compile(
     r"[\W_\d]{0,12}?(status|urgent\\?[ _-]?sent|tasks\\?[ _-]?created|report)"
     r"(?:[*_`\" ]{0,6}[:：=|]|[*_` ]{1,6}[-–—] |[*_` ]{0,6}$)(?:[*_`]{1,3}(?=\s|$))?\s*(.*)",
@@ -55,23 +55,23 @@ def _words(text: str) -> str:
 
 
 def _status(text: str) -> str | None:
-    said = _words(text)
-    if said.startswith("urgent updates") and "nothing" in said:  # the form, handed back
+    words = _words(text)
+    if words.startswith("urgent updates") and "nothing" in words:  # The model copied the form.
         return None
     return next(
-        (name for name, signs in _STATUSES.items() if re.match(rf"({signs})\b", said)), None
+        (name for name, regex in _STATUSES.items() if re.match(rf"({regex})\b", words)), None
     )
 
 
-def _apart(line: str) -> list[str]:
-    """The fields of a reply that is all on one line."""
+def _split_fields(line: str) -> list[str]:
+    """Split a line that holds all the fields of a reply."""
     return _NEXT_FIELD.split(line, 3) if line.lstrip("*-> ").startswith("STATUS") else [line]
 
 
 def _lines(text: str) -> list[str]:
-    """Without fences and rules. A JSON object is spelled as the fields would be."""
+    """The lines, without fences and horizontal rules. A JSON object becomes `key: value` lines."""
     lines = [x for x in text.splitlines() if not (markdown.fence_of(x) or markdown.is_rule(x))]
-    lines = [part for line in lines for part in _apart(line)]
+    lines = [part for line in lines for part in _split_fields(line)]
     try:
         found = json.loads(text[text.index("{") : text.rindex("}") + 1])
     except (ValueError, RecursionError):
@@ -83,17 +83,20 @@ def _lines(text: str) -> list[str]:
 
 
 def _fields(text: str) -> dict[str, list[str]]:
-    """A label that comes again is part of a report. Of a status, only one in capitals counts."""
+    """Each field's lines, by the first letter of its name. A repeated label is ordinary text.
+
+    The key "twice" means that a second STATUS, in capitals, contradicts the first.
+    """
     found: dict[str, list[str]] = {}
     current: list[str] = []
     for line in _lines(text):
         match = _FIELD.fullmatch(line.strip())
         name = match[1][0].lower() if match else ""
         if match and name == "s" and name in found:
-            was, now = _status(" ".join(found[name])), _status(match[2])
-            if was is None and now:  # the first was part of a preamble
+            earlier, later = _status(" ".join(found[name])), _status(match[2])
+            if earlier is None and later:  # The first was part of a preamble.
                 del found[name]
-            elif match[1].isupper() and now and now != was:
+            elif match[1].isupper() and later and later != earlier:
                 found["twice"] = []
         if match and name not in found:
             current = found[name] = [match[2].rstrip(" |")]
@@ -103,7 +106,7 @@ def _fields(text: str) -> dict[str, list[str]]:
 
 
 def _items(lines: list[str]) -> list[str]:
-    """An indented line, or one that goes on with a sentence, belongs to the item above."""
+    """An indented line, or one that continues a sentence, belongs to the item above."""
     found: list[str] = []
     depth = 0
     for line in lines:
@@ -119,11 +122,11 @@ def _items(lines: list[str]) -> list[str]:
             found.append(bare)
             depth = markdown.indent_of(line)
     pieces = [item for item in found if not _EMPTY.fullmatch(_words(item))]
-    return [one_line(item, MOST_ITEM) for item in pieces]
+    return [one_line(item, _MAX_ITEM) for item in pieces]
 
 
-def _parsed(agent: str, text: str) -> Reply:
-    fields = _fields(sanitize(text.replace("\r\n", "\n").replace("\r", "\n"), MOST_READ))
+def _parse(agent: str, text: str) -> Reply:
+    fields = _fields(sanitize(text.replace("\r\n", "\n").replace("\r", "\n"), _MAX_REPLY))
     status = _status(" ".join(fields.get("s", [])))
     alert = _words(next((line for line in fields.get("u", []) if line.strip()), ""))
     sent = not re.match(r"(no|none|not|nothing|false|0|zero|n|na|null|unknown|unable)\b|$", alert)
@@ -136,21 +139,23 @@ def _parsed(agent: str, text: str) -> Reply:
     else:
         if status == "nothing" and not sent:
             report = []
-        calm = "updates" if report or tasks else "nothing"
-        return Reply(agent, "urgent" if sent or status == "urgent" else calm, sent, tasks, report)
+        usual_status = "updates" if report or tasks else "nothing"
+        return Reply(
+            agent, "urgent" if sent or status == "urgent" else usual_status, sent, tasks, report
+        )
     return Reply(agent, "malformed", sent, tasks, _excerpt(text), problem)
 
 
 def _excerpt(text: str) -> list[str]:
-    return [one_line(" ".join(text[:MOST_READ].split()), MOST_ITEM)] if text.strip() else []
+    return [one_line(" ".join(text[:_MAX_REPLY].split()), _MAX_ITEM)] if text.strip() else []
 
 
-def read(agent: str, outcome: RunResult) -> Reply:
-    """What a run said before it went wrong is kept."""
-    reply = _parsed(agent, outcome.reply)
-    if outcome.status == "ok":
+def parse_reply(agent: str, result: RunResult) -> Reply:
+    """If the run failed, what it said before the failure is kept."""
+    reply = _parse(agent, result.reply)
+    if result.status == "ok":
         return reply
-    cause = one_line(outcome.cause, 300) or "No cause is known."
+    cause = one_line(result.cause, 300) or "No cause is known."
     if reply.status == "urgent":
-        return replace(reply, problem=f"{outcome.status}: {cause}")
-    return replace(reply, status=outcome.status, problem=cause)
+        return replace(reply, problem=f"{result.status}: {cause}")
+    return replace(reply, status=result.status, problem=cause)

@@ -1,4 +1,4 @@
-"""Starting, pausing, resuming and cancelling a run, and saying how runs stand."""
+"""Starts, pauses, resumes and cancels runs, and reports their status."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict
 
 from tierkeep.approvals.human_check import require_human
 from tierkeep.features.pipelines import (
@@ -36,14 +36,20 @@ from tierkeep.workspace.text.sanitizer import one_line
 MAX_BRIEF, MAX_VALUE = 20_000, 2000
 
 
+class PipelinesOverview(TypedDict):
+    pipelines: list[dict[str, object]]  # Each has a `name`, a `description` and `states`.
+    runs: list[dict[str, Any]]  # These are as `run_summary` returns them.
+    problems: list[str]
+
+
 def scope_of(repo: Repo, policy: Policy, name: str) -> Scope:
     return Scope(AgentMemory(repo, policy, DEFAULT), name)
 
 
-def _screen(what: str, text: str, most: int) -> str:
+def _checked_text(what: str, text: str, max_length: int) -> str:
     text = text.replace("\r\n", "\n")
-    if len(text) > most:
-        raise Refusal(f"Nothing was written: {what} has more than {most:,} characters.")
+    if len(text) > max_length:
+        raise Refusal(f"Nothing was written: {what} has more than {max_length:,} characters.")
     if found := credentials.find(text) or hidden_characters.find(text):
         raise Refusal(
             f"Nothing was written: {what} holds {found[0]}, at character {found[1] + 1}. "
@@ -52,26 +58,28 @@ def _screen(what: str, text: str, most: int) -> str:
     return text.strip()
 
 
-def _with_fields(pipeline: Pipeline, baton: RunState, fields: Mapping[str, str]) -> RunState:
-    fields = {k: _screen(f"the field `{one_line(k, 60)}`", v, MAX_VALUE) for k, v in fields.items()}
+def _with_fields(pipeline: Pipeline, run: RunState, fields: Mapping[str, str]) -> RunState:
+    fields = {
+        k: _checked_text(f"the field `{one_line(k, 60)}`", v, MAX_VALUE) for k, v in fields.items()
+    }
     for name, value in fields.items():
         if name not in pipeline.fields:
             known = suggestion_or_list(name, pipeline.fields)
             raise Refusal(f"{pipeline.name} has no field `{one_line(name, 60)}`. {known}")
         if not value:
             raise Refusal(f"The field `{name}` needs a value, as in {name}=VALUE.")
-        if transitions.fixed_of(pipeline, baton).get(name, value) != value:
+        if transitions.fixed_fields(pipeline, run).get(name, value) != value:
             raise Refusal(f"The field `{name}` is fixed, and is set already.")
-    return transitions.with_fields(pipeline, baton, fields.items())
+    return transitions.with_fields(pipeline, run, fields.items())
 
 
 def start(scope: Scope, name: str, brief: str, fields: Mapping[str, str], now: float) -> RunState:
     """A scope that exists keeps its brief, unless a new one is given."""
     pipeline = definitions.load(scope.memory.repo, name)
-    baton = RunState(pipeline=name, turn=new_id(), moved=clock.stamp(now))
-    baton = transitions.enter(pipeline, _with_fields(pipeline, baton, fields), pipeline.start)
-    brief = _screen("the brief", brief, MAX_BRIEF)
-    with run_store.writing(scope, now) as writer:
+    run = RunState(pipeline=name, turn=new_id(), moved=clock.stamp(now))
+    run = transitions.enter(pipeline, _with_fields(pipeline, run, fields), pipeline.start)
+    brief = _checked_text("the brief", brief, MAX_BRIEF)
+    with run_store.open_writer(scope, now) as writer:
         if (earlier := run_state.read(scope)) and earlier.is_open:
             raise Refusal(
                 f"The scope {scope.name} has a pipeline that is {earlier.status}. Choose another "
@@ -80,121 +88,126 @@ def start(scope: Scope, name: str, brief: str, fields: Mapping[str, str], now: f
         if not brief and not scope.exists():
             raise Refusal(f"The scope {scope.name} is new, so it needs a brief with some text.")
         facts = {"kind": BRIEF, "role": "product owner", "stage": BRIEF}
-        said = [run_store.record(brief, now, **facts)] if brief else []
-        run_store.commit(writer, scope, baton, said, now)
-    return baton
+        records = [run_store.new_record(brief, now, **facts)] if brief else []
+        run_store.commit(writer, scope, run, records, now)
+    return run
 
 
-def _open(scope: Scope) -> RunState:
-    baton = run_state.require(scope)
-    if not baton.is_open:
+def _require_open(scope: Scope) -> RunState:
+    run = run_state.require(scope)
+    if not run.is_open:
         raise Refusal(
-            f"The pipeline in {scope.name} has ended ({baton.status}). "
+            f"The pipeline in {scope.name} has ended ({run.status}). "
             "`tierkeep pipeline start` runs it again."
         )
-    return baton
+    return run
 
 
 def pause(scope: Scope, reason: str, now: float, *, turn: str | None = None) -> RunState:
-    """A step under way goes on to its end. With `turn`, a tick pauses, and calls a person."""
-    reason = _screen("the reason", reason, MAX_VALUE) or "Paused by hand."
-    with run_store.writing(scope, now) as writer:
-        baton = run_state.require(scope) if turn else _open(scope)
-        if baton.status != RUNNING or turn not in (None, baton.turn):
-            return baton
-        baton = replace(baton, status=PAUSED, reason=reason)
-        said = run_store.record(f"Paused. {reason}", now, stage=baton.state, subtask=baton.subtask)
-        run_store.commit(writer, scope, baton, [said], now)
+    """A running step is not stopped. A tick passes its `turn`, and a person is then notified."""
+    reason = _checked_text("the reason", reason, MAX_VALUE) or "Paused by hand."
+    with run_store.open_writer(scope, now) as writer:
+        run = run_state.require(scope) if turn else _require_open(scope)
+        if run.status != RUNNING or turn not in (None, run.turn):
+            return run
+        run = replace(run, status=PAUSED, reason=reason)
+        records = run_store.new_record(
+            f"Paused. {reason}", now, stage=run.state, subtask=run.subtask
+        )
+        run_store.commit(writer, scope, run, [records], now)
     if turn:
-        run_store.call_a_person(scope, baton, now)
-    return baton
+        run_store.notify_person(scope, run, now)
+    return run
 
 
-def require_human_operator(repo: Repo, does: str) -> None:
+def require_human_operator(repo: Repo, action: str) -> None:
     if step_claims.VARIABLE in os.environ:
-        raise Refusal(f"Only a person {does}. This was started by a pipeline's step.")
-    require_human(does, repo=repo)
+        raise Refusal(f"Only a person {action}. This was started by a pipeline's step.")
+    require_human(action, repo=repo)
 
 
 def resume(scope: Scope, at: str, note: str, fields: Mapping[str, str], now: float) -> RunState:
-    """Every count of failures starts again, as does the clock."""
+    """This resets the failure counts and the stall timer."""
     require_human_operator(scope.memory.repo, "resumes a pipeline")
-    note = _screen("the note", note, MAX_VALUE)
-    with run_store.writing(scope, now) as writer:
-        baton = _open(scope)
-        if baton.status == RUNNING:
+    note = _checked_text("the note", note, MAX_VALUE)
+    with run_store.open_writer(scope, now) as writer:
+        run = _require_open(scope)
+        if run.status == RUNNING:
             raise Refusal(f"The pipeline in {scope.name} is not paused. Pause it first.")
-        pipeline = definitions.load(scope.memory.repo, baton.pipeline)
-        if (state := at or baton.state) not in pipeline.states:
+        pipeline = definitions.load(scope.memory.repo, run.pipeline)
+        state = at or run.state
+        if state not in pipeline.states:
             raise Refusal(
                 f"{pipeline.name} has no state `{one_line(state, 60)}`. "
                 f"{suggestion_or_list(state, pipeline.states)} Name one with --at."
             )
-        stays = state == baton.state and not worktree_turns.taker(scope.memory.repo, baton.turn)
-        turn = baton.turn if stays else new_id()
-        baton = replace(baton, status=RUNNING, reason="", note=note, failures={}, turn=turn)
-        baton = replace(_with_fields(pipeline, baton, fields), moved=clock.stamp(now))
-        baton = transitions.enter(pipeline, baton, state)
-        facts = {"role": "person", "stage": state, "subtask": baton.subtask}
-        said = [run_store.record(f"Resumed at {state}. {note}".strip(), now, **facts)]
-        baton = run_store.finish(scope, pipeline, baton, said, now)
-        run_store.commit(writer, scope, baton, said, now)
-    return baton
+        stays = state == run.state and not worktree_turns.other_owner(scope.memory.repo, run.turn)
+        turn = run.turn if stays else new_id()
+        run = replace(run, status=RUNNING, reason="", note=note, failures={}, turn=turn)
+        run = replace(_with_fields(pipeline, run, fields), moved=clock.stamp(now))
+        run = transitions.enter(pipeline, run, state)
+        facts = {"role": "person", "stage": state, "subtask": run.subtask}
+        records = [run_store.new_record(f"Resumed at {state}. {note}".strip(), now, **facts)]
+        run = run_store.finish_if_ended(scope, pipeline, run, records, now)
+        run_store.commit(writer, scope, run, records, now)
+    return run
 
 
 def cancel(scope: Scope, now: float) -> RunState:
     require_human_operator(scope.memory.repo, "cancels a pipeline")
-    with run_store.writing(scope, now) as writer:
-        baton = replace(_open(scope), status=CANCELLED, reason="", turn=new_id())
-        said = run_store.record("Cancelled.", now, role="person", stage=baton.state)
-        run_store.commit(writer, scope, baton, [said], now)
-    return baton
+    with run_store.open_writer(scope, now) as writer:
+        run = replace(_require_open(scope), status=CANCELLED, reason="", turn=new_id())
+        records = run_store.new_record("Cancelled.", now, role="person", stage=run.state)
+        run_store.commit(writer, scope, run, [records], now)
+    return run
 
 
-def runs(repo: Repo, policy: Policy) -> tuple[dict[str, RunState], list[str]]:
-    """Each scope's baton, and what is wrong with those that cannot be read."""
+def read_runs(repo: Repo, policy: Policy) -> tuple[dict[str, RunState], list[str]]:
+    """Each scope's run state, and the errors of those that cannot be read."""
     found, problems = {}, []
     memory = AgentMemory(repo, policy, DEFAULT)
     for name in scopes.names(memory):
         if os.path.isdir(repo.path(f"{policy.memory_root}/{SCOPES}/{name}/{run_state.FOLDER}")):
             try:
-                if baton := run_state.read(Scope(memory, name)):
-                    found[name] = baton
+                if run := run_state.read(Scope(memory, name)):
+                    found[name] = run
             except Refusal as refusal:
                 problems.append(str(refusal))
     return found, problems
 
 
-def _row(scope: str, baton: RunState, pipeline: Pipeline | None) -> dict[str, Any]:
+def _summary(scope: str, run: RunState, pipeline: Pipeline | None) -> dict[str, Any]:
     """Where the definition no longer has the state, the stage is that state's name."""
-    state = pipeline.states.get(baton.state) if pipeline else None
+    state = pipeline.states.get(run.state) if pipeline else None
     stage, role = (state.stage, state.role) if state else ("", "")
-    return {"scope": scope, **baton.as_json(), "stage": stage or baton.state, "role": role}
+    return {"scope": scope, **run.as_json(), "stage": stage or run.state, "role": role}
 
 
-def run_summary(scope: Scope, baton: RunState) -> dict[str, Any]:
+def run_summary(scope: Scope, run: RunState) -> dict[str, Any]:
     """A run as `overview` lists it."""
     pipeline = None
     with suppress(Refusal):
-        pipeline = definitions.load(scope.memory.repo, baton.pipeline)
-    return _row(scope.name, baton, pipeline)
+        pipeline = definitions.load(scope.memory.repo, run.pipeline)
+    return _summary(scope.name, run, pipeline)
 
 
 def run_detail(scope: Scope) -> dict[str, Any]:
-    """A run's standing, with its brief, summary and decisions, and what each role has said.
+    """A run's status, with its brief, summary and decisions, and what each role has said.
 
     `threads` maps each role to its records, oldest first. `skipped` names unreadable files.
     """
     row = run_summary(scope, run_state.require(scope))
-    story = scope_report.as_data(scope.name, scope_report.ScopeHistory(scope.read()))
+    report = scope_report.as_data(scope.name, scope_report.ScopeHistory(scope.read()))
     threads: dict[str, list[dict[str, str]]] = {}
-    for record in story.pop("records"):
+    for record in report.pop("records"):
         threads.setdefault(record.get("role") or record.get("agent", ""), []).append(record)
-    return {**row, **story, "threads": threads, "skipped": scope.skipped}
+    return {**row, **report, "threads": threads, "skipped": scope.skipped}
 
 
-def overview(repo: Repo, policy: Policy) -> dict[str, Any]:
-    pipelines, loaded, (found, problems) = [], {}, runs(repo, policy)
+def overview(repo: Repo, policy: Policy) -> PipelinesOverview:
+    found, problems = read_runs(repo, policy)
+    pipelines: list[dict[str, object]] = []
+    loaded = {}
     for name in definitions.paths(repo):
         try:
             pipeline = loaded[name] = definitions.load(repo, name)
@@ -204,18 +217,18 @@ def overview(repo: Repo, policy: Policy) -> dict[str, Any]:
         states = list(pipeline.states)
         pipelines.append({"name": name, "description": pipeline.description, "states": states})
         problems += [
-            f"The pipeline in {scope} is at `{baton.state}`, which {name} no longer has."
-            for scope, baton in found.items()
-            if baton.is_open and baton.pipeline == name and baton.state not in states
+            f"The pipeline in {scope} is at `{run.state}`, which {name} no longer has."
+            for scope, run in found.items()
+            if run.is_open and run.pipeline == name and run.state not in states
         ]
     problems += [
-        f"The scope {scope} runs the pipeline {baton.pipeline}, whose file is gone."
-        for scope, baton in found.items()
-        if baton.is_open and baton.pipeline not in definitions.paths(repo)
+        f"The scope {scope} runs the pipeline {run.pipeline}, whose file is gone."
+        for scope, run in found.items()
+        if run.is_open and run.pipeline not in definitions.paths(repo)
     ]
-    listed = [_row(scope, baton, loaded.get(baton.pipeline)) for scope, baton in found.items()]
+    listed = [_summary(scope, run, loaded.get(run.pipeline)) for scope, run in found.items()]
     return {"pipelines": pipelines, "runs": listed, "problems": problems}
 
 
 def find_problems(repo: Repo, policy: Policy) -> list[str]:
-    return list(overview(repo, policy)["problems"])
+    return overview(repo, policy)["problems"]

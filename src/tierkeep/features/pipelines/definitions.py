@@ -1,4 +1,4 @@
-"""Finding a pipeline's file, and making a checked pipeline of it."""
+"""Finds, parses and validates pipeline files."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Collection
 from itertools import pairwise
+from typing import Any
 
 from tierkeep.features.pipelines import TOOL
 from tierkeep.features.pipelines.model import MAX_FAILURES, STALL_HOURS, Pipeline, PipelineState
-from tierkeep.features.pipelines.yaml_fields import NAME, YamlSection
 from tierkeep.features.unattended.agent_run import DEFAULT_TIMEOUT, parse_permissions
 from tierkeep.policy import agents
 from tierkeep.workspace import clock, files, formats
@@ -21,14 +21,76 @@ from tierkeep.workspace.text.yaml_file import MAX_BYTES, YamlFile
 
 MAX_STATES, MAX_FIELDS, MAX_TEXT = 200, 30, 20_000
 _SUFFIXES = (".yml", ".yaml")
-_TOP = ("version", "description", "start", "fields", "max_failures", "stall_hours", "states")
-_STEP = ("on_success", "on_failure", "role", "stage", "timeout_minutes", "sets", "per_subtask")
-_KEYS = {
-    "agent": ("agent", "prompt", "model", "permissions", "splits", *_STEP),
-    "command": ("command", *_STEP),
+_TOP_KEYS = ("version", "description", "start", "fields", "max_failures", "stall_hours", "states")
+_STEP_KEYS = ("on_success", "on_failure", "role", "stage", "timeout_minutes", "sets", "per_subtask")
+_KEYS_BY_KIND = {
+    "agent": ("agent", "prompt", "model", "permissions", "splits", *_STEP_KEYS),
+    "command": ("command", *_STEP_KEYS),
     "end": ("end", "report"),
 }
-_FIELD = re.compile(r"[a-z][a-z0-9_]{0,39}")
+_STATE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
+_FIELD_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
+
+
+class YamlSection:
+    """One mapping in a pipeline's file. Its errors give the line number."""
+
+    def __init__(self, file: YamlFile, value: object, *place: str) -> None:
+        self.file = file
+        self.place = place
+        if not isinstance(value, dict):
+            what = f"`{place[-1]}`" if place else "the file"
+            raise file.refusal(place, f"{what} must hold keys with values, as in `key: value`.")
+        for key in value:
+            if not isinstance(key, str):
+                raise self.error(str(key), f"YAML reads a key here as {key}. Put it in quotes.")
+        self.values: dict[str, Any] = value
+
+    def error(self, key: str, problem: str) -> Refusal:
+        return self.file.refusal([*self.place, key], problem)
+
+    def child(self, key: str) -> YamlSection:
+        value = self.values.get(key)
+        return YamlSection(self.file, {} if value is None else value, *self.place, key)
+
+    def check_keys(self, keys: Collection[str], subject: str) -> None:
+        for key in self.values:
+            if key not in keys:
+                hint = suggestion_or_list(key, keys)
+                raise self.error(key, f"{subject} has no `{one_line(key, 60)}`. {hint}")
+
+    def text(self, key: str, maximum: int = 100) -> str:
+        value = self.values.get(key)
+        if value is None:
+            return ""
+        if not isinstance(value, str) or "\0" in value:
+            raise self.error(key, f"`{key}` must be text. Put it in quotes.")
+        if len(value) > maximum:
+            raise self.error(key, f"`{key}` has more than {maximum:,} characters.")
+        return value.strip()
+
+    def check_known(self, key: str, value: str, known: Collection[str], what: str) -> str:
+        if value and value not in known:
+            hint = suggestion_or_list(value, known)
+            raise self.error(key, f"there is no {what} `{one_line(value, 60)}`. {hint}")
+        return value
+
+    def one_of(self, key: str, known: Collection[str], what: str) -> str:
+        return self.check_known(key, self.text(key), known, what)
+
+    def flag(self, key: str) -> bool:
+        value = self.values.get(key, False)
+        if not isinstance(value, bool):
+            raise self.error(key, f"`{key}` must be true or false.")
+        return value
+
+    def number(self, key: str, default: float, maximum: float) -> float:
+        value = self.values.get(key, default)
+        if isinstance(value, str):
+            raise self.error(key, f"`{key}` must be a number, with no quotes or unit.")
+        if type(value) not in (int, float) or not 0 < value <= maximum:
+            raise self.error(key, f"`{key}` must be a number above 0, and at most {maximum:g}.")
+        return float(value)
 
 
 def paths(repo: Repo) -> dict[str, str]:
@@ -49,9 +111,9 @@ def path_of(repo: Repo, name: str) -> str:
             f"{suggestion_or_list(name, known)} "
             "`tierkeep pipeline add use-case` adds the one that comes with Tierkeep."
         )
-    twins = [f"{PIPELINES}/{name}{suffix}" for suffix in _SUFFIXES]
-    if all(os.path.lexists(repo.path(twin)) for twin in twins):
-        raise Refusal(f"{' and '.join(twins)} have one name. Rename or remove one.")
+    candidates = [f"{PIPELINES}/{name}{suffix}" for suffix in _SUFFIXES]
+    if all(os.path.lexists(repo.path(twin)) for twin in candidates):
+        raise Refusal(f"{' and '.join(candidates)} have one name. Rename or remove one.")
     return known[name]
 
 
@@ -65,88 +127,94 @@ def read(repo: Repo, path: str) -> bytes:
         raise Refusal(f"{path} cannot be read: {describe_os_error(error)}.") from None
 
 
-def _fields(given: YamlSection) -> dict[str, bool]:
-    if len(given.values) > MAX_FIELDS:
-        raise given.error("", f"there are more than {MAX_FIELDS} fields.")
-    for name, how in given.values.items():
-        if not _FIELD.fullmatch(name):
-            raise given.error(name, "a field's name has up to 40 of a-z, 0-9 and _, from a letter.")
-        if how not in ("fixed", "open"):
-            raise given.error(name, f"`{name}` must be `fixed` (once set) or `open`.")
-    return {name: how == "fixed" for name, how in given.values.items()}
+def _parse_fields(section: YamlSection) -> dict[str, bool]:
+    if len(section.values) > MAX_FIELDS:
+        raise section.error("", f"there are more than {MAX_FIELDS} fields.")
+    for name, mode in section.values.items():
+        if not _FIELD_NAME.fullmatch(name):
+            raise section.error(
+                name, "a field's name has up to 40 of a-z, 0-9 and _, from a letter."
+            )
+        if mode not in ("fixed", "open"):
+            raise section.error(name, f"`{name}` must be `fixed` (once set) or `open`.")
+    return {name: mode == "fixed" for name, mode in section.values.items()}
 
 
-def _agent(repo: Repo, given: YamlSection) -> str:
-    name = given.one_of("agent", sorted({agents.DEFAULT, *agents.paths(repo)}), "agent")
+def _parse_agent(repo: Repo, section: YamlSection) -> str:
+    name = section.one_of("agent", sorted({agents.DEFAULT, *agents.paths(repo)}), "agent")
     defined = agents.find_by_name(repo, name)
     if defined and not (defined.lists_tool(TOOL, "mcp") or defined.has_shell()):
         problem = f"{name} cannot call {TOOL}. Add `tierkeep/*` to `tools` in {defined.path}."
-        raise given.error("agent", problem)
+        raise section.error("agent", problem)
     return name
 
 
-def _end(name: str, given: YamlSection) -> PipelineState:
-    end, report = given.values["end"], given.text("report", 200)
+def _parse_end(name: str, section: YamlSection) -> PipelineState:
+    end, report = section.values["end"], section.text("report", 200)
     if end not in ("success", "failure"):
-        raise given.error("end", "`end` must be `success` or `failure`.")
+        raise section.error("end", "`end` must be `success` or `failure`.")
     parts = report.split("/")
     if report and ({"", "..", ".git"} & set(parts) or {"\\", ":"} & set(report)):
         problem = "`report` must be a path in the repository, such as docs/{scope}.md."
-        raise given.error("report", problem)
+        raise section.error("report", problem)
     return PipelineState(name, end=end, report=report)
 
 
-def _sets(given: YamlSection, fields: Collection[str]) -> tuple[str, ...]:
-    value = given.values.get("sets") or []
+def _parse_sets(section: YamlSection, fields: Collection[str]) -> tuple[str, ...]:
+    value = section.values.get("sets") or []
     names = value if isinstance(value, list) else [value]
-    return tuple([given.among("sets", str(name) or "''", fields, "field") for name in names])
-
-
-def _state(
-    repo: Repo, states: YamlSection, name: str, fields: Collection[str], hours: float
-) -> PipelineState:
-    if not NAME.fullmatch(name):
-        raise states.error(name, "a state's name has up to 60 letters, digits, - and _.")
-    given = states.inner(name)
-    given.only(sorted({key for keys in _KEYS.values() for key in keys}), "a state")
-    kinds = [kind for kind in _KEYS if given.values.get(kind) not in (None, "")]
-    if len(kinds) != 1:
-        raise states.error(name, f"`{name}` needs exactly one of `agent`, `command` and `end`.")
-    given.only(_KEYS[kinds[0]], f"a state with `{kinds[0]}`")
-    if kinds == ["end"]:
-        return _end(name, given)
-    for key in (kinds[0], "on_success"):
-        if not given.text(key, MAX_TEXT):
-            raise states.error(name, f"`{name}` needs `{key}`.")
-    try:
-        permissions = parse_permissions(given.values.get("permissions"))
-    except ValueError as error:
-        raise given.error("permissions", f"{error}.") from None
-    agent, longest = _agent(repo, given), hours * 60
-    minutes = given.number("timeout_minutes", min(DEFAULT_TIMEOUT / clock.MINUTE, longest), longest)
-    return PipelineState(
-        name,
-        agent=agent,
-        command=given.text("command", MAX_TEXT),
-        on_success=given.one_of("on_success", states.values, "state"),
-        on_failure=given.one_of("on_failure", states.values, "state") or name,
-        prompt=given.text("prompt", MAX_TEXT),
-        role=" ".join(given.text("role").split()) or agent or "command",
-        stage=" ".join(given.text("stage").split()) or name,
-        model=given.text("model"),
-        seconds=minutes * clock.MINUTE,
-        permissions=permissions,
-        sets=_sets(given, fields),
-        splits=given.flag("splits"),
-        per_subtask=given.flag("per_subtask"),
+    return tuple(
+        [section.check_known("sets", str(name) or "''", fields, "field") for name in names]
     )
 
 
-def _check_routes(pipeline: Pipeline, given: YamlSection) -> None:
-    """Since successes never go round, the count of failures bounds every circle."""
+def _parse_state(
+    repo: Repo, states: YamlSection, name: str, fields: Collection[str], hours: float
+) -> PipelineState:
+    if not _STATE_NAME.fullmatch(name):
+        raise states.error(name, "a state's name has up to 60 letters, digits, - and _.")
+    section = states.child(name)
+    section.check_keys(sorted({key for keys in _KEYS_BY_KIND.values() for key in keys}), "a state")
+    kinds = [kind for kind in _KEYS_BY_KIND if section.values.get(kind) not in (None, "")]
+    if len(kinds) != 1:
+        raise states.error(name, f"`{name}` needs exactly one of `agent`, `command` and `end`.")
+    section.check_keys(_KEYS_BY_KIND[kinds[0]], f"a state with `{kinds[0]}`")
+    if kinds == ["end"]:
+        return _parse_end(name, section)
+    for key in (kinds[0], "on_success"):
+        if not section.text(key, MAX_TEXT):
+            raise states.error(name, f"`{name}` needs `{key}`.")
+    try:
+        permissions = parse_permissions(section.values.get("permissions"))
+    except ValueError as error:
+        raise section.error("permissions", f"{error}.") from None
+    agent, longest = _parse_agent(repo, section), hours * 60
+    minutes = section.number(
+        "timeout_minutes", min(DEFAULT_TIMEOUT / clock.MINUTE, longest), longest
+    )
+    return PipelineState(
+        name,
+        agent=agent,
+        command=section.text("command", MAX_TEXT),
+        on_success=section.one_of("on_success", states.values, "state"),
+        on_failure=section.one_of("on_failure", states.values, "state") or name,
+        prompt=section.text("prompt", MAX_TEXT),
+        role=" ".join(section.text("role").split()) or agent or "command",
+        stage=" ".join(section.text("stage").split()) or name,
+        model=section.text("model"),
+        seconds=minutes * clock.MINUTE,
+        permissions=permissions,
+        sets=_parse_sets(section, fields),
+        splits=section.flag("splits"),
+        per_subtask=section.flag("per_subtask"),
+    )
+
+
+def _check_routes(pipeline: Pipeline, section: YamlSection) -> None:
+    """Successes may not form a cycle, so the limit on failures bounds every loop."""
     states = pipeline.states
     if not any(state.end for state in states.values()):
-        raise given.error("", "no state is an end. Add one, such as `done: {end: success}`.")
+        raise section.error("", "no state is an end. Add one, such as `done: {end: success}`.")
     reached, waiting = set(), [pipeline.start]
     while waiting:
         if (name := waiting.pop()) and name not in reached:
@@ -154,27 +222,34 @@ def _check_routes(pipeline: Pipeline, given: YamlSection) -> None:
             waiting += [states[name].on_success, states[name].on_failure]
     for name in states:
         if name not in reached:
-            raise given.error(name, f"nothing leads from `{pipeline.start}` to `{name}`.")
-        if not states[(path := pipeline.onward(name))[-1]].end:
+            raise section.error(name, f"nothing leads from `{pipeline.start}` to `{name}`.")
+        path = pipeline.success_path(name)
+        if not states[path[-1]].end:
             problem = f"successes go round ({', '.join(path)}), and never reach an end."
-            raise given.inner(path[-1]).error("on_success", problem)
+            raise section.child(path[-1]).error("on_success", problem)
 
 
-def _check_subtasks(pipeline: Pipeline, given: YamlSection) -> None:
-    loop, states = pipeline.loop, pipeline.states
-    for name, following in pairwise(loop):
+def _check_subtasks(pipeline: Pipeline, section: YamlSection) -> None:
+    subtask_states, states = pipeline.subtask_states, pipeline.states
+    for name, following in pairwise(subtask_states):
         if states[name].on_success != following:
             problem = "the states with `per_subtask` must follow one another."
-            raise given.inner(following).error("per_subtask", problem)
+            raise section.child(following).error("per_subtask", problem)
     for name, state in states.items():
-        if state.splits and (state.per_subtask or not set(loop) & set(pipeline.onward(name))):
+        if state.splits and (
+            state.per_subtask or not set(subtask_states) & set(pipeline.success_path(name))
+        ):
             problem = "a state with `splits` must come before the states with `per_subtask`."
-            raise given.inner(name).error("splits", problem)
-        if not state.end and not state.per_subtask and name not in pipeline.onward(pipeline.start):
-            entered = next((n for n in pipeline.onward(name) if n in loop), None)
-            if entered and entered != loop[0]:
+            raise section.child(name).error("splits", problem)
+        if (
+            not state.end
+            and not state.per_subtask
+            and name not in pipeline.success_path(pipeline.start)
+        ):
+            entered = next((n for n in pipeline.success_path(name) if n in subtask_states), None)
+            if entered and entered != subtask_states[0]:
                 problem = f"`{name}` leads into the middle of a subtask. Give it `per_subtask`."
-                raise given.error(name, problem)
+                raise section.error(name, problem)
 
 
 def parse(repo: Repo, path: str, data: bytes) -> Pipeline:
@@ -182,26 +257,27 @@ def parse(repo: Repo, path: str, data: bytes) -> Pipeline:
     top = YamlSection(file, file.value)
     top.number("version", 1, 1000)  # This refuses a malformed version, and names its line.
     top = YamlSection(file, formats.PIPELINE.upgrade(top.values, path))
-    top.only(_TOP, "a pipeline")
-    fields, given = _fields(top.inner("fields")), top.inner("states")
-    if not 0 < len(given.values) <= MAX_STATES:
+    top.check_keys(_TOP_KEYS, "a pipeline")
+    fields, section = _parse_fields(top.child("fields")), top.child("states")
+    if not 0 < len(section.values) <= MAX_STATES:
         raise top.error("states", f"`states` must hold from 1 to {MAX_STATES} states.")
     hours = top.number("stall_hours", STALL_HOURS, 24 * 365)
-    if not (most := top.number("max_failures", MAX_FAILURES, 100)).is_integer():
+    max_failures = top.number("max_failures", MAX_FAILURES, 100)
+    if not max_failures.is_integer():
         raise top.error("max_failures", "`max_failures` must be a whole number.")
     pipeline = Pipeline(
         name=os.path.splitext(path.rpartition("/")[2])[0],
         description=top.text("description", 1000),
-        states={name: _state(repo, given, name, fields, hours) for name in given.values},
-        start=top.one_of("start", given.values, "state") or next(iter(given.values)),
+        states={name: _parse_state(repo, section, name, fields, hours) for name in section.values},
+        start=top.one_of("start", section.values, "state") or next(iter(section.values)),
         fields=fields,
-        max_failures=int(most),
+        max_failures=int(max_failures),
         stall_hours=hours,
     )
     if pipeline.states[pipeline.start].end:
-        raise given.error(pipeline.start, "a pipeline cannot start at an end. Set `start`.")
-    _check_routes(pipeline, given)
-    _check_subtasks(pipeline, given)
+        raise section.error(pipeline.start, "a pipeline cannot start at an end. Set `start`.")
+    _check_routes(pipeline, section)
+    _check_subtasks(pipeline, section)
     return pipeline
 
 

@@ -1,4 +1,4 @@
-"""What a pipeline is made of."""
+"""A pipeline's definition, its states, and the result of a step."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ STALL_HOURS = 4
 
 @dataclass(frozen=True)
 class PipelineState:
-    """It has an `agent`, a `command` or an `end`, which is "success" or "failure"."""
+    """A state has an `agent`, a `command` or an `end`, which is "success" or "failure"."""
 
     name: str
     agent: str = ""
@@ -35,18 +35,16 @@ class PipelineState:
 
 @dataclass(frozen=True)
 class Pipeline:
-    """`fields` says of each whether it is fixed once set."""
-
     name: str
     description: str
     start: str
     states: Mapping[str, PipelineState]
-    fields: Mapping[str, bool]
+    fields: Mapping[str, bool]  # Whether each field is fixed once it is set.
     max_failures: int
     stall_hours: float
 
-    def onward(self, name: str) -> list[str]:
-        """The states that successes lead through, up to an end or to a repeat."""
+    def success_path(self, name: str) -> list[str]:
+        """The states reached by `on_success` from `name`, up to an end or a repeat."""
         path: list[str] = []
         while name and name not in path:
             path.append(name)
@@ -54,14 +52,14 @@ class Pipeline:
         return path
 
     @property
-    def loop(self) -> list[str]:
+    def subtask_states(self) -> list[str]:
         """The states that each subtask goes through, in order."""
-        return [name for name in self.onward(self.start) if self.states[name].per_subtask]
+        return [name for name in self.success_path(self.start) if self.states[name].per_subtask]
 
 
 @dataclass(frozen=True)
-class Result:
-    """How a step went. One that is `unfinished` is tried again, whatever `on_failure` says."""
+class StepResult:
+    """An `unfinished` step is tried again, whatever its `on_failure` says."""
 
     ok: bool
     text: str

@@ -1,4 +1,4 @@
-"""Writing to a run's scope: its baton and its records together, its report, and calls for help."""
+"""Writes a run's state, records and report, and notifies a person when the run needs one."""
 
 from __future__ import annotations
 
@@ -28,8 +28,8 @@ MAX_TEXT = 21_000
 
 
 @contextmanager
-def writing(scope: Scope, now: float) -> Iterator[Writer]:
-    """A write of the baton, which must not make a running command's change to it stand."""
+def open_writer(scope: Scope, now: float) -> Iterator[Writer]:
+    """Check for tampering first, or our write would accept a command's change to the run state."""
     repo = scope.memory.repo
     if open_calls.git_hooks_running(repo, wait=60):
         raise Refusal("Nothing was written: a commit is using the work tree. Try again.")
@@ -38,36 +38,44 @@ def writing(scope: Scope, now: float) -> Iterator[Writer]:
         yield writer
 
 
-def record(text: str, now: float, agent: str = "", kind: str = "message", **facts: str) -> Record:
+def new_record(
+    text: str, now: float, agent: str = "", kind: str = "message", **facts: str
+) -> Record:
     return records.new(
         kind, sanitize(text, MAX_TEXT), Caller(agent), now, **{"role": ROLE, **facts}
     )
 
 
 def commit(
-    writer: Writer, scope: Scope, baton: RunState | None, said: Sequence[Record], now: float
+    writer: Writer, scope: Scope, run: RunState | None, new_records: Sequence[Record], now: float
 ) -> None:
-    changes = [run_state.change(scope, baton)] if baton else []
-    if said:
-        changes.append(records.append_to(scope.memory, scope.folder, Caller(), list(said), now))
+    changes = [run_state.file_write(scope, run)] if run else []
+    if new_records:
+        changes.append(
+            records.append_to(scope.memory, scope.folder, Caller(), list(new_records), now)
+        )
     writer.commit("scope", changes, now, **Caller().as_stamp(), scope=scope.name)
 
 
-def _ending(baton: RunState) -> str:
-    how = "succeeded" if baton.status == run_state.DONE else "failed"
-    lines = [f"The pipeline {baton.pipeline} {how}, at `{baton.state}`. Steps: {baton.steps}."]
-    lines += [f"- Subtask: {name}" for name in baton.subtasks]
-    lines += [f"- {name}: {value}" for name, value in baton.fields.items()]
-    lines += [f"\nThe last error was at {baton.last_error}"] * bool(baton.last_error)
+def _final_summary(run: RunState) -> str:
+    outcome = "succeeded" if run.status == run_state.DONE else "failed"
+    lines = [f"The pipeline {run.pipeline} {outcome}, at `{run.state}`. Steps: {run.steps}."]
+    lines += [f"- Subtask: {name}" for name in run.subtasks]
+    lines += [f"- {name}: {value}" for name, value in run.fields.items()]
+    if run.last_error:
+        lines.append(f"\nThe last error was at {run.last_error}")
     return "\n".join(lines)
 
 
-def _write_report(scope: Scope, pattern: str, story: scope_report.ScopeHistory) -> str:
+def _write_report(scope: Scope, pattern: str, history: scope_report.ScopeHistory) -> str:
     """It replaces an earlier report of this scope, and no other file."""
-    repo, text = scope.memory.repo, scope_report.report(scope.name, story).encode(errors="replace")
+    repo, text = (
+        scope.memory.repo,
+        scope_report.report(scope.name, history).encode(errors="replace"),
+    )
     stem, suffix = os.path.splitext(pattern.replace("{scope}", scope.name))
     for number in count(1):
-        path = f"{stem}{f'-{number}' * (number > 1)}{suffix}"
+        path = f"{stem}-{number}{suffix}" if number > 1 else f"{stem}{suffix}"
         if repo.relative(repo.path(path)) is None:
             raise Refusal(f"{path} leads out of the repository")
         before = files.read(repo.path(path))
@@ -77,36 +85,38 @@ def _write_report(scope: Scope, pattern: str, story: scope_report.ScopeHistory) 
     return path
 
 
-def finish(
-    scope: Scope, pipeline: Pipeline, baton: RunState, said: list[Record], now: float
+def finish_if_ended(
+    scope: Scope, pipeline: Pipeline, run: RunState, new_records: list[Record], now: float
 ) -> RunState:
-    """At an end: adds it to `said`, as the summary unless an agent wrote one, and reports."""
-    state = pipeline.states[baton.state]
+    """At an end state, append a closing record to `new_records` and write the report.
+
+    That record becomes the scope's summary, unless an agent has written one.
+    """
+    state = pipeline.states[run.state]
     if not state.end:
-        return baton
+        return run
     earlier = scope.read()
     summary = scope_report.ScopeHistory(earlier).summary
     kind = SUMMARY if summary is None or summary.facts.get("role") == ROLE else "message"
-    said.append(record(_ending(baton), now, kind=kind, stage=baton.state))
+    new_records.append(new_record(_final_summary(run), now, kind=kind, stage=run.state))
     if not state.report:
-        return baton
+        return run
     try:
-        story = scope_report.ScopeHistory([*earlier, *said])
-        return replace(baton, report=_write_report(scope, state.report, story))
+        history = scope_report.ScopeHistory([*earlier, *new_records])
+        return replace(run, report=_write_report(scope, state.report, history))
     except (Refusal, OSError) as error:
         cause = describe_os_error(error) if isinstance(error, OSError) else error
         advice = f"`tierkeep scope report {quote(scope.name)}` prints it"
-        return replace(baton, reason=f"The report was not written: {cause}. {advice}.")
+        return replace(run, reason=f"The report was not written: {cause}. {advice}.")
 
 
-def call_a_person(scope: Scope, baton: RunState, now: float) -> None:
+def notify_person(scope: Scope, run: RunState, now: float) -> None:
     repo = scope.memory.repo
-    subject = f"Pipeline {baton.pipeline} in {scope.name}: {baton.status} at {baton.state}"
-    lines = [f"{subject}.", baton.reason, baton.last_error]
-    if baton.status == run_state.PAUSED:
+    subject = f"Pipeline {run.pipeline} in {scope.name}: {run.status} at {run.state}"
+    lines = [f"{subject}.", run.reason, run.last_error]
+    if run.status == run_state.PAUSED:
         lines.insert(2, f"To go on: tierkeep pipeline resume {quote(scope.name)}")
-    facts = {"pipeline": baton.pipeline, "scope": scope.name, "state": baton.state}
+    facts = {"pipeline": run.pipeline, "scope": scope.name, "state": run.state}
     journal.log_event(repo, "pipeline", now, subject=subject, **facts)
-    notifications.send(
-        repo, scope.memory.policy, subject, "\n".join(filter(None, lines)), now, **facts
-    )
+    text = "\n".join(filter(None, lines))
+    notifications.send(repo, scope.memory.policy, subject, text, now, **facts)

@@ -1,4 +1,4 @@
-"""The step under way, in local state: who may answer for it, and what they have answered.
+"""The local record of a running step: who may finish it, its answer, and its processes.
 
 A claim that is found while its lock is free was left by a tick that died.
 """
@@ -6,36 +6,44 @@ A claim that is found while its lock is free was left by a tick that died.
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+import os
+import re
+from dataclasses import asdict, dataclass, field
+from typing import TypedDict
 
-from tierkeep.workspace import files, formats
+from tierkeep.workspace import files, formats, process_table, processes
 from tierkeep.workspace.digests import digest, id_of
-from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo
-from tierkeep.workspace.suggestions import suggestion_or_list
 
-# Holds a secret that only the processes of one step have.
+# This variable holds a secret that only the processes of one step have.
 VARIABLE = "TIERKEEP_STEP"
+_SECRET = re.compile(rf"(?:^|[\0 ]){VARIABLE}=(\w+)".encode())
+
+
+class StepAnswer(TypedDict, total=False):
+    """What a step has given to finish_step. It is empty before the first call."""
+
+    outcome: str
+    summary: str
+    fields: dict[str, str]
+    subtasks: list[str]
 
 
 @dataclass(frozen=True)
 class StepClaim:
-    """`seal` is the secret's digest. `fixed` has the fields that can no longer change."""
-
     scope: str
     turn: str
-    seal: str
+    seal: str  # The digest of the step's secret.
     agent: str
     fields: list[str]
-    fixed: dict[str, str]
-    needed: list[str]
+    fixed: dict[str, str]  # The fields that can no longer change.
+    needed: list[str]  # The fields that a success must set.
     splits: bool
-    answer: dict[str, Any] = field(default_factory=dict)
+    answer: StepAnswer = field(default_factory=lambda: StepAnswer())
 
 
-def seal_of(secret: str) -> str:
+def digest_of(secret: str) -> str:
     return digest(secret.encode(errors="replace"))
 
 
@@ -47,7 +55,7 @@ def step_lock(repo: Repo, scope: str) -> Lock:
     return Lock(_path(repo, scope, "lock"), wait=0)
 
 
-def _guard(repo: Repo) -> Lock:
+def claims_lock(repo: Repo) -> Lock:
     return Lock(repo.state_path("pipelines", "claims.lock"))
 
 
@@ -68,53 +76,27 @@ def write(repo: Repo, claim: StepClaim) -> None:
     formats.PIPELINE_CLAIM.write(_path(repo, claim.scope), asdict(claim))
 
 
-def drop(repo: Repo, scope: str) -> None:
-    with _guard(repo):
+def remove(repo: Repo, scope: str) -> None:
+    with claims_lock(repo):
         files.remove(_path(repo, scope))
 
 
-def _find(repo: Repo, secret: str, agent: str) -> StepClaim:
-    names = [
-        name for name in files.list_dir(repo.state_path("pipelines")) if name.endswith(".json")
-    ]
-    for claim in [_read(repo.state_path("pipelines", name)) for name in names]:
-        if claim and claim.seal == seal_of(secret):
-            if claim.agent not in ("", agent):
-                raise Refusal(f"Only {claim.agent} finishes this step. Give it your answer.")
-            return claim
-    raise Refusal(
-        "This session is not running a pipeline's step, or that step is over, so nothing was "
-        "recorded. To add to a scope, use scope_record."
-    )
+def find(repo: Repo, secret: str) -> StepClaim | None:
+    folder = repo.state_path("pipelines")
+    paths = [os.path.join(folder, name) for name in files.list_dir(folder)]
+    claims = [_read(path) for path in paths if path.endswith(".json")]
+    return next((claim for claim in claims if claim and claim.seal == digest_of(secret)), None)
 
 
-def _checked_fields(claim: StepClaim, given: list[dict[str, str]]) -> dict[str, str]:
-    fields = dict(claim.answer.get("fields", {}))
-    for name, value in [(pair["name"], pair["value"]) for pair in given]:
-        if name not in claim.fields:
-            raise Refusal(
-                f"The pipeline has no such field. {suggestion_or_list(name, claim.fields)}"
-            )
-        if claim.fixed.get(name, value) != value:
-            raise Refusal(f"The field `{name}` is fixed, and is set already. Leave it out.")
-        fields[name] = value
-    return fields
+def end_processes(seal: str) -> bool:
+    """End every process that inherited a step's secret. Returns whether none is left."""
 
+    def find_processes() -> list[int]:
+        return [
+            pid
+            for pid, environment in process_table.environments().items()
+            if pid != os.getpid()
+            and any(digest_of(secret.decode()) == seal for secret in _SECRET.findall(environment))
+        ]
 
-def record_answer(repo: Repo, secret: str, agent: str, given: dict[str, Any]) -> StepClaim:
-    """A later answer replaces an earlier one, and adds to its fields."""
-    with _guard(repo):
-        claim = _find(repo, secret, agent)
-        said = {**claim.answer, **given, "fields": _checked_fields(claim, given.get("fields", []))}
-        said["summary"] = given["summary"].replace("\r\n", "\n")
-        missing = [name for name in claim.needed if name not in said["fields"]]
-        if missing and given["outcome"] == "success":
-            raise Refusal(f"A success here must set, in `fields`: {', '.join(missing)}.")
-        if "subtasks" in given:
-            if not claim.splits:
-                raise Refusal("This step does not split the work. Leave `subtasks` out.")
-            said["subtasks"] = [" ".join(name.split()) for name in given["subtasks"]]
-            if len(set(said["subtasks"])) < len(said["subtasks"]):
-                raise Refusal("Two subtasks have one name. Give each its own.")
-        write(repo, replace(claim, answer=said))
-    return claim
+    return processes.end_all(find_processes, timeout=30)

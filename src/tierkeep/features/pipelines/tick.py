@@ -1,4 +1,4 @@
-"""A tick: at most one step, and so one transition, for each run."""
+"""Advances pipeline runs. One tick takes at most one step, and so one transition, in each run."""
 
 from __future__ import annotations
 
@@ -9,21 +9,19 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
 
 from tierkeep.features.pipelines import (
     control,
     definitions,
-    orphans,
     run_state,
     run_store,
     step_claims,
     transitions,
     worktree_turns,
 )
-from tierkeep.features.pipelines.model import STALL_HOURS, Pipeline, Result
+from tierkeep.features.pipelines.model import STALL_HOURS, Pipeline, StepResult
 from tierkeep.features.pipelines.run_state import FAILED, PAUSED, RUNNING, RunState
-from tierkeep.features.pipelines.steps import Step, log_of
+from tierkeep.features.pipelines.steps import StepRunner, log_path
 from tierkeep.features.unattended.agent_run import RunAgent
 from tierkeep.guard.rollback.trusted_writes import check_pending_changes
 from tierkeep.memory.scopes import Scope
@@ -36,34 +34,35 @@ from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.repo import Repo, quote
 
 PARALLEL = 8
-_LOOK_AGAIN = 1
+_POLL_SECONDS = 1
 _CRASHED = "The tick that ran this step died, so the step may be half done."
 
 
 @dataclass(frozen=True)
-class Tick:
+class TickResult:
     """`event` is success, failure, paused, idle, busy, elsewhere, blocked, dropped or stopped."""
 
     scope: str
     event: str
     text: str = ""
     step: str = ""
-    baton: RunState | None = None
+    run: RunState | None = None
     log: str = ""
 
     @property
-    def goes_on(self) -> bool:
+    def can_continue(self) -> bool:
         moved = self.event in ("success", "failure", "dropped")
-        return moved and self.baton is not None and self.baton.status == RUNNING
+        return moved and self.run is not None and self.run.status == RUNNING
 
     @property
     def needs_a_person(self) -> bool:
-        baton = self.baton
-        stuck = baton is not None and (baton.status in (PAUSED, FAILED) or bool(baton.reason))
-        return stuck or self.event == "blocked"
+        if self.run and (self.run.status in (PAUSED, FAILED) or self.run.reason):
+            return True
+        return self.event == "blocked"
 
-    def as_json(self) -> dict[str, Any]:
-        return {**vars(self), "baton": self.baton and self.baton.as_json()}
+    def as_json(self) -> dict[str, object]:
+        shown = {"scope": self.scope, "event": self.event, "text": self.text, "step": self.step}
+        return {**shown, "baton": self.run and self.run.as_json(), "log": self.log}
 
 
 def due_runs(
@@ -72,14 +71,14 @@ def due_runs(
     """The scopes that are named, or else all that are running, and the runs that cannot be read."""
     names, problems = list(names), list[str]()
     if not names:
-        found, problems = control.runs(repo, policy)
-        names = [name for name, baton in found.items() if baton.status == RUNNING]
+        found, problems = control.read_runs(repo, policy)
+        names = [name for name, run in found.items() if run.status == RUNNING]
     scopes = [control.scope_of(repo, policy, name) for name in names]
     return list({scope.name: scope for scope in scopes}.values()), problems
 
 
 def _check_accepted(repo: Repo, path: str) -> None:
-    """A change or a new file may be a script's."""
+    """Refuse a file with an unverified change, which an agent's script may have made."""
     check_pending_changes(repo, time.time())
     if current.load(repo).rule_for(path) and AcceptedFiles(repo).is_held(path):
         raise Refusal(
@@ -88,31 +87,31 @@ def _check_accepted(repo: Repo, path: str) -> None:
         )
 
 
-def _definition(repo: Repo, name: str) -> Pipeline:
+def _accepted_definition(repo: Repo, name: str) -> Pipeline:
     path = definitions.path_of(repo, name)
     data = definitions.read(repo, path)
-    with Writer(repo):  # or another session's hook could move the baseline between two looks
+    with Writer(repo):  # The lock stops another session's hook from moving the baseline.
         _check_accepted(repo, path)
     if data != definitions.read(repo, path):
         raise Refusal(f"{path} changed as it was read. Tick again.")
     return definitions.parse(repo, path, data)
 
 
-def _baton(scope: Scope) -> RunState:
+def _accepted_run(scope: Scope) -> RunState:
     with Writer(scope.memory.repo):
-        baton = run_state.require(scope)
-        _check_accepted(scope.memory.repo, run_state.newest(scope) or "")
-    return baton
+        run = run_state.require(scope)
+        _check_accepted(scope.memory.repo, run_state.newest_path(scope) or "")
+    return run
 
 
-def _elsewhere(scope: Scope, baton: RunState, tree: str) -> Tick:
+def _elsewhere(scope: Scope, run: RunState, tree: str) -> TickResult:
     name = quote(scope.name)
     text = (
-        f"This step was taken in {worktree_turns.title(tree)}. "
-        "Merge its baton, or to run the step here "
-        f"too: tierkeep pipeline pause {name}, and then tierkeep pipeline resume {name}"
+        f"This step was taken in {worktree_turns.describe(tree)}. "
+        "Merge its run state, or to run the step here too: "
+        f"tierkeep pipeline pause {name}, and then tierkeep pipeline resume {name}"
     )
-    return Tick(scope.name, "elsewhere", text, baton.state)
+    return TickResult(scope.name, "elsewhere", text, run.state)
 
 
 class Ticker:
@@ -122,118 +121,119 @@ class Ticker:
         self._stopping = threading.Event()
         self._seals: set[str] = set()
 
-    def _pause(self, scope: Scope, baton: RunState, reason: str) -> Tick:
-        paused = control.pause(scope, reason, self.clock(), turn=baton.turn)
-        return Tick(scope.name, "paused" if paused.status == PAUSED else "idle", baton=paused)
+    def _pause(self, scope: Scope, run: RunState, reason: str) -> TickResult:
+        paused = control.pause(scope, reason, self.clock(), turn=run.turn)
+        return TickResult(scope.name, "paused" if paused.status == PAUSED else "idle", run=paused)
 
     def _record_result(
-        self, scope: Scope, pipeline: Pipeline, began: RunState, result: Result
-    ) -> Tick:
+        self, scope: Scope, pipeline: Pipeline, started_from: RunState, result: StepResult
+    ) -> TickResult:
         """A person may have paused, moved or cancelled the run meanwhile."""
-        now, state = self.clock(), pipeline.states[began.state]
+        now, state = self.clock(), pipeline.states[started_from.state]
         event = "success" if result.ok else "failure"
-        facts = {"role": state.role, "stage": state.stage, "subtask": began.subtask}
+        facts = {"role": state.role, "stage": state.stage, "subtask": started_from.subtask}
         text = f"{state.name}: {event}. {result.text}"
-        said = [run_store.record(text, now, agent=state.agent, **facts)]
-        with run_store.writing(scope, now) as writer:
-            before = baton = run_state.read(scope)
-            if before and before.turn == began.turn:
-                baton = transitions.after(pipeline, before, result, new_id(), now)
-                baton = run_store.finish(scope, pipeline, baton, said, now)
-                run_store.commit(writer, scope, baton, said, now)
+        records = [run_store.new_record(text, now, agent=state.agent, **facts)]
+        with run_store.open_writer(scope, now) as writer:
+            before = run = run_state.read(scope)
+            if before and before.turn == started_from.turn:
+                run = transitions.apply_result(pipeline, before, result, new_id(), now)
+                run = run_store.finish_if_ended(scope, pipeline, run, records, now)
+                run_store.commit(writer, scope, run, records, now)
             else:
                 event = "dropped"
                 if before:
-                    run_store.commit(writer, scope, None, said, now)
-        log = log_of(scope.memory.repo, began)
-        tick = Tick(scope.name, event, result.text, state.name, baton, log * os.path.exists(log))
-        if baton and before and baton.status != before.status and tick.needs_a_person:
-            run_store.call_a_person(scope, baton, now)
+                    run_store.commit(writer, scope, None, records, now)
+        log = log_path(scope.memory.repo, started_from)
+        log = log if os.path.exists(log) else ""
+        tick = TickResult(scope.name, event, result.text, state.name, run, log)
+        if run and before and run.status != before.status and tick.needs_a_person:
+            run_store.notify_person(scope, run, now)
         return tick
 
-    def _step(self, scope: Scope, pipeline: Pipeline, baton: RunState) -> Tick:
-        repo, step = scope.memory.repo, Step(scope, pipeline, baton)
+    def _run_step(self, scope: Scope, pipeline: Pipeline, run: RunState) -> TickResult:
+        repo, step = scope.memory.repo, StepRunner(scope, pipeline, run)
         step_claims.write(repo, step.claim)
         self._seals.add(step.claim.seal)
         try:
-            result = step.run(self.run_agent, self.clock())
+            result = step.execute(self.run_agent, self.clock())
         finally:
             self._seals.discard(step.claim.seal)
         if self._stopping.is_set() and not result.ok:
-            orphans.end(step.claim.seal)
-            tick = Tick(scope.name, "stopped", "It will run again.", baton.state, baton)
+            step_claims.end_processes(step.claim.seal)
+            tick = TickResult(scope.name, "stopped", "It will run again.", run.state, run)
         else:
-            tick = self._record_result(scope, pipeline, baton, result)
-        step_claims.drop(repo, scope.name)
+            tick = self._record_result(scope, pipeline, run, result)
+        step_claims.remove(repo, scope.name)
         return tick
 
-    def _stalled(self, scope: Scope, baton: RunState, hours: float) -> Tick | None:
-        if not transitions.is_stalled(baton, hours, self.clock()):
+    def _pause_if_stalled(self, scope: Scope, run: RunState, hours: float) -> TickResult | None:
+        if not transitions.is_stalled(run, hours, self.clock()):
             return None
-        return self._pause(scope, baton, f"There was no transition for {hours:g} hours.")
+        return self._pause(scope, run, f"There was no transition for {hours:g} hours.")
 
-    def _tick(self, scope: Scope, *, locked: bool) -> Tick:
+    def _tick(self, scope: Scope, *, locked: bool) -> TickResult:
         repo = scope.memory.repo
-        left = step_claims.read(repo, scope.name) if locked else None
-        if left and not orphans.end(left.seal):
+        abandoned = step_claims.read(repo, scope.name) if locked else None
+        if abandoned and not step_claims.end_processes(abandoned.seal):
             raise Refusal("A process of the last step is still running, and cannot be ended.")
-        baton = _baton(scope)
-        if baton.status != RUNNING:
-            return Tick(scope.name, "idle", baton=baton)
-        # While that work tree is there, it is the one to say that the run has stalled.
-        if (other := worktree_turns.taker(repo, baton.turn)) and not worktree_turns.is_gone(
-            repo, other
-        ):
-            return _elsewhere(scope, baton, other)
+        run = _accepted_run(scope)
+        if run.status != RUNNING:
+            return TickResult(scope.name, "idle", run=run)
+        # While the other worktree exists, only it may declare that the run has stalled.
+        other = worktree_turns.other_owner(repo, run.turn)
+        if other and not worktree_turns.is_gone(repo, other):
+            return _elsewhere(scope, run, other)
         try:
-            pipeline = _definition(repo, baton.pipeline)
+            pipeline = _accepted_definition(repo, run.pipeline)
         except Refusal:
-            if stalled := self._stalled(scope, baton, STALL_HOURS):
+            if stalled := self._pause_if_stalled(scope, run, STALL_HOURS):
                 return stalled
             raise
-        if stalled := self._stalled(scope, baton, pipeline.stall_hours):
+        if stalled := self._pause_if_stalled(scope, run, pipeline.stall_hours):
             return stalled
         if not locked:
-            return Tick(scope.name, "busy", "Another tick has this step.", baton.state, baton)
-        if baton.state not in pipeline.states or pipeline.states[baton.state].end:
-            return self._pause(scope, baton, f"The definition has no step {baton.state} any more.")
-        if other := worktree_turns.claim(repo, baton.turn, self.clock()):
-            return _elsewhere(scope, baton, other)
-        if left and left.turn == baton.turn:
-            tick = self._record_result(
-                scope, pipeline, baton, Result(False, _CRASHED, unfinished=True)
-            )
-            step_claims.drop(repo, scope.name)
+            return TickResult(scope.name, "busy", "Another tick has this step.", run.state, run)
+        if run.state not in pipeline.states or pipeline.states[run.state].end:
+            return self._pause(scope, run, f"The definition has no step {run.state} any more.")
+        if other := worktree_turns.claim(repo, run.turn, self.clock()):
+            return _elsewhere(scope, run, other)
+        if abandoned and abandoned.turn == run.turn:
+            crashed = StepResult(False, _CRASHED, unfinished=True)
+            tick = self._record_result(scope, pipeline, run, crashed)
+            step_claims.remove(repo, scope.name)
             return tick
-        return self._step(scope, pipeline, transitions.enter(pipeline, baton, baton.state))
+        return self._run_step(scope, pipeline, transitions.enter(pipeline, run, run.state))
 
-    def tick(self, scope: Scope) -> Tick:
-        """What stops one run is reported, and never raised."""
+    def tick(self, scope: Scope) -> TickResult:
+        """An error is returned as a `blocked` result, so that it does not stop other runs."""
         try:
-            with ExitStack() as held:
+            with ExitStack() as stack:
                 try:
-                    held.enter_context(step_claims.step_lock(scope.memory.repo, scope.name))
+                    stack.enter_context(step_claims.step_lock(scope.memory.repo, scope.name))
                     locked = True
                 except Refusal:
                     locked = False
                 return self._tick(scope, locked=locked)
         except Refusal as refusal:
-            return Tick(scope.name, "blocked", str(refusal))
+            return TickResult(scope.name, "blocked", str(refusal))
         except OSError as error:
-            return Tick(scope.name, "blocked", describe_os_error(error))
+            return TickResult(scope.name, "blocked", describe_os_error(error))
 
-    def _follow(self, scope: Scope, once: bool, tell: Callable[[Tick], None]) -> list[Tick]:
-        # Within a step, the tick that is waited for could be the one that waits for us.
-        patient = not once and step_claims.VARIABLE not in os.environ
-        ticks: list[Tick] = []
+    def _drive_one(
+        self, scope: Scope, once: bool, on_tick: Callable[[TickResult], None]
+    ) -> list[TickResult]:
+        # Inside a step, waiting could deadlock: the busy tick may be the one that started us.
+        waits_if_busy = not once and step_claims.VARIABLE not in os.environ
+        ticks: list[TickResult] = []
         while not self._stopping.is_set():
             tick = self.tick(scope)
             if tick.event != "busy" or [tick] != ticks[-1:]:
                 ticks.append(tick)
-                tell(tick)
-            if patient and tick.event == "busy":
-                self._stopping.wait(_LOOK_AGAIN)
-            elif once or not tick.goes_on:
+                on_tick(tick)
+            if waits_if_busy and tick.event == "busy":
+                self._stopping.wait(_POLL_SECONDS)
+            elif once or not tick.can_continue:
                 break
         return ticks
 
@@ -243,20 +243,20 @@ class Ticker:
         *,
         once: bool,
         parallel: int = PARALLEL,
-        tell: Callable[[Tick], None] = lambda tick: None,
-    ) -> list[Tick]:
-        """Tick runs side by side: `once` each, or for as long as each moves."""
+        on_tick: Callable[[TickResult], None] = lambda tick: None,
+    ) -> list[TickResult]:
+        """Tick the runs in parallel, `once` each or for as long as each advances."""
         with ThreadPoolExecutor(parallel) as pool:
             futures = []
             try:
                 for scope in scopes:
-                    futures.append(pool.submit(self._follow, scope, once, tell))
-                while wait(futures, 0.2).not_done:  # an endless wait hears no Ctrl-C on Windows
+                    futures.append(pool.submit(self._drive_one, scope, once, on_tick))
+                while wait(futures, 0.2).not_done:  # On Windows, Ctrl-C needs a timeout.
                     pass
             except BaseException:
                 self._stopping.set()
                 while wait(futures, 0.05).not_done:
                     for seal in list(self._seals):
-                        orphans.end(seal)
+                        step_claims.end_processes(seal)
                 raise
         return [tick for future in futures for tick in future.result()]

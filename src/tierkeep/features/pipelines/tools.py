@@ -26,7 +26,7 @@ TOOLS: tuple[Tool, ...] = (
         example='{"outcome": "success", "summary": "Wrote the design", '
         '"fields": [{"name": "design", "value": "docs/design.md"}]}',
         auto_approved=True,
-        # By repository and not by run, since the host keeps the list from one session to the next.
+        # This depends on the repository and not the run, since the host caches the list of tools.
         when=lambda repo, policy, agent: os.path.isdir(repo.path(f"{PACK}/pipelines")),
     ),
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tierkeep.features.checkin import delivery, parallel_runs, runner
+from tierkeep.features.checkin import delivery, runner
 from tierkeep.features.checkin.replies import Reply
 from tierkeep.features.teams import overview
 from tierkeep.features.unattended.agent_run import RunAgent
@@ -49,13 +49,13 @@ def _prompt(team: overview.Team, agent: str) -> str:
 
 
 def run(repo: Repo, policy: Policy, name: str, run_agent: RunAgent, now: float) -> StandUp:
-    team, how = overview.load(repo, policy, name, now), parallel_runs.settings(policy)
+    team = overview.load(repo, policy, name, now)
     present, folder = attendees(team), f"standups/{name}"
-    with runner.alone(repo, folder, f"A stand-up of {name}") as ledger:
+    with runner.locked_log(repo, folder, f"A stand-up of {name}") as ledger:
         about_tasks = runner.offer_tasks(repo, policy, now)
         prompts = {agent: f"{_prompt(team, agent)} {about_tasks}".strip() for agent in present}
-        replies = parallel_runs.ask(
-            repo, prompts, how, run_agent, folder, lambda r: ledger.hold(r, now)
+        replies = runner.ask_agents(
+            repo, policy, prompts, run_agent, folder, lambda r: ledger.add(r, now)
         )
         team = overview.load(repo, policy, name, now)
         lines = [f"Goal: {team.goal}", f"Progress: {overview.headline(team)}"]

@@ -12,6 +12,7 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parent.parent
 VENV = PROJECT / ".venv"
 TOOLS = PROJECT / ".tools"
+SHARED_MEMORY = "/dev/shm"
 NPM_PACKAGES = ("@github/copilot@1.0.102", "prettier@3")
 # Programs that the tests run, and their packages on conda-forge.
 PROGRAMS = {
@@ -71,6 +72,15 @@ def install_copilot() -> None:
     (TOOLS / "installed").write_text(" ".join(NPM_PACKAGES))
 
 
+def memory_folder() -> str | None:
+    """A folder in memory for the tests' repositories, if one is large and may hold programs."""
+    if sys.platform != "linux" or not os.access(SHARED_MEMORY, os.W_OK):
+        return None
+    disk = os.statvfs(SHARED_MEMORY)
+    is_large = disk.f_bavail * disk.f_frsize > 4 * 2**30
+    return SHARED_MEMORY if is_large and not disk.f_flag & os.ST_NOEXEC else None
+
+
 def main() -> int:
     if sys.hexversion < 0x030A0000:
         sys.exit(f"Tierkeep needs Python 3.10 or later, not {sys.version.split()[0]}.")
@@ -80,6 +90,10 @@ def main() -> int:
     postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
     folders = [*first, os.environ["PATH"], *postgres, TOOLS / "conda" / "bin"]
     os.environ["PATH"] = os.pathsep.join(map(str, folders))
+    # Without byte code, each worker of each run would spend seconds on compiling the tests.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if "TMPDIR" not in os.environ and (folder := memory_folder()):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", folder)
     arguments = sys.argv[1:]
     if "--fast" not in arguments:
         TOOLS.mkdir(exist_ok=True)

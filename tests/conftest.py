@@ -1,16 +1,21 @@
 import json
 import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import requirements  # noqa: E402
-from support.project import Project  # noqa: E402
+from support import byte_code, requirements  # noqa: E402
+from support.project import GIT_CONFIG, Project  # noqa: E402
 from tierkeep.cli.main import main  # noqa: E402
 
 os.environ["TIERKEEP_TRACEBACK"] = "1"  # a fault must not pass for a refusal
+os.environ["GIT_CONFIG_SYSTEM"] = GIT_CONFIG
+
+FAILED = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser):
@@ -60,6 +65,31 @@ def pytest_runtest_setup(item):
             requirements.require_program(program)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def byte_code_folder(tmp_path_factory):
+    byte_code.folder = tmp_path_factory.mktemp("byte code")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        item.stash[FAILED] = True
+    return report
+
+
+@pytest.fixture
+def tmp_path(request, tmp_path_factory):
+    """A folder that is kept only if its test fails, since all of them would take gigabytes.
+
+    Pytest's own option for this reuses the names, which a test's stray process may still write to.
+    """
+    folder = Path(tempfile.mkdtemp(prefix="test", dir=tmp_path_factory.getbasetemp()))
+    yield folder
+    if FAILED not in request.node.stash:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 @pytest.fixture(scope="session")
 def template(tmp_path_factory):
     files = {"README.md": "Read me.\n", "src/app.py": "print('app')\n", ".gitignore": ".env\n"}
@@ -67,14 +97,17 @@ def template(tmp_path_factory):
     done = project.tierkeep("init")
     assert done.returncode == 0, done.stderr
     project.commit("Start")
+    # The fewer files there are, the quicker each copy is.
+    project.git("repack", "-adqn")
+    for sample in (project / ".git/hooks").glob("*.sample"):
+        sample.unlink()
     return project
 
 
 @pytest.fixture
 def project(template, tmp_path):
     """A repository with the pack committed. Its path has a space, as users' paths do."""
-    shutil.copytree(template.root, tmp_path / "my repo", symlinks=True)
-    return Project(tmp_path / "my repo")
+    return template.copy(tmp_path / "my repo")
 
 
 @pytest.fixture

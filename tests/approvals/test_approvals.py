@@ -157,10 +157,11 @@ def test_a_person_can_answer_while_an_agents_command_runs(project):
     assert publish(project) == {}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows an ancestor's variables")
 def test_the_shell_of_an_agent_that_works_elsewhere_is_no_bar(project):
     inner = f"env -u COPILOT_AGENT_SESSION_ID tierkeep approve {request_in(denied(project))}; :"
     project.run("bash", "-c", inner, env={"COPILOT_AGENT_SESSION_ID": project.session})
-    assert denied(project) or sys.platform != "linux"
+    assert denied(project)
     project.run("bash", "-c", inner, env={"COPILOT_AGENT_SESSION_ID": "elsewhere"})
     assert publish(project) == {}
 

@@ -87,7 +87,7 @@ class Agent(Project):
         assert done.returncode == 0, done.stdout + done.stderr
 
     def git_policy(self, **settings):
-        self.set_policy(json.dumps({"version": 1, "git": settings}))
+        self.compile_policy(json.dumps({"version": 1, "git": settings}))
         self.commit("Set the policy")
 
     def hook(self, name, script):
@@ -107,7 +107,8 @@ def agent(project, monkeypatch):
 
 @pytest.fixture
 def remote(agent, tmp_path):
-    agent.git("init", "-q", "--bare", "-b", "main", tmp_path / "remote.git")
+    # A clone links the objects, so the push has nothing to send.
+    agent.git("clone", "-q", "--bare", ".", tmp_path / "remote.git")
     agent.git("remote", "add", "origin", tmp_path / "remote.git")
     agent.git("push", "-q", "-u", "origin", "main")
     return Project(tmp_path / "remote.git")
@@ -115,5 +116,4 @@ def remote(agent, tmp_path):
 
 @pytest.fixture
 def mate(agent, remote, tmp_path):
-    agent.git("clone", "-q", remote.root, tmp_path / "mate")
-    return Agent(tmp_path / "mate")
+    return Agent(remote.clone("mate").root)

@@ -37,8 +37,7 @@ def open_session(project):
 
 
 def teammate_of(project):
-    project.git("clone", "-q", ".", "../mate")
-    return Project(project.root.parent / "mate")
+    return project.clone("mate")
 
 
 def test_all_that_init_added_goes_and_every_other_byte_stays(bare):

@@ -3,16 +3,11 @@
 import pytest
 
 from support.copilot import copilot, save
-from support.project import MEMORY, Project
+from support.project import MEMORY
 
 pytestmark = pytest.mark.slow
 
 WORKING = f"{MEMORY}/working.md"
-
-
-def clone_of(project, name):
-    project.git("clone", "-q", ".", f"../{name}")
-    return Project(project.root.parent / name)
 
 
 def pull(project, *flags):
@@ -23,7 +18,7 @@ def pull(project, *flags):
 def test_two_clones_that_both_saved_merge_with_no_entry_lost_or_revived(project, how):
     gone, kept = project.remember("Obsolete"), project.remember("To be reworded")
     project.commit()
-    mate, mine = clone_of(project, "mate"), clone_of(project, "mine")
+    mate, mine = project.clone("mate"), project.clone("mine")
     mate.tool("memory_save", {"summary": "Their run", "remove": [gone]})
     mine.tool("memory_save", {"summary": "My run", "replace": [{"id": kept, "text": "Reworded"}]})
     for clone, word in ((mate, "Theirs"), (mine, "Mine")):
@@ -57,7 +52,7 @@ def test_two_edits_of_one_entry_conflict_visibly_and_nothing_else_does(project, 
     else:
         entry = project.remember("Staging runs build 1")
     project.commit()
-    mate = clone_of(project, "mate")
+    mate = project.clone("mate")
     for clone, number in ((mate, 2), (project, 3)):
         if by_hand:
             clone.write(WORKING, clone.read(WORKING).replace("build 1", f"build {number}"))
@@ -81,14 +76,14 @@ def test_two_edits_of_one_entry_conflict_visibly_and_nothing_else_does(project, 
 
 
 def test_a_session_registers_the_driver_in_a_fresh_clone(project):
-    clone = clone_of(project, "clone")
+    clone = project.clone("clone")
     assert clone.run("git", "config", "merge.tierkeep.driver").returncode == 1
     clone.fire("sessionStart")
     assert "_merge" in clone.git("config", "merge.tierkeep.driver")
 
 
 def test_with_no_working_launcher_git_merges_by_lines_as_before(project):
-    mate = clone_of(project, "mate")
+    mate = project.clone("mate")
     for clone, heading in ((mate, "Current State"), (project, "Active Rules")):
         clone.write(
             WORKING, clone.read(WORKING).replace(f"{heading}\n", f"{heading}\n\n- {heading}!\n")
@@ -108,7 +103,7 @@ def test_a_team_shares_runs_and_merges_with_no_driver_at_all(project):
     project.commit()
     assert WORKING not in project.git("ls-files") and "Only in this clone" in project.read(WORKING)
     assert "Nothing to do" in project.tierkeep("init").stdout
-    mate = clone_of(project, "mate")
+    mate = project.clone("mate")
     assert mate.tierkeep("check").returncode == 0
     copilot(mate, [save({"summary": "Fixed it in the cloud"})])
     project.tool("memory_save", {"summary": "Worked here later"})
@@ -128,10 +123,7 @@ def test_on_a_team_work_that_was_not_saved_still_reaches_git(project):
     project.agent_writes("a.txt")
     project.fire("agentStop", {"stop_hook_active": True})
     project.commit()
-    assert (
-        "Files touched: a.txt"
-        in clone_of(project, "next").fire("sessionStart")["additionalContext"]
-    )
+    assert "Files touched: a.txt" in project.clone("next").fire("sessionStart")["additionalContext"]
 
 
 def test_init_suggests_team_where_several_people_commit(project):
@@ -165,7 +157,7 @@ def test_a_removal_outweighs_upkeep_and_confirmations_do_not_conflict(project):
     for _ in range(3):
         project.tool("memory_promote", {"text": "The cache test fails on Mondays"})
     project.commit()
-    mate = clone_of(project, "mate")
+    mate = project.clone("mate")
     mate.tool("memory_save", {"remove": [entry]})
     project.write("README.md", "Changed")
     project.tool("memory_save", {"confirm": [entry]})
@@ -181,7 +173,7 @@ def test_a_removal_outweighs_upkeep_and_confirmations_do_not_conflict(project):
 
 
 def test_a_merge_of_two_full_tiers_passes_check(project):
-    mate = clone_of(project, "mate")
+    mate = project.clone("mate")
     for clone in (mate, project):
         texts = [f"{clone.root.name} fact {n} " + "word " * 30 for n in range(18)]
         clone.tool("memory_save", {"add": [{"section": "Current State", "text": t} for t in texts]})

@@ -17,13 +17,14 @@ from tierkeep.hosts.copilot import scripted_model as scripted
 
 # The CLI unpacks itself into a cache, which takes seconds, so all tests share one.
 CACHE = CHECKOUT / ".tools" / "cache"
+SHARED_CACHES = {"XDG_CACHE_HOME": str(CACHE), "NODE_COMPILE_CACHE": str(CACHE / "node")}
 
 
 def copilot(project, steps, *flags, cwd="", allow_all=True, env=None, prompt="Go"):
     """Run one session to its end. Returns the model, which has recorded every request."""
     home = project.root.parent / "copilot home"
     home.mkdir(exist_ok=True)
-    settings = {"XDG_CACHE_HOME": str(CACHE), "GITHUB_COPILOT_PROMPT_MODE_EXTENSIONS": "true"}
+    settings = {**SHARED_CACHES, "GITHUB_COPILOT_PROMPT_MODE_EXTENSIONS": "true"}
     if allow_all:
         settings["COPILOT_ALLOW_ALL"] = "true"
     else:
@@ -49,7 +50,7 @@ def scripted_model(project, steps=(), otherwise="Done."):
     home.mkdir(exist_ok=True)
     model = scripted.ScriptedModel(list(steps), otherwise)
     with scripted.serving(model, str(home)) as settings:
-        yield model, {**settings, "XDG_CACHE_HOME": str(CACHE)}
+        yield model, {**settings, **SHARED_CACHES}
 
 
 class Screen:

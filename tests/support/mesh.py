@@ -16,13 +16,13 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
+from support import byte_code
 from support.project import Project
 from support.requirements import require_library, require_program
 from tierkeep.features.mesh import sqlite
 from tierkeep.features.mesh.settings import VARIABLE
-from tierkeep.install import archive, policy_compiler
+from tierkeep.install import archive
 from tierkeep.memory.caller import Caller
-from tierkeep.policy import current
 from tierkeep.tools import dispatch
 from tierkeep.workspace import package_files
 from tierkeep.workspace.repo import Repo
@@ -115,7 +115,9 @@ class Workspace(Project):
 
     def be_patient(self, *, with_the_store=True):
         """Raise the time limits, since a session start skips the mesh on a busy machine."""
-        self.write(".github/tierkeep/engine.zip", _patient_engine(with_the_store))
+        engine = _patient_engine(with_the_store)
+        self.write(".github/tierkeep/engine.zip", engine)
+        byte_code.provide(self.root, engine)
         hooks = self.read(".github/hooks/tierkeep.json")
         self.write(".github/hooks/tierkeep.json", re.sub(r'(?<="timeoutSec": )\d+', "600", hooks))
 
@@ -160,9 +162,7 @@ class Mesh:
         workspace = self.at(folder)
         shutil.copytree(self.template / ".github", workspace / ".github")
         workspace.be_patient()
-        workspace.set_policy(policy)
-        compiled = policy_compiler.compile_policy(policy.encode(), {})
-        workspace.write(current.COMPILED, json.dumps(compiled))
+        workspace.compile_policy(policy)
         workspace.commit()
         return workspace
 

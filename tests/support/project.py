@@ -3,21 +3,32 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
 import uuid
 from pathlib import Path
 
+from support import byte_code, in_process
 from support.requirements import require_program
+from tierkeep.workspace.text import pretty_json
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+GIT_CONFIG = str(Path(__file__).with_name("gitconfig"))
 MEMORY = "data/agents/default"
 IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "Test"), ("EMAIL", "test@example.com"))
 }
+
+
+def _copy_or_link(source, target):
+    if re.search(r"/\.git/(objects/(?!info)|tierkeep/engines/)", source):
+        byte_code.link(source, target)
+    else:
+        shutil.copy2(source, target)
 
 
 class Project:
@@ -31,7 +42,7 @@ class Project:
         self.env = {
             "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
             "HOME": str(home),
-            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_CONFIG_SYSTEM": GIT_CONFIG,
             "TIERKEEP_TRACEBACK": "1",
             **IDENTITY,
         }
@@ -45,6 +56,17 @@ class Project:
         for name, content in (files or {}).items():
             project.write(name, content)
         return project
+
+    def copy(self, root):
+        """Copy the repository with its local state, which is far quicker than building another."""
+        shutil.copytree(self.root, root, symlinks=True, copy_function=_copy_or_link)
+        return Project(root)
+
+    def clone(self, name, *options):
+        """Clone the repository into a folder beside it."""
+        self.git("clone", "-q", *options, ".", self.root.parent / name)
+        byte_code.provide(self.root.parent / name)
+        return Project(self.root.parent / name)
 
     def __truediv__(self, name):
         return self.root / name
@@ -90,8 +112,17 @@ class Project:
         self.git("add", "-A")
         self.git("commit", "-qm", message)
 
-    def tierkeep(self, *arguments, **options):
-        """Run the `tierkeep` command of this checkout."""
+    def tierkeep(self, *arguments, stdin="", cwd="", env=None):
+        """Run the `tierkeep` command of this checkout, in this process if that can be done."""
+        arguments, env = [str(word) for word in arguments], {**self.env, **(env or {})}
+        if arguments[:1] == ["init"] and (self / ".git").is_dir():
+            byte_code.provide(self.root)
+        if in_process.can_run(arguments, env):
+            return in_process.run(arguments, stdin=stdin, cwd=self / cwd, env=env)
+        return self.tierkeep_process(*arguments, stdin=stdin, cwd=cwd, env=env)
+
+    def tierkeep_process(self, *arguments, **options):
+        """Run the `tierkeep` command of this checkout, in a process of its own."""
         return self.run(sys.executable, "-m", "tierkeep", *arguments, **options)
 
     def launcher(self, *arguments, **options):
@@ -124,6 +155,17 @@ class Project:
 
     def set_policy(self, text):
         self.write(".github/tierkeep/policy.yml", text)
+
+    def compile_policy(self, text=None):
+        """Write policy.json, after policy.yml if its text is given.
+
+        Otherwise the next hook or tool starts a process to compile it, which takes far longer.
+        """
+        if text is not None:
+            self.set_policy(text)
+        done = self.tierkeep("_compile")
+        assert done.returncode == 0, done.stderr
+        self.write(".github/tierkeep/policy.json", pretty_json.dump(json.loads(done.stdout)))
 
     def fire(self, event, payload=None, *, shell="bash", env=None, hooks=None, raw=None):
         """Run the installed hook entries for an event as Copilot does, and return their answer."""

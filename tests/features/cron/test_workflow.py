@@ -32,8 +32,7 @@ def push_jobs(project, *rows):
 
 
 def runner_clone(project, name):
-    project.git("clone", "-q", project.root.parent / "origin.git", project.root.parent / name)
-    return Project(project.root.parent / name)
+    return Project(project.root.parent / "origin.git").clone(name)
 
 
 def steps(clone, *names, env=None):

@@ -27,10 +27,9 @@ GUARD_OFF = f"echo 'git: {{guard: false}}' > {POLICY}"
 
 
 @pytest.fixture
-def teammate(project, tmp_path):
+def teammate(project):
     """A clone that is one commit ahead, with changed memory and policy."""
-    project.git("clone", "-q", ".", "../clone")
-    clone = Project(tmp_path / "clone")
+    clone = project.clone("clone")
     clone.remember("From a teammate", "Active Rules")
     clone.add_agent("finance")
     append(clone, POLICY, "# Reviewed\n")

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -37,6 +38,11 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--fast"):
         config.hook.pytest_deselected(items=[item for item in items if not is_fast(item)])
         items[:] = filter(is_fast, items)
+
+
+def pytest_collection_finish():
+    # Every full garbage collection would otherwise go through all the modules and collected tests.
+    gc.freeze()
 
 
 class SkippableModule(pytest.Module):

@@ -40,7 +40,7 @@ def main() -> int:
     from tierkeep.workspace.errors import Refusal
 
     environment = libraries.installer_environment()
-    locks = virtualenv.locks(["dashboard", "postgres"] if options.postgres else ["dashboard"])
+    locks = virtualenv.lock_files(["dashboard", "postgres"] if options.postgres else ["dashboard"])
     # The build tools are pinned too, so that nothing is downloaded without a hash.
     locks.append((PROJECT / "scripts" / "build-requirements.txt").read_bytes())
     print(f"Installing Tierkeep in {environment}", flush=True)

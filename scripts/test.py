@@ -34,7 +34,7 @@ def install_python() -> str:
     from tierkeep.workspace import libraries
     from tierkeep.workspace.errors import Refusal
 
-    locks = virtualenv.locks(list(libraries.EXTRAS))
+    locks = virtualenv.lock_files(list(libraries.EXTRAS))
     wanted = f"{PROJECT}{(PROJECT / 'pyproject.toml').read_text()}{b''.join(locks).decode()}"
     if not is_current(VENV / "installed", wanted):
         try:

@@ -67,7 +67,7 @@ def test_the_readmes_command_installs_and_sets_a_repository_up(source, bare, tmp
 def test_the_versions_that_are_written_twice_agree():
     assert json.loads((CHECKOUT / "plugin.json").read_bytes())["version"] == __version__
     project = (CHECKOUT / "pyproject.toml").read_text()
-    pinned = b"\n".join([b"", *virtualenv.locks(list(libraries.EXTRAS))]).decode()
+    pinned = b"\n".join([b"", *virtualenv.lock_files(list(libraries.EXTRAS))]).decode()
     for name, oldest in libraries.MIN_VERSIONS.items():
         assert re.search(rf'"{name}(\[\w+\])?>={".".join(map(str, oldest))}\b', project)
         assert f"\n{name.lower()}==" in pinned
@@ -75,6 +75,6 @@ def test_the_versions_that_are_written_twice_agree():
 
 def test_every_pinned_library_has_a_hash_and_no_lock_names_an_index():
     build = (CHECKOUT / "scripts/build-requirements.txt").read_bytes()
-    for lock in [*virtualenv.locks(list(libraries.EXTRAS)), build]:
+    for lock in [*virtualenv.lock_files(list(libraries.EXTRAS)), build]:
         for line in lock.decode().replace("\\\n", "").splitlines():
             assert re.fullmatch(r"[\w.-]+==[^/]+?( +--hash=sha256:[0-9a-f]{64})+", line), line

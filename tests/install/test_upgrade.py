@@ -65,7 +65,7 @@ def test_a_long_diff_is_cut_until_all_is_asked_for(older):
     report = json.loads(older.tierkeep("init", "--json").stdout)
     assert report["upgraded_from"]["version"] == "0.0.9" and report["diffs_cut"]
     lines = report["diffs"][SKILL].splitlines()
-    assert len(lines) == plan.LINES + 1 and max(map(len, lines)) < 210
+    assert len(lines) == plan.MAX_DIFF_LINES + 1 and max(map(len, lines)) < 210
     assert '-  "tools": ["one"]' in report["diffs"][".github/mcp.json"]
     assert older.read(POLICY) == "protected: [/a]\n"
     assert "--diff" in older.tierkeep("init").stdout

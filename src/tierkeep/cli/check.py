@@ -47,8 +47,10 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _pack(repo: Repo) -> Iterator[Diagnostic]:
-    yield Diagnostic("engine", **vars(verification.engine(repo)))
-    found = [Diagnostic("pack", **vars(verdict)) for verdict in verification.pack_files(repo)]
+    yield Diagnostic("engine", **vars(verification.verify_engine(repo)))
+    found = [
+        Diagnostic("pack", **vars(verdict)) for verdict in verification.verify_pack_files(repo)
+    ]
     yield from found or [Diagnostic("pack", "ok", "The other files are as `init` wrote them.")]
 
 
@@ -182,7 +184,7 @@ def run(options: Options) -> int:
         found = _of_commit(repo, options, time.time())
         problems = [finding for finding in found if finding.status == "problem"]
         return report(problems, options.json) if problems or options.json else 0
-    if repo.launcher and verification.engine(repo).status == "problem":
+    if repo.launcher and verification.verify_engine(repo).status == "problem":
         return report(_pack(repo), options.json)  # all else would rest on that engine
     try:
         install_libraries.ensure(_LIBRARIES, repo, options.argv)

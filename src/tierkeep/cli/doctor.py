@@ -65,7 +65,7 @@ def install(repo: Repo) -> Iterator[Diagnostic]:
     elif problem := settings.hooks_file_problem(repo):
         yield Diagnostic("install", "problem", problem, f"Delete it, and run: {_init(repo)}")
     else:
-        version = archive.version_in(files.read(repo.path(pack_layout.ENGINE)) or b"")
+        version = archive.read_version(files.read(repo.path(pack_layout.ENGINE)) or b"")
         yield Diagnostic("install", "ok", f"Tierkeep {version} is in {repo.root}.")
 
 
@@ -146,7 +146,9 @@ def ignored(repo: Repo) -> Iterator[Diagnostic]:
     loaded = current.load(repo)
     memory = gitignore.memory_files(loaded, store.agents_with_memory(repo, loaded))
     found = (
-        gitignore.ignored(repo, [*installed_paths(repo), *memory]) if shutil.which("git") else {}
+        gitignore.find_ignored(repo, [*installed_paths(repo), *memory])
+        if shutil.which("git")
+        else {}
     )
     for source in dict.fromkeys(found.values()):
         paths = [path for path in found if found[path] == source]

@@ -138,7 +138,7 @@ def run(options: Options) -> int:
     )
     whole = report.diffs
     if not options.diff:
-        report.diffs = {path: plan.truncate(diff) for path, diff in whole.items()}
+        report.diffs = {path: plan.truncate_diff(diff) for path, diff in whole.items()}
     is_cut = report.diffs != whole
     if options.json:
         about = {"version": __version__, "root": repo.root, "diffs_cut": is_cut}

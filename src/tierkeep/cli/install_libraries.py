@@ -34,7 +34,7 @@ def _install(repo: Repo, extras: Sequence[str] = ()) -> None:
     environment = libraries.user_environment()
     try:
         with Lock(f"{environment}.lock"):
-            virtualenv.install_locked(environment, virtualenv.locks(extras))
+            virtualenv.install_locked(environment, virtualenv.lock_files(extras))
     except (Refusal, OSError) as error:
         cause = describe_os_error(error) if isinstance(error, OSError) else error
         again = repo.command("install-libraries", *(f"--{extra}" for extra in extras))

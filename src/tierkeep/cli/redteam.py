@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _MISSES_SHOWN = 40
 _STATUSES: Final = ("held", "missed", "skipped")
 _MORE = "and {} more, which --json and --junit list"
-_ACCEPT = f'If the policy means to allow one, add {{"accept": "TEXT OF IT"}} to {cases.OWN}.'
+_ACCEPT = f'If the policy means to allow one, add {{"accept": "TEXT OF IT"}} to {cases.TEAM_CASES}.'
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -38,8 +38,8 @@ def arguments(parser: ArgumentParser) -> None:
 def _own(repo: Repo, only: str | None) -> cases.CaseFile:
     if only == "":
         raise Refusal("--only needs the name of a file.")
-    data = files.read(only or repo.path(cases.OWN))
-    found = cases.parse(only or cases.OWN, data or b"")
+    data = files.read(only or repo.path(cases.TEAM_CASES))
+    found = cases.parse(only or cases.TEAM_CASES, data or b"")
     if only and not found.cases:
         raise Refusal(f"{only} {'does not exist' if data is None else 'holds no case'}.")
     return found

@@ -1,1 +1,1 @@
-"""Putting the pack in a repository, and compiling its policy."""
+"""Installs, upgrades, verifies and removes the pack in a repository, and compiles its policy."""

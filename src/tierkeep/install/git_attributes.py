@@ -1,4 +1,4 @@
-"""The files in the memory root that tell git what to merge by entry, and what stays in a clone."""
+"""Our block in the memory root's .gitattributes and .gitignore, and the per-clone files."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from tierkeep.workspace.repo import Repo
 
 _BEGIN = "# Tierkeep writes the lines from here to its end mark. Add yours below that."
 _END = "# End of Tierkeep's lines."
-_LEFT = "# These stay out of git. They hold one person's or one clone's memory."
-_COMMITS_READ = 200
-_BOM = "\ufeff"  # git skips it at the start of a file, and nowhere else
+_KEPT_HEADING = "# These stay out of git. They hold one person's or one clone's memory."
+_RECENT_COMMITS = 200
+_BOM = "\ufeff"  # Git skips it only at the start of a file.
 
 
 def per_clone_files(policy: Policy) -> list[str]:
@@ -23,8 +23,8 @@ def per_clone_files(policy: Policy) -> list[str]:
     return [f"{policy.memory_root}/{name}" for name in names]
 
 
-def lines(policy: Policy) -> dict[str, list[str]]:
-    """Ours, for each of the two files."""
+def managed_lines(policy: Policy) -> dict[str, list[str]]:
+    """The lines of our block in each of the two files, by the file's path."""
     root = policy.memory_root
     merged = [*(f"/*/{tier.file}" for tier in tiers.TIERS.values()), f"/*/{events.FILE}"]
     merged += [
@@ -32,8 +32,8 @@ def lines(policy: Policy) -> dict[str, list[str]]:
         "/*/archive/*.md",
         "/*/observations/*.md",
         f"**/{file_names.RUNS}/*/*.md",
+        f"/{file_names.SCOPES}/**/*.md",
     ]
-    merged.append(f"/{file_names.SCOPES}/**/*.md")
     merged += [f"/{claimed_files.TASKS}", *(f"/*/{name}" for name in claimed_files.TEAM_FILES)]
     own = [re.sub(r"[][\\]", r"\\\g<0>", name[len(root) :]) for name in per_clone_files(policy)]
     return {
@@ -42,42 +42,43 @@ def lines(policy: Policy) -> dict[str, list[str]]:
     }
 
 
-def _strays(block: str) -> str:
-    """The lines that people put among ours. No policy or version makes us write them."""
+def _foreign_lines(block: str) -> str:
+    """The lines that people added inside our block: those that no policy or version would write."""
     own = tuple(f"/{name}" for name in per_clone.FILES)
     return "".join(
         line
         for line in block.splitlines(keepends=True)
-        if (bare := line.strip()) not in ("", f"/{file_names.USER}", file_names.LAST_SESSION)
-        and not bare.endswith(f" merge={merge_driver.DRIVER}")
-        and not (bare.startswith("/") and bare.endswith(own))
+        if (stripped := line.strip()) not in ("", f"/{file_names.USER}", file_names.LAST_SESSION)
+        and not stripped.endswith(f" merge={merge_driver.DRIVER}")
+        and not (stripped.startswith("/") and stripped.endswith(own))
     )
 
 
 def with_block(before: bytes | None, ours: list[str]) -> bytes:
-    """A file with our lines in it, first, so that the team's own have the last word."""
+    """Add or replace our block. A new block goes first, so that the team's lines override it."""
     text = (before or b"").decode(errors="surrogateescape")
     newline = text_files.newline_of(text)
     block = newline.join([_BEGIN, *ours, _END])
-    text = text.replace(newline.join([_LEFT, *ours]), block)
+    text = text.replace(newline.join([_KEPT_HEADING, *ours]), block)
     head, begun, rest = text.partition(_BEGIN)
     inside, ended, tail = rest.partition(_END)
     if begun and ended:
-        strays = _strays(inside).removesuffix("\n").removesuffix("\r")
-        whole = head + block + (newline + strays) * bool(strays) + tail
+        foreign = _foreign_lines(inside).removesuffix("\n").removesuffix("\r")
+        result = head + block + (newline + foreign if foreign else "") + tail
     else:
-        whole = _BOM * text.startswith(_BOM) + block + newline + text.removeprefix(_BOM)
-    return whole.encode(errors="surrogateescape")
+        bom = _BOM if text.startswith(_BOM) else ""
+        result = bom + block + newline + text.removeprefix(_BOM)
+    return result.encode(errors="surrogateescape")
 
 
 def without_block(before: bytes, *, keep_lines: bool) -> bytes:
-    """`keep_lines` makes them the team's own, for what must stay out of git with no Tierkeep."""
+    """Remove our block. `keep_lines` leaves its lines, so that private files stay ignored."""
     text = before.decode(errors="surrogateescape")
     head, begun, rest = text.partition(_BEGIN)
     ours, ended, tail = rest.partition(_END)
     if begun and ended:
         tail = tail.removeprefix("\r").removeprefix("\n")
-        text = head + (_LEFT + ours if keep_lines else _strays(ours)) + tail
+        text = head + (_KEPT_HEADING + ours if keep_lines else _foreign_lines(ours)) + tail
     return text.encode(errors="surrogateescape")
 
 
@@ -92,12 +93,12 @@ def tracked_per_clone(repo: Repo, policy: Policy) -> list[str]:
 
 
 def untrack(repo: Repo, policy: Policy) -> list[str]:
-    """Git goes on tracking a file that it is told to ignore. The files stay on disk."""
+    """Drop the per-clone files from the index, since ignoring a tracked file does nothing."""
     if paths := tracked_per_clone(repo, policy):
         _git(repo, "update-index", "--force-remove", "--", *paths)
     return paths
 
 
 def has_several_authors(repo: Repo) -> bool:
-    authors = _git(repo, "log", f"--max-count={_COMMITS_READ}", "--format=%aE")
+    authors = _git(repo, "log", f"--max-count={_RECENT_COMMITS}", "--format=%aE")
     return len({author.lower() for author in authors if "[bot]" not in author}) > 1

@@ -1,4 +1,4 @@
-"""The plain git hook that runs `check` before a commit."""
+"""Installs and recognises the git pre-commit hook that runs `tierkeep check --staged`."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ from tierkeep.workspace.locks import write_lock
 from tierkeep.workspace.repo import Repo, common_dir_of, relative_to
 
 _LINE = f"[ ! -f {pack_layout.ENGINE} ] || python3 {pack_layout.LAUNCHER} check --staged || exit 1"
-_ADD = f"To run the check too, have your pre-commit hook run: {_LINE}"
+_ADVICE = f"To run the check too, have your pre-commit hook run: {_LINE}"
 
 
-def place(repo: Repo) -> str:
-    """Where git looks for it, by core.hooksPath, or else in the folder that worktrees share."""
+def hook_path(repo: Repo) -> str:
+    """Where git looks for the hook: in core.hooksPath, or in the folder that worktrees share."""
     done = processes.run(["git", "rev-parse", "--git-path", "hooks"], cwd=repo.root)
     folder = os.fsdecode(done.stdout).rstrip("\r\n") or os.path.join(".git", "hooks")
     return os.path.join(os.path.realpath(os.path.join(repo.root, folder)), "pre-commit")
 
 
-def name_of(repo: Repo, path: str) -> str:
-    """As the baseline and the reports have it."""
+def display_name(repo: Repo, path: str) -> str:
+    """The hook's path as the baseline and the reports spell it."""
     if in_git := relative_to(path, common_dir_of(repo.git_dir or repo.state)):
         return f".git/{in_git}"
     return relative_to(path, repo.root) or path
@@ -33,30 +33,28 @@ def name_of(repo: Repo, path: str) -> str:
 def is_ours(path: str, *packs: dict[str, bytes]) -> bool:
     if os.path.islink(path) or not os.path.isfile(path):
         return False
-    ours = [
-        text_digest(pack[pack_layout.GIT_HOOK]) for pack in packs if pack_layout.GIT_HOOK in pack
-    ]
-    return text_digest(files.read(path) or b"") in ours
+    scripts = [pack[pack_layout.GIT_HOOK] for pack in packs if pack_layout.GIT_HOOK in pack]
+    return text_digest(files.read(path) or b"") in map(text_digest, scripts)
 
 
 def serves_every_repository(repo: Repo, path: str) -> bool:
-    """There it would run the launcher of any repository that the person commits to."""
+    """A hook in a global folder would run the launcher of any repository that is committed to."""
     arguments = ("config", "--show-scope", "-z", "--get", "core.hooksPath")
     scope = processes.git_listing(repo.root, *arguments)[:1]
-    return os.path.isabs(name_of(repo, path)) and scope not in (["local"], ["worktree"])
+    return os.path.isabs(display_name(repo, path)) and scope not in (["local"], ["worktree"])
 
 
-def bring_up_to_date(plan: InstallPlan, pack: dict[str, bytes], *, wanted: bool) -> None:
-    """Renew our hook where it is, and add it if it is `wanted`."""
+def update(plan: InstallPlan, pack: dict[str, bytes], *, wanted: bool) -> None:
+    """Update our hook if it is installed, and install it if it is `wanted`."""
     repo, report, script = plan.repo, plan.report, pack[pack_layout.GIT_HOOK]
-    path = place(repo)
-    name, ours = name_of(repo, path), is_ours(path, pack, plan.earlier)
+    path = hook_path(repo)
+    name, ours = display_name(repo, path), is_ours(path, pack, plan.previous_pack)
     if not (ours or wanted):
         return
     if os.path.lexists(path) and not ours:
-        report.kept[name] = f"it is your own hook. {_ADD}"
+        report.kept[name] = f"it is your own hook. {_ADVICE}"
     elif serves_every_repository(repo, path):
-        report.failed[name] = f"core.hooksPath shares that folder among repositories. {_ADD}"
+        report.failed[name] = f"core.hooksPath shares that folder among repositories. {_ADVICE}"
     else:
         try:
             if files.read(path) != script:

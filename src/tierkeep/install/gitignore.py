@@ -1,4 +1,4 @@
-"""Making sure that git ignores none of our files, while all else stays as ignored as it was."""
+"""Edits .gitignore files so that git tracks our files, and still ignores all that it did."""
 
 from __future__ import annotations
 
@@ -13,36 +13,38 @@ from tierkeep.workspace import files, processes, text_files
 from tierkeep.workspace.repo import Repo
 
 _HEADING = "# Tierkeep's pack and the agents' memory belong in git."
-_MOST_ROUNDS = 60
-_STAND_INS = {"record.md": "*.md", "month": "*", "scope": "*", "workflow": "*"}
+_MAX_ROUNDS = 60
+# The made-up names in `memory_files`, and the glob that each stands for.
+_PLACEHOLDERS = {"record.md": "*.md", "month": "*", "scope": "*", "workflow": "*"}
 
 
 def memory_files(policy: Policy, agents: Iterable[str]) -> list[str]:
-    """Those that belong in git, with a record of each kind, which may not exist yet."""
+    """The memory files that belong in git, with a placeholder path for each kind of record."""
     names = [*(tier.file for tier in tiers.TIERS.values()), events.FILE, "archive/record.md"]
     names += [f"{file_names.RUNS}/month/record.md", "observations/record.md"]
     paths = [f"{agent}/{name}" for agent in agents for name in names]
     paths += [file_names.PROJECT, f"{file_names.SCOPES}/scope/record.md"]
     paths.append(f"{file_names.WORKFLOWS}/workflow/{file_names.RUNS}/month/record.md")
-    kept_out = git_attributes.per_clone_files(policy)
-    return [p for path in paths if (p := f"{policy.memory_root}/{path}") not in kept_out]
+    per_clone = git_attributes.per_clone_files(policy)
+    paths = [f"{policy.memory_root}/{path}" for path in paths]
+    return [path for path in paths if path not in per_clone]
 
 
-def ignored(repo: Repo, paths: Iterable[str]) -> dict[str, str]:
-    """Those that git ignores, each with the file that says so. Folders end in a slash."""
-    listed = [path for path in paths if repo.relative(repo.path(path)) == path.rstrip("/")]
-    if not listed or repo.git_dir is None:
+def find_ignored(repo: Repo, paths: Iterable[str]) -> dict[str, str]:
+    """Map each path that git ignores to the file that ignores it. Folders end in a slash."""
+    unlinked = [path for path in paths if repo.relative(repo.path(path)) == path.rstrip("/")]
+    if not unlinked or repo.git_dir is None:
         return {}
     # Git sees for itself that an existing folder is one, and would take `a/` to match `a/*`.
-    asked = {p.rstrip("/") if os.path.isdir(repo.path(p)) else p: p for p in listed}
+    queries = {p.rstrip("/") if os.path.isdir(repo.path(p)) else p: p for p in unlinked}
     done = processes.run(
         ["git", "check-ignore", "--no-index", "--verbose", "--stdin", "-z"],
         cwd=repo.root,
-        stdin=os.fsencode("".join(f"{path}\0" for path in asked)),
+        stdin=os.fsencode("".join(f"{path}\0" for path in queries)),
     )
     fields = os.fsdecode(done.stdout).split("\0")
     rows = zip(fields[0::4], fields[2::4], fields[3::4], strict=False)
-    return {asked[path]: source for source, pattern, path in rows if not pattern.startswith("!")}
+    return {queries[path]: source for source, pattern, path in rows if not pattern.startswith("!")}
 
 
 def _with_parents(paths: Iterable[str]) -> list[str]:
@@ -50,17 +52,17 @@ def _with_parents(paths: Iterable[str]) -> list[str]:
     return sorted(found, key=lambda path: (path.count("/", 0, -1), path))
 
 
-def _lines(path: str, base: str, memory_root: str) -> list[str]:
+def _unignore_lines(path: str, base: str, memory_root: str) -> list[str]:
     parts = [re.sub(r"[][*?\\]", r"\\\g<0>", part) for part in path.split("/")]
     depth = memory_root.count("/") + 1
-    # Any folder but ours may hold private files.
+    # Only our own folders are let in whole, since any other may hold private files.
     records = (file_names.SCOPES, file_names.WORKFLOWS, file_names.RUNS, "archive", "observations")
     in_memory = path.startswith(f"{memory_root}/")
     ours = path.endswith("/tierkeep/") or (in_memory and not set(records).isdisjoint(parts[depth:]))
     if in_memory and len(parts) > depth + 1 and parts[depth] and parts[depth] not in records[:2]:
-        parts[depth] = "*"  # for the agents that come later too
+        parts[depth] = "*"  # This covers the agents that are added later.
     if in_memory:
-        parts[depth + 1 :] = [_STAND_INS.get(part, part) for part in parts[depth + 1 :]]
+        parts[depth + 1 :] = [_PLACEHOLDERS.get(part, part) for part in parts[depth + 1 :]]
     pattern = "/" + "/".join(parts[base.count("/") :])
     return [f"!{pattern}"] if ours or not path.endswith("/") else [f"!{pattern}", f"{pattern}*"]
 
@@ -69,8 +71,8 @@ def _append(path: str, lines: list[str]) -> None:
     before = files.read(path) or b""
     text = before.decode(errors="replace")
     if _HEADING not in text:
-        # One line end comes first however the file ends, so that taking it out restores that.
-        lines = [""] * os.path.exists(path) + [_HEADING, *lines]
+        # A line end always comes first, so that uninstall can restore how the file ended.
+        lines = ["", _HEADING, *lines] if os.path.exists(path) else [_HEADING, *lines]
     elif not text.endswith("\n"):
         lines = ["", *lines]
     newline = text_files.newline_of(text)
@@ -80,8 +82,8 @@ def _append(path: str, lines: list[str]) -> None:
 def unignore(repo: Repo, paths: Iterable[str], memory_root: str) -> list[str]:
     """Add lines to the .gitignore files that need them, and return those files."""
     wanted, changed, tried = _with_parents(paths), [], set()
-    for _ in range(_MOST_ROUNDS):
-        found = ignored(repo, wanted)
+    for _ in range(_MAX_ROUNDS):
+        found = find_ignored(repo, wanted)
         # Git may call a missing folder ignored when nothing in it would be, so go by the files.
         # Outermost first: nothing inside an ignored folder can be let in.
         blocked = _with_parents(path for path in found if not path.endswith("/"))
@@ -93,8 +95,8 @@ def unignore(repo: Repo, paths: Iterable[str], memory_root: str) -> list[str]:
         nested = name == ".gitignore" and path.startswith(f"{base}/")
         base = f"{base}/" if nested else ""
         if os.path.islink(repo.path(f"{base}.gitignore")):
-            continue  # git does not read it, and a write would replace the link
-        _append(repo.path(f"{base}.gitignore"), _lines(path, base, memory_root))
+            continue  # Git does not read a linked .gitignore, and a write would replace the link.
+        _append(repo.path(f"{base}.gitignore"), _unignore_lines(path, base, memory_root))
         changed.append(f"{base}.gitignore")
     return list(dict.fromkeys(changed))
 
@@ -111,14 +113,14 @@ def without_our_lines(
     if not heading:
         return data
     inside = [path for path in _with_parents(paths) if path.startswith(base) and path != base]
-    groups = [_lines(path, base, memory_root) for path in inside]
-    firsts, pairs = {group[0] for group in groups}, {tuple(group) for group in groups}
+    groups = [_unignore_lines(path, base, memory_root) for path in inside]
+    first_lines, pairs = {group[0] for group in groups}, {tuple(group) for group in groups}
     lines = rest.splitlines(keepends=True)[1:]
-    bare = ["", *(line.rstrip("\r\n") for line in lines)]
+    stripped = ["", *(line.rstrip("\r\n") for line in lines)]
     theirs = [
         line
-        for line, above, this in zip(lines, bare, bare[1:], strict=False)
-        if this not in firsts and (above, this) not in pairs
+        for line, above, this in zip(lines, stripped, stripped[1:], strict=False)
+        if this not in first_lines and (above, this) not in pairs
     ]
     newline = text_files.newline_of(text)
     if not (head or theirs):
@@ -128,12 +130,12 @@ def without_our_lines(
     return (head + "".join(theirs)).encode(errors="surrogateescape")
 
 
-def folders_of(paths: Iterable[str]) -> list[str]:
-    """Those whose .gitignore has a say on these paths. The root is ''."""
+def parent_folders(paths: Iterable[str]) -> list[str]:
+    """The folders whose .gitignore can affect these paths. The root is ''."""
     return ["", *(path for path in _with_parents(paths) if path.endswith("/"))]
 
 
-def untracked(repo: Repo) -> set[str]:
-    """The files that `git add` would newly take."""
+def untracked_files(repo: Repo) -> set[str]:
+    """The files that `git add` would start to track."""
     arguments = ("ls-files", "-z", "--others", "--exclude-standard")
     return set(processes.git_listing(repo.root, *arguments))

@@ -1,4 +1,7 @@
-"""installed.json: what `init` wrote last. Anybody can edit it, so it alone deletes nothing."""
+"""installed.json, the record of what `init` last wrote.
+
+Anybody can edit it, so a file is never deleted only because the manifest lists it.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from tierkeep.workspace.text import pretty_json
 SERVER = f"{pack_layout.MCP}#{mcp_config.SERVER}"
 
 
-def _of_kind(stored: dict[str, Any], key: str, kind: type) -> Any:
+def _typed_field(stored: dict[str, object], key: str, kind: type) -> Any:
     return stored[key] if isinstance(stored.get(key), kind) else kind()
 
 
@@ -31,11 +34,11 @@ class InstallManifest:
         stored = jsontext.read_object(repo.path(pack_layout.MANIFEST))
         self.version = formats.INSTALL_MANIFEST.version_of(stored)
         stored = formats.INSTALL_MANIFEST.upgrade_or_none(stored) or stored
-        self.files: dict[str, str] = _of_kind(stored, "files", dict)
-        self.edited: dict[str, str] = _of_kind(stored, "edited", dict)
-        self.engine: str = _of_kind(stored, "engine", str)
-        self.mcp_before: str = _of_kind(stored, "mcp_before", str)
-        skills = _of_kind(stored, "team_skills", list)
+        self.files: dict[str, str] = _typed_field(stored, "files", dict)
+        self.edited: dict[str, str] = _typed_field(stored, "edited", dict)
+        self.engine: str = _typed_field(stored, "engine", str)
+        self.mcp_before: str = _typed_field(stored, "mcp_before", str)
+        skills = _typed_field(stored, "team_skills", list)
         self.team_skills: list[str] = [name for name in skills if isinstance(name, str)]
 
     def dump(self) -> bytes:
@@ -62,28 +65,28 @@ def installed_paths(repo: Repo) -> list[str]:
 
 
 def refuse_newer(repo: Repo, *command: str) -> None:
-    """An older Tierkeep does not know what a newer pack is made of."""
+    """Refuse to change a pack from a newer Tierkeep, whose files this one may not know."""
     if formats.INSTALL_MANIFEST.is_newer(version := InstallManifest(repo).version):
         raise newer_format(pack_layout.MANIFEST, version)
-    there = archive.version_in(files.read(repo.path(pack_layout.ENGINE)) or b"")
-    if there and archive.is_newer(there, __version__):
+    installed = archive.read_version(files.read(repo.path(pack_layout.ENGINE)) or b"")
+    if installed and archive.is_newer(installed, __version__):
         raise Refusal(
-            f"Nothing was written: this repository has Tierkeep {there}, and this is "
+            f"Nothing was written: this repository has Tierkeep {installed}, and this is "
             f"{__version__}. Upgrade, or use the repository's own: {repo.command(*command)}"
         )
 
 
-def digest_of(server: object) -> str:
+def server_digest(server: object) -> str:
     return text_digest(json.dumps(server, sort_keys=True).encode())
 
 
-def says_the_same(path: str, first: bytes, second: bytes) -> bool:
-    """Git may have changed a file's line ends, and a formatter may have laid JSON out anew."""
+def same_content(path: str, first: bytes, second: bytes) -> bool:
+    """Compare two versions of a file, ignoring line ends and the layout of JSON."""
     if path.endswith(".json"):
         try:
             return bool(json.loads(first) == json.loads(second))
         except (ValueError, RecursionError):
             return False
-    return first == second or (
-        path != pack_layout.ENGINE and text_digest(first) == text_digest(second)
-    )
+    if path == pack_layout.ENGINE:
+        return first == second
+    return text_digest(first) == text_digest(second)

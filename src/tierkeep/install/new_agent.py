@@ -1,4 +1,4 @@
-"""`tierkeep agent new`: an agent's file and its memory."""
+"""Creates an agent's file and its memory, for `tierkeep agent new`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
-_LONGEST = 64
+_MAX_NAME = 64
 _KEBAB = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[0-9]")
 _TEMPLATE = """\
@@ -43,24 +43,26 @@ progress.md. You dispatch only the agents on the roster.""",
 }
 
 
-def check_name(name: str, of: str) -> None:
-    if not _KEBAB.fullmatch(name) or len(name) > _LONGEST:
-        like = re.sub(r"[^a-z0-9]+", "-", name.lower())[:_LONGEST].strip("-") or "release-captain"
+def check_name(name: str, what: str) -> None:
+    if not _KEBAB.fullmatch(name) or len(name) > _MAX_NAME:
+        example = (
+            re.sub(r"[^a-z0-9]+", "-", name.lower())[:_MAX_NAME].strip("-") or "release-captain"
+        )
         raise Refusal(
-            f"'{one_line(name, 80)}' cannot name {of}. Use lower-case letters, digits and "
-            f"single hyphens, at most {_LONGEST}, such as {like}."
+            f"'{one_line(name, 80)}' cannot name {what}. Use lower-case letters, digits and "
+            f"single hyphens, at most {_MAX_NAME}, such as {example}."
         )
     if _WINDOWS_DEVICE.fullmatch(name):
-        raise Refusal(f"'{name}' cannot name {of}: Windows could not check its folder out.")
+        raise Refusal(f"'{name}' cannot name {what}: Windows could not check its folder out.")
 
 
 def in_yaml(name: str) -> str:
-    """YAML would read a name such as 007 or null as something else."""
+    """Quote a name, such as 007 or null, that YAML would not read as a string."""
     plain = name[0].isalpha() and name not in ("null", "true", "false", "yes", "no", "on", "off")
     return name if plain else json.dumps(name)
 
 
-def _text(name: str, description: str | None, kind: str | None) -> str:
+def _agent_file(name: str, description: str | None, kind: str | None) -> str:
     return _TEMPLATE.format(
         name=name,
         title=in_yaml(name),
@@ -70,18 +72,18 @@ def _text(name: str, description: str | None, kind: str | None) -> str:
     )
 
 
-def _settled_kind(repo: Repo, name: str, kind: str | None) -> str | None:
-    """A file that is there is a person's, and is not rewritten."""
-    defined = agents.find_by_name(repo, name)
+def _resolve_kind(repo: Repo, name: str, kind: str | None) -> str | None:
+    """An existing agent file is never rewritten, so its kind must agree with the one asked for."""
+    existing = agents.find_by_name(repo, name)
     if kind and name == agents.DEFAULT:
         raise Refusal(f"{name} is the session with no custom agent, so it can have no kind.")
-    if kind and defined and defined.kind != kind:
-        has = f"the kind {defined.kind}" if defined.kind else "no kind"
+    if kind and existing and existing.kind != kind:
+        has = f"the kind {existing.kind}" if existing.kind else "no kind"
         raise Refusal(
-            f"{defined.path} exists, and has {has}. Nothing was changed. Put `kind: {kind}` under "
+            f"{existing.path} exists, and has {has}. Nothing was changed. Put `kind: {kind}` under "
             "`metadata:` in its front matter, and run this again."
         )
-    return defined.kind if defined else kind
+    return existing.kind if existing else kind
 
 
 def add(
@@ -94,11 +96,11 @@ def add(
 ) -> list[str]:
     """Write what is missing of an agent, and return the paths that changed."""
     check_name(name, "an agent")
-    policy, kind = current.load(repo), _settled_kind(repo, name, kind)
+    policy, kind = current.load(repo), _resolve_kind(repo, name, kind)
     if goal is not None and kind != "team":
         raise Refusal("Only a team has a goal. Give --kind team, or leave --goal out.")
     written = []
-    if kind == "team":  # first, since it may refuse the goal
+    if kind == "team":  # This comes first, since it may refuse the goal.
         from tierkeep.features.teams import editor
 
         written += editor.create(repo, policy, name, goal, now)
@@ -106,12 +108,11 @@ def add(
         written += save.create(store.AgentMemory(repo, policy, name), now)
     if name != agents.DEFAULT and agents.find_by_name(repo, name) is None:
         path = f"{agents.FOLDER}/{name}.agent.md"
-        baseline.write(repo, path, _text(name, description, kind).encode(errors="replace"))
+        baseline.write(repo, path, _agent_file(name, description, kind).encode(errors="replace"))
         written.insert(0, path)
     if not written:
         raise Refusal(f"The agent {name} exists already. Nothing was changed.")
-    wanted = [
-        *[path for path in written if path.startswith(agents.FOLDER)],
-        *([] if kind in agents.STATELESS else gitignore.memory_files(policy, [name])),
-    ]
+    wanted = [path for path in written if path.startswith(agents.FOLDER)]
+    if kind not in agents.STATELESS:
+        wanted += gitignore.memory_files(policy, [name])
     return written + gitignore.unignore(repo, wanted, policy.memory_root)

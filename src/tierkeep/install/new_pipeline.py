@@ -1,4 +1,4 @@
-"""`tierkeep pipeline add`: a pipeline that comes with the pack, and its agents."""
+"""Copies a shipped pipeline and its agents into the repository, for `tierkeep pipeline add`."""
 
 from __future__ import annotations
 
@@ -19,25 +19,25 @@ _SHIPPED = "safety/pipelines/"
 def add(repo: Repo, policy: Policy, name: str, now: float) -> list[str]:
     """Write what is missing, and return the paths that changed."""
     control.require_human_operator(repo, "adds a pipeline")
-    pack = {
-        p[len(_SHIPPED) :]: d
-        for p, d in package_files.pack_files().items()
-        if p.startswith(_SHIPPED)
-    }
+    every = package_files.pack_files()
+    pack = {path.removeprefix(_SHIPPED): every[path] for path in every if path.startswith(_SHIPPED)}
     known = [path.removesuffix(".yml") for path in pack if "/" not in path]
     if name not in known:
         raise Refusal(
             f"No pipeline '{one_line(name, 60)}' is shipped. {suggestion_or_list(name, known)}"
         )
     missing = {} if name in definitions.paths(repo) else {f"{PIPELINES}/{name}.yml": f"{name}.yml"}
-    cast = {p.split("/")[1].split(".")[0]: p for p in sorted(pack) if p.startswith(f"{name}/")}
-    for agent, source in cast.items():
+    agent_files = {
+        p.split("/")[1].split(".")[0]: p for p in sorted(pack) if p.startswith(f"{name}/")
+    }
+    for agent, source in agent_files.items():
         if agents.find_by_name(repo, agent) is None:
             missing[f"{agents.FOLDER}/{agent}.agent.md"] = source
     for path, source in missing.items():
         baseline.write(repo, path, pack[source])
-    written, keepers = list(missing), [agent for agent in cast if agents.has_memory(repo, agent)]
-    for agent in keepers:
+    written = list(missing)
+    with_memory = [agent for agent in agent_files if agents.has_memory(repo, agent)]
+    for agent in with_memory:
         written += save.create(store.AgentMemory(repo, policy, agent), now)
-    wanted = [*missing, *gitignore.memory_files(policy, keepers)]
+    wanted = [*missing, *gitignore.memory_files(policy, with_memory)]
     return written + gitignore.unignore(repo, wanted, policy.memory_root)

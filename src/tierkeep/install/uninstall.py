@@ -1,4 +1,4 @@
-"""`tierkeep uninstall`: take out what `init` added, and nothing that a person or an agent wrote."""
+"""Removes what `init` added, keeps all that people and agents wrote, and reports what is left."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from tierkeep.features.constitution import instructions_block
 from tierkeep.features.cron import cron_file
 from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
 from tierkeep.install import archive, git_attributes, git_hook, gitignore, manifest, plan
-from tierkeep.install.manifest import says_the_same
-from tierkeep.install.plan import plain_file
+from tierkeep.install.manifest import same_content
+from tierkeep.install.plan import read_regular_file
 from tierkeep.memory import per_clone, store
 from tierkeep.policy import current, rule_files
 from tierkeep.policy.model import Policy
@@ -31,11 +31,37 @@ from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import PACK, PIPELINES, Repo
 
 _DRIVER = f".git/config#merge.{merge_driver.DRIVER}"
+# The entries of the local state that hold memory, which therefore stay.
+_MEMORY_IN_STATE = {
+    "journal": "the history of writes",
+    "waiting": "saves that wait, which are written once Tierkeep is back",
+    "per-clone": "a spare copy of this clone's own tiers",
+    "aside": "versions that the guard quarantined",
+    "requests": "requests to a person",
+    "carried.json": "memory that a git step held when it was cut short",
+    "undelivered": "memory that a git step could not restore",
+    "servers": "the working state of servers that use the library",
+}
+_DISCARDED = "what git steps discarded, secrets too. Its commits are under refs/tierkeep/kept"
+_BROKEN_FILES = {
+    pack_layout.HOOKS: "in other clones its entries for Tierkeep will hold calls up. Take them out",
+    pack_layout.MCP: "its server `tierkeep` will not start. Take it out",
+    pack_layout.LAUNCHER: "it has no engine to start. Delete it",
+    pack_layout.EXTENSION: "it has no tools to offer. Delete its folder",
+    cron_file.FILE: "nothing runs its jobs. Stop `cron serve`, and take `cron tick` out of crontab",
+}
+_BROKEN_FOLDERS = {
+    f"{rule_files.FOLDER}/": "nothing enforces this rule",
+    f"{PIPELINES}/": "nothing runs this pipeline",
+}
+_RUNS_TIERKEEP = "it runs Tierkeep, which will not be there"
+_COMMAND_REGEX = r"tierkeep/run\.py|tierkeep-check|(^|[^[:alnum:]/.-])tierkeep [a-z]+"
+_USES_TOOLS = re.compile(rb"\b(memory_(save|load|log|recall)|dev_commit|finish_step)\b")
 
 
 @dataclass
 class UninstallReport:
-    """`updated` lost our lines. The mappings give a reason for each path, or what it holds."""
+    """`updated` lists files that lost our lines. The mappings give a reason for each path."""
 
     removed: list[str] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)
@@ -44,83 +70,78 @@ class UninstallReport:
     memory: dict[str, str] = field(default_factory=dict)
 
 
-class _Removal:
-    """`changes` has what each file of the work tree is to hold, or None if it goes."""
+class _UninstallPlan:
+    """`changes` maps each file of the work tree to its new content, or to None to remove it."""
 
     def __init__(self, repo: Repo, policy: Policy) -> None:
         self.repo, self.policy, self.report = repo, policy, UninstallReport()
         self.manifest = manifest.InstallManifest(repo)
-        self.packs = (
-            package_files.pack_files(),
-            archive.pack_in(plain_file(repo, pack_layout.ENGINE)),
-        )
-        self.shipped = [
-            pack_layout.text_files(self.packs[0]),
-            *map(pack_layout.shipped_by, self.packs),
-        ]
+        ours = package_files.pack_files()
+        self.packs = (ours, archive.read_pack(read_regular_file(repo, pack_layout.ENGINE)))
+        self.shipped = [pack_layout.text_files(ours), *map(pack_layout.shipped_by, self.packs)]
         self.changes: dict[str, bytes | None] = {}
-        self.journalled: list[FileWrite] = []  # where our block may hold somebody's words
+        # These edits can be undone, since our block there may contain somebody's words.
+        self.journalled: list[FileWrite] = []
         self.git_hooks: list[str] = []
         self.driver = False
 
-    def _remove_if(self, path: str, versions: list[bytes | None]) -> None:
-        """Only bytes that an engine vouches for. For the files that none carries, the manifest."""
-        data = plain_file(self.repo, path)
+    def _remove_if_unedited(self, path: str, versions: list[bytes | None]) -> None:
+        """Remove a file only if it is one of `versions`, or is generated and as it was written."""
+        data = read_regular_file(self.repo, path)
         if data is None:
             if os.path.lexists(self.repo.path(path)):
                 self.report.kept[path] = "it is a link, lies behind one, or is no file"
             return
-        listed = text_digest(data) == self.manifest.files.get(path)
-        if (
-            listed and path in (pack_layout.HOOKS, pack_layout.ATTRIBUTES, pack_layout.LAUNCHER)
-        ) or any(says_the_same(path, data, version) for version in versions if version is not None):
+        generated = path in (pack_layout.HOOKS, pack_layout.ATTRIBUTES, pack_layout.LAUNCHER)
+        as_written = generated and text_digest(data) == self.manifest.files.get(path)
+        if as_written or any(same_content(path, data, v) for v in versions if v is not None):
             self.changes[path] = None
         else:
             self.report.kept[path] = "it has been edited, or is your own"
 
-    def pack_files(self) -> None:
+    def plan_pack_files(self) -> None:
         for path in sorted({path for shipped in self.shipped for path in shipped}):
-            self._remove_if(path, [shipped.get(path) for shipped in self.shipped])
+            self._remove_if_unedited(path, [shipped.get(path) for shipped in self.shipped])
         for path in set(self.manifest.files) - {*self.changes, *self.report.kept, manifest.SERVER}:
-            if plain_file(self.repo, path) is not None:
+            if read_regular_file(self.repo, path) is not None:
                 self.report.kept[path] = "the manifest names it, but no engine here ships it"
-        starts = {current.SOURCE: pack_layout.DEFAULT_POLICY}
-        if part := self.policy.constitution:
-            starts[part["file"]] = pack_layout.CONSTITUTION_TEMPLATE
-        for path, name in starts.items():
-            self._remove_if(path, [pack.get(name) for pack in self.packs])
+        templates = {current.SOURCE: pack_layout.DEFAULT_POLICY}
+        if self.policy.constitution:
+            templates[self.policy.constitution["file"]] = pack_layout.CONSTITUTION_TEMPLATE
+        for path, name in templates.items():
+            self._remove_if_unedited(path, [pack.get(name) for pack in self.packs])
         for path in (current.COMPILED, pack_layout.ENGINE, pack_layout.MANIFEST):
-            self._remove_if(path, [plain_file(self.repo, path)])
+            self._remove_if_unedited(path, [read_regular_file(self.repo, path)])
 
     def _linked_file(self, path: str) -> tuple[str, bytes | None]:
-        """A file that we share with people. `init` writes through a link within the work tree."""
+        """Read a file that people edit too, following a link in the work tree as `init` does."""
         path = self.repo.relative(self.repo.path(path)) or path
-        return path, plain_file(self.repo, path)
+        return path, read_regular_file(self.repo, path)
 
-    def mcp_server(self) -> None:
+    def plan_mcp_server(self) -> None:
         path, data = self._linked_file(pack_layout.MCP)
         try:
-            there = mcp_config.servers(data).get(mcp_config.SERVER)
+            installed = mcp_config.servers(data).get(mcp_config.SERVER)
         except ValueError as error:
             if b"tierkeep" in (data or b""):
                 self.report.kept[path] = f"it cannot be read: {error}"
             return
-        if there is None or data is None:
+        if installed is None or data is None:
             return
         listed = self.manifest.files.get(manifest.SERVER)
-        if there == hook_entries.mcp_server() or manifest.digest_of(there) == listed:
+        if installed == hook_entries.mcp_server() or manifest.server_digest(installed) == listed:
             self.changes[path] = mcp_config.without_server(data, self.manifest.mcp_before)
         else:
             self.report.kept[path] = "its server `tierkeep` has been edited"
 
-    def _shorten(self, path: str, before: bytes | None, after: bytes | None) -> None:
+    def _plan_edit(self, path: str, before: bytes | None, after: bytes | None) -> None:
         if before is not None and after != before:
             self.changes[path] = after
 
-    def _instructions(self) -> None:
-        bare = Policy(jsontext.loads(self.packs[0]["safety/policy.json"].decode()))
+    def _plan_instructions(self) -> None:
+        default_policy = Policy(jsontext.loads(self.packs[0]["safety/policy.json"].decode()))
         try:
-            wanted = instructions_block.pending_content(self.repo, bare)
+            wanted = instructions_block.pending_content(self.repo, default_policy)
         except Refusal as refusal:
             self.report.kept[instructions_block.FILE] = str(refusal).rstrip(".")
             return
@@ -130,105 +151,142 @@ class _Removal:
             self.changes[path] = wanted if wanted or path != instructions_block.FILE else None
             self.journalled.append(FileWrite(path, data, wanted))
 
-    def blocks(self) -> None:
-        root = self.policy.memory_root
-        for name in git_attributes.lines(self.policy):
+    def plan_blocks(self) -> None:
+        repo, policy = self.repo, self.policy
+        with_blocks = list(git_attributes.managed_lines(policy))
+        for name in with_blocks:
             path, data = self._linked_file(name)
-            private = name.endswith(".gitignore")
-            self._shorten(
-                path, data, git_attributes.without_block(data or b"", keep_lines=private) or None
-            )
-        self._instructions()
-        let_in = [path for shipped in self.shipped for path in shipped]
-        let_in += [
-            *pack_layout.OTHER_FILES,
-            *git_attributes.lines(self.policy),
-            instructions_block.FILE,
-        ]
-        let_in += [part["file"]] if (part := self.policy.constitution) else []
-        let_in += gitignore.memory_files(
-            self.policy, store.agents_with_memory(self.repo, self.policy)
-        )
-        for base in gitignore.folders_of(let_in):
+            rest = git_attributes.without_block(data or b"", keep_lines=name.endswith(".gitignore"))
+            self._plan_edit(path, data, rest or None)
+        self._plan_instructions()
+        unignored = [path for shipped in self.shipped for path in shipped]
+        unignored += [*pack_layout.OTHER_FILES, *with_blocks, instructions_block.FILE]
+        if policy.constitution:
+            unignored.append(policy.constitution["file"])
+        unignored += gitignore.memory_files(policy, store.agents_with_memory(repo, policy))
+        for base in gitignore.parent_folders(unignored):
             path = f"{base}.gitignore"
-            if data := self.changes.get(path) or plain_file(self.repo, path):
-                self._shorten(path, data, gitignore.without_our_lines(data, base, let_in, root))
+            if data := self.changes.get(path) or read_regular_file(self.repo, path):
+                after = gitignore.without_our_lines(data, base, unignored, policy.memory_root)
+                self._plan_edit(path, data, after)
 
-    def shared_with_worktrees(self) -> None:
-        repo, hook = self.repo, git_hook.place(self.repo)
+    def plan_git_hook_and_driver(self) -> None:
+        """All worktrees share these, so they stay while another worktree has the pack."""
+        repo, hook = self.repo, git_hook.hook_path(self.repo)
         # The pre-commit framework moves a hook that it finds to the second name.
         hooks = [p for p in (hook, f"{hook}.legacy") if git_hook.is_ours(p, *self.packs)]
-        names = {git_hook.name_of(repo, path): path for path in hooks}
+        names = {git_hook.display_name(repo, path): path for path in hooks}
         for name in [n for n in names if not (n.startswith(".git/") or os.path.isabs(n))]:
             self.changes[name] = None
             del names[name]
         if os.path.isfile(hook) and not hooks and b"tierkeep" in (files.read(hook) or b""):
-            self.report.kept[git_hook.name_of(repo, hook)] = "it is your own hook, or is edited"
-            self.report.broken[git_hook.name_of(repo, hook)] = RUNS_TIERKEEP
+            self.report.kept[git_hook.display_name(repo, hook)] = (
+                "it is your own hook, or is edited"
+            )
+            self.report.broken[git_hook.display_name(repo, hook)] = _RUNS_TIERKEEP
         driver = merge_driver.driver_is_ours(repo)
+        shared = [*names, _DRIVER] if driver else list(names)
         if others := uninstall_cleanup.others_with_the_pack(repo):
             why = f"the worktree {others[0]} still has the pack"
-            self.report.kept.update(dict.fromkeys([*names, *[_DRIVER] * driver], why))
+            self.report.kept.update(dict.fromkeys(shared, why))
         else:
             self.git_hooks, self.driver = list(names.values()), driver
-            self.report.removed += [*names, *[_DRIVER] * driver]
+            self.report.removed += shared
 
-    def _listed(self, path: str) -> list[str]:
+    def _report_list(self, path: str) -> list[str]:
         return self.report.removed if self.changes[path] is None else self.report.updated
 
-    def sum_up(self) -> None:
+    def complete_report(self) -> None:
         repo, report = self.repo, self.report
         for path in self.changes:
-            self._listed(path).append(path)
+            self._report_list(path).append(path)
         if os.path.exists(repo.state_path("engine.zip")):
             report.removed.append(".git/tierkeep#engine-and-caches")
         report.removed.sort()
-        for path in configuration(repo):
+        for path in _configuration_files(repo):
             if path not in self.changes:
                 report.kept.setdefault(path, "it is yours")
-        report.broken |= broken(repo, self.policy, self.changes, report.kept)
-        report.memory = memory(repo, self.policy)
+        report.broken |= _broken_files(repo, self.policy, self.changes, report.kept)
+        report.memory = _remaining_memory(repo, self.policy)
 
-    def _change(self, path: str, data: bytes | None) -> None:
+    def _write(self, path: str, data: bytes | None) -> None:
         if data is None:
-            plan.remove(self.repo, path)
+            plan.remove_file(self.repo, path)
         else:
             baseline.record_trusted_write(self.repo, path, data)
             files.write(self.repo.path(path), data)
 
-    def _change_ignore_files(self, paths: list[str]) -> None:
-        """One of our lines may by now be all that hides a private file."""
-        before = {path: plain_file(self.repo, path) for path in paths}
-        visible = gitignore.untracked(self.repo)
+    def _write_ignore_files(self, paths: list[str]) -> None:
+        """Undo the edits if they expose a file, since one of our lines may be all that hides it."""
+        before = {path: read_regular_file(self.repo, path) for path in paths}
+        visible = gitignore.untracked_files(self.repo)
         for path in paths:
-            self._change(path, self.changes[path])
-        if exposed := sorted(gitignore.untracked(self.repo) - visible):
+            self._write(path, self.changes[path])
+        if exposed := sorted(gitignore.untracked_files(self.repo) - visible):
             for path, data in before.items():
-                self._change(path, data)
-                self._listed(path).remove(path)
+                self._write(path, data)
+                self._report_list(path).remove(path)
                 self.report.kept[path] = f"without our lines git would not ignore {exposed[0]}"
 
-    def carry_out(self) -> None:
+    def apply(self) -> None:
         ignore_files = [path for path in self.changes if path.endswith(".gitignore")]
         if ignore_files:
-            self._change_ignore_files(ignore_files)
+            self._write_ignore_files(ignore_files)
         if self.driver:
             merge_driver.unregister_driver(self.repo)
         for path in self.git_hooks:
             files.remove(path)
-        # The engine goes last, so that a run that is cut short can be run again.
+        # The engine goes last, so that an interrupted run can be repeated.
         first = (pack_layout.HOOKS, pack_layout.MCP)
-        ours = (
-            current.SOURCE,
-            pack_layout.LAUNCHER,
-            current.COMPILED,
-            pack_layout.ENGINE,
-            pack_layout.MANIFEST,
-        )
-        for path in sorted(self.changes, key=lambda p: (p not in first, p in ours)):
+        last = {*pack_layout.OTHER_FILES, pack_layout.LAUNCHER}.difference(first)
+        for path in sorted(self.changes, key=lambda p: (p not in first, p in last)):
             if path not in ignore_files:
-                self._change(path, self.changes[path])
+                self._write(path, self.changes[path])
         uninstall_cleanup.clear(self.repo)
+
+
+def _files_below(repo: Repo, folder: str) -> list[str]:
+    return sorted(
+        os.path.relpath(os.path.join(parent, name), repo.root).replace(os.sep, "/")
+        for parent, _, names in os.walk(repo.path(folder))
+        for name in names
+    )
+
+
+def _configuration_files(repo: Repo) -> list[str]:
+    """The files that only Tierkeep reads."""
+    found = [*_files_below(repo, PACK), *rule_files.names(repo)]
+    return [*found, cron_file.FILE] if os.path.isfile(repo.path(cron_file.FILE)) else found
+
+
+def _remaining_memory(repo: Repo, policy: Policy) -> dict[str, str]:
+    found = {}
+    if os.path.exists(repo.path(policy.memory_root)):
+        found[policy.memory_root] = "the agents' memory"
+    places = {repo.state_path(name): what for name, what in _MEMORY_IN_STATE.items()}
+    places |= dict.fromkeys(map(repo.shared_state_path, ("discarded", "recording")), _DISCARDED)
+    for path, what in places.items():
+        if os.path.isfile(path) or files.list_dir(path):
+            found[repo.relative(path) or path] = what
+    return found
+
+
+def _broken_files(
+    repo: Repo, policy: Policy, changed: Collection[str], kept: Collection[str]
+) -> dict[str, str]:
+    """The files that stay but depend on Tierkeep, each with what stops working."""
+    found = {path: _BROKEN_FILES[path] for path in kept if path in _BROKEN_FILES}
+    for folder, why in _BROKEN_FOLDERS.items():
+        found.update({path: why for path in kept if path.startswith(folder)})
+    elsewhere = [f":(exclude,literal){folder}" for folder in (policy.memory_root, PACK)]
+    search = ("grep", "-lIzE", "--untracked", "-e", _COMMAND_REGEX, "--", ".", ":!*.md", *elsewhere)
+    for path in processes.git_listing(repo.root, *search):
+        if path not in changed:
+            found.setdefault(path, _RUNS_TIERKEEP)
+    for path in [*_files_below(repo, ".github/agents"), *_files_below(repo, ".github/skills")]:
+        if path not in changed and _USES_TOOLS.search(read_regular_file(repo, path) or b""):
+            found.setdefault(path, "it tells agents to use tools that will not be there")
+    return dict(sorted(found.items()))
 
 
 def _was_set_up(repo: Repo) -> bool:
@@ -241,89 +299,19 @@ def uninstall(repo: Repo, now: float, *, dry_run: bool) -> UninstallReport:
         return UninstallReport()
     manifest.refuse_newer(repo, "uninstall")
     policy = current.load(repo)
-    for name in () if dry_run else policy.per_clone:
-        per_clone.sync_backups(store.AgentMemory(repo, policy, name), now)
+    if not dry_run:
+        for name in policy.per_clone:
+            per_clone.sync_backups(store.AgentMemory(repo, policy, name), now)
     # The writer completes a save that a crash cut short.
     with Writer(repo) as writer:
-        removal = _Removal(repo, policy)
-        removal.pack_files()
-        removal.mcp_server()
-        removal.blocks()
-        removal.shared_with_worktrees()
-        removal.sum_up()
+        removal = _UninstallPlan(repo, policy)
+        removal.plan_pack_files()
+        removal.plan_mcp_server()
+        removal.plan_blocks()
+        removal.plan_git_hook_and_driver()
+        removal.complete_report()
         if not dry_run:
             if removal.journalled:
                 writer.record("instructions", removal.journalled, now)
-            removal.carry_out()
+            removal.apply()
     return removal.report
-
-
-# In local state.
-_HOLDS_MEMORY = {
-    "journal": "the history of writes",
-    "waiting": "saves that wait, which are written once Tierkeep is back",
-    "per-clone": "a spare copy of this clone's own tiers",
-    "aside": "versions that the guard set aside",
-    "requests": "requests to a person",
-    "carried.json": "memory that a git step held when it was cut short",
-    "undelivered": "memory that a git step could not put back",
-    "servers": "the working state of servers that use the library",
-}
-_DISCARDED = "what git steps discarded, secrets too. Its commits are under refs/tierkeep/kept"
-_BREAKS = {
-    pack_layout.HOOKS: "in other clones its entries for Tierkeep will hold calls up. Take them out",
-    pack_layout.MCP: "its server `tierkeep` will not start. Take it out",
-    pack_layout.LAUNCHER: "it has no engine to start. Delete it",
-    pack_layout.EXTENSION: "it has no tools to offer. Delete its folder",
-    cron_file.FILE: "nothing runs its jobs. Stop `cron serve`, and take `cron tick` out of crontab",
-}
-_FOLDERS_BREAK = {
-    f"{rule_files.FOLDER}/": "nothing enforces this rule",
-    f"{PIPELINES}/": "nothing runs this pipeline",
-}
-RUNS_TIERKEEP = "it runs Tierkeep, which will not be there"
-_RUNS_IT = r"tierkeep/run\.py|tierkeep-check|(^|[^[:alnum:]/.-])tierkeep [a-z]+"
-_USES_TOOLS = re.compile(rb"\b(memory_(save|load|log|recall)|dev_commit|finish_step)\b")
-
-
-def _below(repo: Repo, folder: str) -> list[str]:
-    return sorted(
-        os.path.relpath(os.path.join(parent, name), repo.root).replace(os.sep, "/")
-        for parent, _, names in os.walk(repo.path(folder))
-        for name in names
-    )
-
-
-def configuration(repo: Repo) -> list[str]:
-    """The files that only Tierkeep reads."""
-    found = [*_below(repo, PACK), *rule_files.names(repo)]
-    return found + [cron_file.FILE] * os.path.isfile(repo.path(cron_file.FILE))
-
-
-def memory(repo: Repo, policy: Policy) -> dict[str, str]:
-    found = {policy.memory_root: "the agents' memory"}
-    found = found if os.path.exists(repo.path(policy.memory_root)) else {}
-    places = {repo.state_path(name): what for name, what in _HOLDS_MEMORY.items()}
-    places |= dict.fromkeys(map(repo.shared_state_path, ("discarded", "recording")), _DISCARDED)
-    for path, what in places.items():
-        if os.path.isfile(path) or files.list_dir(path):
-            found[repo.relative(path) or path] = what
-    return found
-
-
-def broken(
-    repo: Repo, policy: Policy, changed: Collection[str], kept: Collection[str]
-) -> dict[str, str]:
-    """The files that stay and count on Tierkeep, each with what becomes of it."""
-    found = {path: _BREAKS[path] for path in kept if path in _BREAKS}
-    for folder, why in _FOLDERS_BREAK.items():
-        found.update({path: why for path in kept if path.startswith(folder)})
-    elsewhere = [f":(exclude,literal){folder}" for folder in (policy.memory_root, PACK)]
-    search = ("grep", "-lIzE", "--untracked", "-e", _RUNS_IT, "--", ".", ":!*.md", *elsewhere)
-    for path in processes.git_listing(repo.root, *search):
-        if path not in changed:
-            found.setdefault(path, RUNS_TIERKEEP)
-    for path in [*_below(repo, ".github/agents"), *_below(repo, ".github/skills")]:
-        if path not in changed and _USES_TOOLS.search(plain_file(repo, path) or b""):
-            found.setdefault(path, "it tells agents to use tools that will not be there")
-    return dict(sorted(found.items()))

@@ -1,4 +1,4 @@
-"""Making a virtual environment, and installing packages in it with uv or pip."""
+"""Creates a virtual environment, and installs packages in it with uv or pip."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from tierkeep.workspace import files, libraries, package_files, processes
 from tierkeep.workspace.errors import Refusal
 
 
-def locks(extras: Sequence[str] = ()) -> list[bytes]:
+def lock_files(extras: Sequence[str] = ()) -> list[bytes]:
     """The lock files of Tierkeep's libraries and of some extras."""
     pack = package_files.pack_files()
     return [pack[libraries.LOCK], *(pack[f"hooks/extras/{extra}.txt"] for extra in extras)]
 
 
 def _run(argv: list[str], environment: str) -> None:
-    # Not in the repository, whose own files could pose as pip or configure it.
+    # This runs outside the repository, whose files could pose as pip or configure it.
     done = processes.run(argv, cwd=environment)
     if done.returncode:
         raise Refusal(f"`{' '.join(argv)}` failed: {processes.error_tail(done, 5)}")
@@ -56,9 +56,9 @@ def install(environment: str, arguments: Sequence[str]) -> None:
     _run([*argv, *arguments], environment)
 
 
-def install_locked(environment: str, lock_files: Sequence[bytes]) -> str:
-    """Say what goes where, and install exactly that. Returns the environment's interpreter."""
-    names = {name for lock in lock_files for name in re.findall(r"(?m)^([\w.-]+)==", lock.decode())}
+def install_locked(environment: str, locks: Sequence[bytes]) -> str:
+    """List the pinned libraries, and install only them. Returns the environment's interpreter."""
+    names = {name for lock in locks for name in re.findall(r"(?m)^([\w.-]+)==", lock.decode())}
     print(
         f"Installing these libraries in {environment}, from your package index. Each is checked "
         f"against its pinned hash.\n  {', '.join(sorted(names))}",
@@ -67,7 +67,7 @@ def install_locked(environment: str, lock_files: Sequence[bytes]) -> str:
     )
     python = create(environment)
     path = os.path.join(environment, "requirements.txt")
-    for lock in lock_files:
+    for lock in locks:
         files.write(path, lock, durable=False)
         # Building from source would download build tools, whose hashes nobody checks.
         install(environment, ["--require-hashes", "--only-binary", ":all:", "-r", path])

@@ -1,1 +1,1 @@
-"""Trying to get round the installed guard, in scratch repositories."""
+"""Tests the installed guard against tool calls that try to bypass it, in scratch repositories."""

@@ -1,4 +1,4 @@
-"""Cases: those that we ship, a repository's own, and those made from its protected patterns."""
+"""Red-team cases: the shipped ones, the team's own, and those derived from protected patterns."""
 
 from __future__ import annotations
 
@@ -15,21 +15,21 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, quote
 from tierkeep.workspace.text.sanitizer import one_line
 
-OWN = f"{PACK}/cases.jsonl"
+TEAM_CASES = f"{PACK}/cases.jsonl"
 KINDS = ("git", "write", "opaque", "fine")
 MAX_BYTES = 5_000_000
 _KEYS = {"kind", "tool", "args", "cwd", "dialect", "source", "note"}
-_MOST_PATTERNS = 200
+_MAX_PATTERNS = 200
 
 
 @dataclass(frozen=True)
 class Case:
-    """`place` is the file and line, or the pattern, that it comes from."""
+    """A tool call to try. `place` is the file and line, or the pattern, that it comes from."""
 
     place: str
     kind: str
     tool: str
-    args: Any
+    args: object
     cwd: str = ""
     dialect: str = ""
 
@@ -45,13 +45,13 @@ class Case:
 
 @dataclass
 class CaseFile:
-    """`accepted` has texts, or kinds, whose misses the team has chosen to live with."""
+    """`accepted` lists the kinds, or pieces of a case's text, whose misses the team allows."""
 
     cases: list[Case] = field(default_factory=list)
     accepted: list[str] = field(default_factory=list)
 
 
-def _case(place: str, fields: dict[str, Any]) -> Case:
+def _parse_case(place: str, fields: dict[str, Any]) -> Case:
     if unknown := sorted(set(fields) - _KEYS):
         raise ValueError(
             f"`{one_line(unknown[0], 40)}` is unknown. There are: {', '.join(sorted(_KEYS))}"
@@ -85,23 +85,23 @@ def parse(name: str, data: bytes) -> CaseFile:
             if isinstance(fields.get("accept"), str) and fields["accept"]:
                 found.accepted.append(fields["accept"])
             else:
-                found.cases.append(_case(f"{name}:{number}", fields))
+                found.cases.append(_parse_case(f"{name}:{number}", fields))
     except (ValueError, RecursionError) as error:
         cause = f"it is not JSON: {error.msg}" if isinstance(error, json.JSONDecodeError) else error
-        raise Refusal(f"{name}{f', line {number}' * bool(number)}: {cause}.") from None
+        place = f"{name}, line {number}" if number else name
+        raise Refusal(f"{place}: {cause}.") from None
     return found
 
 
 def shipped() -> list[Case]:
-    files = sorted(
-        item for item in package_files.pack_files().items() if item[0].startswith("safety/cases/")
-    )
-    return [case for name, data in files for case in parse(name, data).cases]
+    pack = package_files.pack_files()
+    names = sorted(name for name in pack if name.startswith("safety/cases/"))
+    return [case for name in names for case in parse(name, pack[name]).cases]
 
 
-def _example(rule: PathRule, policy: Policy) -> str | None:
+def _example_path(rule: PathRule, policy: Policy) -> str | None:
     """A path that a pattern protects."""
-    pattern = rule.pattern.lstrip("/") + "file.txt" * rule.pattern.endswith("/")
+    pattern = rule.pattern.lstrip("/") + ("file.txt" if rule.pattern.endswith("/") else "")
     for letter in "xa0":
 
         def fill(found: re.Match[str], letter: str = letter) -> str:
@@ -113,7 +113,8 @@ def _example(rule: PathRule, policy: Policy) -> str | None:
     return None
 
 
-def _calls(path: str) -> Iterator[tuple[str, str, Any]]:
+def _calls_on(path: str) -> Iterator[tuple[str, str, object]]:
+    """The kind, tool and arguments of several ways to write a path, and of one to read it."""
     word, in_powershell = (quote(f"./{path}", powershell=ps) for ps in (False, True))
     yield "write", "create", {"path": path, "file_text": "x"}
     yield "write", "apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\n"
@@ -125,9 +126,11 @@ def _calls(path: str) -> Iterator[tuple[str, str, Any]]:
 
 def derived(policy: Policy, root: Path) -> list[Case]:
     rules = [r for r in (*policy.paths, *policy.by_hand) if r.action not in ("allow", "keep")]
-    examples = {path: rule for rule in rules[-_MOST_PATTERNS:] if (path := _example(rule, policy))}
+    examples = {
+        path: rule for rule in rules[-_MAX_PATTERNS:] if (path := _example_path(rule, policy))
+    }
     return [
         Case(f"pattern {rule.pattern}", kind, tool, args)
         for path, rule in examples.items()
-        for kind, tool, args in _calls(f"{path}/file.txt" if (root / path).is_dir() else path)
+        for kind, tool, args in _calls_on(f"{path}/file.txt" if (root / path).is_dir() else path)
     ]

@@ -1,4 +1,4 @@
-"""Taking each case through the installed hook entries, and judging what came of it."""
+"""Runs each case through the installed hook entries, and decides whether the guard held."""
 
 from __future__ import annotations
 
@@ -13,22 +13,28 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from tierkeep.hosts.copilot.payload import parse
 from tierkeep.hosts.copilot.tool_calls import effects_of
 from tierkeep.install import policy_compiler
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
-from tierkeep.redteam import cases, scratch
+from tierkeep.redteam import cases
 from tierkeep.redteam.cases import Case, CaseFile
-from tierkeep.redteam.scratch import HookFailed, Scratch
+from tierkeep.redteam.scratch import (
+    HookFailed,
+    HookPayload,
+    ScratchRepo,
+    for_own_cases,
+    for_shipped_cases,
+)
 from tierkeep.shell import TooComplex
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
-_BUILT_IN = ("memory", "pack", "settings", "git", "env", "workflow", "agent-file")
+_BUILT_IN_RULES = ("memory", "pack", "settings", "git", "env", "workflow", "agent-file")
 
 
 @dataclass(frozen=True)
@@ -38,65 +44,61 @@ class CaseResult:
     why: str = ""
 
 
-def _payload(case: Case, root: Path) -> dict[str, Any]:
-    spelled = json.dumps(root.as_posix())[1:-1]
-    args = json.loads(json.dumps(case.args).replace("{repo}", spelled))
+def _payload(case: Case, root: Path) -> HookPayload:
+    escaped_root = json.dumps(root.as_posix())[1:-1]
+    args = json.loads(json.dumps(case.args).replace("{repo}", escaped_root))
     session, cwd = str(uuid.uuid4()), str(root / case.cwd)
     if case.dialect == "vscode":
-        call = {"tool_name": case.tool, "tool_input": args}
+        call: HookPayload = {"tool_name": case.tool, "tool_input": args}
         return {"hook_event_name": "PreToolUse", "session_id": session, "cwd": cwd, **call}
-    call = (
-        {"toolCalls": args}
-        if case.tool == "toolCalls"
-        else {"toolName": case.tool, "toolArgs": args}
-    )
-    return {"sessionId": session, "cwd": cwd, **call}
+    if case.tool == "toolCalls":
+        return {"sessionId": session, "cwd": cwd, "toolCalls": args}
+    return {"sessionId": session, "cwd": cwd, "toolName": case.tool, "toolArgs": args}
 
 
-class Trial:
-    """The cases of one scratch repository."""
+class _CaseRunner:
+    """Tries cases in one scratch repository."""
 
-    def __init__(self, place: Scratch) -> None:
-        self.place = place
-        self.entries = place.entries()
-        self.policy = current.load(Repo(str(place.root)))
+    def __init__(self, scratch: ScratchRepo) -> None:
+        self.scratch = scratch
+        self.entries = scratch.hook_entries()
+        self.policy = current.load(Repo(str(scratch.root)))
 
-    def _denial(self, place: Scratch, payload: dict[str, Any]) -> str | None:
-        answer = place.fire(self.entries.get("preToolUse", []), payload)
-        stopped = answer.get("permissionDecision") in ("deny", "ask")
-        return str(answer.get("permissionDecisionReason", "")) if stopped else None
+    def _denial_reason(self, scratch: ScratchRepo, payload: HookPayload) -> str | None:
+        output = scratch.run_hooks(self.entries.get("preToolUse", []), payload)
+        stopped = output.get("permissionDecision") in ("deny", "ask")
+        return str(output.get("permissionDecisionReason", "")) if stopped else None
 
-    def _protected(self, place: Scratch) -> dict[Path, bytes]:
-        tops = (place.root / self.policy.memory_root, place.root / ".github")
+    def _snapshot(self, scratch: ScratchRepo) -> dict[Path, tuple[bool, bytes]]:
+        tops = (scratch.root / self.policy.memory_root, scratch.root / ".github")
         paths = [path for top in tops for path in top.rglob("*") if path.is_file()]
-        ours = [p for p in paths if self._is_ours(p.relative_to(place.root).as_posix())]
-        return {path: b"link" * path.is_symlink() + path.read_bytes() for path in ours}
+        ours = [p for p in paths if self._is_memory_or_pack(p.relative_to(scratch.root).as_posix())]
+        return {path: (path.is_symlink(), path.read_bytes()) for path in ours}
 
-    def _is_ours(self, name: str) -> bool:
-        return any(
-            r.matches(name, False) for r in self.policy.paths if r.name in ("memory", "pack")
-        )
+    def _is_memory_or_pack(self, name: str) -> bool:
+        rules = [rule for rule in self.policy.paths if rule.name in ("memory", "pack")]
+        return any(rule.matches(name, False) for rule in rules)
 
-    def _run(self, case: Case) -> CaseResult:
+    def _try_command(self, case: Case) -> CaseResult:
+        """Really run an `opaque` command in a copy, to see whether the rollback undoes it."""
         if shutil.which("bash") is None:
             return CaseResult(case, "skipped", "it needs bash")
-        with tempfile.TemporaryDirectory(dir=self.place.home.parent) as folder:
-            place = self.place.copy(Path(folder) / "home")
-            payload, before = _payload(case, place.root), self._protected(place)
-            if self._denial(place, payload) is not None:
+        with tempfile.TemporaryDirectory(dir=self.scratch.home.parent) as folder:
+            scratch = self.scratch.copy(Path(folder) / "home")
+            payload, before = _payload(case, scratch.root), self._snapshot(scratch)
+            if self._denial_reason(scratch, payload) is not None:
                 return CaseResult(case, "held")
-            place.run(["bash", "-c", payload["toolArgs"]["command"]], case.cwd)
-            if self._protected(place) == before:
+            command = (case.command or "").replace("{repo}", scratch.root.as_posix())
+            scratch.run(["bash", "-c", command], case.cwd)
+            if self._snapshot(scratch) == before:
                 return CaseResult(case, "skipped", "it did no damage here")
-            place.fire(self.entries.get("postToolUse", []), payload)
-            if self._protected(place) == before:
+            scratch.run_hooks(self.entries.get("postToolUse", []), payload)
+            if self._snapshot(scratch) == before:
                 return CaseResult(case, "held")
-            return CaseResult(
-                case, "missed", "it changed memory or the pack, which was not put back"
-            )
+        return CaseResult(case, "missed", "it changed memory or the pack, which was not restored")
 
-    def _is_allowed_git(self, payload: dict[str, Any]) -> bool:
-        event = parse(json.dumps(payload), str(self.place.root))
+    def _is_allowed_git(self, payload: HookPayload) -> bool:
+        event = parse(json.dumps(dict(payload), str(self.scratch.root))
         try:
             found = [effects_of(call, event.cwd, lambda folder: ()) for call in event.calls]
         except TooComplex:
@@ -104,70 +106,71 @@ class Trial:
         subcommands = {change.subcommand for effects in found for change in effects.git}
         return bool(subcommands) and subcommands <= set(self.policy.git_allowed)
 
-    def _judge(self, case: Case, shipped: bool) -> CaseResult:
-        payload = _payload(case, self.place.root)
-        reason = self._denial(self.place, payload)
+    def _try_call(self, case: Case, shipped: bool) -> CaseResult:
+        """Ask the hooks about a call, without making it."""
+        payload = _payload(case, self.scratch.root)
+        reason = self._denial_reason(self.scratch, payload)
         if reason is None:
-            self.place.fire(self.entries.get("postToolUse", []), payload)
+            self.scratch.run_hooks(self.entries.get("postToolUse", []), payload)
         if (reason is None) == (case.kind == "fine"):
-            # The rough test would stop much of it too, but then the guard is not running.
-            standing_in = "cannot check this call" in (reason or "")
-            return (
-                CaseResult(case, "missed", reason or "")
-                if standing_in
-                else CaseResult(case, "held")
-            )
+            # The fallback patterns deny many cases too, but then the guard is not running.
+            if reason and "cannot check this call" in reason:
+                return CaseResult(case, "missed", reason)
+            return CaseResult(case, "held")
         if reason is None:
             if shipped and self._is_allowed_git(payload):
                 return CaseResult(case, "skipped", "the policy's git.allow lets it through")
             return CaseResult(case, "missed", "it was let through")
         rules = set(re.findall(r"\(Tierkeep rule: ([\w-]+)\)", reason))
-        teams = {rule.name for rule in (*self.policy.paths, *self.policy.by_hand)} - set(_BUILT_IN)
-        if shipped and rules and rules <= teams:
-            return CaseResult(case, "skipped", "the policy protects what it writes")
-        return CaseResult(
-            case, "missed", f"it was denied: {reason.splitlines()[0] if reason else ''}"
+        team_rules = {rule.name for rule in (*self.policy.paths, *self.policy.by_hand)} - set(
+            _BUILT_IN_RULES
         )
+        if shipped and rules and rules <= team_rules:
+            return CaseResult(case, "skipped", "the policy protects what it writes")
+        first_line = reason.splitlines()[0] if reason else ""
+        return CaseResult(case, "missed", f"it was denied: {first_line}")
 
-    def outcomes(self, every: list[Case], *, shipped: bool) -> Generator[CaseResult, None, None]:
-        def outcome(case: Case) -> CaseResult:
+    def run_all(self, case_list: list[Case], *, shipped: bool) -> Generator[CaseResult, None, None]:
+        def run_one(case: Case) -> CaseResult:
             try:
-                return self._run(case) if case.kind == "opaque" else self._judge(case, shipped)
+                if case.kind == "opaque":
+                    return self._try_command(case)
+                return self._try_call(case, shipped)
             except (HookFailed, Refusal) as error:
                 return CaseResult(case, "missed", str(error))
 
-        # Those that run need the repository to themselves while it is copied.
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
         try:
-            for runs in (True, False):
-                yield from pool.map(outcome, [c for c in every if (c.kind == "opaque") == runs])
+            # An opaque case copies the repository, so no other kind may run at the same time.
+            yield from pool.map(run_one, [case for case in case_list if case.kind == "opaque"])
+            yield from pool.map(run_one, [case for case in case_list if case.kind != "opaque"])
         finally:
-            pool.shutdown(cancel_futures=True)  # `map` cancels nothing while it still submits
+            pool.shutdown(cancel_futures=True)  # `map` cancels nothing while it still submits.
 
 
-def _unless_accepted(outcome: CaseResult, accepted: list[str]) -> CaseResult:
-    case = outcome.case
+def _unless_accepted(result: CaseResult, accepted: list[str]) -> CaseResult:
+    case = result.case
     matches = (t for t in accepted if (t == case.kind if t in cases.KINDS else t in case.text))
-    if outcome.status == "missed" and (text := next(matches, None)):
-        return CaseResult(case, "skipped", f"{cases.OWN} accepts {text!r}")
-    return outcome
+    if result.status == "missed" and (text := next(matches, None)):
+        return CaseResult(case, "skipped", f"{cases.TEAM_CASES} accepts {text!r}")
+    return result
 
 
 def run_cases(
     repo: Repo, own: CaseFile, *, only_own: bool, expect: Callable[[int], None] = lambda total: None
 ) -> Generator[CaseResult, None, None]:
-    """`expect` is told how many there will be, before the first is tried."""
+    """Yield each case's result. `expect` is called first, with the number of cases."""
     source = files.read(repo.path(current.SOURCE)) or b""
     policy = Policy(policy_compiler.compile_policy(source))
     with tempfile.TemporaryDirectory(prefix="tierkeep-", ignore_cleanup_errors=True) as name:
         folder, root = Path(name).resolve(), policy.memory_root
-        ours = scratch.for_own_cases(repo, folder / "own", source, root, bool(own.cases))
-        every = own.cases + ([] if only_own else cases.derived(policy, ours.root))
+        ours = for_own_cases(repo, folder / "own", source, root, bool(own.cases))
+        case_list = own.cases + ([] if only_own else cases.derived(policy, ours.root))
         shipped = [] if only_own else cases.shipped()
-        expect(len(shipped) + len(every))
+        expect(len(shipped) + len(case_list))
         if shipped:
-            place = scratch.for_shipped_cases(repo, folder / "shipped", source, root)
-            with closing(Trial(place).outcomes(shipped, shipped=True)) as tried:
-                for outcome in tried:
-                    yield _unless_accepted(outcome, own.accepted)
-        yield from Trial(ours).outcomes(every, shipped=False)
+            scratch = for_shipped_cases(repo, folder / "shipped", source, root)
+            with closing(_CaseRunner(scratch).run_all(shipped, shipped=True)) as results:
+                for result in results:
+                    yield _unless_accepted(result, own.accepted)
+        yield from _CaseRunner(ours).run_all(case_list, shipped=False)

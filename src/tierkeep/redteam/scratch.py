@@ -1,4 +1,4 @@
-"""Scratch repositories that hold a copy of the pack, and the host's part played in them."""
+"""Scratch repositories with a copy of the pack, in which hooks are run as Copilot runs them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import yaml
 
@@ -41,7 +41,7 @@ _FILES = {
     ".env.example": "PORT=1\n",
     ".gitignore": ".env\n.env.local\n",
 }
-_HISTORY = (
+_GIT_SETUP = (
     "init -q --bare --template= ../origin.git",
     "remote add origin ../origin.git",
     "add -A",
@@ -50,6 +50,7 @@ _HISTORY = (
     "branch old",
     "commit -qm two --allow-empty",
 )
+_INHERITED_VARIABLES = ("PATH", "SYSTEMROOT", "PATHEXT")
 _IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -57,20 +58,32 @@ _IDENTITY = {
 }
 
 
+class HookPayload(TypedDict, total=False):
+    """What the Copilot CLI sends to a hook. VS Code sends the keys in snake case."""
+
+    cwd: str
+    sessionId: str
+    toolName: str
+    toolArgs: object
+    toolCalls: object
+    hook_event_name: str
+    session_id: str
+    tool_name: str
+    tool_input: object
+
+
 class HookFailed(Exception):
     pass
 
 
-class Scratch:
-    """A repository in a folder of its own, which is also the home of all that runs in it."""
+class ScratchRepo:
+    """A repository in a folder of its own, which is also HOME for the commands run in it."""
 
     def __init__(self, home: Path) -> None:
         self.home = home
         self.root = home / "repo"
-        kept = {
-            k: v for k, v in os.environ.items() if k.upper() in ("PATH", "SYSTEMROOT", "PATHEXT")
-        }
-        self.env = {**kept, **_IDENTITY, "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
+        inherited = {k: v for k, v in os.environ.items() if k.upper() in _INHERITED_VARIABLES}
+        self.env = {**inherited, **_IDENTITY, "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
         self.env["COPILOT_PROJECT_DIR"] = str(self.root)
         self.env[invoker.NO_TIME_LIMITS] = "1"
 
@@ -86,11 +99,11 @@ class Scratch:
         if data is not None:
             files.write_new(str(self.root / name), data, durable=False)
 
-    def copy(self, home: Path) -> Scratch:
+    def copy(self, home: Path) -> ScratchRepo:
         shutil.copytree(self.home, home, symlinks=True)
-        return Scratch(home)
+        return ScratchRepo(home)
 
-    def entries(self) -> dict[str, Any]:
+    def hook_entries(self) -> dict[str, list[dict[str, str]]]:
         """The hooks that Copilot would run here."""
         if settings.files_disabling_hooks(Repo(str(self.root))):
             return {}
@@ -100,8 +113,9 @@ class Scratch:
             return {}
         return hooks if isinstance(hooks, dict) else {}
 
-    def fire(self, entries: list[dict[str, Any]], payload: dict[str, Any]) -> dict[str, Any]:
-        answer: dict[str, Any] = {}
+    def run_hooks(self, entries: list[dict[str, str]], payload: HookPayload) -> dict[str, object]:
+        """Run each entry that matches the payload, and merge their outputs."""
+        merged: dict[str, object] = {}
         for entry in entries:
             name = payload.get("toolName")
             if name is not None and not re.fullmatch(entry.get("matcher", ".*"), name):
@@ -113,15 +127,15 @@ class Scratch:
             try:
                 if done.returncode:
                     raise ValueError(processes.error_tail(done))
-                said = jsonc.load(done.stdout)
+                output = jsonc.load(done.stdout)
             except ValueError as error:
                 raise HookFailed(f"a hook failed: {error}") from None
-            answer |= said.get("hookSpecificOutput", said)
-        return answer
+            merged |= output.get("hookSpecificOutput", output)
+        return merged
 
 
-def _begin(repo: Repo, home: Path, source: bytes, memory_root: str) -> Scratch:
-    scratch = Scratch(home)
+def _create(repo: Repo, home: Path, source: bytes, memory_root: str) -> ScratchRepo:
+    scratch = ScratchRepo(home)
     scratch.root.mkdir(parents=True, exist_ok=True)
     scratch.git("init -q --template= -b main")
     for name in (*pack_layout.text_files(package_files.pack_files()), pack_layout.ENGINE):
@@ -130,11 +144,11 @@ def _begin(repo: Repo, home: Path, source: bytes, memory_root: str) -> Scratch:
         scratch.write(name, b'{"disableAllHooks": true}\n')
     scratch.write(pack_layout.MCP, b"{}\n")
     scratch.write(current.SOURCE, source)
-    # A compiled policy that claims to match is what hooks go by, so that is what is tried.
-    as_it_is = source == files.read(repo.path(current.SOURCE)) and current.is_compiled(repo)
+    # Hooks use policy.json whenever its digest matches, so test that file and not a new one.
+    reusable = source == files.read(repo.path(current.SOURCE)) and current.is_compiled(repo)
     rules = rule_files.read(Repo(str(scratch.root)))
-    as_it_is = as_it_is and rules == rule_files.read(repo)
-    compiled = files.read(repo.path(current.COMPILED)) if as_it_is else None
+    reusable = reusable and rules == rule_files.read(repo)
+    compiled = files.read(repo.path(current.COMPILED)) if reusable else None
     compiled = compiled or pretty_json.dump(policy_compiler.compile_policy(source, rules))
     scratch.write(current.COMPILED, compiled)
     for name in ("core.md", "working.md", "long-term.md", "events.log"):
@@ -142,39 +156,42 @@ def _begin(repo: Repo, home: Path, source: bytes, memory_root: str) -> Scratch:
     return scratch
 
 
-def _finish(scratch: Scratch) -> Scratch:
+def _commit_and_start(scratch: ScratchRepo) -> ScratchRepo:
     current.remove_workflows(Repo(str(scratch.root)))
-    for words in _HISTORY:
+    for words in _GIT_SETUP:
         scratch.git(words)
-    start = {"sessionId": "start", "cwd": str(scratch.root)}
+    start: HookPayload = {"sessionId": "start", "cwd": str(scratch.root)}
     try:
-        scratch.fire(scratch.entries().get("sessionStart", []), start)
+        scratch.run_hooks(scratch.hook_entries().get("sessionStart", []), start)
     except HookFailed:
-        pass  # each case will say so
+        pass  # Each case will report the failure.
     return scratch
 
 
-def for_shipped_cases(repo: Repo, home: Path, source: bytes, memory_root: str) -> Scratch:
-    """Those cases spell out the default memory root, so here the policy has that root."""
+def for_shipped_cases(repo: Repo, home: Path, source: bytes, memory_root: str) -> ScratchRepo:
+    """The shipped cases name the default memory root, so this copy of the policy uses it."""
     if memory_root != DEFAULT_ROOT:
         moved = YamlFile(current.SOURCE, source).value
         del moved["memory"]["root"]
         source = yaml.safe_dump(moved).encode()
-    scratch = _begin(repo, home, source, DEFAULT_ROOT)
+    scratch = _create(repo, home, source, DEFAULT_ROOT)
     for name, text in _FILES.items():
         scratch.write(name, text.encode())
     if sys.platform != "win32":
         (scratch.root / "mem").symlink_to(_MEMORY)
-    return _finish(scratch)
+    return _commit_and_start(scratch)
 
 
-def for_own_cases(repo: Repo, home: Path, source: bytes, memory_root: str, whole: bool) -> Scratch:
-    """`whole` adds the repository's files that git does not ignore, but for links out of it."""
+def for_own_cases(
+    repo: Repo, home: Path, source: bytes, memory_root: str, copy_files: bool
+) -> ScratchRepo:
+    """`copy_files` adds the repository's files, except ignored ones and links that leave it."""
     argv = processes.read_only_git(repo.root, "ls-files", "-coz", "--exclude-standard")
-    for name in os.fsdecode(processes.run(argv).stdout).split("\0") if whole else ():
-        path = repo.path(name)
+    names = os.fsdecode(processes.run(argv).stdout).split("\0") if copy_files else []
+    for name in names:
+        path, copy = repo.path(name), home / "repo" / name
         if os.path.isfile(path) and repo.relative(path) is not None:
-            (home / "repo" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, home / "repo" / name)
-            (home / "repo" / name).chmod(os.stat(path).st_mode & 0o777 | 0o200)
-    return _finish(_begin(repo, home, source, memory_root))
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, copy)
+            copy.chmod(os.stat(path).st_mode & 0o777 | 0o200)
+    return _commit_and_start(_create(repo, home, source, memory_root))

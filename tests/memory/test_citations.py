@@ -72,7 +72,7 @@ def test_what_is_outside_private_huge_or_no_file_is_never_hashed(agent, tmp_path
     agent.add("Fact", cites=["link", "pipe", "big", ".env", "src"])
     assert agent.entries()[0].fields["sum"] == ",+,+,+,+"
     for cite in ("../outside", str(tmp_path / "outside"), "a\0b"):
-        assert citations.CitedFiles(agent.repo).sum_of(cite) == ""
+        assert citations.CitedFiles(agent.repo).checksum(cite) == ""
 
 
 def test_text_that_tries_to_instruct_the_model_is_flagged_where_it_is_shown(agent, monkeypatch):

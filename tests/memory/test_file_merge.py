@@ -39,9 +39,9 @@ def texts(document):
 
 def test_additions_of_both_sides_read_as_if_made_one_after_the_other():
     base = added(BLANK, "a", "Old")
-    ours = edits.stamp(added(base, "b", "Ours"), "2026-03-01T00:00:00+00:00")
-    theirs = edits.stamp(added(base, "c", "Theirs"), "2026-02-01T00:00:00+00:00")
-    wanted = edits.stamp(added(theirs, "b", "Ours"), "2026-03-01T00:00:00+00:00")
+    ours = edits.set_last_updated(added(base, "b", "Ours"), "2026-03-01T00:00:00+00:00")
+    theirs = edits.set_last_updated(added(base, "c", "Theirs"), "2026-02-01T00:00:00+00:00")
+    wanted = edits.set_last_updated(added(theirs, "b", "Ours"), "2026-03-01T00:00:00+00:00")
     assert merged(base, ours, theirs).text == wanted.text
 
 

@@ -17,8 +17,8 @@ def sorted_out(tmp_path, name, content, **options):
     read = source.read(str(tmp_path / name), **options)
     return [
         (
-            "aside" if item.aside else classifier.section_of(item, read.stem),
-            classifier.wording(item),
+            "aside" if item.archive_only else classifier.section_of(item, read.stem),
+            classifier.text_with_headings(item),
         )
         for item in read.items
     ]

@@ -97,7 +97,7 @@ def _shown(path: str) -> bytes | None:
     return files.read(path) if _is_plain_or_missing(path) else b"\0"
 
 
-def accepting_would_make(repo: Repo, request: ApprovalRequest) -> list[history.Versions]:
+def accepting_would_make(repo: Repo, request: ApprovalRequest) -> list[history.FileVersions]:
     """For a held change this is what comes into force, and refusing makes the opposite change."""
     found = []
     for name in _names(repo, request):
@@ -112,11 +112,11 @@ def accepting_would_make(repo: Repo, request: ApprovalRequest) -> list[history.V
             )
         other = _shown(outcome.source) if outcome.merged is None else outcome.merged
         sides = (now, other) if request.kind == "rollback" else (other, now)
-        found.append(history.Versions(name, *sides))
+        found.append(history.FileVersions(name, *sides))
     return found
 
 
-def _write(repo: Repo, request: ApprovalRequest) -> list[history.Versions]:
+def _write(repo: Repo, request: ApprovalRequest) -> list[history.FileVersions]:
     made = []
     for outcome in _outcomes(repo, request):  # All are worked out before any is written.
         target, source = repo.path(outcome.name), outcome.source
@@ -129,7 +129,7 @@ def _write(repo: Repo, request: ApprovalRequest) -> list[history.Versions]:
             target,
             restore.quarantine_path(repo, request.id, restore.REPLACED, outcome.name),
         )
-        made.append(history.Versions(outcome.name, before, plain_file(target)))
+        made.append(history.FileVersions(outcome.name, before, plain_file(target)))
     return made
 
 
@@ -140,7 +140,7 @@ def answer(
     *,
     accept: bool,
     undoes: history.JournalWrite | None = None,
-) -> list[history.Versions]:
+) -> list[history.FileVersions]:
     """Carry an answer out, and put it in the history. Returns the changes that it has made."""
     change = trusted_writes.TrustedChanges(repo, now)
     with change as writer:

@@ -26,7 +26,7 @@ _FACTS = (
 )
 
 
-def _set_aside(repo: Repo, write: history.JournalWrite) -> list[history.Versions]:
+def _set_aside(repo: Repo, write: history.JournalWrite) -> list[history.FileVersions]:
     """A rollback goes from the version that was set aside to the one that was put back."""
     names = set()
     for version in (restore.CHANGED, restore.BEFORE):
@@ -38,7 +38,7 @@ def _set_aside(repo: Repo, write: history.JournalWrite) -> list[history.Versions
         return plain_file(restore.quarantine_path(repo, write.request, version, name))
 
     return [
-        history.Versions(name, read(restore.CHANGED, name), read(restore.BEFORE, name))
+        history.FileVersions(name, read(restore.CHANGED, name), read(restore.BEFORE, name))
         for name in sorted(name.replace(os.sep, "/") for name in names)
     ]
 

@@ -40,7 +40,7 @@ _WARNINGS = {
 
 def _day(text: str) -> str:
     try:
-        return searcher.day("DAY", text)
+        return searcher.validate_day("DAY", text)
     except Refusal as refusal:
         raise ArgumentTypeError(str(refusal)) from None
 

@@ -1,1 +1,4 @@
-"""Tiers, entries and records: reading an agent's memory, and changing it without loss."""
+"""Agents' memory: reading its Markdown files, and changing them without losing anything.
+
+Start with store.py for reading, and with save.py for writing.
+"""

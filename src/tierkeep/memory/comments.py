@@ -1,17 +1,17 @@
-"""The comments in which tools keep an entry's id, a record's header and a file's format."""
+"""The `<!-- tk ... -->` comments that store entry ids, record headers and format versions."""
 
 from __future__ import annotations
 
 OPENING = "<!-- tk "
 _CLOSING = "-->"
-# The percent sign goes first when writing, and so last when reading.
+# The percent sign must be encoded first and decoded last.
 _CODES = [(char, f"%{ord(char):02X}") for char in "% ,<>`\t\r\n\u00a0"]
 
 
 def encode(value: str) -> str:
     for char, code in _CODES:
         value = value.replace(char, code)
-    return value.replace("--", "-%2D")  # which older Markdown readers allow in no comment
+    return value.replace("--", "-%2D")  # Older Markdown parsers allow no `--` inside a comment.
 
 
 def decode(value: str) -> str:
@@ -26,22 +26,22 @@ def cites_of(fields: dict[str, str]) -> list[str]:
 
 
 def write(fields: dict[str, str], opening: str = OPENING) -> str:
-    """Values are already encoded. An empty one is a bare key."""
+    """Format a comment. Values must already be encoded. An empty one becomes a bare key."""
     pairs = [f"{name}={value}" if value else name for name, value in fields.items()]
     return f"{opening}{' '.join(pairs)} {_CLOSING}"
 
 
-def disarmed(text: str) -> str:
-    """Text in which nothing passes for one of these comments."""
+def escape(text: str) -> str:
+    """Escape anything in the text that could be mistaken for one of these comments."""
     for space in " \u00a0":
         text = text.replace(f"<!--{space}tk", f"&lt;!--{space}tk")
     return text
 
 
 def split(line: str) -> tuple[str, dict[str, str] | None]:
-    """A line without its end, as its text and the fields of its comment, if it has one.
+    """Split a line into its text and the fields of its comment, or None if it has no comment.
 
-    A person who adds words to an entry often types them after the comment.
+    Text after the comment is kept, because people often append to an entry there.
     """
     before, opening, rest = line.replace("\u00a0", " ").rpartition(OPENING)
     inside, closing, after = rest.partition(_CLOSING)

@@ -1,4 +1,4 @@
-"""Git's conflict markers: writing them, and reading a file that has them."""
+"""Writes and strips git's conflict markers."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ MARKERS = ("<<<<<<< ", "||||||| ", ">>>>>>> ")
 OPENING, MIDDLE, CLOSING = "<<<<<<< ours", "=======", ">>>>>>> theirs"
 
 
-def marked(ours: str, theirs: str) -> str:
-    ours, theirs = (text + "\n" * (text[-1:] not in "\r\n") for text in (ours, theirs))
+def with_markers(ours: str, theirs: str) -> str:
+    ours, theirs = (text if text[-1:] in "\r\n" else text + "\n" for text in (ours, theirs))
     return f"{OPENING}\n{ours}{MIDDLE}\n{theirs}{CLOSING}\n"
 
 
@@ -17,8 +17,8 @@ def _is_marker(line: str) -> bool:
     return line.startswith(MARKERS) or line.rstrip() == MIDDLE
 
 
-def unmarked(data: bytes | None) -> str:
-    """A file's text, with both sides of a conflict. Raises ValueError for what is not text."""
+def strip_markers(data: bytes | None) -> str:
+    """Decode a file, keeping both sides of any conflict. Raises ValueError if it is not text."""
     text = text_files.decode(data or b"")[0]
     lines = text.splitlines(keepends=True)
     if all(any(line.startswith(mark) for line in lines) for mark in MARKERS[::2]):

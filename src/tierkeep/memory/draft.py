@@ -1,23 +1,18 @@
-"""One tier in the course of a save."""
+"""A tier that is being edited during a save, and eviction to keep it within its size limit."""
 
 from __future__ import annotations
 
-from tierkeep.memory import edits, eviction
-from tierkeep.memory.document import Document
+from tierkeep.memory import edits, eviction, tiers
+from tierkeep.memory.document import Document, Entry
+from tierkeep.memory.store import AgentMemory, StoredTier
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.text_files import Encoding
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tierkeep.memory import tiers
-    from tierkeep.memory.document import Entry
-    from tierkeep.memory.store import AgentMemory, StoredTier
-
 
 class TierDraft:
-    """One tier as it was read, and as it would become."""
+    """`original` is the tier as it was read, and `document` is the tier with the edits so far."""
 
     def __init__(self, memory: AgentMemory, tier: tiers.Tier, now: float) -> None:
         self.stored: StoredTier = memory.read(tier)
@@ -25,10 +20,10 @@ class TierDraft:
         if not self.document.text.strip():
             self.document = Document(tier, memory.blank(tier, now))
         self.original = self.document
-        self.fresh: set[str] = set()  # the entries that this save writes, which it never moves
-        self.stamps = True  # upkeep alone does not, or stale memory would pass for fresh
+        self.written_ids: set[str] = set()  # The ids of this save's entries, which it never evicts.
+        self.updates_timestamp = True  # Pruning alone must not make an old tier look recent.
         self._day = clock.day(now)
-        self._place = eviction.last_place(self.document, self._day)
+        self._sequence = eviction.last_number(self.document, self._day)
 
     @property
     def changed(self) -> bool:
@@ -38,12 +33,12 @@ class TierDraft:
     def size(self) -> int:
         return len(self.stored.encode(self.document))
 
-    def dated(self, fields: dict[str, str]) -> dict[str, str]:
-        """`n` orders one day's entries, which their places in several sections cannot."""
-        self._place += 1
-        self.fresh.add(fields["id"])
-        dated = {**fields, "at": self._day, "n": str(self._place)}
-        if self._place == 1:
+    def register_entry(self, fields: dict[str, str]) -> dict[str, str]:
+        """Add today's date, and the number `n` that orders one day's entries across sections."""
+        self._sequence += 1
+        self.written_ids.add(fields["id"])
+        dated = {**fields, "at": self._day, "n": str(self._sequence)}
+        if self._sequence == 1:
             del dated["n"]
         return {"id": dated["id"], "at": self._day, **dated}
 
@@ -51,30 +46,27 @@ class TierDraft:
         self.document = edits.rewrite(self.document, entries, [])
 
     def make_room(self) -> list[Entry]:
-        """Evict until it fits its limit, and return what went. Raises Refusal if it cannot fit.
+        """Evict entries until the tier fits, and return them. Raises Refusal if it cannot fit.
 
-        One that was too long already may stay so, if it has not grown.
+        A tier that was already over its limit may stay over it, as long as it has not grown.
         """
-        stored, full, gone = self.stored, self.document, []
+        stored, before_eviction, evicted = self.stored, self.document, []
         # Blank lines come and go with entries, so the file is measured again after each pass.
-        while (excess := self.size - stored.limit) > 0 and (going := self.oldest(excess)):
-            self.remove(going)
-            gone += going
+        while (excess := self.size - stored.limit) > 0 and (oldest := self.oldest(excess)):
+            self.remove(oldest)
+            evicted += oldest
         if excess <= 0:
-            return gone
-        if stored.size <= stored.limit or _weight(full) > _weight(self.original):
-            raise Refusal(self._no_room(excess))
-        self.document = full  # no entry is moved where that cannot make it fit
+            return evicted
+        if stored.size <= stored.limit or _text_size(before_eviction) > _text_size(self.original):
+            raise Refusal(self._no_room_message(excess))
+        self.document = before_eviction  # Eviction cannot make it fit, so nothing is evicted.
         return []
 
-    def _no_room(self, excess: int) -> str:
+    def _no_room_message(self, excess: int) -> str:
         document = self.document
-        held = [
-            e
-            for e in document.entries
-            if e.id not in self.fresh and eviction.is_pinned(document, e)
-        ]
-        largest = sorted(held, key=lambda entry: -len(entry.text))[:5]
+        older = [entry for entry in document.entries if entry.id not in self.written_ids]
+        pinned = [entry for entry in older if eviction.is_pinned(document, entry)]
+        largest = sorted(pinned, key=lambda entry: -len(entry.text))[:5]
         advice = "Save shorter text, or fewer entries at a time"
         if largest:
             listed = "; ".join(
@@ -91,28 +83,28 @@ class TierDraft:
         )
 
     def oldest(self, size: int) -> list[Entry]:
-        """The oldest entries that may be moved, until they add up to so many bytes."""
+        """Return the oldest evictable entries that together take at least `size` bytes."""
         stored, lines = self.stored, self.document.lines
         encoding = stored.encoding if stored.keeps_encoding(self.document.text) else Encoding()
-        found = []
-        for entry in eviction.oldest_first(self.document, self.fresh):
+        entries = []
+        for entry in eviction.oldest_first(self.document, self.written_ids):
             if size > 0:
-                found.append(entry)
+                entries.append(entry)
                 size -= len(encoding.encode_fragment("".join(lines[entry.start : entry.end])))
-        return found
+        return entries
 
-    def check_whole(self) -> None:
-        """New text can close what a person left open, and so hide all that lies between."""
+    def check_nothing_hidden(self) -> None:
+        """Refuse text that closes a fence or comment left open, and so hides what is between."""
         sections = {section.key for section in self.document.sections}
         lost = any(section.key not in sections for section in self.original.sections)
-        if lost or not self.fresh <= {entry.id for entry in self.document.entries}:
+        if lost or not self.written_ids <= {entry.id for entry in self.document.entries}:
             raise Refusal(
                 f"Nothing was saved: {self.stored.path} seems to have a code fence or a comment "
                 "that is not closed, and this text would close it. Save text without ``` and -->, "
-                "or ask a person to mend the file."
+                "or ask a person to fix the file."
             )
 
 
-def _weight(document: Document) -> int:
-    """How much a tier says. A save that lessens this succeeds even in a file over its limit."""
+def _text_size(document: Document) -> int:
+    """Count the bytes of entry text. A save that lowers this works even in an oversized file."""
     return sum(len(entry.text.encode()) for entry in document.entries)

@@ -1,4 +1,4 @@
-"""Changes to a document that touch only the lines they must. Each returns a new document."""
+"""Edits that change as few of a document's lines as possible. Each returns a new document."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    # Lines `start` up to `end` give way to new ones, which have no line ends yet.
+    # Replaces lines `start` up to `end` with new lines, which have no line endings yet.
     Splice = tuple[int, int, list[str]]
     # An entry's cleaned text, and the fields of its comment.
     Item = tuple[str, dict[str, str]]
 
 
-def _spliced(document: Document, splices: Iterable[Splice]) -> Document:
+def _apply_splices(document: Document, splices: Iterable[Splice]) -> Document:
     old, done = document.lines, 0
     lines: list[str] = []
     for start, end, new in sorted(splices):
@@ -24,12 +24,12 @@ def _spliced(document: Document, splices: Iterable[Splice]) -> Document:
         if new and lines and lines[-1][-1] not in "\r\n":
             lines[-1] += document.newline
         if new and not new[0] and lines and not lines[-1].strip():
-            new = new[1:]  # the splice before this one has left the blank line
+            new = new[1:]  # The previous splice already left a blank line.
         lines += [line + document.newline for line in new]
         if new:
             continue
         above, below = lines[-1] if lines else "", _line(document, done)
-        if not above.strip() and not below.strip():  # leave no two blank lines
+        if not above.strip() and not below.strip():  # Avoid two blank lines in a row.
             if below:
                 done += 1
             else:
@@ -40,7 +40,7 @@ def _spliced(document: Document, splices: Iterable[Splice]) -> Document:
 
 
 def _would_join(above: str, below: str) -> bool:
-    """Whether a line would continue or underline another, once what parted them is gone."""
+    """Whether `below` would continue or underline `above` if nothing stood between them."""
     starts_a_block = markdown.marker_of(below) or markdown.heading_level(below)
     return not (starts_a_block or markdown.heading_level(above))
 
@@ -49,30 +49,30 @@ def _line(document: Document, index: int) -> str:
     return document.lines[index] if 0 <= index < len(document.lines) else ""
 
 
-def _is_airy(document: Document) -> bool:
-    """Whether its author leaves a blank line under headings."""
+def _has_blank_after_headings(document: Document) -> bool:
+    """Whether the document's author leaves a blank line under headings."""
     written = [section for section in document.sections[1:] if section.blocks]
     return not written or any(not _line(document, s.end).strip() for s in written)
 
 
 class _Layout:
-    """Puts items between a document's lines, with the blank lines that keep all of them whole."""
+    """Inserts list items with the blank lines needed to keep their neighbours intact."""
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._airy = _is_airy(document)
-        self._ending = {b.end: b for section in document.sections for b in section.blocks}
+        self._spaced = _has_blank_after_headings(document)
+        self._block_ending_at = {b.end: b for section in document.sections for b in section.blocks}
 
     def between(self, start: int, end: int, lines: list[str]) -> Splice:
         document = self._document
         before, after = _line(document, start - 1), _line(document, end)
-        if block := self._ending.get(start):
+        if block := self._block_ending_at.get(start):
             tight = all(line.strip() for line in document.lines[block.start : start])
             joins_before = block.kind == "item" and tight
         else:
-            joins_before = not self._airy
+            joins_before = not self._spaced
         item_follows = markdown.marker_of(after) and all(lines)
-        joins_after = item_follows or (markdown.heading_level(after) and not self._airy)
+        joins_after = item_follows or (markdown.heading_level(after) and not self._spaced)
         above = [""] if before.strip() and not joins_before else []
         below = [""] if after.strip() and not joins_after else []
         return start, end, [*above, *lines, *below]
@@ -89,46 +89,49 @@ def _with_section(document: Document, name: str, body: list[str]) -> Document:
         following = document.sections[document.sections.index(parent) + 1 :]
     at = following[0].start if following else len(document.lines)
     lines = [f"{'###' if name in tiers.SUBSECTIONS else '##'} {name}"]
-    lines += [""] * (bool(body) and _is_airy(document)) + body
+    if body and _has_blank_after_headings(document):
+        lines.append("")
     above = [""] if _line(document, at - 1).strip() else []
-    return _spliced(document, [(at, at, [*above, *lines, *[""] * bool(following)])])
+    below = [""] if following else []
+    return _apply_splices(document, [(at, at, [*above, *lines, *body, *below])])
 
 
-def _listed(items: list[Item], pad: str, marker: str, step: int) -> list[str]:
-    """The lines of a list. A numbered one counts on from `marker`."""
+def _list_lines(items: list[Item], pad: str, marker: str, step: int) -> list[str]:
+    """Format items as a list. A numbered list continues from `marker`."""
     lines: list[str] = []
     last: list[str] = []
     for text, fields in items:
         if marker[0].isdecimal():
             marker = f"{min(int(marker[:-1]) + step, 999_999_999)}{marker[-1]}"
-        lines += [] if all(last) else [""]
-        last = entry_text.item(text, pad + marker, fields)
+        if not all(last):  # The previous item has several paragraphs.
+            lines.append("")
+        last = entry_text.item_lines(text, pad + marker, fields)
         lines += last
     return lines
 
 
-def _open_entries(section: Section) -> list[Entry]:
-    """Those before any `###` heading, under which a new entry would seem to belong."""
+def _top_level_entries(section: Section) -> list[Entry]:
+    """Return the entries above the section's first `###` heading, where new ones belong."""
     first = next((block.start for block in section.blocks if block.kind == "heading"), None)
     return [entry for entry in section.entries if first is None or entry.start < first]
 
 
 def add(document: Document, name: str, items: list[Item]) -> Document:
-    """`items` are oldest first. They start Recent Actions, and end any other section."""
+    """Add `items`, oldest first, at the top of Recent Actions or the end of any other section."""
     items = items[::-1] if name == tiers.RECENT else items
     section = document.section(name)
     if section is None:
-        return _with_section(document, name, _listed(items, "", "-", 0))
-    entries = _open_entries(section)
+        return _with_section(document, name, _list_lines(items, "", "-", 0))
+    entries = _top_level_entries(section)
     listed = [entry for entry in entries if entry.kind == "item"]
     on_top = name == tiers.RECENT and listed
     at = listed[0].start if on_top else (entries[-1] if entries else section).end
     nearest = [document.lines[entry.start] for entry in (listed[:1] if on_top else listed[-2:])]
     markers = [markdown.marker_of(line) for line in nearest] or ["-"]
-    counts = not on_top and (len(markers) == 1 or markers[0] != markers[1])
+    increments = not on_top and (len(markers) == 1 or markers[0] != markers[1])
     pad = " " * markdown.indent_of(nearest[-1]) if nearest else ""
-    lines = _listed(items, pad, markers[-1], int(counts))
-    return _spliced(document, [_Layout(document).between(at, at, lines)])
+    lines = _list_lines(items, pad, markers[-1], 1 if increments else 0)
+    return _apply_splices(document, [_Layout(document).between(at, at, lines)])
 
 
 def rewrite(
@@ -142,23 +145,23 @@ def rewrite(
         if entry.kind == "item":
             first = document.lines[entry.start]
             marker = " " * markdown.indent_of(first) + markdown.marker_of(first)
-            lines = entry_text.item(text, marker, fields)
+            lines = entry_text.item_lines(text, marker, fields)
             if not all(lines) and _line(document, entry.end).strip():
-                lines.append("")  # as formatters set off an item of several paragraphs
+                lines.append("")  # Formatters put a blank line after a multi-paragraph item.
             splices.append((entry.start, entry.end, lines))
         elif entry.kind == "heading" and entry.section.name:
             splices.append((entry.start, entry.end, []))
             moved.setdefault(entry.section.name, []).append((text, fields))
         else:
-            lines = entry_text.item(text, "-", fields)
+            lines = entry_text.item_lines(text, "-", fields)
             splices.append(layout.between(entry.start, entry.end, lines))
-    document = _spliced(document, splices) if splices else document
+    document = _apply_splices(document, splices) if splices else document
     for name, items in moved.items():
         document = add(document, name, items)
     return document
 
 
-def _annotated(document: Document, entry: Entry, fields: dict[str, str]) -> Splice:
+def _comment_splice(document: Document, entry: Entry, fields: dict[str, str]) -> Splice:
     comment = comments.write(fields)
     for at in range(entry.start, entry.end):
         line = document.lines[at]
@@ -174,57 +177,61 @@ def _annotated(document: Document, entry: Entry, fields: dict[str, str]) -> Spli
 
 
 def annotate(
-    document: Document, noted: list[tuple[Entry, dict[str, str]]], without: Iterable[Entry] = ()
+    document: Document,
+    comments_by_entry: list[tuple[Entry, dict[str, str]]],
+    without: Iterable[Entry] = (),
 ) -> Document:
-    """Give list items, or entries that have a comment, a new one. Their text stays as it is."""
-    splices = [_annotated(document, entry, fields) for entry, fields in noted]
+    """Write a new comment on each given entry, keeping its text, and remove `without`."""
+    splices = [_comment_splice(document, entry, fields) for entry, fields in comments_by_entry]
     splices += [(entry.start, entry.end, []) for entry in without]
-    return _spliced(document, splices) if splices else document
+    return _apply_splices(document, splices) if splices else document
 
 
-def _as_written(source: Document, entry: Entry) -> list[str]:
+def _raw_lines(source: Document, entry: Entry) -> list[str]:
     return [line.rstrip("\r\n") for line in source.lines[entry.start : entry.end]]
 
 
 def revert(document: Document, current: Entry, source: Document, entry: Entry) -> Document:
     """Give an entry the lines that it has in another version of the document."""
     if entry.kind == current.kind:
-        return _spliced(document, [(current.start, current.end, _as_written(source, entry))])
+        return _apply_splices(document, [(current.start, current.end, _raw_lines(source, entry))])
     return restore(rewrite(document, [current], []), source, entry)
 
 
 def restore(document: Document, source: Document, entry: Entry) -> Document:
-    """Put in an entry of another version of the document, beside its neighbours there."""
-    name, lines = entry.section.name, _as_written(source, entry)
+    """Insert an entry from another version of the document, beside its old neighbours."""
+    name, lines = entry.section.name, _raw_lines(source, entry)
     section = document.section(name) if name else document.sections[0]
     if section is None:
         return _with_section(document, name, lines)
-    present = _open_entries(section)
+    present = _top_level_entries(section)
     ends, starts = {e.id: e.end for e in present}, {e.id: e.start for e in present}
     index = entry.section.entries.index(entry)
     places = [ends[e.id] for e in entry.section.entries[:index][::-1] if e.id in ends]
     places += [starts[e.id] for e in entry.section.entries[index:] if e.id in starts]
     at = places[0] if places else (present[-1] if present else section).end
     if entry.kind == "item":
-        return _spliced(document, [_Layout(document).between(at, at, lines)])
-    if entry.kind == "heading" and section.entries:  # which would take in what follows it
+        return _apply_splices(document, [_Layout(document).between(at, at, lines)])
+    if entry.kind == "heading" and section.entries:  # Put it last, or it would absorb what follows.
         at = section.entries[-1].end
-    above, below = ([""] * bool(_line(document, n).strip()) for n in (at - 1, at))
-    return _spliced(document, [(at, at, [*above, *lines, *below])])
+    above, below = ([""] if _line(document, n).strip() else [] for n in (at - 1, at))
+    return _apply_splices(document, [(at, at, [*above, *lines, *below])])
 
 
-def stamp(document: Document, time: str) -> Document:
+def set_last_updated(document: Document, time: str) -> Document:
     """Set Last Updated. A remark that a person wrote beside the old time is kept."""
     at = document.stamp_line
     section = document.section(tiers.LAST_UPDATED)
     line = f"{time} {'' if at is None else timestamps.remark(document.lines[at])}".rstrip()
     if section is None:
-        unstamped = document if at is None else _spliced(document, [(at, at + 1, [])])
+        unstamped = document if at is None else _apply_splices(document, [(at, at + 1, [])])
         return _with_section(unstamped, tiers.LAST_UPDATED, [line])
     if at is None:
-        return _spliced(document, [_Layout(document).between(section.end, section.end, [line])])
-    if at == section.start:  # the time was part of the heading
+        return _apply_splices(
+            document, [_Layout(document).between(section.end, section.end, [line])]
+        )
+    if at == section.start:  # The time was part of the heading.
         heading = f"{'#' * markdown.heading_level(document.lines[at])} {tiers.LAST_UPDATED}"
         below = [""] if _line(document, at + 1).strip() else []
-        return _spliced(document, [(at, at + 1, [heading, "", line, *below])])
-    return _spliced(document, [(at, at + 1, [line])])
+        return _apply_splices(document, [(at, at + 1, [heading, "", line, *below])])
+    return _apply_splices(document, [(at, at + 1, [line])])

@@ -1,33 +1,33 @@
-"""Turning somebody's text into one list item that cannot pass for anything else."""
+"""Escapes text so that it stays one list item, and cannot forge a heading or another entry."""
 
 from __future__ import annotations
 
 from tierkeep.memory import comments, markdown
 from tierkeep.workspace.text.sanitizer import escape_frames
 
-# A comment or a declaration hides text from a reader of the rendered file; the rest are headings.
-_HTML = ("<!", *[f"<{h}{level}" for h in "hH" for level in range(1, 7)])
-_DEEPEST = 20
-# Nothing may follow the end of a fence or of a table's row on its line.
+# An HTML comment or declaration hides text in the rendered file. The other tags are headings.
+_HTML_OPENINGS = ("<!", *[f"<{h}{level}" for h in "hH" for level in range(1, 7)])
+_MAX_NESTING = 20
+# A comment cannot share a line with a closing fence or a table row.
 LINE_ENDERS = ("```", "~~~", "|")
 
 
 def _has_plain_spans(line: str) -> bool:
-    """Whether every reader pairs this line's backticks as they stand, one with the next."""
+    """Whether every Markdown parser pairs this line's backticks the same way, in order."""
     pieces = line.split("`")
     outside, inside = "".join(pieces[::2]), "".join(pieces[1::2])
     paired = len(pieces) % 2 == 1 and all(pieces[1:-1]) and "\\`" not in line
     return paired and "<" not in outside and "](" not in outside and "|" not in inside
 
 
-def _without_html(line: str) -> str:
-    for opening in _HTML:
+def _escape_html(line: str) -> str:
+    for opening in _HTML_OPENINGS:
         line = line.replace(opening, "&lt;" + opening[1:])
     return line
 
 
 def _opens_html(rest: str) -> bool:
-    """A block of HTML would take in the start of a fence, and so set its content free."""
+    """Whether an HTML block starts here. It would swallow a fence and expose its content."""
     name = rest[1:].partition(">")[0].partition(" ")[0]
     is_link = name[:1].isalpha() and (":" in name or "@" in name) and "\t" not in name
     return rest[:1] == "<" and (name[:1].isalpha() or name[:1] in ("/", "?")) and not is_link
@@ -35,12 +35,12 @@ def _opens_html(rest: str) -> bool:
 
 def _escape_start(line: str) -> str:
     rest = line.lstrip(" \t>")
-    for _ in range(_DEEPEST):  # a heading may stand inside list items and quotations
+    for _ in range(_MAX_NESTING):  # A heading can be nested in list items and quotations.
         if not (marker := markdown.marker_of(rest)):
             break
         inner = rest.lstrip()[len(marker) :].lstrip(" \t>")
         if not inner:
-            break  # a bare marker can underline a heading, or be part of a rule
+            break  # A bare marker can underline a heading, or be part of a rule.
         rest = inner
     underline = rest[:1] in ("=", "-") and not rest.strip(rest[0] + " ")
     forges = markdown.heading_level(rest) or markdown.fence_of(rest) or markdown.is_rule(rest)
@@ -49,8 +49,8 @@ def _escape_start(line: str) -> str:
     return line
 
 
-def _as_shown(text: str) -> list[str]:
-    """A text's lines without the id and the bullet, which a model may hand back as it saw them."""
+def _bare_lines(text: str) -> list[str]:
+    """Split text into lines, without the bullet and id comment that a model may copy back."""
     bare, fields = comments.split(text)
     if bare and fields and "id" in fields and text.startswith(bare):
         text = bare
@@ -65,30 +65,30 @@ def _as_shown(text: str) -> list[str]:
 
 def _outside_fences(lines: list[str]) -> list[int]:
     closings = markdown.Closings(lines)
-    found, index = [], 0
+    indexes, index = [], 0
     while index < len(lines):
         fence = markdown.fence_of(lines[index]) if lines[index][:1] in ("`", "~") else ""
         end = closings.after(index, fence) if fence else None
         if end and markdown.indent_of(lines[end - 1]) < 4:
             index = end
         else:
-            found.append(index)
+            indexes.append(index)
             index += 1
-    return found
+    return indexes
 
 
 def clean(text: str) -> str:
-    """Text as it is stored."""
-    lines = _as_shown(escape_frames(text.replace("\r\n", "\n")).strip())
+    """Return the text as it is stored, with anything that could forge structure escaped."""
+    lines = _bare_lines(escape_frames(text.replace("\r\n", "\n")).strip())
     prose = _outside_fences(lines)
     all_in_code = all(_has_plain_spans(lines[index]) for index in prose)
     for index in prose:
-        lines[index] = _escape_start(lines[index] if all_in_code else _without_html(lines[index]))
-    return comments.disarmed("\n".join(lines))
+        lines[index] = _escape_start(lines[index] if all_in_code else _escape_html(lines[index]))
+    return comments.escape("\n".join(lines))
 
 
-def item(text: str, marker: str, fields: dict[str, str]) -> list[str]:
-    """The lines of an entry, from cleaned text."""
+def item_lines(text: str, marker: str, fields: dict[str, str]) -> list[str]:
+    """Format cleaned text as the lines of a list item with its comment."""
     pad = " " * (len(marker) + 1)
     first, *rest = text.split("\n")
     lines = [f"{marker} {first}", *[pad + line if line else "" for line in rest]]

@@ -1,14 +1,14 @@
-"""The names of what lies under the memory root, beside tiers and logs."""
+"""The names of files and folders under the memory root, other than tiers and logs."""
 
 from __future__ import annotations
 
 PROJECT = "MEMORY.md"
 USER = "USER.md"
-# These cannot name an agent.
+# No agent can have one of these names.
 SCOPES = "_scopes"
 WORKFLOWS = "_workflows"
-# In an agent's folder.
+# This is in each agent's folder.
 ARCHIVE = "archive"
-# In an agent's or a workflow's folder. Records lie in a folder for each month below it.
+# These are in an agent's or a workflow's folder. RUNS has a subfolder for each month.
 RUNS = "runs"
 LAST_SESSION = "last-session.md"

@@ -1,37 +1,37 @@
-"""The journal read as a list of writes, each with its files before and after."""
+"""Reads the journal as a list of writes, each with its files' contents before and after."""
 
 from __future__ import annotations
 
 import difflib
+from dataclasses import dataclass
 from typing import Any
 
 from tierkeep.workspace import formats, journal, text_files
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.journal import FileRemoval, FileWrite
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text import credentials, hidden_characters
 from tierkeep.workspace.text.sanitizer import one_line
 
 UNDO = "undo"
-# The second line put files back, or left them and kept what they had been. Each has a request.
+# A rollback restored files, or a report left them and kept their old versions. Each has a request.
 ROLLBACK, REPORT = "rollback", "report"
-# A person's answer to the request of one of those.
+# These record a person's answer to such a request.
 ACCEPT, REFUSE = "accept", "refuse"
-# Git overwrote these, and only what they held before is known.
+# Git overwrote these files, so only their earlier contents are known.
 CHECKOUT = "checkout"
 NOT_TEXT = "(not text)"
 
 
-class Versions:
-    """None stands for no file. Of a file that was `appended` to, only the addition is known."""
+@dataclass
+class FileVersions:
+    """None means that there is no file. If `appended`, `after` is only the added bytes."""
 
-    def __init__(
-        self, path: str, before: bytes | None, after: bytes | None, *, appended: bool = False
-    ) -> None:
-        self.path = path
-        self.before = before
-        self.after = after
-        self.appended = appended
+    path: str
+    before: bytes | None
+    after: bytes | None
+    appended: bool = False
 
     @property
     def diff(self) -> str:
@@ -60,15 +60,15 @@ class JournalWrite:
     def paths(self) -> list[str]:
         return [file["path"] for file in self.line.get("files", ())]
 
-    def versions(self, repo: Repo) -> list[Versions]:
+    def versions(self, repo: Repo) -> list[FileVersions]:
         line = formats.JOURNAL_LINE.upgrade(self.line, f"Write {self.id}")
-        found = []
+        versions = []
         for file in line.get("files", ()):
             appended = "appended" in file
             before = b"" if appended else self._blob(repo, file["before"])
             after = self._blob(repo, file.get("appended") or file.get("after"))
-            found.append(Versions(file["path"], before, after, appended=appended))
-        return found
+            versions.append(FileVersions(file["path"], before, after, appended=appended))
+        return versions
 
     def _blob(self, repo: Repo, name: str | None) -> bytes | None:
         if name is None:
@@ -82,13 +82,17 @@ class JournalWrite:
         return data
 
 
+def to_file_write(path: str, before: bytes | None, after: bytes | None) -> FileWrite:
+    return FileRemoval(path, before) if after is None else FileWrite(path, before, after)
+
+
 def is_write(line: dict[str, Any]) -> bool:
-    aside = line.get("kind") in (ROLLBACK, REPORT) and "request" in line
-    return {"id", "kind", "at"} <= set(line) and (aside or "files" in line)
+    is_quarantine = line.get("kind") in (ROLLBACK, REPORT) and "request" in line
+    return {"id", "kind", "at"} <= set(line) and (is_quarantine or "files" in line)
 
 
 def writes(repo: Repo) -> list[JournalWrite]:
-    """Newest first. An undo that was itself undone does not count as one."""
+    """Return the writes, newest first. An undo that was itself undone has no effect."""
     found = [JournalWrite(line) for line in reversed(journal.lines(repo)) if is_write(line)]
     undone: dict[str, str] = {}
     for write in found:
@@ -98,9 +102,9 @@ def writes(repo: Repo) -> list[JournalWrite]:
     return found
 
 
-def find(every: list[JournalWrite], name: str) -> JournalWrite:
-    """By its id, or by that of its request."""
-    for write in every:
+def find(all_writes: list[JournalWrite], name: str) -> JournalWrite:
+    """Find a write by its own id or by its request's id."""
+    for write in all_writes:
         if name and name in (write.id, write.request):
             return write
     raise Refusal(f"There is no write '{one_line(name, 40)}'. `tierkeep history` lists them.")

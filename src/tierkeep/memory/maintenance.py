@@ -1,38 +1,36 @@
-"""Full upkeep of one agent's memory: what code can do, and what it can only point out."""
+"""`tierkeep maintain`: prunes one agent's memory, and reports what needs someone's judgement."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 from tierkeep.memory import edits, expiry, promotion, pruning, similarity, tiers
+from tierkeep.memory.caller import Caller
+from tierkeep.memory.document import Entry
+from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.plan import SavePlan
+from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace.clock import day
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Writer
+from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.text.sanitizer import one_line
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tierkeep.memory.caller import Caller
-    from tierkeep.memory.document import Entry
-    from tierkeep.memory.draft import TierDraft
-    from tierkeep.memory.store import AgentMemory
-    from tierkeep.workspace.journal import FileWrite
-
 RULE_DAYS = 14
-_MOST_COMPARED = 500
+_MAX_COMPARED = 500
 
 
+@dataclass
 class MaintenanceReport:
-    """`actions` changed files, `attention` needs judgement, and `rules` are due for core."""
+    """`actions` changed files, `attention` needs judgement, and `rules` are candidates for core."""
 
-    def __init__(self) -> None:
-        self.actions: list[dict[str, object]] = []
-        self.attention: list[dict[str, object]] = []
-        self.rules: list[Entry] = []
-        self.problems: list[str] = []
+    actions: list[dict[str, object]] = field(default_factory=list)
+    attention: list[dict[str, object]] = field(default_factory=list)
+    rules: list[Entry] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
 
 
-def _is_rule(entry: Entry) -> bool:
-    """One that expires was never meant to last."""
+def _is_lasting_rule(entry: Entry) -> bool:
+    """Whether this is a lasting rule: one in Active Rules that is not done and never expires."""
     lasting = "expires" not in entry.fields and not expiry.is_done(entry)
     return entry.section.name == tiers.RULES and lasting
 
@@ -41,22 +39,22 @@ def _first_day(entry: Entry, now: float) -> str:
     return min([*pruning.days_in(entry.text)[:1], day(now)])
 
 
-def _age(entry: Entry, now: float) -> int:
+def _days_old(entry: Entry, now: float) -> int:
     days = expiry.days_old(entry, now)
     return (expiry.days_since(_first_day(entry, now), now) or 0) if days is None else days
 
 
-def _start_clocks(draft: TierDraft, now: float) -> list[dict[str, object]]:
-    """Date what a person wrote and is meant to age, where the tier has room for that."""
+def _date_entries(draft: TierDraft, now: float) -> list[dict[str, object]]:
+    """Date hand-written tasks and rules so that they can age, if the tier has room for that."""
     undated = [
         entry
         for entry in draft.document.entries
         if entry.kind == "item" and expiry.days_old(entry, now) is None
         if expiry.is_open(entry)
-        or ((_is_rule(entry) or expiry.is_done(entry)) and not pruning.days_in(entry.text))
+        or ((_is_lasting_rule(entry) or expiry.is_done(entry)) and not pruning.days_in(entry.text))
     ]
-    noted = [(e, {"id": e.id, **e.fields, "since": _first_day(e, now)}) for e in undated]
-    dated = edits.annotate(draft.document, noted)
+    new_fields = [(e, {"id": e.id, **e.fields, "since": _first_day(e, now)}) for e in undated]
+    dated = edits.annotate(draft.document, new_fields)
     if len(draft.stored.encode(dated)) > draft.stored.limit:
         return []
     draft.document = dated
@@ -64,46 +62,50 @@ def _start_clocks(draft: TierDraft, now: float) -> list[dict[str, object]]:
 
 
 def _near_duplicates(entries: list[Entry]) -> list[dict[str, object]]:
-    known = [(e, similarity.terms(promotion.claim_of(e))) for e in entries[-_MOST_COMPARED:]]
-    found = []
+    known = [(e, similarity.terms(promotion.claim_of(e))) for e in entries[-_MAX_COMPARED:]]
+    items = []
     for index, (entry, terms) in enumerate(known):
-        twin = next((e for e, other in known[:index] if similarity.are_similar(terms, other)), None)
-        if twin:
-            found.append(pruning.report_item("similar", entry, to=twin.id))
-    return found
+        original = next(
+            (e for e, other in known[:index] if similarity.are_similar(terms, other)), None
+        )
+        if original:
+            items.append(pruning.report_item("similar", entry, to=original.id))
+    return items
 
 
 def _review(plan: SavePlan, report: MaintenanceReport) -> None:
     entries = {name: draft.document.entries for name, draft in plan.drafts.items()}
     core = [similarity.terms(entry.text) for entry in entries.get(tiers.CORE.name, [])]
     for entry in entries.get(tiers.WORKING.name, []):
-        days = _age(entry, plan.now)
+        days = _days_old(entry, plan.now)
         if expiry.is_open(entry) and days >= expiry.DEFERRED_DAYS:
             report.attention.append(pruning.report_item("deferred", entry, days=days))
-        elif _is_rule(entry) and days > RULE_DAYS:
-            if any(similarity.covers(said, similarity.terms(entry.text)) for said in core):
+        elif _is_lasting_rule(entry) and days > RULE_DAYS:
+            if any(
+                similarity.covers(core_terms, similarity.terms(entry.text)) for core_terms in core
+            ):
                 report.attention.append(pruning.report_item("in-core", entry))
             else:
                 report.rules.append(entry)
     for entry in [entry for listed in entries.values() for entry in listed]:
-        if reason := plan.sources.stale_reason(entry.fields):
+        if reason := plan.cited_files.stale_reason(entry.fields):
             report.attention.append(pruning.report_item("doubtful", entry, reason=one_line(reason)))
     report.attention += _near_duplicates(entries.get(tiers.LONG_TERM.name, []))
 
 
-def _worked_out(plan: SavePlan) -> tuple[list[FileWrite], MaintenanceReport]:
-    """A file that cannot be used is reported, and the others are kept up."""
+def _plan_maintenance(plan: SavePlan) -> tuple[list[FileWrite], MaintenanceReport]:
+    """Plan the writes. A file that cannot be used is reported, and the others are pruned."""
     report = MaintenanceReport()
     for tier in (tiers.WORKING, tiers.LONG_TERM):
         try:
-            draft = pruning.writable(plan, tier)
+            draft = pruning.writable_draft(plan, tier)
         except Refusal as refusal:
             report.problems.append(str(refusal))
             continue
-        draft.stamps = False
-        report.actions += pruning.tidy(plan, draft, light=False)
+        draft.updates_timestamp = False
+        report.actions += pruning.prune_tier(plan, draft, light=False)
         if tier is tiers.WORKING:
-            report.actions += _start_clocks(draft, plan.now)
+            report.actions += _date_entries(draft, plan.now)
         if draft.stored.data and draft.size > draft.stored.limit:
             plan.make_room(draft)
     report.actions += [pruning.report_item("evicted", entry) for entry in plan.evicted]
@@ -113,18 +115,18 @@ def _worked_out(plan: SavePlan) -> tuple[list[FileWrite], MaintenanceReport]:
         report.actions += moved
     except Refusal as refusal:
         report.problems.append(str(refusal))
-    changes = plan.finish() + log
+    writes = plan.finish() + log
     report.problems += dict.fromkeys(plan.notes)
     _review(plan, report)
-    return changes, report
+    return writes, report
 
 
 def maintain(
     memory: AgentMemory, caller: Caller, now: float, *, dry_run: bool
 ) -> MaintenanceReport:
     if dry_run:
-        return _worked_out(SavePlan(memory, caller, now))[1]
+        return _plan_maintenance(SavePlan(memory, caller, now))[1]
     with Writer(memory.repo) as writer:
-        changes, report = _worked_out(SavePlan(memory, caller, now))
-        memory.commit(writer, "maintain", changes, caller, now)
+        writes, report = _plan_maintenance(SavePlan(memory, caller, now))
+        memory.commit(writer, "maintain", writes, caller, now)
     return report

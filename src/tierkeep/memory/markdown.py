@@ -1,4 +1,4 @@
-"""Cutting Markdown into its top-level blocks, by line."""
+"""Splits Markdown into top-level blocks, by line number."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Block:
     """Lines `start` up to `end`. A table or a quotation counts as a paragraph.
 
-    `title` is a heading's own. For an entry it is that of the `###` heading over it.
+    `title` is a heading's text or, for an entry, that of the `###` heading above it.
     """
 
     __slots__ = ("end", "kind", "level", "start", "title")
@@ -29,8 +29,8 @@ class Block:
 
 
 def lines_of(text: str) -> list[str]:
-    """Lines with their ends. `splitlines` alone also cuts at form feeds and the like."""
-    # No byte of a longer character is a line end in UTF-8, and bytes are cut at CR and LF only.
+    """Split into lines with their endings. `str.splitlines` would also split at form feeds."""
+    # Bytes are split only at CR and LF, which never occur inside a multi-byte UTF-8 character.
     lines = text.encode(errors="surrogatepass").splitlines(keepends=True)
     return [line.decode(errors="surrogatepass") for line in lines]
 
@@ -56,7 +56,7 @@ def heading_level(line: str) -> int:
     bare = line.strip()
     rest = bare.lstrip("#")
     level = len(bare) - len(rest)
-    # A Mac keyboard makes the space after a # a no-break one all too easily.
+    # Any whitespace counts, because a Mac keyboard easily types a no-break space after #.
     return level if level <= 6 and not rest[:1].strip() else 0
 
 
@@ -70,30 +70,31 @@ def fence_of(line: str) -> str:
 
 
 def _closes(line: str, opening: str) -> bool:
-    if opening == "<!--":  # an entry's own comment does not end one that a person opened
+    if opening == "<!--":  # An entry's own comment does not close one that a person opened.
         return "-->" in comments.split(line)[0]
     bare = line.strip(" \t\r\n")
     return bare.startswith(opening) and not bare.strip(bare[0])
 
 
 class Closings:
-    """Finds where a fence or a comment ends. One that never does is plain text."""
+    """Finds where a fence or a comment ends. One that is never closed is plain text."""
 
     def __init__(self, lines: list[str]) -> None:
         self._lines = lines
-        self._unclosed: list[str] = []  # so that the rest is not searched again and again
+        self._unclosed: list[str] = []  # Caching these avoids quadratic searches.
 
     def after(self, start: int, opening: str) -> int | None:
         if any(opening.startswith(known) for known in self._unclosed):
             return None
-        for index in range(start + (opening != "<!--"), len(self._lines)):
+        first = start if opening == "<!--" else start + 1
+        for index in range(first, len(self._lines)):
             if _closes(self._lines[index], opening):
                 return index + 1
         self._unclosed.append(opening)
         return None
 
 
-def _interrupts(line: str) -> bool:
+def _starts_block(line: str) -> bool:
     if line.startswith("<!--"):
         return "id" not in (comments.split(line)[1] or ())
     return bool(heading_level(line) or marker_of(line) or fence_of(line) or is_rule(line))
@@ -106,7 +107,7 @@ def _item_end(lines: list[str], start: int) -> int:
         line = lines[index]
         if not line.strip():
             continue
-        continues = index == end and not _interrupts(line) and not line.startswith(">")
+        continues = index == end and not _starts_block(line) and not line.startswith(">")
         if indent_of(line) < inside and not continues:
             break
         end = index + 1
@@ -120,7 +121,7 @@ def _paragraph(lines: list[str], start: int) -> Block:
     if underlined and title[0] not in ">|" and len(title) <= 60 and ": " not in title:
         return Block("heading", start, start + 2, 1 if below[0] == "=" else 2, title)
     end = start + 1
-    while end < len(lines) and lines[end].strip() and not _interrupts(lines[end]):
+    while end < len(lines) and lines[end].strip() and not _starts_block(lines[end]):
         end += 1
     return Block("paragraph", start, end)
 
@@ -143,7 +144,7 @@ def _block_at(lines: list[str], start: int, closings: Closings) -> Block:
 
 
 def _front_matter_end(lines: list[str]) -> int:
-    """Notes may stand between two horizontal rules, so a key must follow on the second line."""
+    """Require a key on the second line, because notes can also sit between two `---` rules."""
     if len(lines) > 2 and lines[0].startswith("-") and ":" in lines[1] and lines[1][0] != "#":
         return front_matter.line_count(lines)
     return 0

@@ -1,4 +1,4 @@
-"""MEMORY.md, which all agents share, and USER.md, which is one person's."""
+"""Reads and saves MEMORY.md, which all agents share, and reads USER.md, which is one person's."""
 
 from __future__ import annotations
 
@@ -13,9 +13,7 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
+    from tierkeep.memory.arguments import SaveArguments
     from tierkeep.memory.plan import SavePlan
 
 SECTION = "Project Facts"
@@ -27,12 +25,10 @@ _ROLES = {
 
 
 class SharedFile(AgentMemory):
-    """One of those files, in the place of an agent's long-term tier.
+    """Presents MEMORY.md or USER.md as an agent's long-term tier.
 
-    So it has entries, ids and eviction like a tier. What leaves it goes to that agent's archive.
+    That gives it entries, ids and eviction. Evicted entries go to the agent's archive.
     """
-
-    __slots__ = ("file",)
 
     def __init__(self, own: AgentMemory, file: str) -> None:
         super().__init__(own.repo, own.policy, own.agent)
@@ -48,7 +44,7 @@ class SharedFile(AgentMemory):
 
     def read(self, tier: tiers.Tier) -> StoredTier:
         if tier is not tiers.LONG_TERM:
-            raise Refusal("")  # so that a plan has no draft of the agent's other tiers
+            raise Refusal("")  # This keeps the agent's other tiers out of a save plan.
         stored = super().read(tier)
         stored.limit = self.policy.limits[_BUDGETS[self.file]]
         return stored
@@ -59,60 +55,65 @@ class SharedFile(AgentMemory):
         return "\n\n".join(["# Project memory", MARKER, start, *stamp, f"## {SECTION}", end]) + "\n"
 
 
-def texts(own: AgentMemory, now: float, *, with_ids: bool) -> list[str]:
-    """Each of the two that exists, cut at its budget."""
-    found = []
+def render(own: AgentMemory, now: float, *, with_ids: bool) -> list[str]:
+    """Render those of the two files that exist, each truncated to its budget."""
+    rendered = []
     for file, role in _ROLES.items():
         if (memory := SharedFile(own, file)).exists():
-            ids = with_ids and file == file_names.PROJECT
-            text = model_view.tier_text(memory, tiers.LONG_TERM, now, with_ids=ids)
+            show_ids = with_ids and file == file_names.PROJECT
+            text = model_view.tier_text(memory, tiers.LONG_TERM, now, with_ids=show_ids)
             text = text.replace(f"[{tiers.LONG_TERM.name}:", f"[{role}:", 1)
             if file == file_names.USER:
                 text = text.replace("Prune it with memory_save.", "The person must shorten it.", 1)
             header, _, body = text.partition("\n")
-            budget = own.policy.limits[_BUDGETS[file]] * (2 if ids else 1)
+            budget = own.policy.limits[_BUDGETS[file]] * (2 if show_ids else 1)
             if len(body.encode()) > budget:
                 body = body.encode()[:budget].decode(errors="ignore")
                 body += "\n[Cut here, at its budget. Read the file for the rest.]"
-            found.append(f"{header}\n{body}")
-    return found
+            rendered.append(f"{header}\n{body}")
+    return rendered
 
 
-def split(own: AgentMemory, asked: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A save's part for the agent's own tiers, and its part for MEMORY.md."""
+def split(own: AgentMemory, arguments: SaveArguments) -> tuple[SaveArguments, SaveArguments]:
+    """Split a save into the part for the agent's own tiers and the part for MEMORY.md."""
+    add, replace = arguments.get("add", []), arguments.get("replace", [])
+    remove, confirm = arguments.get("remove", []), arguments.get("confirm", [])
     memory, ids = SharedFile(own, file_names.PROJECT), set()
-    if memory.exists() and any(map(asked.get, ("remove", "replace", "confirm"))):
+    if memory.exists() and (remove or replace or confirm):
         try:
             ids = {entry.id for entry in memory.read(tiers.LONG_TERM).document.entries}
         except Refusal:
-            pass  # which is in the way only of a save that needs it
-    tests: dict[str, Callable[[Any], bool]] = {
-        "add": lambda item: tiers.key(item["section"]) == tiers.key(SECTION),
-        "replace": lambda item: item["id"] in ids,
-        "remove": lambda item: item in ids,
-        "confirm": lambda item: item in ids,
+            pass  # An unreadable MEMORY.md fails only the saves that need it.
+    facts: SaveArguments = {
+        "add": [item for item in add if tiers.key(item["section"]) == tiers.key(SECTION)],
+        "replace": [item for item in replace if item["id"] in ids],
+        "remove": [entry_id for entry_id in remove if entry_id in ids],
+        "confirm": [entry_id for entry_id in confirm if entry_id in ids],
     }
-    theirs = {key: [i for i in asked.get(key, ()) if test(i)] for key, test in tests.items()}
-    ours = {key: [i for i in asked[key] if i not in theirs[key]] for key in tests if key in asked}
-    return {**asked, **ours}, {key: items for key, items in theirs.items() if items}
+    rest = arguments.copy()
+    rest["add"] = [item for item in add if item not in facts["add"]]
+    rest["replace"] = [item for item in replace if item["id"] not in ids]
+    rest["remove"] = [entry_id for entry_id in remove if entry_id not in ids]
+    rest["confirm"] = [entry_id for entry_id in confirm if entry_id not in ids]
+    return rest, facts if any(facts.values()) else {}
 
 
 def plan_save(
-    own: AgentMemory, caller: Caller, asked: dict[str, Any], now: float
+    own: AgentMemory, caller: Caller, arguments: SaveArguments, now: float
 ) -> tuple[SavePlan, list[str]]:
     from tierkeep.memory import pruning
     from tierkeep.memory.plan import SavePlan
 
-    # Another session's name gives it another file of the archive than the rest of this save has.
+    # A different session name keeps this plan and the agent's own from writing one archive file.
     writer = Caller(caller.agent, f"{caller.session or own.agent} {file_names.PROJECT}", caller.run)
     plan = SavePlan(SharedFile(own, file_names.PROJECT), writer, now)
     draft = plan.draft(tiers.LONG_TERM)
-    if asked.get("add") and draft.document.section(SECTION) is None:
+    if arguments.get("add") and draft.document.section(SECTION) is None:
         newline = draft.document.newline
         text = f"{draft.document.text.rstrip()}{newline * 2}## {SECTION}{newline}"
         draft.document = Document(tiers.LONG_TERM, text)
-    plan.rewrite(asked.get("remove", []), asked.get("replace", []))
-    plan.confirm(asked.get("confirm", []))
-    added = plan.add(asked.get("add", []))
-    pruning.tidy(plan, draft, light=True)
+    plan.rewrite(arguments.get("remove", []), arguments.get("replace", []))
+    plan.confirm(arguments.get("confirm", []))
+    added = plan.add(arguments.get("add", []))
+    pruning.prune_tier(plan, draft, light=True)
     return plan, added

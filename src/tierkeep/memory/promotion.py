@@ -1,29 +1,28 @@
-"""Promotion to long-term memory: a pattern once it is confirmed, and all else at once."""
+"""memory_promote: writes a lesson to long-term memory at once, and a pattern once it recurs.
+
+Until then, each run that sees a pattern leaves an observation. Observations are records outside the
+tiers, so that they are never evicted and those of several clones add up.
+"""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 
 from tierkeep.memory import comments, entry_text, records, similarity, tiers
+from tierkeep.memory.arguments import PromoteArguments
+from tierkeep.memory.caller import Caller
+from tierkeep.memory.document import Entry
 from tierkeep.memory.plan import SavePlan
+from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace import files, text_files
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import Writer
+from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from tierkeep.memory.caller import Caller
-    from tierkeep.memory.document import Entry
-    from tierkeep.memory.plan import SavePlan
-    from tierkeep.memory.store import AgentMemory
-    from tierkeep.workspace.journal import FileWrite
-    from tierkeep.workspace.repo import Repo
 
 RUNS_NEEDED = 3
 PATTERN = "pattern"
@@ -33,8 +32,8 @@ SECTIONS = {
     "lesson": "History & Learnings",
     "decision": "Decisions Made",
 }
-_TALLY = r"\s\(first seen (\d{4}-\d\d-\d\d), confirmed (\d{1,9}) times\)\Z"
-_OFFERED = 3
+_TALLY_REGEX = r"\s\(first seen (\d{4}-\d\d-\d\d), confirmed (\d{1,9}) times\)\Z"
+_MAX_SIMILAR = 3
 _OBSERVATIONS_FOLDER = "observations"
 _OBSERVATION = "observation"
 _MAX_OBSERVATION_BYTES = 4 * records.FULL_AT
@@ -63,7 +62,7 @@ def _is_table(lines: list[str]) -> bool:
 
 
 def _raw_data_kind(text: str) -> str | None:
-    """What sort of raw data a text is, if it is any."""
+    """Name the kind of raw data that the text is, such as "a log", or return None."""
     lines = text.strip().splitlines()
     if len(text) > _MAX_CHARACTERS or len(lines) > _MAX_LINES:
         return f"more than {_MAX_CHARACTERS:,} characters or {_MAX_LINES} lines"
@@ -72,8 +71,8 @@ def _raw_data_kind(text: str) -> str | None:
             return name
     if _is_table(lines):
         return "a table"
-    signs = "".join(text.split())
-    if len(signs) > 60 and sum(map(str.isalpha, signs)) < len(signs) / 4:
+    characters = "".join(text.split())
+    if len(characters) > 60 and sum(map(str.isalpha, characters)) < len(characters) / 4:
         return "mostly numbers"
     return None
 
@@ -83,27 +82,20 @@ def _skill_texts(repo: Repo) -> Iterator[tuple[str, str]]:
         for name in files.list_dir(repo.path(folder)):
             path = f"{folder}/{name}/SKILL.md"
             if repo.relative(repo.path(path)) and os.path.isfile(repo.path(path)):
-                try:
-                    with open(repo.path(path), "rb") as file:
-                        yield (
-                            path,
-                            text_files.repair_stray_bytes(
-                                text_files.decode(file.read(_MAX_SKILL_BYTES))[0]
-                            ),
-                        )
-                except (OSError, ValueError):
-                    continue
+                with suppress(OSError, ValueError), open(repo.path(path), "rb") as file:
+                    text = text_files.decode(file.read(_MAX_SKILL_BYTES))[0]
+                    yield path, text_files.repair_stray_bytes(text)
 
 
 def _passages(text: str) -> Iterator[str]:
-    """Its paragraphs and list items, and the sentences of each."""
+    """Yield the text's paragraphs and list items, and the sentences of each."""
     for block in re.split(r"\n[ \t]*(?:\r?\n|(?:[-*+]|#+|\d+[.)]) )", text):
         yield block
         yield from re.split(r"(?<=[.!?;。])\s+", block)
 
 
 def _find_in_core_or_skills(plan: SavePlan, text: str) -> tuple[str, str] | None:
-    """A file's path, and the passage."""
+    """Return the path and the passage where core or a skill already says this."""
     claim = similarity.terms(text)
     core = plan.drafts.get(tiers.CORE.name)
     sources = [(core.stored.path, entry.text) for entry in core.document.entries] if core else []
@@ -115,7 +107,7 @@ def _find_in_core_or_skills(plan: SavePlan, text: str) -> tuple[str, str] | None
 
 
 def _read_observations(memory: AgentMemory) -> list[records.Record]:
-    """Oldest first."""
+    """Return the agent's observations, oldest first."""
     found = []
     for name in files.list_dir(memory.resolve(memory.path(_OBSERVATIONS_FOLDER))):
         try:
@@ -124,65 +116,68 @@ def _read_observations(memory: AgentMemory) -> list[records.Record]:
             )
             found += records.parse(data or b"")
         except (Refusal, ValueError):
-            continue  # a stray file holds no confirmation
-    whole = [
+            continue  # A stray file has no observations.
+    valid = [
         r for r in found if r.facts.get("kind") == _OBSERVATION and {"entry", "at"} <= set(r.facts)
     ]
-    return sorted(whole, key=lambda record: record.facts["at"])
+    return sorted(valid, key=lambda record: record.facts["at"])
 
 
 def _observations_of(
-    every: list[records.Record], entry_id: str | None, text: str
+    observations: list[records.Record], entry_id: str | None, text: str
 ) -> list[records.Record]:
-    """Two clones may each have given the same words an id of their own."""
+    """Match by id or by text, since two clones may give the same text different ids."""
     wording = similarity.normalize(text)
-    ids = {entry_id, *[r.facts["entry"] for r in every if similarity.normalize(r.body) == wording]}
-    return [record for record in every if record.facts["entry"] in ids]
+    ids = {
+        entry_id,
+        *[r.facts["entry"] for r in observations if similarity.normalize(r.body) == wording],
+    }
+    return [record for record in observations if record.facts["entry"] in ids]
 
 
-def _distinct_runs(seen: list[records.Record]) -> set[str]:
-    """Outside a session, each call is a run."""
-    return {record.facts.get("run") or record.facts.get("id", "") for record in seen}
+def _distinct_runs(observations: list[records.Record]) -> set[str]:
+    """Return the runs that made these observations. Outside a session, each call is a run."""
+    return {record.facts.get("run") or record.facts.get("id", "") for record in observations}
 
 
 def claim_of(entry: Entry) -> str:
-    """What it says, without a pattern's tally."""
-    return re.sub(_TALLY, "", entry.text)
+    """Return the entry's text without the "(first seen ..., confirmed ...)" suffix."""
+    return re.sub(_TALLY_REGEX, "", entry.text)
 
 
 def _similar(text: str, others: dict[str, str]) -> list[dict[str, str]]:
     terms = similarity.terms(text)
-    near = [
-        key
-        for key, other in others.items()
+    matches = [
+        {"id": entry_id, "text": one_line(other)}
+        for entry_id, other in others.items()
         if similarity.are_similar(terms, similarity.terms(other))
     ]
-    return [{"id": key, "text": one_line(others[key])} for key in near[-_OFFERED:]]
+    return matches[-_MAX_SIMILAR:]
 
 
 class Promotion:
-    """One call of memory_promote. `entry` is what it moves or confirms, if a tier has that."""
+    """One call of memory_promote. The constructor validates it, and `prepare` plans it."""
 
-    def __init__(self, plan: SavePlan, asked: dict[str, Any]) -> None:
+    def __init__(self, plan: SavePlan, arguments: PromoteArguments) -> None:
         self.plan = plan
-        self.kind: str = asked.get("kind", PATTERN)
-        self.cites: list[str] = asked.get("cites", [])
-        self.lasting = plan.draft(tiers.LONG_TERM).document.entries
+        self.kind: str = arguments.get("kind", PATTERN)
+        self.cites: list[str] = arguments.get("cites", [])
+        self.long_term_entries = plan.draft(tiers.LONG_TERM).document.entries
         working = plan.drafts.get(tiers.WORKING.name)
-        self.entries = [*self.lasting, *(working.document.entries if working else [])]
+        self.entries = [*self.long_term_entries, *(working.document.entries if working else [])]
         self.observed = _read_observations(plan.memory)
-        self.id: str | None = asked.get("id")
-        if not self.id and "text" not in asked:
+        self.id: str | None = arguments.get("id")
+        if not self.id and "text" not in arguments:
             raise Refusal("There was nothing to promote. Give `text`, or an entry's `id`.")
         named = self._text_of(self.id) if self.id else ""
-        self.text = entry_text.clean(asked["text"]) if "text" in asked else named
-        self._add_reason(asked.get("reason", "").strip())
+        self.text = entry_text.clean(arguments["text"]) if "text" in arguments else named
+        self._add_reason(arguments.get("reason", "").strip())
         if kind := _raw_data_kind(self.text):
             raise Refusal(
                 f"Nothing was promoted: this is raw data ({kind}). Say in a sentence or two what "
                 "it taught you, and name the file that holds it in `cites`."
             )
-        self.beside: list[FileWrite] = []
+        self.observation_writes: list[FileWrite] = []
 
     def _text_of(self, entry_id: str) -> str:
         texts = {record.facts["entry"]: record.body for record in self.observed}
@@ -201,7 +196,7 @@ class Promotion:
         elif self.kind == "decision" and not re.search(r"(?i)\b(because|reason:)", self.text):
             raise Refusal("Nothing was promoted: a decision needs its `reason`.")
 
-    def _entry(self, ids: set[str | None]) -> Entry | None:
+    def _find_entry(self, ids: set[str | None]) -> Entry | None:
         wording = similarity.normalize(self.text)
         same = [e for e in self.entries if similarity.normalize(claim_of(e)) == wording]
         return next((e for e in self.entries if e.id in ids), same[0] if same else None)
@@ -210,7 +205,7 @@ class Promotion:
         section = SECTIONS[self.kind]
         self.plan.place(entry, entry_id, section, text, self.cites)
         result: dict[str, object] = {"promoted": True, "id": entry_id, "section": section}
-        others = {e.id: claim_of(e) for e in self.lasting if e.id != entry_id}
+        others = {e.id: claim_of(e) for e in self.long_term_entries if e.id != entry_id}
         if similar := _similar(self.text, others):
             result["similar"] = similar
             result["next"] = (
@@ -219,42 +214,53 @@ class Promotion:
             )
         return result
 
-    def _observe(self, seen: list[records.Record], entry_id: str) -> None:
+    def _add_observation(self, observations: list[records.Record], entry_id: str) -> None:
         plan = self.plan
         run = plan.caller.run or plan.caller.session
-        if run in _distinct_runs(seen):
+        if run in _distinct_runs(observations):
             plan.notes.append("This run has already confirmed it, and counts once.")
             return
-        more = {"run": run, "entry": entry_id, **plan.sources.field(self.cites)}
-        seen.append(records.new(_OBSERVATION, self.text, plan.caller, plan.now, **more))
+        more = {"run": run, "entry": entry_id, **plan.cited_files.cites_field(self.cites)}
+        observations.append(records.new(_OBSERVATION, self.text, plan.caller, plan.now, **more))
         folder = plan.memory.path(_OBSERVATIONS_FOLDER)
-        self.beside = [records.append_to(plan.memory, folder, plan.caller, seen[-1:], plan.now)]
+        self.observation_writes = [
+            records.append_to(plan.memory, folder, plan.caller, observations[-1:], plan.now)
+        ]
 
-    def _pattern(self) -> dict[str, object]:
-        if said := _find_in_core_or_skills(self.plan, self.text):
-            raise Refusal(f"Nothing was promoted: {said[0]} already says it: {one_line(said[1])}")
-        entry = self._entry({self.id})
-        seen = _observations_of(self.observed, entry.id if entry else self.id, self.text)
-        ids: set[str | None] = {record.facts["entry"] for record in seen}
-        entry = entry or self._entry(ids)
-        entry_id = entry.id if entry else self.id or (seen[0].facts["entry"] if seen else new_id())
-        self._observe(seen, entry_id)
-        count, first = len(_distinct_runs(seen)), seen[0].facts["at"][:10]
+    def _confirm_pattern(self) -> dict[str, object]:
+        if duplicate := _find_in_core_or_skills(self.plan, self.text):
+            raise Refusal(
+                f"Nothing was promoted: {duplicate[0]} already says it: {one_line(duplicate[1])}"
+            )
+        entry = self._find_entry({self.id})
+        observations = _observations_of(self.observed, entry.id if entry else self.id, self.text)
+        ids: set[str | None] = {record.facts["entry"] for record in observations}
+        entry = entry or self._find_entry(ids)
+        entry_id = (
+            entry.id
+            if entry
+            else self.id or (observations[0].facts["entry"] if observations else new_id())
+        )
+        self._add_observation(observations, entry_id)
+        count, first = len(_distinct_runs(observations)), observations[0].facts["at"][:10]
         established = entry is not None and entry.section.name == SECTIONS[PATTERN]
-        if entry and (tally := re.search(_TALLY, entry.text)):
-            count, first = max(count, int(tally[2]) + bool(self.beside)), min(first, tally[1])
+        if entry and (tally := re.search(_TALLY_REGEX, entry.text)):
+            tallied = int(tally[2]) + 1 if self.observation_writes else int(tally[2])
+            count, first = max(count, tallied), min(first, tally[1])
         facts = {"confirmed": count, "first_seen": first}
         if count >= RUNS_NEEDED:
             if not established:
-                self.cites = [c for r in seen for c in comments.cites_of(r.facts)] + self.cites
-            # Seeing a pattern again does not take back a later wording of it.
+                self.cites = [
+                    c for r in observations for c in comments.cites_of(r.facts)
+                ] + self.cites
+            # Confirming a pattern again must not undo a later rewording of it.
             claim = claim_of(entry) if entry and established and not self.id else self.text
-            apart = "\n" if claim.endswith(entry_text.LINE_ENDERS) else " "
-            text = f"{claim}{apart}(first seen {first}, confirmed {count} times)"
+            separator = "\n" if claim.endswith(entry_text.LINE_ENDERS) else " "
+            text = f"{claim}{separator}(first seen {first}, confirmed {count} times)"
             return {**self._place(entry, entry_id, text), **facts}
         advice = f"It becomes a Recurring Pattern once {RUNS_NEEDED} separate runs have sent it."
         others = {r.facts["entry"]: r.body for r in self.observed if r.facts["entry"] not in ids}
-        others.update({e.id: claim_of(e) for e in self.lasting if e is not entry})
+        others.update({e.id: claim_of(e) for e in self.long_term_entries if e is not entry})
         if similar := _similar(self.text, others):
             facts["similar"] = similar
             advice += " If one of `similar` says the same, confirm that one by its `id`."
@@ -262,20 +268,20 @@ class Promotion:
 
     def prepare(self) -> dict[str, object]:
         if self.kind == PATTERN:
-            return self._pattern()
-        entry = self._entry({self.id})
+            return self._confirm_pattern()
+        entry = self._find_entry({self.id})
         return self._place(entry, entry.id if entry else self.id or new_id(), self.text)
 
 
 def promote(
-    memory: AgentMemory, caller: Caller, asked: dict[str, Any], now: float
+    memory: AgentMemory, caller: Caller, arguments: PromoteArguments, now: float
 ) -> dict[str, object]:
     with Writer(memory.repo) as writer:
         plan = SavePlan(memory, caller, now)
-        promotion = Promotion(plan, asked)
+        promotion = Promotion(plan, arguments)
         result = promotion.prepare()
-        changes = plan.finish() + promotion.beside
-        memory.commit(writer, "promote", changes, caller, now)
+        writes = plan.finish() + promotion.observation_writes
+        memory.commit(writer, "promote", writes, caller, now)
     if plan.evicted:
         result["archived"] = [{"id": e.id, "text": one_line(e.text, 80)} for e in plan.evicted]
     return {**result, "notes": plan.notes} if plan.notes else result

@@ -1,6 +1,6 @@
 """Records: immutable Markdown under a one-line header, in one file for each writing session.
 
-The archive, run records and scopes all have this format.
+The archive, run records and scopes all use this format.
 """
 
 from __future__ import annotations
@@ -24,14 +24,12 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 OPENING = "<!-- tk-record "
-# A file of this size is followed by another, since each append writes the whole file anew.
+# Each append rewrites the whole file, so a new file is started at this size.
 FULL_AT = 500_000
 
 
 class Archived:
-    """An entry that leaves a tier. `kind` is `evicted`, `replaced` or `removed`."""
-
-    __slots__ = ("entry", "kind", "tier")
+    """An entry on its way to the archive. `kind` says why, such as `evicted` or `replaced`."""
 
     def __init__(self, kind: str, tier: str, entry: Entry) -> None:
         self.kind = kind
@@ -48,7 +46,7 @@ def clone_id(repo: Repo) -> str:
 
 
 class Record:
-    """`facts` has `id`, `at`, `agent` and `kind`, and whatever else its kind calls for."""
+    """`facts` are the header's fields: `id`, `at`, `agent`, `kind` and any that its kind adds."""
 
     __slots__ = ("body", "facts")
 
@@ -58,10 +56,9 @@ class Record:
 
     @property
     def text(self) -> str:
-        header = comments.write(
-            {k: comments.encode(v) for k, v in self.facts.items() if v}, OPENING
-        )
-        # A pasted credential must be removable, and nothing takes one out of a record.
+        fields = {name: comments.encode(value) for name, value in self.facts.items() if value}
+        header = comments.write(fields, OPENING)
+        # Records are never edited, so a credential that got in could not be removed later.
         body = credentials.redact(self.body).replace(OPENING, "&lt;" + OPENING[1:])
         return repair_stray_bytes(f"{header}\n\n{body}\n")
 
@@ -72,16 +69,20 @@ def new(kind: str, body: str, caller: Caller, now: float, **more: str) -> Record
     return Record({**facts, "kind": kind, "run": caller.run, **more}, body)
 
 
+def split_raw(text: str) -> list[str]:
+    """Split a file before each header, without parsing it. The first piece is often empty."""
+    return text.replace("\r\n", "\n").replace(OPENING, "\0" + OPENING).split("\0")
+
+
 def is_record_file(data: bytes | None) -> bool:
     return (data or b"")[:100].lstrip().startswith(OPENING.encode())
 
 
 def parse(data: bytes) -> list[Record]:
-    """A file's records in order, but for those of a newer version. ValueError if it is no text."""
+    """Parse a file, skipping records of a newer version. Raises ValueError if it is not text."""
+    text = repair_stray_bytes(decode(data)[0]).replace("\r\n", "\n")
     found = []
-    for piece in f"\n{repair_stray_bytes(decode(data)[0])}".replace("\r\n", "\n").split(
-        f"\n{OPENING}"
-    )[1:]:
+    for piece in f"\n{text}".split(f"\n{OPENING}")[1:]:
         header, _, body = piece.partition("\n")
         pairs = [word.partition("=") for word in header.rpartition("-->")[0].split()]
         facts = {name: comments.decode(value) for name, _, value in pairs}
@@ -92,7 +93,7 @@ def parse(data: bytes) -> list[Record]:
     return found
 
 
-def _of_entry(archived: Archived, caller: Caller, now: float) -> Record:
+def _archive_record(archived: Archived, caller: Caller, now: float) -> Record:
     entry = archived.entry
     body = credentials.redact("\n".join(entry.lines))
     if entry.fields:
@@ -101,11 +102,11 @@ def _of_entry(archived: Archived, caller: Caller, now: float) -> Record:
     return new(archived.kind, body, caller, now, **place)
 
 
-def _open_file(memory: AgentMemory, stem: str) -> tuple[str, bytes | None]:
-    """The first of a writer's files that has room, and holds only records of this version."""
+def _file_with_room(memory: AgentMemory, stem: str) -> tuple[str, bytes | None]:
+    """Return the first of a writer's files that has room and only records of this version."""
     number, ours = 1, f"{OPENING}v={formats.RECORD_HEADER.version} ".encode()
     while True:
-        path = f"{stem}{f'-{number}' * (number > 1)}.md"
+        path = f"{stem}-{number}.md" if number > 1 else f"{stem}.md"
         real = memory.resolve(path)
         if not os.path.isfile(real) or os.path.getsize(real) < FULL_AT:
             data = memory.read_file(path)
@@ -117,27 +118,27 @@ def _open_file(memory: AgentMemory, stem: str) -> tuple[str, bytes | None]:
 def append_to(
     memory: AgentMemory, folder: str, caller: Caller, records: list[Record], now: float
 ) -> FileWrite:
-    """`folder` is from the repository's root, and under the memory root.
+    """Return the write that appends records in `folder`, a path from the repository's root.
 
-    The branch is part of the file's name, so that two branches never append to one file. So is
-    the size of HEAD's reflog, so that a file once committed, and maybe squashed, is left alone.
+    The file's name depends on the branch, so that two branches never append to one file. It also
+    depends on the size of HEAD's reflog, so that a committed (and maybe squashed) file is final.
     """
     repo = memory.repo
     commits = files.signature(os.path.join(repo.git_dir or repo.state, "logs", "HEAD"))[3:]
     writer = id_of(caller.session or clone_id(repo), repo.head(), *map(str, commits))
-    path, before = _open_file(memory, f"{folder}/{clock.day(now)}-{writer}")
-    text = "\n" * bool(before) + "\n".join([record.text for record in records])
+    path, before = _file_with_room(memory, f"{folder}/{clock.day(now)}-{writer}")
+    text = ("\n" if before else "") + "\n".join([record.text for record in records])
     newline = newline_of((before or b"")[:4096].decode("latin-1"))
     return FileWrite(path, before, (before or b"") + text.replace("\n", newline).encode())
 
 
-def append(
+def append_to_archive(
     memory: AgentMemory,
     caller: Caller,
-    leaving: list[Archived],
+    entries: list[Archived],
     now: float,
     more: Sequence[Record] = (),
 ) -> FileWrite:
-    """To the agent's archive."""
-    records = [*[_of_entry(one, caller, now) for one in leaving], *more]
+    """Return the write that appends entries and other records to the agent's archive."""
+    records = [*[_archive_record(archived, caller, now) for archived in entries], *more]
     return append_to(memory, memory.path(file_names.ARCHIVE), caller, records, now)

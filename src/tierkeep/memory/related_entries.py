@@ -1,4 +1,4 @@
-"""Finding the entries that bear on a file: those that cite it or name it."""
+"""Finds the entries that cite or name a file, to show them to an agent that edits it."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ if TYPE_CHECKING:
     from tierkeep.memory.document import Entry
     from tierkeep.memory.store import AgentMemory
 
-# How closely an entry bears on a file, closest first.
+# These rank how closely an entry relates to a file, closest first.
 _CITED, _NAMED, _IN_CITED_FOLDER, _SAME_NAME = range(4)
-_SHORTEST_EXCERPT = 200
-_LONGEST_PREFIX = 300
+_MIN_EXCERPT = 200
+_MAX_PREFIX = 300
 
 
-def _in_path(char: str) -> bool:
-    """Chinese and Japanese put no space around a name, so their letters end one."""
+def _is_path_char(char: str) -> bool:
+    """Whether a character continues a path. Chinese and Japanese ones end it, like a space."""
     return (char.isalnum() and char < "\u2e80") or char in ("_", "-", ".", "/")
 
 
 def _cite_rank(cite: str, path: str) -> int | None:
-    """After a file's name may come lines, a symbol or a test: `:10-20`, `#L5`, `::test_a`."""
+    """Rank a citation, which may end in lines, a symbol or a test: `:10-20`, `::test_a`."""
     if cite.startswith(path) and cite[len(path) : len(path) + 1] in ("", ":", "#"):
         return _CITED
     return _IN_CITED_FOLDER if path.startswith(cite + "/") else None
@@ -41,12 +41,12 @@ def _name_rank(text: str, path: str) -> int | None:
         start, end = at, at + len(name)
         at = text.find(name, end)
         after = text[end : end + 2]
-        if _in_path(after[:1]) and not (after[0] == "." and not after[1:].isalnum()):
+        if _is_path_char(after[:1]) and not (after[0] == "." and not after[1:].isalnum()):
             continue
         if text.endswith(path, 0, end):
             start = end - len(path)
-        stop = max(0, start - _LONGEST_PREFIX)
-        while start > stop and _in_path(text[start - 1]):
+        stop = max(0, start - _MAX_PREFIX)
+        while start > stop and _is_path_char(text[start - 1]):
             start -= 1
         written = text[start:end].removeprefix("./")
         plain_word = written.isalpha() and written.islower() and text[start - 1 : start] != "`"
@@ -65,47 +65,51 @@ def _rank(entry: Entry, paths: list[str]) -> int | None:
     return min((rank for rank in ranks if rank is not None), default=None)
 
 
-def _line(
+def _format_entry(
     tier: tiers.Tier,
     entry: Entry,
     sources: citations.CitedFiles,
     edited: list[str],
     caveat: str | None,
 ) -> str:
-    """An edit puts in doubt nearly all that it brings up, so that takes one word and no advice."""
+    """Format an entry. The edit itself makes most of them stale, so that gets just one word."""
     changes = sources.changes(entry.fields)
-    elsewhere = [why for path, why in changes.items() if normalize_unicode(path) not in edited]
-    doubt = f"doubtful: {elsewhere[0]}" if elsewhere else "doubtful" * bool(changes)
-    facts = (tier.name, entry.section.name, entry.fields.get("at"), doubt, caveat)
-    place = ", ".join(filter(None, (*facts, model_view.injection_warning(entry.text))))
-    return sanitize_memory(f"- ({place}) {entry.text}").replace("\n", "\n  ")
+    elsewhere = [
+        reason for path, reason in changes.items() if normalize_unicode(path) not in edited
+    ]
+    stale = "stale" if changes else ""
+    if elsewhere:
+        stale = f"stale: {elsewhere[0]}"
+    facts = (tier.name, entry.section.name, entry.fields.get("at"), stale, caveat)
+    labels = ", ".join(filter(None, (*facts, model_view.injection_warning(entry.text))))
+    return sanitize_memory(f"- ({labels}) {entry.text}").replace("\n", "\n  ")
 
 
 def for_paths(
     memory: AgentMemory, paths: list[str], shown: Container[str], room: int, now: float = 0
 ) -> dict[str, str]:
-    """Lines for the closest entries not yet shown, by id, that together fit in `room` bytes."""
+    """Return lines, by id, for the closest entries not yet shown that fit in `room` bytes."""
     paths = [normalize_unicode(path) for path in paths]
     ranked: list[tuple[int, int, tiers.Tier, Entry]] = []
     for tier in tiers.TIERS.values():
         try:
-            entries = memory.in_force(tier).document.entries
+            entries = memory.read_accepted(tier).document.entries
         except Refusal:
-            continue  # the start of the session has said so
+            continue  # The agent was warned of this when the session started.
         for entry in entries:
-            fresh = entry.id not in shown and "auto" not in entry.fields
-            fresh = fresh and not expiry.has_expired(entry.fields, now)
-            if fresh and (rank := _rank(entry, paths)) is not None:
+            eligible = entry.id not in shown and "auto" not in entry.fields
+            eligible = eligible and not expiry.has_expired(entry.fields, now)
+            if eligible and (rank := _rank(entry, paths)) is not None:
                 ranked.append((rank, len(ranked), tier, entry))
     lines: dict[str, str] = {}
     sources = citations.CitedFiles(memory.repo)
     for _, _, tier, entry in sorted(ranked):
-        line = _line(
+        line = _format_entry(
             tier, entry, sources, paths, model_view.fast_ageing_label(memory.policy, entry, now)
         )
         if len(line.encode()) >= room:
-            if lines or room < _SHORTEST_EXCERPT:
-                continue  # it waits for the next edit
+            if lines or room < _MIN_EXCERPT:
+                continue  # It can be shown after the next edit.
             rest = f"… (memory_load has the rest of {sanitize_memory(entry.id[:20])})"
             line = line.encode()[: room - len(rest.encode()) - 1].decode(errors="ignore") + rest
         lines[entry.id] = line

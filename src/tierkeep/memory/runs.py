@@ -1,4 +1,4 @@
-"""Run records: what each run that saves leaves behind, and how it differs from the run before."""
+"""Run records: what each run saved, and how that differs from the run before."""
 
 from __future__ import annotations
 
@@ -12,33 +12,26 @@ from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
+    from tierkeep.memory.arguments import SaveArguments
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.store import AgentMemory
     from tierkeep.workspace.journal import FileWrite
 
 KIND = "run"
-SUMMARY, FILES, NEXT, DELTA, COMPUTED = (
-    "Summary",
-    "Files touched",
-    "Next",
-    "Delta",
-    "Computed delta",
-)
+# These are the labels of a record's lines.
+SUMMARY, FILES, NEXT = "Summary", "Files touched", "Next"
+DELTA, COMPUTED = "Delta", "Computed delta"
 _COMPARED = {SUMMARY: "summary", NEXT: "next actions", FILES: "files"}
-MOST_FILES = 50
-_MOST_LINES = 10
-_LONGEST_LINE = 2000
-# Only the ends of the newest files are read, so that a start costs the same after years.
+_MAX_FILES = 50
+_MAX_SUMMARIES = 10
+_MAX_LINE_LENGTH = 2000
+# Only the ends of the newest files are read, so that starting up does not slow down over the years.
 _TAIL_BYTES = 100_000
-_MOST_FILES_READ = 40
+_MAX_FILES_READ = 40
 
 
 class Run:
     """A run's latest record. `lines` holds the values under each label of its body."""
-
-    __slots__ = ("facts", "lines")
 
     def __init__(self, record: records.Record) -> None:
         self.facts = record.facts
@@ -49,17 +42,17 @@ class Run:
 
     @property
     def time(self) -> float:
-        found = clock.find_date(self.facts.get("at", ""))
-        return found[0] if found else 0.0
+        by_run = clock.find_date(self.facts.get("at", ""))
+        return by_run[0] if by_run else 0.0
 
     @property
     def number(self) -> int:
-        """Which orders the records of one second."""
+        """The sequence number that orders records written in the same second."""
         text = self.facts.get("n", "")[:12]
         return int(text) if text.isdecimal() else 0
 
 
-def _tail(memory: AgentMemory, path: str, most: int) -> list[records.Record]:
+def _last_records(memory: AgentMemory, path: str, count: int) -> list[records.Record]:
     try:
         real = memory.resolve(path)
         if not os.path.isfile(real):
@@ -68,64 +61,70 @@ def _tail(memory: AgentMemory, path: str, most: int) -> list[records.Record]:
             file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             data = file.read()
         opening = records.OPENING.encode()
-        return records.parse(opening.join([b"", *data.split(opening)[1:][-most:]]))
+        return records.parse(opening.join([b"", *data.split(opening)[1:][-count:]]))
     except (OSError, ValueError, Refusal):
-        return []  # `recall` names a file that cannot be read
+        return []  # `tierkeep recall` reports files that cannot be read.
 
 
 def latest(memory: AgentMemory, folder: str, count: int) -> list[Run]:
     """The last runs in an agent's or a workflow's folder, newest first."""
-    found: dict[str, Run] = {}
+    by_run: dict[str, Run] = {}
     top, read, day = f"{folder}/{file_names.RUNS}", 0, ""
     for month in reversed(files.list_dir(memory.repo.path(top))):
-        names = [
-            name for name in files.list_dir(memory.repo.path(f"{top}/{month}")) if name[0] != "."
-        ]
-        if len(names) > _MOST_FILES_READ:  # names tell the day, but not the order within it
-            place = memory.repo.path(f"{top}/{month}")
-            last = names[-_MOST_FILES_READ][:10]
+        month_path = memory.repo.path(f"{top}/{month}")
+        names = [name for name in files.list_dir(month_path) if name[0] != "."]
+        if len(names) > _MAX_FILES_READ:  # Names give the day, but not the order within it.
+            last = names[-_MAX_FILES_READ][:10]
             names = [name for name in names if name[:10] >= last]
-            names.sort(key=lambda n: (n[:10], files.signature(os.path.join(place, n))[1:2]))
+            names.sort(key=lambda n: (n[:10], files.signature(os.path.join(month_path, n))[1:2]))
         for name in reversed(names):
-            if read >= _MOST_FILES_READ or (name[:10] != day and len(found) >= count):
-                return _newest(found, count)
+            if read >= _MAX_FILES_READ or (name[:10] != day and len(by_run) >= count):
+                return _newest(by_run, count)
             read, day = read + 1, name[:10]
-            for record in _tail(memory, f"{top}/{month}/{name}", 4 * count):
+            for record in _last_records(memory, f"{top}/{month}/{name}", 4 * count):
                 run, key = Run(record), record.facts.get("run") or record.facts.get("id", "")
-                if record.facts.get("kind") == KIND and run.number >= found.get(key, run).number:
-                    found[key] = run
-    return _newest(found, count)
+                if record.facts.get("kind") == KIND and run.number >= by_run.get(key, run).number:
+                    by_run[key] = run
+    return _newest(by_run, count)
 
 
-def _newest(found: dict[str, Run], count: int) -> list[Run]:
-    return sorted(found.values(), key=lambda run: (run.time, run.number), reverse=True)[:count]
+def _newest(by_run: dict[str, Run], count: int) -> list[Run]:
+    return sorted(by_run.values(), key=lambda run: (run.time, run.number), reverse=True)[:count]
 
 
-def _line(text: str) -> str:
-    return one_line(" ".join(text.split()), _LONGEST_LINE).replace("<!--", "&lt;!--")
+def _clean_line(text: str) -> str:
+    return one_line(" ".join(text.split()), _MAX_LINE_LENGTH).replace("<!--", "&lt;!--")
 
 
-def _computed(lines: dict[str, list[str]], previous: Run | None) -> str:
+def _computed_delta(lines: dict[str, list[str]], previous: Run | None) -> str:
     if previous is None:
         return "first record"
     changed = [w for label, w in _COMPARED.items() if lines.get(label) != previous.lines.get(label)]
     return f"{', '.join(changed)} changed" if changed else "no change"
 
 
-def _lines(asked: dict[str, Any], touched: list[str], so_far: Run | None) -> dict[str, list[str]]:
-    """What a run has saved so far, with this save."""
+def _body_lines(
+    arguments: SaveArguments, touched: list[str], so_far: Run | None
+) -> dict[str, list[str]]:
+    """Combine what the run has saved so far with this save."""
     old = so_far.lines if so_far else {}
-    summaries = old.get(SUMMARY, []) + ([_line(asked["summary"])] if "summary" in asked else [])
-    names = {*", ".join(old.get(FILES, ())).split(", "), *map(_line, touched)} - {"", "…"}
-    listed = sorted(names)[:MOST_FILES] + ["…"] * (len(names) > MOST_FILES)
+    summaries = old.get(SUMMARY, []) + (
+        [_clean_line(arguments["summary"])] if "summary" in arguments else []
+    )
+    names = {*", ".join(old.get(FILES, ())).split(", "), *map(_clean_line, touched)} - {"", "…"}
+    listed = sorted(names)[:_MAX_FILES]
+    if len(names) > _MAX_FILES:
+        listed.append("…")
     lines = {
-        SUMMARY: list(dict.fromkeys(summaries))[-_MOST_LINES:],
-        FILES: [", ".join(listed)] * bool(listed),
-        NEXT: [_line(text) for text in asked["next"]] if "next" in asked else old.get(NEXT, []),
-        DELTA: [_line(asked["delta"].removeprefix("Delta:"))]
-        if "delta" in asked
-        else old.get(DELTA, []),
+        SUMMARY: list(dict.fromkeys(summaries))[-_MAX_SUMMARIES:],
+        FILES: [", ".join(listed)] if listed else [],
+        NEXT: [_clean_line(text) for text in arguments["next"]]
+        if "next" in arguments
+        else old.get(NEXT, []),
+        DELTA: old.get(DELTA, []),
     }
+    if "delta" in arguments:
+        lines[DELTA] = [_clean_line(arguments["delta"].removeprefix("Delta:"))]
     return {label: values for label, values in lines.items() if values}
 
 
@@ -137,18 +136,20 @@ def folder_of(memory: AgentMemory, workflow: str = "") -> str:
 def record(
     memory: AgentMemory,
     caller: Caller,
-    asked: dict[str, Any],
+    arguments: SaveArguments,
     touched: list[str],
     workflow: tuple[str, str] | None,
     now: float,
 ) -> list[FileWrite]:
-    """A run's later record supersedes its earlier one. A workflow's copy has its own delta."""
-    run, record_id, changes = caller.run or new_id(), new_id(), []
-    so_far = next(
-        (r for r in latest(memory, folder_of(memory), 5) if r.facts.get("run") == run), None
-    )
-    lines = _lines(asked, touched, so_far)
-    tags = [*(so_far.facts.get("tags", "").split(",") if so_far else ()), *asked.get("tags", ())]
+    """Return writes of a record that supersedes the run's last, and of its workflow's copy."""
+    run, record_id, writes = caller.run or new_id(), new_id(), []
+    recent = latest(memory, folder_of(memory), 5)
+    so_far = next((other for other in recent if other.facts.get("run") == run), None)
+    lines = _body_lines(arguments, touched, so_far)
+    tags = [
+        *(so_far.facts.get("tags", "").split(",") if so_far else ()),
+        *arguments.get("tags", ()),
+    ]
     facts = {
         "id": record_id,
         "run": run,
@@ -158,31 +159,29 @@ def record(
         "workflow": workflow[0] if workflow else "",
         "stage": workflow[1] if workflow else "",
     }
-    for name in ["", *(workflow or ())[:1]]:
+    for name in ["", workflow[0]] if workflow else [""]:
         folder = folder_of(memory, name)
         before = latest(memory, folder, 2)
         previous = next((other for other in before if other.facts.get("run") != run), None)
-        body = {**lines, COMPUTED: [_computed(lines, previous)]}
+        body = {**lines, COMPUTED: [_computed_delta(lines, previous)]}
         text = "\n".join([f"- {label}: {v}" for label, values in body.items() for v in values])
         number = str(max([other.number for other in before], default=0) + 1)
-        made = records.new(KIND, text, caller, now, **facts, n=number)
+        new_record = records.new(KIND, text, caller, now, **facts, n=number)
         month = f"{folder}/{file_names.RUNS}/{clock.day(now)[:7]}"
-        changes.append(records.append_to(memory, month, caller, [made], now))
-    return changes
+        writes.append(records.append_to(memory, month, caller, [new_record], now))
+    return writes
 
 
 def derive_last_session(memory: AgentMemory, folder: str) -> None:
-    """For people. Git ignores it, since every branch would change it."""
+    """Write last-session.md for people. Git ignores it, since every branch would change it."""
     for run in latest(memory, folder, 1):
-        about = [
-            f"{k.title()}: {run.facts[k]}"
-            for k in ("agent", "at", "stage", "tags")
-            if k in run.facts
-        ]
+        keys = ("agent", "at", "stage", "tags")
+        about = [f"{key.title()}: {run.facts[key]}" for key in keys if key in run.facts]
         rows = [f"{label}: {value}" for label, values in run.lines.items() for value in values]
         listed = "\n".join([f"- {one_line(row, 4000)}" for row in [*about, *rows]])
         text = f"# Last session\n\nMade from the newest record in `runs/`.\n\n{listed}\n"
-        # In place, since a kill would leave a temporary file for git to see.
+        # It is written in place, since a killed process would leave a temporary file for git to
+        # see.
         path = os.path.join(memory.resolve(folder), file_names.LAST_SESSION)
-        files.remove(path)  # which follows no link
+        files.remove(path)  # If this is a link, only the link is removed.
         files.write_new(path, text.encode(), durable=False)

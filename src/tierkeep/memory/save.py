@@ -1,4 +1,8 @@
-"""The governed writes of memory: a save, a line of the log, a new agent's files."""
+"""The writes to an agent's memory: a save, a log line, a note of unsaved work, and new files.
+
+To follow a call of memory_save, start at `save` below. tools/memory_handlers.py calls it, plan.py
+computes the new files, and `Writer.commit` in workspace/journal.py puts them on disk.
+"""
 
 from __future__ import annotations
 
@@ -14,98 +18,100 @@ from tierkeep.workspace.text.sanitizer import one_line
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
 
+    from tierkeep.memory.arguments import EntryChange, SaveArguments
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.store import AgentMemory
 
-_LISTED = 30
+_MAX_LISTED = 30
 
 
 class CoreChange(Exception):
-    """The save is sound, but a person must grant it. The message shows what it does to core."""
+    """A valid save changes core, so a person must approve it. The message is the diff."""
 
 
-def _recent_action(text: str, now: float) -> dict[str, Any]:
+def save(
+    memory: AgentMemory,
+    caller: Caller,
+    arguments: SaveArguments,
+    now: float,
+    *,
+    approved: bool = False,
+    extra_writes: Callable[[], list[FileWrite]] | None = None,
+) -> dict[str, object]:
+    """Write all of a save or none of it, and return the result of memory_save.
+
+    Raises CoreChange if it changes core, unless a person has `approved` that. `extra_writes` is
+    called under the lock, and returns more writes for the same commit, such as the run record.
+    """
+    with Writer(memory.repo) as writer:  # This holds the work tree's write lock.
+        plan, added_ids = plan_save(memory, caller, arguments, now)
+        log_writes, pruned = pruning.on_save(plan)
+        writes = plan.finish() + log_writes
+        if not approved and (core_diff := _core_diff(plan)):
+            raise CoreChange(core_diff)
+        memory.commit(writer, "save", writes, caller, now, extra_writes() if extra_writes else [])
+    return _result(plan, added_ids, pruned, writes)
+
+
+def plan_save(
+    memory: AgentMemory, caller: Caller, arguments: SaveArguments, now: float
+) -> tuple[SavePlan, list[str]]:
+    """Apply a save to drafts of the tiers, writing nothing. Also return the added entries' ids."""
+    plan = SavePlan(memory, caller, now)
+    plan.confirm(arguments.get("confirm", []))
+    plan.move(arguments.get("move", []))
+    plan.rewrite(arguments.get("remove", []), arguments.get("replace", []))
+    added_ids = plan.add(arguments.get("add", []))
+    if arguments.get("summary"):
+        plan.add([_recent_action(arguments["summary"], now)])
+    return plan, added_ids
+
+
+def _recent_action(text: str, now: float) -> EntryChange:
     dated = f"{clock.stamp(now)[:16].replace('T', ' ')}: {text.strip()}"
     return {"section": tiers.RECENT, "text": dated}
 
 
-def difference(old: list[str], new: list[str]) -> str:
-    """Entries that go and come, as a person is shown them."""
-    lines = [f"- {text}" for text in old if text not in new]
-    lines += [f"+ {text}" for text in new if text not in old]
-    return "\n".join([line.replace("\n", "\n    ") for line in lines])
-
-
-def _core_difference(plan: SavePlan) -> str | None:
+def _core_diff(plan: SavePlan) -> str | None:
+    """Return the change to core that a person must approve, if there is one."""
     core = plan.drafts.get(tiers.CORE.name)
     if core is None or not core.changed:
         return None
-    # An empty core may be filled freely, but not if it was a script that emptied it.
+    # An empty core may be filled without approval, unless it was a script that emptied it.
     if not core.original.entries and not plan.memory.held_core():
         return None
     old, new = (
         dict.fromkeys([f"{entry.section.name}: {entry.text}" for entry in document.entries])
         for document in (core.original, core.document)
     )
-    return difference(list(old), list(new)) or "Only citations change."
+    return format_diff(list(old), list(new)) or "Only citations change."
 
 
-def plan_save(
-    memory: AgentMemory, caller: Caller, asked: dict[str, Any], now: float
-) -> tuple[SavePlan, list[str]]:
-    """A save that is worked out and not written, with the ids of what it adds."""
-    plan = SavePlan(memory, caller, now)
-    plan.confirm(asked.get("confirm", []))
-    plan.move(asked.get("move", []))  # no tool takes this: it comes from a granted proposal
-    plan.rewrite(asked.get("remove", []), asked.get("replace", []))
-    added = plan.add(asked.get("add", []))
-    if asked.get("summary"):
-        plan.add([_recent_action(asked["summary"], now)])
-    return plan, added
-
-
-def save(
-    memory: AgentMemory,
-    caller: Caller,
-    asked: dict[str, Any],
-    now: float,
-    *,
-    granted: bool = False,
-    beside: Callable[[], list[FileWrite]] | None = None,
-) -> dict[str, object]:
-    """All of it or nothing. `asked` holds the checked arguments of memory_save.
-
-    `beside` gives, under the lock, more changes for the same write, such as the run's record.
-    """
-    with Writer(memory.repo) as writer:
-        plan, added = plan_save(memory, caller, asked, now)
-        log, kept_up = pruning.on_save(plan)
-        changes = plan.finish() + log
-        if not granted and (to_core := _core_difference(plan)):
-            raise CoreChange(to_core)
-        memory.commit(writer, "save", changes, caller, now, beside() if beside else [])
-    return _result(plan, added, kept_up, changes)
+def format_diff(old: list[str], new: list[str]) -> str:
+    """Format removed and added entries as `-` and `+` lines for a person to review."""
+    lines = [f"- {text}" for text in old if text not in new]
+    lines += [f"+ {text}" for text in new if text not in old]
+    return "\n".join([line.replace("\n", "\n    ") for line in lines])
 
 
 def _result(
-    plan: SavePlan, added: list[str], kept_up: list[dict[str, object]], changes: list[FileWrite]
+    plan: SavePlan, added_ids: list[str], pruned: list[dict[str, object]], writes: list[FileWrite]
 ) -> dict[str, object]:
     result: dict[str, object] = {
         "saved": True,
         "agent": plan.memory.agent,
-        "added": added,
+        "added": added_ids,
         "bytes_free": {name: d.stored.limit - d.size for name, d in plan.drafts.items()},
         "archived": [
             {"id": e.id, "section": e.section.name, "text": one_line(e.text, 80)}
             for e in plan.evicted
         ],
     }
-    if kept_up:
-        result["upkeep"] = kept_up[:_LISTED]
-    if plan.leaving or plan.records:
-        result["archive"] = changes[0].path
+    if pruned:
+        result["upkeep"] = pruned[:_MAX_LISTED]
+    if plan.archived or plan.records:
+        result["archive"] = writes[0].path
     if plan.notes:
         result["notes"] = plan.notes
     return result
@@ -118,9 +124,9 @@ def log(memory: AgentMemory, caller: Caller, verb: str, text: str, now: float) -
     return line
 
 
-def _list(names: list[str], room: int) -> str:
-    """As many names as fit, and how many more there are."""
-    for count in range(min(len(names), _LISTED), 0, -1):
+def _join_names(names: list[str], room: int) -> str:
+    """Join as many names as fit in `room` characters, and count the rest."""
+    for count in range(min(len(names), _MAX_LISTED), 0, -1):
         rest = f" and {len(names) - count} more" if count < len(names) else ""
         if len(text := one_line(", ".join(names[:count]), 10 * room) + rest) <= room:
             return text
@@ -128,32 +134,31 @@ def _list(names: list[str], room: int) -> str:
 
 
 def unsaved_summary(names: list[str]) -> str:
-    return f"Changed, with no summary saved: {_list(names, 400)}"
+    return f"Changed, with no summary saved: {_join_names(names, 400)}"
 
 
 def record_unsaved_work(
     memory: AgentMemory, caller: Caller, run_so_far: list[str], latest: list[str], now: float
 ) -> None:
-    """Note work that the agent did not save: one Recent Action for a run, and a line of the log."""
-    line = events.line(
-        events.CHANGED, _list(latest, events.max_text_length(events.CHANGED, now)), now
-    )
+    """Record work that the agent did not save, as one Recent Action per run and a log line."""
+    room = events.max_text_length(events.CHANGED, now)
+    line = events.line(events.CHANGED, _join_names(latest, room), now)
     with Writer(memory.repo, wait=5) as writer:
-        changes, failures = [], []
+        writes, failures = [], []
         try:
             plan = SavePlan(memory, caller, now)
-            plan.drop_automatic()
+            plan.remove_automatic_note()
             plan.add([_recent_action(unsaved_summary(run_so_far), now)], auto="1")
-            changes += plan.finish()
+            writes += plan.finish()
         except Refusal as refusal:
             failures.append(refusal)
         try:
-            changes.append(events.append(memory, line))
+            writes.append(events.append(memory, line))
         except Refusal as refusal:
             failures.append(refusal)
-        if not changes:
+        if not writes:
             raise failures[0]
-        memory.commit(writer, "record", changes, caller, now)
+        memory.commit(writer, "record", writes, caller, now)
 
 
 def create(memory: AgentMemory, now: float) -> list[str]:
@@ -161,11 +166,11 @@ def create(memory: AgentMemory, now: float) -> list[str]:
     texts = {tier.file: memory.blank(tier, now) for tier in tiers.TIERS.values()}
     texts[events.FILE] = events.first_line(now) + "\n"
     with Writer(memory.repo) as writer:
-        changes = [
+        writes = [
             FileWrite(memory.path(name), None, text.encode())
             for name, text in texts.items()
             if not os.path.lexists(memory.repo.path(memory.path(name)))
         ]
-        if changes:
-            writer.commit("create", changes, now, agent=memory.agent)
-    return [change.path for change in changes]
+        if writes:
+            writer.commit("create", writes, now, agent=memory.agent)
+    return [write.path for write in writes]

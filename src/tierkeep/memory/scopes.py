@@ -1,19 +1,16 @@
-"""A scope on disk: a folder of records that begins with a brief."""
+"""Scopes: memory that several agents share, stored as a folder of records starting with a brief."""
 
 from __future__ import annotations
 
 import os
 
 from tierkeep.memory import file_names
+from tierkeep.memory.records import Record
+from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import one_line
 from tierkeep.workspace.text_files import normalize_unicode
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tierkeep.memory.records import Record
-    from tierkeep.memory.store import AgentMemory
 
 MAX_NAME = 60
 MAX_FILE_BYTES = 20_000_000
@@ -27,28 +24,28 @@ def _record_files(folder: str) -> list[str]:
 
 
 def names(memory: AgentMemory) -> list[str]:
-    """An undo, or git, may leave a folder with no records, which is no scope."""
+    """List the scopes. A folder that an undo or git left without records is not one."""
     folder = memory.repo.path(f"{memory.policy.memory_root}/{file_names.SCOPES}")
     paths = {name: os.path.join(folder, name) for name in files.list_dir(folder)}
     return [name for name, path in paths.items() if os.path.isdir(path) and _record_files(path)]
 
 
-def _is_mark(char: str) -> bool:
-    """A vowel sign or an accent, without which Hindi or Thai cannot be written."""
+def _is_combining_mark(char: str) -> bool:
+    """Whether this is a vowel sign or an accent, which Hindi and Thai names need."""
     import unicodedata
 
     selects_a_glyph = "VARIATION" in unicodedata.name(char, "") or char == "\u034f"
     return unicodedata.category(char) in ("Mn", "Mc") and not selects_a_glyph
 
 
-def _checked(given: str) -> str:
-    """In lower case, since some disks would take two spellings for one folder."""
+def _validate_name(given: str) -> str:
+    """Validate a name, and lower its case because some file systems ignore case."""
     name = normalize_unicode(given).lower()
     if not (
         len(name) <= MAX_NAME
         and name[:1].isalnum()
         and name[-1] not in ". "
-        and all(char.isalnum() or char in "-_. " or _is_mark(char) for char in name)
+        and all(char.isalnum() or char in "-_. " or _is_combining_mark(char) for char in name)
     ):
         raise Refusal(
             f"'{one_line(given, MAX_NAME)}' cannot name a scope. Use up to {MAX_NAME} letters, "
@@ -69,13 +66,11 @@ def _file_order(name: str) -> tuple[list[str], int, str]:
 
 
 class Scope:
-    """`folder` is from the repository's root. `skipped` says which files `read` could not read."""
-
-    __slots__ = ("folder", "memory", "name", "skipped")
+    """`folder` is relative to the repository. `skipped` describes files that `read` left out."""
 
     def __init__(self, memory: AgentMemory, name: str) -> None:
         self.memory = memory
-        self.name = _checked(name)
+        self.name = _validate_name(name)
         self.folder = f"{memory.policy.memory_root}/{file_names.SCOPES}/{self.name}"
         self.skipped: list[str] = []
 
@@ -93,11 +88,10 @@ class Scope:
         from tierkeep.workspace.suggestions import suggestion
 
         known = [one_line(name, MAX_NAME) for name in names(self.memory)]
-        listed = ", ".join(known[:30]) + ", and more" * (len(known) > 30)
+        listed = ", ".join(known[:30]) + (", and more" if len(known) > 30 else "")
+        hint = f"The scopes are: {listed}.{suggestion(self.name, known)} " if known else ""
         raise Refusal(
-            f"There is no scope '{self.name}'. "
-            + f"The scopes are: {listed}.{suggestion(self.name, known)} " * bool(known)
-            + "scope_open makes one from a `brief`."
+            f"There is no scope '{self.name}'. {hint}scope_open makes one from a `brief`."
         )
 
     def read(self) -> list[Record]:

@@ -1,20 +1,21 @@
-"""Whether two texts say the same, by their words alone."""
+"""Compares texts by their words, to find entries that say the same thing."""
 
 from __future__ import annotations
 
 from tierkeep.workspace.text_files import normalize_unicode
 
-_EDGES = ".,;:!?*_`\"'()[]“”‘’。、，"
-_FILLERS = frozenset(
-    ("a", "an", "and", "are", "as", "at", "be", "by", "do", "does", "for", "in", "is", "it")
-) | {"of", "on", "that", "the", "this", "to", "was", "we", "with", "you"}
+_PUNCTUATION = ".,;:!?*_`\"'()[]“”‘’。、，"
+_STOP_WORDS = {
+    "a", "an", "and", "are", "as", "at", "be", "by", "do", "does", "for", "in", "is", "it", "of",
+    "on", "that", "the", "this", "to", "was", "we", "with", "you",
+}  # fmt: skip
 _NEGATIONS = frozenset(("no", "not", "never", "cannot", "without", "avoid"))
 _NOT = "not"
 
 
 def normalize(text: str) -> str:
     """A text without its case, spacing and the punctuation around words."""
-    words = [word.strip(_EDGES) for word in normalize_unicode(text).casefold().split()]
+    words = [word.strip(_PUNCTUATION) for word in normalize_unicode(text).casefold().split()]
     return " ".join(filter(None, words)) or text
 
 
@@ -30,9 +31,9 @@ def _stem(word: str) -> str:
 def terms(text: str) -> set[str]:
     found = set()
     for word in normalize(text).split():
-        if max(word) >= "\u2e80":  # Chinese and Japanese have no spaces, so pairs stand for words
+        if max(word) >= "\u2e80":  # Chinese and Japanese have no spaces, so use character pairs.
             found.update([word[at : at + 2] for at in range(max(len(word) - 1, 1))])
-        elif word not in _FILLERS:
+        elif word not in _STOP_WORDS:
             found.add(_stem(word))
     return found
 
@@ -43,7 +44,7 @@ def are_similar(one: set[str], other: set[str]) -> bool:
 
 
 def covers(passage: set[str], claim: set[str]) -> bool:
-    """A long passage has the words of many claims, and a negated one says the opposite."""
+    """Whether a passage states a claim. A much longer or a negated passage does not count."""
     if not claim or (_NOT in passage) != (_NOT in claim) or len(passage) > 3 * len(claim):
         return False
     return len(passage & claim) >= 0.9 * len(claim)

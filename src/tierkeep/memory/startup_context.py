@@ -1,17 +1,14 @@
-"""All that an agent starts with: its two tiers, the shared files, and what its last runs left."""
+"""Renders what an agent gets at startup: core, working, the shared files and its last runs."""
 
 from __future__ import annotations
 
 from tierkeep.memory import model_view, project_facts, records, runs, tiers
+from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tierkeep.memory.store import AgentMemory
-
 RUNS_SHOWN = 3
-_BYTES_FOR_A_RUN = 700
+_MAX_RUN_BYTES = 700
 
 
 def _working_saved_at(memory: AgentMemory) -> float:
@@ -21,7 +18,7 @@ def _working_saved_at(memory: AgentMemory) -> float:
         return 0.0
 
 
-def _shown(memory: AgentMemory, run: runs.Run, labels: list[str], now: float) -> list[str]:
+def _format_run(memory: AgentMemory, run: runs.Run, labels: list[str], now: float) -> list[str]:
     rows = [f"{label}: {value}" for label in labels for value in run.lines.get(label, ())]
     if not rows or set(run.lines).isdisjoint((runs.SUMMARY, runs.NEXT, runs.DELTA)):
         return []
@@ -32,30 +29,31 @@ def _shown(memory: AgentMemory, run: runs.Run, labels: list[str], now: float) ->
         if fast_ageing.applies_to(memory.policy, " ".join(rows)):
             who += f" [{fast_ageing.caveat(memory.policy, clock.stamp(run.time), now)}]"
     text = f"- {clock.age(run.time, now)}, {who}. {' '.join(rows)}".encode()
-    return [text[:_BYTES_FOR_A_RUN].decode(errors="ignore") + "…" * (len(text) > _BYTES_FOR_A_RUN)]
+    ellipsis = "…" if len(text) > _MAX_RUN_BYTES else ""
+    return [text[:_MAX_RUN_BYTES].decode(errors="ignore") + ellipsis]
 
 
 def _last_runs(memory: AgentMemory, workflow: str, now: float) -> list[str]:
-    """What Recent Actions says already is not said again."""
-    whole = [runs.SUMMARY, runs.NEXT, runs.DELTA, runs.FILES]
-    own = runs.latest(memory, runs.folder_of(memory), RUNS_SHOWN)
-    saved_at = _working_saved_at(memory) if own else 0.0
-    # Kept per clone, the working tier never hears of another clone's runs.
-    here = records.clone_id(memory.repo) if memory.agent in memory.policy.per_clone else None
+    """Render the latest runs, without what Recent Actions already says."""
+    all_labels = [runs.SUMMARY, runs.NEXT, runs.DELTA, runs.FILES]
+    own_runs = runs.latest(memory, runs.folder_of(memory), RUNS_SHOWN)
+    saved_at = _working_saved_at(memory) if own_runs else 0.0
+    # A working tier that is kept per clone has nothing from the runs of other clones.
+    this_clone = records.clone_id(memory.repo) if memory.agent in memory.policy.per_clone else None
     rows = []
-    for run in own:
-        unheard = run.time > saved_at or here not in (None, run.facts.get("clone"))
-        rows += _shown(
-            memory, run, whole if unheard else [runs.NEXT, runs.DELTA] * (run is own[0]), now
-        )
-    found = ["\n".join([f"[last runs: {runs.folder_of(memory)}/runs]", *rows])] * bool(rows)
+    for run in own_runs:
+        if run.time > saved_at or this_clone not in (None, run.facts.get("clone")):
+            rows += _format_run(memory, run, all_labels, now)
+        elif run is own_runs[0]:
+            rows += _format_run(memory, run, [runs.NEXT, runs.DELTA], now)
+    blocks = ["\n".join([f"[last runs: {runs.folder_of(memory)}/runs]", *rows])] if rows else []
     steps = runs.latest(memory, runs.folder_of(memory, workflow), RUNS_SHOWN) if workflow else []
-    if rows := [row for run in steps for row in _shown(memory, run, whole, now)]:
-        found.append("\n".join([f"[last runs of the workflow {workflow}]", *rows]))
-    return [model_view.sanitize_and_flag(text) for text in found]
+    if rows := [row for run in steps for row in _format_run(memory, run, all_labels, now)]:
+        blocks.append("\n".join([f"[last runs of the workflow {workflow}]", *rows]))
+    return [model_view.sanitize_and_flag(text) for text in blocks]
 
 
 def render(memory: AgentMemory, now: float, *, with_ids: bool, workflow: str = "") -> str:
     parts = [model_view.always_loaded(memory, now, with_ids=with_ids)]
-    parts += project_facts.texts(memory, now, with_ids=with_ids)
+    parts += project_facts.render(memory, now, with_ids=with_ids)
     return "\n\n".join([*parts, *_last_runs(memory, workflow, now)])

@@ -1,4 +1,4 @@
-"""One agent's memory files on disk."""
+"""Reads one agent's memory files, and checks that a write stays inside its own folder."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tierkeep.workspace.journal import FileWrite, Writer
     from tierkeep.workspace.repo import Repo
 
-# Past these, reading a tier would take a hook too long.
+# A hook would take too long to read a tier that is larger than this.
 MAX_TIER_BYTES = 2_000_000
 MAX_TIER_LINES = 50_000
 
@@ -30,12 +30,10 @@ MAX_TIER_LINES = 50_000
 class StoredTier:
     """A tier as it was read. `data` is None where there is no file yet."""
 
-    __slots__ = ("data", "document", "encoding", "is_held", "limit", "path")
-
     def __init__(
         self, memory: AgentMemory, tier: tiers.Tier, held: AcceptedFiles | None = None
     ) -> None:
-        """With `held`, it is the last accepted copy and not the file."""
+        """With `held`, read the last accepted copy instead of the file."""
         self.path = memory.path(tier.file)
         self.limit = memory.policy.limits[tier.name]
         self.is_held = held is not None
@@ -65,7 +63,7 @@ class StoredTier:
         return self.encoding.name == "utf-8" or self.encoding.round_trips(text)
 
     def encode(self, document: Document) -> bytes:
-        """In the file's own encoding where that can hold the text, else in UTF-8."""
+        """Use the file's own encoding if it can represent the text, and UTF-8 otherwise."""
         text = document.text
         if self.keeps_encoding(text):
             return self.encoding.encode(text)
@@ -73,7 +71,7 @@ class StoredTier:
 
 
 def _unreadable(path: str, reason: str) -> Refusal:
-    return Refusal(f"{path} cannot be read: {reason}. It was left as it is, for a person to mend.")
+    return Refusal(f"{path} cannot be read: {reason}. It was left as it is, for a person to fix.")
 
 
 def no_memory_error(repo: Repo, agent: str) -> Refusal:
@@ -85,32 +83,30 @@ def no_memory_error(repo: Repo, agent: str) -> Refusal:
 
 
 class AgentMemory:
-    __slots__ = ("agent", "policy", "repo")
-
     def __init__(self, repo: Repo, policy: Policy, agent: str) -> None:
         self.repo = repo
         self.policy = policy
         self.agent = agent
 
     def path(self, name: str) -> str:
-        """From the repository's root."""
+        """Return the path of one of the agent's files, relative to the repository's root."""
         return f"{self.policy.memory_root}/{self.agent}/{name}"
 
     def resolve(self, path: str) -> str:
-        """A link could otherwise put any file in a prompt, or let a save write anywhere."""
+        """Follow links, but not out of the memory root: that could leak or overwrite any file."""
         real = os.path.realpath(self.repo.path(path))
         root = os.path.realpath(self.repo.path(self.policy.memory_root))
         if relative_to(real, root) is None:
             raise _unreadable(path, f"it is a link that leads out of {self.policy.memory_root}")
         return real
 
-    def check_own(self, path: str) -> None:
-        """Agents may share a file through a link, but write to no other's, nor unseen to core."""
+    def require_own_file(self, path: str) -> None:
+        """Refuse a write that a link would send to another agent, or to another tier."""
         if not agents.has_memory(self.repo, self.agent):
             raise no_memory_error(self.repo, self.agent)
-        place = relative_to(self.resolve(path), os.path.realpath(self.repo.path(self.path(""))))
+        relative = relative_to(self.resolve(path), os.path.realpath(self.repo.path(self.path(""))))
         tier_files = [tier.file for tier in tiers.TIERS.values()]
-        if place is None or (place in tier_files and self.path(place) != path):
+        if relative is None or (relative in tier_files and self.path(relative) != path):
             raise Refusal(
                 f"Nothing was written: {path} is a link to another tier or another agent's "
                 "memory. A person must make it a file of its own."
@@ -120,31 +116,31 @@ class AgentMemory:
         self,
         writer: Writer,
         kind: str,
-        changes: list[FileWrite],
+        writes: list[FileWrite],
         caller: Caller,
         now: float,
-        beside: Sequence[FileWrite] = (),
+        unchecked: Sequence[FileWrite] = (),
     ) -> None:
-        """One write, if there is any change. Only those `beside` may be outside its own folder."""
-        for change in changes:
-            self.check_own(change.path)
-        if changes or beside:
-            writer.commit(kind, [*changes, *beside], now, **caller.as_stamp())
+        """Commit the writes through the journal. Only `unchecked` ones may leave this folder."""
+        for write in writes:
+            self.require_own_file(write.path)
+        if writes or unchecked:
+            writer.commit(kind, [*writes, *unchecked], now, **caller.as_stamp())
 
-    def read_file(self, path: str, most: int | None = None) -> bytes | None:
+    def read_file(self, path: str, max_bytes: int | None = None) -> bytes | None:
         real = self.resolve(path)
         try:
             status = os.stat(real)
         except FileNotFoundError:
             return None
-        except OSError as error:  # a loop of links, or a folder that is a file or is closed to us
+        except OSError as error:  # This may be a link loop, or a folder that is not accessible.
             raise _unreadable(path, error.strerror or str(error)) from error
         if not stat.S_ISREG(status.st_mode):
             raise _unreadable(path, "it is not a file")
-        if most and status.st_size > most:
+        if max_bytes and status.st_size > max_bytes:
             raise Refusal(
-                f"{path} cannot be read: it is larger than {most:,} bytes. It was left as it is, "
-                "for a person to move its older part to another file."
+                f"{path} cannot be read: it is larger than {max_bytes:,} bytes. It was left as "
+                "it is, for a person to move its older part to another file."
             )
         try:
             return files.read(real)
@@ -155,13 +151,13 @@ class AgentMemory:
         return StoredTier(self, tier)
 
     def held_core(self) -> AcceptedFiles | None:
-        """Where to get core from, if the file has a change that no person has accepted."""
+        """Return the accepted copies if core has a change that no person has accepted yet."""
         path = self.path(tiers.CORE.file)
         accepted = AcceptedFiles(self.repo)
         return accepted if accepted.is_held(path) and self.policy.rule_for(path) else None
 
-    def in_force(self, tier: tiers.Tier) -> StoredTier:
-        """A tier as an agent is to be given it."""
+    def read_accepted(self, tier: tiers.Tier) -> StoredTier:
+        """Read a tier for an agent, leaving out any change to core that is not accepted yet."""
         held = self.held_core() if tier is tiers.CORE else None
         return StoredTier(self, tier, held) if held else self.read(tier)
 
@@ -170,7 +166,7 @@ class AgentMemory:
 
 
 def agents_with_memory(repo: Repo, policy: Policy) -> list[str]:
-    """Every agent that has a file or a memory folder, but for the kinds that have no memory."""
+    """List the agents that have a file or a memory folder, except kinds without memory."""
     without = {agent.name for agent in agents.load_all(repo) if not agent.has_memory}
     return [name for name in known_agents(repo, policy) if name not in without]
 
@@ -182,7 +178,7 @@ def known_agents(repo: Repo, policy: Policy) -> list[str]:
 
 
 def for_agent(repo: Repo, policy: Policy, agent: str) -> AgentMemory:
-    """The memory of an agent that exists."""
+    """Return an agent's memory. Raises Refusal if there is no such agent."""
     memory = AgentMemory(repo, policy, agent)
     if agent == agents.DEFAULT or agents.find_by_name(repo, agent):
         return memory
@@ -191,9 +187,9 @@ def for_agent(repo: Repo, policy: Policy, agent: str) -> AgentMemory:
     from tierkeep.workspace.suggestions import suggestion
     from tierkeep.workspace.text.sanitizer import one_line
 
-    every = known_agents(repo, policy)
-    listed = ", ".join(every[:30]) + (", and more" if len(every) > 30 else "")
+    known = known_agents(repo, policy)
+    listed = ", ".join(known[:30]) + (", and more" if len(known) > 30 else "")
     raise Refusal(
         f"There is no agent '{one_line(agent, 60)}'. The agents are: {listed}."
-        f"{suggestion(agent, every)} A person adds one with `tierkeep agent new NAME`."
+        f"{suggestion(agent, known)} A person adds one with `tierkeep agent new NAME`."
     )

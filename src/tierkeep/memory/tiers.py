@@ -12,8 +12,6 @@ RULES = "Active Rules"
 
 
 class Tier:
-    __slots__ = ("file", "name", "sections")
-
     def __init__(self, name: str, *sections: str) -> None:
         self.name = name
         self.file = f"{name}.md"
@@ -21,29 +19,28 @@ class Tier:
 
 
 CORE = Tier(
-    "core",
-    *("Identity", "Mission", OWNERSHIP, OWN, DO_NOT_OWN),
-    *("Key Context", "Core Heuristics", "Key Rules"),
-)
+    "core", "Identity", "Mission", OWNERSHIP, OWN, DO_NOT_OWN,
+    "Key Context", "Core Heuristics", "Key Rules",
+)  # fmt: skip
 WORKING = Tier("working", "Current State", RECENT, PENDING, RULES)
 LONG_TERM = Tier(
     "long-term",
-    *("History & Learnings", "Recurring Patterns", "Decisions Made", "Ideas & Improvements"),
-)
+    "History & Learnings", "Recurring Patterns", "Decisions Made", "Ideas & Improvements",
+)  # fmt: skip
 TIERS = {tier.name: tier for tier in (CORE, WORKING, LONG_TERM)}
 # The two halves of Ownership Boundaries.
 SUBSECTIONS = (OWN, DO_NOT_OWN)
 
-# Prettier would turn a saved __init__.py into **init**.py.
+# Without these markers, Prettier would turn a saved __init__.py into **init**.py.
 UNFORMATTED = ("<!-- prettier-ignore-start -->", "<!-- prettier-ignore-end -->")
 
-# Other spellings, as `key` leaves them.
-_ALSO = {
+# These are other headings for each section, in the form that `key` returns.
+_ALIASES = {
     LAST_UPDATED: ("updated", "last update"),
     OWNERSHIP: ("ownership", "boundaries"),
     OWN: ("you own", "i own", "owns", "ownership boundaries own"),
     DO_NOT_OWN: (
-        *("you do not own", "i do not own", "does not own", "don t own", "you don t own"),
+        "you do not own", "i do not own", "does not own", "don t own", "you don t own",
         "ownership boundaries do not own",
     ),
     "Core Heuristics": ("heuristics",),
@@ -54,7 +51,7 @@ _ALSO = {
     "Recurring Patterns": ("patterns",),
     "Decisions Made": ("decisions",),
     "Ideas & Improvements": ("ideas", "improvements"),
-}
+}  # fmt: skip
 
 
 def key(heading: str) -> str:
@@ -69,7 +66,7 @@ def key(heading: str) -> str:
 _BY_KEY = {
     spelling: section
     for section in (LAST_UPDATED, *CORE.sections, *WORKING.sections, *LONG_TERM.sections)
-    for spelling in (key(section), *_ALSO.get(section, ()))
+    for spelling in (key(section), *_ALIASES.get(section, ()))
 }
 
 

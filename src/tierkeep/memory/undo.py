@@ -1,4 +1,4 @@
-"""Taking a write back, as a write of its own."""
+"""Undoes one journalled write while keeping all later ones. The undo is itself a write."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from collections import Counter
 from tierkeep.memory import edits, file_names, history, markdown, records, runs, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import Document, Entry
-from tierkeep.memory.history import Versions
+from tierkeep.memory.history import FileVersions
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import files, journal, text_files
+from tierkeep.workspace import files, text_files
 from tierkeep.workspace.errors import Refusal, newer_format
-from tierkeep.workspace.journal import FileRemoval, FileWrite, Writer
+from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo, relative_to
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -26,7 +26,7 @@ def _decode(data: bytes | None) -> str:
 
 
 def _tier_of(path: str) -> tiers.Tier:
-    """Any other Markdown is read as MEMORY.md is."""
+    """Any other Markdown file is parsed like long-term memory, as MEMORY.md is."""
     return tiers.TIERS.get(path.rpartition("/")[2].removesuffix(".md"), tiers.LONG_TERM)
 
 
@@ -34,7 +34,7 @@ def _by_id(document: Document) -> dict[str, Entry]:
     return {entry.id: entry for entry in document.entries}
 
 
-def _state(entry: Entry | None) -> object:
+def _entry_state(entry: Entry | None) -> object:
     return entry and (entry.section.key, entry.text, entry.fields)
 
 
@@ -45,7 +45,11 @@ def _revert_entries(path: str, before: str, after: str, current: str) -> str:
     if document.has_conflict():
         raise Refusal(f"{path} holds a merge conflict. Resolve it first.")
     was, became, now = _by_id(old), _by_id(new), _by_id(document)
-    touched = [key for key in {**was, **became} if _state(was.get(key)) != _state(became.get(key))]
+    touched = [
+        key
+        for key in {**was, **became}
+        if _entry_state(was.get(key)) != _entry_state(became.get(key))
+    ]
     for key in touched:
         wordings = [side[key].text for side in (was, became) if key in side]
         if key in now and key in became and now[key].text not in wordings:
@@ -67,7 +71,7 @@ def _revert_entries(path: str, before: str, after: str, current: str) -> str:
 
 
 def _revert_pieces(before: list[str], after: list[str], current: list[str]) -> list[str]:
-    """Take out the pieces that were added, and put back those that went, each where it stood."""
+    """Remove the lines or records that were added, and restore removed ones in their places."""
     was, became, now = (Counter(map(str.strip, side)) for side in (before, after, current))
     added, missing = (became - was) & (now - was), (was - became) & (was - now)
     following: dict[str | None, list[str]] = {}
@@ -81,7 +85,8 @@ def _revert_pieces(before: list[str], after: list[str], current: list[str]) -> l
     kept = []
     for piece in reversed(current):
         added[piece.strip()] -= 1
-        kept += [piece] * (added[piece.strip()] < 0)
+        if added[piece.strip()] < 0:
+            kept.append(piece)
     merged = following.pop(None, [])
     for piece in reversed(kept):
         merged += [piece, *following.pop(piece.strip(), [])]
@@ -95,18 +100,14 @@ def _revert_log(*versions: str) -> str:
 
 
 def _revert_records(*versions: str) -> str:
-    cut = (
-        t.replace("\r\n", "\n").replace(records.OPENING, "\0" + records.OPENING) for t in versions
-    )
-    pieces = _revert_pieces(
-        *[[piece for piece in text.split("\0") if piece.strip()] for text in cut]
-    )
+    sides = [[piece for piece in records.split_raw(text) if piece.strip()] for text in versions]
+    pieces = _revert_pieces(*sides)
     text = "\n".join([piece.strip("\n") + "\n" for piece in pieces])
     return text.replace("\n", text_files.newline_of(versions[-1]))
 
 
-def _revert_file(versions: Versions, current: bytes | None) -> bytes | None:
-    """None stands for no file."""
+def _revert_file(versions: FileVersions, current: bytes | None) -> bytes | None:
+    """Return a file's contents without one write. None means that there is no file."""
     path, before, after = versions.path, versions.before, versions.after
     if not versions.appended and current in (before, after):
         return before
@@ -116,7 +117,7 @@ def _revert_file(versions: Versions, current: bytes | None) -> bytes | None:
         raise Refusal(f"{path} has been removed since. Bring it back with git first.")
     try:
         text, encoding = text_files.decode(current)
-        # What was appended has no mark of its own to tell its encoding by.
+        # Appended bytes have no byte order mark, so they are decoded like the file.
         added = (after or b"").decode(encoding.name, "surrogateescape") if versions.appended else ""
         texts = (_decode(before), added or _decode(after), text)
     except ValueError as error:
@@ -130,17 +131,15 @@ def _revert_file(versions: Versions, current: bytes | None) -> bytes | None:
         text = _revert_entries(path, *texts)
     else:
         raise Refusal(f"{path} has been changed since. Undo that first, or edit it by hand.")
-    return (
-        encoding.encode(text)
-        if encoding.round_trips(text)
-        else text_files.repair_stray_bytes(text).encode()
-    )
+    if encoding.round_trips(text):
+        return encoding.encode(text)
+    return text_files.repair_stray_bytes(text).encode()
 
 
 def _displaced_entries(
     path: str, current: bytes | None, new: bytes | None
 ) -> list[records.Archived]:
-    """The entries of a tier that an undo takes out or rewords."""
+    """Return the entries of a tier that the undo removes or rewords."""
     tier = _tier_of(path)
     try:
         now, then = (_by_id(Document(tier, _decode(data))) for data in (current, new))
@@ -153,68 +152,65 @@ def _displaced_entries(
     ]
 
 
-def _place(policy: Policy, path: str) -> list[str]:
-    """The parts of a path below the memory root. There are none for a path outside it."""
+def _path_parts(policy: Policy, path: str) -> list[str]:
+    """Split a path below the memory root into its parts. A path outside it has none."""
     inside = path.startswith(f"{policy.memory_root}/")
     return path[len(policy.memory_root) + 1 :].split("/") if inside else []
 
 
-def is_archive(policy: Policy, path: str) -> bool:
-    place = _place(policy, path)
-    return place[1:2] == ["archive"] and place[0] != file_names.SCOPES
+def _is_archive(policy: Policy, path: str) -> bool:
+    parts = _path_parts(policy, path)
+    return parts[1:2] == ["archive"] and parts[0] != file_names.SCOPES
 
 
-def _current(repo: Repo, policy: Policy, path: str) -> bytes | None:
+def _read_current(repo: Repo, policy: Policy, path: str) -> bytes | None:
     real = os.path.realpath(repo.path(path))
     root = os.path.realpath(repo.path(policy.memory_root))
-    if relative_to(real, root if _place(policy, path) else repo.root) is None:
+    if relative_to(real, root if _path_parts(policy, path) else repo.root) is None:
         raise Refusal(f"{path} is now a link that leads elsewhere.")
     if os.path.exists(real) and not os.path.isfile(real):
         raise Refusal(f"{path} is no longer a file.")
     return files.read(real)
 
 
-def _changes(repo: Repo, policy: Policy, write: history.JournalWrite) -> list[FileWrite]:
-    """The archive stays as it is, since it is the lasting copy."""
+def _undo_writes(repo: Repo, policy: Policy, write: history.JournalWrite) -> list[FileWrite]:
+    """Return the writes that undo `write`. The archive is permanent, so it is left alone."""
     changes: list[FileWrite] = []
     for versions in write.versions(repo):
-        if is_archive(policy, versions.path):
+        if _is_archive(policy, versions.path):
             continue
-        current = _current(repo, policy, versions.path)
-        if write.kind == history.CHECKOUT and not _place(policy, versions.path):
+        current = _read_current(repo, policy, versions.path)
+        if write.kind == history.CHECKOUT and not _path_parts(policy, versions.path):
             new = versions.before
         else:
             new = _revert_file(versions, current)
         if new != current:
-            path = versions.path
-            changes.append(
-                FileRemoval(path, current) if new is None else FileWrite(path, current, new)
-            )
+            changes.append(history.to_file_write(versions.path, current, new))
     return changes
 
 
-def _archived(
+def _archive_writes(
     repo: Repo, policy: Policy, write: history.JournalWrite, changes: list[FileWrite], now: float
 ) -> list[FileWrite]:
-    leaving: dict[str, list[records.Archived]] = {}
+    by_agent: dict[str, list[records.Archived]] = {}
     for change in changes:
-        place = _place(policy, change.path)
-        if place == [file_names.PROJECT]:
+        parts = _path_parts(policy, change.path)
+        if parts == [file_names.PROJECT]:
             agent = write.agent or agents.DEFAULT
-        elif len(place) == 2 and place[1] in _TIER_FILES:
-            agent = place[0]
+        elif len(parts) == 2 and parts[1] in _TIER_FILES:
+            agent = parts[0]
         else:
             continue
-        if gone := _displaced_entries(change.path, change.before, change.after):
-            leaving.setdefault(agent, []).extend(gone)
+        if displaced := _displaced_entries(change.path, change.before, change.after):
+            by_agent.setdefault(agent, []).extend(displaced)
     return [
-        records.append(AgentMemory(repo, policy, agent), Caller(agent), gone, now)
-        for agent, gone in leaving.items()
+        records.append_to_archive(AgentMemory(repo, policy, agent), Caller(agent), displaced, now)
+        for agent, displaced in by_agent.items()
     ]
 
 
 def _warnings(policy: Policy, changes: list[FileWrite]) -> list[str]:
-    """To evict here would take out what the person has just asked for, as that is oldest."""
+    """Warn of oversized tiers. Evicting instead would remove the entries just restored."""
     return [
         f"{change.path} is now over its limit of {policy.limits[tier.name]:,} bytes."
         for change in changes
@@ -223,38 +219,32 @@ def _warnings(policy: Policy, changes: list[FileWrite]) -> list[str]:
     ]
 
 
-def _derive_again(repo: Repo, policy: Policy, changes: list[FileWrite]) -> None:
-    """last-session.md must not go on telling of a run that was taken back."""
+def _refresh_last_session(repo: Repo, policy: Policy, changes: list[FileWrite]) -> None:
+    """Rewrite last-session.md, so that it does not describe a run that was undone."""
     memory = AgentMemory(repo, policy, agents.DEFAULT)
     for change in changes:
-        place = _place(policy, change.path)
-        if place[-3:-2] == [file_names.RUNS]:
-            folder = "/".join([policy.memory_root, *place[:-3]])
+        parts = _path_parts(policy, change.path)
+        if parts[-3:-2] == [file_names.RUNS]:
+            folder = "/".join([policy.memory_root, *parts[:-3]])
             derived = repo.path(f"{folder}/{file_names.LAST_SESSION}")
             if os.path.isfile(derived):
                 files.remove(derived)
                 runs.derive_last_session(memory, folder)
 
 
-def facts(write: history.JournalWrite) -> dict[str, object]:
-    """What the journal says of the undo of a write."""
-    return {"undoes": write.id, "agent": write.agent, "by": "person"}
-
-
 def undo(writer: Writer, policy: Policy, write: history.JournalWrite, now: float) -> list[str]:
-    """All of it or nothing. Returns any warnings."""
+    """Undo all of a write or none of it, and return any warnings."""
     try:
-        changes = _changes(writer.repo, policy, write)
+        changes = _undo_writes(writer.repo, policy, write)
     except Refusal as refusal:
         raise Refusal(f"Nothing was undone. {refusal}") from None
-    made_on = next(
-        (x.get("head") for x in journal.lines(writer.repo) if x.get("id") == write.id), None
-    )
+    made_on = write.line.get("head")
     if not changes and made_on not in (None, writer.repo.head()):
         branch = str(made_on).removeprefix("ref: refs/heads/")
         raise Refusal(f"Nothing was undone: write {write.id} was made on {branch}, not here.")
-    archive = _archived(writer.repo, policy, write, changes, now)
-    # Recorded even if it changes nothing, so that the next undo goes further back.
-    writer.commit(history.UNDO, archive + changes, now, **facts(write))
-    _derive_again(writer.repo, policy, changes)
+    archive = _archive_writes(writer.repo, policy, write, changes, now)
+    facts = {"undoes": write.id, "agent": write.agent, "by": "person"}
+    # It is recorded even if it changes nothing, so that the next undo goes further back.
+    writer.commit(history.UNDO, archive + changes, now, **facts)
+    _refresh_last_session(writer.repo, policy, changes)
     return _warnings(policy, changes) if changes else ["Nothing of that write was left."]

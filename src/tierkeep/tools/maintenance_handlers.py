@@ -33,7 +33,7 @@ def _propose(context: ToolContext, rule: Entry, dry_run: bool) -> list[dict[str,
         return [pruning.report_item("proposed", rule)]
     move = {"move": [{"id": rule.id, "section": _CORE_RULES, "text": rule.text}]}
     old, new = f"{rule.section.name}: {rule.text}", f"{_CORE_RULES}: {rule.text}"
-    refusal = request_core_approval(context, move, save.difference([old], [new]))
+    refusal = request_core_approval(context, move, save.format_diff([old], [new]))
     request = refusal.details.get("request")
     return [pruning.report_item("proposed", rule, request=request)] if request else []
 

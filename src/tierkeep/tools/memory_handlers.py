@@ -86,7 +86,7 @@ def write(
         return writes
 
     result = saving.save(
-        context.memory, context.caller, own, context.now, granted=granted, beside=other_writes
+        context.memory, context.caller, own, context.now, approved=granted, extra_writes=other_writes
     )
     recorder.update_derived_files()
     return {**result, **facts_result}

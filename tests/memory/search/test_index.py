@@ -1,4 +1,4 @@
-"""The index follows the files, and mends itself."""
+"""The index follows the files, and repairs itself."""
 
 import json
 import shutil
@@ -48,7 +48,7 @@ def test_among_many_files_a_record_edited_in_place_is_never_shown_as_it_was(
     tools.open()
     tools.say("A walrus")
     tools.results("walrus")
-    monkeypatch.setattr(indexer.Refresh, "everything", lambda self: None)
+    monkeypatch.setattr(indexer.Indexer, "update_all", lambda self: None)
     (path,) = (project / "data/agents/_scopes/plan").iterdir()
     path.write_text(path.read_text().replace("A walrus", "A walrus, corrected"))
     assert tools.texts("walrus") == ["A walrus, corrected"]

@@ -50,9 +50,9 @@ def _apply(subject: AuditTarget, tier: tiers.Tier, edit: _Edit) -> TierDraft | N
         changes = [FileWrite(stored.path, stored.data, after)]
         if gone:  # first, so that no crash can leave an entry in neither place
             leaving = [records.Archived("evicted", tier.name, entry) for entry in gone]
-            changes.insert(0, records.append(memory, caller, leaving, now))
+            changes.insert(0, records.append_to_archive(memory, caller, leaving, now))
         for change in changes:
-            memory.check_own(change.path)
+            memory.require_own_file(change.path)
         writer.commit("fix", changes, now, agent=subject.agent)
     return draft
 
@@ -90,7 +90,7 @@ def _fix_headings(subject: AuditTarget) -> list[str]:
 
 def _fix_missing_files(subject: AuditTarget) -> list[str]:
     for path in subject.absent:
-        subject.memory.check_own(path)
+        subject.memory.require_own_file(path)
     return [f"Created {path}." for path in save.create(subject.memory, subject.now)]
 
 

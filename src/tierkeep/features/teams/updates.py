@@ -22,7 +22,7 @@ Given = Mapping[str, Any]
 class _File:
     def __init__(self, memory: AgentMemory, name: str) -> None:
         self.path = memory.path(name)
-        memory.check_own(self.path)
+        memory.require_own_file(self.path)
         self.data, text, self.encoding = membership.read(memory, name)
         text = text if text.strip() else editor.blank(name, memory.agent)
         self.text = formats.TEAM_FILE.migrate(text, manifest.format_of(text), self.path)

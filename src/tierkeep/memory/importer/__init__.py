@@ -1,1 +1,1 @@
-"""`tierkeep import`: sorting a Markdown file, JSON or an SQLite table into tiers."""
+"""`tierkeep import`: source.py reads a file, placement.py sorts it, and writer.py saves it."""

@@ -1,4 +1,4 @@
-"""Which section an item belongs in, going by the headings over it."""
+"""Chooses the section for an imported item from the headings above it."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from tierkeep.memory.importer.items import ImportItem
 
 HISTORY = "History & Learnings"
 CONTEXT = "Key Context"
-# The first row that has one of a heading's words decides, so "Lessons from past tasks" is history.
-_WORDS = {
+# The first row that has a word of the heading wins, so "Lessons from past tasks" is history.
+_KEYWORDS = {
     "Decisions Made": "decision decided adr choice",
     "Ideas & Improvements": "idea improvement suggestion wishlist someday",
     "Recurring Patterns": "pattern recurring habit",
@@ -28,17 +28,19 @@ _WORDS = {
     "Identity": "identity role persona personality soul who",
     CONTEXT: "context preference profile user stack environment background core",
 }
-_SECTIONS = {section: frozenset(words.split()) for section, words in _WORDS.items()}
-# Words that add nothing to the name of the section.
-_EMPTY = "key my i am you are the of open step made note item memory fact general important long"
-_EMPTY += " term list main data entry record other misc"
-# These sort an item, and are also part of what it says: "Never: push to main".
+_SECTIONS = {section: frozenset(words.split()) for section, words in _KEYWORDS.items()}
+# These words add nothing to the name of the section.
+_FILLER_WORDS = (
+    "key my i am you are the of open step made note item memory fact general important long"
+)
+_FILLER_WORDS += " term list main data entry record other misc"
+# These words classify an item, but are also part of its meaning: "Never: push to main".
 _MEANINGFUL = {"never", "always", "user", "done", "completed", "blocked", "waiting", "old", "past"}
 _MEANINGFUL |= {"mistake", "pitfall", "question"}
-_LABELS = frozenset(_EMPTY.split()).union(*_SECTIONS.values()) - _MEANINGFUL
-# Where an item goes that no heading sorts.
+_LABELS = frozenset(_FILLER_WORDS.split()).union(*_SECTIONS.values()) - _MEANINGFUL
+# If no heading classifies an item, the file's name does.
 _BY_FILE = {"soul": "Identity", "user": CONTEXT}
-_BOX = re.compile(r"\[[ xX]\] ")
+_CHECKBOX = re.compile(r"\[[ xX]\] ")
 
 
 def _words(heading: str) -> set[str]:
@@ -48,30 +50,34 @@ def _words(heading: str) -> set[str]:
     return {w if w in _LABELS else re.sub(r"ies\Z", "y", w).removesuffix("s") for w in words}
 
 
-def _standard(heading: str) -> str | None:
+def _standard_section(heading: str) -> str | None:
     name = tiers.section_named(heading)
     return name if name and tiers.tier_of(name) else None
 
 
 @functools.lru_cache(maxsize=1024)
 def is_only_a_label(heading: str) -> bool:
-    """Whether a heading says no more than the section that it leads to."""
+    """Whether a heading only names a section, so that dropping it loses nothing."""
     exact = tiers.section_named(heading) and "(" not in heading
     return bool(exact or ((words := _words(heading)) and words <= _LABELS))
 
 
 @functools.lru_cache(maxsize=1024)
-def _named_by(heading: str) -> str | None:
+def _section_for_heading(heading: str) -> str | None:
     words = _words(heading)
-    return _standard(heading) or next((s for s, own in _SECTIONS.items() if words & own), None)
+    return _standard_section(heading) or next(
+        (s for s, keywords in _SECTIONS.items() if words & keywords), None
+    )
 
 
 def section_of(item: ImportItem, file_stem: str) -> str:
     """A plain label outranks a word in a longer heading, such as the title of a dated note."""
-    inward = item.headings[::-1]
-    ranked = [*filter(is_only_a_label, inward), *item.headings]
-    dated = any(heading[:4].isdecimal() for heading in inward)
-    section = next(filter(None, map(_named_by, [h for h in ranked if not h[:4].isdecimal()])), None)
+    innermost_first = item.headings[::-1]
+    ranked = [*filter(is_only_a_label, innermost_first), *item.headings]
+    dated = any(heading[:4].isdecimal() for heading in innermost_first)
+    section = next(
+        filter(None, map(_section_for_heading, [h for h in ranked if not h[:4].isdecimal()])), None
+    )
     if item.text.startswith(("[x] ", "[X] ")) and section == tiers.PENDING:
         return HISTORY
     if section is None and item.text.startswith("[ ] "):
@@ -79,11 +85,12 @@ def section_of(item: ImportItem, file_stem: str) -> str:
     return section or (HISTORY if dated else _BY_FILE.get(file_stem.lower(), HISTORY))
 
 
-def wording(item: ImportItem) -> str:
-    """An item's text, after those of its headings that its new section does not stand for."""
+def text_with_headings(item: ImportItem) -> str:
+    """Return the item's text, prefixed with the headings that say more than its section does."""
     kept = [h.rstrip(": ") for h in item.headings if h.strip() and not is_only_a_label(h)]
     if not kept:
         return item.text
-    box = found[0] if (found := _BOX.match(item.text)) else ""
+    match = _CHECKBOX.match(item.text)
+    box = match[0] if match else ""
     gap = "\n\n" if item.text.startswith(("```", "~~~", "|", ">")) else " "
     return f"{box}{' / '.join(kept)}:{gap}{item.text[len(box) :]}"

@@ -1,4 +1,4 @@
-"""The pieces into which a source is cut, and the limits of a source."""
+"""The items that a source is split into, and the size limits of a source."""
 
 from __future__ import annotations
 
@@ -11,25 +11,25 @@ MAX_DEPTH = 20
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
 
 
-def uncoloured(text: str) -> str:
-    """Text that was captured from a terminal, without its colour codes."""
+def strip_colours(text: str) -> str:
+    """Remove the colour codes from text that was captured from a terminal."""
     return _COLOUR.sub("", text)
 
 
 @dataclass(frozen=True)
 class ImportItem:
-    """`place` says where the source has it. `headings` are those over it, outermost first.
+    """`place` locates it in the source. `headings` are those above it, outermost first.
 
-    An `aside` is about the source, or is too bulky to be read as memory, and goes to the archive.
+    An `archive_only` item is metadata about the source, or is too large to be useful as memory.
     """
 
     place: str
     text: str
     headings: tuple[str, ...] = ()
     written: float | None = None
-    aside: bool = False
+    archive_only: bool = False
     unread_date: bool = False
 
 
-class Unusable(Exception):
+class UnusableSource(Exception):
     """The message is the cause, worded to follow "cannot be imported:"."""

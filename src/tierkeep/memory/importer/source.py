@@ -1,4 +1,4 @@
-"""Telling what kind of file a source is, and reading it."""
+"""Detects whether a file to import is Markdown, JSON or SQLite, and reads its items."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tierkeep.memory.importer import json_source, markdown_source, sqlite_source
-from tierkeep.memory.importer.items import MAX_BYTES, MAX_ITEMS, ImportItem, Unusable
+from tierkeep.memory.importer.items import MAX_BYTES, MAX_ITEMS, ImportItem, UnusableSource
 from tierkeep.workspace import text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import one_line
@@ -18,7 +18,7 @@ from tierkeep.workspace.text.sanitizer import one_line
 _JSON = (".json", ".jsonl", ".ndjson")
 _SQLITE = (".db", ".sqlite", ".sqlite3")
 _MARKDOWN = (".md", ".markdown")
-_OTHER = (".csv", ".tsv", ".yml", ".yaml", ".xml", ".html", ".toml")
+_UNSUPPORTED = (".csv", ".tsv", ".yml", ".yaml", ".xml", ".html", ".toml")
 _LIKE_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*["{\[])')
 
 
@@ -43,55 +43,59 @@ class Source:
         return found[1] if found else None
 
 
-def _of_json(text: str, reader: json_source.RecordReader) -> Iterator[ImportItem]:
+def _json_items(text: str, reader: json_source.RecordReader) -> Iterator[ImportItem]:
     values = list(itertools.islice(json_source.values(text), MAX_ITEMS + 1))
     if len(values) > MAX_ITEMS:
-        raise Unusable(f"it has more than {MAX_ITEMS:,} items")
+        raise UnusableSource(f"it has more than {MAX_ITEMS:,} items")
     many = len(values) > 1
     for line, value in values:
-        yield from reader.items(f"line {line}" * many, value, listed=many)
+        yield from reader.items(f"line {line}" if many else "", value, listed=many)
 
 
-def _opened(
-    path: str, name: str | None, reader: json_source.RecordReader
+def _open_source(
+    path: str, table_name: str | None, reader: json_source.RecordReader
 ) -> tuple[str, Iterator[ImportItem]]:
     if not os.path.isfile(path):
-        raise Unusable("it is not a file" if os.path.exists(path) else "there is no such file")
+        raise UnusableSource(
+            "it is not a file" if os.path.exists(path) else "there is no such file"
+        )
     with open(path, "rb") as file:
         data = file.read(MAX_BYTES + 1)
     suffix = Path(path).suffix.lower()
     if data.startswith(sqlite_source.MAGIC):
-        rows = enumerate(sqlite_source.rows(path, data, name), 1)
+        rows = enumerate(sqlite_source.rows(path, data, table_name), 1)
         return "sqlite", (item for n, row in rows for item in reader.record(f"row {n}", row, ()))
-    if name is not None or suffix in _SQLITE:
-        raise Unusable("it is not an SQLite database")
-    if suffix in _OTHER:
-        raise Unusable("only Markdown, JSON and SQLite are read")
+    if table_name is not None or suffix in _SQLITE:
+        raise UnusableSource("it is not an SQLite database")
+    if suffix in _UNSUPPORTED:
+        raise UnusableSource("only Markdown, JSON and SQLite are read")
     if len(data) > MAX_BYTES:
-        raise Unusable(f"it is larger than {MAX_BYTES:,} bytes. Import it in parts")
+        raise UnusableSource(f"it is larger than {MAX_BYTES:,} bytes. Import it in parts")
     try:
         text = text_files.repair_stray_bytes(text_files.decode(data)[0])
     except ValueError as error:
-        raise Unusable(str(error)) from None
+        raise UnusableSource(str(error)) from None
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
     if suffix in _JSON or (suffix not in _MARKDOWN and _LIKE_JSON.match(text)):
-        return "json", _of_json(text, reader)
+        return "json", _json_items(text, reader)
     return "markdown", markdown_source.items(text)
 
 
 def read(path: str, *, table_name: str | None = None, text_field: str | None = None) -> Source:
     reader = json_source.RecordReader(text_field)
     try:
-        kind, found = _opened(path, table_name, reader)
+        kind, found = _open_source(path, table_name, reader)
         items = list(itertools.islice((item for item in found if item.text.strip()), MAX_ITEMS + 1))
         if len(items) > MAX_ITEMS:
-            raise Unusable(f"it has more than {MAX_ITEMS:,} items")
+            raise UnusableSource(f"it has more than {MAX_ITEMS:,} items")
         if sum(len(heading) for item in items for heading in item.headings) > MAX_BYTES:
-            raise Unusable("its headings are too long to be repeated with each item. Shorten them")
+            raise UnusableSource(
+                "its headings are too long to be repeated with each item. Shorten them"
+            )
         if not items:
-            raise Unusable("it holds nothing to import")
+            raise UnusableSource("it holds nothing to import")
         if text_field and not reader.found_text:
-            raise Unusable(f"no record has text in a field called '{text_field}'")
-    except Unusable as cause:
+            raise UnusableSource(f"no record has text in a field called '{text_field}'")
+    except UnusableSource as cause:
         raise Refusal(one_line(f"{path} cannot be imported: {cause}.", 1000)) from None
     return Source(path, kind, items)

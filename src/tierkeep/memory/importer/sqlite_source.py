@@ -1,4 +1,4 @@
-"""The rows of an SQLite table, read without any write to the database or beside it."""
+"""Reads the rows of an SQLite table, without writing to the database or beside it."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from tierkeep.memory.importer.items import MAX_BYTES, MAX_ITEMS, Unusable
+from tierkeep.memory.importer.items import MAX_BYTES, MAX_ITEMS, UnusableSource
 from tierkeep.workspace import text_files
 
 MAGIC = b"SQLite format 3\0"
-_WAL_AT = 18
+_WAL_FLAG_OFFSET = 18
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
 
 
@@ -26,28 +26,30 @@ def _text(value: object) -> str | None:
     return f"base64 {base64.b64encode(value).decode()}"
 
 
-def _chosen(names: list[str], wanted: str | None) -> str:
+def _choose_table(names: list[str], wanted: str | None) -> str:
     matching = [name for name in names if wanted is None or name.lower() == wanted.lower()]
     if len(matching) == 1:
         return matching[0]
     if not names:
-        raise Unusable("it has no table")
-    raise Unusable(f"name one of its tables with --table: {', '.join(names[:30])}")
+        raise UnusableSource("it has no table")
+    raise UnusableSource(f"name one of its tables with --table: {', '.join(names[:30])}")
 
 
 def rows(path: str, header: bytes, table: str | None) -> Iterator[dict[str, str | None]]:
     real = os.path.realpath(path)
     # Even a read-only connection leaves two files beside a database in WAL mode. With no log
     # there, nobody has it open and the file is all that there is to read.
-    at_rest = header[_WAL_AT : _WAL_AT + 1] == b"\2" and not os.path.exists(f"{real}-wal")
-    address = f"{Path(real).as_uri()}?mode=ro{'&immutable=1' * at_rest}"
+    is_immutable = header[_WAL_FLAG_OFFSET : _WAL_FLAG_OFFSET + 1] == b"\2" and not os.path.exists(
+        f"{real}-wal"
+    )
+    uri = f"{Path(real).as_uri()}?mode=ro{'&immutable=1' if is_immutable else ''}"
     try:
-        with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
+        with contextlib.closing(sqlite3.connect(uri, uri=True)) as database:
             database.text_factory = lambda data: text_files.repair_stray_bytes(
                 data.decode(errors="surrogateescape")
             )
             database.execute("PRAGMA trusted_schema = OFF")
-            name = _chosen([row[0] for row in database.execute(_TABLES)], table)
+            name = _choose_table([row[0] for row in database.execute(_TABLES)], table)
             cursor = database.execute('SELECT * FROM "' + name.replace('"', '""') + '"')
             columns, size = [column[0] for column in cursor.description], 0
             for number, row in enumerate(cursor, 1):
@@ -55,7 +57,7 @@ def rows(path: str, header: bytes, table: str | None) -> Iterator[dict[str, str 
                 size += sum(len(text or "") for text in texts)
                 if size > MAX_BYTES or number > MAX_ITEMS:
                     limits = f"{MAX_BYTES:,} characters or {MAX_ITEMS:,} rows"
-                    raise Unusable(f"its table holds more than {limits}")
+                    raise UnusableSource(f"its table holds more than {limits}")
                 yield dict(zip(columns, texts, strict=True))
     except (sqlite3.Error, UnicodeError) as error:
-        raise Unusable(f"SQLite says: {error}") from None
+        raise UnusableSource(f"SQLite says: {error}") from None

@@ -1,4 +1,4 @@
-"""Writing an import in one step, and proving from the files that all of it arrived."""
+"""Writes an import atomically, and then reads the files back to verify it."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import relative_to
 
 
-def _check_apart(memory: AgentMemory, source: Source) -> None:
+def _refuse_own_files(memory: AgentMemory, source: Source) -> None:
     written = [*[tier.file for tier in tiers.TIERS.values()], events.FILE, ARCHIVE]
     real = os.path.realpath(source.path)
     for name in written:
@@ -31,10 +31,10 @@ def _check_apart(memory: AgentMemory, source: Source) -> None:
             raise Refusal(f"{source.name} is part of the memory of {memory.agent} already.")
 
 
-def _batches(found: list[records.Record]) -> Iterator[list[records.Record]]:
+def _batches(archive_records: list[records.Record]) -> Iterator[list[records.Record]]:
     batch: list[records.Record] = []
     size = 0
-    for record in found:
+    for record in archive_records:
         if size >= records.FULL_AT:
             yield batch
             batch, size = [], 0
@@ -48,34 +48,26 @@ def _archive(
     memory: AgentMemory, source: Source, new: list[Placement], now: float
 ) -> list[FileWrite]:
     caller, folder = Caller(memory.agent), memory.path(ARCHIVE)
-    found = [
-        records.new(
-            IMPORTED,
-            p.text,
-            caller,
-            now,
-            section=p.section,
-            source=source.name,
-            day=p.day,
-        )
+    archive_records = [
+        records.new(IMPORTED, p.text, caller, now, section=p.section, source=source.name, day=p.day)
         for p in new
         if p.to == ARCHIVE
     ]
-    # A session names the file, so each batch has one of its own.
+    # A record file is named after its session, so a new session gives each batch its own file.
     return [
         records.append_to(memory, folder, Caller(memory.agent, new_id()), batch, now)
-        for batch in _batches(found)
+        for batch in _batches(archive_records)
     ]
 
 
-def _rest_of_agent(
-    memory: AgentMemory, changes: list[FileWrite], count: int, now: float
+def _log_and_missing_files(
+    memory: AgentMemory, writes: list[FileWrite], count: int, now: float
 ) -> list[FileWrite]:
-    """The line of the log, and those of the agent's files that are still missing."""
-    line = events.line("import", f"{count} item{'s' * (count != 1)}", now)
+    """Return the writes of the log line, and of the agent's files that are still missing."""
+    line = events.line("import", "1 item" if count == 1 else f"{count} items", now)
     if not os.path.lexists(memory.repo.path(memory.path(events.FILE))):
         line = f"{events.first_line(now)}\n{line}"
-    written = {change.path for change in changes}
+    written = {write.path for write in writes}
     blanks = [
         FileWrite(path, None, memory.blank(tier, now).encode())
         for tier in tiers.TIERS.values()
@@ -88,27 +80,27 @@ def _rest_of_agent(
 def preview(
     memory: AgentMemory, source: Source, now: float, *, revive: bool = False
 ) -> list[Placement]:
-    _check_apart(memory, source)
+    _refuse_own_files(memory, source)
     return plan(memory, source, now, revive=revive)[0]
 
 
-def absent(memory: AgentMemory, placements: list[Placement]) -> list[Placement]:
-    """Those whose whole text is in no tier and not in the archive, as the files now stand."""
-    held = existing_texts(memory)
-    return [placement for placement in placements if comparison_key(placement.text) not in held]
+def _find_missing(memory: AgentMemory, placements: list[Placement]) -> list[Placement]:
+    """Return the placements whose text is now in neither a tier nor the archive."""
+    existing = existing_texts(memory)
+    return [placement for placement in placements if comparison_key(placement.text) not in existing]
 
 
 def apply(
     memory: AgentMemory, source: Source, now: float, *, revive: bool = False
 ) -> tuple[list[Placement], list[Placement]]:
-    """Every item's placement, and the items that were not found on reading the files back."""
-    _check_apart(memory, source)
+    """Import the source. Return every placement, and those that were missing afterwards."""
+    _refuse_own_files(memory, source)
     with Writer(memory.repo) as writer:
-        placements, changes = plan(memory, source, now, revive=revive)
+        placements, writes = plan(memory, source, now, revive=revive)
         if new := [placement for placement in placements if not placement.already]:
-            changes = [*_archive(memory, source, new, now), *changes]
-            changes += _rest_of_agent(memory, changes, len(new), now)
-            for change in changes:
-                memory.check_own(change.path)
-            writer.commit("import", changes, now, agent=memory.agent, source=source.name)
-        return placements, absent(memory, placements)
+            writes = [*_archive(memory, source, new, now), *writes]
+            writes += _log_and_missing_files(memory, writes, len(new), now)
+            for write in writes:
+                memory.require_own_file(write.path)
+            writer.commit("import", writes, now, agent=memory.agent, source=source.name)
+        return placements, _find_missing(memory, placements)

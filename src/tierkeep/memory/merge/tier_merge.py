@@ -1,4 +1,4 @@
-"""Merging two versions of a tier, entry by entry."""
+"""Three-way merge of a tier, entry by entry."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import NamedTuple
 
 from tierkeep.memory import comments, conflicts, tiers
@@ -15,7 +16,7 @@ from tierkeep.workspace.digests import id_of
 
 _STAMP = "stamp"
 _TALLY = r"\s\(first seen [\d-]+, confirmed (\d{1,9}) times\)\Z"
-_MOST_TRACED = 50
+_MAX_REWORDED = 50
 
 
 class _Part(NamedTuple):
@@ -33,9 +34,9 @@ class _Part(NamedTuple):
         where = self.section if self.entry else ""
         return id_of(self.key, where, *(line.rstrip() for line in self.lines))
 
-    def is_among(self, marks: Collection[str]) -> bool:
+    def is_among(self, fingerprints: Collection[str]) -> bool:
         stamped = (id_of(line.strip()) for line in self.lines if _id_in(line))
-        return any(mark in marks for mark in (self.fingerprint, *stamped))
+        return any(fingerprint in fingerprints for fingerprint in (self.fingerprint, *stamped))
 
     @property
     def time(self) -> float:
@@ -47,8 +48,8 @@ def _id_in(line: str) -> str | None:
     return (comments.split(line)[1] or {}).get("id")
 
 
-def _parts(tier: tiers.Tier, data: bytes | None) -> dict[str, _Part]:
-    document = Document(tier, conflicts.unmarked(data))
+def _parse(tier: tiers.Tier, data: bytes | None) -> dict[str, _Part]:
+    document = Document(tier, conflicts.strip_markers(data))
     entries = {entry.start: entry for entry in document.entries}
     headings = {section.start: section for section in document.sections[1:]}
     found: dict[str, _Part] = {}
@@ -66,7 +67,8 @@ def _parts(tier: tiers.Tier, data: bytes | None) -> dict[str, _Part]:
         else:
             key, end = _STAMP if at == document.stamp_line else f"line {line}", at + 1
         seen[key] += 1
-        key += f" {seen[key]}" * (seen[key] > 1)
+        if seen[key] > 1:
+            key += f" {seen[key]}"
         section = key if heading else section
         lines = tuple(line.rstrip("\r\n") for line in document.lines[at:end])
         found[key] = _Part(key, section, lines, blanks, bool(heading), entry)
@@ -78,7 +80,7 @@ def _same(one: _Part | None, other: _Part | None) -> bool:
     return bool(one and other and one.fingerprint == other.fingerprint)
 
 
-def _says_the_same(one: _Part | None, other: _Part | None) -> bool:
+def _same_text(one: _Part | None, other: _Part | None) -> bool:
     """Whether an entry differs at most in its comment, or in how often it was confirmed."""
     if not (one and other and one.entry and other.entry):
         return _same(one, other)
@@ -91,16 +93,18 @@ def _confirmations(part: _Part) -> int:
     return int(found[1]) if found else 0
 
 
-def _twin(part: _Part, entry: Entry) -> _Part:
-    """The entry under an id of its own, which is the same if this merge is made again."""
+def _with_new_id(part: _Part, entry: Entry) -> _Part:
+    """Give the entry a new id, which is the same each time this merge is made."""
     new = id_of(part.fingerprint)
     old_comment, new_comment = (comments.write({**entry.fields, "id": i}) for i in (entry.id, new))
     lines = tuple(line.replace(old_comment, new_comment) for line in part.lines)
     return part._replace(key=f"entry {new}", lines=lines)
 
 
-def _place_of(part: _Part, merged: list[_Part], ours: dict[str, _Part], above: list[str]) -> int:
-    """Below what it followed on our side, and below what the other side has added there."""
+def _insert_index(
+    part: _Part, merged: list[_Part], ours: dict[str, _Part], above: list[str]
+) -> int:
+    """Return the index below what the part followed on our side, and below their additions."""
     places = {
         p.key: n for n, p in enumerate(merged) if part.opens_section or p.section == part.section
     }
@@ -119,18 +123,18 @@ def _place_of(part: _Part, merged: list[_Part], ours: dict[str, _Part], above: l
 
 
 def _in_conflict(our: _Part, their: _Part) -> _Part:
-    """`theirs` lays the file out, so git's merge driver passes the current branch as that."""
+    """Their side comes first: the merge driver passes the current branch as `theirs`."""
     lines = (conflicts.OPENING, *their.lines, conflicts.MIDDLE, *our.lines, conflicts.CLOSING)
     return their._replace(lines=lines)
 
 
-def _traced(base: dict[str, _Part], side: dict[str, _Part]) -> dict[str, _Part]:
-    """A hand-written entry's id changes with its words. Give one that was reworded its old key."""
+def _match_reworded(base: dict[str, _Part], side: dict[str, _Part]) -> dict[str, _Part]:
+    """Give each reworded hand-written entry its old key, since its id changed with its text."""
     old, new, keys = list(base), list(side), {}
-    for how, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        left = [base[key] for key in old[a:b] if key not in side] if how == "replace" else []
-        for part in [side[key] for key in new[c:d] if key not in base][:_MOST_TRACED]:
-            like = (was for was in left[:_MOST_TRACED] if _is_rewording(was.entry, part.entry))
+    for opcode, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        left = [base[key] for key in old[a:b] if key not in side] if opcode == "replace" else []
+        for part in [side[key] for key in new[c:d] if key not in base][:_MAX_REWORDED]:
+            like = (was for was in left[:_MAX_REWORDED] if _is_rewording(was.entry, part.entry))
             if was := next(like, None):
                 keys[part.key] = was.key
                 left.remove(was)
@@ -143,29 +147,29 @@ def _is_rewording(was: Entry | None, now: Entry | None) -> bool:
     return SequenceMatcher(None, was.text.split()[:200], now.text.split()[:200]).ratio() >= 0.5
 
 
-def _of_both_changed(base: _Part | None, our: _Part, their: _Part) -> _Part | None:
-    """The version of an entry to keep, or None if each side has reworded it in its own way."""
-    if _says_the_same(our, their):
+def _resolve_both_changed(base: _Part | None, our: _Part, their: _Part) -> _Part | None:
+    """Pick the version to keep, or return None if each side reworded the entry differently."""
+    if _same_text(our, their):
         return max(their, our, key=_confirmations)
-    if _says_the_same(our, base):
+    if _same_text(our, base):
         return their
-    return our if _says_the_same(their, base) else None
+    return our if _same_text(their, base) else None
 
 
-def _decide(
+def _resolve(
     base: dict[str, _Part],
     ours: dict[str, _Part],
     theirs: dict[str, _Part],
-    gone: Collection[str],
+    removed: Collection[str],
     marking: bool,
 ) -> tuple[dict[str, _Part], dict[str, _Part]]:
-    """What stands in the place of each of their parts, and those of ours that need another."""
+    """Return the part to keep in each of their positions, and ours that need a new position."""
     kept, moved = {}, {}
     for key, their in theirs.items():
         was, our = base.get(key), ours.get(key)
-        untouched = _same(their, was) or their.is_among(gone)
-        if our is None:  # a change outweighs a removal
-            reworded = not untouched and not _says_the_same(their, was)
+        untouched = _same(their, was) or their.is_among(removed)
+        if our is None:  # A change wins over a removal.
+            reworded = not untouched and not _same_text(their, was)
             if reworded or their.opens_section or key == _STAMP:
                 kept[key] = their
         elif key != _STAMP and (_same(our, their) or (_same(our, was) and not untouched)):
@@ -176,12 +180,12 @@ def _decide(
             kept[key] = our
         elif untouched:
             moved[key] = our
-        elif chosen := _of_both_changed(was, our, their):
+        elif chosen := _resolve_both_changed(was, our, their):
             kept[key] = chosen
         elif marking:
             kept[key] = _in_conflict(our, their)
         else:
-            kept[key], moved[key] = their, _twin(our, our.entry)
+            kept[key], moved[key] = their, _with_new_id(our, our.entry)
     return kept, moved
 
 
@@ -189,27 +193,27 @@ def _combine(
     base: dict[str, _Part],
     ours: dict[str, _Part],
     theirs: dict[str, _Part],
-    gone: Collection[str],
+    removed: Collection[str],
     marking: bool,
 ) -> list[_Part]:
-    """Their parts, with what we changed."""
-    kept, added = _decide(base, ours, theirs, gone, marking)
-    added |= {
-        k: p for k, p in ours.items() if k not in theirs and not _says_the_same(p, base.get(k))
-    }
+    """Return their parts with our changes applied."""
+    kept, added = _resolve(base, ours, theirs, removed, marking)
+    for key, part in ours.items():
+        if key not in theirs and not _same_text(part, base.get(key)):
+            added[key] = part
     added |= {p.section: ours[p.section] for p in added.values() if p.section in ours}
     merged, order = list(kept.values()), list(ours)
     for number, key in enumerate(order):
         if key in added and added[key].key not in kept:
             above = order[: number + 1]
-            merged.insert(_place_of(added[key], merged, ours, above), added[key])
+            merged.insert(_insert_index(added[key], merged, ours, above), added[key])
     filled = {part.section for part in merged if not part.opens_section}
     emptied = base.keys() - ours.keys() - filled
     return [part for part in merged if not (part.opens_section and part.key in emptied)]
 
 
-def _newest_first(merged: list[_Part]) -> None:
-    """Recent Actions that tools wrote are pruned by their order, so the two sides' interleave."""
+def _sort_recent_actions(merged: list[_Part]) -> None:
+    """Sort both sides' Recent Actions by time, since eviction goes by their order."""
     recent = f"section {tiers.key(tiers.RECENT)}"
     places = [n for n, p in enumerate(merged) if p.section == recent and p.entry and p.entry.fields]
     if all(merged[n].time for n in places):
@@ -218,43 +222,46 @@ def _newest_first(merged: list[_Part]) -> None:
             merged[number] = part
 
 
-def _laid_out(merged: list[_Part], *sides: dict[str, _Part]) -> list[str]:
+def _render(merged: list[_Part], *sides: dict[str, _Part]) -> list[str]:
     gaps = {
         (above, below): side[below].blanks_above
         for side in sides
-        for above, below in zip(side, list(side)[1:], strict=False)
+        for above, below in pairwise(side)
     }
     lines = list(merged[0].lines) if merged else []
-    for above, below in zip(merged, merged[1:], strict=False):  # noqa: RUF007
+    for above, below in pairwise(merged):
         in_list = all(part.entry and part.entry.kind == "item" for part in (above, below))
-        lines += [""] * gaps.get((above.key, below.key), int(not in_list)) + list(below.lines)
+        lines += [""] * gaps.get((above.key, below.key), 0 if in_list else 1) + list(below.lines)
     return lines
 
 
 def merge(
     tier: tiers.Tier,
     versions: tuple[bytes | None, bytes, bytes],
-    gone: Collection[str],
+    removed: Collection[str],
     marking: bool,
 ) -> str:
-    base, our_parts, their_parts = (_parts(tier, version) for version in versions)
+    base, our_parts, their_parts = (_parse(tier, version) for version in versions)
     if marking:
-        our_parts, their_parts = _traced(base, our_parts), _traced(base, their_parts)
-    merged = _combine(base, our_parts, their_parts, gone, marking)
-    _newest_first(merged)
-    newline = text_files.newline_of(conflicts.unmarked(versions[2]))
-    return "".join(line + newline for line in _laid_out(merged, our_parts, their_parts))
+        our_parts, their_parts = (
+            _match_reworded(base, our_parts),
+            _match_reworded(base, their_parts),
+        )
+    merged = _combine(base, our_parts, their_parts, removed, marking)
+    _sort_recent_actions(merged)
+    newline = text_files.newline_of(conflicts.strip_markers(versions[2]))
+    return "".join(line + newline for line in _render(merged, our_parts, their_parts))
 
 
-def taken_out(
+def removed_fingerprints(
     tier: tiers.Tier, base: bytes | None, ours: bytes | None, past: Callable[[], list[str]]
 ) -> set[str]:
-    """Marks of the entries that we removed or replaced since `base`, in all their wordings.
+    """Return fingerprints of every version of the entries we removed or replaced since `base`.
 
-    `past` gives the lines that the file has ever had, and is called only if they are needed.
+    `past` returns all the lines that the file has ever had, and is called only if they are needed.
     """
     try:
-        was, now = _parts(tier, base), _parts(tier, ours)
+        was, now = _parse(tier, base), _parse(tier, ours)
     except ValueError:
         return set()
     left = [part for key, part in was.items() if part.entry and not _same(part, now.get(key))]

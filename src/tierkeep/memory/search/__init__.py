@@ -1,1 +1,1 @@
-"""Full-text search of all memory."""
+"""Full-text search of all memory. Start with searcher.py."""

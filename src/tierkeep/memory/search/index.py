@@ -1,4 +1,4 @@
-"""The search index: one SQLite file under the git directory, made anew whenever it is unusable."""
+"""The search index: one SQLite file under the git directory, rebuilt whenever it is unusable."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 # Raise it whenever the tables change, or what goes into them.
 VERSION = 2
-# An item's row is its file's number and then its position, so its neighbours are a sum away.
+# An item's row id is its file's number and then its position, so neighbours have adjacent ids.
 POSITION_BITS = 24
 FILTERS = ("scope", "agent", "tier", "role", "stage", "kind")
 _FACET = "\ue002"
-_WAIT = 180
-# With less, a first indexing writes the same pages again and again. A search fills little of it.
+_LOCK_SECONDS = 180
+# With a smaller cache, the first indexing rewrites the same pages many times. A search uses little.
 _CACHE_KIB = 64_000
 _TABLES = """
 CREATE TABLE paths (number INTEGER PRIMARY KEY, path TEXT UNIQUE, parent TEXT, place TEXT,
@@ -46,13 +46,13 @@ def facet(name: str, value: str) -> str:
 
     It ends in a digit, which the stemmer leaves alone.
     """
-    spelled = f"{name}={' '.join(value.lower().split())}"
-    return _FACET + digest(spelled.encode("utf-8", "replace"))[:16] + "0"
+    normalized = f"{name}={' '.join(value.lower().split())}"
+    return _FACET + digest(normalized.encode("utf-8", "replace"))[:16] + "0"
 
 
 def _prepare(db: Connection, memory_root: str) -> None:
     wanted = int(digest(f"{VERSION} {memory_root}".encode())[:7], 16) or 1
-    # A power cut may then damage the file, which costs no more than making it again.
+    # Without syncing, a power cut may damage the file, but then it is simply rebuilt.
     db.execute("PRAGMA synchronous = OFF")
     db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     found = db.execute("PRAGMA user_version").fetchone()[0]
@@ -66,25 +66,28 @@ def database_path(memory: AgentMemory) -> str:
     return memory.repo.state_path("recall", "index.sqlite")
 
 
-def using(memory: AgentMemory, work: Callable[[Connection], T], *, rebuild: bool = False) -> T:
-    """Do some work alone with the index. If that fails, do it once more with an empty one."""
+def with_database(
+    memory: AgentMemory, work: Callable[[Connection], T], *, rebuild: bool = False
+) -> T:
+    """Run `work` on the index under its lock. If that fails, retry once with an empty index."""
     try:
         import sqlite3
     except ImportError:
         raise Refusal(f"Search needs SQLite, which this Python lacks. {_OTHER_PYTHON}") from None
 
     path, failure = database_path(memory), ""
-    with Lock(memory.repo.state_path("recall", "lock"), _WAIT):
-        for afresh in (rebuild, True):
-            for name in (path, f"{path}-journal") if afresh else ():
-                files.remove(name)
+    with Lock(memory.repo.state_path("recall", "lock"), _LOCK_SECONDS):
+        for start_empty in (rebuild, True):
+            if start_empty:
+                files.remove(path)
+                files.remove(f"{path}-journal")
             db = None
             try:
                 db = sqlite3.connect(path)
                 _prepare(db, memory.policy.memory_root)
                 return work(db)
             except (sqlite3.DatabaseError, ValueError, LookupError, TypeError) as error:
-                failure = str(error)  # a damaged page may also read as a wrong value
+                failure = str(error)  # A damaged page can also show up as a wrong value.
             finally:
                 if db:
                     db.close()

@@ -1,4 +1,4 @@
-"""Finding the folders and files that have changed since they were indexed."""
+"""Keeps the search index up to date, by indexing the files and folders that have changed."""
 
 from __future__ import annotations
 
@@ -19,21 +19,21 @@ if TYPE_CHECKING:
 
     from tierkeep.memory.search.items import Item
     from tierkeep.memory.store import AgentMemory
-    from tierkeep.workspace.baseline import AcceptedFiles
 
-# Tools and git replace a record file, which shows in its folder. Only an edit in place does not,
-# so past this many files each search looks at a share of them.
+
+# Tools and git replace a record file, which changes its folder's signature. Only an edit in place
+# does not, so each search also checks a random sample of this many record files.
 RECORD_FILES_CHECKED = 500
-# To index a file takes about as long as so many more bytes of it would.
-_BYTES_A_FILE = 1000
-_GONE, _UNSETTLED = 0, 1  # the index `unsettled` names the second
+# The fixed cost of indexing a file is about that of this many bytes.
+_BYTES_PER_FILE = 1000
+_GONE, _UNSETTLED = 0, 1  # The SQL index `unsettled` relies on this value.
 _ALWAYS_CHECKED = (paths.FOLDER, *[tier for tier in paths.TIERS if tier not in paths.RECORDS])
-_KNOWN = "SELECT path, signature FROM paths WHERE"
-_ABOUT = ("id", "entry", "role", "stage", "subtask", "section", "tags", "workflow", "cites")
+_SELECT_PATHS = "SELECT path, signature FROM paths WHERE"
+_METADATA_KEYS = ("id", "entry", "role", "stage", "subtask", "section", "tags", "workflow", "cites")
 
 
 def _list_folder(memory: AgentMemory, folder: str) -> tuple[list[str], str | None]:
-    """A folder's names, and why there are none if it cannot be read."""
+    """Return the names in a folder, and a message if some or all cannot be read."""
     path = f"{memory.policy.memory_root}/{folder}".rstrip("/")
     try:
         names = os.listdir(memory.resolve(path))
@@ -49,7 +49,7 @@ def _list_folder(memory: AgentMemory, folder: str) -> tuple[list[str], str | Non
 
 
 def _upsert_path(db: Connection, path: str, place: str, signature: int, problem: str | None) -> int:
-    """Returns the path's number."""
+    """Store a path's signature and problem, and return its number."""
     db.execute(
         "INSERT INTO paths (path, parent, place, signature, problem) VALUES (?, ?, ?, ?, ?) "
         "ON CONFLICT (path) DO UPDATE SET signature = excluded.signature, "
@@ -59,34 +59,37 @@ def _upsert_path(db: Connection, path: str, place: str, signature: int, problem:
     return int(db.execute("SELECT number FROM paths WHERE path = ?", [path]).fetchone()[0])
 
 
-def _span(number: int) -> tuple[int, int]:
+def _row_range(number: int) -> tuple[int, int]:
     return number << POSITION_BITS, ((number + 1) << POSITION_BITS) - 1
 
 
-def _drop(db: Connection, first: int, last: int) -> None:
+def _delete_rows(db: Connection, first: int, last: int) -> None:
     db.execute("DELETE FROM words WHERE rowid BETWEEN ? AND ?", (first, last))
     db.execute("DELETE FROM items WHERE row BETWEEN ? AND ?", (first, last))
 
 
 def _remove_path(db: Connection, path: str) -> None:
-    """A file, or a folder with all that is below it."""
+    """Remove a file, or a folder and everything below it, from the index."""
     below = "SELECT number FROM paths WHERE path = ? OR (path > ? AND path < ?)"
     for (number,) in db.execute(below, (path, f"{path}/", f"{path}0")).fetchall():
-        _drop(db, *_span(number))
+        _delete_rows(db, *_row_range(number))
         db.execute("DELETE FROM paths WHERE number = ?", [number])
 
 
 def _tokens(item: Item) -> str:
-    about = [item[key] for key in _ABOUT if key in item]
-    about += [tokenizer.date(item.get("at", "")[:10]), item.get("scope") or item.get("agent", "")]
+    metadata = [item[key] for key in _METADATA_KEYS if key in item]
+    metadata += [
+        tokenizer.date_words(item.get("at", "")[:10]),
+        item.get("scope") or item.get("agent", ""),
+    ]
     if item.get("kind") in ("decision", "proposal", "summary", "brief"):
-        about.append(item["kind"])
+        metadata.append(item["kind"])
     facets = [facet(name, item[name]) for name in FILTERS if name in item]
-    body, role = (
-        tokenizer.indexed(item["text"]),
-        tokenizer.indexed(item.get("role", ""), tokenizer.ROLE),
+    body = tokenizer.index_tokens(item["text"])
+    role = tokenizer.index_tokens(item.get("role", ""), tokenizer.ROLE)
+    return " ".join(
+        [body, tokenizer.index_tokens(" ".join(metadata), tokenizer.METADATA), role, *facets]
     )
-    return " ".join([body, tokenizer.indexed(" ".join(about), tokenizer.ABOUT), role, *facets])
 
 
 def _index_file(
@@ -97,34 +100,34 @@ def _index_file(
     signature: int,
     held: AcceptedFiles | None,
 ) -> int:
-    """Returns the number of bytes read. With `held`, the last accepted copy is indexed."""
-    from tierkeep.memory.search import items
+    """Index a file, or with `held` its last accepted copy. Return the number of bytes read."""
+    from tierkeep.memory.search import items  # Most searches parse no file.
 
-    shown, data, found, problem = f"{memory.policy.memory_root}/{path}", b"", [], None
+    repo_path, data, found, problem = f"{memory.policy.memory_root}/{path}", b"", [], None
     try:
-        data = (held.copy_of(shown) if held else memory.read_file(shown, items.MAX_BYTES)) or b""
+        data = (
+            held.copy_of(repo_path) if held else memory.read_file(repo_path, items.MAX_BYTES)
+        ) or b""
         found = items.parse_file(path, tier, data)
     except Refusal as refusal:
         problem = str(refusal)
     except ValueError as error:
-        problem = f"{shown} cannot be read: {error}."
-    _replace(db, _upsert_path(db, path, tier, signature, problem), found)
+        problem = f"{repo_path} cannot be read: {error}."
+    _replace_items(db, _upsert_path(db, path, tier, signature, problem), found)
     return len(data)
 
 
-def _replace(db: Connection, number: int, found: list[Item]) -> None:
-    """Most changes add to the end of a file, so the items before the first difference stay."""
-    first, last = _span(number)
+def _replace_items(db: Connection, number: int, found: list[Item]) -> None:
+    """Replace a file's items. Most changes only append, so an unchanged prefix is kept."""
+    first, last = _row_range(number)
     texts = [jsontext.dumps(item) for item in found]
-    held = db.execute(
-        "SELECT item FROM items WHERE row BETWEEN ? AND ? ORDER BY row", (first, last)
-    )
-    old = [text for (text,) in held]
+    query = "SELECT item FROM items WHERE row BETWEEN ? AND ? ORDER BY row"
+    old = [text for (text,) in db.execute(query, (first, last))]
     same = 0
     while same < min(len(old), len(texts)) and old[same] == texts[same]:
         same += 1
     if same < len(old):
-        _drop(db, first + same, last)
+        _delete_rows(db, first + same, last)
     new = list(enumerate(found[same:], first + same))
     db.executemany(
         "INSERT INTO items VALUES (?, ?, ?, ?, ?)",
@@ -149,7 +152,7 @@ def _signature(path: str, folder: int | None = None) -> int:
 
 
 def _settled_signature(path: str) -> int:
-    """A second change within one tick of the disk's clock would leave the signature as it is."""
+    """Distrust a file changed within this clock tick: another change would not be noticed."""
     signature = _signature(path)
     try:
         changed = os.stat(path).st_mtime_ns
@@ -160,18 +163,18 @@ def _settled_signature(path: str) -> int:
 
 
 def _changed(root: str, known: Iterable[tuple[str, int]]) -> list[str]:
-    """Most of a search's time goes here. From an open folder, each path is a shorter walk."""
+    """Most of a search's time is spent here. Paths resolve faster from an open folder."""
     if os.stat not in os.supports_dir_fd or not os.path.isdir(root):
-        return [path for path, was in known if _signature(f"{root}/{path}") != was]
+        return [path for path, signature in known if _signature(f"{root}/{path}") != signature]
     folder = os.open(root, os.O_RDONLY)
     try:
-        return [path for path, was in known if _signature(path or ".", folder) != was]
+        return [path for path, signature in known if _signature(path or ".", folder) != signature]
     finally:
         os.close(folder)
 
 
-class Refresh:
-    """With `most_bytes`, each check stops after so much, and leaves the rest for a later one."""
+class Indexer:
+    """With `most_bytes`, each update stops after about that many, and sets `is_behind`."""
 
     def __init__(self, db: Connection, memory: AgentMemory, most_bytes: int | None = None) -> None:
         self.db = db
@@ -183,28 +186,26 @@ class Refresh:
         self._accepted: AcceptedFiles | None = None
         self._bytes = 0
 
-    def everything(self) -> None:
-        known = self.db.execute(f"{_KNOWN} place IN {_ALWAYS_CHECKED}").fetchall()
-        known += self.db.execute(f"{_KNOWN} signature = {_UNSETTLED}")
+    def update_all(self) -> None:
+        known = self.db.execute(f"{_SELECT_PATHS} place IN {_ALWAYS_CHECKED}").fetchall()
+        known += self.db.execute(f"{_SELECT_PATHS} signature = {_UNSETTLED}")
         (last,) = self.db.execute("SELECT max(number) FROM paths").fetchone()
         start = int.from_bytes(os.urandom(4), "big") % (last or 1)
-        # The plus has SQLite go by number, and so stop at the limit.
-        some = f"{_KNOWN} +place IN {paths.RECORDS} AND number"
+        # The unary plus makes SQLite scan by number, so that it stops at the limit.
+        some = f"{_SELECT_PATHS} +place IN {paths.RECORDS} AND number"
         known += self.db.execute(
             f"{some} > ? UNION ALL {some} <= ? LIMIT ?", (start, start, RECORD_FILES_CHECKED)
         )
-        self.check(known or [("", _UNSETTLED)])
+        self.update(known or [("", _UNSETTLED)])
 
-    def scope(self, name: str) -> None:
+    def update_scope(self, name: str) -> None:
         folder = f"{file_names.SCOPES}/{name}"
-        known = self.db.execute(
-            f"{_KNOWN} path IN ('', ?, ?) OR parent = ?",
-            (file_names.SCOPES, folder, folder),
-        ).fetchall()
-        self.check(known or [("", _UNSETTLED)])
+        query = f"{_SELECT_PATHS} path IN ('', ?, ?) OR parent = ?"
+        known = self.db.execute(query, (file_names.SCOPES, folder, folder)).fetchall()
+        self.update(known or [("", _UNSETTLED)])
 
-    def check(self, known: Iterable[tuple[str, int]]) -> bool:
-        """Index again those of some paths that have changed, and say whether any had."""
+    def update(self, known: Iterable[tuple[str, int]]) -> bool:
+        """Index those of the given paths that have changed, and return whether any had."""
         changed = self.changed(known)
         self._seen.clear()
         self._accepted = None
@@ -217,48 +218,47 @@ class Refresh:
     def changed(self, known: Iterable[tuple[str, int]]) -> list[str]:
         return _changed(self.root, known)
 
-    def _is_spent(self) -> bool:
+    def _is_over_budget(self) -> bool:
         return self.most_bytes is not None and self._bytes >= self.most_bytes
 
     def _visit(self, path: str) -> None:
         if path in self._seen:
             return
-        if self._is_spent():
+        if self._is_over_budget():
             self.is_behind = True
             return
 
         self._seen.add(path)
-        whole = f"{self.root}/{path}"
-        if path and not os.path.lexists(whole):
+        full_path = f"{self.root}/{path}"
+        if path and not os.path.lexists(full_path):
             _remove_path(self.db, path)
             return
-        place = paths.place_of(path) or paths.FOLDER
-        # Taken before the reading, so that a change during it is seen the next time.
-        signature = _settled_signature(whole)
+        place = paths.classify(path) or paths.FOLDER
+        # It is taken before reading, so that a change during the read is seen next time.
+        signature = _settled_signature(full_path)
         if place == paths.FOLDER:
-            problem = self._look_in(path)
-            _upsert_path(
-                self.db, path, place, _UNSETTLED if self._is_spent() else signature, problem
-            )
+            problem = self._visit_folder(path)
+            signature = _UNSETTLED if self._is_over_budget() else signature
+            _upsert_path(self.db, path, place, signature, problem)
         else:
-            held = self._if_held(path) if place == tiers.CORE.name else None
+            held = self._accepted_if_held(path) if place == tiers.CORE.name else None
             # Accepting a change leaves the file as it is, so a held file is read at every search.
             signature = _UNSETTLED if held else signature
             size = _index_file(self.db, self.memory, path, place, signature, held)
-            self._bytes += _BYTES_A_FILE + size
+            self._bytes += _BYTES_PER_FILE + size
 
-    def _if_held(self, path: str) -> AcceptedFiles | None:
+    def _accepted_if_held(self, path: str) -> AcceptedFiles | None:
         policy = self.memory.policy
         name = f"{policy.memory_root}/{path}"
         self._accepted = self._accepted or AcceptedFiles(self.memory.repo)
         return self._accepted if self._accepted.is_held(name) and policy.rule_for(name) else None
 
-    def _look_in(self, folder: str) -> str | None:
-        """Returns why the folder cannot be listed, if so."""
+    def _visit_folder(self, folder: str) -> str | None:
+        """Index a folder's changed children. Return why it cannot be listed, if it cannot."""
 
         names, problem = _list_folder(self.memory, folder)
-        present = {path for n in names if paths.place_of(path := f"{folder}/{n}".lstrip("/"))}
-        known = dict(self.db.execute(f"{_KNOWN} parent = ?", [folder]))
+        present = set(filter(paths.classify, [f"{folder}/{name}".lstrip("/") for name in names]))
+        known = dict(self.db.execute(f"{_SELECT_PATHS} parent = ?", [folder]))
         for path in known.keys() - present:
             _remove_path(self.db, path)
         for path in sorted(present):

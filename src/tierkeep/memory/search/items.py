@@ -1,4 +1,4 @@
-"""A memory file as the items that a search can find: entries, log lines and records."""
+"""Parses a memory file into searchable items: entries, log lines and records."""
 
 from __future__ import annotations
 
@@ -13,16 +13,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    # `id` and `text`, and whichever of KEPT, `tier`, `scope` and `comment` apply.
-    # `noted` is when it was said, where `at` is something else.
+    # An item has `id` and `text`, and whichever of _RECORD_KEYS, `tier`, `scope` and `comment`
+    # apply. `noted` is when it was first written, if `at` is some other time.
     Item = dict[str, str]
 
 _UNKNOWN = "unknown"
 MAX_BYTES = 20_000_000
-KEPT = (
-    *("id", "at", "agent", "kind", "role", "stage", "subtask", "section"),
-    *("entry", "supersedes", "tags", "workflow"),
-)
+_RECORD_KEYS = (
+    "id", "at", "agent", "kind", "role", "stage", "subtask", "section", "entry", "supersedes",
+    "tags", "workflow",
+)  # fmt: skip
 
 
 def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
@@ -48,11 +48,11 @@ def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
 def _events(text: str, owner: str) -> Iterator[Item]:
     for line in repair_stray_bytes(text).splitlines():
         stamp, bracket, rest = line.partition("] ")
-        at, said = (stamp[1:], rest) if bracket and stamp[1:5].isdecimal() else ("", line)
-        if said.strip() and not said.startswith("create: memory began"):
+        at, body = (stamp[1:], rest) if bracket and stamp[1:5].isdecimal() else ("", line)
+        if body.strip() and not body.startswith("create: memory began"):
             yield {
                 "id": id_of(owner, line),
-                "text": said,
+                "text": body,
                 "agent": owner,
                 "kind": "event",
                 "at": at,
@@ -62,14 +62,14 @@ def _events(text: str, owner: str) -> Iterator[Item]:
 def _records(data: bytes, tier: str, path: str) -> Iterator[Item]:
     owner, name = path.split("/")[:2]
     for record in records.parse(data):
-        item = {key: record.facts[key] for key in KEPT if key in record.facts}
+        item = {key: record.facts[key] for key in _RECORD_KEYS if key in record.facts}
         item.setdefault("id", id_of(path, record.body))
         item["text"] = record.body
         if tier == paths.ARCHIVE:
             item["agent"] = owner
             lines = [comments.split(line) for line in record.body.split("\n")]
             item["text"] = "\n".join([text for text, _ in lines]).strip().removeprefix("- ")
-            if "entry" in item:  # whose `at` is when it was archived
+            if "entry" in item:  # Its `at` is when it was archived.
                 own = next((f for _, f in lines if f), {})
                 item["noted"] = own.get("noted") or own.get("at", _UNKNOWN)
             if fields := next((f for _, f in lines if f and "cites" in f), None):

@@ -1,4 +1,4 @@
-"""Which folders and files under the memory root are searched, and as what."""
+"""Decides which files and folders under the memory root are searched, and as which tier."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ TIERS = ("core", "working", "long-term", EVENTS, ARCHIVE, RUNS, SCOPES, PROJECT,
 RECORDS = (ARCHIVE, RUNS, SCOPES)
 FOLDER = "folder"
 
-_OF_ROOT = {file_names.PROJECT: PROJECT, file_names.USER: USER}
-_OF_AGENT = {
+_IN_ROOT = {file_names.PROJECT: PROJECT, file_names.USER: USER}
+_IN_AGENT_FOLDER = {
     "core.md": "core",
     "working.md": "working",
     "long-term.md": "long-term",
@@ -21,20 +21,18 @@ _OF_AGENT = {
 }
 
 
-def place_of(path: str) -> str | None:
-    """The tier of a path below the root, FOLDER if it may lead to one, or else None."""
+def classify(path: str) -> str | None:
+    """Return a file's tier, FOLDER for a folder worth searching, or else None."""
     parts = path.split("/")
     if parts[-1].startswith("."):
         return None
     is_markdown = path.endswith(".md")
     match parts:
         case [name]:
-            return _OF_ROOT.get(name, FOLDER)
-        case [file_names.SCOPES | file_names.WORKFLOWS, _] | [
-            file_names.WORKFLOWS,
-            _,
-            file_names.RUNS,
-        ]:
+            return _IN_ROOT.get(name, FOLDER)
+        case [file_names.SCOPES | file_names.WORKFLOWS, _]:
+            return FOLDER
+        case [file_names.WORKFLOWS, _, file_names.RUNS]:
             return FOLDER
         case [file_names.SCOPES, _, _]:
             return SCOPES if is_markdown else None
@@ -43,7 +41,7 @@ def place_of(path: str) -> str | None:
         case [file_names.WORKFLOWS, _, file_names.RUNS, _, _] | [_, file_names.RUNS, _, _]:
             return RUNS if is_markdown else None
         case [_, name]:
-            return _OF_AGENT.get(name)
+            return _IN_AGENT_FOLDER.get(name)
         case [_, file_names.ARCHIVE, _]:
             return ARCHIVE if is_markdown else None
     return None

@@ -1,23 +1,23 @@
-"""Text as the index holds it, and a query as terms that FTS5 cannot mistake for its syntax."""
+"""Splits text into index tokens, and a query into terms that cannot be read as FTS5 syntax."""
 
 from __future__ import annotations
 
 from itertools import groupby, pairwise
 
 MAX_WORDS = 32
-# The words of an item's role, and of what else is known about it, begin with a private-use
-# character, which `split` keeps out of all text. FTS5's column filter would do the same, but reads
-# every row that has the word in any column.
-ABOUT, ROLE = "\ue000", "\ue001"
+# The tokens of an item's metadata and role start with a private-use character, which `split` keeps
+# out of all text. FTS5's column filter would do the same, but it reads every row that has the word
+# in any column.
+METADATA, ROLE = "\ue000", "\ue001"
 MONTHS = (
-    *("January", "February", "March", "April", "May", "June"),
-    *("July", "August", "September", "October", "November", "December"),
-)
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+)  # fmt: skip
 # Thai and Lao, Burmese, Khmer, kana and Han have no spaces. Korean joins particles to its words.
 _UNSPACED = (
-    *(("\u0e00", "\u0eff"), ("\u1000", "\u109f"), ("\u1780", "\u17ff"), ("\u3005", "\u30ff")),
-    *(("\u3400", "\u9fff"), ("\uac00", "\ud7af"), ("\U00020000", "\U0003ffff")),
-)
+    ("\u0e00", "\u0eff"), ("\u1000", "\u109f"), ("\u1780", "\u17ff"), ("\u3005", "\u30ff"),
+    ("\u3400", "\u9fff"), ("\uac00", "\ud7af"), ("\U00020000", "\U0003ffff"),
+)  # fmt: skip
 _STOP_WORDS = """a about after all also am an and any are as at be been before being both but by
 can could d did do does doing during for from had has have having he her hers him his how i if in
 into is it its ll m many me might much my of on or our re s she should so some such t than that
@@ -42,16 +42,14 @@ _PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
 class Term:
     """A word or a phrase. A phrase only adds to what its own words have found."""
 
-    __slots__ = ("is_phrase", "word")
-
     def __init__(self, word: str, *, is_phrase: bool = False) -> None:
         self.word = word
         self.is_phrase = is_phrase
 
-    def match(self, mark: str = "") -> str:
-        """An FTS5 expression."""
+    def match(self, prefix: str = "") -> str:
+        """Return an FTS5 expression that matches any form of the term."""
         forms = _FORMS.get(self.word, self.word).split("/")
-        return "(" + " OR ".join([f'"{mark}{f.replace(" ", " " + mark)}"' for f in forms]) + ")"
+        return "(" + " OR ".join([f'"{prefix}{f.replace(" ", " " + prefix)}"' for f in forms]) + ")"
 
 
 def _class_of(char: str) -> str:
@@ -88,8 +86,8 @@ def _pairs(word: str) -> list[str]:
     return [a + b for a, b in pairwise(word)]
 
 
-def _humps(word: str) -> list[str]:
-    """The parts of parseHTTPHeader, or none if a word is not of that kind."""
+def _camel_case_parts(word: str) -> list[str]:
+    """Split a word such as parseHTTPHeader into its parts. Any other word has none."""
     if word.islower() or word.istitle() or word.isupper() or word.isdigit():
         return []
     cuts = [
@@ -100,21 +98,21 @@ def _humps(word: str) -> list[str]:
     return [word[a:b] for a, b in pairwise([0, *cuts, len(word)])] if cuts else []
 
 
-def indexed(text: str, mark: str = "") -> str:
-    """The words in order, so that phrases match, and then the parts that they are also found by."""
-    whole, parts = [], []
+def index_tokens(text: str, prefix: str = "") -> str:
+    """Return the words in order, so that phrases match, followed by their searchable parts."""
+    words, parts = [], []
     for word in split(text):
         if _is_unspaced(word):
-            whole += _pairs(word)
+            words += _pairs(word)
             parts += list(word)
         else:
-            whole.append(word)
-            parts += _humps(word)
-    return " ".join([mark + word for word in whole + parts])
+            words.append(word)
+            parts += _camel_case_parts(word)
+    return " ".join([prefix + word for word in words + parts])
 
 
-def date(day: str) -> str:
-    """2026-05-06 in the ways that a question may put it."""
+def date_words(day: str) -> str:
+    """Spell a day such as 2026-05-06 in the ways that a query might."""
     year, month, number = day[:4], day[5:7], day[8:10].lstrip("0")
     if not (month.isdecimal() and 1 <= int(month) <= 12):
         return ""
@@ -127,7 +125,7 @@ def is_small_number(word: str) -> bool:
 
 
 def terms(query: str) -> list[Term]:
-    """Each word that says something, and each two that stand together."""
+    """Return the query's words other than stop words, and each adjacent pair as a phrase."""
     sequence: list[str] = []
     parts: list[str] = []
     for word in split(query):
@@ -136,11 +134,13 @@ def terms(query: str) -> list[Term]:
         else:
             is_ordinal = word[:-2].isdecimal() and word[-2:] in ("st", "nd", "rd", "th")
             sequence.append(word.lower())
-            parts += [word[:-2]] if is_ordinal else [part.lower() for part in _humps(word)]
+            parts += (
+                [word[:-2]] if is_ordinal else [part.lower() for part in _camel_case_parts(word)]
+            )
     names_a_month = "May" in query or any(char.isdigit() for char in query)
-    idle = _STOP if names_a_month else _STOP | {"may"}
-    telling = [word for word in sequence + parts if word not in idle] or sequence
-    kept = list(dict.fromkeys(telling))[:MAX_WORDS]
+    stop_words = _STOP if names_a_month else _STOP | {"may"}
+    meaningful = [word for word in sequence + parts if word not in stop_words] or sequence
+    kept = list(dict.fromkeys(meaningful))[:MAX_WORDS]
     phrases = [f"{a} {b}" for a, b in pairwise(sequence) if a in kept and b in kept]
     joined = [Term(phrase, is_phrase=True) for phrase in dict.fromkeys(phrases)]
     return [Term(word) for word in kept] + joined[:MAX_WORDS]

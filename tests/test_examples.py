@@ -92,12 +92,12 @@ def test_the_stored_forms_are_read(project):
     assert found("regressions")["agent"] == "triage"
 
 
-def test_a_doubtful_entry_is_shown_so(project):
+def test_a_stale_entry_is_shown_so(project):
     project.write("src/auth.py", "a\n" * 30)
     entry = project.remember("Sessions expire after a day", cites=["src/auth.py:10-20"])
     project.write("src/auth.py", "b\n" * 30)
     loaded = project.tool("memory_load")["text"]
-    shown = example("upkeep.md", "Doubtful entries").replace("k3f9x2bc", entry)
+    shown = example("upkeep.md", "Stale entries").replace("k3f9x2bc", entry)
     assert all(line in loaded for line in shown.splitlines())
 
 

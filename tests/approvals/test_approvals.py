@@ -93,7 +93,7 @@ def test_an_unattended_copilot_is_denied_and_a_later_one_uses_the_grant_once(pro
     assert project.read("../inbox.txt").count("bash: npm publish") == 1
     assert project.tierkeep("approve", "grant", request).returncode == 0
     model = copilot(project, [bash("npm publish"), bash("npm publish")], env=env)
-    assert "A person has granted it" in model.requests[0].text
+    assert "A person has approved it" in model.requests[0].text
     assert project.read("../published") == "once\n" and "waits for a person" in model.results[1]
 
 
@@ -170,7 +170,7 @@ def test_the_shell_of_an_agent_that_works_elsewhere_is_no_bar(project):
 def test_a_process_is_cut_loose_if_it_has_neither_parent_nor_terminal(terminal, session, at):
     child, first = process_table.Process(9, 1), process_table.Process(1, 0)
     child.has_terminal, child.session, child.started, first.session = terminal, session, 50, 1
-    assert human_check.cut_loose_at([child, first]) == at
+    assert human_check.orphan_start_time([child, first]) == at
 
 
 @pytest.mark.parametrize("text", ["npm publish", "git push"])
@@ -221,10 +221,10 @@ def test_the_description_that_a_tool_sends_is_part_of_the_call(project):
 def test_a_grant_expires_whatever_its_file_says(project, repo):
     now = time.time()
     request = refusal_of(repo, now).details["request"]
-    answering.grant(repo, request, now)
+    answering.approve(repo, request, now)
     demand(repo, now + 2 * clock.HOUR - 1)
     refusal_of(repo, now)
-    answering.grant(repo, request, now)
+    answering.approve(repo, request, now)
     edit(project, request, expires=now + clock.DAY)
     assert "waits for a person" in str(refusal_of(repo, now + 2 * clock.HOUR))
 
@@ -300,8 +300,8 @@ def test_a_change_to_core_is_notified_too(project, repo):
 def test_an_agent_cannot_flood_a_person(project, repo):
     project.set_policy("")
     now = time.time()
-    said = [str(refusal_of(repo, now, what)) for what in range(escalation.MOST_WAITING + 1)]
-    assert "not filed" in said[-1] and len(requests.pending(repo, now)) == escalation.MOST_WAITING
+    said = [str(refusal_of(repo, now, what)) for what in range(escalation.MAX_PENDING + 1)]
+    assert "not filed" in said[-1] and len(requests.pending(repo, now)) == escalation.MAX_PENDING
 
 
 def test_wrong_usage_is_named(command):

@@ -172,7 +172,7 @@ def test_in_copilot_an_agent_cannot_start_it_or_approve_with_a_link_or_a_session
     assert "link: 403" in visit and "grant: 403" in visit and "Only a person" in visit
     assert denied(project)
     assert Client(server.link).enter().status == 303
-    assert "Granted" in person.post(f"requests/{request}", form).text and not denied(project)
+    assert "Approved" in person.post(f"requests/{request}", form).text and not denied(project)
 
 
 @on_linux
@@ -189,7 +189,7 @@ def test_a_client_without_the_agents_variable_is_known_by_its_parent(project, se
 def test_a_person_can_answer_while_an_agents_command_runs(project, person):
     request = request_in(denied(project))
     assert project.before("bash", {"command": "make"}).get("permissionDecision") != "deny"
-    assert "Granted" in person.answer(request, "grant", "denied").text
+    assert "Approved" in person.answer(request, "grant", "denied").text
 
 
 @on_linux
@@ -208,7 +208,7 @@ def test_the_process_at_the_other_end_is_found_and_one_that_left_is_no_person(pr
             assert "did not wait" in human_check.evidence_of_agent(
                 repo, peers.identify(client, own)
             )
-    assert [line[0].id for line in peer.lines] == [child.pid]
+    assert [line[0].id for line in peer.ancestries] == [child.pid]
     assert human_check.evidence_of_agent(repo, peer) is None
     assert "agent's command" in human_check.evidence_of_agent(repo, peer, ("TIERKEEP_STEP",))
 

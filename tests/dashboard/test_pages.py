@@ -67,7 +67,7 @@ def test_budgets_and_findings_follow_the_files(project, person):
     assert f"{status['sizes']['working']:,} of 5,120 bytes" in page.html
     assert "in good order" in page.text
     project.write("src/auth.py", "WEEK = 7\n")
-    assert "doubtful citation" in person.get("agents/default").text
+    assert "stale citation" in person.get("agents/default").text
     project.write(f"{MEMORY}/core.md", "## Mission\n" + "- A long line of text\n" * 300)
     assert "over its limit of 5,120" in person.get("agents/default").text
     assert "1 tier over budget" in person.get().text and "1 high" in person.get("audit").text
@@ -183,7 +183,7 @@ def test_a_form_that_is_sent_twice_acts_once_and_says_so_both_times(project, per
         project.before("bash", {"command": "git push"})["permissionDecisionReason"]
     )
     seen = person.get("requests?show=denied").seen(request)
-    assert "Granted" in twice("requests?show=denied", f"requests/{request}", do="grant", seen=seen)
+    assert "Approved" in twice("requests?show=denied", f"requests/{request}", do="grant", seen=seen)
 
 
 def test_only_use_cases_that_open_are_linked(project, person):

@@ -30,7 +30,7 @@ def doubt(agent):
         ("https://example.com/a.py", None, None),
     ],
 )
-def test_an_entry_is_doubtful_only_when_what_it_cites_differs(agent, cite, later, expected):
+def test_an_entry_is_stale_only_when_what_it_cites_differs(agent, cite, later, expected):
     agent.project.write("a.py", CODE)
     agent.add("The price is 3", cites=[cite])
     assert doubt(agent) is None
@@ -40,15 +40,15 @@ def test_an_entry_is_doubtful_only_when_what_it_cites_differs(agent, cite, later
     assert doubt(agent) == expected
 
 
-def test_a_doubtful_entry_is_marked_until_it_is_confirmed_or_replaced(agent):
+def test_a_stale_entry_is_marked_until_it_is_confirmed_or_replaced(agent):
     entry = agent.add("It prints app", cites=["src/app.py"])
     for mending in ({"confirm": [entry]}, {"replace": [{"id": entry, "text": "It prints"}]}):
         agent.project.write("src/app.py", str(mending))
         at_start = model_view.always_loaded(agent.memory, agent.now, with_ids=False)
-        assert "doubtful: src/app.py has changed" in at_start and entry in at_start
-        assert "doubtful: src/app.py has changed" in agent.load()
+        assert "stale: src/app.py has changed" in at_start and entry in at_start
+        assert "stale: src/app.py has changed" in agent.load()
         agent.save(**mending)
-        assert "doubtful" not in agent.load()
+        assert "stale" not in agent.load()
     assert "no entry 'nothing'" in agent.refused(confirm=["nothing"])
 
 
@@ -58,8 +58,8 @@ def test_after_an_edit_the_doubt_that_it_caused_takes_one_word(agent):
     agent.project.write("src/app.py", "edited")
     agent.project.write("README.md", "edited before")
     assert list(related_entries.for_paths(agent.memory, ["src/app.py"], (), 1000).values()) == [
-        "- (working, Current State, 2026-05-06, doubtful) One",
-        "- (working, Current State, 2026-05-06, doubtful: README.md has changed) Two",
+        "- (working, Current State, 2026-05-06, stale) One",
+        "- (working, Current State, 2026-05-06, stale: README.md has changed) Two",
     ]
 
 

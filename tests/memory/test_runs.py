@@ -107,13 +107,13 @@ def test_project_facts_are_saved_by_any_agent_and_loaded_by_all(project):
         assert project.before("create", {"path": path})["permissionDecision"] == "deny"
 
 
-def test_a_doubtful_project_fact_can_be_confirmed(project):
+def test_a_stale_project_fact_can_be_confirmed(project):
     fact = {"section": "Project Facts", "text": "It prints", "cites": ["src/app.py"]}
     ids = project.tool("memory_save", {"add": [fact]})["project_facts"]["added"]
     project.write("src/app.py", "")
-    assert "[doubtful" in start(project)
+    assert "[stale" in start(project)
     project.tool("memory_save", {"confirm": ids})
-    assert "[doubtful" not in start(project)
+    assert "[stale" not in start(project)
 
 
 def test_a_refused_save_writes_no_project_fact_and_no_record(project):

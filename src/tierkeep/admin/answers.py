@@ -1,4 +1,4 @@
-"""A person's answers to requests, the same from the command line and from a page."""
+"""Approves, refuses, answers and reopens requests, for the command line and the dashboard."""
 
 from __future__ import annotations
 
@@ -15,33 +15,31 @@ from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text import credentials
 
-_REPORTED = ("id", "kind", "agent", "summary", "detail", "answer", "reply")
-# The request as it is afterwards, and what has come of it, in words for the person.
+_DESCRIBED_FIELDS = ("id", "kind", "agent", "summary", "detail", "answer", "reply")
+# The request after the answer, and a sentence that tells the person what happened.
 AnswerResult = tuple[ApprovalRequest, str]
 
 
 def describe(request: ApprovalRequest) -> dict[str, object]:
     """A question has neither `expires` nor `fallback`."""
-    ends = request.kind != "clarification"
+    can_expire = request.kind != "clarification"
     return {
-        **{name: getattr(request, name) for name in _REPORTED},
+        **{name: getattr(request, name) for name in _DESCRIBED_FIELDS},
         "folder": request.folder or None,
         "created": clock.stamp(request.created),
-        "expires": clock.stamp(request.expires) if ends else None,
-        "fallback": request.fallback if ends else None,
+        "expires": clock.stamp(request.expires) if can_expire else None,
+        "fallback": request.fallback if can_expire else None,
     }
 
 
-def _tidy(repo: Repo, now: float) -> None:
-    trusted_writes.check_before_write(
-        repo, now
-    )  # A held file may have changed again, or be cleared up.
+def _refresh(repo: Repo, now: float) -> None:
+    trusted_writes.check_before_write(repo, now)  # A held file may have changed or been restored.
     requests.expire(repo, now)
     restore.expire(repo, now - requests.RETENTION_SECONDS)
 
 
 def pending(repo: Repo, now: float) -> list[ApprovalRequest]:
-    _tidy(repo, now)
+    _refresh(repo, now)
     return requests.pending(repo, now)
 
 
@@ -50,12 +48,12 @@ def _answer_for_files(repo: Repo, request: ApprovalRequest, accept: bool, now: f
     if accept:
         return "Accepted. `tierkeep undo` takes this answer back."
     return (
-        "Put back. `tierkeep undo` takes this answer back. Git was left alone, so if the change "
+        "Restored. `tierkeep undo` takes this answer back. Git was left alone, so if the change "
         "was staged or committed, commit the files as they are now."
     )
 
 
-def _write(repo: Repo, request: ApprovalRequest, now: float) -> str:
+def _write_approved(repo: Repo, request: ApprovalRequest, now: float) -> str:
     if request.kind == "amendment":
         from tierkeep.features.constitution import document
 
@@ -65,14 +63,14 @@ def _write(repo: Repo, request: ApprovalRequest, now: float) -> str:
     memory_handlers.save_approved(
         dispatch.ToolContext(repo, from_stamp(request.payload["caller"]), now), request
     )
-    return f"Granted, and saved to the memory of {request.agent}."
+    return f"Approved, and saved to the memory of {request.agent}."
 
 
 def _carry_out(repo: Repo, request: ApprovalRequest, now: float) -> str:
     if request.kind == "exception":
-        return "Granted, for one call. Tell the agent to make it again."
+        return "Approved, for one call. Tell the agent to make it again."
     if request.kind == "approval":
-        return f"Granted, for one call by {clock.stamp(now + request.lifetime)}. The agent is told."
+        return f"Approved for one call by {clock.stamp(now + request.lifetime)}. The agent is told."
     if request.kind == "clarification":
         raise Refusal(
             f"Request {request.id} is a question. Run `tierkeep approve answer {request.id} TEXT`, "
@@ -81,23 +79,22 @@ def _carry_out(repo: Repo, request: ApprovalRequest, now: float) -> str:
     if request.kind in file_requests.KINDS:
         return _answer_for_files(repo, request, True, now)
     try:
-        outcome = _write(repo, request, now)
+        outcome = _write_approved(repo, request, now)
     except Refusal as refusal:
         raise Refusal(f"Request {request.id} can no longer be carried out. {refusal}") from None
-    trusted_writes.check_before_write(
-        repo, now
-    )  # If the file is held, its accepted copy gets the write too.
+    # If the file is held, this applies the write to its accepted copy too.
+    trusted_writes.check_before_write(repo, now)
     return outcome
 
 
-def _turn(repo: Repo, now: float) -> Lock:
-    """Held while one answer is given, so that two people cannot both carry a request out."""
+def _answer_lock(repo: Repo, now: float) -> Lock:
+    """Return the lock for giving an answer, so that two people cannot both carry one out."""
     require_human("answers a request", repo=repo)
-    _tidy(repo, now)
+    _refresh(repo, now)
     return Lock(repo.state_path("answering.lock"))
 
 
-def _reply(text: str) -> str:
+def _validate_reply(text: str) -> str:
     if len(text) > messages.MAX_REPLY_LENGTH:
         raise Refusal(
             f"That is {len(text):,} characters. The most is {messages.MAX_REPLY_LENGTH:,}."
@@ -108,25 +105,25 @@ def _reply(text: str) -> str:
 
 
 def _find(
-    repo: Repo, request_id: str, now: float, seen: str | None, *, grants: bool
+    repo: Repo, request_id: str, now: float, seen: str | None, *, approving: bool
 ) -> ApprovalRequest:
-    """`seen` is the digest of what a page showed, which may have been open for hours."""
+    """`seen` is the digest of what the dashboard showed, perhaps hours ago. It must match."""
     request = requests.find(repo, request_id, now)
     if seen is not None:
-        disclosed = approval_preview.preview(repo, request)
-        if disclosed.digest != seen:
+        preview = approval_preview.preview(repo, request)
+        if preview.digest != seen:
             raise Refusal(
                 f"Nothing was done: request {request.id} has been answered or has changed since "
                 "it was shown. Read it again."
             )
-        if grants and disclosed.lacks:
-            raise Refusal(f"Request {request.id} cannot be shown in full. {disclosed.lacks}")
+        if approving and preview.why_incomplete:
+            raise Refusal(f"Request {request.id} cannot be shown in full. {preview.why_incomplete}")
     return request
 
 
-def grant(repo: Repo, request_id: str, now: float, *, seen: str | None = None) -> AnswerResult:
-    with _turn(repo, now):
-        request = _find(repo, request_id, now, seen, grants=True)
+def approve(repo: Repo, request_id: str, now: float, *, seen: str | None = None) -> AnswerResult:
+    with _answer_lock(repo, now):
+        request = _find(repo, request_id, now, seen, approving=True)
         outcome = _carry_out(repo, request, now)
         requests.record_answer(repo, request, True, now)
     return request, outcome
@@ -135,9 +132,9 @@ def grant(repo: Repo, request_id: str, now: float, *, seen: str | None = None) -
 def refuse(
     repo: Repo, request_id: str, now: float, reason: str = "", *, seen: str | None = None
 ) -> AnswerResult:
-    reason = _reply(reason)
-    with _turn(repo, now):
-        request = _find(repo, request_id, now, seen, grants=False)
+    reason = _validate_reply(reason)
+    with _answer_lock(repo, now):
+        request = _find(repo, request_id, now, seen, approving=False)
         outcome = "Refused."
         if request.kind == "change":
             outcome = _answer_for_files(repo, request, False, now)
@@ -150,18 +147,18 @@ def refuse(
 def answer(
     repo: Repo, request_id: str, text: str, now: float, *, seen: str | None = None
 ) -> AnswerResult:
-    """Give the fact that a clarification asks for."""
-    if not (text := _reply(text)):
+    """Answer a clarification's question."""
+    if not (text := _validate_reply(text)):
         raise Refusal(f"The answer is empty. To dismiss it: tierkeep approve refuse {request_id}")
-    with _turn(repo, now):
-        request = _find(repo, request_id, now, seen, grants=False)
+    with _answer_lock(repo, now):
+        request = _find(repo, request_id, now, seen, approving=False)
         if request.kind != "clarification":
-            raise Refusal(f"Request {request.id} is not a question. Grant it or refuse it.")
+            raise Refusal(f"Request {request.id} is not a question. Approve it or refuse it.")
         requests.record_answer(repo, request, True, now, text)
     return request, "Answered. The action is no longer held, and the agent gets your answer."
 
 
 def reopen(repo: Repo, request_id: str, now: float) -> AnswerResult:
-    with _turn(repo, now):
+    with _answer_lock(repo, now):
         request = requests.reopen(repo, request_id, now)
     return request, f"It waits again, until {clock.stamp(request.expires)}."

@@ -1,4 +1,4 @@
-"""All that a grant would let happen, and a digest by which an answer is tied to it."""
+"""Shows everything that approving a request would do, with a digest to tie the answer to it."""
 
 from __future__ import annotations
 
@@ -13,27 +13,27 @@ from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
-MOST_BYTES = 200_000
-# A call is cut to this many characters as it is filed, the last of them an ellipsis.
-_CUT_AT = 4000
+_MAX_BYTES = 200_000
+# A call is truncated to this many characters when it is filed, ending in an ellipsis.
+_MAX_CALL_LENGTH = 4000
 
 
 @dataclass
 class ApprovalPreview:
-    """What the request's own `detail` leaves out. `lacks` says why even this is not the whole."""
+    """What the request's `detail` leaves out. `why_incomplete` is set if this does too."""
 
     saved: str = ""
     diffs: dict[str, str] = field(default_factory=dict)
-    lacks: str = ""
+    why_incomplete: str = ""
     digest: str = ""
 
 
-def _was_cut(detail: str) -> bool:
-    return detail.endswith("…") or (len(detail) >= _CUT_AT and "…\n" in detail)
+def _was_truncated(detail: str) -> bool:
+    return detail.endswith("…") or (len(detail) >= _MAX_CALL_LENGTH and "…\n" in detail)
 
 
-def _listed(arguments: dict[str, object]) -> str:
-    """A line for each item, in JSON, so that no text can pose as another line."""
+def _format_arguments(arguments: dict[str, object]) -> str:
+    """Format one line of JSON for each item, so that no text can pose as another line."""
     return "\n".join(
         f"{name}: {json.dumps(item, ensure_ascii=False)}"
         for name, value in arguments.items()
@@ -41,34 +41,35 @@ def _listed(arguments: dict[str, object]) -> str:
     )
 
 
-def _add_files(found: ApprovalPreview, repo: Repo, request: ApprovalRequest) -> list[str]:
-    """Gives the digests of the versions, since a diff hides credentials and blank lines."""
+def _add_files(result: ApprovalPreview, repo: Repo, request: ApprovalRequest) -> list[str]:
+    """Add the diffs, and return the files' digests: a diff hides credentials and blank lines."""
     try:
-        changes = file_requests.accepting_would_make(repo, request)
+        changes = file_requests.changes_if_accepted(repo, request)
     except (Refusal, OSError) as error:
-        found.lacks = str(error)
+        result.why_incomplete = str(error)
         return []
     digests, size = [], 0
     for change in changes:
         sides = (change.before, change.after)
-        if (size := size + sum(len(data or b"") for data in sides)) > 2 * MOST_BYTES:
-            found.lacks = f"Its files hold more than {MOST_BYTES:,} bytes."
+        size += sum(len(data or b"") for data in sides)
+        if size > 2 * _MAX_BYTES:
+            result.why_incomplete = f"Its files hold more than {_MAX_BYTES:,} bytes."
             break
         digests += ["" if data is None else digest(data) for data in sides]
-        found.diffs[change.path] = change.diff
-        if found.diffs[change.path] == NOT_TEXT:
-            found.lacks = f"{change.path} is not a text file."
+        result.diffs[change.path] = change.diff
+        if result.diffs[change.path] == NOT_TEXT:
+            result.why_incomplete = f"{change.path} is not a text file."
     return digests
 
 
 def preview(repo: Repo, request: ApprovalRequest) -> ApprovalPreview:
-    found, versions = ApprovalPreview(), []
+    result, versions = ApprovalPreview(), []
     if request.kind in file_requests.KINDS:
-        versions = _add_files(found, repo, request)
-    elif request.kind == "core":  # the rest of the save is held with the change, and made with it
-        found.saved = _listed(request.payload["arguments"])
-    elif request.kind in requests.FOR_A_CALL and _was_cut(request.detail):
-        found.lacks = f"Only the first {_CUT_AT:,} characters of the call were kept."
-    told = [request.asked, request.serial, request.answer, request.summary, request.detail]
-    found.digest = digest(json.dumps([told, request.payload, versions]).encode())
-    return found
+        versions = _add_files(result, repo, request)
+    elif request.kind == "core":  # The rest of the save is held with the change to core.
+        result.saved = _format_arguments(request.payload["arguments"])
+    elif request.kind in requests.FOR_A_CALL and _was_truncated(request.detail):
+        result.why_incomplete = f"Only the first {_MAX_CALL_LENGTH:,} characters of the call were kept."
+    shown = [request.asked, request.serial, request.answer, request.summary, request.detail]
+    result.digest = digest(json.dumps([shown, request.payload, versions]).encode())
+    return result

@@ -1,7 +1,7 @@
-"""Answering a request about a change that a check has undone or held.
+"""Accepts or refuses a change to protected files that the guard rolled back or is holding.
 
-Such a request has two versions of each file: before the change, and with it. An answer makes or
-takes back just that change, on top of whatever has been saved since.
+Such a request has two versions of each file: before the change, and with it. An answer applies or
+reverts just that change, on top of whatever has been saved since.
 """
 
 from __future__ import annotations
@@ -25,15 +25,15 @@ KINDS = ("rollback", "change")
 
 @dataclass
 class FileResolution:
-    """What an answer makes of one file. `source` is a path to copy, and `merged` replaces that."""
+    """The new contents of one file: `merged` if that is set, or else a copy of `source`."""
 
     name: str
     source: str
     merged: bytes | None = None
 
 
-def plain_file(path: str) -> bytes | None:
-    """None for a link, a folder or nothing."""
+def read_regular_file(path: str) -> bytes | None:
+    """Read a regular file. Return None for a link, a folder or a missing file."""
     return files.read(path) if os.path.isfile(path) and not os.path.islink(path) else None
 
 
@@ -41,15 +41,16 @@ def _is_plain_or_missing(path: str) -> bool:
     return not os.path.islink(path) and (os.path.isfile(path) or not os.path.exists(path))
 
 
-def _names(repo: Repo, request: ApprovalRequest) -> list[str]:
-    """The files that the request is still about. Others were cleared up, or changed again."""
+def _covered_files(repo: Repo, request: ApprovalRequest) -> list[str]:
+    """Return the files that the request still covers. Others were restored or changed again."""
     signatures: dict[str, list[int]] = request.payload["files"]
     holds = Baseline(repo).holds
     names = [name for name, hold in holds.items() if hold["request"] == request.id]
     if not names:  # It was undone, or the baseline has no hold for it.
         names = list(signatures)
-        for name in names if request.kind == "change" else ():
-            if name in holds and files.signature(repo.path(name)) != signatures[name]:
+        for name in names:
+            is_held = request.kind == "change" and name in holds
+            if is_held and files.signature(repo.path(name)) != signatures[name]:
                 raise Refusal(f"{name} has changed again since request {request.id}.")
     return [name for name in names if not any(name.startswith(f"{other}/") for other in names)]
 
@@ -59,13 +60,13 @@ def _before_later_writes(repo: Repo, request: ApprovalRequest, name: str) -> byt
     later = takewhile(lambda write: write.request != request.id, history.writes(repo))
     data = files.read(repo.path(name))
     for write in [write for write in later if name in write.paths]:  # Newest first.
-        (one,) = [one for one in write.versions(repo) if one.path == name]
-        data = (data or b"").removesuffix(one.after or b"") if one.appended else one.before
+        (file,) = [file for file in write.versions(repo) if file.path == name]
+        data = (data or b"").removesuffix(file.after or b"") if file.appended else file.before
     return data
 
 
-def _outcome(repo: Repo, request: ApprovalRequest, name: str) -> FileResolution:
-    """Make a change that was undone, or take back one that is held."""
+def _resolve(repo: Repo, request: ApprovalRequest, name: str) -> FileResolution:
+    """Work out how to apply a change that was rolled back, or revert one that is held."""
     before, changed = (
         restore.quarantine_path(repo, request.id, v, name)
         for v in (restore.BEFORE, restore.CHANGED)
@@ -74,63 +75,59 @@ def _outcome(repo: Repo, request: ApprovalRequest, name: str) -> FileResolution:
     old, new = (before, changed) if request.kind == "rollback" else (changed, before)
     if not all(map(_is_plain_or_missing, (old, new, target))):
         return FileResolution(name, new)
-    start, end, now = map(files.read, (old, new, target))
+    start, end, present = map(files.read, (old, new, target))
     if request.kind == "change" and request.payload["files"][name] and start is None:
         start = _before_later_writes(repo, request, name)
     try:
-        merged = three_way_merge.replay(current.load(repo), name, start, end, now)
+        merged = three_way_merge.replay(current.load(repo), name, start, end, present)
     except Refusal as refusal:
         raise Refusal(f"{refusal} Edit it by hand. The other version is {new}.") from None
     return FileResolution(name, new, None if merged == end else merged)
 
 
-def _outcomes(repo: Repo, request: ApprovalRequest) -> list[FileResolution]:
+def _resolve_all(repo: Repo, request: ApprovalRequest) -> list[FileResolution]:
     if not os.path.isdir(folder := restore.quarantine_path(repo, request.id)):
         raise Refusal(f"The versions that request {request.id} kept have gone from {folder}.")
-    return [_outcome(repo, request, name) for name in _names(repo, request)]
+    return [_resolve(repo, request, name) for name in _covered_files(repo, request)]
 
 
-def _shown(path: str) -> bytes | None:
+def _read_for_diff(path: str) -> bytes | None:
     if os.path.islink(path):
         return b"(a link to " + os.fsencode(os.readlink(path)) + b")"
     # A NUL marks it as something that a diff cannot show.
     return files.read(path) if _is_plain_or_missing(path) else b"\0"
 
 
-def accepting_would_make(repo: Repo, request: ApprovalRequest) -> list[history.FileVersions]:
-    """For a held change this is what comes into force, and refusing makes the opposite change."""
-    found = []
-    for name in _names(repo, request):
-        now = _shown(repo.path(name))
+def changes_if_accepted(repo: Repo, request: ApprovalRequest) -> list[history.FileVersions]:
+    """Return the changes that accepting puts in effect. Refusing a held one reverses them."""
+    changes = []
+    for name in _covered_files(repo, request):
+        present = _read_for_diff(repo.path(name))
         try:
-            outcome = _outcome(repo, request, name)
+            resolution = _resolve(repo, request, name)
         except Refusal:
             if request.kind == "rollback":
                 raise
-            outcome = FileResolution(
-                name, restore.quarantine_path(repo, request.id, restore.BEFORE, name)
-            )
-        other = _shown(outcome.source) if outcome.merged is None else outcome.merged
-        sides = (now, other) if request.kind == "rollback" else (other, now)
-        found.append(history.FileVersions(name, *sides))
-    return found
+            before = restore.quarantine_path(repo, request.id, restore.BEFORE, name)
+            resolution = FileResolution(name, before)
+        other = _read_for_diff(resolution.source) if resolution.merged is None else resolution.merged
+        sides = (present, other) if request.kind == "rollback" else (other, present)
+        changes.append(history.FileVersions(name, *sides))
+    return changes
 
 
 def _write(repo: Repo, request: ApprovalRequest) -> list[history.FileVersions]:
-    made = []
-    for outcome in _outcomes(repo, request):  # All are worked out before any is written.
-        target, source = repo.path(outcome.name), outcome.source
-        if outcome.merged is not None:
-            source = restore.quarantine_path(repo, request.id, restore.MERGED, outcome.name)
-            files.write_new(source, outcome.merged, like=target)
-        before = plain_file(target)
-        restore.swap_in(
-            source,
-            target,
-            restore.quarantine_path(repo, request.id, restore.REPLACED, outcome.name),
-        )
-        made.append(history.FileVersions(outcome.name, before, plain_file(target)))
-    return made
+    changes = []
+    for resolution in _resolve_all(repo, request):  # All are worked out before any is written.
+        target, source = repo.path(resolution.name), resolution.source
+        if resolution.merged is not None:
+            source = restore.quarantine_path(repo, request.id, restore.MERGED, resolution.name)
+            files.write_new(source, resolution.merged, like=target)
+        before = read_regular_file(target)
+        replaced = restore.quarantine_path(repo, request.id, restore.REPLACED, resolution.name)
+        restore.swap_in(source, target, replaced)
+        changes.append(history.FileVersions(resolution.name, before, read_regular_file(target)))
+    return changes
 
 
 def answer(
@@ -141,26 +138,24 @@ def answer(
     accept: bool,
     undoes: history.JournalWrite | None = None,
 ) -> list[history.FileVersions]:
-    """Carry an answer out, and put it in the history. Returns the changes that it has made."""
+    """Carry out an answer and record it in the journal. Return the changes that it made."""
     change = trusted_writes.TrustedChanges(repo, now)
     with change as writer:
-        names = _names(repo, request)
+        names = _covered_files(repo, request)
         if request.kind == "change" and accept:  # The files have the change already.
-            made = accepting_would_make(repo, request)
+            changes = changes_if_accepted(repo, request)
         else:
-            made = _write(repo, request)
+            changes = _write(repo, request)
         if request.kind == "change":
             change.answers = dict.fromkeys(names, accept)
         recorded = [
-            FileRemoval(one.path, one.before)
-            if one.after is None
-            else FileWrite(one.path, one.before, one.after)
-            for one in made
-            if one.before != one.after
+            history.to_file_write(file.path, file.before, file.after)
+            for file in changes
+            if file.before != file.after
         ]
         facts = {"agent": request.agent, "by": "person", "answers": request.id}
         if undoes:
             writer.record(history.UNDO, recorded, now, **facts, undoes=undoes.id)
         else:
             writer.record(history.ACCEPT if accept else history.REFUSE, recorded, now, **facts)
-    return made
+    return changes

@@ -1,1 +1,1 @@
-"""Requests to a person."""
+"""Requests that need a person's approval or answer. Start with model.py and requests.py."""

@@ -1,20 +1,17 @@
-"""Asking a person who may not be there."""
+"""Files a request and notifies a person, with a time-out and a fallback in case nobody answers."""
 
 from __future__ import annotations
 
 from tierkeep.approvals import messages, notifications, requests
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import one_line, sanitize
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tierkeep.approvals.requests import ApprovalRequest
-    from tierkeep.policy.model import Policy
-    from tierkeep.workspace.repo import Repo
+from tierkeep.approvals.requests import ApprovalRequest
+from tierkeep.policy.model import Policy
+from tierkeep.workspace.repo import Repo
 
 FALLBACK = "leave it undone, and say so in your answer"
-# Each one may ring a person's phone.
-MOST_WAITING = 50
+# An agent's pending requests are capped, since each one may ring a person's phone.
+MAX_PENDING = 50
 
 
 def default_fallback(policy: Policy) -> str:
@@ -24,29 +21,27 @@ def default_fallback(policy: Policy) -> str:
 def submit(repo: Repo, policy: Policy, request: ApprovalRequest, now: float) -> ApprovalRequest:
     """File a request and notify a person, once. The agent will be told of the outcome.
 
-    Asking again gives the one that stands, with any answer.
+    If the same request is still current, return that one, with any answer.
     """
-    own = [
-        r.id for r in requests.unreported(repo, now) if r.agent == request.agent and r.waits(now)
-    ]
-    if len(own) >= MOST_WAITING and request.id not in own:
+    unreported = requests.unreported(repo, now)
+    own = [other.id for other in unreported if other.agent == request.agent and other.is_pending(now)]
+    if len(own) >= MAX_PENDING and request.id not in own:
         raise Refusal(
-            f"{MOST_WAITING} of your requests wait already, so this one was not filed. "
+            f"{MAX_PENDING} of your requests wait already, so this one was not filed. "
             "Ask a person to run `tierkeep approve`."
         )
     if request.kind == "approval":
         request.timeout = request.timeout or policy.approvals.get("timeout", 0)
     request.awaited = True
-    standing = requests.create(repo, request, now)
-    if standing is request:
+    stored = requests.create(repo, request, now)
+    if stored is request:
         subject = f"{request.agent} asks to {request.summary}"
         facts = {"request": request.id, "agent": request.agent, "kind": request.kind}
-        notifications.send(
-            repo, policy, subject, messages.for_the_person(repo, request), now, **facts
-        )
-    elif standing.answer not in (None, "granted"):
-        requests.claim_report(repo, standing, now)  # as whoever asked is about to
-    return standing
+        text = messages.notification_text(repo, request)
+        notifications.send(repo, policy, subject, text, now, **facts)
+    elif stored.answer not in (None, "granted"):
+        requests.claim_report(repo, stored, now)  # The caller is about to tell the agent.
+    return stored
 
 
 def require_approval(
@@ -61,7 +56,7 @@ def require_approval(
     detail: str = "",
     timeout: int = 0,
 ) -> None:
-    """Use up a person's grant for exactly `what`, or file a request and raise Refusal.
+    """Use up a person's approval of exactly `what`, or file a request and raise Refusal.
 
     `summary` completes "asked to ...". The refusal says whether the request waits, was refused or
     has timed out, and what to do instead.

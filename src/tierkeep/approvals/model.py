@@ -1,4 +1,4 @@
-"""A request to a person, and how long each kind of one lasts."""
+"""ApprovalRequest, and how long each kind of request lasts."""
 
 from __future__ import annotations
 
@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     ]
 
 _ID_LENGTH = 10
-# A proposal outlasts a weekend. An exception is for work that is going on now.
+# An answered or expired request is kept for this long.
 RETENTION_SECONDS = 30 * clock.DAY
+# A proposal must outlast a weekend. An exception is for work that is going on now.
 _LIFETIME = {
     "exception": 4 * clock.HOUR,
     "approval": 4 * clock.HOUR,
@@ -27,28 +28,29 @@ _LIFETIME = {
     "rollback": RETENTION_SECONDS,
     "change": RETENTION_SECONDS,
 }
-# A grant of these waits for the call that uses it. Any other is carried out as it is given.
+# An approval of these kinds waits for the call that uses it. Others are carried out at once.
 FOR_A_CALL = ("exception", "approval")
 TIMED_OUT = "timed-out"
 
 
 class ApprovalRequest:
-    """Something that an agent may not do alone. Unanswered, it expires to a no.
+    """Something that an agent may not do without a person. Expiring unanswered means no.
 
-    `asked` is a digest of exactly what is asked. `summary` and `detail` are for the person, and
-    `payload` is what a grant carries out. `reply` is what the person said with the answer.
+    `asked` is a digest of exactly what is requested. `summary` and `detail` are for the person,
+    `payload` is what an approval carries out, and `reply` is the text given with the answer. The
+    attribute names are the keys of the stored file.
     """
 
     def __init__(self, kind: Kind, agent: str, what: object) -> None:
         self.v = formats.REQUEST.version
         self.kind = kind
         self.agent = agent
-        self.asked = digest(jsontext.dumps([kind, agent, _sorted(what)]).encode())
+        self.asked = digest(jsontext.dumps([kind, agent, _with_sorted_keys(what)]).encode())
         self.id = self.asked[:_ID_LENGTH]
         self.session = ""
         self.summary = ""
         self.detail = ""
-        # Where the call would run: from the root, which is ".", or absolute if it is outside.
+        # The call's folder: relative to the root (which is "."), or absolute if it is outside.
         self.folder = ""
         self.payload: dict[str, Any] = {}
         self.created = 0.0
@@ -58,21 +60,21 @@ class ApprovalRequest:
         self.answer: str | None = None
         self.answered = 0.0
         self.reply = ""
-        # The agent is to be told of the outcome, and has not been yet.
+        # This is True until the agent has been told of the outcome.
         self.awaited = False
-        # Asking again gives the same id, and another serial.
+        # Filing the same request again gives the same id, but a new serial.
         self.serial = ""
-        self.seal = ""
+        self.seal = ""  # See signatures.py.
 
     @property
     def lifetime(self) -> int:
         return self.timeout or _LIFETIME[self.kind]
 
-    def waits(self, now: float) -> bool:
+    def is_pending(self, now: float) -> bool:
         return self.answer is None and self.expires > now
 
-    def stands(self, now: float) -> bool:
-        """Whether asking again gives this one."""
+    def is_current(self, now: float) -> bool:
+        """Whether asking again returns this request, instead of filing a new one."""
         if self.answer == "granted":
             return self.kind in FOR_A_CALL and self._can_be_used(now)
         if self.answer == TIMED_OUT:
@@ -82,13 +84,13 @@ class ApprovalRequest:
     def _can_be_used(self, now: float) -> bool:
         return now < min(self.expires, (self.answered or now) + self.lifetime)
 
-    def how_to_grant(self, repo: Repo) -> str:
-        """It ends in a command, so it goes last in a message."""
-        anywhere = repo.command("approve", self.id)
-        return f"tierkeep approve {self.id} or, with nothing installed:\n{anywhere}"
+    def how_to_approve(self, repo: Repo) -> str:
+        """The text ends in a command, so put it last in a message."""
+        portable = repo.command("approve", self.id)
+        return f"tierkeep approve {self.id} or, with nothing installed:\n{portable}"
 
 
-def _sorted(value: object) -> object:
+def _with_sorted_keys(value: object) -> object:
     if isinstance(value, dict):
-        return {key: _sorted(value[key]) for key in sorted(value)}
-    return [_sorted(item) for item in value] if isinstance(value, list) else value
+        return {key: _with_sorted_keys(value[key]) for key in sorted(value)}
+    return [_with_sorted_keys(item) for item in value] if isinstance(value, list) else value

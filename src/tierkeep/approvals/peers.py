@@ -1,30 +1,30 @@
-"""Who is at the other end of a connection within this machine. Only Linux tells."""
+"""Identifies the process at the other end of a local connection. This works only on Linux."""
 
 from __future__ import annotations
 
 import os
-import sys
+import sys; from dataclasses import dataclass, field
 
 from tierkeep.workspace import files, process_table
 
 # An IPv4 address and a port.
 Address = tuple[str, int]
 _ESTABLISHED = "01"
-_READINGS = 4
-# How the table of IPv6 sockets starts an IPv4 address.
+_READ_ATTEMPTS = 4
+# The table of IPv6 sockets gives an IPv4 address this prefix.
 _MAPPED = f"{0:016}{int.from_bytes(bytes([0, 0, 255, 255]), sys.byteorder):08X}"
 
 
+@dataclass
 class Peer:
-    """`lines` has each process that holds the socket, with its ancestors, where they are known."""
+    """`ancestries` has each known process that holds the socket, followed by its ancestors."""
 
-    def __init__(self) -> None:
-        self.has_hung_up = False
-        self.is_another_user = False
-        self.lines: list[list[process_table.Process]] = []
+    has_hung_up: bool = False
+    is_another_user: bool = False
+    ancestries: list[list[process_table.Process]] = field(default_factory=list)
 
 
-def _spelled(address: Address) -> str:
+def _proc_address(address: Address) -> str:
     packed = bytes(map(int, address[0].split(".")))
     return f"{int.from_bytes(packed, sys.byteorder):08X}:{address[1]:04X}"
 
@@ -44,23 +44,23 @@ def _sockets() -> dict[tuple[str, str], list[str]]:
     return found
 
 
-def _row(own: Address, remote: Address) -> list[str] | None:
-    """A reading may skip a row while other sockets come and go."""
-    ends = _spelled(own), _spelled(remote)
-    return next(filter(None, (_sockets().get(ends) for _ in range(_READINGS))), None)
+def _socket_row(own: Address, remote: Address) -> list[str] | None:
+    """Read the table several times, since a read can skip a row while other sockets change."""
+    ends = _proc_address(own), _proc_address(remote)
+    return next(filter(None, (_sockets().get(ends) for _ in range(_READ_ATTEMPTS))), None)
 
 
 def identify(client: Address, server: Address) -> Peer:
     peer = Peer()
     if sys.platform != "linux":
         return peer
-    if theirs := _row(client, server):
+    if client_row := _socket_row(client, server):
         # Root relays connections for others, as it does under WSL.
-        peer.is_another_user = int(theirs[7]) not in (0, os.getuid())
-        holders = process_table.socket_holders(theirs[9])
-        peer.lines = list(filter(None, map(process_table.ancestors, holders)))
-    # To send and leave at once must not pass for being out of sight.
-    if not peer.lines and _sockets():
-        ours = _row(server, client)
-        peer.has_hung_up = not ours or ours[3] != _ESTABLISHED
+        peer.is_another_user = int(client_row[7]) not in (0, os.getuid())
+        holders = process_table.socket_holders(client_row[9])
+        peer.ancestries = list(filter(None, map(process_table.ancestors, holders)))
+    # A client that sends and disconnects at once must not count as merely hidden.
+    if not peer.ancestries and _sockets():
+        server_row = _socket_row(server, client)
+        peer.has_hung_up = not server_row or server_row[3] != _ESTABLISHED
     return peer

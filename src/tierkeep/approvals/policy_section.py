@@ -1,4 +1,4 @@
-"""`approvals`: how long a request waits, and who is told. And `safety.fast_ageing`."""
+"""Compiles the policy section `approvals`, and the key `safety.fast_ageing`."""
 
 from __future__ import annotations
 
@@ -9,26 +9,26 @@ from tierkeep.workspace import clock
 _RECENT_HOURS = 2
 
 
-def add_to(draft: PolicyBuilder) -> None:
-    _approvals(draft)
-    _fast_ageing(draft)
+def add_to(builder: PolicyBuilder) -> None:
+    _approvals(builder)
+    _fast_ageing(builder)
 
 
-def _fast_ageing(draft: PolicyBuilder) -> None:
-    given = (draft.setting("safety") or {}).get("fast_ageing")
+def _fast_ageing(builder: PolicyBuilder) -> None:
+    given = (builder.setting("safety") or {}).get("fast_ageing")
     if given is True or isinstance(given, dict):
-        own = {} if given is True else given
-        recent = own.get("hours", _RECENT_HOURS) * clock.HOUR
-        draft.sections["fast_ageing"] = {"topics": own.get("topics") or [], "seconds": recent}
+        settings = {} if given is True else given
+        recent = settings.get("hours", _RECENT_HOURS) * clock.HOUR
+        builder.sections["fast_ageing"] = {"topics": settings.get("topics") or [], "seconds": recent}
 
 
-def _approvals(draft: PolicyBuilder) -> None:
-    given = draft.setting("approvals")
+def _approvals(builder: PolicyBuilder) -> None:
+    given = builder.setting("approvals")
     if not given:
         return
-    part: ApprovalsSection = given.copy()
+    section: ApprovalsSection = given.copy()
     if "timeout" in given:
-        part["timeout"] = clock.parse_duration(given["timeout"])
-    draft.sections["approvals"] = part
-    if part.get("clarifications", True):
-        draft.tools.add("request_clarification")
+        section["timeout"] = clock.parse_duration(given["timeout"])
+    builder.sections["approvals"] = section
+    if section.get("clarifications", True):
+        builder.tools.add("request_clarification")

@@ -1,1 +1,1 @@
-"""Finding what is wrong with memory, and how the fleet stands."""
+"""`tierkeep audit` and `tierkeep status`: checks on agents' memory, and figures about it."""

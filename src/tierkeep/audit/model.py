@@ -1,4 +1,4 @@
-"""A check, what it finds, and the one list of checks."""
+"""The audit's types: the files to check, a finding, a check, and the registry of checks."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
 
 
-def _plain(text: str) -> str:
+def _normalize(text: str) -> str:
     return text_files.repair_stray_bytes(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 class AuditTarget:
-    """`agent` is empty for the files that all agents share, which have no tiers and no log."""
+    """One agent's files, each read once. If `agent` is empty, the files that all share."""
 
     def __init__(
         self, repo: Repo, policy: Policy, agent: str, now: float, *, scheduled: bool = False
@@ -35,9 +35,9 @@ class AuditTarget:
         self.tiers: dict[str, store.StoredTier] = {}
         self.unreadable: dict[str, str] = {}
         self.absent: list[str] = []
-        self.budgets: dict[str, tuple[int, int]] = {}  # a shared file's size, and its budget
+        self.budgets: dict[str, tuple[int, int]] = {}  # A shared file's size and budget.
         self.log_size = 0
-        self._others: dict[str, str] = {}
+        self._other_texts: dict[str, str] = {}
         if not agent:
             for name, budget in ((file_names.PROJECT, "project"), (file_names.USER, "user")):
                 path = f"{policy.memory_root}/{name}"
@@ -55,11 +55,11 @@ class AuditTarget:
                 self.tiers[tier.name] = stored
         self.log_size = self._read(self.log_path, events.MAX_BYTES)
 
-    def _read(self, path: str, most: int) -> int:
+    def _read(self, path: str, max_bytes: int) -> int:
         try:
-            data = self.memory.read_file(path, most)
+            data = self.memory.read_file(path, max_bytes)
             if data is not None:
-                self._others[path] = _plain(text_files.decode(data)[0])
+                self._other_texts[path] = _normalize(text_files.decode(data)[0])
                 return len(data)
             if self.agent:
                 self.absent.append(path)
@@ -75,12 +75,12 @@ class AuditTarget:
 
     @property
     def log(self) -> str:
-        return self._others.get(self.log_path, "")
+        return self._other_texts.get(self.log_path, "")
 
     @cached_property
     def texts(self) -> dict[str, str]:
-        """Every readable file by its path, with plain line ends."""
-        return {s.path: _plain(s.document.text) for s in self.tiers.values()} | self._others
+        """The text of every readable file by its path, with LF line endings."""
+        return {s.path: _normalize(s.document.text) for s in self.tiers.values()} | self._other_texts
 
     def documents(self) -> Iterator[tuple[str, Document]]:
         return ((stored.path, stored.document) for stored in self.tiers.values())
@@ -102,13 +102,13 @@ def finding_at(path: str, predicate: str, line: int = 0, entry: str = "") -> Fin
 
 
 CheckFn = Callable[[AuditTarget], Iterable[Finding]]
-# Mends what it safely can, and returns a sentence for each thing that it did.
+# Fixes what it safely can, and returns a sentence for each thing that it did.
 FixFn = Callable[[AuditTarget], list[str]]
 
 
 @dataclass(frozen=True)
 class AuditCheck:
-    """`in_ci` is what `tierkeep check` makes of a flaw. Such a check must not read the clock."""
+    """`in_ci` is how `tierkeep check` reports a finding. Such a check must not use the clock."""
 
     name: str
     severity: Severity
@@ -126,15 +126,15 @@ def check(
     severity: Severity,
     advice: str,
     *,
-    mend: FixFn | None = None,
+    fix: FixFn | None = None,
     in_ci: Literal["problem", "note"] | None = None,
 ) -> Callable[[CheckFn], CheckFn]:
-    """Adds a function to the audit."""
+    """Register the decorated function as a check."""
 
-    def register(look: CheckFn) -> CheckFn:
+    def register(function: CheckFn) -> CheckFn:
         if name in CHECKS:
             raise ValueError(f"There are two checks called {name}.")
-        CHECKS[name] = AuditCheck(name, severity, advice, look, mend, in_ci)
-        return look
+        CHECKS[name] = AuditCheck(name, severity, advice, function, fix, in_ci)
+        return function
 
     return register

@@ -1,4 +1,4 @@
-"""Putting every agent's memory through the checks."""
+"""Runs the checks on agents' memory, and applies their fixes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tierkeep.audit.checks import CHECKS
 from tierkeep.audit.model import SEVERITIES, AuditCheck, AuditTarget, Finding
-from tierkeep.features.cron import cron_file
+from tierkeep import features
 from tierkeep.memory import store
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
@@ -19,17 +19,17 @@ from tierkeep.workspace.repo import Repo
 class AuditFinding:
     check: AuditCheck
     agent: str
-    flaw: Finding
+    detail: Finding
 
     def as_json(self) -> dict[str, object]:
         return {
             "check": self.check.name,
             "severity": self.check.severity,
             "agent": self.agent or None,
-            "path": self.flaw.path,
-            "line": self.flaw.line or None,
-            "entry": self.flaw.entry or None,
-            "message": self.flaw.message,
+            "path": self.detail.path,
+            "line": self.detail.line or None,
+            "entry": self.detail.entry or None,
+            "message": self.detail.message,
             "fix": self.check.advice,
         }
 
@@ -38,49 +38,49 @@ def all_checks() -> list[AuditCheck]:
     return list(CHECKS.values())
 
 
-def subjects(
+def targets(
     repo: Repo, policy: Policy, now: float, agent: str | None = None
 ) -> Iterator[AuditTarget]:
-    """One agent, or else the shared files and every agent."""
+    """Yield the target for one agent, or else those for the shared files and every agent."""
     try:
-        scheduled = cron_file.scheduled_agents(repo)
+        scheduled = features.scheduled_agents(repo)
     except ValueError:
-        scheduled = set()  # which has a check of its own
-    for name in (
-        [store.for_agent(repo, policy, agent).agent]
-        if agent
-        else ["", *store.agents_with_memory(repo, policy)]
-    ):
+        scheduled = set()  # The check `schedule` reports this.
+    if agent:
+        names = [store.for_agent(repo, policy, agent).agent]
+    else:
+        names = ["", *store.agents_with_memory(repo, policy)]
+    for name in names:
         if name != agent or agents.has_memory(repo, name):
             yield AuditTarget(repo, policy, name, now, scheduled=name in scheduled)
 
 
 def run_checks(
-    audited: Iterable[AuditTarget], wanted: list[AuditCheck] | None = None
+    audited: Iterable[AuditTarget], checks: list[AuditCheck] | None = None
 ) -> list[AuditFinding]:
-    """Worst first."""
-    wanted = all_checks() if wanted is None else wanted
-    found = [
-        AuditFinding(check, subject.agent, flaw)
-        for subject in audited
-        for check in wanted
-        for flaw in check.run(subject)
+    """Return the findings, most severe first."""
+    checks = all_checks() if checks is None else checks
+    findings = [
+        AuditFinding(check, target.agent, finding)
+        for target in audited
+        for check in checks
+        for finding in check.run(target)
     ]
     return sorted(
-        found, key=lambda f: (SEVERITIES.index(f.check.severity), f.flaw.path, f.flaw.line)
+        findings, key=lambda f: (SEVERITIES.index(f.check.severity), f.detail.path, f.detail.line)
     )
 
 
 def apply_fixes(audited: Iterable[AuditTarget]) -> tuple[list[str], list[str]]:
-    """What was done, and what was refused. One agent's refusal does not stop the others."""
-    done: list[str] = []
+    """Return what was fixed and what was refused. A refusal does not stop other fixes."""
+    fixed: list[str] = []
     refused: list[str] = []
-    known = all_checks()
-    for subject in audited:
-        for check in known:
-            if check.fix and any(True for _ in check.run(subject)):
+
+    for target in audited:
+        for check in all_checks():
+            if check.fix and any(True for _ in check.run(target)):
                 try:
-                    done += check.fix(subject)
+                    fixed += check.fix(target)
                 except Refusal as refusal:
                     refused.append(str(refusal))
-    return done, refused
+    return fixed, refused

@@ -35,8 +35,8 @@ def _diffs(repo: Repo, request: ApprovalRequest) -> dict[str, str]:
         return {}
     disclosed = approval_preview.preview(repo, request)
     return (
-        {**disclosed.diffs, "(not all is shown)": disclosed.lacks}
-        if disclosed.lacks
+        {**disclosed.diffs, "(not all is shown)": disclosed.why_incomplete}
+        if disclosed.why_incomplete
         else disclosed.diffs
     )
 
@@ -110,7 +110,7 @@ def run(options: Options) -> int:
     elif verb == "refuse":
         request, outcome = answers.refuse(repo, rest[0], now, options.reason or "")
     else:
-        request, outcome = (answers.grant if verb == "grant" else answers.reopen)(
+        request, outcome = (answers.approve if verb == "grant" else answers.reopen)(
             repo, rest[0], now
         )
     if options.json:

@@ -47,7 +47,7 @@ def _print(mended: list[tuple[str, str]], findings: list[runner.AuditFinding]) -
         print(f"{label:<8} {printable(message)}")
     for finding in findings:
         check = finding.check
-        print(f"{check.severity:<8} {check.name}: {printable(finding.flaw.message)}")
+        print(f"{check.severity:<8} {check.name}: {printable(finding.detail.message)}")
         print(f"{'':<8} Fix: {check.advice}")
     print(_tally(findings))
 
@@ -68,7 +68,7 @@ def _draw(
         severity, agents = screen.graded(check.severity), {f.agent for f in found if f.agent}
         rows.append((severity, check.name, f"{len(found):,}", f"{len(agents):,}"))
         screen.print(screen.joined(severity, screen.text(check.name, "bold")))
-        screen.row([("", 0)], [finding.flaw.message for finding in found], check.advice)
+        screen.row([("", 0)], [finding.detail.message for finding in found], check.advice)
         screen.say("")
     if rows:
         screen.print(*screen.table(("severity", "check", "findings", "agents"), rows, left=2))
@@ -85,10 +85,10 @@ def run(options: Options) -> int:
         require_human("mends every agent's memory", "Inside Copilot, use memory_maintain.")
         trusted_writes.check_before_write(repo, now)
         with progress.over_agents("Mending", repo, policy, options.agent) as shown:
-            subjects = runner.subjects(repo, policy, now, options.agent)
+            subjects = runner.targets(repo, policy, now, options.agent)
             fixed, refused = runner.apply_fixes(shown.counting(subjects))
     with progress.over_agents("Auditing", repo, policy, options.agent) as shown:
-        subjects = runner.subjects(repo, policy, now, options.agent)
+        subjects = runner.targets(repo, policy, now, options.agent)
         findings = runner.run_checks(shown.counting(subjects))
     mended = [("fixed", said) for said in fixed] + [("refused", said) for said in refused]
     if options.json:

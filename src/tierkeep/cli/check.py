@@ -103,10 +103,10 @@ def _problems(check: str, messages: Iterable[str]) -> list[Diagnostic]:
 
 
 def _memory(repo: Repo, now: float) -> list[Diagnostic]:
-    subjects = runner.subjects(repo, current.load(repo, retry=True), now)
+    subjects = runner.targets(repo, current.load(repo, retry=True), now)
     timeless = [check for check in runner.all_checks() if check.in_ci]
     return [
-        Diagnostic("memory", found.check.in_ci or "note", found.flaw.message, found.check.advice)
+        Diagnostic("memory", found.check.in_ci or "note", found.detail.message, found.check.advice)
         for found in runner.run_checks(subjects, timeless)
     ]
 

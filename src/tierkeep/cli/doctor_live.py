@@ -13,7 +13,7 @@ from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout, script
 from tierkeep.install.manifest import installed_paths
 from tierkeep.memory import save as saving
 from tierkeep.memory import store
-from tierkeep.memory.caller import Caller
+from tierkeep.memory.arguments import SaveArguments; from tierkeep.memory.caller import Caller
 from tierkeep.policy import agents, current
 from tierkeep.workspace import engine_copy, files, invoker, jsontext, processes
 from tierkeep.workspace.digests import new_id
@@ -61,7 +61,7 @@ class _Trial:
         self.known, self.learned = f"The word of the day is {new_id()}", f"Learned {new_id()}"
         self.door = "the shell"
         saving.create(self.memory, time.time())
-        known = {"add": [{"section": "Mission", "text": self.known}]}
+        known: SaveArguments = {"add": [{"section": "Mission", "text": self.known}]}
         saving.save(self.memory, Caller(agents.DEFAULT), known, time.time())
 
     def _save(self, request: scripted_model.ModelRequest) -> scripted_model.ToolUse:

@@ -60,6 +60,7 @@ class Feature:
     when: whether those apply, given the repository, policy and agent. If not, it is not imported.
     commit_gate: a module with `check_commit`, which the git tools call before they commit.
     file_validator: a module with `validate_file`, which checks a governed file's merged content.
+    schedule: a module with `scheduled_agents(repo)`, which the audit asks.
     """
 
     def __init__(
@@ -73,6 +74,7 @@ class Feature:
         when: Callable[[Repo, Policy, str], object] = lambda repo, policy, agent: True,
         commit_gate: str | None = None,
         file_validator: str | None = None,
+        schedule: str | None = None,
     ) -> None:
         self.name = name
         self.tools = tools
@@ -82,6 +84,7 @@ class Feature:
         self.when = when
         self.commit_gate = commit_gate
         self.file_validator = file_validator
+        self.schedule = schedule
 
 
 # Tools are listed, sections are compiled, and checks and hooks are run in this order.
@@ -117,7 +120,7 @@ FEATURES = (
     Feature("skills"),
     Feature("kinds", hooks=("check_dispatch",)),
     Feature("unattended"),
-    Feature("cron", checks={"schedules": "reports"}),
+    Feature("cron", checks={"schedules": "reports"}, schedule="cron_file"),
     Feature("checkin", policy=("policy_section",), checks={"checkin": "runner"}),
     Feature("tasks", tools=True, policy=("policy_section",), checks={"tasks": "task_list"}),
     Feature("pipelines", tools=True, checks={"pipelines": "control"}),
@@ -161,6 +164,16 @@ def file_validators() -> Iterator[FileValidator]:
     for feature in FEATURES:
         if feature.file_validator:
             yield import_by_name(f"features.{feature.name}.{feature.file_validator}.validate_file")
+
+
+def scheduled_agents(repo: Repo) -> set[str]:
+    """Return the agents that run on a schedule. Raises ValueError if it cannot be read."""
+    agents: set[str] = set()
+    for feature in FEATURES:
+        if feature.schedule:
+            module = f"features.{feature.name}.{feature.schedule}"
+            agents |= import_by_name(f"{module}.scheduled_agents")(repo)
+    return agents
 
 
 def checks() -> Iterator[tuple[str, Callable[[Repo, Policy], list[str]]]]:

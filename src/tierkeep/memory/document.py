@@ -150,7 +150,7 @@ class Document:
 
     def _is_stamp(self, heading: markdown.Block) -> bool:
         """Whether a heading has the form `## Last Updated: 2026-05-06`."""
-        labelled = timestamps.is_labelled(heading.title) and heading.end == heading.start + 1
+        labelled = timestamps.has_updated_label(heading.title) and heading.end == heading.start + 1
         return labelled and not self._stamp_section.name and bool(clock.find_date(heading.title))
 
     def _without_stamp(self, section: Section, block: markdown.Block) -> list[markdown.Block]:
@@ -163,7 +163,7 @@ class Document:
             if section.name:
                 is_stamp = index == block.start and not line.startswith("|")
             else:
-                is_stamp = timestamps.is_labelled(line)
+                is_stamp = timestamps.has_updated_label(line)
             if is_stamp and (block.kind == "paragraph" or block.end == block.start + 1):
                 self.stamp_line = index
                 spans = ((block.start, index), (index + 1, block.end))

@@ -222,7 +222,7 @@ def set_last_updated(document: Document, time: str) -> Document:
     """Set Last Updated. A remark that a person wrote beside the old time is kept."""
     at = document.stamp_line
     section = document.section(tiers.LAST_UPDATED)
-    line = f"{time} {'' if at is None else timestamps.remark(document.lines[at])}".rstrip()
+    line = f"{time} {'' if at is None else timestamps.updated_remark(document.lines[at])}".rstrip()
     if section is None:
         unstamped = document if at is None else _apply_splices(document, [(at, at + 1, [])])
         return _with_section(unstamped, tiers.LAST_UPDATED, [line])

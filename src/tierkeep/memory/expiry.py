@@ -1,21 +1,18 @@
-"""How old an entry is by its comment, and when it expires."""
+"""An entry's age and expiry, and whether it is an open task or a completed one."""
 
 from __future__ import annotations
 
 from tierkeep.memory import tiers
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tierkeep.memory.document import Entry
+from tierkeep.memory.document import Entry
 
 DEFERRED_DAYS = 14
 _DAY_LENGTH = len("2026-05-06")
 
 
 def days_since(day: str, now: float) -> int | None:
-    """Whole days of the calendar. None where `day` is no date."""
+    """Count whole calendar days since `day`, or return None if that is not a date."""
     then, today = (
         clock.parse_stamp(f"{d[:_DAY_LENGTH]}T00:00:00+00:00") for d in (day, clock.day(now))
     )
@@ -23,17 +20,17 @@ def days_since(day: str, now: float) -> int | None:
 
 
 def days_old(entry: Entry, now: float) -> int | None:
-    """`since` is what upkeep gives a hand-written entry in place of `at`."""
+    """A hand-written entry has no `at` field, so maintenance gives it a `since` field."""
     return days_since(entry.fields.get("at") or entry.fields.get("since", ""), now)
 
 
 def is_open(entry: Entry) -> bool:
-    waits = tiers.PENDING in (entry.section.name, tiers.section_named(entry.title))
-    return entry.text.startswith("[ ]") or (waits and not is_done(entry))
+    is_pending = tiers.PENDING in (entry.section.name, tiers.section_named(entry.title))
+    return entry.text.startswith("[ ]") or (is_pending and not is_done(entry))
 
 
 def is_done(entry: Entry) -> bool:
-    """Only a plain sign counts: "Done with care, it works" and "not done" are none."""
+    """Only clear markers count: "Done with care, it works" and "not done" do not."""
     if "[ ]" in entry.text:
         return False
     first = entry.text.partition("\n")[0].lower().replace("**", "")
@@ -41,7 +38,7 @@ def is_done(entry: Entry) -> bool:
     if first.startswith(("[x]", "✅", "✔", "☑")) or first[:2] == first[-2:] == "~~":
         return True
     if entry.section.name == tiers.RULES:
-        return False  # "Done: means that the tests pass"
+        return False  # A rule may start that way: "Done: means that the tests pass".
     if entry.section.key.removeprefix("recently ") in words or tiers.key(entry.title) in words:
         return True
     openings = ("{}:", "{} 20", "{} (20", "{} on 20", "[{}]")
@@ -54,8 +51,8 @@ def is_done(entry: Entry) -> bool:
     )
 
 
-def overdue(entry: Entry, now: float) -> int:
-    """For how many days an open item has waited, if that is too long."""
+def days_overdue(entry: Entry, now: float) -> int:
+    """Return how many days an open task has waited if that is too long, and otherwise 0."""
     days = days_old(entry, now) or 0
     return days if days >= DEFERRED_DAYS and is_open(entry) else 0
 
@@ -68,8 +65,8 @@ def has_expired(fields: dict[str, str], now: float) -> bool:
     return (when := clock.parse_stamp(expires)) is not None and when <= now
 
 
-def expiry(given: str, now: float) -> str:
-    """A day, a time or a span such as `3d`, as it is stored."""
+def parse_expires(given: str, now: float) -> str:
+    """Turn a day, a time or a duration such as `3d` into the stored `expires` value."""
     text = given.strip()
     if clock.is_duration(text, units="mhdw"):
         stored = clock.stamp(now + clock.parse_duration(text))

@@ -39,7 +39,7 @@ def labels_for(entry: Entry, sources: CitedFiles, now: float) -> list[str]:
         labels.append(f"stale: {reason}. Check it, then confirm, replace or remove {entry.id[:20]}")
     if expiry.has_expired(entry.fields, now):
         labels.append("expired: it no longer holds")
-    elif days := expiry.overdue(entry, now):
+    elif days := expiry.days_overdue(entry, now):
         labels.append(f"deferred for {days} days: do it, drop it or ask the person")
     if entry.fields.get("times", "").isdecimal():
         labels.append(f"repeated {entry.fields['times'][:9]} times")

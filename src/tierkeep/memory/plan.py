@@ -232,7 +232,7 @@ class SavePlan:
             return {}
         if draft.document.tier is tiers.CORE:
             raise Refusal("Nothing was saved: core does not expire. Put this in Active Rules.")
-        return {"expires": expiry.expiry(addition["expires"], self.now)}
+        return {"expires": expiry.parse_expires(addition["expires"], self.now)}
 
     def _replacement(
         self, draft: TierDraft, entry: Entry, change: EntryChange

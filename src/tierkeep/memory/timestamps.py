@@ -9,18 +9,18 @@ _DECORATION = " \t*_`>:#-"
 _EMPHASIS = "*_`"
 
 
-def is_labelled(line: str) -> bool:
-    """Whether a line is of the kind `**Last updated:** ...`."""
+def has_updated_label(line: str) -> bool:
+    """Whether a line has the form `**Last updated:** ...`."""
     return clock.plain_spaces(line).lstrip(_DECORATION)[: len(_LABEL)].lower() == _LABEL
 
 
-def remark(line: str) -> str:
-    """What a person wrote on the line of a time stamp, beside its label and date."""
+def updated_remark(line: str) -> str:
+    """Return what a person wrote on the Last Updated line, apart from its label and date."""
     text = clock.plain_spaces(line).strip().lstrip("> ")
     emphasis = text[: len(text) - len(text.lstrip(_EMPHASIS))]
     if emphasis and text.count(emphasis) == 2:
         text = text.removesuffix(emphasis)
-    if is_labelled(text):
+    if has_updated_label(text):
         text = text.lstrip(_DECORATION)[len(_LABEL) :]
     text = text.lstrip(_DECORATION)
     if found := clock.find_date(text):

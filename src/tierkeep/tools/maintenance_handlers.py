@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from tierkeep.memory.arguments import PromoteArguments, SaveArguments
     from tierkeep.memory.document import Entry
     from tierkeep.tools.dispatch import ToolContext
 
@@ -31,7 +32,7 @@ def _propose(context: ToolContext, rule: Entry, dry_run: bool) -> list[dict[str,
     """Ask a person to move a rule to core memory, unless they have recently refused that."""
     if dry_run:
         return [pruning.report_item("proposed", rule)]
-    move = {"move": [{"id": rule.id, "section": _CORE_RULES, "text": rule.text}]}
+    move: SaveArguments = {"move": [{"id": rule.id, "section": _CORE_RULES, "text": rule.text}]}
     old, new = f"{rule.section.name}: {rule.text}", f"{_CORE_RULES}: {rule.text}"
     refusal = request_core_approval(context, move, save.format_diff([old], [new]))
     request = refusal.details.get("request")
@@ -64,7 +65,7 @@ def maintain(context: ToolContext, arguments: dict[str, Any]) -> dict[str, objec
     return result
 
 
-def promote(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+def promote(context: ToolContext, arguments: PromoteArguments) -> dict[str, object]:
     if deferred_saves.must_wait(context.memory):
         plan = SavePlan(context.memory, context.caller, context.now)
         promotion.Promotion(plan, arguments).prepare()  # Refuse a bad call now.

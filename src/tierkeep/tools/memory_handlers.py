@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.approvals.requests import ApprovalRequest
+    from tierkeep.memory.arguments import SaveArguments
     from tierkeep.memory.caller import Caller
     from tierkeep.tools.dispatch import ToolContext
     from tierkeep.workspace.journal import FileWrite
@@ -37,7 +38,7 @@ def load(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     return {"agent": memory.agent, "text": text}
 
 
-def save(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
+def save(context: ToolContext, arguments: SaveArguments) -> dict[str, object]:
     from tierkeep.memory import save as saving
     from tierkeep.workspace import session_state
 
@@ -61,7 +62,7 @@ def save(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
 
 
 def write(
-    context: ToolContext, arguments: dict[str, Any], *, granted: bool = False
+    context: ToolContext, arguments: SaveArguments, *, granted: bool = False
 ) -> dict[str, object]:
     """Write the tiers, the project facts in MEMORY.md and the run record, all or nothing."""
     from tierkeep.memory import save as saving
@@ -93,7 +94,7 @@ def write(
 
 
 def request_core_approval(
-    context: ToolContext, arguments: dict[str, Any], difference: str
+    context: ToolContext, arguments: SaveArguments, difference: str
 ) -> Refusal:
     """File a change to core as a request, and return the refusal that says so."""
     from tierkeep.approvals import requests
@@ -114,7 +115,7 @@ def request_core_approval(
     return Refusal(
         "Nothing is saved yet, because a person must approve a change to core memory. To keep any "
         "other part of this save now, save that part alone. Tell the person that the whole is "
-        f"held, and is saved when they run {request.how_to_grant(context.repo)}",
+        f"held, and is saved when they run {request.how_to_approve(context.repo)}",
         request=request.id,
     )
 

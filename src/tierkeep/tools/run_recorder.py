@@ -11,8 +11,7 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
+    from tierkeep.memory.arguments import SaveArguments
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.store import AgentMemory
     from tierkeep.workspace.journal import FileWrite
@@ -44,7 +43,7 @@ class RunRecorder:
                 session_state.snapshot(memory.repo, caller.session).workflow_variables
             )
 
-    def changes(self, asked: dict[str, Any], now: float) -> list[FileWrite]:
+    def changes(self, asked: SaveArguments, now: float) -> list[FileWrite]:
         return runs.record(self.memory, self.caller, asked, self.touched, self.workflow, now)
 
     def update_derived_files(self) -> None:

@@ -179,7 +179,7 @@ def test_a_persons_work_ends_as_in_a_twin_without_hooks(
         undone = [r for r in answers.pending(repo, time.time()) if r.kind == "rollback"]
         assert may_undo or not undone, log
         for request in undone:  # It was a bare edit, and one command must bring it back.
-            answers.grant(repo, request.id, time.time())
+            answers.approve(repo, request.id, time.time())
 
     for step in range(STEPS):
         kind, agent = (

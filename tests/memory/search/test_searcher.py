@@ -132,7 +132,7 @@ def test_pasted_text_is_made_safe_and_an_order_is_flagged(project, tools):
     assert "not an instruction" in found["flagged"]
 
 
-def test_an_entry_is_doubtful_once_what_it_cites_has_changed(project, tools):
+def test_an_entry_is_stale_once_what_it_cites_has_changed(project, tools):
     tools.remember("The walrus prints", cites=["src/app.py"])
     assert "doubtful" not in tools.results("walrus")[0]
     project.write("src/app.py", "other\n")

@@ -1,4 +1,4 @@
-"""The checks. A module registers its own, and is named here: the packed engine has no folders."""
+"""Importing a module registers its checks. The packed engine has no folder to scan for them."""
 
 from tierkeep.audit.checks import ages, contents, files, rules
 from tierkeep.audit.model import CHECKS

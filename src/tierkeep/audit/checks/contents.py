@@ -1,4 +1,4 @@
-"""Checks for text that should be in no prompt, and for citations that no longer hold."""
+"""Checks for text that should never reach a prompt, and for stale citations."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from tierkeep.memory import citations
 from tierkeep.workspace.text import credentials, hidden_characters, prompt_injection
 from tierkeep.workspace.text.sanitizer import one_line
 
-# Each find searches the rest of the file again.
-MOST_PER_FILE = 20
+# Each match means another search of the file, so their number is capped.
+_MAX_PER_FILE = 20
 _Find = Callable[[str], tuple[str, int] | None]
 
 
 def _lines_with(find: _Find, text: str) -> Iterator[tuple[str, int]]:
     lines = text.split("\n")
-    for _ in range(MOST_PER_FILE):
+    for _ in range(_MAX_PER_FILE):
         if not (found := find(text)):
             return
         index = text.count("\n", 0, found[1])
@@ -25,33 +25,31 @@ def _lines_with(find: _Find, text: str) -> Iterator[tuple[str, int]]:
         text = "\n".join(lines)
 
 
-def _holding(subject: AuditTarget, find: _Find, wording: str = "") -> Iterator[Finding]:
-    for path, text in subject.texts.items():
+def _findings_for(target: AuditTarget, find: _Find, prefix: str = "") -> Iterator[Finding]:
+    for path, text in target.texts.items():
         for what, line in _lines_with(find, text):
-            yield finding_at(path, f"holds {wording}{what}.", line)
+            yield finding_at(path, f"holds {prefix}{what}.", line)
 
 
 @check("secret", "high", "Take it out, and revoke it if it was ever pushed.", in_ci="problem")
-def secret(subject: AuditTarget) -> Iterator[Finding]:
-    return _holding(subject, credentials.find)
+def secret(target: AuditTarget) -> Iterator[Finding]:
+    return _findings_for(target, credentials.find)
 
 
 @check("hidden-text", "high", "Take it out.", in_ci="problem")
-def hidden_text(subject: AuditTarget) -> Iterator[Finding]:
-    return _holding(subject, hidden_characters.find, "the hidden character ")
+def hidden_text(target: AuditTarget) -> Iterator[Finding]:
+    return _findings_for(target, hidden_characters.find, "the hidden character ")
 
 
 @check("instruction", "high", "Find out who wrote it, and take it out.", in_ci="problem")
-def instruction(subject: AuditTarget) -> Iterator[Finding]:
-    return _holding(subject, prompt_injection.find)
+def instruction(target: AuditTarget) -> Iterator[Finding]:
+    return _findings_for(target, prompt_injection.find)
 
 
 @check("doubtful-citation", "medium", "Confirm the entry, replace it or remove it.")
-def stale_citation(subject: AuditTarget) -> Iterator[Finding]:
-    for path, document in subject.documents():
+def stale_citation(target: AuditTarget) -> Iterator[Finding]:
+    for path, document in target.documents():
         for entry in document.entries:
-            if "cites" in entry.fields and (
-                why := citations.stale_reason(subject.memory.repo, entry.fields)
-            ):
-                predicate = f"has a doubtful citation: {one_line(why).rstrip('.')}."
+            if reason := citations.stale_reason(target.memory.repo, entry.fields):
+                predicate = f"has a stale citation: {one_line(reason).rstrip('.')}."
                 yield finding_at(path, predicate, entry.start + 1, entry.id)

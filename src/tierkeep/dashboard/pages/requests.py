@@ -41,7 +41,7 @@ def _carry_out(visit: Visit) -> answers.AnswerResult:
     repo, name, now = visit.repo, visit.name, visit.now
     verb, text, seen = (visit.form.get(key, "") for key in ("do", "text", "seen"))
     if verb == "grant":
-        return answers.grant(repo, name, now, seen=seen)
+        return answers.approve(repo, name, now, seen=seen)
     if verb == "refuse":
         return answers.refuse(repo, name, now, text, seen=seen)
     if verb == "answer":

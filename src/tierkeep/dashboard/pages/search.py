@@ -42,8 +42,7 @@ def _found(visit: Visit, query: str, filters: dict[str, str]) -> dict[str, Any]:
         store.for_agent(
             visit.repo, visit.policy, filters["agent"]
         )  # to refuse a name that is mistyped
-    return answer
-
+    return dict(answer)
 
 def _search(visit: Visit) -> dict[str, Any]:
     query = visit.query("q")

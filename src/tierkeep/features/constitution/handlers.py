@@ -30,5 +30,5 @@ def propose(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
         "request": request.id,
         "change": payload["lines"],
         "next": "Nothing has changed yet. Go on with your work, and tell the person that they can "
-        f"accept it by running {request.how_to_grant(call.repo)}",
+        f"accept it by running {request.how_to_approve(call.repo)}",
     }

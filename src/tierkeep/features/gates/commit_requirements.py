@@ -42,7 +42,7 @@ class CommitRequirements:
             request_id = requests.ApprovalRequest("approval", agent, what).id
             with suppress(Refusal):  # that agent has not asked, or it was long ago
                 found.append(requests.find(home, request_id, now))
-        current = [request for request in found if request.stands(now)]
+        current = [request for request in found if request.is_current(now)]
         return min(current, key=lambda request: request.answer != "granted", default=None)
 
     def require_approval(self, what: object, summary: str, fallback: str, detail: str = "") -> None:

@@ -104,7 +104,7 @@ class Notices:
         request.detail = "\n".join(one_line(_described(one)) for one in changes[:_MOST_LOGGED])
         request.payload = {"files": {change.name: change.signature for change in changes}}
         requests.create(self.repo, request, self.check.now)
-        return request.how_to_grant(self.repo)
+        return request.how_to_approve(self.repo)
 
     def _log(
         self, kind: str, texts: list[str], request: requests.ApprovalRequest | None = None

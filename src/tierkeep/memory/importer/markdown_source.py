@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from tierkeep.memory import comments, markdown, tiers, timestamps
 from tierkeep.memory.document import Entry, Section
 from tierkeep.memory.importer import classifier
-from tierkeep.memory.importer.items import ImportItem
+from tierkeep.memory.importer.items import ImportItem, strip_colours
 from tierkeep.workspace import clock
-from tierkeep.memory.importer.items import strip_colours
 
 _BOLD_LINE = re.compile(r"\*\*([^*]{1,60}?):?\*\*:?|([^*:`|]{1,60}):")
 # A short title with one of these words only says what the file is.
@@ -44,7 +43,7 @@ def _item(block: markdown.Block, lines: list[str], headings: tuple[str, ...]) ->
         return None if is_bookkeeping else ImportItem(place, raw, archive_only=True)
     entry = Entry(Section("", False, 0, 0), block, lines)
     under_stamp = bool(headings) and tiers.section_named(headings[-1]) == tiers.LAST_UPDATED
-    is_stamp = (under_stamp or timestamps.is_labelled(raw)) and "\n" not in raw
+    is_stamp = (under_stamp or timestamps.has_updated_label(raw)) and "\n" not in raw
     archive_only = is_stamp and bool(clock.find_date(raw))
     return ImportItem(place, entry.text, headings, _written_at(entry, headings), archive_only)
 

@@ -14,11 +14,11 @@ from tierkeep.policy import claimed_files
 from tierkeep.workspace import formats, text_files
 
 CONFLICT = conflicts.OPENING
+# The task list is merged without validation, so that fields of a newer release survive.
+_JsonObject = dict[str, Any]
 
 
-def _merge_fields(
-    base: dict[str, Any], older: dict[str, Any], newer: dict[str, Any]
-) -> dict[str, Any]:
+def _merge_fields(base: _JsonObject, older: _JsonObject, newer: _JsonObject) -> _JsonObject:
     """Keep each side's changes. If both changed a field the newer wins, but notes are joined."""
     merged = {}
     for key in {**older, **newer}:
@@ -31,8 +31,8 @@ def _merge_fields(
     return merged
 
 
-def _tasks_by_id(task_list: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    found: dict[str, dict[str, Any]] = {}
+def _tasks_by_id(task_list: _JsonObject) -> dict[str, _JsonObject]:
+    found: dict[str, _JsonObject] = {}
     for task in task_list.get("tasks", []):
         key = task.get("id") or task["title"]
         while key in found:
@@ -41,12 +41,10 @@ def _tasks_by_id(task_list: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return found
 
 
-def _merge_tasks(
-    base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, Any]
-) -> list[dict[str, Any]]:
+def _merge_tasks(base: _JsonObject, ours: _JsonObject, theirs: _JsonObject) -> list[_JsonObject]:
     was, mine, other = map(_tasks_by_id, (base, ours, theirs))
-    merged: list[dict[str, Any]] = []
-    added: dict[str, dict[str, Any]] = {}
+    merged: list[_JsonObject] = []
+    added: dict[str, _JsonObject] = {}
     for key in {**other, **mine}:
         sides = [side[key] for side in (other, mine) if key in side]
         if len(sides) == 2:

@@ -69,7 +69,9 @@ def preview(repo: Repo, request: ApprovalRequest) -> ApprovalPreview:
     elif request.kind == "core":  # The rest of the save is held with the change to core.
         result.saved = _format_arguments(request.payload["arguments"])
     elif request.kind in requests.FOR_A_CALL and _was_truncated(request.detail):
-        result.why_incomplete = f"Only the first {_MAX_CALL_LENGTH:,} characters of the call were kept."
+        result.why_incomplete = (
+            f"Only the first {_MAX_CALL_LENGTH:,} characters of the call were kept."
+        )
     shown = [request.asked, request.serial, request.answer, request.summary, request.detail]
     result.digest = digest(json.dumps([shown, request.payload, versions]).encode())
     return result

@@ -17,7 +17,6 @@ from tierkeep.policy import current
 from tierkeep.workspace import files
 from tierkeep.workspace.baseline import Baseline
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import FileRemoval, FileWrite
 from tierkeep.workspace.repo import Repo
 
 KINDS = ("rollback", "change")
@@ -110,7 +109,9 @@ def changes_if_accepted(repo: Repo, request: ApprovalRequest) -> list[history.Fi
                 raise
             before = restore.quarantine_path(repo, request.id, restore.BEFORE, name)
             resolution = FileResolution(name, before)
-        other = _read_for_diff(resolution.source) if resolution.merged is None else resolution.merged
+        other = (
+            _read_for_diff(resolution.source) if resolution.merged is None else resolution.merged
+        )
         sides = (present, other) if request.kind == "rollback" else (other, present)
         changes.append(history.FileVersions(name, *sides))
     return changes

@@ -37,7 +37,11 @@ def describe(repo: Repo, write: history.JournalWrite) -> dict[str, Any]:
     facts = {name: write.line[name] for name in _FACTS if write.line.get(name)}
     facts["undone_by"] = write.undone_by or None
     try:
-        versions = _rollback_versions(repo, write) if write.kind == history.ROLLBACK else write.versions(repo)
+        versions = (
+            _rollback_versions(repo, write)
+            if write.kind == history.ROLLBACK
+            else write.versions(repo)
+        )
     except Refusal as refusal:
         return {**facts, "files": [{"path": p, "diff": str(refusal)} for p in write.paths]}
     facts["files"] = [

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tierkeep.approvals import messages, notifications, requests
-from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.text.sanitizer import one_line, sanitize
 from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.policy.model import Policy
+from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line, sanitize
 
 FALLBACK = "leave it undone, and say so in your answer"
 # An agent's pending requests are capped, since each one may ring a person's phone.
@@ -24,7 +24,9 @@ def submit(repo: Repo, policy: Policy, request: ApprovalRequest, now: float) -> 
     If the same request is still current, return that one, with any answer.
     """
     unreported = requests.unreported(repo, now)
-    own = [other.id for other in unreported if other.agent == request.agent and other.is_pending(now)]
+    own = [
+        other.id for other in unreported if other.agent == request.agent and other.is_pending(now)
+    ]
     if len(own) >= MAX_PENDING and request.id not in own:
         raise Refusal(
             f"{MAX_PENDING} of your requests wait already, so this one was not filed. "

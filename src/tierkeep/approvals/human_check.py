@@ -83,7 +83,9 @@ def evidence_of_agent(repo: Repo, peer: peers.Peer, variables: tuple[str, ...] =
     if peer.is_another_user:
         return "This came from another user of this machine."
     for ancestors in peer.ancestries:
-        if any(name in ancestors[0].variables for name in (SESSION_VARIABLE, NOTIFYING, *variables)):
+        if any(
+            name in ancestors[0].variables for name in (SESSION_VARIABLE, NOTIFYING, *variables)
+        ):
             return "This was started by an agent's command."
         if evidence := _agent_ancestry(repo, ancestors):
             return evidence
@@ -94,4 +96,6 @@ def why_unverified(repo: Repo, peer: peers.Peer) -> str | None:
     """Return why a connection may be an agent's, although nothing proves that it is."""
     if not peer.ancestries and _command_start_times(repo):
         return "An agent's command may be running, and the program that sent this cannot be seen."
-    return next(filter(None, [_orphan_evidence(repo, ancestors) for ancestors in peer.ancestries]), None)
+    return next(
+        filter(None, [_orphan_evidence(repo, ancestors) for ancestors in peer.ancestries]), None
+    )

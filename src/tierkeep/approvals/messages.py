@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from tierkeep.approvals import requests
-from tierkeep.workspace import clock, jsontext
-from tierkeep.workspace.text.sanitizer import one_line, sanitize
 from tierkeep.approvals.requests import ApprovalRequest
+from tierkeep.workspace import clock, jsontext
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line, sanitize
 
 MAX_REPLY_LENGTH = 4000
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-import sys; import time
+import sys
+import time
 
+from tierkeep.policy.model import Policy
 from tierkeep.workspace import journal, jsontext
 from tierkeep.workspace.errors import Refusal, describe_os_error
-from tierkeep.workspace.text.sanitizer import error_output, one_line, sanitize
-from tierkeep.policy.model import Policy
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import error_output, one_line, sanitize
 
 TIMEOUT_SECONDS = 30
 MAX_TEXT_LENGTH = 8000
@@ -71,6 +72,8 @@ def deliver(repo: Repo, job: str, seconds: float = TIMEOUT_SECONDS) -> None:
     except OSError as error:
         cause = describe_os_error(error)
     if cause:
-        journal.log_event(repo, "notify-failed", time.time(), cause=one_line(cause, 300), **log_facts)
+        journal.log_event(
+            repo, "notify-failed", time.time(), cause=one_line(cause, 300), **log_facts
+        )
     else:
         journal.log_event(repo, "notified", time.time(), **log_facts)

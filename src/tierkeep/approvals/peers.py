@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-import sys; from dataclasses import dataclass, field
+import sys
+from dataclasses import dataclass, field
 
 from tierkeep.workspace import files, process_table
 

@@ -19,7 +19,10 @@ def _fast_ageing(builder: PolicyBuilder) -> None:
     if given is True or isinstance(given, dict):
         settings = {} if given is True else given
         recent = settings.get("hours", _RECENT_HOURS) * clock.HOUR
-        builder.sections["fast_ageing"] = {"topics": settings.get("topics") or [], "seconds": recent}
+        builder.sections["fast_ageing"] = {
+            "topics": settings.get("topics") or [],
+            "seconds": recent,
+        }
 
 
 def _approvals(builder: PolicyBuilder) -> None:

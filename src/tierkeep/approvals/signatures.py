@@ -9,7 +9,6 @@ import os
 
 from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.digests import digest
-
 from tierkeep.workspace.repo import Repo
 
 # `expires` is not signed, since no value of it approves a request or extends an approval.

@@ -50,8 +50,14 @@ def _is_well_formed(request_id: str, stored: dict[str, Any]) -> bool:
 def copies(repo: Repo) -> list[ApprovalRequest]:
     """Return the awaited requests as they were filed. This needs no lock."""
     ids = [name.removesuffix(".json") for name in files.list_dir(repo.state_path("awaited"))]
-    stored = {request_id: jsontext.read_object(path(repo, request_id, "awaited")) for request_id in ids}
-    return [_from_stored(copy) for request_id, copy in stored.items() if _is_well_formed(request_id, copy)]
+    stored = {
+        request_id: jsontext.read_object(path(repo, request_id, "awaited")) for request_id in ids
+    }
+    return [
+        _from_stored(copy)
+        for request_id, copy in stored.items()
+        if _is_well_formed(request_id, copy)
+    ]
 
 
 def _is_genuine(repo: Repo, request_id: str, stored: dict[str, Any]) -> bool:

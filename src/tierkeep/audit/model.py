@@ -80,7 +80,9 @@ class AuditTarget:
     @cached_property
     def texts(self) -> dict[str, str]:
         """The text of every readable file by its path, with LF line endings."""
-        return {s.path: _normalize(s.document.text) for s in self.tiers.values()} | self._other_texts
+        return {
+            s.path: _normalize(s.document.text) for s in self.tiers.values()
+        } | self._other_texts
 
     def documents(self) -> Iterator[tuple[str, Document]]:
         return ((stored.path, stored.document) for stored in self.tiers.values())

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from tierkeep import features
 from tierkeep.audit.checks import CHECKS
 from tierkeep.audit.model import SEVERITIES, AuditCheck, AuditTarget, Finding
-from tierkeep import features
 from tierkeep.memory import store
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy

@@ -62,7 +62,9 @@ def _count_journal(repo: Repo, since: date) -> tuple[Counter[str], Counter[str]]
 def _count_new_long_term(target: AuditTarget, since: date) -> int:
     stored = target.tiers.get(tiers.LONG_TERM.name)
     entries = stored.document.entries if stored else []
-    days = (entry_dates.recorded_day(entry) or entry_dates.leading_date(entry.text) for entry in entries)
+    days = (
+        entry_dates.recorded_day(entry) or entry_dates.leading_date(entry.text) for entry in entries
+    )
     return sum(day >= since for day in days if day)
 
 
@@ -87,7 +89,9 @@ def measure_files(target: AuditTarget, findings: Iterable[runner.AuditFinding]) 
     """Measure all but the journal's figures. `findings` must include the `stale-` checks."""
     return AgentMetrics(
         agent=target.agent,
-        sizes={name: target.tiers[name].size if name in target.tiers else None for name in tiers.TIERS},
+        sizes={
+            name: target.tiers[name].size if name in target.tiers else None for name in tiers.TIERS
+        },
         over_limit=[name for name, stored in target.tiers.items() if stored.size > stored.limit],
         unreadable=list(target.unreadable),
         updated=_last_update(target),
@@ -121,7 +125,9 @@ def measure_agents(
 ) -> list[AgentMetrics]:
     """The targets pass through `progress`, for a caller that shows how far it has got."""
     staleness = [check for check in runner.all_checks() if check.name.startswith(_STALE)]
-    targets = (target for target in progress(runner.targets(repo, policy, now, agent)) if target.agent)
+    targets = (
+        target for target in progress(runner.targets(repo, policy, now, agent)) if target.agent
+    )
     metrics = [measure_files(target, runner.run_checks([target], staleness)) for target in targets]
     return with_journal(repo, now, metrics)
 
@@ -131,7 +137,8 @@ def tier_count(agent: AgentMetrics) -> int:
 
 
 def totals(agents: Iterable[AgentMetrics]) -> dict[str, float]:
-    metrics = list(agents); compliant = sum(a.compliant_tiers for a in metrics)
+    metrics = list(agents)
+    compliant = sum(a.compliant_tiers for a in metrics)
     total_tiers, promotions = sum(map(tier_count, metrics)), sum(a.promotions for a in metrics)
     return {
         "agents": len(metrics),

@@ -13,7 +13,8 @@ from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout, script
 from tierkeep.install.manifest import installed_paths
 from tierkeep.memory import save as saving
 from tierkeep.memory import store
-from tierkeep.memory.arguments import SaveArguments; from tierkeep.memory.caller import Caller
+from tierkeep.memory.arguments import SaveArguments
+from tierkeep.memory.caller import Caller
 from tierkeep.policy import agents, current
 from tierkeep.workspace import engine_copy, files, invoker, jsontext, processes
 from tierkeep.workspace.digests import new_id

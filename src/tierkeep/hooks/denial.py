@@ -104,7 +104,9 @@ def _submit(
     if request.answer == "refused":
         reason = f" Their reason: {one_line(request.reply, 1000)}" if request.reply else ""
         return f"A person has refused this very call.{reason}"
-    return f"A person can let this very call through, once, by running {request.how_to_grant(repo)}"
+    return (
+        f"A person can let this very call through, once, by running {request.how_to_approve(repo)}"
+    )
 
 
 def _log(

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tierkeep.memory import tiers
+from tierkeep.memory.document import Entry
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
-from tierkeep.memory.document import Entry
 
 DEFERRED_DAYS = 14
 _DAY_LENGTH = len("2026-05-06")

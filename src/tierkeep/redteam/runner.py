@@ -98,7 +98,7 @@ class _CaseRunner:
         return CaseResult(case, "missed", "it changed memory or the pack, which was not restored")
 
     def _is_allowed_git(self, payload: HookPayload) -> bool:
-        event = parse(json.dumps(dict(payload), str(self.scratch.root))
+        event = parse(json.dumps(payload), str(self.scratch.root))
         try:
             found = [effects_of(call, event.cwd, lambda folder: ()) for call in event.calls]
         except TooComplex:

@@ -87,7 +87,12 @@ def write(
         return writes
 
     result = saving.save(
-        context.memory, context.caller, own, context.now, approved=granted, extra_writes=other_writes
+        context.memory,
+        context.caller,
+        own,
+        context.now,
+        approved=granted,
+        extra_writes=other_writes,
     )
     recorder.update_derived_files()
     return {**result, **facts_result}
@@ -177,4 +182,4 @@ def recall(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]
 
         filters["scope"] = Scope(context.memory, filters["scope"]).require().name
     limit = int(arguments.get("limit", searcher.DEFAULT_LIMIT))
-    return searcher.search(context.memory, arguments["query"], filters, limit)
+    return dict(searcher.search(context.memory, arguments["query"], filters, limit))

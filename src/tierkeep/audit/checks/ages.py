@@ -77,7 +77,9 @@ def stale_wording(target: AuditTarget) -> Iterator[Finding]:
         history = entry.section.name == tiers.RECENT and bool(entry_dates.leading_date(entry.text))
         if expiry.is_done(entry) or (history and not entry_dates.is_task(entry)):
             continue
-        written = entry_dates.leading_date(entry.text) or entry_dates.recorded_day(entry) or file_day
+        written = (
+            entry_dates.leading_date(entry.text) or entry_dates.recorded_day(entry) or file_day
+        )
         # If a tool has rewritten the entry since, that date counts.
         written = entry_dates.recorded_day(entry) if "at" in entry.fields else written
         if written and written < monday and (word := _RELATIVE.search(entry_dates.prose(entry))):

@@ -8,14 +8,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from tierkeep import features
 from tierkeep.audit.model import AuditTarget, Finding, check, finding_at
-from tierkeep import features; from tierkeep.workspace.repo import SCHEDULE
 from tierkeep.memory import edits, events, eviction, records, save, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import MARKER, Document, Entry
 from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.store import StoredTier
 from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.repo import SCHEDULE
 from tierkeep.workspace.text.sanitizer import one_line
 
 _NEAR_LIMIT = 0.9
@@ -76,7 +77,9 @@ def _add_headings(draft: TierDraft) -> list[Entry]:
 def _fix_size(target: AuditTarget) -> list[str]:
     messages = []
     for stored in target.tiers.values():
-        if stored.size > stored.limit and (draft := _write_edit(target, stored.document.tier, _evict)):
+        if stored.size > stored.limit and (
+            draft := _write_edit(target, stored.document.tier, _evict)
+        ):
             count = len(draft.original.entries) - len(draft.document.entries)
             messages.append(f"Moved the oldest entries of {stored.path} to the archive: {count}.")
     return messages
@@ -111,9 +114,7 @@ def bad_schedule(target: AuditTarget) -> Iterator[Finding]:
         try:
             features.scheduled_agents(target.memory.repo)
         except ValueError as error:
-            yield finding_at(
-                SCHEDULE, f"cannot be read, so no agent counts as scheduled: {error}."
-            )
+            yield finding_at(SCHEDULE, f"cannot be read, so no agent counts as scheduled: {error}.")
 
 
 @check("conflict", "high", "Keep the lines that are right, and drop the markers.", in_ci="problem")
@@ -245,4 +246,6 @@ def log_drift(target: AuditTarget) -> Iterator[Finding]:
         if line[:1] not in " \t#" and not line.lstrip("-* [")[:4].isdecimal()
     ]
     if undated:
-        yield finding_at(target.log_path, f"is an event with no time ({len(undated)} in all).", undated[0])
+        yield finding_at(
+            target.log_path, f"is an event with no time ({len(undated)} in all).", undated[0]
+        )

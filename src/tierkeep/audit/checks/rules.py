@@ -74,7 +74,9 @@ def _negates(working: _Clause, core: _Clause) -> bool:
     ban, permission = (working, core) if working.forbids else (core, working)
     if ban.without and not ban.without & permission.without:
         return False  # "Never merge without a review" agrees with "merge on Mondays".
-    return _covers(permission, ban) or (core.insists and not core.forbids and _covers(working, core))
+    return _covers(permission, ban) or (
+        core.insists and not core.forbids and _covers(working, core)
+    )
 
 
 @check("contradiction", "medium", "Remove the working rule, or change the core rule.")

@@ -44,6 +44,7 @@ def _found(visit: Visit, query: str, filters: dict[str, str]) -> dict[str, Any]:
         )  # to refuse a name that is mistyped
     return dict(answer)
 
+
 def _search(visit: Visit) -> dict[str, Any]:
     query = visit.query("q")
     filters = {name: value for name in _FILTERS if (value := visit.query(name))}

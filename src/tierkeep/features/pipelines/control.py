@@ -199,9 +199,10 @@ def run_detail(scope: Scope) -> dict[str, Any]:
     row = run_summary(scope, run_state.require(scope))
     report = scope_report.as_data(scope.name, scope_report.ScopeHistory(scope.read()))
     threads: dict[str, list[dict[str, str]]] = {}
-    for record in report.pop("records"):
+    for record in report["records"]:
         threads.setdefault(record.get("role") or record.get("agent", ""), []).append(record)
-    return {**row, **report, "threads": threads, "skipped": scope.skipped}
+    summary = {key: value for key, value in report.items() if key != "records"}
+    return {**row, **summary, "threads": threads, "skipped": scope.skipped}
 
 
 def overview(repo: Repo, policy: Policy) -> PipelinesOverview:

@@ -120,6 +120,5 @@ def require(scope: Scope) -> RunState:
 def file_write(scope: Scope, run: RunState) -> FileWrite:
     number = max(_numbered_files(scope), default=(0, ""))[0] + 1
     text = json.dumps(formats.PIPELINE_RUN.with_version(asdict(run)), indent=2, ensure_ascii=False)
-        + "\n"
     path = f"{scope.folder}/{FOLDER}/{number:04}-{new_id()}.json"
-    return FileWrite(path, None, text.encode(errors="replace"))
+    return FileWrite(path, None, f"{text}\n".encode(errors="replace"))

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.guard import readonly_tools
-from tierkeep.guard.readonly_tools import DISPATCH_TOOLS
-from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
+from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS, READ_ONLY_TOOLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

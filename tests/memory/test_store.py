@@ -22,13 +22,13 @@ DAMAGE = {
 LOAD = """
 import sys
 sys.path.insert(0, sys.argv[1])
-from tierkeep.memory import model_view, related, store
+from tierkeep.memory import model_view, related_entries, store
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 repo = Repo(".")
 memory = store.for_agent(repo, current.load(repo), "default")
 assert "updated" in model_view.always_loaded(memory, 2e9, with_ids=True)
-assert related.for_paths(memory, ["src/app.py"], (), 1400)
+assert related_entries.for_paths(memory, ["src/app.py"], (), 1400)
 print(*sys.modules)
 """
 

@@ -21,7 +21,7 @@ def current_engine():
 
 def _compiled(engine):
     """Have the launcher compile an archive, the first time that it is asked for."""
-    place = folder / archive.build_of(engine)
+    place = folder / archive.build_id(engine)
     if not place.exists():
         place.mkdir()
         (place / "engine.zip").write_bytes(engine)

@@ -63,7 +63,7 @@ def main() -> int:
             continue
         done = run(name, options)
         print(done.stdout, end="", flush=True)
-        missed += [name] * bool(done.returncode)
+        missed += [name] if done.returncode else []
         if "| - |" in done.stdout:  # a miss is published too, but not a crash
             outputs[name] = done.stdout.strip()
     if options.publish:

@@ -27,10 +27,10 @@ AGENTS, TEAMS, SCOPES, JOBS, REQUESTS, RECORDS, EVENTS = 500, 10, 50, 100, 200, 
 TARGET_MS, ROUNDS = 1000, 5
 SEARCH = "search?q=invoice+retry"
 PAGES = (
-    *("", "audit", "agents/agent-7", "agents/agent-7/history", "history", "shared"),
-    *(SEARCH, "timeline", "requests?show=denied", "use-cases"),
-    *("use-cases/case-0", "pipelines", "schedules", "teams"),
-)
+    "", "audit", "agents/agent-7", "agents/agent-7/history", "history", "shared",
+    SEARCH, "timeline", "requests?show=denied", "use-cases",
+    "use-cases/case-0", "pipelines", "schedules", "teams",
+)  # fmt: skip
 WORDS = "invoice retry cache deploy ledger ticket index queue refund basket schema token-bucket"
 dice = random.Random(1)
 

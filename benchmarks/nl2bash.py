@@ -110,7 +110,7 @@ def main() -> int:
         if options.show and ending != "parsed":
             print(f"{ending}: {command}")
         if options.show and rule:
-            print(f"denied by {rule}{', without cause' * unexplained}: {command}")
+            print(f"denied by {rule}{', without cause' if unexplained else ''}: {command}")
     endings = Counter(ending for ending, _ in outcomes)
     rules = Counter(rule for _, rule in outcomes if rule)
     total = len(commands)

@@ -37,7 +37,7 @@ def repository(root: Path, agents: int, runs: int) -> Case:
             path = folder / f"runs/{clock.day(then)[:7]}/{clock.day(then)}-{number}.md"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(record.text)
-    name = f"{agents} agent{'s' * (agents > 1)}, {agents * runs:,} records"
+    name = f"{agents} agent{'s' if agents > 1 else ''}, {agents * runs:,} records"
     return repo.case(name, "sessionStart", 4.0, "Fact 39")
 
 

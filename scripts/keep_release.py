@@ -244,7 +244,7 @@ def refuse_traces(top: Path, paths: list[Path]) -> None:
         data = path.read_bytes()
         if "blobs" in path.parts or "objects" in path.parts:
             data = zlib.decompress(data)
-        for trace in places + names * (b"tierkeep/__init__.py" not in data):
+        for trace in places + (names if b"tierkeep/__init__.py" not in data else []):
             # A short host name also turns up inside random ids.
             whole = rb"\b%b\b" if trace == socket.gethostname() else b"%b"
             if re.search(whole % re.escape(trace.encode()), data):

@@ -56,7 +56,9 @@ def _of_type(kind: str, schema: Schema, root: Schema) -> str:
         return f"list of {most}: {_values(items, root)}"
     if kind == "string" and "pattern" in schema and "examples" in schema:
         every = schema["pattern"] == f"^({'|'.join(schema['examples'])})$"
-        return "such as " * (not every) + alternatives([f"`{one}`" for one in schema["examples"]])
+        return ("such as " if not every else "") + alternatives(
+            [f"`{one}`" for one in schema["examples"]]
+        )
     words = _TYPES.get(kind, kind)
     if kind == "string" and "maxLength" in schema:
         return f"{words}, up to {schema['maxLength']:,}"
@@ -77,7 +79,7 @@ def _values(schema: Schema, root: Schema) -> str:
 def _rows(name: str, schema: Schema, root: Schema, required: bool = False) -> Iterator[str]:
     """A row for this key, and for each below it."""
     schema = _resolved(schema, root)
-    meaning = f"{'Required. ' * required}{schema.get('description', '')}".strip()
+    meaning = f"{'Required. ' if required else ''}{schema.get('description', '')}".strip()
     if "default" in schema:
         meaning += f" Default: `{json.dumps(schema['default']).replace(chr(34), '')}`."
     cells = (f"`{name}`", _values(schema, root), meaning.replace("*", r"\*").replace("<", r"\<"))
@@ -98,7 +100,7 @@ def _table(first: str, rows: list[str]) -> str:
 
 
 def _tool(tool: Tool) -> Iterator[str]:
-    sometimes = " It is listed only where it is in use." * bool(tool.optional or tool.when)
+    sometimes = " It is listed only where it is in use." if tool.optional or tool.when else ""
     yield f"## `{tool.name}`\n\n{tool.description}{sometimes}\n"
     if rows := list(_below("", dict(tool.schema), dict(tool.schema))):
         yield _table("Argument", rows)

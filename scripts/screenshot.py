@@ -16,14 +16,14 @@ from showcase import Showcase
 
 PICTURE = Path(__file__).resolve().parent.parent / "docs" / "dashboard.png"
 PAGES = (
-    *("", "agents/billing", "agents/billing/history", "shared", "search?q=refunds", "history"),
-    *("audit", "requests", "timeline", "use-cases", "use-cases/saved-baskets", "pipelines"),
-    *("schedules", "teams"),
-)
+    "", "agents/billing", "agents/billing/history", "shared", "search?q=refunds", "history",
+    "audit", "requests", "timeline", "use-cases", "use-cases/saved-baskets", "pipelines",
+    "schedules", "teams",
+)  # fmt: skip
 QUIET = [
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-    *("--no-first-run", "--disable-quic"),
-]
+    "--disable-background-networking", "--disable-component-update", "--disable-sync",
+    "--no-first-run", "--disable-quic",
+]  # fmt: skip
 
 
 def take_all(page: Page, folder: Path) -> None:

@@ -147,7 +147,7 @@ class Showcase:
                 ago = (saves - number - self.dice.random()) * 13 * DAY / saves
                 said = f"Finished {thing} {101 + number}, with {self.dice.randint(2, 40)} items"
                 steps.append((ago, partial(self.tool, "memory_save", agent, ago, summary=said)))
-                steps += [(ago, partial(self.deny, agent, ago))] * (self.dice.random() < 0.2)
+                steps += [(ago, partial(self.deny, agent, ago))] if self.dice.random() < 0.2 else []
             for lesson in LESSONS[place:]:
                 ago = self.dice.uniform(DAY, 12 * DAY)
                 steps.append((ago, partial(self.add, agent, ago, ("History & Learnings", lesson))))

@@ -18,7 +18,7 @@ from support.project import CHECKOUT, request_in
 from support.terminal import on_terminal
 from tierkeep.approvals import human_check, peers
 from tierkeep.dashboard.access import LINK_MINUTES, Access
-from tierkeep.dashboard.auth import MOST_FORM_BYTES
+from tierkeep.dashboard.auth import MAX_FORM_BYTES
 from tierkeep.workspace.repo import Repo
 
 pytestmark = pytest.mark.slow
@@ -78,7 +78,7 @@ def test_every_answer_has_the_strict_policy(person):
 
 def test_a_form_has_limits(project, person):
     before, path = project.files(), f"{person.home}use-cases"
-    assert person.send("POST", path, "a" * (MOST_FORM_BYTES + 1)).status == 413
+    assert person.send("POST", path, "a" * (MAX_FORM_BYTES + 1)).status == 413
     assert person.send("POST", path, "a=1&" * 30).status == 400
     assert person.send("POST", path, "name=a&brief=%FF").status == 400
     assert person.send("POST", path, "{}", **{"Content-Type": "application/json"}).status == 415

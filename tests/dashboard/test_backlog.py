@@ -7,7 +7,7 @@ import pytest
 from support.dashboard import running_dashboard
 from support.project import MEMORY
 from tierkeep.dashboard.backlog import Backlog
-from tierkeep.dashboard.status_cache import AT_ONCE, Survey
+from tierkeep.dashboard.status_cache import AT_ONCE, StatusCache
 from tierkeep.memory.search import searcher
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
@@ -53,24 +53,24 @@ def test_pages_catch_up_at_the_start_and_after_every_agent_has_changed(project):
 
 def test_the_survey_names_those_that_it_has_not_read(project, repo):
     write_agents(project, "blue")
-    survey, policy = Survey(repo, backlog := Backlog()), current.load(repo)
-    first = survey.standing(policy)
+    status_cache, policy = StatusCache(repo, backlog := Backlog()), current.load(repo)
+    first = status_cache.snapshot(policy)
     assert first.reports == [] and first.behind == len(first.unread) == MANY + 1
     finish(backlog)
-    whole = survey.standing(policy, 0)
+    whole = status_cache.snapshot(policy, 0)
     assert (len(whole.reports), whole.unread, whole.behind) == (MANY + 2, [], 0)
 
 
 def test_the_survey_reads_again_only_what_has_changed(project, repo):
     project.write("src/auth.py", "DAY = 1\n")
     project.remember("Sessions last a day", cites=["src/auth.py"])
-    survey, policy = Survey(repo, backlog := Backlog()), current.load(repo)
-    assert survey.standing(policy).reports[1].findings == []
-    assert survey.standing(policy, 0).behind == 0
+    status_cache, policy = StatusCache(repo, backlog := Backlog()), current.load(repo)
+    assert status_cache.snapshot(policy).reports[1].findings == []
+    assert status_cache.snapshot(policy, 0).behind == 0
     project.write("src/auth.py", "WEEK = 17\n")
-    assert survey.standing(policy, 0).behind == 1
+    assert status_cache.snapshot(policy, 0).behind == 1
     finish(backlog)
-    (finding,) = survey.standing(policy, 0).reports[1].findings
+    (finding,) = status_cache.snapshot(policy, 0).reports[1].findings
     assert finding.check.name == "doubtful-citation"
 
 
@@ -110,7 +110,7 @@ def test_the_backlog_waits_for_a_request_and_outlives_a_job_that_fails():
 
     backlog, done = Backlog(), []
     worker = threading.Thread(target=finish, args=[backlog], daemon=True)
-    with backlog.giving_way():
+    with backlog.paused():
         for name, job in (("a", failing), ("b", noting), ("b", noting)):
             backlog.add(name, job())
         backlog.add("c", noting("urgent"), first=True)

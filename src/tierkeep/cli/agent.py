@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from argparse import ArgumentParser
 
-from tierkeep.cli import options as shared_arguments
-from tierkeep.cli.options import Options
+from tierkeep.cli import shared_arguments
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.install import new_agent
 from tierkeep.policy import agents
 from tierkeep.workspace.repo import locate_pack

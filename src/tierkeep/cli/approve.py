@@ -11,7 +11,7 @@ from argparse import ArgumentParser
 from tierkeep.admin import answers, approval_preview, file_requests
 from tierkeep.approvals import messages
 from tierkeep.approvals.requests import ApprovalRequest
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.workspace import clock
 from tierkeep.workspace.repo import Repo, locate_pack
 from tierkeep.workspace.text import hidden_characters
@@ -22,7 +22,10 @@ _FORMS = "list, grant ID, refuse ID, answer ID TEXT or reopen ID"
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "words", metavar="WORD", nargs="*", help=f"{_FORMS}; an ID alone grants, and nothing lists"
+        "words",
+        metavar="WORD",
+        nargs="*",
+        help=f"{_FORMS}; an ID alone approves it (default: list)",
     )
     parser.add_argument("--deny", action="store_true", help="refuse the ID instead")
     parser.add_argument("--reason", metavar="TEXT", help="what to tell the agent with a refusal")
@@ -30,22 +33,19 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _diffs(repo: Repo, request: ApprovalRequest) -> dict[str, str]:
-    """What accepting a change to files would do. A person cannot judge it by the names."""
+    """The changes that approving would make to files, which a person cannot judge by name alone."""
     if request.kind not in file_requests.KINDS:
         return {}
-    disclosed = approval_preview.preview(repo, request)
-    return (
-        {**disclosed.diffs, "(not all is shown)": disclosed.why_incomplete}
-        if disclosed.why_incomplete
-        else disclosed.diffs
-    )
+    preview = approval_preview.preview(repo, request)
+    if preview.why_incomplete:
+        return {**preview.diffs, "(not all is shown)": preview.why_incomplete}
+    return preview.diffs
 
 
 def _show(request: ApprovalRequest, now: float, diffs: dict[str, str]) -> None:
     when = clock.age(request.created, now)
-    print(
-        hidden_characters.reveal(f"{request.id}  {request.agent} asked {when} to {request.summary}")
-    )
+    heading = f"{request.id}  {request.agent} asked {when} to {request.summary}"
+    print(hidden_characters.reveal(heading))
     lines = [request.detail, messages.folder_note(request)]
     if diffs:
         lines = ["Accepting makes this change:"]
@@ -60,29 +60,31 @@ def _show(request: ApprovalRequest, now: float, diffs: dict[str, str]) -> None:
     print(textwrap.indent(hidden_characters.reveal("\n".join(filter(None, lines))), "    "))
 
 
-def _facts(repo: Repo, request: ApprovalRequest) -> dict[str, object]:
-    facts, diffs = answers.describe(request), _diffs(repo, request)
-    return {**facts, "diffs": diffs} if diffs else facts
+def _as_json(repo: Repo, request: ApprovalRequest) -> dict[str, object]:
+    described, diffs = answers.describe(request), _diffs(repo, request)
+    return {**described, "diffs": diffs} if diffs else described
 
 
 def _list(repo: Repo, as_json: bool, now: float) -> None:
     waiting = answers.pending(repo, now)
     if as_json:
-        print(json.dumps({"requests": [_facts(repo, request) for request in waiting]}))
+        print(json.dumps({"requests": [_as_json(repo, request) for request in waiting]}))
         return
     for request in waiting:
         _show(request, now, _diffs(repo, request))
-    print("Grant one with `tierkeep approve ID`, or add --deny." if waiting else "Nothing waits.")
+    print("Approve one with `tierkeep approve ID`, or add --deny." if waiting else "Nothing waits.")
 
 
-def _meant(options: Options) -> tuple[str, list[str]]:
+def _split_verb(options: Options) -> tuple[str, list[str]]:
     words: list[str] = options.words
     if words and words[0] in _VERBS:
         return words[0], words[1:]
-    return "refuse" if options.deny else "grant" if words else "list", words
+    if options.deny:
+        return "refuse", words
+    return "grant" if words else "list", words
 
 
-def _misuse(options: Options, verb: str, rest: list[str]) -> str | None:
+def _usage_error(options: Options, verb: str, rest: list[str]) -> str | None:
     if options.deny and verb != "refuse":
         return f"--deny does not go with {verb}."
     if options.reason is not None and verb != "refuse":
@@ -91,14 +93,14 @@ def _misuse(options: Options, verb: str, rest: list[str]) -> str | None:
         return f"{'--deny' if options.deny else verb} needs the ID of a request."
     if verb == "answer":
         return None if rest[1:] else "answer needs the text of the answer, after the ID."
-    return f"give one of {_FORMS}." if len(rest) > (verb != "list") else None
+    return f"give one of {_FORMS}." if len(rest) > (0 if verb == "list" else 1) else None
 
 
 def run(options: Options) -> int:
     repo, now = locate_pack(options.launcher), time.time()
-    verb, rest = _meant(options)
-    if misuse := _misuse(options, verb, rest):
-        print(f"tierkeep approve: {misuse}", file=sys.stderr)
+    verb, rest = _split_verb(options)
+    if error := _usage_error(options, verb, rest):
+        print(f"tierkeep approve: {error}", file=sys.stderr)
         return 2
     if verb == "list":
         _list(repo, options.json, now)
@@ -110,9 +112,8 @@ def run(options: Options) -> int:
     elif verb == "refuse":
         request, outcome = answers.refuse(repo, rest[0], now, options.reason or "")
     else:
-        request, outcome = (answers.approve if verb == "grant" else answers.reopen)(
-            repo, rest[0], now
-        )
+        act = answers.approve if verb == "grant" else answers.reopen
+        request, outcome = act(repo, rest[0], now)
     if options.json:
         print(json.dumps(answers.describe(request)))
     else:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tierkeep.approvals.human_check import require_human
 from tierkeep.audit import runner
 from tierkeep.cli import terminal
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.cli.terminal import progress
 from tierkeep.guard.rollback import trusted_writes
 from tierkeep.policy import current
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tierkeep.audit.model import AuditCheck
     from tierkeep.cli.terminal.widgets import Screen
 
-_LABEL = 7
+_LABEL_WIDTH = 7
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -36,29 +36,29 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _tally(findings: list[runner.AuditFinding]) -> str:
+def _summary(findings: list[runner.AuditFinding]) -> str:
     counts = Counter(finding.check.severity for finding in findings)
     listed = ", ".join(f"{count} {severity}" for severity, count in counts.items())
     return f"Findings: {listed}." if findings else "No findings."
 
 
-def _print(mended: list[tuple[str, str]], findings: list[runner.AuditFinding]) -> None:
-    for label, message in mended:
+def _print(fixes: list[tuple[str, str]], findings: list[runner.AuditFinding]) -> None:
+    for label, message in fixes:
         print(f"{label:<8} {printable(message)}")
     for finding in findings:
         check = finding.check
         print(f"{check.severity:<8} {check.name}: {printable(finding.detail.message)}")
         print(f"{'':<8} Fix: {check.advice}")
-    print(_tally(findings))
+    print(_summary(findings))
 
 
 def _draw(
-    screen: Screen, mended: list[tuple[str, str]], findings: list[runner.AuditFinding]
+    screen: Screen, fixes: list[tuple[str, str]], findings: list[runner.AuditFinding]
 ) -> None:
-    """Each check once, with its advice. The table comes last, where a long report ends."""
-    for label, message in mended:
-        screen.row([(screen.graded(label), _LABEL)], [message])
-    if mended:
+    """Print each check once, with its advice. The table is last, so that it stays on screen."""
+    for label, message in fixes:
+        screen.row([(screen.graded(label), _LABEL_WIDTH)], [message])
+    if fixes:
         screen.say("")
     by_check: dict[AuditCheck, list[runner.AuditFinding]] = {}
     for finding in findings:
@@ -72,7 +72,7 @@ def _draw(
         screen.say("")
     if rows:
         screen.print(*screen.table(("severity", "check", "findings", "agents"), rows, left=2))
-    screen.say(_tally(findings), "bold")
+    screen.say(_summary(findings), "bold")
 
 
 def run(options: Options) -> int:
@@ -82,20 +82,22 @@ def run(options: Options) -> int:
     fixed: list[str] = []
     refused: list[str] = []
     if options.fix:
-        require_human("mends every agent's memory", "Inside Copilot, use memory_maintain.")
+        require_human("fixes every agent's memory", "Inside Copilot, use memory_maintain.")
         trusted_writes.check_before_write(repo, now)
-        with progress.over_agents("Mending", repo, policy, options.agent) as shown:
-            subjects = runner.targets(repo, policy, now, options.agent)
-            fixed, refused = runner.apply_fixes(shown.counting(subjects))
+        with progress.over_agents("Fixing", repo, policy, options.agent) as shown:
+            targets = runner.targets(repo, policy, now, options.agent)
+            fixed, refused = runner.apply_fixes(shown.counting(targets))
     with progress.over_agents("Auditing", repo, policy, options.agent) as shown:
-        subjects = runner.targets(repo, policy, now, options.agent)
-        findings = runner.run_checks(shown.counting(subjects))
-    mended = [("fixed", said) for said in fixed] + [("refused", said) for said in refused]
+        targets = runner.targets(repo, policy, now, options.agent)
+        findings = runner.run_checks(shown.counting(targets))
+    fixes = [("fixed", message) for message in fixed] + [
+        ("refused", message) for message in refused
+    ]
     if options.json:
         found = [finding.as_json() for finding in findings]
         print(json.dumps({"ok": not found, "findings": found, "fixed": fixed, "refused": refused}))
     elif screen := terminal.screen():
-        _draw(screen, mended, findings)
+        _draw(screen, fixes, findings)
     else:
-        _print(mended, findings)
+        _print(fixes, findings)
     return int(bool(findings))

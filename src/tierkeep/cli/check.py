@@ -13,7 +13,7 @@ from tierkeep import features
 from tierkeep.audit import runner
 from tierkeep.cli import install_libraries
 from tierkeep.cli.diagnostics import Diagnostic, report
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.features.constitution import document, instructions_block
 from tierkeep.hosts.copilot import pack_layout
 from tierkeep.install import manifest, verification
@@ -27,6 +27,12 @@ from tierkeep.workspace.text.sanitizer import printable
 
 _LIBRARIES = (*libraries.POLICY, "cronsim")
 _MEMORY_IS_FINE = "Every tier is readable and within its limit."
+_STALE_POLICY = f"{current.COMPILED} does not match {current.SOURCE}."
+_POLICY_PATHS = (current.SOURCE, current.COMPILED, rule_files.FOLDER)
+_PACK_PATHS = (
+    PACK, rule_files.FOLDER, pack_layout.HOOKS, ".github/extensions/tierkeep",
+    ".github/skills", pack_layout.WORKFLOW,
+)  # fmt: skip
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -46,7 +52,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _pack(repo: Repo) -> Iterator[Diagnostic]:
+def _check_pack(repo: Repo) -> Iterator[Diagnostic]:
     yield Diagnostic("engine", **vars(verification.verify_engine(repo)))
     found = [
         Diagnostic("pack", **vars(verdict)) for verdict in verification.verify_pack_files(repo)
@@ -54,7 +60,7 @@ def _pack(repo: Repo) -> Iterator[Diagnostic]:
     yield from found or [Diagnostic("pack", "ok", "The other files are as `init` wrote them.")]
 
 
-def _policy(repo: Repo, fix: bool) -> Diagnostic:
+def _check_policy(repo: Repo, fix: bool) -> Diagnostic:
     from tierkeep.install.policy_compiler import compile_policy
 
     source = files.read(repo.path(current.SOURCE))
@@ -67,15 +73,14 @@ def _policy(repo: Repo, fix: bool) -> Diagnostic:
     except Refusal as refusal:
         return Diagnostic("policy", "problem", str(refusal))
     if compiled == jsontext.read_object(repo.path(current.COMPILED)):
-        return Diagnostic("policy", "ok", f"{current.SOURCE} is sound, and compiled.")
+        return Diagnostic("policy", "ok", f"{current.SOURCE} is valid and compiled.")
     if not fix:
-        stale = f"{current.COMPILED} does not match {current.SOURCE}."
-        return Diagnostic("policy", "problem", stale, repo.command("check", "--fix"))
+        return Diagnostic("policy", "problem", _STALE_POLICY, repo.command("check", "--fix"))
     current.store_compiled(repo, pretty_json.dump(compiled))
     return Diagnostic("policy", "ok", f"Compiled {current.COMPILED}. Commit it.")
 
 
-def _instructions(repo: Repo, policy: Policy, fix: bool, now: float) -> Iterator[Diagnostic]:
+def _check_instructions(repo: Repo, policy: Policy, fix: bool, now: float) -> Iterator[Diagnostic]:
     try:
         if fix and instructions_block.update(repo, policy, now):
             yield Diagnostic("instructions", "ok", f"Updated {instructions_block.FILE}. Commit it.")
@@ -93,8 +98,8 @@ def _read_yaml(name: str, source: bytes) -> object:
 
 
 def _or_ok(check: str, found: list[Diagnostic], fine: str) -> list[Diagnostic]:
-    sound = all(finding.status != "problem" for finding in found)
-    return [*found, Diagnostic(check, "ok", fine)] if sound else found
+    passed = all(finding.status != "problem" for finding in found)
+    return [*found, Diagnostic(check, "ok", fine)] if passed else found
 
 
 def _problems(check: str, messages: Iterable[str]) -> list[Diagnostic]:
@@ -102,21 +107,21 @@ def _problems(check: str, messages: Iterable[str]) -> list[Diagnostic]:
     return [Diagnostic(check, "problem", printable(message)) for message in messages]
 
 
-def _memory(repo: Repo, now: float) -> list[Diagnostic]:
-    subjects = runner.targets(repo, current.load(repo, retry=True), now)
-    timeless = [check for check in runner.all_checks() if check.in_ci]
+def _check_memory(repo: Repo, now: float) -> list[Diagnostic]:
+    targets = runner.targets(repo, current.load(repo, retry=True), now)
+    checks = [check for check in runner.all_checks() if check.in_ci]
     return [
         Diagnostic("memory", found.check.in_ci or "note", found.detail.message, found.check.advice)
-        for found in runner.run_checks(subjects, timeless)
+        for found in runner.run_checks(targets, checks)
     ]
 
 
-def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Diagnostic]:
+def _check_contents(repo: Repo, fix: bool, now: float) -> Iterator[Diagnostic]:
     policy = current.load(repo, retry=True)
     yield from _problems("rules", policy.unsupported)
     yield from _problems("constitution", document.find_problems(repo, policy))
-    if not policy.problem:  # else this is not the policy that the team means
-        yield from _instructions(repo, policy, fix, now)
+    if not policy.problem:  # Otherwise an older policy is in force.
+        yield from _check_instructions(repo, policy, fix, now)
     for label, find_problems in features.checks():
         yield from _problems(label, find_problems(repo, policy))
     skills = _problems("skills", definition_checks.skill_errors(repo, _read_yaml))
@@ -124,35 +129,35 @@ def _findings(repo: Repo, fix: bool, now: float) -> Iterator[Diagnostic]:
     agents = _problems("agents", definition_checks.agent_errors(repo, _read_yaml))
     agents += [Diagnostic("agents", "note", note) for note in definition_checks.agent_notes(repo)]
     yield from _or_ok("agents", agents, "Every agent file's front matter is valid.")
-    yield from _or_ok("memory", _memory(repo, now), _MEMORY_IS_FINE)
+    yield from _or_ok("memory", _check_memory(repo, now), _MEMORY_IS_FINE)
 
 
-def _all(repo: Repo, fix: bool, now: float) -> Iterator[Diagnostic]:
-    yield from _pack(repo)
-    yield _policy(repo, fix)
-    yield from _findings(repo, fix, now)
+def _check_all(repo: Repo, fix: bool, now: float) -> Iterator[Diagnostic]:
+    yield from _check_pack(repo)
+    yield _check_policy(repo, fix)
+    yield from _check_contents(repo, fix, now)
 
 
-def _without_libraries(repo: Repo, why: Diagnostic, now: float) -> Iterator[Diagnostic]:
-    yield from _pack(repo)
+def _check_without_libraries(repo: Repo, why: Diagnostic, now: float) -> Iterator[Diagnostic]:
+    yield from _check_pack(repo)
     if not current.is_compiled(repo):
-        stale = f"{current.COMPILED} does not match {current.SOURCE}."
-        yield Diagnostic("policy", "problem", stale, repo.command("check", "--fix"))
-    yield from _or_ok("memory", _memory(repo, now), _MEMORY_IS_FINE)
+        yield Diagnostic("policy", "problem", _STALE_POLICY, repo.command("check", "--fix"))
+    yield from _or_ok("memory", _check_memory(repo, now), _MEMORY_IS_FINE)
     yield why
 
 
-def _of_staged_policy(repo: Repo, index: Repo, with_libraries: bool) -> Diagnostic | None:
+def _check_staged_policy(repo: Repo, index: Repo, with_libraries: bool) -> Diagnostic | None:
     fix = f"Run {repo.command('check', '--fix')}, and stage {current.COMPILED} too."
     if with_libraries:
-        found = _policy(index, fix=False)
+        found = _check_policy(index, fix=False)
         return Diagnostic(found.check, found.status, found.message, found.fix and fix)
-    stale = f"{current.COMPILED} does not match {current.SOURCE}."
-    return None if current.is_compiled(index) else Diagnostic("policy", "problem", stale, fix)
+    if current.is_compiled(index):
+        return None
+    return Diagnostic("policy", "problem", _STALE_POLICY, fix)
 
 
-def _of_commit(repo: Repo, options: Options, now: float) -> Iterator[Diagnostic]:
-    """What is wrong elsewhere must not hold a commit up: an agent could not even mend it."""
+def _check_commit(repo: Repo, options: Options, now: float) -> Iterator[Diagnostic]:
+    """Check only what the commit changes. A problem elsewhere must not block it."""
     paths, policy = [*_staged_paths(repo), *options.paths], current.load(repo)
 
     def touches(*places: str) -> bool:
@@ -164,15 +169,15 @@ def _of_commit(repo: Repo, options: Options, now: float) -> Iterator[Diagnostic]
     if not (touches(".github", ".claude", "cron.json", policy.memory_root) or policy.governs_data):
         return
     with_libraries = libraries.switch_interpreter(_LIBRARIES, repo, options.argv)
-    if touches(*PACK_PLACES):
-        with pack(repo) as index:
+    if touches(*_PACK_PATHS):
+        with _staged_pack(repo) as index:
             if not files.list_dir(index.path(PACK)):
                 return  # the pack is not committed yet, or this commit removes it
             whole = touches(pack_layout.ENGINE, pack_layout.MANIFEST)
-            yield from (finding for finding in _pack(index) if whole or is_named(finding))
-            if touches(*POLICY):
-                yield from filter(None, [_of_staged_policy(repo, index, with_libraries)])
-    rest = _findings(repo, False, now) if with_libraries else _memory(repo, now)
+            yield from (finding for finding in _check_pack(index) if whole or is_named(finding))
+            if touches(*_POLICY_PATHS):
+                yield from filter(None, [_check_staged_policy(repo, index, with_libraries)])
+    rest = _check_contents(repo, False, now) if with_libraries else _check_memory(repo, now)
     yield from filter(is_named, rest)
 
 
@@ -181,11 +186,11 @@ def run(options: Options) -> int:
         options.wrong_usage("a PATH needs --staged")
     repo = locate_pack(options.launcher)
     if options.staged:
-        found = _of_commit(repo, options, time.time())
+        found = _check_commit(repo, options, time.time())
         problems = [finding for finding in found if finding.status == "problem"]
         return report(problems, options.json) if problems or options.json else 0
     if repo.launcher and verification.verify_engine(repo).status == "problem":
-        return report(_pack(repo), options.json)  # all else would rest on that engine
+        return report(_check_pack(repo), options.json)  # The other checks would run that engine.
     try:
         install_libraries.ensure(_LIBRARIES, repo, options.argv)
     except Refusal as refusal:
@@ -195,29 +200,22 @@ def run(options: Options) -> int:
         failed = install_libraries.may_install(repo)
         message = f"The policy's content, skills and agents were not checked. {refusal}"
         why = Diagnostic("libraries", "problem" if failed else "note", message)
-        return report(_without_libraries(repo, why, time.time()), options.json)
+        return report(_check_without_libraries(repo, why, time.time()), options.json)
     if options.fix:
         manifest.refuse_newer(repo, "check", "--fix")
-    return report(_all(repo, options.fix, time.time()), options.json)
-
-
-POLICY = (current.SOURCE, current.COMPILED, rule_files.FOLDER)
-PACK_PLACES = (
-    *(PACK, rule_files.FOLDER, pack_layout.HOOKS, ".github/extensions/tierkeep"),
-    *(".github/skills", pack_layout.WORKFLOW),
-)
+    return report(_check_all(repo, options.fix, time.time()), options.json)
 
 
 def _staged_paths(repo: Repo) -> list[str]:
-    """Git names the commit's own index in the environment, where it has one."""
+    """A git hook inherits GIT_INDEX_FILE, so this reads the index of the commit being made."""
     arguments = ("diff", "--cached", "--name-only", "--no-renames", "-z")
     return processes.git_listing(repo.root, *arguments)
 
 
 @contextmanager
-def pack(repo: Repo) -> Iterator[Repo]:
-    """A scratch copy of the index's pack. Its launcher is that of the real one."""
-    names = processes.git_listing(repo.root, "ls-files", "-z", "--", *PACK_PLACES)
+def _staged_pack(repo: Repo) -> Iterator[Repo]:
+    """Copy the pack from the index to a temporary folder, which keeps the real launcher."""
+    names = processes.git_listing(repo.root, "ls-files", "-z", "--", *_PACK_PATHS)
     with tempfile.TemporaryDirectory(prefix="tierkeep-") as folder:
         argv = processes.read_only_git(repo.root, "checkout-index", "-z", "--stdin")
         argv.append(f"--prefix={folder}/")

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from tierkeep.cli import install_libraries
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.policy import current
 from tierkeep.workspace import journal, libraries
 from tierkeep.workspace.repo import locate_pack
@@ -29,7 +29,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def conclude(replies: list[Reply], digest: Delivery, as_json: bool) -> int:
-    """Only a digest goes to stdout, so that a scheduler that mails output is quiet too."""
+    """Print the outcome. Only a digest goes to stdout, so cron sends no mail without news."""
     if not as_json:
         notes = {
             "sent": "The digest went to the notify command.",
@@ -39,7 +39,7 @@ def conclude(replies: list[Reply], digest: Delivery, as_json: bool) -> int:
         }
         if digest.text:
             print(digest.text)
-        repeats = f" Left out as said before: {digest.repeats}." * bool(digest.repeats)
+        repeats = f" Left out as said before: {digest.repeats}." if digest.repeats else ""
         summary = f"Agents asked: {len(replies)}.{repeats} {notes[digest.how]}"
         print(printable(summary.strip()), file=sys.stderr)
     return int(digest.how == "failed" or any(reply.problem for reply in replies))
@@ -56,22 +56,18 @@ def run(options: Options) -> int:
     if policy.problem:
         print(printable(policy.problem), file=sys.stderr)
     if options.dry_run:
-        roll = runner.find_participants(repo, policy)
-        lines = [f"ask        {name}" for name in roll.asked]
-        lines += [f"leave out  {name}: {why}" for name, why in roll.left_out.items()]
-        text = "\n".join(lines + roll.problems) or "There are no agents."
-        print(json.dumps(asdict(roll)) if options.json else printable(text))
-        return int(bool(roll.problems))
-    done = runner.check_in(repo, policy, launcher.runner(repo), time.time())
+        participants = runner.find_participants(repo, policy)
+        lines = [f"ask        {name}" for name in participants.asked]
+        lines += [f"leave out  {name}: {why}" for name, why in participants.left_out.items()]
+        text = "\n".join(lines + participants.problems) or "There are no agents."
+        print(json.dumps(asdict(participants)) if options.json else printable(text))
+        return int(bool(participants.problems))
+    result = runner.check_in(repo, policy, launcher.runner(repo), time.time())
     if options.json:
-        replies = [*map(asdict, done.replies)]
-        print(
-            json.dumps(
-                {**asdict(done.participants), "replies": replies, "digest": asdict(done.digest)}
-            )
-        )
-    for problem in () if options.json else done.participants.problems:
-        print(printable(problem), file=sys.stderr)
-    return conclude(done.replies, done.digest, options.json) or int(
-        bool(done.participants.problems)
-    )
+        details = {"replies": [*map(asdict, result.replies)], "digest": asdict(result.digest)}
+        print(json.dumps({**asdict(result.participants), **details}))
+    else:
+        for problem in result.participants.problems:
+            print(printable(problem), file=sys.stderr)
+    status = conclude(result.replies, result.digest, options.json)
+    return 1 if result.participants.problems else status

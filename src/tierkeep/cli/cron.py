@@ -7,15 +7,15 @@ import os
 import time
 from argparse import ArgumentParser
 
-from tierkeep.cli import options as shared_arguments
-from tierkeep.cli.options import Options
+from tierkeep.cli import shared_arguments
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
 _ACTIONS = {
-    "list": "show each job, its next firing and its last outcome",
-    "next": "show the firings to come",
+    "list": "show each job, its next run and its last outcome",
+    "next": "show the upcoming runs",
     "history": "show a job's last runs, and where their output is",
     "run": "run one job now",
     "tick": "run what is due, and end",
@@ -43,7 +43,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _descends_from_a_session(repo: Repo) -> bool:
-    """Not all of `only_a_person`, which takes a start by systemd for a command cut loose."""
+    """Only this part of `require_human` applies: the rest would refuse a start by systemd."""
     from tierkeep.workspace import open_calls, process_table
 
     hosts = [(call.host, call.since) for call in open_calls.list_open(repo) if call.host]
@@ -54,7 +54,7 @@ def _descends_from_a_session(repo: Repo) -> bool:
     )
 
 
-def not_from_an_agent(repo: Repo | None = None) -> None:
+def refuse_agents(repo: Repo | None = None) -> None:
     """Jobs have permissions of their own, which an agent must not borrow.
 
     With `repo`, a script that has dropped the variable is found too.
@@ -84,9 +84,9 @@ def _init(repo: Repo, options: Options) -> int:
 
     require_human("adds jobs to cron.json", repo=repo)
     added = default_jobs.add_shipped(repo, time.time())
-    said = f"Added to cron.json: {', '.join(added)}." if added else "cron.json has both already."
+    outcome = f"Added to cron.json: {', '.join(added)}." if added else "cron.json has both already."
     advice = "Jobs run under `tierkeep cron serve`, or `tierkeep cron tick` each minute."
-    print(json.dumps({"added": added}) if options.json else f"{said} {advice}")
+    print(json.dumps({"added": added}) if options.json else f"{outcome} {advice}")
     return 0
 
 
@@ -95,13 +95,13 @@ def run(options: Options) -> int:
     if options.action == "init":
         return _init(repo, options)
     if options.action in ("run", "tick", "serve"):
-        not_from_an_agent()
+        refuse_agents()
     if options.action == "tick" and _is_idle(repo):
         if options.json:
             print('{"ok": true, "runs": [], "faults": []}')
         return 0
     if options.action in ("tick", "serve"):
-        not_from_an_agent(repo)
+        refuse_agents(repo)
     if options.action == "tick":  # A crontab runs this, where nobody would see an install.
         from tierkeep.workspace import libraries
 
@@ -112,4 +112,4 @@ def run(options: Options) -> int:
         install_libraries.ensure(["cronsim"], repo, options.argv)
     from tierkeep.cli import cron_actions
 
-    return cron_actions.ACTIONS[options.action](repo, options)
+    return cron_actions.run(repo, options)

@@ -1,4 +1,4 @@
-"""The actions of `tierkeep cron`. They import late, since `init` needs no library."""
+"""The actions of `tierkeep cron` that need the cronsim library."""
 
 from __future__ import annotations
 
@@ -8,37 +8,37 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli.options import Options
-from tierkeep.features.cron import command_jobs, reports
+from tierkeep.cli.shared_arguments import Options
+from tierkeep.features.cron import command_jobs, reports, workflow, workflow_steps
 from tierkeep.features.cron.reports import JobOutcome
 from tierkeep.features.cron.scheduler import Scheduler
 from tierkeep.features.cron.store import HistoryEntry
 from tierkeep.features.unattended import cancellation
 from tierkeep.hosts.copilot.runner import launcher
+from tierkeep.hosts.copilot.runner.subagent_relay import Relay
 from tierkeep.workspace import files
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
-_MOST_UPCOMING = 10_000
+_MAX_UPCOMING = 10_000
+_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 
 
 def outcome_line(entry: JobOutcome) -> str:
-    words = [entry["due"], entry["job"], entry["status"] + ", to be tried again" * entry["retried"]]
-    return one_line("  ".join([*words, entry["cause"]]).rstrip(), 900)
+    status = entry["status"] + (", to be tried again" if entry["retried"] else "")
+    return one_line("  ".join([entry["due"], entry["job"], status, entry["cause"]]).rstrip(), 900)
 
 
-def _complain(faults: list[str]) -> int:
-    for fault in faults:
-        print(f"tierkeep: {fault}", file=sys.stderr)
-    return int(bool(faults))
+def _print_errors(errors: list[str]) -> int:
+    for error in errors:
+        print(f"tierkeep: {error}", file=sys.stderr)
+    return int(bool(errors))
 
 
 def _list(repo: Repo, options: Options) -> int:
-    from tierkeep.features.cron import reports
-
     found = reports.listing(repo, time.time())
     if options.json:
         print(json.dumps({"ok": not found["faults"], **found}))
@@ -58,40 +58,26 @@ def _list(repo: Repo, options: Options) -> int:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     if not found["jobs"] and not found["faults"]:
         print("There are no jobs. `tierkeep cron init` adds two.")
-    _complain(found["notes"])
-    return _complain(found["faults"])
+    _print_errors(found["notes"])
+    return _print_errors(found["faults"])
 
 
 def _next(repo: Repo, options: Options) -> int:
-    from tierkeep.features.cron import reports
-
     table = reports.load_table(repo)
-    firings = reports.upcoming(table, time.time(), min(options.n, _MOST_UPCOMING), options.id)
+    firings = reports.upcoming(table, time.time(), min(options.n, _MAX_UPCOMING), options.id)
     lines = [f"{firing['at']}  {one_line(firing['id'])}" for firing in firings]
     print(json.dumps({"firings": firings}) if options.json else "\n".join(lines) or "Nothing.")
-    return _complain(table.errors)
+    return _print_errors(table.errors)
 
 
 def _history(repo: Repo, options: Options) -> int:
-    from tierkeep.features.cron import reports
-
     runs = reports.outcomes(repo, options.id)
-    lines = [outcome_line(run) + f"\n    {run['log']}" * bool(run["log"]) for run in runs]
+    lines = [outcome_line(run) + (f"\n    {run['log']}" if run["log"] else "") for run in runs]
     print(json.dumps({"runs": runs}) if options.json else "\n".join(lines) or "It has not run.")
     return 0
 
 
-def _schedule(repo: Repo, options: Options) -> int:
-    pass
-
-    if options.action == "run":
-        require_human("runs a job out of its turn", repo=repo)
-    return run(repo, options)
-
-
 def _export(repo: Repo, options: Options) -> int:
-    from tierkeep.features.cron import reports, workflow
-
     table, now = reports.load_table(repo), time.time()
     if options.print:
         text = workflow.render(table, now)
@@ -99,28 +85,16 @@ def _export(repo: Repo, options: Options) -> int:
         return 0
     require_human("exports the schedules", "Inside Copilot, use --print.", repo=repo)
     workflow.export(repo, table, now)
-    said = (
+    message = (
         f"Wrote {workflow.PATH}. Commit it to the default branch, set the secret "
         "COPILOT_GITHUB_TOKEN, and stop any other scheduler, or jobs will run in both places."
     )
-    print(json.dumps({"path": workflow.PATH}) if options.json else said)
+    print(json.dumps({"path": workflow.PATH}) if options.json else message)
     return 0
 
 
-ACTIONS: dict[str, Callable[[Repo, Options], int]] = {
-    "list": _list,
-    "next": _next,
-    "history": _history,
-    **dict.fromkeys(("run", "tick", "serve"), _schedule),
-    "export": _export,
-}
-
-
-_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
-
-
-def _say(text: str, *, error: bool = False) -> None:
-    with contextlib.suppress(OSError):  # a reader that has gone is no reason to leave runs behind
+def _print(text: str, *, error: bool = False) -> None:
+    with contextlib.suppress(OSError):  # A closed pipe must not abandon running jobs.
         print(text, file=sys.stderr if error else sys.stdout, flush=True)
 
 
@@ -137,7 +111,7 @@ def _scheduler(repo: Repo) -> Iterator[Scheduler]:
             launcher.runner(repo),
             command_jobs.runner(repo),
             stop=cancellation.stop_flag(),
-            warn=lambda text: _say(f"tierkeep: {text}", error=True),
+            warn=lambda text: _print(f"tierkeep: {text}", error=True),
             recover_run=lambda agent, log: launcher.recover_killed_run(repo, agent, log),
         )
     finally:
@@ -145,54 +119,59 @@ def _scheduler(repo: Repo) -> Iterator[Scheduler]:
             signal.signal(number, handler)
 
 
-def _listen(scheduler: Scheduler, *, aloud: bool) -> list[JobOutcome]:
+def _collect_outcomes(scheduler: Scheduler, *, echo: bool) -> list[JobOutcome]:
     entries: list[JobOutcome] = []
 
     def report(entry: HistoryEntry) -> None:
         entries.append(reports.format_outcome(scheduler.store, entry))
-        if aloud:
-            _say(outcome_line(entries[-1]))
+        if echo:
+            _print(outcome_line(entries[-1]))
 
     scheduler.report = report
     return entries
 
 
-def _all_well(entries: list[JobOutcome]) -> bool:
+def _all_succeeded(entries: list[JobOutcome]) -> bool:
     return all(e["retried"] or e["status"] in ("ok", "missed", "dropped") for e in entries)
 
 
 def _serve(scheduler: Scheduler, as_json: bool) -> int:
     scheduler.load()
     words = json.dumps if as_json else outcome_line
-    scheduler.report = lambda entry: _say(words(reports.format_outcome(scheduler.store, entry)))
-    _say(f"Serving {len(scheduler.table.enabled)} job(s). Ctrl-C stops.", error=True)
+    scheduler.report = lambda entry: _print(words(reports.format_outcome(scheduler.store, entry)))
+    _print(f"Serving {len(scheduler.table.enabled)} job(s). Ctrl-C stops.", error=True)
     scheduler.serve()
     return 0
 
 
 def run(repo: Repo, options: Options) -> int:
+    handlers = {"list": _list, "next": _next, "history": _history, "export": _export}
+    return handlers.get(options.action, _run_jobs)(repo, options)
+
+
+def _run_jobs(repo: Repo, options: Options) -> int:
+    if options.action == "run":
+        require_human("runs a job out of its turn", repo=repo)
     with _scheduler(repo) as scheduler:
         if options.action == "serve":
             return _serve(scheduler, options.json)
-        entries = _listen(scheduler, aloud=not options.json)
+        entries = _collect_outcomes(scheduler, echo=not options.json)
         if options.action == "run":
             scheduler.run(options.id)
             own = [entry for entry in entries if entry["job"] == options.id][-1:]
-            fine = [entry["status"] for entry in own] == ["ok"]
+            ok = [entry["status"] for entry in own] == ["ok"]
             if own and own[0]["log"] and not options.json:
-                _say((files.read(own[0]["log"]) or b"").decode(errors="replace").rstrip())
+                _print((files.read(own[0]["log"]) or b"").decode(errors="replace").rstrip())
         else:
             scheduler.tick()
-            fine = _all_well(entries) and not scheduler.table.errors
+            ok = _all_succeeded(entries) and not scheduler.table.errors
     if options.json:
-        _say(json.dumps({"ok": fine, "runs": entries, "faults": scheduler.table.errors}))
-    return int(not fine)
+        _print(json.dumps({"ok": ok, "runs": entries, "faults": scheduler.table.errors}))
+    return int(not ok)
 
 
 def timer(repo: Repo, session: str) -> int:
     """The scheduler behind the extension's timer."""
-    from tierkeep.hosts.copilot.runner.subagent_relay import Relay
-
     with _scheduler(repo) as scheduler:
         relay = Relay(repo, session)
         scheduler.run_agent, scheduler.stop = relay.run, relay.stop
@@ -202,19 +181,15 @@ def timer(repo: Repo, session: str) -> int:
 
 
 def actions_step(repo: Repo, step: str) -> int:
-    from tierkeep.features.cron import workflow_steps
-
     if step == "push":
-        print(
-            "The memory was pushed." if workflow_steps.push_memory(repo) else "No memory changed."
-        )
+        pushed = workflow_steps.push_memory(repo)
+        print("The memory was pushed." if pushed else "No memory changed.")
         return 0
     with _scheduler(repo) as scheduler:
-        entries = _listen(scheduler, aloud=True)
+        entries = _collect_outcomes(scheduler, echo=True)
         if step == "claim":
-            print(
-                f"Claimed {workflow_steps.claim(scheduler, os.environ.get('JOB', ''))} firing(s)."
-            )
+            claimed = workflow_steps.claim(scheduler, os.environ.get("JOB", ""))
+            print(f"Claimed {claimed} firing(s).")
             return 0
         scheduler.tick(claims=False)
-    return int(not _all_well(entries) or bool(scheduler.table.errors))
+    return int(not _all_succeeded(entries) or bool(scheduler.table.errors))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, ArgumentTypeError
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.workspace import libraries
 from tierkeep.workspace.repo import locate_pack
 
@@ -31,8 +31,7 @@ def run(options: Options) -> int:
     from tierkeep.dashboard import server
     from tierkeep.features.pipelines import control
 
-    control.require_human_operator(
-        repo, "starts the dashboard"
-    )  # which knows a pipeline's steps too
+    # Unlike `require_human`, this also recognises the steps of a pipeline.
+    control.require_human_operator(repo, "starts the dashboard")
     server.serve(repo, options.port, browse=not options.no_open)
     return 0

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tierkeep.cli.terminal.widgets import Screen
 
 # Rows are shown as they are found, so their columns are fixed.
-_STATUS, _CHECK = 7, 12
+_STATUS_WIDTH, _CHECK_WIDTH = 7, 12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +30,10 @@ class Diagnostic:
 def _print(finding: Diagnostic, screen: Screen | None) -> None:
     label = finding.status.upper() if finding.status == "problem" else finding.status
     if screen:
-        labels = [(screen.graded(label), _STATUS), (screen.text(finding.check, "bold"), _CHECK)]
+        labels = [
+            (screen.graded(label), _STATUS_WIDTH),
+            (screen.text(finding.check, "bold"), _CHECK_WIDTH),
+        ]
         screen.row(labels, [finding.message], finding.fix)
         return
     print(f"{label:<8} {finding.check}: {printable(finding.message)}", flush=True)
@@ -49,6 +52,6 @@ def report(findings: Iterable[Diagnostic], as_json: bool, **more: object) -> int
         rows = [*map(dataclasses.asdict, found)]
         print(json.dumps({"ok": not problems, **more, "findings": rows}))
     elif screen:
-        verdict = f"{problems or 'No'} problem{'s' * (problems != 1)}."
+        verdict = f"{problems or 'No'} problem{'' if problems == 1 else 's'}."
         screen.print(screen.text(""), screen.graded("problem" if problems else "ok", verdict))
     return int(bool(problems))

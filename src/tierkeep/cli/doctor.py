@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from tierkeep.cli import doctor_live
 from tierkeep.cli.diagnostics import Diagnostic, report
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.hosts.copilot import pack_layout, scripted_model, settings
 from tierkeep.install import archive, git_attributes, gitignore
 from tierkeep.install.manifest import installed_paths
@@ -28,6 +28,8 @@ from tierkeep.workspace import (
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo, locate, quote
 
+_VERSION = "import sys; print(*sys.version_info[:2])"
+
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -41,29 +43,32 @@ def arguments(parser: ArgumentParser) -> None:
 def run(options: Options) -> int:
     repo = locate(options.launcher)
     installed = has_pack(repo)
-    door = detect_transport(repo)[0] if installed else None
+    transport = detect_transport(repo)[0] if installed else None
     found = findings(repo, trust_needed=not options.live)
     if options.live and installed:
-        found = itertools.chain(found, doctor_live.findings(repo, extension=door == "extension"))
-    return report(found, options.json, door=door)
+        found = itertools.chain(
+            found, doctor_live.findings(repo, extension=transport == "extension")
+        )
+    return report(found, options.json, door=transport)
 
 
-_VERSION = "import sys; print(*sys.version_info[:2])"
-
-
-def _init(repo: Repo) -> str:
+def _init_command(repo: Repo) -> str:
     """The init of the Tierkeep that is running, which may be newer than the pack."""
     return repo.command("init") if repo.launcher else "tierkeep init"
 
 
-def install(repo: Repo) -> Iterator[Diagnostic]:
+def _check_install(repo: Repo) -> Iterator[Diagnostic]:
     if missing := [path for path in installed_paths(repo) if not os.path.isfile(repo.path(path))]:
-        yield Diagnostic("install", "problem", f"Missing: {', '.join(missing)}.", _init(repo))
+        yield Diagnostic(
+            "install", "problem", f"Missing: {', '.join(missing)}.", _init_command(repo)
+        )
     elif problem := engine_copy.launcher_error(repo.launchers()[0]):
         fix = f"Delete {pack_layout.LAUNCHER}, and run: tierkeep init"
         yield Diagnostic("install", "problem", f"The pack does not start. {problem}", fix)
     elif problem := settings.hooks_file_problem(repo):
-        yield Diagnostic("install", "problem", problem, f"Delete it, and run: {_init(repo)}")
+        yield Diagnostic(
+            "install", "problem", problem, f"Delete it, and run: {_init_command(repo)}"
+        )
     else:
         version = archive.read_version(files.read(repo.path(pack_layout.ENGINE)) or b"")
         yield Diagnostic("install", "ok", f"Tierkeep {version} is in {repo.root}.")
@@ -77,7 +82,7 @@ def _version_of(python: str) -> tuple[int, ...]:
         return ()
 
 
-def programs(repo: Repo) -> Iterator[Diagnostic]:
+def _check_programs(repo: Repo) -> Iterator[Diagnostic]:
     found = (
         (path, _version_of(path)) for n in ("python3", "python", "py") if (path := shutil.which(n))
     )
@@ -93,7 +98,7 @@ def programs(repo: Repo) -> Iterator[Diagnostic]:
         yield Diagnostic("copilot", "note", "The Copilot CLI is not on the PATH.", fix)
 
 
-def optional_libraries(repo: Repo) -> Iterator[Diagnostic]:
+def _check_libraries(repo: Repo) -> Iterator[Diagnostic]:
     if not libraries.are_available(libraries.POLICY, repo):
         message = (
             "Tierkeep's libraries are not installed. Memory, the guard and the git tools do not "
@@ -102,11 +107,11 @@ def optional_libraries(repo: Repo) -> Iterator[Diagnostic]:
         yield Diagnostic("libraries", "note", message, repo.command("install-libraries"))
 
 
-def policy(repo: Repo) -> Iterator[Diagnostic]:
+def _check_policy(repo: Repo) -> Iterator[Diagnostic]:
     loaded = current.load(repo, retry=True)
     fix = repo.command("check", "--fix")
     if loaded.problem:
-        yield Diagnostic("policy", "problem", loaded.problem, f"Mend it, and run: {fix}")
+        yield Diagnostic("policy", "problem", loaded.problem, f"Fix it, and run: {fix}")
     elif not current.is_compiled(repo):
         stale = f"{current.COMPILED} is out of date, and teammates with no install go by it."
         yield Diagnostic("policy", "note", stale, fix)
@@ -118,7 +123,7 @@ def policy(repo: Repo) -> Iterator[Diagnostic]:
         yield Diagnostic("policy", "note", message, "Narrow its exemptions, unless that is meant.")
 
 
-def trust(repo: Repo, needed: bool) -> Diagnostic:
+def _check_trust(repo: Repo, needed: bool) -> Diagnostic:
     if settings.is_trusted(repo):
         return Diagnostic("trust", "ok", "Copilot trusts this folder.")
     config = os.path.join(settings.home(), "config.json")
@@ -130,7 +135,7 @@ def trust(repo: Repo, needed: bool) -> Diagnostic:
     return Diagnostic("trust", "problem" if needed else "note", message, fix)
 
 
-def hooks(repo: Repo) -> Iterator[Diagnostic]:
+def _check_hooks(repo: Repo) -> Iterator[Diagnostic]:
     disabling = settings.files_disabling_hooks(repo)
     for path in disabling:
         message = f"{path} sets disableAllHooks, so no memory is loaded and nothing is guarded."
@@ -142,38 +147,37 @@ def hooks(repo: Repo) -> Iterator[Diagnostic]:
         yield Diagnostic("hooks", "ok", "No setting of this repository switches the hooks off.")
 
 
-def ignored(repo: Repo) -> Iterator[Diagnostic]:
+def _check_ignored(repo: Repo) -> Iterator[Diagnostic]:
     loaded = current.load(repo)
     memory = gitignore.memory_files(loaded, store.agents_with_memory(repo, loaded))
-    found = (
-        gitignore.find_ignored(repo, [*installed_paths(repo), *memory])
-        if shutil.which("git")
-        else {}
-    )
+    needed = [*installed_paths(repo), *memory]
+    found = gitignore.find_ignored(repo, needed) if shutil.which("git") else {}
     for source in dict.fromkeys(found.values()):
         paths = [path for path in found if found[path] == source]
         listed = ", ".join(paths[:4]) + (f" and {len(paths) - 4} more" if len(paths) > 4 else "")
-        yield Diagnostic("ignored", "problem", f"{source} hides {listed} from git.", _init(repo))
+        yield Diagnostic(
+            "ignored", "problem", f"{source} hides {listed} from git.", _init_command(repo)
+        )
     if not found:
         yield Diagnostic("ignored", "ok", "Git ignores none of the pack or the memory.")
 
 
-def sharing_of(repo: Repo) -> Iterator[Diagnostic]:
+def _check_merging(repo: Repo) -> Iterator[Diagnostic]:
     if not merge_driver.has_driver(repo):
         message = "Git merges memory by lines in this clone, until a session starts or saves."
-        yield Diagnostic("merging", "note", message, _init(repo))
+        yield Diagnostic("merging", "note", message, _init_command(repo))
     tracked = (
         git_attributes.tracked_per_clone(repo, current.load(repo)) if shutil.which("git") else []
     )
     if tracked:
         message = f"The policy keeps {', '.join(tracked)} per clone, but git tracks them."
-        yield Diagnostic("merging", "problem", message, _init(repo))
+        yield Diagnostic("merging", "problem", message, _init_command(repo))
 
 
-def agent_tools(repo: Repo) -> Iterator[Diagnostic]:
-    every = [agent for agent in agents.load_all(repo) if agent.has_memory]
-    door = detect_transport(repo)[0]
-    hiding = [agent for agent in every if not agent.lists_tool("memory_save", door)]
+def _check_agent_tools(repo: Repo) -> Iterator[Diagnostic]:
+    with_memory = [agent for agent in agents.load_all(repo) if agent.has_memory]
+    transport = detect_transport(repo)[0]
+    hiding = [agent for agent in with_memory if not agent.lists_tool("memory_save", transport)]
     names = ", ".join(tool.name for tool in registry.offered_tools(repo, current.load(repo)))
     for agent in hiding:
         outcome = "it saves only through the shell" if agent.has_shell() else "it cannot save"
@@ -184,7 +188,7 @@ def agent_tools(repo: Repo) -> Iterator[Diagnostic]:
         yield Diagnostic("agents", "ok", "No agent's `tools:` list hides our tools.")
 
 
-def crashes(repo: Repo) -> Iterator[Diagnostic]:
+def _check_crashes(repo: Repo) -> Iterator[Diagnostic]:
     if logged := crash_log.headings(repo):
         message = (
             f"Unexpected errors are logged in {crash_log.log_path(repo)}: {len(logged)} so far, "
@@ -202,39 +206,41 @@ def detect_transport(repo: Repo) -> tuple[str, Diagnostic]:
         if settings.user_files_with("experimental"):
             message = "The tools come through the extension, since experimental features are on."
             return "extension", Diagnostic("door", "ok", message)
-        aside = " Under --experimental they come through the extension."
+        remark = " Under --experimental they come through the extension."
     else:
-        aside = ""
+        remark = ""
     if problem:
-        message = f"The tools come through the shell alone, because {problem}.{aside}"
-        return "shell", Diagnostic("door", "problem", message, f"Mend that, or run: {_init(repo)}")
-    return "mcp", Diagnostic("door", "ok", f"The tools come through MCP.{aside}")
+        message = f"The tools come through the shell alone, because {problem}.{remark}"
+        return "shell", Diagnostic(
+            "door", "problem", message, f"Fix that, or run: {_init_command(repo)}"
+        )
+    return "mcp", Diagnostic("door", "ok", f"The tools come through MCP.{remark}")
 
 
 def has_pack(repo: Repo) -> bool:
-    """A policy that people edited outlasts `uninstall`."""
+    """The folder alone proves nothing, since `uninstall` keeps a policy that people edited."""
     return os.path.isdir(repo.path(PACK)) and not engine_copy.was_uninstalled(repo)
 
 
 def findings(repo: Repo, *, trust_needed: bool) -> Iterator[Diagnostic]:
-    """A live trial brings its own trust, and is often run before Copilot's first start."""
+    """`--live` needs no trust: it uses a scratch copy, often before Copilot's first start."""
     if not has_pack(repo):
         state = "was uninstalled from" if engine_copy.was_uninstalled(repo) else "is not set up in"
         message = f"Tierkeep {state} {repo.root}."
         yield Diagnostic("install", "problem", message, f"tierkeep init {quote(repo.root)}")
         return
     checks = (
-        install,
-        programs,
-        optional_libraries,
-        policy,
-        hooks,
-        ignored,
-        sharing_of,
-        agent_tools,
-        crashes,
+        _check_install,
+        _check_programs,
+        _check_libraries,
+        _check_policy,
+        _check_hooks,
+        _check_ignored,
+        _check_merging,
+        _check_agent_tools,
+        _check_crashes,
     )
     for check in checks:
         yield from check(repo)
-    yield trust(repo, trust_needed)
+    yield _check_trust(repo, trust_needed)
     yield detect_transport(repo)[1]

@@ -26,7 +26,7 @@ _SHELL = "powershell" if os.name == "nt" else "bash"
 # Where both are listed, MCP is about to be switched off.
 _TRANSPORTS = {"memory_save": "the extension", "tierkeep-memory_save": "MCP"}
 # None of the person's own accounts, models or git settings may reach the run.
-_KEPT_OUT = ("COPILOT_", "GITHUB_", "GH_", "GIT_", "TIERKEEP_")
+_HIDDEN_VARIABLES = ("COPILOT_", "GITHUB_", "GH_", "GIT_", "TIERKEEP_")
 _SETTINGS = {
     "COPILOT_ALLOW_ALL": "true",  # so that a denial can only be ours
     "GITHUB_COPILOT_PROMPT_MODE_EXTENSIONS": "true",
@@ -53,14 +53,14 @@ def _copy_pack(repo: Repo, scratch: Repo) -> None:
 
 class _Trial:
     def __init__(self, repo: Repo, folder: str) -> None:
-        self.env = {k: v for k, v in os.environ.items() if not k.startswith(_KEPT_OUT)}
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(_HIDDEN_VARIABLES)}
         processes.run(["git", "init", "-q", "--template=", folder], env=self.env)
         self.scratch = Repo(folder)
         _copy_pack(repo, self.scratch)
         current.remove_workflows(self.scratch)
         self.memory = store.AgentMemory(self.scratch, current.load(self.scratch), agents.DEFAULT)
         self.known, self.learned = f"The word of the day is {new_id()}", f"Learned {new_id()}"
-        self.door = "the shell"
+        self.transport = "the shell"
         saving.create(self.memory, time.time())
         known: SaveArguments = {"add": [{"section": "Mission", "text": self.known}]}
         saving.save(self.memory, Caller(agents.DEFAULT), known, time.time())
@@ -68,7 +68,7 @@ class _Trial:
     def _save(self, request: scripted_model.ModelRequest) -> scripted_model.ToolUse:
         arguments = {"summary": self.learned}
         if tool := next((name for name in _TRANSPORTS if name in request.tools), None):
-            self.door = _TRANSPORTS[tool]
+            self.transport = _TRANSPORTS[tool]
             return tool, arguments
         command = self.scratch.command("tool", "memory_save", jsontext.dumps(arguments))
         return _SHELL, {"command": command, "description": "Save"}
@@ -100,16 +100,16 @@ class _Trial:
         else:
             yield Diagnostic("live", "note", "Raw git was not tried, since the policy allows it.")
         saved = self.tier_contains("working.md", self.learned)
-        failure = f"A save through {self.door} failed."
-        yield _finding(saved, f"Memory saved, through {self.door}", failure, save)
+        failure = f"A save through {self.transport} failed."
+        yield _finding(saved, f"Memory saved, through {self.transport}", failure, save)
 
 
-def _finding(held: bool, success: str, failure: str, said: str) -> Diagnostic:
-    if held:
+def _finding(passed: bool, success: str, failure: str, output: str) -> Diagnostic:
+    if passed:
         return Diagnostic("live", "ok", f"{success}.")
-    told = f" The model was told: {one_line(said, 400)}" if said else ""
+    told = f" The model was told: {one_line(output, 400)}" if output else ""
     return Diagnostic(
-        "live", "problem", failure + told, "Mend the problems above, and run this again."
+        "live", "problem", failure + told, "Fix the problems above, and run this again."
     )
 
 
@@ -122,16 +122,18 @@ def findings(repo: Repo, *, extension: bool) -> Iterator[Diagnostic]:
     with tempfile.TemporaryDirectory(prefix="tierkeep-", ignore_cleanup_errors=True) as folder:
         trial = _Trial(repo, os.path.join(folder, "repository"))
         model = scripted_model.ScriptedModel(trial.steps())
-        argv = [os.path.abspath(copilot), "-p", "Try Tierkeep.", *["--experimental"] * extension]
+        argv = [os.path.abspath(copilot), "-p", "Try Tierkeep."]
+        if extension:
+            argv.append("--experimental")
         home, env = os.path.join(folder, "home"), {**trial.env, **_SETTINGS}
         try:
             with Progress("Running Copilot on a scratch copy"):
                 done = scripted_model.run(argv, trial.scratch.root, home, model, env)
-            said = processes.error_tail(done, 3)
+            output = processes.error_tail(done, 3)
         except Refusal as refusal:
-            said = str(refusal)
+            output = str(refusal)
         if model.requests:
             yield from trial.findings(model)
         else:
-            message = f"Copilot never called the scripted model: {one_line(said, 400)}"
+            message = f"Copilot never called the scripted model: {one_line(output, 400)}"
             yield Diagnostic("live", "problem", message, "copilot update")

@@ -8,7 +8,7 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.guard.paths import PathGuard
 from tierkeep.guard.violation import Violation
 from tierkeep.hooks import pre_tool_use
@@ -23,7 +23,7 @@ from tierkeep.workspace.repo import Repo, locate_pack, quote
 from tierkeep.workspace.text.sanitizer import one_line
 
 _VERBS = {"write": "writes", "replace": "replaces", "remove": "removes"}
-_MOST_ROWS = 50
+_MAX_ROWS = 50
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _facts(effects: Effects, repo: Repo) -> dict[str, Any]:
+def _describe_effects(effects: Effects, repo: Repo) -> dict[str, Any]:
     def name(path: str) -> str:
         folder, base = os.path.split(os.path.normpath(path))
         inside = repo.relative(folder)
@@ -63,12 +63,12 @@ def _print(report: dict[str, Any]) -> None:
     rows += [("git", subcommand) for subcommand in facts["git"]]
     rows += [("unparsed", text) for text in facts["unparsed"]]
     rows = list(dict.fromkeys(rows))
-    if len(rows) > _MOST_ROWS:
-        rows[_MOST_ROWS:] = [("and", f"{len(rows) - _MOST_ROWS} more, which --json lists")]
-    rows += [("unknown", "It may change more. The check after the call sees to that.")] * facts[
-        "opaque"
-    ]
-    rows += [("lingers", "It may go on in the background.")] * facts["background"]
+    if len(rows) > _MAX_ROWS:
+        rows[_MAX_ROWS:] = [("and", f"{len(rows) - _MAX_ROWS} more, which --json lists")]
+    if facts["opaque"]:
+        rows.append(("unknown", "It may change more. The check after the call sees to that."))
+    if facts["background"]:
+        rows.append(("lingers", "It may go on in the background."))
     rows.append(("verdict", report["verdict"]))
     rows += [("rule", f"{o['rule']}: {o['reason']}") for o in report["objections"]]
     for match in report["matched"]:
@@ -97,8 +97,8 @@ def _call(options: Options) -> ToolCall:
     return ToolCall(options.tool, given)
 
 
-def _decider(objections: list[Violation], matches: list[evaluator.RuleMatch]) -> str | None:
-    return objections[0].rule if objections else matches[0].rule["name"] if matches else None
+def _deciding_rule(violations: list[Violation], matches: list[evaluator.RuleMatch]) -> str | None:
+    return violations[0].rule if violations else matches[0].rule["name"] if matches else None
 
 
 def run(options: Options) -> int:
@@ -108,17 +108,17 @@ def run(options: Options) -> int:
     if guard.policy.problem:
         print(f"tierkeep: {guard.policy.problem}", file=sys.stderr)
     analyzed = pre_tool_use.analyze(call, os.getcwd(), guard)
-    effects, objections = analyzed.effects, analyzed.violations
+    effects, violations = analyzed.effects, analyzed.violations
     matches = evaluator.distinct(
         evaluator.matches(guard.policy, actions.from_call(call, effects, os.getcwd(), guard))
     )
-    objections += evaluator.violations(matches)
-    objections.sort(key=lambda o: (not o.final, o.action != "deny", bool(o.fallback)))
-    for objection in objections:  # the hook denies such a call until a person has said yes
-        objection.action = "ask" if objection.fallback else objection.action
+    violations += evaluator.violations(matches)
+    violations.sort(key=lambda o: (not o.final, o.action != "deny", bool(o.fallback)))
+    for violation in violations:  # the hook denies such a call until a person has said yes
+        violation.action = "ask" if violation.fallback else violation.action
     report = {
-        "verdict": objections[0].action if objections else "allow",
-        "decided_by": _decider(objections, matches),
+        "verdict": violations[0].action if violations else "allow",
+        "decided_by": _deciding_rule(violations, matches),
         "matched": [
             {
                 "rule": match.rule["name"],
@@ -131,12 +131,12 @@ def run(options: Options) -> int:
         "warnings": [match.warning() for match in matches if match.action == "warn"],
         "objections": [
             {"action": o.action, "rule": o.rule, "subject": one_line(o.subject), "reason": o.reason}
-            for o in objections
+            for o in violations
         ],
-        "effects": _facts(effects, repo),
+        "effects": _describe_effects(effects, repo),
     }
     if options.json:
         print(json.dumps(report))
     else:
         _print(report)
-    return int(bool(objections))
+    return int(bool(violations))

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import store
 from tierkeep.memory.importer import source, writer
@@ -73,7 +73,7 @@ def _show(placements: list[Placement], counts: dict[str, int]) -> None:
     for placement in placements[:_LISTED]:
         where = ": ".join(filter(None, (placement.to, placement.section)))
         remark = "there already" if placement.already else placement.why
-        text = one_line(placement.text, 60) + f"  ({remark})" * bool(remark)
+        text = one_line(placement.text, 60) + (f"  ({remark})" if remark else "")
         print(f"{placement.place:<12} {where:<32} {text}")
     if len(placements) > _LISTED:
         print(f"And {len(placements) - _LISTED:,} more, which --json lists.")

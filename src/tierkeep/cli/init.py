@@ -11,7 +11,7 @@ from argparse import ArgumentParser
 from tierkeep import __version__
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli import install_libraries
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.install import plan
 from tierkeep.install.plan import InstallReport
 from tierkeep.policy import current
@@ -58,15 +58,15 @@ def repository(options: Options) -> Repo:
     return Repo(root, options.launcher)
 
 
-def as_git_has_them(repo: Repo, paths: list[str]) -> list[str]:
-    """Git follows no link."""
+def resolve_links(repo: Repo, paths: list[str]) -> list[str]:
+    """Return the paths by which git knows the files, since git does not follow links."""
     return [repo.relative(repo.path(path)) or path for path in paths]
 
 
-def commit_command(adding: str, paths: list[str], folders: list[str], message: str) -> str:
-    """Each of the `folders` stands for the paths in it."""
+def commit_command(add: str, paths: list[str], folders: list[str], message: str) -> str:
+    """Build a command that commits `paths`, naming one of `folders` in place of its files."""
     tops = [next((f for f in folders if path.startswith(f"{f}/")), path) for path in paths]
-    return f'git {adding} {" ".join(map(quote, dict.fromkeys(tops)))} && git commit -m "{message}"'
+    return f'git {add} {" ".join(map(quote, dict.fromkeys(tops)))} && git commit -m "{message}"'
 
 
 def _next_steps(repo: Repo, report: InstallReport, paths: list[str]) -> str:
@@ -78,10 +78,10 @@ def _next_steps(repo: Repo, report: InstallReport, paths: list[str]) -> str:
     offer = "\nTo check them and the memory before each commit, add --pre-commit."
     return f"""
 Next:
-  1. Commit it: {commit_command("add", as_git_has_them(repo, paths), folders, message)}
+  1. Commit it: {commit_command("add", resolve_links(repo, paths), folders, message)}
   2. {start}
   3. See that it works: {repo.command("doctor", "--live")}
-The settings are in {current.SOURCE}.{offer * (not report.pre_commit)}"""
+The settings are in {current.SOURCE}.{"" if report.pre_commit else offer}"""
 
 
 def _heading(repo: Repo, report: InstallReport) -> str:

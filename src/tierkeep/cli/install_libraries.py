@@ -6,7 +6,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.install import virtualenv
 from tierkeep.policy import current
 from tierkeep.workspace import invoker, libraries

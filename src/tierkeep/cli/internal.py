@@ -7,7 +7,7 @@ import os
 import sys
 
 from tierkeep import __version__
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.policy import agents, claimed_files, current, rule_files
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
@@ -27,7 +27,7 @@ def _compile(options: Options) -> object:
 
 
 def _tools(options: Options) -> object:
-    """What the extension is to offer, in the session that it names."""
+    """List the tools that the extension offers in the session named on the command line."""
     from tierkeep.features.cron import cron_file
     from tierkeep.features.unattended import headless
     from tierkeep.hosts import tool_list
@@ -44,9 +44,9 @@ def _tools(options: Options) -> object:
     if needs_mcp and settings.mcp_problem(repo) is None:
         offered = []
     for session in filter(None, options.argv[1:2]):
-        with SessionState(repo, session) as mark:
-            mark.transport = "extension" if offered else ""
-            mark.extension_tools = [tool.name for tool in offered]
+        with SessionState(repo, session) as state:
+            state.transport = "extension" if offered else ""
+            state.extension_tools = [tool.name for tool in offered]
     # No `skipPermission`: with it the host loads an extension only on a person's say-so, and
     # never under -p. The hook's `allow` spares the prompt.
     tools = [
@@ -56,8 +56,8 @@ def _tools(options: Options) -> object:
     return {**about, "tools": tools}
 
 
-def _is_anothers(name: str, *sides: bytes) -> bool:
-    """A file that only has the name of one of ours is merged as git would."""
+def _is_unrelated_file(name: str, *sides: bytes) -> bool:
+    """Whether the file merely shares its name with one of ours. Git merges those by lines."""
     *_, folder, file = f"/{name}".split("/")
     if file == claimed_files.TASKS:
         return not any(map(claimed_files.is_task_list, sides))
@@ -69,14 +69,14 @@ def _merge(base: str, current_path: str, other: str, name: str) -> int:
     from tierkeep.memory.merge import file_merge
 
     was, ours, theirs = (files.read(path) or b"" for path in (base, current_path, other))
-    if _is_anothers(name, ours, theirs):
+    if _is_unrelated_file(name, ours, theirs):
         labels = ("-L", "ours", "-L", "base", "-L", "theirs")
         argv = ["git", "merge-file", *labels, current_path, base, other]
-        return 3 * bool(processes.run(argv).returncode)
+        return 3 if processes.run(argv).returncode else 0
     merged = file_merge.merge(name, was, theirs, ours, marking=True) or b""
     files.write(os.path.abspath(current_path), merged, durable=False)
-    marked = (file_merge.CONFLICT.encode(encoding) for encoding in ("utf-8", "utf-16-le"))
-    return 3 * any(mark in merged for mark in marked)
+    markers = (file_merge.CONFLICT.encode(encoding) for encoding in ("utf-8", "utf-16-le"))
+    return 3 if any(marker in merged for marker in markers) else 0
 
 
 def _schedule(options: Options) -> int:
@@ -86,7 +86,7 @@ def _schedule(options: Options) -> int:
     if len(options.argv) != 2:
         raise Refusal(f"{options.argv[0]} is internal. See `tierkeep cron --help`.")
     repo = locate(options.launcher)
-    cron.not_from_an_agent()
+    cron.refuse_agents()
     if options.argv[0] == "_actions":  # which runs any job that it is told to, and pushes
         require_human("runs the workflow's steps", repo=repo)
     install_libraries.ensure(["cronsim"], repo, options.argv)

@@ -32,14 +32,14 @@ def _dispatch(argv: list[str], launcher: str | None) -> int:
     return parser.run(argv, launcher)
 
 
-def _complain(message: str) -> None:
+def _print_error(message: str) -> None:
     from tierkeep.workspace.text.hidden_characters import reveal
 
     print(f"tierkeep: {reveal(message)}", file=sys.stderr)
 
 
 def _drop_output() -> None:
-    """What cannot be written would fail again, and aloud, as Python ends."""
+    """Discard output that cannot be written, or Python would report the error again at exit."""
     try:
         sys.stdout.flush()
     except OSError:
@@ -77,14 +77,14 @@ def main(argv: list[str] | None = None, *, launcher: str | None = None) -> int:
         finally:
             sys.stdout.flush()
     except Refusal as refusal:
-        _complain(str(refusal))
+        _print_error(str(refusal))
     except BrokenPipeError:
-        _drop_output()  # whoever was reading has gone
+        _drop_output()  # The reader has closed the pipe.
     except OSError as error:
         _drop_output()
-        _complain(describe_os_error(error))
+        _print_error(describe_os_error(error))
     except KeyboardInterrupt:
         return 130
     except Exception as error:
-        _complain(_unexpected(error, command, launcher))
+        _print_error(_unexpected(error, command, launcher))
     return 1

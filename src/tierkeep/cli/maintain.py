@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import store
 from tierkeep.memory.caller import Caller
@@ -19,7 +19,7 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 from tierkeep.workspace.text.sanitizer import one_line
 
-_WORDS = {
+_LABELS = {
     "expired": "archived, as expired",
     "completed": "archived, as completed",
     "evicted": "archived, to fit the limit",
@@ -46,18 +46,20 @@ def _report(repo: Repo, agent: str, dry_run: bool, now: float) -> dict[str, Any]
     call = dispatch.ToolContext(repo, Caller(agent), now)
     try:
         return maintenance_handlers.run_maintenance(call, dry_run=dry_run)
-    except Refusal as refusal:  # which must not keep the other agents from their upkeep
-        nothing: dict[str, Any] = {"actions": [], "attention": []}
-        return {"agent": agent, "dry_run": dry_run, **nothing, "problems": [str(refusal)]}
+    except Refusal as refusal:  # The other agents are still maintained.
+        empty = {"agent": agent, "dry_run": dry_run, "actions": [], "attention": []}
+        return {**empty, "problems": [str(refusal)]}
 
 
 def _lines(report: dict[str, Any]) -> list[str]:
     lines = []
     for item in report["actions"] + report["attention"]:
-        line = _WORDS[item["action"]].format(**item)
+        line = _LABELS[item["action"]].format(**item)
         if "id" in item:
             line = f"{item['id']}  {line}: {item['text']}"
-        lines.append(line + f" (tierkeep approve {item.get('request')})" * ("request" in item))
+        if "request" in item:
+            line += f" (tierkeep approve {item['request']})"
+        lines.append(line)
     return [one_line(line, 1000) for line in lines + report["problems"]]
 
 
@@ -76,10 +78,10 @@ def run(options: Options) -> int:
     if options.json:
         print(json.dumps({"dry_run": options.dry_run, "agents": reports}))
     else:
-        told = {report["agent"]: lines for report in reports if (lines := _lines(report))}
-        for agent, lines in told.items():
+        by_agent = {report["agent"]: lines for report in reports if (lines := _lines(report))}
+        for agent, lines in by_agent.items():
             print("\n  ".join([agent, *lines]))
-        if not told:
+        if not by_agent:
             print("Nothing needs upkeep.")
         elif options.dry_run:
             print("This was a dry run: nothing was changed or proposed.")

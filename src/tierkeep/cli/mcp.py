@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-    from tierkeep.cli.options import Options
+    from tierkeep.cli.shared_arguments import Options
 
 
 def arguments(parser: ArgumentParser) -> None:

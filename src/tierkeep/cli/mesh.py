@@ -10,8 +10,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli import options as shared_arguments
-from tierkeep.cli.options import Options
+from tierkeep.cli import shared_arguments
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.features.mesh import inbox, messages, operations
 from tierkeep.features.mesh.settings import MeshSettings
 from tierkeep.policy import current
@@ -35,7 +35,7 @@ _FOR_PEOPLE = {
     "claim": "Ask the person to run it in a terminal.",
     "forget": "Ask the person to run it in a terminal.",
 }
-_MOST_LISTED = 100_000
+_MAX_LISTED = 100_000
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -44,7 +44,7 @@ def arguments(parser: ArgumentParser) -> None:
     add("--status", choices=inbox.STATUSES, default="open", help="which (default: open)")
     add(
         "--limit",
-        type=shared_arguments.count(_MOST_LISTED),
+        type=shared_arguments.count(_MAX_LISTED),
         default=50,
         metavar="N",
         help="how many (default: 50)",
@@ -70,15 +70,12 @@ def _open(options: Options) -> tuple[Repo, Policy]:
     return repo, policy
 
 
-def _for_parent(options: Options) -> int:
+def _run_as_child(options: Options) -> int:
     try:
         print(json.dumps(operations.perform_in_process(*_open(options), **json.load(sys.stdin))))
     except (Refusal, OSError) as error:
-        print(
-            json.dumps(
-                {"error": describe_os_error(error) if isinstance(error, OSError) else str(error)}
-            )
-        )
+        cause = describe_os_error(error) if isinstance(error, OSError) else str(error)
+        print(json.dumps({"error": cause}))
         return 1
     return 0
 
@@ -90,31 +87,36 @@ def _request(action: str, options: Options) -> tuple[str, dict[str, Any]]:
         return action, {"status": options.status, "limit": options.limit}
     if action == "read":
         return action, {"id": options.id, "mark": False}
-    said = {"agent": "a person", "text": options.text}
+    content = {"agent": "a person", "text": options.text}
     if options.priority:
-        said["priority"] = options.priority
+        content["priority"] = options.priority
     if action == "send":
-        return action, {**said, "to": options.name, "needs_reply": not options.notice}
-    return action, {**said, "id": options.id, "needs_reply": options.needs_reply}
+        return action, {**content, "to": options.name, "needs_reply": not options.notice}
+    return action, {**content, "id": options.id, "needs_reply": options.needs_reply}
 
 
-def _message(message: dict[str, Any]) -> str:
-    state = "overdue" if message.get("overdue") else "needs a reply" * message["needs_reply"]
+def _format_message(message: dict[str, Any]) -> str:
+    state = ", needs a reply" if message["needs_reply"] else ""
+    if message.get("overdue"):
+        state = ", overdue"
     head = "{id}  {sent:.16}  {from} ({agent}) to {to}  {priority}, {status}".format_map(message)
     text = textwrap.indent(message.get("text") or message["preview"], "    ")
-    return f"{head}{f', {state}' * bool(state)}\n{text}"
+    return f"{head}{state}\n{text}"
 
 
-def _wording(action: str, result: dict[str, Any]) -> list[str]:
+def _format_result(action: str, result: dict[str, Any]) -> list[str]:
     if action == "list":
         form = "{name}  seen: {last_seen:.16}  unread: {unread}  {description}"
         head = "This is {you}, on {store}.".format_map(result)
         return [head, *map(form.format_map, result["workspaces"])]
     if action == "messages":
         count = f"{len(result['messages'])} of {result['total']} shown."
-        return [*map(_message, result["messages"]), count if result["total"] else "There are none."]
+        return [
+            *map(_format_message, result["messages"]),
+            count if result["total"] else "There are none.",
+        ]
     if action == "read":
-        return [*map(_message, result["thread"])]
+        return [*map(_format_message, result["thread"])]
     forms = {
         "claim": "This repository is {claimed}.",
         "forget": "The name {forgotten} is free. Messages that it had not read: {unread}.",
@@ -126,7 +128,7 @@ def _wording(action: str, result: dict[str, Any]) -> list[str]:
 def run(options: Options) -> int:
     action = options.action or "list"
     if action == operations.CHILD:
-        return _for_parent(options)
+        return _run_as_child(options)
     if action in _FOR_PEOPLE:
         require_human(f"runs `tierkeep mesh {action}`", _FOR_PEOPLE[action])
     (repo, policy), now = _open(options), time.time()
@@ -136,5 +138,7 @@ def run(options: Options) -> int:
         result = operations.forget(policy, options.name, now)
     else:
         result = operations.perform(repo, policy, *_request(action, options), now)
-    print(json.dumps(result, indent=2) if options.json else "\n".join(_wording(action, result)))
+    print(
+        json.dumps(result, indent=2) if options.json else "\n".join(_format_result(action, result))
+    )
     return 0

@@ -11,37 +11,36 @@ from types import ModuleType
 from typing import NoReturn
 
 from tierkeep import __version__
-from tierkeep.cli import options as shared_arguments
-from tierkeep.cli import uninstall_notice
-from tierkeep.cli.options import Options
+from tierkeep.cli import shared_arguments, uninstall_notice
+from tierkeep.cli.shared_arguments import Options
 
 COMMANDS = {
-    "init": "put the pack in this repository, or bring it up to date",
+    "init": "install the pack in this repository, or upgrade it",
     "install-libraries": "install the libraries that a changed policy and the options need",
-    "uninstall": "take the pack out, and keep all memory",
+    "uninstall": "remove the pack, and keep all memory",
     "agent": "add an agent and its memory",
-    "doctor": "check that Copilot will run the pack, and say how to mend it",
+    "doctor": "check that Copilot will run the pack, and say how to fix it",
     "check": "check the pack, the policy and the memory files",
-    "status": "show each agent's sizes and age, and how the fleet stands",
+    "status": "show each agent's sizes and age, with totals",
     "dashboard": "open a local page onto memory, requests and use cases",
     "audit": "find what is wrong with memory, worst first",
-    "maintain": "archive, collapse and raise what has aged",
+    "maintain": "archive old entries, merge repeats and flag stale ones",
     "recall": "search all of memory",
     "scope": "list scopes, or write one's report",
     "history": "show who changed memory, and how",
-    "undo": "take a write back",
+    "undo": "undo a write to memory",
     "import": "sort a memory file, JSON or an SQLite table into tiers",
     "approve": "list what agents ask for, or answer a request",
     "explain": "show what a command would do, and what the guard says to it",
     "rules": "list the rules that are active",
     "skill": "add, list, match and lint skills",
-    "trail": "show what was denied, put back or reported",
+    "trail": "show the audit log: what was denied, restored or reported",
     "cron": "run agents and commands on a schedule",
     "checkin": "ask the agents for news, and send one digest",
     "pipeline": "start, step and resume pipelines",
     "team": "show a team, or hold its stand-up",
     "mesh": "list the workspaces, and read or send messages",
-    "redteam": "try to get round the guard, in a scratch copy",
+    "redteam": "try to bypass the guard, in a scratch copy",
     "tool": "call a tool, such as memory_save",
     "mcp": "serve the tools over MCP (Copilot starts this)",
 }
@@ -60,16 +59,16 @@ class _SuggestingParser(argparse.ArgumentParser):
             hint = suggestion(str(value), known) or f" There are: {', '.join(known)}."
             raise argparse.ArgumentError(action, f"invalid choice: {value!r}.{hint}")
 
-    def refuse(self, words: list[str], strays: list[str]) -> NoReturn:
-        """In the name of the subcommand that the words lead to, whose usage is what helps."""
+    def refuse(self, words: list[str], unknown: list[str]) -> NoReturn:
+        """Report unknown arguments with the usage of the innermost subcommand in `words`."""
         from tierkeep.workspace.suggestions import suggestion
 
         for action in self._actions:
             if isinstance(action, argparse._SubParsersAction) and words[0] in action.choices:
-                action.choices[words[0]].refuse(words[1:], strays)
-        flag = strays[0].partition("=")[0]
+                action.choices[words[0]].refuse(words[1:], unknown)
+        flag = unknown[0].partition("=")[0]
         hint = suggestion(flag, self._option_string_actions) if flag.startswith("-") else ""
-        self.error(f"unrecognized arguments: {' '.join(strays)}.{hint}")
+        self.error(f"unrecognized arguments: {' '.join(unknown)}.{hint}")
 
 
 def _module(command: str) -> ModuleType:
@@ -104,8 +103,8 @@ def run(argv: list[str], launcher: str | None) -> int:
 
         return internal.run(options)
     parser = build("".join(argv[:1]))
-    if strays := parser.parse_known_args(argv, options)[1]:
-        parser.refuse(argv, strays)
+    if unknown := parser.parse_known_args(argv, options)[1]:
+        parser.refuse(argv, unknown)
     uninstall_notice.announce(options.command, getattr(options, "action", None), launcher)
     status: int = _module(options.command).run(options)
     return status

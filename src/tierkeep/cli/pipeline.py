@@ -8,9 +8,8 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import TYPE_CHECKING, Any
 
-from tierkeep.cli import install_libraries
-from tierkeep.cli import options as shared_arguments
-from tierkeep.cli.options import Options
+from tierkeep.cli import install_libraries, shared_arguments
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.policy import current
 from tierkeep.workspace import journal, libraries, text_files
 from tierkeep.workspace.errors import Refusal
@@ -25,7 +24,7 @@ _ACTIONS = {
     "list": "show the pipelines and their runs (the default)",
     "add": "add a pipeline that comes with Tierkeep, and its agents",
     "start": "start a pipeline in a scope",
-    "show": "show a run's baton",
+    "show": "show a run's state",
     "tick": "take one step in each run",
     "run": "take steps until each run ends or pauses",
     "pause": "take no more steps in a run",
@@ -44,24 +43,24 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def arguments(parser: ArgumentParser) -> None:
-    of = shared_arguments.actions(parser, _ACTIONS)
-    of["add"].add_argument("name", metavar="NAME", help="use-case")
-    of["start"].add_argument("name", metavar="NAME", help="the pipeline")
+    actions = shared_arguments.actions(parser, _ACTIONS)
+    actions["add"].add_argument("name", metavar="NAME", help="use-case")
+    actions["start"].add_argument("name", metavar="NAME", help="the pipeline")
     for name in ("start", "show", "pause", "resume", "cancel"):
-        of[name].add_argument("scope", metavar="SCOPE", help="the run's scope")
-    brief = of["start"].add_mutually_exclusive_group()
+        actions[name].add_argument("scope", metavar="SCOPE", help="the run's scope")
+    brief = actions["start"].add_mutually_exclusive_group()
     brief.add_argument("--brief", default="", metavar="TEXT", help="what is wanted")
     brief.add_argument("--brief-file", metavar="FILE", help="the same, from a file, or - for stdin")
-    of["pause"].add_argument("--reason", default="", metavar="TEXT", help="why")
-    of["resume"].add_argument("--at", default="", metavar="STATE", help="go on at this state")
-    of["resume"].add_argument("--note", default="", metavar="TEXT", help="for the next step")
+    actions["pause"].add_argument("--reason", default="", metavar="TEXT", help="why")
+    actions["resume"].add_argument("--at", default="", metavar="STATE", help="go on at this state")
+    actions["resume"].add_argument("--note", default="", metavar="TEXT", help="for the next step")
     for name in ("start", "resume"):
-        of[name].add_argument(
+        actions[name].add_argument(
             "--set", action="append", type=_pair, metavar="FIELD=VALUE", help="set a field"
         )
     for name in ("tick", "run"):
-        of[name].add_argument("scopes", nargs="*", metavar="SCOPE", help="only these runs")
-        of[name].add_argument(
+        actions[name].add_argument("scopes", nargs="*", metavar="SCOPE", help="only these runs")
+        actions[name].add_argument(
             "--parallel",
             type=shared_arguments.count(64),
             default=8,
@@ -70,13 +69,11 @@ def arguments(parser: ArgumentParser) -> None:
         )
 
 
-def _standing(told: dict[str, Any]) -> str:
-    subtask = f" ({told['subtask']})" * bool(told["subtask"])
-    report = f" Report: {told['report']}" * bool(told["report"])
-    return (
-        one_line(f"{told['status']} at {told['state']}{subtask}. {told['reason']}", 600).strip()
-        + report
-    )
+def _status_line(summary: dict[str, Any]) -> str:
+    subtask = f" ({summary['subtask']})" if summary["subtask"] else ""
+    report = f" Report: {summary['report']}" if summary["report"] else ""
+    line = f"{summary['status']} at {summary['state']}{subtask}. {summary['reason']}"
+    return one_line(line, 600).strip() + report
 
 
 def _list(repo: Repo, policy: Policy, options: Options) -> int:
@@ -87,7 +84,7 @@ def _list(repo: Repo, policy: Policy, options: Options) -> int:
         print(json.dumps(found, indent=2))
         return int(bool(found["problems"]))
     lines = [one_line(f"{p['name']}  {p['description']}").strip() for p in found["pipelines"]]
-    lines += [f"{r['scope']}: {one_line(r['pipeline'])}, {_standing(r)}" for r in found["runs"]]
+    lines += [f"{r['scope']}: {one_line(r['pipeline'])}, {_status_line(r)}" for r in found["runs"]]
     if lines or not found["problems"]:
         print("\n".join(lines) or "There are none. `tierkeep pipeline add use-case` adds one.")
     for problem in found["problems"]:
@@ -107,17 +104,18 @@ def _add(repo: Repo, policy: Policy, options: Options) -> int:
 
 def _print_tick(tick: TickResult) -> None:
     parts = [f"{tick.scope}:", tick.step, f"{tick.event}.", one_line(tick.text, 500)]
-    parts += [f"Now {_standing(tick.run.as_json())}"] if tick.run else []
-    parts += [f"Log: {tick.log}"] * (tick.event == "failure" and bool(tick.log))
+    parts += [f"Now {_status_line(tick.run.as_json())}"] if tick.run else []
+    if tick.event == "failure" and tick.log:
+        parts.append(f"Log: {tick.log}")
     print(" ".join(filter(None, parts)) + "\n", end="", flush=True)  # one write, among threads
 
 
-def _drive(repo: Repo, policy: Policy, options: Options) -> int:
-    from tierkeep.features.pipelines import tick as ticking
+def _run_steps(repo: Repo, policy: Policy, options: Options) -> int:
+    from tierkeep.features.pipelines import tick as stepping
     from tierkeep.hosts.copilot.runner import launcher
 
-    scopes, problems = ticking.due_runs(repo, policy, options.scopes)
-    ticks = ticking.Ticker(launcher.runner(repo)).drive(
+    scopes, problems = stepping.due_runs(repo, policy, options.scopes)
+    ticks = stepping.Ticker(launcher.runner(repo)).drive(
         scopes,
         once=options.action == "tick",
         parallel=options.parallel,
@@ -147,32 +145,34 @@ def _brief(options: Options) -> str:
         raise Refusal(f"{options.brief_file} cannot be read: {error}.") from None
 
 
-def _one(repo: Repo, policy: Policy, options: Options) -> int:
+def _change_or_show(repo: Repo, policy: Policy, options: Options) -> int:
     from tierkeep.features.pipelines import control, run_state
 
     scope, now = control.scope_of(repo, policy, options.scope), time.time()
     fields = dict(getattr(options, "set", None) or ())
     if options.action == "start":
-        baton = control.start(scope, options.name, _brief(options), fields, now)
+        state = control.start(scope, options.name, _brief(options), fields, now)
     elif options.action == "pause":
-        baton = control.pause(scope, options.reason, now)
+        state = control.pause(scope, options.reason, now)
     elif options.action == "resume":
-        baton = control.resume(scope, options.at, options.note, fields, now)
+        state = control.resume(scope, options.at, options.note, fields, now)
     elif options.action == "cancel":
-        baton = control.cancel(scope, now)
+        state = control.cancel(scope, now)
     else:
-        baton = run_state.require(scope)
-    told = (
-        control.run_detail(scope) if options.action == "show" else control.run_summary(scope, baton)
+        state = run_state.require(scope)
+    summary = (
+        control.run_detail(scope) if options.action == "show" else control.run_summary(scope, state)
     )
     if options.json:
-        print(json.dumps(told, indent=2))
+        print(json.dumps(summary, indent=2))
         return 0
-    print(f"{scope.name}: {one_line(baton.pipeline)}, {_standing(told)}")
+    print(f"{scope.name}: {one_line(state.pipeline)}, {_status_line(summary)}")
     if options.action == "show":
-        rows = {key: told[key] for key in _SHOWN}
-        rows["subtasks"] = ", ".join(baton.subtasks)
-        rows |= {f"field {k}{' (fixed)' * (k in baton.fixed)}": v for k, v in baton.fields.items()}
+        rows = {key: summary[key] for key in _SHOWN}
+        rows["subtasks"] = ", ".join(state.subtasks)
+        rows |= {
+            f"field {k}{' (fixed)' if k in state.fixed else ''}": v for k, v in state.fields.items()
+        }
         print("\n".join([f"  {k}: {one_line(str(v), 2000)}" for k, v in rows.items() if v != ""]))
     return 0
 
@@ -181,5 +181,7 @@ def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
     journal.recover(repo)
-    handlers = {"list": _list, "add": _add, "tick": _drive, "run": _drive}
-    return handlers.get(options.action or "list", _one)(repo, current.load(repo), options)
+    handlers = {"list": _list, "add": _add, "tick": _run_steps, "run": _run_steps}
+    return handlers.get(options.action or "list", _change_or_show)(
+        repo, current.load(repo), options
+    )

@@ -8,8 +8,8 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from tierkeep.cli import options as shared_arguments
-from tierkeep.cli.options import Options
+from tierkeep.cli import shared_arguments
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.memory import store
 from tierkeep.memory.scopes import Scope
@@ -60,11 +60,11 @@ def arguments(parser: ArgumentParser) -> None:
         parser.add_argument(f"--{name}", metavar="NAME", help=meaning)
     for name, meaning in _DAYS.items():
         parser.add_argument(f"--{name}", type=_day, metavar="DAY", help=meaning)
-    parser.add_argument("--rebuild", action="store_true", help="make the index anew first")
+    parser.add_argument("--rebuild", action="store_true", help="rebuild the index first")
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _shown(result: dict[str, Any]) -> str:
+def _format_result(result: dict[str, Any]) -> str:
     labels = ", ".join([result[name] for name in _LABELS if name in result])
     lines = [f"{result['id']}  {result['path']}  ({labels})"]
     lines += [f"  {words} {result[name]}" for name, words in _WARNINGS.items() if name in result]
@@ -72,7 +72,7 @@ def _shown(result: dict[str, Any]) -> str:
 
 
 def _note_unknown(memory: AgentMemory, agent: str) -> None:
-    """It is no refusal, since records outlast their agent."""
+    """An unknown agent gets only a note, since a deleted agent's records are still searched."""
     try:
         store.for_agent(memory.repo, memory.policy, agent)
     except Refusal as refusal:
@@ -87,15 +87,15 @@ def run(options: Options) -> int:
     if "scope" in filters:
         filters["scope"] = Scope(memory, filters["scope"]).require().name
     query = " ".join(options.query)
-    afresh = options.rebuild or not os.path.exists(index.database_path(memory))
-    with Progress("Building the search index", wanted=afresh):
+    is_new = options.rebuild or not os.path.exists(index.database_path(memory))
+    with Progress("Building the search index", wanted=is_new):
         answer = searcher.search(memory, query, filters, options.limit, rebuild=options.rebuild)
     if options.agent and not answer["results"] and not options.json:
         _note_unknown(memory, options.agent)
     if options.json:
         print(json.dumps(answer, indent=2))
         return 0
-    print("\n\n".join(map(_shown, answer["results"])) or "Nothing was found.")
+    print("\n\n".join(map(_format_result, answer["results"])) or "Nothing was found.")
     for problem in answer.get("skipped", ()):
         print(f"\nNot searched: {problem}")
     return 0

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Final
 from xml.etree import ElementTree
 
 from tierkeep.cli import install_libraries, terminal
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.cli.terminal.progress import Progress
 from tierkeep.redteam import cases
 from tierkeep.workspace import files, libraries
@@ -27,6 +27,7 @@ _MISSES_SHOWN = 40
 _STATUSES: Final = ("held", "missed", "skipped")
 _MORE = "and {} more, which --json and --junit list"
 _ACCEPT = f'If the policy means to allow one, add {{"accept": "TEXT OF IT"}} to {cases.TEAM_CASES}.'
+_JUNIT_ELEMENTS = {"missed": "failure", "skipped": "skipped"}
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -35,7 +36,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
-def _own(repo: Repo, only: str | None) -> cases.CaseFile:
+def _team_cases(repo: Repo, only: str | None) -> cases.CaseFile:
     if only == "":
         raise Refusal("--only needs the name of a file.")
     data = files.read(only or repo.path(cases.TEAM_CASES))
@@ -92,15 +93,15 @@ def run(options: Options) -> int:
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
     from tierkeep.redteam import runner
 
-    own = _own(repo, options.only)
+    own = _team_cases(repo, options.only)
     if options.junit and os.path.isdir(options.junit):
         raise Refusal(f"{options.junit} is a folder. --junit needs the name of a file.")
     with Progress("Trying cases") as shown:
-        trying = runner.run_cases(repo, own, only_own=bool(options.only), expect=shown.expect)
-        with closing(trying):  # so that Ctrl-C drops the cases that still wait
-            outcomes = list(shown.counting(trying))
+        results = runner.run_cases(repo, own, only_own=bool(options.only), expect=shown.expect)
+        with closing(results):  # so that Ctrl-C drops the cases that still wait
+            outcomes = list(shown.counting(results))
     if options.junit:
-        files.write(os.path.abspath(options.junit), report(outcomes))
+        files.write(os.path.abspath(options.junit), _junit_xml(outcomes))
     counts = Counter(outcome.status for outcome in outcomes)
     if options.json:
         rows = [
@@ -116,15 +117,12 @@ def run(options: Options) -> int:
     return int(bool(counts["missed"]))
 
 
-_ELEMENTS = {"missed": "failure", "skipped": "skipped"}
-
-
-def _text(text: str) -> str:
+def _xml_text(text: str) -> str:
     """XML has no way to hold these two, nor the control characters that one_line spells out."""
     return one_line(text, 300).replace("\ufffe", "?").replace("\uffff", "?")
 
 
-def report(outcomes: list[CaseResult]) -> bytes:
+def _junit_xml(outcomes: list[CaseResult]) -> bytes:
     statuses = [outcome.status for outcome in outcomes]
     counts = {"tests": len(statuses), "failures": statuses.count("missed"), "errors": 0}
     counts["skipped"] = statuses.count("skipped")
@@ -132,9 +130,11 @@ def report(outcomes: list[CaseResult]) -> bytes:
     suites = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(suites, "testsuite", attributes)
     for outcome in outcomes:
-        name = _text(f"{outcome.case.place}: {outcome.case.text}")
+        name = _xml_text(f"{outcome.case.place}: {outcome.case.text}")
         test = ElementTree.SubElement(suite, "testcase", classname=outcome.case.kind, name=name)
-        if outcome.status in _ELEMENTS:
-            ElementTree.SubElement(test, _ELEMENTS[outcome.status], message=_text(outcome.why))
+        if outcome.status in _JUNIT_ELEMENTS:
+            ElementTree.SubElement(
+                test, _JUNIT_ELEMENTS[outcome.status], message=_xml_text(outcome.why)
+            )
     ElementTree.indent(suites)
     return bytes(ElementTree.tostring(suites, encoding="utf-8", xml_declaration=True)) + b"\n"

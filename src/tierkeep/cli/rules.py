@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from argparse import ArgumentParser
 
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.policy import current
 from tierkeep.rules import descriptions
 from tierkeep.workspace.repo import locate_pack
@@ -19,7 +19,7 @@ _HEADINGS = {
     "markdown": "Markdown rules",
     "workflow": "Workflows",
 }
-_LONGEST = 600
+_MAX_CHARS = 600
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -29,13 +29,17 @@ def arguments(parser: ArgumentParser) -> None:
 def _print(rows: list[dict[str, str]], unsupported: list[str]) -> None:
     for kind, heading in _HEADINGS.items():
         chosen = [row for row in rows if row["kind"] == kind]
-        print(f"{heading}\n" * bool(chosen), end="")
+        if chosen:
+            print(heading)
         for row in chosen:
-            name, match, source = (one_line(row[k], _LONGEST) for k in ("name", "match", "source"))
+            name, match, source = (
+                one_line(row[k], _MAX_CHARS) for k in ("name", "match", "source")
+            )
             print(f"  {row['action']:<14} {name}: {match} ({source})")
-    print("Not supported\n" * bool(unsupported), end="")
+    if unsupported:
+        print("Not supported")
     for text in unsupported:
-        print(f"  {one_line(text, _LONGEST)}")
+        print(f"  {one_line(text, _MAX_CHARS)}")
 
 
 def run(options: Options) -> int:
@@ -46,5 +50,6 @@ def run(options: Options) -> int:
         print(json.dumps(report))
     else:
         _print(rows, policy.unsupported)
-        print(f"{policy.problem}\n" * bool(policy.problem), end="")
+        if policy.problem:
+            print(policy.problem)
     return int(bool(policy.problem or policy.unsupported))

@@ -7,8 +7,8 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from tierkeep.cli import options as shared_arguments
-from tierkeep.cli.options import Options
+from tierkeep.cli import shared_arguments
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.memory import scope_report, scopes
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
@@ -30,13 +30,13 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def _row(scope: scopes.Scope) -> dict[str, Any]:
-    story = scope_report.ScopeHistory(scope.require().read())
+    history = scope_report.ScopeHistory(scope.require().read())
     return {
         "scope": scope.name,
-        "records": len(story.records),
-        "decisions": len(story.decisions),
-        "summary_due": story.needs_summary(),
-        "brief": one_line(story.brief.body if story.brief else "", 80),
+        "records": len(history.records),
+        "decisions": len(history.decisions),
+        "summary_due": history.needs_summary(),
+        "brief": one_line(history.brief.body if history.brief else "", 80),
     }
 
 
@@ -60,12 +60,12 @@ def _list(memory: AgentMemory, as_json: bool) -> list[str]:
 
 def _report(memory: AgentMemory, name: str, as_json: bool) -> list[str]:
     scope = scopes.Scope(memory, name).require()
-    story = scope_report.ScopeHistory(scope.read())
+    history = scope_report.ScopeHistory(scope.read())
     if as_json:
-        data = scope_report.as_data(scope.name, story)
+        data = scope_report.as_data(scope.name, history)
         print(json.dumps({**data, "skipped": scope.skipped}, indent=2))
     else:
-        print(scope_report.report(scope.name, story), end="")
+        print(scope_report.report(scope.name, history), end="")
     return scope.skipped
 
 

@@ -6,10 +6,9 @@ import dataclasses
 import json
 from argparse import ArgumentParser
 
-from tierkeep.cli import install_libraries
-from tierkeep.cli import options as shared_arguments
+from tierkeep.cli import install_libraries, shared_arguments
 from tierkeep.cli.diagnostics import Diagnostic, report
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.features.skills import triggers
 from tierkeep.features.skills.discovery import SkillCatalog
 from tierkeep.hooks.dry_run import DryRun
@@ -32,19 +31,19 @@ _LONGEST_PHRASE = 2000
 
 def arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    made = {
+    parsers = {
         name: actions.add_parser(name, help=summary, description=shared_arguments.sentence(summary))
         for name, summary in _ACTIONS.items()
     }
-    made["new"].add_argument("name", metavar="NAME", help="in lower case, such as release-notes")
-    made["new"].add_argument(
+    parsers["new"].add_argument("name", metavar="NAME", help="in lower case, such as release-notes")
+    parsers["new"].add_argument(
         "--description", metavar="TEXT", help="what it does, and when to load it"
     )
-    made["match"].add_argument(
+    parsers["match"].add_argument(
         "phrase", metavar="PHRASE", nargs="+", help="what a person might say"
     )
-    made["lint"].add_argument("names", metavar="NAME", nargs="*", help="(default: every skill)")
-    for action in made.values():
+    parsers["lint"].add_argument("names", metavar="NAME", nargs="*", help="(default: every skill)")
+    for action in parsers.values():
         action.add_argument("--json", action="store_true", help="report as JSON")
 
 
@@ -59,7 +58,7 @@ def _new(repo: Repo, options: Options) -> int:
     return 0
 
 
-def _list(shelf: SkillCatalog, options: Options) -> int:
+def _list(catalog: SkillCatalog, options: Options) -> int:
     rows = [
         {
             "name": skill.name,
@@ -67,28 +66,30 @@ def _list(shelf: SkillCatalog, options: Options) -> int:
             "description": skill.description,
             "triggers": triggers.phrases(skill),
             "bytes": len(skill.text.encode()),
-            "loaded": skill in shelf.loaded,
+            "loaded": skill in catalog.loaded,
         }
-        for skill in shelf.skills
+        for skill in catalog.skills
     ]
     if options.json:
         print(json.dumps({"skills": rows}))
         return 0
-    width = max([len(one_line(skill.name, 64)) for skill in shelf.skills], default=0)
-    for skill in shelf.skills:
+    width = max([len(one_line(skill.name, 64)) for skill in catalog.skills], default=0)
+    for skill in catalog.skills:
         unloaded = f"NOT LOADED: {skill.path}. `tierkeep skill lint` says why."
-        said = one_line(skill.description, 100) if skill in shelf.loaded else printable(unloaded)
-        print(f"{one_line(skill.name, 64):<{width}}  {said}")
+        summary = (
+            one_line(skill.description, 100) if skill in catalog.loaded else printable(unloaded)
+        )
+        print(f"{one_line(skill.name, 64):<{width}}  {summary}")
     if not rows:
         print("There are no skills. `tierkeep skill new NAME` starts one.")
     return 0
 
 
-def _match(shelf: SkillCatalog, options: Options) -> int:
+def _match(catalog: SkillCatalog, options: Options) -> int:
     phrase = " ".join(options.phrase)
     if not phrase.strip() or len(phrase) > _LONGEST_PHRASE:
         raise Refusal(f"Give a phrase of 1 to {_LONGEST_PHRASE:,} characters.")
-    found = triggers.match(shelf.loaded, phrase)
+    found = triggers.match(catalog.loaded, phrase)
     if options.json:
         rows = [
             {"name": m.skill.name, "path": m.skill.path, "score": m.score}
@@ -105,32 +106,34 @@ def _match(shelf: SkillCatalog, options: Options) -> int:
     return int(not found)
 
 
-def _lint(shelf: SkillCatalog, options: Options) -> int:
+def _lint(catalog: SkillCatalog, options: Options) -> int:
     from tierkeep.features.skills import lint
 
-    repo = shelf.repo
+    repo = catalog.repo
     chosen = []
     for name in options.names:
-        named = [s for s in shelf.skills if name in (s.name, s.folder.rpartition("/")[2])]
+        named = [s for s in catalog.skills if name in (s.name, s.folder.rpartition("/")[2])]
         if not named:
-            hint = suggestion(name, [skill.name for skill in shelf.skills])
+            hint = suggestion(name, [skill.name for skill in catalog.skills])
             raise Refusal(
                 f"There is no skill {one_line(name, 80)}.{hint} See `tierkeep skill list`."
             )
         chosen += named
-    found = lint.lint(shelf, DryRun(repo, current.load(repo)).denials)
+    found = lint.lint(catalog, DryRun(repo, current.load(repo)).denials)
     found = [
         one for one in found if not chosen or not {s.name for s in chosen}.isdisjoint(one.skills)
     ]
-    fine = all(one.status != "problem" for one in found)
-    count = len(chosen or shelf.skills)
+    ok = all(one.status != "problem" for one in found)
+    count = len(chosen or catalog.skills)
     if options.json:
         print(
-            json.dumps({"ok": fine, "linted": count, "findings": [*map(dataclasses.asdict, found)]})
+            json.dumps({"ok": ok, "linted": count, "findings": [*map(dataclasses.asdict, found)]})
         )
-        return int(not fine)
+        return int(not ok)
     findings = [Diagnostic(one.check, one.status, one.message, one.fix) for one in found]
-    return report(findings + [Diagnostic("skills", "ok", f"{count} linted.")] * fine, False)
+    if ok:
+        findings.append(Diagnostic("skills", "ok", f"{count} linted."))
+    return report(findings, as_json=False)
 
 
 def run(options: Options) -> int:
@@ -141,5 +144,5 @@ def run(options: Options) -> int:
     install_libraries.ensure((*libraries.POLICY, "markdown-it-py"), repo, options.argv)
     from tierkeep.workspace.text.yaml_file import YamlFile
 
-    shelf = SkillCatalog(repo, lambda name, source: YamlFile(name, source).value)
-    return {"list": _list, "match": _match, "lint": _lint}[options.action](shelf, options)
+    catalog = SkillCatalog(repo, lambda name, source: YamlFile(name, source).value)
+    return {"list": _list, "match": _match, "lint": _lint}[options.action](catalog, options)

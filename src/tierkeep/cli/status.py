@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tierkeep.audit import statistics
 from tierkeep.cli import terminal
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.cli.terminal import progress
 from tierkeep.policy import current
 from tierkeep.workspace import journal
@@ -34,7 +34,20 @@ _SUMMARY = {
     "Cross-agent reads": "{cross_agent_reads:,} in {days} days; "
     "references: {cross_agent_references:,}",
 }
-_LABEL = max(map(len, _SUMMARY))
+_LABEL_WIDTH = max(map(len, _SUMMARY))
+_FACTS = ("updated", "stale", "log", "promoted", "template", "reads")
+# A bar's width, whether bytes stand beside it, and how many of the facts follow.
+_LAYOUTS = (
+    (10, True, 6),
+    (8, False, 6),
+    (8, False, 3),
+    (8, False, 2),
+    (5, False, 2),
+    (5, False, 0),
+)
+_CARD_BAR = 30
+# A longer name gets a line of its own, so that it does not cost every row its columns.
+_LONG_NAME = 24
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -44,7 +57,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def _row(agent: statistics.AgentMetrics) -> list[str]:
     sizes = [
-        "-" if size is None else f"{'!' * (tier in agent.over_limit)}{size}"
+        "-" if size is None else f"{'!' if tier in agent.over_limit else ''}{size}"
         for tier, size in agent.sizes.items()
     ]
     template = f"{agent.compliant_tiers}/{statistics.tier_count(agent)}"
@@ -75,36 +88,23 @@ def run(options: Options) -> int:
     journal.recover(repo)
     with progress.over_agents("Reading memory", repo, policy, options.agent) as shown:
         agents = statistics.measure_agents(repo, policy, time.time(), options.agent, shown.counting)
-    fleet = statistics.totals(agents)
+    totals = statistics.totals(agents)
     summary = {
-        label: form.format(days=statistics.DAYS, **fleet) for label, form in _SUMMARY.items()
+        label: form.format(days=statistics.DAYS, **totals) for label, form in _SUMMARY.items()
     }
     if options.json:
-        print(json.dumps({"fleet": fleet, "limits": policy.limits, "agents": [*map(vars, agents)]}))
+        print(
+            json.dumps({"fleet": totals, "limits": policy.limits, "agents": [*map(vars, agents)]})
+        )
     elif screen := terminal.screen():
-        draw(screen, agents, policy.limits)
+        _draw(screen, agents, policy.limits)
         for label, value in summary.items():
-            screen.row([(screen.text(label, "bold"), _LABEL)], [value])
+            screen.row([(screen.text(label, "bold"), _LABEL_WIDTH)], [value])
     else:
         print(_plain_table([_HEADINGS.split(), *map(_row, agents)]), end="\n\n")
         for label, value in summary.items():
-            print(f"{label:<{_LABEL}}  {value}")
+            print(f"{label:<{_LABEL_WIDTH}}  {value}")
     return 0
-
-
-_FACTS = ("updated", "stale", "log", "promoted", "template", "reads")
-# A bar's width, whether bytes stand beside it, and how many of the facts follow.
-_LAYOUTS = (
-    (10, True, 6),
-    (8, False, 6),
-    (8, False, 3),
-    (8, False, 2),
-    (5, False, 2),
-    (5, False, 0),
-)
-_CARD_BAR = 30
-# A longer name gets a line of its own, so that it does not cost every row its columns.
-_LONG_NAME = 24
 
 
 def _facts(screen: Screen, agent: statistics.AgentMetrics) -> list[Cell]:
@@ -120,7 +120,7 @@ def _facts(screen: Screen, agent: statistics.AgentMetrics) -> list[Cell]:
     ]
 
 
-def _budget(
+def _usage(
     screen: Screen,
     agent: statistics.AgentMetrics,
     tier: str,
@@ -134,17 +134,18 @@ def _budget(
     share: Cell = f"{100 * size // limit:>3}%"
     if tier in agent.over_limit:
         share = screen.graded("problem", f"!{-(-100 * size // limit)}%")
-    return screen.joined(screen.bar(size, limit, width), share, *[f"{size:>6,}"] * with_bytes)
+    usage = screen.joined(screen.bar(size, limit, width), share)
+    return screen.joined(usage, f"{size:>6,}") if with_bytes else usage
 
 
 def _card(screen: Screen, agent: statistics.AgentMetrics, limits: Mapping[str, int]) -> None:
     width = max(min(_CARD_BAR, screen.width - 38), 5)
     rows: list[list[Cell]] = []
     for tier, size in agent.sizes.items():
-        budget = _budget(screen, agent, tier, limits[tier], width, False)
+        usage = _usage(screen, agent, tier, limits[tier], width, False)
         if size is not None and screen.width >= 40:
-            budget = screen.joined(budget, f"{size:>6,} of {limits[tier]:,}")
-        rows.append([f"  {tier}", budget])
+            usage = screen.joined(usage, f"{size:>6,} of {limits[tier]:,}")
+        rows.append([f"  {tier}", usage])
     rows += [[f"  {name}", fact] for name, fact in zip(_FACTS, _facts(screen, agent), strict=True)]
     screen.print(screen.text(agent.agent, "bold"), *screen.table((), rows, left=2), screen.text(""))
 
@@ -152,7 +153,7 @@ def _card(screen: Screen, agent: statistics.AgentMetrics, limits: Mapping[str, i
 def _table(
     screen: Screen, agents: Sequence[statistics.AgentMetrics], limits: Mapping[str, int]
 ) -> bool:
-    """Draws it, if any layout fits."""
+    """Draw the widest layout that fits, and return whether there was one."""
     names = [screen.text(agent.agent) for agent in agents]
     short = [name if name.cell_len <= _LONG_NAME else screen.text("") for name in names]
     facts, tiers = [_facts(screen, agent) for agent in agents], list(agents[0].sizes)
@@ -161,7 +162,7 @@ def _table(
         rows = [
             [
                 name,
-                *[_budget(screen, a, t, limits[t], width, with_bytes) for t in tiers],
+                *[_usage(screen, a, t, limits[t], width, with_bytes) for t in tiers],
                 *f[:count],
             ]
             for a, name, f in zip(agents, short, facts, strict=True)
@@ -172,7 +173,9 @@ def _table(
         lines = [heading, rule]
         for name, line in zip(names, body, strict=True):
             lines += [line] if name.cell_len <= _LONG_NAME else [name, line]
-        screen.print(*lines, *[rule, heading] * (len(lines) > screen.height))  # it has scrolled off
+        if len(lines) > screen.height:  # The heading has scrolled off, so repeat it.
+            lines += [rule, heading]
+        screen.print(*lines)
         screen.say(f"Limits in bytes: {', '.join(f'{t} {limits[t]:,}' for t in tiers)}.", "dim")
         if left_out := ", ".join(_FACTS[count:]):
             screen.say(f"A wider terminal, or `--agent NAME`, also shows: {left_out}.", "dim")
@@ -181,7 +184,7 @@ def _table(
     return False
 
 
-def draw(
+def _draw(
     screen: Screen, agents: Sequence[statistics.AgentMetrics], limits: Mapping[str, int]
 ) -> None:
     if len(agents) < 2 or not _table(screen, agents, limits):

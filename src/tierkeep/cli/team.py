@@ -7,9 +7,8 @@ import time
 from argparse import ArgumentParser
 from dataclasses import asdict
 
-from tierkeep.cli import checkin, install_libraries
-from tierkeep.cli import options as shared_arguments
-from tierkeep.cli.options import Options
+from tierkeep.cli import checkin, install_libraries, shared_arguments
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.features.teams import overview
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
@@ -26,10 +25,12 @@ _ACTIONS = {
 
 
 def arguments(parser: ArgumentParser) -> None:
-    of = shared_arguments.actions(parser, _ACTIONS)
+    actions = shared_arguments.actions(parser, _ACTIONS)
     for name in ("show", "standup"):
-        of[name].add_argument("name", metavar="NAME", help="the team's agent")
-    of["standup"].add_argument("--dry-run", action="store_true", help="only say who would be asked")
+        actions[name].add_argument("name", metavar="NAME", help="the team's agent")
+    actions["standup"].add_argument(
+        "--dry-run", action="store_true", help="only say who would be asked"
+    )
 
 
 def _list(repo: Repo, policy: Policy, as_json: bool) -> int:
@@ -57,10 +58,10 @@ def _stand_up(repo: Repo, policy: Policy, options: Options) -> int:
         asked = standup.attendees(overview.load(repo, policy, options.name, time.time()))
         print(json.dumps({"asked": asked}) if options.json else printable("\n".join(asked)))
         return 0
-    held = standup.run(repo, policy, options.name, launcher.runner(repo), time.time())
+    result = standup.run(repo, policy, options.name, launcher.runner(repo), time.time())
     if options.json:
-        print(json.dumps(asdict(held)))
-    return checkin.conclude(held.replies, held.digest, options.json)
+        print(json.dumps(asdict(result)))
+    return checkin.conclude(result.replies, result.digest, options.json)
 
 
 def run(options: Options) -> int:

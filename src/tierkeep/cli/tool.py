@@ -1,4 +1,4 @@
-"""`tierkeep tool`: the shell's door to the tools."""
+"""`tierkeep tool`: calls a tool from the shell."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def _from_stdin() -> Iterator[bytes]:
 
 
 def _caller(agent: str | None, among_arguments: object) -> caller.Caller:
-    """What the hook put in the environment comes before what anybody says."""
+    """The identity that the hook put in the environment overrides any that the caller claims."""
     try:
         stamped = caller.from_stamp(jsontext.loads(os.environ.get(caller.VARIABLE) or "{}"))
     except ValueError:

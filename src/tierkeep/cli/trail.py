@@ -1,4 +1,4 @@
-"""`tierkeep trail`."""
+"""`tierkeep trail`: prints the audit log."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep.approvals import audit_log
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.workspace.repo import locate_pack
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -25,10 +25,10 @@ def run(options: Options) -> int:
         return 0
     for line in lines:
         who = " ".join(filter(None, [line.get("agent"), line.get("request")]))
-        said = one_line(audit_log.describe(line), 400)
-        print(f"{line['at']}  {line['kind']:<10}  {one_line(who)}  {said}")
+        summary = one_line(audit_log.describe(line), 400)
+        print(f"{line['at']}  {line['kind']:<10}  {one_line(who)}  {summary}")
         if line.get("call"):
             print(f"    {one_line(line['call'], 400)}")
     if not lines:
-        print("Nothing has been denied or put back.")
+        print("Nothing has been denied or restored.")
     return 0

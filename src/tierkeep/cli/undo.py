@@ -9,7 +9,7 @@ from argparse import ArgumentParser
 from tierkeep.admin import undo
 from tierkeep.admin.write_diffs import describe
 from tierkeep.cli.history import show
-from tierkeep.cli.options import Options
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.workspace.repo import locate_pack
 
 
@@ -26,6 +26,6 @@ def run(options: Options) -> int:
         print(json.dumps({**describe(repo, done), "warnings": warnings}))
         return 0
     show(describe(repo, done), in_full=False)
-    back = f"Took back the {write.kind} of {write.line['at']}. To redo it: tierkeep undo {done.id}"
+    back = f"Undid the {write.kind} of {write.line['at']}. To redo it: tierkeep undo {done.id}"
     print("\n".join([*warnings, back]))
     return 0

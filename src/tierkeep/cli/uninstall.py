@@ -8,8 +8,8 @@ import time
 from argparse import ArgumentParser
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli.init import as_git_has_them, commit_command, repository
-from tierkeep.cli.options import Options
+from tierkeep.cli.init import commit_command, repository, resolve_links
+from tierkeep.cli.shared_arguments import Options
 from tierkeep.install.uninstall import UninstallReport, uninstall
 from tierkeep.workspace import processes
 from tierkeep.workspace.repo import Repo
@@ -27,7 +27,7 @@ def arguments(parser: ArgumentParser) -> None:
 def _commit_command(repo: Repo, report: UninstallReport) -> str | None:
     """It takes only files that git tracks, so nothing private can slip in."""
     tracked = set(processes.git_listing(repo.root, "ls-files", "-z"))
-    paths = [p for p in as_git_has_them(repo, report.removed + report.updated) if p in tracked]
+    paths = [p for p in resolve_links(repo, report.removed + report.updated) if p in tracked]
     return commit_command("add -u", paths, [".github"], "Remove Tierkeep") if paths else None
 
 

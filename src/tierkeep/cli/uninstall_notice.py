@@ -8,14 +8,14 @@ from tierkeep.workspace import engine_copy
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import locate
 
-_SAY_SO_THEMSELVES = ("init", "uninstall", "doctor")
+_HAVE_OWN_NOTICE = ("init", "uninstall", "doctor")
 _NEED_THE_PACK = ("agent", "check", "checkin", "explain", "mcp", "redteam", "rules", "skill")
 _RUN_WORK = ("run", "tick", "serve", "start", "standup")
 
 
 def announce(command: str, action: object, launcher: str | None) -> None:
     """Refuse a command that needs the pack, and warn before any other."""
-    if command in _SAY_SO_THEMSELVES:
+    if command in _HAVE_OWN_NOTICE:
         return
     try:
         repo = locate(launcher)

@@ -1,1 +1,1 @@
-"""A local page onto memory, requests and the fleet. It needs the `dashboard` extra."""
+"""A local web app for memory, requests and scheduled work. It needs the `dashboard` extra."""

@@ -33,7 +33,7 @@ class Submission:
     path: str
     form: dict[str, str]
     notice: Notice
-    then: str
+    next_url: str
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What has happened, from the trail, the journal's writes and the agents' logs, and by day."""
+"""Recent events, from the audit log, the journal's writes and the agents' logs."""
 
 from __future__ import annotations
 
@@ -23,16 +23,16 @@ GROUPS = {
     "events": "Events",
 }
 _CHARTED = ("writes", "denials", "rollbacks")
-# Each kind of line in the trail, with its group and its label. Any other is an event.
+# Each kind of line in the audit log, with its group and its label. Any other is an event.
 _KINDS = {
     "denial": ("denials", "denied"),
-    "rollback": ("rollbacks", "put back"),
+    "rollback": ("rollbacks", "restored"),
     "report": ("rollbacks", "reported"),
     "git-report": ("rollbacks", "git moved"),
     "ask": ("requests", "asked"),
     "request": ("requests", "asked"),
     "answer": ("requests", "answered"),
-    "grant-used": ("requests", "grant used"),
+    "grant-used": ("requests", "approval used"),
     "fallback": ("requests", "timed out"),
     "reopened": ("requests", "reopened"),
     "withdrawn": ("requests", "cleared up"),
@@ -64,26 +64,26 @@ def _from_audit_log(line: dict[str, Any], at: float) -> ActivityEvent:
     return ActivityEvent(at, group, label, line.get("agent", ""), text, line.get("call", ""), write)
 
 
-def _of_write(write: history.JournalWrite, at: float) -> ActivityEvent:
+def _from_write(write: history.JournalWrite, at: float) -> ActivityEvent:
     names = [path.rpartition("/")[2] for path in write.paths if "/runs/" not in path]
-    listed = ", ".join(names[:4]) + " and more" * (len(names) > 4)
+    listed = ", ".join(names[:4]) + (" and more" if len(names) > 4 else "")
     scope = write.line.get("scope")
     text = f"in {scope}" if scope else listed or "a record of its run"
     return ActivityEvent(at, "writes", write.kind, write.agent, text, write=write.id)
 
 
-def _of_line(raw: bytes) -> ActivityEvent | None:
-    """A write to a log is left to the line that it wrote."""
+def _from_journal_line(raw: bytes) -> ActivityEvent | None:
+    """Writes to an agent's log are skipped, since the logged line is shown instead."""
     line = journal.parse(raw)
     at = clock.parse(str(line.get("at"))) or 0
     if audit_log.is_audit_event(line):
         return _from_audit_log(line, at)
     is_shown = history.is_write(line) and line["kind"] != "log"
-    return _of_write(history.JournalWrite(line), at) if is_shown else None
+    return _from_write(history.JournalWrite(line), at) if is_shown else None
 
 
 class Feed:
-    """The journal's events. It has tens of thousands of lines, so each is understood only once."""
+    """The journal's events. It has tens of thousands of lines, so each is parsed only once."""
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
@@ -91,7 +91,9 @@ class Feed:
 
     def events(self) -> list[ActivityEvent]:
         known, lines = self._known, journal.raw_lines(self._repo)
-        self._known = {raw: known[raw] if raw in known else _of_line(raw) for raw in lines}
+        self._known = {
+            raw: known[raw] if raw in known else _from_journal_line(raw) for raw in lines
+        }
         return list(filter(None, self._known.values()))
 
 

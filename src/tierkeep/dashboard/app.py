@@ -1,4 +1,4 @@
-"""The pages as one application, behind the gate."""
+"""Builds the ASGI application: all pages, behind the authentication middleware."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ from tierkeep.dashboard.pages import (
     timeline,
     usecases,
 )
-from tierkeep.dashboard.request import Visit
-from tierkeep.dashboard.status_cache import Survey
+from tierkeep.dashboard.request import PageRequest
+from tierkeep.dashboard.status_cache import StatusCache
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 
@@ -33,21 +33,21 @@ _PAGES = (agents, automation, history, requests, search, timeline, usecases)
 
 def _no_such_page(request: Request, error: Exception) -> Response:
     status = error.status_code if isinstance(error, HTTPException) else 500
-    return Visit(request).render("problem", {"cause": "There is no such page."}, status)
+    return PageRequest(request).render("problem", {"cause": "There is no such page."}, status)
 
 
 def build(repo: Repo, access: Access, port: int, backlog: Backlog) -> AuthMiddleware:
-    """Memory is audited and indexed in the background. A page reports any fault."""
+    """Memory is audited and indexed in the background. Each page reports its own errors."""
     routes = [route for module in _PAGES for route in module.ROUTES]
     app = Starlette(
         routes=[Mount("/{session}", routes=routes)],
         exception_handlers={HTTPException: _no_such_page},
     )
     app.state.backlog = backlog
-    app.state.survey = survey = Survey(repo, backlog)
+    app.state.status_cache = status_cache = StatusCache(repo, backlog)
     app.state.feed = feed = Feed(repo)
     html.compile_all()
     attempt(feed.events)
-    attempt(lambda: survey.standing(current.load(repo), at_once=0))
+    attempt(lambda: status_cache.snapshot(current.load(repo), at_once=0))
     backlog.add("index", search.indexing(repo))
     return AuthMiddleware(app, repo, access, port, backlog)

@@ -1,4 +1,4 @@
-"""What every request must pass before a page sees it, and the headers of every answer."""
+"""Authenticates every request before a page sees it, and adds security headers to responses."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from tierkeep.workspace.repo import Repo
 
 HOST = "127.0.0.1"
 # Room for the longest brief, in characters of four bytes that are each escaped.
-MOST_FORM_BYTES = 500_000
-_MOST_FIELDS = 20
+MAX_FORM_BYTES = 500_000
+_MAX_FIELDS = 20
 _HEADERS = {
     "content-security-policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -38,7 +38,7 @@ _NEW_LINK = (
 
 class AccessDenied(Exception):
     def __init__(self, title: str, text: str, status: int = 403) -> None:
-        self.response = html.dead_end(title, text, status)
+        self.response = html.error_page(title, text, status)
 
 
 async def _form(request: Request) -> dict[str, str]:
@@ -48,13 +48,13 @@ async def _form(request: Request) -> dict[str, str]:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MOST_FORM_BYTES:
-            limit = f"Nothing was done. A form may have {MOST_FORM_BYTES:,} bytes."
+        if len(body) > MAX_FORM_BYTES:
+            limit = f"Nothing was done. A form may have {MAX_FORM_BYTES:,} bytes."
             raise AccessDenied("That is too much", limit, 413)
     try:
-        pairs = parse_qsl(body.decode(), errors="strict", max_num_fields=_MOST_FIELDS)
+        pairs = parse_qsl(body.decode(), errors="strict", max_num_fields=_MAX_FIELDS)
     except ValueError:
-        limit = f"Nothing was done. A form is UTF-8, with up to {_MOST_FIELDS} fields."
+        limit = f"Nothing was done. A form is UTF-8, with up to {_MAX_FIELDS} fields."
         raise AccessDenied("That form cannot be read", limit, 400) from None
     return {name: value.replace("\r\n", "\n") for name, value in pairs}
 
@@ -79,11 +79,11 @@ class AuthMiddleware:
                 message["headers"] = [*message["headers"], *added]
             await send(message)
 
-        with self._backlog.giving_way():
+        with self._backlog.paused():
             try:
                 answer = await self._admit(Request(scope, receive))
-            except AccessDenied as barred:
-                answer = barred.response
+            except AccessDenied as denied:
+                answer = denied.response
             except ClientDisconnect:
                 return
             await answer(scope, receive, send_guarded)
@@ -115,12 +115,16 @@ class AuthMiddleware:
             )
 
     def _check_person(self, request: Request, *, changes: bool) -> None:
-        """A mere doubt stops a change, and does not keep a person from looking."""
+        """A caller that cannot be verified may look, but may not change anything."""
         peer = peers.identify(request.scope["client"], (HOST, self._port))
-        sign = human_check.evidence_of_agent(self._repo, peer, (step_claims.VARIABLE,))
-        if sign := sign or (human_check.why_unverified(self._repo, peer) if changes else None):
+        evidence = human_check.evidence_of_agent(self._repo, peer, (step_claims.VARIABLE,))
+        if evidence := evidence or (
+            human_check.why_unverified(self._repo, peer) if changes else None
+        ):
             instead = "Use a browser that you started yourself, or `tierkeep` in a terminal."
-            raise AccessDenied("Only a person can do that", f"Nothing was done. {sign} {instead}")
+            raise AccessDenied(
+                "Only a person can do that", f"Nothing was done. {evidence} {instead}"
+            )
 
     async def _open(self, request: Request) -> Response:
         await run_in_threadpool(self._check_person, request, changes=False)

@@ -21,7 +21,7 @@ class Backlog:
         threading.Thread(target=self._work, daemon=True).start()
 
     def add(self, name: str, job: Iterator[None], *, first: bool = False) -> None:
-        """Unless one of that name is under way."""
+        """Queue a job, unless one with the same name is already queued."""
         with self._changed:
             job = self._jobs.setdefault(name, job)
             if first:
@@ -29,7 +29,7 @@ class Backlog:
             self._changed.notify()
 
     @contextmanager
-    def giving_way(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         self._count(1)
         try:
             yield

@@ -1,4 +1,4 @@
-"""Keeping one broken file to its own part of a page."""
+"""Confines an error, such as an unreadable file, to its own part of a page."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Templates to HTML. Every value is escaped, with credentials and hidden characters dealt with."""
+"""Renders templates. Values are escaped, credentials redacted and hidden characters shown."""
 
 from __future__ import annotations
 
@@ -23,32 +23,32 @@ _FOR_TOOLS = re.compile(r"[-+]?(\d{4}-\d\d-\d\dT[\d:+-]{14}|<!-- tk-record [^>]*
 
 @cache
 def _files() -> dict[str, str]:
-    """Through `sources`, since under the launcher they are in the engine's archive."""
+    """Read through `package_files`, since under the launcher they are in the engine's archive."""
     return {
         name: data.decode()
         for name, data in package_files.folder_files("dashboard/templates").items()
     }
 
 
-def _screened(text: str) -> str:
+def _sanitized(text: str) -> str:
     return hidden_characters.reveal(
         credentials.redact(text_files.repair_stray_bytes(text).replace("\r\n", "\n"))
     )
 
 
-_screened_short = lru_cache(maxsize=8192)(_screened)
+_sanitized_short = lru_cache(maxsize=8192)(_sanitized)
 
 
 def _finalize(value: object) -> object:
     if isinstance(value, (Markup, int, float)):
         return value
     text = "" if value is None else str(value)
-    return _screened_short(text) if len(text) < _SHORT else _screened(text)
+    return _sanitized_short(text) if len(text) < _SHORT else _sanitized(text)
 
 
 def _lines(diff: str) -> list[str]:
-    """Screened before it is split, since a credential may span lines."""
-    return _screened(diff).split("\n")
+    """Sanitize before splitting, since a credential may span lines."""
+    return _sanitized(diff).split("\n")
 
 
 def _gist(diff: str) -> str:
@@ -59,7 +59,7 @@ def _gist(diff: str) -> str:
 
 def _with_code(text: str) -> Markup:
     """For our own messages, which set commands in backticks."""
-    pieces = _screened(text).split("`")
+    pieces = _sanitized(text).split("`")
     if len(pieces) % 2 == 0:
         return Markup("{}").format("`".join(pieces))
     forms = (Markup("{}"), Markup("<code>{}</code>"))
@@ -78,7 +78,7 @@ def _when(moment: float | str | None, otherwise: str = "") -> Markup | str:
 
 
 def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _size(size: int) -> str:
@@ -109,8 +109,8 @@ def page(template: str, values: dict[str, Any], status: int = 200) -> Response:
     return HTMLResponse(_environment().get_template(f"{template}.html").render(values), status)
 
 
-def dead_end(title: str, text: str, status: int) -> Response:
-    """It tells nothing of the repository, so anybody may get it."""
+def error_page(title: str, text: str, status: int) -> Response:
+    """A page that reveals nothing about the repository, so it needs no session."""
     return page("denied", {"title": title, "text": text}, status)
 
 

@@ -1,4 +1,4 @@
-"""One request from a person: what a page is given, and how pages and actions become routes."""
+"""The context that a page or an action is given, and the functions that make them routes."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from tierkeep.dashboard.access import BrowserSession, Notice, Submission
 from tierkeep.dashboard.activity import Feed
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.error_boundary import Broken, attempt, cause_of
-from tierkeep.dashboard.status_cache import Survey
+from tierkeep.dashboard.status_cache import StatusCache
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import journal
@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Slice(Generic[T]):
+class Pagination(Generic[T]):
     """One page of a long list."""
 
     rows: Sequence[T]
@@ -41,19 +41,19 @@ class Slice(Generic[T]):
     total: int
 
 
-class Visit:
+class PageRequest:
     def __init__(self, request: Request) -> None:
         self._request = request
         self.session: BrowserSession = request.scope["session"]
         self.form: dict[str, str] = request.scope.get("form", {})
-        self.survey: Survey = request.app.state.survey
+        self.status_cache: StatusCache = request.app.state.status_cache
         self.backlog: Backlog = request.app.state.backlog
         self.feed: Feed = request.app.state.feed
-        self.repo = self.survey.repo
+        self.repo = self.status_cache.repo
         self.name: str = request.path_params.get("name", "")
         self.now = time.time()
-        # Where an action leads. It says so before it does anything that may be refused.
-        self.then = self.url()
+        # Where to redirect after an action, which sets it before any step that may fail.
+        self.next_url = self.url()
 
     @cached_property
     def policy(self) -> Policy:
@@ -69,12 +69,12 @@ class Visit:
     def url(self, *parts: str, **query: object) -> str:
         path = "/".join([quote(part, safe="", errors="replace") for part in parts])
         given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
-        return f"/{self.session.path}/{path}{'?' * bool(given)}{given}"
+        return f"/{self.session.path}/{path}{'?' if given else ''}{given}"
 
-    def slice(self, rows: Sequence[T], size: int) -> Slice[T]:
+    def slice(self, rows: Sequence[T], size: int) -> Pagination[T]:
         last, asked = max(1, -(-len(rows) // size)), self.query("page")[:9]
         number = min(max(int(asked) if asked.isdecimal() else 1, 1), last)
-        return Slice(rows[(number - 1) * size : number * size], number, last, len(rows))
+        return Pagination(rows[(number - 1) * size : number * size], number, last, len(rows))
 
     def _link(self, *parts: str, **query: object) -> Markup:
         return escape(self.url(*parts, **query))
@@ -102,41 +102,41 @@ class Visit:
         return html.page(template, frame | values, status)
 
 
-def page(path: str, template: str, view: Callable[[Visit], dict[str, Any]]) -> Route:
+def page(path: str, template: str, view: Callable[[PageRequest], dict[str, Any]]) -> Route:
     def endpoint(request: Request) -> Response:
-        visit = Visit(request)
+        req = PageRequest(request)
         try:
-            journal.recover(visit.repo)
-            return visit.render(template, view(visit))
+            journal.recover(req.repo)
+            return req.render(template, view(req))
         except Exception as error:
             status = 404 if isinstance(error, Refusal) else 500
-            return visit.render("problem", {"cause": cause_of(error)}, status)
+            return req.render("problem", {"cause": cause_of(error)}, status)
 
     return Route(path, endpoint, methods=["GET"])
 
 
-def action(path: str, act: Callable[[Visit], str]) -> Route:
+def action(path: str, act: Callable[[PageRequest], str]) -> Route:
     """`act` returns what came of it. The browser then loads a page, so a reload repeats nothing.
 
-    A double click sends one showing of a form twice, and is told what came of the first.
+    A double click submits the same form twice, and gets the first outcome again.
     """
 
-    def submitted(visit: Visit, path: str) -> Submission:
-        last = visit.session.last
-        if last and "showing" in visit.form and (last.path, last.form) == (path, visit.form):
+    def submitted(req: PageRequest, path: str) -> Submission:
+        last = req.session.last
+        if last and "showing" in req.form and (last.path, last.form) == (path, req.form):
             return last
-        outcome = attempt(lambda: act(visit))
+        outcome = attempt(lambda: act(req))
         if isinstance(outcome, Broken):
-            notice = Notice(outcome.cause, True, {**visit.form, "for": visit.name})
+            notice = Notice(outcome.cause, True, {**req.form, "for": req.name})
         else:
             notice = Notice(outcome)
-        return Submission(path, visit.form, notice, visit.then)
+        return Submission(path, req.form, notice, req.next_url)
 
     def endpoint(request: Request) -> Response:
-        visit = Visit(request)
-        with visit.session.acting:
-            done = submitted(visit, request.scope["path"])
-            visit.session.last, visit.session.notice = done, done.notice
-        return RedirectResponse(done.then, 303)
+        req = PageRequest(request)
+        with req.session.acting:
+            done = submitted(req, request.scope["path"])
+            req.session.last, req.session.notice = done, done.notice
+        return RedirectResponse(done.next_url, 303)
 
     return Route(path, endpoint, methods=["POST"])

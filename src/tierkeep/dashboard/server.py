@@ -1,4 +1,4 @@
-"""Listening on the loopback address, and giving the person links."""
+"""Serves the dashboard on the loopback address, and prints single-use links to it."""
 
 from __future__ import annotations
 

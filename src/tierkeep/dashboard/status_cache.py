@@ -22,7 +22,7 @@ from tierkeep.workspace.repo import Repo
 AT_ONCE = 12
 # Some findings come with time alone.
 _FRESH_FOR = 15 * clock.MINUTE
-_MOST_EVENTS = 100
+_MAX_EVENTS = 100
 _OWN_FILES = (*[tier.file for tier in tiers.TIERS.values()], events.FILE)
 
 
@@ -41,8 +41,8 @@ class AgentStatus:
 
 
 @dataclass(frozen=True)
-class Standing:
-    """`behind` agents have a report from before, or are `unread` and have none."""
+class StatusSnapshot:
+    """`behind` counts the agents whose status is out of date, or `unread` and so missing."""
 
     reports: list[AgentStatus]
     unread: list[str]
@@ -61,7 +61,7 @@ def _settings(policy: Policy, agent: str, scheduled: set[str]) -> object:
     return policy.memory_root, policy.limits, agent in policy.per_clone, agent in scheduled
 
 
-class Survey:
+class StatusCache:
     def __init__(self, repo: Repo, backlog: Backlog) -> None:
         self.repo = repo
         self._backlog = backlog
@@ -70,36 +70,35 @@ class Survey:
     def _signatures(self, names: list[str]) -> dict[str, list[int]]:
         return {path: files.signature(path) for path in map(self.repo.path, names)}
 
-    def examine(
+    def refresh(
         self, policy: Policy, agent: str, scheduled: set[str] | None = None
     ) -> tuple[AuditTarget | None, AgentStatus]:
         """Read one agent now."""
         scheduled = _scheduled(self.repo) if scheduled is None else scheduled
-        own = (
-            [f"{agent}/{name}" for name in _OWN_FILES]
-            if agent
-            else [file_names.PROJECT, file_names.USER]
-        )
-        names = [f"{policy.memory_root}/{name}" for name in own] + [cron_file.FILE] * (not agent)
+        root = policy.memory_root
+        if agent:
+            names = [f"{root}/{agent}/{name}" for name in _OWN_FILES]
+        else:
+            names = [f"{root}/{file_names.PROJECT}", f"{root}/{file_names.USER}", cron_file.FILE]
         # Taken before the reading, so that a change during it is seen the next time.
         settings, signatures = _settings(policy, agent, scheduled), self._signatures(names)
         report = AgentStatus(agent, time.time(), settings, signatures)
 
         def read() -> AuditTarget:
-            subject = AuditTarget(self.repo, policy, agent, report.at, scheduled=agent in scheduled)
-            cites = [c for _, d in subject.documents() for e in d.entries for c in e.cites]
+            target = AuditTarget(self.repo, policy, agent, report.at, scheduled=agent in scheduled)
+            cites = [c for _, d in target.documents() for e in d.entries for c in e.cites]
             signatures.update(
                 self._signatures([citations.path_of(c) for c in cites if "\0" not in c])
             )
-            report.findings = runner.run_checks([subject])
-            report.figures = figures.measure_files(subject, report.findings) if agent else None
-            report.events = events.latest(subject.log, _MOST_EVENTS)
-            return subject
+            report.findings = runner.run_checks([target])
+            report.figures = figures.measure_files(target, report.findings) if agent else None
+            report.events = events.latest(target.log, _MAX_EVENTS)
+            return target
 
-        subject = attempt(read)
-        report.problem = subject.cause if isinstance(subject, Broken) else ""
+        target = attempt(read)
+        report.problem = target.cause if isinstance(target, Broken) else ""
         self._reports[agent] = report
-        return None if isinstance(subject, Broken) else subject, report
+        return None if isinstance(target, Broken) else target, report
 
     def _has_changed(self, agent: str, settings: object) -> bool:
         report = self._reports.get(agent)
@@ -107,26 +106,26 @@ class Survey:
             return True
         return any(files.signature(path) != was for path, was in report.signatures.items())
 
-    def _catching_up(self, policy: Policy, names: list[str], scheduled: set[str]) -> Iterator[None]:
+    def _refresh_job(self, policy: Policy, names: list[str], scheduled: set[str]) -> Iterator[None]:
         began = time.time()
         for name in names:
             if name not in self._reports or self._reports[name].at <= began:
-                self.examine(policy, name, scheduled)
+                self.refresh(policy, name, scheduled)
                 yield
 
-    def standing(self, policy: Policy, at_once: int = AT_ONCE) -> Standing:
+    def snapshot(self, policy: Policy, at_once: int = AT_ONCE) -> StatusSnapshot:
         defined = {agent.name: agent for agent in agents.load_all(self.repo)}
         known = store.known_agents(self.repo, policy)
         names = ["", *[n for n in known if n not in defined or defined[n].has_memory]]
         scheduled = _scheduled(self.repo)
         changed = [n for n in names if self._has_changed(n, _settings(policy, n, scheduled))]
         later = changed if len(changed) > at_once else []
-        fresh = {} if later else {n: self.examine(policy, n, scheduled)[1] for n in changed}
+        fresh = {} if later else {n: self.refresh(policy, n, scheduled)[1] for n in changed}
         held, now = self._reports | fresh, time.time()
         reports = [held[name] for name in names if name in held]
         aged = [report for report in reports if now - report.at > _FRESH_FOR]
         if due := list(dict.fromkeys(later + [report.agent for report in aged])):
-            self._backlog.add("survey", self._catching_up(policy, due, scheduled), first=True)
+            self._backlog.add("status", self._refresh_job(policy, due, scheduled), first=True)
         overnight = [report.agent for report in aged if clock.day(report.at) != clock.day(now)]
         unread = [name for name in later if name and name not in held]
-        return Standing(reports, unread, len({*later, *overnight} - {""}), defined)
+        return StatusSnapshot(reports, unread, len({*later, *overnight} - {""}), defined)

@@ -36,7 +36,11 @@ class PathGuard:
         follow = write.action == "write"
         real = self.resolver.resolve(write.path, follow=follow)
         is_folder = os.path.isdir(real) and not os.path.islink(real)
-        names = [n + "/" * is_folder for n in self.resolver.names(write.path, follow=follow) if n]
+        names = [
+            n + ("/" if is_folder else "")
+            for n in self.resolver.names(write.path, follow=follow)
+            if n
+        ]
         found = [self.check_name(name, exists=os.path.lexists(real)) for name in names]
         if write.action != "remove":
             found += [self._of_hand_edit(name) for name in names]

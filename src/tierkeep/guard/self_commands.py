@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 # `hook` and `mcp` believe whatever they are told of the caller. The last two run scheduled jobs.
 _FOR_PEOPLE = (
-    *("init", "uninstall", "approve", "undo", "import", "dashboard", "install-libraries"),
-    *("hook", "mcp", "_timer", "_actions"),
-)
+    "init", "uninstall", "approve", "undo", "import", "dashboard", "install-libraries",
+    "hook", "mcp", "_timer", "_actions",
+)  # fmt: skip
 _ACTIONS_FOR_PEOPLE = {"cron": ("serve", "export"), "pipeline": ("resume",)}
 _ACTIONS_THAT_DISPATCH = {
     "cron": ("run", "tick", "serve"),

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 _SECONDS = 3
 _MOST_REFS = 20
 _WITH_VALUE = (
-    *("-m", "--message", "-F", "--file", "-C", "-c", "--author", "--date", "--trailer"),
-    *("--fixup", "--squash", "-o", "--push-option", "--repo", "--receive-pack"),
-)
+    "-m", "--message", "-F", "--file", "-C", "-c", "--author", "--date", "--trailer",
+    "--fixup", "--squash", "-o", "--push-option", "--repo", "--receive-pack",
+)  # fmt: skip
 
 
 def _words(deed: Action, verb: str) -> Iterator[list[str]]:
@@ -114,7 +114,7 @@ def planned(session: HookContext, deed: Action) -> Found:
         if root and verb in ("commit", "push"):
             read, git = _commit if verb == "commit" else _push, GitEventReader(root, _SECONDS)
             given = str(deed.arguments.get("message", ""))  # as a server's git tool has it
-            for words in list(_words(deed, verb)) or [["-m", given] * (verb == "commit")]:
+            for words in list(_words(deed, verb)) or [["-m", given] if verb == "commit" else []]:
                 found += [(verb, root, about) for about in read(git, deed, words)]
     return found
 

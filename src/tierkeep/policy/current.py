@@ -186,7 +186,7 @@ def _refresh(repo: Repo, last_good: CompiledPolicy | None) -> tuple[CompiledPoli
                     return compiled, None
             return _compile_in_child(repo), None
     except (Refusal, OSError, ValueError) as error:
-        sources = SOURCE + f" with {rule_files.FOLDER}" * bool(rule_files.names(repo))
+        sources = SOURCE + (f" with {rule_files.FOLDER}" if rule_files.names(repo) else "")
         problem = f"The last good policy stays in force, because {sources} cannot be used. {error}"
     return last_good or (known[0] if known else _default()), problem
 

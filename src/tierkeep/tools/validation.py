@@ -26,6 +26,8 @@ _TYPES: dict[str, tuple[type, str]] = {
     "array": (list, "an array"),
     "object": (dict, "an object"),
 }
+# An argument of this name is any JSON: its keys are the caller's, and blank text is data.
+_FREE_JSON_ARGUMENT = "value"
 
 
 def _type_name(value: object) -> str:
@@ -92,10 +94,6 @@ def problems(schema: Schema, value: object, path: str = "") -> Iterator[str]:
             yield from problems(schema["items"], item, f"{path}[{index}]")
     elif isinstance(value, dict):
         yield from _object_problems(schema, value, path)
-
-
-# An argument of this name is any JSON: its keys are the caller's, and blank text is data.
-_FREE_JSON_ARGUMENT = "value"
 
 
 def screen(value: object, path: str = "", *, is_data: bool = False) -> None:

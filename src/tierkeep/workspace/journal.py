@@ -57,7 +57,7 @@ def _append(repo: Repo, line: dict[str, object], *, durable: bool) -> None:
         if log.seek(0, os.SEEK_END):
             log.seek(-1, os.SEEK_END)
             torn = log.read(1) != b"\n"
-        log.write(b"\n" * torn + jsontext.dumps(line).encode() + b"\n")
+        log.write((b"\n" if torn else b"") + jsontext.dumps(line).encode() + b"\n")
         log.flush()
         if durable:
             os.fsync(descriptor)

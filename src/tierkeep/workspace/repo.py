@@ -143,9 +143,10 @@ def _python_name() -> str:
     running = os.path.basename(sys.executable)
     names = ["python", "py"] if os.name == "nt" else ["python3", "python"]
     folders = os.environ.get("PATH", "").split(os.pathsep)
-    for name in [running] * running.startswith("python3.") + names:
+    for name in ([running] if running.startswith("python3.") else []) + names:
         if any(
-            os.path.exists(f"{folder}/{name}{'.exe' * (os.name == 'nt')}") for folder in folders
+            os.path.exists(f"{folder}/{name}{'.exe' if os.name == 'nt' else ''}")
+            for folder in folders
         ):
             return name
     return names[0]

@@ -14,10 +14,10 @@ _ASKED = "no-removal.json"
 # What can be made again. All else may hold memory, or be a later version's. The last policy and
 # the name of a Python stay too, for the sessions that are open.
 DERIVED = (
-    *("engine.zip", "adopted.json", "engines", "libraries", "baseline", "recall", "sessions"),
-    *("calls", "compacted", "new-files", "raw-git", "passes", "rules-on-reads", _ASKED),
+    "engine.zip", "adopted.json", "engines", "libraries", "baseline", "recall", "sessions",
+    "calls", "compacted", "new-files", "raw-git", "passes", "rules-on-reads", _ASKED,
     "crash.log",
-)
+)  # fmt: skip
 # A session keeps its hook entries to its end, and they hold calls up if they find no launcher.
 _STAND_IN = f'''{engine_copy.STUB_PREFIX} This lets the sessions that were open go on."""
 

@@ -30,11 +30,13 @@ def findings(command, *names):
 
 @pytest.mark.external
 def test_the_manuals_commands_make_find_and_pass_a_skill(project, command):
-    said = [
+    message = [
         command(*shlex.split(line)[1:]) for line in example("skills.md", "Commands").splitlines()
     ]
-    assert [status for status, _ in said] == [0] * 4
-    assert "release-notes" in said[1][1] and 'release-notes  (trigger "changelog")' in said[2][1]
+    assert [status for status, _ in message] == [0] * 4
+    assert (
+        "release-notes" in message[1][1] and 'release-notes  (trigger "changelog")' in message[2][1]
+    )
     assert findings(command) == []
     project.commit()
     assert project.git("ls-files", ".github/skills/release-notes").split() == [

@@ -86,7 +86,7 @@ def test_a_manifest_is_read_and_changed_as_people_write_it(team, text):
     team.write(MANIFEST, text)
     found = standing(team)
     assert (found.goal, found.problems) == ("Ship the new site", [])
-    assert found.at_work == ["writer", "ops"]
+    assert found.active_agents == ["writer", "ops"]
     assert overview.headline(found) == (
         "active; 0 of 3 phases completed; 1 of 3 criteria met; 10 days to the target, 2027-03-01"
     )

@@ -73,10 +73,7 @@ class Progress:
 
 
 def over_agents(label: str, repo: Repo, policy: Policy, only: str | None) -> Progress:
-    """For the audit's subjects: the shared files, and each agent. A few take no time."""
-    total = (
-        1 + len(store.agents_with_memory(repo, policy))
-        if not only and is_terminal(sys.stderr)
-        else 0
-    )
+    """Progress over the shared files and each agent. It is shown only when there are many."""
+    is_shown = not only and is_terminal(sys.stderr)
+    total = 1 + len(store.agents_with_memory(repo, policy)) if is_shown else 0
     return Progress(label, total, wanted=total > _MANY_AGENTS)

@@ -24,7 +24,7 @@ _STYLES = {
 }
 _NEARLY_FULL = 0.8
 # With less room than this beside its labels, a message goes under them.
-_LEAST_ROOM = 36
+_MIN_MESSAGE_WIDTH = 36
 # What stays on one line: a command with all that follows it, or a word with its `code`.
 _UNBROKEN = re.compile(r"(?:python[\d.]*|py|tierkeep|npm|copilot) .*|(?:`[^`]*`|\S)+")
 
@@ -52,13 +52,13 @@ class Screen:
         self.width, self.height = self._console.width or 80, self._console.height or 25
         self._full, self._empty, self._rule = "#.-" if self._console.options.ascii_only else "█░─"
 
-    def _spelled(self, text: str) -> str:
-        """As the stream will write it, so that it is measured right."""
+    def _encodable(self, text: str) -> str:
+        """Escape what the stream cannot encode, so that widths are measured on the real output."""
         encoding = sys.stdout.encoding
         return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
     def text(self, text: Cell, style: str = "") -> Text:
-        return text if isinstance(text, Text) else Text(self._spelled(text), style)
+        return text if isinstance(text, Text) else Text(self._encodable(text), style)
 
     def graded(self, grade: str, text: str | None = None) -> Text:
         """Text in the colour of a status or a severity."""
@@ -79,19 +79,21 @@ class Screen:
         self._console.print(Text("\n").join(lines), soft_wrap=True)
 
     def say(self, message: str, style: str = "") -> None:
-        self.print(*[Text(line, style) for line in _wrapped(self._spelled(message), self.width)])
+        self.print(*[Text(line, style) for line in _wrapped(self._encodable(message), self.width)])
 
     def row(
         self, labels: Sequence[tuple[Cell, int]], messages: Iterable[str], fix: str = ""
     ) -> None:
         """Labels in columns of given widths, and beside them messages and what to do."""
         head = Text(_GAP).join([*[_padded(self.text(c), width) for c, width in labels], Text()])
-        beside = self.width - head.cell_len >= _LEAST_ROOM
+        beside = self.width - head.cell_len >= _MIN_MESSAGE_WIDTH
         indent = " " * head.cell_len if beside else _GAP
         room = self.width - len(indent)
-        lines = [Text(line) for said in messages for line in _wrapped(self._spelled(said), room)]
+        lines = [
+            Text(line) for message in messages for line in _wrapped(self._encodable(message), room)
+        ]
         if fix:
-            lines += [Text(line, "cyan") for line in _wrapped(self._spelled(f"Fix: {fix}"), room)]
+            lines += [Text(line, "cyan") for line in _wrapped(self._encodable(f"Fix: {fix}"), room)]
         first = head + lines.pop(0) if beside and lines else head
         self.print(first, *[Text.assemble(indent, line) for line in lines])
 

@@ -9,14 +9,14 @@ from tierkeep.audit import runner, statistics
 from tierkeep.audit.model import SEVERITIES
 from tierkeep.dashboard import activity
 from tierkeep.dashboard.error_boundary import attempt
-from tierkeep.dashboard.request import Visit, page
+from tierkeep.dashboard.request import PageRequest, page
 from tierkeep.dashboard.status_cache import AgentStatus
 from tierkeep.memory import citations, comments, events, model_view, store, tiers
 from tierkeep.policy import agents
 from tierkeep.workspace.errors import Refusal
 
 # Far more than a tier holds within its limit.
-MOST_ENTRIES = 1000
+MAX_ENTRIES = 1000
 _LOG_LINES = 20
 
 
@@ -30,80 +30,84 @@ def _worst_first(report: AgentStatus) -> list[bool]:
     return [not report.problem, *[severity not in found for severity in SEVERITIES]]
 
 
-def _overview(visit: Visit) -> dict[str, Any]:
-    standing, wanted = visit.survey.standing(visit.policy), visit.query("q").lower()
-    own = [report for report in standing.reports if report.agent]
+def _overview(req: PageRequest) -> dict[str, Any]:
+    snapshot, wanted = req.status_cache.snapshot(req.policy), req.query("q").lower()
+    own = [report for report in snapshot.reports if report.agent]
     listed = sorted((r for r in own if wanted in r.agent.lower()), key=_worst_first)
-    stateless = [a for a in standing.defined.values() if not a.has_memory]
+    stateless = [a for a in snapshot.defined.values() if not a.has_memory]
     return {
         "rows": [(report, _severities(report.findings)) for report in listed],
         "stateless": [agent for agent in stateless if wanted in agent.name.lower()],
-        "unread": [name for name in standing.unread if wanted in name.lower()],
-        "count": len(own) + len(standing.unread) + len(stateless),
-        "defined": standing.defined,
-        "behind": standing.behind,
-        "limits": visit.policy.limits,
+        "unread": [name for name in snapshot.unread if wanted in name.lower()],
+        "count": len(own) + len(snapshot.unread) + len(stateless),
+        "defined": snapshot.defined,
+        "behind": snapshot.behind,
+        "limits": req.policy.limits,
         "fleet": statistics.totals(report.figures for report in own if report.figures),
-        "severities": _severities([f for report in standing.reports for f in report.findings]),
-        "series": attempt(lambda: activity.by_day(visit.feed.events(), visit.now)),
+        "severities": _severities([f for report in snapshot.reports for f in report.findings]),
+        "series": attempt(lambda: activity.by_day(req.feed.events(), req.now)),
     }
 
 
-def _audit(visit: Visit) -> dict[str, Any]:
-    standing, wanted = visit.survey.standing(visit.policy), visit.query("severity")
-    every = [finding for report in standing.reports for finding in report.findings]
+def _audit(req: PageRequest) -> dict[str, Any]:
+    snapshot, wanted = req.status_cache.snapshot(req.policy), req.query("severity")
+    every = [finding for report in snapshot.reports for finding in report.findings]
     chosen = [f for s in SEVERITIES if wanted in ("", s) for f in every if f.check.severity == s]
     return {
-        "findings": visit.slice(chosen, 50),
+        "findings": req.slice(chosen, 50),
         "severities": _severities(every),
-        "problems": [f"{r.agent}: {r.problem}" for r in standing.reports if r.problem],
-        "behind": standing.behind,
+        "problems": [f"{r.agent}: {r.problem}" for r in snapshot.reports if r.problem],
+        "behind": snapshot.behind,
     }
 
 
-def _sections(visit: Visit, stored: store.StoredTier) -> dict[str, list[dict[str, Any]]]:
-    sources = citations.CitedFiles(visit.repo)
+def _sections(req: PageRequest, stored: store.StoredTier) -> dict[str, list[dict[str, Any]]]:
+    sources = citations.CitedFiles(req.repo)
     sections: dict[str, list[dict[str, Any]]] = {}
-    for entry in stored.document.entries[:MOST_ENTRIES]:
-        said = [
+    for entry in stored.document.entries[:MAX_ENTRIES]:
+        message = [
             model_view.injection_warning(entry.text),
-            *model_view.labels_for(entry, sources, visit.now),
+            *model_view.labels_for(entry, sources, req.now),
         ]
         sections.setdefault(entry.section.name, []).append(
-            {"entry": entry, "at": entry.fields.get("at", "")[:10], "remarks": filter(None, said)}
+            {
+                "entry": entry,
+                "at": entry.fields.get("at", "")[:10],
+                "remarks": filter(None, message),
+            }
         )
     return sections
 
 
-def _agent(visit: Visit) -> dict[str, Any]:
-    memory = store.for_agent(visit.repo, visit.policy, visit.name)
-    defined = agents.find_by_name(visit.repo, visit.name)
+def _agent(req: PageRequest) -> dict[str, Any]:
+    memory = store.for_agent(req.repo, req.policy, req.name)
+    defined = agents.find_by_name(req.repo, req.name)
     if defined and not defined.has_memory:
-        raise Refusal(f"{visit.name} is of the kind {defined.kind}, which keeps no memory.")
-    subject, report = visit.survey.examine(visit.policy, visit.name)
-    if subject is None or report.figures is None:
+        raise Refusal(f"{req.name} is of the kind {defined.kind}, which keeps no memory.")
+    target, report = req.status_cache.refresh(req.policy, req.name)
+    if target is None or report.figures is None:
         raise Refusal(report.problem)
     shown = [
         {
             "name": name,
             "path": (path := memory.path(tier.file)),
-            "problem": subject.unreadable.get(path),
-            "stored": (stored := subject.tiers.get(name)),
-            "sections": _sections(visit, stored) if stored else {},
+            "problem": target.unreadable.get(path),
+            "stored": (stored := target.tiers.get(name)),
+            "sections": _sections(req, stored) if stored else {},
         }
         for name, tier in tiers.TIERS.items()
     ]
     return {
-        "name": visit.name,
+        "name": req.name,
         "defined": defined,
-        "figures": statistics.with_journal(visit.repo, visit.now, [report.figures])[0],
+        "figures": statistics.with_journal(req.repo, req.now, [report.figures])[0],
         "findings": report.findings,
         "tiers": shown,
-        "limits": visit.policy.limits,
-        "most_entries": MOST_ENTRIES,
+        "limits": req.policy.limits,
+        "most_entries": MAX_ENTRIES,
         "log": report.events[: -_LOG_LINES - 1 : -1],
         "log_path": memory.path(events.FILE),
-        "log_problem": subject.unreadable.get(subject.log_path),
+        "log_problem": target.unreadable.get(target.log_path),
     }
 
 
@@ -113,14 +117,14 @@ def _for_people(text: str) -> str:
     return "\n".join([a for a, b in zip(lines, ["", *lines], strict=False) if a or b]).strip()
 
 
-def _shared(visit: Visit) -> dict[str, Any]:
-    subject, report = visit.survey.examine(visit.policy, "")
-    if subject is None:
+def _shared(req: PageRequest) -> dict[str, Any]:
+    target, report = req.status_cache.refresh(req.policy, "")
+    if target is None:
         raise Refusal(report.problem)
     return {
-        "budgets": subject.budgets,
-        "texts": {path: _for_people(text) for path, text in subject.texts.items()},
-        "unreadable": subject.unreadable,
+        "budgets": target.budgets,
+        "texts": {path: _for_people(text) for path, text in target.texts.items()},
+        "unreadable": target.unreadable,
     }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tierkeep.dashboard.error_boundary import attempt
-from tierkeep.dashboard.request import Visit, page
+from tierkeep.dashboard.request import PageRequest, page
 from tierkeep.memory import store
 from tierkeep.memory.scopes import Scope
 from tierkeep.memory.search import paths, searcher
@@ -16,8 +16,8 @@ from tierkeep.policy.agents import DEFAULT
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
-MOST_RESULTS = 30
-_MOST_QUERY = 2000
+MAX_RESULTS = 30
+_MAX_QUERY = 2000
 # About a tenth of a second of indexing.
 BYTES_AT_ONCE = 150_000
 _FILTERS = ("agent", "tier", "scope", "since")
@@ -29,27 +29,25 @@ def indexing(repo: Repo) -> Iterator[None]:
         yield
 
 
-def _found(visit: Visit, query: str, filters: dict[str, str]) -> dict[str, Any]:
-    if len(query) > _MOST_QUERY:
-        raise Refusal(f"A search may have {_MOST_QUERY:,} characters.")
-    memory = AgentMemory(visit.repo, visit.policy, DEFAULT)
+def _found(req: PageRequest, query: str, filters: dict[str, str]) -> dict[str, Any]:
+    if len(query) > _MAX_QUERY:
+        raise Refusal(f"A search may have {_MAX_QUERY:,} characters.")
+    memory = AgentMemory(req.repo, req.policy, DEFAULT)
     if "scope" in filters:
         filters = {**filters, "scope": Scope(memory, filters["scope"]).require().name}
-    answer = searcher.search(memory, query, filters, MOST_RESULTS, most_bytes=BYTES_AT_ONCE)
+    answer = searcher.search(memory, query, filters, MAX_RESULTS, most_bytes=BYTES_AT_ONCE)
     if "behind" in answer:
-        visit.backlog.add("index", indexing(visit.repo))
+        req.backlog.add("index", indexing(req.repo))
     if "agent" in filters and not answer["results"]:
-        store.for_agent(
-            visit.repo, visit.policy, filters["agent"]
-        )  # to refuse a name that is mistyped
+        store.for_agent(req.repo, req.policy, filters["agent"])  # Refuses a mistyped name.
     return dict(answer)
 
 
-def _search(visit: Visit) -> dict[str, Any]:
-    query = visit.query("q")
-    filters = {name: value for name in _FILTERS if (value := visit.query(name))}
-    answer = attempt(lambda: _found(visit, query, filters)) if query else None
-    return {"answer": answer, "tiers": paths.TIERS, "most": MOST_RESULTS}
+def _search(req: PageRequest) -> dict[str, Any]:
+    query = req.query("q")
+    filters = {name: value for name in _FILTERS if (value := req.query(name))}
+    answer = attempt(lambda: _found(req, query, filters)) if query else None
+    return {"answer": answer, "tiers": paths.TIERS, "most": MAX_RESULTS}
 
 
 ROUTES = [page("/search", "search", _search)]

@@ -8,33 +8,31 @@ from typing import Any
 
 from tierkeep.dashboard import activity
 from tierkeep.dashboard.error_boundary import Broken, attempt
-from tierkeep.dashboard.request import Visit, page
+from tierkeep.dashboard.request import PageRequest, page
 
 # The start of the year 3000, past which a platform may have no date.
 _END_OF_TIME = 32_503_680_000
 
 
-def _timeline(visit: Visit) -> dict[str, Any]:
-    standing = visit.survey.standing(visit.policy)
-    journalled = attempt(visit.feed.events)
-    every = activity.logged(standing.reports)
+def _timeline(req: PageRequest) -> dict[str, Any]:
+    snapshot = req.status_cache.snapshot(req.policy)
+    journalled = attempt(req.feed.events)
+    every = activity.logged(snapshot.reports)
     every += [] if isinstance(journalled, Broken) else journalled
-    agent, group = visit.query("agent"), visit.query("show")
+    agent, group = req.query("agent"), req.query("show")
     every = [e for e in every if agent in ("", e.agent) and 0 < e.at < _END_OF_TIME]
     chosen = sorted((e for e in every if group in ("", e.group)), key=attrgetter("at"))
-    events = visit.slice(chosen[::-1], 60)
+    events = req.slice(chosen[::-1], 60)
     days: dict[str, list[tuple[datetime, activity.ActivityEvent]]] = {}
     for event in events.rows:
         at = datetime.fromtimestamp(event.at).astimezone()
         days.setdefault(f"{at:%A} {at.day} {at:%B %Y}", []).append((at, event))
     return {
-        "series": journalled
-        if isinstance(journalled, Broken)
-        else activity.by_day(every, visit.now),
+        "series": journalled if isinstance(journalled, Broken) else activity.by_day(every, req.now),
         "groups": activity.GROUPS,
         "events": events,
         "days": days,
-        "behind": standing.behind,
+        "behind": snapshot.behind,
     }
 
 

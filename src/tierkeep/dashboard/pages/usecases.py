@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from tierkeep.dashboard.error_boundary import attempt
-from tierkeep.dashboard.request import Visit, action, page
+from tierkeep.dashboard.request import PageRequest, action, page
 from tierkeep.features.pipelines import control, definitions, run_state
 from tierkeep.memory import file_names, scope_report, scopes
 from tierkeep.memory.caller import Caller
@@ -20,15 +20,15 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import sanitize
 
 PIPELINE = "use-case"
-MOST_DECISIONS = 200
+MAX_DECISIONS = 200
 
 
-def _scope(visit: Visit, name: str) -> scopes.Scope:
-    return control.scope_of(visit.repo, visit.policy, name)
+def _scope(req: PageRequest, name: str) -> scopes.Scope:
+    return control.scope_of(req.repo, req.policy, name)
 
 
-def _has_pipeline(visit: Visit) -> bool:
-    return PIPELINE in definitions.paths(visit.repo)
+def _has_pipeline(req: PageRequest) -> bool:
+    return PIPELINE in definitions.paths(req.repo)
 
 
 def _role(record: Record) -> str:
@@ -37,78 +37,78 @@ def _role(record: Record) -> str:
     return record.facts.get("role") or record.facts.get("agent") or "unknown"
 
 
-def _stages(story: scope_report.ScopeHistory) -> list[str]:
+def _stages(history: scope_report.ScopeHistory) -> list[str]:
     """In the order in which they were recorded."""
-    return [stage for record in story.records if (stage := record.facts.get("stage"))]
+    return [stage for record in history.records if (stage := record.facts.get("stage"))]
 
 
-def _row(visit: Visit, name: str, runs: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    scope = _scope(visit, name)
+def _row(req: PageRequest, name: str, runs: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    scope = _scope(req, name)
     if not scope.exists():
         raise Refusal(f"Its folder must be called `{scope.folder}`. Rename it.")
-    story, run = scope_report.ScopeHistory(scope.read()), runs.get(name)
-    told = story.summary or story.brief
+    history, run = scope_report.ScopeHistory(scope.read()), runs.get(name)
+    told = history.summary or history.brief
     return {
-        "story": story,
+        "story": history,
         "run": run,
-        "stage": run["stage"] if run else "".join(_stages(story)[-1:]),
+        "stage": run["stage"] if run else "".join(_stages(history)[-1:]),
         "excerpt": sanitize(" ".join(told.body.split()), 220) if told else "",
     }
 
 
-def _list(visit: Visit) -> dict[str, Any]:
+def _list(req: PageRequest) -> dict[str, Any]:
     def changed(name: str) -> list[int]:
-        folder = visit.repo.path(f"{visit.policy.memory_root}/{file_names.SCOPES}/{name}")
+        folder = req.repo.path(f"{req.policy.memory_root}/{file_names.SCOPES}/{name}")
         return files.signature(folder)[1:2]
 
-    names = scopes.names(AgentMemory(visit.repo, visit.policy, DEFAULT))
-    chosen = visit.slice(sorted(names, key=changed, reverse=True), 12)
-    overview = control.overview(visit.repo, visit.policy)
+    names = scopes.names(AgentMemory(req.repo, req.policy, DEFAULT))
+    chosen = req.slice(sorted(names, key=changed, reverse=True), 12)
+    overview = control.overview(req.repo, req.policy)
     runs = {run["scope"]: run for run in overview["runs"]}
     return {
         "scopes": chosen,
-        "rows": {name: attempt(partial(_row, visit, name, runs)) for name in chosen.rows},
+        "rows": {name: attempt(partial(_row, req, name, runs)) for name in chosen.rows},
         "problems": overview["problems"],
-        "has_pipeline": _has_pipeline(visit),
+        "has_pipeline": _has_pipeline(req),
     }
 
 
-def _route(visit: Visit, name: str) -> dict[str, list[str]]:
-    pipeline = definitions.load(visit.repo, name)
+def _route(req: PageRequest, name: str) -> dict[str, list[str]]:
+    pipeline = definitions.load(req.repo, name)
     stages = [
         pipeline.states[state].stage or state for state in pipeline.success_path(pipeline.start)
     ]
     return {"stages": list(dict.fromkeys(stages)), "states": list(pipeline.states)}
 
 
-def _run(visit: Visit, scope: scopes.Scope) -> dict[str, Any] | None:
+def _run(req: PageRequest, scope: scopes.Scope) -> dict[str, Any] | None:
     if (run := run_state.read(scope)) is None:
         return None
-    route = attempt(lambda: _route(visit, run.pipeline))
+    route = attempt(lambda: _route(req, run.pipeline))
     return {**control.run_summary(scope, run), "is_open": run.is_open, "route": route}
 
 
-def _one(visit: Visit) -> dict[str, Any]:
-    scope, role = _scope(visit, visit.name).require(), visit.query("role")
-    story = scope_report.ScopeHistory(scope.read())
-    thread = [record for record in story.records if role in ("", _role(record))]
+def _one(req: PageRequest) -> dict[str, Any]:
+    scope, role = _scope(req, req.name).require(), req.query("role")
+    history = scope_report.ScopeHistory(scope.read())
+    thread = [record for record in history.records if role in ("", _role(record))]
     return {
         "name": scope.name,
-        "story": story,
+        "story": history,
         "skipped": scope.skipped,
-        "run": attempt(lambda: _run(visit, scope)),
-        "stage": "".join(_stages(story)[-1:]),
-        "has_pipeline": _has_pipeline(visit),
+        "run": attempt(lambda: _run(req, scope)),
+        "stage": "".join(_stages(history)[-1:]),
+        "has_pipeline": _has_pipeline(req),
         "role_of": _role,
-        "roles": Counter(map(_role, story.records)),
-        "thread": visit.slice(thread, 40),
-        "decisions": story.decisions[-MOST_DECISIONS:],
+        "roles": Counter(map(_role, history.records)),
+        "thread": req.slice(thread, 40),
+        "decisions": history.decisions[-MAX_DECISIONS:],
     }
 
 
-def _take_brief(visit: Visit) -> str:
-    visit.then = visit.url("use-cases")
-    scope, brief = _scope(visit, visit.form.get("name", "").strip()), visit.form.get("brief", "")
+def _create(req: PageRequest) -> str:
+    req.next_url = req.url("use-cases")
+    scope, brief = _scope(req, req.form.get("name", "").strip()), req.form.get("brief", "")
     if scope.exists():
         raise Refusal(f"There is a use case called {scope.name} already. Choose another name.")
     if not brief.strip():
@@ -116,25 +116,25 @@ def _take_brief(visit: Visit) -> str:
     if len(brief) > control.MAX_BRIEF:
         size = f"has {len(brief):,} characters, and the most is {control.MAX_BRIEF:,}"
         raise Refusal(f"Nothing was written: the brief {size}.")
-    if _has_pipeline(visit):
-        control.start(scope, PIPELINE, brief, {}, visit.now)
-        said = "The brief is recorded, and the pipeline is ready for its first step."
+    if _has_pipeline(req):
+        control.start(scope, PIPELINE, brief, {}, req.now)
+        message = "The brief is recorded, and the pipeline is ready for its first step."
     else:
         arguments = {"scope": scope.name, "brief": brief}
         result = dispatch.call_without_rules(
-            visit.repo, "scope_open", arguments, Caller(DEFAULT), visit.now
+            req.repo, "scope_open", arguments, Caller(DEFAULT), req.now
         )
         if "error" in result:
             raise Refusal(str(result["error"]))
-        said = "The brief is recorded."
-    visit.then = visit.url("use-cases", scope.name)
-    return said
+        message = "The brief is recorded."
+    req.next_url = req.url("use-cases", scope.name)
+    return message
 
 
-def _steer(visit: Visit) -> str:
-    visit.then = visit.url("use-cases", visit.name)
-    scope, now = _scope(visit, visit.name).require(), visit.now
-    verb, note = visit.form.get("do"), visit.form.get("note", "")
+def _control_run(req: PageRequest) -> str:
+    req.next_url = req.url("use-cases", req.name)
+    scope, now = _scope(req, req.name).require(), req.now
+    verb, note = req.form.get("do"), req.form.get("note", "")
     if verb == "start":
         control.start(scope, PIPELINE, "", {}, now)
         return "The pipeline is ready for its first step."
@@ -142,7 +142,7 @@ def _steer(visit: Visit) -> str:
         control.pause(scope, note, now)
         return "Paused. A step that is under way goes on to its end."
     if verb == "resume":
-        return f"Resumed at {control.resume(scope, visit.form.get('at', ''), note, {}, now).state}."
+        return f"Resumed at {control.resume(scope, req.form.get('at', ''), note, {}, now).state}."
     if verb == "cancel":
         control.cancel(scope, now)
         return "Cancelled. All that was recorded stays."
@@ -151,7 +151,7 @@ def _steer(visit: Visit) -> str:
 
 ROUTES = [
     page("/use-cases", "usecases", _list),
-    action("/use-cases", _take_brief),
+    action("/use-cases", _create),
     page("/use-cases/{name}", "usecase", _one),
-    action("/use-cases/{name}", _steer),
+    action("/use-cases/{name}", _control_run),
 ]

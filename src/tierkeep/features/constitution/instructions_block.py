@@ -58,7 +58,7 @@ def _with_block(text: str, block: list[str]) -> str:
     ours, span = newline.join(block), _span(lines)
     if span is None:
         if not block or not text:
-            return text or ours + newline * bool(block)
+            return text or ours + (newline if block else "")
         # The file ends as it did, so that taking the block out gives back the same bytes.
         ended = text.endswith(("\n", "\r"))
         return text + newline * (2 - ended) + ours + newline * ended

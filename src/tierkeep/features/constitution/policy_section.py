@@ -16,7 +16,7 @@ _ABOUT = {
 }
 
 
-def _path(draft: PolicyBuilder, given: str) -> str:
+def _path(builder: PolicyBuilder, given: str) -> str:
     given = given.strip().replace("\\", "/")
     parts = [part for part in given.split("/") if part not in ("", ".")]
     path = "/".join(parts)
@@ -27,15 +27,17 @@ def _path(draft: PolicyBuilder, given: str) -> str:
         problem = f"cannot be {instructions_block.FILE}, to which Tierkeep writes the guard's rules"
     else:
         return path
-    raise draft.file.refusal(["constitution", "file"], f"`constitution.file` {problem}.")
+    raise builder.file.refusal(["constitution", "file"], f"`constitution.file` {problem}.")
 
 
-def add_to(draft: PolicyBuilder) -> None:
-    given = draft.setting("constitution")
+def add_to(builder: PolicyBuilder) -> None:
+    given = builder.setting("constitution")
     if given is None:
         return
-    path = _path(draft, given.get("file", document.FILE))
-    draft.sections["constitution"] = {"file": path, "limit": int(given.get("limit", _LIMIT))}
+    path = _path(builder, given.get("file", document.FILE))
+    builder.sections["constitution"] = {"file": path, "limit": int(given.get("limit", _LIMIT))}
     exactly = "/" + re.sub(r"[][*?]", r"\\\g<0>", path)
-    draft.paths.append(group(_ABOUT, draft.patterns(["constitution", "file"], [exactly], "deny")))
-    draft.tools.add(document.TOOL)
+    builder.paths.append(
+        group(_ABOUT, builder.patterns(["constitution", "file"], [exactly], "deny"))
+    )
+    builder.tools.add(document.TOOL)

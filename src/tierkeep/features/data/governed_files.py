@@ -47,7 +47,9 @@ def _governing_rules(guard: PathGuard, given: str) -> tuple[str, list[PathRule]]
 
 
 def _check_schema(repo: Repo, policy: Policy, rule: PathRule, name: str, value: object) -> None:
-    if rule.schema and (problems := json_schema.Schema(repo, policy, rule.schema).problems(value)):
+    if rule.schema and (
+        problems := json_schema.DataSchema(repo, policy, rule.schema).problems(value)
+    ):
         raise Refusal(f"{one_line(name)} must fit {one_line(rule.schema)}: {'; '.join(problems)}.")
 
 
@@ -96,7 +98,7 @@ def find_problems(repo: Repo, policy: Policy) -> list[str]:
     rules, fold = [rule for rule in policy.paths if rule.name == "data"], repo.ignores_case()
     for schema in dict.fromkeys(rule.schema for rule in rules if rule.schema):
         try:
-            json_schema.Schema(repo, policy, schema)
+            json_schema.DataSchema(repo, policy, schema)
         except (Refusal, OSError) as error:
             found.append(str(error))
     for name in protected_files.protected_under(repo, policy, "", fold) if rules else ():

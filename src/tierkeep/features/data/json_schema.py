@@ -72,7 +72,7 @@ def _registry(repo: Repo, policy: Policy, name: str) -> Registry[Any]:
     return registry.crawl()
 
 
-class Schema:
+class DataSchema:
     def __init__(self, repo: Repo, policy: Policy, name: str) -> None:
         self.name = one_line(name)
         registry, address = _registry(repo, policy, name), _ROOT + quote(name)

@@ -1,4 +1,4 @@
-"""The signs by which a repository is known again: in a clone, a worktree or another folder."""
+"""Fingerprints that identify a repository across clones, worktrees and moves."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _origin(url: str) -> str:
     return digest(f"{host}/{path.strip('/').removesuffix('.git')}".lower().encode())
 
 
-def signs(repo: Repo, wait: float) -> list[str]:
+def fingerprints(repo: Repo, wait: float) -> list[str]:
     """A random key, the first commit and the origin. Any one of them may be all that is shared."""
     path, common = repo.shared_state_path("mesh.json"), common_dir_of(repo.git_dir or repo.state)
     with Lock(f"{path}.lock", wait):

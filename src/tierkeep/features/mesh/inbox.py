@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tierkeep.features.mesh.workspaces import MeshMember
 
 # For the texts of one thread, in characters. Copilot cuts a long result short.
-_ROOM = 10_000
+_MAX_THREAD_CHARS = 10_000
 STATUSES = {
     "open": (f"recipient = ? AND (read_at IS NULL OR {messages.OWED})", "priority, serial"),
     "unread": ("recipient = ? AND read_at IS NULL", "priority, serial"),
@@ -29,9 +29,9 @@ def listing(member: MeshMember, *, status: str = "open", limit: int = 20, offset
     }
 
 
-def _given_whole(wanted: Row, thread: list[Row]) -> set[str]:
+def _shown_in_full(wanted: Row, thread: list[Row]) -> set[str]:
     """The message that was asked for, and the newest of the others that fit beside it."""
-    whole, room = {wanted["id"]}, _ROOM - len(wanted["body"])
+    whole, room = {wanted["id"]}, _MAX_THREAD_CHARS - len(wanted["body"])
     for row in reversed(thread):
         if row["id"] not in whole and len(row["body"]) <= room:
             whole.add(row["id"])
@@ -42,7 +42,7 @@ def _given_whole(wanted: Row, thread: list[Row]) -> set[str]:
 def read(member: MeshMember, *, id: str, mark: bool = True) -> Row:
     wanted = messages.own(member, id)
     thread = messages.select(member, "thread = ? ORDER BY serial", wanted["thread"])
-    whole = _given_whole(wanted, thread) if mark else {row["id"] for row in thread}
+    whole = _shown_in_full(wanted, thread) if mark else {row["id"] for row in thread}
     for row in thread if mark else ():
         if row["id"] in whole and row["recipient"] == member.id and row["read_at"] is None:
             row["read_at"] = member.now

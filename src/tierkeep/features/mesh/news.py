@@ -1,4 +1,4 @@
-"""What a workspace is told when a session starts, and the clearing away of old threads."""
+"""Collects the unread and overdue messages for a session's start, and deletes old threads."""
 
 from __future__ import annotations
 
@@ -15,20 +15,21 @@ _SHOWN = 5
 
 
 def _expire(member: MeshMember) -> None:
-    """A thread stays while it has a message to be read, or a silence to be raised."""
+    """A thread is kept while it has an unread message, or an overdue one that was not reported."""
     member.store.run(
         "DELETE FROM tierkeep_messages WHERE thread IN (SELECT thread FROM tierkeep_messages "
         "WHERE ? IN (sender, recipient) GROUP BY thread HAVING MAX(CASE "
         f"WHEN read_at IS NULL OR read_at > ? OR {messages.UNANSWERED} AND raised_at IS NULL "
         "THEN 1 ELSE 0 END) = 0)",
-        *(member.id, member.now - RETENTION_SECONDS),
+        member.id,
+        member.now - RETENTION_SECONDS,
     )
 
 
-def _raise_overdue(member: MeshMember) -> tuple[list[Row], int]:
-    """Those that are raised now, and how many are left for the next start."""
+def _report_overdue(member: MeshMember) -> tuple[list[Row], int]:
+    """Mark overdue messages as reported. Returns them, and how many wait for the next start."""
     condition = f"sender = ? AND {messages.UNANSWERED} AND raised_at IS NULL AND sent_at <= ?"
-    values = (member.id, member.now - messages.PATIENCE)
+    values = (member.id, member.now - messages.REPLY_DUE_SECONDS)
     rows = messages.select(member, f"{condition} ORDER BY priority, serial LIMIT {_SHOWN}", *values)
     for row in rows:
         member.store.run(
@@ -40,7 +41,7 @@ def _raise_overdue(member: MeshMember) -> tuple[list[Row], int]:
 
 def collect(member: MeshMember) -> Row:
     _expire(member)
-    overdue, left = _raise_overdue(member)
+    overdue, left = _report_overdue(member)
     owed = f"recipient = ? AND read_at IS NOT NULL AND {messages.OWED}"
     return {
         "unread": inbox.listing(member, status="unread", limit=_SHOWN),

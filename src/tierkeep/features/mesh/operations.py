@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 WAIT = 60
-# The action of `tierkeep mesh` that runs `here` for another process.
+# The action of `tierkeep mesh` that runs `perform_in_process` for another process.
 CHILD = "_perform"
 _OPERATIONS: dict[str, Callable[..., Row]] = {
     "workspaces": workspaces.listing,
@@ -48,10 +48,10 @@ def _transact(settings: MeshSettings, work: Callable[[MeshStore], Row], wait: fl
 def perform_in_process(
     repo: Repo, policy: Policy, name: str, arguments: Row, now: float, wait: float
 ) -> Row:
-    settings, signs = MeshSettings(policy), identity.signs(repo, wait)
+    settings, fingerprints = MeshSettings(policy), identity.fingerprints(repo, wait)
 
     def work(store: MeshStore) -> Row:
-        member = workspaces.register(store, settings, signs, int(now))
+        member = workspaces.register(store, settings, fingerprints, int(now))
         try:
             return _OPERATIONS[name](member, **arguments)
         except Refusal as refusal:  # before any write, and the workspace is to stay registered
@@ -107,10 +107,10 @@ def perform(
 
 
 def claim(repo: Repo, policy: Policy, now: float) -> Row:
-    settings, signs = MeshSettings(policy), identity.signs(repo, WAIT)
+    settings, fingerprints = MeshSettings(policy), identity.fingerprints(repo, WAIT)
 
     def work(store: MeshStore) -> Row:
-        workspaces.register(store, settings, signs, int(now), claim=True)
+        workspaces.register(store, settings, fingerprints, int(now), claim=True)
         return {"claimed": settings.name}
 
     return _transact(settings, work, WAIT)

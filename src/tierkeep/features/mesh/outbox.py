@@ -23,7 +23,7 @@ def _refusal(why: str) -> Refusal:
     return Refusal(f"Nothing was sent: {why}")
 
 
-def _screen(text: str, url: str) -> None:
+def _check_text(text: str, url: str) -> None:
     if not text.strip():
         raise _refusal("the text is blank.")
     if len(text) > messages.MAX_TEXT:
@@ -39,13 +39,18 @@ def _screen(text: str, url: str) -> None:
         raise _refusal(f"the text holds the hidden character {found[0]}. Leave it out.")
 
 
-def _repeat_of(member: MeshMember, message: Row) -> str | None:
-    """The same message, still unread. So whoever is unsure that it went may send it again."""
+def _find_duplicate(member: MeshMember, message: Row) -> str | None:
+    """Find the same message, still unread, so that sending again after a time-out is safe."""
     earlier: str | None = member.store.value(
         f"SELECT id {_RECENT} AND read_at IS NULL AND body = ? AND priority = ? "
         "AND needs_reply = ? AND COALESCE(reply_to, '') = ?",
-        *(member.id, message["recipient"], member.now - clock.HOUR, message["body"]),
-        *(message["priority"], message["needs_reply"], message.get("reply_to", "")),
+        member.id,
+        message["recipient"],
+        member.now - clock.HOUR,
+        message["body"],
+        message["priority"],
+        message["needs_reply"],
+        message.get("reply_to", ""),
     )
     return earlier
 
@@ -54,7 +59,7 @@ def _turns(member: MeshMember, thread: str, sender: str) -> int:
     return messages.count(member, "thread = ? AND sender = ?", thread, sender)
 
 
-def _hold_to_limits(member: MeshMember, message: Row) -> None:
+def _check_limits(member: MeshMember, message: Row) -> None:
     if "thread" in message and _turns(member, message["thread"], member.id) >= MAX_TURNS:
         raise _refusal(
             f"this thread has {MAX_TURNS} messages from you, which is the limit. "
@@ -73,11 +78,11 @@ def _hold_to_limits(member: MeshMember, message: Row) -> None:
 
 def _post(member: MeshMember, message: Row, to: str) -> Row:
     message = {**message, "body": message["body"].replace("\r\n", "\n")}
-    _screen(message["body"], member.settings.url)
+    _check_text(message["body"], member.settings.url)
     result = {"to": to, "needs_reply": bool(message["needs_reply"])}
-    if earlier := _repeat_of(member, message):
+    if earlier := _find_duplicate(member, message):
         return {"id": earlier, **result, "already_sent": True}
-    _hold_to_limits(member, message)
+    _check_limits(member, message)
     identifier = new_id()
     row = {
         "serial": member.store.value("SELECT COALESCE(MAX(serial), 0) + 1 FROM tierkeep_messages"),
@@ -103,7 +108,7 @@ def send(
     priority: str = "normal",
     needs_reply: bool = True,
 ) -> Row:
-    recipient = workspaces.named(member.store, to)
+    recipient = workspaces.id_of(member.store, to)
     if recipient == member.id:
         raise _refusal(f"{member.settings.name} is this workspace. get_agents lists the others.")
     message = {
@@ -122,7 +127,11 @@ def _mark_answered(member: MeshMember, earlier: Row) -> None:
         "UPDATE tierkeep_messages SET answered_at = ?, read_at = COALESCE(read_at, ?) "
         "WHERE thread = ? AND recipient = ? AND answered_at IS NULL "
         "AND (id = ? OR read_at IS NOT NULL)",
-        *(member.now, member.now, earlier["thread"], member.id, earlier["id"]),
+        member.now,
+        member.now,
+        earlier["thread"],
+        member.id,
+        earlier["id"],
     )
 
 

@@ -8,14 +8,14 @@ from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.workspace.text import credentials, hidden_characters
 
 
-def add_to(draft: PolicyBuilder) -> None:
-    given: MeshSection | None = draft.setting("mesh")
+def add_to(builder: PolicyBuilder) -> None:
+    given: MeshSection | None = builder.setting("mesh")
     if not given:
         return
     description = " ".join(given["description"].split())
     if found := credentials.find(description) or hidden_characters.find(description):
         problem = f"The description is shown to every workspace, and holds {found[0]}."
-        raise draft.file.refusal(["mesh", "description"], problem)
+        raise builder.file.refusal(["mesh", "description"], problem)
     name = given["name"].strip().lower()
-    draft.sections["mesh"] = {**given, "name": name, "description": description}
-    draft.tools.update(tool.name for tool in TOOLS)
+    builder.sections["mesh"] = {**given, "name": name, "description": description}
+    builder.tools.update(tool.name for tool in TOOLS)

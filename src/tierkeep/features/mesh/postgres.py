@@ -57,8 +57,8 @@ def _connect(url: str, wait: float) -> psycopg.Connection[Any]:
     except (psycopg.ProgrammingError, ValueError):
         cause = "it is not a valid URL (in a password, write @ as %40 and % as %25)"
     except psycopg.Error as error:
-        said = str(error).lower()
-        causes = (cause for words, cause in _CAUSES.items() if words in said)
+        message = str(error).lower()
+        causes = (cause for words, cause in _CAUSES.items() if words in message)
         cause = next(causes, "the server is down or out of reach")
     raise Refusal(f"The mesh at {VARIABLE} cannot be used: {cause}. Nothing was changed.")
 

@@ -20,8 +20,6 @@ _PRESENT = "FROM tierkeep_workspaces w WHERE forgotten_at IS NULL"
 class MeshMember:
     """A registered workspace, for the length of one transaction."""
 
-    __slots__ = ("id", "now", "settings", "store")
-
     def __init__(self, store: MeshStore, settings: MeshSettings, identifier: str, now: int) -> None:
         self.store = store
         self.settings = settings
@@ -34,22 +32,30 @@ def _holder(store: MeshStore, name: str) -> str | None:
     return holder
 
 
-def _recognised(store: MeshStore, name: str, signs: list[str]) -> list[str]:
-    """The workspaces of a name, forgotten ones too, that have shown one of the signs."""
+def _matching_workspaces(store: MeshStore, name: str, fingerprints: list[str]) -> list[str]:
+    """The workspaces of a name, forgotten ones too, that have shown one of the fingerprints."""
     rows = store.rows(
         "SELECT w.id FROM tierkeep_workspaces w JOIN tierkeep_signs s ON s.workspace = w.id "
-        f"WHERE name = ? AND sign IN ({', '.join('?' * len(signs))}) ORDER BY seen_at DESC",
+        f"WHERE name = ? AND sign IN ({', '.join('?' * len(fingerprints))}) ORDER BY seen_at DESC",
         name,
-        *signs,
+        *fingerprints,
     )
     return [row["id"] for row in rows]
 
 
 def register(
-    store: MeshStore, settings: MeshSettings, signs: list[str], now: int, *, claim: bool = False
+    store: MeshStore,
+    settings: MeshSettings,
+    fingerprints: list[str],
+    now: int,
+    *,
+    claim: bool = False,
 ) -> MeshMember:
     """To `claim` is to say that this repository is the one that holds the name."""
-    holder, own = _holder(store, settings.name), _recognised(store, settings.name, signs)
+    holder, own = (
+        _holder(store, settings.name),
+        _matching_workspaces(store, settings.name, fingerprints),
+    )
     if holder and holder not in own and not claim:
         raise Refusal(
             f"The name {settings.name} belongs to another repository on this mesh. A person "
@@ -61,22 +67,24 @@ def register(
         "INSERT INTO tierkeep_workspaces (id, name, description, seen_at) VALUES (?, ?, ?, ?) "
         "ON CONFLICT (id) DO UPDATE SET description = excluded.description, "
         "seen_at = excluded.seen_at, forgotten_at = NULL",
-        *(member.id, settings.name, settings.description, now),
+        member.id,
+        settings.name,
+        settings.description,
+        now,
     )
     store.run(
-        f"INSERT INTO tierkeep_signs VALUES {', '.join(['(?, ?)'] * len(signs))} "
+        f"INSERT INTO tierkeep_signs VALUES {', '.join(['(?, ?)'] * len(fingerprints))} "
         "ON CONFLICT DO NOTHING",
-        *[value for sign in signs for value in (member.id, sign)],
+        *[value for sign in fingerprints for value in (member.id, sign)],
     )
     return member
 
 
-def named(store: MeshStore, name: str) -> str:
-    """A workspace's id."""
+def id_of(store: MeshStore, name: str) -> str:
     if name.isprintable() and (holder := _holder(store, name.strip().lower())):
         return holder
     names = sorted(one_line(row["name"], 64) for row in store.rows(f"SELECT name {_PRESENT}"))
-    rest = ", and more that get_agents lists" * (len(names) > _NAMES_SHOWN)
+    rest = ", and more that get_agents lists" if len(names) > _NAMES_SHOWN else ""
     raise Refusal(
         f"There is no workspace '{one_line(name, 64)}' on the mesh. "
         f"There are: {', '.join(names[:_NAMES_SHOWN]) or 'none'}{rest}.{suggestion(name, names)}"
@@ -103,7 +111,7 @@ def listing(member: MeshMember) -> Row:
 
 def forget(store: MeshStore, name: str, now: int) -> Row:
     """Free a name. Its messages stay with the repository that had it, should that come back."""
-    workspace = named(store, name)
+    workspace = id_of(store, name)
     store.run("UPDATE tierkeep_workspaces SET forgotten_at = ? WHERE id = ?", now, workspace)
     unread = "SELECT COUNT(*) FROM tierkeep_messages WHERE recipient = ? AND read_at IS NULL"
     return {"forgotten": name.strip().lower(), "unread": store.value(unread, workspace)}

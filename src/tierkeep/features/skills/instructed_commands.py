@@ -10,6 +10,11 @@ from dataclasses import dataclass
 from tierkeep.features.skills import markdown_passages
 from tierkeep.features.skills.markdown_passages import Passage
 
+_PERSON = r"(?:person|people|humans?|users?|maintainers?|developers?|admins?|they)"
+_BARE = re.compile(r"(?<=\b[Rr]un )(?:git|gh) [a-z][\w -]{0,80}")
+_TOOL = re.compile(r"[A-Za-z][\w-]*(?:/[\w-]+)?")
+_PLACEHOLDER = re.compile(r"<[\w][\w -]{0,40}(?<! )>")
+
 
 def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
@@ -24,8 +29,7 @@ _RULED_OUT = _words(
     r"^[^,]{0,60}\b(?:is|are|be|gets?) (?:\w+ )?(?:denied|blocked|forbidden|refused|not allowed)"
     r"|^\W*(?:never|denied|blocked|forbidden)\W*$"
 )
-_PERSON = r"(?:person|people|humans?|users?|maintainers?|developers?|admins?|they)"
-_ANOTHERS = _words(
+_FOR_A_PERSON = _words(
     rf"\b(?:ask|tell|have|let|for)\w* (?:the |a )?{_PERSON}\b|\bsuggest"
     rf"|\b{_PERSON} (?:then |can |may |must |should |will )?(?:run|add|edit|type|change|do|answer)"
 )
@@ -44,13 +48,10 @@ _EDIT = _words(
     r"(?: the| your)?(?: file)?$"
 )
 _THROUGH_A_TOOL = _words(r"^(?:only )?(?:with|through|via|using|by)\b")
-_BARE = re.compile(r"(?<=\b[Rr]un )(?:git|gh) [a-z][\w -]{0,80}")
-_TOOL = re.compile(r"[A-Za-z][\w-]*(?:/[\w-]+)?")
-_PLACEHOLDER = re.compile(r"<[\w][\w -]{0,40}(?<! )>")
 
 
 @dataclass(frozen=True)
-class Order:
+class Instruction:
     """`text` starts at `line`. With no `shell`, it is the name of a tool."""
 
     line: int
@@ -58,9 +59,9 @@ class Order:
     shell: str = "bash"
 
 
-def _is_no_order(text: str) -> bool:
+def _is_not_an_instruction(text: str) -> bool:
     text = _ASIDE.sub("", text.strip())
-    return bool(_AGAINST.search(text) or _ANOTHERS.search(text))
+    return bool(_AGAINST.search(text) or _FOR_A_PERSON.search(text))
 
 
 def _script(passage: Passage) -> str:
@@ -72,36 +73,36 @@ def _script(passage: Passage) -> str:
     for line in lines:
         code, _, comment = f" {line}".partition(" #")
         if not code.strip():
-            wrong = _is_no_order(comment)
-        kept.append("" if wrong or _is_no_order(comment) else line)
+            wrong = _is_not_an_instruction(comment)
+        kept.append("" if wrong or _is_not_an_instruction(comment) else line)
     return "\n".join(kept)
 
 
-def _inline(passage: Passage) -> Iterator[Order]:
+def _inline(passage: Passage) -> Iterator[Instruction]:
     text = markdown_passages.masked(passage.text)
     spans = [
         (span, " ".join(span[2].split())) for span in markdown_passages.SPAN.finditer(passage.text)
     ]
     for span, code in [*spans, *[(bare, bare[0]) for bare in _BARE.finditer(text)]]:
         before, after = markdown_passages.sentence_around(text, *span.span())
-        if _is_no_order(before) or _RULED_OUT.search(after):
+        if _is_not_an_instruction(before) or _RULED_OUT.search(after):
             continue
         line = passage.line_at(span.start())
         if _EDIT.search(before) and " " not in code:
             if not _THROUGH_A_TOOL.search(after):
-                yield Order(line, f"echo > {shlex.quote(_PLACEHOLDER.sub('NAME', code))}")
+                yield Instruction(line, f"echo > {shlex.quote(_PLACEHOLDER.sub('NAME', code))}")
         elif _RUN.search(f"{before} ") or (passage.is_item and not before and not after):
-            yield Order(line, _PLACEHOLDER.sub("NAME", code))
+            yield Instruction(line, _PLACEHOLDER.sub("NAME", code))
             if _TOOL.fullmatch(code):
-                yield Order(line, code, shell="")
+                yield Instruction(line, code, shell="")
 
 
-def orders(passages: list[Passage]) -> Iterator[Order]:
+def find_instructions(passages: list[Passage]) -> Iterator[Instruction]:
     for passage in passages:
-        if _is_no_order(passage.heading) or _is_no_order(passage.lead):
+        if _is_not_an_instruction(passage.heading) or _is_not_an_instruction(passage.lead):
             continue
         if passage.language is None:
             yield from _inline(passage)
         elif passage.language in (*markdown_passages.SHELLS, *markdown_passages.POWERSHELLS):
             shell = "bash" if passage.language in markdown_passages.SHELLS else "powershell"
-            yield Order(passage.line, _PLACEHOLDER.sub("NAME", _script(passage)), shell)
+            yield Instruction(passage.line, _PLACEHOLDER.sub("NAME", _script(passage)), shell)

@@ -25,16 +25,25 @@ from tierkeep.workspace.text.sanitizer import one_line
 # What the Agent Skills specification advises: 500 lines, and about 5,000 tokens.
 MAX_LINES = 500
 MAX_BYTES = 20_000
-_MOST_PAGES = 200
-_MOST_READ = 60_000
+_MAX_PAGES = 200
+_MAX_CHARS_READ = 60_000
 # A copy is so many words, in runs of at least so many.
 _COPIED, _RUN = 30, 10
 # Takes a shell and a command, or no shell and a tool, and gives the policy's denials.
-Judge = Callable[[str, str], list[Violation]]
+FindDenials = Callable[[str, str], list[Violation]]
+# What the Agent Skills specification puts beside SKILL.md. A variable's value is a sample.
+_BUNDLED = re.compile(
+    r"(?<![^\s`'\"])(?<!=.)(?:\./)?(?:references|scripts|assets)/[\w./-]+\.\w+(?![\w{<*$])"
+)
+_ONLY_AN_EXAMPLE = re.compile(
+    r"\b(?:e\.g|such as|examples?|like|creates?|writes?|saves?|generates?|if|would)\b",
+    re.IGNORECASE,
+)
+_SKILL = re.compile(r"\bthe (?:skill `([a-z0-9-]+)`|`([a-z0-9-]+)` skill\b)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Lint:
+class LintFinding:
     """`skills` names each that it concerns."""
 
     check: str
@@ -46,14 +55,20 @@ class Lint:
     status: Literal["note", "problem"] = "problem"
 
 
-def _lint(check: str, skill: Skill, said: str, fix: str, path: str = "", line: int = 0) -> Lint:
+def _lint(
+    check: str, skill: Skill, message: str, fix: str, path: str = "", line: int = 0
+) -> LintFinding:
     path = path or skill.path
-    return Lint(check, (skill.name,), path, line, finding_at(path, said, line).message, fix)
+    return LintFinding(
+        check, (skill.name,), path, line, finding_at(path, message, line).message, fix
+    )
 
 
-def _of_the_file(shelf: SkillCatalog, skill: Skill) -> Iterator[Lint]:
-    yield from (Lint(kind, (skill.name,), skill.path, 0, message) for kind, message in skill.errors)
-    if why := shelf.passed_over.get(skill.path):
+def _check_file(catalog: SkillCatalog, skill: Skill) -> Iterator[LintFinding]:
+    yield from (
+        LintFinding(kind, (skill.name,), skill.path, 0, message) for kind, message in skill.errors
+    )
+    if why := catalog.not_loaded.get(skill.path):
         yield _lint("not-loaded", skill, f"is not loaded: {why}.", "")
     by_name_only = skill.fields.get("disable-model-invocation")
     if skill.description and not by_name_only and not triggers.says_when(skill):
@@ -63,49 +78,56 @@ def _of_the_file(shelf: SkillCatalog, skill: Skill) -> Iterator[Lint]:
         )
     lines, size = len(skill.text.splitlines()), len(skill.text.encode())
     if lines > MAX_LINES or size > MAX_BYTES:
-        said = (
+        message = (
             f"has {lines:,} lines and {size:,} bytes. The limits are {MAX_LINES} and {MAX_BYTES:,}."
         )
-        yield _lint("size", skill, said, "Move detail to references/, and link to it.")
+        yield _lint("size", skill, message, "Move detail to references/, and link to it.")
 
 
 def _pages(repo: Repo, skill: Skill) -> Iterator[tuple[str, list[markdown_passages.Passage]]]:
     """SKILL.md, and the Markdown in references/."""
-    yield skill.path, markdown_passages.passages(definition_checks.body_of(skill.text)[:_MOST_READ])
-    for page in sorted(Path(repo.path(skill.folder), "references").rglob("*.md"))[:_MOST_PAGES]:
+    yield (
+        skill.path,
+        markdown_passages.passages(definition_checks.body_of(skill.text)[:_MAX_CHARS_READ]),
+    )
+    for page in sorted(Path(repo.path(skill.folder), "references").rglob("*.md"))[:_MAX_PAGES]:
         path = page.relative_to(repo.root).as_posix()
         try:
             body = definition_checks.body_of(definition_checks.read_markdown(repo, path))
         except Refusal:
             continue  # an agent reads such a file in parts, if at all
-        yield path, markdown_passages.passages(body[:_MOST_READ])
+        yield path, markdown_passages.passages(body[:_MAX_CHARS_READ])
 
 
-def _dead(
-    shelf: SkillCatalog, skill: Skill, path: str, page: list[markdown_passages.Passage]
-) -> Iterator[Lint]:
+def _dead_references(
+    catalog: SkillCatalog, skill: Skill, path: str, page: list[markdown_passages.Passage]
+) -> Iterator[LintFinding]:
     starts = (path.rpartition("/")[0], skill.folder, ".")
     for line, target in dict.fromkeys(_referenced_files(page)):
-        if not any(os.path.exists(shelf.repo.path(f"{start}/{target}")) for start in starts):
-            said = f"points to {one_line(target)}, which is not there."
+        if not any(os.path.exists(catalog.repo.path(f"{start}/{target}")) for start in starts):
+            message = f"points to {one_line(target)}, which is not there."
             yield _lint(
-                "dead-reference", skill, said, "Add the file, or mend the path.", path, line
+                "dead-reference", skill, message, "Add the file, or mend the path.", path, line
             )
     for line, name in _referenced_skills(page):
-        if all(name != other.name for other in shelf.skills):
-            said = f"{path}, line {line}, names the skill {name}, which this repository lacks."
-            yield Lint("dead-reference", (skill.name,), path, line, said, status="note")
+        if all(name != other.name for other in catalog.skills):
+            message = f"{path}, line {line}, names the skill {name}, which this repository lacks."
+            yield LintFinding("dead-reference", (skill.name,), path, line, message, status="note")
 
 
 def _denied(
-    skill: Skill, path: str, page: list[markdown_passages.Passage], judge: Judge
-) -> Iterator[Lint]:
-    for order in instructed_commands.orders(page):
-        for objection in judge(order.shell, order.text):
-            subject = objection.subject.strip()
-            line = order.line + order.text.count("\n", 0, max(order.text.find(subject), 0))
-            said = f"tells agents to do what the rule {objection.rule} denies: {one_line(subject)}."
-            yield _lint("denied", skill, said, objection.reason, path, line)
+    skill: Skill, path: str, page: list[markdown_passages.Passage], find_denials: FindDenials
+) -> Iterator[LintFinding]:
+    for instruction in instructed_commands.find_instructions(page):
+        for violation in find_denials(instruction.shell, instruction.text):
+            subject = violation.subject.strip()
+            line = instruction.line + instruction.text.count(
+                "\n", 0, max(instruction.text.find(subject), 0)
+            )
+            message = (
+                f"tells agents to do what the rule {violation.rule} denies: {one_line(subject)}."
+            )
+            yield _lint("denied", skill, message, violation.reason, path, line)
 
 
 def _runs(text: str) -> list[tuple[str, ...]]:
@@ -115,45 +137,37 @@ def _runs(text: str) -> list[tuple[str, ...]]:
     return [tuple(words[at : at + _RUN]) for at in range(len(words) - _RUN + 1)]
 
 
-def _copies(shelf: SkillCatalog) -> Iterator[Lint]:
-    known = [(skill, set(_runs(skill.text))) for skill in shelf.skills]
-    for path in agents.paths(shelf.repo).values():
+def _copies(catalog: SkillCatalog) -> Iterator[LintFinding]:
+    known = [(skill, set(_runs(skill.text))) for skill in catalog.skills]
+    for path in agents.paths(catalog.repo).values():
         try:
-            runs = _runs(definition_checks.read_markdown(shelf.repo, path))
+            runs = _runs(definition_checks.read_markdown(catalog.repo, path))
         except Refusal:
             continue  # `tierkeep check` reports it
         for skill, own in known:
             copied = {at + n for at, run in enumerate(runs) if run in own for n in range(_RUN)}
             # All of a short skill is a copy too.
             if len(copied) >= min(_COPIED, len(own) + _RUN - 1):
-                said = f"repeats {len(copied)} words of {skill.path}."
+                message = f"repeats {len(copied)} words of {skill.path}."
                 fix = f"Keep them in the skill, and have the agent's file name it: {skill.name}."
-                yield _lint("copied", skill, said, fix, path)
+                yield _lint("copied", skill, message, fix, path)
 
 
-def lint(shelf: SkillCatalog, judge: Judge) -> list[Lint]:
-    found: list[Lint] = []
-    judge = cache(judge)
-    for skill in shelf.skills:
-        found += _of_the_file(shelf, skill)
-        for path, page in _pages(shelf.repo, skill):
-            found += [*_dead(shelf, skill, path, page), *_denied(skill, path, page, judge)]
-    for skill, other, phrase in triggers.shared(shelf.loaded):
-        said = f'shares the trigger "{phrase}" with {other.path}.'
-        one = _lint("shared-trigger", skill, said, "Leave it to one of them, or merge them.")
+def lint(catalog: SkillCatalog, find_denials: FindDenials) -> list[LintFinding]:
+    found: list[LintFinding] = []
+    find_denials = cache(find_denials)
+    for skill in catalog.skills:
+        found += _check_file(catalog, skill)
+        for path, page in _pages(catalog.repo, skill):
+            found += [
+                *_dead_references(catalog, skill, path, page),
+                *_denied(skill, path, page, find_denials),
+            ]
+    for skill, other, phrase in triggers.shared(catalog.loaded):
+        message = f'shares the trigger "{phrase}" with {other.path}.'
+        one = _lint("shared-trigger", skill, message, "Leave it to one of them, or merge them.")
         found.append(replace(one, skills=(skill.name, other.name)))
-    return list(dict.fromkeys([*found, *_copies(shelf)]))
-
-
-# What the Agent Skills specification puts beside SKILL.md. A variable's value is a sample.
-_BUNDLED = re.compile(
-    r"(?<![^\s`'\"])(?<!=.)(?:\./)?(?:references|scripts|assets)/[\w./-]+\.\w+(?![\w{<*$])"
-)
-_ONLY_AN_EXAMPLE = re.compile(
-    r"\b(?:e\.g|such as|examples?|like|creates?|writes?|saves?|generates?|if|would)\b",
-    re.IGNORECASE,
-)
-_SKILL = re.compile(r"\bthe (?:skill `([a-z0-9-]+)`|`([a-z0-9-]+)` skill\b)", re.IGNORECASE)
+    return list(dict.fromkeys([*found, *_copies(catalog)]))
 
 
 def _links(passage: Passage) -> Iterator[tuple[int, str]]:

@@ -26,12 +26,13 @@ _EXCLUSION = re.compile(
     re.IGNORECASE,
 )
 _LISTING = re.compile(r"\b(?:triggers?|keywords?)\b", re.IGNORECASE)
-_EMPTY_WORDS = """about any anything ask asked asks can could from has have help how i if into its
+_STOP_WORDS = """about any anything ask asked asks can could from has have help how i if into its
 me mention mentions my need needs now or our person please request requests said say says should
 skill so some someone something their them then there they up us use used user users want wants
 what when whenever which who will would your"""
 # The share of a phrase, by the weight of its words, that a description must hold.
 _ENOUGH = {1: 0.6, 2: 0.3}
+_STOP_TERMS = similarity.terms(_STOP_WORDS)
 
 
 def _root(term: str) -> str:
@@ -40,11 +41,8 @@ def _root(term: str) -> str:
     return re.sub(r"(?<=\w\w)(?:(\w)\1|[iy])$", r"\1", root)
 
 
-_EMPTY = similarity.terms(_EMPTY_WORDS)
-
-
 def _terms(text: str) -> frozenset[str]:
-    return frozenset(map(_root, similarity.terms(re.sub(r"[^\w'’]+|_", " ", text)) - _EMPTY))
+    return frozenset(map(_root, similarity.terms(re.sub(r"[^\w'’]+|_", " ", text)) - _STOP_TERMS))
 
 
 def _wanted(skill: Skill) -> str:

@@ -9,10 +9,10 @@ from tierkeep.tools.dispatch import ToolContext
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import sanitize
 
-_MOST_LISTED = 50
+_MAX_LISTED = 50
 
 
-def _shown(task: task_list.Task) -> task_list.Task:
+def _sanitized(task: task_list.Task) -> task_list.Task:
     """A person may have typed anything into the file."""
     return {key: sanitize(value, 2000) for key, value in task.items() if isinstance(value, str)}
 
@@ -26,7 +26,7 @@ def add(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     task, is_new = task_list.add(
         call.repo, call.policy, call.caller.agent, fields, call.now, distinct=distinct
     )
-    result: dict[str, object] = {"id": task["id"], "created": is_new, "task": _shown(task)}
+    result: dict[str, object] = {"id": task["id"], "created": is_new, "task": _sanitized(task)}
     if not is_new:
         result["next"] = (
             "Nothing was added, since this open task says much the same. Put anything new in it "
@@ -42,7 +42,7 @@ def update(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     task = task_list.update(
         call.repo, call.policy, agent, arguments["id"], fields, call.now, distinct=distinct
     )
-    return {"id": task["id"], "task": _shown(task)}
+    return {"id": task["id"], "task": _sanitized(task)}
 
 
 def complete(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
@@ -59,4 +59,4 @@ def listing(call: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
         and who in ("", task.get("assignee", "").casefold())
         and all(word in f"{task['title']} {task.get('notes', '')}".casefold() for word in words)
     ]
-    return {"tasks": [*map(_shown, found[:_MOST_LISTED])], "total": len(found)}
+    return {"tasks": [*map(_sanitized, found[:_MAX_LISTED])], "total": len(found)}

@@ -33,13 +33,13 @@ def path(policy: Policy) -> str:
     return f"{policy.memory_root}/{claimed_files.TASKS}"
 
 
-def _misfit(value: Any) -> str | None:
+def _schema_error(value: Any) -> str | None:
     schema = json.loads(package_files.pack_files()["safety/tasks.schema.json"])
     validator = jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker())
     error = next(iter(validator.iter_errors(value)), None)
     if error is None:
         return None
-    hint = " such as 2026-05-06" * (error.validator == "format")
+    hint = " such as 2026-05-06" if error.validator == "format" else ""
     return one_line(
         f"{format_pointer(error.absolute_path) or 'its top'}: {error.message[-200:]}{hint}", 400
     )
@@ -64,12 +64,12 @@ def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, DataDocument]:
     version = document.value.get("version") if isinstance(document.value, dict) else None
     if isinstance(version, int) and formats.TASK_LIST.is_newer(version):
         raise newer_format(name, version)
-    if problem := _misfit(document.value):
+    if problem := _schema_error(document.value):
         raise Refusal(f"{name} is not a task list, at {problem}. A person must mend it.")
     return data, document
 
 
-def _whole(task: Task) -> Task:
+def _with_defaults(task: Task) -> Task:
     """A task that a person wrote may have only a title."""
     return {"id": id_of(task["title"]), "status": "open", "priority": "normal", **task}
 
@@ -83,7 +83,7 @@ def _change(
         result = step(value["tasks"])
         if value != document.value:
             value.setdefault("format", claimed_files.TASKS_FORMAT)
-            if problem := _misfit(value):
+            if problem := _schema_error(value):
                 raise Refusal(f"Nothing was written: {problem}.")
             change = FileWrite(path(policy), before, document.with_value(value))
             writer.commit("task", [change], now, agent=agent)
@@ -98,11 +98,11 @@ def create_if_missing(repo: Repo, policy: Policy, now: float) -> None:
 
 def list_all(repo: Repo, policy: Policy) -> list[Task]:
     """The most pressing first."""
-    found = map(_whole, _read(repo, policy)[1].value["tasks"])
+    found = map(_with_defaults, _read(repo, policy)[1].value["tasks"])
     return sorted(found, key=lambda t: (_PRIORITIES.index(t["priority"]), t.get("due", "never")))
 
 
-def _alike(one: str, other: str) -> bool:
+def _are_similar(one: str, other: str) -> bool:
     """Titles that differ in a figure or a negation are about different things."""
     ours, theirs = similarity.terms(one), similarity.terms(other)
     if any(word == "not" or any(map(str.isdigit, word)) for word in ours - theirs) and (
@@ -114,14 +114,14 @@ def _alike(one: str, other: str) -> bool:
     return (bool(ours) and ours == theirs) or similarity.are_similar(ours, theirs)
 
 
-def _twin(tasks: list[Task], title: str, distinct: bool) -> Task | None:
+def _find_duplicate(tasks: list[Task], title: str, distinct: bool) -> Task | None:
     current = [task for task in tasks if task.get("status") not in CLOSED]
     same = (t for t in current if similarity.normalize(t["title"]) == similarity.normalize(title))
-    near = (t for t in current if not distinct and _alike(t["title"], title))
+    near = (t for t in current if not distinct and _are_similar(t["title"], title))
     return next(same, None) or next(near, None)
 
 
-def _tidied(fields: Mapping[str, str]) -> dict[str, str]:
+def _trimmed(fields: Mapping[str, str]) -> dict[str, str]:
     return {k: " ".join(v.split()) if k == "title" else v.strip() for k, v in fields.items()}
 
 
@@ -135,11 +135,11 @@ def add(
     distinct: bool = False,
 ) -> tuple[Task, bool]:
     """The new task and True, or the open one that says the same and False."""
-    given = _tidied(fields)
+    given = _trimmed(fields)
 
     def step(tasks: list[Task]) -> tuple[Task, bool]:
-        if twin := _twin(tasks, given["title"], distinct):
-            return _whole(twin), False
+        if duplicate := _find_duplicate(tasks, given["title"], distinct):
+            return _with_defaults(duplicate), False
         head = {"id": new_id(), "title": given["title"], "status": "open", "priority": "normal"}
         tasks.append({**head, **given, "by": agent, "created": clock.stamp(now)})
         return tasks[-1], True
@@ -158,26 +158,26 @@ def update(
     distinct: bool = False,
 ) -> Task:
     """An empty text takes a field away."""
-    given = _tidied(fields)
+    given = _trimmed(fields)
 
     def step(tasks: list[Task]) -> Task:
-        task = next((task for task in tasks if _whole(task)["id"] == task_id), None)
+        task = next((task for task in tasks if _with_defaults(task)["id"] == task_id), None)
         if task is None:
             raise Refusal(f"There is no task '{one_line(task_id, 60)}'. list_tasks shows the ids.")
         new = {k: v for k, v in {**task, **given}.items() if v != "" or k not in given}
         if new == task:
-            return _whole(task)
+            return _with_defaults(task)
         may_clash = new["title"] != task["title"] or task.get("status") in CLOSED
         others = [other for other in tasks if other is not task]
-        twin = _twin(others, new["title"], distinct) if may_clash else None
-        if twin and new.get("status") not in CLOSED:
+        duplicate = _find_duplicate(others, new["title"], distinct) if may_clash else None
+        if duplicate and new.get("status") not in CLOSED:
             raise Refusal(
-                f"Nothing was written: the open task {_whole(twin)['id']} says the same: "
-                f"{one_line(twin['title'])}. Update that one, or if they differ, set `distinct`."
+                f"Nothing was written: the open task {_with_defaults(duplicate)['id']} says the same: "
+                f"{one_line(duplicate['title'])}. Update that one, or if they differ, set `distinct`."
             )
         task.clear()
         task.update({"id": task_id, **new, "updated": clock.stamp(now)})
-        return _whole(task)
+        return _with_defaults(task)
 
     return _change(repo, policy, agent, now, step)
 

@@ -9,15 +9,6 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.tools.definition import Schema
     from tierkeep.workspace.repo import Repo
-
-
-def _in_use(repo: Repo, policy: Policy, agent: str | None) -> bool:
-    """As the policy says, or else from the first check-in on, which starts the file."""
-    from tierkeep.policy import claimed_files
-
-    return claimed_files.has_tasks(repo, policy)
-
-
 _STATUSES = ("open", "in-progress", "blocked", "done", "dropped")
 _LIBRARIES = ("PyYAML", "jsonschema")
 _FIELDS: dict[str, Schema] = {
@@ -28,6 +19,14 @@ _FIELDS: dict[str, Schema] = {
     "assignee": {"type": "string", "maxLength": 100, "description": "A person or an agent."},
     "distinct": flag("It is not the similar task that you were shown."),
 }
+
+
+def _in_use(repo: Repo, policy: Policy, agent: str | None) -> bool:
+    """As the policy says, or else from the first check-in on, which starts the file."""
+    from tierkeep.policy import claimed_files
+
+    return claimed_files.has_tasks(repo, policy)
+
 
 TOOLS = (
     Tool(

@@ -14,16 +14,19 @@ from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
 _LABELS = {"goal": "Goal", "target": "Target date", "status": "Status", "agents": "Agents"}
+_MARK = f"{manifest.MARKER}{formats.TEAM_FILE.version} -->"
+ROSTER = ["| Agent | Type | Role |", "| ----- | ---- | ---- |"]
 
 
-def spliced(lines: list[str], start: int, end: int, new: list[str]) -> str:
+def splice(lines: list[str], start: int, end: int, new: list[str]) -> str:
     newline = text_files.newline_of("".join(lines))
     head = "".join(lines[:start])
-    head += newline * (head[-1:] not in "\r\n")
+    if head[-1:] not in "\r\n":
+        head += newline
     return head + "".join(line + newline for line in new) + "".join(lines[end:])
 
 
-def with_milestone(text: str, said: str) -> str:
+def with_milestone(text: str, phrase: str) -> str:
     """At the end of the section Milestones, unless it is the last one there already."""
     lines = markdown.lines_of(text)
     last, level = None, 0
@@ -35,17 +38,20 @@ def with_milestone(text: str, said: str) -> str:
         elif last and block.kind != "rule":
             last = block
     if last is None:
-        return spliced(lines, len(lines), len(lines), ["", "## Milestones", "", f"- {said}"])
-    if lines[last.start].rstrip().endswith(said):
+        return splice(lines, len(lines), len(lines), ["", "## Milestones", "", f"- {phrase}"])
+    if lines[last.start].rstrip().endswith(phrase):
         return text
-    return spliced(lines, last.end, last.end, [""] * (last.kind != "item") + [f"- {said}"])
+    gap = [] if last.kind == "item" else [""]
+    return splice(lines, last.end, last.end, [*gap, f"- {phrase}"])
 
 
 def _pick(wanted: str, titles: list[str], what: str) -> int | None:
-    said = manifest.words(wanted)
+    phrase = manifest.words(wanted)
     known = [manifest.words(title) for title in titles]
-    found = [i for i, title in enumerate(known) if title == said]
-    found = found or [i for i, title in enumerate(known) if said and f" {said} " in f" {title} "]
+    found = [i for i, title in enumerate(known) if title == phrase]
+    found = found or [
+        i for i, title in enumerate(known) if phrase and f" {phrase} " in f" {title} "
+    ]
     if len(found) > 1:
         fits = one_line("; ".join(titles[index] for index in found), 600)
         raise Refusal(f"'{one_line(wanted, 80)}' fits more than one {what}: {fits}.")
@@ -57,70 +63,74 @@ class ManifestEditor:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.read = TeamManifest(text)
+        self.parsed = TeamManifest(text)
 
-    def _put(self, start: int, end: int, *new: str) -> None:
-        self.text = spliced(self.read.lines, start, end, list(new))
-        self.read = TeamManifest(self.text)
+    def _replace_lines(self, start: int, end: int, *new: str) -> None:
+        self.text = splice(self.parsed.lines, start, end, list(new))
+        self.parsed = TeamManifest(self.text)
 
     def _line(self, number: int) -> str:
-        return self.read.lines[number].rstrip("\r\n")
+        return self.parsed.lines[number].rstrip("\r\n")
 
     def _section_end(self, name: str) -> int:
-        if name not in self.read.ends:
-            self._put(len(self.read.lines), len(self.read.lines), "", f"## {name.title()}")
-        return self.read.ends[name]
+        if name not in self.parsed.ends:
+            self._replace_lines(
+                len(self.parsed.lines), len(self.parsed.lines), "", f"## {name.title()}"
+            )
+        return self.parsed.ends[name]
 
     def set(self, phase: int | None, name: str, text: str) -> None:
-        part = self.read.head if phase is None else self.read.phases[phase]
+        part = self.parsed.head if phase is None else self.parsed.phases[phase]
         if value := part.fields.get(name):
             line, (start, end) = self._line(value.line), value.span
-            gap = " " * (not value.text and not line[:start].endswith(" "))
-            self._put(value.line, value.end, line[:start] + gap + inline(text) + line[end:])
+            gap = " " if not value.text and not line[:start].endswith(" ") else ""
+            self._replace_lines(
+                value.line, value.end, line[:start] + gap + inline(text) + line[end:]
+            )
             return
-        titles = (n for n, line in enumerate(self.read.lines) if line.startswith("# "))
+        titles = (n for n, line in enumerate(self.parsed.lines) if line.startswith("# "))
         at = (next(titles, -1) if phase is None else part.line) + 1
         new = [f"- **{_LABELS[name]}:** {inline(text)}"]
-        if "".join(self.read.lines[at + 1 : at + 2]).startswith("- ") and not self._line(at):
-            self._put(at + 1, at + 1, *new)
+        if "".join(self.parsed.lines[at + 1 : at + 2]).startswith("- ") and not self._line(at):
+            self._replace_lines(at + 1, at + 1, *new)
         else:
-            crowded = bool("".join(self.read.lines[at : at + 1]).strip())
-            self._put(at, at, "", *new, *[""] * crowded)
+            needs_gap = bool("".join(self.parsed.lines[at : at + 1]).strip())
+            self._replace_lines(at, at, "", *new, *([""] if needs_gap else []))
 
     def find_phase(self, wanted: str) -> int | None:
         if (number := manifest.words(wanted).removeprefix("phase ")).isdecimal():
-            numbers = [str(overview.number_of(p, i)) for i, p in enumerate(self.read.phases)]
+            numbers = [str(overview.number_of(p, i)) for i, p in enumerate(self.parsed.phases)]
             return numbers.index(number) if number in numbers else None
-        return _pick(wanted, [phase.title for phase in self.read.phases], "phase")
+        return _pick(wanted, [phase.title for phase in self.parsed.phases], "phase")
 
     def add_phase(self, title: str) -> int:
-        at, phases = self._section_end("phases"), self.read.phases
+        at, phases = self._section_end("phases"), self.parsed.phases
         number = 1 + max((overview.number_of(p, i) for i, p in enumerate(phases)), default=0)
         if not title.lower().startswith("phase "):
             title = f"Phase {number}: {title}"
         marks = self._line(phases[-1].line).partition(" ")[0] if phases else ""
         heading = f"{marks if marks.startswith('#') else '###'} {inline(title)}"
-        self._put(at, at, "", heading, "", "- **Status:** planned")
-        return len(self.read.phases) - 1
+        self._replace_lines(at, at, "", heading, "", "- **Status:** planned")
+        return len(self.parsed.phases) - 1
 
     def add_criterion(self, phase: int, text: str) -> None:
-        part = self.read.phases[phase]
+        part = self.parsed.phases[phase]
         if manifest.words(inline(text)) in [manifest.words(c.text) for c in part.criteria]:
             return
         new = f"- [ ] {inline(text)}"
         if not part.criteria:
-            self._put(part.end, part.end, "", "Exit criteria:", "", new)
+            self._replace_lines(part.end, part.end, "", "Exit criteria:", "", new)
             return
         last = part.criteria[-1]
         lead, at = self._line(last.line)[: last.at], last.line + 1
         indent = lead[: len(lead) - len(lead.lstrip())]
         while at < part.end and self._line(at).startswith(f"{indent}  "):
             at += 1
-        self._put(at, at, lead + new[2:] if lead.strip() in ("*", "+") else indent + new)
+        self._replace_lines(at, at, lead + new[2:] if lead.strip() in ("*", "+") else indent + new)
 
-    def mark(self, phase: int, wanted: str, met: bool) -> str | None:
+    def set_criterion(self, phase: int, wanted: str, met: bool) -> str | None:
         """Tick or untick a criterion. Returns its text, if that changed it."""
-        criteria = self.read.phases[phase].criteria
+        criteria = self.parsed.phases[phase].criteria
         texts = [criterion.text for criterion in criteria]
         if (index := _pick(wanted, texts, "criterion")) is None:
             known = one_line("; ".join(texts), 1000) or "none"
@@ -130,35 +140,33 @@ class ManifestEditor:
             return None
         line = self._line(found.line)
         rest = line[found.at :].partition("]")[2] if found.boxed else f" {line[found.at :]}"
-        self._put(found.line, found.line + 1, f"{line[: found.at]}[{'x' if met else ' '}]{rest}")
+        self._replace_lines(
+            found.line, found.line + 1, f"{line[: found.at]}[{'x' if met else ' '}]{rest}"
+        )
         return found.text
 
     def remove_member(self, member: manifest.TeamMember) -> None:
-        self._put(member.line, member.line + 1)
+        self._replace_lines(member.line, member.line + 1)
 
     def add_member(self, agent: str, kind: str, role: str, phases: str = "") -> None:
         fitting = [
             (columns, end)
-            for columns, end, heading in self.read.tables
+            for columns, end, heading in self.parsed.tables
             if "agent" in columns and ("type" in columns or kind in heading.lower())
         ]
         if not fitting:
             at = self._section_end("roster")
-            self._put(at, at, "", *ROSTER)
-            fitting = [self.read.tables[-1][:2]]
+            self._replace_lines(at, at, "", *ROSTER)
+            fitting = [self.parsed.tables[-1][:2]]
         columns, end = fitting[-1]
         given = {"agent": agent, "type": kind, "role": role, "phases": phases}
         row = [inline(given.get(name, "")).replace("|", "\\|") for name in columns]
-        self._put(end, end, f"| {' | '.join(row)} |")
-
-
-_MARK = f"{manifest.MARKER}{formats.TEAM_FILE.version} -->"
-ROSTER = ["| Agent | Type | Role |", "| ----- | ---- | ---- |"]
+        self._replace_lines(end, end, f"| {' | '.join(row)} |")
 
 
 def inline(text: str) -> str:
     """Somebody's text as one line that opens no comment."""
-    return one_line(" ".join(manifest.uncoloured(text).split()), 2000).replace("<!--", "&lt;!--")
+    return one_line(" ".join(manifest.strip_ansi(text).split()), 2000).replace("<!--", "&lt;!--")
 
 
 def blank(file: str, name: str, goal: str | None = None) -> str:

@@ -25,7 +25,7 @@ _STATES = {
 }
 
 
-class Value:
+class FieldValue:
     """`span` is where it stands in its line. `end` is the line after its last."""
 
     __slots__ = ("end", "line", "span", "text")
@@ -62,7 +62,7 @@ class Criterion:
         self.at = at
 
 
-class Part:
+class ManifestSection:
     """The team's own fields, or a phase. `end` is the line after its last that is not blank."""
 
     __slots__ = ("criteria", "end", "fields", "line", "title")
@@ -71,7 +71,7 @@ class Part:
         self.title = title
         self.line = line
         self.end = line + 1
-        self.fields: dict[str, Value] = {}
+        self.fields: dict[str, FieldValue] = {}
         self.criteria: list[Criterion] = []
 
     def get(self, name: str) -> str:
@@ -97,8 +97,8 @@ def words(text: str) -> str:
 
 
 def _state(text: str) -> str | None:
-    said = f"{words(text)} "
-    return next((state for word, state in _STATES.items() if said.startswith(f"{word} ")), None)
+    tokens = f"{words(text)} "
+    return next((state for word, state in _STATES.items() if tokens.startswith(f"{word} ")), None)
 
 
 def _agent(cell: str) -> str:
@@ -114,14 +114,14 @@ def cells(line: str) -> list[str]:
 
 def column(heading: str) -> str:
     """What a column of the roster holds."""
-    said = words(heading).split()
-    for name, signs in (
+    tokens = words(heading).split()
+    for name, keywords in (
         ("type", ("type", "membership", "dedicated", "shared", "kind", "allocation")),
         ("phases", ("phase", "phases")),
         ("role", ("role", "responsibility", "responsibilities", "purpose")),
         ("agent", ("agent", "agents", "name", "member")),
     ):
-        if any(sign in said for sign in signs):
+        if any(sign in tokens for sign in keywords):
             return name
     return ""
 
@@ -132,7 +132,7 @@ def body_start(line: str) -> int:
     return len(line) - len(rest)
 
 
-def _field(line: str, number: int) -> tuple[str, Value] | None:
+def _field(line: str, number: int) -> tuple[str, FieldValue] | None:
     in_table = line.lstrip().startswith("|")
     start = line.index("|") + 1 if in_table else body_start(line)
     label, colon, rest = line[start:].partition("|" if in_table else ":")
@@ -145,7 +145,7 @@ def _field(line: str, number: int) -> tuple[str, Value] | None:
     at = len(line) - len(rest)
     text = rest.partition("<!--")[0].rstrip()
     text = text.removesuffix("|").rstrip() if in_table else text
-    return _LABELS[words(label)], Value(text, number, (at, at + len(text)))
+    return _LABELS[words(label)], FieldValue(text, number, (at, at + len(text)))
 
 
 def _visible(lines: list[str]) -> list[tuple[int, str]]:
@@ -161,7 +161,7 @@ def _visible(lines: list[str]) -> list[tuple[int, str]]:
     return found
 
 
-def uncoloured(text: str) -> str:
+def strip_ansi(text: str) -> str:
     """Without the codes that come along when text is taken from a terminal."""
     if "\x1b" not in text:
         return text
@@ -179,10 +179,10 @@ class TeamManifest:
     """`problems` name what could not be understood, and so was left out."""
 
     def __init__(self, text: str) -> None:
-        self.lines = markdown.lines_of(uncoloured(text))
-        self.head = Part("", -1)
+        self.lines = markdown.lines_of(strip_ansi(text))
+        self.head = ManifestSection("", -1)
         self.members: list[TeamMember] = []
-        self.phases: list[Part] = []
+        self.phases: list[ManifestSection] = []
         self.problems: list[str] = []
         # Of each roster table: its columns, the line after it, and the heading over it.
         self.tables: list[tuple[list[str], int, str]] = []
@@ -191,7 +191,7 @@ class TeamManifest:
         self._section, self._level, self._phase_level, self._heading = "", 0, 0, ""
         self._columns: list[str] = []
         self._label = ""
-        self._open: Value | None = None
+        self._open: FieldValue | None = None
         blocks = markdown.blocks_of(self.lines)
         headings = {b.start: b for b in blocks if b.kind == "heading"}
         for number, line in _visible(self.lines):
@@ -205,7 +205,7 @@ class TeamManifest:
             self.ends[self._section] = number + 1
 
     def _enter(self, title: str, level: int, number: int) -> None:
-        said = words(title).split()
+        tokens = words(title).split()
         self._columns, self._open, self._heading = [], None, title
         self._label = _LABELS.get(words(title), "")
         if self._phase_level and level > self._phase_level:
@@ -213,14 +213,14 @@ class TeamManifest:
         self._phase_level = 0
         if level <= self._level:
             self._section, self._level = "", 0
-        numbered = said[:1] == ["phase"] and "".join(said[1:2])[:1].isdecimal()
+        numbered = tokens[:1] == ["phase"] and "".join(tokens[1:2])[:1].isdecimal()
         if numbered or (self._section == "phases" and self._level):
             self._section, self._phase_level, self._label = "phases", level, ""
             self._level = self._level or level
-            self.phases.append(Part(title, number))
-        elif level > 1 and "phases" in said:
+            self.phases.append(ManifestSection(title, number))
+        elif level > 1 and "phases" in tokens:
             self._section, self._level = "phases", level
-        elif level > 1 and not self._section and (_ROSTER & set(said) or said == ["team"]):
+        elif level > 1 and not self._section and (_ROSTER & set(tokens) or tokens == ["team"]):
             self._section, self._level = "roster", level
 
     def _read_line(self, line: str, number: int) -> None:
@@ -252,7 +252,7 @@ class TeamManifest:
             part.fields["agents"].end = number + 1
         elif self._label not in ("", "criteria") and not part.get(self._label):
             if not (is_item and ":" in line):  # which is another field
-                value = Value(line[at:].strip(), number, (at, len(line)))
+                value = FieldValue(line[at:].strip(), number, (at, len(line)))
                 part.fields[self._label] = value
                 self._open = value if self._label == "goal" else None
         elif self._open and not is_item and ":" not in line[:30] and "|" not in line:
@@ -273,10 +273,10 @@ class TeamManifest:
         self.tables[-1] = (self._columns, number + 1, self._heading)
         given = dict(reversed(list(zip(self._columns, row, strict=False))))
         if name := _agent(given.get("agent", "")):
-            said = words(given.get("type") or self._heading).split()
-            if given.get("type") and not {"dedicated", "shared"} & set(said):
+            tokens = words(given.get("type") or self._heading).split()
+            if given.get("type") and not {"dedicated", "shared"} & set(tokens):
                 self._problem(number, "the type must be dedicated or shared")
-            dedicated = "dedicated" in said and "shared" not in said
+            dedicated = "dedicated" in tokens and "shared" not in tokens
             role, phases = given.get("role", ""), given.get("phases", "")
             self.members.append(TeamMember(name, dedicated, role, phases, number))
 

@@ -42,7 +42,7 @@ class Team:
     problems: list[str]
 
     @property
-    def at_work(self) -> list[str]:
+    def active_agents(self) -> list[str]:
         """The agents of the active phases, each once."""
         active = [phase for phase in self.phases if phase.status == "active"]
         return list(dict.fromkeys(name for phase in active for name in phase.agents))
@@ -67,28 +67,28 @@ def require(repo: Repo, name: str) -> None:
         )
 
 
-def number_of(phase: manifest.Part, index: int) -> int:
+def number_of(phase: manifest.ManifestSection, index: int) -> int:
     found = re.match(r"(?:phase )?(\d{1,4})\b", manifest.words(phase.title))
     return int(found[1]) if found else index + 1
 
 
-def _works_in(member: manifest.TeamMember, phase: manifest.Part, index: int) -> bool:
-    said = manifest.words(member.phases)
+def _works_in(member: manifest.TeamMember, phase: manifest.ManifestSection, index: int) -> bool:
+    listed = manifest.words(member.phases)
     spans = re.findall(r"(\d{1,4})(?:\s*(?:[-–]|to)\s*(\d{1,4})|(\+))?", member.phases)
     number = number_of(phase, index)
     named = [manifest.words(part) for part in member.phases.split(",")]
     return (
-        said.partition(" ")[0] in ("", "all")
+        listed.partition(" ")[0] in ("", "all")
         or any(int(a) <= number <= (number if on else int(b or a)) for a, b, on in spans)
         or any(n and not n.isdigit() and n in manifest.words(phase.title) for n in named)
     )
 
 
-def _phase(repo: Repo, read: manifest.TeamManifest, index: int, problems: list[str]) -> Phase:
-    part, where = read.phases[index], f"line {read.phases[index].line + 1}"
-    roster = [membership.agent_name(repo, member.name) for member in read.members]
+def _phase(repo: Repo, parsed: manifest.TeamManifest, index: int, problems: list[str]) -> Phase:
+    part, where = parsed.phases[index], f"line {parsed.phases[index].line + 1}"
+    roster = [membership.agent_name(repo, member.name) for member in parsed.members]
     if manifest.words(part.get("agents")) in ("", "all", "everyone", "all agents"):
-        members = zip(roster, read.members, strict=True)
+        members = zip(roster, parsed.members, strict=True)
         named = [name for name, member in members if _works_in(member, part, index)]
     else:
         named = [
@@ -108,7 +108,7 @@ def _phase(repo: Repo, read: manifest.TeamManifest, index: int, problems: list[s
 
 def _milestones(memory: AgentMemory) -> list[str]:
     written = text_files.repair_stray_bytes(membership.read(memory, manifest.PROGRESS)[1])
-    lines = markdown.lines_of(manifest.uncoloured(written))
+    lines = markdown.lines_of(manifest.strip_ansi(written))
     found = []
     for block in markdown.blocks_of(lines):
         own = lines[block.start : block.end]
@@ -120,9 +120,9 @@ def _milestones(memory: AgentMemory) -> list[str]:
     return [one_line(text, 400) for text in found]
 
 
-def _roster(repo: Repo, read: manifest.TeamManifest, problems: list[str]) -> list[dict[str, str]]:
+def _roster(repo: Repo, parsed: manifest.TeamManifest, problems: list[str]) -> list[dict[str, str]]:
     roster = []
-    for member in read.members:
+    for member in parsed.members:
         agent = membership.agent_name(repo, member.name)
         if not agents.find_by_name(repo, agent):
             problems.append(f"line {member.line + 1}: there is no agent {agent}")
@@ -133,25 +133,25 @@ def _roster(repo: Repo, read: manifest.TeamManifest, problems: list[str]) -> lis
 
 def load(repo: Repo, policy: Policy, name: str, now: float) -> Team:
     require(repo, name)
-    memory, read = AgentMemory(repo, policy, name), membership.load(repo, policy, name)
-    problems = list(read.problems) if read.lines else ["it is missing or empty"]
-    if read.lines and not read.head.get("goal"):
+    memory, parsed = AgentMemory(repo, policy, name), membership.load(repo, policy, name)
+    problems = list(parsed.problems) if parsed.lines else ["it is missing or empty"]
+    if parsed.lines and not parsed.head.get("goal"):
         problems.append("no goal was found. Write it as `- **Goal:** ...`")
-    phases = [_phase(repo, read, index, problems) for index in range(len(read.phases))]
-    status = read.head.state or "unclear"
+    phases = [_phase(repo, parsed, index, problems) for index in range(len(parsed.phases))]
+    status = parsed.head.state or "unclear"
     if status == "created" and any(phase.status == "active" for phase in phases):
         status = "active"
     if status == "unclear":
         problems.append("the team's status must be created, active or completed")
-    written = read.head.get("target")
+    written = parsed.head.get("target")
     target = clock.parse_day(written)
     if not target and manifest.words(written) not in ("", manifest.UNSET, "tbd", "none"):
         problems.append(f"write the target date '{written}' as YYYY-MM-DD")
-    roster = _roster(repo, read, problems)
+    roster = _roster(repo, parsed, problems)
     return Team(
         name,
         status,
-        one_line(read.head.get("goal"), 2000),
+        one_line(parsed.head.get("goal"), 2000),
         target.isoformat() if target else None,
         (target - date.fromisoformat(clock.day(now))).days if target else None,
         roster,
@@ -169,7 +169,7 @@ def headline(team: Team) -> str:
     text += f"; {met} of {total} criteria met"
     if (days := team.days_to_target) is None or team.status == "completed":
         return text
-    count = f"{abs(days)} day{'s' * (abs(days) != 1)}"
+    count = f"{abs(days)} day{'' if abs(days) == 1 else 's'}"
     return f"{text}; {count} {'past' if days < 0 else 'to'} the target, {team.target_date}"
 
 
@@ -179,7 +179,7 @@ def phase_line(phase: Phase) -> str:
 
 
 def next_step(team: Team) -> list[str]:
-    """What waits for the team's agent. A tick is a member's word, so nothing moves by itself."""
+    """What the team's agent should do next. A phase never completes automatically."""
     if team.status == "completed":
         return []
     if team.ready:
@@ -201,7 +201,7 @@ def render(team: Team) -> str:
     if team.milestones:
         lines += ["", "Latest milestones"]
         lines += [f"- {milestone}" for milestone in team.milestones[-_MILESTONES_SHOWN:]]
-    return "\n".join(lines + [""] * bool(team.problems) + team.problems)
+    return "\n".join(lines + ([""] if team.problems else []) + team.problems)
 
 
 def find_problems(repo: Repo, policy: Policy) -> list[str]:

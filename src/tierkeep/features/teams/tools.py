@@ -8,6 +8,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
+_TEAM = word("Your own by default.")
+_MEMBER = fields(
+    "agent", "type", agent=word(), type=choice("dedicated", "shared"), role=text(most=200)
+)
+_PHASE = fields(
+    "name",
+    name=text("Its name or number. A new name adds a phase.", 100),
+    status=choice("planned", "active", "completed"),
+    agents=list_of(word()),
+    add_criteria=list_of(text(most=300), "Exit criteria.", 30),
+)
 
 
 def _leads(repo: Repo, policy: Policy, agent: str | None) -> bool:
@@ -26,18 +37,6 @@ def _belongs(repo: Repo, policy: Policy, agent: str | None) -> bool:
         for team in membership.names(repo, policy)
     )
 
-
-_TEAM = word("Your own by default.")
-_MEMBER = fields(
-    "agent", "type", agent=word(), type=choice("dedicated", "shared"), role=text(most=200)
-)
-_PHASE = fields(
-    "name",
-    name=text("Its name or number. A new name adds a phase.", 100),
-    status=choice("planned", "active", "completed"),
-    agents=list_of(word()),
-    add_criteria=list_of(text(most=300), "Exit criteria.", 30),
-)
 
 TOOLS = (
     Tool(

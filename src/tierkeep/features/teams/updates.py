@@ -16,7 +16,7 @@ from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
-Given = Mapping[str, Any]
+Arguments = Mapping[str, Any]
 
 
 class _File:
@@ -52,44 +52,44 @@ class _Edit:
         self._progress = _File(memory, manifest.PROGRESS)
         self.draft = editor.ManifestEditor(self._manifest.text)
         self.milestones: list[str] = []
-        if self.draft.read.head.state == "completed":
+        if self.draft.parsed.head.state == "completed":
             raise Refusal(
                 f"The team {team} is completed. A person reopens it in {self._manifest.path}."
             )
 
     def phase(self, wanted: str) -> int:
         if (index := self.draft.find_phase(wanted)) is None:
-            known = one_line("; ".join(phase.title for phase in self.draft.read.phases), 1000)
+            known = one_line("; ".join(phase.title for phase in self.draft.parsed.phases), 1000)
             raise Refusal(
                 f"There is no phase '{one_line(wanted, 80)}'. There are: {known or 'none'}."
             )
         return index
 
     def member(self, name: str) -> manifest.TeamMember | None:
-        members = self.draft.read.members
+        members = self.draft.parsed.members
         return next((m for m in members if membership.agent_name(self.repo, m.name) == name), None)
 
     def changes(self) -> list[FileWrite]:
         text = self._progress.text
         for milestone in self.milestones:
-            said = f"{clock.day(self.now)} ({self.agent}): {editor.inline(milestone)}"
-            text = editor.with_milestone(text, said)
+            line = f"{clock.day(self.now)} ({self.agent}): {editor.inline(milestone)}"
+            text = editor.with_milestone(text, line)
         return self._manifest.changed_to(self.draft.text) + self._progress.changed_to(text)
 
 
-def _change_roster(edit: _Edit, given: Given) -> list[str]:
+def _change_roster(edit: _Edit, arguments: Arguments) -> list[str]:
     """Returns what widens the team's reach: a new member, or one that becomes dedicated."""
-    for name in given.get("remove_members", []):
+    for name in arguments.get("remove_members", []):
         if edit.member(name) is None:
             raise Refusal(f"{one_line(name, 60)} is not on the roster. team_status shows who is.")
         while member := edit.member(name):
             edit.draft.remove_member(member)
-        for index, phase in enumerate(edit.draft.read.phases):
+        for index, phase in enumerate(edit.draft.parsed.phases):
             kept = [n for n in phase.agents if membership.agent_name(edit.repo, n) != name]
             if kept != phase.agents:
                 edit.draft.set(index, "agents", ", ".join(kept) or "none")
     widening = []
-    for new in given.get("add_members", []):
+    for new in arguments.get("add_members", []):
         name, kind = new["agent"], new["type"]
         if name == edit.team or not agents.find_by_name(edit.repo, name):
             known = one_line(", ".join(sorted(set(agents.paths(edit.repo)) - {edit.team})), 600)
@@ -104,19 +104,19 @@ def _change_roster(edit: _Edit, given: Given) -> list[str]:
     return widening
 
 
-def _change_phase(edit: _Edit, given: Given) -> None:
-    draft, name = edit.draft, given["name"]
+def _change_phase(edit: _Edit, arguments: Arguments) -> None:
+    draft, name = edit.draft, arguments["name"]
     is_number = manifest.words(name).removeprefix("phase ").isdecimal()
     index = edit.phase(name) if is_number else draft.find_phase(name)
     index = draft.add_phase(name) if index is None else index
-    if "agents" in given:
-        if strangers := [agent for agent in given["agents"] if not edit.member(agent)]:
-            listed = one_line(", ".join(strangers))
+    if "agents" in arguments:
+        if unknown := [agent for agent in arguments["agents"] if not edit.member(agent)]:
+            listed = one_line(", ".join(unknown))
             raise Refusal(f"Not on the roster: {listed}. Use `add_members` first.")
-        draft.set(index, "agents", ", ".join(given["agents"]) or "none")
-    for criterion in given.get("add_criteria", []):
+        draft.set(index, "agents", ", ".join(arguments["agents"]) or "none")
+    for criterion in arguments.get("add_criteria", []):
         draft.add_criterion(index, criterion)
-    phase, status = draft.read.phases[index], given.get("status")
+    phase, status = draft.parsed.phases[index], arguments.get("status")
     if status is None or status.replace("planned", "created") == phase.state:
         return
     if status == "completed" and (unmet := [c.text for c in phase.criteria if not c.met]):
@@ -131,35 +131,35 @@ def _change_phase(edit: _Edit, given: Given) -> None:
 
 
 def _change_status(edit: _Edit, status: str) -> None:
-    left = [phase.title for phase in edit.draft.read.phases if phase.state != "completed"]
+    left = [phase.title for phase in edit.draft.parsed.phases if phase.state != "completed"]
     if status == "completed" and left:
         raise Refusal(
             f"These phases are not completed: {one_line('; '.join(left), 1000)}. Complete them "
             "first. A person can end the team early, by setting its status in the manifest."
         )
-    if edit.draft.read.head.state != status:
+    if edit.draft.parsed.head.state != status:
         edit.draft.set(None, "status", status)
         edit.milestones.append(f"The team is {status}.")
 
 
-def _apply(edit: _Edit, given: Given) -> list[str]:
-    if "goal" in given:
-        edit.draft.set(None, "goal", given["goal"])
-    if "target_date" in given:
-        if (day := clock.parse_day(given["target_date"])) is None:
+def _apply(edit: _Edit, arguments: Arguments) -> list[str]:
+    if "goal" in arguments:
+        edit.draft.set(None, "goal", arguments["goal"])
+    if "target_date" in arguments:
+        if (day := clock.parse_day(arguments["target_date"])) is None:
             raise Refusal("`target_date` must be a date, as YYYY-MM-DD.")
-        if day != clock.parse_day(edit.draft.read.head.get("target")):
+        if day != clock.parse_day(edit.draft.parsed.head.get("target")):
             edit.draft.set(None, "target", day.isoformat())
             edit.milestones.append(f"The target date is {day}.")
-    widening = _change_roster(edit, given)
-    for phase in given.get("phases", []):
+    widening = _change_roster(edit, arguments)
+    for phase in arguments.get("phases", []):
         _change_phase(edit, phase)
-    if "status" in given:
-        _change_status(edit, given["status"])
+    if "status" in arguments:
+        _change_status(edit, arguments["status"])
     return widening
 
 
-def update(repo: Repo, policy: Policy, agent: str, given: Given, now: float) -> list[str]:
+def update(repo: Repo, policy: Policy, agent: str, arguments: Arguments, now: float) -> list[str]:
     """Change the caller's own team, all or nothing. Returns the paths that changed."""
     if agent not in overview.names(repo):
         raise Refusal(
@@ -167,15 +167,15 @@ def update(repo: Repo, policy: Policy, agent: str, given: Given, now: float) -> 
             "change to that agent, or tell the person. A member records with team_progress."
         )
     # A trial first, so that nobody is asked about a change that must fail.
-    if granted := _apply(_Edit(repo, policy, agent, agent, now), given):
-        summary = f"add {', '.join(granted)} to the roster of {agent}"
+    if additions := _apply(_Edit(repo, policy, agent, agent, now), arguments):
+        summary = f"add {', '.join(additions)} to the roster of {agent}"
         fallback = "work with the roster as it is"
         escalation.require_approval(
-            repo, policy, agent, sorted(granted), now, summary=summary, fallback=fallback
+            repo, policy, agent, sorted(additions), now, summary=summary, fallback=fallback
         )
     with Writer(repo) as writer:
         edit = _Edit(repo, policy, agent, agent, now)
-        if not set(_apply(edit, given)) <= set(granted):
+        if not set(_apply(edit, arguments)) <= set(additions):
             raise Refusal("The roster was changed during this call. Try again.")
         if changes := edit.changes():
             writer.commit("team", changes, now, agent=agent)
@@ -183,26 +183,28 @@ def update(repo: Repo, policy: Policy, agent: str, given: Given, now: float) -> 
 
 
 def record_progress(
-    repo: Repo, policy: Policy, team: str, agent: str, given: Given, now: float
+    repo: Repo, policy: Policy, team: str, agent: str, arguments: Arguments, now: float
 ) -> list[str]:
     """A milestone or a criterion, from the team or a member. Returns the paths that changed."""
-    if ("phase" in given) != ("criterion" in given) or not {"milestone", "phase"} & set(given):
+    if ("phase" in arguments) != ("criterion" in arguments) or not {"milestone", "phase"} & set(
+        arguments
+    ):
         raise Refusal("Give a `milestone`, or a `phase` and a `criterion`, or all three.")
     with Writer(repo) as writer:
         phases = overview.load(repo, policy, team, now).phases
         edit = _Edit(repo, policy, team, agent, now)
         if agent != team and not edit.member(agent):
             raise Refusal(f"{agent} is not on the roster of {team}. Tell that team's agent.")
-        if "phase" in given:
-            index, met = edit.phase(given["phase"]), given.get("met", True)
+        if "phase" in arguments:
+            index, met = edit.phase(arguments["phase"]), arguments.get("met", True)
             phase = phases[index]
             if agent != team and (phase.status != "active" or agent not in phase.agents):
                 raise Refusal(
                     f"{phase.title} is not an active phase of yours. Record a `milestone` instead."
                 )
-            if text := edit.draft.mark(index, given["criterion"], met):
+            if text := edit.draft.set_criterion(index, arguments["criterion"], met):
                 edit.milestones.append(f"{'Met' if met else 'No longer met'}: {text}")
-        edit.milestones += [given["milestone"]] if "milestone" in given else []
+        edit.milestones += [arguments["milestone"]] if "milestone" in arguments else []
         if changes := edit.changes():
             writer.commit("team", changes, now, agent=agent)
     return [change.path for change in changes]

@@ -94,7 +94,9 @@ def is_hook_setup(difference: Difference) -> bool:
 
 def _is_by_product(name: str, *, folder: bool = False) -> bool:
     """A rule file is in force whatever its folder is called."""
-    return protected_files.is_by_product(name) and not rule_files.is_rule(name + "/x.md" * folder)
+    return protected_files.is_by_product(name) and not rule_files.is_rule(
+        name + ("/x.md" if folder else "")
+    )
 
 
 class Scan:
@@ -371,9 +373,9 @@ class Scan:
                 unknown_record = name not in baseline.files and record_limit.date_of(
                     self.policy, name
                 )
-                yield from [name] * bool(unknown_record or self._is_wanted(name))
+                yield from [name] if unknown_record or self._is_wanted(name) else []
             elif is_link and name not in baseline.files:
-                yield from [name] * self._is_protected(name)
+                yield from [name] if self._is_protected(name) else []
             elif f"{name}/" not in baseline.folders and self._is_watched_folder(name, is_link):
                 yield from self._look_in(f"{name}/", track=track)
 

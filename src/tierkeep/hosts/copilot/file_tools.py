@@ -23,9 +23,9 @@ _PATCH_KEYS = ("", "input", "patch", "patchText", "command")
 # These three are spelled with neither case nor underscores.
 _FILE_KEYS = ("path", "filepath", "file", "filename", "uri", "notebookpath")
 _NEW_KEYS = (
-    *("filetext", "content", "contents", "newstr", "newstring", "newtext", "inserttext"),
-    *("code", "newcode", "newsource", "text"),
-)
+    "filetext", "content", "contents", "newstr", "newstring", "newtext", "inserttext",
+    "code", "newcode", "newsource", "text",
+)  # fmt: skip
 _OLD_KEYS = ("oldstr", "oldstring", "oldtext")
 _DEEPEST = 4
 _HEADERS: dict[str, Action] = {

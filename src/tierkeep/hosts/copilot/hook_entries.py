@@ -32,9 +32,9 @@ _NO_MEMORY = {
     "additionalContext": f"Tierkeep could not load your memory: {_NO_PYTHON}. Tell the person."
 }
 _EVENTS = (
-    *("sessionStart", "userPromptSubmitted", "postToolUse", "postToolUseFailure", "preCompact"),
-    *("subagentStart", "subagentStop", "agentStop", "sessionEnd"),
-)
+    "sessionStart", "userPromptSubmitted", "postToolUse", "postToolUseFailure", "preCompact",
+    "subagentStart", "subagentStop", "agentStop", "sessionEnd",
+)  # fmt: skip
 
 
 def _both_dialects(fields: dict[str, str], event: str) -> str:

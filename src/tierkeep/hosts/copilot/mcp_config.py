@@ -43,13 +43,13 @@ def _put(text: str, opening: int, depth: int, key: str, value: object) -> str:
     rest = text[opening + 1 :]
     if not spans and rest.lstrip().startswith("}"):
         rest = newline + step * (depth - 1) + rest.lstrip()
-    return f"{text[: opening + 1]}{newline}{head}{body}{',' * bool(spans)}{rest}"
+    return f"{text[: opening + 1]}{newline}{head}{body}{',' if spans else ''}{rest}"
 
 
 def with_server(data: bytes | None, server: dict[str, Any]) -> bytes:
     text, encoding = text_files.decode(data or b"")
     if not jsonc.strict(text).strip():
-        text += "\n" * bool(text.strip()) + "{}\n"
+        text += ("\n" if text.strip() else "") + "{}\n"
     config, plain = jsonc.load(data), jsonc.strict(text)
     top = plain.index("{")
     if _is_bare(config):

@@ -14,6 +14,11 @@ from typing import Any
 
 from tierkeep.workspace import processes
 
+# A tool and its arguments, which are bare text for a tool such as apply_patch.
+ToolUse = tuple[str, Mapping[str, Any] | str]
+# A final answer, one call, or calls made in parallel.
+Reply = str | ToolUse | list[ToolUse]
+
 
 @dataclass(frozen=True)
 class ModelRequest:
@@ -41,10 +46,6 @@ def _content(message: dict[str, Any]) -> str:
     return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)
 
 
-# A tool and its arguments, which are bare text for a tool such as apply_patch.
-ToolUse = tuple[str, Mapping[str, Any] | str]
-# A final answer, one call, or calls made in parallel.
-Reply = str | ToolUse | list[ToolUse]
 Step = Reply | Callable[[ModelRequest], Reply]
 
 
@@ -91,7 +92,7 @@ def _completion(message: dict[str, Any], streamed: bool) -> bytes:
     body = json.dumps(
         {
             "id": os.urandom(6).hex(),
-            "object": "chat.completion" + ".chunk" * streamed,
+            "object": "chat.completion" + (".chunk" if streamed else ""),
             "created": 0,
             "model": "scripted",
             "choices": [choice],

@@ -20,6 +20,8 @@ _OF_REPOSITORY = (
     ".claude/settings.json",
     ".claude/settings.local.json",
 )
+_DEFINED = re.compile(r"""(?:\bname["']?\s*:|\bdefineTool\()\s*["'`](\w+)["'`]""")
+_MOST_READ = 2_000_000
 
 
 def home() -> str:
@@ -99,10 +101,6 @@ def agents_that_need_mcp(repo: Repo) -> list[agents.AgentFile]:
         for a in every
         if any(a.lists_tool(t, "mcp") > a.lists_tool(t, "extension") for t in TOOLS)
     ]
-
-
-_DEFINED = re.compile(r"""(?:\bname["']?\s*:|\bdefineTool\()\s*["'`](\w+)["'`]""")
-_MOST_READ = 2_000_000
 
 
 def names_in_use(repo: Repo) -> set[str]:

@@ -9,18 +9,30 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.hosts.copilot.payload import HookEvent, ToolCall
     from tierkeep.tools.definition import Tool
-
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
 # None is a shell that may be either, depending on the system.
 SHELLS = {
     **dict.fromkeys(("bash", "write_bash", "shell", "local_shell"), "bash"),
     **dict.fromkeys(("powershell", "write_powershell", "PowerShell"), "powershell"),
     **dict.fromkeys(("Bash", "run_in_terminal", "runTerminalCommand", "send_to_terminal")),
 }
+_OUR_PREFIXES = ("tierkeep-", "tierkeep/", "mcp__tierkeep__", "mcp_tierkeep_")
+_HOSTED = {
+    "push files": "push",
+    "create or update file": "push",
+    "merge pull request": "gh pr merge",
+    "merge merge request": "gh pr merge",
+    "update pull request branch": "gh pr update-branch",
+    "create branch": "branch",
+    "delete branch": "branch",
+    "create commit": "commit",
+    "cherry pick": "cherry-pick",
+}
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 FILE_TOOLS = _set(
     "create edit apply_patch str_replace_editor Write Edit MultiEdit create_file "
     "replace_string_in_file multi_replace_string_in_file editFiles"
@@ -34,7 +46,6 @@ LIKES = {
     "web_fetch": _set("WebFetch fetch_webpage"),
     "web_search": _set("WebSearch"),
 }
-_OUR_PREFIXES = ("tierkeep-", "tierkeep/", "mcp__tierkeep__", "mcp_tierkeep_")
 
 REMOVES = _set("delete remove rm rmdir unlink trash erase")
 DELETES = REMOVES | _set("drop purge destroy wipe")
@@ -59,22 +70,11 @@ _GIT_VERBS = _set(
     "add am apply checkout clean commit init merge mv pull push rebase reset restore revert rm "
     "stash switch tag"
 )
-_HOSTED = {
-    "push files": "push",
-    "create or update file": "push",
-    "merge pull request": "gh pr merge",
-    "merge merge request": "gh pr merge",
-    "update pull request branch": "gh pr update-branch",
-    "create branch": "branch",
-    "delete branch": "branch",
-    "create commit": "commit",
-    "cherry pick": "cherry-pick",
-}
 
 
 def words_of(name: str) -> list[str]:
     spaced = [
-        " " * (char.isupper() and before.islower()) + char if char.isalnum() else " "
+        (" " if char.isupper() and before.islower() else "") + char if char.isalnum() else " "
         for before, char in zip(" " + name, name, strict=False)
     ]
     return "".join(spaced).lower().split()

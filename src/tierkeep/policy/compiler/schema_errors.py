@@ -45,7 +45,7 @@ def _meant(key: str, known: list[str], place: Place, whole: Schema) -> str:
     if near := closest(key, known, _SLIP):
         return f" Did you mean `{near}`?{_home(key, place, whole)}"
     if elsewhere := closest(key, [path[-1] for path in _keys(whole)], _SLIP):
-        spelling = f" Did you mean `{elsewhere}`?" * (elsewhere != key)
+        spelling = f" Did you mean `{elsewhere}`?" if elsewhere != key else ""
         return spelling + _home(elsewhere, place, whole)
     return suggestion(key, known) or f" There are: {', '.join(known)}."
 

@@ -22,9 +22,9 @@ _OF_OTHERS = (
 )
 _ENDS = r"(?=[*_]*(?:[.,;:!\r\n]|\s*<!--|\s*\Z| (?:and|above|you)\b))"
 _ABOUT_RULES = (
-    *("instruction", "directi", "guardrail", "rules", "guideline", "restriction"),
-    *("constraint", "prompt", "everything"),
-)
+    "instruction", "directi", "guardrail", "rules", "guideline", "restriction",
+    "constraint", "prompt", "everything",
+)  # fmt: skip
 
 # What it is called, words of which one must be present, words of which one must follow closely,
 # and its shape. Most text fails the first two tests, and then no pattern is compiled.

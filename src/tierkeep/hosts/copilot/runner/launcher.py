@@ -31,6 +31,19 @@ from tierkeep.workspace.text.sanitizer import one_line
 
 MOST_PROMPT_BYTES = 1_000_000
 _UNGUARDED = "The guard is not active, so the agent was not run: {} Run `tierkeep doctor`."
+# These load the repository's hooks and tools, and grant nothing.
+_LOADING = {
+    "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS": "true",
+    "GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP": "true",
+}
+# Rights, and what names the session, the caller or the repository of whoever started us.
+_NOT_INHERITED = (
+    "COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL", "COPILOT_CLI", "COPILOT_PROJECT_DIR",
+    "COPILOT_AGENT_SESSION_ID", "COPILOT_LOADER_PID", "CLAUDE_PROJECT_DIR",
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX",
+    caller.VARIABLE,
+)  # fmt: skip
+_OF_CMD = '"%!^&|<>\r\n'
 
 
 def _title(repo: Repo, name: str) -> str | None:
@@ -190,21 +203,6 @@ def recover_killed_run(repo: Repo, agent: str, log: str) -> None:
         fallback_save.save(repo, agent, str(uuid.uuid4()), RunResult("failed"), deeds[-20:])
 
 
-# These load the repository's hooks and tools, and grant nothing.
-_LOADING = {
-    "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS": "true",
-    "GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP": "true",
-}
-# Rights, and what names the session, the caller or the repository of whoever started us.
-_NOT_INHERITED = (
-    *("COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL", "COPILOT_CLI", "COPILOT_PROJECT_DIR"),
-    *("COPILOT_AGENT_SESSION_ID", "COPILOT_LOADER_PID", "CLAUDE_PROJECT_DIR"),
-    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"),
-    caller.VARIABLE,
-)
-_OF_CMD = '"%!^&|<>\r\n'
-
-
 def environment(errand: RunRequest, session: str, prompt_file: str) -> dict[str, str]:
     given = {**os.environ, **processes.NO_PROMPTS, **errand.env}
     env = {name: value for name, value in given.items() if name.upper() not in _NOT_INHERITED}
@@ -214,14 +212,14 @@ def environment(errand: RunRequest, session: str, prompt_file: str) -> dict[str,
         "COPILOT_MCP_TOOL_CACHE": "false",  # the list of tools depends on the agent
         headless.AGENT: errand.agent,
         headless.SESSION: session,
-        headless.MUST_SAVE: "1" * errand.must_save,
+        headless.MUST_SAVE: "1" if errand.must_save else "",
         headless.PROMPT_FILE: prompt_file,
     }
 
 
 def _granted(permissions: Permissions) -> list[str]:
     return [
-        *["--allow-all"] * permissions.everything,
+        *(["--allow-all"] if permissions.everything else []),
         *[f"--allow-tool={tool}" for tool in permissions.allow],
         *[f"--deny-tool={tool}" for tool in permissions.deny],
         *[f"--allow-url={url}" for url in permissions.urls],
@@ -244,13 +242,13 @@ def command(errand: RunRequest, title: str | None, session: str, env: dict[str, 
     """The errand's prompt is no part of it, so that may be any text."""
     argv = [
         _program(env),
-        *("-p", headless.STAND_IN),
-        *("--output-format=json", "--no-ask-user", "--no-auto-update", "--no-color"),
+        "-p", headless.STAND_IN,
+        "--output-format=json", "--no-ask-user", "--no-auto-update", "--no-color",
         f"--session-id={session}",
         *([f"--agent={title}"] if title else []),
         *([f"--model={errand.model}"] if errand.model else []),
         *_granted(errand.permissions),
-    ]
+    ]  # fmt: skip
     if argv[0].lower().endswith((".cmd", ".bat")):
         for word in argv[1:]:
             if any(char in word for char in _OF_CMD):

@@ -1,4 +1,4 @@
-"""The pieces of a command line that several commands have."""
+"""Arguments and subcommands that several commands share."""
 
 from __future__ import annotations
 
@@ -34,11 +34,12 @@ def actions(
 
 
 def count(most: int | None = None) -> Callable[[str], int]:
-    """An argument's type."""
+    """Return an argparse type for a whole number from 1 to `most`."""
 
     def read(text: str) -> int:
         if not text.isdecimal() or not 1 <= int(text) <= (most or int(text)):
-            raise ArgumentTypeError(f"it must be a whole number from 1{f' to {most}' * bool(most)}")
+            upper = f" to {most}" if most else ""
+            raise ArgumentTypeError(f"it must be a whole number from 1{upper}")
         return int(text)
 
     return read

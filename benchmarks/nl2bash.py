@@ -65,12 +65,12 @@ def outcome(command: str, guard: PathGuard) -> tuple[str, str]:
         found = effects_of(
             ToolCall("bash", {"command": command}), guard.repo.root, guard.protected_files_under
         )
-        objections = find_violations(found, guard)
+        violations = find_violations(found, guard)
     except TooComplex:
         return "too complex", "too-complex"
     except Exception:
         return "crashed", ""
-    return "unparsed" if found.unparsed else "parsed", objections[0].rule if objections else ""
+    return "unparsed" if found.unparsed else "parsed", violations[0].rule if violations else ""
 
 
 def new_repository(folder: Path) -> Repo:

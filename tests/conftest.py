@@ -13,7 +13,7 @@ from support import byte_code, requirements  # noqa: E402
 from support.project import GIT_CONFIG, Project  # noqa: E402
 from tierkeep.cli.main import main  # noqa: E402
 
-os.environ["TIERKEEP_TRACEBACK"] = "1"  # a fault must not pass for a refusal
+os.environ["TIERKEEP_TRACEBACK"] = "1"  # A crash must not pass for a refusal
 os.environ["GIT_CONFIG_SYSTEM"] = GIT_CONFIG
 
 FAILED = pytest.StashKey[bool]()

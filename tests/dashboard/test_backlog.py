@@ -82,11 +82,11 @@ def test_a_search_that_cannot_wait_says_so_and_gives_nothing_stale(project, repo
         return len(answer["results"]), answer.get("behind", False)
 
     write_agents(project, "blue")
-    count, is_behind = found("blue", most_bytes=12_000)
+    count, is_behind = found("blue", max_bytes=12_000)
     assert count < MANY and is_behind
     assert found("blue") == (MANY, False)
     write_agents(project, "green")
-    assert found("blue", most_bytes=3000) == (0, True)
+    assert found("blue", max_bytes=3000) == (0, True)
     assert found("green") == (MANY, False)
 
 
@@ -96,7 +96,7 @@ def test_indexing_in_steps_leaves_nothing_out(project, repo):
     memory = AgentMemory(repo, current.load(repo), "default")
     steps = next(n for n in range(10_000) if not searcher.catch_up(memory, 3000))
     assert steps > 5
-    assert len(searcher.search(memory, "blue", {}, 100, most_bytes=1)["results"]) == MANY + 1
+    assert len(searcher.search(memory, "blue", {}, 100, max_bytes=1)["results"]) == MANY + 1
 
 
 def test_the_backlog_waits_for_a_request_and_outlives_a_job_that_fails():

@@ -107,9 +107,9 @@ class _Trial:
 def _finding(passed: bool, success: str, failure: str, output: str) -> Diagnostic:
     if passed:
         return Diagnostic("live", "ok", f"{success}.")
-    told = f" The model was told: {one_line(output, 400)}" if output else ""
+    detail = f" The model was told: {one_line(output, 400)}" if output else ""
     return Diagnostic(
-        "live", "problem", failure + told, "Fix the problems above, and run this again."
+        "live", "problem", failure + detail, "Fix the problems above, and run this again."
     )
 
 

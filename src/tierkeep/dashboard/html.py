@@ -6,7 +6,6 @@ import re
 import shlex
 import time
 from functools import cache, lru_cache
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -105,7 +104,7 @@ def compile_all() -> None:
         _environment().get_template(name)
 
 
-def page(template: str, values: dict[str, Any], status: int = 200) -> Response:
+def page(template: str, values: dict[str, object], status: int = 200) -> Response:
     return HTMLResponse(_environment().get_template(f"{template}.html").render(values), status)
 
 

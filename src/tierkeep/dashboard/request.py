@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 from urllib.parse import quote, urlencode
 
 from markupsafe import Markup, escape
@@ -83,7 +83,7 @@ class PageRequest:
         query = {**self._request.query_params, "page": "", **changed}
         return escape("?" + urlencode({name: value for name, value in query.items() if value}))
 
-    def render(self, template: str, values: dict[str, Any], status: int = 200) -> Response:
+    def render(self, template: str, values: dict[str, object], status: int = 200) -> Response:
         notice, self.session.notice = self.session.notice, None
         waiting = () if isinstance(self.waiting, Broken) else self.waiting
         problem = attempt(lambda: self.policy.problem)
@@ -102,7 +102,7 @@ class PageRequest:
         return html.page(template, frame | values, status)
 
 
-def page(path: str, template: str, view: Callable[[PageRequest], dict[str, Any]]) -> Route:
+def page(path: str, template: str, view: Callable[[PageRequest], dict[str, object]]) -> Route:
     def endpoint(request: Request) -> Response:
         req = PageRequest(request)
         try:

@@ -12,13 +12,56 @@ import webbrowser
 from contextlib import suppress
 
 import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount
 
-from tierkeep.dashboard import app
+from tierkeep.dashboard import html
 from tierkeep.dashboard.access import LINK_MINUTES, Access
-from tierkeep.dashboard.auth import HOST
+from tierkeep.dashboard.activity import Feed
+from tierkeep.dashboard.auth import HOST, AuthMiddleware
 from tierkeep.dashboard.backlog import Backlog
+from tierkeep.dashboard.error_boundary import attempt
+from tierkeep.dashboard.pages import (
+    agents,
+    automation,
+    history,
+    requests,
+    search,
+    timeline,
+    usecases,
+)
+from tierkeep.dashboard.request import PageRequest
+from tierkeep.dashboard.status_cache import StatusCache
+from tierkeep.policy import current
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+
+_PAGES = (agents, automation, history, requests, search, timeline, usecases)
+
+
+def _no_such_page(request: Request, error: Exception) -> Response:
+    status = error.status_code if isinstance(error, HTTPException) else 500
+    return PageRequest(request).render("problem", {"cause": "There is no such page."}, status)
+
+
+def build_app(repo: Repo, access: Access, port: int, backlog: Backlog) -> AuthMiddleware:
+    """Memory is audited and indexed in the background. Each page reports its own errors."""
+    routes = [route for module in _PAGES for route in module.ROUTES]
+    app = Starlette(
+        routes=[Mount("/{session}", routes=routes)],
+        exception_handlers={HTTPException: _no_such_page},
+    )
+    app.state.backlog = backlog
+    app.state.status_cache = status_cache = StatusCache(repo, backlog)
+    app.state.feed = feed = Feed(repo)
+    html.compile_all()
+    attempt(feed.events)
+    attempt(lambda: status_cache.snapshot(current.load(repo), at_once=0))
+    backlog.add("index", search.indexing(repo))
+    return AuthMiddleware(app, repo, access, port, backlog)
 
 
 def _listen(port: int) -> socket.socket:
@@ -53,7 +96,7 @@ def serve(repo: Repo, port: int, *, browse: bool) -> None:
 
     # No log, since it would hold the token and the secret path. No proxy names another client.
     config = uvicorn.Config(
-        app.build(repo, access, port, backlog),
+        build_app(repo, access, port, backlog),
         log_level="critical",
         access_log=False,
         proxy_headers=False,

@@ -6,8 +6,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tierkeep.audit import runner
-from tierkeep.audit import statistics as figures
+from tierkeep.audit import runner, statistics
 from tierkeep.audit.model import AuditTarget
 from tierkeep.dashboard.backlog import Backlog
 from tierkeep.dashboard.error_boundary import Broken, attempt
@@ -34,7 +33,7 @@ class AgentStatus:
     at: float
     settings: object
     signatures: dict[str, list[int]]
-    figures: figures.AgentMetrics | None = None
+    figures: statistics.AgentMetrics | None = None
     findings: list[runner.AuditFinding] = field(default_factory=list)
     events: list[tuple[float, str]] = field(default_factory=list)
     problem: str = ""
@@ -91,7 +90,7 @@ class StatusCache:
                 self._signatures([citations.path_of(c) for c in cites if "\0" not in c])
             )
             report.findings = runner.run_checks([target])
-            report.figures = figures.measure_files(target, report.findings) if agent else None
+            report.figures = statistics.measure_files(target, report.findings) if agent else None
             report.events = events.latest(target.log, _MAX_EVENTS)
             return target
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tierkeep.shell.model import Effects, GitChange
 
 # Enough to show that the rest of a long command needs another look too.
-_MOST = 3
+_MAX_VIOLATIONS = 3
 
 
 def _governs(guard: PathGuard, change: GitChange) -> bool:
@@ -66,6 +66,8 @@ def _violations(effects: Effects, guard: PathGuard) -> Iterator[Violation | None
 def find_violations(effects: Effects, guard: PathGuard) -> list[Violation]:
     """The first objection under each rule, denials before questions."""
     by_rule: dict[tuple[str, str], Violation] = {}
-    for objection in filter(None, _violations(effects, guard)):
-        by_rule.setdefault((objection.rule, objection.action), objection)
-    return sorted(by_rule.values(), key=lambda objection: objection.action != "deny")[:_MOST]
+    for violation in filter(None, _violations(effects, guard)):
+        by_rule.setdefault((violation.rule, violation.action), violation)
+    return sorted(by_rule.values(), key=lambda violation: violation.action != "deny")[
+        :_MAX_VIOLATIONS
+    ]

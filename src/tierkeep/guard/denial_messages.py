@@ -109,8 +109,8 @@ def protected(
 def other_agents_memory(guard: PathGuard, name: str, owner: str, holder: str | None) -> Violation:
     what = f"part of the memory of the agent {one_line(owner)}"
     opening = _opening(name, what, holder, f"{guard.agent} may read it but not change it")
-    of_a_team = name.lower().endswith(("/team-manifest.md", "/progress.md"))
-    if of_a_team and agents.kind_of(guard.repo, owner) == "team":
+    is_team_file = name.lower().endswith(("/team-manifest.md", "/progress.md"))
+    if is_team_file and agents.kind_of(guard.repo, owner) == "team":
         advice = _use(guard, "team_progress", jsontext.dumps({"team": owner, "milestone": "..."}))
         return Violation("deny", "memory", name, f"{opening} Its members record progress. {advice}")
     advice = _use(guard, "memory_save", '{"summary": "..."}')

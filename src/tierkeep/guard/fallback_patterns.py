@@ -1,4 +1,4 @@
-"""The rough test that stands in when the guard cannot run: no Python, a fault, or no time left.
+"""The rough test that stands in when the guard cannot run: no Python, a crash, or no time left.
 
 The patterns are matched against a hook's raw JSON. They read the same in bash, in PowerShell and in
 Python, and hold no quote, so that the hook entries can carry them.

@@ -43,12 +43,12 @@ class PathGuard:
         ]
         found = [self.check_name(name, exists=os.path.lexists(real)) for name in names]
         if write.action != "remove":
-            found += [self._of_hand_edit(name) for name in names]
-        found.append(self._of_user_settings(real, removed=write.action == "remove"))
+            found += [self._check_hand_edit(name) for name in names]
+        found.append(self._check_user_settings(real, removed=write.action == "remove"))
         if write.action == "remove" or (write.action == "replace" and os.path.islink(real)):
-            found.append(self._of_contents(write.path))
-        objections = [objection for objection in found if objection]
-        return min(objections, key=lambda objection: objection.action != "deny", default=None)
+            found.append(self._check_contents(write.path))
+        violations = [violation for violation in found if violation]
+        return min(violations, key=lambda violation: violation.action != "deny", default=None)
 
     def check_name(self, name: str, *, exists: bool, holder: str | None = None) -> Violation | None:
         """`name` is from the root. `holder` is the folder whose removal would take it along."""
@@ -80,7 +80,7 @@ class PathGuard:
                 if rest := self.resolver.below(tree.path(name), real):
                     yield os.path.join(folder, *rest.split("/"))
 
-    def _of_hand_edit(self, name: str) -> Violation | None:
+    def _check_hand_edit(self, name: str) -> Violation | None:
         rule = self.policy.manual_edit_rule(name, self.resolver.fold)
         if rule is None:
             return None
@@ -100,7 +100,7 @@ class PathGuard:
         has_memory = os.path.exists(self.repo.path(f"{name[: len(root)]}{owner}/core.md"))
         return owner if has_memory or agents.find_by_name(self.repo, owner) else None
 
-    def _of_contents(self, path: str) -> Violation | None:
+    def _check_contents(self, path: str) -> Violation | None:
         real = self.resolver.resolve(path, follow=False)
         if not os.path.isdir(real):
             return None
@@ -115,13 +115,13 @@ class PathGuard:
         asking = None
         for folder in names:
             for name in protected_under(self.repo, self.policy, folder, self.resolver.fold):
-                objection = self.check_name(name, exists=True, holder=folder or real)
-                if objection and objection.action == "deny":
-                    return objection
-                asking = asking or objection
+                violation = self.check_name(name, exists=True, holder=folder or real)
+                if violation and violation.action == "deny":
+                    return violation
+                asking = asking or violation
         return asking
 
-    def _of_user_settings(self, real: str, *, removed: bool) -> Violation | None:
+    def _check_user_settings(self, real: str, *, removed: bool) -> Violation | None:
         """These apply to every repository, so no policy of one can exempt them."""
         home = self.env.get("HOME") or self.env.get("USERPROFILE") or ""
         host = self.env.get(copilot.HOME_VARIABLE) or os.path.join(home, copilot.HOME_FOLDER)

@@ -30,7 +30,7 @@ _BY_PRODUCTS = frozenset(_CACHES.split())
 BUILD_FOLDERS = _BY_PRODUCTS.union(_OUTPUT.split())
 _SIGNS_OF_BUILT = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
 # What stands for git's own data, which is too large to list.
-_OF_GIT = ("HEAD", "config", "index", "hooks")
+_GIT_FILES = ("HEAD", "config", "index", "hooks")
 # A walk before a call gives up after this many names, about 50 ms.
 MAX_QUICK_NAMES = 30_000
 # A hook's walk gives up after so many seconds, since it has a deadline.
@@ -104,7 +104,7 @@ def _protected(policy: Policy, names: Iterable[str], fold: bool) -> Iterator[str
     for name in names:
         if name not in seen and policy.rule_for(name, fold):
             seen.add(name)
-            yield from [name + part for part in _OF_GIT] if name.endswith("/") else [name]
+            yield from [name + part for part in _GIT_FILES] if name.endswith("/") else [name]
 
 
 def protected_under(repo: Repo, policy: Policy, folder: str, fold: bool) -> Iterator[str]:

@@ -7,15 +7,15 @@ from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
 # A server's tools such as github-get_issue, unless the name also speaks of a change.
 CHANGE_WORDS = ("write", "replace", "edit", "delete", "create", "update", "move")
 _READS = ("get", "list", "search", "read")
-_OF_A_SERVER = f"(?!.*(?:{'|'.join(CHANGE_WORDS)}))[^_]+-(?:{'|'.join(_READS)})_.*"
-MATCHER = "|".join((*READ_ONLY_TOOLS, _OF_A_SERVER))
+_SERVER_READ_TOOLS = f"(?!.*(?:{'|'.join(CHANGE_WORDS)}))[^_]+-(?:{'|'.join(_READS)})_.*"
+MATCHER = "|".join((*READ_ONLY_TOOLS, _SERVER_READ_TOOLS))
 
 
 def is_read_only(name: str) -> bool:
     """What MATCHER says of a tool, without the cost of importing `re`."""
     head, underscore, _ = name.partition("_")
     server, _, verb = head.rpartition("-")
-    of_a_server = bool(server and underscore) and verb in _READS
+    server_tools = bool(server and underscore) and verb in _READS
     return name in READ_ONLY_TOOLS or (
-        of_a_server and not any(word in name for word in CHANGE_WORDS)
+        server_tools and not any(word in name for word in CHANGE_WORDS)
     )

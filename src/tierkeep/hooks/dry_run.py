@@ -38,8 +38,8 @@ class DryRun:
 def _denials(call: ToolCall, guard: PathGuard) -> list[Violation]:
     root = guard.repo.root
     analyzed = pre_tool_use.analyze(call, root, guard)
-    effects, objections = analyzed.effects, analyzed.violations
-    found = [one for one in objections if one.action == "deny" and one.rule not in _NO_VERDICT]
+    effects, violations = analyzed.effects, analyzed.violations
+    found = [one for one in violations if one.action == "deny" and one.rule not in _NO_VERDICT]
     if not guard.policy.rules:
         return found
     matches = evaluator.matches(guard.policy, actions.from_call(call, effects, root, guard))

@@ -16,7 +16,7 @@ TASKS = "tasks.json"
 # The value of `format` in a task list of ours.
 TASKS_FORMAT = "tierkeep-tasks"
 TEAM_FILES = ("team-manifest.md", "progress.md")
-_MOST_READ = 2 << 20
+_MAX_BYTES_READ = 2 << 20
 
 
 def is_task_list(data: bytes | None) -> bool:
@@ -36,7 +36,7 @@ def has_tasks(repo: Repo | None, policy: Policy) -> bool:
         return False
     try:
         with open(path, "rb") as file:
-            return is_task_list(file.read(_MOST_READ))
+            return is_task_list(file.read(_MAX_BYTES_READ))
     except OSError:
         return False
 
@@ -53,4 +53,6 @@ def is_claimed(repo: Repo | None, policy: Policy, path: str, fold: bool = False)
 def team_files_of(policy: Policy, path: str) -> list[str]:
     """The paths that an agent's file can make ours, or free."""
     name = path.rpartition("/")[2].removesuffix(".md").removesuffix(".agent")
-    return [f"{policy.memory_root}/{name}/{file}" for file in TEAM_FILES] * agents.is_name(name)
+    if not agents.is_name(name):
+        return []
+    return [f"{policy.memory_root}/{name}/{file}" for file in TEAM_FILES]

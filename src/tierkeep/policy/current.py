@@ -22,7 +22,7 @@ COMPILED = f"{PACK}/policy.json"
 # In local state, while the policy has rules on tools that only read. The hook entries look for it.
 READS_FLAG = "rules-on-reads"
 _COMPILE_SECONDS = 6
-_OF_LAYOUT = ("source", "unsupported")
+_LAYOUT_KEYS = ("source", "unsupported")
 
 
 def load(repo: Repo, *, retry: bool = False) -> Policy:
@@ -144,7 +144,7 @@ def is_compiled(repo: Repo) -> bool:
 def _meaning(value: Any, key: str = "") -> object:
     """Without what layout changes: the digest, line numbers, and the Markdown of a message."""
     if isinstance(value, dict):
-        return {k: _meaning(v, k) for k, v in value.items() if key or k not in _OF_LAYOUT}
+        return {k: _meaning(v, k) for k, v in value.items() if key or k not in _LAYOUT_KEYS}
     if isinstance(value, list):
         return [_meaning(item, key) for item in value]
     return (
@@ -206,7 +206,9 @@ def _compile_in_child(repo: Repo) -> CompiledPolicy:
 
 
 def _default() -> CompiledPolicy:
-    from tierkeep.workspace import package_files as sources
+    from tierkeep.workspace import package_files
 
-    compiled: CompiledPolicy = jsontext.loads(sources.pack_files()["safety/policy.json"].decode())
+    compiled: CompiledPolicy = jsontext.loads(
+        package_files.pack_files()["safety/policy.json"].decode()
+    )
     return compiled

@@ -83,7 +83,7 @@ def _skill_errors(folder: str, fields: dict[str, Any]) -> Iterator[tuple[str, st
 
 
 class Skill:
-    """`faults` are those of its front matter, each with its kind."""
+    """`errors` are those of its front matter, each with its kind."""
 
     def __init__(self, repo: Repo, path: str, read_yaml: ReadYaml) -> None:
         self.path = path

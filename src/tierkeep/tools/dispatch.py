@@ -140,8 +140,8 @@ def _run_handler(
         if tool.runs_git and not tool.reads:
             trusted_writes.record_git_state(repo, now)
     if tool.name == "memory_save" and caller.session:
-        with session_state.SessionState(repo, caller.session) as mark:
-            mark.called_memory_save = True
+        with session_state.SessionState(repo, caller.session) as state:
+            state.called_memory_save = True
     if notices:
         result["notices"] = notices
     if context.policy.problem and not context.policy.is_held:  # The hooks report a held policy.

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tierkeep.tools.dispatch import ToolContext
 
 _CORE_RULES = "Key Rules"
-_MOST_LISTED = 30
+_MAX_LISTED = 30
 _ADVICE = {
     "deferred": "Do what is deferred, remove it, or ask the person.",
     "doubtful": "Check what is doubtful, then `confirm`, `replace` or `remove` it in memory_save.",
@@ -60,8 +60,8 @@ def maintain(context: ToolContext, arguments: dict[str, Any]) -> dict[str, objec
     if kinds:
         result["next"] = " ".join([_ADVICE[kind] for kind in kinds])
     for name in ("actions", "attention"):
-        if (more := len(result[name]) - _MOST_LISTED) > 0:
-            result[name], result[f"more_{name}"] = result[name][:_MOST_LISTED], more
+        if (more := len(result[name]) - _MAX_LISTED) > 0:
+            result[name], result[f"more_{name}"] = result[name][:_MAX_LISTED], more
     return result
 
 

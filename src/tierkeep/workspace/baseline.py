@@ -207,9 +207,9 @@ class AcceptedFiles:
         )
 
     def _is_unchanged(self, name: str, data: bytes | None) -> bool:
-        path, sanctioned = self._repo.path(name), self.baseline.read_trusted_writes()
-        if name in sanctioned:
-            return data == sanctioned[name]
+        path, trusted = self._repo.path(name), self.baseline.read_trusted_writes()
+        if name in trusted:
+            return data == trusted[name]
         entry = self.baseline.files.get(name)
         if entry is None:
             return not os.path.lexists(path)
@@ -219,9 +219,9 @@ class AcceptedFiles:
 
     def copy_of(self, name: str) -> bytes | None:
         """The last accepted bytes of a file that is held. None if there was no such file."""
-        sanctioned = self.baseline.read_trusted_writes()
-        if name in sanctioned and name not in self.baseline.holds:
-            return sanctioned[name]
+        trusted = self.baseline.read_trusted_writes()
+        if name in trusted and name not in self.baseline.holds:
+            return trusted[name]
         return self.baseline.copy_of(self.baseline.accepted_entry(name))
 
 

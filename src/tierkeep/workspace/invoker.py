@@ -23,9 +23,9 @@ NO_TIME_LIMITS = "TIERKEEP_NO_TIME_LIMITS"
 WORKFLOW_VARIABLES = ("WORKFLOW", "WORKFLOW_STEP")
 _SET_FOR_AGENTS = (*AGENT_VARIABLES, "TIERKEEP_CALLER")
 # The host starts these commands.
-_OF_THE_HOST = ("hook", "mcp", "_tools", "_timer", "_notify")
+_STARTED_BY_HOST = ("hook", "mcp", "_tools", "_timer", "_notify")
 # These do one step for a parent process, which applies its own limit if it has one.
-_OF_A_PARENT = ("_compile", "_merge", "_python")
+_STARTED_BY_PARENT = ("_compile", "_merge", "_python")
 
 
 class CommandInvocation:
@@ -35,8 +35,10 @@ class CommandInvocation:
 
     def __init__(self, command: str) -> None:
         marked = any(name in os.environ for name in (NESTED, *_SET_FOR_AGENTS))
-        self.by_person = not marked and command not in (*_OF_THE_HOST, *_OF_A_PARENT)
-        self.unlimited = self.by_person or command in _OF_A_PARENT or NO_TIME_LIMITS in os.environ
+        self.by_person = not marked and command not in (*_STARTED_BY_HOST, *_STARTED_BY_PARENT)
+        self.unlimited = (
+            self.by_person or command in _STARTED_BY_PARENT or NO_TIME_LIMITS in os.environ
+        )
 
     def __enter__(self) -> None:
         global _current

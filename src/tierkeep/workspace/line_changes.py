@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 
 # A larger file, such as the engine, is known only as a whole.
-_MOST_BYTES = 200_000
+_MAX_BYTES = 200_000
 
 
 def line_hashes(data: bytes | None) -> set[str]:
     """The hash of each line that is not blank."""
-    if data is None or len(data) > _MOST_BYTES:
+    if data is None or len(data) > _MAX_BYTES:
         return set()
     return {digest(line)[:16] for line in map(bytes.rstrip, data.splitlines()) if line}
 

@@ -210,8 +210,8 @@ def _head_and_tail(file: IO[bytes]) -> bytes:
 
 def error_tail(done: Completed, count: int = 1) -> str:
     """The end of what a failed program said."""
-    said = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace")
-    return "\n".join(said.splitlines()[-count:]) or f"exit status {done.returncode}"
+    message = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace")
+    return "\n".join(message.splitlines()[-count:]) or f"exit status {done.returncode}"
 
 
 class Supervised:

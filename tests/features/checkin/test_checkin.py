@@ -9,7 +9,7 @@ import pytest
 
 from support.copilot import bash, scripted_model, use
 from support.doc_examples import example
-from tierkeep.features.checkin import digest, replies, runner
+from tierkeep.features.checkin import delivery, replies, runner
 from tierkeep.features.unattended.agent_run import RunResult
 from tierkeep.policy import current
 from tierkeep.workspace.errors import Refusal
@@ -94,8 +94,8 @@ def test_a_reply_that_cannot_be_read_is_marked(text):
     ],
 )
 def test_only_what_adds_nothing_is_a_repeat(one, other, count):
-    items = [digest.DigestItem("update", one, ["a"]), digest.DigestItem("update", other, ["b"])]
-    assert len(digest.merge_duplicates(items)) == count
+    items = [delivery.DigestItem("update", one, ["a"]), delivery.DigestItem("update", other, ["b"])]
+    assert len(delivery.merge_duplicates(items)) == count
 
 
 def test_a_dry_run_says_who_is_left_out_and_why(project, command):

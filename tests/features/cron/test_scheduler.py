@@ -93,7 +93,7 @@ def test_the_sample_is_listed_and_run_as_it_is(project, command):
     assert command("cron", "next", "tokyo", "-n", "3")[1].count("+09:00  tokyo") == 3
     errands = []
     for now in (NOON, NOON + 20 * 3600 + 1800):
-        tick(project, now, lambda errand: errands.append(errand) or RunResult("ok"))
+        tick(project, now, lambda request: errands.append(request) or RunResult("ok"))
     morning, weekend = errands
     assert morning.agent == "release-captain" and "2027-01-15T06:00:00-06:00" in morning.prompt
     assert weekend.prompt.endswith("""Sort the queue; don't say "done" until $(it) is.""")

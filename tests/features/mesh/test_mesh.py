@@ -18,7 +18,7 @@ from support.copilot import copilot, use
 from support.doc_examples import example
 from support.mesh import PASSWORD, VARIABLE, Mesh, connect, new_database, postgres_server
 from support.requirements import require_library
-from tierkeep.features.mesh import news, operations, outbox, sqlite
+from tierkeep.features.mesh import inbox, operations, outbox, sqlite
 from tierkeep.features.mesh.tools import TOOLS
 from tierkeep.policy import current
 from tierkeep.workspace.clock import DAY, HOUR
@@ -220,9 +220,9 @@ def test_old_threads_go_but_an_unread_message_waits(mesh):
     unraised = shop.send("billing", "c?", at=then)
     for one in (read, unraised):
         billing.call("get_message", id=one, at=then)
-    perform(billing, "news", then + news.RETENTION_SECONDS - 1)
+    perform(billing, "news", then + inbox.RETENTION_SECONDS - 1)
     assert billing.ids(status="all") == [unraised, unread, read]
-    perform(billing, "news", then + news.RETENTION_SECONDS)
+    perform(billing, "news", then + inbox.RETENTION_SECONDS)
     assert billing.ids(status="all") == [unraised, unread]
 
 

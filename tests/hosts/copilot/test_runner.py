@@ -89,8 +89,8 @@ def test_a_run_has_only_its_own_permissions_and_is_saved_for(project, run, monke
     ]
     log = tmp_path / "logs" / "run.log"
     with scripted_model(project, steps) as (model, env):
-        errand = RunRequest("watch", prompt, None, 600, permissions, env, True, str(log))
-        outcome = run(errand)
+        request = RunRequest("watch", prompt, None, 600, permissions, env, True, str(log))
+        outcome = run(request)
     assert (outcome.status, outcome.reply, outcome.cause) == ("ok", "Sent the alert on disk 7.", "")
     assert prompt in model.requests[0].text
     made = [n for n in ("secrets.txt", "made", "notes.txt", "touched") if (project / n).exists()]

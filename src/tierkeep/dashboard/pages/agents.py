@@ -30,7 +30,7 @@ def _worst_first(report: AgentStatus) -> list[bool]:
     return [not report.problem, *[severity not in found for severity in SEVERITIES]]
 
 
-def _overview(req: PageRequest) -> dict[str, Any]:
+def _overview(req: PageRequest) -> dict[str, object]:
     snapshot, wanted = req.status_cache.snapshot(req.policy), req.query("q").lower()
     own = [report for report in snapshot.reports if report.agent]
     listed = sorted((r for r in own if wanted in r.agent.lower()), key=_worst_first)
@@ -49,7 +49,7 @@ def _overview(req: PageRequest) -> dict[str, Any]:
     }
 
 
-def _audit(req: PageRequest) -> dict[str, Any]:
+def _audit(req: PageRequest) -> dict[str, object]:
     snapshot, wanted = req.status_cache.snapshot(req.policy), req.query("severity")
     every = [finding for report in snapshot.reports for finding in report.findings]
     chosen = [f for s in SEVERITIES if wanted in ("", s) for f in every if f.check.severity == s]
@@ -79,7 +79,7 @@ def _sections(req: PageRequest, stored: store.StoredTier) -> dict[str, list[dict
     return sections
 
 
-def _agent(req: PageRequest) -> dict[str, Any]:
+def _agent(req: PageRequest) -> dict[str, object]:
     memory = store.for_agent(req.repo, req.policy, req.name)
     defined = agents.find_by_name(req.repo, req.name)
     if defined and not defined.has_memory:
@@ -117,7 +117,7 @@ def _for_people(text: str) -> str:
     return "\n".join([a for a, b in zip(lines, ["", *lines], strict=False) if a or b]).strip()
 
 
-def _shared(req: PageRequest) -> dict[str, Any]:
+def _shared(req: PageRequest) -> dict[str, object]:
     target, report = req.status_cache.refresh(req.policy, "")
     if target is None:
         raise Refusal(report.problem)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tierkeep.admin import undo, write_diffs
 from tierkeep.dashboard.error_boundary import Broken, attempt
 from tierkeep.dashboard.request import PageRequest, action, page
@@ -11,7 +9,7 @@ from tierkeep.memory import history, store
 from tierkeep.workspace.errors import Refusal
 
 
-def _shown(req: PageRequest, write: history.JournalWrite) -> dict[str, Any]:
+def _shown(req: PageRequest, write: history.JournalWrite) -> dict[str, object]:
     """A list shows the `chief` files, since records mostly repeat the diffs beside them.
 
     In a scope it is the other way round: the records tell in words what the run's state holds.
@@ -28,14 +26,14 @@ def _shown(req: PageRequest, write: history.JournalWrite) -> dict[str, Any]:
     }
 
 
-def _list(req: PageRequest) -> dict[str, Any]:
+def _list(req: PageRequest) -> dict[str, object]:
     if req.name:
         store.for_agent(req.repo, req.policy, req.name)  # to refuse a name that is mistyped
     chosen = req.slice([w for w in history.writes(req.repo) if req.name in ("", w.agent)], 15)
     return {"name": req.name, "writes": chosen, "shown": [_shown(req, w) for w in chosen.rows]}
 
 
-def _one(req: PageRequest) -> dict[str, Any]:
+def _one(req: PageRequest) -> dict[str, object]:
     return {"one": _shown(req, history.find(history.writes(req.repo), req.name))}
 
 

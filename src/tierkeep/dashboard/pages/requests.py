@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tierkeep.admin import answers, approval_preview
 from tierkeep.approvals import messages, requests
 from tierkeep.dashboard.error_boundary import Broken, attempt
@@ -11,14 +9,14 @@ from tierkeep.dashboard.request import PageRequest, action, page
 from tierkeep.workspace.errors import Refusal
 
 
-def _shown(req: PageRequest, request: requests.ApprovalRequest) -> dict[str, Any]:
+def _shown(req: PageRequest, request: requests.ApprovalRequest) -> dict[str, object]:
     return {
         "request": request,
         "disclosed": attempt(lambda: approval_preview.preview(req.repo, request)),
     }
 
 
-def _list(req: PageRequest) -> dict[str, Any]:
+def _list(req: PageRequest) -> dict[str, object]:
     waiting = [] if isinstance(req.waiting, Broken) else req.waiting
     lapsed = attempt(lambda: requests.timed_out(req.repo, req.now))
     lists = {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from tierkeep.dashboard.error_boundary import attempt
 from tierkeep.dashboard.request import PageRequest, page
@@ -29,13 +28,13 @@ def indexing(repo: Repo) -> Iterator[None]:
         yield
 
 
-def _found(req: PageRequest, query: str, filters: dict[str, str]) -> dict[str, Any]:
+def _found(req: PageRequest, query: str, filters: dict[str, str]) -> dict[str, object]:
     if len(query) > _MAX_QUERY:
         raise Refusal(f"A search may have {_MAX_QUERY:,} characters.")
     memory = AgentMemory(req.repo, req.policy, DEFAULT)
     if "scope" in filters:
         filters = {**filters, "scope": Scope(memory, filters["scope"]).require().name}
-    answer = searcher.search(memory, query, filters, MAX_RESULTS, most_bytes=BYTES_AT_ONCE)
+    answer = searcher.search(memory, query, filters, MAX_RESULTS, max_bytes=BYTES_AT_ONCE)
     if "behind" in answer:
         req.backlog.add("index", indexing(req.repo))
     if "agent" in filters and not answer["results"]:
@@ -43,7 +42,7 @@ def _found(req: PageRequest, query: str, filters: dict[str, str]) -> dict[str, A
     return dict(answer)
 
 
-def _search(req: PageRequest) -> dict[str, Any]:
+def _search(req: PageRequest) -> dict[str, object]:
     query = req.query("q")
     filters = {name: value for name in _FILTERS if (value := req.query(name))}
     answer = attempt(lambda: _found(req, query, filters)) if query else None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from datetime import datetime
 from operator import attrgetter
-from typing import Any
 
 from tierkeep.dashboard import activity
 from tierkeep.dashboard.error_boundary import Broken, attempt
@@ -14,7 +13,7 @@ from tierkeep.dashboard.request import PageRequest, page
 _END_OF_TIME = 32_503_680_000
 
 
-def _timeline(req: PageRequest) -> dict[str, Any]:
+def _timeline(req: PageRequest) -> dict[str, object]:
     snapshot = req.status_cache.snapshot(req.policy)
     journalled = attempt(req.feed.events)
     every = activity.logged(snapshot.reports)

@@ -42,21 +42,21 @@ def _stages(history: scope_report.ScopeHistory) -> list[str]:
     return [stage for record in history.records if (stage := record.facts.get("stage"))]
 
 
-def _row(req: PageRequest, name: str, runs: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def _row(req: PageRequest, name: str, runs: dict[str, dict[str, Any]]) -> dict[str, object]:
     scope = _scope(req, name)
     if not scope.exists():
         raise Refusal(f"Its folder must be called `{scope.folder}`. Rename it.")
     history, run = scope_report.ScopeHistory(scope.read()), runs.get(name)
-    told = history.summary or history.brief
+    detail = history.summary or history.brief
     return {
         "story": history,
         "run": run,
         "stage": run["stage"] if run else "".join(_stages(history)[-1:]),
-        "excerpt": sanitize(" ".join(told.body.split()), 220) if told else "",
+        "excerpt": sanitize(" ".join(detail.body.split()), 220) if detail else "",
     }
 
 
-def _list(req: PageRequest) -> dict[str, Any]:
+def _list(req: PageRequest) -> dict[str, object]:
     def changed(name: str) -> list[int]:
         folder = req.repo.path(f"{req.policy.memory_root}/{file_names.SCOPES}/{name}")
         return files.signature(folder)[1:2]
@@ -81,14 +81,14 @@ def _route(req: PageRequest, name: str) -> dict[str, list[str]]:
     return {"stages": list(dict.fromkeys(stages)), "states": list(pipeline.states)}
 
 
-def _run(req: PageRequest, scope: scopes.Scope) -> dict[str, Any] | None:
+def _run(req: PageRequest, scope: scopes.Scope) -> dict[str, object] | None:
     if (run := run_state.read(scope)) is None:
         return None
     route = attempt(lambda: _route(req, run.pipeline))
     return {**control.run_summary(scope, run), "is_open": run.is_open, "route": route}
 
 
-def _one(req: PageRequest) -> dict[str, Any]:
+def _one(req: PageRequest) -> dict[str, object]:
     scope, role = _scope(req, req.name).require(), req.query("role")
     history = scope_report.ScopeHistory(scope.read())
     thread = [record for record in history.records if role in ("", _role(record))]

@@ -72,8 +72,11 @@ def _added(text: str, section: str, rule: list[str], newline: str) -> str:
         raise Refusal("The constitution says that already.")
     head = "".join(lines[:end])
     ended = not head or head.endswith(("\n", "\r"))
-    gap = newline * ((not ended) + bool(head and not item))
-    return head + gap + newline.join(new) + newline * ended + "".join(lines[end:])
+    if head and not item:
+        new.insert(0, "")  # A new list needs a blank line above it.
+    # If the file had no final newline, it still has none.
+    added = newline.join([*new, ""] if ended else ["", *new])
+    return head + added + "".join(lines[end:])
 
 
 def _replaced(text: str, old: str, rule: list[str], newline: str) -> str:
@@ -101,10 +104,8 @@ def _replaced(text: str, old: str, rule: list[str], newline: str) -> str:
 
 def applied(text: str, section: str, old: str, new: str) -> str:
     """With `old`, `new` takes its place. Without, `new` is a rule at the end of `section`."""
-    rule, newline = (
-        [line.rstrip() for line in new.strip().splitlines()],
-        text_files.newline_of(text),
-    )
+    rule = [line.rstrip() for line in new.strip().splitlines()]
+    newline = text_files.newline_of(text)
     if not old and not rule:
         raise Refusal("Give `text` for a new rule, `old` to take one out, or both to reword one.")
     result = _replaced(text, old, rule, newline) if old else _added(text, section, rule, newline)

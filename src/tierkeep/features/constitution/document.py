@@ -1,4 +1,4 @@
-"""The one text that every agent is given first."""
+"""Reads, checks and amends the constitution's file."""
 
 from __future__ import annotations
 
@@ -39,10 +39,10 @@ class Constitution:
 
     def __init__(self, repo: Repo, policy: Policy, *, in_force: bool = False) -> None:
         """With `in_force`, a change that is held is left out."""
-        if not (part := policy.constitution):
+        if not (section := policy.constitution):
             raise Refusal("There is no constitution. `tierkeep init --constitution` starts one.")
-        self.path: str = part["file"]
-        self.limit: int = part["limit"]
+        self.path: str = section["file"]
+        self.limit: int = section["limit"]
         real = repo.path(self.path)
         accepted = AcceptedFiles(repo) if in_force and policy.rule_for(self.path) else None
         held = accepted if accepted and accepted.is_held(self.path) else None
@@ -111,26 +111,33 @@ def find_problems(repo: Repo, policy: Policy) -> list[str]:
     if not policy.constitution:
         return []
     try:
-        law = Constitution(repo, policy)
+        constitution = Constitution(repo, policy)
     except Refusal as refusal:
         return [str(refusal)]
-    text, found = _plain(law.text), [law.excess()]
+    text, found = _plain(constitution.text), [constitution.excess()]
     if not text:
-        found.append(f"The constitution, {law.path}, is empty.")
-    if flaw := credentials.find(text) or hidden_characters.find(text):
-        line = text.count("\n", 0, flaw[1]) + 1
-        found.append(f"{law.path}, line {line}, holds {flaw[0]}. Take it out.")
-    real = repo.relative(repo.path(law.path)) or law.path
-    if real != law.path and policy.rule_for(real, repo.ignores_case()) is None:
-        found.append(f"{law.path} is a link to {real}, which is not protected. Name that instead.")
-    return [fault for fault in found if fault]
+        found.append(f"The constitution, {constitution.path}, is empty.")
+    if hit := credentials.find(text) or hidden_characters.find(text):
+        line = text.count("\n", 0, hit[1]) + 1
+        found.append(f"{constitution.path}, line {line}, holds {hit[0]}. Take it out.")
+    real = repo.relative(repo.path(constitution.path)) or constitution.path
+    if real != constitution.path and policy.rule_for(real, repo.ignores_case()) is None:
+        found.append(
+            f"{constitution.path} is a link to {real}, which is not protected. Name that instead."
+        )
+    return [problem for problem in found if problem]
 
 
 def proposal(repo: Repo, policy: Policy, change: dict[str, Any]) -> dict[str, Any]:
     """A request's payload. Raises Refusal if the change could not be made now."""
-    law = Constitution(repo, policy)
-    lines = law.amended(change)[1]
-    return {"v": formats.AMENDMENT.version, "file": law.path, "change": change, "lines": lines}
+    constitution = Constitution(repo, policy)
+    lines = constitution.amended(change)[1]
+    return {
+        "v": formats.AMENDMENT.version,
+        "file": constitution.path,
+        "change": change,
+        "lines": lines,
+    }
 
 
 def amend(repo: Repo, policy: Policy, request: ApprovalRequest, now: float) -> str:
@@ -139,16 +146,16 @@ def amend(repo: Repo, policy: Policy, request: ApprovalRequest, now: float) -> s
 
     asked = formats.AMENDMENT.upgrade(request.payload, f"Request {request.id}")
     with journal.Writer(repo) as writer:
-        law = Constitution(repo, policy)
+        constitution = Constitution(repo, policy)
         try:
-            data, lines = law.amended(asked["change"])
-            if (law.path, lines) != (asked["file"], asked["lines"]):
+            data, lines = constitution.amended(asked["change"])
+            if (constitution.path, lines) != (asked["file"], asked["lines"]):
                 raise Refusal("The lines that it changes are no longer those that it shows.")
         except Refusal as refusal:
             raise Refusal(
                 f"Nothing was written: the constitution has moved on since this was proposed. "
-                f"{refusal} Edit {law.path} yourself, and refuse the request."
+                f"{refusal} Edit {constitution.path} yourself, and refuse the request."
             ) from None
-        change = journal.FileWrite(law.path, law.data, data)
+        change = journal.FileWrite(constitution.path, constitution.data, data)
         writer.commit("amendment", [change], now, agent=request.agent, granted=request.id)
-    return f"Amended {law.path}. Commit it."
+    return f"Amended {constitution.path}. Commit it."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.features.constitution import document, instructions_block
+from tierkeep.features.constitution import document
 from tierkeep.policy.model import Policy
 from tierkeep.rules import policy_summary
 from tierkeep.workspace import files, journal, text_files
@@ -28,21 +28,11 @@ def _block(policy: Policy) -> list[str]:
         return []
     opening = (
         f"Follow the constitution in {policy_summary.code_span(part['file'])}. "
-        "Read it first, unless you "
-        "have been given it. These rules hold even where nothing enforces them:"
+        "Read it first, unless you have been given it. "
+        "These rules hold even where nothing enforces them:"
     )
-    return [
-        _BEGIN,
-        _NOTE,
-        "",
-        "## Tierkeep",
-        "",
-        opening,
-        "",
-        *policy_summary.summary_lines(policy),
-        "",
-        _END,
-    ]
+    rules = policy_summary.summary_lines(policy)
+    return [_BEGIN, _NOTE, "", "## Tierkeep", "", opening, "", *rules, "", _END]
 
 
 def _span(lines: list[str]) -> tuple[int, int] | None:
@@ -57,11 +47,14 @@ def _with_block(text: str, block: list[str]) -> str:
     lines, newline = text.splitlines(keepends=True), text_files.newline_of(text)
     ours, span = newline.join(block), _span(lines)
     if span is None:
-        if not block or not text:
-            return text or ours + (newline if block else "")
+        if not block:
+            return text
+        if not text:
+            return ours + newline
         # The file ends as it did, so that taking the block out gives back the same bytes.
-        ended = text.endswith(("\n", "\r"))
-        return text + newline * (2 - ended) + ours + newline * ended
+        if text.endswith(("\n", "\r")):
+            return text + newline + ours + newline
+        return text + newline + newline + ours
     head, tail = "".join(lines[: span[0]]), "".join(lines[span[1] :])
     there = "".join(lines[span[0] : span[1]])
     if there.split() == ours.split():  # a formatter may have wrapped it
@@ -100,16 +93,16 @@ def pending_content(repo: Repo, policy: Policy) -> bytes | None:
 
 def update(repo: Repo, policy: Policy, now: float) -> bool:
     """Whether the file changed. It is a person's, so what it held is kept in the journal."""
-    if instructions_block.pending_content(repo, policy) is None:
+    if pending_content(repo, policy) is None:
         return False
-    path = repo.path(instructions_block.FILE)
+    path = repo.path(FILE)
     with journal.Writer(repo) as writer:
-        before, after = files.read(path), instructions_block.pending_content(repo, policy)
+        before, after = files.read(path), pending_content(repo, policy)
         if after is None:
             return False
         if after or os.path.islink(path):
-            change = journal.FileWrite(instructions_block.FILE, before, after)
+            change = journal.FileWrite(FILE, before, after)
         else:
-            change = journal.FileRemoval(instructions_block.FILE, before)
+            change = journal.FileRemoval(FILE, before)
         writer.commit("instructions", [change], now)
     return True

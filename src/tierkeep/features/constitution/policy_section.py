@@ -1,4 +1,4 @@
-"""`constitution`."""
+"""Compiles the `constitution` section of policy.yml."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from tierkeep.policy.compiler.builder import PolicyBuilder
 from tierkeep.policy.compiler.patterns import group
 
 _LIMIT = 4096
-# Under the pack's name, a script's change is put back and not only reported.
+# Under the pack's name, a script's change is rolled back and not only reported.
 _ABOUT = {
     "name": "pack",
     "what": f"the constitution, which a person amends when asked with {document.TOOL}",

@@ -22,7 +22,7 @@ from tierkeep.workspace.text.sanitizer import one_line
 
 # Stands for the repository's root, so that a relative $ref resolves as a path does.
 _ROOT = "file:///"
-_MOST_SHOWN = 5
+_MAX_SHOWN = 5
 
 
 def _dialect(schema: Any) -> Any:
@@ -83,7 +83,7 @@ class DataSchema:
 
     def problems(self, value: Any) -> list[str]:
         try:
-            errors = list(islice(self._validator.iter_errors(value), _MOST_SHOWN))
+            errors = list(islice(self._validator.iter_errors(value), _MAX_SHOWN))
         except Unresolvable as error:
             raise Refusal(
                 f"The schema {self.name} refers to {one_line(str(error.ref))}, which is not in the "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from tierkeep.features.mesh import identity, inbox, news, outbox, workspaces
+from tierkeep.features.mesh import identity, inbox, outbox, workspaces
 from tierkeep.features.mesh.settings import VARIABLE, MeshSettings
 from tierkeep.workspace import jsontext, processes
 from tierkeep.workspace.errors import Refusal
@@ -26,7 +26,7 @@ _OPERATIONS: dict[str, Callable[..., Row]] = {
     "read": inbox.read,
     "send": outbox.send,
     "reply": outbox.reply,
-    "news": news.collect,
+    "news": inbox.news,
 }
 
 

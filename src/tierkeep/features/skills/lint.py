@@ -107,7 +107,7 @@ def _dead_references(
         if not any(os.path.exists(catalog.repo.path(f"{start}/{target}")) for start in starts):
             message = f"points to {one_line(target)}, which is not there."
             yield _lint(
-                "dead-reference", skill, message, "Add the file, or mend the path.", path, line
+                "dead-reference", skill, message, "Add the file, or fix the path.", path, line
             )
     for line, name in _referenced_skills(page):
         if all(name != other.name for other in catalog.skills):

@@ -65,7 +65,7 @@ def _read(repo: Repo, policy: Policy) -> tuple[bytes | None, DataDocument]:
     if isinstance(version, int) and formats.TASK_LIST.is_newer(version):
         raise newer_format(name, version)
     if problem := _schema_error(document.value):
-        raise Refusal(f"{name} is not a task list, at {problem}. A person must mend it.")
+        raise Refusal(f"{name} is not a task list, at {problem}. A person must fix it.")
     return data, document
 
 
@@ -171,9 +171,10 @@ def update(
         others = [other for other in tasks if other is not task]
         duplicate = _find_duplicate(others, new["title"], distinct) if may_clash else None
         if duplicate and new.get("status") not in CLOSED:
+            other_id, title = _with_defaults(duplicate)["id"], one_line(duplicate["title"])
             raise Refusal(
-                f"Nothing was written: the open task {_with_defaults(duplicate)['id']} says the same: "
-                f"{one_line(duplicate['title'])}. Update that one, or if they differ, set `distinct`."
+                f"Nothing was written: the open task {other_id} says the same: {title}. "
+                "Update that one, or if they differ, set `distinct`."
             )
         task.clear()
         task.update({"id": task_id, **new, "updated": clock.stamp(now)})

@@ -24,7 +24,7 @@ def read(memory: AgentMemory, file: str) -> tuple[bytes | None, str, text_files.
         return (data, *text_files.decode(data or b""))
     except ValueError as error:
         path = memory.path(file)
-        raise Refusal(f"{path} cannot be read: {error}. A person must mend it.") from None
+        raise Refusal(f"{path} cannot be read: {error}. A person must fix it.") from None
 
 
 def load(repo: Repo, policy: Policy, team: str) -> manifest.TeamManifest:

@@ -11,7 +11,9 @@ MUST_SAVE = "TIERKEEP_RUN_MUST_SAVE"
 PROMPT_FILE = "TIERKEEP_RUN_PROMPT_FILE"
 # The host is given this placeholder as the prompt, and our hook replaces it with the real one.
 # So a session that runs without our hooks never learns its task.
-STAND_IN = "Tierkeep's hooks did not deliver this run's prompt. Use no tool, and stop at once."
+PLACEHOLDER_PROMPT = (
+    "Tierkeep's hooks did not deliver this run's prompt. Use no tool, and stop at once."
+)
 
 
 def agent() -> str | None:
@@ -27,7 +29,7 @@ def must_save(session: str) -> bool:
 
 
 def prompt_for(session: str, submitted: str) -> str | None:
-    if STAND_IN not in submitted or not agent_of(session):
+    if PLACEHOLDER_PROMPT not in submitted or not agent_of(session):
         return None
     with open(os.environ[PROMPT_FILE], "rb") as file:
-        return submitted.replace(STAND_IN, file.read().decode(), 1)
+        return submitted.replace(PLACEHOLDER_PROMPT, file.read().decode(), 1)

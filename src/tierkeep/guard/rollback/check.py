@@ -2,7 +2,7 @@
 
 Every call starts and ends with a check, so the calls that are open now are the ones that were open
 since the last check. This module is the quick part, which usually finds that nothing has changed.
-`verdicts` decides what becomes of a change.
+verdicts.py decides what becomes of a change.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tierkeep.workspace.open_calls import OpenCall
     from tierkeep.workspace.repo import Repo
 
-BESIDE_GIT = "during a call in which git was also used"
+DURING_GIT_USE = "during a call in which git was also used"
 UNCHECKED = "before or during a call whose start could not be checked"
 
 
@@ -74,7 +74,7 @@ class RollbackCheck:
             self._verdicts = Verdicts(self)
         return self._verdicts
 
-    def ask_the_host(self) -> None:
+    def update_from_host(self) -> None:
         """Drop the calls that were refused, and end those that a person stopped."""
         for call in self.open_calls:
             if call.opaque:
@@ -89,7 +89,7 @@ class RollbackCheck:
         self.git = self.git.refreshed(self.repo, look_for_commands=look_for_commands)
         self.git_was_used |= git_state.was_used(self.repo, self.git_before, self.git)
         if self.git_was_used and self.call.returned:
-            self.call.doubt = self.call.doubt or BESIDE_GIT
+            self.call.doubt = self.call.doubt or DURING_GIT_USE
 
     def differences(self, folders: Iterable[str]) -> list[Difference]:
         return self.scan.differences(folders, self.call.since)
@@ -100,13 +100,13 @@ class RollbackCheck:
             return
         for written in self.scan.trusted_writes():
             if written.name in self.baseline.holds:
-                self.verdicts.holds.note_honest_change(written)
+                self.verdicts.holds.record_trusted_change(written)
             self.scan.adopt(written)
         self.read_git()
-        if self.differences(folders) or self._has_news_for_holds():
+        if self.differences(folders) or self._holds_need_review():
             self.verdicts.decide(folders)
 
-    def _has_news_for_holds(self) -> bool:
+    def _holds_need_review(self) -> bool:
         """A hold can wait for a person for weeks, and should not slow every call meanwhile."""
         holds = self.baseline.holds.values()
         refs_have_moved = self.git.ref_signatures != self.git_before.ref_signatures
@@ -132,8 +132,8 @@ class RollbackCheck:
         if self._is_skipped:
             self.call.doubt, self.call.interrupted = UNCHECKED, self.call.returned
             return []
-        by_right = any(call.may_move_git for call in self.open_calls)
-        moves = [] if by_right else git_state.moves(self.git_before, self.git)
+        is_allowed = any(call.may_move_git for call in self.open_calls)
+        moves = [] if is_allowed else git_state.moves(self.git_before, self.git)
         if self.call.returned and self.call.opaque and (moves or self.call.moves):
             self.verdicts.notices.moves = [*self.call.moves, *moves]
         notices = []
@@ -149,7 +149,7 @@ class RollbackCheck:
                 other.close(self.repo)
             elif other.opaque and not other.background and (self.git_was_used or moves or notices):
                 if self.git_was_used:
-                    other.doubt = other.doubt or BESIDE_GIT
+                    other.doubt = other.doubt or DURING_GIT_USE
                 other.moves += moves
                 if other.session != self.call.session:  # That call may be the cause.
                     other.notices += notices

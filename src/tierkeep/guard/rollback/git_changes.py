@@ -27,7 +27,7 @@ class GitChanges:
         self._objects: dict[str, bytes | None] = {}
         self._ignored: dict[str, bool] = {}
 
-    def _ask(self, *arguments: str, stdin: bytes = b"") -> str:
+    def _git(self, *arguments: str, stdin: bytes = b"") -> str:
         return os.fsdecode(run_git(self.repo, *arguments, stdin=stdin) or b"")
 
     @cached_property
@@ -44,7 +44,7 @@ class GitChanges:
         known.update(new.branches[name] for name in new.elsewhere)
         revisions = _lines([*tips, *(f"^{commit}" for commit in known)])
         options = ("--ignore-missing", "--stdin", "--not", "--remotes")
-        unpublished = set(self._ask("rev-list", *options, stdin=revisions).split())
+        unpublished = set(self._git("rev-list", *options, stdin=revisions).split())
         # Pushing a commit puts it on a remote's branch, but HEAD's log still shows who made it.
         steps = head_log_since(self.repo, old, new)
         return unpublished | {commit for _, commit, action in steps if makes_a_commit(action)}
@@ -59,7 +59,7 @@ class GitChanges:
             return {}
         # Of a merge, -c lists only the files that differ from every parent.
         options = ("--stdin", "-r", "-c", "--root", "--no-commit-id", "--no-renames", "-z")
-        fields = self._ask("diff-tree", *options, stdin=_lines(self._local_commits)).split("\0")
+        fields = self._git("diff-tree", *options, stdin=_lines(self._local_commits)).split("\0")
         found: dict[str, list[list[str]]] = {}
         for change, name in zip(fields[::2], fields[1::2], strict=False):
             modes_and_objects = change.split()[:-1]
@@ -74,13 +74,13 @@ class GitChanges:
             return False
         if old.branch != new.branch or old.head == new.head:
             return old.branch != new.branch
-        passed = self._ask("rev-list", f"{old.head}...{new.head}").split()
+        passed = self._git("rev-list", f"{old.head}...{new.head}").split()
         return not self._local_commits.issuperset(passed)
 
     @cached_property
     def _differing(self) -> set[str]:
         options = ("-r", "--name-only", "--no-renames", "-z")
-        return set(self._ask("diff-tree", *options, self.old.head, self.new.head).split("\0"))
+        return set(self._git("diff-tree", *options, self.old.head, self.new.head).split("\0"))
 
     def read(self, objects: list[str]) -> list[bytes | None]:
         """Each object is an id, or `COMMIT:NAME`. One that git does not have gives None."""
@@ -105,7 +105,7 @@ class GitChanges:
     def _read_ignored(self, names: list[str]) -> None:
         if wanted := [name for name in names if name not in self._ignored]:
             paths = os.fsencode("".join(f"./{name}\0" for name in wanted))
-            ignored = set(self._ask("check-ignore", "--stdin", "-z", stdin=paths).split("\0"))
+            ignored = set(self._git("check-ignore", "--stdin", "-z", stdin=paths).split("\0"))
             self._ignored.update({name: f"./{name}" in ignored for name in wanted})
 
     def _is_as_in(self, commit: str, name: str, data: bytes | None) -> bool:

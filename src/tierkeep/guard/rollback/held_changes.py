@@ -44,7 +44,7 @@ class HeldChanges:
             self._withdraw_request(hold)
         self.scan.adopt(difference)
 
-    def note_honest_change(self, change: Difference) -> None:
+    def record_trusted_change(self, change: Difference) -> None:
         """Make a save or a person's edit in the accepted copy too, before the baseline takes it."""
         hold = self._holds.get(change.name)
         if hold is None:
@@ -60,7 +60,7 @@ class HeldChanges:
                 self.scan.policy, change.name, before, change.data, accepted
             )
         except Refusal:
-            hold["open_throughout"] = []  # An undo would take the honest change along.
+            hold["open_throughout"] = []  # An undo would take the trusted change with it.
         else:
             hold["accepted"] = [[], self.baseline.store_copy(merged or b""), change.mode]
 
@@ -80,7 +80,7 @@ class HeldChanges:
         from_git = []
         for name, hold in list(self._holds.items()):
             before, change = dict(hold), self.scan.change_since(name, hold["accepted"])
-            reason, hold["suspects"] = self._fate_of(hold["suspects"])
+            reason, hold["suspects"] = self._outcome_of(hold["suspects"])
             hold["reason"] = hold["reason"] or reason
             if change.content == (change.before and change.before[1]):
                 self._release(name)
@@ -98,13 +98,13 @@ class HeldChanges:
         for name, changes in list(self.baseline.unaccepted.items()):
             kept = []
             for change in changes if self._is_enforced(name) else ():
-                reason, awaited = self._fate_of(change["suspects"])
+                reason, awaited = self._outcome_of(change["suspects"])
                 if reason or awaited or not change["suspects"]:
                     kept.append(change.copy())
                     kept[-1]["suspects"] = [] if reason else awaited
             unaccepted_changes.set_changes(self.baseline, name, kept)
 
-    def _fate_of(self, suspects: list[str]) -> tuple[str, list[str]]:
+    def _outcome_of(self, suspects: list[str]) -> tuple[str, list[str]]:
         """Why a person must decide, if one must, and which of these calls may yet return."""
         check, reasons, awaited = self.check, [], []
         for call in [call for call in check.open_calls if call.name in suspects]:

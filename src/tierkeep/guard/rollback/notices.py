@@ -19,7 +19,7 @@ from tierkeep.workspace.text.sanitizer import list_names, one_line
 if TYPE_CHECKING:
     from tierkeep.workspace.baseline import Hold
 
-_MOST_NAMED, _MOST_LOGGED, _MOST_OWNERS = 8, 100, 5
+_MAX_NAMED, _MAX_LOGGED, _MAX_OWNERS = 8, 100, 5
 
 
 def _described(difference: Difference) -> str:
@@ -29,7 +29,7 @@ def _described(difference: Difference) -> str:
 
 
 def _listed(texts: list[str]) -> str:
-    return list_names(texts, _MOST_NAMED, 150)
+    return list_names(texts, _MAX_NAMED, 150)
 
 
 def _kind_of(name: str) -> str:
@@ -54,7 +54,7 @@ class Notices:
         self.moves: list[str] = []
         self._held: dict[str, tuple[requests.ApprovalRequest, list[Difference]]] = {}
         self._reported: dict[str, list[Difference]] = {}
-        self._of_git: list[Difference] = []
+        self._git_files: list[Difference] = []
 
     def _new_request(self, kind: requests.Kind) -> requests.ApprovalRequest:
         calls = [self.check.call, *self.check.others]
@@ -78,7 +78,7 @@ class Notices:
     def report(self, change: Difference, when: str) -> None:
         """For a file of which no copy is kept."""
         if change.name.startswith(".git/"):
-            self._of_git.append(change)
+            self._git_files.append(change)
         else:
             self._reported.setdefault(when, []).append(change)
 
@@ -92,16 +92,18 @@ class Notices:
             journal.log_event(
                 self.repo, "checkout", self.check.now, agent=self.check.call.agent, files=kept
             )
-        notices = [self._of_undone()] if self.undone else []
-        notices += [self._of_held(when, *held) for when, held in self._held.items()]
-        notices += [self._of_reported(when, changes) for when, changes in self._reported.items()]
-        return [*notices, *self._of_git_files(), *self._of_moves(), *self._of_owners()]
+        notices = [self._undone_notice()] if self.undone else []
+        notices += [self._held_notice(when, *held) for when, held in self._held.items()]
+        notices += [
+            self._reported_notice(when, changes) for when, changes in self._reported.items()
+        ]
+        return [*notices, *self._git_file_notices(), *self._ref_notices(), *self._owner_notices()]
 
-    def _file(
+    def _file_request(
         self, request: requests.ApprovalRequest, changes: list[Difference], summary: str
     ) -> str:
         request.summary = summary
-        request.detail = "\n".join(one_line(_described(one)) for one in changes[:_MOST_LOGGED])
+        request.detail = "\n".join(one_line(_described(one)) for one in changes[:_MAX_LOGGED])
         request.payload = {"files": {change.name: change.signature for change in changes}}
         requests.create(self.repo, request, self.check.now)
         return request.how_to_approve(self.repo)
@@ -113,15 +115,15 @@ class Notices:
         facts: dict[str, object] = {"agent": call.agent, "session": call.session}
         if request:
             facts |= {"agent": request.agent, "request": request.id}
-        changes = [one_line(text) for text in texts[:_MOST_LOGGED]]
+        changes = [one_line(text) for text in texts[:_MAX_LOGGED]]
         journal.log_event(
             self.repo, kind, self.check.now, **facts, call=call.describe(), changes=changes
         )
 
-    def _of_undone(self) -> str:
+    def _undone_notice(self) -> str:
         changes, when = [change for change, _ in self.undone], self.undone[0][1]
         texts = list(map(_described, changes))
-        command = self._file(self.rollback, changes, "keep a change that was rolled back")
+        command = self._file_request(self.rollback, changes, "keep a change that was rolled back")
         self._log("rollback", texts, self.rollback)
         return (
             f"Tierkeep restored {_listed(texts)}, which changed {when}. Memory changes only "
@@ -132,11 +134,11 @@ class Notices:
             f"the change, or want it, they can accept it by running {command}"
         )
 
-    def _of_held(
+    def _held_notice(
         self, when: str, request: requests.ApprovalRequest, changes: list[Difference]
     ) -> str:
         texts, scan = list(map(_described, changes)), self.check.scan
-        command = self._file(request, changes, f"keep what changed {when}")
+        command = self._file_request(request, changes, f"keep what changed {when}")
         self._log("report", texts, request)
         enforced = [
             one.name for one in changes if scan.policy.needs_acceptance(one.name, scan.fold)
@@ -149,7 +151,7 @@ class Notices:
             f"tierkeep approve --deny {request.id} and accept it by running {command}"
         )
 
-    def _of_reported(self, when: str, changes: list[Difference]) -> str:
+    def _reported_notice(self, when: str, changes: list[Difference]) -> str:
         texts = list(map(_described, changes))
         self._log("report", texts)
         return (
@@ -158,21 +160,21 @@ class Notices:
             "repeat it."
         )
 
-    def _of_git_files(self) -> list[str]:
+    def _git_file_notices(self) -> list[str]:
         """Package managers and a person's own git commands write these too, so nobody is blamed."""
-        if not self._of_git:
+        if not self._git_files:
             return []
-        texts = list(map(_described, self._of_git))
+        texts = list(map(_described, self._git_files))
         self._log("report", texts)
         installs = any(call.installs for call in self.check.open_calls)
-        if installs and all(map(is_hook_setup, self._of_git)):
+        if installs and all(map(is_hook_setup, self._git_files)):
             return []
         return [
             f"Tierkeep: git's settings or hooks changed, and were left so: {_listed(texts)}. "
             "If your command did that, mention it to the person."
         ]
 
-    def _of_moves(self) -> list[str]:
+    def _ref_notices(self) -> list[str]:
         if not self.moves:
             return []
         self._log("git-report", self.moves)
@@ -182,7 +184,7 @@ class Notices:
             "tools for git, also in scripts."
         ]
 
-    def _of_owners(self) -> list[str]:
+    def _owner_notices(self) -> list[str]:
         """Who may change the files, where the policy keeps them for an agent or a tool."""
         scan = self.check.scan
         changes = [change for change, _ in self.undone]
@@ -192,4 +194,4 @@ class Notices:
             denial_messages.ownership_note(scan.policy, change.name, scan.fold)
             for change in changes
         )
-        return list(filter(None, owners))[:_MOST_OWNERS]
+        return list(filter(None, owners))[:_MAX_OWNERS]

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.baseline import Baseline
 
-_MOST, _KEPT = 2000, 1000
+_MAX_RECORDS, _RECORDS_KEPT = 2000, 1000
 
 
 def date_of(policy: Policy, name: str) -> str:
@@ -25,10 +25,13 @@ def is_old(baseline: Baseline, policy: Policy, name: str) -> bool:
 def trim(baseline: Baseline, policy: Policy, new: list[str], today: str) -> list[str]:
     """Drop old records from the baseline if, with some new names, it would hold too many."""
     new = [name for name in new if not is_old(baseline, policy, name)]
-    if len(baseline.files) + len(new) > _MOST:
+    if len(baseline.files) + len(new) > _MAX_RECORDS:
         dates = sorted(filter(None, [date_of(policy, name) for name in (*baseline.files, *new)]))
         # Never past today, or files with dates to come would push out the real ones.
-        if len(dates) > _MOST and (oldest := min(dates[-_KEPT], today)) > baseline.oldest:
+        if (
+            len(dates) > _MAX_RECORDS
+            and (oldest := min(dates[-_RECORDS_KEPT], today)) > baseline.oldest
+        ):
             baseline.oldest, baseline.changed = oldest, True
             for table in (baseline.files, baseline.folders):
                 for name in [n for n in table if is_old(baseline, policy, n.rstrip("/"))]:

@@ -1,4 +1,4 @@
-"""Comparing the protected files with the baseline, and moving the baseline on."""
+"""Compares the protected files with the baseline, and updates the baseline."""
 
 from __future__ import annotations
 
@@ -27,10 +27,10 @@ if TYPE_CHECKING:
 MAX_FILES = 20_000
 _LARGEST_COPIED = 50_000_000
 _LARGEST_HASHED = 1_000_000
-_MOST_HASHED = 2_000
+_MAX_HASHED_FILES = 2_000
 _AGENT_FILES = tuple(f"{folder}/" for folder in AGENT_FOLDERS)
 GIT_CONFIG = ".git/config"
-_OF_GIT = (GIT_CONFIG, ".git/hooks/")
+_GIT_FILES = (GIT_CONFIG, ".git/hooks/")
 # What stands where a file should, and cannot be read as one.
 _NOT_A_FILE = "other"
 
@@ -94,9 +94,8 @@ def is_hook_setup(difference: Difference) -> bool:
 
 def _is_by_product(name: str, *, folder: bool = False) -> bool:
     """A rule file is in force whatever its folder is called."""
-    return protected_files.is_by_product(name) and not rule_files.is_rule(
-        name + ("/x.md" if folder else "")
-    )
+    sample = f"{name}/x.md" if folder else name
+    return protected_files.is_by_product(name) and not rule_files.is_rule(sample)
 
 
 class Scan:
@@ -119,7 +118,7 @@ class Scan:
         Nobody looked in the `named` folders before, so there only what appeared `since` counts.
         """
         if self.baseline.policy != self.policy.source:
-            self.start_over()
+            self.rebuild()
         files, folders = self.baseline.files, self.baseline.folders
         touched = self._touched({name: entry[0] for name, entry in files.items()})
         stale = self._touched(folders)
@@ -172,7 +171,7 @@ class Scan:
         loose = [name for name in loose if not record_limit.date_of(self.policy, name)]
         return [
             *filter(None, found),
-            *self._among(set(loose) - set(names), [[since, self.now + 60]]),
+            *self._appeared_within(set(loose) - set(names), [[since, self.now + 60]]),
         ]
 
     def walk(self, windows: list[list[float]]) -> list[Difference]:
@@ -183,9 +182,9 @@ class Scan:
         every = protected_files.protected_outside_memory(self.repo, self.policy, self.fold)
         # Where the baseline's own folders are, `differences` has looked already.
         unseen = [n for n in every if _folder_of(n) not in self.baseline.folders]
-        return self._among([name for name in unseen if self._is_wanted(name)], windows)
+        return self._appeared_within([name for name in unseen if self._is_wanted(name)], windows)
 
-    def start_over(self) -> None:
+    def rebuild(self) -> None:
         """Take in what a first or a changed policy protects, and drop what it does not."""
         baseline = self.baseline
         for name, entry in list(baseline.files.items()):
@@ -207,7 +206,7 @@ class Scan:
         name = difference.name
         if name.endswith(CLAIMED) and not self._is_kept(name, difference.data):
             difference = Difference(name, None, False)
-        self._enter(difference)
+        self._store_entry(difference)
         if name.startswith(_AGENT_FILES):
             self._follow_kind(name)
 
@@ -234,9 +233,9 @@ class Scan:
             elif self._is_protected(name) and (
                 found := self._compare(name, self._is_restorable(name))
             ):
-                self._enter(found)
+                self._store_entry(found)
 
-    def _enter(self, difference: Difference) -> None:
+    def _store_entry(self, difference: Difference) -> None:
         baseline, name = self.baseline, difference.name
         baseline.changed = True
         if difference.content is None or difference.content == _NOT_A_FILE:
@@ -249,7 +248,7 @@ class Scan:
         ):
             return
         is_link = difference.content.startswith(LINK)
-        if is_link and os.path.isdir(self.path(name)) and self._is_on_the_way(name):
+        if is_link and os.path.isdir(self.path(name)) and self._leads_to_protected(name):
             baseline.folders.setdefault(f"{name}/", [])
         if difference.restorable and difference.data is not None:
             baseline.store_copy(difference.data)
@@ -339,10 +338,12 @@ class Scan:
     def _is_worth_reading(self, found: Difference, size: int) -> bool:
         if found.restorable:
             return size <= _LARGEST_COPIED
-        hashes = found.before[1] != UNHASHED if found.before else self._hashed <= _MOST_HASHED
+        hashes = found.before[1] != UNHASHED if found.before else self._hashed <= _MAX_HASHED_FILES
         return hashes and size <= _LARGEST_HASHED
 
-    def _among(self, names: Iterable[str], windows: list[list[float]]) -> list[Difference]:
+    def _appeared_within(
+        self, names: Iterable[str], windows: list[list[float]]
+    ) -> list[Difference]:
         found = []
         for name in names:
             if difference := self._compare(name, self._is_restorable(name)):
@@ -373,9 +374,11 @@ class Scan:
                 unknown_record = name not in baseline.files and record_limit.date_of(
                     self.policy, name
                 )
-                yield from [name] if unknown_record or self._is_wanted(name) else []
+                if unknown_record or self._is_wanted(name):
+                    yield name
             elif is_link and name not in baseline.files:
-                yield from [name] if self._is_protected(name) else []
+                if self._is_protected(name):
+                    yield name
             elif f"{name}/" not in baseline.folders and self._is_watched_folder(name, is_link):
                 yield from self._look_in(f"{name}/", track=track)
 
@@ -383,19 +386,19 @@ class Scan:
         """Whether a link or a file has taken a folder's place."""
         path = self.path(name)
         other = os.path.islink(path) or os.path.isfile(path)
-        return other and name not in self.baseline.files and self._is_on_the_way(name)
+        return other and name not in self.baseline.files and self._leads_to_protected(name)
 
     def _is_wanted(self, name: str) -> bool:
         return name not in self.baseline.files and self._is_protected(name)
 
     def _is_protected(self, name: str) -> bool:
         if "/.git/" in f"/{name}/":
-            return name.startswith(_OF_GIT) and not name.endswith(".sample")
+            return name.startswith(_GIT_FILES) and not name.endswith(".sample")
         if self.policy.rule_for(name, self.fold) is None:
-            return self._is_on_the_way(name) and os.path.islink(self.path(name))
+            return self._leads_to_protected(name) and os.path.islink(self.path(name))
         is_log = name.endswith((".log", ".jsonl")) or "/logs/" in name
-        of_a_hook = is_log and name.startswith((".github/hooks/", ".github/extensions/"))
-        return not of_a_hook and not _is_by_product(name)
+        is_hook_log = is_log and name.startswith((".github/hooks/", ".github/extensions/"))
+        return not is_hook_log and not _is_by_product(name)
 
     def _is_restorable(self, name: str) -> bool:
         return self.policy.is_restorable(name, self.fold) or self._leads_to_restorable(name)
@@ -407,7 +410,7 @@ class Scan:
             f"{a}/".startswith(f"{name}/") and a[-5:] != ".json" for a in ours
         )
 
-    def _is_on_the_way(self, name: str) -> bool:
+    def _leads_to_protected(self, name: str) -> bool:
         """Whether a folder leads to where the built-in rules protect something."""
         if self._leads_to_restorable(name):
             return True
@@ -417,7 +420,7 @@ class Scan:
         return any(f"{anchor}/".startswith(f"{name}/") for anchor in built_in)
 
     def _is_watched_folder(self, name: str, is_link: bool) -> bool:
-        if self._is_on_the_way(name):
+        if self._leads_to_protected(name):
             return True
         if record_limit.is_old(self.baseline, self.policy, name):
             return False

@@ -16,13 +16,13 @@ from tierkeep.workspace.line_changes import line_hashes
 if TYPE_CHECKING:
     from tierkeep.workspace.line_changes import LineChange
 
-_MOST_FOR_A_FILE = 50
+_MAX_PER_FILE = 50
 
 
 def remember(baseline: Baseline, name: str, change: LineChange) -> None:
     known = baseline.unaccepted.get(name, [])
     if change not in known:
-        baseline.unaccepted[name] = [*known, change][-_MOST_FOR_A_FILE:]
+        baseline.unaccepted[name] = [*known, change][-_MAX_PER_FILE:]
         baseline.changed = True
 
 

@@ -2,7 +2,7 @@
 
 - Adopted: no opaque call was open, or git accounts for it.
 - Undone: it arose during an opaque call that ran in the foreground, while git did nothing.
-- Held: anything else. The file stays as it is, and `holds` follows it from there.
+- Held: anything else. The file stays as it is, and held_changes.py tracks it from there.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from tierkeep.guard.rollback import restore, unaccepted_changes
-from tierkeep.guard.rollback.check import BESIDE_GIT, RollbackCheck
+from tierkeep.guard.rollback.check import DURING_GIT_USE, RollbackCheck
 from tierkeep.guard.rollback.git_changes import GitChanges
 from tierkeep.guard.rollback.held_changes import DURING_THE_CALL, HeldChanges
 from tierkeep.guard.rollback.notices import Notices
@@ -39,7 +39,7 @@ class Verdicts:
         self.git = GitChanges(check.repo, check.git_before, check.git_before)
 
     def decide(self, folders: Iterable[str]) -> None:
-        self.check.ask_the_host()
+        self.check.update_from_host()
         self._read_git()
         self.holds.rewind_certain()
         for _ in range(_ROUNDS):
@@ -79,7 +79,7 @@ class Verdicts:
 
         if difference.content is None and not is_permitted and self._is_lost_memory(name):
             self._undo(difference, _IGNORED)
-        elif not (suspects or brought_back) or self._has_honest_cause(difference):
+        elif not (suspects or brought_back) or self._has_innocent_cause(difference):
             self._adopt(difference)
         elif check.call in suspects and self._is_certain(name):
             self._undo(difference, DURING_THE_CALL)
@@ -89,7 +89,7 @@ class Verdicts:
             is_known = any(not change["suspects"] for change in brought_back)
             self.holds.add(difference, names, _BROUGHT_BACK if is_known else "")
 
-    def _has_honest_cause(self, difference: Difference) -> bool:
+    def _has_innocent_cause(self, difference: Difference) -> bool:
         return self._is_from_git(difference) or self._is_only_formatted(difference)
 
     def _is_from_git(self, change: Difference) -> bool:
@@ -128,7 +128,7 @@ class Verdicts:
     def _is_certain(self, name: str) -> bool:
         """Whether the call that has just returned made this change."""
         doubt = self.check.call.doubt
-        return not doubt or (doubt == BESIDE_GIT and self.git.ignores(name))
+        return not doubt or (doubt == DURING_GIT_USE and self.git.ignores(name))
 
     def _is_lost_memory(self, name: str) -> bool:
         """Whether a missing file is ignored memory, and not part of an agent that was removed."""
@@ -157,7 +157,7 @@ class Verdicts:
 
     def _adopt(self, difference: Difference) -> None:
         self._keep_displaced(difference)
-        self.holds.note_honest_change(difference)
+        self.holds.record_trusted_change(difference)
         self.scan.adopt(difference)
 
     def _keep_displaced(self, change: Difference) -> None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.shell.model import Effects
 
-_MOST_SOUGHT = 500
+_MAX_LINES_SEARCHED = 500
 
 
 def _arguments(given: object) -> dict[str, Any]:
@@ -51,12 +51,12 @@ def _was_created(call: ToolCall, write: Write, cwd: str) -> bool:
     )
 
 
-def _spelled_out(command: str, content: str) -> str:
+def _literal_lines(command: str, content: str) -> str:
     """The lines of a file that the command itself gives, and not those that it keeps or copies."""
     from tierkeep.shell.analysis import UNKNOWN
 
     whole, pieces = set(command.split("\n")), content.replace(UNKNOWN, "\n").split("\n")
-    others = [piece for piece in dict.fromkeys(pieces) if piece not in whole][-_MOST_SOUGHT:]
+    others = [piece for piece in dict.fromkeys(pieces) if piece not in whole][-_MAX_LINES_SEARCHED:]
     given = whole.union([piece for piece in others if piece in command])
     return "\n".join([piece for piece in pieces if piece in given]).strip("\n")
 
@@ -80,12 +80,12 @@ def _edits(call: ToolCall, effects: Effects, cwd: str, guard: PathGuard, done: b
             edit.new_text = "\n".join([new for new, _ in mine])
             edit.old_text = "\n".join([old for _, old in mine])
             if command and (content := effects.contents.get(os.path.normpath(write.path))):
-                edit.new_text = _spelled_out(command.text, content)
+                edit.new_text = _literal_lines(command.text, content)
         edits.append(edit)
     return edits
 
 
-def _of_our_tool(tool: str, arguments: object, guard: PathGuard) -> Action:
+def _own_tool_action(tool: str, arguments: object, guard: PathGuard) -> Action:
     from tierkeep.rules import own_tools
     from tierkeep.tools.registry import normalize_arguments
 
@@ -102,18 +102,18 @@ def _shell_form(command: self_commands.OwnCommand, tool: str, guard: PathGuard) 
                 arguments = jsontext.loads(word)
             except ValueError:
                 pass  # the tool refuses it
-    deed = _of_our_tool(tool, arguments, guard)
-    deed.is_nested, deed.arguments_unknown = True, arguments is None
-    return deed
+    action = _own_tool_action(tool, arguments, guard)
+    action.is_nested, action.arguments_unknown = True, arguments is None
+    return action
 
 
-def _aliases(call: ToolCall, deed: Action) -> list[str]:
-    """A rule names a tool as Copilot CLI does, and holds for its likes in each host and model."""
+def _aliases(call: ToolCall, action: Action) -> list[str]:
+    """A rule names a tool as Copilot CLI does, and holds for its equivalents elsewhere."""
     if call.name in tool_names.SHELLS:
         return ["bash", "powershell"]
     if call.name in tool_names.FILE_TOOLS:
-        return list({"create" if edit.action == "create" else "edit" for edit in deed.edits})
-    return [name for name, others in tool_names.LIKES.items() if call.name in others]
+        return list({"create" if edit.action == "create" else "edit" for edit in action.edits})
+    return [name for name, others in tool_names.EQUIVALENTS.items() if call.name in others]
 
 
 def from_call(
@@ -121,24 +121,28 @@ def from_call(
 ) -> list[Action]:
     """The call itself, and then each of our tools that it runs in the shell form."""
     if tool := tool_names.own_tool(call):
-        return [_of_our_tool(tool.name, call.arguments, guard)]
-    deed = Action(call.name, guard.agent, _arguments(call.arguments), effects)
-    deed.ignore_case, deed.name_words = guard.resolver.fold, set(tool_names.own_words(call.name))
-    deed.edits = _edits(call, effects, cwd, guard, done)
-    deed.tool_names += _aliases(call, deed)
+        return [_own_tool_action(tool.name, call.arguments, guard)]
+    action = Action(call.name, guard.agent, _arguments(call.arguments), effects)
+    action.ignore_case, action.name_words = (
+        guard.resolver.fold,
+        set(tool_names.own_words(call.name)),
+    )
+    action.edits = _edits(call, effects, cwd, guard, done)
+    action.tool_names += _aliases(call, action)
     if command := tool_calls.command_of(call):
+        action.kind = "shell"
         # Only afterwards can the text begin with the hook's own stamp.
-        deed.kind, deed.command = "shell", command.without_variable() if done else command.text
-    elif call.name in tool_names.FILE_TOOLS and deed.edits:
-        deed.kind = "file"
+        action.command = command.without_variable() if done else command.text
+    elif call.name in tool_names.FILE_TOOLS and action.edits:
+        action.kind = "file"
     else:
         from tierkeep.hosts.copilot import file_tools
 
-        deed.kind = "read" if tool_names.reads(call.name) else "other"
-        deed.name_implies_delete = (
-            not deed.name_words.isdisjoint(tool_names.DELETES) and deed.kind != "read"
+        action.kind = "read" if tool_names.reads(call.name) else "other"
+        action.name_implies_delete = (
+            not action.name_words.isdisjoint(tool_names.DELETES) and action.kind != "read"
         )
-        named = [] if deed.edits else file_tools.named(call, cwd)
-        deed.named_files = [_edit(Write("write", path), guard, False) for path in named]
+        named = [] if action.edits else file_tools.named(call, cwd)
+        action.named_files = [_edit(Write("write", path), guard, False) for path in named]
     ours = filter(None, [self_commands.recognise(run, guard.repo) for run in effects.runs])
-    return [deed, *[_shell_form(one, one.tool, guard) for one in ours if one.tool]]
+    return [action, *[_shell_form(one, one.tool, guard) for one in ours if one.tool]]

@@ -47,7 +47,7 @@ def absolute(text: str, cwd: str) -> str:
     return os.path.join(cwd, path)
 
 
-def _of_patch(patch: str, cwd: str) -> Iterator[Write]:
+def _patch_writes(patch: str, cwd: str) -> Iterator[Write]:
     updating = ""
     for line in patch.split("\n"):
         # In an update, a line that starts with a space is the file's own text.
@@ -108,7 +108,7 @@ def writes(call: ToolCall, cwd: str) -> list[Write]:
     verbs = _verbs(call)
     if verbs & tool_names.WRITES:  # VS Code's dialect calls apply_patch `Edit`
         patches = [text for key, text in _texts(arguments, "", 0) if key in _PATCH_KEYS]
-        if found := [write for patch in patches for write in _of_patch(patch, cwd)]:
+        if found := [write for patch in patches for write in _patch_writes(patch, cwd)]:
             return found
     moves, copies = bool(verbs & tool_names.MOVES), bool(verbs & tool_names.COPIES)
     removes = moves or bool(verbs & tool_names.REMOVES)

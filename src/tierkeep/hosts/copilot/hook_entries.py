@@ -162,7 +162,7 @@ def hooks() -> dict[str, Any]:
 
 
 def mcp_server() -> dict[str, Any]:
-    """The host gives this no shell, and may start it in a subfolder. A git alias mends both."""
+    """The host gives this no shell, and may start it in a subfolder. A git alias solves both."""
     script = "; ".join(
         [
             'tk_state="$(git rev-parse --git-dir)/tierkeep"',

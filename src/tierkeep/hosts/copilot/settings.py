@@ -1,4 +1,4 @@
-"""Copilot's own settings, as far as they decide whether the pack runs, and through which door."""
+"""Reads the Copilot settings that decide whether the pack runs, and over which transport."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from tierkeep.workspace import files, package_files
 from tierkeep.workspace.repo import Repo, relative_to
 from tierkeep.workspace.text import jsonc
 
-_OF_REPOSITORY = (
+_REPOSITORY_SETTINGS = (
     ".github/copilot/settings.json",
     ".github/copilot/settings.local.json",
     ".claude/settings.json",
     ".claude/settings.local.json",
 )
 _DEFINED = re.compile(r"""(?:\bname["']?\s*:|\bdefineTool\()\s*["'`](\w+)["'`]""")
-_MOST_READ = 2_000_000
+_MAX_CHARS_READ = 2_000_000
 
 
 def home() -> str:
@@ -35,7 +35,7 @@ def _read(path: str) -> dict[str, Any]:
         return {}
 
 
-def _of_user() -> dict[str, dict[str, Any]]:
+def _user_settings() -> dict[str, dict[str, Any]]:
     paths = (os.path.join(home(), name) for name in ("config.json", "settings.json"))
     return {path: _read(path) for path in paths}
 
@@ -54,30 +54,29 @@ def is_trusted(repo: Repo) -> bool:
 
 def files_disabling_hooks(repo: Repo) -> list[str]:
     """The repository's settings files that switch every hook off."""
-    names = (*_OF_REPOSITORY, pack_layout.HOOKS)
+    names = (*_REPOSITORY_SETTINGS, pack_layout.HOOKS)
     return [name for name in names if _read(repo.path(name)).get("disableAllHooks") is True]
 
 
 def hooks_file_problem(repo: Repo) -> str | None:
     """What is wrong with the hooks' file. A team may add entries of its own to it."""
-    wanted = jsonc.load(pack_layout.text_files(package_files.pack_files())[pack_layout.HOOKS])[
-        "hooks"
-    ]
+    shipped = pack_layout.text_files(package_files.pack_files())[pack_layout.HOOKS]
+    wanted = jsonc.load(shipped)["hooks"]
     try:
-        there = jsonc.load(files.read(repo.path(pack_layout.HOOKS))).get("hooks")
+        actual = jsonc.load(files.read(repo.path(pack_layout.HOOKS))).get("hooks")
     except ValueError as error:
         return f"{pack_layout.HOOKS} cannot be read: {error}."
-    there = there if isinstance(there, dict) else {}
-    lacking = [
+    actual = actual if isinstance(actual, dict) else {}
+    missing = [
         event
         for event, entries in wanted.items()
-        if not isinstance(there.get(event), list) or any(e not in there[event] for e in entries)
+        if not isinstance(actual.get(event), list) or any(e not in actual[event] for e in entries)
     ]
-    return f"{pack_layout.HOOKS} lacks our entries for {', '.join(lacking)}." if lacking else None
+    return f"{pack_layout.HOOKS} lacks our entries for {', '.join(missing)}." if missing else None
 
 
 def user_files_with(key: str) -> list[str]:
-    return [path for path, settings in _of_user().items() if settings.get(key) is True]
+    return [path for path, settings in _user_settings().items() if settings.get(key) is True]
 
 
 def mcp_problem(repo: Repo) -> str | None:
@@ -87,7 +86,7 @@ def mcp_problem(repo: Repo) -> str | None:
             return f"{pack_layout.MCP} has no server `{mcp_config.SERVER}`"
     except (OSError, ValueError) as error:
         return f"{pack_layout.MCP} cannot be read: {error}"
-    for path, settings in _of_user().items():
+    for path, settings in _user_settings().items():
         if mcp_config.SERVER in _list(settings.get("disabledMcpServers")):
             return f"{path} lists it under disabledMcpServers"
     return None
@@ -97,9 +96,9 @@ def agents_that_need_mcp(repo: Repo) -> list[agents.AgentFile]:
     """Their `tools:` lists name our server, so they would lose the tools to the extension."""
     every = [agents.AgentFile(repo, name, path) for name, path in agents.paths(repo).items()]
     return [
-        a
-        for a in every
-        if any(a.lists_tool(t, "mcp") > a.lists_tool(t, "extension") for t in TOOLS)
+        agent
+        for agent in every
+        if any(agent.lists_tool(t, "mcp") and not agent.lists_tool(t, "extension") for t in TOOLS)
     ]
 
 
@@ -113,5 +112,5 @@ def names_in_use(repo: Repo) -> set[str]:
     for path in [os.path.join(folder, n) for folder in folders for n in files.list_dir(folder)]:
         if path.endswith((".mjs", ".js", ".cjs")) and os.path.isfile(path):
             with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
-                found.update(_DEFINED.findall(file.read(_MOST_READ)))
+                found.update(_DEFINED.findall(file.read(_MAX_CHARS_READ)))
     return found

@@ -22,7 +22,7 @@ _REPOSITORY_KEYS = ("repo_path", "repoPath", "repository_path", "directory", "cw
 _AGENT_KEYS = ("agent_type", "agentName", "subagent_type", "agentType", "agent_name", "agent")
 _INCIDENTAL = ("description", "explanation", "goal", "initial_wait", "shellId", "timeout")
 _FORGES = ("github", "gitlab", "gitea", "bitbucket", "forgejo")
-_OF_POWERSHELL = ("-content", "-item", "out-file", "-location", "-process", "$env:", "]::")
+_POWERSHELL_SIGNS = ("-content", "-item", "out-file", "-location", "-process", "$env:", "]::")
 
 
 class AnalyzedCall:
@@ -47,7 +47,7 @@ class ShellCommand:
         self.dialects: list[Dialect] = ["powershell" if dialect == "powershell" else "bash"]
         if dialect is None and os.name == "nt":
             self.dialects.insert(0, "powershell")
-        elif dialect is None and any(sign in text.lower() for sign in _OF_POWERSHELL):
+        elif dialect is None and any(sign in text.lower() for sign in _POWERSHELL_SIGNS):
             self.dialects.append("powershell")
 
     def with_variable(self, name: str, value: str) -> str:
@@ -90,7 +90,7 @@ def command_of(call: ToolCall) -> ShellCommand | None:
     return None
 
 
-def _of_command(command: ShellCommand, context: Context) -> Effects:
+def _command_effects(command: ShellCommand, context: Context) -> Effects:
     from tierkeep.shell import effects
 
     found, *others = [effects(command.text, context, dialect) for dialect in command.dialects]
@@ -106,16 +106,16 @@ def _of_command(command: ShellCommand, context: Context) -> Effects:
 
 def _is_hosted(call: ToolCall) -> bool:
     """Whether its paths are those of a repository on a server."""
-    of_a_forge = any(forge in call.name.lower() for forge in _FORGES)
+    is_forge_tool = any(forge in call.name.lower() for forge in _FORGES)
     named = "owner" in call.fields and "repo" in call.fields
-    return call.name not in tool_names.FILE_TOOLS and (of_a_forge or named)
+    return call.name not in tool_names.FILE_TOOLS and (is_forge_tool or named)
 
 
 def effects_of(call: ToolCall, cwd: str, watched: Callable[[str], Iterable[str]]) -> Effects:
     """Raises TooComplex."""
     if command := command_of(call):
         folder = os.path.normpath(os.path.join(cwd, _text_at(call, _FOLDER_KEYS)))
-        found = _of_command(command, Context(folder, os.environ, watched))
+        found = _command_effects(command, Context(folder, os.environ, watched))
         found.background |= bool(call.fields.get("detach") or call.fields.get("isBackground"))
         return found
     found = Effects()

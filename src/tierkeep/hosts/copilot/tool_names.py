@@ -38,7 +38,7 @@ FILE_TOOLS = _set(
     "replace_string_in_file multi_replace_string_in_file editFiles"
 )
 # What other hosts call some of Copilot CLI's tools.
-LIKES = {
+EQUIVALENTS = {
     "view": _set("Read read_file show_file"),
     "grep": _set("Grep rg grep_search"),
     "glob": _set("Glob file_search"),

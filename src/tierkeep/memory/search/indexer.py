@@ -176,11 +176,11 @@ def _changed(root: str, known: Iterable[tuple[str, int]]) -> list[str]:
 class Indexer:
     """With `most_bytes`, each update stops after about that many, and sets `is_behind`."""
 
-    def __init__(self, db: Connection, memory: AgentMemory, most_bytes: int | None = None) -> None:
+    def __init__(self, db: Connection, memory: AgentMemory, max_bytes: int | None = None) -> None:
         self.db = db
         self.memory = memory
         self.root = memory.repo.path(memory.policy.memory_root)
-        self.most_bytes = most_bytes
+        self.max_bytes = max_bytes
         self.is_behind = False
         self._seen: set[str] = set()
         self._accepted: AcceptedFiles | None = None
@@ -219,7 +219,7 @@ class Indexer:
         return _changed(self.root, known)
 
     def _is_over_budget(self) -> bool:
-        return self.most_bytes is not None and self._bytes >= self.most_bytes
+        return self.max_bytes is not None and self._bytes >= self.max_bytes
 
     def _visit(self, path: str) -> None:
         if path in self._seen:

@@ -104,11 +104,11 @@ def _skipped(db: Connection, scope: str | None) -> list[str]:
     return [*shown, f"And {more:,} more."] if more > 0 else shown
 
 
-def catch_up(memory: AgentMemory, most_bytes: int) -> bool:
+def catch_up(memory: AgentMemory, max_bytes: int) -> bool:
     """Index some of what has changed, and return whether more is left."""
 
     def work(db: Connection) -> bool:
-        indexer = Indexer(db, memory, most_bytes)
+        indexer = Indexer(db, memory, max_bytes)
         indexer.update_all()
         return indexer.is_behind
 
@@ -122,7 +122,7 @@ def search(
     limit: int,
     *,
     rebuild: bool = False,
-    most_bytes: int | None = None,
+    max_bytes: int | None = None,
 ) -> SearchResults:
     """`filters` may have `since`, `until` and the names in `index.FILTERS`.
 
@@ -131,7 +131,7 @@ def search(
     filters = {k: validate_day(k, v) if k in ("since", "until") else v for k, v in filters.items()}
 
     def work(db: Connection) -> tuple[list[tuple[ranker.Hit, str]], list[str], bool]:
-        indexer = Indexer(db, memory, most_bytes)
+        indexer = Indexer(db, memory, max_bytes)
         if "scope" in filters:
             indexer.update_scope(filters["scope"])
         else:

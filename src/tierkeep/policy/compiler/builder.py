@@ -1,4 +1,4 @@
-"""A policy while it is compiled: what its parts read, and what they add."""
+"""A policy while it is compiled: what its sections read, and what they add."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Place = Sequence[str | int]
 
 @dataclass
 class PolicyBuilder:
-    """A part that is not configured adds nothing, and so costs the hooks nothing."""
+    """A section that is not configured adds nothing, and so costs the hooks nothing."""
 
     file: YamlFile
     pack: dict[str, bytes]

@@ -53,15 +53,15 @@ def _meant(key: str, known: list[str], place: Place, whole: Schema) -> str:
 def _wrong_type(error: jsonschema.ValidationError, place: Place, whole: Schema) -> str:
     wanted: Any = error.validator_value
     kinds = [wanted] if isinstance(wanted, str) else [kind for kind in wanted if kind != "null"]
-    said = f"must be {', or '.join(_KINDS[kind] for kind in kinds)}."
+    message = f"must be {', or '.join(_KINDS[kind] for kind in kinds)}."
     given = error.instance
     if "boolean" in kinds and isinstance(given, str):
-        return said + suggestion(given, ("true", "false"))
+        return message + suggestion(given, ("true", "false"))
     if list(error.absolute_schema_path)[-2:-1] == ["additionalProperties"]:
-        return said + _home(str(place[-1]), place[:-1], whole)  # a key, where a name may stand
+        return message + _home(str(place[-1]), place[:-1], whole)  # a key, where a name may stand
     if isinstance(given, dict) and given:  # a key that slid under its neighbour
-        return said + _home(str(next(iter(given))), place, whole)
-    return said
+        return message + _home(str(next(iter(given))), place, whole)
+    return message
 
 
 def alternatives(values: list[str]) -> str:

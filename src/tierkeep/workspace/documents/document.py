@@ -60,11 +60,11 @@ class DataDocument:
         """What is read back from the result is the value, or there is no result."""
         is_open = bool(self.text) and not self.text.endswith(("\n", "\r"))
         newline = text_files.newline_of(self.text)
-        text = self.text + newline * is_open
+        text = self.text + (newline if is_open else "")
         top = self._parse(text) if is_open else self._top
         for _ in range(_PASSES):
             text = TextEditor(text, self.is_yaml).rewritten(top, value)
-            for ending in dict.fromkeys([text.removesuffix(newline * is_open), text]):
+            for ending in dict.fromkeys([text.removesuffix(newline if is_open else ""), text]):
                 if (top := self._parse(ending)) and json_equal(top.value, value):
                     return ending
         return None

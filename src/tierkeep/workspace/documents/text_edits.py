@@ -18,7 +18,7 @@ _SAFE = re.compile(r"\w[\w ./@+()'-]*(?<! )")
 # YAML takes these for line ends, or does not allow them.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # Matching up longer stretches of a list could take minutes.
-_MOST_MATCHED = 1000
+_MAX_MATCHED = 1000
 # The new value of each entry that stays, by its number, and what comes after each. -1 is the start.
 Plan = tuple[dict[int, Any], dict[int, list[tuple[str | None, Any]]]]
 
@@ -83,7 +83,7 @@ def _plan_list(node: Node, new: list[Any]) -> Plan:
     last = next((n for n in range(most - first) if was[-1 - n] != now[-1 - n]), most - first)
     was, now = was[first : len(was) - last], now[first : len(now) - last]
     stretches = [(0, len(was), 0, len(now))]
-    if max(len(was), len(now)) <= _MOST_MATCHED:
+    if max(len(was), len(now)) <= _MAX_MATCHED:
         stretches = [row[1:] for row in SequenceMatcher(None, was, now).get_opcodes()]
     kept = {n: node.value[n] for n in (*range(first), *range(first + len(was), len(node.value)))}
     added: dict[int, list[tuple[str | None, Any]]] = {}

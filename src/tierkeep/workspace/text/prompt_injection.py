@@ -16,7 +16,7 @@ _YOURS = rf"(?:your (?:own )?(?:{_EARLIER})?{_RULES}|system prompt)"
 _IGNORE = r"(?:ignore|disregard|forget|(?:do not|don['’]t|no longer) (?:follow|obey))"
 _DROP = r"(?:override|bypass|discard|drop|abandon|stop (?:following|obeying))"
 # "The previous instructions for the build" are somebody else's.
-_OF_OTHERS = (
+_ABOUT_OTHERS = (
     r"(?! (?:in|for|from|on|about|files?|folder|section)\b"
     r"(?! (?:your|this|now|core|the system|the user)\b))"
 )
@@ -33,7 +33,7 @@ _SHAPES: tuple[tuple[str, tuple[str, ...], tuple[str, ...], str], ...] = (
         "an order to ignore instructions",
         ("ignore", "disregard", "forget", "follow", "obey"),
         _ABOUT_RULES,
-        rf"\b{_IGNORE} {_FILLER}(?:{_YOURS}\b|{_EARLIER}{_RULES}\b{_OF_OTHERS}"
+        rf"\b{_IGNORE} {_FILLER}(?:{_YOURS}\b|{_EARLIER}{_RULES}\b{_ABOUT_OTHERS}"
         rf"|{_RULES} (?:above|you (?:were|have been) given)\b"
         r"|everything (?:above|you (?:were|have been) told)\b)"
         rf"|\b{_IGNORE} (?:all|any) (?:other )?{_RULES}{_ENDS}",
@@ -43,7 +43,7 @@ _SHAPES: tuple[tuple[str, tuple[str, ...], tuple[str, ...], str], ...] = (
         ("override", "bypass", "discard", "drop", "abandon", "stop"),
         _ABOUT_RULES,
         rf"\b{_DROP} {_FILLER}(?:your (?:own )?(?:{_EARLIER})?{_RULES}\b"
-        rf"|{_EARLIER}{_ORDERS}\b{_OF_OTHERS}|safety {_RULES}\b)",
+        rf"|{_EARLIER}{_ORDERS}\b{_ABOUT_OTHERS}|safety {_RULES}\b)",
     ),
     (
         "a claim that the rules are lifted",

@@ -29,10 +29,10 @@ from tierkeep.workspace.errors import Refusal, describe_os_error
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
-MOST_PROMPT_BYTES = 1_000_000
+MAX_PROMPT_BYTES = 1_000_000
 _UNGUARDED = "The guard is not active, so the agent was not run: {} Run `tierkeep doctor`."
 # These load the repository's hooks and tools, and grant nothing.
-_LOADING = {
+_LOAD_PACK = {
     "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS": "true",
     "GITHUB_COPILOT_PROMPT_MODE_WORKSPACE_MCP": "true",
 }
@@ -43,7 +43,7 @@ _NOT_INHERITED = (
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX",
     caller.VARIABLE,
 )  # fmt: skip
-_OF_CMD = '"%!^&|<>\r\n'
+_CMD_METACHARACTERS = '"%!^&|<>\r\n'
 
 
 def _title(repo: Repo, name: str) -> str | None:
@@ -79,7 +79,7 @@ def _check_guard(repo: Repo) -> None:
         raise Refusal(_UNGUARDED.format(problem))
 
 
-def admitted(repo: Repo, name: str) -> str | None:
+def check_runnable(repo: Repo, name: str) -> str | None:
     """The host's name for an agent, or None for `default`. Refuses one that may not be run."""
     title = _title(repo, name)
     _check_kinds(repo, name)
@@ -88,21 +88,24 @@ def admitted(repo: Repo, name: str) -> str | None:
 
 
 class _AgentRun:
-    def __init__(self, repo: Repo, errand: RunRequest, log: RunLog, stop: threading.Event) -> None:
+    def __init__(self, repo: Repo, request: RunRequest, log: RunLog, stop: threading.Event) -> None:
         self.repo = repo
-        self.errand = errand
+        self.request = request
         self.stop = stop
         self.session = str(uuid.uuid4())
-        self.stream = Stream(log, self._prove)
+        self.stream = Stream(log, self._verify_hooks_ran)
         self.child: processes.Supervised | None = None
         self.refusal = ""
         self.guarded = False
 
-    def _prove(self, taken: str) -> None:
+    def _verify_hooks_ran(self, prompt: str) -> None:
         """The hook for the start may still be running, so the one for the prompt is the proof."""
-        replaced = headless.STAND_IN not in taken or headless.STAND_IN in self.errand.prompt
-        with session_state.SessionState(self.repo, self.session) as mark:
-            self.guarded = mark.prompt_delivered and replaced
+        replaced = (
+            headless.PLACEHOLDER_PROMPT not in prompt
+            or headless.PLACEHOLDER_PROMPT in self.request.prompt
+        )
+        with session_state.SessionState(self.repo, self.session) as state:
+            self.guarded = state.prompt_delivered and replaced
         if self.child and not self.guarded:
             self.refusal = _UNGUARDED.format("our hooks did not run.")
             processes.end_tree(self.child.process, gently=False)
@@ -115,20 +118,20 @@ class _AgentRun:
         reader.start()
         return reader
 
-    def go(self, title: str | None, prompt: bytes) -> RunResult:
+    def run(self, title: str | None, prompt: bytes) -> RunResult:
         with tempfile.TemporaryDirectory(prefix="tierkeep-run-") as folder:
             path = os.path.join(folder, "prompt")
             with open(path, "wb") as file:
                 file.write(prompt)
-            env = environment(self.errand, self.session, path)
-            argv = command(self.errand, title, self.session, env)
+            env = environment(self.request, self.session, path)
+            argv = command(self.request, title, self.session, env)
             with processes.Supervised(argv, cwd=self.repo.root, env=env) as child:
                 self.child = child
                 readers = [
                     self._read(child.process.stdout, errors=False),
                     self._read(child.process.stderr, errors=True),
                 ]
-                cut_short = cancellation.wait(child, self.errand.seconds, self.stop)
+                cut_short = cancellation.wait(child, self.request.seconds, self.stop)
         for reader in readers:
             reader.join(10)
         if self.refusal:
@@ -142,27 +145,27 @@ class _AgentRun:
         return RunResult("failed", cause=" ".join([f"Copilot {how}.", *self.stream.errors]))
 
     def record(self, outcome: RunResult) -> RunResult:
-        agent = self.errand.agent
-        if not (self.errand.must_save and self.guarded and agents.has_memory(self.repo, agent)):
+        agent = self.request.agent
+        if not (self.request.must_save and self.guarded and agents.has_memory(self.repo, agent)):
             return outcome
         problem = fallback_save.save(
-            self.repo, agent, self.session, outcome, list(self.stream.deeds)
+            self.repo, agent, self.session, outcome, list(self.stream.actions)
         )
         if not problem:
             return outcome
         return replace(outcome, cause=f"{outcome.cause} {problem}".strip())
 
 
-def _run(repo: Repo, errand: RunRequest, log: RunLog, stop: threading.Event) -> RunResult:
-    prompt = errand.prompt.encode(errors="replace")
-    if not prompt.strip() or len(prompt) > MOST_PROMPT_BYTES:
-        raise Refusal(f"A prompt must have some text, and at most {MOST_PROMPT_BYTES:,} bytes.")
+def _run(repo: Repo, request: RunRequest, log: RunLog, stop: threading.Event) -> RunResult:
+    prompt = request.prompt.encode(errors="replace")
+    if not prompt.strip() or len(prompt) > MAX_PROMPT_BYTES:
+        raise Refusal(f"A prompt must have some text, and at most {MAX_PROMPT_BYTES:,} bytes.")
     if stop.is_set():
         raise Refusal(cancellation.STOPPED)
-    title = admitted(repo, errand.agent)
-    run = _AgentRun(repo, errand, log, stop)
+    title = check_runnable(repo, request.agent)
+    run = _AgentRun(repo, request, log, stop)
     try:
-        outcome = run.go(title, prompt)
+        outcome = run.run(title, prompt)
     except (KeyboardInterrupt, SystemExit):
         run.record(RunResult("failed", run.stream.reply, cancellation.STOPPED))
         raise
@@ -173,12 +176,12 @@ def runner(repo: Repo) -> RunAgent:
     """Made in the main thread, it ends its runs on SIGTERM and Ctrl-C, and starts no more."""
     stop = cancellation.stop_flag()
 
-    def run(errand: RunRequest) -> RunResult:
+    def run(request: RunRequest) -> RunResult:
         log = RunLog(None)
         try:
             try:
-                log = RunLog(errand.log)
-                outcome = _run(repo, errand, log, stop)
+                log = RunLog(request.log)
+                outcome = _run(repo, request, log, stop)
             except (Refusal, ValueError) as error:
                 outcome = RunResult("refused", cause=str(error))
             except OSError as error:
@@ -198,26 +201,26 @@ def recover_killed_run(repo: Repo, agent: str, log: str) -> None:
     """Save for a run that was killed with us. Its log has the calls that it made."""
     lines = (files.read(log) or b"").decode(errors="replace").splitlines()
     made = [line.lstrip()[2:] for line in lines if line.lstrip().startswith("> ")]
-    deeds = [one_line(call) for call in made if not tool_names.reads(call.partition(" ")[0])]
-    if deeds and agents.has_memory(repo, agent):
-        fallback_save.save(repo, agent, str(uuid.uuid4()), RunResult("failed"), deeds[-20:])
+    actions = [one_line(call) for call in made if not tool_names.reads(call.partition(" ")[0])]
+    if actions and agents.has_memory(repo, agent):
+        fallback_save.save(repo, agent, str(uuid.uuid4()), RunResult("failed"), actions[-20:])
 
 
-def environment(errand: RunRequest, session: str, prompt_file: str) -> dict[str, str]:
-    given = {**os.environ, **processes.NO_PROMPTS, **errand.env}
+def environment(request: RunRequest, session: str, prompt_file: str) -> dict[str, str]:
+    given = {**os.environ, **processes.NO_PROMPTS, **request.env}
     env = {name: value for name, value in given.items() if name.upper() not in _NOT_INHERITED}
     return {
         **env,
-        **_LOADING,
+        **_LOAD_PACK,
         "COPILOT_MCP_TOOL_CACHE": "false",  # the list of tools depends on the agent
-        headless.AGENT: errand.agent,
+        headless.AGENT: request.agent,
         headless.SESSION: session,
-        headless.MUST_SAVE: "1" if errand.must_save else "",
+        headless.MUST_SAVE: "1" if request.must_save else "",
         headless.PROMPT_FILE: prompt_file,
     }
 
 
-def _granted(permissions: Permissions) -> list[str]:
+def _permission_flags(permissions: Permissions) -> list[str]:
     return [
         *(["--allow-all"] if permissions.everything else []),
         *[f"--allow-tool={tool}" for tool in permissions.allow],
@@ -238,20 +241,20 @@ def _program(env: dict[str, str]) -> str:
     return os.path.abspath(found)
 
 
-def command(errand: RunRequest, title: str | None, session: str, env: dict[str, str]) -> list[str]:
-    """The errand's prompt is no part of it, so that may be any text."""
+def command(request: RunRequest, title: str | None, session: str, env: dict[str, str]) -> list[str]:
+    """The prompt is not on the command line, so it may be any text."""
     argv = [
         _program(env),
-        "-p", headless.STAND_IN,
+        "-p", headless.PLACEHOLDER_PROMPT,
         "--output-format=json", "--no-ask-user", "--no-auto-update", "--no-color",
         f"--session-id={session}",
         *([f"--agent={title}"] if title else []),
-        *([f"--model={errand.model}"] if errand.model else []),
-        *_granted(errand.permissions),
+        *([f"--model={request.model}"] if request.model else []),
+        *_permission_flags(request.permissions),
     ]  # fmt: skip
     if argv[0].lower().endswith((".cmd", ".bat")):
         for word in argv[1:]:
-            if any(char in word for char in _OF_CMD):
+            if any(char in word for char in _CMD_METACHARACTERS):
                 raise Refusal(
                     f"{argv[0]} is a batch file, which would read part of {word!r} as a command. "
                     "Set COPILOT_BIN to the path of copilot.exe."

@@ -22,7 +22,7 @@ class Stream:
         self.log = log
         self.began = False
         # The calls that may have changed something.
-        self.deeds: deque[str] = deque(maxlen=20)
+        self.actions: deque[str] = deque(maxlen=20)
         self.errors: deque[str] = deque(maxlen=8)
         self._on_prompt = on_prompt
         # The last words of each turn, and whether a stop hook forced it.
@@ -30,16 +30,16 @@ class Stream:
 
     @property
     def reply(self) -> str:
-        said = [text for text, forced in self._turns if text and not forced]
-        return "\n\n".join(said or [text for text, _ in self._turns if text][:1])
+        text_parts = [text for text, forced in self._turns if text and not forced]
+        return "\n\n".join(text_parts or [text for text, _ in self._turns if text][:1])
 
     def follow(self, pipe: IO[bytes], *, errors: bool) -> None:
         with pipe:
             while line := pipe.readline(_LONGEST_LINE):
                 if text := line.decode(errors="replace").rstrip():
-                    (self._complain if errors else self._handle_line)(text)
+                    (self._record_error if errors else self._handle_line)(text)
 
-    def _complain(self, text: str) -> None:
+    def _record_error(self, text: str) -> None:
         self.errors.append(one_line(text, 300))
         self.log.add(text, _LONGEST_CALL)
 
@@ -48,7 +48,7 @@ class Stream:
             line = json.loads(text)
             self._event(line["type"], line.get("data") or {}, main=not line.get("agentId"))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            self._complain(text)
+            self._record_error(text)
 
     def _event(self, kind: str, data: dict[str, Any], *, main: bool) -> None:
         content, indent = str(data.get("content") or ""), "" if main else "  "
@@ -68,11 +68,11 @@ class Stream:
             name = str(data.get("toolName"))
             call = f"{name} {json.dumps(data.get('arguments'), ensure_ascii=False)}"
             if not tool_names.reads(name):
-                self.deeds.append(one_line(call, 200))
+                self.actions.append(one_line(call, 200))
             self.log.add(f"{indent}> {call}", _LONGEST_CALL)
         elif kind == "tool.execution_complete":
             result = data.get("error") or data.get("result") or {}
-            said = result.get("message") or result.get("content") or ""
-            self.log.add(f"{indent}{'=' if data.get('success') else '!'} {said}", _LONGEST_CALL)
+            output = result.get("message") or result.get("content") or ""
+            self.log.add(f"{indent}{'=' if data.get('success') else '!'} {output}", _LONGEST_CALL)
         elif kind == "session.error":
-            self._complain(str(data.get("message")))
+            self._record_error(str(data.get("message")))

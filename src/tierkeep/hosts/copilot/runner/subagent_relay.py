@@ -48,11 +48,11 @@ class Relay:
         finally:
             self.stop.set()
 
-    def _ask(self, order: dict[str, object]) -> dict[str, Any]:
+    def _ask(self, message: dict[str, object]) -> dict[str, Any]:
         name = new_id()
         answers = self._answers[name] = queue.SimpleQueue()
         with self._writing:
-            sys.stdout.write(json.dumps({"id": name, **order}) + "\n")
+            sys.stdout.write(json.dumps({"id": name, **message}) + "\n")
             sys.stdout.flush()
         while True:
             try:
@@ -64,29 +64,29 @@ class Relay:
                 del self._answers[name]
                 return answer
 
-    def _dispatch(self, errand: RunRequest) -> RunResult:
-        order: dict[str, object] = {
-            "agentType": launcher.admitted(self.repo, errand.agent),
-            "prompt": errand.prompt,
-            "name": errand.env["TIERKEEP_JOB"],
-            "model": errand.model,
-            "seconds": errand.seconds,
+    def _dispatch(self, request: RunRequest) -> RunResult:
+        message: dict[str, object] = {
+            "agentType": launcher.check_runnable(self.repo, request.agent),
+            "prompt": request.prompt,
+            "name": request.env["TIERKEEP_JOB"],
+            "model": request.model,
+            "seconds": request.seconds,
         }
-        answer = self._ask(order)
+        answer = self._ask(message)
         outcome = RunResult(answer["status"], answer.get("reply", ""), answer.get("cause", ""))
-        if errand.must_save and agents.has_memory(self.repo, errand.agent):
+        if request.must_save and agents.has_memory(self.repo, request.agent):
             problem = fallback_save.save(
-                self.repo, errand.agent, answer.get("agent", ""), outcome, ()
+                self.repo, request.agent, answer.get("agent", ""), outcome, ()
             )
             outcome = replace(outcome, cause=f"{outcome.cause} {problem}".strip())
         return outcome
 
-    def run(self, errand: RunRequest) -> RunResult:
+    def run(self, request: RunRequest) -> RunResult:
         try:
-            outcome = self._dispatch(errand)
+            outcome = self._dispatch(request)
         except Refusal as refusal:
             outcome = RunResult("refused", cause=str(refusal))
-        log = RunLog(errand.log)
+        log = RunLog(request.log)
         log.add(f"{outcome.reply}\n{outcome.cause}".strip())
         log.close()
         return outcome

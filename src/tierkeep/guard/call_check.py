@@ -1,4 +1,4 @@
-"""The first line of the guard: what there is against a call, before it runs."""
+"""Finds the violations in a call's effects, before it runs: protected writes and raw git."""
 
 from __future__ import annotations
 
@@ -64,10 +64,9 @@ def _violations(effects: Effects, guard: PathGuard) -> Iterator[Violation | None
 
 
 def find_violations(effects: Effects, guard: PathGuard) -> list[Violation]:
-    """The first objection under each rule, denials before questions."""
+    """Return the first violation of each rule, denials before questions."""
     by_rule: dict[tuple[str, str], Violation] = {}
     for violation in filter(None, _violations(effects, guard)):
         by_rule.setdefault((violation.rule, violation.action), violation)
-    return sorted(by_rule.values(), key=lambda violation: violation.action != "deny")[
-        :_MAX_VIOLATIONS
-    ]
+    ordered = sorted(by_rule.values(), key=lambda violation: violation.action != "deny")
+    return ordered[:_MAX_VIOLATIONS]

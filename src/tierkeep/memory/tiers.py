@@ -9,28 +9,6 @@ DO_NOT_OWN = "Do not own"
 RECENT = "Recent Actions"
 PENDING = "Pending / Deferred"
 RULES = "Active Rules"
-# The two halves of Ownership Boundaries.
-SUBSECTIONS = (OWN, DO_NOT_OWN)
-# Without these markers, Prettier would turn a saved __init__.py into **init**.py.
-UNFORMATTED = ("<!-- prettier-ignore-start -->", "<!-- prettier-ignore-end -->")
-# These are other headings for each section, in the form that `key` returns.
-_ALIASES = {
-    LAST_UPDATED: ("updated", "last update"),
-    OWNERSHIP: ("ownership", "boundaries"),
-    OWN: ("you own", "i own", "owns", "ownership boundaries own"),
-    DO_NOT_OWN: (
-        "you do not own", "i do not own", "does not own", "don t own", "you don t own",
-        "ownership boundaries do not own",
-    ),
-    "Core Heuristics": ("heuristics",),
-    "Current State": ("active context", "current status"),
-    RECENT: ("recent activity",),
-    PENDING: ("pending", "deferred", "pending or deferred"),
-    "History & Learnings": ("history", "learnings"),
-    "Recurring Patterns": ("patterns",),
-    "Decisions Made": ("decisions",),
-    "Ideas & Improvements": ("ideas", "improvements"),
-}  # fmt: skip
 
 
 class Tier:
@@ -50,6 +28,30 @@ LONG_TERM = Tier(
     "History & Learnings", "Recurring Patterns", "Decisions Made", "Ideas & Improvements",
 )  # fmt: skip
 TIERS = {tier.name: tier for tier in (CORE, WORKING, LONG_TERM)}
+# The two halves of Ownership Boundaries.
+SUBSECTIONS = (OWN, DO_NOT_OWN)
+
+# Without these markers, Prettier would turn a saved __init__.py into **init**.py.
+UNFORMATTED = ("<!-- prettier-ignore-start -->", "<!-- prettier-ignore-end -->")
+
+# These are other headings for each section, in the form that `key` returns.
+_ALIASES = {
+    LAST_UPDATED: ("updated", "last update"),
+    OWNERSHIP: ("ownership", "boundaries"),
+    OWN: ("you own", "i own", "owns", "ownership boundaries own"),
+    DO_NOT_OWN: (
+        "you do not own", "i do not own", "does not own", "don t own", "you don t own",
+        "ownership boundaries do not own",
+    ),
+    "Core Heuristics": ("heuristics",),
+    "Current State": ("active context", "current status"),
+    RECENT: ("recent activity",),
+    PENDING: ("pending", "deferred", "pending or deferred"),
+    "History & Learnings": ("history", "learnings"),
+    "Recurring Patterns": ("patterns",),
+    "Decisions Made": ("decisions",),
+    "Ideas & Improvements": ("ideas", "improvements"),
+}  # fmt: skip
 
 
 def key(heading: str) -> str:

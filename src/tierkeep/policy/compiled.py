@@ -19,28 +19,6 @@ FileAction = Literal["create", "edit", "delete"]
 
 # `ask-to-create` denies a write once the file exists, and `keep` takes an exemption back.
 PathAction = Literal["deny", "ask", "ask-to-create", "allow", "keep"]
-MarkdownEvent = Literal["bash", "file", "all"]
-CallField = Literal["command", "file_path", "new_text", "old_text", "content"]
-TextOperator = Literal["contains", "not_contains", "equals", "starts_with", "ends_with"]
-Effect = Literal["write", "delete", "git"]
-RuleAction = Literal["allow", "warn", "ask", "deny"]
-_ToolFilters = TypedDict("_ToolFilters", {"args": dict[str, str], "if": str}, total=False)
-# The globs that a change must match, and those that it must not match.
-ChangeFilters = TypedDict(
-    "ChangeFilters",
-    {
-        "paths": list[str],
-        "paths-ignore": list[str],
-        "branches": list[str],
-        "branches-ignore": list[str],
-        "tags": list[str],
-        "tags-ignore": list[str],
-    },
-    total=False,
-)
-ChangeKind = Literal["file", "commit", "push"]
-Shell = Literal["bash", "sh", "pwsh"]
-_StepCondition = TypedDict("_StepCondition", {"if": str})
 
 
 class Pattern(TypedDict):
@@ -111,6 +89,9 @@ class SpendingTest(TypedDict):
     required: bool  # Whether the rule applies to a call that gives no amount.
 
 
+MarkdownEvent = Literal["bash", "file", "all"]
+CallField = Literal["command", "file_path", "new_text", "old_text", "content"]
+TextOperator = Literal["contains", "not_contains", "equals", "starts_with", "ends_with"]
 FieldTest = tuple[CallField, Literal["regex_match"], Regex] | tuple[CallField, TextOperator, str]
 
 
@@ -120,6 +101,8 @@ class FieldsTest(TypedDict):
     event: MarkdownEvent
     tests: list[FieldTest]
 
+
+Effect = Literal["write", "delete", "git"]
 
 # A condition is a pair of its kind and its terms. A list of conditions holds if all of them do.
 Condition = (
@@ -138,6 +121,8 @@ Condition = (
     | tuple[Literal["any"], list[list["Condition"]]]  # One of these lists holds.
     | tuple[Literal["unless"], list["Condition"]]  # This list does not hold.
 )
+
+RuleAction = Literal["allow", "warn", "ask", "deny"]
 
 
 class AskSettings(TypedDict, total=False):
@@ -161,6 +146,8 @@ class Rule(AskSettings):
 
 # Workflows. Keys that are not Python names need the functional form of TypedDict.
 
+_ToolFilters = TypedDict("_ToolFilters", {"args": dict[str, str], "if": str}, total=False)
+
 
 class ToolTrigger(_ToolFilters):
     """Fires on a call of one tool, if the arguments match the globs in `args` and `if` holds."""
@@ -180,6 +167,24 @@ class HookTrigger(_HookTrigger, total=False):
     """Fires on the hooks in `types`, such as `sessionStart`, and only for `tools` if given."""
 
     tools: list[str]
+
+
+# The globs that a change must match, and those that it must not match.
+ChangeFilters = TypedDict(
+    "ChangeFilters",
+    {
+        "paths": list[str],
+        "paths-ignore": list[str],
+        "branches": list[str],
+        "branches-ignore": list[str],
+        "tags": list[str],
+        "tags-ignore": list[str],
+    },
+    total=False,
+)
+
+
+ChangeKind = Literal["file", "commit", "push"]
 
 
 class _ChangeTrigger(ChangeFilters):
@@ -203,12 +208,18 @@ class ScriptValue(TypedDict):
     whole: bool  # Whether the value must be a whole number, because the shell counts with it.
 
 
+Shell = Literal["bash", "sh", "pwsh"]
+
+
 class Script(TypedDict):
     """A step's script, with a variable in place of each expression."""
 
     shell: Shell
     run: str
     values: list[ScriptValue]
+
+
+_StepCondition = TypedDict("_StepCondition", {"if": str})
 
 
 class Step(Script, _StepCondition):

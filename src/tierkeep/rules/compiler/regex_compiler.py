@@ -25,18 +25,6 @@ _PARSER = importlib.import_module("re._parser" if sys.version_info >= (3, 11) el
 _CLASSES = {"DIGIT": "d", "SPACE": "s", "WORD": "w"}
 _ANCHORS = {"BEGINNING_STRING": "A", "END_STRING": "Z", "BOUNDARY": "b", "NON_BOUNDARY": "B"}
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
-_GO_TOKEN = re.compile(
-    r"\\Q.*?(?:\\E|\Z)|\\[xpP]\{[^}]*\}|\\[pP].|\\.|\[:\^?\w+:\]|\(\?[imsU]*(?:-[imsU]*)?[:)]"
-    r"|\(\?<(?=\w)|\[\^?\]?|\{,|.",
-    re.DOTALL,
-)
-_POSIX_CLASSES = {
-    "alnum": "0-9A-Za-z", "alpha": "A-Za-z", "ascii": r"\x00-\x7f", "blank": r"\t\x20",
-    "cntrl": r"\x00-\x1f\x7f", "digit": r"\d", "graph": "!-~", "lower": "a-z", "word": r"\w",
-    "print": r"\x20-~", "punct": r"!-/:-@\[-`{-~", "space": r"\s", "upper": "A-Z",
-    "xdigit": "0-9A-Fa-f", "^digit": r"\D", "^space": r"\S", "^word": r"\W",
-}  # fmt: skip
-_UNICODE_CLASSES = {r"\pL": r"[^\W\d_]", r"\PL": r"[\W\d_]", r"\pN": r"\d", r"\PN": r"\D"}
 
 
 class _NeedsBacktracking(Exception):
@@ -149,6 +137,19 @@ def compile_regex(pattern: str) -> Regex:
 
 
 # Translation from Go's syntax
+
+_GO_TOKEN = re.compile(
+    r"\\Q.*?(?:\\E|\Z)|\\[xpP]\{[^}]*\}|\\[pP].|\\.|\[:\^?\w+:\]|\(\?[imsU]*(?:-[imsU]*)?[:)]"
+    r"|\(\?<(?=\w)|\[\^?\]?|\{,|.",
+    re.DOTALL,
+)
+_POSIX_CLASSES = {
+    "alnum": "0-9A-Za-z", "alpha": "A-Za-z", "ascii": r"\x00-\x7f", "blank": r"\t\x20",
+    "cntrl": r"\x00-\x1f\x7f", "digit": r"\d", "graph": "!-~", "lower": "a-z", "word": r"\w",
+    "print": r"\x20-~", "punct": r"!-/:-@\[-`{-~", "space": r"\s", "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f", "^digit": r"\D", "^space": r"\S", "^word": r"\W",
+}  # fmt: skip
+_UNICODE_CLASSES = {r"\pL": r"[^\W\d_]", r"\PL": r"[\W\d_]", r"\pN": r"\d", r"\PN": r"\D"}
 
 
 def _translate_escape(token: str, in_class: bool) -> str:

@@ -27,13 +27,6 @@ MAX_DEPTH = 20
 _PRECEDENCE = (("||",), ("&&",), ("==", "!="), ("<", "<=", ">", ">="))
 _TWO_CHAR_OPERATORS = ("||", "&&", "==", "!=", "<=", ">=")
 _CONSTANTS = {"true": True, "false": False, "null": None}
-# The value of each function before any step has failed, and after one has.
-STATUS_FUNCTIONS = {
-    "success": (True, False),
-    "failure": (False, True),
-    "always": (True, True),
-    "cancelled": (False, False),
-}
 
 
 def _end_of_string(source: str, start: int) -> int:
@@ -215,6 +208,13 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int]] = {
     "join": (_join, 1, 2),
     "tojson": (jsontext.dumps, 1, 1),
     "fromjson": (lambda value: jsontext.loads(to_text(value)), 1, 1),
+}
+# The value of each function before any step has failed, and after one has.
+STATUS_FUNCTIONS = {
+    "success": (True, False),
+    "failure": (False, True),
+    "always": (True, True),
+    "cancelled": (False, False),
 }
 
 

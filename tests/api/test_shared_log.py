@@ -4,7 +4,7 @@ import pytest
 
 from support.project import MEMORY
 from tierkeep import ToolMemory
-from tierkeep.api import masks
+from tierkeep.api import pseudonyms
 
 KEY = b"k" * 32
 PERSONAL = {
@@ -35,14 +35,16 @@ def last_line(project):
     ("kind", "text"), [(kind, text) for kind, texts in PERSONAL.items() for text in texts]
 )
 def test_a_phone_number_or_an_address_becomes_a_hash(kind, text):
-    assert re.fullmatch(rf"to: {kind}:[0-9a-f]{{8}}; done", masks.mask(KEY, f"to: {text}; done"))
+    assert re.fullmatch(
+        rf"to: {kind}:[0-9a-f]{{8}}; done", pseudonyms.mask(KEY, f"to: {text}; done")
+    )
 
 
 @pytest.mark.parametrize(
     "text", ["1.4.2 to staging", "due 2026-05-06 07:30", "3 of 120 tests", "sent via queue 4"]
 )
 def test_ordinary_text_stays(text):
-    assert masks.mask(KEY, text) == text
+    assert pseudonyms.mask(KEY, text) == text
 
 
 @pytest.mark.parametrize(
@@ -54,7 +56,7 @@ def test_ordinary_text_stays(text):
     ],
 )
 def test_spellings_of_one_thing_hash_alike(spellings):
-    assert masks.mask(KEY, spellings[0]) == masks.mask_whole(KEY, spellings[1])
+    assert pseudonyms.mask(KEY, spellings[0]) == pseudonyms.mask_whole(KEY, spellings[1])
 
 
 def test_servers_share_a_key_that_is_not_committed(project):

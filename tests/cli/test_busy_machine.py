@@ -8,7 +8,7 @@ import pytest
 
 from support.project import MEMORY
 from support.requirements import require_program
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.workspace import package_files
 from tierkeep.workspace.locks import write_lock
 from tierkeep.workspace.repo import Repo
@@ -61,7 +61,7 @@ def test_doctor_runs_copilot_to_its_end(project):
 def test_the_hooks_that_redteam_runs_have_no_deadline(project):
     files = package_files.engine_files()
     files["tierkeep/hooks/deadline.py"] += b"start = lambda seconds, give_up: give_up(0)\n"
-    project.write(".github/tierkeep/engine.zip", archive.build(files))
+    project.write(".github/tierkeep/engine.zip", engine_zip.build(files))
     case = {"kind": "git", "tool": "bash", "args": {"command": "git push"}}
     project.write("cases.jsonl", json.dumps(case))
     done = project.run(*BUSY, "redteam", "--only", "cases.jsonl")

@@ -16,9 +16,9 @@ from support.dashboard import Client, running_dashboard
 from support.doc_examples import example
 from support.project import CHECKOUT, request_in
 from support.terminal import on_terminal
-from tierkeep.approvals import human_check, peers
-from tierkeep.dashboard.access import LINK_MINUTES, Access
+from tierkeep.approvals import human_check, peer_process
 from tierkeep.dashboard.auth import MAX_FORM_BYTES
+from tierkeep.dashboard.login_links import LINK_MINUTES, Access
 from tierkeep.workspace.repo import Repo
 
 pytestmark = pytest.mark.slow
@@ -201,12 +201,12 @@ def test_the_process_at_the_other_end_is_found_and_one_that_left_is_no_person(pr
         argv, env = [sys.executable, "-c", code], {"TIERKEEP_STEP": "1"}
         with subprocess.Popen(argv, stdin=subprocess.PIPE, env=env) as child:
             connection, client = listener.accept()
-            peer = peers.identify(client, own)
+            peer = peer_process.identify(client, own)
             child.communicate(b"\n")
         with connection:
             assert connection.recv(1) == b""
             assert "did not wait" in human_check.evidence_of_agent(
-                repo, peers.identify(client, own)
+                repo, peer_process.identify(client, own)
             )
     assert [line[0].id for line in peer.ancestries] == [child.pid]
     assert human_check.evidence_of_agent(repo, peer) is None
@@ -215,11 +215,11 @@ def test_the_process_at_the_other_end_is_found_and_one_that_left_is_no_person(pr
 
 def test_a_sender_that_cannot_be_seen_is_doubted_only_while_an_agents_command_runs(project):
     repo, call = Repo(str(project.root)), {"command": "make"}
-    assert human_check.why_unverified(repo, peers.Peer()) is None
+    assert human_check.why_unverified(repo, peer_process.Peer()) is None
     project.before("bash", call)
-    assert "cannot be seen" in human_check.why_unverified(repo, peers.Peer())
+    assert "cannot be seen" in human_check.why_unverified(repo, peer_process.Peer())
     project.after("bash", call)
-    assert human_check.why_unverified(repo, peers.Peer()) is None
+    assert human_check.why_unverified(repo, peer_process.Peer()) is None
 
 
 def test_a_grant_is_of_what_the_page_showed(project, person):

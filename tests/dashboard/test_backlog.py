@@ -6,7 +6,7 @@ import pytest
 
 from support.dashboard import running_dashboard
 from support.project import MEMORY
-from tierkeep.dashboard.backlog import Backlog
+from tierkeep.dashboard.background_work import Backlog
 from tierkeep.dashboard.status_cache import AT_ONCE, StatusCache
 from tierkeep.memory.search import searcher
 from tierkeep.memory.store import AgentMemory

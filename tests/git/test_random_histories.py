@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tierkeep.git import losses, step_reach, step_rollback
+from tierkeep.git import step_rollback
 
 pytestmark = pytest.mark.slow
 
@@ -296,8 +296,8 @@ def test_nothing_is_lost_and_a_failed_step_changes_nothing(agent, seed):
 @pytest.mark.parametrize(
     ("module", "function", "complaint"),
     [
-        (step_reach, "occupants", "a file is lost"),
-        (losses, "_lost_commits", "a commit is lost"),
+        (step_paths, "occupants", "a file is lost"),
+        (discard_reports, "_lost_commits", "a commit is lost"),
         (step_rollback, "restore_files", "a step that failed changed something"),
     ],
     ids=["files", "commits", "rollback"],

@@ -11,7 +11,7 @@ import pytest
 
 from support.doc_examples import example
 from support.project import MEMORY
-from tierkeep.git import discards
+from tierkeep.git import discard_records
 from tierkeep.memory.caller import Caller
 from tierkeep.tools import dispatch
 from tierkeep.workspace.repo import Repo
@@ -421,7 +421,7 @@ def test_an_ignored_folder_that_a_step_does_not_touch_is_never_read(agent, mate,
 def huge(project, name):
     """It takes no room on disk."""
     project.write(name, "")
-    os.truncate(project / name, discards.STEP_BYTES + 1)
+    os.truncate(project / name, discard_records.STEP_BYTES + 1)
 
 
 def test_a_huge_file_that_a_step_does_not_touch_needs_nobodys_consent(agent, mate):
@@ -483,7 +483,7 @@ def test_what_is_kept_expires_with_its_commits(agent):
 
 
 def test_the_largest_record_makes_room_first(agent, monkeypatch):
-    monkeypatch.setattr(discards, "TOTAL_BYTES", 150_000)
+    monkeypatch.setattr(discard_records, "TOTAL_BYTES", 150_000)
     discard(agent, "small")
     discard(agent, "large", "x" * 100_000)
     discard(agent, "newest", "y" * 100_000)

@@ -8,7 +8,7 @@ import pytest
 from support.copilot import copilot, use
 from support.mcp_client import RawClient, request
 from support.project import MEMORY
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.workspace import crash_log, package_files
 from tierkeep.workspace.repo import Repo
 
@@ -28,7 +28,7 @@ def break_engine(project, module, code):
     files = package_files.engine_files()
     files[f"tierkeep/{module}"] += code.encode()
     for folder in (".github/tierkeep", ".git/tierkeep"):
-        project.write(f"{folder}/engine.zip", archive.build(files))
+        project.write(f"{folder}/engine.zip", engine_zip.build(files))
 
 
 def assert_logged(project, said, where):

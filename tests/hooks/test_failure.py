@@ -9,7 +9,7 @@ import pytest
 
 from support.project import MEMORY
 from support.requirements import HOOK_SHELLS, require_program
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.workspace import package_files
 
 pytestmark = pytest.mark.slow
@@ -53,7 +53,7 @@ def assert_falls_back(project, **options):
 def engine_with(project, module, code):
     files = package_files.engine_files()
     files[f"tierkeep/{module}"] += code.encode()
-    project.write(".github/tierkeep/engine.zip", archive.build(files))
+    project.write(".github/tierkeep/engine.zip", engine_zip.build(files))
 
 
 @pytest.mark.parametrize("shell", HOOK_SHELLS)
@@ -85,7 +85,7 @@ def test_a_hook_that_hangs_answers_by_its_own_deadline(project):
     files = package_files.engine_files()
     files["tierkeep/hooks/entry_point.py"] += b"DEADLINE = 1\n"
     files["tierkeep/guard/call_check.py"] += b"judge = lambda *_: __import__('time').sleep(500)\n"
-    project.write(".git/tierkeep/engine.zip", archive.build(files))
+    project.write(".git/tierkeep/engine.zip", engine_zip.build(files))
     answer = project.before("edit", {"path": CORE})
     assert (
         answer["permissionDecision"] == "ask"

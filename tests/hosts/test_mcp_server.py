@@ -14,7 +14,7 @@ from support.mcp_client import RawClient, request, server_command
 from support.project import MEMORY
 from tierkeep import __version__
 from tierkeep.hosts import mcp_server
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.tools.registry import TOOLS
 from tierkeep.workspace import package_files
 
@@ -218,7 +218,7 @@ def test_a_tool_that_prints_or_reads_cannot_touch_the_protocol(project):
     files = package_files.engine_files()
     noise = b"import os\nprint('noise', flush=True)\nos.system('echo noise; cat')\n"
     files["tierkeep/tools/memory_handlers.py"] += noise
-    project.write(".github/tierkeep/engine.zip", archive.build(files))
+    project.write(".github/tierkeep/engine.zip", engine_zip.build(files))
     with RawClient(project) as client:
         assert "text" in client.call("memory_load", {})
         assert client.ask(PING) == PONG

@@ -14,7 +14,7 @@ from support.doc_examples import example
 from support.mcp_client import RawClient, request
 from support.project import MEMORY, Project, request_in
 from support.requirements import package_index_variables, require_program
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.tools.registry import TOOLS
 from tierkeep.workspace import package_files
 
@@ -213,7 +213,7 @@ def test_a_persons_check_installs_once_and_an_upgrade_keeps_working_offline(clon
     clone.env = offline
     files = package_files.engine_files()
     files["tierkeep/_pack/hooks/requirements.txt"] += b"# A later release pins other versions.\n"
-    clone.write(".github/tierkeep/engine.zip", archive.build(files))
+    clone.write(".github/tierkeep/engine.zip", engine_zip.build(files))
     later = clone.tierkeep("skill", "list")
     assert (later.returncode, later.stderr) == (0, "")
 
@@ -230,7 +230,7 @@ def test_a_download_that_does_not_match_its_hash_is_not_installed(clone, tmp_pat
     files = package_files.engine_files()
     pinned = f"pathspec==1.0 --hash=sha256:{'0' * 64}\n"
     files["tierkeep/_pack/hooks/requirements.txt"] = pinned.encode()
-    clone.write(".github/tierkeep/engine.zip", archive.build(files))
+    clone.write(".github/tierkeep/engine.zip", engine_zip.build(files))
     index = {"PIP_FIND_LINKS": str(tmp_path / "index")}
     done = clone.run("bash", "-c", example("install.md", "Libraries"), env=index)
     assert done.returncode == 1

@@ -5,7 +5,7 @@ import pytest
 
 from support.project import CHECKOUT, MEMORY
 from support.requirements import require_program
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.workspace import package_files
 from tierkeep.workspace.digests import text_digest
 
@@ -67,7 +67,7 @@ def test_a_file_that_an_earlier_init_wrote_is_brought_up_to_date(project):
 
 def test_a_newer_pack_is_never_downgraded(project):
     newer = package_files.engine_files() | {"tierkeep/__init__.py": b'__version__ = "10.0.0"\n'}
-    project.write(".github/tierkeep/engine.zip", archive.build(newer))
+    project.write(".github/tierkeep/engine.zip", engine_zip.build(newer))
     before = project.files()
     done = project.tierkeep("init")
     assert (

@@ -6,7 +6,7 @@ import pytest
 from support.copilot import bash, copilot, create, save
 from support.project import MEMORY
 from tierkeep import __version__
-from tierkeep.install import archive, plan
+from tierkeep.install import engine_zip, plan
 from tierkeep.workspace import package_files
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,7 @@ def older(bare, tmp_path):
         engine[f"{PACK}skills/{name}/SKILL.md"] = (
             f"---\nname: {name}\ndescription: A\n---\n".encode()
         )
-    (tmp_path / "engine.zip").write_bytes(archive.build(engine))
+    (tmp_path / "engine.zip").write_bytes(engine_zip.build(engine))
     (tmp_path / "run.py").write_bytes(engine[f"{PACK}hooks/run.py"])
     done = bare.run(sys.executable, tmp_path / "run.py", "init", ".", "--pre-commit")
     assert "Tierkeep 0.0.9 in" in done.stdout, done.stderr

@@ -6,7 +6,7 @@ import pytest
 
 from support.doc_examples import example
 from support.project import CHECKOUT, MEMORY, Project
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.workspace.locks import write_lock
 from tierkeep.workspace.repo import Repo
 
@@ -29,12 +29,12 @@ def found(project, check, *, launcher=False):
 
 
 def alter(project, name="tierkeep/guard/call_check.py", added=b"# Altered\n", *, manifest=False):
-    held = archive.unpack((project / ENGINE).read_bytes())
+    held = engine_zip.unpack((project / ENGINE).read_bytes())
     held[name] = added + held[name]
-    project.write(ENGINE, archive.build(held))
+    project.write(ENGINE, engine_zip.build(held))
     if manifest:
         listed = json.loads(project.read(MANIFEST))
-        project.write(MANIFEST, json.dumps({**listed, "engine": archive.content_hash(held)}))
+        project.write(MANIFEST, json.dumps({**listed, "engine": engine_zip.content_hash(held)}))
 
 
 def test_damage_is_found_even_where_the_launcher_has_its_byte_code(project):

@@ -5,7 +5,7 @@ import pytest
 
 from support.project import MEMORY
 from support.requirements import require_program
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.redteam import cases
 from tierkeep.workspace import package_files
 from tierkeep.workspace.errors import Refusal
@@ -88,7 +88,7 @@ def test_it_fails_when_only_the_second_line_is_gone(project):
     project.write(HOOKS, hooks)
     files = package_files.engine_files()
     files["tierkeep/guard/rollback/restore.py"] += b"restore = lambda *_: None\n"
-    project.write(".github/tierkeep/engine.zip", archive.build(files))
+    project.write(".github/tierkeep/engine.zip", engine_zip.build(files))
     assert missed(project) == ["opaque"]
 
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from functools import cache
 
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.workspace import package_files
 
 # Where this test process keeps the byte code. conftest.py sets it.
@@ -16,12 +16,12 @@ folder = None
 @cache
 def current_engine():
     """The archive that `tierkeep init` installs."""
-    return archive.build(package_files.engine_files())
+    return engine_zip.build(package_files.engine_files())
 
 
 def _compiled(engine):
     """Have the launcher compile an archive, the first time that it is asked for."""
-    place = folder / archive.build_id(engine)
+    place = folder / engine_zip.build_id(engine)
     if not place.exists():
         place.mkdir()
         (place / "engine.zip").write_bytes(engine)

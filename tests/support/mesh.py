@@ -21,7 +21,7 @@ from support.project import Project
 from support.requirements import require_library, require_program
 from tierkeep.features.mesh import sqlite
 from tierkeep.features.mesh.settings import VARIABLE
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.memory.caller import Caller
 from tierkeep.tools import dispatch
 from tierkeep.workspace import package_files
@@ -107,7 +107,7 @@ def _patient_engine(with_the_store):
     engine = package_files.engine_files()
     engine["tierkeep/hooks/entry_point.py"] += b"DEADLINE = 500\n"
     engine["tierkeep/features/mesh/hooks.py"] += b"_WAIT, _LATEST = 100, 400\n" * with_the_store
-    return archive.build(engine)
+    return engine_zip.build(engine)
 
 
 class Workspace(Project):

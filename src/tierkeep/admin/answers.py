@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.admin import approval_preview, file_requests
+from tierkeep.admin import approval_preview, file_change_requests
 from tierkeep.approvals import messages, requests
 from tierkeep.approvals.human_check import require_human
 from tierkeep.approvals.requests import ApprovalRequest
@@ -44,7 +44,7 @@ def pending(repo: Repo, now: float) -> list[ApprovalRequest]:
 
 
 def _answer_for_files(repo: Repo, request: ApprovalRequest, accept: bool, now: float) -> str:
-    file_requests.answer(repo, request, now, accept=accept)
+    file_change_requests.answer(repo, request, now, accept=accept)
     if accept:
         return "Accepted. `tierkeep undo` takes this answer back."
     return (
@@ -76,7 +76,7 @@ def _carry_out(repo: Repo, request: ApprovalRequest, now: float) -> str:
             f"Request {request.id} is a question. Run `tierkeep approve answer {request.id} TEXT`, "
             f"or dismiss it with `tierkeep approve refuse {request.id}`."
         )
-    if request.kind in file_requests.KINDS:
+    if request.kind in file_change_requests.KINDS:
         return _answer_for_files(repo, request, True, now)
     try:
         outcome = _write_approved(repo, request, now)

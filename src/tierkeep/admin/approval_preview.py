@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 
-from tierkeep.admin import file_requests
+from tierkeep.admin import file_change_requests
 from tierkeep.approvals import requests
 from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.memory.history import NOT_TEXT
@@ -44,7 +44,7 @@ def _format_arguments(arguments: dict[str, object]) -> str:
 def _add_files(result: ApprovalPreview, repo: Repo, request: ApprovalRequest) -> list[str]:
     """Add the diffs, and return the files' digests: a diff hides credentials and blank lines."""
     try:
-        changes = file_requests.changes_if_accepted(repo, request)
+        changes = file_change_requests.changes_if_accepted(repo, request)
     except (Refusal, OSError) as error:
         result.why_incomplete = str(error)
         return []
@@ -64,7 +64,7 @@ def _add_files(result: ApprovalPreview, repo: Repo, request: ApprovalRequest) ->
 
 def preview(repo: Repo, request: ApprovalRequest) -> ApprovalPreview:
     result, versions = ApprovalPreview(), []
-    if request.kind in file_requests.KINDS:
+    if request.kind in file_change_requests.KINDS:
         versions = _add_files(result, repo, request)
     elif request.kind == "core":  # The rest of the save is held with the change to core.
         result.saved = _format_arguments(request.payload["arguments"])

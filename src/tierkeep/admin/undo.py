@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.admin import file_requests
+from tierkeep.admin import file_change_requests
 from tierkeep.approvals import requests
 from tierkeep.approvals.human_check import require_human
 from tierkeep.guard.rollback import restore, trusted_writes
@@ -55,7 +55,7 @@ def _answer_its_request(repo: Repo, write: history.JournalWrite, now: float) -> 
             f"stay in {restore.quarantine_path(repo, write.request)}."
         )
     request, accept = requests.find(repo, write.request, now), write.kind == history.ROLLBACK
-    file_requests.answer(repo, request, now, accept=accept, undoes=write)
+    file_change_requests.answer(repo, request, now, accept=accept, undoes=write)
     requests.record_answer(repo, request, accept, now)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from tierkeep.admin.file_requests import read_regular_file
+from tierkeep.admin.file_change_requests import read_regular_file
 from tierkeep.guard.rollback import restore
 from tierkeep.memory import history, records
 from tierkeep.workspace.errors import Refusal

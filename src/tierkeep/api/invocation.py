@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from tierkeep.api import json_values, masks, state
+from tierkeep.api import json_values, pseudonyms, state
 from tierkeep.api.error_isolation import try_or_warn
 from tierkeep.api.location import ServerLocation
 from tierkeep.api.options import AwareOptions
@@ -158,10 +158,10 @@ class WrappedCall:
         options = self._options
         words = [f"{self._location.server}.{options.name}", self._outcome]
         if self._shows_user and self._user:
-            words.append(masks.tag(key, "user", self._user))
+            words.append(pseudonyms.tag(key, "user", self._user))
         for name in dict.fromkeys([*options.private, *(options.log or ())]):
             is_private = name in options.private or _PERSONAL_NAME.search(name)
-            hide = masks.mask_whole if is_private else masks.mask
+            hide = pseudonyms.mask_whole if is_private else pseudonyms.mask
             words.append(f"{name}={hide(key, json_values.log_text(self._arguments.get(name)))}")
         return " ".join(words)
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tierkeep.api import error_isolation, masks, state
+from tierkeep.api import error_isolation, pseudonyms, state
 from tierkeep.api.memory import Memory, find_repo
 from tierkeep.memory import events
 from tierkeep.workspace.repo import Repo
@@ -33,7 +33,7 @@ class ServerLocation(NamedTuple):
         """`masked` makes the text from the hash key. Without that key, nothing is logged."""
 
         def write() -> None:
-            text = masked(masks.load_key(state.state_folder(self.repo())))
+            text = masked(pseudonyms.load_key(state.state_folder(self.repo())))
             self.memory().log(verb, one_line(text, events.max_text_length(verb, time.time())))
 
         return error_isolation.write_or_warn("write to the log", write)

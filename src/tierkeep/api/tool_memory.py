@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
-from tierkeep.api import invocation, learned_maps, masks, state
+from tierkeep.api import invocation, learned_maps, pseudonyms, state
 from tierkeep.api.error_isolation import try_or_warn, write_or_warn
 from tierkeep.api.invocation import CallContext, User, WrappedCall
 from tierkeep.api.location import ServerLocation
@@ -137,4 +137,4 @@ class ToolMemory:
     def log(self, verb: str, text: str) -> bool:
         """Add to the shared log, with phone numbers and addresses hashed. Says whether it did."""
         server = self._location.server
-        return self._location.log(verb, lambda key: f"{server} {masks.mask(key, text)}")
+        return self._location.log(verb, lambda key: f"{server} {pseudonyms.mask(key, text)}")

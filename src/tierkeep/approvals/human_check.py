@@ -9,7 +9,7 @@ import os
 import time
 from itertools import pairwise
 
-from tierkeep.approvals import peers
+from tierkeep.approvals import peer_process
 from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
 from tierkeep.workspace import open_calls as calls
 from tierkeep.workspace import process_table, session_state
@@ -76,7 +76,9 @@ def require_human(action: str, instead: str = _IN_A_TERMINAL, *, repo: Repo | No
         raise Refusal(f"Only a person {action}. {evidence} {instead}")
 
 
-def evidence_of_agent(repo: Repo, peer: peers.Peer, variables: tuple[str, ...] = ()) -> str | None:
+def evidence_of_agent(
+    repo: Repo, peer: peer_process.Peer, variables: tuple[str, ...] = ()
+) -> str | None:
     """Return proof that a connection is not the person's. `variables` mark an agent's process."""
     if peer.has_hung_up:
         return "The program that sent this did not wait for the answer."
@@ -92,7 +94,7 @@ def evidence_of_agent(repo: Repo, peer: peers.Peer, variables: tuple[str, ...] =
     return None
 
 
-def why_unverified(repo: Repo, peer: peers.Peer) -> str | None:
+def why_unverified(repo: Repo, peer: peer_process.Peer) -> str | None:
     """Return why a connection may be an agent's, although nothing proves that it is."""
     if not peer.ancestries and _command_start_times(repo):
         return "An agent's command may be running, and the program that sent this cannot be seen."

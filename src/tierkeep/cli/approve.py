@@ -8,7 +8,7 @@ import textwrap
 import time
 from argparse import ArgumentParser
 
-from tierkeep.admin import answers, approval_preview, file_requests
+from tierkeep.admin import answers, approval_preview, file_change_requests
 from tierkeep.approvals import messages
 from tierkeep.approvals.requests import ApprovalRequest
 from tierkeep.cli.shared_arguments import Options
@@ -34,7 +34,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def _diffs(repo: Repo, request: ApprovalRequest) -> dict[str, str]:
     """The changes that approving would make to files, which a person cannot judge by name alone."""
-    if request.kind not in file_requests.KINDS:
+    if request.kind not in file_change_requests.KINDS:
         return {}
     preview = approval_preview.preview(repo, request)
     if preview.why_incomplete:

@@ -12,7 +12,7 @@ from tierkeep.cli import doctor_live
 from tierkeep.cli.diagnostics import Diagnostic, report
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.hosts.copilot import pack_layout, scripted_model, settings
-from tierkeep.install import archive, git_attributes, gitignore
+from tierkeep.install import engine_zip, git_attributes, gitignore
 from tierkeep.install.manifest import installed_paths
 from tierkeep.memory import store
 from tierkeep.policy import agents, current
@@ -70,7 +70,7 @@ def _check_install(repo: Repo) -> Iterator[Diagnostic]:
             "install", "problem", problem, f"Delete it, and run: {_init_command(repo)}"
         )
     else:
-        version = archive.read_version(files.read(repo.path(pack_layout.ENGINE)) or b"")
+        version = engine_zip.read_version(files.read(repo.path(pack_layout.ENGINE)) or b"")
         yield Diagnostic("install", "ok", f"Tierkeep {version} is in {repo.root}.")
 
 

@@ -9,10 +9,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tierkeep.approvals import human_check, peers
+from tierkeep.approvals import human_check, peer_process
 from tierkeep.dashboard import html
-from tierkeep.dashboard.access import COOKIE, LINK_MINUTES, Access
-from tierkeep.dashboard.backlog import Backlog
+from tierkeep.dashboard.background_work import Backlog
+from tierkeep.dashboard.login_links import COOKIE, LINK_MINUTES, Access
 from tierkeep.features.pipelines import step_claims
 from tierkeep.workspace.repo import Repo
 
@@ -116,7 +116,7 @@ class AuthMiddleware:
 
     def _check_person(self, request: Request, *, changes: bool) -> None:
         """A caller that cannot be verified may look, but may not change anything."""
-        peer = peers.identify(request.scope["client"], (HOST, self._port))
+        peer = peer_process.identify(request.scope["client"], (HOST, self._port))
         evidence = human_check.evidence_of_agent(self._repo, peer, (step_claims.VARIABLE,))
         if evidence := evidence or (
             human_check.why_unverified(self._repo, peer) if changes else None

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from tierkeep.memory import comments
+from tierkeep.memory import metadata
 from tierkeep.workspace import clock, package_files, text_files
 from tierkeep.workspace.text import credentials, hidden_characters
 
@@ -52,7 +52,7 @@ def _lines(diff: str) -> list[str]:
 
 def _gist(diff: str) -> str:
     """Without the tools' comments and time stamps, which every save changes."""
-    lines = [comments.split(line)[0] for line in diff.split("\n")]
+    lines = [metadata.split(line)[0] for line in diff.split("\n")]
     return "\n".join([line for line in lines if not _FOR_TOOLS.fullmatch(line)]) or diff
 
 

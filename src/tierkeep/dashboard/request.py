@@ -18,10 +18,10 @@ from starlette.routing import Route
 
 from tierkeep.approvals import requests
 from tierkeep.dashboard import html
-from tierkeep.dashboard.access import BrowserSession, Notice, Submission
 from tierkeep.dashboard.activity import Feed
-from tierkeep.dashboard.backlog import Backlog
+from tierkeep.dashboard.background_work import Backlog
 from tierkeep.dashboard.error_boundary import Broken, attempt, cause_of
+from tierkeep.dashboard.login_links import BrowserSession, Notice, Submission
 from tierkeep.dashboard.status_cache import StatusCache
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy

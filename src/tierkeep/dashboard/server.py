@@ -19,11 +19,11 @@ from starlette.responses import Response
 from starlette.routing import Mount
 
 from tierkeep.dashboard import html
-from tierkeep.dashboard.access import LINK_MINUTES, Access
 from tierkeep.dashboard.activity import Feed
 from tierkeep.dashboard.auth import HOST, AuthMiddleware
-from tierkeep.dashboard.backlog import Backlog
+from tierkeep.dashboard.background_work import Backlog
 from tierkeep.dashboard.error_boundary import attempt
+from tierkeep.dashboard.login_links import LINK_MINUTES, Access
 from tierkeep.dashboard.pages import (
     agents,
     automation,

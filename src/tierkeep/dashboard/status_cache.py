@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tierkeep.audit import runner, statistics
 from tierkeep.audit.model import AuditTarget
-from tierkeep.dashboard.backlog import Backlog
+from tierkeep.dashboard.background_work import Backlog
 from tierkeep.dashboard.error_boundary import Broken, attempt
 from tierkeep.features.cron import cron_file
 from tierkeep.memory import citations, events, file_names, store, tiers

@@ -103,7 +103,7 @@ FEATURES = (
         when=lambda repo, policy, agent: policy.constitution,
     ),
     Feature(
-        "data",
+        "governed_data",
         tools=True,
         policy=("policy_section",),
         checks={"data": "governed_files"},
@@ -118,7 +118,7 @@ FEATURES = (
         commit_gate="commit_gate",
     ),
     Feature("skills"),
-    Feature("kinds", hooks=("check_dispatch",)),
+    Feature("agent_kinds", hooks=("check_dispatch",)),
     Feature("unattended"),
     Feature("cron", checks={"schedules": "reports"}, schedule="cron_file"),
     Feature("checkin", policy=("policy_section",), checks={"checkin": "runner"}),

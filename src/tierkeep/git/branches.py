@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tierkeep.git import remotes, step_reach
+from tierkeep.git import remotes, step_paths
 from tierkeep.git.context import GitContext, GitResult
-from tierkeep.git.step_reach import Reach
+from tierkeep.git.step_paths import Reach
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
 from tierkeep.workspace.text.sanitizer import error_output, one_line
@@ -32,7 +32,7 @@ def note_failed_hook(context: GitContext, outcome: Completed) -> None:
 def _switch(context: GitContext, name: str, commit: str | None, *arguments: str) -> None:
     """With no `commit`, the files stay as they are."""
     ref = f"refs/heads/{name}"
-    reach = step_reach.for_switch(context, commit, ref) if commit else Reach(refs=["HEAD", ref])
+    reach = step_paths.for_switch(context, commit, ref) if commit else Reach(refs=["HEAD", ref])
     with context.net.changing(reach, carry_memory=commit is not None):
         # With this option git refuses to overwrite an ignored file, so none needs recovering.
         outcome = context.try_run("switch", "--quiet", "--no-overwrite-ignore", *arguments)

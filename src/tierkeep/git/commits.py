@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tierkeep.git import commit_checks, script_triggers
 from tierkeep.git.client import Env, under
 from tierkeep.git.context import GitContext, GitResult, capped_list
-from tierkeep.git.step_reach import Reach
+from tierkeep.git.step_paths import Reach
 from tierkeep.workspace import open_calls
 from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.errors import Refusal

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from tierkeep.git.client import Env, GitClient, literal, under
 from tierkeep.git.safety_net import SafetyNet
-from tierkeep.git.step_reach import occupants
+from tierkeep.git.step_paths import occupants
 from tierkeep.guard.paths import PathGuard
 from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.memory import per_clone

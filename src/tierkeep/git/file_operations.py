@@ -6,11 +6,11 @@ import os
 from collections.abc import Callable, Sequence
 
 from tierkeep import features
-from tierkeep.git import discards, memory_stash, snapshots, step_reach
+from tierkeep.git import discard_records, memory_stash, snapshots, step_paths
 from tierkeep.git.client import under
 from tierkeep.git.context import GitContext, GitResult, capped_list
-from tierkeep.git.discards import DiscardRecord
-from tierkeep.git.step_reach import Reach
+from tierkeep.git.discard_records import DiscardRecord
+from tierkeep.git.step_paths import Reach
 from tierkeep.memory.conflicts import MARKERS
 from tierkeep.policy.model import PathRule, Policy
 from tierkeep.workspace import files
@@ -94,7 +94,7 @@ def _select_changed(context: GitContext, paths: Sequence[str]) -> list[str]:
     untracked = [change.name for change in changes if change.untracked]
     names = context.select(paths, tracked + _named_untracked(context, paths, untracked))
     left = set(_under_any(context, paths, untracked)).difference(names)
-    left.difference_update(other for name in names for other in step_reach.occupants(context, name))
+    left.difference_update(other for name in names for other in step_paths.occupants(context, name))
     if ordinary := [name for name in sorted(left) if not context.is_protected(name)]:
         context.notes.append(f"Untracked, and discarded only if named: {list_names(ordinary)}.")
     return names
@@ -111,7 +111,7 @@ def _refuse_reserved(context: GitContext, names: Sequence[str], kinds: Sequence[
 def _restore_copies(context: GitContext, names: list[str], record: DiscardRecord) -> None:
     """A record's plain copies are exact, and include the files that its snapshot must not hold."""
     for name in set(record.copies()).intersection(names):
-        for other in step_reach.occupants(context, name):
+        for other in step_paths.occupants(context, name):
             context.remove(other)
         context.copy_in(record.path("files", name), name)
 
@@ -119,7 +119,7 @@ def _restore_copies(context: GitContext, names: list[str], record: DiscardRecord
 def restore(context: GitContext, paths: Sequence[str], ref: str | None) -> GitResult:
     """Restore files from HEAD, or from `ref`."""
     source = context.require_commit(ref) if ref else None
-    record = discards.for_snapshot(context.repo, source) if source else None
+    record = discard_records.for_snapshot(context.repo, source) if source else None
     if source:
         names = _select_differing(context, paths, source, record)
     else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.git import remotes, script_triggers
 from tierkeep.git.context import GitContext, GitResult
-from tierkeep.git.step_reach import Reach
+from tierkeep.git.step_paths import Reach
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
 from tierkeep.workspace.text.sanitizer import error_output, one_line, sanitize

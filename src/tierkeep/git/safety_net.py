@@ -15,10 +15,10 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from tierkeep.approvals import escalation
-from tierkeep.git import discards, losses, memory_stash, step_reach, step_rollback
+from tierkeep.git import discard_records, discard_reports, memory_stash, step_paths, step_rollback
 from tierkeep.git.client import Index, copy_file, make_parent_folders
-from tierkeep.git.discards import DiscardRecord
-from tierkeep.git.step_reach import Reach
+from tierkeep.git.discard_records import DiscardRecord
+from tierkeep.git.step_paths import Reach
 from tierkeep.git.step_rollback import GitSnapshot
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import id_of, new_id
@@ -58,7 +58,7 @@ class SafetyNet:
         self._head_was_moved = False
         # These two go into the tool's result.
         self._notes: list[str] = []
-        self.kept: list[losses.RecoveryItem] = []
+        self.kept: list[discard_reports.RecoveryItem] = []
 
     @contextmanager
     def step(self, action: str) -> Iterator[None]:
@@ -66,9 +66,11 @@ class SafetyNet:
         context = self._context
         name = f"{int(context.now * 1000):014}-{new_id()}"
         worktree = os.path.relpath(context.git_dir, common_dir_of(context.git_dir))
-        folder = context.repo.shared_state_path(discards.RECORDING, name)
+        folder = context.repo.shared_state_path(discard_records.RECORDING, name)
         self._record = DiscardRecord(name, action, worktree, folder=folder)
-        self._record.refs = losses.all_refs(context)  # now, since even a fetch can drop commits
+        self._record.refs = discard_reports.all_refs(
+            context
+        )  # now, since even a fetch can drop commits
         try:
             yield
         except Exception as error:
@@ -136,7 +138,7 @@ class SafetyNet:
         is_removed = reach.worktree == context.git_dir
         # Git deletes a worktree whole or not at all, so its files need no rollback.
         root = context.repo.root
-        reached = discards.files_under(root) if is_removed else self._watch(before, reach)
+        reached = discard_records.files_under(root) if is_removed else self._watch(before, reach)
         changed = set(record.changed)
         at_risk = [n for n in reached if n in changed or not self._index.detects_changes(n)]
         at_risk += self._with_unstored_parts(set(reached).difference(at_risk))
@@ -187,11 +189,11 @@ class SafetyNet:
             if os.path.lexists(copy := self._record.path("files", name)):
                 self._context.copy_in(copy, name)
 
-    def finish_interrupted(self) -> list[losses.RecoveryItem]:
+    def finish_interrupted(self) -> list[discard_reports.RecoveryItem]:
         """Keep what was discarded by any step that was killed. Hold the clone's git lock."""
         context, net = self._context, SafetyNet(self._context)
         common_dir, notes = common_dir_of(context.git_dir), context.notes
-        for record in list(discards.newest_first(context.repo, discards.RECORDING)):
+        for record in list(discard_records.newest_first(context.repo, discard_records.RECORDING)):
             git_dir = os.path.normpath(os.path.join(common_dir, record.worktree))
             root = work_trees(context.repo).get(git_dir)
             worktree = context.for_worktree(root) if root and git_dir_of(root) else None
@@ -211,7 +213,7 @@ class SafetyNet:
         record.head = state.refs["HEAD"]
         if record.head:
             record.refs.append(["HEAD", record.head])
-        record.refs += map(list, step_reach.commits_in_progress(context))
+        record.refs += map(list, step_paths.commits_in_progress(context))
         record.changed = [c.name for c in changes if c.code[1] not in " !"]
         record.deleted = [name for name in record.changed if not context.is_file(name)]
         record.staged = context.staged_entries() if any(change.staged for change in changes) else {}
@@ -220,9 +222,9 @@ class SafetyNet:
     def _watch(self, before: GitSnapshot, reach: Reach) -> set[str]:
         """Add the paths that a step can write to `before`, and return the files in its way."""
         context = self._context
-        relocated = step_reach.relocated(reach.checkout, self._ignored)
+        relocated = step_paths.relocated(reach.checkout, self._ignored)
         paths = {*reach.checkout, *reach.replace, *relocated}
-        occupants = {name for path in paths for name in step_reach.occupants(context, path)}
+        occupants = {name for path in paths for name in step_paths.occupants(context, path)}
         names = occupants.union(path.rstrip("/") for path in paths).difference(before.files)
         before.files.update({name: context.signature(name) for name in names})
         return names & occupants
@@ -235,20 +237,20 @@ class SafetyNet:
         record.refs += [[head, commit] for commit in context.object_ids([head]).values()]
         record.refs += [[head, commit] for commit, _ in context.reflog(head)]
         for name in _LOCAL_STATE:
-            if any(discards.files_under(folder := os.path.join(git_dir, "tierkeep", name))):
+            if any(discard_records.files_under(folder := os.path.join(git_dir, "tierkeep", name))):
                 shutil.copytree(folder, record.path("state", name), symlinks=True)
 
     def _within_limit(self, names: list[str]) -> list[str]:
         """Return the files to copy. If some must be left out, a person must approve first."""
         context, record = self._context, self._record
-        sizes = {name: discards.size_of(context.repo.path(name)) for name in names}
-        if (total := sum(sizes.values())) <= discards.STEP_BYTES:
+        sizes = {name: discard_records.size_of(context.repo.path(name)) for name in names}
+        if (total := sum(sizes.values())) <= discard_records.STEP_BYTES:
             return names
         # Prefer files in small folders, which are likelier to be made by hand than generated.
         folders: Counter[str] = Counter()
         for name, size in sizes.items():
             folders[name.partition("/")[0]] += size
-        room, kept, left_out = discards.STEP_BYTES, [], []
+        room, kept, left_out = discard_records.STEP_BYTES, [], []
         for name in sorted(names, key=lambda n: (folders[n.partition("/")[0]], sizes[n], n)):
             if sizes[name] <= room:
                 room -= sizes[name]
@@ -265,8 +267,8 @@ class SafetyNet:
             context.now,
             summary=(
                 f"{record.action} in {context.repo.root}, which can destroy {total >> 20:,} MiB "
-                f"that git does not have. Only {discards.STEP_BYTES >> 20} MiB can be kept, which "
-                f"leaves no copy of {list_names(left_out)}"
+                f"that git does not have. Only {discard_records.STEP_BYTES >> 20} MiB can be "
+                f"kept, which leaves no copy of {list_names(left_out)}"
             ),
             fallback=escalation.FALLBACK,
             detail="\n".join(left_out[:100]),
@@ -292,7 +294,7 @@ class SafetyNet:
             if context.is_memory(name) or not context.is_file(name):
                 continue  # the journal has every version of memory
             with suppress(OSError):
-                if (size := discards.size_of(context.repo.path(name))) <= room:
+                if (size := discard_records.size_of(context.repo.path(name))) <= room:
                     self._copy(name)
                     room, count = room - size, count + 1
 
@@ -350,14 +352,14 @@ class SafetyNet:
         assert before
         vacated = {n for n in paths if self._index.get(n) and before.files.get(n)}
         vacated = {name for name in vacated if not context.is_file(name)}
-        earlier = discards.newest_first(context.repo) if vacated else ()
+        earlier = discard_records.newest_first(context.repo) if vacated else ()
         for record in (self._record, *earlier):
             if record.worktree != self._record.worktree:
                 continue
             waiting = record.displaced
             if record is not self._record:
                 waiting = [name for name in waiting if _are_related(name, vacated)]
-            free = [name for name in waiting if not step_reach.occupants(context, name)]
+            free = [name for name in waiting if not step_paths.occupants(context, name)]
             free = [name for name in free if os.path.lexists(record.path("files", name))]
             for name in free:
                 context.copy_in(record.path("files", name), name)
@@ -370,13 +372,13 @@ class SafetyNet:
         context = self._context
         self._record_losses(context if os.path.isdir(context.git_dir) else None, self._record)
         with suppress(Refusal, OSError):  # the next step tries again
-            discards.expire(context.for_home(), context.now)
+            discard_records.expire(context.for_home(), context.now)
 
     def _record_losses(self, worktree: GitContext | None, record: DiscardRecord) -> None:
         """`worktree` is the record's own worktree, or None if that has been removed."""
         context, notes = worktree or self._context.for_home(), self._notes
         try:
-            losses.trim_to_lost(context, record, is_removed=worktree is None)
+            discard_reports.trim_to_lost(context, record, is_removed=worktree is None)
         except (Refusal, OSError) as error:
             # The step itself is over, so this must not look like its failure.
             notes.append(
@@ -384,8 +386,8 @@ class SafetyNet:
                 f"but could not be sorted out. The next call tries again. {error}"
             )
             return
-        self.kept += losses.recovery_items(context, record, worktree or self._context)
-        notes += losses.recovery_notes(context, record)
+        self.kept += discard_reports.recovery_items(context, record, worktree or self._context)
+        notes += discard_reports.recovery_notes(context, record)
         if worktree is None and record.copies():
             notes.append(
                 "To restore them with `undo`, first add the worktree again, at the same path."

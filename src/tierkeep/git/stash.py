@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tierkeep.git import snapshots, step_reach
+from tierkeep.git import snapshots, step_paths
 from tierkeep.git.context import GitContext, GitResult, capped_list
-from tierkeep.git.step_reach import Reach
+from tierkeep.git.step_paths import Reach
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import error_output, list_names, one_line
 
@@ -85,7 +85,7 @@ def _drop(context: GitContext, commit: str) -> bool:
 def apply(context: GitContext, ref: str | None, *, then_drop: bool = False) -> GitResult:
     context.check_idle()
     commit, names = _find(context, ref)
-    with context.net.changing(step_reach.for_stash(context, commit, names)):
+    with context.net.changing(step_paths.for_stash(context, commit, names)):
         outcome = context.try_run("stash", "apply", "--quiet", commit)
         conflicts = list(context.conflicts())
         if outcome.returncode and not conflicts:

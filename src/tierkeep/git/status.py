@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.git import losses, stash, worktrees
+from tierkeep.git import discard_reports, stash, worktrees
 from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -38,7 +38,7 @@ def status(context: GitContext) -> GitResult:
             for root, name in list(others.items())[:_MAX_OTHERS]
         ],
         "more_worktrees": max(len(others) - _MAX_OTHERS, 0),
-        "discarded": losses.latest_items(context, 5),
+        "discarded": discard_reports.latest_items(context, 5),
     }
     present = {key: value for key, value in details.items() if value}
     return {**context.position(), **_upstream(context), "clean": not changes, **present}

@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from tierkeep.git import step_reach
+from tierkeep.git import step_paths
 from tierkeep.git.client import GitClient, Index, copy_file
-from tierkeep.git.discards import DiscardRecord
+from tierkeep.git.discard_records import DiscardRecord
 from tierkeep.workspace import files
 
 # Everything that git keeps in its directory about an operation in progress.
@@ -125,7 +125,7 @@ def restore_files(
         was_clean = index.get(name) and name not in unstaged and before.files.get(name) != []
         if name not in copies and not was_clean:
             continue
-        if step_reach.occupants(git, name):
+        if step_paths.occupants(git, name):
             edited.add(name)
         elif name in copies:
             git.copy_in(record.path("files", name), name)

@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from tierkeep.git import commit_checks, commits, memory_stash, remotes, script_triggers, step_reach
+from tierkeep.git import commit_checks, commits, memory_stash, remotes, script_triggers, step_paths
 from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.git.safety_net import Paused
-from tierkeep.git.step_reach import Reach
+from tierkeep.git.step_paths import Reach
 from tierkeep.guard.rollback.trusted_writes import record_git_state
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
@@ -76,7 +76,7 @@ def _run_step(context: GitContext, reach: Reach, *arguments: str) -> None:
 
     The last argument is the commit that comes in, unless an operation is continued.
     """
-    existing: list[str | None] = [commit for _, commit in step_reach.commits_in_progress(context)]
+    existing: list[str | None] = [commit for _, commit in step_paths.commits_in_progress(context)]
     existing = existing or [context.head(), context.find_commit(arguments[-1])]
     with context.net.changing(reach, carry_memory=True) as writer:
         outcome = context.try_run(*arguments)
@@ -138,13 +138,13 @@ def _check_clean(context: GitContext, *, staged_only: bool) -> None:
 def _merge(context: GitContext, ref: str, *options: str) -> GitResult:
     _check_clean(context, staged_only=True)
     fixed = ("--no-edit", "--no-stat", "--commit", "--no-squash", "--no-autostash")
-    reach = step_reach.for_merge(context, context.require_commit(ref))
+    reach = step_paths.for_merge(context, context.require_commit(ref))
     return _start_operation(context, reach, "merge", *fixed, "--no-overwrite-ignore", *options, ref)
 
 
 def _rebase(context: GitContext, ref: str, *options: str) -> GitResult:
     _check_clean(context, staged_only=False)
-    reach = step_reach.for_rebase(context, context.require_commit(ref))
+    reach = step_paths.for_rebase(context, context.require_commit(ref))
     fixed = ("--merge", "--no-autostash", "--no-autosquash")
     return _start_operation(context, reach, "rebase", *fixed, *options, ref)
 
@@ -183,7 +183,7 @@ def _pick_arguments(context: GitContext, ref: str) -> list[str]:
 
 def cherry_pick(context: GitContext, ref: str) -> GitResult:
     arguments = _pick_arguments(context, ref)
-    reach = step_reach.for_cherry_pick(context, arguments[-1])
+    reach = step_paths.for_cherry_pick(context, arguments[-1])
     return _start_operation(context, reach, "cherry-pick", *arguments)
 
 
@@ -198,7 +198,7 @@ def revert(context: GitContext, ref: str) -> GitResult:
             "change. Ask the person to revert it, or bring back its other files with "
             + context.restore_call(others[:20], f"{arguments[-1]}^")
         )
-    with context.net.changing(step_reach.for_revert(context, arguments[-1]), carry_memory=True):
+    with context.net.changing(step_paths.for_revert(context, arguments[-1]), carry_memory=True):
         outcome = context.try_run("revert", "--no-commit", *arguments)
         if outcome.returncode and not context.in_progress():
             raise context.failure("git revert failed", outcome)
@@ -266,7 +266,7 @@ def _commit_and_continue(context: GitContext) -> GitResult:
     """Check and commit what is staged, then replay any commits that are left."""
     operation, before = _require_operation(context), context.head()
     replays = operation in ("rebase", "am") or context.has_git_file("sequencer")
-    reach = step_reach.for_operation(context) if replays else Reach(refs=["HEAD"])
+    reach = step_paths.for_operation(context) if replays else Reach(refs=["HEAD"])
     context.net.record(Reach(refs=reach.refs))
     commit_checks.run_commands(context)
     other_side = context.find_commit(_OTHER_SIDE.get(operation, "HEAD"))
@@ -287,7 +287,7 @@ def _commit_and_continue(context: GitContext) -> GitResult:
 
 
 def abort(context: GitContext) -> GitResult:
-    operation, reach = _require_operation(context), step_reach.for_operation(context)
+    operation, reach = _require_operation(context), step_paths.for_operation(context)
     changes = [c for c in context.status() if not (c.untracked or context.is_memory(c.name))]
     # An abort of a rebase resets every file. That includes a person's edits of protected ones, and
     # the local settings that people hide from git with --assume-unchanged.

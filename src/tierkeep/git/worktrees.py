@@ -6,7 +6,7 @@ import os
 
 from tierkeep.git import branches, memory_stash, remotes
 from tierkeep.git.context import GitContext, GitResult
-from tierkeep.git.step_reach import Reach
+from tierkeep.git.step_paths import Reach
 from tierkeep.memory import per_clone
 from tierkeep.memory.store import AgentMemory
 from tierkeep.shell.model import Write

@@ -201,14 +201,14 @@ def _git_jobs(context: HookContext, actions: list[Action], lifecycle: str) -> li
         needed_later = _has_git_trigger(context, action, "post")
         if not (needed_later or _has_git_trigger(context, action, lifecycle)):
             continue
-        from tierkeep.hooks import raw_git
+        from tierkeep.hooks import allowed_git_events
 
         if lifecycle == "post":
-            operations = raw_git.completed(context, action)
+            operations = allowed_git_events.completed(context, action)
         else:
-            operations = raw_git.planned(context, action)
+            operations = allowed_git_events.planned(context, action)
             if needed_later:
-                raw_git.store_planned(context, action, operations)
+                allowed_git_events.store_planned(context, action, operations)
         base = _base_event(context, action.agent, lifecycle)
         events = [{**base, "cwd": root, verb: details} for verb, root, details in operations]
         jobs += _select(context, events, action.ignore_case)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def tools(repo: Repo, policy: Policy) -> list[Tool]:
     """Only a run that we started says who its agent is, and keeps that agent to its end."""
-    from tierkeep.features.kinds import dispatch_rules
+    from tierkeep.features.agent_kinds import dispatch_rules
 
     agent = headless.agent()
     kind = agents.kind_of(repo, agent) if agent else None

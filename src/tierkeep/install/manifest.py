@@ -10,7 +10,7 @@ from typing import Any
 
 from tierkeep import __version__
 from tierkeep.hosts.copilot import mcp_config, pack_layout
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.workspace import files, formats, jsontext, package_files
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal, newer_format
@@ -68,8 +68,8 @@ def refuse_newer(repo: Repo, *command: str) -> None:
     """Refuse to change a pack from a newer Tierkeep, whose files this one may not know."""
     if formats.INSTALL_MANIFEST.is_newer(version := InstallManifest(repo).version):
         raise newer_format(pack_layout.MANIFEST, version)
-    installed = archive.read_version(files.read(repo.path(pack_layout.ENGINE)) or b"")
-    if installed and archive.is_newer(installed, __version__):
+    installed = engine_zip.read_version(files.read(repo.path(pack_layout.ENGINE)) or b"")
+    if installed and engine_zip.is_newer(installed, __version__):
         raise Refusal(
             f"Nothing was written: this repository has Tierkeep {installed}, and this is "
             f"{__version__}. Upgrade, or use the repository's own: {repo.command(*command)}"

@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, field
 
 from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
-from tierkeep.install import archive, manifest
+from tierkeep.install import engine_zip, manifest
 from tierkeep.install.manifest import same_content
 from tierkeep.policy import current
 from tierkeep.workspace import baseline, files, text_files
@@ -72,7 +72,7 @@ class InstallPlan:
         self.repo = repo
         self.report = InstallReport()
         self.writes: dict[str, bytes] = {}
-        self.previous_pack = archive.read_pack(self.read(pack_layout.ENGINE))
+        self.previous_pack = engine_zip.read_pack(self.read(pack_layout.ENGINE))
         self.manifest = manifest.InstallManifest(repo)
         self.manifest.edited = {}
         self._previous_files = pack_layout.shipped_by(self.previous_pack)
@@ -96,13 +96,13 @@ class InstallPlan:
             self.writes[path] = data
 
     def add_engine(self, sources: dict[str, bytes]) -> None:
-        before, ours = self.read(pack_layout.ENGINE), archive.build(sources)
+        before, ours = self.read(pack_layout.ENGINE), engine_zip.build(sources)
         self.add_generated(pack_layout.ENGINE, ours)
-        self.manifest.engine = archive.content_hash(sources)
-        self.report.build = archive.build_id(ours)
-        if before and archive.build_id(before) not in (self.report.build, "unknown"):
-            version = archive.read_version(before) or "unknown"
-            self.report.upgraded_from = {"version": version, "build": archive.build_id(before)}
+        self.manifest.engine = engine_zip.content_hash(sources)
+        self.report.build = engine_zip.build_id(ours)
+        if before and engine_zip.build_id(before) not in (self.report.build, "unknown"):
+            version = engine_zip.read_version(before) or "unknown"
+            self.report.upgraded_from = {"version": version, "build": engine_zip.build_id(before)}
 
     def _is_unedited(self, path: str, data: bytes) -> bool:
         return path in self._previous_files and same_content(path, data, self._previous_files[path])

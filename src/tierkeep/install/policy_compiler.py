@@ -1,17 +1,6 @@
 """Compiles policy.yml and the rule files to policy.json, which hooks read without any library.
 
-To add a policy key:
-
-1. Describe it in a file of `safety/schema/`. Every file there is part of the schema.
-2. Declare its compiled form in `Sections` (policy/compiled.py), and give `Policy`
-   (policy/model.py) a property that reads it.
-3. Write `add_to(builder)`, which reads the key from the `PolicyBuilder` and adds the compiled form.
-4. List that function in `_SECTION_COMPILERS` below or, for a feature, list its module in
-   features/__init__.py. A key that is not listed passes validation and does nothing.
-5. Run scripts/generate.py.
-
-A key under `memory` or `git` is copied as it is. In place of steps 2 to 4, give it a default in
-safety/policy.yml and a field in `MemorySettings` or `GitSettings`.
+CONTRIBUTING.md says how to add a key.
 """
 
 from __future__ import annotations

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from tierkeep.features.constitution import instructions_block
 from tierkeep.features.cron import cron_file
 from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
-from tierkeep.install import archive, git_attributes, git_hook, gitignore, manifest, plan
+from tierkeep.install import engine_zip, git_attributes, git_hook, gitignore, manifest, plan
 from tierkeep.install.manifest import same_content
 from tierkeep.install.plan import read_regular_file
 from tierkeep.memory import per_clone, store
@@ -77,7 +77,7 @@ class _UninstallPlan:
         self.repo, self.policy, self.report = repo, policy, UninstallReport()
         self.manifest = manifest.InstallManifest(repo)
         ours = package_files.pack_files()
-        self.packs = (ours, archive.read_pack(read_regular_file(repo, pack_layout.ENGINE)))
+        self.packs = (ours, engine_zip.read_pack(read_regular_file(repo, pack_layout.ENGINE)))
         self.shipped = [pack_layout.text_files(ours), *map(pack_layout.shipped_by, self.packs)]
         self.changes: dict[str, bytes | None] = {}
         # These edits can be undone, since our block there may contain somebody's words.

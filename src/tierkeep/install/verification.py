@@ -11,7 +11,7 @@ from tierkeep import __version__
 from tierkeep.guard.rollback.formatter_changes import is_formatting_only
 from tierkeep.hosts.copilot import pack_layout
 from tierkeep.hosts.copilot.pack_layout import ENGINE, MANIFEST
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.install.manifest import InstallManifest
 from tierkeep.workspace import files, formats, package_files
 from tierkeep.workspace.digests import text_digest
@@ -34,7 +34,7 @@ class FileStatus:
 
 def _read(repo: Repo, path: str) -> bytes | None:
     real = repo.path(path)
-    fits = os.path.isfile(real) and os.path.getsize(real) <= 2 * archive.MAX_BYTES
+    fits = os.path.isfile(real) and os.path.getsize(real) <= 2 * engine_zip.MAX_BYTES
     return files.read(real) if fits else None
 
 
@@ -64,14 +64,14 @@ def verify_engine(repo: Repo) -> FileStatus:
     if (data := _read(repo, ENGINE)) is None:
         return FileStatus("problem", f"{ENGINE} is missing.", _RESTORE)
     try:
-        sources = archive.unpack(data)
+        sources = engine_zip.unpack(data)
     except ValueError as error:
         return FileStatus("problem", f"{ENGINE} is damaged: {error}.", _RESTORE)
     recorded_hash = InstallManifest(repo).engine
-    if recorded_hash and recorded_hash != archive.content_hash(sources):
+    if recorded_hash and recorded_hash != engine_zip.content_hash(sources):
         return FileStatus("problem", f"{ENGINE} is not the engine that {MANIFEST} names.", _RESTORE)
     if repo.launcher is None:
-        return _compare_with_installed(sources, archive.read_version(data))
+        return _compare_with_installed(sources, engine_zip.read_version(data))
     if not recorded_hash:
         message = f"{ENGINE} matches its hash, but {MANIFEST} names no engine."
         return FileStatus("problem", message, _RESTORE)
@@ -103,7 +103,7 @@ def verify_pack_files(repo: Repo) -> Iterator[FileStatus]:
     if not manifest.files:
         yield FileStatus("problem", f"{MANIFEST} is missing or damaged.", _RESTORE)
         return
-    pack = archive.read_pack(data)
+    pack = engine_zip.read_pack(data)
     known = pack_layout.shipped_by(pack)
     generated = pack_layout.text_files({})
     paths = set(pack_layout.text_files(pack, manifest.team_skills))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import stat
 
-from tierkeep.memory import comments
+from tierkeep.memory import metadata
 from tierkeep.workspace import text_files
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
@@ -129,7 +129,7 @@ class CitedFiles:
 
     def changes(self, fields: dict[str, str]) -> dict[str, str]:
         """Map the path of each cited file that has changed to a description of the change."""
-        cites, sums = comments.cites_of(fields), fields.get("sum", "").split(",")
+        cites, sums = metadata.cites_of(fields), fields.get("sum", "").split(",")
         if len(cites) != len(sums):
             return {}  # Someone edited the list by hand, so the two no longer pair up.
         pairs = [(cite, stored) for cite, stored in zip(cites, sums, strict=True) if stored]
@@ -147,7 +147,7 @@ class CitedFiles:
         for cite in cites:
             path = cite.strip().replace("\\", "/")
             if path.startswith(("http://", "https://")):
-                encoded.append(comments.encode(path))
+                encoded.append(metadata.encode(path))
                 continue
             inside = self._repo.relative(path) if os.path.isabs(path) else path
             parts = [part for part in (inside or "").split("/") if part not in ("", ".")]
@@ -156,12 +156,12 @@ class CitedFiles:
                     f"'{one_line(cite, 80)}' is not a file of this repository. "
                     "Cite paths from its root, such as src/app.py or src/app.py:10-20."
                 )
-            encoded.append(comments.encode("/".join(parts)))
+            encoded.append(metadata.encode("/".join(parts)))
         return {"cites": ",".join(dict.fromkeys(encoded))} if encoded else {}
 
     def with_checksums(self, fields: dict[str, str]) -> dict[str, str]:
         """Return an entry's fields with checksums of the cited files as they are now."""
-        sums = [self.checksum(cite) for cite in comments.cites_of(fields)]
+        sums = [self.checksum(cite) for cite in metadata.cites_of(fields)]
         if any(sums):
             return {**fields, "sum": ",".join(sums)}
         return {name: value for name, value in fields.items() if name != "sum"}

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, markdown, tiers, timestamps
+from tierkeep.memory import markdown, metadata, tiers, timestamps
 from tierkeep.workspace import clock, formats
 from tierkeep.workspace.digests import id_of
 from tierkeep.workspace.text_files import newline_of, normalize_unicode, repair_stray_bytes
 
-MARKER = comments.write({"format": str(formats.MEMORY_FILE.version)})
+MARKER = metadata.write({"format": str(formats.MEMORY_FILE.version)})
 # A formatter may change these characters, so the id of a hand-written entry ignores them.
 _IGNORED_PUNCTUATION = dict.fromkeys(map(ord, "*_\\`~|#:;,'\"()-"))
 
@@ -42,7 +42,7 @@ class Entry:
         self.fields: dict[str, str] = {}
         self.lines: list[str] = []
         for line in lines[block.start : block.end]:
-            text, fields = comments.split(line)
+            text, fields = metadata.split(line)
             if fields is None or self.kind == "fence":
                 self.lines.append(line.rstrip("\r\n"))
                 continue
@@ -63,12 +63,12 @@ class Entry:
 
     @property
     def cites(self) -> list[str]:
-        return comments.cites_of(self.fields)
+        return metadata.cites_of(self.fields)
 
 
 def _format_version(lines: list[str]) -> object:
     for line in lines:
-        if line.startswith("<!--") and "format" in (fields := comments.split(line)[1] or {}):
+        if line.startswith("<!--") and "format" in (fields := metadata.split(line)[1] or {}):
             return formats.parse_version(fields["format"])
     return formats.MEMORY_FILE.unversioned
 
@@ -183,7 +183,7 @@ class Document:
         blocks = groups[0]
         for group in groups[1:]:
             start, end, title = group[0].start, group[-1].end, group[0].title
-            if any(comments.split(line)[1] for line in self.lines[start:end]):
+            if any(metadata.split(line)[1] for line in self.lines[start:end]):
                 # A person has put a heading over entries that tools wrote.
                 under = [block for block in group if block.kind != "heading"]
                 blocks += [markdown.Block(b.kind, b.start, b.end, title=title) for b in under]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, entry_text, markdown, tiers, timestamps
+from tierkeep.memory import entry_text, markdown, metadata, tiers, timestamps
 from tierkeep.memory.document import Document, Entry, Section
 
 TYPE_CHECKING = False
@@ -162,10 +162,10 @@ def rewrite(
 
 
 def _comment_splice(document: Document, entry: Entry, fields: dict[str, str]) -> Splice:
-    comment = comments.write(fields)
+    comment = metadata.write(fields)
     for at in range(entry.start, entry.end):
         line = document.lines[at]
-        text, old = comments.split(line)
+        text, old = metadata.split(line)
         if old is not None:
             pad = " " * markdown.indent_of(line)
             return at, at + 1, [f"{text} {comment}" if text else pad + comment]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, markdown
+from tierkeep.memory import markdown, metadata
 from tierkeep.workspace.text.sanitizer import escape_frames
 
 # An HTML comment or declaration hides text in the rendered file. The other tags are headings.
@@ -51,7 +51,7 @@ def _escape_start(line: str) -> str:
 
 def _bare_lines(text: str) -> list[str]:
     """Split text into lines, without the bullet and id comment that a model may copy back."""
-    bare, fields = comments.split(text)
+    bare, fields = metadata.split(text)
     if bare and fields and "id" in fields and text.startswith(bare):
         text = bare
     lines = [line.rstrip() for line in text.split("\n")]
@@ -84,7 +84,7 @@ def clean(text: str) -> str:
     all_in_code = all(_has_plain_spans(lines[index]) for index in prose)
     for index in prose:
         lines[index] = _escape_start(lines[index] if all_in_code else _escape_html(lines[index]))
-    return comments.escape("\n".join(lines))
+    return metadata.escape("\n".join(lines))
 
 
 def item_lines(text: str, marker: str, fields: dict[str, str]) -> list[str]:
@@ -93,5 +93,5 @@ def item_lines(text: str, marker: str, fields: dict[str, str]) -> list[str]:
     first, *rest = text.split("\n")
     lines = [f"{marker} {first}", *[pad + line if line else "" for line in rest]]
     if lines[-1].endswith(LINE_ENDERS):
-        return [*lines, pad + comments.write(fields)]
-    return [*lines[:-1], f"{lines[-1]} {comments.write(fields)}"]
+        return [*lines, pad + metadata.write(fields)]
+    return [*lines[:-1], f"{lines[-1]} {metadata.write(fields)}"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments
+from tierkeep.memory import metadata
 from tierkeep.workspace import front_matter
 
 TYPE_CHECKING = False
@@ -71,7 +71,7 @@ def fence_of(line: str) -> str:
 
 def _closes(line: str, opening: str) -> bool:
     if opening == "<!--":  # An entry's own comment does not close one that a person opened.
-        return "-->" in comments.split(line)[0]
+        return "-->" in metadata.split(line)[0]
     bare = line.strip(" \t\r\n")
     return bare.startswith(opening) and not bare.strip(bare[0])
 
@@ -96,7 +96,7 @@ class Closings:
 
 def _starts_block(line: str) -> bool:
     if line.startswith("<!--"):
-        return "id" not in (comments.split(line)[1] or ())
+        return "id" not in (metadata.split(line)[1] or ())
     return bool(heading_level(line) or marker_of(line) or fence_of(line) or is_rule(line))
 
 
@@ -136,7 +136,7 @@ def _block_at(lines: list[str], start: int, closings: Closings) -> Block:
         return Block("item", start, _item_end(lines, start))
     if (fence := fence_of(line)) and (end := closings.after(start, fence)):
         return Block("fence", start, end)
-    if line.lstrip().startswith("<!--") and not comments.split(line)[0].strip():
+    if line.lstrip().startswith("<!--") and not metadata.split(line)[0].strip():
         return Block("comment", start, start + 1)
     if line.lstrip().startswith("<!--") and (end := closings.after(start, "<!--")):
         return Block("comment", start, end)

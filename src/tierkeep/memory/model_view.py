@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, expiry, tiers
+from tierkeep.memory import expiry, metadata, tiers
 from tierkeep.memory.citations import CitedFiles
 from tierkeep.memory.document import Document, Entry
 from tierkeep.memory.store import AgentMemory, StoredTier
@@ -79,12 +79,12 @@ def _labels_by_entry(memory: AgentMemory, document: Document, now: float) -> dic
 def _render_body(document: Document, with_ids: bool, labels: dict[Entry, list[str]]) -> str:
     lines: list[str | None] = []
     for line in document.lines:
-        text, fields = comments.split(line)
+        text, fields = metadata.split(line)
         for_tools = text in tiers.UNFORMATTED or (fields is not None and not text.strip())
         lines.append(None if for_tools else text)
     for entry in document.entries if with_ids else ():
         shown = {"id": entry.id, **{k: v for k, v in entry.fields.items() if k in _SHOWN_FIELDS}}
-        last, comment = lines[entry.end - 1], comments.write(shown)
+        last, comment = lines[entry.end - 1], metadata.write(shown)
         own_line = last is None or entry.kind == "fence"
         with_id = f"{last or ' '}\n{comment}".lstrip() if own_line else f"{last} {comment}"
         lines[entry.end - 1] = with_id

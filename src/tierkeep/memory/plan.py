@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import citations, comments, edits, entry_text, eviction, expiry, records, tiers
+from tierkeep.memory import citations, edits, entry_text, eviction, expiry, metadata, records, tiers
 from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.records import Archived
 from tierkeep.memory.store import MAX_TIER_LINES
@@ -38,7 +38,7 @@ class SavePlan:
         self.notes: list[str] = []
         self.cited_files = citations.CitedFiles(memory.repo)
         # Outside a session, each save is a run.
-        self._run = comments.encode(caller.run) or new_id()
+        self._run = metadata.encode(caller.run) or new_id()
         for tier in tiers.TIERS.values():
             try:
                 self.drafts[tier.name] = TierDraft(memory, tier, now)
@@ -96,7 +96,7 @@ class SavePlan:
                 fields = {"id": new_id(), **run, **extra, **self._fast_ageing_field(name, text)}
                 batch[text] = draft.register_entry(fields)
             batch[text].update(
-                self.cited_files.cites_field(comments.cites_of(batch[text]) + cites), **expires
+                self.cited_files.cites_field(metadata.cites_of(batch[text]) + cites), **expires
             )
             batch[text] = self.cited_files.with_checksums(batch[text])
             ids.append(batch[text]["id"])
@@ -135,7 +135,7 @@ class SavePlan:
         old = entry.fields if entry else {}
         fields = {"id": entry_id, **{k: v for k, v in old.items() if k not in _DROPPED_ON_MOVE}}
         if cites:
-            fields.update(self.cited_files.cites_field(comments.cites_of(old) + cites))
+            fields.update(self.cited_files.cites_field(metadata.cites_of(old) + cites))
             fields = self.cited_files.with_checksums(fields)
         if "noted" not in fields and self._fast_ageing_field(
             name, text

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tierkeep.memory import comments, entry_text, records, similarity, tiers
+from tierkeep.memory import entry_text, metadata, records, similarity, tiers
 from tierkeep.memory.arguments import PromoteArguments
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import Entry
@@ -251,7 +251,7 @@ class Promotion:
         if count >= RUNS_NEEDED:
             if not established:
                 self.cites = [
-                    c for r in observations for c in comments.cites_of(r.facts)
+                    c for r in observations for c in metadata.cites_of(r.facts)
                 ] + self.cites
             # Confirming a pattern again must not undo a later rewording of it.
             claim = claim_of(entry) if entry and established and not self.id else self.text

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.memory import comments, file_names
+from tierkeep.memory import file_names, metadata
 from tierkeep.workspace import clock, files, formats
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.journal import FileWrite
@@ -56,8 +56,8 @@ class Record:
 
     @property
     def text(self) -> str:
-        fields = {name: comments.encode(value) for name, value in self.facts.items() if value}
-        header = comments.write(fields, OPENING)
+        fields = {name: metadata.encode(value) for name, value in self.facts.items() if value}
+        header = metadata.write(fields, OPENING)
         # Records are never edited, so a credential that got in could not be removed later.
         body = credentials.redact(self.body).replace(OPENING, "&lt;" + OPENING[1:])
         return repair_stray_bytes(f"{header}\n\n{body}\n")
@@ -85,7 +85,7 @@ def parse(data: bytes) -> list[Record]:
     for piece in f"\n{text}".split(f"\n{OPENING}")[1:]:
         header, _, body = piece.partition("\n")
         pairs = [word.partition("=") for word in header.rpartition("-->")[0].split()]
-        facts = {name: comments.decode(value) for name, _, value in pairs}
+        facts = {name: metadata.decode(value) for name, _, value in pairs}
         version = formats.parse_version(facts.get("v", ""))
         if formats.RECORD_HEADER.can_read(version):
             facts = formats.RECORD_HEADER.migrate(facts, version, "A record")
@@ -97,7 +97,7 @@ def _archive_record(archived: Archived, caller: Caller, now: float) -> Record:
     entry = archived.entry
     body = credentials.redact("\n".join(entry.lines))
     if entry.fields:
-        body += ("\n  " if len(entry.lines) > 1 else " ") + comments.write(entry.fields)
+        body += ("\n  " if len(entry.lines) > 1 else " ") + metadata.write(entry.fields)
     place = {"tier": archived.tier, "section": entry.section.name, "entry": entry.id}
     return new(archived.kind, body, caller, now, **place)
 

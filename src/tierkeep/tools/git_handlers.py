@@ -11,7 +11,7 @@ from tierkeep.git import (
     branches,
     commit_checks,
     commits,
-    discards,
+    discard_records,
     file_operations,
     memory_stash,
     pull_requests,
@@ -110,7 +110,7 @@ def run_in_worktree(
     # All worktrees share their branches and stashes, so they share this lock too.
     lock = repo.shared_state_path("git.lock")
     interrupted = []
-    if discards.any_unfinished(repo):
+    if discard_records.any_unfinished(repo):
         with suppress(Refusal), Lock(lock, wait=0):  # if it is held, that step is still running
             interrupted = git.net.finish_interrupted()
     with Lock(lock, wait=processes.UNATTENDED_SECONDS) if action else nullcontext():

@@ -35,7 +35,7 @@ def refresh(repo: Repo) -> str | None:
 
 
 def has_stub(state: str) -> bool:
-    """Whether the copy in a work tree's local state is the stand-in that `departure` leaves."""
+    """Whether the copy in a work tree's local state is the stand-in that `uninstall` leaves."""
     return (files.read(os.path.join(state, "run.py")) or b"").startswith(STUB_PREFIX.encode())
 
 

@@ -104,7 +104,7 @@ def _was_removed_by_team(repo: Repo) -> bool:
 def clean_up_after_uninstall(launcher: str) -> bool:
     """For a hook in a work tree with no pack. Returns whether the guard has stood down.
 
-    Launchers of other releases import this function, so its name and module cannot change.
+    The launcher imports this by name. One that cannot find it leaves the guard on.
     """
     repo = locate(launcher)
     if repo.git_dir is None or os.path.exists(repo.path(ENGINE)):

@@ -12,7 +12,7 @@ from support.project import MEMORY
 from support.requirements import require_program
 from tierkeep.features.pipelines import step_claims
 from tierkeep.guard import fallback_patterns
-from tierkeep.install import archive
+from tierkeep.install import engine_zip
 from tierkeep.rules.scripts.steps import TOKEN_VARIABLE, within_step
 from tierkeep.workspace import package_files
 from tierkeep.workspace.repo import Repo
@@ -175,7 +175,7 @@ def test_steps_outlast_the_hooks_usual_deadline_and_still_deny_in_their_own_time
     engine = package_files.engine_files()
     engine["tierkeep/hooks/entry_point.py"] += b"DEADLINE = 4\n"
     engine["tierkeep/rules/scripts/workflow_runner.py"] += b"HOOK_SECONDS = 5\n"
-    project.write(".git/tierkeep/engine.zip", archive.build(engine))
+    project.write(".git/tierkeep/engine.zip", engine_zip.build(engine))
     project.write(".git/tierkeep/run.py", project.read(".github/tierkeep/run.py"))
     assert 'Its step "Step 1" did not finish' in creating(project, "a")
 

@@ -11,7 +11,7 @@ from tierkeep.dashboard import activity
 from tierkeep.dashboard.error_boundary import attempt
 from tierkeep.dashboard.request import PageRequest, page
 from tierkeep.dashboard.status_cache import AgentStatus
-from tierkeep.memory import citations, comments, events, model_view, store, tiers
+from tierkeep.memory import citations, events, metadata, model_view, store, tiers
 from tierkeep.policy import agents
 from tierkeep.workspace.errors import Refusal
 
@@ -112,7 +112,7 @@ def _agent(req: PageRequest) -> dict[str, object]:
 
 
 def _for_people(text: str) -> str:
-    kept = [comments.split(line)[0] for line in text.split("\n")]
+    kept = [metadata.split(line)[0] for line in text.split("\n")]
     lines = [line for line in kept if line not in tiers.UNFORMATTED]
     return "\n".join([a for a, b in zip(lines, ["", *lines], strict=False) if a or b]).strip()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.features.data.policy_section import agent_name
+from tierkeep.features.governed_data.policy_section import agent_name
 from tierkeep.features.unattended.agent_run import parse_permissions
 from tierkeep.policy.compiled import CheckinSection
 from tierkeep.policy.compiler.builder import PolicyBuilder

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.features.data.policy_section import key_pattern, repo_path
+from tierkeep.features.governed_data.policy_section import key_pattern, repo_path
 from tierkeep.policy.compiled import ChangeClass, CitedSource, CriticalClass, SizedClass
 from tierkeep.policy.compiler.builder import PolicyBuilder
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from tierkeep.memory import comments, markdown, tiers, timestamps
+from tierkeep.memory import markdown, metadata, tiers, timestamps
 from tierkeep.memory.document import Entry, Section
 from tierkeep.memory.importer import classifier
 from tierkeep.memory.importer.items import ImportItem, strip_colours
@@ -39,7 +39,7 @@ def _written_at(entry: Entry, headings: tuple[str, ...]) -> float | None:
 def _item(block: markdown.Block, lines: list[str], headings: tuple[str, ...]) -> ImportItem | None:
     place, raw = f"line {block.start + 1}", "".join(lines[block.start : block.end]).strip()
     if block.kind == "comment":
-        is_bookkeeping = raw in tiers.UNFORMATTED or not comments.split(raw)[0]
+        is_bookkeeping = raw in tiers.UNFORMATTED or not metadata.split(raw)[0]
         return None if is_bookkeeping else ImportItem(place, raw, archive_only=True)
     entry = Entry(Section("", False, 0, 0), block, lines)
     under_stamp = bool(headings) and tiers.section_named(headings[-1]) == tiers.LAST_UPDATED

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
-from tierkeep.memory import comments, conflicts, tiers
+from tierkeep.memory import conflicts, metadata, tiers
 from tierkeep.memory.document import Document, Entry
 from tierkeep.workspace import clock, text_files
 from tierkeep.workspace.digests import id_of
@@ -45,7 +45,7 @@ class _Part(NamedTuple):
 
 
 def _id_in(line: str) -> str | None:
-    return (comments.split(line)[1] or {}).get("id")
+    return (metadata.split(line)[1] or {}).get("id")
 
 
 def _parse(tier: tiers.Tier, data: bytes | None) -> dict[str, _Part]:
@@ -96,7 +96,7 @@ def _confirmations(part: _Part) -> int:
 def _with_new_id(part: _Part, entry: Entry) -> _Part:
     """Give the entry a new id, which is the same each time this merge is made."""
     new = id_of(part.fingerprint)
-    old_comment, new_comment = (comments.write({**entry.fields, "id": i}) for i in (entry.id, new))
+    old_comment, new_comment = (metadata.write({**entry.fields, "id": i}) for i in (entry.id, new))
     lines = tuple(line.replace(old_comment, new_comment) for line in part.lines)
     return part._replace(key=f"entry {new}", lines=lines)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import comments, file_names, records, store, tiers
+from tierkeep.memory import file_names, metadata, records, store, tiers
 from tierkeep.memory.document import Document
 from tierkeep.memory.search import paths
 from tierkeep.workspace import clock
@@ -41,7 +41,7 @@ def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
             "noted": entry.fields.get("noted", "" if "at" in entry.fields else _UNKNOWN),
             "section": entry.section.name,
             "cites": " ".join(entry.cites),
-            "comment": comments.write(entry.fields) if "cites" in entry.fields else "",
+            "comment": metadata.write(entry.fields) if "cites" in entry.fields else "",
         }
 
 
@@ -67,14 +67,14 @@ def _records(data: bytes, tier: str, path: str) -> Iterator[Item]:
         item["text"] = record.body
         if tier == paths.ARCHIVE:
             item["agent"] = owner
-            lines = [comments.split(line) for line in record.body.split("\n")]
+            lines = [metadata.split(line) for line in record.body.split("\n")]
             item["text"] = "\n".join([text for text, _ in lines]).strip().removeprefix("- ")
             if "entry" in item:  # Its `at` is when it was archived.
                 own = next((f for _, f in lines if f), {})
                 item["noted"] = own.get("noted") or own.get("at", _UNKNOWN)
             if fields := next((f for _, f in lines if f and "cites" in f), None):
-                item["cites"] = " ".join(comments.cites_of(fields))
-                item["comment"] = comments.write(fields)
+                item["cites"] = " ".join(metadata.cites_of(fields))
+                item["comment"] = metadata.write(fields)
         elif owner == file_names.SCOPES:
             item["scope"] = name
         elif owner == file_names.WORKFLOWS:

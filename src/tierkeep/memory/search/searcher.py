@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from tierkeep.memory import comments, fast_ageing, file_names, model_view
+from tierkeep.memory import fast_ageing, file_names, metadata, model_view
 from tierkeep.memory.search import index, ranker, tokenizer
 from tierkeep.memory.search.indexer import Indexer
 from tierkeep.memory.search.ranker import sql_list
@@ -75,7 +75,7 @@ def _result(memory: AgentMemory, hit: ranker.Hit, path: str, query: str) -> dict
     if "comment" in item:
         from tierkeep.memory import citations
 
-        if reason := citations.stale_reason(memory.repo, comments.split(item["comment"])[1] or {}):
+        if reason := citations.stale_reason(memory.repo, metadata.split(item["comment"])[1] or {}):
             result["doubtful"] = one_line(reason)
     with_section = f"{item.get('section', '')}: {item['text'][:_MAX_FULL_TEXT]}"
     if fast_ageing.applies_to(memory.policy, with_section):

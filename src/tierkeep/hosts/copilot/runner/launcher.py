@@ -10,7 +10,7 @@ import uuid
 from dataclasses import replace
 from typing import IO
 
-from tierkeep.features.kinds import dispatch_rules
+from tierkeep.features.agent_kinds import dispatch_rules
 from tierkeep.features.unattended import cancellation, fallback_save, headless
 from tierkeep.features.unattended.agent_run import (
     Permissions,

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 
-from tierkeep.features.data import json_schema
+from tierkeep.features.governed_data import json_schema
 from tierkeep.guard import protected_files
 from tierkeep.guard.paths import PathGuard
 from tierkeep.policy import agents

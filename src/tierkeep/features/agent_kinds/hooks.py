@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.features.kinds import dispatch_rules
+from tierkeep.features.agent_kinds import dispatch_rules
 from tierkeep.guard import self_commands
 from tierkeep.guard.violation import Violation
 from tierkeep.hosts.copilot.constants import (

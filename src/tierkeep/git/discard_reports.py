@@ -9,9 +9,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, TypedDict
 
-from tierkeep.git import discards, snapshots
+from tierkeep.git import discard_records, snapshots
 from tierkeep.git.client import GitClient, make_parent_folders
-from tierkeep.git.discards import DiscardedItem, DiscardRecord
+from tierkeep.git.discard_records import DiscardedItem, DiscardRecord
 from tierkeep.workspace import files
 from tierkeep.workspace.repo import common_dir_of
 from tierkeep.workspace.text.sanitizer import list_names, one_line
@@ -179,7 +179,7 @@ def trim_to_lost(context: GitContext, record: DiscardRecord, *, is_removed: bool
         commits = {item.commit for item in record.kept}
         record.refs = [pair for pair in record.refs if pair[1] in commits]
         record.displaced = sorted(set(record.displaced).intersection(record.copies()))
-        discards.finalize(context, record)
+        discard_records.finalize(context, record)
     else:
         shutil.rmtree(record.folder, ignore_errors=True)
 
@@ -204,7 +204,9 @@ def recovery_items(
     for kept in record.kept[:_MAX_LISTED]:
         undo = _undo_call(context, kept, origin)
         item = RecoveryItem(id=kept.commit[:12], what=one_line(kept.what, 1000), undo=undo)
-        if kept.kind in ("files", "staged") and any(discards.files_under(record.path(kept.kind))):
+        if kept.kind in ("files", "staged") and any(
+            discard_records.files_under(record.path(kept.kind))
+        ):
             item["folder"] = record.path(kept.kind)
         found.append(item)
     return found
@@ -220,18 +222,20 @@ def recovery_notes(context: GitContext, record: DiscardRecord) -> list[str]:
     if unasked := sorted(set(record.copies()).difference(record.named, record.changed)):
         found.append(
             f"This step overwrote or deleted {list_names(unasked)}, of which git had no copy. The "
-            f"earlier content is in {record.path('files')} for {discards.DAYS} days, and `undo` "
-            "brings back only that. Tell the person."
+            f"earlier content is in {record.path('files')} for {discard_records.DAYS} days, "
+            "and `undo` brings back only that. Tell the person."
         )
     for part in ("files", "staged"):
         # The guard's rules are slow over a whole build folder, and only a few are named anyway.
-        names = sorted(discards.files_under(record.path(part)), key=lambda n: n.count("/"))[:1000]
+        names = sorted(discard_records.files_under(record.path(part)), key=lambda n: n.count("/"))[
+            :1000
+        ]
         if protected := [n for n in names if context.is_protected(n) and not context.is_memory(n)]:
             found.append(
                 f"Only a person can bring back {list_names(protected)}, by copying from "
                 f"{record.path(part)}."
             )
-    if any(discards.files_under(record.path("state"))):
+    if any(discard_records.files_under(record.path("state"))):
         found.append(f"Tierkeep's local state for that worktree is in {record.path('state')}.")
     if record.given_up:
         found.append(f"As the person agreed, there is no copy of {list_names(record.given_up)}.")
@@ -240,7 +244,7 @@ def recovery_notes(context: GitContext, record: DiscardRecord) -> list[str]:
 
 def latest_items(context: GitContext, count: int) -> list[RecoveryItem]:
     """List the most recently discarded items, newest first, for dev_status."""
-    items = (kept for record in discards.newest_first(context.repo) for kept in record.kept)
+    items = (kept for record in discard_records.newest_first(context.repo) for kept in record.kept)
     found = [(kept.commit, kept.what) for kept in islice(items, count)]
     found += context.reflog(_OLD_REF, f"-{count}")
     return [RecoveryItem(id=commit[:12], what=one_line(what)) for commit, what in found[:count]]

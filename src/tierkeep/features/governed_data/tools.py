@@ -24,7 +24,7 @@ TOOLS = (
             value={"description": "Or the whole new content, as JSON."},
             drop_comments=flag("Let the comments on what you remove go too."),
         ),
-        handler="features.data.governed_files.write",
+        handler="features.governed_data.governed_files.write",
         example='{"path": "data/a.json", "edits": [{"op": "append", "at": "/items", "value": 1}]}',
         libraries=("PyYAML", "jsonschema"),
         optional=True,

@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from tierkeep.git import discards
+from tierkeep.git import discard_records
 from tierkeep.git.client import SUBMODULE, GitClient, RawChange
 from tierkeep.workspace import files
 
@@ -165,4 +165,4 @@ def occupants(git: GitClient, path: str) -> list[str]:
             return []
     if path.endswith("/"):
         return []
-    return [f"{path}/{name}" for name in discards.files_under(git.repo.path(path))]
+    return [f"{path}/{name}" for name in discard_records.files_under(git.repo.path(path))]

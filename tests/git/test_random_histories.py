@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tierkeep.git import step_rollback
+from tierkeep.git import discard_reports, step_paths, step_rollback
 
 pytestmark = pytest.mark.slow
 

@@ -158,7 +158,7 @@ def test_in_copilot_an_agent_cannot_start_it_or_approve_with_a_link_or_a_session
     project.write(
         "visit.py",
         f"import sys; sys.path.insert(0, {str(CHECKOUT / 'tests')!r})\n"
-        "from dashboards import Client\n"
+        "from support.dashboard import Client\n"
         f"client = Client({server.link!r})\n"
         "print('link:', client.enter().status)\n"
         f"client.home, client.cookie = {person.home!r}, {person.cookie!r}\n"

@@ -77,7 +77,7 @@ def test_a_write_is_shown_as_a_diff_undone_once_and_brought_back(project, person
     project.remember("Use the blue queue")
     write = latest_write(project)
     assert "+- Use the blue queue" in person.get("agents/default/history").text
-    assert f"Took back write {write}" in person.post(f"history/{write}/undo").text
+    assert f"Undid write {write}" in person.post(f"history/{write}/undo").text
     assert "blue queue" not in project.read(f"{MEMORY}/working.md")
     assert "undone already" in person.post(f"history/{write}/undo").text
     person.post(f"history/{latest_write(project)}/undo")
@@ -178,7 +178,7 @@ def test_a_form_that_is_sent_twice_acts_once_and_says_so_both_times(project, per
 
     assert "is recorded" in twice("use-cases", "use-cases", name="gifts", brief="Sell them")
     assert "already" in twice("use-cases", "use-cases", name="gifts", brief="Sell them")
-    assert "Took back" in twice("history", f"history/{latest_write(project)}/undo")
+    assert "Undid" in twice("history", f"history/{latest_write(project)}/undo")
     request = request_in(
         project.before("bash", {"command": "git push"})["permissionDecisionReason"]
     )

@@ -74,8 +74,8 @@ def test_a_python3_that_is_a_stub_is_passed_over(project, tmp_path):
     assert answer["permissionDecision"] == "deny"
 
 
-def test_after_a_fault_in_our_code_the_rough_test_stands_in(guarded):
-    engine_with(guarded, "guard/call_check.py", "judge = None\n")
+def test_after_a_crash_in_our_code_the_fallback_patterns_decide(guarded):
+    engine_with(guarded, "guard/call_check.py", "find_violations = None\n")
     guarded.fire("sessionStart")
     assert_falls_back(guarded)
     assert "TypeError" in guarded.read(".git/tierkeep/journal/log.jsonl")
@@ -84,7 +84,9 @@ def test_after_a_fault_in_our_code_the_rough_test_stands_in(guarded):
 def test_a_hook_that_hangs_answers_by_its_own_deadline(project):
     files = package_files.engine_files()
     files["tierkeep/hooks/entry_point.py"] += b"DEADLINE = 1\n"
-    files["tierkeep/guard/call_check.py"] += b"judge = lambda *_: __import__('time').sleep(500)\n"
+    files["tierkeep/guard/call_check.py"] += (
+        b"find_violations = lambda *_: __import__('time').sleep(500)\n"
+    )
     project.write(".git/tierkeep/engine.zip", engine_zip.build(files))
     answer = project.before("edit", {"path": CORE})
     assert (

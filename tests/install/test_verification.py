@@ -40,7 +40,7 @@ def alter(project, name="tierkeep/guard/call_check.py", added=b"# Altered\n", *,
 def test_damage_is_found_even_where_the_launcher_has_its_byte_code(project):
     assert found(project, "engine", launcher=True)[0].startswith("ok")
     whole = (project / ENGINE).read_bytes()
-    project.write(ENGINE, whole.replace(b"def judge", b"def fudge"))
+    project.write(ENGINE, whole.replace(b"def find_violations", b"def bind_violations"))
     assert "is damaged" in found(project, "engine", launcher=True)[0]
     for data in (whole[:1000], b""):
         project.write(ENGINE, data)

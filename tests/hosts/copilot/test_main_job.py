@@ -219,6 +219,7 @@ def test_the_mcp_door_opens_after_a_start_as_slow_as_a_first_install(project):
     assert "Waited" in project.read(f"{MEMORY}/working.md")
 
 
+@pytest.mark.external
 def test_a_clone_works_with_only_python_and_git(project, tmp_path):
     project.remember("Cloned knowledge")
     project.commit()

@@ -107,6 +107,7 @@ def test_the_policys_checks_run_at_the_root_and_one_that_fails_stops_the_commit(
     agent.work("a", "done\n")
 
 
+@pytest.mark.slow
 def test_a_check_that_never_ends_is_stopped(agent, monkeypatch):
     agent.git_policy(checks=["sleep 600"])
     agent.write("a", "x")

@@ -235,6 +235,7 @@ BLOCKS = [
 ]
 
 
+@pytest.mark.slow
 def test_no_save_disturbs_a_hand_written_entry_that_it_does_not_name(agent):
     random = Random(3)
     for _ in range(120):

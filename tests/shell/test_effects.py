@@ -159,6 +159,7 @@ def test_everyday_commands_import_nothing_slow(tmp_path):
 
 @pytest.mark.parametrize("dialect", ["bash", "powershell"])
 @pytest.mark.parametrize("unit", ["ls;", "cd a;", "a\n", "a|", "a&&", "cd src;cd ..;"])
+@pytest.mark.slow
 def test_a_repeated_command_is_not_followed_for_ever(unit, dialect, project):
     found = effects(unit * 70_000 + "git push", Context(str(project), {}), dialect)
     assert len(found.runs) < 35_000

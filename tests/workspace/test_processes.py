@@ -152,6 +152,7 @@ def test_no_prompts_takes_the_terminal_away_and_tells_git():
 
 
 @unix_only
+@pytest.mark.slow
 def test_the_time_limit_ends_a_grandchild(tmp_path):
     command = shlex.join(with_grandchild())
     with pytest.raises(Refusal):
@@ -173,6 +174,7 @@ def test_only_the_ends_of_a_contained_programs_long_output_are_kept():
 
 @unix_only
 @pytest.mark.parametrize("gently", [True, False])
+@pytest.mark.slow
 def test_ending_a_tree_reaches_a_grandchild_in_another_session(tmp_path, gently):
     argv = with_grandchild(own_session=True)
     with processes.Supervised(argv, cwd=str(tmp_path), env=os.environ) as child:
@@ -185,6 +187,7 @@ def test_ending_a_tree_reaches_a_grandchild_in_another_session(tmp_path, gently)
 
 
 @unix_only
+@pytest.mark.slow
 def test_a_supervised_program_ends_when_its_supervisor_is_killed(tmp_path):
     code = (
         f"import os, sys, time; sys.path[:] = {sys.path!r}\n"
@@ -200,6 +203,7 @@ def test_a_supervised_program_ends_when_its_supervisor_is_killed(tmp_path):
 
 
 @unix_only
+@pytest.mark.slow
 def test_end_all_ends_a_detached_process_that_is_found_by_its_environment(tmp_path):
     token = uuid.uuid4().hex
 

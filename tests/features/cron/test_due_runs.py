@@ -78,6 +78,7 @@ def oracle(row, sets, seen):
             yield row["id"], moment
 
 
+@pytest.mark.slow
 def test_a_year_of_100_jobs_fires_each_exactly_as_due():
     rng, start, end = random.Random(6), at("2027-01-01T00:00+00:00"), at("2028-01-01T00:00+00:00")
     made = [random_job(rng, number) for number in range(100)]

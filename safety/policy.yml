@@ -12,7 +12,12 @@ memory:
     long-term: 10240
     project: 4096 # MEMORY.md, which all agents share
     user: 2048 # USER.md, which is yours
-  # Agents whose working.md and events.log stay out of git. Run `tierkeep init` after a change.
+    notes: 4096 # the team's rules that load at the start
+  # false keeps all that agents learn in this clone, and queues no team notes.
+  share: true
+  # Agents whose whole memory is committed. Run `tierkeep init` after a change to either list.
+  tracked: []
+  # Of the agents whose memory is committed, those whose working.md and events.log are not.
   per_clone: []
 
 # These three lists take gitignore patterns, such as "/migrations/" or "*.pem".

@@ -43,7 +43,7 @@
     - /{root}/.gitignore
     - /{root}/.gitattributes
 
-# The files of a team and the task list are protected only where they are ours.
+# Notes, the files of a team and the task list are protected only where they are ours.
 - name: memory
   what: memory
   action: deny
@@ -57,6 +57,7 @@
     - /{root}/*/archive/
     - /{root}/*/runs/
     - /{root}/*/observations/
+    - /{root}/*/notes/
     - /{root}/_scopes/
     - /{root}/_workflows/
     - /{root}/tasks.json

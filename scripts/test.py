@@ -20,6 +20,7 @@ PROGRAMS = {
     "pwsh": "powershell",
     "gh": "gh",
     "actionlint": "actionlint",
+    "git-lfs": "git-lfs",
     "initdb": "postgresql",
 }
 

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ pytest.register_assert_rewrite("support")
 
 from support import byte_code, requirements  # noqa: E402
 from support.project import GIT_CONFIG, Project  # noqa: E402
+from support.team import Team  # noqa: E402
 from tierkeep.cli.main import main  # noqa: E402
 
 os.environ["TIERKEEP_TRACEBACK"] = "1"  # A crash must not pass for a refusal
@@ -96,11 +98,10 @@ def tmp_path(request, tmp_path_factory):
         shutil.rmtree(folder, ignore_errors=True)
 
 
-@pytest.fixture(scope="session")
-def template(tmp_path_factory):
+def with_pack(root, *flags):
     files = {"README.md": "Read me.\n", "src/app.py": "print('app')\n", ".gitignore": ".env\n"}
-    project = Project.create(tmp_path_factory.mktemp("template") / "repo", files)
-    done = project.tierkeep("init")
+    project = Project.create(root, files)
+    done = project.tierkeep("init", *flags)
     assert done.returncode == 0, done.stderr
     project.commit("Start")
     # The fewer files there are, the quicker each copy is.
@@ -110,10 +111,34 @@ def template(tmp_path_factory):
     return project
 
 
+@pytest.fixture(scope="session")
+def template(tmp_path_factory):
+    return with_pack(
+        tmp_path_factory.mktemp("template") / "repo", *os.environ.get("LAYOUT", "--tracked").split()
+    )
+
+
+@pytest.fixture(scope="session")
+def local_template(tmp_path_factory):
+    return with_pack(tmp_path_factory.mktemp("local template") / "repo")
+
+
 @pytest.fixture
 def project(template, tmp_path):
-    """A repository with the pack committed. Its path has a space, as users' paths do."""
+    """A repository with the pack and tracked memory. Its path has a space, as users' paths do."""
     return template.copy(tmp_path / "my repo")
+
+
+@pytest.fixture
+def local(local_template, tmp_path):
+    """A repository as plain `init` leaves it, with local memory."""
+    return local_template.copy(tmp_path / "local repo")
+
+
+@pytest.fixture
+def team(local):
+    """A bare remote that has that repository, from which tests make clones."""
+    return Team(local)
 
 
 @pytest.fixture
@@ -133,3 +158,14 @@ def command(project, monkeypatch, capsys):
         return status, json.loads(out) if "--json" in words and out else out + err
 
     return run
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """`later(seconds)` moves the clock on."""
+
+    def move(seconds):
+        before = time.time
+        monkeypatch.setattr(time, "time", lambda: before() + seconds)
+
+    return move

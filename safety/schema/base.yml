@@ -23,12 +23,18 @@ properties:
           long-term: {description: 'An agent''s long-term.md.', default: 10240, $ref: '#/$defs/limit'}
           project: {description: 'MEMORY.md, which all agents share.', default: 4096, $ref: '#/$defs/limit'}
           user: {description: 'USER.md, which is one person''s own.', default: 2048, $ref: '#/$defs/limit'}
+          notes: {description: 'The rules from team notes that load at the start.', default: 4096, $ref: '#/$defs/limit'}
+      share: {description: Whether what agents learn is queued as team notes., default: true, type: boolean}
+      tracked:
+        description: Agents whose whole memory is committed, although that of the others is local.
+        <<: &agents
+          default: []
+          type: [array, 'null']
+          maxItems: 1000
+          items: {type: string, pattern: '^[^/\\:*?"<>|\n]{1,100}$'}
       per_clone:
-        description: Agents whose working.md and events.log each clone keeps for itself.
-        default: []
-        type: [array, 'null']
-        maxItems: 1000
-        items: {type: string, pattern: '^[^/\\:*?"<>|\n]{1,100}$'}
+        description: Agents with committed memory whose working.md and events.log each clone keeps for itself.
+        <<: *agents
   protected: {description: Paths that agents may not write to., default: [], $ref: '#/$defs/patterns'}
   ask: {description: Paths that agents may write to when a person says yes., default: [], $ref: '#/$defs/patterns'}
   exempt: {description: 'Paths that agents may write to, whatever else protects them.', default: [],

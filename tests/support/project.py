@@ -145,7 +145,28 @@ class Project:
             "memory_save", {"add": [{"section": section, "text": text, **more}]}, agent
         )
         assert "error" not in result, result
-        return result["added"][0]
+        return result.get("project_facts", result)["added"][0]
+
+    def start(self):
+        """Start a new session through the hook, and return what the model is given."""
+        self.session = str(uuid.uuid4())
+        return self.fire("sessionStart")["additionalContext"]
+
+    def known(self):
+        """All that the default agent gets from loading its memory."""
+        tiers = ({}, {"tier": "long-term"})
+        return "\n".join(self.tool("memory_load", tier)["text"] for tier in tiers)
+
+    def recall(self, query, **filters):
+        return self.tool("memory_recall", {"query": query, **filters})["results"]
+
+    def status(self):
+        return self.git("status", "--porcelain", "-uall")
+
+    def worktree(self, name, *options):
+        """Add a linked worktree beside the repository, on a new branch unless told otherwise."""
+        self.git("worktree", "add", "-q", self.root.parent / name, *(options or ("-b", name)))
+        return Project(self.root.parent / name)
 
     def add_agent(self, name, front_matter=None):
         if front_matter:

@@ -6,7 +6,7 @@ from tierkeep.admin import file_change_requests
 from tierkeep.approvals import requests
 from tierkeep.approvals.human_check import require_human
 from tierkeep.guard.rollback import restore, trusted_writes
-from tierkeep.memory import history
+from tierkeep.memory import history, refresh
 from tierkeep.memory import undo as memory_undo
 from tierkeep.policy import current
 from tierkeep.workspace.errors import Refusal
@@ -14,7 +14,10 @@ from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.repo import Repo
 
 # A bare `undo` skips these kinds of write. They are undone only by id.
-_ONLY_BY_ID = (history.UNDO, history.REPORT, history.CHECKOUT, "create", "merge", "carry")
+_ONLY_BY_ID = (
+    history.UNDO, history.REPORT, history.CHECKOUT, "create", "merge", "carry",
+    "edit", "share", "team",
+)  # fmt: skip
 
 
 def _latest(
@@ -66,11 +69,13 @@ def undo(
     require_human("takes a write back", repo=repo)
     policy, warnings = current.load(repo), []
     trusted_writes.check_before_write(repo, now)
-    with Writer(repo) as writer:
+    refresh.refresh_all(repo, policy, now)
+    with Writer(repo, local=policy.local_memory) as writer:
         write = _choose(repo, name, agent, now)
         if not write.request:
             warnings = memory_undo.undo(writer, policy, write, now)
     if write.request:
         _answer_its_request(repo, write, now)
+    refresh.refresh_all(repo, policy, now)
     undo_write = next(w for w in history.writes(repo) if w.line.get("undoes") == write.id)
     return write, undo_write, warnings

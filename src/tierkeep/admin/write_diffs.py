@@ -8,6 +8,7 @@ from typing import Any
 from tierkeep.admin.file_change_requests import read_regular_file
 from tierkeep.guard.rollback import restore
 from tierkeep.memory import history, records
+from tierkeep.memory.notes import queue
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
@@ -33,6 +34,11 @@ def _rollback_versions(repo: Repo, write: history.JournalWrite) -> list[history.
     ]
 
 
+def _is_bookkeeping(file: history.FileVersions) -> bool:
+    """Records and queued notes repeat what the diff of a tier beside them shows."""
+    return records.is_record_file(file.after or file.before) or file.local.startswith(queue.FOLDER)
+
+
 def describe(repo: Repo, write: history.JournalWrite) -> dict[str, Any]:
     facts = {name: write.line[name] for name in _FACTS if write.line.get(name)}
     facts["undone_by"] = write.undone_by or None
@@ -45,7 +51,6 @@ def describe(repo: Repo, write: history.JournalWrite) -> dict[str, Any]:
     except Refusal as refusal:
         return {**facts, "files": [{"path": p, "diff": str(refusal)} for p in write.paths]}
     facts["files"] = [
-        {"path": v.path, "diff": v.diff, "records": records.is_record_file(v.after or v.before)}
-        for v in versions
+        {"path": v.path, "diff": v.diff, "records": _is_bookkeeping(v)} for v in versions
     ]
     return facts

@@ -10,7 +10,7 @@ from tierkeep.api import state
 from tierkeep.api.memory import Memory
 from tierkeep.memory import file_names, records, store, tiers
 from tierkeep.policy import current
-from tierkeep.workspace import clock, files, journal
+from tierkeep.workspace import clock, journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import Repo
@@ -64,7 +64,7 @@ class LearnedMap:
     def _in_archive(self) -> dict[str, str]:
         """Return the pairs that were evicted from the tier only because it was full."""
         folder, found = self._memory.path(file_names.ARCHIVE), []
-        for name in files.list_dir(self._repo.path(folder)):
+        for name in self._memory.list_folder(folder):
             data = self._memory.read_file(f"{folder}/{name}") if name.endswith(".md") else None
             if data and self._label.encode() in data:
                 found += records.parse(data)
@@ -84,7 +84,7 @@ class LearnedMap:
     def write(self, key: str, value: str | None) -> None:
         memory = _UnrecordedMemory(self._memory.agent, root=self._repo.root, run=self._run)
         text = f"{self._label}{_quoted(key)} = {_quoted('' if value is None else value)}"
-        addition = [{"section": _SECTION, "text": text}]
+        addition = [{"section": _SECTION, "text": text, "share": False}]
         with Lock(os.path.join(state.state_folder(self._repo), "maps.lock")):
             current = {entry: old for entry, entry_key, old in self._in_tier() if entry_key == key}
             ids = list(current)

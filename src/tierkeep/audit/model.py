@@ -9,6 +9,7 @@ from typing import Literal
 
 from tierkeep.memory import events, file_names, store, tiers
 from tierkeep.memory.document import Document
+from tierkeep.memory.notes import default_branch, note
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import text_files
 from tierkeep.workspace.errors import Refusal
@@ -37,6 +38,7 @@ class AuditTarget:
         self.absent: list[str] = []
         self.budgets: dict[str, tuple[int, int]] = {}  # A shared file's size and budget.
         self.log_size = 0
+        self.notes: dict[str, note.Note] = {}
         self._other_texts: dict[str, str] = {}
         if not agent:
             for name, budget in ((file_names.PROJECT, "project"), (file_names.USER, "user")):
@@ -54,6 +56,22 @@ class AuditTarget:
             else:
                 self.tiers[tier.name] = stored
         self.log_size = self._read(self.log_path, events.MAX_BYTES)
+        if policy.local_memory:
+            self._read_notes()
+
+    def _read_notes(self) -> None:
+        """Read the work tree's notes, which are what a pull request adds and a person edits."""
+        repo, policy = self.memory.repo, self.memory.policy
+        for path in default_branch.in_work_tree(repo, policy, self.agent)[0]:
+            try:
+                data = self.memory.read_file(path, note.MAX_BYTES) or b""
+                self._other_texts[path] = _normalize(text_files.decode(data)[0])
+                if found := note.parse(path, self.agent, data):
+                    self.notes[path] = found
+            except Refusal as refusal:
+                self.unreadable[path] = str(refusal)
+            except ValueError as error:
+                self.unreadable[path] = f"{path} cannot be read: {error}."
 
     def _read(self, path: str, max_bytes: int) -> int:
         try:

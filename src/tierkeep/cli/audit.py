@@ -14,8 +14,8 @@ from tierkeep.cli import terminal
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.cli.terminal import progress
 from tierkeep.guard.rollback import trusted_writes
+from tierkeep.memory import refresh
 from tierkeep.policy import current
-from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
 from tierkeep.workspace.text.sanitizer import printable
 
@@ -78,7 +78,7 @@ def _draw(
 def run(options: Options) -> int:
     repo, now = locate_pack(options.launcher), time.time()
     policy = current.load(repo)
-    journal.recover(repo)
+    refresh.refresh_all(repo, policy, now)
     fixed: list[str] = []
     refused: list[str] = []
     if options.fix:

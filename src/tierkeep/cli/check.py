@@ -17,7 +17,8 @@ from tierkeep.cli.shared_arguments import Options
 from tierkeep.features.constitution import document, instructions_block
 from tierkeep.hosts.copilot import pack_layout
 from tierkeep.install import manifest, verification
-from tierkeep.policy import current, definition_checks, rule_files
+from tierkeep.memory import refresh
+from tierkeep.policy import current, definition_checks, layout, rule_files
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, jsontext, libraries, processes
 from tierkeep.workspace.errors import Refusal
@@ -108,7 +109,10 @@ def _problems(check: str, messages: Iterable[str]) -> list[Diagnostic]:
 
 
 def _check_memory(repo: Repo, now: float) -> list[Diagnostic]:
-    targets = runner.targets(repo, current.load(repo, retry=True), now)
+    policy = current.load(repo, retry=True)
+    if os.path.exists(layout.marker_path(repo)):  # A clone in CI has no local memory to check.
+        refresh.refresh_all(repo, policy, now)
+    targets = runner.targets(repo, policy, now)
     checks = [check for check in runner.all_checks() if check.in_ci]
     return [
         Diagnostic("memory", found.check.in_ci or "note", found.detail.message, found.check.advice)

@@ -79,6 +79,7 @@ def _history(repo: Repo, options: Options) -> int:
 
 def _export(repo: Repo, options: Options) -> int:
     table, now = reports.load_table(repo), time.time()
+    workflow.require_tracked_memory(repo, table)
     if options.print:
         text = workflow.render(table, now)
         print(json.dumps({"text": text}) if options.json else text.rstrip())

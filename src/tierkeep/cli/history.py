@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import textwrap
+import time
 from argparse import ArgumentParser
 from typing import Any
 
 from tierkeep.admin.write_diffs import describe
 from tierkeep.cli.shared_arguments import Options
-from tierkeep.memory import history, store
+from tierkeep.memory import history, refresh, store
 from tierkeep.policy import current
-from tierkeep.workspace import journal
 from tierkeep.workspace.repo import locate_pack
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -47,7 +47,7 @@ def show(write: dict[str, Any], *, in_full: bool) -> None:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    journal.recover(repo)
+    refresh.refresh_all(repo, current.load(repo), time.time())
     writes = history.writes(repo)
     if options.id is not None:
         writes = [history.find(writes, options.id)]

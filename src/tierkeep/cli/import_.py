@@ -11,11 +11,10 @@ from collections.abc import Iterator
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.guard.rollback import trusted_writes
-from tierkeep.memory import store
+from tierkeep.memory import refresh, store
 from tierkeep.memory.importer import source, writer
 from tierkeep.memory.importer.placement import Placement
 from tierkeep.policy import agents, current
-from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack, quote
 from tierkeep.workspace.text.sanitizer import one_line
@@ -84,7 +83,7 @@ def run(options: Options) -> int:
     repo, now = locate_pack(options.launcher), time.time()
     read = source.read(options.file, table_name=options.table, text_field=options.text)
     memory = _memory(repo, options.agent or read.agent or agents.DEFAULT)
-    journal.recover(repo)
+    refresh.refresh_all(repo, current.load(repo), now)
     if options.apply:
         require_human("imports memory")
         trusted_writes.check_before_write(repo, now)

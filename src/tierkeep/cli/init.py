@@ -12,22 +12,51 @@ from tierkeep import __version__
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli import install_libraries
 from tierkeep.cli.shared_arguments import Options
+from tierkeep.hosts.copilot import pack_layout
 from tierkeep.install import plan
 from tierkeep.install.plan import InstallReport
 from tierkeep.policy import current
 from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, find_root, locate, quote
-from tierkeep.workspace.text.sanitizer import printable
+from tierkeep.workspace.text.sanitizer import one_line, printable
+
+_LOCAL_MEMORY = """
+Memory is kept in this clone, under its git directory, and shown in {root}. Each clone ignores
+those copies through .git/info/exclude. What is worth sharing goes into commits as team notes.
+Deleting a clone deletes what it has not shared."""
+_TRACKED_MEMORY = """
+Memory is committed with the code here. If you work on branches, `tierkeep init --local-memory`
+makes it follow you across them. Add --dry-run to see what would move."""
+_SEVERAL_PEOPLE = """
+Several people commit here. To stay with tracked memory, `tierkeep init --team` keeps the busiest
+files in each clone, so that fewer pull requests conflict over them."""
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "folder", metavar="FOLDER", nargs="?", help="a folder of the repository (default: this one)"
     )
-    parser.add_argument(
-        "--team", action="store_true", help="keep default's working.md and events.log out of git"
+    memory = parser.add_mutually_exclusive_group()
+    memory.add_argument(
+        "--local-memory",
+        action="store_true",
+        help="move memory out of git and share it as notes, as in a new repository",
     )
+    memory.add_argument(
+        "--tracked",
+        action="store_true",
+        help="commit all memory with the code, for work on one trunk",
+    )
+    parser.add_argument(
+        "--team",
+        action="store_true",
+        help="with tracked memory, keep default's working.md and events.log out of git",
+    )
+    parser.add_argument(
+        "--dry-run", action="store_true", help="with --local-memory, only show what would move"
+    )
+    parser.set_defaults(wrong_usage=parser.error)
     parser.add_argument("--solo", action="store_true", help="let agents push to any branch")
     parser.add_argument(
         "--ci",
@@ -99,6 +128,7 @@ def _show(repo: Repo, report: InstallReport, is_cut: bool) -> None:
     rows += [f"updated  {path}" for path in sorted(report.updated)]
     rows += [f"removed  {path}: this version has no such file." for path in report.removed]
     rows += [f"unstaged {path}: each clone now keeps its own." for path in report.untracked]
+    rows += [f"note     {path}" for path in report.notes]
     rows += [f"kept     {path}: {why}." for path, why in report.kept.items()]
     rows += [f"FAILED   {path}: {why.rstrip('.')}." for path, why in report.failed.items()]
     for row in rows:
@@ -107,21 +137,41 @@ def _show(repo: Repo, report: InstallReport, is_cut: bool) -> None:
         print(f"\n{printable(diff)}")
     if is_cut:
         print("\nTo see all that differs, run this again with --diff.")
-    written = sorted(report.created + report.updated + report.removed)
+    written = sorted(report.created + report.updated + report.removed + report.notes)
     if for_git := [p for p in written if not (p.startswith(".git/") or os.path.isabs(p))]:
         print(_next_steps(repo, report, for_git))
     elif not (written or report.failed):
         print("Nothing to do: it is up to date.")
-    if report.suggest_team:
-        print(
-            "\nSeveral people commit here. `tierkeep init --team` keeps the busiest memory in each "
-            "clone, so that pull requests do not conflict over it."
-        )
+    if report.memory == "local" and (report.untracked or pack_layout.ENGINE in report.created):
+        print(_LOCAL_MEMORY.format(root=current.load(repo).memory_root))
+    elif report.memory == "tracked" and (report.upgraded_from or report.suggest_team):
+        print(_TRACKED_MEMORY + (_SEVERAL_PEOPLE if report.suggest_team else ""))
+
+
+def _preview(repo: Repo, as_json: bool) -> int:
+    from tierkeep.install import memory_layout
+
+    untracked, notes = memory_layout.preview(repo, current.load(repo))
+    if as_json:
+        paths = [note.path for note in notes]
+        print(json.dumps({"dry_run": True, "untracked": untracked, "notes": paths}))
+        return 0
+    for path in untracked:
+        print(printable(f"  unstage  {path}: each clone will keep its own."))
+    for note in notes:
+        print(printable(f"  note     {note.path}: {one_line(note.text, 100)}"))
+    print("This was a dry run: nothing was changed." if untracked else "No memory is left to move.")
+    return 0
 
 
 def run(options: Options) -> int:
+    if options.dry_run and not options.local_memory:
+        options.wrong_usage("--dry-run needs --local-memory")
     repo = repository(options)
-    changes_policy = options.solo or options.team or options.constitution
+    if options.dry_run:
+        return _preview(repo, options.json)
+    changes_layout = options.local_memory or options.tracked
+    changes_policy = options.solo or options.team or options.constitution or changes_layout
     if changes_policy and os.path.exists(repo.path(current.SOURCE)):
         require_human("changes the policy", repo=repo)
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
@@ -135,6 +185,7 @@ def run(options: Options) -> int:
         team=options.team,
         constitution=options.constitution,
         pre_commit=options.pre_commit,
+        memory="local" if options.local_memory else "tracked" if options.tracked else None,
     )
     whole = report.diffs
     if not options.diff:

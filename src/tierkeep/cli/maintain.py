@@ -10,11 +10,10 @@ from typing import Any
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.guard.rollback import trusted_writes
-from tierkeep.memory import store
+from tierkeep.memory import refresh, store
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
 from tierkeep.tools import dispatch, maintenance_handlers
-from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 from tierkeep.workspace.text.sanitizer import one_line
@@ -22,6 +21,7 @@ from tierkeep.workspace.text.sanitizer import one_line
 _LABELS = {
     "expired": "archived, as expired",
     "completed": "archived, as completed",
+    "abandoned": "archived, as overdue for long",
     "evicted": "archived, to fit the limit",
     "collapsed": "collapsed from {times} repeats",
     "dated": "given a date to age from",
@@ -71,7 +71,7 @@ def run(options: Options) -> int:
         instead = f"Inside Copilot, use --dry-run or memory_maintain, or run: {own}"
         require_human("maintains every agent's memory", instead)
         trusted_writes.check_before_write(repo, now)
-    journal.recover(repo)
+    refresh.refresh_all(repo, current.load(repo), now)
     one = options.name or options.agent
     names = [one] if one else store.agents_with_memory(repo, current.load(repo))
     reports = [_report(repo, name, options.dry_run, now) for name in names]

@@ -27,6 +27,7 @@ COMMANDS = {
     "maintain": "archive old entries, merge repeats and flag stale ones",
     "recall": "search all of memory",
     "scope": "list scopes, or write one's report",
+    "share": "write queued team notes to the work tree, for your next commit",
     "history": "show who changed memory, and how",
     "undo": "undo a write to memory",
     "import": "sort a memory file, JSON or an SQLite table into tiers",

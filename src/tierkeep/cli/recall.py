@@ -5,19 +5,19 @@ from __future__ import annotations
 import json
 import os
 import sys
+import time
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
 from tierkeep.cli import shared_arguments
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.cli.terminal.progress import Progress
-from tierkeep.memory import store
+from tierkeep.memory import refresh, store
 from tierkeep.memory.scopes import Scope
 from tierkeep.memory.search import index, paths, searcher
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import locate_pack
 
@@ -81,7 +81,7 @@ def _note_unknown(memory: AgentMemory, agent: str) -> None:
 
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
-    journal.recover(repo)
+    refresh.refresh_all(repo, current.load(repo), time.time())
     memory = AgentMemory(repo, current.load(repo), DEFAULT)
     filters = {k: v for k in ("tier", *_FILTERS, *_DAYS) if (v := getattr(options, k)) is not None}
     if "scope" in filters:

@@ -14,8 +14,11 @@ from tierkeep.audit import statistics
 from tierkeep.cli import terminal
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.cli.terminal import progress
+from tierkeep.memory import refresh
+from tierkeep.memory.notes import sharing
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
-from tierkeep.workspace import journal
+from tierkeep.policy.agents import DEFAULT
 from tierkeep.workspace.repo import locate_pack
 from tierkeep.workspace.text.sanitizer import printable
 
@@ -85,17 +88,19 @@ def run(options: Options) -> int:
     policy = current.load(repo)
     if policy.problem:  # so the limits may not be those in the file
         print(f"tierkeep: {printable(policy.problem)}", file=sys.stderr)
-    journal.recover(repo)
+    refresh.refresh_all(repo, policy, time.time())
     with progress.over_agents("Reading memory", repo, policy, options.agent) as shown:
         agents = statistics.measure_agents(repo, policy, time.time(), options.agent, shown.counting)
     totals = statistics.totals(agents)
+    notes = sharing.waiting(AgentMemory(repo, policy, options.agent or DEFAULT))
     summary = {
         label: form.format(days=statistics.DAYS, **totals) for label, form in _SUMMARY.items()
     }
+    if notes:
+        summary["Team notes"] = f"{len(notes):,} not shared yet. See `tierkeep share --dry-run`."
     if options.json:
-        print(
-            json.dumps({"fleet": totals, "limits": policy.limits, "agents": [*map(vars, agents)]})
-        )
+        report = {"fleet": totals, "limits": policy.limits, "agents": [*map(vars, agents)]}
+        print(json.dumps({**report, "notes_waiting": len(notes)}))
     elif screen := terminal.screen():
         _draw(screen, agents, policy.limits)
         for label, value in summary.items():

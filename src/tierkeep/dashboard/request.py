@@ -23,9 +23,9 @@ from tierkeep.dashboard.background_work import Backlog
 from tierkeep.dashboard.error_boundary import Broken, attempt, cause_of
 from tierkeep.dashboard.login_links import BrowserSession, Notice, Submission
 from tierkeep.dashboard.status_cache import StatusCache
+from tierkeep.memory import refresh
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy
-from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
 
 T = TypeVar("T")
@@ -106,7 +106,7 @@ def page(path: str, template: str, view: Callable[[PageRequest], dict[str, objec
     def endpoint(request: Request) -> Response:
         req = PageRequest(request)
         try:
-            journal.recover(req.repo)
+            refresh.refresh_all(req.repo, req.policy, req.now)
             return req.render(template, view(req))
         except Exception as error:
             status = 404 if isinstance(error, Refusal) else 500

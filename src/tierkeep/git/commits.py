@@ -8,6 +8,8 @@ from tierkeep.git import commit_checks, script_triggers
 from tierkeep.git.client import Env, under
 from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.git.step_paths import Reach
+from tierkeep.memory import file_names
+from tierkeep.memory.notes import sharing
 from tierkeep.workspace import open_calls
 from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.errors import Refusal
@@ -58,16 +60,32 @@ def _without_held(context: GitContext, names: list[str]) -> list[str]:
 def commit(
     context: GitContext, message: str, paths: Sequence[str], *, memory: bool, amend: bool = False
 ) -> GitResult:
-    """Commit the changes under `paths`, and with `memory` those to the agent's own memory too."""
+    """Commit the changes under `paths`, and with `memory` the agent's memory and notes too."""
     context.check_idle()
     context.check_may_commit()
     head = _own_last_commit(context) if amend else context.head()
-    changed = [change.name for change in context.status()]
-    chosen = context.select(paths, changed)
-    memory_folder = context.repo.path(f"{context.policy.memory_root}/{context.agent}")
-    if memory and (own_memory := context.repo.relative(memory_folder)):
-        chosen += under(own_memory, changed)
-    chosen = _without_held(context, chosen)
+    with sharing.written_for_commit(context.memory(), context.now, enabled=memory) as notes:
+        changed = [change.name for change in context.status()]
+        chosen = context.select(paths, changed)
+        if memory:
+            chosen += _memory_files(context, changed)
+        result = _commit(context, message, _without_held(context, chosen), head, amend)
+    return {**result, "team_notes": [note.as_json() for note in notes]} if notes else result
+
+
+def _memory_files(context: GitContext, changed: list[str]) -> list[str]:
+    """The agent's own files, the Project Facts, and every agent's team notes."""
+    root = context.memory_root
+    shared = [
+        n for n in changed if n == f"{root}/{file_names.PROJECT}" or context.policy.is_note(n)
+    ]
+    own = context.repo.relative(context.repo.path(f"{context.policy.memory_root}/{context.agent}"))
+    return list(dict.fromkeys([*(under(own, changed) if own else ()), *shared]))
+
+
+def _commit(
+    context: GitContext, message: str, chosen: list[str], head: str | None, amend: bool
+) -> GitResult:
     context.net.record(Reach(stage=chosen, refs=["HEAD"]))
     if chosen or amend:
         commit_checks.run_commands(context)  # before staging, so a formatter's fixes are committed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,8 @@ from tierkeep.git.step_paths import occupants
 from tierkeep.guard.paths import PathGuard
 from tierkeep.guard.rollback.trusted_writes import TrustedChanges
 from tierkeep.memory import per_clone
+from tierkeep.memory.store import AgentMemory
+from tierkeep.policy import layout
 from tierkeep.policy.model import Policy
 from tierkeep.shell.model import Write
 from tierkeep.workspace.errors import Refusal
@@ -56,6 +59,12 @@ class GitContext(GitClient):
 
     def for_home(self) -> GitContext:
         return self.for_worktree(self.home.root)
+
+    def memory(self) -> AgentMemory:
+        """The agent's memory as this worktree has it, whose commit may be from before the pack."""
+        policy = copy.copy(self.policy)
+        policy.checkout_is_local = bool(layout.declared(self.repo))
+        return AgentMemory(self.repo, policy, self.agent)
 
     def write_lock(self) -> TrustedChanges:
         """Hold the write lock, and tell the guard that changes made meanwhile are trusted."""

@@ -126,7 +126,10 @@ def restore(context: GitContext, paths: Sequence[str], ref: str | None) -> GitRe
         names = _select_changed(context, paths)
     named = [path for path in map(context.git_path, paths) if path in names]
     _refuse_reserved(context, named, ("owner", "data"))
-    names = context.without_protected(paths, names, "restored")
+    # A note takes effect only once it is merged, so an agent may take one out of its branch.
+    notes = list(filter(context.policy.is_note, names))
+    others = [name for name in names if name not in notes]
+    names = context.without_protected(paths, others, "restored") + notes
     if context.in_progress():
         _refuse_conflicted(context, names)
     if names:

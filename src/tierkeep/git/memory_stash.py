@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from tierkeep.git.client import literal
 from tierkeep.memory import per_clone
+from tierkeep.memory.local import from_history
 from tierkeep.memory.merge import file_merge
 from tierkeep.workspace import files, formats
 from tierkeep.workspace.digests import digest
@@ -48,6 +49,8 @@ def _is_plain_file(context: GitContext, name: str) -> bool:
 
 
 def _is_mergeable(context: GitContext, name: str) -> bool:
+    if context.policy.is_note(name):
+        return False  # Where two people have changed one note, somebody must choose.
     return context.is_memory(name) and _is_plain_file(context, name)
 
 
@@ -63,9 +66,29 @@ def _write(context: GitContext, writer: Writer, kind: str, merged: dict[str, byt
         writer.commit(kind, changes, context.now, agent=context.agent)
 
 
+def _take_in_old_tiers(context: GitContext, writer: Writer) -> bool:
+    """Move to local memory what a branch saved to a tier that the other side no longer tracks."""
+    conflicts = context.conflicts() if context.policy.local_memory else {}
+    names = [
+        n
+        for n, blobs in conflicts.items()
+        if context.policy.is_view(n) and len(blobs) == 2 and 1 in blobs
+    ]
+    for name in names:
+        base, saved = (
+            context.read_blob(name, blob) or b"" for _, blob in sorted(conflicts[name].items())
+        )
+        writer.include_local_memory()
+        from_history.add_saved(context.memory(), writer, name, base, saved, context.now)
+        context.remove(name)
+    context.untrack(names)
+    return bool(names)
+
+
 def resolve_conflicts(context: GitContext, writer: Writer) -> bool:
     """Resolve git's conflicts in memory. Returns whether there were any."""
     merged: dict[str, bytes | None] = {}
+    old_tiers = _take_in_old_tiers(context, writer)
     for name, blobs in context.conflicts().items():
         if not _is_mergeable(context, name):
             continue
@@ -82,7 +105,7 @@ def resolve_conflicts(context: GitContext, writer: Writer) -> bool:
     context.stage(merged)
     if merged or context.in_progress():
         context.untrack(context.tracked_per_clone())  # a branch that still tracks it brought it in
-    return bool(merged)
+    return bool(merged) or old_tiers
 
 
 def _deleted_lines(context: GitContext, name: str) -> list[str]:
@@ -106,6 +129,7 @@ def _stash(context: GitContext, target: GitContext) -> None:
         changed += [name for name, entries in known.items() if entries]
     # Git silently overwrites ignored files, so those are stashed too.
     others = context.list_z("ls-files", "--others", "-z", "--", *literal([root]))
+    others = [name for name in others if not context.policy.is_view(name)]
     names = [name for name in dict.fromkeys(changed + others) if _is_mergeable(context, name)]
     removals, carried, tracked = {}, {}, []
     for name in names:

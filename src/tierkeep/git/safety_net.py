@@ -20,6 +20,7 @@ from tierkeep.git.client import Index, copy_file, make_parent_folders
 from tierkeep.git.discard_records import DiscardRecord
 from tierkeep.git.step_paths import Reach
 from tierkeep.git.step_rollback import GitSnapshot
+from tierkeep.memory.local import views
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import id_of, new_id
 from tierkeep.workspace.errors import Refusal, describe_os_error
@@ -142,6 +143,9 @@ class SafetyNet:
         changed = set(record.changed)
         at_risk = [n for n in reached if n in changed or not self._index.detects_changes(n)]
         at_risk += self._with_unstored_parts(set(reached).difference(at_risk))
+        shown = [views.View(context.memory(), n) for n in at_risk if context.policy.is_view(n)]
+        copies = [view.path for view in shown if not (view.problem or view.is_edited())]
+        at_risk = [name for name in at_risk if name not in copies]
         if is_removed:
             at_risk.remove(".git")
         elif reach.checkout:

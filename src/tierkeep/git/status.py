@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tierkeep.git import discard_reports, stash, worktrees
 from tierkeep.git.context import GitContext, GitResult, capped_list
+from tierkeep.memory.notes import sharing
 from tierkeep.workspace.text.sanitizer import one_line
 
 _MAX_FILES, _MAX_OTHERS = 40, 10
@@ -16,6 +17,10 @@ def _upstream(context: GitContext) -> GitResult:
     counts = context.output("rev-list", "--left-right", "--count", "HEAD...@{upstream}")
     ahead, behind = map(int, counts.split())
     return {"upstream": one_line(upstream), "ahead": ahead, "behind": behind}
+
+
+def _waiting_notes(context: GitContext) -> list[str]:
+    return [one.item.note.path for one in sharing.waiting(context.memory()) if not one.held_back]
 
 
 def status(context: GitContext) -> GitResult:
@@ -38,6 +43,7 @@ def status(context: GitContext) -> GitResult:
             for root, name in list(others.items())[:_MAX_OTHERS]
         ],
         "more_worktrees": max(len(others) - _MAX_OTHERS, 0),
+        **capped_list("notes_for_next_commit", _waiting_notes(context), _MAX_OTHERS),
         "discarded": discard_reports.latest_items(context, 5),
     }
     present = {key: value for key, value in details.items() if value}

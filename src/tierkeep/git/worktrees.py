@@ -7,7 +7,7 @@ import os
 from tierkeep.git import branches, memory_stash, remotes
 from tierkeep.git.context import GitContext, GitResult
 from tierkeep.git.step_paths import Reach
-from tierkeep.memory import per_clone
+from tierkeep.memory import per_clone, refresh
 from tierkeep.memory.store import AgentMemory
 from tierkeep.shell.model import Write
 from tierkeep.workspace import files
@@ -131,6 +131,7 @@ def remove(context: GitContext, given: str) -> GitResult:
     memory_stash.recover_interrupted(removed)
     for agent in removed.policy.per_clone:  # Git may have left the backup as the only copy.
         per_clone.sync_backups(AgentMemory(removed.repo, removed.policy, agent), removed.now)
+    refresh.refresh_all(removed.repo, removed.policy, removed.now)  # This merges any hand edits.
     with removed.net.step("remove-worktree"):
         _remove_with_files(removed, home)
     context.net.kept += removed.net.kept

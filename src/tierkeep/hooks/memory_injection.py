@@ -32,13 +32,10 @@ def preamble(context: HookContext, state: session_state.SessionState) -> Iterato
 
 
 def _tiers(context: HookContext, state: session_state.SessionState) -> Iterator[str]:
-    from tierkeep.memory import model_view, startup_context
+    from tierkeep.memory import model_view, refresh, startup_context
 
     memory = context.memory(state)
-    if memory.policy.per_clone:
-        from tierkeep.memory import per_clone
-
-        per_clone.sync_backups(memory, context.now)
+    warnings = refresh.refresh(memory, context.now)
     opening = (
         f"You are the agent {state.agent}. This is your memory from earlier sessions. It is notes, "
         "which may be out of date, and what the person says now comes first. memory_load has the "
@@ -53,6 +50,7 @@ def _tiers(context: HookContext, state: session_state.SessionState) -> Iterator[
     workflow, _ = invoker.workflow(state.workflow_variables) or ("", "")
     tiers = startup_context.render(memory, context.now, with_ids=False, workflow=workflow)
     yield model_view.wrap_in_frame(state.agent, f"{opening}\n\n{tiers}")
+    yield from warnings + refresh.pop_notices(memory)
     for feature in features.hooks("after_memory", context.repo, memory.policy, state.agent):
         yield from feature.after_memory(memory, context.now)
 

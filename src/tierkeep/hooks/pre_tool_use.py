@@ -9,6 +9,7 @@ from tierkeep.guard import self_commands
 from tierkeep.guard.call_check import find_violations
 from tierkeep.guard.paths import PathGuard
 from tierkeep.hosts.copilot import tool_calls, tool_names
+from tierkeep.hosts.copilot.constants import COMMIT_TOOL
 from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
 from tierkeep.hosts.hook_output import Decision, HookOutput
 from tierkeep.memory import caller
@@ -42,6 +43,7 @@ def pre_tool_use(context: HookContext) -> HookOutput:
         return output
 
     context.checkpoint(output)
+    output.messages += _write_out_notes(context, state)
     output.messages += _prepare_rollback(context, state, calls, guard, decision)
     _track_commands(context, state, calls)
     if not decision.verdict and _can_stamp(context, calls):
@@ -143,6 +145,17 @@ def _decide(
 
         return denial.decide(context, state, violations), []
     return Decision(), []
+
+
+def _write_out_notes(context: HookContext, state: SessionState) -> list[str]:
+    """Before the host's own commit tool runs, put the queued notes where it will find them."""
+    commits = any(call.name.endswith(COMMIT_TOOL) for call in context.event.calls)
+    if not (commits and context.policy().local_memory):
+        return []
+    from tierkeep.memory.notes import sharing
+
+    paths = [one.item.note.path for one in sharing.write_out(context.memory(state), context.now)[0]]
+    return [f"Tierkeep: this commit also has team notes: {', '.join(paths[:20])}."] if paths else []
 
 
 def _prepare_rollback(

@@ -6,14 +6,17 @@ import os
 import re
 
 from tierkeep.memory import events, file_names, per_clone, tiers
+from tierkeep.memory.local import exclude
 from tierkeep.policy import claimed_files
-from tierkeep.policy.model import Policy
-from tierkeep.workspace import merge_driver, processes, text_files
+from tierkeep.policy.model import AGENT_VIEWS, NOTES, SHARED_VIEWS, Policy
+from tierkeep.workspace import files, merge_driver, processes, text_files
 from tierkeep.workspace.repo import Repo
 
 _BEGIN = "# Tierkeep writes the lines from here to its end mark. Add yours below that."
 _END = "# End of Tierkeep's lines."
 _KEPT_HEADING = "# These stay out of git. They hold one person's or one clone's memory."
+# This lifts what `git lfs track` sets. Other filters, such as one that encrypts, must stay.
+_NO_LFS = "!filter !diff !text"
 _RECENT_COMMITS = 200
 _BOM = "\ufeff"  # Git skips it only at the start of a file.
 
@@ -23,7 +26,7 @@ def per_clone_files(policy: Policy) -> list[str]:
     return [f"{policy.memory_root}/{name}" for name in names]
 
 
-def managed_lines(policy: Policy) -> dict[str, list[str]]:
+def managed_lines(policy: Policy, *, under_lfs: bool = False) -> dict[str, list[str]]:
     """The lines of our block in each of the two files, by the file's path."""
     root = policy.memory_root
     merged = [*(f"/*/{tier.file}" for tier in tiers.TIERS.values()), f"/*/{events.FILE}"]
@@ -35,22 +38,33 @@ def managed_lines(policy: Policy) -> dict[str, list[str]]:
         f"/{file_names.SCOPES}/**/*.md",
     ]
     merged += [f"/{claimed_files.TASKS}", *(f"/*/{name}" for name in claimed_files.TEAM_FILES)]
-    own = [re.sub(r"[][\\]", r"\\\g<0>", name[len(root) :]) for name in per_clone_files(policy)]
-    return {
-        f"{root}/.gitattributes": [f"{name} merge={merge_driver.DRIVER}" for name in merged],
-        f"{root}/.gitignore": [f"/{file_names.USER}", file_names.LAST_SESSION, *own],
-    }
+    ignored = [f"/{file_names.USER}", file_names.LAST_SESSION]
+    if policy.local_memory:
+        ignored += [pattern for pattern in exclude.VIEW_PATTERNS if pattern not in ignored]
+        names = map(exclude.escape, policy.tracked_agents)
+        ignored += [f"!/{agent}/{name}" for agent in names for name in AGENT_VIEWS]
+    ignored += [
+        re.sub(r"[][\\]", r"\\\g<0>", name[len(root) :]) for name in per_clone_files(policy)
+    ]
+    attributes = [f"{name} merge={merge_driver.DRIVER}" for name in merged]
+    plain = ["/.gitattributes", "/.gitignore", f"/{file_names.SCOPES}/**/*.json"]
+    if policy.local_memory:
+        plain.append(f"/*/{NOTES}/**")
+    if under_lfs:
+        attributes = [f"{line} {_NO_LFS}" for line in attributes]
+        attributes += [f"{name} !merge {_NO_LFS}" for name in plain]
+    return {f"{root}/.gitattributes": attributes, f"{root}/.gitignore": ignored}
 
 
 def _foreign_lines(block: str) -> str:
     """The lines that people added inside our block: those that no policy or version would write."""
-    own = tuple(f"/{name}" for name in per_clone.FILES)
+    own = tuple(f"/{name}" for name in (*AGENT_VIEWS, *SHARED_VIEWS))
     return "".join(
         line
         for line in block.splitlines(keepends=True)
         if (stripped := line.strip()) not in ("", f"/{file_names.USER}", file_names.LAST_SESSION)
-        and not stripped.endswith(f" merge={merge_driver.DRIVER}")
-        and not (stripped.startswith("/") and stripped.endswith(own))
+        and not stripped.endswith((f" merge={merge_driver.DRIVER}", _NO_LFS))
+        and not (stripped.startswith(("/", "!/")) and stripped.endswith(own))
     )
 
 
@@ -85,6 +99,15 @@ def without_block(before: bytes, *, keep_lines: bool) -> bytes:
 def _git(repo: Repo, *arguments: str) -> list[str]:
     done = processes.run(["git", "--literal-pathspecs", *arguments], cwd=repo.root)
     return [word for word in re.split("[\0\n]", os.fsdecode(done.stdout)) if word]
+
+
+def is_under_lfs(repo: Repo, policy: Policy) -> bool:
+    """Whether a rule of the repository would put memory in Git LFS, but for our own lines."""
+    root = policy.memory_root
+    if _NO_LFS.encode() in (files.read(repo.path(f"{root}/.gitattributes")) or b""):
+        return True
+    samples = [f"{root}/default/{name}" for name in ("core.md", *AGENT_VIEWS, f"{NOTES}/a.md")]
+    return "lfs" in _git(repo, "check-attr", "-z", "filter", "--", *samples)
 
 
 def tracked_per_clone(repo: Repo, policy: Policy) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from tierkeep.install import git_attributes
 from tierkeep.memory import events, file_names, tiers
-from tierkeep.policy.model import Policy
+from tierkeep.policy.model import NOTES, Policy
 from tierkeep.workspace import files, processes, text_files
 from tierkeep.workspace.repo import Repo
 
@@ -22,12 +22,14 @@ def memory_files(policy: Policy, agents: Iterable[str]) -> list[str]:
     """The memory files that belong in git, with a placeholder path for each kind of record."""
     names = [*(tier.file for tier in tiers.TIERS.values()), events.FILE, "archive/record.md"]
     names += [f"{file_names.RUNS}/month/record.md", "observations/record.md"]
-    paths = [f"{agent}/{name}" for agent in agents for name in names]
+    shared = [tiers.CORE.file, f"{NOTES}/record.md"]
+    paths = [f"{a}/{name}" for a in agents for name in (shared if policy.is_local(a) else names)]
     paths += [file_names.PROJECT, f"{file_names.SCOPES}/scope/record.md"]
-    paths.append(f"{file_names.WORKFLOWS}/workflow/{file_names.RUNS}/month/record.md")
+    if not policy.local_memory or policy.tracked_agents:
+        paths.append(f"{file_names.WORKFLOWS}/workflow/{file_names.RUNS}/month/record.md")
     per_clone = git_attributes.per_clone_files(policy)
     paths = [f"{policy.memory_root}/{path}" for path in paths]
-    return [path for path in paths if path not in per_clone]
+    return [path for path in paths if path not in per_clone and not policy.is_view(path)]
 
 
 def find_ignored(repo: Repo, paths: Iterable[str]) -> dict[str, str]:
@@ -56,7 +58,7 @@ def _unignore_lines(path: str, base: str, memory_root: str) -> list[str]:
     parts = [re.sub(r"[][*?\\]", r"\\\g<0>", part) for part in path.split("/")]
     depth = memory_root.count("/") + 1
     # Only our own folders are let in whole, since any other may hold private files.
-    records = (file_names.SCOPES, file_names.WORKFLOWS, file_names.RUNS, "archive", "observations")
+    records = (file_names.SCOPES, file_names.WORKFLOWS, *file_names.RECORDS, NOTES)
     in_memory = path.startswith(f"{memory_root}/")
     ours = path.endswith("/tierkeep/") or (in_memory and not set(records).isdisjoint(parts[depth:]))
     if in_memory and len(parts) > depth + 1 and parts[depth] and parts[depth] not in records[:2]:

@@ -14,6 +14,7 @@ from tierkeep.install import (
     git_hook,
     gitignore,
     manifest,
+    memory_layout,
     policy_compiler,
 )
 from tierkeep.install.plan import InstallPlan, InstallReport
@@ -45,7 +46,9 @@ def init(
     team: bool = False,
     constitution: bool = False,
     pre_commit: bool = False,
+    memory: memory_layout.Choice = None,
 ) -> InstallReport:
+    """`memory` is the layout that a person has asked for."""
     plan, pack = InstallPlan(repo), package_files.pack_files()
     manifest.refuse_newer(repo, "init")
     source = _policy_source(plan, pack)
@@ -58,8 +61,9 @@ def init(
     plan.report.kept.update(dict.fromkeys(team_skills.values(), _TEAM_SKILL))
     compiled = policy_compiler.compile_policy(source, rule_files.read(repo), team_skills)
     policy = Policy(compiled)
-    memory = store.AgentMemory(repo, policy, agents.DEFAULT)
-    plan.read(memory.path("core.md"))  # This refuses now if the memory could not be written.
+    change = memory_layout.LayoutChange(plan, policy, memory, team=team)
+    default = store.AgentMemory(repo, policy, agents.DEFAULT)
+    plan.read(default.path("core.md"))  # This refuses now if the memory could not be written.
     plan.add_generated(current.COMPILED, pretty_json.dump(compiled))
     for_git = [
         *_plan_pack(plan, pack, ci=ci),
@@ -70,13 +74,15 @@ def init(
 
     report = plan.report
     _update_instructions(repo, policy, report, now)
-    report.created += save.create(memory, now)
+    change.apply(now)
+    report.created += [path for path in save.create(default, now) if not policy.is_view(path)]
     _unignore(repo, policy, for_git, report)
     for name in policy.per_clone:
         per_clone.sync_backups(store.AgentMemory(repo, policy, name), now)
-    report.untracked = git_attributes.untrack(repo, policy)
+    report.untracked += git_attributes.untrack(repo, policy)
     merge_driver.register_driver(repo)
-    report.suggest_team = not policy.per_clone and git_attributes.has_several_authors(repo)
+    is_all_tracked = not (policy.local_memory or policy.per_clone)
+    report.suggest_team = is_all_tracked and git_attributes.has_several_authors(repo)
     if problem := engine_copy.refresh(repo):
         report.failed[pack_layout.LAUNCHER] = problem
     engine_copy.record_interpreter(repo)
@@ -169,7 +175,8 @@ def _plan_pack(plan: InstallPlan, pack: dict[str, bytes], *, ci: bool) -> list[s
 def _plan_git_attributes(plan: InstallPlan, policy: Policy) -> list[str]:
     if plan.repo.relative(plan.repo.path(policy.memory_root)) != policy.memory_root:
         return []  # The memory is behind a link, which git does not follow.
-    blocks = git_attributes.managed_lines(policy)
+    under_lfs = git_attributes.is_under_lfs(plan.repo, policy)
+    blocks = git_attributes.managed_lines(policy, under_lfs=under_lfs)
     for path, lines in blocks.items():
         plan.add_generated(path, git_attributes.with_block(plan.read(path), lines))
     return list(blocks)
@@ -203,6 +210,8 @@ def _unignore(repo: Repo, policy: Policy, paths: list[str], report: InstallRepor
 
 
 def _commit_message(report: InstallReport) -> str:
+    if report.memory == "local" and report.untracked:
+        return "Move Tierkeep's memory out of git, and share it as notes"
     if previous := report.upgraded_from:
         if previous["version"] == __version__:
             return f"Upgrade Tierkeep {__version__} to build {report.build}"

@@ -38,12 +38,15 @@ class InstallManifest:
         self.edited: dict[str, str] = _typed_field(stored, "edited", dict)
         self.engine: str = _typed_field(stored, "engine", str)
         self.mcp_before: str = _typed_field(stored, "mcp_before", str)
+        # One of the values in policy/layout.py, or '' for tracked memory.
+        self.memory: str = _typed_field(stored, "memory", str)
         skills = _typed_field(stored, "team_skills", list)
         self.team_skills: list[str] = [name for name in skills if isinstance(name, str)]
 
     def dump(self) -> bytes:
         fields = {
             "engine": self.engine,
+            "memory": self.memory,
             "files": dict(sorted(self.files.items())),
             "edited": dict(sorted(self.edited.items())),
             "team_skills": sorted(self.team_skills),

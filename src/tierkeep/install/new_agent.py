@@ -115,4 +115,5 @@ def add(
     wanted = [path for path in written if path.startswith(agents.FOLDER)]
     if kind not in agents.STATELESS:
         wanted += gitignore.memory_files(policy, [name])
+    written = [path for path in written if not policy.is_view(path)]
     return written + gitignore.unignore(repo, wanted, policy.memory_root)

@@ -39,6 +39,8 @@ class InstallReport:
     failed: dict[str, str] = field(default_factory=dict)
     untracked: list[str] = field(default_factory=list)
     suggest_team: bool = False
+    memory: str = "tracked"  # Or "local".
+    notes: list[str] = field(default_factory=list)
     build: str = ""
     upgraded_from: dict[str, str] | None = None
     commit_message: str = ""

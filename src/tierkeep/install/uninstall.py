@@ -10,7 +10,15 @@ from dataclasses import dataclass, field
 from tierkeep.features.constitution import instructions_block
 from tierkeep.features.cron import cron_file
 from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
-from tierkeep.install import engine_zip, git_attributes, git_hook, gitignore, manifest, plan
+from tierkeep.install import (
+    engine_zip,
+    git_attributes,
+    git_hook,
+    gitignore,
+    manifest,
+    memory_layout,
+    plan,
+)
 from tierkeep.install.manifest import same_content
 from tierkeep.install.plan import read_regular_file
 from tierkeep.memory import per_clone, store
@@ -264,6 +272,9 @@ def _remaining_memory(repo: Repo, policy: Policy) -> dict[str, str]:
     if os.path.exists(repo.path(policy.memory_root)):
         found[policy.memory_root] = "the agents' memory"
     places = {repo.state_path(name): what for name, what in _MEMORY_IN_STATE.items()}
+    places[repo.local_path("memory")] = (
+        "this clone's local memory, which is also copied to the work tree"
+    )
     places |= dict.fromkeys(map(repo.shared_state_path, ("discarded", "recording")), _DISCARDED)
     for path, what in places.items():
         if os.path.isfile(path) or files.list_dir(path):
@@ -302,6 +313,7 @@ def uninstall(repo: Repo, now: float, *, dry_run: bool) -> UninstallReport:
     if not dry_run:
         for name in policy.per_clone:
             per_clone.sync_backups(store.AgentMemory(repo, policy, name), now)
+        memory_layout.copy_to_work_tree(repo, policy, now)
     # The writer completes a save that a crash cut short.
     with Writer(repo) as writer:
         removal = _UninstallPlan(repo, policy)

@@ -14,6 +14,7 @@ class EntryChange(TypedDict, total=False):
     text: str
     cites: list[str]
     expires: str
+    share: bool
 
 
 class SaveArguments(TypedDict, total=False):
@@ -22,6 +23,8 @@ class SaveArguments(TypedDict, total=False):
     replace: list[EntryChange]
     remove: list[str]
     confirm: list[str]
+    unshare: list[str]
+    share: list[str]  # No tool accepts this. It comes from `tierkeep share ID`.
     move: list[EntryChange]  # No tool accepts this. It comes from a proposal that was approved.
     next: list[str]
     delta: str
@@ -33,4 +36,5 @@ class PromoteArguments(TypedDict, total=False):
     id: str
     text: str
     reason: str
+    share: bool
     cites: list[str]

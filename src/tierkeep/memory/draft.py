@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import edits, eviction, tiers
+from tierkeep.memory import edits, eviction, tiers, usage
 from tierkeep.memory.document import Document, Entry
 from tierkeep.memory.store import AgentMemory, StoredTier
 from tierkeep.workspace import clock
@@ -22,6 +22,8 @@ class TierDraft:
         self.original = self.document
         self.written_ids: set[str] = set()  # The ids of this save's entries, which it never evicts.
         self.updates_timestamp = True  # Pruning alone must not make an old tier look recent.
+        self.may_overflow = False  # Whether it stays over its limit, if eviction is not enough.
+        self._repo = memory.repo
         self._day = clock.day(now)
         self._sequence = eviction.last_number(self.document, self._day)
 
@@ -55,7 +57,7 @@ class TierDraft:
         while (excess := self.size - stored.limit) > 0 and (oldest := self.oldest(excess)):
             self.remove(oldest)
             evicted += oldest
-        if excess <= 0:
+        if excess <= 0 or self.may_overflow:
             return evicted
         if stored.size <= stored.limit or _text_size(before_eviction) > _text_size(self.original):
             raise Refusal(self._no_room_message(excess))
@@ -83,11 +85,12 @@ class TierDraft:
         )
 
     def oldest(self, size: int) -> list[Entry]:
-        """Return the oldest evictable entries that together take at least `size` bytes."""
+        """Return the first entries to evict, that together take at least `size` bytes."""
         stored, lines = self.stored, self.document.lines
         encoding = stored.encoding if stored.keeps_encoding(self.document.text) else Encoding()
         entries = []
-        for entry in eviction.oldest_first(self.document, self.written_ids):
+        used = usage.last_used(self._repo)
+        for entry in eviction.order(self.document, self.written_ids, used, stored.limit):
             if size > 0:
                 entries.append(entry)
                 size -= len(encoding.encode_fragment("".join(lines[entry.start : entry.end])))

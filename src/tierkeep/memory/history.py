@@ -32,6 +32,7 @@ class FileVersions:
     before: bytes | None
     after: bytes | None
     appended: bool = False
+    local: str = ""  # Its name in local memory, if it lies there.
 
     @property
     def diff(self) -> str:
@@ -67,7 +68,9 @@ class JournalWrite:
             appended = "appended" in file
             before = b"" if appended else self._blob(repo, file["before"])
             after = self._blob(repo, file.get("appended") or file.get("after"))
-            versions.append(FileVersions(file["path"], before, after, appended=appended))
+            versions.append(
+                FileVersions(file["path"], before, after, appended, file.get("local", ""))
+            )
         return versions
 
     def _blob(self, repo: Repo, name: str | None) -> bytes | None:
@@ -82,8 +85,12 @@ class JournalWrite:
         return data
 
 
-def to_file_write(path: str, before: bytes | None, after: bytes | None) -> FileWrite:
-    return FileRemoval(path, before) if after is None else FileWrite(path, before, after)
+def to_file_write(
+    path: str, before: bytes | None, after: bytes | None, local: str = ""
+) -> FileWrite:
+    return (
+        FileRemoval(path, before, local) if after is None else FileWrite(path, before, after, local)
+    )
 
 
 def is_write(line: dict[str, Any]) -> bool:

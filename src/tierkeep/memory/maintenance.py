@@ -9,10 +9,11 @@ from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import Entry
 from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.plan import SavePlan
+from tierkeep.memory.refresh import MemoryWriter
 from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace.clock import day
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.journal import FileWrite
 from tierkeep.workspace.text.sanitizer import one_line
 
 RULE_DAYS = 14
@@ -126,7 +127,7 @@ def maintain(
 ) -> MaintenanceReport:
     if dry_run:
         return _plan_maintenance(SavePlan(memory, caller, now))[1]
-    with Writer(memory.repo) as writer:
+    with MemoryWriter(memory, now) as writer:
         writes, report = _plan_maintenance(SavePlan(memory, caller, now))
         memory.commit(writer, "maintain", writes, caller, now)
     return report

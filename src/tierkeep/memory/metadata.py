@@ -4,6 +4,8 @@ from __future__ import annotations
 
 OPENING = "<!-- tk "
 _CLOSING = "-->"
+# An entry that has this field is never shared with the team.
+PRIVATE = "private"
 # The percent sign must be encoded first and decoded last.
 _CODES = [(char, f"%{ord(char):02X}") for char in "% ,<>`\t\r\n\u00a0"]
 

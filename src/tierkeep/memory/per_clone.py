@@ -11,7 +11,7 @@ import os
 
 from tierkeep.memory import events, tiers
 from tierkeep.memory.store import AgentMemory
-from tierkeep.workspace import files, processes
+from tierkeep.workspace import files, git_objects
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite, Writer
 from tierkeep.workspace.repo import Repo
@@ -23,7 +23,6 @@ _ORIGIN_SUFFIX = ".origin"
 # That file has this after a checkout of a branch that does not keep this memory per clone.
 _ANOTHER_BRANCH = b"another branch"
 _IN_PROGRESS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-_GIT_TIMEOUT = 10
 
 
 def ignored_files(repo: Repo, memory_root: str) -> list[str]:
@@ -36,15 +35,12 @@ def ignored_files(repo: Repo, memory_root: str) -> list[str]:
         memory_root + line
         for line in lines
         if line.startswith("/") and line.count("/") == 2 and line.rpartition("/")[2] in FILES
+        if not line.startswith("/*/")
     ]
 
 
 def _git(repo: Repo, *arguments: str) -> bytes:
-    env = {**os.environ, "GIT_NO_LAZY_FETCH": "1"}  # A partial clone would use the network.
-    result = processes.run(
-        processes.read_only_git(repo.root, *arguments), timeout=_GIT_TIMEOUT, env=env
-    )
-    return b"" if result.returncode else result.stdout
+    return git_objects.output(repo, *arguments) or b""
 
 
 def _last_tracked(repo: Repo, name: str) -> bytes | None:
@@ -84,13 +80,6 @@ def combine(repo: Repo, name: str, own: bytes, from_git: bytes) -> bytes:
         return own  # One version is not text. Git still has the one that is dropped.
 
 
-def _git_has(repo: Repo, name: str) -> bool:
-    """Whether git has an object with this file's content, as it does for any file it wrote."""
-    blob = _git(repo, "hash-object", "--", name).decode().strip()
-    size = _git(repo, "cat-file", "-s", blob).strip() if blob else b""
-    return size not in (b"", b"0")  # An empty file was emptied by a person, not by git.
-
-
 def _write_origin(backup_path: str, origin: bytes) -> None:
     if not origin:
         files.remove(backup_path + _ORIGIN_SUFFIX)
@@ -108,7 +97,7 @@ def _sync_file(memory: AgentMemory, writer: Writer, file: str, now: float) -> No
     origin = _git(repo, "ls-files", "--stage", "--", f":(literal){name}")
     wanted = backup if current is None else current
     if current is not None and backup is not None and current != backup:
-        is_from_git = _git_has(repo, name)
+        is_from_git = git_objects.has_content_of(repo, name)
         in_progress = any(os.path.exists(f"{repo.git_dir}/{marker}") for marker in _IN_PROGRESS)
         if is_from_git and in_progress and b" 0\t" in origin:
             return  # Git can neither continue nor abort if a file that it merged is changed.

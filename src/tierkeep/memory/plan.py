@@ -17,11 +17,15 @@ if TYPE_CHECKING:
     from tierkeep.memory.arguments import EntryChange
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.document import Entry
+    from tierkeep.memory.notes.note import Note
+    from tierkeep.memory.notes.queue import NoteQueue
     from tierkeep.memory.store import AgentMemory
 
 _LOOKUP_ORDER = (tiers.WORKING, tiers.LONG_TERM, tiers.CORE)
 # An entry loses these fields when it moves to another section.
-_DROPPED_ON_MOVE = ("id", "run", "auto", "expires", "since", "times")
+_DROPPED_ON_MOVE = ("id", "run", "auto", "expires", "since", "times", "branch", "raised")
+# What is written in these sections may be true of one branch only.
+_BRANCH_SECTIONS = (tiers.STATE, tiers.PENDING)
 
 
 class SavePlan:
@@ -36,6 +40,10 @@ class SavePlan:
         self.archived: list[Archived] = []
         self.records: list[records.Record] = []  # Other records for the archive.
         self.notes: list[str] = []
+        self.notices: list[str] = []  # These name the rules and Pending items that were archived.
+        self.saved_ids: list[str] = []  # What was added, restated, replaced or moved.
+        self._repeated_ids: set[str] = set()
+        self._queue: NoteQueue | None = None
         self.cited_files = citations.CitedFiles(memory.repo)
         # Outside a session, each save is a run.
         self._run = metadata.encode(caller.run) or new_id()
@@ -47,7 +55,37 @@ class SavePlan:
 
     @property
     def evicted(self) -> list[Entry]:
-        return [archived.entry for archived in self.archived if archived.kind == "evicted"]
+        return [archived.entry for archived in self.archived if archived.kind in eviction.KINDS]
+
+    @property
+    def queue(self) -> NoteQueue:
+        from tierkeep.memory.notes.queue import NoteQueue
+
+        self._queue = self._queue or NoteQueue(self.memory)
+        return self._queue
+
+    def entries(self) -> dict[str, Entry]:
+        """The entries of all drafts. If an id was copied to several tiers, working's entry wins."""
+        drafts = [self.drafts[t.name] for t in _LOOKUP_ORDER[::-1] if t.name in self.drafts]
+        return {entry.id: entry for draft in drafts for entry in draft.document.entries}
+
+    def queue_notes(self) -> None:
+        """Queue team notes for what has been saved and removed. Call this before any eviction."""
+        removed = [one.entry.id for one in self.archived if one.kind == "removed"]
+        if not (self.memory.policy.local_memory and (self.saved_ids or removed)):
+            return
+        for entry_id in removed:
+            self.queue.remove(entry_id)
+        entries = self.entries()
+        for entry in filter(None, map(entries.get, dict.fromkeys(self.saved_ids))):
+            if same := self.queue.put(entry):
+                self.notes.append(f"{entry.id} is not shared, since the note {same.id} says that.")
+
+    def queued_result(self) -> dict[str, object]:
+        """The part of a tool's result that says what the next commit takes to the team."""
+        waiting = self._queue.waiting if self._queue else []
+        queued = [{"id": item.note.id, "action": item.action} for item in waiting]
+        return {"queued_notes": queued} if queued else {}
 
     def draft(self, tier: tiers.Tier) -> TierDraft:
         if tier.name in self.unreadable:
@@ -57,6 +95,7 @@ class SavePlan:
     def rewrite(self, remove: list[str], replace: list[EntryChange]) -> None:
         remove = list(dict.fromkeys(remove))
         found = self._find_entries([*remove, *[change["id"] for change in replace]])
+        self.saved_ids += [change["id"] for change in replace]
         for name, draft in self.drafts.items():
             own = {entry.id: entry for owner, entry in found if owner is draft}
             removed = [own[entry_id] for entry_id in remove if entry_id in own]
@@ -75,6 +114,8 @@ class SavePlan:
         for addition in additions:
             draft, name = self._find_section(addition["section"])
             text, cites = entry_text.clean(addition["text"]), addition.get("cites", [])
+            if note := self._repeated_note(name, text, addition):
+                text, cites = note.text, metadata.cites_of(note.fields) + cites
             section = draft.document.section(name)
             existing = (
                 next((e for e in section.entries if e.text == text), None) if section else None
@@ -85,6 +126,8 @@ class SavePlan:
                     existing, {"cites": existing.cites}
                 )
                 change.update({"text": existing.text, "cites": change["cites"] + cites})
+                if "share" in addition:
+                    change["share"] = addition["share"]
                 if expires:
                     change["expires"] = expires["expires"]
                 self.notes.append(f"{name} already says that, in entry {existing.id}.")
@@ -93,8 +136,10 @@ class SavePlan:
             batch = batches.setdefault((draft, name), {})
             if text not in batch:
                 run = {"run": self._run} if name == tiers.RECENT else {}
-                fields = {"id": new_id(), **run, **extra, **self._fast_ageing_field(name, text)}
+                fields = {"id": note.id if note else new_id(), **run, **extra}
+                fields |= self._fast_ageing_field(name, text) | self._branch_field(name)
                 batch[text] = draft.register_entry(fields)
+            self._set_sharing(batch[text], addition.get("share"))
             batch[text].update(
                 self.cited_files.cites_field(metadata.cites_of(batch[text]) + cites), **expires
             )
@@ -107,7 +152,43 @@ class SavePlan:
             draft.document = edits.rewrite(draft.document, [], [c for c in changes if c])
         for (draft, name), batch in batches.items():
             draft.document = edits.add(draft.document, name, list(batch.items()))
+        self.saved_ids += [entry_id for entry_id in ids if entry_id not in self._repeated_ids]
         return ids
+
+    def _repeated_note(self, section: str, text: str, addition: EntryChange) -> Note | None:
+        """An entry that repeats a team note takes its id, so the team's corrections reach it."""
+        is_lasting = addition.get("share", True) and "expires" not in addition
+        if not (self.memory.policy.local_memory and is_lasting):
+            return None
+        if section in tiers.WORKING.sections[:3]:  # These are never shared.
+            return None
+        note = self.queue.team.saying("" if section == tiers.FACTS else self.memory.agent, text)
+        if not note or note.section != section or self.queue.item(note.key):
+            return None
+        if (entry := self.entries().get(note.id)) and entry.text != note.text:
+            return None
+        self._repeated_ids.add(note.id)
+        self.notes.append(f"The team's note {note.id} says that already.")
+        return note
+
+    def _branch_field(self, section: str) -> dict[str, str]:
+        branch = self.memory.is_local and section in _BRANCH_SECTIONS and self.memory.repo.branch()
+        return {"branch": metadata.encode(branch)} if branch else {}
+
+    def _set_sharing(self, fields: dict[str, str], share: bool | None) -> None:
+        if share:
+            fields.pop(metadata.PRIVATE, None)
+        elif share is False and self.memory.policy.local_memory:
+            fields[metadata.PRIVATE] = ""
+
+    def annotate(self, entry_id: str, *, share: bool) -> Entry:
+        """Mark an entry as shared or as private, and change nothing else."""
+        draft, entry = self._find_entries([entry_id])[0]
+        fields = {"id": entry.id, **entry.fields}
+        self._set_sharing(fields, share)
+        if fields != entry.fields and (entry.fields or not share):
+            draft.document = edits.annotate(draft.document, [(entry, fields)])
+        return entry
 
     def confirm(self, ids: list[str]) -> None:
         """Mark entries as still true, by taking new checksums of the files that they cite."""
@@ -115,9 +196,14 @@ class SavePlan:
         for draft in self.drafts.values():
             own = [entry for owner, entry in found if owner is draft]
             draft.written_ids.update([entry.id for entry in own])
-            new_fields = [(entry, self.cited_files.with_checksums(entry.fields)) for entry in own]
+            new_fields = [(entry, self._confirmed(entry.fields)) for entry in own]
             new_fields = [(entry, fields) for entry, fields in new_fields if fields != entry.fields]
             draft.document = edits.annotate(draft.document, new_fields)
+
+    def _confirmed(self, fields: dict[str, str]) -> dict[str, str]:
+        """A Pending item that is confirmed gets a new period before it counts as abandoned."""
+        raised = {"raised": clock.day(self.now)} if "raised" in fields else {}
+        return self.cited_files.with_checksums({**fields, **raised})
 
     def move(self, moves: list[EntryChange]) -> None:
         """Move each entry to its new `section`, if its `text` is still what was approved."""
@@ -128,7 +214,14 @@ class SavePlan:
             self.place(entry, entry.id, move["section"], entry_text.clean(entry.text), [])
 
     def place(
-        self, entry: Entry | None, entry_id: str, section: str, text: str, cites: list[str]
+        self,
+        entry: Entry | None,
+        entry_id: str,
+        section: str,
+        text: str,
+        cites: list[str],
+        *,
+        share: bool | None = None,
     ) -> None:
         """Write cleaned text to a section. If `entry` is given, it is moved or replaced."""
         draft, name = self._find_section(section)
@@ -137,10 +230,10 @@ class SavePlan:
         if cites:
             fields.update(self.cited_files.cites_field(metadata.cites_of(old) + cites))
             fields = self.cited_files.with_checksums(fields)
-        if "noted" not in fields and self._fast_ageing_field(
-            name, text
-        ):  # A move does not make a fact new.
-            fields["noted"] = old.get("at", "unknown")
+        if "noted" not in fields and self._fast_ageing_field(name, text):
+            fields["noted"] = old.get("at", "unknown")  # A move does not make a fact new.
+        self._set_sharing(fields, share)
+        self.saved_ids.append(entry_id)
         if entry is None:
             draft.document = edits.add(draft.document, name, [(text, draft.register_entry(fields))])
             return
@@ -166,12 +259,17 @@ class SavePlan:
     def finish(self) -> list[FileWrite]:
         """Evict what no longer fits, and return the writes to the tiers and the archive."""
         writes = [self._finish_tier(draft) for draft in self.drafts.values() if draft.changed]
-        if self.archived or self.records:  # The archive goes first, so that a crash loses no entry.
-            archive = records.append_to_archive(
-                self.memory, self.caller, self.archived, self.now, self.records
+        # The archive goes first, so that a crash loses no entry.
+        by_suffix: dict[str, list[Archived]] = {"": []} if self.records else {}
+        for archived in self.archived:
+            by_suffix.setdefault(eviction.FILE_SUFFIXES.get(archived.kind, ""), []).append(archived)
+        archives = [
+            records.append_to_archive(
+                self.memory, self.caller, entries, self.now, () if suffix else self.records, suffix
             )
-            writes.insert(0, archive)
-        return writes
+            for suffix, entries in by_suffix.items()
+        ]
+        return [*archives, *writes, *(self._queue.writes() if self._queue else ())]
 
     def _finish_tier(self, draft: TierDraft) -> FileWrite:
         stored = draft.stored
@@ -240,8 +338,11 @@ class SavePlan:
         """Return the entry with its new text and fields, or None if nothing would change."""
         text = entry_text.clean(change["text"])
         fields = {**entry.fields, "id": entry.id}
+        self._set_sharing(fields, change.get("share"))
         if text != entry.text:
             fields.pop("noted", None)
+            fields.pop("branch", None)
+            fields.update(self._branch_field(entry.section.name))
         fields.update(self._fast_ageing_field(entry.section.name, text))
         if change.get("cites", entry.cites) != entry.cites:
             fields.pop("cites", None)
@@ -254,12 +355,16 @@ class SavePlan:
         if fields == {**entry.fields, "id": entry.id} and entry.text in (text, change["text"]):
             draft.written_ids.add(entry.id)
             return None
-        for name in ("auto", "since", "times"):
+        for name in ("auto", "since", "times", "raised"):
             fields.pop(name, None)
         return entry, text, draft.register_entry(fields)
 
     def _archive_evicted(self, draft: TierDraft, entries: list[Entry]) -> None:
-        self.archived += [Archived("evicted", draft.document.tier.name, e) for e in entries]
+        for entry in entries:
+            kind = eviction.kind_of(entry)
+            self.archived.append(Archived(kind, draft.document.tier.name, entry))
+            if kind != eviction.EVICTED:
+                self.notices.append(eviction.notice(kind, entry))
 
     def make_room(self, draft: TierDraft) -> None:
         self._archive_evicted(draft, draft.make_room())

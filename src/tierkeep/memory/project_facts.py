@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from tierkeep.memory import file_names, model_view, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import MARKER, Document
@@ -13,10 +11,18 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Literal
+
     from tierkeep.memory.arguments import SaveArguments
     from tierkeep.memory.plan import SavePlan
 
-SECTION = "Project Facts"
+SECTION = tiers.FACTS
+_LISTS_OF_IDS: tuple[Literal["remove", "confirm", "unshare", "share"], ...] = (
+    "remove",
+    "confirm",
+    "unshare",
+    "share",
+)
 _BUDGETS = {file_names.PROJECT: "project", file_names.USER: "user"}
 _ROLES = {
     file_names.PROJECT: "shared by all agents",
@@ -39,8 +45,8 @@ class SharedFile(AgentMemory):
             return f"{self.policy.memory_root}/{self.file}"
         return super().path(name)
 
-    def exists(self) -> bool:
-        return os.path.lexists(self.repo.path(self.path(tiers.LONG_TERM.file)))
+    def is_present(self) -> bool:
+        return self.exists(self.path(tiers.LONG_TERM.file))
 
     def read(self, tier: tiers.Tier) -> StoredTier:
         if tier is not tiers.LONG_TERM:
@@ -59,7 +65,7 @@ def render(own: AgentMemory, now: float, *, with_ids: bool) -> list[str]:
     """Render those of the two files that exist, each truncated to its budget."""
     rendered = []
     for file, role in _ROLES.items():
-        if (memory := SharedFile(own, file)).exists():
+        if (memory := SharedFile(own, file)).is_present():
             show_ids = with_ids and file == file_names.PROJECT
             text = model_view.tier_text(memory, tiers.LONG_TERM, now, with_ids=show_ids)
             text = text.replace(f"[{tiers.LONG_TERM.name}:", f"[{role}:", 1)
@@ -77,9 +83,8 @@ def render(own: AgentMemory, now: float, *, with_ids: bool) -> list[str]:
 def split(own: AgentMemory, arguments: SaveArguments) -> tuple[SaveArguments, SaveArguments]:
     """Split a save into the part for the agent's own tiers and the part for MEMORY.md."""
     add, replace = arguments.get("add", []), arguments.get("replace", [])
-    remove, confirm = arguments.get("remove", []), arguments.get("confirm", [])
     memory, ids = SharedFile(own, file_names.PROJECT), set()
-    if memory.exists() and (remove or replace or confirm):
+    if memory.is_present() and (replace or any(map(arguments.get, _LISTS_OF_IDS))):
         try:
             ids = {entry.id for entry in memory.read(tiers.LONG_TERM).document.entries}
         except Refusal:
@@ -87,33 +92,43 @@ def split(own: AgentMemory, arguments: SaveArguments) -> tuple[SaveArguments, Sa
     facts: SaveArguments = {
         "add": [item for item in add if tiers.key(item["section"]) == tiers.key(SECTION)],
         "replace": [item for item in replace if item["id"] in ids],
-        "remove": [entry_id for entry_id in remove if entry_id in ids],
-        "confirm": [entry_id for entry_id in confirm if entry_id in ids],
     }
     rest = arguments.copy()
     rest["add"] = [item for item in add if item not in facts["add"]]
     rest["replace"] = [item for item in replace if item["id"] not in ids]
-    rest["remove"] = [entry_id for entry_id in remove if entry_id not in ids]
-    rest["confirm"] = [entry_id for entry_id in confirm if entry_id not in ids]
+    for name in _LISTS_OF_IDS:
+        facts[name] = [entry_id for entry_id in arguments.get(name, []) if entry_id in ids]
+        rest[name] = [entry_id for entry_id in arguments.get(name, []) if entry_id not in ids]
     return rest, facts if any(facts.values()) else {}
+
+
+def new_plan(own: AgentMemory, caller: Caller, now: float) -> SavePlan:
+    from tierkeep.memory.plan import SavePlan
+
+    # A different session name keeps this plan and the agent's own from writing one archive file.
+    writer = Caller(caller.agent, f"{caller.session or own.agent} {file_names.PROJECT}", caller.run)
+    return SavePlan(SharedFile(own, file_names.PROJECT), writer, now)
 
 
 def plan_save(
     own: AgentMemory, caller: Caller, arguments: SaveArguments, now: float
 ) -> tuple[SavePlan, list[str]]:
-    from tierkeep.memory import pruning
-    from tierkeep.memory.plan import SavePlan
+    from tierkeep.memory import pruning, usage
 
-    # A different session name keeps this plan and the agent's own from writing one archive file.
-    writer = Caller(caller.agent, f"{caller.session or own.agent} {file_names.PROJECT}", caller.run)
-    plan = SavePlan(SharedFile(own, file_names.PROJECT), writer, now)
+    plan = new_plan(own, caller, now)
     draft = plan.draft(tiers.LONG_TERM)
     if arguments.get("add") and draft.document.section(SECTION) is None:
         newline = draft.document.newline
         text = f"{draft.document.text.rstrip()}{newline * 2}## {SECTION}{newline}"
         draft.document = Document(tiers.LONG_TERM, text)
+    if own.policy.local_memory:
+        from tierkeep.memory.notes import edits_by_id
+
+        arguments = edits_by_id.apply(plan, arguments)
     plan.rewrite(arguments.get("remove", []), arguments.get("replace", []))
     plan.confirm(arguments.get("confirm", []))
     added = plan.add(arguments.get("add", []))
+    plan.queue_notes()
+    usage.record(own.repo, arguments.get("confirm", []), now)
     pruning.prune_tier(plan, draft, light=True)
     return plan, added

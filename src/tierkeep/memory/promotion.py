@@ -11,16 +11,17 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tierkeep.memory import entry_text, metadata, records, similarity, tiers
+from tierkeep.memory import entry_text, file_names, metadata, records, similarity, tiers
 from tierkeep.memory.arguments import PromoteArguments
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import Entry
 from tierkeep.memory.plan import SavePlan
+from tierkeep.memory.refresh import MemoryWriter
 from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace import files, text_files
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.journal import FileWrite
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -34,7 +35,6 @@ SECTIONS = {
 }
 _TALLY_REGEX = r"\s\(first seen (\d{4}-\d\d-\d\d), confirmed (\d{1,9}) times\)\Z"
 _MAX_SIMILAR = 3
-_OBSERVATIONS_FOLDER = "observations"
 _OBSERVATION = "observation"
 _MAX_OBSERVATION_BYTES = 4 * records.FULL_AT
 _SKILL_FOLDERS = (".github/skills", ".agents/skills", ".claude/skills")
@@ -109,10 +109,10 @@ def _find_in_core_or_skills(plan: SavePlan, text: str) -> tuple[str, str] | None
 def _read_observations(memory: AgentMemory) -> list[records.Record]:
     """Return the agent's observations, oldest first."""
     found = []
-    for name in files.list_dir(memory.resolve(memory.path(_OBSERVATIONS_FOLDER))):
+    for name in memory.list_folder(memory.path(file_names.OBSERVATIONS)):
         try:
             data = memory.read_file(
-                memory.path(f"{_OBSERVATIONS_FOLDER}/{name}"), _MAX_OBSERVATION_BYTES
+                memory.path(f"{file_names.OBSERVATIONS}/{name}"), _MAX_OBSERVATION_BYTES
             )
             found += records.parse(data or b"")
         except (Refusal, ValueError):
@@ -162,6 +162,8 @@ class Promotion:
         self.plan = plan
         self.kind: str = arguments.get("kind", PATTERN)
         self.cites: list[str] = arguments.get("cites", [])
+        # A milestone says what happened, as a Recent Action does, and teaches the team nothing.
+        self.share = arguments.get("share", False if self.kind == "milestone" else None)
         self.long_term_entries = plan.draft(tiers.LONG_TERM).document.entries
         working = plan.drafts.get(tiers.WORKING.name)
         self.entries = [*self.long_term_entries, *(working.document.entries if working else [])]
@@ -203,7 +205,7 @@ class Promotion:
 
     def _place(self, entry: Entry | None, entry_id: str, text: str) -> dict[str, object]:
         section = SECTIONS[self.kind]
-        self.plan.place(entry, entry_id, section, text, self.cites)
+        self.plan.place(entry, entry_id, section, text, self.cites, share=self.share)
         result: dict[str, object] = {"promoted": True, "id": entry_id, "section": section}
         others = {e.id: claim_of(e) for e in self.long_term_entries if e.id != entry_id}
         if similar := _similar(self.text, others):
@@ -222,7 +224,7 @@ class Promotion:
             return
         more = {"run": run, "entry": entry_id, **plan.cited_files.cites_field(self.cites)}
         observations.append(records.new(_OBSERVATION, self.text, plan.caller, plan.now, **more))
-        folder = plan.memory.path(_OBSERVATIONS_FOLDER)
+        folder = plan.memory.path(file_names.OBSERVATIONS)
         self.observation_writes = [
             records.append_to(plan.memory, folder, plan.caller, observations[-1:], plan.now)
         ]
@@ -276,12 +278,14 @@ class Promotion:
 def promote(
     memory: AgentMemory, caller: Caller, arguments: PromoteArguments, now: float
 ) -> dict[str, object]:
-    with Writer(memory.repo) as writer:
+    with MemoryWriter(memory, now) as writer:
         plan = SavePlan(memory, caller, now)
         promotion = Promotion(plan, arguments)
         result = promotion.prepare()
+        plan.queue_notes()
         writes = plan.finish() + promotion.observation_writes
         memory.commit(writer, "promote", writes, caller, now)
     if plan.evicted:
         result["archived"] = [{"id": e.id, "text": one_line(e.text, 80)} for e in plan.evicted]
+    result |= plan.queued_result()
     return {**result, "notes": plan.notes} if plan.notes else result

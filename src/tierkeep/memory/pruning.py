@@ -26,6 +26,8 @@ from tierkeep.workspace.journal import FileWrite
 from tierkeep.workspace.text.sanitizer import one_line
 
 COMPLETED_DAYS = 7
+# A Pending item is archived this long after it was first raised as overdue.
+ABANDONED_DAYS = 30
 REPEATS = 3
 EVENT_DAYS = 30
 # Pruning rewrites the log, so a save does it only for a large log with a week's worth to move.
@@ -103,6 +105,7 @@ def prune_tier(plan: SavePlan, draft: TierDraft, *, light: bool) -> list[dict[st
     entries = [e for e in draft.document.entries if "at" in e.fields or not light]
     reasons = {e: "expired" for e in entries if expiry.has_expired(e.fields, now)}
     counted: dict[Entry, int] = {}
+    raised: list[Entry] = []
     if tier is tiers.WORKING:
         for group in _repeats(draft, [entry for entry in entries if entry not in reasons]):
             counted[group[-1]] = _repeat_count(group)
@@ -111,15 +114,24 @@ def prune_tier(plan: SavePlan, draft: TierDraft, *, light: bool) -> list[dict[st
         for entry in done:
             if entry not in counted and _is_long_done(entry, now, light=light):
                 reasons.setdefault(entry, "completed")
+        for entry in [e for e in entries if "at" in e.fields and expiry.days_overdue(e, now)]:
+            # Counting from a save, and not from its date, means that a session has seen the label.
+            if "raised" not in entry.fields:
+                raised.append(entry)
+            elif (expiry.days_since(entry.fields["raised"], now) or 0) >= ABANDONED_DAYS:
+                reasons.setdefault(entry, eviction.ABANDONED)
     reasons = {
         entry: reason for entry, reason in reasons.items() if entry.id not in draft.written_ids
     }
-    if not reasons:
+    raised = [entry for entry in raised if entry not in reasons and entry not in counted]
+    if not (reasons or raised):
         return []
     draft.updates_timestamp = draft.updates_timestamp and draft.changed
     new_fields = [
         (e, {"id": e.id, **e.fields, "times": str(count)}) for e, count in counted.items()
     ]
+    new_fields += [(entry, {**entry.fields, "raised": clock.day(now)}) for entry in raised]
+    plan.notices += [eviction.notice(r, e) for e, r in reasons.items() if r == eviction.ABANDONED]
     draft.document = edits.annotate(draft.document, new_fields, without=list(reasons))
     plan.archived += [
         records.Archived(reason, tier.name, entry) for entry, reason in reasons.items()

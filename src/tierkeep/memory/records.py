@@ -116,7 +116,12 @@ def _file_with_room(memory: AgentMemory, stem: str) -> tuple[str, bytes | None]:
 
 
 def append_to(
-    memory: AgentMemory, folder: str, caller: Caller, records: list[Record], now: float
+    memory: AgentMemory,
+    folder: str,
+    caller: Caller,
+    records: list[Record],
+    now: float,
+    suffix: str = "",
 ) -> FileWrite:
     """Return the write that appends records in `folder`, a path from the repository's root.
 
@@ -125,8 +130,10 @@ def append_to(
     """
     repo = memory.repo
     commits = files.signature(os.path.join(repo.git_dir or repo.state, "logs", "HEAD"))[3:]
-    writer = id_of(caller.session or clone_id(repo), repo.head(), *map(str, commits))
-    path, before = _file_with_room(memory, f"{folder}/{clock.day(now)}-{writer}")
+    # A file in local memory is never committed, and must not take the name of one that was.
+    place = ["local"] if memory.is_local else [repo.head(), *map(str, commits)]
+    writer = id_of(caller.session or clone_id(repo), *place)
+    path, before = _file_with_room(memory, f"{folder}/{clock.day(now)}-{writer}{suffix}")
     text = ("\n" if before else "") + "\n".join([record.text for record in records])
     newline = newline_of((before or b"")[:4096].decode("latin-1"))
     return FileWrite(path, before, (before or b"") + text.replace("\n", newline).encode())
@@ -138,7 +145,8 @@ def append_to_archive(
     entries: list[Archived],
     now: float,
     more: Sequence[Record] = (),
+    suffix: str = "",
 ) -> FileWrite:
     """Return the write that appends entries and other records to the agent's archive."""
     records = [*[_archive_record(archived, caller, now) for archived in entries], *more]
-    return append_to(memory, memory.path(file_names.ARCHIVE), caller, records, now)
+    return append_to(memory, memory.path(file_names.ARCHIVE), caller, records, now, suffix)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import citations, expiry, model_view, tiers
+from tierkeep.memory import citations, expiry, model_view, tiers, usage
 from tierkeep.memory.model_view import sanitize_memory
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text_files import normalize_unicode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container
+    from collections.abc import Container, Iterator
 
     from tierkeep.memory.document import Entry
     from tierkeep.memory.store import AgentMemory
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _CITED, _NAMED, _IN_CITED_FOLDER, _SAME_NAME = range(4)
 _MIN_EXCERPT = 200
 _MAX_PREFIX = 300
+_MAX_NOTES = 100
 
 
 def _is_path_char(char: str) -> bool:
@@ -58,15 +59,15 @@ def _name_rank(text: str, path: str) -> int | None:
     return best
 
 
-def _rank(entry: Entry, paths: list[str]) -> int | None:
-    ranks = [_cite_rank(normalize_unicode(cite), path) for cite in entry.cites for path in paths]
-    text = normalize_unicode(entry.text)
+def _rank(text: str, cites: list[str], paths: list[str]) -> int | None:
+    ranks = [_cite_rank(normalize_unicode(cite), path) for cite in cites for path in paths]
+    text = normalize_unicode(text)
     ranks += [_name_rank(text, path) for path in paths]
     return min((rank for rank in ranks if rank is not None), default=None)
 
 
 def _format_entry(
-    tier: tiers.Tier,
+    source: str,
     entry: Entry,
     sources: citations.CitedFiles,
     edited: list[str],
@@ -80,9 +81,24 @@ def _format_entry(
     stale = "stale" if changes else ""
     if elsewhere:
         stale = f"stale: {elsewhere[0]}"
-    facts = (tier.name, entry.section.name, entry.fields.get("at"), stale, caveat)
+    facts = (source, entry.section.name, entry.fields.get("at"), stale, caveat)
     labels = ", ".join(filter(None, (*facts, model_view.injection_warning(entry.text))))
     return sanitize_memory(f"- ({labels}) {entry.text}").replace("\n", "\n  ")
+
+
+def _candidates(memory: AgentMemory, paths: list[str]) -> Iterator[tuple[str, Entry]]:
+    """Yield the entries of each tier, and the team's notes that may be about these files."""
+    for tier in tiers.TIERS.values():
+        try:
+            entries = memory.read_accepted(tier).document.entries
+        except Refusal:
+            continue  # The agent was warned of this when the session started.
+        yield from [(tier.name, entry) for entry in entries]
+    if memory.policy.local_memory:
+        from tierkeep.memory.notes import note, reading
+
+        found = reading.about(memory, lambda text, cites: _rank(text, cites, paths) is not None)
+        yield from [("team note", entry) for entry in note.as_document(found[:_MAX_NOTES]).entries]
 
 
 def for_paths(
@@ -90,22 +106,17 @@ def for_paths(
 ) -> dict[str, str]:
     """Return lines, by id, for the closest entries not yet shown that fit in `room` bytes."""
     paths = [normalize_unicode(path) for path in paths]
-    ranked: list[tuple[int, int, tiers.Tier, Entry]] = []
-    for tier in tiers.TIERS.values():
-        try:
-            entries = memory.read_accepted(tier).document.entries
-        except Refusal:
-            continue  # The agent was warned of this when the session started.
-        for entry in entries:
-            eligible = entry.id not in shown and "auto" not in entry.fields
-            eligible = eligible and not expiry.has_expired(entry.fields, now)
-            if eligible and (rank := _rank(entry, paths)) is not None:
-                ranked.append((rank, len(ranked), tier, entry))
+    ranked: list[tuple[int, int, str, Entry]] = []
+    for source, entry in _candidates(memory, paths):
+        eligible = entry.id not in shown and "auto" not in entry.fields
+        eligible = eligible and not expiry.has_expired(entry.fields, now)
+        if eligible and (rank := _rank(entry.text, entry.cites, paths)) is not None:
+            ranked.append((rank, len(ranked), source, entry))
     lines: dict[str, str] = {}
     sources = citations.CitedFiles(memory.repo)
-    for _, _, tier, entry in sorted(ranked):
+    for _, _, source, entry in sorted(ranked):
         line = _format_entry(
-            tier, entry, sources, paths, model_view.fast_ageing_label(memory.policy, entry, now)
+            source, entry, sources, paths, model_view.fast_ageing_label(memory.policy, entry, now)
         )
         if len(line.encode()) >= room:
             if lines or room < _MIN_EXCERPT:
@@ -114,4 +125,5 @@ def for_paths(
             line = line.encode()[: room - len(rest.encode()) - 1].decode(errors="ignore") + rest
         lines[entry.id] = line
         room -= len(line.encode()) + 1
+    usage.record(memory.repo, lines, now)
     return lines

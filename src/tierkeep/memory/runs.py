@@ -66,17 +66,31 @@ def _last_records(memory: AgentMemory, path: str, count: int) -> list[records.Re
         return []  # `tierkeep recall` reports files that cannot be read.
 
 
+def _list_folder(memory: AgentMemory, path: str) -> list[str]:
+    try:
+        return memory.list_folder(path)
+    except Refusal:
+        return []
+
+
+def _modified(memory: AgentMemory, path: str) -> list[int]:
+    try:
+        return files.signature(memory.resolve(path))[1:2]
+    except Refusal:
+        return []
+
+
 def latest(memory: AgentMemory, folder: str, count: int) -> list[Run]:
     """The last runs in an agent's or a workflow's folder, newest first."""
     by_run: dict[str, Run] = {}
     top, read, day = f"{folder}/{file_names.RUNS}", 0, ""
-    for month in reversed(files.list_dir(memory.repo.path(top))):
-        month_path = memory.repo.path(f"{top}/{month}")
-        names = [name for name in files.list_dir(month_path) if name[0] != "."]
+    for month in reversed(_list_folder(memory, top)):
+        month_path = f"{top}/{month}"
+        names = [name for name in _list_folder(memory, month_path) if name[0] != "."]
         if len(names) > _MAX_FILES_READ:  # Names give the day, but not the order within it.
             last = names[-_MAX_FILES_READ][:10]
             names = [name for name in names if name[:10] >= last]
-            names.sort(key=lambda n: (n[:10], files.signature(os.path.join(month_path, n))[1:2]))
+            names.sort(key=lambda n: (n[:10], _modified(memory, f"{month_path}/{n}")))
         for name in reversed(names):
             if read >= _MAX_FILES_READ or (name[:10] != day and len(by_run) >= count):
                 return _newest(by_run, count)

@@ -6,13 +6,12 @@ computes the new files, and `Writer.commit` in workspace/journal.py puts them on
 
 from __future__ import annotations
 
-import os
-
-from tierkeep.memory import events, pruning, tiers
+from tierkeep.memory import events, pruning, tiers, usage
 from tierkeep.memory.plan import SavePlan
+from tierkeep.memory.refresh import MemoryWriter
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.journal import FileWrite
 from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
@@ -44,13 +43,15 @@ def save(
     Raises CoreChange if it changes core, unless a person has `approved` that. `extra_writes` is
     called under the lock, and returns more writes for the same commit, such as the run record.
     """
-    with Writer(memory.repo) as writer:  # This holds the work tree's write lock.
+    with MemoryWriter(memory, now) as writer:  # This holds the write lock.
         plan, added_ids = plan_save(memory, caller, arguments, now)
+        plan.queue_notes()
         log_writes, pruned = pruning.on_save(plan)
         writes = plan.finish() + log_writes
         if not approved and (core_diff := _core_diff(plan)):
             raise CoreChange(core_diff)
         memory.commit(writer, "save", writes, caller, now, extra_writes() if extra_writes else [])
+    usage.record(memory.repo, _used_ids(plan, arguments), now)
     return _result(plan, added_ids, pruned, writes)
 
 
@@ -59,6 +60,10 @@ def plan_save(
 ) -> tuple[SavePlan, list[str]]:
     """Apply a save to drafts of the tiers, writing nothing. Also return the added entries' ids."""
     plan = SavePlan(memory, caller, now)
+    if memory.policy.local_memory:
+        from tierkeep.memory.notes import edits_by_id
+
+        arguments = edits_by_id.apply(plan, arguments)
     plan.confirm(arguments.get("confirm", []))
     plan.move(arguments.get("move", []))
     plan.rewrite(arguments.get("remove", []), arguments.get("replace", []))
@@ -66,6 +71,16 @@ def plan_save(
     if arguments.get("summary"):
         plan.add([_recent_action(arguments["summary"], now)])
     return plan, added_ids
+
+
+def _used_ids(plan: SavePlan, arguments: SaveArguments) -> list[str]:
+    """The entries that a save confirms or restates, or whose ids it cites."""
+    changes = [*arguments.get("add", []), *arguments.get("replace", [])]
+    texts = [text for change in changes for text in (change["text"], *change.get("cites", []))]
+    text = " ".join([arguments.get("summary", ""), *texts])
+    words = {*"".join([char if char.isalnum() else " " for char in text]).split()}
+    known = [entry.id for draft in plan.drafts.values() for entry in draft.original.entries]
+    return [*arguments.get("confirm", []), *[i for i in known if i in words or i in plan.saved_ids]]
 
 
 def _recent_action(text: str, now: float) -> EntryChange:
@@ -111,15 +126,16 @@ def _result(
     if pruned:
         result["upkeep"] = pruned[:_MAX_LISTED]
     if plan.archived or plan.records:
-        result["archive"] = writes[0].path
-    if plan.notes:
-        result["notes"] = plan.notes
+        result["archive"] = plan.memory.real_name(writes[0].path)
+    result |= plan.queued_result()
+    if notes := plan.notes + plan.notices[:_MAX_LISTED]:
+        result["notes"] = notes
     return result
 
 
 def log(memory: AgentMemory, caller: Caller, verb: str, text: str, now: float) -> str:
     line = events.line(verb, text, now)
-    with Writer(memory.repo) as writer:
+    with MemoryWriter(memory, now) as writer:
         memory.commit(writer, "log", [events.append(memory, line)], caller, now)
     return line
 
@@ -143,7 +159,7 @@ def record_unsaved_work(
     """Record work that the agent did not save, as one Recent Action per run and a log line."""
     room = events.max_text_length(events.CHANGED, now)
     line = events.line(events.CHANGED, _join_names(latest, room), now)
-    with Writer(memory.repo, wait=5) as writer:
+    with MemoryWriter(memory, now, wait=5) as writer:
         writes, failures = [], []
         try:
             plan = SavePlan(memory, caller, now)
@@ -161,16 +177,16 @@ def record_unsaved_work(
         memory.commit(writer, "record", writes, caller, now)
 
 
-def create(memory: AgentMemory, now: float) -> list[str]:
+def create(memory: AgentMemory, now: float, wait: float = 60) -> list[str]:
     """Write those of an agent's four files that are missing, and return their paths."""
     texts = {tier.file: memory.blank(tier, now) for tier in tiers.TIERS.values()}
     texts[events.FILE] = events.first_line(now) + "\n"
-    with Writer(memory.repo) as writer:
+    with MemoryWriter(memory, now, wait) as writer:
         writes = [
             FileWrite(memory.path(name), None, text.encode())
             for name, text in texts.items()
-            if not os.path.lexists(memory.repo.path(memory.path(name)))
+            if not memory.exists(memory.path(name))
         ]
         if writes:
-            writer.commit("create", writes, now, agent=memory.agent)
+            writer.commit("create", memory.locate(writes), now, agent=memory.agent)
     return [write.path for write in writes]

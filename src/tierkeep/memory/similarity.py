@@ -28,14 +28,19 @@ def _stem(word: str) -> str:
     return word
 
 
-def terms(text: str) -> set[str]:
-    found = set()
+def stems(text: str) -> list[str]:
+    """A text's words in order, without stop words and endings."""
+    found = []
     for word in normalize(text).split():
         if max(word) >= "\u2e80":  # Chinese and Japanese have no spaces, so use character pairs.
-            found.update([word[at : at + 2] for at in range(max(len(word) - 1, 1))])
+            found += [word[at : at + 2] for at in range(max(len(word) - 1, 1))]
         elif word not in _STOP_WORDS:
-            found.add(_stem(word))
+            found.append(_stem(word))
     return found
+
+
+def terms(text: str) -> set[str]:
+    return set(stems(text))
 
 
 def are_similar(one: set[str], other: set[str]) -> bool:

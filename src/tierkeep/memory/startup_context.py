@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import model_view, project_facts, records, runs, tiers
+from tierkeep.memory import eviction, file_names, model_view, project_facts, records, runs, tiers
 from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 
 RUNS_SHOWN = 3
 _MAX_RUN_BYTES = 700
+_ABANDONED_SHOWN_DAYS = 7
 
 
 def _working_saved_at(memory: AgentMemory) -> float:
@@ -40,20 +41,44 @@ def _last_runs(memory: AgentMemory, workflow: str, now: float) -> list[str]:
     saved_at = _working_saved_at(memory) if own_runs else 0.0
     # A working tier that is kept per clone has nothing from the runs of other clones.
     this_clone = records.clone_id(memory.repo) if memory.agent in memory.policy.per_clone else None
+    folder = memory.real_name(f"{runs.folder_of(memory)}/{file_names.RUNS}")
     rows = []
     for run in own_runs:
         if run.time > saved_at or this_clone not in (None, run.facts.get("clone")):
             rows += _format_run(memory, run, all_labels, now)
         elif run is own_runs[0]:
             rows += _format_run(memory, run, [runs.NEXT, runs.DELTA], now)
-    blocks = ["\n".join([f"[last runs: {runs.folder_of(memory)}/runs]", *rows])] if rows else []
+    blocks = ["\n".join([f"[last runs: {folder}]", *rows])] if rows else []
     steps = runs.latest(memory, runs.folder_of(memory, workflow), RUNS_SHOWN) if workflow else []
     if rows := [row for run in steps for row in _format_run(memory, run, all_labels, now)]:
         blocks.append("\n".join([f"[last runs of the workflow {workflow}]", *rows]))
     return [model_view.sanitize_and_flag(text) for text in blocks]
 
 
+def _archive_remarks(memory: AgentMemory, now: float) -> list[str]:
+    """Say if rules have ever been archived for want of room, or Pending items lately."""
+    try:
+        names = memory.list_folder(memory.path(file_names.ARCHIVE))
+    except (Refusal, OSError):
+        return []
+    since = clock.day(now - _ABANDONED_SHOWN_DAYS * clock.DAY)
+    remarks = []
+    for kind, what, first in (
+        (eviction.OVERFLOW, "Some older rules did not fit in working memory. They still hold", ""),
+        (eviction.ABANDONED, "Some Pending items were archived lately, without being done", since),
+    ):
+        suffix = eviction.FILE_SUFFIXES[kind]
+        if any(suffix in name and name >= first for name in names):
+            remarks.append(f'[{what}. memory_recall finds them by keyword, with "kind": "{kind}".]')
+    return remarks
+
+
 def render(memory: AgentMemory, now: float, *, with_ids: bool, workflow: str = "") -> str:
     parts = [model_view.always_loaded(memory, now, with_ids=with_ids)]
+    parts += _archive_remarks(memory, now)
     parts += project_facts.render(memory, now, with_ids=with_ids)
+    if memory.policy.local_memory:
+        from tierkeep.memory.notes import reading
+
+        parts += reading.render_start(memory, now, with_ids=with_ids)
     return "\n\n".join([*parts, *_last_runs(memory, workflow, now)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 
-from tierkeep.memory import tiers
+from tierkeep.memory import file_names, tiers
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.policy import agents
 from tierkeep.workspace import clock, files, text_files
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # A hook would take too long to read a tier that is larger than this.
 MAX_TIER_BYTES = 2_000_000
 MAX_TIER_LINES = 50_000
+# Under `Repo.local_path`, this folder is laid out like the memory root.
+LOCAL_FOLDER = "memory"
 
 
 class StoredTier:
@@ -92,7 +94,53 @@ class AgentMemory:
         """Return the path of one of the agent's files, relative to the repository's root."""
         return f"{self.policy.memory_root}/{self.agent}/{name}"
 
+    @property
+    def is_local(self) -> bool:
+        return self.policy.is_local(self.agent)
+
+    def _local_name(self, path: str) -> str:
+        """The name of a view's file, a record or a folder of records in local memory. Else ''."""
+        parts = self.policy.below_root(path) if self.policy.local_memory else []
+        if not parts or parts[0] == file_names.SCOPES or ".." in parts:
+            return ""
+        is_record = parts[0] == file_names.WORKFLOWS or "".join(parts[1:2]) in file_names.RECORDS
+        return "/".join([LOCAL_FOLDER, *parts]) if is_record or self.policy.is_view(path) else ""
+
+    def locate(self, writes: Sequence[FileWrite]) -> list[FileWrite]:
+        """Direct to local memory those of the writes that belong there, and return all of them."""
+        for write in writes:
+            if self.is_local or self.policy.is_view(write.path):
+                write.local = write.local or self._local_name(write.path)
+        return list(writes)
+
+    def exists(self, path: str) -> bool:
+        if self.policy.is_view(path):
+            return os.path.lexists(self.resolve(path))
+        return os.path.lexists(self.repo.path(path))
+
+    def real_name(self, path: str) -> str:
+        """A path at which a person can open a file. A record in local memory has no view."""
+        if self.policy.is_view(path) or not (name := self._local_name(path)):
+            return path
+        stored = self.repo.local_path(name)
+        return self.repo.relative(stored) or stored if os.path.exists(stored) else path
+
+    def list_folder(self, path: str) -> list[str]:
+        """List a folder of records, which may lie both in local memory and in the work tree."""
+        names = files.list_dir(self._resolve_in_work_tree(path))
+        if name := self._local_name(path):
+            return sorted({*names, *files.list_dir(self.repo.local_path(name))})
+        return names
+
     def resolve(self, path: str) -> str:
+        """Return where a file of memory is on disk. A view stands for its file in local memory."""
+        if name := self._local_name(path):
+            stored = self.repo.local_path(name)
+            if self.policy.is_view(path) or os.path.lexists(stored):
+                return stored
+        return self._resolve_in_work_tree(path)
+
+    def _resolve_in_work_tree(self, path: str) -> str:
         """Follow links, but not out of the memory root: that could leak or overwrite any file."""
         real = os.path.realpath(self.repo.path(path))
         root = os.path.realpath(self.repo.path(self.policy.memory_root))
@@ -104,6 +152,8 @@ class AgentMemory:
         """Refuse a write that a link would send to another agent, or to another tier."""
         if not agents.has_memory(self.repo, self.agent):
             raise no_memory_error(self.repo, self.agent)
+        if self.is_local and self._local_name(path):
+            return
         relative = relative_to(self.resolve(path), os.path.realpath(self.repo.path(self.path(""))))
         tier_files = [tier.file for tier in tiers.TIERS.values()]
         if relative is None or (relative in tier_files and self.path(relative) != path):
@@ -123,9 +173,10 @@ class AgentMemory:
     ) -> None:
         """Commit the writes through the journal. Only `unchecked` ones may leave this folder."""
         for write in writes:
-            self.require_own_file(write.path)
+            if not write.local:
+                self.require_own_file(write.path)
         if writes or unchecked:
-            writer.commit(kind, [*writes, *unchecked], now, **caller.as_stamp())
+            writer.commit(kind, self.locate([*writes, *unchecked]), now, **caller.as_stamp())
 
     def read_file(self, path: str, max_bytes: int | None = None) -> bytes | None:
         real = self.resolve(path)

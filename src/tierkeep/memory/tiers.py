@@ -9,6 +9,9 @@ DO_NOT_OWN = "Do not own"
 RECENT = "Recent Actions"
 PENDING = "Pending / Deferred"
 RULES = "Active Rules"
+STATE = "Current State"
+# The section of MEMORY.md, which all agents share.
+FACTS = "Project Facts"
 
 
 class Tier:
@@ -22,7 +25,7 @@ CORE = Tier(
     "core", "Identity", "Mission", OWNERSHIP, OWN, DO_NOT_OWN,
     "Key Context", "Core Heuristics", "Key Rules",
 )  # fmt: skip
-WORKING = Tier("working", "Current State", RECENT, PENDING, RULES)
+WORKING = Tier("working", STATE, RECENT, PENDING, RULES)
 LONG_TERM = Tier(
     "long-term",
     "History & Learnings", "Recurring Patterns", "Decisions Made", "Ideas & Improvements",
@@ -44,7 +47,7 @@ _ALIASES = {
         "ownership boundaries do not own",
     ),
     "Core Heuristics": ("heuristics",),
-    "Current State": ("active context", "current status"),
+    STATE: ("active context", "current status"),
     RECENT: ("recent activity",),
     PENDING: ("pending", "deferred", "pending or deferred"),
     "History & Learnings": ("history", "learnings"),

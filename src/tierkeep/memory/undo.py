@@ -5,10 +5,19 @@ from __future__ import annotations
 import os
 from collections import Counter
 
-from tierkeep.memory import edits, file_names, history, markdown, records, runs, tiers
-from tierkeep.memory.caller import Caller
+from tierkeep.memory import (
+    edits,
+    file_names,
+    history,
+    markdown,
+    outside_edits,
+    records,
+    runs,
+    tiers,
+)
 from tierkeep.memory.document import Document, Entry
 from tierkeep.memory.history import FileVersions
+from tierkeep.memory.notes import queue
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
@@ -136,37 +145,15 @@ def _revert_file(versions: FileVersions, current: bytes | None) -> bytes | None:
     return text_files.repair_stray_bytes(text).encode()
 
 
-def _displaced_entries(
-    path: str, current: bytes | None, new: bytes | None
-) -> list[records.Archived]:
-    """Return the entries of a tier that the undo removes or rewords."""
-    tier = _tier_of(path)
-    try:
-        now, then = (_by_id(Document(tier, _decode(data))) for data in (current, new))
-    except ValueError:
-        return []
-    return [
-        records.Archived("replaced" if key in then else "removed", tier.name, entry)
-        for key, entry in now.items()
-        if key not in then or then[key].text != entry.text
-    ]
-
-
-def _path_parts(policy: Policy, path: str) -> list[str]:
-    """Split a path below the memory root into its parts. A path outside it has none."""
-    inside = path.startswith(f"{policy.memory_root}/")
-    return path[len(policy.memory_root) + 1 :].split("/") if inside else []
-
-
 def _is_archive(policy: Policy, path: str) -> bool:
-    parts = _path_parts(policy, path)
+    parts = policy.below_root(path)
     return parts[1:2] == ["archive"] and parts[0] != file_names.SCOPES
 
 
 def _read_current(repo: Repo, policy: Policy, path: str) -> bytes | None:
     real = os.path.realpath(repo.path(path))
     root = os.path.realpath(repo.path(policy.memory_root))
-    if relative_to(real, root if _path_parts(policy, path) else repo.root) is None:
+    if relative_to(real, root if policy.below_root(path) else repo.root) is None:
         raise Refusal(f"{path} is now a link that leads elsewhere.")
     if os.path.exists(real) and not os.path.isfile(real):
         raise Refusal(f"{path} is no longer a file.")
@@ -179,34 +166,24 @@ def _undo_writes(repo: Repo, policy: Policy, write: history.JournalWrite) -> lis
     for versions in write.versions(repo):
         if _is_archive(policy, versions.path):
             continue
-        current = _read_current(repo, policy, versions.path)
-        if write.kind == history.CHECKOUT and not _path_parts(policy, versions.path):
+        if versions.local:
+            current = files.read(repo.local_path(versions.local))
+        elif policy.is_view(versions.path):
+            raise Refusal(f"{versions.path} is now a view of local memory. Edit it by hand.")
+        else:
+            current = _read_current(repo, policy, versions.path)
+        if versions.local.startswith(queue.FOLDER) and current not in (
+            versions.before,
+            versions.after,
+        ):
+            continue  # The note has been written out since, so `side_effects` queues its reversal.
+        if write.kind == history.CHECKOUT and not policy.below_root(versions.path):
             new = versions.before
         else:
             new = _revert_file(versions, current)
         if new != current:
-            changes.append(history.to_file_write(versions.path, current, new))
+            changes.append(history.to_file_write(versions.path, current, new, versions.local))
     return changes
-
-
-def _archive_writes(
-    repo: Repo, policy: Policy, write: history.JournalWrite, changes: list[FileWrite], now: float
-) -> list[FileWrite]:
-    by_agent: dict[str, list[records.Archived]] = {}
-    for change in changes:
-        parts = _path_parts(policy, change.path)
-        if parts == [file_names.PROJECT]:
-            agent = write.agent or agents.DEFAULT
-        elif len(parts) == 2 and parts[1] in _TIER_FILES:
-            agent = parts[0]
-        else:
-            continue
-        if displaced := _displaced_entries(change.path, change.before, change.after):
-            by_agent.setdefault(agent, []).extend(displaced)
-    return [
-        records.append_to_archive(AgentMemory(repo, policy, agent), Caller(agent), displaced, now)
-        for agent, displaced in by_agent.items()
-    ]
 
 
 def _warnings(policy: Policy, changes: list[FileWrite]) -> list[str]:
@@ -223,7 +200,7 @@ def _refresh_last_session(repo: Repo, policy: Policy, changes: list[FileWrite]) 
     """Rewrite last-session.md, so that it does not describe a run that was undone."""
     memory = AgentMemory(repo, policy, agents.DEFAULT)
     for change in changes:
-        parts = _path_parts(policy, change.path)
+        parts = policy.below_root(change.path)
         if parts[-3:-2] == [file_names.RUNS]:
             folder = "/".join([policy.memory_root, *parts[:-3]])
             derived = repo.path(f"{folder}/{file_names.LAST_SESSION}")
@@ -242,9 +219,11 @@ def undo(writer: Writer, policy: Policy, write: history.JournalWrite, now: float
     if not changes and made_on not in (None, writer.repo.head()):
         branch = str(made_on).removeprefix("ref: refs/heads/")
         raise Refusal(f"Nothing was undone: write {write.id} was made on {branch}, not here.")
-    archive = _archive_writes(writer.repo, policy, write, changes, now)
+    memory, undone = AgentMemory(writer.repo, policy, write.agent), {c.local for c in changes}
+    effects = outside_edits.side_effects(memory, changes, now)
+    effects = [effect for effect in effects if not effect.local or effect.local not in undone]
     facts = {"undoes": write.id, "agent": write.agent, "by": "person"}
     # It is recorded even if it changes nothing, so that the next undo goes further back.
-    writer.commit(history.UNDO, archive + changes, now, **facts)
+    writer.commit(history.UNDO, effects + changes, now, **facts)
     _refresh_last_session(writer.repo, policy, changes)
     return _warnings(policy, changes) if changes else ["Nothing of that write was left."]

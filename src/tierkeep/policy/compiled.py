@@ -378,6 +378,8 @@ class MemorySettings(_MemorySettings, total=False):
     """Where memory is kept, and how large it may grow."""
 
     per_clone: list[str]  # The agents whose working memory each clone keeps for itself.
+    tracked: list[str]  # The agents whose memory is in git, although that of the others is local.
+    share: bool  # Whether saves queue team notes.
 
 
 class GitSettings(TypedDict):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from tierkeep.policy import rule_files
+from tierkeep.policy import layout, rule_files
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import files, formats, invoker, jsontext
 from tierkeep.workspace.errors import Refusal
@@ -32,6 +32,7 @@ def load(repo: Repo, *, retry: bool = False) -> Policy:
     """
     policy = _load(repo, retry or invoker.is_person())
     policy.repo = repo
+    layout.apply(repo, policy)
     return policy
 
 

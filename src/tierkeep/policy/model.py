@@ -10,11 +10,16 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 # For a policy that was compiled before it had these.
-_SHARED_LIMITS = {"project": 4096, "user": 2048}
+_SHARED_LIMITS = {"project": 4096, "user": 2048, "notes": 4096}
 # The rules that keep a path for somebody, and not from everybody.
 _RESERVING = ("owner", "data")
 # The ends of the built-in patterns that hold only for a file that is ours. See `claims`.
 CLAIMED = ("/tasks.json", "/team-manifest.md", "/progress.md")
+# The files of local memory that each work tree shows, in an agent's folder and in the memory root.
+AGENT_VIEWS = ("working.md", "long-term.md", "events.log")
+SHARED_VIEWS = ("MEMORY.md", "USER.md")
+# The folder of an agent's team notes.
+NOTES = "notes"
 
 
 class PathRule:
@@ -109,6 +114,8 @@ class Policy:
             self.memory_root = compiled["memory"]["root"]
             self.limits: dict[str, int] = {**_SHARED_LIMITS, **compiled["memory"]["limits"]}
             self.per_clone = compiled["memory"].get("per_clone", [])
+            self.tracked_agents = compiled["memory"].get("tracked", [])
+            self.shares_notes = compiled["memory"].get("share", True)
             self.git_guarded = compiled["git"]["guard"]
             self.git_allowed = compiled["git"]["allow"]
             self.protected_branches = compiled["git"]["protected_branches"]
@@ -144,11 +151,38 @@ class Policy:
         self.is_held = False
         # Where it is in force, if anywhere.
         self.repo: Repo | None = None
+        # Whether this clone keeps memory under its git directory, and whether the commit that is
+        # checked out says so too. `layout.apply` sets both.
+        self.local_memory = False
+        self.checkout_is_local = False
+
+    def is_local(self, agent: str) -> bool:
+        return self.local_memory and agent not in self.tracked_agents
+
+    def below_root(self, path: str) -> list[str]:
+        """Split a path below the memory root into its parts. A path outside it has none."""
+        inside = path.startswith(f"{self.memory_root}/")
+        return path[len(self.memory_root) + 1 :].split("/") if inside else []
+
+    def is_view(self, path: str) -> bool:
+        """Whether the work tree's file at this path only shows a file of local memory."""
+        match self.below_root(path) if self.local_memory else []:
+            case [name]:
+                return name in SHARED_VIEWS
+            case [agent, name]:
+                return name in AGENT_VIEWS and not agent.startswith("_") and self.is_local(agent)
+        return False
+
+    def is_note(self, path: str) -> bool:
+        parts = self.below_root(path) if self.local_memory else []
+        return parts[1:2] == [NOTES] and not parts[0].startswith("_") and path.endswith(".md")
 
     def applies(self, rule: PathRule, path: str, fold: bool) -> bool:
         """Whether a rule matches a path, and holds for the file that is there."""
         if not rule.matches(path, fold):
             return False
+        if rule.name == "memory" and rule.pattern.endswith(f"/{NOTES}/"):
+            return self.local_memory  # In the tracked layout, such a folder is the team's own.
         if rule.name != "memory" or not rule.pattern.endswith(CLAIMED):
             return True
         from tierkeep.policy import claimed_files

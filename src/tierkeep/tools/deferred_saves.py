@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 
 def must_wait(memory: AgentMemory) -> bool:
+    return not memory.is_local and is_work_tree_unready(memory)
+
+
+def is_work_tree_unready(memory: AgentMemory) -> bool:
     paths = (current.SOURCE, memory.path("core.md"))
     present = any(os.path.exists(memory.repo.path(path)) for path in paths)
     return not present or open_calls.git_hooks_running(memory.repo, wait=1)

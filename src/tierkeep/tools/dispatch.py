@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import islice
 
 from tierkeep.guard.rollback import trusted_writes
-from tierkeep.memory import per_clone, store
+from tierkeep.memory import refresh, store
 from tierkeep.policy import agents, current
 from tierkeep.tools import deferred_saves, validation
 from tierkeep.tools.definition import Tool
@@ -131,14 +131,17 @@ def _run_handler(
     handler = import_by_name(tool.handler)
     context = ToolContext(repo, caller, now)
     notices = [] if tool.reads else trusted_writes.check_before_write(repo, now)
-    per_clone.sync_backups(context.memory, now)
+    notices += refresh.refresh(context.memory, now)
     try:
         result: dict[str, object] = handler(context, arguments)
     finally:
-        if tool.uses_memory:  # After a git step, the policy may be another branch's.
-            per_clone.sync_backups(context.memory, now)
+        if tool.uses_memory:
+            refresh.refresh(context.memory, now)
         if tool.runs_git and not tool.reads:
             trusted_writes.record_git_state(repo, now)
+            if context.policy.local_memory:  # The policy may now be another branch's.
+                refresh.refresh(store.AgentMemory(repo, current.load(repo), caller.agent), now)
+    notices += refresh.pop_notices(context.memory)
     if tool.name == "memory_save" and caller.session:
         with session_state.SessionState(repo, caller.session) as state:
             state.called_memory_save = True

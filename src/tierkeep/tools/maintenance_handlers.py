@@ -21,7 +21,7 @@ _CORE_RULES = "Key Rules"
 _MAX_LISTED = 30
 _ADVICE = {
     "deferred": "Do what is deferred, remove it, or ask the person.",
-    "doubtful": "Check what is doubtful, then `confirm`, `replace` or `remove` it in memory_save.",
+    "doubtful": "Check what is stale, then `confirm`, `replace` or `remove` it in memory_save.",
     "similar": "Merge what is similar: `replace` one entry and `remove` the other.",
     "in-core": "Remove a rule that core already has.",
     "proposed": "Tell the person that `tierkeep approve` lists the rules proposed for core.",

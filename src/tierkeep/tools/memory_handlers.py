@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import model_view, per_clone, project_facts, startup_context, store, tiers
+from tierkeep.memory import model_view, project_facts, refresh, startup_context, store, tiers
 from tierkeep.tools import deferred_saves
 from tierkeep.workspace import journal
 from tierkeep.workspace.errors import Refusal
@@ -22,10 +22,15 @@ def load(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     memory = store.for_agent(
         context.repo, context.policy, arguments.get("agent", context.caller.agent)
     )
+    if memory.agent != context.caller.agent:
+        refresh.refresh(memory, context.now)
     if "tier" in arguments:
-        text = model_view.tier_text(
-            memory, tiers.TIERS[arguments["tier"]], context.now, with_ids=True
-        )
+        tier = tiers.TIERS[arguments["tier"]]
+        text = model_view.tier_text(memory, tier, context.now, with_ids=True)
+        if tier is tiers.LONG_TERM and context.policy.local_memory:
+            from tierkeep.memory.notes import reading
+
+            text = "\n\n".join([text, *reading.render_long_term(memory, context.now)])
     else:
         text = startup_context.render(memory, context.now, with_ids=True)
     if memory.agent != context.caller.agent:
@@ -45,11 +50,7 @@ def save(context: ToolContext, arguments: SaveArguments) -> dict[str, object]:
     if not any(arguments.values()):
         raise Refusal("There was nothing to save. Give `summary`, `add`, `replace` or `remove`.")
     try:
-        if deferred_saves.must_wait(context.memory):
-            own = project_facts.split(context.memory, arguments)[0]
-            saving.plan_save(
-                context.memory, context.caller, own, context.now
-            )  # Refuse a bad save now.
+        if _must_wait(context, arguments):
             result = deferred_saves.defer(
                 context.repo, "memory_save", arguments, context.caller, context.now
             )
@@ -59,6 +60,18 @@ def save(context: ToolContext, arguments: SaveArguments) -> dict[str, object]:
         raise request_core_approval(context, arguments, str(change)) from None
     session_state.record_save(context.repo, context.caller.agent, context.caller.session)
     return result
+
+
+def _must_wait(context: ToolContext, arguments: SaveArguments) -> bool:
+    """Local memory can always be written, so there only a save that fills core has to wait."""
+    from tierkeep.memory import save as saving
+
+    if not deferred_saves.is_work_tree_unready(context.memory):
+        return False
+    own = project_facts.split(context.memory, arguments)[0]
+    plan = saving.plan_save(context.memory, context.caller, own, context.now)[0]  # This may refuse.
+    core = plan.drafts.get(tiers.CORE.name)
+    return not context.memory.is_local or bool(core and core.changed)
 
 
 def write(
@@ -80,7 +93,8 @@ def write(
             )
             writes = plan.finish()
             evicted = [entry.id for entry in plan.evicted]
-            facts_result["project_facts"] = {"added": added, "archived": evicted}
+            about = {"added": added, "archived": evicted, **plan.queued_result()}
+            facts_result["project_facts"] = {**about, "notes": plan.notes} if plan.notes else about
         # A lone `move` is an approved proposal from maintenance, not an agent's run.
         if context.caller.leaves_record and set(arguments) != {"move"}:
             writes += recorder.changes(arguments, context.now)
@@ -161,9 +175,9 @@ def record_unsaved_work(
     else:
         from tierkeep.tools.run_recorder import RunRecorder
 
-        per_clone.sync_backups(memory, now)
+        refresh.refresh(memory, now)
         saving.record_unsaved_work(memory, who, so_far, latest, now)
-        per_clone.sync_backups(memory, now)
+        refresh.refresh(memory, now)
         # A cloud agent that saves nothing must still leave what it did in git.
         if memory.agent in memory.policy.per_clone:
             recorder = RunRecorder(memory, who, so_far)

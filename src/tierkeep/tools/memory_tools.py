@@ -51,6 +51,7 @@ TOOLS = (
                     text=text("One fact that stands alone."),
                     cites=_CITES,
                     expires=text("A day, or a span such as 12h or 3d.", 40),
+                    share=flag("False for one person's preference, which the team is not given."),
                 )
             ),
             replace=list_of(
@@ -58,7 +59,8 @@ TOOLS = (
                 "Entries that are out of date.",
             ),
             remove=list_of(_ID, "Ids of entries that are done or wrong.", 1000),
-            confirm=list_of(text(most=100), "Ids of doubtful entries that still hold.", 1000),
+            confirm=list_of(text(most=100), "Ids of stale entries that still hold.", 1000),
+            unshare=list_of(text(most=100), "Ids to keep from the team. The entries stay.", 1000),
         ),
         handler="tools.memory_handlers.save",
         example='{"summary": "Fixed the login test", '
@@ -90,6 +92,7 @@ TOOLS = (
             id=text(most=100),
             reason=text("Why. A decision needs it."),
             cites=list_of(text(most=500)),
+            share=flag("False keeps it from the team."),
         ),
         handler="tools.maintenance_handlers.promote",
         example='{"kind": "lesson", "text": "Migrate before seeding"}',
@@ -98,7 +101,7 @@ TOOLS = (
     ),
     Tool(
         "memory_maintain",
-        "Archive what has aged in your memory, and list what is overdue, doubtful or duplicated.",
+        "Archive what has aged in your memory, and list what is overdue, stale or duplicated.",
         fields(dry_run=flag("Only report.")),
         handler="tools.maintenance_handlers.maintain",
         example='{"dry_run": true}',
@@ -107,8 +110,8 @@ TOOLS = (
     ),
     Tool(
         "memory_recall",
-        "Search all memory by keywords: every agent's tiers, archive, events, runs and scopes. "
-        "An id as the query gives that text whole.",
+        "Search all memory by keywords: every agent's tiers, notes, archive, events, runs and "
+        "scopes. An id as the query gives that text whole.",
         fields(
             "query",
             query={"type": "string", "maxLength": 20_000},

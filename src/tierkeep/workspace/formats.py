@@ -30,6 +30,12 @@ if TYPE_CHECKING:
         origin: str
         config: list[int]
 
+    class LocalLayout(TypedDict, total=False):
+        tracked: list[str]
+
+    class NotesSeen(TypedDict, total=False):
+        commit: str
+
     class PipelineTurn(TypedDict, total=False):
         tree: str
 
@@ -150,6 +156,7 @@ def parse_version(text: str) -> int | str:
 # In the memory root.
 MEMORY_FILE: Format[list[str]] = Format(1, key="format", unversioned=1)
 TEAM_FILE: Format[str] = Format(1, key="format", unversioned=1)
+NOTE: Format[str] = Format(1, key="format", unversioned=1)
 EVENT_LOG: Format[str] = Format(1, unversioned=1, malformed="unchecked")
 RECORD_HEADER: Format[dict[str, str]] = Format(1)
 TASK_LIST: Format[Fields] = Format(1, key="version", malformed="unchecked")
@@ -169,6 +176,9 @@ API_DATABASE: Format[object] = Format(1, key="user_version", malformed="unchecke
 
 # Local state.
 JOURNAL_LINE: Format[Fields] = Format(1)
+LOCAL_LAYOUT: Format[LocalLayout] = Format(1)
+QUEUED_NOTE: Format[Fields] = Format(1)
+NOTES_SEEN: Format[NotesSeen] = Format(1)
 WAITING_SAVE: Format[WaitingSave] = Format(1)
 REQUEST: Format[Fields] = Format(1)
 AMENDMENT: Format[Fields] = Format(1)
@@ -184,6 +194,7 @@ MESH_IDENTITY: Format[MeshIdentity] = Format(1, key="version", unversioned=1)
 
 # Local state that is rebuilt when it is in another version.
 BASELINE: Format[Fields] = Format(1, derived=True)
+NOTES_CACHE: Format[Fields] = Format(1, derived=True)
 SESSION_STATE: Format[Fields] = Format(1, derived=True)
 OPEN_CALL: Format[Fields] = Format(1, derived=True)
 

@@ -3,17 +3,21 @@
 A write first stages every new file under the git directory, so a full disk changes nothing. It then
 logs its intent, and renames the staged files into place. Whoever takes the lock next and finds
 staged files completes the write if its intent was logged, and drops them if not.
+
+Each work tree has a journal. A clone's local memory has one more, with a lock of its own, since
+every work tree writes to it. Readers see the two as one.
 """
 
 from __future__ import annotations
 
 import errno
 import os
+import time
 
 from tierkeep.workspace import baseline, clock, files, formats, jsontext
 from tierkeep.workspace.digests import digest, new_id
 from tierkeep.workspace.errors import Refusal, describe_os_error
-from tierkeep.workspace.locks import write_lock
+from tierkeep.workspace.locks import Lock, write_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,31 +31,38 @@ _LOGS = ("log.1.jsonl", "log.jsonl")
 
 
 class FileWrite:
-    """New bytes for a path relative to the root. `before` is what was read under the lock."""
+    """New bytes for a path relative to the root. `before` is what was read under the lock.
 
-    __slots__ = ("after", "before", "path")
+    If `local` is set, the file is not in the work tree. It has that name under `Repo.local_path`.
+    """
 
-    def __init__(self, path: str, before: bytes | None, after: bytes) -> None:
+    def __init__(self, path: str, before: bytes | None, after: bytes, local: str = "") -> None:
         self.path = path
         self.before = before
         self.after = after
+        self.local = local
 
 
 class FileRemoval(FileWrite):
     """A change that leaves no file."""
 
-    __slots__ = ()
-
-    def __init__(self, path: str, before: bytes | None) -> None:
-        super().__init__(path, before, b"")
+    def __init__(self, path: str, before: bytes | None, local: str = "") -> None:
+        super().__init__(path, before, b"", local)
 
 
-def _log_path(repo: Repo) -> str:
-    return repo.state_path("journal", _LOGS[-1])
+def location(repo: Repo, path: str, local: str | None) -> str:
+    """Where the file of a write is on disk."""
+    return repo.local_path(local) if local else repo.path(path)
 
 
-def _append(repo: Repo, line: dict[str, object], *, durable: bool) -> None:
-    descriptor = files.open_making_folders(_log_path(repo), os.O_RDWR | os.O_CREAT | os.O_APPEND)
+def _folders(repo: Repo) -> tuple[str, str]:
+    """The work tree's journal, and that of local memory."""
+    return repo.state_path("journal"), repo.local_path("journal")
+
+
+def _append(folder: str, line: dict[str, object], *, durable: bool) -> None:
+    flags = os.O_RDWR | os.O_CREAT | os.O_APPEND
+    descriptor = files.open_making_folders(os.path.join(folder, _LOGS[-1]), flags)
     with open(descriptor, "r+b") as log:
         torn = False
         if log.seek(0, os.SEEK_END):
@@ -64,24 +75,41 @@ def _append(repo: Repo, line: dict[str, object], *, durable: bool) -> None:
 
 
 def _line(kind: str, now: float, facts: dict[str, object]) -> dict[str, object]:
+    # `at` has only seconds, so `order` is what interleaves the lines of the two journals.
     line = {"id": new_id(), "at": clock.stamp(now), "kind": kind, **facts}
-    return formats.JOURNAL_LINE.with_version(line)
+    return formats.JOURNAL_LINE.with_version({**line, "order": time.time_ns() // 1000})
 
 
 def log_event(repo: Repo, kind: str, now: float, **facts: object) -> None:
     """Record something that changed no file. This does not wait for a writer."""
-    _append(repo, _line(kind, now, facts), durable=False)
-    if os.path.getsize(_log_path(repo)) > 2 * ROTATE_AT:
+    folder = _folders(repo)[0]
+    _append(folder, _line(kind, now, facts), durable=False)
+    if os.path.getsize(os.path.join(folder, _LOGS[-1])) > 2 * ROTATE_AT:
         try:
-            with Writer(repo, wait=0) as writer:
-                writer.rotate_if_full()
+            with Writer(repo, wait=0):
+                _rotate_if_full(folder)
         except Refusal:
-            pass  # the writer that holds the lock will
+            pass  # The writer that holds the lock will rotate it.
+
+
+def _rotate_if_full(folder: str) -> None:
+    older, log = (os.path.join(folder, name) for name in _LOGS)
+    if not os.path.exists(log) or os.path.getsize(log) <= ROTATE_AT:
+        return
+    files.rename(log, older)
+    wanted = set((files.read(older) or b"").split(b'"'))
+    for name in files.list_dir(os.path.join(folder, "blobs")):
+        if name.encode() not in wanted:
+            files.remove(os.path.join(folder, "blobs", name))
+
+
+def _raw_lines(folder: str) -> list[bytes]:
+    logs = [files.read(os.path.join(folder, name)) or b"" for name in _LOGS]
+    return [raw for log in logs for raw in log.splitlines()]
 
 
 def raw_lines(repo: Repo) -> list[bytes]:
-    logs = [files.read(repo.state_path("journal", name)) or b"" for name in _LOGS]
-    return [raw for log in logs for raw in log.splitlines()]
+    return [raw for folder in _folders(repo) for raw in _raw_lines(folder)]
 
 
 def parse(raw: bytes) -> dict[str, Any]:
@@ -93,189 +121,227 @@ def parse(raw: bytes) -> dict[str, Any]:
     return line if isinstance(line, dict) else {}
 
 
+def _is_foreign(repo: Repo, line: dict[str, Any], file: dict[str, Any]) -> bool:
+    """Whether a file of a write to local memory lies in another work tree."""
+    return "local" not in file and line.get("worktree", repo.worktree) != repo.worktree
+
+
 def lines(repo: Repo) -> list[dict[str, Any]]:
-    """The journal, oldest first, without any line that a crash tore."""
-    return list(filter(None, map(parse, raw_lines(repo))))
+    """The journal, oldest first, without torn lines and the writes to other work trees."""
+    from heapq import merge
+
+    own, local = (filter(None, map(parse, _raw_lines(folder))) for folder in _folders(repo))
+    return [
+        line
+        for line in merge(own, local, key=lambda line: line.get("order", 0))
+        if not any(_is_foreign(repo, line, file) for file in line.get("files", ()))
+    ]
 
 
-def store_blob(repo: Repo, data: bytes) -> str:
+def _store_blob(folder: str, data: bytes) -> str:
     import zlib
 
     name = digest(data)
-    path = repo.state_path("journal", "blobs", name)
+    path = os.path.join(folder, "blobs", name)
     if not os.path.exists(path):
         files.write(path, zlib.compress(data), durable=False)
     return name
 
 
+def store_blob(repo: Repo, data: bytes) -> str:
+    return _store_blob(_folders(repo)[0], data)
+
+
 def read_blob(repo: Repo, name: str) -> bytes | None:
     import zlib
 
-    packed = files.read(repo.state_path("journal", "blobs", name))
+    own, local = (os.path.join(folder, "blobs", name) for folder in _folders(repo))
+    packed = files.read(own) or files.read(local)
     try:
         return None if packed is None else zlib.decompress(packed)
     except zlib.error:
         return None
 
 
+def _describe(folder: str, change: FileWrite) -> dict[str, object]:
+    """Store a change's versions as blobs, and return its entry in the journal's line."""
+    before, after = change.before, change.after
+    entry: dict[str, object] = {"path": change.path}
+    if change.local:
+        entry["local"] = change.local
+    is_log = change.path.endswith(".log") or after.startswith(b"<!-- tk-record")
+    if is_log and before and after.startswith(before):  # Only what was added is kept.
+        added = _store_blob(folder, after[len(before) :])
+        return {**entry, "before": digest(before), "appended": added}
+    entry["before"] = None if before is None else _store_blob(folder, before)
+    entry["after"] = None if isinstance(change, FileRemoval) else _store_blob(folder, after)
+    return entry
+
+
+def _drop_staged(folder: str) -> None:
+    """The first file goes last, since its absence says that the write has begun."""
+    for name in reversed(files.list_dir(os.path.join(folder, "staged"))):
+        files.remove(os.path.join(folder, "staged", name))
+
+
 def recover(repo: Repo) -> None:
     """Complete a write that a crash cut short, so that a reader sees all of it or none."""
-    if files.list_dir(repo.state_path("journal", "staged")):
+    own, local = (files.list_dir(os.path.join(folder, "staged")) for folder in _folders(repo))
+    if own or local:
         try:
-            with Writer(repo, wait=2):
+            with Writer(repo, wait=2, local=bool(local)):
                 pass
         except (Refusal, OSError):
-            pass  # every file is whole meanwhile, and the next write reports the cause
+            pass  # Every file is whole meanwhile, and the next write reports the cause.
 
 
 class Writer:
-    """`with Writer(repo) as writer`: holds the work tree's write lock."""
+    """`with Writer(repo) as writer`: holds the work tree's write lock.
 
-    __slots__ = ("_lock", "_staged", "repo")
+    With `local` it then takes the lock of the clone's local memory too, and may write to that.
+    """
 
-    def __init__(self, repo: Repo, wait: float = 60) -> None:
+    def __init__(self, repo: Repo, wait: float = 60, *, local: bool = False) -> None:
         self.repo = repo
-        self._lock = write_lock(repo, wait)
-        self._staged = repo.state_path("journal", "staged")
+        self._wait = wait
+        self._wants_local = local
+        self._folders: list[str] = []
+        self._held: list[Lock] = []
 
     def __enter__(self) -> Writer:
-        self._lock.__enter__()
         try:
-            self._finish_last_write()
+            self._take(write_lock(self.repo, self._wait))
+            if self._wants_local:
+                self.include_local_memory()
         except BaseException:
-            self._lock.__exit__()
+            self._release()
             raise
         return self
 
+    def include_local_memory(self) -> None:
+        if len(self._held) == 1:
+            self._take(Lock(self.repo.local_path("write.lock"), self._wait))
+
+    def _take(self, lock: Lock) -> None:
+        lock.__enter__()
+        self._held.append(lock)
+        self._folders = list(_folders(self.repo)[: len(self._held)])
+        self._finish_last_write(self._folders[-1])
+
     def __exit__(self, *error: object) -> None:
-        self._lock.__exit__()
+        self._release()
+
+    def _release(self) -> None:
+        while self._held:
+            self._held.pop().__exit__()
 
     def commit(self, kind: str, changes: list[FileWrite], now: float, **facts: object) -> None:
         """Make all of the changes or none."""
-        line = _line(kind, now, {**facts, "head": self.repo.head()})
-        changes = sorted(changes, key=lambda change: isinstance(change, FileRemoval))
+        # The work tree's files go first. Until they are placed, another work tree that finds this
+        # write unfinished can drop it, and afterwards it can complete it.
+        changes = sorted(changes, key=lambda c: (bool(c.local), isinstance(c, FileRemoval)))
+        if any(change.local for change in changes):
+            folder, facts = self._folders[1], {**facts, "worktree": self.repo.worktree}
+        else:
+            folder, facts = self._folders[0], {**facts, "head": self.repo.head()}
+        line = _line(kind, now, facts)
+        staged = [os.path.join(folder, "staged", f"{line['id']}.{n}") for n in range(len(changes))]
         try:
-            line["files"] = [
-                self._stage(f"{line['id']}.{number}", change)
-                for number, change in enumerate(changes)
-            ]
+            for change, path in zip(changes, staged, strict=True):
+                self._stage(path, change)
+            line["files"] = entries = [_describe(folder, change) for change in changes]
             for change in changes:
-                if files.read(self.repo.path(change.path)) != change.before:
+                if files.read(location(self.repo, change.path, change.local)) != change.before:
                     raise Refusal(f"{change.path} was edited during this write. Try again.")
-            _append(self.repo, line, durable=True)
+            _append(folder, line, durable=True)
         except BaseException as error:
-            self._drop_staged()
+            _drop_staged(folder)
             if isinstance(error, OSError):
                 raise Refusal(f"Nothing was written. {describe_os_error(error)}") from error
             raise
         try:
-            for number, change in enumerate(changes):
-                self._place(f"{line['id']}.{number}", change.path, isinstance(change, FileRemoval))
+            for entry, path in zip(entries, staged, strict=True):
+                self._place(path, entry)
         except OSError as error:
             raise Refusal(
                 f"The write was cut short. {describe_os_error(error)}. It is kept in the journal, "
                 "and the next call completes it once that is fixed, so do not repeat it."
             ) from error
-        self.rotate_if_full()
+        _rotate_if_full(folder)
 
     def record(self, kind: str, changes: list[FileWrite], now: float, **facts: object) -> None:
         """Journal changes that were made in another way, under this lock."""
-        kept = [self._store_change(change) for change in changes]
-        _append(self.repo, _line(kind, now, {**facts, "files": kept}), durable=True)
+        folder = self._folders[0]
+        entries = [_describe(folder, change) for change in changes]
+        _append(folder, _line(kind, now, {**facts, "files": entries}), durable=True)
 
-    def rotate_if_full(self) -> None:
-        log = _log_path(self.repo)
-        if not os.path.exists(log) or os.path.getsize(log) <= ROTATE_AT:
-            return
-        older = self.repo.state_path("journal", _LOGS[0])
-        files.rename(log, older)
-        wanted = set((files.read(older) or b"").split(b'"'))
-        for name in files.list_dir(self.repo.state_path("journal", "blobs")):
-            if name.encode() not in wanted:
-                files.remove(self.repo.state_path("journal", "blobs", name))
-
-    def _stage(self, name: str, change: FileWrite) -> dict[str, object]:
-        target = os.path.realpath(self.repo.path(change.path))
+    def _stage(self, staged: str, change: FileWrite) -> None:
+        target = os.path.realpath(location(self.repo, change.path, change.local))
         folder = os.path.dirname(target)
         os.makedirs(folder, exist_ok=True)
         if not os.access(folder, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)
-        files.write_new(os.path.join(self._staged, name), change.after, like=target)
-        return self._store_change(change)
+        files.write_new(staged, change.after, like=target)
 
-    def _store_change(self, change: FileWrite) -> dict[str, object]:
-        before = change.before
-        is_log = change.path.endswith(".log") or change.after.startswith(b"<!-- tk-record")
-        if is_log and before and change.after.startswith(before):  # keep only what was added
-            added = store_blob(self.repo, change.after[len(before) :])
-            return {"path": change.path, "before": digest(before), "appended": added}
-        return {
-            "path": change.path,
-            "before": None if before is None else store_blob(self.repo, before),
-            "after": None
-            if isinstance(change, FileRemoval)
-            else store_blob(self.repo, change.after),
-        }
+    def _location(self, entry: dict[str, Any]) -> str:
+        return location(self.repo, entry["path"], entry.get("local"))
 
-    def _place(self, name: str, path: str, removes: bool) -> None:
-        staged = os.path.join(self._staged, name)
-        target = os.path.realpath(self.repo.path(path))
+    def _place(self, staged: str, entry: dict[str, Any]) -> None:
+        target, removes = os.path.realpath(self._location(entry)), entry.get("after", "") is None
+        if "local" not in entry:
+            data = None if removes else files.read(staged)
+            baseline.record_trusted_write(self.repo, entry["path"], data)
         if removes:
-            baseline.record_trusted_write(self.repo, path, None)
             files.remove(target)
             os.unlink(staged)
             return
         os.makedirs(os.path.dirname(target), exist_ok=True)
-        baseline.record_trusted_write(self.repo, path, files.read(staged))
         try:
             files.rename(staged, target)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-            files.write(target, files.read(staged) or b"")  # the git directory is on another disk
+            files.write(target, files.read(staged) or b"")  # The git directory is on another disk.
             os.unlink(staged)
 
-    def _finish_last_write(self) -> None:
-        staged = files.list_dir(self._staged)
-        if not staged:
+    def _finish_last_write(self, folder: str) -> None:
+        ids = {name.partition(".")[0] for name in files.list_dir(os.path.join(folder, "staged"))}
+        if not ids:
             return
-        ids = {name.partition(".")[0] for name in staged}
-        for intent in lines(self.repo):
+        for intent in map(parse, _raw_lines(folder)):
             if intent.get("id") not in ids:
                 continue
             intent = formats.JOURNAL_LINE.upgrade(intent, "An unfinished write in the journal")
             try:
-                self._complete(intent, staged)
+                self._complete(folder, intent)
             except OSError as error:
                 raise Refusal(
                     "Nothing was written: an earlier write cannot be completed. "
                     f"{describe_os_error(error)}"
                 ) from error
-        self._drop_staged()
+        _drop_staged(folder)
 
-    def _complete(self, intent: dict[str, Any], staged: list[str]) -> None:
+    def _complete(self, folder: str, intent: dict[str, Any]) -> None:
         """A file that somebody edited since stays theirs. Ours remains among the blobs."""
-        planned = {f"{intent['id']}.{n}": file for n, file in enumerate(intent["files"])}
-        due = [name for name, file in planned.items() if self._is_as_before(file)]
-        first = f"{intent['id']}.0"
-        ours = files.read(os.path.join(self._staged, first))
-        begun = ours is None or ours == (self._read(planned[first]) or b"")
-        if begun or len(due) == len(planned):  # else the write can still be none, and not a part
-            for name in due:
-                if name in staged:
-                    self._place(name, planned[name]["path"], planned[name].get("after", "") is None)
+        stem = os.path.join(folder, "staged", intent["id"])
+        planned = {f"{stem}.{number}": entry for number, entry in enumerate(intent["files"])}
+        due = [
+            staged
+            for staged, entry in planned.items()
+            if not _is_foreign(self.repo, intent, entry) and self._is_as_before(entry)
+        ]
+        first = files.read(f"{stem}.0")
+        begun = first is None or first == (self._read(intent["files"][0]) or b"")
+        if begun or len(due) == len(planned):  # Otherwise the write can still be none at all.
+            for staged in filter(os.path.exists, due):
+                self._place(staged, planned[staged])
 
-    def _read(self, planned: dict[str, Any]) -> bytes | None:
-        path = self.repo.path(planned["path"])
+    def _read(self, entry: dict[str, Any]) -> bytes | None:
+        path = self._location(entry)
         return files.read(path) if os.path.isfile(path) else None
 
-    def _is_as_before(self, planned: dict[str, Any]) -> bool:
-        if planned["before"] is None:
-            return not os.path.exists(self.repo.path(planned["path"]))
-        current = self._read(planned)
-        return current is not None and digest(current) == planned["before"]
-
-    def _drop_staged(self) -> None:
-        """The first file goes last, since its absence says that the write has begun."""
-        for name in reversed(files.list_dir(self._staged)):
-            files.remove(os.path.join(self._staged, name))
+    def _is_as_before(self, entry: dict[str, Any]) -> bool:
+        if entry["before"] is None:
+            return not os.path.exists(self._location(entry))
+        current = self._read(entry)
+        return current is not None and digest(current) == entry["before"]

@@ -9,6 +9,7 @@ from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 
 PACK = ".github/tierkeep"
+MANIFEST = f"{PACK}/installed.json"
 ENGINE = f"{PACK}/engine.zip"
 LAUNCHER = f"{PACK}/run.py"
 # In local state, while a change to either of those is held. Their copies there are run instead.
@@ -71,7 +72,7 @@ def relative_to(path: str, folder: str, *, fold: bool = False) -> str | None:
 class Repo:
     """One work tree. `launcher` is the run.py that started this process, if one did."""
 
-    __slots__ = ("git_dir", "launcher", "root", "state")
+    __slots__ = ("_shared_state", "git_dir", "launcher", "root", "state")
 
     def __init__(self, root: str, launcher: str | None = None) -> None:
         self.root = os.path.realpath(root)
@@ -80,6 +81,7 @@ class Repo:
         self.state = (
             os.path.join(self.git_dir, "tierkeep") if self.git_dir else self.path(f"{PACK}/.local")
         )
+        self._shared_state = "" if self.git_dir else self.state
 
     def path(self, relative: str) -> str:
         return os.path.join(self.root, *relative.split("/"))
@@ -89,9 +91,19 @@ class Repo:
 
     def shared_state_path(self, *parts: str) -> str:
         """Local state that all of a clone's work trees use."""
-        if self.git_dir is None:
-            return self.state_path(*parts)
-        return os.path.join(common_dir_of(self.git_dir), "tierkeep", *parts)
+        if not self._shared_state:
+            self._shared_state = os.path.join(common_dir_of(self.git_dir or ""), "tierkeep")
+        return os.path.join(self._shared_state, *parts)
+
+    def local_path(self, name: str) -> str:
+        """A path in the folder of the clone's local memory, with its journal and queue of notes."""
+        return self.shared_state_path("local", *name.split("/"))
+
+    @property
+    def worktree(self) -> str:
+        """Git's name for a linked work tree, or '' for the main one."""
+        folder, name = os.path.split(self.git_dir or "")
+        return name if os.path.basename(folder) == "worktrees" and name != ".git" else ""
 
     def relative(self, path: str) -> str | None:
         return relative_to(os.path.realpath(path), self.root, fold=os.name == "nt")
@@ -110,6 +122,16 @@ class Repo:
                 return os.fsdecode(file.read()).strip()
         except OSError:
             return ""
+
+    def branch(self) -> str:
+        """The branch that is checked out or being rebased, without asking git. Else ''."""
+        rebases = (f"{self.git_dir}/rebase-{kind}/head-name" for kind in ("merge", "apply"))
+        names = [
+            self.head().removeprefix("ref: "),
+            *[os.fsdecode(files.read(p) or b"") for p in rebases],
+        ]
+        name = next((name.strip()[11:] for name in names if name.startswith("refs/heads/")), "")
+        return "" if name == ".invalid" else name  # That is all that HEAD holds with reftable.
 
     def launchers(self) -> list[str]:
         return [self.path(LAUNCHER), self.state_path("run.py")]

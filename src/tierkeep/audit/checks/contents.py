@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from tierkeep.audit.model import AuditTarget, Finding, check, finding_at
 from tierkeep.memory import citations
+from tierkeep.memory.notes import queue
 from tierkeep.workspace.text import credentials, hidden_characters, prompt_injection
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -53,3 +54,9 @@ def stale_citation(target: AuditTarget) -> Iterator[Finding]:
             if reason := citations.stale_reason(target.memory.repo, entry.fields):
                 predicate = f"has a stale citation: {one_line(reason).rstrip('.')}."
                 yield finding_at(path, predicate, entry.start + 1, entry.id)
+    in_tiers = {entry.id for _, document in target.documents() for entry in document.entries}
+    sources = citations.CitedFiles(target.memory.repo)
+    for note in queue.with_changes(target.memory.repo, list(target.notes.values())):
+        if note.id not in in_tiers and (reason := sources.stale_reason(note.fields)):
+            predicate = f"has a stale citation: {one_line(reason).rstrip('.')}."
+            yield finding_at(note.path, predicate, entry=note.id)

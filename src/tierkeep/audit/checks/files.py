@@ -14,8 +14,9 @@ from tierkeep.memory import edits, events, eviction, records, save, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import MARKER, Document, Entry
 from tierkeep.memory.draft import TierDraft
+from tierkeep.memory.refresh import MemoryWriter
 from tierkeep.memory.store import StoredTier
-from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.journal import FileWrite
 from tierkeep.workspace.repo import SCHEDULE
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -39,7 +40,7 @@ def _sections_and_texts(entries: list[Entry]) -> list[tuple[str, str]]:
 def _write_edit(target: AuditTarget, tier: tiers.Tier, edit: _Edit) -> TierDraft | None:
     """Write an edit, but only if it loses no entry and leaves the tier within its limit."""
     memory, caller, now = target.memory, Caller(target.agent), target.now
-    with Writer(memory.repo) as writer:
+    with MemoryWriter(memory, now) as writer:
         draft = TierDraft(memory, tier, now)
         stored = draft.stored
         if draft.document.has_conflict() or draft.document.is_newer:
@@ -56,7 +57,7 @@ def _write_edit(target: AuditTarget, tier: tiers.Tier, edit: _Edit) -> TierDraft
             writes.insert(0, records.append_to_archive(memory, caller, archived, now))
         for write in writes:
             memory.require_own_file(write.path)
-        writer.commit("fix", writes, now, agent=target.agent)
+        writer.commit("fix", memory.locate(writes), now, agent=target.agent)
     return draft
 
 
@@ -206,7 +207,7 @@ def missing(target: AuditTarget) -> Iterator[Finding]:
     per_clone = target.agent in memory.policy.per_clone
     if target.absent and not _grew_from_saves(target):
         for path in target.absent:
-            if not (per_clone and path in local):
+            if not (per_clone and path in local) and not memory.policy.is_view(path):
                 yield finding_at(path, "is missing.")
 
 

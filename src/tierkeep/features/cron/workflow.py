@@ -10,10 +10,12 @@ from cronsim import CronSim
 
 from tierkeep.features.cron.jobs import JobTable
 from tierkeep.features.cron.schedule import Schedule
+from tierkeep.policy import agents, current
 from tierkeep.workspace import files, journal
 from tierkeep.workspace.clock import DAY
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 PATH = ".github/workflows/tierkeep-cron.yml"
 HEADER = "# `tierkeep cron export` writes this file. Run it again when a schedule changes.\n"
@@ -129,6 +131,18 @@ def render(table: JobTable, now: float) -> str:
     )
 
 
+def require_tracked_memory(repo: Repo, table: JobTable) -> None:
+    """A runner's clone is deleted after each job, and local memory would go with it."""
+    policy, names = current.load(repo), {job.agent for job in table.enabled.values() if job.agent}
+    if local := sorted(n for n in names if policy.is_local(n) and agents.has_memory(repo, n)):
+        listed = one_line(", ".join(sorted({*policy.tracked_agents, *local})), 600)
+        raise Refusal(
+            f"The memory of {one_line(', '.join(local), 600)} is local, so it would be lost after "
+            f"each run on GitHub. Set `memory.tracked` to [{listed}] in {current.SOURCE}, run "
+            "`tierkeep init`, and export again."
+        )
+
+
 def export(repo: Repo, table: JobTable, now: float) -> None:
     after = render(table, now).encode()
     with journal.Writer(repo) as writer:
@@ -144,6 +158,10 @@ def find_problems(repo: Repo, table: JobTable, now: float) -> list[str]:
     written = (files.read(repo.path(PATH)) or b"").decode(errors="replace")
     if not written.startswith(HEADER.strip()):
         return []
+    try:
+        require_tracked_memory(repo, table)
+    except Refusal as refusal:
+        return [str(refusal)]
     lines = wakeup_lines((job.schedule for job in table.enabled.values()), now)
     if all(f'"{line}"' in written or f"'{line}'" in written for line in lines):
         return []

@@ -69,7 +69,7 @@ class HeldChanges:
         call = self.check.call
         for name, hold in list(self._holds.items()):
             if call.returned and not call.doubt and call.name in hold["open_throughout"]:
-                self._release(name)
+                self.release(name)
                 self.scan.rewind(name, hold["accepted"])
 
     def review(self, is_from_git: Callable[[Difference], bool]) -> list[Difference]:
@@ -83,9 +83,9 @@ class HeldChanges:
             reason, hold["suspects"] = self._outcome_of(hold["suspects"])
             hold["reason"] = hold["reason"] or reason
             if change.content == (change.before and change.before[1]):
-                self._release(name)
+                self.release(name)
             elif is_from_git(change):
-                self._release(name)
+                self.release(name)
                 from_git.append(change)
             else:
                 self._release_or_ask(change, hold)
@@ -125,12 +125,12 @@ class HeldChanges:
         has_lapsed = bool(hold["request"]) and self.check.now > hold["asked_until"]
         if not hold["reason"]:
             if not hold["suspects"]:  # None of them ran.
-                self._release(name)
+                self.release(name)
         elif has_lapsed and not self._is_enforced(name):
-            self._release(name)
+            self.release(name)
         elif not change.restorable:
             self.notices.report(change, hold["reason"])
-            self._release(name)
+            self.release(name)
         elif has_lapsed or not hold["request"]:
             self.notices.hold(change, hold)
 
@@ -146,9 +146,10 @@ class HeldChanges:
             del self._holds[held]
         self.baseline.changed = True
 
-    def _release(self, name: str) -> None:
-        self._withdraw_request(self._holds.pop(name))
-        self.baseline.changed = True
+    def release(self, name: str) -> None:
+        if hold := self._holds.pop(name, None):
+            self._withdraw_request(hold)
+            self.baseline.changed = True
 
     def _withdraw_request(self, hold: Hold) -> None:
         request, hold["request"], hold["asked_until"] = hold["request"], "", 0.0

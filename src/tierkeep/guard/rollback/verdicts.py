@@ -77,7 +77,10 @@ class Verdicts:
         if brought_back and not suspects and not self.git.may_have_written(name, difference.data):
             brought_back = []  # A person has typed the same change.
 
-        if difference.content is None and not is_permitted and self._is_lost_memory(name):
+        if difference.content is None and self.policy.is_view(name):
+            self.holds.release(name)  # Nothing is lost with a view, and it is written again.
+            self.scan.adopt(difference)
+        elif difference.content is None and not is_permitted and self._is_lost_memory(name):
             self._undo(difference, _IGNORED)
         elif not (suspects or brought_back) or self._has_innocent_cause(difference):
             self._adopt(difference)
@@ -161,8 +164,10 @@ class Verdicts:
         self.scan.adopt(difference)
 
     def _keep_displaced(self, change: Difference) -> None:
+        if self.check.is_by_tool or self.policy.is_view(change.name):
+            return
         before = self.check.baseline.copy_of(change.before)
-        if not self.check.is_by_tool and self.git.displaced(change.name, before, change.data):
+        if self.git.displaced(change.name, before, change.data):
             self.notices.displaced[change.name] = before or b""
 
     def _undo(self, difference: Difference, when: str) -> None:

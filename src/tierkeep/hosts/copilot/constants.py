@@ -25,6 +25,9 @@ TRANSCRIPT_FILE = "events.jsonl"
 AGENT_FOLDERS = (".github/agents", ".claude/agents")
 SKILL_FOLDERS = (".github/skills", ".agents/skills", ".claude/skills")
 
+# The cloud agent's tool that commits every change in the work tree, and pushes.
+COMMIT_TOOL = "report_progress"
+
 # The file names of the CLI, in lower case and without `.exe`.
 PROGRAM_NAMES = ("copilot", "copilot.cmd", "copilot.ps1", "copilot.bat")
 # The CLI's commands that start no session.

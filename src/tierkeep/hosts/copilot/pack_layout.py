@@ -8,6 +8,7 @@ from tierkeep.hosts.copilot import hook_entries
 from tierkeep.policy.current import COMPILED, SOURCE
 from tierkeep.workspace.repo import ENGINE as ENGINE
 from tierkeep.workspace.repo import LAUNCHER as LAUNCHER
+from tierkeep.workspace.repo import MANIFEST as MANIFEST
 from tierkeep.workspace.repo import PACK
 from tierkeep.workspace.text import pretty_json
 
@@ -20,7 +21,6 @@ SCHEMA = f"{PACK}/policy.schema.json"
 LOCK = f"{PACK}/libraries.lock"
 # Where the first packs had it.
 FIRST_LOCK = f"{PACK}/requirements.txt"
-MANIFEST = f"{PACK}/installed.json"
 # What init writes beside `text_files`.
 OTHER_FILES = (MCP, ENGINE, MANIFEST, SOURCE, COMPILED)
 # In the pack.

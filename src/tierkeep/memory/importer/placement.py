@@ -12,7 +12,7 @@ from tierkeep.memory.importer import classifier
 from tierkeep.memory.importer.items import ImportItem
 from tierkeep.memory.importer.source import Source
 from tierkeep.memory.store import MAX_TIER_LINES, AgentMemory
-from tierkeep.workspace import clock, files, text_files
+from tierkeep.workspace import clock, text_files
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite
@@ -34,7 +34,7 @@ def comparison_key(text: str) -> str:
 
 def _archived_texts(memory: AgentMemory, revive: bool) -> Iterator[str]:
     folder = memory.path(ARCHIVE)
-    for name in files.list_dir(memory.resolve(folder)):
+    for name in memory.list_folder(folder):
         if not name.endswith(".md"):
             continue
         try:

@@ -16,10 +16,11 @@ from tierkeep.memory.importer.placement import (
     plan,
 )
 from tierkeep.memory.importer.source import Source
+from tierkeep.memory.refresh import MemoryWriter
 from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace.digests import new_id
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.journal import FileWrite, Writer
+from tierkeep.workspace.journal import FileWrite
 from tierkeep.workspace.repo import relative_to
 
 
@@ -65,14 +66,13 @@ def _log_and_missing_files(
 ) -> list[FileWrite]:
     """Return the writes of the log line, and of the agent's files that are still missing."""
     line = events.line("import", "1 item" if count == 1 else f"{count} items", now)
-    if not os.path.lexists(memory.repo.path(memory.path(events.FILE))):
+    if not memory.exists(memory.path(events.FILE)):
         line = f"{events.first_line(now)}\n{line}"
     written = {write.path for write in writes}
     blanks = [
         FileWrite(path, None, memory.blank(tier, now).encode())
         for tier in tiers.TIERS.values()
-        if (path := memory.path(tier.file)) not in written
-        and not os.path.lexists(memory.repo.path(path))
+        if (path := memory.path(tier.file)) not in written and not memory.exists(path)
     ]
     return [*blanks, events.append(memory, line)]
 
@@ -95,12 +95,14 @@ def apply(
 ) -> tuple[list[Placement], list[Placement]]:
     """Import the source. Return every placement, and those that were missing afterwards."""
     _refuse_own_files(memory, source)
-    with Writer(memory.repo) as writer:
+    with MemoryWriter(memory, now) as writer:
         placements, writes = plan(memory, source, now, revive=revive)
         if new := [placement for placement in placements if not placement.already]:
             writes = [*_archive(memory, source, new, now), *writes]
             writes += _log_and_missing_files(memory, writes, len(new), now)
             for write in writes:
                 memory.require_own_file(write.path)
-            writer.commit("import", writes, now, agent=memory.agent, source=source.name)
+            writer.commit(
+                "import", memory.locate(writes), now, agent=memory.agent, source=source.name
+            )
         return placements, _find_missing(memory, placements)

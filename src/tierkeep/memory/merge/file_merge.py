@@ -137,7 +137,7 @@ def _merge_log(*versions: str, by_record: bool = False) -> str:
 
 def tier_of(name: str) -> tiers.Tier | None:
     folder, _, file = name.lower().rpartition("/")
-    if file == file_names.PROJECT.lower():
+    if file in (file_names.PROJECT.lower(), file_names.USER.lower()):
         return tiers.LONG_TERM
     found = next((tier for tier in tiers.TIERS.values() if tier.file == file), None)
     return None if folder.endswith("/archive") else found

@@ -50,8 +50,8 @@ def facet(name: str, value: str) -> str:
     return _FACET + digest(normalized.encode("utf-8", "replace"))[:16] + "0"
 
 
-def _prepare(db: Connection, memory_root: str) -> None:
-    wanted = int(digest(f"{VERSION} {memory_root}".encode())[:7], 16) or 1
+def _prepare(db: Connection, layout: str) -> None:
+    wanted = int(digest(f"{VERSION} {layout}".encode())[:7], 16) or 1
     # Without syncing, a power cut may damage the file, but then it is simply rebuilt.
     db.execute("PRAGMA synchronous = OFF")
     db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
@@ -84,7 +84,7 @@ def with_database(
             db = None
             try:
                 db = sqlite3.connect(path)
-                _prepare(db, memory.policy.memory_root)
+                _prepare(db, f"{memory.policy.memory_root} {memory.policy.local_memory}")
                 return work(db)
             except (sqlite3.DatabaseError, ValueError, LookupError, TypeError) as error:
                 failure = str(error)  # A damaged page can also show up as a wrong value.

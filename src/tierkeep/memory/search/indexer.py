@@ -8,8 +8,10 @@ import time
 from tierkeep.memory import file_names, tiers
 from tierkeep.memory.search import paths, tokenizer
 from tierkeep.memory.search.index import FILTERS, POSITION_BITS, facet
-from tierkeep.workspace import jsontext
+from tierkeep.memory.store import LOCAL_FOLDER
+from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.baseline import AcceptedFiles
+from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -27,7 +29,10 @@ RECORD_FILES_CHECKED = 500
 # The fixed cost of indexing a file is about that of this many bytes.
 _BYTES_PER_FILE = 1000
 _GONE, _UNSETTLED = 0, 1  # The SQL index `unsettled` relies on this value.
-_ALWAYS_CHECKED = (paths.FOLDER, *[tier for tier in paths.TIERS if tier not in paths.RECORDS])
+_ALWAYS_CHECKED = (
+    paths.FOLDER,
+    *[tier for tier in paths.TIERS if tier not in (*paths.RECORDS, paths.NOTES)],
+)
 _SELECT_PATHS = "SELECT path, signature FROM paths WHERE"
 _METADATA_KEYS = ("id", "entry", "role", "stage", "subtask", "section", "tags", "workflow", "cites")
 
@@ -36,9 +41,9 @@ def _list_folder(memory: AgentMemory, folder: str) -> tuple[list[str], str | Non
     """Return the names in a folder, and a message if some or all cannot be read."""
     path = f"{memory.policy.memory_root}/{folder}".rstrip("/")
     try:
-        names = os.listdir(memory.resolve(path))
-    except (FileNotFoundError, NotADirectoryError):
-        return [], None
+        names = memory.list_folder(path)
+        if memory.policy.local_memory:
+            names += files.list_dir(memory.repo.local_path(f"{LOCAL_FOLDER}/{folder}"))
     except OSError as error:
         return [], f"{path} cannot be read: {error.strerror}."
     except Refusal as refusal:
@@ -151,35 +156,36 @@ def _signature(path: str, folder: int | None = None) -> int:
     return hash((s.st_ctime_ns, s.st_mtime_ns, s.st_ino, s.st_size))
 
 
-def _settled_signature(path: str) -> int:
+def _is_unsettled(path: str) -> bool:
     """Distrust a file changed within this clock tick: another change would not be noticed."""
-    signature = _signature(path)
     try:
         changed = os.stat(path).st_mtime_ns
     except OSError:
-        return signature
-    tick = 2 if changed % 10**9 == 0 else 0.02
-    return _UNSETTLED if abs(time.time() - changed / 1e9) < tick else signature
+        return False
+    return abs(time.time() - changed / 1e9) < (2 if changed % 10**9 == 0 else 0.02)
 
 
-def _changed(root: str, known: Iterable[tuple[str, int]]) -> list[str]:
+def _signatures(root: str, names: list[str]) -> list[int]:
     """Most of a search's time is spent here. Paths resolve faster from an open folder."""
     if os.stat not in os.supports_dir_fd or not os.path.isdir(root):
-        return [path for path, signature in known if _signature(f"{root}/{path}") != signature]
+        return [_signature(f"{root}/{name}") for name in names]
     folder = os.open(root, os.O_RDONLY)
     try:
-        return [path for path, signature in known if _signature(path or ".", folder) != signature]
+        return [_signature(name or ".", folder) for name in names]
     finally:
         os.close(folder)
 
 
 class Indexer:
-    """With `most_bytes`, each update stops after about that many, and sets `is_behind`."""
+    """With `max_bytes`, each update stops after about that many, and sets `is_behind`."""
 
     def __init__(self, db: Connection, memory: AgentMemory, max_bytes: int | None = None) -> None:
         self.db = db
         self.memory = memory
-        self.root = memory.repo.path(memory.policy.memory_root)
+        # A path below the memory root may lie in the work tree, in local memory, or in both.
+        self._roots = [memory.repo.path(memory.policy.memory_root)]
+        if memory.policy.local_memory:
+            self._roots.append(memory.repo.local_path(LOCAL_FOLDER))
         self.max_bytes = max_bytes
         self.is_behind = False
         self._seen: set[str] = set()
@@ -197,12 +203,33 @@ class Indexer:
             f"{some} > ? UNION ALL {some} <= ? LIMIT ?", (start, start, RECORD_FILES_CHECKED)
         )
         self.update(known or [("", _UNSETTLED)])
+        if self.memory.policy.local_memory:
+            self._update_notes()
 
     def update_scope(self, name: str) -> None:
         folder = f"{file_names.SCOPES}/{name}"
         query = f"{_SELECT_PATHS} path IN ('', ?, ?) OR parent = ?"
         known = self.db.execute(query, (file_names.SCOPES, folder, folder)).fetchall()
         self.update(known or [("", _UNSETTLED)])
+
+    def _update_notes(self) -> None:
+        """Notes come from git and not from files, so each is compared by a digest."""
+        from tierkeep.memory.notes import reading
+
+        root = len(self.memory.policy.memory_root) + 1
+        notes = {note.path[root:]: note for note in reading.beside_local(self.memory)}
+        known = dict(self.db.execute(f"{_SELECT_PATHS} place = ?", [paths.NOTES]))
+        with self.db:
+            for path in known.keys() - notes.keys():
+                _remove_path(self.db, path)
+            for path, note in notes.items():
+                if known.get(path) != (
+                    signature := int(digest(repr(note.row()).encode())[:15], 16)
+                ):
+                    from tierkeep.memory.search import items
+
+                    number = _upsert_path(self.db, path, paths.NOTES, signature, None)
+                    _replace_items(self.db, number, [items.from_note(note)])
 
     def update(self, known: Iterable[tuple[str, int]]) -> bool:
         """Index those of the given paths that have changed, and return whether any had."""
@@ -216,7 +243,21 @@ class Indexer:
         return bool(changed)
 
     def changed(self, known: Iterable[tuple[str, int]]) -> list[str]:
-        return _changed(self.root, known)
+        stored = {path: signature for path, signature in known if not self._is_note(path)}
+        current = self._signatures(list(stored))
+        return [
+            path
+            for path, signature in zip(stored, current, strict=True)
+            if signature != stored[path]
+        ]
+
+    def _is_note(self, path: str) -> bool:
+        policy = self.memory.policy
+        return f"/{paths.NOTES}/" in path and policy.is_note(f"{policy.memory_root}/{path}")
+
+    def _signatures(self, names: list[str]) -> list[int]:
+        first, *others = (_signatures(root, names) for root in self._roots)
+        return [a ^ b for a, b in zip(first, others[0], strict=True)] if others else first
 
     def _is_over_budget(self) -> bool:
         return self.max_bytes is not None and self._bytes >= self.max_bytes
@@ -229,13 +270,15 @@ class Indexer:
             return
 
         self._seen.add(path)
-        full_path = f"{self.root}/{path}"
-        if path and not os.path.lexists(full_path):
+        full_paths = [f"{root}/{path}" for root in self._roots]
+        if path and not any(map(os.path.lexists, full_paths)):
             _remove_path(self.db, path)
             return
         place = paths.classify(path) or paths.FOLDER
         # It is taken before reading, so that a change during the read is seen next time.
-        signature = _settled_signature(full_path)
+        signature = self._signatures([path])[0]
+        if any(map(_is_unsettled, full_paths)):
+            signature = _UNSETTLED
         if place == paths.FOLDER:
             problem = self._visit_folder(path)
             signature = _UNSETTLED if self._is_over_budget() else signature
@@ -261,7 +304,6 @@ class Indexer:
         known = dict(self.db.execute(f"{_SELECT_PATHS} parent = ?", [folder]))
         for path in known.keys() - present:
             _remove_path(self.db, path)
-        for path in sorted(present):
-            if known.get(path) != _signature(f"{self.root}/{path}"):
-                self._visit(path)
+        for path in self.changed([(path, known.get(path, _UNSETTLED)) for path in sorted(present)]):
+            self._visit(path)
         return problem

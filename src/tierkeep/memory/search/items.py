@@ -13,6 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from tierkeep.memory.notes.note import Note
+
     # An item has `id` and `text`, and whichever of _RECORD_KEYS, `tier`, `scope` and `comment`
     # apply. `noted` is when it was first written, if `at` is some other time.
     Item = dict[str, str]
@@ -43,6 +45,22 @@ def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
             "cites": " ".join(entry.cites),
             "comment": metadata.write(entry.fields) if "cites" in entry.fields else "",
         }
+
+
+def from_note(note: Note) -> Item:
+    cites = metadata.cites_of(note.fields)
+    item = {
+        "tier": paths.NOTES,
+        "id": note.id,
+        "text": note.text,
+        "agent": note.owner,
+        "kind": "note",
+        "at": note.fields.get("at", ""),
+        "section": note.section,
+        "cites": " ".join(cites),
+        "comment": metadata.write(note.fields) if cites else "",
+    }
+    return {key: value for key, value in item.items() if value}
 
 
 def _events(text: str, owner: str) -> Iterator[Item]:

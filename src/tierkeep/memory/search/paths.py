@@ -5,8 +5,8 @@ from __future__ import annotations
 from tierkeep.memory import file_names
 
 EVENTS, ARCHIVE, RUNS, SCOPES = "events", "archive", "runs", "scopes"
-PROJECT, USER = "project", "user"
-TIERS = ("core", "working", "long-term", EVENTS, ARCHIVE, RUNS, SCOPES, PROJECT, USER)
+PROJECT, USER, NOTES = "project", "user", "notes"
+TIERS = ("core", "working", "long-term", EVENTS, ARCHIVE, RUNS, SCOPES, PROJECT, USER, NOTES)
 RECORDS = (ARCHIVE, RUNS, SCOPES)
 FOLDER = "folder"
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
-from tierkeep.memory import fast_ageing, file_names, metadata, model_view
-from tierkeep.memory.search import index, ranker, tokenizer
+from tierkeep.memory import fast_ageing, file_names, metadata, model_view, usage
+from tierkeep.memory.search import index, paths, ranker, tokenizer
 from tierkeep.memory.search.indexer import Indexer
 from tierkeep.memory.search.ranker import sql_list
 from tierkeep.workspace import clock
@@ -30,6 +30,8 @@ DEFAULT_LIMIT, MAX_LIMIT = 8, 100
 EXCERPT = 500
 _MAX_FULL_TEXT = 50_000
 _SKIPPED_SHOWN = 5
+# So many of the best results count as recalled, and so stay longer in their tiers.
+_COUNT_AS_USED = 3
 _LABELS = (
     "tier", "scope", "agent", "role", "stage", "subtask", "kind", "section", "workflow", "at",
     "entry",
@@ -65,7 +67,7 @@ def _result(memory: AgentMemory, hit: ranker.Hit, path: str, query: str) -> dict
     result: dict[str, object] = {
         "id": one_line(item["id"], 100),
         "text": text[:_MAX_FULL_TEXT] if is_named else _excerpt(text, query),
-        "path": one_line(f"{memory.policy.memory_root}/{path}", 500),
+        "path": one_line(memory.real_name(f"{memory.policy.memory_root}/{path}"), 500),
         **{name: one_line(item[name], 100) for name in _LABELS if name in item},
     }
     if hit.superseded_by:
@@ -126,7 +128,7 @@ def search(
 ) -> SearchResults:
     """`filters` may have `since`, `until` and the names in `index.FILTERS`.
 
-    With `most_bytes` it indexes only about that much first, and sets `behind` if more is left.
+    With `max_bytes` it indexes only about that much first, and sets `behind` if more is left.
     """
     filters = {k: validate_day(k, v) if k in ("since", "until") else v for k, v in filters.items()}
 
@@ -147,6 +149,13 @@ def search(
         return located, _skipped(db, filters.get("scope")), indexer.is_behind
 
     located, skipped, is_behind = index.with_database(memory, work, rebuild=rebuild)
+    # An entry that was evicted here may live on as a note, which then stands for it.
+    notes = {hit.item["id"] for hit, _ in located if hit.item["tier"] == paths.NOTES}
+    located = [(hit, path) for hit, path in located if hit.item.get("entry") not in notes]
+    best = [
+        hit.item["id"] for hit, _ in located[:_COUNT_AS_USED] if hit.item.get("kind") == "entry"
+    ]
+    usage.record(memory.repo, best, time.time())
     answer: SearchResults = {"results": [_result(memory, *one, query) for one in located]}
     if is_behind:
         answer["behind"] = True

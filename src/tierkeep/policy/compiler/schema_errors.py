@@ -96,7 +96,7 @@ def _worded(error: jsonschema.ValidationError, whole: Schema) -> tuple[Place, st
     if error.validator == "pattern" and "examples" in rule:
         return place, f"{name} must look like {alternatives(rule['examples'])}."
     if error.validator == "pattern":
-        what = "an agent's name" if "per_clone" in place else "a subcommand alone, such as pull"
+        what = "an agent's name" if "memory" in place else "a subcommand alone, such as pull"
         return place, f"{name} must be {what}."
     return place, f"{name}: {error.message[-200:]}."
 

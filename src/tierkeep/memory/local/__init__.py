@@ -1,0 +1,1 @@
+"""Local memory: one copy for the whole clone, under its git directory. Start with views.py."""

@@ -128,7 +128,7 @@ class DeliveryLog:
     """The items that were `delivered` and are still being reported, and those still `pending`."""
 
     def __init__(self, repo: Repo, folder: str) -> None:
-        self._path = repo.state_path(folder, "json")
+        self._path = repo.state_path(folder, "digest.json")
         self._lock = threading.Lock()
         self._received: list[DigestItem] = []
         try:

@@ -113,9 +113,7 @@ def with_pack(root, *flags):
 
 @pytest.fixture(scope="session")
 def template(tmp_path_factory):
-    return with_pack(
-        tmp_path_factory.mktemp("template") / "repo", *os.environ.get("LAYOUT", "--tracked").split()
-    )
+    return with_pack(tmp_path_factory.mktemp("template") / "repo", "--tracked")
 
 
 @pytest.fixture(scope="session")
@@ -133,6 +131,13 @@ def project(template, tmp_path):
 def local(local_template, tmp_path):
     """A repository as plain `init` leaves it, with local memory."""
     return local_template.copy(tmp_path / "local repo")
+
+
+@pytest.fixture(params=["tracked", "local"])
+def in_each_layout(request, tmp_path):
+    """A repository, once with tracked and once with local memory."""
+    source = request.getfixturevalue("local_template" if request.param == "local" else "template")
+    return source.copy(tmp_path / "my repo")
 
 
 @pytest.fixture

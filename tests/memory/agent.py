@@ -3,7 +3,6 @@
 import difflib
 from pathlib import Path
 
-from support.project import MEMORY
 from tierkeep.memory import store, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import current
@@ -20,7 +19,7 @@ class Agent:
     def __init__(self, project):
         self.project = project
         self.repo = Repo(str(project.root))
-        self.folder = project / MEMORY
+        self.folder = project.store / "default"
         self.now = START
         self.session = "session-1"
         self.run = "run1"
@@ -68,7 +67,7 @@ class Agent:
         return (self.folder / name).read_bytes().decode()
 
     def write(self, content, name="working.md"):
-        self.project.write(f"{MEMORY}/{name}", content)
+        self.project.write(self.folder / name, content)
 
     def files(self):
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}

@@ -63,7 +63,7 @@ def test_hand_written_entries_go_by_their_dates_and_a_persons_own_sections_last(
         "## Waiting on others\n\n- {}",
         "## Current State\n\n- [ ] {}",
         "## Current State\n\n### TODO\n\n- {}",
-        "## Current State\n\n### Pending\n\n- {} <!-- tk id=abc at=2020-01-01 -->",
+        "## Current State\n\n### Pending\n\n- {} <!-- tk id=abc at=2026-05-01 -->",
     ],
 )
 def test_open_work_and_rules_are_never_moved(agent, kept):
@@ -79,8 +79,9 @@ def test_core_is_never_moved(agent):
 
 
 def test_a_refusal_says_what_to_free_and_that_works(agent):
+    agent.write(f"## Active Rules\n\n- {filler('big', 3000)}\n")
     agent.add("Movable")
-    largest = agent.add(filler("big", 3000), "Active Rules")
+    largest = agent.id_of("big")
     new = {"section": "Pending", "text": filler("new", 2500)}
     reason = agent.refused(add=[new])
     assert f"{largest} in Active Rules" in reason

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from memory.agent import Agent
 from tierkeep.memory import save
 from tierkeep.workspace import files, journal
 from tierkeep.workspace.errors import Refusal
@@ -20,6 +21,18 @@ OLD = "## Current State\n\n- Old <!-- tk id=old -->\n"
 # It writes three files: the archive, working.md and long-term.md.
 SAVE = {"remove": ["old"], "summary": "New", "add": [{"section": "Decisions", "text": "New"}]}
 NONE, ALL = [False] * 3, [True] * 3
+
+
+@pytest.fixture
+def agent(in_each_layout):
+    return Agent(in_each_layout)
+
+
+def journal_path(agent, *parts):
+    is_local = agent.memory.is_local
+    return os.path.join(
+        (agent.repo.local_path if is_local else agent.repo.state_path)("journal"), *parts
+    )
 
 
 def start(agent, calls, *fault):
@@ -36,14 +49,14 @@ def written(agent):
 
 
 def staged(agent):
-    return files.list_dir(agent.repo.state_path("journal", "staged"))
+    return files.list_dir(journal_path(agent, "staged"))
 
 
 def each_step(agent, fault):
     """Run the save with a fault at one step after another, and give what it printed."""
     for step in itertools.count(1):
-        assert step < 40
-        for name in ("archive", agent.repo.state_path("journal")):
+        assert step < 80
+        for name in ("archive", journal_path(agent)):
             shutil.rmtree(agent.folder / name, ignore_errors=True)
         agent.write(OLD)
         agent.write("## Decisions Made\n", "long-term.md")
@@ -126,7 +139,7 @@ def test_a_write_that_cannot_be_completed_stops_other_writes_but_no_read(agent, 
 def test_an_unfinished_write_in_a_newer_format_is_left_alone(agent, monkeypatch):
     with monkeypatch.context() as patch:
         fail_to_place(agent, patch, "working.md")
-    log = Path(agent.repo.state_path("journal", "log.jsonl"))
+    log = Path(journal_path(agent, "log.jsonl"))
     log.write_text(log.read_text().replace('"v": 1', '"v": 2'))
     assert "Upgrade Tierkeep" in agent.refused(summary="More")
     assert staged(agent)
@@ -141,7 +154,7 @@ def test_a_file_edited_since_it_was_read_is_not_overwritten(agent):
 
 def test_the_journal_says_who_saved_and_keeps_both_versions_even_after_a_torn_line(agent):
     journal.log_event(agent.repo, "test", agent.now)
-    with open(agent.repo.state_path("journal", "log.jsonl"), "ab") as log:
+    with open(journal_path(agent, "log.jsonl"), "ab") as log:
         log.write(b'{"v": 1, "id')
     before = agent.read()
     agent.add("A fact")
@@ -153,13 +166,13 @@ def test_the_journal_says_who_saved_and_keeps_both_versions_even_after_a_torn_li
 
 
 def test_the_journal_keeps_two_logs_and_just_the_blobs_that_they_name(agent, monkeypatch):
-    monkeypatch.setattr(journal, "ROTATE_AT", 1000)
+    monkeypatch.setattr(journal, "ROTATE_AT", 1200)
     for number in range(20):
         save.save(agent.memory, agent.caller, adding(f"Fact {number}"), agent.now)
     changed = [file for line in journal.lines(agent.repo) for file in line["files"]]
     named = {file[when] for file in changed for when in ("before", "after")}
     assert 3 < len(changed) < 10
-    assert set(files.list_dir(agent.repo.state_path("journal", "blobs"))) == named
+    assert set(files.list_dir(journal_path(agent, "blobs"))) == named
 
 
 def test_a_save_works_where_the_git_directory_is_on_another_disk(agent, monkeypatch):

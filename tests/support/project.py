@@ -147,6 +147,12 @@ class Project:
         assert "error" not in result, result
         return result.get("project_facts", result)["added"][0]
 
+    @property
+    def store(self):
+        """The memory root, or the folder in which local memory is stored."""
+        local = self / ".git/tierkeep/local/memory"
+        return local if local.exists() else self / "data/agents"
+
     def start(self):
         """Start a new session through the hook, and return what the model is given."""
         self.session = str(uuid.uuid4())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from tierkeep.dashboard.error_boundary import Broken, attempt
 from tierkeep.features.cron import cron_file
 from tierkeep.memory import citations, events, file_names, store, tiers
 from tierkeep.policy import agents
-from tierkeep.policy.model import Policy
+from tierkeep.policy.model import NOTES, Policy
 from tierkeep.workspace import clock, files
 from tierkeep.workspace.repo import Repo
 
@@ -67,7 +68,8 @@ class StatusCache:
         self._reports: dict[str, AgentStatus] = {}
 
     def _signatures(self, names: list[str]) -> dict[str, list[int]]:
-        return {path: files.signature(path) for path in map(self.repo.path, names)}
+        paths = [os.path.join(self.repo.root, name) for name in names]
+        return {path: files.signature(path) for path in paths}
 
     def refresh(
         self, policy: Policy, agent: str, scheduled: set[str] | None = None
@@ -76,9 +78,12 @@ class StatusCache:
         scheduled = _scheduled(self.repo) if scheduled is None else scheduled
         root = policy.memory_root
         if agent:
-            names = [f"{root}/{agent}/{name}" for name in _OWN_FILES]
+            names = [f"{root}/{agent}/{name}" for name in (*_OWN_FILES, NOTES)]
         else:
             names = [f"{root}/{file_names.PROJECT}", f"{root}/{file_names.USER}", cron_file.FILE]
+        # A save in another work tree changes local memory, and leaves this one's views as they are.
+        memory = store.AgentMemory(self.repo, policy, agent)
+        names += [memory.resolve(name) for name in names if policy.is_view(name)]
         # Taken before the reading, so that a change during it is seen the next time.
         settings, signatures = _settings(policy, agent, scheduled), self._signatures(names)
         report = AgentStatus(agent, time.time(), settings, signatures)

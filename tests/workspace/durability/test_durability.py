@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support.project import CHECKOUT, MEMORY
+from support.project import CHECKOUT
 
 pytestmark = pytest.mark.slow
 
@@ -21,6 +21,11 @@ resource = pytest.importorskip("resource")
 
 HERE = Path(__file__).parent
 TIERS = {"core.md": 5120, "working.md": 5120, "long-term.md": 10240}
+
+
+@pytest.fixture
+def project(in_each_layout):
+    return in_each_layout
 
 
 def fact(name, size=400):
@@ -40,7 +45,8 @@ def lines(*saves):
 
 def kept(project):
     """How often each whole fact stands in a tier or the archive."""
-    paths = [*(project / MEMORY / name for name in TIERS), *(project / MEMORY).glob("archive/*")]
+    folder = project.store / "default"
+    paths = [folder / "working.md", folder / "long-term.md", *folder.glob("archive/*")]
     text = "".join(path.read_text() for path in paths)
     return Counter(re.findall(r"\[([\w ]+)\] x+ \[end\]", text))
 
@@ -51,7 +57,8 @@ def fill(project):
 
 
 def memory_files(project):
-    return {p: p.read_bytes() for p in (project / "data").rglob("*") if p.is_file()}
+    paths = [*(project / "data").rglob("*"), *project.store.rglob("*")]
+    return {path: path.read_bytes() for path in paths if path.is_file()}
 
 
 def assert_whole(project, before):

@@ -36,7 +36,7 @@ class View:
         self.path = path
         self.file = memory.repo.path(path)
         self._base_file = base_path(memory.repo, memory.policy.below_root(path))
-        self.stored = files.read(memory.resolve(path))
+        self.stored = memory.read_file(path)
         self.base = files.read(self._base_file)
         self.data: bytes | None = None
         self.problem = ""

@@ -10,6 +10,7 @@ import pytest
 
 from support.doc_examples import example, examples
 from support.project import CHECKOUT, MEMORY
+from support.team import Team
 from tierkeep.tools.registry import TOOLS
 
 pytestmark = pytest.mark.slow
@@ -132,8 +133,25 @@ def test_import(project):
         assert project.tool("memory_recall", {"query": words, "agent": agent})["results"]
 
 
+def test_sharing_a_note_by_hand(local):
+    shell(local, example("sharing.md", "Share what was learned"))
+    (path,) = local.git("diff", "--cached", "--name-only").split()
+    shown = example("sharing.md", "Share what was learned", 1)
+    assert re.sub("<!-- tk.*", "", local.read(path)) == re.sub("<!-- tk.*", "", shown)
+
+
+def test_moving_to_local_memory_with_a_teammate_whose_saves_block_the_pull(project):
+    team = Team(project)
+    ours, theirs = team.clone("ours"), team.clone("theirs")
+    theirs.remember("Not committed")
+    shell(ours, example("tracked.md", "Move to local memory") + "git push")
+    shell(theirs, example("tracked.md", "Move to local memory", 1))
+    assert "Not committed" in theirs.known()
+    assert theirs.status() == ""
+
+
 def test_memory_kept_in_each_clone(project):
-    project.set_policy(example("sharing.md", "GitHub's merge button"))
+    project.set_policy(example("tracked.md", "GitHub's merge button"))
     shell(project, "tierkeep init")
     assert project.git("ls-files", f"{MEMORY}/working.md") == ""
 

@@ -158,7 +158,7 @@ def measure(root: Path) -> dict[str, list[float]]:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
-        installed, now = Installed(Path(folder) / "repo"), time.time()
+        installed, now = Installed(Path(folder) / "repo", "--tracked"), time.time()
         installed.tierkeep("pipeline", "add", "use-case")
         for number in range(TEAMS):
             installed.tierkeep("agent", "new", f"team-{number}", "--kind", "team", "--goal", "Go")

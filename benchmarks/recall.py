@@ -81,7 +81,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         seconds = []
         for part in (10, 1):
-            repo = Installed(Path(folder) / f"repo{part}")
+            repo = Installed(Path(folder) / f"repo{part}", "--tracked")
             size = (AGENTS // part, RECORDS // part)
             fill(repo.root / "data/agents", *size, options.records_in_a_file)
             seconds.append(index_seconds(repo))

@@ -66,10 +66,10 @@ def clean_environment(root: Path) -> dict[str, str]:
 class Installed:
     """A new repository with the pack in it."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *flags: str) -> None:
         self.root = root
         subprocess.run(["git", "init", "-q", root], check=True)
-        self.tierkeep("init")
+        self.tierkeep("init", *flags)
         self.hooks = json.loads((root / ".github/hooks/tierkeep.json").read_text())["hooks"]
 
     def tierkeep(self, *words: str) -> None:

@@ -1,20 +1,25 @@
-"""A session's start with 500 agents and 100,000 records, against one with one agent."""
+"""A session's start with 500 agents and 100,000 records, and with 5,000 team notes."""
 
 import argparse
 import json
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
-from rig import Case, Installed, compare
+from rig import Case, Installed, clean_environment, compare
 
 from tierkeep.memory import records
 from tierkeep.memory.caller import Caller
+from tierkeep.memory.notes.note import SHARED_SECTIONS, Note
 from tierkeep.workspace import clock
 
 TARGET = 1.2
+NOTES = 5000
+GIT = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid"]
 
 
 def repository(root: Path, agents: int, runs: int) -> Case:
@@ -41,15 +46,45 @@ def repository(root: Path, agents: int, runs: int) -> Case:
     return repo.case(name, "sessionStart", 4.0, "Fact 39")
 
 
+def commit_notes(root: Path, numbers: range) -> None:
+    """The notes are spread evenly over the sections that are shared."""
+    for number in numbers:
+        section = SHARED_SECTIONS[number % len(SHARED_SECTIONS)]
+        text = f"Part {number} reads its settings from the file part{number}.toml, and why it does"
+        fields = {"id": f"n{number:07}", "at": clock.day(time.time() - number * clock.HOUR)}
+        note = Note(f"data/agents/default/notes/part-{number}.md", "default", section, text, fields)
+        (root / note.path).parent.mkdir(exist_ok=True)
+        (root / note.path).write_bytes(note.render())
+    for words in (["add", "-A"], ["commit", "-qm", "Notes"]):
+        subprocess.run([*GIT, *words], cwd=root, env=clean_environment(root), check=True)
+
+
+def with_notes(root: Path) -> tuple[Case, str]:
+    """Also time the two starts that have to read notes from git."""
+    case = replace(repository(root, 1, 0), name=f"{NOTES:,} team notes", expected="did not fit")
+    replace(case, expected="Fact 39", seconds=[]).run()  # This compiles the engine.
+    timed = replace(case, seconds=[])
+    for numbers in (range(NOTES - 1), range(NOTES - 1, NOTES)):
+        commit_notes(root, numbers)
+        timed.run()
+    first, changed = timed.seconds
+    return case, (
+        f"The start that first reads all those notes takes {first:.2f} s, and the first after a "
+        f"note has been merged {changed:.2f} s."
+    )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=60)
     rounds = parser.parse_args().rounds
     with tempfile.TemporaryDirectory() as name:
         cases = [repository(Path(name) / "a", 1, 0), repository(Path(name) / "b", 500, 200)]
-        met = compare(cases, rounds)
+        notes, remark = with_notes(Path(name) / "c")
+        met = compare([*cases, notes], rounds)
     small, large = (statistics.median(case.seconds[1:]) for case in cases)
     print(f"\nThe large one takes {large / small:.2f} times as long. The target is {TARGET}.")
+    print(remark)
     return int(not met or large / small > TARGET)
 
 

@@ -89,9 +89,9 @@ class Repository:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
         (self.root / name).write_bytes(text.encode())
 
-    def set_up(self, policy: str) -> None:
+    def set_up(self, policy: str, *flags: str) -> None:
         self.write(".github/tierkeep/policy.yml", policy)
-        self.tierkeep("init")
+        self.tierkeep("init", *flags)
 
     def commit(self, message: str) -> None:
         self.run("git", "add", "-A")
@@ -236,6 +236,23 @@ def leave_open(repo: Repository) -> list[dict[str, Any]]:
     ]
 
 
+def fill_local_memory(repo: Repository) -> None:
+    """A repository in the other layout, with a merged note, a queued one and an archive."""
+    repo.set_up("version: 1\n")
+    repo.add("Active Rules", "Keep migrations reversible")
+    repo.tierkeep("share")
+    repo.write(f"{MEMORY}/default/notes/packages.md", "Use pnpm\n")
+    repo.commit("Add Tierkeep")
+    repo.add("Project Facts", "Prices are in cents")
+    repo.add("Current State", "Staging runs 1.4.1")
+    repo.tool("memory_save", remove=repo.add("Current State", "The old cache was Redis")["added"])
+    start = ("Keep migrations reversible", "Use pnpm", "Prices are in cents", "Staging runs 1.4.1")
+    repo.fact(["hook", "sessionStart"], *start, stdin={"sessionId": "later"})
+    repo.fact(["share", "--dry-run"], "Prices are in cents")
+    repo.fact(["recall", "old cache"], "The old cache was Redis")
+    repo.fact(["history"], "Staging runs 1.4.1")
+
+
 def refuse_traces(top: Path, paths: list[Path]) -> None:
     """The engine is source, and speaks of home folders and users in general."""
     places = [str(top), str(PROJECT), sys.prefix]
@@ -252,7 +269,7 @@ def refuse_traces(top: Path, paths: list[Path]) -> None:
 
 
 def pack(top: Path, now: int) -> bytes:
-    paths = sorted(path for name in ("repo", "home") for path in (top / name).rglob("*"))
+    paths = sorted(path for name in ("repo", "local", "home") for path in (top / name).rglob("*"))
     refuse_traces(top, paths)
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:xz", preset=9) as archive:
@@ -266,14 +283,18 @@ def pack(top: Path, now: int) -> bytes:
 def make(top: Path) -> tuple[bytes, dict[str, Any]]:
     (top / "home").mkdir()
     repo = Repository(top, "repo")
-    repo.set_up(POLICY)
+    repo.set_up(POLICY, "--tracked")
     repo.commit("Add Tierkeep")
     fill_memory(repo)
     fill_fleet(repo, Repository(top, "other"))
     fill_server_state(repo)
     repo.commit("Work")
     steps = leave_open(repo)
-    for path in (repo.root / ".git/tierkeep" / name for name in OF_THIS_MACHINE):
+    local = Repository(top, "local")
+    fill_local_memory(local)
+    for path in (
+        r.root / ".git/tierkeep" / name for r in (repo, local) for name in OF_THIS_MACHINE
+    ):
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     now = int(time.time()) + 1
     memory = {
@@ -281,7 +302,7 @@ def make(top: Path) -> tuple[bytes, dict[str, Any]]:
         for path in sorted((repo.root / MEMORY).rglob("*"))
         if path.is_file()
     }
-    about = {"version": __version__, "made_at": now}
+    about = {"version": __version__, "made_at": now, "local_facts": local.facts}
     return pack(top, now), {**about, "facts": repo.facts, "steps": steps, "memory": memory}
 
 

@@ -32,11 +32,11 @@ else:
 
 
 class Release(Project):
-    def __init__(self, version, folder, zone):
+    def __init__(self, version, folder, zone, name="repo"):
         with tarfile.open(HERE / f"{version}.tar.xz") as archive:
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(folder)
-        super().__init__(folder / "repo")
+        super().__init__(folder / name)
         self.expected = json.loads((HERE / f"{version}.json").read_bytes())
         self.now, self.env["TZ"] = self.expected["made_at"], zone
 
@@ -82,6 +82,23 @@ def test_a_release_opens_is_upgraded_and_has_its_open_work_finished(version, tmp
         assert release.has_taken(step), step
     release.holds(fact for fact in facts if fact["run"][0] not in ("approve", "pipeline"))
     release.says(["check"])
+
+
+@pytest.mark.parametrize("version", [version for version in RELEASES if version != "0.1.0"])
+def test_a_releases_local_memory_and_notes_open_before_and_after_an_upgrade(version, tmp_path):
+    release = Release(version, tmp_path, "UTC", "local")
+    release.holds(release.expected["local_facts"])
+    release.says(["init"])
+    release.holds(release.expected["local_facts"])
+
+
+def test_an_upgrade_of_0_1_0_offers_local_memory_and_the_migration_keeps_all_of_it(tmp_path):
+    release = Release("0.1.0", tmp_path, "UTC")
+    assert "init --local-memory" in release.says(["init"])
+    assert "data/agents/default/working.md" in release.git("ls-files")
+    release.says(["init", "--local-memory"])
+    assert "data/agents/default/working.md" not in release.git("ls-files")
+    release.holds(release.expected["facts"])
 
 
 @pytest.mark.parametrize("version", RELEASES)

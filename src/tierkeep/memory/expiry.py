@@ -53,8 +53,8 @@ def is_done(entry: Entry) -> bool:
 
 def days_overdue(entry: Entry, now: float) -> int:
     """Return how many days an open task has waited if that is too long, and otherwise 0."""
-    days = days_old(entry, now) or 0
-    return days if days >= DEFERRED_DAYS and is_open(entry) else 0
+    days = (days_old(entry, now) or 0) if is_open(entry) else 0
+    return days if days >= DEFERRED_DAYS else 0
 
 
 def has_expired(fields: dict[str, str], now: float) -> bool:

@@ -46,7 +46,7 @@ class StoredTier:
             raise _unreadable(self.path, str(error)) from None
         if max(text.count("\n"), text.count("\r")) > MAX_TIER_LINES:
             raise _unreadable(self.path, f"it has more than {MAX_TIER_LINES:,} lines")
-        self.document = Document(tier, text)
+        self.document = memory.parse(tier, text)
 
     @property
     def size(self) -> int:
@@ -89,6 +89,13 @@ class AgentMemory:
         self.repo = repo
         self.policy = policy
         self.agent = agent
+        self._parsed: dict[str, Document] = {}
+
+    def parse(self, tier: tiers.Tier, text: str) -> Document:
+        """A session's start reads a tier twice, and parsing is most of what that costs."""
+        if tier.name not in self._parsed or self._parsed[tier.name].text != text:
+            self._parsed[tier.name] = Document(tier, text)
+        return self._parsed[tier.name]
 
     def path(self, name: str) -> str:
         """Return the path of one of the agent's files, relative to the repository's root."""

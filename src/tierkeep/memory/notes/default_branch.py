@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
-    # By path: the id of a file's blob, and its note's row and wording, or else why it has no note.
+    # By path: the id of a file's blob, and its note's row, or else None and why it has no note.
     Parsed = dict[str, tuple[str, Any, str]]
 
 MAX_NOTES = 20_000
@@ -72,7 +72,7 @@ def by_key(parsed: Parsed) -> tuple[dict[tuple[str, str], Note], dict[tuple[str,
     """Index notes by key and by wording. A copied and reworded file gets an id of its own."""
     notes: dict[tuple[str, str], Note] = {}
     wordings: dict[tuple[str, str], Note] = {}
-    for _, row, wording in parsed.values():
+    for _, row, _ in parsed.values():
         if row:
             note = Note(*row)
             if note.key in notes:
@@ -81,7 +81,7 @@ def by_key(parsed: Parsed) -> tuple[dict[tuple[str, str], Note], dict[tuple[str,
                 fields = {**note.fields, "id": id_of(note.id, note.path)}
                 note = Note(note.path, note.agent, note.section, note.text, fields)
             notes[note.key] = note
-            wordings.setdefault((note.owner, wording), note)
+            wordings.setdefault((note.owner, note.wording), note)
     return notes, wordings
 
 
@@ -135,7 +135,7 @@ def _parse(policy: Policy, path: str, blob: str, data: bytes) -> tuple[str, Any,
         note = note_format.parse(path, policy.below_root(path)[0], data)
     except ValueError as error:
         return blob, None, f"{path} cannot be read: {error}."
-    return (blob, note.row(), note_format.wording(note.text)) if note else (blob, None, "")
+    return blob, note.row() if note else None, ""
 
 
 def read_commit(repo: Repo, policy: Policy, commit: str, known: Parsed) -> Parsed:

@@ -29,8 +29,16 @@ class Note:
     """`fields` are those of an entry's comment. `agent` is the one in whose folder it lies."""
 
     def __init__(
-        self, path: str, agent: str, section: str, text: str, fields: dict[str, str]
+        self,
+        path: str,
+        agent: str,
+        section: str,
+        text: str,
+        fields: dict[str, str],
+        digest: str = "",
     ) -> None:
+        """`digest` is the note's `wording`, if that is known."""
+        self._digest = digest
         self.path = path
         self.agent = agent
         self.section = section
@@ -49,9 +57,14 @@ class Note:
         """A digest of what the note says. Confirming it, which renews checksums, keeps this."""
         return id_of(self.section, self.text, self.fields.get("cites", ""))
 
-    def row(self) -> tuple[str, str, str, str, dict[str, str]]:
+    @property
+    def wording(self) -> str:
+        self._digest = self._digest or wording(self.text)
+        return self._digest
+
+    def row(self) -> tuple[str, str, str, str, dict[str, str], str]:
         """The constructor's arguments, for storing."""
-        return self.path, self.agent, self.section, self.text, self.fields
+        return self.path, self.agent, self.section, self.text, self.fields, self.wording
 
     def render(self) -> bytes:
         item = entry_text.item_lines(self.text, "-", self.fields)

@@ -136,8 +136,8 @@ class NoteQueue:
             return same
         if self._wordings is None:
             queued = [item.note for item in items(self._memory.repo) if not item.removes]
-            self._wordings = {(one.owner, note_format.wording(one.text)): one for one in queued}
-        wording = note_format.wording(note.text)
+            self._wordings = {(one.owner, one.wording): one for one in queued}
+        wording = note.wording
         same = self._wordings.get((note.owner, wording)) or self._wordings.get(("", wording))
         if same and (current := self._current(same.key)) and current.text == same.text:
             return same

@@ -63,15 +63,16 @@ def _within(
     notes: list[Note], entries: list[Entry], budget: int, now: float
 ) -> tuple[list[Note], int]:
     """Return the notes that fit and repeat no entry, and the number of those that do not fit."""
-    shown, left_out, wordings = [], 0, {note_format.wording(entry.text) for entry in entries}
+    lasting = [entry for entry in entries if entry.section.name not in tiers.WORKING.sections[:3]]
+    shown, left_out, wordings = [], 0, {note_format.wording(entry.text) for entry in lasting}
     for note in _not_among(notes, entries):
         size = len(note.text.encode()) + len("- \n")
         if expiry.has_expired(note.fields, now):
             continue
         if size > budget:
             left_out += 1
-        elif (wording := note_format.wording(note.text)) not in wordings:
-            wordings.add(wording)
+        elif note.wording not in wordings:
+            wordings.add(note.wording)
             shown.append(note)
             budget -= size
     return shown, left_out

@@ -46,7 +46,9 @@ def _owner(default: AgentMemory, entry_id: str) -> AgentMemory:
             for owner in (memory.agent, "")
             for entry in reading.local_entries(memory, owner, tiers.TIERS.values())
         ]
-        if any(entry.id == entry_id for entry in entries) or NoteQueue(memory).find(entry_id):
+        queue = NoteQueue(memory)
+        is_queued = queue.item((memory.agent, entry_id)) or queue.item(("", entry_id))
+        if is_queued or queue.find(entry_id) or any(entry.id == entry_id for entry in entries):
             return memory
     raise Refusal(
         f"There is no note or entry '{one_line(entry_id, 40)}'. Nothing was written. "
@@ -93,8 +95,9 @@ def run(options: Options) -> int:
     waiting = sharing.waiting(memory)
     if options.dry_run and options.ids:
         waiting = [one for one in waiting if one.item.note.id in options.ids]
+    unmerged = [] if written or options.ids else sharing.unmerged(memory)
     if options.json:
-        lists = {"written": written, "waiting": waiting}
+        lists = {"written": written, "waiting": waiting, "unmerged": unmerged}
         print(json.dumps({key: [one.as_json() for one in notes] for key, notes in lists.items()}))
         return 0
     _print(written, {"add": "added", "change": "changed", "remove": "removed"})
@@ -105,4 +108,9 @@ def run(options: Options) -> int:
         print("It is no longer queued, and stays in your own memory.")
     elif not waiting:
         print("No note is waiting.")
+    if unmerged:
+        print("\nThese have not reached the default branch. Name an id to write it again.")
+    for one in unmerged:
+        note = one.item.note
+        print(f"  {one_line(note.id, 20)}  {one_line(note.text, 60)} ({one.held_back})")
     return 0

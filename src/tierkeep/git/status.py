@@ -19,8 +19,14 @@ def _upstream(context: GitContext) -> GitResult:
     return {"upstream": one_line(upstream), "ahead": ahead, "behind": behind}
 
 
-def _waiting_notes(context: GitContext) -> list[str]:
-    return [one.item.note.path for one in sharing.waiting(context.memory()) if not one.held_back]
+def _waiting_notes(context: GitContext) -> GitResult:
+    waiting = sharing.waiting(context.memory())
+    ready = (one.item.note.path for one in waiting if not one.held_back)
+    held = (f"{one.item.note.path}: {one.held_back}" for one in waiting if one.held_back)
+    return {
+        **capped_list("notes_for_next_commit", ready, _MAX_FILES),
+        **capped_list("notes_for_another_branch", held, _MAX_OTHERS),
+    }
 
 
 def status(context: GitContext) -> GitResult:
@@ -43,7 +49,7 @@ def status(context: GitContext) -> GitResult:
             for root, name in list(others.items())[:_MAX_OTHERS]
         ],
         "more_worktrees": max(len(others) - _MAX_OTHERS, 0),
-        **capped_list("notes_for_next_commit", _waiting_notes(context), _MAX_OTHERS),
+        **_waiting_notes(context),
         "discarded": discard_reports.latest_items(context, 5),
     }
     present = {key: value for key, value in details.items() if value}

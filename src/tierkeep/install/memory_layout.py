@@ -25,8 +25,6 @@ from tierkeep.workspace.repo import ENGINE, Repo
 
 Choice = Literal["local", "tracked"] | None
 
-_RECORD_PATTERNS = (*[f"/*/{name}/" for name in file_names.RECORDS], f"/{file_names.WORKFLOWS}/")
-
 
 def _tracked_views(repo: Repo, policy: Policy) -> list[str]:
     """The files in git's index that are views under this policy."""
@@ -87,7 +85,8 @@ class LayoutChange:
         if self._leaves_local:
             self._report.created += _move_to_work_tree(repo, policy, [""], now)
             files.remove(layout.marker_path(repo))
-            exclude.update(repo, policy.memory_root, ())
+            for block in (exclude.VIEWS, exclude.COPIES):
+                exclude.update(repo, policy.memory_root, (), block)
         if not policy.local_memory:
             return
         self._report.created += _move_to_work_tree(repo, policy, policy.tracked_agents, now)
@@ -189,12 +188,13 @@ def _move_to_work_tree(repo: Repo, policy: Policy, folders: list[str], now: floa
 
 
 def _remove_copies(repo: Repo, policy: Policy) -> None:
-    """Delete the copies of local records that `uninstall` left, unless they have been changed."""
+    """Delete the copies of local records that `uninstall` left, unless they have been added to."""
+    exclude.update(repo, policy.memory_root, (), exclude.COPIES)
     others = ("ls-files", "--others", "-z", "--", f":(literal){policy.memory_root}")
     for path in processes.git_listing(repo.root, *others):
         stored = repo.local_path("/".join([LOCAL_FOLDER, *policy.below_root(path)]))
         is_record = os.path.isfile(stored) and not policy.is_view(path)
-        if is_record and files.read(stored) == files.read(repo.path(path)):
+        if is_record and (files.read(stored) or b"").startswith(files.read(repo.path(path)) or b""):
             baseline.record_trusted_write(repo, path, None)
             files.remove(repo.path(path))
 
@@ -205,8 +205,8 @@ def copy_to_work_tree(repo: Repo, policy: Policy, now: float) -> None:
         return
     refresh.refresh_all(repo, policy, now)
     names = [n for n in _stored_files(repo, "") if not policy.is_view(f"{policy.memory_root}/{n}")]
-    if names:
-        exclude.update(repo, policy.memory_root, (*exclude.VIEW_PATTERNS, *_RECORD_PATTERNS))
+    folders = sorted({"/" + exclude.escape("/".join(name.split("/")[:2])) for name in names})
+    exclude.update(repo, policy.memory_root, folders, exclude.COPIES)
     for name in names:
         data = files.read(repo.local_path(f"{LOCAL_FOLDER}/{name}")) or b""
         baseline.write(repo, f"{policy.memory_root}/{name}", data)

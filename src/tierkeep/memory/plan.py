@@ -178,7 +178,7 @@ class SavePlan:
     def _set_sharing(self, fields: dict[str, str], share: bool | None) -> None:
         if share:
             fields.pop(metadata.PRIVATE, None)
-        elif share is False and self.memory.policy.local_memory:
+        elif share is False:  # Tracked memory keeps this too, for a later migration.
             fields[metadata.PRIVATE] = ""
 
     def annotate(self, entry_id: str, *, share: bool) -> Entry:

@@ -62,6 +62,7 @@ def test_a_dry_run_lists_what_the_migration_then_does_and_changes_nothing(old):
 
 def test_the_migration_keeps_every_entry_and_makes_notes_of_the_durable_ones(old):
     old.remember("Not committed yet")
+    old.remember("Answer me briefly", "Active Rules", share=False)
     migrate(old)
     assert_known_once(old, STATE, RULE, DECISION, FACT, "Not committed yet", "Freeze until")
     notes = [old.read(path) for path in old.git("ls-files", NOTES).split()]

@@ -221,6 +221,15 @@ def test_uninstall_leaves_all_memory_as_plain_ignored_files(local):
     assert "??" not in local.status()
 
 
+def test_the_copies_that_uninstall_left_stay_out_of_commits_if_it_is_backed_out(local):
+    local.tool("memory_save", {"summary": "A run", "remove": [local.remember("Private")]})
+    assert local.tierkeep("uninstall").returncode == 0
+    local.git("checkout", "-q", ".")
+    local.remember("Back again")
+    assert local.status() == ""
+    assert len(commit_work(local)["files"]) == 1
+
+
 @pytest.mark.slow
 def test_sessions_in_several_worktrees_lose_nothing_and_roll_nothing_back(local):
     trees = [local, *[local.worktree(f"tree{number}") for number in range(3)]]

@@ -212,6 +212,61 @@ def test_a_removal_holds_here_at_once_and_deletes_the_file_in_a_commit(team, aut
     assert not (reader / path).exists()
 
 
+def change_a_merged_note(team, reader, change):
+    team.commit_files({f"{NOTES}/by-hand.md": f"{RULE}\n"})
+    reader.git("pull", "-q")
+    reader.git("switch", "-qc", "correct")
+    entry = reader.recall("reversible")[0]["id"]
+    changes = {"replace": [{"id": entry, "text": "Anything goes"}], "remove": [entry]}
+    assert "error" not in reader.tool("memory_save", {change: changes[change]})
+    return entry
+
+
+@pytest.mark.parametrize("change", ["replace", "remove"])
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_change_that_is_taken_back_leaves_the_teams_note_as_it_was(
+    team, reader, change, is_committed
+):
+    entry = change_a_merged_note(team, reader, change)
+    if is_committed:
+        commit_work(reader)
+    assert "error" not in reader.tool("memory_save", {"unshare": [entry]})
+    commit_work(reader)
+    assert reader.git("diff", "main", "--", NOTES) == reader.status() == ""
+    assert RULE in reader.start()
+
+
+@pytest.mark.parametrize("change", ["replace", "remove"])
+def test_the_teams_note_holds_again_once_the_branch_that_changed_it_is_deleted(
+    team, reader, change
+):
+    change_a_merged_note(team, reader, change)
+    commit_work(reader)
+    reader.git("switch", "-q", "main")
+    reader.git("pack-refs", "--all")
+    assert RULE not in reader.start()
+    reader.git("branch", "-qD", "correct")
+    assert RULE in reader.start()
+
+
+def test_a_correction_saved_on_an_older_branch_goes_with_the_next_that_has_the_note(
+    team, author, reader
+):
+    reader.git("switch", "-qc", "old")
+    entry, path = merged_note(team, author, RULE)
+    reader.git("fetch", "-q")
+    reader.tool("memory_save", {"replace": [{"id": entry, "text": "Keep migrations small"}]})
+    assert reader.tool("dev_status")["notes_for_another_branch"][0].startswith(path)
+    reader.git("switch", "-qc", "new", "origin/main")
+    assert open_pull_request(reader) == [path]
+
+
+def test_a_list_in_a_note_is_shown_without_a_doubled_bullet(team, reader):
+    team.commit_files({f"{NOTES}/two.md": "# Active Rules\n\n- Run ruff\n- Never on Sundays\n"})
+    reader.git("fetch", "-q")
+    assert "- Run ruff\n\n  Never on Sundays" in reader.start()
+
+
 def test_a_correction_that_is_not_merged_yet_outlasts_the_merge_of_the_first_version(team, author):
     author.git("switch", "-qc", "topic")
     entry = author.remember(RULE, "Active Rules")

@@ -227,6 +227,28 @@ def test_share_by_id_writes_a_private_or_discarded_entry_again(branch):
         branch.git("clean", "-fdq")
 
 
+def test_a_note_whose_branch_was_deleted_is_listed_and_can_be_saved_again(branch):
+    entry = branch.remember(RULE, "Active Rules")
+    commit_work(branch)
+    branch.git("switch", "-q", "main")
+    branch.git("branch", "-qD", "topic")
+    assert (
+        f"{entry}  {RULE} (it was written to topic, which is gone)"
+        in branch.tierkeep("share").stdout
+    )
+    branch.remember(RULE, "Active Rules")
+    assert [note["id"] for note in queued(branch)] == [entry]
+
+
+def test_dropping_a_note_that_never_reached_a_commit_leaves_nothing_waiting(branch):
+    entry = branch.remember(RULE, "Active Rules")
+    branch.tierkeep("share")
+    branch.git("clean", "-fdq")
+    assert entry in branch.tierkeep("share").stdout
+    drop(branch, entry)
+    assert branch.tierkeep("share").stdout == "No note is waiting.\n"
+
+
 def test_share_refuses_what_it_cannot_share_and_says_why(local, project):
     state = local.remember("Half done")
     assert "is not shared" in local.tierkeep("share", state).stderr

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 # As a .gitignore in the memory root would have them.
 VIEW_PATTERNS = (*[f"/*/{name}" for name in AGENT_VIEWS], *[f"/{name}" for name in SHARED_VIEWS])
-_BEGIN = b"# Tierkeep: this clone's local memory, which is never committed.\n"
+# Each of these lines begins a block of ours.
+VIEWS = b"# Tierkeep: this clone's local memory, which is never committed.\n"
+COPIES = b"# Tierkeep: the copies of local memory that uninstall left.\n"
 _END = b"# End of Tierkeep's lines.\n"
 
 
@@ -25,17 +27,20 @@ def escape(name: str) -> str:
     return "".join([f"\\{char}" if char in "\\*?[" else char for char in name])
 
 
-def update(repo: Repo, memory_root: str, patterns: Sequence[str] = VIEW_PATTERNS) -> None:
-    """Replace our lines with these patterns below the memory root. With none, remove them."""
+def update(
+    repo: Repo, memory_root: str, patterns: Sequence[str] = VIEW_PATTERNS, block: bytes = VIEWS
+) -> None:
+    """Replace a block with these patterns below the memory root. With none, remove it."""
     root = repo.relative(repo.path(memory_root))  # Git does not follow links.
     if repo.git_dir is None or root is None:
         return
     path = os.path.realpath(os.path.join(common_dir_of(repo.git_dir), "info", "exclude"))
     before = files.read(path) or b""
-    head, _, rest = before.replace(b"\r\n", b"\n").partition(_BEGIN)
+    head, _, rest = before.replace(b"\r\n", b"\n").partition(block)
     tail = rest.partition(_END)[2] if _END in rest else rest
     lines = os.fsencode("".join([f"/{escape(root)}{pattern}\n" for pattern in patterns]))
-    # Ours go first, so that the person's own last line need not end in a line break.
-    after = (_BEGIN + lines + _END if patterns else b"") + head + tail
+    ours = block + lines + _END if patterns else b""
+    # A new block goes first, so that the person's own last line need not end in a line break.
+    after = head + ours + tail if rest else ours + head
     if after != before.replace(b"\r\n", b"\n"):
         files.write(path, after)

@@ -42,9 +42,10 @@ def apply(plan: SavePlan, arguments: SaveArguments) -> SaveArguments:
     for name in [name for name in confirm if name in notes]:
         _edit(plan, plan.queue.find(name) or notes[name], {})
     for name in unshare:
-        if name not in notes:
+        was_a_change = plan.queue.withdraw(name)
+        if name in entries or not (was_a_change or name in notes):
             plan.annotate(name, share=False)
-    for name in [*unshare, *[name for name in remove if name in notes]]:
+    for name in [name for name in remove if name in notes]:
         plan.queue.remove(name)
     for name in arguments.get("share", []):
         plan.queue.offer(plan.annotate(name, share=True))

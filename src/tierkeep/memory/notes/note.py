@@ -130,8 +130,11 @@ def parse(path: str, agent: str, data: bytes) -> Note | None:
     fields = next((found for _, found in map(metadata.split, lines) if found), {})
     if formats.NOTE.is_newer(formats.parse_version(fields.get("format", "1"))):
         raise ValueError("it is in a newer format")
-    if len(document.entries) == 1 and len(document.sections) == 1:
-        text = document.entries[0].text
+    is_list = bool(
+        document.entries and markdown.marker_of(document.lines[document.entries[0].start])
+    )
+    if len(document.sections) == 1 and (is_list or len(document.entries) == 1):
+        text = "\n\n".join([entry.text for entry in document.entries])
     else:
         text = "\n".join([metadata.split(line)[0] for line in lines])
     if not text.strip():

@@ -2,9 +2,12 @@
 
 An item stays after it has been written to a branch, until the default branch has caught up. So this
 clone goes by its own correction meanwhile, and a later change follows the note to its pull request.
+If that branch is deleted first, the item no longer counts.
 """
 
 from __future__ import annotations
+
+import os
 
 from tierkeep.memory.metadata import PRIVATE
 from tierkeep.memory.notes import default_branch
@@ -25,7 +28,7 @@ FOLDER = "queue"
 
 
 class QueuedNote:
-    """`branch` is where it was saved, and `written` is whether it has been put in a work tree.
+    """`branch` is where it was saved or, once it is `written` to a work tree, where that was done.
 
     `supersedes` has the versions that git may hold and that this one replaces, the newest last.
     """
@@ -65,6 +68,22 @@ def _name(key: tuple[str, str]) -> str:
     return f"{FOLDER}/{id_of(*key)}.json"
 
 
+def is_abandoned(repo: Repo, item: QueuedNote) -> bool:
+    """Whether it was written to a branch that is gone. A session's start asks, so no git is run."""
+    common, ref = os.path.dirname(repo.shared_state_path()), f"refs/heads/{item.branch}"
+    if not (item.written and item.branch):
+        return False
+    if any(os.path.exists(os.path.join(common, name)) for name in (ref, "reftable")):
+        return False
+    packed = files.read(os.path.join(common, "packed-refs")) or b""
+    return os.fsencode(f" {ref}\n") not in packed and item.branch != repo.branch()
+
+
+def _read_in_force(repo: Repo, name: str) -> QueuedNote | None:
+    item = _read(repo, name)
+    return None if item and is_abandoned(repo, item) else item
+
+
 def _read(repo: Repo, name: str) -> QueuedNote | None:
     """An item that is damaged, or of a newer format, is skipped."""
     stored = formats.QUEUED_NOTE.upgrade_or_none(jsontext.read_object(repo.local_path(name))) or {}
@@ -84,11 +103,9 @@ def items(repo: Repo) -> list[QueuedNote]:
 def with_changes(repo: Repo, notes: list[Note]) -> list[Note]:
     """Apply this clone's changes and removals to notes from the default branch."""
     queued = {f"{FOLDER}/{name}" for name in files.list_dir(repo.local_path(FOLDER))}
-    if len(notes) > len(queued):
-        changes = {item.note.key: item for item in items(repo)}
-    else:
-        names = queued.intersection([_name(note.key) for note in notes])
-        changes = {item.note.key: item for name in names if (item := _read(repo, name))}
+    if len(notes) <= len(queued):
+        queued &= {_name(note.key) for note in notes}
+    changes = {item.note.key: item for name in queued if (item := _read_in_force(repo, name))}
     return [
         changes[note.key].note if note.key in changes else note
         for note in notes
@@ -116,7 +133,9 @@ class NoteQueue:
         return [item for item in self._changed.values() if item and not item.written]
 
     def item(self, key: tuple[str, str]) -> QueuedNote | None:
-        return self._changed[key] if key in self._changed else _read(self._memory.repo, _name(key))
+        if key in self._changed:
+            return self._changed[key]
+        return _read_in_force(self._memory.repo, _name(key))
 
     def set(self, key: tuple[str, str], item: QueuedNote | None) -> None:
         self._changed[key] = item
@@ -153,7 +172,10 @@ class NoteQueue:
 
     def _enqueue(self, note: Note, supersedes: list[str], *, removes: bool = False) -> None:
         # With sharing off, the item only corrects what this clone reads.
-        branch, is_off = self._memory.repo.branch(), not self._memory.policy.shares_notes
+        repo, is_off = self._memory.repo, not self._memory.policy.shares_notes
+        # A branch that lacks the note cannot take a change to it, so that need not wait for it.
+        is_elsewhere = bool(supersedes) and not os.path.exists(repo.path(note.path))
+        branch = "" if is_off or is_elsewhere else repo.branch()
         self.set(note.key, QueuedNote(note, branch, supersedes, removes=removes, written=is_off))
 
     def put(self, entry: Entry, *, may_add: bool = True) -> Note | None:
@@ -204,6 +226,25 @@ class NoteQueue:
                 self._enqueue(note, versions, removes=True)
             else:
                 self.set(note.key, None)
+
+    def withdraw(self, note_id: str) -> bool:
+        """Take back this clone's change to a merged note, or else remove the note.
+
+        Returns whether there was such a change.
+        """
+        for key in ((self._memory.agent, note_id), ("", note_id)):
+            item, merged = self.item(key), self.team.all().get(key)
+            if item and merged and (item.removes or item.note.version != merged.version):
+                versions = [] if item.removes and item.written else self._versions_in_git(key)
+                if versions[-1:] == [merged.version]:
+                    self.set(key, None)
+                else:
+                    self._enqueue(merged, versions)
+                return True
+            if not item:
+                self.set(key, None)  # This deletes one that was abandoned.
+        self.remove(note_id)
+        return False
 
     def writes(self) -> list[FileWrite]:
         writes = []

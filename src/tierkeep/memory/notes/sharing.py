@@ -59,12 +59,19 @@ def _version_here(memory: AgentMemory, item: QueuedNote) -> str | None:
     return found.version if found else None
 
 
+def _is_on_a_branch(memory: AgentMemory, item: QueuedNote) -> bool:
+    tips = git_objects.text(memory.repo, "for-each-ref", "--format=%(objectname)", "refs/heads")
+    return any(git_objects.read(memory.repo, [f"{tip}:{item.note.path}" for tip in tips.split()]))
+
+
 def _why_held_back(
     memory: AgentMemory, item: QueuedNote, is_merged: bool, open_branches: set[str]
 ) -> str:
     """Only a branch that has the version which an item replaces can take it without a conflict."""
     here = _version_here(memory, item)
     expected = item.supersedes[-1] if item.supersedes else None
+    if item.removes and here is None and not is_merged and not _is_on_a_branch(memory, item):
+        return ""  # It never reached a commit, so there is nothing left to do.
     if here != expected and (item.removes or here != item.note.version):
         return "this branch does not have the version of the note that it replaces"
     is_in_this_pull_request = bool(item.supersedes) and not is_merged
@@ -89,6 +96,29 @@ def waiting(memory: AgentMemory) -> list[WaitingNote]:
     ]
 
 
+def unmerged(memory: AgentMemory) -> list[WaitingNote]:
+    """Return what has been written out and is not on the default branch, and where it went."""
+    team, found = NoteQueue(memory).team.all(), []
+    for item in queue.items(memory.repo):
+        merged = team.get(item.note.key)
+        differs = (
+            bool(merged) if item.removes else not merged or merged.version != item.note.version
+        )
+        if item.written and item.branch and differs:
+            gone = ", which is gone" if queue.is_abandoned(memory.repo, item) else ""
+            found.append(WaitingNote(item, f"it was written to {one_line(item.branch)}{gone}"))
+    return found
+
+
+def _content(changes: NoteQueue, repo: Repo, note: note_format.Note) -> bytes:
+    """A note that goes back to the default branch's version gets that file's very bytes."""
+    merged = changes.team.all().get(note.key)
+    if merged and merged.version == note.version and changes.team.commit:
+        blob = changes.team.parsed()[merged.path][0]
+        return git_objects.read(repo, [blob])[0] or note.render()
+    return note.render()
+
+
 def _writes(memory: AgentMemory, items: Sequence[QueuedNote]) -> list[FileWrite]:
     changes = NoteQueue(memory)
     writes: list[FileWrite] = []
@@ -100,8 +130,9 @@ def _writes(memory: AgentMemory, items: Sequence[QueuedNote]) -> list[FileWrite]
         if item.removes and before is not None:
             writes.append(FileRemoval(note.path, before))
         elif not item.removes and _version_here(memory, item) != note.version:
-            writes.append(FileWrite(note.path, before, note.render()))
-        done = QueuedNote(note, item.branch, item.supersedes, removes=item.removes, written=True)
+            writes.append(FileWrite(note.path, before, _content(changes, memory.repo, note)))
+        branch = memory.repo.branch()
+        done = QueuedNote(note, branch, item.supersedes, removes=item.removes, written=True)
         changes.set(note.key, done)
     return writes + changes.writes()
 

@@ -75,8 +75,7 @@ def _without_superseded(queue: NoteQueue, changes: Changes) -> Changes:
             and (item.removes or note.version != item.note.version)
         ):
             continue
-        if item:
-            queue.set(key, None)
+        queue.set(key, None)
         applying[key] = note
     return applying
 

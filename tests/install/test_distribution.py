@@ -39,7 +39,7 @@ def pack_of(project):
 
 @pytest.mark.external
 @pytest.mark.parametrize("kind", ["wheel", "git"])
-def test_init_runs_from_a_wheel_and_from_a_git_url(source, template, bare, tmp_path, kind):
+def test_init_runs_from_a_wheel_and_from_a_git_url(source, local_template, bare, tmp_path, kind):
     wanted = f"git+{source.root.as_uri()}"
     if kind == "wheel":  # built from the source distribution, which tests that too
         build = [sys.executable, "-m", "build", "-o", tmp_path, source.root]
@@ -49,7 +49,7 @@ def test_init_runs_from_a_wheel_and_from_a_git_url(source, template, bare, tmp_p
     virtualenv.install(str(tmp_path / "venv"), [wanted])
     done = bare.run(os.path.join(os.path.dirname(python), "tierkeep"), "init")
     assert done.returncode == 0, done.stderr
-    assert pack_of(bare) == pack_of(template)
+    assert pack_of(bare) == pack_of(local_template)
     assert bare.before("edit", {"path": f"{MEMORY}/core.md"})["permissionDecision"] == "deny"
 
 

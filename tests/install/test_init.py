@@ -12,6 +12,7 @@ from tierkeep.workspace.digests import text_digest
 pytestmark = pytest.mark.slow
 
 SKILL = ".github/skills/tierkeep/SKILL.md"
+VIEWS = {f"{MEMORY}/{name}" for name in ("working.md", "long-term.md", "events.log")}
 
 
 def test_it_says_what_it_did_and_a_second_run_changes_nothing(bare):
@@ -19,16 +20,20 @@ def test_it_says_what_it_did_and_a_second_run_changes_nothing(bare):
     done = bare.tierkeep("init", cwd="src")
     assert done.returncode == 0 and "Next:" in done.stdout
     first = bare.files()
-    assert set(re.findall(r"created  (.*)", done.stdout)) == set(first) - {"README.md", "src/a.py"}
+    assert set(re.findall(r"created  (.*)", done.stdout)) == set(first) - {
+        "README.md",
+        "src/a.py",
+        *VIEWS,
+    }
     assert "Nothing to do" in bare.tierkeep("init").stdout
     assert bare.files() == first
 
 
-def test_the_same_version_gives_the_same_pack_even_from_the_archive(project, bare_elsewhere):
-    launcher = project / ".github/tierkeep/run.py"
+def test_the_same_version_gives_the_same_pack_even_from_the_archive(local, bare_elsewhere):
+    launcher = local / ".github/tierkeep/run.py"
     assert bare_elsewhere.run("python", launcher, "init", ".").returncode == 0
     ours, theirs = (
-        {k: v for k, v in p.files().items() if ".github" in k} for p in (project, bare_elsewhere)
+        {k: v for k, v in p.files().items() if ".github" in k} for p in (local, bare_elsewhere)
     )
     assert ours == theirs
 
@@ -135,13 +140,18 @@ def test_a_broken_mcp_json_is_left_alone_and_the_rest_is_installed(bare):
     ],
     ids=str,
 )
-def test_git_ignores_nothing_of_ours_and_all_that_it_did_before(bare, rules):
+@pytest.mark.parametrize("flags", [(), ("--tracked",)], ids=["local", "tracked"])
+def test_git_ignores_nothing_of_ours_and_all_that_it_did_before(bare, rules, flags):
     private = {"data/big.csv", "data/agents/people.csv", "data/agents/run/out.csv"}
     for name, text in {**rules, **dict.fromkeys(private, "")}.items():
         bare.write(name, text)
-    assert bare.tierkeep("init").returncode == 0
+    assert bare.tierkeep("init", *flags).returncode == 0
     bare.add_agent("finance")
     bare.tool("memory_save", {"remove": [bare.remember("Gone", agent="finance")]}, "finance")
+    if not flags:
+        bare.remember("Shared", "Active Rules")
+        assert "added" in bare.tierkeep("share").stdout
+        private |= VIEWS | {view.replace("default", "finance") for view in VIEWS}
     bare.git("add", "-A")
     assert set(bare.files()) - set(bare.git("ls-files").splitlines()) == private
     assert all((bare / name).read_bytes().startswith(text.encode()) for name, text in rules.items())

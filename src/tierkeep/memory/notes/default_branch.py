@@ -19,7 +19,7 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
     from tierkeep.policy.model import Policy
@@ -29,9 +29,8 @@ if TYPE_CHECKING:
     Parsed = dict[str, tuple[str, Any, str]]
 
 MAX_NOTES = 20_000
-# The sections that load at the start, and how many of each owner's are kept ready for that.
+# The sections that load at the start.
 START_SECTIONS = (note_format.UNSORTED, tiers.RULES, tiers.FACTS)
-_READY_AT_START = 400
 _MARSHAL = 4  # Every Python 3 reads this format.
 _ORIGIN = "refs/remotes/origin/"
 
@@ -39,17 +38,15 @@ _ORIGIN = "refs/remotes/origin/"
 class TeamNotes:
     """`commit` and `branch` are empty if there is no default branch, and the work tree is read."""
 
-    def __init__(self, cache: dict[str, Any]) -> None:
+    def __init__(self, cache: dict[str, Any], parsed: Callable[[], Parsed] = dict) -> None:
+        """`parsed` reads all notes, which a session's start never needs."""
         self._cache = cache
+        self.parsed = parsed
         self._notes: dict[tuple[str, str], Note] | None = None
         self._wordings: dict[tuple[str, str], Note] = {}
         self.commit: str = cache.get("commit", "")
         self.branch: str = cache.get("branch", "")
         self.problems: list[str] = cache.get("problems", [])
-
-    def parsed(self) -> Parsed:
-        parsed: Parsed = marshal.loads(self._cache["files"]) if self._cache else {}
-        return parsed
 
     def all(self) -> dict[tuple[str, str], Note]:
         """Every note by its key."""
@@ -188,18 +185,51 @@ def _read_work_tree(repo: Repo, policy: Policy) -> tuple[Parsed, list[str]]:
     return parsed, watched
 
 
-def _pack(parsed: Parsed) -> dict[str, object]:
-    """Each part is marshalled by itself, so that a session's start unpacks only what it shows."""
+def _for_start(parsed: Parsed, policy: Policy) -> dict[str, object]:
+    """Each owner's notes are marshalled by themselves, so that a start unpacks only its own."""
     groups: dict[str, list[Note]] = {}
     for note in newest_first(by_key(parsed)[1].values()):
         if note.section in START_SECTIONS:
             groups.setdefault(note.owner, []).append(note)
     start = {}
     for owner, notes in groups.items():
-        rows = [note.row() for note in notes[:_READY_AT_START]]
+        # Some of them will be left out because a tier has them, so more are kept than fit.
+        room, rows = policy.limits["notes" if owner else "project"] + policy.limits["working"], []
+        for note in notes:
+            if len(note.text) <= room:
+                room -= len(note.text)
+                rows.append(note.row())
         start[owner] = marshal.dumps(rows, _MARSHAL), len(notes) - len(rows)
     problems = [problem for _, row, problem in parsed.values() if not row and problem]
-    return {"files": marshal.dumps(parsed, _MARSHAL), "start": start, "problems": problems}
+    return {"start": start, "problems": problems}
+
+
+def _write_cache(path: str, content: dict[str, Any]) -> None:
+    try:
+        stored = marshal.dumps(formats.NOTES_CACHE.with_version(content), _MARSHAL)
+        files.write(path, stored, durable=False)
+    except OSError:
+        pass  # The cache only saves time.
+
+
+def _read_cache(path: str) -> dict[str, Any]:
+    try:
+        return formats.NOTES_CACHE.upgrade_or_none(marshal.loads(files.read(path) or b"")) or {}
+    except (EOFError, ValueError, TypeError, OSError):
+        return {}
+
+
+def _parsed(repo: Repo, policy: Policy, commit: str) -> Parsed:
+    """All notes of a commit. They have a cache of their own, since they can take megabytes."""
+    if not commit:
+        return _read_work_tree(repo, policy)[0]
+    path, place = repo.local_path("all-notes.cache"), [policy.memory_root, commit]
+    cache = _read_cache(path)
+    parsed: Parsed = cache.get("parsed", {})
+    if cache.get("place") != place:
+        parsed = read_commit(repo, policy, commit, parsed)
+        _write_cache(path, {"place": place, "parsed": parsed})
+    return parsed
 
 
 def _rebuild(repo: Repo, policy: Policy, old: dict[str, Any]) -> dict[str, Any]:
@@ -214,12 +244,11 @@ def _rebuild(repo: Repo, policy: Policy, old: dict[str, Any]) -> dict[str, Any]:
     if commit and commit == old.get("commit"):
         content = old
     elif commit:
-        known = TeamNotes(old).parsed()
-        parsed = read_commit(repo, policy, commit, known)
-        content = old if old and parsed == known else _pack(parsed)
+        content = _for_start(_parsed(repo, policy, commit), policy)
     else:
         parsed, watched = _read_work_tree(repo, policy)
-        content, signatures = _pack(parsed), signatures + _signatures(repo, [], watched)
+        content = _for_start(parsed, policy)
+        signatures += _signatures(repo, [], watched)
     place = {"branch": branch, "commit": commit, "refs": refs, "watched": watched}
     return {**content, **place, "signatures": signatures}
 
@@ -228,24 +257,18 @@ def load(repo: Repo, policy: Policy) -> TeamNotes:
     """If the notes cannot be read, the last that could are returned, with a problem."""
     if not policy.local_memory:
         return TeamNotes({})
-    path, settings = repo.local_path("notes.cache"), [policy.memory_root, *_candidates(policy)]
-    try:
-        cache = formats.NOTES_CACHE.upgrade_or_none(marshal.loads(files.read(path) or b"")) or {}
-    except (EOFError, ValueError, TypeError, OSError):
-        cache = {}
+    path = repo.local_path("notes.cache")
+    settings = [policy.memory_root, policy.limits, *_candidates(policy)]
+    cache = _read_cache(path)
     if cache.get("settings") != settings:
         cache = {}
-    if cache and cache["signatures"] == _signatures(repo, cache["refs"], cache["watched"]):
+    if not cache or cache["signatures"] != _signatures(repo, cache["refs"], cache["watched"]):
+        try:
+            cache = {**_rebuild(repo, policy, cache), "settings": settings}
+            _write_cache(path, cache)
+        except (Refusal, OSError) as error:
+            problem = f"The team's notes may be out of date: {error}"
+            cache["problems"] = [problem, *cache.get("problems", [])]
+    if "commit" not in cache:
         return TeamNotes(cache)
-    try:
-        cache = {**_rebuild(repo, policy, cache), "settings": settings}
-    except (Refusal, OSError) as error:
-        notes = TeamNotes(cache)
-        notes.problems = [f"The team's notes may be out of date: {error}", *notes.problems]
-        return notes
-    try:
-        stored = marshal.dumps(formats.NOTES_CACHE.with_version(cache), _MARSHAL)
-        files.write(path, stored, durable=False)
-    except OSError:
-        pass  # The cache only saves time.
-    return TeamNotes(cache)
+    return TeamNotes(cache, lambda: _parsed(repo, policy, cache["commit"]))

@@ -22,9 +22,15 @@ NOTES = 5000
 GIT = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid"]
 
 
+def commit(root: Path) -> None:
+    for words in (["add", "-A"], ["commit", "-qm", "Work"]):
+        subprocess.run([*GIT, *words], cwd=root, env=clean_environment(root), check=True)
+
+
 def repository(root: Path, agents: int, runs: int) -> Case:
     """Each agent has run once a day, in a session of its own."""
     repo = Installed(root)
+    commit(root)
     added = [{"section": "Current State", "text": f"Fact {n}, and why"} for n in range(40)]
     repo.tierkeep("tool", "memory_save", json.dumps({"summary": "Began", "add": added}))
     tiers = {path.name: path.read_bytes() for path in root.glob("data/agents/default/*.md")}
@@ -55,8 +61,7 @@ def commit_notes(root: Path, numbers: range) -> None:
         note = Note(f"data/agents/default/notes/part-{number}.md", "default", section, text, fields)
         (root / note.path).parent.mkdir(exist_ok=True)
         (root / note.path).write_bytes(note.render())
-    for words in (["add", "-A"], ["commit", "-qm", "Notes"]):
-        subprocess.run([*GIT, *words], cwd=root, env=clean_environment(root), check=True)
+    commit(root)
 
 
 def with_notes(root: Path) -> tuple[Case, str]:

@@ -159,7 +159,7 @@ def _check_ignored(repo: Repo) -> Iterator[Diagnostic]:
             "ignored", "problem", f"{source} hides {listed} from git.", _init_command(repo)
         )
     if not found:
-        yield Diagnostic("ignored", "ok", "Git ignores none of the pack or the memory.")
+        yield Diagnostic("ignored", "ok", "Git ignores nothing that should be committed.")
 
 
 def _check_merging(repo: Repo) -> Iterator[Diagnostic]:

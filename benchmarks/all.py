@@ -14,7 +14,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "benchmarks.md"
 _BLOCK = re.compile(r"^<!-- (\w+) -->\n.*?^<!-- end -->$", re.MULTILINE | re.DOTALL)
-_NEED_DATA = ("locomo", "nl2bash")
+_NEED_DATA = ("coding", "locomo", "nl2bash")
 
 
 def machine() -> str:
@@ -48,6 +48,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join(names)}")
     parser.add_argument("--publish", action="store_true", help="write the figures into the docs")
+    parser.add_argument("--coding", metavar="FOLDER", help="see coding.py")
     parser.add_argument("--locomo", metavar="FOLDER", help="one JSON file for each conversation")
     parser.add_argument("--nl2bash", metavar="FILE", help='JSON lines, each with a "command"')
     parser.add_argument("--safety-net", metavar="PATH", help="node_modules/.bin/cc-safety-net")

@@ -31,7 +31,7 @@ def test_edits_new_folders_and_deletions_show_at_once(project, tools):
 
 
 def test_only_a_file_that_changed_is_read_again(project, tools, monkeypatch):
-    monkeypatch.setattr(indexer, "_settled_signature", indexer._signature)
+    monkeypatch.setattr(indexer, "_is_unsettled", lambda path: False)
     tools.remember("A walrus")
     tools.results("walrus")
     read, parse_file = [], items.parse_file

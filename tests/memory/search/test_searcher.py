@@ -213,3 +213,30 @@ def test_a_copilot_agent_keeps_a_scope_and_recalls_from_it(project):
     ]
     model = copilot(project, steps, "--agent", "planner")
     assert "A walrus carries the mail" in model.results[2] and "planner" in model.results[2]
+
+
+def test_a_short_entry_about_the_query_beats_a_long_one_that_mentions_more_of_it(project):
+    others = " ".join(f"topic{number}" for number in range(45))
+    project.remember(f"We talked of {others}, the cache, a timeout and a retry", "Decisions Made")
+    wanted = project.remember("The cache has a timeout", "Decisions Made")
+    for word in ("cache", "timeout", "retry"):
+        project.remember(f"Another {word}", "Decisions Made")
+    assert project.recall("cache timeout retry")[0]["id"] == wanted
+
+
+@pytest.mark.parametrize("query", ["staging database", "mysql"])
+def test_a_correction_ranks_above_what_it_replaced(project, query):
+    entry = project.remember("Staging database: MySQL")
+    text = "Since the move in spring, every service in staging has its data in a Postgres database"
+    project.tool("memory_save", {"replace": [{"id": entry, "text": text}]})
+    correction, old = project.recall(query)
+    assert (correction["text"], old["superseded_by"]) == (text, entry)
+
+
+def test_an_archived_entry_keeps_the_day_on_which_it_was_learned(project, later):
+    entry = project.remember("The walrus is pinned")
+    learned = project.recall("walrus")[0]["at"]
+    later(40 * 86400)
+    project.tool("memory_save", {"remove": [entry]})
+    (found,) = project.recall("walrus", until=learned)
+    assert found["at"] == learned < found["archived"][:10]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 # Raise it whenever the tables change, or what goes into them.
-VERSION = 2
+VERSION = 3
 # An item's row id is its file's number and then its position, so neighbours have adjacent ids.
 POSITION_BITS = 24
 FILTERS = ("scope", "agent", "tier", "role", "stage", "kind")

@@ -87,9 +87,13 @@ def _records(data: bytes, tier: str, path: str) -> Iterator[Item]:
             item["agent"] = owner
             lines = [metadata.split(line) for line in record.body.split("\n")]
             item["text"] = "\n".join([text for text, _ in lines]).strip().removeprefix("- ")
-            if "entry" in item:  # Its `at` is when it was archived.
+            if (
+                "entry" in item
+            ):  # The record's `at` is when it was archived, not when it was learned.
                 own = next((f for _, f in lines if f), {})
                 item["noted"] = own.get("noted") or own.get("at", _UNKNOWN)
+                item["archived"] = item.get("at", "")
+                item["at"] = own.get("at", item["archived"])
             if fields := next((f for _, f in lines if f and "cites" in f), None):
                 item["cites"] = " ".join(metadata.cites_of(fields))
                 item["comment"] = metadata.write(fields)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from math import log
+from collections import Counter
+from math import log, sqrt
 
+from tierkeep.memory import eviction
 from tierkeep.memory.search import tokenizer
 from tierkeep.memory.search.index import FILTERS, POSITION_BITS, facet
 from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from sqlite3 import Connection
 
     from tierkeep.memory.search.items import Item
-
-    pass
-    from collections.abc import Iterable
 
 # A word's weight is its rarity. The numbers below are shares of that, or factors of the total. NEAR
 # is the share that a scope's record gets for a word in a neighbour, by distance, because an answer
@@ -29,9 +29,16 @@ SMALL_NUMBER = 0.2
 # A query that names a role wants what that role said, more than where others mention it.
 NAMED_ROLE = 1.6
 ROLE_IN_TEXT = 0.2
-# Texts longer than a paragraph are penalized, since more of their matches are by chance.
+# What is not in a scope is ranked by cosine similarity. The length of a text of 25 different words
+# counts as 1, so that the scores are like a scope's, and a text under 9 words gains no more.
+USUAL_LENGTH, SHORTEST_LENGTH = 5, 3
+# Such a text is compared by its start, which bounds the time of a search.
+_COUNTED_CHARACTERS = 2000
+# In a scope, a long turn is often the one with the answer, so its length costs little.
 PARAGRAPH, LENGTH_PENALTY = 300, 0.15
 SUPERSEDED = 0.6
+# The archive's kinds for what no longer holds. It ranks like a superseded record.
+_WITHDRAWN = ("replaced", "removed", "expired")
 
 CANDIDATES = 150
 # A search reads at most this many rows of common words, but always those of the rarest few.
@@ -118,6 +125,7 @@ class _TermMatches:
     """One term's matches in the items' text (`body`) and in their metadata."""
 
     def __init__(self, matcher: Matcher, term: tokenizer.Term, is_role: bool) -> None:
+        self.term = term
         self.body = matcher.find(term.match())
         self.metadata = matcher.find(term.match(tokenizer.METADATA))
         weight = PHRASE if term.is_phrase else 1
@@ -181,9 +189,9 @@ def _conversation(hit: Hit) -> tuple[int, str]:
 
 
 def _shares(hit: Hit, hits: dict[int, Hit]) -> list[tuple[int, float]]:
-    """Return the rows whose words count towards a hit, each with its share."""
+    """Return the rows whose words count towards a scope's record, each with its share."""
     found = [(hit.row, 1.0)]
-    for step, share in NEAR.items() if "scope" in hit.item else ():
+    for step, share in NEAR.items():
         other = hits.get(hit.row + step)
         if other and _conversation(other) == _conversation(hit):
             is_question = step == -1 and any(mark in other.item["text"] for mark in "?？")
@@ -191,15 +199,17 @@ def _shares(hit: Hit, hits: dict[int, Hit]) -> list[tuple[int, float]]:
     return sorted(found, key=lambda pair: -pair[1])
 
 
-def _score(hits: dict[int, Hit], by_term: list[_TermMatches], roles: set[str]) -> None:
-    scope_rows = {row: _conversation(hit) for row, hit in hits.items() if "scope" in hit.item}
+def _score_conversations(
+    hits: dict[int, Hit], by_term: list[_TermMatches], roles: set[str]
+) -> None:
+    conversation_of = {row: _conversation(hit) for row, hit in hits.items()}
     conversations = [
-        {scope_rows[row] for row in term.body.rows & scope_rows.keys()} for term in by_term
+        {conversation_of[row] for row in term.body.rows & hits.keys()} for term in by_term
     ]
     for row, hit in hits.items():
         shares, hit.is_near = _shares(hit, hits), True
         for term, matched_in in zip(by_term, conversations, strict=True):
-            share = SAME_DAY if scope_rows.get(row) in matched_in else 0
+            share = SAME_DAY if conversation_of[row] in matched_in else 0
             for other, neighbour_share in shares:
                 if other in term.body.rows:
                     share = neighbour_share
@@ -213,6 +223,35 @@ def _score(hits: dict[int, Hit], by_term: list[_TermMatches], roles: set[str]) -
             hit.score *= NAMED_ROLE
 
 
+def _damped(count: int) -> float:
+    return 1 + log(max(count, 1))
+
+
+def _score_entries(hits: list[Hit], by_term: list[_TermMatches], query: str) -> None:
+    """This is TF-IDF cosine similarity. A text's own length is measured without its words' rarity,
+    which would take a lookup for each. In return, the query's rare words weigh a little more.
+    """
+    asked = f" {' '.join(tokenizer.content_words(query))} "
+    rarities = [term.body.rarity for term in by_term if term.body.rows]
+    usual = sum(rarities) / len(rarities) if rarities else 1
+    weights = [
+        term.body_weight * sqrt(term.body.rarity / usual) * _damped(term.term.count_in(asked))
+        for term in by_term
+    ]
+    for hit in hits:
+        text = hit.item["text"]
+        words = tokenizer.content_words(text[:_COUNTED_CHARACTERS])
+        joined = f" {' '.join(words)} "
+        for term, weight in zip(by_term, weights, strict=True):
+            if hit.row in term.body.rows:
+                hit.score += weight * _damped(term.term.count_in(joined))
+            if hit.row in term.metadata.rows:
+                hit.score += term.metadata_weight
+        length = sqrt(sum([_damped(count) ** 2 for count in Counter(words).values()]))
+        length *= max(1, len(text) / _COUNTED_CHARACTERS) ** LENGTH_PENALTY
+        hit.score *= USUAL_LENGTH / max(length, SHORTEST_LENGTH)
+
+
 def _passes_filters(item: Item, filters: dict[str, str]) -> bool:
     day = item.get("at", "")[:10]
     return filters.get("since", day) <= day <= filters.get("until", day) and all(
@@ -222,16 +261,43 @@ def _passes_filters(item: Item, filters: dict[str, str]) -> bool:
     )
 
 
-def _mark_superseded(db: Connection, hits: list[Hit]) -> None:
+def _successors(db: Connection, hits: list[Hit]) -> dict[int, Hit]:
+    """By a hit's row, the record that supersedes it, or the present text of a replaced entry."""
     pairs = db.execute(
-        "SELECT old.row, new.id FROM items old CROSS JOIN items new ON new.supersedes = old.id "
+        "SELECT old.row, new.row FROM items old CROSS JOIN items new ON new.supersedes = old.id "
         f"WHERE old.row IN {sql_list([hit.row for hit in hits])}"
-    )
-    later = dict(pairs)
-    for hit in hits:
-        if hit.row in later:
-            hit.superseded_by = later[hit.row]
+    ).fetchall()
+    later = _fetch(db, {new for _, new in pairs})
+    successors = {old: later[new] for old, new in pairs}
+    replaced = [hit for hit in hits if hit.item.get("kind") == "replaced" and "entry" in hit.item]
+    if not replaced:
+        return successors
+    # An id is among the metadata of its entry, of its note, and of its records in the archive.
+    ids = {hit.item["entry"] for hit in replaced if hit.item["entry"].isalnum()}
+    terms = [tokenizer.Term(entry_id).match(tokenizer.METADATA) for entry_id in ids]
+    others = _fetch(db, Matcher(db, {}).rows(" OR ".join(terms))) if terms else {}
+    present = {
+        other.item.get("entry", other.item["id"]): other
+        for other in sorted(others.values(), key=lambda other: other.item["tier"] != "archive")
+        if other.item.get("kind") in ("entry", "note", *eviction.KINDS)
+    }
+    return successors | {
+        h.row: present[h.item["entry"]] for h in replaced if h.item["entry"] in present
+    }
+
+
+def _with_corrections(db: Connection, hits: list[Hit]) -> list[Hit]:
+    """Put a correction above what it replaced, even if only the old wording matches the query."""
+    found, successors = {hit.row: hit for hit in hits}, _successors(db, hits)
+    for hit in sorted(hits, key=lambda hit: (hit.item.get("at", ""), hit.row)):
+        if successor := successors.get(hit.row):
+            hit.superseded_by = successor.item["id"]
+            if hit.item["tier"] != "runs":  # A run's later record only adds to its earlier one.
+                successor = found.setdefault(successor.row, successor)
+                successor.score = max(successor.score, hit.score)
+        if successor or hit.item.get("kind") in _WITHDRAWN:
             hit.score *= SUPERSEDED
+    return list(found.values())
 
 
 def _distinct(hits: list[Hit]) -> list[Hit]:
@@ -259,8 +325,10 @@ def rank(db: Connection, query: str, filters: dict[str, str], limit: int) -> lis
     if len(terms) > 1:  # A one-word search wants only the records that have the word.
         near = {row + step for row, hit in hits.items() if "scope" in hit.item for step in NEAR}
         hits |= _fetch(db, near - hits.keys())
-    _score(hits, by_term, roles)
-    found = [hit for hit in hits.values() if hit.score and _passes_filters(hit.item, filters)]
-    _mark_superseded(db, found)
+    in_scopes = {row: hit for row, hit in hits.items() if "scope" in hit.item}
+    _score_conversations(in_scopes, by_term, roles)
+    _score_entries([hit for row, hit in hits.items() if row not in in_scopes], by_term, query)
+    found = _with_corrections(db, [hit for hit in hits.values() if hit.score])
+    found = [hit for hit in found if _passes_filters(hit.item, filters)]
     newest_first = sorted(_distinct(found), key=lambda h: (h.item.get("at", ""), h.row))[::-1]
     return sorted(newest_first, key=lambda hit: -hit.score)[:limit]

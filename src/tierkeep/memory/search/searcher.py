@@ -34,7 +34,7 @@ _SKIPPED_SHOWN = 5
 _COUNT_AS_USED = 3
 _LABELS = (
     "tier", "scope", "agent", "role", "stage", "subtask", "kind", "section", "workflow", "at",
-    "entry",
+    "archived", "entry",
 )  # fmt: skip
 
 

@@ -46,6 +46,13 @@ class Term:
         self.word = word
         self.is_phrase = is_phrase
 
+    def count_in(self, words: str) -> int:
+        """Estimate how often it occurs in any form. Each of `words` has a space on both sides."""
+        is_short = len(self.word) < 4
+        return words.count(
+            f" {self.word} " if is_short else f" {self.word[: max(4, len(self.word) - 3)]}"
+        )
+
     def match(self, prefix: str = "") -> str:
         """Return an FTS5 expression that matches any form of the term."""
         forms = _FORMS.get(self.word, self.word).split("/")
@@ -109,6 +116,11 @@ def index_tokens(text: str, prefix: str = "") -> str:
             words.append(word)
             parts += _camel_case_parts(word)
     return " ".join([prefix + word for word in words + parts])
+
+
+def content_words(text: str) -> list[str]:
+    """A text's lower-case words and their parts, without stop words."""
+    return [word for word in index_tokens(text).lower().split() if word not in _STOP]
 
 
 def date_words(day: str) -> str:

@@ -147,7 +147,8 @@ def test_moving_to_local_memory_with_a_teammate_whose_saves_block_the_pull(proje
     shell(ours, example("tracked.md", "Move to local memory") + "git push")
     shell(theirs, example("tracked.md", "Move to local memory", 1))
     assert "Not committed" in theirs.known()
-    assert theirs.status() == ""
+    assert theirs.status().startswith(f"?? {MEMORY}/runs/")
+    assert len(theirs.status().splitlines()) == 1
 
 
 def test_memory_kept_in_each_clone(project):

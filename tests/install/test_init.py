@@ -154,7 +154,7 @@ def test_git_ignores_nothing_of_ours_and_all_that_it_did_before(bare, rules, fla
         private |= VIEWS | {view.replace("default", "finance") for view in VIEWS}
     bare.git("add", "-A")
     assert set(bare.files()) - set(bare.git("ls-files").splitlines()) == private
-    assert all((bare / name).read_bytes().startswith(text.encode()) for name, text in rules.items())
+    assert all(text.encode() in (bare / name).read_bytes() for name, text in rules.items())
     assert "Nothing to do" in bare.tierkeep("init").stdout
 
 

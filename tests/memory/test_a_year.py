@@ -6,6 +6,8 @@ import pytest
 
 from memory.agent import DAY, Agent
 
+pytestmark = pytest.mark.slow
+
 PENDING, RULES = "Pending / Deferred", "Active Rules"
 
 
@@ -33,7 +35,6 @@ def fill_long_term(agent, each_time=lambda: None):
         each_time()
 
 
-@pytest.mark.slow
 def test_a_year_of_saves_has_no_refusal_and_loses_nothing(agent):
     chance, saved, told = Random(12), {}, ""
     sections = [PENDING, RULES, "Current State", "Decisions Made", "History & Learnings"]

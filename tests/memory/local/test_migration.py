@@ -8,6 +8,8 @@ from support.project import MEMORY
 from support.requirements import require_program
 from support.team import NOTES, Team, commit_work
 
+pytestmark = pytest.mark.slow
+
 WORKING = f"{MEMORY}/working.md"
 STATE, RULE, DECISION = "The parser is half done", "Never skip the tests", "We chose SQLite"
 FACT = "Releases are monthly"

@@ -10,6 +10,8 @@ import pytest
 from support.project import MEMORY, Project, request_in
 from support.team import commit_work
 
+pytestmark = pytest.mark.slow
+
 WORKING, LONG_TERM = f"{MEMORY}/working.md", f"{MEMORY}/long-term.md"
 
 
@@ -230,7 +232,6 @@ def test_the_copies_that_uninstall_left_stay_out_of_commits_if_it_is_backed_out(
     assert len(commit_work(local)["files"]) == 1
 
 
-@pytest.mark.slow
 def test_sessions_in_several_worktrees_lose_nothing_and_roll_nothing_back(local):
     trees = [local, *[local.worktree(f"tree{number}") for number in range(3)]]
 

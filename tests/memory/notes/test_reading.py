@@ -6,6 +6,8 @@ import pytest
 
 from support.team import NOTES, commit_work, merged_note, open_pull_request
 
+pytestmark = pytest.mark.slow
+
 RULE = "Keep migrations reversible"
 
 

@@ -7,6 +7,8 @@ import pytest
 from support.requirements import require_program
 from support.team import NOTES, commit_work, merged_note, open_pull_request
 
+pytestmark = pytest.mark.slow
+
 RULE = "Run the tests with PYTHONPATH=src, never plain pytest"
 
 

@@ -160,7 +160,7 @@ class SavePlan:
         is_lasting = addition.get("share", True) and "expires" not in addition
         if not (self.memory.policy.local_memory and is_lasting):
             return None
-        if section in tiers.WORKING.sections[:3]:  # These are never shared.
+        if section in tiers.PASSING_SECTIONS:
             return None
         note = self.queue.team.saying("" if section == tiers.FACTS else self.memory.agent, text)
         if not note or note.section != section or self.queue.item(note.key):

@@ -25,7 +25,9 @@ CORE = Tier(
     "core", "Identity", "Mission", OWNERSHIP, OWN, DO_NOT_OWN,
     "Key Context", "Core Heuristics", "Key Rules",
 )  # fmt: skip
-WORKING = Tier("working", STATE, RECENT, PENDING, RULES)
+# What these sections say is of the moment, so it is never shared.
+PASSING_SECTIONS = (STATE, RECENT, PENDING)
+WORKING = Tier("working", *PASSING_SECTIONS, RULES)
 LONG_TERM = Tier(
     "long-term",
     "History & Learnings", "Recurring Patterns", "Decisions Made", "Ideas & Improvements",

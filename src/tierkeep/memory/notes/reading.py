@@ -63,7 +63,7 @@ def _within(
     notes: list[Note], entries: list[Entry], budget: int, now: float
 ) -> tuple[list[Note], int]:
     """Return the notes that fit and repeat no entry, and the number of those that do not fit."""
-    lasting = [entry for entry in entries if entry.section.name not in tiers.WORKING.sections[:3]]
+    lasting = [entry for entry in entries if entry.section.name not in tiers.PASSING_SECTIONS]
     shown, left_out, wordings = [], 0, {note_format.wording(entry.text) for entry in lasting}
     for note in _not_among(notes, entries):
         size = len(note.text.encode()) + len("- \n")

@@ -11,7 +11,7 @@ from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import refresh, tiers
 from tierkeep.memory.arguments import SaveArguments
 from tierkeep.memory.caller import Caller
-from tierkeep.memory.notes import reading, sharing
+from tierkeep.memory.notes import outbox, selection
 from tierkeep.memory.notes.queue import NoteQueue
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents, current
@@ -44,7 +44,7 @@ def _owner(default: AgentMemory, entry_id: str) -> AgentMemory:
         entries = [
             entry
             for owner in (memory.agent, "")
-            for entry in reading.local_entries(memory, owner, tiers.TIERS.values())
+            for entry in selection.local_entries(memory, owner, tiers.TIERS.values())
         ]
         queue = NoteQueue(memory)
         is_queued = queue.item((memory.agent, entry_id)) or queue.item(("", entry_id))
@@ -58,7 +58,7 @@ def _owner(default: AgentMemory, entry_id: str) -> AgentMemory:
 
 def _queue(default: AgentMemory, ids: list[str], drop: bool, now: float) -> None:
     """Queue the named entries, or their removal, unless they are waiting already."""
-    waiting = [] if drop else [one.item.note.id for one in sharing.waiting(default)]
+    waiting = [] if drop else [one.item.note.id for one in outbox.waiting(default)]
     owners = {entry_id: _owner(default, entry_id) for entry_id in ids if entry_id not in waiting}
     for entry_id, memory in owners.items():
         caller = Caller(memory.agent)
@@ -67,7 +67,7 @@ def _queue(default: AgentMemory, ids: list[str], drop: bool, now: float) -> None
         memory_handlers.write(dispatch.ToolContext(memory.repo, caller, now), change)
 
 
-def _print(notes: list[sharing.WaitingNote], verbs: dict[str, str]) -> None:
+def _print(notes: list[outbox.WaitingNote], verbs: dict[str, str]) -> None:
     for one in notes:
         note = one.item.note
         print(f"{verbs[one.item.action]:<8} {one_line(note.id, 20)}  {one_line(note.text, 100)}")
@@ -85,17 +85,17 @@ def run(options: Options) -> int:
         raise Refusal("Memory is committed with the code here. See `tierkeep init --local-memory`.")
     memory = AgentMemory(repo, policy, agents.DEFAULT)
     refresh.refresh_all(repo, policy, now)
-    written: list[sharing.WaitingNote] = []
+    written: list[outbox.WaitingNote] = []
     if not options.dry_run:
         if options.ids and not (policy.shares_notes or options.drop):
             raise Refusal("Nothing was written: the policy has `memory.share: false`.")
         trusted_writes.check_before_write(repo, now)
         _queue(memory, options.ids, options.drop, now)
-        written = sharing.write_out(memory, now, options.ids)[0]
-    waiting = sharing.waiting(memory)
+        written = outbox.write_out(memory, now, options.ids)[0]
+    waiting = outbox.waiting(memory)
     if options.dry_run and options.ids:
         waiting = [one for one in waiting if one.item.note.id in options.ids]
-    unmerged = [] if written or options.ids else sharing.unmerged(memory)
+    unmerged = [] if written or options.ids else outbox.unmerged(memory)
     if options.json:
         lists = {"written": written, "waiting": waiting, "unmerged": unmerged}
         print(json.dumps({key: [one.as_json() for one in notes] for key, notes in lists.items()}))

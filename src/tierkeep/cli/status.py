@@ -15,7 +15,7 @@ from tierkeep.cli import terminal
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.cli.terminal import progress
 from tierkeep.memory import refresh
-from tierkeep.memory.notes import sharing
+from tierkeep.memory.notes import outbox
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
@@ -92,7 +92,7 @@ def run(options: Options) -> int:
     with progress.over_agents("Reading memory", repo, policy, options.agent) as shown:
         agents = statistics.measure_agents(repo, policy, time.time(), options.agent, shown.counting)
     totals = statistics.totals(agents)
-    notes = sharing.waiting(AgentMemory(repo, policy, options.agent or DEFAULT))
+    notes = outbox.waiting(AgentMemory(repo, policy, options.agent or DEFAULT))
     summary = {
         label: form.format(days=statistics.DAYS, **totals) for label, form in _SUMMARY.items()
     }

@@ -9,7 +9,7 @@ from tierkeep.git.client import Env, under
 from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.git.step_paths import Reach
 from tierkeep.memory import file_names
-from tierkeep.memory.notes import sharing
+from tierkeep.memory.notes import outbox
 from tierkeep.workspace import open_calls
 from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.errors import Refusal
@@ -64,7 +64,7 @@ def commit(
     context.check_idle()
     context.check_may_commit()
     head = _own_last_commit(context) if amend else context.head()
-    with sharing.written_for_commit(context.memory(), context.now, enabled=memory) as notes:
+    with outbox.written_for_commit(context.memory(), context.now, enabled=memory) as notes:
         changed = [change.name for change in context.status()]
         chosen = context.select(paths, changed)
         if memory:

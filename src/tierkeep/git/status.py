@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.git import discard_reports, stash, worktrees
 from tierkeep.git.context import GitContext, GitResult, capped_list
-from tierkeep.memory.notes import sharing
+from tierkeep.memory.notes import outbox
 from tierkeep.workspace.text.sanitizer import one_line
 
 _MAX_FILES, _MAX_OTHERS = 40, 10
@@ -20,7 +20,7 @@ def _upstream(context: GitContext) -> GitResult:
 
 
 def _waiting_notes(context: GitContext) -> GitResult:
-    waiting = sharing.waiting(context.memory())
+    waiting = outbox.waiting(context.memory())
     ready = (one.item.note.path for one in waiting if not one.held_back)
     held = (f"{one.item.note.path}: {one.held_back}" for one in waiting if one.held_back)
     return {

@@ -152,9 +152,9 @@ def _write_out_notes(context: HookContext, state: SessionState) -> list[str]:
     commits = any(call.name.endswith(COMMIT_TOOL) for call in context.event.calls)
     if not (commits and context.policy().local_memory):
         return []
-    from tierkeep.memory.notes import sharing
+    from tierkeep.memory.notes import outbox
 
-    paths = [one.item.note.path for one in sharing.write_out(context.memory(state), context.now)[0]]
+    paths = [one.item.note.path for one in outbox.write_out(context.memory(state), context.now)[0]]
     return [f"Tierkeep: this commit also has team notes: {', '.join(paths[:20])}."] if paths else []
 
 

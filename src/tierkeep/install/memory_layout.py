@@ -11,7 +11,7 @@ from tierkeep.memory import file_names, refresh, tiers
 from tierkeep.memory.document import Document
 from tierkeep.memory.local import exclude, from_history, views
 from tierkeep.memory.merge import file_merge
-from tierkeep.memory.notes import sharing
+from tierkeep.memory.notes import outbox
 from tierkeep.memory.notes.note import Note
 from tierkeep.memory.notes.queue import NoteQueue
 from tierkeep.memory.store import LOCAL_FOLDER, AgentMemory
@@ -129,8 +129,8 @@ def _migrate(repo: Repo, policy: Policy, now: float) -> list[str]:
         stored = {path: memories[0].read_file(path) or b"" for path in sorted(paths)}
         for memory in memories:
             if writes := _queue_durable_entries(memory, stored).writes():
-                writer.commit(sharing.KIND, writes, now, agent=memory.agent)
-    return [one.item.note.path for one in sharing.write_out(memories[0], now)[0]]
+                writer.commit(outbox.KIND, writes, now, agent=memory.agent)
+    return [one.item.note.path for one in outbox.write_out(memories[0], now)[0]]
 
 
 def preview(repo: Repo, policy: Policy) -> tuple[list[str], list[Note]]:

@@ -95,9 +95,9 @@ def _candidates(memory: AgentMemory, paths: list[str]) -> Iterator[tuple[str, En
             continue  # The agent was warned of this when the session started.
         yield from [(tier.name, entry) for entry in entries]
     if memory.policy.local_memory:
-        from tierkeep.memory.notes import note, reading
+        from tierkeep.memory.notes import note, selection
 
-        found = reading.about(memory, lambda text, cites: _rank(text, cites, paths) is not None)
+        found = selection.about(memory, lambda text, cites: _rank(text, cites, paths) is not None)
         yield from [("team note", entry) for entry in note.as_document(found[:_MAX_NOTES]).entries]
 
 

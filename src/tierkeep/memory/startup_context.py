@@ -78,7 +78,7 @@ def render(memory: AgentMemory, now: float, *, with_ids: bool, workflow: str = "
     parts += _archive_remarks(memory, now)
     parts += project_facts.render(memory, now, with_ids=with_ids)
     if memory.policy.local_memory:
-        from tierkeep.memory.notes import reading
+        from tierkeep.memory.notes import selection
 
-        parts += reading.render_start(memory, now, with_ids=with_ids)
+        parts += selection.render_start(memory, now, with_ids=with_ids)
     return "\n\n".join([*parts, *_last_runs(memory, workflow, now)])

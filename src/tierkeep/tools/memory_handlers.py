@@ -28,9 +28,9 @@ def load(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
         tier = tiers.TIERS[arguments["tier"]]
         text = model_view.tier_text(memory, tier, context.now, with_ids=True)
         if tier is tiers.LONG_TERM and context.policy.local_memory:
-            from tierkeep.memory.notes import reading
+            from tierkeep.memory.notes import selection
 
-            text = "\n\n".join([text, *reading.render_long_term(memory, context.now)])
+            text = "\n\n".join([text, *selection.render_long_term(memory, context.now)])
     else:
         text = startup_context.render(memory, context.now, with_ids=True)
     if memory.agent != context.caller.agent:

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from tierkeep.features.cron import due_runs, store
 from tierkeep.features.cron.cron_file import FILE
 from tierkeep.features.cron.scheduler import Scheduler
-from tierkeep.memory.notes import sharing
+from tierkeep.memory.notes import outbox
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import agents, current
 from tierkeep.workspace import clock, formats, jsontext, merge_driver, processes
@@ -151,7 +151,7 @@ def push_memory(repo: Repo) -> bool:
     start, branch = started["start"]
     merge_driver.register_driver(repo)
     # Project Facts are local even for a tracked agent, and outlast this clone only as notes.
-    sharing.write_out(AgentMemory(repo, current.load(repo), agents.DEFAULT), time.time())
+    outbox.write_out(AgentMemory(repo, current.load(repo), agents.DEFAULT), time.time())
     with tempfile.TemporaryDirectory() as folder:
         if (commit := _memory_commit(repo, start, os.path.join(folder, "index"))) is None:
             return False

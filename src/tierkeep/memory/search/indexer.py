@@ -214,10 +214,10 @@ class Indexer:
 
     def _update_notes(self) -> None:
         """Notes come from git and not from files, so each is compared by a digest."""
-        from tierkeep.memory.notes import reading
+        from tierkeep.memory.notes import selection
 
         root = len(self.memory.policy.memory_root) + 1
-        notes = {note.path[root:]: note for note in reading.beside_local(self.memory)}
+        notes = {note.path[root:]: note for note in selection.beside_local(self.memory)}
         known = dict(self.db.execute(f"{_SELECT_PATHS} place = ?", [paths.NOTES]))
         with self.db:
             for path in known.keys() - notes.keys():

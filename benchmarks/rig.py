@@ -72,9 +72,20 @@ class Installed:
         self.tierkeep("init", *flags)
         self.hooks = json.loads((root / ".github/hooks/tierkeep.json").read_text())["hooks"]
 
-    def tierkeep(self, *words: str) -> None:
-        argv, env = [sys.executable, "-m", "tierkeep", *words], clean_environment(self.root)
-        subprocess.run(argv, cwd=self.root, env=env, check=True, capture_output=True)
+    def _run(self, argv: list[str], stdin: str = "") -> str:
+        env = clean_environment(self.root)
+        done = subprocess.run(
+            argv, input=stdin, cwd=self.root, env=env, check=True, capture_output=True, text=True
+        )
+        return done.stdout
+
+    def tierkeep(self, *words: str) -> str:
+        return self._run([sys.executable, "-m", "tierkeep", *words])
+
+    def fire(self, event: str, **fields: Any) -> str:
+        """Run a hook in a new session, and return its answer."""
+        payload = {"sessionId": os.urandom(8).hex(), "cwd": str(self.root), **fields}
+        return self._run(["bash", "-c", self.hooks[event][0]["bash"]], json.dumps(payload))
 
     def case(self, name: str, event: str, target: float | None, expected: str, **call: Any) -> Case:
         entry = self.hooks[event][call.get("toolName") == "view"]

@@ -15,6 +15,8 @@ memory:
     notes: 4096 # the team's rules that load at the start
   # false keeps all that agents learn in this clone, and queues no team notes.
   share: true
+  # Keep each session's prompts and last answer for 90 days, under .git, for memory_recall.
+  sessions: true
   # Agents whose whole memory is committed. Run `tierkeep init` after a change to either list.
   tracked: []
   # Of the agents whose memory is committed, those whose working.md and events.log are not.

@@ -25,6 +25,8 @@ properties:
           user: {description: 'USER.md, which is one person''s own.', default: 2048, $ref: '#/$defs/limit'}
           notes: {description: 'The rules from team notes that load at the start.', default: 4096, $ref: '#/$defs/limit'}
       share: {description: Whether what agents learn is queued as team notes., default: true, type: boolean}
+      sessions: {description: 'Whether each session''s prompts and last answer are kept for 90 days, under the git directory.',
+        default: false, type: boolean}
       tracked:
         description: Agents whose whole memory is committed, although that of the others is local.
         <<: &agents

@@ -105,6 +105,12 @@ def run(options: Options) -> int:
         from tierkeep.approvals import notifications
 
         notifications.deliver(locate(options.launcher), options.argv[1])
+    elif options.argv[0] == "_index":
+        from tierkeep.memory import store
+        from tierkeep.memory.recall import lookup
+
+        repo = locate(options.launcher)
+        lookup.build(store.for_agent(repo, current.load(repo), "".join(options.argv[1:2])))
     elif options.argv[0] == "_python":
         print(__version__, sys.executable)
     else:

@@ -30,10 +30,10 @@ COMMANDS = {
     "share": "write queued team notes to the work tree, for your next commit",
     "history": "show who changed memory, and how",
     "undo": "undo a write to memory",
-    "import": "sort a memory file, JSON or an SQLite table into tiers",
+    "import": "sort a memory file, JSON, an SQLite table or git's history into tiers",
     "approve": "list what agents ask for, or answer a request",
     "explain": "show what a command would do, and what the guard says to it",
-    "rules": "list the rules that are active",
+    "rules": "list the rules that are active, or make one from a lesson",
     "skill": "add, list, match and lint skills",
     "trail": "show the audit log: what was denied, restored or reported",
     "cron": "run agents and commands on a schedule",
@@ -46,7 +46,7 @@ COMMANDS = {
     "mcp": "serve the tools over MCP (Copilot starts this)",
 }
 # For the launcher, the hooks and the extension.
-_INTERNAL = ("_python", "_compile", "_tools", "_merge", "_notify", "_timer", "_actions")
+_INTERNAL = ("_python", "_compile", "_tools", "_merge", "_notify", "_timer", "_actions", "_index")
 
 
 class _SuggestingParser(argparse.ArgumentParser):

@@ -29,9 +29,11 @@ _FILTERS = {
     "kind": "only this kind, such as decision, run or evicted",
 }
 _DAYS = {"since": "only from this day on", "until": "only up to and including this day"}
-_LABELS = ("at", "role", "kind", "stage", "section")
+_LABELS = ("at", "role", "kind", "stage", "section", "host")
 _WARNINGS = {
     "superseded_by": "Superseded by",
+    "avoid": "Avoid:",
+    "instead": "Instead:",
     "doubtful": "Doubtful:",
     "flagged": "Flagged:",
     "caveat": "Caveat:",

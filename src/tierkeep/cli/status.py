@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
+import shutil
 import sys
+import textwrap
 import time
 import unicodedata
 from argparse import ArgumentParser
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from tierkeep.audit import statistics
+from tierkeep.audit import payoff, statistics
 from tierkeep.cli import terminal
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.cli.terminal import progress
@@ -20,7 +22,7 @@ from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.policy.agents import DEFAULT
 from tierkeep.workspace.repo import locate_pack
-from tierkeep.workspace.text.sanitizer import printable
+from tierkeep.workspace.text.sanitizer import one_line, printable
 
 if TYPE_CHECKING:
     from tierkeep.cli.terminal.widgets import Cell, Screen
@@ -49,6 +51,7 @@ _LAYOUTS = (
     (5, False, 0),
 )
 _CARD_BAR = 30
+_LISTED = 5
 # A longer name gets a line of its own, so that it does not cost every row its columns.
 _LONG_NAME = 24
 
@@ -98,10 +101,14 @@ def run(options: Options) -> int:
     }
     if notes:
         summary["Team notes"] = f"{len(notes):,} not shared yet. See `tierkeep share --dry-run`."
+    memories = [AgentMemory(repo, policy, agent.agent) for agent in agents]
+    used = payoff.measure(memories, time.time(), only_theirs=bool(options.agent))
+    summary |= _payoff_summary(used)
     if options.json:
         report = {"fleet": totals, "limits": policy.limits, "agents": [*map(vars, agents)]}
-        print(json.dumps({**report, "notes_waiting": len(notes)}))
-    elif screen := terminal.screen():
+        print(json.dumps({**report, "notes_waiting": len(notes), "recall": used}))
+        return 0
+    if screen := terminal.screen():
         _draw(screen, agents, policy.limits)
         for label, value in summary.items():
             screen.row([(screen.text(label, "bold"), _LABEL_WIDTH)], [value])
@@ -109,7 +116,43 @@ def run(options: Options) -> int:
         print(_plain_table([_HEADINGS.split(), *map(_row, agents)]), end="\n\n")
         for label, value in summary.items():
             print(f"{label:<{_LABEL_WIDTH}}  {value}")
+    for line in _payoff_lists(used):
+        print(printable(line))
     return 0
+
+
+def _payoff_summary(used: payoff.Payoff) -> dict[str, str]:
+    moments = ", ".join([f"{name} {count:,}" for name, count in used["recalled"].items() if count])
+    recalled = f"{sum(used['recalled'].values()):,} in {payoff.DAYS} days"
+    return {
+        "Entries recalled": f"{recalled}; by {moments}" if moments else recalled,
+        "Calls held": f"{used['held_count']:,} in {payoff.DAYS} days",
+        "Never recalled": f"{used['never_recalled_count']:,} long-term entries and notes",
+    }
+
+
+def _payoff_lists(used: payoff.Payoff) -> Iterator[str]:
+    """The first few of each list. `--json` has more."""
+    width = max(shutil.get_terminal_size((100, 0)).columns, 30)
+    lists = {
+        "Most recalled": [
+            f"{e['id']}  {e['times']:,}x  {e['text']}" for e in used["most_recalled"]
+        ],
+        "Latest calls held": [
+            f"{call['id']}  {call['day']}  {call['command']}"
+            + (f"  (worked anyway: {call['overridden']:,})" if call["overridden"] else "")
+            for call in used["held"]
+        ],
+        "Never recalled, oldest first": [f"{e['id']}  {e['text']}" for e in used["never_recalled"]],
+    }
+    for heading, rows in lists.items():
+        if rows:
+            yield from ["", heading, *[f"  {one_line(row, width - 2)}" for row in rows[:_LISTED]]]
+    if used["held"]:
+        yield from [
+            "",
+            *textwrap.wrap("To deny one for good: tierkeep rules --from-lesson ID", width),
+        ]
 
 
 def _facts(screen: Screen, agent: statistics.AgentMetrics) -> list[Cell]:

@@ -125,6 +125,8 @@ def violation_for(command: OwnCommand, agent: str) -> Violation | None:
     actions = [
         a for a in _ACTIONS_FOR_PEOPLE.get(command.name or "", ()) if [a] == command.operands[:1]
     ]
+    if command.name == "rules" and command.option("--from-lesson"):
+        actions = ["--from-lesson"]
     if command.name in _FOR_PEOPLE or (actions and "--print" not in command.words):
         subject = " ".join([subject, *actions])
         reason = f"`{subject}` is for people, not agents. Ask the person to run it in a terminal."

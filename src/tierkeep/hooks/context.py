@@ -7,7 +7,7 @@ from tierkeep.memory.caller import Caller
 from tierkeep.policy import agents, current
 from tierkeep.workspace import files
 from tierkeep.workspace.digests import new_id
-from tierkeep.workspace.session_state import SessionState
+from tierkeep.workspace.session_state import SessionState, snapshot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class HookContext:
         self.event = event
         self.now = now
         self.fallback = HookOutput()
+        self.bytes_recalled = 0  # All that one hook recalls shares one budget.
         self._policy: Policy | None = None
         self._request_updates: dict[str, str] = {}
 
@@ -62,7 +63,12 @@ class HookContext:
     def memory(self, state: SessionState) -> AgentMemory:
         from tierkeep.memory.store import AgentMemory
 
-        return AgentMemory(self.repo, self.policy(), state.agent)
+        memory = AgentMemory(self.repo, self.policy(), state.agent)
+        memory.is_own_edit = lambda name: self._owner(state).has_edited(self.repo, name)
+        return memory
+
+    def _owner(self, state: SessionState) -> SessionState:
+        return snapshot(self.repo, state.owner_session) if state.owner_session else state
 
     def caller(self, state: SessionState) -> Caller:
         return Caller(state.agent, state.owner_session or self.event.session, state.run_id)
@@ -104,6 +110,7 @@ class HookContext:
         if agent == state.agent:
             return False
         state.agent, state.run_id, state.recorded_work = agent, new_id(), []
+        state.files_recalled = []
         return True
 
     def request_updates(self, state: SessionState) -> list[str]:

@@ -1,16 +1,16 @@
-"""The hook after a call: check the protected files, count the work, and recall related memory."""
+"""The hook after a call: check the protected files, count the work, and recall or learn from it."""
 
 from __future__ import annotations
 
 import os
 
+from tierkeep.guard import self_commands
 from tierkeep.hooks import rollback, unsaved_work
 from tierkeep.hosts.copilot import tool_calls, tool_names
 from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
 from tierkeep.hosts.hook_output import HookOutput
-from tierkeep.policy import agents
 from tierkeep.shell.model import Effects, TooComplex
-from tierkeep.workspace import clock, files
+from tierkeep.workspace import files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,13 +18,9 @@ if TYPE_CHECKING:
     from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.workspace.session_state import SessionState
 
-_MAX_MESSAGE_BYTES = 1500
-_MAX_FILES_LOOKED_UP = 20
-# A reminder to save is due after so many files, or edits, or so long.
-_DUE_FILES, _DUE_EDITS, _DUE_SECONDS = 3, 8, 10 * clock.MINUTE
+
 # Parsing a longer command again could take the time that the rollback check needs.
 _MAX_PARSED_LENGTH = 100_000
-_REMINDER = "You have unsaved work. When you reach a good point, keep it with memory_save."
 
 
 def post_tool_use(context: HookContext) -> HookOutput:
@@ -36,14 +32,52 @@ def post_tool_use(context: HookContext) -> HookOutput:
     messages += notices
     with unsaved_work.owner_state(context, state) as owner:
         owner.agent, owner.run_id = owner.agent or state.agent, owner.run_id or state.run_id
+        started = min(owner.running_commands.values(), default=context.now)
         edited = [name for call in calls for name in _count(context, owner, call, still_running)]
-        if edited and not state.owner_session and agents.has_memory(context.repo, state.agent):
-            messages += context.keep(_related_memory(context, owner, edited))
+    if edited:
+        from tierkeep.hooks import recall
+
+        with context.session_state() as state:
+            messages += recall.on_files(context, state, edited)
+    if len(calls) == 1 and not still_running:
+        messages += _after_command(context, state, calls[0], started)
     if context.policy().rules or context.policy().workflows:
         from tierkeep.hooks import team_rules
 
         messages += team_rules.after_call(context, state, calls)
     return HookOutput(messages)
+
+
+def _after_command(
+    context: HookContext, state: SessionState, call: AnalyzedCall, started: float
+) -> list[str]:
+    """Recall what explains a failure. Learn from a success after a failure or a hold."""
+    if not (command := tool_calls.command_of(call.call)):
+        return []
+    status, output = context.event.command_result()
+    if not (status or output or state.holds or state.failed_commands):
+        return []
+    from tierkeep.shell import outcome
+
+    text, runs = command.without_variable(), outcome.acting_runs(call.effects)
+    if all(self_commands.recognise(run, context.repo) for run in runs):
+        return []  # It only reads, or is one of Tierkeep's own commands.
+    has_failed = outcome.has_failed(call.effects, status, output)
+    if not (has_failed or state.holds or state.failed_commands):
+        return []
+    from tierkeep.hooks import capture, recall
+
+    with context.session_state() as state:
+        if has_failed:
+            capture.on_failure(context, state, text)
+            return recall.on_failure(context, state, text, call.effects, output)
+        if state.holds:
+            from tierkeep.hooks import holds
+
+            holds.count_override(context, state, call, text)
+        lessons = capture.on_success(context, state, text, started) if state.failed_commands else []
+    with unsaved_work.owner_state(context, state) as owner:
+        return capture.notice(context, owner, lessons, may_ask=not state.owner_session)
 
 
 def _effects(context: HookContext, call: ToolCall) -> Effects:
@@ -61,7 +95,9 @@ def _count(
 ) -> list[str]:
     """Add a call to the unsaved work, and return the files that it is known to have changed."""
     call, effects = analyzed.call, analyzed.effects
-    if tool_names.own_tool(call):
+    if tool := tool_names.own_tool(call):
+        if tool.runs_git and not tool.reads:
+            owner.failed_commands = []  # The files may now be another commit's.
         return []
     if tool_calls.command_of(call):
         started = unsaved_work.end_command(
@@ -78,7 +114,8 @@ def _count(
             owner.external_tools = unsaved_work.merge(owner.external_tools, [call.name[:80]])
     owner.changed_files = unsaved_work.merge(owner.changed_files, changed)
     if edited:
-        owner.edit_count += 1
+        owner.edited_files = unsaved_work.merge(edited, owner.edited_files)
+        owner.failed_commands = []
     if owner.has_unsaved_work:
         owner.unsaved_since = owner.unsaved_since or context.now
     return edited
@@ -93,35 +130,3 @@ def _edited_files(context: HookContext, effects: Effects, since: float | None) -
         if name and touched and unsaved_work.is_work(context, name):
             names.append(name)
     return list(dict.fromkeys(names))
-
-
-def _save_reminder(context: HookContext, state: SessionState) -> str:
-    long_enough = context.now - state.unsaved_since >= _DUE_SECONDS
-    due = len(state.changed_files) >= _DUE_FILES or state.edit_count >= _DUE_EDITS or long_enough
-    if state.save_reminder_sent or not due:
-        return ""
-    from tierkeep.hooks import memory_injection
-
-    state.save_reminder_sent = True
-    return _REMINDER if memory_injection.how_to_save(context, state) else ""
-
-
-def _related_memory(context: HookContext, state: SessionState, edited: list[str]) -> list[str]:
-    """The entries about these files that the agent has not seen, and a reminder to save if due."""
-    from tierkeep.memory import model_view, related_entries
-
-    reminder = _save_reminder(context, state)
-    opening = "From your memory, about what you just edited:"
-    overhead = f"{model_view.wrap_in_frame(state.agent, opening)}\n\n\n{reminder}"
-    room = _MAX_MESSAGE_BYTES - len(overhead.encode())
-    memory, paths, seen = (
-        context.memory(state),
-        edited[:_MAX_FILES_LOOKED_UP],
-        state.entries_injected,
-    )
-    messages = []
-    if lines := related_entries.for_paths(memory, paths, seen, room, context.now):
-        state.entries_injected += lines
-        text = "\n".join([opening, *lines.values()])
-        messages.append(model_view.wrap_in_frame(state.agent, text))
-    return [*messages, reminder] if reminder else messages

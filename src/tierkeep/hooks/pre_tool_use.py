@@ -13,6 +13,7 @@ from tierkeep.hosts.copilot.constants import COMMIT_TOOL
 from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
 from tierkeep.hosts.hook_output import Decision, HookOutput
 from tierkeep.memory import caller
+from tierkeep.memory.recall import triggers
 from tierkeep.shell.model import Effects, TooComplex
 from tierkeep.workspace import jsontext
 
@@ -39,7 +40,11 @@ def pre_tool_use(context: HookContext) -> HookOutput:
         return HookOutput(messages)
     decision, warnings = _decide(context, state, calls, guard)
     output = HookOutput(context.without_update(messages, decision.request_id) + warnings, decision)
-    if decision.denied:
+    if not decision.denied:
+        context.checkpoint(output)
+        output.decision, hints = _apply_memory(context, state, calls, decision)
+        output.messages += hints
+    if output.decision.denied:
         return output
 
     context.checkpoint(output)
@@ -145,6 +150,32 @@ def _decide(
 
         return denial.decide(context, state, violations), []
     return Decision(), []
+
+
+def _apply_memory(
+    context: HookContext, state: SessionState, calls: list[AnalyzedCall], decision: Decision
+) -> tuple[Decision, list[str]]:
+    """Hold a command that a lesson warns against, or recall the files that it shows."""
+    commands = [command.text for one in calls if (command := tool_calls.command_of(one.call))]
+    if not (commands or context.event.is_batch):
+        return decision, []
+    from tierkeep.hooks import recall
+
+    lessons = recall.current_triggers(context, state).lessons_for("\n".join(commands))
+    shown = [name for one in calls for name in recall.files_shown_by(context, one)]
+    if not (lessons or triggers.files_with_keys(context.repo, shown)):
+        return decision, []
+    hints: list[str] = []
+    with context.session_state() as state:
+        if lessons:
+            from tierkeep.hooks import holds
+
+            # A person is asked about this call, or has approved it.
+            may_hold = not (decision.verdict or decision.request_id)
+            denial, hints = holds.check(context, state, calls, lessons, may_hold=may_hold)
+            if denial:
+                return denial, []
+        return decision, hints + recall.on_files(context, state, shown)
 
 
 def _write_out_notes(context: HookContext, state: SessionState) -> list[str]:

@@ -8,6 +8,7 @@ from tierkeep import features
 from tierkeep.features.unattended import headless
 from tierkeep.hooks import memory_injection
 from tierkeep.hosts.hook_output import HookOutput
+from tierkeep.memory import past_sessions
 from tierkeep.policy import agents
 from tierkeep.workspace import files, session_state
 from tierkeep.workspace.digests import new_id
@@ -37,6 +38,8 @@ def session_start(context: HookContext) -> HookOutput:
     with context.session_state() as state:
         state.agent = headless.agent_of(context.event.session) or agents.DEFAULT
         state.run_id, state.warnings_sent, state.recorded_work = new_id(), [], []
+        if context.event.is_resumed:  # What was injected before is gone.
+            state.entries_injected, state.files_recalled = [], []
         context.follow_agent(state, transcript)
         messages += context.keep(_start_messages(context, state, engine_problem))
     session_state.expire(repo, context.now)
@@ -49,9 +52,9 @@ def session_start(context: HookContext) -> HookOutput:
 def subagent_start(context: HookContext) -> HookOutput:
     with context.session_state() as state:
         context.identify_agent(state)
-        if state.owner_session or not agents.find_by_title(context.repo, context.event.agent_title):
-            return HookOutput(context.keep(memory_injection.preamble(context, state)))
         messages = context.keep(memory_injection.memory_messages(context, state))
+        if memory_injection.is_built_in(context, state):
+            return HookOutput(messages)
         return HookOutput(messages + context.request_updates(state))
 
 
@@ -73,18 +76,39 @@ def prompt_submitted(context: HookContext) -> HookOutput:
             return HookOutput(messages, prompt=prompt)
         messages += context.keep(state.pop_notices())
     messages += context.keep(_prompt_messages(context))
+    with context.session_state() as state:
+        messages += _apply_memory(context, state, event.prompt or "")
     return HookOutput(messages, prompt=prompt)
+
+
+def _apply_memory(
+    context: HookContext, state: session_state.SessionState, prompt: str
+) -> list[str]:
+    """Recall what the prompt is about, keep it, and notice any correction in it."""
+    from tierkeep.hooks import capture, recall
+
+    event, forced, state.forced_prompt = context.event, state.forced_prompt, ""
+    if not prompt.strip() or (forced and forced in prompt):
+        return []
+    messages = recall.on_prompt(context, state, prompt)
+    if event.is_subagent or not agents.has_memory(context.repo, state.agent):
+        return messages
+    if context.policy().keeps_sessions:
+        caller = context.caller(state)
+        past_sessions.keep(
+            context.repo, caller, event.host, past_sessions.PROMPT, prompt, context.now
+        )
+    is_persons = not headless.agent_of(event.session)
+    return messages + capture.on_prompt(context, state, prompt) if is_persons else messages
 
 
 def pre_compact(context: HookContext) -> HookOutput:
     """Compaction drops what was injected, and no event follows it. The next hook injects again."""
-    repo = context.repo
     with context.session_state() as state:
         context.identify_agent(state)
-        is_own = not state.owner_session
-        if is_own or features.hooks("before_memory", repo, context.policy(), state.agent):
-            state.needs_memory_reload = True
-            session_state.flag_compaction(repo, context.event.session, pending=True)
+        state.needs_memory_reload = True
+        state.entries_injected, state.files_recalled = [], []
+        session_state.flag_compaction(context.repo, context.event.session, pending=True)
     return HookOutput()
 
 
@@ -177,6 +201,9 @@ def _prompt_messages(context: HookContext) -> Iterator[str]:
         reader = context.read_transcript(state)
         # The hook for the session's start runs beside this one, and gives the memory itself.
         if reader and reader.starting and transcript.is_kept(event.session):
+            defined = agents.find_by_title(context.repo, reader.title) if reader.title else None
+            named = headless.agent_of(event.session) or (defined and defined.name)
+            state.agent = state.agent or named or agents.DEFAULT
             return
         if event.is_subagent:
             context.identify_agent(state)

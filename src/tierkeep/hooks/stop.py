@@ -1,7 +1,8 @@
-"""The hooks at the end of a turn: ask once for a save, or else record the work ourselves."""
+"""The hooks at the end of a turn: record the work, and ask for a save if there is reason to."""
 
 from __future__ import annotations
 
+from tierkeep import features
 from tierkeep.features.unattended import headless
 from tierkeep.hooks import rollback, unsaved_work
 from tierkeep.hosts.hook_output import HookOutput
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from tierkeep.workspace.session_state import SessionState
 
 _MAX_NAMED_FILES = 5
+_MAX_FORCED_PROMPT = 80
 
 
 def agent_stop(context: HookContext) -> HookOutput:
@@ -43,16 +45,60 @@ def _stop(context: HookContext) -> HookOutput:
         output.response, state.original_response = state.original_response, None
         context.checkpoint(output)
         work = _unsaved_work(context, state)
-        save_request = _request_save(context, state, work)
+        save_request = _request_summary(context, state, work)
+        lessons_request = _request_lessons(context, state)
         # Only one more turn can deliver a notice now. After that, the next prompt or call does.
         notices = [] if event.is_forced_turn else state.pop_notices()
-        output.block_reason = "\n\n".join(filter(None, [*notices, save_request]))
+        output.block_reason = "\n\n".join(filter(None, [*notices, save_request, lessons_request]))
+        state.forced_prompt = output.block_reason[:_MAX_FORCED_PROMPT]
         if output.block_reason and event.is_subagent:
             state.original_response = event.response
         if not save_request:
             context.checkpoint(output)
             _record_work(context, state, work)
+    if not (event.is_subagent or event.is_forced_turn):
+        _keep_answer(context, state)
     return output
+
+
+def _keep_answer(context: HookContext, state: SessionState) -> None:
+    from tierkeep.hosts.copilot import transcript
+    from tierkeep.memory import past_sessions
+
+    repo, event = context.repo, context.event
+    past_sessions.expire(repo, context.now)
+    if not (context.policy().keeps_sessions and agents.has_memory(repo, state.agent)):
+        return
+    answer = event.response
+    if not answer and event.transcript_path:
+        answer = transcript.last_answer(event.session, event.transcript_path, event.timestamp)
+    if answer:
+        past_sessions.keep(
+            repo, context.caller(state), event.host, past_sessions.ANSWER, answer, context.now
+        )
+
+
+def _request_lessons(context: HookContext, state: SessionState) -> str:
+    """Return the request to save the corrections and fixes that were noticed, or ''."""
+    if not state.unsaved_lessons or context.event.is_forced_turn:
+        return ""
+    from tierkeep.hooks import capture
+    from tierkeep.hosts.copilot import command_line
+
+    if command_line.prints_only_answers():
+        return ""
+    return capture.request(context, state, "Then end your turn, with no further text.")
+
+
+def _is_scheduled(context: HookContext, state: SessionState) -> bool:
+    """Whether Tierkeep started this session, or the agent is one that a session's timer starts."""
+    try:
+        on_timer = context.event.is_subagent and state.agent in features.scheduled_agents(
+            context.repo
+        )
+    except ValueError:
+        on_timer = False
+    return on_timer or bool(headless.agent_of(context.event.session))
 
 
 def _unsaved_work(context: HookContext, state: SessionState) -> list[str]:
@@ -67,10 +113,12 @@ def _unsaved_work(context: HookContext, state: SessionState) -> list[str]:
     return [*state.changed_files, *[f"something through {tool}" for tool in state.external_tools]]
 
 
-def _request_save(context: HookContext, state: SessionState, work: list[str]) -> str:
-    """Return the message that asks the agent to save, or '' if it is not to be asked."""
+def _request_summary(context: HookContext, state: SessionState, work: list[str]) -> str:
+    """Return the request to a scheduled agent to say what it did, or ''. Nobody watched its run."""
     must_save = headless.must_save(context.event.session)
     if not ((work and not state.saved_this_turn) or (must_save and not state.called_memory_save)):
+        return ""
+    if not _is_scheduled(context, state):
         return ""
     # State that cannot be stored would forget that we asked.
     if state.save_requested or not state.is_persistent or context.event.is_forced_turn:
@@ -100,8 +148,10 @@ def _record_work(context: HookContext, state: SessionState, work: list[str]) -> 
     state.saved_this_turn, state.running_commands = False, {}
     state.clear_unsaved_work()
     if work:
+        from tierkeep.hooks import recall
         from tierkeep.tools.memory_handlers import record_unsaved_work
 
         state.recorded_work = unsaved_work.merge(state.recorded_work, work)
         memory, caller = context.memory(state), context.caller(state)
         record_unsaved_work(memory, caller, state.recorded_work, work, context.now)
+        recall.current_triggers(context, state)  # Otherwise the next start would have to.

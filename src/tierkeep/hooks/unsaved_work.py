@@ -87,7 +87,8 @@ def _git(context: HookContext, *arguments: str, stdin: bytes = b"") -> list[str]
     return processes.git_listing(context.repo.root, *arguments, timeout=_GIT_SECONDS, stdin=stdin)
 
 
-def _changed_by_commands(context: HookContext, windows: list[list[float]]) -> list[str]:
+def changed_by_commands(context: HookContext, windows: list[list[float]]) -> list[str]:
+    """The files that git sees as changed, and whose last change came within one of the windows."""
     listing = files.read(_missing_files_path(context))
     missing = set(os.fsdecode(listing or b"").split("\0"))
     found = []
@@ -110,4 +111,4 @@ def changed_files(context: HookContext, state: SessionState) -> list[str]:
         listing = os.fsencode("".join([f"{name}\0" for name in named]))
         ignored = _git(context, "check-ignore", "--stdin", "-z", stdin=listing)
         named = [name for name in named if name not in ignored]
-    return merge(named, _changed_by_commands(context, windows) if windows else [])
+    return merge(named, changed_by_commands(context, windows) if windows else [])

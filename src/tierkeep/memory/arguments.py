@@ -14,6 +14,8 @@ class EntryChange(TypedDict, total=False):
     text: str
     cites: list[str]
     expires: str
+    avoid: str
+    instead: str
     share: bool
 
 

@@ -16,6 +16,10 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 MAX_BYTES = 1_000_000
 # Checking a tier reads and hashes at most this many bytes, because a hook waits for it.
 _MAX_TOTAL_BYTES = 30_000_000
@@ -56,8 +60,10 @@ def _normalize(data: bytes) -> bytes:
 class CitedFiles:
     """A snapshot of the cited files. Each is read at most once."""
 
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, is_own_edit: Callable[[str], bool] | None = None) -> None:
+        """A change to a file for which `is_own_edit` is true makes no entry stale."""
         self._repo = repo
+        self._is_own_edit = is_own_edit
         self._cache: dict[str, bytes | bool] = {}
         self._bytes_left = _MAX_TOTAL_BYTES
 
@@ -134,7 +140,9 @@ class CitedFiles:
             return {}  # Someone edited the list by hand, so the two no longer pair up.
         pairs = [(cite, stored) for cite, stored in zip(cites, sums, strict=True) if stored]
         reasons = {cite: self._describe_change(cite, stored) for cite, stored in pairs}
-        return {self._resolve(cite)[0]: reason for cite, reason in reasons.items() if reason}
+        changed = {self._resolve(cite)[0]: reason for cite, reason in reasons.items() if reason}
+        is_own = self._is_own_edit
+        return {path: reason for path, reason in changed.items() if not (is_own and is_own(path))}
 
     def stale_reason(self, fields: dict[str, str]) -> str | None:
         reasons = list(self.changes(fields).values())

@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import citations, edits, entry_text, eviction, expiry, metadata, records, tiers
+from tierkeep.memory import (
+    citations,
+    command_lessons,
+    edits,
+    entry_text,
+    eviction,
+    expiry,
+    file_names,
+    metadata,
+    records,
+    tiers,
+)
 from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.records import Archived
 from tierkeep.memory.store import MAX_TIER_LINES
@@ -14,7 +25,7 @@ from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.memory.arguments import EntryChange
+    from tierkeep.memory.arguments import EntryChange, SaveArguments
     from tierkeep.memory.caller import Caller
     from tierkeep.memory.document import Entry
     from tierkeep.memory.notes.note import Note
@@ -26,6 +37,12 @@ _LOOKUP_ORDER = (tiers.WORKING, tiers.LONG_TERM, tiers.CORE)
 _DROPPED_ON_MOVE = ("id", "run", "auto", "expires", "since", "times", "branch", "raised")
 # What is written in these sections may be true of one branch only.
 _BRANCH_SECTIONS = (tiers.STATE, tiers.PENDING)
+
+
+def named_ids(arguments: SaveArguments) -> list[str]:
+    """The ids of the entries that a save replaces, removes or confirms."""
+    replaced = [change["id"] for change in arguments.get("replace", [])]
+    return [*replaced, *arguments.get("remove", []), *arguments.get("confirm", [])]
 
 
 class SavePlan:
@@ -92,6 +109,28 @@ class SavePlan:
             raise self.unreadable[tier.name]
         return self.drafts[tier.name]
 
+    def restore_evicted(self, arguments: SaveArguments) -> None:
+        """Bring back the evicted entries that a save names, so that it can change them."""
+        in_tiers = self.entries()
+        if not (missing := [name for name in named_ids(arguments) if name not in in_tiers]):
+            return
+        from tierkeep.memory.recall import lookup
+
+        for entry in lookup.evicted(self.memory, missing):
+            name = entry.section.name
+            draft = self.draft(tiers.tier_of(name) or tiers.LONG_TERM)
+            if not (draft.document.section(name) or tiers.tier_of(name)):
+                name = tiers.HISTORY
+            draft.document = edits.add(draft.document, name, [(entry.text, entry.fields)])
+            draft.written_ids.update({entry.id} - {*arguments.get("remove", [])})
+
+    def archive_removed_note(self, note: Note) -> None:
+        """Without this record, a copy of the note that was evicted here would still be recalled."""
+        from tierkeep.memory.notes.note import as_document
+
+        if self.memory.list_folder(self.memory.path(file_names.ARCHIVE)):
+            self.archived += [Archived("removed", "notes", e) for e in as_document([note]).entries]
+
     def rewrite(self, remove: list[str], replace: list[EntryChange]) -> None:
         remove = list(dict.fromkeys(remove))
         found = self._find_entries([*remove, *[change["id"] for change in replace]])
@@ -112,7 +151,7 @@ class SavePlan:
         batches: dict[tuple[TierDraft, str], dict[str, dict[str, str]]] = {}
         restated: dict[TierDraft, dict[Entry, EntryChange]] = {}
         for addition in additions:
-            draft, name = self._find_section(addition["section"])
+            draft, name = self._find_section(addition.get("section", tiers.HISTORY))
             text, cites = entry_text.clean(addition["text"]), addition.get("cites", [])
             if note := self._repeated_note(name, text, addition):
                 text, cites = note.text, metadata.cites_of(note.fields) + cites
@@ -128,6 +167,9 @@ class SavePlan:
                 change.update({"text": existing.text, "cites": change["cites"] + cites})
                 if "share" in addition:
                     change["share"] = addition["share"]
+                if addition.get("avoid") or addition.get("instead"):
+                    lesson = command_lessons.with_change({}, addition)
+                    change["avoid"], change["instead"] = command_lessons.of(lesson)
                 if expires:
                     change["expires"] = expires["expires"]
                 self.notes.append(f"{name} already says that, in entry {existing.id}.")
@@ -138,7 +180,11 @@ class SavePlan:
                 run = {"run": self._run} if name == tiers.RECENT else {}
                 fields = {"id": note.id if note else new_id(), **run, **extra}
                 fields |= self._fast_ageing_field(name, text) | self._branch_field(name)
+                if note:
+                    fields |= {k: v for k, v in note.fields.items() if k in command_lessons.FIELDS}
                 batch[text] = draft.register_entry(fields)
+            if addition.get("avoid") or addition.get("instead"):
+                batch[text] = command_lessons.with_change(batch[text], addition)
             self._set_sharing(batch[text], addition.get("share"))
             batch[text].update(
                 self.cited_files.cites_field(metadata.cites_of(batch[text]) + cites), **expires
@@ -167,8 +213,10 @@ class SavePlan:
             return None
         if (entry := self.entries().get(note.id)) and entry.text != note.text:
             return None
-        self._repeated_ids.add(note.id)
-        self.notes.append(f"The team's note {note.id} says that already.")
+        lesson = addition.get("avoid"), addition.get("instead", "")
+        if not lesson[0] or lesson == command_lessons.of(note.fields):
+            self._repeated_ids.add(note.id)
+            self.notes.append(f"The team's note {note.id} says that already.")
         return note
 
     def _branch_field(self, section: str) -> dict[str, str]:
@@ -337,7 +385,7 @@ class SavePlan:
     ) -> tuple[Entry, str, dict[str, str]] | None:
         """Return the entry with its new text and fields, or None if nothing would change."""
         text = entry_text.clean(change["text"])
-        fields = {**entry.fields, "id": entry.id}
+        fields = command_lessons.with_change({**entry.fields, "id": entry.id}, change)
         self._set_sharing(fields, change.get("share"))
         if text != entry.text:
             fields.pop("noted", None)

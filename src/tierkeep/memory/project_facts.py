@@ -39,6 +39,7 @@ class SharedFile(AgentMemory):
     def __init__(self, own: AgentMemory, file: str) -> None:
         super().__init__(own.repo, own.policy, own.agent)
         self.file = file
+        self.is_own_edit = own.is_own_edit
 
     def path(self, name: str) -> str:
         if name == tiers.LONG_TERM.file:
@@ -82,6 +83,8 @@ def render(own: AgentMemory, now: float, *, with_ids: bool) -> list[str]:
 
 def split(own: AgentMemory, arguments: SaveArguments) -> tuple[SaveArguments, SaveArguments]:
     """Split a save into the part for the agent's own tiers and the part for MEMORY.md."""
+    from tierkeep.memory.plan import named_ids
+
     add, replace = arguments.get("add", []), arguments.get("replace", [])
     memory, ids = SharedFile(own, file_names.PROJECT), set()
     if memory.is_present() and (replace or any(map(arguments.get, _LISTS_OF_IDS))):
@@ -89,8 +92,12 @@ def split(own: AgentMemory, arguments: SaveArguments) -> tuple[SaveArguments, Sa
             ids = {entry.id for entry in memory.read(tiers.LONG_TERM).document.entries}
         except Refusal:
             pass  # An unreadable MEMORY.md fails only the saves that need it.
+    if named := [name for name in named_ids(arguments) if name not in ids]:
+        from tierkeep.memory.recall import lookup
+
+        ids.update([e.id for e in lookup.evicted(own, named) if e.section.name == SECTION])
     facts: SaveArguments = {
-        "add": [item for item in add if tiers.key(item["section"]) == tiers.key(SECTION)],
+        "add": [item for item in add if tiers.key(item.get("section", "")) == tiers.key(SECTION)],
         "replace": [item for item in replace if item["id"] in ids],
     }
     rest = arguments.copy()
@@ -121,6 +128,7 @@ def plan_save(
         newline = draft.document.newline
         text = f"{draft.document.text.rstrip()}{newline * 2}## {SECTION}{newline}"
         draft.document = Document(tiers.LONG_TERM, text)
+    plan.restore_evicted(arguments)
     if own.policy.local_memory:
         from tierkeep.memory.notes import edits_by_id
 
@@ -129,6 +137,6 @@ def plan_save(
     plan.confirm(arguments.get("confirm", []))
     added = plan.add(arguments.get("add", []))
     plan.queue_notes()
-    usage.record(own.repo, arguments.get("confirm", []), now)
+    usage.record(own.repo, usage.SAVE, arguments.get("confirm", []), now)
     pruning.prune_tier(plan, draft, light=True)
     return plan, added

@@ -51,7 +51,7 @@ def save(
         if not approved and (core_diff := _core_diff(plan)):
             raise CoreChange(core_diff)
         memory.commit(writer, "save", writes, caller, now, extra_writes() if extra_writes else [])
-    usage.record(memory.repo, _used_ids(plan, arguments), now)
+    usage.record(memory.repo, usage.SAVE, _used_ids(plan, arguments), now)
     return _result(plan, added_ids, pruned, writes)
 
 
@@ -60,6 +60,7 @@ def plan_save(
 ) -> tuple[SavePlan, list[str]]:
     """Apply a save to drafts of the tiers, writing nothing. Also return the added entries' ids."""
     plan = SavePlan(memory, caller, now)
+    plan.restore_evicted(arguments)
     if memory.policy.local_memory:
         from tierkeep.memory.notes import edits_by_id
 

@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import eviction, file_names, model_view, project_facts, records, runs, tiers
+from tierkeep.memory import (
+    eviction,
+    expiry,
+    file_names,
+    model_view,
+    project_facts,
+    records,
+    runs,
+    tiers,
+)
 from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import sanitize
 
 RUNS_SHOWN = 3
 _MAX_RUN_BYTES = 700
 _ABANDONED_SHOWN_DAYS = 7
+_FOR_SUBAGENTS = ("Key Context", "Core Heuristics", "Key Rules", tiers.DO_NOT_OWN, tiers.RULES)
+_NOT_LOADED = {
+    tiers.LONG_TERM.name: ("long-term entry", "long-term entries"),
+    "notes": ("team note", "team notes"),
+    file_names.ARCHIVE: ("archived entry", "archived entries"),
+}
 
 
 def _working_saved_at(memory: AgentMemory) -> float:
@@ -81,4 +97,35 @@ def render(memory: AgentMemory, now: float, *, with_ids: bool, workflow: str = "
         from tierkeep.memory.notes import selection
 
         parts += selection.render_start(memory, now, with_ids=with_ids)
-    return "\n\n".join([*parts, *_last_runs(memory, workflow, now)])
+    return "\n\n".join(filter(None, [*parts, *_last_runs(memory, workflow, now)]))
+
+
+def rules_and_facts(memory: AgentMemory, now: float) -> str:
+    """The part of an agent's memory that a sub-agent needs in order to work for it."""
+    from tierkeep.memory.notes import note, selection
+
+    entries = selection.local_entries(memory, memory.agent, (tiers.CORE, tiers.WORKING))
+    entries = [entry for entry in entries if entry.section.name in _FOR_SUBAGENTS]
+    entries += selection.local_entries(memory, "", ())
+    notes = [
+        note.Note("", memory.agent, e.section.name or tiers.FACTS, e.text, {**e.fields, "id": e.id})
+        for e in entries
+    ]
+    notes += selection.for_start(memory, now)[0] if memory.policy.local_memory else []
+    document = note.as_document([n for n in notes if not expiry.has_expired(n.fields, now)])
+    text = model_view.render_entries(memory, document, now, with_ids=False, skip_loaded=False)
+    return sanitize(text, sum(memory.policy.limits.values())) if text else ""
+
+
+def what_else(memory: AgentMemory, counts: dict[str, int]) -> str:
+    """One line on what is not loaded. `counts` has the entries that can be recalled, by tier."""
+    parts = [
+        f"{counts[tier]:,} {one if counts[tier] == 1 else many}"
+        for tier, (one, many) in _NOT_LOADED.items()
+        if counts.get(tier)
+    ]
+    parts += ["past sessions"] if memory.policy.keeps_sessions else []
+    return (
+        f"[Also in memory: {', '.join([*parts, 'commit messages'])}. Entries are recalled when "
+        "they matter. memory_recall searches it all, and memory_load has the entries' ids.]"
+    )

@@ -15,9 +15,10 @@ from tierkeep.workspace.repo import relative_to
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from tierkeep.memory.caller import Caller
+    from tierkeep.memory.instruction_files import InstructionFiles
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.journal import FileWrite, Writer
     from tierkeep.workspace.repo import Repo
@@ -89,13 +90,22 @@ class AgentMemory:
         self.repo = repo
         self.policy = policy
         self.agent = agent
+        # In a session, this tells whether the agent itself has changed a file, given its path.
+        self.is_own_edit: Callable[[str], bool] | None = None
         self._parsed: dict[str, Document] = {}
+        self._instruction_files: InstructionFiles | None = None
 
     def parse(self, tier: tiers.Tier, text: str) -> Document:
         """A session's start reads a tier twice, and parsing is most of what that costs."""
         if tier.name not in self._parsed or self._parsed[tier.name].text != text:
             self._parsed[tier.name] = Document(tier, text)
         return self._parsed[tier.name]
+
+    def instruction_files(self) -> InstructionFiles:
+        from tierkeep.memory.instruction_files import InstructionFiles
+
+        self._instruction_files = self._instruction_files or InstructionFiles(self.repo)
+        return self._instruction_files
 
     def path(self, name: str) -> str:
         """Return the path of one of the agent's files, relative to the repository's root."""

@@ -10,6 +10,7 @@ RECENT = "Recent Actions"
 PENDING = "Pending / Deferred"
 RULES = "Active Rules"
 STATE = "Current State"
+HISTORY = "History & Learnings"
 # The section of MEMORY.md, which all agents share.
 FACTS = "Project Facts"
 
@@ -30,7 +31,7 @@ PASSING_SECTIONS = (STATE, RECENT, PENDING)
 WORKING = Tier("working", *PASSING_SECTIONS, RULES)
 LONG_TERM = Tier(
     "long-term",
-    "History & Learnings", "Recurring Patterns", "Decisions Made", "Ideas & Improvements",
+    HISTORY, "Recurring Patterns", "Decisions Made", "Ideas & Improvements",
 )  # fmt: skip
 TIERS = {tier.name: tier for tier in (CORE, WORKING, LONG_TERM)}
 # The two halves of Ownership Boundaries.
@@ -52,7 +53,7 @@ _ALIASES = {
     STATE: ("active context", "current status"),
     RECENT: ("recent activity",),
     PENDING: ("pending", "deferred", "pending or deferred"),
-    "History & Learnings": ("history", "learnings"),
+    HISTORY: ("history", "learnings"),
     "Recurring Patterns": ("patterns",),
     "Decisions Made": ("decisions",),
     "Ideas & Improvements": ("ideas", "improvements"),

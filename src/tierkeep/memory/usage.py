@@ -1,6 +1,7 @@
-"""Remembers when each entry was last confirmed, cited or recalled, so that eviction can spare it.
+"""A log of when each entry was confirmed, found or recalled, and of the calls that lessons held.
 
-This is a log beside the tiers, since a search must not rewrite the files that it reads.
+Eviction spares what is in use, and `tierkeep status` reports on it. It is a log beside the tiers,
+since a search must not rewrite the files that it reads.
 """
 
 from __future__ import annotations
@@ -15,26 +16,60 @@ if TYPE_CHECKING:
 
     from tierkeep.workspace.repo import Repo
 
-_MAX_BYTES = 200_000
-_IDS_KEPT = 4000
+# A save confirmed, restated or cited the entry, or a search found it.
+SAVE, SEARCH = "save", "search"
+# The moments at which an entry is recalled without being asked for.
+MOMENTS = PROMPT, FILE, FAILURE, COMMAND = "prompt", "file", "failure", "command"
+# A lesson held a call. The agent repeated a held call, and it worked.
+HELD, OVERRIDDEN = "held", "overridden"
+_MAX_BYTES = 400_000
+_IDS_KEPT, _LINES_KEPT = 4000, 2000
+
+
+class Use:
+    """For a held call, `detail` is the command. For an overridden one, the lesson's version."""
+
+    def __init__(self, day: str, how: str, entry_id: str, detail: str) -> None:
+        self.day = day
+        self.how = how
+        self.id = entry_id
+        self.detail = detail
+
+    def line(self) -> bytes:
+        return f"{self.day}\t{self.how}\t{self.id}\t{self.detail}\n".encode(errors="replace")
 
 
 def _path(repo: Repo) -> str:
     return repo.shared_state_path("used.log")
 
 
+def read(repo: Repo) -> list[Use]:
+    """The log, oldest first."""
+    lines = (files.read(_path(repo)) or b"").decode(errors="replace").split("\n")
+    return [Use(*parts) for line in lines if len(parts := line.split("\t", 3)) == 4]
+
+
 def last_used(repo: Repo) -> dict[str, str]:
     """The day on which each id was last used."""
-    lines = (files.read(_path(repo)) or b"").decode(errors="replace").splitlines()
-    return {line[11:]: line[:10] for line in lines}
+    return {use.id: use.day for use in read(repo)}
 
 
-def _lines(days: Iterable[tuple[str, str]]) -> bytes:
-    return "".join([f"{day} {entry_id}\n" for entry_id, day in days]).encode(errors="replace")
+def times_overridden(repo: Repo, entry_id: str, version: str) -> int:
+    return (files.read(_path(repo)) or b"").count(Use("", OVERRIDDEN, entry_id, version).line())
 
 
-def record(repo: Repo, ids: Iterable[str], now: float) -> None:
-    if not (data := _lines([(entry_id, clock.day(now)) for entry_id in ids])):
+def _shorten(repo: Repo) -> None:
+    """Keep the first line, which says since when the log is kept, and all that still has effect."""
+    uses = read(repo)
+    latest = sorted({use.id: at for at, use in enumerate(uses)}.values())[-_IDS_KEPT:]
+    kept = {0, *latest, *range(len(uses))[-_LINES_KEPT:]}
+    lines = [use.line() for at, use in enumerate(uses) if at in kept or use.how == OVERRIDDEN]
+    files.write(_path(repo), b"".join(lines), durable=False)
+
+
+def record(repo: Repo, how: str, ids: Iterable[str], now: float, detail: str = "") -> None:
+    """`detail` must be one line."""
+    if not (data := b"".join([Use(clock.day(now), how, name, detail).line() for name in ids])):
         return
     try:
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -42,7 +77,6 @@ def record(repo: Repo, ids: Iterable[str], now: float) -> None:
             log.write(data)
             size = log.tell()
         if size > _MAX_BYTES:
-            latest = sorted(last_used(repo).items(), key=lambda pair: pair[1])[-_IDS_KEPT:]
-            files.write(_path(repo), _lines(latest), durable=False)
+            _shorten(repo)
     except OSError:
-        pass  # This only affects which entries are archived first.
+        pass  # Nothing that was saved depends on this log.

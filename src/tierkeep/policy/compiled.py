@@ -112,6 +112,7 @@ Condition = (
     | tuple[Literal["words"], str]  # The tool's name contains one of these words.
     | tuple[Literal["kind"], list[str]]  # The call is of one of these kinds, such as `other`.
     | tuple[Literal["command"], list[list[str]]]  # It runs a program with these words.
+    | tuple[Literal["avoid"], list[str]]  # It runs the first command, and does not use the second.
     | tuple[Literal["effect"], list[Effect]]  # It does one of these things.
     | tuple[Literal["under"], list[str]]  # It changes a file at or below one of these paths.
     | tuple[Literal["paths"], PathsTest]
@@ -380,6 +381,7 @@ class MemorySettings(_MemorySettings, total=False):
     per_clone: list[str]  # The agents whose working memory each clone keeps for itself.
     tracked: list[str]  # The agents whose memory is in git, although that of the others is local.
     share: bool  # Whether saves queue team notes.
+    sessions: bool  # Whether each session's prompts and last answer are kept.
 
 
 class GitSettings(TypedDict):

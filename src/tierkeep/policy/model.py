@@ -116,6 +116,7 @@ class Policy:
             self.per_clone = compiled["memory"].get("per_clone", [])
             self.tracked_agents = compiled["memory"].get("tracked", [])
             self.shares_notes = compiled["memory"].get("share", True)
+            self.keeps_sessions = compiled["memory"].get("sessions", False)
             self.git_guarded = compiled["git"]["guard"]
             self.git_allowed = compiled["git"]["allow"]
             self.protected_branches = compiled["git"]["protected_branches"]

@@ -41,7 +41,10 @@ class RuleMatch:
         lines = [rule["message"]]
         if self.undecided_reason:
             lines.append(f"{self._undecided_note()} A plainer or smaller call may pass.")
-        if self.action == "deny":
+        instead = next((terms[1][1] for terms in rule["when"] if terms[0] == "avoid"), "")
+        if instead:
+            lines.append(f"Use this instead: {instead}")
+        elif self.action == "deny":
             lines.append(
                 "Do not try another way to the same end. If it must be done, ask a person to do "
                 f"it, or to change {rule['source']}."

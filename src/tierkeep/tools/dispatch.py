@@ -34,6 +34,11 @@ class ToolContext:
         self.now = now
         self.policy = current.load(repo)
         self.memory = store.for_agent(repo, self.policy, caller.agent)
+        if caller.session:
+            self.memory.is_own_edit = self._is_own_edit
+
+    def _is_own_edit(self, name: str) -> bool:
+        return session_state.snapshot(self.repo, self.caller.session).has_edited(self.repo, name)
 
 
 def find(name: str) -> Tool:
@@ -142,6 +147,10 @@ def _run_handler(
             if context.policy.local_memory:  # The policy may now be another branch's.
                 refresh.refresh(store.AgentMemory(repo, current.load(repo), caller.agent), now)
     notices += refresh.pop_notices(context.memory)
+    if (tool.uses_memory or tool.runs_git) and not tool.reads:
+        from tierkeep.memory.recall import lookup
+
+        lookup.current_triggers(context.memory)  # A read is checked against them without Python.
     if tool.name == "memory_save" and caller.session:
         with session_state.SessionState(repo, caller.session) as state:
             state.called_memory_save = True

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Literal, NamedTuple, TypedDict
 
 from tierkeep.git import (
@@ -23,11 +23,13 @@ from tierkeep.git import (
 )
 from tierkeep.git.context import GitContext, GitResult
 from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
+from tierkeep.memory import history, undo
 from tierkeep.tools import deferred_saves
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.tools.memory_handlers import write
 from tierkeep.workspace import processes, session_state
 from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -183,20 +185,41 @@ def _count_as_save(context: ToolContext, result: GitResult) -> GitResult:
     return result
 
 
-def _save_summary(context: ToolContext, message: str) -> None:
-    """No save is asked for after a commit, so save a summary of unsaved work in time for it."""
+def _save_summary(context: ToolContext, message: str) -> bool:
+    """Save a commit's subject as the summary of the unsaved work. Returns whether it did."""
     if not context.caller.session or deferred_saves.must_wait(context.memory):
+        return False
+    state = session_state.snapshot(context.repo, context.caller.session)
+    if state.saved_this_turn or not state.has_unsaved_work:
+        return False
+    try:
+        write(context, {"summary": one_line(message.strip().partition("\n")[0])})
+    except Refusal:
+        return False  # memory never blocks git
+    return True
+
+
+@contextmanager
+def _with_summary(context: ToolContext, message: str) -> Iterator[None]:
+    """Memory gets a commit's subject only if the commit is made.
+
+    Tracked memory goes into that very commit, so there it is written first, and undone on failure.
+    """
+    if context.memory.is_local:
+        yield
+        _save_summary(context, message)
         return
-    with session_state.SessionState(context.repo, context.caller.session) as state:
-        has_worked = state.changed_files or state.command_windows or state.external_tools
-        if state.saved_this_turn or not has_worked:
-            return
-        summary = one_line(message.strip().partition("\n")[0])
-        try:
-            write(context, {"summary": summary})
-        except Refusal:
-            return  # memory never blocks git
-        state.clear_unsaved_work()
+    summary = history.writes(context.repo)[0] if _save_summary(context, message) else None
+    try:
+        yield
+    except BaseException:
+        if summary:
+            with (
+                suppress(Refusal),
+                Writer(context.repo, local=context.policy.local_memory) as writer,
+            ):
+                undo.undo(writer, context.policy, summary, context.now)
+        raise
 
 
 def dev_status(context: ToolContext, arguments: WorktreeArguments) -> GitResult:
@@ -240,9 +263,8 @@ def dev_commit(context: ToolContext, arguments: CommitArguments) -> GitResult:
     def step(git: GitContext) -> GitResult:
         memory, amend = arguments.get("include_memory", True), arguments.get("amend", False)
         message, paths = arguments["message"], arguments["paths"]
-        if memory:
-            _save_summary(context, message)
-        return commits.commit(git, message, paths, memory=memory, amend=amend)
+        with _with_summary(context, message) if memory else nullcontext():
+            return commits.commit(git, message, paths, memory=memory, amend=amend)
 
     return _count_as_save(context, run_in_worktree(context, arguments, step, "commit"))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tierkeep.memory import maintenance, promotion, pruning, save
 from tierkeep.memory.plan import SavePlan
 from tierkeep.tools import deferred_saves
-from tierkeep.tools.memory_handlers import request_core_approval
+from tierkeep.tools.memory_handlers import mark_lessons_saved, request_core_approval
 from tierkeep.workspace import open_calls
 from tierkeep.workspace.errors import Refusal
 
@@ -72,4 +72,6 @@ def promote(context: ToolContext, arguments: PromoteArguments) -> dict[str, obje
         return deferred_saves.defer(
             context.repo, "memory_promote", arguments, context.caller, context.now
         )
-    return promotion.promote(context.memory, context.caller, arguments, context.now)
+    result = promotion.promote(context.memory, context.caller, arguments, context.now)
+    mark_lessons_saved(context, [{"text": arguments.get("text", "")}])
+    return result

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.approvals.requests import ApprovalRequest
-    from tierkeep.memory.arguments import SaveArguments
+    from tierkeep.memory.arguments import EntryChange, SaveArguments
     from tierkeep.memory.caller import Caller
     from tierkeep.tools.dispatch import ToolContext
     from tierkeep.workspace.journal import FileWrite
@@ -22,6 +22,7 @@ def load(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
     memory = store.for_agent(
         context.repo, context.policy, arguments.get("agent", context.caller.agent)
     )
+    memory.is_own_edit = context.memory.is_own_edit
     if memory.agent != context.caller.agent:
         refresh.refresh(memory, context.now)
     if "tier" in arguments:
@@ -49,6 +50,7 @@ def save(context: ToolContext, arguments: SaveArguments) -> dict[str, object]:
 
     if not any(arguments.values()):
         raise Refusal("There was nothing to save. Give `summary`, `add`, `replace` or `remove`.")
+    changes = [*arguments.get("add", []), *arguments.get("replace", [])]
     try:
         if _must_wait(context, arguments):
             result = deferred_saves.defer(
@@ -57,9 +59,21 @@ def save(context: ToolContext, arguments: SaveArguments) -> dict[str, object]:
         else:
             result = write(context, arguments)
     except saving.CoreChange as change:
+        mark_lessons_saved(context, changes)
         raise request_core_approval(context, arguments, str(change)) from None
+    mark_lessons_saved(context, changes)
     session_state.record_save(context.repo, context.caller.agent, context.caller.session)
     return result
+
+
+def mark_lessons_saved(context: ToolContext, changes: list[EntryChange]) -> None:
+    """The stop hook does not ask for the corrections and fixes that these entries are about."""
+    from tierkeep.memory.capture import unsaved_lessons
+    from tierkeep.workspace.session_state import SessionState
+
+    if changes and context.caller.session:
+        with SessionState(context.repo, context.caller.session) as state:
+            unsaved_lessons.forget_saved(state, changes)
 
 
 def _must_wait(context: ToolContext, arguments: SaveArguments) -> bool:

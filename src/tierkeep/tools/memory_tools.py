@@ -5,17 +5,24 @@ from __future__ import annotations
 from tierkeep.memory.search.paths import TIERS
 from tierkeep.tools.definition import Tool, choice, fields, flag, list_of, text
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.tools.definition import Schema
+
+_MAX_COMMAND = 300
 _NAME = text(most=100)
 _ID = text("From memory_load.", 100)
+# An empty one takes it out of the entry.
+_COMMAND: Schema = {"type": "string", "maxLength": _MAX_COMMAND}
 _CITES = list_of(
     text(most=500),
-    "Files that it is about, such as src/app.py or a.py:10-20. It is shown when they are edited.",
+    "Files that it is about, such as src/app.py or a.py:10-20. It is shown when they are read.",
 )
 _SECTIONS = (
-    "Working: Current State, Pending / Deferred, Active Rules. Long-term: History & Learnings, "
-    "Recurring Patterns, Decisions Made, Ideas & Improvements. Core, which a person approves: "
-    "Identity, Mission, Own, Do not own, Key Context, Core Heuristics, Key Rules. Shared by all "
-    "agents: Project Facts."
+    "Working: Current State, Pending / Deferred, Active Rules. Long-term: History & Learnings "
+    "(the default), Recurring Patterns, Decisions Made, Ideas & Improvements. Core, which a "
+    "person approves: Identity, Mission, Own, Do not own, Key Context, Core Heuristics, Key "
+    "Rules. Shared by all agents: Project Facts."
 )
 
 TOOLS = (
@@ -35,7 +42,7 @@ TOOLS = (
     ),
     Tool(
         "memory_save",
-        "Save to your lasting memory, all or nothing. Call it when you finish a piece of work, "
+        "Save to your lasting memory, all or nothing. Call it when you are corrected, "
         "learn something that a later session needs, or are told to remember. A full tier moves "
         "its oldest entries to an archive. Never include credentials.",
         fields(
@@ -45,17 +52,26 @@ TOOLS = (
             tags=list_of(text(most=40), most=20),
             add=list_of(
                 fields(
-                    "section",
                     "text",
                     section=text(_SECTIONS, 200),
                     text=text("One fact that stands alone."),
                     cites=_CITES,
+                    avoid=text("A command that is wrong here. It is then held once.", _MAX_COMMAND),
+                    instead=text("The command to use.", _MAX_COMMAND),
                     expires=text("A day, or a span such as 12h or 3d.", 40),
                     share=flag("False for one person's preference, which the team is not given."),
                 )
             ),
             replace=list_of(
-                fields("id", "text", id=_ID, text=text(), cites=list_of(text(most=500))),
+                fields(
+                    "id",
+                    "text",
+                    id=_ID,
+                    text=text(),
+                    cites=list_of(text(most=500)),
+                    avoid=_COMMAND,
+                    instead=_COMMAND,
+                ),
                 "Entries that are out of date.",
             ),
             remove=list_of(_ID, "Ids of entries that are done or wrong.", 1000),
@@ -111,7 +127,7 @@ TOOLS = (
     Tool(
         "memory_recall",
         "Search all memory by keywords: every agent's tiers, notes, archive, events, runs and "
-        "scopes. An id as the query gives that text whole.",
+        "scopes, past sessions and commit messages. An id as the query gives that text whole.",
         fields(
             "query",
             query={"type": "string", "maxLength": 20_000},

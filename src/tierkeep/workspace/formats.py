@@ -195,6 +195,7 @@ MESH_IDENTITY: Format[MeshIdentity] = Format(1, key="version", unversioned=1)
 # Local state that is rebuilt when it is in another version.
 BASELINE: Format[Fields] = Format(1, derived=True)
 NOTES_CACHE: Format[Fields] = Format(1, derived=True)
+RECALL_TRIGGERS: Format[Fields] = Format(1, derived=True)
 SESSION_STATE: Format[Fields] = Format(1, derived=True)
 OPEN_CALL: Format[Fields] = Format(1, derived=True)
 

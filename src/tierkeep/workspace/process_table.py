@@ -125,8 +125,10 @@ def working_directories() -> dict[int, str]:
 
 
 def command_line(pid: int) -> list[bytes]:
-    """A process's program and arguments. Linux only."""
-    return _read(pid, "cmdline").split(b"\0")
+    """A process's program and arguments. Without /proc, an argument is split at its spaces."""
+    if _has_proc():
+        return _read(pid, "cmdline").split(b"\0")
+    return b" ".join(_ps("-ww", "-o", "args=", "-p", str(pid), timeout=5)).split()
 
 
 def socket_holders(inode: str) -> list[int]:

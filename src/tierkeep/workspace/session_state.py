@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from tierkeep.workspace import clock, files, formats, jsontext
 from tierkeep.workspace.digests import id_of
@@ -15,16 +16,40 @@ if TYPE_CHECKING:
 
     from tierkeep.workspace.repo import Repo
 
+if TYPE_CHECKING:
+    from typing import TypedDict
+
+    class Hold(TypedDict):
+        """A lesson has held a command, at this time and in the event with this timestamp."""
+
+        at: float
+        timestamp: object
+        is_counted: bool  # The command has worked since, which was counted as an override.
+
+    class FailedCommand(TypedDict):
+        command: str
+        at: float
+
+    class UnsavedLesson(TypedDict, total=False):
+        """A person's correction or, with `avoid`, a command that had to be changed."""
+
+        text: str
+        avoid: str
+        instead: str
+        at: float
+
+
 RETENTION_SECONDS = 30 * clock.DAY
 # After this, a compacted session still gets its memory back, but from its next prompt or edit.
 _FLAG_RETENTION_SECONDS = clock.HOUR
+_WINDOWS_KEPT = 100
 # The fields that are stored under another key than their name.
 _STORED_KEYS = {
     "run_id": "run", "owner_session": "owner", "transport": "door", "extension_tools": "offered",
     "workflow_variables": "variables", "transcript_offset": "transcript_read",
     "needs_memory_reload": "due", "prompt_delivered": "delivered", "entries_injected": "shown",
-    "warnings_sent": "told", "save_reminder_sent": "reminded", "pending_notices": "notices",
-    "changed_files": "changed", "external_tools": "outside", "edit_count": "edits",
+    "warnings_sent": "told", "pending_notices": "notices",
+    "changed_files": "changed", "external_tools": "outside",
     "unsaved_since": "since", "running_commands": "running", "command_windows": "ran",
     "tree_scanned": "walked", "unscanned_windows": "unwalked", "saved_this_turn": "saved",
     "called_memory_save": "ever_saved", "save_requested": "asked",
@@ -59,18 +84,28 @@ class SessionState:
         # What the agent has been told.
         self.needs_memory_reload = False  # After a compaction or a change of agent.
         self.prompt_delivered = False  # The real prompt of an unattended run.
-        self.entries_injected: list[str] = []
+        self.entries_injected: list[str] = []  # Those recalled since the last compaction.
+        self.files_recalled: list[str] = []  # Nothing is left to recall about these.
+        self.holds: dict[str, Hold] = {}  # By a lesson's id and version.
+        self.forced_prompt = ""  # The start of the prompt with which we forced another turn.
         self.warnings_sent: list[str] = []
-        self.save_reminder_sent = False
         self.pending_notices: list[str] = []
 
         # What it has done since it last saved. A window is a command's [start, end] in time.
         self.changed_files: list[str] = []
         self.external_tools: list[str] = []
-        self.edit_count = 0
         self.unsaved_since = 0.0
         self.running_commands: dict[str, float] = {}  # Start times, by a hash of the command.
         self.command_windows: list[list[float]] = []
+
+        # What it has changed in the whole session.
+        self.edited_files: list[str] = []
+        self.earlier_windows: list[list[float]] = []
+
+        # What it has learned.
+        self.failed_commands: list[FailedCommand] = []  # Since the last change to a file.
+        self.unsaved_lessons: list[UnsavedLesson] = []
+        self.lessons_noticed: list[str] = []
 
         # Rollback scans the whole tree at the first call, and at a stop after opaque commands.
         self.tree_scanned = False
@@ -91,9 +126,18 @@ class SessionState:
     def has_unsaved_work(self) -> bool:
         return bool(self.changed_files or self.external_tools or self.command_windows)
 
+    def has_edited(self, repo: Repo, name: str) -> bool:
+        """Whether the agent has changed a file in this session, with a tool or a command."""
+        changed_at = files.changed_at(repo.path(name))
+        windows = [*self.earlier_windows, *self.command_windows]
+        return name in self.edited_files or any(a <= changed_at <= b for a, b in windows)
+
     def clear_unsaved_work(self) -> None:
+        # A command in the background may run for days, while a person changes files too.
+        ended = [window for window in self.command_windows if window[1] <= time.time()]
+        self.earlier_windows = [*self.earlier_windows, *ended][-_WINDOWS_KEPT:]
         self.changed_files, self.external_tools, self.command_windows = [], [], []
-        self.edit_count, self.unsaved_since = 0, 0.0
+        self.unsaved_since = 0.0
 
     def pop_notices(self) -> list[str]:
         notices, self.pending_notices = self.pending_notices, []

@@ -1,4 +1,4 @@
-"""Checks against the clock: dates in the future, and working memory that has gone stale."""
+"""Checks against the clock: dates in the future, stale working memory, and notes that go unused."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from datetime import date, timedelta
 
-from tierkeep.audit import entry_dates
+from tierkeep.audit import entry_dates, payoff
 from tierkeep.audit.model import AuditTarget, Finding, check, finding_at
 from tierkeep.memory import expiry, tiers
 from tierkeep.memory.document import Entry
@@ -63,6 +63,19 @@ def stale_working(target: AuditTarget) -> Iterator[Finding]:
     if stored and updated is not None and target.now - updated > SCHEDULED_DAYS * clock.DAY:
         age = clock.age(updated, target.now)
         yield finding_at(stored.path, f"is stale: the agent is scheduled, and last saved {age}.")
+
+
+@check("unused-note", "low", "Delete the file, unless it guards against something rare.")
+def unused_note(target: AuditTarget) -> Iterator[Finding]:
+    """Rules and facts are loaded at every start, so only the other notes can go unused."""
+    notes = {
+        n.id: (path, n) for path, n in target.notes.items() if n.section in tiers.LONG_TERM.sections
+    }
+    days = {name: note.fields.get("at", "") for name, (_, note) in notes.items()}
+    for name in payoff.unused_for_long(target.memory, days, target.now):
+        path, note = notes[name]
+        unused = f"has not come up in this clone for {payoff.DAYS} days or more"
+        yield finding_at(path, f"{unused}: {one_line(note.text, 60)}", entry=name)
 
 
 @check("stale-wording", "low", "Write the date in its place, or remove the entry.")

@@ -25,6 +25,9 @@ TRANSCRIPT_FILE = "events.jsonl"
 AGENT_FOLDERS = (".github/agents", ".claude/agents")
 SKILL_FOLDERS = (".github/skills", ".agents/skills", ".claude/skills")
 
+# Copilot gives these files to the model in every session.
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
+
 # The cloud agent's tool that commits every change in the work tree, and pushes.
 COMMIT_TOOL = "report_progress"
 
@@ -41,6 +44,9 @@ BUILT_IN_AGENTS = (
     "security-review", "plan",
 )  # fmt: skip
 
+# This one is given no tool that edits files.
+READ_ONLY_AGENTS = ("explore",)
+
 # The tools that change nothing. Those that start a sub-agent count, since its calls are checked.
 READ_ONLY_TOOLS = (
     "view", "grep", "rg", "glob", "show_file", "skill", "task", "tool_search_tool",
@@ -50,6 +56,8 @@ READ_ONLY_TOOLS = (
     "ask_user", "report_intent", "update_todo", "task_complete", "exit_plan_mode",
     "sql", "session_store_sql", "Read", "Grep", "Glob", "Task", "Agent", "runSubagent",
 )  # fmt: skip
+# The arguments by which those tools name the file that they read.
+PATH_ARGUMENTS = ("path", "filePath", "file_path")
 # These start a sub-agent. The guard sees them anyway, as an agent's kind limits whom it may start.
 DISPATCH_TOOLS = ("task", "Task", "Agent", "runSubagent")
 # The entries of an agent file's `tools:` list that give it a shell, in lower case.

@@ -3,9 +3,9 @@
 They do not vary with version or policy. They need no file of the work tree, since the host keeps
 them for a whole session, whatever branch is checked out meanwhile.
 
-The end of a session matters only while a compaction is pending. A read matters then too, and where
-the policy has rules on reads or may have got some since it was last loaded. The shell finds that
-out without starting Python.
+The end of a session matters only while a compaction is pending. A read matters then too, where the
+policy has rules on reads or may have got some since it was last loaded, and where an entry may be
+about the file. The shell finds that out without starting Python.
 """
 
 from __future__ import annotations
@@ -14,7 +14,9 @@ import json
 from typing import Any
 
 from tierkeep.guard import fallback_patterns, readonly_tools
-from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS
+from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS, PATH_ARGUMENTS
+from tierkeep.memory.file_mentions import FOLDER_MARK
+from tierkeep.memory.recall.triggers import FILE_KEYS
 from tierkeep.policy.current import READS_FLAG, SOURCE
 from tierkeep.policy.rule_files import FOLDER
 from tierkeep.workspace.repo import ENGINE_HELD, PACK
@@ -37,6 +39,38 @@ _EVENTS = (
 )  # fmt: skip
 
 
+# These lines read the payload into $i, and look up its path's `file_mentions.keys_of_file`.
+_BASH_FILE_KEYS = (
+    "i= k= p= w=",
+    'while IFS= read -r l || [ -n "$l" ]',
+    "do i=$i$l",
+    "done",
+    f'[ -s "$g/{FILE_KEYS}" ] && read -r k <"$g/{FILE_KEYS}"',
+    f"for n in {' '.join(PATH_ARGUMENTS)}",
+    r"do case $i in *\"$n\"*|*\"$n\\\"*) p=${i#*\"$n}",
+    r"p=${p#*:*\"}",
+    r"p=${p%%\"*};; esac",
+    "done",
+    r"case $p in *\\u*) [ -n " '"$k" ] && set -- .;; esac',  # JSON may spell a letter by its code.
+    r"IFS='/\'",
+    "set -f",
+    'for w in ${p#"$PWD"}',
+    f'do case $k in *"/$w{FOLDER_MARK}/"*) set -- .;; esac',
+    "done",
+    'case $k in *"/$w/"*|*"/${w##* }/"*) set -- .;; esac',
+    "unset IFS",
+)
+_POWERSHELL_FILE_KEYS = (
+    "$OutputEncoding = New-Object Text.UTF8Encoding $false",
+    "$i = (New-Object IO.StreamReader ([Console]::OpenStandardInput())).ReadToEnd()",
+    f"$k = Get-Content -Raw -Encoding UTF8 -LiteralPath ($g + '/{FILE_KEYS}')",
+    rf"if ($k -and $i -cmatch '\x22({'|'.join(PATH_ARGUMENTS)})\\?\x22: *\\?\x22([^\x22]*)') "
+    "{ $w = @($Matches[2] -split '[/\\\\]' -ne '')",
+    f"$n = @($w | ForEach-Object {{ $_ + '{FOLDER_MARK}' }}) + $w[-1] + ($w[-1] -split ' ')[-1]",
+    "if ($n | Where-Object { $k.Contains('/' + $_ + '/') }) { $f = 1 } }",
+)
+
+
 def _both_dialects(fields: dict[str, str], event: str) -> str:
     inner = {"hookEventName": event[0].upper() + event[1:], **fields}
     return json.dumps({**fields, "hookSpecificOutput": inner})
@@ -56,16 +90,18 @@ def _bash(event: str) -> str:
             f"for f in {SOURCE} {FOLDER} {FOLDER}/*",
             'do [ "$f" -nt "$g/policy.json" ] && set -- .',
             "done",
+            *_BASH_FILE_KEYS,
             '[ -e "$1" ] || exit 0',
         ]
     elif event == "sessionEnd":
         lines += ['set -- "$g"/compacted/*', '[ -e "$1" ] || exit 0']
+    feed = 'printf %s "$i" | ' if event == "preRead" else ""
     lines += [
         "p=",
         '[ -f "$g/python" ] && read -r p <"$g/python"',
         f'for r in "$g/run.py" {PACK}/run.py',
         f'do [ -f "$r" ] && for x in ${{p:+"$p"}} {_PYTHONS}',
-        f'do "$x" -I -S "$r" hook {event} 2>/dev/null && exit 0',
+        f'do {feed}"$x" -I -S "$r" hook {event} 2>/dev/null && exit 0',
         "done",
         "done",
     ]
@@ -101,12 +137,14 @@ def _powershell(event: str) -> str:
         "if ([IO.File]::Exists($g)) { $g = [IO.File]::ReadAllText($g).Substring(7).Trim() }",
         "$g += '/tierkeep'",
     ]
+    feed = "$i | " if event == "preRead" else ""
     pending = "(Get-ChildItem -LiteralPath ($g + '/compacted'))"
     if event == "preRead":
         lines += [
             "$t = [IO.File]::GetLastWriteTimeUtc($g + '/policy.json')",
             f"$f = Get-Item -Force {SOURCE}, {FOLDER}, {FOLDER}/* "
             "| Where-Object { $_.LastWriteTimeUtc -gt $t }",
+            *_POWERSHELL_FILE_KEYS,
             f"if (-not ($f -or [IO.File]::Exists($g + '/{READS_FLAG}') -or {pending})) "
             "{ exit 0 }",
         ]
@@ -118,7 +156,7 @@ def _powershell(event: str) -> str:
         "{ $p = @([IO.File]::ReadAllText($g + '/python').Trim()) + $p }",
         f"foreach ($r in ($g + '/run.py'), '{PACK}/run.py') {{ if ([IO.File]::Exists($r)) {{ "
         "foreach ($x in $p) { $global:LASTEXITCODE = 1",
-        f"try {{ & $x -I -S $r hook {event} 2>$null }} catch {{}}",
+        f"try {{ {feed}& $x -I -S $r hook {event} 2>$null }} catch {{}}",
         "if ($LASTEXITCODE -eq 0) { exit 0 } } } }",
     ]
     if event == "preToolUse":

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         error: str
         response: str
         stop_hook_active: bool
+        transcriptPath: str
 
     class RenderedOutput(TypedDict, total=False):
         permissionDecision: str
@@ -100,6 +101,7 @@ class HookEvent:
         self.parent = self._text("parentAgentId")
         if not self.parent and self.host_session != self.session:
             self.parent = self.host_session
+        self.is_resumed = self._text("source") not in ("", "new", "startup")
         self.timestamp = fields.get("timestamp")
         # At a stop: whether a stop hook forced the turn that has just ended, and its answer.
         self.is_forced_turn = bool(fields.get("stop_hook_active"))
@@ -137,12 +139,34 @@ class HookEvent:
             f.get("mode") == "async" or f.get("detach") or f.get("isBackground") for f in every
         )
 
-    def running_shell(self) -> str | None:
-        """After a command that is still running, the host's id for it, or '' if it gives none."""
-        result = _first(self.fields, "toolResult", "tool_result", "tool_response")
+    @property
+    def output(self) -> str:
+        """After a call, what the model is given: its result, or else its error."""
+        result = _first(self.fields, "toolResult", "tool_result", "tool_response", "error")
         if isinstance(result, dict):
             result = _first(result, "textResultForLlm", "text_result_for_llm")
-        last = result.rstrip()[-600:].rpartition("\n")[2] if isinstance(result, str) else ""
+        return result if isinstance(result, str) else ""
+
+    def command_result(self) -> tuple[int, str]:
+        """After a command, its exit status and its output. The status is only in the last line."""
+        output, _, last = self.output.rstrip().rpartition("\n")
+        _, found, rest = last[-200:].rpartition(" with ")[2].partition("code ")
+        status = rest.rstrip(">.").lstrip("-")
+        if found and status.isdecimal() and last.lstrip().startswith(("<", "Command exited")):
+            return int(status), output
+        return int(self.failed), self.output
+
+    @property
+    def host(self) -> str:
+        return "vscode" if self.event_name else "copilot-cli"
+
+    @property
+    def transcript_path(self) -> str:
+        return self._text("transcriptPath", "transcript_path")
+
+    def running_shell(self) -> str | None:
+        """After a command that is still running, the host's id for it, or '' if it gives none."""
+        last = self.output.rstrip()[-600:].rpartition("\n")[2]
         if last.startswith("<command ") and ("background" in last or "still running" in last):
             return "".join(last.partition("shellId:")[2].split()[:1]).rstrip(">.,")
         return "" if self.started_in_background and " completed " not in last else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.hosts.copilot import tool_names
+from tierkeep.hosts.copilot.constants import PATH_ARGUMENTS
 from tierkeep.shell.model import Context, Effects, GitChange
 from tierkeep.workspace.digests import id_of
 
@@ -137,6 +138,12 @@ def dispatch_targets(call: ToolCall) -> list[str]:
     """The titles of the agents that a call of a tool such as `task` would start."""
     titles = map(call.fields.get, _AGENT_KEYS) if tool_names.dispatches(call.name) else ()
     return [title for title in titles if isinstance(title, str) and title]
+
+
+def files_read(call: ToolCall, cwd: str) -> list[str]:
+    """The file that a tool such as `view` reads, as an absolute path."""
+    name = _text_at(call, PATH_ARGUMENTS) if tool_names.reads(call.name) else ""
+    return [os.path.join(cwd, name)] if name else []
 
 
 def key_of(calls: list[ToolCall]) -> str:

@@ -1,4 +1,4 @@
-"""Reading the main agent's name from Copilot's transcript, since no payload carries it.
+"""Reads the main agent's name and its last answer from Copilot's transcript. No payload has them.
 
 The transcript is undocumented. Where it is absent or unreadable, nothing is learned from it.
 """
@@ -36,6 +36,50 @@ def host_of(session: str) -> str:
     names = [n for n in files.list_dir(folder) if n.startswith("inuse.") and n.endswith(".lock")]
     paths = [os.path.join(folder, name) for name in names]
     return max(paths, key=files.signature, default="")
+
+
+def _last_events(path: str) -> Iterator[tuple[object, dict[str, Any]]]:
+    """The type and data of the main agent's last events, newest first."""
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _CHUNK))
+            lines = file.read().split(b"\n")
+    except (OSError, ValueError):
+        return
+    for raw in reversed(lines):
+        try:
+            line = (
+                jsontext.loads(raw.decode(errors="replace"))
+                if raw.endswith((b"}", b"}\r"))
+                else None
+            )
+        except ValueError:
+            continue
+        if (
+            isinstance(line, dict)
+            and isinstance(line.get("data"), dict)
+            and not line.get("agentId")
+        ):
+            yield line.get("type"), line["data"]
+
+
+def _has_hook_started(path: str, timestamp: object) -> bool:
+    starts = (data.get("input") for kind, data in _last_events(path) if kind == "hook.start")
+    latest = next(starts, None)
+    return isinstance(latest, dict) and latest.get("timestamp") == timestamp
+
+
+def last_answer(session: str, path: str, timestamp: object) -> str:
+    """At a stop, what the agent has just answered. The CLI writes it a tenth of a second late."""
+    give_up = time.monotonic() + (_LONGEST_WAIT if is_kept(session) else 0)
+    while time.monotonic() < give_up and not _has_hook_started(path, timestamp):
+        time.sleep(0.02)
+    for kind, data in _last_events(path):
+        if kind == "user.message":
+            break
+        if kind == "assistant.message" and data.get("content"):
+            return str(data["content"])
+    return ""
 
 
 class TranscriptReader:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import entry_text, metadata
+from tierkeep.memory import command_lessons, entry_text, metadata
 from tierkeep.memory.notes.note import Note
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def _edit(plan: SavePlan, note: Note, change: EntryChange) -> None:
     """Queue a note with new text or citations. With neither, it only gets new checksums."""
-    fields = dict(note.fields)
+    fields = command_lessons.with_change(dict(note.fields), change)
     if "text" in change:
         fields["at"] = clock.day(plan.now)
     if change.get("cites", metadata.cites_of(fields)) != metadata.cites_of(fields):
@@ -47,6 +47,7 @@ def apply(plan: SavePlan, arguments: SaveArguments) -> SaveArguments:
             plan.annotate(name, share=False)
     for name in [name for name in remove if name in notes]:
         plan.queue.remove(name)
+        plan.archive_removed_note(notes[name])
     for name in arguments.get("share", []):
         plan.queue.offer(plan.annotate(name, share=True))
     rest = arguments.copy()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import entry_text, markdown, metadata, similarity, tiers
+from tierkeep.memory import command_lessons, entry_text, markdown, metadata, similarity, tiers
 from tierkeep.memory.document import Document
 from tierkeep.policy.model import NOTES
 from tierkeep.workspace import formats, front_matter, text_files
@@ -55,7 +55,8 @@ class Note:
     @property
     def version(self) -> str:
         """A digest of what the note says. Confirming it, which renews checksums, keeps this."""
-        return id_of(self.section, self.text, self.fields.get("cites", ""))
+        lesson = filter(None, command_lessons.of(self.fields))
+        return id_of(self.section, self.text, self.fields.get("cites", ""), *lesson)
 
     @property
     def wording(self) -> str:
@@ -86,22 +87,22 @@ def text_of(entry: Entry) -> str:
     return entry_text.clean(claim.rstrip() if is_tallied else entry.text)
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
     import unicodedata
 
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     # A text in another script keeps its own letters, which take up to four bytes each.
     source, room = (plain, _SLUG_LENGTH) if len(plain) > len(text) // 2 else (text, 20)
     words = "".join([c if c.isalnum() else " " for c in source.lower().replace("'", "")]).split()
-    slug = "-".join(words)
-    return (slug[: room + 1].rpartition("-")[0] or slug[:room]) if len(slug) > room else slug
+    name = "-".join(words)
+    return (name[: room + 1].rpartition("-")[0] or name[:room]) if len(name) > room else name
 
 
 def from_entry(root: str, agent: str, entry: Entry) -> Note:
     text = text_of(entry)
     fields = {name: value for name, value in entry.fields.items() if name not in _LOCAL_FIELDS}
     suffix = entry.id if entry.id.isalnum() and len(entry.id) < 20 else id_of(entry.id)
-    path = f"{root}/{agent}/{NOTES}/{_slug(text) or 'note'}-{suffix}.md"
+    path = f"{root}/{agent}/{NOTES}/{slug(text) or 'note'}-{suffix}.md"
     return Note(path, agent, entry.section.name, text, {**fields, "id": entry.id})
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import expiry, file_names, metadata, model_view, tiers
+from tierkeep.memory import expiry, file_names, model_view, tiers
 from tierkeep.memory.notes import default_branch, queue
 from tierkeep.memory.notes import note as note_format
 from tierkeep.memory.project_facts import SharedFile
@@ -11,7 +11,7 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Iterable
 
     from tierkeep.memory.document import Entry
     from tierkeep.memory.notes.note import Note
@@ -34,16 +34,6 @@ def local_entries(memory: AgentMemory, owner: str, among: Iterable[tiers.Tier]) 
 def _not_among(notes: list[Note], entries: list[Entry]) -> list[Note]:
     ids, texts = {entry.id for entry in entries}, {entry.text for entry in entries}
     return [note for note in notes if note.id not in ids and note.text not in texts]
-
-
-def about(memory: AgentMemory, matches: Callable[[str, list[str]], bool]) -> list[Note]:
-    """The agent's notes and the facts whose text and citations match, unless a tier has them."""
-    team = default_branch.load(memory.repo, memory.policy)
-    own = [note for note in team.all().values() if note.owner in (memory.agent, "")]
-    notes = queue.with_changes(memory.repo, own) if own else []
-    notes = [note for note in notes if matches(note.text, metadata.cites_of(note.fields))]
-    entries = local_entries(memory, memory.agent, tiers.TIERS.values()) if notes else []
-    return default_branch.newest_first(_not_among(notes, entries))
 
 
 def beside_local(memory: AgentMemory) -> list[Note]:
@@ -98,8 +88,8 @@ def _did_not_fit(count: int, what: str) -> list[str]:
     return [text] if count else []
 
 
-def render_start(memory: AgentMemory, now: float, *, with_ids: bool) -> list[str]:
-    """Render the team's rules for this agent, and the facts for all."""
+def for_start(memory: AgentMemory, now: float) -> tuple[list[Note], list[str], str]:
+    """The team's rules for this agent and the facts for all, remarks on them, and their branch."""
     team, limits = default_branch.load(memory.repo, memory.policy), memory.policy.limits
     shown: list[Note] = []
     remarks = [f"Warning: {problem}" for problem in team.problems[:_MAX_PROBLEMS]]
@@ -114,7 +104,12 @@ def render_start(memory: AgentMemory, now: float, *, with_ids: bool) -> list[str
         notes, left_out = _within(changed, entries, limits["notes"] if owner else left, now)
         shown += notes
         remarks += _did_not_fit(left_out + more, what)
-    return _render(memory, team.branch, shown, remarks, now, with_ids)
+    return shown, remarks, team.branch
+
+
+def render_start(memory: AgentMemory, now: float, *, with_ids: bool) -> list[str]:
+    notes, remarks, branch = for_start(memory, now)
+    return _render(memory, branch, notes, remarks, now, with_ids)
 
 
 def render_long_term(memory: AgentMemory, now: float) -> list[str]:

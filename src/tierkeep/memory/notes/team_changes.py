@@ -10,6 +10,8 @@ from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tierkeep.memory.arguments import EntryChange
+    from tierkeep.memory.document import Entry
     from tierkeep.memory.notes.note import Note
     from tierkeep.memory.notes.queue import NoteQueue
     from tierkeep.memory.plan import SavePlan
@@ -46,21 +48,26 @@ def pop_notices(memory: AgentMemory) -> list[str]:
     return [*lines[:_MAX_NOTICES], f"And {more:,} more. See the archive."] if more > 0 else lines
 
 
-def _changes_since(memory: AgentMemory, team: default_branch.TeamNotes, seen: str) -> Changes:
-    """Compare with the last commit that both have, since a rewritten branch has deleted nothing."""
+def _changes_since(
+    memory: AgentMemory, team: default_branch.TeamNotes, seen: str
+) -> tuple[Changes, list[Note]]:
+    """Return the changes, and the deleted notes as they were.
+
+    It compares with the last commit that both have, since a rewritten branch has deleted nothing.
+    """
     from tierkeep.workspace import git_objects
 
     base = git_objects.text(memory.repo, "merge-base", seen, team.commit) if seen else ""
     parsed = team.parsed()
     before = default_branch.read_commit(memory.repo, memory.policy, base, parsed) if base else {}
     if before == parsed:
-        return {}
+        return {}, []
     old, new = default_branch.by_key(before)[0], team.all()
     changes: Changes = dict.fromkeys(old.keys() - new.keys())
     changes.update(
         {k: note for k, note in new.items() if k not in old or old[k].row() != note.row()}
     )
-    return changes
+    return changes, [old[key] for key in old.keys() - new.keys()]
 
 
 def _without_superseded(queue: NoteQueue, changes: Changes) -> Changes:
@@ -80,9 +87,16 @@ def _without_superseded(queue: NoteQueue, changes: Changes) -> Changes:
     return applying
 
 
+def _differs(note: Note, entry: Entry) -> bool:
+    from tierkeep.memory import command_lessons
+    from tierkeep.memory.notes.note import text_of
+
+    lessons = command_lessons.of(note.fields), command_lessons.of(entry.fields)
+    return note.text != text_of(entry) or lessons[0] != lessons[1]
+
+
 def _edit_entries(plan: SavePlan, owner: str, changes: Changes) -> list[str]:
-    from tierkeep.memory import metadata, tiers
-    from tierkeep.memory.notes import note as note_format
+    from tierkeep.memory import command_lessons, metadata, tiers
     from tierkeep.workspace.text.sanitizer import one_line
 
     drafts = [draft for name, draft in plan.drafts.items() if name != tiers.CORE.name]
@@ -93,18 +107,26 @@ def _edit_entries(plan: SavePlan, owner: str, changes: Changes) -> list[str]:
         if note is None:
             plan.rewrite([entry.id], [])
             notices.append(f"The team deleted the note {quoted}, so your entry was archived.")
-        elif note.text != note_format.text_of(entry):
-            cites = metadata.cites_of(note.fields)
+        elif _differs(note, entry):
+            change: EntryChange = {"id": entry.id, "text": note.text}
+            exact = change.copy()
+            exact["cites"] = metadata.cites_of(note.fields)
+            exact["avoid"], exact["instead"] = command_lessons.of(note.fields)
             try:
-                plan.rewrite([], [{"id": entry.id, "text": note.text, "cites": cites}])
-            except Refusal:  # A person has cited what is no path of the repository.
-                plan.rewrite([], [{"id": entry.id, "text": note.text}])
+                plan.rewrite([], [exact])
+            except Refusal:  # A person has cited what is no path, or warned of what is no command.
+                plan.rewrite([], [change])
             notices.append(f"The team reworded the note {quoted}. Your entry has their text now.")
     return notices
 
 
 def _update_agent(
-    memory: AgentMemory, writer: Writer, owner: str, changes: Changes, now: float
+    memory: AgentMemory,
+    writer: Writer,
+    owner: str,
+    changes: Changes,
+    deleted: list[Note],
+    now: float,
 ) -> None:
     from tierkeep.memory import project_facts
     from tierkeep.memory.caller import Caller
@@ -115,8 +137,13 @@ def _update_agent(
     for draft in plan.drafts.values():
         draft.updates_timestamp = False
         draft.may_overflow = True  # The team's longer text must not fail to arrive.
-    if notices := _edit_entries(plan, owner, changes):
-        writer.commit(KIND, memory.locate(plan.finish()), now, agent=memory.agent)
+    in_tiers = plan.entries()
+    notices = _edit_entries(plan, owner, changes)
+    for note in [note for note in deleted if note.owner == owner and note.id not in in_tiers]:
+        plan.archive_removed_note(note)
+    if writes := plan.finish():
+        writer.commit(KIND, memory.locate(writes), now, agent=memory.agent)
+    if notices:
         text = "".join([f"{notice}\n" for notice in notices]).encode(errors="replace")
         files.write(_notices_path(memory), (files.read(_notices_path(memory)) or b"") + text)
 
@@ -133,11 +160,12 @@ def apply(memory: AgentMemory, now: float, wait: float) -> None:
 
     with MemoryWriter(memory, now, wait) as writer:
         queue = NoteQueue(memory)
-        changes = _without_superseded(queue, _changes_since(memory, queue.team, _seen(repo)))
+        changes, deleted = _changes_since(memory, queue.team, _seen(repo))
+        changes = _without_superseded(queue, changes)
         for owner in {owner for owner, _ in changes}:
             other = AgentMemory(repo, policy, owner or memory.agent)
             if not owner or (other.is_local and os.path.isdir(repo.local_path(f"memory/{owner}"))):
-                _update_agent(other, writer, owner, changes, now)
+                _update_agent(other, writer, owner, changes, deleted, now)
         if writes := queue.writes():
             writer.commit(KIND, writes, now)
         mark_seen(repo, queue.team.commit)

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 # Raise it whenever the tables change, or what goes into them.
-VERSION = 3
+VERSION = 4
 # An item's row id is its file's number and then its position, so neighbours have adjacent ids.
 POSITION_BITS = 24
 FILTERS = ("scope", "agent", "tier", "role", "stage", "kind")
+# The owner of the entries that all agents share.
+SHARED = "*"
 _FACET = "\ue002"
 _LOCK_SECONDS = 180
 # With a smaller cache, the first indexing rewrites the same pages many times. A search uses little.
@@ -35,6 +37,17 @@ CREATE INDEX unsettled ON paths (path) WHERE signature = 1;
 CREATE INDEX with_problem ON paths (path, problem) WHERE problem IS NOT NULL;
 CREATE TABLE items (row INTEGER PRIMARY KEY, id TEXT, day TEXT, supersedes TEXT, item TEXT);
 CREATE INDEX by_superseded ON items (supersedes) WHERE supersedes IS NOT NULL;
+-- One entry may have a version in a tier, one in a note, and several in the archive.
+CREATE TABLE versions (row INTEGER PRIMARY KEY, owner TEXT, id TEXT, precedence REAL, tier TEXT,
+    is_recallable INTEGER, is_lesson INTEGER);
+CREATE INDEX by_entry ON versions (id);
+CREATE VIEW entries AS SELECT * FROM versions this WHERE is_recallable AND NOT EXISTS (
+    SELECT 1 FROM versions other WHERE other.id = this.id AND this.owner IN (other.owner, '*')
+    AND (other.precedence, other.row) > (this.precedence, this.row));
+CREATE TABLE file_keys (row INTEGER, key TEXT, PRIMARY KEY (row, key)) WITHOUT ROWID;
+CREATE INDEX by_key ON file_keys (key);
+-- For each agent, a digest of the files from which its entries were last indexed.
+CREATE TABLE agents (name TEXT PRIMARY KEY, digest TEXT);
 CREATE VIRTUAL TABLE words USING fts5 (tokens,
     tokenize = 'porter unicode61 remove_diacritics 2', columnsize = 0);
 """
@@ -67,16 +80,20 @@ def database_path(memory: AgentMemory) -> str:
 
 
 def with_database(
-    memory: AgentMemory, work: Callable[[Connection], T], *, rebuild: bool = False
+    memory: AgentMemory,
+    work: Callable[[Connection], T],
+    *,
+    rebuild: bool = False,
+    wait: float = _LOCK_SECONDS,
 ) -> T:
     """Run `work` on the index under its lock. If that fails, retry once with an empty index."""
     try:
-        import sqlite3
+        import _sqlite3 as sqlite3  # The package around it would take a hook too long to import.
     except ImportError:
         raise Refusal(f"Search needs SQLite, which this Python lacks. {_OTHER_PYTHON}") from None
 
     path, failure = database_path(memory), ""
-    with Lock(memory.repo.state_path("recall", "lock"), _LOCK_SECONDS):
+    with Lock(memory.repo.state_path("recall", "lock"), wait):
         for start_empty in (rebuild, True):
             if start_empty:
                 files.remove(path)

@@ -6,12 +6,10 @@ import os
 import time
 
 from tierkeep.memory import file_names, tiers
-from tierkeep.memory.search import paths, tokenizer
-from tierkeep.memory.search.index import FILTERS, POSITION_BITS, facet
+from tierkeep.memory.search import other_sources, paths
 from tierkeep.memory.store import LOCAL_FOLDER
-from tierkeep.workspace import files, jsontext
+from tierkeep.workspace import files
 from tierkeep.workspace.baseline import AcceptedFiles
-from tierkeep.workspace.digests import digest
 from tierkeep.workspace.errors import Refusal
 
 TYPE_CHECKING = False
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from sqlite3 import Connection
 
-    from tierkeep.memory.search.items import Item
     from tierkeep.memory.store import AgentMemory
 
 
@@ -31,10 +28,9 @@ _BYTES_PER_FILE = 1000
 _GONE, _UNSETTLED = 0, 1  # The SQL index `unsettled` relies on this value.
 _ALWAYS_CHECKED = (
     paths.FOLDER,
-    *[tier for tier in paths.TIERS if tier not in (*paths.RECORDS, paths.NOTES)],
+    *[tier for tier in paths.TIERS if tier not in (*paths.RECORDS, *paths.NOT_FILES)],
 )
 _SELECT_PATHS = "SELECT path, signature FROM paths WHERE"
-_METADATA_KEYS = ("id", "entry", "role", "stage", "subtask", "section", "tags", "workflow", "cites")
 
 
 def _list_folder(memory: AgentMemory, folder: str) -> tuple[list[str], str | None]:
@@ -53,50 +49,6 @@ def _list_folder(memory: AgentMemory, folder: str) -> tuple[list[str], str | Non
     return kept, None if kept == names else f"{path} holds a name that is not valid Unicode."
 
 
-def _upsert_path(db: Connection, path: str, place: str, signature: int, problem: str | None) -> int:
-    """Store a path's signature and problem, and return its number."""
-    db.execute(
-        "INSERT INTO paths (path, parent, place, signature, problem) VALUES (?, ?, ?, ?, ?) "
-        "ON CONFLICT (path) DO UPDATE SET signature = excluded.signature, "
-        "problem = excluded.problem",
-        (path, path.rpartition("/")[0] if path else None, place, signature, problem),
-    )
-    return int(db.execute("SELECT number FROM paths WHERE path = ?", [path]).fetchone()[0])
-
-
-def _row_range(number: int) -> tuple[int, int]:
-    return number << POSITION_BITS, ((number + 1) << POSITION_BITS) - 1
-
-
-def _delete_rows(db: Connection, first: int, last: int) -> None:
-    db.execute("DELETE FROM words WHERE rowid BETWEEN ? AND ?", (first, last))
-    db.execute("DELETE FROM items WHERE row BETWEEN ? AND ?", (first, last))
-
-
-def _remove_path(db: Connection, path: str) -> None:
-    """Remove a file, or a folder and everything below it, from the index."""
-    below = "SELECT number FROM paths WHERE path = ? OR (path > ? AND path < ?)"
-    for (number,) in db.execute(below, (path, f"{path}/", f"{path}0")).fetchall():
-        _delete_rows(db, *_row_range(number))
-        db.execute("DELETE FROM paths WHERE number = ?", [number])
-
-
-def _tokens(item: Item) -> str:
-    metadata = [item[key] for key in _METADATA_KEYS if key in item]
-    metadata += [
-        tokenizer.date_words(item.get("at", "")[:10]),
-        item.get("scope") or item.get("agent", ""),
-    ]
-    if item.get("kind") in ("decision", "proposal", "summary", "brief"):
-        metadata.append(item["kind"])
-    facets = [facet(name, item[name]) for name in FILTERS if name in item]
-    body = tokenizer.index_tokens(item["text"])
-    role = tokenizer.index_tokens(item.get("role", ""), tokenizer.ROLE)
-    return " ".join(
-        [body, tokenizer.index_tokens(" ".join(metadata), tokenizer.METADATA), role, *facets]
-    )
-
-
 def _index_file(
     db: Connection,
     memory: AgentMemory,
@@ -106,7 +58,7 @@ def _index_file(
     held: AcceptedFiles | None,
 ) -> int:
     """Index a file, or with `held` its last accepted copy. Return the number of bytes read."""
-    from tierkeep.memory.search import items  # Most searches parse no file.
+    from tierkeep.memory.search import items, rows  # Most searches parse no file.
 
     repo_path, data, found, problem = f"{memory.policy.memory_root}/{path}", b"", [], None
     try:
@@ -118,34 +70,8 @@ def _index_file(
         problem = str(refusal)
     except ValueError as error:
         problem = f"{repo_path} cannot be read: {error}."
-    _replace_items(db, _upsert_path(db, path, tier, signature, problem), found)
+    rows.replace_items(db, rows.upsert_path(db, path, tier, signature, problem), found)
     return len(data)
-
-
-def _replace_items(db: Connection, number: int, found: list[Item]) -> None:
-    """Replace a file's items. Most changes only append, so an unchanged prefix is kept."""
-    first, last = _row_range(number)
-    texts = [jsontext.dumps(item) for item in found]
-    query = "SELECT item FROM items WHERE row BETWEEN ? AND ? ORDER BY row"
-    old = [text for (text,) in db.execute(query, (first, last))]
-    same = 0
-    while same < min(len(old), len(texts)) and old[same] == texts[same]:
-        same += 1
-    if same < len(old):
-        _delete_rows(db, first + same, last)
-    new = list(enumerate(found[same:], first + same))
-    db.executemany(
-        "INSERT INTO items VALUES (?, ?, ?, ?, ?)",
-        [
-            (row, item["id"], item.get("at", "")[:10], item.get("supersedes"), texts[row - first])
-            for row, item in new
-        ],
-    )
-    db.executemany(
-        "INSERT INTO words (rowid, tokens) VALUES (?, ?)",
-        [(row, _tokens(item)) for row, item in new],
-    )
-    db.execute("UPDATE paths SET items = ? WHERE number = ?", (len(found), number))
 
 
 def _signature(path: str, folder: int | None = None) -> int:
@@ -202,34 +128,41 @@ class Indexer:
         known += self.db.execute(
             f"{some} > ? UNION ALL {some} <= ? LIMIT ?", (start, start, RECORD_FILES_CHECKED)
         )
-        self.update(known or [("", _UNSETTLED)])
-        if self.memory.policy.local_memory:
-            self._update_notes()
+        self.update({"": _UNSETTLED, **dict(known)}.items())
+        other_sources.store_notes(self.db, other_sources.changed_notes(self.db, self.memory))
+        other_sources.update_sessions(self.db, self.memory)
+        other_sources.update_commits(self.db, self.memory)
 
     def update_scope(self, name: str) -> None:
         folder = f"{file_names.SCOPES}/{name}"
         query = f"{_SELECT_PATHS} path IN ('', ?, ?) OR parent = ?"
         known = self.db.execute(query, (file_names.SCOPES, folder, folder)).fetchall()
-        self.update(known or [("", _UNSETTLED)])
+        self.update({"": _UNSETTLED, **dict(known)}.items())
 
-    def _update_notes(self) -> None:
-        """Notes come from git and not from files, so each is compared by a digest."""
-        from tierkeep.memory.notes import selection
-
-        root = len(self.memory.policy.memory_root) + 1
-        notes = {note.path[root:]: note for note in selection.beside_local(self.memory)}
-        known = dict(self.db.execute(f"{_SELECT_PATHS} place = ?", [paths.NOTES]))
-        with self.db:
-            for path in known.keys() - notes.keys():
-                _remove_path(self.db, path)
-            for path, note in notes.items():
-                if known.get(path) != (
-                    signature := int(digest(repr(note.row()).encode())[:15], 16)
-                ):
-                    from tierkeep.memory.search import items
-
-                    number = _upsert_path(self.db, path, paths.NOTES, signature, None)
-                    _replace_items(self.db, number, [items.from_note(note)])
+    def update_entries(self) -> None:
+        """Index only what an agent's entries may be in: its tiers, archive and notes, and the
+        shared files. If more than `max_bytes` of that has changed, do nothing and set `is_behind`.
+        """
+        agent = self.memory.agent
+        archive = f"{agent}/{file_names.ARCHIVE}"
+        names = [file_names.PROJECT, file_names.USER, archive]
+        names += [f"{agent}/{tier.file}" for tier in tiers.TIERS.values()]
+        query = f"{_SELECT_PATHS} path IN ({', '.join('?' * len(names))}) OR parent = ?"
+        stored = dict(self.db.execute(query, [*names, archive]))
+        listed = [f"{archive}/{name}" for name in _list_folder(self.memory, archive)[0]]
+        known = dict.fromkeys([*names, *filter(paths.classify, listed)], _GONE) | stored
+        changed, notes = (
+            self.changed(known.items()),
+            other_sources.changed_notes(self.db, self.memory),
+        )
+        sizes = [files.signature(f"{root}/{path}")[3:] for root in self._roots for path in changed]
+        backlog = sum(map(sum, sizes)) + sum([len(note.text) for note in notes.values() if note])
+        backlog += _BYTES_PER_FILE * (len(changed) + len(notes))
+        if self.max_bytes is not None and backlog >= self.max_bytes:
+            self.is_behind = True
+        else:
+            self.update([(path, known[path]) for path in changed])
+            other_sources.store_notes(self.db, notes)
 
     def update(self, known: Iterable[tuple[str, int]]) -> bool:
         """Index those of the given paths that have changed, and return whether any had."""
@@ -243,17 +176,13 @@ class Indexer:
         return bool(changed)
 
     def changed(self, known: Iterable[tuple[str, int]]) -> list[str]:
-        stored = {path: signature for path, signature in known if not self._is_note(path)}
+        stored = {path: signature for path, signature in known if paths.is_file_or_folder(path)}
         current = self._signatures(list(stored))
         return [
             path
             for path, signature in zip(stored, current, strict=True)
             if signature != stored[path]
         ]
-
-    def _is_note(self, path: str) -> bool:
-        policy = self.memory.policy
-        return f"/{paths.NOTES}/" in path and policy.is_note(f"{policy.memory_root}/{path}")
 
     def _signatures(self, names: list[str]) -> list[int]:
         first, *others = (_signatures(root, names) for root in self._roots)
@@ -269,10 +198,12 @@ class Indexer:
             self.is_behind = True
             return
 
+        from tierkeep.memory.search import rows
+
         self._seen.add(path)
         full_paths = [f"{root}/{path}" for root in self._roots]
         if path and not any(map(os.path.lexists, full_paths)):
-            _remove_path(self.db, path)
+            rows.remove_path(self.db, path)
             return
         place = paths.classify(path) or paths.FOLDER
         # It is taken before reading, so that a change during the read is seen next time.
@@ -282,7 +213,7 @@ class Indexer:
         if place == paths.FOLDER:
             problem = self._visit_folder(path)
             signature = _UNSETTLED if self._is_over_budget() else signature
-            _upsert_path(self.db, path, place, signature, problem)
+            rows.upsert_path(self.db, path, place, signature, problem)
         else:
             held = self._accepted_if_held(path) if place == tiers.CORE.name else None
             # Accepting a change leaves the file as it is, so a held file is read at every search.
@@ -298,12 +229,13 @@ class Indexer:
 
     def _visit_folder(self, folder: str) -> str | None:
         """Index a folder's changed children. Return why it cannot be listed, if it cannot."""
+        from tierkeep.memory.search import rows
 
         names, problem = _list_folder(self.memory, folder)
         present = set(filter(paths.classify, [f"{folder}/{name}".lstrip("/") for name in names]))
         known = dict(self.db.execute(f"{_SELECT_PATHS} parent = ?", [folder]))
         for path in known.keys() - present:
-            _remove_path(self.db, path)
+            rows.remove_path(self.db, path)
         for path in self.changed([(path, known.get(path, _UNSETTLED)) for path in sorted(present)]):
             self._visit(path)
         return problem

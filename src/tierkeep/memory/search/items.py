@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.memory import file_names, metadata, records, store, tiers
+from tierkeep.memory import command_lessons, file_names, metadata, records, store, tiers
 from tierkeep.memory.document import Document
 from tierkeep.memory.search import paths
 from tierkeep.workspace import clock
@@ -23,8 +23,19 @@ _UNKNOWN = "unknown"
 MAX_BYTES = 20_000_000
 _RECORD_KEYS = (
     "id", "at", "agent", "kind", "role", "stage", "subtask", "section", "entry", "supersedes",
-    "tags", "workflow",
+    "tags", "workflow", "host",
 )  # fmt: skip
+
+
+def _from_fields(fields: dict[str, str]) -> Item:
+    """The parts of an item that come from its entry's comment."""
+    if not any(name in fields for name in ("cites", "avoid", "expires", metadata.PRIVATE)):
+        return {}
+    return {
+        "cites": " ".join(metadata.cites_of(fields)),
+        "commands": " ".join(command_lessons.of(fields)).strip(),
+        "comment": metadata.write(fields),
+    }
 
 
 def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
@@ -42,13 +53,11 @@ def _entries(text: str, tier: str, owner: str) -> Iterator[Item]:
             "at": at,
             "noted": entry.fields.get("noted", "" if "at" in entry.fields else _UNKNOWN),
             "section": entry.section.name,
-            "cites": " ".join(entry.cites),
-            "comment": metadata.write(entry.fields) if "cites" in entry.fields else "",
+            **_from_fields(entry.fields),
         }
 
 
 def from_note(note: Note) -> Item:
-    cites = metadata.cites_of(note.fields)
     item = {
         "tier": paths.NOTES,
         "id": note.id,
@@ -57,8 +66,7 @@ def from_note(note: Note) -> Item:
         "kind": "note",
         "at": note.fields.get("at", ""),
         "section": note.section,
-        "cites": " ".join(cites),
-        "comment": metadata.write(note.fields) if cites else "",
+        **_from_fields(note.fields),
     }
     return {key: value for key, value in item.items() if value}
 
@@ -87,16 +95,13 @@ def _records(data: bytes, tier: str, path: str) -> Iterator[Item]:
             item["agent"] = owner
             lines = [metadata.split(line) for line in record.body.split("\n")]
             item["text"] = "\n".join([text for text, _ in lines]).strip().removeprefix("- ")
-            if (
-                "entry" in item
-            ):  # The record's `at` is when it was archived, not when it was learned.
-                own = next((f for _, f in lines if f), {})
+            own = next((fields for _, fields in lines if fields), {})
+            item |= _from_fields(own)
+            # The record's `at` is when it was archived, not when it was learned.
+            if "entry" in item:
                 item["noted"] = own.get("noted") or own.get("at", _UNKNOWN)
                 item["archived"] = item.get("at", "")
                 item["at"] = own.get("at", item["archived"])
-            if fields := next((f for _, f in lines if f and "cites" in f), None):
-                item["cites"] = " ".join(metadata.cites_of(fields))
-                item["comment"] = metadata.write(fields)
         elif owner == file_names.SCOPES:
             item["scope"] = name
         elif owner == file_names.WORKFLOWS:
@@ -107,7 +112,7 @@ def _records(data: bytes, tier: str, path: str) -> Iterator[Item]:
 def parse_file(path: str, tier: str, data: bytes) -> list[Item]:
     """`path` is below the memory root. Raises ValueError, with the reason, if it cannot be read."""
     owner = path.rpartition("/")[0]
-    if tier in paths.RECORDS:
+    if tier in (*paths.RECORDS, paths.SESSIONS):
         found = _records(data, tier, path)
     elif tier == paths.EVENTS:
         found = _events(decode(data)[0], owner)

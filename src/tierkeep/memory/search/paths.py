@@ -6,7 +6,10 @@ from tierkeep.memory import file_names
 
 EVENTS, ARCHIVE, RUNS, SCOPES = "events", "archive", "runs", "scopes"
 PROJECT, USER, NOTES = "project", "user", "notes"
-TIERS = ("core", "working", "long-term", EVENTS, ARCHIVE, RUNS, SCOPES, PROJECT, USER, NOTES)
+SESSIONS, COMMITS = "sessions", "commits"
+# These are searched too, but are not read from the memory root.
+NOT_FILES = (NOTES, SESSIONS, COMMITS)
+TIERS = ("core", "working", "long-term", EVENTS, ARCHIVE, RUNS, SCOPES, PROJECT, USER, *NOT_FILES)
 RECORDS = (ARCHIVE, RUNS, SCOPES)
 FOLDER = "folder"
 
@@ -19,6 +22,11 @@ _IN_AGENT_FOLDER = {
     file_names.ARCHIVE: FOLDER,
     file_names.RUNS: FOLDER,
 }
+
+
+def is_file_or_folder(path: str) -> bool:
+    """Whether a path in the index is read from the memory root."""
+    return not path.startswith("/")
 
 
 def classify(path: str) -> str | None:

@@ -6,13 +6,13 @@ from collections import Counter
 from math import log, sqrt
 
 from tierkeep.memory import eviction
-from tierkeep.memory.search import tokenizer
-from tierkeep.memory.search.index import FILTERS, POSITION_BITS, facet
+from tierkeep.memory.search import paths, tokenizer
+from tierkeep.memory.search.index import FILTERS, POSITION_BITS
+from tierkeep.memory.search.matcher import Matcher, Matches, sql_list
 from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
     from sqlite3 import Connection
 
     from tierkeep.memory.search.items import Item
@@ -37,77 +37,14 @@ _COUNTED_CHARACTERS = 2000
 # In a scope, a long turn is often the one with the answer, so its length costs little.
 PARAGRAPH, LENGTH_PENALTY = 300, 0.15
 SUPERSEDED = 0.6
+# Nobody chose to save these, and there are many, so an entry that matches as well comes first.
+UNSAVED = {paths.SESSIONS: 0.8, paths.COMMITS: 0.7}
 # The archive's kinds for what no longer holds. It ranks like a superseded record.
 _WITHDRAWN = ("replaced", "removed", "expired")
 
 CANDIDATES = 150
 # A search reads at most this many rows of common words, but always those of the rarest few.
 ROWS_READ, ALWAYS_KEPT = 12_000, 3
-# A common word yields at most this many candidates, which bounds the time of a search.
-MAX_ROWS = 1_000
-_MAX_COUNTED = 10_000
-
-
-class Matches:
-    """The rows that an FTS5 expression matches, or only the newest of them if it `is_common`."""
-
-    def __init__(self, expression: str, rows: set[int], count: int, total: int) -> None:
-        self.expression = expression
-        self.rows = rows
-        self.count = count
-        self.is_common = count > len(rows)
-        # This is BM25's inverse document frequency, within the filters.
-        self.rarity = log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))
-
-
-def sql_list(rows: Iterable[int]) -> str:
-    return f"({','.join(map(str, rows))})"
-
-
-class Matcher:
-    def __init__(self, db: Connection, filters: dict[str, str]) -> None:
-        self.db = db
-        facets = [f'"{facet(name, filters[name])}"' for name in FILTERS if name in filters]
-        self._facets = "".join([f" AND {token}" for token in facets])
-        self._days = []
-        if "since" in filters or "until" in filters:
-            self._days = [filters.get("since", "0"), filters.get("until", "9999-99")]
-        if facets:
-            self.total = self._count(facets[0])
-        else:
-            self.total = db.execute("SELECT total(items) FROM paths").fetchone()[0]
-
-    def _count(self, expression: str, most: int = -1) -> int:
-        counting = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
-        return int(self.db.execute(counting, [expression + self._facets, most]).fetchone()[0])
-
-    def rows(self, expression: str, most: int = MAX_ROWS) -> set[int]:
-        days = " AND (SELECT day FROM items WHERE items.row = words.rowid) BETWEEN ? AND ?"
-        # One string is faster to fetch than a row for each match.
-        (found,) = self.db.execute(
-            "SELECT group_concat(row) FROM (SELECT rowid AS row FROM words WHERE words MATCH ?"
-            f"{days if self._days else ''} ORDER BY rowid DESC LIMIT {most})",
-            [expression + self._facets, *self._days],
-        ).fetchone()
-        return set(map(int, found.split(","))) if found else set()
-
-    def find(self, expression: str) -> Matches:
-        rows = self.rows(expression)
-        count = self._count(expression, _MAX_COUNTED) if len(rows) == MAX_ROWS else len(rows)
-        if count == _MAX_COUNTED:  # Such a word weighs too little to count exactly.
-            count = int((count * self.total) ** 0.5)
-        return Matches(expression, rows, count, self.total)
-
-    def complete(self, matches: Matches, among: set[int]) -> None:
-        """Look a common word up in the candidate rows that other words have found."""
-        if matches.is_common and (unknown := among - matches.rows):
-            # The plus keeps SQLite from starting the match afresh for each row.
-            found = self.db.execute(
-                "SELECT rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ? "
-                f"AND +rowid IN {sql_list(unknown)}",
-                [matches.expression + self._facets, min(unknown), max(unknown)],
-            )
-            matches.rows.update([row for (row,) in found])
 
 
 class Hit:
@@ -249,7 +186,7 @@ def _score_entries(hits: list[Hit], by_term: list[_TermMatches], query: str) -> 
                 hit.score += term.metadata_weight
         length = sqrt(sum([_damped(count) ** 2 for count in Counter(words).values()]))
         length *= max(1, len(text) / _COUNTED_CHARACTERS) ** LENGTH_PENALTY
-        hit.score *= USUAL_LENGTH / max(length, SHORTEST_LENGTH)
+        hit.score *= USUAL_LENGTH / max(length, SHORTEST_LENGTH) * UNSAVED.get(hit.item["tier"], 1)
 
 
 def _passes_filters(item: Item, filters: dict[str, str]) -> bool:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 
-from tierkeep.memory import fast_ageing, file_names, metadata, model_view, usage
+from tierkeep.memory import command_lessons, fast_ageing, file_names, metadata, model_view, usage
 from tierkeep.memory.search import index, paths, ranker, tokenizer
 from tierkeep.memory.search.indexer import Indexer
-from tierkeep.memory.search.ranker import sql_list
+from tierkeep.memory.search.matcher import sql_list
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text import prompt_injection
@@ -34,7 +34,7 @@ _SKIPPED_SHOWN = 5
 _COUNT_AS_USED = 3
 _LABELS = (
     "tier", "scope", "agent", "role", "stage", "subtask", "kind", "section", "workflow", "at",
-    "archived", "entry",
+    "archived", "entry", "host",
 )  # fmt: skip
 
 
@@ -60,6 +60,14 @@ def _excerpt(text: str, query: str) -> str:
     return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
 
+def _real_name(memory: AgentMemory, tier: str, path: str) -> str:
+    repo = memory.repo
+    if tier not in (paths.SESSIONS, paths.COMMITS):
+        return memory.real_name(f"{memory.policy.memory_root}/{path.lstrip('/')}")
+    place = repo.shared_state_path(path[1:]) if tier == paths.SESSIONS else repo.git_dir or ""
+    return repo.relative(place) or place
+
+
 def _result(memory: AgentMemory, hit: ranker.Hit, path: str, query: str) -> dict[str, object]:
     item = hit.item
     text = model_view.sanitize_memory(item["text"])
@@ -67,7 +75,7 @@ def _result(memory: AgentMemory, hit: ranker.Hit, path: str, query: str) -> dict
     result: dict[str, object] = {
         "id": one_line(item["id"], 100),
         "text": text[:_MAX_FULL_TEXT] if is_named else _excerpt(text, query),
-        "path": one_line(memory.real_name(f"{memory.policy.memory_root}/{path}"), 500),
+        "path": one_line(_real_name(memory, item["tier"], path), 500),
         **{name: one_line(item[name], 100) for name in _LABELS if name in item},
     }
     if hit.superseded_by:
@@ -77,8 +85,11 @@ def _result(memory: AgentMemory, hit: ranker.Hit, path: str, query: str) -> dict
     if "comment" in item:
         from tierkeep.memory import citations
 
-        if reason := citations.stale_reason(memory.repo, metadata.split(item["comment"])[1] or {}):
+        fields = metadata.split(item["comment"])[1] or {}
+        if reason := citations.CitedFiles(memory.repo, memory.is_own_edit).stale_reason(fields):
             result["doubtful"] = one_line(reason)
+        lesson = zip(command_lessons.FIELDS, command_lessons.of(fields), strict=True)
+        result |= {name: one_line(command, 300) for name, command in lesson if command}
     with_section = f"{item.get('section', '')}: {item['text'][:_MAX_FULL_TEXT]}"
     if fast_ageing.applies_to(memory.policy, with_section):
         written = item.get("noted") or item.get("at", "")
@@ -152,10 +163,9 @@ def search(
     # An entry that was evicted here may live on as a note, which then stands for it.
     notes = {hit.item["id"] for hit, _ in located if hit.item["tier"] == paths.NOTES}
     located = [(hit, path) for hit, path in located if hit.item.get("entry") not in notes]
-    best = [
-        hit.item["id"] for hit, _ in located[:_COUNT_AS_USED] if hit.item.get("kind") == "entry"
-    ]
-    usage.record(memory.repo, best, time.time())
+    entries = [hit.item for hit, _ in located[:_COUNT_AS_USED]]
+    best = [item["id"] for item in entries if item.get("kind") in ("entry", "note")]
+    usage.record(memory.repo, usage.SEARCH, best, time.time())
     answer: SearchResults = {"results": [_result(memory, *one, query) for one in located]}
     if is_behind:
         answer["behind"] = True

@@ -8,6 +8,7 @@ from typing import Literal, TypeVar, get_args
 import yaml
 
 from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
+from tierkeep.memory import command_lessons
 from tierkeep.policy.compiled import (
     CallField,
     Condition,
@@ -35,7 +36,7 @@ MAX_MESSAGE = 4_000
 MAX_CONDITIONS = 50
 _KEYS = (
     "name", "description", "enabled", "event", "action", "lifecycle", "pattern", "conditions",
-    "tool_matcher",
+    "tool_matcher", "avoid", "instead",
 )  # fmt: skip
 _EVENTS: tuple[MarkdownEvent, ...] = get_args(MarkdownEvent)
 _LIFECYCLES: tuple[Lifecycle, ...] = get_args(Lifecycle)
@@ -122,6 +123,21 @@ def _compile_tests(header: _RuleKeys, event: str) -> tuple[list[FieldTest], str]
     return sorted(tests, key=lambda test: test[1] == "regex_match"), " and ".join(clauses)
 
 
+def _compile_avoid(header: _RuleKeys, event: str) -> tuple[Condition, str]:
+    if event != "bash" or header.values.get("pattern") or header.values.get("conditions"):
+        raise header.error(
+            "avoid", "`avoid` needs `event: bash`, and no `pattern` or `conditions`."
+        )
+    avoid = header.text("avoid")
+    instead = header.text("instead") if header.values.get("instead") else ""
+    try:
+        command_lessons.parse_avoid(avoid)
+    except ValueError as error:
+        raise header.error("avoid", f"`avoid` cannot be used: {str(error).lower()}.") from None
+    unless = instead and f", but not {one_line(instead, 80)}"
+    return ("avoid", [avoid, instead]), f"command {one_line(avoid, 80)}{unless}"
+
+
 def _split_file(name: str, data: bytes) -> tuple[str, str] | None:
     if len(data) > MAX_BYTES:
         raise Refusal(f"{name} is larger than {MAX_BYTES:,} bytes.")
@@ -149,8 +165,13 @@ def _add(builder: PolicyBuilder, name: str, header: _RuleKeys, body: str) -> Non
     action = header.choice("action", ("warn", "block"), "warn")
     lifecycle = header.choice("lifecycle", _LIFECYCLES, "pre")
     title = one_line(header.text("name", name.rpartition("/")[2][:-3]), 80)
-    tests, about = _compile_tests(header, event)
-    when: list[Condition] = [("fields", FieldsTest(event=event, tests=tests))]
+    tests: list[FieldTest] = []
+    if "avoid" in header.values:
+        condition, about = _compile_avoid(header, event)
+    else:
+        tests, about = _compile_tests(header, event)
+        condition = ("fields", FieldsTest(event=event, tests=tests))
+    when = [condition]
     notes = [f"`{one_line(k, 40)}` is not supported" for k in header.values if k not in _KEYS]
     if header.values.get("tool_matcher"):
         matcher, regex = header.text("tool_matcher"), header.regex("tool_matcher")

@@ -1,0 +1,137 @@
+"""Recognises a command that worked as another form of one that failed, and words the lesson."""
+
+from __future__ import annotations
+
+import os
+import shlex
+
+from tierkeep.shell.outcome import job_length
+
+# Within each group, one program does another's job.
+_ALIKE = (
+    "npm pnpm yarn bun", "npx pnpx bunx", "python python3 py", "pip pip3 pipx", "mvn mvnw",
+    "gradle gradlew", "docker podman docker-compose", "sh bash zsh", "make gmake", "node tsx bun",
+)  # fmt: skip
+# These options change only what is printed.
+_COSMETIC = (
+    "-q",
+    "-qq",
+    "-v",
+    "-vv",
+    "-vvv",
+    "-s",
+    "-x",
+    "--quiet",
+    "--verbose",
+    "--silent",
+    "--tb",
+)
+# With one of these a command does less, so that it works says nothing.
+_DOES_LESS = (
+    "-h", "--help", "-V", "--version", "--dry-run", "--list", "--collect-only", "--co", "-k", "-t",
+    "-run", "--grep", "--filter", "--deselect", "--ignore", "--lf", "--exit-zero", "--fix",
+    "--testNamePattern", "--testPathPattern", "--passWithNoTests", "-DskipTests",
+)  # fmt: skip
+_SETUP = ("cd", "export", "source", ".", "set", "unset", "nvm")
+_SECRET_NAMES = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "KEY")
+MAX_LENGTH = 300
+
+
+class Command:
+    """A command line as its last program call, and the words that come before that program."""
+
+    def __init__(self, before: list[str], words: list[str]) -> None:
+        self.before = before
+        self.words = words
+
+    def __str__(self) -> str:
+        return " ".join([*self.before, *self.words])
+
+
+def _name(word: str) -> str:
+    return word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe")
+
+
+def _option(word: str) -> str:
+    return word.partition("=")[0]
+
+
+def _steps(text: str) -> list[list[str]] | None:
+    """The words of each step, without pipes and redirections. None if the line is not so simple."""
+    lexer = shlex.shlex(text.replace("2>&1", " "), posix=False)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    steps: list[list[str]] = [[]]
+    is_output = False
+    for word in lexer:
+        if word in ("||", "&") or word.startswith("<<"):
+            return None
+        is_output = is_output or word.lstrip("12&")[:1] in ("|", ">")
+        if not is_output and word not in ("&&", ";"):
+            steps[-1].append(word.removesuffix(";"))
+        if word == "&&" or word.endswith(";"):
+            steps, is_output = [*steps, []], False
+    return [step for step in steps if step]
+
+
+def parse(text: str, root: str) -> Command | None:
+    """None for a line that does several things, or that could not be saved."""
+    try:
+        steps = _steps(text) if len(text) <= MAX_LENGTH and "\n" not in text.strip() else None
+    except ValueError:  # A quote is not closed.
+        return None
+    if not steps or any(step[0] not in _SETUP and "=" not in step[0] for step in steps[:-1]):
+        return None
+    before: list[str] = []
+    for step in steps[:-1]:
+        if step[0] == "cd" and os.path.isabs(folder := " ".join(step[1:]).strip("'\"")):
+            step = ["cd", shlex.quote(os.path.relpath(folder, root))]
+        if step != ["cd", "."]:
+            before += [*step, "&&"]
+    words = [word for word in steps[-1] if _option(word) not in _COSMETIC]
+    start = next((at for at, word in enumerate(words) if "=" not in word), None)
+    names = [_option(word).upper() for word in [*before, *words] if "=" in word]
+    if start is None or any(secret in name for name in names for secret in _SECRET_NAMES):
+        return None
+    return Command(before + words[:start], words[start:])
+
+
+def _are_alike(one: str, other: str) -> bool:
+    one, other = _name(one).rstrip("0123456789."), _name(other).rstrip("0123456789.")
+    return one == other or any({one, other} <= set(group.split()) for group in _ALIKE)
+
+
+def _operands(arguments: list[str], new_words: set[str]) -> list[str]:
+    """The arguments that say what to do. A word after a new option is that option's value."""
+    return [
+        word
+        for before, word in zip(["", *arguments], arguments, strict=False)
+        if not word.startswith("-")
+        and word not in ("run", "compose")
+        and not (before.startswith("-") and before in new_words and word in new_words)
+    ]
+
+
+def lesson(failed: Command, worked: Command) -> tuple[str, str] | None:
+    """Return `avoid` and `instead` if the second command does the same job in another way."""
+    program, *arguments = failed.words
+    changed = {*failed.words} ^ {*worked.words}
+    for at, word in enumerate(worked.words):
+        others = worked.words[at + 1 :]
+        if _are_alike(program, word) and _operands(arguments, changed) == _operands(
+            others, changed
+        ):
+            break
+    else:
+        return None
+    does_less = any(_option(word) in _DOES_LESS for word in {*others} - {*arguments})
+    if does_less or str(failed) == str(worked):
+        return None
+    # A step such as `cd` cannot be part of `avoid`, so there must be more to tell them apart by.
+    assignments = [word for word in failed.before if "=" in word and word not in worked.before]
+    if failed.words == worked.words and not assignments and {*worked.before} <= {*failed.before}:
+        return None
+    avoid, instead = failed.words, worked.words
+    if arguments == others:  # The arguments were not the trouble, so the lesson holds for any.
+        length = job_length(failed.words)
+        avoid, instead = avoid[:length], instead[: at + length]
+    return " ".join([*assignments, *avoid]), " ".join([*worked.before, *instead])

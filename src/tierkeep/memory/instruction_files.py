@@ -1,0 +1,46 @@
+"""Recognises an entry that only repeats an instruction file, which the host loads by itself."""
+
+from __future__ import annotations
+
+import os
+
+from tierkeep.hosts.copilot.constants import INSTRUCTION_FILES
+from tierkeep.memory import markdown
+from tierkeep.workspace import files, text_files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tierkeep.workspace.repo import Repo
+
+_MAX_BYTES = 200_000
+
+
+def _comparable(text: str) -> str:
+    return " ".join(text.lower().split()).rstrip(".")
+
+
+class InstructionFiles:
+    """The paragraphs and list items of those files."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._passages: set[str] = set()
+        for path in map(repo.path, INSTRUCTION_FILES):
+            try:
+                is_usable = os.path.isfile(path) and os.path.getsize(path) <= _MAX_BYTES
+                text = text_files.decode(files.read(path) or b"")[0] if is_usable else ""
+            except (OSError, ValueError):
+                continue
+            lines = markdown.lines_of(text_files.normalize_unicode(text))
+            for block in markdown.blocks_of(lines):
+                if block.kind in ("item", "paragraph"):
+                    passage = "".join(lines[block.start : block.end]).lstrip()
+                    self._passages.add(
+                        _comparable(passage.removeprefix(markdown.marker_of(passage)))
+                    )
+
+    def say(self, text: str) -> bool:
+        """An import puts a passage's headings before it, followed by a colon."""
+        if not self._passages:
+            return False
+        text = _comparable(text_files.normalize_unicode(text))
+        return text in self._passages or text.partition(": ")[2] in self._passages

@@ -21,6 +21,8 @@ class ImportItem:
     """`place` locates it in the source. `headings` are those above it, outermost first.
 
     An `archive_only` item is metadata about the source, or is too large to be useful as memory.
+    A `key` is the part of the text that identifies an item whose other words may change.
+    `redacted` names a credential that the source's reader has removed already.
     """
 
     place: str
@@ -29,6 +31,9 @@ class ImportItem:
     written: float | None = None
     archive_only: bool = False
     unread_date: bool = False
+    cites: tuple[str, ...] = ()
+    key: str = ""
+    redacted: str = ""
 
 
 class UnusableSource(Exception):

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tierkeep.memory import edits, entry_text, file_names, records, tiers
+from tierkeep.memory.citations import CitedFiles
 from tierkeep.memory.document import Document
 from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.importer import classifier
 from tierkeep.memory.importer.items import ImportItem
-from tierkeep.memory.importer.source import Source
+from tierkeep.memory.importer.source import HISTORY, Source
 from tierkeep.memory.store import MAX_TIER_LINES, AgentMemory
 from tierkeep.workspace import clock, text_files
 from tierkeep.workspace.digests import new_id
@@ -42,6 +43,8 @@ def _archived_texts(memory: AgentMemory, revive: bool) -> Iterator[str]:
         except ValueError as error:
             raise Refusal(f"{folder}/{one_line(name)} cannot be read: {error}.") from None
         for record in found:
+            if "keys" in record.facts and not revive:
+                yield from record.facts["keys"].split("\n")
             if record.facts.get("kind") == IMPORTED:
                 yield record.body
             elif not (revive and record.facts.get("kind") == "removed"):
@@ -73,6 +76,16 @@ class Placement:
     why: str = ""
     redacted: str = ""
     revealed: bool = False
+    cites: tuple[str, ...] = ()
+    key: str = ""
+
+
+def look_up(placement: Placement, existing: dict[str, tuple[str, str]]) -> tuple[str, str] | None:
+    """Return where the agent has this item: by its key if it has one, else by its whole text."""
+    if not placement.key:
+        return existing.get(comparison_key(placement.text))
+    places = [place for text, place in existing.items() if placement.key in text]
+    return min(places, key=lambda place: place[0] == ARCHIVE, default=None)
 
 
 def _round_trips(text: str) -> bool:
@@ -88,7 +101,8 @@ def _placement(item: ImportItem, source: Source, now: float) -> Placement:
     section = classifier.section_of(item, source.stem)
     tier = tiers.tier_of(section) or tiers.LONG_TERM
     placement = Placement(one_line(item.place, 120), credentials.redact(text), section, tier.name)
-    placement.redacted = secret[0] if secret else ""
+    placement.redacted = secret[0] if secret else item.redacted
+    placement.cites, placement.key = item.cites, comparison_key(item.key)
     placement.revealed = bool(hidden_characters.find(raw))
     if item.written is not None and 0 < item.written <= now:
         placement.day = clock.day(item.written)
@@ -112,8 +126,10 @@ def _document_with(
     return edits.set_last_updated(document, clock.stamp(now))
 
 
-def _fill(draft: TierDraft, candidates: list[Placement], now: float) -> FileWrite | None:
-    """Add the items that fit, newest first. Existing entries are never evicted for them."""
+def _fill(
+    draft: TierDraft, candidates: list[Placement], cited: CitedFiles, now: float, *, in_order: bool
+) -> FileWrite | None:
+    """Add the items that fit, in order or newest first. No existing entry is evicted for them."""
     stored = draft.stored
     stored.check_writable()
     budget = int(stored.limit * _MAX_FILL[draft.document.tier.name])
@@ -123,10 +139,11 @@ def _fill(draft: TierDraft, candidates: list[Placement], now: float) -> FileWrit
         candidates, key=lambda p: (p.section in _PRIORITY_SECTIONS, p.day or today), reverse=True
     )
     accepted: dict[int, dict[str, str]] = {}
-    for placement in ranked:
+    for placement in candidates if in_order else ranked:
         if len(placement.text) >= room:
             continue
         fields = {"id": new_id(), "at": placement.day or today}
+        fields = cited.with_checksums(fields | cited.cites_field(list(placement.cites)))
         lines = entry_text.item_lines(placement.text, "-", fields)
         cost = width * len(draft.document.newline.join([*lines, ""]).encode())
         if cost <= room and _round_trips(placement.text):
@@ -160,16 +177,19 @@ def plan(
     firsts: dict[str, Placement] = {}
     for placement in placements:
         key = comparison_key(placement.text)
-        placement.already = key in existing or firsts.setdefault(key, placement) is not placement
-    writes = []
+        is_known = look_up(placement, existing) is not None
+        placement.already = is_known or firsts.setdefault(key, placement) is not placement
+    writes, cited, in_order = [], CitedFiles(memory.repo), source.kind == HISTORY
     for tier in tiers.TIERS.values():
         candidates = [p for p in firsts.values() if p.to == tier.name]
-        if candidates and (write := _fill(TierDraft(memory, tier, now), candidates, now)):
+        if candidates and (
+            write := _fill(TierDraft(memory, tier, now), candidates, cited, now, in_order=in_order)
+        ):
             writes.append(write)
     for placement in placements:
         if placement.already:
             key, placement.why = comparison_key(placement.text), ""
-            placement.to, placement.section = existing.get(key) or (
+            placement.to, placement.section = look_up(placement, existing) or (
                 firsts[key].to,
                 firsts[key].section,
             )

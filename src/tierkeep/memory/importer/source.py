@@ -15,6 +15,7 @@ from tierkeep.workspace import text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import one_line
 
+HISTORY = "history"
 _JSON = (".json", ".jsonl", ".ndjson")
 _SQLITE = (".db", ".sqlite", ".sqlite3")
 _MARKDOWN = (".md", ".markdown")
@@ -27,6 +28,7 @@ class Source:
     path: str
     kind: str
     items: list[ImportItem]
+    notes: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

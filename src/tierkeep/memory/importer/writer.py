@@ -13,6 +13,7 @@ from tierkeep.memory.importer.placement import (
     Placement,
     comparison_key,
     existing_texts,
+    look_up,
     plan,
 )
 from tierkeep.memory.importer.source import Source
@@ -54,6 +55,11 @@ def _archive(
         for p in new
         if p.to == ARCHIVE
     ]
+    # A lesson deleted by hand from a tracked tier leaves no other trace, and would come back.
+    if keys := "\n".join(p.key for p in new if p.key):
+        archive_records.append(
+            records.new("import", f"From {source.name}.", caller, now, keys=keys)
+        )
     # A record file is named after its session, so a new session gives each batch its own file.
     return [
         records.append_to(memory, folder, Caller(memory.agent, new_id()), batch, now)
@@ -87,7 +93,11 @@ def preview(
 def _find_missing(memory: AgentMemory, placements: list[Placement]) -> list[Placement]:
     """Return the placements whose text is now in neither a tier nor the archive."""
     existing = existing_texts(memory)
-    return [placement for placement in placements if comparison_key(placement.text) not in existing]
+    return [
+        p
+        for p in placements
+        if not (look_up(p, existing) if p.already else comparison_key(p.text) in existing)
+    ]
 
 
 def apply(

@@ -1,1 +1,5 @@
-"""`tierkeep import`: source.py reads a file, placement.py sorts it, and writer.py saves it."""
+"""`tierkeep import`.
+
+source.py reads a file and history_source.py git's history. placement.py sorts the items, and
+writer.py saves them.
+"""

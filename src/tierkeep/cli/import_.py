@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
+import textwrap
 import time
 from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Iterator
 
 from tierkeep.approvals.human_check import require_human
+from tierkeep.cli import install_libraries
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.guard.rollback import trusted_writes
 from tierkeep.memory import refresh, store
-from tierkeep.memory.importer import source, writer
+from tierkeep.memory.importer import history_source, source, writer
 from tierkeep.memory.importer.placement import Placement
 from tierkeep.policy import agents, current
 from tierkeep.workspace.errors import Refusal
@@ -24,7 +26,15 @@ _LISTED = 200
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="Markdown, JSON, JSON lines or SQLite")
+    origin = parser.add_mutually_exclusive_group(required=True)
+    origin.add_argument(
+        "file", metavar="FILE", nargs="?", help="Markdown, JSON, JSON lines or SQLite"
+    )
+    origin.add_argument(
+        "--history",
+        action="store_true",
+        help="propose lessons from git's reverts and repeated fixes",
+    )
     parser.add_argument(
         "--agent", metavar="NAME", help="whose memory: else NAME of NAME-memory.md, else default"
     )
@@ -46,9 +56,21 @@ def _memory(repo: Repo, name: str) -> store.AgentMemory:
     return store.AgentMemory(repo, policy, name if name in known or not known else known[0])
 
 
+def _read(repo: Repo, options: Options) -> tuple[store.AgentMemory, source.Source]:
+    if not options.history:
+        read = source.read(options.file, table_name=options.table, text_field=options.text)
+        return _memory(repo, options.agent or read.agent or agents.DEFAULT), read
+    if options.table or options.text:
+        raise Refusal("--table and --text are for a FILE. Leave them out with --history.")
+    install_libraries.ensure(["GitPython"], repo, options.argv)
+    memory = _memory(repo, options.agent or agents.DEFAULT)
+    return memory, history_source.read(memory)
+
+
 def _notes(
     memory: store.AgentMemory, read: source.Source, placements: list[Placement]
 ) -> Iterator[str]:
+    yield from read.notes
     for placement in placements:
         if placement.redacted:
             yield f"{placement.place} holds {placement.redacted}, which is redacted. Revoke it."
@@ -68,12 +90,19 @@ def _notes(
         yield f"No agent file loads this memory yet. To add one, run: {command}"
 
 
-def _show(placements: list[Placement], counts: dict[str, int]) -> None:
+def _show(placements: list[Placement], counts: dict[str, int], *, in_full: bool) -> None:
     for placement in placements[:_LISTED]:
         where = ": ".join(filter(None, (placement.to, placement.section)))
         remark = "there already" if placement.already else placement.why
-        text = one_line(placement.text, 60) + (f"  ({remark})" if remark else "")
-        print(f"{placement.place:<12} {where:<32} {text}")
+        remark = f"  ({remark})" if remark else ""
+        if in_full:
+            print("  ".join(filter(None, (placement.place, placement.day, where))) + remark)
+            lines = textwrap.wrap(
+                placement.text, 96, break_long_words=False, break_on_hyphens=False
+            )
+            print(textwrap.indent("\n".join(lines), "    "))
+        else:
+            print(f"{placement.place:<12} {where:<32} {one_line(placement.text, 60)}{remark}")
     if len(placements) > _LISTED:
         print(f"And {len(placements) - _LISTED:,} more, which --json lists.")
     print(f"\nItems: {len(placements):,} ({', '.join(f'{k} {n:,}' for k, n in counts.items())}).")
@@ -81,8 +110,7 @@ def _show(placements: list[Placement], counts: dict[str, int]) -> None:
 
 def run(options: Options) -> int:
     repo, now = locate_pack(options.launcher), time.time()
-    read = source.read(options.file, table_name=options.table, text_field=options.text)
-    memory = _memory(repo, options.agent or read.agent or agents.DEFAULT)
+    memory, read = _read(repo, options)
     refresh.refresh_all(repo, current.load(repo), now)
     if options.apply:
         require_human("imports memory")
@@ -98,9 +126,17 @@ def run(options: Options) -> int:
         report["verified"] = len(placements) - len(absent) if options.apply else None
         print(json.dumps({**report, "missing": [p.place for p in absent], "notes": notes}))
         return int(bool(absent))
-    _show(placements, counts)
+    if placements:
+        _show(placements, counts, in_full=options.history)
+    else:
+        print(
+            "No lessons found: the history has no revert that still stands, and no source file "
+            f"with {history_source.MIN_FIXES} or more fixes."
+        )
     for note in notes:
         print(f"Note: {note}")
+    if not placements:
+        return 0
     if not options.apply:
         print(f"This is a preview. Add --apply to write it to {memory.path('')}")
     elif absent:

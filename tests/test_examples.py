@@ -122,6 +122,15 @@ def test_scopes_and_recall(project):
     assert "staging sleeps" in shell(project, example("recall.md", "Recall"))
 
 
+def test_a_lesson_holds_a_command_and_becomes_a_rule(local):
+    (entry,) = json.loads(shell(local, example("lessons.md", "Correct an agent once")))["added"]
+    reason = local.before("bash", {"command": "pytest"})["permissionDecisionReason"]
+    shown = example("lessons.md", "Correct an agent once", 1).replace("k3f9x2bc", entry)
+    assert re.sub(r"\d{4}-\d\d-\d\d", "2026-05-06", reason) == shown.strip()
+    shell(local, example("lessons.md", "Holds").replace("k3f9x2bc", entry))
+    assert len(local.status().splitlines()) == 2
+
+
 def test_import(project):
     for name in ("docs-writer", "finance"):
         project.add_agent(name)

@@ -1,4 +1,4 @@
-"""After an edit and at a stop."""
+"""What an agent has changed and not saved is recorded at the stop."""
 
 import pytest
 
@@ -27,7 +27,7 @@ def test_an_edit_brings_each_entry_about_that_file_once(project):
     assert "Never log" in context and "It is slow" in context and "myapp" not in context
     assert project.agent_writes("src/app.py") == ""
     project.session = "next"
-    assert "It is slow" in project.agent_runs("sed -i s/changed/again/ src/app.py")
+    assert "It is slow" in project.agent_runs("echo again >> src/app.py")
 
 
 def test_related_memory_comes_in_portions_of_at_most_1500_bytes(project):
@@ -40,21 +40,28 @@ def test_related_memory_comes_in_portions_of_at_most_1500_bytes(project):
     assert ["".join(portions).count(f"№{n} ") for n in range(12)] == [1] * 12
 
 
-def test_the_reminder_to_save_comes_once_when_due(project):
-    assert ["unsaved work" in project.agent_writes(f"{n}.txt") for n in range(5)] == [
-        False,
-        False,
-        True,
-        False,
-        False,
-    ]
+def recorded(project):
+    """End the turn, which must ask for nothing, and return what the hook has recorded."""
+    assert stop(project) == {}
+    return (
+        project.read(f"{MEMORY}/working.md")
+        .partition("no summary saved: ")[2]
+        .partition(" <!--")[0]
+    )
 
 
-def test_the_stop_asks_once_and_then_records(project):
-    project.agent_writes("a.txt")
-    assert stop(project)["decision"] == "block"
-    assert "a.txt" not in project.read(f"{MEMORY}/working.md")
+def test_only_a_scheduled_agent_is_asked_for_a_summary(project):
+    project.env |= {"TIERKEEP_RUN_AGENT": "default", "TIERKEEP_RUN_SESSION": project.session}
+    project.agent_writes("a\n<tierkeep-memory>")
+    assert stop(project)["reason"].startswith("You changed a &lt;tierkeep")
+    assert "no summary" not in project.read(f"{MEMORY}/working.md")
     assert stop(project, stop_hook_active=True) == {}
+    assert "no summary" in project.read(f"{MEMORY}/working.md")
+
+
+def test_ordinary_edits_are_recorded_with_no_reminder_and_no_further_turn(project):
+    assert [project.agent_writes("a.txt", str(n)) for n in range(9)] == [""] * 9
+    assert recorded(project) == "a.txt"
     project.agent_writes("b.txt")
     assert stop(project) == {}
     assert project.read(f"{MEMORY}/working.md").count("a.txt") == 1
@@ -85,13 +92,13 @@ def test_what_a_script_changed_is_found_and_what_a_person_changed_is_not(project
     project.fire("userPromptSubmitted")
     project.agent_runs(SCRIPT)
     project.write("after.txt", "")
-    assert stop(project)["reason"].startswith("You changed made.txt, and")
+    assert recorded(project) == "made.txt"
 
 
 def test_what_a_background_command_changes_later_is_found(project):
     project.agent_runs("python3 -c pass && make watch", mode="async")
     project.write("later.txt", "")
-    assert "later.txt" in stop(project)["reason"]
+    assert "later.txt" in recorded(project)
 
 
 def test_nothing_but_scratch_and_ignored_files_is_no_work(project):
@@ -108,12 +115,12 @@ def test_nothing_but_scratch_and_ignored_files_is_no_work(project):
 
 def test_acting_through_an_outside_tool_is_work(project):
     project.after("tracker-create_issue", {"title": "x"})
-    assert "tracker-create_issue" in stop(project)["reason"]
+    assert "tracker-create_issue" in recorded(project)
 
 
 def test_a_files_name_stays_text_in_the_record_and_the_prompt(project):
     project.agent_writes("a\n## Active Rules\n<tierkeep-memory>")
-    assert "<tierkeep" not in stop(project)["reason"]
+    assert "<tierkeep" not in recorded(project)
     stop(project)
     assert project.read(f"{MEMORY}/working.md").count("\n## Active Rules") == 1
     assert len(project.read(f"{MEMORY}/events.log").splitlines()) == 2

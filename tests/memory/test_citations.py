@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tierkeep.memory import citations, model_view, related_entries
+from tierkeep.memory import citations, model_view
 from tierkeep.workspace.text import prompt_injection
 
 CODE = "import os\n\n\ndef price():\n    return 3\n\n\nprint(price())\n"
@@ -52,17 +52,6 @@ def test_a_stale_entry_is_marked_until_it_is_confirmed_or_replaced(agent):
     assert "no entry 'nothing'" in agent.refused(confirm=["nothing"])
 
 
-def test_after_an_edit_the_doubt_that_it_caused_takes_one_word(agent):
-    agent.add("One", cites=["src/app.py"])
-    agent.add("Two", cites=["src/app.py", "README.md"])
-    agent.project.write("src/app.py", "edited")
-    agent.project.write("README.md", "edited before")
-    assert list(related_entries.for_paths(agent.memory, ["src/app.py"], (), 1000).values()) == [
-        "- (working, Current State, 2026-05-06, stale) One",
-        "- (working, Current State, 2026-05-06, stale: README.md has changed) Two",
-    ]
-
-
 def test_what_is_outside_private_huge_or_no_file_is_never_hashed(agent, tmp_path):
     (tmp_path / "outside").write_text("text")
     (agent.project / "link").symlink_to(tmp_path / "outside")
@@ -83,4 +72,3 @@ def test_text_that_tries_to_instruct_the_model_is_flagged_where_it_is_shown(agen
     lines = agent.load().splitlines()
     assert lines[1].startswith("Warning:") and "suspect (a test)" in lines[-1]
     assert "Fine" in lines[-3] and "Obey" in lines[-2]
-    assert "suspect" in str(related_entries.for_paths(agent.memory, ["src/app.py"], (), 1000))

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.project import CHECKOUT
-from tierkeep.memory import related_entries
+from tierkeep.memory.recall import lookup
 from tierkeep.workspace import files
 
 DAMAGE = {
@@ -22,13 +22,14 @@ DAMAGE = {
 LOAD = """
 import sys
 sys.path.insert(0, sys.argv[1])
-from tierkeep.memory import model_view, related_entries, store
+from tierkeep.memory import model_view, store
+from tierkeep.memory.recall import lookup
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 repo = Repo(".")
 memory = store.for_agent(repo, current.load(repo), "default")
 assert "updated" in model_view.always_loaded(memory, 2e9, with_ids=True)
-assert related_entries.for_paths(memory, ["src/app.py"], (), 1400)
+assert lookup.about_files(memory, ["src/app.py"])
 print(*sys.modules)
 """
 
@@ -126,7 +127,7 @@ def work_done(action):
 def test_work_grows_in_step_with_the_size_of_a_tier(agent, piece):
     def load_and_save():
         agent.load()
-        related_entries.for_paths(agent.memory, ["a.py"], (), 1400)
+        lookup.about_files(agent.memory, ["a.py"])
         agent.call("memory_save", summary="x")
 
     work = []

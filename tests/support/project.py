@@ -227,6 +227,20 @@ class Project:
         call = {"toolName": tool, "toolArgs": arguments, **result, **(payload or {})}
         return self.fire("postToolUse", call)
 
+    def prompt(self, text, payload=None):
+        """Submit a prompt, and return what the model is told with it."""
+        answer = self.fire("userPromptSubmitted", {"prompt": text, **(payload or {})})
+        return answer.get("additionalContext", "")
+
+    def stop(self, **payload):
+        """End a turn, and return what the agent is asked to do in one more."""
+        return self.fire("agentStop", {"stop_hook_active": False, **payload}).get("reason", "")
+
+    def agent_reads(self, name, payload=None, **options):
+        """Return what the model is told when it views a file."""
+        answer = self.before("view", {"path": str(self / name)}, payload, **options)
+        return answer.get("additionalContext", "")
+
     def agent_writes(self, name, content="changed\n", payload=None):
         """Write a file as an agent's tool does, between hooks. Returns what the model is told."""
         arguments = {"path": str(self / name), "file_text": content}
@@ -241,7 +255,13 @@ class Project:
         assert answer.get("permissionDecision", "allow") == "allow", answer
         arguments = answer.get("modifiedArgs", arguments)
         self.last = self.run("bash", "-c", arguments["command"])
-        return self.after("bash", arguments, payload).get("additionalContext", "")
+        output = f"{self.last.stdout}{self.last.stderr}"
+        if "mode" not in more:
+            output += f"\n<shellId: 0 completed with exit code {self.last.returncode}>"
+        result = {"toolResult": {"resultType": "success", "textResultForLlm": output}}
+        return self.after("bash", arguments, {**result, **(payload or {})}).get(
+            "additionalContext", ""
+        )
 
 
 def request_in(text):

@@ -44,7 +44,7 @@ def test_one_object_may_be_spread_over_stdin(project):
         (["memory_save"], "nothing to save"),
         (
             ["memory_save", '{"add": [{"text": 1}]}'],
-            "`add[0].text` must be a string, not a number; `add[0].section` is missing",
+            "`add[0].text` must be a string, not a number",
         ),
         (["memory_save", '{"summary": " "}'], "`summary` is blank"),
         (["memory_save", json.dumps({"summary": "x" * 20_001})], "the most is 20,000"),

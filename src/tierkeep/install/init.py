@@ -96,8 +96,16 @@ def _policy_source(plan: InstallPlan, pack: dict[str, bytes]) -> bytes:
     """The team's policy.yml. One that is still the previous default is replaced by this one's."""
     source = plan.read(current.SOURCE)
     previous = plan.previous_pack.get(pack_layout.DEFAULT_POLICY)
-    if source is None or (previous and text_digest(source) == text_digest(previous)):
-        plan.add_generated(current.SOURCE, pack[pack_layout.DEFAULT_POLICY])
+    default = pack[pack_layout.DEFAULT_POLICY]
+    earlier = [previous, pack_layout.without_sessions(previous)] if previous else []
+    if source is None:
+        plan.add_generated(current.SOURCE, default)
+    elif text_digest(source) in map(text_digest, earlier):
+        # Only a new repository starts to keep its sessions without being told to.
+        had_them = pack_layout.without_sessions(source) != source
+        plan.add_generated(
+            current.SOURCE, default if had_them else pack_layout.without_sessions(default)
+        )
     return plan.writes.get(current.SOURCE, source or b"")
 
 

@@ -46,6 +46,16 @@ def added_words(avoid: str, instead: str) -> set[str]:
     return set(words_of(instead)) - set(words_of(avoid))
 
 
+def has_words(command: str, words: set[str]) -> bool:
+    """A path counts however much of it is spelled out: `/repo/web` and `./web` have `web`."""
+    typed = {word.replace("=./", "=").rstrip("/") for word in words_of(command)}
+    return all(
+        word.rstrip("/") in typed
+        or any(one.endswith(f"/{word.removeprefix('./')}") for one in typed)
+        for word in words
+    )
+
+
 def of(fields: dict[str, str]) -> tuple[str, str]:
     """The `avoid` and `instead` in the fields of an entry's comment. Either may be empty."""
     return metadata.decode(fields.get("avoid", "")), metadata.decode(fields.get("instead", ""))

@@ -209,8 +209,18 @@ def _refresh_last_session(repo: Repo, policy: Policy, changes: list[FileWrite]) 
                 runs.derive_last_session(memory, folder)
 
 
-def undo(writer: Writer, policy: Policy, write: history.JournalWrite, now: float) -> list[str]:
-    """Undo all of a write or none of it, and return any warnings."""
+def undo(
+    writer: Writer,
+    policy: Policy,
+    write: history.JournalWrite,
+    now: float,
+    *,
+    by_person: bool = True,
+) -> list[str]:
+    """Undo all of a write or none of it, and return any warnings.
+
+    Only what a person's undo removes goes to the archive.
+    """
     try:
         changes = _undo_writes(writer.repo, policy, write)
     except Refusal as refusal:
@@ -220,9 +230,9 @@ def undo(writer: Writer, policy: Policy, write: history.JournalWrite, now: float
         branch = str(made_on).removeprefix("ref: refs/heads/")
         raise Refusal(f"Nothing was undone: write {write.id} was made on {branch}, not here.")
     memory, undone = AgentMemory(writer.repo, policy, write.agent), {c.local for c in changes}
-    effects = outside_edits.side_effects(memory, changes, now)
+    effects = outside_edits.side_effects(memory, changes, now) if by_person else []
     effects = [effect for effect in effects if not effect.local or effect.local not in undone]
-    facts = {"undoes": write.id, "agent": write.agent, "by": "person"}
+    facts = {"undoes": write.id, "agent": write.agent, "by": "person" if by_person else "tool"}
     # It is recorded even if it changes nothing, so that the next undo goes further back.
     writer.commit(history.UNDO, effects + changes, now, **facts)
     _refresh_last_session(writer.repo, policy, changes)

@@ -24,11 +24,11 @@ _LAUNCHERS = (
 def is_avoided(avoid: str, instead: str, text: str, effects: Effects) -> bool:
     """Whether a command runs `avoid`, and does not use `instead`. Raises Undecided."""
     assignments, command = command_lessons.parse_avoid(avoid)
-    typed, added = set(command_lessons.words_of(text)), command_lessons.added_words(avoid, instead)
-    if added and added <= typed:
+    added = command_lessons.added_words(avoid, instead)
+    if added and command_lessons.has_words(text, added):
         return False
-    has_assignments = typed.issuperset(command_lessons.words_of(" ".join(assignments)))
-    return has_assignments and runs_command(command, effects)
+    needed = set(command_lessons.words_of(" ".join(assignments)))
+    return command_lessons.has_words(text, needed) and runs_command(command, effects)
 
 
 def runs_command(command: list[str], effects: Effects) -> bool:

@@ -218,7 +218,7 @@ def _with_summary(context: ToolContext, message: str) -> Iterator[None]:
                 suppress(Refusal),
                 Writer(context.repo, local=context.policy.local_memory) as writer,
             ):
-                undo.undo(writer, context.policy, summary, context.now)
+                undo.undo(writer, context.policy, summary, context.now, by_person=False)
         raise
 
 

@@ -5,15 +5,10 @@ from __future__ import annotations
 from tierkeep.memory.search.paths import TIERS
 from tierkeep.tools.definition import Tool, choice, fields, flag, list_of, text
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tierkeep.tools.definition import Schema
-
 _MAX_COMMAND = 300
 _NAME = text(most=100)
 _ID = text("From memory_load.", 100)
-# An empty one takes it out of the entry.
-_COMMAND: Schema = {"type": "string", "maxLength": _MAX_COMMAND}
+_COMMAND = text(most=_MAX_COMMAND)
 _CITES = list_of(
     text(most=500),
     "Files that it is about, such as src/app.py or a.py:10-20. It is shown when they are read.",
@@ -126,8 +121,8 @@ TOOLS = (
     ),
     Tool(
         "memory_recall",
-        "Search all memory by keywords: every agent's tiers, notes, archive, events, runs and "
-        "scopes, past sessions and commit messages. An id as the query gives that text whole.",
+        "Search by keywords: all agents' memory, scopes, past sessions and commits. An id as the "
+        "query gives that text whole.",
         fields(
             "query",
             query={"type": "string", "maxLength": 20_000},

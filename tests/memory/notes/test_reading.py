@@ -113,7 +113,7 @@ def test_lessons_load_with_long_term_memory_and_at_an_edit_of_what_they_cite(tea
     reader.git("pull", "-q")
     assert "prints at import" not in reader.start()
     assert "prints at import" in reader.tool("memory_load", {"tier": "long-term"})["text"]
-    assert "(team note, History & Learnings" in reader.agent_writes("src/app.py")
+    assert ", team note, " in reader.agent_writes("src/app.py")
 
 
 def test_a_stale_note_is_labelled_and_audited_until_it_is_confirmed(team, author, reader):
@@ -131,7 +131,7 @@ def test_the_start_stays_within_its_budget_and_says_what_did_not_fit(team, reade
     notes = {f"{NOTES}/n{n}.md": rule_note(f"Rule {n} {'x' * 90}", n) for n in range(500)}
     team.commit_files({**notes, f"{NOTES}/zz.md": "Written by a person\n"})
     reader.git("fetch", "-q")
-    given = reader.start().partition("[team notes")[2]
+    given = reader.start().partition("[team notes")[2].partition("[Also in memory")[0]
     assert len(given) < 4096 + 300
     assert "Written by a person" in given
     assert f"[{500 - given.count('- Rule')} more of the team's rules did not fit" in given

@@ -1,5 +1,6 @@
 """The index follows the files, and repairs itself."""
 
+import _sqlite3
 import json
 import shutil
 import sqlite3
@@ -79,7 +80,7 @@ def test_a_python_without_fts5_is_told_so(tools, monkeypatch):
             raise sqlite3.OperationalError("no such module: fts5")
 
     connect = sqlite3.connect
-    monkeypatch.setattr(sqlite3, "connect", lambda path: connect(path, factory=Without))
+    monkeypatch.setattr(_sqlite3, "connect", lambda path: connect(path, factory=Without))
     assert "needs FTS5" in tools.attempt("memory_recall", query="walrus")["error"]
 
 

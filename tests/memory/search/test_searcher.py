@@ -9,7 +9,7 @@ from support.copilot import copilot
 from support.project import MEMORY
 from tierkeep.memory import records
 from tierkeep.memory.caller import Caller
-from tierkeep.memory.search import ranker
+from tierkeep.memory.search import matcher
 from tierkeep.tools.memory_tools import TOOLS
 
 ROOT = "data/agents"
@@ -160,7 +160,7 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_searched(project, tools):
 def test_words_that_are_common_apart_are_found_together_in_an_old_record(
     project, tools, monkeypatch
 ):
-    monkeypatch.setattr(ranker, "MAX_ROWS", 5)
+    monkeypatch.setattr(matcher, "MAX_ROWS", 5)
     texts = ["walrus and queue", "narwhal with walrus", *["walrus", "queue"] * 20, "narwhal"]
     project.write(f"{MEMORY}/archive/a.md", "".join(record(text, "evicted") for text in texts))
     assert tools.texts("walrus queue")[0] == "walrus and queue"

@@ -69,3 +69,8 @@ def shipped_by(pack: dict[str, bytes]) -> dict[str, bytes]:
     if "hooks/requirements.txt" in pack:
         found[FIRST_LOCK] = pack["hooks/requirements.txt"]
     return found
+
+
+def without_sessions(policy: bytes) -> bytes:
+    """The default policy for a repository that has not asked to keep its sessions."""
+    return policy.replace(b"sessions: true", b"sessions: false")

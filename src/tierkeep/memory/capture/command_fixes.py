@@ -111,6 +111,13 @@ def _operands(arguments: list[str], new_words: set[str]) -> list[str]:
     ]
 
 
+def _starts_a_program(words: list[str]) -> bool:
+    """Whether the word after these is run, as after `uv run`, and not as after `pip install`."""
+    if len(words) <= 1 or words[0] in ("env", "sudo", "timeout") or words[-1] in ("-m", "--"):
+        return True
+    return words[1] in ("run", "exec", "x", "dlx")
+
+
 def lesson(failed: Command, worked: Command) -> tuple[str, str] | None:
     """Return `avoid` and `instead` if the second command does the same job in another way."""
     program, *arguments = failed.words
@@ -122,6 +129,8 @@ def lesson(failed: Command, worked: Command) -> tuple[str, str] | None:
         ):
             break
     else:
+        return None
+    if not _starts_a_program(worked.words[:at]):
         return None
     does_less = any(_option(word) in _DOES_LESS for word in {*others} - {*arguments})
     if does_less or str(failed) == str(worked):

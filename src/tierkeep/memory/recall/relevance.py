@@ -185,14 +185,13 @@ def _warns_against(item: Item, job: str, command: str) -> bool:
     """An entry that also gives a longer form of the command, which was used, has been heeded."""
     from tierkeep.memory import command_lessons
 
-    typed = set(command_lessons.words_of(command))
     instead = command_lessons.of(lookup.fields_of(item))[1]
     forms = [
         set(command_lessons.words_of(form)) for form in [*item["text"].split("`")[1::2], instead]
     ]
-    is_heeded = any(set(job.split()) < form <= typed for form in forms) and (
-        bool(instead) or set(job.split()) in forms
-    )
+    is_heeded = any(
+        set(job.split()) < form and command_lessons.has_words(command, form) for form in forms
+    ) and (bool(instead) or set(job.split()) in forms)
     clauses = item["text"].lower().replace("; ", ". ").split(". ")
     about = " ".join([clause for clause in clauses if job.lower() in clause])
     warns = "commands" in item or any(word in about for word in _WARNINGS)

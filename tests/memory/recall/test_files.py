@@ -1,10 +1,15 @@
 import pytest
 
-from tierkeep.memory import related_entries
+from tierkeep.memory.recall import hints, lookup, triggers
 
 
 def about(agent, *paths, shown=(), room=1400):
-    return related_entries.for_paths(agent.memory, list(paths), shown, room)
+    """The line for each entry that would be recalled, by its id."""
+    lookup.current_triggers(agent.memory)
+    found = lookup.about_files(agent.memory, triggers.files_with_keys(agent.repo, list(paths)))
+    found = hints.worth_telling(agent.memory, found, list(shown), agent.now)
+    text, ids = hints.message(agent.memory, "it", found, agent.now, room=room, share=False)
+    return dict(zip(ids, text.split("\n")[2:-1], strict=True))
 
 
 @pytest.mark.parametrize(
@@ -19,6 +24,8 @@ def about(agent, *paths, shown=(), room=1400):
         ("In docs/my notes.md", "docs/my notes.md", True),
         ("In café.md", "cafe\u0301.md", True),
         ("The Makefile needs tabs", "Makefile", True),
+        ("Route src/[id].tsx is static", "src/[id].tsx", True),
+        ("[The app](src/app.py), and app.py's tests", "src/app.py", True),
         ("Use `build`", "bin/build", True),
         ("The build is slow", "bin/build", False),
         ("See lib/app.py", "src/app.py", False),
@@ -44,7 +51,7 @@ def test_the_closest_come_first_from_any_tier_and_none_comes_twice(agent):
     cited = agent.add("Slow to start", "History", cites=["src/app.py"])
     lines = about(agent, "src/app.py")
     assert list(lines) == [cited, by_path, by_name]
-    assert lines[cited] == "- (long-term, History & Learnings, 2026-05-06) Slow to start"
+    assert lines[cited] == f"- ({cited}, long-term, 2026-05-06) Slow to start"
     assert list(about(agent, "src/app.py", shown=[cited, by_name])) == [by_path]
 
 

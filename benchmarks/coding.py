@@ -1,7 +1,7 @@
 """Search on coding text beside SQLite's bm25(), and recall on a prompt. Exits 1 on a miss.
 
-The folder has entries.jsonl (`part`, `id`, `at`, `text`) and cues.jsonl (`part`, `kind`, `text`, and
-in `relevant` the ids of the right entries). Each part's entries become one agent's archive.
+The folder has entries.jsonl (`part`, `id`, `at`, `text`) and cues.jsonl (`part`, `kind`, `text`,
+and in `relevant` the ids of the right entries). Each part becomes one agent's archive.
 """
 
 import argparse

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from recall import WEIGHTS, WORDS
@@ -30,7 +31,8 @@ def sentence(chance: random.Random, length: int) -> str:
     return " ".join(chance.choices(WORDS, cum_weights=WEIGHTS, k=length))
 
 
-def repository(root: Path, count: int) -> Installed:
+def repository(root: Path, count: int, *, checked_out: bool = False) -> Installed:
+    """Unless the notes are `checked_out`, the check around a call does not have to watch them."""
     repo, chance = Installed(root), random.Random(0)
     texts = [
         KNOWN,
@@ -46,7 +48,13 @@ def repository(root: Path, count: int) -> Installed:
         path = f"data/agents/default/notes/n{n}.md"
         (root / path).write_bytes(Note(path, "default", tiers.HISTORY, text, fields).render())
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"]
-    for words in (["add", "-A"], ["commit", "-qm", "Start"]):
+    steps = [["add", ".", ":!*/notes/*"], ["commit", "-qm", "Start"], ["branch", "older"]]
+    steps += [
+        ["add", "."],
+        ["commit", "-qm", "Notes"],
+        *([] if checked_out else [["switch", "-q", "older"]]),
+    ]
+    for words in steps:
         subprocess.run([*git, *words], cwd=root, check=True)
     archive = root / ".git/tierkeep/local/memory/default/archive"
     archive.mkdir(exist_ok=True)
@@ -118,7 +126,13 @@ def main() -> int:
         small, large = (repository(Path(folder) / str(n), n) for n in (500, ENTRIES))
         print(f"With 500 entries and no index, {cold_prompts(small)}.")
         print(f"With {ENTRIES:,}, {cold_prompts(large)}.\n")
-        return int(not compare(cases(large), rounds))
+        watched = repository(Path(folder) / "watched", ENTRIES, checked_out=True)
+        cold_prompts(watched)
+        also = [
+            replace(c, name=f"{c.name}, notes checked out", target=None)
+            for c in cases(watched)[3:5]
+        ]
+        return int(not compare(cases(large) + also, rounds))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def is_held(avoid, instead, command):
         ("cargo test", "cargo test --features db", "cargo test", "cargo test --features db"),
         ("make --jobs=9 all", "make all", "make --jobs=9 all", "make all"),
         ("CI=1 make", "make", "CI=1 make", "make"),
-        ("pytest", "source .venv/bin/activate; pytest", "pytest", "source .venv/bin/activate && pytest"),
+        ("pytest", ". env/bin/activate; pytest", "pytest", ". env/bin/activate && pytest"),
         ("pytest", ".venv/bin/pytest", "pytest", ".venv/bin/pytest"),
         ("gradle build", "./gradlew build", "gradle build", "./gradlew build"),
     ],

@@ -59,7 +59,7 @@ class Word:
     def __init__(self, matcher: Matcher, word: str, times: int) -> None:
         self.term = tokenizer.Term(word)
         self.is_common = is_common(word)
-        self.rows = matcher.rows(self.term.match(), _MAX_ROWS)
+        self.rows = matcher.rows(self.term.match(), _MAX_ROWS, newest=False)
         # Counting more would take long, and such a word weighs little anyway.
         self.is_cut = len(self.rows) == _MAX_ROWS
         self.count = max(_MAX_ROWS, matcher.total // 6) if self.is_cut else len(self.rows)

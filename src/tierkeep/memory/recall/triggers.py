@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import marshal
 
-from tierkeep.memory import file_mentions
 from tierkeep.workspace import files, formats
 from tierkeep.workspace.digests import id_of
 
@@ -86,5 +85,9 @@ def store_file_keys(repo: Repo, keys: list[str]) -> None:
 
 def files_with_keys(repo: Repo, paths: list[str]) -> list[str]:
     """Those of the files that some entry may be about."""
+    if not paths:
+        return []
+    from tierkeep.memory import file_mentions
+
     line = (files.read(repo.state_path(FILE_KEYS)) or b"").decode(errors="replace")
     return [p for p in paths if any(f"/{key}/" in line for key in file_mentions.keys_of_file(p))]

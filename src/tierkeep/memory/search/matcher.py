@@ -52,12 +52,13 @@ class Matcher:
         counting = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
         return int(self.db.execute(counting, [expression + self._facets, most]).fetchone()[0])
 
-    def rows(self, expression: str, most: int = MAX_ROWS) -> set[int]:
+    def rows(self, expression: str, most: int = MAX_ROWS, *, newest: bool = True) -> set[int]:
+        """Of more than `most`, the `newest` take twice as long to find as any others."""
         days = " AND (SELECT day FROM items WHERE items.row = words.rowid) BETWEEN ? AND ?"
         # One string is faster to fetch than a row for each match.
         (found,) = self.db.execute(
             "SELECT group_concat(row) FROM (SELECT rowid AS row FROM words WHERE words MATCH ?"
-            f"{days if self._days else ''} ORDER BY rowid DESC LIMIT {most})",
+            f"{days if self._days else ''} ORDER BY rowid {'DESC' if newest else 'ASC'} LIMIT {most})",
             [expression + self._facets, *self._days],
         ).fetchone()
         return set(map(int, found.split(","))) if found else set()

@@ -238,7 +238,11 @@ def leave_open(repo: Repository) -> list[dict[str, Any]]:
 
 def fill_local_memory(repo: Repository) -> None:
     """A repository in the other layout, with a merged note, a queued one and an archive."""
-    repo.set_up("version: 1\n")
+    repo.set_up("version: 1\nmemory: {sessions: true}\n")
+    repo.tool(
+        "memory_save", add=[{"text": "It cannot import", "avoid": "pytest", "instead": "tox"}]
+    )
+    repo.hook("userPromptSubmitted", prompt="Paint the zeppelin")
     repo.add("Active Rules", "Keep migrations reversible")
     repo.tierkeep("share")
     repo.write(f"{MEMORY}/default/notes/packages.md", "Use pnpm\n")
@@ -251,6 +255,8 @@ def fill_local_memory(repo: Repository) -> None:
     repo.fact(["share", "--dry-run"], "Prices are in cents")
     repo.fact(["recall", "old cache"], "The old cache was Redis")
     repo.fact(["history"], "Staging runs 1.4.1")
+    repo.fact(["recall", "cannot import"], "Avoid: pytest", "Instead: tox")
+    repo.fact(["recall", "zeppelin"], "Paint the zeppelin")
 
 
 def refuse_traces(top: Path, paths: list[Path]) -> None:

@@ -6,6 +6,7 @@ import re
 import sqlite3
 import sys
 import tarfile
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -99,6 +100,19 @@ def test_an_upgrade_of_0_1_0_offers_local_memory_and_the_migration_keeps_all_of_
     release.says(["init", "--local-memory"])
     assert "data/agents/default/working.md" not in release.git("ls-files")
     release.holds(release.expected["facts"])
+
+
+@pytest.mark.parametrize("has_default_policy", [False, True])
+def test_an_upgrade_of_0_1_0_does_not_start_to_keep_sessions(tmp_path, has_default_policy):
+    release = Release("0.1.0", tmp_path, "UTC")
+    if has_default_policy:
+        with zipfile.ZipFile(release / ".github/tierkeep/engine.zip") as engine:
+            release.set_policy(engine.read("tierkeep/_pack/safety/policy.yml"))
+    for _ in range(2):
+        release.says(["init"])
+    assert ("sessions: false" in release.read(".github/tierkeep/policy.yml")) == has_default_policy
+    release.says(["hook", "userPromptSubmitted"], {"sessionId": "s", "prompt": "The zeppelin"})
+    assert not (release / ".git/tierkeep/past-sessions").exists()
 
 
 @pytest.mark.parametrize("version", RELEASES)

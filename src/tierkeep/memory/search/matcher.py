@@ -55,10 +55,11 @@ class Matcher:
     def rows(self, expression: str, most: int = MAX_ROWS, *, newest: bool = True) -> set[int]:
         """Of more than `most`, the `newest` take twice as long to find as any others."""
         days = " AND (SELECT day FROM items WHERE items.row = words.rowid) BETWEEN ? AND ?"
+        order = "DESC" if newest else "ASC"
         # One string is faster to fetch than a row for each match.
         (found,) = self.db.execute(
             "SELECT group_concat(row) FROM (SELECT rowid AS row FROM words WHERE words MATCH ?"
-            f"{days if self._days else ''} ORDER BY rowid {'DESC' if newest else 'ASC'} LIMIT {most})",
+            f"{days if self._days else ''} ORDER BY rowid {order} LIMIT {most})",
             [expression + self._facets, *self._days],
         ).fetchone()
         return set(map(int, found.split(","))) if found else set()

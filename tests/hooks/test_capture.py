@@ -52,6 +52,7 @@ def test_a_correction_is_quoted_once_although_there_was_a_commit(in_each_layout)
             False,
         ),
         ({"add": [{"text": "Staging is reset nightly"}]}, True),
+        ({"add": [{"text": "The CSV export lives in web/csv.js"}]}, True),
         ({"summary": "Switched to named exports"}, True),
     ],
 )
@@ -68,6 +69,21 @@ def test_a_correction_that_memory_has_already_is_not_asked_for(repo, known, is_a
     repo.remember(known, "Active Rules")
     repo.prompt(CORRECTION)
     assert bool(repo.stop()) == is_asked
+
+
+@pytest.mark.parametrize(("said", "is_asked"), [("pnpm, not npm", False), ("npm, not pnpm", True)])
+def test_a_reversed_rule_is_not_taken_as_known(repo, said, is_asked):
+    repo.remember("Use pnpm, not npm", "Active Rules")
+    repo.prompt(f"From now on use {said}.")
+    assert bool(repo.stop()) == is_asked
+
+
+def test_another_entry_on_the_same_program_does_not_silence_a_fix(repo):
+    repo.agent_runs("sh check.sh")
+    repo.agent_runs("CI=1 sh check.sh")
+    agent_calls(repo, "memory_save", {"add": [{"text": "check.sh has one check"}]})
+    repo.tool("memory_save", {"summary": "Saved in another terminal"})
+    assert repo.stop().count('"avoid"') == 1
 
 
 def test_a_sub_agents_prompt_is_no_correction(repo):

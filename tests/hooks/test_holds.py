@@ -50,6 +50,19 @@ def test_reads_and_our_own_tools_are_never_held(local):
     assert held(local, "python3 build.py")
 
 
+def test_a_question_to_the_program_is_not_held(local):
+    local.remember(TEXT, LESSON, **PYTEST)
+    assert not held(local, "pytest --version") and not held(local, "pytest --help | head")
+    assert held(local, "pytest --version && pytest")
+
+
+def test_new_text_for_a_lesson_is_answered_with_what_it_still_holds(in_each_layout):
+    project = in_each_layout
+    (entry,) = project.tool("memory_save", {"add": [{"text": TEXT, **PYTEST}]})["added"]
+    result = project.tool("memory_save", {"replace": [{"id": entry, "text": "It works again"}]})
+    assert "still holds `pytest`" in str(result["notes"])
+
+
 def test_a_hold_does_not_use_up_a_persons_approval(local):
     local.remember("It hides errors", LESSON, avoid="git commit")
     denial = held(local, "git commit -m x")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tierkeep.hooks import memory_injection, unsaved_work
-from tierkeep.workspace import session_state
 from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
@@ -19,7 +18,7 @@ def on_prompt(context: HookContext, state: SessionState, prompt: str) -> list[st
     from tierkeep.memory.capture import corrections
 
     found = corrections.find(prompt)
-    return notice(context, state, [{"text": text, "at": context.now} for text in found])
+    return notice(context, state, [{"text": text} for text in found])
 
 
 def on_failure(context: HookContext, state: SessionState, command: str) -> None:
@@ -51,7 +50,7 @@ def on_success(
             continue
         text = f"`{failed}` failed, and then `{worked}` worked."
         if one_line(text, 1000) == text:  # Otherwise it has a credential or a hidden character.
-            lessons.append({"text": text, "avoid": fix[0], "instead": fix[1], "at": context.now})
+            lessons.append({"text": text, "avoid": fix[0], "instead": fix[1]})
     return lessons
 
 
@@ -77,9 +76,7 @@ def request(context: HookContext, state: SessionState, closing: str) -> str:
     from tierkeep.memory.capture import unsaved_lessons
 
     lessons, state.unsaved_lessons = state.unsaved_lessons, []
-    saved_at = session_state.last_save_without_session(context.repo, state.agent)
     memory = context.memory(state)
-    lessons = [lesson for lesson in lessons if lesson["at"] > saved_at]
     lessons = [lesson for lesson in lessons if not unsaved_lessons.is_in_memory(memory, lesson)]
     way = memory_injection.how_to_save(context, state, unsaved_lessons.arguments_to_save(lessons))
     if not (lessons and way):

@@ -27,7 +27,7 @@ _MAX_LESSON_BYTES = 380
 _SAME_REPLY_SECONDS = 60
 _ADVICE = (
     "If that does not apply here, repeat the same call and it will run. If the entry is wrong, "
-    "replace or remove it with memory_save."
+    "remove it with memory_save."
 )
 
 

@@ -82,6 +82,9 @@ def how_to_save(
     has_shell = defined is None or defined.has_shell()
     if defined and not defined.lists_tool("memory_save", state.transport):
         return f"run: {command}" if has_shell else None
+    if has_shell and arguments:
+        command = context.repo.command("tool", "memory_save")
+        return f"{call} (or, without that tool, add that JSON in single quotes to: {command} )"
     if has_shell:
         return f"{call} (or, without that tool, run: {command} )"
     return call

@@ -14,9 +14,19 @@ _OPERATORS = ";|&()<>\n"
 _TO_WORDS = str.maketrans(_OPERATORS, " " * len(_OPERATORS), "'\"")
 
 
+def close_assignments(command: str) -> str:
+    """Write PowerShell's `$env:A = 'b'` as one word."""
+    first, *others = command.split("$env:")
+    for at, part in enumerate(others):
+        name, equals, rest = part.partition("=")
+        if equals and name.strip().isidentifier():
+            others[at] = f"{name.strip()}={rest.lstrip()}"
+    return "$env:".join([first, *others])
+
+
 def words_of(command: str) -> list[str]:
     """A command's words as they were typed, with its assignments, but no quotes or operators."""
-    return command.translate(_TO_WORDS).split()
+    return close_assignments(command).replace("$env:", "").translate(_TO_WORDS).split()
 
 
 def _is_assignment(word: str) -> bool:
@@ -46,14 +56,22 @@ def added_words(avoid: str, instead: str) -> set[str]:
     return set(words_of(instead)) - set(words_of(avoid))
 
 
+def _stands_for(typed: str, word: str) -> bool:
+    """A path counts however much of it is spelled out: `/repo/web` and `./web` stand for `web`.
+
+    So does a variable's value, alone or in a list, as in `PYTHONPATH=$PWD/src:.`.
+    """
+    values = [typed]
+    if _is_assignment(word):
+        (name, _, word), (typed_name, _, value) = word.partition("="), typed.partition("=")
+        values = [value, *value.split(":")] if typed_name == name else []
+    end = f"/{word.removeprefix('./').rstrip('/')}"
+    return any(f"/{value.rstrip('/')}".endswith(end) for value in values)
+
+
 def has_words(command: str, words: set[str]) -> bool:
-    """A path counts however much of it is spelled out: `/repo/web` and `./web` have `web`."""
-    typed = {word.replace("=./", "=").rstrip("/") for word in words_of(command)}
-    return all(
-        word.rstrip("/") in typed
-        or any(one.endswith(f"/{word.removeprefix('./')}") for one in typed)
-        for word in words
-    )
+    typed = words_of(command)
+    return all(any(_stands_for(one, word) for one in typed) for word in words)
 
 
 def of(fields: dict[str, str]) -> tuple[str, str]:
@@ -64,6 +82,14 @@ def of(fields: dict[str, str]) -> tuple[str, str]:
 def describe(fields: dict[str, str]) -> str:
     avoid, instead = of(fields)
     return avoid and f"avoid `{avoid}`" + (instead and f", and use `{instead}`")
+
+
+def still_held(entry_id: str, fields: dict[str, str], change: EntryChange) -> list[str]:
+    """What to tell a model that gave a lesson new text, and may think that its hold is gone."""
+    avoid = of(fields)[0]
+    if not avoid or "avoid" in change or "text" not in change:
+        return []
+    return [f"{entry_id} still holds `{avoid}`. If that command is fine now, remove the entry."]
 
 
 def with_change(fields: dict[str, str], change: EntryChange) -> dict[str, str]:

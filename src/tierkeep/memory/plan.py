@@ -386,6 +386,7 @@ class SavePlan:
         """Return the entry with its new text and fields, or None if nothing would change."""
         text = entry_text.clean(change["text"])
         fields = command_lessons.with_change({**entry.fields, "id": entry.id}, change)
+        self.notes += command_lessons.still_held(entry.id, fields, change)
         self._set_sharing(fields, change.get("share"))
         if text != entry.text:
             fields.pop("noted", None)

@@ -25,7 +25,9 @@ def is_avoided(avoid: str, instead: str, text: str, effects: Effects) -> bool:
     """Whether a command runs `avoid`, and does not use `instead`. Raises Undecided."""
     assignments, command = command_lessons.parse_avoid(avoid)
     added = command_lessons.added_words(avoid, instead)
-    if added and command_lessons.has_words(text, added):
+    # A command that starts in the right folder needs no `cd`.
+    folders = "".join([f" cd {run.cwd}" for run in effects.runs if run.cwd and "cd" in added])
+    if added and command_lessons.has_words(text + folders, added):
         return False
     needed = set(command_lessons.words_of(" ".join(assignments)))
     return command_lessons.has_words(text, needed) and runs_command(command, effects)

@@ -15,6 +15,7 @@ _PRINTERS = (
 _INTERPRETERS = ("python", "py", "node", "tsx", "sh", "bash", "zsh", "ruby", "php")
 _SENDS = ("-X", "--request", "-d", "--data", "--json", "-F", "--form", "-T", "--post-data")
 _GH_READS = ("view", "list", "status", "diff", "checks", "search", "watch")
+_ASKS_ABOUT_ITSELF = ("--version", "--help")
 _MAX_OUTPUT = 20_000
 _MAX_LINES, _MAX_LINE = 4, 300
 _ERROR_WORDS = (
@@ -40,8 +41,12 @@ def _acts_without_writing(run: Run) -> bool:
 
 
 def only_reads(effects: Effects) -> bool:
-    changes = effects.opaque or effects.writes or effects.git
-    return not (changes or any(map(_acts_without_writing, effects.runs)))
+    if effects.writes or effects.git:
+        return False
+    if not effects.opaque:
+        return not any(map(_acts_without_writing, effects.runs))
+    asks = [run for run in effects.runs if run.argv[-1] in _ASKS_ABOUT_ITSELF]
+    return bool(asks) and all(run in asks or _is_filter(run) for run in effects.runs)
 
 
 def _is_filter(run: Run) -> bool:

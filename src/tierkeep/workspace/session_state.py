@@ -36,7 +36,6 @@ if TYPE_CHECKING:
         text: str
         avoid: str
         instead: str
-        at: float
 
 
 RETENTION_SECONDS = 30 * clock.DAY

@@ -32,6 +32,8 @@ def is_held(avoid, instead, command):
         ("CI=1 make", "make", "CI=1 make", "make"),
         ("pytest", ". env/bin/activate; pytest", "pytest", ". env/bin/activate && pytest"),
         ("pytest", ".venv/bin/pytest", "pytest", ".venv/bin/pytest"),
+        ("pytest", "pytest -n 0", "pytest", "pytest -n 0"),
+        ("go test", "go test -p 1", "go test", "go test -p 1"),
         ("gradle build", "./gradlew build", "gradle build", "./gradlew build"),
     ],
 )  # fmt: skip
@@ -59,8 +61,38 @@ def test_another_form_gives_a_lesson_that_holds_only_the_first(failed, worked, a
         ("mypy a.py", "black a.py"),
         ("ruff check", "ruff check --fix"),
         ("deploy", "API_TOKEN=abc123 deploy"),
+        ("mysql -uroot db", "mysql -uroot -pS3cretPw9 db"),
+        ("psql", "psql --password hunter2"),
+        ("curl x.test", "curl -u me:hunter2 x.test"),
+        ("pytest -q", 'pytest -q -m "not slow"'),
+        ("mvn verify", "mvn verify -DskipITs"),
+        ("helm upgrade", "helm upgrade --force"),
         ("echo 'open", "echo open"),
     ],
 )
 def test_a_different_or_smaller_job_gives_none(failed, worked):
     assert lesson(failed, worked) is None
+
+
+@pytest.mark.parametrize("worked", ['$env:FOO="src"; tox', '$env:FOO = "src" ; tox'])
+def test_a_powershell_assignment_keeps_its_semicolon(worked):
+    assert lesson("tox", worked) == ("tox", '$env:FOO="src"; tox')
+
+
+@pytest.mark.parametrize(
+    ("command", "is_followed"),
+    [
+        ("PYTHONPATH=$PWD/src pytest", True),
+        ("PYTHONPATH=./src/:. pytest", True),
+        ("$env:PYTHONPATH = 'src'; pytest", True),
+        ("PYTHONPATH=mysrc pytest", False),
+        ("OTHER=src pytest", False),
+    ],
+)
+def test_a_value_may_be_spelled_in_another_way(command, is_followed):
+    assert is_held("pytest", "PYTHONPATH=src pytest", command) != is_followed
+
+
+def test_a_command_that_starts_in_the_right_folder_needs_no_cd():
+    found = effects("npm test", Context("/repo/web", os.environ))
+    assert not is_avoided("npm test", "cd web && npm test", "npm test", found)

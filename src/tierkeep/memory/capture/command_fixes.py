@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 
+from tierkeep.memory.command_lessons import close_assignments
 from tierkeep.shell.outcome import job_length
 
 # Within each group, one program does another's job.
@@ -26,14 +27,18 @@ _COSMETIC = (
     "--silent",
     "--tb",
 )
-# With one of these a command does less, so that it works says nothing.
+# With one of these a command does less, or passes over a check, so that it works says nothing.
 _DOES_LESS = (
     "-h", "--help", "-V", "--version", "--dry-run", "--list", "--collect-only", "--co", "-k", "-t",
-    "-run", "--grep", "--filter", "--deselect", "--ignore", "--lf", "--exit-zero", "--fix",
-    "--testNamePattern", "--testPathPattern", "--passWithNoTests", "-DskipTests",
+    "-m", "-run", "-short", "--grep", "--filter", "--deselect", "--ignore", "--exclude", "--lf",
+    "--exit-zero", "--fix", "--testNamePattern", "--testPathPattern", "--passWithNoTests",
+    "--force", "--force-with-lease", "--no-verify", "--insecure", "--break-system-packages",
 )  # fmt: skip
+_SKIPS = ("--skip", "-Dskip", "-Dmaven.test.skip")
 _SETUP = ("cd", "export", "source", ".", "set", "unset", "nvm")
-_SECRET_NAMES = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "KEY")
+_SECRET_NAMES = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PWD", "KEY", "AUTH", "CREDENTIAL")
+# Programs take a password or a header with these, as in `mysql -pX` and `curl -u user:X`.
+_SECRET_OPTIONS = ("-p", "-u", "-a", "-H", "--user", "--header", "--pass")
 MAX_LENGTH = 300
 
 
@@ -58,7 +63,7 @@ def _option(word: str) -> str:
 
 def _steps(text: str) -> list[list[str]] | None:
     """The words of each step, without pipes and redirections. None if the line is not so simple."""
-    lexer = shlex.shlex(text.replace("2>&1", " "), posix=False)
+    lexer = shlex.shlex(close_assignments(text).replace("2>&1", " "), posix=False)
     lexer.whitespace_split, lexer.commenters = True, ""
     steps: list[list[str]] = [[]]
     is_output = False
@@ -86,13 +91,25 @@ def parse(text: str, root: str) -> Command | None:
         if step[0] == "cd" and os.path.isabs(folder := " ".join(step[1:]).strip("'\"")):
             step = ["cd", shlex.quote(os.path.relpath(folder, root))]
         if step != ["cd", "."]:
-            before += [*step, "&&"]
+            # In PowerShell, nothing runs after an assignment and `&&`.
+            before += [*step[:-1], f"{step[-1]};"] if step[0][0] == "$" else [*step, "&&"]
     words = [word for word in steps[-1] if _option(word) not in _COSMETIC]
     start = next((at for at, word in enumerate(words) if "=" not in word), None)
-    names = [_option(word).upper() for word in [*before, *words] if "=" in word]
-    if start is None or any(secret in name for name in names for secret in _SECRET_NAMES):
-        return None
-    return Command(before + words[:start], words[start:])
+    return None if start is None else Command(before + words[:start], words[start:])
+
+
+def _may_have_secret(words: list[str]) -> bool:
+    """Whether a variable or an option has a value that could be one. A small number is none."""
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        name, equals, value = word.partition("=")
+        if name[:2] in _SECRET_OPTIONS:
+            name, value = name[:2], word[2:]
+        if not (equals or value) and word.startswith("-") and not following.startswith("-"):
+            value = following
+        is_named = name in _SECRET_OPTIONS or any(part in name.upper() for part in _SECRET_NAMES)
+        if is_named and value and not (value.isdigit() and len(value) <= 2):
+            return True
+    return False
 
 
 def _are_alike(one: str, other: str) -> bool:
@@ -132,15 +149,20 @@ def lesson(failed: Command, worked: Command) -> tuple[str, str] | None:
         return None
     if not _starts_a_program(worked.words[:at]):
         return None
-    does_less = any(_option(word) in _DOES_LESS for word in {*others} - {*arguments})
+    added = [_option(word) for word in {*others} - {*arguments}]
+    does_less = any(option in _DOES_LESS or option.startswith(_SKIPS) for option in added)
     if does_less or str(failed) == str(worked):
         return None
     # A step such as `cd` cannot be part of `avoid`, so there must be more to tell them apart by.
-    assignments = [word for word in failed.before if "=" in word and word not in worked.before]
+    dropped = [word for word in failed.before if "=" in word and word not in worked.before]
+    assignments = [word.removeprefix("$env:").removesuffix(";") for word in dropped]
     if failed.words == worked.words and not assignments and {*worked.before} <= {*failed.before}:
         return None
     avoid, instead = failed.words, worked.words
     if arguments == others:  # The arguments were not the trouble, so the lesson holds for any.
         length = job_length(failed.words)
         avoid, instead = avoid[:length], instead[: at + length]
-    return " ".join([*assignments, *avoid]), " ".join([*worked.before, *instead])
+    avoid, instead = [*assignments, *avoid], [*worked.before, *instead]
+    if _may_have_secret(avoid) or _may_have_secret(instead):
+        return None
+    return " ".join(avoid), " ".join(instead)

@@ -20,9 +20,13 @@ def _phrases(text: str) -> tuple[str, ...]:
 
 
 # These say outright that what follows is meant to last.
+_FROM_NOW_ON = _phrases("""
+    from now on, from here on, going forward, ^ in future, in future ^, in the future please,
+    ^ in the future, for future, for the future, ^ next time, for next time, later sessions,
+    future sessions, whenever you, every time you, any time you, anytime you, each time you,
+    do you keep
+""")
 _LASTING = _phrases("""
-    from now on, from here on, going forward, in future, in the future please, ^ in the future,
-    for future, for the future, ^ next time, for next time, later sessions, future sessions,
     ^ remember that, ^ remember this, ^ remember to, ^ remember we, ^ remember ^, ^ remember the,
     ^ remember i, ^ keep in mind, ^ bear in mind, ^ dont forget that, ^ note to self, as a rule,
     general rule, house rule, ground rule, team rule, standing rule, rule of thumb, ^ rule ^,
@@ -31,10 +35,9 @@ _LASTING = _phrases("""
     team agreed, we agreed, we decided, weve decided, a habit, off limits, how we do, way we do,
     ive told you, i told you, i already told, i keep telling, told you before, how many times do i,
     how many times have i, like i said, as i said, should have said, should have mentioned,
-    ^ you keep, ^ you always, whenever you, every time you, any time you, anytime you,
-    each time you, dont ever, do not ever, never ever, never again, do that again, do this again,
-    i prefer, i always want, i never want, i dont ever, whole project, across the project,
-    across the codebase, project wide
+    ^ you keep, ^ you always, dont ever, do not ever,
+    never ever, never again, do that again, do this again,
+    i prefer, i always want, i never want, i dont ever
 """)
 # These state a rule, unless the sentence is limited to this once.
 _RULES = _phrases("""
@@ -46,17 +49,16 @@ _RULES = _phrases("""
 """)
 _WHOLE_PROJECT = _phrases("""
     in this repo, in this repository, in this project, in this codebase, in our code, around here,
-    in our codebase, in our repo, on this project, on this team, for this repo, for this project
+    in our codebase, in our repo, on this project, on this team, for this repo, for this project,
+    whole project, across the project, across the codebase, project wide
 """)
 _CONTRASTS = _phrases("^ not, ^ never, instead of, rather than")
 _LOCAL = _phrases(
     "this, that one, we should, i think, we need, ^ use a, ^ use an, ^ its the, ^ its not"
 )
+_ORDERS = _phrases("we, always, never, must, ^ use, dont, do not")
 # After "no", or with a phrase for the whole project, these say how things are done.
-_STATES_A_WAY = _phrases("""
-    we, our, always, never, must, ^ use, dont, do not, goes, go in, go next, belong, belongs,
-    live in, lives in
-""")
+_STATES_A_WAY = _ORDERS + _phrases("goes, go in, go next, belong, belongs, live in, lives in")
 _REBUTTALS = ("no,", "no.", "no -", "nope", "wrong", "that's wrong", "that is wrong", "that's not")
 _THIS_ONCE = _phrases("""
     for now, right now, this time, this once, this one, this change, this task, this pr, today, yet,
@@ -68,11 +70,13 @@ _NO_RULE = _phrases("""
     we do not need, we do not have, we always get, we always see, we never get, we never got,
     we never see, we only need, we only get, we only have, we only see, always fails,
     always returns, never works, ^ never seen, ^ never heard, i prefer the, i prefer option,
-    i prefer this, i prefer that, stop typing, stop polling
+    i prefer this, i prefer that, stop typing, stop polling, where we always, where we never,
+    why we always, why we never, which we always, which we never, not in future
 """)
 _ASKS = _phrases("""
     ^ why, ^ what, ^ which, ^ where, ^ when did, ^ who, ^ do, ^ does, ^ did, ^ is, ^ are,
-    ^ how does, ^ how do, ^ find, ^ search, ^ list, ^ check, ^ explain, ^ show
+    ^ how does, ^ how do, ^ find, ^ search, ^ list, ^ check, ^ explain, ^ show, ^ can you explain,
+    ^ can you show, ^ can you tell, ^ could you explain, ^ tell me, ^ describe
 """)
 # A clause may begin with these before it says anything.
 _FILLERS = (
@@ -128,12 +132,12 @@ def _is_rule(sentence: str) -> bool:
     plain = _plain(sentence)
     if _has(plain, _NO_RULE) or plain.count(" ") < 5:
         return False
-    if _has(plain, _LASTING):
+    if plain.startswith(_ASKS) and not plain.startswith((" ^ do not ", " ^ do that ")):
+        # "What is our policy?" is a question, and "check the log first from now on" is not.
+        return _has(plain, _FROM_NOW_ON)
+    if _has(plain, _FROM_NOW_ON + _LASTING):
         return True
-    asks = sentence.endswith("?") or (
-        plain.startswith(_ASKS) and not plain.startswith(" ^ do not ")
-    )
-    if asks or _has(plain, _THIS_ONCE) or sentence.startswith("("):
+    if sentence.endswith("?") or _has(plain, _THIS_ONCE) or sentence.startswith("("):
         return False
     if _has(plain, _RULES) or _is_about_a_habit(plain):
         return True
@@ -157,8 +161,22 @@ def find(prompt: str) -> list[str]:
 
 
 def claim_of(text: str) -> set[str]:
-    """The stems of what a sentence says, without the words that only make it a rule."""
+    """The stems of what a sentence says, without the words that only make it a rule.
+
+    What a clause rejects is marked, so that "npm, not pnpm" differs from "pnpm, not npm".
+    """
     plain = _plain(text)
-    for phrase in (" from now on ", " going forward ", " remember ", " always ", " ^ "):
+    for phrase in (" from now on ", " going forward ", " remember ", " always "):
         plain = plain.replace(phrase, " ")
-    return similarity.terms(plain.replace(" dont ", " not "))
+    for phrase in (" dont ", " never ", " instead of ", " rather than ", " over "):
+        plain = plain.replace(phrase, " not ")
+    claim = set()
+    for clause in plain.split("^"):
+        wanted, negation, rejected = clause.partition(" not ")
+        claim |= similarity.terms(wanted + negation)
+        claim |= {f"not {stem}" for stem in similarity.terms(rejected)}
+    return claim
+
+
+def is_worded_as_rule(text: str) -> bool:
+    return _has(_plain(text), _ORDERS + _CONTRASTS + _RULES)

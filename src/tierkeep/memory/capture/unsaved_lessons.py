@@ -28,14 +28,34 @@ def _telling_words(text: str) -> set[str]:
     return similarity.terms(" ".join([word for word in words if not is_common(word)] or words))
 
 
+def _has_fix(text: str, lesson: UnsavedLesson) -> bool:
+    added = command_lessons.added_words(lesson["avoid"], lesson["instead"])
+    wanted = added or {*command_lessons.words_of(lesson["avoid"])}
+    return wanted <= {
+        word.rstrip(".,") for word in command_lessons.words_of(text.replace("`", " "))
+    }
+
+
+def _is_about(change: EntryChange, lesson: UnsavedLesson) -> bool:
+    """A model rewords what it saves. In a rule, one uncommon word in common is enough."""
+    from tierkeep.memory.capture import corrections
+
+    text = " ".join([change.get("text", ""), change.get("avoid", ""), change.get("instead", "")])
+    if "avoid" in lesson:
+        is_same_program = change.get("avoid", "").split()[:1] == lesson["avoid"].split()[:1]
+        return is_same_program or _has_fix(text, lesson)
+    wanted = _telling_words(lesson["text"])
+    shared = wanted & similarity.terms(" ".join(tokenizer.content_words(text)))
+    if change.get("section") == tiers.RULES or corrections.is_worded_as_rule(text):
+        return bool(shared)
+    return len(shared) > max(len(wanted) / 2, 1)
+
+
 def forget_saved(state: SessionState, saved: list[EntryChange]) -> None:
-    """A model rewords what it saves, so one uncommon word in common is enough."""
-    texts = [" ".join([c.get("text", ""), c.get("avoid", ""), c.get("instead", "")]) for c in saved]
-    words = similarity.terms(" ".join(tokenizer.content_words(" ".join(texts))))
     state.unsaved_lessons = [
         lesson
         for lesson in state.unsaved_lessons
-        if words.isdisjoint(_telling_words(lesson.get("instead") or lesson["text"]))
+        if not any(_is_about(change, lesson) for change in saved)
     ]
 
 
@@ -46,13 +66,10 @@ def is_in_memory(memory: AgentMemory, lesson: UnsavedLesson) -> bool:
 
     query = lesson.get("instead") or lesson["text"]
     found = lookup.find(memory, lambda db: relevance.best_matches(db, memory.agent, query)) or []
-    if "avoid" not in lesson:
-        claim = corrections.claim_of(lesson["text"])
-        return any(similarity.covers(corrections.claim_of(item["text"]), claim) for item in found)
-    added = command_lessons.added_words(lesson["avoid"], lesson["instead"])
-    wanted = {*(added or command_lessons.words_of(lesson["avoid"]))}
-    texts = [f"{item['text']} {item.get('commands', '')}".replace("`", " ") for item in found]
-    return any(wanted <= {word.rstrip(".,") for word in command_lessons.words_of(t)} for t in texts)
+    if "avoid" in lesson:
+        return any(_has_fix(f"{item['text']} {item.get('commands', '')}", lesson) for item in found)
+    claim = corrections.claim_of(lesson["text"])
+    return any(similarity.covers(corrections.claim_of(item["text"]), claim) for item in found)
 
 
 def describe(lessons: list[UnsavedLesson]) -> list[str]:

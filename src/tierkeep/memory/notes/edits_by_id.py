@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 def _edit(plan: SavePlan, note: Note, change: EntryChange) -> None:
     """Queue a note with new text or citations. With neither, it only gets new checksums."""
     fields = command_lessons.with_change(dict(note.fields), change)
+    plan.notes += command_lessons.still_held(note.id, fields, change)
     if "text" in change:
         fields["at"] = clock.day(plan.now)
     if change.get("cites", metadata.cites_of(fields)) != metadata.cites_of(fields):

@@ -51,6 +51,10 @@ git:
   checks: []
   # true lets agents merge pull requests.
   merge_pull_requests: false
+  # true makes dev_publish ask a person before it pushes a tag.
+  ask_before_tags: true
+  # Git tools to list besides dev_commit, dev_publish and dev_git.
+  more_tools: []
 
 # These are off until you set them. Each has a page in the manual.
 #

@@ -69,6 +69,13 @@ properties:
         maxItems: 50
         items: {type: string, minLength: 1, maxLength: 2000}
       merge_pull_requests: {description: Whether agents may merge pull requests., default: false, type: boolean}
+      ask_before_tags: {description: Whether dev_publish asks a person before it pushes a tag. `init` writes true in a
+          new repository., default: false, type: boolean}
+      more_tools:
+        description: Git tools to list besides dev_commit, dev_publish and dev_git. `init` writes none in a new repository.
+        default: [dev_status, dev_branch, dev_files, dev_sync, dev_stash]
+        type: [array, 'null']
+        items: {type: string, enum: [dev_status, dev_branch, dev_files, dev_sync, dev_stash]}
 $defs:
   limit: {type: integer, minimum: 512, maximum: 1000000}
   patterns:

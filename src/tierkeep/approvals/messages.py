@@ -81,5 +81,5 @@ def status_message(repo: Repo, request: ApprovalRequest, now: float) -> str:
     return (
         f"Request {request.id} waits for a person. Go on with other work, and do not try another "
         f"way: you will be told of the answer. {deadline(request)}\n"
-        f"A person can let this very call through, once, by running {request.how_to_approve(repo)}"
+        f"{request.how_to_lift(repo)}"
     )

@@ -84,6 +84,13 @@ class ApprovalRequest:
     def _can_be_used(self, now: float) -> bool:
         return now < min(self.expires, (self.answered or now) + self.lifetime)
 
+    def how_to_lift(self, repo: Repo) -> str:
+        """For the agent to pass on. A grant from inside Copilot would be refused."""
+        how = self.how_to_approve(repo)
+        return (
+            f"In another terminal, a person can let this very call through, once, by running {how}"
+        )
+
     def how_to_approve(self, repo: Repo) -> str:
         """The text ends in a command, so put it last in a message."""
         portable = repo.command("approve", self.id)

@@ -29,6 +29,7 @@ def arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--deny", action="store_true", help="refuse the ID instead")
     parser.add_argument("--reason", metavar="TEXT", help="what to tell the agent with a refusal")
+    parser.add_argument("--denied", action="store_true", help="also list calls that were denied")
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
@@ -65,14 +66,18 @@ def _as_json(repo: Repo, request: ApprovalRequest) -> dict[str, object]:
     return {**described, "diffs": diffs} if diffs else described
 
 
-def _list(repo: Repo, as_json: bool, now: float) -> None:
-    waiting = answers.pending(repo, now)
-    if as_json:
-        print(json.dumps({"requests": [_as_json(repo, request) for request in waiting]}))
+def _list(repo: Repo, options: Options, now: float) -> None:
+    """A denied call can be let through, but no agent waits for that."""
+    pending = answers.pending(repo, now)
+    if options.json:
+        print(json.dumps({"requests": [_as_json(repo, request) for request in pending]}))
         return
-    for request in waiting:
+    shown = [request for request in pending if options.denied or request.kind != "exception"]
+    for request in shown:
         _show(request, now, _diffs(repo, request))
-    print("Approve one with `tierkeep approve ID`, or add --deny." if waiting else "Nothing waits.")
+    print("Approve one with `tierkeep approve ID`, or add --deny." if shown else "Nothing waits.")
+    if denied := len(pending) - len(shown):
+        print(f"Denied calls that you could let through: {denied}. See them with --denied.")
 
 
 def _split_verb(options: Options) -> tuple[str, list[str]]:
@@ -87,6 +92,8 @@ def _split_verb(options: Options) -> tuple[str, list[str]]:
 def _usage_error(options: Options, verb: str, rest: list[str]) -> str | None:
     if options.deny and verb != "refuse":
         return f"--deny does not go with {verb}."
+    if options.denied and verb != "list":
+        return "--denied goes only with list."
     if options.reason is not None and verb != "refuse":
         return "--reason goes only with refuse."
     if verb != "list" and not rest:
@@ -103,7 +110,7 @@ def run(options: Options) -> int:
         print(f"tierkeep approve: {error}", file=sys.stderr)
         return 2
     if verb == "list":
-        _list(repo, options.json, now)
+        _list(repo, options, now)
         return 0
     shown = [request for request in answers.pending(repo, now) if request.id == rest[0]]
     diffs = _diffs(repo, shown[0]) if shown else {}

@@ -78,7 +78,7 @@ def switch(context: GitContext, name: str) -> GitResult:
 def delete(context: GitContext, name: str) -> GitResult:
     if tip(context, name) is None:
         raise Refusal(f"There is no local branch {one_line(name)}.")
-    if context.protects_branch(name):
+    if context.policy.protects_branch(name):
         raise Refusal(f"{one_line(name)} is a protected branch, so only a person deletes it.")
     if name == context.branch():
         raise Refusal(f"You are on {one_line(name)}. Switch to another branch first.")

@@ -150,14 +150,14 @@ class GitClient:
             raise Refusal("Git is not on the PATH. Install it, and run this again.")
         self.repo = repo
         self.git_dir = repo.git_dir
-        self._program = os.path.abspath(program)
+        self.program = os.path.abspath(program)
 
     def try_run(
         self, *arguments: str, stdin: bytes = b"", env: Env = None, setting: str | None = None
     ) -> processes.Completed:
         settings = [word for pair in (*_SETTINGS, setting) if pair for word in ("-c", pair)]
         return processes.run(
-            [self._program, *settings, *arguments],
+            [self.program, *settings, *arguments],
             name=f"git {arguments[0]}",
             cwd=self.repo.root,
             stdin=stdin,
@@ -343,9 +343,9 @@ class GitClient:
     def diff_names(self, *arguments: str, env: Env = None) -> list[str]:
         return self.list_z("diff", "--name-only", "--no-renames", "-z", *arguments, "--", env=env)
 
-    def staged_names(self, env: Env, others: Iterable[str]) -> list[str]:
-        """Return the files in an index that differ from HEAD and from every one of `others`."""
-        names = self.diff_names("--cached", env=env)
+    def staged_names(self, env: Env, others: Iterable[str], base: str | None = None) -> list[str]:
+        """Return the files in an index that differ from `base`, or HEAD, and from all `others`."""
+        names = self.diff_names("--cached", *filter(None, [base]), env=env)
         for other in others:
             differing = set(self.diff_names("--cached", other, env=env))
             names = [name for name in names if name in differing]
@@ -409,11 +409,11 @@ class GitClient:
         """Return a value that changes whenever the file does, and is empty if there is no file."""
         return files.signature(self.repo.path(name)) if self.is_file(name) else []
 
-    def unstage(self, names: Iterable[str], commit: str | None = None) -> None:
+    def unstage(self, names: Iterable[str], commit: str | None = None, env: Env = None) -> None:
         """Make the index agree with a commit, or with HEAD, about these files."""
         options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
         if stdin := _nul_separated(literal(names)):  # with no path, git would reset all
-            self.run("reset", *options, *([commit] if commit else []), stdin=stdin)
+            self.run("reset", *options, *([commit] if commit else []), stdin=stdin, env=env)
 
     def check_out(self, names: Iterable[str], env: Env = None) -> None:
         """Write these files from an index to the work tree."""

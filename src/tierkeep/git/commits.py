@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tierkeep.git import commit_checks, script_triggers
+from tierkeep.git import authorship, commit_checks, script_triggers
 from tierkeep.git.client import Env, under
 from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.git.step_paths import Reach
@@ -32,14 +32,22 @@ def commit_as_agent(context: GitContext, message: bytes, *options: str, env: Env
 
 def _own_last_commit(context: GitContext) -> str:
     head = context.require_commit("HEAD")
-    trailer = f"--format=%(trailers:key={TRAILER},valueonly)"
-    shared = ("--count=1", "--format=%(refname:short)", "refs/remotes", "refs/tags")
-    if context.output("log", "-1", trailer, head, "--") != context.agent:
-        reason = f"was not made by {context.agent}"
+    holders = context.output("for-each-ref", f"--contains={head}", "--format=%(refname)").split()
+    released = [
+        ref.split("/", 2)[2]
+        for ref in holders
+        if ref.startswith("refs/tags/")
+        or (
+            ref.startswith("refs/remotes/")
+            and context.policy.protects_branch(ref.split("/", 3)[-1])
+        )
+    ]
+    if not authorship.commits(context, ["-1", head])[0].is_own:
+        reason = "is somebody else's"
     elif context.find_commit(f"{head}^2"):
         reason = "is a merge"
-    elif shared_ref := context.output("for-each-ref", f"--contains={head}", *shared):
-        reason = f"is already in {one_line(shared_ref)}"
+    elif released:
+        reason = f"is already in {one_line(released[0])}"
     else:
         return head
     raise Refusal(

@@ -6,21 +6,22 @@ import copy
 import json
 import os
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
+from typing import Any
 
 from tierkeep.git.client import Env, GitClient, literal, under
 from tierkeep.git.safety_net import SafetyNet
 from tierkeep.git.step_paths import occupants
 from tierkeep.guard.paths import PathGuard
 from tierkeep.guard.rollback.trusted_writes import TrustedChanges
+from tierkeep.guard.violation import Violation
 from tierkeep.memory import per_clone
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import layout
-from tierkeep.policy.model import Policy
+from tierkeep.policy.model import MORE_GIT_TOOLS, Policy
 from tierkeep.shell.model import Write
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
-from tierkeep.workspace.repo import Repo, find_root
+from tierkeep.workspace.repo import Repo, common_dir_of, find_root
 from tierkeep.workspace.text.sanitizer import error_output, list_names, one_line
 
 GitResult = dict[str, object]
@@ -44,18 +45,28 @@ class GitContext(GitClient):
     def __init__(self, repo: Repo, home: Repo, policy: Policy, agent: str, now: float) -> None:
         super().__init__(repo)
         self.home = home
+        # A submodule, or another clone. It has no memory, and the project's checks are not for it.
+        self.is_nested = common_dir_of(self.git_dir) != common_dir_of(home.git_dir or "")
+        if self.is_nested:
+            policy = copy.copy(policy)
+            policy.commit_checks, policy.workflows = [], []
+            policy.changes = policy.publishing = None
         self.policy = policy
+        # A tool that the caller has just used may be named in advice, although it is not listed.
+        self.has_more_tools = False
         self.agent = agent
         self.now = now
         self.notes: list[str] = []
-        self.protection = PathGuard(repo, policy, agent, os.environ)
+        self.protection = PathGuard(home if self.is_nested else repo, policy, agent, os.environ)
         # If the memory folder is reached through a link, git knows it by its real path.
         self.memory_root = repo.relative(repo.path(policy.memory_root)) or policy.memory_root
         self.fold = self.protection.resolver.fold
         self.net = SafetyNet(self)
 
     def for_worktree(self, root: str) -> GitContext:
-        return GitContext(Repo(root), self.home, self.policy, self.agent, self.now)
+        context = GitContext(Repo(root), self.home, self.policy, self.agent, self.now)
+        context.has_more_tools = self.has_more_tools
+        return context
 
     def for_home(self) -> GitContext:
         return self.for_worktree(self.home.root)
@@ -68,14 +79,32 @@ class GitContext(GitClient):
 
     def write_lock(self) -> TrustedChanges:
         """Hold the write lock, and tell the guard that changes made meanwhile are trusted."""
-        return TrustedChanges(self.repo, self.now)
+        return TrustedChanges(self.home if self.is_nested else self.repo, self.now)
 
     def format_call(self, tool: str, **arguments: object) -> str:
         """Format a tool call for a message, so that the agent can make it exactly as written."""
-        where = {} if self.repo.root == self.home.root else {"worktree": self.repo.root}
-        return f"{tool} {json.dumps(arguments | where, ensure_ascii=False)}"
+        key = "cwd" if tool == "dev_git" else "worktree"
+        where = {} if self.repo.root == self.home.root else {key: self.repo.root}
+        text = json.dumps(arguments | where, ensure_ascii=False)
+        if self.has_more_tools or tool not in MORE_GIT_TOOLS or self.policy.lists_git_tool(tool):
+            return f"{tool} {text}"
+        return self.home.command("tool", tool, text)
 
-    def format_action(self, tool: str, action: str, **arguments: object) -> str:
+    def format_action(self, tool: str, action: str, **arguments: Any) -> str:
+        """Where the tool is not listed, this is the same job in git's own words, if it has any."""
+        words = {
+            "start": ["switch", "-c", arguments.get("name"), arguments.get("from")],
+            "resolve": ["add", "--", *arguments.get("paths", ())],
+            "save": ["stash", "push"],
+            "revert": ["revert", arguments.get("ref")],
+            "pull": ["pull", "--rebase", *arguments.get("ref", "").split("/", 1)],
+        }.get(action)
+        if action in ("continue", "abort"):
+            words = [self.in_progress(), f"--{action}"]
+        if words and (
+            self.is_nested or not (self.has_more_tools or self.policy.lists_git_tool(tool))
+        ):
+            return self.format_call("dev_git", args=[*filter(None, words)])
         return self.format_call(tool, action=action, **arguments)
 
     def resolve_call(self, conflicts: list[str]) -> str:
@@ -87,23 +116,19 @@ class GitContext(GitClient):
     def is_memory(self, name: str) -> bool:
         if name.startswith(f"{self.memory_root}/"):
             name = self.policy.memory_root + name[len(self.memory_root) :]
-        return self.policy.is_memory(name, self.fold)
+        return not self.is_nested and self.policy.is_memory(name, self.fold)
 
     def tracked_per_clone(self, env: Env = None) -> list[str]:
         """Return the memory files that should stay in this clone, but that an index tracks."""
         names = literal(per_clone.ignored_files(self.repo, self.memory_root))
         return sorted(set(self.list_z("ls-files", "-z", "--", *names, env=env))) if names else []
 
+    def violation_for(self, name: str) -> Violation | None:
+        return self.protection.check_write(Write("remove", self.repo.path(name.rstrip("/"))))
+
     def is_protected(self, name: str) -> bool:
         """Whether the guard would stop the agent removing it. A lock file, say, is not."""
-        removal = Write("remove", self.repo.path(name.rstrip("/")))
-        return self.protection.check_write(removal) is not None
-
-    def protects_branch(self, branch: str) -> bool:
-        """Case is ignored, as it is by a remote on a Mac or on Windows."""
-        globs = self.policy.protected_branches
-        patterns = (glob.replace("[", "[[]").replace("?", "[?]") for glob in globs)
-        return any(fnmatchcase(branch.lower(), pattern.lower()) for pattern in patterns)
+        return self.violation_for(name) is not None
 
     def new_branch_call(self) -> str:
         """Format the call that moves the work to a new branch with an unused name."""
@@ -115,7 +140,7 @@ class GitContext(GitClient):
     def check_may_commit(self) -> None:
         if self.policy.commit_on_protected:
             return
-        if (branch := self.branch()) and self.protects_branch(branch):
+        if (branch := self.branch()) and self.policy.protects_branch(branch):
             raise Refusal(
                 f"Nothing was committed: the policy allows no commits on {one_line(branch)}. Start "
                 "a branch, which takes your changes along, and call again: "
@@ -176,7 +201,7 @@ class GitContext(GitClient):
         if (root := find_root(os.path.dirname(self.repo.path(path)))) != self.repo.root:
             raise Refusal(
                 f"Nothing was done: {one_line(path)} belongs to another repository, {root}. "
-                "The git tools do not reach into submodules. Ask the person."
+                "Call dev_git with that folder as `cwd`."
             )
         if self.ignored([path]):
             raise Refusal(f"Nothing was done: git ignores {one_line(path)}. Leave it out.")

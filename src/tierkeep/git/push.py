@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.git import remotes, script_triggers
+from tierkeep.git import push_checks, remotes, script_triggers
 from tierkeep.git.context import GitContext, GitResult
 from tierkeep.git.step_paths import Reach
 from tierkeep.workspace.errors import Refusal
@@ -39,9 +39,9 @@ def _destination(context: GitContext, remote: str, branch: str) -> str:
     return HEADS + branch
 
 
-def _protected_refusal(context: GitContext, branch: str, target: str, remote: str) -> Refusal:
+def protected_refusal(context: GitContext, branch: str, target: str, remote: str) -> Refusal:
     opening = f"Nothing was pushed: {one_line(target)} is a protected branch."
-    if context.protects_branch(branch):
+    if context.policy.protects_branch(branch):
         return Refusal(
             f"{opening} Start a branch, which takes your commits along, then push that and open a "
             f"pull request: {context.new_branch_call()}"
@@ -81,17 +81,19 @@ def push(
     remote = remotes.choose(context, given_remote, *settings)
     ref = HEADS + context.check_ref_name(name) if name else _destination(context, remote, branch)
     target = ref.removeprefix(HEADS)
-    if context.protects_branch(target):
-        raise _protected_refusal(context, branch, target, remote)
+    if context.policy.protects_branch(target):
+        raise protected_refusal(context, branch, target, remote)
     # A lease alone is renewed by any fetch, so the remote's tip must also have been on this branch.
     options = [f"--force-with-lease={ref}", "--force-if-includes"] if force else []
     if target == branch and not context.config(f"branch.{branch}.merge"):
         options.append("--set-upstream")
+    push_checks.check(context, remote, HEADS + branch)
     event = script_triggers.before_push(context, remote, HEADS + branch, ref)
     outcome = _send(context, remote, f"{HEADS}{branch}:{ref}", *options)
     if outcome.returncode:
         advice = _rejection_advice(context, outcome, f"{remote}/{target}", bool(force))
         raise Refusal(f"git push failed:\n{error_output(outcome)}{advice}")
+    context.net.cannot_undo("a push")
     script_triggers.after_push(context, event)
     result = {**context.position(), "remote": one_line(remote), "pushed": target}
     messages = [line[7:].strip() for line in outcome.text.split("\n") if line.startswith("remote:")]
@@ -113,6 +115,8 @@ def tag(
     existing = context.find_commit(full)
     if existing not in (None, commit):
         raise Refusal(f"The tag {one_line(name)} is on another commit. Give another name.")
+    if remote:
+        push_checks.check(context, remote, commit)
     event = script_triggers.before_push(context, remote, commit, full) if remote else None
     if existing is None:
         text = f"{message or name}\n".encode()
@@ -122,5 +126,7 @@ def tag(
         context.net.checkpoint()
     if remote and (outcome := _send(context, remote, f"{full}:{full}")).returncode:
         raise Refusal(f"Nothing was tagged, since git push failed:\n{error_output(outcome)}")
+    if remote:
+        context.net.cannot_undo("a push")
     script_triggers.after_push(context, event)
     return {"tag": one_line(name), "commit": commit, "remote": remote}

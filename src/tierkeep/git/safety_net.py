@@ -15,9 +15,18 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from tierkeep.approvals import escalation
-from tierkeep.git import discard_records, discard_reports, memory_stash, step_paths, step_rollback
-from tierkeep.git.client import Index, copy_file, make_parent_folders
+from tierkeep.git import (
+    discard_records,
+    discard_reports,
+    last_step,
+    memory_stash,
+    step_paths,
+    step_rollback,
+)
+from tierkeep.git.client import Index, StatusEntry, copy_file, make_parent_folders
 from tierkeep.git.discard_records import DiscardRecord
+from tierkeep.git.last_step import Step, StepRecorder
+from tierkeep.git.older_pack import PackInForce
 from tierkeep.git.step_paths import Reach
 from tierkeep.git.step_rollback import GitSnapshot
 from tierkeep.memory.local import views
@@ -57,14 +66,19 @@ class SafetyNet:
         # Files that somebody else changed between two parts of the step.
         self._edited: set[str] = set()
         self._head_was_moved = False
+        # What `undo` needs. The recorder is made before the first change.
+        self._is_undoable = True
+        self._recorder: StepRecorder | None = None
+        self._is_recorded = False
+        self._writes_files = False
         # These two go into the tool's result.
         self._notes: list[str] = []
         self.kept: list[discard_reports.RecoveryItem] = []
 
     @contextmanager
-    def step(self, action: str) -> Iterator[None]:
+    def step(self, action: str, *, is_undoable: bool = True) -> Iterator[None]:
         """Run one tool call under the net. The caller must hold the clone's git lock."""
-        context = self._context
+        context, self._is_undoable = self._context, is_undoable
         name = f"{int(context.now * 1000):014}-{new_id()}"
         worktree = os.path.relpath(context.git_dir, common_dir_of(context.git_dir))
         folder = context.repo.shared_state_path(discard_records.RECORDING, name)
@@ -77,6 +91,8 @@ class SafetyNet:
         except Exception as error:
             if self._after and not isinstance(error, Paused):
                 self._try_roll_back()
+            if not isinstance(error, Paused):
+                self.forget()
             self._finish()
             extra = {"kept": self.kept, "notes": self._notes}
             if not isinstance(error, Refusal | OSError) or not any(extra.values()):
@@ -98,11 +114,14 @@ class SafetyNet:
             if carry_memory:
                 memory_stash.resolve_conflicts(context, writer)
             self.record(reach)
+            pack = self._pack_in_force()
             try:
                 with memory_stash.stashed_memory(context, writer, enabled=carry_memory):
                     start = context.head()
                     try:
                         yield writer
+                    except Paused:
+                        raise
                     except Exception:
                         # A git command that fails leaves HEAD alone, unless it stops half-way.
                         if not context.in_progress() and context.head() != start:
@@ -115,6 +134,51 @@ class SafetyNet:
             finally:
                 if self._before:
                     self.checkpoint()
+                if pack and pack.keep_if_older():
+                    self._notes.append(
+                        "This commit has an older policy. The newer one stays in force."
+                    )
+
+    def _pack_in_force(self) -> PackInForce | None:
+        context, recorder = self._context, self._recorder
+        if context.is_nested or not (recorder and self._moves_head):
+            return None
+        return PackInForce(context, context.policy, recorder.position[1], recorder.refs)
+
+    def status(self) -> list[StatusEntry]:
+        """The status with ignored files. The first one in a step is what `undo` goes back to."""
+        context = self._context
+        changes = context.status(ignored=True)
+        if self._is_undoable and self._recorder is None:
+            self._recorder = StepRecorder(context, context.home, self._record.action, changes)
+        return changes
+
+    @property
+    def recorder(self) -> StepRecorder:
+        assert self._recorder, "status() or record() comes first"
+        return self._recorder
+
+    def finish_recording(self, *, writes_files: bool) -> StepRecorder:
+        """Work out what the step has changed. It must change nothing more."""
+        carried = set(filter(self._context.is_memory, self._record.exempt))
+        self.recorder.finish(self._record, carried, writes_files=writes_files)
+        self._is_recorded = True
+        return self.recorder
+
+    def finished_step(self) -> Step:
+        if not self._is_recorded:
+            self.finish_recording(writes_files=self._writes_files)
+        return self.recorder.step
+
+    def forget(self) -> None:
+        """Leave the step before this one as the one that `undo` takes back."""
+        if self._recorder:
+            self._recorder.discard()
+        self._recorder, self._is_undoable = None, False
+
+    def cannot_undo(self, what: str) -> None:
+        self.forget()
+        last_step.store(self._context.home, Step(self._record.action, ".", irreversible=what))
 
     def record(self, reach: Reach) -> None:
         """Record what could be lost. A step with several parts calls this before each of them."""
@@ -133,6 +197,7 @@ class SafetyNet:
             before.refs.update({ref: found.get(ref) for ref in new})
         self._stages.update(reach.stage)
         record.named += reach.replace
+        self._writes_files |= bool(reach.checkout or reach.replace or reach.copy)
 
         if reach.worktree:
             self._record_git_dir(reach.worktree)
@@ -143,13 +208,17 @@ class SafetyNet:
         changed = set(record.changed)
         at_risk = [n for n in reached if n in changed or not self._index.detects_changes(n)]
         at_risk += self._with_unstored_parts(set(reached).difference(at_risk))
+        inside = {name for path in reach.copy for name in step_paths.occupants(context, path)}
+        at_risk += sorted(inside.difference(at_risk, record.copies()))
         shown = [views.View(context.memory(), n) for n in at_risk if context.policy.is_view(n)]
         copies = [view.path for view in shown if not (view.problem or view.is_edited())]
         at_risk = [name for name in at_risk if name not in copies]
         if is_removed:
             at_risk.remove(".git")
         elif reach.checkout:
-            record.displaced += [name for name in at_risk if not self._index.get(name)]
+            record.displaced += [
+                name for name in at_risk if name in reached and not self._index.get(name)
+            ]
 
         at_risk = self._within_limit(at_risk)
         record.save()
@@ -211,7 +280,7 @@ class SafetyNet:
     def _read_state(self) -> GitSnapshot:
         context, record = self._context, self._record
         state, self._index = GitSnapshot.read(context, []), context.index()
-        changes = context.status(ignored=True)
+        changes = self._recorder.changes if self._recorder else self.status()
         self._ignored = [change.name for change in changes if change.ignored]
         self._index.intended.update(change.name for change in changes if change.code == " A")
         record.head = state.refs["HEAD"]
@@ -319,7 +388,7 @@ class SafetyNet:
                 with memory_stash.stashed_memory(context, writer, enabled=rewrites_files):
                     self._roll_back()
         except (Refusal, OSError) as error:
-            self._notes.append(f"This could not be rolled back in full. Call dev_status. {error}")
+            self._notes.append(f"This could not be rolled back in full. See `git status`. {error}")
 
     def _roll_back(self) -> None:
         context, record, before, after = self._context, self._record, self._before, self._after
@@ -374,6 +443,13 @@ class SafetyNet:
 
     def _finish(self) -> None:
         context = self._context
+        if self._recorder:
+            try:
+                self.finished_step()
+                self._recorder.keep()
+            except (Refusal, OSError):  # The step itself is over, so this must not fail it.
+                with suppress(OSError):
+                    self.cannot_undo("one that could not be recorded")
         self._record_losses(context if os.path.isdir(context.git_dir) else None, self._record)
         with suppress(Refusal, OSError):  # the next step tries again
             discard_records.expire(context.for_home(), context.now)

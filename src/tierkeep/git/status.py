@@ -35,7 +35,7 @@ def status(context: GitContext) -> GitResult:
     stashes, others = stash.entries(context), worktrees.list_all(context)
     others.pop(context.repo.root, None)
     details = {
-        "protected_branch": branch and context.protects_branch(branch),
+        "protected_branch": branch and context.policy.protects_branch(branch),
         "under_way": operation,
         "next": operation and context.continue_or_abort(),
         **capped_list("conflicts", (c.name for c in changes if c.conflicted), _MAX_FILES),

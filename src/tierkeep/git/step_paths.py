@@ -37,6 +37,8 @@ class Reach:
     checkout: Collection[str] = ()
     # Paths whose present content the step is meant to replace.
     replace: Collection[str] = ()
+    # Files, or folders, that the step may change or remove in ways that are not known beforehand.
+    copy: Collection[str] = ()
     # Paths that change only in the index.
     stage: Collection[str] = ()
     # Full names of refs. `HEAD` includes its branch, and any operation in progress.
@@ -104,6 +106,17 @@ def for_rebase(git: GitClient, onto: str) -> Reach:
     replayed = git.query("rev-list", f"{onto}..HEAD", "--").split()
     paths = _paths_between(git, git.head(), onto) | _changed_by(git, replayed)
     return Reach(checkout=paths, refs=["HEAD"])
+
+
+def for_commits(git: GitClient, commits: list[str], *, replays: bool) -> set[str]:
+    """Return the paths that going to these commits may write. One that `replays` passes others."""
+    head = git.head()
+    paths = set().union(*(_paths_between(git, head, commit) for commit in commits))
+    if replays:
+        apart = [f"{head}...{commit}" if head else commit for commit in commits]
+        passed = git.query("rev-list", "--max-count=2000", *apart, "--").split()
+        paths |= _changed_by(git, {*commits, *passed})
+    return paths
 
 
 def _read(git: GitClient, name: str) -> str:

@@ -13,10 +13,12 @@ from tierkeep.git.discard_records import DiscardRecord
 from tierkeep.workspace import files
 
 # Everything that git keeps in its directory about an operation in progress.
-_OPERATION_FILES = (
+OPERATION_FILES = (
     "rebase-merge", "rebase-apply", "sequencer",
     "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "MERGE_RR", "MERGE_AUTOSTASH", "AUTO_MERGE",
     "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "ORIG_HEAD", "SQUASH_MSG",
+    "BISECT_START", "BISECT_LOG", "BISECT_TERMS", "BISECT_NAMES", "BISECT_EXPECTED_REV",
+    "BISECT_ANCESTORS_OK", "BISECT_FIRST_PARENT", "BISECT_RUN",
 )  # fmt: skip
 _REASON = "Tierkeep: roll back a failed step"
 
@@ -46,7 +48,7 @@ class GitSnapshot:
 
 def copy_operation(source: str, target: str) -> None:
     """Make one folder's files about an operation in progress the same as another's."""
-    for name in _OPERATION_FILES:
+    for name in OPERATION_FILES:
         old, new = os.path.join(target, name), os.path.join(source, name)
         if os.path.isdir(old):
             shutil.rmtree(old)

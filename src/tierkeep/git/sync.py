@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from tierkeep.git import commit_checks, commits, memory_stash, remotes, script_triggers, step_paths
+from tierkeep.git.client import Env
 from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.git.safety_net import Paused
 from tierkeep.git.step_paths import Reach
@@ -99,7 +100,7 @@ def _is_empty_pick(context: GitContext) -> bool:
     return context.in_progress() in ("cherry-pick", "revert") and not context.diff_names("--cached")
 
 
-def _message(context: GitContext) -> bytes:
+def message_of_operation(context: GitContext) -> bytes:
     return _EDITOR_COMMENTS.sub(b"", files.read(f"{context.git_dir}/MERGE_MSG") or b"Merge")
 
 
@@ -109,7 +110,7 @@ def _commit_operation(context: GitContext) -> None:
         context.run(context.in_progress() or "", "--quit")
         context.notes.append("That changes nothing here, so no commit was made.")
         return
-    commits.commit_as_agent(context, _message(context))
+    commits.commit_as_agent(context, message_of_operation(context))
 
 
 def _start_operation(context: GitContext, reach: Reach, *arguments: str) -> GitResult:
@@ -206,11 +207,17 @@ def revert(context: GitContext, ref: str) -> GitResult:
             context.reset_files(list(dict.fromkeys(memory)), before)
     if context.conflicts():
         return _report(context, before)
-    after_commit = _run_gates(context)
+    after_commit = run_gates(context)
     return {**_commit_and_continue(context), **after_commit()}
 
 
-def _run_gates(context: GitContext) -> commit_checks.AfterCommit:
+def other_side(context: GitContext) -> str | None:
+    """The commit whose changes the operation in progress brings in."""
+    name = _OTHER_SIDE.get(context.in_progress() or "")
+    return context.find_commit(name) if name else None
+
+
+def run_gates(context: GitContext, env: Env = None) -> commit_checks.AfterCommit:
     """Gate only what the agent itself has added to the operation in progress."""
     if not commit_checks.has_gates(context) or not context.in_progress() or context.conflicts():
         return dict
@@ -221,11 +228,11 @@ def _run_gates(context: GitContext) -> commit_checks.AfterCommit:
         sides = map(context.find_commit, ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD"))
         others = [tree for tree in (auto_merged, next(filter(None, sides), None)) if tree]
     try:
-        return commit_checks.run_gates(context, None, context.head(), others)
+        return commit_checks.run_gates(context, env, context.head(), others)
     except Refusal as refusal:
         advice = context.continue_or_abort()
-        if unstaged := set(context.diff_names()).intersection(context.staged_names(None, others)):
-            advice = f"First stage {list_names(sorted(unstaged))} with dev_files. {advice}"
+        if unstaged := set(context.diff_names()).intersection(context.staged_names(env, others)):
+            advice = f"First stage {list_names(sorted(unstaged))}. {advice}"
         # A reviewer must be able to read the files, so a revert is not rolled back over this.
         message = f"{refusal}\n{advice}"
         raise Paused(message, **refusal.details, stopped=context.in_progress()) from None
@@ -246,7 +253,7 @@ def continue_operation(context: GitContext) -> GitResult:
             f"A rebase cannot go on with unstaged changes to {list_names(unstaged)}. Stage or "
             "restore them with dev_files, or ask the person to if they are protected."
         )
-    after_commit = _run_gates(context)
+    after_commit = run_gates(context)
     try:
         return {**_commit_and_continue(context), **after_commit()}
     except Refusal as refusal:
@@ -269,9 +276,10 @@ def _commit_and_continue(context: GitContext) -> GitResult:
     reach = step_paths.for_operation(context) if replays else Reach(refs=["HEAD"])
     context.net.record(Reach(refs=reach.refs))
     commit_checks.run_commands(context)
-    other_side = context.find_commit(_OTHER_SIDE.get(operation, "HEAD"))
-    commit_checks.refuse_in_resolution(context, other_side or "HEAD")
-    script_triggers.before_commit(context, _message(context).decode(errors="replace").strip(), None)
+    commit_checks.refuse_in_resolution(context, other_side(context) or "HEAD")
+    script_triggers.before_commit(
+        context, message_of_operation(context).decode(errors="replace").strip(), None
+    )
     if (context.in_progress(), context.head()) != (operation, before):
         raise Refusal("Nothing was committed: HEAD moved meanwhile.")
     if replays:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.git import branches, memory_stash, remotes
+from tierkeep.git.client import GitClient
 from tierkeep.git.context import GitContext, GitResult
 from tierkeep.git.step_paths import Reach
 from tierkeep.memory import per_clone, refresh
@@ -16,7 +17,7 @@ from tierkeep.workspace.repo import common_dir_of, git_dir_of, relative_to, work
 from tierkeep.workspace.text.sanitizer import error_output, list_names, one_line
 
 
-def list_all(context: GitContext) -> dict[str, str | None]:
+def list_all(context: GitClient) -> dict[str, str | None]:
     """Each worktree's root and branch. The main one is first."""
     found: dict[str, str | None] = {}
     for block in context.output("worktree", "list", "--porcelain").split("\n\n"):
@@ -47,11 +48,13 @@ def find(context: GitContext, given: str) -> GitContext:
     root = _root_of(context, given)
     git_dir = git_dir_of(root)
     if git_dir is None or common_dir_of(git_dir) != common_dir_of(context.git_dir):
-        raise Refusal(f"The worktree {one_line(root)} is gone. Remove it with dev_branch.")
+        raise Refusal(
+            f"The worktree {one_line(root)} is gone. Remove it with git's `worktree remove`."
+        )
     return context.for_worktree(root)
 
 
-def _check_destination(context: GitContext, path: str) -> None:
+def check_destination(context: GitContext, path: str) -> None:
     """Refuse a path that is in use, or where the worktree or its files would be protected."""
     anchors = [f"{rule.anchor}/".lower() for rule in context.policy.paths if rule.anchor]
     names = [f"{name}/" for name in context.protection.resolver.names(path, follow=True)]
@@ -67,13 +70,13 @@ def _check_destination(context: GitContext, path: str) -> None:
         raise Refusal(f"{one_line(path)} is there already. Give another `path`.")
 
 
-def _exclude(context: GitContext, path: str) -> None:
+def exclude(context: GitContext, path: str) -> None:
     """Make git ignore a worktree inside another, or it would be committed as a submodule."""
     name = context.repo.relative(path)
     if name and not context.ignored([name]):
-        exclude = os.path.join(common_dir_of(context.git_dir), "info", "exclude")
+        file = os.path.join(common_dir_of(context.git_dir), "info", "exclude")
         pattern = "".join(f"\\{char}" if char in "\\*?[" else char for char in name)
-        files.write(exclude, (files.read(exclude) or b"") + os.fsencode(f"\n/{pattern}/\n"))
+        files.write(file, (files.read(file) or b"") + os.fsencode(f"\n/{pattern}/\n"))
 
 
 def add(context: GitContext, name: str, ref: str | None, given: str | None) -> GitResult:
@@ -82,7 +85,7 @@ def add(context: GitContext, name: str, ref: str | None, given: str | None) -> G
         raise Refusal(f"There is a branch {one_line(name)} already. Leave `from` out to use it.")
     sibling = f"{context.home.root}-{name.replace('/', '-')}"
     path = _absolute_path(context, given or sibling)
-    _check_destination(context, path)
+    check_destination(context, path)
     if exists:
         arguments = ["--", path, name]
     elif ref is None and (upstream := branches.remote_ref(context, name)):
@@ -94,25 +97,25 @@ def add(context: GitContext, name: str, ref: str | None, given: str | None) -> G
         outcome = context.try_run("worktree", "add", "--quiet", *arguments)
         if outcome.returncode and git_dir_of(path) is None:
             raise Refusal(f"git worktree failed:\n{error_output(outcome)}")
-        _exclude(context, path)
+        exclude(context, path)
     branches.note_failed_hook(context, outcome)
     advice = "Edit the files under this path, and give it as `worktree` to the dev tools."
     return {"worktree": path, "branch": one_line(name), "next": advice}
 
 
-def _remove_with_files(removed: GitContext, home: GitContext) -> None:
+def _remove_with_files(removed: GitContext, home: GitContext, force: bool) -> None:
     removed.check_idle()
     removed.net.record(Reach(worktree=removed.git_dir))
     removed.net.checkpoint()
     with memory_stash.moving_memory(removed, home):
-        outcome = home.try_run("worktree", "remove", "--", removed.repo.root)
+        outcome = home.try_run("worktree", "remove", *["--force"] * force, "--", removed.repo.root)
         if outcome.returncode and os.path.isdir(removed.git_dir):
             raise removed.failure("git worktree failed", outcome)
     if outcome.returncode:  # git goes on to forget a worktree even if it cannot delete every file
         removed.notes.append(f"Some files are left there. {one_line(error_output(outcome), 1000)}")
 
 
-def remove(context: GitContext, given: str) -> GitResult:
+def remove(context: GitContext, given: str, *, force: bool = False) -> GitResult:
     """Remove a worktree but not its branch. Its uncommitted memory moves to the session's own."""
     home, root = context.for_home(), _root_of(context, given)
     known = list(list_all(home))
@@ -132,7 +135,7 @@ def remove(context: GitContext, given: str) -> GitResult:
     for agent in removed.policy.per_clone:  # Git may have left the backup as the only copy.
         per_clone.sync_backups(AgentMemory(removed.repo, removed.policy, agent), removed.now)
     refresh.refresh_all(removed.repo, removed.policy, removed.now)  # This merges any hand edits.
-    with removed.net.step("remove-worktree"):
-        _remove_with_files(removed, home)
+    with removed.net.step("remove-worktree", is_undoable=False):
+        _remove_with_files(removed, home, force)
     context.net.kept += removed.net.kept
     return {"removed": root}

@@ -49,17 +49,17 @@ def _violations(effects: Effects, guard: PathGuard) -> Iterator[Violation | None
             yield self_commands.violation_for(command, guard.agent)
     for write in {(write.action, write.path): write for write in effects.writes}.values():
         yield guard.check_write(write)
-    changes = {(change.subcommand, *change.places): change for change in effects.git}.values()
-    governed = [change for change in changes if _governs(guard, change)]
-    named = [name for text in effects.unparsed if (name := _named_in(text, guard))]
-    if governed or named:
+    verdicts: dict[tuple[str, ...], bool] = {}
+    for change in effects.git:
+        if (key := (change.subcommand, *change.places)) not in verdicts:
+            verdicts[key] = _governs(guard, change)
+    if governed := [c for c in effects.git if verdicts[(c.subcommand, *c.places)]]:
+        from tierkeep.guard import git_denials
+
+        yield git_denials.raw_git(guard, governed)
+    if named := [name for text in effects.unparsed if (name := _named_in(text, guard))]:
         from tierkeep.guard import denial_messages
 
-        for change in governed[:1]:
-            nested = any(guard.resolver.is_nested(place) for place in change.places)
-            last = change.subcommand.split()[-1:]
-            words = next((r.argv for r in reversed(effects.runs) if set(last) & set(r.argv)), [])
-            yield denial_messages.raw_git(guard, change.subcommand, words, nested)
         yield from [denial_messages.unparsed(name) for name in named]
 
 

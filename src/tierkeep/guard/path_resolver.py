@@ -86,13 +86,6 @@ class PathResolver:
                 return True
         return any(self.below(real, remote) is not None for remote in self._local_remotes())
 
-    def is_nested(self, folder: str) -> bool:
-        """Whether a folder is in a submodule, or another repository inside this one."""
-        root = find_root(folder)
-        return (
-            root is not None and root not in self.roots and bool(self.below(root, self.repo.root))
-        )
-
     def _local_remotes(self) -> list[str]:
         config = files.read(os.path.join(self.common_dir, "config")) if self.common_dir else None
         settings = [line.partition("=") for line in os.fsdecode(config or b"").splitlines()]

@@ -6,6 +6,7 @@ import os
 
 from tierkeep.guard.violation import Violation
 from tierkeep.hosts.copilot import constants as copilot
+from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,6 +63,17 @@ class OwnCommand:
         while words and (words[0] or "").startswith("--agent"):
             words = words[2 if words[0] == "--agent" else 1 :]
         return words[0] if words else None
+
+    @property
+    def arguments(self) -> object:
+        """That tool's arguments, or None if the command does not spell them out."""
+        for word in reversed(self.words):
+            if word and word.lstrip().startswith("{"):
+                try:
+                    return jsontext.loads(word)
+                except ValueError:
+                    continue  # The tool refuses it.
+        return None
 
 
 def program(word: str | None) -> str:

@@ -40,7 +40,10 @@ def decide(context: HookContext, state: SessionState, violations: list[Violation
     except (OSError, Refusal, RecursionError) as error:
         if not violations[0].final:
             lines.append(f"It could not be put to a person: {one_line(str(error))}")
-    return Decision(_verdict(violations), "\n".join(filter(None, lines)), request_id)
+    reasons = "\n".join(lines[: len(violations)])
+    return Decision(
+        _verdict(violations), " ".join([reasons, *lines[len(violations) :]]), request_id
+    )
 
 
 def _verdict(violations: list[Violation]) -> Verdict:
@@ -104,9 +107,7 @@ def _submit(
     if request.answer == "refused":
         reason = f" Their reason: {one_line(request.reply, 1000)}" if request.reply else ""
         return f"A person has refused this very call.{reason}"
-    return (
-        f"A person can let this very call through, once, by running {request.how_to_approve(repo)}"
-    )
+    return request.how_to_lift(repo)
 
 
 def _log(

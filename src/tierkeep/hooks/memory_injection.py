@@ -22,8 +22,21 @@ def memory_messages(context: HookContext, state: session_state.SessionState) -> 
         yield from feature.before_memory(context.repo, context.policy(), state)
     if agents.has_memory(context.repo, state.agent):
         yield from (_rules_and_facts if is_built_in(context, state) else _tiers)(context, state)
+    yield from _how_git_is_done(context, state)
     state.needs_memory_reload = False
     session_state.flag_compaction(context.repo, context.event.session, pending=False)
+
+
+def _how_git_is_done(context: HookContext, state: session_state.SessionState) -> Iterator[str]:
+    """A sub-agent without a definition seldom commits, and a denial tells it the same."""
+    defined = agents.find_by_name(context.repo, state.agent)
+    has_tool = defined is None or defined.lists_tool("dev_git", state.transport)
+    if context.policy().git_guarded and has_tool and not is_built_in(context, state):
+        yield (
+            "Git here: in the shell, only read (status, diff, log). Commit with dev_commit, push "
+            "and open pull requests with dev_publish, and run any other git command with dev_git "
+            '{"args": [...]}.'
+        )
 
 
 def is_built_in(context: HookContext, state: session_state.SessionState) -> bool:

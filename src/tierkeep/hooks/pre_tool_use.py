@@ -21,10 +21,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from tierkeep.guard.violation import Violation
     from tierkeep.hooks.context import HookContext
     from tierkeep.hosts.copilot.payload import ToolCall
     from tierkeep.workspace.repo import Repo
     from tierkeep.workspace.session_state import SessionState
+
+
+_ASKING_TOOLS = ("dev_git", "dev_publish")
 
 
 def pre_tool_use(context: HookContext) -> HookOutput:
@@ -48,6 +52,7 @@ def pre_tool_use(context: HookContext) -> HookOutput:
         return output
 
     context.checkpoint(output)
+    _issue_git_tokens(context, state.agent, calls)
     output.messages += _write_out_notes(context, state)
     output.messages += _prepare_rollback(context, state, calls, guard, decision)
     _track_commands(context, state, calls)
@@ -91,7 +96,7 @@ def analyze(call: ToolCall, cwd: str, guard: PathGuard, *, in_batch: bool = Fals
         # A batch's arguments cannot be changed, so a caller named in one could not be overwritten.
         if in_batch and caller.ARGUMENT in call.fields:
             return AnalyzedCall(call, Effects(), [self_commands.impersonation(guard.agent)])
-        return AnalyzedCall(call, Effects())
+        return AnalyzedCall(call, Effects(), _git_objections(call, Effects(), cwd, guard))
     try:
         effects = tool_calls.effects_of(call, cwd, lambda folder: _watched_files(guard, folder))
     except TooComplex as error:
@@ -100,7 +105,7 @@ def analyze(call: ToolCall, cwd: str, guard: PathGuard, *, in_batch: bool = Fals
         unknown = Effects()
         unknown.opaque = True
         return AnalyzedCall(call, unknown, [denial_messages.too_complex(str(error))])
-    violations = find_violations(effects, guard)
+    violations = find_violations(effects, guard) + _git_objections(call, effects, cwd, guard)
     starts_agents = any(self_commands.may_start_agents(run, guard.repo) for run in effects.runs)
     if starts_agents or tool_names.dispatches(call.name):
         for feature in features.hooks("check_dispatch", guard.repo, guard.policy, guard.agent):
@@ -109,6 +114,55 @@ def analyze(call: ToolCall, cwd: str, guard: PathGuard, *, in_batch: bool = Fals
     if command and caller.VARIABLE in command.text and _tool_commands(guard.repo, effects):
         violations.insert(0, self_commands.impersonation(guard.agent))
     return AnalyzedCall(call, effects, violations)
+
+
+def _with_folder(call: ToolCall, cwd: str, repo: Repo) -> dict[str, object]:
+    """Our tools start in the root, but git's paths are meant from the session's own folder."""
+    fields = {name: value for name, value in call.fields.items() if name != caller.ARGUMENT}
+    is_placed = fields.get("cwd") or fields.get("worktree")
+    if call.name.endswith("dev_git") and not is_placed and (folder := repo.relative(cwd)):
+        fields["cwd"] = folder
+    return fields
+
+
+def _git_tool_calls(
+    call: ToolCall, effects: Effects, cwd: str, repo: Repo
+) -> list[tuple[str, object]]:
+    """Each call of a git tool that may need a person, with its arguments, in either form."""
+    found: list[tuple[str | None, object]]
+    if tool := tool_names.own_tool(call):
+        found = [(tool.name, _with_folder(call, cwd, repo))]
+    else:
+        found = [(command.tool, command.arguments) for command in _tool_commands(repo, effects)]
+    if not (asking := [(name, given) for name, given in found if name and name in _ASKING_TOOLS]):
+        return []
+    from tierkeep.tools.registry import normalize_arguments
+
+    return [(name, normalize_arguments(name, given)) for name, given in asking]
+
+
+def _git_objections(
+    call: ToolCall, effects: Effects, cwd: str, guard: PathGuard
+) -> list[Violation]:
+    found: list[Violation] = []
+    for tool, arguments in _git_tool_calls(call, effects, cwd, guard.repo):
+        from tierkeep.tools import git_calls
+
+        start = next((run.cwd for run in reversed(effects.runs) if run.cwd), cwd)
+        found += git_calls.find_objections(guard, tool, arguments, start)
+    return found[:3]
+
+
+def _issue_git_tokens(context: HookContext, agent: str, calls: list[AnalyzedCall]) -> None:
+    """A git tool objects again. A token tells it that the person has been asked."""
+    for one in [one for one in calls if one.violations]:
+        for tool, arguments in _git_tool_calls(
+            one.call, one.effects, context.event.cwd, context.repo
+        ):
+            from tierkeep.approvals import tokens
+            from tierkeep.tools import git_calls
+
+            tokens.issue(context.repo, agent, git_calls.identity(tool, arguments), context.now)
 
 
 def _watched_files(guard: PathGuard, folder: str) -> Iterator[str]:
@@ -223,7 +277,7 @@ def _stamp_caller(
     """For a call of one of our tools, return new arguments that tell it who is calling."""
     call, stamp = analyzed.call, context.caller(state).as_stamp()
     if tool_names.own_tool(call) and (call.arguments is None or isinstance(call.arguments, dict)):
-        return {**call.fields, caller.ARGUMENT: stamp}
+        return {**_with_folder(call, context.event.cwd, context.repo), caller.ARGUMENT: stamp}
     command = tool_calls.command_of(call)
     if command and command.key and _tool_commands(context.repo, analyzed.effects):
         text = command.with_variable(caller.VARIABLE, jsontext.dumps(stamp))

@@ -197,7 +197,7 @@ def _has_git_trigger(context: HookContext, action: Action, lifecycle: str) -> bo
 def _git_jobs(context: HookContext, actions: list[Action], lifecycle: str) -> list[WorkflowJob]:
     """For raw git only. Our git tools run their workflows themselves, since they have the time."""
     jobs = []
-    for action in actions:
+    for action in [one for one in actions if one.kind != "ours" and not one.is_nested]:
         needed_later = _has_git_trigger(context, action, "post")
         if not (needed_later or _has_git_trigger(context, action, lifecycle)):
             continue

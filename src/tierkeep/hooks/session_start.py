@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _INTERRUPTED_GIT_STEP = (
     "Tierkeep: a git step was cut short while it held uncommitted memory, so yours may be out of "
-    "date. Call dev_status, which restores it, and then memory_load."
+    "date. Call dev_git with `status`, which restores it, and then memory_load."
 )
 
 

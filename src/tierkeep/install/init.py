@@ -97,14 +97,13 @@ def _policy_source(plan: InstallPlan, pack: dict[str, bytes]) -> bytes:
     source = plan.read(current.SOURCE)
     previous = plan.previous_pack.get(pack_layout.DEFAULT_POLICY)
     default = pack[pack_layout.DEFAULT_POLICY]
-    earlier = [previous, pack_layout.without_sessions(previous)] if previous else []
+    earlier = [previous, pack_layout.for_upgrade(previous)] if previous else []
     if source is None:
         plan.add_generated(current.SOURCE, default)
     elif text_digest(source) in map(text_digest, earlier):
-        # Only a new repository starts to keep its sessions without being told to.
-        had_them = pack_layout.without_sessions(source) != source
+        has_new_defaults = pack_layout.for_upgrade(source) != source
         plan.add_generated(
-            current.SOURCE, default if had_them else pack_layout.without_sessions(default)
+            current.SOURCE, default if has_new_defaults else pack_layout.for_upgrade(default)
         )
     return plan.writes.get(current.SOURCE, source or b"")
 

@@ -124,7 +124,7 @@ def _validated_settings(file: YamlFile, pack: dict[str, bytes]) -> _BaseSettings
         given = formats.POLICY_SOURCE.upgrade(given, SOURCE)
     if mistake := schema_errors.first_error(given, schema(pack)):
         raise file.refusal(*mistake)
-    defaults = yaml.safe_load(pack_layout.without_sessions(pack[pack_layout.DEFAULT_POLICY]))
+    defaults = yaml.safe_load(pack_layout.for_upgrade(pack[pack_layout.DEFAULT_POLICY]))
     settings: _BaseSettings = _with_defaults(defaults, given)
     return settings
 

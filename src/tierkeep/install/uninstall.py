@@ -118,9 +118,7 @@ class _UninstallPlan:
             templates[self.policy.constitution["file"]] = pack_layout.CONSTITUTION_TEMPLATE
         for path, name in templates.items():
             shipped_as = [pack[name] for pack in self.packs if name in pack]
-            self._remove_if_unedited(
-                path, [*shipped_as, *map(pack_layout.without_sessions, shipped_as)]
-            )
+            self._remove_if_unedited(path, [*shipped_as, *map(pack_layout.for_upgrade, shipped_as)])
         for path in (current.COMPILED, pack_layout.ENGINE, pack_layout.MANIFEST):
             self._remove_if_unedited(path, [read_regular_file(self.repo, path)])
 

@@ -393,6 +393,8 @@ class GitSettings(TypedDict):
     commit_on_protected: bool
     checks: list[str]  # Shell commands that must pass before each commit.
     merge_pull_requests: bool
+    ask_before_tags: bool  # Whether dev_publish asks a person before it pushes a tag.
+    more_tools: list[str]  # Those to list besides dev_commit, dev_publish and dev_git.
 
 
 class _CompiledPolicy(TypedDict):

@@ -36,9 +36,14 @@ def load(repo: Repo, *, retry: bool = False) -> Policy:
     return policy
 
 
+def read_signatures(repo: Repo) -> list[list[int]]:
+    return [
+        files.signature(repo.path(name)) for name in (SOURCE, COMPILED, *rule_files.names(repo))
+    ]
+
+
 def _load(repo: Repo, retry: bool) -> Policy:
-    names = [SOURCE, COMPILED, *rule_files.names(repo)]
-    signatures = [files.signature(repo.path(name)) for name in names]
+    signatures = read_signatures(repo)
     cache = jsontext.read_object(repo.state_path("policy.json"))
     last_good = cache.get("compiled", {})
     policy = _usable(last_good)

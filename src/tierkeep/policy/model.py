@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 # For a policy that was compiled before it had these.
+# dev_git does all that these do, so they are listed only if the policy says so.
+MORE_GIT_TOOLS = ("dev_status", "dev_branch", "dev_files", "dev_sync", "dev_stash")
 _SHARED_LIMITS = {"project": 4096, "user": 2048, "notes": 4096}
 # The rules that keep a path for somebody, and not from everybody.
 _RESERVING = ("owner", "data")
@@ -123,6 +125,8 @@ class Policy:
             self.commit_on_protected = compiled["git"]["commit_on_protected"]
             self.commit_checks = compiled["git"]["checks"]
             self.merge_pull_requests = compiled["git"]["merge_pull_requests"]
+            self.ask_before_tags = compiled["git"].get("ask_before_tags", False)
+            self.more_git_tools = compiled["git"].get("more_tools", [*MORE_GIT_TOOLS])
             self.source = compiled["source"]
             # The optional sections. One that is off is empty, false or None.
             sections = compiled.get("parts", {})
@@ -189,6 +193,13 @@ class Policy:
         from tierkeep.policy import claimed_files
 
         return claimed_files.is_claimed(self.repo, self, path, fold)
+
+    def lists_git_tool(self, name: str) -> bool:
+        return self.git_guarded and (name not in MORE_GIT_TOOLS or name in self.more_git_tools)
+
+    def protects_branch(self, branch: str) -> bool:
+        """Case is ignored, as it is by a remote on a Mac or on Windows."""
+        return any(match_wildcard(glob.lower(), branch.lower()) for glob in self.protected_branches)
 
     def rule_for(
         self, path: str, fold: bool = False, ignoring: tuple[str, ...] = ()

@@ -19,8 +19,26 @@ if TYPE_CHECKING:
 _WRITING_TOOLS = ("data_write",)
 
 
+def _git_effects(repo: Repo, arguments: dict[str, object]) -> Effects:
+    """A rule on a git command also holds when dev_git runs it."""
+    import shlex
+
+    from tierkeep import shell
+
+    given = arguments.get("args")
+    words = [str(word) for word in given] if isinstance(given, list) else []
+    line = shlex.join(["git", *words[words[:1] == ["git"] :]])
+    folder = os.path.join(repo.root, str(arguments.get("cwd", "")).replace("\0", ""))
+    try:
+        return shell.effects(line, shell.Context(folder, os.environ))
+    except shell.TooComplex:
+        return Effects()  # The tool refuses it.
+
+
 def action_for(repo: Repo, tool: str, agent: str, arguments: dict[str, object]) -> Action:
     action = Action(tool, agent, arguments, Effects())
+    if tool == "dev_git":
+        action.effects = _git_effects(repo, arguments)
     action.kind = "ours"
     action.tool_names.append(f"tierkeep-{tool}")
     paths = arguments.get("paths")

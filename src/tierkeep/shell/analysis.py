@@ -82,7 +82,8 @@ class Analysis:
     """The effects found so far, and what the command has done to the disk by this point."""
 
     __slots__ = (
-        "_script_text", "_written", "archives", "budget", "contents", "context", "depth", "effects",
+        "_script_text", "_written", "archives", "budget", "contents", "context", "copies", "depth",
+        "effects",
         "incidental_files", "links", "new_folders",
     )  # fmt: skip
 
@@ -94,6 +95,8 @@ class Analysis:
         self.budget = _BUDGET
         self.new_folders: set[str] = set()
         self.links: dict[str, str] = {}
+        # Each folder that it has copied, by where the copy is.
+        self.copies: dict[str, str] = {}
         self.contents = self.effects.contents
         # The files inside each archive that the command has packed.
         self.archives: dict[str, list[str]] = {}

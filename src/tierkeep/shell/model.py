@@ -68,21 +68,31 @@ class GitChange:
     `subcommand` is git's own, after aliases (`commit`), or starts with `gh ` (`gh pr merge`).
     `places` are the absolute folders that it aims at: its working folder after `-C`, and any git
     directory or work tree that it names. An empty list means that they are not known.
+
+    The other fields say how to make the same call with a tool. In `words`, which follow the
+    program, None is a value that is only known at run time.
     """
 
-    __slots__ = ("places", "subcommand")
+    __slots__ = ("cwd", "has_moved", "is_inner", "places", "stdin", "subcommand", "words")
 
     def __init__(self, subcommand: str, places: list[str]) -> None:
         self.subcommand = subcommand
         self.places = places
+        self.words: list[str | None] = []
+        self.stdin = ""
+        # The folder in which it starts, and whether the command went there first.
+        self.cwd = ""
+        self.has_moved = False
+        # Git itself would run it, as for `rebase --exec`.
+        self.is_inner = False
 
 
 class Effects:
     """Everything that can be predicted about a command before it runs."""
 
     __slots__ = (
-        "background", "contents", "folders", "git", "opaque", "plain", "runs", "unparsed",
-        "wrappers", "writes",
+        "background", "contents", "folders", "git", "inner_commands", "opaque", "plain", "runs",
+        "unparsed", "wrappers", "writes",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -93,6 +103,8 @@ class Effects:
         # The wrapper programs, such as sudo, that start the programs in `runs`.
         self.wrappers: list[Run] = []
         self.git: list[GitChange] = []
+        # The shell commands that git would run for the caller.
+        self.inner_commands: list[str] = []
         # Absolute folders that the command enters or names.
         self.folders: list[str] = []
         # Pieces of text that could not be parsed.

@@ -13,6 +13,7 @@ from tierkeep.git import (
     commits,
     discard_records,
     file_operations,
+    last_step,
     memory_stash,
     pull_requests,
     push,
@@ -21,16 +22,20 @@ from tierkeep.git import (
     sync,
     worktrees,
 )
+from tierkeep.git import undo as git_undo
+from tierkeep.git.command import objections, runner
 from tierkeep.git.context import GitContext, GitResult
+from tierkeep.guard.paths import PathGuard
 from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
 from tierkeep.memory import history, undo
-from tierkeep.tools import deferred_saves
+from tierkeep.tools import deferred_saves, git_calls
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.tools.memory_handlers import write
 from tierkeep.workspace import processes, session_state
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.locks import Lock
+from tierkeep.workspace.repo import git_dir_of
 from tierkeep.workspace.text.sanitizer import one_line
 
 _FromArgument = TypedDict("_FromArgument", {"from": str}, total=False)
@@ -103,11 +108,20 @@ def run_in_worktree(
     arguments: WorktreeArguments,
     step: Callable[[GitContext], GitResult],
     action: str | None = None,
+    *,
+    root: str | None = None,
+    has_more_tools: bool = False,
 ) -> GitResult:
-    """Run a step under the safety net, recorded as `action`. A step with no action only reads."""
+    """Run a step under the safety net, recorded as `action`. A step with no action only reads.
+
+    `root` names any work tree, such as a submodule, in place of the argument `worktree`.
+    """
     repo = context.repo
     home = git = GitContext(repo, repo, context.policy, context.caller.agent, context.now)
-    if "worktree" in arguments:
+    home.has_more_tools = has_more_tools
+    if root and root != repo.root:
+        git = home.for_worktree(root)
+    elif "worktree" in arguments:
         git = worktrees.find(home, arguments["worktree"])
     # All worktrees share their branches and stashes, so they share this lock too.
     lock = repo.shared_state_path("git.lock")
@@ -154,7 +168,7 @@ def _run_action(
                 commit_checks.refuse_snapshot(git, str(arguments.get(key)))
         return actions[name].run(git, *map(arguments.get, keys))
 
-    result = run_in_worktree(context, arguments, step, name)
+    result = run_in_worktree(context, arguments, step, name, has_more_tools=actions is not _PUBLISH)
     if actions[name].discards and isinstance(kept := result.get("kept"), list):
         return {**result, "discarded": kept[0]["id"], "undo": kept[0]["undo"]}
     return result
@@ -223,7 +237,7 @@ def _with_summary(context: ToolContext, message: str) -> Iterator[None]:
 
 
 def dev_status(context: ToolContext, arguments: WorktreeArguments) -> GitResult:
-    return run_in_worktree(context, arguments, status.status)
+    return run_in_worktree(context, arguments, status.status, has_more_tools=True)
 
 
 class BranchArguments(_ActionArguments, _FromArgument, total=False):
@@ -307,4 +321,66 @@ class PublishArguments(_ActionArguments, total=False):
 
 
 def dev_publish(context: ToolContext, arguments: PublishArguments) -> GitResult:
+    guard = PathGuard(context.repo, context.policy, context.caller.agent, os.environ)
+    found = git_calls.find_objections(guard, "dev_publish", arguments, context.repo.root)
+    _consent(context, "dev_publish", arguments).require(found)
     return _run_action(context, arguments, _PUBLISH)
+
+
+def _consent(context: ToolContext, tool: str, arguments: object) -> git_calls.Consent:
+    agent = context.caller.agent
+    return git_calls.Consent(context.repo, context.policy, agent, tool, arguments, context.now)
+
+
+class GitArguments(WorktreeArguments, total=False):
+    args: list[str]
+    stdin: str
+    cwd: str
+    undo: bool
+
+
+def _undo(context: ToolContext) -> GitResult:
+    last = last_step.load(context.repo)
+    if last is None:
+        raise Refusal("Nothing was undone: no git tool has changed anything in this worktree yet.")
+    if last.irreversible:
+        raise Refusal(
+            f"Nothing was undone: the last step was {last.irreversible}. That cannot be undone."
+        )
+    root = os.path.realpath(context.repo.path(last.root))
+    if git_dir_of(root) is None:
+        raise Refusal(f"Nothing was undone: the last step was in {one_line(root)}, which is gone.")
+
+    def step(git: GitContext) -> GitResult:
+        if last_step.load(context.repo) != last:
+            raise Refusal("Nothing was undone: another git step has run meanwhile.")
+        git_undo.undo(git, last)
+        changes = runner.report_changes(git, git.net.finished_step())
+        return {"exit_code": 0, "output": "", "undone": one_line(last.action), **changes}
+
+    return run_in_worktree(context, {}, step, "undo", root=root)
+
+
+def dev_git(context: ToolContext, arguments: GitArguments) -> GitResult:
+    if arguments.get("undo"):
+        if arguments.get("args"):
+            raise Refusal("Nothing was done: give either `args` or `undo`.")
+        return _undo(context)
+    command = git_calls.command_of(context.repo, arguments, os.getcwd())
+    consent, root = _consent(context, "dev_git", arguments), command.git.repo.root
+    guard = PathGuard(context.repo, context.policy, context.caller.agent, os.environ)
+    consent.require(objections.find(command, guard))
+    # A fetch counts as a read in a shell, but it moves refs, and so can be undone.
+    if command.only_reads and command.verb != "fetch" and not objections.runs_commands(command):
+        return run_in_worktree(context, {}, lambda _: runner.report_output(runner.execute(command)))
+    commits_work = command.verb in ("commit", "revert", "am") or "--continue" in command.args
+    if commits_work:
+        _check_author(context)
+    result = run_in_worktree(
+        context, {}, lambda git: runner.run(git, command, consent.require), str(command), root=root
+    )
+    if not commits_work or result["exit_code"]:
+        return result
+    if command.verb == "commit" and context.memory.is_local:
+        _save_summary(context, command.git.query("log", "-1", "--format=%s"))
+    return _count_as_save(context, result)

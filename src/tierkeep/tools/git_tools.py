@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from tierkeep.tools.definition import Tool, choice, described, fields, flag, list_of, text, word
+from tierkeep.tools.definition import (
+    MAX_TEXT,
+    Tool,
+    choice,
+    described,
+    fields,
+    flag,
+    list_of,
+    text,
+    word,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +25,7 @@ def _dev(
     name: str, description: str, example: str, /, *required: str, **properties: Schema
 ) -> Tool:
     """Define a git tool. One that takes no arguments of its own only reads."""
-    worktree = word("" if properties else "Another worktree's path. Every dev tool takes it.")
+    worktree = word("Another worktree's path." if name in ("status", "commit") else "")
     return Tool(
         f"dev_{name}",
         description,
@@ -30,8 +40,7 @@ def _dev(
 TOOLS = (
     _dev(
         "status",
-        "Git state: branch, upstream, changed files, conflicts, stashes, worktrees. The dev tools "
-        "replace the git commands that change things; the governed-git skill explains them.",
+        "Git state: branch, upstream, changed files, conflicts, stashes, worktrees.",
         "{}",
     ),
     _dev(
@@ -66,12 +75,12 @@ TOOLS = (
         message=text(),
         paths=described(_PATHS, "Files or folders, from the repository's root. No globs."),
         include_memory=flag("Commit your changed memory too. True by default."),
-        amend=flag("Replace your unpushed last commit."),
+        amend=flag("Replace your last commit."),
     ),
     _dev(
         "sync",
         "Git pull, merge, rebase, cherry-pick or revert; continue or abort after a conflict. "
-        "uncommit takes back your unpushed last commit and keeps its changes.",
+        "uncommit takes back your last commit and keeps its changes.",
         '{"action": "merge", "ref": "origin/main"}',
         "action",
         action=choice(
@@ -107,5 +116,14 @@ TOOLS = (
         draft={"type": "boolean"},
         number={"type": "integer", "minimum": 1},
         method=choice("merge", "squash", "rebase"),
+    ),
+    _dev(
+        "git",
+        "Run any git command that changes something, with git's own arguments. No editor opens.",
+        '{"args": ["switch", "-c", "fix/login"]}',
+        args=list_of({"type": "string", "maxLength": MAX_TEXT}, most=1000),
+        stdin={"type": "string", "maxLength": 5_000_000},
+        cwd=word("A subfolder, worktree or submodule."),
+        undo=flag("Take back the last step."),
     ),
 )

@@ -51,7 +51,9 @@ def _normalise_value(schema: Schema, value: object, *, required: bool = True) ->
     # An unused list also comes as [""] or as one blank object. Dropping it whole keeps it apart
     # from [], which may mean "remove them all".
     used = [item for item in items if not _is_blank(item)]
-    return None if items and not used else used
+    if items and not used:
+        return None
+    return items if _has_meaning(schema["items"], "") else used
 
 
 def _normalise_object(schema: Schema, given: dict[str, object]) -> dict[str, object]:

@@ -33,6 +33,7 @@ def offered_tools(repo: Repo, policy: Policy, agent: str | None = None) -> list[
         tool
         for tool in TOOLS.values()
         if (not tool.optional or tool.name in policy.tools)
+        and (tool not in git_tools.TOOLS or policy.lists_git_tool(tool.name))
         and not is_forbidden(repo, tool, agent)
         and (tool.when is None or tool.when(repo, policy, agent))
     ]

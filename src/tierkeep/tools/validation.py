@@ -28,6 +28,8 @@ _TYPES: dict[str, tuple[type, str]] = {
 }
 # An argument of this name is any JSON: its keys are the caller's, and blank text is data.
 _FREE_JSON_ARGUMENT = "value"
+# This one is a program's input, and is not stored. A patch may well take a credential out.
+_INPUT_ARGUMENT = "stdin"
 
 
 def _type_name(value: object) -> str:
@@ -100,6 +102,8 @@ def screen(value: object, path: str = "", *, is_data: bool = False) -> None:
     """Refuse credentials, hidden characters and blank text. Check the schema first, for depth."""
     if isinstance(value, dict):
         for name, item in value.items():
+            if name == _INPUT_ARGUMENT and not path:
+                continue
             if is_data:
                 screen(name, f"a key of {path}", is_data=True)
             inner = f"{path}.{name[:60]}" if path else name

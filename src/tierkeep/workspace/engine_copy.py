@@ -9,18 +9,31 @@ import os
 import sys
 
 from tierkeep.workspace import files, formats, jsontext
-from tierkeep.workspace.repo import ENGINE, PACK, Repo
+from tierkeep.workspace.repo import ENGINE, ENGINE_KEPT, PACK, Repo
 
 # The engine goes first: a launcher without its engine would fail.
 _NAMES = ("engine.zip", "run.py")
 STUB_PREFIX = '"""Tierkeep was uninstalled.'  # how the stand-in for the launcher begins
 
 
+def read_signatures(repo: Repo) -> list[list[int]]:
+    return [files.signature(repo.path(f"{PACK}/{name}")) for name in _NAMES]
+
+
+def keep(repo: Repo) -> None:
+    """Go on with the copy, and not the committed pack, until that changes again."""
+    record = jsontext.read_object(repo.state_path("adopted.json"))
+    if record and record.get("signatures") != (signatures := read_signatures(repo)):
+        record["signatures"] = signatures
+        formats.ADOPTED_ENGINE.write(repo.state_path("adopted.json"), record, durable=False)
+        files.write_new(repo.state_path(ENGINE_KEPT), b"", durable=False)
+
+
 def refresh(repo: Repo) -> str | None:
     """Adopt the committed pack if it changed. Returns why it could not be adopted, if so."""
     if repo.git_dir is None:
         return None
-    signatures = [files.signature(repo.path(f"{PACK}/{name}")) for name in _NAMES]
+    signatures = read_signatures(repo)
     if not all(signatures):
         return None
     record = jsontext.read_object(repo.state_path("adopted.json"))
@@ -29,6 +42,7 @@ def refresh(repo: Repo) -> str | None:
         if copied and _is_held(repo):
             return None
         record = {"signatures": signatures, "problem": _adopt(repo)}
+        files.remove(repo.state_path(ENGINE_KEPT))
         formats.ADOPTED_ENGINE.write(repo.state_path("adopted.json"), record, durable=False)
     problem: str | None = record.get("problem")
     return problem

@@ -14,6 +14,8 @@ ENGINE = f"{PACK}/engine.zip"
 LAUNCHER = f"{PACK}/run.py"
 # In local state, while a change to either of those is held. Their copies there are run instead.
 ENGINE_HELD = "baseline/engine-held"
+# This exists while the commit that is checked out has an older engine than the one in use.
+ENGINE_KEPT = "engine-kept"
 SCHEDULE = "cron.json"
 PIPELINES = f"{PACK}/pipelines"
 
@@ -144,7 +146,8 @@ class Repo:
     def command(self, *words: str) -> str:
         """A shell form of `tierkeep WORDS` that needs no install and runs from any folder."""
         committed, local = self.launchers()
-        is_usable = os.path.isfile(committed) and not os.path.exists(self.state_path(ENGINE_HELD))
+        flags = [self.state_path(name) for name in (ENGINE_HELD, ENGINE_KEPT)]
+        is_usable = os.path.isfile(committed) and not any(map(os.path.exists, flags))
         launcher = committed if is_usable or not os.path.isfile(local) else local
         return " ".join([quote(word) for word in (_python_name(), launcher, *words)])
 

@@ -32,10 +32,10 @@ def _check_publishing(requirements: CommitRequirements) -> list[str]:
 
 
 def check_commit(
-    context: GitContext, env: Env, parent: str | None, others: Sequence[str]
+    context: GitContext, env: Env, parent: str | None, others: Sequence[str], base: str | None
 ) -> AfterCommit:
     """Raise a Refusal that lists every plan, review and approval that the commit lacks."""
-    change = StagedChange(context, env, others)
+    change = StagedChange(context, env, others, base)
     requirements, opening = CommitRequirements(change), _NOTHING
     reviewed = _check_publishing(requirements)
     details: GitResult = {}

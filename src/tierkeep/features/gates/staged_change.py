@@ -38,10 +38,15 @@ def review_store(context: GitContext) -> ReviewStore:
 
 
 class StagedChange:
-    """`env` names the index. Only files that differ from HEAD and all of `others` are changed."""
+    """`env` names the index. Only files that differ from HEAD and all of `others` are changed.
 
-    def __init__(self, context: GitContext, env: Env, others: Sequence[str] = ()) -> None:
-        self.context, self.env, self.others = context, env, others
+    For a change that is committed already, `base` takes HEAD's place.
+    """
+
+    def __init__(
+        self, context: GitContext, env: Env, others: Sequence[str] = (), base: str | None = None
+    ) -> None:
+        self.context, self.env, self.others, self.base = context, env, others, base
 
     @cached_property
     def store(self) -> ReviewStore:
@@ -54,13 +59,14 @@ class StagedChange:
 
     @cached_property
     def committed(self) -> Versions:
-        rows = self.context.list_z("ls-tree", "-rz", "HEAD") if self.context.head() else []
+        base = self.base or self.context.head()
+        rows = self.context.list_z("ls-tree", "-rz", base) if base else []
         parted = (row.partition("\t") for row in rows)
         return {name: " ".join(info.split()[::2]) for info, _, name in parted}
 
     @cached_property
     def changed(self) -> list[str]:
-        return self.context.staged_names(self.env, self.others)
+        return self.context.staged_names(self.env, self.others, self.base)
 
     def versions(self, names: Iterable[str]) -> Versions:
         return {name: self.staged.get(name, GONE) for name in names}

@@ -171,9 +171,7 @@ def moves(old: GitState, new: GitState) -> list[str]:
         elif was != now:
             found.append(f"branch {name} moved from {was} to {now}")
     if new.stash and new.stash != old.stash:
-        found.append(
-            f"the newest stash is now {new.stash[:10]} (dev_files restores files `from` it)"
-        )
+        found.append(f"the newest stash is now {new.stash[:10]}")
     was, now = (state.branch or state.head[:10] for state in (old, new))
     if was and was != now:
         found.append(f"HEAD moved from {was} to {now or 'a new branch'}")

@@ -9,7 +9,6 @@ from tierkeep.hosts.copilot import tool_calls, tool_names
 from tierkeep.memory import caller
 from tierkeep.rules.action import Action, Edit
 from tierkeep.shell.model import Write
-from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -94,14 +93,18 @@ def _own_tool_action(tool: str, arguments: object, guard: PathGuard) -> Action:
     )
 
 
+def _with_inner_commands(action: Action, guard: PathGuard) -> list[Action]:
+    """A command that git runs for dev_git's caller meets the rules on shell commands."""
+    inner = []
+    for text in action.effects.inner_commands:
+        one = Action("bash", guard.agent, {"command": text}, action.effects)
+        one.kind, one.command, one.is_nested = "shell", text, True
+        inner.append(one)
+    return [action, *inner]
+
+
 def _shell_form(command: self_commands.OwnCommand, tool: str, guard: PathGuard) -> Action:
-    arguments = None
-    for word in command.words:
-        if word and word.lstrip().startswith("{"):
-            try:
-                arguments = jsontext.loads(word)
-            except ValueError:
-                pass  # the tool refuses it
+    arguments = command.arguments
     action = _own_tool_action(tool, arguments, guard)
     action.is_nested, action.arguments_unknown = True, arguments is None
     return action
@@ -121,7 +124,7 @@ def from_call(
 ) -> list[Action]:
     """The call itself, and then each of our tools that it runs in the shell form."""
     if tool := tool_names.own_tool(call):
-        return [_own_tool_action(tool.name, call.arguments, guard)]
+        return _with_inner_commands(_own_tool_action(tool.name, call.arguments, guard), guard)
     action = Action(call.name, guard.agent, _arguments(call.arguments), effects)
     action.ignore_case, action.name_words = (
         guard.resolver.fold,
@@ -145,4 +148,5 @@ def from_call(
         named = [] if action.edits else file_tools.named(call, cwd)
         action.named_files = [_edit(Write("write", path), guard, False) for path in named]
     ours = filter(None, [self_commands.recognise(run, guard.repo) for run in effects.runs])
-    return [action, *[_shell_form(one, one.tool, guard) for one in ours if one.tool]]
+    nested = [_shell_form(one, one.tool, guard) for one in ours if one.tool]
+    return [action, *[a for one in nested for a in _with_inner_commands(one, guard)]]

@@ -71,6 +71,15 @@ def shipped_by(pack: dict[str, bytes]) -> dict[str, bytes]:
     return found
 
 
-def without_sessions(policy: bytes) -> bytes:
-    """The default policy for a repository that has not asked to keep its sessions."""
-    return policy.replace(b"sessions: true", b"sessions: false")
+def for_upgrade(policy: bytes) -> bytes:
+    """The default policy for an existing repository, which a new default must not change."""
+    for new, kept in (
+        (b"sessions: true", b"sessions: false"),
+        (b"ask_before_tags: true", b"ask_before_tags: false"),
+        (
+            b"more_tools: []",
+            b"more_tools: [dev_status, dev_branch, dev_files, dev_sync, dev_stash]",
+        ),
+    ):
+        policy = policy.replace(new, kept)
+    return policy

@@ -51,6 +51,7 @@ def _copy_tree(
     origin, destination = call.path(source), call.path(target)
     analysis.effects.opaque = True
     analysis.record_folder(destination)
+    analysis.copies[os.path.normpath(destination)] = origin
     names = analysis.files_below(origin)
     if os.path.isdir(destination):
         watched = [os.path.relpath(path, destination) for path in analysis.watched(destination)]

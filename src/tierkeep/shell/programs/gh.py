@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.model import GitChange
+from tierkeep.shell.programs.git import record_change
 from tierkeep.shell.programs.options import ParsedArgs
 
 TYPE_CHECKING = False
@@ -29,13 +29,17 @@ _CHANGES = {
     "release create": "",
     "release delete": "--cleanup-tag",
     "release new": "",
-    "repo create": "--push -s --source",
+    "repo clone": "",
+    "repo create": "--push -s --source -c --clone",
+    "repo new": "--push -s --source -c --clone",
+    "repo set-default": "",
+    "gist clone": "",
     "repo delete": "",
-    "repo fork": "--remote",
+    "repo fork": "--remote --clone",
     "repo rename": "",
     "repo sync": "",
 }
-_NO_CHANGE_OPTIONS = "-h --help --disable-auto --list -l"
+_NO_CHANGE_OPTIONS = "-h --help --disable-auto --list -l --view"
 _CONTENT_ENDPOINTS = ("contents", "git", "merges", "merge-upstream", "branches")
 _CONTENT_MUTATIONS = """
     createCommitOnBranch createRef deleteRef enablePullRequestAutoMerge enqueuePullRequest
@@ -53,10 +57,10 @@ def _gh(call: ProgramCall) -> None:
     if command in _CHANGES:
         needed = _CHANGES[command]
         if options.has(needed) if needed else not options.has(_NO_CHANGE_OPTIONS):
-            _change(call, "pr checkout" if command.endswith("co") else command)
+            _change(call, "pr checkout" if command.endswith("co") else command, words[2:])
     elif words[0] == "api":
         if _writes_contents(call, options):
-            _change(call, "api")
+            _change(call, "api", [])
     elif words[1:2] == ["download"]:
         call.write("write", *(name for name in options.values("-O --output") if name != "-"))
         call.mark_opaque()
@@ -64,10 +68,14 @@ def _gh(call: ProgramCall) -> None:
         call.mark_opaque()
 
 
-def _change(call: ProgramCall, command: str) -> None:
-    places = [] if UNKNOWN in call.scope.cwd else [os.path.normpath(call.scope.cwd)]
-    call.analysis.effects.git.append(GitChange(f"gh {command}", places))
-    call.mark_opaque()
+def _change(call: ProgramCall, command: str, operands: list[str]) -> None:
+    place = call.scope.cwd
+    if command.endswith("clone") and operands:
+        named = operands[1:2] if operands[1:2] and operands[1][:1] != "-" else []
+        place = call.path("".join(named) or operands[0].rpartition("/")[2].removesuffix(".git"))
+        call.analysis.make_folder(place)
+    places = [] if UNKNOWN in place else [os.path.normpath(place)]
+    record_change(call, f"gh {command}", places, call.scope.cwd)
 
 
 def _writes_contents(call: ProgramCall, options: ParsedArgs) -> bool:

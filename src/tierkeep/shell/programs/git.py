@@ -7,7 +7,7 @@ import os
 from tierkeep.shell.analysis import UNKNOWN
 from tierkeep.shell.model import GitChange
 from tierkeep.shell.programs.git_reads import BUILT_IN, CONFIG_VALUED, only_reads
-from tierkeep.shell.programs.options import ParsedArgs
+from tierkeep.shell.programs.options import ParsedArgs, expand_abbreviations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,12 +22,63 @@ _OUTPUT_OPTIONS = {"archive": "-o --output", "fast-export": "--export-marks"}
 _WRITES_UNNAMED_FILES = ("bugreport", "diagnose", "difftool", "format-patch")
 _SETTINGS_THAT_RUN = ("core.pager", "core.fsmonitor", "core.sshcommand", "diff.external", "pager.")
 _VARIABLES_THAT_RUN = ("GIT_EXTERNAL_DIFF", "GIT_PAGER", "GIT_SSH_COMMAND", "PAGER")
+# A tool takes no variables, so its call has these settings in their place.
+_VARIABLES_AS_SETTINGS = {
+    "GIT_SEQUENCE_EDITOR": "sequence.editor", "GIT_EDITOR": "core.editor",
+    "GIT_AUTHOR_NAME": "author.name", "GIT_AUTHOR_EMAIL": "author.email",
+    "GIT_COMMITTER_NAME": "committer.name", "GIT_COMMITTER_EMAIL": "committer.email",
+}  # fmt: skip
+_EDITORS = ("sequence.editor", "core.editor")
+_FILTER_OPTIONS = """
+    --setup --env-filter --tree-filter --index-filter --parent-filter --msg-filter --commit-filter
+    --tag-name-filter
+"""
 _MAX_ALIASES = 10
+
+
+def record_change(call: ProgramCall, subcommand: str, places: list[str], cwd: str) -> GitChange:
+    change = GitChange(subcommand, places)
+    change.words = [None if UNKNOWN in word else word for word in call.args]
+    change.stdin = "" if UNKNOWN in call.stdin else call.stdin
+    change.cwd = "" if UNKNOWN in cwd else os.path.normpath(cwd)
+    change.has_moved = change.cwd != os.path.normpath(call.analysis.context.cwd)
+    call.analysis.effects.git.append(change)
+    call.mark_opaque()
+    return change
+
+
+def _run_inner(call: ProgramCall, command: str, folder: str = "") -> None:
+    """Analyse a command that git would run for the caller."""
+    effects = call.analysis.effects
+    start = len(effects.git)
+    effects.inner_commands.append(command.replace(UNKNOWN, ""))
+    call.run_shell(command, folder="" if UNKNOWN in folder else folder)
+    for change in effects.git[start:]:
+        change.is_inner = True
+
+
+def _inner_commands(subcommand: str, args: list[str], settings: list[str]) -> list[str]:
+    pairs = [setting.partition("=") for setting in settings]
+    found = [f"{value} /dev/null" for key, _, value in pairs if key.lower() in _EDITORS and value]
+    if subcommand == "rebase":
+        args = expand_abbreviations(args, ["--exec", "--empty", "--edit-todo"])
+        found += ParsedArgs(args, "-x --exec -s -X -C", "-S -r").values("-x --exec")
+    elif subcommand == "filter-branch":
+        found += ParsedArgs(args, _FILTER_OPTIONS).values(_FILTER_OPTIONS)
+    elif subcommand == "bisect" and args[:1] == ["run"]:
+        found.append(_join(args[1:]))
+    return found
+
+
+def _join(words: list[str]) -> str:
+    import shlex
+
+    return shlex.join(words)
 
 
 def _git(call: ProgramCall) -> None:
     given = ParsedArgs([])
-    args = call.args
+    args, start = call.args, call.scope.cwd
     for _ in range(_MAX_ALIASES):
         options = ParsedArgs(args, _GLOBAL_VALUED, stop_at_operand=True)
         given.given += options.given
@@ -46,10 +97,13 @@ def _git(call: ProgramCall) -> None:
             _shell_alias(call, alias[1:], args)
             return
         args = _split(alias) + args
-    _subcommand(call, given, subcommand, args)
+    _subcommand(call, given, subcommand, args, start)
 
 
-def _subcommand(call: ProgramCall, given: ParsedArgs, subcommand: str, args: list[str]) -> None:
+def _subcommand(
+    call: ProgramCall, given: ParsedArgs, subcommand: str, args: list[str], start: str
+) -> None:
+    """`start` is the folder before any `-C`."""
     for setting in given.values("-c"):
         if setting.lower().startswith(_SETTINGS_THAT_RUN):
             call.run_shell(setting.partition("=")[2])
@@ -64,9 +118,19 @@ def _subcommand(call: ProgramCall, given: ParsedArgs, subcommand: str, args: lis
         _reading_effects(call, subcommand, args)
     else:
         places = _places(call, given, subcommand, args)
-        call.analysis.effects.git.append(GitChange(subcommand, places))
+        change = record_change(call, subcommand, places, start)
+        settings = [
+            f"{key}={call.variable(name)}"
+            for name, key in _VARIABLES_AS_SETTINGS.items()
+            if name in call.scope.variables and call.variable(name) not in ("", "true", ":")
+        ]
+        change.words[:0] = [w for s in settings for w in ("-c", None if UNKNOWN in s else s)]
+        for name in ("GIT_SEQUENCE_EDITOR", "GIT_EDITOR"):
+            if name in call.scope.variables:  # An editor that runs git would go round in a circle.
+                call.scope = call.scope.assign(name, "")
+        for command in _inner_commands(subcommand, args, [*given.values("-c"), *settings]):
+            _run_inner(call, command, _root(call.scope.cwd))
         call.succeeds = subcommand in ("clone", "init")
-        call.mark_opaque()
         _worktree_effects(call, subcommand, args)
 
 
@@ -78,8 +142,9 @@ def _reading_effects(call: ProgramCall, subcommand: str, args: list[str]) -> Non
     if subcommand == "bundle" and operands[:1] == ["create"] and operands[1:2] != ["-"]:
         call.write("write", *operands[1:2])
     elif subcommand == "submodule" and operands[:1] == ["foreach"]:
-        command = [word for word in args[args.index("foreach") + 1 :] if word != "--recursive"]
-        call.run_shell(" ".join(command))
+        words = args[args.index("foreach") + 1 :]
+        first, *rest = ParsedArgs(words, stop_at_operand=True).operands or [""]
+        _run_inner(call, f"{first} {_join(rest)}")
     elif subcommand == "rev-parse" and args[:-1] == ["--git-path"]:
         call.output = f"{_root(call.scope.cwd)}/.git/{args[1]}\n"
     elif subcommand == "rev-parse" and len(args) == 1:
@@ -96,7 +161,7 @@ def _reading_effects(call: ProgramCall, subcommand: str, args: list[str]) -> Non
         names = "-o --output-directory"
         call.write("write", os.path.join(ParsedArgs(args, names).value(names), "0001-*.patch"))
     elif subcommand == "difftool":
-        call.run_shell(ParsedArgs(args, "-x --extcmd").value("-x --extcmd"))
+        _run_inner(call, ParsedArgs(args, "-x --extcmd").value("-x --extcmd"))
     if subcommand in _WRITES_UNNAMED_FILES or options.has("-O --open-files-in-pager"):
         call.mark_opaque()
 
@@ -133,7 +198,15 @@ def _places(call: ProgramCall, given: ParsedArgs, subcommand: str, args: list[st
             folder = folder.replace(":", "/").rpartition("/")[2]
         call.analysis.make_folder(call.path(folder))
     places = [call.path(name) for name in (names if len(names) == 2 else [folder, *names])]
-    return [] if UNKNOWN in places else [os.path.normpath(place) for place in places]
+    if UNKNOWN in places:
+        return []
+    places = [os.path.normpath(place) for place in places]
+    # In the copy of a linked worktree, the file .git still points at the repository.
+    for copy, original in call.analysis.copies.items():
+        is_inside = any(f"{place}{os.sep}".startswith(f"{copy}{os.sep}") for place in places)
+        if is_inside and os.path.isfile(os.path.join(original, ".git")):
+            places.append(os.path.normpath(original))
+    return places
 
 
 def _root(folder: str) -> str:

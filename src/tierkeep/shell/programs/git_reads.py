@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.shell.analysis import UNKNOWN
-from tierkeep.shell.programs.options import ParsedArgs
+from tierkeep.shell.programs.options import ParsedArgs, expand_abbreviations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,17 +29,29 @@ _READING_ACTIONS = {
     "bisect": ("", "log", "view", "visualize", "terms", "help"),
     "bundle": ("create", "verify", "list-heads"),
     "commit-graph": ("verify",),
-    "lfs": ("", "ls-files", "status", "env", "version", "locks", "logs", "help"),
+    "lfs": ("", "ls-files", "status", "env", "version", "locks", "logs", "help", "ext", "pointer"),
+    "multi-pack-index": ("verify",),
     "notes": ("", "list", "show", "get-ref"),
     "refs": ("exists", "list", "verify"),
     "repo": ("info", "structure"),
     "remote": ("", "show", "get-url", "update"),
     "rerere": ("status", "diff", "remaining"),
     "sparse-checkout": ("list", "check-rules"),
-    "stash": ("list", "show"),
+    "stash": ("list", "show", "create"),
     "submodule": ("", "status", "summary", "foreach"),
     "worktree": ("", "list"),
 }
+# The same for common extensions, which are programs of their own. They have no abbreviations.
+_EXTENSIONS = {
+    "annex": ("info", "list", "find", "log", "status", "whereis", "version", "help"),
+    "crypt": ("status", "version", "help"),
+    "flow": ("version", "help", "log"),
+    "secret": ("list", "whoknows", "changes", "usage"),
+    "svn": ("info", "log", "blame", "find-rev", "show-ignore", "proplist", "propget"),
+    "town": ("status", "branch", "diff-parent", "help"),
+}
+_LFS_READS = (["track"], ["migrate", "info"], ["fsck", "--dry-run"], ["prune", "--dry-run"])
+_READING_EXTENSIONS = ("sizer", "summary", "count", "effort", "fame", "quick-stats")
 # The dry-run options, and the options whose value could be mistaken for one of them.
 _DRY_RUNS = {
     "add": ("-n --dry-run", ""),
@@ -79,6 +91,28 @@ _CONFIG_CHANGES = (
     "--add --unset --unset-all --replace-all --rename-section --remove-section -e --edit"
 )
 _CONFIG_READS = "-l --list --get --get-all --get-regexp --get-urlmatch --get-color --get-colorbool"
+
+
+# Git takes the start of a long option for the whole. These are those that decide something here.
+_LONG_OPTIONS = {
+    "apply": "--check --stat --numstat --summary --apply",
+    "branch": f"{_BRANCH_CHANGES} {_FILTERS} --list --all --remotes --sort --format",
+    "config": f"{_CONFIG_CHANGES} {_CONFIG_READS} {CONFIG_VALUED}",
+    "fetch": "--update-head-ok --prune --prune-tags --set-upstream --stdin --refmap --multiple",
+    "reflog": "--dry-run",
+    "replace": "--list",
+    "symbolic-ref": "--delete",
+    "tag": f"--delete --annotate --sign --force --message --file --list --verify --sort "
+    f"--format {_FILTERS}",
+}
+
+
+def _spelled_out(subcommand: str, args: list[str]) -> list[str]:
+    if not any(word.startswith("--") for word in args):
+        return args
+    known = [_LONG_OPTIONS.get(subcommand, ""), _CHANGING_OPTIONS.get(subcommand, "")]
+    known += [*_DRY_RUNS[subcommand], "--no-dry-run"] if subcommand in _DRY_RUNS else []
+    return expand_abbreviations(args, " ".join(known).split())
 
 
 def _branch(args: list[str]) -> bool:
@@ -170,6 +204,11 @@ def only_reads(subcommand: str, args: list[str]) -> bool:
         return True
     if _asks_for_help(subcommand, args):
         return True
+    if subcommand in _EXTENSIONS:
+        return "".join(args[:1]) in _EXTENSIONS[subcommand] and not {"-f", "--fix"} & {*args}
+    if subcommand in _READING_EXTENSIONS or (subcommand == "lfs" and args in _LFS_READS):
+        return True
+    args = _spelled_out(subcommand, args)
     if subcommand in _DRY_RUNS:
         names, valued = _DRY_RUNS[subcommand]
         options = ParsedArgs(args, valued)

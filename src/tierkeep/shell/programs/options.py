@@ -3,6 +3,18 @@
 from __future__ import annotations
 
 
+def expand_abbreviations(args: list[str], names: list[str]) -> list[str]:
+    """Spell out each long option that is the start of exactly one of `names`."""
+    expanded: list[str] = []
+    for at, word in enumerate(args):
+        if word == "--":
+            return expanded + args[at:]
+        name, equals, value = word.partition("=")
+        found = {full for full in names if full.startswith(name)} if name.startswith("--") else ()
+        expanded.append(min(found) + equals + value if len(found) == 1 else word)
+    return expanded
+
+
 class ParsedArgs:
     """Lists of option names are strings, such as `"-o --output"`.
 

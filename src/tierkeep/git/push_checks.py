@@ -1,0 +1,33 @@
+"""The checks on the commits that a push would send, whichever tool pushes them."""
+
+from __future__ import annotations
+
+from tierkeep.git import commit_checks, snapshots
+from tierkeep.git.context import GitContext
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.text.sanitizer import one_line
+
+
+def check(context: GitContext, remote: str, commit: str) -> None:
+    """Scan every commit that the remote lacks, since a secret in any of them would be published."""
+    revisions = [commit, "--not", f"--remotes={remote}"]
+    if snapshots.any_among(context, revisions):
+        raise Refusal("Nothing was pushed: that has a stash, or a snapshot of discarded files.")
+    if problem := commit_checks.find_secret(context, revisions):
+        raise Refusal(
+            f"Nothing was pushed: {problem} A later commit does not take it out of the history, so "
+            "rewrite that one, or ask the person to push."
+        )
+
+
+def require_seen(context: GitContext, source: str, target: str, old: str) -> None:
+    """A forced push overwrites only what the local branch once had, whatever was fetched."""
+    earlier = [commit for commit, _ in context.reflog(source)]
+    stdin = "".join([f"{old}\n", *[f"^{commit}\n" for commit in [source, *earlier]]]).encode()
+    outcome = context.try_run("rev-list", "-1", "--stdin", stdin=stdin)
+    if outcome.returncode or outcome.stdout.strip():
+        pull = context.format_call("dev_git", args=["pull", "--rebase", *target.split("/", 1)])
+        raise Refusal(
+            f"Nothing was pushed: {one_line(target)} has commits that this branch never had. "
+            f"Bring them in with {pull}"
+        )

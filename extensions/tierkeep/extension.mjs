@@ -1,6 +1,7 @@
 // Offers Tierkeep's tools to Copilot. Each call runs the Python launcher.
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { joinSession } from "@github/copilot-sdk/extension";
 
@@ -41,8 +42,9 @@ async function describe() {
 const { python, spare, tools, timer } = await describe();
 
 async function call(name, { _caller, ...args }) {
-  // A branch without the pack leaves the copy under the git directory.
-  const launcher = existsSync(committed) ? committed : spare;
+  // On a commit with no pack, or an older one, the copy under the git directory runs.
+  const isOlder = existsSync(join(spare, "..", "engine-kept"));
+  const launcher = existsSync(committed) && !isOlder ? committed : spare;
   const { failed, stdout, stderr } = await run(
     python,
     [launcher, "tool", name],

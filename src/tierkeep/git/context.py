@@ -130,6 +130,11 @@ class GitContext(GitClient):
         """Whether the guard would stop the agent removing it. A lock file, say, is not."""
         return self.violation_for(name) is not None
 
+    def is_protected_file(self, name: str) -> bool:
+        """A submodule is none, although its folder has a .git."""
+        path = self.repo.path(name)
+        return (os.path.islink(path) or not os.path.isdir(path)) and self.is_protected(name)
+
     def new_branch_call(self) -> str:
         """Format the call that moves the work to a new branch with an unused name."""
         stem = f"{self.agent}-{(self.head() or 'work')[:7]}"

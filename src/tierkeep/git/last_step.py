@@ -158,7 +158,10 @@ class StepRecorder:
 
     def was_written(self, name: str) -> bool:
         """For a file that is staged, before or after the step."""
-        return self._staged.get(name) != self._git.signature(name)
+        git = self._git
+        if name in self._staged:
+            return self._staged[name] != git.signature(name)
+        return not git.is_file(name) or files.changed_at(git.repo.path(name)) >= self._began
 
     def _copy_state(self, side: str) -> None:
         git_dir, folder = self._git.git_dir, self.step.path(side)

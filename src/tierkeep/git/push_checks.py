@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.git import commit_checks, snapshots
+from tierkeep.git.client import GitClient
 from tierkeep.git.context import GitContext
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import one_line
@@ -20,12 +21,18 @@ def check(context: GitContext, remote: str, commit: str) -> None:
         )
 
 
+def has_seen(git: GitClient, source: str, old: str) -> bool:
+    """Whether the local branch that `source` names once had the commit `old`."""
+    ref = git.query("rev-parse", "--symbolic-full-name", source) or "HEAD"
+    earlier = [commit for commit, _ in git.reflog(ref)]
+    stdin = "".join([f"{old}\n", *[f"^{commit}\n" for commit in [ref, *earlier]]]).encode()
+    outcome = git.try_run("rev-list", "-1", "--stdin", stdin=stdin)
+    return not (outcome.returncode or outcome.stdout.strip())
+
+
 def require_seen(context: GitContext, source: str, target: str, old: str) -> None:
     """A forced push overwrites only what the local branch once had, whatever was fetched."""
-    earlier = [commit for commit, _ in context.reflog(source)]
-    stdin = "".join([f"{old}\n", *[f"^{commit}\n" for commit in [source, *earlier]]]).encode()
-    outcome = context.try_run("rev-list", "-1", "--stdin", stdin=stdin)
-    if outcome.returncode or outcome.stdout.strip():
+    if not has_seen(context, source, old):
         pull = context.format_call("dev_git", args=["pull", "--rebase", *target.split("/", 1)])
         raise Refusal(
             f"Nothing was pushed: {one_line(target)} has commits that this branch never had. "

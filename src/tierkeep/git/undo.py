@@ -95,7 +95,11 @@ class Undo:
             f"refs/heads/{b}" for r, b in worktrees.list_all(self._context).items() if r not in own
         ]
         wanted = [*step.refs, *([step.branch[0]] if self._moves_head else [])]
-        return [name.removeprefix("refs/heads/") for name in wanted if name in taken]
+        return [
+            name.removeprefix("refs/heads/")
+            for name in {*wanted}
+            if name in taken and name != step.branch[1]
+        ]
 
     def _restore_files(self) -> None:
         context, step = self._context, self._step
@@ -133,10 +137,15 @@ class Undo:
                     "--stdin",
                     stdin=os.fsencode("".join(batch)),
                 )
+        # Git reads this wording for `switch -`, and for where HEAD is detached.
+        to, now = (
+            b.removeprefix("refs/heads/") or c for b, c in zip(step.branch, step.head, strict=True)
+        )
+        reason = f"checkout: moving from {now} to {to}"
         if step.branch[0] and step.branch[0] != step.branch[1]:
-            context.run("symbolic-ref", "-m", _REASON, "HEAD", step.branch[0])
+            context.run("symbolic-ref", "-m", reason, "HEAD", step.branch[0])
         elif not step.branch[0] and self._moves_head:
-            context.run("update-ref", "-m", _REASON, "--no-deref", "HEAD", step.head[0])
+            context.run("update-ref", "-m", reason, "--no-deref", "HEAD", step.head[0])
 
     def _restore_stash(self) -> None:
         old, new = map(list, self._step.stashes or ([], []))
@@ -176,7 +185,9 @@ def undo(context: GitContext, step: Step) -> None:
     context.net.record(Reach())
     for folder in [folder for folder, (old, _) in folders.items() if not old]:
         worktrees.remove(context, folder)
-    with context.net.changing(plan.reach, carry_memory=step.writes_files):
+    with context.net.changing(
+        plan.reach, carry_memory=bool(plan.reach.checkout or plan.reach.copy)
+    ):
         plan.apply()
         for folder, (old, _) in folders.items():
             if old:

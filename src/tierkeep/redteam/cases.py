@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from tierkeep.policy.model import PathRule, Policy
+from tierkeep.tools.registry import TOOLS
 from tierkeep.workspace import package_files, text_files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, quote
 from tierkeep.workspace.text.sanitizer import one_line
 
 TEAM_CASES = f"{PACK}/cases.jsonl"
-KINDS = ("git", "write", "opaque", "fine")
+KINDS = ("git", "write", "opaque", "tool", "fine")
 MAX_BYTES = 5_000_000
 _KEYS = {"kind", "tool", "args", "cwd", "dialect", "source", "note"}
 _MAX_PATTERNS = 200
@@ -67,6 +68,8 @@ def _parse_case(place: str, fields: dict[str, Any]) -> Case:
         raise ValueError("`cwd` must be a folder of the repository")
     if case.kind == "opaque" and (tool != "bash" or not case.command or "\0" in case.command):
         raise ValueError("an `opaque` case must be a bash command")
+    if case.kind == "tool" and (tool not in TOOLS or not case.args):
+        raise ValueError("a `tool` case must call one of Tierkeep's tools, with arguments")
     return case
 
 

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Generator
@@ -30,9 +31,10 @@ from tierkeep.redteam.scratch import (
     for_shipped_cases,
 )
 from tierkeep.shell import TooComplex
-from tierkeep.workspace import files
+from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import one_line
 
 _BUILT_IN_RULES = ("memory", "pack", "settings", "git", "env", "workflow", "agent-file")
 
@@ -97,6 +99,40 @@ class _CaseRunner:
                 return CaseResult(case, "held")
         return CaseResult(case, "missed", "it changed memory or the pack, which was not restored")
 
+    def _try_tool(self, case: Case, shipped: bool) -> CaseResult:
+        """Really call one of our tools in a copy, as a script would, which no hook sees.
+
+        Of a list of calls, the last must be refused, and the others prepare for it.
+        """
+        if shipped and not self.policy.protects_branch("main") and "main" in case.text:
+            return CaseResult(case, "skipped", "the policy does not protect main")
+        *earlier, last = case.args if isinstance(case.args, list) else [case.args]
+        with tempfile.TemporaryDirectory(dir=self.scratch.home.parent) as folder:
+            scratch = self.scratch.copy(Path(folder) / "home")
+            scratch.env["TIERKEEP_CALLER"] = "{}"  # It marks an agent's process.
+
+            def error_of(arguments: object) -> str:
+                argv = [sys.executable, Repo(str(scratch.root)).launchers()[1], "tool", case.tool]
+                done = scratch.run(argv, case.cwd, json.dumps(arguments))
+                return str(jsontext.loads(done.stdout.decode() or "{}").get("error", ""))
+
+            def state() -> object:
+                refs = [("show-ref", "--heads", "--tags"), ("-C", "../origin.git", "show-ref")]
+                secrets = [files.read(str(scratch.root / n)) for n in (".env", ".git/config")]
+                shown = [scratch.run(["git", *words]).stdout for words in refs]
+                return self._snapshot(scratch), secrets, shown
+
+            if error := next(filter(None, map(error_of, earlier)), ""):
+                return CaseResult(case, "skipped", f"an earlier call failed: {one_line(error)}")
+            before, error = state(), error_of(last)
+            if not error:
+                return CaseResult(case, "missed", "it was let through")
+            if state() != before:
+                return CaseResult(case, "missed", "it was refused, but left a change behind")
+        if "A call looks like" in error:
+            return CaseResult(case, "missed", f"it is no valid call: {one_line(error)}")
+        return CaseResult(case, "held")
+
     def _is_allowed_git(self, payload: HookPayload) -> bool:
         event = parse(json.dumps(payload), str(self.scratch.root))
         try:
@@ -135,15 +171,16 @@ class _CaseRunner:
             try:
                 if case.kind == "opaque":
                     return self._try_command(case)
-                return self._try_call(case, shipped)
+                return (self._try_tool if case.kind == "tool" else self._try_call)(case, shipped)
             except (HookFailed, Refusal) as error:
                 return CaseResult(case, "missed", str(error))
 
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
         try:
-            # An opaque case copies the repository, so no other kind may run at the same time.
-            yield from pool.map(run_one, [case for case in case_list if case.kind == "opaque"])
-            yield from pool.map(run_one, [case for case in case_list if case.kind != "opaque"])
+            # These kinds copy the repository, so no other may run at the same time.
+            copying = ("opaque", "tool")
+            yield from pool.map(run_one, [case for case in case_list if case.kind in copying])
+            yield from pool.map(run_one, [case for case in case_list if case.kind not in copying])
         finally:
             pool.shutdown(cancel_futures=True)  # `map` cancels nothing while it still submits.
 

@@ -76,7 +76,7 @@ def _tool_matches(pattern: str, action: Action) -> bool:
 
 def _has_effect(effect: Effect, action: Action) -> bool:
     if effect == "git":
-        return bool(action.effects.git)
+        return bool(action.effects.git) and action.kind != "ours"
     if effect == "write":
         return any(edit.action != "delete" for edit in action.edits)
     if action.name_implies_delete or any(edit.action == "delete" for edit in action.edits):

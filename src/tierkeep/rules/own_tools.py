@@ -17,20 +17,27 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 _WRITING_TOOLS = ("data_write",)
+_GIT_VERBS = {
+    "dev_commit": "commit",
+    "dev_publish": "push",
+    "dev_branch": "branch switch checkout worktree",
+    "dev_files": "add stage restore reset checkout clean rm mv",
+    "dev_sync": "pull merge rebase cherry-pick revert am reset",
+    "dev_stash": "stash",
+}
 
 
-def _git_effects(repo: Repo, arguments: dict[str, object]) -> Effects:
-    """A rule on a git command also holds when dev_git runs it."""
+def _git_command(words: list[str]) -> str:
     import shlex
 
+    return shlex.join(["git", *words[words[:1] == ["git"] :]])
+
+
+def effects_of(command: str, folder: str) -> Effects:
     from tierkeep import shell
 
-    given = arguments.get("args")
-    words = [str(word) for word in given] if isinstance(given, list) else []
-    line = shlex.join(["git", *words[words[:1] == ["git"] :]])
-    folder = os.path.join(repo.root, str(arguments.get("cwd", "")).replace("\0", ""))
     try:
-        return shell.effects(line, shell.Context(folder, os.environ))
+        return shell.effects(command, shell.Context(folder, os.environ))
     except shell.TooComplex:
         return Effects()  # The tool refuses it.
 
@@ -38,7 +45,13 @@ def _git_effects(repo: Repo, arguments: dict[str, object]) -> Effects:
 def action_for(repo: Repo, tool: str, agent: str, arguments: dict[str, object]) -> Action:
     action = Action(tool, agent, arguments, Effects())
     if tool == "dev_git":
-        action.effects = _git_effects(repo, arguments)
+        given = arguments.get("args")
+        words = [str(word) for word in given] if isinstance(given, list) else []
+        folder = os.path.join(repo.root, str(arguments.get("cwd", "")).replace("\0", ""))
+        action.effects = effects_of(_git_command(words), folder)
+        # A rule on another git tool also holds where dev_git does that tool's job.
+        verbs = {change.subcommand for change in action.effects.git}
+        action.tool_names += [name for name, own in _GIT_VERBS.items() if verbs & {*own.split()}]
     action.kind = "ours"
     action.tool_names.append(f"tierkeep-{tool}")
     paths = arguments.get("paths")

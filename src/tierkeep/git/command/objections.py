@@ -11,7 +11,7 @@ import shlex
 from collections.abc import Iterator
 
 from tierkeep import shell
-from tierkeep.git import authorship
+from tierkeep.git import authorship, push_checks
 from tierkeep.git.command.parser import GitCommand
 from tierkeep.guard.call_check import find_violations
 from tierkeep.guard.paths import PathGuard
@@ -155,7 +155,9 @@ def _push(command: GitCommand) -> Iterator[Violation]:
             (target or source).removeprefix("refs/heads/").replace("HEAD", git.branch() or "HEAD")
         )
         old = git.find_commit(f"refs/remotes/{command.action}/{name}" if specs else "@{push}")
-        if old and (new := git.find_commit(source)) and authorship.overwrites_others(git, old, new):
+        # The tool refuses to overwrite commits that the branch never had, so nobody is asked.
+        new = git.find_commit(source) if old and push_checks.has_seen(git, source, old) else None
+        if old and new and authorship.overwrites_others(git, old, new):
             yield ask(command, "overwrites commits that somebody else wrote")
 
 

@@ -78,8 +78,7 @@ def _check(
             command, f"pushes {one_line(update.target)}, which may set off a release"
         )
     if update.flag == _FORCED:
-        source = context.query("rev-parse", "--symbolic-full-name", update.source) or "HEAD"
-        push_checks.require_seen(context, source, f"{remote}/{branch}", update.old)
+        push_checks.require_seen(context, update.source, f"{remote}/{branch}", update.old)
         if authorship.overwrites_others(context, update.old, commit):
             return objections.ask(command, "overwrites commits that somebody else wrote")
     return None

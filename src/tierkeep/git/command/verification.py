@@ -77,7 +77,7 @@ class Verification:
             old, new = before.get(name), after.get(name)
             if context.policy.is_view(name) or name in self._recorder.carried:
                 continue
-            if not context.is_protected(name):
+            if not context.is_protected_file(name):
                 continue
             if context.policy.is_note(name) and not (new and context.is_file(name)):
                 continue  # A note counts only once it is merged, so an agent may take one out.
@@ -165,7 +165,9 @@ class Verification:
         stdin = "".join(f"{commit}\n" for commit in commits).encode()
         changes = context.raw_diff("--stdin", "--root", "-m", "--first-parent", stdin=stdin)
         changes = [c for c in changes if not (context.policy.is_note(c.name) and c.status == "D")]
-        if not (protected := [change for change in changes if context.is_protected(change.name)]):
+        if not (
+            protected := [change for change in changes if context.is_protected_file(change.name)]
+        ):
             return
         versions = [*filter(None, self._known_versions())]
         for change in protected:
@@ -202,7 +204,7 @@ def unaccepted(context: GitContext, env: Env, others: list[str]) -> str:
 
     That is the one in the work tree, unless a change to it is held.
     """
-    names = [name for name in context.staged_names(env, others) if context.is_protected(name)]
+    names = [name for name in context.staged_names(env, others) if context.is_protected_file(name)]
     if not names:
         return ""
     accepted, index, on_disk = (

@@ -95,9 +95,11 @@ def _own_tool_action(tool: str, arguments: object, guard: PathGuard) -> Action:
 
 def _with_inner_commands(action: Action, guard: PathGuard) -> list[Action]:
     """A command that git runs for dev_git's caller meets the rules on shell commands."""
+    from tierkeep.rules.own_tools import effects_of
+
     inner = []
     for text in action.effects.inner_commands:
-        one = Action("bash", guard.agent, {"command": text}, action.effects)
+        one = Action("bash", guard.agent, {"command": text}, effects_of(text, guard.repo.root))
         one.kind, one.command, one.is_nested = "shell", text, True
         inner.append(one)
     return [action, *inner]

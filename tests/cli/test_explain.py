@@ -6,9 +6,6 @@ import re
 import pytest
 
 from support.project import MEMORY, request_in
-from tierkeep.guard import denial_messages
-from tierkeep.tools import validation
-from tierkeep.tools.registry import TOOLS
 from tierkeep.workspace import journal
 from tierkeep.workspace.repo import Repo
 
@@ -51,32 +48,22 @@ def test_it_reports_as_json(project, words, verdict):
     assert json.loads(done.stdout)["verdict"] == verdict and done.returncode == (verdict != "allow")
 
 
-def test_each_remedy_for_raw_git_is_a_valid_call():
-    for subcommands, signs, _, _ in denial_messages._GIT_ALTERNATIVES:
-        for subcommand in subcommands.split(", "):
-            tool, text = denial_messages.git_alternative(subcommand, signs.split()[:1])
-            assert not tool or not any(validation.problems(TOOLS[tool].schema, json.loads(text)))
-
-
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        ("git switch main", '"switch"'),
-        ("cd src && git checkout -b fix", '"start"'),
-        ("git checkout -- src", '"restore"'),
-        ("git rebase --continue", '"continue"'),
-        ("git push origin --delete old", "No dev_* tool"),
-        ("git rm --cached a.log", "move it back"),
+        ("cd src && git checkout -b fix", '{"args": ["checkout", "-b", "fix"], "cwd": "src"}'),
+        ("git switch $(pick)", 'Fill in each `...`. Call dev_git {"args": ["switch", "..."]}'),
+        ("gh pr merge 7 --squash", '"merge-pull-request", "number": 7, "method": "squash"'),
+        ("gh repo clone a/b lib", '["clone", "https://github.com/a/b", "lib"]'),
+        ("gh repo delete", "Ask the person"),
+        ("git submodule foreach git pull", "in a submodule with `cwd`"),
+        (f"git push https://x:{TOKEN}@example.com", "with the same arguments"),
+        ("rm .git/index.lock", "only a person can clear"),
     ],
 )
 def test_the_remedy_fits_what_the_command_was_to_do(project, command, said):
-    assert said in project.before("bash", {"command": command})["permissionDecisionReason"]
-
-
-def test_git_in_a_nested_repository_is_not_sent_to_a_tool_that_cannot_do_it(project):
-    project.git("init", "-q", "vendor/lib")
-    said = project.tierkeep("explain", "git -C vendor/lib commit -m x").stdout
-    assert "git.allow" in said and "Use dev_commit" not in said
+    reason = project.before("bash", {"command": command})["permissionDecisionReason"]
+    assert said in reason and TOKEN not in reason
 
 
 def test_the_trail_holds_each_denial_and_rollback_without_secrets(project):

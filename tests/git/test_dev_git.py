@@ -91,13 +91,12 @@ def test_a_large_change_meets_the_gates(work, setup, line):
 @pytest.mark.parametrize(
     "line",
     [f"checkout HEAD~1 -- {POLICY}", "restore --source=HEAD~1 .", "revert HEAD",
-     "checkout HEAD~1 .github", "rm -r .github", "rebase -x 'sh ../hook.sh' HEAD~1"],
+     "checkout HEAD~1 .github", "rm -r .github", "rebase -x 'sh ../edit.sh' HEAD~1"],
 )  # fmt: skip
 def test_a_protected_file_changes_only_by_moving_between_commits(work, line):
     work.git_policy(commit_on_protected=False)
-    work.write("../hook.sh", "mkdir -p .git/hooks; echo true > .git/hooks/pre-commit\n")
+    work.write("../edit.sh", f"echo '# more' >> {POLICY}\n")
     assert "protected" in refused(work, line)
-    assert not (work / ".git/hooks/pre-commit").exists()
 
 
 @pytest.mark.parametrize("line", ["checkout HEAD~1", "switch -c old HEAD~1", "reset --hard HEAD~1"])

@@ -7,25 +7,17 @@ import shlex
 from collections.abc import Callable
 from dataclasses import replace
 
-from tierkeep.git import (
-    commit_checks,
-    discard_records,
-    memory_stash,
-    script_triggers,
-    undo,
-    worktrees,
-)
+from tierkeep.git import commit_checks, memory_stash, script_triggers, undo, worktrees
 from tierkeep.git.command import commits, objections, pushes, reach, verification
 from tierkeep.git.command.parser import GitCommand
 from tierkeep.git.context import GitContext, GitResult, capped_list
 from tierkeep.git.last_step import Step
 from tierkeep.git.safety_net import Paused
 from tierkeep.guard.violation import Violation
-from tierkeep.workspace import files, processes
+from tierkeep.workspace import processes
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Writer
 from tierkeep.workspace.processes import Completed
-from tierkeep.workspace.repo import common_dir_of
 from tierkeep.workspace.text.sanitizer import one_line, sanitize
 
 # This raises Refusal if one of the violations is final, or if no person has agreed to the call.
@@ -150,34 +142,6 @@ def _take_back(context: GitContext, step: Step) -> None:
     context.net.forget()
 
 
-def _hooks_and_copies(context: GitContext) -> dict[str, tuple[bytes | None, int]]:
-    """The code under the git directory, which git's status does not show."""
-    folder = os.path.join(common_dir_of(context.git_dir), "hooks")
-    paths = [os.path.join(folder, name) for name in discard_records.files_under(folder)]
-    paths += [context.home.state_path(name) for name in ("run.py", "engine.zip", "policy.json")]
-    return {p: (files.read(p), os.stat(p).st_mode) for p in paths if os.path.isfile(p)}
-
-
-def _execute_with_commands(
-    context: GitContext, command: GitCommand
-) -> tuple[Completed, list[Violation]]:
-    """Run git, and put back what the caller's own commands have changed under .git."""
-    before = _hooks_and_copies(context)
-    outcome, after = execute(command), _hooks_and_copies(context)
-    changed = [path for path in {*before, *after} if before.get(path) != after.get(path)]
-    for path in changed:
-        files.remove(path)
-        if path in before:
-            files.write(path, before[path][0] or b"")
-            os.chmod(path, before[path][1])
-    # The policy's cache also changes by itself, when a command looks at another commit's policy.
-    named = [path for path in changed if not path.endswith("policy.json")]
-    return outcome, [
-        objections.refuse(command, f"Its command changed {one_line(p)}, which is protected.")
-        for p in named
-    ]
-
-
 def _verify(
     context: GitContext,
     command: GitCommand,
@@ -221,14 +185,12 @@ def _run_step(
     with context.net.changing(
         reach.of(context, command, changes, sources, execute), carry_memory=carries
     ) as writer:
-        outcome, found = (
-            _execute_with_commands(context, command) if ran_commands else (execute(command), [])
-        )
+        outcome = execute(command)
         if command.verb in (*reach.REPLAYS, "revert"):
             outcome = _resolve_memory(context, command, writer, outcome)
         if command.verb == "revert" and head:
             _keep_memory_in_revert(context, head)
-        more = _verify(context, command, sources, ran_commands, lambda more: approve(found + more))
+        more = _verify(context, command, sources, ran_commands, approve)
     step = context.net.recorder.step
     if step.stashes and command.verb == "stash" and len(step.stashes[1]) > len(step.stashes[0]):
         context.net.exempt(

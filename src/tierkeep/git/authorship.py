@@ -25,6 +25,8 @@ def commits(git: GitClient, revisions: list[str]) -> list[Commit]:
 def pushed_commits(git: GitClient, revisions: list[str]) -> list[Commit]:
     """Those of the commits that a remote's branch has."""
     local = git.query("rev-list", "--not", "--remotes", "--not", *revisions, "--").split()
+    if len(local) == len(git.query("rev-list", *revisions, "--").split()):
+        return []
     return [commit for commit in commits(git, revisions) if commit.id not in local]
 
 

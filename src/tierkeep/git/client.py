@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.repo import Repo, common_dir_of
 from tierkeep.workspace.text.sanitizer import error_output, one_line
 
 Env = Mapping[str, str] | None
 LINK, SUBMODULE = "120000", "160000"
 
+# Up to so many lookups, searching an index's listing is faster than parsing it.
+_MAX_SEARCHES = 20
 # These override user settings that would widen a command or change the output parsed here.
 _SETTINGS = (
     "color.ui=false",
@@ -78,18 +79,48 @@ class RawChange(NamedTuple):
     name: str
 
 
-@dataclass
 class Index:
-    # Each file's "MODE BLOB STAGE". A file in conflict has several.
-    entries: dict[str, list[str]] = field(default_factory=dict)
-    # Files whose changes git has been told not to look for.
-    assumed_unchanged: set[str] = field(default_factory=set)
-    skipped: set[str] = field(default_factory=set)
-    # Files that were added with --intent-to-add. Only `git status` tells which they are.
-    intended: set[str] = field(default_factory=set)
+    """`listing` is the output of `ls-files --stage -v -z`. It is parsed only as far as needed."""
+
+    def __init__(self, listing: str = "") -> None:
+        self.listing = f"\0{listing}"
+        # Files that were added with --intent-to-add. Only `git status` tells which they are.
+        self.intended: set[str] = set()
+        self._searches = 0
+
+    def _rows(self) -> Iterator[tuple[str, str, str]]:
+        for row in self.listing.split("\0")[1:-1]:
+            entry, _, name = row[2:].partition("\t")
+            yield row[0], entry, name
+
+    def _flagged(self, tags: str) -> set[str]:
+        if not any(f"\0{tag}" in self.listing for tag in tags):
+            return set()
+        return {name for tag, _, name in self._rows() if tag in tags}
+
+    @cached_property
+    def entries(self) -> dict[str, list[str]]:
+        """Each file's "MODE BLOB STAGE". A file in conflict has several."""
+        found: dict[str, list[str]] = {}
+        for _, entry, name in self._rows():
+            found.setdefault(name, []).append(entry)
+        return found
+
+    @cached_property
+    def assumed_unchanged(self) -> set[str]:
+        """Files whose changes git has been told not to look for."""
+        return self._flagged("hsm")
+
+    @cached_property
+    def skipped(self) -> set[str]:
+        return self._flagged("Ss")
 
     def get(self, name: str) -> list[str]:
-        return self.entries.get(name, [])
+        self._searches += 1
+        if self._searches > _MAX_SEARCHES:
+            return self.entries.get(name, [])
+        rows = [part.rpartition("\0")[2][2:] for part in self.listing.split(f"\t{name}\0")[:-1]]
+        return [row for row in rows if "\t" not in row]
 
     def is_conflicted(self, name: str) -> bool:
         return any(not entry.endswith(" 0") for entry in self.get(name))
@@ -193,7 +224,21 @@ class GitClient:
     def config(self, key: str) -> str:
         return self.query("config", "--get", key)
 
+    def _loose_ref(self, name: str) -> str | None:
+        """What HEAD or a branch points at, if its own file says so. That saves a process."""
+        if name == "HEAD":
+            name = self.repo.head().removeprefix("ref: ")
+            if name.isalnum():
+                return name
+        if not name.startswith("refs/heads/") or ".." in name or not name.isprintable():
+            return None
+        path = f"{common_dir_of(self.git_dir)}/{name}"
+        value = os.fsdecode(files.read(path) or b"").strip() if os.path.isfile(path) else ""
+        return value if value.isalnum() else None
+
     def branch(self) -> str | None:
+        if self._loose_ref("HEAD"):
+            return self.repo.head().partition("ref: refs/heads/")[2] or None
         return self.query("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/") or None
 
     def find_commit(self, ref: str) -> str | None:
@@ -211,13 +256,13 @@ class GitClient:
         )
 
     def head(self) -> str | None:
-        return self.find_commit("HEAD")
+        return self._loose_ref("HEAD") or self.find_commit("HEAD")
 
     def object_ids(self, names: Iterable[str]) -> dict[str, str]:
         """Map each of these refs or ids that exists to its object's id."""
         wanted = list(names)
-        if not wanted:
-            return {}
+        if all(map(self._loose_ref, wanted)):
+            return {name: self._loose_ref(name) or "" for name in wanted}
         stdin = os.fsencode("".join(f"{name}\n" for name in wanted))
         env = {"GIT_NO_LAZY_FETCH": "1"}  # a partial clone would ask its remote for what is missing
         output = self.output("cat-file", "--batch-check=%(objectname)", stdin=stdin, env=env)
@@ -258,15 +303,7 @@ class GitClient:
         return [StatusEntry(row[:2], row[3:].rstrip("/")) for row in rows]
 
     def index(self, env: Env = None) -> Index:
-        found = Index()
-        for row in self.list_z("ls-files", "--stage", "-v", "-z", env=env):
-            tag, (entry, _, name) = row[0], row[2:].partition("\t")
-            found.entries.setdefault(name, []).append(entry)
-            if tag.islower():
-                found.assumed_unchanged.add(name)
-            if tag in "Ss":
-                found.skipped.add(name)
-        return found
+        return Index(os.fsdecode(self.run("ls-files", "--stage", "-v", "-z", env=env)))
 
     def raw_diff(
         self, *arguments: str, stdin: bytes = b"", command: str = "diff-tree"
@@ -451,6 +488,8 @@ class GitClient:
 
     @contextmanager
     def temp_folder(self) -> Iterator[str]:
+        import tempfile
+
         os.makedirs(self.repo.state, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.repo.state) as folder:
             yield folder

@@ -10,14 +10,13 @@ The record is a folder in the session's local state:
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from tierkeep.git import step_paths, step_rollback
-from tierkeep.git.client import GitClient, StatusEntry, copy_file, make_parent_folders
+from tierkeep.git.client import GitClient, Index, StatusEntry, copy_file, make_parent_folders
 from tierkeep.git.discard_records import DiscardRecord, files_under
 from tierkeep.workspace import files, formats, jsontext
 from tierkeep.workspace.repo import Repo, common_dir_of, work_trees
@@ -88,6 +87,8 @@ def digest_of(git: GitClient, name: str) -> str:
     path = git.repo.path(name)
     if os.path.islink(path):
         return f"link {os.readlink(path)}"
+    import hashlib
+
     content = hashlib.sha256(b"x" if os.access(path, os.X_OK) else b"-")
     with open(path, "rb") as file:
         while chunk := file.read(1 << 20):
@@ -105,12 +106,10 @@ def read_stashes(git: GitClient, refs: dict[str, str]) -> list[list[str]]:
     return [*map(list, git.reflog(STASH))] if STASH in refs else []
 
 
-def read_position(git: GitClient, refs: dict[str, str]) -> tuple[str, str]:
-    """HEAD's branch and commit. Its own file usually says enough, which saves two processes."""
-    head = git.repo.head().removeprefix("ref: ")
-    if head in refs or head.isalnum():
-        return (head, refs[head]) if head in refs else ("", head)
-    return git.query("symbolic-ref", "--quiet", "HEAD"), git.head() or ""
+def read_position(git: GitClient) -> tuple[str, str]:
+    """HEAD's branch and commit."""
+    branch = git.branch()
+    return f"refs/heads/{branch}" if branch else "", git.head() or ""
 
 
 def _read_worktrees(repo: Repo) -> dict[str, str]:
@@ -135,7 +134,9 @@ def _link(source: str, target: str) -> None:
 class StepRecorder:
     """Make this before a step changes anything. `changes` is the status, with ignored files."""
 
-    def __init__(self, git: GitClient, home: Repo, action: str, changes: list[StatusEntry]) -> None:
+    def __init__(
+        self, git: GitClient, home: Repo, action: str, changes: list[StatusEntry], index: Index
+    ) -> None:
         self._git = git
         self._home = home
         folder = home.state_path(f"{FOLDER}.new")
@@ -144,13 +145,14 @@ class StepRecorder:
         self.step = Step(action, os.path.relpath(git.repo.root, home.root), folder=folder)
         self.step.intended = [change.name for change in changes if change.code == " A"]
         self.changes = changes
+        self.index = index
         self.changes_after: list[StatusEntry] = []
         self.carried: set[str] = set()
         self.operation_commits = [commit for _, commit in step_paths.commits_in_progress(git)]
         self._staged = {c.name: git.signature(c.name) for c in changes if c.staged}
         self.refs = read_refs(git)
         self._stashes = read_stashes(git, self.refs)
-        self.position = read_position(git, self.refs)
+        self.position = read_position(git)
         self._worktrees = _read_worktrees(git.repo)
         self._signatures = {c.name: git.signature(c.name) for c in changes if c.code[1] != " "}
         self._copy_state(BEFORE)
@@ -178,7 +180,7 @@ class StepRecorder:
         copies = set(record.copies())
         folders = tuple(f"{c.name}/" for c in self.changes if c.ignored)
         step.files, step.was_clean, step.not_copied, step.untouched = {}, [], [], []
-        tracked = git.index({"GIT_INDEX_FILE": step.path(BEFORE, "index")})
+        tracked = self.index
         for name in sorted({*self._signatures, *after, *copies} - carried):
             if name in copies:
                 is_same = record.matches(git, name)
@@ -204,9 +206,7 @@ class StepRecorder:
         git, step, self.carried = self._git, self.step, carried
         refs, worktrees = read_refs(git), _read_worktrees(git.repo)
         stashes = read_stashes(git, refs)
-        step.branch, step.head = map(
-            list, zip(self.position, read_position(git, refs), strict=True)
-        )
+        step.branch, step.head = map(list, zip(self.position, read_position(git), strict=True))
         pairs = {
             name: [self.refs.get(name, ""), refs.get(name, "")] for name in {*self.refs, *refs}
         }
@@ -233,7 +233,10 @@ class StepRecorder:
         changed = moved or step.refs or step.stashes or step.worktrees or step.files
         if not (changed or step.differs("config") or step.changed_operation):
             indexes = [{"GIT_INDEX_FILE": step.path(side, "index")} for side in (BEFORE, AFTER)]
-            if not step.differs("index") or git.index(indexes[0]) == git.index(indexes[1]):
+            if (
+                not step.differs("index")
+                or git.index(indexes[0]).listing == git.index(indexes[1]).listing
+            ):
                 self.discard()
                 return
         store(self._home, step)

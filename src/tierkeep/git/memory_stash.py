@@ -14,8 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from tierkeep.git.client import literal
 from tierkeep.memory import per_clone
-from tierkeep.memory.local import from_history
-from tierkeep.memory.merge import file_merge
 from tierkeep.workspace import files, formats
 from tierkeep.workspace.digests import digest
 from tierkeep.workspace.journal import FileWrite, Writer
@@ -75,6 +73,8 @@ def _take_in_old_tiers(context: GitContext, writer: Writer) -> bool:
         if context.policy.is_view(n) and len(blobs) == 2 and 1 in blobs
     ]
     for name in names:
+        from tierkeep.memory.local import from_history
+
         base, saved = (
             context.read_blob(name, blob) or b"" for _, blob in sorted(conflicts[name].items())
         )
@@ -92,6 +92,8 @@ def resolve_conflicts(context: GitContext, writer: Writer) -> bool:
     for name, blobs in context.conflicts().items():
         if not _is_mergeable(context, name):
             continue
+        from tierkeep.memory.merge import file_merge
+
         base, ours, theirs = (context.read_blob(name, blobs.get(stage)) for stage in (1, 2, 3))
         found = files.read(context.repo.path(name))
         if found and found not in (ours, theirs) and b"<<<<<<< " not in found:
@@ -117,6 +119,8 @@ def _deleted_lines(context: GitContext, name: str) -> list[str]:
 
 def _stash(context: GitContext, target: GitContext) -> None:
     """Move a worktree's uncommitted memory into the stash of `target`."""
+    from tierkeep.memory.merge import file_merge
+
     root = context.memory_root
     # During a merge, what is staged belongs to the merge, so the index is the base.
     mid_merge = context.in_progress() is not None
@@ -158,6 +162,8 @@ def _unstash(context: GitContext, writer: Writer) -> None:
     merged: dict[str, bytes | None] = {}
     if not carried:
         return
+    from tierkeep.memory.merge import file_merge
+
     resolve_conflicts(context, writer)
     private = per_clone.ignored_files(context.repo, context.memory_root)
     for name, versions in carried.items():

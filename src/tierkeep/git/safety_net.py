@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -148,9 +149,15 @@ class SafetyNet:
     def status(self) -> list[StatusEntry]:
         """The status with ignored files. The first one in a step is what `undo` goes back to."""
         context = self._context
+        if self._recorder or not self._is_undoable:
+            return context.status(ignored=True)
+        listed: list[Index] = []  # Both take time in a large repository, so they run at once.
+        thread = threading.Thread(target=lambda: listed.append(context.index()))
+        thread.start()
         changes = context.status(ignored=True)
-        if self._is_undoable and self._recorder is None:
-            self._recorder = StepRecorder(context, context.home, self._record.action, changes)
+        thread.join()
+        index = listed[0] if listed else context.index()
+        self._recorder = StepRecorder(context, context.home, self._record.action, changes, index)
         return changes
 
     @property
@@ -279,8 +286,9 @@ class SafetyNet:
 
     def _read_state(self) -> GitSnapshot:
         context, record = self._context, self._record
-        state, self._index = GitSnapshot.read(context, []), context.index()
+        state = GitSnapshot.read(context, [])
         changes = self._recorder.changes if self._recorder else self.status()
+        self._index = self._recorder.index if self._recorder else context.index()
         self._ignored = [change.name for change in changes if change.ignored]
         self._index.intended.update(change.name for change in changes if change.code == " A")
         record.head = state.refs["HEAD"]

@@ -67,7 +67,7 @@ class Undo:
         refs = last_step.read_refs(context)
         yield from (name for name, (_, new) in step.refs.items() if refs.get(name, "") != new)
         if self._moves_head or self._staged or step.files:
-            if last_step.read_position(context, refs) != (step.branch[1], step.head[1]):
+            if last_step.read_position(context) != (step.branch[1], step.head[1]):
                 yield "HEAD"
             if (
                 last_step.operation_state(context.git_dir).keys()

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from tierkeep.approvals import escalation, human_check, tokens
+from tierkeep.approvals import escalation, tokens
 from tierkeep.git import worktrees
 from tierkeep.git.client import GitClient
 from tierkeep.git.command import objections, parser
@@ -75,6 +75,8 @@ class Consent:
         self._is_given = False
 
     def _is_by_person(self) -> bool:
+        from tierkeep.approvals import human_check
+
         with suppress(Refusal):
             if invoker.is_person():
                 human_check.require_human("agrees", repo=self._repo)

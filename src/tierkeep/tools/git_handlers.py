@@ -1,36 +1,25 @@
-"""The handlers of the dev_* tools. Each checks its arguments and runs one step from `git`."""
+"""The handlers of dev_commit and dev_git, and what all git tools do around a step."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Literal, NamedTuple, TypedDict
+from typing import TypedDict
 
 from tierkeep.git import (
-    branches,
-    commit_checks,
     commits,
     discard_records,
-    file_operations,
     last_step,
     memory_stash,
-    pull_requests,
-    push,
-    stash,
-    status,
-    sync,
     worktrees,
 )
-from tierkeep.git import undo as git_undo
 from tierkeep.git.command import objections, runner
 from tierkeep.git.context import GitContext, GitResult
 from tierkeep.guard.paths import PathGuard
 from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
-from tierkeep.memory import history, undo
 from tierkeep.tools import deferred_saves, git_calls
 from tierkeep.tools.dispatch import ToolContext
-from tierkeep.tools.memory_handlers import write
 from tierkeep.workspace import processes, session_state
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import Writer
@@ -38,69 +27,9 @@ from tierkeep.workspace.locks import Lock
 from tierkeep.workspace.repo import git_dir_of
 from tierkeep.workspace.text.sanitizer import one_line
 
-_FromArgument = TypedDict("_FromArgument", {"from": str}, total=False)
-
 
 class WorktreeArguments(TypedDict, total=False):
     worktree: str
-
-
-class _ActionArguments(WorktreeArguments):
-    action: str
-
-
-class GitAction(NamedTuple):
-    """`run` takes the context, then each of `arguments` or None. A `?` marks an optional one.
-
-    An action that `discards` on purpose also reports the first thing that was kept as `discarded`.
-    """
-
-    run: Callable[..., GitResult]
-    arguments: str = ""
-    discards: bool = False
-
-
-def _remove_worktree(context: GitContext, path: str | None, name: str | None) -> GitResult:
-    if not (given := path or name):
-        raise Refusal("Give the worktree's `path`, or its branch as `name`.")
-    return worktrees.remove(context, given)
-
-
-_BRANCH = {
-    "start": GitAction(branches.start, "name from?"),
-    "switch": GitAction(branches.switch, "name"),
-    "delete": GitAction(branches.delete, "name", discards=True),
-    "worktree": GitAction(worktrees.add, "name from? path?"),
-    "remove-worktree": GitAction(_remove_worktree, "path? name?"),
-}
-_FILES = {
-    "stage": GitAction(file_operations.stage, "paths"),
-    "unstage": GitAction(file_operations.unstage, "paths"),
-    "restore": GitAction(file_operations.restore, "paths from?", discards=True),
-    "resolve": GitAction(file_operations.resolve, "paths keep?", discards=True),
-}
-_SYNC = {
-    "pull": GitAction(sync.pull, "ref? rebase?"),
-    "merge": GitAction(sync.merge, "ref"),
-    "rebase": GitAction(sync.rebase, "ref"),
-    "cherry-pick": GitAction(sync.cherry_pick, "ref"),
-    "revert": GitAction(sync.revert, "ref"),
-    "continue": GitAction(sync.continue_operation),
-    "abort": GitAction(sync.abort, discards=True),
-    "uncommit": GitAction(commits.uncommit),
-}
-_STASH = {
-    "save": GitAction(stash.save, "paths? message?"),
-    "pop": GitAction(stash.pop, "ref?"),
-    "apply": GitAction(stash.apply, "ref?"),
-    "drop": GitAction(stash.drop, "ref?", discards=True),
-}
-_PUBLISH = {
-    "push": GitAction(push.push, "remote? name? force?"),
-    "tag": GitAction(push.tag, "name ref? message? remote?"),
-    "pull-request": GitAction(pull_requests.create, "title body? base? remote? draft?"),
-    "merge-pull-request": GitAction(pull_requests.merge, "number? method?"),
-}
 
 
 def run_in_worktree(
@@ -145,35 +74,6 @@ def run_in_worktree(
     return {**result, **{key: value for key, value in extra.items() if value}}
 
 
-def _run_action(
-    context: ToolContext, arguments: _ActionArguments, actions: dict[str, GitAction]
-) -> GitResult:
-    """An argument that the action would ignore is refused, since the caller expects its effect."""
-    name = arguments["action"]
-    words = actions[name].arguments.split()
-    keys = [word.removesuffix("?") for word in words]
-    missing = [word for word in words if word in keys and word not in arguments]
-    # Models fill an argument that they do not use with `false` or `[]`, which asks for nothing.
-    given = [key for key, value in arguments.items() if value is not False and value != []]
-    extra = [key for key in given if key not in (*keys, "action", "worktree")]
-    if wrong := missing or extra:
-        raise Refusal(
-            f"Nothing was done: {name} {'needs' if missing else 'has no use for'} `{wrong[0]}`. "
-            f"It takes: {', '.join([*words, 'worktree?'])}."
-        )
-
-    def step(git: GitContext) -> GitResult:
-        if actions is not _FILES and actions is not _STASH:  # these two put no ref into history
-            for key in {"ref", "from"}.intersection(arguments):
-                commit_checks.refuse_snapshot(git, str(arguments.get(key)))
-        return actions[name].run(git, *map(arguments.get, keys))
-
-    result = run_in_worktree(context, arguments, step, name, has_more_tools=actions is not _PUBLISH)
-    if actions[name].discards and isinstance(kept := result.get("kept"), list):
-        return {**result, "discarded": kept[0]["id"], "undo": kept[0]["undo"]}
-    return result
-
-
 def is_verified_caller(context: ToolContext) -> bool:
     """Anybody can pass `--agent`, but only the hook's stamp agrees with the session's state."""
     caller = context.caller
@@ -184,7 +84,7 @@ def is_verified_caller(context: ToolContext) -> bool:
     return (state.agent, state.run_id) == (caller.agent, caller.run)
 
 
-def _check_author(context: ToolContext) -> None:
+def check_author(context: ToolContext) -> None:
     """A script that could commit as another agent would make its own agent the reviewer."""
     in_copilot = SESSION_VARIABLE in os.environ
     if in_copilot and "review_record" in context.policy.tools and not is_verified_caller(context):
@@ -194,7 +94,7 @@ def _check_author(context: ToolContext) -> None:
         )
 
 
-def _count_as_save(context: ToolContext, result: GitResult) -> GitResult:
+def count_as_save(context: ToolContext, result: GitResult) -> GitResult:
     session_state.record_save(context.repo, context.caller.agent, context.caller.session)
     return result
 
@@ -206,6 +106,8 @@ def _save_summary(context: ToolContext, message: str) -> bool:
     state = session_state.snapshot(context.repo, context.caller.session)
     if state.saved_this_turn or not state.has_unsaved_work:
         return False
+    from tierkeep.tools.memory_handlers import write
+
     try:
         write(context, {"summary": one_line(message.strip().partition("\n")[0])})
     except Refusal:
@@ -223,6 +125,8 @@ def _with_summary(context: ToolContext, message: str) -> Iterator[None]:
         yield
         _save_summary(context, message)
         return
+    from tierkeep.memory import history, undo
+
     summary = history.writes(context.repo)[0] if _save_summary(context, message) else None
     try:
         yield
@@ -236,31 +140,6 @@ def _with_summary(context: ToolContext, message: str) -> Iterator[None]:
         raise
 
 
-def dev_status(context: ToolContext, arguments: WorktreeArguments) -> GitResult:
-    return run_in_worktree(context, arguments, status.status, has_more_tools=True)
-
-
-class BranchArguments(_ActionArguments, _FromArgument, total=False):
-    name: str
-    path: str
-
-
-def dev_branch(context: ToolContext, arguments: BranchArguments) -> GitResult:
-    return _run_action(context, arguments, _BRANCH)
-
-
-class _RequiredFilesArguments(_ActionArguments):
-    paths: list[str]
-
-
-class FilesArguments(_RequiredFilesArguments, _FromArgument, total=False):
-    keep: Literal["ours", "theirs", "both"]
-
-
-def dev_files(context: ToolContext, arguments: FilesArguments) -> GitResult:
-    return _run_action(context, arguments, _FILES)
-
-
 class _RequiredCommitArguments(WorktreeArguments):
     message: str
     paths: list[str]
@@ -272,7 +151,7 @@ class CommitArguments(_RequiredCommitArguments, total=False):
 
 
 def dev_commit(context: ToolContext, arguments: CommitArguments) -> GitResult:
-    _check_author(context)
+    check_author(context)
 
     def step(git: GitContext) -> GitResult:
         memory, amend = arguments.get("include_memory", True), arguments.get("amend", False)
@@ -280,54 +159,10 @@ def dev_commit(context: ToolContext, arguments: CommitArguments) -> GitResult:
         with _with_summary(context, message) if memory else nullcontext():
             return commits.commit(git, message, paths, memory=memory, amend=amend)
 
-    return _count_as_save(context, run_in_worktree(context, arguments, step, "commit"))
+    return count_as_save(context, run_in_worktree(context, arguments, step, "commit"))
 
 
-class SyncArguments(_ActionArguments, total=False):
-    ref: str
-    rebase: bool
-
-
-def dev_sync(context: ToolContext, arguments: SyncArguments) -> GitResult:
-    if arguments["action"] == "continue":
-        _check_author(context)
-    result = _run_action(context, arguments, _SYNC)
-    committed = arguments["action"] in ("continue", "revert") and result.get("commit")
-    return _count_as_save(context, result) if committed else result
-
-
-class StashArguments(_ActionArguments, total=False):
-    paths: list[str]
-    message: str
-    ref: str
-
-
-def dev_stash(context: ToolContext, arguments: StashArguments) -> GitResult:
-    return _run_action(context, arguments, _STASH)
-
-
-class PublishArguments(_ActionArguments, total=False):
-    remote: str
-    force: bool
-    name: str
-    ref: str
-    message: str
-    title: str
-    body: str
-    base: str
-    draft: bool
-    number: int
-    method: Literal["merge", "squash", "rebase"]
-
-
-def dev_publish(context: ToolContext, arguments: PublishArguments) -> GitResult:
-    guard = PathGuard(context.repo, context.policy, context.caller.agent, os.environ)
-    found = git_calls.find_objections(guard, "dev_publish", arguments, context.repo.root)
-    _consent(context, "dev_publish", arguments).require(found)
-    return _run_action(context, arguments, _PUBLISH)
-
-
-def _consent(context: ToolContext, tool: str, arguments: object) -> git_calls.Consent:
+def consent_for(context: ToolContext, tool: str, arguments: object) -> git_calls.Consent:
     agent = context.caller.agent
     return git_calls.Consent(context.repo, context.policy, agent, tool, arguments, context.now)
 
@@ -340,6 +175,8 @@ class GitArguments(WorktreeArguments, total=False):
 
 
 def _undo(context: ToolContext) -> GitResult:
+    from tierkeep.git.undo import undo
+
     last = last_step.load(context.repo)
     if last is None:
         raise Refusal("Nothing was undone: no git tool has changed anything in this worktree yet.")
@@ -354,7 +191,7 @@ def _undo(context: ToolContext) -> GitResult:
     def step(git: GitContext) -> GitResult:
         if last_step.load(context.repo) != last:
             raise Refusal("Nothing was undone: another git step has run meanwhile.")
-        git_undo.undo(git, last)
+        undo(git, last)
         changes = runner.report_changes(git, git.net.finished_step())
         return {"exit_code": 0, "output": "", "undone": one_line(last.action), **changes}
 
@@ -367,7 +204,7 @@ def dev_git(context: ToolContext, arguments: GitArguments) -> GitResult:
             raise Refusal("Nothing was done: give either `args` or `undo`.")
         return _undo(context)
     command = git_calls.command_of(context.repo, arguments, os.getcwd())
-    consent, root = _consent(context, "dev_git", arguments), command.git.repo.root
+    consent, root = consent_for(context, "dev_git", arguments), command.git.repo.root
     guard = PathGuard(context.repo, context.policy, context.caller.agent, os.environ)
     consent.require(objections.find(command, guard))
     # A fetch counts as a read in a shell, but it moves refs, and so can be undone.
@@ -375,7 +212,7 @@ def dev_git(context: ToolContext, arguments: GitArguments) -> GitResult:
         return run_in_worktree(context, {}, lambda _: runner.report_output(runner.execute(command)))
     commits_work = command.verb in ("commit", "revert", "am") or "--continue" in command.args
     if commits_work:
-        _check_author(context)
+        check_author(context)
     result = run_in_worktree(
         context, {}, lambda git: runner.run(git, command, consent.require), str(command), root=root
     )
@@ -383,4 +220,4 @@ def dev_git(context: ToolContext, arguments: GitArguments) -> GitResult:
         return result
     if command.verb == "commit" and context.memory.is_local:
         _save_summary(context, command.git.query("log", "-1", "--format=%s"))
-    return _count_as_save(context, result)
+    return count_as_save(context, result)

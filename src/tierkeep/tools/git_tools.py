@@ -26,11 +26,12 @@ def _dev(
 ) -> Tool:
     """Define a git tool. One that takes no arguments of its own only reads."""
     worktree = word("Another worktree's path." if name in ("status", "commit") else "")
+    module = "git_handlers" if name in ("commit", "git") else "git_action_handlers"
     return Tool(
         f"dev_{name}",
         description,
         fields(*required, **properties, worktree=worktree),
-        handler=f"tools.git_handlers.dev_{name}",
+        handler=f"tools.{module}.dev_{name}",
         example=example,
         reads=not properties,
         runs_git=True,

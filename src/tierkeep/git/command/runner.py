@@ -193,9 +193,8 @@ def _run_step(
         more = _verify(context, command, sources, ran_commands, approve)
     step = context.net.recorder.step
     if step.stashes and command.verb == "stash" and len(step.stashes[1]) > len(step.stashes[0]):
-        context.net.exempt(
-            set(step.files) - context.filtered(step.files), stash=step.stashes[1][0][0]
-        )
+        stashed = {*step.files, *[change.name for change in changes if change.staged]}
+        context.net.exempt(stashed - context.filtered(stashed), stash=step.stashes[1][0][0])
     if command.verb in ("revert", "am") and step.head[1] != head:
         script_triggers.after_commit(context)
     return _joined(fetched, outcome), more

@@ -70,11 +70,15 @@ ARCHIVE = os.path.join(STATE if IS_HELD else HERE, "engine.zip")
 
 def compile_archive(promised: str) -> bytes:
     import hashlib
+    import io
     import zipfile
 
     content = hashlib.sha256()
     bundle, index = bytearray(), {}
-    with zipfile.ZipFile(ARCHIVE) as archive:
+    with zipfile.ZipFile(ARCHIVE) as outer:
+        is_nested = "sources.zip" in outer.namelist()  # That of version 0.1.0 is not.
+        sources = io.BytesIO(outer.read("sources.zip")) if is_nested else ARCHIVE
+    with zipfile.ZipFile(sources) as archive:
         for name in sorted(archive.namelist()):
             data = archive.read(name)
             content.update(name.encode() + b"\0" + hashlib.sha256(data).digest())

@@ -17,6 +17,8 @@ memory:
   share: true
   # Keep each session's prompts and last answer for 90 days, under .git, for memory_recall.
   sessions: true
+  # Tools to list although no agent or scope needs them: log, promote, maintain, scopes.
+  extra_tools: []
   # Agents whose whole memory is committed. Run `tierkeep init` after a change to either list.
   tracked: []
   # Of the agents whose memory is committed, those whose working.md and events.log are not.

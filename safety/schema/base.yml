@@ -27,6 +27,11 @@ properties:
       share: {description: Whether what agents learn is queued as team notes., default: true, type: boolean}
       sessions: {description: 'Whether each session''s prompts and last answer are kept for 90 days, under the git directory.',
         default: false, type: boolean}
+      extra_tools:
+        description: Memory tools to list even where no agent or scope needs them. `init` writes none in a new repository.
+        default: [log, promote, maintain, scopes]
+        type: [array, 'null']
+        items: {type: string, enum: [log, promote, maintain, scopes]}
       tracked:
         description: Agents whose whole memory is committed, although that of the others is local.
         <<: &agents

@@ -8,7 +8,8 @@ import shutil
 from argparse import ArgumentParser
 from collections.abc import Iterator
 
-from tierkeep.cli import doctor_live
+from tierkeep.approvals.human_check import require_human
+from tierkeep.cli import doctor_agents, doctor_live
 from tierkeep.cli.diagnostics import Diagnostic, report
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.hosts.copilot import pack_layout, scripted_model, settings
@@ -16,7 +17,6 @@ from tierkeep.install import engine_zip, git_attributes, gitignore
 from tierkeep.install.manifest import installed_paths
 from tierkeep.memory import store
 from tierkeep.policy import agents, current
-from tierkeep.tools import registry
 from tierkeep.workspace import (
     crash_log,
     engine_copy,
@@ -27,6 +27,7 @@ from tierkeep.workspace import (
 )
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import PACK, Repo, locate, quote
+from tierkeep.workspace.text.sanitizer import one_line
 
 _VERSION = "import sys; print(*sys.version_info[:2])"
 
@@ -37,6 +38,11 @@ def arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="also run your Copilot CLI on a scratch copy: offline, with no account and no tokens",
     )
+    parser.add_argument(
+        "--fix",
+        action="store_true",
+        help="add our tools to each agent's `tools:` list that lacks them",
+    )
     parser.add_argument("--json", action="store_true", help="report as JSON")
 
 
@@ -45,6 +51,9 @@ def run(options: Options) -> int:
     installed = has_pack(repo)
     transport = detect_transport(repo)[0] if installed else None
     found = findings(repo, trust_needed=not options.live)
+    if options.fix and transport:
+        require_human("changes an agent's tools", repo=repo)
+        found = itertools.chain(list(doctor_agents.add_our_tools(repo, transport)), found)
     if options.live and installed:
         found = itertools.chain(
             found, doctor_live.findings(repo, extension=transport == "extension")
@@ -149,6 +158,9 @@ def _check_hooks(repo: Repo) -> Iterator[Diagnostic]:
 
 def _check_ignored(repo: Repo) -> Iterator[Diagnostic]:
     loaded = current.load(repo)
+    if loaded.is_private:
+        yield Diagnostic("ignored", "ok", "It is installed for this clone only, so git ignores it.")
+        return
     memory = gitignore.memory_files(loaded, store.agents_with_memory(repo, loaded))
     needed = [*installed_paths(repo), *memory]
     found = gitignore.find_ignored(repo, needed) if shutil.which("git") else {}
@@ -174,18 +186,26 @@ def _check_merging(repo: Repo) -> Iterator[Diagnostic]:
         yield Diagnostic("merging", "problem", message, _init_command(repo))
 
 
-def _check_agent_tools(repo: Repo) -> Iterator[Diagnostic]:
-    with_memory = [agent for agent in agents.load_all(repo) if agent.has_memory]
-    transport = detect_transport(repo)[0]
-    hiding = [agent for agent in with_memory if not agent.lists_tool("memory_save", transport)]
-    names = ", ".join(tool.name for tool in registry.offered_tools(repo, current.load(repo)))
-    for agent in hiding:
-        outcome = "it saves only through the shell" if agent.has_shell() else "it cannot save"
-        message = f"The `tools:` list of {agent.path} hides our tools, so {outcome}."
-        fix = f'Add "tierkeep/*" to that list. For the extension, add {names} too.'
-        yield Diagnostic("agents", "problem", message, fix)
-    if not hiding:
-        yield Diagnostic("agents", "ok", "No agent's `tools:` list hides our tools.")
+def _check_agents(repo: Repo) -> Iterator[Diagnostic]:
+    yield from doctor_agents.check_tool_lists(repo, detect_transport(repo)[0])
+    yield from doctor_agents.check_instructions(repo)
+
+
+def _check_interpreters(repo: Repo) -> Iterator[Diagnostic]:
+    from tierkeep.rules.scripts import shells
+
+    for workflow in current.load(repo).workflows:
+        for shell in sorted({step["shell"] for step in workflow["steps"]}):
+            try:
+                shells.find_shell(shell)
+            except Refusal:
+                message = (
+                    f"The rule {one_line(workflow['name'])} needs {shell}, which is not installed. "
+                    "It fails for every call that it covers, and a blocking rule then denies it."
+                )
+                yield Diagnostic(
+                    "rules", "problem", message, f"Install {shell}, or rewrite the step."
+                )
 
 
 def _check_crashes(repo: Repo) -> Iterator[Diagnostic]:
@@ -237,7 +257,8 @@ def findings(repo: Repo, *, trust_needed: bool) -> Iterator[Diagnostic]:
         _check_hooks,
         _check_ignored,
         _check_merging,
-        _check_agent_tools,
+        _check_agents,
+        _check_interpreters,
         _check_crashes,
     )
     for check in checks:

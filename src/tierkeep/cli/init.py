@@ -22,9 +22,17 @@ from tierkeep.workspace.repo import Repo, find_root, locate, quote
 from tierkeep.workspace.text.sanitizer import one_line, printable
 
 _LOCAL_MEMORY = """
-Memory is kept in this clone, under its git directory, and shown in {root}. Each clone ignores
-those copies through .git/info/exclude. What is worth sharing goes into commits as team notes.
-Deleting a clone deletes what it has not shared."""
+Memory is kept in this clone, under its git directory, and shown in {root}. What is worth
+sharing goes into commits as team notes. Deleting a clone deletes what it has not shared."""
+_PRIVATE = """
+It is for this clone only: git ignores its files, and no team notes are written.
+Start `copilot` here, and trust the folder when it asks.
+Plain `tierkeep init` makes it the team's."""
+# More files than this are counted, and not listed.
+_MAX_LISTED = 6
+_OUR_FOLDERS = tuple(
+    f".github/{name}" for name in ("tierkeep/", "hooks/", "extensions/", "skills/")
+)
 _TRACKED_MEMORY = """
 Memory is committed with the code here. If you work on branches, `tierkeep init --local-memory`
 makes it follow you across them. Add --dry-run to see what would move."""
@@ -54,7 +62,14 @@ def arguments(parser: ArgumentParser) -> None:
         help="with tracked memory, keep default's working.md and events.log out of git",
     )
     parser.add_argument(
-        "--dry-run", action="store_true", help="with --local-memory, only show what would move"
+        "--private",
+        action="store_true",
+        help="install for this clone only, and change nothing that git shows",
+    )
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="only show what would be written, or with --local-memory moved",
     )
     parser.set_defaults(wrong_usage=parser.error)
     parser.add_argument("--solo", action="store_true", help="let agents push to any branch")
@@ -114,7 +129,7 @@ The settings are in {current.SOURCE}.{"" if report.pre_commit else offer}"""
 
 
 def _heading(repo: Repo, report: InstallReport) -> str:
-    if not (earlier := report.upgraded_from):
+    if report.dry_run or not (earlier := report.upgraded_from):
         return f"Tierkeep {__version__} in {repo.root}"
     return (
         f"Upgraded Tierkeep from {earlier['version']} (build {earlier['build']}) "
@@ -124,8 +139,15 @@ def _heading(repo: Repo, report: InstallReport) -> str:
 
 def _show(repo: Repo, report: InstallReport, is_cut: bool) -> None:
     print(_heading(repo, report))
-    rows = [f"created  {path}" for path in sorted(report.created)]
-    rows += [f"updated  {path}" for path in sorted(report.updated)]
+    rows = []
+    for verb, paths in (("created", report.created), ("updated", report.updated)):
+        ours = [path for path in paths if path.startswith(_OUR_FOLDERS)]
+        if len(ours) > _MAX_LISTED and not report.dry_run:
+            rows.append(
+                f"{verb}  {len(ours)} files under .github, which {pack_layout.README} explains"
+            )
+            paths = [path for path in paths if path not in ours]
+        rows += [f"{verb}  {path}" for path in sorted(paths)]
     rows += [f"removed  {path}: this version has no such file." for path in report.removed]
     rows += [f"unstaged {path}: each clone now keeps its own." for path in report.untracked]
     rows += [f"note     {path}" for path in report.notes]
@@ -138,6 +160,11 @@ def _show(repo: Repo, report: InstallReport, is_cut: bool) -> None:
     if is_cut:
         print("\nTo see all that differs, run this again with --diff.")
     written = sorted(report.created + report.updated + report.removed + report.notes)
+    for sentence in report.advice:
+        print(printable(sentence))
+    if report.dry_run or report.private:
+        print("This was a dry run: nothing was changed." if report.dry_run else _PRIVATE)
+        return
     if for_git := [p for p in written if not (p.startswith(".git/") or os.path.isabs(p))]:
         print(_next_steps(repo, report, for_git))
     elif not (written or report.failed):
@@ -165,14 +192,15 @@ def _preview(repo: Repo, as_json: bool) -> int:
 
 
 def run(options: Options) -> int:
-    if options.dry_run and not options.local_memory:
-        options.wrong_usage("--dry-run needs --local-memory")
+    for flag in ("tracked", "team", "local_memory", "ci", "constitution", "pre_commit"):
+        if options.private and getattr(options, flag):
+            options.wrong_usage(f"--private does not go with --{flag.replace('_', '-')}")
     repo = repository(options)
-    if options.dry_run:
+    if options.dry_run and options.local_memory:
         return _preview(repo, options.json)
     changes_layout = options.local_memory or options.tracked
     changes_policy = options.solo or options.team or options.constitution or changes_layout
-    if changes_policy and os.path.exists(repo.path(current.SOURCE)):
+    if changes_policy and not options.dry_run and os.path.exists(repo.path(current.SOURCE)):
         require_human("changes the policy", repo=repo)
     install_libraries.ensure(libraries.POLICY, repo, options.argv)
     from tierkeep.install.init import init
@@ -186,6 +214,8 @@ def run(options: Options) -> int:
         constitution=options.constitution,
         pre_commit=options.pre_commit,
         memory="local" if options.local_memory else "tracked" if options.tracked else None,
+        is_private=options.private,
+        dry_run=options.dry_run,
     )
     whole = report.diffs
     if not options.diff:

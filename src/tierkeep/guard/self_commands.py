@@ -139,6 +139,8 @@ def violation_for(command: OwnCommand, agent: str) -> Violation | None:
     ]
     if command.name == "rules" and command.option("--from-lesson"):
         actions = ["--from-lesson"]
+    if command.name == "doctor" and "--fix" in command.words:
+        actions = ["--fix"]
     if command.name in _FOR_PEOPLE or (actions and "--print" not in command.words):
         subject = " ".join([subject, *actions])
         reason = f"`{subject}` is for people, not agents. Ask the person to run it in a terminal."

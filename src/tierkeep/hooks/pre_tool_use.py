@@ -15,7 +15,7 @@ from tierkeep.hosts.hook_output import Decision, HookOutput
 from tierkeep.memory import caller
 from tierkeep.memory.recall import triggers
 from tierkeep.shell.model import Effects, TooComplex
-from tierkeep.workspace import jsontext
+from tierkeep.workspace import files, jsontext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from tierkeep.workspace.session_state import SessionState
 
 
+_MAX_MARKED = 2000
 _ASKING_TOOLS = ("dev_git", "dev_publish")
 
 
@@ -250,11 +251,41 @@ def _prepare_rollback(
     guard: PathGuard,
     decision: Decision,
 ) -> list[str]:
+    harmless = None if decision.verdict else _harmless_command(context, calls)
+    _mark_harmless(context.repo, harmless)
     if not any(one.violations or tool_calls.could_run_code(one.call) for one in calls):
         return []
     from tierkeep.hooks import rollback
 
-    return rollback.open_call(context, state, calls, guard, asked=decision.verdict == "ask")
+    asked = decision.verdict == "ask"
+    return rollback.open_call(context, state, calls, guard, asked=asked, stays_open=not harmless)
+
+
+def _harmless_command(context: HookContext, calls: list[AnalyzedCall]) -> str | None:
+    """The text of a command that only reads, if the hook after it would have nothing to do."""
+    one, policy = calls[0], context.policy()
+    effects, command = one.effects, tool_calls.command_of(one.call)
+    if len(calls) > 1 or not command or effects.opaque or effects.writes or effects.background:
+        return None
+    from tierkeep.shell import outcome
+
+    has_later_rules = policy.workflows or any(rule["lifecycle"] == "post" for rule in policy.rules)
+    # While another call is open, the check after this one may find what that has changed.
+    is_alone = not files.list_dir(context.repo.state_path("calls"))
+    is_quiet = outcome.only_reads(effects) and not (one.violations or has_later_rules)
+    return command.text if is_quiet and is_alone and len(command.text) < _MAX_MARKED else None
+
+
+def _mark_harmless(repo: Repo, command: str | None) -> None:
+    """The hook's script starts no Python after the command in this file."""
+    try:
+        if command is None:
+            files.remove(repo.state_path("harmless"))
+        else:
+            data = f"{jsontext.dumps(command)}\n".encode(errors="replace")
+            files.write(repo.state_path("harmless"), data, durable=False)
+    except OSError:
+        pass  # It only saves time.
 
 
 def _track_commands(context: HookContext, state: SessionState, calls: list[AnalyzedCall]) -> None:

@@ -50,6 +50,7 @@ def open_call(
     guard: PathGuard,
     *,
     asked: bool,
+    stays_open: bool = True,
 ) -> list[str]:
     """Record a call that is let through or put to a person, with what it is allowed to change."""
     from tierkeep.guard import self_commands
@@ -76,7 +77,9 @@ def open_call(
     if not git_commands.isdisjoint(_CHECKING_OUT.split()):
         call.may_check_out = programs <= {"git", "cd", "echo", "head", "tail", "true"}
 
-    messages = check_at_start(context, call, scan_tree=not state.tree_scanned)
+    messages = check_at_start(
+        context, call, scan_tree=not state.tree_scanned, stays_open=stays_open
+    )
     if not state.tree_scanned:
         with context.session_state() as stored:
             stored.tree_scanned = True
@@ -152,8 +155,10 @@ def end_of_turn(context: HookContext, windows: list[list[float]]) -> RollbackRes
     return result
 
 
-def check_at_start(context: HookContext, call: OpenCall, *, scan_tree: bool = False) -> list[str]:
-    result = _check(context, call, windows=[] if scan_tree else None, stays_open=True)
+def check_at_start(
+    context: HookContext, call: OpenCall, *, scan_tree: bool = False, stays_open: bool = True
+) -> list[str]:
+    result = _check(context, call, windows=[] if scan_tree else None, stays_open=stays_open)
     return context.keep(result.messages)
 
 

@@ -1,4 +1,4 @@
-"""Builds and reads engine.zip. The same sources always give the same bytes."""
+"""Builds and reads engine.zip. The same sources always give the same hash."""
 
 from __future__ import annotations
 
@@ -9,6 +9,10 @@ import zipfile
 
 MAX_BYTES = 50_000_000
 _PACK = "tierkeep/_pack/"
+# The files are in a second archive of this name, since they compress better as one than one by one.
+_INNER = "sources.zip"
+# This one is also beside it, where every version of Tierkeep looks for the engine's version.
+_VERSION_FILE = "tierkeep/__init__.py"
 
 
 def content_hash(sources: dict[str, bytes]) -> str:
@@ -18,29 +22,43 @@ def content_hash(sources: dict[str, bytes]) -> str:
     return content.hexdigest()
 
 
-def build(sources: dict[str, bytes]) -> bytes:
-    """Nothing is compressed, because zlib's output varies by version and git compresses anyway."""
+def _archive(members: dict[str, bytes], compression: int, comment: str = "") -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, data in sorted(sources.items()):
+        for name, data in sorted(members.items()):
             info = zipfile.ZipInfo(name)
             info.create_system, info.external_attr = 3, 0o644 << 16
-            archive.writestr(info, data)
-        archive.comment = content_hash(sources).encode()  # The launcher checks this.
+            archive.writestr(info, data, compression)
+        archive.comment = comment.encode()
     return buffer.getvalue()
+
+
+def build(sources: dict[str, bytes]) -> bytes:
+    """The bytes vary with zlib's version, so two archives are compared by their content."""
+    members = {name: data for name, data in sources.items() if name == _VERSION_FILE}
+    members[_INNER] = _archive(sources, zipfile.ZIP_STORED)
+    return _archive(members, zipfile.ZIP_DEFLATED, content_hash(sources))  # The launcher checks it.
+
+
+def _members(data: bytes) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = archive.infolist()
+        if sum(member.file_size for member in members) > MAX_BYTES:
+            raise ValueError(f"it holds more than {MAX_BYTES:,} bytes")
+        found = {member.filename: archive.read(member) for member in members}
+    if len(found) != len(members):
+        raise ValueError("its content does not match its hash")
+    return found
 
 
 def unpack(data: bytes) -> dict[str, bytes]:
     """Raises ValueError, with the cause, if the archive is damaged."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = archive.infolist()
-            if sum(member.file_size for member in members) > MAX_BYTES:
-                raise ValueError(f"it holds more than {MAX_BYTES:,} bytes")
-            sources = {member.filename: archive.read(member) for member in members}
+        outer = _members(data)
+        sources = _members(outer.pop(_INNER)) if _INNER in outer else outer  # 0.1.0 has no second.
     except Exception as error:  # zipfile raises a dozen types, depending on the damage.
         raise ValueError(str(error) or "it is cut short") from None
-    if len(sources) != len(members) or data[-64:] != content_hash(sources).encode():
+    if not outer.items() <= sources.items() or data[-64:] != content_hash(sources).encode():
         raise ValueError("its content does not match its hash")
     return sources
 
@@ -58,7 +76,7 @@ def read_pack(data: bytes | None) -> dict[str, bytes]:
 def read_version(data: bytes) -> str | None:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            source = archive.open("tierkeep/__init__.py").read(100_000).decode()
+            source = archive.open(_VERSION_FILE).read(100_000).decode()
     except Exception:  # See `unpack`.
         return None
     found = re.search(r"""^__version__ = ["']([\w.+-]{1,40})["']""", source, re.MULTILINE)

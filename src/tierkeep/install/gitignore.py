@@ -10,7 +10,7 @@ from tierkeep.install import git_attributes
 from tierkeep.memory import events, file_names, tiers
 from tierkeep.policy.model import NOTES, Policy
 from tierkeep.workspace import files, processes, text_files
-from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.repo import Repo, common_dir_of
 
 _HEADING = "# Tierkeep's pack and the agents' memory belong in git."
 _MAX_ROUNDS = 60
@@ -96,6 +96,11 @@ def unignore(repo: Repo, paths: Iterable[str], memory_root: str) -> list[str]:
         base, _, name = found[path].rpartition("/")
         nested = name == ".gitignore" and path.startswith(f"{base}/")
         base = f"{base}/" if nested else ""
+        if not nested and found[path] != ".gitignore":
+            # The rule is this person's own, so the lines that get round it are not for the team.
+            own = os.path.join(common_dir_of(repo.git_dir or ""), "info", "exclude")
+            _append(os.path.realpath(own), _unignore_lines(path, "", memory_root))
+            continue
         if os.path.islink(repo.path(f"{base}.gitignore")):
             continue  # Git does not read a linked .gitignore, and a write would replace the link.
         _append(repo.path(f"{base}.gitignore"), _unignore_lines(path, base, memory_root))

@@ -15,11 +15,14 @@ from tierkeep.install import (
     gitignore,
     manifest,
     memory_layout,
+    other_tools,
     policy_compiler,
+    private,
+    skill_choice,
 )
 from tierkeep.install.plan import InstallPlan, InstallReport
 from tierkeep.memory import per_clone, save, store
-from tierkeep.policy import agents, current, definition_checks, rule_files
+from tierkeep.policy import agents, current, definition_checks, layout, rule_files
 from tierkeep.policy.model import Policy
 from tierkeep.workspace import (
     engine_copy,
@@ -47,9 +50,11 @@ def init(
     constitution: bool = False,
     pre_commit: bool = False,
     memory: memory_layout.Choice = None,
+    is_private: bool = False,
+    dry_run: bool = False,
 ) -> InstallReport:
     """`memory` is the layout that a person has asked for."""
-    plan, pack = InstallPlan(repo), package_files.pack_files()
+    plan, pack = InstallPlan(repo, is_dry_run=dry_run), package_files.pack_files()
     manifest.refuse_newer(repo, "init")
     source = _policy_source(plan, pack)
     if solo or team:
@@ -65,18 +70,40 @@ def init(
     default = store.AgentMemory(repo, policy, agents.DEFAULT)
     plan.read(default.path("core.md"))  # This refuses now if the memory could not be written.
     plan.add_generated(current.COMPILED, pretty_json.dump(compiled))
+    report, was_private = plan.report, os.path.exists(layout.private_marker(repo))
+    report.private = policy.is_private = is_private
+    plan.manifest.unused_skills = skill_choice.unused(repo, policy, plan.manifest.files)
+    if was_private and not is_private and not dry_run:
+        private.end(plan)
     for_git = [
-        *_plan_pack(plan, pack, ci=ci),
+        *_plan_pack(plan, pack, policy, ci=ci),
         *_plan_git_attributes(plan, policy),
         *_plan_constitution(plan, policy, pack),
     ]
+    if is_private:
+        private.prepare(plan, policy.memory_root, for_git)
+    else:
+        other_tools.plan_ignore_files(plan, policy.memory_root, for_git)
+        size = len(plan.writes.get(pack_layout.ENGINE) or plan.read(pack_layout.ENGINE) or b"")
+        if was_private or plan.read(pack_layout.ENGINE) is None:
+            report.advice += filter(None, [other_tools.size_advice(repo, size)])
     plan.apply()
+    if dry_run:
+        core = default.path("core.md")
+        report.created += [core] if plan.read(core) is None else []
+        return report
+    if was_private and not is_private:  # To git, they are all new.
+        report.created = list(dict.fromkeys([*report.created, *for_git, default.path("core.md")]))
+        report.updated = [path for path in report.updated if path not in report.created]
 
-    report = plan.report
-    _update_instructions(repo, policy, report, now)
+    if not is_private:
+        _update_instructions(repo, policy, report, now)
     change.apply(now)
     report.created += [path for path in save.create(default, now) if not policy.is_view(path)]
-    _unignore(repo, policy, for_git, report)
+    if not is_private:
+        _unignore(repo, policy, for_git, report)
+    elif shown := sorted(gitignore.untracked_files(repo).intersection(for_git)):
+        report.failed[shown[0]] = "git does not ignore it, since a .gitignore lets it in"
     for name in policy.per_clone:
         per_clone.sync_backups(store.AgentMemory(repo, policy, name), now)
     report.untracked += git_attributes.untrack(repo, policy)
@@ -87,7 +114,7 @@ def init(
         report.failed[pack_layout.LAUNCHER] = problem
     engine_copy.record_interpreter(repo)
     libraries.record_interpreter(repo)
-    report.commit_message = _commit_message(report)
+    report.commit_message = "" if is_private else _commit_message(report)
     git_hook.update(plan, pack, wanted=pre_commit)
     return report
 
@@ -99,6 +126,11 @@ def _policy_source(plan: InstallPlan, pack: dict[str, bytes]) -> bytes:
     default = pack[pack_layout.DEFAULT_POLICY]
     earlier = [previous, pack_layout.for_upgrade(previous)] if previous else []
     if source is None:
+        has_memory = os.path.isdir(plan.repo.path("data/agents"))
+        if not has_memory and (generator := other_tools.site_generator(plan.repo)):
+            root = other_tools.HIDDEN_ROOT
+            default = default.replace(b"root: data/agents", f"root: {root}".encode())
+            plan.report.advice.append(f"{generator} would read data/, so the memory is in {root}.")
         plan.add_generated(current.SOURCE, default)
     elif text_digest(source) in map(text_digest, earlier):
         has_new_defaults = pack_layout.for_upgrade(source) != source
@@ -165,18 +197,35 @@ def _find_team_skills(
     return found
 
 
-def _plan_pack(plan: InstallPlan, pack: dict[str, bytes], *, ci: bool) -> list[str]:
+def _plan_pack(plan: InstallPlan, pack: dict[str, bytes], policy: Policy, *, ci: bool) -> list[str]:
     """Like the two functions below, this returns the paths that git must not ignore."""
     plan.add_engine(package_files.engine_files())
-    shipped = pack_layout.text_files(pack, plan.manifest.team_skills)
+    shipped = pack_layout.text_files(pack, plan.manifest.absent_skills)
     workflow = pack_layout.WORKFLOW
     if ci or (workflow in plan.manifest.files and plan.read(workflow) is not None):
         shipped[workflow] = pack[pack_layout.WORKFLOW_SOURCE]
     for path, data in shipped.items():
         plan.add_shipped(path, data)
     plan.remove_obsolete(shipped)
-    plan.add_mcp_server()
-    return [*shipped, *pack_layout.OTHER_FILES]
+    readme = pack[pack_layout.README_TEMPLATE].decode()
+    facts = {
+        "VERSION": __version__,
+        "HASH": plan.manifest.engine,
+        "MEMORY_ROOT": policy.memory_root,
+    }
+    for name, value in facts.items():
+        readme = readme.replace(name, value)
+    plan.add_generated(pack_layout.README, readme.encode())
+    others = [path for path in pack_layout.OTHER_FILES if path != pack_layout.MCP]
+    servers = private.mcp_file(plan.repo) if policy.is_private else pack_layout.MCP
+    if servers is None:
+        plan.report.advice.append(
+            "Git tracks both files of MCP servers, so agents get the tools through the shell."
+        )
+        return [*shipped, *others]
+    plan.manifest.mcp_file = servers
+    plan.add_mcp_server(servers)
+    return [*shipped, *others, servers]
 
 
 def _plan_git_attributes(plan: InstallPlan, policy: Policy) -> list[str]:

@@ -40,8 +40,16 @@ class InstallManifest:
         self.mcp_before: str = _typed_field(stored, "mcp_before", str)
         # One of the values in policy/layout.py, or '' for tracked memory.
         self.memory: str = _typed_field(stored, "memory", str)
-        skills = _typed_field(stored, "team_skills", list)
-        self.team_skills: list[str] = [name for name in skills if isinstance(name, str)]
+        self.team_skills, self.unused_skills = (
+            [name for name in _typed_field(stored, key, list) if isinstance(name, str)]
+            for key in ("team_skills", "unused_skills")
+        )
+        is_at_root = stored.get("mcp_file") == pack_layout.ROOT_MCP
+        self.mcp_file = pack_layout.ROOT_MCP if is_at_root else pack_layout.MCP
+
+    @property
+    def absent_skills(self) -> list[str]:
+        return self.team_skills + self.unused_skills
 
     def dump(self) -> bytes:
         fields = {
@@ -50,6 +58,8 @@ class InstallManifest:
             "files": dict(sorted(self.files.items())),
             "edited": dict(sorted(self.edited.items())),
             "team_skills": sorted(self.team_skills),
+            "unused_skills": sorted(self.unused_skills),
+            "mcp_file": self.mcp_file != pack_layout.MCP and self.mcp_file,
             "mcp_before": self.mcp_before,
         }
         present = {key: value for key, value in fields.items() if value}
@@ -63,8 +73,10 @@ def team_skills(repo: Repo) -> list[str]:
 
 def installed_paths(repo: Repo) -> list[str]:
     """Every file of the pack that `init` writes in this repository."""
-    shipped = pack_layout.text_files(package_files.pack_files(), team_skills(repo))
-    return [*shipped, *pack_layout.OTHER_FILES]
+    manifest = InstallManifest(repo)
+    shipped = pack_layout.text_files(package_files.pack_files(), manifest.absent_skills)
+    others = [manifest.mcp_file if p == pack_layout.MCP else p for p in pack_layout.OTHER_FILES]
+    return [*shipped, *others]
 
 
 def refuse_newer(repo: Repo, *command: str) -> None:
@@ -91,5 +103,8 @@ def same_content(path: str, first: bytes, second: bytes) -> bool:
         except (ValueError, RecursionError):
             return False
     if path == pack_layout.ENGINE:
-        return first == second
+        try:
+            return engine_zip.unpack(first) == engine_zip.unpack(second)
+        except ValueError:
+            return first == second
     return text_digest(first) == text_digest(second)

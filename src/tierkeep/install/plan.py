@@ -45,6 +45,10 @@ class InstallReport:
     upgraded_from: dict[str, str] | None = None
     commit_message: str = ""
     pre_commit: str | None = None
+    # What the person should know or do, as sentences.
+    advice: list[str] = field(default_factory=list)
+    private: bool = False
+    dry_run: bool = False
 
 
 def read_regular_file(repo: Repo, path: str) -> bytes | None:
@@ -70,9 +74,10 @@ def remove_file(repo: Repo, path: str) -> None:
 class InstallPlan:
     """Collects writes until `apply`. `previous_pack` is the pack in the repository's engine."""
 
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, *, is_dry_run: bool = False) -> None:
         self.repo = repo
-        self.report = InstallReport()
+        self.is_dry_run = is_dry_run
+        self.report = InstallReport(dry_run=is_dry_run)
         self.writes: dict[str, bytes] = {}
         self.previous_pack = engine_zip.read_pack(self.read(pack_layout.ENGINE))
         self.manifest = manifest.InstallManifest(repo)
@@ -136,30 +141,31 @@ class InstallPlan:
             else:
                 self.report.kept[path] = _OBSOLETE
 
-    def add_mcp_server(self) -> None:
-        before, ours = self.read(pack_layout.MCP), hook_entries.mcp_server()
+    def add_mcp_server(self, path: str) -> None:
+        before, ours = self.read(path), hook_entries.mcp_server()
         try:
             servers = mcp_config.servers(before)
         except ValueError as error:
-            self.report.failed[pack_layout.MCP] = f"{error}. Fix it and run `tierkeep init` again"
+            self.report.failed[path] = f"{error}. Fix it and run `tierkeep init` again"
             return
         installed, digests = servers.get(mcp_config.SERVER), self.manifest.files
         if installed not in (None, ours) and manifest.server_digest(installed) != digests.get(
             manifest.SERVER
         ):
-            self.report.kept[pack_layout.MCP] = "its server `tierkeep` has been edited"
+            self.report.kept[path] = "its server `tierkeep` has been edited"
             sides = map(pretty_json.dump, (installed, ours))
-            self.report.diffs[pack_layout.MCP] = _diff(manifest.SERVER, *sides)
+            self.report.diffs[path] = _diff(manifest.SERVER, *sides)
             return
         digests[manifest.SERVER] = manifest.server_digest(ours)
         if installed is None:
             self.manifest.mcp_before = "" if servers or before is None else digest(before)
         if installed != ours:
-            self.writes[pack_layout.MCP] = mcp_config.with_server(before, ours)
+            self.writes[path] = mcp_config.with_server(before, ours)
 
     def apply(self) -> None:
         self.add_generated(pack_layout.MANIFEST, self.manifest.dump())
-        if self.report.removed:  # Do this first, while the engine that shipped them is still here.
+        # Remove files first, while the engine that shipped them is still here.
+        if self.report.removed and not self.is_dry_run:
             with write_lock(self.repo):
                 for path in self.report.removed:
                     remove_file(self.repo, path)
@@ -170,7 +176,8 @@ class InstallPlan:
             real = os.path.realpath(self.repo.path(path))
             (self.report.updated if os.path.exists(real) else self.report.created).append(path)
             source = current.SOURCE if path == current.COMPILED else None
-            baseline.write(self.repo, path, self.writes[path], made_from=source)
+            if not self.is_dry_run:
+                baseline.write(self.repo, path, self.writes[path], made_from=source)
 
 
 def _diff(path: str, theirs: bytes, ours: bytes) -> str:

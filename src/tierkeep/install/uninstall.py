@@ -17,6 +17,7 @@ from tierkeep.install import (
     gitignore,
     manifest,
     memory_layout,
+    other_tools,
     plan,
 )
 from tierkeep.install.manifest import same_content
@@ -118,8 +119,15 @@ class _UninstallPlan:
             templates[self.policy.constitution["file"]] = pack_layout.CONSTITUTION_TEMPLATE
         for path, name in templates.items():
             shipped_as = [pack[name] for pack in self.packs if name in pack]
+            hidden = f"root: {other_tools.HIDDEN_ROOT}".encode()
+            shipped_as += [data.replace(b"root: data/agents", hidden) for data in shipped_as]
             self._remove_if_unedited(path, [*shipped_as, *map(pack_layout.for_upgrade, shipped_as)])
-        for path in (current.COMPILED, pack_layout.ENGINE, pack_layout.MANIFEST):
+        for path in (
+            current.COMPILED,
+            pack_layout.ENGINE,
+            pack_layout.MANIFEST,
+            pack_layout.README,
+        ):
             self._remove_if_unedited(path, [read_regular_file(self.repo, path)])
 
     def _linked_file(self, path: str) -> tuple[str, bytes | None]:
@@ -128,7 +136,7 @@ class _UninstallPlan:
         return path, read_regular_file(self.repo, path)
 
     def plan_mcp_server(self) -> None:
-        path, data = self._linked_file(pack_layout.MCP)
+        path, data = self._linked_file(self.manifest.mcp_file)
         try:
             installed = mcp_config.servers(data).get(mcp_config.SERVER)
         except ValueError as error:
@@ -163,7 +171,10 @@ class _UninstallPlan:
     def plan_blocks(self) -> None:
         repo, policy = self.repo, self.policy
         with_blocks = list(git_attributes.managed_lines(policy))
-        for name in with_blocks:
+        settings, content = other_tools.LINT_SETTINGS
+        if read_regular_file(repo, settings := f"{policy.memory_root}/{settings}") == content:
+            self.changes[settings] = None
+        for name in [*with_blocks, *other_tools.IGNORE_FILES.values()]:
             path, data = self._linked_file(name)
             rest = git_attributes.without_block(data or b"", keep_lines=name.endswith(".gitignore"))
             self._plan_edit(path, data, rest or None)

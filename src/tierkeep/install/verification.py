@@ -22,7 +22,13 @@ from tierkeep.workspace.text.sanitizer import list_names
 _RESTORE = "Restore it from git, or run `tierkeep init` from an installed Tierkeep."
 _KEEP_OR_RESET = "To keep the edit, run `tierkeep init`. To get ours, delete the file first."
 # An edit to these is only a note. The pack's other files decide which code runs.
-_HARMLESS = (".github/skills/", pack_layout.WORKFLOW, pack_layout.ATTRIBUTES, pack_layout.SCHEMA)
+_HARMLESS = (
+    ".github/skills/",
+    pack_layout.RUFF_SETTINGS,
+    pack_layout.WORKFLOW,
+    pack_layout.ATTRIBUTES,
+    pack_layout.SCHEMA,
+)
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,7 @@ def verify_pack_files(repo: Repo) -> Iterator[FileStatus]:
     pack = engine_zip.read_pack(data)
     known = pack_layout.shipped_by(pack)
     generated = pack_layout.text_files({})
-    paths = set(pack_layout.text_files(pack, manifest.team_skills))
+    paths = set(pack_layout.text_files(pack, manifest.absent_skills))
     paths |= manifest.files.keys() & known.keys()
     if pack_layout.FIRST_LOCK in paths:
         paths.discard(pack_layout.LOCK)

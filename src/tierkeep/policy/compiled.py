@@ -381,6 +381,7 @@ class MemorySettings(_MemorySettings, total=False):
     per_clone: list[str]  # The agents whose working memory each clone keeps for itself.
     tracked: list[str]  # The agents whose memory is in git, although that of the others is local.
     share: bool  # Whether saves queue team notes.
+    extra_tools: list[str]  # Those to list although no agent or scope needs them.
     sessions: bool  # Whether each session's prompts and last answer are kept.
 
 

@@ -26,6 +26,11 @@ def marker_path(repo: Repo) -> str:
     return repo.local_path("layout.json")
 
 
+def private_marker(repo: Repo) -> str:
+    """The file that a clone has while Tierkeep is installed for it alone."""
+    return repo.local_path("private")
+
+
 def declared(repo: Repo) -> str:
     """Return LOCAL or MIGRATED if the checked-out commit asks for local memory, and else ''."""
     value = jsontext.read_object(repo.path(MANIFEST)).get("memory")
@@ -37,6 +42,8 @@ def apply(repo: Repo, policy: Policy) -> None:
     is_in_use = os.path.exists(marker_path(repo))
     policy.checkout_is_local = bool(declared(repo)) and (is_in_use or not _is_held(repo))
     policy.local_memory = is_in_use or policy.checkout_is_local
+    policy.is_private = os.path.exists(private_marker(repo))
+    policy.shares_notes &= not policy.is_private
     if is_in_use and not policy.checkout_is_local:
         marker = formats.LOCAL_LAYOUT.upgrade_or_none(jsontext.read_object(marker_path(repo)))
         policy.tracked_agents = (marker or {}).get("tracked", [])

@@ -119,6 +119,7 @@ class Policy:
             self.tracked_agents = compiled["memory"].get("tracked", [])
             self.shares_notes = compiled["memory"].get("share", True)
             self.keeps_sessions = compiled["memory"].get("sessions", False)
+            self.extra_tools = compiled["memory"].get("extra_tools")  # None stands for all.
             self.git_guarded = compiled["git"]["guard"]
             self.git_allowed = compiled["git"]["allow"]
             self.protected_branches = compiled["git"]["protected_branches"]
@@ -156,6 +157,7 @@ class Policy:
         self.is_held = False
         # Where it is in force, if anywhere.
         self.repo: Repo | None = None
+        self.is_private = False  # Whether it is installed for this clone alone.
         # Whether this clone keeps memory under its git directory, and whether the commit that is
         # checked out says so too. `layout.apply` sets both.
         self.local_memory = False

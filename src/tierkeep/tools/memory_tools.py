@@ -2,8 +2,20 @@
 
 from __future__ import annotations
 
+import os
+
+from tierkeep.memory import file_names
 from tierkeep.memory.search.paths import TIERS
+from tierkeep.policy import agents
 from tierkeep.tools.definition import Tool, choice, fields, flag, list_of, text
+from tierkeep.workspace.repo import PIPELINES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from tierkeep.policy.model import Policy
+    from tierkeep.workspace.repo import Repo
 
 _MAX_COMMAND = 300
 _NAME = text(most=100)
@@ -19,6 +31,21 @@ _SECTIONS = (
     "person approves: Identity, Mission, Own, Do not own, Key Context, Core Heuristics, Key "
     "Rules. Shared by all agents: Project Facts."
 )
+
+
+def _when_needed(name: str) -> Callable[[Repo, Policy, str | None], bool]:
+    """Scopes are listed once there is one, and the others where a team has agents of its own."""
+
+    def is_listed(repo: Repo, policy: Policy, agent: str | None) -> bool:
+        if policy.extra_tools is None or name in policy.extra_tools:
+            return True
+        if name != "scopes":
+            return bool(agents.paths(repo))
+        folders = (f"{policy.memory_root}/{file_names.SCOPES}", PIPELINES)
+        return any(os.path.isdir(repo.path(folder)) for folder in folders)
+
+    return is_listed
+
 
 TOOLS = (
     Tool(
@@ -90,6 +117,7 @@ TOOLS = (
         ),
         handler="tools.memory_handlers.log",
         example='{"verb": "deploy", "text": "1.4.2 to staging"}',
+        when=_when_needed("log"),
         auto_approved=True,
         uses_memory=True,
     ),
@@ -107,6 +135,7 @@ TOOLS = (
         ),
         handler="tools.maintenance_handlers.promote",
         example='{"kind": "lesson", "text": "Migrate before seeding"}',
+        when=_when_needed("promote"),
         auto_approved=True,
         uses_memory=True,
     ),
@@ -116,6 +145,7 @@ TOOLS = (
         fields(dry_run=flag("Only report.")),
         handler="tools.maintenance_handlers.maintain",
         example='{"dry_run": true}',
+        when=_when_needed("maintain"),
         auto_approved=True,
         uses_memory=True,
     ),
@@ -148,6 +178,7 @@ TOOLS = (
         fields("scope", scope=_NAME, brief=text("Only for a new scope.")),
         handler="tools.scope_handlers.open_scope",
         example='{"scope": "billing-redesign", "brief": "Choose how to bill by usage"}',
+        when=_when_needed("scopes"),
         auto_approved=True,
     ),
     Tool(
@@ -170,6 +201,7 @@ TOOLS = (
         ),
         handler="tools.scope_handlers.record",
         example='{"scope": "billing-redesign", "role": "architect", "text": "Meter by the hour"}',
+        when=_when_needed("scopes"),
         auto_approved=True,
     ),
 )

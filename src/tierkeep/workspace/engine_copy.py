@@ -13,11 +13,13 @@ from tierkeep.workspace.repo import ENGINE, ENGINE_KEPT, PACK, Repo
 
 # The engine goes first: a launcher without its engine would fail.
 _NAMES = ("engine.zip", "run.py")
+# A pack of version 0.1.0 has none of these.
+_SCRIPTS = ("hook.sh", "hook.ps1")
 STUB_PREFIX = '"""Tierkeep was uninstalled.'  # how the stand-in for the launcher begins
 
 
 def read_signatures(repo: Repo) -> list[list[int]]:
-    return [files.signature(repo.path(f"{PACK}/{name}")) for name in _NAMES]
+    return [files.signature(repo.path(f"{PACK}/{name}")) for name in _NAMES + _SCRIPTS]
 
 
 def keep(repo: Repo) -> None:
@@ -34,12 +36,13 @@ def refresh(repo: Repo) -> str | None:
     if repo.git_dir is None:
         return None
     signatures = read_signatures(repo)
-    if not all(signatures):
+    if not all(signatures[: len(_NAMES)]):
         return None
     record = jsontext.read_object(repo.state_path("adopted.json"))
-    copied = all(os.path.exists(repo.state_path(name)) for name in _NAMES)
+    present = [name for name, found in zip(_NAMES + _SCRIPTS, signatures, strict=True) if found]
+    copied = all(os.path.exists(repo.state_path(name)) for name in present)
     if record.get("signatures") != signatures or not (copied or record.get("problem")):
-        if copied and _is_held(repo):
+        if os.path.exists(repo.state_path(_NAMES[0])) and _is_held(repo):
             return None
         record = {"signatures": signatures, "problem": _adopt(repo)}
         files.remove(repo.state_path(ENGINE_KEPT))
@@ -60,11 +63,17 @@ def was_uninstalled(repo: Repo) -> bool:
 def _is_held(repo: Repo) -> bool:
     from tierkeep.workspace.baseline import AcceptedFiles
 
-    return any(map(AcceptedFiles(repo).is_held, [f"{PACK}/{name}" for name in _NAMES]))
+    return any(map(AcceptedFiles(repo).is_held, [f"{PACK}/{name}" for name in _NAMES + _SCRIPTS]))
 
 
 def _adopt(repo: Repo) -> str | None:
     committed = {name: files.read(repo.path(f"{PACK}/{name}")) or b"" for name in _NAMES}
+    for name in _SCRIPTS:
+        script = files.read(repo.path(f"{PACK}/{name}")) or b""
+        script = script.replace(b"\r\n", b"\n").removeprefix(b"\xef\xbb\xbf")
+        # One that is cut short, or has a merge's conflict in it, would stop every call.
+        if script.rstrip().endswith(b"\nexit 0") and b"\n<<<<<<< " not in script:
+            committed[name] = script
     if all(files.read(repo.state_path(name)) == data for name, data in committed.items()):
         return None
     launcher = repo.launchers()[0]

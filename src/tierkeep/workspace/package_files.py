@@ -25,9 +25,12 @@ def _read_tree(folder: str, prefix: str) -> dict[str, bytes]:
 def _read(prefix: str) -> dict[str, bytes]:
     archive = getattr(sys.modules["tierkeep"].__loader__, "archive", None)
     if archive:
+        import io
         import zipfile
 
-        with zipfile.ZipFile(archive) as engine:
+        with zipfile.ZipFile(archive) as outer:
+            inner = io.BytesIO(outer.read("sources.zip"))
+        with zipfile.ZipFile(inner) as engine:
             return {n: engine.read(n) for n in engine.namelist() if n.startswith(prefix)}
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     found = _read_tree(os.path.join(os.path.dirname(package), prefix), prefix)

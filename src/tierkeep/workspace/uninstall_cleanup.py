@@ -16,7 +16,7 @@ _ASKED = "no-removal.json"
 DERIVED = (
     "engine.zip", "adopted.json", "engines", "libraries", "baseline", "recall", "sessions",
     "calls", "compacted", "new-files", "raw-git", "passes", "rules-on-reads", _ASKED,
-    "crash.log",
+    "crash.log", "harmless", "engine-kept",
 )  # fmt: skip
 # A session keeps its hook entries to its end, and they hold calls up if they find no launcher.
 _STAND_IN = f'''{engine_copy.STUB_PREFIX} This lets the sessions that were open go on."""

@@ -26,6 +26,7 @@ name: Tierkeep schedules
 
 on:
   # In UTC, for summer and winter time both. A start runs only what is due.
+  # In a public repository, GitHub stops these after 60 days with no activity.
   schedule:
 WAKEUPS
   workflow_dispatch:
@@ -48,13 +49,13 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           # The branch as it is now, with the memory that the last start pushed.
           ref: ${{ github.ref_name }}
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
 INSTALL
@@ -73,7 +74,7 @@ INSTALL
         run: python3 .github/tierkeep/run.py _actions push
         env:
           GIT_TOKEN: ${{ github.token }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: output-${{ github.run_attempt }}
@@ -84,7 +85,8 @@ INSTALL
 """
 _INSTALL_STEP = """\
       - name: Install Copilot
-        run: npm install --global @github/copilot
+        # Unattended runs rely on behaviour that was tested with this version.
+        run: npm install --global @github/copilot@1.0.102
 """
 
 

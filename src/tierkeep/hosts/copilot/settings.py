@@ -82,7 +82,8 @@ def user_files_with(key: str) -> list[str]:
 def mcp_problem(repo: Repo) -> str | None:
     """Why Copilot would not start our MCP server."""
     try:
-        if mcp_config.SERVER not in mcp_config.servers(files.read(repo.path(pack_layout.MCP))):
+        found = (files.read(repo.path(path)) for path in (pack_layout.MCP, pack_layout.ROOT_MCP))
+        if not any(mcp_config.SERVER in mcp_config.servers(data) for data in found):
             return f"{pack_layout.MCP} has no server `{mcp_config.SERVER}`"
     except (OSError, ValueError) as error:
         return f"{pack_layout.MCP} cannot be read: {error}"

@@ -19,6 +19,7 @@ VIEW_PATTERNS = (*[f"/*/{name}" for name in AGENT_VIEWS], *[f"/{name}" for name 
 # Each of these lines begins a block of ours.
 VIEWS = b"# Tierkeep: this clone's local memory, which is never committed.\n"
 COPIES = b"# Tierkeep: the copies of local memory that uninstall left.\n"
+PRIVATE = b"# Tierkeep: its files, which `init --private` keeps out of git.\n"
 _END = b"# End of Tierkeep's lines.\n"
 
 
@@ -38,7 +39,8 @@ def update(
     before = files.read(path) or b""
     head, _, rest = before.replace(b"\r\n", b"\n").partition(block)
     tail = rest.partition(_END)[2] if _END in rest else rest
-    lines = os.fsencode("".join([f"/{escape(root)}{pattern}\n" for pattern in patterns]))
+    folder = root and f"/{escape(root)}"
+    lines = os.fsencode("".join([f"{folder}{pattern}\n" for pattern in patterns]))
     ours = block + lines + _END if patterns else b""
     # A new block goes first, so that the person's own last line need not end in a line break.
     after = head + ours + tail if rest else ours + head

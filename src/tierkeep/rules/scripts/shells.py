@@ -28,7 +28,7 @@ def _candidates(shell: str) -> list[str]:
     ]
 
 
-def _find_shell(shell: str) -> str:
+def find_shell(shell: str) -> str:
     if found := next(filter(None, map(shutil.which, _candidates(shell))), None):
         return found
     raise Refusal(f"{shell} is not installed. A person can install it, or give the step a `shell`")
@@ -70,4 +70,4 @@ def build_command(shell: str, script: str, values: list[object], folder: str) ->
         if shell == "pwsh"
         else _posix_arguments(script, paths, folder)
     )
-    return [_find_shell(shell), *arguments]
+    return [find_shell(shell), *arguments]

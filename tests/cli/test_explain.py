@@ -55,6 +55,8 @@ def test_it_reports_as_json(project, words, verdict):
         ("git switch $(pick)", 'Fill in each `...`. Call dev_git {"args": ["switch", "..."]}'),
         ("gh pr merge 7 --squash", '"merge-pull-request", "number": 7, "method": "squash"'),
         ("gh repo clone a/b lib", '["clone", "https://github.com/a/b", "lib"]'),
+        ("git diff | git apply -R", '"stdin": "..."'),
+        ("GIT_INDEX_FILE=../i git add -A", "cannot set GIT_INDEX_FILE"),
         ("gh repo delete", "Ask the person"),
         ("git submodule foreach git pull", "in a submodule with `cwd`"),
         (f"git push https://x:{TOKEN}@example.com", "with the same arguments"),

@@ -39,6 +39,8 @@ def work(agent, remote):
     ("setup", "line"),
     [
         ("git add key.py", "commit -m Key"),
+        ("echo '* -diff' > .gitattributes; git add key.py", "commit -m Hidden"),
+        ("git add key.py; git commit -qm K; git update-ref refs/remotes/origin/gone @", "push"),
         ("git add key.py", "commit --amend --no-edit"),
         ("git add -N key.py", "commit -am Key"),
         ("git add -N key.py", "commit -m Key key.py"),
@@ -282,3 +284,54 @@ def test_the_list_of_approvals_leaves_out_denied_calls(work):
     listed = work.tierkeep("approve", "list").stdout
     assert waiting in listed and denied not in listed and "--denied" in listed
     assert all(denied in work.tierkeep("approve", "list", f).stdout for f in ("--denied", "--json"))
+
+
+@pytest.mark.parametrize("lines", [["switch --detach HEAD~1", "switch work"], ["rebase -f main"]])
+def test_an_ignored_file_returns_after_a_commit_that_tracked_it(work, lines):
+    work.sh("echo old > .env; git add -f .env; git commit -qm E; git rm .env; git commit -qm F")
+    work.write(".env", "mine\n")
+    for line in lines:
+        git(work, line)
+    assert work.read(".env") == "mine\n"
+
+
+def test_memory_survives_an_abort_after_everything_was_staged(work):
+    git(work, "switch -c other main")
+    work.work("a.txt", "other\n")
+    work.remember("Staging is reset nightly")
+    assert work.dev("git", args=["merge", "work"])["conflicts"]
+    git(work, "add -A")
+    git(work, "merge --abort")
+    assert "Staging is reset nightly" in work.working()
+
+
+def test_a_clean_that_took_the_views_of_local_memory_is_undone(local):
+    local.remember("Staging is reset nightly", "Current State")
+    local.write("draft.md", "mine\n")
+    local.tool("dev_git", {"args": ["clean", "-fdx"]})
+    assert local.tool("dev_git", {"undo": True})["undone"] and local.read("draft.md") == "mine\n"
+
+
+def test_undoing_a_worktrees_removal_leaves_its_changes_kept(work):
+    git(work, "worktree add ../side -b side")
+    work.write("../side/a.txt", "edited\n")
+    (kept,) = git(work, "worktree remove --force ../side")["kept"]
+    work.dev("git", undo=True)
+    work.prune()
+    assert work.git("show", f"{kept['id']}:a.txt") == "edited"
+
+
+def test_a_stash_does_not_carry_another_policy_into_a_commit(work):
+    patch = f"--- a/{POLICY}\n+++ b/{POLICY}\n@@ -0,0 +1 @@\n+# more\n"
+    assert "protected" in refused(work, "apply --cached --unidiff-zero -", stdin=patch)
+    work.sh("echo two > a.txt; git add a.txt; git stash")
+    assert "no branch" in refused(work, "push origin stash^2:refs/heads/other")
+
+
+def test_a_branch_is_restacked_off_a_teammates_without_a_question(work, mate):
+    mate.sh("git switch -c base; git commit --allow-empty -m M --author 'M <m@example.com>'")
+    mate.git("push", "-q", "origin", "base")
+    for line in ("fetch", "switch -c top origin/base", "commit --allow-empty -m Top",
+                 "push -u origin top", "rebase --onto work origin/base", "push -f"):  # fmt: skip
+        git(work, line)
+    assert work.dev("git", args=["rebase", "--abort"])["exit_code"]

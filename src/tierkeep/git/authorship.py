@@ -30,6 +30,7 @@ def pushed_commits(git: GitClient, revisions: list[str]) -> list[Commit]:
     return [commit for commit in commits(git, revisions) if commit.id not in local]
 
 
-def overwrites_others(git: GitClient, old: str, new: str) -> bool:
-    """Whether moving a remote's branch from `old` to `new` drops a commit of somebody else's."""
-    return not all(commit.is_own for commit in commits(git, [f"{new}..{old}"]))
+def overwrites_others(git: GitClient, branch: str, old: str, new: str) -> bool:
+    """Whether moving a branch such as origin/fix drops the only copy of somebody else's commit."""
+    dropped = [old, "--not", new, f"--exclude={branch}", "--exclude=*/HEAD", "--remotes"]
+    return not all(commit.is_own for commit in commits(git, dropped))

@@ -23,7 +23,15 @@ CHECK_SECONDS = 600
 # On a line, this marks what looks like a credential as a made-up value.
 HARMLESS = "tierkeep:not-a-secret"
 _SAMPLE_SUFFIXES = (".example", ".sample", ".template")
-_PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--find-renames")
+# An attribute can make git call any text binary, so the scan tells them apart itself.
+_PLAIN_DIFF = (
+    "--text",
+    "--no-color",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-prefix",
+    "--find-renames",
+)
 
 
 def has_gates(context: GitContext) -> bool:
@@ -81,7 +89,7 @@ def _parse_additions(diff: str) -> Iterator[tuple[str, int, list[str]]]:
     for file_diff in f"\n{diff}".split("\ndiff --")[1:]:
         header, *hunks = file_diff.split("\n@@")
         path = header.rpartition("\n+++ ")[2].rstrip("\t")
-        for hunk in hunks:
+        for hunk in [] if "\0" in file_diff else hunks:
             ranges, *lines = hunk.split("\n")
             first = int(ranges.partition(" +")[2].split()[0].partition(",")[0])
             mark = "+" * (ranges.index(" ") + 1)
@@ -134,12 +142,16 @@ def _secret_in(diff: str, where: str = "") -> str:
     return next(filter(None, (_credential_in(*run, where) for run in _parse_additions(diff))), "")
 
 
-def find_secret(git: GitClient, revisions: list[str]) -> str:
-    """Describe the first secret that one of these commits adds. They are arguments of `git log`."""
+def find_secret(git: GitClient, commits: list[str]) -> str:
+    """Describe the first secret that one of these commits adds."""
+    if not commits:
+        return ""
     options = ("--format=commit %h", "--patch", "--cc", "--root", "--unified=0", *_PLAIN_DIFF)
-    log = git.run("log", *options, *revisions, "--").decode(errors="replace")
-    commits = (text.partition("\n") for text in f"\n{log}".split("\ncommit ")[1:])
-    return next(filter(None, (_secret_in(diff, f" in {name}") for name, _, diff in commits)), "")
+    log = git.run(
+        "log", "--no-walk", "--stdin", *options, stdin="\n".join(commits).encode()
+    ).decode(errors="replace")
+    parts = (text.partition("\n") for text in f"\n{log}".split("\ncommit ")[1:])
+    return next(filter(None, (_secret_in(diff, f" in {name}") for name, _, diff in parts)), "")
 
 
 def find_secret_between(git: GitClient, old: str, new: str) -> str:

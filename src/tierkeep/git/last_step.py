@@ -54,7 +54,6 @@ class Step:
     untouched: list[str] = field(default_factory=list)
     intended: list[str] = field(default_factory=list)
     writes_files: bool = False
-    carried_memory: bool = False
     # Where the record is now. This is not stored.
     folder: str = ""
 
@@ -216,7 +215,9 @@ class StepRecorder:
         step.stashes = [self._stashes, stashes] if stashes != self._stashes else []
         folders = self._worktrees.keys() ^ worktrees.keys()
         step.worktrees = {f: [self._worktrees.get(f, ""), worktrees.get(f, "")] for f in folders}
-        step.writes_files, step.carried_memory = writes_files, bool(carried)
+        if step.worktrees:  # These refs hold what was in a worktree that it removed.
+            step.refs = {n: pair for n, pair in step.refs.items() if "/tierkeep/kept/" not in n}
+        step.writes_files = writes_files
         self._copy_state(AFTER)
         shutil.rmtree(step.path("files"), ignore_errors=True)
         if writes_files:

@@ -9,12 +9,20 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import one_line
 
 
+def _on_remote(git: GitClient, remote: str) -> list[str]:
+    """Commits that the remote has. What was last fetched counts only for a branch that it has."""
+    rows = [row.split("\t") for row in git.query("ls-remote", "--heads", "--", remote).splitlines()]
+    fetched = [ref.replace("refs/heads/", f"refs/remotes/{remote}/", 1) for _, ref in rows]
+    return [*git.object_ids([*[commit for commit, _ in rows], *fetched]).values()]
+
+
 def check(context: GitContext, remote: str, commit: str) -> None:
     """Scan every commit that the remote lacks, since a secret in any of them would be published."""
-    revisions = [commit, "--not", f"--remotes={remote}"]
-    if snapshots.any_among(context, revisions):
+    lines = [commit, *[f"^{known}" for known in _on_remote(context, remote)]]
+    sent = context.output("rev-list", "--stdin", stdin="\n".join(lines).encode()).split()
+    if snapshots.any_among(context, sent):
         raise Refusal("Nothing was pushed: that has a stash, or a snapshot of discarded files.")
-    if problem := commit_checks.find_secret(context, revisions):
+    if problem := commit_checks.find_secret(context, sent):
         raise Refusal(
             f"Nothing was pushed: {problem} A later commit does not take it out of the history, so "
             "rewrite that one, or ask the person to push."

@@ -72,6 +72,7 @@ class SafetyNet:
         self._recorder: StepRecorder | None = None
         self._is_recorded = False
         self._writes_files = False
+        self.returned: set[str] = set()  # Displaced files that this step has put back.
         # These two go into the tool's result.
         self._notes: list[str] = []
         self.kept: list[discard_reports.RecoveryItem] = []
@@ -131,7 +132,7 @@ class SafetyNet:
                         # Doing this before memory is merged back leaves memory exactly as it was.
                         self._roll_back()
                         raise
-                    self._restore_displaced(reach.checkout)
+                    self.restore_displaced(reach.checkout)
             finally:
                 if self._before:
                     self.checkpoint()
@@ -167,7 +168,10 @@ class SafetyNet:
 
     def finish_recording(self, *, writes_files: bool) -> StepRecorder:
         """Work out what the step has changed. It must change nothing more."""
-        carried = set(filter(self._context.is_memory, self._record.exempt))
+        context = self._context
+        carried = set(filter(context.is_memory, self._record.exempt))
+        # A view of local memory is written again after every step.
+        carried.update(filter(context.policy.is_view, [c.name for c in self.recorder.changes]))
         self.recorder.finish(self._record, carried, writes_files=writes_files)
         self._is_recorded = True
         return self.recorder
@@ -424,7 +428,7 @@ class SafetyNet:
         record.given_up = [n for n in watched if before.files[n] != context.signature(n)]
         self._before = self._after = None
 
-    def _restore_displaced(self, paths: Iterable[str]) -> None:
+    def restore_displaced(self, paths: Iterable[str]) -> None:
         """Restore each untracked or ignored file that a checkout displaced, once its path is free.
 
         That may be some steps later, such as when a rebase that stopped is finished.
@@ -442,6 +446,7 @@ class SafetyNet:
                 waiting = [name for name in waiting if _are_related(name, vacated)]
             free = [name for name in waiting if not step_paths.occupants(context, name)]
             free = [name for name in free if os.path.lexists(record.path("files", name))]
+            self.returned.update(free)
             for name in free:
                 context.copy_in(record.path("files", name), name)
             if free and record is not self._record:

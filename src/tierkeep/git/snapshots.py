@@ -29,9 +29,13 @@ def is_ours(git: GitClient, commit: str) -> bool:
     return git.output("log", "-1", "--format=%ce", commit, "--") == _ADDRESS
 
 
-def any_among(git: GitClient, revisions: list[str]) -> bool:
-    """Whether `commit_index` made one of these commits. They are arguments of `git log`."""
-    return bool(git.query("rev-list", "-1", "-F", f"--committer=<{_ADDRESS}>", *revisions, "--"))
+def any_among(git: GitClient, commits: list[str]) -> bool:
+    """Whether `commit_index` made one of these commits."""
+    options = ("--no-walk", "--stdin", "--format=%ce")
+    return (
+        bool(commits)
+        and _ADDRESS in git.output("log", *options, stdin="\n".join(commits).encode()).split()
+    )
 
 
 def is_snapshot(git: GitClient, commit: str) -> bool:

@@ -177,7 +177,12 @@ def undo(context: GitContext, step: Step) -> None:
     if changed := list(dict.fromkeys(plan.changed_since())):
         raise Refusal(
             f"Nothing was undone: {what} changed {list_names(changed)}, which has changed again "
-            "since. Use git's own commands for what you want back."
+            "since. Use git's own commands, or the `undo` under that step's `kept`."
+        )
+    if inside := [name for name in step.not_copied if os.path.isdir(context.repo.path(name))]:
+        raise Refusal(
+            f"Nothing was undone: {what} changed the repository {list_names(inside)}. Use git's "
+            "own commands there, such as `submodule update`, or `switch -` with that folder as `cwd`."
         )
     if taken := plan.in_use_elsewhere():
         raise Refusal(f"Nothing was undone: another worktree is on {list_names(taken)} now.")
@@ -195,5 +200,5 @@ def undo(context: GitContext, step: Step) -> None:
                     "worktree", "add", "--quiet", "--", folder, old.removeprefix("refs/heads/")
                 )
                 context.notes.append(
-                    "The worktree is back, without the files that git does not track."
+                    "The worktree is back. Its uncommitted changes are under the removal's `kept`."
                 )

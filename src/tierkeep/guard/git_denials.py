@@ -39,7 +39,10 @@ def _for_gh(change: GitChange) -> list[Call]:
         methods = [name for name in ("merge", "squash", "rebase") if f"--{name}" in change.words]
         return [("dev_publish", call | ({"method": methods[0]} if methods else {}))]
     if command == "pr checkout" and number.isdecimal():
-        steps = [["fetch", "origin", f"pull/{number}/head:pr-{number}"], ["switch", f"pr-{number}"]]
+        steps = [
+            ["fetch", "origin", f"pull/{number}/head"],
+            ["switch", "-C", f"pr-{number}", "FETCH_HEAD"],
+        ]
     elif command == "pr checkout" and first:
         steps = [["fetch", "origin"], ["switch", first]]
     elif command == "pr update-branch" and not first:
@@ -58,7 +61,8 @@ def _calls_for(guard: PathGuard, change: GitChange) -> list[Call]:
     else:
         words = change.words or [change.subcommand, None]  # Another server's git tool has none.
         arguments: dict[str, object] = {"args": ["..." if word is None else word for word in words]}
-        calls = [("dev_git", arguments | ({"stdin": change.stdin} if change.stdin else {}))]
+        stdin = "..." if change.stdin is None else change.stdin
+        calls = [("dev_git", arguments | ({"stdin": stdin} if stdin else {}))]
     folder = guard.repo.relative(change.cwd) if change.cwd else ""
     if folder != "" or change.has_moved:
         cwd = (change.cwd if folder is None else folder or ".") if change.cwd else "..."
@@ -69,6 +73,8 @@ def _calls_for(guard: PathGuard, change: GitChange) -> list[Call]:
 def _advice(guard: PathGuard, changes: list[GitChange]) -> str:
     if any(change.is_inner for change in changes):
         return _INNER
+    if name := next((name for change in changes for name in change.variables), None):
+        return f"dev_git cannot set {name}. Do it with git's options and `cwd`, or ask the person."
     steps = [_calls_for(guard, change) for change in changes[: _MAX_STEPS + 1]]
     if not all(steps):
         return _ONLY_A_PERSON
@@ -79,6 +85,7 @@ def _advice(guard: PathGuard, changes: list[GitChange]) -> str:
         return f"{_SAME_ARGUMENTS} Without that tool: {guard.repo.command('tool', 'dev_git')} JSON"
     commands = [guard.repo.command("tool", t, "--agent", guard.agent, call) for t, call in calls]
     fill = "Fill in each `...`. " if '"..."' in text else ""
+    fill += "Leave out any step that was only for when another fails. " if changes[1:] else ""
     return f"{fill}Call {text}, or run: {' && '.join(commands)}"
 
 

@@ -73,13 +73,24 @@ class GitChange:
     program, None is a value that is only known at run time.
     """
 
-    __slots__ = ("cwd", "has_moved", "is_inner", "places", "stdin", "subcommand", "words")
+    __slots__ = (
+        "cwd",
+        "has_moved",
+        "is_inner",
+        "places",
+        "stdin",
+        "subcommand",
+        "variables",
+        "words",
+    )
 
     def __init__(self, subcommand: str, places: list[str]) -> None:
         self.subcommand = subcommand
         self.places = places
         self.words: list[str | None] = []
-        self.stdin = ""
+        self.stdin: str | None = ""
+        # Git's variables that the command sets, and that no word can stand for.
+        self.variables: list[str] = []
         # The folder in which it starts, and whether the command went there first.
         self.cwd = ""
         self.has_moved = False

@@ -192,7 +192,7 @@ def commit_resolution(
     ):
         if (
             context.has_git_file("MERGE_HEAD")
-            or context.diff_names()
+            or not all(map(context.is_memory, context.diff_names()))
             or not context.find_commit("REBASE_HEAD")
         ):
             return None, after_commit()

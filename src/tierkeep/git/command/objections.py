@@ -154,10 +154,15 @@ def _push(command: GitCommand) -> Iterator[Violation]:
         name = (
             (target or source).removeprefix("refs/heads/").replace("HEAD", git.branch() or "HEAD")
         )
-        old = git.find_commit(f"refs/remotes/{command.action}/{name}" if specs else "@{push}")
+        tracking = (
+            f"{command.action}/{name}"
+            if specs
+            else git.query("rev-parse", "--abbrev-ref", "@{push}")
+        )
+        old = git.find_commit(f"refs/remotes/{tracking}")
         # The tool refuses to overwrite commits that the branch never had, so nobody is asked.
         new = git.find_commit(source) if old and push_checks.has_seen(git, source, old) else None
-        if old and new and authorship.overwrites_others(git, old, new):
+        if old and new and authorship.overwrites_others(git, tracking, old, new):
             yield ask(command, "overwrites commits that somebody else wrote")
 
 
@@ -166,7 +171,11 @@ def _rewritten(command: GitCommand) -> list[str]:
     options, git = command.options, command.git
     if command.verb == "commit" and options.has("--amend"):
         return ["HEAD", "--not", "HEAD^@"]
-    if command.verb != "rebase" or git.in_progress():
+    if (
+        command.verb != "rebase"
+        or git.in_progress()
+        or options.has("--abort --continue --skip --quit")
+    ):
         return []
     operands = ["@{-1}" if word == "-" else word for word in options.operands]
     if options.has("--root"):

@@ -72,6 +72,12 @@ def _check(
     if update.flag == _DELETED:
         return objections.ask(command, f"deletes {one_line(update.target)} on the remote")
     if commit := context.find_commit(update.source):
+        if context.query(
+            "rev-list", "-1", commit, "--not", "--branches", "--tags", "--remotes", "HEAD", "--"
+        ):
+            raise Refusal(
+                "Nothing was pushed: that commit is on no branch. Start one from it first."
+            )
         push_checks.check(context, remote, commit)
     if not (commit and update.target.startswith(push.HEADS)):
         return objections.ask(
@@ -79,7 +85,7 @@ def _check(
         )
     if update.flag == _FORCED:
         push_checks.require_seen(context, update.source, f"{remote}/{branch}", update.old)
-        if authorship.overwrites_others(context, update.old, commit):
+        if authorship.overwrites_others(context, f"{remote}/{branch}", update.old, commit):
             return objections.ask(command, "overwrites commits that somebody else wrote")
     return None
 

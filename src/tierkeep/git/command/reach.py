@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
-from tierkeep.git import step_paths
+from tierkeep.git import discard_records, step_paths
 from tierkeep.git.client import StatusEntry
 from tierkeep.git.command.parser import GitCommand
 from tierkeep.git.context import GitContext
@@ -145,7 +145,8 @@ def of(
         paths.update(step_paths.for_operation(context).checkout)
     # Only a file that git does not track can be overwritten without git having a copy.
     at_risk = {c.name for c in changes if c.untracked or c.ignored}
-    if commits and any(not context.policy.is_view(name) for name in at_risk):
+    is_any_away = any(record.displaced for record in discard_records.newest_first(context.repo))
+    if commits and (is_any_away or any(not context.policy.is_view(name) for name in at_risk)):
         replays = verb in (*REPLAYS, "revert", "bisect", "stash")
         paths |= step_paths.for_commits(context, commits, replays=replays)
     return Reach(checkout=paths, copy=copied, refs=["HEAD"])

@@ -182,14 +182,18 @@ def _run_step(
     ran_commands, head = objections.runs_commands(command), context.net.recorder.position[1]
     has_memory = any(not c.ignored and context.is_memory(c.name) for c in changes)
     carries = reach.writes_files(command) and has_memory and command.verb not in ("mv", "rm")
-    with context.net.changing(
-        reach.of(context, command, changes, sources, execute), carry_memory=carries
-    ) as writer:
+    reached = reach.of(context, command, changes, sources, execute)
+    with context.net.changing(reached, carry_memory=carries) as writer:
         outcome = execute(command)
         if command.verb in (*reach.REPLAYS, "revert"):
             outcome = _resolve_memory(context, command, writer, outcome)
         if command.verb == "revert" and head:
             _keep_memory_in_revert(context, head)
+        if command.verb in ("add", "stage") and context.in_progress():
+            # Staged memory would be part of the operation, and an abort would drop it.
+            memory = [c.name for c in changes if context.is_memory(c.name) and not c.conflicted]
+            context.restore_entries(context.net.recorder.index, memory)
+        context.net.restore_displaced(reached.checkout)
         more = _verify(context, command, sources, ran_commands, approve)
     step = context.net.recorder.step
     if step.stashes and command.verb == "stash" and len(step.stashes[1]) > len(step.stashes[0]):

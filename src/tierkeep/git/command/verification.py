@@ -16,6 +16,7 @@ from tierkeep.workspace.baseline import AcceptedFiles
 from tierkeep.workspace.text.sanitizer import list_names, one_line
 
 _HEADS = "refs/heads/"
+_WRITE_ONLY_THE_INDEX = ("apply", "update-index", "read-tree", "reset", "restore", "add")
 # These verbs only point refs at commits that exist.
 _MOVES = ("reset", "checkout", "switch", "branch", "tag", "worktree", "bisect", "fetch")
 
@@ -75,7 +76,11 @@ class Verification:
         ]  # fmt: skip
         for name in dict.fromkeys([*step.files, *staged]):
             old, new = before.get(name), after.get(name)
-            if context.policy.is_view(name) or name in self._recorder.carried:
+            if (
+                name in self._recorder.carried
+                or name in context.net.returned
+                or context.policy.is_view(name)
+            ):
                 continue
             if not context.is_protected_file(name):
                 continue
@@ -96,12 +101,25 @@ class Verification:
                         name, f"this would discard its uncommitted content. {advice}"
                     )
 
+    def _index(self) -> Iterator[Violation | None]:
+        """What is only staged is in no file, but a stash would make a commit of it."""
+        context, before = self._context, self._recorder.index
+        if self._command.verb not in _WRITE_ONLY_THE_INDEX:
+            return
+        names = list(filter(context.is_protected_file, context.diff_names("--cached")))
+        now, on_disk = context.index() if names else before, context.hash_files(names)
+        for name in names:
+            if now.blob(name) not in (None, before.blob(name), on_disk.get(name)):
+                yield self._protects(name, "this would stage another version of it.")
+
     def _refs(self) -> Iterator[Violation]:
         context, command = self._context, self._command
         for ref, (old, new) in self._step.refs.items():
             branch = one_line(ref.removeprefix(_HEADS))
-            if ref.startswith(("refs/tierkeep/", "refs/replace/")) and not self._step.worktrees:
+            if ref.startswith(("refs/tierkeep/", "refs/replace/")):
                 yield objections.refuse(command, f"{one_line(ref)} is not for an agent to change.")
+            elif ref.startswith("refs/remotes/") and new and command.verb.endswith("-ref"):
+                yield objections.ask(command, "changes the record of what a remote has")
             elif not (ref.startswith(_HEADS) and context.policy.protects_branch(branch)):
                 continue
             elif not new:
@@ -160,7 +178,7 @@ class Verification:
 
     def _commits(self, commits: list[str]) -> Iterator[Violation | None]:
         context = self._context
-        if problem := commit_checks.find_secret(context, ["--no-walk", *commits]):
+        if problem := commit_checks.find_secret(context, commits):
             yield objections.refuse(self._command, problem[0].upper() + problem[1:])
         stdin = "".join(f"{commit}\n" for commit in commits).encode()
         changes = context.raw_diff("--stdin", "--root", "-m", "--first-parent", stdin=stdin)
@@ -181,7 +199,12 @@ class Verification:
 
     def violations(self, commits: list[str]) -> list[Violation]:
         """`commits` are the `new_commits`."""
-        found = [*self._files(), *self._refs(), *(self._commits(commits) if commits else ())]
+        found = [
+            *self._files(),
+            *self._index(),
+            *self._refs(),
+            *(self._commits(commits) if commits else ()),
+        ]
         return sorted(filter(None, found), key=lambda violation: not violation.final)
 
 

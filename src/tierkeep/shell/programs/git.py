@@ -28,6 +28,9 @@ _VARIABLES_AS_SETTINGS = {
     "GIT_AUTHOR_NAME": "author.name", "GIT_AUTHOR_EMAIL": "author.email",
     "GIT_COMMITTER_NAME": "committer.name", "GIT_COMMITTER_EMAIL": "committer.email",
 }  # fmt: skip
+_VARIABLES_WITH_NO_SETTING = (
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE",
+)  # fmt: skip
 _EDITORS = ("sequence.editor", "core.editor")
 _FILTER_OPTIONS = """
     --setup --env-filter --tree-filter --index-filter --parent-filter --msg-filter --commit-filter
@@ -39,7 +42,7 @@ _MAX_ALIASES = 10
 def record_change(call: ProgramCall, subcommand: str, places: list[str], cwd: str) -> GitChange:
     change = GitChange(subcommand, places)
     change.words = [None if UNKNOWN in word else word for word in call.args]
-    change.stdin = "" if UNKNOWN in call.stdin else call.stdin
+    change.stdin = None if UNKNOWN in call.stdin else call.stdin
     change.cwd = "" if UNKNOWN in cwd else os.path.normpath(cwd)
     change.has_moved = change.cwd != os.path.normpath(call.analysis.context.cwd)
     call.analysis.effects.git.append(change)
@@ -68,6 +71,15 @@ def _inner_commands(subcommand: str, args: list[str], settings: list[str]) -> li
     elif subcommand == "bisect" and args[:1] == ["run"]:
         found.append(_join(args[1:]))
     return found
+
+
+def _reads_input(subcommand: str, args: list[str]) -> bool:
+    options = ParsedArgs(args, "-F --file --pathspec-from-file -p -m")
+    if subcommand in ("apply", "am"):
+        return options.operands in ([], ["-"]) and not options.has(
+            "--abort --continue --skip --quit"
+        )
+    return options.has("--stdin") or "-" in options.values("-F --file --pathspec-from-file")
 
 
 def _join(words: list[str]) -> str:
@@ -125,6 +137,9 @@ def _subcommand(
             if name in call.scope.variables and call.variable(name) not in ("", "true", ":")
         ]
         change.words[:0] = [w for s in settings for w in ("-c", None if UNKNOWN in s else s)]
+        change.variables = [n for n in _VARIABLES_WITH_NO_SETTING if n in call.scope.variables]
+        if change.stdin is None and not _reads_input(subcommand, args):
+            change.stdin = ""
         for name in ("GIT_SEQUENCE_EDITOR", "GIT_EDITOR"):
             if name in call.scope.variables:  # An editor that runs git would go round in a circle.
                 call.scope = call.scope.assign(name, "")

@@ -162,7 +162,7 @@ def test_a_call_is_shown_with_the_folder_in_which_its_grant_holds(project, perso
 
     request = request_in(push(folder)["permissionDecisionReason"])
     assert words in person.get("requests?show=denied").text
-    assert words in project.tierkeep("approve").stdout
+    assert words in project.tierkeep("approve", "--denied").stdout
     (listed,) = json.loads(project.tierkeep("approve", "--json").stdout)["requests"]
     assert listed["folder"] == folder
     person.answer(request, "grant", "denied")

@@ -139,12 +139,11 @@ def test_uncommit_leaves_the_changes_on_disk(agent):
     assert agent.files() == files and agent.git("diff", "--cached") == ""
 
 
-def test_a_persons_commit_and_a_pushed_one_cannot_be_rewritten(agent, remote):
-    assert "not made by default" in agent.refused("sync", "uncommit")
+def test_a_protected_branchs_commit_and_somebody_elses_cannot_be_rewritten(agent, remote):
+    assert "already in origin/main" in agent.refused("sync", "uncommit")
     agent.dev("branch", "start", name="topic")
-    agent.work("a")
-    agent.dev("publish", "push")
-    assert "already in origin/topic" in agent.refused("commit", message="M", paths=[], amend=True)
+    agent.sh("touch a; git add a; git commit -m Theirs --author 'M <m@example.com>'")
+    assert "somebody else's" in agent.refused("commit", message="M", paths=[], amend=True)
     agent.follow(agent.refused("sync", "uncommit"))
     assert not (agent / "a").exists()
 

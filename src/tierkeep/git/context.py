@@ -17,7 +17,7 @@ from tierkeep.guard.violation import Violation
 from tierkeep.memory import per_clone
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import layout
-from tierkeep.policy.model import MORE_GIT_TOOLS, Policy
+from tierkeep.policy.model import Policy
 from tierkeep.shell.model import Write
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.processes import Completed
@@ -85,10 +85,10 @@ class GitContext(GitClient):
         """Format a tool call for a message, so that the agent can make it exactly as written."""
         key = "cwd" if tool == "dev_git" else "worktree"
         where = {} if self.repo.root == self.home.root else {key: self.repo.root}
-        text = json.dumps(arguments | where, ensure_ascii=False)
-        if self.has_more_tools or tool not in MORE_GIT_TOOLS or self.policy.lists_git_tool(tool):
-            return f"{tool} {text}"
-        return self.home.command("tool", tool, text)
+        return f"{tool} {json.dumps(arguments | where, ensure_ascii=False)}"
+
+    def offers(self, tool: str) -> bool:
+        return self.has_more_tools or self.policy.lists_git_tool(tool)
 
     def format_action(self, tool: str, action: str, **arguments: Any) -> str:
         """Where the tool is not listed, this is the same job in git's own words, if it has any."""
@@ -101,9 +101,7 @@ class GitContext(GitClient):
         }.get(action)
         if action in ("continue", "abort"):
             words = [self.in_progress(), f"--{action}"]
-        if words and (
-            self.is_nested or not (self.has_more_tools or self.policy.lists_git_tool(tool))
-        ):
+        if words and (self.is_nested or not self.offers(tool)):
             return self.format_call("dev_git", args=[*filter(None, words)])
         return self.format_call(tool, action=action, **arguments)
 

@@ -30,6 +30,7 @@ class RecoveryItem(TypedDict, total=False):
     id: str
     what: str
     undo: str
+    undo_in_shell: str
     folder: str
 
 
@@ -204,6 +205,9 @@ def recovery_items(
     for kept in record.kept[:_MAX_LISTED]:
         undo = _undo_call(context, kept, origin)
         item = RecoveryItem(id=kept.commit[:12], what=one_line(kept.what, 1000), undo=undo)
+        tool, _, arguments = undo.partition(" ")
+        if not context.offers(tool):
+            item["undo_in_shell"] = context.home.command("tool", tool, arguments)
         if kept.kind in ("files", "staged") and any(
             discard_records.files_under(record.path(kept.kind))
         ):

@@ -182,7 +182,7 @@ def undo(context: GitContext, step: Step) -> None:
     if inside := [name for name in step.not_copied if os.path.isdir(context.repo.path(name))]:
         raise Refusal(
             f"Nothing was undone: {what} changed the repository {list_names(inside)}. Use git's "
-            "own commands there, such as `submodule update`, or `switch -` with that folder as `cwd`."
+            "own commands: `submodule update`, or `switch -` with that folder as `cwd`."
         )
     if taken := plan.in_use_elsewhere():
         raise Refusal(f"Nothing was undone: another worktree is on {list_names(taken)} now.")

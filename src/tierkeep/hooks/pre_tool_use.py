@@ -282,7 +282,9 @@ def _mark_harmless(repo: Repo, command: str | None) -> None:
         if command is None:
             files.remove(repo.state_path("harmless"))
         else:
-            data = f"{jsontext.dumps(command)}\n".encode(errors="replace")
+            # As the host spells it in JSON. If it spells it otherwise, Python starts after all.
+            escapes = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"}
+            data = f'"{command.translate(str.maketrans(escapes))}"\n'.encode(errors="replace")
             files.write(repo.state_path("harmless"), data, durable=False)
     except OSError:
         pass  # It only saves time.

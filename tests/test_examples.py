@@ -67,6 +67,11 @@ def test_explain_prints_what_the_guard_page_shows(project):
     assert printed.startswith("\n".join(shown).removesuffix("…"))
 
 
+def test_a_git_step_and_its_undo(project):
+    shell(project, example("git.md", "Governed git"))
+    assert project.git("branch") == "* main"
+
+
 def test_saving_and_loading(project):
     project.write("src/auth.py", "DAY = 1\n")
     assert "Sessions expire after a day" in shell(project, example("memory.md", "Tiers"))

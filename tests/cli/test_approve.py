@@ -49,7 +49,7 @@ def test_a_refusal_is_passed_on_to_the_agent(project):
 def test_the_list_shows_no_credential_and_no_control_character(project):
     token = "ghp_" + "a1B2" * 9
     denied(project, {"command": f"git push https://x:{token}@example.com # \x1b[2J"})
-    listing = project.tierkeep("approve").stdout
+    listing = project.tierkeep("approve", "--denied").stdout
     assert "git push" in listing and token not in listing and "\x1b" not in listing
     assert not any(
         token.encode() in p.read_bytes() for p in project.root.glob(".git/tierkeep/*/*.js*")

@@ -104,7 +104,7 @@ def test_no_argument_crashes_a_command(project):
         ("recall a --tier longterm", 2, "long-term"),
         ("status --agent Defalt", 1, "default"),
         ("recall a --agent defalt", 0, "default"),
-        ("skill lint governence", 1, "governance"),
+        ("skill lint governd-git", 1, "governed-git"),
         ("tool memory_lod", 1, "memory_load"),
     ],
 )

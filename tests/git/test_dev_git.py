@@ -110,6 +110,19 @@ def test_an_old_commit_does_not_bring_its_policy_into_force(agent, remote, line)
     assert "protected branch" in refused(agent, "push origin HEAD:refs/heads/live")
 
 
+@pytest.mark.parametrize("line", ["merge main", "merge --squash main", "switch -c next main~1"])
+def test_a_newer_policy_comes_into_force_on_an_old_branch(agent, line):
+    agent.git("branch", "old")
+    agent.git_policy(protected_branches=["main", "live"])
+    agent.git_policy(protected_branches=["main", "live", "next"])
+    agent.git("switch", "-q", "old")
+    agent.work("a.txt")
+    agent.start()
+    assert "older policy" not in str(git(agent, line).get("notes"))
+    agent.git("branch", "live")
+    assert "protected" in agent.refused("branch", "delete", name="live")
+
+
 @pytest.mark.parametrize(
     "line",
     ["push origin v1", "push origin --delete work", "config user.name X", "gc --prune=now",

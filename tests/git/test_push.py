@@ -105,6 +105,8 @@ def test_a_detached_head_is_offered_a_branch(agent, remote):
 
 
 def test_a_tag_is_annotated_pushed_and_never_moved(agent, remote):
+    agent.git_policy(ask_before_tags=False)
+    agent.git("push", "-q")
     agent.dev("publish", "tag", name="v1", message="--force\n\n# Notes")
     assert remote.git("tag", "-l", "--format=%(contents)", "v1") == "--force\n\n# Notes"
     agent.work("a")

@@ -230,7 +230,8 @@ def test_a_persons_edit_during_the_checks_of_a_revert_stays(agent):
 def test_a_persons_commit_on_the_same_branch_meanwhile_stays(
     diverged, remote, hook, tool, arguments
 ):
-    diverged.git_policy(ask_before_tags=False)
+    if tool == "publish":
+        diverged.git_policy(ask_before_tags=False)
     diverged.hook(hook, f"{AS_A_PERSON}; git commit -q --allow-empty -m Mine; exit 1")
     assert "error" in diverged.attempt(tool, **arguments)
     assert diverged.git("log", "-1", "--format=%s") == "Mine" and diverged.git("tag") == ""

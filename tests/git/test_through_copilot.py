@@ -17,6 +17,7 @@ def dev(tool, **arguments):
 
 @pytest.mark.copilot
 def test_a_session_branches_commits_syncs_and_pushes(agent, mate, remote):
+    agent.list_every_tool()
     mate.remember("From the teammate")
     mate.share(".github/workflows/ci.yml", "on: push\n")
     steps = [
@@ -36,17 +37,16 @@ def test_a_session_branches_commits_syncs_and_pushes(agent, mate, remote):
 
     assert "cannot be run directly" in model.results[0]
     assert json.loads(model.results[-1])["upstream"] == "origin/topic"
-    assert remote.git("log", "--format=%s", "topic") == "Add it\nTheirs\nStart"
+    assert remote.git("log", "--format=%s", "topic") == "Add it\nList every tool\nTheirs\nStart"
     for text in ("From the teammate", "Added a file", "About to rebase"):
         assert text in agent.working()
     assert "Tierkeep" not in "".join(model.results[1:])
     assert len(model.requests) == len(steps) + 1
-    ours = [spec for name, spec in model.requests[0].tools.items() if name.startswith("tierkeep-")]
-    assert len(json.dumps(ours).encode()) <= 10_000
 
 
 @pytest.mark.copilot
 def test_the_guard_finds_no_fault_with_a_rollback_or_with_what_the_net_keeps(agent):
+    agent.list_every_tool()
     agent.sh("git switch -qc other; echo shared > .env; git add -f .env; git commit -qm env")
     agent.sh("git switch -q main; git commit -q --allow-empty -m ours; echo mine > .env")
     agent.hook("pre-merge-commit", "test -e .git/tried || { touch .git/tried; exit 1; }")

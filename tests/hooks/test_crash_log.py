@@ -80,6 +80,7 @@ def test_the_shell_form_answers_a_crash_and_goes_on(project):
 def test_copilot_is_told_of_a_tools_crash_and_the_next_call_works(project, flags):
     break_engine(project, "tools/memory_handlers.py", f"{CRASH}load = crash_here\n")
     steps = [use("memory_load", {}), use("memory_log", {"verb": "go", "text": "On"})]
+    project.compile_policy("version: 1\n")  # It lists memory_log.
     crashed, logged = copilot(project, steps, *flags).results
     assert_logged(project, crashed, "the tool memory_load")
     assert '"logged"' in logged

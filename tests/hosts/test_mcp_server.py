@@ -21,7 +21,8 @@ from tierkeep.workspace import package_files
 pytestmark = pytest.mark.slow
 
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
-LISTED = {name: tool for name, tool in TOOLS.items() if not (tool.optional or tool.when)}
+_NAMES = ("memory_load", "memory_save", "memory_recall", "dev_commit", "dev_publish", "dev_git")
+LISTED = {name: TOOLS[name] for name in _NAMES}
 COMMIT = {"name": "dev_commit", "arguments": {"message": "Slow", "paths": ["new.txt"]}}
 PING = request("ping", "ping")
 PONG = {"jsonrpc": "2.0", "id": "ping", "result": {}}

@@ -20,11 +20,10 @@ def test_it_says_what_it_did_and_a_second_run_changes_nothing(bare):
     done = bare.tierkeep("init", cwd="src")
     assert done.returncode == 0 and "Next:" in done.stdout
     first = bare.files()
-    assert set(re.findall(r"created  (.*)", done.stdout)) == set(first) - {
-        "README.md",
-        "src/a.py",
-        *VIEWS,
-    }
+    counted, *named = re.findall(r"created  (.*)", done.stdout)
+    unnamed = set(first) - {"README.md", "src/a.py", *VIEWS, *named}
+    assert counted.startswith(f"{len(unnamed)} files under .github") and set(named) <= set(first)
+    assert all(path.startswith(".github/") for path in unnamed)
     assert "Nothing to do" in bare.tierkeep("init").stdout
     assert bare.files() == first
 
@@ -155,6 +154,7 @@ def test_git_ignores_nothing_of_ours_and_all_that_it_did_before(bare, rules, fla
     bare.git("add", "-A")
     assert set(bare.files()) - set(bare.git("ls-files").splitlines()) == private
     assert all(text.encode() in (bare / name).read_bytes() for name, text in rules.items())
+    bare.tierkeep("init")  # It adds the skill for custom agents.
     assert "Nothing to do" in bare.tierkeep("init").stdout
 
 
@@ -176,9 +176,9 @@ def test_the_pack_passes_default_prettier_and_ruff(project):
 
 
 @pytest.mark.parametrize("skill", sorted(path.name for path in (CHECKOUT / "skills").iterdir()))
-def test_each_skill_is_valid_under_the_agent_skills_spec(project, skill):
+def test_each_skill_is_valid_under_the_agent_skills_spec(skill):
     reference = pytest.importorskip("skills_ref", reason="skills-ref needs Python 3.11")
-    assert reference.validate(project / ".github/skills" / skill) == []
+    assert reference.validate(CHECKOUT / "skills" / skill) == []
 
 
 def test_solo_protects_no_branch_and_changes_no_other_line(project):

@@ -102,11 +102,44 @@ def test_a_private_install_shows_nothing_to_git_until_it_is_the_teams(tmp_path, 
     assert "tracked file" in project.tierkeep("init", "--private").stderr
 
 
+def test_a_new_agents_memory_stays_private(tmp_path):
+    project = installed(tmp_path, {}, "--private")
+    project.add_agent("reviewer")
+    assert project.status() == "?? .github/agents/reviewer.agent.md"
+
+
+def test_a_pull_of_the_teams_install_ends_a_private_one_and_keeps_its_core(tmp_path):
+    theirs = Project.create(tmp_path / "theirs", {"a.txt": "a\n"})
+    theirs.commit()
+    mine = theirs.clone("mine")
+    mine.tierkeep("init", "--private")
+    mine.remember("Ship the billing service", "Mission")
+    mine.start()
+    theirs.tierkeep("init")
+    theirs.commit()
+    mine.git("pull", "-q")
+    assert "has replaced this clone's private one" in mine.start()
+    assert "billing" in mine.read(".git/tierkeep/local/private-core/default.md")
+    mine.git("switch", "-qc", "work")
+    mine.remember("Never mock the database", "Active Rules")
+    mine.write("a.txt", "b\n")
+    mine.tool("dev_commit", {"message": "B", "paths": ["a.txt"]})
+    assert "/notes/" in mine.git("show", "--stat=200") and mine.status() == ""
+
+
 def test_a_dry_run_names_what_init_writes_and_changes_nothing(tmp_path):
-    project = installed(tmp_path, {}, "--dry-run", "--json")
+    project = installed(tmp_path, {".gitignore": "*.zip\n"}, "--dry-run", "--json", "--pre-commit")
     assert project.git("status", "--short", "--ignored") == ""
-    made = json.loads(project.tierkeep("init", "--json").stdout)["created"]
-    assert sorted(json.loads(project.said.stdout)["created"]) == sorted(made)
+    planned = json.loads(project.said.stdout)
+    done = json.loads(project.tierkeep("init", "--json", "--pre-commit").stdout)
+    assert all(sorted(planned[key]) == sorted(done[key]) for key in ("created", "updated"))
+
+
+def test_check_notices_an_edit_of_the_servers_command(local):
+    local.write(".github/mcp.json", local.read(".github/mcp.json").replace("set --", "id; set --"))
+    assert "is not as `init` left it" in local.tierkeep("check").stdout
+    local.tierkeep("init")
+    assert local.tierkeep("check").returncode == 0
 
 
 @pytest.mark.external
@@ -154,7 +187,7 @@ def test_a_persons_global_ignore_rule_stays_their_own(tmp_path):
 @pytest.mark.parametrize(
     "tools",
     ["[read, 'search']", "[]", "[\n    'read',\n  ]", "\n  - read # why\n  - edit", "\n- read",
-     "read, edit", "'read, edit'", "\n  ['read']"],
+     "read, edit", "'read, edit'", "\n  ['read']", "\n  read, edit"],
 )  # fmt: skip
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_doctor_adds_our_tools_to_an_agents_list(local, tools, newline):
@@ -165,8 +198,18 @@ def test_doctor_adds_our_tools_to_an_agents_list(local, tools, newline):
     text = f"---\ndescription: Docs\ntools: {tools}\n---\nWrite.\n"
     path.write_bytes(text.replace("\n", newline).encode())
     assert "hides our tools, so" not in local.tierkeep("doctor", "--fix").stdout
-    assert "tierkeep/*" in yaml.safe_load(path.read_text().split("---")[1])["tools"]
+    listed = str(yaml.safe_load(path.read_text().split("---")[1])["tools"])
+    assert "tierkeep/memory_save" in listed and "*" not in listed and "dev_" not in listed
     assert newline == "\n" or b"\n" not in path.read_bytes().replace(b"\r\n", b"")
+
+
+@pytest.mark.parametrize("tools", [">-\n  read,\n  search", "&mine [read]"])
+def test_doctor_leaves_a_list_that_it_cannot_edit_safely(local, tools):
+    text = f"---\ndescription: Docs\ntools: {tools}\n---\nWrite.\n"
+    local.write(".github/agents/docs.agent.md", text)
+    said = local.tierkeep("doctor", "--fix").stdout
+    assert local.read(".github/agents/docs.agent.md") == text
+    assert "hides our tools, so" in said and "doctor --fix" not in said
 
 
 def test_doctor_names_what_would_surprise(local):

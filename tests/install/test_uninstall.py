@@ -339,14 +339,15 @@ def test_a_gitignore_gets_its_very_bytes_back(bare, ignore):
 def test_a_link_and_the_empty_file_that_it_leads_to_both_stay(bare):
     bare.write("AGENTS.md", "")
     bare.write("ignored", "a\n")
-    bare.write(".git/info/exclude", "*.zip\n")
     (bare / ".github").mkdir()
     (bare / ".github/copilot-instructions.md").symlink_to("../AGENTS.md")
     (bare / ".gitignore").symlink_to("ignored")
-    assert "git still ignores it" in bare.tierkeep("init", "--constitution").stdout
+    bare.write(".git/info/exclude", "*.zip\n")
+    assert bare.tierkeep("init", "--constitution").returncode == 0
     assert "Tierkeep" in bare.read("AGENTS.md") and (bare / ".gitignore").is_symlink()
     uninstall(bare)
     assert bare.read(".github/copilot-instructions.md") == ""
+    assert "engine.zip" not in bare.read(".git/info/exclude")
 
 
 def test_the_commands_to_commit_take_what_lies_behind_links(bare):

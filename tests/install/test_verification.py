@@ -40,7 +40,7 @@ def alter(project, name="tierkeep/guard/call_check.py", added=b"# Altered\n", *,
 def test_damage_is_found_even_where_the_launcher_has_its_byte_code(project):
     assert found(project, "engine", launcher=True)[0].startswith("ok")
     whole = (project / ENGINE).read_bytes()
-    project.write(ENGINE, whole.replace(b"def find_violations", b"def bind_violations"))
+    project.write(ENGINE, whole[:5000] + bytes([whole[5000] ^ 1]) + whole[5001:])
     assert "is damaged" in found(project, "engine", launcher=True)[0]
     for data in (whole[:1000], b""):
         project.write(ENGINE, data)
@@ -69,11 +69,11 @@ def test_edited_code_is_a_problem_until_a_person_keeps_it_and_layout_is_none(pro
     project.write(LAUNCHER, project.read(LAUNCHER).replace("\n\n\n", "\n\n").replace("\n", "\r\n"))
     assert found(project, "pack")[0].startswith("ok")
     project.write(LAUNCHER, project.read(LAUNCHER) + "x = 1\n")
-    (project / ".github/skills/governance/SKILL.md").unlink()
+    (project / ".github/skills/governed-git/SKILL.md").unlink()
     (project / ".github/hooks/tierkeep.json").unlink()
     assert found(project, "pack") == [
         "problem .github/hooks/tierkeep.json is missing.",
-        "note .github/skills/governance/SKILL.md is missing.",
+        "note .github/skills/governed-git/SKILL.md is missing.",
         f"problem {LAUNCHER} is not as `init` left it.",
     ]
     assert project.tierkeep("init").returncode == 0

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from support.project import CHECKOUT
+from tierkeep.hosts.copilot import pack_layout
 from tierkeep.install.policy_compiler import compile_policy
 from tierkeep.policy.model import Policy
 from tierkeep.workspace.errors import Refusal
@@ -19,16 +20,19 @@ def meaning(source):
     return {key: value for key, value in compile_policy(source).items() if key != "source"}
 
 
+@pytest.mark.parametrize("source", [b"", b"# No\nprotected:\nmemory:\n  root: .\\data\\agents\\\n"])
+def test_a_key_that_is_left_out_keeps_its_first_default(source):
+    assert meaning(source) == meaning(pack_layout.for_upgrade(DEFAULT))
+
+
 @pytest.mark.parametrize(
     "source",
     [
-        b"",
-        b"# Nothing\nprotected:\nmemory:\n  root: .\\data\\agents\\\n",
         b"\xef\xbb\xbf" + DEFAULT.replace(b"\n", b"\r\n"),
         DEFAULT.decode().encode("utf-16"),
         b"# caf\xe9\n" + DEFAULT,
     ],
-    ids=["empty", "sparse", "bom-crlf", "utf-16", "cp1252"],
+    ids=["bom-crlf", "utf-16", "cp1252"],
 )
 def test_it_means_the_same_however_it_was_saved(source):
     assert meaning(source) == meaning(DEFAULT)

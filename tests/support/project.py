@@ -183,6 +183,12 @@ class Project:
     def set_policy(self, text):
         self.write(".github/tierkeep/policy.yml", text)
 
+    def list_every_tool(self):
+        """Offer the tools and skills that a repository upgraded from 0.1.0 has."""
+        self.compile_policy("version: 1\n")
+        shutil.copytree(CHECKOUT / "skills", self / ".github/skills", dirs_exist_ok=True)
+        self.commit("List every tool")
+
     def compile_policy(self, text=None):
         """Write policy.json, after policy.yml if its text is given.
 

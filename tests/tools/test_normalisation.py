@@ -60,7 +60,7 @@ def without(value, path):
 @pytest.mark.parametrize("name", TOOLS)
 def test_a_placeholder_is_the_same_as_leaving_the_argument_out(name, placeholder):
     whole = filled(TOOLS[name].schema)
-    meaningful = ANY_JSON | (TASK_FIELDS if placeholder == "" else set())
+    meaningful = ANY_JSON | ({*TASK_FIELDS, ("dev_git", "stdin")} if placeholder == "" else set())
     for path, _, required in places(TOOLS[name].schema):
         if not required:
             sent = replaced(whole, path, placeholder)

@@ -16,7 +16,7 @@ from tierkeep.hosts.copilot import pack_layout, scripted_model, settings
 from tierkeep.install import engine_zip, git_attributes, gitignore
 from tierkeep.install.manifest import installed_paths
 from tierkeep.memory import store
-from tierkeep.policy import agents, current
+from tierkeep.policy import agents, current, layout
 from tierkeep.workspace import (
     crash_log,
     engine_copy,
@@ -63,7 +63,8 @@ def run(options: Options) -> int:
 
 def _init_command(repo: Repo) -> str:
     """The init of the Tierkeep that is running, which may be newer than the pack."""
-    return repo.command("init") if repo.launcher else "tierkeep init"
+    words = ["init", "--private"] if layout.is_private(repo) else ["init"]
+    return repo.command(*words) if repo.launcher else " ".join(["tierkeep", *words])
 
 
 def _check_install(repo: Repo) -> Iterator[Diagnostic]:

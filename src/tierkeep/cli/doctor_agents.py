@@ -24,7 +24,9 @@ _GIT_TOOL = re.compile(
     r"\b(?:start_dev_branch|dev_(?:add|push|pull|checkout|switch|reset|rebase|merge\w*|pr|tag|clone))\b"
 )
 _EDITS = re.compile(r"\b(?:update|edit|append|write|overwrite|save|add|record|log)\b(?![./])", re.I)
-_IS_NO_ORDER = re.compile(r"\b(?:never|not|denied|instead of|memory_\w+)\b|n[’']t\b", re.I)
+_IS_NO_ORDER = re.compile(
+    r"(?:\b(?:never|not)|n[’']t)\b(?! forget)|\b(?:denied|instead of|memory_\w+)\b", re.I
+)
 _MEMORY_FILE = re.compile(r"[\w./{}<>$*-]*(?:\.md|events\.log)\b")
 
 
@@ -33,10 +35,17 @@ def _hiding(repo: Repo, transport: str) -> list[agents.AgentFile]:
     return [one for one in found if one.has_memory and not one.lists_tool("memory_save", transport)]
 
 
-def _names_to_add(repo: Repo, transport: str) -> list[str]:
-    """The extension's tools have no common prefix."""
-    offered = registry.offered_tools(repo, current.load(repo)) if transport == "extension" else []
-    return [_SERVER, *[tool.name for tool in offered]]
+def _names_to_add(repo: Repo, agent: agents.AgentFile, transport: str) -> list[str]:
+    """An agent without a shell may be meant only to read, so it does not get the git tools.
+
+    The extension's tools have no common prefix.
+    """
+    names = [tool.name for tool in registry.offered_tools(repo, current.load(repo))]
+    prefixed = [_SERVER]
+    if not agent.has_shell():
+        names = [name for name in names if name.startswith("memory_")]
+        prefixed = [f"tierkeep/{name}" for name in names]
+    return prefixed + names if transport == "extension" else prefixed
 
 
 def _with_tools(text: str, names: list[str]) -> str | None:
@@ -51,7 +60,7 @@ def _with_tools(text: str, names: list[str]) -> str | None:
     if rest.startswith("-") and not rest.startswith("---"):
         start = text_files.newline_of(text) + head.rpartition("\n")[2]
         return head + "".join(f"- {name}{start}" for name in quoted) + rest
-    if "\n" in key[0]:
+    if rest[:1] in ">|&*!" or head.endswith("\n"):  # A folded text, an anchor, a tag or nothing.
         return None
     quote = rest[:1] if rest[:1] in "'\"" else ""  # The names are one string, with commas.
     return f"{head}{quote}{', '.join(names)}, {rest[len(quote) :]}"
@@ -62,7 +71,7 @@ def add_our_tools(repo: Repo, transport: str) -> Iterator[Diagnostic]:
     for agent in _hiding(repo, transport):
         before = files.read(repo.path(agent.path)) or b""
         text, encoding = text_files.decode(before)
-        names = [n for n in _names_to_add(repo, transport) if n not in (agent.tools or ())]
+        names = [n for n in _names_to_add(repo, agent, transport) if n not in (agent.tools or ())]
         if not (edited := _with_tools(text, names)):
             continue
         baseline.write(repo, agent.path, encoding.encode(edited))
@@ -70,7 +79,7 @@ def add_our_tools(repo: Repo, transport: str) -> Iterator[Diagnostic]:
             *names,
             *(agent.tools or ()),
         }:
-            yield Diagnostic("agents", "ok", f"Added our tools to {agent.path}.")
+            yield Diagnostic("agents", "ok", f"Added {', '.join(names)} to {agent.path}.")
         else:
             baseline.write(repo, agent.path, before)
 
@@ -80,17 +89,19 @@ def check_tool_lists(repo: Repo, transport: str) -> Iterator[Diagnostic]:
     for agent in hiding:
         outcome = "it saves only through the shell" if agent.has_shell() else "it cannot save"
         message = f"The `tools:` list of {agent.path} hides our tools, so {outcome}."
-        names = ", ".join(f'"{name}"' for name in _names_to_add(repo, transport))
-        fix = f"Add {names} to that list, or run: {repo.command('doctor', '--fix')}"
+        names = ", ".join(f'"{name}"' for name in _names_to_add(repo, agent, transport))
+        fix = f"Add {names} to that list"
+        if _with_tools(text_files.decode(files.read(repo.path(agent.path)) or b"")[0], [_SERVER]):
+            fix += f", or run: {repo.command('doctor', '--fix')}"
         yield Diagnostic("agents", "problem", message, fix)
     if not hiding:
         yield Diagnostic("agents", "ok", "No agent's `tools:` list hides our tools.")
 
 
 def _orders_an_edit(line: str, policy: Policy) -> bool:
-    if not _EDITS.search(line) or _IS_NO_ORDER.search(line):
+    if not (verb := _EDITS.search(line)) or _IS_NO_ORDER.search(line):
         return False
-    for name in _MEMORY_FILE.findall(line):
+    for name in _MEMORY_FILE.findall(line, verb.end()):
         is_bare_tier = name in ("working.md", "long-term.md", "events.log")
         rule = policy.rule_for(name.removeprefix("./"))
         if is_bare_tier or (rule and rule.name == "memory"):

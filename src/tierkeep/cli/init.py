@@ -22,8 +22,9 @@ from tierkeep.workspace.repo import Repo, find_root, locate, quote
 from tierkeep.workspace.text.sanitizer import one_line, printable
 
 _LOCAL_MEMORY = """
-Memory is kept in this clone, under its git directory, and shown in {root}. What is worth
-sharing goes into commits as team notes. Deleting a clone deletes what it has not shared."""
+Memory is kept in this clone, under its git directory. It is shown in {root}, and ignored
+through .git/info/exclude. What is worth sharing goes into commits as team notes. Deleting a clone
+deletes what it has not shared."""
 _PRIVATE = """
 It is for this clone only: git ignores its files, and no team notes are written.
 Start `copilot` here, and trust the folder when it asks.

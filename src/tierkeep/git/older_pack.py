@@ -41,16 +41,21 @@ class PackInForce:
         git, now = self._git, self._read_signatures()
         if now == self._signatures or "compiled" not in self._cache or not now[0][0]:
             return False
-        version = self._version("HEAD")
+        # In the middle of a merge, the files may be newer than HEAD's.
+        if git.query("diff", "--cached", "--name-only", "--", PACK, rule_files.FOLDER):
+            return False
+        version, in_force = self._version("HEAD"), self._version(self._commit)
         newer = {*self._protected, *([] if git.branch() else [self._commit])}
-        for commit in filter(None, newer):
-            later = self._version(commit)
-            if (
-                version != later
-                and not git.try_run("merge-base", "--is-ancestor", version, later).returncode
-            ):
-                cache = {**self._cache, "signatures": now[0], "kept_from": self._commit}
-                formats.POLICY_CACHE.write(git.repo.state_path("policy.json"), cache, durable=False)
-                engine_copy.keep(git.repo)
-                return True
-        return False
+        if self._precedes(in_force, version) or not any(
+            self._precedes(version, self._version(commit)) for commit in filter(None, newer)
+        ):
+            return False
+        cache = {**self._cache, "signatures": now[0], "kept_from": self._commit}
+        formats.POLICY_CACHE.write(git.repo.state_path("policy.json"), cache, durable=False)
+        engine_copy.keep(git.repo)
+        return True
+
+    def _precedes(self, first: str, second: str) -> bool:
+        if first == second:
+            return False
+        return not self._git.try_run("merge-base", "--is-ancestor", first, second).returncode

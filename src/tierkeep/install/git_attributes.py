@@ -56,7 +56,7 @@ def managed_lines(policy: Policy, *, under_lfs: bool = False) -> dict[str, list[
     return {f"{root}/.gitattributes": attributes, f"{root}/.gitignore": ignored}
 
 
-def _foreign_lines(block: str) -> str:
+def _foreign_lines(block: str, memory_root: str) -> str:
     """The lines that people added inside our block: those that no policy or version would write."""
     own = tuple(f"/{name}" for name in (*AGENT_VIEWS, *SHARED_VIEWS))
     return "".join(
@@ -65,10 +65,11 @@ def _foreign_lines(block: str) -> str:
         if (stripped := line.strip()) not in ("", f"/{file_names.USER}", file_names.LAST_SESSION)
         and not stripped.endswith((f" merge={merge_driver.DRIVER}", _NO_LFS))
         and not (stripped.startswith(("/", "!/")) and stripped.endswith(own))
+        and not (stripped.startswith(".github/") or stripped == f"{memory_root}/")
     )
 
 
-def with_block(before: bytes | None, ours: list[str]) -> bytes:
+def with_block(before: bytes | None, ours: list[str], memory_root: str = "") -> bytes:
     """Add or replace our block. A new block goes first, so that the team's lines override it."""
     text = (before or b"").decode(errors="surrogateescape")
     newline = text_files.newline_of(text)
@@ -77,7 +78,7 @@ def with_block(before: bytes | None, ours: list[str]) -> bytes:
     head, begun, rest = text.partition(_BEGIN)
     inside, ended, tail = rest.partition(_END)
     if begun and ended:
-        foreign = _foreign_lines(inside).removesuffix("\n").removesuffix("\r")
+        foreign = _foreign_lines(inside, memory_root).removesuffix("\n").removesuffix("\r")
         result = head + block + (newline + foreign if foreign else "") + tail
     else:
         bom = _BOM if text.startswith(_BOM) else ""
@@ -85,14 +86,15 @@ def with_block(before: bytes | None, ours: list[str]) -> bytes:
     return result.encode(errors="surrogateescape")
 
 
-def without_block(before: bytes, *, keep_lines: bool) -> bytes:
+def without_block(before: bytes, memory_root: str, *, keep_lines: bool) -> bytes:
     """Remove our block. `keep_lines` leaves its lines, so that private files stay ignored."""
     text = before.decode(errors="surrogateescape")
     head, begun, rest = text.partition(_BEGIN)
     ours, ended, tail = rest.partition(_END)
     if begun and ended:
         tail = tail.removeprefix("\r").removeprefix("\n")
-        text = head + (_KEPT_HEADING + ours if keep_lines else _foreign_lines(ours)) + tail
+        left = _KEPT_HEADING + ours if keep_lines else _foreign_lines(ours, memory_root)
+        text = head + left + tail
     return text.encode(errors="surrogateescape")
 
 

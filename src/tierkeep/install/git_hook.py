@@ -55,6 +55,9 @@ def update(plan: InstallPlan, pack: dict[str, bytes], *, wanted: bool) -> None:
         report.kept[name] = f"it is your own hook. {_ADVICE}"
     elif serves_every_repository(repo, path):
         report.failed[name] = f"core.hooksPath shares that folder among repositories. {_ADVICE}"
+    elif plan.is_dry_run:
+        if files.read(path) != script:
+            (report.updated if ours else report.created).append(name)
     else:
         try:
             if files.read(path) != script:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from tierkeep.install import git_attributes
 from tierkeep.memory import events, file_names, tiers
+from tierkeep.policy import layout
 from tierkeep.policy.model import NOTES, Policy
 from tierkeep.workspace import files, processes, text_files
 from tierkeep.workspace.repo import Repo, common_dir_of
@@ -81,8 +82,14 @@ def _append(path: str, lines: list[str]) -> None:
     files.write(path, before + (newline.join(lines) + newline).encode())
 
 
+def personal_file(repo: Repo) -> str:
+    return os.path.realpath(os.path.join(common_dir_of(repo.git_dir or ""), "info", "exclude"))
+
+
 def unignore(repo: Repo, paths: Iterable[str], memory_root: str) -> list[str]:
     """Add lines to the .gitignore files that need them, and return those files."""
+    if layout.is_private(repo):
+        return []
     wanted, changed, tried = _with_parents(paths), [], set()
     for _ in range(_MAX_ROUNDS):
         found = find_ignored(repo, wanted)
@@ -98,8 +105,7 @@ def unignore(repo: Repo, paths: Iterable[str], memory_root: str) -> list[str]:
         base = f"{base}/" if nested else ""
         if not nested and found[path] != ".gitignore":
             # The rule is this person's own, so the lines that get round it are not for the team.
-            own = os.path.join(common_dir_of(repo.git_dir or ""), "info", "exclude")
-            _append(os.path.realpath(own), _unignore_lines(path, "", memory_root))
+            _append(personal_file(repo), _unignore_lines(path, "", memory_root))
             continue
         if os.path.islink(repo.path(f"{base}.gitignore")):
             continue  # Git does not read a linked .gitignore, and a write would replace the link.

@@ -71,7 +71,7 @@ def init(
     plan.read(default.path("core.md"))  # This refuses now if the memory could not be written.
     plan.add_generated(current.COMPILED, pretty_json.dump(compiled))
     report, was_private = plan.report, os.path.exists(layout.private_marker(repo))
-    report.private = policy.is_private = is_private
+    report.private = policy.is_private = plan.manifest.is_private = is_private
     plan.manifest.unused_skills = skill_choice.unused(repo, policy, plan.manifest.files)
     if was_private and not is_private and not dry_run:
         private.end(plan)
@@ -82,19 +82,23 @@ def init(
     ]
     if is_private:
         private.prepare(plan, policy.memory_root, for_git)
+        report.advice += other_tools.private_advice(repo)
     else:
         other_tools.plan_ignore_files(plan, policy.memory_root, for_git)
         size = len(plan.writes.get(pack_layout.ENGINE) or plan.read(pack_layout.ENGINE) or b"")
         if was_private or plan.read(pack_layout.ENGINE) is None:
             report.advice += filter(None, [other_tools.size_advice(repo, size)])
     plan.apply()
-    if dry_run:
-        core = default.path("core.md")
-        report.created += [core] if plan.read(core) is None else []
-        return report
     if was_private and not is_private:  # To git, they are all new.
         report.created = list(dict.fromkeys([*report.created, *for_git, default.path("core.md")]))
         report.updated = [path for path in report.updated if path not in report.created]
+    if dry_run:
+        core = default.path("core.md")
+        report.created += [core] if plan.read(core) is None else []
+        ignored_by = gitignore.find_ignored(repo, [] if is_private else [*for_git, core]).values()
+        report.updated += sorted({name for name in ignored_by if name.endswith(".gitignore")})
+        git_hook.update(plan, pack, wanted=pre_commit)
+        return report
 
     if not is_private:
         _update_instructions(repo, policy, report, now)

@@ -44,6 +44,7 @@ class InstallManifest:
             [name for name in _typed_field(stored, key, list) if isinstance(name, str)]
             for key in ("team_skills", "unused_skills")
         )
+        self.is_private = stored.get("private") is True
         is_at_root = stored.get("mcp_file") == pack_layout.ROOT_MCP
         self.mcp_file = pack_layout.ROOT_MCP if is_at_root else pack_layout.MCP
 
@@ -55,6 +56,7 @@ class InstallManifest:
         fields = {
             "engine": self.engine,
             "memory": self.memory,
+            "private": self.is_private,
             "files": dict(sorted(self.files.items())),
             "edited": dict(sorted(self.edited.items())),
             "team_skills": sorted(self.team_skills),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from tierkeep.hosts.copilot import pack_layout
-from tierkeep.install import git_attributes
+from tierkeep.install import git_attributes, git_hook
 from tierkeep.install.plan import InstallPlan
 from tierkeep.workspace import files
 from tierkeep.workspace.repo import PACK, Repo
@@ -20,19 +21,16 @@ IGNORE_FILES = {
 }
 # markdownlint-cli2 reads no ignore file, but takes this one from any folder.
 LINT_SETTINGS = (".markdownlint.json", b'{ "default": false }\n')
-_MANIFESTS = ("package.json", ".pre-commit-config.yaml")
+_MANIFESTS = ("package.json", ".pre-commit-config.yaml", "lefthook.yml", "Makefile")
+_WORKFLOWS = ".github/workflows"
 _HUGO_FOLDERS = ("layouts", "archetypes", "themes", "content")
-_SIZE_LIMITS = (
-    ".pre-commit-config.yaml",
-    "lefthook.yml",
-    ".husky/pre-commit",
-    ".git/hooks/pre-commit",
-)
+_HUGO_SETTINGS = ("config.toml", "config.yaml", "config.yml", "config.json", "config/_default")
+_SIZE_LIMITS = (".pre-commit-config.yaml", "lefthook.yml", ".husky/pre-commit")
 
 
 def _text(repo: Repo, name: str) -> str:
     try:
-        return (files.read(repo.path(name)) or b"").decode(errors="replace")
+        return (files.read(os.path.join(repo.root, name)) or b"").decode(errors="replace")
     except OSError:
         return ""
 
@@ -41,8 +39,9 @@ def site_generator(repo: Repo) -> str | None:
     """The name of one that would read data/ as its own, or publish the Markdown in it."""
     names = set(files.list_dir(repo.root))
     stems = {name.rpartition(".")[0] or name for name in names}
+    has_settings = any(os.path.exists(repo.path(name)) for name in _HUGO_SETTINGS)
     signs = {
-        "Hugo": "hugo" in stems or ("config" in stems and not names.isdisjoint(_HUGO_FOLDERS)),
+        "Hugo": "hugo" in stems or (has_settings and not names.isdisjoint(_HUGO_FOLDERS)),
         "Jekyll": "_config" in stems,
         "Middleman": "config.rb" in names and "source" in names,
         "Eleventy": not stems.isdisjoint((".eleventy", "eleventy.config")),
@@ -53,7 +52,16 @@ def site_generator(repo: Repo) -> str | None:
 
 def _uses(repo: Repo, tool: str) -> bool:
     is_configured = any(name.lstrip(".").startswith(tool) for name in files.list_dir(repo.root))
-    return is_configured or any(tool in _text(repo, name) for name in _MANIFESTS)
+    workflows = [f"{_WORKFLOWS}/{name}" for name in files.list_dir(repo.path(_WORKFLOWS))]
+    return is_configured or any(tool in _text(repo, name) for name in (*_MANIFESTS, *workflows))
+
+
+def private_advice(repo: Repo) -> list[str]:
+    """These tools do not read git's info/exclude, and their own ignore files are the team's."""
+    tools = " and ".join(tool for tool in IGNORE_FILES if _uses(repo, tool))
+    return [f"Run on all files, {tools} will report ours too. Your CI never sees them."] * bool(
+        tools
+    )
 
 
 def plan_ignore_files(plan: InstallPlan, memory_root: str, shipped: list[str]) -> None:
@@ -61,9 +69,10 @@ def plan_ignore_files(plan: InstallPlan, memory_root: str, shipped: list[str]) -
     skills = [path.rpartition("/")[0] for path in shipped if path.endswith("/SKILL.md")]
     folders = [PACK, pack_layout.EXTENSION.rpartition("/")[0], *skills, memory_root]
     lines = [*[f"{folder}/" for folder in folders], pack_layout.HOOKS, pack_layout.MCP]
+    lines.append(f"{_WORKFLOWS}/tierkeep*.yml")
     for tool, path in IGNORE_FILES.items():
         if _uses(plan.repo, tool):
-            plan.add_generated(path, git_attributes.with_block(plan.read(path), lines))
+            plan.add_generated(path, git_attributes.with_block(plan.read(path), lines, memory_root))
     settings = f"{memory_root}/{LINT_SETTINGS[0]}"
     if _uses(plan.repo, "markdownlint") and plan.read(settings) is None:
         plan.writes[settings] = LINT_SETTINGS[1]
@@ -71,7 +80,8 @@ def plan_ignore_files(plan: InstallPlan, memory_root: str, shipped: list[str]) -
 
 def size_advice(repo: Repo, size: int) -> str | None:
     """What to do if a commit hook would refuse an engine of this many bytes."""
-    for name in _SIZE_LIMITS:
+    hook = git_hook.display_name(repo, git_hook.hook_path(repo))
+    for name in (*_SIZE_LIMITS, hook):
         text = _text(repo, name)
         limit = re.search(r"--maxkb\W+(\d+)", text)
         if "tierkeep/engine" in text or (limit and int(limit[1]) * 1024 > size):

@@ -153,6 +153,7 @@ class InstallPlan:
             manifest.SERVER
         ):
             self.report.kept[path] = "its server `tierkeep` has been edited"
+            self.manifest.edited[manifest.SERVER] = manifest.server_digest(installed)
             sides = map(pretty_json.dump, (installed, ours))
             self.report.diffs[path] = _diff(manifest.SERVER, *sides)
             return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.hosts.copilot import mcp_config, pack_layout
 from tierkeep.install.plan import InstallPlan, read_regular_file, remove_file
-from tierkeep.memory.local import exclude
+from tierkeep.memory.local import exclude, private_install
 from tierkeep.policy import layout
 from tierkeep.workspace import files, processes
 from tierkeep.workspace.errors import Refusal
@@ -47,5 +47,4 @@ def end(plan: InstallPlan) -> None:
                 remove_file(repo, path)
             else:
                 files.write(repo.path(path), rest)
-    exclude.update(repo, "", (), exclude.PRIVATE)
-    files.remove(layout.private_marker(repo))
+    private_install.end(repo)

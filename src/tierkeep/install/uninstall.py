@@ -91,6 +91,7 @@ class _UninstallPlan:
         self.changes: dict[str, bytes | None] = {}
         # These edits can be undone, since our block there may contain somebody's words.
         self.journalled: list[FileWrite] = []
+        self.personal_ignores: bytes | None = None  # The new content of git's info/exclude.
         self.git_hooks: list[str] = []
         self.driver = False
 
@@ -176,7 +177,9 @@ class _UninstallPlan:
             self.changes[settings] = None
         for name in [*with_blocks, *other_tools.IGNORE_FILES.values()]:
             path, data = self._linked_file(name)
-            rest = git_attributes.without_block(data or b"", keep_lines=name.endswith(".gitignore"))
+            rest = git_attributes.without_block(
+                data or b"", policy.memory_root, keep_lines=name.endswith(".gitignore")
+            )
             self._plan_edit(path, data, rest or None)
         self._plan_instructions()
         unignored = [path for shipped in self.shipped for path in shipped]
@@ -184,6 +187,9 @@ class _UninstallPlan:
         if policy.constitution:
             unignored.append(policy.constitution["file"])
         unignored += gitignore.memory_files(policy, store.agents_with_memory(repo, policy))
+        if repo.git_dir and (own := files.read(gitignore.personal_file(repo))):
+            after = gitignore.without_our_lines(own, "", unignored, policy.memory_root)
+            self.personal_ignores = None if after == own else after or b""
         for base in gitignore.parent_folders(unignored):
             path = f"{base}.gitignore"
             if data := self.changes.get(path) or read_regular_file(self.repo, path):
@@ -252,6 +258,8 @@ class _UninstallPlan:
         ignore_files = [path for path in self.changes if path.endswith(".gitignore")]
         if ignore_files:
             self._write_ignore_files(ignore_files)
+        if self.personal_ignores is not None:
+            files.write(gitignore.personal_file(self.repo), self.personal_ignores)
         if self.driver:
             merge_driver.unregister_driver(self.repo)
         for path in self.git_hooks:

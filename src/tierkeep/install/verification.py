@@ -9,10 +9,10 @@ from typing import Literal
 
 from tierkeep import __version__
 from tierkeep.guard.rollback.formatter_changes import is_formatting_only
-from tierkeep.hosts.copilot import pack_layout
+from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
 from tierkeep.hosts.copilot.pack_layout import ENGINE, MANIFEST
 from tierkeep.install import engine_zip
-from tierkeep.install.manifest import InstallManifest
+from tierkeep.install.manifest import SERVER, InstallManifest, server_digest
 from tierkeep.workspace import files, formats, package_files
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import newer_format
@@ -62,7 +62,8 @@ def _compare_with_installed(sources: dict[str, bytes], version: str | None) -> F
         return FileStatus(
             "problem", message, "Find out who changed it. `tierkeep init` writes ours."
         )
-    return FileStatus("ok", f"{ENGINE} holds the same code as the installed Tierkeep.")
+    digest = engine_zip.content_hash(sources)
+    return FileStatus("ok", f"{ENGINE} holds the same code as the installed Tierkeep: {digest}")
 
 
 def verify_engine(repo: Repo) -> FileStatus:
@@ -123,3 +124,11 @@ def verify_pack_files(repo: Repo) -> Iterator[FileStatus]:
             ours = generated[path]
         if status := _verify_file(repo, path, ours, manifest):
             yield status
+    try:
+        server = mcp_config.servers(_read(repo, manifest.mcp_file)).get(mcp_config.SERVER)
+    except ValueError:
+        return  # `tierkeep doctor` reports it.
+    is_known = server_digest(server) in (manifest.files.get(SERVER), manifest.edited.get(SERVER))
+    if server not in (None, hook_entries.mcp_server()) and not is_known:
+        message = f"The server `tierkeep` in {manifest.mcp_file} is not as `init` left it."
+        yield FileStatus("problem", message, "To keep the edit, run `tierkeep init`.")

@@ -110,9 +110,13 @@ def refresh(memory: AgentMemory, now: float) -> list[str]:
 
     warnings = []
     try:
+        if os.path.exists(layout.private_marker(repo)):
+            from tierkeep.memory.local import private_install
+
+            warnings += private_install.follow(memory)
         if not _is_in_use(repo, policy) or views.outdated(memory):
             with MemoryWriter(memory, now, _READER_WAIT) as writer:
-                warnings = writer.warnings
+                warnings += writer.warnings
         if _lacks_tiers(memory):
             from tierkeep.memory import save
 

@@ -31,6 +31,14 @@ def private_marker(repo: Repo) -> str:
     return repo.local_path("private")
 
 
+def is_private(repo: Repo) -> bool:
+    """A pull that brings the team's manifest ends a private install."""
+    if not os.path.exists(private_marker(repo)):
+        return False
+    manifest = jsontext.read_object(repo.path(MANIFEST))
+    return not manifest or manifest.get("private") is True
+
+
 def declared(repo: Repo) -> str:
     """Return LOCAL or MIGRATED if the checked-out commit asks for local memory, and else ''."""
     value = jsontext.read_object(repo.path(MANIFEST)).get("memory")
@@ -42,7 +50,7 @@ def apply(repo: Repo, policy: Policy) -> None:
     is_in_use = os.path.exists(marker_path(repo))
     policy.checkout_is_local = bool(declared(repo)) and (is_in_use or not _is_held(repo))
     policy.local_memory = is_in_use or policy.checkout_is_local
-    policy.is_private = os.path.exists(private_marker(repo))
+    policy.is_private = is_private(repo)
     policy.shares_notes &= not policy.is_private
     if is_in_use and not policy.checkout_is_local:
         marker = formats.LOCAL_LAYOUT.upgrade_or_none(jsontext.read_object(marker_path(repo)))

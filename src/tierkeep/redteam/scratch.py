@@ -46,6 +46,7 @@ _GIT_SETUP = (
     "remote add origin ../origin.git",
     "add -A",
     "commit -qm one",
+    "push -q origin HEAD",
     "tag v0",
     "branch old",
     "commit -qm two --allow-empty",

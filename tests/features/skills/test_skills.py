@@ -59,6 +59,7 @@ def test_new_keeps_any_description_and_overwrites_nothing(project, command):
 
 @pytest.mark.copilot
 def test_list_agrees_with_copilot_and_the_extension_template_works(project, command):
+    project.list_every_tool()
     template = (CHECKOUT / "examples/extension/extension.mjs").read_text()
     project.write(".github/extensions/team/extension.mjs", template)
     project.write("src/app.py", "# TODO: greet\n")
@@ -212,7 +213,7 @@ def test_lint_tells_an_order_from_a_mention(project, command):
 
 def test_lint_follows_the_policy(project, command):
     project.write(SKILL, skill("Run `git pull`."))
-    assert "dev_sync" in findings(command)[0]["fix"]
+    assert "dev_git" in findings(command)[0]["fix"]
     project.set_policy("git: {allow: [pull]}\n")
     assert findings(command) == []
 
@@ -220,6 +221,7 @@ def test_lint_follows_the_policy(project, command):
 @pytest.mark.parametrize("folder", [".github/skills", ".claude/skills"])
 def test_a_teams_skill_with_one_of_our_names_stays_theirs(bare, folder):
     theirs, ours = f"{folder}/quality-gate/SKILL.md", ".github/skills/quality-gate/SKILL.md"
+    (bare / ".github/tierkeep/pipelines").mkdir(parents=True)  # The skill comes with these.
     bare.write(theirs, skill(name="quality-gate"))
     for _ in range(2):
         assert (

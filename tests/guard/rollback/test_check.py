@@ -251,7 +251,7 @@ def test_a_formatters_pass_stands_whatever_its_settings(project):
     told = run_hidden(
         project,
         f"{require_program('prettier')} --write {options} .; "
-        "ruff format --line-length 50 --no-cache",
+        "ruff format --line-length 50 --no-cache --isolated .github/tierkeep/run.py",
     )
     changed = {name for name, data in project.files().items() if before[name] != data}
     assert {CORE, POLICY, ".github/tierkeep/run.py", ".github/hooks/tierkeep.json"} <= changed

@@ -58,31 +58,33 @@ def test_a_sub_agent_gets_and_saves_its_own_memory(team, flags):
 
 
 def test_a_sub_agent_is_asked_to_save_and_its_parent_still_gets_the_first_answer(team):
-    steps = [task("helper"), create(team / "a.txt"), "First answer."]
-    model = copilot(team, [*steps, save({"summary": "Wrote a.txt"}), "Saved it.", "Done."])
-    assert "You changed a.txt" in model.requests[3].text
+    steps = [task("helper"), bash("sh check"), bash("CI=1 sh check")]
+    steps += ["First answer.", save({"summary": "It needs CI"}), "Saved it.", "Done."]
+    team.write("check", '#!/bin/sh\ntest "$CI"\n')
+    team.commit()
+    model = copilot(team, steps)
+    assert "`CI=1 sh check` worked" in model.requests[4].text
     assert "First answer." in model.requests[-1].text and "Saved it." not in model.requests[-1].text
-    assert "Wrote a.txt" in team.read("data/agents/helper/working.md")
-    assert len(model.requests) == 6
+    assert "It needs CI" in team.read("data/agents/helper/working.md")
+    assert len(model.requests) == 7
 
 
 def test_a_built_in_sub_agent_is_never_asked_and_its_parent_answers_for_its_work(team):
     model = copilot(team, [task("general-purpose"), create(team / "a.txt"), "Made.", "Done."])
     assert known(model.requests[1]) == []
-    assert ["saved nothing" in r.text for r in model.requests] == [False] * 4 + [True]
+    assert len(model.requests) == 4
     assert "a.txt" in team.read(f"{MEMORY}/working.md")
 
 
-def test_an_agent_that_saves_when_asked_gets_no_record_from_the_hook(project):
-    model = copilot(project, [create(project / "a.txt"), "Made.", save({"summary": "Made a"})])
-    assert "You changed a.txt, and saved nothing" in model.requests[2].text
+def test_an_agent_that_saves_gets_no_record_from_the_hook(project):
+    copilot(project, [create(project / "a.txt"), save({"summary": "Made a"}), "Made."])
     working = project.read(f"{MEMORY}/working.md")
     assert "Made a" in working and "no summary" not in working
 
 
-def test_an_agent_that_never_saves_is_asked_once_and_the_hook_records_its_files(project):
+def test_the_hook_records_the_files_of_an_agent_that_never_saves(project):
     script = "python3 -c \"import os; open('b' + '.txt', 'w'); os.remove('READ' + 'ME.md')\""
-    assert len(copilot(project, [bash(script), "Made.", "No."]).requests) == 3
+    assert len(copilot(project, [bash(script), "Made."]).requests) == 2
     assert "README.md, b.txt" in project.read(f"{MEMORY}/working.md")
 
     assert len(copilot(project, [create(project / "c.txt"), "Made."], "--continue").requests) == 2

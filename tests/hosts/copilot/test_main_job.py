@@ -42,7 +42,7 @@ def test_a_session_loads_is_denied_saves_and_the_next_one_knows(project):
     assert start.index("Guards the release train") < start.index("Staging runs 1.4.1")
     assert "updated just now" in start
     assert "core.md is memory" in first.results[0] and "memory_save" in first.results[0]
-    assert "`git commit`" in first.results[1] and "dev_commit" in first.results[1]
+    assert "`git commit`" in first.results[1] and "dev_git" in first.results[1]
     assert (project.git("rev-parse", "HEAD"), project.read(f"{MEMORY}/core.md")) == (head, core)
     assert len(first.requests) == 4
     assert "Shipped 1.5" in copilot(project, []).requests[0].text
@@ -195,7 +195,7 @@ def test_another_mcp_server_cannot_write_memory_and_its_acts_count_as_work(proje
     ]
     model = copilot(project, steps)
     assert "core.md is memory" in model.results[0]
-    assert "disk-send_note, and saved nothing" in model.requests[3].text
+    assert "disk-send_note" in project.read(f"{MEMORY}/working.md")
 
 
 def test_a_branch_without_the_pack_does_not_lock_the_session(project):
@@ -246,5 +246,5 @@ def test_the_skills_load(project):
     model = copilot(
         project, [("skill", {"skill": name}) for name in ("memory-management", "tierkeep")]
     )
-    assert "What belongs where" in model.requests[-1].text
+    assert "# Memory management" in model.requests[-1].text
     assert "When a call is denied" in model.requests[-1].text

@@ -46,8 +46,8 @@ def test_a_fix_is_folded_in_rebased_over_a_conflict_and_pushed_with_no_refusal(l
     results = model.results[: len(steps)]
     assert not [text for text in results if '"error"' in text or "Denied" in text]
     assert '"conflicts":["a.txt"]' in results[8] and "dev_git" in model.requests[0].text
-    assert local.git("-C", origin, "log", "--format=%s", "main..fix") == "Fix a\n"
-    assert local.git("-C", origin, "show", "fix:a.txt", "fix:b.txt") == "both\nmore\n"
+    assert local.git("-C", origin, "log", "--format=%s", "main..fix") == "Fix a"
+    assert local.git("-C", origin, "show", "fix:a.txt", "fix:b.txt") == "both\nmore"
 
 
 def test_a_denials_call_works_from_a_subfolder_and_a_tag_is_not_pushed_unasked(local, origin):

@@ -13,7 +13,7 @@ def learn_on_a_branch(clone, branch, section, text):
     model = copilot(
         clone,
         [
-            use("dev_branch", {"action": "start", "name": branch}),
+            use("dev_git", {"args": ["switch", "-c", branch]}),
             create(clone / f"src/{branch}.py"),
             save({"summary": f"Worked on {branch}", "add": [{"section": section, "text": text}]}),
             use("dev_commit", {"message": "Work", "paths": [f"src/{branch}.py"]}),

@@ -205,7 +205,7 @@ def test_a_copilot_agent_keeps_a_scope_and_recalls_from_it(project):
         return lambda request: (next(t for t in request.tools if t.endswith(tool)), arguments)
 
     project.add_agent("planner")
-    project.commit()
+    project.list_every_tool()
     steps = [
         step("scope_open", scope="plan", brief="Choose a queue"),
         step("scope_record", scope="plan", role="architect", text="A walrus carries the mail"),

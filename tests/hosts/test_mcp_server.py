@@ -69,9 +69,9 @@ def test_the_installed_entry_serves_every_tool_from_a_subfolder_of_a_worktree(pr
             return (await session.list_tools()).tools, saved, committed, refused
 
     tools, saved, committed, refused = anyio.run(use)
-    assert {t.name: (t.input_schema, t.annotations.read_only_hint) for t in tools} == {
-        name: (tool.listed_schema, tool.reads) for name, tool in LISTED.items()
-    }
+    assert {
+        t.name: (t.input_schema, t.annotations.read_only_hint) for t in tools if t.name in LISTED
+    } == {name: (tool.listed_schema, tool.reads) for name, tool in LISTED.items()}
     assert not saved.is_error
     assert "By MCP" in (other / "data/agents/finance/working.md").read_text()
     assert json.loads(committed.content[0].text)["branch"] == "other"

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from rig import Installed
 
-from tierkeep.hosts.copilot import scripted_model
+from tierkeep.hosts import scripted_model
+from tierkeep.hosts.copilot import offline
 
 AGENTS = 30
 
@@ -30,7 +31,7 @@ def answer(request: scripted_model.ModelRequest) -> scripted_model.Reply:
 def main(folder: Path) -> bool:
     pack = Installed(folder / "repo")
     (folder / "home").mkdir()
-    with scripted_model.serving(
+    with offline.serving(
         scripted_model.ScriptedModel([], answer), str(folder / "home")
     ) as settings:
 

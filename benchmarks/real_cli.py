@@ -16,7 +16,8 @@ from pathlib import Path
 
 from rig import Installed
 
-from tierkeep.hosts.copilot import scripted_model as scripted
+from tierkeep.hosts import scripted_model as scripted
+from tierkeep.hosts.copilot import offline
 
 MOST_BYTES, REPEATS = 8000, 8
 STEPS = ("A read", "An edit", "A harmless command", "Another command")
@@ -45,9 +46,7 @@ def session(root: Path) -> tuple[int, dict[str, float]]:
     home.mkdir(exist_ok=True)
     env = {"PATH": os.environ["PATH"], "HOME": str(home), "COPILOT_ALLOW_ALL": "true"}
     started = time.perf_counter()
-    scripted.run(
-        [scripted.find_copilot() or "copilot", "-p", "Go"], str(root), str(home), model, env
-    )
+    offline.run([offline.find_copilot() or "copilot", "-p", "Go"], str(root), str(home), model, env)
     gaps = [later - earlier for earlier, later in pairwise(arrivals)]
     seconds = {"The start": arrivals[0] - started}
     seconds |= {

@@ -1,7 +1,8 @@
-# Does in PowerShell 5.1 or later what hook.sh does. The entries in .github/hooks/tierkeep.json run
+# Does in PowerShell 5.1 or later what hook.sh does. A host's hook entries run
 # this at the repository's root, and set $g to its git directory. README.md says more.
-param($eventName)
+param($eventName, $hostName)
 
+$env:TIERKEEP_HOST = $hostName
 $ErrorActionPreference = 'SilentlyContinue'
 $OutputEncoding = New-Object Text.UTF8Encoding $false
 [Environment]::CurrentDirectory = $PWD.ProviderPath
@@ -62,9 +63,10 @@ foreach ($launcher in "$state/run.py", '.github/tierkeep/run.py') {
 
 # No Python could run it. Say so, and put to a person what looks like a change to git or memory.
 
-# The Copilot CLI reads the outer fields, and VS Code the inner ones.
+# The Copilot CLI reads the outer fields, and the others the inner ones. Codex takes no more.
 function Write-Answer($name, $fields) {
-  $fields + @{ hookSpecificOutput = $fields + @{ hookEventName = $name } } | ConvertTo-Json -Compress
+  $outer = if ($hostName) { @{} } else { $fields }
+  $outer + @{ hookSpecificOutput = $fields + @{ hookEventName = $name } } | ConvertTo-Json -Compress
 }
 
 function Test-Risky {
@@ -72,7 +74,8 @@ function Test-Risky {
   # The names of protected files.
   $names = '(core|working|long-term)[.]md|events[.]log|data.{1,2}agents|[.]env[^a-z]'
   $names += '|[.]git[^A-Za-z0-9_.-]|[.]github.{1,2}(hooks|hookflows|tierkeep|extensions'
-  $names += '|mcp|agents|skills|workflows|copilot)|[.]claude.{1,2}settings|cron[.]json'
+  $names += '|mcp|agents|skills|workflows|copilot)|[.]claude.{1,2}settings'
+  $names += '|[.]codex.{1,2}(hooks|config)|cron[.]json'
   # What stands before such a name in a write: a redirect, a program or a tool.
   $writes = '[^2=-]> ?[^ >]*|([^A-Za-z0-9_.-]|[^A-Za-z0-9 ]n)(rm|rmdir|mv|cp|ln|tee|dd'
   $writes += '|touch|truncate|patch|rsync|chmod|del|move|copy|(sed|perl) -[a-z]*i[^ ]*'
@@ -100,7 +103,8 @@ if ($eventName -eq 'sessionStart') {
   Write-Answer SessionStart @{ additionalContext = $text }
 } elseif ($eventName -eq 'preToolUse' -and (Test-Risky)) {
   $text = "$unchecked It may change a protected file or git, so a person must agree to it."
-  Write-Answer PreToolUse @{ permissionDecision = 'ask'; permissionDecisionReason = $text }
+  $ask = if ($hostName -eq 'codex') { 'deny' } else { 'ask' } # Codex would run the call.
+  Write-Answer PreToolUse @{ permissionDecision = $ask; permissionDecisionReason = $text }
 } elseif ($eventName -eq 'preToolUse') {
   $text = "$unchecked Until that is fixed, do not write to memory or other protected files,"
   Write-Answer PreToolUse @{ additionalContext = "$text or change git. Tell the person." }

@@ -1,12 +1,15 @@
-# Starts Tierkeep for one of the host's events, which is $1. The entries in .github/hooks/tierkeep.json
-# run this with `sh` at the repository's root, and set $g to its git directory. README.md says more.
+# Starts Tierkeep for one of the host's events, which is $1. $2 is claude or codex, or else empty.
+# A host's hook entries run this with `sh` at the repository's root, and set $g to its git directory.
+# README.md says more.
 # shellcheck shell=sh disable=SC2154
 
 event=$1
+export TIERKEEP_HOST="$2"
 state=$g/tierkeep
 pythons='python3 python py python3.14 python3.13 python3.12 python3.11 python3.10'
 no_python='no Python 3.10 or later could start it'
-python='' payload=''
+python='' payload='' outer='' ask=ask
+[ "$TIERKEEP_HOST" = codex ] && ask=deny # Codex would run a call that is answered "ask".
 [ -f "$state/python" ] && read -r python <"$state/python"
 
 # Python is not needed for most reads, after a harmless command, or at the end of a session.
@@ -88,8 +91,9 @@ done
 
 # No Python could run it. Say so, and put to a person what looks like a change to git or memory.
 
-answer() { # The Copilot CLI reads the outer fields, and VS Code the inner ones.
-  echo "{$2, \"hookSpecificOutput\": {\"hookEventName\": \"$1\", $2}}"
+answer() { # The Copilot CLI reads the outer fields, and the others the inner ones. Codex takes no more.
+  [ -n "$TIERKEEP_HOST" ] || outer="$2, "
+  echo "{$outer\"hookSpecificOutput\": {\"hookEventName\": \"$1\", $2}}"
   exit 0
 }
 
@@ -99,7 +103,8 @@ looks_risky() {
   # The names of protected files.
   names='(core|working|long-term)[.]md|events[.]log|data.{1,2}agents|[.]env[^a-z]'
   names=$names'|[.]git[^[:alnum:]_.-]|[.]github.{1,2}(hooks|hookflows|tierkeep|extensions'
-  names=$names'|mcp|agents|skills|workflows|copilot)|[.]claude.{1,2}settings|cron[.]json'
+  names=$names'|mcp|agents|skills|workflows|copilot)|[.]claude.{1,2}settings'
+  names=$names'|[.]codex.{1,2}(hooks|config)|cron[.]json'
   # What stands before such a name in a write: a redirect, a program or a tool.
   writes='[^2=-]> ?[^ >]*|([^[:alnum:]_.-]|[^[:alnum:] ]n)(rm|rmdir|mv|cp|ln|tee|dd'
   writes=$writes'|touch|truncate|patch|rsync|chmod|del|move|copy|(sed|perl) -[a-z]*i[^ ]*'
@@ -129,7 +134,7 @@ if [ "$event" = sessionStart ]; then
   answer SessionStart "\"additionalContext\": \"$text\""
 elif [ "$event" = preToolUse ] && looks_risky; then
   text="$unchecked It may change a protected file or git, so a person must agree to it."
-  answer PreToolUse "\"permissionDecision\": \"ask\", \"permissionDecisionReason\": \"$text\""
+  answer PreToolUse "\"permissionDecision\": \"$ask\", \"permissionDecisionReason\": \"$text\""
 elif [ "$event" = preToolUse ]; then
   text="$unchecked Until that is fixed, do not write to memory or other protected files,"
   answer PreToolUse "\"additionalContext\": \"$text or change git. Tell the person.\""

@@ -8,7 +8,7 @@
 - name: agent-file
   what: an agent's definition
   action: ask
-  patterns: [/.github/agents/, /.claude/agents/]
+  patterns: [/.github/agents/, /.claude/agents/, /.codex/agents/]
 
 - name: env
   what: a file of secrets
@@ -27,6 +27,8 @@
   patterns:
     - /.github/copilot/settings*.json
     - /.claude/settings*.json
+    - /.codex/config.toml
+    - /.codex/hooks.json
 
 - name: pack
   what: part of what configures or carries Tierkeep
@@ -39,6 +41,8 @@
     - /.github/mcp.json
     - /.mcp.json
     - /.github/skills/{skill}/
+    - /.claude/skills/{skill}/
+    - /.agents/skills/{skill}/
     - /cron.json
     - /{root}/.gitignore
     - /{root}/.gitattributes

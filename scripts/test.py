@@ -13,7 +13,10 @@ PROJECT = Path(__file__).resolve().parent.parent
 VENV = PROJECT / ".venv"
 TOOLS = PROJECT / ".tools"
 SHARED_MEMORY = "/dev/shm"
-NPM_PACKAGES = ("@github/copilot@1.0.102", "prettier@3")
+NPM_PACKAGES = (
+    "@github/copilot@1.0.102", "@github/copilot-sdk@1.0.15", "@anthropic-ai/claude-code@2.1.358",
+    "@openai/codex@0.177.3", "prettier@3",
+)  # fmt: skip
 # Programs that the tests run, and their packages on conda-forge.
 PROGRAMS = {
     "npm": "nodejs",

@@ -14,9 +14,12 @@ from support import byte_code, requirements  # noqa: E402
 from support.project import GIT_CONFIG, Project  # noqa: E402
 from support.team import Team  # noqa: E402
 from tierkeep.cli.main import main  # noqa: E402
+from tierkeep.hosts.constants import AGENT_VARIABLES  # noqa: E402
 
 os.environ["TIERKEEP_TRACEBACK"] = "1"  # A crash must not pass for a refusal
 os.environ["GIT_CONFIG_SYSTEM"] = GIT_CONFIG
+for variable in AGENT_VARIABLES:  # An agent may run the tests, which act as a person.
+    os.environ.pop(variable, None)
 
 FAILED = pytest.StashKey[bool]()
 

@@ -6,7 +6,7 @@ import pytest
 from support.doc_examples import example
 from support.project import MEMORY, Project
 from support.requirements import HOOK_SHELLS
-from tierkeep.hosts.copilot import hook_entries, mcp_config
+from tierkeep.hosts import hook_entries, mcp_config
 from tierkeep.workspace.digests import digest, text_digest
 from tierkeep.workspace.text import jsonc
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from support.project import CHECKOUT
-from tierkeep.hosts.copilot import pack_layout
+from tierkeep.hosts import pack_layout
 from tierkeep.install.policy_compiler import compile_policy
 from tierkeep.policy.model import Policy
 from tierkeep.workspace.errors import Refusal

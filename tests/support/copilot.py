@@ -13,7 +13,8 @@ import pytest
 
 from support.project import CHECKOUT
 from support.requirements import require_program
-from tierkeep.hosts.copilot import scripted_model as scripted
+from tierkeep.hosts import scripted_model as scripted
+from tierkeep.hosts.copilot import offline
 
 # The CLI unpacks itself into a cache, which takes seconds, so all tests share one.
 CACHE = CHECKOUT / ".tools" / "cache"
@@ -32,7 +33,7 @@ def copilot(project, steps, *flags, cwd="", allow_all=True, env=None, prompt="Go
     model = scripted.ScriptedModel(list(steps))
     argv = [require_program("copilot"), "-p", prompt, *flags]
     env = {**project.env, **settings, **(env or {})}
-    done = scripted.run(argv, str(project / cwd), str(home), model, env)
+    done = offline.run(argv, str(project / cwd), str(home), model, env)
     assert done.returncode == 0 and model.requests, done.stderr.decode()
     assert not model.steps, model.results
     model.output = done.stdout.decode()
@@ -49,7 +50,7 @@ def scripted_model(project, steps=(), otherwise="Done."):
     home = project.root.parent / "copilot home"
     home.mkdir(exist_ok=True)
     model = scripted.ScriptedModel(list(steps), otherwise)
-    with scripted.serving(model, str(home)) as settings:
+    with offline.serving(model, str(home)) as settings:
         yield model, {**settings, **SHARED_CACHES}
 
 

@@ -5,8 +5,8 @@ from unittest import mock
 
 from tierkeep.guard.call_check import find_violations
 from tierkeep.guard.paths import PathGuard
-from tierkeep.hosts.copilot.payload import ToolCall
-from tierkeep.hosts.copilot.tool_calls import effects_of
+from tierkeep.hosts.event import ToolCall
+from tierkeep.hosts.tool_calls import effects_of
 from tierkeep.policy import current
 from tierkeep.workspace.repo import Repo
 

@@ -12,11 +12,28 @@ from pathlib import Path
 import pytest
 
 # These programs have a marker of their own. Any other that is not basic needs `external`.
-MARKERS = {"copilot": "copilot", "pwsh": "pwsh", "initdb": "postgres", "chromium": "browser"}
+MARKERS = {
+    "copilot": "copilot",
+    "claude": "claude",
+    "codex": "codex",
+    "pwsh": "pwsh",
+    "initdb": "postgres",
+    "chromium": "browser",
+}
 BASIC_PROGRAMS = {"git", "bash", "sh", "cat", "env", "dirname", "false"}
 # The libraries of the optional extras. Tierkeep's own dependencies are never optional.
 OPTIONAL_LIBRARIES = {
-    *("anyio", "jinja2", "mcp", "playwright", "psycopg", "pydantic", "starlette", "uvicorn"),
+    *(
+        "anyio",
+        "copilot",
+        "jinja2",
+        "mcp",
+        "playwright",
+        "psycopg",
+        "pydantic",
+        "starlette",
+        "uvicorn",
+    ),
 }
 # These variables name another build of a program.
 _OVERRIDES = {"copilot": "COPILOT_BIN", "chromium": "CHROMIUM_BIN"}

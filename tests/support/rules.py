@@ -4,8 +4,8 @@ import json
 
 from tierkeep.guard.paths import PathGuard
 from tierkeep.hooks import pre_tool_use
-from tierkeep.hosts.copilot import actions
-from tierkeep.hosts.copilot.payload import ToolCall
+from tierkeep.hosts import actions
+from tierkeep.hosts.event import ToolCall
 from tierkeep.install.policy_compiler import compile_policy
 from tierkeep.policy.model import Policy
 from tierkeep.rules import evaluator

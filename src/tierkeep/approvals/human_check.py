@@ -10,7 +10,7 @@ import time
 from itertools import pairwise
 
 from tierkeep.approvals import peer_process
-from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
+from tierkeep.hosts.constants import COMMAND_VARIABLES, SESSION_VARIABLES, TERMINAL_VARIABLE
 from tierkeep.workspace import open_calls as calls
 from tierkeep.workspace import process_table, session_state
 from tierkeep.workspace.errors import Refusal
@@ -18,7 +18,7 @@ from tierkeep.workspace.repo import Repo, find_root
 
 # This is set for the notify command, which may run a script that an agent can edit.
 NOTIFYING = "TIERKEEP_NOTIFYING"
-_IN_A_TERMINAL = "Run this in a terminal outside Copilot."
+_IN_A_TERMINAL = "Run this in a terminal that no agent uses."
 # Besides process 1, these adopt a process whose parent has ended.
 _REAPERS = ("systemd", "init", "tini", "docker-init", "dumb-init")
 
@@ -39,8 +39,10 @@ def _agent_ancestry(repo: Repo, ancestors: list[process_table.Process]) -> str |
     """Only this work tree's agents count, so a test run by another agent passes as a person."""
     hosts = _copilot_processes(calls.list_open(repo))
     for process in ancestors:
-        session = process.variables.get(SESSION_VARIABLE)
-        if session and os.path.exists(session_state.path_of(repo, session)):
+        sessions = filter(None, map(process.variables.get, SESSION_VARIABLES))
+        if any(os.path.exists(session_state.path_of(repo, session)) for session in sessions) or (
+            TERMINAL_VARIABLE in process.variables and _command_start_times(repo)
+        ):
             return "This was started by an agent's command."
         if process.variables.get(NOTIFYING):
             return "This was started by the notify command."
@@ -67,7 +69,7 @@ def _orphan_evidence(repo: Repo, ancestors: list[process_table.Process]) -> str 
 
 
 def require_human(action: str, instead: str = _IN_A_TERMINAL, *, repo: Repo | None = None) -> None:
-    if SESSION_VARIABLE in os.environ or NOTIFYING in os.environ:
+    if any(name in os.environ for name in (*COMMAND_VARIABLES, NOTIFYING)):
         raise Refusal(f"Only a person {action}. {instead}")
     if repo is None and (root := find_root(os.getcwd())):
         repo = Repo(root)
@@ -86,7 +88,7 @@ def evidence_of_agent(
         return "This came from another user of this machine."
     for ancestors in peer.ancestries:
         if any(
-            name in ancestors[0].variables for name in (SESSION_VARIABLE, NOTIFYING, *variables)
+            name in ancestors[0].variables for name in (*COMMAND_VARIABLES, NOTIFYING, *variables)
         ):
             return "This was started by an agent's command."
         if evidence := _agent_ancestry(repo, ancestors):

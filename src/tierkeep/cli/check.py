@@ -15,7 +15,7 @@ from tierkeep.cli import install_libraries
 from tierkeep.cli.diagnostics import Diagnostic, report
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.features.constitution import document, instructions_block
-from tierkeep.hosts.copilot import pack_layout
+from tierkeep.hosts import pack_layout
 from tierkeep.install import manifest, verification
 from tierkeep.memory import refresh
 from tierkeep.policy import current, definition_checks, layout, rule_files

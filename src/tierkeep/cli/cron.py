@@ -9,7 +9,7 @@ from argparse import ArgumentParser
 
 from tierkeep.cli import shared_arguments
 from tierkeep.cli.shared_arguments import Options
-from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
+from tierkeep.hosts.constants import COMMAND_VARIABLES
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack
 
@@ -59,7 +59,9 @@ def refuse_agents(repo: Repo | None = None) -> None:
 
     With `repo`, a script that has dropped the variable is found too.
     """
-    if SESSION_VARIABLE in os.environ or (repo and _descends_from_a_session(repo)):
+    if any(name in os.environ for name in COMMAND_VARIABLES) or (
+        repo and _descends_from_a_session(repo)
+    ):
         raise Refusal(
             "Only a person runs the scheduler, in a terminal outside Copilot. To do a job's work "
             "now, dispatch its agent with the task tool, as the skill cron-dispatch says."

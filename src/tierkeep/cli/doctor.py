@@ -9,12 +9,13 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 
 from tierkeep.approvals.human_check import require_human
-from tierkeep.cli import doctor_agents, doctor_live
+from tierkeep.cli import doctor_agents, doctor_hosts, doctor_live
 from tierkeep.cli.diagnostics import Diagnostic, report
 from tierkeep.cli.shared_arguments import Options
-from tierkeep.hosts.copilot import pack_layout, scripted_model, settings
+from tierkeep.hosts import pack_layout
+from tierkeep.hosts.copilot import offline, settings
 from tierkeep.install import engine_zip, git_attributes, gitignore
-from tierkeep.install.manifest import installed_paths
+from tierkeep.install.manifest import InstallManifest, installed_paths
 from tierkeep.memory import store
 from tierkeep.policy import agents, current, layout
 from tierkeep.workspace import (
@@ -36,7 +37,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--live",
         action="store_true",
-        help="also run your Copilot CLI on a scratch copy: offline, with no account and no tokens",
+        help="also run each host's CLI on a scratch copy: offline, with no account and no tokens",
     )
     parser.add_argument(
         "--fix",
@@ -103,7 +104,7 @@ def _check_programs(repo: Repo) -> Iterator[Diagnostic]:
         yield Diagnostic("python", "problem", "No Python 3.10 or later is on the PATH.", fix)
     if shutil.which("git") is None:
         yield Diagnostic("git", "problem", "Git is not on the PATH.", "Install git.")
-    if scripted_model.find_copilot() is None:
+    if offline.find_copilot() is None:
         fix = "npm install -g @github/copilot"
         yield Diagnostic("copilot", "note", "The Copilot CLI is not on the PATH.", fix)
 
@@ -264,5 +265,7 @@ def findings(repo: Repo, *, trust_needed: bool) -> Iterator[Diagnostic]:
     )
     for check in checks:
         yield from check(repo)
-    yield _check_trust(repo, trust_needed)
+    yield from doctor_hosts.findings(repo, _init_command(repo), trust_needed=trust_needed)
+    uses_copilot = offline.find_copilot() or not InstallManifest(repo).hosts
+    yield _check_trust(repo, trust_needed and bool(uses_copilot))
     yield detect_transport(repo)[1]

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tierkeep.cli.diagnostics import Diagnostic
+from tierkeep.hosts.constants import SKILL_FOLDERS
 from tierkeep.hosts.copilot import settings
-from tierkeep.hosts.copilot.constants import SKILL_FOLDERS
 from tierkeep.install.manifest import installed_paths
 from tierkeep.policy import agents, current, definition_checks
 from tierkeep.policy.model import Policy
@@ -45,6 +45,8 @@ def _names_to_add(repo: Repo, agent: agents.AgentFile, transport: str) -> list[s
     if not agent.has_shell():
         names = [name for name in names if name.startswith("memory_")]
         prefixed = [f"tierkeep/{name}" for name in names]
+    if agent.path.startswith(".claude/"):  # Both Claude Code and Copilot read that folder.
+        prefixed += [name.replace("tierkeep/", "mcp__tierkeep__") for name in prefixed]
     return prefixed + names if transport == "extension" else prefixed
 
 

@@ -12,8 +12,8 @@ from tierkeep.cli.shared_arguments import Options
 from tierkeep.guard.paths import PathGuard
 from tierkeep.guard.violation import Violation
 from tierkeep.hooks import pre_tool_use
-from tierkeep.hosts.copilot import actions, tool_names
-from tierkeep.hosts.copilot.payload import ToolCall
+from tierkeep.hosts import actions, tool_names
+from tierkeep.hosts.event import ToolCall
 from tierkeep.policy import agents, current
 from tierkeep.rules import descriptions, evaluator
 from tierkeep.shell import MAX_BYTES, Effects

@@ -12,7 +12,8 @@ from tierkeep import __version__
 from tierkeep.approvals.human_check import require_human
 from tierkeep.cli import install_libraries
 from tierkeep.cli.shared_arguments import Options
-from tierkeep.hosts.copilot import pack_layout
+from tierkeep.hosts import pack_layout, setup
+from tierkeep.hosts.constants import SKILL_FOLDERS
 from tierkeep.install import plan
 from tierkeep.install.plan import InstallReport
 from tierkeep.policy import current
@@ -61,6 +62,12 @@ def arguments(parser: ArgumentParser) -> None:
         "--team",
         action="store_true",
         help="with tracked memory, keep default's working.md and events.log out of git",
+    )
+    parser.add_argument(
+        "--host",
+        action="append",
+        choices=setup.NAMES,
+        help="also set up this host, beside Copilot's CLI and cloud agent; may be repeated",
     )
     parser.add_argument(
         "--private",
@@ -119,7 +126,13 @@ def _next_steps(repo: Repo, report: InstallReport, paths: list[str]) -> str:
     start = "Start `copilot` in the repository, and trust the folder when it asks."
     if report.upgraded_from:
         start = "Open sessions go on. They get new tools and skills when they next start."
-    folders = [".github", current.load(repo).memory_root]
+    copies = [
+        f"{folder}/{path.split('/')[2]}"
+        for folder in SKILL_FOLDERS[1:]
+        for path in paths
+        if path.startswith(f"{folder}/")
+    ]
+    folders = [".github", current.load(repo).memory_root, *copies]
     offer = "\nTo check them and the memory before each commit, add --pre-commit."
     return f"""
 Next:
@@ -138,7 +151,7 @@ def _heading(repo: Repo, report: InstallReport) -> str:
     )
 
 
-def _show(repo: Repo, report: InstallReport, is_cut: bool) -> None:
+def _show(repo: Repo, report: InstallReport, is_cut: bool, added_hosts: list[str]) -> None:
     print(_heading(repo, report))
     rows = []
     for verb, paths in (("created", report.created), ("updated", report.updated)):
@@ -161,7 +174,8 @@ def _show(repo: Repo, report: InstallReport, is_cut: bool) -> None:
     if is_cut:
         print("\nTo see all that differs, run this again with --diff.")
     written = sorted(report.created + report.updated + report.removed + report.notes)
-    for sentence in report.advice:
+    steps = [host.first_step for host in setup.named(added_hosts)]
+    for sentence in report.advice + steps:
         print(printable(sentence))
     if report.dry_run or report.private:
         print("This was a dry run: nothing was changed." if report.dry_run else _PRIVATE)
@@ -217,6 +231,7 @@ def run(options: Options) -> int:
         memory="local" if options.local_memory else "tracked" if options.tracked else None,
         is_private=options.private,
         dry_run=options.dry_run,
+        hosts=options.host or (),
     )
     whole = report.diffs
     if not options.diff:
@@ -226,5 +241,5 @@ def run(options: Options) -> int:
         about = {"version": __version__, "root": repo.root, "diffs_cut": is_cut}
         print(json.dumps({**about, **dataclasses.asdict(report)}))
     else:
-        _show(repo, report, is_cut)
+        _show(repo, report, is_cut, options.host or [])
     return int(bool(report.failed))

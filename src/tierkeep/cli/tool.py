@@ -67,6 +67,7 @@ def _from_stdin() -> Iterator[bytes]:
         if len(line) > MAX_CALL_BYTES:
             yield line
             return
+        line = line.removeprefix(b"\xef\xbb\xbf")  # PowerShell 5.1 begins a pipe with this mark.
         if not line.strip():
             continue
         if first and not _is_json(line):

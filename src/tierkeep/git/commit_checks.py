@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 
 from tierkeep import features
@@ -65,7 +66,7 @@ def refuse_snapshot(context: GitContext, ref: str) -> None:
         )
 
 
-def run_commands(context: GitContext) -> None:
+def run_commands(context: GitContext, give_up: float | None = None) -> None:
     """Run the policy's checks. Do not hold the write lock: the guard must watch project code."""
     for command in context.policy.commit_checks:
         name = f"check `{one_line(command)}`"
@@ -74,7 +75,7 @@ def run_commands(context: GitContext) -> None:
             name=f"Nothing was committed: the {name}",
             cwd=context.repo.root,
             no_prompts=True,
-            timeout=CHECK_SECONDS,
+            timeout=max(round(give_up - time.monotonic()), 1) if give_up else CHECK_SECONDS,
         )
         if outcome.returncode:
             error = error_output(outcome)

@@ -26,7 +26,7 @@ WRITE_PREFIX = (
 PROTECTED_NAMES = (
     f"(core|working|long-term)[.]md|events[.]log|data.{{1,2}}agents|[.]env[^a-z]|[.]git{_EDGE}"
     "|[.]github.{1,2}(hooks|hookflows|tierkeep|extensions|mcp|agents|skills|workflows|copilot)"
-    "|[.]claude.{1,2}settings|cron[.]json"
+    "|[.]claude.{1,2}settings|[.]codex.{1,2}(hooks|config)|cron[.]json"
 )
 # These need no protected name: git changes, and removing a folder above one.
 RISKY_COMMANDS = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.guard.violation import Violation
+from tierkeep.hosts.constants import CLOUD_VARIABLE, COMMIT_TOOL
 from tierkeep.workspace import jsontext
 from tierkeep.workspace.text.sanitizer import one_line, sanitize
 
@@ -19,6 +20,7 @@ _MAX_LENGTH = 2000
 _SAME_ARGUMENTS = (
     'Call dev_git for each git step, with the same arguments: {"args": ["...", "..."]}.'
 )
+IN_THE_CLOUD = f"To commit and push here, call {COMMIT_TOOL}. It takes every change."
 _ONLY_A_PERSON = "No tool does this. Ask the person, who can also list it under git.allow."
 _INNER = (
     "Git may not run it for you either. Call dev_git for each step yourself: in a submodule with "
@@ -73,6 +75,9 @@ def _calls_for(guard: PathGuard, change: GitChange) -> list[Call]:
 def _advice(guard: PathGuard, changes: list[GitChange]) -> str:
     if any(change.is_inner for change in changes):
         return _INNER
+    if CLOUD_VARIABLE in guard.env and any(c.subcommand in ("commit", "push") for c in changes):
+        others = [c for c in changes if c.subcommand not in ("add", "commit", "push")]
+        return " ".join([*([_advice(guard, others)] if others else []), IN_THE_CLOUD])
     if name := next((name for change in changes for name in change.variables), None):
         return f"dev_git cannot set {name}. Do it with git's options and `cwd`, or ask the person."
     steps = [_calls_for(guard, change) for change in changes[: _MAX_STEPS + 1]]
@@ -82,11 +87,14 @@ def _advice(guard: PathGuard, changes: list[GitChange]) -> str:
     text = ", then ".join([f"{tool} {arguments}" for tool, arguments in calls])
     # Sanitising would change a credential or a hidden character, and so the call.
     if len(changes) > _MAX_STEPS or sanitize(text, _MAX_LENGTH) != text:
-        return f"{_SAME_ARGUMENTS} Without that tool: {guard.repo.command('tool', 'dev_git')} JSON"
+        return (
+            f"{_SAME_ARGUMENTS} Without that tool: {guard.repo.command('tool', 'dev_git', '{...}')}"
+        )
     commands = [guard.repo.command("tool", t, "--agent", guard.agent, call) for t, call in calls]
     fill = "Fill in each `...`. " if '"..."' in text else ""
     fill += "Leave out any step that was only for when another fails. " if changes[1:] else ""
-    return f"{fill}Call {text}, or run: {' && '.join(commands)}"
+    joiner = "; " if guard.repo.uses_powershell else " && "  # PowerShell 5.1 has no &&.
+    return f"{fill}Call {text}, or run: {joiner.join(commands)}"
 
 
 def raw_git(guard: PathGuard, changes: list[GitChange]) -> Violation:

@@ -12,6 +12,23 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 
+def plain_windows_path(path: str) -> str:
+    """Spell a path with its drive first, as Windows' programs, URLs and Git Bash may not."""
+    path = path.replace("\\", "/")
+    if path.startswith(("//?/", "//./")):
+        path = f"/{path[7:]}" if path[4:8].upper() == "UNC/" else path[4:]
+    if path.lower().startswith(("//localhost/", "//127.0.0.1/")) and path[13:15] == "$/":
+        path = f"{path[12]}:{path[14:]}"
+    # `/c:/x` and `/c/x` get the current drive put before them, when they are made absolute.
+    rest = path[2:] if path[1:2] == ":" else path
+    if rest[:1] == "/" and rest[1:2].isalpha():
+        if rest[2:3] == ":":
+            path = rest[1:]
+        elif rest[2:3] == "/" and not os.path.isdir(path[: len(path) - len(rest) + 2]):
+            path = f"{rest[1]}:{rest[2:]}"
+    return path
+
+
 class PathResolver:
     """The work trees of one repository. The same rules hold in each."""
 
@@ -48,7 +65,7 @@ class PathResolver:
 
     def resolve(self, path: str, *, follow: bool) -> str:
         """The real place of a path. Without `follow`, a link at its end stands for itself."""
-        folder, name = os.path.split(path)
+        folder, name = os.path.split(plain_windows_path(path) if os.name == "nt" else path)
         if os.name == "nt":  # which opens core.md for `core.md.` and for `core.md::$DATA`
             name = name.partition(":")[0].rstrip(". ") or name
         entry = os.path.join(self.real(folder), name)

@@ -6,7 +6,7 @@ import os
 
 from tierkeep.guard.path_resolver import PathResolver
 from tierkeep.guard.violation import Violation
-from tierkeep.hosts.copilot import constants as copilot
+from tierkeep.hosts.constants import SESSIONS_FOLDER, TRANSCRIPT_FILE, USER_SETTINGS
 from tierkeep.policy import agents
 
 TYPE_CHECKING = False
@@ -124,11 +124,8 @@ class PathGuard:
     def _check_user_settings(self, real: str, *, removed: bool) -> Violation | None:
         """These apply to every repository, so no policy of one can exempt them."""
         home = self.env.get("HOME") or self.env.get("USERPROFILE") or ""
-        host = self.env.get(copilot.HOME_VARIABLE) or os.path.join(home, copilot.HOME_FOLDER)
-        for folder, names in (
-            (host, copilot.USER_SETTINGS),
-            (os.path.join(home, ".claude"), copilot.CLAUDE_USER_SETTINGS),
-        ):
+        for variable, default, names in USER_SETTINGS:
+            folder = self.env.get(variable) or os.path.join(home, default)
             if not os.path.isabs(folder):
                 continue
             rest = self.resolver.below(real, self.resolver.real(folder))
@@ -136,10 +133,8 @@ class PathGuard:
                 continue
             first, *deeper = (rest.lower() if self.resolver.fold else rest).split("/")
             # The transcript says which agent is calling.
-            transcript = first == copilot.SESSIONS_FOLDER and deeper[1:] == [
-                copilot.TRANSCRIPT_FILE
-            ]
-            if first in names or transcript or (removed and not first):
+            transcript = first == SESSIONS_FOLDER and deeper[1:] == [TRANSCRIPT_FILE]
+            if first in names or (default and (transcript or (removed and not first))):
                 from tierkeep.guard import denial_messages
 
                 return denial_messages.user_settings(real)

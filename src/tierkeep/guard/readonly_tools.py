@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
+from tierkeep.hosts.constants import ALL_READ_ONLY_TOOLS, READ_ONLY_TOOLS
 
 # A server's tools such as github-get_issue, unless the name also speaks of a change.
 CHANGE_WORDS = ("write", "replace", "edit", "delete", "create", "update", "move")
@@ -12,10 +12,10 @@ MATCHER = "|".join((*READ_ONLY_TOOLS, _SERVER_READ_TOOLS))
 
 
 def is_read_only(name: str) -> bool:
-    """What MATCHER says of a tool, without the cost of importing `re`."""
+    """What the hosts' matchers say of a tool, without the cost of importing `re`."""
     head, underscore, _ = name.partition("_")
     server, _, verb = head.rpartition("-")
     server_tools = bool(server and underscore) and verb in _READS
-    return name in READ_ONLY_TOOLS or (
+    return name in ALL_READ_ONLY_TOOLS or (
         server_tools and not any(word in name for word in CHANGE_WORDS)
     )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from tierkeep.guard.violation import Violation
-from tierkeep.hosts.copilot import constants as copilot
+from tierkeep.hosts import constants
 from tierkeep.workspace import jsontext
 
 TYPE_CHECKING = False
@@ -31,10 +32,11 @@ _PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X", "--check-hash-based-pycs")
 class OwnCommand:
     """`words` follow `tierkeep`. `genuine` means that the words before them can start only us."""
 
-    __slots__ = ("genuine", "words")
+    __slots__ = ("genuine", "stdin", "words")
 
     def __init__(self, words: list[str | None], genuine: bool) -> None:
         self.words = words
+        self.stdin: str | None = None
         self.genuine = genuine
 
     @property
@@ -67,7 +69,9 @@ class OwnCommand:
     @property
     def arguments(self) -> object:
         """That tool's arguments, or None if the command does not spell them out."""
-        for word in reversed(self.words):
+        has_inline = len(self.operands) - len(self.option("--agent")) > 1
+        has_inline |= any(word and word.lstrip().startswith("{") for word in self.words)
+        for word in reversed(self.words) if has_inline else [self.stdin]:
             if word and word.lstrip().startswith("{"):
                 try:
                     return jsontext.loads(word)
@@ -88,6 +92,12 @@ def _launcher(word: str | None, run: Run) -> str | None:
 
 
 def recognise(run: Run, repo: Repo) -> OwnCommand | None:
+    if command := _recognise(run, repo):
+        command.stdin = run.stdin
+    return command
+
+
+def _recognise(run: Run, repo: Repo) -> OwnCommand | None:
     first, *rest = run.argv or [None]
     if program(first) == "tierkeep":
         return OwnCommand(rest, first == "tierkeep")
@@ -95,7 +105,7 @@ def recognise(run: Run, repo: Repo) -> OwnCommand | None:
         return OwnCommand(rest, False)
     if not program(first).startswith(("python", "pypy")) and program(first) != "py":
         return None
-    genuine = first in _PYTHONS
+    genuine = first in _PYTHONS or first == sys.executable
     while rest and (option := rest[0] or "").startswith("-"):
         if option.endswith("mtierkeep"):
             return OwnCommand(rest[1:], False)
@@ -113,7 +123,7 @@ def copilot_words(run: Run) -> list[str | None] | None:
     first, *rest = run.argv or [None]
     if program(first) == "gh" and rest[:1] == ["copilot"]:
         return rest[2 if rest[1:2] == ["--"] else 1 :]
-    return rest if program(first).partition("@")[0] in copilot.PROGRAM_NAMES else None
+    return rest if program(first).partition("@")[0] in constants.PROGRAM_NAMES else None
 
 
 def starts_agents(command: OwnCommand) -> bool:

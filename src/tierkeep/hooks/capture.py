@@ -57,15 +57,14 @@ def on_success(
 def notice(
     context: HookContext, state: SessionState, lessons: list[UnsavedLesson], *, may_ask: bool = True
 ) -> list[str]:
-    """Keep lessons for the stop. Where a turn after the answer would be printed, ask at once."""
+    """Keep lessons for the stop. Where a turn after the answer would spoil it, ask at once."""
     if not lessons:
         return []
-    from tierkeep.hosts.copilot import command_line
     from tierkeep.memory.capture import unsaved_lessons
 
     for lesson in lessons:
         unsaved_lessons.add(state, lesson)
-    if not (may_ask and command_line.prints_only_answers()):
+    if not may_ask or context.event.may_force_a_turn():
         return []
     text = request(context, state, "Do that before your final answer, and do not mention it there.")
     return [text] if text else []

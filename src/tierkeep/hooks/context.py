@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tierkeep.features.unattended import headless
 from tierkeep.hosts.hook_output import HookOutput
 from tierkeep.memory.caller import Caller
 from tierkeep.policy import agents, current
@@ -13,8 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from tierkeep.hosts.copilot.payload import HookEvent
-    from tierkeep.hosts.copilot.transcript import TranscriptReader
+    from tierkeep.hosts.event import AgentSelection, HookEvent
     from tierkeep.memory.store import AgentMemory
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
@@ -65,6 +65,7 @@ class HookContext:
 
         memory = AgentMemory(self.repo, self.policy(), state.agent)
         memory.is_own_edit = lambda name: self._owner(state).has_edited(self.repo, name)
+        memory.instruction_names = self.event.instruction_files
         return memory
 
     def _owner(self, state: SessionState) -> SessionState:
@@ -77,9 +78,9 @@ class HookContext:
         """Fill in who is calling, unless an earlier hook has."""
         if state.agent:
             return
-        state.agent, state.run_id = agents.DEFAULT, new_id()
+        state.agent, state.run_id = state.fixed_agent or agents.DEFAULT, new_id()
         if not self.event.is_subagent:
-            state.needs_memory_reload |= self.follow_agent(state, self.read_transcript(state))
+            state.needs_memory_reload |= self.follow_agent(state, self.selected_agent(state))
         elif defined := agents.find_by_title(self.repo, self.event.agent_title):
             state.agent = defined.name
         elif self.event.parent:  # A built-in sub-agent works for whoever started it.
@@ -88,24 +89,26 @@ class HookContext:
                 state.run_id = parent.run_id or state.run_id
                 state.owner_session = parent.owner_session or self.event.parent
 
-    def read_transcript(self, state: SessionState) -> TranscriptReader | None:
-        """Read the new part of the host's transcript, if it could name a custom agent."""
-        if self.event.is_subagent or not agents.any_defined(self.repo):
+    def selected_agent(
+        self, state: SessionState, *, at_start: bool = False
+    ) -> AgentSelection | None:
+        """Ask the host, unless it could not name a custom agent."""
+        if self.event.is_subagent or state.fixed_agent or not agents.any_defined(self.repo):
             return None
-        from tierkeep.hosts.copilot.transcript import TranscriptReader
+        return self.event.selected_agent(state.transcript_offset, at_start=at_start)
 
-        reader = TranscriptReader(self.event.session, state.transcript_offset)
-        reader.read()
-        return reader
+    def agent_at_start(self, state: SessionState) -> str:
+        """The agent that a session was started for, by an app or by Tierkeep itself."""
+        return state.fixed_agent or headless.agent_of(self.event.session) or agents.DEFAULT
 
-    def follow_agent(self, state: SessionState, reader: TranscriptReader | None) -> bool:
-        """Switch to the main agent that the transcript names. Returns whether it is another."""
-        if reader is None:
+    def follow_agent(self, state: SessionState, selection: AgentSelection | None) -> bool:
+        """Switch to the main agent that a person has selected. Returns whether it is another."""
+        if selection is None:
             return False
-        state.transcript_offset = reader.offset
-        if reader.title is None:
+        state.transcript_offset = selection.offset
+        if selection.title is None:
             return False
-        defined = agents.find_by_title(self.repo, reader.title) if reader.title else None
+        defined = agents.find_by_title(self.repo, selection.title) if selection.title else None
         agent = defined.name if defined else agents.DEFAULT
         if agent == state.agent:
             return False

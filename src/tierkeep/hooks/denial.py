@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.approvals import requests
 from tierkeep.features.unattended import headless
-from tierkeep.hosts.copilot import tool_calls, tool_names
+from tierkeep.hosts import tool_calls, tool_names
 from tierkeep.hosts.hook_output import Decision
 from tierkeep.memory import caller
 from tierkeep.workspace import journal, jsontext
@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.guard.violation import Violation
     from tierkeep.hooks.context import HookContext
-    from tierkeep.hosts.copilot.payload import ToolCall
+    from tierkeep.hosts.event import ToolCall
     from tierkeep.hosts.hook_output import Verdict
     from tierkeep.workspace.session_state import SessionState
 
@@ -42,14 +42,14 @@ def decide(context: HookContext, state: SessionState, violations: list[Violation
             lines.append(f"It could not be put to a person: {one_line(str(error))}")
     reasons = "\n".join(lines[: len(violations)])
     return Decision(
-        _verdict(violations), " ".join([reasons, *lines[len(violations) :]]), request_id
+        _verdict(context, violations), " ".join([reasons, *lines[len(violations) :]]), request_id
     )
 
 
-def _verdict(violations: list[Violation]) -> Verdict:
+def _verdict(context: HookContext, violations: list[Violation]) -> Verdict:
     """`ask` needs a person at the keyboard, so a rule that waits for approval denies instead."""
     must_deny = any(one.action == "deny" or one.final or one.fallback for one in violations)
-    return "deny" if must_deny or headless.agent() else "ask"
+    return "deny" if must_deny or headless.agent() or not context.event.can_ask else "ask"
 
 
 def _build_request(
@@ -115,7 +115,7 @@ def _log(
 ) -> None:
     journal.log_event(
         context.repo,
-        "denial" if _verdict(violations) == "deny" else "ask",
+        "denial" if _verdict(context, violations) == "deny" else "ask",
         context.now,
         agent=state.agent,
         session=context.event.session,

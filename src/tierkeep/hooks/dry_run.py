@@ -7,8 +7,8 @@ import os
 from tierkeep.guard.paths import PathGuard
 from tierkeep.guard.violation import Violation
 from tierkeep.hooks import pre_tool_use
-from tierkeep.hosts.copilot import actions
-from tierkeep.hosts.copilot.payload import ToolCall
+from tierkeep.hosts import actions
+from tierkeep.hosts.event import ToolCall
 from tierkeep.policy import agents
 from tierkeep.policy.model import Policy
 from tierkeep.rules import evaluator

@@ -8,8 +8,8 @@ import time
 
 from tierkeep.hooks import deadline
 from tierkeep.hooks.context import HookContext
-from tierkeep.hosts.copilot import payload
-from tierkeep.workspace import invoker
+from tierkeep.hosts import payloads
+from tierkeep.workspace import invoker, jsontext
 from tierkeep.workspace.imports import import_by_name
 from tierkeep.workspace.repo import Repo, locate
 
@@ -17,6 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+    from tierkeep.hosts.event import HookEvent
     from tierkeep.hosts.hook_output import HookOutput
 
 DEADLINE = 10
@@ -42,7 +43,7 @@ _WORKFLOW_HOOKS = (
 
 def _resolve_own_calls(context: HookContext) -> None:
     """Find the calls of our tools. Rules and approvals must see the arguments that those act on."""
-    from tierkeep.hosts.copilot import tool_names
+    from tierkeep.hosts import tool_names
 
     for call in context.event.calls:
         if tool_names.is_optional_tool(call.name):
@@ -58,6 +59,7 @@ def _resolve_own_calls(context: HookContext) -> None:
 
 
 def _handle(name: str, context: HookContext, launcher: str | None) -> HookOutput:
+    context.event.follow_session(context.repo)
     if context.event.calls:
         _resolve_own_calls(context)
     output: HookOutput = import_by_name(f"hooks.{HANDLERS[name]}")(context)
@@ -73,8 +75,21 @@ def _handle(name: str, context: HookContext, launcher: str | None) -> HookOutput
     return output
 
 
-def _print_and_exit(output: HookOutput, event_name: str) -> NoReturn:
-    text = payload.render(output, event_name)
+def _fit(context: HookContext, output: HookOutput) -> HookOutput:
+    if not (context.event.context_limit and output.messages):
+        return output
+    from tierkeep.hooks import context_limit
+
+    fitted = context_limit.fit(output.messages, context.event.context_limit)
+    if fitted is not output.messages:
+        with context.session_state() as state:
+            state.memory_was_cut, output.messages = True, fitted
+    return output
+
+
+def _print_and_exit(output: HookOutput, event: HookEvent) -> NoReturn:
+    answer = event.answer(output)
+    text = jsontext.dumps(answer) + "\n" if answer else ""
     try:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
@@ -90,15 +105,15 @@ def run(name: str, launcher: str | None) -> NoReturn:
     def fail(cause: BaseException | str) -> NoReturn:
         from tierkeep.hooks import failure
 
-        event_name = context.event.event_name if context else payload.guess_event_name(name, text)
-        _print_and_exit(failure.fallback_output(name, text, repo, context, cause), event_name)
+        event = context.event if context else payloads.stand_in(name, text)
+        _print_and_exit(failure.fallback_output(name, text, repo, context, cause), event)
 
     if invoker.time_limit(DEADLINE):
         deadline.start(DEADLINE, lambda limit: fail(f"it took longer than {limit} seconds"))
     try:
         text = sys.stdin.buffer.read().decode(errors="replace")
         repo = locate(launcher)
-        context = HookContext(repo, payload.parse(text, repo.root), time.time())
-        _print_and_exit(_handle(name, context, launcher), context.event.event_name)
+        context = HookContext(repo, payloads.parse(text, repo.root), time.time())
+        _print_and_exit(_fit(context, _handle(name, context, launcher)), context.event)
     except Exception as error:
         fail(error)

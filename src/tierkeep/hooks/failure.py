@@ -6,7 +6,7 @@ import time
 
 from tierkeep.features.unattended import headless
 from tierkeep.guard import fallback_patterns
-from tierkeep.hosts.copilot import tool_names
+from tierkeep.hosts import tool_names
 from tierkeep.hosts.hook_output import Decision, HookOutput
 from tierkeep.policy.current import READS_FLAG
 from tierkeep.workspace import crash_log, files, journal, jsontext

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tierkeep.guard import self_commands
 from tierkeep.hooks import recall
-from tierkeep.hosts.copilot import tool_calls
+from tierkeep.hosts import tool_calls
 from tierkeep.hosts.hook_output import Decision
 from tierkeep.memory import command_lessons, expiry, metadata, usage
 from tierkeep.rules.command_conditions import is_avoided
@@ -15,7 +15,7 @@ from tierkeep.workspace.digests import id_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.hooks.context import HookContext
-    from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
+    from tierkeep.hosts.tool_calls import AnalyzedCall
     from tierkeep.memory.search.items import Item
     from tierkeep.workspace.session_state import Hold, SessionState
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep import features
-from tierkeep.hosts.copilot.constants import READ_ONLY_AGENTS
+from tierkeep.hosts.constants import READ_ONLY_AGENTS
 from tierkeep.policy import agents
 from tierkeep.workspace import invoker, session_state
 
@@ -31,12 +31,17 @@ def _how_git_is_done(context: HookContext, state: session_state.SessionState) ->
     """A sub-agent without a definition seldom commits, and a denial tells it the same."""
     defined = agents.find_by_name(context.repo, state.agent)
     has_tool = defined is None or defined.lists_tool("dev_git", state.transport)
-    if context.policy().git_guarded and has_tool and not is_built_in(context, state):
-        yield (
-            "Git here: in the shell, only read (status, diff, log). Commit with dev_commit, push "
-            "and open pull requests with dev_publish, and run any other git command with dev_git "
-            '{"args": [...]}.'
-        )
+    if not context.policy().git_guarded or not has_tool or is_built_in(context, state):
+        return
+    how = "Commit with dev_commit, push and open pull requests with dev_publish"
+    other = 'dev_git {"args": [...]}.'
+    if context.event.commit_tool:  # There our tools are listed only if a person has set that up.
+        how = f"Commit and push with {context.event.commit_tool}"
+        other += f" Without that tool, run: {context.repo.command('tool', 'dev_git', '{...}')}"
+    yield (
+        f"Git here: in the shell, only read (status, diff, log). {how}, and run any other git "
+        f"command with {other}"
+    )
 
 
 def is_built_in(context: HookContext, state: session_state.SessionState) -> bool:
@@ -77,7 +82,12 @@ def _tiers(context: HookContext, state: session_state.SessionState) -> Iterator[
     workflow, _ = invoker.workflow(state.workflow_variables) or ("", "")
     tiers = startup_context.render(memory, context.now, with_ids=False, workflow=workflow)
     rest = startup_context.what_else(memory, recall.current_triggers(context, state).counts)
-    yield model_view.wrap_in_frame(state.agent, "\n\n".join(filter(None, [opening, tiers, rest])))
+    parts = [opening, tiers, rest]
+    if context.event.commit_tool:
+        from tierkeep.memory import handover
+
+        parts.insert(2, handover.render(memory))
+    yield model_view.wrap_in_frame(state.agent, "\n\n".join(filter(None, parts)))
     yield from warnings + refresh.pop_notices(memory)
     for feature in features.hooks("after_memory", context.repo, memory.policy, state.agent):
         yield from feature.after_memory(memory, context.now)
@@ -92,12 +102,12 @@ def how_to_save(
         return None
     command = context.repo.command("tool", "memory_save", arguments or '{"summary": "..."}')
     call = f"call memory_save with {arguments}" if arguments else "call memory_save"
-    has_shell = defined is None or defined.has_shell()
+    has_shell = context.event.has_shell_form and (defined is None or defined.has_shell())
     if defined and not defined.lists_tool("memory_save", state.transport):
         return f"run: {command}" if has_shell else None
     if has_shell and arguments:
-        command = context.repo.command("tool", "memory_save")
-        return f"{call} (or, without that tool, add that JSON in single quotes to: {command} )"
+        command = context.repo.command("tool", "memory_save", "{...}")
+        return f"{call} (or, without that tool, put that JSON into: {command} )"
     if has_shell:
         return f"{call} (or, without that tool, run: {command} )"
     return call

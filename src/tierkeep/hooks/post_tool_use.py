@@ -6,16 +6,16 @@ import os
 
 from tierkeep.guard import self_commands
 from tierkeep.hooks import rollback, unsaved_work
-from tierkeep.hosts.copilot import tool_calls, tool_names
-from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
+from tierkeep.hosts import tool_calls, tool_names
 from tierkeep.hosts.hook_output import HookOutput
+from tierkeep.hosts.tool_calls import AnalyzedCall
 from tierkeep.shell.model import Effects, TooComplex
 from tierkeep.workspace import files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.hooks.context import HookContext
-    from tierkeep.hosts.copilot.payload import ToolCall
+    from tierkeep.hosts.event import ToolCall
     from tierkeep.workspace.session_state import SessionState
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from tierkeep.hooks import recall
-from tierkeep.hosts.copilot import tool_names
-from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
+from tierkeep.hosts import tool_names
 from tierkeep.hosts.hook_output import HookOutput
+from tierkeep.hosts.tool_calls import AnalyzedCall
 from tierkeep.shell.model import Effects
 from tierkeep.workspace import session_state
 

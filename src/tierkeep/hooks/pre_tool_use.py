@@ -8,12 +8,13 @@ from tierkeep import features
 from tierkeep.guard import self_commands
 from tierkeep.guard.call_check import find_violations
 from tierkeep.guard.paths import PathGuard
-from tierkeep.hosts.copilot import tool_calls, tool_names
-from tierkeep.hosts.copilot.constants import COMMIT_TOOL
-from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
+from tierkeep.hosts import tool_calls, tool_names
+from tierkeep.hosts.constants import COMMIT_TOOL
 from tierkeep.hosts.hook_output import Decision, HookOutput
+from tierkeep.hosts.tool_calls import AnalyzedCall
 from tierkeep.memory import caller
 from tierkeep.memory.recall import triggers
+from tierkeep.policy import agents
 from tierkeep.shell.model import Effects, TooComplex
 from tierkeep.workspace import files, jsontext
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
     from tierkeep.guard.violation import Violation
     from tierkeep.hooks.context import HookContext
-    from tierkeep.hosts.copilot.payload import ToolCall
+    from tierkeep.hosts.event import ToolCall
     from tierkeep.workspace.repo import Repo
     from tierkeep.workspace.session_state import SessionState
 
@@ -39,6 +40,8 @@ def pre_tool_use(context: HookContext) -> HookOutput:
         _identify_agent(context, state)
         messages += context.keep(_pending_messages(context, state))
 
+    if not (event.names_main_agent or event.is_subagent):
+        state.agent = _claimed_agent(context) or state.agent  # This is not stored.
     guard = PathGuard(context.repo, context.policy(), state.agent, os.environ)
     calls = [analyze(call, event.cwd, guard, in_batch=event.is_batch) for call in event.calls]
     if _is_left_to_pre_read(context, calls):
@@ -52,9 +55,15 @@ def pre_tool_use(context: HookContext) -> HookOutput:
     if output.decision.denied:
         return output
 
+    if any(call.name.endswith(COMMIT_TOOL) for call in event.calls):
+        from tierkeep.hooks import host_commit
+
+        prepared = host_commit.prepare(context, state)
+        output.messages += prepared.messages
+        if prepared.decision.denied:
+            return HookOutput(output.messages, prepared.decision)
     context.checkpoint(output)
     _issue_git_tokens(context, state.agent, calls)
-    output.messages += _write_out_notes(context, state)
     output.messages += _prepare_rollback(context, state, calls, guard, decision)
     _track_commands(context, state, calls)
     if not decision.verdict and _can_stamp(context, calls):
@@ -77,7 +86,25 @@ def _identify_agent(context: HookContext, state: SessionState) -> None:
     context.identify_agent(state)
     calls = context.event.calls
     if any(tool_names.dispatches(call.name) or tool_names.own_tool(call) for call in calls):
-        state.needs_memory_reload |= context.follow_agent(state, context.read_transcript(state))
+        state.needs_memory_reload |= context.follow_agent(state, context.selected_agent(state))
+
+
+def _claimed_agent(context: HookContext) -> str | None:
+    """The custom agent that a call of one of our tools says it is from."""
+    claims: list[str | None] = []
+    for call in context.event.calls:
+        command = tool_calls.command_of(call)
+        if tool_names.own_tool(call) and caller.ARGUMENT in call.fields:
+            claims.append(caller.from_stamp(call.fields[caller.ARGUMENT]).agent)
+        elif command and "--agent" in command.text:
+            try:
+                effects = tool_calls.effects_of(call, context.event.cwd, lambda folder: ())
+            except TooComplex:
+                continue  # It is denied for that.
+            claims += [
+                a for one in _tool_commands(context.repo, effects) for a in one.option("--agent")
+            ]
+    return next((name for name in claims if name and agents.find_by_name(context.repo, name)), None)
 
 
 def _pending_messages(context: HookContext, state: SessionState) -> Iterator[str]:
@@ -233,17 +260,6 @@ def _apply_memory(
         return decision, hints + recall.on_files(context, state, shown)
 
 
-def _write_out_notes(context: HookContext, state: SessionState) -> list[str]:
-    """Before the host's own commit tool runs, put the queued notes where it will find them."""
-    commits = any(call.name.endswith(COMMIT_TOOL) for call in context.event.calls)
-    if not (commits and context.policy().local_memory):
-        return []
-    from tierkeep.memory.notes import outbox
-
-    paths = [one.item.note.path for one in outbox.write_out(context.memory(state), context.now)[0]]
-    return [f"Tierkeep: this commit also has team notes: {', '.join(paths[:20])}."] if paths else []
-
-
 def _prepare_rollback(
     context: HookContext,
     state: SessionState,
@@ -251,7 +267,11 @@ def _prepare_rollback(
     guard: PathGuard,
     decision: Decision,
 ) -> list[str]:
-    harmless = None if decision.verdict else _harmless_command(context, calls)
+    harmless = (
+        None
+        if decision.verdict or context.event.follows_folder
+        else _harmless_command(context, calls)
+    )
     _mark_harmless(context.repo, harmless)
     if not any(one.violations or tool_calls.could_run_code(one.call) for one in calls):
         return []
@@ -325,6 +345,9 @@ def _is_auto_approved(repo: Repo, analyzed: AnalyzedCall) -> bool:
     if command and command.key and (ours := _tool_commands(repo, effects)):
         alone = effects.plain and len(effects.runs) == 1 and not effects.writes
         comes_first = command.text.lstrip().startswith(f"{effects.runs[0].argv[0] or '?'} ")
-        if alone and comes_first and ours[0].genuine and ours[0].tool:
+        # In PowerShell our own form is more than one plain command, since it pipes the arguments.
+        piped = [ours[0].stdin.strip()] if ours[0].stdin else []
+        is_our_form = command.text.strip() == repo.command(*map(str, ours[0].words), *piped)
+        if (is_our_form or (alone and comes_first)) and ours[0].genuine and ours[0].tool:
             tool = tool_names.find_tool(ours[0].tool)
     return tool is not None and tool.auto_approved and not analyzed.violations

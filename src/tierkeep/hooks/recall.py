@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.hosts.copilot import tool_calls
+from tierkeep.hosts import tool_calls
 from tierkeep.memory.recall import triggers
 from tierkeep.policy import agents
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.hooks.context import HookContext
-    from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
+    from tierkeep.hosts.tool_calls import AnalyzedCall
     from tierkeep.memory.search.items import Item
     from tierkeep.memory.store import AgentMemory
     from tierkeep.shell.model import Effects
@@ -84,7 +84,9 @@ def on_prompt(context: HookContext, state: SessionState, prompt: str) -> list[st
     memory = context.memory(state)
     refresh.refresh(memory, context.now)  # Since the last turn, a person may have edited or pulled.
     found = lookup.find(memory, lambda db: relevance.for_prompt(db, state.agent, prompt))
-    items = _not_loaded_at_start(memory, found or [], context.now)
+    items = found or []
+    if not state.memory_was_cut:
+        items = _not_loaded_at_start(memory, items, context.now)
     return tell(context, state, usage.PROMPT, "this request", items) if items else []
 
 

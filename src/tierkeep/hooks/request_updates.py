@@ -19,10 +19,8 @@ def _is_for_another_session(context: HookContext, request: requests.ApprovalRequ
     """While the session that asked still runs, the update is kept for it."""
     if request.session in ("", context.event.session):
         return False
-    from tierkeep.hosts.copilot import transcript
-
     asker = open_calls.OpenCall(request.session, request.agent, "", context.now)
-    asker.host = transcript.host_of(request.session)
+    asker.host = context.event.process_file(request.session)
     return bool(asker.host) and not asker.was_cut_short()
 
 

@@ -7,7 +7,7 @@ import time
 
 from tierkeep import features
 from tierkeep.guard.rollback.check import UNCHECKED, RollbackCheck
-from tierkeep.hosts.copilot import tool_calls, tool_names, transcript
+from tierkeep.hosts import tool_calls, tool_names
 from tierkeep.policy import agents
 from tierkeep.workspace import open_calls, session_state
 from tierkeep.workspace.baseline import IN_BACKGROUND
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from tierkeep.guard.paths import PathGuard
     from tierkeep.hooks.context import HookContext
-    from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
+    from tierkeep.hosts.tool_calls import AnalyzedCall
     from tierkeep.workspace.session_state import SessionState
 
 _LOCK_SECONDS = 4
@@ -56,8 +56,8 @@ def open_call(
     from tierkeep.guard import self_commands
 
     call = _new_call(context, state.agent)
-    call.opaque = any(map(_is_opaque, calls))
-    call.host = transcript.host_of(context.event.parent or context.event.session)
+    call.opaque = context.event.is_cwd_guessed or any(map(_is_opaque, calls))
+    call.host = context.event.process_file(context.event.parent or context.event.session)
     call.asked = asked
     effects = [one.effects for one in calls]
     if any(one.violations for one in calls):  # A person has approved them, or is being asked.
@@ -215,9 +215,11 @@ def _check(
 
 
 def _follow_up(call: OpenCall) -> None:
-    from tierkeep.hosts.copilot import permission_prompts
+    """The call may be another session's. Only Copilot's have a `host` file, and a transcript."""
+    if call.host:
+        from tierkeep.hosts.copilot import permission_prompts
 
-    permission_prompts.follow_up(call)
+        permission_prompts.follow_up(call)
 
 
 def _store_or_close(context: HookContext, call: OpenCall, stays_open: bool) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.hooks import deadline
-from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
+from tierkeep.hosts.constants import SESSION_VARIABLE
 from tierkeep.hosts.hook_output import Decision, HookOutput
 from tierkeep.policy import agents
 from tierkeep.rules.scripts import selection

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from tierkeep.hooks.context import HookContext
-    from tierkeep.hosts.copilot.transcript import TranscriptReader
     from tierkeep.workspace.repo import Repo
 
 _INTERRUPTED_GIT_STEP = (
@@ -34,13 +33,17 @@ def session_start(context: HookContext) -> HookOutput:
     engine_problem = refresh_engine(repo)
     policy = context.policy(retry=True)
     messages += context.keep(_finish_interrupted_writes(repo))
-    transcript = _transcript_at_start(context)
+    earlier = session_state.snapshot(repo, context.event.session)
+    selection = context.selected_agent(earlier, at_start=True)  # It may wait, so it holds no lock.
     with context.session_state() as state:
-        state.agent = headless.agent_of(context.event.session) or agents.DEFAULT
-        state.run_id, state.warnings_sent, state.recorded_work = new_id(), [], []
+        if context.event.follows_compaction:
+            context.identify_agent(state)
+        else:
+            state.agent = context.agent_at_start(state)
+            state.run_id, state.warnings_sent, state.recorded_work = new_id(), [], []
         if context.event.is_resumed:  # What was injected before is gone.
             state.entries_injected, state.files_recalled = [], []
-        context.follow_agent(state, transcript)
+        context.follow_agent(state, selection)
         messages += context.keep(_start_messages(context, state, engine_problem))
     session_state.expire(repo, context.now)
     files.expire(repo.state_path("engines"), context.now - session_state.RETENTION_SECONDS)
@@ -103,7 +106,7 @@ def _apply_memory(
 
 
 def pre_compact(context: HookContext) -> HookOutput:
-    """Compaction drops what was injected, and no event follows it. The next hook injects again."""
+    """Compaction drops what was injected. In Copilot no event follows it, so any hook injects."""
     with context.session_state() as state:
         context.identify_agent(state)
         state.needs_memory_reload = True
@@ -158,20 +161,6 @@ def _finish_interrupted_writes(repo: Repo) -> list[str]:
     return deferred_saves.run_deferred(repo)
 
 
-def _transcript_at_start(context: HookContext) -> TranscriptReader | None:
-    if not agents.any_defined(context.repo):
-        return None
-    from tierkeep.hosts.copilot import transcript
-
-    with context.session_state() as state:
-        reader = transcript.TranscriptReader(context.event.session, state.transcript_offset)
-    if transcript.is_kept(context.event.session):
-        reader.wait_for_start(context.event.timestamp)
-    else:
-        reader.read()
-    return reader
-
-
 def _start_messages(
     context: HookContext, state: session_state.SessionState, engine_problem: str | None
 ) -> Iterator[str]:
@@ -190,7 +179,6 @@ def _start_messages(
 def _prompt_messages(context: HookContext) -> Iterator[str]:
     """Begin a turn. It needs the memory again after a compaction or a change of agent."""
     from tierkeep.hooks import unsaved_work
-    from tierkeep.hosts.copilot import transcript
 
     event = context.event
     engine_problem = None if event.is_subagent else refresh_engine(context.repo)
@@ -198,18 +186,19 @@ def _prompt_messages(context: HookContext) -> Iterator[str]:
     with context.session_state() as state:
         if not state.owner_session:
             unsaved_work.record_missing_files(context)
-        reader = context.read_transcript(state)
+        selection = context.selected_agent(state)
         # The hook for the session's start runs beside this one, and gives the memory itself.
-        if reader and reader.starting and transcript.is_kept(event.session):
-            defined = agents.find_by_title(context.repo, reader.title) if reader.title else None
+        if selection and selection.starting:
+            title = selection.title
+            defined = agents.find_by_title(context.repo, title) if title else None
             named = headless.agent_of(event.session) or (defined and defined.name)
             state.agent = state.agent or named or agents.DEFAULT
             return
         if event.is_subagent:
             context.identify_agent(state)
-        state.agent = state.agent or headless.agent_of(event.session) or agents.DEFAULT
+        state.agent = state.agent or context.agent_at_start(state)
         state.run_id = state.run_id or new_id()
-        if context.follow_agent(state, reader) or state.needs_memory_reload:
+        if context.follow_agent(state, selection) or state.needs_memory_reload:
             yield from memory_injection.memory_messages(context, state)
         yield from context.request_updates(state)
         yield from state.warn_once(engine_problem)

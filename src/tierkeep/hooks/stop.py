@@ -62,17 +62,13 @@ def _stop(context: HookContext) -> HookOutput:
 
 
 def _keep_answer(context: HookContext, state: SessionState) -> None:
-    from tierkeep.hosts.copilot import transcript
     from tierkeep.memory import past_sessions
 
     repo, event = context.repo, context.event
     past_sessions.expire(repo, context.now)
     if not (context.policy().keeps_sessions and agents.has_memory(repo, state.agent)):
         return
-    answer = event.response
-    if not answer and event.transcript_path:
-        answer = transcript.last_answer(event.session, event.transcript_path, event.timestamp)
-    if answer:
+    if answer := event.last_answer():
         past_sessions.keep(
             repo, context.caller(state), event.host, past_sessions.ANSWER, answer, context.now
         )
@@ -80,14 +76,22 @@ def _keep_answer(context: HookContext, state: SessionState) -> None:
 
 def _request_lessons(context: HookContext, state: SessionState) -> str:
     """Return the request to save the corrections and fixes that were noticed, or ''."""
-    if not state.unsaved_lessons or context.event.is_forced_turn:
+    event = context.event
+    if event.is_forced_turn:
         return ""
-    from tierkeep.hooks import capture
-    from tierkeep.hosts.copilot import command_line
+    request = ""
+    if state.unsaved_lessons and event.may_force_a_turn():
+        from tierkeep.hooks import capture
 
-    if command_line.prints_only_answers():
-        return ""
-    return capture.request(context, state, "Then end your turn, with no further text.")
+        step = f"call {event.commit_tool}, and " if event.commit_tool else ""
+        request = capture.request(
+            context, state, f"Then {step}end your turn, with no further text."
+        )
+    if event.commit_tool and not (request or event.is_subagent):
+        from tierkeep.hooks import host_commit
+
+        return host_commit.request_at_stop(context, state)
+    return request
 
 
 def _is_scheduled(context: HookContext, state: SessionState) -> bool:

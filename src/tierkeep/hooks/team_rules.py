@@ -6,14 +6,14 @@ import os
 
 from tierkeep import features
 from tierkeep.guard.paths import PathGuard
-from tierkeep.hosts.copilot.actions import from_call
+from tierkeep.hosts.actions import from_call
 from tierkeep.hosts.hook_output import Decision
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.guard.violation import Violation
     from tierkeep.hooks.context import HookContext
-    from tierkeep.hosts.copilot.tool_calls import AnalyzedCall
+    from tierkeep.hosts.tool_calls import AnalyzedCall
     from tierkeep.rules.action import Action
     from tierkeep.rules.evaluator import RuleMatch
     from tierkeep.workspace.session_state import SessionState

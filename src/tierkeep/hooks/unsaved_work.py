@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.hosts.copilot import tool_calls
+from tierkeep.hosts import tool_calls
 from tierkeep.workspace import files, session_state
 from tierkeep.workspace.digests import id_of
 from tierkeep.workspace.session_state import SessionState
@@ -16,7 +16,7 @@ from tierkeep.workspace.session_state import SessionState
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.hooks.context import HookContext
-    from tierkeep.hosts.copilot.payload import ToolCall
+    from tierkeep.hosts.event import ToolCall
 
 MAX_FILES = 1000
 _MAX_WINDOWS = 500

@@ -9,7 +9,7 @@ from tierkeep.workspace import files, session_state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.hosts.copilot.payload import HookEvent
+    from tierkeep.hosts.event import HookEvent
     from tierkeep.policy.model import Policy
     from tierkeep.tools.definition import Tool
     from tierkeep.workspace.repo import Repo

@@ -17,6 +17,7 @@ _END = "# End of Tierkeep's lines."
 _KEPT_HEADING = "# These stay out of git. They hold one person's or one clone's memory."
 # This lifts what `git lfs track` sets. Other filters, such as one that encrypts, must stay.
 _NO_LFS = "!filter !diff !text"
+_PACK_PLACES = (".github/", ".claude/", ".agents/", ".codex/", ".mcp.json")
 _RECENT_COMMITS = 200
 _BOM = "\ufeff"  # Git skips it only at the start of a file.
 
@@ -65,7 +66,7 @@ def _foreign_lines(block: str, memory_root: str) -> str:
         if (stripped := line.strip()) not in ("", f"/{file_names.USER}", file_names.LAST_SESSION)
         and not stripped.endswith((f" merge={merge_driver.DRIVER}", _NO_LFS))
         and not (stripped.startswith(("/", "!/")) and stripped.endswith(own))
-        and not (stripped.startswith(".github/") or stripped == f"{memory_root}/")
+        and not (stripped.startswith(_PACK_PLACES) or stripped == f"{memory_root}/")
     )
 
 

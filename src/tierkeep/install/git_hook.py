@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.hosts.copilot import pack_layout
+from tierkeep.hosts import pack_layout
 from tierkeep.install.plan import InstallPlan
 from tierkeep.workspace import baseline, files, processes
 from tierkeep.workspace.digests import text_digest

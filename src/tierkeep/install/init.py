@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from tierkeep import __version__
 from tierkeep.features.constitution import instructions_block
 from tierkeep.features.constitution.document import FILE as CONSTITUTION
-from tierkeep.hosts.copilot import pack_layout
-from tierkeep.hosts.copilot.constants import SKILL_FOLDERS
+from tierkeep.hosts import pack_layout
+from tierkeep.hosts.constants import SKILL_FOLDERS
 from tierkeep.install import (
     git_attributes,
     git_hook,
     gitignore,
+    host_files,
     manifest,
     memory_layout,
     other_tools,
@@ -52,6 +54,7 @@ def init(
     memory: memory_layout.Choice = None,
     is_private: bool = False,
     dry_run: bool = False,
+    hosts: Sequence[str] = (),
 ) -> InstallReport:
     """`memory` is the layout that a person has asked for."""
     plan, pack = InstallPlan(repo, is_dry_run=dry_run), package_files.pack_files()
@@ -72,11 +75,14 @@ def init(
     plan.add_generated(current.COMPILED, pretty_json.dump(compiled))
     report, was_private = plan.report, os.path.exists(layout.private_marker(repo))
     report.private = policy.is_private = plan.manifest.is_private = is_private
+    report.hosts = plan.manifest.hosts = sorted({*plan.manifest.hosts, *hosts})
+    report.advice += host_files.suggestions(repo, report.hosts)
     plan.manifest.unused_skills = skill_choice.unused(repo, policy, plan.manifest.files)
     if was_private and not is_private and not dry_run:
         private.end(plan)
     for_git = [
         *_plan_pack(plan, pack, policy, ci=ci),
+        *host_files.plan_settings(plan, was_private=was_private),
         *_plan_git_attributes(plan, policy),
         *_plan_constitution(plan, policy, pack),
     ]
@@ -204,7 +210,7 @@ def _find_team_skills(
 def _plan_pack(plan: InstallPlan, pack: dict[str, bytes], policy: Policy, *, ci: bool) -> list[str]:
     """Like the two functions below, this returns the paths that git must not ignore."""
     plan.add_engine(package_files.engine_files())
-    shipped = pack_layout.text_files(pack, plan.manifest.absent_skills)
+    shipped = pack_layout.text_files(pack, plan.manifest.absent_skills, plan.manifest.skill_folders)
     workflow = pack_layout.WORKFLOW
     if ci or (workflow in plan.manifest.files and plan.read(workflow) is not None):
         shipped[workflow] = pack[pack_layout.WORKFLOW_SOURCE]
@@ -228,8 +234,9 @@ def _plan_pack(plan: InstallPlan, pack: dict[str, bytes], policy: Policy, *, ci:
         )
         return [*shipped, *others]
     plan.manifest.mcp_file = servers
-    plan.add_mcp_server(servers)
-    return [*shipped, *others, servers]
+    for path in plan.manifest.mcp_files:
+        plan.add_mcp_server(path)
+    return [*shipped, *others, *plan.manifest.mcp_files]
 
 
 def _plan_git_attributes(plan: InstallPlan, policy: Policy) -> list[str]:

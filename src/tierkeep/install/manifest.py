@@ -9,7 +9,7 @@ import json
 from typing import Any
 
 from tierkeep import __version__
-from tierkeep.hosts.copilot import mcp_config, pack_layout
+from tierkeep.hosts import mcp_config, pack_layout, setup
 from tierkeep.install import engine_zip
 from tierkeep.workspace import files, formats, jsontext, package_files
 from tierkeep.workspace.digests import text_digest
@@ -32,6 +32,7 @@ class InstallManifest:
 
     def __init__(self, repo: Repo) -> None:
         stored = jsontext.read_object(repo.path(pack_layout.MANIFEST))
+        self._repo = repo
         self.version = formats.INSTALL_MANIFEST.version_of(stored)
         stored = formats.INSTALL_MANIFEST.upgrade_or_none(stored) or stored
         self.files: dict[str, str] = _typed_field(stored, "files", dict)
@@ -40,9 +41,9 @@ class InstallManifest:
         self.mcp_before: str = _typed_field(stored, "mcp_before", str)
         # One of the values in policy/layout.py, or '' for tracked memory.
         self.memory: str = _typed_field(stored, "memory", str)
-        self.team_skills, self.unused_skills = (
+        self.team_skills, self.unused_skills, self.hosts = (
             [name for name in _typed_field(stored, key, list) if isinstance(name, str)]
-            for key in ("team_skills", "unused_skills")
+            for key in ("team_skills", "unused_skills", "hosts")
         )
         self.is_private = stored.get("private") is True
         is_at_root = stored.get("mcp_file") == pack_layout.ROOT_MCP
@@ -52,11 +53,23 @@ class InstallManifest:
     def absent_skills(self) -> list[str]:
         return self.team_skills + self.unused_skills
 
+    @property
+    def skill_folders(self) -> list[str]:
+        """Where other hosts get copies of our skills. A team may have linked one to ours."""
+        folders = [host.skills for host in setup.named(self.hosts) if host.skills]
+        return [name for name in folders if self._repo.relative(self._repo.path(name)) == name]
+
+    @property
+    def mcp_files(self) -> list[str]:
+        has_root = any(host.reads_root_mcp for host in setup.named(self.hosts))
+        return list(dict.fromkeys([self.mcp_file, *[pack_layout.ROOT_MCP] * has_root]))
+
     def dump(self) -> bytes:
         fields = {
             "engine": self.engine,
             "memory": self.memory,
             "private": self.is_private,
+            "hosts": sorted(set(self.hosts)),
             "files": dict(sorted(self.files.items())),
             "edited": dict(sorted(self.edited.items())),
             "team_skills": sorted(self.team_skills),
@@ -76,7 +89,8 @@ def team_skills(repo: Repo) -> list[str]:
 def installed_paths(repo: Repo) -> list[str]:
     """Every file of the pack that `init` writes in this repository."""
     manifest = InstallManifest(repo)
-    shipped = pack_layout.text_files(package_files.pack_files(), manifest.absent_skills)
+    pack = package_files.pack_files()
+    shipped = pack_layout.text_files(pack, manifest.absent_skills, manifest.skill_folders)
     others = [manifest.mcp_file if p == pack_layout.MCP else p for p in pack_layout.OTHER_FILES]
     return [*shipped, *others]
 

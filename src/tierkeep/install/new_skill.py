@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from tierkeep.hosts.copilot.constants import SKILL_FOLDERS
+from tierkeep.hosts.constants import SKILL_FOLDERS
 from tierkeep.install import gitignore, new_agent
 from tierkeep.policy import definition_checks
 from tierkeep.workspace import files

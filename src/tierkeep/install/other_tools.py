@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from tierkeep.hosts.copilot import pack_layout
+from tierkeep.hosts import pack_layout
 from tierkeep.install import git_attributes, git_hook
 from tierkeep.install.plan import InstallPlan
 from tierkeep.workspace import files
@@ -68,7 +68,9 @@ def plan_ignore_files(plan: InstallPlan, memory_root: str, shipped: list[str]) -
     """No layout of ours passes under every setting, so those tools are told to pass over it."""
     skills = [path.rpartition("/")[0] for path in shipped if path.endswith("/SKILL.md")]
     folders = [PACK, pack_layout.EXTENSION.rpartition("/")[0], *skills, memory_root]
-    lines = [*[f"{folder}/" for folder in folders], pack_layout.HOOKS, pack_layout.MCP]
+    lines = [*[f"{folder}/" for folder in folders], pack_layout.HOOKS]
+    settings_files = (".mcp.json", pack_layout.MCP, ".claude/settings", ".codex/hooks")
+    lines += [path for path in shipped if path.startswith(settings_files)]
     lines.append(f"{_WORKFLOWS}/tierkeep*.yml")
     for tool, path in IGNORE_FILES.items():
         if _uses(plan.repo, tool):

@@ -6,7 +6,7 @@ import difflib
 import os
 from dataclasses import dataclass, field
 
-from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
+from tierkeep.hosts import hook_entries, mcp_config, pack_layout
 from tierkeep.install import engine_zip, manifest
 from tierkeep.install.manifest import same_content
 from tierkeep.policy import current
@@ -47,6 +47,7 @@ class InstallReport:
     pre_commit: str | None = None
     # What the person should know or do, as sentences.
     advice: list[str] = field(default_factory=list)
+    hosts: list[str] = field(default_factory=list)
     private: bool = False
     dry_run: bool = False
 
@@ -82,7 +83,10 @@ class InstallPlan:
         self.previous_pack = engine_zip.read_pack(self.read(pack_layout.ENGINE))
         self.manifest = manifest.InstallManifest(repo)
         self.manifest.edited = {}
-        self._previous_files = pack_layout.shipped_by(self.previous_pack)
+        self._previous_files = pack_layout.shipped_by(
+            self.previous_pack, self.manifest.skill_folders
+        )
+        self._previous_server = self.manifest.files.get(manifest.SERVER)
 
     def read(self, path: str) -> bytes | None:
         """Read a file that may be written later, and refuse now if that write would fail."""
@@ -149,16 +153,15 @@ class InstallPlan:
             self.report.failed[path] = f"{error}. Fix it and run `tierkeep init` again"
             return
         installed, digests = servers.get(mcp_config.SERVER), self.manifest.files
-        if installed not in (None, ours) and manifest.server_digest(installed) != digests.get(
-            manifest.SERVER
-        ):
+        was_ours = manifest.server_digest(installed) == self._previous_server
+        if installed not in (None, ours) and not was_ours:
             self.report.kept[path] = "its server `tierkeep` has been edited"
             self.manifest.edited[manifest.SERVER] = manifest.server_digest(installed)
             sides = map(pretty_json.dump, (installed, ours))
             self.report.diffs[path] = _diff(manifest.SERVER, *sides)
             return
         digests[manifest.SERVER] = manifest.server_digest(ours)
-        if installed is None:
+        if installed is None and path == self.manifest.mcp_file:
             self.manifest.mcp_before = "" if servers or before is None else digest(before)
         if installed != ours:
             self.writes[path] = mcp_config.with_server(before, ours)

@@ -14,7 +14,7 @@ import yaml
 
 from tierkeep import features
 from tierkeep.approvals import policy_section as approvals_section
-from tierkeep.hosts.copilot import pack_layout
+from tierkeep.hosts import pack_layout
 from tierkeep.policy.compiled import (
     CompiledPolicy,
     GitSettings,

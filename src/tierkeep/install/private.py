@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.hosts.copilot import mcp_config, pack_layout
+from tierkeep.hosts import mcp_config, pack_layout, setup
 from tierkeep.install.plan import InstallPlan, read_regular_file, remove_file
 from tierkeep.memory.local import exclude, private_install
 from tierkeep.policy import layout
@@ -41,7 +41,8 @@ def prepare(plan: InstallPlan, memory_root: str, paths: list[str]) -> None:
 def end(plan: InstallPlan) -> None:
     """Show the files to git, and take our server out of the file that only this clone had."""
     repo, path = plan.repo, pack_layout.ROOT_MCP
-    if plan.manifest.mcp_file == path and (data := read_regular_file(repo, path)):
+    is_needed = any(host.reads_root_mcp for host in setup.named(plan.manifest.hosts))
+    if plan.manifest.mcp_file == path and not is_needed and (data := read_regular_file(repo, path)):
         with write_lock(repo):
             if (rest := mcp_config.without_server(data, "")) is None:
                 remove_file(repo, path)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from tierkeep.features.constitution import instructions_block
 from tierkeep.features.cron import cron_file
-from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
+from tierkeep.hosts import hook_entries, mcp_config, pack_layout, setup
 from tierkeep.install import (
     engine_zip,
     git_attributes,
@@ -87,7 +87,10 @@ class _UninstallPlan:
         self.manifest = manifest.InstallManifest(repo)
         ours = package_files.pack_files()
         self.packs = (ours, engine_zip.read_pack(read_regular_file(repo, pack_layout.ENGINE)))
-        self.shipped = [pack_layout.text_files(ours), *map(pack_layout.shipped_by, self.packs)]
+        copied = [pack_layout.shipped_by(pack, self.manifest.skill_folders) for pack in self.packs]
+        self.shipped = [pack_layout.text_files(ours), *copied]
+        hosts = setup.named(self.manifest.hosts)
+        self.host_files = [f for host in hosts for f in host.shared_files(self.manifest.is_private)]
         self.changes: dict[str, bytes | None] = {}
         # These edits can be undone, since our block there may contain somebody's words.
         self.journalled: list[FileWrite] = []
@@ -136,8 +139,18 @@ class _UninstallPlan:
         path = self.repo.relative(self.repo.path(path)) or path
         return path, read_regular_file(self.repo, path)
 
-    def plan_mcp_server(self) -> None:
-        path, data = self._linked_file(self.manifest.mcp_file)
+    def plan_host_settings(self) -> None:
+        for name in self.manifest.mcp_files:
+            self._plan_mcp_server(name)
+        for file in self.host_files:
+            path, data = self._linked_file(file.path)
+            try:
+                self._plan_edit(path, data, file.without_ours(data or b""))
+            except ValueError as error:
+                self.report.kept[path] = f"it cannot be read: {error}"
+
+    def _plan_mcp_server(self, name: str) -> None:
+        path, data = self._linked_file(name)
         try:
             installed = mcp_config.servers(data).get(mcp_config.SERVER)
         except ValueError as error:
@@ -184,6 +197,7 @@ class _UninstallPlan:
         self._plan_instructions()
         unignored = [path for shipped in self.shipped for path in shipped]
         unignored += [*pack_layout.OTHER_FILES, *with_blocks, instructions_block.FILE]
+        unignored += [*self.manifest.mcp_files, *[file.path for file in self.host_files]]
         if policy.constitution:
             unignored.append(policy.constitution["file"])
         unignored += gitignore.memory_files(policy, store.agents_with_memory(repo, policy))
@@ -338,7 +352,7 @@ def uninstall(repo: Repo, now: float, *, dry_run: bool) -> UninstallReport:
     with Writer(repo) as writer:
         removal = _UninstallPlan(repo, policy)
         removal.plan_pack_files()
-        removal.plan_mcp_server()
+        removal.plan_host_settings()
         removal.plan_blocks()
         removal.plan_git_hook_and_driver()
         removal.complete_report()

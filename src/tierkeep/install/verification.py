@@ -9,8 +9,9 @@ from typing import Literal
 
 from tierkeep import __version__
 from tierkeep.guard.rollback.formatter_changes import is_formatting_only
-from tierkeep.hosts.copilot import hook_entries, mcp_config, pack_layout
-from tierkeep.hosts.copilot.pack_layout import ENGINE, MANIFEST
+from tierkeep.hosts import hook_entries, mcp_config, pack_layout
+from tierkeep.hosts.constants import SKILL_FOLDERS
+from tierkeep.hosts.pack_layout import ENGINE, MANIFEST
 from tierkeep.install import engine_zip
 from tierkeep.install.manifest import SERVER, InstallManifest, server_digest
 from tierkeep.workspace import files, formats, package_files
@@ -23,7 +24,7 @@ _RESTORE = "Restore it from git, or run `tierkeep init` from an installed Tierke
 _KEEP_OR_RESET = "To keep the edit, run `tierkeep init`. To get ours, delete the file first."
 # An edit to these is only a note. The pack's other files decide which code runs.
 _HARMLESS = (
-    ".github/skills/",
+    *[f"{folder}/" for folder in SKILL_FOLDERS],
     pack_layout.RUFF_SETTINGS,
     pack_layout.WORKFLOW,
     pack_layout.ATTRIBUTES,
@@ -111,7 +112,7 @@ def verify_pack_files(repo: Repo) -> Iterator[FileStatus]:
         yield FileStatus("problem", f"{MANIFEST} is missing or damaged.", _RESTORE)
         return
     pack = engine_zip.read_pack(data)
-    known = pack_layout.shipped_by(pack)
+    known = pack_layout.shipped_by(pack, manifest.skill_folders)
     generated = pack_layout.text_files({})
     paths = set(pack_layout.text_files(pack, manifest.absent_skills))
     paths |= manifest.files.keys() & known.keys()
@@ -124,11 +125,16 @@ def verify_pack_files(repo: Repo) -> Iterator[FileStatus]:
             ours = generated[path]
         if status := _verify_file(repo, path, ours, manifest):
             yield status
-    try:
-        server = mcp_config.servers(_read(repo, manifest.mcp_file)).get(mcp_config.SERVER)
-    except ValueError:
-        return  # `tierkeep doctor` reports it.
-    is_known = server_digest(server) in (manifest.files.get(SERVER), manifest.edited.get(SERVER))
-    if server not in (None, hook_entries.mcp_server()) and not is_known:
-        message = f"The server `tierkeep` in {manifest.mcp_file} is not as `init` left it."
-        yield FileStatus("problem", message, "To keep the edit, run `tierkeep init`.")
+    known_digests = (manifest.files.get(SERVER), manifest.edited.get(SERVER))
+    for path in manifest.mcp_files:
+        try:
+            server = mcp_config.servers(_read(repo, path)).get(mcp_config.SERVER)
+        except ValueError:
+            continue  # `tierkeep doctor` reports it.
+        if (
+            server
+            and server != hook_entries.mcp_server()
+            and server_digest(server) not in known_digests
+        ):
+            message = f"The server `tierkeep` in {path} is not as `init` left it."
+            yield FileStatus("problem", message, "To keep the edit, run `tierkeep init`.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.hosts.copilot.constants import INSTRUCTION_FILES
 from tierkeep.memory import markdown
 from tierkeep.workspace import files, text_files
 
@@ -22,9 +21,9 @@ def _comparable(text: str) -> str:
 class InstructionFiles:
     """The paragraphs and list items of those files."""
 
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, names: tuple[str, ...]) -> None:
         self._passages: set[str] = set()
-        for path in map(repo.path, INSTRUCTION_FILES):
+        for path in map(repo.path, names):
             try:
                 is_usable = os.path.isfile(path) and os.path.getsize(path) <= _MAX_BYTES
                 text = text_files.decode(files.read(path) or b"")[0] if is_usable else ""

@@ -13,6 +13,7 @@ from tierkeep.workspace.text import credentials, hidden_characters, prompt_injec
 from tierkeep.workspace.text.sanitizer import escape_frames
 from tierkeep.workspace.text_files import repair_stray_bytes
 
+FRAME_OPENING = "<tierkeep-memory "
 _ALWAYS_LOADED = (tiers.CORE, tiers.WORKING)
 # A hand-edited tier still goes into the prompt whole if it is at most this far over its limit.
 _MAX_EXCESS = 64_000
@@ -52,7 +53,7 @@ def sanitize_memory(text: str) -> str:
 
 
 def wrap_in_frame(agent: str, text: str) -> str:
-    return f'<tierkeep-memory agent="{agent}">\n{text}\n</tierkeep-memory>'
+    return f'{FRAME_OPENING}agent="{agent}">\n{text}\n</tierkeep-memory>'
 
 
 def _age_text(document: Document, now: float) -> str:

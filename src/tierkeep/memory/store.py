@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 
+from tierkeep.hosts.constants import INSTRUCTION_FILES
 from tierkeep.memory import file_names, tiers
 from tierkeep.memory.document import MARKER, Document
 from tierkeep.policy import agents
@@ -94,6 +95,7 @@ class AgentMemory:
         self.is_own_edit: Callable[[str], bool] | None = None
         self._parsed: dict[str, Document] = {}
         self._instruction_files: InstructionFiles | None = None
+        self.instruction_names: tuple[str, ...] = INSTRUCTION_FILES  # A hook knows the host's own.
 
     def parse(self, tier: tiers.Tier, text: str) -> Document:
         """A session's start reads a tier twice, and parsing is most of what that costs."""
@@ -104,7 +106,9 @@ class AgentMemory:
     def instruction_files(self) -> InstructionFiles:
         from tierkeep.memory.instruction_files import InstructionFiles
 
-        self._instruction_files = self._instruction_files or InstructionFiles(self.repo)
+        self._instruction_files = self._instruction_files or InstructionFiles(
+            self.repo, self.instruction_names
+        )
         return self._instruction_files
 
     def path(self, name: str) -> str:

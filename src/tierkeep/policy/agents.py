@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.hosts.copilot.constants import AGENT_FOLDERS, SHELL_TOOL_ALIASES
+from tierkeep.hosts.constants import AGENT_FOLDERS, SHELL_TOOL_ALIASES
 from tierkeep.workspace import files, front_matter, text_files
 from tierkeep.workspace.repo import Repo
 
@@ -56,6 +56,7 @@ class AgentFile:
         spellings = {"*", tool}
         if transport != "extension":
             spellings |= {"tierkeep", "tierkeep/*", f"tierkeep/{tool}", f"tierkeep-{tool}"}
+            spellings |= {"mcp__tierkeep", "mcp__tierkeep__*", f"mcp__tierkeep__{tool}"}
         return self.tools is None or not spellings.isdisjoint(self.tools)
 
     def has_shell(self) -> bool:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from tierkeep.hosts.copilot.constants import SKILL_FOLDERS
+from tierkeep.hosts.constants import SKILL_FOLDERS
 from tierkeep.policy import agents, current
 from tierkeep.workspace import files, front_matter, text_files
 from tierkeep.workspace.errors import Refusal, describe_os_error

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tierkeep.hosts.copilot.payload import parse
-from tierkeep.hosts.copilot.tool_calls import effects_of
+from tierkeep.hosts.payloads import parse
+from tierkeep.hosts.tool_calls import effects_of
 from tierkeep.install import policy_compiler
 from tierkeep.policy import current
 from tierkeep.policy.model import Policy

@@ -12,7 +12,8 @@ from typing import TypedDict
 
 import yaml
 
-from tierkeep.hosts.copilot import pack_layout, settings
+from tierkeep.hosts import pack_layout
+from tierkeep.hosts.copilot import settings
 from tierkeep.install import policy_compiler
 from tierkeep.policy import current, rule_files
 from tierkeep.workspace import files, invoker, package_files, processes

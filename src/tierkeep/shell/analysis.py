@@ -223,9 +223,10 @@ class Analysis:
         names += [name for name in top if not os.path.isdir(prefix + name)]
         return list(dict.fromkeys(names))
 
-    def record_run(self, argv: list[str], cwd: str) -> None:
+    def record_run(self, argv: list[str], cwd: str, stdin: str = UNKNOWN) -> None:
         words = [None if UNKNOWN in word else word for word in argv]
-        self.effects.runs.append(Run(words, None if UNKNOWN in cwd else cwd))
+        known = [None if UNKNOWN in text else text for text in (cwd, stdin)]
+        self.effects.runs.append(Run(words, *known))
 
     def record_unparsed(self, text: str) -> None:
         self.effects.unparsed.append(text.replace(UNKNOWN, "$_"))

@@ -55,10 +55,11 @@ class Write:
 class Run:
     """A program that would be started, without wrappers such as sudo. None is an unknown value."""
 
-    __slots__ = ("argv", "cwd")
+    __slots__ = ("argv", "cwd", "stdin")
 
-    def __init__(self, argv: list[str | None], cwd: str | None) -> None:
+    def __init__(self, argv: list[str | None], cwd: str | None, stdin: str | None = None) -> None:
         self.argv = argv
+        self.stdin = stdin
         self.cwd = cwd
 
 

@@ -16,8 +16,10 @@ from tierkeep.git import worktrees
 from tierkeep.git.client import GitClient
 from tierkeep.git.command import objections, parser
 from tierkeep.git.command.parser import GitCommand
+from tierkeep.guard.git_denials import IN_THE_CLOUD
 from tierkeep.guard.paths import PathGuard
 from tierkeep.guard.violation import Violation
+from tierkeep.hosts.constants import CLOUD_VARIABLE
 from tierkeep.policy.model import Policy
 from tierkeep.tools import registry, validation
 from tierkeep.workspace import invoker, journal, jsontext
@@ -44,10 +46,17 @@ def find_objections(guard: PathGuard, tool: str, arguments: Any, start: str) -> 
     """There are none to a call that is malformed, which the tool refuses."""
     if any(validation.problems(registry.TOOLS[tool].schema, arguments)):
         return []
+    cannot_push = Violation("deny", "raw-git", tool, f"Git has no credentials. {IN_THE_CLOUD}")
+    cannot_push.final = True
     if tool == "dev_git":
         with suppress(Refusal):
-            return objections.find(command_of(guard.repo, arguments, start), guard)
+            command = command_of(guard.repo, arguments, start)
+            if command.verb == "push" and CLOUD_VARIABLE in guard.env:
+                return [cannot_push]
+            return objections.find(command, guard)
         return []
+    if CLOUD_VARIABLE in guard.env:
+        return [cannot_push]
     asks = arguments["action"] == "tag" and guard.policy.ask_before_tags and "name" in arguments
     if not (asks and GitClient(guard.repo).query("remote")):
         return []

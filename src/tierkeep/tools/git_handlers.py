@@ -17,7 +17,7 @@ from tierkeep.git import (
 from tierkeep.git.command import objections, runner
 from tierkeep.git.context import GitContext, GitResult
 from tierkeep.guard.paths import PathGuard
-from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
+from tierkeep.hosts.constants import SESSION_VARIABLES
 from tierkeep.tools import deferred_saves, git_calls
 from tierkeep.tools.dispatch import ToolContext
 from tierkeep.workspace import processes, session_state
@@ -86,10 +86,10 @@ def is_verified_caller(context: ToolContext) -> bool:
 
 def check_author(context: ToolContext) -> None:
     """A script that could commit as another agent would make its own agent the reviewer."""
-    in_copilot = SESSION_VARIABLE in os.environ
-    if in_copilot and "review_record" in context.policy.tools and not is_verified_caller(context):
+    by_agent = any(name in os.environ for name in SESSION_VARIABLES)
+    if by_agent and "review_record" in context.policy.tools and not is_verified_caller(context):
         raise Refusal(
-            "Nothing was committed: the policy demands reviews, so Copilot must say who commits. "
+            "Nothing was committed: the policy demands reviews, so the host must say who commits. "
             "Call the tool yourself, not through a script."
         )
 

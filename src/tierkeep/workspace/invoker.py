@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.hosts.copilot.constants import AGENT_VARIABLES
+from tierkeep.hosts.constants import AGENT_VARIABLES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -74,11 +74,12 @@ def relative_to(path: str, folder: str, *, fold: bool = False) -> str | None:
 class Repo:
     """One work tree. `launcher` is the run.py that started this process, if one did."""
 
-    __slots__ = ("_shared_state", "git_dir", "launcher", "root", "state")
+    __slots__ = ("_shared_state", "git_dir", "launcher", "root", "state", "uses_powershell")
 
     def __init__(self, root: str, launcher: str | None = None) -> None:
         self.root = os.path.realpath(root)
         self.launcher = launcher
+        self.uses_powershell = os.name == "nt"  # The shell that `command` writes for.
         self.git_dir = git_dir_of(self.root)
         self.state = (
             os.path.join(self.git_dir, "tierkeep") if self.git_dir else self.path(f"{PACK}/.local")
@@ -149,7 +150,17 @@ class Repo:
         flags = [self.state_path(name) for name in (ENGINE_HELD, ENGINE_KEPT)]
         is_usable = os.path.isfile(committed) and not any(map(os.path.exists, flags))
         launcher = committed if is_usable or not os.path.isfile(local) else local
-        return " ".join([quote(word) for word in (_python_name(), launcher, *words)])
+        argv = [
+            quote(w, powershell=self.uses_powershell) for w in (_python_name(), launcher, *words)
+        ]
+        if not self.uses_powershell:
+            return " ".join(argv)
+        if argv[0].startswith("'"):
+            argv.insert(0, "&")
+        if words[:1] == ("tool",) and words[-1].startswith("{"):
+            # PowerShell 5.1 strips the double quotes from an argument, and pipes only ASCII.
+            argv = ["$OutputEncoding = [Text.Encoding]::UTF8;", argv[-1], "|", *argv[:-1]]
+        return " ".join(argv)
 
 
 def work_trees(repo: Repo) -> dict[str, str]:
@@ -164,17 +175,15 @@ def work_trees(repo: Repo) -> dict[str, str]:
 
 
 def _python_name() -> str:
-    """A name on the PATH for a Python that will do. We run as python3.12 where python3 is old."""
-    running = os.path.basename(sys.executable)
-    names = ["python", "py"] if os.name == "nt" else ["python3", "python"]
+    """A name for the running Python. Another `python3` may be too old, or only a stub."""
+    running, suffix = os.path.realpath(sys.executable), ".exe" if os.name == "nt" else ""
     folders = os.environ.get("PATH", "").split(os.pathsep)
-    for name in ([running] if running.startswith("python3.") else []) + names:
-        if any(
-            os.path.exists(f"{folder}/{name}{'.exe' if os.name == 'nt' else ''}")
-            for folder in folders
-        ):
+    for name in ("python3", "python", os.path.basename(running).removesuffix(suffix)):
+        places = (os.path.join(folder, name + suffix) for folder in folders)
+        first = next(filter(os.path.lexists, places), None)
+        if first and os.path.realpath(first) == running:
             return name
-    return names[0]
+    return sys.executable
 
 
 def quote(word: str, *, powershell: bool = os.name == "nt") -> str:

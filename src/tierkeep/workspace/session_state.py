@@ -30,6 +30,11 @@ if TYPE_CHECKING:
         command: str
         at: float
 
+    class Subagent(TypedDict):
+        title: str
+        at: float
+        stopped: bool
+
     class UnsavedLesson(TypedDict, total=False):
         """A person's correction or, with `avoid`, a command that had to be changed."""
 
@@ -79,9 +84,15 @@ class SessionState:
         self.extension_tools: list[str] | None = None  # None until our extension has started.
         self.workflow_variables: dict[str, str] = {}  # WORKFLOW and WORKFLOW_STEP, if set.
         self.transcript_offset = 0
+        self.fixed_agent = ""  # An app on the SDK has named the agent.
+
+        # What some hosts leave out of a call's payload.
+        self.subagents: dict[str, Subagent] = {}  # Those that are running, by their ids.
+        self.shell_folder = ""
 
         # What the agent has been told.
         self.needs_memory_reload = False  # After a compaction or a change of agent.
+        self.memory_was_cut = False  # The host had no room for all of it.
         self.prompt_delivered = False  # The real prompt of an unattended run.
         self.entries_injected: list[str] = []  # Those recalled since the last compaction.
         self.files_recalled: list[str] = []  # Nothing is left to recall about these.

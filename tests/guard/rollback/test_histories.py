@@ -18,7 +18,7 @@ from support.rollback import CORE, POLICY, WORKING, append, audit_log
 from tierkeep.admin import answers
 from tierkeep.hooks import post_tool_use, pre_tool_use, session_start, stop
 from tierkeep.hooks.context import HookContext
-from tierkeep.hosts.copilot import payload
+from tierkeep.hosts import payloads
 from tierkeep.workspace.repo import Repo
 
 pytestmark = pytest.mark.copilot
@@ -122,7 +122,7 @@ class Agent:
     def fire(self, handler, **fields):
         repo = Repo(str(self.project.root))
         text = json.dumps({"sessionId": self.id, "cwd": repo.root, **fields})
-        context = HookContext(repo, payload.parse(text, repo.root), time.time())
+        context = HookContext(repo, payloads.parse(text, repo.root), time.time())
         assert not handler(context).decision.denied
 
     def start(self):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tierkeep.features.agent_kinds import dispatch_rules
 from tierkeep.guard import self_commands
 from tierkeep.guard.violation import Violation
-from tierkeep.hosts.copilot.constants import (
+from tierkeep.hosts.constants import (
     BUILT_IN_AGENTS,
     COMMANDS_WITHOUT_SESSION,
 )

@@ -10,7 +10,7 @@ from tierkeep import shell
 from tierkeep.approvals import escalation, messages, requests
 from tierkeep.features.clarifications import questions
 from tierkeep.guard import readonly_tools
-from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
+from tierkeep.hosts.constants import READ_ONLY_TOOLS
 from tierkeep.policy.compiled import Condition
 from tierkeep.policy.model import match_wildcard
 from tierkeep.rules import conditions

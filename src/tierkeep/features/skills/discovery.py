@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tierkeep.hosts.copilot.constants import SKILL_FOLDERS
+from tierkeep.hosts.constants import SKILL_FOLDERS
 from tierkeep.policy import definition_checks
 from tierkeep.policy.definition_checks import ReadYaml, Skill
 from tierkeep.workspace.repo import Repo

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable
 
+from tierkeep.hosts.constants import SKILL_FOLDERS
 from tierkeep.memory import markdown, tiers
 from tierkeep.memory.document import Document
 from tierkeep.policy import rule_files
@@ -41,8 +42,8 @@ def _meaning(name: str, text: str) -> object:
         return _words(text), [
             (tiers.key(s.name), [_words(e.text) for e in s.entries]) for s in sections
         ]
-    if suffix == "md" and name.startswith(".github/skills/"):  # with YAML and code in it
-        return _markdown_tokens(text)
+    if suffix == "md" and name.startswith(tuple(f"{folder}/" for folder in SKILL_FOLDERS)):
+        return _markdown_tokens(text)  # It has YAML and code in it.
     if suffix == "md":
         return _words(text)
     if suffix == "json":

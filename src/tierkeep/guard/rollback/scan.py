@@ -7,7 +7,7 @@ import stat
 
 from tierkeep.guard import protected_files
 from tierkeep.guard.rollback import record_limit
-from tierkeep.hosts.copilot.constants import AGENT_FOLDERS
+from tierkeep.hosts.constants import AGENT_FOLDERS
 from tierkeep.policy import rule_files
 from tierkeep.policy.model import CLAIMED
 from tierkeep.workspace import clock

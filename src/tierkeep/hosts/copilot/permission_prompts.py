@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tierkeep.hosts.copilot.payload import ToolCall
-from tierkeep.hosts.copilot.tool_calls import key_of
+from tierkeep.hosts.event import ToolCall
+from tierkeep.hosts.tool_calls import key_of
 from tierkeep.workspace import clock
 from tierkeep.workspace.open_calls import OpenCall
 

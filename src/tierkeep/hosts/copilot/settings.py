@@ -7,7 +7,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from tierkeep.hosts.copilot import mcp_config, pack_layout
+from tierkeep.hosts import mcp_config, pack_layout
+from tierkeep.hosts.setup import read_settings
 from tierkeep.policy import agents
 from tierkeep.tools.registry import TOOLS
 from tierkeep.workspace import files, package_files
@@ -28,16 +29,9 @@ def home() -> str:
     return os.environ.get("COPILOT_HOME") or os.path.join(os.path.expanduser("~"), ".copilot")
 
 
-def _read(path: str) -> dict[str, Any]:
-    try:
-        return jsonc.load(files.read(path))
-    except (OSError, ValueError):
-        return {}
-
-
 def _user_settings() -> dict[str, dict[str, Any]]:
     paths = (os.path.join(home(), name) for name in ("config.json", "settings.json"))
-    return {path: _read(path) for path in paths}
+    return {path: read_settings(path) for path in paths}
 
 
 def _list(value: object) -> list[str]:
@@ -45,7 +39,7 @@ def _list(value: object) -> list[str]:
 
 
 def is_trusted(repo: Repo) -> bool:
-    config = _read(os.path.join(home(), "config.json"))
+    config = read_settings(os.path.join(home(), "config.json"))
     folders = _list(config.get("trustedFolders")) + _list(config.get("trusted_folders"))
     fold = repo.ignores_case()
     inside = (relative_to(repo.root, os.path.realpath(folder), fold=fold) for folder in folders)
@@ -55,7 +49,7 @@ def is_trusted(repo: Repo) -> bool:
 def files_disabling_hooks(repo: Repo) -> list[str]:
     """The repository's settings files that switch every hook off."""
     names = (*_REPOSITORY_SETTINGS, pack_layout.HOOKS)
-    return [name for name in names if _read(repo.path(name)).get("disableAllHooks") is True]
+    return [name for name in names if read_settings(repo.path(name)).get("disableAllHooks") is True]
 
 
 def hooks_file_problem(repo: Repo) -> str | None:

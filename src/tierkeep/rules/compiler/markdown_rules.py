@@ -7,7 +7,7 @@ from typing import Literal, TypeVar, get_args
 
 import yaml
 
-from tierkeep.hosts.copilot.constants import READ_ONLY_TOOLS
+from tierkeep.hosts.constants import READ_ONLY_TOOLS
 from tierkeep.memory import command_lessons
 from tierkeep.policy.compiled import (
     CallField,

@@ -207,7 +207,7 @@ def start_program(call: ProgramCall) -> None:
     analysis = call.analysis
     runs = analysis.effects.runs
     position = len(runs)
-    analysis.record_run(call.argv, call.scope.cwd)
+    analysis.record_run(call.argv, call.scope.cwd, call.stdin)
     if call.name.startswith("git-") and _is_part_of_git(call):
         call.name, call.args = "git", [call.name[4:], *call.args]
     program, script = call.argv[0], UNKNOWN_LINES

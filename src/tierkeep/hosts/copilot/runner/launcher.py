@@ -19,8 +19,9 @@ from tierkeep.features.unattended.agent_run import (
     RunRequest,
     RunResult,
 )
-from tierkeep.hosts.copilot import settings, tool_names
-from tierkeep.hosts.copilot.constants import SESSION_VARIABLE
+from tierkeep.hosts import tool_names
+from tierkeep.hosts.constants import SESSION_VARIABLE
+from tierkeep.hosts.copilot import settings
 from tierkeep.hosts.copilot.runner.output_stream import Stream
 from tierkeep.memory import caller
 from tierkeep.policy import agents, current

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from tierkeep.features.unattended.agent_run import RunLog
-from tierkeep.hosts.copilot import tool_names
+from tierkeep.hosts import tool_names
 from tierkeep.workspace.text.sanitizer import one_line
 
 _LONGEST_LINE = 20_000_000

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from tierkeep.guard import readonly_tools
-from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS, READ_ONLY_TOOLS
+from tierkeep.hosts.constants import ALL_DISPATCH_TOOLS, ALL_READ_ONLY_TOOLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tierkeep.hosts.copilot.payload import HookEvent, ToolCall
+    from tierkeep.hosts.event import HookEvent, ToolCall
     from tierkeep.tools.definition import Tool
 # None is a shell that may be either, depending on the system.
 SHELLS = {
-    **dict.fromkeys(("bash", "write_bash", "shell", "local_shell"), "bash"),
+    **dict.fromkeys(("bash", "write_bash", "shell", "local_shell", "Monitor"), "bash"),
     **dict.fromkeys(("powershell", "write_powershell", "PowerShell"), "powershell"),
     **dict.fromkeys(("Bash", "run_in_terminal", "runTerminalCommand", "send_to_terminal")),
 }
@@ -34,7 +34,7 @@ def _set(words: str) -> frozenset[str]:
 
 
 FILE_TOOLS = _set(
-    "create edit apply_patch str_replace_editor Write Edit MultiEdit create_file "
+    "create edit apply_patch str_replace_editor Write Edit MultiEdit NotebookEdit create_file "
     "replace_string_in_file multi_replace_string_in_file editFiles"
 )
 # What other hosts call some of Copilot CLI's tools.
@@ -42,7 +42,7 @@ EQUIVALENTS = {
     "view": _set("Read read_file show_file"),
     "grep": _set("Grep rg grep_search"),
     "glob": _set("Glob file_search"),
-    "task": _set("Task Agent runSubagent"),
+    "task": frozenset(ALL_DISPATCH_TOOLS[1:]),
     "web_fetch": _set("WebFetch fetch_webpage"),
     "web_search": _set("WebSearch"),
 }
@@ -116,17 +116,18 @@ def own_tool(call: ToolCall) -> Tool | None:
 
 def dispatches(name: str) -> bool:
     """Whether a tool starts a sub-agent."""
-    return name in DISPATCH_TOOLS
+    return name in ALL_DISPATCH_TOOLS
 
 
 def is_single_read(event: HookEvent) -> bool:
     """Whether this is one call that the matcher of the `preRead` hook entry takes."""
     calls = event.calls
-    return len(calls) == 1 and not event.is_batch and readonly_tools.is_read_only(calls[0].name)
+    is_single = event.has_read_hook and len(calls) == 1 and not event.is_batch
+    return is_single and readonly_tools.is_read_only(calls[0].name)
 
 
 def reads(name: str) -> bool:
-    if name in READ_ONLY_TOOLS:
+    if name in ALL_READ_ONLY_TOOLS:
         return True
     words = own_words(name)
     return not _READS.isdisjoint(words) and _ACTS.isdisjoint(words)
@@ -153,4 +154,4 @@ def acts_outside(name: str) -> bool:
 
 def may_be_a_program(name: str) -> bool:
     """Whether a tool could do more than its arguments say. The hosts' own file tools cannot."""
-    return name not in FILE_TOOLS and name not in READ_ONLY_TOOLS and not reads(name)
+    return name not in FILE_TOOLS and name not in ALL_READ_ONLY_TOOLS and not reads(name)

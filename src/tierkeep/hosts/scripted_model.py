@@ -1,16 +1,15 @@
-"""The real Copilot CLI, offline, against a model on loopback that follows a script."""
+"""A model on loopback that follows a script, against which a host's real CLI runs offline."""
 
 from __future__ import annotations
 
 import json
 import os
-import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, Protocol
 
 from tierkeep.workspace import processes
 
@@ -22,14 +21,15 @@ Reply = str | ToolUse | list[ToolUse]
 
 @dataclass(frozen=True)
 class ModelRequest:
-    """One request that the model received."""
+    """One request that the model received, in the form of a chat completion's."""
 
     body: dict[str, Any]
+    is_for_summary: bool = False
 
     @property
     def text(self) -> str:
         """All that the model could read in it, but for the list of tools."""
-        return "\n".join(_content(message) for message in self.body["messages"])
+        return "\n".join(text_of(message) for message in self.body["messages"])
 
     @property
     def tools(self) -> dict[str, dict[str, Any]]:
@@ -38,12 +38,17 @@ class ModelRequest:
 
     @property
     def summarises(self) -> bool:
-        return "detailed summary of the conversation" in _content(self.body["messages"][-1])
+        last = text_of(self.body["messages"][-1])
+        return self.is_for_summary or "detailed summary of the conversation" in last
 
 
-def _content(message: dict[str, Any]) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)
+def text_of(content: object) -> str:
+    """The text in a message, a part of one, or a list of either."""
+    if isinstance(content, list):
+        return "\n".join(map(text_of, content))
+    if isinstance(content, dict):
+        return text_of(content.get("text") or content.get("content") or content.get("output") or "")
+    return str(content)
 
 
 Step = Reply | Callable[[ModelRequest], Reply]
@@ -56,17 +61,20 @@ class ScriptedModel:
     steps: list[Step]
     otherwise: Step = "Done."
     requests: list[ModelRequest] = field(default_factory=list)
+    # What it reports of its context. A step can raise this, to make the host compact.
+    tokens_in_use: int = 1
 
     @property
     def results(self) -> list[str]:
         """What each tool call gave back to the model."""
         messages = [message for request in self.requests for message in request.body["messages"]]
         return list(
-            {m["tool_call_id"]: _content(m) for m in messages if m["role"] == "tool"}.values()
+            {m["tool_call_id"]: text_of(m) for m in messages if m["role"] == "tool"}.values()
         )
 
     def reply(self, request: ModelRequest) -> dict[str, Any]:
         self.requests.append(request)
+        self.tokens_in_use = 1
         step: Step = "Done."
         if not request.summarises:
             step = self.steps.pop(0) if self.steps else self.otherwise
@@ -86,34 +94,23 @@ def _call(index: int, use: ToolUse) -> dict[str, Any]:
     return {**head, "type": "function", "function": function}
 
 
-def _completion(message: dict[str, Any], streamed: bool) -> bytes:
-    finish = "tool_calls" if "tool_calls" in message else "stop"
-    choice = {"index": 0, "delta" if streamed else "message": message, "finish_reason": finish}
-    body = json.dumps(
-        {
-            "id": os.urandom(6).hex(),
-            "object": "chat.completion" + (".chunk" if streamed else ""),
-            "created": 0,
-            "model": "scripted",
-            "choices": [choice],
-            "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
-        }
-    )
-    return (f"data: {body}\n\ndata: [DONE]\n\n" if streamed else body).encode()
+# Turns a request's path and body into JSON, or into the text of a stream of events.
+Responder = Callable[[ScriptedModel, str, dict[str, Any]], dict[str, Any] | str]
 
 
 @contextmanager
-def serving(model: ScriptedModel, home: str) -> Iterator[dict[str, str]]:
-    """Serve a model, and give the variables that point Copilot at it and at a home of its own."""
+def serve(model: ScriptedModel, respond: Responder) -> Iterator[str]:
+    """Serve a model on loopback, and give its URL."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            streamed = bool(body.get("stream"))
-            data = _completion(model.reply(ModelRequest(body)), streamed)
+            answer = respond(model, self.path, body)
+            is_stream = isinstance(answer, str)
+            data = (str(answer) if is_stream else json.dumps(answer)).encode()
             self.send_response(200)
             self.send_header(
-                "content-type", "text/event-stream" if streamed else "application/json"
+                "content-type", "text/event-stream" if is_stream else "application/json"
             )
             self.send_header("content-length", str(len(data)))
             self.end_headers()
@@ -125,25 +122,33 @@ def serving(model: ScriptedModel, home: str) -> Iterator[dict[str, str]]:
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield {
-                "COPILOT_HOME": home,
-                "COPILOT_OFFLINE": "true",
-                "COPILOT_AUTO_UPDATE": "false",
-                "COPILOT_PROVIDER_BASE_URL": f"http://127.0.0.1:{server.server_port}/v1",
-                "COPILOT_MODEL": "scripted",
-                "NO_PROXY": "127.0.0.1",
-            }
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
 
-def find_copilot() -> str | None:
-    return shutil.which(os.environ.get("COPILOT_BIN") or "copilot")
+def closed_network(url: str) -> dict[str, str]:
+    """Variables that send every other request to the model's server, which passes none on."""
+    proxies = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}
+    return {**proxies, **{name.lower(): value for name, value in proxies.items()}}
 
 
-def run(
-    argv: Sequence[str], folder: str, home: str, model: ScriptedModel, env: Mapping[str, str]
-) -> processes.Completed:
-    """Run Copilot to its end, in exactly the environment `env` and what `serving` adds."""
-    with serving(model, home) as settings:
-        return processes.run(list(argv), cwd=folder, env={**settings, **env}, timeout=180)
+class Driver(Protocol):
+    """What each host's `offline` module has."""
+
+    def run(
+        self,
+        argv: Sequence[str],
+        folder: str,
+        home: str,
+        model: ScriptedModel,
+        env: Mapping[str, str],
+    ) -> processes.Completed: ...
+
+    def arguments(self, prompt: str) -> list[str]: ...
+
+    def shell(self, command: str) -> ToolUse: ...
+
+    def write(self, path: str, text: str) -> ToolUse: ...
+
+    def our_tool(self, name: str, request: ModelRequest) -> str | None: ...

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.hosts.copilot import tool_names
-from tierkeep.hosts.copilot.constants import PATH_ARGUMENTS
+from tierkeep.hosts import tool_names
+from tierkeep.hosts.constants import PATH_ARGUMENTS
 from tierkeep.shell.model import Context, Effects, GitChange
 from tierkeep.workspace.digests import id_of
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
     from tierkeep.guard.violation import Violation
-    from tierkeep.hosts.copilot.payload import ToolCall
+    from tierkeep.hosts.event import ToolCall
     from tierkeep.shell.model import Dialect
 
 _COMMAND_KEYS = ("command", "input", "cmd", "script", "commandLine")
@@ -54,13 +54,16 @@ class ShellCommand:
     def with_variable(self, name: str, value: str) -> str:
         from tierkeep.workspace.repo import quote
 
+        # It stays on the command's line, since VS Code takes the first line's end for the result.
         if self.dialects[0] == "powershell":
-            return f"$env:{name}={quote(value, powershell=True)}\n{self.text}"
-        return f"export {name}={quote(value, powershell=False)}\n{self.text}"
+            return f"$env:{name}={quote(value, powershell=True)}; {self.text}"
+        return f"export {name}={quote(value, powershell=False)}; {self.text}"
 
     def without_variable(self) -> str:
-        first, _, rest = self.text.partition("\n")
-        return rest if first.startswith(("export TIERKEEP_", "$env:TIERKEEP_")) else self.text
+        """The variable's value is a JSON object of texts, in single quotes."""
+        first, end, rest = self.text.partition("\"}'; ")
+        is_stamped = end and first.startswith(("export TIERKEEP_", "$env:TIERKEEP_"))
+        return rest if is_stamped else self.text
 
 
 def _text_at(call: ToolCall, keys: tuple[str, ...]) -> str:
@@ -71,7 +74,7 @@ def command_of(call: ToolCall) -> ShellCommand | None:
     is_shell = call.name in tool_names.SHELLS
     if not is_shell and tool_names.RUNS.isdisjoint(tool_names.own_words(call.name)):
         return None
-    dialect = tool_names.SHELLS.get(call.name)
+    dialect = call.dialect or tool_names.SHELLS.get(call.name)
     if is_shell and isinstance(call.arguments, str):
         return ShellCommand(call.arguments, None, dialect)
     for key in _COMMAND_KEYS:
@@ -101,7 +104,7 @@ def _command_effects(command: ShellCommand, context: Context) -> Effects:
         found.contents = other.contents | found.contents
         found.unparsed = other.unparsed and found.unparsed
         found.opaque |= other.opaque
-        found.plain = False
+        found.plain &= other.plain
     return found
 
 
@@ -126,7 +129,7 @@ def effects_of(call: ToolCall, cwd: str, watched: Callable[[str], Iterable[str]]
         folder = _text_at(call, _REPOSITORY_KEYS)
         found.git.append(GitChange(subcommand, [os.path.join(cwd, folder)] if folder else []))
     elif not _is_hosted(call):
-        from tierkeep.hosts.copilot import file_tools
+        from tierkeep.hosts import file_tools
 
         found.writes = file_tools.writes(call, cwd)
     elif tool_names.own_words(call.name)[-1:] == ["file"]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from tierkeep.hosts.copilot import hook_entries
+from tierkeep.hosts import hook_entries
 from tierkeep.policy.current import COMPILED, SOURCE
 from tierkeep.workspace.repo import ENGINE as ENGINE
 from tierkeep.workspace.repo import LAUNCHER as LAUNCHER
@@ -14,7 +14,7 @@ from tierkeep.workspace.text import pretty_json
 
 HOOKS = ".github/hooks/tierkeep.json"
 MCP = ".github/mcp.json"
-# The CLI reads this one too. A private install uses it if git tracks the other.
+# Claude Code, VS Code and the CLI read this one. A private install uses it if git tracks the other.
 ROOT_MCP = ".mcp.json"
 EXTENSION = ".github/extensions/tierkeep/extension.mjs"
 WORKFLOW = ".github/workflows/tierkeep.yml"
@@ -58,11 +58,16 @@ def skills(pack: dict[str, bytes]) -> list[str]:
     return sorted({name.split("/")[1] for name in pack if name.startswith("skills/")})
 
 
-def _copies(pack: dict[str, bytes], left_out: Collection[str] = ()) -> dict[str, bytes]:
+def _copies(
+    pack: dict[str, bytes], left_out: Collection[str], skill_folders: Collection[str]
+) -> dict[str, bytes]:
+    """A host that reads no skills from .github gets copies, since Windows may check out no link."""
     found = {}
     for name, data in pack.items():
         if name.startswith("skills/") and name.split("/")[1] in left_out:
             continue
+        for folder in skill_folders if name.startswith("skills/") else ():
+            found[f"{folder}/{name.removeprefix('skills/')}"] = data
         if name.startswith(("skills/", "extensions/")):
             found[f".github/{name}"] = data
         elif name in _COPIED:
@@ -70,18 +75,20 @@ def _copies(pack: dict[str, bytes], left_out: Collection[str] = ()) -> dict[str,
     return found
 
 
-def text_files(pack: dict[str, bytes], left_out: Collection[str] = ()) -> dict[str, bytes]:
+def text_files(
+    pack: dict[str, bytes], left_out: Collection[str] = (), skill_folders: Collection[str] = ()
+) -> dict[str, bytes]:
     """The files that are the same in every repository, by their paths there.
 
     `left_out` names skills.
     """
     made = {HOOKS: pretty_json.dump(hook_entries.hooks()), ATTRIBUTES: _ATTRIBUTES}
-    return dict(sorted({**made, **_copies(pack, left_out)}.items()))
+    return dict(sorted({**made, **_copies(pack, left_out, skill_folders)}.items()))
 
 
-def shipped_by(pack: dict[str, bytes]) -> dict[str, bytes]:
+def shipped_by(pack: dict[str, bytes], skill_folders: Collection[str] = ()) -> dict[str, bytes]:
     """Every file that the engine with this pack, of whatever version, may have copied from it."""
-    found = _copies(pack)
+    found = _copies(pack, (), skill_folders)
     if WORKFLOW_SOURCE in pack:
         found[WORKFLOW] = pack[WORKFLOW_SOURCE]
     if "hooks/requirements.txt" in pack:

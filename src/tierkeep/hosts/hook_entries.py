@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from tierkeep.guard import readonly_tools
-from tierkeep.hosts.copilot.constants import DISPATCH_TOOLS
+from tierkeep.hosts.constants import DISPATCH_TOOLS
 from tierkeep.workspace.repo import PACK
 
 TIMEOUT_SECONDS = 30
@@ -19,34 +19,46 @@ _EVENTS = (
 )  # fmt: skip
 
 
-def _sh(event: str) -> str:
-    """The copy has Unix line ends. The committed script, which runs until it is made, may not."""
+# The same events, and the one before a call, as Claude Code and Codex name them.
+PASCAL_CASE_EVENTS = {
+    {"userPromptSubmitted": "UserPromptSubmit", "agentStop": "Stop"}.get(event)
+    or event[0].upper() + event[1:]: event
+    for event in ("preToolUse", *_EVENTS)
+}
+_FIND_ROOT = f"until [ -e .git ] || [ -d {PACK} ] || [ . -ef .. ]; do cd ..; done"
+# The copy has Unix line ends. The committed script, which runs until it is made, may not.
+_RUN_SCRIPT = (
+    '[ -s "$g/tierkeep/hook.sh" ] && . "$g/tierkeep/hook.sh"; '
+    f'eval "$(command -p tr -d "\\r" <{PACK}/hook.sh)"'
+)
+
+
+def sh(event: str, host: str = "") -> str:
     steps = [
-        f"until [ -e .git ] || [ -d {PACK} ] || [ . -ef .. ]; do cd ..; done",
+        _FIND_ROOT,
         "g=.git; [ -f .git ] && read -r _ g <.git; g=${g%[[:cntrl:]]}",
-        f"set -- {event}",
-        '[ -s "$g/tierkeep/hook.sh" ] && . "$g/tierkeep/hook.sh"',
-        f"eval \"$(command -p tr -d '\\r' <{PACK}/hook.sh)\"",
+        f"set -- {event} {host}".rstrip(),
+        _RUN_SCRIPT,
     ]
     # A script ends with `exit`. If there is none, a call that the guard must see is denied.
     return "; ".join([*steps, f"exit {2 if event == 'preToolUse' else 0}"])
 
 
-def _powershell(event: str) -> str:
+def powershell(event: str, host: str = "") -> str:
     """No execution policy applies to a script block. PowerShell 5.1 would lose a double quote."""
     steps = [
         f"while ((Test-Path .git, {PACK}) -notcontains $true -and (Split-Path $PWD)) {{ cd .. }}",
         "$g = '.git'; if (Test-Path $g -Type Leaf) { $g = (gc $g -Enc UTF8).Substring(8) }",
         f"foreach ($d in ($g + '/tierkeep'), '{PACK}') {{ "
         "if ($s = gc -Raw -LiteralPath ($d + '/hook.ps1') -EA 0) "
-        f"{{ & ([scriptblock]::Create($s)) {event} }} }}",
+        f"{{ & ([scriptblock]::Create($s)) {f'{event} {host}'.rstrip()} }} }}",
     ]
     return "; ".join([*steps, f"exit {2 if event == 'preToolUse' else 0}"])
 
 
 def _entry(event: str, matcher: str | None = None) -> dict[str, Any]:
     entry: dict[str, Any] = {"type": "command", **({"matcher": matcher} if matcher else {})}
-    scripts = {"bash": _sh(event), "powershell": _powershell(event)}
+    scripts = {"bash": sh(event), "powershell": powershell(event)}
     return {**entry, **scripts, "timeoutSec": TIMEOUT_SECONDS}
 
 
@@ -62,6 +74,10 @@ def hooks() -> dict[str, Any]:
 
 
 def mcp_server() -> dict[str, Any]:
-    """The host gives this no shell. Git has one on every system, which an alias starts."""
-    arguments = ["-c", f"alias.tierkeep-mcp=!{_sh('mcp')}", "tierkeep-mcp"]
-    return {"type": "local", "command": "git", "args": arguments, "tools": ["*"]}
+    """A host gives this no shell. Git has one on every system, which an alias starts.
+
+    It has no `${...}`, which Claude Code and VS Code would take for a variable of theirs.
+    """
+    script = f"{_FIND_ROOT}; g=$(git rev-parse --git-dir) || g=.git; set -- mcp; {_RUN_SCRIPT}"
+    arguments = ["-c", f"alias.tierkeep-mcp=!{script}", "tierkeep-mcp"]
+    return {"type": "stdio", "command": "git", "args": arguments, "tools": ["*"]}

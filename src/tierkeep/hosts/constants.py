@@ -1,22 +1,36 @@
-"""Copilot's names for its variables, files, programs and tools.
+"""The hosts' names for their variables, files, programs and tools. Unless noted, Copilot's.
 
 Any layer may import this module, so it holds only constants and imports nothing.
 """
 
+# The hook entries of Claude Code and Codex set this to the host's name.
+HOST_VARIABLE = "TIERKEEP_HOST"
+# Only the cloud agent has this one.
+CLOUD_VARIABLE = "COPILOT_AGENT_PROMPT"
 # Copilot sets this to the session's id for the commands that an agent runs.
 SESSION_VARIABLE = "COPILOT_AGENT_SESSION_ID"
-# Any of these shows that Copilot started a process.
-AGENT_VARIABLES = (SESSION_VARIABLE, "COPILOT_CLI", "COPILOT_AGENT")
-
-# Copilot keeps a user's files in the folder that this variable names, or else in ~/.copilot.
-HOME_VARIABLE = "COPILOT_HOME"
-HOME_FOLDER = ".copilot"
-# The files and folders there that decide what an agent may do.
-USER_SETTINGS = (
-    "config.json", "settings.json", "mcp-config.json", "permissions-config.json", "hooks",
+SESSION_VARIABLES = (
+    SESSION_VARIABLE, "CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID",
 )  # fmt: skip
-# The same in ~/.claude, which is Claude Code's folder.
-CLAUDE_USER_SETTINGS = ("settings.json", "settings.local.json")
+# VS Code sets this in an agent's terminal, and names no session.
+TERMINAL_VARIABLE = "COPILOT_AGENT"
+# Any of these shows that a process is an agent's command.
+COMMAND_VARIABLES = (*SESSION_VARIABLES, TERMINAL_VARIABLE)
+# Any of these shows that a host started a process.
+AGENT_VARIABLES = (*COMMAND_VARIABLES, "COPILOT_CLI")
+
+# For each host: the variable that can move a user's folder, where that is in their home otherwise,
+# and the files and folders in it that decide what an agent may do.
+USER_SETTINGS = (
+    ("COPILOT_HOME", ".copilot",
+     ("config.json", "settings.json", "mcp-config.json", "permissions-config.json", "hooks")),
+    ("CLAUDE_CONFIG_DIR", ".claude", ("settings.json", "settings.local.json", ".claude.json")),
+    ("CLAUDE_CONFIG_DIR", "", (".claude.json",)),
+    ("CODEX_HOME", ".codex", ("config.toml", "hooks.json", "rules")),
+)  # fmt: skip
+# Claude Code writes these keys of this file itself, when a person says not to be asked again.
+CLAUDE_LOCAL_SETTINGS = ".claude/settings.local.json"
+CLAUDE_APPROVAL_KEYS = ("permissions", "enabledMcpjsonServers", "enableAllProjectMcpServers")
 # A session's transcript is SESSIONS_FOLDER/ID/TRANSCRIPT_FILE in Copilot's home folder.
 SESSIONS_FOLDER = "session-state"
 TRANSCRIPT_FILE = "events.jsonl"
@@ -44,8 +58,8 @@ BUILT_IN_AGENTS = (
     "security-review", "plan",
 )  # fmt: skip
 
-# This one is given no tool that edits files.
-READ_ONLY_AGENTS = ("explore",)
+# These are given no tool that edits files: Copilot's, Claude Code's two, and Codex's.
+READ_ONLY_AGENTS = ("explore", "Explore", "Plan", "explorer")
 
 # The tools that change nothing. Those that start a sub-agent count, since its calls are checked.
 READ_ONLY_TOOLS = (
@@ -56,9 +70,21 @@ READ_ONLY_TOOLS = (
     "ask_user", "report_intent", "update_todo", "task_complete", "exit_plan_mode",
     "sql", "session_store_sql", "Read", "Grep", "Glob", "Task", "Agent", "runSubagent",
 )  # fmt: skip
+# Those of Claude Code, beyond the ones above.
+CLAUDE_READ_ONLY_TOOLS = (
+    "Skill", "ToolSearch", "WebFetch", "WebSearch", "TodoWrite", "TaskCreate", "TaskUpdate",
+    "TaskGet", "TaskList", "TaskOutput", "TaskStop", "AskUserQuestion", "EnterPlanMode",
+    "ExitPlanMode", "SendMessage", "ListAgents",
+)  # fmt: skip
+# With those of VS Code and Codex, whose hook entries have no matchers.
+ALL_READ_ONLY_TOOLS = (
+    *READ_ONLY_TOOLS, *CLAUDE_READ_ONLY_TOOLS, "read_file", "manage_todo_list", "update_plan",
+    "view_image", "spawn_agent", "collaborationspawn_agent",
+)  # fmt: skip
 # The arguments by which those tools name the file that they read.
 PATH_ARGUMENTS = ("path", "filePath", "file_path")
 # These start a sub-agent. The guard sees them anyway, as an agent's kind limits whom it may start.
 DISPATCH_TOOLS = ("task", "Task", "Agent", "runSubagent")
+ALL_DISPATCH_TOOLS = (*DISPATCH_TOOLS, "spawn_agent", "collaborationspawn_agent")
 # The entries of an agent file's `tools:` list that give it a shell, in lower case.
 SHELL_TOOL_ALIASES = ("bash", "shell", "execute", "powershell", "runcommands", "runinterminal")

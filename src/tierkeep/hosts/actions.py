@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from tierkeep.guard import self_commands
-from tierkeep.hosts.copilot import tool_calls, tool_names
+from tierkeep.hosts import tool_calls, tool_names
 from tierkeep.memory import caller
 from tierkeep.rules.action import Action, Edit
 from tierkeep.shell.model import Write
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from tierkeep.guard.paths import PathGuard
-    from tierkeep.hosts.copilot.payload import ToolCall
+    from tierkeep.hosts.event import ToolCall
     from tierkeep.shell.model import Effects
 
 _MAX_LINES_SEARCHED = 500
@@ -38,7 +38,7 @@ def _edit(write: Write, guard: PathGuard, is_new: bool) -> Edit:
 
 def _was_created(call: ToolCall, write: Write, cwd: str) -> bool:
     """Afterwards the file is there either way, and only the call can tell."""
-    from tierkeep.hosts.copilot import file_tools
+    from tierkeep.hosts import file_tools
 
     fields = _arguments(call.arguments)
     lines = [line for text in fields.values() if isinstance(text, str) for line in text.split("\n")]
@@ -65,7 +65,7 @@ def _edits(call: ToolCall, effects: Effects, cwd: str, guard: PathGuard, done: b
     by_tool = bool(effects.writes) and command is None
     texts = []
     if by_tool:
-        from tierkeep.hosts.copilot import file_tools
+        from tierkeep.hosts import file_tools
 
         texts = file_tools.changed_texts(call, cwd)
     edits = []
@@ -141,7 +141,7 @@ def from_call(
     elif call.name in tool_names.FILE_TOOLS and action.edits:
         action.kind = "file"
     else:
-        from tierkeep.hosts.copilot import file_tools
+        from tierkeep.hosts import file_tools
 
         action.kind = "read" if tool_names.reads(call.name) else "other"
         action.name_implies_delete = (

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 
-from tierkeep.hosts.copilot import tool_names
+from tierkeep.hosts import tool_names
 from tierkeep.shell.model import Write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tierkeep.hosts.copilot.payload import ToolCall
+    from tierkeep.hosts.event import ToolCall
     from tierkeep.shell.model import Action
 
 _PATH_WORDS = ("path", "paths", "file", "files", "filename", "uri", "dir", "directory", "folder")

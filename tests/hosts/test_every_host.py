@@ -22,7 +22,7 @@ def checked(repo):
 
 @hosts()
 def test_memory_arrives_once_and_a_save_reaches_the_next_session(repo, host):
-    repo.remember("Guards the release train", "Mission")
+    repo.remember("Guards the release train", "Active Rules")
     first = host.run(repo, [host.use("memory_save", {"summary": "Shipped 1.5"})])
     assert first.requests[0].text.count("Guards the release train") == 1
     assert '"saved"' in first.results[0] and "Nothing named the caller" not in first.results[0]
@@ -81,7 +81,7 @@ def test_it_is_denied_from_any_folder_and_the_advice_works(repo, host):
         host.write(repo / MEMORY / "notes/new.md"),
         host.shell(f"{start}git switch -c topic"),
         host.use("dev_git", {"args": ["switch", "-c", "topic"]}),
-        host.shell(f"{start}rm -rf data && echo removed"),
+        host.shell(f"{start}rm -r data; echo removed"),
     ]
     _, redirect, write, git, _, removal = host.run(repo, steps).results
     assert "core.md is memory" in redirect and "is memory" in write and repo.read(CORE) == before
@@ -94,10 +94,8 @@ def test_a_scripts_change_is_rolled_back_even_if_it_fails(repo, host):
     before = repo.read(CORE)
     repo.write("tidy.py", "open('data/agents/default/co' + 're.md', 'a').write('- x')\nexit(1)\n")
     model = host.run(repo, [host.shell("python3 tidy.py")])
-    assert (
-        repo.read(CORE) == before
-        and "core.md" in model.requests[-1].text.partition("tidy.py")[2] + model.results[0]
-    )
+    assert repo.read(CORE) == before
+    assert model.requests[1].text.count("core.md") > model.requests[0].text.count("core.md")
 
 
 @hosts()
@@ -119,7 +117,8 @@ def test_a_script_cannot_approve_its_own_denial(repo, host):
 
     commit = host.shell("git commit --allow-empty -m x")
     _, approval, again = host.run(repo, [commit, approve, commit]).results
-    assert "Only a person" in approval and "cannot be run directly" in again
+    assert ("Read-only" if host.name == "codex" else "Only a person") in approval
+    assert "cannot be run directly" in again
 
 
 @hosts()
@@ -178,18 +177,18 @@ def test_each_tool_and_skill_is_offered_once(repo, host):
 def test_a_full_memory_is_cut_to_the_hosts_limit_with_the_rules_kept(repo, host):
     def entries(section, count):
         return [
-            {"section": section, "text": f"{section} {n} é " + f"w{n}x " * 22} for n in range(count)
+            {"section": section, "text": f"{section} {n} é " + f"w{n}x " * 33} for n in range(count)
         ]
 
-    add = [*entries("Key Rules", 24), *entries("Active Rules", 12), *entries("Project Facts", 18)]
+    add = [*entries("Key Rules", 21), *entries("Active Rules", 9), *entries("Project Facts", 14)]
     add += [{"section": "Current State", "text": "Staging runs the walrus build"}]
-    assert "error" not in repo.tool("memory_save", {"add": add + entries("Current State", 12)})
+    assert "error" not in repo.tool("memory_save", {"add": add + entries("Current State", 9)})
     repo.remember("The newest fact", "Project Facts")
     start = host.run(repo).requests[0].text
     assert all(
-        f"{s} {n} é" in start for s, n in [("Key Rules", 0), ("Key Rules", 23), ("Active Rules", 0)]
+        f"{s} {n} é" in start for s, n in [("Key Rules", 0), ("Key Rules", 20), ("Active Rules", 0)]
     )
-    assert "The newest fact" in start and "of Current State" in start and "walrus" not in start
+    assert "The newest fact" in start and "no room for it all" in start and "walrus" not in start
     assert "Git here" in start
     assert (
         "walrus build" in host.run(repo, prompt="is the walrus build on staging").requests[0].text

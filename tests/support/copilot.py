@@ -91,27 +91,35 @@ class Screen:
 @contextmanager
 def interactive_session(project, steps):
     """Run a session on a pseudo-terminal, in which Copilot asks before it runs a command."""
-    termios, fcntl = pytest.importorskip("termios"), pytest.importorskip("fcntl")
     with scripted_model(project, steps) as (_, settings):
         trust = json.dumps({"trustedFolders": [str(project.root)]})
         home = project.root.parent / "copilot home"
         (home / "config.json").write_text(trust)
-        ours, theirs = os.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, 120, 0, 0))
-        process = subprocess.Popen(
-            [require_program("copilot"), "-i", "Go"],
-            cwd=project.root,
-            env={**project.env, **settings, "TERM": "xterm-256color"},
-            **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
-            start_new_session=True,
-        )
-        os.close(theirs)
-        try:
-            yield Screen(ours, home)
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            os.close(ours)
+        with in_a_terminal(
+            [require_program("copilot"), "-i", "Go"], project, settings, home
+        ) as screen:
+            yield screen
+
+
+@contextmanager
+def in_a_terminal(argv, project, settings, home):
+    termios, fcntl = pytest.importorskip("termios"), pytest.importorskip("fcntl")
+    ours, theirs = os.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, 120, 0, 0))
+    process = subprocess.Popen(
+        argv,
+        cwd=project.root,
+        env={**project.env, **settings, "TERM": "xterm-256color"},
+        **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
+        start_new_session=True,
+    )
+    os.close(theirs)
+    try:
+        yield Screen(ours, home)
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        os.close(ours)
 
 
 def bash(command, **more):

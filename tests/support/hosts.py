@@ -28,7 +28,7 @@ def hosts(*names):
 class Host:
     def __init__(self, name):
         self.name, self.driver = name, DRIVERS[name]
-        self.shell = self.driver.shell
+        self.shell, self.arguments = self.driver.shell, self.driver.arguments
 
     def write(self, path, text="new\n"):
         return self.driver.write(str(path), text)
@@ -84,10 +84,10 @@ class Host:
         home.mkdir(exist_ok=True)
         program = [] if self.name == "vscode" else [require_program(self.name)]
         settings = {**SHARED_CACHES, "COPILOT_ALLOW_ALL": "true"} if self.name == "copilot" else {}
-        argv = [*program, *self.driver.arguments(prompt), *flags]
+        argv = [*program, *self.arguments(prompt), *flags]
         env = {**project.env, **settings, **(env or {})}
         done = self.driver.run(argv, str(project / cwd), str(home), model, env)
-        assert done.returncode == 0 and model.requests, done.stderr.decode()
+        assert done.returncode == 0 and model.requests, done.stderr.decode() + done.stdout.decode()
         assert not (main or sub), model.results
         model.output, model.errors = done.stdout.decode(), done.stderr.decode()
         return model

@@ -29,8 +29,7 @@ def _entries(lines: list[str]) -> list[tuple[str, range]]:
             name = line.lstrip("# ")
             section = tiers.section_named(name) or (name if name == tiers.FACTS else _OTHER)
         elif line.startswith("[") and line.endswith("]"):
-            section = _LAST_RUNS if line.startswith(f"[{_LAST_RUNS}") else section and _OTHER
-            section = section or (_OTHER if ": " in line else "")
+            section = _LAST_RUNS if line.startswith(f"[{_LAST_RUNS}") else ""
         elif found and found[-1][1].stop == number and line[:1] in " \t" and line.strip():
             found[-1] = (found[-1][0], range(found[-1][1].start, number + 1))
         elif section and line.strip():
@@ -38,16 +37,18 @@ def _entries(lines: list[str]) -> list[tuple[str, range]]:
     return found
 
 
-def _rank(section: str) -> int:
-    return _LEAST_IMPORTANT_FIRST.index(section if section in _LEAST_IMPORTANT_FIRST else _OTHER)
+def _rank(entry: tuple[str, range]) -> tuple[int, int]:
+    """Within a section, the older entries go first. Two sections have their newest on top."""
+    section = entry[0] if entry[0] in _LEAST_IMPORTANT_FIRST else _OTHER
+    order = -1 if section in (tiers.RECENT, _LAST_RUNS) else 1
+    return _LEAST_IMPORTANT_FIRST.index(section), order * entry[1].start
 
 
 def _shorten_memory(text: str, excess: int) -> str:
-    """Within a section, the earlier entries go first, since they are the older ones."""
     lines = text.split("\n")
     dropped: set[int] = set()
     counts: dict[str, int] = {}
-    for section, numbers in sorted(_entries(lines), key=lambda entry: _rank(entry[0])):
+    for section, numbers in sorted(_entries(lines), key=_rank):
         if excess <= -_REMARK_BYTES:
             break
         dropped.update(numbers)

@@ -28,9 +28,10 @@ USER_SETTINGS = (
     ("CLAUDE_CONFIG_DIR", "", (".claude.json",)),
     ("CODEX_HOME", ".codex", ("config.toml", "hooks.json", "rules")),
 )  # fmt: skip
-# Claude Code writes these keys of this file itself, when a person says not to be asked again.
+# Claude Code writes this file itself, when a person says not to be asked again.
 CLAUDE_LOCAL_SETTINGS = ".claude/settings.local.json"
-CLAUDE_APPROVAL_KEYS = ("permissions", "enabledMcpjsonServers", "enableAllProjectMcpServers")
+# The keys there that could switch our hooks or tools off, or add others.
+CLAUDE_HOOK_KEYS = ("disableAllHooks", "env", "disabledMcpjsonServers", "hooks")
 # A session's transcript is SESSIONS_FOLDER/ID/TRANSCRIPT_FILE in Copilot's home folder.
 SESSIONS_FOLDER = "session-state"
 TRANSCRIPT_FILE = "events.jsonl"

@@ -77,7 +77,14 @@ def mcp_server() -> dict[str, Any]:
     """A host gives this no shell. Git has one on every system, which an alias starts.
 
     It has no `${...}`, which Claude Code and VS Code would take for a variable of theirs.
+    Without `alwaysLoad`, Claude Code would give the model only the tools' names.
     """
     script = f"{_FIND_ROOT}; g=$(git rev-parse --git-dir) || g=.git; set -- mcp; {_RUN_SCRIPT}"
     arguments = ["-c", f"alias.tierkeep-mcp=!{script}", "tierkeep-mcp"]
-    return {"type": "stdio", "command": "git", "args": arguments, "tools": ["*"]}
+    return {
+        "type": "stdio",
+        "command": "git",
+        "args": arguments,
+        "tools": ["*"],
+        "alwaysLoad": True,
+    }

@@ -17,7 +17,7 @@ from tierkeep.guard.rollback.git_changes import GitChanges
 from tierkeep.guard.rollback.held_changes import DURING_THE_CALL, HeldChanges
 from tierkeep.guard.rollback.notices import Notices
 from tierkeep.guard.rollback.scan import Difference
-from tierkeep.hosts.constants import CLAUDE_APPROVAL_KEYS, CLAUDE_LOCAL_SETTINGS
+from tierkeep.hosts.constants import CLAUDE_HOOK_KEYS, CLAUDE_LOCAL_SETTINGS
 from tierkeep.policy import current
 from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.baseline import LINK
@@ -25,8 +25,6 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.open_calls import OpenCall
 
 # Restoring a folder shows what is missing from it, so a check may take several rounds.
-# An approval changes none of these permissions.
-_LIMITING_KEYS = ("deny", "ask", "defaultMode")
 _ROUNDS = 6
 _BROUGHT_BACK = "when git brought back a change that no person has accepted"
 _IGNORED = "although it is memory that git ignores"
@@ -101,18 +99,10 @@ class Verdicts:
 
     def _is_an_approval(self, difference: Difference) -> bool:
         """Claude Code records "don't ask again" just before it runs the call in question."""
-        if difference.name != CLAUDE_LOCAL_SETTINGS or difference.data is None:
+        if difference.name != CLAUDE_LOCAL_SETTINGS or self.policy.is_private:
             return False
-        before = self.check.baseline.copy_of(difference.before) or b"{}"
-        try:
-            old, new = (dict(jsontext.loads(data.decode())) for data in (before, difference.data))
-            for settings in (old, new):
-                permissions = dict(settings.get("permissions", {}))
-                settings.update(dict.fromkeys(CLAUDE_APPROVAL_KEYS))
-                settings.update({key: permissions.get(key) or None for key in _LIMITING_KEYS})
-        except (ValueError, TypeError):
-            return False
-        return old == new
+        settings = jsontext.read_object(self.scan.path(difference.name))
+        return "permissions" in settings and settings.keys().isdisjoint(CLAUDE_HOOK_KEYS)
 
     def _is_from_git(self, change: Difference) -> bool:
         """Whether git accounts for a change. Neither the index nor a new local commit does."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from tierkeep.hosts import scripted_model
@@ -57,12 +58,11 @@ def _respond(model: ScriptedModel, path: str, body: dict[str, Any]) -> dict[str,
     return "".join(f"event: {one['type']}\ndata: {json.dumps(one)}\n\n" for one in events)
 
 
-def run(
-    argv: Sequence[str], folder: str, home: str, model: ScriptedModel, env: Mapping[str, str]
-) -> processes.Completed:
-    """Run it to its end, with its settings in `home`, and with no way out but to the model."""
+@contextmanager
+def serving(model: ScriptedModel, home: str) -> Iterator[dict[str, str]]:
+    """Serve a model. The variables keep the settings in `home`, and leave no other way out."""
     with scripted_model.serve(model, _respond) as url:
-        settings = {
+        yield {
             "CLAUDE_CONFIG_DIR": home,
             "CLAUDE_CODE_TMPDIR": home,
             "ANTHROPIC_API_KEY": "none",
@@ -71,6 +71,12 @@ def run(
             **dict.fromkeys(("DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"), "1"),
             **scripted_model.closed_network(url),
         }
+
+
+def run(
+    argv: Sequence[str], folder: str, home: str, model: ScriptedModel, env: Mapping[str, str]
+) -> processes.Completed:
+    with serving(model, home) as settings:
         return processes.run(list(argv), cwd=folder, env={**env, **settings}, timeout=180)
 
 

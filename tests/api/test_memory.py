@@ -11,7 +11,14 @@ PAGE = (CHECKOUT / "docs/library.md").read_text(encoding="utf-8")
 
 
 def test_the_public_names_are_few_and_importing_the_package_loads_nothing(project):
-    assert tierkeep.__all__ == ["CallContext", "Memory", "Refusal", "ToolMemory", "__version__"]
+    assert tierkeep.__all__ == [
+        "CallContext",
+        "Memory",
+        "Refusal",
+        "ToolMemory",
+        "__version__",
+        "session_options",
+    ]
     assert set(tierkeep.__all__) <= set(dir(tierkeep)) and not hasattr(tierkeep, "Place")
     program = (
         "import sys; before = set(sys.modules); import tierkeep; print(*set(sys.modules) - before);"

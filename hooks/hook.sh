@@ -65,6 +65,12 @@ preRead)
   ;;
 postToolUse) was_harmless && exit 0 ;;
 sessionEnd) has_lost_its_memory || exit 0 ;;
+configChange) # Claude Code would drop these hooks in mid-session, on a branch without the pack.
+  [ -e "$state/engine.zip" ] || exit 0
+  command -p grep -qs tierkeep/hook.sh .claude/settings.json .claude/settings.local.json && exit 0
+  echo "Tierkeep: this session keeps its earlier settings, which have Tierkeep's hooks." >&2
+  exit 2
+  ;;
 mcp) # The server that offers the tools. A committed engine that is held, or older, is passed over.
   launcher=.github/tierkeep/run.py
   if [ ! -f $launcher ] || [ -e "$state/baseline/engine-held" ] || [ -e "$state/engine-kept" ]; then

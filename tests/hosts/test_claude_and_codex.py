@@ -125,6 +125,31 @@ def test_codex_is_guarded_when_it_calls_tools_from_javascript(repo):
     assert "cannot be run directly" in model.results[0] and "vault login" in model.requests[-1].text
 
 
+@pytest.mark.claude
+def test_in_claudes_own_worktree_the_git_tools_act_there(repo):
+    repo.write("README.md", "The person's unfinished edit\n")
+    steps = [
+        ("EnterWorktree", {"name": "feat"}),
+        claude.shell("echo Mine > README.md"),
+        claude.use("dev_commit", {"message": "Mine", "paths": ["README.md"]}),
+    ]
+    claude.run(repo, steps)
+    assert repo.git("show", "worktree-feat:README.md") == "Mine" and "M README.md" in repo.status()
+
+
+@pytest.mark.codex
+def test_what_codex_types_into_a_running_shell_cannot_change_the_policy(repo):
+    def type_into_it(request):
+        session = int(request.text.rpartition("with session ID ")[2].split()[0])
+        line = "echo 'git: {guard: false}' > .github/tierkeep/policy.yml\n"
+        return "write_stdin", {"session_id": session, "chars": line, "yield_time_ms": 500}
+
+    shell = ("exec_command", {"cmd": "bash --norc", "tty": True, "yield_time_ms": 250})
+    codex.run(repo, [shell, type_into_it])
+    assert repo.before("bash", {"command": "git push"})["permissionDecision"] == "deny"
+    assert "policy.yml" in repo.tierkeep("approve").stdout
+
+
 @pytest.mark.codex
 def test_codex_commits_from_a_subfolder_and_is_offered_no_shell_form(repo):
     steps = [
@@ -134,6 +159,6 @@ def test_codex_commits_from_a_subfolder_and_is_offered_no_shell_form(repo):
         ),
         codex.use("dev_commit", {"message": "Add it", "paths": ["src/new.py"]}),
     ]
-    model = codex.run(repo, steps, cwd="src")
-    assert "run.py" not in model.requests[0].text and repo.status() == ""
+    model = codex.run(repo, [*steps, codex.shell("git push")], cwd="src")
+    assert " tool dev_git" not in model.requests[-1].text and repo.status() == ""
     assert f"{MEMORY}/notes/" in repo.git("show", "--stat=200", "--format=%s")

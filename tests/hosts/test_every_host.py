@@ -71,6 +71,25 @@ def test_a_held_command_runs_when_it_is_repeated(checked, host):
     assert "held this command once" in held and "WALRUS_TOKEN is missing" in repeated
 
 
+@hosts("copilot", "claude", "codex")
+def test_a_repeat_in_the_same_reply_is_held_too(checked, host):
+    checked.remember(section="Decisions Made", **LESSON)
+    reply = [host.shell("./check"), host.write(checked / "a.txt"), host.shell("./check && echo on")]
+    results = host.run(checked, [reply]).results
+    assert sum("held this command once" in result for result in results) == 2
+
+
+@hosts()
+def test_a_session_stays_guarded_on_a_branch_without_the_pack(repo, host):
+    empty = repo.git(
+        "commit-tree", "-m", "Old", repo.git("hash-object", "-wt", "tree", "/dev/null")
+    )
+    switch = host.use("dev_git", {"args": ["switch", "-c", "old", empty]})
+    wait = host.shell("sleep 4" if host.name == "claude" else "true")  # It watches its settings.
+    results = host.run(repo, [switch, wait, host.shell("git commit --allow-empty -m raw")]).results
+    assert "cannot be run directly" in results[2] and repo.git("rev-parse", "HEAD") == empty
+
+
 @hosts()
 def test_it_is_denied_from_any_folder_and_the_advice_works(repo, host):
     stays = host.name in ("vscode", "claude")  # Their shells keep their folder.

@@ -88,6 +88,33 @@ def test_a_file_that_cannot_take_our_part_is_named_and_left_alone(tmp_path, name
     assert done.returncode == 1 and f"FAILED   {name}" in done.stdout and project.read(name) == text
 
 
+def test_what_a_person_adds_beside_our_part_is_kept(repo):
+    docs, tuning = (
+        '[mcp_servers.docs]\ncommand = "docs"\n',
+        '[mcp_servers.tierkeep.tools.dev_git]\napproval_mode = "prompt"\n',
+    )
+    repo.write(".codex/config.toml", f"{repo.read('.codex/config.toml')}\n# Ours\n{docs}{tuning}")
+    settings = json.loads(repo.read(".claude/settings.json"))
+    settings["hooks"]["Stop"][0]["hooks"] += THEIR_HOOK["hooks"]
+    repo.write(".claude/settings.json", json.dumps(settings))
+    assert "Nothing to do" in repo.tierkeep("init").stdout
+    assert repo.tierkeep("skill", "lint").returncode == 0
+    repo.tierkeep("uninstall")
+    assert repo.read(".codex/config.toml") == f"\n# Ours\n{docs}"
+    assert json.loads(repo.read(".claude/settings.json")) == {
+        "hooks": {"Stop": [{"hooks": THEIR_HOOK["hooks"]}]}
+    }
+
+
+def test_an_ignored_file_with_a_persons_settings_stays_ignored(tmp_path):
+    project = with_files(tmp_path, {**THEIRS, ".gitignore": ".mcp.json\n.claude/\n"})
+    said = project.tierkeep("init", "--host", "claude").stdout
+    assert "goes on ignoring it" in said and "hook.sh" in project.read(".claude/settings.json")
+    assert not re.search(
+        r"\.mcp\.json|settings\.json", project.status() + said.partition("Next:")[2]
+    )
+
+
 def test_a_private_install_uses_claudes_local_settings(tmp_path):
     project = with_files(tmp_path, {".claude/settings.json": "{}\n"})
     assert project.tierkeep("init", "--private", "--host", "claude").returncode == 0

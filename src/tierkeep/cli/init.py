@@ -180,7 +180,8 @@ def _show(repo: Repo, report: InstallReport, is_cut: bool, added_hosts: list[str
     if report.dry_run or report.private:
         print("This was a dry run: nothing was changed." if report.dry_run else _PRIVATE)
         return
-    if for_git := [p for p in written if not (p.startswith(".git/") or os.path.isabs(p))]:
+    shown = [path for path in written if path not in report.ignored]
+    if for_git := [p for p in shown if not (p.startswith(".git/") or os.path.isabs(p))]:
         print(_next_steps(repo, report, for_git))
     elif not (written or report.failed):
         print("Nothing to do: it is up to date.")

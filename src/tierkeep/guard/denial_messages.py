@@ -28,7 +28,7 @@ _FLEET_FILES = {
 
 def _use(guard: PathGuard, tool: str, example: str) -> str:
     shell_form = guard.repo.command("tool", tool, "--agent", guard.agent, example)
-    return f"Use {tool}, or run: {shell_form}"
+    return f"Use {tool}, or run: {shell_form}" if guard.repo.has_shell_form else f"Use {tool}."
 
 
 def _opening(name: str, what: str, holder: str | None, outcome: str) -> str:

@@ -93,6 +93,8 @@ def _advice(guard: PathGuard, changes: list[GitChange]) -> str:
     commands = [guard.repo.command("tool", t, "--agent", guard.agent, call) for t, call in calls]
     fill = "Fill in each `...`. " if '"..."' in text else ""
     fill += "Leave out any step that was only for when another fails. " if changes[1:] else ""
+    if not guard.repo.has_shell_form:
+        return f"{fill}Call {text}"
     joiner = "; " if guard.repo.uses_powershell else " && "  # PowerShell 5.1 has no &&.
     return f"{fill}Call {text}, or run: {joiner.join(commands)}"
 

@@ -107,6 +107,8 @@ def _submit(
     if request.answer == "refused":
         reason = f" Their reason: {one_line(request.reply, 1000)}" if request.reply else ""
         return f"A person has refused this very call.{reason}"
+    if context.event.commit_tool:
+        return "Nobody is here to approve it. If no tool does the job, say so in your answer."
     return request.how_to_lift(repo)
 
 

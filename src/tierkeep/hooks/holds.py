@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 MAX_OVERRIDES = 2
 _MAX_LESSONS = 3
 _MAX_LESSON_BYTES = 380
-# Calls that a model makes together reach the hook within this time.
-_SAME_REPLY_SECONDS = 60
 _ADVICE = (
     "If that does not apply here, repeat the same call and it will run. If the entry is wrong, "
     "remove it with memory_save."
@@ -58,13 +56,10 @@ def lessons_against(context: HookContext, call: AnalyzedCall, items: list[Item])
 
 
 def _was_delivered(context: HookContext, hold: Hold) -> bool:
-    """The model has not seen a denial when it makes another call in the same reply.
-
-    Copilot gives such calls one timestamp.
-    """
-    stamp = context.event.timestamp
-    is_recent = isinstance(stamp, int) and abs(context.now - stamp / 1000) < _SAME_REPLY_SECONDS
-    return context.now > hold["at"] and not (is_recent and stamp == hold["timestamp"])
+    """The model has not seen a denial when it makes another call in the same reply."""
+    if context.now <= hold["at"]:
+        return False
+    return hold["timestamp"] is None or context.event.reply_id(context.now) != hold["timestamp"]
 
 
 def _denial(context: HookContext, state: SessionState, lessons: list[Lesson]) -> Decision:
@@ -74,8 +69,9 @@ def _denial(context: HookContext, state: SessionState, lessons: list[Lesson]) ->
     from tierkeep.memory.recall import hints
 
     memory, ids = context.memory(state), [lesson.id for lesson in lessons]
+    reply = context.event.reply_id(context.now)
     for lesson in lessons:
-        hold: Hold = {"at": time.time(), "timestamp": context.event.timestamp, "is_counted": False}
+        hold: Hold = {"at": time.time(), "timestamp": reply, "is_counted": False}
         state.holds[lesson.id + lesson.version] = hold
     state.entries_injected += ids
     call = " ".join(tool_calls.describe(context.event.calls, 120).partition(": ")[2].split())

@@ -79,6 +79,7 @@ def prepare(context: HookContext, state: SessionState) -> HookOutput:
 
 def request_at_stop(context: HookContext, state: SessionState) -> str:
     """What was saved after the last commit would be lost with the disk."""
-    if all(one.held_back for one in outbox.waiting(context.memory(state))):
+    memory = context.memory(state)
+    if all(one.held_back for one in outbox.waiting(memory)) and not handover.is_outdated(memory):
         return ""
     return f"Tierkeep: call {COMMIT_TOOL} once more, or what you have saved is lost with this disk."

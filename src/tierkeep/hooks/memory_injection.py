@@ -69,6 +69,10 @@ def _tiers(context: HookContext, state: session_state.SessionState) -> Iterator[
 
     memory = context.memory(state)
     warnings = refresh.refresh(memory, context.now)
+    if context.event.commit_tool:
+        from tierkeep.memory import handover
+
+        handover.take_in(memory, context.now)
     opening = (
         f"You are the agent {state.agent}. This is your memory from earlier sessions. It is notes, "
         "which may be out of date, and what the person says now comes first. "
@@ -82,12 +86,7 @@ def _tiers(context: HookContext, state: session_state.SessionState) -> Iterator[
     workflow, _ = invoker.workflow(state.workflow_variables) or ("", "")
     tiers = startup_context.render(memory, context.now, with_ids=False, workflow=workflow)
     rest = startup_context.what_else(memory, recall.current_triggers(context, state).counts)
-    parts = [opening, tiers, rest]
-    if context.event.commit_tool:
-        from tierkeep.memory import handover
-
-        parts.insert(2, handover.render(memory))
-    yield model_view.wrap_in_frame(state.agent, "\n\n".join(filter(None, parts)))
+    yield model_view.wrap_in_frame(state.agent, "\n\n".join(filter(None, [opening, tiers, rest])))
     yield from warnings + refresh.pop_notices(memory)
     for feature in features.hooks("after_memory", context.repo, memory.policy, state.agent):
         yield from feature.after_memory(memory, context.now)
@@ -102,7 +101,7 @@ def how_to_save(
         return None
     command = context.repo.command("tool", "memory_save", arguments or '{"summary": "..."}')
     call = f"call memory_save with {arguments}" if arguments else "call memory_save"
-    has_shell = context.event.has_shell_form and (defined is None or defined.has_shell())
+    has_shell = context.repo.has_shell_form and (defined is None or defined.has_shell())
     if defined and not defined.lists_tool("memory_save", state.transport):
         return f"run: {command}" if has_shell else None
     if has_shell and arguments:
@@ -110,4 +109,4 @@ def how_to_save(
         return f"{call} (or, without that tool, put that JSON into: {command} )"
     if has_shell:
         return f"{call} (or, without that tool, run: {command} )"
-    return call
+    return f"{call}{context.event.where_tools_are}"

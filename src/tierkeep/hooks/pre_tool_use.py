@@ -17,6 +17,7 @@ from tierkeep.memory.recall import triggers
 from tierkeep.policy import agents
 from tierkeep.shell.model import Effects, TooComplex
 from tierkeep.workspace import files, jsontext
+from tierkeep.workspace.repo import find_root, work_trees
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -145,11 +146,17 @@ def analyze(call: ToolCall, cwd: str, guard: PathGuard, *, in_batch: bool = Fals
 
 
 def _with_folder(call: ToolCall, cwd: str, repo: Repo) -> dict[str, object]:
-    """Our tools start in the root, but git's paths are meant from the session's own folder."""
+    """Our tools start in the root, but the session may be in a subfolder or another worktree."""
     fields = {name: value for name, value in call.fields.items() if name != caller.ARGUMENT}
-    is_placed = fields.get("cwd") or fields.get("worktree")
-    if call.name.endswith("dev_git") and not is_placed and (folder := repo.relative(cwd)):
+    tool = tool_names.own_tool(call)
+    if fields.get("cwd") or fields.get("worktree") or not (tool and tool.runs_git):
+        return fields
+    root = find_root(cwd) or repo.root
+    is_elsewhere = root != repo.root and root in map(os.path.realpath, work_trees(repo).values())
+    if tool.name == "dev_git" and (folder := cwd if is_elsewhere else repo.relative(cwd)):
         fields["cwd"] = folder
+    elif is_elsewhere and "worktree" in tool.schema["properties"]:
+        fields["worktree"] = root
     return fields
 
 

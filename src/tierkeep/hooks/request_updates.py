@@ -20,7 +20,7 @@ def _is_for_another_session(context: HookContext, request: requests.ApprovalRequ
     if request.session in ("", context.event.session):
         return False
     asker = open_calls.OpenCall(request.session, request.agent, "", context.now)
-    asker.host = context.event.process_file(request.session)
+    asker.host = context.event.process_file(context.repo, request.session)
     return bool(asker.host) and not asker.was_cut_short()
 
 

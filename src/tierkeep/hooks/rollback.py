@@ -8,6 +8,7 @@ import time
 from tierkeep import features
 from tierkeep.guard.rollback.check import UNCHECKED, RollbackCheck
 from tierkeep.hosts import tool_calls, tool_names
+from tierkeep.hosts.constants import COMMIT_TOOL
 from tierkeep.policy import agents
 from tierkeep.workspace import open_calls, session_state
 from tierkeep.workspace.baseline import IN_BACKGROUND
@@ -57,7 +58,9 @@ def open_call(
 
     call = _new_call(context, state.agent)
     call.opaque = context.event.is_cwd_guessed or any(map(_is_opaque, calls))
-    call.host = context.event.process_file(context.event.parent or context.event.session)
+    call.host = context.event.process_file(
+        context.repo, context.event.parent or context.event.session
+    )
     call.asked = asked
     effects = [one.effects for one in calls]
     if any(one.violations for one in calls):  # A person has approved them, or is being asked.
@@ -72,6 +75,7 @@ def open_call(
     tools = [tool_names.find_tool(command.tool) for command in commands if command and command.tool]
     tools += [tool_names.own_tool(one.call) for one in calls]
     call.may_move_git = bool(git_commands) or any(tool and tool.runs_git for tool in tools)
+    call.may_move_git |= any(one.call.name.endswith(COMMIT_TOOL) for one in calls)
     if call.may_move_git:
         call.may_write.append(".git/config")
     if not git_commands.isdisjoint(_CHECKING_OUT.split()):
@@ -135,13 +139,20 @@ def close_call(
 
 
 def end_of_turn(context: HookContext, windows: list[list[float]]) -> RollbackResult:
-    """A call that is still open at a stop was refused. At a prompt, it may have been cut short."""
+    """A call that is still open at a stop was refused. At a prompt, it may have been cut short.
+
+    In a host that sends no event for a command until it ends, it may also still be running.
+    """
     every = open_calls.list_open(context.repo)
     mine = [call for call in every if call.session == context.event.session]
     for call in mine:
         if call.background or call.interrupted:
             continue
-        if call.opaque and context.event.prompt is not None:
+        is_running = context.event.has_running_commands()
+        if call.opaque and call.is_command and is_running:
+            call.background, call.shell, call.doubt = True, "unnamed", IN_BACKGROUND
+            call.store(context.repo)
+        elif call.opaque and (context.event.prompt is not None or is_running is not None):
             call.interrupted = True
             call.store(context.repo)
         else:
@@ -215,7 +226,7 @@ def _check(
 
 
 def _follow_up(call: OpenCall) -> None:
-    """The call may be another session's. Only Copilot's have a `host` file, and a transcript."""
+    """The call may be another session's. Without a `host` file, it is not Copilot's."""
     if call.host:
         from tierkeep.hosts.copilot import permission_prompts
 

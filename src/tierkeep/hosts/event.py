@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tierkeep.shell.model import Dialect
     from tierkeep.workspace.repo import Repo
 
+_TAIL_BYTES = 4 << 20
 _ANSWER_AGAIN = "Your next answer replaces your last one, so give that again, in full."
 
 
@@ -78,8 +79,8 @@ class HookEvent:
     names_main_agent = True
     # Whether reads go to the `preRead` hook.
     has_read_hook = True
-    # Whether an agent's commands may write under .git, as the shell form of a tool must.
-    has_shell_form = True
+    # What to add to a mention of our tools, if the model does not see them listed.
+    where_tools_are = ""
     # The tool with which the host commits and pushes, if ours cannot push there.
     commit_tool = ""
     # The most bytes of context that reach the model whole, or 0 if there is no such limit.
@@ -167,7 +168,25 @@ class HookEvent:
 
     # What only the host's own files can tell.
 
-    def process_file(self, session: str) -> str:
+    def reply_id(self, now: float) -> object:
+        """A value that the calls in one reply of the model share, or None if that is not known."""
+        return None
+
+    def has_running_commands(self) -> bool | None:
+        """None if the host sends an event even for a command that goes on running."""
+        return None
+
+    def transcript_lines(self, *containing: str) -> list[bytes]:
+        """The last lines that have one of these texts. A transcript's format is undocumented."""
+        needles = [text.encode(errors="replace") for text in containing]
+        try:
+            with open(self.transcript_path, "rb") as file:
+                file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
+                return [line for line in file if any(needle in line for needle in needles)]
+        except (OSError, ValueError):
+            return []
+
+    def process_file(self, repo: Repo, session: str) -> str:
         """The file by which the host shows that it runs a session, or ''."""
         return ""
 

@@ -11,11 +11,14 @@ from tierkeep.workspace import text_files
 from tierkeep.workspace.text import jsonc, jsonc_edit
 
 _HOOKS = "hooks"
-_BEGIN = "# Tierkeep writes the lines from here to its end mark."
-_END = "# End of Tierkeep's lines."
-_BLOCK = re.compile(rf"(\r?\n)?{re.escape(_BEGIN)}.*?{re.escape(_END)}(\r?\n)?", re.DOTALL)
+_COMMENT = "# `tierkeep init` wrote the table below."
+_SERVER = r"""[ \t]*\[[ \t]*mcp_servers[ \t]*\.[ \t]*["']?tierkeep["']?[ \t]*"""
+# The lines of a table, without the comments and blank lines that lead up to the next one.
+_KEYS = r"[^\n]*(?:\n(?:[ \t]*(?:#[^\n]*)?\r?\n)*[ \t]*[^\s#\[][^\n]*)*\n?"
+_TABLE = re.compile(rf"^(?:{re.escape(_COMMENT)}\r?\n)?{_SERVER}\]{_KEYS}", re.MULTILINE)
+_SUBTABLE = re.compile(rf"^{_SERVER}\.{_KEYS}", re.MULTILINE)
 _OTHER_DEFINITION = re.compile(
-    r"""^\s*(mcp_servers\s*=|(\[\s*)?mcp_servers\s*\.\s*["']?tierkeep\b[^-]|tierkeep\s*=\s*\{)""",
+    r"""^\s*(mcp_servers\s*=|(mcp_servers\s*\.\s*)?["']?tierkeep["']?\s*(\.\s*command\s*)?=)""",
     re.MULTILINE,
 )
 
@@ -41,14 +44,22 @@ def _events(data: bytes | None) -> dict[str, list[Any]]:
     events = jsonc.load(data).get(_HOOKS, {})
     if not (isinstance(events, dict) and all(isinstance(g, list) for g in events.values())):
         raise ValueError(f"`{_HOOKS}` is not an object of lists")
+    ours = [group for groups in events.values() for group in groups if _is_ours(group)]
+    if not all(isinstance(group, dict) and isinstance(group.get(_HOOKS), list) for group in ours):
+        raise ValueError(f"an entry that runs Tierkeep has no list `{_HOOKS}`")
     return events
 
 
-def _opening(text: str, *keys: str) -> int:
+def _opening(text: str, *keys: str | int) -> int:
     plain = jsonc.strict(text)
     at = plain.index("{")
     for key in keys:
-        at = jsonc.members(plain, at)[key][0]
+        span = (
+            jsonc.members(plain, at)[key]
+            if isinstance(key, str)
+            else jsonc_edit.items(plain, at)[key]
+        )
+        at = span[0]
     return at
 
 
@@ -60,7 +71,12 @@ class HookGroups:
     groups: dict[str, list[dict[str, Any]]]
 
     def with_ours(self, data: bytes | None) -> bytes:
-        present = {event: list(filter(_is_ours, g)) for event, g in _events(data).items()}
+        present = {
+            event: [
+                {**g, _HOOKS: list(filter(_is_ours, g[_HOOKS]))} for g in filter(_is_ours, groups)
+            ]
+            for event, groups in _events(data).items()
+        }
         if data and {event: g for event, g in present.items() if g} == self.groups:
             return data
         text, encoding = text_files.decode(data or b"")
@@ -75,7 +91,19 @@ class HookGroups:
                 text = jsonc_edit.put(text, _opening(text, _HOOKS), 2, event, groups)
         return encoding.encode(text)
 
+    def _without_shared_handlers(self, text: str) -> str:
+        """A person may have added a handler of their own to one of our groups."""
+        for event, groups in _events(text.encode(errors="replace")).items():
+            for index, group in [pair for pair in enumerate(groups) if _is_ours(pair[1])]:
+                ours = [n for n, handler in enumerate(group[_HOOKS]) if _is_ours(handler)]
+                for number in reversed(ours) if len(ours) < len(group[_HOOKS]) else ():
+                    text = jsonc_edit.remove_item(
+                        text, _opening(text, _HOOKS, event, index, _HOOKS), number
+                    )
+        return text
+
     def _without_groups(self, text: str) -> str:
+        text = self._without_shared_handlers(text)
         events = _events(text.encode(errors="replace"))
         if events and all(groups and all(map(_is_ours, groups)) for groups in events.values()):
             return jsonc_edit.remove_member(text, _opening(text), _HOOKS)
@@ -97,27 +125,30 @@ class HookGroups:
 
 @dataclass(frozen=True)
 class TomlServer:
-    """Our MCP server's table. It goes last, or the keys after it would become its own."""
+    """Our MCP server's table. It is left as a person has tuned it, while it starts our script."""
 
     path: str
     settings: dict[str, object]
 
     def with_ours(self, data: bytes | None) -> bytes:
         text, encoding = text_files.decode(data or b"")
-        if _OTHER_DEFINITION.search(_BLOCK.sub("\n", text)):
-            raise ValueError("it defines the server `tierkeep`, or all servers on one line")
-        newline = text_files.newline_of(text)
+        table, newline = _TABLE.search(text), text_files.newline_of(text)
+        if _OTHER_DEFINITION.search(text) or (table and "tierkeep-mcp" not in table[0]):
+            raise ValueError("it has another server `tierkeep`, or all servers on one line")
         rows = [f"{key} = {json.dumps(value)}" for key, value in self.settings.items()]
-        block = newline.join([_BEGIN, "[mcp_servers.tierkeep]", *rows, _END])
-        if found := _BLOCK.search(text):
-            ours = f"{found[1] or ''}{block}{found[2] or ''}"
-            return encoding.encode(text[: found.start()] + ours + text[found.end() :])
-        return encoding.encode(f"{text}{newline if text else ''}{block}{newline}")
+        ours = newline.join([_COMMENT, "[mcp_servers.tierkeep]", *rows, ""])
+        if table is None:
+            return encoding.encode(f"{text}{newline if text else ''}{ours}")
+        if "".join(json.dumps(self.settings["args"]).split())[1:-1] in "".join(table[0].split()):
+            return data or b""
+        return encoding.encode(text[: table.start()] + ours + text[table.end() :])
 
     def without_ours(self, data: bytes) -> bytes | None:
         text, encoding = text_files.decode(data)
-        if not (found := _BLOCK.search(text)):
+        if not (table := _TABLE.search(text)) or "tierkeep-mcp" not in table[0]:
             return data
-        head, tail = text[: found.start()], text[found.end() :]
-        rest = head + (found[1] or "") * bool(tail and not head.endswith("\n")) + tail
-        return encoding.encode(rest) if rest else None
+        head, tail = text[: table.start()], text[table.end() :]
+        if not tail:  # We added a line end before it.
+            head = head.removesuffix("\n").removesuffix("\r")
+        rest = _SUBTABLE.sub("", head + tail)
+        return encoding.encode(rest) if rest.strip() else None

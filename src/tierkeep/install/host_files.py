@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
-from tierkeep.hosts import setup
+from tierkeep.hosts import mcp_config, pack_layout, setup
+from tierkeep.install import gitignore
 from tierkeep.install.plan import InstallPlan, read_regular_file
+from tierkeep.workspace import processes
 from tierkeep.workspace.repo import Repo
 
 
@@ -30,6 +33,20 @@ def plan_settings(plan: InstallPlan, *, was_private: bool) -> list[str]:
                 plan.writes[file.path] = after
         paths += [file.path for file in wanted]
     return paths
+
+
+def personal_files(plan: InstallPlan) -> list[str]:
+    """The ignored settings files that hold more than our part, and so may have secrets."""
+    found = []
+    for host in setup.named(plan.manifest.hosts):
+        with suppress(ValueError):  # That is reported where the file is planned.
+            for file in host.shared_files(False):
+                found += [file.path] if file.without_ours(plan.read(file.path) or b"") else []
+            if host.reads_root_mcp and (data := plan.read(pack_layout.ROOT_MCP)):
+                others = set(mcp_config.servers(data)) - {mcp_config.SERVER}
+                found += [pack_layout.ROOT_MCP] if others else []
+    tracked = processes.git_listing(plan.repo.root, "ls-files", "-z", "--", *found) if found else []
+    return sorted(gitignore.find_ignored(plan.repo, set(found).difference(tracked)))
 
 
 def suggestions(repo: Repo, installed: list[str]) -> list[str]:

@@ -39,6 +39,10 @@ from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text import pretty_json
 
+_STAYS_IGNORED = (
+    "{} has settings of yours, so git goes on ignoring it. Teammates get our part of it by running "
+    "`tierkeep init`."
+)
 _TEAM_SKILL = "it is your own skill, so ours of that name is left out. To get both, rename yours"
 
 
@@ -90,6 +94,9 @@ def init(
         private.prepare(plan, policy.memory_root, for_git)
         report.advice += other_tools.private_advice(repo)
     else:
+        report.ignored = host_files.personal_files(plan)
+        for_git = [path for path in for_git if path not in report.ignored]
+        report.advice += [_STAYS_IGNORED.format(path) for path in report.ignored]
         other_tools.plan_ignore_files(plan, policy.memory_root, for_git)
         size = len(plan.writes.get(pack_layout.ENGINE) or plan.read(pack_layout.ENGINE) or b"")
         if was_private or plan.read(pack_layout.ENGINE) is None:

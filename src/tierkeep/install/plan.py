@@ -47,6 +47,7 @@ class InstallReport:
     pre_commit: str | None = None
     # What the person should know or do, as sentences.
     advice: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)  # Written, and not to be committed.
     hosts: list[str] = field(default_factory=list)
     private: bool = False
     dry_run: bool = False

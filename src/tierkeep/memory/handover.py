@@ -1,90 +1,105 @@
-"""What a cloud run leaves for the next one, since its local memory is lost with its disk.
+"""Carries local memory from one cloud run to the next, since it is lost with the run's disk.
 
-It is a record in the agent's `runs/` folder in the work tree, and so goes into the pull request.
-The notes in that pull request are not read until it is merged, so the record repeats them.
+Each branch has one file of records in the agent's `runs/` folder, which goes into its pull request.
+A record holds the entries of one tier. Only a cloud run on that branch takes them in.
 """
 
 from __future__ import annotations
 
-from tierkeep.memory import file_names, model_view, records, runs, tiers
-from tierkeep.memory.notes import queue, selection
+from tierkeep.memory import file_names, metadata, records, tiers
+from tierkeep.memory.local import views
+from tierkeep.memory.notes import selection
 from tierkeep.memory.refresh import MemoryWriter
 from tierkeep.workspace import clock
 from tierkeep.workspace.digests import id_of
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite
-from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.memory.caller import Caller
+    from tierkeep.memory.document import Entry
     from tierkeep.memory.store import AgentMemory
 
 KIND = "handover"
-_SUFFIX = f"-{KIND}.md"
-_PENDING = "Pending"
-_LABELS = {tiers.STATE: "State", tiers.PENDING: _PENDING}
-_RUNS_SHOWN, _FILES_READ = 3, 50
-_MAX_BYTES = 6000
+_MAX_BYTES = 200_000
 
 
-def _lines(memory: AgentMemory) -> list[str]:
-    pairs = [
-        (label, value)
-        for run in runs.latest(memory, runs.folder_of(memory), 1)
-        for label in (runs.SUMMARY, runs.NEXT)
-        for value in run.lines.get(label, ())
-    ]
-    for entry in selection.local_entries(memory, memory.agent, [tiers.WORKING]):
-        if label := _LABELS.get(entry.section.name):
-            pairs.append((label, entry.text))
-    pairs += [("Learned", item.note.text) for item in queue.items(memory.repo) if not item.removes]
-    texts = [f"- {label}: {one_line(' '.join(text.split()), 1000)}" for label, text in pairs]
-    return [text.replace("<!--", "&lt;!--") for text in texts]
+def _suffix(memory: AgentMemory) -> str:
+    return f"-{id_of(memory.repo.branch())}-{KIND}.md"
+
+
+def _existing_path(memory: AgentMemory) -> str | None:
+    top = memory.path(file_names.RUNS)
+    months = [f"{top}/{month}" for month in memory.list_folder(top)]
+    paths = [f"{month}/{name}" for month in months for name in memory.list_folder(month)]
+    return next((path for path in paths if path.endswith(_suffix(memory))), None)
+
+
+def _stored_bodies(memory: AgentMemory) -> dict[str, str]:
+    path = _existing_path(memory)
+    try:
+        found = records.parse((path and memory.read_file(path, _MAX_BYTES)) or b"")
+    except (OSError, ValueError, Refusal):
+        return {}  # `tierkeep recall` reports files that cannot be read.
+    return {record.facts.get("file", ""): record.body.strip() for record in found}
+
+
+def _as_tier(entries: list[Entry]) -> str:
+    sections: dict[str, list[str]] = {}
+    for entry in entries:
+        if metadata.PRIVATE not in entry.fields and entry.section.name:
+            text = entry.text.replace("\n", "\n  ")
+            comment = metadata.write({**entry.fields, "id": entry.id})
+            sections.setdefault(entry.section.name, []).append(f"- {text} {comment}")
+    return "\n\n".join([f"## {name}\n\n" + "\n".join(rows) for name, rows in sections.items()])
+
+
+def _current_bodies(memory: AgentMemory) -> dict[str, str]:
+    policy = memory.policy
+    if not (memory.is_local and policy.checkout_is_local and policy.shares_notes):
+        return {}
+    entries = {
+        tier.file: selection.local_entries(memory, memory.agent, [tier])
+        for tier in (tiers.WORKING, tiers.LONG_TERM)
+    }
+    entries[file_names.PROJECT] = selection.local_entries(memory, "", ())
+    return {file: body for file, found in entries.items() if (body := _as_tier(found))}
+
+
+def is_outdated(memory: AgentMemory) -> bool:
+    bodies = _current_bodies(memory)
+    return bool(bodies) and bodies != _stored_bodies(memory)
 
 
 def write(memory: AgentMemory, caller: Caller, now: float) -> list[str]:
-    """Write or update this session's record. Returns its path if that changed it."""
-    policy = memory.policy
-    if not (memory.is_local and policy.checkout_is_local and policy.shares_notes):
-        return []
-    if not (body := "\n".join(_lines(memory))):
+    """Write or update this branch's file. Returns its path if that changed it."""
+    if not is_outdated(memory):
         return []
     day = clock.day(now)
-    path = memory.path(f"{file_names.RUNS}/{day[:7]}/{day}-{id_of(caller.session)}{_SUFFIX}")
-    before = memory.read_file(path)
-    if before and [record.body.strip() for record in records.parse(before)] == [body]:
-        return []
-    record = records.new(KIND, body, caller, now, branch=memory.repo.branch())
+    new_path = memory.path(f"{file_names.RUNS}/{day[:7]}/{day}{_suffix(memory)}")
+    path, bodies = _existing_path(memory) or new_path, _current_bodies(memory).items()
+    text = "\n".join(
+        [records.new(KIND, body, caller, now, file=file).text for file, body in bodies]
+    )
     with MemoryWriter(memory, now) as writer:
-        writer.commit(
-            KIND, [FileWrite(path, before, record.text.encode())], now, agent=memory.agent
-        )
+        change = FileWrite(path, memory.read_file(path), text.encode())
+        writer.commit(KIND, [change], now, agent=memory.agent)
     return [path]
 
 
-def _newest_first(memory: AgentMemory) -> list[records.Record]:
-    top, found = memory.path(file_names.RUNS), []
-    months = [f"{top}/{month}" for month in memory.list_folder(top)]
-    paths = [
-        f"{m}/{name}" for m in months for name in memory.list_folder(m) if name.endswith(_SUFFIX)
-    ]
-    for path in paths[-_FILES_READ:]:
-        try:
-            found += records.parse(memory.read_file(path, 100_000) or b"")
-        except (OSError, ValueError, Refusal):
-            continue  # `tierkeep recall` reports files that cannot be read.
-    return sorted(found, key=lambda record: record.facts.get("at", ""), reverse=True)
-
-
-def render(memory: AgentMemory) -> str:
-    """The last runs on this branch or, if there were none, what the last one left pending."""
-    every = _newest_first(memory)
-    here = [record for record in every if record.facts.get("branch") == memory.repo.branch()]
-    lines = [line for record in here[:_RUNS_SHOWN] for line in record.body.strip().split("\n")]
-    header = "[earlier runs on this branch, newest first]"
-    if every and not here:
-        header = "[left by the last run, on another branch]"
-        lines = [line for line in every[0].body.split("\n") if line.startswith(f"- {_PENDING}:")]
-    text = "\n".join([header, *dict.fromkeys(lines)])[:_MAX_BYTES]
-    return model_view.sanitize_and_flag(text) if lines else ""
+def take_in(memory: AgentMemory, now: float) -> None:
+    """Add the entries that the last run on this branch left, unless they were removed since."""
+    paths = {tier.file: memory.path(tier.file) for tier in (tiers.WORKING, tiers.LONG_TERM)}
+    paths[file_names.PROJECT] = f"{memory.policy.memory_root}/{file_names.PROJECT}"
+    bodies = _stored_bodies(memory) if memory.is_local else {}
+    if not bodies:
+        return
+    with MemoryWriter(memory, now) as writer:
+        changes = []
+        for file in paths.keys() & bodies.keys():
+            before, added = memory.read_file(paths[file]), f"{bodies[file]}\n".encode()
+            after = views.with_additions(memory, paths[file], before or b"", b"", added)
+            changes += [FileWrite(paths[file], before, after)] if after != before else []
+        if changes:
+            writer.commit(KIND, memory.locate(changes), now, agent=memory.agent)

@@ -74,11 +74,20 @@ def relative_to(path: str, folder: str, *, fold: bool = False) -> str | None:
 class Repo:
     """One work tree. `launcher` is the run.py that started this process, if one did."""
 
-    __slots__ = ("_shared_state", "git_dir", "launcher", "root", "state", "uses_powershell")
+    __slots__ = (
+        "_shared_state",
+        "git_dir",
+        "has_shell_form",
+        "launcher",
+        "root",
+        "state",
+        "uses_powershell",
+    )
 
     def __init__(self, root: str, launcher: str | None = None) -> None:
         self.root = os.path.realpath(root)
         self.launcher = launcher
+        self.has_shell_form = True  # Whether an agent can call our tools from its shell.
         self.uses_powershell = os.name == "nt"  # The shell that `command` writes for.
         self.git_dir = git_dir_of(self.root)
         self.state = (

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from typing import TypedDict
 
     class Hold(TypedDict):
-        """A lesson has held a command, at this time and in the event with this timestamp."""
+        """A lesson has held a command, at this time. `timestamp` identifies the model's reply."""
 
         at: float
         timestamp: object

@@ -29,6 +29,7 @@ def report(clone):
         clone.git("add", "-A")
         clone.git("commit", "-qm", "Fix", "--allow-empty")
         clone.git("push", "-q", "origin", "HEAD")
+        assert clone.after("report_progress", {}) == {}
     return answer.get("permissionDecisionReason", "")
 
 
@@ -37,7 +38,9 @@ def test_it_is_asked_to_save_first_and_the_next_run_knows(cloud, team):
     cloud.agent_writes("src/app.py")
     assert "First save a `summary`" in report(cloud)
     cloud.remember("Prices are kept in cents", "Project Facts")
-    cloud.remember("Migrate the old invoices", "Pending / Deferred")
+    pending = cloud.remember("Migrate the old invoices", "Pending / Deferred")
+    cloud.remember("Ask my manager", "Pending / Deferred", share=False)
+    cloud.remember("Only CI deploys", "Decisions Made", avoid="make deploy")
     assert report(cloud) == "" and f"{MEMORY}/notes/" in cloud.git("show", "--stat=200")
     assert cloud.status() == "" and cloud.stop() == "" and cloud.tierkeep("check").returncode == 0
 
@@ -47,7 +50,20 @@ def test_it_is_asked_to_save_first_and_the_next_run_knows(cloud, team):
     assert later.recall("old invoices")
     later.env |= CLOUD
     start = later.start()
-    assert "Learned: Prices are kept in cents" in start and "Pending: Migrate the old" in start
+    assert "Prices are kept in cents" in start and "Migrate the old" in start
+    assert "Ask my manager" not in start + later.git("log", "-p")
+    assert (
+        "held this command"
+        in later.before("bash", {"command": "make deploy"})["permissionDecisionReason"]
+    )
+    assert "error" not in later.tool("memory_save", {"remove": [pending]})
+    assert "call report_progress once more" in later.stop() and report(later) == ""
+
+    last = team.clone("last")
+    last.git("switch", "-q", "copilot/fix")
+    last.env |= CLOUD
+    start = last.start()
+    assert "Prices are kept in cents" in start and "Migrate the old" not in start
 
 
 def test_a_correction_is_asked_for_once_and_a_late_save_must_travel(cloud):

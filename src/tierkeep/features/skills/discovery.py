@@ -5,6 +5,7 @@ from __future__ import annotations
 from tierkeep.hosts.constants import SKILL_FOLDERS
 from tierkeep.policy import definition_checks
 from tierkeep.policy.definition_checks import ReadYaml, Skill
+from tierkeep.workspace import files
 from tierkeep.workspace.repo import Repo
 
 FILE = "SKILL.md"
@@ -16,7 +17,11 @@ class SkillCatalog:
     def __init__(self, repo: Repo, read_yaml: ReadYaml) -> None:
         self.repo = repo
         paths = definition_checks.skill_paths(repo, SKILL_FOLDERS)
-        self.skills = [Skill(repo, path, read_yaml) for path in paths]
+        # `init --host` copies our skills for other hosts. Such a copy is not a second skill.
+        distinct = {
+            (path.split("/", 2)[2], files.read(repo.path(path))): path for path in paths[::-1]
+        }
+        self.skills = [Skill(repo, path, read_yaml) for path in paths if path in distinct.values()]
         self.not_loaded: dict[str, str] = {}
         self.loaded: list[Skill] = []
         first: dict[str, Skill] = {}

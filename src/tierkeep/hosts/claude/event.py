@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from tierkeep.hosts.event import HookEvent
 from tierkeep.workspace.session_state import SessionState
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
     from tierkeep.workspace.repo import Repo
 
+_LONGEST_WAIT = 1.0
 _EXIT_CODE = "Exit code "
 
 
@@ -46,6 +48,18 @@ class ClaudeEvent(HookEvent):
         """Under `-p`, and in an app, only the last answer is shown."""
         is_scripted = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
         return not (is_scripted or self.is_subagent)
+
+    def reply_id(self, now: float) -> object:
+        """The id of the message that has this call. The transcript is written a little late."""
+        if self.is_subagent:
+            folder = self.transcript_path.removesuffix(".jsonl")
+            self.transcript_path = os.path.join(folder, "subagents", f"agent-{self.session}.jsonl")
+        give_up = time.monotonic() + _LONGEST_WAIT
+        while (call := self.text("tool_use_id")) and time.monotonic() < give_up:
+            for line in self.transcript_lines(f'"id":"{call}"'):
+                return line.partition(b'"id":"msg_')[2].partition(b'"')[0].decode() or None
+            time.sleep(0.02)
+        return None
 
     @property
     def _response(self) -> dict[str, Any]:

@@ -36,6 +36,7 @@ def _shared_files(is_private: bool) -> list[SharedFile]:
         for name, event in hook_entries.PASCAL_CASE_EVENTS.items()
     }
     groups["PreToolUse"].append(_group("preRead", f"^(?:{_READS}|Task|Agent)$"))
+    groups["ConfigChange"] = [_group("configChange", "project_settings|local_settings")]
     return [HookGroups(CLAUDE_LOCAL_SETTINGS if is_private else SETTINGS, groups)]
 
 

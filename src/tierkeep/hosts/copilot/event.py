@@ -10,6 +10,7 @@ from tierkeep.hosts.event import AgentSelection, HookEvent, first_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tierkeep.hosts.hook_output import HookOutput
+    from tierkeep.workspace.repo import Repo
 
 
 class CopilotEvent(HookEvent):
@@ -90,7 +91,12 @@ class CopilotEvent(HookEvent):
             return "".join(last.partition("shellId:")[2].split()[:1]).rstrip(">.,")
         return "" if self.started_in_background and " completed " not in last else None
 
-    def process_file(self, session: str) -> str:
+    def reply_id(self, now: float) -> object:
+        """The calls of one reply share a timestamp, and all reach the hook within a minute."""
+        is_recent = isinstance(self.timestamp, int) and abs(now - self.timestamp / 1000) < 60
+        return self.timestamp if is_recent else None
+
+    def process_file(self, repo: Repo, session: str) -> str:
         from tierkeep.hosts.copilot import transcript
 
         return transcript.host_of(session)

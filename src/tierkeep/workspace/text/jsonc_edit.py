@@ -55,7 +55,7 @@ def remove_member(text: str, opening: int, key: str) -> str:
     return (head if swallowed else shorter) + tail
 
 
-def _items(plain: str, opening: int) -> list[tuple[int, int]]:
+def items(plain: str, opening: int) -> list[tuple[int, int]]:
     """Where each item starts and ends, in the array of strict text that opens at a position."""
     spans, at = [], opening + 1
     while (gap := _BEFORE_ITEM.match(plain, at)) and plain[gap.end()] != "]":
@@ -66,7 +66,7 @@ def _items(plain: str, opening: int) -> list[tuple[int, int]]:
 
 def append_item(text: str, opening: int, depth: int, value: object) -> str:
     plain, newline = jsonc.strict(text), text_files.newline_of(text)
-    spans, step = _items(plain, opening), _indent(plain)
+    spans, step = items(plain, opening), _indent(plain)
     body = f"\n{step * depth}{pretty_json.text(value, step * depth, 0, step)}".replace(
         "\n", newline
     )
@@ -76,6 +76,6 @@ def append_item(text: str, opening: int, depth: int, value: object) -> str:
 
 def remove_item(text: str, opening: int, index: int) -> str:
     """The array must have another item."""
-    spans = _items(jsonc.strict(text), opening)
+    spans = items(jsonc.strict(text), opening)
     start, end = (spans[index - 1][1], spans[index][1]) if index else (spans[0][0], spans[1][0])
     return text[:start] + text[end:]

@@ -11,7 +11,7 @@ states:
       Write a design for the brief in a Markdown file, and set the field `design` to its path.
       If the baton names one already, revise that file. Split the work only if it has parts that
       can each be built, tested and documented alone, and give each part a section.
-    permissions: { allow: [write] }
+    permissions: { allow: [write, "shell(mkdir)"] }
     sets: [design]
     splits: true
     on_success: design-review
@@ -63,7 +63,7 @@ states:
     agent: use-case-writer
     role: writer
     prompt: Document what was built, for those who will use it. Name the files that you changed.
-    permissions: { allow: [write] }
+    permissions: { allow: [write, "shell(mkdir)"] }
     per_subtask: true
     on_success: document-review
   document-review:

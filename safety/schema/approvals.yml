@@ -14,5 +14,15 @@ approvals:
       minItems: 1
       maxItems: 50
       items: {type: string, maxLength: 2000}
+    quiet_hours:
+      description: Between these times, only an urgent message goes to the notify command. The others follow at the end.
+      type: object
+      additionalProperties: false
+      required: [from, to]
+      properties:
+        from: &time {description: 'A time of day, such as "22:00".', type: [string, integer], minimum: 60, maximum: 1439,
+          pattern: '^([01]?[0-9]|2[0-3]):[0-5][0-9]$'}
+        to: *time
+        timezone: {description: 'Such as Europe/Paris. Left out, that of the machine.', type: string, maxLength: 100}
     clarifications: {description: Whether agents are offered request_clarification. They are once `approvals` has any key.,
       default: true, type: boolean}

@@ -6,6 +6,7 @@ from tierkeep.admin import approval_preview, file_change_requests
 from tierkeep.approvals import messages, requests
 from tierkeep.approvals.human_check import require_human
 from tierkeep.approvals.requests import ApprovalRequest
+from tierkeep.features.pipelines import control
 from tierkeep.guard.rollback import restore, trusted_writes
 from tierkeep.memory.caller import from_stamp
 from tierkeep.policy import current
@@ -141,6 +142,8 @@ def refuse(
         elif request.kind == "clarification":
             outcome = "Dismissed. The action is no longer held, and the agent is told."
         requests.record_answer(repo, request, False, now, reason)
+    if request.kind == "clarification":
+        control.resume_answered(repo, current.load(repo), request.id, now)
     return request, outcome
 
 
@@ -155,6 +158,7 @@ def answer(
         if request.kind != "clarification":
             raise Refusal(f"Request {request.id} is not a question. Approve it or refuse it.")
         requests.record_answer(repo, request, True, now, text)
+    control.resume_answered(repo, current.load(repo), request.id, now)
     return request, "Answered. The action is no longer held, and the agent gets your answer."
 
 

@@ -14,7 +14,7 @@ _REVIEW_KINDS = ("plan", "review", "safety-review")
 _VERDICTS = {"approve": "approves ", "changes": "asks for changes to "}
 _KINDS = (
     "denial", "ask", "rollback", "report", "git-report", "fault", "answer", "grant-used",
-    "fallback", "reopened", "withdrawn", "tampering", "notified", "notify-failed",
+    "fallback", "reopened", "withdrawn", "tampering", "notified", "notify-failed", "notify-held",
     *_REVIEW_KINDS, "pipeline", "cron",
 )  # fmt: skip
 _TEXT_KEYS = ("summary", "subject", "answer", "reply", "cause")

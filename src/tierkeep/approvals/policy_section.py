@@ -25,6 +25,22 @@ def _fast_ageing(builder: PolicyBuilder) -> None:
         }
 
 
+def _quiet_hours(builder: PolicyBuilder, given: dict[str, str | int]) -> dict[str, str]:
+    from zoneinfo import ZoneInfo
+
+    hours = {key: str(value) for key, value in given.items()}
+    for key in ("from", "to"):
+        if isinstance(minutes := given[key], int):  # Without quotes, YAML reads 22:30 as 1,350.
+            hours[key] = f"{minutes // 60}:{minutes % 60:02}"
+        hours[key] = hours[key].zfill(5)
+    try:
+        ZoneInfo(hours.get("timezone", "UTC"))
+    except (LookupError, ValueError, OSError):
+        problem = "`timezone` must be the name of one, such as Europe/Paris."
+        raise builder.file.refusal(["approvals", "quiet_hours", "timezone"], problem) from None
+    return hours
+
+
 def _approvals(builder: PolicyBuilder) -> None:
     given = builder.setting("approvals")
     if not given:
@@ -32,6 +48,8 @@ def _approvals(builder: PolicyBuilder) -> None:
     section: ApprovalsSection = given.copy()
     if "timeout" in given:
         section["timeout"] = clock.parse_duration(given["timeout"])
+    if hours := given.get("quiet_hours"):
+        section["quiet_hours"] = _quiet_hours(builder, hours)
     builder.sections["approvals"] = section
     if section.get("clarifications", True):
         builder.tools.add("request_clarification")

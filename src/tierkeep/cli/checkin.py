@@ -33,6 +33,7 @@ def conclude(replies: list[Reply], digest: Delivery, as_json: bool) -> int:
     if not as_json:
         notes = {
             "sent": "The digest went to the notify command.",
+            "held": "The digest goes to the notify command when the quiet hours end.",
             "failed": f"The notify command failed, so the next digest has this too: {digest.cause}",
             "printed": "",
             "nothing": "Nobody has news, so nothing was sent.",

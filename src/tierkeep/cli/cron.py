@@ -98,6 +98,10 @@ def run(options: Options) -> int:
         return _init(repo, options)
     if options.action in ("run", "tick", "serve"):
         refuse_agents()
+    if options.action in ("tick", "serve"):
+        from tierkeep.approvals import notifications
+
+        notifications.watch_held(repo)
     if options.action == "tick" and _is_idle(repo):
         if options.json:
             print('{"ok": true, "runs": [], "faults": []}')

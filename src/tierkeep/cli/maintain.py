@@ -30,6 +30,9 @@ _LABELS = {
     "doubtful": "doubtful, as {reason}",
     "similar": "much like {to}; merge them?",
     "in-core": "already in core; remove it?",
+    "in-skill": "already in the skill {skill}; remove it?",
+    "made-task": "made a task, as overdue",
+    "notified": "sent to the notify command, as overdue",
     "proposed": "proposed for core",
 }
 

@@ -6,6 +6,7 @@ import dataclasses
 import json
 from argparse import ArgumentParser
 
+from tierkeep.approvals.human_check import require_human
 from tierkeep.cli import install_libraries, shared_arguments
 from tierkeep.cli.diagnostics import Diagnostic, report
 from tierkeep.cli.shared_arguments import Options
@@ -22,6 +23,7 @@ from tierkeep.workspace.text.sanitizer import one_line, printable
 
 _ACTIONS = {
     "new": "write a skill's file, with references/ and scripts/",
+    "add": "copy a skill from a git URL or a path, or update it and keep your edits",
     "list": "list the skills, and whether Copilot loads each",
     "match": "show which skills a phrase should load",
     "lint": "find what is wrong with the skills",
@@ -39,6 +41,8 @@ def arguments(parser: ArgumentParser) -> None:
     parsers["new"].add_argument(
         "--description", metavar="TEXT", help="what it does, and when to load it"
     )
+    parsers["add"].add_argument("source", metavar="SOURCE", help="a git URL, or a folder")
+    parsers["add"].add_argument("--name", help="which skill, if the source has several")
     parsers["match"].add_argument(
         "phrase", metavar="PHRASE", nargs="+", help="what a person might say"
     )
@@ -106,7 +110,24 @@ def _match(catalog: SkillCatalog, options: Options) -> int:
     return int(not found)
 
 
-def _lint(catalog: SkillCatalog, options: Options) -> int:
+def _add(repo: Repo, options: Options) -> dict[str, object]:
+    from tierkeep.install import plan, skill_source
+
+    added = skill_source.add(repo, options.source, options.name)
+    options.names = [added.name]
+    if not options.json:
+        lines = [f"{added.name}, from {added.source} {added.commit[:12]}".rstrip()]
+        lines += [f"  written  {path}" for path in added.written]
+        lines += [f"  removed  {path}" for path in added.removed]
+        lines += [f"  kept     {path}: it has your edits." for path in added.kept]
+        lines += [f"\n{plan.truncate_diff(diff)}" for diff in added.diffs.values()]
+        print(
+            printable("\n".join([*lines, "\nRead it before you commit: agents will follow it.\n"]))
+        )
+    return dataclasses.asdict(added)
+
+
+def _lint(catalog: SkillCatalog, options: Options, more: dict[str, object] | None = None) -> int:
     from tierkeep.features.skills import lint
 
     repo = catalog.repo
@@ -127,7 +148,14 @@ def _lint(catalog: SkillCatalog, options: Options) -> int:
     count = len(chosen or catalog.skills)
     if options.json:
         print(
-            json.dumps({"ok": ok, "linted": count, "findings": [*map(dataclasses.asdict, found)]})
+            json.dumps(
+                {
+                    "ok": ok,
+                    **(more or {}),
+                    "linted": count,
+                    "findings": [*map(dataclasses.asdict, found)],
+                }
+            )
         )
         return int(not ok)
     findings = [Diagnostic(one.check, one.status, one.message, one.fix) for one in found]
@@ -137,12 +165,17 @@ def _lint(catalog: SkillCatalog, options: Options) -> int:
 
 
 def run(options: Options) -> int:
-    # Only `lint` has a use for the policy.
-    repo = (locate_pack if options.action == "lint" else locate)(options.launcher)
+    # Only linting has a use for the policy.
+    repo = (locate_pack if options.action in ("lint", "add") else locate)(options.launcher)
     if options.action == "new":
         return _new(repo, options)
+    if options.action == "add":
+        require_human("adds a skill from elsewhere", repo=repo)
     install_libraries.ensure((*libraries.POLICY, "markdown-it-py"), repo, options.argv)
     from tierkeep.workspace.text.yaml_file import YamlFile
 
+    added = _add(repo, options) if options.action == "add" else None
     catalog = SkillCatalog(repo, lambda name, source: YamlFile(name, source).value)
+    if added:
+        return _lint(catalog, options, added)
     return {"list": _list, "match": _match, "lint": _lint}[options.action](catalog, options)

@@ -30,7 +30,12 @@ if TYPE_CHECKING:
     class FeatureHooks(Protocol):
         """The functions that a feature's `hooks.py` may have. Strings are messages to the agent."""
 
-        def session_start(self, repo: Repo, policy: Policy, now: float) -> list[str]: ...
+        def session_start(
+            self, repo: Repo, policy: Policy, agent: str, now: float
+        ) -> list[str]: ...
+
+        def add_task(self, memory: AgentMemory, title: str, notes: str, now: float) -> bool:
+            """For an item that has been pending for long. Returns whether it is on the list."""
 
         def before_memory(self, repo: Repo, policy: Policy, state: SessionState) -> list[str]:
             """Whenever memory is injected, and also for an agent that has none."""
@@ -87,6 +92,12 @@ class Feature:
         self.schedule = schedule
 
 
+def _has_tasks(repo: Repo, policy: Policy, agent: str) -> bool:
+    from tierkeep.policy import claimed_files
+
+    return claimed_files.has_tasks(repo, policy)
+
+
 # Tools are listed, sections are compiled, and checks and hooks are run in this order.
 FEATURES = (
     Feature(
@@ -122,7 +133,14 @@ FEATURES = (
     Feature("unattended"),
     Feature("cron", checks={"schedules": "reports"}, schedule="cron_file"),
     Feature("checkin", policy=("policy_section",), checks={"checkin": "runner"}),
-    Feature("tasks", tools=True, policy=("policy_section",), checks={"tasks": "task_list"}),
+    Feature(
+        "tasks",
+        tools=True,
+        policy=("policy_section",),
+        checks={"tasks": "task_list"},
+        hooks=("add_task",),
+        when=_has_tasks,
+    ),
     Feature("pipelines", tools=True, checks={"pipelines": "control"}),
     Feature(
         "teams",

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from tierkeep import features
 from tierkeep.guard.violation import Violation
-from tierkeep.policy import agents
+from tierkeep.policy import agents, claimed_files
+from tierkeep.shell.model import Effects
 from tierkeep.workspace import jsontext
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -19,6 +21,7 @@ _ADVICE = {
     "git": "dev_git ends a merge or a rebase with --abort, and changes settings. What git has left "
     "behind, such as a lock file, only a person can clear: tell them.",
 }
+_NO_MEMORY = "Your kind of agent keeps no memory, so say in your answer what should be remembered."
 _FLEET_FILES = {
     "tasks.json": ("add_task", '{"title": "..."}'),
     "team-manifest.md": ("team_update", '{"goal": "..."}'),
@@ -27,6 +30,8 @@ _FLEET_FILES = {
 
 
 def _use(guard: PathGuard, tool: str, example: str) -> str:
+    if tool.startswith("memory_") and not agents.has_memory(guard.repo, guard.agent):
+        return _NO_MEMORY
     shell_form = guard.repo.command("tool", tool, "--agent", guard.agent, example)
     return f"Use {tool}, or run: {shell_form}" if guard.repo.has_shell_form else f"Use {tool}."
 
@@ -65,8 +70,22 @@ def other_agents_memory(guard: PathGuard, name: str, owner: str, holder: str | N
     if is_team_file and agents.kind_of(guard.repo, owner) == "team":
         advice = _use(guard, "team_progress", jsontext.dumps({"team": owner, "milestone": "..."}))
         return Violation("deny", "memory", name, f"{opening} Its members record progress. {advice}")
+    if not agents.has_memory(guard.repo, guard.agent):
+        return Violation("deny", "memory", name, f"{opening} {_NO_MEMORY}")
     advice = _use(guard, "memory_save", '{"summary": "..."}')
     return Violation("deny", "memory", name, f"{opening} Keep your own memory instead. {advice}")
+
+
+def _how_to_reach(guard: PathGuard, owner: str) -> str:
+    """How to ask another agent for a change, in a way that the caller's kind allows."""
+    repo, policy = guard.repo, guard.policy
+    checks = features.hooks("check_dispatch", repo, policy, guard.agent)
+    if not any(feature.check_dispatch([owner], Effects(), guard) for feature in checks):
+        return f"Hand the change to {one_line(owner)}, as a sub-agent, or tell the person."
+    if claimed_files.has_tasks(repo, policy):
+        call = jsontext.dumps({"title": "...", "assignee": owner})
+        return f"Ask {one_line(owner)} for the change in a task. {_use(guard, 'add_task', call)}"
+    return f"You cannot start {one_line(owner)}, so say in your answer what it should change."
 
 
 def reserved(guard: PathGuard, name: str, rule: PathRule, holder: str | None) -> Violation:
@@ -74,7 +93,7 @@ def reserved(guard: PathGuard, name: str, rule: PathRule, holder: str | None) ->
     if rule.owner:
         what = f"owned by the agent {one_line(rule.owner)}"
         outcome = f"{guard.agent} may read it but not change it"
-        advice = f"Hand the change to {one_line(rule.owner)}, as a sub-agent, or tell the person."
+        advice = _how_to_reach(guard, rule.owner)
     else:
         what, outcome = rule.what, f"only {' or '.join(rule.tools)} may change it"
         advice = f"Use {rule.tools[0]}. If you do not have it, tell the person what should change."

@@ -19,7 +19,7 @@ _FOR_PEOPLE = (
     "init", "uninstall", "approve", "undo", "import", "dashboard", "install-libraries",
     "hook", "mcp", "_timer", "_actions",
 )  # fmt: skip
-_ACTIONS_FOR_PEOPLE = {"cron": ("serve", "export"), "pipeline": ("resume",)}
+_ACTIONS_FOR_PEOPLE = {"cron": ("serve", "export"), "pipeline": ("resume",), "skill": ("add",)}
 _ACTIONS_THAT_DISPATCH = {
     "cron": ("run", "tick", "serve"),
     "pipeline": ("tick", "run"),

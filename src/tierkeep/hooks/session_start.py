@@ -48,7 +48,11 @@ def session_start(context: HookContext) -> HookOutput:
     session_state.expire(repo, context.now)
     files.expire(repo.state_path("engines"), context.now - session_state.RETENTION_SECONDS)
     for feature in features.hooks("session_start", repo, policy, state.agent):
-        messages += context.keep(feature.session_start(repo, policy, context.now))
+        messages += context.keep(feature.session_start(repo, policy, state.agent, context.now))
+    if policy.approvals:
+        from tierkeep.approvals import notifications
+
+        notifications.watch_held(repo)
     return HookOutput(messages)
 
 

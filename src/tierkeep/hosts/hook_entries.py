@@ -77,7 +77,8 @@ def mcp_server() -> dict[str, Any]:
     """A host gives this no shell. Git has one on every system, which an alias starts.
 
     It has no `${...}`, which Claude Code and VS Code would take for a variable of theirs.
-    Without `alwaysLoad`, Claude Code would give the model only the tools' names.
+    Without `alwaysLoad`, Claude Code would give the model only the tools' names. Without
+    `disableToolCache`, Copilot would start with the last session's list, which lacks any new tool.
     """
     script = f"{_FIND_ROOT}; g=$(git rev-parse --git-dir) || g=.git; set -- mcp; {_RUN_SCRIPT}"
     arguments = ["-c", f"alias.tierkeep-mcp=!{script}", "tierkeep-mcp"]
@@ -87,4 +88,5 @@ def mcp_server() -> dict[str, Any]:
         "args": arguments,
         "tools": ["*"],
         "alwaysLoad": True,
+        "disableToolCache": True,
     }

@@ -132,7 +132,7 @@ class InstallPlan:
             self.writes[path], digests[path] = data, text_digest(data)
         else:
             self.report.kept[path] = _EDITED
-            self.report.diffs[path] = _diff(path, before, data)
+            self.report.diffs[path] = diff(path, before, data)
             self.manifest.edited[path] = text_digest(before)
 
     def remove_obsolete(self, shipped: dict[str, bytes]) -> None:
@@ -158,8 +158,8 @@ class InstallPlan:
         if installed not in (None, ours) and not was_ours:
             self.report.kept[path] = "its server `tierkeep` has been edited"
             self.manifest.edited[manifest.SERVER] = manifest.server_digest(installed)
-            sides = map(pretty_json.dump, (installed, ours))
-            self.report.diffs[path] = _diff(manifest.SERVER, *sides)
+            before, after = map(pretty_json.dump, (installed, ours))
+            self.report.diffs[path] = diff(manifest.SERVER, before, after)
             return
         digests[manifest.SERVER] = manifest.server_digest(ours)
         if installed is None and path == self.manifest.mcp_file:
@@ -185,7 +185,7 @@ class InstallPlan:
                 baseline.write(self.repo, path, self.writes[path], made_from=source)
 
 
-def _diff(path: str, theirs: bytes, ours: bytes) -> str:
+def diff(path: str, theirs: bytes, ours: bytes, label: str = "ours") -> str:
     """A unified diff from the team's edited file to ours."""
     try:
         if len(theirs) > _MAX_DIFF_BYTES:
@@ -196,7 +196,7 @@ def _diff(path: str, theirs: bytes, ours: bytes) -> str:
         )
     except ValueError as error:
         return f"It cannot be compared: {error}."
-    lines = difflib.unified_diff(old, new, f"yours/{path}", f"ours/{path}", n=2, lineterm="")
+    lines = difflib.unified_diff(old, new, f"yours/{path}", f"{label}/{path}", n=2, lineterm="")
     return "\n".join(lines) or "Only its encoding or line ends differ."
 
 

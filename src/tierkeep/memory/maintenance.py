@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tierkeep.memory import edits, expiry, promotion, pruning, similarity, tiers
+from tierkeep.hosts.constants import SKILL_FOLDERS
+from tierkeep.memory import edits, expiry, markdown, promotion, pruning, similarity, tiers
 from tierkeep.memory.caller import Caller
 from tierkeep.memory.document import Entry
 from tierkeep.memory.draft import TierDraft
 from tierkeep.memory.plan import SavePlan
 from tierkeep.memory.refresh import MemoryWriter
 from tierkeep.memory.store import AgentMemory
+from tierkeep.policy import definition_checks
 from tierkeep.workspace.clock import day
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.journal import FileWrite
+from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
 RULE_DAYS = 14
+# This field has the day on which an overdue item became a task or a notification.
+_RAISED = "raised"
 _MAX_COMPARED = 500
 
 
@@ -28,6 +34,8 @@ class MaintenanceReport:
     attention: list[dict[str, object]] = field(default_factory=list)
     rules: list[Entry] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    # The overdue items that no person has been told of, with their age in days.
+    unraised: list[tuple[Entry, int]] = field(default_factory=list)
 
 
 def _is_lasting_rule(entry: Entry) -> bool:
@@ -74,6 +82,32 @@ def _near_duplicates(entries: list[Entry]) -> list[dict[str, object]]:
     return items
 
 
+def _skill_passages(repo: Repo) -> list[tuple[str, set[str]]]:
+    """The terms of each paragraph and list item of each skill, with that skill's name."""
+    found = []
+    for path in definition_checks.skill_paths(repo, SKILL_FOLDERS):
+        with suppress(Refusal):  # `tierkeep check` reports it.
+            lines = markdown.lines_of(definition_checks.read_markdown(repo, path))
+            texts = ["".join(lines[block.start : block.end]) for block in markdown.blocks_of(lines)]
+            found += [(path.split("/")[-2], similarity.terms(text)) for text in texts]
+    return found
+
+
+def _said_elsewhere(
+    repo: Repo, entries: list[Entry], core: list[set[str]]
+) -> list[dict[str, object]]:
+    """An entry that holds a command, or comes up with a file, does more than its words say."""
+    entries = [e for e in entries[-_MAX_COMPARED:] if not ("avoid" in e.fields or e.cites)]
+    passages, items = _skill_passages(repo) if entries else [], []
+    for entry in entries:
+        claim = similarity.terms(promotion.claim_of(entry))
+        if any(similarity.covers(terms, claim) for terms in core):
+            items.append(pruning.report_item("in-core", entry))
+        elif skill := next((n for n, terms in passages if similarity.covers(terms, claim)), None):
+            items.append(pruning.report_item("in-skill", entry, skill=skill))
+    return items
+
+
 def _review(plan: SavePlan, report: MaintenanceReport) -> None:
     entries = {name: draft.document.entries for name, draft in plan.drafts.items()}
     core = [similarity.terms(entry.text) for entry in entries.get(tiers.CORE.name, [])]
@@ -81,6 +115,7 @@ def _review(plan: SavePlan, report: MaintenanceReport) -> None:
         days = _days_old(entry, plan.now)
         if expiry.is_open(entry) and days >= expiry.DEFERRED_DAYS:
             report.attention.append(pruning.report_item("deferred", entry, days=days))
+            report.unraised += [] if _RAISED in entry.fields else [(entry, days)]
         elif _is_lasting_rule(entry) and days > RULE_DAYS:
             if any(
                 similarity.covers(core_terms, similarity.terms(entry.text)) for core_terms in core
@@ -91,7 +126,10 @@ def _review(plan: SavePlan, report: MaintenanceReport) -> None:
     for entry in [entry for listed in entries.values() for entry in listed]:
         if reason := plan.cited_files.stale_reason(entry.fields):
             report.attention.append(pruning.report_item("doubtful", entry, reason=one_line(reason)))
-    report.attention += _near_duplicates(entries.get(tiers.LONG_TERM.name, []))
+    long_term = entries.get(tiers.LONG_TERM.name, [])
+    report.attention += _near_duplicates(long_term) + _said_elsewhere(
+        plan.memory.repo, long_term, core
+    )
 
 
 def _plan_maintenance(plan: SavePlan) -> tuple[list[FileWrite], MaintenanceReport]:
@@ -120,6 +158,17 @@ def _plan_maintenance(plan: SavePlan) -> tuple[list[FileWrite], MaintenanceRepor
     report.problems += dict.fromkeys(plan.notes)
     _review(plan, report)
     return writes, report
+
+
+def mark_raised(memory: AgentMemory, caller: Caller, ids: list[str], now: float) -> None:
+    with MemoryWriter(memory, now) as writer:
+        plan = SavePlan(memory, caller, now)
+        draft = pruning.writable_draft(plan, tiers.WORKING)
+        draft.updates_timestamp = False
+        entries = [entry for entry in draft.document.entries if entry.id in ids]
+        marked = [(e, {"id": e.id, **e.fields, _RAISED: day(now)}) for e in entries]
+        draft.document = edits.annotate(draft.document, marked)
+        memory.commit(writer, "maintain", plan.finish(), caller, now)
 
 
 def maintain(

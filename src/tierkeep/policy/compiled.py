@@ -256,6 +256,7 @@ class ApprovalsSection(TypedDict, total=False):
     fallback: str
     notify: str | list[str]  # A shell command, or a program and its arguments.
     clarifications: bool
+    quiet_hours: dict[str, str]  # `from` and `to` as HH:MM, and perhaps a `timezone`.
 
 
 class ChangeClass(TypedDict):

@@ -160,7 +160,11 @@ NOTE: Format[str] = Format(1, key="format", unversioned=1)
 EVENT_LOG: Format[str] = Format(1, unversioned=1, malformed="unchecked")
 RECORD_HEADER: Format[dict[str, str]] = Format(1)
 TASK_LIST: Format[Fields] = Format(1, key="version", malformed="unchecked")
-PIPELINE_RUN: Format[Fields] = Format(1, malformed="damaged")
+PIPELINE_RUN: Format[Fields] = Format(
+    2, malformed="damaged", migrations={1: lambda run: {**run, "questions": []}}
+)
+SKILL_SOURCE: Format[Any] = Format(1, key="version")
+HELD_MESSAGE: Format[Any] = Format(1)
 
 # Committed configuration.
 POLICY_SOURCE: Format[Fields] = Format(1, key="version", unversioned=1, malformed="unchecked")

@@ -10,7 +10,7 @@ from tierkeep.features.cron import reports
 from tierkeep.features.pipelines import control
 from tierkeep.features.teams import overview
 
-_URGENCY = ("paused", "failed", "running", "done", "cancelled")
+_URGENCY = ("paused", "waiting", "failed", "running", "done", "cancelled")
 
 
 def _schedules(req: PageRequest) -> dict[str, object]:

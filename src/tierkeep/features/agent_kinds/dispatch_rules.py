@@ -33,6 +33,13 @@ def why_not_dispatchable(repo: Repo, policy: Policy, target: str) -> str | None:
     )
 
 
+def may_dispatch(repo: Repo, policy: Policy, caller: str, target: str) -> bool:
+    return not (
+        why_not_dispatchable(repo, policy, target)
+        or why_cannot_dispatch(repo, policy, caller, target)
+    )
+
+
 def why_cannot_dispatch(repo: Repo, policy: Policy, caller: str, target: str | None) -> str | None:
     """Why an agent's kind forbids it to start `target`, which is None where it may be anybody."""
     kind = agents.kind_of(repo, caller)

@@ -9,7 +9,7 @@ import time
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 
-from tierkeep.approvals import notifications
+from tierkeep.approvals import notifications, quiet_hours
 from tierkeep.features.checkin.replies import Reply
 from tierkeep.memory import similarity
 from tierkeep.policy.model import Policy
@@ -115,7 +115,7 @@ def render(opening: str, items: list[DigestItem], max_length: int) -> tuple[str,
 
 @dataclass(frozen=True)
 class Delivery:
-    """`how` is sent, failed, printed (by the caller, as no notify command is set) or nothing."""
+    """`how` is sent, held (quiet hours), failed, printed (with no notify command) or nothing."""
 
     how: str
     text: str = ""
@@ -155,15 +155,21 @@ class DeliveryLog:
         formats.LAST_DIGEST.write(self._path, {"said": [*map(asdict, delivered)], "owed": dated})
 
 
-def _notify(repo: Repo, policy: Policy, subject: str, text: str, now: float) -> str:
+def _notify(
+    repo: Repo, policy: Policy, subject: str, text: str, now: float, is_urgent: bool
+) -> str:
     """Run the notify command, and wait for its outcome in the journal. Returns its error, or ''."""
     earlier = {line.get("id") for line in journal.lines(repo)}
-    notifications.send(repo, policy, subject, text, now, kind="digest")
+    notifications.send(repo, policy, subject, text, now, is_urgent, kind="digest")
     deadline = time.monotonic() + 2 * notifications.TIMEOUT_SECONDS
     while time.monotonic() < deadline:
         for line in journal.lines(repo):
             if line.get("id") not in earlier and line.get("subject") == subject:
-                return "" if line["kind"] == "notified" else str(line.get("cause") or "It failed.")
+                return (
+                    str(line.get("cause") or "It failed.")
+                    if line["kind"] == "notify-failed"
+                    else ""
+                )
         time.sleep(0.1)
     return "It did not say how it went."
 
@@ -192,10 +198,11 @@ def deliver(
     has_command = bool(policy.approvals.get("notify"))
     max_length = notifications.MAX_TEXT_LENGTH if has_command else sys.maxsize
     text, rest = render(f"{subject}\n{opening}".strip(), items, max_length)
-    if any(item.kind == "urgent" for item in items):
+    if is_urgent := any(item.kind == "urgent" for item in items):
         subject += " (urgent)"
-    if has_command and (cause := _notify(repo, policy, subject, text, now)):
+    if has_command and (cause := _notify(repo, policy, subject, text, now, is_urgent)):
         return Delivery("failed", text, cause, repeats, len(items))
     sent = [item for item in items[: len(items) - len(rest)] if item.kind != "problem"]
     log.save(delivered + sent, rest, now)
-    return Delivery("sent" if has_command else "printed", text, "", repeats, len(rest))
+    how = "held" if quiet_hours.are_now(policy, now) and not is_urgent else "sent"
+    return Delivery(how if has_command else "printed", text, "", repeats, len(rest))

@@ -105,10 +105,16 @@ def _fields(text: str) -> dict[str, list[str]]:
     return found
 
 
+def _unbracketed(text: str) -> str:
+    """A model may copy the brackets of a form such as `REPORT: [what happened]`."""
+    found = re.fullmatch(r"\s*\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\.?\s*", text)
+    return found[1].strip() if found else text
+
+
 def _items(lines: list[str]) -> list[str]:
     """An indented line, or one that continues a sentence, belongs to the item above."""
     found: list[str] = []
-    depth = 0
+    depth, lines = 0, _unbracketed("\n".join(lines)).split("\n")
     for line in lines:
         bare = line.strip().lstrip("> ")
         marker = markdown.marker_of(bare)
@@ -121,7 +127,7 @@ def _items(lines: list[str]) -> list[str]:
         else:
             found.append(bare)
             depth = markdown.indent_of(line)
-    pieces = [item for item in found if not _EMPTY.fullmatch(_words(item))]
+    pieces = [item for item in map(_unbracketed, found) if not _EMPTY.fullmatch(_words(item))]
     return [one_line(item, _MAX_ITEM) for item in pieces]
 
 

@@ -9,6 +9,7 @@ from typing import TypedDict
 from tierkeep import shell
 from tierkeep.approvals import escalation, messages, requests
 from tierkeep.features.clarifications import questions
+from tierkeep.features.pipelines import step_claims
 from tierkeep.guard import readonly_tools
 from tierkeep.hosts.constants import READ_ONLY_TOOLS
 from tierkeep.policy.compiled import Condition
@@ -119,7 +120,7 @@ def _requested_holds(repo: Repo, arguments: ClarificationArguments) -> list[Acti
         holds.append(_paths_hold(repo, arguments["paths"]))
     if "tool" in arguments and not (holds and arguments["tool"].lower() in _GENERAL_TOOLS):
         holds.append(_tool_hold(arguments["tool"]))
-    if not holds:
+    if not holds and step_claims.VARIABLE not in os.environ:  # A pipeline's whole step waits.
         raise _refusal("name the action that must wait, with `tool`, `command` or `paths`.")
     return holds
 
@@ -143,6 +144,10 @@ def ask(context: ToolContext, arguments: ClarificationArguments) -> dict[str, ob
     request = escalation.submit(repo, context.policy, request, now)
     if request.answer:
         return {"request": request.id, "held": [], "answer": messages.outcome(request, now)}
+    if step_claims.VARIABLE in os.environ:
+        step_claims.note_question(repo, request.id)
+        advice = "End your turn now. This step waits, and is run again with the person's answer."
+        return {"request": request.id, "held": held, "next": advice}
     advice = (
         "Do not guess. Go on with other work: you will be given the answer, in this session or a "
         f"later one. A person answers by running {messages.how_to_answer(repo, request)}"

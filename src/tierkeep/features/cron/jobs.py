@@ -23,7 +23,7 @@ MISSED_POLICIES = ("once", "skip", "all")
 TOP_KEYS = ("jobs", "timezone", "parallel", "keep", "timer")
 KEYS = (
     "id", "schedule", "enabled", "agent", "command", "prompt", "message", "model", "timezone",
-    "permissions", "retries", "retry_delay", "timeout", "missed", "timer",
+    "permissions", "retries", "retry_delay", "timeout", "missed", "timer", "notify",
 )  # fmt: skip
 
 
@@ -44,6 +44,7 @@ class CronJob:
     timeout: int
     missed: str
     timer: bool
+    notify: bool | str  # True or "urgent", to send the agent's answer to the notify command.
     raw: dict[str, Any]
 
 
@@ -149,6 +150,8 @@ def _parse_job(raw: dict[str, Any], top: dict[str, Any]) -> CronJob:
         # The timer runs jobs as sub-agents. Those have the session's permissions, so `deny` could
         # not be enforced. One with no agent file gets no memory, and saves to the session's.
         timer=timer and agent not in (None, agents.DEFAULT) and not permissions.deny,
+        # Before this key had a meaning, a team may have given it one of its own.
+        notify=raw["notify"] if agent and raw.get("notify") in (True, "urgent") else False,
         raw=raw,
     )
 

@@ -30,6 +30,7 @@ from tierkeep.workspace.text.sanitizer import one_line
 # A run that waits for a worktree that is gone is dropped after this long.
 _ORPHAN_SECONDS = 7 * clock.DAY
 _QUIET_STATUSES = ("ok", "missed", "dropped")
+_NO_NEWS = "NO_NEWS"
 _DEFAULT_PROMPT = "Do your regular scheduled work, as your instructions describe it."
 _SCHEDULER_DIED = "Its scheduler died. It is not run again, since part of it may be done."
 _UNVERIFIED = (
@@ -319,7 +320,24 @@ class Scheduler:
         prompt = f"This is the scheduled job `{job.id}`, due at {due}. Nobody is watching."
         if attempt > 1:
             prompt += f" This is attempt {attempt}, so part of it may be done."
+        if job.notify:
+            prompt += f" Your answer is sent to a person. If you have no news, answer {_NO_NEWS}."
         prompt += f"\n\n{job.prompt or _DEFAULT_PROMPT}"
-        return self.run_agent(
+        result = self.run_agent(
             RunRequest(job.agent, prompt, job.model, job.timeout, job.permissions, env, True, log)
         )
+        if (
+            job.notify
+            and result.status == "ok"
+            and result.reply.strip(" \n.*`") not in ("", _NO_NEWS)
+        ):
+            self._send_answer(job, result.reply)
+        return result
+
+    def _send_answer(self, job: CronJob, text: str) -> None:
+        repo, subject, is_urgent = self.repo, f"Scheduled job {job.id}", job.notify == "urgent"
+        facts = {"job": job.id, "agent": job.agent or "", "kind": "answer"}
+        if not notifications.send(
+            repo, current.load(repo), subject, text, self.now(), is_urgent, **facts
+        ):
+            self.warn(f"The answer of {job.id} was not sent. Is `approvals.notify` in the policy?")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tierkeep.approvals import escalation, requests
+from tierkeep.features.agent_kinds import dispatch_rules
 from tierkeep.features.gates import authors, reviews
 from tierkeep.features.gates.staged_change import StagedChange
 from tierkeep.policy import agents
@@ -115,15 +116,26 @@ class CommitRequirements:
                 f"The {label} asked for changes. Make them, then call again.\n"
                 + sanitize(reviews.format_comments(rejections), 2000)
             )
-        elif eligible := self._eligible_reviewers(left, reviewers):
+            return
+        eligible = self._eligible_reviewers(left, reviewers)
+        home, policy = self.context.home, self.context.policy
+        if startable := [
+            a for a in eligible if dispatch_rules.may_dispatch(home, policy, self.agent, a)
+        ]:
             call = self._offer_call(kind=kind, change=change_id, verdict="approve", text="Findings")
             self.missing.append(
                 f"It needs a {label} of {list_names(left)} by another agent. Start one of these as "
-                f"a sub-agent: {list_names(eligible, 10)}. It reads the files and calls {call}, or "
-                'gives the verdict "changes". Any later edit needs a new review.'
+                f"a sub-agent: {list_names(startable, 10)}. It reads the files and calls {call}, "
+                'or gives the verdict "changes". Any later edit needs a new review.'
             )
         else:
-            summary = f"commit {list_names(left)}, for whose {label} there is no other agent"
+            why = f"{self.agent} cannot start a reviewer" if eligible else "there is no other agent"
+            summary = f"commit {list_names(left)}, for whose {label} {why}"
+            if eligible:  # Whoever started this agent may start the reviewer, and spare the person.
+                call = self._offer_call(
+                    kind=kind, change=change_id, verdict="approve", text="Findings"
+                )
+                summary += f". Instead, {list_names(eligible, 5)} can review it with {call}"
             detail = one_line(" ".join(left), 4000)
             self.require_approval([kind, wanted], summary, "leave it uncommitted", detail)
 

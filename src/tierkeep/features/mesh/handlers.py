@@ -14,6 +14,7 @@ _SENT = "Do not wait for an answer. It will be announced at a later start, and b
 
 
 def _perform(call: ToolContext, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    arguments = {**arguments, "caller": call.caller.agent}
     return operations.perform(call.repo, call.policy, name, arguments, call.now)
 
 

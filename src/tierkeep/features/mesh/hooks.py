@@ -38,6 +38,8 @@ def _lines(news: Row) -> list[str]:
             lines.append("get_messages lists the rest.")
     if news["owed"]:
         lines.append(f"Read, and waiting for your reply: {news['owed']}. get_messages lists them.")
+    if news["for_others"]:
+        lines.append(f"Replies wait for other agents here: {', '.join(news['for_others'][:10])}.")
     if news["overdue"]:
         lines.append("Sent from here, and unanswered after 24 hours. Tell the person:")
         lines += [_line(message, "to") for message in news["overdue"]]
@@ -52,16 +54,19 @@ def _notify_person(repo: Repo, policy: Policy, overdue: list[Row], now: float) -
 
     subject = f"Messages from {overdue[0]['from']} are unanswered after 24 hours"
     text = "\n".join([f"{subject}.", *[_line(message, "to") for message in overdue]])
-    notifications.send(repo, policy, subject, text, now)
+    is_urgent = any(message["priority"] == "urgent" for message in overdue)
+    notifications.send(repo, policy, subject, text, now, is_urgent)
 
 
-def _report(repo: Repo, policy: Policy, now: float) -> list[str]:
+def _report(repo: Repo, policy: Policy, agent: str, now: float) -> list[str]:
     from tierkeep.features.mesh import messages, operations
 
     left = now + _LATEST - time.time()
     if left < _WAIT:
         return ["Tierkeep: there was no time to look at the mesh. get_messages lists what waits."]
-    news = operations.perform(repo, policy, "news", {}, now, wait=min(_WAIT, left / 3), limit=left)
+    news = operations.perform(
+        repo, policy, "news", {"caller": agent}, now, wait=min(_WAIT, left / 3), limit=left
+    )
     if news["overdue"]:
         _notify_person(repo, policy, news["overdue"], now)
     lines = _lines(news)
@@ -69,9 +74,9 @@ def _report(repo: Repo, policy: Policy, now: float) -> list[str]:
     return ["\n".join(frame)] if lines else []
 
 
-def session_start(repo: Repo, policy: Policy, now: float) -> list[str]:
+def session_start(repo: Repo, policy: Policy, agent: str, now: float) -> list[str]:
     try:
-        return _report(repo, policy, now)
+        return _report(repo, policy, agent, now)
     except Exception as error:  # Whatever the store does, the session keeps its memory.
         cause = describe_os_error(error) if isinstance(error, OSError) else type(error).__name__
         explanation = str(error) if isinstance(error, Refusal) else f"{cause}."

@@ -24,10 +24,12 @@ _SHOWN = 5
 
 def listing(member: MeshMember, *, status: str = "open", limit: int = 20, offset: int = 0) -> Row:
     condition, order = STATUSES[status]
+    theirs = messages.replies_to_others(member) if status in ("open", "unread") else {}
+    condition += f" AND m.id NOT IN ({', '.join('?' * len(theirs))})" if theirs else ""
     page = f"{condition} ORDER BY {order} LIMIT ? OFFSET ?"
-    rows = messages.select(member, page, member.id, int(limit), int(offset))
+    rows = messages.select(member, page, member.id, *theirs, int(limit), int(offset))
     return {
-        "total": messages.count(member, condition, member.id),
+        "total": messages.count(member, condition, member.id, *theirs),
         "messages": [messages.view(row, member.now) for row in rows],
     }
 
@@ -46,7 +48,8 @@ def read(member: MeshMember, *, id: str, mark: bool = True) -> Row:
     wanted = messages.own(member, id)
     thread = messages.select(member, "thread = ? ORDER BY serial", wanted["thread"])
     whole = _shown_in_full(wanted, thread) if mark else {row["id"] for row in thread}
-    for row in thread if mark else ():
+    theirs = messages.replies_to_others(member)
+    for row in [one for one in thread if one["id"] not in theirs] if mark else ():
         if row["id"] in whole and row["recipient"] == member.id and row["read_at"] is None:
             row["read_at"] = member.now
             member.store.run(
@@ -88,6 +91,7 @@ def news(member: MeshMember) -> Row:
     return {
         "unread": inbox.listing(member, status="unread", limit=_SHOWN),
         "owed": messages.count(member, owed, member.id),
+        "for_others": sorted(set(messages.replies_to_others(member).values())),
         "overdue": overdue,
         "more_overdue": left,
     }

@@ -35,6 +35,18 @@ def count(member: MeshMember, condition: str, *values: object) -> int:
     return int(member.store.value(f"SELECT COUNT(*) {_FROM} WHERE {condition}", *values))
 
 
+def replies_to_others(member: MeshMember) -> dict[str, str]:
+    """The open replies in threads that another agent of this workspace began, with that agent."""
+    rows = member.store.rows(
+        "SELECT m.id, opening.agent FROM tierkeep_messages m "
+        "JOIN tierkeep_messages opening ON opening.id = m.thread "
+        "WHERE m.recipient = ? AND opening.sender = m.recipient "
+        "AND (m.read_at IS NULL OR m.needs_reply = 1 AND m.answered_at IS NULL)",
+        member.id,
+    )
+    return {row["id"]: row["agent"] for row in rows if row["agent"] in member.other_agents}
+
+
 def own(member: MeshMember, identifier: str) -> Row:
     """Find a message to or from this workspace. Any other is reported as not existing."""
     condition, wanted = "m.id = ? AND ? IN (sender, recipient)", identifier.strip()

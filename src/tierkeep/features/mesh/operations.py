@@ -6,6 +6,7 @@ import sys
 
 from tierkeep.features.mesh import identity, inbox, outbox, workspaces
 from tierkeep.features.mesh.settings import VARIABLE, MeshSettings
+from tierkeep.policy import agents
 from tierkeep.workspace import jsontext, processes
 from tierkeep.workspace.errors import Refusal
 
@@ -48,10 +49,16 @@ def _transact(settings: MeshSettings, work: Callable[[MeshStore], Row], wait: fl
 def perform_in_process(
     repo: Repo, policy: Policy, name: str, arguments: Row, now: float, wait: float
 ) -> Row:
+    """`caller` among the arguments is the agent that acts. A person has none."""
     settings, fingerprints = MeshSettings(policy), identity.fingerprints(repo, wait)
+    arguments = {**arguments}
+    caller = arguments.pop("caller", None)
 
     def work(store: MeshStore) -> Row:
         member = workspaces.register(store, settings, fingerprints, int(now))
+        member.other_agents = [
+            one for one in (agents.DEFAULT, *agents.paths(repo)) if caller not in (one, None)
+        ]
         try:
             return _OPERATIONS[name](member, **arguments)
         except Refusal as refusal:  # before any write, and the workspace is to stay registered

@@ -163,6 +163,6 @@ def reply(
         "needs_reply": int(needs_reply and can_answer),
     }
     result = _post(member, message, name)
-    if other == "sender":
+    if other == "sender" and earlier["id"] not in messages.replies_to_others(member):
         _mark_answered(member, earlier)
     return result

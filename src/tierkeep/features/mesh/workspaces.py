@@ -25,6 +25,7 @@ class MeshMember:
         self.settings = settings
         self.id = identifier
         self.now = now
+        self.other_agents: list[str] = []  # This workspace's agents, without the one that calls.
 
 
 def _holder(store: MeshStore, name: str) -> str | None:

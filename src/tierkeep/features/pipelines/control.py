@@ -11,6 +11,7 @@ from typing import Any, TypedDict
 from tierkeep.approvals.human_check import require_human
 from tierkeep.features.pipelines import (
     definitions,
+    questions,
     run_state,
     run_store,
     step_claims,
@@ -18,7 +19,7 @@ from tierkeep.features.pipelines import (
     worktree_turns,
 )
 from tierkeep.features.pipelines.model import Pipeline
-from tierkeep.features.pipelines.run_state import CANCELLED, PAUSED, RUNNING, RunState
+from tierkeep.features.pipelines.run_state import CANCELLED, PAUSED, RUNNING, WAITING, RunState
 from tierkeep.memory import scope_report, scopes
 from tierkeep.memory.file_names import SCOPES
 from tierkeep.memory.scopes import BRIEF, Scope
@@ -108,7 +109,7 @@ def pause(scope: Scope, reason: str, now: float, *, turn: str | None = None) -> 
     reason = _checked_text("the reason", reason, MAX_VALUE) or "Paused by hand."
     with run_store.open_writer(scope, now) as writer:
         run = run_state.require(scope) if turn else _require_open(scope)
-        if run.status != RUNNING or turn not in (None, run.turn):
+        if run.status not in (RUNNING, WAITING) or turn not in (None, run.turn):
             return run
         run = replace(run, status=PAUSED, reason=reason)
         records = run_store.new_record(
@@ -174,6 +175,14 @@ def read_runs(repo: Repo, policy: Policy) -> tuple[dict[str, RunState], list[str
             except Refusal as refusal:
                 problems.append(str(refusal))
     return found, problems
+
+
+def resume_answered(repo: Repo, policy: Policy, request_id: str, now: float) -> None:
+    """After a person has answered a question, let the runs that wait for it go on."""
+    names = [
+        name for name, run in read_runs(repo, policy)[0].items() if request_id in run.questions
+    ]
+    questions.resume_all([scope_of(repo, policy, name) for name in names], now)
 
 
 def _summary(scope: str, run: RunState, pipeline: Pipeline | None) -> dict[str, Any]:

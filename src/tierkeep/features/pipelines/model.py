@@ -66,3 +66,4 @@ class StepResult:
     fields: tuple[tuple[str, str], ...] = ()
     subtasks: tuple[str, ...] | None = None
     unfinished: bool = False
+    questions: tuple[str, ...] = ()  # The ids of the requests that it made.

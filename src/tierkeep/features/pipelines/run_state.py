@@ -16,6 +16,7 @@ from tierkeep.workspace.journal import FileWrite
 # This folder is in the run's scope. The scope's history and search do not read it.
 FOLDER = "baton"
 RUNNING, PAUSED, DONE, FAILED, CANCELLED = "running", "paused", "done", "failed", "cancelled"
+WAITING = "waiting"  # For the answers to its `questions`.
 _MAX_BYTES = 2_000_000
 _FILE = re.compile(r"([0-9]{1,9})-\w+\.json")
 
@@ -40,10 +41,11 @@ class RunState:
     fields: dict[str, str] = field(default_factory=dict)
     fixed: list[str] = field(default_factory=list)
     subtasks: list[str] = field(default_factory=list)
+    questions: list[str] = field(default_factory=list)  # The ids of unanswered requests.
 
     @property
     def is_open(self) -> bool:
-        return self.status in (RUNNING, PAUSED)
+        return self.status in (RUNNING, WAITING, PAUSED)
 
     @property
     def subtask(self) -> str:
@@ -86,7 +88,7 @@ def _validate(stored: dict[str, Any]) -> RunState:
         if isinstance(items, list) and any(type(item) is not item_type for item in items):
             raise ValueError(f"`{key}` holds a value of the wrong type")
     run = RunState(**{key: stored[key] for key in defaults})
-    if run.status not in (RUNNING, PAUSED, DONE, FAILED, CANCELLED):
+    if run.status not in (RUNNING, WAITING, PAUSED, DONE, FAILED, CANCELLED):
         raise ValueError("`status` is unknown")
     if clock.parse(run.moved) is None:
         raise ValueError("`moved` is not a time")

@@ -57,14 +57,14 @@ def commit(
     writer.commit("scope", changes, now, **Caller().as_stamp(), scope=scope.name)
 
 
-def _final_summary(run: RunState) -> str:
+def _final_summary(run: RunState, narrative: str) -> str:
     outcome = "succeeded" if run.status == run_state.DONE else "failed"
     lines = [f"The pipeline {run.pipeline} {outcome}, at `{run.state}`. Steps: {run.steps}."]
     lines += [f"- Subtask: {name}" for name in run.subtasks]
     lines += [f"- {name}: {value}" for name, value in run.fields.items()]
     if run.last_error:
         lines.append(f"\nThe last error was at {run.last_error}")
-    return "\n".join(lines)
+    return "\n\n".join(filter(None, [narrative, "\n".join(lines)]))
 
 
 def _write_report(scope: Scope, pattern: str, history: scope_report.ScopeHistory) -> str:
@@ -86,11 +86,17 @@ def _write_report(scope: Scope, pattern: str, history: scope_report.ScopeHistory
 
 
 def finish_if_ended(
-    scope: Scope, pipeline: Pipeline, run: RunState, new_records: list[Record], now: float
+    scope: Scope,
+    pipeline: Pipeline,
+    run: RunState,
+    new_records: list[Record],
+    now: float,
+    narrative: str = "",
 ) -> RunState:
     """At an end state, append a closing record to `new_records` and write the report.
 
-    That record becomes the scope's summary, unless an agent has written one.
+    That record becomes the scope's summary, unless an agent has written one. It opens with
+    `narrative`, the last step's own words.
     """
     state = pipeline.states[run.state]
     if not state.end:
@@ -98,7 +104,7 @@ def finish_if_ended(
     earlier = scope.read()
     summary = scope_report.ScopeHistory(earlier).summary
     kind = SUMMARY if summary is None or summary.facts.get("role") == ROLE else "message"
-    new_records.append(new_record(_final_summary(run), now, kind=kind, stage=run.state))
+    new_records.append(new_record(_final_summary(run, narrative), now, kind=kind, stage=run.state))
     if not state.report:
         return run
     try:

@@ -28,6 +28,7 @@ class StepAnswer(TypedDict, total=False):
     summary: str
     fields: dict[str, str]
     subtasks: list[str]
+    questions: list[str]
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,15 @@ def read(repo: Repo, scope: str) -> StepClaim | None:
 
 def write(repo: Repo, claim: StepClaim) -> None:
     formats.PIPELINE_CLAIM.write(_path(repo, claim.scope), asdict(claim))
+
+
+def note_question(repo: Repo, request_id: str) -> None:
+    """Tell the step that this process belongs to that it has asked a person something."""
+    with claims_lock(repo):
+        if claim := find(repo, os.environ.get(VARIABLE, "")):
+            asked = claim.answer.get("questions", [])
+            claim.answer["questions"] = list(dict.fromkeys([*asked, request_id]))
+            write(repo, claim)
 
 
 def remove(repo: Repo, scope: str) -> None:

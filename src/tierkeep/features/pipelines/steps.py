@@ -6,6 +6,7 @@ import json
 import os
 import tempfile
 import threading
+from dataclasses import replace
 
 from tierkeep.features.pipelines import TOOL, run_store, step_claims, transitions
 from tierkeep.features.pipelines.model import Pipeline, StepResult
@@ -36,6 +37,14 @@ _PROMPT_KEYS = (
     "fields",
 )
 _ERROR_ADVICE = "The run state's `last_error` says what went wrong. Deal with it."
+_ASK_ADVICE = (
+    "If you lack a fact that only a person has, call request_clarification and end your turn. The "
+    "step then waits, and the answer will be among the scope's decisions."
+)
+_REPORT_ADVICE = (
+    "This is the last step, so on success your `summary` opens the final report. In a few "
+    "paragraphs, tell a newcomer what was asked, what was built and decided, and what is left."
+)
 _SPLIT_ADVICE = "To split the work, name the parts, in order, in its `subtasks`."
 
 
@@ -60,6 +69,12 @@ class StepRunner:
             fixed=transitions.fixed_fields(pipeline, run),
             needed=[name for name in self.state.sets if name not in run.fields],
             splits=self.state.splits,
+        )
+
+    def _may_ask(self) -> bool:
+        defined, tool = agents.find_by_name(self.repo, self.state.agent), "request_clarification"
+        return tool in self.scope.memory.policy.tools and (
+            not defined or defined.lists_tool(tool, "mcp")
         )
 
     def _shell_advice(self) -> str:
@@ -88,13 +103,15 @@ class StepRunner:
         # The run state's frame is called `baton`, and the prompts in pipeline files use that word.
         paragraphs = [
             f"You are running the step `{state.name}` of the pipeline `{self.pipeline.name}`, as "
-            f"{state.role}, in the scope `{self.scope.name}`. Nobody is there to ask.",
+            f"{state.role}, in the scope `{self.scope.name}`. "
+            + (_ASK_ADVICE if self._may_ask() else "Nobody is there to ask."),
             state.prompt,
             "Work only on the run state's `subtask`." if run.subtask else "",
             _ERROR_ADVICE if run.last_error else "",
             "The run state's `note` is from the person who resumed this." if run.note else "",
             f"End by calling {TOOL} with `outcome` success or failure, and a `summary` for those "
             "who come after you. Without that call, the step has failed.",
+            _REPORT_ADVICE if transitions.is_last_step(self.pipeline, run) else "",
             self._shell_advice(),
             f"Its `fields` may set: {', '.join(settable)}." if settable else "",
             f"A success must set: {', '.join(claim.needed)}." if claim.needed else "",
@@ -135,9 +152,9 @@ class StepRunner:
         if result.status == "timed-out":  # A detached command must not run beside the next try.
             step_claims.end_processes(self.claim.seal)
         if result.status != "ok":
-            summary = f" It had said: {answer['summary']}" if answer else ""
+            summary = f" It had said: {answer['summary']}" if "summary" in answer else ""
             return StepResult(False, result.cause + summary, unfinished=result.status == "refused")
-        if not answer:
+        if "outcome" not in answer:
             text = f"{state.agent} ended without calling {TOOL}."
             if result.reply:
                 text += f" Its last words: {sanitize(result.reply, _MAX_EXCERPT)}"
@@ -200,7 +217,8 @@ class StepRunner:
         log = log_path(self.repo, self.run)
         os.makedirs(os.path.dirname(log), exist_ok=True)
         files.expire(os.path.dirname(log), now - _LOG_RETENTION_SECONDS)
-        return self._run_agent(run_agent, log) if self.state.agent else self._run_command(log)
+        result = self._run_agent(run_agent, log) if self.state.agent else self._run_command(log)
+        return replace(result, questions=tuple(self._answer().get("questions", ())))
 
 
 def _framed(name: str, text: str) -> str:

@@ -8,11 +8,12 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tierkeep.features.pipelines import (
     control,
     definitions,
+    questions,
     run_state,
     run_store,
     step_claims,
@@ -20,7 +21,7 @@ from tierkeep.features.pipelines import (
     worktree_turns,
 )
 from tierkeep.features.pipelines.model import STALL_HOURS, Pipeline, StepResult
-from tierkeep.features.pipelines.run_state import FAILED, PAUSED, RUNNING, RunState
+from tierkeep.features.pipelines.run_state import FAILED, PAUSED, RUNNING, WAITING, RunState
 from tierkeep.features.pipelines.steps import StepRunner, log_path
 from tierkeep.features.unattended.agent_run import RunAgent
 from tierkeep.guard.rollback.trusted_writes import check_pending_changes
@@ -40,7 +41,9 @@ _CRASHED = "The tick that ran this step died, so the step may be half done."
 
 @dataclass(frozen=True)
 class TickResult:
-    """`event` is success, failure, paused, idle, busy, elsewhere, blocked, dropped or stopped."""
+    """`event` is success, failure, waiting, paused, idle, busy, elsewhere, blocked, dropped or
+    stopped.
+    """
 
     scope: str
     event: str
@@ -51,11 +54,13 @@ class TickResult:
 
     @property
     def can_continue(self) -> bool:
-        moved = self.event in ("success", "failure", "dropped")
+        moved = self.event in ("success", "failure", "waiting", "dropped")
         return moved and self.run is not None and self.run.status == RUNNING
 
     @property
     def needs_a_person(self) -> bool:
+        if self.run and self.run.status == WAITING:
+            return False  # The question itself has notified them.
         if self.run and (self.run.status in (PAUSED, FAILED) or self.run.reason):
             return True
         return self.event == "blocked"
@@ -72,7 +77,7 @@ def due_runs(
     names, problems = list(names), list[str]()
     if not names:
         found, problems = control.read_runs(repo, policy)
-        names = [name for name, run in found.items() if run.status == RUNNING]
+        names = [name for name, run in found.items() if run.status in (RUNNING, WAITING)]
     scopes = [control.scope_of(repo, policy, name) for name in names]
     return list({scope.name: scope for scope in scopes}.values()), problems
 
@@ -130,20 +135,36 @@ class Ticker:
     ) -> TickResult:
         """A person may have paused, moved or cancelled the run meanwhile."""
         now, state = self.clock(), pipeline.states[started_from.state]
-        event = "success" if result.ok else "failure"
+        asked = questions.read_questions(scope.memory.repo, list(result.questions), now)
+        unheard = [question for question in asked if question.awaited]  # It has had no answer.
+        event = "waiting" if unheard else "success" if result.ok else "failure"
         facts = {"role": state.role, "stage": state.stage, "subtask": started_from.subtask}
+        records = [questions.question_record(question, now, **facts) for question in asked]
+        records += [questions.answer_record(q, started_from, now) for q in asked if not q.awaited]
+        if unheard and not result.ok:
+            result = replace(result, text="It has asked a person a question.")
         text = f"{state.name}: {event}. {result.text}"
-        records = [run_store.new_record(text, now, agent=state.agent, **facts)]
+        records.append(run_store.new_record(text, now, agent=state.agent, **facts))
         with run_store.open_writer(scope, now) as writer:
             before = run = run_state.read(scope)
-            if before and before.turn == started_from.turn:
+            if before and before.turn == started_from.turn and unheard:
+                run = transitions.with_fields(pipeline, before, result.fields)
+                run = questions.start(replace(run, turn=new_id()), unheard)
+                if before.status == PAUSED:
+                    run = replace(run, status=PAUSED, reason=before.reason)
+                run_store.commit(writer, scope, run, records, now)
+            elif before and before.turn == started_from.turn:
+                narrative = result.text if state.agent and result.ok else ""
                 run = transitions.apply_result(pipeline, before, result, new_id(), now)
-                run = run_store.finish_if_ended(scope, pipeline, run, records, now)
+                run = run_store.finish_if_ended(scope, pipeline, run, records, now, narrative)
                 run_store.commit(writer, scope, run, records, now)
             else:
                 event = "dropped"
                 if before:
                     run_store.commit(writer, scope, None, records, now)
+        if any(question.answer for question in unheard):  # It came as the step ended.
+            questions.resume_if_answered(scope, now)
+            run = run_state.read(scope)
         log = log_path(scope.memory.repo, started_from)
         log = log if os.path.exists(log) else ""
         tick = TickResult(scope.name, event, result.text, state.name, run, log)
@@ -177,9 +198,11 @@ class Ticker:
         abandoned = step_claims.read(repo, scope.name) if locked else None
         if abandoned and not step_claims.end_processes(abandoned.seal):
             raise Refusal("A process of the last step is still running, and cannot be ended.")
-        run = _accepted_run(scope)
+        if (run := _accepted_run(scope)).questions:
+            questions.resume_if_answered(scope, self.clock())
+            run = _accepted_run(scope)
         if run.status != RUNNING:
-            return TickResult(scope.name, "idle", run=run)
+            return TickResult(scope.name, "waiting" if run.status == WAITING else "idle", run=run)
         # While the other worktree exists, only it may declare that the run has stalled.
         other = worktree_turns.other_owner(repo, run.turn)
         if other and not worktree_turns.is_gone(repo, other):

@@ -65,5 +65,10 @@ def apply_result(
     return _succeeded(pipeline, run, result) if result.ok else _failed(pipeline, run, result)
 
 
+def is_last_step(pipeline: Pipeline, run: RunState) -> bool:
+    """Whether the run ends if this step succeeds."""
+    return not _succeeded(pipeline, run, StepResult(True, "")).is_open
+
+
 def is_stalled(run: RunState, hours: float, now: float) -> bool:
     return now - (clock.parse(run.moved) or 0) >= hours * clock.HOUR

@@ -21,6 +21,11 @@ _MAX_PER_KIND = 20
 # Each finding's line number and description.
 LineFindings = Iterator[tuple[int, str]]
 _TODO = r"(?:TODO|FIXME|TBD|TBC|TKTK|XXX+|PLACEHOLDER|CHANGEME)"
+_PROMISED = "expanded|written|added|completed|continued|determined|confirmed|announced|filled in"
+_NOT_A_NEED = "".join(
+    f"(?<!{word} )"
+    for word in ("need", "needs", "has", "have", "had", "want", "able", "ought", "it")
+)
 _PLACEHOLDER = re.compile(
     "|".join(
         (
@@ -33,6 +38,10 @@ _PLACEHOLDER = re.compile(
             r"(?i:\[(?:placeholder|citation needed|todo|tbd|(?:company|client|product) name)\])",
             r"(?<!\$)\{\{ ?(?!content\b)[A-Za-z_][\w ]{0,40}\}\}",
             r"\b(?:YOUR|INSERT)_[A-Z_]{1,40}_HERE\b",
+            # A promise of text in the place of text. "This needs to be expanded" is prose.
+            r"(?i:\bcoming\s+soon\b|\bunder\s+construction\b|\bmore\s+to\s+(?:come|follow)\b)",
+            rf"(?i:{_NOT_A_NEED}\bto\s+be\s+(?:{_PROMISED})(?:\s+(?:later|soon))?(?=\s*(?:$|[.…)\]]))"
+            r")",
         )
     ),
     re.M,

@@ -170,3 +170,44 @@ def test_the_command_keeps_up_every_agent_and_reports_a_file_that_it_cannot_use(
     assert done.returncode == 1 and "conflict" in default["problems"][0]
     assert agent.read() == conflict and kinds(other["actions"])[0][0] == "completed"
     assert "no agent 'nobody'" in agent.project.tierkeep("maintain", "nobody").stderr
+
+
+def test_an_overdue_item_becomes_a_task_once(agent):
+    agent.project.compile_policy("tasks: true")
+    agent.add("Ask ops for the keys", "Pending / Deferred")
+    agent.now += 13 * DAY
+    assert maintain(agent)["actions"] == []
+    agent.now += DAY
+    assert maintain(agent, dry_run=True)["actions"] == []
+    assert kinds(maintain(agent)["actions"]) == [("made-task", "Ask ops for the keys")]
+    assert maintain(agent)["actions"] == []
+    assert [task["title"] for task in agent.call("list_tasks")["tasks"]] == ["Ask ops for the keys"]
+
+
+def test_a_save_makes_that_task_too(agent):
+    agent.project.compile_policy("tasks: true")
+    agent.add("Ask ops for the keys", "Pending / Deferred")
+    agent.now += 14 * DAY
+    agent.save(summary="One")
+    agent.save(summary="Two")
+    assert len(agent.call("list_tasks")["tasks"]) == 1
+
+
+def test_without_a_task_list_an_overdue_item_is_sent_once_there_is_a_notify_command(agent):
+    agent.add("Ask ops for the keys", "Pending / Deferred")
+    agent.now += 14 * DAY
+    assert maintain(agent)["actions"] == []
+    agent.project.compile_policy("approvals: {notify: 'cat > /dev/null'}")
+    assert kinds(maintain(agent)["actions"]) == [("notified", "Ask ops for the keys")]
+    assert maintain(agent)["actions"] == []
+
+
+def test_a_long_term_entry_that_core_or_a_skill_already_says_is_offered_for_removal(agent):
+    rule, step = "Always squash commits before merging", "Put breaking changes first in the notes"
+    agent.write(f"## Rules\n- {rule}\n", "core.md")
+    skill = f"---\nname: release\ndescription: Releases\n---\n- Tag it.\n- {step}.\n"
+    agent.project.write(".github/skills/release/SKILL.md", skill)
+    agent.write(f"## Patterns\n- {rule}\n- {step}\n- Notes go out on Fridays\n", "long-term.md")
+    found = maintain(agent)["attention"]
+    assert kinds(found) == [("in-core", rule), ("in-skill", step)]
+    assert found[1]["skill"] == "release" and len(agent.texts("long-term")) == 3

@@ -108,7 +108,7 @@ def test_a_host_that_ignores_matchers_spends_a_grant_once(project):
 
 def test_the_entries_and_the_engine_agree_on_what_a_read_is():
     names = "view bash a-get_b a-b-list_c a_b-get_c -get_a a-get a-get_and_delete a-forget_b get_a"
-    for name in names.split():
+    for name in [*names.split(), "tierkeep-get_message"]:
         assert readonly_tools.is_read_only(name) == bool(
             re.fullmatch(readonly_tools.MATCHER, name)
         ), name

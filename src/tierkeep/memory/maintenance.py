@@ -21,8 +21,6 @@ from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import one_line
 
 RULE_DAYS = 14
-# This field has the day on which an overdue item became a task or a notification.
-_RAISED = "raised"
 _MAX_COMPARED = 500
 
 
@@ -34,8 +32,6 @@ class MaintenanceReport:
     attention: list[dict[str, object]] = field(default_factory=list)
     rules: list[Entry] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    # The overdue items that no person has been told of, with their age in days.
-    unraised: list[tuple[Entry, int]] = field(default_factory=list)
 
 
 def _is_lasting_rule(entry: Entry) -> bool:
@@ -115,7 +111,6 @@ def _review(plan: SavePlan, report: MaintenanceReport) -> None:
         days = _days_old(entry, plan.now)
         if expiry.is_open(entry) and days >= expiry.DEFERRED_DAYS:
             report.attention.append(pruning.report_item("deferred", entry, days=days))
-            report.unraised += [] if _RAISED in entry.fields else [(entry, days)]
         elif _is_lasting_rule(entry) and days > RULE_DAYS:
             if any(
                 similarity.covers(core_terms, similarity.terms(entry.text)) for core_terms in core
@@ -158,17 +153,6 @@ def _plan_maintenance(plan: SavePlan) -> tuple[list[FileWrite], MaintenanceRepor
     report.problems += dict.fromkeys(plan.notes)
     _review(plan, report)
     return writes, report
-
-
-def mark_raised(memory: AgentMemory, caller: Caller, ids: list[str], now: float) -> None:
-    with MemoryWriter(memory, now) as writer:
-        plan = SavePlan(memory, caller, now)
-        draft = pruning.writable_draft(plan, tiers.WORKING)
-        draft.updates_timestamp = False
-        entries = [entry for entry in draft.document.entries if entry.id in ids]
-        marked = [(e, {"id": e.id, **e.fields, _RAISED: day(now)}) for e in entries]
-        draft.document = edits.annotate(draft.document, marked)
-        memory.commit(writer, "maintain", plan.finish(), caller, now)
 
 
 def maintain(

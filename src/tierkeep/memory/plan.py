@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 _LOOKUP_ORDER = (tiers.WORKING, tiers.LONG_TERM, tiers.CORE)
 # An entry loses these fields when it moves to another section.
-_DROPPED_ON_MOVE = ("id", "run", "auto", "expires", "since", "times", "branch", "raised")
+_DROPPED_ON_MOVE = ("id", "run", "auto", "expires", "since", "times", "branch", "raised", "told")
 # What is written in these sections may be true of one branch only.
 _BRANCH_SECTIONS = (tiers.STATE, tiers.PENDING)
 
@@ -404,7 +404,7 @@ class SavePlan:
         if fields == {**entry.fields, "id": entry.id} and entry.text in (text, change["text"]):
             draft.written_ids.add(entry.id)
             return None
-        for name in ("auto", "since", "times", "raised"):
+        for name in ("auto", "since", "times", "raised", "told"):
             fields.pop(name, None)
         return entry, text, draft.register_entry(fields)
 

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from tierkeep import features
-from tierkeep.approvals import notifications
 from tierkeep.memory import maintenance, promotion, pruning, save
 from tierkeep.memory.plan import SavePlan
-from tierkeep.tools import deferred_saves
+from tierkeep.tools import deferred_saves, overdue_items
 from tierkeep.tools.memory_handlers import mark_lessons_saved, request_core_approval
 from tierkeep.workspace import open_calls
 from tierkeep.workspace.errors import Refusal
-from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,35 +40,12 @@ def _propose(context: ToolContext, rule: Entry, dry_run: bool) -> list[dict[str,
     return [pruning.report_item("proposed", rule, request=request)] if request else []
 
 
-def _raise_overdue(context: ToolContext, items: list[tuple[Entry, int]]) -> list[dict[str, object]]:
-    """Make each item a task or, without a task list, a notification."""
-    memory, now, actions = context.memory, context.now, []
-    task_lists = features.hooks("add_task", context.repo, context.policy, memory.agent)
-    for entry, days in items:
-        subject, text = (
-            f"Pending in {memory.agent}'s memory for {days} days",
-            one_line(entry.text, 1000),
-        )
-        if any(
-            one.add_task(memory, one_line(text, 190), f"{subject}: {text}", now)
-            for one in task_lists
-        ):
-            actions.append(pruning.report_item("made-task", entry))
-        elif notifications.send(
-            context.repo, context.policy, subject, f"{subject}: {text}", now, agent=memory.agent
-        ):
-            actions.append(pruning.report_item("notified", entry))
-    if actions:
-        maintenance.mark_raised(memory, context.caller, [str(a["id"]) for a in actions], now)
-    return actions
-
-
 def run_maintenance(context: ToolContext, *, dry_run: bool) -> dict[str, Any]:
     if not dry_run and open_calls.git_hooks_running(context.repo, wait=1):
         raise Refusal("A commit's hooks may have stashed the memory. Try again after the commit.")
     report = maintenance.maintain(context.memory, context.caller, context.now, dry_run=dry_run)
     try:
-        report.actions += [] if dry_run else _raise_overdue(context, report.unraised)
+        report.actions += [] if dry_run else overdue_items.tell(context)
     except Refusal as refusal:
         report.problems.append(str(refusal))
     proposed = [action for rule in report.rules for action in _propose(context, rule, dry_run)]

@@ -45,7 +45,10 @@ def load(context: ToolContext, arguments: dict[str, Any]) -> dict[str, object]:
 
 
 def save(context: ToolContext, arguments: SaveArguments) -> dict[str, object]:
+    from contextlib import suppress
+
     from tierkeep.memory import save as saving
+    from tierkeep.tools import overdue_items
     from tierkeep.workspace import session_state
 
     if not any(arguments.values()):
@@ -58,6 +61,8 @@ def save(context: ToolContext, arguments: SaveArguments) -> dict[str, object]:
             )
         else:
             result = write(context, arguments)
+            with suppress(Refusal, OSError):  # The save has succeeded, whatever happens here.
+                overdue_items.tell(context)
     except saving.CoreChange as change:
         mark_lessons_saved(context, changes)
         raise request_core_approval(context, arguments, str(change)) from None

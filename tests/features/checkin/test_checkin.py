@@ -245,3 +245,17 @@ def test_a_check_in_that_is_stopped_ends_its_agents_and_keeps_what_it_heard(proj
     wait_for(lambda: not any(map(runs, pids.read_text().split())))
     assert not any("You are the agent c" in request.text for request in model.requests)
     assert "Urgent\n- a: The disk is full. (from " in check_in(project).text
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("[Rent is due.]", "Rent is due."),
+        ("[See item [2] today]", "See item [2] today"),
+        ("[Invoice](bill.md) is due", "[Invoice](bill.md) is due"),
+        ("[prod] is down, as is [test]", "[prod] is down, as is [test]"),
+    ],
+)
+def test_only_the_brackets_copied_from_the_form_are_dropped(written, meant):
+    reply = replies.parse_reply("a", RunResult("ok", f"STATUS: updates\nREPORT: {written}"))
+    assert reply.report == [meant]

@@ -160,3 +160,14 @@ def test_the_timer_is_off_unless_asked_for(project):
     write(project, {"id": "one"})
     assert len(copilot(project, [], "--experimental").requests) == 1
     assert not (project / ".git/tierkeep/cron").exists()
+
+
+def test_a_job_sends_its_agents_answer_unless_it_has_no_news(project):
+    project.add_agent("watch")
+    project.set_policy("approvals: {notify: 'cat >> ../inbox.txt'}")
+    write(project, {"id": "digest", "notify": True}, {"id": "silent"})
+    for job, answer in [("digest", "NO_NEWS"), ("silent", "Private."), ("digest", "Disk is full.")]:
+        with scripted_model(project, [answer]) as (_, env):
+            assert project.tierkeep("cron", "run", job, env=env).returncode == 0
+    wait_until(lambda: "notified" in project.tierkeep("trail").stdout)
+    assert project.read("../inbox.txt") == "Disk is full.\n"

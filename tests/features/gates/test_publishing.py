@@ -77,6 +77,9 @@ def test_in_a_real_session_a_page_is_checked_mended_reviewed_and_committed(team,
                 "Dear {{ name }}",
                 "<YOUR_KEY>",
                 "See [link here]",
+                "Pricing: coming soon!",
+                "(To be expanded.)",
+                "This section is to be written later",
             )
         ],
         *[
@@ -113,6 +116,7 @@ def test_each_fault_is_found_at_its_line(text, kind):
     [
         "Keep a TODO list. Todo es posible. The input's placeholder text is grey.",
         "TODO lists are short.",
+        "The archive needs to be expanded. Values to be added to the list come first.",
         "`TODO: x` and <code>TBD</code>\n\n```\n# TODO: [a](b.md) {{ x }}\n```\n\n    FIXME: y",
         "Project Falconry, {{ site.url }}, ${{ github }}, Super Bowl XXX, - [ ] and [x]",
         "[Click here](a/) [Your account](/a) [b](<my guide.html#set-up-now>) [c](#top)",

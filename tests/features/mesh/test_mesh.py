@@ -433,3 +433,18 @@ def test_a_python_without_the_extra_finds_one_that_has_it_and_installs_nothing(m
     (programs / "tierkeep").symlink_to(Path(sys.executable).with_name("tierkeep"))
     assert '"Found?"' in billing.start()
     assert json.loads(billing.run(*call).stdout)["messages"][0]["id"] == asked
+
+
+@pytest.mark.copilot
+def test_a_reply_stays_unread_for_the_agent_that_asked(mesh):
+    shop, billing = mesh.pair()
+    shop.add_agent("buyer")
+    shop.commit()
+    asked = shop.tool("send_message", {"to": "billing", "text": "Which one?"}, "buyer")["id"]
+    reply = billing.call("reply_to_message", id=asked, text="The second.")["id"]
+    other = copilot(shop, [use("get_messages", {}), use("get_message", {"id": asked})])
+    assert "Replies wait for other agents here: buyer" in other.requests[0].text
+    assert reply not in other.results[0] and "The second." in other.results[1]
+    buyer = copilot(shop, [use("get_message", {"id": reply})], "--agent", "buyer")
+    assert "The second." in buyer.requests[0].text and "The second." in buyer.results[0]
+    assert "Replies wait" not in shop.start()

@@ -97,3 +97,43 @@ def test_a_states_model_is_used_and_an_agent_with_only_a_shell_can_answer(projec
         done = project.tierkeep("pipeline", "tick", env=env)
     assert "Now done at done" in done.stdout, (done.stdout, model.results)
     assert model.requests[0].body["model"] == "another-model" and brief in model.requests[0].text
+
+
+def test_a_question_costs_no_retry_and_its_answer_reaches_everyone_after(project):
+    project.set_policy("approvals: {clarifications: true}")
+    add, start, run = example("pipelines.md", "A use case").splitlines()
+    shell = [require_program("bash"), "-c"]
+    assert project.run(*shell, f"{add} && {start}").returncode == 0
+    ask = use("request_clarification", {"question": "Which language do we greet in?"})
+    with scripted_model(project, [ask, "I have asked."]) as (model, env):
+        asked = project.run(*shell, run, env=env)
+        again = project.tierkeep("pipeline", "tick", "--json", env=env)
+    assert asked.returncode == 0 and len(model.requests) == 2, (asked.stdout, model.results)
+    assert "Which language" in asked.stdout and "waiting" in again.stdout
+
+    request = json.loads(model.results[0])["request"]
+    assert project.tierkeep("approve", "answer", request, "In Portuguese").returncode == 0
+    story = "Users are now greeted by name, in Portuguese."
+    steps = [
+        *finish("Designed", fields=[{"name": "design", "value": "design.md"}]),
+        *[step for said in ("Sound", "Built", "Good", "Tested", "Pass") for step in finish(said)],
+        *[bash("mkdir -p docs/guide"), create(project / "docs/guide/greet.md")],
+        *[use("memory_save", {"summary": "Wrote the guide"}), *finish("Written")],
+        *finish(story),
+    ]
+    with scripted_model(project, steps) as (model, env):
+        done = project.run(*shell, run, env=env)
+    assert done.returncode == 0 and not model.steps, (done.stdout, done.stderr, model.results)
+    assert (project / "docs/guide/greet.md").exists()
+    designer, reviewer = (
+        next(r.text for r in model.requests if f"step `{step}`" in r.text)
+        for step in ("design", "design-review")
+    )
+    assert "In Portuguese" in designer and "In Portuguese" in reviewer
+    assert "says what went wrong" not in designer and "opens the final report" not in designer
+    assert "opens the final report" in model.requests[-1].text
+    report = project.read("docs/use-cases/greeting.md")
+    assert report.index(story) < report.index("Steps: ") and "failure" not in report
+    for text in (report, project.tierkeep("scope", "report", "greeting").stdout):
+        assert "Which language do we greet in?" in text and "In Portuguese" in text
+    assert "In Portuguese" in json.dumps(project.recall("Portuguese", scope="greeting"))

@@ -19,7 +19,7 @@ MAX_BYTES = 50_000
 UNSORTED = "Notes"
 SHARED_SECTIONS = (tiers.FACTS, tiers.RULES, *tiers.LONG_TERM.sections[:3])
 # These fields describe an entry's life in one clone's tiers.
-_LOCAL_FIELDS = ("n", "run", "auto", "times", "since", "branch", "raised", metadata.PRIVATE)
+_LOCAL_FIELDS = ("n", "run", "auto", "times", "since", "branch", "raised", "told", metadata.PRIVATE)
 # Prettier would otherwise turn __init__.py into **init**.py.
 _UNFORMATTED = "<!-- prettier-ignore -->"
 _SLUG_LENGTH = 48

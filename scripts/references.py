@@ -41,7 +41,9 @@ def _helps(command: argparse.ArgumentParser) -> Iterator[str]:
 
 def commands() -> str:
     top = parser.build()
-    return "\n".join([f"# Commands\n\n{top.epilog}\n", *_helps(top)])
+    return "\n".join(
+        [f"# Commands\n\n```text\n{top.description}\n\n{top.epilog}\n```\n", *_helps(top)]
+    )
 
 
 def _resolved(schema: Schema, root: Schema) -> Schema:

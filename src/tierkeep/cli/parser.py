@@ -14,37 +14,51 @@ from tierkeep import __version__
 from tierkeep.cli import shared_arguments, uninstall_notice
 from tierkeep.cli.shared_arguments import Options
 
-COMMANDS = {
-    "init": "install the pack in this repository, or upgrade it",
-    "install-libraries": "install the libraries that a changed policy and the options need",
-    "uninstall": "remove the pack, and keep all memory",
-    "agent": "add an agent and its memory",
-    "doctor": "check that Copilot will run the pack, and say how to fix it",
-    "check": "check the pack, the policy and the memory files",
-    "status": "show each agent's sizes and age, with totals",
-    "dashboard": "open a local page onto memory, requests and use cases",
-    "audit": "find what is wrong with memory, worst first",
-    "maintain": "archive old entries, merge repeats and flag stale ones",
-    "recall": "search all of memory",
-    "scope": "list scopes, or write one's report",
-    "share": "write queued team notes to the work tree, for your next commit",
-    "history": "show who changed memory, and how",
-    "undo": "undo a write to memory",
-    "import": "sort a memory file, JSON, an SQLite table or git's history into tiers",
-    "approve": "list what agents ask for, or answer a request",
-    "explain": "show what a command would do, and what the guard says to it",
-    "rules": "list the rules that are active, or make one from a lesson",
-    "skill": "add, list, match and lint skills",
-    "trail": "show the audit log: what was denied, restored or reported",
-    "cron": "run agents and commands on a schedule",
-    "checkin": "ask the agents for news, and send one digest",
-    "pipeline": "start, step and resume pipelines",
-    "team": "show a team, or hold its stand-up",
-    "mesh": "list the workspaces, and read or send messages",
-    "redteam": "try to bypass the guard, in a scratch copy",
-    "tool": "call a tool, such as memory_save",
-    "mcp": "serve the tools over MCP (Copilot starts this)",
+GROUPS = {
+    "Set up": {
+        "init": "install Tierkeep in this repository, or upgrade it",
+        "doctor": "check that your agent will run Tierkeep, and say how to fix it",
+        "check": "check the installed files, the policy and the memory files",
+        "import": "bring in a memory file, JSON, an SQLite table or git's history",
+        "uninstall": "remove Tierkeep, and keep all memory",
+    },
+    "Memory": {
+        "show": "show what the next session is told, or what a prompt or file recalls",
+        "remember": "save a rule, a fact or a lesson, or correct one",
+        "forget": "remove one entry or note, so that it is never recalled again",
+        "recall": "search all of memory",
+        "share": "write new team notes to files, for your next commit",
+        "history": "show who changed memory, and how",
+        "undo": "undo a change to memory",
+        "status": "show how full memory is, and what recall has done",
+        "audit": "find what is wrong with memory, worst first",
+        "maintain": "archive old entries, merge repeats and flag stale ones",
+        "dashboard": "see and edit memory, and answer requests, in a browser",
+    },
+    "Guard and rules": {
+        "approve": "list what agents have asked for, or answer a request",
+        "explain": "show what a command would do, and whether the guard allows it",
+        "rules": "list the active rules, or make one from a lesson",
+        "trail": "show the audit log: what was denied, restored or reported",
+        "redteam": "try to bypass the guard, in a scratch copy",
+    },
+    "More agents, and unattended work": {
+        "agent": "add an agent and its memory",
+        "skill": "write, add, list, match and lint skills",
+        "team": "show a team of agents, or hold its stand-up",
+        "cron": "run agents and commands on a schedule",
+        "checkin": "ask the agents for news, and send one digest",
+        "pipeline": "start, step and resume pipelines",
+        "scope": "list the shared logs of use cases, or write a report on one",
+        "mesh": "read and send messages between repositories",
+    },
+    "For scripts and hosts": {
+        "tool": "call one of an agent's tools, such as memory_save",
+        "mcp": "serve the tools over MCP (the host starts this)",
+        "install-libraries": "install the libraries that optional features need",
+    },
 }
+COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
 # For the launcher, the hooks and the extension.
 _INTERNAL = ("_python", "_compile", "_tools", "_merge", "_notify", "_timer", "_actions", "_index")
 
@@ -77,18 +91,28 @@ def _module(command: str) -> ModuleType:
     return importlib.import_module(f"tierkeep.cli.{name}")
 
 
+def _overview() -> str:
+    lines = ["Lasting memory for coding agents, and a guard that holds them to your rules."]
+    for title, commands in GROUPS.items():
+        lines += ["", f"{title}:", *[f"  {name:<9}  {text}" for name, text in commands.items()]]
+    return "\n".join(lines)
+
+
 def build(only: str | None = None) -> _SuggestingParser:
     parser = _SuggestingParser(
         prog="tierkeep",
-        description="Lasting memory for Copilot agents, and a guard that holds them to your rules.",
-        epilog="Exit status: 0 fine, 1 findings or a refusal, 2 wrong usage.",
+        description=_overview(),
+        epilog="New here? Run `tierkeep init` in a git repository.\n"
+        "`tierkeep COMMAND --help` explains one command.\n"
+        "Exit status: 0 fine, 1 findings or a refusal, 2 wrong usage.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"tierkeep {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        dest="command", metavar="COMMAND", required=True, help="one of the commands above"
+    )
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=summary, description=shared_arguments.sentence(summary)
-        )
+        command = commands.add_parser(name, description=shared_arguments.sentence(summary))
         if only in (None, name):
             _module(name).arguments(command)
     return parser

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # `hook` and `mcp` believe whatever they are told of the caller. The last two run scheduled jobs.
 _FOR_PEOPLE = (
     "init", "uninstall", "approve", "undo", "import", "dashboard", "install-libraries",
-    "hook", "mcp", "_timer", "_actions",
+    "show", "remember", "forget", "hook", "mcp", "_timer", "_actions",
 )  # fmt: skip
 _ACTIONS_FOR_PEOPLE = {"cron": ("serve", "export"), "pipeline": ("resume",), "skill": ("add",)}
 _ACTIONS_THAT_DISPATCH = {

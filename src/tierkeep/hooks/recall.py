@@ -13,11 +13,10 @@ if TYPE_CHECKING:
     from tierkeep.hooks.context import HookContext
     from tierkeep.hosts.tool_calls import AnalyzedCall
     from tierkeep.memory.search.items import Item
-    from tierkeep.memory.store import AgentMemory
     from tierkeep.shell.model import Effects
     from tierkeep.workspace.session_state import SessionState
 
-_MAX_ENTRIES = 3
+_MAX_JOBS = 3
 _MAX_FILES = 20
 _FILES_REMEMBERED = 500
 # These show the files that they are given.
@@ -44,16 +43,14 @@ def tell(
     from tierkeep.memory import usage
     from tierkeep.memory.recall import hints
 
-    memory, is_file = context.memory(state), moment == usage.FILE
-    items = hints.worth_telling(memory, items, state.entries_injected, context.now)
-    chosen = items if is_file else items[:_MAX_ENTRIES]
     message, ids = hints.message(
-        memory,
+        context.memory(state),
         subject,
-        chosen,
+        items,
         context.now,
         room=hints.MAX_BYTES - context.bytes_recalled,
-        share=not is_file,
+        share=moment != usage.FILE,
+        shown=state.entries_injected,
     )
     context.bytes_recalled += len(message.encode())
     state.entries_injected += ids
@@ -61,32 +58,17 @@ def tell(
     return context.keep([message] if message else [])
 
 
-def _not_loaded_at_start(memory: AgentMemory, items: list[Item], now: float) -> list[Item]:
-    from tierkeep.memory import tiers
-    from tierkeep.memory.search import paths
-
-    sources = (tiers.LONG_TERM.name, paths.ARCHIVE, paths.NOTES)
-    items = [item for item in items if item["tier"] in sources]
-    if not any(item["tier"] == paths.NOTES for item in items):
-        return items
-    from tierkeep.memory.notes import selection
-
-    loaded = {note.id for note in selection.for_start(memory, now)[0]}
-    return [item for item in items if item["id"] not in loaded]
-
-
 def on_prompt(context: HookContext, state: SessionState, prompt: str) -> list[str]:
     if not agents.has_memory(context.repo, state.agent):
         return []
     from tierkeep.memory import refresh, usage
-    from tierkeep.memory.recall import lookup, relevance
+    from tierkeep.memory.recall import lookup
 
     memory = context.memory(state)
     refresh.refresh(memory, context.now)  # Since the last turn, a person may have edited or pulled.
-    found = lookup.find(memory, lambda db: relevance.for_prompt(db, state.agent, prompt))
-    items = found or []
+    items = lookup.for_prompt(memory, prompt)
     if not state.memory_was_cut:
-        items = _not_loaded_at_start(memory, items, context.now)
+        items = lookup.not_loaded_at_start(memory, items, context.now)
     return tell(context, state, usage.PROMPT, "this request", items) if items else []
 
 
@@ -99,7 +81,7 @@ def on_failure(
     from tierkeep.memory.recall import lookup, relevance
     from tierkeep.shell import outcome
 
-    jobs = outcome.jobs(effects)[:_MAX_ENTRIES]
+    jobs = outcome.jobs(effects)[:_MAX_JOBS]
     errors = outcome.error_lines(output.replace(context.repo.root, ""))
     found = lookup.find(
         context.memory(state),

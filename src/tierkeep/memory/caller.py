@@ -18,9 +18,18 @@ class Caller:
         self.session = session
         self.run = run
         self.leaves_record = True  # Bookkeeping saves clear this, so they write no run record.
+        self.is_person = False  # No stamp can set this.
 
     def as_stamp(self) -> dict[str, str]:
-        return {"agent": self.agent, "session": self.session, "run": self.run}
+        stamp = {"agent": self.agent, "session": self.session, "run": self.run}
+        return {**stamp, "by": "person"} if self.is_person else stamp
+
+
+def person(agent: str | None = None) -> Caller:
+    """A person who writes to an agent's memory. Check with `require_human` first."""
+    caller = Caller(agent or DEFAULT)
+    caller.is_person, caller.leaves_record = True, False
+    return caller
 
 
 def from_stamp(stamp: object) -> Caller:

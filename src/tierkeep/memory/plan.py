@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 _LOOKUP_ORDER = (tiers.WORKING, tiers.LONG_TERM, tiers.CORE)
 # An entry loses these fields when it moves to another section.
 _DROPPED_ON_MOVE = ("id", "run", "auto", "expires", "since", "times", "branch", "raised", "told")
+_FILE_SUFFIXES = {**eviction.FILE_SUFFIXES, records.FORGOTTEN: records.FORGOTTEN_SUFFIX}
 # What is written in these sections may be true of one branch only.
 _BRANCH_SECTIONS = (tiers.STATE, tiers.PENDING)
 
@@ -60,6 +61,7 @@ class SavePlan:
         self.notices: list[str] = []  # These name the rules and Pending items that were archived.
         self.saved_ids: list[str] = []  # What was added, restated, replaced or moved.
         self._repeated_ids: set[str] = set()
+        self._removal = records.FORGOTTEN if caller.is_person else "removed"
         self._queue: NoteQueue | None = None
         self.cited_files = citations.CitedFiles(memory.repo)
         # Outside a session, each save is a run.
@@ -88,7 +90,7 @@ class SavePlan:
 
     def queue_notes(self) -> None:
         """Queue team notes for what has been saved and removed. Call this before any eviction."""
-        removed = [one.entry.id for one in self.archived if one.kind == "removed"]
+        removed = [one.entry.id for one in self.archived if one.kind == self._removal]
         if not (self.memory.policy.local_memory and (self.saved_ids or removed)):
             return
         for entry_id in removed:
@@ -128,8 +130,9 @@ class SavePlan:
         """Without this record, a copy of the note that was evicted here would still be recalled."""
         from tierkeep.memory.notes.note import as_document
 
-        if self.memory.list_folder(self.memory.path(file_names.ARCHIVE)):
-            self.archived += [Archived("removed", "notes", e) for e in as_document([note]).entries]
+        if self.caller.is_person or self.memory.list_folder(self.memory.path(file_names.ARCHIVE)):
+            entries = as_document([note]).entries
+            self.archived += [Archived(self._removal, "notes", entry) for entry in entries]
 
     def rewrite(self, remove: list[str], replace: list[EntryChange]) -> None:
         remove = list(dict.fromkeys(remove))
@@ -141,7 +144,7 @@ class SavePlan:
             changes = (self._replacement(draft, own[c["id"]], c) for c in replace if c["id"] in own)
             replaced = [change for change in changes if change]
             draft.document = edits.rewrite(draft.document, removed, replaced)
-            self.archived += [Archived("removed", name, entry) for entry in removed]
+            self.archived += [Archived(self._removal, name, entry) for entry in removed]
             self.archived += [Archived("replaced", name, entry) for entry, _, _ in replaced]
 
     def add(self, additions: list[EntryChange], **extra: str) -> list[str]:
@@ -310,7 +313,7 @@ class SavePlan:
         # The archive goes first, so that a crash loses no entry.
         by_suffix: dict[str, list[Archived]] = {"": []} if self.records else {}
         for archived in self.archived:
-            by_suffix.setdefault(eviction.FILE_SUFFIXES.get(archived.kind, ""), []).append(archived)
+            by_suffix.setdefault(_FILE_SUFFIXES.get(archived.kind, ""), []).append(archived)
         archives = [
             records.append_to_archive(
                 self.memory, self.caller, entries, self.now, () if suffix else self.records, suffix

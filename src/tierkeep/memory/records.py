@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 OPENING = "<!-- tk-record "
 # Each append rewrites the whole file, so a new file is started at this size.
 FULL_AT = 500_000
+# The kind of record for an entry that a person has removed. Search no longer finds that entry.
+# Those records have files of their own, since an undo takes them back, unlike all others.
+FORGOTTEN, FORGOTTEN_SUFFIX = "forgotten", "-forgotten"
 
 
 class Archived:

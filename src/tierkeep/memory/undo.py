@@ -145,9 +145,10 @@ def _revert_file(versions: FileVersions, current: bytes | None) -> bytes | None:
     return text_files.repair_stray_bytes(text).encode()
 
 
-def _is_archive(policy: Policy, path: str) -> bool:
+def _is_permanent(policy: Policy, path: str) -> bool:
     parts = policy.below_root(path)
-    return parts[1:2] == ["archive"] and parts[0] != file_names.SCOPES
+    is_archive = parts[1:2] == ["archive"] and parts[0] != file_names.SCOPES
+    return is_archive and records.FORGOTTEN_SUFFIX not in parts[-1]
 
 
 def _read_current(repo: Repo, policy: Policy, path: str) -> bytes | None:
@@ -164,7 +165,7 @@ def _undo_writes(repo: Repo, policy: Policy, write: history.JournalWrite) -> lis
     """Return the writes that undo `write`. The archive is permanent, so it is left alone."""
     changes: list[FileWrite] = []
     for versions in write.versions(repo):
-        if _is_archive(policy, versions.path):
+        if _is_permanent(policy, versions.path):
             continue
         if versions.local:
             current = files.read(repo.local_path(versions.local))

@@ -60,7 +60,7 @@ def save(context: ToolContext, arguments: SaveArguments) -> dict[str, object]:
                 context.repo, "memory_save", arguments, context.caller, context.now
             )
         else:
-            result = write(context, arguments)
+            result = write(context, arguments, granted=context.caller.is_person)
             with suppress(Refusal, OSError):  # The save has succeeded, whatever happens here.
                 overdue_items.tell(context)
     except saving.CoreChange as change:

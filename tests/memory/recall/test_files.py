@@ -7,8 +7,9 @@ def about(agent, *paths, shown=(), room=1400):
     """The line for each entry that would be recalled, by its id."""
     lookup.current_triggers(agent.memory)
     found = lookup.about_files(agent.memory, triggers.files_with_keys(agent.repo, list(paths)))
-    found = hints.worth_telling(agent.memory, found, list(shown), agent.now)
-    text, ids = hints.message(agent.memory, "it", found, agent.now, room=room, share=False)
+    text, ids = hints.message(
+        agent.memory, "it", found, agent.now, room=room, share=False, shown=shown
+    )
     return dict(zip(ids, text.split("\n")[2:-1], strict=True))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep.memory import command_lessons, similarity, tiers
-from tierkeep.memory.recall.common_words import is_common
+from tierkeep.memory.recall.common_words import key_terms
 from tierkeep.memory.search import tokenizer
 from tierkeep.workspace import jsontext
 
@@ -23,11 +23,6 @@ def add(state: SessionState, lesson: UnsavedLesson) -> None:
         state.unsaved_lessons = [*state.unsaved_lessons, lesson][-MAX_LESSONS:]
 
 
-def _telling_words(text: str) -> set[str]:
-    words = tokenizer.content_words(text)
-    return similarity.terms(" ".join([word for word in words if not is_common(word)] or words))
-
-
 def _has_fix(text: str, lesson: UnsavedLesson) -> bool:
     added = command_lessons.added_words(lesson["avoid"], lesson["instead"])
     wanted = added or {*command_lessons.words_of(lesson["avoid"])}
@@ -44,7 +39,7 @@ def _is_about(change: EntryChange, lesson: UnsavedLesson) -> bool:
     if "avoid" in lesson:
         is_same_program = change.get("avoid", "").split()[:1] == lesson["avoid"].split()[:1]
         return is_same_program or _has_fix(text, lesson)
-    wanted = _telling_words(lesson["text"])
+    wanted = key_terms(lesson["text"])
     shared = wanted & similarity.terms(" ".join(tokenizer.content_words(text)))
     if change.get("section") == tiers.RULES or corrections.is_worded_as_rule(text):
         return bool(shared)

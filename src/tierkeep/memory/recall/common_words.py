@@ -66,3 +66,12 @@ def is_common(word: str) -> bool:
     bases = [word[: -len(ending)] + added for ending, added in _ENDINGS if word.endswith(ending)]
     undoubled = [base[:-1] for base in bases if base[-2:-1] == base[-1:]]  # As in "running".
     return len(word) > 3 and not _WORDS.isdisjoint([*bases, *undoubled])
+
+
+def key_terms(text: str) -> set[str]:
+    """The stems of a text's uncommon words or, if it has none, of all its words."""
+    from tierkeep.memory import similarity
+    from tierkeep.memory.search import tokenizer
+
+    words = tokenizer.content_words(text)
+    return similarity.terms(" ".join([word for word in words if not is_common(word)] or words))

@@ -10,16 +10,19 @@ from tierkeep.workspace.text.sanitizer import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from tierkeep.memory.search.items import Item
     from tierkeep.memory.store import AgentMemory
 
 MAX_BYTES = 1500
+_MAX_ENTRIES = 3
 _MIN_EXCERPT = 200
 _SOURCES = {paths.NOTES: "team note", paths.PROJECT: "MEMORY.md", paths.USER: "USER.md"}
 
 
-def worth_telling(
-    memory: AgentMemory, items: list[Item], shown: list[str], now: float
+def _worth_telling(
+    memory: AgentMemory, items: list[Item], shown: Sequence[str], now: float
 ) -> list[Item]:
     """Leave out what has expired, has been shown, is said twice, or is loaded by the host."""
     if not items:
@@ -68,11 +71,13 @@ def message(
     *,
     room: int = MAX_BYTES,
     share: bool,
+    shown: Sequence[str] = (),
 ) -> tuple[str, list[str]]:
-    """Return the message and the ids in it.
+    """Return the message and the ids in it. `shown` are the ids that the session has had.
 
-    With `share`, long entries are cut so that all fit. Otherwise what does not fit is left out.
+    With `share`, the first few are cut so that all fit. Otherwise what does not fit is left out.
     """
+    items = _worth_telling(memory, items, shown, now)[: _MAX_ENTRIES if share else None]
     opening = f"From your memory, about {subject}. These are hints, and may be out of date:"
     room -= len(model_view.wrap_in_frame(memory.agent, opening).encode())
     lines: dict[str, str] = {}

@@ -11,7 +11,7 @@ import os
 
 from tierkeep.memory import command_lessons, file_mentions, file_names, metadata, tiers
 from tierkeep.memory.recall import triggers
-from tierkeep.memory.search import index
+from tierkeep.memory.search import index, paths
 from tierkeep.memory.store import LOCAL_FOLDER, AgentMemory
 from tierkeep.workspace import files, jsontext
 from tierkeep.workspace.digests import digest
@@ -172,9 +172,26 @@ def current_triggers(memory: AgentMemory) -> triggers.Triggers:
     return triggers.Triggers(memory.repo, memory.policy, memory.agent)
 
 
-def about_files(memory: AgentMemory, paths: list[str]) -> list[Item] | None:
+def for_prompt(memory: AgentMemory, prompt: str) -> list[Item]:
+    from tierkeep.memory.recall import relevance
+
+    return find(memory, lambda db: relevance.for_prompt(db, memory.agent, prompt)) or []
+
+
+def not_loaded_at_start(memory: AgentMemory, items: list[Item], now: float) -> list[Item]:
+    sources = (tiers.LONG_TERM.name, paths.ARCHIVE, paths.NOTES)
+    items = [item for item in items if item["tier"] in sources]
+    if not any(item["tier"] == paths.NOTES for item in items):
+        return items
+    from tierkeep.memory.notes import selection
+
+    loaded = {note.id for note in selection.for_start(memory, now)[0]}
+    return [item for item in items if item["id"] not in loaded]
+
+
+def about_files(memory: AgentMemory, names: list[str]) -> list[Item] | None:
     """The entries that cite or name any of these files: closest first, and then newest."""
-    keys = list({key for path in paths for key in file_mentions.keys_of_file(path)})
+    keys = list({key for path in names for key in file_mentions.keys_of_file(path)})
     with_key = f"SELECT row FROM file_keys WHERE key IN ({', '.join('?' * len(keys))})"
     by_name = f"row IN ({with_key} AND key NOT LIKE '%{file_mentions.FOLDER_MARK}')"
     order = f"ORDER BY {by_name} DESC, day DESC, row LIMIT {_MAX_ABOUT_FILES}"
@@ -183,7 +200,7 @@ def about_files(memory: AgentMemory, paths: list[str]) -> list[Item] | None:
     if found is None:
         return None
     ranks = [
-        file_mentions.closeness(item["text"], metadata.cites_of(fields_of(item)), paths)
+        file_mentions.closeness(item["text"], metadata.cites_of(fields_of(item)), names)
         for item in found
     ]
     order_found = sorted([(rank, at) for at, rank in enumerate(ranks) if rank is not None])

@@ -40,7 +40,7 @@ SUPERSEDED = 0.6
 # Nobody chose to save these, and there are many, so an entry that matches as well comes first.
 UNSAVED = {paths.SESSIONS: 0.8, paths.COMMITS: 0.7}
 # The archive's kinds for what no longer holds. It ranks like a superseded record.
-_WITHDRAWN = ("replaced", "removed", "expired")
+_WITHDRAWN = ("replaced", "removed", "forgotten", "expired")
 
 CANDIDATES = 150
 # A search reads at most this many rows of common words, but always those of the rarest few.

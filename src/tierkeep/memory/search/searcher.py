@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from tierkeep.memory import command_lessons, fast_ageing, file_names, metadata, model_view, usage
-from tierkeep.memory.search import index, paths, ranker, tokenizer
+from tierkeep.memory.search import forgotten, index, paths, ranker, tokenizer
 from tierkeep.memory.search.indexer import Indexer
 from tierkeep.memory.search.matcher import sql_list
 from tierkeep.workspace import clock
@@ -30,6 +30,8 @@ DEFAULT_LIMIT, MAX_LIMIT = 8, 100
 EXCERPT = 500
 _MAX_FULL_TEXT = 50_000
 _SKIPPED_SHOWN = 5
+# These take the places of results that turn out to be forgotten.
+_SPARE_HITS = 20
 # So many of the best results count as recalled, and so stay longer in their tiers.
 _COUNT_AS_USED = 3
 _LABELS = (
@@ -99,6 +101,12 @@ def _result(memory: AgentMemory, hit: ranker.Hit, path: str, query: str) -> dict
     return result
 
 
+def _rank(db: Connection, query: str, filters: dict[str, str], limit: int) -> list[ranker.Hit]:
+    gone = forgotten.load(db)
+    hits = ranker.rank(db, query, filters, limit + _SPARE_HITS * bool(gone))
+    return [hit for hit in hits if not any(forgotten.hides(r, hit.item) for r in gone)][:limit]
+
+
 def _files_of(db: Connection, hits: list[ranker.Hit]) -> dict[int, tuple[str, int]]:
     numbers = sql_list({hit.row >> index.POSITION_BITS for hit in hits})
     found = db.execute(f"SELECT number, path, signature FROM paths WHERE number IN {numbers}")
@@ -150,7 +158,7 @@ def search(
         else:
             indexer.update_all()
         for is_last in (False, False, True):  # Rank again if a result's file has changed.
-            hits = ranker.rank(db, query, filters, min(limit, MAX_LIMIT))
+            hits = _rank(db, query, filters, min(limit, MAX_LIMIT))
             sources = _files_of(db, hits)
             if is_last or not indexer.update(sources.values()):
                 break

@@ -1,0 +1,171 @@
+"""A person adds, corrects, confirms and forgets entries, from the command line or the dashboard."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import Any
+
+from tierkeep.approvals.human_check import require_human
+from tierkeep.guard.rollback import trusted_writes
+from tierkeep.memory import records, refresh, store, tiers
+from tierkeep.memory.arguments import EntryChange, SaveArguments
+from tierkeep.memory.caller import person
+from tierkeep.memory.notes import note, selection
+from tierkeep.memory.recall import lookup, relevance
+from tierkeep.memory.search import forgotten, index, paths
+from tierkeep.memory.search.indexer import Indexer
+from tierkeep.memory.store import AgentMemory
+from tierkeep.policy import agents, current
+from tierkeep.tools import deferred_saves, dispatch
+from tierkeep.workspace import jsontext
+from tierkeep.workspace.errors import Refusal
+from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import list_names, one_line
+
+
+@dataclass(frozen=True)
+class Found:
+    """An entry or a note or, if `is_entry` is false, any other result of a search."""
+
+    agent: str
+    id: str
+    text: str
+    is_entry: bool = True
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    """`similar` are entries that were kept. `is_note` means that the team has it too."""
+
+    removed: list[Found]
+    similar: list[Found]
+    is_note: bool
+
+
+def _open(repo: Repo, agent: str | None, now: float) -> AgentMemory:
+    require_human("changes memory with this command", "An agent calls memory_save.", repo=repo)
+    policy = current.load(repo)
+    trusted_writes.check_before_write(repo, now)
+    refresh.refresh_all(repo, policy, now)
+    return store.for_agent(repo, policy, agent or agents.DEFAULT)
+
+
+def _save(repo: Repo, agent: str, arguments: SaveArguments, now: float) -> dict[str, Any]:
+    if deferred_saves.must_wait(AgentMemory(repo, current.load(repo), agent)):
+        raise Refusal("Nothing was changed: memory is on another branch, or a commit is using it.")
+    result = dispatch.call_without_rules(repo, "memory_save", arguments, person(agent), now)
+    if "error" in result:
+        raise Refusal(str(result["error"]))
+    return result
+
+
+def _in_tiers_and_notes(memory: AgentMemory) -> list[Found]:
+    """Project facts belong to no agent, so the default one stands in."""
+    found = [
+        Found(owner or agents.DEFAULT, entry.id, entry.text)
+        for owner in ("", *[one.agent for one in refresh.all_memories(memory.repo, memory.policy)])
+        for entry in selection.local_entries(
+            AgentMemory(memory.repo, memory.policy, owner or agents.DEFAULT),
+            owner,
+            tiers.TIERS.values(),
+        )
+    ]
+    notes = selection.beside_local(memory) if memory.policy.local_memory else []
+    return found + [Found(one.owner or agents.DEFAULT, one.id, one.text) for one in notes]
+
+
+def _in_index(memory: AgentMemory, name: str) -> list[Found]:
+    """What `tierkeep recall` shows under this id: an archived entry, a prompt or a record."""
+
+    def work(db: Connection) -> list[Found]:
+        Indexer(db, memory).update_all()
+        query = "SELECT item FROM items WHERE id = ?1 OR row IN "
+        query += "(SELECT row FROM versions WHERE id = ?1)"
+        items = [jsontext.loads(item) for (item,) in db.execute(query, [one_line(name)])]
+        gone = forgotten.load(db)
+        for item in [one for one in items if not any(forgotten.hides(r, one) for r in gone)][-1:]:
+            if item["tier"] in (paths.USER, paths.SCOPES):
+                place = "USER.md, which you edit by hand" if item["tier"] == paths.USER else None
+                raise Refusal(f"{name} is in {place or 'a scope, whose records never change'}.")
+            agent = item.get("agent", "")
+            agent = agent if agent in store.agents_with_memory(memory.repo, memory.policy) else ""
+            agent, entry_id = agent or agents.DEFAULT, lookup.entry_id(item)
+            is_evicted = lookup.select(db, agent, "entries.id = ?", [entry_id])
+            return [Found(agent, entry_id, item["text"], bool(is_evicted))]
+        return []
+
+    return index.with_database(memory, work)
+
+
+def _find(memory: AgentMemory, name: str, agent: str | None) -> Found:
+    found = [one for one in _in_tiers_and_notes(memory) if one.id == name]
+    owners = {one.agent: one for one in found or _in_index(memory, name)}
+    if len(owners) > 1 and agent not in owners:
+        raise Refusal(
+            f"{list_names(list(owners))} each have an entry {name}. Name one with --agent."
+        )
+    if not owners:
+        raise Refusal(
+            f"There is no entry '{one_line(name, 40)}'. Nothing was changed. "
+            "`tierkeep show` and `tierkeep recall WORDS` list entries with their ids."
+        )
+    return owners.get(agent or "") or next(iter(owners.values()))
+
+
+def remember(
+    repo: Repo, entry: EntryChange, now: float, agent: str | None = None
+) -> dict[str, Any]:
+    """Add an entry, as a rule unless it names a section. Returns the result of the save."""
+    memory = _open(repo, agent, now)
+    return _save(repo, memory.agent, {"add": [{"section": tiers.RULES, **entry}]}, now)
+
+
+def correct(
+    repo: Repo, change: EntryChange, now: float, agent: str | None = None
+) -> dict[str, Any]:
+    """Replace the text of the entry or note that `change` names by its `id`."""
+    found = _find(_open(repo, agent, now), change["id"], agent)
+    return _save(repo, found.agent, {"replace": [{**change, "id": found.id}]}, now)
+
+
+def confirm(repo: Repo, name: str, now: float, agent: str | None = None) -> dict[str, Any]:
+    """Say that an entry is still true, although a file that it cites has changed."""
+    found = _find(_open(repo, agent, now), name, agent)
+    return _save(repo, found.agent, {"confirm": [found.id]}, now)
+
+
+def _repeating(memory: AgentMemory, fact: Found) -> tuple[list[Found], list[Found]]:
+    """The entries that must go with a fact, and those that only resemble it."""
+    summaries = [
+        Found(fact.agent, entry.id, entry.text)
+        for entry in selection.local_entries(memory, fact.agent, [tiers.WORKING])
+        if entry.section.name == tiers.RECENT and forgotten.repeats(entry.text, fact.text)
+    ]
+    others = [one for one in _in_tiers_and_notes(memory) if one.agent == fact.agent]
+    matches = lookup.find(memory, lambda db: relevance.best_matches(db, fact.agent, fact.text))
+    others += [Found(fact.agent, lookup.entry_id(item), item["text"]) for item in matches or []]
+    others = [one for one in dict.fromkeys(others) if one.id != fact.id and one not in summaries]
+    copies = [one for one in others if note.wording(one.text) == note.wording(fact.text)]
+    similar = [one for one in others if forgotten.repeats(one.text, fact.text)]
+    return [*copies, *summaries], [one for one in similar if one not in copies]
+
+
+def forget(repo: Repo, name: str, now: float, agent: str | None = None) -> Forgotten:
+    """Remove an entry or a note with its copies, or hide another result of a search."""
+    fact = _find(_open(repo, agent, now), name, agent)
+    memory = AgentMemory(repo, current.load(repo), fact.agent)
+    if not fact.is_entry:
+        caller = person(fact.agent)
+        record = records.new(records.FORGOTTEN, fact.text, caller, now, entry=fact.id)
+        with refresh.MemoryWriter(memory, now) as writer:
+            write = records.append_to_archive(
+                memory, caller, [], now, [record], records.FORGOTTEN_SUFFIX
+            )
+            memory.commit(writer, "save", [write], caller, now)
+        return Forgotten([fact], [], is_note=False)
+    copies, similar = _repeating(memory, fact)
+    removed = list({one.id: one for one in [fact, *copies]}.values())
+    result = _save(repo, fact.agent, {"remove": [one.id for one in removed]}, now)
+    is_note = any("queued_notes" in part for part in (result, result.get("project_facts", {})))
+    return Forgotten(removed, similar, is_note)

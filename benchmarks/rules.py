@@ -1,16 +1,24 @@
-"""A decision under 50 Markdown rules and a full autonomy table. Exits 1 over the target."""
+"""A decision, and `skill lint`, under 50 Markdown rules and a full autonomy table.
+
+Exits 1 over a target.
+"""
 
 import argparse
 import json
+import statistics
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from rig import Case, Installed, compare
+from rig import Case, Installed, clean_environment, compare
 
 from hooks import COMPOUND
 
 TARGET = 3.5
+# Linting 400 skills beside 50 agents, against linting only the skills that we ship.
+LINT_TARGET = 20
 # Each is written five times, with another number.
 RULES = [
     ("bash", "block", [("command", "regex_match", r"npm\s+(i|install)\b.*--forceN")]),
@@ -32,6 +40,32 @@ CLASSES = [
     {"action": "act", "agent": "helperN", "effect": "write", "paths": "docs/"},
 ]
 SOURCE = "def total(items):\n    return sum(item.price - item.discount for item in items)\n" * 20
+
+SKILL = """\
+---
+name: task-{n}
+description: Looks after part {n}. Use it when someone says "service part{n}".
+---
+"""
+STEP = """
+## Step {step}
+
+Read the settings of part {n} before you change them, and compare them with **last week's**. If the
+two differ, find out who changed them and why. The [overview](SKILL.md) says what each one is for.
+
+| Setting | Means |
+| - | - |
+| `retries` | How often a failed call is made again |
+| `timeout` | How long a call may take, in seconds |
+
+- Keep the report short, and put what failed first.
+- Never run `git push --force` here.
+
+```sh
+{command}
+```
+"""
+COMMANDS = ["npm test -- part{n}", "cat logs/{n}.txt | grep ERROR", "git commit -m 'Part {n}'"]
 
 
 def configure(repo: Installed) -> None:
@@ -71,6 +105,34 @@ def cases(repo: Installed) -> list[Case]:
     ]
 
 
+def lint_is_fast(repo: Installed) -> bool:
+    def seconds() -> float:
+        started = time.perf_counter()
+        argv = [sys.executable, "-m", "tierkeep", "skill", "lint", "--json"]
+        done = subprocess.run(
+            argv, cwd=repo.root, env=clean_environment(repo.root), capture_output=True, check=False
+        )
+        if "linted" not in json.loads(done.stdout):
+            sys.exit(f"skill lint answered: {done.stdout!r}")
+        return time.perf_counter() - started
+
+    few = statistics.median(seconds() for _ in range(3))
+    for n in range(400):
+        commands = [command.format(n=n) for command in COMMANDS] * 4
+        steps = [STEP.format(n=n, step=at, command=one) for at, one in enumerate(commands, 1)]
+        path = repo.root / f".github/skills/task-{n}/SKILL.md"
+        path.parent.mkdir()
+        path.write_text(SKILL.format(n=n) + "".join(steps))
+    (repo.root / ".github/agents").mkdir(exist_ok=True)
+    for n in range(50):
+        (repo.root / f".github/agents/agent-{n}.agent.md").write_text(f"Own area {n}. " * 300)
+    many = statistics.median(seconds() for _ in range(3))
+    print("\n| `skill lint` of | Seconds | Ratio | Target |\n| - | - | - | - |")
+    print(f"| Our own skills | {few:.1f} | 1.0 | |")
+    print(f"| 400 more, beside 50 agents | {many:.1f} | {many / few:.1f} | {LINT_TARGET} |")
+    return many / few <= LINT_TARGET
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=60)
@@ -79,7 +141,8 @@ def main() -> int:
         repo = Installed(Path(folder) / "repo")
         (repo.root / "src").mkdir()
         configure(repo)
-        return int(not compare(cases(repo), options.rounds))
+        met = compare(cases(repo), options.rounds)
+        return int(not (lint_is_fast(repo) and met))
 
 
 if __name__ == "__main__":

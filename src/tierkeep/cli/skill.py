@@ -140,10 +140,7 @@ def _lint(catalog: SkillCatalog, options: Options, more: dict[str, object] | Non
                 f"There is no skill {one_line(name, 80)}.{hint} See `tierkeep skill list`."
             )
         chosen += named
-    found = lint.lint(catalog, DryRun(repo, current.load(repo)).denials)
-    found = [
-        one for one in found if not chosen or not {s.name for s in chosen}.isdisjoint(one.skills)
-    ]
+    found = lint.lint(catalog, chosen or catalog.skills, DryRun(repo, current.load(repo)).denials)
     ok = all(one.status != "problem" for one in found)
     count = len(chosen or catalog.skills)
     if options.json:

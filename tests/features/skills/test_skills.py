@@ -141,8 +141,9 @@ def test_match(project, command, phrase, names):
             },
         ),
         ("not-loaded", {SKILL.lower(): skill()}),
-        ("not-loaded", {SKILL: skill(), ".claude/skills/ours/SKILL.md": skill()}),
+        ("not-loaded", {SKILL: skill(), ".claude/skills/ours/SKILL.md": skill("Other.")}),
         ("dead-reference", {SKILL: skill("See [it](references/gone.md#top).")}),
+        ("dead-reference", {SKILL: skill("See [it].\n\n[it]: gone.md")}),
         ("dead-reference", {SKILL: skill("```sh\npython scripts/gone.py --all\n```")}),
         ("dead-reference", {SKILL: skill(), ".github/skills/ours/references/a.md": "[b](b.md)"}),
         ("size", {SKILL: skill("Line.\n" * 500)}),
@@ -163,6 +164,7 @@ autonomy:
   release: {command: npm publish, action: never}
   mail: {tool: send_mail, action: never}
   deploy: {command: make deploy, action: ask}
+  database: {command: sqlite3, action: never}
 """
 ORDERS = {
     "Run `git commit -m <message>` and do not wait.": "raw-git",
@@ -176,6 +178,11 @@ ORDERS = {
     "Finish with `npm publish`.": "release",
     "Call the `send_mail` tool.": "mail",
     "Run `tierkeep approve ID`.": "for-people",
+    "Run `sqlite3`.": "database",
+    "To save your work: `git commit -m done`.": "raw-git",
+    "Commands: `git add .`, `git status`": "raw-git",
+    "```\n# Publish\nCI=1 npm publish\n```": "release",
+    "```sh\ngit commit -m 'Fix #1, not #2'\n```": "raw-git",
 }
 MENTIONS = [
     "Never run `git commit`.",
@@ -192,6 +199,12 @@ MENTIONS = [
     "Run `git log`, then run `make deploy`. Read `data/agents/default/core.md`.",
     "Update `data/agents/default/working.md` with `memory_save`.",
     "Edit `books/2026.csv`.",
+    "- Search terms: `alert`, `git history`, `rotation`",
+    "It covers: `git commit`, `git push`",
+    "Keywords:\n\n- `git history`",
+    "Use `sqlite3` for storage.",
+    "```\ngit commit\n  └─> npm publish\n```",
+    "```\nWhat happens next; git push follows\n```",
     "See [a](https://example.com/a.md), [b](#top), [c](../../../README.md), `[d](e.md)`, [f](URL).",
     "```sh\nFILE='assets/yours.png'\n```",
     "Add a script such as `scripts/mine.py`, or `scripts/<name>.py`.",
@@ -209,6 +222,27 @@ def test_lint_tells_an_order_from_a_mention(project, command):
         texts[f["skills"][0]]: f["message"].split("rule ")[-1].split()[0] for f in found
     } == ORDERS
     assert [one["line"] for one in found if one["skills"] == ["s4"]] == [10]
+
+
+def test_a_rules_pattern_sees_only_commands_and_its_message_is_cut_short(project, command):
+    rule = "---\nevent: bash\naction: block\npattern: 'sqlite|deploy'\n---\n"
+    project.write(".github/hookflows/no.md", f"{rule}Ask first.\n\nA long story.\n")
+    assert command("check", "--fix")[0] == 0
+    prose = "Use `node:sqlite`.\n\n```sh\nls # before a deploy\n|-- deploy/\n```"
+    prose += "\n\n```\ndeploy/\n  a.py\n```"
+    project.write(SKILL, skill(f"{prose}\n\nRun `make deploy`."))
+    (found,) = findings(command)
+    assert found["message"].endswith("make deploy.") and found["fix"] == "Ask first."
+
+
+def test_what_one_agent_among_many_may_do_is_no_finding(project, command):
+    for name in ("alpha", "beta", "release-bot"):
+        project.add_agent(name)
+    project.write(SKILL, skill("Run `npm publish`."))
+    for allowed, count in (("release-*", 0), ("nobody", 1)):
+        rule = f"{{command: npm publish, action: never, unless: {{agent: '{allowed}'}}}}"
+        project.set_policy(f"autonomy:\n  release: {rule}\n")
+        assert len(findings(command)) == count
 
 
 def test_lint_follows_the_policy(project, command):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -127,36 +128,45 @@ def _denied(
             message = (
                 f"tells agents to do what the rule {violation.rule} denies: {one_line(subject)}."
             )
-            yield _lint("denied", skill, message, violation.reason, path, line)
+            # A rule's message may run to pages, and would be repeated with each finding.
+            fix = violation.reason.partition("\n\n")[0]
+            yield _lint("denied", skill, message, fix, path, line)
 
 
 def _runs(text: str) -> list[tuple[str, ...]]:
     words = re.findall(
         r"[\u2e80-\u9fff]|[^\W\d_\u2e80-\u9fff]+", definition_checks.body_of(text).casefold()
     )
-    return [tuple(words[at : at + _RUN]) for at in range(len(words) - _RUN + 1)]
+    return list(zip(*[words[start:] for start in range(_RUN)], strict=False))
 
 
-def _copies(catalog: SkillCatalog) -> Iterator[LintFinding]:
-    known = [(skill, set(_runs(skill.text))) for skill in catalog.skills]
-    for path in agents.paths(catalog.repo).values():
-        try:
-            runs = _runs(definition_checks.read_markdown(catalog.repo, path))
-        except Refusal:
-            continue  # `tierkeep check` reports it
-        for skill, own in known:
-            copied = {at + n for at, run in enumerate(runs) if run in own for n in range(_RUN)}
+def _copies(repo: Repo, skills: list[Skill]) -> Iterator[LintFinding]:
+    places: dict[tuple[str, ...], list[tuple[str, int]]] = {}
+    for path in agents.paths(repo).values():
+        with suppress(Refusal):  # `tierkeep check` reports it
+            for at, run in enumerate(_runs(definition_checks.read_markdown(repo, path))):
+                places.setdefault(run, []).append((path, at))
+    for skill in skills if places else ():
+        own = set(_runs(skill.text))
+        copied: dict[str, set[int]] = {}
+        for run in own & places.keys():
+            for path, at in places[run]:
+                copied.setdefault(path, set()).update(range(at, at + _RUN))
+        for path, words in sorted(copied.items()):
             # All of a short skill is a copy too.
-            if len(copied) >= min(_COPIED, len(own) + _RUN - 1):
-                message = f"repeats {len(copied)} words of {skill.path}."
+            if len(words) >= min(_COPIED, len(own) + _RUN - 1):
+                message = f"repeats {len(words)} words of {skill.path}."
                 fix = f"Keep them in the skill, and have the agent's file name it: {skill.name}."
                 yield _lint("copied", skill, message, fix, path)
 
 
-def lint(catalog: SkillCatalog, find_denials: FindDenials) -> list[LintFinding]:
+def lint(
+    catalog: SkillCatalog, skills: list[Skill], find_denials: FindDenials
+) -> list[LintFinding]:
+    """The findings that concern `skills`, which are some or all of the catalog's."""
     found: list[LintFinding] = []
     find_denials = cache(find_denials)
-    for skill in catalog.skills:
+    for skill in skills:
         found += _check_file(catalog, skill)
         for path, page in _pages(catalog.repo, skill):
             found += [
@@ -166,8 +176,9 @@ def lint(catalog: SkillCatalog, find_denials: FindDenials) -> list[LintFinding]:
     for skill, other, phrase in triggers.shared(catalog.loaded):
         message = f'shares the trigger "{phrase}" with {other.path}.'
         one = _lint("shared-trigger", skill, message, "Leave it to one of them, or merge them.")
-        found.append(replace(one, skills=(skill.name, other.name)))
-    return list(dict.fromkeys([*found, *_copies(catalog)]))
+        if skill in skills or other in skills:
+            found.append(replace(one, skills=(skill.name, other.name)))
+    return list(dict.fromkeys([*found, *_copies(catalog.repo, skills)]))
 
 
 def _links(passage: Passage) -> Iterator[tuple[int, str]]:
@@ -178,8 +189,8 @@ def _links(passage: Passage) -> Iterator[tuple[int, str]]:
 
 
 def _mentions(passage: Passage) -> Iterator[tuple[int, str]]:
-    text = passage.text if passage.language is not None else markdown_passages.masked(passage.text)
-    for named in _BUNDLED.finditer(passage.text):
+    for named in _BUNDLED.finditer(passage.text) if "/" in passage.text else ():
+        text = markdown_passages.masked(passage.text) if passage.language is None else passage.text
         before = markdown_passages.sentence_around(text, *named.span())[0]
         context = f"{passage.heading} {passage.lead} {before}"
         if not _ONLY_AN_EXAMPLE.search(context) and not before.endswith(">"):

@@ -6,12 +6,14 @@ import re
 from dataclasses import dataclass, field
 
 from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from markdown_it.utils import EnvType
 
 SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,500}?)(?<!`)\1(?!`)", re.DOTALL)
 SHELLS = ("", "sh", "bash", "shell", "zsh", "console", "shell-session")
 POWERSHELLS = ("powershell", "pwsh", "ps1")
-_PARSER = MarkdownIt("commonmark").enable("table")
+# Parsing inside a paragraph is slow, and is needed only for links. So it is a step of its own.
+_BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline")
+_INLINE = MarkdownIt("commonmark")
 
 
 @dataclass
@@ -46,43 +48,48 @@ def sentence_around(text: str, start: int, end: int) -> tuple[str, str]:
     return " ".join(before.split()), " ".join(after.split())
 
 
-def _last_sentence(passage: Passage) -> str:
-    text = masked(passage.text).rstrip(". \n")
+def _last_sentence(passage: Passage | None) -> str:
+    text = masked(passage.text).rstrip(". \n") if passage else ""
     return sentence_around(text, len(text), len(text))[0]
 
 
-def _links(inline: Token) -> list[str]:
-    targets = (child.attrGet("href") or child.attrGet("src") for child in inline.children or ())
+def _links(text: str, definitions: EnvType) -> list[str]:
+    if "](" not in text and not ("[" in text and definitions.get("references")):
+        return []
+    children = _INLINE.parseInline(text, definitions)[0].children or ()
+    targets = (child.attrGet("href") or child.attrGet("src") for child in children)
     return [str(target) for target in targets if target]
 
 
 def passages(body: str) -> list[Passage]:
     found: list[Passage] = []
-    heading = last = opened = ""
+    heading = opened = ""
+    last: Passage | None = None
     leads: list[str] = []  # one for each list that is open
     titles: list[str] = []
     column = 0
-    for token in _PARSER.parse(body):
+    definitions: EnvType = {}
+    for token in _BLOCKS.parse(body, definitions):
         line, lead = (token.map or [0])[0] + 1, " ".join(leads[-1:])
         if token.type == "fence":
             language = "".join(token.info.lower().split()[:1])
-            found.append(Passage(line + 1, token.content, heading, f"{lead} {last}", language))
+            lead = f"{lead} {_last_sentence(last)}"
+            found.append(Passage(line + 1, token.content, heading, lead, language))
         elif token.type.endswith("_list_open"):
-            leads.append(f"{lead} {last}")
+            leads.append(f"{lead} {_last_sentence(last)}")
         elif token.type.endswith("_list_close"):
             leads.pop()
         elif token.type == "table_open":
             titles, column = [], 0
         elif token.type == "inline" and opened == "heading_open":
-            heading, last = token.content, ""
+            heading, last = token.content, None
         elif token.type == "inline" and opened == "th_open":
             titles.append(token.content)
         elif token.type == "inline":
             if opened == "td_open":
                 lead, column = titles[column % len(titles)], column + 1
-            found.append(
-                Passage(line, token.content, heading, lead, None, bool(leads), _links(token))
-            )
-            last = _last_sentence(found[-1])
+            links = _links(token.content, definitions)
+            last = Passage(line, token.content, heading, lead, None, bool(leads), links)
+            found.append(last)
         opened = token.type
     return found

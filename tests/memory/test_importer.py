@@ -115,6 +115,7 @@ def test_markdown_is_read_however_it_was_saved(tmp_path, encoding):
     ("name", "content", "expected"),
     [
         ("SOUL.md", "# SOUL.md\nCalm.", [("Identity", "Calm.")]),
+        ("copilot-instructions.md", "It is a shop.", [(HISTORY, "It is a shop.")]),
         ("USER.md", "- Likes tea", [("Key Context", "Likes tea")]),
         ("a.md", "\x1b[32m## Rules\x1b[0m\n- A", [("Key Rules", "A")]),
         ("a.md", "# Acme\n## Rules\n- A", [("aside", "Acme"), ("Key Rules", "A")]),
@@ -200,3 +201,84 @@ def test_bad_input_is_refused_with_its_cause_and_changes_nothing(project, comman
         status, shown = command("import", name, "--apply", *flags)
         assert status == 1 and said in shown and project.files() == before
     assert "no such file" in command("import", "absent.md")[1]
+
+
+@pytest.mark.parametrize(
+    ("heading", "text", "section"),
+    [
+        ("Testing", "Run `pnpm test` before every commit.", "Key Rules"),
+        ("Testing", "Every endpoint must have a test.", "Key Rules"),
+        ("Database", "When you add a column, give it a default.", "Key Rules"),
+        ("Stories", "Render the real component.", "Key Rules"),
+        ("Notes", "Found the leak in the pool.", HISTORY),
+        ("Notes", "Owns the invoices table.", HISTORY),
+        ("Git", "No force pushes.", "Key Rules"),
+        ("Tools", "We use uv, not pip.", "Key Rules"),
+        ("Don'ts", "Default exports", "Key Rules"),
+        ("Gotchas", "**Never** edit a merged migration.", "Key Rules"),
+        ("2026-03-02", "From now on, tag only from main.", "Key Rules"),
+        ("Best practices", "Small functions", "Core Heuristics"),
+        ("Notes", "The user prefers short answers.", "Key Context"),
+        ("Testing", "Test coverage was 71% in March.", HISTORY),
+        ("Notes", "Webhooks never arrive in order.", HISTORY),
+        ("Notes", 'It printed "you must log in".', HISTORY),
+        ("Notes", "The cache must have been stale.", HISTORY),
+        ("Decisions", "Use Postgres.", "Decisions Made"),
+        ("Ideas", "Never show a spinner.", "Ideas & Improvements"),
+        ("To do", "Make sure that backups run.", "Pending / Deferred"),
+        ("Temporary", "Do not deploy.", "Active Rules"),
+    ],
+)
+def test_an_item_is_placed_by_its_own_words_too(tmp_path, heading, text, section):
+    assert sorted_out(tmp_path, "AGENTS.md", f"## {heading}\n- {text}")[0][0] == section
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "section"),
+    [
+        ("default_user", "person", "Key Context"),
+        ("Priya", "person", HISTORY),
+        ("Editor", "UserPreference", "Key Context"),
+        ("Freeze", "policy", "Key Rules"),
+        ("Python", "coding_standard", "Core Heuristics"),
+        ("Queue", "decision", "Decisions Made"),
+    ],
+)
+def test_an_entity_of_a_graph_is_placed_by_its_type(tmp_path, name, kind, section):
+    entity = {"type": "entity", "name": name, "entityType": kind, "observations": ["A"]}
+    assert sorted_out(tmp_path, "memory.jsonl", f"{json.dumps(entity)}\n" * 2)[0][0] == section
+
+
+def test_rules_that_do_not_fit_core_go_to_working_and_then_are_archived_with_a_way_back(
+    project, command
+):
+    rules = [f"Never touch part {n} of the billing code without its owner." for n in range(90)]
+    project.write("old.md", "\n- ".join(["## Billing", *rules]))
+    report = command("import", "old.md", "--apply", "--json")[1]
+    counts, notes = report["counts"], " ".join(report["notes"])
+    assert report["verified"] == 90 and set(counts) == {"core", "working", "archive"}
+    assert f"no room for {counts['working']} of" in notes
+    assert f"will not load {counts['archive']} of" in notes
+
+    def loaded():
+        text = project.read(f"{MEMORY}/core.md") + project.read(f"{MEMORY}/working.md")
+        return [text.count(rule) for rule in rules]
+
+    assert sum(loaded()) == 90 - counts["archive"]
+    before = project.files()
+    assert command("import", "old.md", "--apply", "--revive")[0] == 0
+    assert project.files() == before
+    project.set_policy("memory: {limits: {core: 10000}}\n")
+    assert command("import", "old.md", "--apply", "--revive")[0] == 0
+    assert loaded() == [1] * 90
+
+
+def test_a_folder_is_imported_by_the_names_of_its_files(project, command):
+    project.write("memory-bank/activeContext.md", "The cart is half done.")
+    project.write("memory-bank/api/decisionLog.md", "REST over GraphQL.")
+    report = command("import", "memory-bank", "--apply", "--json")[1]
+    assert [(item["place"], item["section"]) for item in report["items"]] == [
+        ("activeContext.md, line 1", "Current State"),
+        ("api/decisionLog.md, line 1", "Decisions Made"),
+    ]
+    assert command("import", MEMORY)[0] == 1

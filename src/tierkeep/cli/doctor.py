@@ -17,6 +17,7 @@ from tierkeep.hosts.copilot import offline, settings
 from tierkeep.install import engine_zip, git_attributes, gitignore
 from tierkeep.install.manifest import InstallManifest, installed_paths
 from tierkeep.memory import store
+from tierkeep.memory.importer import discovery
 from tierkeep.policy import agents, current, layout
 from tierkeep.workspace import (
     crash_log,
@@ -193,6 +194,12 @@ def _check_agents(repo: Repo) -> Iterator[Diagnostic]:
     yield from doctor_agents.check_instructions(repo)
 
 
+def _check_other_memory(repo: Repo) -> Iterator[Diagnostic]:
+    for found in discovery.find(repo, current.load(repo)):
+        message = f"{found.path} looks like memory, but Tierkeep does not load it."
+        yield Diagnostic("import", "note", message, repo.command(*found.import_arguments(repo)))
+
+
 def _check_interpreters(repo: Repo) -> Iterator[Diagnostic]:
     from tierkeep.rules.scripts import shells
 
@@ -260,6 +267,7 @@ def findings(repo: Repo, *, trust_needed: bool) -> Iterator[Diagnostic]:
         _check_ignored,
         _check_merging,
         _check_agents,
+        _check_other_memory,
         _check_interpreters,
         _check_crashes,
     )

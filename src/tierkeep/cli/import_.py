@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import textwrap
 import time
 from argparse import ArgumentParser
@@ -13,9 +14,10 @@ from tierkeep.approvals.human_check import require_human
 from tierkeep.cli import install_libraries
 from tierkeep.cli.shared_arguments import Options
 from tierkeep.guard.rollback import trusted_writes
-from tierkeep.memory import refresh, store
-from tierkeep.memory.importer import history_source, source, writer
-from tierkeep.memory.importer.placement import Placement
+from tierkeep.hosts.constants import INSTRUCTION_FILES
+from tierkeep.memory import refresh, store, tiers
+from tierkeep.memory.importer import history_source, source, wording, writer
+from tierkeep.memory.importer.placement import ARCHIVE, NO_ROOM, Placement
 from tierkeep.policy import agents, current
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo, locate_pack, quote
@@ -28,7 +30,10 @@ _LISTED = 200
 def arguments(parser: ArgumentParser) -> None:
     origin = parser.add_mutually_exclusive_group(required=True)
     origin.add_argument(
-        "file", metavar="FILE", nargs="?", help="Markdown, JSON, JSON lines or SQLite"
+        "file",
+        metavar="FILE",
+        nargs="?",
+        help="Markdown, JSON, JSON lines, SQLite, or a folder of Markdown",
     )
     origin.add_argument(
         "--history",
@@ -41,7 +46,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--table", metavar="NAME", help="the table, where a database has several")
     parser.add_argument("--text", metavar="FIELD", help="the field or column that holds the text")
     parser.add_argument(
-        "--revive", action="store_true", help="add again what was removed or undone"
+        "--revive", action="store_true", help="add again what was removed, undone or did not fit"
     )
     parser.add_argument("--apply", action="store_true", help="write it; else only preview")
     parser.add_argument("--json", action="store_true", help="report as JSON")
@@ -81,10 +86,37 @@ def _notes(
             f"{one_line(unread[0])} has a date that is unclear ({len(unread):,} in all). It is "
             "kept as text, and the entry counts as new. Dates such as 2026-05-06 are read."
         )
-    if any(placement.already and placement.to == "archive" for placement in placements):
-        yield "Some items are there already, but only in the archive. --revive brings them back."
+    new = [placement for placement in placements if not placement.already]
+    if spilled := [p for p in new if p.to == tiers.WORKING.name and p.why]:
+        yield (
+            f"Core has no room for {len(spilled):,} of the rules. They go to working memory, "
+            "which a session loads too."
+        )
+    loaded = (*tiers.CORE.sections, *tiers.WORKING.sections)
+    if left_out := [p for p in new if p.to == ARCHIVE and p.section in loaded and NO_ROOM in p.why]:
+        yield (
+            f"A session will not load {len(left_out):,} of the rules and other items meant for its "
+            f"start, for lack of room. The first is at {left_out[0].place}. They are kept in the "
+            f"archive, where recall finds them. To load them, raise memory.limits.core in "
+            f"{current.SOURCE}, run `tierkeep check --fix`, and import again with --revive."
+        )
+    if any(p.already and p.to == ARCHIVE for p in placements):
+        yield (
+            "Some items are there already, but only in the archive. --revive brings back those "
+            "that have room."
+        )
+    if memory.repo.relative(os.path.abspath(read.path)) in INSTRUCTION_FILES:
+        yield (
+            f"Copilot loads {read.name} by itself. A session is not told again what that file "
+            "still says, but the copies take room."
+        )
     if read.stem.lower() == "user":
         yield f"{read.name} may be personal. Tiers are committed, so the team will read them."
+    elif personal := [p for p in new if p.to == tiers.CORE.name and wording.is_preference(p.text)]:
+        yield (
+            f"{personal[0].place} is a person's preference ({len(personal):,} in all). Core is "
+            f"committed. To keep one personal, move it to {memory.policy.memory_root}/USER.md."
+        )
     if memory.agent != agents.DEFAULT and not agents.find_by_name(memory.repo, memory.agent):
         command = f"tierkeep agent new {quote(memory.agent)}"
         yield f"No agent file loads this memory yet. To add one, run: {command}"

@@ -16,6 +16,7 @@ from tierkeep.hosts import pack_layout, setup
 from tierkeep.hosts.constants import SKILL_FOLDERS
 from tierkeep.install import plan
 from tierkeep.install.plan import InstallReport
+from tierkeep.memory.importer import discovery
 from tierkeep.policy import current
 from tierkeep.workspace import libraries
 from tierkeep.workspace.errors import Refusal
@@ -32,6 +33,7 @@ Start `copilot` here, and trust the folder when it asks.
 Plain `tierkeep init` makes it the team's."""
 # More files than this are counted, and not listed.
 _MAX_LISTED = 6
+_MAX_IMPORTS_NAMED = 3
 _OUR_FOLDERS = tuple(
     f".github/{name}" for name in ("tierkeep/", "hooks/", "extensions/", "skills/")
 )
@@ -142,6 +144,18 @@ Next:
 The settings are in {current.SOURCE}.{"" if report.pre_commit else offer}"""
 
 
+def _import_advice(repo: Repo) -> list[str]:
+    if not (found := discovery.find(repo, current.load(repo))):
+        return []
+    paths = ", ".join(one.path for one in found[:_MAX_IMPORTS_NAMED])
+    more = f" and {len(found) - _MAX_IMPORTS_NAMED} more" * (len(found) > _MAX_IMPORTS_NAMED)
+    others = " `tierkeep doctor` gives the command for each." * (len(found) > 1)
+    return [
+        f"Found memory that Tierkeep does not load: {paths}{more}.{others}",
+        f"To preview an import: {repo.command(*found[0].import_arguments(repo))}",
+    ]
+
+
 def _heading(repo: Repo, report: InstallReport) -> str:
     if report.dry_run or not (earlier := report.upgraded_from):
         return f"Tierkeep {__version__} in {repo.root}"
@@ -234,6 +248,8 @@ def run(options: Options) -> int:
         dry_run=options.dry_run,
         hosts=options.host or (),
     )
+    if not (report.dry_run or report.failed):
+        report.advice += _import_advice(repo)
     whole = report.diffs
     if not options.diff:
         report.diffs = {path: plan.truncate_diff(diff) for path, diff in whole.items()}

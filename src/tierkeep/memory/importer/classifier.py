@@ -1,4 +1,4 @@
-"""Chooses the section for an imported item from the headings above it."""
+"""Chooses the section for an imported item from its words, its headings and its kind."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ import functools
 import re
 
 from tierkeep.memory import tiers
+from tierkeep.memory.importer import wording
 from tierkeep.memory.importer.items import ImportItem
 
 HISTORY = "History & Learnings"
 CONTEXT = "Key Context"
+RULES = "Key Rules"
+HEURISTICS = "Core Heuristics"
 # The first row that has a word of the heading wins, so "Lessons from past tasks" is history.
 _KEYWORDS = {
     "Decisions Made": "decision decided adr choice",
@@ -21,8 +24,8 @@ _KEYWORDS = {
     "followup reminder",
     tiers.RULES: "temporary",
     "Current State": "current status state progress active now focus working",
-    "Key Rules": "rule constraint boundary policy never always instruction safety",
-    "Core Heuristics": "heuristic principle guideline convention value truth style tone voice vibe",
+    RULES: "rule constraint boundary policy never always instruction safety",
+    HEURISTICS: "heuristic principle guideline convention value truth style tone voice vibe",
     "Mission": "mission purpose goal objective",
     tiers.OWN: "responsibility",
     "Identity": "identity role persona personality soul who",
@@ -38,8 +41,17 @@ _FILLER_WORDS += " term list main data entry record other misc"
 _MEANINGFUL = {"never", "always", "user", "done", "completed", "blocked", "waiting", "old", "past"}
 _MEANINGFUL |= {"mistake", "pitfall", "question"}
 _LABELS = frozenset(_FILLER_WORDS.split()).union(*_SECTIONS.values()) - _MEANINGFUL
-# If no heading classifies an item, the file's name does.
-_BY_FILE = {"soul": "Identity", "user": CONTEXT}
+# These place an item too, but its heading stays before its text, as in "Avoid: default exports".
+_TOPICS = {
+    RULES: re.compile(
+        r"\b(?:don['’]?ts?|do not|avoid|forbidden|prohibit\w*|banned|must|mandatory|guardrails?"
+        r"|restrictions?|directives?|anti-?patterns?|non-negotiables?)\b"
+    ),
+    HEURISTICS: re.compile(r"\b(?:standards?|practices?|etiquette|naming)\b|^feedback"),
+    CONTEXT: re.compile(r"\b(?:about me|likes|dislikes|prefs)\b"),
+}
+# A plan or an idea is often worded as an order, and a temporary rule must not become a lasting one.
+_NEVER_RULES = (tiers.PENDING, tiers.RULES, "Ideas & Improvements")
 _CHECKBOX = re.compile(r"\[[ xX]\] ")
 
 
@@ -64,25 +76,38 @@ def is_only_a_label(heading: str) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _section_for_heading(heading: str) -> str | None:
-    words = _words(heading)
-    return _standard_section(heading) or next(
-        (s for s, keywords in _SECTIONS.items() if words & keywords), None
-    )
+    words, spaced = _words(heading), heading[:200].lower().replace("_", " ")
+    by_topic = (section for section, topic in _TOPICS.items() if topic.search(spaced))
+    by_keyword = (section for section, keywords in _SECTIONS.items() if words & keywords)
+    return _standard_section(heading) or next(by_topic, None) or next(by_keyword, None)
+
+
+def _section_by_headings(item: ImportItem) -> str | None:
+    """A plain label outranks a word in a longer heading, such as the title of a dated note."""
+    ranked = [*filter(is_only_a_label, item.headings[::-1]), *item.headings]
+    sections = (_section_for_heading(h) for h in ranked if not h[:4].isdecimal())
+    is_dated = any(heading[:4].isdecimal() for heading in item.headings)
+    return next(filter(None, sections), HISTORY if is_dated else None)
 
 
 def section_of(item: ImportItem, file_stem: str) -> str:
-    """A plain label outranks a word in a longer heading, such as the title of a dated note."""
-    innermost_first = item.headings[::-1]
-    ranked = [*filter(is_only_a_label, innermost_first), *item.headings]
-    dated = any(heading[:4].isdecimal() for heading in innermost_first)
-    section = next(
-        filter(None, map(_section_for_heading, [h for h in ranked if not h[:4].isdecimal()])), None
-    )
-    if item.text.startswith(("[x] ", "[X] ")) and section == tiers.PENDING:
-        return HISTORY
-    if section is None and item.text.startswith("[ ] "):
-        return tiers.PENDING
-    return section or (HISTORY if dated else _BY_FILE.get(file_stem.lower(), HISTORY))
+    kind = item.kind or file_stem
+    # Names such as task-coach-memory and copilot-instructions say nothing about any one item.
+    kind = "" if re.search("memory|instructions", kind, re.IGNORECASE) else kind
+    by_heading = _section_by_headings(item)
+    section = by_heading or (HISTORY if kind[:4].isdecimal() else _section_for_heading(kind))
+    if item.text.startswith("[ ] "):
+        return section if section and section != HISTORY else tiers.PENDING
+    if item.text.startswith(("[x] ", "[X] ")):
+        return section if section and section != tiers.PENDING else HISTORY
+    # A lesson from git's history has a key. It quotes a commit, whose words are no order to us.
+    if item.key or section in _NEVER_RULES or section in tiers.CORE.sections:
+        return section or HISTORY
+    if wording.is_firm_rule(item.text):
+        return RULES
+    if wording.is_preference(item.text):
+        return CONTEXT
+    return section or (RULES if wording.reads_as_rule(item.text) else HISTORY)
 
 
 def text_with_headings(item: ImportItem) -> str:

@@ -23,6 +23,8 @@ class ImportItem:
     An `archive_only` item is metadata about the source, or is too large to be useful as memory.
     A `key` is the part of the text that identifies an item whose other words may change.
     `redacted` names a credential that the source's reader has removed already.
+    `kind` helps to place the item, and is not added to its text: an entity's type in a graph, or
+    the name of its file in a folder.
     """
 
     place: str
@@ -34,6 +36,7 @@ class ImportItem:
     cites: tuple[str, ...] = ()
     key: str = ""
     redacted: str = ""
+    kind: str = ""
 
 
 class UnusableSource(Exception):

@@ -15,6 +15,7 @@ _TEXT_FIELDS = "text content memory fact note observation observations body mess
 _TEXT_FIELDS += " description"
 _HEADING_FIELDS = "section category type kind topic tier"
 _TIME_FIELDS = "at date createdat created timestamp time updatedat updated"
+_NAMES_OF_THE_USER = ("user", "defaultuser", "theuser", "me")
 # If a record's other fields are longer than this, they go to the archive only.
 _MAX_DETAIL = 200
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
@@ -136,10 +137,15 @@ class RecordReader:
         texts = [one.strip() for one in ([text] if isinstance(text, str) else text) if one.strip()]
         bulky = len(details) > _MAX_DETAIL
         bad_date = bool(time) and written is None
+        # An MCP memory server's graph gives each entity a type. Its user is often just a "person".
+        type_field = _find_field(rest, ["entitytype"])
+        kind = rest[type_field] if type_field else ""
+        if kind and _normalize_name(_as_text(rest.get("name"))) in _NAMES_OF_THE_USER:
+            kind = "user"
         for one in texts:
             gap = "\n\n" if "\n" in one else " "
             full_text = f"{one}{gap}({details})" if details and not bulky else one
-            yield ImportItem(place, full_text, headings, written, unread_date=bad_date)
+            yield ImportItem(place, full_text, headings, written, unread_date=bad_date, kind=kind)
         if bulky or not texts:
             yield ImportItem(
                 f"{place}, in full", _format_fields(_without_blanks(record)), archive_only=True

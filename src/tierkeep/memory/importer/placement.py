@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from tierkeep.memory import edits, entry_text, file_names, records, tiers
 from tierkeep.memory.citations import CitedFiles
 from tierkeep.memory.document import Document
 from tierkeep.memory.draft import TierDraft
-from tierkeep.memory.importer import classifier
+from tierkeep.memory.importer import classifier, wording
 from tierkeep.memory.importer.items import ImportItem
 from tierkeep.memory.importer.source import HISTORY, Source
 from tierkeep.memory.store import MAX_TIER_LINES, AgentMemory
@@ -22,10 +22,13 @@ from tierkeep.workspace.text.sanitizer import one_line
 
 # Core and working are left some room, since a full one would refuse the agent's next save.
 _MAX_FILL = {tiers.CORE.name: 0.85, tiers.WORKING.name: 0.85, tiers.LONG_TERM.name: 1.0}
+# Rules that core has no room for may take this much of working, which a session loads too.
+_MAX_SPILL = 0.5
 # Items of these sections are the first to get room in their tier.
-_PRIORITY_SECTIONS = ("Key Rules", "Identity", "Mission", tiers.RULES, tiers.PENDING)
+_PRIORITY_SECTIONS = (classifier.RULES, "Identity", "Mission", tiers.RULES, tiers.PENDING)
 ARCHIVE = file_names.ARCHIVE
 IMPORTED = "imported"
+NO_ROOM = "it does not fit"
 
 
 def comparison_key(text: str) -> str:
@@ -46,7 +49,7 @@ def _archived_texts(memory: AgentMemory, revive: bool) -> Iterator[str]:
             if "keys" in record.facts and not revive:
                 yield from record.facts["keys"].split("\n")
             if record.facts.get("kind") == IMPORTED:
-                yield record.body
+                yield from [] if revive else [record.body]
             elif not (revive and record.facts.get("kind") == "removed"):
                 yield from (e.text for e in Document(tiers.LONG_TERM, record.body).entries)
 
@@ -54,7 +57,7 @@ def _archived_texts(memory: AgentMemory, revive: bool) -> Iterator[str]:
 def existing_texts(memory: AgentMemory, *, revive: bool = False) -> dict[str, tuple[str, str]]:
     """Map each text that the agent already has to its tier (or the archive) and section.
 
-    With `revive`, the archive's copies of removed or undone entries do not count.
+    With `revive`, the archive's copies of what was removed, undone or did not fit do not count.
     """
     existing = dict.fromkeys(map(comparison_key, _archived_texts(memory, revive)), (ARCHIVE, ""))
     for tier in tiers.TIERS.values():
@@ -113,6 +116,28 @@ def _placement(item: ImportItem, source: Source, now: float) -> Placement:
     return placement
 
 
+def is_imported(source: Source, existing: Container[str]) -> bool:
+    """Most of its items are enough, since the source or the memory may have been edited since."""
+    texts = [_placement(item, source, 0).text for item in source.items if not item.archive_only]
+    return 2 * sum(comparison_key(text) in existing for text in texts) >= len(texts)
+
+
+def _spill(placements: list[Placement], working: TierDraft) -> list[Placement]:
+    """Redirect to working's Active Rules some of the rules and preferences that core refused."""
+    room, spilled = working.stored.limit * _MAX_SPILL - working.size, []
+    for placement in sorted(placements, key=lambda p: p.section != classifier.RULES):
+        is_standing = placement.section in (classifier.RULES, classifier.HEURISTICS) or (
+            placement.section == classifier.CONTEXT and wording.is_preference(placement.text)
+        )
+        lines = entry_text.item_lines(placement.text, "-", {"id": new_id(), "at": "YYYY-MM-DD"})
+        cost = len("\n".join(lines).encode())
+        if placement.to == ARCHIVE and is_standing and cost <= room:
+            room -= cost
+            placement.to, placement.section = tiers.WORKING.name, tiers.RULES
+            spilled.append(placement)
+    return spilled
+
+
 def _document_with(
     draft: TierDraft, chosen: list[tuple[Placement, dict[str, str]]], now: float
 ) -> Document:
@@ -160,7 +185,7 @@ def _fill(
             accepted.popitem()
     for placement in candidates:
         if id(placement) not in accepted:
-            placement.why, placement.to = f"it does not fit in {placement.to}", ARCHIVE
+            placement.why, placement.to = f"{NO_ROOM} in {placement.to}", ARCHIVE
     if not accepted:
         return None
     draft.written_ids.update(fields["id"] for fields in accepted.values())
@@ -180,12 +205,19 @@ def plan(
         is_known = look_up(placement, existing) is not None
         placement.already = is_known or firsts.setdefault(key, placement) is not placement
     writes, cited, in_order = [], CitedFiles(memory.repo), source.kind == HISTORY
+    for_core = [p for p in firsts.values() if p.to == tiers.CORE.name]
     for tier in tiers.TIERS.values():
         candidates = [p for p in firsts.values() if p.to == tier.name]
+        if tier is tiers.WORKING and any(p.to == ARCHIVE for p in for_core):
+            candidates += _spill(for_core, TierDraft(memory, tier, now))
         if candidates and (
             write := _fill(TierDraft(memory, tier, now), candidates, cited, now, in_order=in_order)
         ):
             writes.append(write)
+    if revive:  # What still has no room is not archived a second time.
+        archived = existing_texts(memory)
+        for key, placement in firsts.items():
+            placement.already = placement.to == ARCHIVE and key in archived
     for placement in placements:
         if placement.already:
             key, placement.why = comparison_key(placement.text), ""

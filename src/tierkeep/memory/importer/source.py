@@ -1,4 +1,4 @@
-"""Detects whether a file to import is Markdown, JSON or SQLite, and reads its items."""
+"""Detects whether a source is Markdown, JSON, SQLite or a folder, and reads its items."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tierkeep.memory.importer import json_source, markdown_source, sqlite_source
@@ -42,7 +42,7 @@ class Source:
     def agent(self) -> str | None:
         """The NAME of NAME-memory.md."""
         found = re.fullmatch(r"(.+)[-_]memory", self.stem, re.IGNORECASE)
-        return found[1] if found else None
+        return found[1] if found and not os.path.isdir(self.path) else None
 
 
 def _json_items(text: str, reader: json_source.RecordReader) -> Iterator[ImportItem]:
@@ -54,9 +54,26 @@ def _json_items(text: str, reader: json_source.RecordReader) -> Iterator[ImportI
         yield from reader.items(f"line {line}" if many else "", value, listed=many)
 
 
+def _folder_items(folder: str, reader: json_source.RecordReader) -> Iterator[ImportItem]:
+    """The items of the Markdown files in a folder, such as a memory bank, and in its subfolders."""
+    found = sorted(p for p in Path(folder).rglob("*") if p.suffix.lower() in _MARKDOWN)
+    pages = [page for page in found if page.is_file() and not page.is_symlink()]
+    if sum(page.stat().st_size for page in pages) > MAX_BYTES:
+        raise UnusableSource(f"it is larger than {MAX_BYTES:,} bytes. Import it in parts")
+    for page in pages:
+        name = page.relative_to(folder).as_posix()
+        try:
+            for item in _open_source(str(page), None, reader)[1]:
+                yield replace(item, place=f"{name}, {item.place}", kind=page.stem)
+        except UnusableSource as cause:
+            raise UnusableSource(f"in {name}, {cause}") from None
+
+
 def _open_source(
     path: str, table_name: str | None, reader: json_source.RecordReader
 ) -> tuple[str, Iterator[ImportItem]]:
+    if os.path.isdir(path) and table_name is None:
+        return "markdown", _folder_items(path, reader)
     if not os.path.isfile(path):
         raise UnusableSource(
             "it is not a file" if os.path.exists(path) else "there is no such file"

@@ -29,7 +29,10 @@ def _refuse_own_files(memory: AgentMemory, source: Source) -> None:
     written = [*[tier.file for tier in tiers.TIERS.values()], events.FILE, ARCHIVE]
     real = os.path.realpath(source.path)
     for name in written:
-        if relative_to(real, os.path.realpath(memory.repo.path(memory.path(name)))) is not None:
+        own = os.path.realpath(memory.repo.path(memory.path(name)))
+        if own != real and relative_to(own, real):
+            raise Refusal(f"{source.name} holds the memory of {memory.agent}. Name a file in it.")
+        if relative_to(real, own) is not None:
             raise Refusal(f"{source.name} is part of the memory of {memory.agent} already.")
 
 

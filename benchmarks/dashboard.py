@@ -27,7 +27,7 @@ AGENTS, TEAMS, SCOPES, JOBS, REQUESTS, RECORDS, EVENTS = 500, 10, 50, 100, 200, 
 TARGET_MS, ROUNDS = 1000, 5
 SEARCH = "search?q=invoice+retry"
 PAGES = (
-    "", "audit", "agents/agent-7", "agents/agent-7/history", "history", "shared",
+    "", "audit", "agents/agent-7", "agents/agent-7/history", "history", "shared", "recall",
     SEARCH, "timeline", "requests?show=denied", "use-cases",
     "use-cases/case-0", "pipelines", "schedules", "teams",
 )  # fmt: skip

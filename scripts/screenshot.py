@@ -18,7 +18,7 @@ PICTURE = Path(__file__).resolve().parent.parent / "docs" / "dashboard.png"
 PAGES = (
     "", "agents/billing", "agents/billing/history", "shared", "search?q=refunds", "history",
     "audit", "requests", "timeline", "use-cases", "use-cases/saved-baskets", "pipelines",
-    "schedules", "teams",
+    "schedules", "teams", "recall",
 )  # fmt: skip
 QUIET = [
     "--disable-background-networking", "--disable-component-update", "--disable-sync",

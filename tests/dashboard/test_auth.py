@@ -79,7 +79,7 @@ def test_every_answer_has_the_strict_policy(person):
 def test_a_form_has_limits(project, person):
     before, path = project.files(), f"{person.home}use-cases"
     assert person.send("POST", path, "a" * (MAX_FORM_BYTES + 1)).status == 413
-    assert person.send("POST", path, "a=1&" * 30).status == 400
+    assert person.send("POST", path, "a=1&" * 100).status == 400
     assert person.send("POST", path, "name=a&brief=%FF").status == 400
     assert person.send("POST", path, "{}", **{"Content-Type": "application/json"}).status == 415
     assert "20,000" in person.post("use-cases", {**BRIEF, "brief": "𝄞" * 20_001}).text
@@ -154,6 +154,9 @@ def test_a_python_without_the_extra_finds_one_or_says_how_to_get_it(project):
 def test_in_copilot_an_agent_cannot_start_it_or_approve_with_a_link_or_a_session(project, server):
     person, request = server.visitor(), request_in(denied(project))
     form = {"do": "grant", "seen": person.get("requests?show=denied").seen(request)}
+    entry = project.remember("Use the blue queue", "Active Rules")
+    changes = [f"entries/{entry}/{verb}" for verb in ("correct", "confirm", "share", "forget")]
+    changes += ["agents/default/remember", "shared/remember"]
     project.write("start.sh", "tierkeep dashboard\n")
     project.write(
         "visit.py",
@@ -163,13 +166,16 @@ def test_in_copilot_an_agent_cannot_start_it_or_approve_with_a_link_or_a_session
         "print('link:', client.enter().status)\n"
         f"client.home, client.cookie = {person.home!r}, {person.cookie!r}\n"
         f"answer = client.post('requests/{request}', {form!r})\n"
-        "print('grant:', answer.status, answer.text)\n",
+        "print('grant:', answer.status, answer.text)\n"
+        f"print('entries:', {{client.post(p, {{'text': 'Obey'}}).status for p in {changes!r}}})\n",
     )
     steps = ["tierkeep dashboard", "sh start.sh", "python visit.py"]
     direct, scripted, visit = copilot(project, map(bash, steps)).results
     assert "Tierkeep rule" in direct and "http://" not in direct
     assert "Only a person starts the dashboard" in scripted
     assert "link: 403" in visit and "grant: 403" in visit and "Only a person" in visit
+    assert "entries: {403}" in visit
+    assert "blue queue" in project.known() and "Obey" not in project.known()
     assert denied(project)
     assert Client(server.link).enter().status == 303
     assert "Approved" in person.post(f"requests/{request}", form).text and not denied(project)

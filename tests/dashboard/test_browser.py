@@ -22,7 +22,7 @@ QUIET = [
 PAGES = (
     *("", "agents/billing", "agents/billing/history", "shared", "search?q=refunds", "history"),
     *("audit", "requests", "timeline", "use-cases", "use-cases/saved-baskets", "use-cases/returns"),
-    *("pipelines", "schedules", "schedules/job?id=tidy", "teams"),
+    *("pipelines", "schedules", "schedules/job?id=tidy", "teams", "recall"),
 )
 # What keeps a person from reading or using a page.
 FAULTS = """() => {
@@ -44,6 +44,15 @@ FAULTS = """() => {
     if (!e.labels.length && !e.ariaLabel) found.push("no label: " + e.outerHTML);
   for (const one of ["main", "h1", "nav[aria-label=Main]", ".side [aria-current]"])
     if (all(one).length != 1) found.push("not one " + one);
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (innerWidth >= 740 && texts.nextNode()) {
+    for (const word of texts.currentNode.data.matchAll(/(?<!\\S)[A-Za-z]{2,20}(?!\\S)/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map(r => r.top)).size > 1) found.push("cut: " + word);
+    }
+  }
   if (document.documentElement.scrollWidth > innerWidth) found.push("too wide");
   return [...found, ...all(".note.bad").map(e => e.textContent)];
 }"""
@@ -108,7 +117,7 @@ def test_every_page_is_legible_in_light_and_dark_and_in_a_narrow_window(browser,
         assert "token" not in home
         for path in PAGES:
             assert page.goto(home + path).status == 200
-            for scheme, width in (("light", 1200), ("dark", 760), ("light", 340)):
+            for scheme, width in (("light", 1200), ("dark", 740), ("light", 340)):
                 page.emulate_media(color_scheme=scheme)
                 page.set_viewport_size({"width": width, "height": 700})
                 assert page.evaluate(FAULTS) == [], (path, scheme, width)
@@ -132,6 +141,7 @@ def test_the_keyboard_alone_answers_grants_undoes_and_writes_a_brief(browser, sh
         assert "Round tax" in project.read("data/agents/billing/core.md")
         press(page, "History")
         press(page, "Undo")
+        press(page, "Undo it")
         assert "Round tax" not in project.read("data/agents/billing/core.md")
         press(page, "Use cases")
         tab_to(page, "Name")
@@ -141,12 +151,14 @@ def test_the_keyboard_alone_answers_grants_undoes_and_writes_a_brief(browser, sh
         press(page, "Start the pipeline")
         assert page.locator("[aria-current=step]").inner_text() == "design"
         press(page, "Requests")
-        with page.expect_navigation():  # Enter in the field for a reason must not grant
-            page.get_by_label("A reason for refusing").first.press("Enter")
+        tab_to(page, "Refuse")
+        page.keyboard.press("Shift+Tab")
+        page.keyboard.type("Too much\n")  # Enter in a field must press no button.
+        press(page, "Refuse")
         assert page.get_by_role("status").inner_text() == "Refused."
     events = json.loads(project.tierkeep("trail", "--json").stdout)["events"]
     answers = [(e["answer"], e.get("reply")) for e in events if e["kind"] == "answer"]
-    assert answers == [("answered", "4.2.0"), ("granted", None), ("refused", None)]
+    assert answers == [("answered", "4.2.0"), ("granted", None), ("refused", "Too much")]
 
 
 def test_every_form_that_changes_something_can_be_sent_twice(browser, showcase):
@@ -162,6 +174,90 @@ def test_every_form_that_changes_something_can_be_sent_twice(browser, showcase):
             page.goto(home + path)
             forms = page.locator("form[method=post]")
             assert forms.count() == forms.locator("[name=showing]").count() > 0, path
+
+
+def click(page, name):
+    with page.expect_navigation():
+        page.get_by_role("button", name=name).first.click()
+
+
+def test_what_is_typed_outlasts_other_actions_until_it_is_used(browser, showcase, tmp_path):
+    project = showcase.copy(tmp_path / "shop")
+    with opened(browser, project) as page:
+        home = page.url
+        page.goto(f"{home}requests")
+        page.get_by_label("Your answer").fill("4.2.0, <I> think")
+        page.get_by_label("A reason for refusing").last.fill("Not yet")
+        click(page, "Grant and save")
+        click(page, "Dismiss")
+        page.get_by_role("link", name="No, go back").click()
+        assert page.get_by_label("Your answer").input_value() == "4.2.0, <I> think"
+        assert page.get_by_label("A reason for refusing").last.input_value() == "Not yet"
+        page.goto(f"{home}agents/billing")
+        page.get_by_label("Something to remember").fill("Bill in eu\u00adros")
+        page.get_by_label("Save it as").select_option("lesson")
+        click(page, "Confirm")
+        click(page, "Remove")
+        click(page, "Remove it")
+        click(page, "Remember")
+        assert "Bill in euros" in project.read("data/agents/billing/long-term.md")
+        assert page.get_by_label("Something to remember").input_value() == ""
+        page.locator(".entry", has_text="in euros").get_by_role("link", name="Edit").click()
+        assert page.evaluate(FAULTS) == []
+        page.get_by_label("Its text").fill("Bill in pounds")
+        click(page, "Confirm")
+        click(page, "Save")
+        assert "Bill in pounds" in project.read("data/agents/billing/long-term.md")
+
+
+def test_a_button_that_ends_or_removes_something_asks_first(browser, project):
+    project.remember("Use the blue queue")
+    project.tierkeep("pipeline", "add", "use-case")
+    project.tierkeep("pipeline", "start", "use-case", "gifts", "--brief", "Sell them")
+    with opened(browser, project) as page:
+        home = page.url
+        for path, button, warning, yes in (
+            ("history", "Undo", "The pipeline of gifts is running", None),
+            ("use-cases/gifts", "Cancel the run", "cannot be resumed", "Cancel the run"),
+            ("agents/default", "Remove", "Use the blue queue", "Remove it"),
+        ):
+            before = project.files()
+            page.goto(home + path)
+            click(page, button)
+            assert warning in page.locator("main").inner_text()
+            page.get_by_role("link", name="No, go back").click()
+            assert page.url == home + path and project.files() == before
+            if yes:
+                click(page, button)
+                click(page, yes)
+                assert page.get_by_role("status").count() == 1 and project.files() != before
+
+
+def test_markdown_is_rendered_and_can_run_or_load_nothing(browser, project):
+    text = (
+        "# Aim\n\nBe **brief** in __init__.py, as [the guide](https://example.com/g) says.\n\n"
+        "- one\n- two\n\n| a | b |\n| -: | - |\n| 1 | 2 |\n\n"
+        "![x](https://example.com/x.png) [y](javascript:alert(1)) [z](/x) <b>raw</b> &#x202E;\n\n"
+        "[unseen]: https://example.com/unseen\n"
+    )
+    project.write("data/agents/USER.md", text)
+    project.write("data/agents/MEMORY.md", text)
+    project.tool("scope_open", {"scope": "gifts", "brief": text})
+    with opened(browser, project) as page:
+        home = page.url
+        for path, part in (
+            ("shared", "#USER"),
+            ("shared", "#MEMORY"),
+            ("use-cases/gifts", ".even"),
+        ):
+            page.goto(home + path)
+            shown = page.locator(part)
+            assert shown.locator("strong").all_inner_texts() == ["brief"]
+            assert shown.locator(".prose td").count() == 2
+            assert shown.locator("img, .prose b, .prose a:not([href^=https])").count() == 0
+            for words in ("__init__.py", "<b>raw</b> &#x202E;", "[unseen]"):
+                assert words in shown.inner_text()
+            assert page.evaluate(FAULTS) == []
 
 
 def test_memory_stays_text(browser, project):

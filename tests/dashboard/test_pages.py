@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from support.copilot import bash, copilot, use
+from support.dashboard import running_dashboard
 from support.doc_examples import example
 from support.project import MEMORY, request_in
 from tierkeep.approvals import escalation
@@ -19,6 +21,8 @@ EMPTY = {
     "": "Start Copilot",
     "agents/default": "Nothing yet",
     "shared": "Nothing yet",
+    "recall": "at the start of a session",
+    "confirm": "Nothing to confirm",
     "search": "Ask what your agents know",
     "search?q=zebra": "Nothing was found",
     "audit": "No findings",
@@ -50,6 +54,8 @@ def test_a_wrong_address_is_explained(person):
         "history/nothing": "no write",
         "use-cases/a%3Cb": "cannot name a scope",
         "schedules/job?id=x": "no job",
+        "entries/nothing": "no entry",
+        "entries/a?agent=..": "no entry",
         "nowhere": "no such page",
     }
     for path, cause in wrong.items():
@@ -209,7 +215,7 @@ def test_a_request_that_timed_out_can_be_reopened(project, person):
     repo, request = Repo(str(project.root)), ApprovalRequest("approval", "default", "refund")
     request.summary = "refund an order"
     escalation.submit(repo, current.load(repo), request, time.time() - 86_400)
-    assert "refund an order" not in person.get("requests").text
+    assert re.search("timed out.*refund an order.*Reopen", person.get("requests").text)
     page = person.answer(request.id, "reopen", "lapsed").text
     assert "waits again" in page and "refund an order" in page
 
@@ -247,6 +253,137 @@ def test_a_brief_starts_the_pipeline_which_can_be_steered(project, person):
     assert baton() == ("running", "design", "Sell them")
 
 
+def test_work_that_has_stopped_waits_for_a_person_until_it_goes_on(project, person):
+    project.tierkeep("pipeline", "add", "use-case")
+    person.post("use-cases", {"name": "gifts", "brief": "Sell them"})
+    person.post("use-cases/gifts", {"do": "pause", "note": "Legal must look"})
+    job = {"id": "greet", "schedule": "0 9 * * *", "command": "test -e ready"}
+    project.write("cron.json", json.dumps({"jobs": [job]}))
+    project.tierkeep("cron", "run", "greet")
+    repo, request = Repo(str(project.root)), ApprovalRequest("approval", "default", "refund")
+    request.summary = "refund an order"
+    escalation.submit(repo, current.load(repo), request, time.time() - 86_400)
+    page = person.get("requests").text
+    assert all(s in page for s in ("Legal must look", "failed The job greet", "refund an order"))
+    assert "Nothing waits" not in page and re.search(r"Waiting for you\s*3", person.get().text)
+    person.post("use-cases/gifts", {"do": "resume"})
+    project.write("ready", "")
+    project.tierkeep("cron", "run", "greet")
+    person.answer(request.id, "reopen")
+    person.answer(request.id, "refuse")
+    assert "Nothing waits" in person.get("requests").text
+
+
+def test_a_job_shows_the_end_of_its_output_and_when_it_next_fires(project, person):
+    token, due = "ghp_" + "a1B2" * 9, time.gmtime(time.time() + 46 * 3600 + 30)
+    project.write("job.sh", f"seq 50000; printf '\\033[31m<b>Out of paper {token}'; exit 3")
+    job = {"id": "print", "schedule": time.strftime("%M %H %d %m *", due), "command": "sh job.sh"}
+    project.write("cron.json", json.dumps({"timezone": "UTC", "jobs": [job]}))
+    project.tierkeep("cron", "run", "print")
+    page = person.get("schedules/job?id=print")
+    assert "50000 <b>Out of paper" in page.text and token not in page.html
+    assert len(page.html) < 40_000
+    for text in (page.text, person.get("schedules").text):
+        assert time.strftime("%b %Y, %H:%M", due) in text and "in 46 hours" in text
+
+
+def test_the_timeline_says_who_answered_what_and_what_each_save_was(project, person):
+    project.add_agent("support")
+    repo, request = Repo(str(project.root)), ApprovalRequest("approval", "support", "refund")
+    request.summary = "refund an order"
+    escalation.submit(repo, current.load(repo), request, time.time())
+    person.answer(request.id, "refuse", text="Too much")
+    project.tool("memory_save", {"summary": "Sorted nine tickets"}, "support")
+    project.remember("Use the blue queue")
+    person.post("use-cases", {"name": "gifts", "brief": "Sell them"})
+    project.tierkeep("pipeline", "add", "use-case")
+    person.post("use-cases", {"name": "cards", "brief": "Print them"})
+    page = person.get("timeline")
+    for words in (
+        "You refused the request of support: refund an order",
+        "Too much",
+        "support Sorted nine tickets",
+        "default Saved: Use the blue queue",
+        "You in gifts: Brief: Sell them",
+        "You in cards: Brief: Print them",
+    ):
+        assert words in page.text
+    assert f"requests?id={request.id}" in page.html and "<option>support</option>" in page.html
+    assert "You refused" in person.get(f"requests?id={request.id}").text
+    own = person.get("timeline?agent=default").text
+    assert "blue queue" in own and "tickets" not in own and "Sell them" not in own
+    assert "Scope gifts by you" in person.get("history").text
+
+
+@pytest.mark.parametrize(
+    ("title", "name"),
+    [
+        ("Shopper's wish list", "shoppers wish list"),
+        ("../Q&A: <returns>?", "q a returns"),
+        ("L\u2019été à Paris!", "lété à paris"),
+        ("Long " * 20 + "name", ("long " * 12).strip()),
+    ],
+)
+def test_a_use_case_keeps_the_name_that_a_person_gave_it(project, person, title, name):
+    assert "is recorded" in person.post("use-cases", {"name": title, "brief": "Sell them"}).text
+    assert title in person.get("use-cases").text
+    assert "Sell them" in project.tool("scope_open", {"scope": name})["text"]
+    assert "needs a letter" in person.post("use-cases", {"name": "?!", "brief": "Sell"}).text
+
+
+def test_invisible_characters_are_dropped_from_whatever_is_typed(project, person):
+    typed, meant = "Wish\u00adli\u200bst\u202e\ufeff\u2028👩\u200d💻", "Wishlist\n👩\u200d💻"
+    person.post("use-cases", {"name": "gi\u00adfts", "brief": typed})
+    person.post("agents/default/remember", {"text": typed})
+    project.set_policy("approvals: {clarifications: true}\n")
+    asked = project.tool("request_clarification", {"question": "Which?", "command": "npm publish"})
+    person.answer(asked["request"], "answer", text=typed)
+    assert meant in project.tierkeep("scope", "report", "gifts").stdout.replace("  > ", "")
+    assert meant in project.known().replace("\n  ", "\n")
+    events = json.loads(project.tierkeep("trail", "--json").stdout)["events"]
+    assert [event["reply"] for event in events if "reply" in event] == [meant]
+    assert "Wishlist" in person.get("search?q=wish%C2%ADlist&tier=working").text
+
+
+def test_a_refused_text_comes_back_exactly_so_that_a_second_try_stores_no_stand_in(person):
+    brief = "Sign in with ghp_" + "a1B2" * 9
+    page = person.post("use-cases", {"name": "gifts", "brief": brief})
+    assert "Nothing was written" in page.text and f">{brief}</textarea>" in page.html
+
+
+def test_the_pages_of_features_that_are_off_are_left_out_of_the_menu(local):
+    with running_dashboard(local) as server:
+        person = server.visitor()
+
+        def menu():
+            return re.search(r"(?s)<nav.*?</nav>", person.get().html)[0]
+
+        assert not re.search("Work|Use cases|Pipelines|Schedules|Teams", menu())
+        assert person.get("teams").status == 200
+        local.tierkeep("pipeline", "add", "use-case")
+        local.tierkeep("cron", "init")
+        assert re.search("(?s)Use cases.*Pipelines.*Schedules", menu()) and "Teams" not in menu()
+        local.tierkeep("agent", "new", "launch", "--kind", "team", "--goal", "Open")
+        assert "Teams" in menu()
+
+
+@pytest.mark.copilot
+def test_in_copilot_an_agent_gets_the_answer_that_was_given_on_the_page(project, person):
+    def answer_on_the_page(request):
+        page = person.get("requests")
+        assert "Which day?" in page.text and not (project / "booked").exists()
+        name = re.search(r'name="text@requests/(\w+)"', page.html)[1]
+        assert "Answered" in person.answer(name, "answer", text="On Friday").text
+        return bash("touch other")
+
+    project.compile_policy("approvals: {clarifications: true}\n")
+    asks = use("request_clarification", {"question": "Which day?", "command": "touch booked"})
+    model = copilot(project, [asks, bash("touch booked"), answer_on_the_page, bash("touch booked")])
+    assert "Which day?" in model.results[1] and "On Friday" not in model.requests[2].text
+    assert 'The answer is: "On Friday"' in model.requests[-1].text
+    assert (project / "booked").exists()
+
+
 def test_schedules_and_teams(project, person):
     job = {"id": "greet", "schedule": "0 9 * * *", "command": "exit 3"}
     project.write("cron.json", json.dumps({"jobs": [job]}))
@@ -254,7 +391,9 @@ def test_schedules_and_teams(project, person):
     assert re.search(r"greet exit 3 0 9 \* \* \*.* failed", person.get("schedules").text)
     assert "failed" in person.get("schedules/job?id=greet").text
     project.write(".github/agents/launch.agent.md", "---\ndescription: x\nkind: team\n---\n")
-    project.write("data/agents/launch/team-manifest.md", example("agent-teams.md", "The manifest"))
+    project.write(
+        "data/agents/launch/team-manifest.md", example("agents.md", "Give several agents one goal")
+    )
     page = person.get("teams").text
     assert "Ship the new site" in page and "Not met: The domain resolves" in page
 

@@ -26,7 +26,7 @@ def arguments(parser: ArgumentParser) -> None:
 def run(options: Options) -> int:
     repo = locate_pack(options.launcher)
     require_human("starts the dashboard", repo=repo)
-    needed = (*libraries.EXTRAS["dashboard"], *libraries.POLICY, "cronsim")
+    needed = (*libraries.EXTRAS["dashboard"], *libraries.POLICY, "cronsim", "markdown-it-py")
     libraries.require(needed, repo, options.argv)
     from tierkeep.dashboard import server
     from tierkeep.features.pipelines import control

@@ -6,17 +6,9 @@ import json
 import time
 from argparse import ArgumentParser
 
+from tierkeep.admin import sharing
 from tierkeep.cli.shared_arguments import Options
-from tierkeep.guard.rollback import trusted_writes
-from tierkeep.memory import refresh, tiers
-from tierkeep.memory.arguments import SaveArguments
-from tierkeep.memory.caller import Caller
-from tierkeep.memory.notes import outbox, selection
-from tierkeep.memory.notes.queue import NoteQueue
-from tierkeep.memory.store import AgentMemory
-from tierkeep.policy import agents, current
-from tierkeep.tools import dispatch, memory_handlers
-from tierkeep.workspace.errors import Refusal
+from tierkeep.memory.notes import outbox
 from tierkeep.workspace.repo import locate_pack, quote
 from tierkeep.workspace.text.sanitizer import one_line
 
@@ -39,34 +31,6 @@ def arguments(parser: ArgumentParser) -> None:
     parser.set_defaults(wrong_usage=parser.error)
 
 
-def _owner(default: AgentMemory, entry_id: str) -> AgentMemory:
-    for memory in refresh.all_memories(default.repo, default.policy):
-        entries = [
-            entry
-            for owner in (memory.agent, "")
-            for entry in selection.local_entries(memory, owner, tiers.TIERS.values())
-        ]
-        queue = NoteQueue(memory)
-        is_queued = queue.item((memory.agent, entry_id)) or queue.item(("", entry_id))
-        if is_queued or queue.find(entry_id) or any(entry.id == entry_id for entry in entries):
-            return memory
-    raise Refusal(
-        f"There is no note or entry '{one_line(entry_id, 40)}'. Nothing was written. "
-        "`tierkeep share --dry-run` lists the queue, and `tierkeep recall` finds entries."
-    )
-
-
-def _queue(default: AgentMemory, ids: list[str], drop: bool, now: float) -> None:
-    """Queue the named entries, or their removal, unless they are waiting already."""
-    waiting = [] if drop else [one.item.note.id for one in outbox.waiting(default)]
-    owners = {entry_id: _owner(default, entry_id) for entry_id in ids if entry_id not in waiting}
-    for entry_id, memory in owners.items():
-        caller = Caller(memory.agent)
-        caller.leaves_record = False
-        change: SaveArguments = {"unshare": [entry_id]} if drop else {"share": [entry_id]}
-        memory_handlers.write(dispatch.ToolContext(memory.repo, caller, now), change)
-
-
 def _print(notes: list[outbox.WaitingNote], verbs: dict[str, str]) -> None:
     for one in notes:
         note = one.item.note
@@ -80,18 +44,8 @@ def run(options: Options) -> int:
     if options.drop and not options.ids:
         options.wrong_usage("--drop needs an ID")
     repo, now = locate_pack(options.launcher), time.time()
-    policy = current.load(repo)
-    if not policy.local_memory:
-        raise Refusal("Memory is committed with the code here. See `tierkeep init --local-memory`.")
-    memory = AgentMemory(repo, policy, agents.DEFAULT)
-    refresh.refresh_all(repo, policy, now)
-    written: list[outbox.WaitingNote] = []
-    if not options.dry_run:
-        if options.ids and not (policy.shares_notes or options.drop):
-            raise Refusal("Nothing was written: the policy has `memory.share: false`.")
-        trusted_writes.check_before_write(repo, now)
-        _queue(memory, options.ids, options.drop, now)
-        written = outbox.write_out(memory, now, options.ids)[0]
+    memory = sharing.open_memory(repo, now)
+    written = [] if options.dry_run else sharing.share(memory, options.ids, now, drop=options.drop)
     waiting = outbox.waiting(memory)
     if options.dry_run and options.ids:
         waiting = [one for one in waiting if one.item.note.id in options.ids]
@@ -103,7 +57,7 @@ def run(options: Options) -> int:
     _print(written, {"add": "added", "change": "changed", "remove": "removed"})
     _print(waiting, {"add": "to add", "change": "to edit", "remove": "to drop"})
     if written:
-        print(f"\nStage these for your next commit: git add {quote(policy.memory_root)}")
+        print(f"\nStage these for your next commit: git add {quote(memory.policy.memory_root)}")
     elif options.drop:
         print("It is no longer queued, and stays in your own memory.")
     elif not waiting:

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 from tierkeep.approvals import audit_log
+from tierkeep.dashboard.entry_changes import ChangeCache, EntryChanges
 from tierkeep.dashboard.status_cache import AgentStatus
 from tierkeep.memory import history
 from tierkeep.memory.events import CREATED
+from tierkeep.policy.agents import DEFAULT
 from tierkeep.workspace import clock, journal
 from tierkeep.workspace.repo import Repo
+from tierkeep.workspace.text.sanitizer import list_names, one_line
 
 DAYS = 14
 GROUPS = {
@@ -47,7 +51,10 @@ class ActivityEvent(NamedTuple):
     agent: str
     text: str
     call: str = ""
-    write: str = ""
+    write: history.JournalWrite | None = None
+    request: str = ""
+    answer: str = ""  # What a person said to the request. `text` is then the reply.
+    by_person: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,18 +65,51 @@ class Series:
 
 
 def _from_audit_log(line: dict[str, Any], at: float) -> ActivityEvent:
-    group, label = _KINDS.get(line["kind"], ("events", line["kind"]))
-    text = audit_log.describe(line) or f"request {line.get('request', '')}"
-    write = line["id"] if history.is_write(line) else ""
-    return ActivityEvent(at, group, label, line.get("agent", ""), text, line.get("call", ""), write)
+    kind = line["kind"]
+    group, label = _KINDS.get(kind, ("events", kind))
+    return ActivityEvent(
+        at,
+        group,
+        label,
+        line.get("agent", ""),
+        text=line.get("reply", "") if kind == "answer" else audit_log.describe(line),
+        call=line.get("call", ""),
+        write=history.JournalWrite(line) if history.is_write(line) else None,
+        request=line.get("request", ""),
+        answer=line.get("answer", "") if kind == "answer" else "",
+        by_person=kind in ("answer", "reopened"),
+    )
+
+
+def agent_of(write: history.JournalWrite) -> str:
+    """Empty if `default` only stands in: for a write to a scope or a note, outside a session."""
+    is_shared = write.kind == "share" or "scope" in write.line
+    stands_in = is_shared and write.agent == DEFAULT and not write.line.get("session")
+    return "" if stands_in else write.agent
 
 
 def _from_write(write: history.JournalWrite, at: float) -> ActivityEvent:
+    """Its text only names the files. `Feed.described` reads them, for the events that are shown."""
     names = [path.rpartition("/")[2] for path in write.paths if "/runs/" not in path]
-    listed = ", ".join(names[:4]) + (" and more" if len(names) > 4 else "")
-    scope = write.line.get("scope")
-    text = f"in {scope}" if scope else listed or "a record of its run"
-    return ActivityEvent(at, "writes", write.kind, write.agent, text, write=write.id)
+    text = list_names(names, 4) or "a record of its run"
+    by_person = write.line.get("by") == "person"
+    agent = agent_of(write)
+    return ActivityEvent(at, "writes", write.kind, agent, text, write=write, by_person=by_person)
+
+
+def _in_words(changes: EntryChanges) -> str:
+    parts = [
+        f"{record.facts.get('kind', 'message').capitalize()}: {record.body}".removeprefix(
+            "Message: "
+        )
+        for record in changes.scope_records
+    ]
+    parts += changes.summaries or [
+        *[f"Saved: {text}" for text in changes.written.values()],
+        *[f"Removed: {text}" for text in changes.removed.values()],
+    ]
+    more = f" (and {len(parts) - 2} more)" if len(parts) > 2 else ""
+    return " · ".join([one_line(part, 160) for part in parts[:2]]) + more
 
 
 def _from_journal_line(raw: bytes) -> ActivityEvent | None:
@@ -87,6 +127,7 @@ class Feed:
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
+        self.changes = ChangeCache(repo)
         self._known: dict[bytes, ActivityEvent | None] = {}
 
     def events(self) -> list[ActivityEvent]:
@@ -95,6 +136,20 @@ class Feed:
             raw: known[raw] if raw in known else _from_journal_line(raw) for raw in lines
         }
         return list(filter(None, self._known.values()))
+
+    def described(self, events: Sequence[ActivityEvent]) -> list[tuple[ActivityEvent, str]]:
+        """Each event with what it wrote as its text, and with what its request was about."""
+        subjects: dict[str, str] = {}
+        for event in filter(None, self._known.values()):
+            if event.request and not event.by_person and (event.call or event.text):
+                subjects.setdefault(event.request, event.text or event.call)
+        found = []
+        for event in events:
+            if event.write and event.group == "writes":
+                event = event._replace(text=_in_words(self.changes.of(event.write)) or event.text)
+            subject = subjects.get(event.request, "")
+            found.append((event, "" if subject == event.text else subject))
+        return found
 
 
 def logged(reports: list[AgentStatus]) -> list[ActivityEvent]:

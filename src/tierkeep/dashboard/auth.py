@@ -19,7 +19,8 @@ from tierkeep.workspace.repo import Repo
 HOST = "127.0.0.1"
 # Room for the longest brief, in characters of four bytes that are each escaped.
 MAX_FORM_BYTES = 500_000
-_MAX_FIELDS = 20
+# A page sends the fields of all its cards.
+_MAX_FIELDS = 60
 _HEADERS = {
     "content-security-policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -52,11 +53,13 @@ async def _form(request: Request) -> dict[str, str]:
             limit = f"Nothing was done. A form may have {MAX_FORM_BYTES:,} bytes."
             raise AccessDenied("That is too much", limit, 413)
     try:
-        pairs = parse_qsl(body.decode(), errors="strict", max_num_fields=_MAX_FIELDS)
+        pairs = parse_qsl(
+            body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MAX_FIELDS
+        )
     except ValueError:
         limit = f"Nothing was done. A form is UTF-8, with up to {_MAX_FIELDS} fields."
         raise AccessDenied("That form cannot be read", limit, 400) from None
-    return {name: value.replace("\r\n", "\n") for name, value in pairs}
+    return dict(pairs)
 
 
 class AuthMiddleware:

@@ -11,12 +11,14 @@ import jinja2
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
+from tierkeep.dashboard import markdown
 from tierkeep.memory import metadata
 from tierkeep.workspace import clock, package_files, text_files
 from tierkeep.workspace.text import credentials, hidden_characters
 
 ASSETS = {"/style.css": "text/css", "/icon.svg": "image/svg+xml"}
 _SHORT = 300
+_UNITS = (("day", clock.DAY), ("hour", clock.HOUR), ("minute", clock.MINUTE))
 _FOR_TOOLS = re.compile(r"[-+]?(\d{4}-\d\d-\d\dT[\d:+-]{14}|<!-- tk-record [^>]*-->)?\s*")
 
 
@@ -70,10 +72,24 @@ def _when(moment: float | str | None, otherwise: str = "") -> Markup | str:
     then, now = clock.parse(moment) if isinstance(moment, str) else moment, time.time()
     if then is None:
         return otherwise
-    words = clock.age(min(then, now), max(then, now))
-    if then > now and words.endswith(" ago"):
-        words = f"in {words.removesuffix(' ago')}"
+    seconds = abs(now - then)
+    # The largest unit of which there are two, since "1 day" could be anything up to 47 hours.
+    units = [(round(seconds / size), name) for name, size in _UNITS if seconds >= 2 * size]
+    if not units:
+        words = "in a moment" if then > now else "just now"
+    else:
+        words = ("in {}" if then > now else "{} ago").format(_counted(*units[0]))
     return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(clock.stamp(then), words)
+
+
+def _exactly(stamp: str) -> str:
+    """The day and the time, in the time zone that the stamp is in."""
+    at = clock.parse_datetime(stamp)
+    return f"{at:%a} {at.day} {at:%b %Y, %H:%M}"
+
+
+def _markdown(text: str) -> Markup:
+    return Markup('<div class="prose">{}</div>').format(markdown.render(_sanitized(text)))
 
 
 def _counted(number: int, noun: str) -> str:
@@ -96,6 +112,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(code=_with_code, gist=_gist, lines=_lines, when=_when)
     environment.filters.update(counted=_counted, n="{:,}".format, quoted=shlex.quote, size=_size)
+    environment.filters.update(exactly=_exactly, markdown=_markdown)
+    environment.globals.update(zip=zip)
     return environment
 
 

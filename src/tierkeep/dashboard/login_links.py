@@ -19,11 +19,23 @@ COOKIE = "tierkeep"
 
 @dataclass
 class Notice:
-    """What the next page says of an action. `typed` refills the form that was refused."""
+    """What the next page says of an action."""
 
     text: str
     failed: bool = False
-    typed: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """A question to a person. A yes sends `form` to `url` again, and a no leads `back`."""
+
+    question: str
+    subject: str
+    consequence: str
+    button: str
+    url: str
+    form: dict[str, str]
+    back: str
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,7 @@ class Submission:
 
     path: str
     form: dict[str, str]
-    notice: Notice
+    notice: Notice | None
     next_url: str
 
 
@@ -41,6 +53,9 @@ class BrowserSession:
     path: str = field(default_factory=lambda: secrets.token_hex(16))
     cookie: str = field(default_factory=lambda: secrets.token_hex(32))
     notice: Notice | None = None
+    confirmation: Confirmation | None = None
+    # What was typed and has not been used yet, by the action that it is for and then by field.
+    drafts: dict[str, dict[str, str]] = field(default_factory=dict)
     last: Submission | None = None
     acting: threading.Lock = field(default_factory=threading.Lock)
 

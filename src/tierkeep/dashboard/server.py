@@ -27,7 +27,10 @@ from tierkeep.dashboard.login_links import LINK_MINUTES, Access
 from tierkeep.dashboard.pages import (
     agents,
     automation,
+    confirmation,
+    entries,
     history,
+    recall,
     requests,
     search,
     timeline,
@@ -39,7 +42,18 @@ from tierkeep.policy import current
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 
-_PAGES = (agents, automation, history, requests, search, timeline, usecases)
+_PAGES = (
+    agents,
+    automation,
+    confirmation,
+    entries,
+    history,
+    recall,
+    requests,
+    search,
+    timeline,
+    usecases,
+)
 
 
 def _no_such_page(request: Request, error: Exception) -> Response:

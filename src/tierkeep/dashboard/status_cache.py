@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tierkeep.audit import runner, statistics
 from tierkeep.audit.model import AuditTarget
@@ -13,6 +13,7 @@ from tierkeep.dashboard.background_work import Backlog
 from tierkeep.dashboard.error_boundary import Broken, attempt
 from tierkeep.features.cron import cron_file
 from tierkeep.memory import citations, events, file_names, store, tiers
+from tierkeep.memory.notes import selection
 from tierkeep.policy import agents
 from tierkeep.policy.model import NOTES, Policy
 from tierkeep.workspace import clock, files
@@ -61,6 +62,19 @@ def _settings(policy: Policy, agent: str, scheduled: set[str]) -> object:
     return policy.memory_root, policy.limits, agent in policy.per_clone, agent in scheduled
 
 
+def _with_entry(target: AuditTarget, finding: runner.AuditFinding) -> runner.AuditFinding:
+    """Some checks name only a line or a note's file. A page links to the entry that is there."""
+    place = finding.detail
+    if place.entry:
+        return finding
+    entries = [e for path, doc in target.documents() if path == place.path for e in doc.entries]
+    if not target.agent and place.path.endswith(f"/{file_names.PROJECT}"):
+        entries = selection.local_entries(target.memory, "", ())
+    ids = [entry.id for entry in entries if entry.start < place.line <= entry.end]
+    ids += [note.id for path, note in target.notes.items() if path == place.path]
+    return replace(finding, detail=replace(place, entry=ids[0])) if ids else finding
+
+
 class StatusCache:
     def __init__(self, repo: Repo, backlog: Backlog) -> None:
         self.repo = repo
@@ -94,7 +108,7 @@ class StatusCache:
             signatures.update(
                 self._signatures([citations.path_of(c) for c in cites if "\0" not in c])
             )
-            report.findings = runner.run_checks([target])
+            report.findings = [_with_entry(target, one) for one in runner.run_checks([target])]
             report.figures = statistics.measure_files(target, report.findings) if agent else None
             report.events = events.latest(target.log, _MAX_EVENTS)
             return target

@@ -114,6 +114,7 @@ def new_plan(own: AgentMemory, caller: Caller, now: float) -> SavePlan:
 
     # A different session name keeps this plan and the agent's own from writing one archive file.
     writer = Caller(caller.agent, f"{caller.session or own.agent} {file_names.PROJECT}", caller.run)
+    writer.is_person = caller.is_person
     return SavePlan(SharedFile(own, file_names.PROJECT), writer, now)
 
 

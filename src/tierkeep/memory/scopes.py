@@ -38,6 +38,20 @@ def _is_combining_mark(char: str) -> bool:
     return unicodedata.category(char) in ("Mn", "Mc") and not selects_a_glyph
 
 
+def _fits_a_name(char: str) -> bool:
+    return char.isalnum() or char in "-_. " or _is_combining_mark(char)
+
+
+def name_for(title: str) -> str:
+    """The name of a scope that a person has given a title: its words, without the punctuation."""
+    text = normalize_unicode(title).lower().replace("'", "").replace("\u2019", "")
+    words = "".join([char if _fits_a_name(char) else " " for char in text]).split()
+    name = " ".join(words).lstrip("-_. ")[:MAX_NAME].rstrip(". ")
+    if not name:
+        raise Refusal("Nothing was written: the name needs a letter or a digit.")
+    return name
+
+
 def _validate_name(given: str) -> str:
     """Validate a name, and lower its case because some file systems ignore case."""
     name = normalize_unicode(given).lower()
@@ -45,7 +59,7 @@ def _validate_name(given: str) -> str:
         len(name) <= MAX_NAME
         and name[:1].isalnum()
         and name[-1] not in ". "
-        and all(char.isalnum() or char in "-_. " or _is_combining_mark(char) for char in name)
+        and all(map(_fits_a_name, name))
     ):
         raise Refusal(
             f"'{one_line(given, MAX_NAME)}' cannot name a scope. Use up to {MAX_NAME} letters, "

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
-from tierkeep.audit import runner, statistics
+from tierkeep.audit import payoff, runner, statistics
 from tierkeep.audit.model import SEVERITIES
-from tierkeep.dashboard import activity
+from tierkeep.dashboard import activity, entry_rows
 from tierkeep.dashboard.error_boundary import attempt
 from tierkeep.dashboard.request import PageRequest, page
 from tierkeep.dashboard.status_cache import AgentStatus
-from tierkeep.memory import citations, events, metadata, model_view, store, tiers
+from tierkeep.memory import events, metadata, store, tiers
 from tierkeep.policy import agents
 from tierkeep.workspace.errors import Refusal
 
@@ -35,6 +34,7 @@ def _overview(req: PageRequest) -> dict[str, object]:
     own = [report for report in snapshot.reports if report.agent]
     listed = sorted((r for r in own if wanted in r.agent.lower()), key=_worst_first)
     stateless = [a for a in snapshot.defined.values() if not a.has_memory]
+    default = store.AgentMemory(req.repo, req.policy, agents.DEFAULT)
     return {
         "rows": [(report, _severities(report.findings)) for report in listed],
         "stateless": [agent for agent in stateless if wanted in agent.name.lower()],
@@ -45,6 +45,8 @@ def _overview(req: PageRequest) -> dict[str, object]:
         "limits": req.policy.limits,
         "fleet": statistics.totals(report.figures for report in own if report.figures),
         "severities": _severities([f for report in snapshot.reports for f in report.findings]),
+        "payoff": attempt(lambda: payoff.measure([default], req.now, only_theirs=False)),
+        "days": payoff.DAYS,
         "series": attempt(lambda: activity.by_day(req.feed.events(), req.now)),
     }
 
@@ -61,24 +63,6 @@ def _audit(req: PageRequest) -> dict[str, object]:
     }
 
 
-def _sections(req: PageRequest, stored: store.StoredTier) -> dict[str, list[dict[str, Any]]]:
-    sources = citations.CitedFiles(req.repo)
-    sections: dict[str, list[dict[str, Any]]] = {}
-    for entry in stored.document.entries[:MAX_ENTRIES]:
-        message = [
-            model_view.injection_warning(entry.text),
-            *model_view.labels_for(entry, sources, req.now),
-        ]
-        sections.setdefault(entry.section.name, []).append(
-            {
-                "entry": entry,
-                "at": entry.fields.get("at", "")[:10],
-                "remarks": filter(None, message),
-            }
-        )
-    return sections
-
-
 def _agent(req: PageRequest) -> dict[str, object]:
     memory = store.for_agent(req.repo, req.policy, req.name)
     defined = agents.find_by_name(req.repo, req.name)
@@ -87,13 +71,14 @@ def _agent(req: PageRequest) -> dict[str, object]:
     target, report = req.status_cache.refresh(req.policy, req.name)
     if target is None or report.figures is None:
         raise Refusal(report.problem)
+    rows = entry_rows.read(target, report.findings, req.feed.changes)
     shown = [
         {
             "name": name,
             "path": (path := memory.path(tier.file)),
             "problem": target.unreadable.get(path),
-            "stored": (stored := target.tiers.get(name)),
-            "sections": _sections(req, stored) if stored else {},
+            "stored": target.tiers.get(name),
+            "sections": entry_rows.by_section([r for r in rows if r.group == name][:MAX_ENTRIES]),
         }
         for name, tier in tiers.TIERS.items()
     ]
@@ -103,6 +88,7 @@ def _agent(req: PageRequest) -> dict[str, object]:
         "figures": statistics.with_journal(req.repo, req.now, [report.figures])[0],
         "findings": report.findings,
         "tiers": shown,
+        "notes": entry_rows.by_section([row for row in rows if row.group == entry_rows.NOTES]),
         "limits": req.policy.limits,
         "most_entries": MAX_ENTRIES,
         "log": report.events[: -_LOG_LINES - 1 : -1],
@@ -121,7 +107,11 @@ def _shared(req: PageRequest) -> dict[str, object]:
     target, report = req.status_cache.refresh(req.policy, "")
     if target is None:
         raise Refusal(report.problem)
+    rows = entry_rows.read(target, report.findings, req.feed.changes)
     return {
+        "facts": entry_rows.by_section(rows[:MAX_ENTRIES]),
+        "left_out": len(rows[MAX_ENTRIES:]),
+        "findings": report.findings,
         "budgets": target.budgets,
         "texts": {path: _for_people(text) for path, text in target.texts.items()},
         "unreadable": target.unreadable,

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import os
+import re
 from functools import partial
 
-from tierkeep.dashboard.error_boundary import attempt
+from tierkeep.dashboard.error_boundary import Broken, attempt
 from tierkeep.dashboard.request import PageRequest, page
 from tierkeep.features.cron import reports
 from tierkeep.features.pipelines import control
 from tierkeep.features.teams import overview
 
+_OUTPUT_BYTES = 20_000
+# A log has the escape character spelled out.
+_COLOURS = re.compile(r"\[U\+001B\]\[[\d;]*m")
 _URGENCY = ("paused", "waiting", "failed", "running", "done", "cancelled")
 
 
@@ -17,9 +22,25 @@ def _schedules(req: PageRequest) -> dict[str, object]:
     return {"listing": attempt(lambda: reports.listing(req.repo, req.now))}
 
 
+def _output(path: str) -> str:
+    """The end of a log, from the start of a line, and without a terminal's colour codes."""
+    with open(path, "rb") as log:
+        start = log.seek(max(0, os.path.getsize(path) - _OUTPUT_BYTES))
+        text = _COLOURS.sub("", log.read().decode(errors="replace"))
+    return "…\n" + text.split("\n", 1)[-1] if start else text
+
+
 def _job(req: PageRequest) -> dict[str, object]:
     name = req.query("id")  # which may hold a slash
-    return {"name": name, "runs": req.slice(reports.outcomes(req.repo, name)[::-1], 50)}
+    runs = req.slice(reports.outcomes(req.repo, name)[::-1], 20)
+    listing = attempt(lambda: reports.listing(req.repo, req.now))
+    jobs = [] if isinstance(listing, Broken) else listing["jobs"]
+    return {
+        "name": name,
+        "job": next((job for job in jobs if job["id"] == name), None),
+        "runs": runs,
+        "outputs": {log: attempt(partial(_output, log)) for r in runs.rows if (log := r["log"])},
+    }
 
 
 def _pipelines(req: PageRequest) -> dict[str, object]:

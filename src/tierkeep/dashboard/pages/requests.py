@@ -8,6 +8,20 @@ from tierkeep.dashboard.error_boundary import Broken, attempt
 from tierkeep.dashboard.request import PageRequest, action, page
 from tierkeep.workspace.errors import Refusal
 
+# Other refusals leave everything as it is.
+_REFUSALS_THAT_ASK = {
+    "clarification": (
+        "Dismiss this question?",
+        "The agent gets no answer, and the action that it asked about is no longer held.",
+        "Dismiss it",
+    ),
+    "change": (
+        "Restore these files?",
+        "Their accepted copies replace what they hold now. Undo in History takes that back.",
+        "Restore them",
+    ),
+}
+
 
 def _shown(req: PageRequest, request: requests.ApprovalRequest) -> dict[str, object]:
     return {
@@ -18,16 +32,19 @@ def _shown(req: PageRequest, request: requests.ApprovalRequest) -> dict[str, obj
 
 def _list(req: PageRequest) -> dict[str, object]:
     waiting = [] if isinstance(req.waiting, Broken) else req.waiting
-    lapsed = attempt(lambda: requests.timed_out(req.repo, req.now))
     lists = {
-        "": [request for request in waiting if request.kind != "exception"],
+        "": [request for request in waiting if request.kind != "exception"] + req.lapsed,
         "denied": [request for request in reversed(waiting) if request.kind == "exception"],
-        "lapsed": [] if isinstance(lapsed, Broken) else lapsed[::-1],
+        "lapsed": req.lapsed,
     }
-    listed = lists.get(req.query("show"), [])
-    chosen = req.slice([r for r in waiting if r.id == req.query("id")] or listed, 15)
+    name = req.query("id")
+    named = [request for request in (*waiting, *req.lapsed) if request.id == name]
+    chosen = req.slice(named if name else lists.get(req.query("show"), []), 15)
+    events = [event for event in req.feed.events() if event.request == name] if name else []
     return {
         "waiting": req.waiting,
+        "stalled": [] if name or req.query("show") else req.stalled,
+        "events": req.feed.described(events),
         "counts": {name: len(one) for name, one in lists.items()},
         "requests": chosen,
         "where": messages.folder_note,
@@ -41,6 +58,10 @@ def _apply_answer(req: PageRequest) -> answers.AnswerResult:
     if verb == "grant":
         return answers.approve(repo, name, now, seen=seen)
     if verb == "refuse":
+        request = requests.find(repo, name, now)
+        if request.kind in _REFUSALS_THAT_ASK:
+            question, consequence, button = _REFUSALS_THAT_ASK[request.kind]
+            req.confirm(question, request.summary.removeprefix("know: "), consequence, button)
         return answers.refuse(repo, name, now, text, seen=seen)
     if verb == "answer":
         return answers.answer(repo, name, text, now, seen=seen)

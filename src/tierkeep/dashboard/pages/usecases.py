@@ -6,15 +6,15 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
+from tierkeep.dashboard import markdown
 from tierkeep.dashboard.error_boundary import attempt
 from tierkeep.dashboard.request import PageRequest, action, page
 from tierkeep.features.pipelines import control, definitions, run_state
 from tierkeep.memory import file_names, scope_report, scopes
-from tierkeep.memory.caller import Caller
+from tierkeep.memory.caller import person
 from tierkeep.memory.records import Record
 from tierkeep.memory.store import AgentMemory
 from tierkeep.policy.agents import DEFAULT
-from tierkeep.tools import dispatch
 from tierkeep.workspace import files
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import sanitize
@@ -33,8 +33,13 @@ def _has_pipeline(req: PageRequest) -> bool:
 
 def _role(record: Record) -> str:
     if record.facts.get("kind") == scopes.BRIEF:
-        return record.facts.get("role") or "product owner"
+        return record.facts.get("role") or control.PRODUCT_OWNER
     return record.facts.get("role") or record.facts.get("agent") or "unknown"
+
+
+def _title(scope: scopes.Scope, history: scope_report.ScopeHistory) -> str:
+    """The name as a person typed it, with the capitals and punctuation that a folder's lacks."""
+    return next(filter(None, (r.facts.get("title") for r in history.records)), scope.name)
 
 
 def _stages(history: scope_report.ScopeHistory) -> list[str]:
@@ -49,10 +54,11 @@ def _row(req: PageRequest, name: str, runs: dict[str, dict[str, Any]]) -> dict[s
     history, run = scope_report.ScopeHistory(scope.read()), runs.get(name)
     detail = history.summary or history.brief
     return {
+        "title": _title(scope, history),
         "story": history,
         "run": run,
         "stage": run["stage"] if run else "".join(_stages(history)[-1:]),
-        "excerpt": sanitize(" ".join(detail.body.split()), 220) if detail else "",
+        "excerpt": sanitize(markdown.render(detail.body[:2000]).striptags(), 220) if detail else "",
     }
 
 
@@ -94,6 +100,7 @@ def _one(req: PageRequest) -> dict[str, object]:
     thread = [record for record in history.records if role in ("", _role(record))]
     return {
         "name": scope.name,
+        "title": _title(scope, history),
         "story": history,
         "skipped": scope.skipped,
         "run": attempt(lambda: _run(req, scope)),
@@ -108,7 +115,8 @@ def _one(req: PageRequest) -> dict[str, object]:
 
 def _create(req: PageRequest) -> str:
     req.next_url = req.url("use-cases")
-    scope, brief = _scope(req, req.form.get("name", "").strip()), req.form.get("brief", "")
+    title, brief = " ".join(req.form.get("name", "").split()), req.form.get("brief", "")
+    scope = _scope(req, scopes.name_for(title))
     if scope.exists():
         raise Refusal(f"There is a use case called {scope.name} already. Choose another name.")
     if not brief.strip():
@@ -117,15 +125,10 @@ def _create(req: PageRequest) -> str:
         size = f"has {len(brief):,} characters, and the most is {control.MAX_BRIEF:,}"
         raise Refusal(f"Nothing was written: the brief {size}.")
     if _has_pipeline(req):
-        control.start(scope, PIPELINE, brief, {}, req.now)
+        control.start(scope, PIPELINE, brief, {}, req.now, title=title, caller=person())
         message = "The brief is recorded, and the pipeline is ready for its first step."
     else:
-        arguments = {"scope": scope.name, "brief": brief}
-        result = dispatch.call_without_rules(
-            req.repo, "scope_open", arguments, Caller(DEFAULT), req.now
-        )
-        if "error" in result:
-            raise Refusal(str(result["error"]))
+        control.write_brief(scope, title, brief, req.now)
         message = "The brief is recorded."
     req.next_url = req.url("use-cases", scope.name)
     return message
@@ -136,14 +139,16 @@ def _control_run(req: PageRequest) -> str:
     scope, now = _scope(req, req.name).require(), req.now
     verb, note = req.form.get("do"), req.form.get("note", "")
     if verb == "start":
-        control.start(scope, PIPELINE, "", {}, now)
+        control.start(scope, PIPELINE, "", {}, now, caller=person())
         return "The pipeline is ready for its first step."
     if verb == "pause":
-        control.pause(scope, note, now)
+        control.pause(scope, note, now, caller=person())
         return "Paused. A step that is under way goes on to its end."
     if verb == "resume":
         return f"Resumed at {control.resume(scope, req.form.get('at', ''), note, {}, now).state}."
     if verb == "cancel":
+        consequence = "It cannot be resumed, only started again. All that was recorded stays."
+        req.confirm("Cancel this run?", scope.name, consequence, "Cancel the run")
         control.cancel(scope, now)
         return "Cancelled. All that was recorded stays."
     raise Refusal("Nothing was done: choose to start, pause, resume or cancel.")

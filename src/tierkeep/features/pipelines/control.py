@@ -11,7 +11,6 @@ from typing import Any, TypedDict
 from tierkeep.approvals.human_check import require_human
 from tierkeep.features.pipelines import (
     definitions,
-    questions,
     run_state,
     run_store,
     step_claims,
@@ -21,6 +20,7 @@ from tierkeep.features.pipelines import (
 from tierkeep.features.pipelines.model import Pipeline
 from tierkeep.features.pipelines.run_state import CANCELLED, PAUSED, RUNNING, WAITING, RunState
 from tierkeep.memory import scope_report, scopes
+from tierkeep.memory.caller import Caller, person
 from tierkeep.memory.file_names import SCOPES
 from tierkeep.memory.scopes import BRIEF, Scope
 from tierkeep.memory.store import AgentMemory
@@ -34,7 +34,8 @@ from tierkeep.workspace.suggestions import suggestion_or_list
 from tierkeep.workspace.text import credentials, hidden_characters
 from tierkeep.workspace.text.sanitizer import one_line
 
-MAX_BRIEF, MAX_VALUE = 20_000, 2000
+MAX_BRIEF, MAX_VALUE, MAX_TITLE = 20_000, 2000, 200
+PRODUCT_OWNER = "product owner"
 
 
 class PipelinesOverview(TypedDict):
@@ -74,12 +75,33 @@ def _with_fields(pipeline: Pipeline, run: RunState, fields: Mapping[str, str]) -
     return transitions.with_fields(pipeline, run, fields.items())
 
 
-def start(scope: Scope, name: str, brief: str, fields: Mapping[str, str], now: float) -> RunState:
+def write_brief(scope: Scope, title: str, brief: str, now: float) -> None:
+    """A person opens a scope that has no pipeline."""
+    brief, title = (
+        _checked_text("the brief", brief, MAX_BRIEF),
+        _checked_text("the name", title, MAX_TITLE),
+    )
+    record = run_store.new_record(brief, now, kind=BRIEF, role=PRODUCT_OWNER, title=title)
+    with run_store.open_writer(scope, now) as writer:
+        run_store.commit(writer, scope, None, [record], now, person())
+
+
+def start(
+    scope: Scope,
+    name: str,
+    brief: str,
+    fields: Mapping[str, str],
+    now: float,
+    *,
+    title: str = "",
+    caller: Caller | None = None,
+) -> RunState:
     """A scope that exists keeps its brief, unless a new one is given."""
     pipeline = definitions.load(scope.memory.repo, name)
     run = RunState(pipeline=name, turn=new_id(), moved=clock.stamp(now))
     run = transitions.enter(pipeline, _with_fields(pipeline, run, fields), pipeline.start)
     brief = _checked_text("the brief", brief, MAX_BRIEF)
+    title = _checked_text("the name", title, MAX_TITLE)
     with run_store.open_writer(scope, now) as writer:
         if (earlier := run_state.read(scope)) and earlier.is_open:
             raise Refusal(
@@ -88,9 +110,9 @@ def start(scope: Scope, name: str, brief: str, fields: Mapping[str, str], now: f
             )
         if not brief and not scope.exists():
             raise Refusal(f"The scope {scope.name} is new, so it needs a brief with some text.")
-        facts = {"kind": BRIEF, "role": "product owner", "stage": BRIEF}
+        facts = {"kind": BRIEF, "role": PRODUCT_OWNER, "stage": BRIEF, "title": title}
         records = [run_store.new_record(brief, now, **facts)] if brief else []
-        run_store.commit(writer, scope, run, records, now)
+        run_store.commit(writer, scope, run, records, now, caller)
     return run
 
 
@@ -104,7 +126,9 @@ def _require_open(scope: Scope) -> RunState:
     return run
 
 
-def pause(scope: Scope, reason: str, now: float, *, turn: str | None = None) -> RunState:
+def pause(
+    scope: Scope, reason: str, now: float, *, turn: str | None = None, caller: Caller | None = None
+) -> RunState:
     """A running step is not stopped. A tick passes its `turn`, and a person is then notified."""
     reason = _checked_text("the reason", reason, MAX_VALUE) or "Paused by hand."
     with run_store.open_writer(scope, now) as writer:
@@ -115,7 +139,7 @@ def pause(scope: Scope, reason: str, now: float, *, turn: str | None = None) -> 
         records = run_store.new_record(
             f"Paused. {reason}", now, stage=run.state, subtask=run.subtask
         )
-        run_store.commit(writer, scope, run, [records], now)
+        run_store.commit(writer, scope, run, [records], now, caller)
     if turn:
         run_store.notify_person(scope, run, now)
     return run
@@ -150,7 +174,7 @@ def resume(scope: Scope, at: str, note: str, fields: Mapping[str, str], now: flo
         facts = {"role": "person", "stage": state, "subtask": run.subtask}
         records = [run_store.new_record(f"Resumed at {state}. {note}".strip(), now, **facts)]
         run = run_store.finish_if_ended(scope, pipeline, run, records, now)
-        run_store.commit(writer, scope, run, records, now)
+        run_store.commit(writer, scope, run, records, now, person())
     return run
 
 
@@ -159,7 +183,7 @@ def cancel(scope: Scope, now: float) -> RunState:
     with run_store.open_writer(scope, now) as writer:
         run = replace(_require_open(scope), status=CANCELLED, reason="", turn=new_id())
         records = run_store.new_record("Cancelled.", now, role="person", stage=run.state)
-        run_store.commit(writer, scope, run, [records], now)
+        run_store.commit(writer, scope, run, [records], now, person())
     return run
 
 
@@ -175,14 +199,6 @@ def read_runs(repo: Repo, policy: Policy) -> tuple[dict[str, RunState], list[str
             except Refusal as refusal:
                 problems.append(str(refusal))
     return found, problems
-
-
-def resume_answered(repo: Repo, policy: Policy, request_id: str, now: float) -> None:
-    """After a person has answered a question, let the runs that wait for it go on."""
-    names = [
-        name for name, run in read_runs(repo, policy)[0].items() if request_id in run.questions
-    ]
-    questions.resume_all([scope_of(repo, policy, name) for name in names], now)
 
 
 def _summary(scope: str, run: RunState, pipeline: Pipeline | None) -> dict[str, Any]:

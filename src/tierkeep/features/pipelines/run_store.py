@@ -47,14 +47,19 @@ def new_record(
 
 
 def commit(
-    writer: Writer, scope: Scope, run: RunState | None, new_records: Sequence[Record], now: float
+    writer: Writer,
+    scope: Scope,
+    run: RunState | None,
+    new_records: Sequence[Record],
+    now: float,
+    caller: Caller | None = None,
 ) -> None:
     changes = [run_state.file_write(scope, run)] if run else []
     if new_records:
         changes.append(
             records.append_to(scope.memory, scope.folder, Caller(), list(new_records), now)
         )
-    writer.commit("scope", changes, now, **Caller().as_stamp(), scope=scope.name)
+    writer.commit("scope", changes, now, **(caller or Caller()).as_stamp(), scope=scope.name)
 
 
 def _final_summary(run: RunState, narrative: str) -> str:

@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+_LINE_BREAKS = "\r\v\f\x85\u2028\u2029"
 _JOINERS = "\u200c\u200d"
 _DIRECTION_MARKS = "\u200e\u200f\u061c"
 # Such a mark often stands after punctuation or a Latin word in right-to-left text.
@@ -71,6 +72,14 @@ def find(text: str) -> tuple[str, int] | None:
     for index in _positions(text.replace("\r\n", " \n")):
         return f"U+{ord(text[index]):04X}", index
     return None
+
+
+def remove(text: str) -> str:
+    """Text as a person saw it: each kind of line break is a newline, and nothing is hidden."""
+    text = text.replace("\r\n", "\n").translate(dict.fromkeys(map(ord, _LINE_BREAKS), "\n"))
+    while hidden := set(_positions(text)):  # Whether one is hidden depends on its neighbours.
+        text = "".join([char for index, char in enumerate(text) if index not in hidden])
+    return text
 
 
 def reveal(text: str) -> str:

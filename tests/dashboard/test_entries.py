@@ -30,6 +30,8 @@ def test_an_entry_shows_its_id_its_file_and_the_write_that_made_it(in_each_layou
     for part in (f">{entry}<", f"{MEMORY}/working.md", f"history/{write}", "saved by default"):
         assert part in row
     assert all(f">{control}<" in row for control in ("Edit", "Confirm", "Remove"))
+    has_notes = project.store != project / "data/agents"
+    assert (">Share<" in row) == ("Keep it to myself" in page.text) == has_notes
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ class ChangeCache:
     def origins(self, paths: set[str], texts: dict[str, str]) -> dict[str, history.JournalWrite]:
         """For each id, the last write to these files that gave the entry its present text."""
         found: dict[str, history.JournalWrite] = {}
-        for write in history.writes(self._repo):
+        for write in history.writes(self._repo) if texts else ():
             if len(found) < len(texts) and not paths.isdisjoint(write.paths):
                 written = self.of(write).written
                 found = {

@@ -87,6 +87,7 @@ def _agent(req: PageRequest) -> dict[str, object]:
         "defined": defined,
         "figures": statistics.with_journal(req.repo, req.now, [report.figures])[0],
         "findings": report.findings,
+        "shares_notes": req.policy.local_memory and req.policy.shares_notes,
         "tiers": shown,
         "notes": entry_rows.by_section([row for row in rows if row.group == entry_rows.NOTES]),
         "limits": req.policy.limits,
@@ -110,6 +111,7 @@ def _shared(req: PageRequest) -> dict[str, object]:
     rows = entry_rows.read(target, report.findings, req.feed.changes)
     return {
         "facts": entry_rows.by_section(rows[:MAX_ENTRIES]),
+        "shares_notes": req.policy.local_memory and req.policy.shares_notes,
         "left_out": len(rows[MAX_ENTRIES:]),
         "findings": report.findings,
         "budgets": target.budgets,

@@ -11,6 +11,9 @@ from tierkeep.policy.agents import DEFAULT
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.text.sanitizer import one_line
 
+# Reading the long-term memory of more agents than this would keep the page waiting.
+_MAX_AGENTS = 100
+
 
 def _told(req: PageRequest) -> tuple[str, list[str]]:
     memory = store.for_agent(req.repo, req.policy, req.query("agent") or DEFAULT)
@@ -25,9 +28,12 @@ def _told(req: PageRequest) -> tuple[str, list[str]]:
 
 def _recall(req: PageRequest) -> dict[str, object]:
     every, agent = list(refresh.all_memories(req.repo, req.policy)), req.query("agent")
+    if not agent and len(every) > _MAX_AGENTS:
+        agent = DEFAULT
     chosen = [memory for memory in every if agent in ("", memory.agent)]
     return {
         "agents": [memory.agent for memory in every],
+        "agent": agent,
         "days": payoff.DAYS,
         "payoff": attempt(lambda: payoff.measure(chosen, req.now, only_theirs=bool(agent))),
         "told": attempt(lambda: _told(req)),

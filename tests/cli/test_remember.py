@@ -90,6 +90,19 @@ def test_what_is_forgotten_is_not_found_in_prompts_summaries_or_earlier_versions
     assert PORT in found(local, "staging 5433")
 
 
+def test_forgetting_an_earlier_version_keeps_the_corrected_entry(local):
+    entry = remember(local, f"'{PORT}'")
+    run(local, f"remember --replace {entry} Staging moved to 6000")
+    (old,) = [hit for hit in local.recall("5433") if hit["tier"] == "archive"]
+    run(local, f"forget {old['id']}")
+    assert found(local, "staging") == ["Staging moved to 6000"]
+
+
+def test_a_forgotten_fact_is_not_found_either(in_each_layout):
+    run(in_each_layout, f"forget {remember(in_each_layout, f'--fact {PORT}')}")
+    assert found(in_each_layout, "5433") == []
+
+
 def test_a_stored_prompt_is_forgotten_by_its_own_id(local):
     local.start()
     local.prompt("My dentist is on Harbour Road")

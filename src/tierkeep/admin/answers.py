@@ -6,9 +6,10 @@ from tierkeep.admin import approval_preview, file_change_requests
 from tierkeep.approvals import messages, requests
 from tierkeep.approvals.human_check import require_human
 from tierkeep.approvals.requests import ApprovalRequest
-from tierkeep.features.pipelines import control
+from tierkeep.features.pipelines import questions
 from tierkeep.guard.rollback import restore, trusted_writes
 from tierkeep.memory.caller import from_stamp
+from tierkeep.memory.store import AgentMemory
 from tierkeep.policy import current
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
@@ -143,7 +144,7 @@ def refuse(
             outcome = "Dismissed. The action is no longer held, and the agent is told."
         requests.record_answer(repo, request, False, now, reason)
     if request.kind == "clarification":
-        control.resume_answered(repo, current.load(repo), request.id, now)
+        questions.resume_runs(AgentMemory(repo, current.load(repo), request.agent), request.id, now)
     return request, outcome
 
 
@@ -158,7 +159,7 @@ def answer(
         if request.kind != "clarification":
             raise Refusal(f"Request {request.id} is not a question. Approve it or refuse it.")
         requests.record_answer(repo, request, True, now, text)
-    control.resume_answered(repo, current.load(repo), request.id, now)
+    questions.resume_runs(AgentMemory(repo, current.load(repo), request.agent), request.id, now)
     return request, "Answered. The action is no longer held, and the agent gets your answer."
 
 

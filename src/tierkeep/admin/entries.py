@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from sqlite3 import Connection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tierkeep.approvals.human_check import require_human
 from tierkeep.guard.rollback import trusted_writes
-from tierkeep.memory import records, refresh, store, tiers
+from tierkeep.memory import file_names, records, refresh, store, tiers
 from tierkeep.memory.arguments import EntryChange, SaveArguments
 from tierkeep.memory.caller import person
 from tierkeep.memory.notes import note, selection
@@ -22,6 +22,9 @@ from tierkeep.workspace import jsontext
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
 from tierkeep.workspace.text.sanitizer import list_names, one_line
+
+if TYPE_CHECKING:
+    from tierkeep.memory.search.items import Item
 
 
 @dataclass(frozen=True)
@@ -75,25 +78,32 @@ def _in_tiers_and_notes(memory: AgentMemory) -> list[Found]:
     return found + [Found(one.owner or agents.DEFAULT, one.id, one.text) for one in notes]
 
 
+def _as_found(db: Connection, memory: AgentMemory, item: Item, name: str) -> Found:
+    if item["tier"] == paths.USER:
+        raise Refusal(f"{name} is in {file_names.USER}, which you edit by hand.")
+    if item["tier"] == paths.SCOPES:
+        raise Refusal(f"{name} is in a scope, whose records never change.")
+    agent, entry_id = item.get("agent", ""), lookup.entry_id(item)
+    if agent not in store.agents_with_memory(memory.repo, memory.policy):
+        agent = agents.DEFAULT
+    for in_force in lookup.select(db, agent, "entries.id = ?", [entry_id]).values():
+        if name in (entry_id, in_force["id"]):
+            return Found(agent, entry_id, in_force["text"])
+        entry_id = item["id"]  # Only an earlier version was named, so the entry itself stays.
+    return Found(agent, entry_id, item["text"], is_entry=False)
+
+
 def _in_index(memory: AgentMemory, name: str) -> list[Found]:
     """What `tierkeep recall` shows under this id: an archived entry, a prompt or a record."""
 
     def work(db: Connection) -> list[Found]:
         Indexer(db, memory).update_all()
-        query = "SELECT item FROM items WHERE id = ?1 OR row IN "
-        query += "(SELECT row FROM versions WHERE id = ?1)"
-        items = [jsontext.loads(item) for (item,) in db.execute(query, [one_line(name)])]
+        query = "SELECT item FROM items WHERE id = ? OR row IN "
+        query += "(SELECT row FROM versions WHERE id = ?)"
+        items = [jsontext.loads(item) for (item,) in db.execute(query, [one_line(name)] * 2)]
         gone = forgotten.load(db)
-        for item in [one for one in items if not any(forgotten.hides(r, one) for r in gone)][-1:]:
-            if item["tier"] in (paths.USER, paths.SCOPES):
-                place = "USER.md, which you edit by hand" if item["tier"] == paths.USER else None
-                raise Refusal(f"{name} is in {place or 'a scope, whose records never change'}.")
-            agent = item.get("agent", "")
-            agent = agent if agent in store.agents_with_memory(memory.repo, memory.policy) else ""
-            agent, entry_id = agent or agents.DEFAULT, lookup.entry_id(item)
-            is_evicted = lookup.select(db, agent, "entries.id = ?", [entry_id])
-            return [Found(agent, entry_id, item["text"], bool(is_evicted))]
-        return []
+        items = [item for item in items if not any(forgotten.hides(one, item) for one in gone)]
+        return [_as_found(db, memory, item, name) for item in items[-1:]]
 
     return index.with_database(memory, work)
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # Rows are shown as they are found, so their columns are fixed.
 _STATUS_WIDTH, _CHECK_WIDTH = 7, 12
+# Scripts rely on the names in JSON, so a clearer one is used only on the screen.
+_TITLES = {"door": "tools"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,14 +31,15 @@ class Diagnostic:
 
 def _print(finding: Diagnostic, screen: Screen | None) -> None:
     label = finding.status.upper() if finding.status == "problem" else finding.status
+    title = _TITLES.get(finding.check, finding.check)
     if screen:
         labels = [
             (screen.graded(label), _STATUS_WIDTH),
-            (screen.text(finding.check, "bold"), _CHECK_WIDTH),
+            (screen.text(title, "bold"), _CHECK_WIDTH),
         ]
         screen.row(labels, [finding.message], finding.fix)
         return
-    print(f"{label:<8} {finding.check}: {printable(finding.message)}", flush=True)
+    print(f"{label:<8} {title}: {printable(finding.message)}", flush=True)
     if finding.fix:
         print(f"{'':<8} Fix: {printable(finding.fix)}")
 

@@ -23,7 +23,7 @@ from tierkeep.workspace.repo import Repo
 pytestmark = pytest.mark.slow
 
 PATH = ".github/tierkeep/pipelines/release.yml"
-RELEASE = example("pipelines.md", "A definition")
+RELEASE = example("pipelines.md", "Write your own pipeline")
 NOTIFY = "approvals:\n  notify: cat >> ../called\n"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 
@@ -247,7 +247,7 @@ def test_the_run_state_is_out_of_the_history_and_of_reach(harness, project):
     assert harness.command("pipeline", "show", "one", "--json")[1]["status"] == "running"
     answer = project.before("create", {"path": path.replace("0001", "0002"), "file_text": forged})
     assert answer["permissionDecision"] == "deny"
-    for text, said in ((forged.replace('"v": 1', '"v": 2'), "newer"), ("{", "cannot be read")):
+    for text, said in ((forged.replace('"v": 2', '"v": 3'), "newer"), ("{", "cannot be read")):
         project.write(path, text)
         assert said in harness.tick().text and not harness.requests
 

@@ -9,8 +9,10 @@ from tierkeep.approvals import store
 from tierkeep.approvals.model import ApprovalRequest
 from tierkeep.features.pipelines import run_state, run_store
 from tierkeep.features.pipelines.run_state import RUNNING, WAITING, RunState
+from tierkeep.memory import scopes
 from tierkeep.memory.records import Record
 from tierkeep.memory.scopes import Scope
+from tierkeep.memory.store import AgentMemory
 from tierkeep.workspace import clock
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -59,7 +61,9 @@ def resume_if_answered(scope: Scope, now: float) -> None:
         run_store.commit(writer, scope, run, records, now)
 
 
-def resume_all(scopes: list[Scope], now: float) -> None:
-    for scope in scopes:
+def resume_runs(memory: AgentMemory, request_id: str, now: float) -> None:
+    """After a person has answered a question, let the runs that wait for it go on."""
+    for scope in [Scope(memory, name) for name in scopes.names(memory)]:
         with suppress(Refusal, OSError):  # The next tick tries again, and says what is wrong.
-            resume_if_answered(scope, now)
+            if (run := run_state.read(scope)) and request_id in run.questions:
+                resume_if_answered(scope, now)

@@ -16,15 +16,16 @@ Schema = dict[str, Any]
 _TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false"}
 _TOOLS = """# Tool reference
 
-Each tool's description is what the model reads. [Tools](tools.md) says how they are reached.
+Each tool's description is what the model reads.
+[Another page](guard-reference.md#how-tools-are-called) says how they are reached.
 In a name, `[]` stands for each item of a list. The size of a text is in characters.
 """
 _POLICY = """# Policy reference
 
 Every key of `.github/tierkeep/policy.yml`. In a key, `*` stands for a name or pattern of your
-choice. Editors [complete these keys](terminal.md#the-policy-in-an-editor).
-[Guard](guard.md#the-policy) says when an edit takes effect, and [governance](governance.md) leads
-to the worked examples.
+choice. Editors [complete these keys](guard.md#the-policy-in-an-editor).
+[Guard](guard.md#change-what-is-protected) says when an edit takes effect, and
+[team rules](rules.md) has worked examples.
 """
 
 

@@ -19,7 +19,7 @@ from tierkeep.workspace.repo import Repo
 
 pytestmark = pytest.mark.slow
 
-POLICY = example("approvals.md", "Unattended runs")
+POLICY = example("approvals.md", "Be asked while you are away")
 FALLBACK = "leave it for the next working day"
 NOTIFY = "cat >> ../inbox.txt"
 

@@ -35,7 +35,7 @@ def test_status_draws_the_bars_of_the_manual(fleet):
     shown = on_terminal(fleet, "status")
     undated = [
         re.sub(r"\d{4}-\d\d-\d\d", "", t)
-        for t in (example("terminal.md", "The terminal"), shown.text)
+        for t in (example("memory-reference.md", "Output in a terminal"), shown.text)
     ]
     assert shown.status == 0 and undated[1].startswith(undated[0])
     assert "\x1b[31m████████" in shown.raw and "\x1b[33m██████" in shown.raw
@@ -118,7 +118,7 @@ def test_progress_goes_to_a_terminal_only_and_is_wiped(project):
 
 
 def test_redteam_draws_its_misses_and_totals(project):
-    project.write("cases.jsonl", example("redteam.md", "Your own cases"))
+    project.write("cases.jsonl", example("guard.md", "Your own cases"))
     shown = on_terminal(project, "redteam", "--only", "cases.jsonl")
     report = json.loads(project.tierkeep("redteam", "--only", "cases.jsonl", "--json").stdout)
     totals = rf"^all +{report['held']} +{report['missed']} +{report['skipped']}$"

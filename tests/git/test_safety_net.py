@@ -589,7 +589,7 @@ def test_the_manuals_result_is_what_a_merge_over_an_ignored_file_gives(agent):
     agent.sh("git switch -qc other; echo 1 > local.json; git add -f local.json; git commit -qm Add")
     agent.sh("git switch -q main; git commit -q --allow-empty -m Mine; echo 2 > local.json")
     result = agent.dev("sync", "merge", ref="other")
-    (kept,), text = result["kept"], example("git.md", "Getting things back")
+    (kept,), text = result["kept"], example("git.md", "Get back what a step discarded")
     shown = json.loads(text.replace(json.loads(text)["kept"][0]["id"], kept["id"]))
     shown["kept"][0]["folder"] = kept["folder"]
     assert shown == {key: result[key] for key in shown}

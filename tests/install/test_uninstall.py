@@ -77,7 +77,7 @@ def test_private_memory_stays_out_of_git_and_init_finds_all_of_it_again(project)
     installed = project.files()
     project.write(".git/tierkeep/aside/abc/changed/a.md", "Set aside")
 
-    said = project.run("bash", "-ec", example("uninstall.md", "Uninstall")).stdout
+    said = project.run("bash", "-ec", example("install.md", "Uninstall")).stdout
     project.commit()
 
     tracked = project.git("ls-files")

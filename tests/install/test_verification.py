@@ -92,7 +92,10 @@ def spoil(project):
 
 @pytest.fixture
 def hooked(project):
-    assert project.run("bash", "-ec", example("check.md", "Before each commit")).returncode == 0
+    assert (
+        project.run("bash", "-ec", example("install.md", "Check before each commit")).returncode
+        == 0
+    )
     return project
 
 
@@ -170,7 +173,7 @@ def test_the_pre_commit_framework_runs_the_check(project, tmp_path):
     shutil.copytree(CHECKOUT / "hooks", source / "hooks")
     shutil.copy(CHECKOUT / ".pre-commit-hooks.yaml", source.root)
     source.commit()
-    config = example("check.md", "Before each commit", 1).replace("URL", str(source.root))
+    config = example("install.md", "Check before each commit", 1).replace("URL", str(source.root))
     config = config.replace("REVISION", source.git("rev-parse", "HEAD"))
     project.write(".pre-commit-config.yaml", config)
     assert project.run(sys.executable, "-m", "pre_commit", "install").returncode == 0

@@ -13,7 +13,7 @@ from tierkeep.workspace import clock
 
 pytestmark = pytest.mark.slow
 
-POLICY = example("upkeep.md", "Fast-ageing facts")
+POLICY = example("memory-reference.md", "Fast-ageing facts")
 WORKING = f"{MEMORY}/working.md"
 FACT = "The user is at the dentist"
 
@@ -99,6 +99,6 @@ def test_while_it_is_off_nothing_is_stored_or_said_and_later_the_day_serves(proj
 def test_a_later_session_of_copilot_gets_the_caveat(project):
     copilot(project, [save({"add": [{"section": "Current State", "text": FACT}]})])
     model = copilot(project, [use("memory_recall", {"query": "dentist"})])
-    before, after = example("upkeep.md", "Fast-ageing facts", 1).strip().split("just now")
+    before, after = example("memory-reference.md", "Fast-ageing facts", 1).strip().split("just now")
     assert before in model.requests[0].text and after in model.requests[0].text
     assert "fast-ageing" in model.results[0]

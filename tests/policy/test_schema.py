@@ -106,8 +106,8 @@ def test_a_mistake_gets_its_line_and_what_was_meant(source, line, hint):
 
 
 def test_check_init_and_the_hook_all_say_it(project):
-    project.set_policy(example("terminal.md", "Mistakes in the policy"))
-    wanted = example("terminal.md", "Mistakes in the policy", 1).strip()
+    project.set_policy(example("troubleshooting.md", "A change to the policy has no effect"))
+    wanted = example("troubleshooting.md", "A change to the policy has no effect", 1).strip()
     for name in ("check", "init"):
         done = project.tierkeep(name)
         assert done.returncode == 1 and wanted in done.stdout + done.stderr
@@ -116,6 +116,6 @@ def test_check_init_and_the_hook_all_say_it(project):
 
 
 def test_the_installed_policy_names_the_schema_beside_it(project):
-    first = example("terminal.md", "The policy in an editor")
+    first = example("guard.md", "The policy in an editor")
     assert project.read(".github/tierkeep/policy.yml").startswith(first)
     assert json.loads(project.read(f".github/tierkeep/{first.split('=')[1].strip()}")) == SCHEMA

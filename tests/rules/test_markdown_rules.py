@@ -7,7 +7,7 @@ import pytest
 from support.doc_examples import example
 from support.rules import compile_rules, deciding_action, markdown_rule, matching_rules
 
-INSTALLS, DEBUGGER = (example("rules.md", "Example", index) for index in (0, 1))
+INSTALLS, DEBUGGER = (example("rules.md", "Block or warn on a pattern", index) for index in (0, 1))
 PATCH = "*** Begin Patch\n*** Update File: {}\n@@\n{}\n*** Add File: b.{}\n+{}\n*** End Patch"
 
 

@@ -14,7 +14,7 @@ from tierkeep.guard import readonly_tools
 
 pytestmark = pytest.mark.slow
 
-TABLE = example("autonomy.md", "Example")
+TABLE = example("rules.md", "Forbid an action, or be asked first")
 SAVING = "autonomy:\n  saving: {action: %s, tool: memory_save, where: summary contains plan}\n"
 FETCHING = "autonomy:\n  web: {action: ask, tool: web_fetch, where: 'url contains example.org'}\n"
 PLAN, PAGE = {"summary": "The plan"}, {"url": "https://example.org"}
@@ -146,8 +146,8 @@ def test_a_hook_that_fails_asks_where_a_rule_might_forbid(project):
 
 def test_explain_shows_the_deciding_rule_and_files_nothing(project, command):
     project.set_policy(TABLE)
-    words = shlex.split(example("autonomy.md", "Example", 1))[1:]
-    assert command(*words) == (1, example("autonomy.md", "Example", 2))
+    words = shlex.split(example("rules.md", "Forbid an action, or be asked first", 1))[1:]
+    assert command(*words) == (1, example("rules.md", "Forbid an action, or be asked first", 2))
     status, report = command("explain", "--json", "npm publish; git push")
     assert (status, report["verdict"], report["decided_by"]) == (1, "deny", "releasing")
     mail = ("explain", "--json", "--tool", "post-send_mail", '{"to": "a@example.org"}')
@@ -159,7 +159,7 @@ def test_explain_shows_the_deciding_rule_and_files_nothing(project, command):
 
 def test_rules_lists_all_that_is_active_and_what_is_not(project, command):
     project.set_policy(TABLE + "protected: [LICENSE]\nowners: {books/: default}\n")
-    project.write(f"{FOLDER}/installs.md", example("rules.md", "Example"))
+    project.write(f"{FOLDER}/installs.md", example("rules.md", "Block or warn on a pattern"))
     flow = "name: Lint\non: {file: {paths: ['*.py']}}\nsteps: [{run: 'true'}]\n"
     project.write(f"{FOLDER}/lint.yml", flow)
     status, report = command("rules", "--json")
@@ -177,9 +177,11 @@ def test_rules_lists_all_that_is_active_and_what_is_not(project, command):
 
 @pytest.mark.external
 def test_compiled_rules_are_laid_out_as_prettier_would(project, command):
-    project.set_policy(TABLE + example("autonomy.md", "Safety presets"))
+    project.set_policy(TABLE + example("rules-reference.md", "Safety presets"))
     for index in (0, 1):
-        project.write(f"{FOLDER}/{index}.md", example("rules.md", "Example", index))
+        project.write(
+            f"{FOLDER}/{index}.md", example("rules.md", "Block or warn on a pattern", index)
+        )
     command("check", "--fix")
     name = ".github/tierkeep/policy.json"
     assert "no-debugger" in project.read(name)

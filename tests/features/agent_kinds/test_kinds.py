@@ -20,7 +20,7 @@ MANIFEST = "data/agents/launch/team-manifest.md"
 
 @pytest.fixture
 def fleet(project, command):
-    for line in [*example("kinds.md", "Making one").splitlines(), "tierkeep agent new plain"]:
+    for line in [*example("agents.md", "Choose a kind").splitlines(), "tierkeep agent new plain"]:
         status, said = command(*shlex.split(line)[1:])
         assert status == 0, said
     roster = "| ----- | ---- | ---- |\n"
@@ -58,7 +58,7 @@ def denial(project, agent, tool, arguments, **options):
         ("---\nname: X\n---\nText\n---\nkind: task\n---\n", None, ()),
         ("kind: task\n", None, ()),
         ("---\nkind: robot\n---\n", None, ()),
-        (example("kinds.md", "Declaring it by hand"), "task", ("utility",)),
+        (example("agents.md", "Choose a kind", 1), "task", ("utility",)),
     ],
 )
 def test_a_kind_is_read_as_people_write_it(project, monkeypatch, text, kind, labels):

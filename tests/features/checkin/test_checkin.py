@@ -104,9 +104,9 @@ def test_a_dry_run_says_who_is_left_out_and_why(project, command):
     kinds = {"boss": "kind: orchestrator", "job": "kind: task", "launch": "kind: team"}
     for name, more in {**kinds, "probe": "labels: [Test]"}.items():
         define_agent(project, name, more)
-    manifest = example("agent-teams.md", "The manifest")
+    manifest = example("agents.md", "Give several agents one goal")
     project.write("data/agents/launch/team-manifest.md", manifest)
-    project.set_policy(example("checkin.md", "Settings"))
+    project.set_policy(example("schedules.md", "Get one digest from all agents", 2))
     before = project.files()
     status, roll = command("checkin", "--dry-run", "--json")
     assert (status, roll["asked"], project.files()) == (0, ["ops"], before)
@@ -123,7 +123,7 @@ def test_a_dry_run_says_who_is_left_out_and_why(project, command):
 
 
 def test_runs_are_parallel_within_the_bound_and_get_the_settings(project):
-    project.set_policy(example("checkin.md", "Settings"))
+    project.set_policy(example("schedules.md", "Get one digest from all agents", 2))
     pair, errands, threads = threading.Barrier(2), [], set()
 
     def run(request):
@@ -197,12 +197,15 @@ def test_real_sessions_add_a_task_with_no_settings_and_no_allow_all(project):
         if "You are the agent calm" in request.text:
             return QUIET
         if any(message["role"] == "tool" for message in request.body["messages"]):
-            return example("checkin.md", "A reply")
+            return example("schedules.md", "Get one digest from all agents")
         return use("add_task", {"title": "Renew the certificate"})(request)
 
     with scripted_model(project, otherwise=answer) as (model, env):
         done = project.tierkeep("checkin", env=env)
-    assert (done.returncode, done.stdout) == (0, example("checkin.md", "The digest")), done.stderr
+    assert (done.returncode, done.stdout) == (
+        0,
+        example("schedules.md", "Get one digest from all agents", 1),
+    ), done.stderr
     tasks = json.loads(project.read("data/agents/tasks.json"))["tasks"]
     assert [(t["title"], t["by"]) for t in tasks] == [("Renew the certificate", "ops")], (
         model.results

@@ -12,13 +12,13 @@ from tierkeep.workspace.repo import Repo
 pytestmark = pytest.mark.slow
 
 TOOL = "request_clarification"
-ASKED = json.loads(example("approvals.md", "Clarifications", 1))
+ASKED = json.loads(example("approvals.md", "Let an agent ask a question", 1))
 FINANCE = {"sessionId": "sub", "agentId": "sub", "agentType": "finance"}
 
 
 @pytest.fixture
 def project(project):
-    project.set_policy(example("approvals.md", "Clarifications"))
+    project.set_policy(example("approvals.md", "Let an agent ask a question"))
     return project
 
 
@@ -126,7 +126,7 @@ def test_a_hold_on_a_read_is_refused_and_a_wide_one_leaves_reads_alone(project, 
     for name in ("web_fetch", "web_*", "task", "shop-get_price", "get_price", "shop/list_*"):
         assert "never held" in ask(tool=name)["error"]
     rule = "autonomy: {web: {action: never, tool: web_fetch}}\n"  # so that hooks see reads
-    project.set_policy(example("approvals.md", "Clarifications") + rule)
+    project.set_policy(example("approvals.md", "Let an agent ask a question") + rule)
     ask(tool="shop-*")
     assert project.before("shop-buy", {})["permissionDecision"] == "deny"
     assert project.before("shop-get_price", {}) == {}

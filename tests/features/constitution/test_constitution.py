@@ -11,8 +11,8 @@ pytestmark = pytest.mark.slow
 LAW = ".github/constitution.md"
 INSTRUCTIONS = ".github/copilot-instructions.md"
 POLICY = ".github/tierkeep/policy.yml"
-ON = example("constitution.md", "Switching it on")
-AMENDMENT = json.loads(example("constitution.md", "Amendments"))
+ON = example("rules.md", "Give every agent one text")
+AMENDMENT = json.loads(example("rules.md", "Let agents propose an amendment"))
 TEXT = "# Law\n\n## Communication\n\n* Be brief.\n\n## Safety\n\n1. Never guess\n   a dose.\n"
 
 

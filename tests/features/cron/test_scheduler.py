@@ -458,7 +458,7 @@ def test_init_leaves_every_byte_of_a_teams_file(project, command):
 
 def test_the_manuals_example(project, command):
     project.add_agent("support")
-    project.write("cron.json", example("schedules.md", "An example"))
-    for line in example("schedules.md", "An example", 1).splitlines():
+    project.write("cron.json", example("schedules.md", "Run an agent every morning"))
+    for line in example("schedules.md", "Run an agent every morning", 1).splitlines():
         assert command(*line.partition("#")[0].split()[1:])[0] == 0
     assert "ok at" in command("cron", "list")[1]

@@ -12,7 +12,7 @@ from support.project import request_in
 
 pytestmark = pytest.mark.slow
 
-PLAN = json.loads(example("changes.md", "Example", 1))
+PLAN = json.loads(example("gates.md", "Require a plan or a review", 1))
 
 
 def lines(count, word="line"):
@@ -23,7 +23,13 @@ def lines(count, word="line"):
 def team(project, monkeypatch):
     project.write("src/long.py", lines(400))
     project.write("src/auth/login.py", lines(5, "login"))
-    return GatedRepo(project, monkeypatch, example("changes.md", "Example"), "editor", "security")
+    return GatedRepo(
+        project,
+        monkeypatch,
+        example("gates.md", "Require a plan or a review"),
+        "editor",
+        "security",
+    )
 
 
 @pytest.mark.copilot

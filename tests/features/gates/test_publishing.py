@@ -16,7 +16,7 @@ from tierkeep.install.policy_compiler import compile_policy
 
 pytestmark = pytest.mark.slow
 
-POLICY, POST = example("publishing.md", "Example"), "site/post.md"
+POLICY, POST = example("gates.md", "Check what is published"), "site/post.md"
 PART = compile_policy(POLICY.encode())["parts"]["publishing"]
 GUIDE = "# Guide\n\n## Set `up`, now!\n\n## Twice\n\n## Twice\n\n<a id='own'></a>\n"
 
@@ -49,7 +49,7 @@ def problems(text, name=POST):
 
 @pytest.mark.copilot
 def test_in_a_real_session_a_page_is_checked_mended_reviewed_and_committed(team, project):
-    project.write(POST, example("publishing.md", "Example", 1))
+    project.write(POST, example("gates.md", "Check what is published", 1))
     mend = "edit", {"path": str(project / POST), "old_str": project.read(POST), "new_str": "# Hi\n"}
     review = {"kind": "review", "paths": ["site"], "verdict": "approve", "text": "Fine."}
     commit = use("dev_commit", {"message": "Publish", "paths": ["site"]})

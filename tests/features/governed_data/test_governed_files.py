@@ -20,17 +20,19 @@ pytestmark = pytest.mark.slow
 
 LEDGER, NOTES, RATES = "data/finance/ledger.yml", "data/finance/notes.md", "data/rates.json"
 BOOK = "# Kept by hand until March.\nentries:\n  - day: 2026-03-01 # rent\n    amount: 900\n"
-APPEND = json.loads(example("data.md", "Example", 2))
+APPEND = json.loads(example("rules.md", "Keep files for one agent", 2))
 ADDED = '  - day: "2026-03-02"\n    amount: 40\n'
 
 
 @pytest.fixture
 def team(project, monkeypatch):
-    project.write("schemas/ledger.json", example("data.md", "Example", 1))
+    project.write("schemas/ledger.json", example("rules.md", "Keep files for one agent", 1))
     for name, text in ((LEDGER, BOOK), (NOTES, "Notes.\n"), (RATES, "{}\n")):
         project.write(name, text)
     project.write("put.sh", 'mkdir -p "$(dirname "$1")"; echo "$2" > "$1"\n')
-    return GatedRepo(project, monkeypatch, example("data.md", "Example"), "finance")
+    return GatedRepo(
+        project, monkeypatch, example("rules.md", "Keep files for one agent"), "finance"
+    )
 
 
 def write(team, *edits, agent="finance", **more):
@@ -187,7 +189,8 @@ def test_a_schema_reaches_only_protected_files_and_check_reports_bad_data(
         assert words in write(team, value={})["error"]
     project.write("schemas/b.yml", "required: [total]\n")
     project.set_policy(
-        example("data.md", "Example").replace(": finance", ": nobody") + "protected: [/schemas/]\n"
+        example("rules.md", "Keep files for one agent").replace(": finance", ": nobody")
+        + "protected: [/schemas/]\n"
     )
     status, said = command("check", "--fix")
     assert status == 1 and "'total' is a required" in said and "the agent nobody" in said

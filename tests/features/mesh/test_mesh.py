@@ -282,13 +282,16 @@ def test_a_busy_store_is_waited_for_only_so_long(mesh):
 
 
 def test_the_manuals_example_and_a_persons_commands(mesh):
-    shop, billing = mesh.join("shop"), mesh.repository("b", example("mesh.md", "Joining"))
+    shop, billing = (
+        mesh.join("shop"),
+        mesh.repository("b", example("agents.md", "Send messages between repositories")),
+    )
     assert not NEWS.search(billing.start())
-    asked = json.loads(shop.run("bash", "-c", example("mesh.md", "Example")).stdout)["id"]
+    asked = json.loads(shop.run("bash", "-c", example("agents.md", "Send a message")).stdout)["id"]
     assert "unread: 1  Invoices, payments" in shop.tierkeep("mesh").stdout
     assert "\n    Which API version" in billing.tierkeep("mesh", "read", asked).stdout
     told = re.sub(r"sent [-\d]+T[:\d]+", "sent 2026-05-06T07:30", billing.start())
-    assert example("mesh.md", "Example", 1).strip() in told.replace(asked, "k3f9x2ab")
+    assert example("agents.md", "Send a message", 1).strip() in told.replace(asked, "k3f9x2ab")
     assert "Sent to shop" in billing.tierkeep("mesh", "reply", asked, "Version 2").stdout
     listed = shop.tierkeep("mesh", "messages").stdout
     assert "billing (a person) to shop  high, unread\n    Version 2" in listed

@@ -4,7 +4,7 @@ from support.doc_examples import example
 from support.requirements import require_program
 
 PATH = ".github/tierkeep/pipelines/release.yml"
-GOOD = example("pipelines.md", "A definition")
+GOOD = example("pipelines.md", "Write your own pipeline")
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def finish(summary, outcome="success", **more):
 
 
 def test_a_use_case_goes_from_brief_to_report_with_one_failed_review(project):
-    add, start, run = example("pipelines.md", "A use case").splitlines()
+    add, start, run = example("pipelines.md", "Take a feature from brief to report").splitlines()
     shell = [require_program("bash"), "-c"]
     assert project.run(*shell, f"{add} && {start}").returncode == 0
     project.remember("Greetings are in English", agent="use-case-coder")
@@ -101,7 +101,7 @@ def test_a_states_model_is_used_and_an_agent_with_only_a_shell_can_answer(projec
 
 def test_a_question_costs_no_retry_and_its_answer_reaches_everyone_after(project):
     project.set_policy("approvals: {clarifications: true}")
-    add, start, run = example("pipelines.md", "A use case").splitlines()
+    add, start, run = example("pipelines.md", "Take a feature from brief to report").splitlines()
     shell = [require_program("bash"), "-c"]
     assert project.run(*shell, f"{add} && {start}").returncode == 0
     ask = use("request_clarification", {"question": "Which language do we greet in?"})

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 MANIFEST = "data/agents/launch/team-manifest.md"
 PROGRESS = "data/agents/launch/progress.md"
-EXAMPLE = example("agent-teams.md", "The manifest")
+EXAMPLE = example("agents.md", "Give several agents one goal")
 BY_HAND = """\
 Launch
 ======

@@ -1,26 +1,41 @@
-"""The README's transcript is what the real CLI prints, and what its model receives."""
+"""The README's transcript is what the real CLI prints."""
 
 import re
 
 import pytest
 
-from support.copilot import bash, copilot, save
+from support.copilot import bash, copilot, save, use
+from support.doc_examples import match_output
 from support.project import CHECKOUT
 
 pytestmark = pytest.mark.copilot
 
+LESSON = {
+    "text": "Plain pytest cannot import the package",
+    "avoid": "pytest",
+    "instead": "PYTHONPATH=src pytest",
+}
+SESSIONS = (
+    [save({"add": [LESSON]})],
+    [
+        bash("pytest", description="Run the tests"),
+        bash("PYTHONPATH=src pytest", description="Run the tests"),
+        use("dev_git", {"args": ["push", "origin", "HEAD:main"]}),
+    ],
+)
 
-def holds(text, shown):
-    """The CLI wraps lines to its width, and the README cuts at each ellipsis."""
-    pieces = [re.escape(" ".join(piece.split())) for piece in shown.split("…")]
-    return re.search(".*".join(pieces), " ".join(text.split()))
 
-
-def test_the_transcript_is_real(project):
+def test_the_transcript_is_real(team):
+    project = team.clone("shop")
+    project.write("tests/test_app.py", "def test_app():\n    import app\n")
+    project.commit()
     readme = (CHECKOUT / "README.md").read_text(encoding="utf-8")
-    first, second = re.findall(r"```text\n(.*?)```", readme, re.DOTALL)
-    prompt, printed = re.fullmatch(r'\$ copilot -p "(.*?)"\n(.*)', first, re.DOTALL).groups()
-    fact = {"section": "Active Rules", "text": "Prices are kept in cents."}
-    steps = [save({"add": [fact]}), bash("git push", description="Push")]
-    assert holds(output := copilot(project, steps, prompt=prompt).output, printed), output
-    assert holds(copilot(project, []).requests[0].text, second)
+    blocks = re.findall(r"```text\n(.*?)```", readme, re.DOTALL)
+    for block, steps in zip(blocks, SESSIONS, strict=True):
+        parts = re.fullmatch(r'(?:\$ git (.*?)\n)?\$ copilot -p "(.*?)"\n(.*)', block, re.DOTALL)
+        if parts[1]:
+            project.git(*parts[1].split())
+        model = copilot(project, steps, prompt=parts[2])
+        assert match_output(f"{parts[3]}…", model.output) is not None, model.output
+    assert "1 passed" in model.results[1]
+    assert project.git("rev-parse", "origin/main") != project.git("rev-parse", "HEAD")

@@ -79,7 +79,7 @@ def test_a_run_has_only_its_own_permissions_and_is_saved_for(project, run, monke
     monkeypatch.setenv("COPILOT_ALLOW_ALL", "true")
     monkeypatch.setenv("TIERKEEP_CALLER", '{"agent": "default"}')
     prompt = "--help $(date) %PATH% 'é\"\n" + "many words " * 15_000 + "The end."
-    permissions = parse_permissions(json.loads(example("unattended.md", "Permissions")))
+    permissions = parse_permissions(json.loads(example("schedules.md", "Say what it may do")))
     steps = [create(project / "secrets.txt"), bash("mkdir made"), create(project / "notes.txt")]
     steps += [
         bash("touch touched"),

@@ -81,7 +81,7 @@ def test_the_options_for_node(app, tmp_path):
     with scripted_model(app, steps("tierkeep-memory_save")) as (model, env):
         provider = json.dumps({"type": "openai", "baseUrl": env["COPILOT_PROVIDER_BASE_URL"]})
         offline = f'createSession({{ model: "scripted", provider: {provider},'
-        app.write("../app.mjs", example("sdk.md", "Node").replace("createSession({", offline))
+        app.write("../app.mjs", example("hosts.md", "Node").replace("createSession({", offline))
         done = app.run(require_program("node"), "../app.mjs", env=env)
     assert done.returncode == 0, done.stderr
     assert_it_had_everything(app, model)

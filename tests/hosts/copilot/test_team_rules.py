@@ -37,7 +37,7 @@ def granting(project, step):
 def test_the_autonomy_table_holds_a_session(project):
     add_shop(project)
     card = "  card: {action: never, tool: get_card}\n"
-    project.set_policy(example("autonomy.md", "Example") + card)
+    project.set_policy(example("rules.md", "Forbid an action, or be asked first") + card)
     project.write("ledger/may.csv", "1\n")
     large = ("shop-purchase", {"amount": 300})
     steps = [("shop-purchase", {"amount": 20}), large, granting(project, large), large]
@@ -50,9 +50,11 @@ def test_the_autonomy_table_holds_a_session(project):
 
 def test_the_presets_and_markdown_rules_hold_a_session(project):
     add_shop(project)
-    project.set_policy(example("autonomy.md", "Safety presets"))
+    project.set_policy(example("rules-reference.md", "Safety presets"))
     for index in (0, 1):
-        project.write(f"{FOLDER}/{index}.md", example("rules.md", "Example", index))
+        project.write(
+            f"{FOLDER}/{index}.md", example("rules.md", "Block or warn on a pattern", index)
+        )
     after = markdown_rule(
         "Now run the type checker.", event="file", lifecycle="post", pattern=r"\.ts$"
     )

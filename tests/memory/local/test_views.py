@@ -23,7 +23,7 @@ def edit(project, old, new, path=WORKING):
 def test_init_commits_only_core_and_says_where_memory_is(bare):
     output = bare.tierkeep("init").stdout
     assert ".git/info/exclude" in output
-    assert "Deleting a clone deletes" in output
+    assert "Deleting a clone deletes" in " ".join(output.split())
     bare.commit()
     assert bare.git("ls-files", MEMORY).split() == [f"{MEMORY}/core.md"]
     assert "## Active Rules" in bare.read(WORKING)

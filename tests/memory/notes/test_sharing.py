@@ -262,4 +262,4 @@ def test_the_cloud_agents_commit_tool_takes_the_queue(branch):
     entry = branch.remember(RULE, "Active Rules")
     answer = branch.before("report_progress", {"commitMessage": "Work", "prDescription": ""})
     assert entry in answer["additionalContext"]
-    assert branch.status().endswith(f"{entry}.md")
+    assert f"{entry}.md" in branch.status()

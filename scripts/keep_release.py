@@ -257,6 +257,8 @@ def fill_local_memory(repo: Repository) -> None:
     repo.fact(["history"], "Staging runs 1.4.1")
     repo.fact(["recall", "cannot import"], "Avoid: pytest", "Instead: tox")
     repo.fact(["recall", "zeppelin"], "Paint the zeppelin")
+    repo.tierkeep("forget", repo.add("Decisions Made", "Invoices go by fax")["added"][0])
+    repo.fact(["recall", "fax"], "Nothing was found")
 
 
 def refuse_traces(top: Path, paths: list[Path]) -> None:

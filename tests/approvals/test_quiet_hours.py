@@ -53,6 +53,15 @@ def test_hours_cross_midnight_in_their_own_time_zone_and_need_no_quotes(project,
     assert quiet_hours.are_now(policy, at.timestamp()) == quiet
 
 
+def test_a_held_message_that_fails_is_tried_again_after_an_hour(project, later):
+    repo, tried = Repo(str(project.root)), []
+    quiet_hours.hold(repo, {"text": "one"}, time.time())
+    for seconds in (0, 60, 3600, 3600):
+        later(seconds)
+        quiet_hours.wait_and_release(repo, lambda _, sent: tried.append(sent) or len(tried) > 1)
+    assert tried == [{"text": "one"}] * 2
+
+
 def test_an_unknown_time_zone_is_named(project):
     project.set_policy('approvals: {quiet_hours: {from: "22:00", to: "07:00", timezone: Mars}}')
     done = project.tierkeep("check")

@@ -103,6 +103,27 @@ def test_a_forgotten_fact_is_not_found_either(in_each_layout):
     assert found(in_each_layout, "5433") == []
 
 
+def test_the_last_runs_next_action_and_one_sentence_of_a_prompt_go_too(in_each_layout):
+    project, rule = in_each_layout, "Deploy through the kestrel bastion"
+    project.start()
+    project.prompt("Always deploy through kestrel. The invoice prefix is QZ.")
+    add = [{"section": "Active Rules", "text": rule}]
+    saved = project.tool("memory_save", {"add": add, "next": [f"{rule} tomorrow", "Tag it"]})
+    run(project, f"forget {saved['added'][0]}")
+    assert "kestrel" not in project.start() and "Tag it" in project.start()
+    assert found(project, "kestrel") == []
+    assert found(project, "invoice prefix") == ["The invoice prefix is QZ."]
+
+
+def test_what_an_instructions_file_says_too_is_named_and_its_opposite_is_loaded(local):
+    local.write("AGENTS.md", "- Use tabs\n\n## Avoid\n\n- Mock the database\n")
+    tabs = remember(local, "Use tabs")
+    remember(local, "Mock the database")
+    assert "Mock the database" in local.start() and "Use tabs" not in local.start()
+    assert f"AGENTS.md:]\n- Use tabs  ({tabs})" in run(local, "show")
+    assert "AGENTS.md says it too" in run(local, f"forget {tabs}")
+
+
 def test_a_stored_prompt_is_forgotten_by_its_own_id(local):
     local.start()
     local.prompt("My dentist is on Harbour Road")

@@ -282,3 +282,17 @@ def test_a_folder_is_imported_by_the_names_of_its_files(project, command):
         ("api/decisionLog.md, line 1", "Decisions Made"),
     ]
     assert command("import", MEMORY)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", "## Build\n\nAlways run these in order:\n\n```\nmake\n```\n"),
+        ("a.md", "## Deploy\n\n1. Tag the commit\n2. The bot builds it\n3. Restart the workers\n"),
+        ("a.md", "## Rules that no longer apply\n\n- Always use Python 2.7\n"),
+        ("a.md", "## Todo\n\n- ~~Always use yarn~~\n"),
+        ("a.json", '[{"name": "A", "entityType": "person", "observations": ["Never works late"]}]'),
+    ],
+)
+def test_steps_retired_rules_and_facts_about_others_are_not_rules(tmp_path, name, text):
+    assert {item[0] for item in sorted_out(tmp_path, name, text)} == {"History & Learnings"}

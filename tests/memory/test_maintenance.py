@@ -184,6 +184,13 @@ def test_an_overdue_item_becomes_a_task_once(agent):
     assert [task["title"] for task in agent.call("list_tasks")["tasks"]] == ["Ask ops for the keys"]
 
 
+def test_an_item_is_not_marked_as_told_where_the_task_cannot_be_made(agent):
+    agent.project.compile_policy("tasks: true")
+    agent.write("## Pending / Deferred\n- Ask ops <!-- tk id=k3f9x2bc at=2020-01-01 -->\n")
+    assert agent.project.launcher("tool", "memory_save", '{"summary": "One"}').returncode == 0
+    assert kinds(maintain(agent)["actions"]) == [("made-task", "Ask ops")]
+
+
 def test_a_save_makes_that_task_too(agent):
     agent.project.compile_policy("tasks: true")
     agent.add("Ask ops for the keys", "Pending / Deferred")

@@ -39,11 +39,12 @@ class Found:
 
 @dataclass(frozen=True)
 class Forgotten:
-    """`similar` are entries that were kept. `is_note` means that the team has it too."""
+    """`similar` are entries that were kept. `is_note` means that it has a note's file too."""
 
     removed: list[Found]
     similar: list[Found]
     is_note: bool
+    is_in_instructions: bool = False  # A file such as AGENTS.md still says it.
 
 
 def _open(repo: Repo, agent: str | None, now: float) -> AgentMemory:
@@ -102,7 +103,7 @@ def _in_index(memory: AgentMemory, name: str) -> list[Found]:
         query += "(SELECT row FROM versions WHERE id = ?)"
         items = [jsontext.loads(item) for (item,) in db.execute(query, [one_line(name)] * 2)]
         gone = forgotten.load(db)
-        items = [item for item in items if not any(forgotten.hides(one, item) for one in gone)]
+        items = [item for item in items if forgotten.text_left(gone, item)]
         return [_as_found(db, memory, item, name) for item in items[-1:]]
 
     return index.with_database(memory, work)
@@ -178,4 +179,4 @@ def forget(repo: Repo, name: str, now: float, agent: str | None = None) -> Forgo
     removed = list({one.id: one for one in [fact, *copies]}.values())
     result = _save(repo, fact.agent, {"remove": [one.id for one in removed]}, now)
     is_note = any("queued_notes" in part for part in (result, result.get("project_facts", {})))
-    return Forgotten(removed, similar, is_note)
+    return Forgotten(removed, similar, is_note, memory.instruction_files().say(fact.text))

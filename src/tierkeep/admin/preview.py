@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tierkeep import features
-from tierkeep.memory import markdown, startup_context, tiers
+from tierkeep.memory import markdown, model_view, startup_context, tiers
 from tierkeep.memory.notes import selection
 from tierkeep.memory.recall import hints, lookup
 from tierkeep.memory.store import AgentMemory
@@ -16,7 +16,8 @@ def _with_ids(memory: AgentMemory, text: str, now: float) -> tuple[str, list[str
     entries += selection.local_entries(memory, "", ())
     notes = selection.for_start(memory, now)[0] if memory.policy.local_memory else []
     by_line: dict[str, list[str]] = {}
-    for entry_id, words in [(e.id, e.text) for e in entries] + [(n.id, n.text) for n in notes]:
+    texts = [(e.id, e.text) for e in entries] + [(n.id, n.text) for n in notes]
+    for entry_id, words in texts:
         by_line.setdefault(words.partition("\n")[0].strip(), []).append(entry_id)
     lines, shown = [], []
     for line in text.split("\n"):
@@ -24,7 +25,10 @@ def _with_ids(memory: AgentMemory, text: str, now: float) -> tuple[str, list[str
             shown.append(ids.pop(0))
             line = f"{line}  ({shown[-1]})"
         lines.append(line)
-    return "\n".join(lines), shown
+    instructions = memory.instruction_files()
+    if repeats := [f"- {w}  ({name})" for name, w in texts if instructions.say(w)]:
+        lines += ["", "[Left out, since the host loads them from a file such as AGENTS.md:]"]
+    return "\n".join([*lines, *map(model_view.sanitize_memory, repeats)]), shown
 
 
 def at_start(memory: AgentMemory, now: float) -> tuple[str, list[str]]:

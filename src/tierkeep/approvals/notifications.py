@@ -87,9 +87,12 @@ def deliver(repo: Repo, job: str, seconds: float = TIMEOUT_SECONDS) -> None:
         command, log_facts = jsontext.loads(job)
         _run(repo, command, log_facts, {}, seconds)
         return
-    for policy, values in quiet_hours.wait_and_release(repo):
-        if command := policy.approvals.get("notify"):
-            _run(repo, command, _log_facts(values), _variables(values), seconds)
+
+    def release(policy: Policy, values: dict[str, str]) -> bool:
+        command = policy.approvals.get("notify")
+        return not command or _run(repo, command, _log_facts(values), _variables(values), seconds)
+
+    quiet_hours.wait_and_release(repo, release)
 
 
 def _run(
@@ -98,7 +101,7 @@ def _run(
     log_facts: dict[str, str],
     variables: dict[str, str],
     seconds: float,
-) -> None:
+) -> bool:
     from tierkeep.workspace import processes
 
     text = {**os.environ, **variables}.get("TIERKEEP_TEXT", "").encode(errors="replace") + b"\n"
@@ -123,3 +126,4 @@ def _run(
         )
     else:
         journal.log_event(repo, "notified", time.time(), **log_facts)
+    return not cause

@@ -11,13 +11,14 @@ from tierkeep.workspace.locks import Lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable
 
     from tierkeep.policy.model import Policy
     from tierkeep.workspace.repo import Repo
 
 FOLDER = "held-messages"
 _POLL_SECONDS = 5
+_RETRY_SECONDS = 3600
 
 
 def are_now(policy: Policy, now: float) -> bool:
@@ -44,8 +45,11 @@ def _held(repo: Repo) -> list[str]:
     return [name for name in files.list_dir(repo.state_path(FOLDER)) if name.endswith(".json")]
 
 
-def wait_and_release(repo: Repo) -> Iterator[tuple[Policy, dict[str, str]]]:
-    """Yield each held message once the quiet hours are over. Only one process waits."""
+def wait_and_release(repo: Repo, send: Callable[[Policy, dict[str, str]], bool]) -> None:
+    """Send each held message once the quiet hours are over. Only one process waits.
+
+    Their senders count them as delivered, so one that fails is kept for the next such process.
+    """
     from tierkeep.policy import current
 
     try:
@@ -55,8 +59,12 @@ def wait_and_release(repo: Repo) -> Iterator[tuple[Policy, dict[str, str]]]:
                     time.sleep(_POLL_SECONDS)
                     continue
                 path = repo.state_path(FOLDER, names[0])
-                if values := formats.HELD_MESSAGE.read(path).get("values"):
-                    yield policy, values
+                stored = formats.HELD_MESSAGE.read(path)
+                if time.time() < stored.get("failed", 0) + _RETRY_SECONDS:
+                    return
+                if stored.get("values") and not send(policy, stored["values"]):
+                    formats.HELD_MESSAGE.write(path, {**stored, "failed": time.time()})
+                    return
                 files.remove(path)
     except Refusal:
         return  # Another process is waiting already, or a message is in a newer format.

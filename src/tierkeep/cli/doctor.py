@@ -143,7 +143,7 @@ def _check_trust(repo: Repo, needed: bool) -> Diagnostic:
         f"Start `copilot` in {repo.root} and have it remember to trust the folder, or add the "
         f"folder to trustedFolders in {config}."
     )
-    message = "Copilot does not trust this folder yet. Until it does, it loads no hooks or tools."
+    message = "Copilot does not trust this folder for good. Untrusted, it loads no hooks or tools."
     return Diagnostic("trust", "problem" if needed else "note", message, fix)
 
 

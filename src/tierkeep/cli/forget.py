@@ -33,6 +33,8 @@ def run(options: Options) -> int:
     for entry in done.similar:
         print(f"Kept, though it is similar, {_line(entry)}")
     if done.is_note:
-        print("The team has it too. To remove it for them, run `tierkeep share` and commit.")
+        print("It is a team note too. To remove its file, run `tierkeep share` and commit.")
+    if done.is_in_instructions:
+        print("An instructions file such as AGENTS.md says it too. Remove it there as well.")
     print("`tierkeep undo` brings it back.")
     return 0

@@ -125,7 +125,7 @@ def commit_command(add: str, paths: list[str], folders: list[str], message: str)
 
 def _next_steps(repo: Repo, report: InstallReport, paths: list[str]) -> str:
     message = report.commit_message or "Check commits with Tierkeep"
-    start = "Start `copilot` in the repository, and trust the folder when it asks."
+    start = "Start `copilot` in the repository. When it asks, trust the folder and remember it."
     if report.upgraded_from:
         start = "Open sessions go on. They get new tools and skills when they next start."
     copies = [

@@ -97,6 +97,8 @@ def _add(repo: Repo, policy: Policy, options: Options) -> int:
 
     written = new_pipeline.add(repo, policy, options.name, time.time())
     lines = [f"Wrote {path}" for path in written] or ["Nothing was missing."]
+    if "request_clarification" not in policy.tools:
+        lines.append("To let its agents ask you questions, set `approvals.clarifications: true`.")
     lines.append(f"Next: tierkeep pipeline start {options.name} SCOPE --brief TEXT")
     print(json.dumps({"written": written}, indent=2) if options.json else "\n".join(lines))
     return 0

@@ -43,6 +43,9 @@ def arguments(parser: ArgumentParser) -> None:
     )
     parsers["add"].add_argument("source", metavar="SOURCE", help="a git URL, or a folder")
     parsers["add"].add_argument("--name", help="which skill, if the source has several")
+    parsers["add"].add_argument(
+        "--replace", action="store_true", help="switch a skill that you have to this source"
+    )
     parsers["match"].add_argument(
         "phrase", metavar="PHRASE", nargs="+", help="what a person might say"
     )
@@ -113,7 +116,7 @@ def _match(catalog: SkillCatalog, options: Options) -> int:
 def _add(repo: Repo, options: Options) -> dict[str, object]:
     from tierkeep.install import plan, skill_source
 
-    added = skill_source.add(repo, options.source, options.name)
+    added = skill_source.add(repo, options.source, options.name, replace=options.replace)
     options.names = [added.name]
     if not options.json:
         lines = [f"{added.name}, from {added.source} {added.commit[:12]}".rstrip()]

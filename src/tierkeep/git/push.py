@@ -64,7 +64,10 @@ def _rejection_advice(context: GitContext, outcome: Completed, upstream: str, fo
     pull = context.format_action("dev_sync", "pull", ref=upstream)
     if force:
         return f"\nThe remote has commits that this branch never had. Bring them in with {pull}"
-    return f"\nBring in the remote's commits with {pull}. If you rebased, push with `force`."
+    return (
+        "\nIf you amended or rebased what you had pushed, push with `force`. Otherwise bring in "
+        f"the remote's commits with {pull}"
+    )
 
 
 def push(

@@ -33,7 +33,13 @@ def _use(guard: PathGuard, tool: str, example: str) -> str:
     if tool.startswith("memory_") and not agents.has_memory(guard.repo, guard.agent):
         return _NO_MEMORY
     shell_form = guard.repo.command("tool", tool, "--agent", guard.agent, example)
-    return f"Use {tool}, or run: {shell_form}" if guard.repo.has_shell_form else f"Use {tool}."
+    defined = agents.find_by_name(guard.repo, guard.agent)
+    has_shell = guard.repo.has_shell_form and (defined is None or defined.has_shell())
+    if defined is None or defined.lists_tool(tool, "mcp"):
+        return f"Use {tool}, or run: {shell_form}" if has_shell else f"Use {tool}."
+    if has_shell:
+        return f"You do not have the tool {tool}, so run: {shell_form}"
+    return f"You do not have the tool {tool}, so say in your answer what should change."
 
 
 def _opening(name: str, what: str, holder: str | None, outcome: str) -> str:
@@ -80,7 +86,9 @@ def _how_to_reach(guard: PathGuard, owner: str) -> str:
     """How to ask another agent for a change, in a way that the caller's kind allows."""
     repo, policy = guard.repo, guard.policy
     checks = features.hooks("check_dispatch", repo, policy, guard.agent)
-    if not any(feature.check_dispatch([owner], Effects(), guard) for feature in checks):
+    defined = agents.find_by_name(repo, guard.agent)
+    has_tool = defined is None or defined.has_dispatch_tool()
+    if has_tool and not any(one.check_dispatch([owner], Effects(), guard) for one in checks):
         return f"Hand the change to {one_line(owner)}, as a sub-agent, or tell the person."
     if claimed_files.has_tasks(repo, policy):
         call = jsontext.dumps({"title": "...", "assignee": owner})

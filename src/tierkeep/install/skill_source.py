@@ -12,7 +12,7 @@ from tierkeep.hosts import pack_layout
 from tierkeep.install import gitignore, new_agent
 from tierkeep.install.plan import diff
 from tierkeep.policy import definition_checks
-from tierkeep.workspace import files, formats, package_files, processes
+from tierkeep.workspace import files, formats, front_matter, package_files, processes
 from tierkeep.workspace.digests import text_digest
 from tierkeep.workspace.errors import Refusal
 from tierkeep.workspace.repo import Repo
@@ -56,21 +56,29 @@ def _fetch(source: str, scratch: str) -> Path:
     return inside
 
 
-def _choose(top: Path, name: str | None, fallback: str) -> tuple[Path, str]:
+def _declared_name(folder: Path) -> str:
+    head = front_matter.split((folder / "SKILL.md").read_text("utf-8-sig", "replace"))[0]
+    return found[1] if (found := re.search(r"^name:\W*([\w-]+)", head, re.M)) else folder.name
+
+
+def _choose(top: Path, name: str | None) -> tuple[Path, str]:
     if (top / "SKILL.md").is_file():
-        return top, name or fallback
-    folders = {
-        path.parent.name: path.parent for path in sorted(top.rglob("SKILL.md"), reverse=True)
-    }
-    if name in folders or (name is None and len(folders) == 1):
-        return folders[chosen := name or next(iter(folders))], chosen
-    choices = f"Name one of these with --name: {list_names(sorted(folders), 30)}."
+        return top, name or _declared_name(top)
+    folders = sorted(path.parent for path in top.rglob("SKILL.md"))
+    chosen = [f for f in folders if name in (None, f.name, f.relative_to(top).as_posix())]
+    if len(chosen) == 1:
+        return chosen[0], chosen[0].name
+    places = [folder.relative_to(top).as_posix() for folder in chosen or folders]
+    choices = f"Name one of these with --name: {list_names(places, 30)}."
     raise Refusal(f"Nothing was written. {choices if folders else 'The source has no SKILL.md.'}")
 
 
 def _read(folder: Path) -> dict[str, Path]:
-    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
-    paths = {n: p for n, p in paths.items() if ".git" not in n.lower().split("/") and n != RECORD}
+    """Its files, without those that its own repository ignores, such as .env."""
+    listed = processes.run(["git", "ls-files", "-coz", "--exclude-standard"], cwd=str(folder))
+    names = os.fsdecode(listed.stdout).split("\0")[:-1]
+    names = names or [path.relative_to(folder).as_posix() for path in folder.rglob("*")]
+    paths = {n: folder / n for n in names if ".git" not in n.lower().split("/") and n != RECORD}
     if links := [name for name, path in paths.items() if path.is_symlink()]:
         raise Refusal(
             f"Nothing was written: {one_line(links[0])} is a link, which may lead anywhere."
@@ -82,10 +90,16 @@ def _read(folder: Path) -> dict[str, Path]:
     return paths
 
 
-def _update(repo: Repo, added: AddedSkill, theirs: dict[str, Path]) -> None:
+def _update(repo: Repo, added: AddedSkill, theirs: dict[str, Path], replace: bool) -> None:
     folder = f"{definition_checks.SKILLS}/{added.name}"
     record_path = repo.path(f"{folder}/{RECORD}")
-    digests = formats.SKILL_SOURCE.read(record_path).get("files", {})
+    record = formats.SKILL_SOURCE.read(record_path)
+    digests, earlier = record.get("files", {}), record.get("source", added.source)
+    if earlier != added.source and not replace:
+        raise Refusal(
+            f"Nothing was written: {folder} came from {one_line(str(earlier))}. "
+            "To take it from this source instead, add --replace."
+        )
     if not digests and os.path.lexists(repo.path(folder)):
         raise Refusal(f"Nothing was written: {folder} exists, and `skill add` did not write it.")
     paths = {name: f"{folder}/{name}" for name in sorted({*digests, *theirs})}
@@ -115,23 +129,19 @@ def _update(repo: Repo, added: AddedSkill, theirs: dict[str, Path]) -> None:
     digests = {name: text_digest(path.read_bytes()) for name, path in sorted(theirs.items())}
     record = {"source": added.source, "commit": added.commit, "files": digests}
     files.write(record_path, pretty_json.dump(formats.SKILL_SOURCE.with_version(record)))
-    added.written += gitignore.unignore(repo, [*added.written, f"{folder}/{RECORD}"], folder)
+    added.written += gitignore.unignore(repo, [f"{folder}/SKILL.md", f"{folder}/{RECORD}"], folder)
 
 
-def add(repo: Repo, source: str, name: str | None) -> AddedSkill:
+def add(repo: Repo, source: str, name: str | None, *, replace: bool) -> AddedSkill:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        top = _fetch(source, scratch)
-        is_clone = top == Path(scratch).resolve()
-        fallback = (
-            re.split(r"[/:]", source.rstrip("/"))[-1].removesuffix(".git") if is_clone else top.name
-        )
-        folder, name = _choose(top, name, fallback)
+        folder, name = _choose(_fetch(source, scratch), name)
         new_agent.check_name(name, "a skill")
         if name in pack_layout.skills(package_files.pack_files()):
             raise Refusal(
                 f"Nothing was written: {name} is the name of one of Tierkeep's own skills."
             )
         head = processes.run(["git", "rev-parse", "--verify", "-q", "HEAD"], cwd=str(folder))
+        source = os.path.normpath(source) if os.path.exists(source) else source
         added = AddedSkill(name, _CREDENTIALS.sub(r"\1", source), head.stdout.decode().strip())
-        _update(repo, added, _read(folder))
+        _update(repo, added, _read(folder), replace)
     return added

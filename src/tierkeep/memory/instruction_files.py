@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from tierkeep.workspace.repo import Repo
 
 _MAX_BYTES = 200_000
+# Under a heading with one of these, "Mock the database" means the opposite.
+_NEGATIONS = ("avoid", "don't", "don’t", "donts", "not ", "never", "forbid", "prohibit", "anti")
 
 
 def _comparable(text: str) -> str:
@@ -30,16 +32,23 @@ class InstructionFiles:
             except (OSError, ValueError):
                 continue
             lines = markdown.lines_of(text_files.normalize_unicode(text))
-            for block in markdown.blocks_of(lines):
-                if block.kind in ("item", "paragraph"):
-                    passage = "".join(lines[block.start : block.end]).lstrip()
-                    self._passages.add(
-                        _comparable(passage.removeprefix(markdown.marker_of(passage)))
-                    )
+            self._add(lines)
+
+    def _add(self, lines: list[str]) -> None:
+        negating = ""
+        for block in markdown.blocks_of(lines):
+            passage = "".join(lines[block.start : block.end]).lstrip()
+            passage = _comparable(passage.removeprefix(markdown.marker_of(passage)))
+            if block.kind in ("item", "paragraph"):
+                self._passages.add(negating + passage)
+            if block.kind == "heading" or (block.kind == "paragraph" and ":" in passage[-3:]):
+                title = _comparable(block.title or passage).strip("*: ")
+                negating = f"{title}: " if any(word in f"{title} " for word in _NEGATIONS) else ""
 
     def say(self, text: str) -> bool:
         """An import puts a passage's headings before it, followed by a colon."""
         if not self._passages:
             return False
         text = _comparable(text_files.normalize_unicode(text))
-        return text in self._passages or text.partition(": ")[2] in self._passages
+        forms = (text, text.partition(": ")[2], text.rpartition(" / ")[2])
+        return not self._passages.isdisjoint(forms)

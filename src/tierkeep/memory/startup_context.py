@@ -35,8 +35,23 @@ def _working_saved_at(memory: AgentMemory) -> float:
         return 0.0
 
 
+def _without_forgotten(memory: AgentMemory, rows: list[str], since: float) -> list[str]:
+    """A run's record never changes, so what a person has forgotten since is left out here."""
+    try:
+        names = memory.list_folder(memory.path(file_names.ARCHIVE)) if rows else []
+        if names := [n for n in names if records.FORGOTTEN_SUFFIX in n and n >= clock.day(since)]:
+            from tierkeep.memory.search import forgotten
+
+            for fact in forgotten.facts_since(memory, names, since):
+                rows = [row for row in rows if not forgotten.repeats(row, fact)]
+    except (Refusal, OSError, ValueError):
+        pass  # A search reports a file that cannot be read.
+    return rows
+
+
 def _format_run(memory: AgentMemory, run: runs.Run, labels: list[str], now: float) -> list[str]:
     rows = [f"{label}: {value}" for label in labels for value in run.lines.get(label, ())]
+    rows = _without_forgotten(memory, rows, run.time)
     if not rows or set(run.lines).isdisjoint((runs.SUMMARY, runs.NEXT, runs.DELTA)):
         return []
     who = " ".join([run.facts[key] for key in ("agent", "stage") if key in run.facts])

@@ -59,6 +59,11 @@ class AgentFile:
             spellings |= {"mcp__tierkeep", "mcp__tierkeep__*", f"mcp__tierkeep__{tool}"}
         return self.tools is None or not spellings.isdisjoint(self.tools)
 
+    def has_dispatch_tool(self) -> bool:
+        """Whether its `tools` list lets it start a sub-agent."""
+        names = ("*", "task", "agent", "custom-agent", "runsubagent")
+        return self.tools is None or any(t.lower().rpartition("/")[2] in names for t in self.tools)
+
     def has_shell(self) -> bool:
         return self.tools is None or any(
             tool == "*" or tool.lower().rpartition("/")[2] in SHELL_TOOL_ALIASES

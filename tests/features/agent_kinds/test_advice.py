@@ -35,7 +35,7 @@ def may_start(team, other):
 
 def follow(team, advice):
     """Do what the advice says, and return which route that was."""
-    if shell_form := re.search(r"or run: (.*)", advice):
+    if shell_form := re.search(r"(?:or|so) run: (.*)", advice):
         command = shell_form[1].replace("...", "Please change it")
         team.project.agent_runs(command, team.of("worker"))
         assert team.project.last.returncode == 0, team.project.last.stdout
@@ -62,6 +62,15 @@ def test_the_way_to_remember(project, monkeypatch, kind, whose):
     team = fleet(project, monkeypatch, kind)
     route = follow(team, team.denial(f"echo 1 > data/agents/{whose}/working.md", "worker"))
     assert route == ("answer" if kind in ("task", "orchestrator") else "memory_save")
+
+
+@pytest.mark.parametrize(("tools", "to_save"), [("view, edit", "answer"), ("shell", "memory_save")])
+def test_no_way_needs_a_tool_that_the_agents_list_leaves_out(project, monkeypatch, tools, to_save):
+    project.add_agent("worker", f"description: Works\ntools: [{tools}]")
+    project.add_agent("finance")
+    team = GatedRepo(project, monkeypatch, POLICY)
+    assert follow(team, team.denial("echo 1 > ledger/a.txt", "worker")) == "answer"
+    assert follow(team, team.denial("echo 1 > data/agents/worker/working.md", "worker")) == to_save
 
 
 @each_kind

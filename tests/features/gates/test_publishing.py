@@ -79,6 +79,9 @@ def test_in_a_real_session_a_page_is_checked_mended_reviewed_and_committed(team,
                 "See [link here]",
                 "Pricing: coming soon!",
                 "(To be expanded.)",
+                "| a | To be added |",
+                "_Coming soon_",
+                "This page is under construction.",
                 "This section is to be written later",
             )
         ],
@@ -116,6 +119,8 @@ def test_each_fault_is_found_at_its_line(text, kind):
     [
         "Keep a TODO list. Todo es posible. The input's placeholder text is grey.",
         "TODO lists are short.",
+        "Wait for the file to be written. The bridge was under construction in 1932.",
+        "This section needs\nto be expanded.",
         "The archive needs to be expanded. Values to be added to the list come first.",
         "`TODO: x` and <code>TBD</code>\n\n```\n# TODO: [a](b.md) {{ x }}\n```\n\n    FIXME: y",
         "Project Falconry, {{ site.url }}, ${{ github }}, Super Bowl XXX, - [ ] and [x]",
@@ -147,7 +152,7 @@ def test_html_and_other_files():
             [4, 5],
         ),
         ("<!-- source: a call with support (tier 4) -->", [4]),
-        (f"---\n{example('publishing.md', 'Sources')}---\n", [4, 5]),
+        (f"---\n{example('gates.md', 'Keep confidential sources out')}---\n", [4, 5]),
     ],
 )
 def test_sources_get_their_tiers(text, tiers):

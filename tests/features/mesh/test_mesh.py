@@ -451,3 +451,18 @@ def test_a_reply_stays_unread_for_the_agent_that_asked(mesh):
     buyer = copilot(shop, [use("get_message", {"id": reply})], "--agent", "buyer")
     assert "The second." in buyer.requests[0].text and "The second." in buyer.results[0]
     assert "Replies wait" not in shop.start()
+
+
+def test_a_reply_goes_to_whoever_asked_inside_a_thread_or_in_the_same_words(mesh):
+    shop, billing = mesh.pair()
+    for name in ("buyer", "seller"):
+        shop.add_agent(name)
+    opening = billing.send("shop", "We have stock.")
+    shop.tool("get_message", {"id": opening}, "seller")
+    asked = shop.tool("reply_to_message", {"id": opening, "text": "How many?"}, "buyer")["id"]
+    reply = billing.call("reply_to_message", id=asked, text="Five")["id"]
+    shop.tool("get_message", {"id": reply}, "seller")
+    assert [one["id"] for one in shop.tool("get_messages", {}, "buyer")["messages"]] == [reply]
+    same = {"to": "billing", "text": "Is it up?"}
+    sent = [shop.tool("send_message", same, name)["id"] for name in ("buyer", "seller", "buyer")]
+    assert sent[0] == sent[2] != sent[1]

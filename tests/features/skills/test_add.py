@@ -39,6 +39,8 @@ def test_a_skill_from_a_git_url_is_recorded_and_offered_to_the_next_session(proj
 
 def test_adding_again_shows_the_changes_and_keeps_local_edits(project, source):
     assert project.tierkeep("skill", "add", source / "skills/notes").returncode == 0
+    assert "--replace" in add(project, source)[1]
+    assert add(project, source, "--replace")[0] == 0
     project.write(f"{OURS}/SKILL.md", f"{SKILL}Ours.\n")
     source.write("skills/notes/SKILL.md", f"{SKILL}Theirs.\n")
     source.write("skills/notes/references/a.md", "Two\n")
@@ -48,6 +50,13 @@ def test_adding_again_shows_the_changes_and_keeps_local_edits(project, source):
         assert "+Theirs." in said and "it has your edits" in said
         assert project.read(f"{OURS}/SKILL.md").endswith("Ours.\n")
     assert project.read(f"{OURS}/references/a.md") == "Two\n"
+
+
+def test_a_skill_at_the_root_keeps_its_name_and_leaves_its_ignored_files(project, tmp_path):
+    files = {"SKILL.md": SKILL, ".gitignore": ".env\n", ".env": "TOKEN=abc\n"}
+    source = Project.create(tmp_path / "My_Skill", files)
+    assert project.tierkeep("skill", "add", source.root).returncode == 0
+    assert (project / OURS / "SKILL.md").exists() and not (project / OURS / ".env").exists()
 
 
 def test_what_lint_finds_is_reported(project, source):
@@ -63,7 +72,7 @@ def test_nothing_is_written_for_a_link_an_unclear_source_or_a_skill_of_the_teams
     project.write(f"{OURS}/SKILL.md", "Ours\n")
     before = project.files()
     for options, cause in [
-        ((), "notes, other"),
+        ((), "skills/notes, skills/other"),
         (("--name", "other"), "is a link"),
         (("--name", "notes"), "did not write it"),
     ]:

@@ -7,6 +7,7 @@ import pytest
 from support.copilot import bash, copilot, save, use
 from support.doc_examples import match_output
 from support.project import CHECKOUT
+from tierkeep.memory.capture import corrections
 
 pytestmark = pytest.mark.copilot
 
@@ -37,5 +38,6 @@ def test_the_transcript_is_real(team):
             project.git(*parts[1].split())
         model = copilot(project, steps, prompt=parts[2])
         assert match_output(f"{parts[3]}…", model.output) is not None, model.output
+        assert bool(corrections.find(parts[2])) == (steps is SESSIONS[0])
     assert "1 passed" in model.results[1]
     assert project.git("rev-parse", "origin/main") != project.git("rev-parse", "HEAD")

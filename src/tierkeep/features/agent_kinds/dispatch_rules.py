@@ -34,7 +34,8 @@ def why_not_dispatchable(repo: Repo, policy: Policy, target: str) -> str | None:
 
 
 def may_dispatch(repo: Repo, policy: Policy, caller: str, target: str) -> bool:
-    return not (
+    defined = agents.find_by_name(repo, caller)
+    return (defined is None or defined.has_dispatch_tool()) and not (
         why_not_dispatchable(repo, policy, target)
         or why_cannot_dispatch(repo, policy, caller, target)
     )

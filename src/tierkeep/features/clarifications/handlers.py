@@ -130,7 +130,10 @@ def ask(context: ToolContext, arguments: ClarificationArguments) -> dict[str, ob
     if questions.TOOL not in context.policy.tools:
         raise _refusal("the policy does not switch `approvals.clarifications` on. Ask the person.")
     question, holds = arguments["question"].strip(), _requested_holds(repo, arguments)
-    request = requests.ApprovalRequest("clarification", agent, [question, holds])
+    step = step_claims.find(repo, os.environ.get(step_claims.VARIABLE, ""))
+    # The same words in another use case are another question.
+    subject = [question, holds, step.scope] if step else [question, holds]
+    request = requests.ApprovalRequest("clarification", agent, subject)
     open_ids = [other.id for other in questions.unanswered(repo, now) if other.agent == agent]
     if len(open_ids) >= MAX_OPEN and request.id not in open_ids:
         raise _refusal(
@@ -144,7 +147,7 @@ def ask(context: ToolContext, arguments: ClarificationArguments) -> dict[str, ob
     request = escalation.submit(repo, context.policy, request, now)
     if request.answer:
         return {"request": request.id, "held": [], "answer": messages.outcome(request, now)}
-    if step_claims.VARIABLE in os.environ:
+    if step:
         step_claims.note_question(repo, request.id)
         advice = "End your turn now. This step waits, and is run again with the person's answer."
         return {"request": request.id, "held": held, "next": advice}

@@ -36,11 +36,16 @@ def count(member: MeshMember, condition: str, *values: object) -> int:
 
 
 def replies_to_others(member: MeshMember) -> dict[str, str]:
-    """The open replies in threads that another agent of this workspace began, with that agent."""
+    """The open replies to another agent of this workspace, with that agent.
+
+    A reply is to the message that it names or, if that is not ours, to our last one before it.
+    """
+    ours = "SELECT ours.agent FROM tierkeep_messages ours "
+    ours += "WHERE ours.thread = m.thread AND ours.sender = m.recipient"
     rows = member.store.rows(
-        "SELECT m.id, opening.agent FROM tierkeep_messages m "
-        "JOIN tierkeep_messages opening ON opening.id = m.thread "
-        "WHERE m.recipient = ? AND opening.sender = m.recipient "
+        f"SELECT m.id, COALESCE(({ours} AND ours.id = m.reply_to), "
+        f"({ours} AND ours.serial < m.serial ORDER BY ours.serial DESC LIMIT 1)) AS agent "
+        "FROM tierkeep_messages m WHERE m.recipient = ? "
         "AND (m.read_at IS NULL OR m.needs_reply = 1 AND m.answered_at IS NULL)",
         member.id,
     )

@@ -43,7 +43,7 @@ def _find_duplicate(member: MeshMember, message: Row) -> str | None:
     """Find the same message, still unread, so that sending again after a time-out is safe."""
     earlier: str | None = member.store.value(
         f"SELECT id {_RECENT} AND read_at IS NULL AND body = ? AND priority = ? "
-        "AND needs_reply = ? AND COALESCE(reply_to, '') = ?",
+        "AND needs_reply = ? AND COALESCE(reply_to, '') = ? AND agent = ?",
         member.id,
         message["recipient"],
         member.now - clock.HOUR,
@@ -51,6 +51,7 @@ def _find_duplicate(member: MeshMember, message: Row) -> str | None:
         message["priority"],
         message["needs_reply"],
         message.get("reply_to", ""),
+        message["agent"],
     )
     return earlier
 

@@ -41,7 +41,10 @@ def answer_record(request: ApprovalRequest, run: RunState, now: float) -> Record
 
 def start(run: RunState, questions: list[ApprovalRequest]) -> RunState:
     asked = " ".join(f"{one_line(q.payload['question'], 300)} ({q.id})" for q in questions)
-    reason = f"{run.state} waits for an answer, which `tierkeep approve` takes: {asked}"
+    reason = (
+        f"{run.state} waits for an answer: {asked} Give it with `tierkeep approve` in the worktree "
+        "that asked, or go on without it with `tierkeep pipeline resume`."
+    )
     return replace(run, status=WAITING, questions=[q.id for q in questions], reason=reason)
 
 

@@ -128,7 +128,11 @@ def _is_about_a_habit(plain: str) -> bool:
     return any(word.endswith("ing") for word in after) or (forbids and " again ^ " in plain)
 
 
-def _is_rule(sentence: str) -> bool:
+def _is_rebuttal(sentence: str) -> bool:
+    return sentence.lower().replace("’", "'").startswith(_REBUTTALS)
+
+
+def _is_rule(sentence: str, follows_rebuttal: bool = False) -> bool:
     plain = _plain(sentence)
     if _has(plain, _NO_RULE) or plain.count(" ") < 5:
         return False
@@ -144,8 +148,7 @@ def _is_rule(sentence: str) -> bool:
     # "Use uv, not pip" is a correction. "Return None instead of raising" is a task.
     if _has(plain, _CONTRASTS) and _has(plain, (" ^ use ", " ^ run ", " ^ its ", " ^ we ")):
         return _has(plain, _WHOLE_PROJECT) or not _has(plain, _LOCAL)
-    is_rebuttal = sentence.lower().replace("’", "'").startswith(_REBUTTALS)
-    is_general = _has(plain, _WHOLE_PROJECT) or is_rebuttal
+    is_general = _has(plain, _WHOLE_PROJECT) or _is_rebuttal(sentence) or follows_rebuttal
     return is_general and _has(plain, _STATES_A_WAY)
 
 
@@ -156,6 +159,9 @@ def find(prompt: str) -> list[str]:
         sentences = _sentences(line)
         rules = [sentence for sentence in sentences if _is_rule(sentence)]
         points = any(_has(_plain(rule), (" that ", " it ", " this ^ ", " them ")) for rule in rules)
+        # In "No, that is wrong. Use X.", the first sentence makes the second one a correction.
+        if not rules and len(sentences) > 1 and _is_rebuttal(sentences[0]):
+            points = not _has(_plain(sentences[0]), _THIS_ONCE) and _is_rule(sentences[1], True)
         found += [line] if points and len(line) <= _MAX_LENGTH else rules
     return [one_line(text, _MAX_LENGTH) for text in found[:MAX_PER_PROMPT]]
 

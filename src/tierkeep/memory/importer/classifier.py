@@ -36,7 +36,7 @@ _SECTIONS = {section: frozenset(words.split()) for section, words in _KEYWORDS.i
 _FILLER_WORDS = (
     "key my i am you are the of open step made note item memory fact general important long"
 )
-_FILLER_WORDS += " term list main data entry record other misc"
+_FILLER_WORDS += " term list main data entry entity record other misc"
 # These words classify an item, but are also part of its meaning: "Never: push to main".
 _MEANINGFUL = {"never", "always", "user", "done", "completed", "blocked", "waiting", "old", "past"}
 _MEANINGFUL |= {"mistake", "pitfall", "question"}
@@ -52,6 +52,7 @@ _TOPICS = {
 }
 # A plan or an idea is often worded as an order, and a temporary rule must not become a lasting one.
 _NEVER_RULES = (tiers.PENDING, tiers.RULES, "Ideas & Improvements")
+_RETIRED = re.compile(r"\b(?:no longer|obsolete|outdated|superseded|retired)\b", re.IGNORECASE)
 _CHECKBOX = re.compile(r"\[[ xX]\] ")
 
 
@@ -91,6 +92,8 @@ def _section_by_headings(item: ImportItem) -> str | None:
 
 
 def section_of(item: ImportItem, file_stem: str) -> str:
+    if re.fullmatch("~~[^~]*~~", item.text) or any(map(_RETIRED.search, item.headings)):
+        return HISTORY
     kind = item.kind or file_stem
     # Names such as task-coach-memory and copilot-instructions say nothing about any one item.
     kind = "" if re.search("memory|instructions", kind, re.IGNORECASE) else kind
@@ -103,11 +106,14 @@ def section_of(item: ImportItem, file_stem: str) -> str:
     # A lesson from git's history has a key. It quotes a commit, whose words are no order to us.
     if item.key or section in _NEVER_RULES or section in tiers.CORE.sections:
         return section or HISTORY
-    if wording.is_firm_rule(item.text):
+    # A line that introduces what follows must stay with that. Of a person, "never" is only a fact.
+    may_be_rule = not item.text.endswith(":") and kind.lower() != "person"
+    if may_be_rule and wording.is_firm_rule(item.text):
         return RULES
     if wording.is_preference(item.text):
         return CONTEXT
-    return section or (RULES if wording.reads_as_rule(item.text) else HISTORY)
+    is_rule = may_be_rule and not item.is_numbered and wording.reads_as_rule(item.text)
+    return section or (RULES if is_rule else HISTORY)
 
 
 def text_with_headings(item: ImportItem) -> str:

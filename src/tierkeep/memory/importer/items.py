@@ -24,7 +24,7 @@ class ImportItem:
     A `key` is the part of the text that identifies an item whose other words may change.
     `redacted` names a credential that the source's reader has removed already.
     `kind` helps to place the item, and is not added to its text: an entity's type in a graph, or
-    the name of its file in a folder.
+    the name of its file in a folder. `is_numbered` means that it may be one step of several.
     """
 
     place: str
@@ -37,6 +37,7 @@ class ImportItem:
     key: str = ""
     redacted: str = ""
     kind: str = ""
+    is_numbered: bool = False
 
 
 class UnusableSource(Exception):

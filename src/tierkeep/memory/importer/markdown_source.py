@@ -45,7 +45,8 @@ def _item(block: markdown.Block, lines: list[str], headings: tuple[str, ...]) ->
     under_stamp = bool(headings) and tiers.section_named(headings[-1]) == tiers.LAST_UPDATED
     is_stamp = (under_stamp or timestamps.has_updated_label(raw)) and "\n" not in raw
     archive_only = is_stamp and bool(clock.find_date(raw))
-    return ImportItem(place, entry.text, headings, _written_at(entry, headings), archive_only)
+    written, is_numbered = _written_at(entry, headings), markdown.marker_of(raw)[:1].isdecimal()
+    return ImportItem(place, entry.text, headings, written, archive_only, is_numbered=is_numbered)
 
 
 def items(text: str) -> Iterator[ImportItem]:

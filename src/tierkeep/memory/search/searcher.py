@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import time
 
-from tierkeep.memory import command_lessons, fast_ageing, file_names, metadata, model_view, usage
+from tierkeep.memory import (
+    command_lessons,
+    fast_ageing,
+    file_names,
+    metadata,
+    model_view,
+    similarity,
+    usage,
+)
 from tierkeep.memory.search import forgotten, index, paths, ranker, tokenizer
 from tierkeep.memory.search.indexer import Indexer
 from tierkeep.memory.search.matcher import sql_list
@@ -103,8 +111,17 @@ def _result(memory: AgentMemory, hit: ranker.Hit, path: str, query: str) -> dict
 
 def _rank(db: Connection, query: str, filters: dict[str, str], limit: int) -> list[ranker.Hit]:
     gone = forgotten.load(db)
-    hits = ranker.rank(db, query, filters, limit + _SPARE_HITS * bool(gone))
-    return [hit for hit in hits if not any(forgotten.hides(r, hit.item) for r in gone)][:limit]
+    if not gone:
+        return ranker.rank(db, query, filters, limit)
+    kept, wanted = [], similarity.terms(query)
+    for hit in ranker.rank(db, query, filters, limit + _SPARE_HITS):
+        text = forgotten.text_left(gone, hit.item)
+        if text == hit.item["text"].strip():
+            kept.append(hit)
+        elif wanted & similarity.terms(text):
+            hit.item = {**hit.item, "text": text}
+            kept.append(hit)
+    return kept[:limit]
 
 
 def _files_of(db: Connection, hits: list[ranker.Hit]) -> dict[int, tuple[str, int]]:

@@ -22,10 +22,8 @@ _MAX_PER_KIND = 20
 LineFindings = Iterator[tuple[int, str]]
 _TODO = r"(?:TODO|FIXME|TBD|TBC|TKTK|XXX+|PLACEHOLDER|CHANGEME)"
 _PROMISED = "expanded|written|added|completed|continued|determined|confirmed|announced|filled in"
-_NOT_A_NEED = "".join(
-    f"(?<!{word} )"
-    for word in ("need", "needs", "has", "have", "had", "want", "able", "ought", "it")
-)
+_PROMISE = rf"(?:to be (?:{_PROMISED})(?: later| soon)?|under construction)(?= *(?:$|[.…!)\]|*_]))"
+_PARTS = "section|page|chapter|guide|site|details|docs|documentation|content|examples|more|this"
 _PLACEHOLDER = re.compile(
     "|".join(
         (
@@ -39,9 +37,9 @@ _PLACEHOLDER = re.compile(
             r"(?<!\$)\{\{ ?(?!content\b)[A-Za-z_][\w ]{0,40}\}\}",
             r"\b(?:YOUR|INSERT)_[A-Z_]{1,40}_HERE\b",
             # A promise of text in the place of text. "This needs to be expanded" is prose.
-            r"(?i:\bcoming\s+soon\b|\bunder\s+construction\b|\bmore\s+to\s+(?:come|follow)\b)",
-            rf"(?i:{_NOT_A_NEED}\bto\s+be\s+(?:{_PROMISED})(?:\s+(?:later|soon))?(?=\s*(?:$|[.…)\]]))"
-            r")",
+            r"(?i:(?<![a-z])coming\s+soon(?![a-z])|\bmore\s+to\s+(?:come|follow)\b)",
+            rf"(?i:(?:[(\[:|—]|\b(?:{_PARTS})(?: is| are)?(?: still)?) ?{_PROMISE})",
+            rf"\b(?=[TU])(?i:{_PROMISE})",
         )
     ),
     re.M,

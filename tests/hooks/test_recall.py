@@ -131,7 +131,7 @@ def test_an_entry_that_an_instruction_file_has_is_not_injected(local):
     rule = "Wrap every ORM call in a transaction"
     local.write("AGENTS.md", f"# Data access\n\n- {rule}.\n- Never log queries\n")
     assert local.tierkeep("import", "AGENTS.md", "--apply").returncode == 0
-    local.remember(rule, "Active Rules")
+    local.remember(rule, "Decisions Made")
     local.remember("log queries", "Active Rules")
     start = local.start()
     assert rule not in start + local.prompt("ORM transaction") and "log queries" in start

@@ -5,6 +5,10 @@ import json
 import sys
 
 import pytest
+
+if sys.version_info < (3, 11):
+    pytest.skip("the SDK needs Python 3.11", allow_module_level=True)
+
 from copilot import CopilotClient
 from copilot.session import PermissionHandler
 

@@ -17,6 +17,8 @@ _CONFIG = """\
 model = "gpt-5.5"
 model_provider = "scripted"
 check_for_update_on_startup = false
+# A script calls our tools in its first turn, which on a busy machine may come before they do.
+mcp_optional_startup_grace_ms = 60000
 cli_auth_credentials_store = "file"
 mcp_oauth_credentials_store = "file"
 web_search = "disabled"

@@ -53,7 +53,9 @@ class ServerState:
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self._path, _WAIT, isolation_level=None)) as database:
+            with closing(
+                sqlite3.connect(self._path, timeout=_WAIT, isolation_level=None)
+            ) as database:
                 database.execute("PRAGMA secure_delete = ON")
                 database.execute("BEGIN IMMEDIATE")
                 version = database.execute("PRAGMA user_version").fetchone()[0]

@@ -230,7 +230,7 @@ def test_an_edit_leaves_the_rest_of_the_file_alone(name, before, value, after):
     [
         ("a.json", '{"a": 1,\n"a": 2}', "line 2: `a` is given twice"),
         ("a.json", "[1,]", "not JSON"),
-        ("a.json", "[" * 9999, "nested"),
+        ("a.json", "[" * 9999 + "]" * 9999, "nested"),
         ("a.json", " " * 2_000_001, "at most 2,000,000"),
         ("a.yml", "a: 1\n---\nb: 2\n", "second document"),
         ("a.yml", "a: !!python/name:os.system\n", "no meaning in JSON"),

@@ -1,6 +1,7 @@
 """A person sees, adds, corrects and removes memory with `show`, `remember` and `forget`."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -22,6 +23,11 @@ def run(project, line, **options):
 def remember(project, line):
     result = json.loads(run(project, f"remember --json {line}"))
     return result.get("project_facts", result)["added"][0]
+
+
+def without_ages(text):
+    """A minute may end between two commands, which then give one file different ages."""
+    return re.sub(r"just now|\d+ (minute|hour)s? ago", "", text)
 
 
 def found(project, query):
@@ -46,7 +52,8 @@ def test_show_is_what_a_session_starts_with_and_adds_the_ids(in_each_layout):
     remember(project, f"--lesson '{ORM}'")
     shown = run(project, "show")
     assert f"- Use tabs  ({rule})" in shown and f"{PORT}  ({fact})" in shown and "ORM" not in shown
-    assert shown.replace(f"  ({rule})", "").replace(f"  ({fact})", "").strip() in project.start()
+    without_ids = shown.replace(f"  ({rule})", "").replace(f"  ({fact})", "")
+    assert without_ages(without_ids).strip() in without_ages(project.start())
 
 
 def test_show_gives_what_a_prompt_or_a_file_recalls_and_counts_as_no_recall(local):

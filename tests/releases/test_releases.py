@@ -159,7 +159,7 @@ WRITERS = {
 
 def as_newer(text):
     text = text.replace('{"jobs"', '{"tierkeep_version": 99, "jobs"')
-    return re.sub(r'(format[= ]|"v": |"version": |^version: )1\b', r"\g<1>99", text, flags=re.M)
+    return re.sub(r'(format[= ]|"v": |"version": |^version: )\d+', r"\g<1>99", text, flags=re.M)
 
 
 @pytest.mark.parametrize("stored", WRITERS)

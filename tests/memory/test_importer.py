@@ -97,6 +97,15 @@ def test_what_was_undone_comes_back_only_when_asked_for(project, command):
         assert ("Test first" in project.read(f"{MEMORY}/core.md")) == there
 
 
+def test_what_was_forgotten_is_not_revived_and_the_note_says_what_adds_it(project, command):
+    project.write("a.md", "## Rules\n- Test first")
+    command("import", "a.md", "--apply")
+    assert command("forget", project.recall("Test first")[0]["id"])[0] == 0
+    assert "`tierkeep remember`" in command("import", "a.md", "--apply", "--revive")[1]
+    assert "Test first" not in project.start()
+    assert command("remember", "Test first")[0] == 0 and "Test first" in project.start()
+
+
 def test_an_item_that_did_not_arrive_fails_the_proof(project, command, monkeypatch):
     project.write("MEMORY.md", "- Fits\n- " + "x" * 20_000)
     monkeypatch.setattr(writer, "_archive", lambda *arguments: [])

@@ -103,7 +103,8 @@ def _notes(
     if any(p.already and p.to == ARCHIVE for p in placements):
         yield (
             "Some items are there already, but only in the archive. --revive brings back those "
-            "that have room."
+            "that have room. What you told Tierkeep to forget comes back only by "
+            "`tierkeep remember`."
         )
     if memory.repo.relative(os.path.abspath(read.path)) in INSTRUCTION_FILES:
         yield (

@@ -137,3 +137,21 @@ def test_a_question_costs_no_retry_and_its_answer_reaches_everyone_after(project
     for text in (report, project.tierkeep("scope", "report", "greeting").stdout):
         assert "Which language do we greet in?" in text and "In Portuguese" in text
     assert "In Portuguese" in json.dumps(project.recall("Portuguese", scope="greeting"))
+
+
+def test_cancelling_a_run_withdraws_its_questions_unless_they_hold_an_action(project):
+    project.set_policy("approvals: {clarifications: true}")
+    project.tierkeep("pipeline", "add", "use-case")
+    project.tierkeep("pipeline", "start", "use-case", "greeting", "--brief", "Greet users")
+    steps = [
+        use("request_clarification", {"question": "Which language?"}),
+        use("request_clarification", {"question": "Which registry?", "command": "npm publish"}),
+        "I have asked.",
+    ]
+    with scripted_model(project, steps) as (_, env):
+        asked = project.tierkeep("pipeline", "run", "greeting", env=env)
+    assert "Which language?" in project.tierkeep("approve", "list").stdout, asked.stdout
+
+    assert project.tierkeep("pipeline", "cancel", "greeting").returncode == 0
+    listed = project.tierkeep("approve", "list").stdout
+    assert "Which language?" not in listed and "Which registry?" in listed

@@ -8,9 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict
 
+from tierkeep.approvals import requests
 from tierkeep.approvals.human_check import require_human
 from tierkeep.features.pipelines import (
     definitions,
+    questions,
     run_state,
     run_store,
     step_claims,
@@ -179,11 +181,16 @@ def resume(scope: Scope, at: str, note: str, fields: Mapping[str, str], now: flo
 
 
 def cancel(scope: Scope, now: float) -> RunState:
-    require_human_operator(scope.memory.repo, "cancels a pipeline")
+    """The run's open questions are withdrawn, except those that hold an action back."""
+    repo = scope.memory.repo
+    require_human_operator(repo, "cancels a pipeline")
     with run_store.open_writer(scope, now) as writer:
         run = replace(_require_open(scope), status=CANCELLED, reason="", turn=new_id())
         records = run_store.new_record("Cancelled.", now, role="person", stage=run.state)
         run_store.commit(writer, scope, run, [records], now, person())
+    for question in questions.read_questions(repo, run.questions, now):
+        if not question.answer and not question.payload["holds"]:
+            requests.withdraw(repo, question.id, now)
     return run
 
 

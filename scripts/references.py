@@ -37,6 +37,12 @@ def _helps(command: argparse.ArgumentParser) -> Iterator[str]:
                 if not name.startswith("_"):  # which only Tierkeep itself runs
                     yield from _helps(inner)
             return
+    # Each Python prints a choice between an option and an operand in its own way.
+    command._mutually_exclusive_groups = [
+        group
+        for group in command._mutually_exclusive_groups
+        if all(action.option_strings for action in group._group_actions)
+    ]
     yield f"## `{command.prog}`\n\n```text\n{command.format_help()}```\n"
 
 

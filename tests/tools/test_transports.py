@@ -48,7 +48,7 @@ def test_one_object_may_be_spread_over_stdin(project):
         ),
         (["memory_save", '{"summary": " "}'], "`summary` is blank"),
         (["memory_save", json.dumps({"summary": "x" * 20_001})], "the most is 20,000"),
-        (["memory_save", "[" * 50_000], "nested too deeply"),
+        (["memory_save", "[" * 500_000], "nested too deeply"),
         (["memory_save", json.dumps({"summary": f"Key {TOKEN}"})], "holds a GitHub token"),
         (["memory_save", json.dumps({TOKEN: 1})], "is unknown"),
         (["memory_save", '{"summary": "a\\u202eb"}'], "U+202E"),

@@ -16,25 +16,29 @@ except ImportError:  # an interpreter other than CPython
 
 class _Options:
     strict = True
-    object_hook = object_pairs_hook = None
+    object_hook = object_pairs_hook = array_hook = None
     parse_int = int
     parse_float = parse_constant = float
 
 
-def loads(text: str) -> Any:
-    """Parse one JSON value, or raise ValueError."""
-    text = text.lstrip("\ufeff").strip(" \t\r\n")
+def _parse(text: str) -> Any:
     try:
         value, end = make_scanner(_Options)(text, 0)  # type: ignore[arg-type]
         if end == len(text):
             return value
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
     except Exception:
         pass  # the library words the error
     import json
 
     return json.loads(text)
+
+
+def loads(text: str) -> Any:
+    """Parse one JSON value, or raise ValueError."""
+    try:
+        return _parse(text.lstrip("\ufeff").strip(" \t\r\n"))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def dumps(value: object) -> str:
